@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -20,6 +21,9 @@ type Buffer struct {
 	refs    atomic.Int64            // views need no Release, so those of a long-lived tensor can outnumber 32 bits
 	exposed atomic.Bool             // a user may hold the memory, so it is never recycled
 	zeroed  bool
+
+	borrowed bool // the memory has an owner, such as a mapped file, who will revoke it
+	revoked  atomic.Bool
 }
 
 // WrapHost returns a buffer, with one reference, over a user's memory.
@@ -28,6 +32,34 @@ func WrapHost(data unsafe.Pointer, size int) *Buffer {
 	b.refs.Store(1)
 	return b
 }
+
+// BorrowHost is [WrapHost] for memory whose owner calls Revoke before freeing it.
+func BorrowHost(data unsafe.Pointer, size int) *Buffer {
+	b := WrapHost(data, size)
+	b.borrowed = true
+	return b
+}
+
+// Borrowed reports whether b is from BorrowHost.
+func (b *Buffer) Borrowed() bool { return b.borrowed }
+
+// Revoke waits for the queued work that uses b, and makes every handle on b unusable.
+func (b *Buffer) Revoke() {
+	if h := b.history.Load(); h != nil {
+		h.mu.Lock()
+		uses := slices.Clone(h.uses)
+		h.mu.Unlock()
+		for _, u := range uses {
+			if !u.finished() {
+				_ = u.stream.drain() // a failure is for the stream's own Sync to report
+			}
+		}
+	}
+	b.revoked.Store(true)
+}
+
+// Revoked reports whether b's memory is gone.
+func (b *Buffer) Revoked() bool { return b.revoked.Load() }
 
 // WrapMemory returns a buffer over foreign device memory. It has no reference until Claim.
 func (d *Device) WrapMemory(memory driver.Memory, size int) (*Buffer, error) {

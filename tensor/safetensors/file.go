@@ -1,0 +1,156 @@
+package safetensors
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/mmap"
+	"github.com/tenon/tenon/internal/tensorfile"
+	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/tensor"
+)
+
+// A File is an open safetensors file. It is safe for use by many goroutines.
+type File struct {
+	path     string
+	metadata map[string]string
+	entries  map[string]entry
+
+	mu      sync.Mutex
+	data    []byte
+	free    func() error
+	buffers map[string]*machine.Buffer // of the tensors asked for so far; nil once closed
+}
+
+// Open maps a file into memory, copy-on-write: its pages are read when they are first used, other processes share
+// them, and writing to a tensor never changes the file. Where it cannot be mapped, Open reads it.
+//
+// Only [File.Close] frees the mapping. Until then nothing may rewrite or shorten the file in place, which would
+// change the tensors or crash the program. [Save] replaces a file, and so is safe.
+func Open(path string) (*File, error) {
+	return tensorfile.Load(format, path, func(s *tensorfile.Source) (*File, error) {
+		h, err := readHeader(s)
+		if err != nil {
+			return nil, err
+		}
+		f := &File{path: path, metadata: h.metadata, entries: map[string]entry{}, buffers: map[string]*machine.Buffer{}}
+		for _, e := range h.entries {
+			f.entries[e.name] = e
+		}
+		if f.data, f.free, err = mapOrRead(s, h.dataSize); err != nil {
+			return nil, err
+		}
+		return f, nil
+	})
+}
+
+func mapOrRead(s *tensorfile.Source, size int64) (data []byte, free func() error, err error) {
+	if end := s.Offset() + size; end != int64(int(end)) {
+		return nil, nil, tensorfile.Fits(end)
+	}
+	if _, known := s.Left(); known {
+		if whole, err := mmap.Map(s.Reader.(*os.File), int(s.Offset()+size)); err == nil {
+			return whole[s.Offset():], func() error { return mmap.Unmap(whole) }, nil
+		}
+	}
+	t, err := s.Tensor(tensor.U8, int(size))
+	if err != nil {
+		return nil, nil, err
+	}
+	data, err = tensor.Data[byte](t)
+	t.Release() // the data stays valid
+	return data, func() error { return nil }, err
+}
+
+// Names returns the names of the tensors, sorted.
+func (f *File) Names() []string {
+	if f == nil {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(f.entries))
+}
+
+// Metadata returns a copy of the file's metadata, or nil if it has none.
+func (f *File) Metadata() map[string]string {
+	if f == nil {
+		return nil
+	}
+	return maps.Clone(f.metadata)
+}
+
+// Tensor returns a new handle on a dense host tensor in the file's memory. It copies only a tensor that the file
+// does not align for its dtype, and only once. Handles of one name share their memory.
+func (f *File) Tensor(name string) (*tensor.Tensor, error) {
+	if f == nil || f.entries == nil {
+		return nil, errs.Argumentf("%s: the file is not from Open", format)
+	}
+	t, err := f.tensor(name)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %s: %w", format, f.path, err)
+	}
+	return t, nil
+}
+
+func (f *File) tensor(name string) (*tensor.Tensor, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	e, found := f.entries[name]
+	switch {
+	case f.buffers == nil:
+		return nil, errs.Newf(errs.ErrReleased, "the file is closed")
+	case !found:
+		return nil, errs.Argumentf("it has no tensor %q among its %d; Names lists them", name, len(f.entries))
+	case e.unsupported != nil:
+		return nil, e.unsupported
+	case e.begin == e.end:
+		return tensor.Zeros(e.dtype, e.shape...)
+	}
+	if f.buffers[name] == nil {
+		f.buffers[name] = borrow(f.data[e.begin:e.end], e.dtype)
+	}
+	v := view.View{Device: machine.Host(), DType: uint8(e.dtype), Width: e.dtype.Size()}
+	_ = v.SetDense(e.shape) // the header's shapes are valid
+	v.Attach(f.buffers[name])
+	v.Buffer.Retain()
+	return (*tensor.Tensor)(view.NewHandle(&v)), nil
+}
+
+func borrow(data []byte, dt tensor.DType) *machine.Buffer {
+	start := unsafe.Pointer(&data[0])
+	if uintptr(start)%uintptr(dt.Size()) != 0 {
+		start = unsafe.Pointer(&make([]uint64, (len(data)+7)/8)[0])
+		copy(unsafe.Slice((*byte)(start), len(data)), data)
+	}
+	if dt == tensor.Bool {
+		tensorfile.NormalizeBools(data)
+	}
+	return machine.BorrowHost(start, len(data))
+}
+
+// Close waits for queued work on the file's tensors and frees their memory. Using one of them, or a view of one,
+// then gives tensor.ErrReleased; a slice from tensor.Data must not be used at all. Copies, such as those on
+// another device, are not affected. No other goroutine may be using a tensor meanwhile. Closing again does nothing.
+func (f *File) Close() error {
+	if f == nil {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.buffers == nil {
+		return nil
+	}
+	for _, b := range f.buffers {
+		b.Revoke()
+	}
+	f.buffers, f.data = nil, nil
+	if err := f.free(); err != nil {
+		return fmt.Errorf("%s: closing %s: %w", format, f.path, err)
+	}
+	return nil
+}

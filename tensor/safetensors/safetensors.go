@@ -1,0 +1,82 @@
+// Package safetensors reads and writes the safetensors format, in which Hugging Face publishes model weights.
+//
+// [Load] reads a whole file into memory. [Open] maps it instead, which takes no time at any size, and gives
+// its metadata too. [Save] writes one atomically.
+//
+// The format has every dtype of Tenon's but complex128. Tenon lacks its floats of 8 bits and fewer: Load refuses
+// a file that has one, and Open refuses only that tensor.
+//
+// A damaged or wrong file is refused before any large allocation, with an error that matches tensor.ErrArgument
+// and names the cause. A header can have up to 100,000,000 bytes.
+package safetensors
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/tenon/tenon/internal/tensorfile"
+	"github.com/tenon/tenon/tensor"
+)
+
+const format = "safetensors"
+
+// Load reads a file's tensors into dense host tensors, by name.
+func Load(path string) (map[string]*tensor.Tensor, error) {
+	return tensorfile.Load(format, path, func(s *tensorfile.Source) (map[string]*tensor.Tensor, error) {
+		h, err := readHeader(s)
+		if err != nil {
+			return nil, err
+		}
+		return h.readTensors(s)
+	})
+}
+
+// Read is [Load] for a stream, and returns the metadata too. It reads no further than the last tensor.
+func Read(r io.Reader) (tensors map[string]*tensor.Tensor, metadata map[string]string, err error) {
+	tensors, err = tensorfile.Read(format, r, func(s *tensorfile.Source) (map[string]*tensor.Tensor, error) {
+		h, err := readHeader(s)
+		if err != nil {
+			return nil, err
+		}
+		metadata = h.metadata
+		return h.readTensors(s)
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return tensors, metadata, nil
+}
+
+func (h *header) readTensors(s *tensorfile.Source) (map[string]*tensor.Tensor, error) {
+	for _, e := range h.entries {
+		if e.unsupported != nil {
+			return nil, fmt.Errorf("%w; Open can read the other tensors", e.unsupported)
+		}
+	}
+	if _, known := s.Left(); known {
+		if err := tensorfile.Fits(h.dataSize); err != nil {
+			return nil, fmt.Errorf("%w; Open maps a file of any size", err)
+		}
+	}
+	tensors := make(map[string]*tensor.Tensor, len(h.entries))
+	for _, e := range h.entries {
+		t, err := s.Tensor(e.dtype, e.shape...)
+		if err != nil {
+			tensorfile.Release(tensors)
+			return nil, fmt.Errorf("tensor %.200q: %w", e.name, err)
+		}
+		tensors[e.name] = t
+	}
+	return tensors, nil
+}
+
+// Save writes tensors, from any device or view, and metadata, which may be nil. The same arguments always give
+// the same bytes. If it fails, an older file at path is intact.
+func Save(path string, tensors map[string]*tensor.Tensor, metadata map[string]string) error {
+	return tensorfile.Save(format, path, func(w io.Writer) error { return write(w, tensors, metadata) })
+}
+
+// Write is [Save] for a stream.
+func Write(w io.Writer, tensors map[string]*tensor.Tensor, metadata map[string]string) error {
+	return tensorfile.Write(format, w, func(w io.Writer) error { return write(w, tensors, metadata) })
+}
