@@ -157,7 +157,7 @@ func (c *Call) fetch(i int) error {
 	if c.on != nil && c.on.Device() == v.Device {
 		s = c.on
 	}
-	onHost, err := view.Clone(s, host, v)
+	onHost, err := view.CloneFor(c.op.name, s, host, v)
 	if err != nil {
 		return c.failed(err)
 	}

@@ -53,10 +53,10 @@ func (c *Call) ifOnlyInPlace(k *kernel) *kernel {
 }
 
 func (c *Call) lookUpDirect() *kernel {
-	if verbose {
+	tables := global.tables.Load()
+	if observed.Load() {
 		return nil
 	}
-	tables := global.tables.Load()
 	for _, k := range global.table(c.op, host).byType[c.types[0]] {
 		switch {
 		case c.mismatchedVariable(k) >= 0:

@@ -55,7 +55,7 @@ func (c *Call) runWithFlag() (err error) {
 		return errors.Join(runErr, c.wrap(err))
 	}
 	// The host finds the bad value again, so that the error is the same on every device.
-	values, err := view.Clone(c.stream, host, c.inputs[c.op.guarded].View())
+	values, err := view.CloneFor(c.op.name, c.stream, host, c.inputs[c.op.guarded].View())
 	if err != nil {
 		return errors.Join(c.op.fault, err)
 	}

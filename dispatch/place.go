@@ -126,7 +126,7 @@ func (c *Call) copyInput(reason copyReason, i int, to *machine.Device) error {
 	}
 	h, err := c.standIn(v, to)
 	if err == nil && c.report == nil {
-		err = view.Copy(c.stream, h.View(), v)
+		err = view.CopyFor(c.op.name, c.stream, h.View(), v)
 	}
 	c.inputs[i] = h
 	return c.wrap(err)
@@ -192,7 +192,7 @@ func (c *Call) separate() error {
 func (c *Call) deliver() error {
 	for i, result := range c.results {
 		if staged := c.outputs()[i]; staged != result {
-			if err := view.Copy(c.stream, result.View(), staged.View()); err != nil {
+			if err := view.CopyFor(c.op.name, c.stream, result.View(), staged.View()); err != nil {
 				return c.failed(err)
 			}
 		}

@@ -58,8 +58,8 @@ func (c *Call) runIndirect() error {
 	if err := c.chooseKernel(); err != nil {
 		return err
 	}
-	if verbose {
-		c.logDispatch()
+	if observed.Load() {
+		c.observe()
 	}
 	return c.execute()
 }

@@ -86,7 +86,7 @@ func (t *Tensor) corners() (view.View, error) {
 			}
 			v.Refresh()
 		}
-		if err := view.Copy(host.Stream(), &to, &from); err != nil {
+		if err := view.ReadFor("Format", &to, &from); err != nil {
 			shown.Free()
 			return shown, err
 		}

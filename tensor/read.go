@@ -82,7 +82,7 @@ func read[T any](function string, t *Tensor, length int) ([]T, error) {
 	if length > 0 {
 		onHost.Attach(machine.WrapHost(unsafe.Pointer(&values[0]), onHost.Size()))
 	}
-	if err := view.Copy(host.Stream(), &onHost, t.view()); err != nil {
+	if err := view.ReadFor(function, &onHost, t.view()); err != nil {
 		return nil, failed(function, err)
 	}
 	return values, nil

@@ -124,7 +124,7 @@ func (t *Tensor) to(function string, s *device.Stream) (*Tensor, error) {
 	if t.Device() == s.Device() {
 		return (*Tensor)(t.handle().Derive(t.view())), nil
 	}
-	clone, err := view.Clone(stream, stream.Device(), t.view())
+	clone, err := view.CloneFor(function, stream, stream.Device(), t.view())
 	if err != nil {
 		return nil, failed(function, err)
 	}

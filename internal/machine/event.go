@@ -3,6 +3,7 @@ package machine
 import (
 	"errors"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/tenon/tenon/device/driver"
@@ -14,6 +15,10 @@ type Event struct {
 	stream *Stream
 	epoch  uint64
 	driver driver.Event
+
+	tracked     *driver.Event // its key in the device's events; nil on the host
+	cleanup     runtime.Cleanup
+	otherOwners atomic.Int32
 }
 
 // Stream returns the stream that e was recorded on.
@@ -33,14 +38,16 @@ func (s *Stream) Record() (*Event, error) {
 	e := &Event{stream: s, epoch: epoch, driver: drv}
 	if d := s.device; !d.IsHost() {
 		d.events.Store(&drv, nil)
-		runtime.AddCleanup(e, func(drv *driver.Event) {
-			_ = d.whileOpen("free an event", func() error {
-				d.events.Delete(drv)
-				return (*drv).Free()
-			})
-		}, &drv)
+		e.tracked, e.cleanup = &drv, runtime.AddCleanup(e, d.freeEvent, &drv)
 	}
 	return e, nil
+}
+
+func (d *Device) freeEvent(drv *driver.Event) {
+	_ = d.whileOpen("free an event", func() error {
+		d.events.Delete(drv)
+		return (*drv).Free()
+	})
 }
 
 // freeEvents frees, as d closes, the events that the collector has not. Each would keep the driver's context alive.
@@ -82,11 +89,11 @@ func (s *Stream) Wait(e *Event) error {
 
 // Sync waits until e has happened.
 func (e *Event) Sync() error {
-	defer runtime.KeepAlive(e)
-	s := e.stream
-	if err := s.device.whileOpen("wait for an event", e.driver.Sync); err != nil {
+	if err := e.Await(); err != nil {
 		return err
 	}
+	waited()
+	s := e.stream
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.failure == nil {
@@ -106,8 +113,7 @@ func (e *Event) Done() (done bool, err error) {
 }
 
 // Since waits for both events and returns the time between them.
-func (e *Event) Since(start *Event) (elapsed time.Duration, err error) {
-	defer runtime.KeepAlive([2]*Event{e, start})
+func (e *Event) Since(start *Event) (time.Duration, error) {
 	if e.stream.device != start.stream.device {
 		return 0, errs.Argumentf("device: events of %s and %s share no clock", start.stream.device, e.stream.device)
 	}
@@ -117,9 +123,5 @@ func (e *Event) Since(start *Event) (elapsed time.Duration, err error) {
 	if err := e.Sync(); err != nil {
 		return 0, err
 	}
-	err = e.stream.device.whileOpen("time two events", func() (err error) {
-		elapsed, err = e.driver.Since(start.driver)
-		return err
-	})
-	return elapsed, err
+	return e.Elapsed(start)
 }

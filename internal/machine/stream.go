@@ -105,6 +105,7 @@ func (s *Stream) syncAndReport() error {
 		return s.device.wrap("sync", err)
 	}
 	s.finish(epoch)
+	waited()
 	err := s.readDeferredFlags()
 	s.mu.Lock()
 	defer s.mu.Unlock()
