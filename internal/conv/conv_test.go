@@ -3,6 +3,7 @@ package conv_test
 import (
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"testing"
@@ -126,8 +127,8 @@ func TestLargeAndOddShapes(t *testing.T) {
 }
 
 // fractions returns dense operands whose sums depend on their order.
-func fractions(t *testing.T, p problem) (dst, src *array, filters *conv.Filters) {
-	r := newTrial(t)
+func fractions(p problem) (dst, src *array, filters *conv.Filters) {
+	r := rand.New(rand.NewPCG(5, 7))
 	random := func(shape [4]int) *array {
 		values := make([]float64, count(shape))
 		for i := range values {
@@ -141,7 +142,7 @@ func fractions(t *testing.T, p problem) (dst, src *array, filters *conv.Filters)
 func TestThreadsDoNotChangeBits(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	p := layer([4]int{1, 90, 14, 14}, 70, 1, 3, 1, 1)
-	dst, src, filters := fractions(t, p)
+	dst, src, filters := fractions(p)
 	for _, tier := range isa.Usable() {
 		var first []byte
 		for _, threads := range []int{1, 2, 3, 7} {
@@ -161,11 +162,11 @@ func TestTilesDoNotChangeBits(t *testing.T) {
 	for _, groups := range []int{1, 10} {
 		t.Run(fmt.Sprint(groups, " groups"), func(t *testing.T) {
 			p := layer([4]int{2, 10, 9, 37}, 10, groups, 3, 1, 1)
-			dst, src, filters := fractions(t, p)
+			dst, src, filters := fractions(p)
 			p.slide(isa.Best(), dst, src).Convolve(filters)
 			usual := slices.Clone(dst.memory)
 			conv.ShrinkBudget(t, 1024)
-			dst, _, _ = fractions(t, p)
+			dst, _, _ = fractions(p)
 			if p.slide(isa.Best(), dst, src).Convolve(filters); !slices.Equal(dst.memory, usual) {
 				t.Error("small tiles give other bits")
 			}
@@ -175,7 +176,7 @@ func TestTilesDoNotChangeBits(t *testing.T) {
 
 func TestSmallCallsDoNotAllocate(t *testing.T) {
 	p := layer([4]int{1, 4, 6, 6}, 4, 1, 3, 1, 1)
-	dst, src, filters := fractions(t, p)
+	dst, src, filters := fractions(p)
 	s := p.slide(isa.Best(), dst, src)
 	for name, run := range map[string]func(){"Convolve": func() { s.Convolve(filters) }, "MaxPool": s.MaxPool, "AvgPool": s.AvgPool} {
 		// The race detector makes pools drop some of what they are given.
