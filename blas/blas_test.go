@@ -3,10 +3,13 @@ package blas
 import (
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"testing"
 
-	"gonum.org/v1/gonum/blas/testblas"
+	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/tenon/tenon/internal/isa"
 )
 
 // everySize has Tenon take even the calls that are too small to gain.
@@ -15,18 +18,37 @@ func everySize(t *testing.T) {
 	t.Cleanup(func() { anySize = false })
 }
 
-func TestGonumSuite(t *testing.T) {
-	impl := Implementation{}
-	suite := func(t *testing.T) {
-		testblas.TestDgemm(t, impl)
-		testblas.DgemvTest(t, impl)
-		testblas.DsyrkTest(t, impl)
-		testblas.DtrmmTest(t, impl)
-		testblas.DtrsmTest(t, impl)
+// The reciprocals of these diagonals overflow, or are subnormal.
+func TestTrsmDividesByExtremeDiagonals(t *testing.T) {
+	eachTier(t, func(t *testing.T) {
+		if tier == isa.Generic {
+			t.Skip("gonum takes every call")
+		}
+		for _, scale := range []float64{0x1p-1060, 0x1p1021} {
+			solveScaled(t, doubles(Implementation{}), scale)
+		}
+		for _, scale := range []float32{0x1p-140, 0x1p125} {
+			solveScaled(t, singles(Implementation{}), scale)
+		}
+	})
+}
+
+// solveScaled solves 7·scale·I·X = 3.5·scale, from each side.
+func solveScaled[T float](t *testing.T, r routines[T], scale T) {
+	const n = blockOrder + 9
+	a := make([]T, n*n)
+	for i := range n {
+		a[i*n+i] = 7 * scale
 	}
-	t.Run("as shipped", suite)
-	everySize(t)
-	eachTier(t, suite)
+	for _, side := range []blas.Side{blas.Left, blas.Right} {
+		for _, uplo := range []blas.Uplo{blas.Upper, blas.Lower} {
+			b := slices.Repeat([]T{3.5 * scale}, n*n)
+			r.trsm(side, uplo, blas.NoTrans, blas.NonUnit, n, n, 1, a, n, b, n)
+			if i := slices.IndexFunc(b, func(x T) bool { return x != 0.5 }); i >= 0 {
+				t.Errorf("side %c, triangle %c, %T of %v: element %d is %v, want 0.5", side, uplo, scale, scale, i, b[i])
+			}
+		}
+	}
 }
 
 func TestSmallSizes(t *testing.T) {

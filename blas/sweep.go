@@ -1,6 +1,7 @@
 package blas
 
 import (
+	"math"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/gemm"
@@ -79,9 +80,25 @@ func (s *sweep[T]) solve(alpha float64) {
 				s.combine(i, 1, first, i, -1, 1)
 			}
 			if !s.unit {
-				s.combine(i, 1, i, i, 1, 1/s.diagonal(i))
+				s.divide(i)
 			}
 		}
+	}
+}
+
+// divide divides a row of B by its diagonal element: with a product, unless the reciprocal would lose range or digits.
+func (s *sweep[T]) divide(i int) {
+	divisor, limit := s.diagonal(i), 0x1p126
+	if unsafe.Sizeof(T(0)) == 8 {
+		limit = 0x1p1022
+	}
+	if size := math.Abs(divisor); 1/limit <= size && size <= limit {
+		s.combine(i, 1, i, i, 1, 1/divisor)
+		return
+	}
+	row := unsafe.Slice((*T)(unsafe.Add(s.b, i*s.tile.BStep)), s.tile.Cols)
+	for j := range row {
+		row[j] /= T(divisor)
 	}
 }
 
