@@ -36,6 +36,13 @@ func (g target) put(x *tensor.Tensor) *tensor.Tensor { return check.Must(x.To(g.
 // eachTarget runs a subtest for the reference kernels, each CPU tier, and each device.
 func eachTarget(t *testing.T, test func(*testing.T, target)) {
 	t.Helper()
+	eachHostTarget(t, test)
+	eachDevice(t, test)
+}
+
+// eachHostTarget is eachTarget without the devices.
+func eachHostTarget(t *testing.T, test func(*testing.T, target)) {
+	t.Helper()
 	t.Run("reference", func(t *testing.T) { test(t, target{"reference", device.Host(), ops.Kernel("reference")}) })
 	for _, tier := range isa.Usable() {
 		name := tier.String()
@@ -43,7 +50,6 @@ func eachTarget(t *testing.T, test func(*testing.T, target)) {
 	}
 	// Naming a kernel takes a call off the dispatcher's direct path, so the host runs once more as users run it.
 	t.Run("host", func(t *testing.T) { test(t, target{name: "host", device: device.Host()}) })
-	eachDevice(t, test)
 }
 
 // eachDevice is eachTarget without the host.

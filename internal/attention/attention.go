@@ -4,8 +4,8 @@
 // state of an online softmax: for each query the greatest score so far, the sum of the weights, and the weighted sum
 // of the values. Blocks depend on the shapes alone, so the result is the same at any thread count.
 //
-// A causal query is never affected by what comes after it. A block that the mask hides from a whole panel is not read,
-// so a NaN or an infinity at a masked key may not reach the result, although the formula would carry it there.
+// A key is hidden from a query if their score is -Inf, as causality and masks make it whatever the product was.
+// Nothing at a hidden key reaches the result (hidden.go).
 package attention
 
 import (

@@ -25,7 +25,7 @@ func TestShapes(t *testing.T) {
 	shapes := append([]sizes{
 		{1, 2, 1, 3, 0, 4, 5}, {1, 1, 1, 20, 0, 4, 5}, {1, 2, 2, 2, 9, 0, 5}, {1, 1, 1, 20, 9, 0, 5}, {1, 1, 1, 2, 3, 4, 0}, {1, 0, 0, 2, 3, 4, 5},
 		{1, 1, 1, 1, 1, 1, 1}, {1, 1, 1, 130, 40, 6, 3}, {1, 53, 1, 1, 99, 7, 8}, {1, 14, 2, 5, 99, 7, 8}, {1, 1, 1, 17*48 + 1, 100, 2, 2},
-		{1, 1, 1, 1, 70, 300, 279}, {1, 19, 19, 7, 140, 4, 3}, {1, 1, 1, 18, 20, 1100, 1030},
+		{1, 1, 1, 1, 70, 300, 279}, {1, 19, 19, 7, 140, 4, 3}, {1, 1, 1, 18, 20, 1100, 1030}, {1, 1, 1, 3, 5, 4200, 2},
 	}, paths...)
 	for i, s := range shapes {
 		t.Run(fmt.Sprint(s), func(t *testing.T) {
@@ -109,6 +109,10 @@ func TestSpecialValues(t *testing.T) {
 		"lowest mask": func(t *testing.T, f *fixture) { // finite, so the weights are equal
 			f.setMask(t, f.DType, [4]int{1, 1, 1, 1}, dense, func([4]int) float64 { return -math.MaxFloat32 })
 		},
+		"infinity that only the first query sees": func(t *testing.T, f *fixture) {
+			f.v.set([4]int{0, 0, 5, 0}, inf)
+			f.setMask(t, tensor.Bool, [4]int{1, f.Heads, f.Queries, f.Keys}, dense, func(i [4]int) float64 { return hideIf(i[1]+i[2] > 0 && i[3] == 5) })
+		},
 		"masked row of NaN values": func(t *testing.T, f *fixture) {
 			f.v.set([4]int{0, 0, 5, 0}, nan)
 			f.setMask(t, tensor.Bool, [4]int{1, f.Heads, f.Queries, 1}, dense, func(i [4]int) float64 { return hideIf(i[1]+i[2] == 0) })
@@ -128,7 +132,71 @@ func TestSpecialValues(t *testing.T) {
 	}
 }
 
+// Each spoilt key is hidden from some queries and seen by others.
+func TestHiddenKeysChangeNoBit(t *testing.T) {
+	for i, s := range paths {
+		for j, dt := range floatTypes {
+			for _, maskType := range []tensor.DType{tensor.Bool, dt} {
+				if testing.Short() && (i+j)%4 != 0 {
+					continue
+				}
+				f := newFixture(t, dt, s, arrangement(i+j)%arrangements)
+				f.setMask(t, maskType, [4]int{1, s.heads, s.queries, s.keys}, dense, func(i [4]int) float64 {
+					return hideIf(i[3]%50 == 7 || i[3] == 99 && (i[1]+i[2])%2 == 0)
+				})
+				f.Run()
+				want := bytes.Clone(f.out.memory)
+				for key := 7; key < s.keys; key += 50 {
+					f.k.set([4]int{0, 0, key, 1}, math.NaN())
+					f.v.set([4]int{0, 0, key, key % s.valueDepth}, math.Inf(key%4-2))
+				}
+				if f.Run(); !bytes.Equal(f.out.memory, want) {
+					t.Errorf("%v, %v: hidden keys change the result", s, dt)
+				}
+				f.v.set([4]int{0, 0, 99, 2}, []float64{math.Inf(-1), math.NaN()}[j%2])
+				f.verify(t)
+			}
+		}
+	}
+}
+
+// shortenSweeps makes small problems take their keys pairwise.
+func shortenSweeps(t *testing.T) {
+	usual := sweepBlocks
+	sweepBlocks = 1
+	t.Cleanup(func() { sweepBlocks = usual })
+}
+
+func TestKeysInHalves(t *testing.T) {
+	shortenSweeps(t)
+	for i, s := range paths {
+		f := newFixture(t, floatTypes[i%len(floatTypes)], s, permuted)
+		f.Causal = i%2 == 0
+		f.verify(t)
+	}
+}
+
+// With so many heads, the keys are not cut into parts for threads.
+func TestLongCacheKeepsItsAccuracy(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too long for -short")
+	}
+	f := newFixture(t, tensor.F32, sizes{1, enoughTasks, enoughTasks, 1, 1, 1, 1}, dense)
+	f.Keys, f.V.Strides = 1<<20, [4]int{} // every key is the first
+	f.v.set([4]int{}, 0.1)
+	f.Run()
+	if got := f.out.get(0, 0, 0, 0); math.Abs(got-0.1) > 0.1*128*0x1p-24 {
+		t.Errorf("the mean of 0.1 is %v", got)
+	}
+}
+
 func TestSameBitsAtAnyThreadCount(t *testing.T) {
+	t.Run("usual", sameBitsAtAnyThreadCount)
+	shortenSweeps(t)
+	t.Run("in halves", sameBitsAtAnyThreadCount)
+}
+
+func sameBitsAtAnyThreadCount(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	for _, s := range []sizes{{1, 3, 3, 330, 330, 16, 16}, {1, 4, 1, 1, 9000, 32, 32}, {1, 20, 20, 1, 700, 16, 16}} {
 		f := newFixture(t, tensor.F32, s, permuted)

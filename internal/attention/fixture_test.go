@@ -147,7 +147,10 @@ func (f *fixture) formula(batch, head, query int) []float64 {
 			scores[j] += f.q.get(batch, head, query, x) * f.k.get(batch, keyHead, j, x) * f.Scale
 		}
 		if f.mask != nil {
-			scores[j] += f.mask.get(batch, head, query, j)
+			added := f.mask.get(batch, head, query, j)
+			if scores[j] += added; math.IsInf(added, -1) {
+				scores[j] = added
+			}
 		}
 		peak = max(peak, scores[j])
 	}
@@ -155,14 +158,18 @@ func (f *fixture) formula(batch, head, query int) []float64 {
 	if math.IsInf(peak, -1) {
 		return result
 	}
-	for j := range scores {
-		scores[j] = math.Exp(scores[j] - peak)
-		sum += scores[j]
-	}
-	for j, weight := range scores {
-		for x := range result {
-			result[x] += weight / sum * f.v.get(batch, keyHead, j, x)
+	for j, score := range scores {
+		if math.IsInf(score, -1) {
+			continue
 		}
+		weight := math.Exp(score - peak)
+		sum += weight
+		for x := range result {
+			result[x] += weight * f.v.get(batch, keyHead, j, x)
+		}
+	}
+	for x := range result {
+		result[x] /= sum
 	}
 	return result
 }

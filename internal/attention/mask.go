@@ -18,28 +18,37 @@ const (
 )
 
 // maskEffect finds the blocks that need no masking or no work, as most do under a padding mask or a banded one.
-// It reads only what the mask does not broadcast, and may answer changesSome for any block.
-func (p *plan) maskEffect(r *region, first, count int) effect {
+// It also returns how many keys come before those that the whole panel is not to see.
+// It reads only what the mask does not broadcast, and may answer changesSome and count for any block.
+func (p *plan) maskEffect(r *region, first, count int) (_ effect, needed int) {
 	if p.MaskType == 0 {
-		return changesNone
+		return changesNone, count
 	}
 	size, strides := p.MaskType.Size(), &p.Mask.Strides
-	if count = distinct(count, strides[3]); count > 1 && strides[3] != 1 {
-		return changesSome
+	length := distinct(count, strides[3])
+	if length > 1 && strides[3] != 1 {
+		return changesSome, count
 	}
-	model := unsafe.Slice((*byte)(p.Mask.at(size, r.batch, r.head, r.query, first)), count*size)
-	result := effectOf(p.MaskType, address(model))
-	if result == changesSome || !bytes.Equal(model[size:], model[:len(model)-size]) {
-		return changesSome
-	}
+	model := unsafe.Slice((*byte)(p.Mask.at(size, r.batch, r.head, r.query, first)), length*size)
 	for head := range distinct(r.heads, strides[1]) {
 		for query := range distinct(r.queries, strides[2]) {
 			if row := p.Mask.at(size, r.batch, r.head+head, r.query+query, first); !bytes.Equal(unsafe.Slice((*byte)(row), len(model)), model) {
-				return changesSome
+				return changesSome, count
 			}
 		}
 	}
-	return result
+	uniform := func() bool { return bytes.Equal(model[size:], model[:len(model)-size]) }
+	endsHidden := func() bool { return math.IsInf(valueAt(p.MaskType, address(model[len(model)-size:])), -1) }
+	if endsHidden() && uniform() {
+		return hidesAll, 0
+	}
+	for ; count > 1 && endsHidden(); count-- {
+		model = model[:len(model)-size]
+	}
+	if valueAt(p.MaskType, address(model)) == 0 && uniform() {
+		return changesNone, count
+	}
+	return changesSome, count
 }
 
 // distinct returns how many of an axis's n elements have their own memory.
@@ -48,32 +57,6 @@ func distinct(n, stride int) int {
 		return 1
 	}
 	return n
-}
-
-// effectOf returns the effect of a mask that is one element throughout.
-func effectOf(dt tensor.DType, element unsafe.Pointer) effect {
-	var added float64
-	switch dt {
-	case tensor.Bool:
-		if *(*byte)(element) == 0 {
-			return hidesAll
-		}
-	case tensor.F16:
-		added = float64((*tensor.Float16)(element).Float32())
-	case tensor.BF16:
-		added = float64((*tensor.BFloat16)(element).Float32())
-	case tensor.F32:
-		added = float64(*(*float32)(element))
-	default:
-		added = *(*float64)(element)
-	}
-	switch {
-	case added == 0:
-		return changesNone
-	case math.IsInf(added, -1):
-		return hidesAll
-	}
-	return changesSome
 }
 
 // applyMask gathers the mask into the layout of the scores, and applies it.

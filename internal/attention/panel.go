@@ -2,7 +2,10 @@ package attention
 
 import (
 	"math"
+	"unsafe"
 
+	"github.com/tenon/tenon/internal/simd/attend"
+	"github.com/tenon/tenon/internal/simd/vmath"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -10,7 +13,8 @@ import (
 type panel[T float] struct {
 	region
 	state[T]
-	scaled []T // the queries times Scale
+	scaled []T  // the queries times Scale
+	hides  bool // whether it has met a key that may be hidden from some row
 }
 
 // A state is a panel's online softmax over the keys so far.
@@ -38,6 +42,7 @@ func (w *worker[T]) begin(p *panel[T]) {
 	for i := range factors {
 		p.peaks[i], p.sums[i], factors[i] = T(lowest), 0, T(w.Scale)
 	}
+	p.hides = false
 	clear(p.mixed[:w.layoutOf(p.rows(), w.ValueDepth).length])
 	if w.Depth > 0 {
 		w.loadQueries(p)
@@ -51,12 +56,12 @@ func (w *worker[T]) scaleRows(array []T, rows, n int, factors []T) {
 }
 
 // meet takes a block of keys into a panel's state.
-func (w *worker[T]) meet(p *panel[T], b *block) {
+func (w *worker[T]) meet(p *panel[T], b *block, careful bool) {
 	count := min(b.count, w.visible(p.query+p.queries-1)-b.first)
 	if count <= 0 {
 		return
 	}
-	effect := w.maskEffect(&p.region, b.first, count)
+	effect, count := w.maskEffect(&p.region, b.first, count)
 	if effect == hidesAll {
 		return
 	}
@@ -66,45 +71,55 @@ func (w *worker[T]) meet(p *panel[T], b *block) {
 	rows := p.rows()
 	l := w.scoresOf(rows, count)
 	scores, factors := w.scores.take(l.length), address(w.factors)
-	w.Score(address(scores), b.keys.data, address(p.scaled), nil, count, w.Depth, b.keys.stride, rows, l.pitch, b.keys.ahead)
+	if w.Depth <= w.passDepth {
+		w.Score(address(scores), b.keys.data, address(p.scaled), nil, count, w.Depth, b.keys.stride, rows, l.pitch, b.keys.ahead)
+	} else {
+		w.scorePairwise(scores, p, b.keys, count, 0, w.Depth, 0)
+	}
 	if effect == changesSome {
 		w.applyMask(scores, l, &p.region, b.first, count)
 	}
 	w.hideUnseen(scores, l, &p.region, b.first, count)
+	hides := effect == changesSome || w.visible(p.query) < b.first+count
+	if p.hides = p.hides || hides; hides && careful {
+		w.mixWithCare(p, b.values, scores, l, count)
+		return
+	}
 	w.Soften(address(scores), address(p.peaks), address(p.sums), factors, count, rows, l.pitch)
 	w.Mix(address(p.mixed), b.values.data, address(scores), factors, count, w.ValueDepth, b.values.stride, rows, l.pitch, b.values.ahead)
 	b.keys.ahead, b.values.ahead = 0, 0 // once is enough
 }
 
+// scorePairwise sets scores to the part of some dot products from lo to hi, in halves if it is too long for one pass.
+func (w *worker[T]) scorePairwise(scores []T, p *panel[T], keys matrix, count, lo, hi, level int) {
+	if passes := ceilDiv(hi-lo, w.passDepth); passes > 1 {
+		middle, rest := lo+passes/2*w.passDepth, w.laterScores.take(level, len(scores))
+		w.scorePairwise(scores, p, keys, count, lo, middle, level+1)
+		w.scorePairwise(rest, p, keys, count, middle, hi, level+1)
+		vmath.Add[attend.Computed(w.DType)].Routine(w.Tier)(address(scores), address(scores), address(rest), nil, len(scores), false)
+		return
+	}
+	rows, cache := p.rows(), unsafe.Add(keys.data, lo*w.Cache.Size())
+	l, queries := w.scoresOf(rows, count), w.layoutOf(rows, w.Depth)
+	together := 1 // the kernels take the rows of a narrow panel to be as long as the pass
+	if w.wide {
+		together = rows
+	}
+	for i := 0; i < rows; i += together {
+		w.Score(address(scores[i*l.row:]), cache, address(p.scaled[i*queries.row+lo*queries.step:]), nil, count, hi-lo, keys.stride, together, l.pitch, 0)
+	}
+}
+
 // finish writes the results of a panel that has met all its keys.
 func (w *worker[T]) finish(r *region, s *state[T]) {
 	l, factors := w.layoutOf(r.rows(), w.ValueDepth), w.factors.take(w.Rows)
-	// A later value that is not finite spoils the first query, at least, even with a weight of zero.
-	if w.Causal && r.queries > 1 && hasNaN(s.mixed, w.ValueDepth, l.step) {
-		w.attendSingly(r)
-		return
-	}
 	for i, sum := range s.sums[:r.rows()] {
-		if sum != 0 {
+		if factors[i] = 0; sum != 0 {
 			factors[i] = 1 / sum
-			continue
-		}
-		factors[i] = 0
-		for x := range w.ValueDepth { // whatever the masked values held
-			s.mixed[i*l.row+x*l.step] = 0
 		}
 	}
 	w.scaleRows(s.mixed, r.rows(), w.ValueDepth, factors)
 	w.storeResults(r, s.mixed[:l.length], l)
-}
-
-func hasNaN[T float](row []T, n, step int) bool {
-	for x := range n {
-		if math.IsNaN(float64(row[x*step])) {
-			return true
-		}
-	}
-	return false
 }
 
 // mergeParts combines the states of each panel's parts, in order, and finishes the panel.

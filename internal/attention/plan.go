@@ -3,6 +3,7 @@ package attention
 import (
 	"time"
 
+	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/parallel"
 	"github.com/tenon/tenon/internal/simd/attend"
 )
@@ -18,7 +19,12 @@ const (
 	leastPart   = 1024
 
 	prefetchBytes = 4096
+
+	maxTerms = 256 // to one accumulator
 )
+
+// sweepBlocks is the most blocks that go into one running state. Tests lower it.
+var sweepBlocks = 128
 
 // A plan is how a problem is cut up. A unit of work is one panel's meeting with one part of the keys.
 // Units are numbered by batch, part, key head and panel.
@@ -36,6 +42,7 @@ type plan struct {
 	alike                    int // how many consecutive units read the same memory
 	bundle                   int // the most of those that go through it together
 
+	passDepth       int // the most of a dot product that one call computes
 	block           int // keys
 	parts, partKeys int
 
@@ -48,6 +55,9 @@ func (p *plan) prepare(problem *Problem) {
 	rows := p.group * p.Queries
 	if p.wide = rows > p.mostNarrowRows(); p.wide {
 		p.Kernels, p.block = attend.Wide(p.Tier, p.DType), wideBlock
+	}
+	if p.passDepth = maxTerms; !p.wide && p.Tier != isa.Generic {
+		p.passDepth *= p.Lanes
 	}
 	p.shapePanels()
 	p.alike = p.panels

@@ -1,6 +1,7 @@
 package attention
 
 import (
+	"math/bits"
 	"sync"
 	"unsafe"
 
@@ -28,6 +29,7 @@ type worker[T float] struct {
 	queries, states, scores, factors buffer[T]
 	keys, values, converted          buffer[T]
 	stored                           buffer[T] // elements on their way to or from another type
+	laterStates, laterScores         stack[T]  // second halves of pairwise sums
 }
 
 var singleWorkers, doubleWorkers sync.Pool
@@ -84,11 +86,14 @@ func (w *worker[T]) work(first, end int) {
 
 // attend does some consecutive units that make a bundle.
 func (w *worker[T]) attend(unit int, panels []panel[T]) {
-	var part int
+	var part, seen int
 	for i := range panels {
-		panels[i].region, part = w.locate(unit + i)
+		p := &panels[i]
+		p.region, part = w.locate(unit + i)
+		seen = max(seen, w.visible(p.query+p.queries-1))
 	}
-	states := w.sweep(panels, part*w.partKeys, (part+1)*w.partKeys)
+	states := w.states.take(len(panels) * w.stateLength())
+	w.sweepPairwise(panels, states, part*w.partKeys, min((part+1)*w.partKeys, seen), 0)
 	if w.parts > 1 {
 		copy(w.partials[unit*w.stateLength():], states)
 		return
@@ -98,40 +103,57 @@ func (w *worker[T]) attend(unit int, panels []panel[T]) {
 	}
 }
 
-// sweep takes a bundle through a range of its keys, and returns the memory of its states.
-func (w *worker[T]) sweep(panels []panel[T], first, end int) []T {
-	queryLength, seen := w.Rows*w.Depth, 0
-	queries, states := w.queries.take(len(panels)*queryLength), w.states.take(len(panels)*w.stateLength())
+// sweepPairwise is sweep for any number of keys.
+func (w *worker[T]) sweepPairwise(panels []panel[T], states []T, first, end, level int) {
+	span := sweepBlocks * w.block
+	if end-first <= span {
+		w.sweep(panels, states, first, end, false)
+		for i := range panels {
+			if w.spoilt(&panels[i]) {
+				w.sweep(panels, states, first, end, true)
+				break
+			}
+		}
+		return
+	}
+	// The halves must not depend on end, which depends on how panels were bundled.
+	middle, later := first+span<<(bits.Len(uint((end-first-1)/span))-1), w.laterStates.take(level, len(states))
+	w.sweepPairwise(panels, later, middle, end, level+1)
+	w.sweepPairwise(panels, states, first, middle, level+1)
+	for i := range panels {
+		rows := panels[i].rows()
+		panels[i].merge(w.stateIn(later, i), rows, w.ValueDepth, w.layoutOf(rows, w.ValueDepth))
+	}
+}
+
+// sweep takes a bundle through a range of its keys, with its states in some memory.
+func (w *worker[T]) sweep(panels []panel[T], states []T, first, end int, careful bool) {
+	queryLength := w.Rows * w.Depth
+	queries := w.queries.take(len(panels) * queryLength)
 	for i := range panels {
 		p := &panels[i]
 		p.scaled, p.state = queries[i*queryLength:][:queryLength], w.stateIn(states, i)
 		w.begin(p)
-		seen = max(seen, w.visible(p.query+p.queries-1))
 	}
-	for end = min(end, seen); first < end; first += w.block {
+	for ; first < end; first += w.block {
 		b := block{first: first, count: min(w.block, end-first)}
 		for i := range panels {
 			if i > 0 && panels[i].keyHead != panels[i-1].keyHead {
 				b.fetched = false
 			}
-			w.meet(&panels[i], &b)
+			w.meet(&panels[i], &b, careful)
 		}
 	}
-	return states
 }
 
-// attendSingly computes a region one position at a time, so that no query meets a value that comes after it.
-func (w *worker[T]) attendSingly(r *region) {
-	helper := newWorker[T](w.pool)
-	helper.job = w.job
-	for query := range r.queries {
-		p := &helper.bundled[0]
-		p.region = *r
-		p.query, p.queries = r.query+query, 1
-		helper.sweep(helper.bundled[:1], 0, w.Keys)
-		helper.finish(&p.region, &p.state)
+// A stack holds a buffer for each level of a recursion.
+type stack[T float] []buffer[T]
+
+func (s *stack[T]) take(level, n int) []T {
+	for len(*s) <= level {
+		*s = append(*s, nil)
 	}
-	helper.release()
+	return (*s)[level].take(n)
 }
 
 // A buffer is reusable memory that starts on a cache line.

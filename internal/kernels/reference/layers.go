@@ -114,16 +114,18 @@ func attention(c *dispatch.Call, p *opdef.AttentionParams) {
 		if p.Causal {
 			visible = max(index[2]+keys-queries[2]+1, 0)
 		}
-		scores, greatest := hostmem.Scratch[float64](visible), math.Inf(-1)
-		for j := range scores {
-			scores[j] = masked(dot(q.row(n, depth), k.row(head*keys+j, depth))*p.Scale, []int{index[0], index[1], index[2], j})
-			greatest = max(greatest, scores[j])
+		scores, seen := hostmem.Scratch[float64](visible)[:0], hostmem.Scratch[int](visible)[:0] // of the keys that are not hidden
+		for j := range visible {
+			if score := masked(dot(q.row(n, depth), k.row(head*keys+j, depth))*p.Scale, []int{index[0], index[1], index[2], j}); !math.IsInf(score, -1) {
+				scores, seen = append(scores, score), append(seen, head*keys+j)
+			}
 		}
 		result := hostmem.Scratch[float64](width)
-		if !math.IsInf(greatest, -1) {
+		if len(seen) > 0 {
+			greatest := slices.Max(scores)
 			weights := mapped(scores, func(score float64) float64 { return scalar.Exp(score - greatest) })
 			for i := range result {
-				result[i] = dot(weights, v.read(line{head*keys*width + i, width, visible})) / sum(weights)
+				result[i] = dot(weights, mapped(seen, func(key int) float64 { return v.get(key*width + i) })) / sum(weights)
 			}
 		}
 		y.write(line{n * width, 1, width}, result)
@@ -137,7 +139,12 @@ func masking(mask *dispatch.Operand) func(score float64, index []int) float64 {
 		return func(score float64, _ []int) float64 { return score }
 	case mask.DType() != tensor.Bool:
 		added := broadcast[float64](mask)
-		return func(score float64, index []int) float64 { return score + added(index) }
+		return func(score float64, index []int) float64 {
+			if math.IsInf(added(index), -1) {
+				return math.Inf(-1)
+			}
+			return score + added(index)
+		}
 	}
 	attends := broadcast[bool](mask)
 	return func(score float64, index []int) float64 {

@@ -17,7 +17,7 @@ func init() {
 	register(opdef.RMSNorm, norm(same[[]float64]))
 }
 
-func mapped(values []float64, f func(float64) float64) []float64 {
+func mapped[V any](values []V, f func(V) float64) []float64 {
 	results := hostmem.Scratch[float64](len(values))
 	for i, v := range values {
 		results[i] = f(v)

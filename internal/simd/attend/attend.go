@@ -41,7 +41,7 @@ type Kernels struct {
 	Score  Product // sets dst to the dot products of the panel's queries with the keys
 	Mix    Product // sets each row of dst to itself times its factor, plus the values weighted by the panel
 	Soften Soften
-	Add    Mask // adds floats
+	Add    Mask // adds floats, of which -Inf replaces any score
 	Hide   Mask // sets a score to -Inf where a bool is false
 }
 

@@ -19124,17 +19124,20 @@ skip1:
 
 // func addF16AVX2(scores *byte, mask *byte, n int)
 TEXT ·addF16AVX2(SB), NOSPLIT, $0-24
-	MOVQ scores+0(FP), AX
-	MOVQ mask+8(FP), CX
-	MOVQ n+16(FP), DX
-	CMPQ DX, $+8
-	JLT  skip1
+	VMOVUPS splatff800000<>+0(SB), Y0
+	MOVQ    scores+0(FP), AX
+	MOVQ    mask+8(FP), CX
+	MOVQ    n+16(FP), DX
+	CMPQ    DX, $+8
+	JLT     skip1
 
 loop2:
-	VMOVUPS   (AX), Y0
-	VCVTPH2PS (CX), Y1
-	VADDPS    Y1, Y0, Y0
-	VMOVUPS   Y0, (AX)
+	VMOVUPS   (AX), Y1
+	VCVTPH2PS (CX), Y2
+	VCMPPS    $+0, Y0, Y2, Y3
+	VADDPS    Y2, Y1, Y1
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VMOVUPS   Y1, (AX)
 	ADDQ      $+32, AX
 	ADDQ      $+16, CX
 	ADDQ      $-8, DX
@@ -19147,18 +19150,21 @@ skip1:
 
 // func addBF16AVX2(scores *byte, mask *byte, n int)
 TEXT ·addBF16AVX2(SB), NOSPLIT, $0-24
-	MOVQ scores+0(FP), AX
-	MOVQ mask+8(FP), CX
-	MOVQ n+16(FP), DX
-	CMPQ DX, $+8
-	JLT  skip1
+	VMOVUPS splatff800000<>+0(SB), Y0
+	MOVQ    scores+0(FP), AX
+	MOVQ    mask+8(FP), CX
+	MOVQ    n+16(FP), DX
+	CMPQ    DX, $+8
+	JLT     skip1
 
 loop2:
-	VMOVUPS   (AX), Y0
-	VPMOVZXWD (CX), Y1
-	VPSLLD    $+16, Y1, Y1
-	VADDPS    Y1, Y0, Y0
-	VMOVUPS   Y0, (AX)
+	VMOVUPS   (AX), Y1
+	VPMOVZXWD (CX), Y2
+	VPSLLD    $+16, Y2, Y2
+	VCMPPS    $+0, Y0, Y2, Y3
+	VADDPS    Y2, Y1, Y1
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VMOVUPS   Y1, (AX)
 	ADDQ      $+32, AX
 	ADDQ      $+16, CX
 	ADDQ      $-8, DX
@@ -19171,22 +19177,25 @@ skip1:
 
 // func addF32AVX2(scores *byte, mask *byte, n int)
 TEXT ·addF32AVX2(SB), NOSPLIT, $0-24
-	MOVQ scores+0(FP), AX
-	MOVQ mask+8(FP), CX
-	MOVQ n+16(FP), DX
-	CMPQ DX, $+8
-	JLT  skip1
+	VMOVUPS splatff800000<>+0(SB), Y0
+	MOVQ    scores+0(FP), AX
+	MOVQ    mask+8(FP), CX
+	MOVQ    n+16(FP), DX
+	CMPQ    DX, $+8
+	JLT     skip1
 
 loop2:
-	VMOVUPS (AX), Y0
-	VMOVUPS (CX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $-8, DX
-	CMPQ    DX, $+8
-	JGE     loop2
+	VMOVUPS   (AX), Y1
+	VMOVUPS   (CX), Y2
+	VCMPPS    $+0, Y0, Y2, Y3
+	VADDPS    Y2, Y1, Y1
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VMOVUPS   Y1, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+32, CX
+	ADDQ      $-8, DX
+	CMPQ      DX, $+8
+	JGE       loop2
 
 skip1:
 	VZEROUPPER
@@ -19194,22 +19203,25 @@ skip1:
 
 // func addF64AVX2(scores *byte, mask *byte, n int)
 TEXT ·addF64AVX2(SB), NOSPLIT, $0-24
-	MOVQ scores+0(FP), AX
-	MOVQ mask+8(FP), CX
-	MOVQ n+16(FP), DX
-	CMPQ DX, $+4
-	JLT  skip1
+	VMOVUPS splatfff0000000000000<>+0(SB), Y0
+	MOVQ    scores+0(FP), AX
+	MOVQ    mask+8(FP), CX
+	MOVQ    n+16(FP), DX
+	CMPQ    DX, $+4
+	JLT     skip1
 
 loop2:
-	VMOVUPS (AX), Y0
-	VMOVUPS (CX), Y1
-	VADDPD  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, CX
-	ADDQ    $-4, DX
-	CMPQ    DX, $+4
-	JGE     loop2
+	VMOVUPS   (AX), Y1
+	VMOVUPS   (CX), Y2
+	VCMPPD    $+0, Y0, Y2, Y3
+	VADDPD    Y2, Y1, Y1
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VMOVUPS   Y1, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+32, CX
+	ADDQ      $-4, DX
+	CMPQ      DX, $+4
+	JGE       loop2
 
 skip1:
 	VZEROUPPER

@@ -18810,17 +18810,20 @@ skip1:
 
 // func addF16AVX512(scores *byte, mask *byte, n int)
 TEXT ·addF16AVX512(SB), NOSPLIT, $0-24
-	MOVQ scores+0(FP), AX
-	MOVQ mask+8(FP), CX
-	MOVQ n+16(FP), DX
-	CMPQ DX, $+16
-	JLT  skip1
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	MOVQ         scores+0(FP), AX
+	MOVQ         mask+8(FP), CX
+	MOVQ         n+16(FP), DX
+	CMPQ         DX, $+16
+	JLT          skip1
 
 loop2:
-	VMOVUPS   (AX), Z0
-	VCVTPH2PS (CX), Z1
-	VADDPS    Z1, Z0, Z0
-	VMOVUPS   Z0, (AX)
+	VMOVUPS   (AX), Z1
+	VCVTPH2PS (CX), Z2
+	VCMPPS    $+0, Z0, Z2, K1
+	VADDPS    Z2, Z1, Z1
+	VPBLENDMD Z2, Z1, K1, Z1
+	VMOVUPS   Z1, (AX)
 	ADDQ      $+64, AX
 	ADDQ      $+32, CX
 	ADDQ      $-16, DX
@@ -18833,18 +18836,21 @@ skip1:
 
 // func addBF16AVX512(scores *byte, mask *byte, n int)
 TEXT ·addBF16AVX512(SB), NOSPLIT, $0-24
-	MOVQ scores+0(FP), AX
-	MOVQ mask+8(FP), CX
-	MOVQ n+16(FP), DX
-	CMPQ DX, $+16
-	JLT  skip1
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	MOVQ         scores+0(FP), AX
+	MOVQ         mask+8(FP), CX
+	MOVQ         n+16(FP), DX
+	CMPQ         DX, $+16
+	JLT          skip1
 
 loop2:
-	VMOVUPS   (AX), Z0
-	VPMOVZXWD (CX), Z1
-	VPSLLD    $+16, Z1, Z1
-	VADDPS    Z1, Z0, Z0
-	VMOVUPS   Z0, (AX)
+	VMOVUPS   (AX), Z1
+	VPMOVZXWD (CX), Z2
+	VPSLLD    $+16, Z2, Z2
+	VCMPPS    $+0, Z0, Z2, K1
+	VADDPS    Z2, Z1, Z1
+	VPBLENDMD Z2, Z1, K1, Z1
+	VMOVUPS   Z1, (AX)
 	ADDQ      $+64, AX
 	ADDQ      $+32, CX
 	ADDQ      $-16, DX
@@ -18857,22 +18863,25 @@ skip1:
 
 // func addF32AVX512(scores *byte, mask *byte, n int)
 TEXT ·addF32AVX512(SB), NOSPLIT, $0-24
-	MOVQ scores+0(FP), AX
-	MOVQ mask+8(FP), CX
-	MOVQ n+16(FP), DX
-	CMPQ DX, $+16
-	JLT  skip1
+	VBROADCASTSD splatff800000<>+0(SB), Z0
+	MOVQ         scores+0(FP), AX
+	MOVQ         mask+8(FP), CX
+	MOVQ         n+16(FP), DX
+	CMPQ         DX, $+16
+	JLT          skip1
 
 loop2:
-	VMOVUPS (AX), Z0
-	VMOVUPS (CX), Z1
-	VADDPS  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	ADDQ    $-16, DX
-	CMPQ    DX, $+16
-	JGE     loop2
+	VMOVUPS   (AX), Z1
+	VMOVUPS   (CX), Z2
+	VCMPPS    $+0, Z0, Z2, K1
+	VADDPS    Z2, Z1, Z1
+	VPBLENDMD Z2, Z1, K1, Z1
+	VMOVUPS   Z1, (AX)
+	ADDQ      $+64, AX
+	ADDQ      $+64, CX
+	ADDQ      $-16, DX
+	CMPQ      DX, $+16
+	JGE       loop2
 
 skip1:
 	VZEROUPPER
@@ -18880,22 +18889,25 @@ skip1:
 
 // func addF64AVX512(scores *byte, mask *byte, n int)
 TEXT ·addF64AVX512(SB), NOSPLIT, $0-24
-	MOVQ scores+0(FP), AX
-	MOVQ mask+8(FP), CX
-	MOVQ n+16(FP), DX
-	CMPQ DX, $+8
-	JLT  skip1
+	VBROADCASTSD splatfff0000000000000<>+0(SB), Z0
+	MOVQ         scores+0(FP), AX
+	MOVQ         mask+8(FP), CX
+	MOVQ         n+16(FP), DX
+	CMPQ         DX, $+8
+	JLT          skip1
 
 loop2:
-	VMOVUPS (AX), Z0
-	VMOVUPS (CX), Z1
-	VADDPD  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, CX
-	ADDQ    $-8, DX
-	CMPQ    DX, $+8
-	JGE     loop2
+	VMOVUPS   (AX), Z1
+	VMOVUPS   (CX), Z2
+	VCMPPD    $+0, Z0, Z2, K1
+	VADDPD    Z2, Z1, Z1
+	VPBLENDMQ Z2, Z1, K1, Z1
+	VMOVUPS   Z1, (AX)
+	ADDQ      $+64, AX
+	ADDQ      $+64, CX
+	ADDQ      $-8, DX
+	CMPQ      DX, $+8
+	JGE       loop2
 
 skip1:
 	VZEROUPPER

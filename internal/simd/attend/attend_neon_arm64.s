@@ -28794,6 +28794,8 @@ skip1:
 
 // func addF16NEON(scores, mask unsafe.Pointer, n int)
 TEXT ·addF16NEON(SB), NOSPLIT, $0-24
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD scores+0(FP), R0
 	MOVD mask+8(FP), R1
 	MOVD n+16(FP), R2
@@ -28801,11 +28803,13 @@ TEXT ·addF16NEON(SB), NOSPLIT, $0-24
 	BLT skip1
 
 loop2:
-	WORD $0x3dc00000 // ldr q0, [x0, #0]
-	WORD $0xfd400021 // ldr d1, [x1, #0]
-	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x3d800000 // str q0, [x0, #0]
+	WORD $0x3dc00001 // ldr q1, [x0, #0]
+	WORD $0xfd400022 // ldr d2, [x1, #0]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e22e403 // fcmeq v3.4s, v0.4s, v2.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
+	WORD $0x3d800003 // str q3, [x0, #0]
 	ADD $16, R0
 	ADD $8, R1
 	SUB $4, R2
@@ -28817,6 +28821,8 @@ skip1:
 
 // func addBF16NEON(scores, mask unsafe.Pointer, n int)
 TEXT ·addBF16NEON(SB), NOSPLIT, $0-24
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD scores+0(FP), R0
 	MOVD mask+8(FP), R1
 	MOVD n+16(FP), R2
@@ -28824,12 +28830,14 @@ TEXT ·addBF16NEON(SB), NOSPLIT, $0-24
 	BLT skip1
 
 loop2:
-	WORD $0x3dc00000 // ldr q0, [x0, #0]
-	WORD $0xfd400021 // ldr d1, [x1, #0]
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x3d800000 // str q0, [x0, #0]
+	WORD $0x3dc00001 // ldr q1, [x0, #0]
+	WORD $0xfd400022 // ldr d2, [x1, #0]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e22e403 // fcmeq v3.4s, v0.4s, v2.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
+	WORD $0x3d800003 // str q3, [x0, #0]
 	ADD $16, R0
 	ADD $8, R1
 	SUB $4, R2
@@ -28841,6 +28849,8 @@ skip1:
 
 // func addF32NEON(scores, mask unsafe.Pointer, n int)
 TEXT ·addF32NEON(SB), NOSPLIT, $0-24
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD scores+0(FP), R0
 	MOVD mask+8(FP), R1
 	MOVD n+16(FP), R2
@@ -28848,10 +28858,12 @@ TEXT ·addF32NEON(SB), NOSPLIT, $0-24
 	BLT skip1
 
 loop2:
-	WORD $0x3dc00000 // ldr q0, [x0, #0]
-	WORD $0x3dc00021 // ldr q1, [x1, #0]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x3d800000 // str q0, [x0, #0]
+	WORD $0x3dc00001 // ldr q1, [x0, #0]
+	WORD $0x3dc00022 // ldr q2, [x1, #0]
+	WORD $0x4e22e403 // fcmeq v3.4s, v0.4s, v2.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
+	WORD $0x3d800003 // str q3, [x0, #0]
 	ADD $16, R0
 	ADD $16, R1
 	SUB $4, R2
@@ -28863,6 +28875,8 @@ skip1:
 
 // func addF64NEON(scores, mask unsafe.Pointer, n int)
 TEXT ·addF64NEON(SB), NOSPLIT, $0-24
+	MOVD $splatfff0000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD scores+0(FP), R0
 	MOVD mask+8(FP), R1
 	MOVD n+16(FP), R2
@@ -28870,10 +28884,12 @@ TEXT ·addF64NEON(SB), NOSPLIT, $0-24
 	BLT skip1
 
 loop2:
-	WORD $0x3dc00000 // ldr q0, [x0, #0]
-	WORD $0x3dc00021 // ldr q1, [x1, #0]
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	WORD $0x3d800000 // str q0, [x0, #0]
+	WORD $0x3dc00001 // ldr q1, [x0, #0]
+	WORD $0x3dc00022 // ldr q2, [x1, #0]
+	WORD $0x4e62e403 // fcmeq v3.2d, v0.2d, v2.2d
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	WORD $0x6e611c43 // bsl v3.16b, v2.16b, v1.16b
+	WORD $0x3d800003 // str q3, [x0, #0]
 	ADD $16, R0
 	ADD $16, R1
 	SUB $2, R2

@@ -109,7 +109,9 @@ func softenRows[T float](scores []T, peaks, sums, factors unsafe.Pointer, keys, 
 func addTwin[T float](scores, mask unsafe.Pointer, n int) {
 	s := elements[T](scores, n)
 	for i, added := range elements[T](mask, n) {
-		s[i] += added
+		if s[i] += added; math.IsInf(float64(added), -1) {
+			s[i] = added
+		}
 	}
 }
 

@@ -101,7 +101,8 @@ func (e emitter) masking(size int, apply func(scores vec.Vec, mask vec.Addr) vec
 
 func (e emitter) add() {
 	e.masking(e.stored.Size(), func(scores vec.Vec, mask vec.Addr) vec.Vec {
-		return e.Add(scores, e.LoadAs(e.lane, e.stored, mask, e.whole()))
+		added := e.LoadAs(e.lane, e.stored, mask, e.whole())
+		return e.Select(e.Equal(added, e.Const(e.lane, math.Inf(-1))), added, e.Add(scores, added))
 	})
 }
 

@@ -1,0 +1,80 @@
+package attention
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+// A hidden key has a weight of zero, which does not stop a value that is not finite. Since such values are rare,
+// a sweep ignores them, and is done again with care if its result is not finite.
+
+// spoilt reports whether a hidden value may have reached a panel. It would leave no row finite.
+func (w *worker[T]) spoilt(p *panel[T]) bool {
+	if !p.hides {
+		return false
+	}
+	step := w.layoutOf(p.rows(), w.ValueDepth).step
+	for x := range w.ValueDepth {
+		if !isFinite(p.mixed[x*step]) {
+			return true
+		}
+	}
+	return false
+}
+
+func isFinite[T float](x T) bool { return x*0 == 0 }
+
+// mixWithCare ends meet with a copy of the values in which those that are not finite are zeros.
+// They then go only to the rows that see them. Other rows get the bits that any finite value would give.
+func (w *worker[T]) mixWithCare(p *panel[T], values matrix, scores []T, l layout, count int) {
+	size, rows, factors := w.Cache.Size(), p.rows(), address(w.factors)
+	seen, finite := w.stored.take(len(scores)), address(w.converted.take(count*w.ValueDepth))
+	copy(seen, scores)
+	w.Soften(address(scores), address(p.peaks), address(p.sums), factors, count, rows, l.pitch)
+
+	bytesAt := func(p unsafe.Pointer, n int) []byte { return unsafe.Slice((*byte)(p), n*size) }
+	eachOddValue := func(visit func(key, x int, value float64)) {
+		for key := range count {
+			for x := range w.ValueDepth {
+				if value := valueAt(w.Cache, unsafe.Add(values.data, key*values.stride+x*size)); !isFinite(value) {
+					visit(key, x, value)
+				}
+			}
+		}
+	}
+	stride := w.ValueDepth * size
+	for key := range count {
+		copy(bytesAt(unsafe.Add(finite, key*stride), w.ValueDepth), bytesAt(unsafe.Add(values.data, key*values.stride), w.ValueDepth))
+	}
+	eachOddValue(func(key, x int, _ float64) { clear(bytesAt(unsafe.Add(finite, key*stride+x*size), 1)) })
+	w.Mix(address(p.mixed), finite, address(scores), factors, count, w.ValueDepth, stride, rows, l.pitch, 0)
+
+	mixed := w.layoutOf(rows, w.ValueDepth)
+	eachOddValue(func(key, x int, value float64) {
+		for i := range rows {
+			if at := i*l.row + key*l.step; !math.IsInf(float64(seen[at]), -1) {
+				p.mixed[i*mixed.row+x*mixed.step] += scores[at] * T(value)
+			}
+		}
+	})
+}
+
+// valueAt returns an element of a float type, or what a bool of a mask adds to a score.
+func valueAt(dt tensor.DType, element unsafe.Pointer) float64 {
+	switch dt {
+	case tensor.Bool:
+		if *(*byte)(element) == 0 {
+			return math.Inf(-1)
+		}
+		return 0
+	case tensor.F16:
+		return float64((*tensor.Float16)(element).Float32())
+	case tensor.BF16:
+		return float64((*tensor.BFloat16)(element).Float32())
+	case tensor.F32:
+		return float64(*(*float32)(element))
+	}
+	return *(*float64)(element)
+}
