@@ -30,14 +30,16 @@ type axis struct {
 	taps, stride, dilation, pad int
 	phases, leap                int
 	bands                       cut // of the outputs, into tiles
+	window                      cut // of all the taps, into pieces that are staged apart; taps counts those of one
 }
 
-// axis returns the height, for 0, or the width, with as few phases as it can have.
-func (s *Slide) axis(i int) axis {
+// axis returns the height, for 0, or the width, with as few phases as it can have, and at most some taps to a piece.
+func (s *Slide) axis(i, taps int) axis {
 	a := axis{
 		pixels: s.Src.Shape[2+i], outputs: s.Dst.Shape[2+i],
-		taps: s.Kernel[i], stride: s.Strides[i], dilation: s.Dilations[i], pad: s.Pads[i],
+		window: cutEvenly(s.Kernel[i], taps), stride: s.Strides[i], dilation: s.Dilations[i], pad: s.Pads[i],
 	}
+	a.taps = a.window.size
 	common := a.stride
 	for rest := a.dilation; rest != 0; {
 		common, rest = rest, common%rest
@@ -49,9 +51,10 @@ func (s *Slide) axis(i int) axis {
 // halo returns how many more entries a phase has than there are outputs.
 func (a *axis) halo() int { return (a.taps - 1) / a.phases * a.leap }
 
-// inside returns the entries of a phase that are not padding, for a band of outputs, and the pixel of the first.
-func (a *axis) inside(phase int, band span) (entries span, pixel int) {
-	origin := band.first*a.stride + phase*a.dilation - a.pad
+// inside returns the entries of a phase that are not padding, for a band of outputs and a piece of the window,
+// and the pixel of the first.
+func (a *axis) inside(phase int, band, piece span) (entries span, pixel int) {
+	origin := band.first*a.stride + (piece.first+phase)*a.dilation - a.pad
 	first := ceilDiv(max(-origin, 0), a.stride)
 	end := min(ceilDiv(max(a.pixels-origin, 0), a.stride), band.count+a.halo())
 	return span{first, max(end-first, 0)}, origin + first*a.stride
@@ -61,12 +64,12 @@ func (a *axis) inside(phase int, band span) (entries span, pixel int) {
 // neighbours share it.
 func (a *axis) extent() int {
 	length := a.bands.size + a.halo()
-	if a.bands.parts > 1 {
+	if a.bands.parts > 1 || a.window.parts > 1 {
 		return length
 	}
 	shared := a.halo()
 	for phase := 0; phase < a.phases && shared > 0; phase++ {
-		if entries, _ := a.inside(phase, a.bands.part(0)); entries.count > 0 {
+		if entries, _ := a.inside(phase, a.bands.part(0), a.window.part(0)); entries.count > 0 {
 			shared = min(shared, entries.first, length-entries.first-entries.count)
 		}
 	}
@@ -76,5 +79,5 @@ func (a *axis) extent() int {
 // covered returns the pixels under the window at an output, if it is not dilated.
 func (a *axis) covered(output int) span {
 	origin := output*a.stride - a.pad
-	return span{max(origin, 0), min(origin+a.taps, a.pixels) - max(origin, 0)}
+	return span{max(origin, 0), min(origin+a.window.total, a.pixels) - max(origin, 0)}
 }

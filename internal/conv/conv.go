@@ -7,7 +7,9 @@
 // its left side, the filters, where they lie. Depthwise convolution and pooling have one row
 // of totals for each channel (worker.go, depthwise.go).
 //
-// Every output takes its taps in the order of the filter's elements, so results do not depend on tiles or threads.
+// A filter is taken in pieces of at most 256 taps: some channels, or part of a large window. That bounds the staged
+// pixels. Each piece is summed apart, and the pieces of a very large filter are summed pairwise (sum.go).
+// Pieces depend on the filter's shape alone, so results do not depend on tiles or threads.
 // Calls that are plain matrix products or reductions are left to gemm and reduce (product.go, pool.go).
 package conv
 

@@ -50,6 +50,7 @@ func eachBudget(t *testing.T, try func(t trial, dt tensor.DType)) {
 	for _, divisor := range []int{1, 8, 64} {
 		t.Run(fmt.Sprint("blocks over ", divisor), func(t *testing.T) {
 			conv.ShrinkBudget(t, divisor)
+			conv.ShortenSums(t, 256/divisor)
 			trial := newTrial(t)
 			for i := range count {
 				try(trial, floats[i%len(floats)])
@@ -104,6 +105,10 @@ func TestLargeAndOddShapes(t *testing.T) {
 		"one long column":              {[4]int{1, 2, 3001, 1}, 9, 1, [2]int{5, 1}, one, one, [4]int{2, 0, 2, 0}},
 		"patches":                      {[4]int{2, 3, 48, 80}, 10, 1, square(16), square(16), one, [4]int{}},
 		"filters that cover the image": {[4]int{3, 37, 5, 4}, 21, 1, [2]int{5, 4}, one, one, [4]int{}},
+		"a window in pieces":           layer([4]int{2, 3, 21, 26}, 9, 1, 19, 2, 1),
+		"depthwise in pieces":          layer([4]int{1, 3, 20, 33}, 3, 3, 31, 1, 1),
+		"a row in pieces":              {[4]int{1, 2, 3, 700}, 5, 1, [2]int{2, 601}, one, one, [4]int{1, 70, 0, 9}},
+		"pool in pieces":               layer([4]int{1, 2, 30, 31}, 0, 1, 23, 1, 1),
 		"only padding":                 {[4]int{2, 3, 0, 4}, 5, 1, square(2), one, one, [4]int{2, 1, 1, 1}},
 		"pool in bands":                layer([4]int{1, 3, 131, 113}, 0, 1, 3, 2, 1),
 		"pool of whole images":         {[4]int{3, 67, 7, 7}, 0, 1, square(7), one, one, [4]int{}},
@@ -159,9 +164,9 @@ func TestThreadsDoNotChangeBits(t *testing.T) {
 
 // Tiles narrower than a vector also take depthwise filters from the stencil to the fold.
 func TestTilesDoNotChangeBits(t *testing.T) {
-	for _, groups := range []int{1, 10} {
+	for _, groups := range []int{1, 40} {
 		t.Run(fmt.Sprint(groups, " groups"), func(t *testing.T) {
-			p := layer([4]int{2, 10, 9, 37}, 10, groups, 3, 1, 1)
+			p := layer([4]int{2, 40, 9, 37}, 40, groups, 3, 1, 1)
 			dst, src, filters := fractions(p)
 			p.slide(isa.Best(), dst, src).Convolve(filters)
 			usual := slices.Clone(dst.memory)
@@ -171,6 +176,23 @@ func TestTilesDoNotChangeBits(t *testing.T) {
 				t.Error("small tiles give other bits")
 			}
 		})
+	}
+}
+
+func TestScratchDoesNotGrowWithTheFilter(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	for _, kernel := range [][2]int{{512, 512}, {1, 1 << 18}, {1 << 18, 1}} {
+		p := problem{[4]int{1, 1, kernel[0] + 1, kernel[1] + 1}, 2, 1, kernel, square(1), square(1), [4]int{}}
+		dst, src, filters := fractions(p)
+		runtime.GC() // twice empties the pools
+		runtime.GC()
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		p.slide(isa.Best(), dst, src).Convolve(filters)
+		runtime.ReadMemStats(&after)
+		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 256<<10 {
+			t.Errorf("a window of %v allocates %d bytes", kernel, allocated)
+		}
 	}
 }
 

@@ -1,15 +1,12 @@
 package conv
 
-import (
-	"github.com/tenon/tenon/internal/simd/vmath"
-	"github.com/tenon/tenon/internal/simd/window"
-)
+import "github.com/tenon/tenon/internal/simd/window"
 
 // applyDepthwise computes the tile for some groups that have one filter each, or none.
 func (w *worker) applyDepthwise(groups span) {
-	channels, s := w.channels.part(0), &w.strip
-	w.load(groups, channels)
-	w.aim(w.totals.data, groups, channels)
+	w.load(groups, 0)
+	w.aim(w.totals.data, groups, 0)
+	channels, s := w.piece.channels, &w.strip
 
 	// The next task usually stages the same tile of the next groups. Its pixels arrive during this one's arithmetic.
 	top, left := w.rows.covered(w.down.first).first, w.columns.covered(w.across.first).first
@@ -33,18 +30,14 @@ func (w *worker) applyStencil(groups span) {
 			Dst: w.destination(0, groups.first), Src: w.flat(s.Source, s.SourceGroup, 0),
 			Planes: groups.count, Rows: w.down.count, Columns: w.across.count,
 		},
-		Middle: w.taps[1], Right: w.taps[2], Weights: s.Weights, WeightsPlane: s.WeightsRow, Start: s.Start,
+		Middle: w.taps[1], Right: w.taps[2], Weights: s.Weights, WeightsPlane: s.WeightsRow, Start: s.Start, Rectify: s.Rectify,
 		Next: s.Next, NextPlane: s.NextRow,
 	}
-	rectifies := w.Activation == &vmath.ReLU
-	if w.DType != w.lane || w.stencil.Dst.Step != w.size || w.Activation != nil && !rectifies {
+	if w.DType != w.lane || w.stencil.Dst.Step != w.size || w.Activation != nil {
 		w.stencil.Dst = w.flat(w.totals.data, w.stripBytes, 0)
 		w.stencil.Run(w.Tier, w.lane)
 		w.finish(w.totals.data, groups)
 		return
-	}
-	if rectifies {
-		w.stencil.Rectify = 1
 	}
 	w.stencil.Run(w.Tier, w.lane)
 }

@@ -11,3 +11,10 @@ func ShrinkBudget(t *testing.T, by int) {
 		*size /= by
 	}
 }
+
+// ShortenSums lowers the most terms to an accumulator, until the test ends.
+func ShortenSums(t *testing.T, terms int) {
+	usual := maxTerms
+	t.Cleanup(func() { maxTerms = usual })
+	maxTerms = terms
+}

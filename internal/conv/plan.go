@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/internal/parallel"
+	"github.com/tenon/tenon/internal/simd/vmath"
 	"github.com/tenon/tenon/internal/simd/window"
 	"github.com/tenon/tenon/tensor"
 )
@@ -14,16 +15,17 @@ import (
 var budget = struct {
 	wideStrip, narrowStrip int // a row of totals, when a group has many filters or few
 	wideStage, narrowStage int // the staged pixels, likewise: for the L2 cache, or for L1
-	totals                 int // those that wait for more channels
+	totals                 int // those that wait for more pieces
 	finished               int // those that wait to be written out
 }{2 << 10, 16 << 10, 64 << 10, 20 << 10, 256 << 10, 8 << 10}
+
+// maxTerms is the most taps in a piece of a filter, and the most pieces in a running total. Tests lower it.
+var maxTerms = 256
 
 const (
 	cacheLine = 64
 	// manyFilters is the size of group from which arithmetic takes longer than moving pixels does.
 	manyFilters = 8
-	// manyTaps is how many a strip should take in at once.
-	manyTaps = 128
 	// stagingCost is how many filters can be applied to a pixel while one is staged.
 	stagingCost = 8
 )
@@ -37,14 +39,16 @@ type plan struct {
 	lanes             int
 	rows, columns     axis
 	images, groups    cut
-	channels, filters cut // of one group
+	channels, filters cut  // of one group
+	pieces            int  // of a filter
+	rectifies         bool // whether the folds apply the activation, which is then nil
 
 	// A staged row holds a row of each of the tile's images. Outputs lie the same way in a strip of totals.
 	extent, pitch int   // the elements from one image to the next, and from one row to the next
 	phaseBytes    int   // from one staged phase to the next
 	channelBytes  int   // from one staged channel to the next
 	stripBytes    int   // from one strip to the next
-	taps          []int // the offset of each element of a filter, for one part of the channels
+	taps          []int // the offset of each element of a filter, for one piece
 }
 
 var plans = sync.Pool{New: func() any { return new(plan) }}
@@ -54,8 +58,9 @@ func (s *Slide) run(op *operation) {
 	*p = plan{Slide: *s, operation: *op, taps: p.taps[:0], lane: max(s.DType, tensor.F32)}
 	p.size, p.laneSize, p.lanes = s.DType.Size(), p.lane.Size(), window.Lanes(s.Tier, p.lane)
 	p.joinRows()
+	p.cutPieces()
 	p.cutTiles()
-	p.cutChannels()
+	p.cutGroups()
 	p.listTaps()
 	threads := 1
 	if parallel.Repays(p.duration()) {
@@ -73,8 +78,10 @@ func (s *Slide) run(op *operation) {
 
 func (p *plan) filtersPerGroup() int { return p.Dst.Shape[1] / p.Groups }
 func (p *plan) wide() bool           { return p.filtersPerGroup() >= manyFilters }
-func (p *plan) depthwise() bool      { return p.filters.total == 1 && p.channels.parts == 1 }
-func (p *plan) windowTaps() int      { return p.Kernel[0] * p.Kernel[1] }
+func (p *plan) depthwise() bool      { return p.filters.total == 1 && p.pieces == 1 }
+
+// windowTaps counts the taps in one channel of a piece.
+func (p *plan) windowTaps() int { return p.rows.taps * p.columns.taps }
 
 // tiles counts the tasks that differ in more than their filters.
 func (p *plan) tiles() int {
@@ -91,17 +98,26 @@ func (p *plan) joinRows() {
 	}
 }
 
+// cutPieces cuts a filter along the innermost axis that it must, so that each piece is a run of its elements.
+func (p *plan) cutPieces() {
+	p.rows, p.columns = p.axis(0, maxTerms/p.Kernel[1]), p.axis(1, maxTerms)
+	p.channels = cutEvenly(p.Src.Shape[1]/p.Groups, maxTerms/p.Kernel[1]/p.Kernel[0])
+	if p.pieces = 1; p.channels.total > 0 {
+		p.pieces = p.channels.parts * p.rows.window.parts * p.columns.window.parts
+	}
+	if p.rectifies = p.Activation == &vmath.ReLU && p.pieces <= maxTerms; p.rectifies {
+		p.Activation = nil
+	}
+}
+
 // cutTiles chooses the shape of a tile and the phases of its axes.
 func (p *plan) cutTiles() {
-	p.rows, p.columns = p.axis(0), p.axis(1)
 	rows, columns := &p.rows, &p.columns
 	room := budget.narrowStrip / p.laneSize
 	if p.wide() {
 		room = budget.wideStrip / p.laneSize
 	}
-	// Totals are stored and loaded again between parts of the channels, so a part should have many taps.
-	channels := max(min(p.Src.Shape[1]/p.Groups, ceilDiv(manyTaps, p.windowTaps())), 1)
-	room = max(min(room, budget.wideStage/p.laneSize/(channels*rows.phases*columns.phases)), p.lanes)
+	room = max(min(room, budget.wideStage/p.laneSize/(max(p.channels.size, 1)*rows.phases*columns.phases)), p.lanes)
 
 	// Tiles of a few rows stage less of their neighbours' pixels than tiles of one.
 	columns.bands = cutEvenly(columns.outputs, room/min(rows.outputs, 1+min(rows.halo(), 3)))
@@ -135,12 +151,11 @@ func (p *plan) cutTiles() {
 	p.stripBytes = roundUp(rows.bands.size*p.pitch*p.laneSize, cacheLine) | cacheLine
 }
 
-// cutChannels chooses how many channels are staged together: part of a group's, or those of several small groups.
-func (p *plan) cutChannels() {
-	perGroup := p.Src.Shape[1] / p.Groups
-	p.channels, p.groups = cutEvenly(perGroup, budget.wideStage/p.channelBytes), cutEvenly(p.Groups, 1)
-	if !p.wide() && p.channels.parts == 1 {
-		p.groups = cutEvenly(p.Groups, budget.narrowStage/(max(perGroup, 1)*p.channelBytes))
+// cutGroups chooses how many small groups are staged together.
+func (p *plan) cutGroups() {
+	p.groups = cutEvenly(p.Groups, 1)
+	if !p.wide() && p.pieces == 1 {
+		p.groups = cutEvenly(p.Groups, budget.narrowStage/(max(p.channels.size, 1)*p.channelBytes))
 	}
 }
 
@@ -163,7 +178,7 @@ func (p *plan) listTaps() {
 func (p *plan) duration() time.Duration {
 	const vectorsPerNanosecond, writing = 4, 16
 	outputs := float64(p.Dst.Shape[0]*p.Dst.Shape[1]) * float64(p.rows.outputs*p.columns.outputs)
-	return time.Duration(outputs * float64(p.channels.total*p.windowTaps()+writing) / float64(p.lanes*vectorsPerNanosecond))
+	return time.Duration(outputs * float64(p.channels.total*p.Kernel[0]*p.Kernel[1]+writing) / float64(p.lanes*vectorsPerNanosecond))
 }
 
 // cutFilters shares a group's filters among tasks, each of which stages the tile anew, so that threads end soonest.
@@ -173,7 +188,7 @@ func (p *plan) cutFilters(threads int) {
 		p.filters = cutEvenly(total, limit)
 		return
 	}
-	if p.channels.parts > 1 {
+	if p.pieces > 1 {
 		limit = max(budget.totals/p.stripBytes, window.MaxRows)
 	}
 	staging := ceilDiv(stagingCost*p.rows.phases*p.columns.phases, p.windowTaps())

@@ -30,7 +30,7 @@ func (s *Slide) reduceWindows(op *operation) {
 	copy(covered.Shape[:], s.Src.Shape[:])
 	copy(covered.Strides[:], s.Src.Strides[:])
 	copy(dst.Strides[:], s.Dst.Strides[:])
-	rows, columns := s.axis(0), s.axis(1)
+	rows, columns := s.axis(0, 1), s.axis(1, 1)
 	for y := range rows.outputs {
 		for x := range columns.outputs {
 			down, across := rows.covered(y), columns.covered(x)

@@ -47,9 +47,9 @@ func (w *worker) fillWithPadding(b *buffer, bytes int) {
 func (w *worker) stage(channels span) {
 	rows, columns := &w.rows, &w.columns
 	for rowPhase := range rows.phases {
-		down, y := rows.inside(rowPhase, w.down)
+		down, y := rows.inside(rowPhase, w.down, w.piece.down)
 		for columnPhase := range columns.phases {
-			across, x := columns.inside(columnPhase, w.across)
+			across, x := columns.inside(columnPhase, w.across, w.piece.across)
 			if down.count == 0 || across.count == 0 || channels.count == 0 {
 				continue
 			}
@@ -77,11 +77,12 @@ func (w *worker) copy(to, from tensor.DType, dst, src window.Place, planes, rows
 	w.box.Copy(w.Tier, to, from)
 }
 
-// findWeights points the strip at part of some filters, which it converts or compacts if it must.
-func (w *worker) findWeights(filters, channels span) {
-	src, row := w.Weights.place(w.size, filters.first, channels.first, 0, 0), w.Weights.Strides[0]*w.size
+// findWeights points the strip at the current piece of some filters, which it converts or compacts if it must.
+func (w *worker) findWeights(filters span) {
+	piece, row := &w.piece, w.Weights.Strides[0]*w.size
+	src := w.Weights.place(w.size, filters.first, piece.channels.first, piece.down.first, piece.across.first)
 	if w.denseWeights && w.DType == w.lane {
-		w.strip.Weights, w.strip.WeightsRow = src.Data, row
+		w.strip.Weights, w.strip.WeightsRow, w.strip.WeightsAhead = src.Data, row, filters.count*row
 		return
 	}
 	count := w.strip.Count
@@ -92,10 +93,11 @@ func (w *worker) findWeights(filters, channels span) {
 		w.copy(w.lane, w.DType, dst, window.Place{Data: src.Data, Row: row, Step: w.size}, 1, filters.count, count)
 		return
 	}
-	dst := window.Place{Plane: w.windowTaps() * w.laneSize, Row: w.Kernel[1] * w.laneSize, Step: w.laneSize}
+	dst := window.Place{Plane: w.windowTaps() * w.laneSize, Row: piece.across.count * w.laneSize, Step: w.laneSize}
 	for i := range filters.count {
-		dst.Data, src = w.weights.at(i*w.strip.WeightsRow), w.Weights.place(w.size, filters.first+i, channels.first, 0, 0)
-		w.copy(w.lane, w.DType, dst, src, channels.count, w.Kernel[0], w.Kernel[1])
+		from := src
+		dst.Data, from.Data = w.weights.at(i*w.strip.WeightsRow), unsafe.Add(src.Data, i*row)
+		w.copy(w.lane, w.DType, dst, from, piece.channels.count, piece.down.count, piece.across.count)
 	}
 }
 

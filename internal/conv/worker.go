@@ -13,10 +13,12 @@ import (
 type worker struct {
 	*plan
 	tile
+	piece        piece
 	vectors      int // in a strip of the tile
 	denseWeights bool
 
 	staged, totals, weights, starts, divisors buffer
+	laterTotals                               []buffer // of the second half of a pairwise sum, at each level
 
 	// The arguments of assembly are here because they escape.
 	strip   window.Strip
@@ -56,7 +58,7 @@ func (w *worker) begin(p *plan) {
 	w.plan, w.tile, w.denseWeights = p, tile{}, p.Weights.denseFrom(1)
 	w.staged.reserve(w.stagedBytes())
 	rows := max(window.MaxRows, p.groups.size)
-	if p.channels.parts > 1 {
+	if p.pieces > 1 {
 		w.totals.reserve(p.filters.size * p.stripBytes)
 	} else {
 		w.totals.reserve(budget.finished + rows*p.stripBytes)
@@ -82,58 +84,6 @@ func (w *worker) moveTo(t tile) {
 		countPixels[float32](w)
 	} else {
 		countPixels[float64](w)
-	}
-}
-
-// load stages some channels of some groups, and points the strip at the first group's.
-func (w *worker) load(groups, channels span) {
-	w.stage(span{groups.first*w.channels.total + channels.first, groups.count * channels.count})
-	w.strip = window.Strip{
-		SumsRow: w.stripBytes, Vectors: w.vectors, Groups: 1, Next: uintptr(w.staged.data),
-		Source: w.staged.data, SourceGroup: channels.count * w.channelBytes, Taps: &w.taps[0], Count: channels.count * w.windowTaps(),
-	}
-}
-
-// apply computes the tile for some filters of some groups. With several groups, it takes all their filters and channels.
-func (w *worker) apply(groups, filters span) {
-	for part := range w.channels.parts {
-		channels, last := w.channels.part(part), part == w.channels.parts-1
-		w.load(groups, channels)
-
-		// waiting is the output channels whose totals are not yet written, from the row'th strip on.
-		waiting, row := span{groups.first*w.filters.total + filters.first, 0}, 0
-		for group := range groups.count {
-			w.strip.Source = w.staged.at(group * w.strip.SourceGroup)
-			for left := filters.count; left > 0; {
-				some := span{waiting.first + waiting.count, window.Rows(w.Tier, left)}
-				w.aim(w.totals.at((row+waiting.count)*w.stripBytes), some, channels)
-				w.fold.Run(w.Tier, w.lane, some.count, &w.strip)
-				left, waiting.count = left-some.count, waiting.count+some.count
-				if last && (waiting.count*w.stripBytes >= budget.finished || left == 0 && group == groups.count-1) {
-					w.finish(w.totals.at(row*w.stripBytes), waiting)
-					if part > 0 {
-						row += waiting.count
-					}
-					waiting = span{waiting.first + waiting.count, 0}
-				}
-			}
-		}
-	}
-}
-
-// aim readies the strip to take the staged channels into the totals of some filters.
-func (w *worker) aim(totals unsafe.Pointer, filters, channels span) {
-	s := &w.strip
-	s.Sums, s.Start, s.Ahead, s.AheadRow = totals, nil, totals, 0
-	if channels.first == 0 {
-		s.Start = w.findStart(filters)
-	}
-	if w.weighs() && s.Count > 0 {
-		w.findWeights(filters, channels)
-	}
-	if channels.first+channels.count == w.channels.total {
-		dst := w.destination(0, filters.first)
-		s.Ahead, s.AheadRow = dst.Data, dst.Plane
 	}
 }
 

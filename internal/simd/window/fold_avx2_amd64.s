@@ -6,8 +6,9 @@
 
 // func weigh1F32AVX2(strip *byte)
 TEXT ·weigh1F32AVX2(SB), NOSPLIT, $0-8
-	MOVQ strip+0(FP), AX
-	MOVQ 88(AX), CX
+	VXORPS X0, X0, X0
+	MOVQ   strip+0(FP), AX
+	MOVQ   104(AX), CX
 
 loop1:
 	MOVQ  48(AX), DX
@@ -33,50 +34,37 @@ loop3:
 
 skip5:
 skip4:
-	CMPQ    DI, $+7
-	JNE     skip6
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip8
-	MOVQ    (AX), R9
-	ADDQ    BX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	VMOVUPS 64(R9), Y2
-	VMOVUPS 96(R9), Y3
-	VMOVUPS 128(R9), Y4
-	VMOVUPS 160(R9), Y5
-	VMOVUPS 192(R9), Y6
-	JMP     done7
+	CMPQ         DI, $+7
+	JNE          skip6
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip7
+	VPBROADCASTD (R8), Y7
+	VMOVAPS      Y7, Y1
+	VMOVAPS      Y7, Y2
+	VMOVAPS      Y7, Y3
+	VMOVAPS      Y7, Y4
+	VMOVAPS      Y7, Y5
+	VMOVAPS      Y7, Y6
 
-skip8:
-	VPBROADCASTD (R8), Y6
-	VMOVAPS      Y6, Y0
-	VMOVAPS      Y6, Y1
-	VMOVAPS      Y6, Y2
-	VMOVAPS      Y6, Y3
-	VMOVAPS      Y6, Y4
-	VMOVAPS      Y6, Y5
-
-done7:
-	MOVQ       72(AX), R8
+skip7:
+	MOVQ       88(AX), R8
 	ADDQ       BX, R8
-	MOVQ       80(AX), R9
+	MOVQ       96(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
-	MOVQ       104(AX), R8
+	MOVQ       120(AX), R8
 	ADDQ       BX, R8
-	MOVQ       112(AX), R9
+	MOVQ       128(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
@@ -89,86 +77,108 @@ done7:
 	MOVQ       $+0, R11
 	SUBQ       R10, R11
 	CMPQ       R11, $+0
-	JGE        skip9
+	JGE        skip8
 
-loop10:
+loop9:
 	MOVQ         (R9), R10
 	ADDQ         R8, R10
-	VMOVUPS      (R10), Y7
-	VMOVUPS      32(R10), Y8
-	VMOVUPS      64(R10), Y9
-	VMOVUPS      96(R10), Y10
-	VMOVUPS      128(R10), Y11
-	VMOVUPS      160(R10), Y12
-	VMOVUPS      192(R10), Y13
-	VPBROADCASTD (DX)(R11*1), Y14
-	VFMADD231PS  Y7, Y14, Y0
-	VFMADD231PS  Y8, Y14, Y1
-	VFMADD231PS  Y9, Y14, Y2
-	VFMADD231PS  Y10, Y14, Y3
-	VFMADD231PS  Y11, Y14, Y4
-	VFMADD231PS  Y12, Y14, Y5
-	VFMADD231PS  Y13, Y14, Y6
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VMOVUPS      64(R10), Y10
+	VMOVUPS      96(R10), Y11
+	VMOVUPS      128(R10), Y12
+	VMOVUPS      160(R10), Y13
+	VMOVUPS      192(R10), Y14
+	VPBROADCASTD (DX)(R11*1), Y15
+	VFMADD231PS  Y8, Y15, Y1
+	VFMADD231PS  Y9, Y15, Y2
+	VFMADD231PS  Y10, Y15, Y3
+	VFMADD231PS  Y11, Y15, Y4
+	VFMADD231PS  Y12, Y15, Y5
+	VFMADD231PS  Y13, Y15, Y6
+	VFMADD231PS  Y14, Y15, Y7
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop10
+	JLT          loop9
 
-skip9:
+skip8:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip10
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	VMOVUPS Y4, 128(R8)
-	VMOVUPS Y5, 160(R8)
-	VMOVUPS Y6, 192(R8)
+	VMOVUPS (R8), Y8
+	VADDPS  Y8, Y1, Y1
+	VMOVUPS 32(R8), Y8
+	VADDPS  Y8, Y2, Y2
+	VMOVUPS 64(R8), Y8
+	VADDPS  Y8, Y3, Y3
+	VMOVUPS 96(R8), Y8
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS 128(R8), Y8
+	VADDPS  Y8, Y5, Y5
+	VMOVUPS 160(R8), Y8
+	VADDPS  Y8, Y6, Y6
+	VMOVUPS 192(R8), Y8
+	VADDPS  Y8, Y7, Y7
+
+skip10:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip11
+	VMAXPS Y1, Y0, Y1
+	VMAXPS Y2, Y0, Y2
+	VMAXPS Y3, Y0, Y3
+	VMAXPS Y4, Y0, Y4
+	VMAXPS Y5, Y0, Y5
+	VMAXPS Y6, Y0, Y6
+	VMAXPS Y7, Y0, Y7
+
+skip11:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
 	ADDQ    $+224, BX
 	ADDQ    $-7, SI
 
 skip6:
-	CMPQ    DI, $+6
-	JNE     skip11
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip13
-	MOVQ    (AX), R9
-	ADDQ    BX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	VMOVUPS 64(R9), Y2
-	VMOVUPS 96(R9), Y3
-	VMOVUPS 128(R9), Y4
-	VMOVUPS 160(R9), Y5
-	JMP     done12
+	CMPQ         DI, $+6
+	JNE          skip12
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip13
+	VPBROADCASTD (R8), Y6
+	VMOVAPS      Y6, Y1
+	VMOVAPS      Y6, Y2
+	VMOVAPS      Y6, Y3
+	VMOVAPS      Y6, Y4
+	VMOVAPS      Y6, Y5
 
 skip13:
-	VPBROADCASTD (R8), Y5
-	VMOVAPS      Y5, Y0
-	VMOVAPS      Y5, Y1
-	VMOVAPS      Y5, Y2
-	VMOVAPS      Y5, Y3
-	VMOVAPS      Y5, Y4
-
-done12:
-	MOVQ       72(AX), R8
+	MOVQ       88(AX), R8
 	ADDQ       BX, R8
-	MOVQ       80(AX), R9
+	MOVQ       96(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
-	MOVQ       104(AX), R8
+	MOVQ       120(AX), R8
 	ADDQ       BX, R8
-	MOVQ       112(AX), R9
+	MOVQ       128(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
@@ -185,75 +195,95 @@ done12:
 loop15:
 	MOVQ         (R9), R10
 	ADDQ         R8, R10
-	VMOVUPS      (R10), Y6
-	VMOVUPS      32(R10), Y7
-	VMOVUPS      64(R10), Y8
-	VMOVUPS      96(R10), Y9
-	VMOVUPS      128(R10), Y10
-	VMOVUPS      160(R10), Y11
-	VPBROADCASTD (DX)(R11*1), Y12
-	VFMADD231PS  Y6, Y12, Y0
-	VFMADD231PS  Y7, Y12, Y1
-	VFMADD231PS  Y8, Y12, Y2
-	VFMADD231PS  Y9, Y12, Y3
-	VFMADD231PS  Y10, Y12, Y4
-	VFMADD231PS  Y11, Y12, Y5
+	VMOVUPS      (R10), Y7
+	VMOVUPS      32(R10), Y8
+	VMOVUPS      64(R10), Y9
+	VMOVUPS      96(R10), Y10
+	VMOVUPS      128(R10), Y11
+	VMOVUPS      160(R10), Y12
+	VPBROADCASTD (DX)(R11*1), Y13
+	VFMADD231PS  Y7, Y13, Y1
+	VFMADD231PS  Y8, Y13, Y2
+	VFMADD231PS  Y9, Y13, Y3
+	VFMADD231PS  Y10, Y13, Y4
+	VFMADD231PS  Y11, Y13, Y5
+	VFMADD231PS  Y12, Y13, Y6
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
 	JLT          loop15
 
 skip14:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip16
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	VMOVUPS Y4, 128(R8)
-	VMOVUPS Y5, 160(R8)
+	VMOVUPS (R8), Y7
+	VADDPS  Y7, Y1, Y1
+	VMOVUPS 32(R8), Y7
+	VADDPS  Y7, Y2, Y2
+	VMOVUPS 64(R8), Y7
+	VADDPS  Y7, Y3, Y3
+	VMOVUPS 96(R8), Y7
+	VADDPS  Y7, Y4, Y4
+	VMOVUPS 128(R8), Y7
+	VADDPS  Y7, Y5, Y5
+	VMOVUPS 160(R8), Y7
+	VADDPS  Y7, Y6, Y6
+
+skip16:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip17
+	VMAXPS Y1, Y0, Y1
+	VMAXPS Y2, Y0, Y2
+	VMAXPS Y3, Y0, Y3
+	VMAXPS Y4, Y0, Y4
+	VMAXPS Y5, Y0, Y5
+	VMAXPS Y6, Y0, Y6
+
+skip17:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
 	ADDQ    $+192, BX
 	ADDQ    $-6, SI
 
-skip11:
-	CMPQ    DI, $+5
-	JNE     skip16
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip18
-	MOVQ    (AX), R9
-	ADDQ    BX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	VMOVUPS 64(R9), Y2
-	VMOVUPS 96(R9), Y3
-	VMOVUPS 128(R9), Y4
-	JMP     done17
+skip12:
+	CMPQ         DI, $+5
+	JNE          skip18
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip19
+	VPBROADCASTD (R8), Y5
+	VMOVAPS      Y5, Y1
+	VMOVAPS      Y5, Y2
+	VMOVAPS      Y5, Y3
+	VMOVAPS      Y5, Y4
 
-skip18:
-	VPBROADCASTD (R8), Y4
-	VMOVAPS      Y4, Y0
-	VMOVAPS      Y4, Y1
-	VMOVAPS      Y4, Y2
-	VMOVAPS      Y4, Y3
-
-done17:
-	MOVQ       72(AX), R8
+skip19:
+	MOVQ       88(AX), R8
 	ADDQ       BX, R8
-	MOVQ       80(AX), R9
+	MOVQ       96(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
-	MOVQ       104(AX), R8
+	MOVQ       120(AX), R8
 	ADDQ       BX, R8
-	MOVQ       112(AX), R9
+	MOVQ       128(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
@@ -265,208 +295,256 @@ done17:
 	MOVQ       $+0, R11
 	SUBQ       R10, R11
 	CMPQ       R11, $+0
-	JGE        skip19
+	JGE        skip20
 
-loop20:
+loop21:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VMOVUPS      64(R10), Y8
+	VMOVUPS      96(R10), Y9
+	VMOVUPS      128(R10), Y10
+	VPBROADCASTD (DX)(R11*1), Y11
+	VFMADD231PS  Y6, Y11, Y1
+	VFMADD231PS  Y7, Y11, Y2
+	VFMADD231PS  Y8, Y11, Y3
+	VFMADD231PS  Y9, Y11, Y4
+	VFMADD231PS  Y10, Y11, Y5
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop21
+
+skip20:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip22
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y6
+	VADDPS  Y6, Y1, Y1
+	VMOVUPS 32(R8), Y6
+	VADDPS  Y6, Y2, Y2
+	VMOVUPS 64(R8), Y6
+	VADDPS  Y6, Y3, Y3
+	VMOVUPS 96(R8), Y6
+	VADDPS  Y6, Y4, Y4
+	VMOVUPS 128(R8), Y6
+	VADDPS  Y6, Y5, Y5
+
+skip22:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip23
+	VMAXPS Y1, Y0, Y1
+	VMAXPS Y2, Y0, Y2
+	VMAXPS Y3, Y0, Y3
+	VMAXPS Y4, Y0, Y4
+	VMAXPS Y5, Y0, Y5
+
+skip23:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	ADDQ    $+160, BX
+	ADDQ    $-5, SI
+
+skip18:
+	CMPQ         DI, $+4
+	JNE          skip24
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip25
+	VPBROADCASTD (R8), Y4
+	VMOVAPS      Y4, Y1
+	VMOVAPS      Y4, Y2
+	VMOVAPS      Y4, Y3
+
+skip25:
+	MOVQ       88(AX), R8
+	ADDQ       BX, R8
+	MOVQ       96(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       120(AX), R8
+	ADDQ       BX, R8
+	MOVQ       128(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip26
+
+loop27:
 	MOVQ         (R9), R10
 	ADDQ         R8, R10
 	VMOVUPS      (R10), Y5
 	VMOVUPS      32(R10), Y6
 	VMOVUPS      64(R10), Y7
 	VMOVUPS      96(R10), Y8
-	VMOVUPS      128(R10), Y9
-	VPBROADCASTD (DX)(R11*1), Y10
-	VFMADD231PS  Y5, Y10, Y0
-	VFMADD231PS  Y6, Y10, Y1
-	VFMADD231PS  Y7, Y10, Y2
-	VFMADD231PS  Y8, Y10, Y3
-	VFMADD231PS  Y9, Y10, Y4
+	VPBROADCASTD (DX)(R11*1), Y9
+	VFMADD231PS  Y5, Y9, Y1
+	VFMADD231PS  Y6, Y9, Y2
+	VFMADD231PS  Y7, Y9, Y3
+	VFMADD231PS  Y8, Y9, Y4
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop20
+	JLT          loop27
 
-skip19:
-	MOVQ    (AX), R8
-	ADDQ    BX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	VMOVUPS Y4, 128(R8)
-	ADDQ    $+160, BX
-	ADDQ    $-5, SI
-
-skip16:
-	CMPQ    DI, $+4
-	JNE     skip21
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip23
-	MOVQ    (AX), R9
-	ADDQ    BX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	VMOVUPS 64(R9), Y2
-	VMOVUPS 96(R9), Y3
-	JMP     done22
-
-skip23:
-	VPBROADCASTD (R8), Y3
-	VMOVAPS      Y3, Y0
-	VMOVAPS      Y3, Y1
-	VMOVAPS      Y3, Y2
-
-done22:
-	MOVQ       72(AX), R8
-	ADDQ       BX, R8
-	MOVQ       80(AX), R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	MOVQ       104(AX), R8
-	ADDQ       BX, R8
-	MOVQ       112(AX), R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip24
-
-loop25:
-	MOVQ         (R9), R10
-	ADDQ         R8, R10
-	VMOVUPS      (R10), Y4
-	VMOVUPS      32(R10), Y5
-	VMOVUPS      64(R10), Y6
-	VMOVUPS      96(R10), Y7
-	VPBROADCASTD (DX)(R11*1), Y8
-	VFMADD231PS  Y4, Y8, Y0
-	VFMADD231PS  Y5, Y8, Y1
-	VFMADD231PS  Y6, Y8, Y2
-	VFMADD231PS  Y7, Y8, Y3
-	ADDQ         $+8, R9
-	ADDQ         $+4, R11
-	CMPQ         R11, $+0
-	JLT          loop25
-
-skip24:
-	MOVQ    (AX), R8
-	ADDQ    BX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	ADDQ    $+128, BX
-	ADDQ    $-4, SI
-
-skip21:
-	CMPQ    DI, $+3
-	JNE     skip26
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), R8
+skip26:
+	MOVQ    72(AX), R8
 	CMPQ    R8, $+0
 	JNE     skip28
-	MOVQ    (AX), R9
-	ADDQ    BX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	VMOVUPS 64(R9), Y2
-	JMP     done27
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y5
+	VADDPS  Y5, Y1, Y1
+	VMOVUPS 32(R8), Y5
+	VADDPS  Y5, Y2, Y2
+	VMOVUPS 64(R8), Y5
+	VADDPS  Y5, Y3, Y3
+	VMOVUPS 96(R8), Y5
+	VADDPS  Y5, Y4, Y4
 
 skip28:
-	VPBROADCASTD (R8), Y2
-	VMOVAPS      Y2, Y0
-	VMOVAPS      Y2, Y1
-
-done27:
-	MOVQ       72(AX), R8
-	ADDQ       BX, R8
-	MOVQ       80(AX), R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	MOVQ       104(AX), R8
-	ADDQ       BX, R8
-	MOVQ       112(AX), R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip29
-
-loop30:
-	MOVQ         (R9), R10
-	ADDQ         R8, R10
-	VMOVUPS      (R10), Y3
-	VMOVUPS      32(R10), Y4
-	VMOVUPS      64(R10), Y5
-	VPBROADCASTD (DX)(R11*1), Y6
-	VFMADD231PS  Y3, Y6, Y0
-	VFMADD231PS  Y4, Y6, Y1
-	VFMADD231PS  Y5, Y6, Y2
-	ADDQ         $+8, R9
-	ADDQ         $+4, R11
-	CMPQ         R11, $+0
-	JLT          loop30
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip29
+	VMAXPS Y1, Y0, Y1
+	VMAXPS Y2, Y0, Y2
+	VMAXPS Y3, Y0, Y3
+	VMAXPS Y4, Y0, Y4
 
 skip29:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	ADDQ    $+128, BX
+	ADDQ    $-4, SI
+
+skip24:
+	CMPQ         DI, $+3
+	JNE          skip30
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip31
+	VPBROADCASTD (R8), Y3
+	VMOVAPS      Y3, Y1
+	VMOVAPS      Y3, Y2
+
+skip31:
+	MOVQ       88(AX), R8
+	ADDQ       BX, R8
+	MOVQ       96(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       120(AX), R8
+	ADDQ       BX, R8
+	MOVQ       128(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+4, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip32
+
+loop33:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVUPS      64(R10), Y6
+	VPBROADCASTD (DX)(R11*1), Y7
+	VFMADD231PS  Y4, Y7, Y1
+	VFMADD231PS  Y5, Y7, Y2
+	VFMADD231PS  Y6, Y7, Y3
+	ADDQ         $+8, R9
+	ADDQ         $+4, R11
+	CMPQ         R11, $+0
+	JLT          loop33
+
+skip32:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip34
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y4
+	VADDPS  Y4, Y1, Y1
+	VMOVUPS 32(R8), Y4
+	VADDPS  Y4, Y2, Y2
+	VMOVUPS 64(R8), Y4
+	VADDPS  Y4, Y3, Y3
+
+skip34:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip35
+	VMAXPS Y1, Y0, Y1
+	VMAXPS Y2, Y0, Y2
+	VMAXPS Y3, Y0, Y3
+
+skip35:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
 	ADDQ    $+96, BX
 	ADDQ    $-3, SI
 
-skip26:
-	CMPQ    DI, $+2
-	JNE     skip31
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip33
-	MOVQ    (AX), R9
-	ADDQ    BX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	JMP     done32
+skip30:
+	CMPQ         DI, $+2
+	JNE          skip36
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip37
+	VPBROADCASTD (R8), Y2
+	VMOVAPS      Y2, Y1
 
-skip33:
-	VPBROADCASTD (R8), Y1
-	VMOVAPS      Y1, Y0
-
-done32:
-	MOVQ       72(AX), R8
+skip37:
+	MOVQ       88(AX), R8
 	ADDQ       BX, R8
-	MOVQ       80(AX), R9
+	MOVQ       96(AX), R9
 	PREFETCHT0 (R8)
-	MOVQ       104(AX), R8
+	MOVQ       120(AX), R8
 	ADDQ       BX, R8
-	MOVQ       112(AX), R9
+	MOVQ       128(AX), R9
 	PREFETCHT0 (R8)
 	MOVQ       24(AX), R8
 	ADDQ       BX, R8
@@ -476,54 +554,66 @@ done32:
 	MOVQ       $+0, R11
 	SUBQ       R10, R11
 	CMPQ       R11, $+0
-	JGE        skip34
+	JGE        skip38
 
-loop35:
+loop39:
 	MOVQ         (R9), R10
 	ADDQ         R8, R10
-	VMOVUPS      (R10), Y2
-	VMOVUPS      32(R10), Y3
-	VPBROADCASTD (DX)(R11*1), Y4
-	VFMADD231PS  Y2, Y4, Y0
-	VFMADD231PS  Y3, Y4, Y1
+	VMOVUPS      (R10), Y3
+	VMOVUPS      32(R10), Y4
+	VPBROADCASTD (DX)(R11*1), Y5
+	VFMADD231PS  Y3, Y5, Y1
+	VFMADD231PS  Y4, Y5, Y2
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop35
+	JLT          loop39
 
-skip34:
+skip38:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip40
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
+	VMOVUPS (R8), Y3
+	VADDPS  Y3, Y1, Y1
+	VMOVUPS 32(R8), Y3
+	VADDPS  Y3, Y2, Y2
+
+skip40:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip41
+	VMAXPS Y1, Y0, Y1
+	VMAXPS Y2, Y0, Y2
+
+skip41:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
 	ADDQ    $+64, BX
 	ADDQ    $-2, SI
 
-skip31:
-	CMPQ    DI, $+1
-	JNE     skip36
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip38
-	MOVQ    (AX), R8
-	ADDQ    BX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	JMP     done37
+skip36:
+	CMPQ         DI, $+1
+	JNE          skip42
+	VXORPS       X1, X1, X1
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip43
+	VPBROADCASTD (DI), Y1
 
-skip38:
-	VPBROADCASTD (DI), Y0
-
-done37:
-	MOVQ       72(AX), DI
+skip43:
+	MOVQ       88(AX), DI
 	ADDQ       BX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       BX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	MOVQ       24(AX), DI
 	ADDQ       BX, DI
@@ -533,39 +623,55 @@ done37:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip39
+	JGE        skip44
 
-loop40:
+loop45:
 	MOVQ         (R8), R9
 	ADDQ         DI, R9
-	VMOVUPS      (R9), Y1
-	VPBROADCASTD (DX)(R10*1), Y2
-	VFMADD231PS  Y1, Y2, Y0
+	VMOVUPS      (R9), Y2
+	VPBROADCASTD (DX)(R10*1), Y3
+	VFMADD231PS  Y2, Y3, Y1
 	ADDQ         $+8, R8
 	ADDQ         $+4, R10
 	CMPQ         R10, $+0
-	JLT          loop40
+	JLT          loop45
 
-skip39:
+skip44:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip46
 	MOVQ    (AX), DI
 	ADDQ    BX, DI
 	MOVQ    8(AX), R8
-	VMOVUPS Y0, (DI)
+	VMOVUPS (DI), Y2
+	VADDPS  Y2, Y1, Y1
+
+skip46:
+	MOVQ   80(AX), DI
+	CMPQ   DI, $+0
+	JLE    skip47
+	VMAXPS Y1, Y0, Y1
+
+skip47:
+	MOVQ    (AX), DI
+	ADDQ    BX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y1, (DI)
 	ADDQ    $+32, BX
 	ADDQ    $-1, SI
 
-skip36:
+skip42:
 	CMPQ SI, $+0
 	JGT  loop3
 
 skip2:
 	ADDQ $-1, CX
 	CMPQ CX, $+1
-	JGE  skip41
+	JGE  skip48
 	VZEROUPPER
 	RET
 
-skip41:
+skip48:
 	MOVQ 8(AX), DX
 	MOVQ (AX), BX
 	ADDQ DX, BX
@@ -574,21 +680,21 @@ skip41:
 	MOVQ 48(AX), BX
 	ADDQ DX, BX
 	MOVQ BX, 48(AX)
-	MOVQ 80(AX), DX
-	MOVQ 72(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 72(AX)
-	MOVQ 112(AX), DX
-	MOVQ 104(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 104(AX)
 	MOVQ 96(AX), DX
+	MOVQ 88(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 88(AX)
+	MOVQ 128(AX), DX
+	MOVQ 120(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 120(AX)
+	MOVQ 112(AX), DX
 	MOVQ 24(AX), BX
 	ADDQ DX, BX
 	MOVQ BX, 24(AX)
-	MOVQ 64(AX), DX
+	MOVQ 72(AX), DX
 	ADDQ $+4, DX
-	MOVQ DX, 64(AX)
+	MOVQ DX, 72(AX)
 	CMPQ CX, $+0
 	JGT  loop1
 	VZEROUPPER
@@ -623,38 +729,21 @@ loop2:
 
 skip4:
 skip3:
-	CMPQ    DI, $+5
-	JNE     skip5
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip7
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	VMOVUPS 64(R9), Y2
-	VMOVUPS 96(R9), Y3
-	VMOVUPS 128(R9), Y4
-	ADDQ    R10, R9
-	VMOVUPS (R9), Y5
-	VMOVUPS 32(R9), Y6
-	VMOVUPS 64(R9), Y7
-	VMOVUPS 96(R9), Y8
-	VMOVUPS 128(R9), Y9
-	JMP     done6
-
-skip7:
+	CMPQ         DI, $+5
+	JNE          skip5
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip6
 	VPBROADCASTD (R8), Y4
 	VMOVAPS      Y4, Y0
 	VMOVAPS      Y4, Y1
@@ -666,10 +755,10 @@ skip7:
 	VMOVAPS      Y9, Y7
 	VMOVAPS      Y9, Y8
 
-done6:
-	MOVQ       72(AX), R8
+skip6:
+	MOVQ       88(AX), R8
 	ADDQ       DX, R8
-	MOVQ       80(AX), R9
+	MOVQ       96(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
@@ -685,9 +774,9 @@ done6:
 	MOVQ       $+0, R11
 	SUBQ       R10, R11
 	CMPQ       R11, $+0
-	JGE        skip8
+	JGE        skip7
 
-loop9:
+loop8:
 	MOVQ         (R9), R10
 	ADDQ         R8, R10
 	VMOVUPS      (R10), Y10
@@ -710,9 +799,63 @@ loop9:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop9
+	JLT          loop8
 
-skip8:
+skip7:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip9
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y10
+	VADDPS  Y10, Y0, Y0
+	VMOVUPS 32(R8), Y10
+	VADDPS  Y10, Y1, Y1
+	VMOVUPS 64(R8), Y10
+	VADDPS  Y10, Y2, Y2
+	VMOVUPS 96(R8), Y10
+	VADDPS  Y10, Y3, Y3
+	VMOVUPS 128(R8), Y10
+	VADDPS  Y10, Y4, Y4
+	ADDQ    R9, R8
+	VMOVUPS (R8), Y10
+	VADDPS  Y10, Y5, Y5
+	VMOVUPS 32(R8), Y10
+	VADDPS  Y10, Y6, Y6
+	VMOVUPS 64(R8), Y10
+	VADDPS  Y10, Y7, Y7
+	VMOVUPS 96(R8), Y10
+	VADDPS  Y10, Y8, Y8
+	VMOVUPS 128(R8), Y10
+	VADDPS  Y10, Y9, Y9
+
+skip9:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip10
+	VXORPS X10, X10, X10
+	VMAXPS Y0, Y10, Y0
+	VXORPS X10, X10, X10
+	VMAXPS Y1, Y10, Y1
+	VXORPS X10, X10, X10
+	VMAXPS Y2, Y10, Y2
+	VXORPS X10, X10, X10
+	VMAXPS Y3, Y10, Y3
+	VXORPS X10, X10, X10
+	VMAXPS Y4, Y10, Y4
+	VXORPS X10, X10, X10
+	VMAXPS Y5, Y10, Y5
+	VXORPS X10, X10, X10
+	VMAXPS Y6, Y10, Y6
+	VXORPS X10, X10, X10
+	VMAXPS Y7, Y10, Y7
+	VXORPS X10, X10, X10
+	VMAXPS Y8, Y10, Y8
+	VXORPS X10, X10, X10
+	VMAXPS Y9, Y10, Y9
+
+skip10:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -731,34 +874,19 @@ skip8:
 	ADDQ    $-5, SI
 
 skip5:
-	CMPQ    DI, $+4
-	JNE     skip10
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip12
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	VMOVUPS 64(R9), Y2
-	VMOVUPS 96(R9), Y3
-	ADDQ    R10, R9
-	VMOVUPS (R9), Y4
-	VMOVUPS 32(R9), Y5
-	VMOVUPS 64(R9), Y6
-	VMOVUPS 96(R9), Y7
-	JMP     done11
-
-skip12:
+	CMPQ         DI, $+4
+	JNE          skip11
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip12
 	VPBROADCASTD (R8), Y3
 	VMOVAPS      Y3, Y0
 	VMOVAPS      Y3, Y1
@@ -768,10 +896,10 @@ skip12:
 	VMOVAPS      Y7, Y5
 	VMOVAPS      Y7, Y6
 
-done11:
-	MOVQ       72(AX), R8
+skip12:
+	MOVQ       88(AX), R8
 	ADDQ       DX, R8
-	MOVQ       80(AX), R9
+	MOVQ       96(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	ADDQ       R9, R8
@@ -810,6 +938,52 @@ loop14:
 	JLT          loop14
 
 skip13:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip15
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y8
+	VADDPS  Y8, Y0, Y0
+	VMOVUPS 32(R8), Y8
+	VADDPS  Y8, Y1, Y1
+	VMOVUPS 64(R8), Y8
+	VADDPS  Y8, Y2, Y2
+	VMOVUPS 96(R8), Y8
+	VADDPS  Y8, Y3, Y3
+	ADDQ    R9, R8
+	VMOVUPS (R8), Y8
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS 32(R8), Y8
+	VADDPS  Y8, Y5, Y5
+	VMOVUPS 64(R8), Y8
+	VADDPS  Y8, Y6, Y6
+	VMOVUPS 96(R8), Y8
+	VADDPS  Y8, Y7, Y7
+
+skip15:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip16
+	VXORPS X8, X8, X8
+	VMAXPS Y0, Y8, Y0
+	VXORPS X8, X8, X8
+	VMAXPS Y1, Y8, Y1
+	VXORPS X8, X8, X8
+	VMAXPS Y2, Y8, Y2
+	VXORPS X8, X8, X8
+	VMAXPS Y3, Y8, Y3
+	VXORPS X8, X8, X8
+	VMAXPS Y4, Y8, Y4
+	VXORPS X8, X8, X8
+	VMAXPS Y5, Y8, Y5
+	VXORPS X8, X8, X8
+	VMAXPS Y6, Y8, Y6
+	VXORPS X8, X8, X8
+	VMAXPS Y7, Y8, Y7
+
+skip16:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -825,31 +999,18 @@ skip13:
 	ADDQ    $+128, DX
 	ADDQ    $-4, SI
 
-skip10:
-	CMPQ    DI, $+3
-	JNE     skip15
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip17
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	VMOVUPS 64(R9), Y2
-	ADDQ    R10, R9
-	VMOVUPS (R9), Y3
-	VMOVUPS 32(R9), Y4
-	VMOVUPS 64(R9), Y5
-	JMP     done16
-
-skip17:
+skip11:
+	CMPQ         DI, $+3
+	JNE          skip17
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip18
 	VPBROADCASTD (R8), Y2
 	VMOVAPS      Y2, Y0
 	VMOVAPS      Y2, Y1
@@ -857,10 +1018,10 @@ skip17:
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-done16:
-	MOVQ       72(AX), R8
+skip18:
+	MOVQ       88(AX), R8
 	ADDQ       DX, R8
-	MOVQ       80(AX), R9
+	MOVQ       96(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	ADDQ       R9, R8
@@ -874,9 +1035,9 @@ done16:
 	MOVQ       $+0, R11
 	SUBQ       R10, R11
 	CMPQ       R11, $+0
-	JGE        skip18
+	JGE        skip19
 
-loop19:
+loop20:
 	MOVQ         (R9), R10
 	ADDQ         R8, R10
 	VMOVUPS      (R10), Y6
@@ -893,9 +1054,47 @@ loop19:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop19
+	JLT          loop20
 
-skip18:
+skip19:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip21
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y6
+	VADDPS  Y6, Y0, Y0
+	VMOVUPS 32(R8), Y6
+	VADDPS  Y6, Y1, Y1
+	VMOVUPS 64(R8), Y6
+	VADDPS  Y6, Y2, Y2
+	ADDQ    R9, R8
+	VMOVUPS (R8), Y6
+	VADDPS  Y6, Y3, Y3
+	VMOVUPS 32(R8), Y6
+	VADDPS  Y6, Y4, Y4
+	VMOVUPS 64(R8), Y6
+	VADDPS  Y6, Y5, Y5
+
+skip21:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip22
+	VXORPS X6, X6, X6
+	VMAXPS Y0, Y6, Y0
+	VXORPS X6, X6, X6
+	VMAXPS Y1, Y6, Y1
+	VXORPS X6, X6, X6
+	VMAXPS Y2, Y6, Y2
+	VXORPS X6, X6, X6
+	VMAXPS Y3, Y6, Y3
+	VXORPS X6, X6, X6
+	VMAXPS Y4, Y6, Y4
+	VXORPS X6, X6, X6
+	VMAXPS Y5, Y6, Y5
+
+skip22:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -909,36 +1108,25 @@ skip18:
 	ADDQ    $+96, DX
 	ADDQ    $-3, SI
 
-skip15:
-	CMPQ    DI, $+2
-	JNE     skip20
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip22
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	ADDQ    R10, R9
-	VMOVUPS (R9), Y2
-	VMOVUPS 32(R9), Y3
-	JMP     done21
-
-skip22:
+skip17:
+	CMPQ         DI, $+2
+	JNE          skip23
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip24
 	VPBROADCASTD (R8), Y1
 	VMOVAPS      Y1, Y0
 	VPBROADCASTD 4(R8), Y3
 	VMOVAPS      Y3, Y2
 
-done21:
-	MOVQ       72(AX), R8
+skip24:
+	MOVQ       88(AX), R8
 	ADDQ       DX, R8
-	MOVQ       80(AX), R9
+	MOVQ       96(AX), R9
 	PREFETCHT0 (R8)
 	ADDQ       R9, R8
 	PREFETCHT0 (R8)
@@ -950,9 +1138,9 @@ done21:
 	MOVQ       $+0, R11
 	SUBQ       R10, R11
 	CMPQ       R11, $+0
-	JGE        skip23
+	JGE        skip25
 
-loop24:
+loop26:
 	MOVQ         (R9), R10
 	ADDQ         R8, R10
 	VMOVUPS      (R10), Y4
@@ -966,9 +1154,39 @@ loop24:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop24
+	JLT          loop26
 
-skip23:
+skip25:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip27
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y4
+	VADDPS  Y4, Y0, Y0
+	VMOVUPS 32(R8), Y4
+	VADDPS  Y4, Y1, Y1
+	ADDQ    R9, R8
+	VMOVUPS (R8), Y4
+	VADDPS  Y4, Y2, Y2
+	VMOVUPS 32(R8), Y4
+	VADDPS  Y4, Y3, Y3
+
+skip27:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip28
+	VXORPS X4, X4, X4
+	VMAXPS Y0, Y4, Y0
+	VXORPS X4, X4, X4
+	VMAXPS Y1, Y4, Y1
+	VXORPS X4, X4, X4
+	VMAXPS Y2, Y4, Y2
+	VXORPS X4, X4, X4
+	VMAXPS Y3, Y4, Y3
+
+skip28:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -980,30 +1198,21 @@ skip23:
 	ADDQ    $+64, DX
 	ADDQ    $-2, SI
 
-skip20:
-	CMPQ    DI, $+1
-	JNE     skip25
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip27
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	ADDQ    R9, R8
-	VMOVUPS (R8), Y1
-	JMP     done26
-
-skip27:
+skip23:
+	CMPQ         DI, $+1
+	JNE          skip29
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip30
 	VPBROADCASTD (DI), Y0
 	VPBROADCASTD 4(DI), Y1
 
-done26:
-	MOVQ       72(AX), DI
+skip30:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	ADDQ       R8, DI
 	PREFETCHT0 (DI)
@@ -1015,9 +1224,9 @@ done26:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip28
+	JGE        skip31
 
-loop29:
+loop32:
 	MOVQ         (R8), R9
 	ADDQ         DI, R9
 	VMOVUPS      (R9), Y2
@@ -1028,9 +1237,31 @@ loop29:
 	ADDQ         $+8, R8
 	ADDQ         $+4, R10
 	CMPQ         R10, $+0
-	JLT          loop29
+	JLT          loop32
 
-skip28:
+skip31:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip33
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y2
+	VADDPS  Y2, Y0, Y0
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y2
+	VADDPS  Y2, Y1, Y1
+
+skip33:
+	MOVQ   80(AX), DI
+	CMPQ   DI, $+0
+	JLE    skip34
+	VXORPS X2, X2, X2
+	VMAXPS Y0, Y2, Y0
+	VXORPS X2, X2, X2
+	VMAXPS Y1, Y2, Y1
+
+skip34:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -1040,7 +1271,7 @@ skip28:
 	ADDQ    $+32, DX
 	ADDQ    $-1, SI
 
-skip25:
+skip29:
 	CMPQ SI, $+0
 	JGT  loop2
 
@@ -1083,44 +1314,23 @@ loop2:
 
 skip4:
 skip3:
-	CMPQ    R9, $+3
-	JNE     skip5
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    64(AX), R10
-	CMPQ    R10, $+0
-	JNE     skip7
-	MOVQ    (AX), R11
-	ADDQ    DX, R11
-	MOVQ    8(AX), R12
-	VMOVUPS (R11), Y0
-	VMOVUPS 32(R11), Y1
-	VMOVUPS 64(R11), Y2
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y3
-	VMOVUPS 32(R11), Y4
-	VMOVUPS 64(R11), Y5
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y6
-	VMOVUPS 32(R11), Y7
-	VMOVUPS 64(R11), Y8
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y9
-	VMOVUPS 32(R11), Y10
-	VMOVUPS 64(R11), Y11
-	JMP     done6
-
-skip7:
+	CMPQ         R9, $+3
+	JNE          skip5
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	MOVQ         72(AX), R10
+	CMPQ         R10, $+0
+	JEQ          skip6
 	VPBROADCASTD (R10), Y2
 	VMOVAPS      Y2, Y0
 	VMOVAPS      Y2, Y1
@@ -1134,10 +1344,10 @@ skip7:
 	VMOVAPS      Y11, Y9
 	VMOVAPS      Y11, Y10
 
-done6:
-	MOVQ       72(AX), R10
+skip6:
+	MOVQ       88(AX), R10
 	ADDQ       DX, R10
-	MOVQ       80(AX), R11
+	MOVQ       96(AX), R11
 	PREFETCHT0 (R10)
 	PREFETCHT0 64(R10)
 	ADDQ       R11, R10
@@ -1156,10 +1366,194 @@ done6:
 	IMULQ      $+4, R12
 	MOVQ       $+0, R13
 	SUBQ       R12, R13
-	CMPQ       R13, $+0
-	JGE        skip8
+	CMPQ       R13, $-28
+	JGE        skip7
 
-loop9:
+loop8:
+	MOVQ         64(AX), R12
+	ADDQ         R13, R12
+	PREFETCHT0   (CX)(R12*1)
+	PREFETCHT0   (BX)(R12*1)
+	PREFETCHT0   (SI)(R12*1)
+	PREFETCHT0   (DI)(R12*1)
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTD (CX)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y0
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VPBROADCASTD (BX)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y13, Y15, Y4
+	VFMADD231PS  Y14, Y15, Y5
+	VPBROADCASTD (SI)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VPBROADCASTD (DI)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y13, Y15, Y10
+	VFMADD231PS  Y14, Y15, Y11
+	MOVQ         8(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTD 4(CX)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y0
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VPBROADCASTD 4(BX)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y13, Y15, Y4
+	VFMADD231PS  Y14, Y15, Y5
+	VPBROADCASTD 4(SI)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VPBROADCASTD 4(DI)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y13, Y15, Y10
+	VFMADD231PS  Y14, Y15, Y11
+	MOVQ         16(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTD 8(CX)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y0
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VPBROADCASTD 8(BX)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y13, Y15, Y4
+	VFMADD231PS  Y14, Y15, Y5
+	VPBROADCASTD 8(SI)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VPBROADCASTD 8(DI)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y13, Y15, Y10
+	VFMADD231PS  Y14, Y15, Y11
+	MOVQ         24(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTD 12(CX)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y0
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VPBROADCASTD 12(BX)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y13, Y15, Y4
+	VFMADD231PS  Y14, Y15, Y5
+	VPBROADCASTD 12(SI)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VPBROADCASTD 12(DI)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y13, Y15, Y10
+	VFMADD231PS  Y14, Y15, Y11
+	MOVQ         32(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTD 16(CX)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y0
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VPBROADCASTD 16(BX)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y13, Y15, Y4
+	VFMADD231PS  Y14, Y15, Y5
+	VPBROADCASTD 16(SI)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VPBROADCASTD 16(DI)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y13, Y15, Y10
+	VFMADD231PS  Y14, Y15, Y11
+	MOVQ         40(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTD 20(CX)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y0
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VPBROADCASTD 20(BX)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y13, Y15, Y4
+	VFMADD231PS  Y14, Y15, Y5
+	VPBROADCASTD 20(SI)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VPBROADCASTD 20(DI)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y13, Y15, Y10
+	VFMADD231PS  Y14, Y15, Y11
+	MOVQ         48(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTD 24(CX)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y0
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VPBROADCASTD 24(BX)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y13, Y15, Y4
+	VFMADD231PS  Y14, Y15, Y5
+	VPBROADCASTD 24(SI)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VPBROADCASTD 24(DI)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y13, Y15, Y10
+	VFMADD231PS  Y14, Y15, Y11
+	MOVQ         56(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTD 28(CX)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y0
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VPBROADCASTD 28(BX)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y13, Y15, Y4
+	VFMADD231PS  Y14, Y15, Y5
+	VPBROADCASTD 28(SI)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VPBROADCASTD 28(DI)(R13*1), Y15
+	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y13, Y15, Y10
+	VFMADD231PS  Y14, Y15, Y11
+	ADDQ         $+64, R11
+	ADDQ         $+32, R13
+	CMPQ         R13, $-28
+	JLT          loop8
+
+skip7:
+	CMPQ R13, $+0
+	JGE  skip9
+
+loop10:
 	MOVQ         (R11), R12
 	ADDQ         R10, R12
 	VMOVUPS      (R12), Y12
@@ -1184,9 +1578,73 @@ loop9:
 	ADDQ         $+8, R11
 	ADDQ         $+4, R13
 	CMPQ         R13, $+0
-	JLT          loop9
+	JLT          loop10
 
-skip8:
+skip9:
+	MOVQ    72(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip11
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS (R10), Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(R10), Y12
+	VADDPS  Y12, Y1, Y1
+	VMOVUPS 64(R10), Y12
+	VADDPS  Y12, Y2, Y2
+	ADDQ    R11, R10
+	VMOVUPS (R10), Y12
+	VADDPS  Y12, Y3, Y3
+	VMOVUPS 32(R10), Y12
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 64(R10), Y12
+	VADDPS  Y12, Y5, Y5
+	ADDQ    R11, R10
+	VMOVUPS (R10), Y12
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 32(R10), Y12
+	VADDPS  Y12, Y7, Y7
+	VMOVUPS 64(R10), Y12
+	VADDPS  Y12, Y8, Y8
+	ADDQ    R11, R10
+	VMOVUPS (R10), Y12
+	VADDPS  Y12, Y9, Y9
+	VMOVUPS 32(R10), Y12
+	VADDPS  Y12, Y10, Y10
+	VMOVUPS 64(R10), Y12
+	VADDPS  Y12, Y11, Y11
+
+skip11:
+	MOVQ   80(AX), R10
+	CMPQ   R10, $+0
+	JLE    skip12
+	VXORPS X12, X12, X12
+	VMAXPS Y0, Y12, Y0
+	VXORPS X12, X12, X12
+	VMAXPS Y1, Y12, Y1
+	VXORPS X12, X12, X12
+	VMAXPS Y2, Y12, Y2
+	VXORPS X12, X12, X12
+	VMAXPS Y3, Y12, Y3
+	VXORPS X12, X12, X12
+	VMAXPS Y4, Y12, Y4
+	VXORPS X12, X12, X12
+	VMAXPS Y5, Y12, Y5
+	VXORPS X12, X12, X12
+	VMAXPS Y6, Y12, Y6
+	VXORPS X12, X12, X12
+	VMAXPS Y7, Y12, Y7
+	VXORPS X12, X12, X12
+	VMAXPS Y8, Y12, Y8
+	VXORPS X12, X12, X12
+	VMAXPS Y9, Y12, Y9
+	VXORPS X12, X12, X12
+	VMAXPS Y10, Y12, Y10
+	VXORPS X12, X12, X12
+	VMAXPS Y11, Y12, Y11
+
+skip12:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -1209,36 +1667,19 @@ skip8:
 	ADDQ    $-3, R8
 
 skip5:
-	CMPQ    R9, $+2
-	JNE     skip10
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    64(AX), R10
-	CMPQ    R10, $+0
-	JNE     skip12
-	MOVQ    (AX), R11
-	ADDQ    DX, R11
-	MOVQ    8(AX), R12
-	VMOVUPS (R11), Y0
-	VMOVUPS 32(R11), Y1
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y2
-	VMOVUPS 32(R11), Y3
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y4
-	VMOVUPS 32(R11), Y5
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y6
-	VMOVUPS 32(R11), Y7
-	JMP     done11
-
-skip12:
+	CMPQ         R9, $+2
+	JNE          skip13
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	MOVQ         72(AX), R10
+	CMPQ         R10, $+0
+	JEQ          skip14
 	VPBROADCASTD (R10), Y1
 	VMOVAPS      Y1, Y0
 	VPBROADCASTD 4(R10), Y3
@@ -1248,10 +1689,10 @@ skip12:
 	VPBROADCASTD 12(R10), Y7
 	VMOVAPS      Y7, Y6
 
-done11:
-	MOVQ       72(AX), R10
+skip14:
+	MOVQ       88(AX), R10
 	ADDQ       DX, R10
-	MOVQ       80(AX), R11
+	MOVQ       96(AX), R11
 	PREFETCHT0 (R10)
 	ADDQ       R11, R10
 	PREFETCHT0 (R10)
@@ -1266,10 +1707,154 @@ done11:
 	IMULQ      $+4, R12
 	MOVQ       $+0, R13
 	SUBQ       R12, R13
-	CMPQ       R13, $+0
-	JGE        skip13
+	CMPQ       R13, $-28
+	JGE        skip15
 
-loop14:
+loop16:
+	MOVQ         64(AX), R12
+	ADDQ         R13, R12
+	PREFETCHT0   (CX)(R12*1)
+	PREFETCHT0   (BX)(R12*1)
+	PREFETCHT0   (SI)(R12*1)
+	PREFETCHT0   (DI)(R12*1)
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTD (CX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VPBROADCASTD (BX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VPBROADCASTD (SI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VPBROADCASTD (DI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	MOVQ         8(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTD 4(CX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VPBROADCASTD 4(BX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VPBROADCASTD 4(SI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VPBROADCASTD 4(DI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	MOVQ         16(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTD 8(CX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VPBROADCASTD 8(BX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VPBROADCASTD 8(SI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VPBROADCASTD 8(DI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	MOVQ         24(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTD 12(CX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VPBROADCASTD 12(BX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VPBROADCASTD 12(SI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VPBROADCASTD 12(DI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	MOVQ         32(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTD 16(CX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VPBROADCASTD 16(BX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VPBROADCASTD 16(SI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VPBROADCASTD 16(DI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	MOVQ         40(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTD 20(CX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VPBROADCASTD 20(BX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VPBROADCASTD 20(SI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VPBROADCASTD 20(DI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	MOVQ         48(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTD 24(CX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VPBROADCASTD 24(BX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VPBROADCASTD 24(SI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VPBROADCASTD 24(DI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	MOVQ         56(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTD 28(CX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VPBROADCASTD 28(BX)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VPBROADCASTD 28(SI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VPBROADCASTD 28(DI)(R13*1), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         $+64, R11
+	ADDQ         $+32, R13
+	CMPQ         R13, $-28
+	JLT          loop16
+
+skip15:
+	CMPQ R13, $+0
+	JGE  skip17
+
+loop18:
 	MOVQ         (R11), R12
 	ADDQ         R10, R12
 	VMOVUPS      (R12), Y8
@@ -1289,9 +1874,57 @@ loop14:
 	ADDQ         $+8, R11
 	ADDQ         $+4, R13
 	CMPQ         R13, $+0
-	JLT          loop14
+	JLT          loop18
 
-skip13:
+skip17:
+	MOVQ    72(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip19
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS (R10), Y8
+	VADDPS  Y8, Y0, Y0
+	VMOVUPS 32(R10), Y8
+	VADDPS  Y8, Y1, Y1
+	ADDQ    R11, R10
+	VMOVUPS (R10), Y8
+	VADDPS  Y8, Y2, Y2
+	VMOVUPS 32(R10), Y8
+	VADDPS  Y8, Y3, Y3
+	ADDQ    R11, R10
+	VMOVUPS (R10), Y8
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS 32(R10), Y8
+	VADDPS  Y8, Y5, Y5
+	ADDQ    R11, R10
+	VMOVUPS (R10), Y8
+	VADDPS  Y8, Y6, Y6
+	VMOVUPS 32(R10), Y8
+	VADDPS  Y8, Y7, Y7
+
+skip19:
+	MOVQ   80(AX), R10
+	CMPQ   R10, $+0
+	JLE    skip20
+	VXORPS X8, X8, X8
+	VMAXPS Y0, Y8, Y0
+	VXORPS X8, X8, X8
+	VMAXPS Y1, Y8, Y1
+	VXORPS X8, X8, X8
+	VMAXPS Y2, Y8, Y2
+	VXORPS X8, X8, X8
+	VMAXPS Y3, Y8, Y3
+	VXORPS X8, X8, X8
+	VMAXPS Y4, Y8, Y4
+	VXORPS X8, X8, X8
+	VMAXPS Y5, Y8, Y5
+	VXORPS X8, X8, X8
+	VMAXPS Y6, Y8, Y6
+	VXORPS X8, X8, X8
+	VMAXPS Y7, Y8, Y7
+
+skip20:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -1309,38 +1942,25 @@ skip13:
 	ADDQ    $+64, DX
 	ADDQ    $-2, R8
 
-skip10:
-	CMPQ    R9, $+1
-	JNE     skip15
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), R9
-	CMPQ    R9, $+0
-	JNE     skip17
-	MOVQ    (AX), R10
-	ADDQ    DX, R10
-	MOVQ    8(AX), R11
-	VMOVUPS (R10), Y0
-	ADDQ    R11, R10
-	VMOVUPS (R10), Y1
-	ADDQ    R11, R10
-	VMOVUPS (R10), Y2
-	ADDQ    R11, R10
-	VMOVUPS (R10), Y3
-	JMP     done16
-
-skip17:
+skip13:
+	CMPQ         R9, $+1
+	JNE          skip21
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	MOVQ         72(AX), R9
+	CMPQ         R9, $+0
+	JEQ          skip22
 	VPBROADCASTD (R9), Y0
 	VPBROADCASTD 4(R9), Y1
 	VPBROADCASTD 8(R9), Y2
 	VPBROADCASTD 12(R9), Y3
 
-done16:
-	MOVQ       72(AX), R9
+skip22:
+	MOVQ       88(AX), R9
 	ADDQ       DX, R9
-	MOVQ       80(AX), R10
+	MOVQ       96(AX), R10
 	PREFETCHT0 (R9)
 	ADDQ       R10, R9
 	PREFETCHT0 (R9)
@@ -1356,9 +1976,9 @@ done16:
 	MOVQ       $+0, R12
 	SUBQ       R11, R12
 	CMPQ       R12, $+0
-	JGE        skip18
+	JGE        skip23
 
-loop19:
+loop24:
 	MOVQ         (R10), R11
 	ADDQ         R9, R11
 	VMOVUPS      (R11), Y4
@@ -1373,9 +1993,41 @@ loop19:
 	ADDQ         $+8, R10
 	ADDQ         $+4, R12
 	CMPQ         R12, $+0
-	JLT          loop19
+	JLT          loop24
 
-skip18:
+skip23:
+	MOVQ    72(AX), R9
+	CMPQ    R9, $+0
+	JNE     skip25
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y4
+	VADDPS  Y4, Y0, Y0
+	ADDQ    R10, R9
+	VMOVUPS (R9), Y4
+	VADDPS  Y4, Y1, Y1
+	ADDQ    R10, R9
+	VMOVUPS (R9), Y4
+	VADDPS  Y4, Y2, Y2
+	ADDQ    R10, R9
+	VMOVUPS (R9), Y4
+	VADDPS  Y4, Y3, Y3
+
+skip25:
+	MOVQ   80(AX), R9
+	CMPQ   R9, $+0
+	JLE    skip26
+	VXORPS X4, X4, X4
+	VMAXPS Y0, Y4, Y0
+	VXORPS X4, X4, X4
+	VMAXPS Y1, Y4, Y1
+	VXORPS X4, X4, X4
+	VMAXPS Y2, Y4, Y2
+	VXORPS X4, X4, X4
+	VMAXPS Y3, Y4, Y3
+
+skip26:
 	MOVQ    (AX), R9
 	ADDQ    DX, R9
 	MOVQ    8(AX), R10
@@ -1389,7 +2041,7 @@ skip18:
 	ADDQ    $+32, DX
 	ADDQ    $-1, R8
 
-skip15:
+skip21:
 	CMPQ R8, $+0
 	JGT  loop2
 
@@ -1399,33 +2051,34 @@ skip1:
 
 // func weigh6F32AVX2(strip *byte)
 TEXT ·weigh6F32AVX2(SB), NOSPLIT, $0-8
-	MOVQ  strip+0(FP), AX
-	MOVQ  48(AX), CX
-	MOVQ  40(AX), DX
-	IMULQ $+4, DX
-	ADDQ  DX, CX
-	MOVQ  56(AX), DX
-	MOVQ  CX, BX
-	ADDQ  DX, BX
-	MOVQ  56(AX), DX
-	MOVQ  BX, SI
-	ADDQ  DX, SI
-	MOVQ  56(AX), DX
-	MOVQ  SI, DI
-	ADDQ  DX, DI
-	MOVQ  56(AX), DX
-	MOVQ  DI, R8
-	ADDQ  DX, R8
-	MOVQ  56(AX), DX
-	MOVQ  R8, R9
-	ADDQ  DX, R9
-	MOVQ  56(AX), DX
-	MOVQ  R9, R10
-	ADDQ  DX, R10
-	MOVQ  $+0, DX
-	MOVQ  16(AX), R10
-	CMPQ  R10, $+0
-	JLE   skip1
+	VXORPS X0, X0, X0
+	MOVQ   strip+0(FP), AX
+	MOVQ   48(AX), CX
+	MOVQ   40(AX), DX
+	IMULQ  $+4, DX
+	ADDQ   DX, CX
+	MOVQ   56(AX), DX
+	MOVQ   CX, BX
+	ADDQ   DX, BX
+	MOVQ   56(AX), DX
+	MOVQ   BX, SI
+	ADDQ   DX, SI
+	MOVQ   56(AX), DX
+	MOVQ   SI, DI
+	ADDQ   DX, DI
+	MOVQ   56(AX), DX
+	MOVQ   DI, R8
+	ADDQ   DX, R8
+	MOVQ   56(AX), DX
+	MOVQ   R8, R9
+	ADDQ   DX, R9
+	MOVQ   56(AX), DX
+	MOVQ   R9, R10
+	ADDQ   DX, R10
+	MOVQ   $+0, DX
+	MOVQ   16(AX), R10
+	CMPQ   R10, $+0
+	JLE    skip1
 
 loop2:
 	MOVQ R10, R11
@@ -1438,63 +2091,40 @@ loop2:
 
 skip4:
 skip3:
-	CMPQ    R11, $+2
-	JNE     skip5
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    64(AX), R12
-	CMPQ    R12, $+0
-	JNE     skip7
-	MOVQ    (AX), R13
-	ADDQ    DX, R13
-	MOVQ    8(AX), R14
-	VMOVUPS (R13), Y0
-	VMOVUPS 32(R13), Y1
-	ADDQ    R14, R13
-	VMOVUPS (R13), Y2
-	VMOVUPS 32(R13), Y3
-	ADDQ    R14, R13
-	VMOVUPS (R13), Y4
-	VMOVUPS 32(R13), Y5
-	ADDQ    R14, R13
-	VMOVUPS (R13), Y6
-	VMOVUPS 32(R13), Y7
-	ADDQ    R14, R13
-	VMOVUPS (R13), Y8
-	VMOVUPS 32(R13), Y9
-	ADDQ    R14, R13
-	VMOVUPS (R13), Y10
-	VMOVUPS 32(R13), Y11
-	JMP     done6
+	CMPQ         R11, $+2
+	JNE          skip5
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	VXORPS       X12, X12, X12
+	MOVQ         72(AX), R12
+	CMPQ         R12, $+0
+	JEQ          skip6
+	VPBROADCASTD (R12), Y2
+	VMOVAPS      Y2, Y1
+	VPBROADCASTD 4(R12), Y4
+	VMOVAPS      Y4, Y3
+	VPBROADCASTD 8(R12), Y6
+	VMOVAPS      Y6, Y5
+	VPBROADCASTD 12(R12), Y8
+	VMOVAPS      Y8, Y7
+	VPBROADCASTD 16(R12), Y10
+	VMOVAPS      Y10, Y9
+	VPBROADCASTD 20(R12), Y12
+	VMOVAPS      Y12, Y11
 
-skip7:
-	VPBROADCASTD (R12), Y1
-	VMOVAPS      Y1, Y0
-	VPBROADCASTD 4(R12), Y3
-	VMOVAPS      Y3, Y2
-	VPBROADCASTD 8(R12), Y5
-	VMOVAPS      Y5, Y4
-	VPBROADCASTD 12(R12), Y7
-	VMOVAPS      Y7, Y6
-	VPBROADCASTD 16(R12), Y9
-	VMOVAPS      Y9, Y8
-	VPBROADCASTD 20(R12), Y11
-	VMOVAPS      Y11, Y10
-
-done6:
-	MOVQ       72(AX), R12
+skip6:
+	MOVQ       88(AX), R12
 	ADDQ       DX, R12
-	MOVQ       80(AX), R13
+	MOVQ       96(AX), R13
 	PREFETCHT0 (R12)
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)
@@ -1513,101 +2143,332 @@ done6:
 	IMULQ      $+4, R14
 	MOVQ       $+0, R15
 	SUBQ       R14, R15
-	CMPQ       R15, $+0
-	JGE        skip8
+	CMPQ       R15, $-28
+	JGE        skip7
 
-loop9:
+loop8:
+	MOVQ         64(AX), R14
+	ADDQ         R15, R14
+	PREFETCHT0   (CX)(R14*1)
+	PREFETCHT0   (BX)(R14*1)
+	PREFETCHT0   (SI)(R14*1)
+	PREFETCHT0   (DI)(R14*1)
+	PREFETCHT0   (R8)(R14*1)
+	PREFETCHT0   (R9)(R14*1)
 	MOVQ         (R13), R14
 	ADDQ         R12, R14
-	VMOVUPS      (R14), Y12
-	VMOVUPS      32(R14), Y13
-	VPBROADCASTD (CX)(R15*1), Y14
-	VFMADD231PS  Y12, Y14, Y0
-	VFMADD231PS  Y13, Y14, Y1
-	VPBROADCASTD (BX)(R15*1), Y14
-	VFMADD231PS  Y12, Y14, Y2
-	VFMADD231PS  Y13, Y14, Y3
-	VPBROADCASTD (SI)(R15*1), Y14
-	VFMADD231PS  Y12, Y14, Y4
-	VFMADD231PS  Y13, Y14, Y5
-	VPBROADCASTD (DI)(R15*1), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
-	VPBROADCASTD (R8)(R15*1), Y14
-	VFMADD231PS  Y12, Y14, Y8
-	VFMADD231PS  Y13, Y14, Y9
-	VPBROADCASTD (R9)(R15*1), Y14
-	VFMADD231PS  Y12, Y14, Y10
-	VFMADD231PS  Y13, Y14, Y11
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTD (CX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VPBROADCASTD (BX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y3
+	VFMADD231PS  Y14, Y15, Y4
+	VPBROADCASTD (SI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y5
+	VFMADD231PS  Y14, Y15, Y6
+	VPBROADCASTD (DI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VPBROADCASTD (R8)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y9
+	VFMADD231PS  Y14, Y15, Y10
+	VPBROADCASTD (R9)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y11
+	VFMADD231PS  Y14, Y15, Y12
+	MOVQ         8(R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTD 4(CX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VPBROADCASTD 4(BX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y3
+	VFMADD231PS  Y14, Y15, Y4
+	VPBROADCASTD 4(SI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y5
+	VFMADD231PS  Y14, Y15, Y6
+	VPBROADCASTD 4(DI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VPBROADCASTD 4(R8)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y9
+	VFMADD231PS  Y14, Y15, Y10
+	VPBROADCASTD 4(R9)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y11
+	VFMADD231PS  Y14, Y15, Y12
+	MOVQ         16(R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTD 8(CX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VPBROADCASTD 8(BX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y3
+	VFMADD231PS  Y14, Y15, Y4
+	VPBROADCASTD 8(SI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y5
+	VFMADD231PS  Y14, Y15, Y6
+	VPBROADCASTD 8(DI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VPBROADCASTD 8(R8)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y9
+	VFMADD231PS  Y14, Y15, Y10
+	VPBROADCASTD 8(R9)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y11
+	VFMADD231PS  Y14, Y15, Y12
+	MOVQ         24(R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTD 12(CX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VPBROADCASTD 12(BX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y3
+	VFMADD231PS  Y14, Y15, Y4
+	VPBROADCASTD 12(SI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y5
+	VFMADD231PS  Y14, Y15, Y6
+	VPBROADCASTD 12(DI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VPBROADCASTD 12(R8)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y9
+	VFMADD231PS  Y14, Y15, Y10
+	VPBROADCASTD 12(R9)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y11
+	VFMADD231PS  Y14, Y15, Y12
+	MOVQ         32(R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTD 16(CX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VPBROADCASTD 16(BX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y3
+	VFMADD231PS  Y14, Y15, Y4
+	VPBROADCASTD 16(SI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y5
+	VFMADD231PS  Y14, Y15, Y6
+	VPBROADCASTD 16(DI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VPBROADCASTD 16(R8)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y9
+	VFMADD231PS  Y14, Y15, Y10
+	VPBROADCASTD 16(R9)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y11
+	VFMADD231PS  Y14, Y15, Y12
+	MOVQ         40(R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTD 20(CX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VPBROADCASTD 20(BX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y3
+	VFMADD231PS  Y14, Y15, Y4
+	VPBROADCASTD 20(SI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y5
+	VFMADD231PS  Y14, Y15, Y6
+	VPBROADCASTD 20(DI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VPBROADCASTD 20(R8)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y9
+	VFMADD231PS  Y14, Y15, Y10
+	VPBROADCASTD 20(R9)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y11
+	VFMADD231PS  Y14, Y15, Y12
+	MOVQ         48(R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTD 24(CX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VPBROADCASTD 24(BX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y3
+	VFMADD231PS  Y14, Y15, Y4
+	VPBROADCASTD 24(SI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y5
+	VFMADD231PS  Y14, Y15, Y6
+	VPBROADCASTD 24(DI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VPBROADCASTD 24(R8)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y9
+	VFMADD231PS  Y14, Y15, Y10
+	VPBROADCASTD 24(R9)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y11
+	VFMADD231PS  Y14, Y15, Y12
+	MOVQ         56(R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTD 28(CX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VPBROADCASTD 28(BX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y3
+	VFMADD231PS  Y14, Y15, Y4
+	VPBROADCASTD 28(SI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y5
+	VFMADD231PS  Y14, Y15, Y6
+	VPBROADCASTD 28(DI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VPBROADCASTD 28(R8)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y9
+	VFMADD231PS  Y14, Y15, Y10
+	VPBROADCASTD 28(R9)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y11
+	VFMADD231PS  Y14, Y15, Y12
+	ADDQ         $+64, R13
+	ADDQ         $+32, R15
+	CMPQ         R15, $-28
+	JLT          loop8
+
+skip7:
+	CMPQ R15, $+0
+	JGE  skip9
+
+loop10:
+	MOVQ         (R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTD (CX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VPBROADCASTD (BX)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y3
+	VFMADD231PS  Y14, Y15, Y4
+	VPBROADCASTD (SI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y5
+	VFMADD231PS  Y14, Y15, Y6
+	VPBROADCASTD (DI)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VPBROADCASTD (R8)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y9
+	VFMADD231PS  Y14, Y15, Y10
+	VPBROADCASTD (R9)(R15*1), Y15
+	VFMADD231PS  Y13, Y15, Y11
+	VFMADD231PS  Y14, Y15, Y12
 	ADDQ         $+8, R13
 	ADDQ         $+4, R15
 	CMPQ         R15, $+0
-	JLT          loop9
+	JLT          loop10
 
-skip8:
+skip9:
+	MOVQ    72(AX), R12
+	CMPQ    R12, $+0
+	JNE     skip11
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
-	VMOVUPS Y0, (R12)
-	VMOVUPS Y1, 32(R12)
+	VMOVUPS (R12), Y13
+	VADDPS  Y13, Y1, Y1
+	VMOVUPS 32(R12), Y13
+	VADDPS  Y13, Y2, Y2
 	ADDQ    R13, R12
-	VMOVUPS Y2, (R12)
-	VMOVUPS Y3, 32(R12)
+	VMOVUPS (R12), Y13
+	VADDPS  Y13, Y3, Y3
+	VMOVUPS 32(R12), Y13
+	VADDPS  Y13, Y4, Y4
 	ADDQ    R13, R12
-	VMOVUPS Y4, (R12)
-	VMOVUPS Y5, 32(R12)
+	VMOVUPS (R12), Y13
+	VADDPS  Y13, Y5, Y5
+	VMOVUPS 32(R12), Y13
+	VADDPS  Y13, Y6, Y6
 	ADDQ    R13, R12
-	VMOVUPS Y6, (R12)
-	VMOVUPS Y7, 32(R12)
+	VMOVUPS (R12), Y13
+	VADDPS  Y13, Y7, Y7
+	VMOVUPS 32(R12), Y13
+	VADDPS  Y13, Y8, Y8
 	ADDQ    R13, R12
-	VMOVUPS Y8, (R12)
-	VMOVUPS Y9, 32(R12)
+	VMOVUPS (R12), Y13
+	VADDPS  Y13, Y9, Y9
+	VMOVUPS 32(R12), Y13
+	VADDPS  Y13, Y10, Y10
 	ADDQ    R13, R12
-	VMOVUPS Y10, (R12)
-	VMOVUPS Y11, 32(R12)
+	VMOVUPS (R12), Y13
+	VADDPS  Y13, Y11, Y11
+	VMOVUPS 32(R12), Y13
+	VADDPS  Y13, Y12, Y12
+
+skip11:
+	MOVQ   80(AX), R12
+	CMPQ   R12, $+0
+	JLE    skip12
+	VMAXPS Y1, Y0, Y1
+	VMAXPS Y2, Y0, Y2
+	VMAXPS Y3, Y0, Y3
+	VMAXPS Y4, Y0, Y4
+	VMAXPS Y5, Y0, Y5
+	VMAXPS Y6, Y0, Y6
+	VMAXPS Y7, Y0, Y7
+	VMAXPS Y8, Y0, Y8
+	VMAXPS Y9, Y0, Y9
+	VMAXPS Y10, Y0, Y10
+	VMAXPS Y11, Y0, Y11
+	VMAXPS Y12, Y0, Y12
+
+skip12:
+	MOVQ    (AX), R12
+	ADDQ    DX, R12
+	MOVQ    8(AX), R13
+	VMOVUPS Y1, (R12)
+	VMOVUPS Y2, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y3, (R12)
+	VMOVUPS Y4, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y5, (R12)
+	VMOVUPS Y6, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y7, (R12)
+	VMOVUPS Y8, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y9, (R12)
+	VMOVUPS Y10, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y11, (R12)
+	VMOVUPS Y12, 32(R12)
 	ADDQ    $+64, DX
 	ADDQ    $-2, R10
 
 skip5:
-	CMPQ    R11, $+1
-	JNE     skip10
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), R11
-	CMPQ    R11, $+0
-	JNE     skip12
-	MOVQ    (AX), R12
-	ADDQ    DX, R12
-	MOVQ    8(AX), R13
-	VMOVUPS (R12), Y0
-	ADDQ    R13, R12
-	VMOVUPS (R12), Y1
-	ADDQ    R13, R12
-	VMOVUPS (R12), Y2
-	ADDQ    R13, R12
-	VMOVUPS (R12), Y3
-	ADDQ    R13, R12
-	VMOVUPS (R12), Y4
-	ADDQ    R13, R12
-	VMOVUPS (R12), Y5
-	JMP     done11
+	CMPQ         R11, $+1
+	JNE          skip13
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	MOVQ         72(AX), R11
+	CMPQ         R11, $+0
+	JEQ          skip14
+	VPBROADCASTD (R11), Y1
+	VPBROADCASTD 4(R11), Y2
+	VPBROADCASTD 8(R11), Y3
+	VPBROADCASTD 12(R11), Y4
+	VPBROADCASTD 16(R11), Y5
+	VPBROADCASTD 20(R11), Y6
 
-skip12:
-	VPBROADCASTD (R11), Y0
-	VPBROADCASTD 4(R11), Y1
-	VPBROADCASTD 8(R11), Y2
-	VPBROADCASTD 12(R11), Y3
-	VPBROADCASTD 16(R11), Y4
-	VPBROADCASTD 20(R11), Y5
-
-done11:
-	MOVQ       72(AX), R11
+skip14:
+	MOVQ       88(AX), R11
 	ADDQ       DX, R11
-	MOVQ       80(AX), R12
+	MOVQ       96(AX), R12
 	PREFETCHT0 (R11)
 	ADDQ       R12, R11
 	PREFETCHT0 (R11)
@@ -1626,36 +2487,208 @@ done11:
 	IMULQ      $+4, R13
 	MOVQ       $+0, R14
 	SUBQ       R13, R14
-	CMPQ       R14, $+0
-	JGE        skip13
+	CMPQ       R14, $-28
+	JGE        skip15
 
-loop14:
+loop16:
+	MOVQ         64(AX), R13
+	ADDQ         R14, R13
+	PREFETCHT0   (CX)(R13*1)
+	PREFETCHT0   (BX)(R13*1)
+	PREFETCHT0   (SI)(R13*1)
+	PREFETCHT0   (DI)(R13*1)
+	PREFETCHT0   (R8)(R13*1)
+	PREFETCHT0   (R9)(R13*1)
 	MOVQ         (R12), R13
 	ADDQ         R11, R13
-	VMOVUPS      (R13), Y6
-	VPBROADCASTD (CX)(R14*1), Y7
-	VFMADD231PS  Y6, Y7, Y0
-	VPBROADCASTD (BX)(R14*1), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VPBROADCASTD (SI)(R14*1), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VPBROADCASTD (DI)(R14*1), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VPBROADCASTD (R8)(R14*1), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VPBROADCASTD (R9)(R14*1), Y7
-	VFMADD231PS  Y6, Y7, Y5
+	VMOVUPS      (R13), Y7
+	VPBROADCASTD (CX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPBROADCASTD (BX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPBROADCASTD (SI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y3
+	VPBROADCASTD (DI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y4
+	VPBROADCASTD (R8)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y5
+	VPBROADCASTD (R9)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y6
+	MOVQ         8(R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Y7
+	VPBROADCASTD 4(CX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPBROADCASTD 4(BX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPBROADCASTD 4(SI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y3
+	VPBROADCASTD 4(DI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y4
+	VPBROADCASTD 4(R8)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y5
+	VPBROADCASTD 4(R9)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y6
+	MOVQ         16(R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Y7
+	VPBROADCASTD 8(CX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPBROADCASTD 8(BX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPBROADCASTD 8(SI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y3
+	VPBROADCASTD 8(DI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y4
+	VPBROADCASTD 8(R8)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y5
+	VPBROADCASTD 8(R9)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y6
+	MOVQ         24(R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Y7
+	VPBROADCASTD 12(CX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPBROADCASTD 12(BX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPBROADCASTD 12(SI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y3
+	VPBROADCASTD 12(DI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y4
+	VPBROADCASTD 12(R8)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y5
+	VPBROADCASTD 12(R9)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y6
+	MOVQ         32(R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Y7
+	VPBROADCASTD 16(CX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPBROADCASTD 16(BX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPBROADCASTD 16(SI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y3
+	VPBROADCASTD 16(DI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y4
+	VPBROADCASTD 16(R8)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y5
+	VPBROADCASTD 16(R9)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y6
+	MOVQ         40(R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Y7
+	VPBROADCASTD 20(CX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPBROADCASTD 20(BX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPBROADCASTD 20(SI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y3
+	VPBROADCASTD 20(DI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y4
+	VPBROADCASTD 20(R8)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y5
+	VPBROADCASTD 20(R9)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y6
+	MOVQ         48(R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Y7
+	VPBROADCASTD 24(CX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPBROADCASTD 24(BX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPBROADCASTD 24(SI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y3
+	VPBROADCASTD 24(DI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y4
+	VPBROADCASTD 24(R8)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y5
+	VPBROADCASTD 24(R9)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y6
+	MOVQ         56(R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Y7
+	VPBROADCASTD 28(CX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPBROADCASTD 28(BX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPBROADCASTD 28(SI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y3
+	VPBROADCASTD 28(DI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y4
+	VPBROADCASTD 28(R8)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y5
+	VPBROADCASTD 28(R9)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y6
+	ADDQ         $+64, R12
+	ADDQ         $+32, R14
+	CMPQ         R14, $-28
+	JLT          loop16
+
+skip15:
+	CMPQ R14, $+0
+	JGE  skip17
+
+loop18:
+	MOVQ         (R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Y7
+	VPBROADCASTD (CX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPBROADCASTD (BX)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPBROADCASTD (SI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y3
+	VPBROADCASTD (DI)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y4
+	VPBROADCASTD (R8)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y5
+	VPBROADCASTD (R9)(R14*1), Y8
+	VFMADD231PS  Y7, Y8, Y6
 	ADDQ         $+8, R12
 	ADDQ         $+4, R14
 	CMPQ         R14, $+0
-	JLT          loop14
+	JLT          loop18
 
-skip13:
+skip17:
+	MOVQ    72(AX), R11
+	CMPQ    R11, $+0
+	JNE     skip19
 	MOVQ    (AX), R11
 	ADDQ    DX, R11
 	MOVQ    8(AX), R12
-	VMOVUPS Y0, (R11)
+	VMOVUPS (R11), Y7
+	VADDPS  Y7, Y1, Y1
 	ADDQ    R12, R11
+	VMOVUPS (R11), Y7
+	VADDPS  Y7, Y2, Y2
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y7
+	VADDPS  Y7, Y3, Y3
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y7
+	VADDPS  Y7, Y4, Y4
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y7
+	VADDPS  Y7, Y5, Y5
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y7
+	VADDPS  Y7, Y6, Y6
+
+skip19:
+	MOVQ   80(AX), R11
+	CMPQ   R11, $+0
+	JLE    skip20
+	VMAXPS Y1, Y0, Y1
+	VMAXPS Y2, Y0, Y2
+	VMAXPS Y3, Y0, Y3
+	VMAXPS Y4, Y0, Y4
+	VMAXPS Y5, Y0, Y5
+	VMAXPS Y6, Y0, Y6
+
+skip20:
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
 	VMOVUPS Y1, (R11)
 	ADDQ    R12, R11
 	VMOVUPS Y2, (R11)
@@ -1665,10 +2698,12 @@ skip13:
 	VMOVUPS Y4, (R11)
 	ADDQ    R12, R11
 	VMOVUPS Y5, (R11)
+	ADDQ    R12, R11
+	VMOVUPS Y6, (R11)
 	ADDQ    $+32, DX
 	ADDQ    $-1, R10
 
-skip10:
+skip13:
 	CMPQ R10, $+0
 	JGT  loop2
 
@@ -1679,7 +2714,7 @@ skip1:
 // func sumF32AVX2(strip *byte)
 TEXT ·sumF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ strip+0(FP), AX
-	MOVQ 88(AX), CX
+	MOVQ 104(AX), CX
 
 loop1:
 	MOVQ $+0, DX
@@ -1698,31 +2733,18 @@ loop3:
 
 skip5:
 skip4:
-	CMPQ    SI, $+7
-	JNE     skip6
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip8
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	VMOVUPS 128(R8), Y4
-	VMOVUPS 160(R8), Y5
-	VMOVUPS 192(R8), Y6
-	JMP     done7
-
-skip8:
+	CMPQ         SI, $+7
+	JNE          skip6
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip7
 	VPBROADCASTD (DI), Y6
 	VMOVAPS      Y6, Y0
 	VMOVAPS      Y6, Y1
@@ -1731,17 +2753,17 @@ skip8:
 	VMOVAPS      Y6, Y4
 	VMOVAPS      Y6, Y5
 
-done7:
-	MOVQ       72(AX), DI
+skip7:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
@@ -1754,9 +2776,9 @@ done7:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip9
+	JGE        skip8
 
-loop10:
+loop9:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y7
@@ -1776,9 +2798,31 @@ loop10:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop10
+	JLT     loop9
 
-skip9:
+skip8:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip10
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y7
+	VADDPS  Y7, Y0, Y0
+	VMOVUPS 32(DI), Y7
+	VADDPS  Y7, Y1, Y1
+	VMOVUPS 64(DI), Y7
+	VADDPS  Y7, Y2, Y2
+	VMOVUPS 96(DI), Y7
+	VADDPS  Y7, Y3, Y3
+	VMOVUPS 128(DI), Y7
+	VADDPS  Y7, Y4, Y4
+	VMOVUPS 160(DI), Y7
+	VADDPS  Y7, Y5, Y5
+	VMOVUPS 192(DI), Y7
+	VADDPS  Y7, Y6, Y6
+
+skip10:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -1793,29 +2837,17 @@ skip9:
 	ADDQ    $-7, BX
 
 skip6:
-	CMPQ    SI, $+6
-	JNE     skip11
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip13
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	VMOVUPS 128(R8), Y4
-	VMOVUPS 160(R8), Y5
-	JMP     done12
-
-skip13:
+	CMPQ         SI, $+6
+	JNE          skip11
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip12
 	VPBROADCASTD (DI), Y5
 	VMOVAPS      Y5, Y0
 	VMOVAPS      Y5, Y1
@@ -1823,16 +2855,16 @@ skip13:
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-done12:
-	MOVQ       72(AX), DI
+skip12:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
@@ -1844,9 +2876,9 @@ done12:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip14
+	JGE        skip13
 
-loop15:
+loop14:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y6
@@ -1864,9 +2896,29 @@ loop15:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop15
+	JLT     loop14
 
-skip14:
+skip13:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip15
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y6
+	VADDPS  Y6, Y0, Y0
+	VMOVUPS 32(DI), Y6
+	VADDPS  Y6, Y1, Y1
+	VMOVUPS 64(DI), Y6
+	VADDPS  Y6, Y2, Y2
+	VMOVUPS 96(DI), Y6
+	VADDPS  Y6, Y3, Y3
+	VMOVUPS 128(DI), Y6
+	VADDPS  Y6, Y4, Y4
+	VMOVUPS 160(DI), Y6
+	VADDPS  Y6, Y5, Y5
+
+skip15:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -1880,43 +2932,32 @@ skip14:
 	ADDQ    $-6, BX
 
 skip11:
-	CMPQ    SI, $+5
-	JNE     skip16
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip18
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	VMOVUPS 128(R8), Y4
-	JMP     done17
-
-skip18:
+	CMPQ         SI, $+5
+	JNE          skip16
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip17
 	VPBROADCASTD (DI), Y4
 	VMOVAPS      Y4, Y0
 	VMOVAPS      Y4, Y1
 	VMOVAPS      Y4, Y2
 	VMOVAPS      Y4, Y3
 
-done17:
-	MOVQ       72(AX), DI
+skip17:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
@@ -1928,9 +2969,9 @@ done17:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip19
+	JGE        skip18
 
-loop20:
+loop19:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y5
@@ -1946,9 +2987,27 @@ loop20:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop20
+	JLT     loop19
 
-skip19:
+skip18:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip20
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y5
+	VADDPS  Y5, Y0, Y0
+	VMOVUPS 32(DI), Y5
+	VADDPS  Y5, Y1, Y1
+	VMOVUPS 64(DI), Y5
+	VADDPS  Y5, Y2, Y2
+	VMOVUPS 96(DI), Y5
+	VADDPS  Y5, Y3, Y3
+	VMOVUPS 128(DI), Y5
+	VADDPS  Y5, Y4, Y4
+
+skip20:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -1961,39 +3020,29 @@ skip19:
 	ADDQ    $-5, BX
 
 skip16:
-	CMPQ    SI, $+4
-	JNE     skip21
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip23
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	JMP     done22
-
-skip23:
+	CMPQ         SI, $+4
+	JNE          skip21
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip22
 	VPBROADCASTD (DI), Y3
 	VMOVAPS      Y3, Y0
 	VMOVAPS      Y3, Y1
 	VMOVAPS      Y3, Y2
 
-done22:
-	MOVQ       72(AX), DI
+skip22:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       24(AX), DI
@@ -2004,9 +3053,9 @@ done22:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip24
+	JGE        skip23
 
-loop25:
+loop24:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y4
@@ -2020,9 +3069,25 @@ loop25:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop25
+	JLT     loop24
 
-skip24:
+skip23:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip25
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y4
+	VADDPS  Y4, Y0, Y0
+	VMOVUPS 32(DI), Y4
+	VADDPS  Y4, Y1, Y1
+	VMOVUPS 64(DI), Y4
+	VADDPS  Y4, Y2, Y2
+	VMOVUPS 96(DI), Y4
+	VADDPS  Y4, Y3, Y3
+
+skip25:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -2034,36 +3099,27 @@ skip24:
 	ADDQ    $-4, BX
 
 skip21:
-	CMPQ    SI, $+3
-	JNE     skip26
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip28
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	JMP     done27
-
-skip28:
+	CMPQ         SI, $+3
+	JNE          skip26
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip27
 	VPBROADCASTD (DI), Y2
 	VMOVAPS      Y2, Y0
 	VMOVAPS      Y2, Y1
 
-done27:
-	MOVQ       72(AX), DI
+skip27:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       24(AX), DI
@@ -2074,9 +3130,9 @@ done27:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip29
+	JGE        skip28
 
-loop30:
+loop29:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y3
@@ -2088,9 +3144,23 @@ loop30:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop30
+	JLT     loop29
 
-skip29:
+skip28:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip30
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y3
+	VADDPS  Y3, Y0, Y0
+	VMOVUPS 32(DI), Y3
+	VADDPS  Y3, Y1, Y1
+	VMOVUPS 64(DI), Y3
+	VADDPS  Y3, Y2, Y2
+
+skip30:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -2101,32 +3171,24 @@ skip29:
 	ADDQ    $-3, BX
 
 skip26:
-	CMPQ    SI, $+2
-	JNE     skip31
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip33
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	JMP     done32
-
-skip33:
+	CMPQ         SI, $+2
+	JNE          skip31
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip32
 	VPBROADCASTD (DI), Y1
 	VMOVAPS      Y1, Y0
 
-done32:
-	MOVQ       72(AX), DI
+skip32:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	MOVQ       24(AX), DI
 	ADDQ       DX, DI
@@ -2136,9 +3198,9 @@ done32:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip34
+	JGE        skip33
 
-loop35:
+loop34:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y2
@@ -2148,9 +3210,21 @@ loop35:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop35
+	JLT     loop34
 
-skip34:
+skip33:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip35
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y2
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS 32(DI), Y2
+	VADDPS  Y2, Y1, Y1
+
+skip35:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -2160,29 +3234,22 @@ skip34:
 	ADDQ    $-2, BX
 
 skip31:
-	CMPQ    SI, $+1
-	JNE     skip36
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip38
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	JMP     done37
-
-skip38:
+	CMPQ         SI, $+1
+	JNE          skip36
+	VXORPS       X0, X0, X0
+	MOVQ         72(AX), SI
+	CMPQ         SI, $+0
+	JEQ          skip37
 	VPBROADCASTD (SI), Y0
 
-done37:
-	MOVQ       72(AX), SI
+skip37:
+	MOVQ       88(AX), SI
 	ADDQ       DX, SI
-	MOVQ       80(AX), DI
+	MOVQ       96(AX), DI
 	PREFETCHT0 (SI)
-	MOVQ       104(AX), SI
+	MOVQ       120(AX), SI
 	ADDQ       DX, SI
-	MOVQ       112(AX), DI
+	MOVQ       128(AX), DI
 	PREFETCHT0 (SI)
 	MOVQ       24(AX), SI
 	ADDQ       DX, SI
@@ -2192,9 +3259,9 @@ done37:
 	MOVQ       $+0, R9
 	SUBQ       R8, R9
 	CMPQ       R9, $+0
-	JGE        skip39
+	JGE        skip38
 
-loop40:
+loop39:
 	MOVQ    (DI), R8
 	ADDQ    SI, R8
 	VMOVUPS (R8), Y1
@@ -2202,9 +3269,19 @@ loop40:
 	ADDQ    $+8, DI
 	ADDQ    $+4, R9
 	CMPQ    R9, $+0
-	JLT     loop40
+	JLT     loop39
 
-skip39:
+skip38:
+	MOVQ    72(AX), SI
+	CMPQ    SI, $+0
+	JNE     skip40
+	MOVQ    (AX), SI
+	ADDQ    DX, SI
+	MOVQ    8(AX), DI
+	VMOVUPS (SI), Y1
+	VADDPS  Y1, Y0, Y0
+
+skip40:
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
@@ -2232,21 +3309,21 @@ skip41:
 	MOVQ 48(AX), BX
 	ADDQ DX, BX
 	MOVQ BX, 48(AX)
-	MOVQ 80(AX), DX
-	MOVQ 72(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 72(AX)
-	MOVQ 112(AX), DX
-	MOVQ 104(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 104(AX)
 	MOVQ 96(AX), DX
+	MOVQ 88(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 88(AX)
+	MOVQ 128(AX), DX
+	MOVQ 120(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 120(AX)
+	MOVQ 112(AX), DX
 	MOVQ 24(AX), BX
 	ADDQ DX, BX
 	MOVQ BX, 24(AX)
-	MOVQ 64(AX), DX
+	MOVQ 72(AX), DX
 	ADDQ $+4, DX
-	MOVQ DX, 64(AX)
+	MOVQ DX, 72(AX)
 	CMPQ CX, $+0
 	JGT  loop1
 	VZEROUPPER
@@ -2255,7 +3332,7 @@ skip41:
 // func maxF32AVX2(strip *byte)
 TEXT ·maxF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ strip+0(FP), AX
-	MOVQ 88(AX), CX
+	MOVQ 104(AX), CX
 
 loop1:
 	MOVQ $+0, DX
@@ -2274,31 +3351,18 @@ loop3:
 
 skip5:
 skip4:
-	CMPQ    SI, $+7
-	JNE     skip6
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip8
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	VMOVUPS 128(R8), Y4
-	VMOVUPS 160(R8), Y5
-	VMOVUPS 192(R8), Y6
-	JMP     done7
-
-skip8:
+	CMPQ         SI, $+7
+	JNE          skip6
+	VMOVUPS      splatff800000<>+0(SB), Y0
+	VMOVUPS      splatff800000<>+0(SB), Y1
+	VMOVUPS      splatff800000<>+0(SB), Y2
+	VMOVUPS      splatff800000<>+0(SB), Y3
+	VMOVUPS      splatff800000<>+0(SB), Y4
+	VMOVUPS      splatff800000<>+0(SB), Y5
+	VMOVUPS      splatff800000<>+0(SB), Y6
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip7
 	VPBROADCASTD (DI), Y6
 	VMOVAPS      Y6, Y0
 	VMOVAPS      Y6, Y1
@@ -2307,17 +3371,17 @@ skip8:
 	VMOVAPS      Y6, Y4
 	VMOVAPS      Y6, Y5
 
-done7:
-	MOVQ       72(AX), DI
+skip7:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
@@ -2330,9 +3394,9 @@ done7:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip9
+	JGE        skip8
 
-loop10:
+loop9:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y7
@@ -2366,9 +3430,45 @@ loop10:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop10
+	JLT     loop9
 
-skip9:
+skip8:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip10
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y7
+	VMAXPS  Y7, Y0, Y7
+	VCMPPS  $+4, Y0, Y0, Y8
+	VORPS   Y8, Y7, Y0
+	VMOVUPS 32(DI), Y7
+	VMAXPS  Y7, Y1, Y7
+	VCMPPS  $+4, Y1, Y1, Y8
+	VORPS   Y8, Y7, Y1
+	VMOVUPS 64(DI), Y7
+	VMAXPS  Y7, Y2, Y7
+	VCMPPS  $+4, Y2, Y2, Y8
+	VORPS   Y8, Y7, Y2
+	VMOVUPS 96(DI), Y7
+	VMAXPS  Y7, Y3, Y7
+	VCMPPS  $+4, Y3, Y3, Y8
+	VORPS   Y8, Y7, Y3
+	VMOVUPS 128(DI), Y7
+	VMAXPS  Y7, Y4, Y7
+	VCMPPS  $+4, Y4, Y4, Y8
+	VORPS   Y8, Y7, Y4
+	VMOVUPS 160(DI), Y7
+	VMAXPS  Y7, Y5, Y7
+	VCMPPS  $+4, Y5, Y5, Y8
+	VORPS   Y8, Y7, Y5
+	VMOVUPS 192(DI), Y7
+	VMAXPS  Y7, Y6, Y7
+	VCMPPS  $+4, Y6, Y6, Y8
+	VORPS   Y8, Y7, Y6
+
+skip10:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -2383,29 +3483,17 @@ skip9:
 	ADDQ    $-7, BX
 
 skip6:
-	CMPQ    SI, $+6
-	JNE     skip11
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip13
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	VMOVUPS 128(R8), Y4
-	VMOVUPS 160(R8), Y5
-	JMP     done12
-
-skip13:
+	CMPQ         SI, $+6
+	JNE          skip11
+	VMOVUPS      splatff800000<>+0(SB), Y0
+	VMOVUPS      splatff800000<>+0(SB), Y1
+	VMOVUPS      splatff800000<>+0(SB), Y2
+	VMOVUPS      splatff800000<>+0(SB), Y3
+	VMOVUPS      splatff800000<>+0(SB), Y4
+	VMOVUPS      splatff800000<>+0(SB), Y5
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip12
 	VPBROADCASTD (DI), Y5
 	VMOVAPS      Y5, Y0
 	VMOVAPS      Y5, Y1
@@ -2413,16 +3501,16 @@ skip13:
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-done12:
-	MOVQ       72(AX), DI
+skip12:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
@@ -2434,9 +3522,9 @@ done12:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip14
+	JGE        skip13
 
-loop15:
+loop14:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y6
@@ -2466,9 +3554,41 @@ loop15:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop15
+	JLT     loop14
 
-skip14:
+skip13:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip15
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y6
+	VMAXPS  Y6, Y0, Y6
+	VCMPPS  $+4, Y0, Y0, Y7
+	VORPS   Y7, Y6, Y0
+	VMOVUPS 32(DI), Y6
+	VMAXPS  Y6, Y1, Y6
+	VCMPPS  $+4, Y1, Y1, Y7
+	VORPS   Y7, Y6, Y1
+	VMOVUPS 64(DI), Y6
+	VMAXPS  Y6, Y2, Y6
+	VCMPPS  $+4, Y2, Y2, Y7
+	VORPS   Y7, Y6, Y2
+	VMOVUPS 96(DI), Y6
+	VMAXPS  Y6, Y3, Y6
+	VCMPPS  $+4, Y3, Y3, Y7
+	VORPS   Y7, Y6, Y3
+	VMOVUPS 128(DI), Y6
+	VMAXPS  Y6, Y4, Y6
+	VCMPPS  $+4, Y4, Y4, Y7
+	VORPS   Y7, Y6, Y4
+	VMOVUPS 160(DI), Y6
+	VMAXPS  Y6, Y5, Y6
+	VCMPPS  $+4, Y5, Y5, Y7
+	VORPS   Y7, Y6, Y5
+
+skip15:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -2482,43 +3602,32 @@ skip14:
 	ADDQ    $-6, BX
 
 skip11:
-	CMPQ    SI, $+5
-	JNE     skip16
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip18
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	VMOVUPS 128(R8), Y4
-	JMP     done17
-
-skip18:
+	CMPQ         SI, $+5
+	JNE          skip16
+	VMOVUPS      splatff800000<>+0(SB), Y0
+	VMOVUPS      splatff800000<>+0(SB), Y1
+	VMOVUPS      splatff800000<>+0(SB), Y2
+	VMOVUPS      splatff800000<>+0(SB), Y3
+	VMOVUPS      splatff800000<>+0(SB), Y4
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip17
 	VPBROADCASTD (DI), Y4
 	VMOVAPS      Y4, Y0
 	VMOVAPS      Y4, Y1
 	VMOVAPS      Y4, Y2
 	VMOVAPS      Y4, Y3
 
-done17:
-	MOVQ       72(AX), DI
+skip17:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
@@ -2530,9 +3639,9 @@ done17:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip19
+	JGE        skip18
 
-loop20:
+loop19:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y5
@@ -2558,9 +3667,37 @@ loop20:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop20
+	JLT     loop19
 
-skip19:
+skip18:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip20
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y5
+	VMAXPS  Y5, Y0, Y5
+	VCMPPS  $+4, Y0, Y0, Y6
+	VORPS   Y6, Y5, Y0
+	VMOVUPS 32(DI), Y5
+	VMAXPS  Y5, Y1, Y5
+	VCMPPS  $+4, Y1, Y1, Y6
+	VORPS   Y6, Y5, Y1
+	VMOVUPS 64(DI), Y5
+	VMAXPS  Y5, Y2, Y5
+	VCMPPS  $+4, Y2, Y2, Y6
+	VORPS   Y6, Y5, Y2
+	VMOVUPS 96(DI), Y5
+	VMAXPS  Y5, Y3, Y5
+	VCMPPS  $+4, Y3, Y3, Y6
+	VORPS   Y6, Y5, Y3
+	VMOVUPS 128(DI), Y5
+	VMAXPS  Y5, Y4, Y5
+	VCMPPS  $+4, Y4, Y4, Y6
+	VORPS   Y6, Y5, Y4
+
+skip20:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -2573,39 +3710,29 @@ skip19:
 	ADDQ    $-5, BX
 
 skip16:
-	CMPQ    SI, $+4
-	JNE     skip21
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip23
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	JMP     done22
-
-skip23:
+	CMPQ         SI, $+4
+	JNE          skip21
+	VMOVUPS      splatff800000<>+0(SB), Y0
+	VMOVUPS      splatff800000<>+0(SB), Y1
+	VMOVUPS      splatff800000<>+0(SB), Y2
+	VMOVUPS      splatff800000<>+0(SB), Y3
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip22
 	VPBROADCASTD (DI), Y3
 	VMOVAPS      Y3, Y0
 	VMOVAPS      Y3, Y1
 	VMOVAPS      Y3, Y2
 
-done22:
-	MOVQ       72(AX), DI
+skip22:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       24(AX), DI
@@ -2616,9 +3743,9 @@ done22:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip24
+	JGE        skip23
 
-loop25:
+loop24:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y4
@@ -2640,9 +3767,33 @@ loop25:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop25
+	JLT     loop24
 
-skip24:
+skip23:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip25
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y4
+	VMAXPS  Y4, Y0, Y4
+	VCMPPS  $+4, Y0, Y0, Y5
+	VORPS   Y5, Y4, Y0
+	VMOVUPS 32(DI), Y4
+	VMAXPS  Y4, Y1, Y4
+	VCMPPS  $+4, Y1, Y1, Y5
+	VORPS   Y5, Y4, Y1
+	VMOVUPS 64(DI), Y4
+	VMAXPS  Y4, Y2, Y4
+	VCMPPS  $+4, Y2, Y2, Y5
+	VORPS   Y5, Y4, Y2
+	VMOVUPS 96(DI), Y4
+	VMAXPS  Y4, Y3, Y4
+	VCMPPS  $+4, Y3, Y3, Y5
+	VORPS   Y5, Y4, Y3
+
+skip25:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -2654,36 +3805,27 @@ skip24:
 	ADDQ    $-4, BX
 
 skip21:
-	CMPQ    SI, $+3
-	JNE     skip26
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip28
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	JMP     done27
-
-skip28:
+	CMPQ         SI, $+3
+	JNE          skip26
+	VMOVUPS      splatff800000<>+0(SB), Y0
+	VMOVUPS      splatff800000<>+0(SB), Y1
+	VMOVUPS      splatff800000<>+0(SB), Y2
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip27
 	VPBROADCASTD (DI), Y2
 	VMOVAPS      Y2, Y0
 	VMOVAPS      Y2, Y1
 
-done27:
-	MOVQ       72(AX), DI
+skip27:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       24(AX), DI
@@ -2694,9 +3836,9 @@ done27:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip29
+	JGE        skip28
 
-loop30:
+loop29:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y3
@@ -2714,9 +3856,29 @@ loop30:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop30
+	JLT     loop29
 
-skip29:
+skip28:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip30
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y3
+	VMAXPS  Y3, Y0, Y3
+	VCMPPS  $+4, Y0, Y0, Y4
+	VORPS   Y4, Y3, Y0
+	VMOVUPS 32(DI), Y3
+	VMAXPS  Y3, Y1, Y3
+	VCMPPS  $+4, Y1, Y1, Y4
+	VORPS   Y4, Y3, Y1
+	VMOVUPS 64(DI), Y3
+	VMAXPS  Y3, Y2, Y3
+	VCMPPS  $+4, Y2, Y2, Y4
+	VORPS   Y4, Y3, Y2
+
+skip30:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -2727,32 +3889,24 @@ skip29:
 	ADDQ    $-3, BX
 
 skip26:
-	CMPQ    SI, $+2
-	JNE     skip31
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip33
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	JMP     done32
-
-skip33:
+	CMPQ         SI, $+2
+	JNE          skip31
+	VMOVUPS      splatff800000<>+0(SB), Y0
+	VMOVUPS      splatff800000<>+0(SB), Y1
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip32
 	VPBROADCASTD (DI), Y1
 	VMOVAPS      Y1, Y0
 
-done32:
-	MOVQ       72(AX), DI
+skip32:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	MOVQ       24(AX), DI
 	ADDQ       DX, DI
@@ -2762,9 +3916,9 @@ done32:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip34
+	JGE        skip33
 
-loop35:
+loop34:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y2
@@ -2778,9 +3932,25 @@ loop35:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop35
+	JLT     loop34
 
-skip34:
+skip33:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip35
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y2
+	VMAXPS  Y2, Y0, Y2
+	VCMPPS  $+4, Y0, Y0, Y3
+	VORPS   Y3, Y2, Y0
+	VMOVUPS 32(DI), Y2
+	VMAXPS  Y2, Y1, Y2
+	VCMPPS  $+4, Y1, Y1, Y3
+	VORPS   Y3, Y2, Y1
+
+skip35:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -2790,29 +3960,22 @@ skip34:
 	ADDQ    $-2, BX
 
 skip31:
-	CMPQ    SI, $+1
-	JNE     skip36
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip38
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	JMP     done37
-
-skip38:
+	CMPQ         SI, $+1
+	JNE          skip36
+	VMOVUPS      splatff800000<>+0(SB), Y0
+	MOVQ         72(AX), SI
+	CMPQ         SI, $+0
+	JEQ          skip37
 	VPBROADCASTD (SI), Y0
 
-done37:
-	MOVQ       72(AX), SI
+skip37:
+	MOVQ       88(AX), SI
 	ADDQ       DX, SI
-	MOVQ       80(AX), DI
+	MOVQ       96(AX), DI
 	PREFETCHT0 (SI)
-	MOVQ       104(AX), SI
+	MOVQ       120(AX), SI
 	ADDQ       DX, SI
-	MOVQ       112(AX), DI
+	MOVQ       128(AX), DI
 	PREFETCHT0 (SI)
 	MOVQ       24(AX), SI
 	ADDQ       DX, SI
@@ -2822,9 +3985,9 @@ done37:
 	MOVQ       $+0, R9
 	SUBQ       R8, R9
 	CMPQ       R9, $+0
-	JGE        skip39
+	JGE        skip38
 
-loop40:
+loop39:
 	MOVQ    (DI), R8
 	ADDQ    SI, R8
 	VMOVUPS (R8), Y1
@@ -2834,9 +3997,21 @@ loop40:
 	ADDQ    $+8, DI
 	ADDQ    $+4, R9
 	CMPQ    R9, $+0
-	JLT     loop40
+	JLT     loop39
 
-skip39:
+skip38:
+	MOVQ    72(AX), SI
+	CMPQ    SI, $+0
+	JNE     skip40
+	MOVQ    (AX), SI
+	ADDQ    DX, SI
+	MOVQ    8(AX), DI
+	VMOVUPS (SI), Y1
+	VMAXPS  Y1, Y0, Y1
+	VCMPPS  $+4, Y0, Y0, Y2
+	VORPS   Y2, Y1, Y0
+
+skip40:
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
@@ -2864,21 +4039,21 @@ skip41:
 	MOVQ 48(AX), BX
 	ADDQ DX, BX
 	MOVQ BX, 48(AX)
-	MOVQ 80(AX), DX
-	MOVQ 72(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 72(AX)
-	MOVQ 112(AX), DX
-	MOVQ 104(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 104(AX)
 	MOVQ 96(AX), DX
+	MOVQ 88(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 88(AX)
+	MOVQ 128(AX), DX
+	MOVQ 120(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 120(AX)
+	MOVQ 112(AX), DX
 	MOVQ 24(AX), BX
 	ADDQ DX, BX
 	MOVQ BX, 24(AX)
-	MOVQ 64(AX), DX
+	MOVQ 72(AX), DX
 	ADDQ $+4, DX
-	MOVQ DX, 64(AX)
+	MOVQ DX, 72(AX)
 	CMPQ CX, $+0
 	JGT  loop1
 	VZEROUPPER
@@ -3146,8 +4321,9 @@ done1:
 
 // func weigh1F64AVX2(strip *byte)
 TEXT ·weigh1F64AVX2(SB), NOSPLIT, $0-8
-	MOVQ strip+0(FP), AX
-	MOVQ 88(AX), CX
+	VXORPS X0, X0, X0
+	MOVQ   strip+0(FP), AX
+	MOVQ   104(AX), CX
 
 loop1:
 	MOVQ  48(AX), DX
@@ -3173,50 +4349,37 @@ loop3:
 
 skip5:
 skip4:
-	CMPQ    DI, $+7
-	JNE     skip6
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip8
-	MOVQ    (AX), R9
-	ADDQ    BX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	VMOVUPS 64(R9), Y2
-	VMOVUPS 96(R9), Y3
-	VMOVUPS 128(R9), Y4
-	VMOVUPS 160(R9), Y5
-	VMOVUPS 192(R9), Y6
-	JMP     done7
+	CMPQ         DI, $+7
+	JNE          skip6
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip7
+	VPBROADCASTQ (R8), Y7
+	VMOVAPS      Y7, Y1
+	VMOVAPS      Y7, Y2
+	VMOVAPS      Y7, Y3
+	VMOVAPS      Y7, Y4
+	VMOVAPS      Y7, Y5
+	VMOVAPS      Y7, Y6
 
-skip8:
-	VPBROADCASTQ (R8), Y6
-	VMOVAPS      Y6, Y0
-	VMOVAPS      Y6, Y1
-	VMOVAPS      Y6, Y2
-	VMOVAPS      Y6, Y3
-	VMOVAPS      Y6, Y4
-	VMOVAPS      Y6, Y5
-
-done7:
-	MOVQ       72(AX), R8
+skip7:
+	MOVQ       88(AX), R8
 	ADDQ       BX, R8
-	MOVQ       80(AX), R9
+	MOVQ       96(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
-	MOVQ       104(AX), R8
+	MOVQ       120(AX), R8
 	ADDQ       BX, R8
-	MOVQ       112(AX), R9
+	MOVQ       128(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
@@ -3229,86 +4392,108 @@ done7:
 	MOVQ       $+0, R11
 	SUBQ       R10, R11
 	CMPQ       R11, $+0
-	JGE        skip9
+	JGE        skip8
 
-loop10:
+loop9:
 	MOVQ         (R9), R10
 	ADDQ         R8, R10
-	VMOVUPS      (R10), Y7
-	VMOVUPS      32(R10), Y8
-	VMOVUPS      64(R10), Y9
-	VMOVUPS      96(R10), Y10
-	VMOVUPS      128(R10), Y11
-	VMOVUPS      160(R10), Y12
-	VMOVUPS      192(R10), Y13
-	VPBROADCASTQ (DX)(R11*1), Y14
-	VFMADD231PD  Y7, Y14, Y0
-	VFMADD231PD  Y8, Y14, Y1
-	VFMADD231PD  Y9, Y14, Y2
-	VFMADD231PD  Y10, Y14, Y3
-	VFMADD231PD  Y11, Y14, Y4
-	VFMADD231PD  Y12, Y14, Y5
-	VFMADD231PD  Y13, Y14, Y6
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VMOVUPS      64(R10), Y10
+	VMOVUPS      96(R10), Y11
+	VMOVUPS      128(R10), Y12
+	VMOVUPS      160(R10), Y13
+	VMOVUPS      192(R10), Y14
+	VPBROADCASTQ (DX)(R11*1), Y15
+	VFMADD231PD  Y8, Y15, Y1
+	VFMADD231PD  Y9, Y15, Y2
+	VFMADD231PD  Y10, Y15, Y3
+	VFMADD231PD  Y11, Y15, Y4
+	VFMADD231PD  Y12, Y15, Y5
+	VFMADD231PD  Y13, Y15, Y6
+	VFMADD231PD  Y14, Y15, Y7
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop10
+	JLT          loop9
 
-skip9:
+skip8:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip10
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	VMOVUPS Y4, 128(R8)
-	VMOVUPS Y5, 160(R8)
-	VMOVUPS Y6, 192(R8)
+	VMOVUPS (R8), Y8
+	VADDPD  Y8, Y1, Y1
+	VMOVUPS 32(R8), Y8
+	VADDPD  Y8, Y2, Y2
+	VMOVUPS 64(R8), Y8
+	VADDPD  Y8, Y3, Y3
+	VMOVUPS 96(R8), Y8
+	VADDPD  Y8, Y4, Y4
+	VMOVUPS 128(R8), Y8
+	VADDPD  Y8, Y5, Y5
+	VMOVUPS 160(R8), Y8
+	VADDPD  Y8, Y6, Y6
+	VMOVUPS 192(R8), Y8
+	VADDPD  Y8, Y7, Y7
+
+skip10:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip11
+	VMAXPD Y1, Y0, Y1
+	VMAXPD Y2, Y0, Y2
+	VMAXPD Y3, Y0, Y3
+	VMAXPD Y4, Y0, Y4
+	VMAXPD Y5, Y0, Y5
+	VMAXPD Y6, Y0, Y6
+	VMAXPD Y7, Y0, Y7
+
+skip11:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
 	ADDQ    $+224, BX
 	ADDQ    $-7, SI
 
 skip6:
-	CMPQ    DI, $+6
-	JNE     skip11
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip13
-	MOVQ    (AX), R9
-	ADDQ    BX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	VMOVUPS 64(R9), Y2
-	VMOVUPS 96(R9), Y3
-	VMOVUPS 128(R9), Y4
-	VMOVUPS 160(R9), Y5
-	JMP     done12
+	CMPQ         DI, $+6
+	JNE          skip12
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip13
+	VPBROADCASTQ (R8), Y6
+	VMOVAPS      Y6, Y1
+	VMOVAPS      Y6, Y2
+	VMOVAPS      Y6, Y3
+	VMOVAPS      Y6, Y4
+	VMOVAPS      Y6, Y5
 
 skip13:
-	VPBROADCASTQ (R8), Y5
-	VMOVAPS      Y5, Y0
-	VMOVAPS      Y5, Y1
-	VMOVAPS      Y5, Y2
-	VMOVAPS      Y5, Y3
-	VMOVAPS      Y5, Y4
-
-done12:
-	MOVQ       72(AX), R8
+	MOVQ       88(AX), R8
 	ADDQ       BX, R8
-	MOVQ       80(AX), R9
+	MOVQ       96(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
-	MOVQ       104(AX), R8
+	MOVQ       120(AX), R8
 	ADDQ       BX, R8
-	MOVQ       112(AX), R9
+	MOVQ       128(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
@@ -3325,75 +4510,95 @@ done12:
 loop15:
 	MOVQ         (R9), R10
 	ADDQ         R8, R10
-	VMOVUPS      (R10), Y6
-	VMOVUPS      32(R10), Y7
-	VMOVUPS      64(R10), Y8
-	VMOVUPS      96(R10), Y9
-	VMOVUPS      128(R10), Y10
-	VMOVUPS      160(R10), Y11
-	VPBROADCASTQ (DX)(R11*1), Y12
-	VFMADD231PD  Y6, Y12, Y0
-	VFMADD231PD  Y7, Y12, Y1
-	VFMADD231PD  Y8, Y12, Y2
-	VFMADD231PD  Y9, Y12, Y3
-	VFMADD231PD  Y10, Y12, Y4
-	VFMADD231PD  Y11, Y12, Y5
+	VMOVUPS      (R10), Y7
+	VMOVUPS      32(R10), Y8
+	VMOVUPS      64(R10), Y9
+	VMOVUPS      96(R10), Y10
+	VMOVUPS      128(R10), Y11
+	VMOVUPS      160(R10), Y12
+	VPBROADCASTQ (DX)(R11*1), Y13
+	VFMADD231PD  Y7, Y13, Y1
+	VFMADD231PD  Y8, Y13, Y2
+	VFMADD231PD  Y9, Y13, Y3
+	VFMADD231PD  Y10, Y13, Y4
+	VFMADD231PD  Y11, Y13, Y5
+	VFMADD231PD  Y12, Y13, Y6
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
 	JLT          loop15
 
 skip14:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip16
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	VMOVUPS Y4, 128(R8)
-	VMOVUPS Y5, 160(R8)
+	VMOVUPS (R8), Y7
+	VADDPD  Y7, Y1, Y1
+	VMOVUPS 32(R8), Y7
+	VADDPD  Y7, Y2, Y2
+	VMOVUPS 64(R8), Y7
+	VADDPD  Y7, Y3, Y3
+	VMOVUPS 96(R8), Y7
+	VADDPD  Y7, Y4, Y4
+	VMOVUPS 128(R8), Y7
+	VADDPD  Y7, Y5, Y5
+	VMOVUPS 160(R8), Y7
+	VADDPD  Y7, Y6, Y6
+
+skip16:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip17
+	VMAXPD Y1, Y0, Y1
+	VMAXPD Y2, Y0, Y2
+	VMAXPD Y3, Y0, Y3
+	VMAXPD Y4, Y0, Y4
+	VMAXPD Y5, Y0, Y5
+	VMAXPD Y6, Y0, Y6
+
+skip17:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
 	ADDQ    $+192, BX
 	ADDQ    $-6, SI
 
-skip11:
-	CMPQ    DI, $+5
-	JNE     skip16
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip18
-	MOVQ    (AX), R9
-	ADDQ    BX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	VMOVUPS 64(R9), Y2
-	VMOVUPS 96(R9), Y3
-	VMOVUPS 128(R9), Y4
-	JMP     done17
+skip12:
+	CMPQ         DI, $+5
+	JNE          skip18
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip19
+	VPBROADCASTQ (R8), Y5
+	VMOVAPS      Y5, Y1
+	VMOVAPS      Y5, Y2
+	VMOVAPS      Y5, Y3
+	VMOVAPS      Y5, Y4
 
-skip18:
-	VPBROADCASTQ (R8), Y4
-	VMOVAPS      Y4, Y0
-	VMOVAPS      Y4, Y1
-	VMOVAPS      Y4, Y2
-	VMOVAPS      Y4, Y3
-
-done17:
-	MOVQ       72(AX), R8
+skip19:
+	MOVQ       88(AX), R8
 	ADDQ       BX, R8
-	MOVQ       80(AX), R9
+	MOVQ       96(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
-	MOVQ       104(AX), R8
+	MOVQ       120(AX), R8
 	ADDQ       BX, R8
-	MOVQ       112(AX), R9
+	MOVQ       128(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
@@ -3405,208 +4610,256 @@ done17:
 	MOVQ       $+0, R11
 	SUBQ       R10, R11
 	CMPQ       R11, $+0
-	JGE        skip19
+	JGE        skip20
 
-loop20:
+loop21:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VMOVUPS      64(R10), Y8
+	VMOVUPS      96(R10), Y9
+	VMOVUPS      128(R10), Y10
+	VPBROADCASTQ (DX)(R11*1), Y11
+	VFMADD231PD  Y6, Y11, Y1
+	VFMADD231PD  Y7, Y11, Y2
+	VFMADD231PD  Y8, Y11, Y3
+	VFMADD231PD  Y9, Y11, Y4
+	VFMADD231PD  Y10, Y11, Y5
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop21
+
+skip20:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip22
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y6
+	VADDPD  Y6, Y1, Y1
+	VMOVUPS 32(R8), Y6
+	VADDPD  Y6, Y2, Y2
+	VMOVUPS 64(R8), Y6
+	VADDPD  Y6, Y3, Y3
+	VMOVUPS 96(R8), Y6
+	VADDPD  Y6, Y4, Y4
+	VMOVUPS 128(R8), Y6
+	VADDPD  Y6, Y5, Y5
+
+skip22:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip23
+	VMAXPD Y1, Y0, Y1
+	VMAXPD Y2, Y0, Y2
+	VMAXPD Y3, Y0, Y3
+	VMAXPD Y4, Y0, Y4
+	VMAXPD Y5, Y0, Y5
+
+skip23:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	ADDQ    $+160, BX
+	ADDQ    $-5, SI
+
+skip18:
+	CMPQ         DI, $+4
+	JNE          skip24
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip25
+	VPBROADCASTQ (R8), Y4
+	VMOVAPS      Y4, Y1
+	VMOVAPS      Y4, Y2
+	VMOVAPS      Y4, Y3
+
+skip25:
+	MOVQ       88(AX), R8
+	ADDQ       BX, R8
+	MOVQ       96(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       120(AX), R8
+	ADDQ       BX, R8
+	MOVQ       128(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip26
+
+loop27:
 	MOVQ         (R9), R10
 	ADDQ         R8, R10
 	VMOVUPS      (R10), Y5
 	VMOVUPS      32(R10), Y6
 	VMOVUPS      64(R10), Y7
 	VMOVUPS      96(R10), Y8
-	VMOVUPS      128(R10), Y9
-	VPBROADCASTQ (DX)(R11*1), Y10
-	VFMADD231PD  Y5, Y10, Y0
-	VFMADD231PD  Y6, Y10, Y1
-	VFMADD231PD  Y7, Y10, Y2
-	VFMADD231PD  Y8, Y10, Y3
-	VFMADD231PD  Y9, Y10, Y4
+	VPBROADCASTQ (DX)(R11*1), Y9
+	VFMADD231PD  Y5, Y9, Y1
+	VFMADD231PD  Y6, Y9, Y2
+	VFMADD231PD  Y7, Y9, Y3
+	VFMADD231PD  Y8, Y9, Y4
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop20
+	JLT          loop27
 
-skip19:
-	MOVQ    (AX), R8
-	ADDQ    BX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	VMOVUPS Y4, 128(R8)
-	ADDQ    $+160, BX
-	ADDQ    $-5, SI
-
-skip16:
-	CMPQ    DI, $+4
-	JNE     skip21
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip23
-	MOVQ    (AX), R9
-	ADDQ    BX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	VMOVUPS 64(R9), Y2
-	VMOVUPS 96(R9), Y3
-	JMP     done22
-
-skip23:
-	VPBROADCASTQ (R8), Y3
-	VMOVAPS      Y3, Y0
-	VMOVAPS      Y3, Y1
-	VMOVAPS      Y3, Y2
-
-done22:
-	MOVQ       72(AX), R8
-	ADDQ       BX, R8
-	MOVQ       80(AX), R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	MOVQ       104(AX), R8
-	ADDQ       BX, R8
-	MOVQ       112(AX), R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip24
-
-loop25:
-	MOVQ         (R9), R10
-	ADDQ         R8, R10
-	VMOVUPS      (R10), Y4
-	VMOVUPS      32(R10), Y5
-	VMOVUPS      64(R10), Y6
-	VMOVUPS      96(R10), Y7
-	VPBROADCASTQ (DX)(R11*1), Y8
-	VFMADD231PD  Y4, Y8, Y0
-	VFMADD231PD  Y5, Y8, Y1
-	VFMADD231PD  Y6, Y8, Y2
-	VFMADD231PD  Y7, Y8, Y3
-	ADDQ         $+8, R9
-	ADDQ         $+8, R11
-	CMPQ         R11, $+0
-	JLT          loop25
-
-skip24:
-	MOVQ    (AX), R8
-	ADDQ    BX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	ADDQ    $+128, BX
-	ADDQ    $-4, SI
-
-skip21:
-	CMPQ    DI, $+3
-	JNE     skip26
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), R8
+skip26:
+	MOVQ    72(AX), R8
 	CMPQ    R8, $+0
 	JNE     skip28
-	MOVQ    (AX), R9
-	ADDQ    BX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	VMOVUPS 64(R9), Y2
-	JMP     done27
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y5
+	VADDPD  Y5, Y1, Y1
+	VMOVUPS 32(R8), Y5
+	VADDPD  Y5, Y2, Y2
+	VMOVUPS 64(R8), Y5
+	VADDPD  Y5, Y3, Y3
+	VMOVUPS 96(R8), Y5
+	VADDPD  Y5, Y4, Y4
 
 skip28:
-	VPBROADCASTQ (R8), Y2
-	VMOVAPS      Y2, Y0
-	VMOVAPS      Y2, Y1
-
-done27:
-	MOVQ       72(AX), R8
-	ADDQ       BX, R8
-	MOVQ       80(AX), R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	MOVQ       104(AX), R8
-	ADDQ       BX, R8
-	MOVQ       112(AX), R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip29
-
-loop30:
-	MOVQ         (R9), R10
-	ADDQ         R8, R10
-	VMOVUPS      (R10), Y3
-	VMOVUPS      32(R10), Y4
-	VMOVUPS      64(R10), Y5
-	VPBROADCASTQ (DX)(R11*1), Y6
-	VFMADD231PD  Y3, Y6, Y0
-	VFMADD231PD  Y4, Y6, Y1
-	VFMADD231PD  Y5, Y6, Y2
-	ADDQ         $+8, R9
-	ADDQ         $+8, R11
-	CMPQ         R11, $+0
-	JLT          loop30
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip29
+	VMAXPD Y1, Y0, Y1
+	VMAXPD Y2, Y0, Y2
+	VMAXPD Y3, Y0, Y3
+	VMAXPD Y4, Y0, Y4
 
 skip29:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	ADDQ    $+128, BX
+	ADDQ    $-4, SI
+
+skip24:
+	CMPQ         DI, $+3
+	JNE          skip30
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip31
+	VPBROADCASTQ (R8), Y3
+	VMOVAPS      Y3, Y1
+	VMOVAPS      Y3, Y2
+
+skip31:
+	MOVQ       88(AX), R8
+	ADDQ       BX, R8
+	MOVQ       96(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       120(AX), R8
+	ADDQ       BX, R8
+	MOVQ       128(AX), R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	MOVQ       24(AX), R8
+	ADDQ       BX, R8
+	MOVQ       32(AX), R9
+	MOVQ       40(AX), R10
+	IMULQ      $+8, R10
+	MOVQ       $+0, R11
+	SUBQ       R10, R11
+	CMPQ       R11, $+0
+	JGE        skip32
+
+loop33:
+	MOVQ         (R9), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVUPS      64(R10), Y6
+	VPBROADCASTQ (DX)(R11*1), Y7
+	VFMADD231PD  Y4, Y7, Y1
+	VFMADD231PD  Y5, Y7, Y2
+	VFMADD231PD  Y6, Y7, Y3
+	ADDQ         $+8, R9
+	ADDQ         $+8, R11
+	CMPQ         R11, $+0
+	JLT          loop33
+
+skip32:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip34
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y4
+	VADDPD  Y4, Y1, Y1
+	VMOVUPS 32(R8), Y4
+	VADDPD  Y4, Y2, Y2
+	VMOVUPS 64(R8), Y4
+	VADDPD  Y4, Y3, Y3
+
+skip34:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip35
+	VMAXPD Y1, Y0, Y1
+	VMAXPD Y2, Y0, Y2
+	VMAXPD Y3, Y0, Y3
+
+skip35:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
 	ADDQ    $+96, BX
 	ADDQ    $-3, SI
 
-skip26:
-	CMPQ    DI, $+2
-	JNE     skip31
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip33
-	MOVQ    (AX), R9
-	ADDQ    BX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	JMP     done32
+skip30:
+	CMPQ         DI, $+2
+	JNE          skip36
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip37
+	VPBROADCASTQ (R8), Y2
+	VMOVAPS      Y2, Y1
 
-skip33:
-	VPBROADCASTQ (R8), Y1
-	VMOVAPS      Y1, Y0
-
-done32:
-	MOVQ       72(AX), R8
+skip37:
+	MOVQ       88(AX), R8
 	ADDQ       BX, R8
-	MOVQ       80(AX), R9
+	MOVQ       96(AX), R9
 	PREFETCHT0 (R8)
-	MOVQ       104(AX), R8
+	MOVQ       120(AX), R8
 	ADDQ       BX, R8
-	MOVQ       112(AX), R9
+	MOVQ       128(AX), R9
 	PREFETCHT0 (R8)
 	MOVQ       24(AX), R8
 	ADDQ       BX, R8
@@ -3616,54 +4869,66 @@ done32:
 	MOVQ       $+0, R11
 	SUBQ       R10, R11
 	CMPQ       R11, $+0
-	JGE        skip34
+	JGE        skip38
 
-loop35:
+loop39:
 	MOVQ         (R9), R10
 	ADDQ         R8, R10
-	VMOVUPS      (R10), Y2
-	VMOVUPS      32(R10), Y3
-	VPBROADCASTQ (DX)(R11*1), Y4
-	VFMADD231PD  Y2, Y4, Y0
-	VFMADD231PD  Y3, Y4, Y1
+	VMOVUPS      (R10), Y3
+	VMOVUPS      32(R10), Y4
+	VPBROADCASTQ (DX)(R11*1), Y5
+	VFMADD231PD  Y3, Y5, Y1
+	VFMADD231PD  Y4, Y5, Y2
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop35
+	JLT          loop39
 
-skip34:
+skip38:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip40
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
+	VMOVUPS (R8), Y3
+	VADDPD  Y3, Y1, Y1
+	VMOVUPS 32(R8), Y3
+	VADDPD  Y3, Y2, Y2
+
+skip40:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip41
+	VMAXPD Y1, Y0, Y1
+	VMAXPD Y2, Y0, Y2
+
+skip41:
+	MOVQ    (AX), R8
+	ADDQ    BX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
 	ADDQ    $+64, BX
 	ADDQ    $-2, SI
 
-skip31:
-	CMPQ    DI, $+1
-	JNE     skip36
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip38
-	MOVQ    (AX), R8
-	ADDQ    BX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	JMP     done37
+skip36:
+	CMPQ         DI, $+1
+	JNE          skip42
+	VXORPS       X1, X1, X1
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip43
+	VPBROADCASTQ (DI), Y1
 
-skip38:
-	VPBROADCASTQ (DI), Y0
-
-done37:
-	MOVQ       72(AX), DI
+skip43:
+	MOVQ       88(AX), DI
 	ADDQ       BX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       BX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	MOVQ       24(AX), DI
 	ADDQ       BX, DI
@@ -3673,39 +4938,55 @@ done37:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip39
+	JGE        skip44
 
-loop40:
+loop45:
 	MOVQ         (R8), R9
 	ADDQ         DI, R9
-	VMOVUPS      (R9), Y1
-	VPBROADCASTQ (DX)(R10*1), Y2
-	VFMADD231PD  Y1, Y2, Y0
+	VMOVUPS      (R9), Y2
+	VPBROADCASTQ (DX)(R10*1), Y3
+	VFMADD231PD  Y2, Y3, Y1
 	ADDQ         $+8, R8
 	ADDQ         $+8, R10
 	CMPQ         R10, $+0
-	JLT          loop40
+	JLT          loop45
 
-skip39:
+skip44:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip46
 	MOVQ    (AX), DI
 	ADDQ    BX, DI
 	MOVQ    8(AX), R8
-	VMOVUPS Y0, (DI)
+	VMOVUPS (DI), Y2
+	VADDPD  Y2, Y1, Y1
+
+skip46:
+	MOVQ   80(AX), DI
+	CMPQ   DI, $+0
+	JLE    skip47
+	VMAXPD Y1, Y0, Y1
+
+skip47:
+	MOVQ    (AX), DI
+	ADDQ    BX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS Y1, (DI)
 	ADDQ    $+32, BX
 	ADDQ    $-1, SI
 
-skip36:
+skip42:
 	CMPQ SI, $+0
 	JGT  loop3
 
 skip2:
 	ADDQ $-1, CX
 	CMPQ CX, $+1
-	JGE  skip41
+	JGE  skip48
 	VZEROUPPER
 	RET
 
-skip41:
+skip48:
 	MOVQ 8(AX), DX
 	MOVQ (AX), BX
 	ADDQ DX, BX
@@ -3714,21 +4995,21 @@ skip41:
 	MOVQ 48(AX), BX
 	ADDQ DX, BX
 	MOVQ BX, 48(AX)
-	MOVQ 80(AX), DX
-	MOVQ 72(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 72(AX)
-	MOVQ 112(AX), DX
-	MOVQ 104(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 104(AX)
 	MOVQ 96(AX), DX
+	MOVQ 88(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 88(AX)
+	MOVQ 128(AX), DX
+	MOVQ 120(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 120(AX)
+	MOVQ 112(AX), DX
 	MOVQ 24(AX), BX
 	ADDQ DX, BX
 	MOVQ BX, 24(AX)
-	MOVQ 64(AX), DX
+	MOVQ 72(AX), DX
 	ADDQ $+8, DX
-	MOVQ DX, 64(AX)
+	MOVQ DX, 72(AX)
 	CMPQ CX, $+0
 	JGT  loop1
 	VZEROUPPER
@@ -3763,38 +5044,21 @@ loop2:
 
 skip4:
 skip3:
-	CMPQ    DI, $+5
-	JNE     skip5
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip7
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	VMOVUPS 64(R9), Y2
-	VMOVUPS 96(R9), Y3
-	VMOVUPS 128(R9), Y4
-	ADDQ    R10, R9
-	VMOVUPS (R9), Y5
-	VMOVUPS 32(R9), Y6
-	VMOVUPS 64(R9), Y7
-	VMOVUPS 96(R9), Y8
-	VMOVUPS 128(R9), Y9
-	JMP     done6
-
-skip7:
+	CMPQ         DI, $+5
+	JNE          skip5
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip6
 	VPBROADCASTQ (R8), Y4
 	VMOVAPS      Y4, Y0
 	VMOVAPS      Y4, Y1
@@ -3806,10 +5070,10 @@ skip7:
 	VMOVAPS      Y9, Y7
 	VMOVAPS      Y9, Y8
 
-done6:
-	MOVQ       72(AX), R8
+skip6:
+	MOVQ       88(AX), R8
 	ADDQ       DX, R8
-	MOVQ       80(AX), R9
+	MOVQ       96(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
@@ -3825,9 +5089,9 @@ done6:
 	MOVQ       $+0, R11
 	SUBQ       R10, R11
 	CMPQ       R11, $+0
-	JGE        skip8
+	JGE        skip7
 
-loop9:
+loop8:
 	MOVQ         (R9), R10
 	ADDQ         R8, R10
 	VMOVUPS      (R10), Y10
@@ -3850,9 +5114,63 @@ loop9:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop9
+	JLT          loop8
 
-skip8:
+skip7:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip9
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y10
+	VADDPD  Y10, Y0, Y0
+	VMOVUPS 32(R8), Y10
+	VADDPD  Y10, Y1, Y1
+	VMOVUPS 64(R8), Y10
+	VADDPD  Y10, Y2, Y2
+	VMOVUPS 96(R8), Y10
+	VADDPD  Y10, Y3, Y3
+	VMOVUPS 128(R8), Y10
+	VADDPD  Y10, Y4, Y4
+	ADDQ    R9, R8
+	VMOVUPS (R8), Y10
+	VADDPD  Y10, Y5, Y5
+	VMOVUPS 32(R8), Y10
+	VADDPD  Y10, Y6, Y6
+	VMOVUPS 64(R8), Y10
+	VADDPD  Y10, Y7, Y7
+	VMOVUPS 96(R8), Y10
+	VADDPD  Y10, Y8, Y8
+	VMOVUPS 128(R8), Y10
+	VADDPD  Y10, Y9, Y9
+
+skip9:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip10
+	VXORPS X10, X10, X10
+	VMAXPD Y0, Y10, Y0
+	VXORPS X10, X10, X10
+	VMAXPD Y1, Y10, Y1
+	VXORPS X10, X10, X10
+	VMAXPD Y2, Y10, Y2
+	VXORPS X10, X10, X10
+	VMAXPD Y3, Y10, Y3
+	VXORPS X10, X10, X10
+	VMAXPD Y4, Y10, Y4
+	VXORPS X10, X10, X10
+	VMAXPD Y5, Y10, Y5
+	VXORPS X10, X10, X10
+	VMAXPD Y6, Y10, Y6
+	VXORPS X10, X10, X10
+	VMAXPD Y7, Y10, Y7
+	VXORPS X10, X10, X10
+	VMAXPD Y8, Y10, Y8
+	VXORPS X10, X10, X10
+	VMAXPD Y9, Y10, Y9
+
+skip10:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -3871,34 +5189,19 @@ skip8:
 	ADDQ    $-5, SI
 
 skip5:
-	CMPQ    DI, $+4
-	JNE     skip10
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip12
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	VMOVUPS 64(R9), Y2
-	VMOVUPS 96(R9), Y3
-	ADDQ    R10, R9
-	VMOVUPS (R9), Y4
-	VMOVUPS 32(R9), Y5
-	VMOVUPS 64(R9), Y6
-	VMOVUPS 96(R9), Y7
-	JMP     done11
-
-skip12:
+	CMPQ         DI, $+4
+	JNE          skip11
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip12
 	VPBROADCASTQ (R8), Y3
 	VMOVAPS      Y3, Y0
 	VMOVAPS      Y3, Y1
@@ -3908,10 +5211,10 @@ skip12:
 	VMOVAPS      Y7, Y5
 	VMOVAPS      Y7, Y6
 
-done11:
-	MOVQ       72(AX), R8
+skip12:
+	MOVQ       88(AX), R8
 	ADDQ       DX, R8
-	MOVQ       80(AX), R9
+	MOVQ       96(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	ADDQ       R9, R8
@@ -3950,6 +5253,52 @@ loop14:
 	JLT          loop14
 
 skip13:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip15
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y8
+	VADDPD  Y8, Y0, Y0
+	VMOVUPS 32(R8), Y8
+	VADDPD  Y8, Y1, Y1
+	VMOVUPS 64(R8), Y8
+	VADDPD  Y8, Y2, Y2
+	VMOVUPS 96(R8), Y8
+	VADDPD  Y8, Y3, Y3
+	ADDQ    R9, R8
+	VMOVUPS (R8), Y8
+	VADDPD  Y8, Y4, Y4
+	VMOVUPS 32(R8), Y8
+	VADDPD  Y8, Y5, Y5
+	VMOVUPS 64(R8), Y8
+	VADDPD  Y8, Y6, Y6
+	VMOVUPS 96(R8), Y8
+	VADDPD  Y8, Y7, Y7
+
+skip15:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip16
+	VXORPS X8, X8, X8
+	VMAXPD Y0, Y8, Y0
+	VXORPS X8, X8, X8
+	VMAXPD Y1, Y8, Y1
+	VXORPS X8, X8, X8
+	VMAXPD Y2, Y8, Y2
+	VXORPS X8, X8, X8
+	VMAXPD Y3, Y8, Y3
+	VXORPS X8, X8, X8
+	VMAXPD Y4, Y8, Y4
+	VXORPS X8, X8, X8
+	VMAXPD Y5, Y8, Y5
+	VXORPS X8, X8, X8
+	VMAXPD Y6, Y8, Y6
+	VXORPS X8, X8, X8
+	VMAXPD Y7, Y8, Y7
+
+skip16:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -3965,31 +5314,18 @@ skip13:
 	ADDQ    $+128, DX
 	ADDQ    $-4, SI
 
-skip10:
-	CMPQ    DI, $+3
-	JNE     skip15
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip17
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	VMOVUPS 64(R9), Y2
-	ADDQ    R10, R9
-	VMOVUPS (R9), Y3
-	VMOVUPS 32(R9), Y4
-	VMOVUPS 64(R9), Y5
-	JMP     done16
-
-skip17:
+skip11:
+	CMPQ         DI, $+3
+	JNE          skip17
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip18
 	VPBROADCASTQ (R8), Y2
 	VMOVAPS      Y2, Y0
 	VMOVAPS      Y2, Y1
@@ -3997,10 +5333,10 @@ skip17:
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-done16:
-	MOVQ       72(AX), R8
+skip18:
+	MOVQ       88(AX), R8
 	ADDQ       DX, R8
-	MOVQ       80(AX), R9
+	MOVQ       96(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	ADDQ       R9, R8
@@ -4014,9 +5350,9 @@ done16:
 	MOVQ       $+0, R11
 	SUBQ       R10, R11
 	CMPQ       R11, $+0
-	JGE        skip18
+	JGE        skip19
 
-loop19:
+loop20:
 	MOVQ         (R9), R10
 	ADDQ         R8, R10
 	VMOVUPS      (R10), Y6
@@ -4033,9 +5369,47 @@ loop19:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop19
+	JLT          loop20
 
-skip18:
+skip19:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip21
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y6
+	VADDPD  Y6, Y0, Y0
+	VMOVUPS 32(R8), Y6
+	VADDPD  Y6, Y1, Y1
+	VMOVUPS 64(R8), Y6
+	VADDPD  Y6, Y2, Y2
+	ADDQ    R9, R8
+	VMOVUPS (R8), Y6
+	VADDPD  Y6, Y3, Y3
+	VMOVUPS 32(R8), Y6
+	VADDPD  Y6, Y4, Y4
+	VMOVUPS 64(R8), Y6
+	VADDPD  Y6, Y5, Y5
+
+skip21:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip22
+	VXORPS X6, X6, X6
+	VMAXPD Y0, Y6, Y0
+	VXORPS X6, X6, X6
+	VMAXPD Y1, Y6, Y1
+	VXORPS X6, X6, X6
+	VMAXPD Y2, Y6, Y2
+	VXORPS X6, X6, X6
+	VMAXPD Y3, Y6, Y3
+	VXORPS X6, X6, X6
+	VMAXPD Y4, Y6, Y4
+	VXORPS X6, X6, X6
+	VMAXPD Y5, Y6, Y5
+
+skip22:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -4049,36 +5423,25 @@ skip18:
 	ADDQ    $+96, DX
 	ADDQ    $-3, SI
 
-skip15:
-	CMPQ    DI, $+2
-	JNE     skip20
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), R8
-	CMPQ    R8, $+0
-	JNE     skip22
-	MOVQ    (AX), R9
-	ADDQ    DX, R9
-	MOVQ    8(AX), R10
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	ADDQ    R10, R9
-	VMOVUPS (R9), Y2
-	VMOVUPS 32(R9), Y3
-	JMP     done21
-
-skip22:
+skip17:
+	CMPQ         DI, $+2
+	JNE          skip23
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	MOVQ         72(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip24
 	VPBROADCASTQ (R8), Y1
 	VMOVAPS      Y1, Y0
 	VPBROADCASTQ 8(R8), Y3
 	VMOVAPS      Y3, Y2
 
-done21:
-	MOVQ       72(AX), R8
+skip24:
+	MOVQ       88(AX), R8
 	ADDQ       DX, R8
-	MOVQ       80(AX), R9
+	MOVQ       96(AX), R9
 	PREFETCHT0 (R8)
 	ADDQ       R9, R8
 	PREFETCHT0 (R8)
@@ -4090,9 +5453,9 @@ done21:
 	MOVQ       $+0, R11
 	SUBQ       R10, R11
 	CMPQ       R11, $+0
-	JGE        skip23
+	JGE        skip25
 
-loop24:
+loop26:
 	MOVQ         (R9), R10
 	ADDQ         R8, R10
 	VMOVUPS      (R10), Y4
@@ -4106,9 +5469,39 @@ loop24:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop24
+	JLT          loop26
 
-skip23:
+skip25:
+	MOVQ    72(AX), R8
+	CMPQ    R8, $+0
+	JNE     skip27
+	MOVQ    (AX), R8
+	ADDQ    DX, R8
+	MOVQ    8(AX), R9
+	VMOVUPS (R8), Y4
+	VADDPD  Y4, Y0, Y0
+	VMOVUPS 32(R8), Y4
+	VADDPD  Y4, Y1, Y1
+	ADDQ    R9, R8
+	VMOVUPS (R8), Y4
+	VADDPD  Y4, Y2, Y2
+	VMOVUPS 32(R8), Y4
+	VADDPD  Y4, Y3, Y3
+
+skip27:
+	MOVQ   80(AX), R8
+	CMPQ   R8, $+0
+	JLE    skip28
+	VXORPS X4, X4, X4
+	VMAXPD Y0, Y4, Y0
+	VXORPS X4, X4, X4
+	VMAXPD Y1, Y4, Y1
+	VXORPS X4, X4, X4
+	VMAXPD Y2, Y4, Y2
+	VXORPS X4, X4, X4
+	VMAXPD Y3, Y4, Y3
+
+skip28:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -4120,30 +5513,21 @@ skip23:
 	ADDQ    $+64, DX
 	ADDQ    $-2, SI
 
-skip20:
-	CMPQ    DI, $+1
-	JNE     skip25
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip27
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	ADDQ    R9, R8
-	VMOVUPS (R8), Y1
-	JMP     done26
-
-skip27:
+skip23:
+	CMPQ         DI, $+1
+	JNE          skip29
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip30
 	VPBROADCASTQ (DI), Y0
 	VPBROADCASTQ 8(DI), Y1
 
-done26:
-	MOVQ       72(AX), DI
+skip30:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	ADDQ       R8, DI
 	PREFETCHT0 (DI)
@@ -4155,9 +5539,9 @@ done26:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip28
+	JGE        skip31
 
-loop29:
+loop32:
 	MOVQ         (R8), R9
 	ADDQ         DI, R9
 	VMOVUPS      (R9), Y2
@@ -4168,9 +5552,31 @@ loop29:
 	ADDQ         $+8, R8
 	ADDQ         $+8, R10
 	CMPQ         R10, $+0
-	JLT          loop29
+	JLT          loop32
 
-skip28:
+skip31:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip33
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y2
+	VADDPD  Y2, Y0, Y0
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y2
+	VADDPD  Y2, Y1, Y1
+
+skip33:
+	MOVQ   80(AX), DI
+	CMPQ   DI, $+0
+	JLE    skip34
+	VXORPS X2, X2, X2
+	VMAXPD Y0, Y2, Y0
+	VXORPS X2, X2, X2
+	VMAXPD Y1, Y2, Y1
+
+skip34:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -4180,7 +5586,7 @@ skip28:
 	ADDQ    $+32, DX
 	ADDQ    $-1, SI
 
-skip25:
+skip29:
 	CMPQ SI, $+0
 	JGT  loop2
 
@@ -4223,44 +5629,23 @@ loop2:
 
 skip4:
 skip3:
-	CMPQ    R9, $+3
-	JNE     skip5
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    64(AX), R10
-	CMPQ    R10, $+0
-	JNE     skip7
-	MOVQ    (AX), R11
-	ADDQ    DX, R11
-	MOVQ    8(AX), R12
-	VMOVUPS (R11), Y0
-	VMOVUPS 32(R11), Y1
-	VMOVUPS 64(R11), Y2
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y3
-	VMOVUPS 32(R11), Y4
-	VMOVUPS 64(R11), Y5
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y6
-	VMOVUPS 32(R11), Y7
-	VMOVUPS 64(R11), Y8
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y9
-	VMOVUPS 32(R11), Y10
-	VMOVUPS 64(R11), Y11
-	JMP     done6
-
-skip7:
+	CMPQ         R9, $+3
+	JNE          skip5
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	MOVQ         72(AX), R10
+	CMPQ         R10, $+0
+	JEQ          skip6
 	VPBROADCASTQ (R10), Y2
 	VMOVAPS      Y2, Y0
 	VMOVAPS      Y2, Y1
@@ -4274,10 +5659,10 @@ skip7:
 	VMOVAPS      Y11, Y9
 	VMOVAPS      Y11, Y10
 
-done6:
-	MOVQ       72(AX), R10
+skip6:
+	MOVQ       88(AX), R10
 	ADDQ       DX, R10
-	MOVQ       80(AX), R11
+	MOVQ       96(AX), R11
 	PREFETCHT0 (R10)
 	PREFETCHT0 64(R10)
 	ADDQ       R11, R10
@@ -4296,10 +5681,194 @@ done6:
 	IMULQ      $+8, R12
 	MOVQ       $+0, R13
 	SUBQ       R12, R13
-	CMPQ       R13, $+0
-	JGE        skip8
+	CMPQ       R13, $-56
+	JGE        skip7
 
-loop9:
+loop8:
+	MOVQ         64(AX), R12
+	ADDQ         R13, R12
+	PREFETCHT0   (CX)(R12*1)
+	PREFETCHT0   (BX)(R12*1)
+	PREFETCHT0   (SI)(R12*1)
+	PREFETCHT0   (DI)(R12*1)
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTQ (CX)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y0
+	VFMADD231PD  Y13, Y15, Y1
+	VFMADD231PD  Y14, Y15, Y2
+	VPBROADCASTQ (BX)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y3
+	VFMADD231PD  Y13, Y15, Y4
+	VFMADD231PD  Y14, Y15, Y5
+	VPBROADCASTQ (SI)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y6
+	VFMADD231PD  Y13, Y15, Y7
+	VFMADD231PD  Y14, Y15, Y8
+	VPBROADCASTQ (DI)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y9
+	VFMADD231PD  Y13, Y15, Y10
+	VFMADD231PD  Y14, Y15, Y11
+	MOVQ         8(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTQ 8(CX)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y0
+	VFMADD231PD  Y13, Y15, Y1
+	VFMADD231PD  Y14, Y15, Y2
+	VPBROADCASTQ 8(BX)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y3
+	VFMADD231PD  Y13, Y15, Y4
+	VFMADD231PD  Y14, Y15, Y5
+	VPBROADCASTQ 8(SI)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y6
+	VFMADD231PD  Y13, Y15, Y7
+	VFMADD231PD  Y14, Y15, Y8
+	VPBROADCASTQ 8(DI)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y9
+	VFMADD231PD  Y13, Y15, Y10
+	VFMADD231PD  Y14, Y15, Y11
+	MOVQ         16(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTQ 16(CX)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y0
+	VFMADD231PD  Y13, Y15, Y1
+	VFMADD231PD  Y14, Y15, Y2
+	VPBROADCASTQ 16(BX)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y3
+	VFMADD231PD  Y13, Y15, Y4
+	VFMADD231PD  Y14, Y15, Y5
+	VPBROADCASTQ 16(SI)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y6
+	VFMADD231PD  Y13, Y15, Y7
+	VFMADD231PD  Y14, Y15, Y8
+	VPBROADCASTQ 16(DI)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y9
+	VFMADD231PD  Y13, Y15, Y10
+	VFMADD231PD  Y14, Y15, Y11
+	MOVQ         24(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTQ 24(CX)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y0
+	VFMADD231PD  Y13, Y15, Y1
+	VFMADD231PD  Y14, Y15, Y2
+	VPBROADCASTQ 24(BX)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y3
+	VFMADD231PD  Y13, Y15, Y4
+	VFMADD231PD  Y14, Y15, Y5
+	VPBROADCASTQ 24(SI)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y6
+	VFMADD231PD  Y13, Y15, Y7
+	VFMADD231PD  Y14, Y15, Y8
+	VPBROADCASTQ 24(DI)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y9
+	VFMADD231PD  Y13, Y15, Y10
+	VFMADD231PD  Y14, Y15, Y11
+	MOVQ         32(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTQ 32(CX)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y0
+	VFMADD231PD  Y13, Y15, Y1
+	VFMADD231PD  Y14, Y15, Y2
+	VPBROADCASTQ 32(BX)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y3
+	VFMADD231PD  Y13, Y15, Y4
+	VFMADD231PD  Y14, Y15, Y5
+	VPBROADCASTQ 32(SI)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y6
+	VFMADD231PD  Y13, Y15, Y7
+	VFMADD231PD  Y14, Y15, Y8
+	VPBROADCASTQ 32(DI)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y9
+	VFMADD231PD  Y13, Y15, Y10
+	VFMADD231PD  Y14, Y15, Y11
+	MOVQ         40(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTQ 40(CX)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y0
+	VFMADD231PD  Y13, Y15, Y1
+	VFMADD231PD  Y14, Y15, Y2
+	VPBROADCASTQ 40(BX)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y3
+	VFMADD231PD  Y13, Y15, Y4
+	VFMADD231PD  Y14, Y15, Y5
+	VPBROADCASTQ 40(SI)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y6
+	VFMADD231PD  Y13, Y15, Y7
+	VFMADD231PD  Y14, Y15, Y8
+	VPBROADCASTQ 40(DI)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y9
+	VFMADD231PD  Y13, Y15, Y10
+	VFMADD231PD  Y14, Y15, Y11
+	MOVQ         48(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTQ 48(CX)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y0
+	VFMADD231PD  Y13, Y15, Y1
+	VFMADD231PD  Y14, Y15, Y2
+	VPBROADCASTQ 48(BX)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y3
+	VFMADD231PD  Y13, Y15, Y4
+	VFMADD231PD  Y14, Y15, Y5
+	VPBROADCASTQ 48(SI)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y6
+	VFMADD231PD  Y13, Y15, Y7
+	VFMADD231PD  Y14, Y15, Y8
+	VPBROADCASTQ 48(DI)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y9
+	VFMADD231PD  Y13, Y15, Y10
+	VFMADD231PD  Y14, Y15, Y11
+	MOVQ         56(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      64(R12), Y14
+	VPBROADCASTQ 56(CX)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y0
+	VFMADD231PD  Y13, Y15, Y1
+	VFMADD231PD  Y14, Y15, Y2
+	VPBROADCASTQ 56(BX)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y3
+	VFMADD231PD  Y13, Y15, Y4
+	VFMADD231PD  Y14, Y15, Y5
+	VPBROADCASTQ 56(SI)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y6
+	VFMADD231PD  Y13, Y15, Y7
+	VFMADD231PD  Y14, Y15, Y8
+	VPBROADCASTQ 56(DI)(R13*1), Y15
+	VFMADD231PD  Y12, Y15, Y9
+	VFMADD231PD  Y13, Y15, Y10
+	VFMADD231PD  Y14, Y15, Y11
+	ADDQ         $+64, R11
+	ADDQ         $+64, R13
+	CMPQ         R13, $-56
+	JLT          loop8
+
+skip7:
+	CMPQ R13, $+0
+	JGE  skip9
+
+loop10:
 	MOVQ         (R11), R12
 	ADDQ         R10, R12
 	VMOVUPS      (R12), Y12
@@ -4324,9 +5893,73 @@ loop9:
 	ADDQ         $+8, R11
 	ADDQ         $+8, R13
 	CMPQ         R13, $+0
-	JLT          loop9
+	JLT          loop10
 
-skip8:
+skip9:
+	MOVQ    72(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip11
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS (R10), Y12
+	VADDPD  Y12, Y0, Y0
+	VMOVUPS 32(R10), Y12
+	VADDPD  Y12, Y1, Y1
+	VMOVUPS 64(R10), Y12
+	VADDPD  Y12, Y2, Y2
+	ADDQ    R11, R10
+	VMOVUPS (R10), Y12
+	VADDPD  Y12, Y3, Y3
+	VMOVUPS 32(R10), Y12
+	VADDPD  Y12, Y4, Y4
+	VMOVUPS 64(R10), Y12
+	VADDPD  Y12, Y5, Y5
+	ADDQ    R11, R10
+	VMOVUPS (R10), Y12
+	VADDPD  Y12, Y6, Y6
+	VMOVUPS 32(R10), Y12
+	VADDPD  Y12, Y7, Y7
+	VMOVUPS 64(R10), Y12
+	VADDPD  Y12, Y8, Y8
+	ADDQ    R11, R10
+	VMOVUPS (R10), Y12
+	VADDPD  Y12, Y9, Y9
+	VMOVUPS 32(R10), Y12
+	VADDPD  Y12, Y10, Y10
+	VMOVUPS 64(R10), Y12
+	VADDPD  Y12, Y11, Y11
+
+skip11:
+	MOVQ   80(AX), R10
+	CMPQ   R10, $+0
+	JLE    skip12
+	VXORPS X12, X12, X12
+	VMAXPD Y0, Y12, Y0
+	VXORPS X12, X12, X12
+	VMAXPD Y1, Y12, Y1
+	VXORPS X12, X12, X12
+	VMAXPD Y2, Y12, Y2
+	VXORPS X12, X12, X12
+	VMAXPD Y3, Y12, Y3
+	VXORPS X12, X12, X12
+	VMAXPD Y4, Y12, Y4
+	VXORPS X12, X12, X12
+	VMAXPD Y5, Y12, Y5
+	VXORPS X12, X12, X12
+	VMAXPD Y6, Y12, Y6
+	VXORPS X12, X12, X12
+	VMAXPD Y7, Y12, Y7
+	VXORPS X12, X12, X12
+	VMAXPD Y8, Y12, Y8
+	VXORPS X12, X12, X12
+	VMAXPD Y9, Y12, Y9
+	VXORPS X12, X12, X12
+	VMAXPD Y10, Y12, Y10
+	VXORPS X12, X12, X12
+	VMAXPD Y11, Y12, Y11
+
+skip12:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -4349,36 +5982,19 @@ skip8:
 	ADDQ    $-3, R8
 
 skip5:
-	CMPQ    R9, $+2
-	JNE     skip10
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    64(AX), R10
-	CMPQ    R10, $+0
-	JNE     skip12
-	MOVQ    (AX), R11
-	ADDQ    DX, R11
-	MOVQ    8(AX), R12
-	VMOVUPS (R11), Y0
-	VMOVUPS 32(R11), Y1
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y2
-	VMOVUPS 32(R11), Y3
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y4
-	VMOVUPS 32(R11), Y5
-	ADDQ    R12, R11
-	VMOVUPS (R11), Y6
-	VMOVUPS 32(R11), Y7
-	JMP     done11
-
-skip12:
+	CMPQ         R9, $+2
+	JNE          skip13
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	MOVQ         72(AX), R10
+	CMPQ         R10, $+0
+	JEQ          skip14
 	VPBROADCASTQ (R10), Y1
 	VMOVAPS      Y1, Y0
 	VPBROADCASTQ 8(R10), Y3
@@ -4388,10 +6004,10 @@ skip12:
 	VPBROADCASTQ 24(R10), Y7
 	VMOVAPS      Y7, Y6
 
-done11:
-	MOVQ       72(AX), R10
+skip14:
+	MOVQ       88(AX), R10
 	ADDQ       DX, R10
-	MOVQ       80(AX), R11
+	MOVQ       96(AX), R11
 	PREFETCHT0 (R10)
 	ADDQ       R11, R10
 	PREFETCHT0 (R10)
@@ -4406,10 +6022,154 @@ done11:
 	IMULQ      $+8, R12
 	MOVQ       $+0, R13
 	SUBQ       R12, R13
-	CMPQ       R13, $+0
-	JGE        skip13
+	CMPQ       R13, $-56
+	JGE        skip15
 
-loop14:
+loop16:
+	MOVQ         64(AX), R12
+	ADDQ         R13, R12
+	PREFETCHT0   (CX)(R12*1)
+	PREFETCHT0   (BX)(R12*1)
+	PREFETCHT0   (SI)(R12*1)
+	PREFETCHT0   (DI)(R12*1)
+	MOVQ         (R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTQ (CX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VPBROADCASTQ (BX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	VPBROADCASTQ (SI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	VPBROADCASTQ (DI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	MOVQ         8(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTQ 8(CX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VPBROADCASTQ 8(BX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	VPBROADCASTQ 8(SI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	VPBROADCASTQ 8(DI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	MOVQ         16(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTQ 16(CX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VPBROADCASTQ 16(BX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	VPBROADCASTQ 16(SI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	VPBROADCASTQ 16(DI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	MOVQ         24(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTQ 24(CX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VPBROADCASTQ 24(BX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	VPBROADCASTQ 24(SI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	VPBROADCASTQ 24(DI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	MOVQ         32(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTQ 32(CX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VPBROADCASTQ 32(BX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	VPBROADCASTQ 32(SI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	VPBROADCASTQ 32(DI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	MOVQ         40(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTQ 40(CX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VPBROADCASTQ 40(BX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	VPBROADCASTQ 40(SI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	VPBROADCASTQ 40(DI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	MOVQ         48(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTQ 48(CX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VPBROADCASTQ 48(BX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	VPBROADCASTQ 48(SI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	VPBROADCASTQ 48(DI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	MOVQ         56(R11), R12
+	ADDQ         R10, R12
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VPBROADCASTQ 56(CX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VPBROADCASTQ 56(BX)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	VPBROADCASTQ 56(SI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	VPBROADCASTQ 56(DI)(R13*1), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	ADDQ         $+64, R11
+	ADDQ         $+64, R13
+	CMPQ         R13, $-56
+	JLT          loop16
+
+skip15:
+	CMPQ R13, $+0
+	JGE  skip17
+
+loop18:
 	MOVQ         (R11), R12
 	ADDQ         R10, R12
 	VMOVUPS      (R12), Y8
@@ -4429,9 +6189,57 @@ loop14:
 	ADDQ         $+8, R11
 	ADDQ         $+8, R13
 	CMPQ         R13, $+0
-	JLT          loop14
+	JLT          loop18
 
-skip13:
+skip17:
+	MOVQ    72(AX), R10
+	CMPQ    R10, $+0
+	JNE     skip19
+	MOVQ    (AX), R10
+	ADDQ    DX, R10
+	MOVQ    8(AX), R11
+	VMOVUPS (R10), Y8
+	VADDPD  Y8, Y0, Y0
+	VMOVUPS 32(R10), Y8
+	VADDPD  Y8, Y1, Y1
+	ADDQ    R11, R10
+	VMOVUPS (R10), Y8
+	VADDPD  Y8, Y2, Y2
+	VMOVUPS 32(R10), Y8
+	VADDPD  Y8, Y3, Y3
+	ADDQ    R11, R10
+	VMOVUPS (R10), Y8
+	VADDPD  Y8, Y4, Y4
+	VMOVUPS 32(R10), Y8
+	VADDPD  Y8, Y5, Y5
+	ADDQ    R11, R10
+	VMOVUPS (R10), Y8
+	VADDPD  Y8, Y6, Y6
+	VMOVUPS 32(R10), Y8
+	VADDPD  Y8, Y7, Y7
+
+skip19:
+	MOVQ   80(AX), R10
+	CMPQ   R10, $+0
+	JLE    skip20
+	VXORPS X8, X8, X8
+	VMAXPD Y0, Y8, Y0
+	VXORPS X8, X8, X8
+	VMAXPD Y1, Y8, Y1
+	VXORPS X8, X8, X8
+	VMAXPD Y2, Y8, Y2
+	VXORPS X8, X8, X8
+	VMAXPD Y3, Y8, Y3
+	VXORPS X8, X8, X8
+	VMAXPD Y4, Y8, Y4
+	VXORPS X8, X8, X8
+	VMAXPD Y5, Y8, Y5
+	VXORPS X8, X8, X8
+	VMAXPD Y6, Y8, Y6
+	VXORPS X8, X8, X8
+	VMAXPD Y7, Y8, Y7
+
+skip20:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -4449,38 +6257,25 @@ skip13:
 	ADDQ    $+64, DX
 	ADDQ    $-2, R8
 
-skip10:
-	CMPQ    R9, $+1
-	JNE     skip15
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), R9
-	CMPQ    R9, $+0
-	JNE     skip17
-	MOVQ    (AX), R10
-	ADDQ    DX, R10
-	MOVQ    8(AX), R11
-	VMOVUPS (R10), Y0
-	ADDQ    R11, R10
-	VMOVUPS (R10), Y1
-	ADDQ    R11, R10
-	VMOVUPS (R10), Y2
-	ADDQ    R11, R10
-	VMOVUPS (R10), Y3
-	JMP     done16
-
-skip17:
+skip13:
+	CMPQ         R9, $+1
+	JNE          skip21
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	MOVQ         72(AX), R9
+	CMPQ         R9, $+0
+	JEQ          skip22
 	VPBROADCASTQ (R9), Y0
 	VPBROADCASTQ 8(R9), Y1
 	VPBROADCASTQ 16(R9), Y2
 	VPBROADCASTQ 24(R9), Y3
 
-done16:
-	MOVQ       72(AX), R9
+skip22:
+	MOVQ       88(AX), R9
 	ADDQ       DX, R9
-	MOVQ       80(AX), R10
+	MOVQ       96(AX), R10
 	PREFETCHT0 (R9)
 	ADDQ       R10, R9
 	PREFETCHT0 (R9)
@@ -4496,9 +6291,9 @@ done16:
 	MOVQ       $+0, R12
 	SUBQ       R11, R12
 	CMPQ       R12, $+0
-	JGE        skip18
+	JGE        skip23
 
-loop19:
+loop24:
 	MOVQ         (R10), R11
 	ADDQ         R9, R11
 	VMOVUPS      (R11), Y4
@@ -4513,9 +6308,41 @@ loop19:
 	ADDQ         $+8, R10
 	ADDQ         $+8, R12
 	CMPQ         R12, $+0
-	JLT          loop19
+	JLT          loop24
 
-skip18:
+skip23:
+	MOVQ    72(AX), R9
+	CMPQ    R9, $+0
+	JNE     skip25
+	MOVQ    (AX), R9
+	ADDQ    DX, R9
+	MOVQ    8(AX), R10
+	VMOVUPS (R9), Y4
+	VADDPD  Y4, Y0, Y0
+	ADDQ    R10, R9
+	VMOVUPS (R9), Y4
+	VADDPD  Y4, Y1, Y1
+	ADDQ    R10, R9
+	VMOVUPS (R9), Y4
+	VADDPD  Y4, Y2, Y2
+	ADDQ    R10, R9
+	VMOVUPS (R9), Y4
+	VADDPD  Y4, Y3, Y3
+
+skip25:
+	MOVQ   80(AX), R9
+	CMPQ   R9, $+0
+	JLE    skip26
+	VXORPS X4, X4, X4
+	VMAXPD Y0, Y4, Y0
+	VXORPS X4, X4, X4
+	VMAXPD Y1, Y4, Y1
+	VXORPS X4, X4, X4
+	VMAXPD Y2, Y4, Y2
+	VXORPS X4, X4, X4
+	VMAXPD Y3, Y4, Y3
+
+skip26:
 	MOVQ    (AX), R9
 	ADDQ    DX, R9
 	MOVQ    8(AX), R10
@@ -4529,7 +6356,7 @@ skip18:
 	ADDQ    $+32, DX
 	ADDQ    $-1, R8
 
-skip15:
+skip21:
 	CMPQ R8, $+0
 	JGT  loop2
 
@@ -4539,33 +6366,34 @@ skip1:
 
 // func weigh6F64AVX2(strip *byte)
 TEXT ·weigh6F64AVX2(SB), NOSPLIT, $0-8
-	MOVQ  strip+0(FP), AX
-	MOVQ  48(AX), CX
-	MOVQ  40(AX), DX
-	IMULQ $+8, DX
-	ADDQ  DX, CX
-	MOVQ  56(AX), DX
-	MOVQ  CX, BX
-	ADDQ  DX, BX
-	MOVQ  56(AX), DX
-	MOVQ  BX, SI
-	ADDQ  DX, SI
-	MOVQ  56(AX), DX
-	MOVQ  SI, DI
-	ADDQ  DX, DI
-	MOVQ  56(AX), DX
-	MOVQ  DI, R8
-	ADDQ  DX, R8
-	MOVQ  56(AX), DX
-	MOVQ  R8, R9
-	ADDQ  DX, R9
-	MOVQ  56(AX), DX
-	MOVQ  R9, R10
-	ADDQ  DX, R10
-	MOVQ  $+0, DX
-	MOVQ  16(AX), R10
-	CMPQ  R10, $+0
-	JLE   skip1
+	VXORPS X0, X0, X0
+	MOVQ   strip+0(FP), AX
+	MOVQ   48(AX), CX
+	MOVQ   40(AX), DX
+	IMULQ  $+8, DX
+	ADDQ   DX, CX
+	MOVQ   56(AX), DX
+	MOVQ   CX, BX
+	ADDQ   DX, BX
+	MOVQ   56(AX), DX
+	MOVQ   BX, SI
+	ADDQ   DX, SI
+	MOVQ   56(AX), DX
+	MOVQ   SI, DI
+	ADDQ   DX, DI
+	MOVQ   56(AX), DX
+	MOVQ   DI, R8
+	ADDQ   DX, R8
+	MOVQ   56(AX), DX
+	MOVQ   R8, R9
+	ADDQ   DX, R9
+	MOVQ   56(AX), DX
+	MOVQ   R9, R10
+	ADDQ   DX, R10
+	MOVQ   $+0, DX
+	MOVQ   16(AX), R10
+	CMPQ   R10, $+0
+	JLE    skip1
 
 loop2:
 	MOVQ R10, R11
@@ -4578,63 +6406,40 @@ loop2:
 
 skip4:
 skip3:
-	CMPQ    R11, $+2
-	JNE     skip5
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    64(AX), R12
-	CMPQ    R12, $+0
-	JNE     skip7
-	MOVQ    (AX), R13
-	ADDQ    DX, R13
-	MOVQ    8(AX), R14
-	VMOVUPS (R13), Y0
-	VMOVUPS 32(R13), Y1
-	ADDQ    R14, R13
-	VMOVUPS (R13), Y2
-	VMOVUPS 32(R13), Y3
-	ADDQ    R14, R13
-	VMOVUPS (R13), Y4
-	VMOVUPS 32(R13), Y5
-	ADDQ    R14, R13
-	VMOVUPS (R13), Y6
-	VMOVUPS 32(R13), Y7
-	ADDQ    R14, R13
-	VMOVUPS (R13), Y8
-	VMOVUPS 32(R13), Y9
-	ADDQ    R14, R13
-	VMOVUPS (R13), Y10
-	VMOVUPS 32(R13), Y11
-	JMP     done6
+	CMPQ         R11, $+2
+	JNE          skip5
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	VXORPS       X12, X12, X12
+	MOVQ         72(AX), R12
+	CMPQ         R12, $+0
+	JEQ          skip6
+	VPBROADCASTQ (R12), Y2
+	VMOVAPS      Y2, Y1
+	VPBROADCASTQ 8(R12), Y4
+	VMOVAPS      Y4, Y3
+	VPBROADCASTQ 16(R12), Y6
+	VMOVAPS      Y6, Y5
+	VPBROADCASTQ 24(R12), Y8
+	VMOVAPS      Y8, Y7
+	VPBROADCASTQ 32(R12), Y10
+	VMOVAPS      Y10, Y9
+	VPBROADCASTQ 40(R12), Y12
+	VMOVAPS      Y12, Y11
 
-skip7:
-	VPBROADCASTQ (R12), Y1
-	VMOVAPS      Y1, Y0
-	VPBROADCASTQ 8(R12), Y3
-	VMOVAPS      Y3, Y2
-	VPBROADCASTQ 16(R12), Y5
-	VMOVAPS      Y5, Y4
-	VPBROADCASTQ 24(R12), Y7
-	VMOVAPS      Y7, Y6
-	VPBROADCASTQ 32(R12), Y9
-	VMOVAPS      Y9, Y8
-	VPBROADCASTQ 40(R12), Y11
-	VMOVAPS      Y11, Y10
-
-done6:
-	MOVQ       72(AX), R12
+skip6:
+	MOVQ       88(AX), R12
 	ADDQ       DX, R12
-	MOVQ       80(AX), R13
+	MOVQ       96(AX), R13
 	PREFETCHT0 (R12)
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)
@@ -4653,101 +6458,332 @@ done6:
 	IMULQ      $+8, R14
 	MOVQ       $+0, R15
 	SUBQ       R14, R15
-	CMPQ       R15, $+0
-	JGE        skip8
+	CMPQ       R15, $-56
+	JGE        skip7
 
-loop9:
+loop8:
+	MOVQ         64(AX), R14
+	ADDQ         R15, R14
+	PREFETCHT0   (CX)(R14*1)
+	PREFETCHT0   (BX)(R14*1)
+	PREFETCHT0   (SI)(R14*1)
+	PREFETCHT0   (DI)(R14*1)
+	PREFETCHT0   (R8)(R14*1)
+	PREFETCHT0   (R9)(R14*1)
 	MOVQ         (R13), R14
 	ADDQ         R12, R14
-	VMOVUPS      (R14), Y12
-	VMOVUPS      32(R14), Y13
-	VPBROADCASTQ (CX)(R15*1), Y14
-	VFMADD231PD  Y12, Y14, Y0
-	VFMADD231PD  Y13, Y14, Y1
-	VPBROADCASTQ (BX)(R15*1), Y14
-	VFMADD231PD  Y12, Y14, Y2
-	VFMADD231PD  Y13, Y14, Y3
-	VPBROADCASTQ (SI)(R15*1), Y14
-	VFMADD231PD  Y12, Y14, Y4
-	VFMADD231PD  Y13, Y14, Y5
-	VPBROADCASTQ (DI)(R15*1), Y14
-	VFMADD231PD  Y12, Y14, Y6
-	VFMADD231PD  Y13, Y14, Y7
-	VPBROADCASTQ (R8)(R15*1), Y14
-	VFMADD231PD  Y12, Y14, Y8
-	VFMADD231PD  Y13, Y14, Y9
-	VPBROADCASTQ (R9)(R15*1), Y14
-	VFMADD231PD  Y12, Y14, Y10
-	VFMADD231PD  Y13, Y14, Y11
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTQ (CX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y1
+	VFMADD231PD  Y14, Y15, Y2
+	VPBROADCASTQ (BX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y3
+	VFMADD231PD  Y14, Y15, Y4
+	VPBROADCASTQ (SI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y5
+	VFMADD231PD  Y14, Y15, Y6
+	VPBROADCASTQ (DI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y7
+	VFMADD231PD  Y14, Y15, Y8
+	VPBROADCASTQ (R8)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y9
+	VFMADD231PD  Y14, Y15, Y10
+	VPBROADCASTQ (R9)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y11
+	VFMADD231PD  Y14, Y15, Y12
+	MOVQ         8(R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTQ 8(CX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y1
+	VFMADD231PD  Y14, Y15, Y2
+	VPBROADCASTQ 8(BX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y3
+	VFMADD231PD  Y14, Y15, Y4
+	VPBROADCASTQ 8(SI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y5
+	VFMADD231PD  Y14, Y15, Y6
+	VPBROADCASTQ 8(DI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y7
+	VFMADD231PD  Y14, Y15, Y8
+	VPBROADCASTQ 8(R8)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y9
+	VFMADD231PD  Y14, Y15, Y10
+	VPBROADCASTQ 8(R9)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y11
+	VFMADD231PD  Y14, Y15, Y12
+	MOVQ         16(R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTQ 16(CX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y1
+	VFMADD231PD  Y14, Y15, Y2
+	VPBROADCASTQ 16(BX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y3
+	VFMADD231PD  Y14, Y15, Y4
+	VPBROADCASTQ 16(SI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y5
+	VFMADD231PD  Y14, Y15, Y6
+	VPBROADCASTQ 16(DI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y7
+	VFMADD231PD  Y14, Y15, Y8
+	VPBROADCASTQ 16(R8)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y9
+	VFMADD231PD  Y14, Y15, Y10
+	VPBROADCASTQ 16(R9)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y11
+	VFMADD231PD  Y14, Y15, Y12
+	MOVQ         24(R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTQ 24(CX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y1
+	VFMADD231PD  Y14, Y15, Y2
+	VPBROADCASTQ 24(BX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y3
+	VFMADD231PD  Y14, Y15, Y4
+	VPBROADCASTQ 24(SI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y5
+	VFMADD231PD  Y14, Y15, Y6
+	VPBROADCASTQ 24(DI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y7
+	VFMADD231PD  Y14, Y15, Y8
+	VPBROADCASTQ 24(R8)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y9
+	VFMADD231PD  Y14, Y15, Y10
+	VPBROADCASTQ 24(R9)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y11
+	VFMADD231PD  Y14, Y15, Y12
+	MOVQ         32(R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTQ 32(CX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y1
+	VFMADD231PD  Y14, Y15, Y2
+	VPBROADCASTQ 32(BX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y3
+	VFMADD231PD  Y14, Y15, Y4
+	VPBROADCASTQ 32(SI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y5
+	VFMADD231PD  Y14, Y15, Y6
+	VPBROADCASTQ 32(DI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y7
+	VFMADD231PD  Y14, Y15, Y8
+	VPBROADCASTQ 32(R8)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y9
+	VFMADD231PD  Y14, Y15, Y10
+	VPBROADCASTQ 32(R9)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y11
+	VFMADD231PD  Y14, Y15, Y12
+	MOVQ         40(R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTQ 40(CX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y1
+	VFMADD231PD  Y14, Y15, Y2
+	VPBROADCASTQ 40(BX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y3
+	VFMADD231PD  Y14, Y15, Y4
+	VPBROADCASTQ 40(SI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y5
+	VFMADD231PD  Y14, Y15, Y6
+	VPBROADCASTQ 40(DI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y7
+	VFMADD231PD  Y14, Y15, Y8
+	VPBROADCASTQ 40(R8)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y9
+	VFMADD231PD  Y14, Y15, Y10
+	VPBROADCASTQ 40(R9)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y11
+	VFMADD231PD  Y14, Y15, Y12
+	MOVQ         48(R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTQ 48(CX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y1
+	VFMADD231PD  Y14, Y15, Y2
+	VPBROADCASTQ 48(BX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y3
+	VFMADD231PD  Y14, Y15, Y4
+	VPBROADCASTQ 48(SI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y5
+	VFMADD231PD  Y14, Y15, Y6
+	VPBROADCASTQ 48(DI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y7
+	VFMADD231PD  Y14, Y15, Y8
+	VPBROADCASTQ 48(R8)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y9
+	VFMADD231PD  Y14, Y15, Y10
+	VPBROADCASTQ 48(R9)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y11
+	VFMADD231PD  Y14, Y15, Y12
+	MOVQ         56(R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTQ 56(CX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y1
+	VFMADD231PD  Y14, Y15, Y2
+	VPBROADCASTQ 56(BX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y3
+	VFMADD231PD  Y14, Y15, Y4
+	VPBROADCASTQ 56(SI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y5
+	VFMADD231PD  Y14, Y15, Y6
+	VPBROADCASTQ 56(DI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y7
+	VFMADD231PD  Y14, Y15, Y8
+	VPBROADCASTQ 56(R8)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y9
+	VFMADD231PD  Y14, Y15, Y10
+	VPBROADCASTQ 56(R9)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y11
+	VFMADD231PD  Y14, Y15, Y12
+	ADDQ         $+64, R13
+	ADDQ         $+64, R15
+	CMPQ         R15, $-56
+	JLT          loop8
+
+skip7:
+	CMPQ R15, $+0
+	JGE  skip9
+
+loop10:
+	MOVQ         (R13), R14
+	ADDQ         R12, R14
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VPBROADCASTQ (CX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y1
+	VFMADD231PD  Y14, Y15, Y2
+	VPBROADCASTQ (BX)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y3
+	VFMADD231PD  Y14, Y15, Y4
+	VPBROADCASTQ (SI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y5
+	VFMADD231PD  Y14, Y15, Y6
+	VPBROADCASTQ (DI)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y7
+	VFMADD231PD  Y14, Y15, Y8
+	VPBROADCASTQ (R8)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y9
+	VFMADD231PD  Y14, Y15, Y10
+	VPBROADCASTQ (R9)(R15*1), Y15
+	VFMADD231PD  Y13, Y15, Y11
+	VFMADD231PD  Y14, Y15, Y12
 	ADDQ         $+8, R13
 	ADDQ         $+8, R15
 	CMPQ         R15, $+0
-	JLT          loop9
+	JLT          loop10
 
-skip8:
+skip9:
+	MOVQ    72(AX), R12
+	CMPQ    R12, $+0
+	JNE     skip11
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
-	VMOVUPS Y0, (R12)
-	VMOVUPS Y1, 32(R12)
+	VMOVUPS (R12), Y13
+	VADDPD  Y13, Y1, Y1
+	VMOVUPS 32(R12), Y13
+	VADDPD  Y13, Y2, Y2
 	ADDQ    R13, R12
-	VMOVUPS Y2, (R12)
-	VMOVUPS Y3, 32(R12)
+	VMOVUPS (R12), Y13
+	VADDPD  Y13, Y3, Y3
+	VMOVUPS 32(R12), Y13
+	VADDPD  Y13, Y4, Y4
 	ADDQ    R13, R12
-	VMOVUPS Y4, (R12)
-	VMOVUPS Y5, 32(R12)
+	VMOVUPS (R12), Y13
+	VADDPD  Y13, Y5, Y5
+	VMOVUPS 32(R12), Y13
+	VADDPD  Y13, Y6, Y6
 	ADDQ    R13, R12
-	VMOVUPS Y6, (R12)
-	VMOVUPS Y7, 32(R12)
+	VMOVUPS (R12), Y13
+	VADDPD  Y13, Y7, Y7
+	VMOVUPS 32(R12), Y13
+	VADDPD  Y13, Y8, Y8
 	ADDQ    R13, R12
-	VMOVUPS Y8, (R12)
-	VMOVUPS Y9, 32(R12)
+	VMOVUPS (R12), Y13
+	VADDPD  Y13, Y9, Y9
+	VMOVUPS 32(R12), Y13
+	VADDPD  Y13, Y10, Y10
 	ADDQ    R13, R12
-	VMOVUPS Y10, (R12)
-	VMOVUPS Y11, 32(R12)
+	VMOVUPS (R12), Y13
+	VADDPD  Y13, Y11, Y11
+	VMOVUPS 32(R12), Y13
+	VADDPD  Y13, Y12, Y12
+
+skip11:
+	MOVQ   80(AX), R12
+	CMPQ   R12, $+0
+	JLE    skip12
+	VMAXPD Y1, Y0, Y1
+	VMAXPD Y2, Y0, Y2
+	VMAXPD Y3, Y0, Y3
+	VMAXPD Y4, Y0, Y4
+	VMAXPD Y5, Y0, Y5
+	VMAXPD Y6, Y0, Y6
+	VMAXPD Y7, Y0, Y7
+	VMAXPD Y8, Y0, Y8
+	VMAXPD Y9, Y0, Y9
+	VMAXPD Y10, Y0, Y10
+	VMAXPD Y11, Y0, Y11
+	VMAXPD Y12, Y0, Y12
+
+skip12:
+	MOVQ    (AX), R12
+	ADDQ    DX, R12
+	MOVQ    8(AX), R13
+	VMOVUPS Y1, (R12)
+	VMOVUPS Y2, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y3, (R12)
+	VMOVUPS Y4, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y5, (R12)
+	VMOVUPS Y6, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y7, (R12)
+	VMOVUPS Y8, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y9, (R12)
+	VMOVUPS Y10, 32(R12)
+	ADDQ    R13, R12
+	VMOVUPS Y11, (R12)
+	VMOVUPS Y12, 32(R12)
 	ADDQ    $+64, DX
 	ADDQ    $-2, R10
 
 skip5:
-	CMPQ    R11, $+1
-	JNE     skip10
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), R11
-	CMPQ    R11, $+0
-	JNE     skip12
-	MOVQ    (AX), R12
-	ADDQ    DX, R12
-	MOVQ    8(AX), R13
-	VMOVUPS (R12), Y0
-	ADDQ    R13, R12
-	VMOVUPS (R12), Y1
-	ADDQ    R13, R12
-	VMOVUPS (R12), Y2
-	ADDQ    R13, R12
-	VMOVUPS (R12), Y3
-	ADDQ    R13, R12
-	VMOVUPS (R12), Y4
-	ADDQ    R13, R12
-	VMOVUPS (R12), Y5
-	JMP     done11
+	CMPQ         R11, $+1
+	JNE          skip13
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	MOVQ         72(AX), R11
+	CMPQ         R11, $+0
+	JEQ          skip14
+	VPBROADCASTQ (R11), Y1
+	VPBROADCASTQ 8(R11), Y2
+	VPBROADCASTQ 16(R11), Y3
+	VPBROADCASTQ 24(R11), Y4
+	VPBROADCASTQ 32(R11), Y5
+	VPBROADCASTQ 40(R11), Y6
 
-skip12:
-	VPBROADCASTQ (R11), Y0
-	VPBROADCASTQ 8(R11), Y1
-	VPBROADCASTQ 16(R11), Y2
-	VPBROADCASTQ 24(R11), Y3
-	VPBROADCASTQ 32(R11), Y4
-	VPBROADCASTQ 40(R11), Y5
-
-done11:
-	MOVQ       72(AX), R11
+skip14:
+	MOVQ       88(AX), R11
 	ADDQ       DX, R11
-	MOVQ       80(AX), R12
+	MOVQ       96(AX), R12
 	PREFETCHT0 (R11)
 	ADDQ       R12, R11
 	PREFETCHT0 (R11)
@@ -4766,36 +6802,208 @@ done11:
 	IMULQ      $+8, R13
 	MOVQ       $+0, R14
 	SUBQ       R13, R14
-	CMPQ       R14, $+0
-	JGE        skip13
+	CMPQ       R14, $-56
+	JGE        skip15
 
-loop14:
+loop16:
+	MOVQ         64(AX), R13
+	ADDQ         R14, R13
+	PREFETCHT0   (CX)(R13*1)
+	PREFETCHT0   (BX)(R13*1)
+	PREFETCHT0   (SI)(R13*1)
+	PREFETCHT0   (DI)(R13*1)
+	PREFETCHT0   (R8)(R13*1)
+	PREFETCHT0   (R9)(R13*1)
 	MOVQ         (R12), R13
 	ADDQ         R11, R13
-	VMOVUPS      (R13), Y6
-	VPBROADCASTQ (CX)(R14*1), Y7
-	VFMADD231PD  Y6, Y7, Y0
-	VPBROADCASTQ (BX)(R14*1), Y7
-	VFMADD231PD  Y6, Y7, Y1
-	VPBROADCASTQ (SI)(R14*1), Y7
-	VFMADD231PD  Y6, Y7, Y2
-	VPBROADCASTQ (DI)(R14*1), Y7
-	VFMADD231PD  Y6, Y7, Y3
-	VPBROADCASTQ (R8)(R14*1), Y7
-	VFMADD231PD  Y6, Y7, Y4
-	VPBROADCASTQ (R9)(R14*1), Y7
-	VFMADD231PD  Y6, Y7, Y5
+	VMOVUPS      (R13), Y7
+	VPBROADCASTQ (CX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y1
+	VPBROADCASTQ (BX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y2
+	VPBROADCASTQ (SI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y3
+	VPBROADCASTQ (DI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y4
+	VPBROADCASTQ (R8)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y5
+	VPBROADCASTQ (R9)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y6
+	MOVQ         8(R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Y7
+	VPBROADCASTQ 8(CX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y1
+	VPBROADCASTQ 8(BX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y2
+	VPBROADCASTQ 8(SI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y3
+	VPBROADCASTQ 8(DI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y4
+	VPBROADCASTQ 8(R8)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y5
+	VPBROADCASTQ 8(R9)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y6
+	MOVQ         16(R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Y7
+	VPBROADCASTQ 16(CX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y1
+	VPBROADCASTQ 16(BX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y2
+	VPBROADCASTQ 16(SI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y3
+	VPBROADCASTQ 16(DI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y4
+	VPBROADCASTQ 16(R8)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y5
+	VPBROADCASTQ 16(R9)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y6
+	MOVQ         24(R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Y7
+	VPBROADCASTQ 24(CX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y1
+	VPBROADCASTQ 24(BX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y2
+	VPBROADCASTQ 24(SI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y3
+	VPBROADCASTQ 24(DI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y4
+	VPBROADCASTQ 24(R8)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y5
+	VPBROADCASTQ 24(R9)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y6
+	MOVQ         32(R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Y7
+	VPBROADCASTQ 32(CX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y1
+	VPBROADCASTQ 32(BX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y2
+	VPBROADCASTQ 32(SI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y3
+	VPBROADCASTQ 32(DI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y4
+	VPBROADCASTQ 32(R8)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y5
+	VPBROADCASTQ 32(R9)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y6
+	MOVQ         40(R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Y7
+	VPBROADCASTQ 40(CX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y1
+	VPBROADCASTQ 40(BX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y2
+	VPBROADCASTQ 40(SI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y3
+	VPBROADCASTQ 40(DI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y4
+	VPBROADCASTQ 40(R8)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y5
+	VPBROADCASTQ 40(R9)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y6
+	MOVQ         48(R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Y7
+	VPBROADCASTQ 48(CX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y1
+	VPBROADCASTQ 48(BX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y2
+	VPBROADCASTQ 48(SI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y3
+	VPBROADCASTQ 48(DI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y4
+	VPBROADCASTQ 48(R8)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y5
+	VPBROADCASTQ 48(R9)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y6
+	MOVQ         56(R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Y7
+	VPBROADCASTQ 56(CX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y1
+	VPBROADCASTQ 56(BX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y2
+	VPBROADCASTQ 56(SI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y3
+	VPBROADCASTQ 56(DI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y4
+	VPBROADCASTQ 56(R8)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y5
+	VPBROADCASTQ 56(R9)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y6
+	ADDQ         $+64, R12
+	ADDQ         $+64, R14
+	CMPQ         R14, $-56
+	JLT          loop16
+
+skip15:
+	CMPQ R14, $+0
+	JGE  skip17
+
+loop18:
+	MOVQ         (R12), R13
+	ADDQ         R11, R13
+	VMOVUPS      (R13), Y7
+	VPBROADCASTQ (CX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y1
+	VPBROADCASTQ (BX)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y2
+	VPBROADCASTQ (SI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y3
+	VPBROADCASTQ (DI)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y4
+	VPBROADCASTQ (R8)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y5
+	VPBROADCASTQ (R9)(R14*1), Y8
+	VFMADD231PD  Y7, Y8, Y6
 	ADDQ         $+8, R12
 	ADDQ         $+8, R14
 	CMPQ         R14, $+0
-	JLT          loop14
+	JLT          loop18
 
-skip13:
+skip17:
+	MOVQ    72(AX), R11
+	CMPQ    R11, $+0
+	JNE     skip19
 	MOVQ    (AX), R11
 	ADDQ    DX, R11
 	MOVQ    8(AX), R12
-	VMOVUPS Y0, (R11)
+	VMOVUPS (R11), Y7
+	VADDPD  Y7, Y1, Y1
 	ADDQ    R12, R11
+	VMOVUPS (R11), Y7
+	VADDPD  Y7, Y2, Y2
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y7
+	VADDPD  Y7, Y3, Y3
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y7
+	VADDPD  Y7, Y4, Y4
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y7
+	VADDPD  Y7, Y5, Y5
+	ADDQ    R12, R11
+	VMOVUPS (R11), Y7
+	VADDPD  Y7, Y6, Y6
+
+skip19:
+	MOVQ   80(AX), R11
+	CMPQ   R11, $+0
+	JLE    skip20
+	VMAXPD Y1, Y0, Y1
+	VMAXPD Y2, Y0, Y2
+	VMAXPD Y3, Y0, Y3
+	VMAXPD Y4, Y0, Y4
+	VMAXPD Y5, Y0, Y5
+	VMAXPD Y6, Y0, Y6
+
+skip20:
+	MOVQ    (AX), R11
+	ADDQ    DX, R11
+	MOVQ    8(AX), R12
 	VMOVUPS Y1, (R11)
 	ADDQ    R12, R11
 	VMOVUPS Y2, (R11)
@@ -4805,10 +7013,12 @@ skip13:
 	VMOVUPS Y4, (R11)
 	ADDQ    R12, R11
 	VMOVUPS Y5, (R11)
+	ADDQ    R12, R11
+	VMOVUPS Y6, (R11)
 	ADDQ    $+32, DX
 	ADDQ    $-1, R10
 
-skip10:
+skip13:
 	CMPQ R10, $+0
 	JGT  loop2
 
@@ -4819,7 +7029,7 @@ skip1:
 // func sumF64AVX2(strip *byte)
 TEXT ·sumF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ strip+0(FP), AX
-	MOVQ 88(AX), CX
+	MOVQ 104(AX), CX
 
 loop1:
 	MOVQ $+0, DX
@@ -4838,31 +7048,18 @@ loop3:
 
 skip5:
 skip4:
-	CMPQ    SI, $+7
-	JNE     skip6
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip8
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	VMOVUPS 128(R8), Y4
-	VMOVUPS 160(R8), Y5
-	VMOVUPS 192(R8), Y6
-	JMP     done7
-
-skip8:
+	CMPQ         SI, $+7
+	JNE          skip6
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip7
 	VPBROADCASTQ (DI), Y6
 	VMOVAPS      Y6, Y0
 	VMOVAPS      Y6, Y1
@@ -4871,17 +7068,17 @@ skip8:
 	VMOVAPS      Y6, Y4
 	VMOVAPS      Y6, Y5
 
-done7:
-	MOVQ       72(AX), DI
+skip7:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
@@ -4894,9 +7091,9 @@ done7:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip9
+	JGE        skip8
 
-loop10:
+loop9:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y7
@@ -4916,9 +7113,31 @@ loop10:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop10
+	JLT     loop9
 
-skip9:
+skip8:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip10
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y7
+	VADDPD  Y7, Y0, Y0
+	VMOVUPS 32(DI), Y7
+	VADDPD  Y7, Y1, Y1
+	VMOVUPS 64(DI), Y7
+	VADDPD  Y7, Y2, Y2
+	VMOVUPS 96(DI), Y7
+	VADDPD  Y7, Y3, Y3
+	VMOVUPS 128(DI), Y7
+	VADDPD  Y7, Y4, Y4
+	VMOVUPS 160(DI), Y7
+	VADDPD  Y7, Y5, Y5
+	VMOVUPS 192(DI), Y7
+	VADDPD  Y7, Y6, Y6
+
+skip10:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -4933,29 +7152,17 @@ skip9:
 	ADDQ    $-7, BX
 
 skip6:
-	CMPQ    SI, $+6
-	JNE     skip11
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip13
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	VMOVUPS 128(R8), Y4
-	VMOVUPS 160(R8), Y5
-	JMP     done12
-
-skip13:
+	CMPQ         SI, $+6
+	JNE          skip11
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip12
 	VPBROADCASTQ (DI), Y5
 	VMOVAPS      Y5, Y0
 	VMOVAPS      Y5, Y1
@@ -4963,16 +7170,16 @@ skip13:
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-done12:
-	MOVQ       72(AX), DI
+skip12:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
@@ -4984,9 +7191,9 @@ done12:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip14
+	JGE        skip13
 
-loop15:
+loop14:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y6
@@ -5004,9 +7211,29 @@ loop15:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop15
+	JLT     loop14
 
-skip14:
+skip13:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip15
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y6
+	VADDPD  Y6, Y0, Y0
+	VMOVUPS 32(DI), Y6
+	VADDPD  Y6, Y1, Y1
+	VMOVUPS 64(DI), Y6
+	VADDPD  Y6, Y2, Y2
+	VMOVUPS 96(DI), Y6
+	VADDPD  Y6, Y3, Y3
+	VMOVUPS 128(DI), Y6
+	VADDPD  Y6, Y4, Y4
+	VMOVUPS 160(DI), Y6
+	VADDPD  Y6, Y5, Y5
+
+skip15:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -5020,43 +7247,32 @@ skip14:
 	ADDQ    $-6, BX
 
 skip11:
-	CMPQ    SI, $+5
-	JNE     skip16
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip18
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	VMOVUPS 128(R8), Y4
-	JMP     done17
-
-skip18:
+	CMPQ         SI, $+5
+	JNE          skip16
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip17
 	VPBROADCASTQ (DI), Y4
 	VMOVAPS      Y4, Y0
 	VMOVAPS      Y4, Y1
 	VMOVAPS      Y4, Y2
 	VMOVAPS      Y4, Y3
 
-done17:
-	MOVQ       72(AX), DI
+skip17:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
@@ -5068,9 +7284,9 @@ done17:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip19
+	JGE        skip18
 
-loop20:
+loop19:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y5
@@ -5086,9 +7302,27 @@ loop20:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop20
+	JLT     loop19
 
-skip19:
+skip18:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip20
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y5
+	VADDPD  Y5, Y0, Y0
+	VMOVUPS 32(DI), Y5
+	VADDPD  Y5, Y1, Y1
+	VMOVUPS 64(DI), Y5
+	VADDPD  Y5, Y2, Y2
+	VMOVUPS 96(DI), Y5
+	VADDPD  Y5, Y3, Y3
+	VMOVUPS 128(DI), Y5
+	VADDPD  Y5, Y4, Y4
+
+skip20:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -5101,39 +7335,29 @@ skip19:
 	ADDQ    $-5, BX
 
 skip16:
-	CMPQ    SI, $+4
-	JNE     skip21
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip23
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	JMP     done22
-
-skip23:
+	CMPQ         SI, $+4
+	JNE          skip21
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip22
 	VPBROADCASTQ (DI), Y3
 	VMOVAPS      Y3, Y0
 	VMOVAPS      Y3, Y1
 	VMOVAPS      Y3, Y2
 
-done22:
-	MOVQ       72(AX), DI
+skip22:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       24(AX), DI
@@ -5144,9 +7368,9 @@ done22:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip24
+	JGE        skip23
 
-loop25:
+loop24:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y4
@@ -5160,9 +7384,25 @@ loop25:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop25
+	JLT     loop24
 
-skip24:
+skip23:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip25
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y4
+	VADDPD  Y4, Y0, Y0
+	VMOVUPS 32(DI), Y4
+	VADDPD  Y4, Y1, Y1
+	VMOVUPS 64(DI), Y4
+	VADDPD  Y4, Y2, Y2
+	VMOVUPS 96(DI), Y4
+	VADDPD  Y4, Y3, Y3
+
+skip25:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -5174,36 +7414,27 @@ skip24:
 	ADDQ    $-4, BX
 
 skip21:
-	CMPQ    SI, $+3
-	JNE     skip26
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip28
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	JMP     done27
-
-skip28:
+	CMPQ         SI, $+3
+	JNE          skip26
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip27
 	VPBROADCASTQ (DI), Y2
 	VMOVAPS      Y2, Y0
 	VMOVAPS      Y2, Y1
 
-done27:
-	MOVQ       72(AX), DI
+skip27:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       24(AX), DI
@@ -5214,9 +7445,9 @@ done27:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip29
+	JGE        skip28
 
-loop30:
+loop29:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y3
@@ -5228,9 +7459,23 @@ loop30:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop30
+	JLT     loop29
 
-skip29:
+skip28:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip30
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y3
+	VADDPD  Y3, Y0, Y0
+	VMOVUPS 32(DI), Y3
+	VADDPD  Y3, Y1, Y1
+	VMOVUPS 64(DI), Y3
+	VADDPD  Y3, Y2, Y2
+
+skip30:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -5241,32 +7486,24 @@ skip29:
 	ADDQ    $-3, BX
 
 skip26:
-	CMPQ    SI, $+2
-	JNE     skip31
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip33
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	JMP     done32
-
-skip33:
+	CMPQ         SI, $+2
+	JNE          skip31
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip32
 	VPBROADCASTQ (DI), Y1
 	VMOVAPS      Y1, Y0
 
-done32:
-	MOVQ       72(AX), DI
+skip32:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	MOVQ       24(AX), DI
 	ADDQ       DX, DI
@@ -5276,9 +7513,9 @@ done32:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip34
+	JGE        skip33
 
-loop35:
+loop34:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y2
@@ -5288,9 +7525,21 @@ loop35:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop35
+	JLT     loop34
 
-skip34:
+skip33:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip35
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y2
+	VADDPD  Y2, Y0, Y0
+	VMOVUPS 32(DI), Y2
+	VADDPD  Y2, Y1, Y1
+
+skip35:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -5300,29 +7549,22 @@ skip34:
 	ADDQ    $-2, BX
 
 skip31:
-	CMPQ    SI, $+1
-	JNE     skip36
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip38
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	JMP     done37
-
-skip38:
+	CMPQ         SI, $+1
+	JNE          skip36
+	VXORPS       X0, X0, X0
+	MOVQ         72(AX), SI
+	CMPQ         SI, $+0
+	JEQ          skip37
 	VPBROADCASTQ (SI), Y0
 
-done37:
-	MOVQ       72(AX), SI
+skip37:
+	MOVQ       88(AX), SI
 	ADDQ       DX, SI
-	MOVQ       80(AX), DI
+	MOVQ       96(AX), DI
 	PREFETCHT0 (SI)
-	MOVQ       104(AX), SI
+	MOVQ       120(AX), SI
 	ADDQ       DX, SI
-	MOVQ       112(AX), DI
+	MOVQ       128(AX), DI
 	PREFETCHT0 (SI)
 	MOVQ       24(AX), SI
 	ADDQ       DX, SI
@@ -5332,9 +7574,9 @@ done37:
 	MOVQ       $+0, R9
 	SUBQ       R8, R9
 	CMPQ       R9, $+0
-	JGE        skip39
+	JGE        skip38
 
-loop40:
+loop39:
 	MOVQ    (DI), R8
 	ADDQ    SI, R8
 	VMOVUPS (R8), Y1
@@ -5342,9 +7584,19 @@ loop40:
 	ADDQ    $+8, DI
 	ADDQ    $+8, R9
 	CMPQ    R9, $+0
-	JLT     loop40
+	JLT     loop39
 
-skip39:
+skip38:
+	MOVQ    72(AX), SI
+	CMPQ    SI, $+0
+	JNE     skip40
+	MOVQ    (AX), SI
+	ADDQ    DX, SI
+	MOVQ    8(AX), DI
+	VMOVUPS (SI), Y1
+	VADDPD  Y1, Y0, Y0
+
+skip40:
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
@@ -5372,21 +7624,21 @@ skip41:
 	MOVQ 48(AX), BX
 	ADDQ DX, BX
 	MOVQ BX, 48(AX)
-	MOVQ 80(AX), DX
-	MOVQ 72(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 72(AX)
-	MOVQ 112(AX), DX
-	MOVQ 104(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 104(AX)
 	MOVQ 96(AX), DX
+	MOVQ 88(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 88(AX)
+	MOVQ 128(AX), DX
+	MOVQ 120(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 120(AX)
+	MOVQ 112(AX), DX
 	MOVQ 24(AX), BX
 	ADDQ DX, BX
 	MOVQ BX, 24(AX)
-	MOVQ 64(AX), DX
+	MOVQ 72(AX), DX
 	ADDQ $+8, DX
-	MOVQ DX, 64(AX)
+	MOVQ DX, 72(AX)
 	CMPQ CX, $+0
 	JGT  loop1
 	VZEROUPPER
@@ -5395,7 +7647,7 @@ skip41:
 // func maxF64AVX2(strip *byte)
 TEXT ·maxF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ strip+0(FP), AX
-	MOVQ 88(AX), CX
+	MOVQ 104(AX), CX
 
 loop1:
 	MOVQ $+0, DX
@@ -5414,31 +7666,18 @@ loop3:
 
 skip5:
 skip4:
-	CMPQ    SI, $+7
-	JNE     skip6
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip8
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	VMOVUPS 128(R8), Y4
-	VMOVUPS 160(R8), Y5
-	VMOVUPS 192(R8), Y6
-	JMP     done7
-
-skip8:
+	CMPQ         SI, $+7
+	JNE          skip6
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y0
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y1
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y2
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y3
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y4
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y5
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y6
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip7
 	VPBROADCASTQ (DI), Y6
 	VMOVAPS      Y6, Y0
 	VMOVAPS      Y6, Y1
@@ -5447,17 +7686,17 @@ skip8:
 	VMOVAPS      Y6, Y4
 	VMOVAPS      Y6, Y5
 
-done7:
-	MOVQ       72(AX), DI
+skip7:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
@@ -5470,9 +7709,9 @@ done7:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip9
+	JGE        skip8
 
-loop10:
+loop9:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y7
@@ -5506,9 +7745,45 @@ loop10:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop10
+	JLT     loop9
 
-skip9:
+skip8:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip10
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y7
+	VMAXPD  Y7, Y0, Y7
+	VCMPPD  $+4, Y0, Y0, Y8
+	VORPS   Y8, Y7, Y0
+	VMOVUPS 32(DI), Y7
+	VMAXPD  Y7, Y1, Y7
+	VCMPPD  $+4, Y1, Y1, Y8
+	VORPS   Y8, Y7, Y1
+	VMOVUPS 64(DI), Y7
+	VMAXPD  Y7, Y2, Y7
+	VCMPPD  $+4, Y2, Y2, Y8
+	VORPS   Y8, Y7, Y2
+	VMOVUPS 96(DI), Y7
+	VMAXPD  Y7, Y3, Y7
+	VCMPPD  $+4, Y3, Y3, Y8
+	VORPS   Y8, Y7, Y3
+	VMOVUPS 128(DI), Y7
+	VMAXPD  Y7, Y4, Y7
+	VCMPPD  $+4, Y4, Y4, Y8
+	VORPS   Y8, Y7, Y4
+	VMOVUPS 160(DI), Y7
+	VMAXPD  Y7, Y5, Y7
+	VCMPPD  $+4, Y5, Y5, Y8
+	VORPS   Y8, Y7, Y5
+	VMOVUPS 192(DI), Y7
+	VMAXPD  Y7, Y6, Y7
+	VCMPPD  $+4, Y6, Y6, Y8
+	VORPS   Y8, Y7, Y6
+
+skip10:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -5523,29 +7798,17 @@ skip9:
 	ADDQ    $-7, BX
 
 skip6:
-	CMPQ    SI, $+6
-	JNE     skip11
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip13
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	VMOVUPS 128(R8), Y4
-	VMOVUPS 160(R8), Y5
-	JMP     done12
-
-skip13:
+	CMPQ         SI, $+6
+	JNE          skip11
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y0
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y1
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y2
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y3
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y4
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y5
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip12
 	VPBROADCASTQ (DI), Y5
 	VMOVAPS      Y5, Y0
 	VMOVAPS      Y5, Y1
@@ -5553,16 +7816,16 @@ skip13:
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-done12:
-	MOVQ       72(AX), DI
+skip12:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
@@ -5574,9 +7837,9 @@ done12:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip14
+	JGE        skip13
 
-loop15:
+loop14:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y6
@@ -5606,9 +7869,41 @@ loop15:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop15
+	JLT     loop14
 
-skip14:
+skip13:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip15
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y6
+	VMAXPD  Y6, Y0, Y6
+	VCMPPD  $+4, Y0, Y0, Y7
+	VORPS   Y7, Y6, Y0
+	VMOVUPS 32(DI), Y6
+	VMAXPD  Y6, Y1, Y6
+	VCMPPD  $+4, Y1, Y1, Y7
+	VORPS   Y7, Y6, Y1
+	VMOVUPS 64(DI), Y6
+	VMAXPD  Y6, Y2, Y6
+	VCMPPD  $+4, Y2, Y2, Y7
+	VORPS   Y7, Y6, Y2
+	VMOVUPS 96(DI), Y6
+	VMAXPD  Y6, Y3, Y6
+	VCMPPD  $+4, Y3, Y3, Y7
+	VORPS   Y7, Y6, Y3
+	VMOVUPS 128(DI), Y6
+	VMAXPD  Y6, Y4, Y6
+	VCMPPD  $+4, Y4, Y4, Y7
+	VORPS   Y7, Y6, Y4
+	VMOVUPS 160(DI), Y6
+	VMAXPD  Y6, Y5, Y6
+	VCMPPD  $+4, Y5, Y5, Y7
+	VORPS   Y7, Y6, Y5
+
+skip15:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -5622,43 +7917,32 @@ skip14:
 	ADDQ    $-6, BX
 
 skip11:
-	CMPQ    SI, $+5
-	JNE     skip16
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip18
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	VMOVUPS 128(R8), Y4
-	JMP     done17
-
-skip18:
+	CMPQ         SI, $+5
+	JNE          skip16
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y0
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y1
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y2
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y3
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y4
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip17
 	VPBROADCASTQ (DI), Y4
 	VMOVAPS      Y4, Y0
 	VMOVAPS      Y4, Y1
 	VMOVAPS      Y4, Y2
 	VMOVAPS      Y4, Y3
 
-done17:
-	MOVQ       72(AX), DI
+skip17:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
@@ -5670,9 +7954,9 @@ done17:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip19
+	JGE        skip18
 
-loop20:
+loop19:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y5
@@ -5698,9 +7982,37 @@ loop20:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop20
+	JLT     loop19
 
-skip19:
+skip18:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip20
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y5
+	VMAXPD  Y5, Y0, Y5
+	VCMPPD  $+4, Y0, Y0, Y6
+	VORPS   Y6, Y5, Y0
+	VMOVUPS 32(DI), Y5
+	VMAXPD  Y5, Y1, Y5
+	VCMPPD  $+4, Y1, Y1, Y6
+	VORPS   Y6, Y5, Y1
+	VMOVUPS 64(DI), Y5
+	VMAXPD  Y5, Y2, Y5
+	VCMPPD  $+4, Y2, Y2, Y6
+	VORPS   Y6, Y5, Y2
+	VMOVUPS 96(DI), Y5
+	VMAXPD  Y5, Y3, Y5
+	VCMPPD  $+4, Y3, Y3, Y6
+	VORPS   Y6, Y5, Y3
+	VMOVUPS 128(DI), Y5
+	VMAXPD  Y5, Y4, Y5
+	VCMPPD  $+4, Y4, Y4, Y6
+	VORPS   Y6, Y5, Y4
+
+skip20:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -5713,39 +8025,29 @@ skip19:
 	ADDQ    $-5, BX
 
 skip16:
-	CMPQ    SI, $+4
-	JNE     skip21
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip23
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	JMP     done22
-
-skip23:
+	CMPQ         SI, $+4
+	JNE          skip21
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y0
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y1
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y2
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y3
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip22
 	VPBROADCASTQ (DI), Y3
 	VMOVAPS      Y3, Y0
 	VMOVAPS      Y3, Y1
 	VMOVAPS      Y3, Y2
 
-done22:
-	MOVQ       72(AX), DI
+skip22:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       24(AX), DI
@@ -5756,9 +8058,9 @@ done22:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip24
+	JGE        skip23
 
-loop25:
+loop24:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y4
@@ -5780,9 +8082,33 @@ loop25:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop25
+	JLT     loop24
 
-skip24:
+skip23:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip25
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y4
+	VMAXPD  Y4, Y0, Y4
+	VCMPPD  $+4, Y0, Y0, Y5
+	VORPS   Y5, Y4, Y0
+	VMOVUPS 32(DI), Y4
+	VMAXPD  Y4, Y1, Y4
+	VCMPPD  $+4, Y1, Y1, Y5
+	VORPS   Y5, Y4, Y1
+	VMOVUPS 64(DI), Y4
+	VMAXPD  Y4, Y2, Y4
+	VCMPPD  $+4, Y2, Y2, Y5
+	VORPS   Y5, Y4, Y2
+	VMOVUPS 96(DI), Y4
+	VMAXPD  Y4, Y3, Y4
+	VCMPPD  $+4, Y3, Y3, Y5
+	VORPS   Y5, Y4, Y3
+
+skip25:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -5794,36 +8120,27 @@ skip24:
 	ADDQ    $-4, BX
 
 skip21:
-	CMPQ    SI, $+3
-	JNE     skip26
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip28
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	JMP     done27
-
-skip28:
+	CMPQ         SI, $+3
+	JNE          skip26
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y0
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y1
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y2
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip27
 	VPBROADCASTQ (DI), Y2
 	VMOVAPS      Y2, Y0
 	VMOVAPS      Y2, Y1
 
-done27:
-	MOVQ       72(AX), DI
+skip27:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       24(AX), DI
@@ -5834,9 +8151,9 @@ done27:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip29
+	JGE        skip28
 
-loop30:
+loop29:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y3
@@ -5854,9 +8171,29 @@ loop30:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop30
+	JLT     loop29
 
-skip29:
+skip28:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip30
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y3
+	VMAXPD  Y3, Y0, Y3
+	VCMPPD  $+4, Y0, Y0, Y4
+	VORPS   Y4, Y3, Y0
+	VMOVUPS 32(DI), Y3
+	VMAXPD  Y3, Y1, Y3
+	VCMPPD  $+4, Y1, Y1, Y4
+	VORPS   Y4, Y3, Y1
+	VMOVUPS 64(DI), Y3
+	VMAXPD  Y3, Y2, Y3
+	VCMPPD  $+4, Y2, Y2, Y4
+	VORPS   Y4, Y3, Y2
+
+skip30:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -5867,32 +8204,24 @@ skip29:
 	ADDQ    $-3, BX
 
 skip26:
-	CMPQ    SI, $+2
-	JNE     skip31
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	MOVQ    64(AX), DI
-	CMPQ    DI, $+0
-	JNE     skip33
-	MOVQ    (AX), R8
-	ADDQ    DX, R8
-	MOVQ    8(AX), R9
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	JMP     done32
-
-skip33:
+	CMPQ         SI, $+2
+	JNE          skip31
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y0
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y1
+	MOVQ         72(AX), DI
+	CMPQ         DI, $+0
+	JEQ          skip32
 	VPBROADCASTQ (DI), Y1
 	VMOVAPS      Y1, Y0
 
-done32:
-	MOVQ       72(AX), DI
+skip32:
+	MOVQ       88(AX), DI
 	ADDQ       DX, DI
-	MOVQ       80(AX), R8
+	MOVQ       96(AX), R8
 	PREFETCHT0 (DI)
-	MOVQ       104(AX), DI
+	MOVQ       120(AX), DI
 	ADDQ       DX, DI
-	MOVQ       112(AX), R8
+	MOVQ       128(AX), R8
 	PREFETCHT0 (DI)
 	MOVQ       24(AX), DI
 	ADDQ       DX, DI
@@ -5902,9 +8231,9 @@ done32:
 	MOVQ       $+0, R10
 	SUBQ       R9, R10
 	CMPQ       R10, $+0
-	JGE        skip34
+	JGE        skip33
 
-loop35:
+loop34:
 	MOVQ    (R8), R9
 	ADDQ    DI, R9
 	VMOVUPS (R9), Y2
@@ -5918,9 +8247,25 @@ loop35:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop35
+	JLT     loop34
 
-skip34:
+skip33:
+	MOVQ    72(AX), DI
+	CMPQ    DI, $+0
+	JNE     skip35
+	MOVQ    (AX), DI
+	ADDQ    DX, DI
+	MOVQ    8(AX), R8
+	VMOVUPS (DI), Y2
+	VMAXPD  Y2, Y0, Y2
+	VCMPPD  $+4, Y0, Y0, Y3
+	VORPS   Y3, Y2, Y0
+	VMOVUPS 32(DI), Y2
+	VMAXPD  Y2, Y1, Y2
+	VCMPPD  $+4, Y1, Y1, Y3
+	VORPS   Y3, Y2, Y1
+
+skip35:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -5930,29 +8275,22 @@ skip34:
 	ADDQ    $-2, BX
 
 skip31:
-	CMPQ    SI, $+1
-	JNE     skip36
-	VXORPS  X0, X0, X0
-	MOVQ    64(AX), SI
-	CMPQ    SI, $+0
-	JNE     skip38
-	MOVQ    (AX), DI
-	ADDQ    DX, DI
-	MOVQ    8(AX), R8
-	VMOVUPS (DI), Y0
-	JMP     done37
-
-skip38:
+	CMPQ         SI, $+1
+	JNE          skip36
+	VMOVUPS      splatfff0000000000000<>+0(SB), Y0
+	MOVQ         72(AX), SI
+	CMPQ         SI, $+0
+	JEQ          skip37
 	VPBROADCASTQ (SI), Y0
 
-done37:
-	MOVQ       72(AX), SI
+skip37:
+	MOVQ       88(AX), SI
 	ADDQ       DX, SI
-	MOVQ       80(AX), DI
+	MOVQ       96(AX), DI
 	PREFETCHT0 (SI)
-	MOVQ       104(AX), SI
+	MOVQ       120(AX), SI
 	ADDQ       DX, SI
-	MOVQ       112(AX), DI
+	MOVQ       128(AX), DI
 	PREFETCHT0 (SI)
 	MOVQ       24(AX), SI
 	ADDQ       DX, SI
@@ -5962,9 +8300,9 @@ done37:
 	MOVQ       $+0, R9
 	SUBQ       R8, R9
 	CMPQ       R9, $+0
-	JGE        skip39
+	JGE        skip38
 
-loop40:
+loop39:
 	MOVQ    (DI), R8
 	ADDQ    SI, R8
 	VMOVUPS (R8), Y1
@@ -5974,9 +8312,21 @@ loop40:
 	ADDQ    $+8, DI
 	ADDQ    $+8, R9
 	CMPQ    R9, $+0
-	JLT     loop40
+	JLT     loop39
 
-skip39:
+skip38:
+	MOVQ    72(AX), SI
+	CMPQ    SI, $+0
+	JNE     skip40
+	MOVQ    (AX), SI
+	ADDQ    DX, SI
+	MOVQ    8(AX), DI
+	VMOVUPS (SI), Y1
+	VMAXPD  Y1, Y0, Y1
+	VCMPPD  $+4, Y0, Y0, Y2
+	VORPS   Y2, Y1, Y0
+
+skip40:
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
@@ -6004,21 +8354,21 @@ skip41:
 	MOVQ 48(AX), BX
 	ADDQ DX, BX
 	MOVQ BX, 48(AX)
-	MOVQ 80(AX), DX
-	MOVQ 72(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 72(AX)
-	MOVQ 112(AX), DX
-	MOVQ 104(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 104(AX)
 	MOVQ 96(AX), DX
+	MOVQ 88(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 88(AX)
+	MOVQ 128(AX), DX
+	MOVQ 120(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 120(AX)
+	MOVQ 112(AX), DX
 	MOVQ 24(AX), BX
 	ADDQ DX, BX
 	MOVQ BX, 24(AX)
-	MOVQ 64(AX), DX
+	MOVQ 72(AX), DX
 	ADDQ $+8, DX
-	MOVQ DX, 64(AX)
+	MOVQ DX, 72(AX)
 	CMPQ CX, $+0
 	JGT  loop1
 	VZEROUPPER
@@ -6283,3 +8633,15 @@ skip14:
 done1:
 	VZEROUPPER
 	RET
+
+DATA splatff800000<>+0(SB)/8, $0xff800000ff800000
+DATA splatff800000<>+8(SB)/8, $0xff800000ff800000
+DATA splatff800000<>+16(SB)/8, $0xff800000ff800000
+DATA splatff800000<>+24(SB)/8, $0xff800000ff800000
+GLOBL splatff800000<>(SB), RODATA|NOPTR, $32
+
+DATA splatfff0000000000000<>+0(SB)/8, $0xfff0000000000000
+DATA splatfff0000000000000<>+8(SB)/8, $0xfff0000000000000
+DATA splatfff0000000000000<>+16(SB)/8, $0xfff0000000000000
+DATA splatfff0000000000000<>+24(SB)/8, $0xfff0000000000000
+GLOBL splatfff0000000000000<>(SB), RODATA|NOPTR, $32

@@ -6,8 +6,9 @@
 
 // func weigh1F32NEON(strip unsafe.Pointer)
 TEXT ·weigh1F32NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD strip+0(FP), R0
-	ADD $88, R0, R1
+	ADD $104, R0, R1
 	MOVD (R1), R1
 
 loop1:
@@ -42,7 +43,6 @@ skip5:
 skip4:
 	CMP $8, R5
 	BNE skip6
-	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -50,47 +50,33 @@ skip4:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip8
-	MOVD (R0), R7
-	ADD R3, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	WORD $0x3dc014e5 // ldr q5, [x7, #80]
-	WORD $0x3dc018e6 // ldr q6, [x7, #96]
-	WORD $0x3dc01ce7 // ldr q7, [x7, #112]
-	B done7
-
-skip8:
-	WORD $0x4d40c8c7 // ld1r {v7.4s}, [x6]
-	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
-	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
-	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
-	WORD $0x4ea71ce3 // mov v3.16b, v7.16b
-	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-
-done7:
+	WORD $0x4f00e408 // movi v8.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip7
+	WORD $0x4d40c8c8 // ld1r {v8.4s}, [x6]
+	WORD $0x4ea81d01 // mov v1.16b, v8.16b
+	WORD $0x4ea81d02 // mov v2.16b, v8.16b
+	WORD $0x4ea81d03 // mov v3.16b, v8.16b
+	WORD $0x4ea81d04 // mov v4.16b, v8.16b
+	WORD $0x4ea81d05 // mov v5.16b, v8.16b
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+
+skip7:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R3, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $128, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
@@ -107,99 +93,125 @@ done7:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip9
+	BGE skip8
 
-loop10:
+loop9:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x3dc0090a // ldr q10, [x8, #32]
-	WORD $0x3dc00d0b // ldr q11, [x8, #48]
-	WORD $0x3dc0110c // ldr q12, [x8, #64]
-	WORD $0x3dc0150d // ldr q13, [x8, #80]
-	WORD $0x3dc0190e // ldr q14, [x8, #96]
-	WORD $0x3dc01d0f // ldr q15, [x8, #112]
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x3dc0050a // ldr q10, [x8, #16]
+	WORD $0x3dc0090b // ldr q11, [x8, #32]
+	WORD $0x3dc00d0c // ldr q12, [x8, #48]
+	WORD $0x3dc0110d // ldr q13, [x8, #64]
+	WORD $0x3dc0150e // ldr q14, [x8, #80]
+	WORD $0x3dc0190f // ldr q15, [x8, #96]
+	WORD $0x3dc01d10 // ldr q16, [x8, #112]
 	ADD R9, R2, R8
-	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
-	WORD $0x4e28ce00 // fmla v0.4s, v16.4s, v8.4s
-	WORD $0x4e29ce01 // fmla v1.4s, v16.4s, v9.4s
-	WORD $0x4e2ace02 // fmla v2.4s, v16.4s, v10.4s
-	WORD $0x4e2bce03 // fmla v3.4s, v16.4s, v11.4s
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
-	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
-	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x4e29ce21 // fmla v1.4s, v17.4s, v9.4s
+	WORD $0x4e2ace22 // fmla v2.4s, v17.4s, v10.4s
+	WORD $0x4e2bce23 // fmla v3.4s, v17.4s, v11.4s
+	WORD $0x4e2cce24 // fmla v4.4s, v17.4s, v12.4s
+	WORD $0x4e2dce25 // fmla v5.4s, v17.4s, v13.4s
+	WORD $0x4e2ece26 // fmla v6.4s, v17.4s, v14.4s
+	WORD $0x4e2fce27 // fmla v7.4s, v17.4s, v15.4s
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop10
+	BLT loop9
 
-skip9:
+skip8:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip10
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	WORD $0x3d8010c4 // str q4, [x6, #64]
-	WORD $0x3d8014c5 // str q5, [x6, #80]
-	WORD $0x3d8018c6 // str q6, [x6, #96]
-	WORD $0x3d801cc7 // str q7, [x6, #112]
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x3dc004c9 // ldr q9, [x6, #16]
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x3dc008c9 // ldr q9, [x6, #32]
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	WORD $0x3dc010c9 // ldr q9, [x6, #64]
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x3dc014c9 // ldr q9, [x6, #80]
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	WORD $0x3dc018c9 // ldr q9, [x6, #96]
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x3dc01cc9 // ldr q9, [x6, #112]
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+
+skip10:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip11
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+
+skip11:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	WORD $0x3d8010c5 // str q5, [x6, #64]
+	WORD $0x3d8014c6 // str q6, [x6, #80]
+	WORD $0x3d8018c7 // str q7, [x6, #96]
+	WORD $0x3d801cc8 // str q8, [x6, #112]
 	ADD $128, R3
 	SUB $8, R4
 
 skip6:
 	CMP $7, R5
-	BNE skip11
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip12
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip13
-	MOVD (R0), R7
-	ADD R3, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	WORD $0x3dc014e5 // ldr q5, [x7, #80]
-	WORD $0x3dc018e6 // ldr q6, [x7, #96]
-	B done12
-
-skip13:
-	WORD $0x4d40c8c6 // ld1r {v6.4s}, [x6]
-	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
-	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
-	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
-	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
-	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
-	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
-
-done12:
+	WORD $0x4f00e407 // movi v7.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip13
+	WORD $0x4d40c8c7 // ld1r {v7.4s}, [x6]
+	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
+	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
+	WORD $0x4ea71ce3 // mov v3.16b, v7.16b
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+
+skip13:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R3, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $128, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
@@ -221,88 +233,112 @@ done12:
 loop15:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc00107 // ldr q7, [x8, #0]
-	WORD $0x3dc00508 // ldr q8, [x8, #16]
-	WORD $0x3dc00909 // ldr q9, [x8, #32]
-	WORD $0x3dc00d0a // ldr q10, [x8, #48]
-	WORD $0x3dc0110b // ldr q11, [x8, #64]
-	WORD $0x3dc0150c // ldr q12, [x8, #80]
-	WORD $0x3dc0190d // ldr q13, [x8, #96]
+	WORD $0x3dc00108 // ldr q8, [x8, #0]
+	WORD $0x3dc00509 // ldr q9, [x8, #16]
+	WORD $0x3dc0090a // ldr q10, [x8, #32]
+	WORD $0x3dc00d0b // ldr q11, [x8, #48]
+	WORD $0x3dc0110c // ldr q12, [x8, #64]
+	WORD $0x3dc0150d // ldr q13, [x8, #80]
+	WORD $0x3dc0190e // ldr q14, [x8, #96]
 	ADD R9, R2, R8
-	WORD $0x4d40c90e // ld1r {v14.4s}, [x8]
-	WORD $0x4e27cdc0 // fmla v0.4s, v14.4s, v7.4s
-	WORD $0x4e28cdc1 // fmla v1.4s, v14.4s, v8.4s
-	WORD $0x4e29cdc2 // fmla v2.4s, v14.4s, v9.4s
-	WORD $0x4e2acdc3 // fmla v3.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc4 // fmla v4.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc5 // fmla v5.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc6 // fmla v6.4s, v14.4s, v13.4s
+	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
+	WORD $0x4e28cde1 // fmla v1.4s, v15.4s, v8.4s
+	WORD $0x4e29cde2 // fmla v2.4s, v15.4s, v9.4s
+	WORD $0x4e2acde3 // fmla v3.4s, v15.4s, v10.4s
+	WORD $0x4e2bcde4 // fmla v4.4s, v15.4s, v11.4s
+	WORD $0x4e2ccde5 // fmla v5.4s, v15.4s, v12.4s
+	WORD $0x4e2dcde6 // fmla v6.4s, v15.4s, v13.4s
+	WORD $0x4e2ecde7 // fmla v7.4s, v15.4s, v14.4s
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
 	BLT loop15
 
 skip14:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip16
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	WORD $0x3d8010c4 // str q4, [x6, #64]
-	WORD $0x3d8014c5 // str q5, [x6, #80]
-	WORD $0x3d8018c6 // str q6, [x6, #96]
+	WORD $0x3dc000c8 // ldr q8, [x6, #0]
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x3dc004c8 // ldr q8, [x6, #16]
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x3dc008c8 // ldr q8, [x6, #32]
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x3dc010c8 // ldr q8, [x6, #64]
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x3dc014c8 // ldr q8, [x6, #80]
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x3dc018c8 // ldr q8, [x6, #96]
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+
+skip16:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip17
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+
+skip17:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	WORD $0x3d8010c5 // str q5, [x6, #64]
+	WORD $0x3d8014c6 // str q6, [x6, #80]
+	WORD $0x3d8018c7 // str q7, [x6, #96]
 	ADD $112, R3
 	SUB $7, R4
 
-skip11:
+skip12:
 	CMP $6, R5
-	BNE skip16
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip18
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip18
-	MOVD (R0), R7
-	ADD R3, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	WORD $0x3dc014e5 // ldr q5, [x7, #80]
-	B done17
-
-skip18:
-	WORD $0x4d40c8c5 // ld1r {v5.4s}, [x6]
-	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
-	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
-	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-
-done17:
+	WORD $0x4f00e406 // movi v6.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip19
+	WORD $0x4d40c8c6 // ld1r {v6.4s}, [x6]
+	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
+	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
+	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+
+skip19:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R3, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $128, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
@@ -319,9 +355,128 @@ done17:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip19
+	BGE skip20
 
-loop20:
+loop21:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x3dc00508 // ldr q8, [x8, #16]
+	WORD $0x3dc00909 // ldr q9, [x8, #32]
+	WORD $0x3dc00d0a // ldr q10, [x8, #48]
+	WORD $0x3dc0110b // ldr q11, [x8, #64]
+	WORD $0x3dc0150c // ldr q12, [x8, #80]
+	ADD R9, R2, R8
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e27cda1 // fmla v1.4s, v13.4s, v7.4s
+	WORD $0x4e28cda2 // fmla v2.4s, v13.4s, v8.4s
+	WORD $0x4e29cda3 // fmla v3.4s, v13.4s, v9.4s
+	WORD $0x4e2acda4 // fmla v4.4s, v13.4s, v10.4s
+	WORD $0x4e2bcda5 // fmla v5.4s, v13.4s, v11.4s
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop21
+
+skip20:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip22
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c7 // ldr q7, [x6, #0]
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	WORD $0x3dc004c7 // ldr q7, [x6, #16]
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x3dc008c7 // ldr q7, [x6, #32]
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x3dc00cc7 // ldr q7, [x6, #48]
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	WORD $0x3dc010c7 // ldr q7, [x6, #64]
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x3dc014c7 // ldr q7, [x6, #80]
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+
+skip22:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip23
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+
+skip23:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	WORD $0x3d8010c5 // str q5, [x6, #64]
+	WORD $0x3d8014c6 // str q6, [x6, #80]
+	ADD $96, R3
+	SUB $6, R4
+
+skip18:
+	CMP $5, R5
+	BNE skip24
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip25
+	WORD $0x4d40c8c5 // ld1r {v5.4s}, [x6]
+	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+
+skip25:
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $96, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $120, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $128, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip26
+
+loop27:
 	MOVD (R7), R8
 	ADD R6, R8
 	WORD $0x3dc00106 // ldr q6, [x8, #0]
@@ -329,247 +484,89 @@ loop20:
 	WORD $0x3dc00908 // ldr q8, [x8, #32]
 	WORD $0x3dc00d09 // ldr q9, [x8, #48]
 	WORD $0x3dc0110a // ldr q10, [x8, #64]
-	WORD $0x3dc0150b // ldr q11, [x8, #80]
 	ADD R9, R2, R8
-	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
-	WORD $0x4e26cd80 // fmla v0.4s, v12.4s, v6.4s
-	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
-	WORD $0x4e28cd82 // fmla v2.4s, v12.4s, v8.4s
-	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
-	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
+	WORD $0x4d40c90b // ld1r {v11.4s}, [x8]
+	WORD $0x4e26cd61 // fmla v1.4s, v11.4s, v6.4s
+	WORD $0x4e27cd62 // fmla v2.4s, v11.4s, v7.4s
+	WORD $0x4e28cd63 // fmla v3.4s, v11.4s, v8.4s
+	WORD $0x4e29cd64 // fmla v4.4s, v11.4s, v9.4s
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop20
+	BLT loop27
 
-skip19:
-	MOVD (R0), R6
-	ADD R3, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	WORD $0x3d8010c4 // str q4, [x6, #64]
-	WORD $0x3d8014c5 // str q5, [x6, #80]
-	ADD $96, R3
-	SUB $6, R4
-
-skip16:
-	CMP $5, R5
-	BNE skip21
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip23
-	MOVD (R0), R7
-	ADD R3, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	B done22
-
-skip23:
-	WORD $0x4d40c8c4 // ld1r {v4.4s}, [x6]
-	WORD $0x4ea41c80 // mov v0.16b, v4.16b
-	WORD $0x4ea41c81 // mov v1.16b, v4.16b
-	WORD $0x4ea41c82 // mov v2.16b, v4.16b
-	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-
-done22:
+skip26:
 	ADD $72, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $80, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $64, R6, R6
-	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $112, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $64, R6, R6
-	PRFM (R6), PLDL1KEEP
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $32, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
-	MOVD (R8), R8
-	MOVD $4, R9
-	MUL R9, R8
-	MOVD $0, R9
-	SUB R8, R9
-	CMP $0, R9
-	BGE skip24
-
-loop25:
-	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0x3dc00506 // ldr q6, [x8, #16]
-	WORD $0x3dc00907 // ldr q7, [x8, #32]
-	WORD $0x3dc00d08 // ldr q8, [x8, #48]
-	WORD $0x3dc01109 // ldr q9, [x8, #64]
-	ADD R9, R2, R8
-	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
-	WORD $0x4e25cd40 // fmla v0.4s, v10.4s, v5.4s
-	WORD $0x4e26cd41 // fmla v1.4s, v10.4s, v6.4s
-	WORD $0x4e27cd42 // fmla v2.4s, v10.4s, v7.4s
-	WORD $0x4e28cd43 // fmla v3.4s, v10.4s, v8.4s
-	WORD $0x4e29cd44 // fmla v4.4s, v10.4s, v9.4s
-	ADD $8, R7
-	ADD $4, R9
-	CMP $0, R9
-	BLT loop25
-
-skip24:
-	MOVD (R0), R6
-	ADD R3, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	WORD $0x3d8010c4 // str q4, [x6, #64]
-	ADD $80, R3
-	SUB $5, R4
-
-skip21:
-	CMP $4, R5
-	BNE skip26
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip28
-	MOVD (R0), R7
-	ADD R3, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	B done27
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c6 // ldr q6, [x6, #0]
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x3dc008c6 // ldr q6, [x6, #32]
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x3dc00cc6 // ldr q6, [x6, #48]
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x3dc010c6 // ldr q6, [x6, #64]
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip28:
-	WORD $0x4d40c8c3 // ld1r {v3.4s}, [x6]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-
-done27:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	ADD R3, R6
-	ADD $80, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $112, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $32, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
-	MOVD (R8), R8
-	MOVD $4, R9
-	MUL R9, R8
-	MOVD $0, R9
-	SUB R8, R9
-	CMP $0, R9
-	BGE skip29
-
-loop30:
-	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	WORD $0x3dc00505 // ldr q5, [x8, #16]
-	WORD $0x3dc00906 // ldr q6, [x8, #32]
-	WORD $0x3dc00d07 // ldr q7, [x8, #48]
-	ADD R9, R2, R8
-	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
-	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
-	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
-	ADD $8, R7
-	ADD $4, R9
-	CMP $0, R9
-	BLT loop30
+	CMP $0, R6
+	BLE skip29
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
 
 skip29:
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	ADD $64, R3
-	SUB $4, R4
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	WORD $0x3d8010c5 // str q5, [x6, #64]
+	ADD $80, R3
+	SUB $5, R4
 
-skip26:
-	CMP $3, R5
-	BNE skip31
-	WORD $0x4f00e400 // movi v0.16b, #0
+skip24:
+	CMP $4, R5
+	BNE skip30
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip33
-	MOVD (R0), R7
-	ADD R3, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	B done32
-
-skip33:
-	WORD $0x4d40c8c2 // ld1r {v2.4s}, [x6]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-done32:
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
-	ADD R3, R6
-	ADD $80, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	CMP $0, R6
+	BEQ skip31
+	WORD $0x4d40c8c4 // ld1r {v4.4s}, [x6]
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+
+skip31:
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $96, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $120, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $128, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
@@ -584,136 +581,265 @@ done32:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip34
+	BGE skip32
 
-loop35:
+loop33:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
+	WORD $0x3dc00907 // ldr q7, [x8, #32]
+	WORD $0x3dc00d08 // ldr q8, [x8, #48]
+	ADD R9, R2, R8
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e25cd21 // fmla v1.4s, v9.4s, v5.4s
+	WORD $0x4e26cd22 // fmla v2.4s, v9.4s, v6.4s
+	WORD $0x4e27cd23 // fmla v3.4s, v9.4s, v7.4s
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop33
+
+skip32:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip34
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x3dc004c5 // ldr q5, [x6, #16]
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x3dc008c5 // ldr q5, [x6, #32]
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+
+skip34:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip35
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+
+skip35:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	ADD $64, R3
+	SUB $4, R4
+
+skip30:
+	CMP $3, R5
+	BNE skip36
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip37
+	WORD $0x4d40c8c3 // ld1r {v3.4s}, [x6]
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+skip37:
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $96, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $120, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $128, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip38
+
+loop39:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00104 // ldr q4, [x8, #0]
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
+	ADD R9, R2, R8
+	WORD $0x4d40c907 // ld1r {v7.4s}, [x8]
+	WORD $0x4e24cce1 // fmla v1.4s, v7.4s, v4.4s
+	WORD $0x4e25cce2 // fmla v2.4s, v7.4s, v5.4s
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop39
+
+skip38:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip40
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c4 // ldr q4, [x6, #0]
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x3dc004c4 // ldr q4, [x6, #16]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x3dc008c4 // ldr q4, [x6, #32]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+
+skip40:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip41
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+
+skip41:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	ADD $48, R3
+	SUB $3, R4
+
+skip36:
+	CMP $2, R5
+	BNE skip42
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip43
+	WORD $0x4d40c8c2 // ld1r {v2.4s}, [x6]
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+skip43:
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $96, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $120, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $128, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip44
+
+loop45:
 	MOVD (R7), R8
 	ADD R6, R8
 	WORD $0x3dc00103 // ldr q3, [x8, #0]
 	WORD $0x3dc00504 // ldr q4, [x8, #16]
-	WORD $0x3dc00905 // ldr q5, [x8, #32]
 	ADD R9, R2, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e23ccc0 // fmla v0.4s, v6.4s, v3.4s
-	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0x4e23cca1 // fmla v1.4s, v5.4s, v3.4s
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop35
+	BLT loop45
 
-skip34:
-	MOVD (R0), R6
-	ADD R3, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	ADD $48, R3
-	SUB $3, R4
-
-skip31:
-	CMP $2, R5
-	BNE skip36
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip38
-	MOVD (R0), R7
-	ADD R3, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	B done37
-
-skip38:
-	WORD $0x4d40c8c1 // ld1r {v1.4s}, [x6]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-
-done37:
+skip44:
 	ADD $72, R0, R6
 	MOVD (R6), R6
-	ADD R3, R6
-	ADD $80, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $112, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $32, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
-	MOVD (R8), R8
-	MOVD $4, R9
-	MUL R9, R8
-	MOVD $0, R9
-	SUB R8, R9
-	CMP $0, R9
-	BGE skip39
-
-loop40:
-	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00102 // ldr q2, [x8, #0]
-	WORD $0x3dc00503 // ldr q3, [x8, #16]
-	ADD R9, R2, R8
-	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
-	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
-	ADD $8, R7
-	ADD $4, R9
-	CMP $0, R9
-	BLT loop40
-
-skip39:
+	CMP $0, R6
+	BNE skip46
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3dc000c3 // ldr q3, [x6, #0]
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x3dc004c3 // ldr q3, [x6, #16]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+
+skip46:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip47
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+
+skip47:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
 	ADD $32, R3
 	SUB $2, R4
 
-skip36:
+skip42:
 	CMP $1, R5
-	BNE skip41
-	WORD $0x4f00e400 // movi v0.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip43
-	MOVD (R0), R6
-	ADD R3, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	B done42
-
-skip43:
-	WORD $0x4d40c8a0 // ld1r {v0.4s}, [x5]
-
-done42:
+	BNE skip48
+	WORD $0x4f00e401 // movi v1.16b, #0
 	ADD $72, R0, R5
 	MOVD (R5), R5
-	ADD R3, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	CMP $0, R5
+	BEQ skip49
+	WORD $0x4d40c8a1 // ld1r {v1.4s}, [x5]
+
+skip49:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R3, R5
-	ADD $112, R0, R6
+	ADD $96, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $120, R0, R5
+	MOVD (R5), R5
+	ADD R3, R5
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -728,40 +854,59 @@ done42:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip44
+	BGE skip50
 
-loop45:
+loop51:
 	MOVD (R6), R7
 	ADD R5, R7
-	WORD $0x3dc000e1 // ldr q1, [x7, #0]
+	WORD $0x3dc000e2 // ldr q2, [x7, #0]
 	ADD R8, R2, R7
-	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
-	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop45
+	BLT loop51
 
-skip44:
+skip50:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip52
 	MOVD (R0), R5
 	ADD R3, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3dc000a2 // ldr q2, [x5, #0]
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+
+skip52:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip53
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+
+skip53:
+	MOVD (R0), R5
+	ADD R3, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
 	ADD $16, R3
 	SUB $1, R4
 
-skip41:
+skip48:
 	CMP $0, R4
 	BGT loop3
 
 skip2:
 	SUB $1, R1
 	CMP $1, R1
-	BGE skip46
+	BGE skip54
 	RET
 
-skip46:
+skip54:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	MOVD (R0), R3
@@ -774,31 +919,31 @@ skip46:
 	ADD R2, R3
 	ADD $48, R0, R2
 	MOVD R3, (R2)
-	ADD $80, R0, R2
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $72, R0, R3
+	ADD $88, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
-	ADD $72, R0, R2
+	ADD $88, R0, R2
+	MOVD R3, (R2)
+	ADD $128, R0, R2
+	MOVD (R2), R2
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $120, R0, R2
 	MOVD R3, (R2)
 	ADD $112, R0, R2
-	MOVD (R2), R2
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $104, R0, R2
-	MOVD R3, (R2)
-	ADD $96, R0, R2
 	MOVD (R2), R2
 	ADD $24, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
 	ADD $24, R0, R2
 	MOVD R3, (R2)
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	ADD $4, R2
-	ADD $64, R0, R3
+	ADD $72, R0, R3
 	MOVD R2, (R3)
 	CMP $0, R1
 	BGT loop1
@@ -806,6 +951,7 @@ skip46:
 
 // func weigh2F32NEON(strip unsafe.Pointer)
 TEXT ·weigh2F32NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD strip+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
@@ -842,7 +988,6 @@ skip4:
 skip3:
 	CMP $8, R5
 	BNE skip5
-	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -858,57 +1003,34 @@ skip3:
 	WORD $0x4f00e40d // movi v13.16b, #0
 	WORD $0x4f00e40e // movi v14.16b, #0
 	WORD $0x4f00e40f // movi v15.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip7
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	WORD $0x3dc014e5 // ldr q5, [x7, #80]
-	WORD $0x3dc018e6 // ldr q6, [x7, #96]
-	WORD $0x3dc01ce7 // ldr q7, [x7, #112]
-	ADD R8, R7
-	WORD $0x3dc000e8 // ldr q8, [x7, #0]
-	WORD $0x3dc004e9 // ldr q9, [x7, #16]
-	WORD $0x3dc008ea // ldr q10, [x7, #32]
-	WORD $0x3dc00ceb // ldr q11, [x7, #48]
-	WORD $0x3dc010ec // ldr q12, [x7, #64]
-	WORD $0x3dc014ed // ldr q13, [x7, #80]
-	WORD $0x3dc018ee // ldr q14, [x7, #96]
-	WORD $0x3dc01cef // ldr q15, [x7, #112]
-	B done6
-
-skip7:
-	WORD $0x4d40c8c7 // ld1r {v7.4s}, [x6]
-	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
-	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
-	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
-	WORD $0x4ea71ce3 // mov v3.16b, v7.16b
-	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	ADD $4, R6, R6
-	WORD $0x4d40c8cf // ld1r {v15.4s}, [x6]
-	WORD $0x4eaf1de8 // mov v8.16b, v15.16b
-	WORD $0x4eaf1de9 // mov v9.16b, v15.16b
-	WORD $0x4eaf1dea // mov v10.16b, v15.16b
-	WORD $0x4eaf1deb // mov v11.16b, v15.16b
-	WORD $0x4eaf1dec // mov v12.16b, v15.16b
-	WORD $0x4eaf1ded // mov v13.16b, v15.16b
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-
-done6:
+	WORD $0x4f00e410 // movi v16.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x4d40c8c8 // ld1r {v8.4s}, [x6]
+	WORD $0x4ea81d01 // mov v1.16b, v8.16b
+	WORD $0x4ea81d02 // mov v2.16b, v8.16b
+	WORD $0x4ea81d03 // mov v3.16b, v8.16b
+	WORD $0x4ea81d04 // mov v4.16b, v8.16b
+	WORD $0x4ea81d05 // mov v5.16b, v8.16b
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	ADD $4, R6, R6
+	WORD $0x4d40c8d0 // ld1r {v16.4s}, [x6]
+	WORD $0x4eb01e09 // mov v9.16b, v16.16b
+	WORD $0x4eb01e0a // mov v10.16b, v16.16b
+	WORD $0x4eb01e0b // mov v11.16b, v16.16b
+	WORD $0x4eb01e0c // mov v12.16b, v16.16b
+	WORD $0x4eb01e0d // mov v13.16b, v16.16b
+	WORD $0x4eb01e0e // mov v14.16b, v16.16b
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+
+skip6:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -929,73 +1051,137 @@ done6:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip8
+	BGE skip7
 
-loop9:
+loop8:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	WORD $0x3dc01114 // ldr q20, [x8, #64]
-	WORD $0x3dc01515 // ldr q21, [x8, #80]
-	WORD $0x3dc01916 // ldr q22, [x8, #96]
-	WORD $0x3dc01d17 // ldr q23, [x8, #112]
+	WORD $0x3dc00111 // ldr q17, [x8, #0]
+	WORD $0x3dc00512 // ldr q18, [x8, #16]
+	WORD $0x3dc00913 // ldr q19, [x8, #32]
+	WORD $0x3dc00d14 // ldr q20, [x8, #48]
+	WORD $0x3dc01115 // ldr q21, [x8, #64]
+	WORD $0x3dc01516 // ldr q22, [x8, #80]
+	WORD $0x3dc01917 // ldr q23, [x8, #96]
+	WORD $0x3dc01d18 // ldr q24, [x8, #112]
 	ADD R9, R1, R8
-	WORD $0x4d40c918 // ld1r {v24.4s}, [x8]
-	WORD $0x4e30cf00 // fmla v0.4s, v24.4s, v16.4s
-	WORD $0x4e31cf01 // fmla v1.4s, v24.4s, v17.4s
-	WORD $0x4e32cf02 // fmla v2.4s, v24.4s, v18.4s
-	WORD $0x4e33cf03 // fmla v3.4s, v24.4s, v19.4s
-	WORD $0x4e34cf04 // fmla v4.4s, v24.4s, v20.4s
-	WORD $0x4e35cf05 // fmla v5.4s, v24.4s, v21.4s
-	WORD $0x4e36cf06 // fmla v6.4s, v24.4s, v22.4s
-	WORD $0x4e37cf07 // fmla v7.4s, v24.4s, v23.4s
+	WORD $0x4d40c919 // ld1r {v25.4s}, [x8]
+	WORD $0x4e31cf21 // fmla v1.4s, v25.4s, v17.4s
+	WORD $0x4e32cf22 // fmla v2.4s, v25.4s, v18.4s
+	WORD $0x4e33cf23 // fmla v3.4s, v25.4s, v19.4s
+	WORD $0x4e34cf24 // fmla v4.4s, v25.4s, v20.4s
+	WORD $0x4e35cf25 // fmla v5.4s, v25.4s, v21.4s
+	WORD $0x4e36cf26 // fmla v6.4s, v25.4s, v22.4s
+	WORD $0x4e37cf27 // fmla v7.4s, v25.4s, v23.4s
+	WORD $0x4e38cf28 // fmla v8.4s, v25.4s, v24.4s
 	ADD R9, R3, R8
-	WORD $0x4d40c918 // ld1r {v24.4s}, [x8]
-	WORD $0x4e30cf08 // fmla v8.4s, v24.4s, v16.4s
-	WORD $0x4e31cf09 // fmla v9.4s, v24.4s, v17.4s
-	WORD $0x4e32cf0a // fmla v10.4s, v24.4s, v18.4s
-	WORD $0x4e33cf0b // fmla v11.4s, v24.4s, v19.4s
-	WORD $0x4e34cf0c // fmla v12.4s, v24.4s, v20.4s
-	WORD $0x4e35cf0d // fmla v13.4s, v24.4s, v21.4s
-	WORD $0x4e36cf0e // fmla v14.4s, v24.4s, v22.4s
-	WORD $0x4e37cf0f // fmla v15.4s, v24.4s, v23.4s
+	WORD $0x4d40c919 // ld1r {v25.4s}, [x8]
+	WORD $0x4e31cf29 // fmla v9.4s, v25.4s, v17.4s
+	WORD $0x4e32cf2a // fmla v10.4s, v25.4s, v18.4s
+	WORD $0x4e33cf2b // fmla v11.4s, v25.4s, v19.4s
+	WORD $0x4e34cf2c // fmla v12.4s, v25.4s, v20.4s
+	WORD $0x4e35cf2d // fmla v13.4s, v25.4s, v21.4s
+	WORD $0x4e36cf2e // fmla v14.4s, v25.4s, v22.4s
+	WORD $0x4e37cf2f // fmla v15.4s, v25.4s, v23.4s
+	WORD $0x4e38cf30 // fmla v16.4s, v25.4s, v24.4s
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop9
+	BLT loop8
 
-skip8:
+skip7:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip9
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	WORD $0x3d8010c4 // str q4, [x6, #64]
-	WORD $0x3d8014c5 // str q5, [x6, #80]
-	WORD $0x3d8018c6 // str q6, [x6, #96]
-	WORD $0x3d801cc7 // str q7, [x6, #112]
+	WORD $0x3dc000d1 // ldr q17, [x6, #0]
+	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	WORD $0x3dc004d1 // ldr q17, [x6, #16]
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	WORD $0x3dc008d1 // ldr q17, [x6, #32]
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	WORD $0x3dc00cd1 // ldr q17, [x6, #48]
+	WORD $0x4e31d484 // fadd v4.4s, v4.4s, v17.4s
+	WORD $0x3dc010d1 // ldr q17, [x6, #64]
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	WORD $0x3dc014d1 // ldr q17, [x6, #80]
+	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
+	WORD $0x3dc018d1 // ldr q17, [x6, #96]
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	WORD $0x3dc01cd1 // ldr q17, [x6, #112]
+	WORD $0x4e31d508 // fadd v8.4s, v8.4s, v17.4s
 	ADD R7, R6
-	WORD $0x3d8000c8 // str q8, [x6, #0]
-	WORD $0x3d8004c9 // str q9, [x6, #16]
-	WORD $0x3d8008ca // str q10, [x6, #32]
-	WORD $0x3d800ccb // str q11, [x6, #48]
-	WORD $0x3d8010cc // str q12, [x6, #64]
-	WORD $0x3d8014cd // str q13, [x6, #80]
-	WORD $0x3d8018ce // str q14, [x6, #96]
-	WORD $0x3d801ccf // str q15, [x6, #112]
+	WORD $0x3dc000d1 // ldr q17, [x6, #0]
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x3dc004d1 // ldr q17, [x6, #16]
+	WORD $0x4e31d54a // fadd v10.4s, v10.4s, v17.4s
+	WORD $0x3dc008d1 // ldr q17, [x6, #32]
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x3dc00cd1 // ldr q17, [x6, #48]
+	WORD $0x4e31d58c // fadd v12.4s, v12.4s, v17.4s
+	WORD $0x3dc010d1 // ldr q17, [x6, #64]
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	WORD $0x3dc014d1 // ldr q17, [x6, #80]
+	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
+	WORD $0x3dc018d1 // ldr q17, [x6, #96]
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x3dc01cd1 // ldr q17, [x6, #112]
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+
+skip9:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip10
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+
+skip10:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	WORD $0x3d8010c5 // str q5, [x6, #64]
+	WORD $0x3d8014c6 // str q6, [x6, #80]
+	WORD $0x3d8018c7 // str q7, [x6, #96]
+	WORD $0x3d801cc8 // str q8, [x6, #112]
+	ADD R7, R6
+	WORD $0x3d8000c9 // str q9, [x6, #0]
+	WORD $0x3d8004ca // str q10, [x6, #16]
+	WORD $0x3d8008cb // str q11, [x6, #32]
+	WORD $0x3d800ccc // str q12, [x6, #48]
+	WORD $0x3d8010cd // str q13, [x6, #64]
+	WORD $0x3d8014ce // str q14, [x6, #80]
+	WORD $0x3d8018cf // str q15, [x6, #96]
+	WORD $0x3d801cd0 // str q16, [x6, #112]
 	ADD $128, R2
 	SUB $8, R4
 
 skip5:
 	CMP $7, R5
-	BNE skip10
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip11
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -1009,53 +1195,32 @@ skip5:
 	WORD $0x4f00e40b // movi v11.16b, #0
 	WORD $0x4f00e40c // movi v12.16b, #0
 	WORD $0x4f00e40d // movi v13.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip12
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	WORD $0x3dc014e5 // ldr q5, [x7, #80]
-	WORD $0x3dc018e6 // ldr q6, [x7, #96]
-	ADD R8, R7
-	WORD $0x3dc000e7 // ldr q7, [x7, #0]
-	WORD $0x3dc004e8 // ldr q8, [x7, #16]
-	WORD $0x3dc008e9 // ldr q9, [x7, #32]
-	WORD $0x3dc00cea // ldr q10, [x7, #48]
-	WORD $0x3dc010eb // ldr q11, [x7, #64]
-	WORD $0x3dc014ec // ldr q12, [x7, #80]
-	WORD $0x3dc018ed // ldr q13, [x7, #96]
-	B done11
-
-skip12:
-	WORD $0x4d40c8c6 // ld1r {v6.4s}, [x6]
-	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
-	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
-	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
-	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
-	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
-	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
-	ADD $4, R6, R6
-	WORD $0x4d40c8cd // ld1r {v13.4s}, [x6]
-	WORD $0x4ead1da7 // mov v7.16b, v13.16b
-	WORD $0x4ead1da8 // mov v8.16b, v13.16b
-	WORD $0x4ead1da9 // mov v9.16b, v13.16b
-	WORD $0x4ead1daa // mov v10.16b, v13.16b
-	WORD $0x4ead1dab // mov v11.16b, v13.16b
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-
-done11:
+	WORD $0x4f00e40e // movi v14.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip12
+	WORD $0x4d40c8c7 // ld1r {v7.4s}, [x6]
+	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
+	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
+	WORD $0x4ea71ce3 // mov v3.16b, v7.16b
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+	ADD $4, R6, R6
+	WORD $0x4d40c8ce // ld1r {v14.4s}, [x6]
+	WORD $0x4eae1dc8 // mov v8.16b, v14.16b
+	WORD $0x4eae1dc9 // mov v9.16b, v14.16b
+	WORD $0x4eae1dca // mov v10.16b, v14.16b
+	WORD $0x4eae1dcb // mov v11.16b, v14.16b
+	WORD $0x4eae1dcc // mov v12.16b, v14.16b
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+
+skip12:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -1081,63 +1246,121 @@ done11:
 loop14:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc0010e // ldr q14, [x8, #0]
-	WORD $0x3dc0050f // ldr q15, [x8, #16]
-	WORD $0x3dc00910 // ldr q16, [x8, #32]
-	WORD $0x3dc00d11 // ldr q17, [x8, #48]
-	WORD $0x3dc01112 // ldr q18, [x8, #64]
-	WORD $0x3dc01513 // ldr q19, [x8, #80]
-	WORD $0x3dc01914 // ldr q20, [x8, #96]
+	WORD $0x3dc0010f // ldr q15, [x8, #0]
+	WORD $0x3dc00510 // ldr q16, [x8, #16]
+	WORD $0x3dc00911 // ldr q17, [x8, #32]
+	WORD $0x3dc00d12 // ldr q18, [x8, #48]
+	WORD $0x3dc01113 // ldr q19, [x8, #64]
+	WORD $0x3dc01514 // ldr q20, [x8, #80]
+	WORD $0x3dc01915 // ldr q21, [x8, #96]
 	ADD R9, R1, R8
-	WORD $0x4d40c915 // ld1r {v21.4s}, [x8]
-	WORD $0x4e2ecea0 // fmla v0.4s, v21.4s, v14.4s
-	WORD $0x4e2fcea1 // fmla v1.4s, v21.4s, v15.4s
-	WORD $0x4e30cea2 // fmla v2.4s, v21.4s, v16.4s
-	WORD $0x4e31cea3 // fmla v3.4s, v21.4s, v17.4s
-	WORD $0x4e32cea4 // fmla v4.4s, v21.4s, v18.4s
-	WORD $0x4e33cea5 // fmla v5.4s, v21.4s, v19.4s
-	WORD $0x4e34cea6 // fmla v6.4s, v21.4s, v20.4s
+	WORD $0x4d40c916 // ld1r {v22.4s}, [x8]
+	WORD $0x4e2fcec1 // fmla v1.4s, v22.4s, v15.4s
+	WORD $0x4e30cec2 // fmla v2.4s, v22.4s, v16.4s
+	WORD $0x4e31cec3 // fmla v3.4s, v22.4s, v17.4s
+	WORD $0x4e32cec4 // fmla v4.4s, v22.4s, v18.4s
+	WORD $0x4e33cec5 // fmla v5.4s, v22.4s, v19.4s
+	WORD $0x4e34cec6 // fmla v6.4s, v22.4s, v20.4s
+	WORD $0x4e35cec7 // fmla v7.4s, v22.4s, v21.4s
 	ADD R9, R3, R8
-	WORD $0x4d40c915 // ld1r {v21.4s}, [x8]
-	WORD $0x4e2ecea7 // fmla v7.4s, v21.4s, v14.4s
-	WORD $0x4e2fcea8 // fmla v8.4s, v21.4s, v15.4s
-	WORD $0x4e30cea9 // fmla v9.4s, v21.4s, v16.4s
-	WORD $0x4e31ceaa // fmla v10.4s, v21.4s, v17.4s
-	WORD $0x4e32ceab // fmla v11.4s, v21.4s, v18.4s
-	WORD $0x4e33ceac // fmla v12.4s, v21.4s, v19.4s
-	WORD $0x4e34cead // fmla v13.4s, v21.4s, v20.4s
+	WORD $0x4d40c916 // ld1r {v22.4s}, [x8]
+	WORD $0x4e2fcec8 // fmla v8.4s, v22.4s, v15.4s
+	WORD $0x4e30cec9 // fmla v9.4s, v22.4s, v16.4s
+	WORD $0x4e31ceca // fmla v10.4s, v22.4s, v17.4s
+	WORD $0x4e32cecb // fmla v11.4s, v22.4s, v18.4s
+	WORD $0x4e33cecc // fmla v12.4s, v22.4s, v19.4s
+	WORD $0x4e34cecd // fmla v13.4s, v22.4s, v20.4s
+	WORD $0x4e35cece // fmla v14.4s, v22.4s, v21.4s
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
 	BLT loop14
 
 skip13:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip15
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	WORD $0x3d8010c4 // str q4, [x6, #64]
-	WORD $0x3d8014c5 // str q5, [x6, #80]
-	WORD $0x3d8018c6 // str q6, [x6, #96]
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
+	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
+	WORD $0x3dc004cf // ldr q15, [x6, #16]
+	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
+	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
+	WORD $0x3dc00ccf // ldr q15, [x6, #48]
+	WORD $0x4e2fd484 // fadd v4.4s, v4.4s, v15.4s
+	WORD $0x3dc010cf // ldr q15, [x6, #64]
+	WORD $0x4e2fd4a5 // fadd v5.4s, v5.4s, v15.4s
+	WORD $0x3dc014cf // ldr q15, [x6, #80]
+	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
+	WORD $0x3dc018cf // ldr q15, [x6, #96]
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
 	ADD R7, R6
-	WORD $0x3d8000c7 // str q7, [x6, #0]
-	WORD $0x3d8004c8 // str q8, [x6, #16]
-	WORD $0x3d8008c9 // str q9, [x6, #32]
-	WORD $0x3d800cca // str q10, [x6, #48]
-	WORD $0x3d8010cb // str q11, [x6, #64]
-	WORD $0x3d8014cc // str q12, [x6, #80]
-	WORD $0x3d8018cd // str q13, [x6, #96]
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
+	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
+	WORD $0x3dc004cf // ldr q15, [x6, #16]
+	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
+	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
+	WORD $0x3dc00ccf // ldr q15, [x6, #48]
+	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	WORD $0x3dc010cf // ldr q15, [x6, #64]
+	WORD $0x4e2fd58c // fadd v12.4s, v12.4s, v15.4s
+	WORD $0x3dc014cf // ldr q15, [x6, #80]
+	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
+	WORD $0x3dc018cf // ldr q15, [x6, #96]
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+
+skip15:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip16
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+
+skip16:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	WORD $0x3d8010c5 // str q5, [x6, #64]
+	WORD $0x3d8014c6 // str q6, [x6, #80]
+	WORD $0x3d8018c7 // str q7, [x6, #96]
+	ADD R7, R6
+	WORD $0x3d8000c8 // str q8, [x6, #0]
+	WORD $0x3d8004c9 // str q9, [x6, #16]
+	WORD $0x3d8008ca // str q10, [x6, #32]
+	WORD $0x3d800ccb // str q11, [x6, #48]
+	WORD $0x3d8010cc // str q12, [x6, #64]
+	WORD $0x3d8014cd // str q13, [x6, #80]
+	WORD $0x3d8018ce // str q14, [x6, #96]
 	ADD $112, R2
 	SUB $7, R4
 
-skip10:
+skip11:
 	CMP $6, R5
-	BNE skip15
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip17
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -1149,49 +1372,30 @@ skip10:
 	WORD $0x4f00e409 // movi v9.16b, #0
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip17
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	WORD $0x3dc014e5 // ldr q5, [x7, #80]
-	ADD R8, R7
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	WORD $0x3dc008e8 // ldr q8, [x7, #32]
-	WORD $0x3dc00ce9 // ldr q9, [x7, #48]
-	WORD $0x3dc010ea // ldr q10, [x7, #64]
-	WORD $0x3dc014eb // ldr q11, [x7, #80]
-	B done16
-
-skip17:
-	WORD $0x4d40c8c5 // ld1r {v5.4s}, [x6]
-	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
-	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
-	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $4, R6, R6
-	WORD $0x4d40c8cb // ld1r {v11.4s}, [x6]
-	WORD $0x4eab1d66 // mov v6.16b, v11.16b
-	WORD $0x4eab1d67 // mov v7.16b, v11.16b
-	WORD $0x4eab1d68 // mov v8.16b, v11.16b
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-
-done16:
+	WORD $0x4f00e40c // movi v12.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip18
+	WORD $0x4d40c8c6 // ld1r {v6.4s}, [x6]
+	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
+	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
+	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	ADD $4, R6, R6
+	WORD $0x4d40c8cc // ld1r {v12.4s}, [x6]
+	WORD $0x4eac1d87 // mov v7.16b, v12.16b
+	WORD $0x4eac1d88 // mov v8.16b, v12.16b
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	WORD $0x4eac1d8a // mov v10.16b, v12.16b
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+
+skip18:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -1212,63 +1416,115 @@ done16:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip18
+	BGE skip19
 
-loop19:
+loop20:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	WORD $0x3dc00d0f // ldr q15, [x8, #48]
-	WORD $0x3dc01110 // ldr q16, [x8, #64]
-	WORD $0x3dc01511 // ldr q17, [x8, #80]
+	WORD $0x3dc0010d // ldr q13, [x8, #0]
+	WORD $0x3dc0050e // ldr q14, [x8, #16]
+	WORD $0x3dc0090f // ldr q15, [x8, #32]
+	WORD $0x3dc00d10 // ldr q16, [x8, #48]
+	WORD $0x3dc01111 // ldr q17, [x8, #64]
+	WORD $0x3dc01512 // ldr q18, [x8, #80]
 	ADD R9, R1, R8
-	WORD $0x4d40c912 // ld1r {v18.4s}, [x8]
-	WORD $0x4e2cce40 // fmla v0.4s, v18.4s, v12.4s
-	WORD $0x4e2dce41 // fmla v1.4s, v18.4s, v13.4s
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x4d40c913 // ld1r {v19.4s}, [x8]
+	WORD $0x4e2dce61 // fmla v1.4s, v19.4s, v13.4s
+	WORD $0x4e2ece62 // fmla v2.4s, v19.4s, v14.4s
+	WORD $0x4e2fce63 // fmla v3.4s, v19.4s, v15.4s
+	WORD $0x4e30ce64 // fmla v4.4s, v19.4s, v16.4s
+	WORD $0x4e31ce65 // fmla v5.4s, v19.4s, v17.4s
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
 	ADD R9, R3, R8
-	WORD $0x4d40c912 // ld1r {v18.4s}, [x8]
-	WORD $0x4e2cce46 // fmla v6.4s, v18.4s, v12.4s
-	WORD $0x4e2dce47 // fmla v7.4s, v18.4s, v13.4s
-	WORD $0x4e2ece48 // fmla v8.4s, v18.4s, v14.4s
-	WORD $0x4e2fce49 // fmla v9.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4b // fmla v11.4s, v18.4s, v17.4s
+	WORD $0x4d40c913 // ld1r {v19.4s}, [x8]
+	WORD $0x4e2dce67 // fmla v7.4s, v19.4s, v13.4s
+	WORD $0x4e2ece68 // fmla v8.4s, v19.4s, v14.4s
+	WORD $0x4e2fce69 // fmla v9.4s, v19.4s, v15.4s
+	WORD $0x4e30ce6a // fmla v10.4s, v19.4s, v16.4s
+	WORD $0x4e31ce6b // fmla v11.4s, v19.4s, v17.4s
+	WORD $0x4e32ce6c // fmla v12.4s, v19.4s, v18.4s
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop19
+	BLT loop20
 
-skip18:
+skip19:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip21
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	WORD $0x3d8010c4 // str q4, [x6, #64]
-	WORD $0x3d8014c5 // str q5, [x6, #80]
+	WORD $0x3dc000cd // ldr q13, [x6, #0]
+	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
+	WORD $0x3dc004cd // ldr q13, [x6, #16]
+	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
+	WORD $0x3dc008cd // ldr q13, [x6, #32]
+	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
+	WORD $0x3dc00ccd // ldr q13, [x6, #48]
+	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
+	WORD $0x3dc010cd // ldr q13, [x6, #64]
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x3dc014cd // ldr q13, [x6, #80]
+	WORD $0x4e2dd4c6 // fadd v6.4s, v6.4s, v13.4s
 	ADD R7, R6
-	WORD $0x3d8000c6 // str q6, [x6, #0]
-	WORD $0x3d8004c7 // str q7, [x6, #16]
-	WORD $0x3d8008c8 // str q8, [x6, #32]
-	WORD $0x3d800cc9 // str q9, [x6, #48]
-	WORD $0x3d8010ca // str q10, [x6, #64]
-	WORD $0x3d8014cb // str q11, [x6, #80]
+	WORD $0x3dc000cd // ldr q13, [x6, #0]
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
+	WORD $0x3dc004cd // ldr q13, [x6, #16]
+	WORD $0x4e2dd508 // fadd v8.4s, v8.4s, v13.4s
+	WORD $0x3dc008cd // ldr q13, [x6, #32]
+	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
+	WORD $0x3dc00ccd // ldr q13, [x6, #48]
+	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
+	WORD $0x3dc010cd // ldr q13, [x6, #64]
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	WORD $0x3dc014cd // ldr q13, [x6, #80]
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+
+skip21:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip22
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+
+skip22:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	WORD $0x3d8010c5 // str q5, [x6, #64]
+	WORD $0x3d8014c6 // str q6, [x6, #80]
+	ADD R7, R6
+	WORD $0x3d8000c7 // str q7, [x6, #0]
+	WORD $0x3d8004c8 // str q8, [x6, #16]
+	WORD $0x3d8008c9 // str q9, [x6, #32]
+	WORD $0x3d800cca // str q10, [x6, #48]
+	WORD $0x3d8010cb // str q11, [x6, #64]
+	WORD $0x3d8014cc // str q12, [x6, #80]
 	ADD $96, R2
 	SUB $6, R4
 
-skip15:
+skip17:
 	CMP $5, R5
-	BNE skip20
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip23
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -1278,45 +1534,28 @@ skip15:
 	WORD $0x4f00e407 // movi v7.16b, #0
 	WORD $0x4f00e408 // movi v8.16b, #0
 	WORD $0x4f00e409 // movi v9.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip22
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	ADD R8, R7
-	WORD $0x3dc000e5 // ldr q5, [x7, #0]
-	WORD $0x3dc004e6 // ldr q6, [x7, #16]
-	WORD $0x3dc008e7 // ldr q7, [x7, #32]
-	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
-	WORD $0x3dc010e9 // ldr q9, [x7, #64]
-	B done21
-
-skip22:
-	WORD $0x4d40c8c4 // ld1r {v4.4s}, [x6]
-	WORD $0x4ea41c80 // mov v0.16b, v4.16b
-	WORD $0x4ea41c81 // mov v1.16b, v4.16b
-	WORD $0x4ea41c82 // mov v2.16b, v4.16b
-	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-	ADD $4, R6, R6
-	WORD $0x4d40c8c9 // ld1r {v9.4s}, [x6]
-	WORD $0x4ea91d25 // mov v5.16b, v9.16b
-	WORD $0x4ea91d26 // mov v6.16b, v9.16b
-	WORD $0x4ea91d27 // mov v7.16b, v9.16b
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-
-done21:
+	WORD $0x4f00e40a // movi v10.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip24
+	WORD $0x4d40c8c5 // ld1r {v5.4s}, [x6]
+	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	ADD $4, R6, R6
+	WORD $0x4d40c8ca // ld1r {v10.4s}, [x6]
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x4eaa1d47 // mov v7.16b, v10.16b
+	WORD $0x4eaa1d48 // mov v8.16b, v10.16b
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+
+skip24:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -1337,58 +1576,104 @@ done21:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip23
+	BGE skip25
 
-loop24:
+loop26:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc0010a // ldr q10, [x8, #0]
-	WORD $0x3dc0050b // ldr q11, [x8, #16]
-	WORD $0x3dc0090c // ldr q12, [x8, #32]
-	WORD $0x3dc00d0d // ldr q13, [x8, #48]
-	WORD $0x3dc0110e // ldr q14, [x8, #64]
+	WORD $0x3dc0010b // ldr q11, [x8, #0]
+	WORD $0x3dc0050c // ldr q12, [x8, #16]
+	WORD $0x3dc0090d // ldr q13, [x8, #32]
+	WORD $0x3dc00d0e // ldr q14, [x8, #48]
+	WORD $0x3dc0110f // ldr q15, [x8, #64]
 	ADD R9, R1, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4e2acde0 // fmla v0.4s, v15.4s, v10.4s
-	WORD $0x4e2bcde1 // fmla v1.4s, v15.4s, v11.4s
-	WORD $0x4e2ccde2 // fmla v2.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde3 // fmla v3.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x4e2bce01 // fmla v1.4s, v16.4s, v11.4s
+	WORD $0x4e2cce02 // fmla v2.4s, v16.4s, v12.4s
+	WORD $0x4e2dce03 // fmla v3.4s, v16.4s, v13.4s
+	WORD $0x4e2ece04 // fmla v4.4s, v16.4s, v14.4s
+	WORD $0x4e2fce05 // fmla v5.4s, v16.4s, v15.4s
 	ADD R9, R3, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4e2acde5 // fmla v5.4s, v15.4s, v10.4s
-	WORD $0x4e2bcde6 // fmla v6.4s, v15.4s, v11.4s
-	WORD $0x4e2ccde7 // fmla v7.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde8 // fmla v8.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde9 // fmla v9.4s, v15.4s, v14.4s
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x4e2bce06 // fmla v6.4s, v16.4s, v11.4s
+	WORD $0x4e2cce07 // fmla v7.4s, v16.4s, v12.4s
+	WORD $0x4e2dce08 // fmla v8.4s, v16.4s, v13.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0a // fmla v10.4s, v16.4s, v15.4s
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop24
+	BLT loop26
 
-skip23:
+skip25:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip27
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	WORD $0x3d8010c4 // str q4, [x6, #64]
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
+	WORD $0x3dc004cb // ldr q11, [x6, #16]
+	WORD $0x4e2bd442 // fadd v2.4s, v2.4s, v11.4s
+	WORD $0x3dc008cb // ldr q11, [x6, #32]
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x3dc00ccb // ldr q11, [x6, #48]
+	WORD $0x4e2bd484 // fadd v4.4s, v4.4s, v11.4s
+	WORD $0x3dc010cb // ldr q11, [x6, #64]
+	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
 	ADD R7, R6
-	WORD $0x3d8000c5 // str q5, [x6, #0]
-	WORD $0x3d8004c6 // str q6, [x6, #16]
-	WORD $0x3d8008c7 // str q7, [x6, #32]
-	WORD $0x3d800cc8 // str q8, [x6, #48]
-	WORD $0x3d8010c9 // str q9, [x6, #64]
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
+	WORD $0x3dc004cb // ldr q11, [x6, #16]
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x3dc008cb // ldr q11, [x6, #32]
+	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
+	WORD $0x3dc00ccb // ldr q11, [x6, #48]
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x3dc010cb // ldr q11, [x6, #64]
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+
+skip27:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip28
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+
+skip28:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	WORD $0x3d8010c5 // str q5, [x6, #64]
+	ADD R7, R6
+	WORD $0x3d8000c6 // str q6, [x6, #0]
+	WORD $0x3d8004c7 // str q7, [x6, #16]
+	WORD $0x3d8008c8 // str q8, [x6, #32]
+	WORD $0x3d800cc9 // str q9, [x6, #48]
+	WORD $0x3d8010ca // str q10, [x6, #64]
 	ADD $80, R2
 	SUB $5, R4
 
-skip20:
+skip23:
 	CMP $4, R5
-	BNE skip25
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip29
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -1396,41 +1681,26 @@ skip20:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip27
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	ADD R8, R7
-	WORD $0x3dc000e4 // ldr q4, [x7, #0]
-	WORD $0x3dc004e5 // ldr q5, [x7, #16]
-	WORD $0x3dc008e6 // ldr q6, [x7, #32]
-	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
-	B done26
-
-skip27:
-	WORD $0x4d40c8c3 // ld1r {v3.4s}, [x6]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $4, R6, R6
-	WORD $0x4d40c8c7 // ld1r {v7.4s}, [x6]
-	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-
-done26:
+	WORD $0x4f00e408 // movi v8.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip30
+	WORD $0x4d40c8c4 // ld1r {v4.4s}, [x6]
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+	ADD $4, R6, R6
+	WORD $0x4d40c8c8 // ld1r {v8.4s}, [x6]
+	WORD $0x4ea81d05 // mov v5.16b, v8.16b
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+
+skip30:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
@@ -1447,89 +1717,116 @@ done26:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip28
+	BGE skip31
 
-loop29:
+loop32:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x3dc0090a // ldr q10, [x8, #32]
-	WORD $0x3dc00d0b // ldr q11, [x8, #48]
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x3dc0050a // ldr q10, [x8, #16]
+	WORD $0x3dc0090b // ldr q11, [x8, #32]
+	WORD $0x3dc00d0c // ldr q12, [x8, #48]
 	ADD R9, R1, R8
-	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e29cda1 // fmla v1.4s, v13.4s, v9.4s
+	WORD $0x4e2acda2 // fmla v2.4s, v13.4s, v10.4s
+	WORD $0x4e2bcda3 // fmla v3.4s, v13.4s, v11.4s
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
 	ADD R9, R3, R8
-	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e29cda5 // fmla v5.4s, v13.4s, v9.4s
+	WORD $0x4e2acda6 // fmla v6.4s, v13.4s, v10.4s
+	WORD $0x4e2bcda7 // fmla v7.4s, v13.4s, v11.4s
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop29
+	BLT loop32
 
-skip28:
+skip31:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip33
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x3dc004c9 // ldr q9, [x6, #16]
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x3dc008c9 // ldr q9, [x6, #32]
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
 	ADD R7, R6
-	WORD $0x3d8000c4 // str q4, [x6, #0]
-	WORD $0x3d8004c5 // str q5, [x6, #16]
-	WORD $0x3d8008c6 // str q6, [x6, #32]
-	WORD $0x3d800cc7 // str q7, [x6, #48]
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x3dc004c9 // ldr q9, [x6, #16]
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	WORD $0x3dc008c9 // ldr q9, [x6, #32]
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+
+skip33:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip34
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+
+skip34:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	ADD R7, R6
+	WORD $0x3d8000c5 // str q5, [x6, #0]
+	WORD $0x3d8004c6 // str q6, [x6, #16]
+	WORD $0x3d8008c7 // str q7, [x6, #32]
+	WORD $0x3d800cc8 // str q8, [x6, #48]
 	ADD $64, R2
 	SUB $4, R4
 
-skip25:
+skip29:
 	CMP $3, R5
-	BNE skip30
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip35
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip32
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	ADD R8, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0x3dc004e4 // ldr q4, [x7, #16]
-	WORD $0x3dc008e5 // ldr q5, [x7, #32]
-	B done31
-
-skip32:
-	WORD $0x4d40c8c2 // ld1r {v2.4s}, [x6]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-	ADD $4, R6, R6
-	WORD $0x4d40c8c5 // ld1r {v5.4s}, [x6]
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-
-done31:
+	WORD $0x4f00e406 // movi v6.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip36
+	WORD $0x4d40c8c3 // ld1r {v3.4s}, [x6]
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	ADD $4, R6, R6
+	WORD $0x4d40c8c6 // ld1r {v6.4s}, [x6]
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+
+skip36:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
@@ -1546,78 +1843,101 @@ done31:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip33
+	BGE skip37
 
-loop34:
+loop38:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc00106 // ldr q6, [x8, #0]
-	WORD $0x3dc00507 // ldr q7, [x8, #16]
-	WORD $0x3dc00908 // ldr q8, [x8, #32]
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x3dc00508 // ldr q8, [x8, #16]
+	WORD $0x3dc00909 // ldr q9, [x8, #32]
 	ADD R9, R1, R8
-	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
+	WORD $0x4e27cd41 // fmla v1.4s, v10.4s, v7.4s
+	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
+	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
 	ADD R9, R3, R8
-	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
+	WORD $0x4e27cd44 // fmla v4.4s, v10.4s, v7.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	WORD $0x4e29cd46 // fmla v6.4s, v10.4s, v9.4s
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop34
+	BLT loop38
 
-skip33:
+skip37:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip39
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3dc000c7 // ldr q7, [x6, #0]
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	WORD $0x3dc004c7 // ldr q7, [x6, #16]
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x3dc008c7 // ldr q7, [x6, #32]
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	ADD R7, R6
-	WORD $0x3d8000c3 // str q3, [x6, #0]
-	WORD $0x3d8004c4 // str q4, [x6, #16]
-	WORD $0x3d8008c5 // str q5, [x6, #32]
+	WORD $0x3dc000c7 // ldr q7, [x6, #0]
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	WORD $0x3dc004c7 // ldr q7, [x6, #16]
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x3dc008c7 // ldr q7, [x6, #32]
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+
+skip39:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip40
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+
+skip40:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	ADD R7, R6
+	WORD $0x3d8000c4 // str q4, [x6, #0]
+	WORD $0x3d8004c5 // str q5, [x6, #16]
+	WORD $0x3d8008c6 // str q6, [x6, #32]
 	ADD $48, R2
 	SUB $3, R4
 
-skip30:
+skip35:
 	CMP $2, R5
-	BNE skip35
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip41
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip37
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	ADD R8, R7
-	WORD $0x3dc000e2 // ldr q2, [x7, #0]
-	WORD $0x3dc004e3 // ldr q3, [x7, #16]
-	B done36
-
-skip37:
-	WORD $0x4d40c8c1 // ld1r {v1.4s}, [x6]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	ADD $4, R6, R6
-	WORD $0x4d40c8c3 // ld1r {v3.4s}, [x6]
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-
-done36:
+	WORD $0x4f00e404 // movi v4.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip42
+	WORD $0x4d40c8c2 // ld1r {v2.4s}, [x6]
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	ADD $4, R6, R6
+	WORD $0x4d40c8c4 // ld1r {v4.4s}, [x6]
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+
+skip42:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
@@ -1634,67 +1954,86 @@ done36:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip38
+	BGE skip43
 
-loop39:
+loop44:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	WORD $0x3dc00505 // ldr q5, [x8, #16]
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
 	ADD R9, R1, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	WORD $0x4d40c907 // ld1r {v7.4s}, [x8]
+	WORD $0x4e25cce1 // fmla v1.4s, v7.4s, v5.4s
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R9, R3, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	WORD $0x4d40c907 // ld1r {v7.4s}, [x8]
+	WORD $0x4e25cce3 // fmla v3.4s, v7.4s, v5.4s
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop39
+	BLT loop44
 
-skip38:
+skip43:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip45
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x3dc004c5 // ldr q5, [x6, #16]
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	ADD R7, R6
-	WORD $0x3d8000c2 // str q2, [x6, #0]
-	WORD $0x3d8004c3 // str q3, [x6, #16]
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x3dc004c5 // ldr q5, [x6, #16]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+
+skip45:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip46
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+
+skip46:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	ADD R7, R6
+	WORD $0x3d8000c3 // str q3, [x6, #0]
+	WORD $0x3d8004c4 // str q4, [x6, #16]
 	ADD $32, R2
 	SUB $2, R4
 
-skip35:
+skip41:
 	CMP $1, R5
-	BNE skip40
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip47
 	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip42
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	ADD R7, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	B done41
-
-skip42:
-	WORD $0x4d40c8a0 // ld1r {v0.4s}, [x5]
-	ADD $4, R5, R5
-	WORD $0x4d40c8a1 // ld1r {v1.4s}, [x5]
-
-done41:
+	WORD $0x4f00e402 // movi v2.16b, #0
 	ADD $72, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip48
+	WORD $0x4d40c8a1 // ld1r {v1.4s}, [x5]
+	ADD $4, R5, R5
+	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
+
+skip48:
+	ADD $88, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD R6, R5
@@ -1711,35 +2050,58 @@ done41:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip43
+	BGE skip49
 
-loop44:
+loop50:
 	MOVD (R6), R7
 	ADD R5, R7
-	WORD $0x3dc000e2 // ldr q2, [x7, #0]
+	WORD $0x3dc000e3 // ldr q3, [x7, #0]
 	ADD R8, R1, R7
-	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
-	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x4d40c8e4 // ld1r {v4.4s}, [x7]
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
 	ADD R8, R3, R7
-	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	WORD $0x4d40c8e4 // ld1r {v4.4s}, [x7]
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop44
+	BLT loop50
 
-skip43:
+skip49:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip51
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3dc000a3 // ldr q3, [x5, #0]
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	ADD R6, R5
+	WORD $0x3dc000a3 // ldr q3, [x5, #0]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+
+skip51:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip52
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+
+skip52:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
 	WORD $0x3d8000a1 // str q1, [x5, #0]
+	ADD R6, R5
+	WORD $0x3d8000a2 // str q2, [x5, #0]
 	ADD $16, R2
 	SUB $1, R4
 
-skip40:
+skip47:
 	CMP $0, R4
 	BGT loop2
 
@@ -1748,6 +2110,7 @@ skip1:
 
 // func weigh4F32NEON(strip unsafe.Pointer)
 TEXT ·weigh4F32NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD strip+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
@@ -1792,7 +2155,6 @@ skip4:
 skip3:
 	CMP $6, R7
 	BNE skip5
-	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -1816,77 +2178,44 @@ skip3:
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	ADD $64, R0, R8
-	MOVD (R8), R8
-	CMP $0, R8
-	BNE skip7
-	MOVD (R0), R9
-	ADD R2, R9
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	WORD $0x3dc00120 // ldr q0, [x9, #0]
-	WORD $0x3dc00521 // ldr q1, [x9, #16]
-	WORD $0x3dc00922 // ldr q2, [x9, #32]
-	WORD $0x3dc00d23 // ldr q3, [x9, #48]
-	WORD $0x3dc01124 // ldr q4, [x9, #64]
-	WORD $0x3dc01525 // ldr q5, [x9, #80]
-	ADD R10, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
-	WORD $0x3dc00928 // ldr q8, [x9, #32]
-	WORD $0x3dc00d29 // ldr q9, [x9, #48]
-	WORD $0x3dc0112a // ldr q10, [x9, #64]
-	WORD $0x3dc0152b // ldr q11, [x9, #80]
-	ADD R10, R9
-	WORD $0x3dc0012c // ldr q12, [x9, #0]
-	WORD $0x3dc0052d // ldr q13, [x9, #16]
-	WORD $0x3dc0092e // ldr q14, [x9, #32]
-	WORD $0x3dc00d2f // ldr q15, [x9, #48]
-	WORD $0x3dc01130 // ldr q16, [x9, #64]
-	WORD $0x3dc01531 // ldr q17, [x9, #80]
-	ADD R10, R9
-	WORD $0x3dc00132 // ldr q18, [x9, #0]
-	WORD $0x3dc00533 // ldr q19, [x9, #16]
-	WORD $0x3dc00934 // ldr q20, [x9, #32]
-	WORD $0x3dc00d35 // ldr q21, [x9, #48]
-	WORD $0x3dc01136 // ldr q22, [x9, #64]
-	WORD $0x3dc01537 // ldr q23, [x9, #80]
-	B done6
-
-skip7:
-	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
-	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
-	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
-	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $4, R8, R9
-	WORD $0x4d40c92b // ld1r {v11.4s}, [x9]
-	WORD $0x4eab1d66 // mov v6.16b, v11.16b
-	WORD $0x4eab1d67 // mov v7.16b, v11.16b
-	WORD $0x4eab1d68 // mov v8.16b, v11.16b
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	ADD $8, R8, R9
-	WORD $0x4d40c931 // ld1r {v17.4s}, [x9]
-	WORD $0x4eb11e2c // mov v12.16b, v17.16b
-	WORD $0x4eb11e2d // mov v13.16b, v17.16b
-	WORD $0x4eb11e2e // mov v14.16b, v17.16b
-	WORD $0x4eb11e2f // mov v15.16b, v17.16b
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	ADD $12, R8, R8
-	WORD $0x4d40c917 // ld1r {v23.4s}, [x8]
-	WORD $0x4eb71ef2 // mov v18.16b, v23.16b
-	WORD $0x4eb71ef3 // mov v19.16b, v23.16b
-	WORD $0x4eb71ef4 // mov v20.16b, v23.16b
-	WORD $0x4eb71ef5 // mov v21.16b, v23.16b
-	WORD $0x4eb71ef6 // mov v22.16b, v23.16b
-
-done6:
+	WORD $0x4f00e418 // movi v24.16b, #0
 	ADD $72, R0, R8
 	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip6
+	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
+	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
+	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
+	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	ADD $4, R8, R9
+	WORD $0x4d40c92c // ld1r {v12.4s}, [x9]
+	WORD $0x4eac1d87 // mov v7.16b, v12.16b
+	WORD $0x4eac1d88 // mov v8.16b, v12.16b
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	WORD $0x4eac1d8a // mov v10.16b, v12.16b
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	ADD $8, R8, R9
+	WORD $0x4d40c932 // ld1r {v18.4s}, [x9]
+	WORD $0x4eb21e4d // mov v13.16b, v18.16b
+	WORD $0x4eb21e4e // mov v14.16b, v18.16b
+	WORD $0x4eb21e4f // mov v15.16b, v18.16b
+	WORD $0x4eb21e50 // mov v16.16b, v18.16b
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	ADD $12, R8, R8
+	WORD $0x4d40c918 // ld1r {v24.4s}, [x8]
+	WORD $0x4eb81f13 // mov v19.16b, v24.16b
+	WORD $0x4eb81f14 // mov v20.16b, v24.16b
+	WORD $0x4eb81f15 // mov v21.16b, v24.16b
+	WORD $0x4eb81f16 // mov v22.16b, v24.16b
+	WORD $0x4eb81f17 // mov v23.16b, v24.16b
+
+skip6:
+	ADD $88, R0, R8
+	MOVD (R8), R8
 	ADD R2, R8
-	ADD $80, R0, R9
+	ADD $96, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R10
@@ -1914,94 +2243,560 @@ done6:
 	MUL R11, R10
 	MOVD $0, R11
 	SUB R10, R11
-	CMP $0, R11
-	BGE skip8
+	CMP $-28, R11
+	BGE skip7
 
-loop9:
+loop8:
+	ADD $64, R0, R10
+	MOVD (R10), R10
+	ADD R11, R10
+	ADD R10, R1, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R10, R3, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R10, R4, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R10, R5, R10
+	PRFM (R10), PLDL1KEEP
 	MOVD (R9), R10
 	ADD R8, R10
-	WORD $0x3dc00158 // ldr q24, [x10, #0]
-	WORD $0x3dc00559 // ldr q25, [x10, #16]
-	WORD $0x3dc0095a // ldr q26, [x10, #32]
-	WORD $0x3dc00d5b // ldr q27, [x10, #48]
-	WORD $0x3dc0115c // ldr q28, [x10, #64]
-	WORD $0x3dc0155d // ldr q29, [x10, #80]
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
 	ADD R11, R1, R10
-	WORD $0x4d40c95e // ld1r {v30.4s}, [x10]
-	WORD $0x4e38cfc0 // fmla v0.4s, v30.4s, v24.4s
-	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
-	WORD $0x4e3acfc2 // fmla v2.4s, v30.4s, v26.4s
-	WORD $0x4e3bcfc3 // fmla v3.4s, v30.4s, v27.4s
-	WORD $0x4e3ccfc4 // fmla v4.4s, v30.4s, v28.4s
-	WORD $0x4e3dcfc5 // fmla v5.4s, v30.4s, v29.4s
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
 	ADD R11, R3, R10
-	WORD $0x4d40c95e // ld1r {v30.4s}, [x10]
-	WORD $0x4e38cfc6 // fmla v6.4s, v30.4s, v24.4s
-	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
-	WORD $0x4e3acfc8 // fmla v8.4s, v30.4s, v26.4s
-	WORD $0x4e3bcfc9 // fmla v9.4s, v30.4s, v27.4s
-	WORD $0x4e3ccfca // fmla v10.4s, v30.4s, v28.4s
-	WORD $0x4e3dcfcb // fmla v11.4s, v30.4s, v29.4s
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
 	ADD R11, R4, R10
-	WORD $0x4d40c95e // ld1r {v30.4s}, [x10]
-	WORD $0x4e38cfcc // fmla v12.4s, v30.4s, v24.4s
-	WORD $0x4e39cfcd // fmla v13.4s, v30.4s, v25.4s
-	WORD $0x4e3acfce // fmla v14.4s, v30.4s, v26.4s
-	WORD $0x4e3bcfcf // fmla v15.4s, v30.4s, v27.4s
-	WORD $0x4e3ccfd0 // fmla v16.4s, v30.4s, v28.4s
-	WORD $0x4e3dcfd1 // fmla v17.4s, v30.4s, v29.4s
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
 	ADD R11, R5, R10
-	WORD $0x4d40c95e // ld1r {v30.4s}, [x10]
-	WORD $0x4e38cfd2 // fmla v18.4s, v30.4s, v24.4s
-	WORD $0x4e39cfd3 // fmla v19.4s, v30.4s, v25.4s
-	WORD $0x4e3acfd4 // fmla v20.4s, v30.4s, v26.4s
-	WORD $0x4e3bcfd5 // fmla v21.4s, v30.4s, v27.4s
-	WORD $0x4e3ccfd6 // fmla v22.4s, v30.4s, v28.4s
-	WORD $0x4e3dcfd7 // fmla v23.4s, v30.4s, v29.4s
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	ADD $8, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	ADD R11, R1, R10
+	ADD $4, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R10
+	ADD $4, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R10
+	ADD $4, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R10
+	ADD $4, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	ADD $16, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	ADD R11, R1, R10
+	ADD $8, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R10
+	ADD $8, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R10
+	ADD $8, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R10
+	ADD $8, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	ADD $24, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	ADD R11, R1, R10
+	ADD $12, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R10
+	ADD $12, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R10
+	ADD $12, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R10
+	ADD $12, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	ADD $32, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	ADD R11, R1, R10
+	ADD $16, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R10
+	ADD $16, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R10
+	ADD $16, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R10
+	ADD $16, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	ADD $40, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	ADD R11, R1, R10
+	ADD $20, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R10
+	ADD $20, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R10
+	ADD $20, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R10
+	ADD $20, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	ADD $48, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	ADD R11, R1, R10
+	ADD $24, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R10
+	ADD $24, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R10
+	ADD $24, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R10
+	ADD $24, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	ADD $56, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	ADD R11, R1, R10
+	ADD $28, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R10
+	ADD $28, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R10
+	ADD $28, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R10
+	ADD $28, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	ADD $64, R9
+	ADD $32, R11
+	CMP $-28, R11
+	BLT loop8
+
+skip7:
+	CMP $0, R11
+	BGE skip9
+
+loop10:
+	MOVD (R9), R10
+	ADD R8, R10
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	ADD R11, R1, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R10
+	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
 	ADD $8, R9
 	ADD $4, R11
 	CMP $0, R11
-	BLT loop9
+	BLT loop10
 
-skip8:
+skip9:
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip11
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
 	MOVD (R9), R9
-	WORD $0x3d800100 // str q0, [x8, #0]
-	WORD $0x3d800501 // str q1, [x8, #16]
-	WORD $0x3d800902 // str q2, [x8, #32]
-	WORD $0x3d800d03 // str q3, [x8, #48]
-	WORD $0x3d801104 // str q4, [x8, #64]
-	WORD $0x3d801505 // str q5, [x8, #80]
+	WORD $0x3dc00119 // ldr q25, [x8, #0]
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x3dc00519 // ldr q25, [x8, #16]
+	WORD $0x4e39d442 // fadd v2.4s, v2.4s, v25.4s
+	WORD $0x3dc00919 // ldr q25, [x8, #32]
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	WORD $0x3dc00d19 // ldr q25, [x8, #48]
+	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
+	WORD $0x3dc01119 // ldr q25, [x8, #64]
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x3dc01519 // ldr q25, [x8, #80]
+	WORD $0x4e39d4c6 // fadd v6.4s, v6.4s, v25.4s
 	ADD R9, R8
-	WORD $0x3d800106 // str q6, [x8, #0]
-	WORD $0x3d800507 // str q7, [x8, #16]
-	WORD $0x3d800908 // str q8, [x8, #32]
-	WORD $0x3d800d09 // str q9, [x8, #48]
-	WORD $0x3d80110a // str q10, [x8, #64]
-	WORD $0x3d80150b // str q11, [x8, #80]
+	WORD $0x3dc00119 // ldr q25, [x8, #0]
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x3dc00519 // ldr q25, [x8, #16]
+	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
+	WORD $0x3dc00919 // ldr q25, [x8, #32]
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x3dc00d19 // ldr q25, [x8, #48]
+	WORD $0x4e39d54a // fadd v10.4s, v10.4s, v25.4s
+	WORD $0x3dc01119 // ldr q25, [x8, #64]
+	WORD $0x4e39d56b // fadd v11.4s, v11.4s, v25.4s
+	WORD $0x3dc01519 // ldr q25, [x8, #80]
+	WORD $0x4e39d58c // fadd v12.4s, v12.4s, v25.4s
 	ADD R9, R8
-	WORD $0x3d80010c // str q12, [x8, #0]
-	WORD $0x3d80050d // str q13, [x8, #16]
-	WORD $0x3d80090e // str q14, [x8, #32]
-	WORD $0x3d800d0f // str q15, [x8, #48]
-	WORD $0x3d801110 // str q16, [x8, #64]
-	WORD $0x3d801511 // str q17, [x8, #80]
+	WORD $0x3dc00119 // ldr q25, [x8, #0]
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x3dc00519 // ldr q25, [x8, #16]
+	WORD $0x4e39d5ce // fadd v14.4s, v14.4s, v25.4s
+	WORD $0x3dc00919 // ldr q25, [x8, #32]
+	WORD $0x4e39d5ef // fadd v15.4s, v15.4s, v25.4s
+	WORD $0x3dc00d19 // ldr q25, [x8, #48]
+	WORD $0x4e39d610 // fadd v16.4s, v16.4s, v25.4s
+	WORD $0x3dc01119 // ldr q25, [x8, #64]
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x3dc01519 // ldr q25, [x8, #80]
+	WORD $0x4e39d652 // fadd v18.4s, v18.4s, v25.4s
 	ADD R9, R8
-	WORD $0x3d800112 // str q18, [x8, #0]
-	WORD $0x3d800513 // str q19, [x8, #16]
-	WORD $0x3d800914 // str q20, [x8, #32]
-	WORD $0x3d800d15 // str q21, [x8, #48]
-	WORD $0x3d801116 // str q22, [x8, #64]
-	WORD $0x3d801517 // str q23, [x8, #80]
+	WORD $0x3dc00119 // ldr q25, [x8, #0]
+	WORD $0x4e39d673 // fadd v19.4s, v19.4s, v25.4s
+	WORD $0x3dc00519 // ldr q25, [x8, #16]
+	WORD $0x4e39d694 // fadd v20.4s, v20.4s, v25.4s
+	WORD $0x3dc00919 // ldr q25, [x8, #32]
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x3dc00d19 // ldr q25, [x8, #48]
+	WORD $0x4e39d6d6 // fadd v22.4s, v22.4s, v25.4s
+	WORD $0x3dc01119 // ldr q25, [x8, #64]
+	WORD $0x4e39d6f7 // fadd v23.4s, v23.4s, v25.4s
+	WORD $0x3dc01519 // ldr q25, [x8, #80]
+	WORD $0x4e39d718 // fadd v24.4s, v24.4s, v25.4s
+
+skip11:
+	ADD $80, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BLE skip12
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+
+skip12:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800101 // str q1, [x8, #0]
+	WORD $0x3d800502 // str q2, [x8, #16]
+	WORD $0x3d800903 // str q3, [x8, #32]
+	WORD $0x3d800d04 // str q4, [x8, #48]
+	WORD $0x3d801105 // str q5, [x8, #64]
+	WORD $0x3d801506 // str q6, [x8, #80]
+	ADD R9, R8
+	WORD $0x3d800107 // str q7, [x8, #0]
+	WORD $0x3d800508 // str q8, [x8, #16]
+	WORD $0x3d800909 // str q9, [x8, #32]
+	WORD $0x3d800d0a // str q10, [x8, #48]
+	WORD $0x3d80110b // str q11, [x8, #64]
+	WORD $0x3d80150c // str q12, [x8, #80]
+	ADD R9, R8
+	WORD $0x3d80010d // str q13, [x8, #0]
+	WORD $0x3d80050e // str q14, [x8, #16]
+	WORD $0x3d80090f // str q15, [x8, #32]
+	WORD $0x3d800d10 // str q16, [x8, #48]
+	WORD $0x3d801111 // str q17, [x8, #64]
+	WORD $0x3d801512 // str q18, [x8, #80]
+	ADD R9, R8
+	WORD $0x3d800113 // str q19, [x8, #0]
+	WORD $0x3d800514 // str q20, [x8, #16]
+	WORD $0x3d800915 // str q21, [x8, #32]
+	WORD $0x3d800d16 // str q22, [x8, #48]
+	WORD $0x3d801117 // str q23, [x8, #64]
+	WORD $0x3d801518 // str q24, [x8, #80]
 	ADD $96, R2
 	SUB $6, R6
 
 skip5:
 	CMP $5, R7
-	BNE skip10
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip13
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -2021,69 +2816,40 @@ skip5:
 	WORD $0x4f00e411 // movi v17.16b, #0
 	WORD $0x4f00e412 // movi v18.16b, #0
 	WORD $0x4f00e413 // movi v19.16b, #0
-	ADD $64, R0, R8
-	MOVD (R8), R8
-	CMP $0, R8
-	BNE skip12
-	MOVD (R0), R9
-	ADD R2, R9
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	WORD $0x3dc00120 // ldr q0, [x9, #0]
-	WORD $0x3dc00521 // ldr q1, [x9, #16]
-	WORD $0x3dc00922 // ldr q2, [x9, #32]
-	WORD $0x3dc00d23 // ldr q3, [x9, #48]
-	WORD $0x3dc01124 // ldr q4, [x9, #64]
-	ADD R10, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
-	WORD $0x3dc00927 // ldr q7, [x9, #32]
-	WORD $0x3dc00d28 // ldr q8, [x9, #48]
-	WORD $0x3dc01129 // ldr q9, [x9, #64]
-	ADD R10, R9
-	WORD $0x3dc0012a // ldr q10, [x9, #0]
-	WORD $0x3dc0052b // ldr q11, [x9, #16]
-	WORD $0x3dc0092c // ldr q12, [x9, #32]
-	WORD $0x3dc00d2d // ldr q13, [x9, #48]
-	WORD $0x3dc0112e // ldr q14, [x9, #64]
-	ADD R10, R9
-	WORD $0x3dc0012f // ldr q15, [x9, #0]
-	WORD $0x3dc00530 // ldr q16, [x9, #16]
-	WORD $0x3dc00931 // ldr q17, [x9, #32]
-	WORD $0x3dc00d32 // ldr q18, [x9, #48]
-	WORD $0x3dc01133 // ldr q19, [x9, #64]
-	B done11
-
-skip12:
-	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
-	WORD $0x4ea41c80 // mov v0.16b, v4.16b
-	WORD $0x4ea41c81 // mov v1.16b, v4.16b
-	WORD $0x4ea41c82 // mov v2.16b, v4.16b
-	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-	ADD $4, R8, R9
-	WORD $0x4d40c929 // ld1r {v9.4s}, [x9]
-	WORD $0x4ea91d25 // mov v5.16b, v9.16b
-	WORD $0x4ea91d26 // mov v6.16b, v9.16b
-	WORD $0x4ea91d27 // mov v7.16b, v9.16b
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	ADD $8, R8, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4eae1dca // mov v10.16b, v14.16b
-	WORD $0x4eae1dcb // mov v11.16b, v14.16b
-	WORD $0x4eae1dcc // mov v12.16b, v14.16b
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	ADD $12, R8, R8
-	WORD $0x4d40c913 // ld1r {v19.4s}, [x8]
-	WORD $0x4eb31e6f // mov v15.16b, v19.16b
-	WORD $0x4eb31e70 // mov v16.16b, v19.16b
-	WORD $0x4eb31e71 // mov v17.16b, v19.16b
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-
-done11:
+	WORD $0x4f00e414 // movi v20.16b, #0
 	ADD $72, R0, R8
 	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip14
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	ADD $4, R8, R9
+	WORD $0x4d40c92a // ld1r {v10.4s}, [x9]
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x4eaa1d47 // mov v7.16b, v10.16b
+	WORD $0x4eaa1d48 // mov v8.16b, v10.16b
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	ADD $8, R8, R9
+	WORD $0x4d40c92f // ld1r {v15.4s}, [x9]
+	WORD $0x4eaf1deb // mov v11.16b, v15.16b
+	WORD $0x4eaf1dec // mov v12.16b, v15.16b
+	WORD $0x4eaf1ded // mov v13.16b, v15.16b
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	ADD $12, R8, R8
+	WORD $0x4d40c914 // ld1r {v20.4s}, [x8]
+	WORD $0x4eb41e90 // mov v16.16b, v20.16b
+	WORD $0x4eb41e91 // mov v17.16b, v20.16b
+	WORD $0x4eb41e92 // mov v18.16b, v20.16b
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+
+skip14:
+	ADD $88, R0, R8
+	MOVD (R8), R8
 	ADD R2, R8
-	ADD $80, R0, R9
+	ADD $96, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R10
@@ -2111,85 +2877,499 @@ done11:
 	MUL R11, R10
 	MOVD $0, R11
 	SUB R10, R11
-	CMP $0, R11
-	BGE skip13
+	CMP $-28, R11
+	BGE skip15
 
-loop14:
+loop16:
+	ADD $64, R0, R10
+	MOVD (R10), R10
+	ADD R11, R10
+	ADD R10, R1, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R10, R3, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R10, R4, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R10, R5, R10
+	PRFM (R10), PLDL1KEEP
 	MOVD (R9), R10
 	ADD R8, R10
-	WORD $0x3dc00154 // ldr q20, [x10, #0]
-	WORD $0x3dc00555 // ldr q21, [x10, #16]
-	WORD $0x3dc00956 // ldr q22, [x10, #32]
-	WORD $0x3dc00d57 // ldr q23, [x10, #48]
-	WORD $0x3dc01158 // ldr q24, [x10, #64]
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
 	ADD R11, R1, R10
-	WORD $0x4d40c959 // ld1r {v25.4s}, [x10]
-	WORD $0x4e34cf20 // fmla v0.4s, v25.4s, v20.4s
-	WORD $0x4e35cf21 // fmla v1.4s, v25.4s, v21.4s
-	WORD $0x4e36cf22 // fmla v2.4s, v25.4s, v22.4s
-	WORD $0x4e37cf23 // fmla v3.4s, v25.4s, v23.4s
-	WORD $0x4e38cf24 // fmla v4.4s, v25.4s, v24.4s
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
 	ADD R11, R3, R10
-	WORD $0x4d40c959 // ld1r {v25.4s}, [x10]
-	WORD $0x4e34cf25 // fmla v5.4s, v25.4s, v20.4s
-	WORD $0x4e35cf26 // fmla v6.4s, v25.4s, v21.4s
-	WORD $0x4e36cf27 // fmla v7.4s, v25.4s, v22.4s
-	WORD $0x4e37cf28 // fmla v8.4s, v25.4s, v23.4s
-	WORD $0x4e38cf29 // fmla v9.4s, v25.4s, v24.4s
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
 	ADD R11, R4, R10
-	WORD $0x4d40c959 // ld1r {v25.4s}, [x10]
-	WORD $0x4e34cf2a // fmla v10.4s, v25.4s, v20.4s
-	WORD $0x4e35cf2b // fmla v11.4s, v25.4s, v21.4s
-	WORD $0x4e36cf2c // fmla v12.4s, v25.4s, v22.4s
-	WORD $0x4e37cf2d // fmla v13.4s, v25.4s, v23.4s
-	WORD $0x4e38cf2e // fmla v14.4s, v25.4s, v24.4s
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
 	ADD R11, R5, R10
-	WORD $0x4d40c959 // ld1r {v25.4s}, [x10]
-	WORD $0x4e34cf2f // fmla v15.4s, v25.4s, v20.4s
-	WORD $0x4e35cf30 // fmla v16.4s, v25.4s, v21.4s
-	WORD $0x4e36cf31 // fmla v17.4s, v25.4s, v22.4s
-	WORD $0x4e37cf32 // fmla v18.4s, v25.4s, v23.4s
-	WORD $0x4e38cf33 // fmla v19.4s, v25.4s, v24.4s
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	ADD $8, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	ADD R11, R1, R10
+	ADD $4, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R10
+	ADD $4, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R10
+	ADD $4, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R10
+	ADD $4, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	ADD $16, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	ADD R11, R1, R10
+	ADD $8, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R10
+	ADD $8, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R10
+	ADD $8, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R10
+	ADD $8, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	ADD $24, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	ADD R11, R1, R10
+	ADD $12, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R10
+	ADD $12, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R10
+	ADD $12, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R10
+	ADD $12, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	ADD $32, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	ADD R11, R1, R10
+	ADD $16, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R10
+	ADD $16, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R10
+	ADD $16, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R10
+	ADD $16, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	ADD $40, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	ADD R11, R1, R10
+	ADD $20, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R10
+	ADD $20, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R10
+	ADD $20, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R10
+	ADD $20, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	ADD $48, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	ADD R11, R1, R10
+	ADD $24, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R10
+	ADD $24, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R10
+	ADD $24, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R10
+	ADD $24, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	ADD $56, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	ADD R11, R1, R10
+	ADD $28, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R10
+	ADD $28, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R10
+	ADD $28, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R10
+	ADD $28, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	ADD $64, R9
+	ADD $32, R11
+	CMP $-28, R11
+	BLT loop16
+
+skip15:
+	CMP $0, R11
+	BGE skip17
+
+loop18:
+	MOVD (R9), R10
+	ADD R8, R10
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	ADD R11, R1, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R10
+	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
 	ADD $8, R9
 	ADD $4, R11
 	CMP $0, R11
-	BLT loop14
+	BLT loop18
 
-skip13:
+skip17:
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip19
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
 	MOVD (R9), R9
-	WORD $0x3d800100 // str q0, [x8, #0]
-	WORD $0x3d800501 // str q1, [x8, #16]
-	WORD $0x3d800902 // str q2, [x8, #32]
-	WORD $0x3d800d03 // str q3, [x8, #48]
-	WORD $0x3d801104 // str q4, [x8, #64]
+	WORD $0x3dc00115 // ldr q21, [x8, #0]
+	WORD $0x4e35d421 // fadd v1.4s, v1.4s, v21.4s
+	WORD $0x3dc00515 // ldr q21, [x8, #16]
+	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
+	WORD $0x3dc00915 // ldr q21, [x8, #32]
+	WORD $0x4e35d463 // fadd v3.4s, v3.4s, v21.4s
+	WORD $0x3dc00d15 // ldr q21, [x8, #48]
+	WORD $0x4e35d484 // fadd v4.4s, v4.4s, v21.4s
+	WORD $0x3dc01115 // ldr q21, [x8, #64]
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
 	ADD R9, R8
-	WORD $0x3d800105 // str q5, [x8, #0]
-	WORD $0x3d800506 // str q6, [x8, #16]
-	WORD $0x3d800907 // str q7, [x8, #32]
-	WORD $0x3d800d08 // str q8, [x8, #48]
-	WORD $0x3d801109 // str q9, [x8, #64]
+	WORD $0x3dc00115 // ldr q21, [x8, #0]
+	WORD $0x4e35d4c6 // fadd v6.4s, v6.4s, v21.4s
+	WORD $0x3dc00515 // ldr q21, [x8, #16]
+	WORD $0x4e35d4e7 // fadd v7.4s, v7.4s, v21.4s
+	WORD $0x3dc00915 // ldr q21, [x8, #32]
+	WORD $0x4e35d508 // fadd v8.4s, v8.4s, v21.4s
+	WORD $0x3dc00d15 // ldr q21, [x8, #48]
+	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
+	WORD $0x3dc01115 // ldr q21, [x8, #64]
+	WORD $0x4e35d54a // fadd v10.4s, v10.4s, v21.4s
 	ADD R9, R8
-	WORD $0x3d80010a // str q10, [x8, #0]
-	WORD $0x3d80050b // str q11, [x8, #16]
-	WORD $0x3d80090c // str q12, [x8, #32]
-	WORD $0x3d800d0d // str q13, [x8, #48]
-	WORD $0x3d80110e // str q14, [x8, #64]
+	WORD $0x3dc00115 // ldr q21, [x8, #0]
+	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
+	WORD $0x3dc00515 // ldr q21, [x8, #16]
+	WORD $0x4e35d58c // fadd v12.4s, v12.4s, v21.4s
+	WORD $0x3dc00915 // ldr q21, [x8, #32]
+	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	WORD $0x3dc00d15 // ldr q21, [x8, #48]
+	WORD $0x4e35d5ce // fadd v14.4s, v14.4s, v21.4s
+	WORD $0x3dc01115 // ldr q21, [x8, #64]
+	WORD $0x4e35d5ef // fadd v15.4s, v15.4s, v21.4s
 	ADD R9, R8
-	WORD $0x3d80010f // str q15, [x8, #0]
-	WORD $0x3d800510 // str q16, [x8, #16]
-	WORD $0x3d800911 // str q17, [x8, #32]
-	WORD $0x3d800d12 // str q18, [x8, #48]
-	WORD $0x3d801113 // str q19, [x8, #64]
+	WORD $0x3dc00115 // ldr q21, [x8, #0]
+	WORD $0x4e35d610 // fadd v16.4s, v16.4s, v21.4s
+	WORD $0x3dc00515 // ldr q21, [x8, #16]
+	WORD $0x4e35d631 // fadd v17.4s, v17.4s, v21.4s
+	WORD $0x3dc00915 // ldr q21, [x8, #32]
+	WORD $0x4e35d652 // fadd v18.4s, v18.4s, v21.4s
+	WORD $0x3dc00d15 // ldr q21, [x8, #48]
+	WORD $0x4e35d673 // fadd v19.4s, v19.4s, v21.4s
+	WORD $0x3dc01115 // ldr q21, [x8, #64]
+	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
+
+skip19:
+	ADD $80, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BLE skip20
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+
+skip20:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800101 // str q1, [x8, #0]
+	WORD $0x3d800502 // str q2, [x8, #16]
+	WORD $0x3d800903 // str q3, [x8, #32]
+	WORD $0x3d800d04 // str q4, [x8, #48]
+	WORD $0x3d801105 // str q5, [x8, #64]
+	ADD R9, R8
+	WORD $0x3d800106 // str q6, [x8, #0]
+	WORD $0x3d800507 // str q7, [x8, #16]
+	WORD $0x3d800908 // str q8, [x8, #32]
+	WORD $0x3d800d09 // str q9, [x8, #48]
+	WORD $0x3d80110a // str q10, [x8, #64]
+	ADD R9, R8
+	WORD $0x3d80010b // str q11, [x8, #0]
+	WORD $0x3d80050c // str q12, [x8, #16]
+	WORD $0x3d80090d // str q13, [x8, #32]
+	WORD $0x3d800d0e // str q14, [x8, #48]
+	WORD $0x3d80110f // str q15, [x8, #64]
+	ADD R9, R8
+	WORD $0x3d800110 // str q16, [x8, #0]
+	WORD $0x3d800511 // str q17, [x8, #16]
+	WORD $0x3d800912 // str q18, [x8, #32]
+	WORD $0x3d800d13 // str q19, [x8, #48]
+	WORD $0x3d801114 // str q20, [x8, #64]
 	ADD $80, R2
 	SUB $5, R6
 
-skip10:
+skip13:
 	CMP $4, R7
-	BNE skip15
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip21
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -2205,208 +3385,36 @@ skip10:
 	WORD $0x4f00e40d // movi v13.16b, #0
 	WORD $0x4f00e40e // movi v14.16b, #0
 	WORD $0x4f00e40f // movi v15.16b, #0
-	ADD $64, R0, R8
-	MOVD (R8), R8
-	CMP $0, R8
-	BNE skip17
-	MOVD (R0), R9
-	ADD R2, R9
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	WORD $0x3dc00120 // ldr q0, [x9, #0]
-	WORD $0x3dc00521 // ldr q1, [x9, #16]
-	WORD $0x3dc00922 // ldr q2, [x9, #32]
-	WORD $0x3dc00d23 // ldr q3, [x9, #48]
-	ADD R10, R9
-	WORD $0x3dc00124 // ldr q4, [x9, #0]
-	WORD $0x3dc00525 // ldr q5, [x9, #16]
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
-	WORD $0x3dc00d27 // ldr q7, [x9, #48]
-	ADD R10, R9
-	WORD $0x3dc00128 // ldr q8, [x9, #0]
-	WORD $0x3dc00529 // ldr q9, [x9, #16]
-	WORD $0x3dc0092a // ldr q10, [x9, #32]
-	WORD $0x3dc00d2b // ldr q11, [x9, #48]
-	ADD R10, R9
-	WORD $0x3dc0012c // ldr q12, [x9, #0]
-	WORD $0x3dc0052d // ldr q13, [x9, #16]
-	WORD $0x3dc0092e // ldr q14, [x9, #32]
-	WORD $0x3dc00d2f // ldr q15, [x9, #48]
-	B done16
-
-skip17:
-	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $4, R8, R9
-	WORD $0x4d40c927 // ld1r {v7.4s}, [x9]
-	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	ADD $8, R8, R9
-	WORD $0x4d40c92b // ld1r {v11.4s}, [x9]
-	WORD $0x4eab1d68 // mov v8.16b, v11.16b
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	ADD $12, R8, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4eaf1dec // mov v12.16b, v15.16b
-	WORD $0x4eaf1ded // mov v13.16b, v15.16b
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-
-done16:
+	WORD $0x4f00e410 // movi v16.16b, #0
 	ADD $72, R0, R8
 	MOVD (R8), R8
-	ADD R2, R8
-	ADD $80, R0, R9
-	MOVD (R9), R9
-	PRFM (R8), PLDL1KEEP
-	ADD R9, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R9, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R9, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $24, R0, R8
-	MOVD (R8), R8
-	ADD R2, R8
-	ADD $32, R0, R9
-	MOVD (R9), R9
-	ADD $40, R0, R10
-	MOVD (R10), R10
-	MOVD $4, R11
-	MUL R11, R10
-	MOVD $0, R11
-	SUB R10, R11
-	CMP $0, R11
-	BGE skip18
-
-loop19:
-	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc00150 // ldr q16, [x10, #0]
-	WORD $0x3dc00551 // ldr q17, [x10, #16]
-	WORD $0x3dc00952 // ldr q18, [x10, #32]
-	WORD $0x3dc00d53 // ldr q19, [x10, #48]
-	ADD R11, R1, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
-	ADD R11, R3, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
-	ADD R11, R4, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	ADD R11, R5, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
-	ADD $8, R9
-	ADD $4, R11
-	CMP $0, R11
-	BLT loop19
-
-skip18:
-	MOVD (R0), R8
-	ADD R2, R8
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	WORD $0x3d800100 // str q0, [x8, #0]
-	WORD $0x3d800501 // str q1, [x8, #16]
-	WORD $0x3d800902 // str q2, [x8, #32]
-	WORD $0x3d800d03 // str q3, [x8, #48]
-	ADD R9, R8
-	WORD $0x3d800104 // str q4, [x8, #0]
-	WORD $0x3d800505 // str q5, [x8, #16]
-	WORD $0x3d800906 // str q6, [x8, #32]
-	WORD $0x3d800d07 // str q7, [x8, #48]
-	ADD R9, R8
-	WORD $0x3d800108 // str q8, [x8, #0]
-	WORD $0x3d800509 // str q9, [x8, #16]
-	WORD $0x3d80090a // str q10, [x8, #32]
-	WORD $0x3d800d0b // str q11, [x8, #48]
-	ADD R9, R8
-	WORD $0x3d80010c // str q12, [x8, #0]
-	WORD $0x3d80050d // str q13, [x8, #16]
-	WORD $0x3d80090e // str q14, [x8, #32]
-	WORD $0x3d800d0f // str q15, [x8, #48]
-	ADD $64, R2
-	SUB $4, R6
-
-skip15:
-	CMP $3, R7
-	BNE skip20
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x4f00e40b // movi v11.16b, #0
-	ADD $64, R0, R8
-	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip22
-	MOVD (R0), R9
-	ADD R2, R9
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	WORD $0x3dc00120 // ldr q0, [x9, #0]
-	WORD $0x3dc00521 // ldr q1, [x9, #16]
-	WORD $0x3dc00922 // ldr q2, [x9, #32]
-	ADD R10, R9
-	WORD $0x3dc00123 // ldr q3, [x9, #0]
-	WORD $0x3dc00524 // ldr q4, [x9, #16]
-	WORD $0x3dc00925 // ldr q5, [x9, #32]
-	ADD R10, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
-	WORD $0x3dc00928 // ldr q8, [x9, #32]
-	ADD R10, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
-	WORD $0x3dc0052a // ldr q10, [x9, #16]
-	WORD $0x3dc0092b // ldr q11, [x9, #32]
-	B done21
-
-skip22:
-	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	BEQ skip22
+	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 	ADD $4, R8, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $8, R8, R9
 	WORD $0x4d40c928 // ld1r {v8.4s}, [x9]
+	WORD $0x4ea81d05 // mov v5.16b, v8.16b
 	WORD $0x4ea81d06 // mov v6.16b, v8.16b
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	ADD $8, R8, R9
+	WORD $0x4d40c92c // ld1r {v12.4s}, [x9]
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	WORD $0x4eac1d8a // mov v10.16b, v12.16b
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	ADD $12, R8, R8
-	WORD $0x4d40c90b // ld1r {v11.4s}, [x8]
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
+	WORD $0x4eb01e0d // mov v13.16b, v16.16b
+	WORD $0x4eb01e0e // mov v14.16b, v16.16b
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 
-done21:
-	ADD $72, R0, R8
+skip22:
+	ADD $88, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $80, R0, R9
+	ADD $96, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
@@ -2432,61 +3440,136 @@ done21:
 loop24:
 	MOVD (R9), R10
 	ADD R8, R10
-	WORD $0x3dc0014c // ldr q12, [x10, #0]
-	WORD $0x3dc0054d // ldr q13, [x10, #16]
-	WORD $0x3dc0094e // ldr q14, [x10, #32]
+	WORD $0x3dc00151 // ldr q17, [x10, #0]
+	WORD $0x3dc00552 // ldr q18, [x10, #16]
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x3dc00d54 // ldr q20, [x10, #48]
 	ADD R11, R1, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	WORD $0x4d40c955 // ld1r {v21.4s}, [x10]
+	WORD $0x4e31cea1 // fmla v1.4s, v21.4s, v17.4s
+	WORD $0x4e32cea2 // fmla v2.4s, v21.4s, v18.4s
+	WORD $0x4e33cea3 // fmla v3.4s, v21.4s, v19.4s
+	WORD $0x4e34cea4 // fmla v4.4s, v21.4s, v20.4s
 	ADD R11, R3, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4d40c955 // ld1r {v21.4s}, [x10]
+	WORD $0x4e31cea5 // fmla v5.4s, v21.4s, v17.4s
+	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
+	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
+	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
 	ADD R11, R4, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
+	WORD $0x4d40c955 // ld1r {v21.4s}, [x10]
+	WORD $0x4e31cea9 // fmla v9.4s, v21.4s, v17.4s
+	WORD $0x4e32ceaa // fmla v10.4s, v21.4s, v18.4s
+	WORD $0x4e33ceab // fmla v11.4s, v21.4s, v19.4s
+	WORD $0x4e34ceac // fmla v12.4s, v21.4s, v20.4s
 	ADD R11, R5, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
+	WORD $0x4d40c955 // ld1r {v21.4s}, [x10]
+	WORD $0x4e31cead // fmla v13.4s, v21.4s, v17.4s
+	WORD $0x4e32ceae // fmla v14.4s, v21.4s, v18.4s
+	WORD $0x4e33ceaf // fmla v15.4s, v21.4s, v19.4s
+	WORD $0x4e34ceb0 // fmla v16.4s, v21.4s, v20.4s
 	ADD $8, R9
 	ADD $4, R11
 	CMP $0, R11
 	BLT loop24
 
 skip23:
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip25
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
 	MOVD (R9), R9
-	WORD $0x3d800100 // str q0, [x8, #0]
-	WORD $0x3d800501 // str q1, [x8, #16]
-	WORD $0x3d800902 // str q2, [x8, #32]
+	WORD $0x3dc00111 // ldr q17, [x8, #0]
+	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	WORD $0x3dc00511 // ldr q17, [x8, #16]
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	WORD $0x3dc00911 // ldr q17, [x8, #32]
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	WORD $0x3dc00d11 // ldr q17, [x8, #48]
+	WORD $0x4e31d484 // fadd v4.4s, v4.4s, v17.4s
 	ADD R9, R8
-	WORD $0x3d800103 // str q3, [x8, #0]
-	WORD $0x3d800504 // str q4, [x8, #16]
-	WORD $0x3d800905 // str q5, [x8, #32]
+	WORD $0x3dc00111 // ldr q17, [x8, #0]
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	WORD $0x3dc00511 // ldr q17, [x8, #16]
+	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
+	WORD $0x3dc00911 // ldr q17, [x8, #32]
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	WORD $0x3dc00d11 // ldr q17, [x8, #48]
+	WORD $0x4e31d508 // fadd v8.4s, v8.4s, v17.4s
 	ADD R9, R8
-	WORD $0x3d800106 // str q6, [x8, #0]
-	WORD $0x3d800507 // str q7, [x8, #16]
-	WORD $0x3d800908 // str q8, [x8, #32]
+	WORD $0x3dc00111 // ldr q17, [x8, #0]
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x3dc00511 // ldr q17, [x8, #16]
+	WORD $0x4e31d54a // fadd v10.4s, v10.4s, v17.4s
+	WORD $0x3dc00911 // ldr q17, [x8, #32]
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x3dc00d11 // ldr q17, [x8, #48]
+	WORD $0x4e31d58c // fadd v12.4s, v12.4s, v17.4s
+	ADD R9, R8
+	WORD $0x3dc00111 // ldr q17, [x8, #0]
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	WORD $0x3dc00511 // ldr q17, [x8, #16]
+	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
+	WORD $0x3dc00911 // ldr q17, [x8, #32]
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	WORD $0x3dc00d11 // ldr q17, [x8, #48]
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+
+skip25:
+	ADD $80, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BLE skip26
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+
+skip26:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800101 // str q1, [x8, #0]
+	WORD $0x3d800502 // str q2, [x8, #16]
+	WORD $0x3d800903 // str q3, [x8, #32]
+	WORD $0x3d800d04 // str q4, [x8, #48]
+	ADD R9, R8
+	WORD $0x3d800105 // str q5, [x8, #0]
+	WORD $0x3d800506 // str q6, [x8, #16]
+	WORD $0x3d800907 // str q7, [x8, #32]
+	WORD $0x3d800d08 // str q8, [x8, #48]
 	ADD R9, R8
 	WORD $0x3d800109 // str q9, [x8, #0]
 	WORD $0x3d80050a // str q10, [x8, #16]
 	WORD $0x3d80090b // str q11, [x8, #32]
-	ADD $48, R2
-	SUB $3, R6
+	WORD $0x3d800d0c // str q12, [x8, #48]
+	ADD R9, R8
+	WORD $0x3d80010d // str q13, [x8, #0]
+	WORD $0x3d80050e // str q14, [x8, #16]
+	WORD $0x3d80090f // str q15, [x8, #32]
+	WORD $0x3d800d10 // str q16, [x8, #48]
+	ADD $64, R2
+	SUB $4, R6
 
-skip20:
-	CMP $2, R7
-	BNE skip25
-	WORD $0x4f00e400 // movi v0.16b, #0
+skip21:
+	CMP $3, R7
+	BNE skip27
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -2494,45 +3577,36 @@ skip20:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R8
-	MOVD (R8), R8
-	CMP $0, R8
-	BNE skip27
-	MOVD (R0), R9
-	ADD R2, R9
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	WORD $0x3dc00120 // ldr q0, [x9, #0]
-	WORD $0x3dc00521 // ldr q1, [x9, #16]
-	ADD R10, R9
-	WORD $0x3dc00122 // ldr q2, [x9, #0]
-	WORD $0x3dc00523 // ldr q3, [x9, #16]
-	ADD R10, R9
-	WORD $0x3dc00124 // ldr q4, [x9, #0]
-	WORD $0x3dc00525 // ldr q5, [x9, #16]
-	ADD R10, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
-	B done26
-
-skip27:
-	WORD $0x4d40c901 // ld1r {v1.4s}, [x8]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	ADD $4, R8, R9
-	WORD $0x4d40c923 // ld1r {v3.4s}, [x9]
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $8, R8, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $12, R8, R8
-	WORD $0x4d40c907 // ld1r {v7.4s}, [x8]
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-
-done26:
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
 	ADD $72, R0, R8
 	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip28
+	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	ADD $4, R8, R9
+	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	ADD $8, R8, R9
+	WORD $0x4d40c929 // ld1r {v9.4s}, [x9]
+	WORD $0x4ea91d27 // mov v7.16b, v9.16b
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	ADD $12, R8, R8
+	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
+	WORD $0x4eac1d8a // mov v10.16b, v12.16b
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+
+skip28:
+	ADD $88, R0, R8
+	MOVD (R8), R8
 	ADD R2, R8
-	ADD $80, R0, R9
+	ADD $96, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
@@ -2553,91 +3627,283 @@ done26:
 	MOVD $0, R11
 	SUB R10, R11
 	CMP $0, R11
-	BGE skip28
+	BGE skip29
 
-loop29:
+loop30:
 	MOVD (R9), R10
 	ADD R8, R10
-	WORD $0x3dc00148 // ldr q8, [x10, #0]
-	WORD $0x3dc00549 // ldr q9, [x10, #16]
+	WORD $0x3dc0014d // ldr q13, [x10, #0]
+	WORD $0x3dc0054e // ldr q14, [x10, #16]
+	WORD $0x3dc0094f // ldr q15, [x10, #32]
 	ADD R11, R1, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
 	ADD R11, R3, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
+	WORD $0x4e2dce04 // fmla v4.4s, v16.4s, v13.4s
+	WORD $0x4e2ece05 // fmla v5.4s, v16.4s, v14.4s
+	WORD $0x4e2fce06 // fmla v6.4s, v16.4s, v15.4s
 	ADD R11, R4, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
+	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
+	WORD $0x4e2dce07 // fmla v7.4s, v16.4s, v13.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2fce09 // fmla v9.4s, v16.4s, v15.4s
 	ADD R11, R5, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
+	WORD $0x4e2dce0a // fmla v10.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0b // fmla v11.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0c // fmla v12.4s, v16.4s, v15.4s
 	ADD $8, R9
 	ADD $4, R11
 	CMP $0, R11
-	BLT loop29
+	BLT loop30
 
-skip28:
+skip29:
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip31
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
 	MOVD (R9), R9
-	WORD $0x3d800100 // str q0, [x8, #0]
-	WORD $0x3d800501 // str q1, [x8, #16]
+	WORD $0x3dc0010d // ldr q13, [x8, #0]
+	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
+	WORD $0x3dc0050d // ldr q13, [x8, #16]
+	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
+	WORD $0x3dc0090d // ldr q13, [x8, #32]
+	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
 	ADD R9, R8
-	WORD $0x3d800102 // str q2, [x8, #0]
-	WORD $0x3d800503 // str q3, [x8, #16]
+	WORD $0x3dc0010d // ldr q13, [x8, #0]
+	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
+	WORD $0x3dc0050d // ldr q13, [x8, #16]
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x3dc0090d // ldr q13, [x8, #32]
+	WORD $0x4e2dd4c6 // fadd v6.4s, v6.4s, v13.4s
+	ADD R9, R8
+	WORD $0x3dc0010d // ldr q13, [x8, #0]
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
+	WORD $0x3dc0050d // ldr q13, [x8, #16]
+	WORD $0x4e2dd508 // fadd v8.4s, v8.4s, v13.4s
+	WORD $0x3dc0090d // ldr q13, [x8, #32]
+	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
+	ADD R9, R8
+	WORD $0x3dc0010d // ldr q13, [x8, #0]
+	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
+	WORD $0x3dc0050d // ldr q13, [x8, #16]
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	WORD $0x3dc0090d // ldr q13, [x8, #32]
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+
+skip31:
+	ADD $80, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BLE skip32
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+
+skip32:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800101 // str q1, [x8, #0]
+	WORD $0x3d800502 // str q2, [x8, #16]
+	WORD $0x3d800903 // str q3, [x8, #32]
 	ADD R9, R8
 	WORD $0x3d800104 // str q4, [x8, #0]
 	WORD $0x3d800505 // str q5, [x8, #16]
+	WORD $0x3d800906 // str q6, [x8, #32]
 	ADD R9, R8
-	WORD $0x3d800106 // str q6, [x8, #0]
-	WORD $0x3d800507 // str q7, [x8, #16]
-	ADD $32, R2
-	SUB $2, R6
+	WORD $0x3d800107 // str q7, [x8, #0]
+	WORD $0x3d800508 // str q8, [x8, #16]
+	WORD $0x3d800909 // str q9, [x8, #32]
+	ADD R9, R8
+	WORD $0x3d80010a // str q10, [x8, #0]
+	WORD $0x3d80050b // str q11, [x8, #16]
+	WORD $0x3d80090c // str q12, [x8, #32]
+	ADD $48, R2
+	SUB $3, R6
 
-skip25:
-	CMP $1, R7
-	BNE skip30
-	WORD $0x4f00e400 // movi v0.16b, #0
+skip27:
+	CMP $2, R7
+	BNE skip33
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R7
-	MOVD (R7), R7
-	CMP $0, R7
-	BNE skip32
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip34
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	ADD $4, R8, R9
+	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+	ADD $8, R8, R9
+	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	ADD $12, R8, R8
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+
+skip34:
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $96, R0, R9
+	MOVD (R9), R9
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $24, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $32, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	MOVD $4, R11
+	MUL R11, R10
+	MOVD $0, R11
+	SUB R10, R11
+	CMP $0, R11
+	BGE skip35
+
+loop36:
+	MOVD (R9), R10
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	WORD $0x3dc0054a // ldr q10, [x10, #16]
+	ADD R11, R1, R10
+	WORD $0x4d40c94b // ld1r {v11.4s}, [x10]
+	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
+	ADD R11, R3, R10
+	WORD $0x4d40c94b // ld1r {v11.4s}, [x10]
+	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	ADD R11, R4, R10
+	WORD $0x4d40c94b // ld1r {v11.4s}, [x10]
+	WORD $0x4e29cd65 // fmla v5.4s, v11.4s, v9.4s
+	WORD $0x4e2acd66 // fmla v6.4s, v11.4s, v10.4s
+	ADD R11, R5, R10
+	WORD $0x4d40c94b // ld1r {v11.4s}, [x10]
+	WORD $0x4e29cd67 // fmla v7.4s, v11.4s, v9.4s
+	WORD $0x4e2acd68 // fmla v8.4s, v11.4s, v10.4s
+	ADD $8, R9
+	ADD $4, R11
+	CMP $0, R11
+	BLT loop36
+
+skip35:
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip37
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
 	MOVD (R9), R9
-	WORD $0x3dc00100 // ldr q0, [x8, #0]
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x3dc00509 // ldr q9, [x8, #16]
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	ADD R9, R8
-	WORD $0x3dc00101 // ldr q1, [x8, #0]
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	WORD $0x3dc00509 // ldr q9, [x8, #16]
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
 	ADD R9, R8
-	WORD $0x3dc00102 // ldr q2, [x8, #0]
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x3dc00509 // ldr q9, [x8, #16]
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
 	ADD R9, R8
-	WORD $0x3dc00103 // ldr q3, [x8, #0]
-	B done31
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x3dc00509 // ldr q9, [x8, #16]
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 
-skip32:
-	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	ADD $4, R7, R8
-	WORD $0x4d40c901 // ld1r {v1.4s}, [x8]
-	ADD $8, R7, R8
-	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
-	ADD $12, R7, R7
-	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
+skip37:
+	ADD $80, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BLE skip38
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
 
-done31:
+skip38:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800101 // str q1, [x8, #0]
+	WORD $0x3d800502 // str q2, [x8, #16]
+	ADD R9, R8
+	WORD $0x3d800103 // str q3, [x8, #0]
+	WORD $0x3d800504 // str q4, [x8, #16]
+	ADD R9, R8
+	WORD $0x3d800105 // str q5, [x8, #0]
+	WORD $0x3d800506 // str q6, [x8, #16]
+	ADD R9, R8
+	WORD $0x3d800107 // str q7, [x8, #0]
+	WORD $0x3d800508 // str q8, [x8, #16]
+	ADD $32, R2
+	SUB $2, R6
+
+skip33:
+	CMP $1, R7
+	BNE skip39
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
 	ADD $72, R0, R7
 	MOVD (R7), R7
+	CMP $0, R7
+	BEQ skip40
+	WORD $0x4d40c8e1 // ld1r {v1.4s}, [x7]
+	ADD $4, R7, R8
+	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
+	ADD $8, R7, R8
+	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
+	ADD $12, R7, R7
+	WORD $0x4d40c8e4 // ld1r {v4.4s}, [x7]
+
+skip40:
+	ADD $88, R0, R7
+	MOVD (R7), R7
 	ADD R2, R7
-	ADD $80, R0, R8
+	ADD $96, R0, R8
 	MOVD (R8), R8
 	PRFM (R7), PLDL1KEEP
 	ADD R8, R7
@@ -2658,45 +3924,76 @@ done31:
 	MOVD $0, R10
 	SUB R9, R10
 	CMP $0, R10
-	BGE skip33
+	BGE skip41
 
-loop34:
+loop42:
 	MOVD (R8), R9
 	ADD R7, R9
-	WORD $0x3dc00124 // ldr q4, [x9, #0]
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	ADD R10, R1, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
-	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
 	ADD R10, R3, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
+	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
 	ADD R10, R4, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
+	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
 	ADD R10, R5, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
-	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
+	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
 	ADD $8, R8
 	ADD $4, R10
 	CMP $0, R10
-	BLT loop34
+	BLT loop42
 
-skip33:
+skip41:
+	ADD $72, R0, R7
+	MOVD (R7), R7
+	CMP $0, R7
+	BNE skip43
 	MOVD (R0), R7
 	ADD R2, R7
 	ADD $8, R0, R8
 	MOVD (R8), R8
-	WORD $0x3d8000e0 // str q0, [x7, #0]
+	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	ADD R8, R7
+	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	ADD R8, R7
+	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	ADD R8, R7
+	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+
+skip43:
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	CMP $0, R7
+	BLE skip44
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+
+skip44:
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
 	WORD $0x3d8000e1 // str q1, [x7, #0]
 	ADD R8, R7
 	WORD $0x3d8000e2 // str q2, [x7, #0]
 	ADD R8, R7
 	WORD $0x3d8000e3 // str q3, [x7, #0]
+	ADD R8, R7
+	WORD $0x3d8000e4 // str q4, [x7, #0]
 	ADD $16, R2
 	SUB $1, R6
 
-skip30:
+skip39:
 	CMP $0, R6
 	BGT loop2
 
@@ -2705,6 +4002,7 @@ skip1:
 
 // func weigh6F32NEON(strip unsafe.Pointer)
 TEXT ·weigh6F32NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD strip+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
@@ -2757,7 +4055,6 @@ skip4:
 skip3:
 	CMP $4, R9
 	BNE skip5
-	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -2781,81 +4078,46 @@ skip3:
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	ADD $64, R0, R10
-	MOVD (R10), R10
-	CMP $0, R10
-	BNE skip7
-	MOVD (R0), R11
-	ADD R2, R11
-	ADD $8, R0, R12
-	MOVD (R12), R12
-	WORD $0x3dc00160 // ldr q0, [x11, #0]
-	WORD $0x3dc00561 // ldr q1, [x11, #16]
-	WORD $0x3dc00962 // ldr q2, [x11, #32]
-	WORD $0x3dc00d63 // ldr q3, [x11, #48]
-	ADD R12, R11
-	WORD $0x3dc00164 // ldr q4, [x11, #0]
-	WORD $0x3dc00565 // ldr q5, [x11, #16]
-	WORD $0x3dc00966 // ldr q6, [x11, #32]
-	WORD $0x3dc00d67 // ldr q7, [x11, #48]
-	ADD R12, R11
-	WORD $0x3dc00168 // ldr q8, [x11, #0]
-	WORD $0x3dc00569 // ldr q9, [x11, #16]
-	WORD $0x3dc0096a // ldr q10, [x11, #32]
-	WORD $0x3dc00d6b // ldr q11, [x11, #48]
-	ADD R12, R11
-	WORD $0x3dc0016c // ldr q12, [x11, #0]
-	WORD $0x3dc0056d // ldr q13, [x11, #16]
-	WORD $0x3dc0096e // ldr q14, [x11, #32]
-	WORD $0x3dc00d6f // ldr q15, [x11, #48]
-	ADD R12, R11
-	WORD $0x3dc00170 // ldr q16, [x11, #0]
-	WORD $0x3dc00571 // ldr q17, [x11, #16]
-	WORD $0x3dc00972 // ldr q18, [x11, #32]
-	WORD $0x3dc00d73 // ldr q19, [x11, #48]
-	ADD R12, R11
-	WORD $0x3dc00174 // ldr q20, [x11, #0]
-	WORD $0x3dc00575 // ldr q21, [x11, #16]
-	WORD $0x3dc00976 // ldr q22, [x11, #32]
-	WORD $0x3dc00d77 // ldr q23, [x11, #48]
-	B done6
-
-skip7:
-	WORD $0x4d40c943 // ld1r {v3.4s}, [x10]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $4, R10, R11
-	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
-	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	ADD $8, R10, R11
-	WORD $0x4d40c96b // ld1r {v11.4s}, [x11]
-	WORD $0x4eab1d68 // mov v8.16b, v11.16b
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	ADD $12, R10, R11
-	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
-	WORD $0x4eaf1dec // mov v12.16b, v15.16b
-	WORD $0x4eaf1ded // mov v13.16b, v15.16b
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	ADD $16, R10, R11
-	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
-	WORD $0x4eb31e70 // mov v16.16b, v19.16b
-	WORD $0x4eb31e71 // mov v17.16b, v19.16b
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	ADD $20, R10, R10
-	WORD $0x4d40c957 // ld1r {v23.4s}, [x10]
-	WORD $0x4eb71ef4 // mov v20.16b, v23.16b
-	WORD $0x4eb71ef5 // mov v21.16b, v23.16b
-	WORD $0x4eb71ef6 // mov v22.16b, v23.16b
-
-done6:
+	WORD $0x4f00e418 // movi v24.16b, #0
 	ADD $72, R0, R10
 	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip6
+	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+	ADD $4, R10, R11
+	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
+	WORD $0x4ea81d05 // mov v5.16b, v8.16b
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	ADD $8, R10, R11
+	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	WORD $0x4eac1d8a // mov v10.16b, v12.16b
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	ADD $12, R10, R11
+	WORD $0x4d40c970 // ld1r {v16.4s}, [x11]
+	WORD $0x4eb01e0d // mov v13.16b, v16.16b
+	WORD $0x4eb01e0e // mov v14.16b, v16.16b
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	ADD $16, R10, R11
+	WORD $0x4d40c974 // ld1r {v20.4s}, [x11]
+	WORD $0x4eb41e91 // mov v17.16b, v20.16b
+	WORD $0x4eb41e92 // mov v18.16b, v20.16b
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	ADD $20, R10, R10
+	WORD $0x4d40c958 // ld1r {v24.4s}, [x10]
+	WORD $0x4eb81f15 // mov v21.16b, v24.16b
+	WORD $0x4eb81f16 // mov v22.16b, v24.16b
+	WORD $0x4eb81f17 // mov v23.16b, v24.16b
+
+skip6:
+	ADD $88, R0, R10
+	MOVD (R10), R10
 	ADD R2, R10
-	ADD $80, R0, R11
+	ADD $96, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -2879,98 +4141,600 @@ done6:
 	MUL R13, R12
 	MOVD $0, R13
 	SUB R12, R13
-	CMP $0, R13
-	BGE skip8
+	CMP $-28, R13
+	BGE skip7
 
-loop9:
+loop8:
+	ADD $64, R0, R12
+	MOVD (R12), R12
+	ADD R13, R12
+	ADD R12, R1, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R3, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R4, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R5, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R6, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R7, R12
+	PRFM (R12), PLDL1KEEP
 	MOVD (R11), R12
 	ADD R10, R12
-	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0x3dc00599 // ldr q25, [x12, #16]
-	WORD $0x3dc0099a // ldr q26, [x12, #32]
-	WORD $0x3dc00d9b // ldr q27, [x12, #48]
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
 	ADD R13, R1, R12
-	WORD $0x4d40c99c // ld1r {v28.4s}, [x12]
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
-	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa1 // fmla v1.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa2 // fmla v2.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa3 // fmla v3.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa4 // fmla v4.4s, v29.4s, v28.4s
 	ADD R13, R3, R12
-	WORD $0x4d40c99c // ld1r {v28.4s}, [x12]
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
-	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa5 // fmla v5.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa6 // fmla v6.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa7 // fmla v7.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa8 // fmla v8.4s, v29.4s, v28.4s
 	ADD R13, R4, R12
-	WORD $0x4d40c99c // ld1r {v28.4s}, [x12]
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa9 // fmla v9.4s, v29.4s, v25.4s
+	WORD $0x4e3acfaa // fmla v10.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfab // fmla v11.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfac // fmla v12.4s, v29.4s, v28.4s
 	ADD R13, R5, R12
-	WORD $0x4d40c99c // ld1r {v28.4s}, [x12]
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfad // fmla v13.4s, v29.4s, v25.4s
+	WORD $0x4e3acfae // fmla v14.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfaf // fmla v15.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb0 // fmla v16.4s, v29.4s, v28.4s
 	ADD R13, R6, R12
-	WORD $0x4d40c99c // ld1r {v28.4s}, [x12]
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
-	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb1 // fmla v17.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb2 // fmla v18.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb3 // fmla v19.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb4 // fmla v20.4s, v29.4s, v28.4s
 	ADD R13, R7, R12
-	WORD $0x4d40c99c // ld1r {v28.4s}, [x12]
-	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
-	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
-	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb5 // fmla v21.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb6 // fmla v22.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb7 // fmla v23.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb8 // fmla v24.4s, v29.4s, v28.4s
+	ADD $8, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	ADD R13, R1, R12
+	ADD $4, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa1 // fmla v1.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa2 // fmla v2.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa3 // fmla v3.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa4 // fmla v4.4s, v29.4s, v28.4s
+	ADD R13, R3, R12
+	ADD $4, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa5 // fmla v5.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa6 // fmla v6.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa7 // fmla v7.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa8 // fmla v8.4s, v29.4s, v28.4s
+	ADD R13, R4, R12
+	ADD $4, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa9 // fmla v9.4s, v29.4s, v25.4s
+	WORD $0x4e3acfaa // fmla v10.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfab // fmla v11.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfac // fmla v12.4s, v29.4s, v28.4s
+	ADD R13, R5, R12
+	ADD $4, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfad // fmla v13.4s, v29.4s, v25.4s
+	WORD $0x4e3acfae // fmla v14.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfaf // fmla v15.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb0 // fmla v16.4s, v29.4s, v28.4s
+	ADD R13, R6, R12
+	ADD $4, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb1 // fmla v17.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb2 // fmla v18.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb3 // fmla v19.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb4 // fmla v20.4s, v29.4s, v28.4s
+	ADD R13, R7, R12
+	ADD $4, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb5 // fmla v21.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb6 // fmla v22.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb7 // fmla v23.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb8 // fmla v24.4s, v29.4s, v28.4s
+	ADD $16, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	ADD R13, R1, R12
+	ADD $8, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa1 // fmla v1.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa2 // fmla v2.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa3 // fmla v3.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa4 // fmla v4.4s, v29.4s, v28.4s
+	ADD R13, R3, R12
+	ADD $8, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa5 // fmla v5.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa6 // fmla v6.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa7 // fmla v7.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa8 // fmla v8.4s, v29.4s, v28.4s
+	ADD R13, R4, R12
+	ADD $8, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa9 // fmla v9.4s, v29.4s, v25.4s
+	WORD $0x4e3acfaa // fmla v10.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfab // fmla v11.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfac // fmla v12.4s, v29.4s, v28.4s
+	ADD R13, R5, R12
+	ADD $8, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfad // fmla v13.4s, v29.4s, v25.4s
+	WORD $0x4e3acfae // fmla v14.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfaf // fmla v15.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb0 // fmla v16.4s, v29.4s, v28.4s
+	ADD R13, R6, R12
+	ADD $8, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb1 // fmla v17.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb2 // fmla v18.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb3 // fmla v19.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb4 // fmla v20.4s, v29.4s, v28.4s
+	ADD R13, R7, R12
+	ADD $8, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb5 // fmla v21.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb6 // fmla v22.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb7 // fmla v23.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb8 // fmla v24.4s, v29.4s, v28.4s
+	ADD $24, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	ADD R13, R1, R12
+	ADD $12, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa1 // fmla v1.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa2 // fmla v2.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa3 // fmla v3.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa4 // fmla v4.4s, v29.4s, v28.4s
+	ADD R13, R3, R12
+	ADD $12, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa5 // fmla v5.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa6 // fmla v6.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa7 // fmla v7.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa8 // fmla v8.4s, v29.4s, v28.4s
+	ADD R13, R4, R12
+	ADD $12, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa9 // fmla v9.4s, v29.4s, v25.4s
+	WORD $0x4e3acfaa // fmla v10.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfab // fmla v11.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfac // fmla v12.4s, v29.4s, v28.4s
+	ADD R13, R5, R12
+	ADD $12, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfad // fmla v13.4s, v29.4s, v25.4s
+	WORD $0x4e3acfae // fmla v14.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfaf // fmla v15.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb0 // fmla v16.4s, v29.4s, v28.4s
+	ADD R13, R6, R12
+	ADD $12, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb1 // fmla v17.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb2 // fmla v18.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb3 // fmla v19.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb4 // fmla v20.4s, v29.4s, v28.4s
+	ADD R13, R7, R12
+	ADD $12, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb5 // fmla v21.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb6 // fmla v22.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb7 // fmla v23.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb8 // fmla v24.4s, v29.4s, v28.4s
+	ADD $32, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	ADD R13, R1, R12
+	ADD $16, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa1 // fmla v1.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa2 // fmla v2.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa3 // fmla v3.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa4 // fmla v4.4s, v29.4s, v28.4s
+	ADD R13, R3, R12
+	ADD $16, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa5 // fmla v5.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa6 // fmla v6.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa7 // fmla v7.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa8 // fmla v8.4s, v29.4s, v28.4s
+	ADD R13, R4, R12
+	ADD $16, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa9 // fmla v9.4s, v29.4s, v25.4s
+	WORD $0x4e3acfaa // fmla v10.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfab // fmla v11.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfac // fmla v12.4s, v29.4s, v28.4s
+	ADD R13, R5, R12
+	ADD $16, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfad // fmla v13.4s, v29.4s, v25.4s
+	WORD $0x4e3acfae // fmla v14.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfaf // fmla v15.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb0 // fmla v16.4s, v29.4s, v28.4s
+	ADD R13, R6, R12
+	ADD $16, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb1 // fmla v17.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb2 // fmla v18.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb3 // fmla v19.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb4 // fmla v20.4s, v29.4s, v28.4s
+	ADD R13, R7, R12
+	ADD $16, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb5 // fmla v21.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb6 // fmla v22.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb7 // fmla v23.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb8 // fmla v24.4s, v29.4s, v28.4s
+	ADD $40, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	ADD R13, R1, R12
+	ADD $20, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa1 // fmla v1.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa2 // fmla v2.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa3 // fmla v3.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa4 // fmla v4.4s, v29.4s, v28.4s
+	ADD R13, R3, R12
+	ADD $20, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa5 // fmla v5.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa6 // fmla v6.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa7 // fmla v7.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa8 // fmla v8.4s, v29.4s, v28.4s
+	ADD R13, R4, R12
+	ADD $20, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa9 // fmla v9.4s, v29.4s, v25.4s
+	WORD $0x4e3acfaa // fmla v10.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfab // fmla v11.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfac // fmla v12.4s, v29.4s, v28.4s
+	ADD R13, R5, R12
+	ADD $20, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfad // fmla v13.4s, v29.4s, v25.4s
+	WORD $0x4e3acfae // fmla v14.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfaf // fmla v15.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb0 // fmla v16.4s, v29.4s, v28.4s
+	ADD R13, R6, R12
+	ADD $20, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb1 // fmla v17.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb2 // fmla v18.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb3 // fmla v19.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb4 // fmla v20.4s, v29.4s, v28.4s
+	ADD R13, R7, R12
+	ADD $20, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb5 // fmla v21.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb6 // fmla v22.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb7 // fmla v23.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb8 // fmla v24.4s, v29.4s, v28.4s
+	ADD $48, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	ADD R13, R1, R12
+	ADD $24, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa1 // fmla v1.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa2 // fmla v2.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa3 // fmla v3.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa4 // fmla v4.4s, v29.4s, v28.4s
+	ADD R13, R3, R12
+	ADD $24, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa5 // fmla v5.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa6 // fmla v6.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa7 // fmla v7.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa8 // fmla v8.4s, v29.4s, v28.4s
+	ADD R13, R4, R12
+	ADD $24, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa9 // fmla v9.4s, v29.4s, v25.4s
+	WORD $0x4e3acfaa // fmla v10.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfab // fmla v11.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfac // fmla v12.4s, v29.4s, v28.4s
+	ADD R13, R5, R12
+	ADD $24, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfad // fmla v13.4s, v29.4s, v25.4s
+	WORD $0x4e3acfae // fmla v14.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfaf // fmla v15.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb0 // fmla v16.4s, v29.4s, v28.4s
+	ADD R13, R6, R12
+	ADD $24, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb1 // fmla v17.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb2 // fmla v18.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb3 // fmla v19.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb4 // fmla v20.4s, v29.4s, v28.4s
+	ADD R13, R7, R12
+	ADD $24, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb5 // fmla v21.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb6 // fmla v22.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb7 // fmla v23.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb8 // fmla v24.4s, v29.4s, v28.4s
+	ADD $56, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	ADD R13, R1, R12
+	ADD $28, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa1 // fmla v1.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa2 // fmla v2.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa3 // fmla v3.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa4 // fmla v4.4s, v29.4s, v28.4s
+	ADD R13, R3, R12
+	ADD $28, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa5 // fmla v5.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa6 // fmla v6.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa7 // fmla v7.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa8 // fmla v8.4s, v29.4s, v28.4s
+	ADD R13, R4, R12
+	ADD $28, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa9 // fmla v9.4s, v29.4s, v25.4s
+	WORD $0x4e3acfaa // fmla v10.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfab // fmla v11.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfac // fmla v12.4s, v29.4s, v28.4s
+	ADD R13, R5, R12
+	ADD $28, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfad // fmla v13.4s, v29.4s, v25.4s
+	WORD $0x4e3acfae // fmla v14.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfaf // fmla v15.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb0 // fmla v16.4s, v29.4s, v28.4s
+	ADD R13, R6, R12
+	ADD $28, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb1 // fmla v17.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb2 // fmla v18.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb3 // fmla v19.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb4 // fmla v20.4s, v29.4s, v28.4s
+	ADD R13, R7, R12
+	ADD $28, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb5 // fmla v21.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb6 // fmla v22.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb7 // fmla v23.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb8 // fmla v24.4s, v29.4s, v28.4s
+	ADD $64, R11
+	ADD $32, R13
+	CMP $-28, R13
+	BLT loop8
+
+skip7:
+	CMP $0, R13
+	BGE skip9
+
+loop10:
+	MOVD (R11), R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	ADD R13, R1, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa1 // fmla v1.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa2 // fmla v2.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa3 // fmla v3.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa4 // fmla v4.4s, v29.4s, v28.4s
+	ADD R13, R3, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa5 // fmla v5.4s, v29.4s, v25.4s
+	WORD $0x4e3acfa6 // fmla v6.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfa7 // fmla v7.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfa8 // fmla v8.4s, v29.4s, v28.4s
+	ADD R13, R4, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfa9 // fmla v9.4s, v29.4s, v25.4s
+	WORD $0x4e3acfaa // fmla v10.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfab // fmla v11.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfac // fmla v12.4s, v29.4s, v28.4s
+	ADD R13, R5, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfad // fmla v13.4s, v29.4s, v25.4s
+	WORD $0x4e3acfae // fmla v14.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfaf // fmla v15.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb0 // fmla v16.4s, v29.4s, v28.4s
+	ADD R13, R6, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb1 // fmla v17.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb2 // fmla v18.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb3 // fmla v19.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb4 // fmla v20.4s, v29.4s, v28.4s
+	ADD R13, R7, R12
+	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
+	WORD $0x4e39cfb5 // fmla v21.4s, v29.4s, v25.4s
+	WORD $0x4e3acfb6 // fmla v22.4s, v29.4s, v26.4s
+	WORD $0x4e3bcfb7 // fmla v23.4s, v29.4s, v27.4s
+	WORD $0x4e3ccfb8 // fmla v24.4s, v29.4s, v28.4s
 	ADD $8, R11
 	ADD $4, R13
 	CMP $0, R13
-	BLT loop9
+	BLT loop10
 
-skip8:
+skip9:
+	ADD $72, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BNE skip11
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
 	MOVD (R11), R11
-	WORD $0x3d800140 // str q0, [x10, #0]
-	WORD $0x3d800541 // str q1, [x10, #16]
-	WORD $0x3d800942 // str q2, [x10, #32]
-	WORD $0x3d800d43 // str q3, [x10, #48]
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x3dc00559 // ldr q25, [x10, #16]
+	WORD $0x4e39d442 // fadd v2.4s, v2.4s, v25.4s
+	WORD $0x3dc00959 // ldr q25, [x10, #32]
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	WORD $0x3dc00d59 // ldr q25, [x10, #48]
+	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
 	ADD R11, R10
-	WORD $0x3d800144 // str q4, [x10, #0]
-	WORD $0x3d800545 // str q5, [x10, #16]
-	WORD $0x3d800946 // str q6, [x10, #32]
-	WORD $0x3d800d47 // str q7, [x10, #48]
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x3dc00559 // ldr q25, [x10, #16]
+	WORD $0x4e39d4c6 // fadd v6.4s, v6.4s, v25.4s
+	WORD $0x3dc00959 // ldr q25, [x10, #32]
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x3dc00d59 // ldr q25, [x10, #48]
+	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
 	ADD R11, R10
-	WORD $0x3d800148 // str q8, [x10, #0]
-	WORD $0x3d800549 // str q9, [x10, #16]
-	WORD $0x3d80094a // str q10, [x10, #32]
-	WORD $0x3d800d4b // str q11, [x10, #48]
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x3dc00559 // ldr q25, [x10, #16]
+	WORD $0x4e39d54a // fadd v10.4s, v10.4s, v25.4s
+	WORD $0x3dc00959 // ldr q25, [x10, #32]
+	WORD $0x4e39d56b // fadd v11.4s, v11.4s, v25.4s
+	WORD $0x3dc00d59 // ldr q25, [x10, #48]
+	WORD $0x4e39d58c // fadd v12.4s, v12.4s, v25.4s
 	ADD R11, R10
-	WORD $0x3d80014c // str q12, [x10, #0]
-	WORD $0x3d80054d // str q13, [x10, #16]
-	WORD $0x3d80094e // str q14, [x10, #32]
-	WORD $0x3d800d4f // str q15, [x10, #48]
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x3dc00559 // ldr q25, [x10, #16]
+	WORD $0x4e39d5ce // fadd v14.4s, v14.4s, v25.4s
+	WORD $0x3dc00959 // ldr q25, [x10, #32]
+	WORD $0x4e39d5ef // fadd v15.4s, v15.4s, v25.4s
+	WORD $0x3dc00d59 // ldr q25, [x10, #48]
+	WORD $0x4e39d610 // fadd v16.4s, v16.4s, v25.4s
 	ADD R11, R10
-	WORD $0x3d800150 // str q16, [x10, #0]
-	WORD $0x3d800551 // str q17, [x10, #16]
-	WORD $0x3d800952 // str q18, [x10, #32]
-	WORD $0x3d800d53 // str q19, [x10, #48]
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x3dc00559 // ldr q25, [x10, #16]
+	WORD $0x4e39d652 // fadd v18.4s, v18.4s, v25.4s
+	WORD $0x3dc00959 // ldr q25, [x10, #32]
+	WORD $0x4e39d673 // fadd v19.4s, v19.4s, v25.4s
+	WORD $0x3dc00d59 // ldr q25, [x10, #48]
+	WORD $0x4e39d694 // fadd v20.4s, v20.4s, v25.4s
 	ADD R11, R10
-	WORD $0x3d800154 // str q20, [x10, #0]
-	WORD $0x3d800555 // str q21, [x10, #16]
-	WORD $0x3d800956 // str q22, [x10, #32]
-	WORD $0x3d800d57 // str q23, [x10, #48]
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x3dc00559 // ldr q25, [x10, #16]
+	WORD $0x4e39d6d6 // fadd v22.4s, v22.4s, v25.4s
+	WORD $0x3dc00959 // ldr q25, [x10, #32]
+	WORD $0x4e39d6f7 // fadd v23.4s, v23.4s, v25.4s
+	WORD $0x3dc00d59 // ldr q25, [x10, #48]
+	WORD $0x4e39d718 // fadd v24.4s, v24.4s, v25.4s
+
+skip11:
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BLE skip12
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+
+skip12:
+	MOVD (R0), R10
+	ADD R2, R10
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	WORD $0x3d800141 // str q1, [x10, #0]
+	WORD $0x3d800542 // str q2, [x10, #16]
+	WORD $0x3d800943 // str q3, [x10, #32]
+	WORD $0x3d800d44 // str q4, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d800145 // str q5, [x10, #0]
+	WORD $0x3d800546 // str q6, [x10, #16]
+	WORD $0x3d800947 // str q7, [x10, #32]
+	WORD $0x3d800d48 // str q8, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d800149 // str q9, [x10, #0]
+	WORD $0x3d80054a // str q10, [x10, #16]
+	WORD $0x3d80094b // str q11, [x10, #32]
+	WORD $0x3d800d4c // str q12, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d80014d // str q13, [x10, #0]
+	WORD $0x3d80054e // str q14, [x10, #16]
+	WORD $0x3d80094f // str q15, [x10, #32]
+	WORD $0x3d800d50 // str q16, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d800151 // str q17, [x10, #0]
+	WORD $0x3d800552 // str q18, [x10, #16]
+	WORD $0x3d800953 // str q19, [x10, #32]
+	WORD $0x3d800d54 // str q20, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d800155 // str q21, [x10, #0]
+	WORD $0x3d800556 // str q22, [x10, #16]
+	WORD $0x3d800957 // str q23, [x10, #32]
+	WORD $0x3d800d58 // str q24, [x10, #48]
 	ADD $64, R2
 	SUB $4, R8
 
 skip5:
 	CMP $3, R9
-	BNE skip10
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip13
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -2988,69 +4752,40 @@ skip5:
 	WORD $0x4f00e40f // movi v15.16b, #0
 	WORD $0x4f00e410 // movi v16.16b, #0
 	WORD $0x4f00e411 // movi v17.16b, #0
-	ADD $64, R0, R10
-	MOVD (R10), R10
-	CMP $0, R10
-	BNE skip12
-	MOVD (R0), R11
-	ADD R2, R11
-	ADD $8, R0, R12
-	MOVD (R12), R12
-	WORD $0x3dc00160 // ldr q0, [x11, #0]
-	WORD $0x3dc00561 // ldr q1, [x11, #16]
-	WORD $0x3dc00962 // ldr q2, [x11, #32]
-	ADD R12, R11
-	WORD $0x3dc00163 // ldr q3, [x11, #0]
-	WORD $0x3dc00564 // ldr q4, [x11, #16]
-	WORD $0x3dc00965 // ldr q5, [x11, #32]
-	ADD R12, R11
-	WORD $0x3dc00166 // ldr q6, [x11, #0]
-	WORD $0x3dc00567 // ldr q7, [x11, #16]
-	WORD $0x3dc00968 // ldr q8, [x11, #32]
-	ADD R12, R11
-	WORD $0x3dc00169 // ldr q9, [x11, #0]
-	WORD $0x3dc0056a // ldr q10, [x11, #16]
-	WORD $0x3dc0096b // ldr q11, [x11, #32]
-	ADD R12, R11
-	WORD $0x3dc0016c // ldr q12, [x11, #0]
-	WORD $0x3dc0056d // ldr q13, [x11, #16]
-	WORD $0x3dc0096e // ldr q14, [x11, #32]
-	ADD R12, R11
-	WORD $0x3dc0016f // ldr q15, [x11, #0]
-	WORD $0x3dc00570 // ldr q16, [x11, #16]
-	WORD $0x3dc00971 // ldr q17, [x11, #32]
-	B done11
-
-skip12:
-	WORD $0x4d40c942 // ld1r {v2.4s}, [x10]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-	ADD $4, R10, R11
-	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $8, R10, R11
-	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
-	WORD $0x4ea81d06 // mov v6.16b, v8.16b
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	ADD $12, R10, R11
-	WORD $0x4d40c96b // ld1r {v11.4s}, [x11]
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	ADD $16, R10, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4eae1dcc // mov v12.16b, v14.16b
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	ADD $20, R10, R10
-	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
-	WORD $0x4eb11e2f // mov v15.16b, v17.16b
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-
-done11:
+	WORD $0x4f00e412 // movi v18.16b, #0
 	ADD $72, R0, R10
 	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip14
+	WORD $0x4d40c943 // ld1r {v3.4s}, [x10]
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	ADD $4, R10, R11
+	WORD $0x4d40c966 // ld1r {v6.4s}, [x11]
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	ADD $8, R10, R11
+	WORD $0x4d40c969 // ld1r {v9.4s}, [x11]
+	WORD $0x4ea91d27 // mov v7.16b, v9.16b
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	ADD $12, R10, R11
+	WORD $0x4d40c96c // ld1r {v12.4s}, [x11]
+	WORD $0x4eac1d8a // mov v10.16b, v12.16b
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	ADD $16, R10, R11
+	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
+	WORD $0x4eaf1ded // mov v13.16b, v15.16b
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	ADD $20, R10, R10
+	WORD $0x4d40c952 // ld1r {v18.4s}, [x10]
+	WORD $0x4eb21e50 // mov v16.16b, v18.16b
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+
+skip14:
+	ADD $88, R0, R10
+	MOVD (R10), R10
 	ADD R2, R10
-	ADD $80, R0, R11
+	ADD $96, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -3074,85 +4809,513 @@ done11:
 	MUL R13, R12
 	MOVD $0, R13
 	SUB R12, R13
-	CMP $0, R13
-	BGE skip13
+	CMP $-28, R13
+	BGE skip15
 
-loop14:
+loop16:
+	ADD $64, R0, R12
+	MOVD (R12), R12
+	ADD R13, R12
+	ADD R12, R1, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R3, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R4, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R5, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R6, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R7, R12
+	PRFM (R12), PLDL1KEEP
 	MOVD (R11), R12
 	ADD R10, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc00593 // ldr q19, [x12, #16]
-	WORD $0x3dc00994 // ldr q20, [x12, #32]
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
 	ADD R13, R1, R12
-	WORD $0x4d40c995 // ld1r {v21.4s}, [x12]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec1 // fmla v1.4s, v22.4s, v19.4s
+	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
+	WORD $0x4e35cec3 // fmla v3.4s, v22.4s, v21.4s
 	ADD R13, R3, R12
-	WORD $0x4d40c995 // ld1r {v21.4s}, [x12]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec4 // fmla v4.4s, v22.4s, v19.4s
+	WORD $0x4e34cec5 // fmla v5.4s, v22.4s, v20.4s
+	WORD $0x4e35cec6 // fmla v6.4s, v22.4s, v21.4s
 	ADD R13, R4, R12
-	WORD $0x4d40c995 // ld1r {v21.4s}, [x12]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
+	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
+	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
 	ADD R13, R5, R12
-	WORD $0x4d40c995 // ld1r {v21.4s}, [x12]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ceca // fmla v10.4s, v22.4s, v19.4s
+	WORD $0x4e34cecb // fmla v11.4s, v22.4s, v20.4s
+	WORD $0x4e35cecc // fmla v12.4s, v22.4s, v21.4s
 	ADD R13, R6, R12
-	WORD $0x4d40c995 // ld1r {v21.4s}, [x12]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cecd // fmla v13.4s, v22.4s, v19.4s
+	WORD $0x4e34cece // fmla v14.4s, v22.4s, v20.4s
+	WORD $0x4e35cecf // fmla v15.4s, v22.4s, v21.4s
 	ADD R13, R7, R12
-	WORD $0x4d40c995 // ld1r {v21.4s}, [x12]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ced0 // fmla v16.4s, v22.4s, v19.4s
+	WORD $0x4e34ced1 // fmla v17.4s, v22.4s, v20.4s
+	WORD $0x4e35ced2 // fmla v18.4s, v22.4s, v21.4s
+	ADD $8, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	ADD R13, R1, R12
+	ADD $4, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec1 // fmla v1.4s, v22.4s, v19.4s
+	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
+	WORD $0x4e35cec3 // fmla v3.4s, v22.4s, v21.4s
+	ADD R13, R3, R12
+	ADD $4, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec4 // fmla v4.4s, v22.4s, v19.4s
+	WORD $0x4e34cec5 // fmla v5.4s, v22.4s, v20.4s
+	WORD $0x4e35cec6 // fmla v6.4s, v22.4s, v21.4s
+	ADD R13, R4, R12
+	ADD $4, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
+	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
+	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	ADD R13, R5, R12
+	ADD $4, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ceca // fmla v10.4s, v22.4s, v19.4s
+	WORD $0x4e34cecb // fmla v11.4s, v22.4s, v20.4s
+	WORD $0x4e35cecc // fmla v12.4s, v22.4s, v21.4s
+	ADD R13, R6, R12
+	ADD $4, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cecd // fmla v13.4s, v22.4s, v19.4s
+	WORD $0x4e34cece // fmla v14.4s, v22.4s, v20.4s
+	WORD $0x4e35cecf // fmla v15.4s, v22.4s, v21.4s
+	ADD R13, R7, R12
+	ADD $4, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ced0 // fmla v16.4s, v22.4s, v19.4s
+	WORD $0x4e34ced1 // fmla v17.4s, v22.4s, v20.4s
+	WORD $0x4e35ced2 // fmla v18.4s, v22.4s, v21.4s
+	ADD $16, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	ADD R13, R1, R12
+	ADD $8, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec1 // fmla v1.4s, v22.4s, v19.4s
+	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
+	WORD $0x4e35cec3 // fmla v3.4s, v22.4s, v21.4s
+	ADD R13, R3, R12
+	ADD $8, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec4 // fmla v4.4s, v22.4s, v19.4s
+	WORD $0x4e34cec5 // fmla v5.4s, v22.4s, v20.4s
+	WORD $0x4e35cec6 // fmla v6.4s, v22.4s, v21.4s
+	ADD R13, R4, R12
+	ADD $8, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
+	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
+	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	ADD R13, R5, R12
+	ADD $8, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ceca // fmla v10.4s, v22.4s, v19.4s
+	WORD $0x4e34cecb // fmla v11.4s, v22.4s, v20.4s
+	WORD $0x4e35cecc // fmla v12.4s, v22.4s, v21.4s
+	ADD R13, R6, R12
+	ADD $8, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cecd // fmla v13.4s, v22.4s, v19.4s
+	WORD $0x4e34cece // fmla v14.4s, v22.4s, v20.4s
+	WORD $0x4e35cecf // fmla v15.4s, v22.4s, v21.4s
+	ADD R13, R7, R12
+	ADD $8, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ced0 // fmla v16.4s, v22.4s, v19.4s
+	WORD $0x4e34ced1 // fmla v17.4s, v22.4s, v20.4s
+	WORD $0x4e35ced2 // fmla v18.4s, v22.4s, v21.4s
+	ADD $24, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	ADD R13, R1, R12
+	ADD $12, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec1 // fmla v1.4s, v22.4s, v19.4s
+	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
+	WORD $0x4e35cec3 // fmla v3.4s, v22.4s, v21.4s
+	ADD R13, R3, R12
+	ADD $12, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec4 // fmla v4.4s, v22.4s, v19.4s
+	WORD $0x4e34cec5 // fmla v5.4s, v22.4s, v20.4s
+	WORD $0x4e35cec6 // fmla v6.4s, v22.4s, v21.4s
+	ADD R13, R4, R12
+	ADD $12, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
+	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
+	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	ADD R13, R5, R12
+	ADD $12, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ceca // fmla v10.4s, v22.4s, v19.4s
+	WORD $0x4e34cecb // fmla v11.4s, v22.4s, v20.4s
+	WORD $0x4e35cecc // fmla v12.4s, v22.4s, v21.4s
+	ADD R13, R6, R12
+	ADD $12, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cecd // fmla v13.4s, v22.4s, v19.4s
+	WORD $0x4e34cece // fmla v14.4s, v22.4s, v20.4s
+	WORD $0x4e35cecf // fmla v15.4s, v22.4s, v21.4s
+	ADD R13, R7, R12
+	ADD $12, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ced0 // fmla v16.4s, v22.4s, v19.4s
+	WORD $0x4e34ced1 // fmla v17.4s, v22.4s, v20.4s
+	WORD $0x4e35ced2 // fmla v18.4s, v22.4s, v21.4s
+	ADD $32, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	ADD R13, R1, R12
+	ADD $16, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec1 // fmla v1.4s, v22.4s, v19.4s
+	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
+	WORD $0x4e35cec3 // fmla v3.4s, v22.4s, v21.4s
+	ADD R13, R3, R12
+	ADD $16, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec4 // fmla v4.4s, v22.4s, v19.4s
+	WORD $0x4e34cec5 // fmla v5.4s, v22.4s, v20.4s
+	WORD $0x4e35cec6 // fmla v6.4s, v22.4s, v21.4s
+	ADD R13, R4, R12
+	ADD $16, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
+	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
+	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	ADD R13, R5, R12
+	ADD $16, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ceca // fmla v10.4s, v22.4s, v19.4s
+	WORD $0x4e34cecb // fmla v11.4s, v22.4s, v20.4s
+	WORD $0x4e35cecc // fmla v12.4s, v22.4s, v21.4s
+	ADD R13, R6, R12
+	ADD $16, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cecd // fmla v13.4s, v22.4s, v19.4s
+	WORD $0x4e34cece // fmla v14.4s, v22.4s, v20.4s
+	WORD $0x4e35cecf // fmla v15.4s, v22.4s, v21.4s
+	ADD R13, R7, R12
+	ADD $16, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ced0 // fmla v16.4s, v22.4s, v19.4s
+	WORD $0x4e34ced1 // fmla v17.4s, v22.4s, v20.4s
+	WORD $0x4e35ced2 // fmla v18.4s, v22.4s, v21.4s
+	ADD $40, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	ADD R13, R1, R12
+	ADD $20, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec1 // fmla v1.4s, v22.4s, v19.4s
+	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
+	WORD $0x4e35cec3 // fmla v3.4s, v22.4s, v21.4s
+	ADD R13, R3, R12
+	ADD $20, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec4 // fmla v4.4s, v22.4s, v19.4s
+	WORD $0x4e34cec5 // fmla v5.4s, v22.4s, v20.4s
+	WORD $0x4e35cec6 // fmla v6.4s, v22.4s, v21.4s
+	ADD R13, R4, R12
+	ADD $20, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
+	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
+	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	ADD R13, R5, R12
+	ADD $20, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ceca // fmla v10.4s, v22.4s, v19.4s
+	WORD $0x4e34cecb // fmla v11.4s, v22.4s, v20.4s
+	WORD $0x4e35cecc // fmla v12.4s, v22.4s, v21.4s
+	ADD R13, R6, R12
+	ADD $20, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cecd // fmla v13.4s, v22.4s, v19.4s
+	WORD $0x4e34cece // fmla v14.4s, v22.4s, v20.4s
+	WORD $0x4e35cecf // fmla v15.4s, v22.4s, v21.4s
+	ADD R13, R7, R12
+	ADD $20, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ced0 // fmla v16.4s, v22.4s, v19.4s
+	WORD $0x4e34ced1 // fmla v17.4s, v22.4s, v20.4s
+	WORD $0x4e35ced2 // fmla v18.4s, v22.4s, v21.4s
+	ADD $48, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	ADD R13, R1, R12
+	ADD $24, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec1 // fmla v1.4s, v22.4s, v19.4s
+	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
+	WORD $0x4e35cec3 // fmla v3.4s, v22.4s, v21.4s
+	ADD R13, R3, R12
+	ADD $24, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec4 // fmla v4.4s, v22.4s, v19.4s
+	WORD $0x4e34cec5 // fmla v5.4s, v22.4s, v20.4s
+	WORD $0x4e35cec6 // fmla v6.4s, v22.4s, v21.4s
+	ADD R13, R4, R12
+	ADD $24, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
+	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
+	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	ADD R13, R5, R12
+	ADD $24, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ceca // fmla v10.4s, v22.4s, v19.4s
+	WORD $0x4e34cecb // fmla v11.4s, v22.4s, v20.4s
+	WORD $0x4e35cecc // fmla v12.4s, v22.4s, v21.4s
+	ADD R13, R6, R12
+	ADD $24, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cecd // fmla v13.4s, v22.4s, v19.4s
+	WORD $0x4e34cece // fmla v14.4s, v22.4s, v20.4s
+	WORD $0x4e35cecf // fmla v15.4s, v22.4s, v21.4s
+	ADD R13, R7, R12
+	ADD $24, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ced0 // fmla v16.4s, v22.4s, v19.4s
+	WORD $0x4e34ced1 // fmla v17.4s, v22.4s, v20.4s
+	WORD $0x4e35ced2 // fmla v18.4s, v22.4s, v21.4s
+	ADD $56, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	ADD R13, R1, R12
+	ADD $28, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec1 // fmla v1.4s, v22.4s, v19.4s
+	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
+	WORD $0x4e35cec3 // fmla v3.4s, v22.4s, v21.4s
+	ADD R13, R3, R12
+	ADD $28, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec4 // fmla v4.4s, v22.4s, v19.4s
+	WORD $0x4e34cec5 // fmla v5.4s, v22.4s, v20.4s
+	WORD $0x4e35cec6 // fmla v6.4s, v22.4s, v21.4s
+	ADD R13, R4, R12
+	ADD $28, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
+	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
+	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	ADD R13, R5, R12
+	ADD $28, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ceca // fmla v10.4s, v22.4s, v19.4s
+	WORD $0x4e34cecb // fmla v11.4s, v22.4s, v20.4s
+	WORD $0x4e35cecc // fmla v12.4s, v22.4s, v21.4s
+	ADD R13, R6, R12
+	ADD $28, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cecd // fmla v13.4s, v22.4s, v19.4s
+	WORD $0x4e34cece // fmla v14.4s, v22.4s, v20.4s
+	WORD $0x4e35cecf // fmla v15.4s, v22.4s, v21.4s
+	ADD R13, R7, R12
+	ADD $28, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ced0 // fmla v16.4s, v22.4s, v19.4s
+	WORD $0x4e34ced1 // fmla v17.4s, v22.4s, v20.4s
+	WORD $0x4e35ced2 // fmla v18.4s, v22.4s, v21.4s
+	ADD $64, R11
+	ADD $32, R13
+	CMP $-28, R13
+	BLT loop16
+
+skip15:
+	CMP $0, R13
+	BGE skip17
+
+loop18:
+	MOVD (R11), R12
+	ADD R10, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	ADD R13, R1, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec1 // fmla v1.4s, v22.4s, v19.4s
+	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
+	WORD $0x4e35cec3 // fmla v3.4s, v22.4s, v21.4s
+	ADD R13, R3, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec4 // fmla v4.4s, v22.4s, v19.4s
+	WORD $0x4e34cec5 // fmla v5.4s, v22.4s, v20.4s
+	WORD $0x4e35cec6 // fmla v6.4s, v22.4s, v21.4s
+	ADD R13, R4, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
+	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
+	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	ADD R13, R5, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ceca // fmla v10.4s, v22.4s, v19.4s
+	WORD $0x4e34cecb // fmla v11.4s, v22.4s, v20.4s
+	WORD $0x4e35cecc // fmla v12.4s, v22.4s, v21.4s
+	ADD R13, R6, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33cecd // fmla v13.4s, v22.4s, v19.4s
+	WORD $0x4e34cece // fmla v14.4s, v22.4s, v20.4s
+	WORD $0x4e35cecf // fmla v15.4s, v22.4s, v21.4s
+	ADD R13, R7, R12
+	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
+	WORD $0x4e33ced0 // fmla v16.4s, v22.4s, v19.4s
+	WORD $0x4e34ced1 // fmla v17.4s, v22.4s, v20.4s
+	WORD $0x4e35ced2 // fmla v18.4s, v22.4s, v21.4s
 	ADD $8, R11
 	ADD $4, R13
 	CMP $0, R13
-	BLT loop14
+	BLT loop18
 
-skip13:
+skip17:
+	ADD $72, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BNE skip19
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
 	MOVD (R11), R11
-	WORD $0x3d800140 // str q0, [x10, #0]
-	WORD $0x3d800541 // str q1, [x10, #16]
-	WORD $0x3d800942 // str q2, [x10, #32]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0x4e33d421 // fadd v1.4s, v1.4s, v19.4s
+	WORD $0x3dc00553 // ldr q19, [x10, #16]
+	WORD $0x4e33d442 // fadd v2.4s, v2.4s, v19.4s
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x4e33d463 // fadd v3.4s, v3.4s, v19.4s
 	ADD R11, R10
-	WORD $0x3d800143 // str q3, [x10, #0]
-	WORD $0x3d800544 // str q4, [x10, #16]
-	WORD $0x3d800945 // str q5, [x10, #32]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0x4e33d484 // fadd v4.4s, v4.4s, v19.4s
+	WORD $0x3dc00553 // ldr q19, [x10, #16]
+	WORD $0x4e33d4a5 // fadd v5.4s, v5.4s, v19.4s
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x4e33d4c6 // fadd v6.4s, v6.4s, v19.4s
 	ADD R11, R10
-	WORD $0x3d800146 // str q6, [x10, #0]
-	WORD $0x3d800547 // str q7, [x10, #16]
-	WORD $0x3d800948 // str q8, [x10, #32]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0x4e33d4e7 // fadd v7.4s, v7.4s, v19.4s
+	WORD $0x3dc00553 // ldr q19, [x10, #16]
+	WORD $0x4e33d508 // fadd v8.4s, v8.4s, v19.4s
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x4e33d529 // fadd v9.4s, v9.4s, v19.4s
 	ADD R11, R10
-	WORD $0x3d800149 // str q9, [x10, #0]
-	WORD $0x3d80054a // str q10, [x10, #16]
-	WORD $0x3d80094b // str q11, [x10, #32]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0x4e33d54a // fadd v10.4s, v10.4s, v19.4s
+	WORD $0x3dc00553 // ldr q19, [x10, #16]
+	WORD $0x4e33d56b // fadd v11.4s, v11.4s, v19.4s
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x4e33d58c // fadd v12.4s, v12.4s, v19.4s
 	ADD R11, R10
-	WORD $0x3d80014c // str q12, [x10, #0]
-	WORD $0x3d80054d // str q13, [x10, #16]
-	WORD $0x3d80094e // str q14, [x10, #32]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0x4e33d5ad // fadd v13.4s, v13.4s, v19.4s
+	WORD $0x3dc00553 // ldr q19, [x10, #16]
+	WORD $0x4e33d5ce // fadd v14.4s, v14.4s, v19.4s
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
 	ADD R11, R10
-	WORD $0x3d80014f // str q15, [x10, #0]
-	WORD $0x3d800550 // str q16, [x10, #16]
-	WORD $0x3d800951 // str q17, [x10, #32]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0x4e33d610 // fadd v16.4s, v16.4s, v19.4s
+	WORD $0x3dc00553 // ldr q19, [x10, #16]
+	WORD $0x4e33d631 // fadd v17.4s, v17.4s, v19.4s
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
+
+skip19:
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BLE skip20
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+
+skip20:
+	MOVD (R0), R10
+	ADD R2, R10
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	WORD $0x3d800141 // str q1, [x10, #0]
+	WORD $0x3d800542 // str q2, [x10, #16]
+	WORD $0x3d800943 // str q3, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d800144 // str q4, [x10, #0]
+	WORD $0x3d800545 // str q5, [x10, #16]
+	WORD $0x3d800946 // str q6, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d800147 // str q7, [x10, #0]
+	WORD $0x3d800548 // str q8, [x10, #16]
+	WORD $0x3d800949 // str q9, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d80014a // str q10, [x10, #0]
+	WORD $0x3d80054b // str q11, [x10, #16]
+	WORD $0x3d80094c // str q12, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d80014d // str q13, [x10, #0]
+	WORD $0x3d80054e // str q14, [x10, #16]
+	WORD $0x3d80094f // str q15, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d800150 // str q16, [x10, #0]
+	WORD $0x3d800551 // str q17, [x10, #16]
+	WORD $0x3d800952 // str q18, [x10, #32]
 	ADD $48, R2
 	SUB $3, R8
 
-skip10:
+skip13:
 	CMP $2, R9
-	BNE skip15
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip21
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -3164,57 +5327,34 @@ skip10:
 	WORD $0x4f00e409 // movi v9.16b, #0
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
-	ADD $64, R0, R10
-	MOVD (R10), R10
-	CMP $0, R10
-	BNE skip17
-	MOVD (R0), R11
-	ADD R2, R11
-	ADD $8, R0, R12
-	MOVD (R12), R12
-	WORD $0x3dc00160 // ldr q0, [x11, #0]
-	WORD $0x3dc00561 // ldr q1, [x11, #16]
-	ADD R12, R11
-	WORD $0x3dc00162 // ldr q2, [x11, #0]
-	WORD $0x3dc00563 // ldr q3, [x11, #16]
-	ADD R12, R11
-	WORD $0x3dc00164 // ldr q4, [x11, #0]
-	WORD $0x3dc00565 // ldr q5, [x11, #16]
-	ADD R12, R11
-	WORD $0x3dc00166 // ldr q6, [x11, #0]
-	WORD $0x3dc00567 // ldr q7, [x11, #16]
-	ADD R12, R11
-	WORD $0x3dc00168 // ldr q8, [x11, #0]
-	WORD $0x3dc00569 // ldr q9, [x11, #16]
-	ADD R12, R11
-	WORD $0x3dc0016a // ldr q10, [x11, #0]
-	WORD $0x3dc0056b // ldr q11, [x11, #16]
-	B done16
-
-skip17:
-	WORD $0x4d40c941 // ld1r {v1.4s}, [x10]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	ADD $4, R10, R11
-	WORD $0x4d40c963 // ld1r {v3.4s}, [x11]
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $8, R10, R11
-	WORD $0x4d40c965 // ld1r {v5.4s}, [x11]
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $12, R10, R11
-	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	ADD $16, R10, R11
-	WORD $0x4d40c969 // ld1r {v9.4s}, [x11]
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	ADD $20, R10, R10
-	WORD $0x4d40c94b // ld1r {v11.4s}, [x10]
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-
-done16:
+	WORD $0x4f00e40c // movi v12.16b, #0
 	ADD $72, R0, R10
 	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip22
+	WORD $0x4d40c942 // ld1r {v2.4s}, [x10]
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	ADD $4, R10, R11
+	WORD $0x4d40c964 // ld1r {v4.4s}, [x11]
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+	ADD $8, R10, R11
+	WORD $0x4d40c966 // ld1r {v6.4s}, [x11]
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	ADD $12, R10, R11
+	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	ADD $16, R10, R11
+	WORD $0x4d40c96a // ld1r {v10.4s}, [x11]
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	ADD $20, R10, R10
+	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+
+skip22:
+	ADD $88, R0, R10
+	MOVD (R10), R10
 	ADD R2, R10
-	ADD $80, R0, R11
+	ADD $96, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -3239,115 +5379,154 @@ done16:
 	MOVD $0, R13
 	SUB R12, R13
 	CMP $0, R13
-	BGE skip18
+	BGE skip23
 
-loop19:
+loop24:
 	MOVD (R11), R12
 	ADD R10, R12
-	WORD $0x3dc0018c // ldr q12, [x12, #0]
-	WORD $0x3dc0058d // ldr q13, [x12, #16]
+	WORD $0x3dc0018d // ldr q13, [x12, #0]
+	WORD $0x3dc0058e // ldr q14, [x12, #16]
 	ADD R13, R1, R12
-	WORD $0x4d40c98e // ld1r {v14.4s}, [x12]
-	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
+	WORD $0x4d40c98f // ld1r {v15.4s}, [x12]
+	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R13, R3, R12
-	WORD $0x4d40c98e // ld1r {v14.4s}, [x12]
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	WORD $0x4d40c98f // ld1r {v15.4s}, [x12]
+	WORD $0x4e2dcde3 // fmla v3.4s, v15.4s, v13.4s
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
 	ADD R13, R4, R12
-	WORD $0x4d40c98e // ld1r {v14.4s}, [x12]
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x4d40c98f // ld1r {v15.4s}, [x12]
+	WORD $0x4e2dcde5 // fmla v5.4s, v15.4s, v13.4s
+	WORD $0x4e2ecde6 // fmla v6.4s, v15.4s, v14.4s
 	ADD R13, R5, R12
-	WORD $0x4d40c98e // ld1r {v14.4s}, [x12]
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	WORD $0x4d40c98f // ld1r {v15.4s}, [x12]
+	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
+	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
 	ADD R13, R6, R12
-	WORD $0x4d40c98e // ld1r {v14.4s}, [x12]
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x4d40c98f // ld1r {v15.4s}, [x12]
+	WORD $0x4e2dcde9 // fmla v9.4s, v15.4s, v13.4s
+	WORD $0x4e2ecdea // fmla v10.4s, v15.4s, v14.4s
 	ADD R13, R7, R12
-	WORD $0x4d40c98e // ld1r {v14.4s}, [x12]
-	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
+	WORD $0x4d40c98f // ld1r {v15.4s}, [x12]
+	WORD $0x4e2dcdeb // fmla v11.4s, v15.4s, v13.4s
+	WORD $0x4e2ecdec // fmla v12.4s, v15.4s, v14.4s
 	ADD $8, R11
 	ADD $4, R13
 	CMP $0, R13
-	BLT loop19
+	BLT loop24
 
-skip18:
+skip23:
+	ADD $72, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BNE skip25
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
 	MOVD (R11), R11
-	WORD $0x3d800140 // str q0, [x10, #0]
-	WORD $0x3d800541 // str q1, [x10, #16]
+	WORD $0x3dc0014d // ldr q13, [x10, #0]
+	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
 	ADD R11, R10
-	WORD $0x3d800142 // str q2, [x10, #0]
-	WORD $0x3d800543 // str q3, [x10, #16]
+	WORD $0x3dc0014d // ldr q13, [x10, #0]
+	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
 	ADD R11, R10
-	WORD $0x3d800144 // str q4, [x10, #0]
-	WORD $0x3d800545 // str q5, [x10, #16]
+	WORD $0x3dc0014d // ldr q13, [x10, #0]
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	WORD $0x4e2dd4c6 // fadd v6.4s, v6.4s, v13.4s
 	ADD R11, R10
-	WORD $0x3d800146 // str q6, [x10, #0]
-	WORD $0x3d800547 // str q7, [x10, #16]
+	WORD $0x3dc0014d // ldr q13, [x10, #0]
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	WORD $0x4e2dd508 // fadd v8.4s, v8.4s, v13.4s
 	ADD R11, R10
-	WORD $0x3d800148 // str q8, [x10, #0]
-	WORD $0x3d800549 // str q9, [x10, #16]
+	WORD $0x3dc0014d // ldr q13, [x10, #0]
+	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
 	ADD R11, R10
-	WORD $0x3d80014a // str q10, [x10, #0]
-	WORD $0x3d80054b // str q11, [x10, #16]
+	WORD $0x3dc0014d // ldr q13, [x10, #0]
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+
+skip25:
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BLE skip26
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+
+skip26:
+	MOVD (R0), R10
+	ADD R2, R10
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	WORD $0x3d800141 // str q1, [x10, #0]
+	WORD $0x3d800542 // str q2, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d800143 // str q3, [x10, #0]
+	WORD $0x3d800544 // str q4, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d800145 // str q5, [x10, #0]
+	WORD $0x3d800546 // str q6, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d800147 // str q7, [x10, #0]
+	WORD $0x3d800548 // str q8, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d800149 // str q9, [x10, #0]
+	WORD $0x3d80054a // str q10, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d80014b // str q11, [x10, #0]
+	WORD $0x3d80054c // str q12, [x10, #16]
 	ADD $32, R2
 	SUB $2, R8
 
-skip15:
+skip21:
 	CMP $1, R9
-	BNE skip20
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip27
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R9
-	MOVD (R9), R9
-	CMP $0, R9
-	BNE skip22
-	MOVD (R0), R10
-	ADD R2, R10
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	WORD $0x3dc00140 // ldr q0, [x10, #0]
-	ADD R11, R10
-	WORD $0x3dc00141 // ldr q1, [x10, #0]
-	ADD R11, R10
-	WORD $0x3dc00142 // ldr q2, [x10, #0]
-	ADD R11, R10
-	WORD $0x3dc00143 // ldr q3, [x10, #0]
-	ADD R11, R10
-	WORD $0x3dc00144 // ldr q4, [x10, #0]
-	ADD R11, R10
-	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	B done21
-
-skip22:
-	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	ADD $4, R9, R10
-	WORD $0x4d40c941 // ld1r {v1.4s}, [x10]
-	ADD $8, R9, R10
-	WORD $0x4d40c942 // ld1r {v2.4s}, [x10]
-	ADD $12, R9, R10
-	WORD $0x4d40c943 // ld1r {v3.4s}, [x10]
-	ADD $16, R9, R10
-	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
-	ADD $20, R9, R9
-	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
-
-done21:
+	WORD $0x4f00e406 // movi v6.16b, #0
 	ADD $72, R0, R9
 	MOVD (R9), R9
+	CMP $0, R9
+	BEQ skip28
+	WORD $0x4d40c921 // ld1r {v1.4s}, [x9]
+	ADD $4, R9, R10
+	WORD $0x4d40c942 // ld1r {v2.4s}, [x10]
+	ADD $8, R9, R10
+	WORD $0x4d40c943 // ld1r {v3.4s}, [x10]
+	ADD $12, R9, R10
+	WORD $0x4d40c944 // ld1r {v4.4s}, [x10]
+	ADD $16, R9, R10
+	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
+	ADD $20, R9, R9
+	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
+
+skip28:
+	ADD $88, R0, R9
+	MOVD (R9), R9
 	ADD R2, R9
-	ADD $80, R0, R10
+	ADD $96, R0, R10
 	MOVD (R10), R10
 	PRFM (R9), PLDL1KEEP
 	ADD R10, R9
@@ -3372,42 +5551,79 @@ done21:
 	MOVD $0, R12
 	SUB R11, R12
 	CMP $0, R12
-	BGE skip23
+	BGE skip29
 
-loop24:
+loop30:
 	MOVD (R10), R11
 	ADD R9, R11
-	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x3dc00167 // ldr q7, [x11, #0]
 	ADD R12, R1, R11
-	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
-	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
+	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
+	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
 	ADD R12, R3, R11
-	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
-	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
+	WORD $0x4e27cd02 // fmla v2.4s, v8.4s, v7.4s
 	ADD R12, R4, R11
-	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
-	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
+	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
 	ADD R12, R5, R11
-	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
-	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
+	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
+	WORD $0x4e27cd04 // fmla v4.4s, v8.4s, v7.4s
 	ADD R12, R6, R11
-	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
-	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
+	WORD $0x4e27cd05 // fmla v5.4s, v8.4s, v7.4s
 	ADD R12, R7, R11
-	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
-	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
+	WORD $0x4e27cd06 // fmla v6.4s, v8.4s, v7.4s
 	ADD $8, R10
 	ADD $4, R12
 	CMP $0, R12
-	BLT loop24
+	BLT loop30
 
-skip23:
+skip29:
+	ADD $72, R0, R9
+	MOVD (R9), R9
+	CMP $0, R9
+	BNE skip31
 	MOVD (R0), R9
 	ADD R2, R9
 	ADD $8, R0, R10
 	MOVD (R10), R10
-	WORD $0x3d800120 // str q0, [x9, #0]
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	ADD R10, R9
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	ADD R10, R9
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	ADD R10, R9
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	ADD R10, R9
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	ADD R10, R9
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+
+skip31:
+	ADD $80, R0, R9
+	MOVD (R9), R9
+	CMP $0, R9
+	BLE skip32
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+
+skip32:
+	MOVD (R0), R9
+	ADD R2, R9
+	ADD $8, R0, R10
+	MOVD (R10), R10
 	WORD $0x3d800121 // str q1, [x9, #0]
 	ADD R10, R9
 	WORD $0x3d800122 // str q2, [x9, #0]
@@ -3417,10 +5633,12 @@ skip23:
 	WORD $0x3d800124 // str q4, [x9, #0]
 	ADD R10, R9
 	WORD $0x3d800125 // str q5, [x9, #0]
+	ADD R10, R9
+	WORD $0x3d800126 // str q6, [x9, #0]
 	ADD $16, R2
 	SUB $1, R8
 
-skip20:
+skip27:
 	CMP $0, R8
 	BGT loop2
 
@@ -3430,7 +5648,7 @@ skip1:
 // func sumF32NEON(strip unsafe.Pointer)
 TEXT ·sumF32NEON(SB), NOSPLIT, $0-8
 	MOVD strip+0(FP), R0
-	ADD $88, R0, R1
+	ADD $104, R0, R1
 	MOVD (R1), R1
 
 loop1:
@@ -3462,25 +5680,10 @@ skip4:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R5
+	ADD $72, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip8
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	WORD $0x3dc018c6 // ldr q6, [x6, #96]
-	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
-	B done7
-
-skip8:
+	BEQ skip7
 	WORD $0x4d40c8a7 // ld1r {v7.4s}, [x5]
 	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
 	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
@@ -3490,19 +5693,19 @@ skip8:
 	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 
-done7:
-	ADD $72, R0, R5
+skip7:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -3519,9 +5722,9 @@ done7:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip9
+	BGE skip8
 
-loop10:
+loop9:
 	MOVD (R6), R7
 	ADD R5, R7
 	WORD $0x3dc000e8 // ldr q8, [x7, #0]
@@ -3543,9 +5746,35 @@ loop10:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop10
+	BLT loop9
 
-skip9:
+skip8:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip10
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a8 // ldr q8, [x5, #0]
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x3dc004a8 // ldr q8, [x5, #16]
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x3dc008a8 // ldr q8, [x5, #32]
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x3dc00ca8 // ldr q8, [x5, #48]
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x3dc010a8 // ldr q8, [x5, #64]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x3dc014a8 // ldr q8, [x5, #80]
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x3dc018a8 // ldr q8, [x5, #96]
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x3dc01ca8 // ldr q8, [x5, #112]
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+
+skip10:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -3571,24 +5800,10 @@ skip6:
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $64, R0, R5
+	ADD $72, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip13
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	WORD $0x3dc018c6 // ldr q6, [x6, #96]
-	B done12
-
-skip13:
+	BEQ skip12
 	WORD $0x4d40c8a6 // ld1r {v6.4s}, [x5]
 	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
 	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
@@ -3597,19 +5812,19 @@ skip13:
 	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
-done12:
-	ADD $72, R0, R5
+skip12:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -3626,9 +5841,9 @@ done12:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip14
+	BGE skip13
 
-loop15:
+loop14:
 	MOVD (R6), R7
 	ADD R5, R7
 	WORD $0x3dc000e7 // ldr q7, [x7, #0]
@@ -3648,9 +5863,33 @@ loop15:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop15
+	BLT loop14
 
-skip14:
+skip13:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip15
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a7 // ldr q7, [x5, #0]
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	WORD $0x3dc004a7 // ldr q7, [x5, #16]
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	WORD $0x3dc008a7 // ldr q7, [x5, #32]
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x3dc010a7 // ldr q7, [x5, #64]
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	WORD $0x3dc014a7 // ldr q7, [x5, #80]
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x3dc018a7 // ldr q7, [x5, #96]
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+
+skip15:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -3674,23 +5913,10 @@ skip11:
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R5
+	ADD $72, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip18
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	B done17
-
-skip18:
+	BEQ skip17
 	WORD $0x4d40c8a5 // ld1r {v5.4s}, [x5]
 	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
 	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
@@ -3698,19 +5924,19 @@ skip18:
 	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
-done17:
-	ADD $72, R0, R5
+skip17:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -3727,9 +5953,9 @@ done17:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip19
+	BGE skip18
 
-loop20:
+loop19:
 	MOVD (R6), R7
 	ADD R5, R7
 	WORD $0x3dc000e6 // ldr q6, [x7, #0]
@@ -3747,9 +5973,31 @@ loop20:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop20
+	BLT loop19
 
-skip19:
+skip18:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip20
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a6 // ldr q6, [x5, #0]
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	WORD $0x3dc008a6 // ldr q6, [x5, #32]
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x3dc00ca6 // ldr q6, [x5, #48]
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x3dc010a6 // ldr q6, [x5, #64]
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x3dc014a6 // ldr q6, [x5, #80]
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+
+skip20:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -3771,41 +6019,29 @@ skip16:
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $64, R0, R5
+	ADD $72, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip23
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	B done22
-
-skip23:
+	BEQ skip22
 	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
 	WORD $0x4ea41c80 // mov v0.16b, v4.16b
 	WORD $0x4ea41c81 // mov v1.16b, v4.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
-done22:
-	ADD $72, R0, R5
+skip22:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -3822,9 +6058,9 @@ done22:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip24
+	BGE skip23
 
-loop25:
+loop24:
 	MOVD (R6), R7
 	ADD R5, R7
 	WORD $0x3dc000e5 // ldr q5, [x7, #0]
@@ -3840,9 +6076,29 @@ loop25:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop25
+	BLT loop24
 
-skip24:
+skip23:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip25
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a5 // ldr q5, [x5, #0]
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	WORD $0x3dc004a5 // ldr q5, [x5, #16]
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x3dc008a5 // ldr q5, [x5, #32]
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x3dc010a5 // ldr q5, [x5, #64]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+
+skip25:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -3862,37 +6118,26 @@ skip21:
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R5
+	ADD $72, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip28
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	B done27
-
-skip28:
+	BEQ skip27
 	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
-done27:
-	ADD $72, R0, R5
+skip27:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -3907,9 +6152,9 @@ done27:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip29
+	BGE skip28
 
-loop30:
+loop29:
 	MOVD (R6), R7
 	ADD R5, R7
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
@@ -3923,9 +6168,27 @@ loop30:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop30
+	BLT loop29
 
-skip29:
+skip28:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip30
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a4 // ldr q4, [x5, #0]
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x3dc004a4 // ldr q4, [x5, #16]
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x3dc008a4 // ldr q4, [x5, #32]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x3dc00ca4 // ldr q4, [x5, #48]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+
+skip30:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -3943,35 +6206,25 @@ skip26:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $64, R0, R5
+	ADD $72, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip33
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	B done32
-
-skip33:
+	BEQ skip32
 	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
 	WORD $0x4ea21c40 // mov v0.16b, v2.16b
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 
-done32:
-	ADD $72, R0, R5
+skip32:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -3986,9 +6239,9 @@ done32:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip34
+	BGE skip33
 
-loop35:
+loop34:
 	MOVD (R6), R7
 	ADD R5, R7
 	WORD $0x3dc000e3 // ldr q3, [x7, #0]
@@ -4000,9 +6253,25 @@ loop35:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop35
+	BLT loop34
 
-skip34:
+skip33:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip35
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a3 // ldr q3, [x5, #0]
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x3dc004a3 // ldr q3, [x5, #16]
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x3dc008a3 // ldr q3, [x5, #32]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+
+skip35:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -4018,33 +6287,24 @@ skip31:
 	BNE skip36
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R5
+	ADD $72, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip38
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	B done37
-
-skip38:
+	BEQ skip37
 	WORD $0x4d40c8a1 // ld1r {v1.4s}, [x5]
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
-done37:
-	ADD $72, R0, R5
+skip37:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -4059,9 +6319,9 @@ done37:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip39
+	BGE skip38
 
-loop40:
+loop39:
 	MOVD (R6), R7
 	ADD R5, R7
 	WORD $0x3dc000e2 // ldr q2, [x7, #0]
@@ -4071,9 +6331,23 @@ loop40:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop40
+	BLT loop39
 
-skip39:
+skip38:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip40
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a2 // ldr q2, [x5, #0]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x3dc004a2 // ldr q2, [x5, #16]
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+
+skip40:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -4087,31 +6361,23 @@ skip36:
 	CMP $1, R4
 	BNE skip41
 	WORD $0x4f00e400 // movi v0.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip43
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	B done42
-
-skip43:
-	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
-
-done42:
 	ADD $72, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $104, R0, R4
+	CMP $0, R4
+	BEQ skip42
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+
+skip42:
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
-	ADD $112, R0, R5
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	PRFM (R4), PLDL1KEEP
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R2, R4
+	ADD $128, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
 	ADD $24, R0, R4
@@ -4126,9 +6392,9 @@ done42:
 	MOVD $0, R7
 	SUB R6, R7
 	CMP $0, R7
-	BGE skip44
+	BGE skip43
 
-loop45:
+loop44:
 	MOVD (R5), R6
 	ADD R4, R6
 	WORD $0x3dc000c1 // ldr q1, [x6, #0]
@@ -4136,9 +6402,21 @@ loop45:
 	ADD $8, R5
 	ADD $4, R7
 	CMP $0, R7
-	BLT loop45
+	BLT loop44
 
-skip44:
+skip43:
+	ADD $72, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BNE skip45
+	MOVD (R0), R4
+	ADD R2, R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	WORD $0x3dc00081 // ldr q1, [x4, #0]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+
+skip45:
 	MOVD (R0), R4
 	ADD R2, R4
 	ADD $8, R0, R5
@@ -4170,31 +6448,31 @@ skip46:
 	ADD R2, R3
 	ADD $48, R0, R2
 	MOVD R3, (R2)
-	ADD $80, R0, R2
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $72, R0, R3
+	ADD $88, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
-	ADD $72, R0, R2
+	ADD $88, R0, R2
+	MOVD R3, (R2)
+	ADD $128, R0, R2
+	MOVD (R2), R2
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $120, R0, R2
 	MOVD R3, (R2)
 	ADD $112, R0, R2
-	MOVD (R2), R2
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $104, R0, R2
-	MOVD R3, (R2)
-	ADD $96, R0, R2
 	MOVD (R2), R2
 	ADD $24, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
 	ADD $24, R0, R2
 	MOVD R3, (R2)
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	ADD $4, R2
-	ADD $64, R0, R3
+	ADD $72, R0, R3
 	MOVD R2, (R3)
 	CMP $0, R1
 	BGT loop1
@@ -4202,8 +6480,10 @@ skip46:
 
 // func maxF32NEON(strip unsafe.Pointer)
 TEXT ·maxF32NEON(SB), NOSPLIT, $0-8
+	MOVD $splatff800000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD strip+0(FP), R0
-	ADD $88, R0, R1
+	ADD $104, R0, R1
 	MOVD (R1), R1
 
 loop1:
@@ -4227,35 +6507,139 @@ skip5:
 skip4:
 	CMP $8, R4
 	BNE skip6
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R5
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	ADD $72, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip8
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
+	BEQ skip7
+	WORD $0x4d40c8a8 // ld1r {v8.4s}, [x5]
+	WORD $0x4ea81d01 // mov v1.16b, v8.16b
+	WORD $0x4ea81d02 // mov v2.16b, v8.16b
+	WORD $0x4ea81d03 // mov v3.16b, v8.16b
+	WORD $0x4ea81d04 // mov v4.16b, v8.16b
+	WORD $0x4ea81d05 // mov v5.16b, v8.16b
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+
+skip7:
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $96, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $120, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $128, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
 	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	WORD $0x3dc018c6 // ldr q6, [x6, #96]
-	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
-	B done7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip8
+
+loop9:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e9 // ldr q9, [x7, #0]
+	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
+	WORD $0x3dc004e9 // ldr q9, [x7, #16]
+	WORD $0x4e29f442 // fmax v2.4s, v2.4s, v9.4s
+	WORD $0x3dc008e9 // ldr q9, [x7, #32]
+	WORD $0x4e29f463 // fmax v3.4s, v3.4s, v9.4s
+	WORD $0x3dc00ce9 // ldr q9, [x7, #48]
+	WORD $0x4e29f484 // fmax v4.4s, v4.4s, v9.4s
+	WORD $0x3dc010e9 // ldr q9, [x7, #64]
+	WORD $0x4e29f4a5 // fmax v5.4s, v5.4s, v9.4s
+	WORD $0x3dc014e9 // ldr q9, [x7, #80]
+	WORD $0x4e29f4c6 // fmax v6.4s, v6.4s, v9.4s
+	WORD $0x3dc018e9 // ldr q9, [x7, #96]
+	WORD $0x4e29f4e7 // fmax v7.4s, v7.4s, v9.4s
+	WORD $0x3dc01ce9 // ldr q9, [x7, #112]
+	WORD $0x4e29f508 // fmax v8.4s, v8.4s, v9.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop9
 
 skip8:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip10
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a9 // ldr q9, [x5, #0]
+	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
+	WORD $0x3dc004a9 // ldr q9, [x5, #16]
+	WORD $0x4e29f442 // fmax v2.4s, v2.4s, v9.4s
+	WORD $0x3dc008a9 // ldr q9, [x5, #32]
+	WORD $0x4e29f463 // fmax v3.4s, v3.4s, v9.4s
+	WORD $0x3dc00ca9 // ldr q9, [x5, #48]
+	WORD $0x4e29f484 // fmax v4.4s, v4.4s, v9.4s
+	WORD $0x3dc010a9 // ldr q9, [x5, #64]
+	WORD $0x4e29f4a5 // fmax v5.4s, v5.4s, v9.4s
+	WORD $0x3dc014a9 // ldr q9, [x5, #80]
+	WORD $0x4e29f4c6 // fmax v6.4s, v6.4s, v9.4s
+	WORD $0x3dc018a9 // ldr q9, [x5, #96]
+	WORD $0x4e29f4e7 // fmax v7.4s, v7.4s, v9.4s
+	WORD $0x3dc01ca9 // ldr q9, [x5, #112]
+	WORD $0x4e29f508 // fmax v8.4s, v8.4s, v9.4s
+
+skip10:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	WORD $0x3d8004a2 // str q2, [x5, #16]
+	WORD $0x3d8008a3 // str q3, [x5, #32]
+	WORD $0x3d800ca4 // str q4, [x5, #48]
+	WORD $0x3d8010a5 // str q5, [x5, #64]
+	WORD $0x3d8014a6 // str q6, [x5, #80]
+	WORD $0x3d8018a7 // str q7, [x5, #96]
+	WORD $0x3d801ca8 // str q8, [x5, #112]
+	ADD $128, R2
+	SUB $8, R3
+
+skip6:
+	CMP $7, R4
+	BNE skip11
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip12
 	WORD $0x4d40c8a7 // ld1r {v7.4s}, [x5]
-	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
 	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
 	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
 	WORD $0x4ea71ce3 // mov v3.16b, v7.16b
@@ -4263,19 +6647,19 @@ skip8:
 	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 
-done7:
-	ADD $72, R0, R5
+skip12:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -4292,198 +6676,102 @@ done7:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip9
+	BGE skip13
 
-loop10:
+loop14:
 	MOVD (R6), R7
 	ADD R5, R7
 	WORD $0x3dc000e8 // ldr q8, [x7, #0]
-	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
-	WORD $0x3dc004e8 // ldr q8, [x7, #16]
 	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
-	WORD $0x3dc008e8 // ldr q8, [x7, #32]
+	WORD $0x3dc004e8 // ldr q8, [x7, #16]
 	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
-	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
+	WORD $0x3dc008e8 // ldr q8, [x7, #32]
 	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
-	WORD $0x3dc010e8 // ldr q8, [x7, #64]
+	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
 	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
-	WORD $0x3dc014e8 // ldr q8, [x7, #80]
+	WORD $0x3dc010e8 // ldr q8, [x7, #64]
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
-	WORD $0x3dc018e8 // ldr q8, [x7, #96]
+	WORD $0x3dc014e8 // ldr q8, [x7, #80]
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
-	WORD $0x3dc01ce8 // ldr q8, [x7, #112]
+	WORD $0x3dc018e8 // ldr q8, [x7, #96]
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop10
-
-skip9:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	WORD $0x3d8010a4 // str q4, [x5, #64]
-	WORD $0x3d8014a5 // str q5, [x5, #80]
-	WORD $0x3d8018a6 // str q6, [x5, #96]
-	WORD $0x3d801ca7 // str q7, [x5, #112]
-	ADD $128, R2
-	SUB $8, R3
-
-skip6:
-	CMP $7, R4
-	BNE skip11
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip13
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	WORD $0x3dc018c6 // ldr q6, [x6, #96]
-	B done12
+	BLT loop14
 
 skip13:
-	WORD $0x4d40c8a6 // ld1r {v6.4s}, [x5]
-	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
-	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
-	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
-	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
-	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
-	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
-
-done12:
 	ADD $72, R0, R5
 	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $112, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $4, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip14
-
-loop15:
-	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e7 // ldr q7, [x7, #0]
-	WORD $0x4e27f400 // fmax v0.4s, v0.4s, v7.4s
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	WORD $0x4e27f421 // fmax v1.4s, v1.4s, v7.4s
-	WORD $0x3dc008e7 // ldr q7, [x7, #32]
-	WORD $0x4e27f442 // fmax v2.4s, v2.4s, v7.4s
-	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
-	WORD $0x4e27f463 // fmax v3.4s, v3.4s, v7.4s
-	WORD $0x3dc010e7 // ldr q7, [x7, #64]
-	WORD $0x4e27f484 // fmax v4.4s, v4.4s, v7.4s
-	WORD $0x3dc014e7 // ldr q7, [x7, #80]
-	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
-	WORD $0x3dc018e7 // ldr q7, [x7, #96]
-	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
-	ADD $8, R6
-	ADD $4, R8
-	CMP $0, R8
-	BLT loop15
-
-skip14:
+	CMP $0, R5
+	BNE skip15
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	WORD $0x3d8010a4 // str q4, [x5, #64]
-	WORD $0x3d8014a5 // str q5, [x5, #80]
-	WORD $0x3d8018a6 // str q6, [x5, #96]
+	WORD $0x3dc000a8 // ldr q8, [x5, #0]
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x3dc004a8 // ldr q8, [x5, #16]
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x3dc008a8 // ldr q8, [x5, #32]
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x3dc00ca8 // ldr q8, [x5, #48]
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x3dc010a8 // ldr q8, [x5, #64]
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x3dc014a8 // ldr q8, [x5, #80]
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x3dc018a8 // ldr q8, [x5, #96]
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+
+skip15:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	WORD $0x3d8004a2 // str q2, [x5, #16]
+	WORD $0x3d8008a3 // str q3, [x5, #32]
+	WORD $0x3d800ca4 // str q4, [x5, #48]
+	WORD $0x3d8010a5 // str q5, [x5, #64]
+	WORD $0x3d8014a6 // str q6, [x5, #80]
+	WORD $0x3d8018a7 // str q7, [x5, #96]
 	ADD $112, R2
 	SUB $7, R3
 
 skip11:
 	CMP $6, R4
 	BNE skip16
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip18
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	B done17
-
-skip18:
-	WORD $0x4d40c8a5 // ld1r {v5.4s}, [x5]
-	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
-	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
-	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-
-done17:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
 	ADD $72, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip17
+	WORD $0x4d40c8a6 // ld1r {v6.4s}, [x5]
+	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
+	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
+	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+
+skip17:
+	ADD $88, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -4500,85 +6788,95 @@ done17:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip19
+	BGE skip18
 
-loop20:
+loop19:
 	MOVD (R6), R7
 	ADD R5, R7
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x4e26f400 // fmax v0.4s, v0.4s, v6.4s
-	WORD $0x3dc004e6 // ldr q6, [x7, #16]
-	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
-	WORD $0x3dc008e6 // ldr q6, [x7, #32]
-	WORD $0x4e26f442 // fmax v2.4s, v2.4s, v6.4s
-	WORD $0x3dc00ce6 // ldr q6, [x7, #48]
-	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
-	WORD $0x3dc010e6 // ldr q6, [x7, #64]
-	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
-	WORD $0x3dc014e6 // ldr q6, [x7, #80]
-	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x3dc000e7 // ldr q7, [x7, #0]
+	WORD $0x4e27f421 // fmax v1.4s, v1.4s, v7.4s
+	WORD $0x3dc004e7 // ldr q7, [x7, #16]
+	WORD $0x4e27f442 // fmax v2.4s, v2.4s, v7.4s
+	WORD $0x3dc008e7 // ldr q7, [x7, #32]
+	WORD $0x4e27f463 // fmax v3.4s, v3.4s, v7.4s
+	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
+	WORD $0x4e27f484 // fmax v4.4s, v4.4s, v7.4s
+	WORD $0x3dc010e7 // ldr q7, [x7, #64]
+	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
+	WORD $0x3dc014e7 // ldr q7, [x7, #80]
+	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop20
+	BLT loop19
 
-skip19:
+skip18:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip20
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	WORD $0x3d8010a4 // str q4, [x5, #64]
-	WORD $0x3d8014a5 // str q5, [x5, #80]
+	WORD $0x3dc000a7 // ldr q7, [x5, #0]
+	WORD $0x4e27f421 // fmax v1.4s, v1.4s, v7.4s
+	WORD $0x3dc004a7 // ldr q7, [x5, #16]
+	WORD $0x4e27f442 // fmax v2.4s, v2.4s, v7.4s
+	WORD $0x3dc008a7 // ldr q7, [x5, #32]
+	WORD $0x4e27f463 // fmax v3.4s, v3.4s, v7.4s
+	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
+	WORD $0x4e27f484 // fmax v4.4s, v4.4s, v7.4s
+	WORD $0x3dc010a7 // ldr q7, [x5, #64]
+	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
+	WORD $0x3dc014a7 // ldr q7, [x5, #80]
+	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
+
+skip20:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	WORD $0x3d8004a2 // str q2, [x5, #16]
+	WORD $0x3d8008a3 // str q3, [x5, #32]
+	WORD $0x3d800ca4 // str q4, [x5, #48]
+	WORD $0x3d8010a5 // str q5, [x5, #64]
+	WORD $0x3d8014a6 // str q6, [x5, #80]
 	ADD $96, R2
 	SUB $6, R3
 
 skip16:
 	CMP $5, R4
 	BNE skip21
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip23
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	B done22
-
-skip23:
-	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
-	WORD $0x4ea41c80 // mov v0.16b, v4.16b
-	WORD $0x4ea41c81 // mov v1.16b, v4.16b
-	WORD $0x4ea41c82 // mov v2.16b, v4.16b
-	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-
-done22:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	ADD $72, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip22
+	WORD $0x4d40c8a5 // ld1r {v5.4s}, [x5]
+	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+
+skip22:
+	ADD $88, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -4595,77 +6893,86 @@ done22:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip24
+	BGE skip23
 
-loop25:
+loop24:
 	MOVD (R6), R7
 	ADD R5, R7
-	WORD $0x3dc000e5 // ldr q5, [x7, #0]
-	WORD $0x4e25f400 // fmax v0.4s, v0.4s, v5.4s
-	WORD $0x3dc004e5 // ldr q5, [x7, #16]
-	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
-	WORD $0x3dc008e5 // ldr q5, [x7, #32]
-	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
-	WORD $0x3dc00ce5 // ldr q5, [x7, #48]
-	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
-	WORD $0x3dc010e5 // ldr q5, [x7, #64]
-	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	WORD $0x3dc000e6 // ldr q6, [x7, #0]
+	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
+	WORD $0x3dc004e6 // ldr q6, [x7, #16]
+	WORD $0x4e26f442 // fmax v2.4s, v2.4s, v6.4s
+	WORD $0x3dc008e6 // ldr q6, [x7, #32]
+	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
+	WORD $0x3dc00ce6 // ldr q6, [x7, #48]
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	WORD $0x3dc010e6 // ldr q6, [x7, #64]
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop25
+	BLT loop24
 
-skip24:
+skip23:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip25
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	WORD $0x3d8010a4 // str q4, [x5, #64]
+	WORD $0x3dc000a6 // ldr q6, [x5, #0]
+	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4e26f442 // fmax v2.4s, v2.4s, v6.4s
+	WORD $0x3dc008a6 // ldr q6, [x5, #32]
+	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
+	WORD $0x3dc00ca6 // ldr q6, [x5, #48]
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	WORD $0x3dc010a6 // ldr q6, [x5, #64]
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+
+skip25:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	WORD $0x3d8004a2 // str q2, [x5, #16]
+	WORD $0x3d8008a3 // str q3, [x5, #32]
+	WORD $0x3d800ca4 // str q4, [x5, #48]
+	WORD $0x3d8010a5 // str q5, [x5, #64]
 	ADD $80, R2
 	SUB $5, R3
 
 skip21:
 	CMP $4, R4
 	BNE skip26
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip28
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	B done27
-
-skip28:
-	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-
-done27:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	ADD $72, R0, R5
 	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	CMP $0, R5
+	BEQ skip27
+	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+
+skip27:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $96, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $120, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -4680,71 +6987,79 @@ done27:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip29
+	BGE skip28
 
-loop30:
+loop29:
 	MOVD (R6), R7
 	ADD R5, R7
-	WORD $0x3dc000e4 // ldr q4, [x7, #0]
-	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
-	WORD $0x3dc004e4 // ldr q4, [x7, #16]
-	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
-	WORD $0x3dc008e4 // ldr q4, [x7, #32]
-	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
-	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
+	WORD $0x3dc004e5 // ldr q5, [x7, #16]
+	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
+	WORD $0x3dc008e5 // ldr q5, [x7, #32]
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	WORD $0x3dc00ce5 // ldr q5, [x7, #48]
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop30
+	BLT loop29
 
-skip29:
+skip28:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip30
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3dc000a5 // ldr q5, [x5, #0]
+	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
+	WORD $0x3dc004a5 // ldr q5, [x5, #16]
+	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
+	WORD $0x3dc008a5 // ldr q5, [x5, #32]
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+
+skip30:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	WORD $0x3d8004a2 // str q2, [x5, #16]
+	WORD $0x3d8008a3 // str q3, [x5, #32]
+	WORD $0x3d800ca4 // str q4, [x5, #48]
 	ADD $64, R2
 	SUB $4, R3
 
 skip26:
 	CMP $3, R4
 	BNE skip31
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip33
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	B done32
-
-skip33:
-	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-done32:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	ADD $72, R0, R5
 	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	CMP $0, R5
+	BEQ skip32
+	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+skip32:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $96, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $120, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -4759,65 +7074,72 @@ done32:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip34
+	BGE skip33
 
-loop35:
+loop34:
 	MOVD (R6), R7
 	ADD R5, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
-	WORD $0x3dc004e3 // ldr q3, [x7, #16]
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	WORD $0x3dc008e3 // ldr q3, [x7, #32]
-	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x3dc008e4 // ldr q4, [x7, #32]
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop35
+	BLT loop34
 
-skip34:
+skip33:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip35
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3dc000a4 // ldr q4, [x5, #0]
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x3dc004a4 // ldr q4, [x5, #16]
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x3dc008a4 // ldr q4, [x5, #32]
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+
+skip35:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	WORD $0x3d8004a2 // str q2, [x5, #16]
+	WORD $0x3d8008a3 // str q3, [x5, #32]
 	ADD $48, R2
 	SUB $3, R3
 
 skip31:
 	CMP $2, R4
 	BNE skip36
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip38
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	B done37
-
-skip38:
-	WORD $0x4d40c8a1 // ld1r {v1.4s}, [x5]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-
-done37:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	ADD $72, R0, R5
 	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	CMP $0, R5
+	BEQ skip37
+	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+skip37:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $96, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $120, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -4832,59 +7154,65 @@ done37:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip39
+	BGE skip38
 
-loop40:
+loop39:
 	MOVD (R6), R7
 	ADD R5, R7
-	WORD $0x3dc000e2 // ldr q2, [x7, #0]
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	WORD $0x3dc004e2 // ldr q2, [x7, #16]
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x3dc004e3 // ldr q3, [x7, #16]
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop40
+	BLT loop39
 
-skip39:
+skip38:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip40
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3dc000a3 // ldr q3, [x5, #0]
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x3dc004a3 // ldr q3, [x5, #16]
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+
+skip40:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	WORD $0x3d8004a2 // str q2, [x5, #16]
 	ADD $32, R2
 	SUB $2, R3
 
 skip36:
 	CMP $1, R4
 	BNE skip41
-	WORD $0x4f00e400 // movi v0.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip43
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	B done42
-
-skip43:
-	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
-
-done42:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	ADD $72, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $104, R0, R4
+	CMP $0, R4
+	BEQ skip42
+	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
+
+skip42:
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
-	ADD $112, R0, R5
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	PRFM (R4), PLDL1KEEP
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R2, R4
+	ADD $128, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
 	ADD $24, R0, R4
@@ -4899,24 +7227,36 @@ done42:
 	MOVD $0, R7
 	SUB R6, R7
 	CMP $0, R7
-	BGE skip44
+	BGE skip43
 
-loop45:
+loop44:
 	MOVD (R5), R6
 	ADD R4, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
 	ADD $8, R5
 	ADD $4, R7
 	CMP $0, R7
-	BLT loop45
+	BLT loop44
 
-skip44:
+skip43:
+	ADD $72, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BNE skip45
 	MOVD (R0), R4
 	ADD R2, R4
 	ADD $8, R0, R5
 	MOVD (R5), R5
-	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+
+skip45:
+	MOVD (R0), R4
+	ADD R2, R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	WORD $0x3d800081 // str q1, [x4, #0]
 	ADD $16, R2
 	SUB $1, R3
 
@@ -4943,31 +7283,31 @@ skip46:
 	ADD R2, R3
 	ADD $48, R0, R2
 	MOVD R3, (R2)
-	ADD $80, R0, R2
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $72, R0, R3
+	ADD $88, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
-	ADD $72, R0, R2
+	ADD $88, R0, R2
+	MOVD R3, (R2)
+	ADD $128, R0, R2
+	MOVD (R2), R2
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $120, R0, R2
 	MOVD R3, (R2)
 	ADD $112, R0, R2
-	MOVD (R2), R2
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $104, R0, R2
-	MOVD R3, (R2)
-	ADD $96, R0, R2
 	MOVD (R2), R2
 	ADD $24, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
 	ADD $24, R0, R2
 	MOVD R3, (R2)
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	ADD $4, R2
-	ADD $64, R0, R3
+	ADD $72, R0, R3
 	MOVD R2, (R3)
 	CMP $0, R1
 	BGT loop1
@@ -5307,8 +7647,9 @@ done1:
 
 // func weigh1F64NEON(strip unsafe.Pointer)
 TEXT ·weigh1F64NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD strip+0(FP), R0
-	ADD $88, R0, R1
+	ADD $104, R0, R1
 	MOVD (R1), R1
 
 loop1:
@@ -5343,7 +7684,6 @@ skip5:
 skip4:
 	CMP $8, R5
 	BNE skip6
-	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -5351,47 +7691,33 @@ skip4:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip8
-	MOVD (R0), R7
-	ADD R3, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	WORD $0x3dc014e5 // ldr q5, [x7, #80]
-	WORD $0x3dc018e6 // ldr q6, [x7, #96]
-	WORD $0x3dc01ce7 // ldr q7, [x7, #112]
-	B done7
-
-skip8:
-	WORD $0x4d40ccc7 // ld1r {v7.2d}, [x6]
-	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
-	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
-	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
-	WORD $0x4ea71ce3 // mov v3.16b, v7.16b
-	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-
-done7:
+	WORD $0x4f00e408 // movi v8.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip7
+	WORD $0x4d40ccc8 // ld1r {v8.2d}, [x6]
+	WORD $0x4ea81d01 // mov v1.16b, v8.16b
+	WORD $0x4ea81d02 // mov v2.16b, v8.16b
+	WORD $0x4ea81d03 // mov v3.16b, v8.16b
+	WORD $0x4ea81d04 // mov v4.16b, v8.16b
+	WORD $0x4ea81d05 // mov v5.16b, v8.16b
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+
+skip7:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R3, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $128, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
@@ -5408,99 +7734,125 @@ done7:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip9
+	BGE skip8
 
-loop10:
+loop9:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x3dc0090a // ldr q10, [x8, #32]
-	WORD $0x3dc00d0b // ldr q11, [x8, #48]
-	WORD $0x3dc0110c // ldr q12, [x8, #64]
-	WORD $0x3dc0150d // ldr q13, [x8, #80]
-	WORD $0x3dc0190e // ldr q14, [x8, #96]
-	WORD $0x3dc01d0f // ldr q15, [x8, #112]
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x3dc0050a // ldr q10, [x8, #16]
+	WORD $0x3dc0090b // ldr q11, [x8, #32]
+	WORD $0x3dc00d0c // ldr q12, [x8, #48]
+	WORD $0x3dc0110d // ldr q13, [x8, #64]
+	WORD $0x3dc0150e // ldr q14, [x8, #80]
+	WORD $0x3dc0190f // ldr q15, [x8, #96]
+	WORD $0x3dc01d10 // ldr q16, [x8, #112]
 	ADD R9, R2, R8
-	WORD $0x4d40cd10 // ld1r {v16.2d}, [x8]
-	WORD $0x4e68ce00 // fmla v0.2d, v16.2d, v8.2d
-	WORD $0x4e69ce01 // fmla v1.2d, v16.2d, v9.2d
-	WORD $0x4e6ace02 // fmla v2.2d, v16.2d, v10.2d
-	WORD $0x4e6bce03 // fmla v3.2d, v16.2d, v11.2d
-	WORD $0x4e6cce04 // fmla v4.2d, v16.2d, v12.2d
-	WORD $0x4e6dce05 // fmla v5.2d, v16.2d, v13.2d
-	WORD $0x4e6ece06 // fmla v6.2d, v16.2d, v14.2d
-	WORD $0x4e6fce07 // fmla v7.2d, v16.2d, v15.2d
+	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
+	WORD $0x4e69ce21 // fmla v1.2d, v17.2d, v9.2d
+	WORD $0x4e6ace22 // fmla v2.2d, v17.2d, v10.2d
+	WORD $0x4e6bce23 // fmla v3.2d, v17.2d, v11.2d
+	WORD $0x4e6cce24 // fmla v4.2d, v17.2d, v12.2d
+	WORD $0x4e6dce25 // fmla v5.2d, v17.2d, v13.2d
+	WORD $0x4e6ece26 // fmla v6.2d, v17.2d, v14.2d
+	WORD $0x4e6fce27 // fmla v7.2d, v17.2d, v15.2d
+	WORD $0x4e70ce28 // fmla v8.2d, v17.2d, v16.2d
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop10
+	BLT loop9
 
-skip9:
+skip8:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip10
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	WORD $0x3d8010c4 // str q4, [x6, #64]
-	WORD $0x3d8014c5 // str q5, [x6, #80]
-	WORD $0x3d8018c6 // str q6, [x6, #96]
-	WORD $0x3d801cc7 // str q7, [x6, #112]
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	WORD $0x3dc004c9 // ldr q9, [x6, #16]
+	WORD $0x4e69d442 // fadd v2.2d, v2.2d, v9.2d
+	WORD $0x3dc008c9 // ldr q9, [x6, #32]
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
+	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
+	WORD $0x3dc010c9 // ldr q9, [x6, #64]
+	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
+	WORD $0x3dc014c9 // ldr q9, [x6, #80]
+	WORD $0x4e69d4c6 // fadd v6.2d, v6.2d, v9.2d
+	WORD $0x3dc018c9 // ldr q9, [x6, #96]
+	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
+	WORD $0x3dc01cc9 // ldr q9, [x6, #112]
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
+
+skip10:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip11
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
+	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
+
+skip11:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	WORD $0x3d8010c5 // str q5, [x6, #64]
+	WORD $0x3d8014c6 // str q6, [x6, #80]
+	WORD $0x3d8018c7 // str q7, [x6, #96]
+	WORD $0x3d801cc8 // str q8, [x6, #112]
 	ADD $128, R3
 	SUB $8, R4
 
 skip6:
 	CMP $7, R5
-	BNE skip11
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip12
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip13
-	MOVD (R0), R7
-	ADD R3, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	WORD $0x3dc014e5 // ldr q5, [x7, #80]
-	WORD $0x3dc018e6 // ldr q6, [x7, #96]
-	B done12
-
-skip13:
-	WORD $0x4d40ccc6 // ld1r {v6.2d}, [x6]
-	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
-	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
-	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
-	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
-	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
-	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
-
-done12:
+	WORD $0x4f00e407 // movi v7.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip13
+	WORD $0x4d40ccc7 // ld1r {v7.2d}, [x6]
+	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
+	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
+	WORD $0x4ea71ce3 // mov v3.16b, v7.16b
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+
+skip13:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R3, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $128, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
@@ -5522,88 +7874,112 @@ done12:
 loop15:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc00107 // ldr q7, [x8, #0]
-	WORD $0x3dc00508 // ldr q8, [x8, #16]
-	WORD $0x3dc00909 // ldr q9, [x8, #32]
-	WORD $0x3dc00d0a // ldr q10, [x8, #48]
-	WORD $0x3dc0110b // ldr q11, [x8, #64]
-	WORD $0x3dc0150c // ldr q12, [x8, #80]
-	WORD $0x3dc0190d // ldr q13, [x8, #96]
+	WORD $0x3dc00108 // ldr q8, [x8, #0]
+	WORD $0x3dc00509 // ldr q9, [x8, #16]
+	WORD $0x3dc0090a // ldr q10, [x8, #32]
+	WORD $0x3dc00d0b // ldr q11, [x8, #48]
+	WORD $0x3dc0110c // ldr q12, [x8, #64]
+	WORD $0x3dc0150d // ldr q13, [x8, #80]
+	WORD $0x3dc0190e // ldr q14, [x8, #96]
 	ADD R9, R2, R8
-	WORD $0x4d40cd0e // ld1r {v14.2d}, [x8]
-	WORD $0x4e67cdc0 // fmla v0.2d, v14.2d, v7.2d
-	WORD $0x4e68cdc1 // fmla v1.2d, v14.2d, v8.2d
-	WORD $0x4e69cdc2 // fmla v2.2d, v14.2d, v9.2d
-	WORD $0x4e6acdc3 // fmla v3.2d, v14.2d, v10.2d
-	WORD $0x4e6bcdc4 // fmla v4.2d, v14.2d, v11.2d
-	WORD $0x4e6ccdc5 // fmla v5.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc6 // fmla v6.2d, v14.2d, v13.2d
+	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
+	WORD $0x4e68cde1 // fmla v1.2d, v15.2d, v8.2d
+	WORD $0x4e69cde2 // fmla v2.2d, v15.2d, v9.2d
+	WORD $0x4e6acde3 // fmla v3.2d, v15.2d, v10.2d
+	WORD $0x4e6bcde4 // fmla v4.2d, v15.2d, v11.2d
+	WORD $0x4e6ccde5 // fmla v5.2d, v15.2d, v12.2d
+	WORD $0x4e6dcde6 // fmla v6.2d, v15.2d, v13.2d
+	WORD $0x4e6ecde7 // fmla v7.2d, v15.2d, v14.2d
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
 	BLT loop15
 
 skip14:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip16
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	WORD $0x3d8010c4 // str q4, [x6, #64]
-	WORD $0x3d8014c5 // str q5, [x6, #80]
-	WORD $0x3d8018c6 // str q6, [x6, #96]
+	WORD $0x3dc000c8 // ldr q8, [x6, #0]
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	WORD $0x3dc004c8 // ldr q8, [x6, #16]
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	WORD $0x3dc008c8 // ldr q8, [x6, #32]
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	WORD $0x3dc010c8 // ldr q8, [x6, #64]
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	WORD $0x3dc014c8 // ldr q8, [x6, #80]
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	WORD $0x3dc018c8 // ldr q8, [x6, #96]
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+
+skip16:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip17
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
+
+skip17:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	WORD $0x3d8010c5 // str q5, [x6, #64]
+	WORD $0x3d8014c6 // str q6, [x6, #80]
+	WORD $0x3d8018c7 // str q7, [x6, #96]
 	ADD $112, R3
 	SUB $7, R4
 
-skip11:
+skip12:
 	CMP $6, R5
-	BNE skip16
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip18
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip18
-	MOVD (R0), R7
-	ADD R3, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	WORD $0x3dc014e5 // ldr q5, [x7, #80]
-	B done17
-
-skip18:
-	WORD $0x4d40ccc5 // ld1r {v5.2d}, [x6]
-	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
-	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
-	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-
-done17:
+	WORD $0x4f00e406 // movi v6.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip19
+	WORD $0x4d40ccc6 // ld1r {v6.2d}, [x6]
+	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
+	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
+	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+
+skip19:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R3, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $128, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
@@ -5620,9 +7996,128 @@ done17:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip19
+	BGE skip20
 
-loop20:
+loop21:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x3dc00508 // ldr q8, [x8, #16]
+	WORD $0x3dc00909 // ldr q9, [x8, #32]
+	WORD $0x3dc00d0a // ldr q10, [x8, #48]
+	WORD $0x3dc0110b // ldr q11, [x8, #64]
+	WORD $0x3dc0150c // ldr q12, [x8, #80]
+	ADD R9, R2, R8
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e67cda1 // fmla v1.2d, v13.2d, v7.2d
+	WORD $0x4e68cda2 // fmla v2.2d, v13.2d, v8.2d
+	WORD $0x4e69cda3 // fmla v3.2d, v13.2d, v9.2d
+	WORD $0x4e6acda4 // fmla v4.2d, v13.2d, v10.2d
+	WORD $0x4e6bcda5 // fmla v5.2d, v13.2d, v11.2d
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	ADD $8, R7
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop21
+
+skip20:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip22
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c7 // ldr q7, [x6, #0]
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+	WORD $0x3dc004c7 // ldr q7, [x6, #16]
+	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
+	WORD $0x3dc008c7 // ldr q7, [x6, #32]
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	WORD $0x3dc00cc7 // ldr q7, [x6, #48]
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x3dc010c7 // ldr q7, [x6, #64]
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	WORD $0x3dc014c7 // ldr q7, [x6, #80]
+	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
+
+skip22:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip23
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+
+skip23:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	WORD $0x3d8010c5 // str q5, [x6, #64]
+	WORD $0x3d8014c6 // str q6, [x6, #80]
+	ADD $96, R3
+	SUB $6, R4
+
+skip18:
+	CMP $5, R5
+	BNE skip24
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip25
+	WORD $0x4d40ccc5 // ld1r {v5.2d}, [x6]
+	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+
+skip25:
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $96, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $120, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $128, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $64, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip26
+
+loop27:
 	MOVD (R7), R8
 	ADD R6, R8
 	WORD $0x3dc00106 // ldr q6, [x8, #0]
@@ -5630,247 +8125,89 @@ loop20:
 	WORD $0x3dc00908 // ldr q8, [x8, #32]
 	WORD $0x3dc00d09 // ldr q9, [x8, #48]
 	WORD $0x3dc0110a // ldr q10, [x8, #64]
-	WORD $0x3dc0150b // ldr q11, [x8, #80]
 	ADD R9, R2, R8
-	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
-	WORD $0x4e66cd80 // fmla v0.2d, v12.2d, v6.2d
-	WORD $0x4e67cd81 // fmla v1.2d, v12.2d, v7.2d
-	WORD $0x4e68cd82 // fmla v2.2d, v12.2d, v8.2d
-	WORD $0x4e69cd83 // fmla v3.2d, v12.2d, v9.2d
-	WORD $0x4e6acd84 // fmla v4.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd85 // fmla v5.2d, v12.2d, v11.2d
+	WORD $0x4d40cd0b // ld1r {v11.2d}, [x8]
+	WORD $0x4e66cd61 // fmla v1.2d, v11.2d, v6.2d
+	WORD $0x4e67cd62 // fmla v2.2d, v11.2d, v7.2d
+	WORD $0x4e68cd63 // fmla v3.2d, v11.2d, v8.2d
+	WORD $0x4e69cd64 // fmla v4.2d, v11.2d, v9.2d
+	WORD $0x4e6acd65 // fmla v5.2d, v11.2d, v10.2d
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop20
+	BLT loop27
 
-skip19:
-	MOVD (R0), R6
-	ADD R3, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	WORD $0x3d8010c4 // str q4, [x6, #64]
-	WORD $0x3d8014c5 // str q5, [x6, #80]
-	ADD $96, R3
-	SUB $6, R4
-
-skip16:
-	CMP $5, R5
-	BNE skip21
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip23
-	MOVD (R0), R7
-	ADD R3, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	B done22
-
-skip23:
-	WORD $0x4d40ccc4 // ld1r {v4.2d}, [x6]
-	WORD $0x4ea41c80 // mov v0.16b, v4.16b
-	WORD $0x4ea41c81 // mov v1.16b, v4.16b
-	WORD $0x4ea41c82 // mov v2.16b, v4.16b
-	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-
-done22:
+skip26:
 	ADD $72, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $80, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $64, R6, R6
-	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $112, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $64, R6, R6
-	PRFM (R6), PLDL1KEEP
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $32, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
-	MOVD (R8), R8
-	MOVD $8, R9
-	MUL R9, R8
-	MOVD $0, R9
-	SUB R8, R9
-	CMP $0, R9
-	BGE skip24
-
-loop25:
-	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0x3dc00506 // ldr q6, [x8, #16]
-	WORD $0x3dc00907 // ldr q7, [x8, #32]
-	WORD $0x3dc00d08 // ldr q8, [x8, #48]
-	WORD $0x3dc01109 // ldr q9, [x8, #64]
-	ADD R9, R2, R8
-	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
-	WORD $0x4e65cd40 // fmla v0.2d, v10.2d, v5.2d
-	WORD $0x4e66cd41 // fmla v1.2d, v10.2d, v6.2d
-	WORD $0x4e67cd42 // fmla v2.2d, v10.2d, v7.2d
-	WORD $0x4e68cd43 // fmla v3.2d, v10.2d, v8.2d
-	WORD $0x4e69cd44 // fmla v4.2d, v10.2d, v9.2d
-	ADD $8, R7
-	ADD $8, R9
-	CMP $0, R9
-	BLT loop25
-
-skip24:
-	MOVD (R0), R6
-	ADD R3, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	WORD $0x3d8010c4 // str q4, [x6, #64]
-	ADD $80, R3
-	SUB $5, R4
-
-skip21:
-	CMP $4, R5
-	BNE skip26
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip28
-	MOVD (R0), R7
-	ADD R3, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	B done27
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c6 // ldr q6, [x6, #0]
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x3dc008c6 // ldr q6, [x6, #32]
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	WORD $0x3dc00cc6 // ldr q6, [x6, #48]
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x3dc010c6 // ldr q6, [x6, #64]
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 
 skip28:
-	WORD $0x4d40ccc3 // ld1r {v3.2d}, [x6]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-
-done27:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	ADD R3, R6
-	ADD $80, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $112, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $32, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
-	MOVD (R8), R8
-	MOVD $8, R9
-	MUL R9, R8
-	MOVD $0, R9
-	SUB R8, R9
-	CMP $0, R9
-	BGE skip29
-
-loop30:
-	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	WORD $0x3dc00505 // ldr q5, [x8, #16]
-	WORD $0x3dc00906 // ldr q6, [x8, #32]
-	WORD $0x3dc00d07 // ldr q7, [x8, #48]
-	ADD R9, R2, R8
-	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
-	WORD $0x4e64cd00 // fmla v0.2d, v8.2d, v4.2d
-	WORD $0x4e65cd01 // fmla v1.2d, v8.2d, v5.2d
-	WORD $0x4e66cd02 // fmla v2.2d, v8.2d, v6.2d
-	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
-	ADD $8, R7
-	ADD $8, R9
-	CMP $0, R9
-	BLT loop30
+	CMP $0, R6
+	BLE skip29
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
 
 skip29:
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	ADD $64, R3
-	SUB $4, R4
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	WORD $0x3d8010c5 // str q5, [x6, #64]
+	ADD $80, R3
+	SUB $5, R4
 
-skip26:
-	CMP $3, R5
-	BNE skip31
-	WORD $0x4f00e400 // movi v0.16b, #0
+skip24:
+	CMP $4, R5
+	BNE skip30
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip33
-	MOVD (R0), R7
-	ADD R3, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	B done32
-
-skip33:
-	WORD $0x4d40ccc2 // ld1r {v2.2d}, [x6]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-done32:
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
-	ADD R3, R6
-	ADD $80, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	CMP $0, R6
+	BEQ skip31
+	WORD $0x4d40ccc4 // ld1r {v4.2d}, [x6]
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+
+skip31:
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $96, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $120, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $128, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
@@ -5885,136 +8222,265 @@ done32:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip34
+	BGE skip32
 
-loop35:
+loop33:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
+	WORD $0x3dc00907 // ldr q7, [x8, #32]
+	WORD $0x3dc00d08 // ldr q8, [x8, #48]
+	ADD R9, R2, R8
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e65cd21 // fmla v1.2d, v9.2d, v5.2d
+	WORD $0x4e66cd22 // fmla v2.2d, v9.2d, v6.2d
+	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
+	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	ADD $8, R7
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop33
+
+skip32:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip34
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x3dc004c5 // ldr q5, [x6, #16]
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	WORD $0x3dc008c5 // ldr q5, [x6, #32]
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+
+skip34:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip35
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+
+skip35:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	ADD $64, R3
+	SUB $4, R4
+
+skip30:
+	CMP $3, R5
+	BNE skip36
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip37
+	WORD $0x4d40ccc3 // ld1r {v3.2d}, [x6]
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+skip37:
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $96, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $120, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $128, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip38
+
+loop39:
+	MOVD (R7), R8
+	ADD R6, R8
+	WORD $0x3dc00104 // ldr q4, [x8, #0]
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
+	ADD R9, R2, R8
+	WORD $0x4d40cd07 // ld1r {v7.2d}, [x8]
+	WORD $0x4e64cce1 // fmla v1.2d, v7.2d, v4.2d
+	WORD $0x4e65cce2 // fmla v2.2d, v7.2d, v5.2d
+	WORD $0x4e66cce3 // fmla v3.2d, v7.2d, v6.2d
+	ADD $8, R7
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop39
+
+skip38:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip40
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c4 // ldr q4, [x6, #0]
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	WORD $0x3dc004c4 // ldr q4, [x6, #16]
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x3dc008c4 // ldr q4, [x6, #32]
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+
+skip40:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip41
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+
+skip41:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	ADD $48, R3
+	SUB $3, R4
+
+skip36:
+	CMP $2, R5
+	BNE skip42
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip43
+	WORD $0x4d40ccc2 // ld1r {v2.2d}, [x6]
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+skip43:
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $96, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $120, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $128, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip44
+
+loop45:
 	MOVD (R7), R8
 	ADD R6, R8
 	WORD $0x3dc00103 // ldr q3, [x8, #0]
 	WORD $0x3dc00504 // ldr q4, [x8, #16]
-	WORD $0x3dc00905 // ldr q5, [x8, #32]
 	ADD R9, R2, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e63ccc0 // fmla v0.2d, v6.2d, v3.2d
-	WORD $0x4e64ccc1 // fmla v1.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
+	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
+	WORD $0x4e63cca1 // fmla v1.2d, v5.2d, v3.2d
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop35
+	BLT loop45
 
-skip34:
-	MOVD (R0), R6
-	ADD R3, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	ADD $48, R3
-	SUB $3, R4
-
-skip31:
-	CMP $2, R5
-	BNE skip36
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip38
-	MOVD (R0), R7
-	ADD R3, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	B done37
-
-skip38:
-	WORD $0x4d40ccc1 // ld1r {v1.2d}, [x6]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-
-done37:
+skip44:
 	ADD $72, R0, R6
 	MOVD (R6), R6
-	ADD R3, R6
-	ADD $80, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $112, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $32, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
-	MOVD (R8), R8
-	MOVD $8, R9
-	MUL R9, R8
-	MOVD $0, R9
-	SUB R8, R9
-	CMP $0, R9
-	BGE skip39
-
-loop40:
-	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00102 // ldr q2, [x8, #0]
-	WORD $0x3dc00503 // ldr q3, [x8, #16]
-	ADD R9, R2, R8
-	WORD $0x4d40cd04 // ld1r {v4.2d}, [x8]
-	WORD $0x4e62cc80 // fmla v0.2d, v4.2d, v2.2d
-	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	ADD $8, R7
-	ADD $8, R9
-	CMP $0, R9
-	BLT loop40
-
-skip39:
+	CMP $0, R6
+	BNE skip46
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3dc000c3 // ldr q3, [x6, #0]
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x3dc004c3 // ldr q3, [x6, #16]
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+
+skip46:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip47
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+
+skip47:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
 	ADD $32, R3
 	SUB $2, R4
 
-skip36:
+skip42:
 	CMP $1, R5
-	BNE skip41
-	WORD $0x4f00e400 // movi v0.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip43
-	MOVD (R0), R6
-	ADD R3, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	B done42
-
-skip43:
-	WORD $0x4d40cca0 // ld1r {v0.2d}, [x5]
-
-done42:
+	BNE skip48
+	WORD $0x4f00e401 // movi v1.16b, #0
 	ADD $72, R0, R5
 	MOVD (R5), R5
-	ADD R3, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	CMP $0, R5
+	BEQ skip49
+	WORD $0x4d40cca1 // ld1r {v1.2d}, [x5]
+
+skip49:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R3, R5
-	ADD $112, R0, R6
+	ADD $96, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $120, R0, R5
+	MOVD (R5), R5
+	ADD R3, R5
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -6029,40 +8495,59 @@ done42:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip44
+	BGE skip50
 
-loop45:
+loop51:
 	MOVD (R6), R7
 	ADD R5, R7
-	WORD $0x3dc000e1 // ldr q1, [x7, #0]
+	WORD $0x3dc000e2 // ldr q2, [x7, #0]
 	ADD R8, R2, R7
-	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
-	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
+	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
+	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop45
+	BLT loop51
 
-skip44:
+skip50:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip52
 	MOVD (R0), R5
 	ADD R3, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3dc000a2 // ldr q2, [x5, #0]
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+
+skip52:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip53
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+
+skip53:
+	MOVD (R0), R5
+	ADD R3, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
 	ADD $16, R3
 	SUB $1, R4
 
-skip41:
+skip48:
 	CMP $0, R4
 	BGT loop3
 
 skip2:
 	SUB $1, R1
 	CMP $1, R1
-	BGE skip46
+	BGE skip54
 	RET
 
-skip46:
+skip54:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	MOVD (R0), R3
@@ -6075,31 +8560,31 @@ skip46:
 	ADD R2, R3
 	ADD $48, R0, R2
 	MOVD R3, (R2)
-	ADD $80, R0, R2
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $72, R0, R3
+	ADD $88, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
-	ADD $72, R0, R2
+	ADD $88, R0, R2
+	MOVD R3, (R2)
+	ADD $128, R0, R2
+	MOVD (R2), R2
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $120, R0, R2
 	MOVD R3, (R2)
 	ADD $112, R0, R2
-	MOVD (R2), R2
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $104, R0, R2
-	MOVD R3, (R2)
-	ADD $96, R0, R2
 	MOVD (R2), R2
 	ADD $24, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
 	ADD $24, R0, R2
 	MOVD R3, (R2)
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	ADD $8, R2
-	ADD $64, R0, R3
+	ADD $72, R0, R3
 	MOVD R2, (R3)
 	CMP $0, R1
 	BGT loop1
@@ -6107,6 +8592,7 @@ skip46:
 
 // func weigh2F64NEON(strip unsafe.Pointer)
 TEXT ·weigh2F64NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD strip+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
@@ -6143,7 +8629,6 @@ skip4:
 skip3:
 	CMP $8, R5
 	BNE skip5
-	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -6159,57 +8644,34 @@ skip3:
 	WORD $0x4f00e40d // movi v13.16b, #0
 	WORD $0x4f00e40e // movi v14.16b, #0
 	WORD $0x4f00e40f // movi v15.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip7
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	WORD $0x3dc014e5 // ldr q5, [x7, #80]
-	WORD $0x3dc018e6 // ldr q6, [x7, #96]
-	WORD $0x3dc01ce7 // ldr q7, [x7, #112]
-	ADD R8, R7
-	WORD $0x3dc000e8 // ldr q8, [x7, #0]
-	WORD $0x3dc004e9 // ldr q9, [x7, #16]
-	WORD $0x3dc008ea // ldr q10, [x7, #32]
-	WORD $0x3dc00ceb // ldr q11, [x7, #48]
-	WORD $0x3dc010ec // ldr q12, [x7, #64]
-	WORD $0x3dc014ed // ldr q13, [x7, #80]
-	WORD $0x3dc018ee // ldr q14, [x7, #96]
-	WORD $0x3dc01cef // ldr q15, [x7, #112]
-	B done6
-
-skip7:
-	WORD $0x4d40ccc7 // ld1r {v7.2d}, [x6]
-	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
-	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
-	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
-	WORD $0x4ea71ce3 // mov v3.16b, v7.16b
-	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	ADD $8, R6, R6
-	WORD $0x4d40cccf // ld1r {v15.2d}, [x6]
-	WORD $0x4eaf1de8 // mov v8.16b, v15.16b
-	WORD $0x4eaf1de9 // mov v9.16b, v15.16b
-	WORD $0x4eaf1dea // mov v10.16b, v15.16b
-	WORD $0x4eaf1deb // mov v11.16b, v15.16b
-	WORD $0x4eaf1dec // mov v12.16b, v15.16b
-	WORD $0x4eaf1ded // mov v13.16b, v15.16b
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-
-done6:
+	WORD $0x4f00e410 // movi v16.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x4d40ccc8 // ld1r {v8.2d}, [x6]
+	WORD $0x4ea81d01 // mov v1.16b, v8.16b
+	WORD $0x4ea81d02 // mov v2.16b, v8.16b
+	WORD $0x4ea81d03 // mov v3.16b, v8.16b
+	WORD $0x4ea81d04 // mov v4.16b, v8.16b
+	WORD $0x4ea81d05 // mov v5.16b, v8.16b
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	ADD $8, R6, R6
+	WORD $0x4d40ccd0 // ld1r {v16.2d}, [x6]
+	WORD $0x4eb01e09 // mov v9.16b, v16.16b
+	WORD $0x4eb01e0a // mov v10.16b, v16.16b
+	WORD $0x4eb01e0b // mov v11.16b, v16.16b
+	WORD $0x4eb01e0c // mov v12.16b, v16.16b
+	WORD $0x4eb01e0d // mov v13.16b, v16.16b
+	WORD $0x4eb01e0e // mov v14.16b, v16.16b
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+
+skip6:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -6230,73 +8692,137 @@ done6:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip8
+	BGE skip7
 
-loop9:
+loop8:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	WORD $0x3dc01114 // ldr q20, [x8, #64]
-	WORD $0x3dc01515 // ldr q21, [x8, #80]
-	WORD $0x3dc01916 // ldr q22, [x8, #96]
-	WORD $0x3dc01d17 // ldr q23, [x8, #112]
+	WORD $0x3dc00111 // ldr q17, [x8, #0]
+	WORD $0x3dc00512 // ldr q18, [x8, #16]
+	WORD $0x3dc00913 // ldr q19, [x8, #32]
+	WORD $0x3dc00d14 // ldr q20, [x8, #48]
+	WORD $0x3dc01115 // ldr q21, [x8, #64]
+	WORD $0x3dc01516 // ldr q22, [x8, #80]
+	WORD $0x3dc01917 // ldr q23, [x8, #96]
+	WORD $0x3dc01d18 // ldr q24, [x8, #112]
 	ADD R9, R1, R8
-	WORD $0x4d40cd18 // ld1r {v24.2d}, [x8]
-	WORD $0x4e70cf00 // fmla v0.2d, v24.2d, v16.2d
-	WORD $0x4e71cf01 // fmla v1.2d, v24.2d, v17.2d
-	WORD $0x4e72cf02 // fmla v2.2d, v24.2d, v18.2d
-	WORD $0x4e73cf03 // fmla v3.2d, v24.2d, v19.2d
-	WORD $0x4e74cf04 // fmla v4.2d, v24.2d, v20.2d
-	WORD $0x4e75cf05 // fmla v5.2d, v24.2d, v21.2d
-	WORD $0x4e76cf06 // fmla v6.2d, v24.2d, v22.2d
-	WORD $0x4e77cf07 // fmla v7.2d, v24.2d, v23.2d
+	WORD $0x4d40cd19 // ld1r {v25.2d}, [x8]
+	WORD $0x4e71cf21 // fmla v1.2d, v25.2d, v17.2d
+	WORD $0x4e72cf22 // fmla v2.2d, v25.2d, v18.2d
+	WORD $0x4e73cf23 // fmla v3.2d, v25.2d, v19.2d
+	WORD $0x4e74cf24 // fmla v4.2d, v25.2d, v20.2d
+	WORD $0x4e75cf25 // fmla v5.2d, v25.2d, v21.2d
+	WORD $0x4e76cf26 // fmla v6.2d, v25.2d, v22.2d
+	WORD $0x4e77cf27 // fmla v7.2d, v25.2d, v23.2d
+	WORD $0x4e78cf28 // fmla v8.2d, v25.2d, v24.2d
 	ADD R9, R3, R8
-	WORD $0x4d40cd18 // ld1r {v24.2d}, [x8]
-	WORD $0x4e70cf08 // fmla v8.2d, v24.2d, v16.2d
-	WORD $0x4e71cf09 // fmla v9.2d, v24.2d, v17.2d
-	WORD $0x4e72cf0a // fmla v10.2d, v24.2d, v18.2d
-	WORD $0x4e73cf0b // fmla v11.2d, v24.2d, v19.2d
-	WORD $0x4e74cf0c // fmla v12.2d, v24.2d, v20.2d
-	WORD $0x4e75cf0d // fmla v13.2d, v24.2d, v21.2d
-	WORD $0x4e76cf0e // fmla v14.2d, v24.2d, v22.2d
-	WORD $0x4e77cf0f // fmla v15.2d, v24.2d, v23.2d
+	WORD $0x4d40cd19 // ld1r {v25.2d}, [x8]
+	WORD $0x4e71cf29 // fmla v9.2d, v25.2d, v17.2d
+	WORD $0x4e72cf2a // fmla v10.2d, v25.2d, v18.2d
+	WORD $0x4e73cf2b // fmla v11.2d, v25.2d, v19.2d
+	WORD $0x4e74cf2c // fmla v12.2d, v25.2d, v20.2d
+	WORD $0x4e75cf2d // fmla v13.2d, v25.2d, v21.2d
+	WORD $0x4e76cf2e // fmla v14.2d, v25.2d, v22.2d
+	WORD $0x4e77cf2f // fmla v15.2d, v25.2d, v23.2d
+	WORD $0x4e78cf30 // fmla v16.2d, v25.2d, v24.2d
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop9
+	BLT loop8
 
-skip8:
+skip7:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip9
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	WORD $0x3d8010c4 // str q4, [x6, #64]
-	WORD $0x3d8014c5 // str q5, [x6, #80]
-	WORD $0x3d8018c6 // str q6, [x6, #96]
-	WORD $0x3d801cc7 // str q7, [x6, #112]
+	WORD $0x3dc000d1 // ldr q17, [x6, #0]
+	WORD $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	WORD $0x3dc004d1 // ldr q17, [x6, #16]
+	WORD $0x4e71d442 // fadd v2.2d, v2.2d, v17.2d
+	WORD $0x3dc008d1 // ldr q17, [x6, #32]
+	WORD $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	WORD $0x3dc00cd1 // ldr q17, [x6, #48]
+	WORD $0x4e71d484 // fadd v4.2d, v4.2d, v17.2d
+	WORD $0x3dc010d1 // ldr q17, [x6, #64]
+	WORD $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	WORD $0x3dc014d1 // ldr q17, [x6, #80]
+	WORD $0x4e71d4c6 // fadd v6.2d, v6.2d, v17.2d
+	WORD $0x3dc018d1 // ldr q17, [x6, #96]
+	WORD $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	WORD $0x3dc01cd1 // ldr q17, [x6, #112]
+	WORD $0x4e71d508 // fadd v8.2d, v8.2d, v17.2d
 	ADD R7, R6
-	WORD $0x3d8000c8 // str q8, [x6, #0]
-	WORD $0x3d8004c9 // str q9, [x6, #16]
-	WORD $0x3d8008ca // str q10, [x6, #32]
-	WORD $0x3d800ccb // str q11, [x6, #48]
-	WORD $0x3d8010cc // str q12, [x6, #64]
-	WORD $0x3d8014cd // str q13, [x6, #80]
-	WORD $0x3d8018ce // str q14, [x6, #96]
-	WORD $0x3d801ccf // str q15, [x6, #112]
+	WORD $0x3dc000d1 // ldr q17, [x6, #0]
+	WORD $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	WORD $0x3dc004d1 // ldr q17, [x6, #16]
+	WORD $0x4e71d54a // fadd v10.2d, v10.2d, v17.2d
+	WORD $0x3dc008d1 // ldr q17, [x6, #32]
+	WORD $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	WORD $0x3dc00cd1 // ldr q17, [x6, #48]
+	WORD $0x4e71d58c // fadd v12.2d, v12.2d, v17.2d
+	WORD $0x3dc010d1 // ldr q17, [x6, #64]
+	WORD $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	WORD $0x3dc014d1 // ldr q17, [x6, #80]
+	WORD $0x4e71d5ce // fadd v14.2d, v14.2d, v17.2d
+	WORD $0x3dc018d1 // ldr q17, [x6, #96]
+	WORD $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
+	WORD $0x3dc01cd1 // ldr q17, [x6, #112]
+	WORD $0x4e71d610 // fadd v16.2d, v16.2d, v17.2d
+
+skip9:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip10
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
+	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
+	WORD $0x4e69f409 // fmax v9.2d, v0.2d, v9.2d
+	WORD $0x4e6af40a // fmax v10.2d, v0.2d, v10.2d
+	WORD $0x4e6bf40b // fmax v11.2d, v0.2d, v11.2d
+	WORD $0x4e6cf40c // fmax v12.2d, v0.2d, v12.2d
+	WORD $0x4e6df40d // fmax v13.2d, v0.2d, v13.2d
+	WORD $0x4e6ef40e // fmax v14.2d, v0.2d, v14.2d
+	WORD $0x4e6ff40f // fmax v15.2d, v0.2d, v15.2d
+	WORD $0x4e70f410 // fmax v16.2d, v0.2d, v16.2d
+
+skip10:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	WORD $0x3d8010c5 // str q5, [x6, #64]
+	WORD $0x3d8014c6 // str q6, [x6, #80]
+	WORD $0x3d8018c7 // str q7, [x6, #96]
+	WORD $0x3d801cc8 // str q8, [x6, #112]
+	ADD R7, R6
+	WORD $0x3d8000c9 // str q9, [x6, #0]
+	WORD $0x3d8004ca // str q10, [x6, #16]
+	WORD $0x3d8008cb // str q11, [x6, #32]
+	WORD $0x3d800ccc // str q12, [x6, #48]
+	WORD $0x3d8010cd // str q13, [x6, #64]
+	WORD $0x3d8014ce // str q14, [x6, #80]
+	WORD $0x3d8018cf // str q15, [x6, #96]
+	WORD $0x3d801cd0 // str q16, [x6, #112]
 	ADD $128, R2
 	SUB $8, R4
 
 skip5:
 	CMP $7, R5
-	BNE skip10
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip11
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -6310,53 +8836,32 @@ skip5:
 	WORD $0x4f00e40b // movi v11.16b, #0
 	WORD $0x4f00e40c // movi v12.16b, #0
 	WORD $0x4f00e40d // movi v13.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip12
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	WORD $0x3dc014e5 // ldr q5, [x7, #80]
-	WORD $0x3dc018e6 // ldr q6, [x7, #96]
-	ADD R8, R7
-	WORD $0x3dc000e7 // ldr q7, [x7, #0]
-	WORD $0x3dc004e8 // ldr q8, [x7, #16]
-	WORD $0x3dc008e9 // ldr q9, [x7, #32]
-	WORD $0x3dc00cea // ldr q10, [x7, #48]
-	WORD $0x3dc010eb // ldr q11, [x7, #64]
-	WORD $0x3dc014ec // ldr q12, [x7, #80]
-	WORD $0x3dc018ed // ldr q13, [x7, #96]
-	B done11
-
-skip12:
-	WORD $0x4d40ccc6 // ld1r {v6.2d}, [x6]
-	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
-	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
-	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
-	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
-	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
-	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
-	ADD $8, R6, R6
-	WORD $0x4d40cccd // ld1r {v13.2d}, [x6]
-	WORD $0x4ead1da7 // mov v7.16b, v13.16b
-	WORD $0x4ead1da8 // mov v8.16b, v13.16b
-	WORD $0x4ead1da9 // mov v9.16b, v13.16b
-	WORD $0x4ead1daa // mov v10.16b, v13.16b
-	WORD $0x4ead1dab // mov v11.16b, v13.16b
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-
-done11:
+	WORD $0x4f00e40e // movi v14.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip12
+	WORD $0x4d40ccc7 // ld1r {v7.2d}, [x6]
+	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
+	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
+	WORD $0x4ea71ce3 // mov v3.16b, v7.16b
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+	ADD $8, R6, R6
+	WORD $0x4d40ccce // ld1r {v14.2d}, [x6]
+	WORD $0x4eae1dc8 // mov v8.16b, v14.16b
+	WORD $0x4eae1dc9 // mov v9.16b, v14.16b
+	WORD $0x4eae1dca // mov v10.16b, v14.16b
+	WORD $0x4eae1dcb // mov v11.16b, v14.16b
+	WORD $0x4eae1dcc // mov v12.16b, v14.16b
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+
+skip12:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -6382,63 +8887,121 @@ done11:
 loop14:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc0010e // ldr q14, [x8, #0]
-	WORD $0x3dc0050f // ldr q15, [x8, #16]
-	WORD $0x3dc00910 // ldr q16, [x8, #32]
-	WORD $0x3dc00d11 // ldr q17, [x8, #48]
-	WORD $0x3dc01112 // ldr q18, [x8, #64]
-	WORD $0x3dc01513 // ldr q19, [x8, #80]
-	WORD $0x3dc01914 // ldr q20, [x8, #96]
+	WORD $0x3dc0010f // ldr q15, [x8, #0]
+	WORD $0x3dc00510 // ldr q16, [x8, #16]
+	WORD $0x3dc00911 // ldr q17, [x8, #32]
+	WORD $0x3dc00d12 // ldr q18, [x8, #48]
+	WORD $0x3dc01113 // ldr q19, [x8, #64]
+	WORD $0x3dc01514 // ldr q20, [x8, #80]
+	WORD $0x3dc01915 // ldr q21, [x8, #96]
 	ADD R9, R1, R8
-	WORD $0x4d40cd15 // ld1r {v21.2d}, [x8]
-	WORD $0x4e6ecea0 // fmla v0.2d, v21.2d, v14.2d
-	WORD $0x4e6fcea1 // fmla v1.2d, v21.2d, v15.2d
-	WORD $0x4e70cea2 // fmla v2.2d, v21.2d, v16.2d
-	WORD $0x4e71cea3 // fmla v3.2d, v21.2d, v17.2d
-	WORD $0x4e72cea4 // fmla v4.2d, v21.2d, v18.2d
-	WORD $0x4e73cea5 // fmla v5.2d, v21.2d, v19.2d
-	WORD $0x4e74cea6 // fmla v6.2d, v21.2d, v20.2d
+	WORD $0x4d40cd16 // ld1r {v22.2d}, [x8]
+	WORD $0x4e6fcec1 // fmla v1.2d, v22.2d, v15.2d
+	WORD $0x4e70cec2 // fmla v2.2d, v22.2d, v16.2d
+	WORD $0x4e71cec3 // fmla v3.2d, v22.2d, v17.2d
+	WORD $0x4e72cec4 // fmla v4.2d, v22.2d, v18.2d
+	WORD $0x4e73cec5 // fmla v5.2d, v22.2d, v19.2d
+	WORD $0x4e74cec6 // fmla v6.2d, v22.2d, v20.2d
+	WORD $0x4e75cec7 // fmla v7.2d, v22.2d, v21.2d
 	ADD R9, R3, R8
-	WORD $0x4d40cd15 // ld1r {v21.2d}, [x8]
-	WORD $0x4e6ecea7 // fmla v7.2d, v21.2d, v14.2d
-	WORD $0x4e6fcea8 // fmla v8.2d, v21.2d, v15.2d
-	WORD $0x4e70cea9 // fmla v9.2d, v21.2d, v16.2d
-	WORD $0x4e71ceaa // fmla v10.2d, v21.2d, v17.2d
-	WORD $0x4e72ceab // fmla v11.2d, v21.2d, v18.2d
-	WORD $0x4e73ceac // fmla v12.2d, v21.2d, v19.2d
-	WORD $0x4e74cead // fmla v13.2d, v21.2d, v20.2d
+	WORD $0x4d40cd16 // ld1r {v22.2d}, [x8]
+	WORD $0x4e6fcec8 // fmla v8.2d, v22.2d, v15.2d
+	WORD $0x4e70cec9 // fmla v9.2d, v22.2d, v16.2d
+	WORD $0x4e71ceca // fmla v10.2d, v22.2d, v17.2d
+	WORD $0x4e72cecb // fmla v11.2d, v22.2d, v18.2d
+	WORD $0x4e73cecc // fmla v12.2d, v22.2d, v19.2d
+	WORD $0x4e74cecd // fmla v13.2d, v22.2d, v20.2d
+	WORD $0x4e75cece // fmla v14.2d, v22.2d, v21.2d
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
 	BLT loop14
 
 skip13:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip15
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	WORD $0x3d8010c4 // str q4, [x6, #64]
-	WORD $0x3d8014c5 // str q5, [x6, #80]
-	WORD $0x3d8018c6 // str q6, [x6, #96]
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
+	WORD $0x4e6fd421 // fadd v1.2d, v1.2d, v15.2d
+	WORD $0x3dc004cf // ldr q15, [x6, #16]
+	WORD $0x4e6fd442 // fadd v2.2d, v2.2d, v15.2d
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
+	WORD $0x4e6fd463 // fadd v3.2d, v3.2d, v15.2d
+	WORD $0x3dc00ccf // ldr q15, [x6, #48]
+	WORD $0x4e6fd484 // fadd v4.2d, v4.2d, v15.2d
+	WORD $0x3dc010cf // ldr q15, [x6, #64]
+	WORD $0x4e6fd4a5 // fadd v5.2d, v5.2d, v15.2d
+	WORD $0x3dc014cf // ldr q15, [x6, #80]
+	WORD $0x4e6fd4c6 // fadd v6.2d, v6.2d, v15.2d
+	WORD $0x3dc018cf // ldr q15, [x6, #96]
+	WORD $0x4e6fd4e7 // fadd v7.2d, v7.2d, v15.2d
 	ADD R7, R6
-	WORD $0x3d8000c7 // str q7, [x6, #0]
-	WORD $0x3d8004c8 // str q8, [x6, #16]
-	WORD $0x3d8008c9 // str q9, [x6, #32]
-	WORD $0x3d800cca // str q10, [x6, #48]
-	WORD $0x3d8010cb // str q11, [x6, #64]
-	WORD $0x3d8014cc // str q12, [x6, #80]
-	WORD $0x3d8018cd // str q13, [x6, #96]
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
+	WORD $0x4e6fd508 // fadd v8.2d, v8.2d, v15.2d
+	WORD $0x3dc004cf // ldr q15, [x6, #16]
+	WORD $0x4e6fd529 // fadd v9.2d, v9.2d, v15.2d
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
+	WORD $0x4e6fd54a // fadd v10.2d, v10.2d, v15.2d
+	WORD $0x3dc00ccf // ldr q15, [x6, #48]
+	WORD $0x4e6fd56b // fadd v11.2d, v11.2d, v15.2d
+	WORD $0x3dc010cf // ldr q15, [x6, #64]
+	WORD $0x4e6fd58c // fadd v12.2d, v12.2d, v15.2d
+	WORD $0x3dc014cf // ldr q15, [x6, #80]
+	WORD $0x4e6fd5ad // fadd v13.2d, v13.2d, v15.2d
+	WORD $0x3dc018cf // ldr q15, [x6, #96]
+	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
+
+skip15:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip16
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
+	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
+	WORD $0x4e69f409 // fmax v9.2d, v0.2d, v9.2d
+	WORD $0x4e6af40a // fmax v10.2d, v0.2d, v10.2d
+	WORD $0x4e6bf40b // fmax v11.2d, v0.2d, v11.2d
+	WORD $0x4e6cf40c // fmax v12.2d, v0.2d, v12.2d
+	WORD $0x4e6df40d // fmax v13.2d, v0.2d, v13.2d
+	WORD $0x4e6ef40e // fmax v14.2d, v0.2d, v14.2d
+
+skip16:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	WORD $0x3d8010c5 // str q5, [x6, #64]
+	WORD $0x3d8014c6 // str q6, [x6, #80]
+	WORD $0x3d8018c7 // str q7, [x6, #96]
+	ADD R7, R6
+	WORD $0x3d8000c8 // str q8, [x6, #0]
+	WORD $0x3d8004c9 // str q9, [x6, #16]
+	WORD $0x3d8008ca // str q10, [x6, #32]
+	WORD $0x3d800ccb // str q11, [x6, #48]
+	WORD $0x3d8010cc // str q12, [x6, #64]
+	WORD $0x3d8014cd // str q13, [x6, #80]
+	WORD $0x3d8018ce // str q14, [x6, #96]
 	ADD $112, R2
 	SUB $7, R4
 
-skip10:
+skip11:
 	CMP $6, R5
-	BNE skip15
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip17
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -6450,49 +9013,30 @@ skip10:
 	WORD $0x4f00e409 // movi v9.16b, #0
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip17
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	WORD $0x3dc014e5 // ldr q5, [x7, #80]
-	ADD R8, R7
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	WORD $0x3dc008e8 // ldr q8, [x7, #32]
-	WORD $0x3dc00ce9 // ldr q9, [x7, #48]
-	WORD $0x3dc010ea // ldr q10, [x7, #64]
-	WORD $0x3dc014eb // ldr q11, [x7, #80]
-	B done16
-
-skip17:
-	WORD $0x4d40ccc5 // ld1r {v5.2d}, [x6]
-	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
-	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
-	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $8, R6, R6
-	WORD $0x4d40cccb // ld1r {v11.2d}, [x6]
-	WORD $0x4eab1d66 // mov v6.16b, v11.16b
-	WORD $0x4eab1d67 // mov v7.16b, v11.16b
-	WORD $0x4eab1d68 // mov v8.16b, v11.16b
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-
-done16:
+	WORD $0x4f00e40c // movi v12.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip18
+	WORD $0x4d40ccc6 // ld1r {v6.2d}, [x6]
+	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
+	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
+	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	ADD $8, R6, R6
+	WORD $0x4d40cccc // ld1r {v12.2d}, [x6]
+	WORD $0x4eac1d87 // mov v7.16b, v12.16b
+	WORD $0x4eac1d88 // mov v8.16b, v12.16b
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	WORD $0x4eac1d8a // mov v10.16b, v12.16b
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+
+skip18:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -6513,63 +9057,115 @@ done16:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip18
+	BGE skip19
 
-loop19:
+loop20:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	WORD $0x3dc00d0f // ldr q15, [x8, #48]
-	WORD $0x3dc01110 // ldr q16, [x8, #64]
-	WORD $0x3dc01511 // ldr q17, [x8, #80]
+	WORD $0x3dc0010d // ldr q13, [x8, #0]
+	WORD $0x3dc0050e // ldr q14, [x8, #16]
+	WORD $0x3dc0090f // ldr q15, [x8, #32]
+	WORD $0x3dc00d10 // ldr q16, [x8, #48]
+	WORD $0x3dc01111 // ldr q17, [x8, #64]
+	WORD $0x3dc01512 // ldr q18, [x8, #80]
 	ADD R9, R1, R8
-	WORD $0x4d40cd12 // ld1r {v18.2d}, [x8]
-	WORD $0x4e6cce40 // fmla v0.2d, v18.2d, v12.2d
-	WORD $0x4e6dce41 // fmla v1.2d, v18.2d, v13.2d
-	WORD $0x4e6ece42 // fmla v2.2d, v18.2d, v14.2d
-	WORD $0x4e6fce43 // fmla v3.2d, v18.2d, v15.2d
-	WORD $0x4e70ce44 // fmla v4.2d, v18.2d, v16.2d
-	WORD $0x4e71ce45 // fmla v5.2d, v18.2d, v17.2d
+	WORD $0x4d40cd13 // ld1r {v19.2d}, [x8]
+	WORD $0x4e6dce61 // fmla v1.2d, v19.2d, v13.2d
+	WORD $0x4e6ece62 // fmla v2.2d, v19.2d, v14.2d
+	WORD $0x4e6fce63 // fmla v3.2d, v19.2d, v15.2d
+	WORD $0x4e70ce64 // fmla v4.2d, v19.2d, v16.2d
+	WORD $0x4e71ce65 // fmla v5.2d, v19.2d, v17.2d
+	WORD $0x4e72ce66 // fmla v6.2d, v19.2d, v18.2d
 	ADD R9, R3, R8
-	WORD $0x4d40cd12 // ld1r {v18.2d}, [x8]
-	WORD $0x4e6cce46 // fmla v6.2d, v18.2d, v12.2d
-	WORD $0x4e6dce47 // fmla v7.2d, v18.2d, v13.2d
-	WORD $0x4e6ece48 // fmla v8.2d, v18.2d, v14.2d
-	WORD $0x4e6fce49 // fmla v9.2d, v18.2d, v15.2d
-	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
-	WORD $0x4e71ce4b // fmla v11.2d, v18.2d, v17.2d
+	WORD $0x4d40cd13 // ld1r {v19.2d}, [x8]
+	WORD $0x4e6dce67 // fmla v7.2d, v19.2d, v13.2d
+	WORD $0x4e6ece68 // fmla v8.2d, v19.2d, v14.2d
+	WORD $0x4e6fce69 // fmla v9.2d, v19.2d, v15.2d
+	WORD $0x4e70ce6a // fmla v10.2d, v19.2d, v16.2d
+	WORD $0x4e71ce6b // fmla v11.2d, v19.2d, v17.2d
+	WORD $0x4e72ce6c // fmla v12.2d, v19.2d, v18.2d
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop19
+	BLT loop20
 
-skip18:
+skip19:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip21
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	WORD $0x3d8010c4 // str q4, [x6, #64]
-	WORD $0x3d8014c5 // str q5, [x6, #80]
+	WORD $0x3dc000cd // ldr q13, [x6, #0]
+	WORD $0x4e6dd421 // fadd v1.2d, v1.2d, v13.2d
+	WORD $0x3dc004cd // ldr q13, [x6, #16]
+	WORD $0x4e6dd442 // fadd v2.2d, v2.2d, v13.2d
+	WORD $0x3dc008cd // ldr q13, [x6, #32]
+	WORD $0x4e6dd463 // fadd v3.2d, v3.2d, v13.2d
+	WORD $0x3dc00ccd // ldr q13, [x6, #48]
+	WORD $0x4e6dd484 // fadd v4.2d, v4.2d, v13.2d
+	WORD $0x3dc010cd // ldr q13, [x6, #64]
+	WORD $0x4e6dd4a5 // fadd v5.2d, v5.2d, v13.2d
+	WORD $0x3dc014cd // ldr q13, [x6, #80]
+	WORD $0x4e6dd4c6 // fadd v6.2d, v6.2d, v13.2d
 	ADD R7, R6
-	WORD $0x3d8000c6 // str q6, [x6, #0]
-	WORD $0x3d8004c7 // str q7, [x6, #16]
-	WORD $0x3d8008c8 // str q8, [x6, #32]
-	WORD $0x3d800cc9 // str q9, [x6, #48]
-	WORD $0x3d8010ca // str q10, [x6, #64]
-	WORD $0x3d8014cb // str q11, [x6, #80]
+	WORD $0x3dc000cd // ldr q13, [x6, #0]
+	WORD $0x4e6dd4e7 // fadd v7.2d, v7.2d, v13.2d
+	WORD $0x3dc004cd // ldr q13, [x6, #16]
+	WORD $0x4e6dd508 // fadd v8.2d, v8.2d, v13.2d
+	WORD $0x3dc008cd // ldr q13, [x6, #32]
+	WORD $0x4e6dd529 // fadd v9.2d, v9.2d, v13.2d
+	WORD $0x3dc00ccd // ldr q13, [x6, #48]
+	WORD $0x4e6dd54a // fadd v10.2d, v10.2d, v13.2d
+	WORD $0x3dc010cd // ldr q13, [x6, #64]
+	WORD $0x4e6dd56b // fadd v11.2d, v11.2d, v13.2d
+	WORD $0x3dc014cd // ldr q13, [x6, #80]
+	WORD $0x4e6dd58c // fadd v12.2d, v12.2d, v13.2d
+
+skip21:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip22
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
+	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
+	WORD $0x4e69f409 // fmax v9.2d, v0.2d, v9.2d
+	WORD $0x4e6af40a // fmax v10.2d, v0.2d, v10.2d
+	WORD $0x4e6bf40b // fmax v11.2d, v0.2d, v11.2d
+	WORD $0x4e6cf40c // fmax v12.2d, v0.2d, v12.2d
+
+skip22:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	WORD $0x3d8010c5 // str q5, [x6, #64]
+	WORD $0x3d8014c6 // str q6, [x6, #80]
+	ADD R7, R6
+	WORD $0x3d8000c7 // str q7, [x6, #0]
+	WORD $0x3d8004c8 // str q8, [x6, #16]
+	WORD $0x3d8008c9 // str q9, [x6, #32]
+	WORD $0x3d800cca // str q10, [x6, #48]
+	WORD $0x3d8010cb // str q11, [x6, #64]
+	WORD $0x3d8014cc // str q12, [x6, #80]
 	ADD $96, R2
 	SUB $6, R4
 
-skip15:
+skip17:
 	CMP $5, R5
-	BNE skip20
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip23
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -6579,45 +9175,28 @@ skip15:
 	WORD $0x4f00e407 // movi v7.16b, #0
 	WORD $0x4f00e408 // movi v8.16b, #0
 	WORD $0x4f00e409 // movi v9.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip22
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc010e4 // ldr q4, [x7, #64]
-	ADD R8, R7
-	WORD $0x3dc000e5 // ldr q5, [x7, #0]
-	WORD $0x3dc004e6 // ldr q6, [x7, #16]
-	WORD $0x3dc008e7 // ldr q7, [x7, #32]
-	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
-	WORD $0x3dc010e9 // ldr q9, [x7, #64]
-	B done21
-
-skip22:
-	WORD $0x4d40ccc4 // ld1r {v4.2d}, [x6]
-	WORD $0x4ea41c80 // mov v0.16b, v4.16b
-	WORD $0x4ea41c81 // mov v1.16b, v4.16b
-	WORD $0x4ea41c82 // mov v2.16b, v4.16b
-	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-	ADD $8, R6, R6
-	WORD $0x4d40ccc9 // ld1r {v9.2d}, [x6]
-	WORD $0x4ea91d25 // mov v5.16b, v9.16b
-	WORD $0x4ea91d26 // mov v6.16b, v9.16b
-	WORD $0x4ea91d27 // mov v7.16b, v9.16b
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-
-done21:
+	WORD $0x4f00e40a // movi v10.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip24
+	WORD $0x4d40ccc5 // ld1r {v5.2d}, [x6]
+	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	ADD $8, R6, R6
+	WORD $0x4d40ccca // ld1r {v10.2d}, [x6]
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x4eaa1d47 // mov v7.16b, v10.16b
+	WORD $0x4eaa1d48 // mov v8.16b, v10.16b
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+
+skip24:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -6638,58 +9217,104 @@ done21:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip23
+	BGE skip25
 
-loop24:
+loop26:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc0010a // ldr q10, [x8, #0]
-	WORD $0x3dc0050b // ldr q11, [x8, #16]
-	WORD $0x3dc0090c // ldr q12, [x8, #32]
-	WORD $0x3dc00d0d // ldr q13, [x8, #48]
-	WORD $0x3dc0110e // ldr q14, [x8, #64]
+	WORD $0x3dc0010b // ldr q11, [x8, #0]
+	WORD $0x3dc0050c // ldr q12, [x8, #16]
+	WORD $0x3dc0090d // ldr q13, [x8, #32]
+	WORD $0x3dc00d0e // ldr q14, [x8, #48]
+	WORD $0x3dc0110f // ldr q15, [x8, #64]
 	ADD R9, R1, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4e6acde0 // fmla v0.2d, v15.2d, v10.2d
-	WORD $0x4e6bcde1 // fmla v1.2d, v15.2d, v11.2d
-	WORD $0x4e6ccde2 // fmla v2.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde3 // fmla v3.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde4 // fmla v4.2d, v15.2d, v14.2d
+	WORD $0x4d40cd10 // ld1r {v16.2d}, [x8]
+	WORD $0x4e6bce01 // fmla v1.2d, v16.2d, v11.2d
+	WORD $0x4e6cce02 // fmla v2.2d, v16.2d, v12.2d
+	WORD $0x4e6dce03 // fmla v3.2d, v16.2d, v13.2d
+	WORD $0x4e6ece04 // fmla v4.2d, v16.2d, v14.2d
+	WORD $0x4e6fce05 // fmla v5.2d, v16.2d, v15.2d
 	ADD R9, R3, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4e6acde5 // fmla v5.2d, v15.2d, v10.2d
-	WORD $0x4e6bcde6 // fmla v6.2d, v15.2d, v11.2d
-	WORD $0x4e6ccde7 // fmla v7.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde8 // fmla v8.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde9 // fmla v9.2d, v15.2d, v14.2d
+	WORD $0x4d40cd10 // ld1r {v16.2d}, [x8]
+	WORD $0x4e6bce06 // fmla v6.2d, v16.2d, v11.2d
+	WORD $0x4e6cce07 // fmla v7.2d, v16.2d, v12.2d
+	WORD $0x4e6dce08 // fmla v8.2d, v16.2d, v13.2d
+	WORD $0x4e6ece09 // fmla v9.2d, v16.2d, v14.2d
+	WORD $0x4e6fce0a // fmla v10.2d, v16.2d, v15.2d
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop24
+	BLT loop26
 
-skip23:
+skip25:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip27
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
-	WORD $0x3d8010c4 // str q4, [x6, #64]
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	WORD $0x4e6bd421 // fadd v1.2d, v1.2d, v11.2d
+	WORD $0x3dc004cb // ldr q11, [x6, #16]
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x3dc008cb // ldr q11, [x6, #32]
+	WORD $0x4e6bd463 // fadd v3.2d, v3.2d, v11.2d
+	WORD $0x3dc00ccb // ldr q11, [x6, #48]
+	WORD $0x4e6bd484 // fadd v4.2d, v4.2d, v11.2d
+	WORD $0x3dc010cb // ldr q11, [x6, #64]
+	WORD $0x4e6bd4a5 // fadd v5.2d, v5.2d, v11.2d
 	ADD R7, R6
-	WORD $0x3d8000c5 // str q5, [x6, #0]
-	WORD $0x3d8004c6 // str q6, [x6, #16]
-	WORD $0x3d8008c7 // str q7, [x6, #32]
-	WORD $0x3d800cc8 // str q8, [x6, #48]
-	WORD $0x3d8010c9 // str q9, [x6, #64]
+	WORD $0x3dc000cb // ldr q11, [x6, #0]
+	WORD $0x4e6bd4c6 // fadd v6.2d, v6.2d, v11.2d
+	WORD $0x3dc004cb // ldr q11, [x6, #16]
+	WORD $0x4e6bd4e7 // fadd v7.2d, v7.2d, v11.2d
+	WORD $0x3dc008cb // ldr q11, [x6, #32]
+	WORD $0x4e6bd508 // fadd v8.2d, v8.2d, v11.2d
+	WORD $0x3dc00ccb // ldr q11, [x6, #48]
+	WORD $0x4e6bd529 // fadd v9.2d, v9.2d, v11.2d
+	WORD $0x3dc010cb // ldr q11, [x6, #64]
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
+
+skip27:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip28
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
+	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
+	WORD $0x4e69f409 // fmax v9.2d, v0.2d, v9.2d
+	WORD $0x4e6af40a // fmax v10.2d, v0.2d, v10.2d
+
+skip28:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	WORD $0x3d8010c5 // str q5, [x6, #64]
+	ADD R7, R6
+	WORD $0x3d8000c6 // str q6, [x6, #0]
+	WORD $0x3d8004c7 // str q7, [x6, #16]
+	WORD $0x3d8008c8 // str q8, [x6, #32]
+	WORD $0x3d800cc9 // str q9, [x6, #48]
+	WORD $0x3d8010ca // str q10, [x6, #64]
 	ADD $80, R2
 	SUB $5, R4
 
-skip20:
+skip23:
 	CMP $4, R5
-	BNE skip25
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip29
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -6697,41 +9322,26 @@ skip20:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip27
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	ADD R8, R7
-	WORD $0x3dc000e4 // ldr q4, [x7, #0]
-	WORD $0x3dc004e5 // ldr q5, [x7, #16]
-	WORD $0x3dc008e6 // ldr q6, [x7, #32]
-	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
-	B done26
-
-skip27:
-	WORD $0x4d40ccc3 // ld1r {v3.2d}, [x6]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $8, R6, R6
-	WORD $0x4d40ccc7 // ld1r {v7.2d}, [x6]
-	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-
-done26:
+	WORD $0x4f00e408 // movi v8.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip30
+	WORD $0x4d40ccc4 // ld1r {v4.2d}, [x6]
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+	ADD $8, R6, R6
+	WORD $0x4d40ccc8 // ld1r {v8.2d}, [x6]
+	WORD $0x4ea81d05 // mov v5.16b, v8.16b
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+
+skip30:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
@@ -6748,89 +9358,116 @@ done26:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip28
+	BGE skip31
 
-loop29:
+loop32:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x3dc0090a // ldr q10, [x8, #32]
-	WORD $0x3dc00d0b // ldr q11, [x8, #48]
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x3dc0050a // ldr q10, [x8, #16]
+	WORD $0x3dc0090b // ldr q11, [x8, #32]
+	WORD $0x3dc00d0c // ldr q12, [x8, #48]
 	ADD R9, R1, R8
-	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e69cda1 // fmla v1.2d, v13.2d, v9.2d
+	WORD $0x4e6acda2 // fmla v2.2d, v13.2d, v10.2d
+	WORD $0x4e6bcda3 // fmla v3.2d, v13.2d, v11.2d
+	WORD $0x4e6ccda4 // fmla v4.2d, v13.2d, v12.2d
 	ADD R9, R3, R8
-	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e69cda5 // fmla v5.2d, v13.2d, v9.2d
+	WORD $0x4e6acda6 // fmla v6.2d, v13.2d, v10.2d
+	WORD $0x4e6bcda7 // fmla v7.2d, v13.2d, v11.2d
+	WORD $0x4e6ccda8 // fmla v8.2d, v13.2d, v12.2d
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop29
+	BLT loop32
 
-skip28:
+skip31:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip33
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
-	WORD $0x3d800cc3 // str q3, [x6, #48]
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	WORD $0x3dc004c9 // ldr q9, [x6, #16]
+	WORD $0x4e69d442 // fadd v2.2d, v2.2d, v9.2d
+	WORD $0x3dc008c9 // ldr q9, [x6, #32]
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
+	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
 	ADD R7, R6
-	WORD $0x3d8000c4 // str q4, [x6, #0]
-	WORD $0x3d8004c5 // str q5, [x6, #16]
-	WORD $0x3d8008c6 // str q6, [x6, #32]
-	WORD $0x3d800cc7 // str q7, [x6, #48]
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
+	WORD $0x3dc004c9 // ldr q9, [x6, #16]
+	WORD $0x4e69d4c6 // fadd v6.2d, v6.2d, v9.2d
+	WORD $0x3dc008c9 // ldr q9, [x6, #32]
+	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
+	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
+
+skip33:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip34
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
+	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
+
+skip34:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	WORD $0x3d800cc4 // str q4, [x6, #48]
+	ADD R7, R6
+	WORD $0x3d8000c5 // str q5, [x6, #0]
+	WORD $0x3d8004c6 // str q6, [x6, #16]
+	WORD $0x3d8008c7 // str q7, [x6, #32]
+	WORD $0x3d800cc8 // str q8, [x6, #48]
 	ADD $64, R2
 	SUB $4, R4
 
-skip25:
+skip29:
 	CMP $3, R5
-	BNE skip30
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip35
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip32
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	WORD $0x3dc008e2 // ldr q2, [x7, #32]
-	ADD R8, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0x3dc004e4 // ldr q4, [x7, #16]
-	WORD $0x3dc008e5 // ldr q5, [x7, #32]
-	B done31
-
-skip32:
-	WORD $0x4d40ccc2 // ld1r {v2.2d}, [x6]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-	ADD $8, R6, R6
-	WORD $0x4d40ccc5 // ld1r {v5.2d}, [x6]
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-
-done31:
+	WORD $0x4f00e406 // movi v6.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip36
+	WORD $0x4d40ccc3 // ld1r {v3.2d}, [x6]
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	ADD $8, R6, R6
+	WORD $0x4d40ccc6 // ld1r {v6.2d}, [x6]
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+
+skip36:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
@@ -6847,78 +9484,101 @@ done31:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip33
+	BGE skip37
 
-loop34:
+loop38:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc00106 // ldr q6, [x8, #0]
-	WORD $0x3dc00507 // ldr q7, [x8, #16]
-	WORD $0x3dc00908 // ldr q8, [x8, #32]
+	WORD $0x3dc00107 // ldr q7, [x8, #0]
+	WORD $0x3dc00508 // ldr q8, [x8, #16]
+	WORD $0x3dc00909 // ldr q9, [x8, #32]
 	ADD R9, R1, R8
-	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
-	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
+	WORD $0x4e67cd41 // fmla v1.2d, v10.2d, v7.2d
+	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
+	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
 	ADD R9, R3, R8
-	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
-	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
-	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
-	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
+	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
+	WORD $0x4e67cd44 // fmla v4.2d, v10.2d, v7.2d
+	WORD $0x4e68cd45 // fmla v5.2d, v10.2d, v8.2d
+	WORD $0x4e69cd46 // fmla v6.2d, v10.2d, v9.2d
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop34
+	BLT loop38
 
-skip33:
+skip37:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip39
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
-	WORD $0x3d8008c2 // str q2, [x6, #32]
+	WORD $0x3dc000c7 // ldr q7, [x6, #0]
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+	WORD $0x3dc004c7 // ldr q7, [x6, #16]
+	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
+	WORD $0x3dc008c7 // ldr q7, [x6, #32]
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
 	ADD R7, R6
-	WORD $0x3d8000c3 // str q3, [x6, #0]
-	WORD $0x3d8004c4 // str q4, [x6, #16]
-	WORD $0x3d8008c5 // str q5, [x6, #32]
+	WORD $0x3dc000c7 // ldr q7, [x6, #0]
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x3dc004c7 // ldr q7, [x6, #16]
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	WORD $0x3dc008c7 // ldr q7, [x6, #32]
+	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
+
+skip39:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip40
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+
+skip40:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	ADD R7, R6
+	WORD $0x3d8000c4 // str q4, [x6, #0]
+	WORD $0x3d8004c5 // str q5, [x6, #16]
+	WORD $0x3d8008c6 // str q6, [x6, #32]
 	ADD $48, R2
 	SUB $3, R4
 
-skip30:
+skip35:
 	CMP $2, R5
-	BNE skip35
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip41
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip37
-	MOVD (R0), R7
-	ADD R2, R7
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	WORD $0x3dc000e0 // ldr q0, [x7, #0]
-	WORD $0x3dc004e1 // ldr q1, [x7, #16]
-	ADD R8, R7
-	WORD $0x3dc000e2 // ldr q2, [x7, #0]
-	WORD $0x3dc004e3 // ldr q3, [x7, #16]
-	B done36
-
-skip37:
-	WORD $0x4d40ccc1 // ld1r {v1.2d}, [x6]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	ADD $8, R6, R6
-	WORD $0x4d40ccc3 // ld1r {v3.2d}, [x6]
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-
-done36:
+	WORD $0x4f00e404 // movi v4.16b, #0
 	ADD $72, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip42
+	WORD $0x4d40ccc2 // ld1r {v2.2d}, [x6]
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	ADD $8, R6, R6
+	WORD $0x4d40ccc4 // ld1r {v4.2d}, [x6]
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+
+skip42:
+	ADD $88, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
-	ADD $80, R0, R7
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
@@ -6935,67 +9595,86 @@ done36:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip38
+	BGE skip43
 
-loop39:
+loop44:
 	MOVD (R7), R8
 	ADD R6, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	WORD $0x3dc00505 // ldr q5, [x8, #16]
+	WORD $0x3dc00105 // ldr q5, [x8, #0]
+	WORD $0x3dc00506 // ldr q6, [x8, #16]
 	ADD R9, R1, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	WORD $0x4d40cd07 // ld1r {v7.2d}, [x8]
+	WORD $0x4e65cce1 // fmla v1.2d, v7.2d, v5.2d
+	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
 	ADD R9, R3, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4d40cd07 // ld1r {v7.2d}, [x8]
+	WORD $0x4e65cce3 // fmla v3.2d, v7.2d, v5.2d
+	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop39
+	BLT loop44
 
-skip38:
+skip43:
+	ADD $72, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip45
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3d8000c0 // str q0, [x6, #0]
-	WORD $0x3d8004c1 // str q1, [x6, #16]
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x3dc004c5 // ldr q5, [x6, #16]
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
 	ADD R7, R6
-	WORD $0x3d8000c2 // str q2, [x6, #0]
-	WORD $0x3d8004c3 // str q3, [x6, #16]
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x3dc004c5 // ldr q5, [x6, #16]
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+
+skip45:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip46
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+
+skip46:
+	MOVD (R0), R6
+	ADD R2, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	ADD R7, R6
+	WORD $0x3d8000c3 // str q3, [x6, #0]
+	WORD $0x3d8004c4 // str q4, [x6, #16]
 	ADD $32, R2
 	SUB $2, R4
 
-skip35:
+skip41:
 	CMP $1, R5
-	BNE skip40
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip47
 	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip42
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	ADD R7, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	B done41
-
-skip42:
-	WORD $0x4d40cca0 // ld1r {v0.2d}, [x5]
-	ADD $8, R5, R5
-	WORD $0x4d40cca1 // ld1r {v1.2d}, [x5]
-
-done41:
+	WORD $0x4f00e402 // movi v2.16b, #0
 	ADD $72, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip48
+	WORD $0x4d40cca1 // ld1r {v1.2d}, [x5]
+	ADD $8, R5, R5
+	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
+
+skip48:
+	ADD $88, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD R6, R5
@@ -7012,35 +9691,58 @@ done41:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip43
+	BGE skip49
 
-loop44:
+loop50:
 	MOVD (R6), R7
 	ADD R5, R7
-	WORD $0x3dc000e2 // ldr q2, [x7, #0]
+	WORD $0x3dc000e3 // ldr q3, [x7, #0]
 	ADD R8, R1, R7
-	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
-	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
+	WORD $0x4d40cce4 // ld1r {v4.2d}, [x7]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
 	ADD R8, R3, R7
-	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
-	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
+	WORD $0x4d40cce4 // ld1r {v4.2d}, [x7]
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop44
+	BLT loop50
 
-skip43:
+skip49:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip51
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3dc000a3 // ldr q3, [x5, #0]
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	ADD R6, R5
+	WORD $0x3dc000a3 // ldr q3, [x5, #0]
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+
+skip51:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip52
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+
+skip52:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
 	WORD $0x3d8000a1 // str q1, [x5, #0]
+	ADD R6, R5
+	WORD $0x3d8000a2 // str q2, [x5, #0]
 	ADD $16, R2
 	SUB $1, R4
 
-skip40:
+skip47:
 	CMP $0, R4
 	BGT loop2
 
@@ -7049,6 +9751,7 @@ skip1:
 
 // func weigh4F64NEON(strip unsafe.Pointer)
 TEXT ·weigh4F64NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD strip+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
@@ -7093,7 +9796,6 @@ skip4:
 skip3:
 	CMP $6, R7
 	BNE skip5
-	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -7117,77 +9819,44 @@ skip3:
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	ADD $64, R0, R8
-	MOVD (R8), R8
-	CMP $0, R8
-	BNE skip7
-	MOVD (R0), R9
-	ADD R2, R9
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	WORD $0x3dc00120 // ldr q0, [x9, #0]
-	WORD $0x3dc00521 // ldr q1, [x9, #16]
-	WORD $0x3dc00922 // ldr q2, [x9, #32]
-	WORD $0x3dc00d23 // ldr q3, [x9, #48]
-	WORD $0x3dc01124 // ldr q4, [x9, #64]
-	WORD $0x3dc01525 // ldr q5, [x9, #80]
-	ADD R10, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
-	WORD $0x3dc00928 // ldr q8, [x9, #32]
-	WORD $0x3dc00d29 // ldr q9, [x9, #48]
-	WORD $0x3dc0112a // ldr q10, [x9, #64]
-	WORD $0x3dc0152b // ldr q11, [x9, #80]
-	ADD R10, R9
-	WORD $0x3dc0012c // ldr q12, [x9, #0]
-	WORD $0x3dc0052d // ldr q13, [x9, #16]
-	WORD $0x3dc0092e // ldr q14, [x9, #32]
-	WORD $0x3dc00d2f // ldr q15, [x9, #48]
-	WORD $0x3dc01130 // ldr q16, [x9, #64]
-	WORD $0x3dc01531 // ldr q17, [x9, #80]
-	ADD R10, R9
-	WORD $0x3dc00132 // ldr q18, [x9, #0]
-	WORD $0x3dc00533 // ldr q19, [x9, #16]
-	WORD $0x3dc00934 // ldr q20, [x9, #32]
-	WORD $0x3dc00d35 // ldr q21, [x9, #48]
-	WORD $0x3dc01136 // ldr q22, [x9, #64]
-	WORD $0x3dc01537 // ldr q23, [x9, #80]
-	B done6
-
-skip7:
-	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
-	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
-	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
-	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $8, R8, R9
-	WORD $0x4d40cd2b // ld1r {v11.2d}, [x9]
-	WORD $0x4eab1d66 // mov v6.16b, v11.16b
-	WORD $0x4eab1d67 // mov v7.16b, v11.16b
-	WORD $0x4eab1d68 // mov v8.16b, v11.16b
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	ADD $16, R8, R9
-	WORD $0x4d40cd31 // ld1r {v17.2d}, [x9]
-	WORD $0x4eb11e2c // mov v12.16b, v17.16b
-	WORD $0x4eb11e2d // mov v13.16b, v17.16b
-	WORD $0x4eb11e2e // mov v14.16b, v17.16b
-	WORD $0x4eb11e2f // mov v15.16b, v17.16b
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	ADD $24, R8, R8
-	WORD $0x4d40cd17 // ld1r {v23.2d}, [x8]
-	WORD $0x4eb71ef2 // mov v18.16b, v23.16b
-	WORD $0x4eb71ef3 // mov v19.16b, v23.16b
-	WORD $0x4eb71ef4 // mov v20.16b, v23.16b
-	WORD $0x4eb71ef5 // mov v21.16b, v23.16b
-	WORD $0x4eb71ef6 // mov v22.16b, v23.16b
-
-done6:
+	WORD $0x4f00e418 // movi v24.16b, #0
 	ADD $72, R0, R8
 	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip6
+	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
+	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
+	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
+	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	ADD $8, R8, R9
+	WORD $0x4d40cd2c // ld1r {v12.2d}, [x9]
+	WORD $0x4eac1d87 // mov v7.16b, v12.16b
+	WORD $0x4eac1d88 // mov v8.16b, v12.16b
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	WORD $0x4eac1d8a // mov v10.16b, v12.16b
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	ADD $16, R8, R9
+	WORD $0x4d40cd32 // ld1r {v18.2d}, [x9]
+	WORD $0x4eb21e4d // mov v13.16b, v18.16b
+	WORD $0x4eb21e4e // mov v14.16b, v18.16b
+	WORD $0x4eb21e4f // mov v15.16b, v18.16b
+	WORD $0x4eb21e50 // mov v16.16b, v18.16b
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	ADD $24, R8, R8
+	WORD $0x4d40cd18 // ld1r {v24.2d}, [x8]
+	WORD $0x4eb81f13 // mov v19.16b, v24.16b
+	WORD $0x4eb81f14 // mov v20.16b, v24.16b
+	WORD $0x4eb81f15 // mov v21.16b, v24.16b
+	WORD $0x4eb81f16 // mov v22.16b, v24.16b
+	WORD $0x4eb81f17 // mov v23.16b, v24.16b
+
+skip6:
+	ADD $88, R0, R8
+	MOVD (R8), R8
 	ADD R2, R8
-	ADD $80, R0, R9
+	ADD $96, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R10
@@ -7215,94 +9884,560 @@ done6:
 	MUL R11, R10
 	MOVD $0, R11
 	SUB R10, R11
-	CMP $0, R11
-	BGE skip8
+	CMP $-56, R11
+	BGE skip7
 
-loop9:
+loop8:
+	ADD $64, R0, R10
+	MOVD (R10), R10
+	ADD R11, R10
+	ADD R10, R1, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R10, R3, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R10, R4, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R10, R5, R10
+	PRFM (R10), PLDL1KEEP
 	MOVD (R9), R10
 	ADD R8, R10
-	WORD $0x3dc00158 // ldr q24, [x10, #0]
-	WORD $0x3dc00559 // ldr q25, [x10, #16]
-	WORD $0x3dc0095a // ldr q26, [x10, #32]
-	WORD $0x3dc00d5b // ldr q27, [x10, #48]
-	WORD $0x3dc0115c // ldr q28, [x10, #64]
-	WORD $0x3dc0155d // ldr q29, [x10, #80]
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
 	ADD R11, R1, R10
-	WORD $0x4d40cd5e // ld1r {v30.2d}, [x10]
-	WORD $0x4e78cfc0 // fmla v0.2d, v30.2d, v24.2d
-	WORD $0x4e79cfc1 // fmla v1.2d, v30.2d, v25.2d
-	WORD $0x4e7acfc2 // fmla v2.2d, v30.2d, v26.2d
-	WORD $0x4e7bcfc3 // fmla v3.2d, v30.2d, v27.2d
-	WORD $0x4e7ccfc4 // fmla v4.2d, v30.2d, v28.2d
-	WORD $0x4e7dcfc5 // fmla v5.2d, v30.2d, v29.2d
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe1 // fmla v1.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe2 // fmla v2.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe3 // fmla v3.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfe4 // fmla v4.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfe5 // fmla v5.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfe6 // fmla v6.2d, v31.2d, v30.2d
 	ADD R11, R3, R10
-	WORD $0x4d40cd5e // ld1r {v30.2d}, [x10]
-	WORD $0x4e78cfc6 // fmla v6.2d, v30.2d, v24.2d
-	WORD $0x4e79cfc7 // fmla v7.2d, v30.2d, v25.2d
-	WORD $0x4e7acfc8 // fmla v8.2d, v30.2d, v26.2d
-	WORD $0x4e7bcfc9 // fmla v9.2d, v30.2d, v27.2d
-	WORD $0x4e7ccfca // fmla v10.2d, v30.2d, v28.2d
-	WORD $0x4e7dcfcb // fmla v11.2d, v30.2d, v29.2d
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe7 // fmla v7.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe8 // fmla v8.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe9 // fmla v9.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfea // fmla v10.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfeb // fmla v11.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfec // fmla v12.2d, v31.2d, v30.2d
 	ADD R11, R4, R10
-	WORD $0x4d40cd5e // ld1r {v30.2d}, [x10]
-	WORD $0x4e78cfcc // fmla v12.2d, v30.2d, v24.2d
-	WORD $0x4e79cfcd // fmla v13.2d, v30.2d, v25.2d
-	WORD $0x4e7acfce // fmla v14.2d, v30.2d, v26.2d
-	WORD $0x4e7bcfcf // fmla v15.2d, v30.2d, v27.2d
-	WORD $0x4e7ccfd0 // fmla v16.2d, v30.2d, v28.2d
-	WORD $0x4e7dcfd1 // fmla v17.2d, v30.2d, v29.2d
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfed // fmla v13.2d, v31.2d, v25.2d
+	WORD $0x4e7acfee // fmla v14.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfef // fmla v15.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff0 // fmla v16.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff1 // fmla v17.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff2 // fmla v18.2d, v31.2d, v30.2d
 	ADD R11, R5, R10
-	WORD $0x4d40cd5e // ld1r {v30.2d}, [x10]
-	WORD $0x4e78cfd2 // fmla v18.2d, v30.2d, v24.2d
-	WORD $0x4e79cfd3 // fmla v19.2d, v30.2d, v25.2d
-	WORD $0x4e7acfd4 // fmla v20.2d, v30.2d, v26.2d
-	WORD $0x4e7bcfd5 // fmla v21.2d, v30.2d, v27.2d
-	WORD $0x4e7ccfd6 // fmla v22.2d, v30.2d, v28.2d
-	WORD $0x4e7dcfd7 // fmla v23.2d, v30.2d, v29.2d
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cff3 // fmla v19.2d, v31.2d, v25.2d
+	WORD $0x4e7acff4 // fmla v20.2d, v31.2d, v26.2d
+	WORD $0x4e7bcff5 // fmla v21.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff6 // fmla v22.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff7 // fmla v23.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
+	ADD $8, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	ADD R11, R1, R10
+	ADD $8, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe1 // fmla v1.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe2 // fmla v2.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe3 // fmla v3.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfe4 // fmla v4.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfe5 // fmla v5.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfe6 // fmla v6.2d, v31.2d, v30.2d
+	ADD R11, R3, R10
+	ADD $8, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe7 // fmla v7.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe8 // fmla v8.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe9 // fmla v9.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfea // fmla v10.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfeb // fmla v11.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfec // fmla v12.2d, v31.2d, v30.2d
+	ADD R11, R4, R10
+	ADD $8, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfed // fmla v13.2d, v31.2d, v25.2d
+	WORD $0x4e7acfee // fmla v14.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfef // fmla v15.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff0 // fmla v16.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff1 // fmla v17.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff2 // fmla v18.2d, v31.2d, v30.2d
+	ADD R11, R5, R10
+	ADD $8, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cff3 // fmla v19.2d, v31.2d, v25.2d
+	WORD $0x4e7acff4 // fmla v20.2d, v31.2d, v26.2d
+	WORD $0x4e7bcff5 // fmla v21.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff6 // fmla v22.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff7 // fmla v23.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
+	ADD $16, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	ADD R11, R1, R10
+	ADD $16, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe1 // fmla v1.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe2 // fmla v2.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe3 // fmla v3.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfe4 // fmla v4.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfe5 // fmla v5.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfe6 // fmla v6.2d, v31.2d, v30.2d
+	ADD R11, R3, R10
+	ADD $16, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe7 // fmla v7.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe8 // fmla v8.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe9 // fmla v9.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfea // fmla v10.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfeb // fmla v11.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfec // fmla v12.2d, v31.2d, v30.2d
+	ADD R11, R4, R10
+	ADD $16, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfed // fmla v13.2d, v31.2d, v25.2d
+	WORD $0x4e7acfee // fmla v14.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfef // fmla v15.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff0 // fmla v16.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff1 // fmla v17.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff2 // fmla v18.2d, v31.2d, v30.2d
+	ADD R11, R5, R10
+	ADD $16, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cff3 // fmla v19.2d, v31.2d, v25.2d
+	WORD $0x4e7acff4 // fmla v20.2d, v31.2d, v26.2d
+	WORD $0x4e7bcff5 // fmla v21.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff6 // fmla v22.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff7 // fmla v23.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
+	ADD $24, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	ADD R11, R1, R10
+	ADD $24, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe1 // fmla v1.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe2 // fmla v2.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe3 // fmla v3.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfe4 // fmla v4.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfe5 // fmla v5.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfe6 // fmla v6.2d, v31.2d, v30.2d
+	ADD R11, R3, R10
+	ADD $24, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe7 // fmla v7.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe8 // fmla v8.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe9 // fmla v9.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfea // fmla v10.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfeb // fmla v11.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfec // fmla v12.2d, v31.2d, v30.2d
+	ADD R11, R4, R10
+	ADD $24, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfed // fmla v13.2d, v31.2d, v25.2d
+	WORD $0x4e7acfee // fmla v14.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfef // fmla v15.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff0 // fmla v16.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff1 // fmla v17.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff2 // fmla v18.2d, v31.2d, v30.2d
+	ADD R11, R5, R10
+	ADD $24, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cff3 // fmla v19.2d, v31.2d, v25.2d
+	WORD $0x4e7acff4 // fmla v20.2d, v31.2d, v26.2d
+	WORD $0x4e7bcff5 // fmla v21.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff6 // fmla v22.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff7 // fmla v23.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
+	ADD $32, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	ADD R11, R1, R10
+	ADD $32, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe1 // fmla v1.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe2 // fmla v2.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe3 // fmla v3.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfe4 // fmla v4.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfe5 // fmla v5.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfe6 // fmla v6.2d, v31.2d, v30.2d
+	ADD R11, R3, R10
+	ADD $32, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe7 // fmla v7.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe8 // fmla v8.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe9 // fmla v9.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfea // fmla v10.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfeb // fmla v11.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfec // fmla v12.2d, v31.2d, v30.2d
+	ADD R11, R4, R10
+	ADD $32, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfed // fmla v13.2d, v31.2d, v25.2d
+	WORD $0x4e7acfee // fmla v14.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfef // fmla v15.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff0 // fmla v16.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff1 // fmla v17.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff2 // fmla v18.2d, v31.2d, v30.2d
+	ADD R11, R5, R10
+	ADD $32, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cff3 // fmla v19.2d, v31.2d, v25.2d
+	WORD $0x4e7acff4 // fmla v20.2d, v31.2d, v26.2d
+	WORD $0x4e7bcff5 // fmla v21.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff6 // fmla v22.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff7 // fmla v23.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
+	ADD $40, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	ADD R11, R1, R10
+	ADD $40, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe1 // fmla v1.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe2 // fmla v2.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe3 // fmla v3.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfe4 // fmla v4.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfe5 // fmla v5.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfe6 // fmla v6.2d, v31.2d, v30.2d
+	ADD R11, R3, R10
+	ADD $40, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe7 // fmla v7.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe8 // fmla v8.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe9 // fmla v9.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfea // fmla v10.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfeb // fmla v11.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfec // fmla v12.2d, v31.2d, v30.2d
+	ADD R11, R4, R10
+	ADD $40, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfed // fmla v13.2d, v31.2d, v25.2d
+	WORD $0x4e7acfee // fmla v14.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfef // fmla v15.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff0 // fmla v16.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff1 // fmla v17.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff2 // fmla v18.2d, v31.2d, v30.2d
+	ADD R11, R5, R10
+	ADD $40, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cff3 // fmla v19.2d, v31.2d, v25.2d
+	WORD $0x4e7acff4 // fmla v20.2d, v31.2d, v26.2d
+	WORD $0x4e7bcff5 // fmla v21.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff6 // fmla v22.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff7 // fmla v23.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
+	ADD $48, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	ADD R11, R1, R10
+	ADD $48, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe1 // fmla v1.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe2 // fmla v2.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe3 // fmla v3.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfe4 // fmla v4.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfe5 // fmla v5.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfe6 // fmla v6.2d, v31.2d, v30.2d
+	ADD R11, R3, R10
+	ADD $48, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe7 // fmla v7.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe8 // fmla v8.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe9 // fmla v9.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfea // fmla v10.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfeb // fmla v11.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfec // fmla v12.2d, v31.2d, v30.2d
+	ADD R11, R4, R10
+	ADD $48, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfed // fmla v13.2d, v31.2d, v25.2d
+	WORD $0x4e7acfee // fmla v14.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfef // fmla v15.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff0 // fmla v16.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff1 // fmla v17.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff2 // fmla v18.2d, v31.2d, v30.2d
+	ADD R11, R5, R10
+	ADD $48, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cff3 // fmla v19.2d, v31.2d, v25.2d
+	WORD $0x4e7acff4 // fmla v20.2d, v31.2d, v26.2d
+	WORD $0x4e7bcff5 // fmla v21.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff6 // fmla v22.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff7 // fmla v23.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
+	ADD $56, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	ADD R11, R1, R10
+	ADD $56, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe1 // fmla v1.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe2 // fmla v2.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe3 // fmla v3.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfe4 // fmla v4.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfe5 // fmla v5.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfe6 // fmla v6.2d, v31.2d, v30.2d
+	ADD R11, R3, R10
+	ADD $56, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe7 // fmla v7.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe8 // fmla v8.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe9 // fmla v9.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfea // fmla v10.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfeb // fmla v11.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfec // fmla v12.2d, v31.2d, v30.2d
+	ADD R11, R4, R10
+	ADD $56, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfed // fmla v13.2d, v31.2d, v25.2d
+	WORD $0x4e7acfee // fmla v14.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfef // fmla v15.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff0 // fmla v16.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff1 // fmla v17.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff2 // fmla v18.2d, v31.2d, v30.2d
+	ADD R11, R5, R10
+	ADD $56, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cff3 // fmla v19.2d, v31.2d, v25.2d
+	WORD $0x4e7acff4 // fmla v20.2d, v31.2d, v26.2d
+	WORD $0x4e7bcff5 // fmla v21.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff6 // fmla v22.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff7 // fmla v23.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
+	ADD $64, R9
+	ADD $64, R11
+	CMP $-56, R11
+	BLT loop8
+
+skip7:
+	CMP $0, R11
+	BGE skip9
+
+loop10:
+	MOVD (R9), R10
+	ADD R8, R10
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x3dc0055a // ldr q26, [x10, #16]
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	WORD $0x3dc00d5c // ldr q28, [x10, #48]
+	WORD $0x3dc0115d // ldr q29, [x10, #64]
+	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	ADD R11, R1, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe1 // fmla v1.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe2 // fmla v2.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe3 // fmla v3.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfe4 // fmla v4.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfe5 // fmla v5.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfe6 // fmla v6.2d, v31.2d, v30.2d
+	ADD R11, R3, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfe7 // fmla v7.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe8 // fmla v8.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe9 // fmla v9.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfea // fmla v10.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfeb // fmla v11.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfec // fmla v12.2d, v31.2d, v30.2d
+	ADD R11, R4, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cfed // fmla v13.2d, v31.2d, v25.2d
+	WORD $0x4e7acfee // fmla v14.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfef // fmla v15.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff0 // fmla v16.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff1 // fmla v17.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff2 // fmla v18.2d, v31.2d, v30.2d
+	ADD R11, R5, R10
+	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
+	WORD $0x4e79cff3 // fmla v19.2d, v31.2d, v25.2d
+	WORD $0x4e7acff4 // fmla v20.2d, v31.2d, v26.2d
+	WORD $0x4e7bcff5 // fmla v21.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff6 // fmla v22.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff7 // fmla v23.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
 	ADD $8, R9
 	ADD $8, R11
 	CMP $0, R11
-	BLT loop9
+	BLT loop10
 
-skip8:
+skip9:
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip11
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
 	MOVD (R9), R9
-	WORD $0x3d800100 // str q0, [x8, #0]
-	WORD $0x3d800501 // str q1, [x8, #16]
-	WORD $0x3d800902 // str q2, [x8, #32]
-	WORD $0x3d800d03 // str q3, [x8, #48]
-	WORD $0x3d801104 // str q4, [x8, #64]
-	WORD $0x3d801505 // str q5, [x8, #80]
+	WORD $0x3dc00119 // ldr q25, [x8, #0]
+	WORD $0x4e79d421 // fadd v1.2d, v1.2d, v25.2d
+	WORD $0x3dc00519 // ldr q25, [x8, #16]
+	WORD $0x4e79d442 // fadd v2.2d, v2.2d, v25.2d
+	WORD $0x3dc00919 // ldr q25, [x8, #32]
+	WORD $0x4e79d463 // fadd v3.2d, v3.2d, v25.2d
+	WORD $0x3dc00d19 // ldr q25, [x8, #48]
+	WORD $0x4e79d484 // fadd v4.2d, v4.2d, v25.2d
+	WORD $0x3dc01119 // ldr q25, [x8, #64]
+	WORD $0x4e79d4a5 // fadd v5.2d, v5.2d, v25.2d
+	WORD $0x3dc01519 // ldr q25, [x8, #80]
+	WORD $0x4e79d4c6 // fadd v6.2d, v6.2d, v25.2d
 	ADD R9, R8
-	WORD $0x3d800106 // str q6, [x8, #0]
-	WORD $0x3d800507 // str q7, [x8, #16]
-	WORD $0x3d800908 // str q8, [x8, #32]
-	WORD $0x3d800d09 // str q9, [x8, #48]
-	WORD $0x3d80110a // str q10, [x8, #64]
-	WORD $0x3d80150b // str q11, [x8, #80]
+	WORD $0x3dc00119 // ldr q25, [x8, #0]
+	WORD $0x4e79d4e7 // fadd v7.2d, v7.2d, v25.2d
+	WORD $0x3dc00519 // ldr q25, [x8, #16]
+	WORD $0x4e79d508 // fadd v8.2d, v8.2d, v25.2d
+	WORD $0x3dc00919 // ldr q25, [x8, #32]
+	WORD $0x4e79d529 // fadd v9.2d, v9.2d, v25.2d
+	WORD $0x3dc00d19 // ldr q25, [x8, #48]
+	WORD $0x4e79d54a // fadd v10.2d, v10.2d, v25.2d
+	WORD $0x3dc01119 // ldr q25, [x8, #64]
+	WORD $0x4e79d56b // fadd v11.2d, v11.2d, v25.2d
+	WORD $0x3dc01519 // ldr q25, [x8, #80]
+	WORD $0x4e79d58c // fadd v12.2d, v12.2d, v25.2d
 	ADD R9, R8
-	WORD $0x3d80010c // str q12, [x8, #0]
-	WORD $0x3d80050d // str q13, [x8, #16]
-	WORD $0x3d80090e // str q14, [x8, #32]
-	WORD $0x3d800d0f // str q15, [x8, #48]
-	WORD $0x3d801110 // str q16, [x8, #64]
-	WORD $0x3d801511 // str q17, [x8, #80]
+	WORD $0x3dc00119 // ldr q25, [x8, #0]
+	WORD $0x4e79d5ad // fadd v13.2d, v13.2d, v25.2d
+	WORD $0x3dc00519 // ldr q25, [x8, #16]
+	WORD $0x4e79d5ce // fadd v14.2d, v14.2d, v25.2d
+	WORD $0x3dc00919 // ldr q25, [x8, #32]
+	WORD $0x4e79d5ef // fadd v15.2d, v15.2d, v25.2d
+	WORD $0x3dc00d19 // ldr q25, [x8, #48]
+	WORD $0x4e79d610 // fadd v16.2d, v16.2d, v25.2d
+	WORD $0x3dc01119 // ldr q25, [x8, #64]
+	WORD $0x4e79d631 // fadd v17.2d, v17.2d, v25.2d
+	WORD $0x3dc01519 // ldr q25, [x8, #80]
+	WORD $0x4e79d652 // fadd v18.2d, v18.2d, v25.2d
 	ADD R9, R8
-	WORD $0x3d800112 // str q18, [x8, #0]
-	WORD $0x3d800513 // str q19, [x8, #16]
-	WORD $0x3d800914 // str q20, [x8, #32]
-	WORD $0x3d800d15 // str q21, [x8, #48]
-	WORD $0x3d801116 // str q22, [x8, #64]
-	WORD $0x3d801517 // str q23, [x8, #80]
+	WORD $0x3dc00119 // ldr q25, [x8, #0]
+	WORD $0x4e79d673 // fadd v19.2d, v19.2d, v25.2d
+	WORD $0x3dc00519 // ldr q25, [x8, #16]
+	WORD $0x4e79d694 // fadd v20.2d, v20.2d, v25.2d
+	WORD $0x3dc00919 // ldr q25, [x8, #32]
+	WORD $0x4e79d6b5 // fadd v21.2d, v21.2d, v25.2d
+	WORD $0x3dc00d19 // ldr q25, [x8, #48]
+	WORD $0x4e79d6d6 // fadd v22.2d, v22.2d, v25.2d
+	WORD $0x3dc01119 // ldr q25, [x8, #64]
+	WORD $0x4e79d6f7 // fadd v23.2d, v23.2d, v25.2d
+	WORD $0x3dc01519 // ldr q25, [x8, #80]
+	WORD $0x4e79d718 // fadd v24.2d, v24.2d, v25.2d
+
+skip11:
+	ADD $80, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BLE skip12
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
+	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
+	WORD $0x4e69f409 // fmax v9.2d, v0.2d, v9.2d
+	WORD $0x4e6af40a // fmax v10.2d, v0.2d, v10.2d
+	WORD $0x4e6bf40b // fmax v11.2d, v0.2d, v11.2d
+	WORD $0x4e6cf40c // fmax v12.2d, v0.2d, v12.2d
+	WORD $0x4e6df40d // fmax v13.2d, v0.2d, v13.2d
+	WORD $0x4e6ef40e // fmax v14.2d, v0.2d, v14.2d
+	WORD $0x4e6ff40f // fmax v15.2d, v0.2d, v15.2d
+	WORD $0x4e70f410 // fmax v16.2d, v0.2d, v16.2d
+	WORD $0x4e71f411 // fmax v17.2d, v0.2d, v17.2d
+	WORD $0x4e72f412 // fmax v18.2d, v0.2d, v18.2d
+	WORD $0x4e73f413 // fmax v19.2d, v0.2d, v19.2d
+	WORD $0x4e74f414 // fmax v20.2d, v0.2d, v20.2d
+	WORD $0x4e75f415 // fmax v21.2d, v0.2d, v21.2d
+	WORD $0x4e76f416 // fmax v22.2d, v0.2d, v22.2d
+	WORD $0x4e77f417 // fmax v23.2d, v0.2d, v23.2d
+	WORD $0x4e78f418 // fmax v24.2d, v0.2d, v24.2d
+
+skip12:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800101 // str q1, [x8, #0]
+	WORD $0x3d800502 // str q2, [x8, #16]
+	WORD $0x3d800903 // str q3, [x8, #32]
+	WORD $0x3d800d04 // str q4, [x8, #48]
+	WORD $0x3d801105 // str q5, [x8, #64]
+	WORD $0x3d801506 // str q6, [x8, #80]
+	ADD R9, R8
+	WORD $0x3d800107 // str q7, [x8, #0]
+	WORD $0x3d800508 // str q8, [x8, #16]
+	WORD $0x3d800909 // str q9, [x8, #32]
+	WORD $0x3d800d0a // str q10, [x8, #48]
+	WORD $0x3d80110b // str q11, [x8, #64]
+	WORD $0x3d80150c // str q12, [x8, #80]
+	ADD R9, R8
+	WORD $0x3d80010d // str q13, [x8, #0]
+	WORD $0x3d80050e // str q14, [x8, #16]
+	WORD $0x3d80090f // str q15, [x8, #32]
+	WORD $0x3d800d10 // str q16, [x8, #48]
+	WORD $0x3d801111 // str q17, [x8, #64]
+	WORD $0x3d801512 // str q18, [x8, #80]
+	ADD R9, R8
+	WORD $0x3d800113 // str q19, [x8, #0]
+	WORD $0x3d800514 // str q20, [x8, #16]
+	WORD $0x3d800915 // str q21, [x8, #32]
+	WORD $0x3d800d16 // str q22, [x8, #48]
+	WORD $0x3d801117 // str q23, [x8, #64]
+	WORD $0x3d801518 // str q24, [x8, #80]
 	ADD $96, R2
 	SUB $6, R6
 
 skip5:
 	CMP $5, R7
-	BNE skip10
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip13
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -7322,69 +10457,40 @@ skip5:
 	WORD $0x4f00e411 // movi v17.16b, #0
 	WORD $0x4f00e412 // movi v18.16b, #0
 	WORD $0x4f00e413 // movi v19.16b, #0
-	ADD $64, R0, R8
-	MOVD (R8), R8
-	CMP $0, R8
-	BNE skip12
-	MOVD (R0), R9
-	ADD R2, R9
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	WORD $0x3dc00120 // ldr q0, [x9, #0]
-	WORD $0x3dc00521 // ldr q1, [x9, #16]
-	WORD $0x3dc00922 // ldr q2, [x9, #32]
-	WORD $0x3dc00d23 // ldr q3, [x9, #48]
-	WORD $0x3dc01124 // ldr q4, [x9, #64]
-	ADD R10, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
-	WORD $0x3dc00927 // ldr q7, [x9, #32]
-	WORD $0x3dc00d28 // ldr q8, [x9, #48]
-	WORD $0x3dc01129 // ldr q9, [x9, #64]
-	ADD R10, R9
-	WORD $0x3dc0012a // ldr q10, [x9, #0]
-	WORD $0x3dc0052b // ldr q11, [x9, #16]
-	WORD $0x3dc0092c // ldr q12, [x9, #32]
-	WORD $0x3dc00d2d // ldr q13, [x9, #48]
-	WORD $0x3dc0112e // ldr q14, [x9, #64]
-	ADD R10, R9
-	WORD $0x3dc0012f // ldr q15, [x9, #0]
-	WORD $0x3dc00530 // ldr q16, [x9, #16]
-	WORD $0x3dc00931 // ldr q17, [x9, #32]
-	WORD $0x3dc00d32 // ldr q18, [x9, #48]
-	WORD $0x3dc01133 // ldr q19, [x9, #64]
-	B done11
-
-skip12:
-	WORD $0x4d40cd04 // ld1r {v4.2d}, [x8]
-	WORD $0x4ea41c80 // mov v0.16b, v4.16b
-	WORD $0x4ea41c81 // mov v1.16b, v4.16b
-	WORD $0x4ea41c82 // mov v2.16b, v4.16b
-	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-	ADD $8, R8, R9
-	WORD $0x4d40cd29 // ld1r {v9.2d}, [x9]
-	WORD $0x4ea91d25 // mov v5.16b, v9.16b
-	WORD $0x4ea91d26 // mov v6.16b, v9.16b
-	WORD $0x4ea91d27 // mov v7.16b, v9.16b
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	ADD $16, R8, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4eae1dca // mov v10.16b, v14.16b
-	WORD $0x4eae1dcb // mov v11.16b, v14.16b
-	WORD $0x4eae1dcc // mov v12.16b, v14.16b
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	ADD $24, R8, R8
-	WORD $0x4d40cd13 // ld1r {v19.2d}, [x8]
-	WORD $0x4eb31e6f // mov v15.16b, v19.16b
-	WORD $0x4eb31e70 // mov v16.16b, v19.16b
-	WORD $0x4eb31e71 // mov v17.16b, v19.16b
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-
-done11:
+	WORD $0x4f00e414 // movi v20.16b, #0
 	ADD $72, R0, R8
 	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip14
+	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
+	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	ADD $8, R8, R9
+	WORD $0x4d40cd2a // ld1r {v10.2d}, [x9]
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x4eaa1d47 // mov v7.16b, v10.16b
+	WORD $0x4eaa1d48 // mov v8.16b, v10.16b
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	ADD $16, R8, R9
+	WORD $0x4d40cd2f // ld1r {v15.2d}, [x9]
+	WORD $0x4eaf1deb // mov v11.16b, v15.16b
+	WORD $0x4eaf1dec // mov v12.16b, v15.16b
+	WORD $0x4eaf1ded // mov v13.16b, v15.16b
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	ADD $24, R8, R8
+	WORD $0x4d40cd14 // ld1r {v20.2d}, [x8]
+	WORD $0x4eb41e90 // mov v16.16b, v20.16b
+	WORD $0x4eb41e91 // mov v17.16b, v20.16b
+	WORD $0x4eb41e92 // mov v18.16b, v20.16b
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+
+skip14:
+	ADD $88, R0, R8
+	MOVD (R8), R8
 	ADD R2, R8
-	ADD $80, R0, R9
+	ADD $96, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R10
@@ -7412,85 +10518,499 @@ done11:
 	MUL R11, R10
 	MOVD $0, R11
 	SUB R10, R11
-	CMP $0, R11
-	BGE skip13
+	CMP $-56, R11
+	BGE skip15
 
-loop14:
+loop16:
+	ADD $64, R0, R10
+	MOVD (R10), R10
+	ADD R11, R10
+	ADD R10, R1, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R10, R3, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R10, R4, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R10, R5, R10
+	PRFM (R10), PLDL1KEEP
 	MOVD (R9), R10
 	ADD R8, R10
-	WORD $0x3dc00154 // ldr q20, [x10, #0]
-	WORD $0x3dc00555 // ldr q21, [x10, #16]
-	WORD $0x3dc00956 // ldr q22, [x10, #32]
-	WORD $0x3dc00d57 // ldr q23, [x10, #48]
-	WORD $0x3dc01158 // ldr q24, [x10, #64]
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
 	ADD R11, R1, R10
-	WORD $0x4d40cd59 // ld1r {v25.2d}, [x10]
-	WORD $0x4e74cf20 // fmla v0.2d, v25.2d, v20.2d
-	WORD $0x4e75cf21 // fmla v1.2d, v25.2d, v21.2d
-	WORD $0x4e76cf22 // fmla v2.2d, v25.2d, v22.2d
-	WORD $0x4e77cf23 // fmla v3.2d, v25.2d, v23.2d
-	WORD $0x4e78cf24 // fmla v4.2d, v25.2d, v24.2d
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf41 // fmla v1.2d, v26.2d, v21.2d
+	WORD $0x4e76cf42 // fmla v2.2d, v26.2d, v22.2d
+	WORD $0x4e77cf43 // fmla v3.2d, v26.2d, v23.2d
+	WORD $0x4e78cf44 // fmla v4.2d, v26.2d, v24.2d
+	WORD $0x4e79cf45 // fmla v5.2d, v26.2d, v25.2d
 	ADD R11, R3, R10
-	WORD $0x4d40cd59 // ld1r {v25.2d}, [x10]
-	WORD $0x4e74cf25 // fmla v5.2d, v25.2d, v20.2d
-	WORD $0x4e75cf26 // fmla v6.2d, v25.2d, v21.2d
-	WORD $0x4e76cf27 // fmla v7.2d, v25.2d, v22.2d
-	WORD $0x4e77cf28 // fmla v8.2d, v25.2d, v23.2d
-	WORD $0x4e78cf29 // fmla v9.2d, v25.2d, v24.2d
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf46 // fmla v6.2d, v26.2d, v21.2d
+	WORD $0x4e76cf47 // fmla v7.2d, v26.2d, v22.2d
+	WORD $0x4e77cf48 // fmla v8.2d, v26.2d, v23.2d
+	WORD $0x4e78cf49 // fmla v9.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4a // fmla v10.2d, v26.2d, v25.2d
 	ADD R11, R4, R10
-	WORD $0x4d40cd59 // ld1r {v25.2d}, [x10]
-	WORD $0x4e74cf2a // fmla v10.2d, v25.2d, v20.2d
-	WORD $0x4e75cf2b // fmla v11.2d, v25.2d, v21.2d
-	WORD $0x4e76cf2c // fmla v12.2d, v25.2d, v22.2d
-	WORD $0x4e77cf2d // fmla v13.2d, v25.2d, v23.2d
-	WORD $0x4e78cf2e // fmla v14.2d, v25.2d, v24.2d
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf4b // fmla v11.2d, v26.2d, v21.2d
+	WORD $0x4e76cf4c // fmla v12.2d, v26.2d, v22.2d
+	WORD $0x4e77cf4d // fmla v13.2d, v26.2d, v23.2d
+	WORD $0x4e78cf4e // fmla v14.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4f // fmla v15.2d, v26.2d, v25.2d
 	ADD R11, R5, R10
-	WORD $0x4d40cd59 // ld1r {v25.2d}, [x10]
-	WORD $0x4e74cf2f // fmla v15.2d, v25.2d, v20.2d
-	WORD $0x4e75cf30 // fmla v16.2d, v25.2d, v21.2d
-	WORD $0x4e76cf31 // fmla v17.2d, v25.2d, v22.2d
-	WORD $0x4e77cf32 // fmla v18.2d, v25.2d, v23.2d
-	WORD $0x4e78cf33 // fmla v19.2d, v25.2d, v24.2d
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf50 // fmla v16.2d, v26.2d, v21.2d
+	WORD $0x4e76cf51 // fmla v17.2d, v26.2d, v22.2d
+	WORD $0x4e77cf52 // fmla v18.2d, v26.2d, v23.2d
+	WORD $0x4e78cf53 // fmla v19.2d, v26.2d, v24.2d
+	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
+	ADD $8, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	ADD R11, R1, R10
+	ADD $8, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf41 // fmla v1.2d, v26.2d, v21.2d
+	WORD $0x4e76cf42 // fmla v2.2d, v26.2d, v22.2d
+	WORD $0x4e77cf43 // fmla v3.2d, v26.2d, v23.2d
+	WORD $0x4e78cf44 // fmla v4.2d, v26.2d, v24.2d
+	WORD $0x4e79cf45 // fmla v5.2d, v26.2d, v25.2d
+	ADD R11, R3, R10
+	ADD $8, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf46 // fmla v6.2d, v26.2d, v21.2d
+	WORD $0x4e76cf47 // fmla v7.2d, v26.2d, v22.2d
+	WORD $0x4e77cf48 // fmla v8.2d, v26.2d, v23.2d
+	WORD $0x4e78cf49 // fmla v9.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4a // fmla v10.2d, v26.2d, v25.2d
+	ADD R11, R4, R10
+	ADD $8, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf4b // fmla v11.2d, v26.2d, v21.2d
+	WORD $0x4e76cf4c // fmla v12.2d, v26.2d, v22.2d
+	WORD $0x4e77cf4d // fmla v13.2d, v26.2d, v23.2d
+	WORD $0x4e78cf4e // fmla v14.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4f // fmla v15.2d, v26.2d, v25.2d
+	ADD R11, R5, R10
+	ADD $8, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf50 // fmla v16.2d, v26.2d, v21.2d
+	WORD $0x4e76cf51 // fmla v17.2d, v26.2d, v22.2d
+	WORD $0x4e77cf52 // fmla v18.2d, v26.2d, v23.2d
+	WORD $0x4e78cf53 // fmla v19.2d, v26.2d, v24.2d
+	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
+	ADD $16, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	ADD R11, R1, R10
+	ADD $16, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf41 // fmla v1.2d, v26.2d, v21.2d
+	WORD $0x4e76cf42 // fmla v2.2d, v26.2d, v22.2d
+	WORD $0x4e77cf43 // fmla v3.2d, v26.2d, v23.2d
+	WORD $0x4e78cf44 // fmla v4.2d, v26.2d, v24.2d
+	WORD $0x4e79cf45 // fmla v5.2d, v26.2d, v25.2d
+	ADD R11, R3, R10
+	ADD $16, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf46 // fmla v6.2d, v26.2d, v21.2d
+	WORD $0x4e76cf47 // fmla v7.2d, v26.2d, v22.2d
+	WORD $0x4e77cf48 // fmla v8.2d, v26.2d, v23.2d
+	WORD $0x4e78cf49 // fmla v9.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4a // fmla v10.2d, v26.2d, v25.2d
+	ADD R11, R4, R10
+	ADD $16, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf4b // fmla v11.2d, v26.2d, v21.2d
+	WORD $0x4e76cf4c // fmla v12.2d, v26.2d, v22.2d
+	WORD $0x4e77cf4d // fmla v13.2d, v26.2d, v23.2d
+	WORD $0x4e78cf4e // fmla v14.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4f // fmla v15.2d, v26.2d, v25.2d
+	ADD R11, R5, R10
+	ADD $16, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf50 // fmla v16.2d, v26.2d, v21.2d
+	WORD $0x4e76cf51 // fmla v17.2d, v26.2d, v22.2d
+	WORD $0x4e77cf52 // fmla v18.2d, v26.2d, v23.2d
+	WORD $0x4e78cf53 // fmla v19.2d, v26.2d, v24.2d
+	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
+	ADD $24, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	ADD R11, R1, R10
+	ADD $24, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf41 // fmla v1.2d, v26.2d, v21.2d
+	WORD $0x4e76cf42 // fmla v2.2d, v26.2d, v22.2d
+	WORD $0x4e77cf43 // fmla v3.2d, v26.2d, v23.2d
+	WORD $0x4e78cf44 // fmla v4.2d, v26.2d, v24.2d
+	WORD $0x4e79cf45 // fmla v5.2d, v26.2d, v25.2d
+	ADD R11, R3, R10
+	ADD $24, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf46 // fmla v6.2d, v26.2d, v21.2d
+	WORD $0x4e76cf47 // fmla v7.2d, v26.2d, v22.2d
+	WORD $0x4e77cf48 // fmla v8.2d, v26.2d, v23.2d
+	WORD $0x4e78cf49 // fmla v9.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4a // fmla v10.2d, v26.2d, v25.2d
+	ADD R11, R4, R10
+	ADD $24, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf4b // fmla v11.2d, v26.2d, v21.2d
+	WORD $0x4e76cf4c // fmla v12.2d, v26.2d, v22.2d
+	WORD $0x4e77cf4d // fmla v13.2d, v26.2d, v23.2d
+	WORD $0x4e78cf4e // fmla v14.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4f // fmla v15.2d, v26.2d, v25.2d
+	ADD R11, R5, R10
+	ADD $24, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf50 // fmla v16.2d, v26.2d, v21.2d
+	WORD $0x4e76cf51 // fmla v17.2d, v26.2d, v22.2d
+	WORD $0x4e77cf52 // fmla v18.2d, v26.2d, v23.2d
+	WORD $0x4e78cf53 // fmla v19.2d, v26.2d, v24.2d
+	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
+	ADD $32, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	ADD R11, R1, R10
+	ADD $32, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf41 // fmla v1.2d, v26.2d, v21.2d
+	WORD $0x4e76cf42 // fmla v2.2d, v26.2d, v22.2d
+	WORD $0x4e77cf43 // fmla v3.2d, v26.2d, v23.2d
+	WORD $0x4e78cf44 // fmla v4.2d, v26.2d, v24.2d
+	WORD $0x4e79cf45 // fmla v5.2d, v26.2d, v25.2d
+	ADD R11, R3, R10
+	ADD $32, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf46 // fmla v6.2d, v26.2d, v21.2d
+	WORD $0x4e76cf47 // fmla v7.2d, v26.2d, v22.2d
+	WORD $0x4e77cf48 // fmla v8.2d, v26.2d, v23.2d
+	WORD $0x4e78cf49 // fmla v9.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4a // fmla v10.2d, v26.2d, v25.2d
+	ADD R11, R4, R10
+	ADD $32, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf4b // fmla v11.2d, v26.2d, v21.2d
+	WORD $0x4e76cf4c // fmla v12.2d, v26.2d, v22.2d
+	WORD $0x4e77cf4d // fmla v13.2d, v26.2d, v23.2d
+	WORD $0x4e78cf4e // fmla v14.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4f // fmla v15.2d, v26.2d, v25.2d
+	ADD R11, R5, R10
+	ADD $32, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf50 // fmla v16.2d, v26.2d, v21.2d
+	WORD $0x4e76cf51 // fmla v17.2d, v26.2d, v22.2d
+	WORD $0x4e77cf52 // fmla v18.2d, v26.2d, v23.2d
+	WORD $0x4e78cf53 // fmla v19.2d, v26.2d, v24.2d
+	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
+	ADD $40, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	ADD R11, R1, R10
+	ADD $40, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf41 // fmla v1.2d, v26.2d, v21.2d
+	WORD $0x4e76cf42 // fmla v2.2d, v26.2d, v22.2d
+	WORD $0x4e77cf43 // fmla v3.2d, v26.2d, v23.2d
+	WORD $0x4e78cf44 // fmla v4.2d, v26.2d, v24.2d
+	WORD $0x4e79cf45 // fmla v5.2d, v26.2d, v25.2d
+	ADD R11, R3, R10
+	ADD $40, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf46 // fmla v6.2d, v26.2d, v21.2d
+	WORD $0x4e76cf47 // fmla v7.2d, v26.2d, v22.2d
+	WORD $0x4e77cf48 // fmla v8.2d, v26.2d, v23.2d
+	WORD $0x4e78cf49 // fmla v9.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4a // fmla v10.2d, v26.2d, v25.2d
+	ADD R11, R4, R10
+	ADD $40, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf4b // fmla v11.2d, v26.2d, v21.2d
+	WORD $0x4e76cf4c // fmla v12.2d, v26.2d, v22.2d
+	WORD $0x4e77cf4d // fmla v13.2d, v26.2d, v23.2d
+	WORD $0x4e78cf4e // fmla v14.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4f // fmla v15.2d, v26.2d, v25.2d
+	ADD R11, R5, R10
+	ADD $40, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf50 // fmla v16.2d, v26.2d, v21.2d
+	WORD $0x4e76cf51 // fmla v17.2d, v26.2d, v22.2d
+	WORD $0x4e77cf52 // fmla v18.2d, v26.2d, v23.2d
+	WORD $0x4e78cf53 // fmla v19.2d, v26.2d, v24.2d
+	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
+	ADD $48, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	ADD R11, R1, R10
+	ADD $48, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf41 // fmla v1.2d, v26.2d, v21.2d
+	WORD $0x4e76cf42 // fmla v2.2d, v26.2d, v22.2d
+	WORD $0x4e77cf43 // fmla v3.2d, v26.2d, v23.2d
+	WORD $0x4e78cf44 // fmla v4.2d, v26.2d, v24.2d
+	WORD $0x4e79cf45 // fmla v5.2d, v26.2d, v25.2d
+	ADD R11, R3, R10
+	ADD $48, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf46 // fmla v6.2d, v26.2d, v21.2d
+	WORD $0x4e76cf47 // fmla v7.2d, v26.2d, v22.2d
+	WORD $0x4e77cf48 // fmla v8.2d, v26.2d, v23.2d
+	WORD $0x4e78cf49 // fmla v9.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4a // fmla v10.2d, v26.2d, v25.2d
+	ADD R11, R4, R10
+	ADD $48, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf4b // fmla v11.2d, v26.2d, v21.2d
+	WORD $0x4e76cf4c // fmla v12.2d, v26.2d, v22.2d
+	WORD $0x4e77cf4d // fmla v13.2d, v26.2d, v23.2d
+	WORD $0x4e78cf4e // fmla v14.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4f // fmla v15.2d, v26.2d, v25.2d
+	ADD R11, R5, R10
+	ADD $48, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf50 // fmla v16.2d, v26.2d, v21.2d
+	WORD $0x4e76cf51 // fmla v17.2d, v26.2d, v22.2d
+	WORD $0x4e77cf52 // fmla v18.2d, v26.2d, v23.2d
+	WORD $0x4e78cf53 // fmla v19.2d, v26.2d, v24.2d
+	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
+	ADD $56, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	ADD R11, R1, R10
+	ADD $56, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf41 // fmla v1.2d, v26.2d, v21.2d
+	WORD $0x4e76cf42 // fmla v2.2d, v26.2d, v22.2d
+	WORD $0x4e77cf43 // fmla v3.2d, v26.2d, v23.2d
+	WORD $0x4e78cf44 // fmla v4.2d, v26.2d, v24.2d
+	WORD $0x4e79cf45 // fmla v5.2d, v26.2d, v25.2d
+	ADD R11, R3, R10
+	ADD $56, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf46 // fmla v6.2d, v26.2d, v21.2d
+	WORD $0x4e76cf47 // fmla v7.2d, v26.2d, v22.2d
+	WORD $0x4e77cf48 // fmla v8.2d, v26.2d, v23.2d
+	WORD $0x4e78cf49 // fmla v9.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4a // fmla v10.2d, v26.2d, v25.2d
+	ADD R11, R4, R10
+	ADD $56, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf4b // fmla v11.2d, v26.2d, v21.2d
+	WORD $0x4e76cf4c // fmla v12.2d, v26.2d, v22.2d
+	WORD $0x4e77cf4d // fmla v13.2d, v26.2d, v23.2d
+	WORD $0x4e78cf4e // fmla v14.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4f // fmla v15.2d, v26.2d, v25.2d
+	ADD R11, R5, R10
+	ADD $56, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf50 // fmla v16.2d, v26.2d, v21.2d
+	WORD $0x4e76cf51 // fmla v17.2d, v26.2d, v22.2d
+	WORD $0x4e77cf52 // fmla v18.2d, v26.2d, v23.2d
+	WORD $0x4e78cf53 // fmla v19.2d, v26.2d, v24.2d
+	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
+	ADD $64, R9
+	ADD $64, R11
+	CMP $-56, R11
+	BLT loop16
+
+skip15:
+	CMP $0, R11
+	BGE skip17
+
+loop18:
+	MOVD (R9), R10
+	ADD R8, R10
+	WORD $0x3dc00155 // ldr q21, [x10, #0]
+	WORD $0x3dc00556 // ldr q22, [x10, #16]
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	WORD $0x3dc00d58 // ldr q24, [x10, #48]
+	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	ADD R11, R1, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf41 // fmla v1.2d, v26.2d, v21.2d
+	WORD $0x4e76cf42 // fmla v2.2d, v26.2d, v22.2d
+	WORD $0x4e77cf43 // fmla v3.2d, v26.2d, v23.2d
+	WORD $0x4e78cf44 // fmla v4.2d, v26.2d, v24.2d
+	WORD $0x4e79cf45 // fmla v5.2d, v26.2d, v25.2d
+	ADD R11, R3, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf46 // fmla v6.2d, v26.2d, v21.2d
+	WORD $0x4e76cf47 // fmla v7.2d, v26.2d, v22.2d
+	WORD $0x4e77cf48 // fmla v8.2d, v26.2d, v23.2d
+	WORD $0x4e78cf49 // fmla v9.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4a // fmla v10.2d, v26.2d, v25.2d
+	ADD R11, R4, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf4b // fmla v11.2d, v26.2d, v21.2d
+	WORD $0x4e76cf4c // fmla v12.2d, v26.2d, v22.2d
+	WORD $0x4e77cf4d // fmla v13.2d, v26.2d, v23.2d
+	WORD $0x4e78cf4e // fmla v14.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4f // fmla v15.2d, v26.2d, v25.2d
+	ADD R11, R5, R10
+	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
+	WORD $0x4e75cf50 // fmla v16.2d, v26.2d, v21.2d
+	WORD $0x4e76cf51 // fmla v17.2d, v26.2d, v22.2d
+	WORD $0x4e77cf52 // fmla v18.2d, v26.2d, v23.2d
+	WORD $0x4e78cf53 // fmla v19.2d, v26.2d, v24.2d
+	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
 	ADD $8, R9
 	ADD $8, R11
 	CMP $0, R11
-	BLT loop14
+	BLT loop18
 
-skip13:
+skip17:
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip19
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
 	MOVD (R9), R9
-	WORD $0x3d800100 // str q0, [x8, #0]
-	WORD $0x3d800501 // str q1, [x8, #16]
-	WORD $0x3d800902 // str q2, [x8, #32]
-	WORD $0x3d800d03 // str q3, [x8, #48]
-	WORD $0x3d801104 // str q4, [x8, #64]
+	WORD $0x3dc00115 // ldr q21, [x8, #0]
+	WORD $0x4e75d421 // fadd v1.2d, v1.2d, v21.2d
+	WORD $0x3dc00515 // ldr q21, [x8, #16]
+	WORD $0x4e75d442 // fadd v2.2d, v2.2d, v21.2d
+	WORD $0x3dc00915 // ldr q21, [x8, #32]
+	WORD $0x4e75d463 // fadd v3.2d, v3.2d, v21.2d
+	WORD $0x3dc00d15 // ldr q21, [x8, #48]
+	WORD $0x4e75d484 // fadd v4.2d, v4.2d, v21.2d
+	WORD $0x3dc01115 // ldr q21, [x8, #64]
+	WORD $0x4e75d4a5 // fadd v5.2d, v5.2d, v21.2d
 	ADD R9, R8
-	WORD $0x3d800105 // str q5, [x8, #0]
-	WORD $0x3d800506 // str q6, [x8, #16]
-	WORD $0x3d800907 // str q7, [x8, #32]
-	WORD $0x3d800d08 // str q8, [x8, #48]
-	WORD $0x3d801109 // str q9, [x8, #64]
+	WORD $0x3dc00115 // ldr q21, [x8, #0]
+	WORD $0x4e75d4c6 // fadd v6.2d, v6.2d, v21.2d
+	WORD $0x3dc00515 // ldr q21, [x8, #16]
+	WORD $0x4e75d4e7 // fadd v7.2d, v7.2d, v21.2d
+	WORD $0x3dc00915 // ldr q21, [x8, #32]
+	WORD $0x4e75d508 // fadd v8.2d, v8.2d, v21.2d
+	WORD $0x3dc00d15 // ldr q21, [x8, #48]
+	WORD $0x4e75d529 // fadd v9.2d, v9.2d, v21.2d
+	WORD $0x3dc01115 // ldr q21, [x8, #64]
+	WORD $0x4e75d54a // fadd v10.2d, v10.2d, v21.2d
 	ADD R9, R8
-	WORD $0x3d80010a // str q10, [x8, #0]
-	WORD $0x3d80050b // str q11, [x8, #16]
-	WORD $0x3d80090c // str q12, [x8, #32]
-	WORD $0x3d800d0d // str q13, [x8, #48]
-	WORD $0x3d80110e // str q14, [x8, #64]
+	WORD $0x3dc00115 // ldr q21, [x8, #0]
+	WORD $0x4e75d56b // fadd v11.2d, v11.2d, v21.2d
+	WORD $0x3dc00515 // ldr q21, [x8, #16]
+	WORD $0x4e75d58c // fadd v12.2d, v12.2d, v21.2d
+	WORD $0x3dc00915 // ldr q21, [x8, #32]
+	WORD $0x4e75d5ad // fadd v13.2d, v13.2d, v21.2d
+	WORD $0x3dc00d15 // ldr q21, [x8, #48]
+	WORD $0x4e75d5ce // fadd v14.2d, v14.2d, v21.2d
+	WORD $0x3dc01115 // ldr q21, [x8, #64]
+	WORD $0x4e75d5ef // fadd v15.2d, v15.2d, v21.2d
 	ADD R9, R8
-	WORD $0x3d80010f // str q15, [x8, #0]
-	WORD $0x3d800510 // str q16, [x8, #16]
-	WORD $0x3d800911 // str q17, [x8, #32]
-	WORD $0x3d800d12 // str q18, [x8, #48]
-	WORD $0x3d801113 // str q19, [x8, #64]
+	WORD $0x3dc00115 // ldr q21, [x8, #0]
+	WORD $0x4e75d610 // fadd v16.2d, v16.2d, v21.2d
+	WORD $0x3dc00515 // ldr q21, [x8, #16]
+	WORD $0x4e75d631 // fadd v17.2d, v17.2d, v21.2d
+	WORD $0x3dc00915 // ldr q21, [x8, #32]
+	WORD $0x4e75d652 // fadd v18.2d, v18.2d, v21.2d
+	WORD $0x3dc00d15 // ldr q21, [x8, #48]
+	WORD $0x4e75d673 // fadd v19.2d, v19.2d, v21.2d
+	WORD $0x3dc01115 // ldr q21, [x8, #64]
+	WORD $0x4e75d694 // fadd v20.2d, v20.2d, v21.2d
+
+skip19:
+	ADD $80, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BLE skip20
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
+	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
+	WORD $0x4e69f409 // fmax v9.2d, v0.2d, v9.2d
+	WORD $0x4e6af40a // fmax v10.2d, v0.2d, v10.2d
+	WORD $0x4e6bf40b // fmax v11.2d, v0.2d, v11.2d
+	WORD $0x4e6cf40c // fmax v12.2d, v0.2d, v12.2d
+	WORD $0x4e6df40d // fmax v13.2d, v0.2d, v13.2d
+	WORD $0x4e6ef40e // fmax v14.2d, v0.2d, v14.2d
+	WORD $0x4e6ff40f // fmax v15.2d, v0.2d, v15.2d
+	WORD $0x4e70f410 // fmax v16.2d, v0.2d, v16.2d
+	WORD $0x4e71f411 // fmax v17.2d, v0.2d, v17.2d
+	WORD $0x4e72f412 // fmax v18.2d, v0.2d, v18.2d
+	WORD $0x4e73f413 // fmax v19.2d, v0.2d, v19.2d
+	WORD $0x4e74f414 // fmax v20.2d, v0.2d, v20.2d
+
+skip20:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800101 // str q1, [x8, #0]
+	WORD $0x3d800502 // str q2, [x8, #16]
+	WORD $0x3d800903 // str q3, [x8, #32]
+	WORD $0x3d800d04 // str q4, [x8, #48]
+	WORD $0x3d801105 // str q5, [x8, #64]
+	ADD R9, R8
+	WORD $0x3d800106 // str q6, [x8, #0]
+	WORD $0x3d800507 // str q7, [x8, #16]
+	WORD $0x3d800908 // str q8, [x8, #32]
+	WORD $0x3d800d09 // str q9, [x8, #48]
+	WORD $0x3d80110a // str q10, [x8, #64]
+	ADD R9, R8
+	WORD $0x3d80010b // str q11, [x8, #0]
+	WORD $0x3d80050c // str q12, [x8, #16]
+	WORD $0x3d80090d // str q13, [x8, #32]
+	WORD $0x3d800d0e // str q14, [x8, #48]
+	WORD $0x3d80110f // str q15, [x8, #64]
+	ADD R9, R8
+	WORD $0x3d800110 // str q16, [x8, #0]
+	WORD $0x3d800511 // str q17, [x8, #16]
+	WORD $0x3d800912 // str q18, [x8, #32]
+	WORD $0x3d800d13 // str q19, [x8, #48]
+	WORD $0x3d801114 // str q20, [x8, #64]
 	ADD $80, R2
 	SUB $5, R6
 
-skip10:
+skip13:
 	CMP $4, R7
-	BNE skip15
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip21
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -7506,208 +11026,36 @@ skip10:
 	WORD $0x4f00e40d // movi v13.16b, #0
 	WORD $0x4f00e40e // movi v14.16b, #0
 	WORD $0x4f00e40f // movi v15.16b, #0
-	ADD $64, R0, R8
-	MOVD (R8), R8
-	CMP $0, R8
-	BNE skip17
-	MOVD (R0), R9
-	ADD R2, R9
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	WORD $0x3dc00120 // ldr q0, [x9, #0]
-	WORD $0x3dc00521 // ldr q1, [x9, #16]
-	WORD $0x3dc00922 // ldr q2, [x9, #32]
-	WORD $0x3dc00d23 // ldr q3, [x9, #48]
-	ADD R10, R9
-	WORD $0x3dc00124 // ldr q4, [x9, #0]
-	WORD $0x3dc00525 // ldr q5, [x9, #16]
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
-	WORD $0x3dc00d27 // ldr q7, [x9, #48]
-	ADD R10, R9
-	WORD $0x3dc00128 // ldr q8, [x9, #0]
-	WORD $0x3dc00529 // ldr q9, [x9, #16]
-	WORD $0x3dc0092a // ldr q10, [x9, #32]
-	WORD $0x3dc00d2b // ldr q11, [x9, #48]
-	ADD R10, R9
-	WORD $0x3dc0012c // ldr q12, [x9, #0]
-	WORD $0x3dc0052d // ldr q13, [x9, #16]
-	WORD $0x3dc0092e // ldr q14, [x9, #32]
-	WORD $0x3dc00d2f // ldr q15, [x9, #48]
-	B done16
-
-skip17:
-	WORD $0x4d40cd03 // ld1r {v3.2d}, [x8]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $8, R8, R9
-	WORD $0x4d40cd27 // ld1r {v7.2d}, [x9]
-	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	ADD $16, R8, R9
-	WORD $0x4d40cd2b // ld1r {v11.2d}, [x9]
-	WORD $0x4eab1d68 // mov v8.16b, v11.16b
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	ADD $24, R8, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4eaf1dec // mov v12.16b, v15.16b
-	WORD $0x4eaf1ded // mov v13.16b, v15.16b
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-
-done16:
+	WORD $0x4f00e410 // movi v16.16b, #0
 	ADD $72, R0, R8
 	MOVD (R8), R8
-	ADD R2, R8
-	ADD $80, R0, R9
-	MOVD (R9), R9
-	PRFM (R8), PLDL1KEEP
-	ADD R9, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R9, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R9, R8
-	PRFM (R8), PLDL1KEEP
-	ADD $24, R0, R8
-	MOVD (R8), R8
-	ADD R2, R8
-	ADD $32, R0, R9
-	MOVD (R9), R9
-	ADD $40, R0, R10
-	MOVD (R10), R10
-	MOVD $8, R11
-	MUL R11, R10
-	MOVD $0, R11
-	SUB R10, R11
-	CMP $0, R11
-	BGE skip18
-
-loop19:
-	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc00150 // ldr q16, [x10, #0]
-	WORD $0x3dc00551 // ldr q17, [x10, #16]
-	WORD $0x3dc00952 // ldr q18, [x10, #32]
-	WORD $0x3dc00d53 // ldr q19, [x10, #48]
-	ADD R11, R1, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
-	ADD R11, R3, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
-	ADD R11, R4, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
-	ADD R11, R5, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
-	ADD $8, R9
-	ADD $8, R11
-	CMP $0, R11
-	BLT loop19
-
-skip18:
-	MOVD (R0), R8
-	ADD R2, R8
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	WORD $0x3d800100 // str q0, [x8, #0]
-	WORD $0x3d800501 // str q1, [x8, #16]
-	WORD $0x3d800902 // str q2, [x8, #32]
-	WORD $0x3d800d03 // str q3, [x8, #48]
-	ADD R9, R8
-	WORD $0x3d800104 // str q4, [x8, #0]
-	WORD $0x3d800505 // str q5, [x8, #16]
-	WORD $0x3d800906 // str q6, [x8, #32]
-	WORD $0x3d800d07 // str q7, [x8, #48]
-	ADD R9, R8
-	WORD $0x3d800108 // str q8, [x8, #0]
-	WORD $0x3d800509 // str q9, [x8, #16]
-	WORD $0x3d80090a // str q10, [x8, #32]
-	WORD $0x3d800d0b // str q11, [x8, #48]
-	ADD R9, R8
-	WORD $0x3d80010c // str q12, [x8, #0]
-	WORD $0x3d80050d // str q13, [x8, #16]
-	WORD $0x3d80090e // str q14, [x8, #32]
-	WORD $0x3d800d0f // str q15, [x8, #48]
-	ADD $64, R2
-	SUB $4, R6
-
-skip15:
-	CMP $3, R7
-	BNE skip20
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x4f00e409 // movi v9.16b, #0
-	WORD $0x4f00e40a // movi v10.16b, #0
-	WORD $0x4f00e40b // movi v11.16b, #0
-	ADD $64, R0, R8
-	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip22
-	MOVD (R0), R9
-	ADD R2, R9
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	WORD $0x3dc00120 // ldr q0, [x9, #0]
-	WORD $0x3dc00521 // ldr q1, [x9, #16]
-	WORD $0x3dc00922 // ldr q2, [x9, #32]
-	ADD R10, R9
-	WORD $0x3dc00123 // ldr q3, [x9, #0]
-	WORD $0x3dc00524 // ldr q4, [x9, #16]
-	WORD $0x3dc00925 // ldr q5, [x9, #32]
-	ADD R10, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
-	WORD $0x3dc00928 // ldr q8, [x9, #32]
-	ADD R10, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
-	WORD $0x3dc0052a // ldr q10, [x9, #16]
-	WORD $0x3dc0092b // ldr q11, [x9, #32]
-	B done21
-
-skip22:
-	WORD $0x4d40cd02 // ld1r {v2.2d}, [x8]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	BEQ skip22
+	WORD $0x4d40cd04 // ld1r {v4.2d}, [x8]
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 	ADD $8, R8, R9
-	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $16, R8, R9
 	WORD $0x4d40cd28 // ld1r {v8.2d}, [x9]
+	WORD $0x4ea81d05 // mov v5.16b, v8.16b
 	WORD $0x4ea81d06 // mov v6.16b, v8.16b
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	ADD $16, R8, R9
+	WORD $0x4d40cd2c // ld1r {v12.2d}, [x9]
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	WORD $0x4eac1d8a // mov v10.16b, v12.16b
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	ADD $24, R8, R8
-	WORD $0x4d40cd0b // ld1r {v11.2d}, [x8]
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	WORD $0x4d40cd10 // ld1r {v16.2d}, [x8]
+	WORD $0x4eb01e0d // mov v13.16b, v16.16b
+	WORD $0x4eb01e0e // mov v14.16b, v16.16b
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 
-done21:
-	ADD $72, R0, R8
+skip22:
+	ADD $88, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $80, R0, R9
+	ADD $96, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
@@ -7733,61 +11081,136 @@ done21:
 loop24:
 	MOVD (R9), R10
 	ADD R8, R10
-	WORD $0x3dc0014c // ldr q12, [x10, #0]
-	WORD $0x3dc0054d // ldr q13, [x10, #16]
-	WORD $0x3dc0094e // ldr q14, [x10, #32]
+	WORD $0x3dc00151 // ldr q17, [x10, #0]
+	WORD $0x3dc00552 // ldr q18, [x10, #16]
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x3dc00d54 // ldr q20, [x10, #48]
 	ADD R11, R1, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
+	WORD $0x4d40cd55 // ld1r {v21.2d}, [x10]
+	WORD $0x4e71cea1 // fmla v1.2d, v21.2d, v17.2d
+	WORD $0x4e72cea2 // fmla v2.2d, v21.2d, v18.2d
+	WORD $0x4e73cea3 // fmla v3.2d, v21.2d, v19.2d
+	WORD $0x4e74cea4 // fmla v4.2d, v21.2d, v20.2d
 	ADD R11, R3, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
+	WORD $0x4d40cd55 // ld1r {v21.2d}, [x10]
+	WORD $0x4e71cea5 // fmla v5.2d, v21.2d, v17.2d
+	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
+	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
+	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
 	ADD R11, R4, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
+	WORD $0x4d40cd55 // ld1r {v21.2d}, [x10]
+	WORD $0x4e71cea9 // fmla v9.2d, v21.2d, v17.2d
+	WORD $0x4e72ceaa // fmla v10.2d, v21.2d, v18.2d
+	WORD $0x4e73ceab // fmla v11.2d, v21.2d, v19.2d
+	WORD $0x4e74ceac // fmla v12.2d, v21.2d, v20.2d
 	ADD R11, R5, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
-	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
-	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
+	WORD $0x4d40cd55 // ld1r {v21.2d}, [x10]
+	WORD $0x4e71cead // fmla v13.2d, v21.2d, v17.2d
+	WORD $0x4e72ceae // fmla v14.2d, v21.2d, v18.2d
+	WORD $0x4e73ceaf // fmla v15.2d, v21.2d, v19.2d
+	WORD $0x4e74ceb0 // fmla v16.2d, v21.2d, v20.2d
 	ADD $8, R9
 	ADD $8, R11
 	CMP $0, R11
 	BLT loop24
 
 skip23:
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip25
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
 	MOVD (R9), R9
-	WORD $0x3d800100 // str q0, [x8, #0]
-	WORD $0x3d800501 // str q1, [x8, #16]
-	WORD $0x3d800902 // str q2, [x8, #32]
+	WORD $0x3dc00111 // ldr q17, [x8, #0]
+	WORD $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	WORD $0x3dc00511 // ldr q17, [x8, #16]
+	WORD $0x4e71d442 // fadd v2.2d, v2.2d, v17.2d
+	WORD $0x3dc00911 // ldr q17, [x8, #32]
+	WORD $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	WORD $0x3dc00d11 // ldr q17, [x8, #48]
+	WORD $0x4e71d484 // fadd v4.2d, v4.2d, v17.2d
 	ADD R9, R8
-	WORD $0x3d800103 // str q3, [x8, #0]
-	WORD $0x3d800504 // str q4, [x8, #16]
-	WORD $0x3d800905 // str q5, [x8, #32]
+	WORD $0x3dc00111 // ldr q17, [x8, #0]
+	WORD $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	WORD $0x3dc00511 // ldr q17, [x8, #16]
+	WORD $0x4e71d4c6 // fadd v6.2d, v6.2d, v17.2d
+	WORD $0x3dc00911 // ldr q17, [x8, #32]
+	WORD $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	WORD $0x3dc00d11 // ldr q17, [x8, #48]
+	WORD $0x4e71d508 // fadd v8.2d, v8.2d, v17.2d
 	ADD R9, R8
-	WORD $0x3d800106 // str q6, [x8, #0]
-	WORD $0x3d800507 // str q7, [x8, #16]
-	WORD $0x3d800908 // str q8, [x8, #32]
+	WORD $0x3dc00111 // ldr q17, [x8, #0]
+	WORD $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	WORD $0x3dc00511 // ldr q17, [x8, #16]
+	WORD $0x4e71d54a // fadd v10.2d, v10.2d, v17.2d
+	WORD $0x3dc00911 // ldr q17, [x8, #32]
+	WORD $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	WORD $0x3dc00d11 // ldr q17, [x8, #48]
+	WORD $0x4e71d58c // fadd v12.2d, v12.2d, v17.2d
+	ADD R9, R8
+	WORD $0x3dc00111 // ldr q17, [x8, #0]
+	WORD $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	WORD $0x3dc00511 // ldr q17, [x8, #16]
+	WORD $0x4e71d5ce // fadd v14.2d, v14.2d, v17.2d
+	WORD $0x3dc00911 // ldr q17, [x8, #32]
+	WORD $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
+	WORD $0x3dc00d11 // ldr q17, [x8, #48]
+	WORD $0x4e71d610 // fadd v16.2d, v16.2d, v17.2d
+
+skip25:
+	ADD $80, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BLE skip26
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
+	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
+	WORD $0x4e69f409 // fmax v9.2d, v0.2d, v9.2d
+	WORD $0x4e6af40a // fmax v10.2d, v0.2d, v10.2d
+	WORD $0x4e6bf40b // fmax v11.2d, v0.2d, v11.2d
+	WORD $0x4e6cf40c // fmax v12.2d, v0.2d, v12.2d
+	WORD $0x4e6df40d // fmax v13.2d, v0.2d, v13.2d
+	WORD $0x4e6ef40e // fmax v14.2d, v0.2d, v14.2d
+	WORD $0x4e6ff40f // fmax v15.2d, v0.2d, v15.2d
+	WORD $0x4e70f410 // fmax v16.2d, v0.2d, v16.2d
+
+skip26:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800101 // str q1, [x8, #0]
+	WORD $0x3d800502 // str q2, [x8, #16]
+	WORD $0x3d800903 // str q3, [x8, #32]
+	WORD $0x3d800d04 // str q4, [x8, #48]
+	ADD R9, R8
+	WORD $0x3d800105 // str q5, [x8, #0]
+	WORD $0x3d800506 // str q6, [x8, #16]
+	WORD $0x3d800907 // str q7, [x8, #32]
+	WORD $0x3d800d08 // str q8, [x8, #48]
 	ADD R9, R8
 	WORD $0x3d800109 // str q9, [x8, #0]
 	WORD $0x3d80050a // str q10, [x8, #16]
 	WORD $0x3d80090b // str q11, [x8, #32]
-	ADD $48, R2
-	SUB $3, R6
+	WORD $0x3d800d0c // str q12, [x8, #48]
+	ADD R9, R8
+	WORD $0x3d80010d // str q13, [x8, #0]
+	WORD $0x3d80050e // str q14, [x8, #16]
+	WORD $0x3d80090f // str q15, [x8, #32]
+	WORD $0x3d800d10 // str q16, [x8, #48]
+	ADD $64, R2
+	SUB $4, R6
 
-skip20:
-	CMP $2, R7
-	BNE skip25
-	WORD $0x4f00e400 // movi v0.16b, #0
+skip21:
+	CMP $3, R7
+	BNE skip27
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -7795,45 +11218,36 @@ skip20:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R8
-	MOVD (R8), R8
-	CMP $0, R8
-	BNE skip27
-	MOVD (R0), R9
-	ADD R2, R9
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	WORD $0x3dc00120 // ldr q0, [x9, #0]
-	WORD $0x3dc00521 // ldr q1, [x9, #16]
-	ADD R10, R9
-	WORD $0x3dc00122 // ldr q2, [x9, #0]
-	WORD $0x3dc00523 // ldr q3, [x9, #16]
-	ADD R10, R9
-	WORD $0x3dc00124 // ldr q4, [x9, #0]
-	WORD $0x3dc00525 // ldr q5, [x9, #16]
-	ADD R10, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
-	B done26
-
-skip27:
-	WORD $0x4d40cd01 // ld1r {v1.2d}, [x8]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	ADD $8, R8, R9
-	WORD $0x4d40cd23 // ld1r {v3.2d}, [x9]
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $16, R8, R9
-	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $24, R8, R8
-	WORD $0x4d40cd07 // ld1r {v7.2d}, [x8]
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-
-done26:
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
 	ADD $72, R0, R8
 	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip28
+	WORD $0x4d40cd03 // ld1r {v3.2d}, [x8]
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	ADD $8, R8, R9
+	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	ADD $16, R8, R9
+	WORD $0x4d40cd29 // ld1r {v9.2d}, [x9]
+	WORD $0x4ea91d27 // mov v7.16b, v9.16b
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	ADD $24, R8, R8
+	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
+	WORD $0x4eac1d8a // mov v10.16b, v12.16b
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+
+skip28:
+	ADD $88, R0, R8
+	MOVD (R8), R8
 	ADD R2, R8
-	ADD $80, R0, R9
+	ADD $96, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
@@ -7854,91 +11268,283 @@ done26:
 	MOVD $0, R11
 	SUB R10, R11
 	CMP $0, R11
-	BGE skip28
+	BGE skip29
 
-loop29:
+loop30:
 	MOVD (R9), R10
 	ADD R8, R10
-	WORD $0x3dc00148 // ldr q8, [x10, #0]
-	WORD $0x3dc00549 // ldr q9, [x10, #16]
+	WORD $0x3dc0014d // ldr q13, [x10, #0]
+	WORD $0x3dc0054e // ldr q14, [x10, #16]
+	WORD $0x3dc0094f // ldr q15, [x10, #32]
 	ADD R11, R1, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
+	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
+	WORD $0x4e6dce01 // fmla v1.2d, v16.2d, v13.2d
+	WORD $0x4e6ece02 // fmla v2.2d, v16.2d, v14.2d
+	WORD $0x4e6fce03 // fmla v3.2d, v16.2d, v15.2d
 	ADD R11, R3, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
+	WORD $0x4e6dce04 // fmla v4.2d, v16.2d, v13.2d
+	WORD $0x4e6ece05 // fmla v5.2d, v16.2d, v14.2d
+	WORD $0x4e6fce06 // fmla v6.2d, v16.2d, v15.2d
 	ADD R11, R4, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
+	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
+	WORD $0x4e6dce07 // fmla v7.2d, v16.2d, v13.2d
+	WORD $0x4e6ece08 // fmla v8.2d, v16.2d, v14.2d
+	WORD $0x4e6fce09 // fmla v9.2d, v16.2d, v15.2d
 	ADD R11, R5, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
+	WORD $0x4e6dce0a // fmla v10.2d, v16.2d, v13.2d
+	WORD $0x4e6ece0b // fmla v11.2d, v16.2d, v14.2d
+	WORD $0x4e6fce0c // fmla v12.2d, v16.2d, v15.2d
 	ADD $8, R9
 	ADD $8, R11
 	CMP $0, R11
-	BLT loop29
+	BLT loop30
 
-skip28:
+skip29:
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip31
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
 	MOVD (R9), R9
-	WORD $0x3d800100 // str q0, [x8, #0]
-	WORD $0x3d800501 // str q1, [x8, #16]
+	WORD $0x3dc0010d // ldr q13, [x8, #0]
+	WORD $0x4e6dd421 // fadd v1.2d, v1.2d, v13.2d
+	WORD $0x3dc0050d // ldr q13, [x8, #16]
+	WORD $0x4e6dd442 // fadd v2.2d, v2.2d, v13.2d
+	WORD $0x3dc0090d // ldr q13, [x8, #32]
+	WORD $0x4e6dd463 // fadd v3.2d, v3.2d, v13.2d
 	ADD R9, R8
-	WORD $0x3d800102 // str q2, [x8, #0]
-	WORD $0x3d800503 // str q3, [x8, #16]
+	WORD $0x3dc0010d // ldr q13, [x8, #0]
+	WORD $0x4e6dd484 // fadd v4.2d, v4.2d, v13.2d
+	WORD $0x3dc0050d // ldr q13, [x8, #16]
+	WORD $0x4e6dd4a5 // fadd v5.2d, v5.2d, v13.2d
+	WORD $0x3dc0090d // ldr q13, [x8, #32]
+	WORD $0x4e6dd4c6 // fadd v6.2d, v6.2d, v13.2d
+	ADD R9, R8
+	WORD $0x3dc0010d // ldr q13, [x8, #0]
+	WORD $0x4e6dd4e7 // fadd v7.2d, v7.2d, v13.2d
+	WORD $0x3dc0050d // ldr q13, [x8, #16]
+	WORD $0x4e6dd508 // fadd v8.2d, v8.2d, v13.2d
+	WORD $0x3dc0090d // ldr q13, [x8, #32]
+	WORD $0x4e6dd529 // fadd v9.2d, v9.2d, v13.2d
+	ADD R9, R8
+	WORD $0x3dc0010d // ldr q13, [x8, #0]
+	WORD $0x4e6dd54a // fadd v10.2d, v10.2d, v13.2d
+	WORD $0x3dc0050d // ldr q13, [x8, #16]
+	WORD $0x4e6dd56b // fadd v11.2d, v11.2d, v13.2d
+	WORD $0x3dc0090d // ldr q13, [x8, #32]
+	WORD $0x4e6dd58c // fadd v12.2d, v12.2d, v13.2d
+
+skip31:
+	ADD $80, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BLE skip32
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
+	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
+	WORD $0x4e69f409 // fmax v9.2d, v0.2d, v9.2d
+	WORD $0x4e6af40a // fmax v10.2d, v0.2d, v10.2d
+	WORD $0x4e6bf40b // fmax v11.2d, v0.2d, v11.2d
+	WORD $0x4e6cf40c // fmax v12.2d, v0.2d, v12.2d
+
+skip32:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800101 // str q1, [x8, #0]
+	WORD $0x3d800502 // str q2, [x8, #16]
+	WORD $0x3d800903 // str q3, [x8, #32]
 	ADD R9, R8
 	WORD $0x3d800104 // str q4, [x8, #0]
 	WORD $0x3d800505 // str q5, [x8, #16]
+	WORD $0x3d800906 // str q6, [x8, #32]
 	ADD R9, R8
-	WORD $0x3d800106 // str q6, [x8, #0]
-	WORD $0x3d800507 // str q7, [x8, #16]
-	ADD $32, R2
-	SUB $2, R6
+	WORD $0x3d800107 // str q7, [x8, #0]
+	WORD $0x3d800508 // str q8, [x8, #16]
+	WORD $0x3d800909 // str q9, [x8, #32]
+	ADD R9, R8
+	WORD $0x3d80010a // str q10, [x8, #0]
+	WORD $0x3d80050b // str q11, [x8, #16]
+	WORD $0x3d80090c // str q12, [x8, #32]
+	ADD $48, R2
+	SUB $3, R6
 
-skip25:
-	CMP $1, R7
-	BNE skip30
-	WORD $0x4f00e400 // movi v0.16b, #0
+skip27:
+	CMP $2, R7
+	BNE skip33
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R7
-	MOVD (R7), R7
-	CMP $0, R7
-	BNE skip32
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip34
+	WORD $0x4d40cd02 // ld1r {v2.2d}, [x8]
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	ADD $8, R8, R9
+	WORD $0x4d40cd24 // ld1r {v4.2d}, [x9]
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+	ADD $16, R8, R9
+	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	ADD $24, R8, R8
+	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+
+skip34:
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $96, R0, R9
+	MOVD (R9), R9
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD R9, R8
+	PRFM (R8), PLDL1KEEP
+	ADD $24, R0, R8
+	MOVD (R8), R8
+	ADD R2, R8
+	ADD $32, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	MOVD $8, R11
+	MUL R11, R10
+	MOVD $0, R11
+	SUB R10, R11
+	CMP $0, R11
+	BGE skip35
+
+loop36:
+	MOVD (R9), R10
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	WORD $0x3dc0054a // ldr q10, [x10, #16]
+	ADD R11, R1, R10
+	WORD $0x4d40cd4b // ld1r {v11.2d}, [x10]
+	WORD $0x4e69cd61 // fmla v1.2d, v11.2d, v9.2d
+	WORD $0x4e6acd62 // fmla v2.2d, v11.2d, v10.2d
+	ADD R11, R3, R10
+	WORD $0x4d40cd4b // ld1r {v11.2d}, [x10]
+	WORD $0x4e69cd63 // fmla v3.2d, v11.2d, v9.2d
+	WORD $0x4e6acd64 // fmla v4.2d, v11.2d, v10.2d
+	ADD R11, R4, R10
+	WORD $0x4d40cd4b // ld1r {v11.2d}, [x10]
+	WORD $0x4e69cd65 // fmla v5.2d, v11.2d, v9.2d
+	WORD $0x4e6acd66 // fmla v6.2d, v11.2d, v10.2d
+	ADD R11, R5, R10
+	WORD $0x4d40cd4b // ld1r {v11.2d}, [x10]
+	WORD $0x4e69cd67 // fmla v7.2d, v11.2d, v9.2d
+	WORD $0x4e6acd68 // fmla v8.2d, v11.2d, v10.2d
+	ADD $8, R9
+	ADD $8, R11
+	CMP $0, R11
+	BLT loop36
+
+skip35:
+	ADD $72, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BNE skip37
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
 	MOVD (R9), R9
-	WORD $0x3dc00100 // ldr q0, [x8, #0]
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	WORD $0x3dc00509 // ldr q9, [x8, #16]
+	WORD $0x4e69d442 // fadd v2.2d, v2.2d, v9.2d
 	ADD R9, R8
-	WORD $0x3dc00101 // ldr q1, [x8, #0]
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	WORD $0x3dc00509 // ldr q9, [x8, #16]
+	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
 	ADD R9, R8
-	WORD $0x3dc00102 // ldr q2, [x8, #0]
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
+	WORD $0x3dc00509 // ldr q9, [x8, #16]
+	WORD $0x4e69d4c6 // fadd v6.2d, v6.2d, v9.2d
 	ADD R9, R8
-	WORD $0x3dc00103 // ldr q3, [x8, #0]
-	B done31
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
+	WORD $0x3dc00509 // ldr q9, [x8, #16]
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 
-skip32:
-	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	ADD $8, R7, R8
-	WORD $0x4d40cd01 // ld1r {v1.2d}, [x8]
-	ADD $16, R7, R8
-	WORD $0x4d40cd02 // ld1r {v2.2d}, [x8]
-	ADD $24, R7, R7
-	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
+skip37:
+	ADD $80, R0, R8
+	MOVD (R8), R8
+	CMP $0, R8
+	BLE skip38
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
+	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
 
-done31:
+skip38:
+	MOVD (R0), R8
+	ADD R2, R8
+	ADD $8, R0, R9
+	MOVD (R9), R9
+	WORD $0x3d800101 // str q1, [x8, #0]
+	WORD $0x3d800502 // str q2, [x8, #16]
+	ADD R9, R8
+	WORD $0x3d800103 // str q3, [x8, #0]
+	WORD $0x3d800504 // str q4, [x8, #16]
+	ADD R9, R8
+	WORD $0x3d800105 // str q5, [x8, #0]
+	WORD $0x3d800506 // str q6, [x8, #16]
+	ADD R9, R8
+	WORD $0x3d800107 // str q7, [x8, #0]
+	WORD $0x3d800508 // str q8, [x8, #16]
+	ADD $32, R2
+	SUB $2, R6
+
+skip33:
+	CMP $1, R7
+	BNE skip39
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
 	ADD $72, R0, R7
 	MOVD (R7), R7
+	CMP $0, R7
+	BEQ skip40
+	WORD $0x4d40cce1 // ld1r {v1.2d}, [x7]
+	ADD $8, R7, R8
+	WORD $0x4d40cd02 // ld1r {v2.2d}, [x8]
+	ADD $16, R7, R8
+	WORD $0x4d40cd03 // ld1r {v3.2d}, [x8]
+	ADD $24, R7, R7
+	WORD $0x4d40cce4 // ld1r {v4.2d}, [x7]
+
+skip40:
+	ADD $88, R0, R7
+	MOVD (R7), R7
 	ADD R2, R7
-	ADD $80, R0, R8
+	ADD $96, R0, R8
 	MOVD (R8), R8
 	PRFM (R7), PLDL1KEEP
 	ADD R8, R7
@@ -7959,45 +11565,76 @@ done31:
 	MOVD $0, R10
 	SUB R9, R10
 	CMP $0, R10
-	BGE skip33
+	BGE skip41
 
-loop34:
+loop42:
 	MOVD (R8), R9
 	ADD R7, R9
-	WORD $0x3dc00124 // ldr q4, [x9, #0]
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	ADD R10, R1, R9
-	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
-	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
+	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
 	ADD R10, R3, R9
-	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
-	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
+	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
+	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
 	ADD R10, R4, R9
-	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
-	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
+	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
 	ADD R10, R5, R9
-	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
-	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
+	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
+	WORD $0x4e65ccc4 // fmla v4.2d, v6.2d, v5.2d
 	ADD $8, R8
 	ADD $8, R10
 	CMP $0, R10
-	BLT loop34
+	BLT loop42
 
-skip33:
+skip41:
+	ADD $72, R0, R7
+	MOVD (R7), R7
+	CMP $0, R7
+	BNE skip43
 	MOVD (R0), R7
 	ADD R2, R7
 	ADD $8, R0, R8
 	MOVD (R8), R8
-	WORD $0x3d8000e0 // str q0, [x7, #0]
+	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
 	ADD R8, R7
+	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	ADD R8, R7
+	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	ADD R8, R7
+	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+
+skip43:
+	ADD $80, R0, R7
+	MOVD (R7), R7
+	CMP $0, R7
+	BLE skip44
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+
+skip44:
+	MOVD (R0), R7
+	ADD R2, R7
+	ADD $8, R0, R8
+	MOVD (R8), R8
 	WORD $0x3d8000e1 // str q1, [x7, #0]
 	ADD R8, R7
 	WORD $0x3d8000e2 // str q2, [x7, #0]
 	ADD R8, R7
 	WORD $0x3d8000e3 // str q3, [x7, #0]
+	ADD R8, R7
+	WORD $0x3d8000e4 // str q4, [x7, #0]
 	ADD $16, R2
 	SUB $1, R6
 
-skip30:
+skip39:
 	CMP $0, R6
 	BGT loop2
 
@@ -8006,6 +11643,7 @@ skip1:
 
 // func weigh6F64NEON(strip unsafe.Pointer)
 TEXT ·weigh6F64NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD strip+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
@@ -8058,7 +11696,6 @@ skip4:
 skip3:
 	CMP $4, R9
 	BNE skip5
-	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -8082,81 +11719,46 @@ skip3:
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	ADD $64, R0, R10
-	MOVD (R10), R10
-	CMP $0, R10
-	BNE skip7
-	MOVD (R0), R11
-	ADD R2, R11
-	ADD $8, R0, R12
-	MOVD (R12), R12
-	WORD $0x3dc00160 // ldr q0, [x11, #0]
-	WORD $0x3dc00561 // ldr q1, [x11, #16]
-	WORD $0x3dc00962 // ldr q2, [x11, #32]
-	WORD $0x3dc00d63 // ldr q3, [x11, #48]
-	ADD R12, R11
-	WORD $0x3dc00164 // ldr q4, [x11, #0]
-	WORD $0x3dc00565 // ldr q5, [x11, #16]
-	WORD $0x3dc00966 // ldr q6, [x11, #32]
-	WORD $0x3dc00d67 // ldr q7, [x11, #48]
-	ADD R12, R11
-	WORD $0x3dc00168 // ldr q8, [x11, #0]
-	WORD $0x3dc00569 // ldr q9, [x11, #16]
-	WORD $0x3dc0096a // ldr q10, [x11, #32]
-	WORD $0x3dc00d6b // ldr q11, [x11, #48]
-	ADD R12, R11
-	WORD $0x3dc0016c // ldr q12, [x11, #0]
-	WORD $0x3dc0056d // ldr q13, [x11, #16]
-	WORD $0x3dc0096e // ldr q14, [x11, #32]
-	WORD $0x3dc00d6f // ldr q15, [x11, #48]
-	ADD R12, R11
-	WORD $0x3dc00170 // ldr q16, [x11, #0]
-	WORD $0x3dc00571 // ldr q17, [x11, #16]
-	WORD $0x3dc00972 // ldr q18, [x11, #32]
-	WORD $0x3dc00d73 // ldr q19, [x11, #48]
-	ADD R12, R11
-	WORD $0x3dc00174 // ldr q20, [x11, #0]
-	WORD $0x3dc00575 // ldr q21, [x11, #16]
-	WORD $0x3dc00976 // ldr q22, [x11, #32]
-	WORD $0x3dc00d77 // ldr q23, [x11, #48]
-	B done6
-
-skip7:
-	WORD $0x4d40cd43 // ld1r {v3.2d}, [x10]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $8, R10, R11
-	WORD $0x4d40cd67 // ld1r {v7.2d}, [x11]
-	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
-	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	ADD $16, R10, R11
-	WORD $0x4d40cd6b // ld1r {v11.2d}, [x11]
-	WORD $0x4eab1d68 // mov v8.16b, v11.16b
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	ADD $24, R10, R11
-	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
-	WORD $0x4eaf1dec // mov v12.16b, v15.16b
-	WORD $0x4eaf1ded // mov v13.16b, v15.16b
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	ADD $32, R10, R11
-	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
-	WORD $0x4eb31e70 // mov v16.16b, v19.16b
-	WORD $0x4eb31e71 // mov v17.16b, v19.16b
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	ADD $40, R10, R10
-	WORD $0x4d40cd57 // ld1r {v23.2d}, [x10]
-	WORD $0x4eb71ef4 // mov v20.16b, v23.16b
-	WORD $0x4eb71ef5 // mov v21.16b, v23.16b
-	WORD $0x4eb71ef6 // mov v22.16b, v23.16b
-
-done6:
+	WORD $0x4f00e418 // movi v24.16b, #0
 	ADD $72, R0, R10
 	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip6
+	WORD $0x4d40cd44 // ld1r {v4.2d}, [x10]
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+	ADD $8, R10, R11
+	WORD $0x4d40cd68 // ld1r {v8.2d}, [x11]
+	WORD $0x4ea81d05 // mov v5.16b, v8.16b
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	ADD $16, R10, R11
+	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	WORD $0x4eac1d8a // mov v10.16b, v12.16b
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	ADD $24, R10, R11
+	WORD $0x4d40cd70 // ld1r {v16.2d}, [x11]
+	WORD $0x4eb01e0d // mov v13.16b, v16.16b
+	WORD $0x4eb01e0e // mov v14.16b, v16.16b
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	ADD $32, R10, R11
+	WORD $0x4d40cd74 // ld1r {v20.2d}, [x11]
+	WORD $0x4eb41e91 // mov v17.16b, v20.16b
+	WORD $0x4eb41e92 // mov v18.16b, v20.16b
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	ADD $40, R10, R10
+	WORD $0x4d40cd58 // ld1r {v24.2d}, [x10]
+	WORD $0x4eb81f15 // mov v21.16b, v24.16b
+	WORD $0x4eb81f16 // mov v22.16b, v24.16b
+	WORD $0x4eb81f17 // mov v23.16b, v24.16b
+
+skip6:
+	ADD $88, R0, R10
+	MOVD (R10), R10
 	ADD R2, R10
-	ADD $80, R0, R11
+	ADD $96, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -8180,98 +11782,600 @@ done6:
 	MUL R13, R12
 	MOVD $0, R13
 	SUB R12, R13
-	CMP $0, R13
-	BGE skip8
+	CMP $-56, R13
+	BGE skip7
 
-loop9:
+loop8:
+	ADD $64, R0, R12
+	MOVD (R12), R12
+	ADD R13, R12
+	ADD R12, R1, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R3, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R4, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R5, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R6, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R7, R12
+	PRFM (R12), PLDL1KEEP
 	MOVD (R11), R12
 	ADD R10, R12
-	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0x3dc00599 // ldr q25, [x12, #16]
-	WORD $0x3dc0099a // ldr q26, [x12, #32]
-	WORD $0x3dc00d9b // ldr q27, [x12, #48]
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
 	ADD R13, R1, R12
-	WORD $0x4d40cd9c // ld1r {v28.2d}, [x12]
-	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
-	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
-	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa1 // fmla v1.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa2 // fmla v2.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa3 // fmla v3.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa4 // fmla v4.2d, v29.2d, v28.2d
 	ADD R13, R3, R12
-	WORD $0x4d40cd9c // ld1r {v28.2d}, [x12]
-	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
-	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
-	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa5 // fmla v5.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa6 // fmla v6.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa7 // fmla v7.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa8 // fmla v8.2d, v29.2d, v28.2d
 	ADD R13, R4, R12
-	WORD $0x4d40cd9c // ld1r {v28.2d}, [x12]
-	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
-	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa9 // fmla v9.2d, v29.2d, v25.2d
+	WORD $0x4e7acfaa // fmla v10.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfab // fmla v11.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfac // fmla v12.2d, v29.2d, v28.2d
 	ADD R13, R5, R12
-	WORD $0x4d40cd9c // ld1r {v28.2d}, [x12]
-	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
-	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfad // fmla v13.2d, v29.2d, v25.2d
+	WORD $0x4e7acfae // fmla v14.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfaf // fmla v15.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb0 // fmla v16.2d, v29.2d, v28.2d
 	ADD R13, R6, R12
-	WORD $0x4d40cd9c // ld1r {v28.2d}, [x12]
-	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
-	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
-	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb1 // fmla v17.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb2 // fmla v18.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb3 // fmla v19.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb4 // fmla v20.2d, v29.2d, v28.2d
 	ADD R13, R7, R12
-	WORD $0x4d40cd9c // ld1r {v28.2d}, [x12]
-	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
-	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
-	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb5 // fmla v21.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb6 // fmla v22.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb7 // fmla v23.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb8 // fmla v24.2d, v29.2d, v28.2d
+	ADD $8, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	ADD R13, R1, R12
+	ADD $8, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa1 // fmla v1.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa2 // fmla v2.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa3 // fmla v3.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa4 // fmla v4.2d, v29.2d, v28.2d
+	ADD R13, R3, R12
+	ADD $8, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa5 // fmla v5.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa6 // fmla v6.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa7 // fmla v7.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa8 // fmla v8.2d, v29.2d, v28.2d
+	ADD R13, R4, R12
+	ADD $8, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa9 // fmla v9.2d, v29.2d, v25.2d
+	WORD $0x4e7acfaa // fmla v10.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfab // fmla v11.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfac // fmla v12.2d, v29.2d, v28.2d
+	ADD R13, R5, R12
+	ADD $8, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfad // fmla v13.2d, v29.2d, v25.2d
+	WORD $0x4e7acfae // fmla v14.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfaf // fmla v15.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb0 // fmla v16.2d, v29.2d, v28.2d
+	ADD R13, R6, R12
+	ADD $8, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb1 // fmla v17.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb2 // fmla v18.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb3 // fmla v19.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb4 // fmla v20.2d, v29.2d, v28.2d
+	ADD R13, R7, R12
+	ADD $8, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb5 // fmla v21.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb6 // fmla v22.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb7 // fmla v23.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb8 // fmla v24.2d, v29.2d, v28.2d
+	ADD $16, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	ADD R13, R1, R12
+	ADD $16, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa1 // fmla v1.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa2 // fmla v2.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa3 // fmla v3.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa4 // fmla v4.2d, v29.2d, v28.2d
+	ADD R13, R3, R12
+	ADD $16, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa5 // fmla v5.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa6 // fmla v6.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa7 // fmla v7.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa8 // fmla v8.2d, v29.2d, v28.2d
+	ADD R13, R4, R12
+	ADD $16, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa9 // fmla v9.2d, v29.2d, v25.2d
+	WORD $0x4e7acfaa // fmla v10.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfab // fmla v11.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfac // fmla v12.2d, v29.2d, v28.2d
+	ADD R13, R5, R12
+	ADD $16, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfad // fmla v13.2d, v29.2d, v25.2d
+	WORD $0x4e7acfae // fmla v14.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfaf // fmla v15.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb0 // fmla v16.2d, v29.2d, v28.2d
+	ADD R13, R6, R12
+	ADD $16, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb1 // fmla v17.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb2 // fmla v18.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb3 // fmla v19.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb4 // fmla v20.2d, v29.2d, v28.2d
+	ADD R13, R7, R12
+	ADD $16, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb5 // fmla v21.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb6 // fmla v22.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb7 // fmla v23.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb8 // fmla v24.2d, v29.2d, v28.2d
+	ADD $24, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	ADD R13, R1, R12
+	ADD $24, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa1 // fmla v1.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa2 // fmla v2.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa3 // fmla v3.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa4 // fmla v4.2d, v29.2d, v28.2d
+	ADD R13, R3, R12
+	ADD $24, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa5 // fmla v5.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa6 // fmla v6.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa7 // fmla v7.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa8 // fmla v8.2d, v29.2d, v28.2d
+	ADD R13, R4, R12
+	ADD $24, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa9 // fmla v9.2d, v29.2d, v25.2d
+	WORD $0x4e7acfaa // fmla v10.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfab // fmla v11.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfac // fmla v12.2d, v29.2d, v28.2d
+	ADD R13, R5, R12
+	ADD $24, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfad // fmla v13.2d, v29.2d, v25.2d
+	WORD $0x4e7acfae // fmla v14.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfaf // fmla v15.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb0 // fmla v16.2d, v29.2d, v28.2d
+	ADD R13, R6, R12
+	ADD $24, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb1 // fmla v17.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb2 // fmla v18.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb3 // fmla v19.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb4 // fmla v20.2d, v29.2d, v28.2d
+	ADD R13, R7, R12
+	ADD $24, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb5 // fmla v21.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb6 // fmla v22.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb7 // fmla v23.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb8 // fmla v24.2d, v29.2d, v28.2d
+	ADD $32, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	ADD R13, R1, R12
+	ADD $32, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa1 // fmla v1.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa2 // fmla v2.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa3 // fmla v3.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa4 // fmla v4.2d, v29.2d, v28.2d
+	ADD R13, R3, R12
+	ADD $32, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa5 // fmla v5.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa6 // fmla v6.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa7 // fmla v7.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa8 // fmla v8.2d, v29.2d, v28.2d
+	ADD R13, R4, R12
+	ADD $32, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa9 // fmla v9.2d, v29.2d, v25.2d
+	WORD $0x4e7acfaa // fmla v10.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfab // fmla v11.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfac // fmla v12.2d, v29.2d, v28.2d
+	ADD R13, R5, R12
+	ADD $32, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfad // fmla v13.2d, v29.2d, v25.2d
+	WORD $0x4e7acfae // fmla v14.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfaf // fmla v15.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb0 // fmla v16.2d, v29.2d, v28.2d
+	ADD R13, R6, R12
+	ADD $32, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb1 // fmla v17.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb2 // fmla v18.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb3 // fmla v19.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb4 // fmla v20.2d, v29.2d, v28.2d
+	ADD R13, R7, R12
+	ADD $32, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb5 // fmla v21.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb6 // fmla v22.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb7 // fmla v23.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb8 // fmla v24.2d, v29.2d, v28.2d
+	ADD $40, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	ADD R13, R1, R12
+	ADD $40, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa1 // fmla v1.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa2 // fmla v2.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa3 // fmla v3.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa4 // fmla v4.2d, v29.2d, v28.2d
+	ADD R13, R3, R12
+	ADD $40, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa5 // fmla v5.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa6 // fmla v6.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa7 // fmla v7.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa8 // fmla v8.2d, v29.2d, v28.2d
+	ADD R13, R4, R12
+	ADD $40, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa9 // fmla v9.2d, v29.2d, v25.2d
+	WORD $0x4e7acfaa // fmla v10.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfab // fmla v11.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfac // fmla v12.2d, v29.2d, v28.2d
+	ADD R13, R5, R12
+	ADD $40, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfad // fmla v13.2d, v29.2d, v25.2d
+	WORD $0x4e7acfae // fmla v14.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfaf // fmla v15.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb0 // fmla v16.2d, v29.2d, v28.2d
+	ADD R13, R6, R12
+	ADD $40, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb1 // fmla v17.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb2 // fmla v18.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb3 // fmla v19.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb4 // fmla v20.2d, v29.2d, v28.2d
+	ADD R13, R7, R12
+	ADD $40, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb5 // fmla v21.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb6 // fmla v22.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb7 // fmla v23.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb8 // fmla v24.2d, v29.2d, v28.2d
+	ADD $48, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	ADD R13, R1, R12
+	ADD $48, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa1 // fmla v1.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa2 // fmla v2.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa3 // fmla v3.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa4 // fmla v4.2d, v29.2d, v28.2d
+	ADD R13, R3, R12
+	ADD $48, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa5 // fmla v5.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa6 // fmla v6.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa7 // fmla v7.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa8 // fmla v8.2d, v29.2d, v28.2d
+	ADD R13, R4, R12
+	ADD $48, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa9 // fmla v9.2d, v29.2d, v25.2d
+	WORD $0x4e7acfaa // fmla v10.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfab // fmla v11.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfac // fmla v12.2d, v29.2d, v28.2d
+	ADD R13, R5, R12
+	ADD $48, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfad // fmla v13.2d, v29.2d, v25.2d
+	WORD $0x4e7acfae // fmla v14.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfaf // fmla v15.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb0 // fmla v16.2d, v29.2d, v28.2d
+	ADD R13, R6, R12
+	ADD $48, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb1 // fmla v17.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb2 // fmla v18.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb3 // fmla v19.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb4 // fmla v20.2d, v29.2d, v28.2d
+	ADD R13, R7, R12
+	ADD $48, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb5 // fmla v21.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb6 // fmla v22.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb7 // fmla v23.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb8 // fmla v24.2d, v29.2d, v28.2d
+	ADD $56, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	ADD R13, R1, R12
+	ADD $56, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa1 // fmla v1.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa2 // fmla v2.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa3 // fmla v3.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa4 // fmla v4.2d, v29.2d, v28.2d
+	ADD R13, R3, R12
+	ADD $56, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa5 // fmla v5.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa6 // fmla v6.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa7 // fmla v7.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa8 // fmla v8.2d, v29.2d, v28.2d
+	ADD R13, R4, R12
+	ADD $56, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa9 // fmla v9.2d, v29.2d, v25.2d
+	WORD $0x4e7acfaa // fmla v10.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfab // fmla v11.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfac // fmla v12.2d, v29.2d, v28.2d
+	ADD R13, R5, R12
+	ADD $56, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfad // fmla v13.2d, v29.2d, v25.2d
+	WORD $0x4e7acfae // fmla v14.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfaf // fmla v15.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb0 // fmla v16.2d, v29.2d, v28.2d
+	ADD R13, R6, R12
+	ADD $56, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb1 // fmla v17.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb2 // fmla v18.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb3 // fmla v19.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb4 // fmla v20.2d, v29.2d, v28.2d
+	ADD R13, R7, R12
+	ADD $56, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb5 // fmla v21.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb6 // fmla v22.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb7 // fmla v23.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb8 // fmla v24.2d, v29.2d, v28.2d
+	ADD $64, R11
+	ADD $64, R13
+	CMP $-56, R13
+	BLT loop8
+
+skip7:
+	CMP $0, R13
+	BGE skip9
+
+loop10:
+	MOVD (R11), R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	ADD R13, R1, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa1 // fmla v1.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa2 // fmla v2.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa3 // fmla v3.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa4 // fmla v4.2d, v29.2d, v28.2d
+	ADD R13, R3, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa5 // fmla v5.2d, v29.2d, v25.2d
+	WORD $0x4e7acfa6 // fmla v6.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfa7 // fmla v7.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfa8 // fmla v8.2d, v29.2d, v28.2d
+	ADD R13, R4, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfa9 // fmla v9.2d, v29.2d, v25.2d
+	WORD $0x4e7acfaa // fmla v10.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfab // fmla v11.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfac // fmla v12.2d, v29.2d, v28.2d
+	ADD R13, R5, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfad // fmla v13.2d, v29.2d, v25.2d
+	WORD $0x4e7acfae // fmla v14.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfaf // fmla v15.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb0 // fmla v16.2d, v29.2d, v28.2d
+	ADD R13, R6, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb1 // fmla v17.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb2 // fmla v18.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb3 // fmla v19.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb4 // fmla v20.2d, v29.2d, v28.2d
+	ADD R13, R7, R12
+	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
+	WORD $0x4e79cfb5 // fmla v21.2d, v29.2d, v25.2d
+	WORD $0x4e7acfb6 // fmla v22.2d, v29.2d, v26.2d
+	WORD $0x4e7bcfb7 // fmla v23.2d, v29.2d, v27.2d
+	WORD $0x4e7ccfb8 // fmla v24.2d, v29.2d, v28.2d
 	ADD $8, R11
 	ADD $8, R13
 	CMP $0, R13
-	BLT loop9
+	BLT loop10
 
-skip8:
+skip9:
+	ADD $72, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BNE skip11
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
 	MOVD (R11), R11
-	WORD $0x3d800140 // str q0, [x10, #0]
-	WORD $0x3d800541 // str q1, [x10, #16]
-	WORD $0x3d800942 // str q2, [x10, #32]
-	WORD $0x3d800d43 // str q3, [x10, #48]
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x4e79d421 // fadd v1.2d, v1.2d, v25.2d
+	WORD $0x3dc00559 // ldr q25, [x10, #16]
+	WORD $0x4e79d442 // fadd v2.2d, v2.2d, v25.2d
+	WORD $0x3dc00959 // ldr q25, [x10, #32]
+	WORD $0x4e79d463 // fadd v3.2d, v3.2d, v25.2d
+	WORD $0x3dc00d59 // ldr q25, [x10, #48]
+	WORD $0x4e79d484 // fadd v4.2d, v4.2d, v25.2d
 	ADD R11, R10
-	WORD $0x3d800144 // str q4, [x10, #0]
-	WORD $0x3d800545 // str q5, [x10, #16]
-	WORD $0x3d800946 // str q6, [x10, #32]
-	WORD $0x3d800d47 // str q7, [x10, #48]
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x4e79d4a5 // fadd v5.2d, v5.2d, v25.2d
+	WORD $0x3dc00559 // ldr q25, [x10, #16]
+	WORD $0x4e79d4c6 // fadd v6.2d, v6.2d, v25.2d
+	WORD $0x3dc00959 // ldr q25, [x10, #32]
+	WORD $0x4e79d4e7 // fadd v7.2d, v7.2d, v25.2d
+	WORD $0x3dc00d59 // ldr q25, [x10, #48]
+	WORD $0x4e79d508 // fadd v8.2d, v8.2d, v25.2d
 	ADD R11, R10
-	WORD $0x3d800148 // str q8, [x10, #0]
-	WORD $0x3d800549 // str q9, [x10, #16]
-	WORD $0x3d80094a // str q10, [x10, #32]
-	WORD $0x3d800d4b // str q11, [x10, #48]
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x4e79d529 // fadd v9.2d, v9.2d, v25.2d
+	WORD $0x3dc00559 // ldr q25, [x10, #16]
+	WORD $0x4e79d54a // fadd v10.2d, v10.2d, v25.2d
+	WORD $0x3dc00959 // ldr q25, [x10, #32]
+	WORD $0x4e79d56b // fadd v11.2d, v11.2d, v25.2d
+	WORD $0x3dc00d59 // ldr q25, [x10, #48]
+	WORD $0x4e79d58c // fadd v12.2d, v12.2d, v25.2d
 	ADD R11, R10
-	WORD $0x3d80014c // str q12, [x10, #0]
-	WORD $0x3d80054d // str q13, [x10, #16]
-	WORD $0x3d80094e // str q14, [x10, #32]
-	WORD $0x3d800d4f // str q15, [x10, #48]
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x4e79d5ad // fadd v13.2d, v13.2d, v25.2d
+	WORD $0x3dc00559 // ldr q25, [x10, #16]
+	WORD $0x4e79d5ce // fadd v14.2d, v14.2d, v25.2d
+	WORD $0x3dc00959 // ldr q25, [x10, #32]
+	WORD $0x4e79d5ef // fadd v15.2d, v15.2d, v25.2d
+	WORD $0x3dc00d59 // ldr q25, [x10, #48]
+	WORD $0x4e79d610 // fadd v16.2d, v16.2d, v25.2d
 	ADD R11, R10
-	WORD $0x3d800150 // str q16, [x10, #0]
-	WORD $0x3d800551 // str q17, [x10, #16]
-	WORD $0x3d800952 // str q18, [x10, #32]
-	WORD $0x3d800d53 // str q19, [x10, #48]
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x4e79d631 // fadd v17.2d, v17.2d, v25.2d
+	WORD $0x3dc00559 // ldr q25, [x10, #16]
+	WORD $0x4e79d652 // fadd v18.2d, v18.2d, v25.2d
+	WORD $0x3dc00959 // ldr q25, [x10, #32]
+	WORD $0x4e79d673 // fadd v19.2d, v19.2d, v25.2d
+	WORD $0x3dc00d59 // ldr q25, [x10, #48]
+	WORD $0x4e79d694 // fadd v20.2d, v20.2d, v25.2d
 	ADD R11, R10
-	WORD $0x3d800154 // str q20, [x10, #0]
-	WORD $0x3d800555 // str q21, [x10, #16]
-	WORD $0x3d800956 // str q22, [x10, #32]
-	WORD $0x3d800d57 // str q23, [x10, #48]
+	WORD $0x3dc00159 // ldr q25, [x10, #0]
+	WORD $0x4e79d6b5 // fadd v21.2d, v21.2d, v25.2d
+	WORD $0x3dc00559 // ldr q25, [x10, #16]
+	WORD $0x4e79d6d6 // fadd v22.2d, v22.2d, v25.2d
+	WORD $0x3dc00959 // ldr q25, [x10, #32]
+	WORD $0x4e79d6f7 // fadd v23.2d, v23.2d, v25.2d
+	WORD $0x3dc00d59 // ldr q25, [x10, #48]
+	WORD $0x4e79d718 // fadd v24.2d, v24.2d, v25.2d
+
+skip11:
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BLE skip12
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
+	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
+	WORD $0x4e69f409 // fmax v9.2d, v0.2d, v9.2d
+	WORD $0x4e6af40a // fmax v10.2d, v0.2d, v10.2d
+	WORD $0x4e6bf40b // fmax v11.2d, v0.2d, v11.2d
+	WORD $0x4e6cf40c // fmax v12.2d, v0.2d, v12.2d
+	WORD $0x4e6df40d // fmax v13.2d, v0.2d, v13.2d
+	WORD $0x4e6ef40e // fmax v14.2d, v0.2d, v14.2d
+	WORD $0x4e6ff40f // fmax v15.2d, v0.2d, v15.2d
+	WORD $0x4e70f410 // fmax v16.2d, v0.2d, v16.2d
+	WORD $0x4e71f411 // fmax v17.2d, v0.2d, v17.2d
+	WORD $0x4e72f412 // fmax v18.2d, v0.2d, v18.2d
+	WORD $0x4e73f413 // fmax v19.2d, v0.2d, v19.2d
+	WORD $0x4e74f414 // fmax v20.2d, v0.2d, v20.2d
+	WORD $0x4e75f415 // fmax v21.2d, v0.2d, v21.2d
+	WORD $0x4e76f416 // fmax v22.2d, v0.2d, v22.2d
+	WORD $0x4e77f417 // fmax v23.2d, v0.2d, v23.2d
+	WORD $0x4e78f418 // fmax v24.2d, v0.2d, v24.2d
+
+skip12:
+	MOVD (R0), R10
+	ADD R2, R10
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	WORD $0x3d800141 // str q1, [x10, #0]
+	WORD $0x3d800542 // str q2, [x10, #16]
+	WORD $0x3d800943 // str q3, [x10, #32]
+	WORD $0x3d800d44 // str q4, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d800145 // str q5, [x10, #0]
+	WORD $0x3d800546 // str q6, [x10, #16]
+	WORD $0x3d800947 // str q7, [x10, #32]
+	WORD $0x3d800d48 // str q8, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d800149 // str q9, [x10, #0]
+	WORD $0x3d80054a // str q10, [x10, #16]
+	WORD $0x3d80094b // str q11, [x10, #32]
+	WORD $0x3d800d4c // str q12, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d80014d // str q13, [x10, #0]
+	WORD $0x3d80054e // str q14, [x10, #16]
+	WORD $0x3d80094f // str q15, [x10, #32]
+	WORD $0x3d800d50 // str q16, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d800151 // str q17, [x10, #0]
+	WORD $0x3d800552 // str q18, [x10, #16]
+	WORD $0x3d800953 // str q19, [x10, #32]
+	WORD $0x3d800d54 // str q20, [x10, #48]
+	ADD R11, R10
+	WORD $0x3d800155 // str q21, [x10, #0]
+	WORD $0x3d800556 // str q22, [x10, #16]
+	WORD $0x3d800957 // str q23, [x10, #32]
+	WORD $0x3d800d58 // str q24, [x10, #48]
 	ADD $64, R2
 	SUB $4, R8
 
 skip5:
 	CMP $3, R9
-	BNE skip10
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip13
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -8289,69 +12393,40 @@ skip5:
 	WORD $0x4f00e40f // movi v15.16b, #0
 	WORD $0x4f00e410 // movi v16.16b, #0
 	WORD $0x4f00e411 // movi v17.16b, #0
-	ADD $64, R0, R10
-	MOVD (R10), R10
-	CMP $0, R10
-	BNE skip12
-	MOVD (R0), R11
-	ADD R2, R11
-	ADD $8, R0, R12
-	MOVD (R12), R12
-	WORD $0x3dc00160 // ldr q0, [x11, #0]
-	WORD $0x3dc00561 // ldr q1, [x11, #16]
-	WORD $0x3dc00962 // ldr q2, [x11, #32]
-	ADD R12, R11
-	WORD $0x3dc00163 // ldr q3, [x11, #0]
-	WORD $0x3dc00564 // ldr q4, [x11, #16]
-	WORD $0x3dc00965 // ldr q5, [x11, #32]
-	ADD R12, R11
-	WORD $0x3dc00166 // ldr q6, [x11, #0]
-	WORD $0x3dc00567 // ldr q7, [x11, #16]
-	WORD $0x3dc00968 // ldr q8, [x11, #32]
-	ADD R12, R11
-	WORD $0x3dc00169 // ldr q9, [x11, #0]
-	WORD $0x3dc0056a // ldr q10, [x11, #16]
-	WORD $0x3dc0096b // ldr q11, [x11, #32]
-	ADD R12, R11
-	WORD $0x3dc0016c // ldr q12, [x11, #0]
-	WORD $0x3dc0056d // ldr q13, [x11, #16]
-	WORD $0x3dc0096e // ldr q14, [x11, #32]
-	ADD R12, R11
-	WORD $0x3dc0016f // ldr q15, [x11, #0]
-	WORD $0x3dc00570 // ldr q16, [x11, #16]
-	WORD $0x3dc00971 // ldr q17, [x11, #32]
-	B done11
-
-skip12:
-	WORD $0x4d40cd42 // ld1r {v2.2d}, [x10]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-	ADD $8, R10, R11
-	WORD $0x4d40cd65 // ld1r {v5.2d}, [x11]
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $16, R10, R11
-	WORD $0x4d40cd68 // ld1r {v8.2d}, [x11]
-	WORD $0x4ea81d06 // mov v6.16b, v8.16b
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	ADD $24, R10, R11
-	WORD $0x4d40cd6b // ld1r {v11.2d}, [x11]
-	WORD $0x4eab1d69 // mov v9.16b, v11.16b
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	ADD $32, R10, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4eae1dcc // mov v12.16b, v14.16b
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	ADD $40, R10, R10
-	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
-	WORD $0x4eb11e2f // mov v15.16b, v17.16b
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-
-done11:
+	WORD $0x4f00e412 // movi v18.16b, #0
 	ADD $72, R0, R10
 	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip14
+	WORD $0x4d40cd43 // ld1r {v3.2d}, [x10]
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+	ADD $8, R10, R11
+	WORD $0x4d40cd66 // ld1r {v6.2d}, [x11]
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	ADD $16, R10, R11
+	WORD $0x4d40cd69 // ld1r {v9.2d}, [x11]
+	WORD $0x4ea91d27 // mov v7.16b, v9.16b
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	ADD $24, R10, R11
+	WORD $0x4d40cd6c // ld1r {v12.2d}, [x11]
+	WORD $0x4eac1d8a // mov v10.16b, v12.16b
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	ADD $32, R10, R11
+	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
+	WORD $0x4eaf1ded // mov v13.16b, v15.16b
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	ADD $40, R10, R10
+	WORD $0x4d40cd52 // ld1r {v18.2d}, [x10]
+	WORD $0x4eb21e50 // mov v16.16b, v18.16b
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+
+skip14:
+	ADD $88, R0, R10
+	MOVD (R10), R10
 	ADD R2, R10
-	ADD $80, R0, R11
+	ADD $96, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -8375,85 +12450,513 @@ done11:
 	MUL R13, R12
 	MOVD $0, R13
 	SUB R12, R13
-	CMP $0, R13
-	BGE skip13
+	CMP $-56, R13
+	BGE skip15
 
-loop14:
+loop16:
+	ADD $64, R0, R12
+	MOVD (R12), R12
+	ADD R13, R12
+	ADD R12, R1, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R3, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R4, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R5, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R6, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R12, R7, R12
+	PRFM (R12), PLDL1KEEP
 	MOVD (R11), R12
 	ADD R10, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc00593 // ldr q19, [x12, #16]
-	WORD $0x3dc00994 // ldr q20, [x12, #32]
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
 	ADD R13, R1, R12
-	WORD $0x4d40cd95 // ld1r {v21.2d}, [x12]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec1 // fmla v1.2d, v22.2d, v19.2d
+	WORD $0x4e74cec2 // fmla v2.2d, v22.2d, v20.2d
+	WORD $0x4e75cec3 // fmla v3.2d, v22.2d, v21.2d
 	ADD R13, R3, R12
-	WORD $0x4d40cd95 // ld1r {v21.2d}, [x12]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec4 // fmla v4.2d, v22.2d, v19.2d
+	WORD $0x4e74cec5 // fmla v5.2d, v22.2d, v20.2d
+	WORD $0x4e75cec6 // fmla v6.2d, v22.2d, v21.2d
 	ADD R13, R4, R12
-	WORD $0x4d40cd95 // ld1r {v21.2d}, [x12]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec7 // fmla v7.2d, v22.2d, v19.2d
+	WORD $0x4e74cec8 // fmla v8.2d, v22.2d, v20.2d
+	WORD $0x4e75cec9 // fmla v9.2d, v22.2d, v21.2d
 	ADD R13, R5, R12
-	WORD $0x4d40cd95 // ld1r {v21.2d}, [x12]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ceca // fmla v10.2d, v22.2d, v19.2d
+	WORD $0x4e74cecb // fmla v11.2d, v22.2d, v20.2d
+	WORD $0x4e75cecc // fmla v12.2d, v22.2d, v21.2d
 	ADD R13, R6, R12
-	WORD $0x4d40cd95 // ld1r {v21.2d}, [x12]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cecd // fmla v13.2d, v22.2d, v19.2d
+	WORD $0x4e74cece // fmla v14.2d, v22.2d, v20.2d
+	WORD $0x4e75cecf // fmla v15.2d, v22.2d, v21.2d
 	ADD R13, R7, R12
-	WORD $0x4d40cd95 // ld1r {v21.2d}, [x12]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ced0 // fmla v16.2d, v22.2d, v19.2d
+	WORD $0x4e74ced1 // fmla v17.2d, v22.2d, v20.2d
+	WORD $0x4e75ced2 // fmla v18.2d, v22.2d, v21.2d
+	ADD $8, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	ADD R13, R1, R12
+	ADD $8, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec1 // fmla v1.2d, v22.2d, v19.2d
+	WORD $0x4e74cec2 // fmla v2.2d, v22.2d, v20.2d
+	WORD $0x4e75cec3 // fmla v3.2d, v22.2d, v21.2d
+	ADD R13, R3, R12
+	ADD $8, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec4 // fmla v4.2d, v22.2d, v19.2d
+	WORD $0x4e74cec5 // fmla v5.2d, v22.2d, v20.2d
+	WORD $0x4e75cec6 // fmla v6.2d, v22.2d, v21.2d
+	ADD R13, R4, R12
+	ADD $8, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec7 // fmla v7.2d, v22.2d, v19.2d
+	WORD $0x4e74cec8 // fmla v8.2d, v22.2d, v20.2d
+	WORD $0x4e75cec9 // fmla v9.2d, v22.2d, v21.2d
+	ADD R13, R5, R12
+	ADD $8, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ceca // fmla v10.2d, v22.2d, v19.2d
+	WORD $0x4e74cecb // fmla v11.2d, v22.2d, v20.2d
+	WORD $0x4e75cecc // fmla v12.2d, v22.2d, v21.2d
+	ADD R13, R6, R12
+	ADD $8, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cecd // fmla v13.2d, v22.2d, v19.2d
+	WORD $0x4e74cece // fmla v14.2d, v22.2d, v20.2d
+	WORD $0x4e75cecf // fmla v15.2d, v22.2d, v21.2d
+	ADD R13, R7, R12
+	ADD $8, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ced0 // fmla v16.2d, v22.2d, v19.2d
+	WORD $0x4e74ced1 // fmla v17.2d, v22.2d, v20.2d
+	WORD $0x4e75ced2 // fmla v18.2d, v22.2d, v21.2d
+	ADD $16, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	ADD R13, R1, R12
+	ADD $16, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec1 // fmla v1.2d, v22.2d, v19.2d
+	WORD $0x4e74cec2 // fmla v2.2d, v22.2d, v20.2d
+	WORD $0x4e75cec3 // fmla v3.2d, v22.2d, v21.2d
+	ADD R13, R3, R12
+	ADD $16, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec4 // fmla v4.2d, v22.2d, v19.2d
+	WORD $0x4e74cec5 // fmla v5.2d, v22.2d, v20.2d
+	WORD $0x4e75cec6 // fmla v6.2d, v22.2d, v21.2d
+	ADD R13, R4, R12
+	ADD $16, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec7 // fmla v7.2d, v22.2d, v19.2d
+	WORD $0x4e74cec8 // fmla v8.2d, v22.2d, v20.2d
+	WORD $0x4e75cec9 // fmla v9.2d, v22.2d, v21.2d
+	ADD R13, R5, R12
+	ADD $16, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ceca // fmla v10.2d, v22.2d, v19.2d
+	WORD $0x4e74cecb // fmla v11.2d, v22.2d, v20.2d
+	WORD $0x4e75cecc // fmla v12.2d, v22.2d, v21.2d
+	ADD R13, R6, R12
+	ADD $16, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cecd // fmla v13.2d, v22.2d, v19.2d
+	WORD $0x4e74cece // fmla v14.2d, v22.2d, v20.2d
+	WORD $0x4e75cecf // fmla v15.2d, v22.2d, v21.2d
+	ADD R13, R7, R12
+	ADD $16, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ced0 // fmla v16.2d, v22.2d, v19.2d
+	WORD $0x4e74ced1 // fmla v17.2d, v22.2d, v20.2d
+	WORD $0x4e75ced2 // fmla v18.2d, v22.2d, v21.2d
+	ADD $24, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	ADD R13, R1, R12
+	ADD $24, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec1 // fmla v1.2d, v22.2d, v19.2d
+	WORD $0x4e74cec2 // fmla v2.2d, v22.2d, v20.2d
+	WORD $0x4e75cec3 // fmla v3.2d, v22.2d, v21.2d
+	ADD R13, R3, R12
+	ADD $24, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec4 // fmla v4.2d, v22.2d, v19.2d
+	WORD $0x4e74cec5 // fmla v5.2d, v22.2d, v20.2d
+	WORD $0x4e75cec6 // fmla v6.2d, v22.2d, v21.2d
+	ADD R13, R4, R12
+	ADD $24, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec7 // fmla v7.2d, v22.2d, v19.2d
+	WORD $0x4e74cec8 // fmla v8.2d, v22.2d, v20.2d
+	WORD $0x4e75cec9 // fmla v9.2d, v22.2d, v21.2d
+	ADD R13, R5, R12
+	ADD $24, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ceca // fmla v10.2d, v22.2d, v19.2d
+	WORD $0x4e74cecb // fmla v11.2d, v22.2d, v20.2d
+	WORD $0x4e75cecc // fmla v12.2d, v22.2d, v21.2d
+	ADD R13, R6, R12
+	ADD $24, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cecd // fmla v13.2d, v22.2d, v19.2d
+	WORD $0x4e74cece // fmla v14.2d, v22.2d, v20.2d
+	WORD $0x4e75cecf // fmla v15.2d, v22.2d, v21.2d
+	ADD R13, R7, R12
+	ADD $24, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ced0 // fmla v16.2d, v22.2d, v19.2d
+	WORD $0x4e74ced1 // fmla v17.2d, v22.2d, v20.2d
+	WORD $0x4e75ced2 // fmla v18.2d, v22.2d, v21.2d
+	ADD $32, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	ADD R13, R1, R12
+	ADD $32, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec1 // fmla v1.2d, v22.2d, v19.2d
+	WORD $0x4e74cec2 // fmla v2.2d, v22.2d, v20.2d
+	WORD $0x4e75cec3 // fmla v3.2d, v22.2d, v21.2d
+	ADD R13, R3, R12
+	ADD $32, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec4 // fmla v4.2d, v22.2d, v19.2d
+	WORD $0x4e74cec5 // fmla v5.2d, v22.2d, v20.2d
+	WORD $0x4e75cec6 // fmla v6.2d, v22.2d, v21.2d
+	ADD R13, R4, R12
+	ADD $32, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec7 // fmla v7.2d, v22.2d, v19.2d
+	WORD $0x4e74cec8 // fmla v8.2d, v22.2d, v20.2d
+	WORD $0x4e75cec9 // fmla v9.2d, v22.2d, v21.2d
+	ADD R13, R5, R12
+	ADD $32, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ceca // fmla v10.2d, v22.2d, v19.2d
+	WORD $0x4e74cecb // fmla v11.2d, v22.2d, v20.2d
+	WORD $0x4e75cecc // fmla v12.2d, v22.2d, v21.2d
+	ADD R13, R6, R12
+	ADD $32, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cecd // fmla v13.2d, v22.2d, v19.2d
+	WORD $0x4e74cece // fmla v14.2d, v22.2d, v20.2d
+	WORD $0x4e75cecf // fmla v15.2d, v22.2d, v21.2d
+	ADD R13, R7, R12
+	ADD $32, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ced0 // fmla v16.2d, v22.2d, v19.2d
+	WORD $0x4e74ced1 // fmla v17.2d, v22.2d, v20.2d
+	WORD $0x4e75ced2 // fmla v18.2d, v22.2d, v21.2d
+	ADD $40, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	ADD R13, R1, R12
+	ADD $40, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec1 // fmla v1.2d, v22.2d, v19.2d
+	WORD $0x4e74cec2 // fmla v2.2d, v22.2d, v20.2d
+	WORD $0x4e75cec3 // fmla v3.2d, v22.2d, v21.2d
+	ADD R13, R3, R12
+	ADD $40, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec4 // fmla v4.2d, v22.2d, v19.2d
+	WORD $0x4e74cec5 // fmla v5.2d, v22.2d, v20.2d
+	WORD $0x4e75cec6 // fmla v6.2d, v22.2d, v21.2d
+	ADD R13, R4, R12
+	ADD $40, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec7 // fmla v7.2d, v22.2d, v19.2d
+	WORD $0x4e74cec8 // fmla v8.2d, v22.2d, v20.2d
+	WORD $0x4e75cec9 // fmla v9.2d, v22.2d, v21.2d
+	ADD R13, R5, R12
+	ADD $40, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ceca // fmla v10.2d, v22.2d, v19.2d
+	WORD $0x4e74cecb // fmla v11.2d, v22.2d, v20.2d
+	WORD $0x4e75cecc // fmla v12.2d, v22.2d, v21.2d
+	ADD R13, R6, R12
+	ADD $40, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cecd // fmla v13.2d, v22.2d, v19.2d
+	WORD $0x4e74cece // fmla v14.2d, v22.2d, v20.2d
+	WORD $0x4e75cecf // fmla v15.2d, v22.2d, v21.2d
+	ADD R13, R7, R12
+	ADD $40, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ced0 // fmla v16.2d, v22.2d, v19.2d
+	WORD $0x4e74ced1 // fmla v17.2d, v22.2d, v20.2d
+	WORD $0x4e75ced2 // fmla v18.2d, v22.2d, v21.2d
+	ADD $48, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	ADD R13, R1, R12
+	ADD $48, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec1 // fmla v1.2d, v22.2d, v19.2d
+	WORD $0x4e74cec2 // fmla v2.2d, v22.2d, v20.2d
+	WORD $0x4e75cec3 // fmla v3.2d, v22.2d, v21.2d
+	ADD R13, R3, R12
+	ADD $48, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec4 // fmla v4.2d, v22.2d, v19.2d
+	WORD $0x4e74cec5 // fmla v5.2d, v22.2d, v20.2d
+	WORD $0x4e75cec6 // fmla v6.2d, v22.2d, v21.2d
+	ADD R13, R4, R12
+	ADD $48, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec7 // fmla v7.2d, v22.2d, v19.2d
+	WORD $0x4e74cec8 // fmla v8.2d, v22.2d, v20.2d
+	WORD $0x4e75cec9 // fmla v9.2d, v22.2d, v21.2d
+	ADD R13, R5, R12
+	ADD $48, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ceca // fmla v10.2d, v22.2d, v19.2d
+	WORD $0x4e74cecb // fmla v11.2d, v22.2d, v20.2d
+	WORD $0x4e75cecc // fmla v12.2d, v22.2d, v21.2d
+	ADD R13, R6, R12
+	ADD $48, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cecd // fmla v13.2d, v22.2d, v19.2d
+	WORD $0x4e74cece // fmla v14.2d, v22.2d, v20.2d
+	WORD $0x4e75cecf // fmla v15.2d, v22.2d, v21.2d
+	ADD R13, R7, R12
+	ADD $48, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ced0 // fmla v16.2d, v22.2d, v19.2d
+	WORD $0x4e74ced1 // fmla v17.2d, v22.2d, v20.2d
+	WORD $0x4e75ced2 // fmla v18.2d, v22.2d, v21.2d
+	ADD $56, R11, R12
+	MOVD (R12), R12
+	ADD R10, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	ADD R13, R1, R12
+	ADD $56, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec1 // fmla v1.2d, v22.2d, v19.2d
+	WORD $0x4e74cec2 // fmla v2.2d, v22.2d, v20.2d
+	WORD $0x4e75cec3 // fmla v3.2d, v22.2d, v21.2d
+	ADD R13, R3, R12
+	ADD $56, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec4 // fmla v4.2d, v22.2d, v19.2d
+	WORD $0x4e74cec5 // fmla v5.2d, v22.2d, v20.2d
+	WORD $0x4e75cec6 // fmla v6.2d, v22.2d, v21.2d
+	ADD R13, R4, R12
+	ADD $56, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec7 // fmla v7.2d, v22.2d, v19.2d
+	WORD $0x4e74cec8 // fmla v8.2d, v22.2d, v20.2d
+	WORD $0x4e75cec9 // fmla v9.2d, v22.2d, v21.2d
+	ADD R13, R5, R12
+	ADD $56, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ceca // fmla v10.2d, v22.2d, v19.2d
+	WORD $0x4e74cecb // fmla v11.2d, v22.2d, v20.2d
+	WORD $0x4e75cecc // fmla v12.2d, v22.2d, v21.2d
+	ADD R13, R6, R12
+	ADD $56, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cecd // fmla v13.2d, v22.2d, v19.2d
+	WORD $0x4e74cece // fmla v14.2d, v22.2d, v20.2d
+	WORD $0x4e75cecf // fmla v15.2d, v22.2d, v21.2d
+	ADD R13, R7, R12
+	ADD $56, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ced0 // fmla v16.2d, v22.2d, v19.2d
+	WORD $0x4e74ced1 // fmla v17.2d, v22.2d, v20.2d
+	WORD $0x4e75ced2 // fmla v18.2d, v22.2d, v21.2d
+	ADD $64, R11
+	ADD $64, R13
+	CMP $-56, R13
+	BLT loop16
+
+skip15:
+	CMP $0, R13
+	BGE skip17
+
+loop18:
+	MOVD (R11), R12
+	ADD R10, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00594 // ldr q20, [x12, #16]
+	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	ADD R13, R1, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec1 // fmla v1.2d, v22.2d, v19.2d
+	WORD $0x4e74cec2 // fmla v2.2d, v22.2d, v20.2d
+	WORD $0x4e75cec3 // fmla v3.2d, v22.2d, v21.2d
+	ADD R13, R3, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec4 // fmla v4.2d, v22.2d, v19.2d
+	WORD $0x4e74cec5 // fmla v5.2d, v22.2d, v20.2d
+	WORD $0x4e75cec6 // fmla v6.2d, v22.2d, v21.2d
+	ADD R13, R4, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cec7 // fmla v7.2d, v22.2d, v19.2d
+	WORD $0x4e74cec8 // fmla v8.2d, v22.2d, v20.2d
+	WORD $0x4e75cec9 // fmla v9.2d, v22.2d, v21.2d
+	ADD R13, R5, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ceca // fmla v10.2d, v22.2d, v19.2d
+	WORD $0x4e74cecb // fmla v11.2d, v22.2d, v20.2d
+	WORD $0x4e75cecc // fmla v12.2d, v22.2d, v21.2d
+	ADD R13, R6, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73cecd // fmla v13.2d, v22.2d, v19.2d
+	WORD $0x4e74cece // fmla v14.2d, v22.2d, v20.2d
+	WORD $0x4e75cecf // fmla v15.2d, v22.2d, v21.2d
+	ADD R13, R7, R12
+	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
+	WORD $0x4e73ced0 // fmla v16.2d, v22.2d, v19.2d
+	WORD $0x4e74ced1 // fmla v17.2d, v22.2d, v20.2d
+	WORD $0x4e75ced2 // fmla v18.2d, v22.2d, v21.2d
 	ADD $8, R11
 	ADD $8, R13
 	CMP $0, R13
-	BLT loop14
+	BLT loop18
 
-skip13:
+skip17:
+	ADD $72, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BNE skip19
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
 	MOVD (R11), R11
-	WORD $0x3d800140 // str q0, [x10, #0]
-	WORD $0x3d800541 // str q1, [x10, #16]
-	WORD $0x3d800942 // str q2, [x10, #32]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0x4e73d421 // fadd v1.2d, v1.2d, v19.2d
+	WORD $0x3dc00553 // ldr q19, [x10, #16]
+	WORD $0x4e73d442 // fadd v2.2d, v2.2d, v19.2d
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x4e73d463 // fadd v3.2d, v3.2d, v19.2d
 	ADD R11, R10
-	WORD $0x3d800143 // str q3, [x10, #0]
-	WORD $0x3d800544 // str q4, [x10, #16]
-	WORD $0x3d800945 // str q5, [x10, #32]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0x4e73d484 // fadd v4.2d, v4.2d, v19.2d
+	WORD $0x3dc00553 // ldr q19, [x10, #16]
+	WORD $0x4e73d4a5 // fadd v5.2d, v5.2d, v19.2d
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x4e73d4c6 // fadd v6.2d, v6.2d, v19.2d
 	ADD R11, R10
-	WORD $0x3d800146 // str q6, [x10, #0]
-	WORD $0x3d800547 // str q7, [x10, #16]
-	WORD $0x3d800948 // str q8, [x10, #32]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0x4e73d4e7 // fadd v7.2d, v7.2d, v19.2d
+	WORD $0x3dc00553 // ldr q19, [x10, #16]
+	WORD $0x4e73d508 // fadd v8.2d, v8.2d, v19.2d
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x4e73d529 // fadd v9.2d, v9.2d, v19.2d
 	ADD R11, R10
-	WORD $0x3d800149 // str q9, [x10, #0]
-	WORD $0x3d80054a // str q10, [x10, #16]
-	WORD $0x3d80094b // str q11, [x10, #32]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0x4e73d54a // fadd v10.2d, v10.2d, v19.2d
+	WORD $0x3dc00553 // ldr q19, [x10, #16]
+	WORD $0x4e73d56b // fadd v11.2d, v11.2d, v19.2d
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x4e73d58c // fadd v12.2d, v12.2d, v19.2d
 	ADD R11, R10
-	WORD $0x3d80014c // str q12, [x10, #0]
-	WORD $0x3d80054d // str q13, [x10, #16]
-	WORD $0x3d80094e // str q14, [x10, #32]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0x4e73d5ad // fadd v13.2d, v13.2d, v19.2d
+	WORD $0x3dc00553 // ldr q19, [x10, #16]
+	WORD $0x4e73d5ce // fadd v14.2d, v14.2d, v19.2d
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x4e73d5ef // fadd v15.2d, v15.2d, v19.2d
 	ADD R11, R10
-	WORD $0x3d80014f // str q15, [x10, #0]
-	WORD $0x3d800550 // str q16, [x10, #16]
-	WORD $0x3d800951 // str q17, [x10, #32]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0x4e73d610 // fadd v16.2d, v16.2d, v19.2d
+	WORD $0x3dc00553 // ldr q19, [x10, #16]
+	WORD $0x4e73d631 // fadd v17.2d, v17.2d, v19.2d
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x4e73d652 // fadd v18.2d, v18.2d, v19.2d
+
+skip19:
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BLE skip20
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
+	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
+	WORD $0x4e69f409 // fmax v9.2d, v0.2d, v9.2d
+	WORD $0x4e6af40a // fmax v10.2d, v0.2d, v10.2d
+	WORD $0x4e6bf40b // fmax v11.2d, v0.2d, v11.2d
+	WORD $0x4e6cf40c // fmax v12.2d, v0.2d, v12.2d
+	WORD $0x4e6df40d // fmax v13.2d, v0.2d, v13.2d
+	WORD $0x4e6ef40e // fmax v14.2d, v0.2d, v14.2d
+	WORD $0x4e6ff40f // fmax v15.2d, v0.2d, v15.2d
+	WORD $0x4e70f410 // fmax v16.2d, v0.2d, v16.2d
+	WORD $0x4e71f411 // fmax v17.2d, v0.2d, v17.2d
+	WORD $0x4e72f412 // fmax v18.2d, v0.2d, v18.2d
+
+skip20:
+	MOVD (R0), R10
+	ADD R2, R10
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	WORD $0x3d800141 // str q1, [x10, #0]
+	WORD $0x3d800542 // str q2, [x10, #16]
+	WORD $0x3d800943 // str q3, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d800144 // str q4, [x10, #0]
+	WORD $0x3d800545 // str q5, [x10, #16]
+	WORD $0x3d800946 // str q6, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d800147 // str q7, [x10, #0]
+	WORD $0x3d800548 // str q8, [x10, #16]
+	WORD $0x3d800949 // str q9, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d80014a // str q10, [x10, #0]
+	WORD $0x3d80054b // str q11, [x10, #16]
+	WORD $0x3d80094c // str q12, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d80014d // str q13, [x10, #0]
+	WORD $0x3d80054e // str q14, [x10, #16]
+	WORD $0x3d80094f // str q15, [x10, #32]
+	ADD R11, R10
+	WORD $0x3d800150 // str q16, [x10, #0]
+	WORD $0x3d800551 // str q17, [x10, #16]
+	WORD $0x3d800952 // str q18, [x10, #32]
 	ADD $48, R2
 	SUB $3, R8
 
-skip10:
+skip13:
 	CMP $2, R9
-	BNE skip15
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip21
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -8465,57 +12968,34 @@ skip10:
 	WORD $0x4f00e409 // movi v9.16b, #0
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
-	ADD $64, R0, R10
-	MOVD (R10), R10
-	CMP $0, R10
-	BNE skip17
-	MOVD (R0), R11
-	ADD R2, R11
-	ADD $8, R0, R12
-	MOVD (R12), R12
-	WORD $0x3dc00160 // ldr q0, [x11, #0]
-	WORD $0x3dc00561 // ldr q1, [x11, #16]
-	ADD R12, R11
-	WORD $0x3dc00162 // ldr q2, [x11, #0]
-	WORD $0x3dc00563 // ldr q3, [x11, #16]
-	ADD R12, R11
-	WORD $0x3dc00164 // ldr q4, [x11, #0]
-	WORD $0x3dc00565 // ldr q5, [x11, #16]
-	ADD R12, R11
-	WORD $0x3dc00166 // ldr q6, [x11, #0]
-	WORD $0x3dc00567 // ldr q7, [x11, #16]
-	ADD R12, R11
-	WORD $0x3dc00168 // ldr q8, [x11, #0]
-	WORD $0x3dc00569 // ldr q9, [x11, #16]
-	ADD R12, R11
-	WORD $0x3dc0016a // ldr q10, [x11, #0]
-	WORD $0x3dc0056b // ldr q11, [x11, #16]
-	B done16
-
-skip17:
-	WORD $0x4d40cd41 // ld1r {v1.2d}, [x10]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	ADD $8, R10, R11
-	WORD $0x4d40cd63 // ld1r {v3.2d}, [x11]
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	ADD $16, R10, R11
-	WORD $0x4d40cd65 // ld1r {v5.2d}, [x11]
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	ADD $24, R10, R11
-	WORD $0x4d40cd67 // ld1r {v7.2d}, [x11]
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	ADD $32, R10, R11
-	WORD $0x4d40cd69 // ld1r {v9.2d}, [x11]
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	ADD $40, R10, R10
-	WORD $0x4d40cd4b // ld1r {v11.2d}, [x10]
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-
-done16:
+	WORD $0x4f00e40c // movi v12.16b, #0
 	ADD $72, R0, R10
 	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip22
+	WORD $0x4d40cd42 // ld1r {v2.2d}, [x10]
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	ADD $8, R10, R11
+	WORD $0x4d40cd64 // ld1r {v4.2d}, [x11]
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+	ADD $16, R10, R11
+	WORD $0x4d40cd66 // ld1r {v6.2d}, [x11]
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	ADD $24, R10, R11
+	WORD $0x4d40cd68 // ld1r {v8.2d}, [x11]
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	ADD $32, R10, R11
+	WORD $0x4d40cd6a // ld1r {v10.2d}, [x11]
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	ADD $40, R10, R10
+	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+
+skip22:
+	ADD $88, R0, R10
+	MOVD (R10), R10
 	ADD R2, R10
-	ADD $80, R0, R11
+	ADD $96, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -8540,115 +13020,154 @@ done16:
 	MOVD $0, R13
 	SUB R12, R13
 	CMP $0, R13
-	BGE skip18
+	BGE skip23
 
-loop19:
+loop24:
 	MOVD (R11), R12
 	ADD R10, R12
-	WORD $0x3dc0018c // ldr q12, [x12, #0]
-	WORD $0x3dc0058d // ldr q13, [x12, #16]
+	WORD $0x3dc0018d // ldr q13, [x12, #0]
+	WORD $0x3dc0058e // ldr q14, [x12, #16]
 	ADD R13, R1, R12
-	WORD $0x4d40cd8e // ld1r {v14.2d}, [x12]
-	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
+	WORD $0x4d40cd8f // ld1r {v15.2d}, [x12]
+	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
+	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
 	ADD R13, R3, R12
-	WORD $0x4d40cd8e // ld1r {v14.2d}, [x12]
-	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	WORD $0x4d40cd8f // ld1r {v15.2d}, [x12]
+	WORD $0x4e6dcde3 // fmla v3.2d, v15.2d, v13.2d
+	WORD $0x4e6ecde4 // fmla v4.2d, v15.2d, v14.2d
 	ADD R13, R4, R12
-	WORD $0x4d40cd8e // ld1r {v14.2d}, [x12]
-	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
+	WORD $0x4d40cd8f // ld1r {v15.2d}, [x12]
+	WORD $0x4e6dcde5 // fmla v5.2d, v15.2d, v13.2d
+	WORD $0x4e6ecde6 // fmla v6.2d, v15.2d, v14.2d
 	ADD R13, R5, R12
-	WORD $0x4d40cd8e // ld1r {v14.2d}, [x12]
-	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
+	WORD $0x4d40cd8f // ld1r {v15.2d}, [x12]
+	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
+	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
 	ADD R13, R6, R12
-	WORD $0x4d40cd8e // ld1r {v14.2d}, [x12]
-	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
+	WORD $0x4d40cd8f // ld1r {v15.2d}, [x12]
+	WORD $0x4e6dcde9 // fmla v9.2d, v15.2d, v13.2d
+	WORD $0x4e6ecdea // fmla v10.2d, v15.2d, v14.2d
 	ADD R13, R7, R12
-	WORD $0x4d40cd8e // ld1r {v14.2d}, [x12]
-	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
+	WORD $0x4d40cd8f // ld1r {v15.2d}, [x12]
+	WORD $0x4e6dcdeb // fmla v11.2d, v15.2d, v13.2d
+	WORD $0x4e6ecdec // fmla v12.2d, v15.2d, v14.2d
 	ADD $8, R11
 	ADD $8, R13
 	CMP $0, R13
-	BLT loop19
+	BLT loop24
 
-skip18:
+skip23:
+	ADD $72, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BNE skip25
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
 	MOVD (R11), R11
-	WORD $0x3d800140 // str q0, [x10, #0]
-	WORD $0x3d800541 // str q1, [x10, #16]
+	WORD $0x3dc0014d // ldr q13, [x10, #0]
+	WORD $0x4e6dd421 // fadd v1.2d, v1.2d, v13.2d
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	WORD $0x4e6dd442 // fadd v2.2d, v2.2d, v13.2d
 	ADD R11, R10
-	WORD $0x3d800142 // str q2, [x10, #0]
-	WORD $0x3d800543 // str q3, [x10, #16]
+	WORD $0x3dc0014d // ldr q13, [x10, #0]
+	WORD $0x4e6dd463 // fadd v3.2d, v3.2d, v13.2d
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	WORD $0x4e6dd484 // fadd v4.2d, v4.2d, v13.2d
 	ADD R11, R10
-	WORD $0x3d800144 // str q4, [x10, #0]
-	WORD $0x3d800545 // str q5, [x10, #16]
+	WORD $0x3dc0014d // ldr q13, [x10, #0]
+	WORD $0x4e6dd4a5 // fadd v5.2d, v5.2d, v13.2d
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	WORD $0x4e6dd4c6 // fadd v6.2d, v6.2d, v13.2d
 	ADD R11, R10
-	WORD $0x3d800146 // str q6, [x10, #0]
-	WORD $0x3d800547 // str q7, [x10, #16]
+	WORD $0x3dc0014d // ldr q13, [x10, #0]
+	WORD $0x4e6dd4e7 // fadd v7.2d, v7.2d, v13.2d
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	WORD $0x4e6dd508 // fadd v8.2d, v8.2d, v13.2d
 	ADD R11, R10
-	WORD $0x3d800148 // str q8, [x10, #0]
-	WORD $0x3d800549 // str q9, [x10, #16]
+	WORD $0x3dc0014d // ldr q13, [x10, #0]
+	WORD $0x4e6dd529 // fadd v9.2d, v9.2d, v13.2d
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	WORD $0x4e6dd54a // fadd v10.2d, v10.2d, v13.2d
 	ADD R11, R10
-	WORD $0x3d80014a // str q10, [x10, #0]
-	WORD $0x3d80054b // str q11, [x10, #16]
+	WORD $0x3dc0014d // ldr q13, [x10, #0]
+	WORD $0x4e6dd56b // fadd v11.2d, v11.2d, v13.2d
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	WORD $0x4e6dd58c // fadd v12.2d, v12.2d, v13.2d
+
+skip25:
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BLE skip26
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
+	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
+	WORD $0x4e69f409 // fmax v9.2d, v0.2d, v9.2d
+	WORD $0x4e6af40a // fmax v10.2d, v0.2d, v10.2d
+	WORD $0x4e6bf40b // fmax v11.2d, v0.2d, v11.2d
+	WORD $0x4e6cf40c // fmax v12.2d, v0.2d, v12.2d
+
+skip26:
+	MOVD (R0), R10
+	ADD R2, R10
+	ADD $8, R0, R11
+	MOVD (R11), R11
+	WORD $0x3d800141 // str q1, [x10, #0]
+	WORD $0x3d800542 // str q2, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d800143 // str q3, [x10, #0]
+	WORD $0x3d800544 // str q4, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d800145 // str q5, [x10, #0]
+	WORD $0x3d800546 // str q6, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d800147 // str q7, [x10, #0]
+	WORD $0x3d800548 // str q8, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d800149 // str q9, [x10, #0]
+	WORD $0x3d80054a // str q10, [x10, #16]
+	ADD R11, R10
+	WORD $0x3d80014b // str q11, [x10, #0]
+	WORD $0x3d80054c // str q12, [x10, #16]
 	ADD $32, R2
 	SUB $2, R8
 
-skip15:
+skip21:
 	CMP $1, R9
-	BNE skip20
-	WORD $0x4f00e400 // movi v0.16b, #0
+	BNE skip27
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R9
-	MOVD (R9), R9
-	CMP $0, R9
-	BNE skip22
-	MOVD (R0), R10
-	ADD R2, R10
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	WORD $0x3dc00140 // ldr q0, [x10, #0]
-	ADD R11, R10
-	WORD $0x3dc00141 // ldr q1, [x10, #0]
-	ADD R11, R10
-	WORD $0x3dc00142 // ldr q2, [x10, #0]
-	ADD R11, R10
-	WORD $0x3dc00143 // ldr q3, [x10, #0]
-	ADD R11, R10
-	WORD $0x3dc00144 // ldr q4, [x10, #0]
-	ADD R11, R10
-	WORD $0x3dc00145 // ldr q5, [x10, #0]
-	B done21
-
-skip22:
-	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	ADD $8, R9, R10
-	WORD $0x4d40cd41 // ld1r {v1.2d}, [x10]
-	ADD $16, R9, R10
-	WORD $0x4d40cd42 // ld1r {v2.2d}, [x10]
-	ADD $24, R9, R10
-	WORD $0x4d40cd43 // ld1r {v3.2d}, [x10]
-	ADD $32, R9, R10
-	WORD $0x4d40cd44 // ld1r {v4.2d}, [x10]
-	ADD $40, R9, R9
-	WORD $0x4d40cd25 // ld1r {v5.2d}, [x9]
-
-done21:
+	WORD $0x4f00e406 // movi v6.16b, #0
 	ADD $72, R0, R9
 	MOVD (R9), R9
+	CMP $0, R9
+	BEQ skip28
+	WORD $0x4d40cd21 // ld1r {v1.2d}, [x9]
+	ADD $8, R9, R10
+	WORD $0x4d40cd42 // ld1r {v2.2d}, [x10]
+	ADD $16, R9, R10
+	WORD $0x4d40cd43 // ld1r {v3.2d}, [x10]
+	ADD $24, R9, R10
+	WORD $0x4d40cd44 // ld1r {v4.2d}, [x10]
+	ADD $32, R9, R10
+	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
+	ADD $40, R9, R9
+	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
+
+skip28:
+	ADD $88, R0, R9
+	MOVD (R9), R9
 	ADD R2, R9
-	ADD $80, R0, R10
+	ADD $96, R0, R10
 	MOVD (R10), R10
 	PRFM (R9), PLDL1KEEP
 	ADD R10, R9
@@ -8673,42 +13192,79 @@ done21:
 	MOVD $0, R12
 	SUB R11, R12
 	CMP $0, R12
-	BGE skip23
+	BGE skip29
 
-loop24:
+loop30:
 	MOVD (R10), R11
 	ADD R9, R11
-	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x3dc00167 // ldr q7, [x11, #0]
 	ADD R12, R1, R11
-	WORD $0x4d40cd67 // ld1r {v7.2d}, [x11]
-	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
+	WORD $0x4d40cd68 // ld1r {v8.2d}, [x11]
+	WORD $0x4e67cd01 // fmla v1.2d, v8.2d, v7.2d
 	ADD R12, R3, R11
-	WORD $0x4d40cd67 // ld1r {v7.2d}, [x11]
-	WORD $0x4e66cce1 // fmla v1.2d, v7.2d, v6.2d
+	WORD $0x4d40cd68 // ld1r {v8.2d}, [x11]
+	WORD $0x4e67cd02 // fmla v2.2d, v8.2d, v7.2d
 	ADD R12, R4, R11
-	WORD $0x4d40cd67 // ld1r {v7.2d}, [x11]
-	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x4d40cd68 // ld1r {v8.2d}, [x11]
+	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
 	ADD R12, R5, R11
-	WORD $0x4d40cd67 // ld1r {v7.2d}, [x11]
-	WORD $0x4e66cce3 // fmla v3.2d, v7.2d, v6.2d
+	WORD $0x4d40cd68 // ld1r {v8.2d}, [x11]
+	WORD $0x4e67cd04 // fmla v4.2d, v8.2d, v7.2d
 	ADD R12, R6, R11
-	WORD $0x4d40cd67 // ld1r {v7.2d}, [x11]
-	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
+	WORD $0x4d40cd68 // ld1r {v8.2d}, [x11]
+	WORD $0x4e67cd05 // fmla v5.2d, v8.2d, v7.2d
 	ADD R12, R7, R11
-	WORD $0x4d40cd67 // ld1r {v7.2d}, [x11]
-	WORD $0x4e66cce5 // fmla v5.2d, v7.2d, v6.2d
+	WORD $0x4d40cd68 // ld1r {v8.2d}, [x11]
+	WORD $0x4e67cd06 // fmla v6.2d, v8.2d, v7.2d
 	ADD $8, R10
 	ADD $8, R12
 	CMP $0, R12
-	BLT loop24
+	BLT loop30
 
-skip23:
+skip29:
+	ADD $72, R0, R9
+	MOVD (R9), R9
+	CMP $0, R9
+	BNE skip31
 	MOVD (R0), R9
 	ADD R2, R9
 	ADD $8, R0, R10
 	MOVD (R10), R10
-	WORD $0x3d800120 // str q0, [x9, #0]
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
 	ADD R10, R9
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
+	ADD R10, R9
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	ADD R10, R9
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	ADD R10, R9
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	ADD R10, R9
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
+
+skip31:
+	ADD $80, R0, R9
+	MOVD (R9), R9
+	CMP $0, R9
+	BLE skip32
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
+	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
+
+skip32:
+	MOVD (R0), R9
+	ADD R2, R9
+	ADD $8, R0, R10
+	MOVD (R10), R10
 	WORD $0x3d800121 // str q1, [x9, #0]
 	ADD R10, R9
 	WORD $0x3d800122 // str q2, [x9, #0]
@@ -8718,10 +13274,12 @@ skip23:
 	WORD $0x3d800124 // str q4, [x9, #0]
 	ADD R10, R9
 	WORD $0x3d800125 // str q5, [x9, #0]
+	ADD R10, R9
+	WORD $0x3d800126 // str q6, [x9, #0]
 	ADD $16, R2
 	SUB $1, R8
 
-skip20:
+skip27:
 	CMP $0, R8
 	BGT loop2
 
@@ -8731,7 +13289,7 @@ skip1:
 // func sumF64NEON(strip unsafe.Pointer)
 TEXT ·sumF64NEON(SB), NOSPLIT, $0-8
 	MOVD strip+0(FP), R0
-	ADD $88, R0, R1
+	ADD $104, R0, R1
 	MOVD (R1), R1
 
 loop1:
@@ -8763,25 +13321,10 @@ skip4:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R5
+	ADD $72, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip8
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	WORD $0x3dc018c6 // ldr q6, [x6, #96]
-	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
-	B done7
-
-skip8:
+	BEQ skip7
 	WORD $0x4d40cca7 // ld1r {v7.2d}, [x5]
 	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
 	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
@@ -8791,19 +13334,19 @@ skip8:
 	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 
-done7:
-	ADD $72, R0, R5
+skip7:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -8820,9 +13363,9 @@ done7:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip9
+	BGE skip8
 
-loop10:
+loop9:
 	MOVD (R6), R7
 	ADD R5, R7
 	WORD $0x3dc000e8 // ldr q8, [x7, #0]
@@ -8844,9 +13387,35 @@ loop10:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop10
+	BLT loop9
 
-skip9:
+skip8:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip10
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a8 // ldr q8, [x5, #0]
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	WORD $0x3dc004a8 // ldr q8, [x5, #16]
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	WORD $0x3dc008a8 // ldr q8, [x5, #32]
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	WORD $0x3dc00ca8 // ldr q8, [x5, #48]
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x3dc010a8 // ldr q8, [x5, #64]
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	WORD $0x3dc014a8 // ldr q8, [x5, #80]
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	WORD $0x3dc018a8 // ldr q8, [x5, #96]
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	WORD $0x3dc01ca8 // ldr q8, [x5, #112]
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+
+skip10:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -8872,24 +13441,10 @@ skip6:
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $64, R0, R5
+	ADD $72, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip13
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	WORD $0x3dc018c6 // ldr q6, [x6, #96]
-	B done12
-
-skip13:
+	BEQ skip12
 	WORD $0x4d40cca6 // ld1r {v6.2d}, [x5]
 	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
 	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
@@ -8898,19 +13453,19 @@ skip13:
 	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
-done12:
-	ADD $72, R0, R5
+skip12:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -8927,9 +13482,9 @@ done12:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip14
+	BGE skip13
 
-loop15:
+loop14:
 	MOVD (R6), R7
 	ADD R5, R7
 	WORD $0x3dc000e7 // ldr q7, [x7, #0]
@@ -8949,9 +13504,33 @@ loop15:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop15
+	BLT loop14
 
-skip14:
+skip13:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip15
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a7 // ldr q7, [x5, #0]
+	WORD $0x4e67d400 // fadd v0.2d, v0.2d, v7.2d
+	WORD $0x3dc004a7 // ldr q7, [x5, #16]
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+	WORD $0x3dc008a7 // ldr q7, [x5, #32]
+	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
+	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	WORD $0x3dc010a7 // ldr q7, [x5, #64]
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	WORD $0x3dc014a7 // ldr q7, [x5, #80]
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	WORD $0x3dc018a7 // ldr q7, [x5, #96]
+	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
+
+skip15:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -8975,23 +13554,10 @@ skip11:
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R5
+	ADD $72, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip18
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	B done17
-
-skip18:
+	BEQ skip17
 	WORD $0x4d40cca5 // ld1r {v5.2d}, [x5]
 	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
 	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
@@ -8999,19 +13565,19 @@ skip18:
 	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
-done17:
-	ADD $72, R0, R5
+skip17:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -9028,9 +13594,9 @@ done17:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip19
+	BGE skip18
 
-loop20:
+loop19:
 	MOVD (R6), R7
 	ADD R5, R7
 	WORD $0x3dc000e6 // ldr q6, [x7, #0]
@@ -9048,9 +13614,31 @@ loop20:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop20
+	BLT loop19
 
-skip19:
+skip18:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip20
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a6 // ldr q6, [x5, #0]
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	WORD $0x3dc008a6 // ldr q6, [x5, #32]
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x3dc00ca6 // ldr q6, [x5, #48]
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	WORD $0x3dc010a6 // ldr q6, [x5, #64]
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x3dc014a6 // ldr q6, [x5, #80]
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+
+skip20:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -9072,41 +13660,29 @@ skip16:
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $64, R0, R5
+	ADD $72, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip23
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	B done22
-
-skip23:
+	BEQ skip22
 	WORD $0x4d40cca4 // ld1r {v4.2d}, [x5]
 	WORD $0x4ea41c80 // mov v0.16b, v4.16b
 	WORD $0x4ea41c81 // mov v1.16b, v4.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
-done22:
-	ADD $72, R0, R5
+skip22:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -9123,9 +13699,9 @@ done22:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip24
+	BGE skip23
 
-loop25:
+loop24:
 	MOVD (R6), R7
 	ADD R5, R7
 	WORD $0x3dc000e5 // ldr q5, [x7, #0]
@@ -9141,9 +13717,29 @@ loop25:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop25
+	BLT loop24
 
-skip24:
+skip23:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip25
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a5 // ldr q5, [x5, #0]
+	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
+	WORD $0x3dc004a5 // ldr q5, [x5, #16]
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x3dc008a5 // ldr q5, [x5, #32]
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x3dc010a5 // ldr q5, [x5, #64]
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+
+skip25:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -9163,37 +13759,26 @@ skip21:
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R5
+	ADD $72, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip28
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	B done27
-
-skip28:
+	BEQ skip27
 	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
-done27:
-	ADD $72, R0, R5
+skip27:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -9208,9 +13793,9 @@ done27:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip29
+	BGE skip28
 
-loop30:
+loop29:
 	MOVD (R6), R7
 	ADD R5, R7
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
@@ -9224,9 +13809,27 @@ loop30:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop30
+	BLT loop29
 
-skip29:
+skip28:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip30
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a4 // ldr q4, [x5, #0]
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x3dc004a4 // ldr q4, [x5, #16]
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	WORD $0x3dc008a4 // ldr q4, [x5, #32]
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x3dc00ca4 // ldr q4, [x5, #48]
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+
+skip30:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -9244,35 +13847,25 @@ skip26:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $64, R0, R5
+	ADD $72, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip33
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	B done32
-
-skip33:
+	BEQ skip32
 	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
 	WORD $0x4ea21c40 // mov v0.16b, v2.16b
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 
-done32:
-	ADD $72, R0, R5
+skip32:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -9287,9 +13880,9 @@ done32:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip34
+	BGE skip33
 
-loop35:
+loop34:
 	MOVD (R6), R7
 	ADD R5, R7
 	WORD $0x3dc000e3 // ldr q3, [x7, #0]
@@ -9301,9 +13894,25 @@ loop35:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop35
+	BLT loop34
 
-skip34:
+skip33:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip35
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a3 // ldr q3, [x5, #0]
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	WORD $0x3dc004a3 // ldr q3, [x5, #16]
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x3dc008a3 // ldr q3, [x5, #32]
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+
+skip35:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -9319,33 +13928,24 @@ skip31:
 	BNE skip36
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R5
+	ADD $72, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip38
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	B done37
-
-skip38:
+	BEQ skip37
 	WORD $0x4d40cca1 // ld1r {v1.2d}, [x5]
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
-done37:
-	ADD $72, R0, R5
+skip37:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -9360,9 +13960,9 @@ done37:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip39
+	BGE skip38
 
-loop40:
+loop39:
 	MOVD (R6), R7
 	ADD R5, R7
 	WORD $0x3dc000e2 // ldr q2, [x7, #0]
@@ -9372,9 +13972,23 @@ loop40:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop40
+	BLT loop39
 
-skip39:
+skip38:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip40
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a2 // ldr q2, [x5, #0]
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x3dc004a2 // ldr q2, [x5, #16]
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+
+skip40:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -9388,31 +14002,23 @@ skip36:
 	CMP $1, R4
 	BNE skip41
 	WORD $0x4f00e400 // movi v0.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip43
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	B done42
-
-skip43:
-	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
-
-done42:
 	ADD $72, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $104, R0, R4
+	CMP $0, R4
+	BEQ skip42
+	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
+
+skip42:
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
-	ADD $112, R0, R5
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	PRFM (R4), PLDL1KEEP
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R2, R4
+	ADD $128, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
 	ADD $24, R0, R4
@@ -9427,9 +14033,9 @@ done42:
 	MOVD $0, R7
 	SUB R6, R7
 	CMP $0, R7
-	BGE skip44
+	BGE skip43
 
-loop45:
+loop44:
 	MOVD (R5), R6
 	ADD R4, R6
 	WORD $0x3dc000c1 // ldr q1, [x6, #0]
@@ -9437,9 +14043,21 @@ loop45:
 	ADD $8, R5
 	ADD $8, R7
 	CMP $0, R7
-	BLT loop45
+	BLT loop44
 
-skip44:
+skip43:
+	ADD $72, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BNE skip45
+	MOVD (R0), R4
+	ADD R2, R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	WORD $0x3dc00081 // ldr q1, [x4, #0]
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+
+skip45:
 	MOVD (R0), R4
 	ADD R2, R4
 	ADD $8, R0, R5
@@ -9471,31 +14089,31 @@ skip46:
 	ADD R2, R3
 	ADD $48, R0, R2
 	MOVD R3, (R2)
-	ADD $80, R0, R2
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $72, R0, R3
+	ADD $88, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
-	ADD $72, R0, R2
+	ADD $88, R0, R2
+	MOVD R3, (R2)
+	ADD $128, R0, R2
+	MOVD (R2), R2
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $120, R0, R2
 	MOVD R3, (R2)
 	ADD $112, R0, R2
-	MOVD (R2), R2
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $104, R0, R2
-	MOVD R3, (R2)
-	ADD $96, R0, R2
 	MOVD (R2), R2
 	ADD $24, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
 	ADD $24, R0, R2
 	MOVD R3, (R2)
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	ADD $8, R2
-	ADD $64, R0, R3
+	ADD $72, R0, R3
 	MOVD R2, (R3)
 	CMP $0, R1
 	BGT loop1
@@ -9503,8 +14121,10 @@ skip46:
 
 // func maxF64NEON(strip unsafe.Pointer)
 TEXT ·maxF64NEON(SB), NOSPLIT, $0-8
+	MOVD $splatfff0000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD strip+0(FP), R0
-	ADD $88, R0, R1
+	ADD $104, R0, R1
 	MOVD (R1), R1
 
 loop1:
@@ -9528,35 +14148,139 @@ skip5:
 skip4:
 	CMP $8, R4
 	BNE skip6
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R5
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	ADD $72, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip8
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
+	BEQ skip7
+	WORD $0x4d40cca8 // ld1r {v8.2d}, [x5]
+	WORD $0x4ea81d01 // mov v1.16b, v8.16b
+	WORD $0x4ea81d02 // mov v2.16b, v8.16b
+	WORD $0x4ea81d03 // mov v3.16b, v8.16b
+	WORD $0x4ea81d04 // mov v4.16b, v8.16b
+	WORD $0x4ea81d05 // mov v5.16b, v8.16b
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+
+skip7:
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $96, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $120, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $128, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $64, R5, R5
+	PRFM (R5), PLDL1KEEP
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
 	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	WORD $0x3dc018c6 // ldr q6, [x6, #96]
-	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
-	B done7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip8
+
+loop9:
+	MOVD (R6), R7
+	ADD R5, R7
+	WORD $0x3dc000e9 // ldr q9, [x7, #0]
+	WORD $0x4e69f421 // fmax v1.2d, v1.2d, v9.2d
+	WORD $0x3dc004e9 // ldr q9, [x7, #16]
+	WORD $0x4e69f442 // fmax v2.2d, v2.2d, v9.2d
+	WORD $0x3dc008e9 // ldr q9, [x7, #32]
+	WORD $0x4e69f463 // fmax v3.2d, v3.2d, v9.2d
+	WORD $0x3dc00ce9 // ldr q9, [x7, #48]
+	WORD $0x4e69f484 // fmax v4.2d, v4.2d, v9.2d
+	WORD $0x3dc010e9 // ldr q9, [x7, #64]
+	WORD $0x4e69f4a5 // fmax v5.2d, v5.2d, v9.2d
+	WORD $0x3dc014e9 // ldr q9, [x7, #80]
+	WORD $0x4e69f4c6 // fmax v6.2d, v6.2d, v9.2d
+	WORD $0x3dc018e9 // ldr q9, [x7, #96]
+	WORD $0x4e69f4e7 // fmax v7.2d, v7.2d, v9.2d
+	WORD $0x3dc01ce9 // ldr q9, [x7, #112]
+	WORD $0x4e69f508 // fmax v8.2d, v8.2d, v9.2d
+	ADD $8, R6
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop9
 
 skip8:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip10
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a9 // ldr q9, [x5, #0]
+	WORD $0x4e69f421 // fmax v1.2d, v1.2d, v9.2d
+	WORD $0x3dc004a9 // ldr q9, [x5, #16]
+	WORD $0x4e69f442 // fmax v2.2d, v2.2d, v9.2d
+	WORD $0x3dc008a9 // ldr q9, [x5, #32]
+	WORD $0x4e69f463 // fmax v3.2d, v3.2d, v9.2d
+	WORD $0x3dc00ca9 // ldr q9, [x5, #48]
+	WORD $0x4e69f484 // fmax v4.2d, v4.2d, v9.2d
+	WORD $0x3dc010a9 // ldr q9, [x5, #64]
+	WORD $0x4e69f4a5 // fmax v5.2d, v5.2d, v9.2d
+	WORD $0x3dc014a9 // ldr q9, [x5, #80]
+	WORD $0x4e69f4c6 // fmax v6.2d, v6.2d, v9.2d
+	WORD $0x3dc018a9 // ldr q9, [x5, #96]
+	WORD $0x4e69f4e7 // fmax v7.2d, v7.2d, v9.2d
+	WORD $0x3dc01ca9 // ldr q9, [x5, #112]
+	WORD $0x4e69f508 // fmax v8.2d, v8.2d, v9.2d
+
+skip10:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	WORD $0x3d8004a2 // str q2, [x5, #16]
+	WORD $0x3d8008a3 // str q3, [x5, #32]
+	WORD $0x3d800ca4 // str q4, [x5, #48]
+	WORD $0x3d8010a5 // str q5, [x5, #64]
+	WORD $0x3d8014a6 // str q6, [x5, #80]
+	WORD $0x3d8018a7 // str q7, [x5, #96]
+	WORD $0x3d801ca8 // str q8, [x5, #112]
+	ADD $128, R2
+	SUB $8, R3
+
+skip6:
+	CMP $7, R4
+	BNE skip11
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip12
 	WORD $0x4d40cca7 // ld1r {v7.2d}, [x5]
-	WORD $0x4ea71ce0 // mov v0.16b, v7.16b
 	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
 	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
 	WORD $0x4ea71ce3 // mov v3.16b, v7.16b
@@ -9564,19 +14288,19 @@ skip8:
 	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 
-done7:
-	ADD $72, R0, R5
+skip12:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -9593,198 +14317,102 @@ done7:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip9
+	BGE skip13
 
-loop10:
+loop14:
 	MOVD (R6), R7
 	ADD R5, R7
 	WORD $0x3dc000e8 // ldr q8, [x7, #0]
-	WORD $0x4e68f400 // fmax v0.2d, v0.2d, v8.2d
-	WORD $0x3dc004e8 // ldr q8, [x7, #16]
 	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
-	WORD $0x3dc008e8 // ldr q8, [x7, #32]
+	WORD $0x3dc004e8 // ldr q8, [x7, #16]
 	WORD $0x4e68f442 // fmax v2.2d, v2.2d, v8.2d
-	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
+	WORD $0x3dc008e8 // ldr q8, [x7, #32]
 	WORD $0x4e68f463 // fmax v3.2d, v3.2d, v8.2d
-	WORD $0x3dc010e8 // ldr q8, [x7, #64]
+	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
 	WORD $0x4e68f484 // fmax v4.2d, v4.2d, v8.2d
-	WORD $0x3dc014e8 // ldr q8, [x7, #80]
+	WORD $0x3dc010e8 // ldr q8, [x7, #64]
 	WORD $0x4e68f4a5 // fmax v5.2d, v5.2d, v8.2d
-	WORD $0x3dc018e8 // ldr q8, [x7, #96]
+	WORD $0x3dc014e8 // ldr q8, [x7, #80]
 	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
-	WORD $0x3dc01ce8 // ldr q8, [x7, #112]
+	WORD $0x3dc018e8 // ldr q8, [x7, #96]
 	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop10
-
-skip9:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	WORD $0x3d8010a4 // str q4, [x5, #64]
-	WORD $0x3d8014a5 // str q5, [x5, #80]
-	WORD $0x3d8018a6 // str q6, [x5, #96]
-	WORD $0x3d801ca7 // str q7, [x5, #112]
-	ADD $128, R2
-	SUB $8, R3
-
-skip6:
-	CMP $7, R4
-	BNE skip11
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip13
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	WORD $0x3dc018c6 // ldr q6, [x6, #96]
-	B done12
+	BLT loop14
 
 skip13:
-	WORD $0x4d40cca6 // ld1r {v6.2d}, [x5]
-	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
-	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
-	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
-	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
-	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
-	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
-
-done12:
 	ADD $72, R0, R5
 	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $112, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $64, R5, R5
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $8, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip14
-
-loop15:
-	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e7 // ldr q7, [x7, #0]
-	WORD $0x4e67f400 // fmax v0.2d, v0.2d, v7.2d
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	WORD $0x4e67f421 // fmax v1.2d, v1.2d, v7.2d
-	WORD $0x3dc008e7 // ldr q7, [x7, #32]
-	WORD $0x4e67f442 // fmax v2.2d, v2.2d, v7.2d
-	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
-	WORD $0x4e67f463 // fmax v3.2d, v3.2d, v7.2d
-	WORD $0x3dc010e7 // ldr q7, [x7, #64]
-	WORD $0x4e67f484 // fmax v4.2d, v4.2d, v7.2d
-	WORD $0x3dc014e7 // ldr q7, [x7, #80]
-	WORD $0x4e67f4a5 // fmax v5.2d, v5.2d, v7.2d
-	WORD $0x3dc018e7 // ldr q7, [x7, #96]
-	WORD $0x4e67f4c6 // fmax v6.2d, v6.2d, v7.2d
-	ADD $8, R6
-	ADD $8, R8
-	CMP $0, R8
-	BLT loop15
-
-skip14:
+	CMP $0, R5
+	BNE skip15
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	WORD $0x3d8010a4 // str q4, [x5, #64]
-	WORD $0x3d8014a5 // str q5, [x5, #80]
-	WORD $0x3d8018a6 // str q6, [x5, #96]
+	WORD $0x3dc000a8 // ldr q8, [x5, #0]
+	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
+	WORD $0x3dc004a8 // ldr q8, [x5, #16]
+	WORD $0x4e68f442 // fmax v2.2d, v2.2d, v8.2d
+	WORD $0x3dc008a8 // ldr q8, [x5, #32]
+	WORD $0x4e68f463 // fmax v3.2d, v3.2d, v8.2d
+	WORD $0x3dc00ca8 // ldr q8, [x5, #48]
+	WORD $0x4e68f484 // fmax v4.2d, v4.2d, v8.2d
+	WORD $0x3dc010a8 // ldr q8, [x5, #64]
+	WORD $0x4e68f4a5 // fmax v5.2d, v5.2d, v8.2d
+	WORD $0x3dc014a8 // ldr q8, [x5, #80]
+	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
+	WORD $0x3dc018a8 // ldr q8, [x5, #96]
+	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
+
+skip15:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	WORD $0x3d8004a2 // str q2, [x5, #16]
+	WORD $0x3d8008a3 // str q3, [x5, #32]
+	WORD $0x3d800ca4 // str q4, [x5, #48]
+	WORD $0x3d8010a5 // str q5, [x5, #64]
+	WORD $0x3d8014a6 // str q6, [x5, #80]
+	WORD $0x3d8018a7 // str q7, [x5, #96]
 	ADD $112, R2
 	SUB $7, R3
 
 skip11:
 	CMP $6, R4
 	BNE skip16
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip18
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	B done17
-
-skip18:
-	WORD $0x4d40cca5 // ld1r {v5.2d}, [x5]
-	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
-	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
-	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
-	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-
-done17:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
 	ADD $72, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip17
+	WORD $0x4d40cca6 // ld1r {v6.2d}, [x5]
+	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
+	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
+	WORD $0x4ea61cc3 // mov v3.16b, v6.16b
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+
+skip17:
+	ADD $88, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -9801,85 +14429,95 @@ done17:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip19
+	BGE skip18
 
-loop20:
+loop19:
 	MOVD (R6), R7
 	ADD R5, R7
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x4e66f400 // fmax v0.2d, v0.2d, v6.2d
-	WORD $0x3dc004e6 // ldr q6, [x7, #16]
-	WORD $0x4e66f421 // fmax v1.2d, v1.2d, v6.2d
-	WORD $0x3dc008e6 // ldr q6, [x7, #32]
-	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
-	WORD $0x3dc00ce6 // ldr q6, [x7, #48]
-	WORD $0x4e66f463 // fmax v3.2d, v3.2d, v6.2d
-	WORD $0x3dc010e6 // ldr q6, [x7, #64]
-	WORD $0x4e66f484 // fmax v4.2d, v4.2d, v6.2d
-	WORD $0x3dc014e6 // ldr q6, [x7, #80]
-	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
+	WORD $0x3dc000e7 // ldr q7, [x7, #0]
+	WORD $0x4e67f421 // fmax v1.2d, v1.2d, v7.2d
+	WORD $0x3dc004e7 // ldr q7, [x7, #16]
+	WORD $0x4e67f442 // fmax v2.2d, v2.2d, v7.2d
+	WORD $0x3dc008e7 // ldr q7, [x7, #32]
+	WORD $0x4e67f463 // fmax v3.2d, v3.2d, v7.2d
+	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
+	WORD $0x4e67f484 // fmax v4.2d, v4.2d, v7.2d
+	WORD $0x3dc010e7 // ldr q7, [x7, #64]
+	WORD $0x4e67f4a5 // fmax v5.2d, v5.2d, v7.2d
+	WORD $0x3dc014e7 // ldr q7, [x7, #80]
+	WORD $0x4e67f4c6 // fmax v6.2d, v6.2d, v7.2d
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop20
+	BLT loop19
 
-skip19:
+skip18:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip20
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	WORD $0x3d8010a4 // str q4, [x5, #64]
-	WORD $0x3d8014a5 // str q5, [x5, #80]
+	WORD $0x3dc000a7 // ldr q7, [x5, #0]
+	WORD $0x4e67f421 // fmax v1.2d, v1.2d, v7.2d
+	WORD $0x3dc004a7 // ldr q7, [x5, #16]
+	WORD $0x4e67f442 // fmax v2.2d, v2.2d, v7.2d
+	WORD $0x3dc008a7 // ldr q7, [x5, #32]
+	WORD $0x4e67f463 // fmax v3.2d, v3.2d, v7.2d
+	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
+	WORD $0x4e67f484 // fmax v4.2d, v4.2d, v7.2d
+	WORD $0x3dc010a7 // ldr q7, [x5, #64]
+	WORD $0x4e67f4a5 // fmax v5.2d, v5.2d, v7.2d
+	WORD $0x3dc014a7 // ldr q7, [x5, #80]
+	WORD $0x4e67f4c6 // fmax v6.2d, v6.2d, v7.2d
+
+skip20:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	WORD $0x3d8004a2 // str q2, [x5, #16]
+	WORD $0x3d8008a3 // str q3, [x5, #32]
+	WORD $0x3d800ca4 // str q4, [x5, #48]
+	WORD $0x3d8010a5 // str q5, [x5, #64]
+	WORD $0x3d8014a6 // str q6, [x5, #80]
 	ADD $96, R2
 	SUB $6, R3
 
 skip16:
 	CMP $5, R4
 	BNE skip21
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip23
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	B done22
-
-skip23:
-	WORD $0x4d40cca4 // ld1r {v4.2d}, [x5]
-	WORD $0x4ea41c80 // mov v0.16b, v4.16b
-	WORD $0x4ea41c81 // mov v1.16b, v4.16b
-	WORD $0x4ea41c82 // mov v2.16b, v4.16b
-	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-
-done22:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	ADD $72, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip22
+	WORD $0x4d40cca5 // ld1r {v5.2d}, [x5]
+	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+
+skip22:
+	ADD $88, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
-	ADD $80, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -9896,77 +14534,86 @@ done22:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip24
+	BGE skip23
 
-loop25:
+loop24:
 	MOVD (R6), R7
 	ADD R5, R7
-	WORD $0x3dc000e5 // ldr q5, [x7, #0]
-	WORD $0x4e65f400 // fmax v0.2d, v0.2d, v5.2d
-	WORD $0x3dc004e5 // ldr q5, [x7, #16]
-	WORD $0x4e65f421 // fmax v1.2d, v1.2d, v5.2d
-	WORD $0x3dc008e5 // ldr q5, [x7, #32]
-	WORD $0x4e65f442 // fmax v2.2d, v2.2d, v5.2d
-	WORD $0x3dc00ce5 // ldr q5, [x7, #48]
-	WORD $0x4e65f463 // fmax v3.2d, v3.2d, v5.2d
-	WORD $0x3dc010e5 // ldr q5, [x7, #64]
-	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
+	WORD $0x3dc000e6 // ldr q6, [x7, #0]
+	WORD $0x4e66f421 // fmax v1.2d, v1.2d, v6.2d
+	WORD $0x3dc004e6 // ldr q6, [x7, #16]
+	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
+	WORD $0x3dc008e6 // ldr q6, [x7, #32]
+	WORD $0x4e66f463 // fmax v3.2d, v3.2d, v6.2d
+	WORD $0x3dc00ce6 // ldr q6, [x7, #48]
+	WORD $0x4e66f484 // fmax v4.2d, v4.2d, v6.2d
+	WORD $0x3dc010e6 // ldr q6, [x7, #64]
+	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop25
+	BLT loop24
 
-skip24:
+skip23:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip25
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	WORD $0x3d8010a4 // str q4, [x5, #64]
+	WORD $0x3dc000a6 // ldr q6, [x5, #0]
+	WORD $0x4e66f421 // fmax v1.2d, v1.2d, v6.2d
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
+	WORD $0x3dc008a6 // ldr q6, [x5, #32]
+	WORD $0x4e66f463 // fmax v3.2d, v3.2d, v6.2d
+	WORD $0x3dc00ca6 // ldr q6, [x5, #48]
+	WORD $0x4e66f484 // fmax v4.2d, v4.2d, v6.2d
+	WORD $0x3dc010a6 // ldr q6, [x5, #64]
+	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
+
+skip25:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	WORD $0x3d8004a2 // str q2, [x5, #16]
+	WORD $0x3d8008a3 // str q3, [x5, #32]
+	WORD $0x3d800ca4 // str q4, [x5, #48]
+	WORD $0x3d8010a5 // str q5, [x5, #64]
 	ADD $80, R2
 	SUB $5, R3
 
 skip21:
 	CMP $4, R4
 	BNE skip26
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip28
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	B done27
-
-skip28:
-	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
-	WORD $0x4ea31c60 // mov v0.16b, v3.16b
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-
-done27:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	ADD $72, R0, R5
 	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	CMP $0, R5
+	BEQ skip27
+	WORD $0x4d40cca4 // ld1r {v4.2d}, [x5]
+	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4ea41c83 // mov v3.16b, v4.16b
+
+skip27:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $96, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $120, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -9981,71 +14628,79 @@ done27:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip29
+	BGE skip28
 
-loop30:
+loop29:
 	MOVD (R6), R7
 	ADD R5, R7
-	WORD $0x3dc000e4 // ldr q4, [x7, #0]
-	WORD $0x4e64f400 // fmax v0.2d, v0.2d, v4.2d
-	WORD $0x3dc004e4 // ldr q4, [x7, #16]
-	WORD $0x4e64f421 // fmax v1.2d, v1.2d, v4.2d
-	WORD $0x3dc008e4 // ldr q4, [x7, #32]
-	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
-	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
-	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
+	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	WORD $0x4e65f421 // fmax v1.2d, v1.2d, v5.2d
+	WORD $0x3dc004e5 // ldr q5, [x7, #16]
+	WORD $0x4e65f442 // fmax v2.2d, v2.2d, v5.2d
+	WORD $0x3dc008e5 // ldr q5, [x7, #32]
+	WORD $0x4e65f463 // fmax v3.2d, v3.2d, v5.2d
+	WORD $0x3dc00ce5 // ldr q5, [x7, #48]
+	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop30
+	BLT loop29
 
-skip29:
+skip28:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip30
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
+	WORD $0x3dc000a5 // ldr q5, [x5, #0]
+	WORD $0x4e65f421 // fmax v1.2d, v1.2d, v5.2d
+	WORD $0x3dc004a5 // ldr q5, [x5, #16]
+	WORD $0x4e65f442 // fmax v2.2d, v2.2d, v5.2d
+	WORD $0x3dc008a5 // ldr q5, [x5, #32]
+	WORD $0x4e65f463 // fmax v3.2d, v3.2d, v5.2d
+	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
+	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
+
+skip30:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	WORD $0x3d8004a2 // str q2, [x5, #16]
+	WORD $0x3d8008a3 // str q3, [x5, #32]
+	WORD $0x3d800ca4 // str q4, [x5, #48]
 	ADD $64, R2
 	SUB $4, R3
 
 skip26:
 	CMP $3, R4
 	BNE skip31
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip33
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc008c2 // ldr q2, [x6, #32]
-	B done32
-
-skip33:
-	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-done32:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	ADD $72, R0, R5
 	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	CMP $0, R5
+	BEQ skip32
+	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
+
+skip32:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $96, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $120, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -10060,65 +14715,72 @@ done32:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip34
+	BGE skip33
 
-loop35:
+loop34:
 	MOVD (R6), R7
 	ADD R5, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0x4e63f400 // fmax v0.2d, v0.2d, v3.2d
-	WORD $0x3dc004e3 // ldr q3, [x7, #16]
-	WORD $0x4e63f421 // fmax v1.2d, v1.2d, v3.2d
-	WORD $0x3dc008e3 // ldr q3, [x7, #32]
-	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0x4e64f421 // fmax v1.2d, v1.2d, v4.2d
+	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
+	WORD $0x3dc008e4 // ldr q4, [x7, #32]
+	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop35
+	BLT loop34
 
-skip34:
+skip33:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip35
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
+	WORD $0x3dc000a4 // ldr q4, [x5, #0]
+	WORD $0x4e64f421 // fmax v1.2d, v1.2d, v4.2d
+	WORD $0x3dc004a4 // ldr q4, [x5, #16]
+	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
+	WORD $0x3dc008a4 // ldr q4, [x5, #32]
+	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
+
+skip35:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	WORD $0x3d8004a2 // str q2, [x5, #16]
+	WORD $0x3d8008a3 // str q3, [x5, #32]
 	ADD $48, R2
 	SUB $3, R3
 
 skip31:
 	CMP $2, R4
 	BNE skip36
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $64, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip38
-	MOVD (R0), R6
-	ADD R2, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c0 // ldr q0, [x6, #0]
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	B done37
-
-skip38:
-	WORD $0x4d40cca1 // ld1r {v1.2d}, [x5]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-
-done37:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	ADD $72, R0, R5
 	MOVD (R5), R5
-	ADD R2, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	CMP $0, R5
+	BEQ skip37
+	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+skip37:
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $96, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $120, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $128, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -10133,59 +14795,65 @@ done37:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip39
+	BGE skip38
 
-loop40:
+loop39:
 	MOVD (R6), R7
 	ADD R5, R7
-	WORD $0x3dc000e2 // ldr q2, [x7, #0]
-	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
-	WORD $0x3dc004e2 // ldr q2, [x7, #16]
-	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
+	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	WORD $0x4e63f421 // fmax v1.2d, v1.2d, v3.2d
+	WORD $0x3dc004e3 // ldr q3, [x7, #16]
+	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop40
+	BLT loop39
 
-skip39:
+skip38:
+	ADD $72, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip40
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3dc000a3 // ldr q3, [x5, #0]
+	WORD $0x4e63f421 // fmax v1.2d, v1.2d, v3.2d
+	WORD $0x3dc004a3 // ldr q3, [x5, #16]
+	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
+
+skip40:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	WORD $0x3d8004a2 // str q2, [x5, #16]
 	ADD $32, R2
 	SUB $2, R3
 
 skip36:
 	CMP $1, R4
 	BNE skip41
-	WORD $0x4f00e400 // movi v0.16b, #0
-	ADD $64, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BNE skip43
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a0 // ldr q0, [x5, #0]
-	B done42
-
-skip43:
-	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
-
-done42:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	ADD $72, R0, R4
 	MOVD (R4), R4
-	ADD R2, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	PRFM (R4), PLDL1KEEP
-	ADD $104, R0, R4
+	CMP $0, R4
+	BEQ skip42
+	WORD $0x4d40cc81 // ld1r {v1.2d}, [x4]
+
+skip42:
+	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
-	ADD $112, R0, R5
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	PRFM (R4), PLDL1KEEP
+	ADD $120, R0, R4
+	MOVD (R4), R4
+	ADD R2, R4
+	ADD $128, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
 	ADD $24, R0, R4
@@ -10200,24 +14868,36 @@ done42:
 	MOVD $0, R7
 	SUB R6, R7
 	CMP $0, R7
-	BGE skip44
+	BGE skip43
 
-loop45:
+loop44:
 	MOVD (R5), R6
 	ADD R4, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
 	ADD $8, R5
 	ADD $8, R7
 	CMP $0, R7
-	BLT loop45
+	BLT loop44
 
-skip44:
+skip43:
+	ADD $72, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BNE skip45
 	MOVD (R0), R4
 	ADD R2, R4
 	ADD $8, R0, R5
 	MOVD (R5), R5
-	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
+	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
+
+skip45:
+	MOVD (R0), R4
+	ADD R2, R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	WORD $0x3d800081 // str q1, [x4, #0]
 	ADD $16, R2
 	SUB $1, R3
 
@@ -10244,31 +14924,31 @@ skip46:
 	ADD R2, R3
 	ADD $48, R0, R2
 	MOVD R3, (R2)
-	ADD $80, R0, R2
+	ADD $96, R0, R2
 	MOVD (R2), R2
-	ADD $72, R0, R3
+	ADD $88, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
-	ADD $72, R0, R2
+	ADD $88, R0, R2
+	MOVD R3, (R2)
+	ADD $128, R0, R2
+	MOVD (R2), R2
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $120, R0, R2
 	MOVD R3, (R2)
 	ADD $112, R0, R2
-	MOVD (R2), R2
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $104, R0, R2
-	MOVD R3, (R2)
-	ADD $96, R0, R2
 	MOVD (R2), R2
 	ADD $24, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
 	ADD $24, R0, R2
 	MOVD R3, (R2)
-	ADD $64, R0, R2
+	ADD $72, R0, R2
 	MOVD (R2), R2
 	ADD $8, R2
-	ADD $64, R0, R3
+	ADD $72, R0, R3
 	MOVD R2, (R3)
 	CMP $0, R1
 	BGT loop1
@@ -10605,3 +15285,11 @@ skip14:
 
 done1:
 	RET
+
+DATA splatff800000<>+0(SB)/8, $0xff800000ff800000
+DATA splatff800000<>+8(SB)/8, $0xff800000ff800000
+GLOBL splatff800000<>(SB), RODATA|NOPTR, $16
+
+DATA splatfff0000000000000<>+0(SB)/8, $0xfff0000000000000
+DATA splatfff0000000000000<>+8(SB)/8, $0xfff0000000000000
+GLOBL splatfff0000000000000<>(SB), RODATA|NOPTR, $16

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"math"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/half"
@@ -10,14 +11,30 @@ type float interface{ float32 | float64 }
 
 func at[T any](p unsafe.Pointer, bytes int) *T { return (*T)(unsafe.Add(p, bytes)) }
 
-// begin returns where the vector at a position of a row is kept, and what its totals begin with.
-func begin[T float](s *Strip, row, position int) (sums *[genericLanes]T, a, b, c, d T) {
-	sums = at[[genericLanes]T](s.Sums, row*s.SumsRow+position)
-	if s.Start == nil {
-		return sums, sums[0], sums[1], sums[2], sums[3]
+// begin returns what the totals of a row begin with.
+func begin[T float](s *Strip, row int, identity T) (a, b, c, d T) {
+	if a = identity; s.Start != nil {
+		a = *at[T](s.Start, row*int(unsafe.Sizeof(a)))
 	}
-	a = *at[T](s.Start, row*int(unsafe.Sizeof(a)))
-	return sums, a, a, a, a
+	return a, a, a, a
+}
+
+// end stores the totals at a position of a row.
+func end[T float](s *Strip, row, position int, totals [genericLanes]T, greatest bool) {
+	sums := at[[genericLanes]T](s.Sums, row*s.SumsRow+position)
+	for i, total := range totals {
+		switch {
+		case s.Start != nil:
+		case greatest:
+			total = max(total, sums[i])
+		default:
+			total += sums[i]
+		}
+		if s.Rectify != 0 {
+			total = max(total, 0)
+		}
+		sums[i] = total
+	}
 }
 
 func weighTwin[T float](rows int) Routine {
@@ -30,25 +47,25 @@ func weighTwin[T float](rows int) Routine {
 		for row := range count {
 			for position := 0; position < s.Vectors*vector; position += vector {
 				source := unsafe.Add(s.Source, row*sourceRow+position)
-				sums, a, b, c, d := begin[T](s, row, position)
+				a, b, c, d := begin[T](s, row, 0)
 				for k, w := range unsafe.Slice(at[T](s.Weights, row*s.WeightsRow), len(taps)) {
 					x := at[[genericLanes]T](source, taps[k])
 					a, b, c, d = a+w*x[0], b+w*x[1], c+w*x[2], d+w*x[3]
 				}
-				*sums = [genericLanes]T{a, b, c, d}
+				end(s, row, position, [genericLanes]T{a, b, c, d}, false)
 			}
 		}
 	}
 }
 
-func sumTwin[T float](strip unsafe.Pointer) { poolTwin[T]((*Strip)(strip), false) }
-func maxTwin[T float](strip unsafe.Pointer) { poolTwin[T]((*Strip)(strip), true) }
+func sumTwin[T float](strip unsafe.Pointer) { poolTwin[T]((*Strip)(strip), 0, false) }
+func maxTwin[T float](strip unsafe.Pointer) { poolTwin((*Strip)(strip), T(math.Inf(-1)), true) }
 
-func poolTwin[T float](s *Strip, greatest bool) {
+func poolTwin[T float](s *Strip, identity T, greatest bool) {
 	vector := int(unsafe.Sizeof([genericLanes]T{}))
 	for row := range s.Groups {
 		for position := 0; position < s.Vectors*vector; position += vector {
-			sums, a, b, c, d := begin[T](s, row, position)
+			a, b, c, d := begin(s, row, identity)
 			for _, tap := range unsafe.Slice(s.Taps, s.Count) {
 				if x := at[[genericLanes]T](s.Source, row*s.SourceGroup+position+tap); greatest {
 					a, b, c, d = max(a, x[0]), max(b, x[1]), max(c, x[2]), max(d, x[3])
@@ -56,7 +73,7 @@ func poolTwin[T float](s *Strip, greatest bool) {
 					a, b, c, d = a+x[0], b+x[1], c+x[2], d+x[3]
 				}
 			}
-			*sums = [genericLanes]T{a, b, c, d}
+			end(s, row, position, [genericLanes]T{a, b, c, d}, greatest)
 		}
 	}
 }

@@ -27,10 +27,13 @@ type Strip struct {
 	Taps   *int
 	Count  int // of taps
 
-	Weights    unsafe.Pointer // for Weigh: one for each tap, in each row
-	WeightsRow int
+	Weights      unsafe.Pointer // for Weigh: one for each tap, in each row
+	WeightsRow   int
+	WeightsAhead int // from them to as many to prefetch
 
-	Start unsafe.Pointer // the value that each row's totals begin with, or nil to go on from Sums
+	// Start holds the value that each row's totals begin with. If it is nil, the taps are taken in apart, and then into Sums.
+	Start   unsafe.Pointer
+	Rectify int // for Weigh: 1 to replace negative totals by zero, or 0
 
 	Ahead    unsafe.Pointer // rows like those of Sums, to prefetch; they need not be mapped
 	AheadRow int

@@ -73,20 +73,22 @@ func foldsMatchTwins[T float](t *testing.T) {
 	for i := range values {
 		values[i] = T(r.IntN(17) - 8)
 	}
-	taps, data := []int{0, size, 37 * size, 5 * size}, unsafe.Pointer(&values[0])
+	taps, data := []int{0, size, 37 * size, 5 * size, 2 * size, 9 * size, 0, 3 * size, 21 * size, 8 * size, 4 * size}, unsafe.Pointer(&values[0])
 	for name, fold := range map[string]*Fold{"Weigh": &Weigh, "Sum": &Sum, "Max": &Max} {
 		for rows, routines := range fold[dt] {
 			// run returns the totals after a strip is begun and then resumed.
 			run := func(tier isa.Tier, length int) []byte {
 				sums := make([]T, MaxRows*row)
-				groups, start := 3, data
+				groups, start, rectify := 3, data, 0
 				for range 2 {
 					fold.Run(tier, dt, rows, &Strip{
 						Sums: unsafe.Pointer(&sums[0]), SumsRow: row * size, Vectors: length / Lanes(tier, dt),
 						Source: data, Taps: &taps[0], Count: len(taps), Weights: data, WeightsRow: 7 * size,
-						Start: start, Groups: groups, SourceGroup: 11 * size,
+						Start: start, Rectify: rectify, Groups: groups, SourceGroup: 11 * size,
 					})
-					groups, start = 1, nil
+					if groups, start = 1, nil; fold == &Weigh {
+						rectify = length / Lanes(isa.Best(), dt) % 2
+					}
 				}
 				return unsafe.Slice((*byte)(unsafe.Pointer(&sums[0])), len(sums)*size)
 			}

@@ -2,23 +2,28 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tenon/tenon/internal/simd/gen/vec"
 )
 
 // stripFields are those of window.Strip.
 var stripFields = []string{
-	"Sums", "SumsRow", "Vectors", "Source", "Taps", "Count", "Weights", "WeightsRow", "Start", "Ahead", "AheadRow",
-	"Groups", "SourceGroup", "Next", "NextRow",
+	"Sums", "SumsRow", "Vectors", "Source", "Taps", "Count", "Weights", "WeightsRow", "WeightsAhead", "Start", "Rectify",
+	"Ahead", "AheadRow", "Groups", "SourceGroup", "Next", "NextRow",
 }
 
-const cacheLine = 64
+const (
+	cacheLine = 64
+	unroll    = 8 // taps
+)
 
 // A fold is a routine that computes a window.Strip.
 type fold struct {
-	lane    vec.Type
-	rows    int
-	combine func(f *vec.Func, total, x vec.Vec) vec.Vec // nil to add the products with weights
+	lane     vec.Type
+	rows     int
+	combine  func(f *vec.Func, total, x vec.Vec) vec.Vec // nil to add the products with weights
+	identity float64
 }
 
 func (d fold) routine(stem, twin string) vec.Routine {
@@ -63,8 +68,7 @@ func (e *foldEmitter) sweep() {
 		}
 	}
 	e.position = e.IntVar(vec.Imm(0))
-	// Each vector of a tile takes a register for every row and one for the source. A weight takes the last.
-	widest := min(8, (e.Registers()-1)/(e.rows+1))
+	widest := e.widest()
 	left := e.strip.get("Vectors")
 	e.While(left.Greater(vec.Imm(0)), func() {
 		width := e.IntVar(left)
@@ -82,6 +86,9 @@ func (e *foldEmitter) sweep() {
 		}
 	})
 }
+
+// widest returns the most vectors in a tile. Each takes a register for every row and one for the source. A weight takes the last.
+func (e *foldEmitter) widest() int { return min(8, (e.Registers()-1)/(e.rows+1)) }
 
 func (e *foldEmitter) weightBytes() vec.Int {
 	return e.MulInt(e.strip.get("Count"), vec.Imm(e.lane.Size()))
@@ -109,14 +116,25 @@ func (e *foldEmitter) tile(vectors int) {
 	if e.eachRow("Ahead", prefetch); e.rows == 1 {
 		e.eachRow("Next", prefetch)
 	}
-	source, tap := e.AddInt(e.strip.get("Source"), e.position), e.strip.get("Taps")
-	weight := e.SubInt(vec.Imm(0), e.weightBytes()) // counts up to 0
-	e.While(weight.Less(vec.Imm(0)), func() {
-		p := e.AddInt(e.LoadInt(tap.At(0)), source)
-		e.step(totals, weight, func(i int) vec.Vec { return e.Load(e.lane, p.At(i*e.Bytes()), whole) })
-		e.Advance(vec.Imm(8), tap)
-		e.Advance(vec.Imm(e.lane.Size()), weight)
+	e.takeTaps(totals)
+	e.If(e.strip.get("Start").Equal(vec.Imm(0)), func() {
+		combine := e.combine
+		if combine == nil {
+			combine = (*vec.Func).Add
+		}
+		e.eachRow("Sums", func(row int, p vec.Int) {
+			for i, total := range totals[row] {
+				e.Set(total, combine(e.Func, total, e.Load(e.lane, p.At(i*e.Bytes()), whole)))
+			}
+		})
 	})
+	if e.combine == nil {
+		e.If(e.strip.get("Rectify").Greater(vec.Imm(0)), func() {
+			for _, total := range slices.Concat(totals...) {
+				e.Set(total, e.AtLeast(total, e.Zero(e.lane)))
+			}
+		})
+	}
 	e.eachRow("Sums", func(row int, p vec.Int) {
 		for i, total := range totals[row] {
 			e.Store(p.At(i*e.Bytes()), whole, total)
@@ -124,22 +142,43 @@ func (e *foldEmitter) tile(vectors int) {
 	})
 }
 
+// takeTaps emits the loop over the taps. The tiles that do most of a convolution's work have an unrolled one before it.
+func (e *foldEmitter) takeTaps(totals [][]vec.Vec) {
+	size, whole := e.lane.Size(), vec.Whole(e.Lanes(e.lane))
+	source, tap := e.AddInt(e.strip.get("Source"), e.position), e.strip.get("Taps")
+	weight := e.SubInt(vec.Imm(0), e.weightBytes()) // counts up to 0
+	take := func(taps int) {
+		for k := range taps {
+			p := e.AddInt(e.LoadInt(tap.At(8*k)), source)
+			e.step(totals,
+				func(row int) vec.Vec { return e.Broadcast(e.lane, e.filters[row].At(k*size).Plus(weight)) },
+				func(i int) vec.Vec { return e.Load(e.lane, p.At(i*e.Bytes()), whole) })
+		}
+		e.Advance(vec.Imm(8*taps), tap)
+		e.Advance(vec.Imm(size*taps), weight)
+	}
+	if e.rows >= 4 && len(totals[0]) >= e.widest()-1 {
+		e.While(weight.Less(vec.Imm((1-unroll)*size)), func() {
+			ahead := e.AddInt(e.strip.get("WeightsAhead"), weight)
+			for _, filter := range e.filters {
+				e.Prefetch(filter.At(0).Plus(ahead))
+			}
+			take(unroll)
+		})
+	}
+	e.While(weight.Less(vec.Imm(0)), func() { take(1) })
+}
+
 // begin returns the variables that hold a tile's totals, by row.
 func (e *foldEmitter) begin(vectors int) [][]vec.Vec {
 	totals := make([][]vec.Vec, e.rows)
 	for row := range totals {
 		for range vectors {
-			totals[row] = append(totals[row], e.Var(e.Zero(e.lane)))
+			totals[row] = append(totals[row], e.Var(e.Const(e.lane, e.identity)))
 		}
 	}
 	start := e.strip.get("Start")
-	e.IfElse(start.Equal(vec.Imm(0)), func() {
-		e.eachRow("Sums", func(row int, p vec.Int) {
-			for i, total := range totals[row] {
-				e.Set(total, e.Load(e.lane, p.At(i*e.Bytes()), vec.Whole(e.Lanes(e.lane))))
-			}
-		})
-	}, func() {
+	e.If(start.Equal(vec.Imm(0)).Not(), func() {
 		for row := range totals {
 			first := e.Broadcast(e.lane, start.At(row*e.lane.Size()))
 			for _, total := range totals[row] {
@@ -151,7 +190,7 @@ func (e *foldEmitter) begin(vectors int) [][]vec.Vec {
 }
 
 // step takes one tap into the totals.
-func (e *foldEmitter) step(totals [][]vec.Vec, weight vec.Int, load func(i int) vec.Vec) {
+func (e *foldEmitter) step(totals [][]vec.Vec, weight, load func(i int) vec.Vec) {
 	if e.combine != nil {
 		for i, total := range totals[0] {
 			e.Set(total, e.combine(e.Func, total, load(i)))
@@ -162,8 +201,8 @@ func (e *foldEmitter) step(totals [][]vec.Vec, weight vec.Int, load func(i int) 
 	for i := range pixels {
 		pixels[i] = load(i)
 	}
-	for row, filter := range e.filters {
-		w := e.Broadcast(e.lane, filter.At(0).Plus(weight))
+	for row := range totals {
+		w := weight(row)
 		for i, total := range totals[row] {
 			e.Set(total, e.MulAdd(w, pixels[i], total))
 		}

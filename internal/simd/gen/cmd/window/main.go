@@ -4,6 +4,7 @@ package main
 import (
 	"fmt"
 	"log"
+	"math"
 	"slices"
 
 	"github.com/tenon/tenon/internal/simd/gen/vec"
@@ -22,7 +23,7 @@ func main() {
 		}
 		folds = append(folds,
 			fold{lane: t, rows: 1, combine: (*vec.Func).Add}.routine("sum", fmt.Sprintf("sumTwin[%s]", goTypes[t])),
-			fold{lane: t, rows: 1, combine: (*vec.Func).Max}.routine("max", fmt.Sprintf("maxTwin[%s]", goTypes[t])),
+			fold{lane: t, rows: 1, combine: (*vec.Func).Max, identity: math.Inf(-1)}.routine("max", fmt.Sprintf("maxTwin[%s]", goTypes[t])),
 			stencilRoutine(t),
 		)
 		copies = append(copies, transfer{t, t}.routine())

@@ -1,0 +1,107 @@
+package conv
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/simd/vmath"
+	"github.com/tenon/tenon/internal/simd/window"
+)
+
+// A piece is the elements of a filter that are staged and summed together.
+type piece struct{ channels, down, across span }
+
+// load stages what a piece of the filters needs from some groups, and points the strip at the first group's.
+func (w *worker) load(groups span, index int) {
+	down, across := &w.rows.window, &w.columns.window
+	p := piece{w.channels.part(0), down.part(0), across.part(0)}
+	if index > 0 {
+		p = piece{w.channels.part(index / across.parts / down.parts), down.part(index / across.parts % down.parts), across.part(index % across.parts)}
+	}
+	if w.piece = p; down.parts > 1 || across.parts > 1 { // the padding moves with the piece
+		w.fillWithPadding(&w.staged, w.stagedBytes())
+	}
+	w.stage(span{groups.first*w.channels.total + p.channels.first, groups.count * p.channels.count})
+	w.strip = window.Strip{
+		SumsRow: w.stripBytes, Vectors: w.vectors, Groups: 1, Next: uintptr(w.staged.data),
+		Source: w.staged.data, SourceGroup: p.channels.count * w.channelBytes,
+		Taps: &w.taps[0], Count: p.channels.count * p.down.count * p.across.count,
+	}
+	if w.rectifies && index == w.pieces-1 {
+		w.strip.Rectify = 1
+	}
+}
+
+// aim readies the strip to take the piece that is loaded into the totals of some filters.
+func (w *worker) aim(totals unsafe.Pointer, filters span, index int) {
+	s := &w.strip
+	s.Sums, s.Start, s.Ahead, s.AheadRow = totals, nil, totals, s.SumsRow
+	if index == 0 {
+		s.Start = w.findStart(filters)
+	}
+	if w.weighs() && s.Count > 0 {
+		w.findWeights(filters)
+	}
+	if index == w.pieces-1 {
+		dst := w.destination(0, filters.first)
+		s.Ahead, s.AheadRow = dst.Data, dst.Plane
+	}
+}
+
+// apply computes the tile for some filters of some groups. With several groups, it takes all their filters, in one piece.
+func (w *worker) apply(groups, filters span) {
+	if w.pieces <= maxTerms {
+		for index := range w.pieces {
+			w.take(w.totals.data, groups, filters, index, index == w.pieces-1)
+		}
+		return
+	}
+	w.sumPairwise(w.totals, groups, filters, 0, w.pieces, 0)
+	w.finish(w.totals.data, span{groups.first*w.filters.total + filters.first, filters.count})
+}
+
+// sumPairwise sets some totals to those of the pieces from lo to hi.
+func (w *worker) sumPairwise(totals buffer, groups, filters span, lo, hi, level int) {
+	bytes := filters.count * w.stripBytes
+	if hi-lo <= maxTerms {
+		w.fillWithPadding(&totals, bytes)
+		for index := lo; index < hi; index++ {
+			w.take(totals.data, groups, filters, index, false)
+		}
+		return
+	}
+	if level == len(w.laterTotals) {
+		w.laterTotals = append(w.laterTotals, buffer{})
+	}
+	w.laterTotals[level].reserve(bytes)
+	middle, later, combine := lo+(hi-lo)/2, w.laterTotals[level], &vmath.Add
+	w.sumPairwise(totals, groups, filters, lo, middle, level+1)
+	w.sumPairwise(later, groups, filters, middle, hi, level+1)
+	if w.fold == &window.Max {
+		combine = &vmath.Maximum
+	}
+	combine[w.lane].Routine(w.Tier)(totals.data, totals.data, later.data, nil, bytes/w.laneSize, false)
+}
+
+// take takes a piece of some filters into their totals. If it finishes them, it does so while they are in the cache.
+func (w *worker) take(totals unsafe.Pointer, groups, filters span, index int, finishes bool) {
+	w.load(groups, index)
+
+	// waiting is the output channels whose totals are not yet written, from the row'th strip on.
+	waiting, row := span{groups.first*w.filters.total + filters.first, 0}, 0
+	for group := range groups.count {
+		w.strip.Source = w.staged.at(group * w.strip.SourceGroup)
+		for left := filters.count; left > 0; {
+			some := span{waiting.first + waiting.count, window.Rows(w.Tier, left)}
+			w.aim(unsafe.Add(totals, (row+waiting.count)*w.stripBytes), some, index)
+			w.fold.Run(w.Tier, w.lane, some.count, &w.strip)
+			left, waiting.count = left-some.count, waiting.count+some.count
+			if finishes && (waiting.count*w.stripBytes >= budget.finished || left == 0 && group == groups.count-1) {
+				w.finish(unsafe.Add(totals, row*w.stripBytes), waiting)
+				if index > 0 {
+					row += waiting.count
+				}
+				waiting = span{waiting.first + waiting.count, 0}
+			}
+		}
+	}
+}
