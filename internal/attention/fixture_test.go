@@ -7,6 +7,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/guard"
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/tensor"
@@ -65,33 +66,19 @@ func (o *operand) each(visit func(index [4]int)) {
 
 // set stores a value. A bool stands for what it adds to a score: 0 or -Inf.
 func (o *operand) set(i [4]int, value float64) {
-	switch p := o.at(o.dt.Size(), i[0], i[1], i[2], i[3]); o.dt {
-	case tensor.Bool:
+	if p := o.at(o.dt.Size(), i[0], i[1], i[2], i[3]); o.dt == tensor.Bool {
 		*(*bool)(p) = !math.IsInf(value, -1)
-	case tensor.F16:
-		*(*tensor.Float16)(p) = tensor.NewFloat16(value)
-	case tensor.BF16:
-		*(*tensor.BFloat16)(p) = tensor.NewBFloat16(value)
-	case tensor.F32:
-		*(*float32)(p) = float32(value)
-	default:
-		*(*float64)(p) = value
+	} else {
+		check.SetFloat(o.dt, p, value)
 	}
 }
 
 func (o *operand) get(batch, head, row, column int) float64 {
-	switch p := o.at(o.dt.Size(), batch, head, row, column); o.dt {
-	case tensor.Bool:
+	p := o.at(o.dt.Size(), batch, head, row, column)
+	if o.dt == tensor.Bool {
 		return hideIf(!*(*bool)(p))
-	case tensor.F16:
-		return float64((*tensor.Float16)(p).Float32())
-	case tensor.BF16:
-		return float64((*tensor.BFloat16)(p).Float32())
-	case tensor.F32:
-		return float64(*(*float32)(p))
-	default:
-		return *(*float64)(p)
 	}
+	return check.Float(o.dt, p)
 }
 
 type sizes struct{ batch, heads, keyHeads, queries, keys, depth, valueDepth int }

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/conv"
-	"github.com/tenon/tenon/internal/half"
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/simd/vmath"
 	"github.com/tenon/tenon/tensor"
@@ -53,16 +53,7 @@ func newArray(dt tensor.DType, shape [4]int, l layout, values []float64) *array 
 	a.memory = slices.Repeat([]byte{0xff}, (length+2*margin)*dt.Size())
 	a.Data = unsafe.Pointer(&a.memory[first*dt.Size()])
 	for i, v := range values {
-		switch p := a.address(i); dt {
-		case tensor.F16:
-			*(*uint16)(p) = half.F16From64(v)
-		case tensor.BF16:
-			*(*uint16)(p) = half.BF16From64(v)
-		case tensor.F32:
-			*(*float32)(p) = float32(v)
-		default:
-			*(*float64)(p) = v
-		}
+		check.SetFloat(dt, a.address(i), v)
 	}
 	return a
 }
@@ -75,18 +66,7 @@ func (a *array) address(i int) unsafe.Pointer {
 	return unsafe.Add(a.Data, offset*a.dtype.Size())
 }
 
-func (a *array) stored(i int) float64 {
-	switch p := a.address(i); a.dtype {
-	case tensor.F16:
-		return float64(half.F16To32(*(*uint16)(p)))
-	case tensor.BF16:
-		return float64(half.BF16To32(*(*uint16)(p)))
-	case tensor.F32:
-		return float64(*(*float32)(p))
-	default:
-		return *(*float64)(p)
-	}
-}
+func (a *array) stored(i int) float64 { return check.Float(a.dtype, a.address(i)) }
 
 func count(shape [4]int) int { return shape[0] * shape[1] * shape[2] * shape[3] }
 

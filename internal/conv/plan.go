@@ -4,7 +4,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/internal/parallel"
 	"github.com/tenon/tenon/internal/simd/vmath"
 	"github.com/tenon/tenon/internal/simd/window"
@@ -161,7 +160,6 @@ func (p *plan) cutGroups() {
 
 func (p *plan) listTaps() {
 	rows, columns := &p.rows, &p.columns
-	p.taps = hostmem.Resize(p.taps, max(p.channels.size, 1)*p.windowTaps())[:0]
 	for y := range rows.taps {
 		for x := range columns.taps {
 			phase := y%rows.phases*columns.phases + x%columns.phases

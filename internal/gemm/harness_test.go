@@ -7,37 +7,14 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/guard"
-	"github.com/tenon/tenon/internal/half"
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/tensor"
 )
 
-func (m Matrix) get(i, j int) float64 {
-	switch p := m.From(i, j).Data; m.DType {
-	case tensor.F16:
-		return float64(half.F16To32(*(*uint16)(p)))
-	case tensor.BF16:
-		return float64(half.BF16To32(*(*uint16)(p)))
-	case tensor.F32:
-		return float64(*(*float32)(p))
-	default:
-		return *(*float64)(p)
-	}
-}
-
-func (m Matrix) set(i, j int, value float64) {
-	switch p := m.From(i, j).Data; m.DType {
-	case tensor.F16:
-		*(*uint16)(p) = half.F16From64(value)
-	case tensor.BF16:
-		*(*uint16)(p) = half.BF16From64(value)
-	case tensor.F32:
-		*(*float32)(p) = float32(value)
-	default:
-		*(*float64)(p) = value
-	}
-}
+func (m Matrix) get(i, j int) float64        { return check.Float(m.DType, m.From(i, j).Data) }
+func (m Matrix) set(i, j int, value float64) { check.SetFloat(m.DType, m.From(i, j).Data, value) }
 
 func rounded(dt tensor.DType, value float64) float64 {
 	m := Matrix{Data: unsafe.Pointer(new(float64)), DType: dt}

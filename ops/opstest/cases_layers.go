@@ -153,30 +153,31 @@ func halfRounding(dt tensor.DType) float64 {
 	return floatFormats[dt].ulp(1) / floatFormats[tensor.F32].ulp(1)
 }
 
-// dotSlack is the usual bound on a sum of products: the same sum of their magnitudes, once for each term.
+// dotSlack is the usual bound on a sum of products: the same sum of their magnitudes, once for each rounding.
 func dotSlack(t *trial) []float64 {
 	inputs, plain := make([]*tensor.Tensor, len(t.inputs)), maps.Clone(t.attrs)
 	for i, a := range t.inputs {
 		inputs[i] = a.magnitudes()
 	}
-	var terms float64
+	var terms int
 	switch shape := t.inputs[0].shape; t.op {
 	case "AvgPool2D":
-		terms = float64(count(t.attrs["kernel"].([]int)))
+		terms = count(t.attrs["kernel"].([]int))
 	case "Conv2D":
-		terms = float64(count(t.inputs[1].shape[1:]))
+		terms = count(t.inputs[1].shape[1:])
 	default:
-		terms = float64(shape[len(shape)-1])
+		terms = shape[len(shape)-1]
 	}
+	rounded := min(float64(terms), roundings(terms))
 	if activation, ok := plain["activation"]; ok && activation != "none" {
-		terms += halfRounding(t.dtype)
+		rounded += halfRounding(t.dtype)
 		delete(plain, "activation")
 	}
 	slack := make([]float64, t.want[0].parts().len())
 	if bounds, err := ops.Call(t.op, inputs, plain, ops.Kernel(reference)); err == nil {
 		values, _ := tensor.Values[float64](bounds[0]) // the op keeps the dtype
 		for i := range slack {
-			slack[i] = 1.25 * (terms + 4) * values[i*len(values)/len(slack)] // no activation is steeper than that
+			slack[i] = 1.25 * (rounded + 4) * values[i*len(values)/len(slack)] // no activation is steeper than that
 		}
 	}
 	return slack
@@ -215,11 +216,11 @@ func attentionSlack(t *trial) []float64 {
 		}
 		return most
 	}
-	depth, keys := float64(t.inputs[1].shape[3]), float64(t.inputs[1].shape[2])
+	depth, keys := float64(t.inputs[1].shape[3]), t.inputs[1].shape[2]
 	scale := 1 / math.Sqrt(depth)
 	if given, ok := t.attrs["scale"].(float64); ok {
 		scale = math.Abs(given)
 	}
 	score := scale * depth * largest(t.inputs[0]) * largest(t.inputs[1])
-	return slices.Repeat([]float64{(32 + keys + 4*score + halfRounding(t.dtype)) * largest(t.inputs[2])}, t.want[0].len())
+	return slices.Repeat([]float64{(32 + min(float64(keys), roundings(keys)) + 4*score + halfRounding(t.dtype)) * largest(t.inputs[2])}, t.want[0].len())
 }
