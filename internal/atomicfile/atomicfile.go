@@ -5,41 +5,67 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 )
 
+const temporaryPrefix, temporarySuffix = ".tenon-", ".tmp"
+
+// IsTemporary reports whether a file's name is one that Write uses until it is done. A crash leaves such a file.
+func IsTemporary(name string) bool {
+	return strings.HasPrefix(name, temporaryPrefix) && strings.HasSuffix(name, temporarySuffix)
+}
+
 // Write replaces the file at path with what write produces. If anything fails, the old file is intact.
-// It follows a symbolic link, and keeps the old file's permissions.
-func Write(path string, write func(io.Writer) error) (err error) {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
+// It follows a symbolic link, and keeps the old file's permissions. It calls write only if the folder is writable.
+func Write(path string, write func(io.Writer) error) error {
+	path = followLinks(path)
+	mode := fs.FileMode(0o666)
 	old, statErr := os.Stat(path)
-	if statErr == nil && !old.Mode().IsRegular() {
-		return errors.New("it exists and is not a regular file")
+	if statErr == nil {
+		if mode = old.Mode(); !mode.IsRegular() {
+			return errors.New("it exists and is not a regular file")
+		}
 	}
-	temporary := filepath.Join(filepath.Dir(path), ".tenon-"+strconv.FormatUint(rand.Uint64(), 36)+".tmp")
-	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	folder, _ := filepath.Split(path)
+	temporary := folder + temporaryPrefix + strconv.FormatUint(rand.Uint64(), 36) + temporarySuffix
+	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode.Perm())
 	if err != nil {
+		return &fs.PathError{Op: "create a file in", Path: filepath.Dir(path), Err: errors.Unwrap(err)}
+	}
+	defer os.Remove(temporary) // after the rename there is none
+	defer file.Close()
+
+	buffered := bufio.NewWriterSize(file, 64<<10)
+	if err := write(buffered); err != nil {
 		return err
 	}
-	defer func() {
-		if err != nil {
-			_ = os.Remove(temporary) // the first error matters more
-		}
-	}()
-	buffered := bufio.NewWriter(file)
-	if err = write(buffered); err == nil {
-		err = errors.Join(buffered.Flush(), file.Sync())
+	if statErr == nil {
+		_ = file.Chmod(mode.Perm()) // undoes the umask, on the file systems that have permissions
 	}
-	if err == nil && statErr == nil {
-		err = file.Chmod(old.Mode().Perm())
-	}
-	if err = errors.Join(err, file.Close()); err != nil {
+	if err := errors.Join(buffered.Flush(), file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	return os.Rename(temporary, path)
+}
+
+// followLinks differs from filepath.EvalSymlinks in that the last link's target need not exist.
+// It cleans no path, since a ".." after a linked folder is not what it seems.
+func followLinks(path string) string {
+	const mostLinks = 40
+	for range mostLinks {
+		target, err := os.Readlink(path)
+		if err != nil {
+			break
+		}
+		if folder, _ := filepath.Split(path); !filepath.IsAbs(target) {
+			target = folder + target
+		}
+		path = target
+	}
+	return path
 }

@@ -2,12 +2,14 @@ package kernelcache
 
 import (
 	"encoding/hex"
-	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/tenon/tenon/internal/atomicfile"
 )
 
 // A folder is the cache on disk, which processes share with no lock. Each file is a blob of one program.
@@ -65,17 +67,13 @@ func (f folder) write(name digest, code func() ([]byte, error)) {
 	if f == noFolder || os.MkdirAll(f.path, 0o700) != nil {
 		return
 	}
-	temporary, err := os.CreateTemp(f.path, "partial-*"+fileSuffix)
-	if err != nil {
-		return
-	}
-	data, err := code()
-	if err == nil {
-		_, err = temporary.Write(blob{"cache", map[digest][]byte{name: data}}.encode())
-	}
-	if errors.Join(err, temporary.Close()) != nil || os.Rename(temporary.Name(), f.file(name)) != nil {
-		os.Remove(temporary.Name())
-	}
+	_ = atomicfile.Write(f.file(name), func(w io.Writer) error { // a failure is a miss next time
+		data, err := code()
+		if err == nil {
+			_, err = w.Write(blob{"cache", map[digest][]byte{name: data}}.encode())
+		}
+		return err
+	})
 	f.prune()
 }
 
@@ -84,7 +82,7 @@ func (f folder) prune() {
 	entries, _ := os.ReadDir(f.path)
 	var files []fs.FileInfo
 	for _, e := range entries {
-		if info, err := e.Info(); err == nil && strings.HasSuffix(e.Name(), fileSuffix) {
+		if info, err := e.Info(); err == nil && (strings.HasSuffix(e.Name(), fileSuffix) || atomicfile.IsTemporary(e.Name())) {
 			files = append(files, info)
 		}
 	}
