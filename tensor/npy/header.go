@@ -1,14 +1,13 @@
 package npy
 
 import (
-	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/tensorfile"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -36,46 +35,36 @@ var typeCodes = [...]string{
 	tensor.C64: "c8", tensor.C128: "c16",
 }
 
-// readHeader also returns the bytes that it read.
-func readHeader(r io.Reader) (h header, size int, err error) {
-	var start [len(magic) + 2]byte
-	n, err := io.ReadFull(r, start[:])
+func readHeader(s *tensorfile.Source) (h header, err error) {
+	var start [len(magic)]byte
+	n, err := io.ReadFull(s, start[:])
 	switch {
-	case errors.Is(err, io.EOF):
-		return h, 0, errs.Argumentf("the file is empty (%w)", err)
-	case bytes.HasPrefix(start[:n], []byte("PK")):
-		return h, 0, errs.Argumentf("it is a zip archive, such as a .npz file, not a single array")
-	case !strings.HasPrefix(magic, string(start[:min(n, len(magic))])):
-		return h, 0, errs.Argumentf("it is not a .npy file: it starts with %q", start[:n])
-	case err != nil:
-		return h, 0, headerError(err)
+	case err != nil && !tensorfile.Ended(err):
+		return h, err
+	case n == 0 || !strings.HasPrefix(magic, string(start[:n])):
+		return h, tensorfile.WrongFile(".npy", start[:n], s)
 	}
-	major, minor := start[len(magic)], start[len(magic)+1]
+	version, err := s.Header(2)
+	if err != nil {
+		return h, err
+	}
+	major, minor := version[0], version[1]
 	if major < 1 || major > 3 || minor != 0 {
-		return h, 0, errs.Argumentf("its format version is %d.%d, want 1.0, 2.0 or 3.0", major, minor)
+		return h, errs.Argumentf("its format version is %d.%d, want 1.0, 2.0 or 3.0", major, minor)
 	}
-	var length [4]byte
-	lengthSize := min(2*int(major), len(length))
-	if _, err := io.ReadFull(r, length[:lengthSize]); err != nil {
-		return h, 0, headerError(err)
+	length, err := s.Header(min(2*int(major), 4))
+	if err != nil {
+		return h, err
 	}
-	textSize := binary.LittleEndian.Uint32(length[:])
+	textSize := binary.LittleEndian.Uint32(append(length, 0, 0))
 	if textSize > maxHeaderSize {
-		return h, 0, errs.Argumentf("its header claims %d bytes, want at most %d", textSize, maxHeaderSize)
+		return h, errs.Argumentf("its header claims %d bytes, want at most %d", textSize, maxHeaderSize)
 	}
-	text := make([]byte, textSize)
-	if _, err := io.ReadFull(r, text); err != nil {
-		return h, 0, headerError(err)
+	text, err := s.Header(int(textSize))
+	if err != nil {
+		return h, err
 	}
-	h, err = parseHeader(string(text))
-	return h, len(start) + lengthSize + len(text), err
-}
-
-func headerError(err error) error {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return errs.Argumentf("the file ends inside its header")
-	}
-	return err
+	return parseHeader(string(text))
 }
 
 // setType takes a description such as "<f4".
@@ -91,19 +80,16 @@ func (h *header) setType(description string) error {
 		}
 	}
 	for prefix, content := range map[string]string{
-		"O": "pickled Python objects", "U": "strings", "S": "strings", "V": "raw bytes", "M": "dates", "m": "time spans",
+		"O": "pickled Python objects", "U": "strings", "S": "strings", "V": "raw bytes, as NumPy saves bfloat16 and float8", "M": "dates", "m": "time spans",
 	} {
 		if strings.HasPrefix(code, prefix) {
-			return errs.Argumentf("it holds %s (%q), which are not a tensor dtype", content, description)
+			return errs.Argumentf("it holds %s (%.40q), which are not a tensor dtype", content, description)
 		}
 	}
-	return errs.Argumentf("its dtype %q is not a tensor dtype", description)
+	return errs.Argumentf("its dtype %.40q is not a tensor dtype", description)
 }
 
-func formatHeader(dt tensor.DType, shape []int) ([]byte, error) {
-	if typeCodes[dt] == "" {
-		return nil, errs.Argumentf("NumPy has no %v; convert it to float32 with ops.Cast", dt)
-	}
+func formatHeader(dt tensor.DType, shape []int) []byte {
 	order := "<"
 	if dt.Size() == 1 {
 		order = "|"
@@ -115,5 +101,5 @@ func formatHeader(dt tensor.DType, shape []int) ([]byte, error) {
 	text := fmt.Sprintf("{'descr': '%s%s', 'fortran_order': False, 'shape': (%s), }", order, typeCodes[dt], dims)
 	start := []byte(magic + "\x01\x00")
 	text += strings.Repeat(" ", dataAlignment-1-(len(start)+2+len(text))%dataAlignment) + "\n"
-	return append(binary.LittleEndian.AppendUint16(start, uint16(len(text))), text...), nil
+	return append(binary.LittleEndian.AppendUint16(start, uint16(len(text))), text...)
 }

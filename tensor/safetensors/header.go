@@ -63,7 +63,7 @@ func readHeader(s *tensorfile.Source) (*header, error) {
 	length := binary.LittleEndian.Uint64(start[:])
 	switch {
 	case length == 0 || length > math.MaxUint32 || err == nil && !strings.ContainsRune("{ \t\r\n", rune(start[lengthSize])):
-		return nil, tensorfile.WrongFile("safetensors", start[:n], s)
+		return nil, tensorfile.WrongFile(".safetensors", start[:n], s)
 	case length > maxHeaderSize:
 		return nil, errs.Argumentf("its header claims %d bytes, want at most %d", length, maxHeaderSize)
 	}
