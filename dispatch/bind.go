@@ -1,28 +1,51 @@
 package dispatch
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/tenon/tenon/internal/view"
 	"github.com/tenon/tenon/tensor"
 )
 
-// bindPlainInputs is bindInputs for inputs that are all dense and at rest, with the dtypes that last took the
-// direct path, which are therefore allowed. It reports whether they are such.
-func (c *Call) bindPlainInputs() bool {
-	inputs, declared := c.inputs, c.op.inputs
-	if len(inputs) != len(declared) || c.op.hasDTypeAttribute {
+// lastBinding spares a pooled Call the binding of its type variables, as long as its inputs' dtypes stay the same.
+type lastBinding struct {
+	inputs   int
+	tensors  int // the inputs up to the last that is no literal
+	literals literalSet
+	types    [maxTypeVariables]tensor.DType
+	dtypes   [8]uint8 // of the inputs
+}
+
+// bindAsBefore is bindInputs for inputs that are like the last ones. It reports whether they are.
+func (c *Call) bindAsBefore() bool {
+	last, inputs := &c.lastBound, c.inputs
+	if len(inputs) != last.inputs || len(inputs) == 0 || c.literalInputs != last.literals {
 		return false
 	}
-	for i, h := range inputs {
-		if !h.Live() {
+	for i, h := range inputs[:last.tensors] {
+		if !h.Live() || h.View().DType != last.dtypes[i] {
 			return false
 		}
-		if v := h.View(); !v.Dense || !atRest(v) || v.DType != uint8(c.lastUsed.types[declared[i].variable%maxTypeVariables]) {
-			return false
+		if v := h.View(); !v.Dense || !atRest(v) {
+			c.notePlace(v)
 		}
 	}
-	c.types = c.lastUsed.types
+	c.types = last.types
 	return true
+}
+
+func (c *Call) rememberBinding() {
+	last := &c.lastBound
+	if c.narrowing || c.op.hasDTypeAttribute || len(c.inputs) > len(last.dtypes) || slices.Contains(c.inputs, nil) {
+		return
+	}
+	*last = lastBinding{inputs: len(c.inputs), literals: c.literalInputs, types: c.types}
+	for i, h := range c.inputs {
+		if last.dtypes[i] = h.View().DType; !c.literalInputs.has(i) {
+			last.tensors = i + 1
+		}
+	}
 }
 
 // bindInputs gives each type variable its dtype, and notes where the inputs are.
@@ -37,7 +60,11 @@ func (c *Call) bindInputs() error {
 			return err
 		}
 	}
-	return c.bindOtherVariables()
+	if err := c.bindOtherVariables(); err != nil {
+		return err
+	}
+	c.rememberBinding()
+	return nil
 }
 
 func (c *Call) inspectInput(i int) error {
@@ -50,7 +77,15 @@ func (c *Call) inspectInput(i int) error {
 			return c.failed(h.Problem(label(c.op.inputs, i)))
 		}
 	}
-	v := h.View()
+	c.notePlace(h.View())
+	if dt := tensor.DType(h.View().DType); dt != c.types[a.variable] {
+		return c.bind(i, a.variable, dt)
+	}
+	return nil
+}
+
+// notePlace notes where an input is, and how it is laid out.
+func (c *Call) notePlace(v *view.View) {
 	c.strided, c.indirect = c.strided || !v.Dense, c.indirect || !atRest(v)
 	switch {
 	case v.Device == host:
@@ -59,10 +94,6 @@ func (c *Call) inspectInput(i int) error {
 	case c.home != v.Device:
 		c.scattered = true
 	}
-	if dt := tensor.DType(v.DType); dt != c.types[a.variable] {
-		return c.bind(i, a.variable, dt)
-	}
-	return nil
 }
 
 // fitInputs pads the inputs with the optional ones that were left out, and refuses any other count.
@@ -93,14 +124,14 @@ func (c *Call) bind(input int, variable uint8, dt tensor.DType) error {
 	case bound == 0 && allowed.Has(dt):
 		c.types[variable] = dt
 		return nil
-	case bound == tensor.I32 && c.isLiteral(input):
+	case bound == tensor.I32 && c.literalInputs.has(input):
 		c.narrowing = true
 		return nil
 	case !allowed.Has(dt):
 		return c.badArgument("%s is %v, want one of %v; ops.Cast converts", label(declared, input), dt, allowed)
 	}
 	for other, h := range c.inputs[:input] {
-		if h != nil && declared[slot(declared, other)].variable == variable && (dt != tensor.I32 || !c.isLiteral(other)) {
+		if h != nil && declared[slot(declared, other)].variable == variable && (dt != tensor.I32 || !c.literalInputs.has(other)) {
 			return c.badArgument("%s is %v, want %v as %s is; dtypes convert only by ops.Cast",
 				label(declared, input), dt, bound, label(declared, other))
 		}

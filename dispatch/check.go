@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"fmt"
+	"math/bits"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/errs"
@@ -22,15 +23,16 @@ func (c *Check) Input(i int) *Operand { return (*Operand)(c.inputs[i]) }
 // Ints returns the values of the i'th input, which holds int32 or int64 and has rank 0 or 1. They must not be changed.
 // If the input is on a device, this waits for it and downloads it.
 func (c *Check) Ints(i int) ([]int, error) {
-	// A queued host kernel gets a copy, since the caller could change the values after they have been checked.
-	v, queues := c.inputs[i].View(), c.on != nil && c.on.Device() == host
-	if !queues && atRest(v) && v.Dense && v.Width == int(unsafe.Sizeof(i)) && uint(v.Len) <= view.MaxRank {
-		return (*[view.MaxRank]int)(v.Data)[:v.Len:v.Len], nil
+	if c.literalInputs.has(i) && bits.UintSize == 64 {
+		l := c.literals[i]
+		length := l.handle.View().Len
+		return (*[view.MaxRank]int)(unsafe.Pointer(&l.values))[:length:length], nil
 	}
-	return c.convertInts(i)
+	return c.copyInts(i)
 }
 
-func (c *Check) convertInts(i int) ([]int, error) {
+// copyInts gives a copy, since the caller could change the values after they have been checked.
+func (c *Check) copyInts(i int) ([]int, error) {
 	if c.indirect {
 		if err := (*Call)(c).fetch(i); err != nil {
 			c.failure = err
@@ -51,10 +53,17 @@ func (c *Check) AddOutput(shape ...int) {
 	c.declared++
 	if i == 0 && c.destinations > 0 {
 		dst := c.results[0]
-		if dst.Live() && dst.View().Dense && atRest(dst.View()) && dst.View().Is(uint8(c.types[c.op.outputs[0].variable%maxTypeVariables]), shape) {
+		if dst.Live() && dst.View().Dense && dst.View().Is(uint8(c.types[c.op.firstOutputVariable%maxTypeVariables]), shape) {
+			if !atRest(dst.View()) {
+				c.indirect = true
+			}
 			return
 		}
 	}
+	c.declareOutput(i, shape)
+}
+
+func (c *Check) declareOutput(i int, shape []int) {
 	if dt := c.types[c.op.outputs[slot(c.op.outputs, i)].variable]; i < c.destinations {
 		c.inspectDestination(i, dt, shape)
 	} else {
@@ -104,7 +113,7 @@ func (c *Check) fail(err error) {
 
 // check is the first step of a call.
 func (c *Call) check() error {
-	if !c.bindPlainInputs() {
+	if !c.bindAsBefore() {
 		if err := c.bindInputs(); err != nil {
 			return err
 		}

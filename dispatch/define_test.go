@@ -3,6 +3,7 @@ package dispatch_test
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"slices"
@@ -57,6 +58,26 @@ func TestAttributesAsGoAndJSONGiveThem(t *testing.T) {
 		"{1 [] 0.5 false  float32 18446744073709551615}")
 	check.Fails(t, runEcho(native, dispatch.ListAttribute("list", 9), dispatch.ListAttribute("list", 1, 2, 3, 4, 5),
 		dispatch.Attribute("rate", 3), dispatch.Attribute("dtype", "bool"), dispatch.Option{}), tensor.ErrArgument, "{3 [1 2 3 4 5] 3 true a bool 7}")
+}
+
+func TestOptionsKeepTheirValues(t *testing.T) {
+	count := map[string]any{"count": 1}
+	for _, list := range [][]int{{}, {-1}, {32767, -32768, -1, 0}, {32768}, {1, -32769}, {65537}, {math.MinInt, math.MaxInt}} {
+		check.Fails(t, runEcho(count, dispatch.ListAttribute("list", list...)), tensor.ErrArgument, fmt.Sprint("{1 ", list, " 0.5"))
+	}
+	for want, option := range map[string]dispatch.Option{
+		"[] -Inf false":          dispatch.Attribute("rate", math.Inf(-1)),
+		"0.5 true  float32":      dispatch.Attribute("flag", true),
+		"0.5 false  float32":     dispatch.Attribute("flag", false),
+		"false é b float32":      dispatch.Attribute("text", "é b"),
+		"false  float32 <nil>":   dispatch.Attribute("text", ""),
+		"float32 -7}":            dispatch.Attribute("number", -7),
+		"float32 (1+2i)}":        dispatch.Attribute("number", 1+2i),
+		"list is 3, want a list": dispatch.Attribute("list", 3),
+		"rate is []int{1, -2}":   dispatch.ListAttribute("rate", 1, -2),
+	} {
+		check.Fails(t, runEcho(count, option), tensor.ErrArgument, want)
+	}
 }
 
 func TestBadAttributesAndInputs(t *testing.T) {

@@ -2,18 +2,10 @@ package dispatch
 
 import (
 	"github.com/tenon/tenon/internal/view"
-	"github.com/tenon/tenon/tensor"
 )
 
 // The direct path is for the usual call on the host: every operand is there, not empty, and at rest, and nothing
 // needs a copy. Steps two to four then come down to a few comparisons, and the caller's handles keep everything alive.
-
-// lastKernel spares a pooled Call the table's lookup, as long as its dtypes and the registry stay the same.
-type lastKernel struct {
-	tables *[][]*table
-	types  [maxTypeVariables]tensor.DType
-	kernel *kernel
-}
 
 // directKernel returns the kernel for a checked call, or nil if the call cannot take the direct path.
 func (c *Call) directKernel() *kernel {
@@ -21,19 +13,20 @@ func (c *Call) directKernel() *kernel {
 		return nil
 	}
 	k := c.lastUsed.kernel
-	if c.lastUsed.types != c.types || c.lastUsed.tables != global.tables.Load() {
+	if !c.remembers(global, host) {
 		k = c.lookUpDirect()
 	}
 	if k == nil || c.strided && !k.strided {
 		return nil
 	}
-	for i := range c.destinations {
-		dst := c.results[i]
-		dst.MarkDestination()
-		for _, h := range c.inputs {
-			if h != nil && view.Near(h.View(), dst.View()) {
-				return c.ifOnlyInPlace(k)
-			}
+	if c.destinations != 1 {
+		return c.ifOnlyInPlace(k)
+	}
+	dst := c.results[0]
+	dst.MarkDestination()
+	for _, h := range c.inputs {
+		if h != nil && view.Near(h.View(), dst.View()) {
+			return c.ifOnlyInPlace(k)
 		}
 	}
 	return k
@@ -53,21 +46,13 @@ func (c *Call) ifOnlyInPlace(k *kernel) *kernel {
 }
 
 func (c *Call) lookUpDirect() *kernel {
-	tables := global.tables.Load()
 	if observed.Load() {
 		return nil
 	}
-	for _, k := range global.table(c.op, host).byType[c.types[0]] {
-		switch {
-		case c.mismatchedVariable(k) >= 0:
-		case k.accepts != nil:
-			return c.bestKernel(host) // the choice depends on more than the dtypes
-		default:
-			c.lastUsed = lastKernel{tables, c.types, k}
-			return k
-		}
+	if k := c.firstKernel(host); k != nil {
+		return k
 	}
-	return nil
+	return c.bestKernel(host)
 }
 
 func (c *Call) runDirect(k *kernel) error {

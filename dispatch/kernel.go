@@ -64,7 +64,9 @@ type kernel struct {
 // An argumentSet has a bit for each declared input, or for each declared output.
 type argumentSet uint64
 
-func (s argumentSet) has(arguments []argument, i int) bool { return s>>slot(arguments, i)&1 != 0 }
+func (s argumentSet) has(arguments []argument, i int) bool {
+	return s&(1<<(slot(arguments, i)&63)) != 0
+}
 
 func (s argumentSet) names(arguments []argument) (names []string) {
 	for i, a := range arguments {

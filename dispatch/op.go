@@ -78,7 +78,8 @@ type op struct {
 	check           func(*Check, unsafe.Pointer) error
 	newCall         func() *Call
 
-	hasDTypeAttribute bool // one that binds a type variable
+	hasDTypeAttribute   bool // one that binds a type variable
+	firstOutputVariable uint8
 
 	guarded int // an input, or -1
 	guard   func(*Call, *Operand, unsafe.Pointer) error
@@ -160,6 +161,7 @@ func (o *op) declare(inputs, outputs []Argument, types Types) (err error) {
 	if o.outputs, err = o.declareArguments(outputs, types); err != nil {
 		return err
 	}
+	o.firstOutputVariable = o.outputs[0].variable
 	if len(o.variables) != len(types) || len(types) > maxTypeVariables {
 		return fmt.Errorf("it must use every type variable, and at most %d", maxTypeVariables)
 	}

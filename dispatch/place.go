@@ -54,10 +54,9 @@ func (c *Call) clobbered(input int) bool {
 	return false
 }
 
-// placed reports whether the fourth step has plainly nothing to do.
-func (c *Call) placed() bool {
-	k := c.kernel
-	if c.fallsBack() || k.hostOutputs != 0 || c.strided && !k.strided || len(c.fetched) > 0 {
+// placedFor reports whether the fourth step would plainly have nothing to do for a kernel of the chosen device.
+func (c *Call) placedFor(k *kernel) bool {
+	if k.hostOutputs != 0 || c.strided && !k.strided || len(c.fetched) > 0 {
 		return false
 	}
 	for i, h := range c.inputs {
@@ -68,8 +67,10 @@ func (c *Call) placed() bool {
 		if v.Device != place(k.hostInputs.has(c.op.inputs, i), c.device) && (!k.byValue || !isHostScalar(v)) {
 			return false
 		}
-		for _, dst := range c.into() {
-			if view.Near(v, dst.View()) {
+	}
+	for _, dst := range c.into() {
+		for _, h := range c.inputs {
+			if h != nil && view.Near(h.View(), dst.View()) {
 				return false
 			}
 		}

@@ -7,7 +7,6 @@ import (
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/view"
-	"github.com/tenon/tenon/tensor"
 )
 
 // run takes a call through its five steps. If it succeeds, the caller owns c.results.
@@ -16,7 +15,8 @@ func (c *Call) run(opts []Option) error {
 		return c.failed(errEnvironment)
 	}
 	if len(opts) == 1 && opts[0].kind == intoOne {
-		c.hasInto, c.destinations, c.results = true, 1, append(c.results, (*view.Handle)(opts[0].value.(*tensor.Tensor)))
+		c.hasInto, c.destinations = true, 1
+		c.results = append(c.results, (*view.Handle)(opts[0].ref))
 	} else if err := c.apply(opts); err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func (c *Call) execute() error {
 	if err := c.allocateResults(c.stream); err != nil {
 		return err
 	}
-	if !c.placed() {
+	if !c.placed && (c.fallsBack() || !c.placedFor(c.kernel)) {
 		if err := c.placeArguments(); err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/tenon/tenon/internal/errs"
 	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/tensor"
 )
 
 // chooseDevice is the second step of a call.
@@ -88,6 +89,10 @@ func (c *Call) preferredDevice() (*machine.Device, error) {
 
 // chooseKernel is the third step.
 func (c *Call) chooseKernel() error {
+	if k := c.firstKernel(c.device); k != nil && c.placedFor(k) && (k.checksData || !c.guarding()) {
+		c.kernel, c.runsOn, c.placed = k, c.stream, true // it moves nothing, so no other can win
+		return nil
+	}
 	if c.kernel = c.bestKernel(c.device); c.kernel != nil {
 		c.runsOn = c.stream
 		return nil
@@ -114,6 +119,45 @@ func (c *Call) checkKernelName() error {
 
 // fallsBack reports whether the chosen kernel is the host's, standing in for one that the device lacks.
 func (c *Call) fallsBack() bool { return c.runsOn != c.stream }
+
+// lastKernel spares a pooled Call the table's lookup, as long as its dtypes, device and registry stay the same.
+type lastKernel struct {
+	tables *[][]*table
+	device *machine.Device
+	types  [maxTypeVariables]tensor.DType
+	kernel *kernel
+}
+
+func (c *Call) remembers(r *Registry, d *machine.Device) bool {
+	return c.lastUsed.types == c.types && c.lastUsed.device == d && c.lastUsed.tables == r.tables.Load()
+}
+
+// firstKernel returns the device's kernel of the highest priority for the call's dtypes.
+// It returns nil if there is none, or if the choice depends on more than those.
+func (c *Call) firstKernel(d *machine.Device) *kernel {
+	r := c.registry()
+	if c.hasKernel {
+		return nil
+	}
+	if c.remembers(r, d) {
+		return c.lastUsed.kernel
+	}
+	r.table(c.op, d) // building it replaces the tables
+	tables := r.tables.Load()
+	if observed.Load() {
+		return nil // a kernel that is remembered takes the direct path
+	}
+	for _, k := range r.table(c.op, d).byType[c.types[0]] {
+		if c.mismatchedVariable(k) < 0 {
+			if k.accepts != nil {
+				return nil
+			}
+			c.lastUsed = lastKernel{tables, d, c.types, k}
+			return k
+		}
+	}
+	return nil
+}
 
 // bestKernel returns the kernel of a device that wins, or nil.
 func (c *Call) bestKernel(d *machine.Device) (best *kernel) {

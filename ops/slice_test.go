@@ -1,6 +1,7 @@
 package ops_test
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"sync"
@@ -154,4 +155,27 @@ func TestExplainForetellsTheCheckOfAnEmptyCall(t *testing.T) {
 		check.Fails(t, check.ErrOf(ops.Explain("Gather", inputs, attrs, ops.Strict())), dispatch.ErrStrict, "indices")
 		check.Fails(t, check.ErrOf(ops.Call("Gather", inputs, attrs, ops.Strict())), dispatch.ErrStrict, "indices")
 	})
+}
+
+// A pooled call remembers the dtypes and the kernel of the one before it.
+func TestSliceAfterAnUnlikeCall(t *testing.T) {
+	floats, bytes, released := check.Iota[float32](4, 4), check.Iota[uint8](4, 4), check.Iota[float32](4, 4)
+	released.Release()
+	size := []int{1, 2}
+	calls := map[string]func() (*tensor.Tensor, error){
+		"[[5. 6.]]": func() (*tensor.Tensor, error) { return ops.Slice(floats, []int{1, 1}, size) },
+		"[[8 9]]":   func() (*tensor.Tensor, error) { return ops.Slice(bytes, []int{2, 0}, size) },
+		"[[1. 2.]]": func() (*tensor.Tensor, error) { return ops.SliceAt(floats, tensor.Vector([]int32{0, 1}), size) },
+		"[[2. 3.]]": func() (*tensor.Tensor, error) { return ops.SliceAt(floats, tensor.Vector([]int64{0, 2}), size) },
+		"[[1. 5.]]": func() (*tensor.Tensor, error) { return ops.Slice(check.Must(floats.Permute(1, 0)), []int{1, 0}, size) },
+		"released":  func() (*tensor.Tensor, error) { return ops.Slice(released, []int{1, 1}, size) },
+		"begin is":  func() (*tensor.Tensor, error) { return ops.SliceAt(floats, tensor.Vector([]float64{0, 0}), size) },
+	}
+	for _, before := range calls {
+		for want, call := range calls {
+			_, _ = before()
+			got, err := call()
+			check.Contains(t, fmt.Sprint(got, err), want)
+		}
+	}
 }

@@ -60,8 +60,22 @@ func copySmall(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStr
 
 const tinyRows, tinyRun = 8, 4 * move.Lane
 
-// copyTiny copies one or more rows, each of at least a lane.
-func copyTiny(dst, src unsafe.Pointer, dstStep, srcStep, rows, run int) {
+// CopyTiny is [Copy] for a few short rows, which take fewer instructions than a call of assembly does.
+// It reports whether the region is such. Its lists are arrays so that all its arguments fit in registers.
+func CopyTiny(width, rank int, shape *[loop.MaxRank]int, dst unsafe.Pointer, dstStrides *[loop.MaxRank]int,
+	src unsafe.Pointer, srcStrides *[loop.MaxRank]int,
+) bool {
+	last, rows := uint(rank-1), 1
+	if last > 1 || dstStrides[last] != 1 || srcStrides[last] != 1 {
+		return false
+	}
+	if last == 1 {
+		rows = shape[0]
+	}
+	run, dstStep, srcStep := shape[last]*width, dstStrides[0]*width, srcStrides[0]*width
+	if uint(rows-1) >= tinyRows || uint(run-move.Lane) > tinyRun-move.Lane {
+		return false
+	}
 	type lane = *[move.Lane]byte
 	for {
 		for at := run - move.Lane; at > 0; at -= move.Lane {
@@ -69,7 +83,7 @@ func copyTiny(dst, src unsafe.Pointer, dstStep, srcStep, rows, run int) {
 		}
 		*lane(dst) = *lane(src)
 		if rows--; rows == 0 {
-			return
+			return true
 		}
 		dst, src = unsafe.Add(dst, dstStep), unsafe.Add(src, srcStep)
 	}

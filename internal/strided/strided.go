@@ -9,7 +9,6 @@ import (
 
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/loop"
-	"github.com/tenon/tenon/internal/simd/move"
 )
 
 // Copy copies a region of elements of width bytes: 1, 2, 4, 8 or 16.
@@ -18,17 +17,6 @@ import (
 // The regions must share no element. Copy writes no byte outside dst's elements, and reads none
 // outside the span from src's lowest element to its highest.
 func Copy(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStrides []int, src unsafe.Pointer, srcStrides []int) {
-	// A few short rows take fewer instructions than a call of assembly does.
-	if last := len(shape) - 1; uint(last) < 2 && dstStrides[last] == 1 && srcStrides[last] == 1 {
-		rows, run := 1, shape[last]*width
-		if last == 1 {
-			rows = shape[0]
-		}
-		if uint(rows-1) < tinyRows && uint(run-move.Lane) <= tinyRun-move.Lane {
-			copyTiny(dst, src, dstStrides[0]*width, srcStrides[0]*width, rows, run)
-			return
-		}
-	}
 	CopyPart(tier, 0, width, shape, dst, dstStrides, src, srcStrides)
 }
 

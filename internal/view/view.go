@@ -139,7 +139,7 @@ func (v *View) Is(dtype uint8, shape []int) bool {
 		return false
 	}
 	for axis, dim := range shape {
-		if v.Shape[axis%MaxRank] != dim {
+		if v.Shape[axis] != dim {
 			return false
 		}
 	}

@@ -44,7 +44,27 @@ func checkSlice(c *dispatch.Check, p *SliceParams) error {
 		}
 		p.Begin = begin
 		c.SkipGuard()
+		if liesInside(shape, begin, size) {
+			c.AddOutput(size...)
+			return nil
+		}
 	}
+	return checkWindow(c, shape, begin, size)
+}
+
+// liesInside is a quick test for the usual window, which is valid and has no size of -1.
+func liesInside(shape, begin, size []int) bool {
+	begin, size = begin[:len(shape)], size[:len(shape)]
+	for axis, dim := range shape {
+		if uint(size[axis]) > uint(dim) || uint(begin[axis]) > uint(dim-size[axis]) {
+			return false
+		}
+	}
+	return true
+}
+
+// checkWindow declares the output of a Slice whose begin may be unknown, and so nil.
+func checkWindow(c *dispatch.Check, shape, begin, size []int) error {
 	var window dims
 	for axis, dim := range shape {
 		length := size[axis]

@@ -12,27 +12,43 @@ import (
 
 // Slice is the kernel of that op, for a begin on the host.
 func (e Engine) Slice(c *dispatch.Call, p *opdef.SliceParams) error {
-	output, input := c.Output(0), c.Input(0)
-	offset, strides := 0, input.Strides()
-	for axis, start := range p.Begin {
-		offset += start * strides[axis]
-	}
-	for axis := len(p.Begin); axis < len(strides); axis++ {
-		offset += c.Input(1).Int(axis) * strides[axis]
+	output, input := (*view.Handle)(c.Output(0)).View(), (*view.Handle)(c.Input(0)).View()
+	begin := p.Begin
+	if len(begin) < input.Rank {
+		return e.sliceFromFetched(c, p)
 	}
 	// The operands' own lists serve here. Windows would add a tenth to the smallest calls.
-	width := output.DType().Size()
-	if start := input.Pointer(); start != nil {
-		strided.Copy(e.Tier, width, output.Shape(), output.Pointer(), output.Strides(), unsafe.Add(start, offset*width), strides)
-		return nil
+	offset := 0
+	for axis, start := range begin {
+		offset += start * input.Strides[axis]
 	}
+	if input.Data == nil {
+		return sliceOnDevice(c, output, input, offset)
+	}
+	src := unsafe.Add(input.Data, offset*input.Width)
+	if !strided.CopyTiny(output.Width, output.Rank, &output.Shape, output.Data, &output.Strides, src, &input.Strides) {
+		strided.Copy(e.Tier, output.Width, output.Dims(), output.Data, output.Steps(), src, input.Steps())
+	}
+	return nil
+}
+
+// sliceFromFetched is for a begin that came to the host after the shape rule had run.
+func (e Engine) sliceFromFetched(c *dispatch.Call, p *opdef.SliceParams) error {
+	p.Begin = make([]int, c.Input(1).Len())
+	for axis := range p.Begin {
+		p.Begin[axis] = c.Input(1).Int(axis)
+	}
+	return e.Slice(c, p)
+}
+
+func sliceOnDevice(c *dispatch.Call, output, input *view.View, offset int) error {
 	copier, ok := c.Stream().Driver().(driver.StridedCopier)
 	if !ok {
 		return errNoCopier
 	}
-	src := (*view.Handle)(input).View().Region()
+	src := input.Region()
 	src.Offset += offset
-	return copier.CopyStrided(width, output.Shape(), (*view.Handle)(output).View().Region(), src)
+	return copier.CopyStrided(output.Width, output.Dims(), output.Region(), src)
 }
 
 func (e Engine) stridedSlice(c *dispatch.Call, p *opdef.StridedSliceParams) error {

@@ -1,0 +1,109 @@
+package dispatch
+
+import (
+	"math"
+
+	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/tensor"
+)
+
+// settings are what the options that rule out the direct path add up to.
+type settings struct {
+	private     *Registry
+	on          *machine.Stream
+	preferred   []string
+	kernelName  string
+	hasOn       bool
+	hasPrivate  bool
+	hasKernel   bool
+	deferFaults bool
+}
+
+func (c *Call) registry() *Registry {
+	if c.hasPrivate {
+		return c.private
+	}
+	return global
+}
+
+func (c *Call) apply(options []Option) error {
+	for i := range options {
+		if err := c.applyOne(&options[i]); err != nil {
+			return err
+		}
+	}
+	if c.indirect {
+		return c.checkSettings()
+	}
+	return nil
+}
+
+func (c *Call) applyOne(o *Option) error {
+	switch o.kind {
+	case 0:
+	case intoOne:
+		c.setDestinations((*tensor.Tensor)(o.ref))
+	case intoMany:
+		c.setDestinations(*(*[]*tensor.Tensor)(o.ref)...)
+	case strict:
+		c.strict = true
+	case onStream:
+		if s := (*machine.Stream)(o.ref); s != host.Stream() || c.hasOn {
+			c.indirect, c.hasOn, c.on = true, true, s
+		} else {
+			c.onHost = true
+		}
+	case prefer:
+		c.indirect, c.preferred = true, *(*[]string)(o.ref)
+	case useKernel:
+		c.indirect, c.hasKernel, c.kernelName = true, true, o.name()
+	case deferred:
+		c.indirect, c.deferFaults = true, true
+	case useRegistry:
+		c.indirect, c.hasPrivate, c.private = true, true, (*Registry)(o.ref)
+	default:
+		return c.applyAttribute(o)
+	}
+	return nil
+}
+
+func (c *Call) setDestinations(dst ...*tensor.Tensor) {
+	c.hasInto, c.destinations = true, len(dst)
+	empty(&c.results)
+	for _, t := range dst {
+		c.results = append(c.results, (*view.Handle)(t))
+	}
+}
+
+func (c *Call) checkSettings() error {
+	switch {
+	case c.hasOn && (*device.Stream)(c.on).Device() == nil:
+		return c.badArgument("the stream of On is nil")
+	case c.registry() == nil:
+		return c.badArgument("the registry of Using is nil")
+	case c.deferFaults && (c.on == nil || c.on == c.on.Device().Stream()):
+		return c.badArgument("Deferred needs On with a stream from NewStream, since other callers share a default stream")
+	}
+	return nil
+}
+
+func (c *Call) applyAttribute(o *Option) error {
+	a := c.op.attribute(o.name())
+	switch {
+	case a == nil || !a.optional:
+		return c.badArgument("there is no optional attribute %q; %s", o.name(), c.op.attributeNames(false))
+	case o.kind == setInts && a.kind == intsAttribute:
+		*field[[]int](c, a) = o.unpackInts(c.newInts(int(o.count)))
+	case o.kind == setInt && a.kind == intAttribute:
+		*field[int](c, a) = int(o.word)
+	case o.kind == setFloat && a.kind == floatAttribute:
+		*field[float64](c, a) = math.Float64frombits(o.word)
+	case o.kind == setString && a.kind == stringAttribute:
+		*field[string](c, a) = o.text()
+	default:
+		return c.setAttribute(a, o.boxed())
+	}
+	return nil
+}
