@@ -1,7 +1,6 @@
 package cudadriver
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"sync"
@@ -31,8 +30,7 @@ func (f *function) MaxGroupSize() int { return int(f.maxGroupSize) }
 type frame struct {
 	visit
 	args     [11]uintptr
-	values   []uint64         // the kernel's arguments, each starting on a new word
-	pointers []unsafe.Pointer // to each of them
+	pointers []unsafe.Pointer // to each of a kernel's arguments
 }
 
 var frames = sync.Pool{New: func() any { return new(frame) }}
@@ -85,7 +83,7 @@ func (s *stream) submit(fr *frame) error {
 func setGrid(args *[7]uintptr, grid *driver.Grid, maxGroupSize int) bool {
 	threads := 1
 	for axis := range 3 {
-		groups, size := cmp.Or(grid.Groups[axis], 1), cmp.Or(grid.GroupSize[axis], 1)
+		groups, size := orOne(grid.Groups[axis]), orOne(grid.GroupSize[axis])
 		if uint(groups) > math.MaxInt32 || uint(size) > uint(maxGroupSize) {
 			return false
 		}
@@ -96,36 +94,37 @@ func setGrid(args *[7]uintptr, grid *driver.Grid, maxGroupSize int) bool {
 	return threads <= maxGroupSize && grid.SharedMemory >= 0
 }
 
+func orOne(count int) int {
+	if count == 0 {
+		return 1
+	}
+	return count
+}
+
+var nullPointer uint64
+
+// setArgs points at each argument where it lies. The driver copies them before the launch returns.
 func (fr *frame) setArgs(f *function, args []driver.Arg) error {
-	const word = 8
 	if f.checked && len(args) != len(f.parameters) {
 		return errs.Argumentf("cuda: %s takes %d arguments, got %d", f.name, len(f.parameters), len(args))
 	}
-	words := len(args)
-	for i := range args {
-		words += len(args[i].Value) / word
+	if len(args) > len(fr.pointers) {
+		fr.pointers = make([]unsafe.Pointer, len(args))
 	}
-	if words > len(fr.values) {
-		fr.values = make([]uint64, words)
-	}
-	free := fr.values
-	fr.pointers = fr.pointers[:0]
+	pointers := fr.pointers[:len(args)]
 	for i := range args {
-		size, place := word, unsafe.Pointer(&free[0])
+		size, place := int(unsafe.Sizeof(nullPointer)), unsafe.Pointer(&nullPointer)
 		if value := args[i].Value; value != nil {
-			size = copy(unsafe.Slice((*byte)(place), len(value)), value)
+			size, place = len(value), unsafe.Pointer(unsafe.SliceData(value))
 		} else if m, ok := args[i].Memory.(*Memory); ok && m.device.context == f.device.context {
-			free[0] = uint64(m.pointer)
-		} else if args[i].Memory == nil {
-			free[0] = 0
-		} else {
+			place = unsafe.Pointer(&m.pointer)
+		} else if args[i].Memory != nil {
 			return errs.Argumentf("argument %d of %s: the memory belongs to another device", i, f.name)
 		}
-		if f.checked && size != f.parameters[i] {
+		if i < len(f.parameters) && size != f.parameters[i] {
 			return errs.Argumentf("argument %d of %s: got %d bytes, want %d", i, f.name, size, f.parameters[i])
 		}
-		fr.pointers = append(fr.pointers, place)
-		free = free[(size+word-1)/word:]
+		pointers[i] = place
 	}
 	return nil
 }

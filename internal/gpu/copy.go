@@ -5,10 +5,17 @@ import "github.com/tenon/tenon/device/driver"
 // smallCopy is the number of elements under which a launch costs more than any kernel's work.
 const smallCopy = 4096
 
+// tinyCopy is the number up to which planning a copy costs more than it could save.
+const tinyCopy = 64
+
 var copyElements = declareMovers(moverFamily{name: "copy_elements", depths: []int{4, 4, 4, 4, 1}})
 
 // CopyStrided implements [driver.StridedCopier].
 func (q *Queue) CopyStrided(width int, shape []int, dst, src driver.Region) error {
+	var p elementsParams
+	if p.describeTiny(width, shape, &dst, &src) {
+		return launchMover(q, copyElements.of(width), int(p.count), &p, dst.Memory, src.Memory, nil)
+	}
 	m := move{width: width}
 	m.Reset(shape)
 	m.add(dst, width)
@@ -79,6 +86,24 @@ type elementsParams struct {
 	count   uint32
 	axes    Axes
 	strides [2]Strides
+}
+
+// describeTiny describes a copy as it comes, if it is too small to repay a plan, and reports whether it is.
+func (p *elementsParams) describeTiny(width int, shape []int, dst, src *driver.Region) bool {
+	count, widest := 1, 0
+	for axis, dim := range shape {
+		count, widest = count*dim, widest|abs(dst.Strides[axis])|abs(src.Strides[axis])
+	}
+	if count > tinyCopy || widest >= IndexLimit()/(tinyCopy*VectorBytes) {
+		return false
+	}
+	p.origins.dst, p.origins.src, p.count = int64(dst.Offset*width), int64(src.Offset*width), uint32(count)
+	p.axes.Set(shape)
+	for axis := range shape {
+		at := len(shape) - 1 - axis
+		p.strides[dstOperand][at], p.strides[srcOperand][at] = int32(dst.Strides[axis]*width), int32(src.Strides[axis]*width)
+	}
+	return true
 }
 
 func (q *Queue) copyElements(m *move) error {

@@ -1,9 +1,9 @@
 package elementwise
 
 import (
-	"math"
 	"unsafe"
 
+	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/loop"
 )
@@ -23,6 +23,8 @@ type params[Views any] struct {
 	views            Views
 }
 
+type anyParams = params[[loop.MaxOperands]view]
+
 // launch queues a map that fits 32-bit indices.
 func (m *Map) launch(q *gpu.Queue) error {
 	r := m.routine
@@ -31,11 +33,8 @@ func (m *Map) launch(q *gpu.Queue) error {
 		return err
 	}
 	count, c := m.nest.Len(), m.cover()
-	depth := r.depth
-	for depth > 1 && count < depth*r.lanes*f.GroupSize*tuning.groupsPerUnit*q.DeviceInfo().ComputeUnits {
-		depth /= 2
-	}
-	p := params[[loop.MaxOperands]view]{
+	depth := r.depthFor(q, f, count)
+	p := anyParams{
 		formula: r.number, depth: uint32(depth), count: int32(count), lead: int32(c.lead), row: int32(c.row),
 	}
 	groups := gpu.CeilDiv(c.lead+count, depth*r.lanes*f.GroupSize)
@@ -46,17 +45,27 @@ func (m *Map) launch(q *gpu.Queue) error {
 	for k := range m.nest.Operands {
 		m.describe(&p.views[k], k, c)
 	}
-	switch m.nest.Operands {
-	case 2:
-		return launchWith[[2]view](m, q, f, groups, &p)
-	case 3:
-		return launchWith[[3]view](m, q, f, groups, &p)
-	}
-	return launchWith[[4]view](m, q, f, groups, &p)
+	return submit(q, f, groups, &p, m.nest.Operands, &m.memory, m.Fault)
 }
 
-func launchWith[Views any](m *Map, q *gpu.Queue, f *gpu.Function, groups int, p *params[[loop.MaxOperands]view]) error {
-	return gpu.Launch(q, f, groups, (*params[Views])(unsafe.Pointer(p)), m.memory[0], m.memory[1], m.memory[2], m.memory[3], m.Fault)
+// depthFor returns how many packs each work-item takes.
+func (r routine) depthFor(q *gpu.Queue, f *gpu.Function, count int) int {
+	depth := r.depth
+	for depth > 1 && count < depth*r.lanes*f.GroupSize*tuning.groupsPerUnit*q.DeviceInfo().ComputeUnits {
+		depth /= 2
+	}
+	return depth
+}
+
+func submit(q *gpu.Queue, f *gpu.Function, groups int, p *anyParams, operands int, memory *[loop.MaxOperands]driver.Memory, fault driver.Memory) error {
+	pointers := [...]driver.Memory{memory[0], memory[1], memory[2], memory[3], fault}
+	switch operands {
+	case 2:
+		return gpu.Launch(q, f, groups, (*params[[2]view])(unsafe.Pointer(p)), pointers[:]...)
+	case 3:
+		return gpu.Launch(q, f, groups, (*params[[3]view])(unsafe.Pointer(p)), pointers[:]...)
+	}
+	return gpu.Launch(q, f, groups, p, pointers[:]...)
 }
 
 func (m *Map) describe(v *view, k int, c cover) {
@@ -71,7 +80,7 @@ func (m *Map) describe(v *view, k int, c cover) {
 	}
 	switch v.access {
 	case alignedPacks:
-		v.low, v.reach = 1<<31, math.MaxUint32
+		v.setAligned()
 	case shiftedPacks:
 		v.setInterior(&m.nest, k, m.routine.lanes)
 	}

@@ -1,6 +1,8 @@
 package elementwise
 
 import (
+	"math"
+
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/loop"
 )
@@ -67,6 +69,9 @@ func (v *view) setAxes(n *loop.Nest, k int) {
 		}
 	}
 }
+
+// setAligned says that every pack is aligned, and so has no neighbour to read.
+func (v *view) setAligned() { v.access, v.low, v.reach = alignedPacks, 1<<31, math.MaxUint32 }
 
 // setInterior keeps the two vectors that cover a shifted pack inside the span of operand k.
 func (v *view) setInterior(n *loop.Nest, k, lanes int) {

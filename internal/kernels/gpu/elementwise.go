@@ -85,6 +85,28 @@ func mapKernel[P any](platform string, inPlace []string, choose func(*P) *elemen
 }
 
 func runMap(c *dispatch.Call, op *elementwise.Op) error {
+	if accepted, err := runFlat(c, op); accepted {
+		return err
+	}
+	return runViews(c, op)
+}
+
+func runFlat(c *dispatch.Call, op *elementwise.Op) (accepted bool, err error) {
+	o := c.Output(0)
+	m := elementwise.Flat{Count: o.Len(), Operands: 1 + c.NumInputs(), Fault: c.FaultFlag().Driver()}
+	for k := range m.Operands {
+		if k > 0 {
+			o = c.Input(k - 1)
+		}
+		if !o.Dense() || o.Len() != m.Count || o.OnHost() {
+			return false, nil
+		}
+		m.Memory[k], m.Offsets[k] = o.Buffer().Driver(), o.Offset()
+	}
+	return m.Run(gpu.QueueOf(c.Stream().Driver()), op, o.DType())
+}
+
+func runViews(c *dispatch.Call, op *elementwise.Op) error {
 	m := elementwise.Map{Fault: c.FaultFlag().Driver()}
 	m.Output(c.Output(0).Shape(), region(c.Output(0)))
 	var input *dispatch.Operand
