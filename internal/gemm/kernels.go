@@ -3,6 +3,7 @@ package gemm
 import (
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/simd/move"
 	"github.com/tenon/tenon/internal/simd/product"
 )
 
@@ -29,22 +30,15 @@ func (w *Worker) aim(u *update, a Matrix, i int) {
 	}
 }
 
-// passes runs a kernel over k terms, at most pass of them at a time, each pass adding to those before.
-func (w *Worker) passes(kernel func(*product.Kernels, *product.Tile), kernels *product.Kernels, k, pass int) {
+// nextPass moves the tile past the terms that it has summed, so that the next call adds to them.
+func (w *Worker) nextPass() {
 	t := &w.tile
-	for {
-		t.Depth = min(k, pass)
-		if kernel(kernels, t); k <= pass {
-			return
-		}
-		k -= pass
-		t.A, t.B = unsafe.Add(t.A, pass*t.AStep), unsafe.Add(t.B, pass*t.BStep)
-		t.Addend, t.AddendRow, t.Beta, t.RowBias = t.C, t.CRow, one, nil
-	}
+	t.A, t.B = unsafe.Add(t.A, t.Depth*t.AStep), unsafe.Add(t.B, t.Depth*t.BStep)
+	t.Addend, t.AddendRow, t.Beta, t.RowBias = t.C, t.CRow, one, nil
 }
 
-// strips applies u to a·b, a few rows at a time.
-func (w *Worker) strips(u *update, a Matrix, b panels, m, n, k, pass int) {
+// strips applies u to a·b, a few rows and at most pass terms at a time.
+func (w *Worker) strips(u *update, a Matrix, b panels, m, n, k, pass int, next *forecast) {
 	t, most := &w.tile, w.kernels.Rows
 	for i := 0; i < m && n > 0; i += t.Rows {
 		w.aim(u, a, i)
@@ -52,8 +46,15 @@ func (w *Worker) strips(u *update, a Matrix, b panels, m, n, k, pass int) {
 		if t.Rows = min(m-i, most); m-i > most && m-i < 2*most {
 			t.Rows = (m - i + 1) / 2
 		}
-		t.Cols, t.B, t.BStep, t.BNext, t.Ahead = n, b.data, b.step*w.size, b.next*w.size, t.ARow
-		w.passes((*product.Kernels).Strip, w.kernels, k, pass)
+		t.Cols, t.B, t.BStep, t.BNext = n, b.data, b.step*w.size, b.next*w.size
+		for done := 0; ; w.nextPass() {
+			t.Depth = min(k-done, pass)
+			next.aim(t, i, done)
+			w.kernels.Strip(t)
+			if done += pass; done >= k {
+				break
+			}
+		}
 	}
 }
 
@@ -63,7 +64,7 @@ func (w *Worker) dots(u *update, a, b Matrix, m, n, k, pass int) {
 	t, kernels, size := &w.tile, product.For(w.tier, b.DType), b.DType.Size()
 	run, rows := n/product.Streams, evenPart(m, kernels.DotRows, 1)
 	// Where one call cannot do all the rows and terms, a few columns are finished before the next are read.
-	most := run
+	most, groups := run, ceilDiv(m, rows)
 	if rows < m || k > pass {
 		most = max(1, level1/2/(product.Streams*k*size))
 	}
@@ -73,7 +74,18 @@ func (w *Worker) dots(u *update, a, b Matrix, m, n, k, pass int) {
 			w.aim(&part, a, i)
 			t.Rows, t.Cols, t.AStep, t.CNext, t.Ahead = min(rows, m-i), cols, w.size, apart*w.size, ahead
 			t.B, t.BStep, t.BNext, t.BApart = b.From(0, j).Data, size, b.Col*size, apart*b.Col*size
-			w.passes((*product.Kernels).Dots, kernels, k, pass)
+			if t.Lookahead.Pace = 0; rows < m { // each group of rows fetches its share of the next columns
+				t.Ahead = most * t.BNext * (groups + i/rows) / groups
+				t.Lookahead.Pace = ceilDiv(move.Line, groups) - move.Line
+			}
+			for left := k; ; w.nextPass() {
+				t.Depth = min(left, pass)
+				if kernels.Dots(t); left <= pass {
+					break
+				}
+				left -= pass
+				t.Ahead += t.Lookahead.Pace * (pass * size / move.Line)
+			}
 		}
 	}
 	for j := 0; j < run; j += most {

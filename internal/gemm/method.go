@@ -29,6 +29,7 @@ const (
 	foldCost        = 5.0 // of a vector's lanes into one
 	copyCost        = 2.0 // of a vector
 	transposeCost   = 0.1 // of a byte
+	fetchCost       = 0.2 // of a byte from beyond the second-level cache, with no arithmetic to hide it
 	gatherCost      = 2.0 // of an element
 )
 
@@ -58,6 +59,9 @@ func (p *plan) cheapest(w *Worker) (method, float64) {
 		best = inPlace
 	} else {
 		cost += k * n * rearranging(p.B)
+		if bytes := k * n * float64(p.B.DType.Size()); bytes > float64(level2/2) {
+			cost += bytes * fetchCost
+		}
 	}
 	if p.B.Row == 1 && p.M <= maxDotRows && p.K > 0 {
 		const loadBound = 1.15

@@ -58,12 +58,17 @@ func (p *plan) isPlain() bool {
 // it stops at one that is too near the end of B.
 func (w *Worker) runPlain(p *plan, at *loop.Cursor, n int) int {
 	u, a, b := update{c: p.C, alpha: product.ScalarOf(p.Alpha)}, p.A, panels{nil, p.B.Row, w.kernels.Width}
+	next := w.forecastA(p, p.A, p.N, p.K)
+	start := next.first.At
 	for done := range n {
 		if b.data = unsafe.Add(p.B.Data, at.Offsets[operandB]*w.size); p.overruns(w, b.data, p.K, p.N) {
 			return done
 		}
 		u.c.Data, a.Data = unsafe.Add(p.C.Data, at.Offsets[operandC]*w.size), unsafe.Add(p.A.Data, at.Offsets[operandA]*w.size)
-		w.strips(&u, a, b, p.M, p.N, p.K, p.pass)
+		if start != 0 {
+			next.first.At = start + uintptr(at.Offsets[operandA]*w.size)
+		}
+		w.strips(&u, a, b, p.M, p.N, p.K, p.pass, &next)
 		at.Next(&p.batch)
 	}
 	return n
@@ -129,6 +134,7 @@ func (w *Worker) sum(t *task, u update, lo, hi int, finish bool) {
 	for k := lo; k == lo || k < hi; k += t.depth {
 		depth := min(t.depth, hi-k)
 		w.prepare(&b, t, k, depth)
+		next := w.forecastA(t.plan, t.a.From(0, k), t.n, depth)
 		for i := 0; i < t.m; i += groupRows {
 			rows, a, part := min(groupRows, t.m-i), t.a.From(i, k), u
 			if !t.reusesSums() {
@@ -140,7 +146,8 @@ func (w *Worker) sum(t *task, u update, lo, hi int, finish bool) {
 				a = w.scratch(&w.rows, rows, depth)
 				w.Copy(a, t.a.From(i, k), rows, depth)
 			}
-			w.apply(t, &part, a, &b, rows, depth)
+			w.apply(t, &part, a, &b, rows, depth, &next)
+			next.skip(rows)
 			if finish && k+depth == hi {
 				w.finish(t, part.c, i, rows)
 			}
@@ -161,16 +168,16 @@ func (u update) from(i, j int) update {
 }
 
 // apply applies u to the product of some rows of A and a block of B.
-func (w *Worker) apply(t *task, u *update, a Matrix, b *prepared, rows, depth int) {
+func (w *Worker) apply(t *task, u *update, a Matrix, b *prepared, rows, depth int, next *forecast) {
 	switch t.method {
 	case portable:
 		w.portable(u, a, b.columns, rows, t.n, depth)
 	case dotted:
 		w.dots(u, a, b.columns, rows, t.n, depth, t.pass)
 	default:
-		if w.strips(u, a, b.first, rows, b.cols, depth, t.pass); b.cols < t.n {
+		if w.strips(u, a, b.first, rows, b.cols, depth, t.pass, next); b.cols < t.n {
 			edge := u.from(0, b.cols)
-			w.strips(&edge, a, b.rest, rows, t.n-b.cols, depth, t.pass)
+			w.strips(&edge, a, b.rest, rows, t.n-b.cols, depth, t.pass, &forecast{})
 		}
 	}
 }

@@ -11,6 +11,7 @@ TEXT ·dotsF16AVX2(SB), NOSPLIT, $0-8
 	CMPQ CX, $+3
 	JNE  skip1
 	MOVQ $+0, CX
+	MOVQ 128(AX), DX
 
 loop2:
 	VXORPS X0, X0, X0
@@ -25,449 +26,450 @@ loop2:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
-	MOVQ   64(AX), DX
-	MOVQ   CX, BX
-	IMULQ  DX, BX
-	MOVQ   48(AX), DX
-	ADDQ   DX, BX
-	MOVQ   72(AX), DX
-	MOVQ   DX, SI
-	SHLQ   $+1, SI
+	MOVQ   64(AX), BX
+	MOVQ   CX, SI
+	IMULQ  BX, SI
+	MOVQ   48(AX), BX
+	ADDQ   BX, SI
+	MOVQ   72(AX), BX
 	MOVQ   BX, DI
-	ADDQ   DX, DI
-	ADDQ   SI, DI
-	MOVQ   24(AX), R8
-	MOVQ   32(AX), R9
-	MOVQ   R9, R10
-	SHLQ   $+1, R10
-	MOVQ   16(AX), R11
-	MOVQ   128(AX), R12
-	CMPQ   R11, $+32
+	SHLQ   $+1, DI
+	MOVQ   SI, R8
+	ADDQ   BX, R8
+	ADDQ   DI, R8
+	MOVQ   24(AX), R9
+	MOVQ   32(AX), R10
+	MOVQ   R10, R11
+	SHLQ   $+1, R11
+	MOVQ   16(AX), R12
+	CMPQ   R12, $+32
 	JLT    skip3
 
 loop4:
-	MOVQ        BX, R13
-	ADDQ        R12, R13
+	MOVQ        SI, R13
+	ADDQ        DX, R13
 	PREFETCHT0  (R13)
-	PREFETCHT0  (R13)(DX*1)
-	PREFETCHT0  (R13)(SI*1)
-	MOVQ        DI, R13
-	ADDQ        R12, R13
+	PREFETCHT0  (R13)(BX*1)
+	PREFETCHT0  (R13)(DI*1)
+	MOVQ        R8, R13
+	ADDQ        DX, R13
 	PREFETCHT0  (R13)
-	VMOVUPS     (R8), Y12
-	VMOVUPS     (R8)(R9*1), Y13
-	VMOVUPS     (R8)(R10*1), Y14
-	VCVTPH2PS   (BX), Y15
+	MOVQ        168(AX), R13
+	ADDQ        R13, DX
+	VMOVUPS     (R9), Y12
+	VMOVUPS     (R9)(R10*1), Y13
+	VMOVUPS     (R9)(R11*1), Y14
+	VCVTPH2PS   (SI), Y15
 	VFMADD231PS Y15, Y12, Y0
 	VFMADD231PS Y15, Y13, Y4
 	VFMADD231PS Y15, Y14, Y8
-	VCVTPH2PS   (BX)(DX*1), Y15
+	VCVTPH2PS   (SI)(BX*1), Y15
 	VFMADD231PS Y15, Y12, Y1
 	VFMADD231PS Y15, Y13, Y5
 	VFMADD231PS Y15, Y14, Y9
-	VCVTPH2PS   (BX)(SI*1), Y15
+	VCVTPH2PS   (SI)(DI*1), Y15
 	VFMADD231PS Y15, Y12, Y2
 	VFMADD231PS Y15, Y13, Y6
 	VFMADD231PS Y15, Y14, Y10
-	VCVTPH2PS   (DI), Y15
+	VCVTPH2PS   (R8), Y15
 	VFMADD231PS Y15, Y12, Y3
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
-	VMOVUPS     32(R8), Y12
-	VMOVUPS     32(R8)(R9*1), Y13
-	VMOVUPS     32(R8)(R10*1), Y14
-	VCVTPH2PS   16(BX), Y15
+	VMOVUPS     32(R9), Y12
+	VMOVUPS     32(R9)(R10*1), Y13
+	VMOVUPS     32(R9)(R11*1), Y14
+	VCVTPH2PS   16(SI), Y15
 	VFMADD231PS Y15, Y12, Y0
 	VFMADD231PS Y15, Y13, Y4
 	VFMADD231PS Y15, Y14, Y8
-	VCVTPH2PS   16(BX)(DX*1), Y15
+	VCVTPH2PS   16(SI)(BX*1), Y15
 	VFMADD231PS Y15, Y12, Y1
 	VFMADD231PS Y15, Y13, Y5
 	VFMADD231PS Y15, Y14, Y9
-	VCVTPH2PS   16(BX)(SI*1), Y15
+	VCVTPH2PS   16(SI)(DI*1), Y15
 	VFMADD231PS Y15, Y12, Y2
 	VFMADD231PS Y15, Y13, Y6
 	VFMADD231PS Y15, Y14, Y10
-	VCVTPH2PS   16(DI), Y15
+	VCVTPH2PS   16(R8), Y15
 	VFMADD231PS Y15, Y12, Y3
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
-	VMOVUPS     64(R8), Y12
-	VMOVUPS     64(R8)(R9*1), Y13
-	VMOVUPS     64(R8)(R10*1), Y14
-	VCVTPH2PS   32(BX), Y15
+	VMOVUPS     64(R9), Y12
+	VMOVUPS     64(R9)(R10*1), Y13
+	VMOVUPS     64(R9)(R11*1), Y14
+	VCVTPH2PS   32(SI), Y15
 	VFMADD231PS Y15, Y12, Y0
 	VFMADD231PS Y15, Y13, Y4
 	VFMADD231PS Y15, Y14, Y8
-	VCVTPH2PS   32(BX)(DX*1), Y15
+	VCVTPH2PS   32(SI)(BX*1), Y15
 	VFMADD231PS Y15, Y12, Y1
 	VFMADD231PS Y15, Y13, Y5
 	VFMADD231PS Y15, Y14, Y9
-	VCVTPH2PS   32(BX)(SI*1), Y15
+	VCVTPH2PS   32(SI)(DI*1), Y15
 	VFMADD231PS Y15, Y12, Y2
 	VFMADD231PS Y15, Y13, Y6
 	VFMADD231PS Y15, Y14, Y10
-	VCVTPH2PS   32(DI), Y15
+	VCVTPH2PS   32(R8), Y15
 	VFMADD231PS Y15, Y12, Y3
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
-	VMOVUPS     96(R8), Y12
-	VMOVUPS     96(R8)(R9*1), Y13
-	VMOVUPS     96(R8)(R10*1), Y14
-	VCVTPH2PS   48(BX), Y15
+	VMOVUPS     96(R9), Y12
+	VMOVUPS     96(R9)(R10*1), Y13
+	VMOVUPS     96(R9)(R11*1), Y14
+	VCVTPH2PS   48(SI), Y15
 	VFMADD231PS Y15, Y12, Y0
 	VFMADD231PS Y15, Y13, Y4
 	VFMADD231PS Y15, Y14, Y8
-	VCVTPH2PS   48(BX)(DX*1), Y15
+	VCVTPH2PS   48(SI)(BX*1), Y15
 	VFMADD231PS Y15, Y12, Y1
 	VFMADD231PS Y15, Y13, Y5
 	VFMADD231PS Y15, Y14, Y9
-	VCVTPH2PS   48(BX)(SI*1), Y15
+	VCVTPH2PS   48(SI)(DI*1), Y15
 	VFMADD231PS Y15, Y12, Y2
 	VFMADD231PS Y15, Y13, Y6
 	VFMADD231PS Y15, Y14, Y10
-	VCVTPH2PS   48(DI), Y15
+	VCVTPH2PS   48(R8), Y15
 	VFMADD231PS Y15, Y12, Y3
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
-	ADDQ        $+128, R8
-	ADDQ        $+64, BX
-	ADDQ        $+64, DI
-	ADDQ        $-32, R11
-	CMPQ        R11, $+32
+	ADDQ        $+128, R9
+	ADDQ        $+64, SI
+	ADDQ        $+64, R8
+	ADDQ        $-32, R12
+	CMPQ        R12, $+32
 	JGE         loop4
 
 skip3:
-	CMPQ R11, $+8
+	CMPQ R12, $+8
 	JLT  skip5
 
 loop6:
-	VMOVUPS     (R8), Y12
-	VMOVUPS     (R8)(R9*1), Y13
-	VMOVUPS     (R8)(R10*1), Y14
-	VCVTPH2PS   (BX), Y15
+	VMOVUPS     (R9), Y12
+	VMOVUPS     (R9)(R10*1), Y13
+	VMOVUPS     (R9)(R11*1), Y14
+	VCVTPH2PS   (SI), Y15
 	VFMADD231PS Y15, Y12, Y0
 	VFMADD231PS Y15, Y13, Y4
 	VFMADD231PS Y15, Y14, Y8
-	VCVTPH2PS   (BX)(DX*1), Y15
+	VCVTPH2PS   (SI)(BX*1), Y15
 	VFMADD231PS Y15, Y12, Y1
 	VFMADD231PS Y15, Y13, Y5
 	VFMADD231PS Y15, Y14, Y9
-	VCVTPH2PS   (BX)(SI*1), Y15
+	VCVTPH2PS   (SI)(DI*1), Y15
 	VFMADD231PS Y15, Y12, Y2
 	VFMADD231PS Y15, Y13, Y6
 	VFMADD231PS Y15, Y14, Y10
-	VCVTPH2PS   (DI), Y15
+	VCVTPH2PS   (R8), Y15
 	VFMADD231PS Y15, Y12, Y3
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
-	ADDQ        $+32, R8
-	ADDQ        $+16, BX
-	ADDQ        $+16, DI
-	ADDQ        $-8, R11
-	CMPQ        R11, $+8
+	ADDQ        $+32, R9
+	ADDQ        $+16, SI
+	ADDQ        $+16, R8
+	ADDQ        $-8, R12
+	CMPQ        R12, $+8
 	JGE         loop6
 
 skip5:
-	CMPQ    R11, $+0
+	CMPQ    R12, $+0
 	JLE     skip7
-	MOVQ    R11, R12
-	SHLQ    $+2, R12
-	ADDQ    R8, R12
+	MOVQ    R12, R13
+	SHLQ    $+2, R13
+	ADDQ    R9, R13
 	VXORPS  X12, X12, X12
-	TESTQ   $+1, R11
+	TESTQ   $+1, R12
 	JEQ     skip8
-	ADDQ    $-4, R12
+	ADDQ    $-4, R13
 	VPSLLDQ $+4, X12, X12
-	VPINSRD $+0, (R12), X12, X12
+	VPINSRD $+0, (R13), X12, X12
 
 skip8:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip9
-	ADDQ    $-8, R12
+	ADDQ    $-8, R13
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R12), X12, X12
+	VPINSRQ $+0, (R13), X12, X12
 
 skip9:
-	TESTQ      $+4, R11
+	TESTQ      $+4, R12
 	JEQ        skip10
-	ADDQ       $-16, R12
-	VMOVUPS    (R12), X13
+	ADDQ       $-16, R13
+	VMOVUPS    (R13), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
 skip10:
-	MOVQ    R11, R12
-	SHLQ    $+2, R12
-	ADDQ    R8, R12
-	ADDQ    R9, R12
+	MOVQ    R12, R13
+	SHLQ    $+2, R13
+	ADDQ    R9, R13
+	ADDQ    R10, R13
 	VXORPS  X13, X13, X13
-	TESTQ   $+1, R11
+	TESTQ   $+1, R12
 	JEQ     skip11
-	ADDQ    $-4, R12
+	ADDQ    $-4, R13
 	VPSLLDQ $+4, X13, X13
-	VPINSRD $+0, (R12), X13, X13
+	VPINSRD $+0, (R13), X13, X13
 
 skip11:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip12
-	ADDQ    $-8, R12
+	ADDQ    $-8, R13
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (R12), X13, X13
+	VPINSRQ $+0, (R13), X13, X13
 
 skip12:
-	TESTQ      $+4, R11
+	TESTQ      $+4, R12
 	JEQ        skip13
-	ADDQ       $-16, R12
-	VMOVUPS    (R12), X14
+	ADDQ       $-16, R13
+	VMOVUPS    (R13), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
 skip13:
-	MOVQ    R11, R9
-	SHLQ    $+1, R9
-	ADDQ    BX, R9
+	MOVQ    R12, R10
+	SHLQ    $+1, R10
+	ADDQ    SI, R10
 	VXORPS  X14, X14, X14
-	TESTQ   $+1, R11
+	TESTQ   $+1, R12
 	JEQ     skip14
-	ADDQ    $-2, R9
+	ADDQ    $-2, R10
 	VPSLLDQ $+2, X14, X14
-	VPINSRW $+0, (R9), X14, X14
+	VPINSRW $+0, (R10), X14, X14
 
 skip14:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip15
-	ADDQ    $-4, R9
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X14, X14
-	VPINSRD $+0, (R9), X14, X14
+	VPINSRD $+0, (R10), X14, X14
 
 skip15:
-	TESTQ   $+4, R11
+	TESTQ   $+4, R12
 	JEQ     skip16
-	ADDQ    $-8, R9
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (R9), X14, X14
+	VPINSRQ $+0, (R10), X14, X14
 
 skip16:
 	VCVTPH2PS   X14, Y14
 	VFMADD231PS Y14, Y12, Y0
 	VFMADD231PS Y14, Y13, Y4
-	MOVQ        R11, R9
-	SHLQ        $+1, R9
-	ADDQ        BX, R9
-	ADDQ        DX, R9
+	MOVQ        R12, R10
+	SHLQ        $+1, R10
+	ADDQ        SI, R10
+	ADDQ        BX, R10
 	VXORPS      X14, X14, X14
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip17
-	ADDQ        $-2, R9
+	ADDQ        $-2, R10
 	VPSLLDQ     $+2, X14, X14
-	VPINSRW     $+0, (R9), X14, X14
+	VPINSRW     $+0, (R10), X14, X14
 
 skip17:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip18
-	ADDQ    $-4, R9
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X14, X14
-	VPINSRD $+0, (R9), X14, X14
+	VPINSRD $+0, (R10), X14, X14
 
 skip18:
-	TESTQ   $+4, R11
+	TESTQ   $+4, R12
 	JEQ     skip19
-	ADDQ    $-8, R9
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (R9), X14, X14
+	VPINSRQ $+0, (R10), X14, X14
 
 skip19:
 	VCVTPH2PS   X14, Y14
 	VFMADD231PS Y14, Y12, Y1
 	VFMADD231PS Y14, Y13, Y5
-	MOVQ        R11, R9
-	SHLQ        $+1, R9
-	ADDQ        BX, R9
-	ADDQ        SI, R9
+	MOVQ        R12, R10
+	SHLQ        $+1, R10
+	ADDQ        SI, R10
+	ADDQ        DI, R10
 	VXORPS      X14, X14, X14
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip20
-	ADDQ        $-2, R9
+	ADDQ        $-2, R10
 	VPSLLDQ     $+2, X14, X14
-	VPINSRW     $+0, (R9), X14, X14
+	VPINSRW     $+0, (R10), X14, X14
 
 skip20:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip21
-	ADDQ    $-4, R9
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X14, X14
-	VPINSRD $+0, (R9), X14, X14
+	VPINSRD $+0, (R10), X14, X14
 
 skip21:
-	TESTQ   $+4, R11
+	TESTQ   $+4, R12
 	JEQ     skip22
-	ADDQ    $-8, R9
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (R9), X14, X14
+	VPINSRQ $+0, (R10), X14, X14
 
 skip22:
 	VCVTPH2PS   X14, Y14
 	VFMADD231PS Y14, Y12, Y2
 	VFMADD231PS Y14, Y13, Y6
-	MOVQ        R11, R9
-	SHLQ        $+1, R9
-	ADDQ        DI, R9
+	MOVQ        R12, R10
+	SHLQ        $+1, R10
+	ADDQ        R8, R10
 	VXORPS      X14, X14, X14
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip23
-	ADDQ        $-2, R9
+	ADDQ        $-2, R10
 	VPSLLDQ     $+2, X14, X14
-	VPINSRW     $+0, (R9), X14, X14
+	VPINSRW     $+0, (R10), X14, X14
 
 skip23:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip24
-	ADDQ    $-4, R9
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X14, X14
-	VPINSRD $+0, (R9), X14, X14
+	VPINSRD $+0, (R10), X14, X14
 
 skip24:
-	TESTQ   $+4, R11
+	TESTQ   $+4, R12
 	JEQ     skip25
-	ADDQ    $-8, R9
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (R9), X14, X14
+	VPINSRQ $+0, (R10), X14, X14
 
 skip25:
 	VCVTPH2PS   X14, Y14
 	VFMADD231PS Y14, Y12, Y3
 	VFMADD231PS Y14, Y13, Y7
-	MOVQ        R11, R9
-	SHLQ        $+2, R9
-	ADDQ        R8, R9
-	ADDQ        R10, R9
+	MOVQ        R12, R10
+	SHLQ        $+2, R10
+	ADDQ        R9, R10
+	ADDQ        R11, R10
 	VXORPS      X12, X12, X12
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip26
-	ADDQ        $-4, R9
+	ADDQ        $-4, R10
 	VPSLLDQ     $+4, X12, X12
-	VPINSRD     $+0, (R9), X12, X12
+	VPINSRD     $+0, (R10), X12, X12
 
 skip26:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip27
-	ADDQ    $-8, R9
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R9), X12, X12
+	VPINSRQ $+0, (R10), X12, X12
 
 skip27:
-	TESTQ      $+4, R11
+	TESTQ      $+4, R12
 	JEQ        skip28
-	ADDQ       $-16, R9
-	VMOVUPS    (R9), X13
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
 skip28:
-	MOVQ    R11, R8
-	SHLQ    $+1, R8
-	ADDQ    BX, R8
+	MOVQ    R12, R9
+	SHLQ    $+1, R9
+	ADDQ    SI, R9
 	VXORPS  X13, X13, X13
-	TESTQ   $+1, R11
+	TESTQ   $+1, R12
 	JEQ     skip29
-	ADDQ    $-2, R8
+	ADDQ    $-2, R9
 	VPSLLDQ $+2, X13, X13
-	VPINSRW $+0, (R8), X13, X13
+	VPINSRW $+0, (R9), X13, X13
 
 skip29:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip30
-	ADDQ    $-4, R8
+	ADDQ    $-4, R9
 	VPSLLDQ $+4, X13, X13
-	VPINSRD $+0, (R8), X13, X13
+	VPINSRD $+0, (R9), X13, X13
 
 skip30:
-	TESTQ   $+4, R11
+	TESTQ   $+4, R12
 	JEQ     skip31
-	ADDQ    $-8, R8
+	ADDQ    $-8, R9
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (R8), X13, X13
+	VPINSRQ $+0, (R9), X13, X13
 
 skip31:
 	VCVTPH2PS   X13, Y13
 	VFMADD231PS Y13, Y12, Y8
-	MOVQ        R11, R8
-	SHLQ        $+1, R8
-	ADDQ        BX, R8
-	ADDQ        DX, R8
+	MOVQ        R12, R9
+	SHLQ        $+1, R9
+	ADDQ        SI, R9
+	ADDQ        BX, R9
 	VXORPS      X13, X13, X13
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip32
-	ADDQ        $-2, R8
+	ADDQ        $-2, R9
 	VPSLLDQ     $+2, X13, X13
-	VPINSRW     $+0, (R8), X13, X13
+	VPINSRW     $+0, (R9), X13, X13
 
 skip32:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip33
-	ADDQ    $-4, R8
+	ADDQ    $-4, R9
 	VPSLLDQ $+4, X13, X13
-	VPINSRD $+0, (R8), X13, X13
+	VPINSRD $+0, (R9), X13, X13
 
 skip33:
-	TESTQ   $+4, R11
+	TESTQ   $+4, R12
 	JEQ     skip34
-	ADDQ    $-8, R8
+	ADDQ    $-8, R9
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (R8), X13, X13
+	VPINSRQ $+0, (R9), X13, X13
 
 skip34:
 	VCVTPH2PS   X13, Y13
 	VFMADD231PS Y13, Y12, Y9
-	MOVQ        R11, DX
-	SHLQ        $+1, DX
-	ADDQ        BX, DX
-	ADDQ        SI, DX
+	MOVQ        R12, BX
+	SHLQ        $+1, BX
+	ADDQ        SI, BX
+	ADDQ        DI, BX
 	VXORPS      X13, X13, X13
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip35
-	ADDQ        $-2, DX
+	ADDQ        $-2, BX
 	VPSLLDQ     $+2, X13, X13
-	VPINSRW     $+0, (DX), X13, X13
+	VPINSRW     $+0, (BX), X13, X13
 
 skip35:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip36
-	ADDQ    $-4, DX
+	ADDQ    $-4, BX
 	VPSLLDQ $+4, X13, X13
-	VPINSRD $+0, (DX), X13, X13
+	VPINSRD $+0, (BX), X13, X13
 
 skip36:
-	TESTQ   $+4, R11
+	TESTQ   $+4, R12
 	JEQ     skip37
-	ADDQ    $-8, DX
+	ADDQ    $-8, BX
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (DX), X13, X13
+	VPINSRQ $+0, (BX), X13, X13
 
 skip37:
 	VCVTPH2PS   X13, Y13
 	VFMADD231PS Y13, Y12, Y10
-	MOVQ        R11, DX
-	SHLQ        $+1, DX
-	ADDQ        DI, DX
+	MOVQ        R12, BX
+	SHLQ        $+1, BX
+	ADDQ        R8, BX
 	VXORPS      X13, X13, X13
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip38
-	ADDQ        $-2, DX
+	ADDQ        $-2, BX
 	VPSLLDQ     $+2, X13, X13
-	VPINSRW     $+0, (DX), X13, X13
+	VPINSRW     $+0, (BX), X13, X13
 
 skip38:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip39
-	ADDQ    $-4, DX
+	ADDQ    $-4, BX
 	VPSLLDQ $+4, X13, X13
-	VPINSRD $+0, (DX), X13, X13
+	VPINSRD $+0, (BX), X13, X13
 
 skip39:
-	TESTQ   $+4, R11
+	TESTQ   $+4, R12
 	JEQ     skip40
-	ADDQ    $-8, DX
+	ADDQ    $-8, BX
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (DX), X13, X13
+	VPINSRQ $+0, (BX), X13, X13
 
 skip40:
 	VCVTPH2PS   X13, Y13
@@ -507,21 +509,27 @@ skip7:
 	VADDPS       Y0, Y4, Y4
 	VPERM2F128   $+1, Y4, Y4, Y0
 	VADDPS       Y0, Y4, Y4
-	VPBROADCASTD 152(AX), Y0
+	MOVQ         176(AX), BX
+	MOVQ         $+4607182418800017408, SI
+	CMPQ         BX, SI
+	JEQ          skip41
+	VPBROADCASTD 184(AX), Y0
 	VMULPS       Y0, Y1, Y1
 	VMULPS       Y0, Y3, Y3
 	VMULPS       Y0, Y4, Y4
-	MOVQ         120(AX), DX
-	CMPQ         DX, $+0
-	JEQ          skip41
-	VPBROADCASTD (DX), Y0
-	VADDPS       Y0, Y1, Y1
-	VPBROADCASTD 4(DX), Y0
-	VADDPS       Y0, Y3, Y3
-	VPBROADCASTD 8(DX), Y0
-	VADDPS       Y0, Y4, Y4
 
 skip41:
+	MOVQ         120(AX), BX
+	CMPQ         BX, $+0
+	JEQ          skip42
+	VPBROADCASTD (BX), Y0
+	VADDPS       Y0, Y1, Y1
+	VPBROADCASTD 4(BX), Y0
+	VADDPS       Y0, Y3, Y3
+	VPBROADCASTD 8(BX), Y0
+	VADDPS       Y0, Y4, Y4
+
+skip42:
 	VPSHUFD      $+177, Y1, Y0
 	VPSHUFD      $+78, Y1, Y2
 	VPSHUFD      $+78, Y0, Y5
@@ -531,70 +539,70 @@ skip41:
 	VPSHUFD      $+177, Y4, Y9
 	VPSHUFD      $+78, Y4, Y10
 	VPSHUFD      $+78, Y9, Y11
-	MOVQ         96(AX), DX
-	MOVQ         DX, BX
-	ADDQ         DX, BX
+	MOVQ         96(AX), BX
 	MOVQ         BX, SI
-	ADDQ         DX, SI
-	MOVQ         104(AX), DI
-	CMPQ         DI, $+0
-	JEQ          skip42
-	VPBROADCASTD 168(AX), Y12
-	MOVQ         104(AX), DI
-	MOVQ         112(AX), R8
-	MOVQ         CX, R9
-	IMULQ        $+4, R9
-	ADDQ         R9, DI
-	VMOVSS       (DI), X13
+	ADDQ         BX, SI
+	MOVQ         SI, DI
+	ADDQ         BX, DI
+	MOVQ         104(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip43
+	VPBROADCASTD 200(AX), Y12
+	MOVQ         104(AX), R8
+	MOVQ         112(AX), R9
+	MOVQ         CX, R10
+	IMULQ        $+4, R10
+	ADDQ         R10, R8
+	VMOVSS       (R8), X13
 	VFMADD231PS  Y13, Y12, Y1
-	VMOVSS       (DI)(DX*1), X13
+	VMOVSS       (R8)(BX*1), X13
 	VFMADD231PS  Y13, Y12, Y0
-	VMOVSS       (DI)(BX*1), X13
+	VMOVSS       (R8)(SI*1), X13
 	VFMADD231PS  Y13, Y12, Y2
-	VMOVSS       (DI)(SI*1), X13
+	VMOVSS       (R8)(DI*1), X13
 	VFMADD231PS  Y13, Y12, Y5
-	ADDQ         R8, DI
-	VMOVSS       (DI), X13
+	ADDQ         R9, R8
+	VMOVSS       (R8), X13
 	VFMADD231PS  Y13, Y12, Y3
-	VMOVSS       (DI)(DX*1), X13
+	VMOVSS       (R8)(BX*1), X13
 	VFMADD231PS  Y13, Y12, Y6
-	VMOVSS       (DI)(BX*1), X13
+	VMOVSS       (R8)(SI*1), X13
 	VFMADD231PS  Y13, Y12, Y7
-	VMOVSS       (DI)(SI*1), X13
+	VMOVSS       (R8)(DI*1), X13
 	VFMADD231PS  Y13, Y12, Y8
-	ADDQ         R8, DI
-	VMOVSS       (DI), X13
+	ADDQ         R9, R8
+	VMOVSS       (R8), X13
 	VFMADD231PS  Y13, Y12, Y4
-	VMOVSS       (DI)(DX*1), X13
+	VMOVSS       (R8)(BX*1), X13
 	VFMADD231PS  Y13, Y12, Y9
-	VMOVSS       (DI)(BX*1), X13
+	VMOVSS       (R8)(SI*1), X13
 	VFMADD231PS  Y13, Y12, Y10
-	VMOVSS       (DI)(SI*1), X13
+	VMOVSS       (R8)(DI*1), X13
 	VFMADD231PS  Y13, Y12, Y11
 
-skip42:
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
-	MOVQ   CX, R9
-	IMULQ  $+4, R9
-	ADDQ   R9, DI
-	VMOVSS X1, (DI)
-	VMOVSS X0, (DI)(DX*1)
-	VMOVSS X2, (DI)(BX*1)
-	VMOVSS X5, (DI)(SI*1)
-	ADDQ   R8, DI
-	VMOVSS X3, (DI)
-	VMOVSS X6, (DI)(DX*1)
-	VMOVSS X7, (DI)(BX*1)
-	VMOVSS X8, (DI)(SI*1)
-	ADDQ   R8, DI
-	VMOVSS X4, (DI)
-	VMOVSS X9, (DI)(DX*1)
-	VMOVSS X10, (DI)(BX*1)
-	VMOVSS X11, (DI)(SI*1)
+skip43:
+	MOVQ   80(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   CX, R10
+	IMULQ  $+4, R10
+	ADDQ   R10, R8
+	VMOVSS X1, (R8)
+	VMOVSS X0, (R8)(BX*1)
+	VMOVSS X2, (R8)(SI*1)
+	VMOVSS X5, (R8)(DI*1)
+	ADDQ   R9, R8
+	VMOVSS X3, (R8)
+	VMOVSS X6, (R8)(BX*1)
+	VMOVSS X7, (R8)(SI*1)
+	VMOVSS X8, (R8)(DI*1)
+	ADDQ   R9, R8
+	VMOVSS X4, (R8)
+	VMOVSS X9, (R8)(BX*1)
+	VMOVSS X10, (R8)(SI*1)
+	VMOVSS X11, (R8)(DI*1)
 	ADDQ   $+1, CX
-	MOVQ   8(AX), DX
-	CMPQ   CX, DX
+	MOVQ   8(AX), BX
+	CMPQ   CX, BX
 	JLT    loop2
 	VZEROUPPER
 	RET
@@ -602,10 +610,11 @@ skip42:
 skip1:
 	MOVQ (AX), CX
 	CMPQ CX, $+2
-	JNE  skip43
+	JNE  skip44
 	MOVQ $+0, CX
+	MOVQ 128(AX), DX
 
-loop44:
+loop45:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -614,292 +623,293 @@ loop44:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   64(AX), DX
-	MOVQ   CX, BX
-	IMULQ  DX, BX
-	MOVQ   48(AX), DX
-	ADDQ   DX, BX
-	MOVQ   72(AX), DX
-	MOVQ   DX, SI
-	SHLQ   $+1, SI
+	MOVQ   64(AX), BX
+	MOVQ   CX, SI
+	IMULQ  BX, SI
+	MOVQ   48(AX), BX
+	ADDQ   BX, SI
+	MOVQ   72(AX), BX
 	MOVQ   BX, DI
-	ADDQ   DX, DI
-	ADDQ   SI, DI
-	MOVQ   24(AX), R8
-	MOVQ   32(AX), R9
-	MOVQ   16(AX), R10
-	MOVQ   128(AX), R11
-	CMPQ   R10, $+32
-	JLT    skip45
+	SHLQ   $+1, DI
+	MOVQ   SI, R8
+	ADDQ   BX, R8
+	ADDQ   DI, R8
+	MOVQ   24(AX), R9
+	MOVQ   32(AX), R10
+	MOVQ   16(AX), R11
+	CMPQ   R11, $+32
+	JLT    skip46
 
-loop46:
-	MOVQ        BX, R12
-	ADDQ        R11, R12
+loop47:
+	MOVQ        SI, R12
+	ADDQ        DX, R12
 	PREFETCHT0  (R12)
-	PREFETCHT0  (R12)(DX*1)
-	PREFETCHT0  (R12)(SI*1)
-	MOVQ        DI, R12
-	ADDQ        R11, R12
+	PREFETCHT0  (R12)(BX*1)
+	PREFETCHT0  (R12)(DI*1)
+	MOVQ        R8, R12
+	ADDQ        DX, R12
 	PREFETCHT0  (R12)
-	VMOVUPS     (R8), Y8
-	VMOVUPS     (R8)(R9*1), Y9
-	VCVTPH2PS   (BX), Y10
+	MOVQ        168(AX), R12
+	ADDQ        R12, DX
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(R10*1), Y9
+	VCVTPH2PS   (SI), Y10
 	VFMADD231PS Y10, Y8, Y0
 	VFMADD231PS Y10, Y9, Y4
-	VCVTPH2PS   (BX)(DX*1), Y10
+	VCVTPH2PS   (SI)(BX*1), Y10
 	VFMADD231PS Y10, Y8, Y1
 	VFMADD231PS Y10, Y9, Y5
-	VCVTPH2PS   (BX)(SI*1), Y10
+	VCVTPH2PS   (SI)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y2
 	VFMADD231PS Y10, Y9, Y6
-	VCVTPH2PS   (DI), Y10
+	VCVTPH2PS   (R8), Y10
 	VFMADD231PS Y10, Y8, Y3
 	VFMADD231PS Y10, Y9, Y7
-	VMOVUPS     32(R8), Y8
-	VMOVUPS     32(R8)(R9*1), Y9
-	VCVTPH2PS   16(BX), Y10
+	VMOVUPS     32(R9), Y8
+	VMOVUPS     32(R9)(R10*1), Y9
+	VCVTPH2PS   16(SI), Y10
 	VFMADD231PS Y10, Y8, Y0
 	VFMADD231PS Y10, Y9, Y4
-	VCVTPH2PS   16(BX)(DX*1), Y10
+	VCVTPH2PS   16(SI)(BX*1), Y10
 	VFMADD231PS Y10, Y8, Y1
 	VFMADD231PS Y10, Y9, Y5
-	VCVTPH2PS   16(BX)(SI*1), Y10
+	VCVTPH2PS   16(SI)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y2
 	VFMADD231PS Y10, Y9, Y6
-	VCVTPH2PS   16(DI), Y10
+	VCVTPH2PS   16(R8), Y10
 	VFMADD231PS Y10, Y8, Y3
 	VFMADD231PS Y10, Y9, Y7
-	VMOVUPS     64(R8), Y8
-	VMOVUPS     64(R8)(R9*1), Y9
-	VCVTPH2PS   32(BX), Y10
+	VMOVUPS     64(R9), Y8
+	VMOVUPS     64(R9)(R10*1), Y9
+	VCVTPH2PS   32(SI), Y10
 	VFMADD231PS Y10, Y8, Y0
 	VFMADD231PS Y10, Y9, Y4
-	VCVTPH2PS   32(BX)(DX*1), Y10
+	VCVTPH2PS   32(SI)(BX*1), Y10
 	VFMADD231PS Y10, Y8, Y1
 	VFMADD231PS Y10, Y9, Y5
-	VCVTPH2PS   32(BX)(SI*1), Y10
+	VCVTPH2PS   32(SI)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y2
 	VFMADD231PS Y10, Y9, Y6
-	VCVTPH2PS   32(DI), Y10
+	VCVTPH2PS   32(R8), Y10
 	VFMADD231PS Y10, Y8, Y3
 	VFMADD231PS Y10, Y9, Y7
-	VMOVUPS     96(R8), Y8
-	VMOVUPS     96(R8)(R9*1), Y9
-	VCVTPH2PS   48(BX), Y10
+	VMOVUPS     96(R9), Y8
+	VMOVUPS     96(R9)(R10*1), Y9
+	VCVTPH2PS   48(SI), Y10
 	VFMADD231PS Y10, Y8, Y0
 	VFMADD231PS Y10, Y9, Y4
-	VCVTPH2PS   48(BX)(DX*1), Y10
+	VCVTPH2PS   48(SI)(BX*1), Y10
 	VFMADD231PS Y10, Y8, Y1
 	VFMADD231PS Y10, Y9, Y5
-	VCVTPH2PS   48(BX)(SI*1), Y10
+	VCVTPH2PS   48(SI)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y2
 	VFMADD231PS Y10, Y9, Y6
-	VCVTPH2PS   48(DI), Y10
+	VCVTPH2PS   48(R8), Y10
 	VFMADD231PS Y10, Y8, Y3
 	VFMADD231PS Y10, Y9, Y7
-	ADDQ        $+128, R8
-	ADDQ        $+64, BX
-	ADDQ        $+64, DI
-	ADDQ        $-32, R10
-	CMPQ        R10, $+32
-	JGE         loop46
+	ADDQ        $+128, R9
+	ADDQ        $+64, SI
+	ADDQ        $+64, R8
+	ADDQ        $-32, R11
+	CMPQ        R11, $+32
+	JGE         loop47
 
-skip45:
-	CMPQ R10, $+8
-	JLT  skip47
+skip46:
+	CMPQ R11, $+8
+	JLT  skip48
 
-loop48:
-	VMOVUPS     (R8), Y8
-	VMOVUPS     (R8)(R9*1), Y9
-	VCVTPH2PS   (BX), Y10
+loop49:
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(R10*1), Y9
+	VCVTPH2PS   (SI), Y10
 	VFMADD231PS Y10, Y8, Y0
 	VFMADD231PS Y10, Y9, Y4
-	VCVTPH2PS   (BX)(DX*1), Y10
+	VCVTPH2PS   (SI)(BX*1), Y10
 	VFMADD231PS Y10, Y8, Y1
 	VFMADD231PS Y10, Y9, Y5
-	VCVTPH2PS   (BX)(SI*1), Y10
+	VCVTPH2PS   (SI)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y2
 	VFMADD231PS Y10, Y9, Y6
-	VCVTPH2PS   (DI), Y10
+	VCVTPH2PS   (R8), Y10
 	VFMADD231PS Y10, Y8, Y3
 	VFMADD231PS Y10, Y9, Y7
-	ADDQ        $+32, R8
-	ADDQ        $+16, BX
-	ADDQ        $+16, DI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
-	JGE         loop48
+	ADDQ        $+32, R9
+	ADDQ        $+16, SI
+	ADDQ        $+16, R8
+	ADDQ        $-8, R11
+	CMPQ        R11, $+8
+	JGE         loop49
 
-skip47:
-	CMPQ    R10, $+0
-	JLE     skip49
-	MOVQ    R10, R11
-	SHLQ    $+2, R11
-	ADDQ    R8, R11
+skip48:
+	CMPQ    R11, $+0
+	JLE     skip50
+	MOVQ    R11, R12
+	SHLQ    $+2, R12
+	ADDQ    R9, R12
 	VXORPS  X8, X8, X8
-	TESTQ   $+1, R10
-	JEQ     skip50
-	ADDQ    $-4, R11
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (R11), X8, X8
-
-skip50:
-	TESTQ   $+2, R10
+	TESTQ   $+1, R11
 	JEQ     skip51
-	ADDQ    $-8, R11
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (R11), X8, X8
+	ADDQ    $-4, R12
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (R12), X8, X8
 
 skip51:
-	TESTQ      $+4, R10
-	JEQ        skip52
-	ADDQ       $-16, R11
-	VMOVUPS    (R11), X9
-	VPERM2F128 $+2, Y9, Y8, Y8
+	TESTQ   $+2, R11
+	JEQ     skip52
+	ADDQ    $-8, R12
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (R12), X8, X8
 
 skip52:
-	MOVQ    R10, R11
-	SHLQ    $+2, R11
-	ADDQ    R8, R11
-	ADDQ    R9, R11
-	VXORPS  X9, X9, X9
-	TESTQ   $+1, R10
-	JEQ     skip53
-	ADDQ    $-4, R11
-	VPSLLDQ $+4, X9, X9
-	VPINSRD $+0, (R11), X9, X9
+	TESTQ      $+4, R11
+	JEQ        skip53
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
 
 skip53:
-	TESTQ   $+2, R10
+	MOVQ    R11, R12
+	SHLQ    $+2, R12
+	ADDQ    R9, R12
+	ADDQ    R10, R12
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, R11
 	JEQ     skip54
-	ADDQ    $-8, R11
-	VPSLLDQ $+8, X9, X9
-	VPINSRQ $+0, (R11), X9, X9
+	ADDQ    $-4, R12
+	VPSLLDQ $+4, X9, X9
+	VPINSRD $+0, (R12), X9, X9
 
 skip54:
-	TESTQ      $+4, R10
-	JEQ        skip55
-	ADDQ       $-16, R11
-	VMOVUPS    (R11), X10
-	VPERM2F128 $+2, Y10, Y9, Y9
+	TESTQ   $+2, R11
+	JEQ     skip55
+	ADDQ    $-8, R12
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (R12), X9, X9
 
 skip55:
-	MOVQ    R10, R8
-	SHLQ    $+1, R8
-	ADDQ    BX, R8
-	VXORPS  X10, X10, X10
-	TESTQ   $+1, R10
-	JEQ     skip56
-	ADDQ    $-2, R8
-	VPSLLDQ $+2, X10, X10
-	VPINSRW $+0, (R8), X10, X10
+	TESTQ      $+4, R11
+	JEQ        skip56
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X10
+	VPERM2F128 $+2, Y10, Y9, Y9
 
 skip56:
-	TESTQ   $+2, R10
+	MOVQ    R11, R9
+	SHLQ    $+1, R9
+	ADDQ    SI, R9
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, R11
 	JEQ     skip57
-	ADDQ    $-4, R8
-	VPSLLDQ $+4, X10, X10
-	VPINSRD $+0, (R8), X10, X10
+	ADDQ    $-2, R9
+	VPSLLDQ $+2, X10, X10
+	VPINSRW $+0, (R9), X10, X10
 
 skip57:
-	TESTQ   $+4, R10
+	TESTQ   $+2, R11
 	JEQ     skip58
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (R8), X10, X10
+	ADDQ    $-4, R9
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (R9), X10, X10
 
 skip58:
+	TESTQ   $+4, R11
+	JEQ     skip59
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (R9), X10, X10
+
+skip59:
 	VCVTPH2PS   X10, Y10
 	VFMADD231PS Y10, Y8, Y0
 	VFMADD231PS Y10, Y9, Y4
-	MOVQ        R10, R8
-	SHLQ        $+1, R8
-	ADDQ        BX, R8
-	ADDQ        DX, R8
+	MOVQ        R11, R9
+	SHLQ        $+1, R9
+	ADDQ        SI, R9
+	ADDQ        BX, R9
 	VXORPS      X10, X10, X10
-	TESTQ       $+1, R10
-	JEQ         skip59
-	ADDQ        $-2, R8
+	TESTQ       $+1, R11
+	JEQ         skip60
+	ADDQ        $-2, R9
 	VPSLLDQ     $+2, X10, X10
-	VPINSRW     $+0, (R8), X10, X10
-
-skip59:
-	TESTQ   $+2, R10
-	JEQ     skip60
-	ADDQ    $-4, R8
-	VPSLLDQ $+4, X10, X10
-	VPINSRD $+0, (R8), X10, X10
+	VPINSRW     $+0, (R9), X10, X10
 
 skip60:
-	TESTQ   $+4, R10
+	TESTQ   $+2, R11
 	JEQ     skip61
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (R8), X10, X10
+	ADDQ    $-4, R9
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (R9), X10, X10
 
 skip61:
+	TESTQ   $+4, R11
+	JEQ     skip62
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (R9), X10, X10
+
+skip62:
 	VCVTPH2PS   X10, Y10
 	VFMADD231PS Y10, Y8, Y1
 	VFMADD231PS Y10, Y9, Y5
-	MOVQ        R10, DX
-	SHLQ        $+1, DX
-	ADDQ        BX, DX
-	ADDQ        SI, DX
+	MOVQ        R11, BX
+	SHLQ        $+1, BX
+	ADDQ        SI, BX
+	ADDQ        DI, BX
 	VXORPS      X10, X10, X10
-	TESTQ       $+1, R10
-	JEQ         skip62
-	ADDQ        $-2, DX
+	TESTQ       $+1, R11
+	JEQ         skip63
+	ADDQ        $-2, BX
 	VPSLLDQ     $+2, X10, X10
-	VPINSRW     $+0, (DX), X10, X10
-
-skip62:
-	TESTQ   $+2, R10
-	JEQ     skip63
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X10, X10
-	VPINSRD $+0, (DX), X10, X10
+	VPINSRW     $+0, (BX), X10, X10
 
 skip63:
-	TESTQ   $+4, R10
+	TESTQ   $+2, R11
 	JEQ     skip64
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (DX), X10, X10
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (BX), X10, X10
 
 skip64:
+	TESTQ   $+4, R11
+	JEQ     skip65
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (BX), X10, X10
+
+skip65:
 	VCVTPH2PS   X10, Y10
 	VFMADD231PS Y10, Y8, Y2
 	VFMADD231PS Y10, Y9, Y6
-	MOVQ        R10, DX
-	SHLQ        $+1, DX
-	ADDQ        DI, DX
+	MOVQ        R11, BX
+	SHLQ        $+1, BX
+	ADDQ        R8, BX
 	VXORPS      X10, X10, X10
-	TESTQ       $+1, R10
-	JEQ         skip65
-	ADDQ        $-2, DX
+	TESTQ       $+1, R11
+	JEQ         skip66
+	ADDQ        $-2, BX
 	VPSLLDQ     $+2, X10, X10
-	VPINSRW     $+0, (DX), X10, X10
-
-skip65:
-	TESTQ   $+2, R10
-	JEQ     skip66
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X10, X10
-	VPINSRD $+0, (DX), X10, X10
+	VPINSRW     $+0, (BX), X10, X10
 
 skip66:
-	TESTQ   $+4, R10
+	TESTQ   $+2, R11
 	JEQ     skip67
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (DX), X10, X10
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (BX), X10, X10
 
 skip67:
+	TESTQ   $+4, R11
+	JEQ     skip68
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (BX), X10, X10
+
+skip68:
 	VCVTPH2PS   X10, Y10
 	VFMADD231PS Y10, Y8, Y3
 	VFMADD231PS Y10, Y9, Y7
 
-skip49:
+skip50:
 	VUNPCKLPS    Y2, Y0, Y8
 	VUNPCKHPS    Y2, Y0, Y0
 	VADDPS       Y0, Y8, Y8
@@ -922,316 +932,324 @@ skip49:
 	VADDPS       Y0, Y3, Y3
 	VPERM2F128   $+1, Y3, Y3, Y0
 	VADDPS       Y0, Y3, Y3
-	VPBROADCASTD 152(AX), Y0
+	MOVQ         176(AX), BX
+	MOVQ         $+4607182418800017408, SI
+	CMPQ         BX, SI
+	JEQ          skip69
+	VPBROADCASTD 184(AX), Y0
 	VMULPS       Y0, Y1, Y1
 	VMULPS       Y0, Y3, Y3
-	MOVQ         120(AX), DX
-	CMPQ         DX, $+0
-	JEQ          skip68
-	VPBROADCASTD (DX), Y0
+
+skip69:
+	MOVQ         120(AX), BX
+	CMPQ         BX, $+0
+	JEQ          skip70
+	VPBROADCASTD (BX), Y0
 	VADDPS       Y0, Y1, Y1
-	VPBROADCASTD 4(DX), Y0
+	VPBROADCASTD 4(BX), Y0
 	VADDPS       Y0, Y3, Y3
 
-skip68:
+skip70:
 	VPSHUFD      $+177, Y1, Y0
 	VPSHUFD      $+78, Y1, Y2
 	VPSHUFD      $+78, Y0, Y4
 	VPSHUFD      $+177, Y3, Y5
 	VPSHUFD      $+78, Y3, Y6
 	VPSHUFD      $+78, Y5, Y7
-	MOVQ         96(AX), DX
-	MOVQ         DX, BX
-	ADDQ         DX, BX
+	MOVQ         96(AX), BX
 	MOVQ         BX, SI
-	ADDQ         DX, SI
-	MOVQ         104(AX), DI
-	CMPQ         DI, $+0
-	JEQ          skip69
-	VPBROADCASTD 168(AX), Y8
-	MOVQ         104(AX), DI
-	MOVQ         112(AX), R8
-	MOVQ         CX, R9
-	IMULQ        $+4, R9
-	ADDQ         R9, DI
-	VMOVSS       (DI), X9
+	ADDQ         BX, SI
+	MOVQ         SI, DI
+	ADDQ         BX, DI
+	MOVQ         104(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip71
+	VPBROADCASTD 200(AX), Y8
+	MOVQ         104(AX), R8
+	MOVQ         112(AX), R9
+	MOVQ         CX, R10
+	IMULQ        $+4, R10
+	ADDQ         R10, R8
+	VMOVSS       (R8), X9
 	VFMADD231PS  Y9, Y8, Y1
-	VMOVSS       (DI)(DX*1), X9
+	VMOVSS       (R8)(BX*1), X9
 	VFMADD231PS  Y9, Y8, Y0
-	VMOVSS       (DI)(BX*1), X9
+	VMOVSS       (R8)(SI*1), X9
 	VFMADD231PS  Y9, Y8, Y2
-	VMOVSS       (DI)(SI*1), X9
+	VMOVSS       (R8)(DI*1), X9
 	VFMADD231PS  Y9, Y8, Y4
-	ADDQ         R8, DI
-	VMOVSS       (DI), X9
+	ADDQ         R9, R8
+	VMOVSS       (R8), X9
 	VFMADD231PS  Y9, Y8, Y3
-	VMOVSS       (DI)(DX*1), X9
+	VMOVSS       (R8)(BX*1), X9
 	VFMADD231PS  Y9, Y8, Y5
-	VMOVSS       (DI)(BX*1), X9
+	VMOVSS       (R8)(SI*1), X9
 	VFMADD231PS  Y9, Y8, Y6
-	VMOVSS       (DI)(SI*1), X9
+	VMOVSS       (R8)(DI*1), X9
 	VFMADD231PS  Y9, Y8, Y7
 
-skip69:
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
-	MOVQ   CX, R9
-	IMULQ  $+4, R9
-	ADDQ   R9, DI
-	VMOVSS X1, (DI)
-	VMOVSS X0, (DI)(DX*1)
-	VMOVSS X2, (DI)(BX*1)
-	VMOVSS X4, (DI)(SI*1)
-	ADDQ   R8, DI
-	VMOVSS X3, (DI)
-	VMOVSS X5, (DI)(DX*1)
-	VMOVSS X6, (DI)(BX*1)
-	VMOVSS X7, (DI)(SI*1)
+skip71:
+	MOVQ   80(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   CX, R10
+	IMULQ  $+4, R10
+	ADDQ   R10, R8
+	VMOVSS X1, (R8)
+	VMOVSS X0, (R8)(BX*1)
+	VMOVSS X2, (R8)(SI*1)
+	VMOVSS X4, (R8)(DI*1)
+	ADDQ   R9, R8
+	VMOVSS X3, (R8)
+	VMOVSS X5, (R8)(BX*1)
+	VMOVSS X6, (R8)(SI*1)
+	VMOVSS X7, (R8)(DI*1)
 	ADDQ   $+1, CX
-	MOVQ   8(AX), DX
-	CMPQ   CX, DX
-	JLT    loop44
+	MOVQ   8(AX), BX
+	CMPQ   CX, BX
+	JLT    loop45
 	VZEROUPPER
 	RET
 
-skip43:
+skip44:
 	MOVQ $+0, CX
+	MOVQ 128(AX), DX
 
-loop70:
+loop72:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   64(AX), DX
-	MOVQ   CX, BX
-	IMULQ  DX, BX
-	MOVQ   48(AX), DX
-	ADDQ   DX, BX
-	MOVQ   72(AX), DX
-	MOVQ   DX, SI
-	SHLQ   $+1, SI
+	MOVQ   64(AX), BX
+	MOVQ   CX, SI
+	IMULQ  BX, SI
+	MOVQ   48(AX), BX
+	ADDQ   BX, SI
+	MOVQ   72(AX), BX
 	MOVQ   BX, DI
-	ADDQ   DX, DI
-	ADDQ   SI, DI
-	MOVQ   24(AX), R8
-	MOVQ   16(AX), R9
-	MOVQ   128(AX), R10
-	CMPQ   R9, $+32
-	JLT    skip71
-
-loop72:
-	MOVQ        BX, R11
-	ADDQ        R10, R11
-	PREFETCHT0  (R11)
-	PREFETCHT0  (R11)(DX*1)
-	PREFETCHT0  (R11)(SI*1)
-	MOVQ        DI, R11
-	ADDQ        R10, R11
-	PREFETCHT0  (R11)
-	VMOVUPS     (R8), Y4
-	VCVTPH2PS   (BX), Y5
-	VFMADD231PS Y5, Y4, Y0
-	VCVTPH2PS   (BX)(DX*1), Y5
-	VFMADD231PS Y5, Y4, Y1
-	VCVTPH2PS   (BX)(SI*1), Y5
-	VFMADD231PS Y5, Y4, Y2
-	VCVTPH2PS   (DI), Y5
-	VFMADD231PS Y5, Y4, Y3
-	VMOVUPS     32(R8), Y4
-	VCVTPH2PS   16(BX), Y5
-	VFMADD231PS Y5, Y4, Y0
-	VCVTPH2PS   16(BX)(DX*1), Y5
-	VFMADD231PS Y5, Y4, Y1
-	VCVTPH2PS   16(BX)(SI*1), Y5
-	VFMADD231PS Y5, Y4, Y2
-	VCVTPH2PS   16(DI), Y5
-	VFMADD231PS Y5, Y4, Y3
-	VMOVUPS     64(R8), Y4
-	VCVTPH2PS   32(BX), Y5
-	VFMADD231PS Y5, Y4, Y0
-	VCVTPH2PS   32(BX)(DX*1), Y5
-	VFMADD231PS Y5, Y4, Y1
-	VCVTPH2PS   32(BX)(SI*1), Y5
-	VFMADD231PS Y5, Y4, Y2
-	VCVTPH2PS   32(DI), Y5
-	VFMADD231PS Y5, Y4, Y3
-	VMOVUPS     96(R8), Y4
-	VCVTPH2PS   48(BX), Y5
-	VFMADD231PS Y5, Y4, Y0
-	VCVTPH2PS   48(BX)(DX*1), Y5
-	VFMADD231PS Y5, Y4, Y1
-	VCVTPH2PS   48(BX)(SI*1), Y5
-	VFMADD231PS Y5, Y4, Y2
-	VCVTPH2PS   48(DI), Y5
-	VFMADD231PS Y5, Y4, Y3
-	ADDQ        $+128, R8
-	ADDQ        $+64, BX
-	ADDQ        $+64, DI
-	ADDQ        $-32, R9
-	CMPQ        R9, $+32
-	JGE         loop72
-
-skip71:
-	CMPQ R9, $+8
-	JLT  skip73
+	SHLQ   $+1, DI
+	MOVQ   SI, R8
+	ADDQ   BX, R8
+	ADDQ   DI, R8
+	MOVQ   24(AX), R9
+	MOVQ   16(AX), R10
+	CMPQ   R10, $+32
+	JLT    skip73
 
 loop74:
-	VMOVUPS     (R8), Y4
-	VCVTPH2PS   (BX), Y5
+	MOVQ        SI, R11
+	ADDQ        DX, R11
+	PREFETCHT0  (R11)
+	PREFETCHT0  (R11)(BX*1)
+	PREFETCHT0  (R11)(DI*1)
+	MOVQ        R8, R11
+	ADDQ        DX, R11
+	PREFETCHT0  (R11)
+	MOVQ        168(AX), R11
+	ADDQ        R11, DX
+	VMOVUPS     (R9), Y4
+	VCVTPH2PS   (SI), Y5
 	VFMADD231PS Y5, Y4, Y0
-	VCVTPH2PS   (BX)(DX*1), Y5
+	VCVTPH2PS   (SI)(BX*1), Y5
 	VFMADD231PS Y5, Y4, Y1
-	VCVTPH2PS   (BX)(SI*1), Y5
+	VCVTPH2PS   (SI)(DI*1), Y5
 	VFMADD231PS Y5, Y4, Y2
-	VCVTPH2PS   (DI), Y5
+	VCVTPH2PS   (R8), Y5
 	VFMADD231PS Y5, Y4, Y3
-	ADDQ        $+32, R8
-	ADDQ        $+16, BX
-	ADDQ        $+16, DI
-	ADDQ        $-8, R9
-	CMPQ        R9, $+8
+	VMOVUPS     32(R9), Y4
+	VCVTPH2PS   16(SI), Y5
+	VFMADD231PS Y5, Y4, Y0
+	VCVTPH2PS   16(SI)(BX*1), Y5
+	VFMADD231PS Y5, Y4, Y1
+	VCVTPH2PS   16(SI)(DI*1), Y5
+	VFMADD231PS Y5, Y4, Y2
+	VCVTPH2PS   16(R8), Y5
+	VFMADD231PS Y5, Y4, Y3
+	VMOVUPS     64(R9), Y4
+	VCVTPH2PS   32(SI), Y5
+	VFMADD231PS Y5, Y4, Y0
+	VCVTPH2PS   32(SI)(BX*1), Y5
+	VFMADD231PS Y5, Y4, Y1
+	VCVTPH2PS   32(SI)(DI*1), Y5
+	VFMADD231PS Y5, Y4, Y2
+	VCVTPH2PS   32(R8), Y5
+	VFMADD231PS Y5, Y4, Y3
+	VMOVUPS     96(R9), Y4
+	VCVTPH2PS   48(SI), Y5
+	VFMADD231PS Y5, Y4, Y0
+	VCVTPH2PS   48(SI)(BX*1), Y5
+	VFMADD231PS Y5, Y4, Y1
+	VCVTPH2PS   48(SI)(DI*1), Y5
+	VFMADD231PS Y5, Y4, Y2
+	VCVTPH2PS   48(R8), Y5
+	VFMADD231PS Y5, Y4, Y3
+	ADDQ        $+128, R9
+	ADDQ        $+64, SI
+	ADDQ        $+64, R8
+	ADDQ        $-32, R10
+	CMPQ        R10, $+32
 	JGE         loop74
 
 skip73:
-	CMPQ    R9, $+0
-	JLE     skip75
-	MOVQ    R9, R10
-	SHLQ    $+2, R10
-	ADDQ    R8, R10
+	CMPQ R10, $+8
+	JLT  skip75
+
+loop76:
+	VMOVUPS     (R9), Y4
+	VCVTPH2PS   (SI), Y5
+	VFMADD231PS Y5, Y4, Y0
+	VCVTPH2PS   (SI)(BX*1), Y5
+	VFMADD231PS Y5, Y4, Y1
+	VCVTPH2PS   (SI)(DI*1), Y5
+	VFMADD231PS Y5, Y4, Y2
+	VCVTPH2PS   (R8), Y5
+	VFMADD231PS Y5, Y4, Y3
+	ADDQ        $+32, R9
+	ADDQ        $+16, SI
+	ADDQ        $+16, R8
+	ADDQ        $-8, R10
+	CMPQ        R10, $+8
+	JGE         loop76
+
+skip75:
+	CMPQ    R10, $+0
+	JLE     skip77
+	MOVQ    R10, R11
+	SHLQ    $+2, R11
+	ADDQ    R9, R11
 	VXORPS  X4, X4, X4
-	TESTQ   $+1, R9
-	JEQ     skip76
-	ADDQ    $-4, R10
+	TESTQ   $+1, R10
+	JEQ     skip78
+	ADDQ    $-4, R11
 	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (R10), X4, X4
-
-skip76:
-	TESTQ   $+2, R9
-	JEQ     skip77
-	ADDQ    $-8, R10
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (R10), X4, X4
-
-skip77:
-	TESTQ      $+4, R9
-	JEQ        skip78
-	ADDQ       $-16, R10
-	VMOVUPS    (R10), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
+	VPINSRD $+0, (R11), X4, X4
 
 skip78:
-	MOVQ    R9, R8
-	SHLQ    $+1, R8
-	ADDQ    BX, R8
-	VXORPS  X5, X5, X5
-	TESTQ   $+1, R9
+	TESTQ   $+2, R10
 	JEQ     skip79
-	ADDQ    $-2, R8
-	VPSLLDQ $+2, X5, X5
-	VPINSRW $+0, (R8), X5, X5
+	ADDQ    $-8, R11
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (R11), X4, X4
 
 skip79:
-	TESTQ   $+2, R9
-	JEQ     skip80
-	ADDQ    $-4, R8
-	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (R8), X5, X5
+	TESTQ      $+4, R10
+	JEQ        skip80
+	ADDQ       $-16, R11
+	VMOVUPS    (R11), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip80:
-	TESTQ   $+4, R9
+	MOVQ    R10, R9
+	SHLQ    $+1, R9
+	ADDQ    SI, R9
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R10
 	JEQ     skip81
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (R8), X5, X5
+	ADDQ    $-2, R9
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (R9), X5, X5
 
 skip81:
-	VCVTPH2PS   X5, Y5
-	VFMADD231PS Y5, Y4, Y0
-	MOVQ        R9, R8
-	SHLQ        $+1, R8
-	ADDQ        BX, R8
-	ADDQ        DX, R8
-	VXORPS      X5, X5, X5
-	TESTQ       $+1, R9
-	JEQ         skip82
-	ADDQ        $-2, R8
-	VPSLLDQ     $+2, X5, X5
-	VPINSRW     $+0, (R8), X5, X5
+	TESTQ   $+2, R10
+	JEQ     skip82
+	ADDQ    $-4, R9
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (R9), X5, X5
 
 skip82:
-	TESTQ   $+2, R9
+	TESTQ   $+4, R10
 	JEQ     skip83
-	ADDQ    $-4, R8
-	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (R8), X5, X5
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (R9), X5, X5
 
 skip83:
-	TESTQ   $+4, R9
-	JEQ     skip84
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (R8), X5, X5
+	VCVTPH2PS   X5, Y5
+	VFMADD231PS Y5, Y4, Y0
+	MOVQ        R10, R9
+	SHLQ        $+1, R9
+	ADDQ        SI, R9
+	ADDQ        BX, R9
+	VXORPS      X5, X5, X5
+	TESTQ       $+1, R10
+	JEQ         skip84
+	ADDQ        $-2, R9
+	VPSLLDQ     $+2, X5, X5
+	VPINSRW     $+0, (R9), X5, X5
 
 skip84:
-	VCVTPH2PS   X5, Y5
-	VFMADD231PS Y5, Y4, Y1
-	MOVQ        R9, DX
-	SHLQ        $+1, DX
-	ADDQ        BX, DX
-	ADDQ        SI, DX
-	VXORPS      X5, X5, X5
-	TESTQ       $+1, R9
-	JEQ         skip85
-	ADDQ        $-2, DX
-	VPSLLDQ     $+2, X5, X5
-	VPINSRW     $+0, (DX), X5, X5
+	TESTQ   $+2, R10
+	JEQ     skip85
+	ADDQ    $-4, R9
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (R9), X5, X5
 
 skip85:
-	TESTQ   $+2, R9
+	TESTQ   $+4, R10
 	JEQ     skip86
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (DX), X5, X5
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (R9), X5, X5
 
 skip86:
-	TESTQ   $+4, R9
-	JEQ     skip87
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (DX), X5, X5
+	VCVTPH2PS   X5, Y5
+	VFMADD231PS Y5, Y4, Y1
+	MOVQ        R10, BX
+	SHLQ        $+1, BX
+	ADDQ        SI, BX
+	ADDQ        DI, BX
+	VXORPS      X5, X5, X5
+	TESTQ       $+1, R10
+	JEQ         skip87
+	ADDQ        $-2, BX
+	VPSLLDQ     $+2, X5, X5
+	VPINSRW     $+0, (BX), X5, X5
 
 skip87:
-	VCVTPH2PS   X5, Y5
-	VFMADD231PS Y5, Y4, Y2
-	MOVQ        R9, DX
-	SHLQ        $+1, DX
-	ADDQ        DI, DX
-	VXORPS      X5, X5, X5
-	TESTQ       $+1, R9
-	JEQ         skip88
-	ADDQ        $-2, DX
-	VPSLLDQ     $+2, X5, X5
-	VPINSRW     $+0, (DX), X5, X5
+	TESTQ   $+2, R10
+	JEQ     skip88
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (BX), X5, X5
 
 skip88:
-	TESTQ   $+2, R9
+	TESTQ   $+4, R10
 	JEQ     skip89
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (DX), X5, X5
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (BX), X5, X5
 
 skip89:
-	TESTQ   $+4, R9
-	JEQ     skip90
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (DX), X5, X5
+	VCVTPH2PS   X5, Y5
+	VFMADD231PS Y5, Y4, Y2
+	MOVQ        R10, BX
+	SHLQ        $+1, BX
+	ADDQ        R8, BX
+	VXORPS      X5, X5, X5
+	TESTQ       $+1, R10
+	JEQ         skip90
+	ADDQ        $-2, BX
+	VPSLLDQ     $+2, X5, X5
+	VPINSRW     $+0, (BX), X5, X5
 
 skip90:
+	TESTQ   $+2, R10
+	JEQ     skip91
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (BX), X5, X5
+
+skip91:
+	TESTQ   $+4, R10
+	JEQ     skip92
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (BX), X5, X5
+
+skip92:
 	VCVTPH2PS   X5, Y5
 	VFMADD231PS Y5, Y4, Y3
 
-skip75:
+skip77:
 	VUNPCKLPS    Y2, Y0, Y4
 	VUNPCKHPS    Y2, Y0, Y0
 	VADDPS       Y0, Y4, Y4
@@ -1243,55 +1261,61 @@ skip75:
 	VADDPS       Y4, Y1, Y1
 	VPERM2F128   $+1, Y1, Y1, Y0
 	VADDPS       Y0, Y1, Y1
-	VPBROADCASTD 152(AX), Y0
+	MOVQ         176(AX), BX
+	MOVQ         $+4607182418800017408, SI
+	CMPQ         BX, SI
+	JEQ          skip93
+	VPBROADCASTD 184(AX), Y0
 	VMULPS       Y0, Y1, Y1
-	MOVQ         120(AX), DX
-	CMPQ         DX, $+0
-	JEQ          skip91
-	VPBROADCASTD (DX), Y0
+
+skip93:
+	MOVQ         120(AX), BX
+	CMPQ         BX, $+0
+	JEQ          skip94
+	VPBROADCASTD (BX), Y0
 	VADDPS       Y0, Y1, Y1
 
-skip91:
+skip94:
 	VPSHUFD      $+177, Y1, Y0
 	VPSHUFD      $+78, Y1, Y2
 	VPSHUFD      $+78, Y0, Y3
-	MOVQ         96(AX), DX
-	MOVQ         DX, BX
-	ADDQ         DX, BX
+	MOVQ         96(AX), BX
 	MOVQ         BX, SI
-	ADDQ         DX, SI
-	MOVQ         104(AX), DI
-	CMPQ         DI, $+0
-	JEQ          skip92
-	VPBROADCASTD 168(AX), Y4
-	MOVQ         104(AX), DI
-	MOVQ         112(AX), R8
-	MOVQ         CX, R8
-	IMULQ        $+4, R8
-	ADDQ         R8, DI
-	VMOVSS       (DI), X5
+	ADDQ         BX, SI
+	MOVQ         SI, DI
+	ADDQ         BX, DI
+	MOVQ         104(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip95
+	VPBROADCASTD 200(AX), Y4
+	MOVQ         104(AX), R8
+	MOVQ         112(AX), R9
+	MOVQ         CX, R9
+	IMULQ        $+4, R9
+	ADDQ         R9, R8
+	VMOVSS       (R8), X5
 	VFMADD231PS  Y5, Y4, Y1
-	VMOVSS       (DI)(DX*1), X5
+	VMOVSS       (R8)(BX*1), X5
 	VFMADD231PS  Y5, Y4, Y0
-	VMOVSS       (DI)(BX*1), X5
+	VMOVSS       (R8)(SI*1), X5
 	VFMADD231PS  Y5, Y4, Y2
-	VMOVSS       (DI)(SI*1), X5
+	VMOVSS       (R8)(DI*1), X5
 	VFMADD231PS  Y5, Y4, Y3
 
-skip92:
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
-	MOVQ   CX, R8
-	IMULQ  $+4, R8
-	ADDQ   R8, DI
-	VMOVSS X1, (DI)
-	VMOVSS X0, (DI)(DX*1)
-	VMOVSS X2, (DI)(BX*1)
-	VMOVSS X3, (DI)(SI*1)
+skip95:
+	MOVQ   80(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   CX, R9
+	IMULQ  $+4, R9
+	ADDQ   R9, R8
+	VMOVSS X1, (R8)
+	VMOVSS X0, (R8)(BX*1)
+	VMOVSS X2, (R8)(SI*1)
+	VMOVSS X3, (R8)(DI*1)
 	ADDQ   $+1, CX
-	MOVQ   8(AX), DX
-	CMPQ   CX, DX
-	JLT    loop70
+	MOVQ   8(AX), BX
+	CMPQ   CX, BX
+	JLT    loop72
 	VZEROUPPER
 	RET
 
@@ -1302,6 +1326,7 @@ TEXT ·dotsBF16AVX2(SB), NOSPLIT, $0-8
 	CMPQ CX, $+3
 	JNE  skip1
 	MOVQ $+0, CX
+	MOVQ 128(AX), DX
 
 loop2:
 	VXORPS X0, X0, X0
@@ -1316,476 +1341,477 @@ loop2:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
-	MOVQ   64(AX), DX
-	MOVQ   CX, BX
-	IMULQ  DX, BX
-	MOVQ   48(AX), DX
-	ADDQ   DX, BX
-	MOVQ   72(AX), DX
-	MOVQ   DX, SI
-	SHLQ   $+1, SI
+	MOVQ   64(AX), BX
+	MOVQ   CX, SI
+	IMULQ  BX, SI
+	MOVQ   48(AX), BX
+	ADDQ   BX, SI
+	MOVQ   72(AX), BX
 	MOVQ   BX, DI
-	ADDQ   DX, DI
-	ADDQ   SI, DI
-	MOVQ   24(AX), R8
-	MOVQ   32(AX), R9
-	MOVQ   R9, R10
-	SHLQ   $+1, R10
-	MOVQ   16(AX), R11
-	MOVQ   128(AX), R12
-	CMPQ   R11, $+32
+	SHLQ   $+1, DI
+	MOVQ   SI, R8
+	ADDQ   BX, R8
+	ADDQ   DI, R8
+	MOVQ   24(AX), R9
+	MOVQ   32(AX), R10
+	MOVQ   R10, R11
+	SHLQ   $+1, R11
+	MOVQ   16(AX), R12
+	CMPQ   R12, $+32
 	JLT    skip3
 
 loop4:
-	MOVQ        BX, R13
-	ADDQ        R12, R13
+	MOVQ        SI, R13
+	ADDQ        DX, R13
 	PREFETCHT0  (R13)
-	PREFETCHT0  (R13)(DX*1)
-	PREFETCHT0  (R13)(SI*1)
-	MOVQ        DI, R13
-	ADDQ        R12, R13
+	PREFETCHT0  (R13)(BX*1)
+	PREFETCHT0  (R13)(DI*1)
+	MOVQ        R8, R13
+	ADDQ        DX, R13
 	PREFETCHT0  (R13)
-	VMOVUPS     (R8), Y12
-	VMOVUPS     (R8)(R9*1), Y13
-	VMOVUPS     (R8)(R10*1), Y14
-	VPMOVZXWD   (BX), Y15
+	MOVQ        168(AX), R13
+	ADDQ        R13, DX
+	VMOVUPS     (R9), Y12
+	VMOVUPS     (R9)(R10*1), Y13
+	VMOVUPS     (R9)(R11*1), Y14
+	VPMOVZXWD   (SI), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y0
 	VFMADD231PS Y15, Y13, Y4
 	VFMADD231PS Y15, Y14, Y8
-	VPMOVZXWD   (BX)(DX*1), Y15
+	VPMOVZXWD   (SI)(BX*1), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y1
 	VFMADD231PS Y15, Y13, Y5
 	VFMADD231PS Y15, Y14, Y9
-	VPMOVZXWD   (BX)(SI*1), Y15
+	VPMOVZXWD   (SI)(DI*1), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y2
 	VFMADD231PS Y15, Y13, Y6
 	VFMADD231PS Y15, Y14, Y10
-	VPMOVZXWD   (DI), Y15
+	VPMOVZXWD   (R8), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y3
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
-	VMOVUPS     32(R8), Y12
-	VMOVUPS     32(R8)(R9*1), Y13
-	VMOVUPS     32(R8)(R10*1), Y14
-	VPMOVZXWD   16(BX), Y15
+	VMOVUPS     32(R9), Y12
+	VMOVUPS     32(R9)(R10*1), Y13
+	VMOVUPS     32(R9)(R11*1), Y14
+	VPMOVZXWD   16(SI), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y0
 	VFMADD231PS Y15, Y13, Y4
 	VFMADD231PS Y15, Y14, Y8
-	VPMOVZXWD   16(BX)(DX*1), Y15
+	VPMOVZXWD   16(SI)(BX*1), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y1
 	VFMADD231PS Y15, Y13, Y5
 	VFMADD231PS Y15, Y14, Y9
-	VPMOVZXWD   16(BX)(SI*1), Y15
+	VPMOVZXWD   16(SI)(DI*1), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y2
 	VFMADD231PS Y15, Y13, Y6
 	VFMADD231PS Y15, Y14, Y10
-	VPMOVZXWD   16(DI), Y15
+	VPMOVZXWD   16(R8), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y3
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
-	VMOVUPS     64(R8), Y12
-	VMOVUPS     64(R8)(R9*1), Y13
-	VMOVUPS     64(R8)(R10*1), Y14
-	VPMOVZXWD   32(BX), Y15
+	VMOVUPS     64(R9), Y12
+	VMOVUPS     64(R9)(R10*1), Y13
+	VMOVUPS     64(R9)(R11*1), Y14
+	VPMOVZXWD   32(SI), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y0
 	VFMADD231PS Y15, Y13, Y4
 	VFMADD231PS Y15, Y14, Y8
-	VPMOVZXWD   32(BX)(DX*1), Y15
+	VPMOVZXWD   32(SI)(BX*1), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y1
 	VFMADD231PS Y15, Y13, Y5
 	VFMADD231PS Y15, Y14, Y9
-	VPMOVZXWD   32(BX)(SI*1), Y15
+	VPMOVZXWD   32(SI)(DI*1), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y2
 	VFMADD231PS Y15, Y13, Y6
 	VFMADD231PS Y15, Y14, Y10
-	VPMOVZXWD   32(DI), Y15
+	VPMOVZXWD   32(R8), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y3
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
-	VMOVUPS     96(R8), Y12
-	VMOVUPS     96(R8)(R9*1), Y13
-	VMOVUPS     96(R8)(R10*1), Y14
-	VPMOVZXWD   48(BX), Y15
+	VMOVUPS     96(R9), Y12
+	VMOVUPS     96(R9)(R10*1), Y13
+	VMOVUPS     96(R9)(R11*1), Y14
+	VPMOVZXWD   48(SI), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y0
 	VFMADD231PS Y15, Y13, Y4
 	VFMADD231PS Y15, Y14, Y8
-	VPMOVZXWD   48(BX)(DX*1), Y15
+	VPMOVZXWD   48(SI)(BX*1), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y1
 	VFMADD231PS Y15, Y13, Y5
 	VFMADD231PS Y15, Y14, Y9
-	VPMOVZXWD   48(BX)(SI*1), Y15
+	VPMOVZXWD   48(SI)(DI*1), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y2
 	VFMADD231PS Y15, Y13, Y6
 	VFMADD231PS Y15, Y14, Y10
-	VPMOVZXWD   48(DI), Y15
+	VPMOVZXWD   48(R8), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y3
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
-	ADDQ        $+128, R8
-	ADDQ        $+64, BX
-	ADDQ        $+64, DI
-	ADDQ        $-32, R11
-	CMPQ        R11, $+32
+	ADDQ        $+128, R9
+	ADDQ        $+64, SI
+	ADDQ        $+64, R8
+	ADDQ        $-32, R12
+	CMPQ        R12, $+32
 	JGE         loop4
 
 skip3:
-	CMPQ R11, $+8
+	CMPQ R12, $+8
 	JLT  skip5
 
 loop6:
-	VMOVUPS     (R8), Y12
-	VMOVUPS     (R8)(R9*1), Y13
-	VMOVUPS     (R8)(R10*1), Y14
-	VPMOVZXWD   (BX), Y15
+	VMOVUPS     (R9), Y12
+	VMOVUPS     (R9)(R10*1), Y13
+	VMOVUPS     (R9)(R11*1), Y14
+	VPMOVZXWD   (SI), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y0
 	VFMADD231PS Y15, Y13, Y4
 	VFMADD231PS Y15, Y14, Y8
-	VPMOVZXWD   (BX)(DX*1), Y15
+	VPMOVZXWD   (SI)(BX*1), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y1
 	VFMADD231PS Y15, Y13, Y5
 	VFMADD231PS Y15, Y14, Y9
-	VPMOVZXWD   (BX)(SI*1), Y15
+	VPMOVZXWD   (SI)(DI*1), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y2
 	VFMADD231PS Y15, Y13, Y6
 	VFMADD231PS Y15, Y14, Y10
-	VPMOVZXWD   (DI), Y15
+	VPMOVZXWD   (R8), Y15
 	VPSLLD      $+16, Y15, Y15
 	VFMADD231PS Y15, Y12, Y3
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
-	ADDQ        $+32, R8
-	ADDQ        $+16, BX
-	ADDQ        $+16, DI
-	ADDQ        $-8, R11
-	CMPQ        R11, $+8
+	ADDQ        $+32, R9
+	ADDQ        $+16, SI
+	ADDQ        $+16, R8
+	ADDQ        $-8, R12
+	CMPQ        R12, $+8
 	JGE         loop6
 
 skip5:
-	CMPQ    R11, $+0
+	CMPQ    R12, $+0
 	JLE     skip7
-	MOVQ    R11, R12
-	SHLQ    $+2, R12
-	ADDQ    R8, R12
+	MOVQ    R12, R13
+	SHLQ    $+2, R13
+	ADDQ    R9, R13
 	VXORPS  X12, X12, X12
-	TESTQ   $+1, R11
+	TESTQ   $+1, R12
 	JEQ     skip8
-	ADDQ    $-4, R12
+	ADDQ    $-4, R13
 	VPSLLDQ $+4, X12, X12
-	VPINSRD $+0, (R12), X12, X12
+	VPINSRD $+0, (R13), X12, X12
 
 skip8:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip9
-	ADDQ    $-8, R12
+	ADDQ    $-8, R13
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R12), X12, X12
+	VPINSRQ $+0, (R13), X12, X12
 
 skip9:
-	TESTQ      $+4, R11
+	TESTQ      $+4, R12
 	JEQ        skip10
-	ADDQ       $-16, R12
-	VMOVUPS    (R12), X13
+	ADDQ       $-16, R13
+	VMOVUPS    (R13), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
 skip10:
-	MOVQ    R11, R12
-	SHLQ    $+2, R12
-	ADDQ    R8, R12
-	ADDQ    R9, R12
+	MOVQ    R12, R13
+	SHLQ    $+2, R13
+	ADDQ    R9, R13
+	ADDQ    R10, R13
 	VXORPS  X13, X13, X13
-	TESTQ   $+1, R11
+	TESTQ   $+1, R12
 	JEQ     skip11
-	ADDQ    $-4, R12
+	ADDQ    $-4, R13
 	VPSLLDQ $+4, X13, X13
-	VPINSRD $+0, (R12), X13, X13
+	VPINSRD $+0, (R13), X13, X13
 
 skip11:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip12
-	ADDQ    $-8, R12
+	ADDQ    $-8, R13
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (R12), X13, X13
+	VPINSRQ $+0, (R13), X13, X13
 
 skip12:
-	TESTQ      $+4, R11
+	TESTQ      $+4, R12
 	JEQ        skip13
-	ADDQ       $-16, R12
-	VMOVUPS    (R12), X14
+	ADDQ       $-16, R13
+	VMOVUPS    (R13), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
 skip13:
-	MOVQ    R11, R9
-	SHLQ    $+1, R9
-	ADDQ    BX, R9
+	MOVQ    R12, R10
+	SHLQ    $+1, R10
+	ADDQ    SI, R10
 	VXORPS  X14, X14, X14
-	TESTQ   $+1, R11
+	TESTQ   $+1, R12
 	JEQ     skip14
-	ADDQ    $-2, R9
+	ADDQ    $-2, R10
 	VPSLLDQ $+2, X14, X14
-	VPINSRW $+0, (R9), X14, X14
+	VPINSRW $+0, (R10), X14, X14
 
 skip14:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip15
-	ADDQ    $-4, R9
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X14, X14
-	VPINSRD $+0, (R9), X14, X14
+	VPINSRD $+0, (R10), X14, X14
 
 skip15:
-	TESTQ   $+4, R11
+	TESTQ   $+4, R12
 	JEQ     skip16
-	ADDQ    $-8, R9
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (R9), X14, X14
+	VPINSRQ $+0, (R10), X14, X14
 
 skip16:
 	VPMOVZXWD   X14, Y14
 	VPSLLD      $+16, Y14, Y14
 	VFMADD231PS Y14, Y12, Y0
 	VFMADD231PS Y14, Y13, Y4
-	MOVQ        R11, R9
-	SHLQ        $+1, R9
-	ADDQ        BX, R9
-	ADDQ        DX, R9
+	MOVQ        R12, R10
+	SHLQ        $+1, R10
+	ADDQ        SI, R10
+	ADDQ        BX, R10
 	VXORPS      X14, X14, X14
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip17
-	ADDQ        $-2, R9
+	ADDQ        $-2, R10
 	VPSLLDQ     $+2, X14, X14
-	VPINSRW     $+0, (R9), X14, X14
+	VPINSRW     $+0, (R10), X14, X14
 
 skip17:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip18
-	ADDQ    $-4, R9
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X14, X14
-	VPINSRD $+0, (R9), X14, X14
+	VPINSRD $+0, (R10), X14, X14
 
 skip18:
-	TESTQ   $+4, R11
+	TESTQ   $+4, R12
 	JEQ     skip19
-	ADDQ    $-8, R9
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (R9), X14, X14
+	VPINSRQ $+0, (R10), X14, X14
 
 skip19:
 	VPMOVZXWD   X14, Y14
 	VPSLLD      $+16, Y14, Y14
 	VFMADD231PS Y14, Y12, Y1
 	VFMADD231PS Y14, Y13, Y5
-	MOVQ        R11, R9
-	SHLQ        $+1, R9
-	ADDQ        BX, R9
-	ADDQ        SI, R9
+	MOVQ        R12, R10
+	SHLQ        $+1, R10
+	ADDQ        SI, R10
+	ADDQ        DI, R10
 	VXORPS      X14, X14, X14
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip20
-	ADDQ        $-2, R9
+	ADDQ        $-2, R10
 	VPSLLDQ     $+2, X14, X14
-	VPINSRW     $+0, (R9), X14, X14
+	VPINSRW     $+0, (R10), X14, X14
 
 skip20:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip21
-	ADDQ    $-4, R9
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X14, X14
-	VPINSRD $+0, (R9), X14, X14
+	VPINSRD $+0, (R10), X14, X14
 
 skip21:
-	TESTQ   $+4, R11
+	TESTQ   $+4, R12
 	JEQ     skip22
-	ADDQ    $-8, R9
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (R9), X14, X14
+	VPINSRQ $+0, (R10), X14, X14
 
 skip22:
 	VPMOVZXWD   X14, Y14
 	VPSLLD      $+16, Y14, Y14
 	VFMADD231PS Y14, Y12, Y2
 	VFMADD231PS Y14, Y13, Y6
-	MOVQ        R11, R9
-	SHLQ        $+1, R9
-	ADDQ        DI, R9
+	MOVQ        R12, R10
+	SHLQ        $+1, R10
+	ADDQ        R8, R10
 	VXORPS      X14, X14, X14
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip23
-	ADDQ        $-2, R9
+	ADDQ        $-2, R10
 	VPSLLDQ     $+2, X14, X14
-	VPINSRW     $+0, (R9), X14, X14
+	VPINSRW     $+0, (R10), X14, X14
 
 skip23:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip24
-	ADDQ    $-4, R9
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X14, X14
-	VPINSRD $+0, (R9), X14, X14
+	VPINSRD $+0, (R10), X14, X14
 
 skip24:
-	TESTQ   $+4, R11
+	TESTQ   $+4, R12
 	JEQ     skip25
-	ADDQ    $-8, R9
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (R9), X14, X14
+	VPINSRQ $+0, (R10), X14, X14
 
 skip25:
 	VPMOVZXWD   X14, Y14
 	VPSLLD      $+16, Y14, Y14
 	VFMADD231PS Y14, Y12, Y3
 	VFMADD231PS Y14, Y13, Y7
-	MOVQ        R11, R9
-	SHLQ        $+2, R9
-	ADDQ        R8, R9
-	ADDQ        R10, R9
+	MOVQ        R12, R10
+	SHLQ        $+2, R10
+	ADDQ        R9, R10
+	ADDQ        R11, R10
 	VXORPS      X12, X12, X12
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip26
-	ADDQ        $-4, R9
+	ADDQ        $-4, R10
 	VPSLLDQ     $+4, X12, X12
-	VPINSRD     $+0, (R9), X12, X12
+	VPINSRD     $+0, (R10), X12, X12
 
 skip26:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip27
-	ADDQ    $-8, R9
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R9), X12, X12
+	VPINSRQ $+0, (R10), X12, X12
 
 skip27:
-	TESTQ      $+4, R11
+	TESTQ      $+4, R12
 	JEQ        skip28
-	ADDQ       $-16, R9
-	VMOVUPS    (R9), X13
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
 skip28:
-	MOVQ    R11, R8
-	SHLQ    $+1, R8
-	ADDQ    BX, R8
+	MOVQ    R12, R9
+	SHLQ    $+1, R9
+	ADDQ    SI, R9
 	VXORPS  X13, X13, X13
-	TESTQ   $+1, R11
+	TESTQ   $+1, R12
 	JEQ     skip29
-	ADDQ    $-2, R8
+	ADDQ    $-2, R9
 	VPSLLDQ $+2, X13, X13
-	VPINSRW $+0, (R8), X13, X13
+	VPINSRW $+0, (R9), X13, X13
 
 skip29:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip30
-	ADDQ    $-4, R8
+	ADDQ    $-4, R9
 	VPSLLDQ $+4, X13, X13
-	VPINSRD $+0, (R8), X13, X13
+	VPINSRD $+0, (R9), X13, X13
 
 skip30:
-	TESTQ   $+4, R11
+	TESTQ   $+4, R12
 	JEQ     skip31
-	ADDQ    $-8, R8
+	ADDQ    $-8, R9
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (R8), X13, X13
+	VPINSRQ $+0, (R9), X13, X13
 
 skip31:
 	VPMOVZXWD   X13, Y13
 	VPSLLD      $+16, Y13, Y13
 	VFMADD231PS Y13, Y12, Y8
-	MOVQ        R11, R8
-	SHLQ        $+1, R8
-	ADDQ        BX, R8
-	ADDQ        DX, R8
+	MOVQ        R12, R9
+	SHLQ        $+1, R9
+	ADDQ        SI, R9
+	ADDQ        BX, R9
 	VXORPS      X13, X13, X13
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip32
-	ADDQ        $-2, R8
+	ADDQ        $-2, R9
 	VPSLLDQ     $+2, X13, X13
-	VPINSRW     $+0, (R8), X13, X13
+	VPINSRW     $+0, (R9), X13, X13
 
 skip32:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip33
-	ADDQ    $-4, R8
+	ADDQ    $-4, R9
 	VPSLLDQ $+4, X13, X13
-	VPINSRD $+0, (R8), X13, X13
+	VPINSRD $+0, (R9), X13, X13
 
 skip33:
-	TESTQ   $+4, R11
+	TESTQ   $+4, R12
 	JEQ     skip34
-	ADDQ    $-8, R8
+	ADDQ    $-8, R9
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (R8), X13, X13
+	VPINSRQ $+0, (R9), X13, X13
 
 skip34:
 	VPMOVZXWD   X13, Y13
 	VPSLLD      $+16, Y13, Y13
 	VFMADD231PS Y13, Y12, Y9
-	MOVQ        R11, DX
-	SHLQ        $+1, DX
-	ADDQ        BX, DX
-	ADDQ        SI, DX
+	MOVQ        R12, BX
+	SHLQ        $+1, BX
+	ADDQ        SI, BX
+	ADDQ        DI, BX
 	VXORPS      X13, X13, X13
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip35
-	ADDQ        $-2, DX
+	ADDQ        $-2, BX
 	VPSLLDQ     $+2, X13, X13
-	VPINSRW     $+0, (DX), X13, X13
+	VPINSRW     $+0, (BX), X13, X13
 
 skip35:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip36
-	ADDQ    $-4, DX
+	ADDQ    $-4, BX
 	VPSLLDQ $+4, X13, X13
-	VPINSRD $+0, (DX), X13, X13
+	VPINSRD $+0, (BX), X13, X13
 
 skip36:
-	TESTQ   $+4, R11
+	TESTQ   $+4, R12
 	JEQ     skip37
-	ADDQ    $-8, DX
+	ADDQ    $-8, BX
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (DX), X13, X13
+	VPINSRQ $+0, (BX), X13, X13
 
 skip37:
 	VPMOVZXWD   X13, Y13
 	VPSLLD      $+16, Y13, Y13
 	VFMADD231PS Y13, Y12, Y10
-	MOVQ        R11, DX
-	SHLQ        $+1, DX
-	ADDQ        DI, DX
+	MOVQ        R12, BX
+	SHLQ        $+1, BX
+	ADDQ        R8, BX
 	VXORPS      X13, X13, X13
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip38
-	ADDQ        $-2, DX
+	ADDQ        $-2, BX
 	VPSLLDQ     $+2, X13, X13
-	VPINSRW     $+0, (DX), X13, X13
+	VPINSRW     $+0, (BX), X13, X13
 
 skip38:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip39
-	ADDQ    $-4, DX
+	ADDQ    $-4, BX
 	VPSLLDQ $+4, X13, X13
-	VPINSRD $+0, (DX), X13, X13
+	VPINSRD $+0, (BX), X13, X13
 
 skip39:
-	TESTQ   $+4, R11
+	TESTQ   $+4, R12
 	JEQ     skip40
-	ADDQ    $-8, DX
+	ADDQ    $-8, BX
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (DX), X13, X13
+	VPINSRQ $+0, (BX), X13, X13
 
 skip40:
 	VPMOVZXWD   X13, Y13
@@ -1826,21 +1852,27 @@ skip7:
 	VADDPS       Y0, Y4, Y4
 	VPERM2F128   $+1, Y4, Y4, Y0
 	VADDPS       Y0, Y4, Y4
-	VPBROADCASTD 152(AX), Y0
+	MOVQ         176(AX), BX
+	MOVQ         $+4607182418800017408, SI
+	CMPQ         BX, SI
+	JEQ          skip41
+	VPBROADCASTD 184(AX), Y0
 	VMULPS       Y0, Y1, Y1
 	VMULPS       Y0, Y3, Y3
 	VMULPS       Y0, Y4, Y4
-	MOVQ         120(AX), DX
-	CMPQ         DX, $+0
-	JEQ          skip41
-	VPBROADCASTD (DX), Y0
-	VADDPS       Y0, Y1, Y1
-	VPBROADCASTD 4(DX), Y0
-	VADDPS       Y0, Y3, Y3
-	VPBROADCASTD 8(DX), Y0
-	VADDPS       Y0, Y4, Y4
 
 skip41:
+	MOVQ         120(AX), BX
+	CMPQ         BX, $+0
+	JEQ          skip42
+	VPBROADCASTD (BX), Y0
+	VADDPS       Y0, Y1, Y1
+	VPBROADCASTD 4(BX), Y0
+	VADDPS       Y0, Y3, Y3
+	VPBROADCASTD 8(BX), Y0
+	VADDPS       Y0, Y4, Y4
+
+skip42:
 	VPSHUFD      $+177, Y1, Y0
 	VPSHUFD      $+78, Y1, Y2
 	VPSHUFD      $+78, Y0, Y5
@@ -1850,70 +1882,70 @@ skip41:
 	VPSHUFD      $+177, Y4, Y9
 	VPSHUFD      $+78, Y4, Y10
 	VPSHUFD      $+78, Y9, Y11
-	MOVQ         96(AX), DX
-	MOVQ         DX, BX
-	ADDQ         DX, BX
+	MOVQ         96(AX), BX
 	MOVQ         BX, SI
-	ADDQ         DX, SI
-	MOVQ         104(AX), DI
-	CMPQ         DI, $+0
-	JEQ          skip42
-	VPBROADCASTD 168(AX), Y12
-	MOVQ         104(AX), DI
-	MOVQ         112(AX), R8
-	MOVQ         CX, R9
-	IMULQ        $+4, R9
-	ADDQ         R9, DI
-	VMOVSS       (DI), X13
+	ADDQ         BX, SI
+	MOVQ         SI, DI
+	ADDQ         BX, DI
+	MOVQ         104(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip43
+	VPBROADCASTD 200(AX), Y12
+	MOVQ         104(AX), R8
+	MOVQ         112(AX), R9
+	MOVQ         CX, R10
+	IMULQ        $+4, R10
+	ADDQ         R10, R8
+	VMOVSS       (R8), X13
 	VFMADD231PS  Y13, Y12, Y1
-	VMOVSS       (DI)(DX*1), X13
+	VMOVSS       (R8)(BX*1), X13
 	VFMADD231PS  Y13, Y12, Y0
-	VMOVSS       (DI)(BX*1), X13
+	VMOVSS       (R8)(SI*1), X13
 	VFMADD231PS  Y13, Y12, Y2
-	VMOVSS       (DI)(SI*1), X13
+	VMOVSS       (R8)(DI*1), X13
 	VFMADD231PS  Y13, Y12, Y5
-	ADDQ         R8, DI
-	VMOVSS       (DI), X13
+	ADDQ         R9, R8
+	VMOVSS       (R8), X13
 	VFMADD231PS  Y13, Y12, Y3
-	VMOVSS       (DI)(DX*1), X13
+	VMOVSS       (R8)(BX*1), X13
 	VFMADD231PS  Y13, Y12, Y6
-	VMOVSS       (DI)(BX*1), X13
+	VMOVSS       (R8)(SI*1), X13
 	VFMADD231PS  Y13, Y12, Y7
-	VMOVSS       (DI)(SI*1), X13
+	VMOVSS       (R8)(DI*1), X13
 	VFMADD231PS  Y13, Y12, Y8
-	ADDQ         R8, DI
-	VMOVSS       (DI), X13
+	ADDQ         R9, R8
+	VMOVSS       (R8), X13
 	VFMADD231PS  Y13, Y12, Y4
-	VMOVSS       (DI)(DX*1), X13
+	VMOVSS       (R8)(BX*1), X13
 	VFMADD231PS  Y13, Y12, Y9
-	VMOVSS       (DI)(BX*1), X13
+	VMOVSS       (R8)(SI*1), X13
 	VFMADD231PS  Y13, Y12, Y10
-	VMOVSS       (DI)(SI*1), X13
+	VMOVSS       (R8)(DI*1), X13
 	VFMADD231PS  Y13, Y12, Y11
 
-skip42:
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
-	MOVQ   CX, R9
-	IMULQ  $+4, R9
-	ADDQ   R9, DI
-	VMOVSS X1, (DI)
-	VMOVSS X0, (DI)(DX*1)
-	VMOVSS X2, (DI)(BX*1)
-	VMOVSS X5, (DI)(SI*1)
-	ADDQ   R8, DI
-	VMOVSS X3, (DI)
-	VMOVSS X6, (DI)(DX*1)
-	VMOVSS X7, (DI)(BX*1)
-	VMOVSS X8, (DI)(SI*1)
-	ADDQ   R8, DI
-	VMOVSS X4, (DI)
-	VMOVSS X9, (DI)(DX*1)
-	VMOVSS X10, (DI)(BX*1)
-	VMOVSS X11, (DI)(SI*1)
+skip43:
+	MOVQ   80(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   CX, R10
+	IMULQ  $+4, R10
+	ADDQ   R10, R8
+	VMOVSS X1, (R8)
+	VMOVSS X0, (R8)(BX*1)
+	VMOVSS X2, (R8)(SI*1)
+	VMOVSS X5, (R8)(DI*1)
+	ADDQ   R9, R8
+	VMOVSS X3, (R8)
+	VMOVSS X6, (R8)(BX*1)
+	VMOVSS X7, (R8)(SI*1)
+	VMOVSS X8, (R8)(DI*1)
+	ADDQ   R9, R8
+	VMOVSS X4, (R8)
+	VMOVSS X9, (R8)(BX*1)
+	VMOVSS X10, (R8)(SI*1)
+	VMOVSS X11, (R8)(DI*1)
 	ADDQ   $+1, CX
-	MOVQ   8(AX), DX
-	CMPQ   CX, DX
+	MOVQ   8(AX), BX
+	CMPQ   CX, BX
 	JLT    loop2
 	VZEROUPPER
 	RET
@@ -1921,10 +1953,11 @@ skip42:
 skip1:
 	MOVQ (AX), CX
 	CMPQ CX, $+2
-	JNE  skip43
+	JNE  skip44
 	MOVQ $+0, CX
+	MOVQ 128(AX), DX
 
-loop44:
+loop45:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1933,316 +1966,317 @@ loop44:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   64(AX), DX
-	MOVQ   CX, BX
-	IMULQ  DX, BX
-	MOVQ   48(AX), DX
-	ADDQ   DX, BX
-	MOVQ   72(AX), DX
-	MOVQ   DX, SI
-	SHLQ   $+1, SI
+	MOVQ   64(AX), BX
+	MOVQ   CX, SI
+	IMULQ  BX, SI
+	MOVQ   48(AX), BX
+	ADDQ   BX, SI
+	MOVQ   72(AX), BX
 	MOVQ   BX, DI
-	ADDQ   DX, DI
-	ADDQ   SI, DI
-	MOVQ   24(AX), R8
-	MOVQ   32(AX), R9
-	MOVQ   16(AX), R10
-	MOVQ   128(AX), R11
-	CMPQ   R10, $+32
-	JLT    skip45
+	SHLQ   $+1, DI
+	MOVQ   SI, R8
+	ADDQ   BX, R8
+	ADDQ   DI, R8
+	MOVQ   24(AX), R9
+	MOVQ   32(AX), R10
+	MOVQ   16(AX), R11
+	CMPQ   R11, $+32
+	JLT    skip46
 
-loop46:
-	MOVQ        BX, R12
-	ADDQ        R11, R12
+loop47:
+	MOVQ        SI, R12
+	ADDQ        DX, R12
 	PREFETCHT0  (R12)
-	PREFETCHT0  (R12)(DX*1)
-	PREFETCHT0  (R12)(SI*1)
-	MOVQ        DI, R12
-	ADDQ        R11, R12
+	PREFETCHT0  (R12)(BX*1)
+	PREFETCHT0  (R12)(DI*1)
+	MOVQ        R8, R12
+	ADDQ        DX, R12
 	PREFETCHT0  (R12)
-	VMOVUPS     (R8), Y8
-	VMOVUPS     (R8)(R9*1), Y9
-	VPMOVZXWD   (BX), Y10
+	MOVQ        168(AX), R12
+	ADDQ        R12, DX
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(R10*1), Y9
+	VPMOVZXWD   (SI), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y0
 	VFMADD231PS Y10, Y9, Y4
-	VPMOVZXWD   (BX)(DX*1), Y10
+	VPMOVZXWD   (SI)(BX*1), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y1
 	VFMADD231PS Y10, Y9, Y5
-	VPMOVZXWD   (BX)(SI*1), Y10
+	VPMOVZXWD   (SI)(DI*1), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y2
 	VFMADD231PS Y10, Y9, Y6
-	VPMOVZXWD   (DI), Y10
+	VPMOVZXWD   (R8), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y3
 	VFMADD231PS Y10, Y9, Y7
-	VMOVUPS     32(R8), Y8
-	VMOVUPS     32(R8)(R9*1), Y9
-	VPMOVZXWD   16(BX), Y10
+	VMOVUPS     32(R9), Y8
+	VMOVUPS     32(R9)(R10*1), Y9
+	VPMOVZXWD   16(SI), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y0
 	VFMADD231PS Y10, Y9, Y4
-	VPMOVZXWD   16(BX)(DX*1), Y10
+	VPMOVZXWD   16(SI)(BX*1), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y1
 	VFMADD231PS Y10, Y9, Y5
-	VPMOVZXWD   16(BX)(SI*1), Y10
+	VPMOVZXWD   16(SI)(DI*1), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y2
 	VFMADD231PS Y10, Y9, Y6
-	VPMOVZXWD   16(DI), Y10
+	VPMOVZXWD   16(R8), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y3
 	VFMADD231PS Y10, Y9, Y7
-	VMOVUPS     64(R8), Y8
-	VMOVUPS     64(R8)(R9*1), Y9
-	VPMOVZXWD   32(BX), Y10
+	VMOVUPS     64(R9), Y8
+	VMOVUPS     64(R9)(R10*1), Y9
+	VPMOVZXWD   32(SI), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y0
 	VFMADD231PS Y10, Y9, Y4
-	VPMOVZXWD   32(BX)(DX*1), Y10
+	VPMOVZXWD   32(SI)(BX*1), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y1
 	VFMADD231PS Y10, Y9, Y5
-	VPMOVZXWD   32(BX)(SI*1), Y10
+	VPMOVZXWD   32(SI)(DI*1), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y2
 	VFMADD231PS Y10, Y9, Y6
-	VPMOVZXWD   32(DI), Y10
+	VPMOVZXWD   32(R8), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y3
 	VFMADD231PS Y10, Y9, Y7
-	VMOVUPS     96(R8), Y8
-	VMOVUPS     96(R8)(R9*1), Y9
-	VPMOVZXWD   48(BX), Y10
+	VMOVUPS     96(R9), Y8
+	VMOVUPS     96(R9)(R10*1), Y9
+	VPMOVZXWD   48(SI), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y0
 	VFMADD231PS Y10, Y9, Y4
-	VPMOVZXWD   48(BX)(DX*1), Y10
+	VPMOVZXWD   48(SI)(BX*1), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y1
 	VFMADD231PS Y10, Y9, Y5
-	VPMOVZXWD   48(BX)(SI*1), Y10
+	VPMOVZXWD   48(SI)(DI*1), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y2
 	VFMADD231PS Y10, Y9, Y6
-	VPMOVZXWD   48(DI), Y10
+	VPMOVZXWD   48(R8), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y3
 	VFMADD231PS Y10, Y9, Y7
-	ADDQ        $+128, R8
-	ADDQ        $+64, BX
-	ADDQ        $+64, DI
-	ADDQ        $-32, R10
-	CMPQ        R10, $+32
-	JGE         loop46
+	ADDQ        $+128, R9
+	ADDQ        $+64, SI
+	ADDQ        $+64, R8
+	ADDQ        $-32, R11
+	CMPQ        R11, $+32
+	JGE         loop47
 
-skip45:
-	CMPQ R10, $+8
-	JLT  skip47
+skip46:
+	CMPQ R11, $+8
+	JLT  skip48
 
-loop48:
-	VMOVUPS     (R8), Y8
-	VMOVUPS     (R8)(R9*1), Y9
-	VPMOVZXWD   (BX), Y10
+loop49:
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(R10*1), Y9
+	VPMOVZXWD   (SI), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y0
 	VFMADD231PS Y10, Y9, Y4
-	VPMOVZXWD   (BX)(DX*1), Y10
+	VPMOVZXWD   (SI)(BX*1), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y1
 	VFMADD231PS Y10, Y9, Y5
-	VPMOVZXWD   (BX)(SI*1), Y10
+	VPMOVZXWD   (SI)(DI*1), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y2
 	VFMADD231PS Y10, Y9, Y6
-	VPMOVZXWD   (DI), Y10
+	VPMOVZXWD   (R8), Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y3
 	VFMADD231PS Y10, Y9, Y7
-	ADDQ        $+32, R8
-	ADDQ        $+16, BX
-	ADDQ        $+16, DI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
-	JGE         loop48
+	ADDQ        $+32, R9
+	ADDQ        $+16, SI
+	ADDQ        $+16, R8
+	ADDQ        $-8, R11
+	CMPQ        R11, $+8
+	JGE         loop49
 
-skip47:
-	CMPQ    R10, $+0
-	JLE     skip49
-	MOVQ    R10, R11
-	SHLQ    $+2, R11
-	ADDQ    R8, R11
+skip48:
+	CMPQ    R11, $+0
+	JLE     skip50
+	MOVQ    R11, R12
+	SHLQ    $+2, R12
+	ADDQ    R9, R12
 	VXORPS  X8, X8, X8
-	TESTQ   $+1, R10
-	JEQ     skip50
-	ADDQ    $-4, R11
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (R11), X8, X8
-
-skip50:
-	TESTQ   $+2, R10
+	TESTQ   $+1, R11
 	JEQ     skip51
-	ADDQ    $-8, R11
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (R11), X8, X8
+	ADDQ    $-4, R12
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (R12), X8, X8
 
 skip51:
-	TESTQ      $+4, R10
-	JEQ        skip52
-	ADDQ       $-16, R11
-	VMOVUPS    (R11), X9
-	VPERM2F128 $+2, Y9, Y8, Y8
+	TESTQ   $+2, R11
+	JEQ     skip52
+	ADDQ    $-8, R12
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (R12), X8, X8
 
 skip52:
-	MOVQ    R10, R11
-	SHLQ    $+2, R11
-	ADDQ    R8, R11
-	ADDQ    R9, R11
-	VXORPS  X9, X9, X9
-	TESTQ   $+1, R10
-	JEQ     skip53
-	ADDQ    $-4, R11
-	VPSLLDQ $+4, X9, X9
-	VPINSRD $+0, (R11), X9, X9
+	TESTQ      $+4, R11
+	JEQ        skip53
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
 
 skip53:
-	TESTQ   $+2, R10
+	MOVQ    R11, R12
+	SHLQ    $+2, R12
+	ADDQ    R9, R12
+	ADDQ    R10, R12
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, R11
 	JEQ     skip54
-	ADDQ    $-8, R11
-	VPSLLDQ $+8, X9, X9
-	VPINSRQ $+0, (R11), X9, X9
+	ADDQ    $-4, R12
+	VPSLLDQ $+4, X9, X9
+	VPINSRD $+0, (R12), X9, X9
 
 skip54:
-	TESTQ      $+4, R10
-	JEQ        skip55
-	ADDQ       $-16, R11
-	VMOVUPS    (R11), X10
-	VPERM2F128 $+2, Y10, Y9, Y9
+	TESTQ   $+2, R11
+	JEQ     skip55
+	ADDQ    $-8, R12
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (R12), X9, X9
 
 skip55:
-	MOVQ    R10, R8
-	SHLQ    $+1, R8
-	ADDQ    BX, R8
-	VXORPS  X10, X10, X10
-	TESTQ   $+1, R10
-	JEQ     skip56
-	ADDQ    $-2, R8
-	VPSLLDQ $+2, X10, X10
-	VPINSRW $+0, (R8), X10, X10
+	TESTQ      $+4, R11
+	JEQ        skip56
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X10
+	VPERM2F128 $+2, Y10, Y9, Y9
 
 skip56:
-	TESTQ   $+2, R10
+	MOVQ    R11, R9
+	SHLQ    $+1, R9
+	ADDQ    SI, R9
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, R11
 	JEQ     skip57
-	ADDQ    $-4, R8
-	VPSLLDQ $+4, X10, X10
-	VPINSRD $+0, (R8), X10, X10
+	ADDQ    $-2, R9
+	VPSLLDQ $+2, X10, X10
+	VPINSRW $+0, (R9), X10, X10
 
 skip57:
-	TESTQ   $+4, R10
+	TESTQ   $+2, R11
 	JEQ     skip58
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (R8), X10, X10
+	ADDQ    $-4, R9
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (R9), X10, X10
 
 skip58:
+	TESTQ   $+4, R11
+	JEQ     skip59
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (R9), X10, X10
+
+skip59:
 	VPMOVZXWD   X10, Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y0
 	VFMADD231PS Y10, Y9, Y4
-	MOVQ        R10, R8
-	SHLQ        $+1, R8
-	ADDQ        BX, R8
-	ADDQ        DX, R8
+	MOVQ        R11, R9
+	SHLQ        $+1, R9
+	ADDQ        SI, R9
+	ADDQ        BX, R9
 	VXORPS      X10, X10, X10
-	TESTQ       $+1, R10
-	JEQ         skip59
-	ADDQ        $-2, R8
+	TESTQ       $+1, R11
+	JEQ         skip60
+	ADDQ        $-2, R9
 	VPSLLDQ     $+2, X10, X10
-	VPINSRW     $+0, (R8), X10, X10
-
-skip59:
-	TESTQ   $+2, R10
-	JEQ     skip60
-	ADDQ    $-4, R8
-	VPSLLDQ $+4, X10, X10
-	VPINSRD $+0, (R8), X10, X10
+	VPINSRW     $+0, (R9), X10, X10
 
 skip60:
-	TESTQ   $+4, R10
+	TESTQ   $+2, R11
 	JEQ     skip61
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (R8), X10, X10
+	ADDQ    $-4, R9
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (R9), X10, X10
 
 skip61:
+	TESTQ   $+4, R11
+	JEQ     skip62
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (R9), X10, X10
+
+skip62:
 	VPMOVZXWD   X10, Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y1
 	VFMADD231PS Y10, Y9, Y5
-	MOVQ        R10, DX
-	SHLQ        $+1, DX
-	ADDQ        BX, DX
-	ADDQ        SI, DX
+	MOVQ        R11, BX
+	SHLQ        $+1, BX
+	ADDQ        SI, BX
+	ADDQ        DI, BX
 	VXORPS      X10, X10, X10
-	TESTQ       $+1, R10
-	JEQ         skip62
-	ADDQ        $-2, DX
+	TESTQ       $+1, R11
+	JEQ         skip63
+	ADDQ        $-2, BX
 	VPSLLDQ     $+2, X10, X10
-	VPINSRW     $+0, (DX), X10, X10
-
-skip62:
-	TESTQ   $+2, R10
-	JEQ     skip63
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X10, X10
-	VPINSRD $+0, (DX), X10, X10
+	VPINSRW     $+0, (BX), X10, X10
 
 skip63:
-	TESTQ   $+4, R10
+	TESTQ   $+2, R11
 	JEQ     skip64
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (DX), X10, X10
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (BX), X10, X10
 
 skip64:
+	TESTQ   $+4, R11
+	JEQ     skip65
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (BX), X10, X10
+
+skip65:
 	VPMOVZXWD   X10, Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y2
 	VFMADD231PS Y10, Y9, Y6
-	MOVQ        R10, DX
-	SHLQ        $+1, DX
-	ADDQ        DI, DX
+	MOVQ        R11, BX
+	SHLQ        $+1, BX
+	ADDQ        R8, BX
 	VXORPS      X10, X10, X10
-	TESTQ       $+1, R10
-	JEQ         skip65
-	ADDQ        $-2, DX
+	TESTQ       $+1, R11
+	JEQ         skip66
+	ADDQ        $-2, BX
 	VPSLLDQ     $+2, X10, X10
-	VPINSRW     $+0, (DX), X10, X10
-
-skip65:
-	TESTQ   $+2, R10
-	JEQ     skip66
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X10, X10
-	VPINSRD $+0, (DX), X10, X10
+	VPINSRW     $+0, (BX), X10, X10
 
 skip66:
-	TESTQ   $+4, R10
+	TESTQ   $+2, R11
 	JEQ     skip67
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (DX), X10, X10
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (BX), X10, X10
 
 skip67:
+	TESTQ   $+4, R11
+	JEQ     skip68
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (BX), X10, X10
+
+skip68:
 	VPMOVZXWD   X10, Y10
 	VPSLLD      $+16, Y10, Y10
 	VFMADD231PS Y10, Y8, Y3
 	VFMADD231PS Y10, Y9, Y7
 
-skip49:
+skip50:
 	VUNPCKLPS    Y2, Y0, Y8
 	VUNPCKHPS    Y2, Y0, Y0
 	VADDPS       Y0, Y8, Y8
@@ -2265,340 +2299,348 @@ skip49:
 	VADDPS       Y0, Y3, Y3
 	VPERM2F128   $+1, Y3, Y3, Y0
 	VADDPS       Y0, Y3, Y3
-	VPBROADCASTD 152(AX), Y0
+	MOVQ         176(AX), BX
+	MOVQ         $+4607182418800017408, SI
+	CMPQ         BX, SI
+	JEQ          skip69
+	VPBROADCASTD 184(AX), Y0
 	VMULPS       Y0, Y1, Y1
 	VMULPS       Y0, Y3, Y3
-	MOVQ         120(AX), DX
-	CMPQ         DX, $+0
-	JEQ          skip68
-	VPBROADCASTD (DX), Y0
+
+skip69:
+	MOVQ         120(AX), BX
+	CMPQ         BX, $+0
+	JEQ          skip70
+	VPBROADCASTD (BX), Y0
 	VADDPS       Y0, Y1, Y1
-	VPBROADCASTD 4(DX), Y0
+	VPBROADCASTD 4(BX), Y0
 	VADDPS       Y0, Y3, Y3
 
-skip68:
+skip70:
 	VPSHUFD      $+177, Y1, Y0
 	VPSHUFD      $+78, Y1, Y2
 	VPSHUFD      $+78, Y0, Y4
 	VPSHUFD      $+177, Y3, Y5
 	VPSHUFD      $+78, Y3, Y6
 	VPSHUFD      $+78, Y5, Y7
-	MOVQ         96(AX), DX
-	MOVQ         DX, BX
-	ADDQ         DX, BX
+	MOVQ         96(AX), BX
 	MOVQ         BX, SI
-	ADDQ         DX, SI
-	MOVQ         104(AX), DI
-	CMPQ         DI, $+0
-	JEQ          skip69
-	VPBROADCASTD 168(AX), Y8
-	MOVQ         104(AX), DI
-	MOVQ         112(AX), R8
-	MOVQ         CX, R9
-	IMULQ        $+4, R9
-	ADDQ         R9, DI
-	VMOVSS       (DI), X9
+	ADDQ         BX, SI
+	MOVQ         SI, DI
+	ADDQ         BX, DI
+	MOVQ         104(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip71
+	VPBROADCASTD 200(AX), Y8
+	MOVQ         104(AX), R8
+	MOVQ         112(AX), R9
+	MOVQ         CX, R10
+	IMULQ        $+4, R10
+	ADDQ         R10, R8
+	VMOVSS       (R8), X9
 	VFMADD231PS  Y9, Y8, Y1
-	VMOVSS       (DI)(DX*1), X9
+	VMOVSS       (R8)(BX*1), X9
 	VFMADD231PS  Y9, Y8, Y0
-	VMOVSS       (DI)(BX*1), X9
+	VMOVSS       (R8)(SI*1), X9
 	VFMADD231PS  Y9, Y8, Y2
-	VMOVSS       (DI)(SI*1), X9
+	VMOVSS       (R8)(DI*1), X9
 	VFMADD231PS  Y9, Y8, Y4
-	ADDQ         R8, DI
-	VMOVSS       (DI), X9
+	ADDQ         R9, R8
+	VMOVSS       (R8), X9
 	VFMADD231PS  Y9, Y8, Y3
-	VMOVSS       (DI)(DX*1), X9
+	VMOVSS       (R8)(BX*1), X9
 	VFMADD231PS  Y9, Y8, Y5
-	VMOVSS       (DI)(BX*1), X9
+	VMOVSS       (R8)(SI*1), X9
 	VFMADD231PS  Y9, Y8, Y6
-	VMOVSS       (DI)(SI*1), X9
+	VMOVSS       (R8)(DI*1), X9
 	VFMADD231PS  Y9, Y8, Y7
 
-skip69:
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
-	MOVQ   CX, R9
-	IMULQ  $+4, R9
-	ADDQ   R9, DI
-	VMOVSS X1, (DI)
-	VMOVSS X0, (DI)(DX*1)
-	VMOVSS X2, (DI)(BX*1)
-	VMOVSS X4, (DI)(SI*1)
-	ADDQ   R8, DI
-	VMOVSS X3, (DI)
-	VMOVSS X5, (DI)(DX*1)
-	VMOVSS X6, (DI)(BX*1)
-	VMOVSS X7, (DI)(SI*1)
+skip71:
+	MOVQ   80(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   CX, R10
+	IMULQ  $+4, R10
+	ADDQ   R10, R8
+	VMOVSS X1, (R8)
+	VMOVSS X0, (R8)(BX*1)
+	VMOVSS X2, (R8)(SI*1)
+	VMOVSS X4, (R8)(DI*1)
+	ADDQ   R9, R8
+	VMOVSS X3, (R8)
+	VMOVSS X5, (R8)(BX*1)
+	VMOVSS X6, (R8)(SI*1)
+	VMOVSS X7, (R8)(DI*1)
 	ADDQ   $+1, CX
-	MOVQ   8(AX), DX
-	CMPQ   CX, DX
-	JLT    loop44
+	MOVQ   8(AX), BX
+	CMPQ   CX, BX
+	JLT    loop45
 	VZEROUPPER
 	RET
 
-skip43:
+skip44:
 	MOVQ $+0, CX
+	MOVQ 128(AX), DX
 
-loop70:
+loop72:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   64(AX), DX
-	MOVQ   CX, BX
-	IMULQ  DX, BX
-	MOVQ   48(AX), DX
-	ADDQ   DX, BX
-	MOVQ   72(AX), DX
-	MOVQ   DX, SI
-	SHLQ   $+1, SI
+	MOVQ   64(AX), BX
+	MOVQ   CX, SI
+	IMULQ  BX, SI
+	MOVQ   48(AX), BX
+	ADDQ   BX, SI
+	MOVQ   72(AX), BX
 	MOVQ   BX, DI
-	ADDQ   DX, DI
-	ADDQ   SI, DI
-	MOVQ   24(AX), R8
-	MOVQ   16(AX), R9
-	MOVQ   128(AX), R10
-	CMPQ   R9, $+32
-	JLT    skip71
-
-loop72:
-	MOVQ        BX, R11
-	ADDQ        R10, R11
-	PREFETCHT0  (R11)
-	PREFETCHT0  (R11)(DX*1)
-	PREFETCHT0  (R11)(SI*1)
-	MOVQ        DI, R11
-	ADDQ        R10, R11
-	PREFETCHT0  (R11)
-	VMOVUPS     (R8), Y4
-	VPMOVZXWD   (BX), Y5
-	VPSLLD      $+16, Y5, Y5
-	VFMADD231PS Y5, Y4, Y0
-	VPMOVZXWD   (BX)(DX*1), Y5
-	VPSLLD      $+16, Y5, Y5
-	VFMADD231PS Y5, Y4, Y1
-	VPMOVZXWD   (BX)(SI*1), Y5
-	VPSLLD      $+16, Y5, Y5
-	VFMADD231PS Y5, Y4, Y2
-	VPMOVZXWD   (DI), Y5
-	VPSLLD      $+16, Y5, Y5
-	VFMADD231PS Y5, Y4, Y3
-	VMOVUPS     32(R8), Y4
-	VPMOVZXWD   16(BX), Y5
-	VPSLLD      $+16, Y5, Y5
-	VFMADD231PS Y5, Y4, Y0
-	VPMOVZXWD   16(BX)(DX*1), Y5
-	VPSLLD      $+16, Y5, Y5
-	VFMADD231PS Y5, Y4, Y1
-	VPMOVZXWD   16(BX)(SI*1), Y5
-	VPSLLD      $+16, Y5, Y5
-	VFMADD231PS Y5, Y4, Y2
-	VPMOVZXWD   16(DI), Y5
-	VPSLLD      $+16, Y5, Y5
-	VFMADD231PS Y5, Y4, Y3
-	VMOVUPS     64(R8), Y4
-	VPMOVZXWD   32(BX), Y5
-	VPSLLD      $+16, Y5, Y5
-	VFMADD231PS Y5, Y4, Y0
-	VPMOVZXWD   32(BX)(DX*1), Y5
-	VPSLLD      $+16, Y5, Y5
-	VFMADD231PS Y5, Y4, Y1
-	VPMOVZXWD   32(BX)(SI*1), Y5
-	VPSLLD      $+16, Y5, Y5
-	VFMADD231PS Y5, Y4, Y2
-	VPMOVZXWD   32(DI), Y5
-	VPSLLD      $+16, Y5, Y5
-	VFMADD231PS Y5, Y4, Y3
-	VMOVUPS     96(R8), Y4
-	VPMOVZXWD   48(BX), Y5
-	VPSLLD      $+16, Y5, Y5
-	VFMADD231PS Y5, Y4, Y0
-	VPMOVZXWD   48(BX)(DX*1), Y5
-	VPSLLD      $+16, Y5, Y5
-	VFMADD231PS Y5, Y4, Y1
-	VPMOVZXWD   48(BX)(SI*1), Y5
-	VPSLLD      $+16, Y5, Y5
-	VFMADD231PS Y5, Y4, Y2
-	VPMOVZXWD   48(DI), Y5
-	VPSLLD      $+16, Y5, Y5
-	VFMADD231PS Y5, Y4, Y3
-	ADDQ        $+128, R8
-	ADDQ        $+64, BX
-	ADDQ        $+64, DI
-	ADDQ        $-32, R9
-	CMPQ        R9, $+32
-	JGE         loop72
-
-skip71:
-	CMPQ R9, $+8
-	JLT  skip73
+	SHLQ   $+1, DI
+	MOVQ   SI, R8
+	ADDQ   BX, R8
+	ADDQ   DI, R8
+	MOVQ   24(AX), R9
+	MOVQ   16(AX), R10
+	CMPQ   R10, $+32
+	JLT    skip73
 
 loop74:
-	VMOVUPS     (R8), Y4
-	VPMOVZXWD   (BX), Y5
+	MOVQ        SI, R11
+	ADDQ        DX, R11
+	PREFETCHT0  (R11)
+	PREFETCHT0  (R11)(BX*1)
+	PREFETCHT0  (R11)(DI*1)
+	MOVQ        R8, R11
+	ADDQ        DX, R11
+	PREFETCHT0  (R11)
+	MOVQ        168(AX), R11
+	ADDQ        R11, DX
+	VMOVUPS     (R9), Y4
+	VPMOVZXWD   (SI), Y5
 	VPSLLD      $+16, Y5, Y5
 	VFMADD231PS Y5, Y4, Y0
-	VPMOVZXWD   (BX)(DX*1), Y5
+	VPMOVZXWD   (SI)(BX*1), Y5
 	VPSLLD      $+16, Y5, Y5
 	VFMADD231PS Y5, Y4, Y1
-	VPMOVZXWD   (BX)(SI*1), Y5
+	VPMOVZXWD   (SI)(DI*1), Y5
 	VPSLLD      $+16, Y5, Y5
 	VFMADD231PS Y5, Y4, Y2
-	VPMOVZXWD   (DI), Y5
+	VPMOVZXWD   (R8), Y5
 	VPSLLD      $+16, Y5, Y5
 	VFMADD231PS Y5, Y4, Y3
-	ADDQ        $+32, R8
-	ADDQ        $+16, BX
-	ADDQ        $+16, DI
-	ADDQ        $-8, R9
-	CMPQ        R9, $+8
+	VMOVUPS     32(R9), Y4
+	VPMOVZXWD   16(SI), Y5
+	VPSLLD      $+16, Y5, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VPMOVZXWD   16(SI)(BX*1), Y5
+	VPSLLD      $+16, Y5, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VPMOVZXWD   16(SI)(DI*1), Y5
+	VPSLLD      $+16, Y5, Y5
+	VFMADD231PS Y5, Y4, Y2
+	VPMOVZXWD   16(R8), Y5
+	VPSLLD      $+16, Y5, Y5
+	VFMADD231PS Y5, Y4, Y3
+	VMOVUPS     64(R9), Y4
+	VPMOVZXWD   32(SI), Y5
+	VPSLLD      $+16, Y5, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VPMOVZXWD   32(SI)(BX*1), Y5
+	VPSLLD      $+16, Y5, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VPMOVZXWD   32(SI)(DI*1), Y5
+	VPSLLD      $+16, Y5, Y5
+	VFMADD231PS Y5, Y4, Y2
+	VPMOVZXWD   32(R8), Y5
+	VPSLLD      $+16, Y5, Y5
+	VFMADD231PS Y5, Y4, Y3
+	VMOVUPS     96(R9), Y4
+	VPMOVZXWD   48(SI), Y5
+	VPSLLD      $+16, Y5, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VPMOVZXWD   48(SI)(BX*1), Y5
+	VPSLLD      $+16, Y5, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VPMOVZXWD   48(SI)(DI*1), Y5
+	VPSLLD      $+16, Y5, Y5
+	VFMADD231PS Y5, Y4, Y2
+	VPMOVZXWD   48(R8), Y5
+	VPSLLD      $+16, Y5, Y5
+	VFMADD231PS Y5, Y4, Y3
+	ADDQ        $+128, R9
+	ADDQ        $+64, SI
+	ADDQ        $+64, R8
+	ADDQ        $-32, R10
+	CMPQ        R10, $+32
 	JGE         loop74
 
 skip73:
-	CMPQ    R9, $+0
-	JLE     skip75
-	MOVQ    R9, R10
-	SHLQ    $+2, R10
-	ADDQ    R8, R10
+	CMPQ R10, $+8
+	JLT  skip75
+
+loop76:
+	VMOVUPS     (R9), Y4
+	VPMOVZXWD   (SI), Y5
+	VPSLLD      $+16, Y5, Y5
+	VFMADD231PS Y5, Y4, Y0
+	VPMOVZXWD   (SI)(BX*1), Y5
+	VPSLLD      $+16, Y5, Y5
+	VFMADD231PS Y5, Y4, Y1
+	VPMOVZXWD   (SI)(DI*1), Y5
+	VPSLLD      $+16, Y5, Y5
+	VFMADD231PS Y5, Y4, Y2
+	VPMOVZXWD   (R8), Y5
+	VPSLLD      $+16, Y5, Y5
+	VFMADD231PS Y5, Y4, Y3
+	ADDQ        $+32, R9
+	ADDQ        $+16, SI
+	ADDQ        $+16, R8
+	ADDQ        $-8, R10
+	CMPQ        R10, $+8
+	JGE         loop76
+
+skip75:
+	CMPQ    R10, $+0
+	JLE     skip77
+	MOVQ    R10, R11
+	SHLQ    $+2, R11
+	ADDQ    R9, R11
 	VXORPS  X4, X4, X4
-	TESTQ   $+1, R9
-	JEQ     skip76
-	ADDQ    $-4, R10
+	TESTQ   $+1, R10
+	JEQ     skip78
+	ADDQ    $-4, R11
 	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (R10), X4, X4
-
-skip76:
-	TESTQ   $+2, R9
-	JEQ     skip77
-	ADDQ    $-8, R10
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (R10), X4, X4
-
-skip77:
-	TESTQ      $+4, R9
-	JEQ        skip78
-	ADDQ       $-16, R10
-	VMOVUPS    (R10), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
+	VPINSRD $+0, (R11), X4, X4
 
 skip78:
-	MOVQ    R9, R8
-	SHLQ    $+1, R8
-	ADDQ    BX, R8
-	VXORPS  X5, X5, X5
-	TESTQ   $+1, R9
+	TESTQ   $+2, R10
 	JEQ     skip79
-	ADDQ    $-2, R8
-	VPSLLDQ $+2, X5, X5
-	VPINSRW $+0, (R8), X5, X5
+	ADDQ    $-8, R11
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (R11), X4, X4
 
 skip79:
-	TESTQ   $+2, R9
-	JEQ     skip80
-	ADDQ    $-4, R8
-	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (R8), X5, X5
+	TESTQ      $+4, R10
+	JEQ        skip80
+	ADDQ       $-16, R11
+	VMOVUPS    (R11), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip80:
-	TESTQ   $+4, R9
+	MOVQ    R10, R9
+	SHLQ    $+1, R9
+	ADDQ    SI, R9
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R10
 	JEQ     skip81
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (R8), X5, X5
+	ADDQ    $-2, R9
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (R9), X5, X5
 
 skip81:
+	TESTQ   $+2, R10
+	JEQ     skip82
+	ADDQ    $-4, R9
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (R9), X5, X5
+
+skip82:
+	TESTQ   $+4, R10
+	JEQ     skip83
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (R9), X5, X5
+
+skip83:
 	VPMOVZXWD   X5, Y5
 	VPSLLD      $+16, Y5, Y5
 	VFMADD231PS Y5, Y4, Y0
-	MOVQ        R9, R8
-	SHLQ        $+1, R8
-	ADDQ        BX, R8
-	ADDQ        DX, R8
+	MOVQ        R10, R9
+	SHLQ        $+1, R9
+	ADDQ        SI, R9
+	ADDQ        BX, R9
 	VXORPS      X5, X5, X5
-	TESTQ       $+1, R9
-	JEQ         skip82
-	ADDQ        $-2, R8
+	TESTQ       $+1, R10
+	JEQ         skip84
+	ADDQ        $-2, R9
 	VPSLLDQ     $+2, X5, X5
-	VPINSRW     $+0, (R8), X5, X5
-
-skip82:
-	TESTQ   $+2, R9
-	JEQ     skip83
-	ADDQ    $-4, R8
-	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (R8), X5, X5
-
-skip83:
-	TESTQ   $+4, R9
-	JEQ     skip84
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (R8), X5, X5
+	VPINSRW     $+0, (R9), X5, X5
 
 skip84:
+	TESTQ   $+2, R10
+	JEQ     skip85
+	ADDQ    $-4, R9
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (R9), X5, X5
+
+skip85:
+	TESTQ   $+4, R10
+	JEQ     skip86
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (R9), X5, X5
+
+skip86:
 	VPMOVZXWD   X5, Y5
 	VPSLLD      $+16, Y5, Y5
 	VFMADD231PS Y5, Y4, Y1
-	MOVQ        R9, DX
-	SHLQ        $+1, DX
-	ADDQ        BX, DX
-	ADDQ        SI, DX
+	MOVQ        R10, BX
+	SHLQ        $+1, BX
+	ADDQ        SI, BX
+	ADDQ        DI, BX
 	VXORPS      X5, X5, X5
-	TESTQ       $+1, R9
-	JEQ         skip85
-	ADDQ        $-2, DX
+	TESTQ       $+1, R10
+	JEQ         skip87
+	ADDQ        $-2, BX
 	VPSLLDQ     $+2, X5, X5
-	VPINSRW     $+0, (DX), X5, X5
-
-skip85:
-	TESTQ   $+2, R9
-	JEQ     skip86
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (DX), X5, X5
-
-skip86:
-	TESTQ   $+4, R9
-	JEQ     skip87
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (DX), X5, X5
+	VPINSRW     $+0, (BX), X5, X5
 
 skip87:
+	TESTQ   $+2, R10
+	JEQ     skip88
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (BX), X5, X5
+
+skip88:
+	TESTQ   $+4, R10
+	JEQ     skip89
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (BX), X5, X5
+
+skip89:
 	VPMOVZXWD   X5, Y5
 	VPSLLD      $+16, Y5, Y5
 	VFMADD231PS Y5, Y4, Y2
-	MOVQ        R9, DX
-	SHLQ        $+1, DX
-	ADDQ        DI, DX
+	MOVQ        R10, BX
+	SHLQ        $+1, BX
+	ADDQ        R8, BX
 	VXORPS      X5, X5, X5
-	TESTQ       $+1, R9
-	JEQ         skip88
-	ADDQ        $-2, DX
+	TESTQ       $+1, R10
+	JEQ         skip90
+	ADDQ        $-2, BX
 	VPSLLDQ     $+2, X5, X5
-	VPINSRW     $+0, (DX), X5, X5
-
-skip88:
-	TESTQ   $+2, R9
-	JEQ     skip89
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (DX), X5, X5
-
-skip89:
-	TESTQ   $+4, R9
-	JEQ     skip90
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (DX), X5, X5
+	VPINSRW     $+0, (BX), X5, X5
 
 skip90:
+	TESTQ   $+2, R10
+	JEQ     skip91
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (BX), X5, X5
+
+skip91:
+	TESTQ   $+4, R10
+	JEQ     skip92
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (BX), X5, X5
+
+skip92:
 	VPMOVZXWD   X5, Y5
 	VPSLLD      $+16, Y5, Y5
 	VFMADD231PS Y5, Y4, Y3
 
-skip75:
+skip77:
 	VUNPCKLPS    Y2, Y0, Y4
 	VUNPCKHPS    Y2, Y0, Y0
 	VADDPS       Y0, Y4, Y4
@@ -2610,55 +2652,61 @@ skip75:
 	VADDPS       Y4, Y1, Y1
 	VPERM2F128   $+1, Y1, Y1, Y0
 	VADDPS       Y0, Y1, Y1
-	VPBROADCASTD 152(AX), Y0
+	MOVQ         176(AX), BX
+	MOVQ         $+4607182418800017408, SI
+	CMPQ         BX, SI
+	JEQ          skip93
+	VPBROADCASTD 184(AX), Y0
 	VMULPS       Y0, Y1, Y1
-	MOVQ         120(AX), DX
-	CMPQ         DX, $+0
-	JEQ          skip91
-	VPBROADCASTD (DX), Y0
+
+skip93:
+	MOVQ         120(AX), BX
+	CMPQ         BX, $+0
+	JEQ          skip94
+	VPBROADCASTD (BX), Y0
 	VADDPS       Y0, Y1, Y1
 
-skip91:
+skip94:
 	VPSHUFD      $+177, Y1, Y0
 	VPSHUFD      $+78, Y1, Y2
 	VPSHUFD      $+78, Y0, Y3
-	MOVQ         96(AX), DX
-	MOVQ         DX, BX
-	ADDQ         DX, BX
+	MOVQ         96(AX), BX
 	MOVQ         BX, SI
-	ADDQ         DX, SI
-	MOVQ         104(AX), DI
-	CMPQ         DI, $+0
-	JEQ          skip92
-	VPBROADCASTD 168(AX), Y4
-	MOVQ         104(AX), DI
-	MOVQ         112(AX), R8
-	MOVQ         CX, R8
-	IMULQ        $+4, R8
-	ADDQ         R8, DI
-	VMOVSS       (DI), X5
+	ADDQ         BX, SI
+	MOVQ         SI, DI
+	ADDQ         BX, DI
+	MOVQ         104(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip95
+	VPBROADCASTD 200(AX), Y4
+	MOVQ         104(AX), R8
+	MOVQ         112(AX), R9
+	MOVQ         CX, R9
+	IMULQ        $+4, R9
+	ADDQ         R9, R8
+	VMOVSS       (R8), X5
 	VFMADD231PS  Y5, Y4, Y1
-	VMOVSS       (DI)(DX*1), X5
+	VMOVSS       (R8)(BX*1), X5
 	VFMADD231PS  Y5, Y4, Y0
-	VMOVSS       (DI)(BX*1), X5
+	VMOVSS       (R8)(SI*1), X5
 	VFMADD231PS  Y5, Y4, Y2
-	VMOVSS       (DI)(SI*1), X5
+	VMOVSS       (R8)(DI*1), X5
 	VFMADD231PS  Y5, Y4, Y3
 
-skip92:
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
-	MOVQ   CX, R8
-	IMULQ  $+4, R8
-	ADDQ   R8, DI
-	VMOVSS X1, (DI)
-	VMOVSS X0, (DI)(DX*1)
-	VMOVSS X2, (DI)(BX*1)
-	VMOVSS X3, (DI)(SI*1)
+skip95:
+	MOVQ   80(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   CX, R9
+	IMULQ  $+4, R9
+	ADDQ   R9, R8
+	VMOVSS X1, (R8)
+	VMOVSS X0, (R8)(BX*1)
+	VMOVSS X2, (R8)(SI*1)
+	VMOVSS X3, (R8)(DI*1)
 	ADDQ   $+1, CX
-	MOVQ   8(AX), DX
-	CMPQ   CX, DX
-	JLT    loop70
+	MOVQ   8(AX), BX
+	CMPQ   CX, BX
+	JLT    loop72
 	VZEROUPPER
 	RET
 
@@ -2669,6 +2717,7 @@ TEXT ·dotsF32AVX2(SB), NOSPLIT, $0-8
 	CMPQ CX, $+3
 	JNE  skip1
 	MOVQ $+0, CX
+	MOVQ 128(AX), DX
 
 loop2:
 	VXORPS X0, X0, X0
@@ -2683,403 +2732,404 @@ loop2:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
-	MOVQ   64(AX), DX
-	MOVQ   CX, BX
-	IMULQ  DX, BX
-	MOVQ   48(AX), DX
-	ADDQ   DX, BX
-	MOVQ   72(AX), DX
-	MOVQ   DX, SI
-	SHLQ   $+1, SI
+	MOVQ   64(AX), BX
+	MOVQ   CX, SI
+	IMULQ  BX, SI
+	MOVQ   48(AX), BX
+	ADDQ   BX, SI
+	MOVQ   72(AX), BX
 	MOVQ   BX, DI
-	ADDQ   DX, DI
-	ADDQ   SI, DI
-	MOVQ   24(AX), R8
-	MOVQ   32(AX), R9
-	MOVQ   R9, R10
-	SHLQ   $+1, R10
-	MOVQ   16(AX), R11
-	MOVQ   128(AX), R12
-	CMPQ   R11, $+16
+	SHLQ   $+1, DI
+	MOVQ   SI, R8
+	ADDQ   BX, R8
+	ADDQ   DI, R8
+	MOVQ   24(AX), R9
+	MOVQ   32(AX), R10
+	MOVQ   R10, R11
+	SHLQ   $+1, R11
+	MOVQ   16(AX), R12
+	CMPQ   R12, $+16
 	JLT    skip3
 
 loop4:
-	MOVQ        BX, R13
-	ADDQ        R12, R13
+	MOVQ        SI, R13
+	ADDQ        DX, R13
 	PREFETCHT0  (R13)
-	PREFETCHT0  (R13)(DX*1)
-	PREFETCHT0  (R13)(SI*1)
-	MOVQ        DI, R13
-	ADDQ        R12, R13
+	PREFETCHT0  (R13)(BX*1)
+	PREFETCHT0  (R13)(DI*1)
+	MOVQ        R8, R13
+	ADDQ        DX, R13
 	PREFETCHT0  (R13)
-	VMOVUPS     (R8), Y12
-	VMOVUPS     (R8)(R9*1), Y13
-	VMOVUPS     (R8)(R10*1), Y14
-	VMOVUPS     (BX), Y15
+	MOVQ        168(AX), R13
+	ADDQ        R13, DX
+	VMOVUPS     (R9), Y12
+	VMOVUPS     (R9)(R10*1), Y13
+	VMOVUPS     (R9)(R11*1), Y14
+	VMOVUPS     (SI), Y15
 	VFMADD231PS Y15, Y12, Y0
 	VFMADD231PS Y15, Y13, Y4
 	VFMADD231PS Y15, Y14, Y8
-	VMOVUPS     (BX)(DX*1), Y15
+	VMOVUPS     (SI)(BX*1), Y15
 	VFMADD231PS Y15, Y12, Y1
 	VFMADD231PS Y15, Y13, Y5
 	VFMADD231PS Y15, Y14, Y9
-	VMOVUPS     (BX)(SI*1), Y15
+	VMOVUPS     (SI)(DI*1), Y15
 	VFMADD231PS Y15, Y12, Y2
 	VFMADD231PS Y15, Y13, Y6
 	VFMADD231PS Y15, Y14, Y10
-	VMOVUPS     (DI), Y15
+	VMOVUPS     (R8), Y15
 	VFMADD231PS Y15, Y12, Y3
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
-	VMOVUPS     32(R8), Y12
-	VMOVUPS     32(R8)(R9*1), Y13
-	VMOVUPS     32(R8)(R10*1), Y14
-	VMOVUPS     32(BX), Y15
+	VMOVUPS     32(R9), Y12
+	VMOVUPS     32(R9)(R10*1), Y13
+	VMOVUPS     32(R9)(R11*1), Y14
+	VMOVUPS     32(SI), Y15
 	VFMADD231PS Y15, Y12, Y0
 	VFMADD231PS Y15, Y13, Y4
 	VFMADD231PS Y15, Y14, Y8
-	VMOVUPS     32(BX)(DX*1), Y15
+	VMOVUPS     32(SI)(BX*1), Y15
 	VFMADD231PS Y15, Y12, Y1
 	VFMADD231PS Y15, Y13, Y5
 	VFMADD231PS Y15, Y14, Y9
-	VMOVUPS     32(BX)(SI*1), Y15
+	VMOVUPS     32(SI)(DI*1), Y15
 	VFMADD231PS Y15, Y12, Y2
 	VFMADD231PS Y15, Y13, Y6
 	VFMADD231PS Y15, Y14, Y10
-	VMOVUPS     32(DI), Y15
+	VMOVUPS     32(R8), Y15
 	VFMADD231PS Y15, Y12, Y3
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
+	ADDQ        $+64, R9
+	ADDQ        $+64, SI
 	ADDQ        $+64, R8
-	ADDQ        $+64, BX
-	ADDQ        $+64, DI
-	ADDQ        $-16, R11
-	CMPQ        R11, $+16
+	ADDQ        $-16, R12
+	CMPQ        R12, $+16
 	JGE         loop4
 
 skip3:
-	CMPQ R11, $+8
+	CMPQ R12, $+8
 	JLT  skip5
 
 loop6:
-	VMOVUPS     (R8), Y12
-	VMOVUPS     (R8)(R9*1), Y13
-	VMOVUPS     (R8)(R10*1), Y14
-	VMOVUPS     (BX), Y15
+	VMOVUPS     (R9), Y12
+	VMOVUPS     (R9)(R10*1), Y13
+	VMOVUPS     (R9)(R11*1), Y14
+	VMOVUPS     (SI), Y15
 	VFMADD231PS Y15, Y12, Y0
 	VFMADD231PS Y15, Y13, Y4
 	VFMADD231PS Y15, Y14, Y8
-	VMOVUPS     (BX)(DX*1), Y15
+	VMOVUPS     (SI)(BX*1), Y15
 	VFMADD231PS Y15, Y12, Y1
 	VFMADD231PS Y15, Y13, Y5
 	VFMADD231PS Y15, Y14, Y9
-	VMOVUPS     (BX)(SI*1), Y15
+	VMOVUPS     (SI)(DI*1), Y15
 	VFMADD231PS Y15, Y12, Y2
 	VFMADD231PS Y15, Y13, Y6
 	VFMADD231PS Y15, Y14, Y10
-	VMOVUPS     (DI), Y15
+	VMOVUPS     (R8), Y15
 	VFMADD231PS Y15, Y12, Y3
 	VFMADD231PS Y15, Y13, Y7
 	VFMADD231PS Y15, Y14, Y11
+	ADDQ        $+32, R9
+	ADDQ        $+32, SI
 	ADDQ        $+32, R8
-	ADDQ        $+32, BX
-	ADDQ        $+32, DI
-	ADDQ        $-8, R11
-	CMPQ        R11, $+8
+	ADDQ        $-8, R12
+	CMPQ        R12, $+8
 	JGE         loop6
 
 skip5:
-	CMPQ    R11, $+0
+	CMPQ    R12, $+0
 	JLE     skip7
-	MOVQ    R11, R12
-	SHLQ    $+2, R12
-	ADDQ    R8, R12
+	MOVQ    R12, R13
+	SHLQ    $+2, R13
+	ADDQ    R9, R13
 	VXORPS  X12, X12, X12
-	TESTQ   $+1, R11
+	TESTQ   $+1, R12
 	JEQ     skip8
-	ADDQ    $-4, R12
+	ADDQ    $-4, R13
 	VPSLLDQ $+4, X12, X12
-	VPINSRD $+0, (R12), X12, X12
+	VPINSRD $+0, (R13), X12, X12
 
 skip8:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip9
-	ADDQ    $-8, R12
+	ADDQ    $-8, R13
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R12), X12, X12
+	VPINSRQ $+0, (R13), X12, X12
 
 skip9:
-	TESTQ      $+4, R11
+	TESTQ      $+4, R12
 	JEQ        skip10
-	ADDQ       $-16, R12
-	VMOVUPS    (R12), X13
+	ADDQ       $-16, R13
+	VMOVUPS    (R13), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
 skip10:
-	MOVQ    R11, R12
-	SHLQ    $+2, R12
-	ADDQ    R8, R12
-	ADDQ    R9, R12
+	MOVQ    R12, R13
+	SHLQ    $+2, R13
+	ADDQ    R9, R13
+	ADDQ    R10, R13
 	VXORPS  X13, X13, X13
-	TESTQ   $+1, R11
+	TESTQ   $+1, R12
 	JEQ     skip11
-	ADDQ    $-4, R12
+	ADDQ    $-4, R13
 	VPSLLDQ $+4, X13, X13
-	VPINSRD $+0, (R12), X13, X13
+	VPINSRD $+0, (R13), X13, X13
 
 skip11:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip12
-	ADDQ    $-8, R12
+	ADDQ    $-8, R13
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (R12), X13, X13
+	VPINSRQ $+0, (R13), X13, X13
 
 skip12:
-	TESTQ      $+4, R11
+	TESTQ      $+4, R12
 	JEQ        skip13
-	ADDQ       $-16, R12
-	VMOVUPS    (R12), X14
+	ADDQ       $-16, R13
+	VMOVUPS    (R13), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
 skip13:
-	MOVQ    R11, R9
-	SHLQ    $+2, R9
-	ADDQ    BX, R9
+	MOVQ    R12, R10
+	SHLQ    $+2, R10
+	ADDQ    SI, R10
 	VXORPS  X14, X14, X14
-	TESTQ   $+1, R11
+	TESTQ   $+1, R12
 	JEQ     skip14
-	ADDQ    $-4, R9
+	ADDQ    $-4, R10
 	VPSLLDQ $+4, X14, X14
-	VPINSRD $+0, (R9), X14, X14
+	VPINSRD $+0, (R10), X14, X14
 
 skip14:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip15
-	ADDQ    $-8, R9
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (R9), X14, X14
+	VPINSRQ $+0, (R10), X14, X14
 
 skip15:
-	TESTQ      $+4, R11
+	TESTQ      $+4, R12
 	JEQ        skip16
-	ADDQ       $-16, R9
-	VMOVUPS    (R9), X15
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X15
 	VPERM2F128 $+2, Y15, Y14, Y14
 
 skip16:
 	VFMADD231PS Y14, Y12, Y0
 	VFMADD231PS Y14, Y13, Y4
-	MOVQ        R11, R9
-	SHLQ        $+2, R9
-	ADDQ        BX, R9
-	ADDQ        DX, R9
+	MOVQ        R12, R10
+	SHLQ        $+2, R10
+	ADDQ        SI, R10
+	ADDQ        BX, R10
 	VXORPS      X14, X14, X14
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip17
-	ADDQ        $-4, R9
+	ADDQ        $-4, R10
 	VPSLLDQ     $+4, X14, X14
-	VPINSRD     $+0, (R9), X14, X14
+	VPINSRD     $+0, (R10), X14, X14
 
 skip17:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip18
-	ADDQ    $-8, R9
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (R9), X14, X14
+	VPINSRQ $+0, (R10), X14, X14
 
 skip18:
-	TESTQ      $+4, R11
+	TESTQ      $+4, R12
 	JEQ        skip19
-	ADDQ       $-16, R9
-	VMOVUPS    (R9), X15
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X15
 	VPERM2F128 $+2, Y15, Y14, Y14
 
 skip19:
 	VFMADD231PS Y14, Y12, Y1
 	VFMADD231PS Y14, Y13, Y5
-	MOVQ        R11, R9
-	SHLQ        $+2, R9
-	ADDQ        BX, R9
-	ADDQ        SI, R9
+	MOVQ        R12, R10
+	SHLQ        $+2, R10
+	ADDQ        SI, R10
+	ADDQ        DI, R10
 	VXORPS      X14, X14, X14
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip20
-	ADDQ        $-4, R9
+	ADDQ        $-4, R10
 	VPSLLDQ     $+4, X14, X14
-	VPINSRD     $+0, (R9), X14, X14
+	VPINSRD     $+0, (R10), X14, X14
 
 skip20:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip21
-	ADDQ    $-8, R9
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (R9), X14, X14
+	VPINSRQ $+0, (R10), X14, X14
 
 skip21:
-	TESTQ      $+4, R11
+	TESTQ      $+4, R12
 	JEQ        skip22
-	ADDQ       $-16, R9
-	VMOVUPS    (R9), X15
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X15
 	VPERM2F128 $+2, Y15, Y14, Y14
 
 skip22:
 	VFMADD231PS Y14, Y12, Y2
 	VFMADD231PS Y14, Y13, Y6
-	MOVQ        R11, R9
-	SHLQ        $+2, R9
-	ADDQ        DI, R9
+	MOVQ        R12, R10
+	SHLQ        $+2, R10
+	ADDQ        R8, R10
 	VXORPS      X14, X14, X14
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip23
-	ADDQ        $-4, R9
+	ADDQ        $-4, R10
 	VPSLLDQ     $+4, X14, X14
-	VPINSRD     $+0, (R9), X14, X14
+	VPINSRD     $+0, (R10), X14, X14
 
 skip23:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip24
-	ADDQ    $-8, R9
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (R9), X14, X14
+	VPINSRQ $+0, (R10), X14, X14
 
 skip24:
-	TESTQ      $+4, R11
+	TESTQ      $+4, R12
 	JEQ        skip25
-	ADDQ       $-16, R9
-	VMOVUPS    (R9), X15
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X15
 	VPERM2F128 $+2, Y15, Y14, Y14
 
 skip25:
 	VFMADD231PS Y14, Y12, Y3
 	VFMADD231PS Y14, Y13, Y7
-	MOVQ        R11, R9
-	SHLQ        $+2, R9
-	ADDQ        R8, R9
-	ADDQ        R10, R9
+	MOVQ        R12, R10
+	SHLQ        $+2, R10
+	ADDQ        R9, R10
+	ADDQ        R11, R10
 	VXORPS      X12, X12, X12
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip26
-	ADDQ        $-4, R9
+	ADDQ        $-4, R10
 	VPSLLDQ     $+4, X12, X12
-	VPINSRD     $+0, (R9), X12, X12
+	VPINSRD     $+0, (R10), X12, X12
 
 skip26:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip27
-	ADDQ    $-8, R9
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R9), X12, X12
+	VPINSRQ $+0, (R10), X12, X12
 
 skip27:
-	TESTQ      $+4, R11
+	TESTQ      $+4, R12
 	JEQ        skip28
-	ADDQ       $-16, R9
-	VMOVUPS    (R9), X13
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
 skip28:
-	MOVQ    R11, R8
-	SHLQ    $+2, R8
-	ADDQ    BX, R8
+	MOVQ    R12, R9
+	SHLQ    $+2, R9
+	ADDQ    SI, R9
 	VXORPS  X13, X13, X13
-	TESTQ   $+1, R11
+	TESTQ   $+1, R12
 	JEQ     skip29
-	ADDQ    $-4, R8
+	ADDQ    $-4, R9
 	VPSLLDQ $+4, X13, X13
-	VPINSRD $+0, (R8), X13, X13
+	VPINSRD $+0, (R9), X13, X13
 
 skip29:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip30
-	ADDQ    $-8, R8
+	ADDQ    $-8, R9
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (R8), X13, X13
+	VPINSRQ $+0, (R9), X13, X13
 
 skip30:
-	TESTQ      $+4, R11
+	TESTQ      $+4, R12
 	JEQ        skip31
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X14
+	ADDQ       $-16, R9
+	VMOVUPS    (R9), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
 skip31:
 	VFMADD231PS Y13, Y12, Y8
-	MOVQ        R11, R8
-	SHLQ        $+2, R8
-	ADDQ        BX, R8
-	ADDQ        DX, R8
+	MOVQ        R12, R9
+	SHLQ        $+2, R9
+	ADDQ        SI, R9
+	ADDQ        BX, R9
 	VXORPS      X13, X13, X13
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip32
-	ADDQ        $-4, R8
+	ADDQ        $-4, R9
 	VPSLLDQ     $+4, X13, X13
-	VPINSRD     $+0, (R8), X13, X13
+	VPINSRD     $+0, (R9), X13, X13
 
 skip32:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip33
-	ADDQ    $-8, R8
+	ADDQ    $-8, R9
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (R8), X13, X13
+	VPINSRQ $+0, (R9), X13, X13
 
 skip33:
-	TESTQ      $+4, R11
+	TESTQ      $+4, R12
 	JEQ        skip34
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X14
+	ADDQ       $-16, R9
+	VMOVUPS    (R9), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
 skip34:
 	VFMADD231PS Y13, Y12, Y9
-	MOVQ        R11, DX
-	SHLQ        $+2, DX
-	ADDQ        BX, DX
-	ADDQ        SI, DX
+	MOVQ        R12, BX
+	SHLQ        $+2, BX
+	ADDQ        SI, BX
+	ADDQ        DI, BX
 	VXORPS      X13, X13, X13
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip35
-	ADDQ        $-4, DX
+	ADDQ        $-4, BX
 	VPSLLDQ     $+4, X13, X13
-	VPINSRD     $+0, (DX), X13, X13
+	VPINSRD     $+0, (BX), X13, X13
 
 skip35:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip36
-	ADDQ    $-8, DX
+	ADDQ    $-8, BX
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (DX), X13, X13
+	VPINSRQ $+0, (BX), X13, X13
 
 skip36:
-	TESTQ      $+4, R11
+	TESTQ      $+4, R12
 	JEQ        skip37
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X14
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
 skip37:
 	VFMADD231PS Y13, Y12, Y10
-	MOVQ        R11, DX
-	SHLQ        $+2, DX
-	ADDQ        DI, DX
+	MOVQ        R12, BX
+	SHLQ        $+2, BX
+	ADDQ        R8, BX
 	VXORPS      X13, X13, X13
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip38
-	ADDQ        $-4, DX
+	ADDQ        $-4, BX
 	VPSLLDQ     $+4, X13, X13
-	VPINSRD     $+0, (DX), X13, X13
+	VPINSRD     $+0, (BX), X13, X13
 
 skip38:
-	TESTQ   $+2, R11
+	TESTQ   $+2, R12
 	JEQ     skip39
-	ADDQ    $-8, DX
+	ADDQ    $-8, BX
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (DX), X13, X13
+	VPINSRQ $+0, (BX), X13, X13
 
 skip39:
-	TESTQ      $+4, R11
+	TESTQ      $+4, R12
 	JEQ        skip40
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X14
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
 skip40:
@@ -3119,21 +3169,27 @@ skip7:
 	VADDPS       Y0, Y4, Y4
 	VPERM2F128   $+1, Y4, Y4, Y0
 	VADDPS       Y0, Y4, Y4
-	VPBROADCASTD 152(AX), Y0
+	MOVQ         176(AX), BX
+	MOVQ         $+4607182418800017408, SI
+	CMPQ         BX, SI
+	JEQ          skip41
+	VPBROADCASTD 184(AX), Y0
 	VMULPS       Y0, Y1, Y1
 	VMULPS       Y0, Y3, Y3
 	VMULPS       Y0, Y4, Y4
-	MOVQ         120(AX), DX
-	CMPQ         DX, $+0
-	JEQ          skip41
-	VPBROADCASTD (DX), Y0
-	VADDPS       Y0, Y1, Y1
-	VPBROADCASTD 4(DX), Y0
-	VADDPS       Y0, Y3, Y3
-	VPBROADCASTD 8(DX), Y0
-	VADDPS       Y0, Y4, Y4
 
 skip41:
+	MOVQ         120(AX), BX
+	CMPQ         BX, $+0
+	JEQ          skip42
+	VPBROADCASTD (BX), Y0
+	VADDPS       Y0, Y1, Y1
+	VPBROADCASTD 4(BX), Y0
+	VADDPS       Y0, Y3, Y3
+	VPBROADCASTD 8(BX), Y0
+	VADDPS       Y0, Y4, Y4
+
+skip42:
 	VPSHUFD      $+177, Y1, Y0
 	VPSHUFD      $+78, Y1, Y2
 	VPSHUFD      $+78, Y0, Y5
@@ -3143,70 +3199,70 @@ skip41:
 	VPSHUFD      $+177, Y4, Y9
 	VPSHUFD      $+78, Y4, Y10
 	VPSHUFD      $+78, Y9, Y11
-	MOVQ         96(AX), DX
-	MOVQ         DX, BX
-	ADDQ         DX, BX
+	MOVQ         96(AX), BX
 	MOVQ         BX, SI
-	ADDQ         DX, SI
-	MOVQ         104(AX), DI
-	CMPQ         DI, $+0
-	JEQ          skip42
-	VPBROADCASTD 168(AX), Y12
-	MOVQ         104(AX), DI
-	MOVQ         112(AX), R8
-	MOVQ         CX, R9
-	IMULQ        $+4, R9
-	ADDQ         R9, DI
-	VMOVSS       (DI), X13
+	ADDQ         BX, SI
+	MOVQ         SI, DI
+	ADDQ         BX, DI
+	MOVQ         104(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip43
+	VPBROADCASTD 200(AX), Y12
+	MOVQ         104(AX), R8
+	MOVQ         112(AX), R9
+	MOVQ         CX, R10
+	IMULQ        $+4, R10
+	ADDQ         R10, R8
+	VMOVSS       (R8), X13
 	VFMADD231PS  Y13, Y12, Y1
-	VMOVSS       (DI)(DX*1), X13
+	VMOVSS       (R8)(BX*1), X13
 	VFMADD231PS  Y13, Y12, Y0
-	VMOVSS       (DI)(BX*1), X13
+	VMOVSS       (R8)(SI*1), X13
 	VFMADD231PS  Y13, Y12, Y2
-	VMOVSS       (DI)(SI*1), X13
+	VMOVSS       (R8)(DI*1), X13
 	VFMADD231PS  Y13, Y12, Y5
-	ADDQ         R8, DI
-	VMOVSS       (DI), X13
+	ADDQ         R9, R8
+	VMOVSS       (R8), X13
 	VFMADD231PS  Y13, Y12, Y3
-	VMOVSS       (DI)(DX*1), X13
+	VMOVSS       (R8)(BX*1), X13
 	VFMADD231PS  Y13, Y12, Y6
-	VMOVSS       (DI)(BX*1), X13
+	VMOVSS       (R8)(SI*1), X13
 	VFMADD231PS  Y13, Y12, Y7
-	VMOVSS       (DI)(SI*1), X13
+	VMOVSS       (R8)(DI*1), X13
 	VFMADD231PS  Y13, Y12, Y8
-	ADDQ         R8, DI
-	VMOVSS       (DI), X13
+	ADDQ         R9, R8
+	VMOVSS       (R8), X13
 	VFMADD231PS  Y13, Y12, Y4
-	VMOVSS       (DI)(DX*1), X13
+	VMOVSS       (R8)(BX*1), X13
 	VFMADD231PS  Y13, Y12, Y9
-	VMOVSS       (DI)(BX*1), X13
+	VMOVSS       (R8)(SI*1), X13
 	VFMADD231PS  Y13, Y12, Y10
-	VMOVSS       (DI)(SI*1), X13
+	VMOVSS       (R8)(DI*1), X13
 	VFMADD231PS  Y13, Y12, Y11
 
-skip42:
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
-	MOVQ   CX, R9
-	IMULQ  $+4, R9
-	ADDQ   R9, DI
-	VMOVSS X1, (DI)
-	VMOVSS X0, (DI)(DX*1)
-	VMOVSS X2, (DI)(BX*1)
-	VMOVSS X5, (DI)(SI*1)
-	ADDQ   R8, DI
-	VMOVSS X3, (DI)
-	VMOVSS X6, (DI)(DX*1)
-	VMOVSS X7, (DI)(BX*1)
-	VMOVSS X8, (DI)(SI*1)
-	ADDQ   R8, DI
-	VMOVSS X4, (DI)
-	VMOVSS X9, (DI)(DX*1)
-	VMOVSS X10, (DI)(BX*1)
-	VMOVSS X11, (DI)(SI*1)
+skip43:
+	MOVQ   80(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   CX, R10
+	IMULQ  $+4, R10
+	ADDQ   R10, R8
+	VMOVSS X1, (R8)
+	VMOVSS X0, (R8)(BX*1)
+	VMOVSS X2, (R8)(SI*1)
+	VMOVSS X5, (R8)(DI*1)
+	ADDQ   R9, R8
+	VMOVSS X3, (R8)
+	VMOVSS X6, (R8)(BX*1)
+	VMOVSS X7, (R8)(SI*1)
+	VMOVSS X8, (R8)(DI*1)
+	ADDQ   R9, R8
+	VMOVSS X4, (R8)
+	VMOVSS X9, (R8)(BX*1)
+	VMOVSS X10, (R8)(SI*1)
+	VMOVSS X11, (R8)(DI*1)
 	ADDQ   $+1, CX
-	MOVQ   8(AX), DX
-	CMPQ   CX, DX
+	MOVQ   8(AX), BX
+	CMPQ   CX, BX
 	JLT    loop2
 	VZEROUPPER
 	RET
@@ -3214,10 +3270,11 @@ skip42:
 skip1:
 	MOVQ (AX), CX
 	CMPQ CX, $+2
-	JNE  skip43
+	JNE  skip44
 	MOVQ $+0, CX
+	MOVQ 128(AX), DX
 
-loop44:
+loop45:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3226,260 +3283,261 @@ loop44:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   64(AX), DX
-	MOVQ   CX, BX
-	IMULQ  DX, BX
-	MOVQ   48(AX), DX
-	ADDQ   DX, BX
-	MOVQ   72(AX), DX
-	MOVQ   DX, SI
-	SHLQ   $+1, SI
+	MOVQ   64(AX), BX
+	MOVQ   CX, SI
+	IMULQ  BX, SI
+	MOVQ   48(AX), BX
+	ADDQ   BX, SI
+	MOVQ   72(AX), BX
 	MOVQ   BX, DI
-	ADDQ   DX, DI
-	ADDQ   SI, DI
-	MOVQ   24(AX), R8
-	MOVQ   32(AX), R9
-	MOVQ   16(AX), R10
-	MOVQ   128(AX), R11
-	CMPQ   R10, $+16
-	JLT    skip45
+	SHLQ   $+1, DI
+	MOVQ   SI, R8
+	ADDQ   BX, R8
+	ADDQ   DI, R8
+	MOVQ   24(AX), R9
+	MOVQ   32(AX), R10
+	MOVQ   16(AX), R11
+	CMPQ   R11, $+16
+	JLT    skip46
 
-loop46:
-	MOVQ        BX, R12
-	ADDQ        R11, R12
+loop47:
+	MOVQ        SI, R12
+	ADDQ        DX, R12
 	PREFETCHT0  (R12)
-	PREFETCHT0  (R12)(DX*1)
-	PREFETCHT0  (R12)(SI*1)
-	MOVQ        DI, R12
-	ADDQ        R11, R12
+	PREFETCHT0  (R12)(BX*1)
+	PREFETCHT0  (R12)(DI*1)
+	MOVQ        R8, R12
+	ADDQ        DX, R12
 	PREFETCHT0  (R12)
-	VMOVUPS     (R8), Y8
-	VMOVUPS     (R8)(R9*1), Y9
-	VMOVUPS     (BX), Y10
+	MOVQ        168(AX), R12
+	ADDQ        R12, DX
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(R10*1), Y9
+	VMOVUPS     (SI), Y10
 	VFMADD231PS Y10, Y8, Y0
 	VFMADD231PS Y10, Y9, Y4
-	VMOVUPS     (BX)(DX*1), Y10
+	VMOVUPS     (SI)(BX*1), Y10
 	VFMADD231PS Y10, Y8, Y1
 	VFMADD231PS Y10, Y9, Y5
-	VMOVUPS     (BX)(SI*1), Y10
+	VMOVUPS     (SI)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y2
 	VFMADD231PS Y10, Y9, Y6
-	VMOVUPS     (DI), Y10
+	VMOVUPS     (R8), Y10
 	VFMADD231PS Y10, Y8, Y3
 	VFMADD231PS Y10, Y9, Y7
-	VMOVUPS     32(R8), Y8
-	VMOVUPS     32(R8)(R9*1), Y9
-	VMOVUPS     32(BX), Y10
+	VMOVUPS     32(R9), Y8
+	VMOVUPS     32(R9)(R10*1), Y9
+	VMOVUPS     32(SI), Y10
 	VFMADD231PS Y10, Y8, Y0
 	VFMADD231PS Y10, Y9, Y4
-	VMOVUPS     32(BX)(DX*1), Y10
+	VMOVUPS     32(SI)(BX*1), Y10
 	VFMADD231PS Y10, Y8, Y1
 	VFMADD231PS Y10, Y9, Y5
-	VMOVUPS     32(BX)(SI*1), Y10
+	VMOVUPS     32(SI)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y2
 	VFMADD231PS Y10, Y9, Y6
-	VMOVUPS     32(DI), Y10
+	VMOVUPS     32(R8), Y10
 	VFMADD231PS Y10, Y8, Y3
 	VFMADD231PS Y10, Y9, Y7
+	ADDQ        $+64, R9
+	ADDQ        $+64, SI
 	ADDQ        $+64, R8
-	ADDQ        $+64, BX
-	ADDQ        $+64, DI
-	ADDQ        $-16, R10
-	CMPQ        R10, $+16
-	JGE         loop46
+	ADDQ        $-16, R11
+	CMPQ        R11, $+16
+	JGE         loop47
 
-skip45:
-	CMPQ R10, $+8
-	JLT  skip47
+skip46:
+	CMPQ R11, $+8
+	JLT  skip48
 
-loop48:
-	VMOVUPS     (R8), Y8
-	VMOVUPS     (R8)(R9*1), Y9
-	VMOVUPS     (BX), Y10
+loop49:
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(R10*1), Y9
+	VMOVUPS     (SI), Y10
 	VFMADD231PS Y10, Y8, Y0
 	VFMADD231PS Y10, Y9, Y4
-	VMOVUPS     (BX)(DX*1), Y10
+	VMOVUPS     (SI)(BX*1), Y10
 	VFMADD231PS Y10, Y8, Y1
 	VFMADD231PS Y10, Y9, Y5
-	VMOVUPS     (BX)(SI*1), Y10
+	VMOVUPS     (SI)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y2
 	VFMADD231PS Y10, Y9, Y6
-	VMOVUPS     (DI), Y10
+	VMOVUPS     (R8), Y10
 	VFMADD231PS Y10, Y8, Y3
 	VFMADD231PS Y10, Y9, Y7
+	ADDQ        $+32, R9
+	ADDQ        $+32, SI
 	ADDQ        $+32, R8
-	ADDQ        $+32, BX
-	ADDQ        $+32, DI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
-	JGE         loop48
+	ADDQ        $-8, R11
+	CMPQ        R11, $+8
+	JGE         loop49
 
-skip47:
-	CMPQ    R10, $+0
-	JLE     skip49
-	MOVQ    R10, R11
-	SHLQ    $+2, R11
-	ADDQ    R8, R11
+skip48:
+	CMPQ    R11, $+0
+	JLE     skip50
+	MOVQ    R11, R12
+	SHLQ    $+2, R12
+	ADDQ    R9, R12
 	VXORPS  X8, X8, X8
-	TESTQ   $+1, R10
-	JEQ     skip50
-	ADDQ    $-4, R11
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (R11), X8, X8
-
-skip50:
-	TESTQ   $+2, R10
+	TESTQ   $+1, R11
 	JEQ     skip51
-	ADDQ    $-8, R11
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (R11), X8, X8
+	ADDQ    $-4, R12
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (R12), X8, X8
 
 skip51:
-	TESTQ      $+4, R10
-	JEQ        skip52
-	ADDQ       $-16, R11
-	VMOVUPS    (R11), X9
-	VPERM2F128 $+2, Y9, Y8, Y8
+	TESTQ   $+2, R11
+	JEQ     skip52
+	ADDQ    $-8, R12
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (R12), X8, X8
 
 skip52:
-	MOVQ    R10, R11
-	SHLQ    $+2, R11
-	ADDQ    R8, R11
-	ADDQ    R9, R11
-	VXORPS  X9, X9, X9
-	TESTQ   $+1, R10
-	JEQ     skip53
-	ADDQ    $-4, R11
-	VPSLLDQ $+4, X9, X9
-	VPINSRD $+0, (R11), X9, X9
+	TESTQ      $+4, R11
+	JEQ        skip53
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
 
 skip53:
-	TESTQ   $+2, R10
+	MOVQ    R11, R12
+	SHLQ    $+2, R12
+	ADDQ    R9, R12
+	ADDQ    R10, R12
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, R11
 	JEQ     skip54
-	ADDQ    $-8, R11
-	VPSLLDQ $+8, X9, X9
-	VPINSRQ $+0, (R11), X9, X9
+	ADDQ    $-4, R12
+	VPSLLDQ $+4, X9, X9
+	VPINSRD $+0, (R12), X9, X9
 
 skip54:
-	TESTQ      $+4, R10
-	JEQ        skip55
-	ADDQ       $-16, R11
-	VMOVUPS    (R11), X10
-	VPERM2F128 $+2, Y10, Y9, Y9
+	TESTQ   $+2, R11
+	JEQ     skip55
+	ADDQ    $-8, R12
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (R12), X9, X9
 
 skip55:
-	MOVQ    R10, R8
-	SHLQ    $+2, R8
-	ADDQ    BX, R8
-	VXORPS  X10, X10, X10
-	TESTQ   $+1, R10
-	JEQ     skip56
-	ADDQ    $-4, R8
-	VPSLLDQ $+4, X10, X10
-	VPINSRD $+0, (R8), X10, X10
+	TESTQ      $+4, R11
+	JEQ        skip56
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X10
+	VPERM2F128 $+2, Y10, Y9, Y9
 
 skip56:
-	TESTQ   $+2, R10
+	MOVQ    R11, R9
+	SHLQ    $+2, R9
+	ADDQ    SI, R9
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, R11
 	JEQ     skip57
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (R8), X10, X10
+	ADDQ    $-4, R9
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (R9), X10, X10
 
 skip57:
-	TESTQ      $+4, R10
-	JEQ        skip58
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X11
-	VPERM2F128 $+2, Y11, Y10, Y10
+	TESTQ   $+2, R11
+	JEQ     skip58
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (R9), X10, X10
 
 skip58:
-	VFMADD231PS Y10, Y8, Y0
-	VFMADD231PS Y10, Y9, Y4
-	MOVQ        R10, R8
-	SHLQ        $+2, R8
-	ADDQ        BX, R8
-	ADDQ        DX, R8
-	VXORPS      X10, X10, X10
-	TESTQ       $+1, R10
-	JEQ         skip59
-	ADDQ        $-4, R8
-	VPSLLDQ     $+4, X10, X10
-	VPINSRD     $+0, (R8), X10, X10
+	TESTQ      $+4, R11
+	JEQ        skip59
+	ADDQ       $-16, R9
+	VMOVUPS    (R9), X11
+	VPERM2F128 $+2, Y11, Y10, Y10
 
 skip59:
-	TESTQ   $+2, R10
-	JEQ     skip60
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (R8), X10, X10
+	VFMADD231PS Y10, Y8, Y0
+	VFMADD231PS Y10, Y9, Y4
+	MOVQ        R11, R9
+	SHLQ        $+2, R9
+	ADDQ        SI, R9
+	ADDQ        BX, R9
+	VXORPS      X10, X10, X10
+	TESTQ       $+1, R11
+	JEQ         skip60
+	ADDQ        $-4, R9
+	VPSLLDQ     $+4, X10, X10
+	VPINSRD     $+0, (R9), X10, X10
 
 skip60:
-	TESTQ      $+4, R10
-	JEQ        skip61
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X11
-	VPERM2F128 $+2, Y11, Y10, Y10
+	TESTQ   $+2, R11
+	JEQ     skip61
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (R9), X10, X10
 
 skip61:
-	VFMADD231PS Y10, Y8, Y1
-	VFMADD231PS Y10, Y9, Y5
-	MOVQ        R10, DX
-	SHLQ        $+2, DX
-	ADDQ        BX, DX
-	ADDQ        SI, DX
-	VXORPS      X10, X10, X10
-	TESTQ       $+1, R10
-	JEQ         skip62
-	ADDQ        $-4, DX
-	VPSLLDQ     $+4, X10, X10
-	VPINSRD     $+0, (DX), X10, X10
+	TESTQ      $+4, R11
+	JEQ        skip62
+	ADDQ       $-16, R9
+	VMOVUPS    (R9), X11
+	VPERM2F128 $+2, Y11, Y10, Y10
 
 skip62:
-	TESTQ   $+2, R10
-	JEQ     skip63
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (DX), X10, X10
+	VFMADD231PS Y10, Y8, Y1
+	VFMADD231PS Y10, Y9, Y5
+	MOVQ        R11, BX
+	SHLQ        $+2, BX
+	ADDQ        SI, BX
+	ADDQ        DI, BX
+	VXORPS      X10, X10, X10
+	TESTQ       $+1, R11
+	JEQ         skip63
+	ADDQ        $-4, BX
+	VPSLLDQ     $+4, X10, X10
+	VPINSRD     $+0, (BX), X10, X10
 
 skip63:
-	TESTQ      $+4, R10
-	JEQ        skip64
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X11
-	VPERM2F128 $+2, Y11, Y10, Y10
+	TESTQ   $+2, R11
+	JEQ     skip64
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (BX), X10, X10
 
 skip64:
-	VFMADD231PS Y10, Y8, Y2
-	VFMADD231PS Y10, Y9, Y6
-	MOVQ        R10, DX
-	SHLQ        $+2, DX
-	ADDQ        DI, DX
-	VXORPS      X10, X10, X10
-	TESTQ       $+1, R10
-	JEQ         skip65
-	ADDQ        $-4, DX
-	VPSLLDQ     $+4, X10, X10
-	VPINSRD     $+0, (DX), X10, X10
-
-skip65:
-	TESTQ   $+2, R10
-	JEQ     skip66
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (DX), X10, X10
-
-skip66:
-	TESTQ      $+4, R10
-	JEQ        skip67
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X11
+	TESTQ      $+4, R11
+	JEQ        skip65
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
+skip65:
+	VFMADD231PS Y10, Y8, Y2
+	VFMADD231PS Y10, Y9, Y6
+	MOVQ        R11, BX
+	SHLQ        $+2, BX
+	ADDQ        R8, BX
+	VXORPS      X10, X10, X10
+	TESTQ       $+1, R11
+	JEQ         skip66
+	ADDQ        $-4, BX
+	VPSLLDQ     $+4, X10, X10
+	VPINSRD     $+0, (BX), X10, X10
+
+skip66:
+	TESTQ   $+2, R11
+	JEQ     skip67
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (BX), X10, X10
+
 skip67:
+	TESTQ      $+4, R11
+	JEQ        skip68
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X11
+	VPERM2F128 $+2, Y11, Y10, Y10
+
+skip68:
 	VFMADD231PS Y10, Y8, Y3
 	VFMADD231PS Y10, Y9, Y7
 
-skip49:
+skip50:
 	VUNPCKLPS    Y2, Y0, Y8
 	VUNPCKHPS    Y2, Y0, Y0
 	VADDPS       Y0, Y8, Y8
@@ -3502,294 +3560,302 @@ skip49:
 	VADDPS       Y0, Y3, Y3
 	VPERM2F128   $+1, Y3, Y3, Y0
 	VADDPS       Y0, Y3, Y3
-	VPBROADCASTD 152(AX), Y0
+	MOVQ         176(AX), BX
+	MOVQ         $+4607182418800017408, SI
+	CMPQ         BX, SI
+	JEQ          skip69
+	VPBROADCASTD 184(AX), Y0
 	VMULPS       Y0, Y1, Y1
 	VMULPS       Y0, Y3, Y3
-	MOVQ         120(AX), DX
-	CMPQ         DX, $+0
-	JEQ          skip68
-	VPBROADCASTD (DX), Y0
+
+skip69:
+	MOVQ         120(AX), BX
+	CMPQ         BX, $+0
+	JEQ          skip70
+	VPBROADCASTD (BX), Y0
 	VADDPS       Y0, Y1, Y1
-	VPBROADCASTD 4(DX), Y0
+	VPBROADCASTD 4(BX), Y0
 	VADDPS       Y0, Y3, Y3
 
-skip68:
+skip70:
 	VPSHUFD      $+177, Y1, Y0
 	VPSHUFD      $+78, Y1, Y2
 	VPSHUFD      $+78, Y0, Y4
 	VPSHUFD      $+177, Y3, Y5
 	VPSHUFD      $+78, Y3, Y6
 	VPSHUFD      $+78, Y5, Y7
-	MOVQ         96(AX), DX
-	MOVQ         DX, BX
-	ADDQ         DX, BX
+	MOVQ         96(AX), BX
 	MOVQ         BX, SI
-	ADDQ         DX, SI
-	MOVQ         104(AX), DI
-	CMPQ         DI, $+0
-	JEQ          skip69
-	VPBROADCASTD 168(AX), Y8
-	MOVQ         104(AX), DI
-	MOVQ         112(AX), R8
-	MOVQ         CX, R9
-	IMULQ        $+4, R9
-	ADDQ         R9, DI
-	VMOVSS       (DI), X9
+	ADDQ         BX, SI
+	MOVQ         SI, DI
+	ADDQ         BX, DI
+	MOVQ         104(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip71
+	VPBROADCASTD 200(AX), Y8
+	MOVQ         104(AX), R8
+	MOVQ         112(AX), R9
+	MOVQ         CX, R10
+	IMULQ        $+4, R10
+	ADDQ         R10, R8
+	VMOVSS       (R8), X9
 	VFMADD231PS  Y9, Y8, Y1
-	VMOVSS       (DI)(DX*1), X9
+	VMOVSS       (R8)(BX*1), X9
 	VFMADD231PS  Y9, Y8, Y0
-	VMOVSS       (DI)(BX*1), X9
+	VMOVSS       (R8)(SI*1), X9
 	VFMADD231PS  Y9, Y8, Y2
-	VMOVSS       (DI)(SI*1), X9
+	VMOVSS       (R8)(DI*1), X9
 	VFMADD231PS  Y9, Y8, Y4
-	ADDQ         R8, DI
-	VMOVSS       (DI), X9
+	ADDQ         R9, R8
+	VMOVSS       (R8), X9
 	VFMADD231PS  Y9, Y8, Y3
-	VMOVSS       (DI)(DX*1), X9
+	VMOVSS       (R8)(BX*1), X9
 	VFMADD231PS  Y9, Y8, Y5
-	VMOVSS       (DI)(BX*1), X9
+	VMOVSS       (R8)(SI*1), X9
 	VFMADD231PS  Y9, Y8, Y6
-	VMOVSS       (DI)(SI*1), X9
+	VMOVSS       (R8)(DI*1), X9
 	VFMADD231PS  Y9, Y8, Y7
 
-skip69:
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
-	MOVQ   CX, R9
-	IMULQ  $+4, R9
-	ADDQ   R9, DI
-	VMOVSS X1, (DI)
-	VMOVSS X0, (DI)(DX*1)
-	VMOVSS X2, (DI)(BX*1)
-	VMOVSS X4, (DI)(SI*1)
-	ADDQ   R8, DI
-	VMOVSS X3, (DI)
-	VMOVSS X5, (DI)(DX*1)
-	VMOVSS X6, (DI)(BX*1)
-	VMOVSS X7, (DI)(SI*1)
+skip71:
+	MOVQ   80(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   CX, R10
+	IMULQ  $+4, R10
+	ADDQ   R10, R8
+	VMOVSS X1, (R8)
+	VMOVSS X0, (R8)(BX*1)
+	VMOVSS X2, (R8)(SI*1)
+	VMOVSS X4, (R8)(DI*1)
+	ADDQ   R9, R8
+	VMOVSS X3, (R8)
+	VMOVSS X5, (R8)(BX*1)
+	VMOVSS X6, (R8)(SI*1)
+	VMOVSS X7, (R8)(DI*1)
 	ADDQ   $+1, CX
-	MOVQ   8(AX), DX
-	CMPQ   CX, DX
-	JLT    loop44
+	MOVQ   8(AX), BX
+	CMPQ   CX, BX
+	JLT    loop45
 	VZEROUPPER
 	RET
 
-skip43:
+skip44:
 	MOVQ $+0, CX
+	MOVQ 128(AX), DX
 
-loop70:
+loop72:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   64(AX), DX
-	MOVQ   CX, BX
-	IMULQ  DX, BX
-	MOVQ   48(AX), DX
-	ADDQ   DX, BX
-	MOVQ   72(AX), DX
-	MOVQ   DX, SI
-	SHLQ   $+1, SI
+	MOVQ   64(AX), BX
+	MOVQ   CX, SI
+	IMULQ  BX, SI
+	MOVQ   48(AX), BX
+	ADDQ   BX, SI
+	MOVQ   72(AX), BX
 	MOVQ   BX, DI
-	ADDQ   DX, DI
-	ADDQ   SI, DI
-	MOVQ   24(AX), R8
-	MOVQ   16(AX), R9
-	MOVQ   128(AX), R10
-	CMPQ   R9, $+16
-	JLT    skip71
-
-loop72:
-	MOVQ        BX, R11
-	ADDQ        R10, R11
-	PREFETCHT0  (R11)
-	PREFETCHT0  (R11)(DX*1)
-	PREFETCHT0  (R11)(SI*1)
-	MOVQ        DI, R11
-	ADDQ        R10, R11
-	PREFETCHT0  (R11)
-	VMOVUPS     (R8), Y4
-	VMOVUPS     (BX), Y5
-	VFMADD231PS Y5, Y4, Y0
-	VMOVUPS     (BX)(DX*1), Y5
-	VFMADD231PS Y5, Y4, Y1
-	VMOVUPS     (BX)(SI*1), Y5
-	VFMADD231PS Y5, Y4, Y2
-	VMOVUPS     (DI), Y5
-	VFMADD231PS Y5, Y4, Y3
-	VMOVUPS     32(R8), Y4
-	VMOVUPS     32(BX), Y5
-	VFMADD231PS Y5, Y4, Y0
-	VMOVUPS     32(BX)(DX*1), Y5
-	VFMADD231PS Y5, Y4, Y1
-	VMOVUPS     32(BX)(SI*1), Y5
-	VFMADD231PS Y5, Y4, Y2
-	VMOVUPS     32(DI), Y5
-	VFMADD231PS Y5, Y4, Y3
-	ADDQ        $+64, R8
-	ADDQ        $+64, BX
-	ADDQ        $+64, DI
-	ADDQ        $-16, R9
-	CMPQ        R9, $+16
-	JGE         loop72
-
-skip71:
-	CMPQ R9, $+8
-	JLT  skip73
+	SHLQ   $+1, DI
+	MOVQ   SI, R8
+	ADDQ   BX, R8
+	ADDQ   DI, R8
+	MOVQ   24(AX), R9
+	MOVQ   16(AX), R10
+	CMPQ   R10, $+16
+	JLT    skip73
 
 loop74:
-	VMOVUPS     (R8), Y4
-	VMOVUPS     (BX), Y5
+	MOVQ        SI, R11
+	ADDQ        DX, R11
+	PREFETCHT0  (R11)
+	PREFETCHT0  (R11)(BX*1)
+	PREFETCHT0  (R11)(DI*1)
+	MOVQ        R8, R11
+	ADDQ        DX, R11
+	PREFETCHT0  (R11)
+	MOVQ        168(AX), R11
+	ADDQ        R11, DX
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (SI), Y5
 	VFMADD231PS Y5, Y4, Y0
-	VMOVUPS     (BX)(DX*1), Y5
+	VMOVUPS     (SI)(BX*1), Y5
 	VFMADD231PS Y5, Y4, Y1
-	VMOVUPS     (BX)(SI*1), Y5
+	VMOVUPS     (SI)(DI*1), Y5
 	VFMADD231PS Y5, Y4, Y2
-	VMOVUPS     (DI), Y5
+	VMOVUPS     (R8), Y5
 	VFMADD231PS Y5, Y4, Y3
-	ADDQ        $+32, R8
-	ADDQ        $+32, BX
-	ADDQ        $+32, DI
-	ADDQ        $-8, R9
-	CMPQ        R9, $+8
+	VMOVUPS     32(R9), Y4
+	VMOVUPS     32(SI), Y5
+	VFMADD231PS Y5, Y4, Y0
+	VMOVUPS     32(SI)(BX*1), Y5
+	VFMADD231PS Y5, Y4, Y1
+	VMOVUPS     32(SI)(DI*1), Y5
+	VFMADD231PS Y5, Y4, Y2
+	VMOVUPS     32(R8), Y5
+	VFMADD231PS Y5, Y4, Y3
+	ADDQ        $+64, R9
+	ADDQ        $+64, SI
+	ADDQ        $+64, R8
+	ADDQ        $-16, R10
+	CMPQ        R10, $+16
 	JGE         loop74
 
 skip73:
-	CMPQ    R9, $+0
-	JLE     skip75
-	MOVQ    R9, R10
-	SHLQ    $+2, R10
-	ADDQ    R8, R10
-	VXORPS  X4, X4, X4
-	TESTQ   $+1, R9
-	JEQ     skip76
-	ADDQ    $-4, R10
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (R10), X4, X4
+	CMPQ R10, $+8
+	JLT  skip75
 
-skip76:
-	TESTQ   $+2, R9
-	JEQ     skip77
-	ADDQ    $-8, R10
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (R10), X4, X4
-
-skip77:
-	TESTQ      $+4, R9
-	JEQ        skip78
-	ADDQ       $-16, R10
-	VMOVUPS    (R10), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
-
-skip78:
-	MOVQ    R9, R8
-	SHLQ    $+2, R8
-	ADDQ    BX, R8
-	VXORPS  X5, X5, X5
-	TESTQ   $+1, R9
-	JEQ     skip79
-	ADDQ    $-4, R8
-	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (R8), X5, X5
-
-skip79:
-	TESTQ   $+2, R9
-	JEQ     skip80
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (R8), X5, X5
-
-skip80:
-	TESTQ      $+4, R9
-	JEQ        skip81
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X6
-	VPERM2F128 $+2, Y6, Y5, Y5
-
-skip81:
+loop76:
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (SI), Y5
 	VFMADD231PS Y5, Y4, Y0
-	MOVQ        R9, R8
-	SHLQ        $+2, R8
-	ADDQ        BX, R8
-	ADDQ        DX, R8
-	VXORPS      X5, X5, X5
-	TESTQ       $+1, R9
-	JEQ         skip82
-	ADDQ        $-4, R8
-	VPSLLDQ     $+4, X5, X5
-	VPINSRD     $+0, (R8), X5, X5
-
-skip82:
-	TESTQ   $+2, R9
-	JEQ     skip83
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (R8), X5, X5
-
-skip83:
-	TESTQ      $+4, R9
-	JEQ        skip84
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X6
-	VPERM2F128 $+2, Y6, Y5, Y5
-
-skip84:
+	VMOVUPS     (SI)(BX*1), Y5
 	VFMADD231PS Y5, Y4, Y1
-	MOVQ        R9, DX
-	SHLQ        $+2, DX
-	ADDQ        BX, DX
-	ADDQ        SI, DX
-	VXORPS      X5, X5, X5
-	TESTQ       $+1, R9
-	JEQ         skip85
-	ADDQ        $-4, DX
-	VPSLLDQ     $+4, X5, X5
-	VPINSRD     $+0, (DX), X5, X5
-
-skip85:
-	TESTQ   $+2, R9
-	JEQ     skip86
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (DX), X5, X5
-
-skip86:
-	TESTQ      $+4, R9
-	JEQ        skip87
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X6
-	VPERM2F128 $+2, Y6, Y5, Y5
-
-skip87:
+	VMOVUPS     (SI)(DI*1), Y5
 	VFMADD231PS Y5, Y4, Y2
-	MOVQ        R9, DX
-	SHLQ        $+2, DX
-	ADDQ        DI, DX
-	VXORPS      X5, X5, X5
-	TESTQ       $+1, R9
-	JEQ         skip88
-	ADDQ        $-4, DX
-	VPSLLDQ     $+4, X5, X5
-	VPINSRD     $+0, (DX), X5, X5
-
-skip88:
-	TESTQ   $+2, R9
-	JEQ     skip89
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (DX), X5, X5
-
-skip89:
-	TESTQ      $+4, R9
-	JEQ        skip90
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X6
-	VPERM2F128 $+2, Y6, Y5, Y5
-
-skip90:
+	VMOVUPS     (R8), Y5
 	VFMADD231PS Y5, Y4, Y3
+	ADDQ        $+32, R9
+	ADDQ        $+32, SI
+	ADDQ        $+32, R8
+	ADDQ        $-8, R10
+	CMPQ        R10, $+8
+	JGE         loop76
 
 skip75:
+	CMPQ    R10, $+0
+	JLE     skip77
+	MOVQ    R10, R11
+	SHLQ    $+2, R11
+	ADDQ    R9, R11
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, R10
+	JEQ     skip78
+	ADDQ    $-4, R11
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (R11), X4, X4
+
+skip78:
+	TESTQ   $+2, R10
+	JEQ     skip79
+	ADDQ    $-8, R11
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (R11), X4, X4
+
+skip79:
+	TESTQ      $+4, R10
+	JEQ        skip80
+	ADDQ       $-16, R11
+	VMOVUPS    (R11), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip80:
+	MOVQ    R10, R9
+	SHLQ    $+2, R9
+	ADDQ    SI, R9
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R10
+	JEQ     skip81
+	ADDQ    $-4, R9
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (R9), X5, X5
+
+skip81:
+	TESTQ   $+2, R10
+	JEQ     skip82
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (R9), X5, X5
+
+skip82:
+	TESTQ      $+4, R10
+	JEQ        skip83
+	ADDQ       $-16, R9
+	VMOVUPS    (R9), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip83:
+	VFMADD231PS Y5, Y4, Y0
+	MOVQ        R10, R9
+	SHLQ        $+2, R9
+	ADDQ        SI, R9
+	ADDQ        BX, R9
+	VXORPS      X5, X5, X5
+	TESTQ       $+1, R10
+	JEQ         skip84
+	ADDQ        $-4, R9
+	VPSLLDQ     $+4, X5, X5
+	VPINSRD     $+0, (R9), X5, X5
+
+skip84:
+	TESTQ   $+2, R10
+	JEQ     skip85
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (R9), X5, X5
+
+skip85:
+	TESTQ      $+4, R10
+	JEQ        skip86
+	ADDQ       $-16, R9
+	VMOVUPS    (R9), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip86:
+	VFMADD231PS Y5, Y4, Y1
+	MOVQ        R10, BX
+	SHLQ        $+2, BX
+	ADDQ        SI, BX
+	ADDQ        DI, BX
+	VXORPS      X5, X5, X5
+	TESTQ       $+1, R10
+	JEQ         skip87
+	ADDQ        $-4, BX
+	VPSLLDQ     $+4, X5, X5
+	VPINSRD     $+0, (BX), X5, X5
+
+skip87:
+	TESTQ   $+2, R10
+	JEQ     skip88
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (BX), X5, X5
+
+skip88:
+	TESTQ      $+4, R10
+	JEQ        skip89
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip89:
+	VFMADD231PS Y5, Y4, Y2
+	MOVQ        R10, BX
+	SHLQ        $+2, BX
+	ADDQ        R8, BX
+	VXORPS      X5, X5, X5
+	TESTQ       $+1, R10
+	JEQ         skip90
+	ADDQ        $-4, BX
+	VPSLLDQ     $+4, X5, X5
+	VPINSRD     $+0, (BX), X5, X5
+
+skip90:
+	TESTQ   $+2, R10
+	JEQ     skip91
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (BX), X5, X5
+
+skip91:
+	TESTQ      $+4, R10
+	JEQ        skip92
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip92:
+	VFMADD231PS Y5, Y4, Y3
+
+skip77:
 	VUNPCKLPS    Y2, Y0, Y4
 	VUNPCKHPS    Y2, Y0, Y0
 	VADDPS       Y0, Y4, Y4
@@ -3801,55 +3867,61 @@ skip75:
 	VADDPS       Y4, Y1, Y1
 	VPERM2F128   $+1, Y1, Y1, Y0
 	VADDPS       Y0, Y1, Y1
-	VPBROADCASTD 152(AX), Y0
+	MOVQ         176(AX), BX
+	MOVQ         $+4607182418800017408, SI
+	CMPQ         BX, SI
+	JEQ          skip93
+	VPBROADCASTD 184(AX), Y0
 	VMULPS       Y0, Y1, Y1
-	MOVQ         120(AX), DX
-	CMPQ         DX, $+0
-	JEQ          skip91
-	VPBROADCASTD (DX), Y0
+
+skip93:
+	MOVQ         120(AX), BX
+	CMPQ         BX, $+0
+	JEQ          skip94
+	VPBROADCASTD (BX), Y0
 	VADDPS       Y0, Y1, Y1
 
-skip91:
+skip94:
 	VPSHUFD      $+177, Y1, Y0
 	VPSHUFD      $+78, Y1, Y2
 	VPSHUFD      $+78, Y0, Y3
-	MOVQ         96(AX), DX
-	MOVQ         DX, BX
-	ADDQ         DX, BX
+	MOVQ         96(AX), BX
 	MOVQ         BX, SI
-	ADDQ         DX, SI
-	MOVQ         104(AX), DI
-	CMPQ         DI, $+0
-	JEQ          skip92
-	VPBROADCASTD 168(AX), Y4
-	MOVQ         104(AX), DI
-	MOVQ         112(AX), R8
-	MOVQ         CX, R8
-	IMULQ        $+4, R8
-	ADDQ         R8, DI
-	VMOVSS       (DI), X5
+	ADDQ         BX, SI
+	MOVQ         SI, DI
+	ADDQ         BX, DI
+	MOVQ         104(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip95
+	VPBROADCASTD 200(AX), Y4
+	MOVQ         104(AX), R8
+	MOVQ         112(AX), R9
+	MOVQ         CX, R9
+	IMULQ        $+4, R9
+	ADDQ         R9, R8
+	VMOVSS       (R8), X5
 	VFMADD231PS  Y5, Y4, Y1
-	VMOVSS       (DI)(DX*1), X5
+	VMOVSS       (R8)(BX*1), X5
 	VFMADD231PS  Y5, Y4, Y0
-	VMOVSS       (DI)(BX*1), X5
+	VMOVSS       (R8)(SI*1), X5
 	VFMADD231PS  Y5, Y4, Y2
-	VMOVSS       (DI)(SI*1), X5
+	VMOVSS       (R8)(DI*1), X5
 	VFMADD231PS  Y5, Y4, Y3
 
-skip92:
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
-	MOVQ   CX, R8
-	IMULQ  $+4, R8
-	ADDQ   R8, DI
-	VMOVSS X1, (DI)
-	VMOVSS X0, (DI)(DX*1)
-	VMOVSS X2, (DI)(BX*1)
-	VMOVSS X3, (DI)(SI*1)
+skip95:
+	MOVQ   80(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   CX, R9
+	IMULQ  $+4, R9
+	ADDQ   R9, R8
+	VMOVSS X1, (R8)
+	VMOVSS X0, (R8)(BX*1)
+	VMOVSS X2, (R8)(SI*1)
+	VMOVSS X3, (R8)(DI*1)
 	ADDQ   $+1, CX
-	MOVQ   8(AX), DX
-	CMPQ   CX, DX
-	JLT    loop70
+	MOVQ   8(AX), BX
+	CMPQ   CX, BX
+	JLT    loop72
 	VZEROUPPER
 	RET
 
@@ -3860,6 +3932,7 @@ TEXT ·dotsF64AVX2(SB), NOSPLIT, $0-8
 	CMPQ CX, $+3
 	JNE  skip1
 	MOVQ $+0, CX
+	MOVQ 128(AX), DX
 
 loop2:
 	VXORPS X0, X0, X0
@@ -3874,326 +3947,327 @@ loop2:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
-	MOVQ   64(AX), DX
-	MOVQ   CX, BX
-	IMULQ  DX, BX
-	MOVQ   48(AX), DX
-	ADDQ   DX, BX
-	MOVQ   72(AX), DX
-	MOVQ   DX, SI
-	SHLQ   $+1, SI
+	MOVQ   64(AX), BX
+	MOVQ   CX, SI
+	IMULQ  BX, SI
+	MOVQ   48(AX), BX
+	ADDQ   BX, SI
+	MOVQ   72(AX), BX
 	MOVQ   BX, DI
-	ADDQ   DX, DI
-	ADDQ   SI, DI
-	MOVQ   24(AX), R8
-	MOVQ   32(AX), R9
-	MOVQ   R9, R10
-	SHLQ   $+1, R10
-	MOVQ   16(AX), R11
-	MOVQ   128(AX), R12
-	CMPQ   R11, $+8
+	SHLQ   $+1, DI
+	MOVQ   SI, R8
+	ADDQ   BX, R8
+	ADDQ   DI, R8
+	MOVQ   24(AX), R9
+	MOVQ   32(AX), R10
+	MOVQ   R10, R11
+	SHLQ   $+1, R11
+	MOVQ   16(AX), R12
+	CMPQ   R12, $+8
 	JLT    skip3
 
 loop4:
-	MOVQ        BX, R13
-	ADDQ        R12, R13
+	MOVQ        SI, R13
+	ADDQ        DX, R13
 	PREFETCHT0  (R13)
-	PREFETCHT0  (R13)(DX*1)
-	PREFETCHT0  (R13)(SI*1)
-	MOVQ        DI, R13
-	ADDQ        R12, R13
+	PREFETCHT0  (R13)(BX*1)
+	PREFETCHT0  (R13)(DI*1)
+	MOVQ        R8, R13
+	ADDQ        DX, R13
 	PREFETCHT0  (R13)
-	VMOVUPS     (R8), Y12
-	VMOVUPS     (R8)(R9*1), Y13
-	VMOVUPS     (R8)(R10*1), Y14
-	VMOVUPS     (BX), Y15
+	MOVQ        168(AX), R13
+	ADDQ        R13, DX
+	VMOVUPS     (R9), Y12
+	VMOVUPS     (R9)(R10*1), Y13
+	VMOVUPS     (R9)(R11*1), Y14
+	VMOVUPS     (SI), Y15
 	VFMADD231PD Y15, Y12, Y0
 	VFMADD231PD Y15, Y13, Y4
 	VFMADD231PD Y15, Y14, Y8
-	VMOVUPS     (BX)(DX*1), Y15
+	VMOVUPS     (SI)(BX*1), Y15
 	VFMADD231PD Y15, Y12, Y1
 	VFMADD231PD Y15, Y13, Y5
 	VFMADD231PD Y15, Y14, Y9
-	VMOVUPS     (BX)(SI*1), Y15
+	VMOVUPS     (SI)(DI*1), Y15
 	VFMADD231PD Y15, Y12, Y2
 	VFMADD231PD Y15, Y13, Y6
 	VFMADD231PD Y15, Y14, Y10
-	VMOVUPS     (DI), Y15
+	VMOVUPS     (R8), Y15
 	VFMADD231PD Y15, Y12, Y3
 	VFMADD231PD Y15, Y13, Y7
 	VFMADD231PD Y15, Y14, Y11
-	VMOVUPS     32(R8), Y12
-	VMOVUPS     32(R8)(R9*1), Y13
-	VMOVUPS     32(R8)(R10*1), Y14
-	VMOVUPS     32(BX), Y15
+	VMOVUPS     32(R9), Y12
+	VMOVUPS     32(R9)(R10*1), Y13
+	VMOVUPS     32(R9)(R11*1), Y14
+	VMOVUPS     32(SI), Y15
 	VFMADD231PD Y15, Y12, Y0
 	VFMADD231PD Y15, Y13, Y4
 	VFMADD231PD Y15, Y14, Y8
-	VMOVUPS     32(BX)(DX*1), Y15
+	VMOVUPS     32(SI)(BX*1), Y15
 	VFMADD231PD Y15, Y12, Y1
 	VFMADD231PD Y15, Y13, Y5
 	VFMADD231PD Y15, Y14, Y9
-	VMOVUPS     32(BX)(SI*1), Y15
+	VMOVUPS     32(SI)(DI*1), Y15
 	VFMADD231PD Y15, Y12, Y2
 	VFMADD231PD Y15, Y13, Y6
 	VFMADD231PD Y15, Y14, Y10
-	VMOVUPS     32(DI), Y15
+	VMOVUPS     32(R8), Y15
 	VFMADD231PD Y15, Y12, Y3
 	VFMADD231PD Y15, Y13, Y7
 	VFMADD231PD Y15, Y14, Y11
+	ADDQ        $+64, R9
+	ADDQ        $+64, SI
 	ADDQ        $+64, R8
-	ADDQ        $+64, BX
-	ADDQ        $+64, DI
-	ADDQ        $-8, R11
-	CMPQ        R11, $+8
+	ADDQ        $-8, R12
+	CMPQ        R12, $+8
 	JGE         loop4
 
 skip3:
-	CMPQ R11, $+4
+	CMPQ R12, $+4
 	JLT  skip5
 
 loop6:
-	VMOVUPS     (R8), Y12
-	VMOVUPS     (R8)(R9*1), Y13
-	VMOVUPS     (R8)(R10*1), Y14
-	VMOVUPS     (BX), Y15
+	VMOVUPS     (R9), Y12
+	VMOVUPS     (R9)(R10*1), Y13
+	VMOVUPS     (R9)(R11*1), Y14
+	VMOVUPS     (SI), Y15
 	VFMADD231PD Y15, Y12, Y0
 	VFMADD231PD Y15, Y13, Y4
 	VFMADD231PD Y15, Y14, Y8
-	VMOVUPS     (BX)(DX*1), Y15
+	VMOVUPS     (SI)(BX*1), Y15
 	VFMADD231PD Y15, Y12, Y1
 	VFMADD231PD Y15, Y13, Y5
 	VFMADD231PD Y15, Y14, Y9
-	VMOVUPS     (BX)(SI*1), Y15
+	VMOVUPS     (SI)(DI*1), Y15
 	VFMADD231PD Y15, Y12, Y2
 	VFMADD231PD Y15, Y13, Y6
 	VFMADD231PD Y15, Y14, Y10
-	VMOVUPS     (DI), Y15
+	VMOVUPS     (R8), Y15
 	VFMADD231PD Y15, Y12, Y3
 	VFMADD231PD Y15, Y13, Y7
 	VFMADD231PD Y15, Y14, Y11
+	ADDQ        $+32, R9
+	ADDQ        $+32, SI
 	ADDQ        $+32, R8
-	ADDQ        $+32, BX
-	ADDQ        $+32, DI
-	ADDQ        $-4, R11
-	CMPQ        R11, $+4
+	ADDQ        $-4, R12
+	CMPQ        R12, $+4
 	JGE         loop6
 
 skip5:
-	CMPQ    R11, $+0
+	CMPQ    R12, $+0
 	JLE     skip7
-	MOVQ    R11, R12
-	SHLQ    $+3, R12
-	ADDQ    R8, R12
+	MOVQ    R12, R13
+	SHLQ    $+3, R13
+	ADDQ    R9, R13
 	VXORPS  X12, X12, X12
-	TESTQ   $+1, R11
+	TESTQ   $+1, R12
 	JEQ     skip8
-	ADDQ    $-8, R12
+	ADDQ    $-8, R13
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R12), X12, X12
+	VPINSRQ $+0, (R13), X12, X12
 
 skip8:
-	TESTQ      $+2, R11
+	TESTQ      $+2, R12
 	JEQ        skip9
-	ADDQ       $-16, R12
-	VMOVUPS    (R12), X13
+	ADDQ       $-16, R13
+	VMOVUPS    (R13), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
 skip9:
-	MOVQ    R11, R12
-	SHLQ    $+3, R12
-	ADDQ    R8, R12
-	ADDQ    R9, R12
+	MOVQ    R12, R13
+	SHLQ    $+3, R13
+	ADDQ    R9, R13
+	ADDQ    R10, R13
 	VXORPS  X13, X13, X13
-	TESTQ   $+1, R11
+	TESTQ   $+1, R12
 	JEQ     skip10
-	ADDQ    $-8, R12
+	ADDQ    $-8, R13
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (R12), X13, X13
+	VPINSRQ $+0, (R13), X13, X13
 
 skip10:
-	TESTQ      $+2, R11
+	TESTQ      $+2, R12
 	JEQ        skip11
-	ADDQ       $-16, R12
-	VMOVUPS    (R12), X14
+	ADDQ       $-16, R13
+	VMOVUPS    (R13), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
 skip11:
-	MOVQ    R11, R9
-	SHLQ    $+3, R9
-	ADDQ    BX, R9
+	MOVQ    R12, R10
+	SHLQ    $+3, R10
+	ADDQ    SI, R10
 	VXORPS  X14, X14, X14
-	TESTQ   $+1, R11
+	TESTQ   $+1, R12
 	JEQ     skip12
-	ADDQ    $-8, R9
+	ADDQ    $-8, R10
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (R9), X14, X14
+	VPINSRQ $+0, (R10), X14, X14
 
 skip12:
-	TESTQ      $+2, R11
+	TESTQ      $+2, R12
 	JEQ        skip13
-	ADDQ       $-16, R9
-	VMOVUPS    (R9), X15
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X15
 	VPERM2F128 $+2, Y15, Y14, Y14
 
 skip13:
 	VFMADD231PD Y14, Y12, Y0
 	VFMADD231PD Y14, Y13, Y4
-	MOVQ        R11, R9
-	SHLQ        $+3, R9
-	ADDQ        BX, R9
-	ADDQ        DX, R9
+	MOVQ        R12, R10
+	SHLQ        $+3, R10
+	ADDQ        SI, R10
+	ADDQ        BX, R10
 	VXORPS      X14, X14, X14
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip14
-	ADDQ        $-8, R9
+	ADDQ        $-8, R10
 	VPSLLDQ     $+8, X14, X14
-	VPINSRQ     $+0, (R9), X14, X14
+	VPINSRQ     $+0, (R10), X14, X14
 
 skip14:
-	TESTQ      $+2, R11
+	TESTQ      $+2, R12
 	JEQ        skip15
-	ADDQ       $-16, R9
-	VMOVUPS    (R9), X15
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X15
 	VPERM2F128 $+2, Y15, Y14, Y14
 
 skip15:
 	VFMADD231PD Y14, Y12, Y1
 	VFMADD231PD Y14, Y13, Y5
-	MOVQ        R11, R9
-	SHLQ        $+3, R9
-	ADDQ        BX, R9
-	ADDQ        SI, R9
+	MOVQ        R12, R10
+	SHLQ        $+3, R10
+	ADDQ        SI, R10
+	ADDQ        DI, R10
 	VXORPS      X14, X14, X14
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip16
-	ADDQ        $-8, R9
+	ADDQ        $-8, R10
 	VPSLLDQ     $+8, X14, X14
-	VPINSRQ     $+0, (R9), X14, X14
+	VPINSRQ     $+0, (R10), X14, X14
 
 skip16:
-	TESTQ      $+2, R11
+	TESTQ      $+2, R12
 	JEQ        skip17
-	ADDQ       $-16, R9
-	VMOVUPS    (R9), X15
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X15
 	VPERM2F128 $+2, Y15, Y14, Y14
 
 skip17:
 	VFMADD231PD Y14, Y12, Y2
 	VFMADD231PD Y14, Y13, Y6
-	MOVQ        R11, R9
-	SHLQ        $+3, R9
-	ADDQ        DI, R9
+	MOVQ        R12, R10
+	SHLQ        $+3, R10
+	ADDQ        R8, R10
 	VXORPS      X14, X14, X14
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip18
-	ADDQ        $-8, R9
+	ADDQ        $-8, R10
 	VPSLLDQ     $+8, X14, X14
-	VPINSRQ     $+0, (R9), X14, X14
+	VPINSRQ     $+0, (R10), X14, X14
 
 skip18:
-	TESTQ      $+2, R11
+	TESTQ      $+2, R12
 	JEQ        skip19
-	ADDQ       $-16, R9
-	VMOVUPS    (R9), X15
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X15
 	VPERM2F128 $+2, Y15, Y14, Y14
 
 skip19:
 	VFMADD231PD Y14, Y12, Y3
 	VFMADD231PD Y14, Y13, Y7
-	MOVQ        R11, R9
-	SHLQ        $+3, R9
-	ADDQ        R8, R9
-	ADDQ        R10, R9
+	MOVQ        R12, R10
+	SHLQ        $+3, R10
+	ADDQ        R9, R10
+	ADDQ        R11, R10
 	VXORPS      X12, X12, X12
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip20
-	ADDQ        $-8, R9
+	ADDQ        $-8, R10
 	VPSLLDQ     $+8, X12, X12
-	VPINSRQ     $+0, (R9), X12, X12
+	VPINSRQ     $+0, (R10), X12, X12
 
 skip20:
-	TESTQ      $+2, R11
+	TESTQ      $+2, R12
 	JEQ        skip21
-	ADDQ       $-16, R9
-	VMOVUPS    (R9), X13
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
 skip21:
-	MOVQ    R11, R8
-	SHLQ    $+3, R8
-	ADDQ    BX, R8
+	MOVQ    R12, R9
+	SHLQ    $+3, R9
+	ADDQ    SI, R9
 	VXORPS  X13, X13, X13
-	TESTQ   $+1, R11
+	TESTQ   $+1, R12
 	JEQ     skip22
-	ADDQ    $-8, R8
+	ADDQ    $-8, R9
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (R8), X13, X13
+	VPINSRQ $+0, (R9), X13, X13
 
 skip22:
-	TESTQ      $+2, R11
+	TESTQ      $+2, R12
 	JEQ        skip23
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X14
+	ADDQ       $-16, R9
+	VMOVUPS    (R9), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
 skip23:
 	VFMADD231PD Y13, Y12, Y8
-	MOVQ        R11, R8
-	SHLQ        $+3, R8
-	ADDQ        BX, R8
-	ADDQ        DX, R8
+	MOVQ        R12, R9
+	SHLQ        $+3, R9
+	ADDQ        SI, R9
+	ADDQ        BX, R9
 	VXORPS      X13, X13, X13
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip24
-	ADDQ        $-8, R8
+	ADDQ        $-8, R9
 	VPSLLDQ     $+8, X13, X13
-	VPINSRQ     $+0, (R8), X13, X13
+	VPINSRQ     $+0, (R9), X13, X13
 
 skip24:
-	TESTQ      $+2, R11
+	TESTQ      $+2, R12
 	JEQ        skip25
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X14
+	ADDQ       $-16, R9
+	VMOVUPS    (R9), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
 skip25:
 	VFMADD231PD Y13, Y12, Y9
-	MOVQ        R11, DX
-	SHLQ        $+3, DX
-	ADDQ        BX, DX
-	ADDQ        SI, DX
+	MOVQ        R12, BX
+	SHLQ        $+3, BX
+	ADDQ        SI, BX
+	ADDQ        DI, BX
 	VXORPS      X13, X13, X13
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip26
-	ADDQ        $-8, DX
+	ADDQ        $-8, BX
 	VPSLLDQ     $+8, X13, X13
-	VPINSRQ     $+0, (DX), X13, X13
+	VPINSRQ     $+0, (BX), X13, X13
 
 skip26:
-	TESTQ      $+2, R11
+	TESTQ      $+2, R12
 	JEQ        skip27
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X14
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
 skip27:
 	VFMADD231PD Y13, Y12, Y10
-	MOVQ        R11, DX
-	SHLQ        $+3, DX
-	ADDQ        DI, DX
+	MOVQ        R12, BX
+	SHLQ        $+3, BX
+	ADDQ        R8, BX
 	VXORPS      X13, X13, X13
-	TESTQ       $+1, R11
+	TESTQ       $+1, R12
 	JEQ         skip28
-	ADDQ        $-8, DX
+	ADDQ        $-8, BX
 	VPSLLDQ     $+8, X13, X13
-	VPINSRQ     $+0, (DX), X13, X13
+	VPINSRQ     $+0, (BX), X13, X13
 
 skip28:
-	TESTQ      $+2, R11
+	TESTQ      $+2, R12
 	JEQ        skip29
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X14
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
 skip29:
@@ -4230,97 +4304,103 @@ skip7:
 	VADDPD       Y10, Y4, Y4
 	VPERM2F128   $+1, Y4, Y4, Y5
 	VADDPD       Y5, Y4, Y4
-	VPBROADCASTQ 144(AX), Y5
+	MOVQ         176(AX), BX
+	MOVQ         $+4607182418800017408, SI
+	CMPQ         BX, SI
+	JEQ          skip30
+	VPBROADCASTQ 176(AX), Y5
 	VMULPD       Y5, Y12, Y12
 	VMULPD       Y5, Y0, Y0
 	VMULPD       Y5, Y1, Y1
 	VMULPD       Y5, Y2, Y2
 	VMULPD       Y5, Y3, Y3
 	VMULPD       Y5, Y4, Y4
-	MOVQ         120(AX), DX
-	CMPQ         DX, $+0
-	JEQ          skip30
-	VPBROADCASTQ (DX), Y5
+
+skip30:
+	MOVQ         120(AX), BX
+	CMPQ         BX, $+0
+	JEQ          skip31
+	VPBROADCASTQ (BX), Y5
 	VADDPD       Y5, Y12, Y12
 	VADDPD       Y5, Y0, Y0
-	VPBROADCASTQ 8(DX), Y5
+	VPBROADCASTQ 8(BX), Y5
 	VADDPD       Y5, Y1, Y1
 	VADDPD       Y5, Y2, Y2
-	VPBROADCASTQ 16(DX), Y5
+	VPBROADCASTQ 16(BX), Y5
 	VADDPD       Y5, Y3, Y3
 	VADDPD       Y5, Y4, Y4
 
-skip30:
+skip31:
 	VPSHUFD      $+78, Y12, Y5
 	VPSHUFD      $+78, Y0, Y6
 	VPSHUFD      $+78, Y1, Y7
 	VPSHUFD      $+78, Y2, Y8
 	VPSHUFD      $+78, Y3, Y9
 	VPSHUFD      $+78, Y4, Y10
-	MOVQ         96(AX), DX
-	MOVQ         DX, BX
-	ADDQ         DX, BX
+	MOVQ         96(AX), BX
 	MOVQ         BX, SI
-	ADDQ         DX, SI
-	MOVQ         104(AX), DI
-	CMPQ         DI, $+0
-	JEQ          skip31
-	VPBROADCASTQ 160(AX), Y11
-	MOVQ         104(AX), DI
-	MOVQ         112(AX), R8
-	MOVQ         CX, R9
-	IMULQ        $+8, R9
-	ADDQ         R9, DI
-	VMOVSD       (DI), X13
+	ADDQ         BX, SI
+	MOVQ         SI, DI
+	ADDQ         BX, DI
+	MOVQ         104(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip32
+	VPBROADCASTQ 192(AX), Y11
+	MOVQ         104(AX), R8
+	MOVQ         112(AX), R9
+	MOVQ         CX, R10
+	IMULQ        $+8, R10
+	ADDQ         R10, R8
+	VMOVSD       (R8), X13
 	VFMADD231PD  Y13, Y11, Y12
-	VMOVSD       (DI)(DX*1), X13
+	VMOVSD       (R8)(BX*1), X13
 	VFMADD231PD  Y13, Y11, Y5
-	VMOVSD       (DI)(BX*1), X13
+	VMOVSD       (R8)(SI*1), X13
 	VFMADD231PD  Y13, Y11, Y0
-	VMOVSD       (DI)(SI*1), X13
+	VMOVSD       (R8)(DI*1), X13
 	VFMADD231PD  Y13, Y11, Y6
-	ADDQ         R8, DI
-	VMOVSD       (DI), X13
+	ADDQ         R9, R8
+	VMOVSD       (R8), X13
 	VFMADD231PD  Y13, Y11, Y1
-	VMOVSD       (DI)(DX*1), X13
+	VMOVSD       (R8)(BX*1), X13
 	VFMADD231PD  Y13, Y11, Y7
-	VMOVSD       (DI)(BX*1), X13
+	VMOVSD       (R8)(SI*1), X13
 	VFMADD231PD  Y13, Y11, Y2
-	VMOVSD       (DI)(SI*1), X13
+	VMOVSD       (R8)(DI*1), X13
 	VFMADD231PD  Y13, Y11, Y8
-	ADDQ         R8, DI
-	VMOVSD       (DI), X13
+	ADDQ         R9, R8
+	VMOVSD       (R8), X13
 	VFMADD231PD  Y13, Y11, Y3
-	VMOVSD       (DI)(DX*1), X13
+	VMOVSD       (R8)(BX*1), X13
 	VFMADD231PD  Y13, Y11, Y9
-	VMOVSD       (DI)(BX*1), X13
+	VMOVSD       (R8)(SI*1), X13
 	VFMADD231PD  Y13, Y11, Y4
-	VMOVSD       (DI)(SI*1), X13
+	VMOVSD       (R8)(DI*1), X13
 	VFMADD231PD  Y13, Y11, Y10
 
-skip31:
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
-	MOVQ   CX, R9
-	IMULQ  $+8, R9
-	ADDQ   R9, DI
-	VMOVSD X12, (DI)
-	VMOVSD X5, (DI)(DX*1)
-	VMOVSD X0, (DI)(BX*1)
-	VMOVSD X6, (DI)(SI*1)
-	ADDQ   R8, DI
-	VMOVSD X1, (DI)
-	VMOVSD X7, (DI)(DX*1)
-	VMOVSD X2, (DI)(BX*1)
-	VMOVSD X8, (DI)(SI*1)
-	ADDQ   R8, DI
-	VMOVSD X3, (DI)
-	VMOVSD X9, (DI)(DX*1)
-	VMOVSD X4, (DI)(BX*1)
-	VMOVSD X10, (DI)(SI*1)
+skip32:
+	MOVQ   80(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   CX, R10
+	IMULQ  $+8, R10
+	ADDQ   R10, R8
+	VMOVSD X12, (R8)
+	VMOVSD X5, (R8)(BX*1)
+	VMOVSD X0, (R8)(SI*1)
+	VMOVSD X6, (R8)(DI*1)
+	ADDQ   R9, R8
+	VMOVSD X1, (R8)
+	VMOVSD X7, (R8)(BX*1)
+	VMOVSD X2, (R8)(SI*1)
+	VMOVSD X8, (R8)(DI*1)
+	ADDQ   R9, R8
+	VMOVSD X3, (R8)
+	VMOVSD X9, (R8)(BX*1)
+	VMOVSD X4, (R8)(SI*1)
+	VMOVSD X10, (R8)(DI*1)
 	ADDQ   $+1, CX
-	MOVQ   8(AX), DX
-	CMPQ   CX, DX
+	MOVQ   8(AX), BX
+	CMPQ   CX, BX
 	JLT    loop2
 	VZEROUPPER
 	RET
@@ -4328,10 +4408,11 @@ skip31:
 skip1:
 	MOVQ (AX), CX
 	CMPQ CX, $+2
-	JNE  skip32
+	JNE  skip33
 	MOVQ $+0, CX
+	MOVQ 128(AX), DX
 
-loop33:
+loop34:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4340,218 +4421,219 @@ loop33:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   64(AX), DX
-	MOVQ   CX, BX
-	IMULQ  DX, BX
-	MOVQ   48(AX), DX
-	ADDQ   DX, BX
-	MOVQ   72(AX), DX
-	MOVQ   DX, SI
-	SHLQ   $+1, SI
+	MOVQ   64(AX), BX
+	MOVQ   CX, SI
+	IMULQ  BX, SI
+	MOVQ   48(AX), BX
+	ADDQ   BX, SI
+	MOVQ   72(AX), BX
 	MOVQ   BX, DI
-	ADDQ   DX, DI
-	ADDQ   SI, DI
-	MOVQ   24(AX), R8
-	MOVQ   32(AX), R9
-	MOVQ   16(AX), R10
-	MOVQ   128(AX), R11
-	CMPQ   R10, $+8
-	JLT    skip34
+	SHLQ   $+1, DI
+	MOVQ   SI, R8
+	ADDQ   BX, R8
+	ADDQ   DI, R8
+	MOVQ   24(AX), R9
+	MOVQ   32(AX), R10
+	MOVQ   16(AX), R11
+	CMPQ   R11, $+8
+	JLT    skip35
 
-loop35:
-	MOVQ        BX, R12
-	ADDQ        R11, R12
+loop36:
+	MOVQ        SI, R12
+	ADDQ        DX, R12
 	PREFETCHT0  (R12)
-	PREFETCHT0  (R12)(DX*1)
-	PREFETCHT0  (R12)(SI*1)
-	MOVQ        DI, R12
-	ADDQ        R11, R12
+	PREFETCHT0  (R12)(BX*1)
+	PREFETCHT0  (R12)(DI*1)
+	MOVQ        R8, R12
+	ADDQ        DX, R12
 	PREFETCHT0  (R12)
-	VMOVUPS     (R8), Y8
-	VMOVUPS     (R8)(R9*1), Y9
-	VMOVUPS     (BX), Y10
+	MOVQ        168(AX), R12
+	ADDQ        R12, DX
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(R10*1), Y9
+	VMOVUPS     (SI), Y10
 	VFMADD231PD Y10, Y8, Y0
 	VFMADD231PD Y10, Y9, Y4
-	VMOVUPS     (BX)(DX*1), Y10
+	VMOVUPS     (SI)(BX*1), Y10
 	VFMADD231PD Y10, Y8, Y1
 	VFMADD231PD Y10, Y9, Y5
-	VMOVUPS     (BX)(SI*1), Y10
+	VMOVUPS     (SI)(DI*1), Y10
 	VFMADD231PD Y10, Y8, Y2
 	VFMADD231PD Y10, Y9, Y6
-	VMOVUPS     (DI), Y10
+	VMOVUPS     (R8), Y10
 	VFMADD231PD Y10, Y8, Y3
 	VFMADD231PD Y10, Y9, Y7
-	VMOVUPS     32(R8), Y8
-	VMOVUPS     32(R8)(R9*1), Y9
-	VMOVUPS     32(BX), Y10
+	VMOVUPS     32(R9), Y8
+	VMOVUPS     32(R9)(R10*1), Y9
+	VMOVUPS     32(SI), Y10
 	VFMADD231PD Y10, Y8, Y0
 	VFMADD231PD Y10, Y9, Y4
-	VMOVUPS     32(BX)(DX*1), Y10
+	VMOVUPS     32(SI)(BX*1), Y10
 	VFMADD231PD Y10, Y8, Y1
 	VFMADD231PD Y10, Y9, Y5
-	VMOVUPS     32(BX)(SI*1), Y10
+	VMOVUPS     32(SI)(DI*1), Y10
 	VFMADD231PD Y10, Y8, Y2
 	VFMADD231PD Y10, Y9, Y6
-	VMOVUPS     32(DI), Y10
+	VMOVUPS     32(R8), Y10
 	VFMADD231PD Y10, Y8, Y3
 	VFMADD231PD Y10, Y9, Y7
+	ADDQ        $+64, R9
+	ADDQ        $+64, SI
 	ADDQ        $+64, R8
-	ADDQ        $+64, BX
-	ADDQ        $+64, DI
-	ADDQ        $-8, R10
-	CMPQ        R10, $+8
-	JGE         loop35
+	ADDQ        $-8, R11
+	CMPQ        R11, $+8
+	JGE         loop36
 
-skip34:
-	CMPQ R10, $+4
-	JLT  skip36
+skip35:
+	CMPQ R11, $+4
+	JLT  skip37
 
-loop37:
-	VMOVUPS     (R8), Y8
-	VMOVUPS     (R8)(R9*1), Y9
-	VMOVUPS     (BX), Y10
+loop38:
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(R10*1), Y9
+	VMOVUPS     (SI), Y10
 	VFMADD231PD Y10, Y8, Y0
 	VFMADD231PD Y10, Y9, Y4
-	VMOVUPS     (BX)(DX*1), Y10
+	VMOVUPS     (SI)(BX*1), Y10
 	VFMADD231PD Y10, Y8, Y1
 	VFMADD231PD Y10, Y9, Y5
-	VMOVUPS     (BX)(SI*1), Y10
+	VMOVUPS     (SI)(DI*1), Y10
 	VFMADD231PD Y10, Y8, Y2
 	VFMADD231PD Y10, Y9, Y6
-	VMOVUPS     (DI), Y10
+	VMOVUPS     (R8), Y10
 	VFMADD231PD Y10, Y8, Y3
 	VFMADD231PD Y10, Y9, Y7
+	ADDQ        $+32, R9
+	ADDQ        $+32, SI
 	ADDQ        $+32, R8
-	ADDQ        $+32, BX
-	ADDQ        $+32, DI
-	ADDQ        $-4, R10
-	CMPQ        R10, $+4
-	JGE         loop37
+	ADDQ        $-4, R11
+	CMPQ        R11, $+4
+	JGE         loop38
 
-skip36:
-	CMPQ    R10, $+0
-	JLE     skip38
-	MOVQ    R10, R11
-	SHLQ    $+3, R11
-	ADDQ    R8, R11
+skip37:
+	CMPQ    R11, $+0
+	JLE     skip39
+	MOVQ    R11, R12
+	SHLQ    $+3, R12
+	ADDQ    R9, R12
 	VXORPS  X8, X8, X8
-	TESTQ   $+1, R10
-	JEQ     skip39
-	ADDQ    $-8, R11
+	TESTQ   $+1, R11
+	JEQ     skip40
+	ADDQ    $-8, R12
 	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (R11), X8, X8
-
-skip39:
-	TESTQ      $+2, R10
-	JEQ        skip40
-	ADDQ       $-16, R11
-	VMOVUPS    (R11), X9
-	VPERM2F128 $+2, Y9, Y8, Y8
+	VPINSRQ $+0, (R12), X8, X8
 
 skip40:
-	MOVQ    R10, R11
-	SHLQ    $+3, R11
-	ADDQ    R8, R11
-	ADDQ    R9, R11
-	VXORPS  X9, X9, X9
-	TESTQ   $+1, R10
-	JEQ     skip41
-	ADDQ    $-8, R11
-	VPSLLDQ $+8, X9, X9
-	VPINSRQ $+0, (R11), X9, X9
+	TESTQ      $+2, R11
+	JEQ        skip41
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
 
 skip41:
-	TESTQ      $+2, R10
-	JEQ        skip42
-	ADDQ       $-16, R11
-	VMOVUPS    (R11), X10
-	VPERM2F128 $+2, Y10, Y9, Y9
+	MOVQ    R11, R12
+	SHLQ    $+3, R12
+	ADDQ    R9, R12
+	ADDQ    R10, R12
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, R11
+	JEQ     skip42
+	ADDQ    $-8, R12
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (R12), X9, X9
 
 skip42:
-	MOVQ    R10, R8
-	SHLQ    $+3, R8
-	ADDQ    BX, R8
-	VXORPS  X10, X10, X10
-	TESTQ   $+1, R10
-	JEQ     skip43
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (R8), X10, X10
+	TESTQ      $+2, R11
+	JEQ        skip43
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X10
+	VPERM2F128 $+2, Y10, Y9, Y9
 
 skip43:
-	TESTQ      $+2, R10
-	JEQ        skip44
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X11
-	VPERM2F128 $+2, Y11, Y10, Y10
+	MOVQ    R11, R9
+	SHLQ    $+3, R9
+	ADDQ    SI, R9
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, R11
+	JEQ     skip44
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (R9), X10, X10
 
 skip44:
-	VFMADD231PD Y10, Y8, Y0
-	VFMADD231PD Y10, Y9, Y4
-	MOVQ        R10, R8
-	SHLQ        $+3, R8
-	ADDQ        BX, R8
-	ADDQ        DX, R8
-	VXORPS      X10, X10, X10
-	TESTQ       $+1, R10
-	JEQ         skip45
-	ADDQ        $-8, R8
-	VPSLLDQ     $+8, X10, X10
-	VPINSRQ     $+0, (R8), X10, X10
+	TESTQ      $+2, R11
+	JEQ        skip45
+	ADDQ       $-16, R9
+	VMOVUPS    (R9), X11
+	VPERM2F128 $+2, Y11, Y10, Y10
 
 skip45:
-	TESTQ      $+2, R10
-	JEQ        skip46
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X11
-	VPERM2F128 $+2, Y11, Y10, Y10
+	VFMADD231PD Y10, Y8, Y0
+	VFMADD231PD Y10, Y9, Y4
+	MOVQ        R11, R9
+	SHLQ        $+3, R9
+	ADDQ        SI, R9
+	ADDQ        BX, R9
+	VXORPS      X10, X10, X10
+	TESTQ       $+1, R11
+	JEQ         skip46
+	ADDQ        $-8, R9
+	VPSLLDQ     $+8, X10, X10
+	VPINSRQ     $+0, (R9), X10, X10
 
 skip46:
-	VFMADD231PD Y10, Y8, Y1
-	VFMADD231PD Y10, Y9, Y5
-	MOVQ        R10, DX
-	SHLQ        $+3, DX
-	ADDQ        BX, DX
-	ADDQ        SI, DX
-	VXORPS      X10, X10, X10
-	TESTQ       $+1, R10
-	JEQ         skip47
-	ADDQ        $-8, DX
-	VPSLLDQ     $+8, X10, X10
-	VPINSRQ     $+0, (DX), X10, X10
+	TESTQ      $+2, R11
+	JEQ        skip47
+	ADDQ       $-16, R9
+	VMOVUPS    (R9), X11
+	VPERM2F128 $+2, Y11, Y10, Y10
 
 skip47:
-	TESTQ      $+2, R10
-	JEQ        skip48
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X11
-	VPERM2F128 $+2, Y11, Y10, Y10
+	VFMADD231PD Y10, Y8, Y1
+	VFMADD231PD Y10, Y9, Y5
+	MOVQ        R11, BX
+	SHLQ        $+3, BX
+	ADDQ        SI, BX
+	ADDQ        DI, BX
+	VXORPS      X10, X10, X10
+	TESTQ       $+1, R11
+	JEQ         skip48
+	ADDQ        $-8, BX
+	VPSLLDQ     $+8, X10, X10
+	VPINSRQ     $+0, (BX), X10, X10
 
 skip48:
-	VFMADD231PD Y10, Y8, Y2
-	VFMADD231PD Y10, Y9, Y6
-	MOVQ        R10, DX
-	SHLQ        $+3, DX
-	ADDQ        DI, DX
-	VXORPS      X10, X10, X10
-	TESTQ       $+1, R10
-	JEQ         skip49
-	ADDQ        $-8, DX
-	VPSLLDQ     $+8, X10, X10
-	VPINSRQ     $+0, (DX), X10, X10
-
-skip49:
-	TESTQ      $+2, R10
-	JEQ        skip50
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X11
+	TESTQ      $+2, R11
+	JEQ        skip49
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
+skip49:
+	VFMADD231PD Y10, Y8, Y2
+	VFMADD231PD Y10, Y9, Y6
+	MOVQ        R11, BX
+	SHLQ        $+3, BX
+	ADDQ        R8, BX
+	VXORPS      X10, X10, X10
+	TESTQ       $+1, R11
+	JEQ         skip50
+	ADDQ        $-8, BX
+	VPSLLDQ     $+8, X10, X10
+	VPINSRQ     $+0, (BX), X10, X10
+
 skip50:
+	TESTQ      $+2, R11
+	JEQ        skip51
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X11
+	VPERM2F128 $+2, Y11, Y10, Y10
+
+skip51:
 	VFMADD231PD Y10, Y8, Y3
 	VFMADD231PD Y10, Y9, Y7
 
-skip38:
+skip39:
 	VUNPCKLPD    Y1, Y0, Y8
 	VUNPCKHPD    Y1, Y0, Y0
 	VADDPD       Y0, Y8, Y8
@@ -4572,261 +4654,269 @@ skip38:
 	VADDPD       Y6, Y2, Y2
 	VPERM2F128   $+1, Y2, Y2, Y3
 	VADDPD       Y3, Y2, Y2
-	VPBROADCASTQ 144(AX), Y3
+	MOVQ         176(AX), BX
+	MOVQ         $+4607182418800017408, SI
+	CMPQ         BX, SI
+	JEQ          skip52
+	VPBROADCASTQ 176(AX), Y3
 	VMULPD       Y3, Y8, Y8
 	VMULPD       Y3, Y0, Y0
 	VMULPD       Y3, Y1, Y1
 	VMULPD       Y3, Y2, Y2
-	MOVQ         120(AX), DX
-	CMPQ         DX, $+0
-	JEQ          skip51
-	VPBROADCASTQ (DX), Y3
+
+skip52:
+	MOVQ         120(AX), BX
+	CMPQ         BX, $+0
+	JEQ          skip53
+	VPBROADCASTQ (BX), Y3
 	VADDPD       Y3, Y8, Y8
 	VADDPD       Y3, Y0, Y0
-	VPBROADCASTQ 8(DX), Y3
+	VPBROADCASTQ 8(BX), Y3
 	VADDPD       Y3, Y1, Y1
 	VADDPD       Y3, Y2, Y2
 
-skip51:
+skip53:
 	VPSHUFD      $+78, Y8, Y3
 	VPSHUFD      $+78, Y0, Y4
 	VPSHUFD      $+78, Y1, Y5
 	VPSHUFD      $+78, Y2, Y6
-	MOVQ         96(AX), DX
-	MOVQ         DX, BX
-	ADDQ         DX, BX
+	MOVQ         96(AX), BX
 	MOVQ         BX, SI
-	ADDQ         DX, SI
-	MOVQ         104(AX), DI
-	CMPQ         DI, $+0
-	JEQ          skip52
-	VPBROADCASTQ 160(AX), Y7
-	MOVQ         104(AX), DI
-	MOVQ         112(AX), R8
-	MOVQ         CX, R9
-	IMULQ        $+8, R9
-	ADDQ         R9, DI
-	VMOVSD       (DI), X9
+	ADDQ         BX, SI
+	MOVQ         SI, DI
+	ADDQ         BX, DI
+	MOVQ         104(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip54
+	VPBROADCASTQ 192(AX), Y7
+	MOVQ         104(AX), R8
+	MOVQ         112(AX), R9
+	MOVQ         CX, R10
+	IMULQ        $+8, R10
+	ADDQ         R10, R8
+	VMOVSD       (R8), X9
 	VFMADD231PD  Y9, Y7, Y8
-	VMOVSD       (DI)(DX*1), X9
+	VMOVSD       (R8)(BX*1), X9
 	VFMADD231PD  Y9, Y7, Y3
-	VMOVSD       (DI)(BX*1), X9
+	VMOVSD       (R8)(SI*1), X9
 	VFMADD231PD  Y9, Y7, Y0
-	VMOVSD       (DI)(SI*1), X9
+	VMOVSD       (R8)(DI*1), X9
 	VFMADD231PD  Y9, Y7, Y4
-	ADDQ         R8, DI
-	VMOVSD       (DI), X9
+	ADDQ         R9, R8
+	VMOVSD       (R8), X9
 	VFMADD231PD  Y9, Y7, Y1
-	VMOVSD       (DI)(DX*1), X9
+	VMOVSD       (R8)(BX*1), X9
 	VFMADD231PD  Y9, Y7, Y5
-	VMOVSD       (DI)(BX*1), X9
+	VMOVSD       (R8)(SI*1), X9
 	VFMADD231PD  Y9, Y7, Y2
-	VMOVSD       (DI)(SI*1), X9
+	VMOVSD       (R8)(DI*1), X9
 	VFMADD231PD  Y9, Y7, Y6
 
-skip52:
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
-	MOVQ   CX, R9
-	IMULQ  $+8, R9
-	ADDQ   R9, DI
-	VMOVSD X8, (DI)
-	VMOVSD X3, (DI)(DX*1)
-	VMOVSD X0, (DI)(BX*1)
-	VMOVSD X4, (DI)(SI*1)
-	ADDQ   R8, DI
-	VMOVSD X1, (DI)
-	VMOVSD X5, (DI)(DX*1)
-	VMOVSD X2, (DI)(BX*1)
-	VMOVSD X6, (DI)(SI*1)
+skip54:
+	MOVQ   80(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   CX, R10
+	IMULQ  $+8, R10
+	ADDQ   R10, R8
+	VMOVSD X8, (R8)
+	VMOVSD X3, (R8)(BX*1)
+	VMOVSD X0, (R8)(SI*1)
+	VMOVSD X4, (R8)(DI*1)
+	ADDQ   R9, R8
+	VMOVSD X1, (R8)
+	VMOVSD X5, (R8)(BX*1)
+	VMOVSD X2, (R8)(SI*1)
+	VMOVSD X6, (R8)(DI*1)
 	ADDQ   $+1, CX
-	MOVQ   8(AX), DX
-	CMPQ   CX, DX
-	JLT    loop33
+	MOVQ   8(AX), BX
+	CMPQ   CX, BX
+	JLT    loop34
 	VZEROUPPER
 	RET
 
-skip32:
+skip33:
 	MOVQ $+0, CX
+	MOVQ 128(AX), DX
 
-loop53:
+loop55:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   64(AX), DX
-	MOVQ   CX, BX
-	IMULQ  DX, BX
-	MOVQ   48(AX), DX
-	ADDQ   DX, BX
-	MOVQ   72(AX), DX
-	MOVQ   DX, SI
-	SHLQ   $+1, SI
+	MOVQ   64(AX), BX
+	MOVQ   CX, SI
+	IMULQ  BX, SI
+	MOVQ   48(AX), BX
+	ADDQ   BX, SI
+	MOVQ   72(AX), BX
 	MOVQ   BX, DI
-	ADDQ   DX, DI
-	ADDQ   SI, DI
-	MOVQ   24(AX), R8
-	MOVQ   16(AX), R9
-	MOVQ   128(AX), R10
-	CMPQ   R9, $+8
-	JLT    skip54
-
-loop55:
-	MOVQ        BX, R11
-	ADDQ        R10, R11
-	PREFETCHT0  (R11)
-	PREFETCHT0  (R11)(DX*1)
-	PREFETCHT0  (R11)(SI*1)
-	MOVQ        DI, R11
-	ADDQ        R10, R11
-	PREFETCHT0  (R11)
-	VMOVUPS     (R8), Y4
-	VMOVUPS     (BX), Y5
-	VFMADD231PD Y5, Y4, Y0
-	VMOVUPS     (BX)(DX*1), Y5
-	VFMADD231PD Y5, Y4, Y1
-	VMOVUPS     (BX)(SI*1), Y5
-	VFMADD231PD Y5, Y4, Y2
-	VMOVUPS     (DI), Y5
-	VFMADD231PD Y5, Y4, Y3
-	VMOVUPS     32(R8), Y4
-	VMOVUPS     32(BX), Y5
-	VFMADD231PD Y5, Y4, Y0
-	VMOVUPS     32(BX)(DX*1), Y5
-	VFMADD231PD Y5, Y4, Y1
-	VMOVUPS     32(BX)(SI*1), Y5
-	VFMADD231PD Y5, Y4, Y2
-	VMOVUPS     32(DI), Y5
-	VFMADD231PD Y5, Y4, Y3
-	ADDQ        $+64, R8
-	ADDQ        $+64, BX
-	ADDQ        $+64, DI
-	ADDQ        $-8, R9
-	CMPQ        R9, $+8
-	JGE         loop55
-
-skip54:
-	CMPQ R9, $+4
-	JLT  skip56
+	SHLQ   $+1, DI
+	MOVQ   SI, R8
+	ADDQ   BX, R8
+	ADDQ   DI, R8
+	MOVQ   24(AX), R9
+	MOVQ   16(AX), R10
+	CMPQ   R10, $+8
+	JLT    skip56
 
 loop57:
-	VMOVUPS     (R8), Y4
-	VMOVUPS     (BX), Y5
+	MOVQ        SI, R11
+	ADDQ        DX, R11
+	PREFETCHT0  (R11)
+	PREFETCHT0  (R11)(BX*1)
+	PREFETCHT0  (R11)(DI*1)
+	MOVQ        R8, R11
+	ADDQ        DX, R11
+	PREFETCHT0  (R11)
+	MOVQ        168(AX), R11
+	ADDQ        R11, DX
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (SI), Y5
 	VFMADD231PD Y5, Y4, Y0
-	VMOVUPS     (BX)(DX*1), Y5
+	VMOVUPS     (SI)(BX*1), Y5
 	VFMADD231PD Y5, Y4, Y1
-	VMOVUPS     (BX)(SI*1), Y5
+	VMOVUPS     (SI)(DI*1), Y5
 	VFMADD231PD Y5, Y4, Y2
-	VMOVUPS     (DI), Y5
+	VMOVUPS     (R8), Y5
 	VFMADD231PD Y5, Y4, Y3
-	ADDQ        $+32, R8
-	ADDQ        $+32, BX
-	ADDQ        $+32, DI
-	ADDQ        $-4, R9
-	CMPQ        R9, $+4
+	VMOVUPS     32(R9), Y4
+	VMOVUPS     32(SI), Y5
+	VFMADD231PD Y5, Y4, Y0
+	VMOVUPS     32(SI)(BX*1), Y5
+	VFMADD231PD Y5, Y4, Y1
+	VMOVUPS     32(SI)(DI*1), Y5
+	VFMADD231PD Y5, Y4, Y2
+	VMOVUPS     32(R8), Y5
+	VFMADD231PD Y5, Y4, Y3
+	ADDQ        $+64, R9
+	ADDQ        $+64, SI
+	ADDQ        $+64, R8
+	ADDQ        $-8, R10
+	CMPQ        R10, $+8
 	JGE         loop57
 
 skip56:
-	CMPQ    R9, $+0
-	JLE     skip58
-	MOVQ    R9, R10
-	SHLQ    $+3, R10
-	ADDQ    R8, R10
+	CMPQ R10, $+4
+	JLT  skip58
+
+loop59:
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (SI), Y5
+	VFMADD231PD Y5, Y4, Y0
+	VMOVUPS     (SI)(BX*1), Y5
+	VFMADD231PD Y5, Y4, Y1
+	VMOVUPS     (SI)(DI*1), Y5
+	VFMADD231PD Y5, Y4, Y2
+	VMOVUPS     (R8), Y5
+	VFMADD231PD Y5, Y4, Y3
+	ADDQ        $+32, R9
+	ADDQ        $+32, SI
+	ADDQ        $+32, R8
+	ADDQ        $-4, R10
+	CMPQ        R10, $+4
+	JGE         loop59
+
+skip58:
+	CMPQ    R10, $+0
+	JLE     skip60
+	MOVQ    R10, R11
+	SHLQ    $+3, R11
+	ADDQ    R9, R11
 	VXORPS  X4, X4, X4
-	TESTQ   $+1, R9
-	JEQ     skip59
-	ADDQ    $-8, R10
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (R10), X4, X4
-
-skip59:
-	TESTQ      $+2, R9
-	JEQ        skip60
-	ADDQ       $-16, R10
-	VMOVUPS    (R10), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
-
-skip60:
-	MOVQ    R9, R8
-	SHLQ    $+3, R8
-	ADDQ    BX, R8
-	VXORPS  X5, X5, X5
-	TESTQ   $+1, R9
+	TESTQ   $+1, R10
 	JEQ     skip61
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (R8), X5, X5
+	ADDQ    $-8, R11
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (R11), X4, X4
 
 skip61:
-	TESTQ      $+2, R9
+	TESTQ      $+2, R10
 	JEQ        skip62
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X6
-	VPERM2F128 $+2, Y6, Y5, Y5
+	ADDQ       $-16, R11
+	VMOVUPS    (R11), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip62:
-	VFMADD231PD Y5, Y4, Y0
-	MOVQ        R9, R8
-	SHLQ        $+3, R8
-	ADDQ        BX, R8
-	ADDQ        DX, R8
-	VXORPS      X5, X5, X5
-	TESTQ       $+1, R9
-	JEQ         skip63
-	ADDQ        $-8, R8
-	VPSLLDQ     $+8, X5, X5
-	VPINSRQ     $+0, (R8), X5, X5
+	MOVQ    R10, R9
+	SHLQ    $+3, R9
+	ADDQ    SI, R9
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R10
+	JEQ     skip63
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (R9), X5, X5
 
 skip63:
-	TESTQ      $+2, R9
+	TESTQ      $+2, R10
 	JEQ        skip64
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X6
+	ADDQ       $-16, R9
+	VMOVUPS    (R9), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
 skip64:
-	VFMADD231PD Y5, Y4, Y1
-	MOVQ        R9, DX
-	SHLQ        $+3, DX
-	ADDQ        BX, DX
-	ADDQ        SI, DX
+	VFMADD231PD Y5, Y4, Y0
+	MOVQ        R10, R9
+	SHLQ        $+3, R9
+	ADDQ        SI, R9
+	ADDQ        BX, R9
 	VXORPS      X5, X5, X5
-	TESTQ       $+1, R9
+	TESTQ       $+1, R10
 	JEQ         skip65
-	ADDQ        $-8, DX
+	ADDQ        $-8, R9
 	VPSLLDQ     $+8, X5, X5
-	VPINSRQ     $+0, (DX), X5, X5
+	VPINSRQ     $+0, (R9), X5, X5
 
 skip65:
-	TESTQ      $+2, R9
+	TESTQ      $+2, R10
 	JEQ        skip66
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X6
+	ADDQ       $-16, R9
+	VMOVUPS    (R9), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
 skip66:
-	VFMADD231PD Y5, Y4, Y2
-	MOVQ        R9, DX
-	SHLQ        $+3, DX
-	ADDQ        DI, DX
+	VFMADD231PD Y5, Y4, Y1
+	MOVQ        R10, BX
+	SHLQ        $+3, BX
+	ADDQ        SI, BX
+	ADDQ        DI, BX
 	VXORPS      X5, X5, X5
-	TESTQ       $+1, R9
+	TESTQ       $+1, R10
 	JEQ         skip67
-	ADDQ        $-8, DX
+	ADDQ        $-8, BX
 	VPSLLDQ     $+8, X5, X5
-	VPINSRQ     $+0, (DX), X5, X5
+	VPINSRQ     $+0, (BX), X5, X5
 
 skip67:
-	TESTQ      $+2, R9
+	TESTQ      $+2, R10
 	JEQ        skip68
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X6
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
 skip68:
+	VFMADD231PD Y5, Y4, Y2
+	MOVQ        R10, BX
+	SHLQ        $+3, BX
+	ADDQ        R8, BX
+	VXORPS      X5, X5, X5
+	TESTQ       $+1, R10
+	JEQ         skip69
+	ADDQ        $-8, BX
+	VPSLLDQ     $+8, X5, X5
+	VPINSRQ     $+0, (BX), X5, X5
+
+skip69:
+	TESTQ      $+2, R10
+	JEQ        skip70
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip70:
 	VFMADD231PD Y5, Y4, Y3
 
-skip58:
+skip60:
 	VUNPCKLPD    Y1, Y0, Y4
 	VUNPCKHPD    Y1, Y0, Y0
 	VADDPD       Y0, Y4, Y4
@@ -4837,55 +4927,61 @@ skip58:
 	VADDPD       Y2, Y0, Y0
 	VPERM2F128   $+1, Y0, Y0, Y1
 	VADDPD       Y1, Y0, Y0
-	VPBROADCASTQ 144(AX), Y1
+	MOVQ         176(AX), BX
+	MOVQ         $+4607182418800017408, SI
+	CMPQ         BX, SI
+	JEQ          skip71
+	VPBROADCASTQ 176(AX), Y1
 	VMULPD       Y1, Y4, Y4
 	VMULPD       Y1, Y0, Y0
-	MOVQ         120(AX), DX
-	CMPQ         DX, $+0
-	JEQ          skip69
-	VPBROADCASTQ (DX), Y1
+
+skip71:
+	MOVQ         120(AX), BX
+	CMPQ         BX, $+0
+	JEQ          skip72
+	VPBROADCASTQ (BX), Y1
 	VADDPD       Y1, Y4, Y4
 	VADDPD       Y1, Y0, Y0
 
-skip69:
+skip72:
 	VPSHUFD      $+78, Y4, Y1
 	VPSHUFD      $+78, Y0, Y2
-	MOVQ         96(AX), DX
-	MOVQ         DX, BX
-	ADDQ         DX, BX
+	MOVQ         96(AX), BX
 	MOVQ         BX, SI
-	ADDQ         DX, SI
-	MOVQ         104(AX), DI
-	CMPQ         DI, $+0
-	JEQ          skip70
-	VPBROADCASTQ 160(AX), Y3
-	MOVQ         104(AX), DI
-	MOVQ         112(AX), R8
-	MOVQ         CX, R8
-	IMULQ        $+8, R8
-	ADDQ         R8, DI
-	VMOVSD       (DI), X5
+	ADDQ         BX, SI
+	MOVQ         SI, DI
+	ADDQ         BX, DI
+	MOVQ         104(AX), R8
+	CMPQ         R8, $+0
+	JEQ          skip73
+	VPBROADCASTQ 192(AX), Y3
+	MOVQ         104(AX), R8
+	MOVQ         112(AX), R9
+	MOVQ         CX, R9
+	IMULQ        $+8, R9
+	ADDQ         R9, R8
+	VMOVSD       (R8), X5
 	VFMADD231PD  Y5, Y3, Y4
-	VMOVSD       (DI)(DX*1), X5
+	VMOVSD       (R8)(BX*1), X5
 	VFMADD231PD  Y5, Y3, Y1
-	VMOVSD       (DI)(BX*1), X5
+	VMOVSD       (R8)(SI*1), X5
 	VFMADD231PD  Y5, Y3, Y0
-	VMOVSD       (DI)(SI*1), X5
+	VMOVSD       (R8)(DI*1), X5
 	VFMADD231PD  Y5, Y3, Y2
 
-skip70:
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
-	MOVQ   CX, R8
-	IMULQ  $+8, R8
-	ADDQ   R8, DI
-	VMOVSD X4, (DI)
-	VMOVSD X1, (DI)(DX*1)
-	VMOVSD X0, (DI)(BX*1)
-	VMOVSD X2, (DI)(SI*1)
+skip73:
+	MOVQ   80(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   CX, R9
+	IMULQ  $+8, R9
+	ADDQ   R9, R8
+	VMOVSD X4, (R8)
+	VMOVSD X1, (R8)(BX*1)
+	VMOVSD X0, (R8)(SI*1)
+	VMOVSD X2, (R8)(DI*1)
 	ADDQ   $+1, CX
-	MOVQ   8(AX), DX
-	CMPQ   CX, DX
-	JLT    loop53
+	MOVQ   8(AX), BX
+	CMPQ   CX, BX
+	JLT    loop55
 	VZEROUPPER
 	RET

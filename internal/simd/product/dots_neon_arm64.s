@@ -11,6 +11,8 @@ TEXT ·dotsF16NEON(SB), NOSPLIT, $0-8
 	CMP $6, R1
 	BNE skip1
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
 loop2:
 	WORD $0x4f00e400 // movi v0.16b, #0
@@ -37,54 +39,55 @@ loop2:
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	MOVD R7, R8
-	LSL $1, R8
-	MOVD R6, R9
-	ADD R7, R9
-	ADD R8, R9
-	ADD $16, R0, R10
-	MOVD (R10), R10
-	ADD $128, R0, R11
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	MOVD R8, R9
+	LSL $1, R9
+	MOVD R7, R10
+	ADD R8, R10
+	ADD R9, R10
+	ADD $16, R0, R11
 	MOVD (R11), R11
-	CMP $32, R10
+	CMP $32, R11
 	BLT skip3
 
 loop4:
-	MOVD R3, R12
-	ADD R11, R12
+	MOVD R4, R12
+	ADD R2, R12
 	PRFM (R12), PLDL1KEEP
-	ADD R2, R12, R13
+	ADD R3, R12, R13
 	PRFM (R13), PLDL1KEEP
-	ADD R4, R12, R12
+	ADD R5, R12, R12
 	PRFM (R12), PLDL1KEEP
-	MOVD R5, R12
-	ADD R11, R12
+	MOVD R6, R12
+	ADD R2, R12
 	PRFM (R12), PLDL1KEEP
-	WORD $0x3dc000d8 // ldr q24, [x6, #0]
-	WORD $0x3ce768d9 // ldr q25, [x6, x7]
-	WORD $0x3ce868da // ldr q26, [x6, x8]
-	WORD $0x3dc0013b // ldr q27, [x9, #0]
-	WORD $0x3ce7693c // ldr q28, [x9, x7]
-	WORD $0x3ce8693d // ldr q29, [x9, x8]
-	WORD $0xfd40007e // ldr d30, [x3, #0]
+	ADD $168, R0, R12
+	MOVD (R12), R12
+	ADD R12, R2
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x3ce868f9 // ldr q25, [x7, x8]
+	WORD $0x3ce968fa // ldr q26, [x7, x9]
+	WORD $0x3dc0015b // ldr q27, [x10, #0]
+	WORD $0x3ce8695c // ldr q28, [x10, x8]
+	WORD $0x3ce9695d // ldr q29, [x10, x9]
+	WORD $0xfd40009e // ldr d30, [x4, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
@@ -92,7 +95,7 @@ loop4:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	WORD $0xfc62687e // ldr d30, [x3, x2]
+	WORD $0xfc63689e // ldr d30, [x4, x3]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
@@ -100,7 +103,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	WORD $0xfc64687e // ldr d30, [x3, x4]
+	WORD $0xfc65689e // ldr d30, [x4, x5]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
@@ -108,7 +111,7 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd4000be // ldr d30, [x5, #0]
+	WORD $0xfd4000de // ldr d30, [x6, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
@@ -116,21 +119,21 @@ loop4:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	WORD $0x3dc004d8 // ldr q24, [x6, #16]
-	ADD R7, R6, R12
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	ADD R8, R7, R12
 	ADD $16, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $16, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc0053b // ldr q27, [x9, #16]
-	ADD R7, R9, R12
+	WORD $0x3dc0055b // ldr q27, [x10, #16]
+	ADD R8, R10, R12
 	ADD $16, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $16, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0xfd40047e // ldr d30, [x3, #8]
+	WORD $0xfd40049e // ldr d30, [x4, #8]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
@@ -138,7 +141,7 @@ loop4:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $8, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -148,7 +151,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $8, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -158,7 +161,7 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd4004be // ldr d30, [x5, #8]
+	WORD $0xfd4004de // ldr d30, [x6, #8]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
@@ -166,21 +169,21 @@ loop4:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	WORD $0x3dc008d8 // ldr q24, [x6, #32]
-	ADD R7, R6, R12
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	ADD R8, R7, R12
 	ADD $32, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $32, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc0093b // ldr q27, [x9, #32]
-	ADD R7, R9, R12
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	ADD R8, R10, R12
 	ADD $32, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $32, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0xfd40087e // ldr d30, [x3, #16]
+	WORD $0xfd40089e // ldr d30, [x4, #16]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
@@ -188,7 +191,7 @@ loop4:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $16, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -198,7 +201,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $16, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -208,7 +211,7 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd4008be // ldr d30, [x5, #16]
+	WORD $0xfd4008de // ldr d30, [x6, #16]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
@@ -216,21 +219,21 @@ loop4:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	WORD $0x3dc00cd8 // ldr q24, [x6, #48]
-	ADD R7, R6, R12
+	WORD $0x3dc00cf8 // ldr q24, [x7, #48]
+	ADD R8, R7, R12
 	ADD $48, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $48, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc00d3b // ldr q27, [x9, #48]
-	ADD R7, R9, R12
+	WORD $0x3dc00d5b // ldr q27, [x10, #48]
+	ADD R8, R10, R12
 	ADD $48, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $48, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0xfd400c7e // ldr d30, [x3, #24]
+	WORD $0xfd400c9e // ldr d30, [x4, #24]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
@@ -238,7 +241,7 @@ loop4:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $24, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -248,7 +251,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $24, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -258,7 +261,7 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd400cbe // ldr d30, [x5, #24]
+	WORD $0xfd400cde // ldr d30, [x6, #24]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
@@ -266,21 +269,21 @@ loop4:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	WORD $0x3dc010d8 // ldr q24, [x6, #64]
-	ADD R7, R6, R12
+	WORD $0x3dc010f8 // ldr q24, [x7, #64]
+	ADD R8, R7, R12
 	ADD $64, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $64, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc0113b // ldr q27, [x9, #64]
-	ADD R7, R9, R12
+	WORD $0x3dc0115b // ldr q27, [x10, #64]
+	ADD R8, R10, R12
 	ADD $64, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $64, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0xfd40107e // ldr d30, [x3, #32]
+	WORD $0xfd40109e // ldr d30, [x4, #32]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
@@ -288,7 +291,7 @@ loop4:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $32, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -298,7 +301,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $32, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -308,7 +311,7 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd4010be // ldr d30, [x5, #32]
+	WORD $0xfd4010de // ldr d30, [x6, #32]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
@@ -316,21 +319,21 @@ loop4:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	WORD $0x3dc014d8 // ldr q24, [x6, #80]
-	ADD R7, R6, R12
+	WORD $0x3dc014f8 // ldr q24, [x7, #80]
+	ADD R8, R7, R12
 	ADD $80, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $80, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc0153b // ldr q27, [x9, #80]
-	ADD R7, R9, R12
+	WORD $0x3dc0155b // ldr q27, [x10, #80]
+	ADD R8, R10, R12
 	ADD $80, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $80, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0xfd40147e // ldr d30, [x3, #40]
+	WORD $0xfd40149e // ldr d30, [x4, #40]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
@@ -338,7 +341,7 @@ loop4:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $40, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -348,7 +351,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $40, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -358,7 +361,7 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd4014be // ldr d30, [x5, #40]
+	WORD $0xfd4014de // ldr d30, [x6, #40]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
@@ -366,21 +369,21 @@ loop4:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	WORD $0x3dc018d8 // ldr q24, [x6, #96]
-	ADD R7, R6, R12
+	WORD $0x3dc018f8 // ldr q24, [x7, #96]
+	ADD R8, R7, R12
 	ADD $96, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $96, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc0193b // ldr q27, [x9, #96]
-	ADD R7, R9, R12
+	WORD $0x3dc0195b // ldr q27, [x10, #96]
+	ADD R8, R10, R12
 	ADD $96, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $96, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0xfd40187e // ldr d30, [x3, #48]
+	WORD $0xfd40189e // ldr d30, [x4, #48]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
@@ -388,7 +391,7 @@ loop4:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $48, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -398,7 +401,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $48, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -408,7 +411,7 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd4018be // ldr d30, [x5, #48]
+	WORD $0xfd4018de // ldr d30, [x6, #48]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
@@ -416,21 +419,21 @@ loop4:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	WORD $0x3dc01cd8 // ldr q24, [x6, #112]
-	ADD R7, R6, R12
+	WORD $0x3dc01cf8 // ldr q24, [x7, #112]
+	ADD R8, R7, R12
 	ADD $112, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $112, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc01d3b // ldr q27, [x9, #112]
-	ADD R7, R9, R12
+	WORD $0x3dc01d5b // ldr q27, [x10, #112]
+	ADD R8, R10, R12
 	ADD $112, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $112, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0xfd401c7e // ldr d30, [x3, #56]
+	WORD $0xfd401c9e // ldr d30, [x4, #56]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
@@ -438,7 +441,7 @@ loop4:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $56, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -448,7 +451,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $56, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -458,7 +461,7 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd401cbe // ldr d30, [x5, #56]
+	WORD $0xfd401cde // ldr d30, [x6, #56]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
@@ -466,26 +469,26 @@ loop4:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	ADD $128, R6
-	ADD $128, R9
-	ADD $64, R3
-	ADD $64, R5
-	SUB $32, R10
-	CMP $32, R10
+	ADD $128, R7
+	ADD $128, R10
+	ADD $64, R4
+	ADD $64, R6
+	SUB $32, R11
+	CMP $32, R11
 	BGE loop4
 
 skip3:
-	CMP $4, R10
+	CMP $4, R11
 	BLT skip5
 
 loop6:
-	WORD $0x3dc000d8 // ldr q24, [x6, #0]
-	WORD $0x3ce768d9 // ldr q25, [x6, x7]
-	WORD $0x3ce868da // ldr q26, [x6, x8]
-	WORD $0x3dc0013b // ldr q27, [x9, #0]
-	WORD $0x3ce7693c // ldr q28, [x9, x7]
-	WORD $0x3ce8693d // ldr q29, [x9, x8]
-	WORD $0xfd40007e // ldr d30, [x3, #0]
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x3ce868f9 // ldr q25, [x7, x8]
+	WORD $0x3ce968fa // ldr q26, [x7, x9]
+	WORD $0x3dc0015b // ldr q27, [x10, #0]
+	WORD $0x3ce8695c // ldr q28, [x10, x8]
+	WORD $0x3ce9695d // ldr q29, [x10, x9]
+	WORD $0xfd40009e // ldr d30, [x4, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
@@ -493,7 +496,7 @@ loop6:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	WORD $0xfc62687e // ldr d30, [x3, x2]
+	WORD $0xfc63689e // ldr d30, [x4, x3]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
@@ -501,7 +504,7 @@ loop6:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	WORD $0xfc64687e // ldr d30, [x3, x4]
+	WORD $0xfc65689e // ldr d30, [x4, x5]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
@@ -509,7 +512,7 @@ loop6:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd4000be // ldr d30, [x5, #0]
+	WORD $0xfd4000de // ldr d30, [x6, #0]
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
@@ -517,131 +520,131 @@ loop6:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	ADD $16, R6
-	ADD $16, R9
-	ADD $8, R3
-	ADD $8, R5
-	SUB $4, R10
-	CMP $4, R10
+	ADD $16, R7
+	ADD $16, R10
+	ADD $8, R4
+	ADD $8, R6
+	SUB $4, R11
+	CMP $4, R11
 	BGE loop6
 
 skip5:
-	CMP $0, R10
+	CMP $0, R11
 	BLE skip7
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
 	WORD $0x4f00e418 // movi v24.16b, #0
-	TBZ $0, R10, skip8
-	SUB $4, R11
+	TBZ $0, R11, skip8
+	SUB $4, R12
 	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
-	WORD $0x0d408178 // ld1 {v24.s}[0], [x11]
+	WORD $0x0d408198 // ld1 {v24.s}[0], [x12]
 
 skip8:
-	TBZ $1, R10, skip9
-	SUB $8, R11
+	TBZ $1, R11, skip9
+	SUB $8, R12
 	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
-	WORD $0x0d408578 // ld1 {v24.d}[0], [x11]
+	WORD $0x0d408598 // ld1 {v24.d}[0], [x12]
 
 skip9:
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	ADD R7, R11
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	ADD R8, R12
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip10
-	SUB $4, R11
+	TBZ $0, R11, skip10
+	SUB $4, R12
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d408179 // ld1 {v25.s}[0], [x11]
+	WORD $0x0d408199 // ld1 {v25.s}[0], [x12]
 
 skip10:
-	TBZ $1, R10, skip11
-	SUB $8, R11
+	TBZ $1, R11, skip11
+	SUB $8, R12
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0d408579 // ld1 {v25.d}[0], [x11]
+	WORD $0x0d408599 // ld1 {v25.d}[0], [x12]
 
 skip11:
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	ADD R8, R11
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	ADD R9, R12
 	WORD $0x4f00e41a // movi v26.16b, #0
-	TBZ $0, R10, skip12
-	SUB $4, R11
+	TBZ $0, R11, skip12
+	SUB $4, R12
 	WORD $0x6e1a635a // ext v26.16b, v26.16b, v26.16b, #12
-	WORD $0x0d40817a // ld1 {v26.s}[0], [x11]
+	WORD $0x0d40819a // ld1 {v26.s}[0], [x12]
 
 skip12:
-	TBZ $1, R10, skip13
-	SUB $8, R11
+	TBZ $1, R11, skip13
+	SUB $8, R12
 	WORD $0x6e1a435a // ext v26.16b, v26.16b, v26.16b, #8
-	WORD $0x0d40857a // ld1 {v26.d}[0], [x11]
+	WORD $0x0d40859a // ld1 {v26.d}[0], [x12]
 
 skip13:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
 	WORD $0x4f00e41b // movi v27.16b, #0
-	TBZ $0, R10, skip14
-	SUB $4, R6
+	TBZ $0, R11, skip14
+	SUB $4, R7
 	WORD $0x6e1b637b // ext v27.16b, v27.16b, v27.16b, #12
-	WORD $0x0d4080db // ld1 {v27.s}[0], [x6]
+	WORD $0x0d4080fb // ld1 {v27.s}[0], [x7]
 
 skip14:
-	TBZ $1, R10, skip15
-	SUB $8, R6
+	TBZ $1, R11, skip15
+	SUB $8, R7
 	WORD $0x6e1b437b // ext v27.16b, v27.16b, v27.16b, #8
-	WORD $0x0d4084db // ld1 {v27.d}[0], [x6]
+	WORD $0x0d4084fb // ld1 {v27.d}[0], [x7]
 
 skip15:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
-	ADD R7, R6
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
+	ADD R8, R7
 	WORD $0x4f00e41c // movi v28.16b, #0
-	TBZ $0, R10, skip16
-	SUB $4, R6
+	TBZ $0, R11, skip16
+	SUB $4, R7
 	WORD $0x6e1c639c // ext v28.16b, v28.16b, v28.16b, #12
-	WORD $0x0d4080dc // ld1 {v28.s}[0], [x6]
+	WORD $0x0d4080fc // ld1 {v28.s}[0], [x7]
 
 skip16:
-	TBZ $1, R10, skip17
-	SUB $8, R6
+	TBZ $1, R11, skip17
+	SUB $8, R7
 	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
-	WORD $0x0d4084dc // ld1 {v28.d}[0], [x6]
+	WORD $0x0d4084fc // ld1 {v28.d}[0], [x7]
 
 skip17:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
-	ADD R8, R6
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
+	ADD R9, R7
 	WORD $0x4f00e41d // movi v29.16b, #0
-	TBZ $0, R10, skip18
-	SUB $4, R6
+	TBZ $0, R11, skip18
+	SUB $4, R7
 	WORD $0x6e1d63bd // ext v29.16b, v29.16b, v29.16b, #12
-	WORD $0x0d4080dd // ld1 {v29.s}[0], [x6]
+	WORD $0x0d4080fd // ld1 {v29.s}[0], [x7]
 
 skip18:
-	TBZ $1, R10, skip19
-	SUB $8, R6
+	TBZ $1, R11, skip19
+	SUB $8, R7
 	WORD $0x6e1d43bd // ext v29.16b, v29.16b, v29.16b, #8
-	WORD $0x0d4084dd // ld1 {v29.d}[0], [x6]
+	WORD $0x0d4084fd // ld1 {v29.d}[0], [x7]
 
 skip19:
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R3, R6
+	MOVD R11, R7
+	LSL $1, R7
+	ADD R4, R7
 	WORD $0x4f00e41e // movi v30.16b, #0
-	TBZ $0, R10, skip20
-	SUB $2, R6
+	TBZ $0, R11, skip20
+	SUB $2, R7
 	WORD $0x6e1e73de // ext v30.16b, v30.16b, v30.16b, #14
-	WORD $0x0d4040de // ld1 {v30.h}[0], [x6]
+	WORD $0x0d4040fe // ld1 {v30.h}[0], [x7]
 
 skip20:
-	TBZ $1, R10, skip21
-	SUB $4, R6
+	TBZ $1, R11, skip21
+	SUB $4, R7
 	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
-	WORD $0x0d4080de // ld1 {v30.s}[0], [x6]
+	WORD $0x0d4080fe // ld1 {v30.s}[0], [x7]
 
 skip21:
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -651,21 +654,21 @@ skip21:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R3, R6
-	ADD R2, R6
+	MOVD R11, R7
+	LSL $1, R7
+	ADD R4, R7
+	ADD R3, R7
 	WORD $0x4f00e41e // movi v30.16b, #0
-	TBZ $0, R10, skip22
-	SUB $2, R6
+	TBZ $0, R11, skip22
+	SUB $2, R7
 	WORD $0x6e1e73de // ext v30.16b, v30.16b, v30.16b, #14
-	WORD $0x0d4040de // ld1 {v30.h}[0], [x6]
+	WORD $0x0d4040fe // ld1 {v30.h}[0], [x7]
 
 skip22:
-	TBZ $1, R10, skip23
-	SUB $4, R6
+	TBZ $1, R11, skip23
+	SUB $4, R7
 	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
-	WORD $0x0d4080de // ld1 {v30.s}[0], [x6]
+	WORD $0x0d4080fe // ld1 {v30.s}[0], [x7]
 
 skip23:
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -675,21 +678,21 @@ skip23:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	MOVD R10, R2
-	LSL $1, R2
-	ADD R3, R2
-	ADD R4, R2
+	MOVD R11, R3
+	LSL $1, R3
+	ADD R4, R3
+	ADD R5, R3
 	WORD $0x4f00e41e // movi v30.16b, #0
-	TBZ $0, R10, skip24
-	SUB $2, R2
+	TBZ $0, R11, skip24
+	SUB $2, R3
 	WORD $0x6e1e73de // ext v30.16b, v30.16b, v30.16b, #14
-	WORD $0x0d40405e // ld1 {v30.h}[0], [x2]
+	WORD $0x0d40407e // ld1 {v30.h}[0], [x3]
 
 skip24:
-	TBZ $1, R10, skip25
-	SUB $4, R2
+	TBZ $1, R11, skip25
+	SUB $4, R3
 	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
-	WORD $0x0d40805e // ld1 {v30.s}[0], [x2]
+	WORD $0x0d40807e // ld1 {v30.s}[0], [x3]
 
 skip25:
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -699,20 +702,20 @@ skip25:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	MOVD R10, R2
-	LSL $1, R2
-	ADD R5, R2
+	MOVD R11, R3
+	LSL $1, R3
+	ADD R6, R3
 	WORD $0x4f00e41e // movi v30.16b, #0
-	TBZ $0, R10, skip26
-	SUB $2, R2
+	TBZ $0, R11, skip26
+	SUB $2, R3
 	WORD $0x6e1e73de // ext v30.16b, v30.16b, v30.16b, #14
-	WORD $0x0d40405e // ld1 {v30.h}[0], [x2]
+	WORD $0x0d40407e // ld1 {v30.h}[0], [x3]
 
 skip26:
-	TBZ $1, R10, skip27
-	SUB $4, R2
+	TBZ $1, R11, skip27
+	SUB $4, R3
 	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
-	WORD $0x0d40805e // ld1 {v30.s}[0], [x2]
+	WORD $0x0d40807e // ld1 {v30.s}[0], [x3]
 
 skip27:
 	WORD $0x0e217bde // fcvtl v30.4s, v30.4h
@@ -778,37 +781,43 @@ skip7:
 	WORD $0x4e823807 // zip1 v7.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip28
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
 	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
 	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
 	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
 	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip28
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	ADD $8, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	ADD $12, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	ADD $16, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
-	ADD $20, R2, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
-	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
 
 skip28:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip29
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $8, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	ADD $12, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	ADD $16, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	ADD $20, R3, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+
+skip29:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004008 // ext v8.16b, v0.16b, v0.16b, #8
@@ -827,132 +836,134 @@ skip28:
 	WORD $0x4ea008f5 // rev64 v21.4s, v7.4s
 	WORD $0x6e0740f6 // ext v22.16b, v7.16b, v7.16b, #8
 	WORD $0x6e1542b7 // ext v23.16b, v21.16b, v21.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip29
-	ADD $168, R0, R5
-	WORD $0x4d40c8b8 // ld1r {v24.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	CMP $0, R6
+	BEQ skip30
+	ADD $200, R0, R6
+	WORD $0x4d40c8d8 // ld1r {v24.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf01 // fmla v1.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf00 // fmla v0.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf02 // fmla v2.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf08 // fmla v8.4s, v24.4s, v25.4s
-	ADD R6, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf03 // fmla v3.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf09 // fmla v9.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf0a // fmla v10.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf0b // fmla v11.4s, v24.4s, v25.4s
-	ADD R6, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf04 // fmla v4.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf0c // fmla v12.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf0d // fmla v13.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf0e // fmla v14.4s, v24.4s, v25.4s
-	ADD R6, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf05 // fmla v5.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf0f // fmla v15.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R6, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf06 // fmla v6.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf14 // fmla v20.4s, v24.4s, v25.4s
-	ADD R6, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf07 // fmla v7.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf15 // fmla v21.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf16 // fmla v22.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf17 // fmla v23.4s, v24.4s, v25.4s
 
-skip29:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip30:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a8 // str s8, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
-	WORD $0xbc2268a9 // str s9, [x5, x2]
-	WORD $0xbc2368aa // str s10, [x5, x3]
-	WORD $0xbc2468ab // str s11, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a4 // str s4, [x5, #0]
-	WORD $0xbc2268ac // str s12, [x5, x2]
-	WORD $0xbc2368ad // str s13, [x5, x3]
-	WORD $0xbc2468ae // str s14, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a5 // str s5, [x5, #0]
-	WORD $0xbc2268af // str s15, [x5, x2]
-	WORD $0xbc2368b0 // str s16, [x5, x3]
-	WORD $0xbc2468b1 // str s17, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a6 // str s6, [x5, #0]
-	WORD $0xbc2268b2 // str s18, [x5, x2]
-	WORD $0xbc2368b3 // str s19, [x5, x3]
-	WORD $0xbc2468b4 // str s20, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a7 // str s7, [x5, #0]
-	WORD $0xbc2268b5 // str s21, [x5, x2]
-	WORD $0xbc2368b6 // str s22, [x5, x3]
-	WORD $0xbc2468b7 // str s23, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c8 // str s8, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+	WORD $0xbc2368c9 // str s9, [x6, x3]
+	WORD $0xbc2468ca // str s10, [x6, x4]
+	WORD $0xbc2568cb // str s11, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c4 // str s4, [x6, #0]
+	WORD $0xbc2368cc // str s12, [x6, x3]
+	WORD $0xbc2468cd // str s13, [x6, x4]
+	WORD $0xbc2568ce // str s14, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c5 // str s5, [x6, #0]
+	WORD $0xbc2368cf // str s15, [x6, x3]
+	WORD $0xbc2468d0 // str s16, [x6, x4]
+	WORD $0xbc2568d1 // str s17, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c6 // str s6, [x6, #0]
+	WORD $0xbc2368d2 // str s18, [x6, x3]
+	WORD $0xbc2468d3 // str s19, [x6, x4]
+	WORD $0xbc2568d4 // str s20, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c7 // str s7, [x6, #0]
+	WORD $0xbc2368d5 // str s21, [x6, x3]
+	WORD $0xbc2468d6 // str s22, [x6, x4]
+	WORD $0xbc2568d7 // str s23, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
 	BLT loop2
 	RET
 
 skip1:
 	MOVD (R0), R1
 	CMP $5, R1
-	BNE skip30
+	BNE skip31
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop31:
+loop32:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -973,99 +984,100 @@ loop31:
 	WORD $0x4f00e411 // movi v17.16b, #0
 	WORD $0x4f00e412 // movi v18.16b, #0
 	WORD $0x4f00e413 // movi v19.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	MOVD R7, R8
-	LSL $1, R8
-	MOVD R6, R9
-	ADD R7, R9
-	ADD R8, R9
-	ADD $16, R0, R10
-	MOVD (R10), R10
-	ADD $128, R0, R11
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	MOVD R8, R9
+	LSL $1, R9
+	MOVD R7, R10
+	ADD R8, R10
+	ADD R9, R10
+	ADD $16, R0, R11
 	MOVD (R11), R11
-	CMP $32, R10
-	BLT skip32
+	CMP $32, R11
+	BLT skip33
 
-loop33:
-	MOVD R3, R12
-	ADD R11, R12
+loop34:
+	MOVD R4, R12
+	ADD R2, R12
 	PRFM (R12), PLDL1KEEP
-	ADD R2, R12, R13
+	ADD R3, R12, R13
 	PRFM (R13), PLDL1KEEP
-	ADD R4, R12, R12
+	ADD R5, R12, R12
 	PRFM (R12), PLDL1KEEP
-	MOVD R5, R12
-	ADD R11, R12
+	MOVD R6, R12
+	ADD R2, R12
 	PRFM (R12), PLDL1KEEP
-	WORD $0x3dc000d4 // ldr q20, [x6, #0]
-	WORD $0x3ce768d5 // ldr q21, [x6, x7]
-	WORD $0x3ce868d6 // ldr q22, [x6, x8]
-	WORD $0x3dc00137 // ldr q23, [x9, #0]
-	WORD $0x3ce76938 // ldr q24, [x9, x7]
-	WORD $0xfd400079 // ldr d25, [x3, #0]
+	ADD $168, R0, R12
+	MOVD (R12), R12
+	ADD R12, R2
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x3ce868f5 // ldr q21, [x7, x8]
+	WORD $0x3ce968f6 // ldr q22, [x7, x9]
+	WORD $0x3dc00157 // ldr q23, [x10, #0]
+	WORD $0x3ce86958 // ldr q24, [x10, x8]
+	WORD $0xfd400099 // ldr d25, [x4, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
 	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	WORD $0xfc626879 // ldr d25, [x3, x2]
+	WORD $0xfc636899 // ldr d25, [x4, x3]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
 	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	WORD $0xfc646879 // ldr d25, [x3, x4]
+	WORD $0xfc656899 // ldr d25, [x4, x5]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
 	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	WORD $0xfd4000d9 // ldr d25, [x6, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
 	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0x3dc004d4 // ldr q20, [x6, #16]
-	ADD R7, R6, R12
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	ADD R8, R7, R12
 	ADD $16, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $16, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc00537 // ldr q23, [x9, #16]
-	ADD R7, R9, R12
+	WORD $0x3dc00557 // ldr q23, [x10, #16]
+	ADD R8, R10, R12
 	ADD $16, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0xfd400479 // ldr d25, [x3, #8]
+	WORD $0xfd400499 // ldr d25, [x4, #8]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
 	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $8, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
@@ -1074,7 +1086,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $8, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
@@ -1083,32 +1095,32 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd4004b9 // ldr d25, [x5, #8]
+	WORD $0xfd4004d9 // ldr d25, [x6, #8]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
 	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0x3dc008d4 // ldr q20, [x6, #32]
-	ADD R7, R6, R12
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	ADD R8, R7, R12
 	ADD $32, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $32, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc00937 // ldr q23, [x9, #32]
-	ADD R7, R9, R12
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	ADD R8, R10, R12
 	ADD $32, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0xfd400879 // ldr d25, [x3, #16]
+	WORD $0xfd400899 // ldr d25, [x4, #16]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
 	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $16, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
@@ -1117,7 +1129,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $16, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
@@ -1126,32 +1138,32 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd4008b9 // ldr d25, [x5, #16]
+	WORD $0xfd4008d9 // ldr d25, [x6, #16]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
 	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0x3dc00cd4 // ldr q20, [x6, #48]
-	ADD R7, R6, R12
+	WORD $0x3dc00cf4 // ldr q20, [x7, #48]
+	ADD R8, R7, R12
 	ADD $48, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $48, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc00d37 // ldr q23, [x9, #48]
-	ADD R7, R9, R12
+	WORD $0x3dc00d57 // ldr q23, [x10, #48]
+	ADD R8, R10, R12
 	ADD $48, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0xfd400c79 // ldr d25, [x3, #24]
+	WORD $0xfd400c99 // ldr d25, [x4, #24]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
 	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $24, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
@@ -1160,7 +1172,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $24, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
@@ -1169,32 +1181,32 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd400cb9 // ldr d25, [x5, #24]
+	WORD $0xfd400cd9 // ldr d25, [x6, #24]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
 	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0x3dc010d4 // ldr q20, [x6, #64]
-	ADD R7, R6, R12
+	WORD $0x3dc010f4 // ldr q20, [x7, #64]
+	ADD R8, R7, R12
 	ADD $64, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $64, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc01137 // ldr q23, [x9, #64]
-	ADD R7, R9, R12
+	WORD $0x3dc01157 // ldr q23, [x10, #64]
+	ADD R8, R10, R12
 	ADD $64, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0xfd401079 // ldr d25, [x3, #32]
+	WORD $0xfd401099 // ldr d25, [x4, #32]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
 	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $32, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
@@ -1203,7 +1215,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $32, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
@@ -1212,32 +1224,32 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd4010b9 // ldr d25, [x5, #32]
+	WORD $0xfd4010d9 // ldr d25, [x6, #32]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
 	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0x3dc014d4 // ldr q20, [x6, #80]
-	ADD R7, R6, R12
+	WORD $0x3dc014f4 // ldr q20, [x7, #80]
+	ADD R8, R7, R12
 	ADD $80, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $80, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc01537 // ldr q23, [x9, #80]
-	ADD R7, R9, R12
+	WORD $0x3dc01557 // ldr q23, [x10, #80]
+	ADD R8, R10, R12
 	ADD $80, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0xfd401479 // ldr d25, [x3, #40]
+	WORD $0xfd401499 // ldr d25, [x4, #40]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
 	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $40, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
@@ -1246,7 +1258,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $40, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
@@ -1255,32 +1267,32 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd4014b9 // ldr d25, [x5, #40]
+	WORD $0xfd4014d9 // ldr d25, [x6, #40]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
 	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0x3dc018d4 // ldr q20, [x6, #96]
-	ADD R7, R6, R12
+	WORD $0x3dc018f4 // ldr q20, [x7, #96]
+	ADD R8, R7, R12
 	ADD $96, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $96, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc01937 // ldr q23, [x9, #96]
-	ADD R7, R9, R12
+	WORD $0x3dc01957 // ldr q23, [x10, #96]
+	ADD R8, R10, R12
 	ADD $96, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0xfd401879 // ldr d25, [x3, #48]
+	WORD $0xfd401899 // ldr d25, [x4, #48]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
 	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $48, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
@@ -1289,7 +1301,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $48, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
@@ -1298,32 +1310,32 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd4018b9 // ldr d25, [x5, #48]
+	WORD $0xfd4018d9 // ldr d25, [x6, #48]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
 	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0x3dc01cd4 // ldr q20, [x6, #112]
-	ADD R7, R6, R12
+	WORD $0x3dc01cf4 // ldr q20, [x7, #112]
+	ADD R8, R7, R12
 	ADD $112, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $112, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc01d37 // ldr q23, [x9, #112]
-	ADD R7, R9, R12
+	WORD $0x3dc01d57 // ldr q23, [x10, #112]
+	ADD R8, R10, R12
 	ADD $112, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0xfd401c79 // ldr d25, [x3, #56]
+	WORD $0xfd401c99 // ldr d25, [x4, #56]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
 	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $56, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
@@ -1332,7 +1344,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $56, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
@@ -1341,237 +1353,237 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd401cb9 // ldr d25, [x5, #56]
+	WORD $0xfd401cd9 // ldr d25, [x6, #56]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
 	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	ADD $128, R6
-	ADD $128, R9
-	ADD $64, R3
-	ADD $64, R5
-	SUB $32, R10
-	CMP $32, R10
-	BGE loop33
+	ADD $128, R7
+	ADD $128, R10
+	ADD $64, R4
+	ADD $64, R6
+	SUB $32, R11
+	CMP $32, R11
+	BGE loop34
 
-skip32:
-	CMP $4, R10
-	BLT skip34
+skip33:
+	CMP $4, R11
+	BLT skip35
 
-loop35:
-	WORD $0x3dc000d4 // ldr q20, [x6, #0]
-	WORD $0x3ce768d5 // ldr q21, [x6, x7]
-	WORD $0x3ce868d6 // ldr q22, [x6, x8]
-	WORD $0x3dc00137 // ldr q23, [x9, #0]
-	WORD $0x3ce76938 // ldr q24, [x9, x7]
-	WORD $0xfd400079 // ldr d25, [x3, #0]
+loop36:
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x3ce868f5 // ldr q21, [x7, x8]
+	WORD $0x3ce968f6 // ldr q22, [x7, x9]
+	WORD $0x3dc00157 // ldr q23, [x10, #0]
+	WORD $0x3ce86958 // ldr q24, [x10, x8]
+	WORD $0xfd400099 // ldr d25, [x4, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
 	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	WORD $0xfc626879 // ldr d25, [x3, x2]
+	WORD $0xfc636899 // ldr d25, [x4, x3]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
 	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	WORD $0xfc646879 // ldr d25, [x3, x4]
+	WORD $0xfc656899 // ldr d25, [x4, x5]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
 	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	WORD $0xfd4000d9 // ldr d25, [x6, #0]
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
 	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	ADD $16, R6
-	ADD $16, R9
-	ADD $8, R3
-	ADD $8, R5
-	SUB $4, R10
-	CMP $4, R10
-	BGE loop35
-
-skip34:
-	CMP $0, R10
-	BLE skip36
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip37
+	ADD $16, R7
+	ADD $16, R10
+	ADD $8, R4
+	ADD $8, R6
 	SUB $4, R11
-	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d408174 // ld1 {v20.s}[0], [x11]
+	CMP $4, R11
+	BGE loop36
 
-skip37:
-	TBZ $1, R10, skip38
-	SUB $8, R11
-	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d408574 // ld1 {v20.d}[0], [x11]
+skip35:
+	CMP $0, R11
+	BLE skip37
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R11, skip38
+	SUB $4, R12
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d408194 // ld1 {v20.s}[0], [x12]
 
 skip38:
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	ADD R7, R11
-	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R10, skip39
-	SUB $4, R11
-	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
-	WORD $0x0d408175 // ld1 {v21.s}[0], [x11]
+	TBZ $1, R11, skip39
+	SUB $8, R12
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408594 // ld1 {v20.d}[0], [x12]
 
 skip39:
-	TBZ $1, R10, skip40
-	SUB $8, R11
-	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
-	WORD $0x0d408575 // ld1 {v21.d}[0], [x11]
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	ADD R8, R12
+	WORD $0x4f00e415 // movi v21.16b, #0
+	TBZ $0, R11, skip40
+	SUB $4, R12
+	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
+	WORD $0x0d408195 // ld1 {v21.s}[0], [x12]
 
 skip40:
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	ADD R8, R11
-	WORD $0x4f00e416 // movi v22.16b, #0
-	TBZ $0, R10, skip41
-	SUB $4, R11
-	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d408176 // ld1 {v22.s}[0], [x11]
+	TBZ $1, R11, skip41
+	SUB $8, R12
+	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
+	WORD $0x0d408595 // ld1 {v21.d}[0], [x12]
 
 skip41:
-	TBZ $1, R10, skip42
-	SUB $8, R11
-	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d408576 // ld1 {v22.d}[0], [x11]
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	ADD R9, R12
+	WORD $0x4f00e416 // movi v22.16b, #0
+	TBZ $0, R11, skip42
+	SUB $4, R12
+	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
+	WORD $0x0d408196 // ld1 {v22.s}[0], [x12]
 
 skip42:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
-	WORD $0x4f00e417 // movi v23.16b, #0
-	TBZ $0, R10, skip43
-	SUB $4, R6
-	WORD $0x6e1762f7 // ext v23.16b, v23.16b, v23.16b, #12
-	WORD $0x0d4080d7 // ld1 {v23.s}[0], [x6]
+	TBZ $1, R11, skip43
+	SUB $8, R12
+	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
+	WORD $0x0d408596 // ld1 {v22.d}[0], [x12]
 
 skip43:
-	TBZ $1, R10, skip44
-	SUB $8, R6
-	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
-	WORD $0x0d4084d7 // ld1 {v23.d}[0], [x6]
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
+	WORD $0x4f00e417 // movi v23.16b, #0
+	TBZ $0, R11, skip44
+	SUB $4, R7
+	WORD $0x6e1762f7 // ext v23.16b, v23.16b, v23.16b, #12
+	WORD $0x0d4080f7 // ld1 {v23.s}[0], [x7]
 
 skip44:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
-	ADD R7, R6
-	WORD $0x4f00e418 // movi v24.16b, #0
-	TBZ $0, R10, skip45
-	SUB $4, R6
-	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
-	WORD $0x0d4080d8 // ld1 {v24.s}[0], [x6]
+	TBZ $1, R11, skip45
+	SUB $8, R7
+	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
+	WORD $0x0d4084f7 // ld1 {v23.d}[0], [x7]
 
 skip45:
-	TBZ $1, R10, skip46
-	SUB $8, R6
-	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
-	WORD $0x0d4084d8 // ld1 {v24.d}[0], [x6]
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
+	ADD R8, R7
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R11, skip46
+	SUB $4, R7
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d4080f8 // ld1 {v24.s}[0], [x7]
 
 skip46:
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R3, R6
-	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip47
-	SUB $2, R6
-	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
-	WORD $0x0d4040d9 // ld1 {v25.h}[0], [x6]
+	TBZ $1, R11, skip47
+	SUB $8, R7
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d4084f8 // ld1 {v24.d}[0], [x7]
 
 skip47:
-	TBZ $1, R10, skip48
-	SUB $4, R6
-	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
+	MOVD R11, R7
+	LSL $1, R7
+	ADD R4, R7
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R11, skip48
+	SUB $2, R7
+	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
+	WORD $0x0d4040f9 // ld1 {v25.h}[0], [x7]
 
 skip48:
+	TBZ $1, R11, skip49
+	SUB $4, R7
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d4080f9 // ld1 {v25.s}[0], [x7]
+
+skip49:
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
 	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R3, R6
-	ADD R2, R6
+	MOVD R11, R7
+	LSL $1, R7
+	ADD R4, R7
+	ADD R3, R7
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip49
-	SUB $2, R6
+	TBZ $0, R11, skip50
+	SUB $2, R7
 	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
-	WORD $0x0d4040d9 // ld1 {v25.h}[0], [x6]
-
-skip49:
-	TBZ $1, R10, skip50
-	SUB $4, R6
-	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
+	WORD $0x0d4040f9 // ld1 {v25.h}[0], [x7]
 
 skip50:
+	TBZ $1, R11, skip51
+	SUB $4, R7
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d4080f9 // ld1 {v25.s}[0], [x7]
+
+skip51:
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
 	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	MOVD R10, R2
-	LSL $1, R2
-	ADD R3, R2
-	ADD R4, R2
+	MOVD R11, R3
+	LSL $1, R3
+	ADD R4, R3
+	ADD R5, R3
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip51
-	SUB $2, R2
+	TBZ $0, R11, skip52
+	SUB $2, R3
 	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
-	WORD $0x0d404059 // ld1 {v25.h}[0], [x2]
-
-skip51:
-	TBZ $1, R10, skip52
-	SUB $4, R2
-	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d408059 // ld1 {v25.s}[0], [x2]
+	WORD $0x0d404079 // ld1 {v25.h}[0], [x3]
 
 skip52:
+	TBZ $1, R11, skip53
+	SUB $4, R3
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d408079 // ld1 {v25.s}[0], [x3]
+
+skip53:
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
 	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	MOVD R10, R2
-	LSL $1, R2
-	ADD R5, R2
+	MOVD R11, R3
+	LSL $1, R3
+	ADD R6, R3
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip53
-	SUB $2, R2
+	TBZ $0, R11, skip54
+	SUB $2, R3
 	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
-	WORD $0x0d404059 // ld1 {v25.h}[0], [x2]
-
-skip53:
-	TBZ $1, R10, skip54
-	SUB $4, R2
-	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d408059 // ld1 {v25.s}[0], [x2]
+	WORD $0x0d404079 // ld1 {v25.h}[0], [x3]
 
 skip54:
+	TBZ $1, R11, skip55
+	SUB $4, R3
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d408079 // ld1 {v25.s}[0], [x3]
+
+skip55:
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
 	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
@@ -1579,7 +1591,7 @@ skip54:
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
 
-skip36:
+skip37:
 	WORD $0x4e823814 // zip1 v20.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
@@ -1625,33 +1637,39 @@ skip36:
 	WORD $0x4e823806 // zip1 v6.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip56
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
 	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
 	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
 	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip55
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+
+skip56:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip57
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD $4, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	ADD $8, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD $8, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	ADD $12, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD $12, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	ADD $16, R2, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $16, R3, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
 
-skip55:
+skip57:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004007 // ext v7.16b, v0.16b, v0.16b, #8
@@ -1667,118 +1685,120 @@ skip55:
 	WORD $0x4ea008d1 // rev64 v17.4s, v6.4s
 	WORD $0x6e0640d2 // ext v18.16b, v6.16b, v6.16b, #8
 	WORD $0x6e114233 // ext v19.16b, v17.16b, v17.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip56
-	ADD $168, R0, R5
-	WORD $0x4d40c8b4 // ld1r {v20.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	CMP $0, R6
+	BEQ skip58
+	ADD $200, R0, R6
+	WORD $0x4d40c8d4 // ld1r {v20.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd4000d5 // ldr s21, [x6, #0]
 	WORD $0x4e35ce81 // fmla v1.4s, v20.4s, v21.4s
-	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0xbc6368d5 // ldr s21, [x6, x3]
 	WORD $0x4e35ce80 // fmla v0.4s, v20.4s, v21.4s
-	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0xbc6468d5 // ldr s21, [x6, x4]
 	WORD $0x4e35ce82 // fmla v2.4s, v20.4s, v21.4s
-	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0xbc6568d5 // ldr s21, [x6, x5]
 	WORD $0x4e35ce87 // fmla v7.4s, v20.4s, v21.4s
-	ADD R6, R5
-	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d5 // ldr s21, [x6, #0]
 	WORD $0x4e35ce83 // fmla v3.4s, v20.4s, v21.4s
-	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0xbc6368d5 // ldr s21, [x6, x3]
 	WORD $0x4e35ce88 // fmla v8.4s, v20.4s, v21.4s
-	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0xbc6468d5 // ldr s21, [x6, x4]
 	WORD $0x4e35ce89 // fmla v9.4s, v20.4s, v21.4s
-	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0xbc6568d5 // ldr s21, [x6, x5]
 	WORD $0x4e35ce8a // fmla v10.4s, v20.4s, v21.4s
-	ADD R6, R5
-	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d5 // ldr s21, [x6, #0]
 	WORD $0x4e35ce84 // fmla v4.4s, v20.4s, v21.4s
-	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0xbc6368d5 // ldr s21, [x6, x3]
 	WORD $0x4e35ce8b // fmla v11.4s, v20.4s, v21.4s
-	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0xbc6468d5 // ldr s21, [x6, x4]
 	WORD $0x4e35ce8c // fmla v12.4s, v20.4s, v21.4s
-	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0xbc6568d5 // ldr s21, [x6, x5]
 	WORD $0x4e35ce8d // fmla v13.4s, v20.4s, v21.4s
-	ADD R6, R5
-	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d5 // ldr s21, [x6, #0]
 	WORD $0x4e35ce85 // fmla v5.4s, v20.4s, v21.4s
-	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0xbc6368d5 // ldr s21, [x6, x3]
 	WORD $0x4e35ce8e // fmla v14.4s, v20.4s, v21.4s
-	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0xbc6468d5 // ldr s21, [x6, x4]
 	WORD $0x4e35ce8f // fmla v15.4s, v20.4s, v21.4s
-	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0xbc6568d5 // ldr s21, [x6, x5]
 	WORD $0x4e35ce90 // fmla v16.4s, v20.4s, v21.4s
-	ADD R6, R5
-	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d5 // ldr s21, [x6, #0]
 	WORD $0x4e35ce86 // fmla v6.4s, v20.4s, v21.4s
-	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0xbc6368d5 // ldr s21, [x6, x3]
 	WORD $0x4e35ce91 // fmla v17.4s, v20.4s, v21.4s
-	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0xbc6468d5 // ldr s21, [x6, x4]
 	WORD $0x4e35ce92 // fmla v18.4s, v20.4s, v21.4s
-	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0xbc6568d5 // ldr s21, [x6, x5]
 	WORD $0x4e35ce93 // fmla v19.4s, v20.4s, v21.4s
 
-skip56:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip58:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a7 // str s7, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
-	WORD $0xbc2268a8 // str s8, [x5, x2]
-	WORD $0xbc2368a9 // str s9, [x5, x3]
-	WORD $0xbc2468aa // str s10, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a4 // str s4, [x5, #0]
-	WORD $0xbc2268ab // str s11, [x5, x2]
-	WORD $0xbc2368ac // str s12, [x5, x3]
-	WORD $0xbc2468ad // str s13, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a5 // str s5, [x5, #0]
-	WORD $0xbc2268ae // str s14, [x5, x2]
-	WORD $0xbc2368af // str s15, [x5, x3]
-	WORD $0xbc2468b0 // str s16, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a6 // str s6, [x5, #0]
-	WORD $0xbc2268b1 // str s17, [x5, x2]
-	WORD $0xbc2368b2 // str s18, [x5, x3]
-	WORD $0xbc2468b3 // str s19, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c7 // str s7, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+	WORD $0xbc2368c8 // str s8, [x6, x3]
+	WORD $0xbc2468c9 // str s9, [x6, x4]
+	WORD $0xbc2568ca // str s10, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c4 // str s4, [x6, #0]
+	WORD $0xbc2368cb // str s11, [x6, x3]
+	WORD $0xbc2468cc // str s12, [x6, x4]
+	WORD $0xbc2568cd // str s13, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c5 // str s5, [x6, #0]
+	WORD $0xbc2368ce // str s14, [x6, x3]
+	WORD $0xbc2468cf // str s15, [x6, x4]
+	WORD $0xbc2568d0 // str s16, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c6 // str s6, [x6, #0]
+	WORD $0xbc2368d1 // str s17, [x6, x3]
+	WORD $0xbc2468d2 // str s18, [x6, x4]
+	WORD $0xbc2568d3 // str s19, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop31
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop32
 	RET
 
-skip30:
+skip31:
 	MOVD (R0), R1
 	CMP $4, R1
-	BNE skip57
+	BNE skip59
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop58:
+loop60:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -1795,533 +1815,534 @@ loop58:
 	WORD $0x4f00e40d // movi v13.16b, #0
 	WORD $0x4f00e40e // movi v14.16b, #0
 	WORD $0x4f00e40f // movi v15.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	MOVD R7, R8
-	LSL $1, R8
-	MOVD R6, R9
-	ADD R7, R9
-	ADD R8, R9
-	ADD $16, R0, R10
-	MOVD (R10), R10
-	ADD $128, R0, R11
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	MOVD R8, R9
+	LSL $1, R9
+	MOVD R7, R10
+	ADD R8, R10
+	ADD R9, R10
+	ADD $16, R0, R11
 	MOVD (R11), R11
-	CMP $32, R10
-	BLT skip59
-
-loop60:
-	MOVD R3, R12
-	ADD R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R2, R12, R13
-	PRFM (R13), PLDL1KEEP
-	ADD R4, R12, R12
-	PRFM (R12), PLDL1KEEP
-	MOVD R5, R12
-	ADD R11, R12
-	PRFM (R12), PLDL1KEEP
-	WORD $0x3dc000d0 // ldr q16, [x6, #0]
-	WORD $0x3ce768d1 // ldr q17, [x6, x7]
-	WORD $0x3ce868d2 // ldr q18, [x6, x8]
-	WORD $0x3dc00133 // ldr q19, [x9, #0]
-	WORD $0xfd400074 // ldr d20, [x3, #0]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	WORD $0xfc626874 // ldr d20, [x3, x2]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	WORD $0xfc646874 // ldr d20, [x3, x4]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd4000b4 // ldr d20, [x5, #0]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	WORD $0x3dc004d0 // ldr q16, [x6, #16]
-	ADD R7, R6, R12
-	ADD $16, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $16, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc00533 // ldr q19, [x9, #16]
-	WORD $0xfd400474 // ldr d20, [x3, #8]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	ADD R2, R3, R12
-	ADD $8, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	ADD R4, R3, R12
-	ADD $8, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd4004b4 // ldr d20, [x5, #8]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	WORD $0x3dc008d0 // ldr q16, [x6, #32]
-	ADD R7, R6, R12
-	ADD $32, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $32, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc00933 // ldr q19, [x9, #32]
-	WORD $0xfd400874 // ldr d20, [x3, #16]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	ADD R2, R3, R12
-	ADD $16, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	ADD R4, R3, R12
-	ADD $16, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd4008b4 // ldr d20, [x5, #16]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	WORD $0x3dc00cd0 // ldr q16, [x6, #48]
-	ADD R7, R6, R12
-	ADD $48, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $48, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc00d33 // ldr q19, [x9, #48]
-	WORD $0xfd400c74 // ldr d20, [x3, #24]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	ADD R2, R3, R12
-	ADD $24, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	ADD R4, R3, R12
-	ADD $24, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd400cb4 // ldr d20, [x5, #24]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	WORD $0x3dc010d0 // ldr q16, [x6, #64]
-	ADD R7, R6, R12
-	ADD $64, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $64, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc01133 // ldr q19, [x9, #64]
-	WORD $0xfd401074 // ldr d20, [x3, #32]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	ADD R2, R3, R12
-	ADD $32, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	ADD R4, R3, R12
-	ADD $32, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd4010b4 // ldr d20, [x5, #32]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	WORD $0x3dc014d0 // ldr q16, [x6, #80]
-	ADD R7, R6, R12
-	ADD $80, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $80, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc01533 // ldr q19, [x9, #80]
-	WORD $0xfd401474 // ldr d20, [x3, #40]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	ADD R2, R3, R12
-	ADD $40, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	ADD R4, R3, R12
-	ADD $40, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd4014b4 // ldr d20, [x5, #40]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	WORD $0x3dc018d0 // ldr q16, [x6, #96]
-	ADD R7, R6, R12
-	ADD $96, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $96, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc01933 // ldr q19, [x9, #96]
-	WORD $0xfd401874 // ldr d20, [x3, #48]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	ADD R2, R3, R12
-	ADD $48, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	ADD R4, R3, R12
-	ADD $48, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd4018b4 // ldr d20, [x5, #48]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	WORD $0x3dc01cd0 // ldr q16, [x6, #112]
-	ADD R7, R6, R12
-	ADD $112, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $112, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc01d33 // ldr q19, [x9, #112]
-	WORD $0xfd401c74 // ldr d20, [x3, #56]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	ADD R2, R3, R12
-	ADD $56, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	ADD R4, R3, R12
-	ADD $56, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd401cb4 // ldr d20, [x5, #56]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	ADD $128, R6
-	ADD $128, R9
-	ADD $64, R3
-	ADD $64, R5
-	SUB $32, R10
-	CMP $32, R10
-	BGE loop60
-
-skip59:
-	CMP $4, R10
+	CMP $32, R11
 	BLT skip61
 
 loop62:
-	WORD $0x3dc000d0 // ldr q16, [x6, #0]
-	WORD $0x3ce768d1 // ldr q17, [x6, x7]
-	WORD $0x3ce868d2 // ldr q18, [x6, x8]
-	WORD $0x3dc00133 // ldr q19, [x9, #0]
-	WORD $0xfd400074 // ldr d20, [x3, #0]
+	MOVD R4, R12
+	ADD R2, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R3, R12, R13
+	PRFM (R13), PLDL1KEEP
+	ADD R5, R12, R12
+	PRFM (R12), PLDL1KEEP
+	MOVD R6, R12
+	ADD R2, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $168, R0, R12
+	MOVD (R12), R12
+	ADD R12, R2
+	WORD $0x3dc000f0 // ldr q16, [x7, #0]
+	WORD $0x3ce868f1 // ldr q17, [x7, x8]
+	WORD $0x3ce968f2 // ldr q18, [x7, x9]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0xfd400094 // ldr d20, [x4, #0]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
 	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
 	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
 	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	WORD $0xfc626874 // ldr d20, [x3, x2]
+	WORD $0xfc636894 // ldr d20, [x4, x3]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
 	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
 	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
 	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	WORD $0xfc646874 // ldr d20, [x3, x4]
+	WORD $0xfc656894 // ldr d20, [x4, x5]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
 	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
 	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
 	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd4000b4 // ldr d20, [x5, #0]
+	WORD $0xfd4000d4 // ldr d20, [x6, #0]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
 	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
 	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	ADD $16, R6
-	ADD $16, R9
-	ADD $8, R3
-	ADD $8, R5
-	SUB $4, R10
-	CMP $4, R10
+	WORD $0x3dc004f0 // ldr q16, [x7, #16]
+	ADD R8, R7, R12
+	ADD $16, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $16, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc00553 // ldr q19, [x10, #16]
+	WORD $0xfd400494 // ldr d20, [x4, #8]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	ADD R3, R4, R12
+	ADD $8, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R5, R4, R12
+	ADD $8, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0xfd4004d4 // ldr d20, [x6, #8]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x3dc008f0 // ldr q16, [x7, #32]
+	ADD R8, R7, R12
+	ADD $32, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $32, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0xfd400894 // ldr d20, [x4, #16]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	ADD R3, R4, R12
+	ADD $16, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R5, R4, R12
+	ADD $16, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0xfd4008d4 // ldr d20, [x6, #16]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x3dc00cf0 // ldr q16, [x7, #48]
+	ADD R8, R7, R12
+	ADD $48, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $48, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc00d53 // ldr q19, [x10, #48]
+	WORD $0xfd400c94 // ldr d20, [x4, #24]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	ADD R3, R4, R12
+	ADD $24, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R5, R4, R12
+	ADD $24, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0xfd400cd4 // ldr d20, [x6, #24]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x3dc010f0 // ldr q16, [x7, #64]
+	ADD R8, R7, R12
+	ADD $64, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $64, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc01153 // ldr q19, [x10, #64]
+	WORD $0xfd401094 // ldr d20, [x4, #32]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	ADD R3, R4, R12
+	ADD $32, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R5, R4, R12
+	ADD $32, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0xfd4010d4 // ldr d20, [x6, #32]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x3dc014f0 // ldr q16, [x7, #80]
+	ADD R8, R7, R12
+	ADD $80, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $80, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc01553 // ldr q19, [x10, #80]
+	WORD $0xfd401494 // ldr d20, [x4, #40]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	ADD R3, R4, R12
+	ADD $40, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R5, R4, R12
+	ADD $40, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0xfd4014d4 // ldr d20, [x6, #40]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x3dc018f0 // ldr q16, [x7, #96]
+	ADD R8, R7, R12
+	ADD $96, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $96, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc01953 // ldr q19, [x10, #96]
+	WORD $0xfd401894 // ldr d20, [x4, #48]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	ADD R3, R4, R12
+	ADD $48, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R5, R4, R12
+	ADD $48, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0xfd4018d4 // ldr d20, [x6, #48]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x3dc01cf0 // ldr q16, [x7, #112]
+	ADD R8, R7, R12
+	ADD $112, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $112, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc01d53 // ldr q19, [x10, #112]
+	WORD $0xfd401c94 // ldr d20, [x4, #56]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	ADD R3, R4, R12
+	ADD $56, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R5, R4, R12
+	ADD $56, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0xfd401cd4 // ldr d20, [x6, #56]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	ADD $128, R7
+	ADD $128, R10
+	ADD $64, R4
+	ADD $64, R6
+	SUB $32, R11
+	CMP $32, R11
 	BGE loop62
 
 skip61:
-	CMP $0, R10
-	BLE skip63
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R10, skip64
-	SUB $4, R11
-	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
-	WORD $0x0d408170 // ld1 {v16.s}[0], [x11]
+	CMP $4, R11
+	BLT skip63
 
-skip64:
-	TBZ $1, R10, skip65
-	SUB $8, R11
-	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
-	WORD $0x0d408570 // ld1 {v16.d}[0], [x11]
-
-skip65:
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	ADD R7, R11
-	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R10, skip66
-	SUB $4, R11
-	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
-	WORD $0x0d408171 // ld1 {v17.s}[0], [x11]
-
-skip66:
-	TBZ $1, R10, skip67
-	SUB $8, R11
-	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
-	WORD $0x0d408571 // ld1 {v17.d}[0], [x11]
-
-skip67:
-	MOVD R10, R7
-	LSL $2, R7
-	ADD R6, R7
-	ADD R8, R7
-	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R10, skip68
-	SUB $4, R7
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d4080f2 // ld1 {v18.s}[0], [x7]
-
-skip68:
-	TBZ $1, R10, skip69
-	SUB $8, R7
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d4084f2 // ld1 {v18.d}[0], [x7]
-
-skip69:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
-	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R10, skip70
-	SUB $4, R6
-	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
-	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
-
-skip70:
-	TBZ $1, R10, skip71
-	SUB $8, R6
-	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
-	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
-
-skip71:
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R3, R6
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip72
-	SUB $2, R6
-	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
-	WORD $0x0d4040d4 // ld1 {v20.h}[0], [x6]
-
-skip72:
-	TBZ $1, R10, skip73
-	SUB $4, R6
-	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
-
-skip73:
+loop64:
+	WORD $0x3dc000f0 // ldr q16, [x7, #0]
+	WORD $0x3ce868f1 // ldr q17, [x7, x8]
+	WORD $0x3ce968f2 // ldr q18, [x7, x9]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0xfd400094 // ldr d20, [x4, #0]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
 	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
 	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
 	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R3, R6
-	ADD R2, R6
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip74
-	SUB $2, R6
-	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
-	WORD $0x0d4040d4 // ld1 {v20.h}[0], [x6]
-
-skip74:
-	TBZ $1, R10, skip75
-	SUB $4, R6
-	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
-
-skip75:
+	WORD $0xfc636894 // ldr d20, [x4, x3]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
 	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
 	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
 	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	MOVD R10, R2
-	LSL $1, R2
-	ADD R3, R2
-	ADD R4, R2
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip76
-	SUB $2, R2
-	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
-	WORD $0x0d404054 // ld1 {v20.h}[0], [x2]
-
-skip76:
-	TBZ $1, R10, skip77
-	SUB $4, R2
-	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d408054 // ld1 {v20.s}[0], [x2]
-
-skip77:
+	WORD $0xfc656894 // ldr d20, [x4, x5]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
 	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
 	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
 	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	MOVD R10, R2
-	LSL $1, R2
-	ADD R5, R2
+	WORD $0xfd4000d4 // ldr d20, [x6, #0]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	ADD $16, R7
+	ADD $16, R10
+	ADD $8, R4
+	ADD $8, R6
+	SUB $4, R11
+	CMP $4, R11
+	BGE loop64
+
+skip63:
+	CMP $0, R11
+	BLE skip65
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R11, skip66
+	SUB $4, R12
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d408190 // ld1 {v16.s}[0], [x12]
+
+skip66:
+	TBZ $1, R11, skip67
+	SUB $8, R12
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408590 // ld1 {v16.d}[0], [x12]
+
+skip67:
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	ADD R8, R12
+	WORD $0x4f00e411 // movi v17.16b, #0
+	TBZ $0, R11, skip68
+	SUB $4, R12
+	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
+	WORD $0x0d408191 // ld1 {v17.s}[0], [x12]
+
+skip68:
+	TBZ $1, R11, skip69
+	SUB $8, R12
+	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
+	WORD $0x0d408591 // ld1 {v17.d}[0], [x12]
+
+skip69:
+	MOVD R11, R8
+	LSL $2, R8
+	ADD R7, R8
+	ADD R9, R8
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R11, skip70
+	SUB $4, R8
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d408112 // ld1 {v18.s}[0], [x8]
+
+skip70:
+	TBZ $1, R11, skip71
+	SUB $8, R8
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d408512 // ld1 {v18.d}[0], [x8]
+
+skip71:
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
+	WORD $0x4f00e413 // movi v19.16b, #0
+	TBZ $0, R11, skip72
+	SUB $4, R7
+	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
+	WORD $0x0d4080f3 // ld1 {v19.s}[0], [x7]
+
+skip72:
+	TBZ $1, R11, skip73
+	SUB $8, R7
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d4084f3 // ld1 {v19.d}[0], [x7]
+
+skip73:
+	MOVD R11, R7
+	LSL $1, R7
+	ADD R4, R7
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip78
-	SUB $2, R2
+	TBZ $0, R11, skip74
+	SUB $2, R7
 	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
-	WORD $0x0d404054 // ld1 {v20.h}[0], [x2]
+	WORD $0x0d4040f4 // ld1 {v20.h}[0], [x7]
+
+skip74:
+	TBZ $1, R11, skip75
+	SUB $4, R7
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d4080f4 // ld1 {v20.s}[0], [x7]
+
+skip75:
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	MOVD R11, R7
+	LSL $1, R7
+	ADD R4, R7
+	ADD R3, R7
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R11, skip76
+	SUB $2, R7
+	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
+	WORD $0x0d4040f4 // ld1 {v20.h}[0], [x7]
+
+skip76:
+	TBZ $1, R11, skip77
+	SUB $4, R7
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d4080f4 // ld1 {v20.s}[0], [x7]
+
+skip77:
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	MOVD R11, R3
+	LSL $1, R3
+	ADD R4, R3
+	ADD R5, R3
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R11, skip78
+	SUB $2, R3
+	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
+	WORD $0x0d404074 // ld1 {v20.h}[0], [x3]
 
 skip78:
-	TBZ $1, R10, skip79
-	SUB $4, R2
+	TBZ $1, R11, skip79
+	SUB $4, R3
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d408054 // ld1 {v20.s}[0], [x2]
+	WORD $0x0d408074 // ld1 {v20.s}[0], [x3]
 
 skip79:
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	MOVD R11, R3
+	LSL $1, R3
+	ADD R6, R3
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R11, skip80
+	SUB $2, R3
+	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
+	WORD $0x0d404074 // ld1 {v20.h}[0], [x3]
+
+skip80:
+	TBZ $1, R11, skip81
+	SUB $4, R3
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d408074 // ld1 {v20.s}[0], [x3]
+
+skip81:
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
 	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
 	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
 
-skip63:
+skip65:
 	WORD $0x4e823810 // zip1 v16.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
@@ -2358,29 +2379,35 @@ skip63:
 	WORD $0x4e823805 // zip1 v5.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip82
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
 	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
 	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip80
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+
+skip82:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip83
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD $4, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	ADD $8, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD $8, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	ADD $12, R2, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $12, R3, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
 
-skip80:
+skip83:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004006 // ext v6.16b, v0.16b, v0.16b, #8
@@ -2393,104 +2420,106 @@ skip80:
 	WORD $0x4ea008ad // rev64 v13.4s, v5.4s
 	WORD $0x6e0540ae // ext v14.16b, v5.16b, v5.16b, #8
 	WORD $0x6e0d41af // ext v15.16b, v13.16b, v13.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip81
-	ADD $168, R0, R5
-	WORD $0x4d40c8b0 // ld1r {v16.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	CMP $0, R6
+	BEQ skip84
+	ADD $200, R0, R6
+	WORD $0x4d40c8d0 // ld1r {v16.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd4000d1 // ldr s17, [x6, #0]
 	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
-	WORD $0xbc6268b1 // ldr s17, [x5, x2]
+	WORD $0xbc6368d1 // ldr s17, [x6, x3]
 	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0xbc6368b1 // ldr s17, [x5, x3]
+	WORD $0xbc6468d1 // ldr s17, [x6, x4]
 	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	WORD $0xbc6468b1 // ldr s17, [x5, x4]
+	WORD $0xbc6568d1 // ldr s17, [x6, x5]
 	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	ADD R6, R5
-	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d1 // ldr s17, [x6, #0]
 	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
-	WORD $0xbc6268b1 // ldr s17, [x5, x2]
+	WORD $0xbc6368d1 // ldr s17, [x6, x3]
 	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
-	WORD $0xbc6368b1 // ldr s17, [x5, x3]
+	WORD $0xbc6468d1 // ldr s17, [x6, x4]
 	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0xbc6468b1 // ldr s17, [x5, x4]
+	WORD $0xbc6568d1 // ldr s17, [x6, x5]
 	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
-	ADD R6, R5
-	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d1 // ldr s17, [x6, #0]
 	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0xbc6268b1 // ldr s17, [x5, x2]
+	WORD $0xbc6368d1 // ldr s17, [x6, x3]
 	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	WORD $0xbc6368b1 // ldr s17, [x5, x3]
+	WORD $0xbc6468d1 // ldr s17, [x6, x4]
 	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
-	WORD $0xbc6468b1 // ldr s17, [x5, x4]
+	WORD $0xbc6568d1 // ldr s17, [x6, x5]
 	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	ADD R6, R5
-	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d1 // ldr s17, [x6, #0]
 	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
-	WORD $0xbc6268b1 // ldr s17, [x5, x2]
+	WORD $0xbc6368d1 // ldr s17, [x6, x3]
 	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
-	WORD $0xbc6368b1 // ldr s17, [x5, x3]
+	WORD $0xbc6468d1 // ldr s17, [x6, x4]
 	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	WORD $0xbc6468b1 // ldr s17, [x5, x4]
+	WORD $0xbc6568d1 // ldr s17, [x6, x5]
 	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
 
-skip81:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip84:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a6 // str s6, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
-	WORD $0xbc2268a7 // str s7, [x5, x2]
-	WORD $0xbc2368a8 // str s8, [x5, x3]
-	WORD $0xbc2468a9 // str s9, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a4 // str s4, [x5, #0]
-	WORD $0xbc2268aa // str s10, [x5, x2]
-	WORD $0xbc2368ab // str s11, [x5, x3]
-	WORD $0xbc2468ac // str s12, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a5 // str s5, [x5, #0]
-	WORD $0xbc2268ad // str s13, [x5, x2]
-	WORD $0xbc2368ae // str s14, [x5, x3]
-	WORD $0xbc2468af // str s15, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c6 // str s6, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+	WORD $0xbc2368c7 // str s7, [x6, x3]
+	WORD $0xbc2468c8 // str s8, [x6, x4]
+	WORD $0xbc2568c9 // str s9, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c4 // str s4, [x6, #0]
+	WORD $0xbc2368ca // str s10, [x6, x3]
+	WORD $0xbc2468cb // str s11, [x6, x4]
+	WORD $0xbc2568cc // str s12, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c5 // str s5, [x6, #0]
+	WORD $0xbc2368cd // str s13, [x6, x3]
+	WORD $0xbc2468ce // str s14, [x6, x4]
+	WORD $0xbc2568cf // str s15, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop58
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop60
 	RET
 
-skip57:
+skip59:
 	MOVD (R0), R1
 	CMP $3, R1
-	BNE skip82
+	BNE skip85
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop83:
+loop86:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -2503,463 +2532,464 @@ loop83:
 	WORD $0x4f00e409 // movi v9.16b, #0
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	MOVD R7, R8
-	LSL $1, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $128, R0, R10
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	MOVD R8, R9
+	LSL $1, R9
+	ADD $16, R0, R10
 	MOVD (R10), R10
-	CMP $32, R9
-	BLT skip84
+	CMP $32, R10
+	BLT skip87
 
-loop85:
-	MOVD R3, R11
-	ADD R10, R11
+loop88:
+	MOVD R4, R11
+	ADD R2, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R2, R11, R12
+	ADD R3, R11, R12
 	PRFM (R12), PLDL1KEEP
-	ADD R4, R11, R11
+	ADD R5, R11, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R5, R11
-	ADD R10, R11
+	MOVD R6, R11
+	ADD R2, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc000cc // ldr q12, [x6, #0]
-	WORD $0x3ce768cd // ldr q13, [x6, x7]
-	WORD $0x3ce868ce // ldr q14, [x6, x8]
-	WORD $0xfd40006f // ldr d15, [x3, #0]
+	ADD $168, R0, R11
+	MOVD (R11), R11
+	ADD R11, R2
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x3ce868ed // ldr q13, [x7, x8]
+	WORD $0x3ce968ee // ldr q14, [x7, x9]
+	WORD $0xfd40008f // ldr d15, [x4, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	WORD $0xfc62686f // ldr d15, [x3, x2]
+	WORD $0xfc63688f // ldr d15, [x4, x3]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	WORD $0xfc64686f // ldr d15, [x3, x4]
+	WORD $0xfc65688f // ldr d15, [x4, x5]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd4000af // ldr d15, [x5, #0]
+	WORD $0xfd4000cf // ldr d15, [x6, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc004cc // ldr q12, [x6, #16]
-	ADD R7, R6, R11
+	WORD $0x3dc004ec // ldr q12, [x7, #16]
+	ADD R8, R7, R11
 	ADD $16, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $16, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0xfd40046f // ldr d15, [x3, #8]
+	WORD $0xfd40048f // ldr d15, [x4, #8]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $8, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $8, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd4004af // ldr d15, [x5, #8]
+	WORD $0xfd4004cf // ldr d15, [x6, #8]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc008cc // ldr q12, [x6, #32]
-	ADD R7, R6, R11
+	WORD $0x3dc008ec // ldr q12, [x7, #32]
+	ADD R8, R7, R11
 	ADD $32, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $32, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0xfd40086f // ldr d15, [x3, #16]
+	WORD $0xfd40088f // ldr d15, [x4, #16]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $16, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $16, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd4008af // ldr d15, [x5, #16]
+	WORD $0xfd4008cf // ldr d15, [x6, #16]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc00ccc // ldr q12, [x6, #48]
-	ADD R7, R6, R11
+	WORD $0x3dc00cec // ldr q12, [x7, #48]
+	ADD R8, R7, R11
 	ADD $48, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $48, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0xfd400c6f // ldr d15, [x3, #24]
+	WORD $0xfd400c8f // ldr d15, [x4, #24]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $24, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $24, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd400caf // ldr d15, [x5, #24]
+	WORD $0xfd400ccf // ldr d15, [x6, #24]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc010cc // ldr q12, [x6, #64]
-	ADD R7, R6, R11
+	WORD $0x3dc010ec // ldr q12, [x7, #64]
+	ADD R8, R7, R11
 	ADD $64, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $64, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0xfd40106f // ldr d15, [x3, #32]
+	WORD $0xfd40108f // ldr d15, [x4, #32]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $32, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $32, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd4010af // ldr d15, [x5, #32]
+	WORD $0xfd4010cf // ldr d15, [x6, #32]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc014cc // ldr q12, [x6, #80]
-	ADD R7, R6, R11
+	WORD $0x3dc014ec // ldr q12, [x7, #80]
+	ADD R8, R7, R11
 	ADD $80, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $80, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0xfd40146f // ldr d15, [x3, #40]
+	WORD $0xfd40148f // ldr d15, [x4, #40]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $40, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $40, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd4014af // ldr d15, [x5, #40]
+	WORD $0xfd4014cf // ldr d15, [x6, #40]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc018cc // ldr q12, [x6, #96]
-	ADD R7, R6, R11
+	WORD $0x3dc018ec // ldr q12, [x7, #96]
+	ADD R8, R7, R11
 	ADD $96, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $96, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0xfd40186f // ldr d15, [x3, #48]
+	WORD $0xfd40188f // ldr d15, [x4, #48]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $48, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $48, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd4018af // ldr d15, [x5, #48]
+	WORD $0xfd4018cf // ldr d15, [x6, #48]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc01ccc // ldr q12, [x6, #112]
-	ADD R7, R6, R11
+	WORD $0x3dc01cec // ldr q12, [x7, #112]
+	ADD R8, R7, R11
 	ADD $112, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $112, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0xfd401c6f // ldr d15, [x3, #56]
+	WORD $0xfd401c8f // ldr d15, [x4, #56]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $56, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $56, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd401caf // ldr d15, [x5, #56]
+	WORD $0xfd401ccf // ldr d15, [x6, #56]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	ADD $128, R6
-	ADD $64, R3
-	ADD $64, R5
-	SUB $32, R9
-	CMP $32, R9
-	BGE loop85
+	ADD $128, R7
+	ADD $64, R4
+	ADD $64, R6
+	SUB $32, R10
+	CMP $32, R10
+	BGE loop88
 
-skip84:
-	CMP $4, R9
-	BLT skip86
+skip87:
+	CMP $4, R10
+	BLT skip89
 
-loop87:
-	WORD $0x3dc000cc // ldr q12, [x6, #0]
-	WORD $0x3ce768cd // ldr q13, [x6, x7]
-	WORD $0x3ce868ce // ldr q14, [x6, x8]
-	WORD $0xfd40006f // ldr d15, [x3, #0]
+loop90:
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x3ce868ed // ldr q13, [x7, x8]
+	WORD $0x3ce968ee // ldr q14, [x7, x9]
+	WORD $0xfd40008f // ldr d15, [x4, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	WORD $0xfc62686f // ldr d15, [x3, x2]
+	WORD $0xfc63688f // ldr d15, [x4, x3]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	WORD $0xfc64686f // ldr d15, [x3, x4]
+	WORD $0xfc65688f // ldr d15, [x4, x5]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd4000af // ldr d15, [x5, #0]
+	WORD $0xfd4000cf // ldr d15, [x6, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	ADD $16, R6
-	ADD $8, R3
-	ADD $8, R5
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop87
-
-skip86:
-	CMP $0, R9
-	BLE skip88
-	MOVD R9, R10
-	LSL $2, R10
-	ADD R6, R10
-	WORD $0x4f00e40c // movi v12.16b, #0
-	TBZ $0, R9, skip89
+	ADD $16, R7
+	ADD $8, R4
+	ADD $8, R6
 	SUB $4, R10
-	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
-	WORD $0x0d40814c // ld1 {v12.s}[0], [x10]
+	CMP $4, R10
+	BGE loop90
 
 skip89:
-	TBZ $1, R9, skip90
-	SUB $8, R10
-	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
-	WORD $0x0d40854c // ld1 {v12.d}[0], [x10]
-
-skip90:
-	MOVD R9, R10
-	LSL $2, R10
-	ADD R6, R10
-	ADD R7, R10
-	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R9, skip91
-	SUB $4, R10
-	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
-	WORD $0x0d40814d // ld1 {v13.s}[0], [x10]
-
-skip91:
-	TBZ $1, R9, skip92
-	SUB $8, R10
-	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
-	WORD $0x0d40854d // ld1 {v13.d}[0], [x10]
+	CMP $0, R10
+	BLE skip91
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R7, R11
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R10, skip92
+	SUB $4, R11
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d40816c // ld1 {v12.s}[0], [x11]
 
 skip92:
-	MOVD R9, R7
-	LSL $2, R7
-	ADD R6, R7
-	ADD R8, R7
-	WORD $0x4f00e40e // movi v14.16b, #0
-	TBZ $0, R9, skip93
-	SUB $4, R7
-	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d4080ee // ld1 {v14.s}[0], [x7]
+	TBZ $1, R10, skip93
+	SUB $8, R11
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d40856c // ld1 {v12.d}[0], [x11]
 
 skip93:
-	TBZ $1, R9, skip94
-	SUB $8, R7
-	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d4084ee // ld1 {v14.d}[0], [x7]
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R7, R11
+	ADD R8, R11
+	WORD $0x4f00e40d // movi v13.16b, #0
+	TBZ $0, R10, skip94
+	SUB $4, R11
+	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
+	WORD $0x0d40816d // ld1 {v13.s}[0], [x11]
 
 skip94:
-	MOVD R9, R6
-	LSL $1, R6
-	ADD R3, R6
-	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip95
-	SUB $2, R6
-	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
-	WORD $0x0d4040cf // ld1 {v15.h}[0], [x6]
+	TBZ $1, R10, skip95
+	SUB $8, R11
+	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
+	WORD $0x0d40856d // ld1 {v13.d}[0], [x11]
 
 skip95:
-	TBZ $1, R9, skip96
-	SUB $4, R6
-	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
-	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
+	MOVD R10, R8
+	LSL $2, R8
+	ADD R7, R8
+	ADD R9, R8
+	WORD $0x4f00e40e // movi v14.16b, #0
+	TBZ $0, R10, skip96
+	SUB $4, R8
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d40810e // ld1 {v14.s}[0], [x8]
 
 skip96:
+	TBZ $1, R10, skip97
+	SUB $8, R8
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	WORD $0x0d40850e // ld1 {v14.d}[0], [x8]
+
+skip97:
+	MOVD R10, R7
+	LSL $1, R7
+	ADD R4, R7
+	WORD $0x4f00e40f // movi v15.16b, #0
+	TBZ $0, R10, skip98
+	SUB $2, R7
+	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
+	WORD $0x0d4040ef // ld1 {v15.h}[0], [x7]
+
+skip98:
+	TBZ $1, R10, skip99
+	SUB $4, R7
+	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
+	WORD $0x0d4080ef // ld1 {v15.s}[0], [x7]
+
+skip99:
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	MOVD R9, R6
-	LSL $1, R6
-	ADD R3, R6
-	ADD R2, R6
+	MOVD R10, R7
+	LSL $1, R7
+	ADD R4, R7
+	ADD R3, R7
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip97
-	SUB $2, R6
+	TBZ $0, R10, skip100
+	SUB $2, R7
 	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
-	WORD $0x0d4040cf // ld1 {v15.h}[0], [x6]
+	WORD $0x0d4040ef // ld1 {v15.h}[0], [x7]
 
-skip97:
-	TBZ $1, R9, skip98
-	SUB $4, R6
+skip100:
+	TBZ $1, R10, skip101
+	SUB $4, R7
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
-	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
+	WORD $0x0d4080ef // ld1 {v15.s}[0], [x7]
 
-skip98:
+skip101:
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	MOVD R9, R2
-	LSL $1, R2
-	ADD R3, R2
-	ADD R4, R2
+	MOVD R10, R3
+	LSL $1, R3
+	ADD R4, R3
+	ADD R5, R3
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip99
-	SUB $2, R2
+	TBZ $0, R10, skip102
+	SUB $2, R3
 	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
-	WORD $0x0d40404f // ld1 {v15.h}[0], [x2]
+	WORD $0x0d40406f // ld1 {v15.h}[0], [x3]
 
-skip99:
-	TBZ $1, R9, skip100
-	SUB $4, R2
+skip102:
+	TBZ $1, R10, skip103
+	SUB $4, R3
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
-	WORD $0x0d40804f // ld1 {v15.s}[0], [x2]
+	WORD $0x0d40806f // ld1 {v15.s}[0], [x3]
 
-skip100:
+skip103:
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	MOVD R9, R2
-	LSL $1, R2
-	ADD R5, R2
+	MOVD R10, R3
+	LSL $1, R3
+	ADD R6, R3
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip101
-	SUB $2, R2
+	TBZ $0, R10, skip104
+	SUB $2, R3
 	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
-	WORD $0x0d40404f // ld1 {v15.h}[0], [x2]
+	WORD $0x0d40406f // ld1 {v15.h}[0], [x3]
 
-skip101:
-	TBZ $1, R9, skip102
-	SUB $4, R2
+skip104:
+	TBZ $1, R10, skip105
+	SUB $4, R3
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
-	WORD $0x0d40804f // ld1 {v15.s}[0], [x2]
+	WORD $0x0d40806f // ld1 {v15.s}[0], [x3]
 
-skip102:
+skip105:
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
 
-skip88:
+skip91:
 	WORD $0x4e82380c // zip1 v12.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
@@ -2987,25 +3017,31 @@ skip88:
 	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip106
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
 	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip103
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	ADD $4, R2, R3
+
+skip106:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip107
 	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	ADD $8, R2, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $8, R3, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
 
-skip103:
+skip107:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004005 // ext v5.16b, v0.16b, v0.16b, #8
@@ -3015,90 +3051,92 @@ skip103:
 	WORD $0x4ea00889 // rev64 v9.4s, v4.4s
 	WORD $0x6e04408a // ext v10.16b, v4.16b, v4.16b, #8
 	WORD $0x6e09412b // ext v11.16b, v9.16b, v9.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip104
-	ADD $168, R0, R5
-	WORD $0x4d40c8ac // ld1r {v12.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd4000ad // ldr s13, [x5, #0]
+	CMP $0, R6
+	BEQ skip108
+	ADD $200, R0, R6
+	WORD $0x4d40c8cc // ld1r {v12.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd4000cd // ldr s13, [x6, #0]
 	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
-	WORD $0xbc6268ad // ldr s13, [x5, x2]
+	WORD $0xbc6368cd // ldr s13, [x6, x3]
 	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
-	WORD $0xbc6368ad // ldr s13, [x5, x3]
+	WORD $0xbc6468cd // ldr s13, [x6, x4]
 	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
-	WORD $0xbc6468ad // ldr s13, [x5, x4]
+	WORD $0xbc6568cd // ldr s13, [x6, x5]
 	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
-	ADD R6, R5
-	WORD $0xbd4000ad // ldr s13, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000cd // ldr s13, [x6, #0]
 	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
-	WORD $0xbc6268ad // ldr s13, [x5, x2]
+	WORD $0xbc6368cd // ldr s13, [x6, x3]
 	WORD $0x4e2dcd86 // fmla v6.4s, v12.4s, v13.4s
-	WORD $0xbc6368ad // ldr s13, [x5, x3]
+	WORD $0xbc6468cd // ldr s13, [x6, x4]
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
-	WORD $0xbc6468ad // ldr s13, [x5, x4]
+	WORD $0xbc6568cd // ldr s13, [x6, x5]
 	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
-	ADD R6, R5
-	WORD $0xbd4000ad // ldr s13, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000cd // ldr s13, [x6, #0]
 	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
-	WORD $0xbc6268ad // ldr s13, [x5, x2]
+	WORD $0xbc6368cd // ldr s13, [x6, x3]
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
-	WORD $0xbc6368ad // ldr s13, [x5, x3]
+	WORD $0xbc6468cd // ldr s13, [x6, x4]
 	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
-	WORD $0xbc6468ad // ldr s13, [x5, x4]
+	WORD $0xbc6568cd // ldr s13, [x6, x5]
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip104:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip108:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a5 // str s5, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
-	WORD $0xbc2268a6 // str s6, [x5, x2]
-	WORD $0xbc2368a7 // str s7, [x5, x3]
-	WORD $0xbc2468a8 // str s8, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a4 // str s4, [x5, #0]
-	WORD $0xbc2268a9 // str s9, [x5, x2]
-	WORD $0xbc2368aa // str s10, [x5, x3]
-	WORD $0xbc2468ab // str s11, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c5 // str s5, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+	WORD $0xbc2368c6 // str s6, [x6, x3]
+	WORD $0xbc2468c7 // str s7, [x6, x4]
+	WORD $0xbc2568c8 // str s8, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c4 // str s4, [x6, #0]
+	WORD $0xbc2368c9 // str s9, [x6, x3]
+	WORD $0xbc2468ca // str s10, [x6, x4]
+	WORD $0xbc2568cb // str s11, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop83
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop86
 	RET
 
-skip82:
+skip85:
 	MOVD (R0), R1
 	CMP $2, R1
-	BNE skip105
+	BNE skip109
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop106:
+loop110:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -3107,381 +3145,382 @@ loop106:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	ADD $16, R0, R8
+	ADD $32, R0, R8
 	MOVD (R8), R8
-	ADD $128, R0, R9
+	ADD $16, R0, R9
 	MOVD (R9), R9
-	CMP $32, R8
-	BLT skip107
+	CMP $32, R9
+	BLT skip111
 
-loop108:
-	MOVD R3, R10
-	ADD R9, R10
+loop112:
+	MOVD R4, R10
+	ADD R2, R10
 	PRFM (R10), PLDL1KEEP
-	ADD R2, R10, R11
+	ADD R3, R10, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R4, R10, R10
+	ADD R5, R10, R10
 	PRFM (R10), PLDL1KEEP
-	MOVD R5, R10
-	ADD R9, R10
+	MOVD R6, R10
+	ADD R2, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3ce768c9 // ldr q9, [x6, x7]
-	WORD $0xfd40006a // ldr d10, [x3, #0]
+	ADD $168, R0, R10
+	MOVD (R10), R10
+	ADD R10, R2
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	WORD $0x3ce868e9 // ldr q9, [x7, x8]
+	WORD $0xfd40008a // ldr d10, [x4, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	WORD $0xfc62686a // ldr d10, [x3, x2]
+	WORD $0xfc63688a // ldr d10, [x4, x3]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	WORD $0xfc64686a // ldr d10, [x3, x4]
+	WORD $0xfc65688a // ldr d10, [x4, x5]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd4000aa // ldr d10, [x5, #0]
+	WORD $0xfd4000ca // ldr d10, [x6, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	WORD $0x3dc004c8 // ldr q8, [x6, #16]
-	ADD R7, R6, R10
+	WORD $0x3dc004e8 // ldr q8, [x7, #16]
+	ADD R8, R7, R10
 	ADD $16, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0xfd40046a // ldr d10, [x3, #8]
+	WORD $0xfd40048a // ldr d10, [x4, #8]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $8, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $8, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd4004aa // ldr d10, [x5, #8]
+	WORD $0xfd4004ca // ldr d10, [x6, #8]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	ADD R7, R6, R10
+	WORD $0x3dc008e8 // ldr q8, [x7, #32]
+	ADD R8, R7, R10
 	ADD $32, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0xfd40086a // ldr d10, [x3, #16]
+	WORD $0xfd40088a // ldr d10, [x4, #16]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $16, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $16, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd4008aa // ldr d10, [x5, #16]
+	WORD $0xfd4008ca // ldr d10, [x6, #16]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
-	ADD R7, R6, R10
+	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
+	ADD R8, R7, R10
 	ADD $48, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0xfd400c6a // ldr d10, [x3, #24]
+	WORD $0xfd400c8a // ldr d10, [x4, #24]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $24, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $24, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd400caa // ldr d10, [x5, #24]
+	WORD $0xfd400cca // ldr d10, [x6, #24]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	WORD $0x3dc010c8 // ldr q8, [x6, #64]
-	ADD R7, R6, R10
+	WORD $0x3dc010e8 // ldr q8, [x7, #64]
+	ADD R8, R7, R10
 	ADD $64, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0xfd40106a // ldr d10, [x3, #32]
+	WORD $0xfd40108a // ldr d10, [x4, #32]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $32, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $32, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd4010aa // ldr d10, [x5, #32]
+	WORD $0xfd4010ca // ldr d10, [x6, #32]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	WORD $0x3dc014c8 // ldr q8, [x6, #80]
-	ADD R7, R6, R10
+	WORD $0x3dc014e8 // ldr q8, [x7, #80]
+	ADD R8, R7, R10
 	ADD $80, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0xfd40146a // ldr d10, [x3, #40]
+	WORD $0xfd40148a // ldr d10, [x4, #40]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $40, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $40, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd4014aa // ldr d10, [x5, #40]
+	WORD $0xfd4014ca // ldr d10, [x6, #40]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	WORD $0x3dc018c8 // ldr q8, [x6, #96]
-	ADD R7, R6, R10
+	WORD $0x3dc018e8 // ldr q8, [x7, #96]
+	ADD R8, R7, R10
 	ADD $96, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0xfd40186a // ldr d10, [x3, #48]
+	WORD $0xfd40188a // ldr d10, [x4, #48]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $48, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $48, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd4018aa // ldr d10, [x5, #48]
+	WORD $0xfd4018ca // ldr d10, [x6, #48]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	WORD $0x3dc01cc8 // ldr q8, [x6, #112]
-	ADD R7, R6, R10
+	WORD $0x3dc01ce8 // ldr q8, [x7, #112]
+	ADD R8, R7, R10
 	ADD $112, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0xfd401c6a // ldr d10, [x3, #56]
+	WORD $0xfd401c8a // ldr d10, [x4, #56]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $56, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $56, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd401caa // ldr d10, [x5, #56]
+	WORD $0xfd401cca // ldr d10, [x6, #56]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	ADD $128, R6
-	ADD $64, R3
-	ADD $64, R5
-	SUB $32, R8
-	CMP $32, R8
-	BGE loop108
+	ADD $128, R7
+	ADD $64, R4
+	ADD $64, R6
+	SUB $32, R9
+	CMP $32, R9
+	BGE loop112
 
-skip107:
-	CMP $4, R8
-	BLT skip109
+skip111:
+	CMP $4, R9
+	BLT skip113
 
-loop110:
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3ce768c9 // ldr q9, [x6, x7]
-	WORD $0xfd40006a // ldr d10, [x3, #0]
+loop114:
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	WORD $0x3ce868e9 // ldr q9, [x7, x8]
+	WORD $0xfd40008a // ldr d10, [x4, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	WORD $0xfc62686a // ldr d10, [x3, x2]
+	WORD $0xfc63688a // ldr d10, [x4, x3]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	WORD $0xfc64686a // ldr d10, [x3, x4]
+	WORD $0xfc65688a // ldr d10, [x4, x5]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd4000aa // ldr d10, [x5, #0]
+	WORD $0xfd4000ca // ldr d10, [x6, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	ADD $16, R6
-	ADD $8, R3
-	ADD $8, R5
-	SUB $4, R8
-	CMP $4, R8
-	BGE loop110
-
-skip109:
-	CMP $0, R8
-	BLE skip111
-	MOVD R8, R9
-	LSL $2, R9
-	ADD R6, R9
-	WORD $0x4f00e408 // movi v8.16b, #0
-	TBZ $0, R8, skip112
+	ADD $16, R7
+	ADD $8, R4
+	ADD $8, R6
 	SUB $4, R9
-	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
-	WORD $0x0d408128 // ld1 {v8.s}[0], [x9]
-
-skip112:
-	TBZ $1, R8, skip113
-	SUB $8, R9
-	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
-	WORD $0x0d408528 // ld1 {v8.d}[0], [x9]
+	CMP $4, R9
+	BGE loop114
 
 skip113:
-	MOVD R8, R9
-	LSL $2, R9
-	ADD R6, R9
-	ADD R7, R9
-	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R8, skip114
-	SUB $4, R9
-	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
-	WORD $0x0d408129 // ld1 {v9.s}[0], [x9]
-
-skip114:
-	TBZ $1, R8, skip115
-	SUB $8, R9
-	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
-	WORD $0x0d408529 // ld1 {v9.d}[0], [x9]
-
-skip115:
-	MOVD R8, R6
-	LSL $1, R6
-	ADD R3, R6
-	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip116
-	SUB $2, R6
-	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
-	WORD $0x0d4040ca // ld1 {v10.h}[0], [x6]
+	CMP $0, R9
+	BLE skip115
+	MOVD R9, R10
+	LSL $2, R10
+	ADD R7, R10
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R9, skip116
+	SUB $4, R10
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d408148 // ld1 {v8.s}[0], [x10]
 
 skip116:
-	TBZ $1, R8, skip117
-	SUB $4, R6
-	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
-	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
+	TBZ $1, R9, skip117
+	SUB $8, R10
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408548 // ld1 {v8.d}[0], [x10]
 
 skip117:
-	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
-	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	MOVD R8, R6
-	LSL $1, R6
-	ADD R3, R6
-	ADD R2, R6
-	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip118
-	SUB $2, R6
-	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
-	WORD $0x0d4040ca // ld1 {v10.h}[0], [x6]
+	MOVD R9, R10
+	LSL $2, R10
+	ADD R7, R10
+	ADD R8, R10
+	WORD $0x4f00e409 // movi v9.16b, #0
+	TBZ $0, R9, skip118
+	SUB $4, R10
+	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
+	WORD $0x0d408149 // ld1 {v9.s}[0], [x10]
 
 skip118:
-	TBZ $1, R8, skip119
-	SUB $4, R6
-	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
-	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
+	TBZ $1, R9, skip119
+	SUB $8, R10
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	WORD $0x0d408549 // ld1 {v9.d}[0], [x10]
 
 skip119:
-	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
-	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	MOVD R8, R2
-	LSL $1, R2
-	ADD R3, R2
-	ADD R4, R2
+	MOVD R9, R7
+	LSL $1, R7
+	ADD R4, R7
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip120
-	SUB $2, R2
+	TBZ $0, R9, skip120
+	SUB $2, R7
 	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
-	WORD $0x0d40404a // ld1 {v10.h}[0], [x2]
+	WORD $0x0d4040ea // ld1 {v10.h}[0], [x7]
 
 skip120:
-	TBZ $1, R8, skip121
-	SUB $4, R2
+	TBZ $1, R9, skip121
+	SUB $4, R7
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
-	WORD $0x0d40804a // ld1 {v10.s}[0], [x2]
+	WORD $0x0d4080ea // ld1 {v10.s}[0], [x7]
 
 skip121:
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
-	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	MOVD R8, R2
-	LSL $1, R2
-	ADD R5, R2
+	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
+	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
+	MOVD R9, R7
+	LSL $1, R7
+	ADD R4, R7
+	ADD R3, R7
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip122
-	SUB $2, R2
+	TBZ $0, R9, skip122
+	SUB $2, R7
 	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
-	WORD $0x0d40404a // ld1 {v10.h}[0], [x2]
+	WORD $0x0d4040ea // ld1 {v10.h}[0], [x7]
 
 skip122:
-	TBZ $1, R8, skip123
-	SUB $4, R2
+	TBZ $1, R9, skip123
+	SUB $4, R7
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
-	WORD $0x0d40804a // ld1 {v10.s}[0], [x2]
+	WORD $0x0d4080ea // ld1 {v10.s}[0], [x7]
 
 skip123:
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
+	MOVD R9, R3
+	LSL $1, R3
+	ADD R4, R3
+	ADD R5, R3
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R9, skip124
+	SUB $2, R3
+	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
+	WORD $0x0d40406a // ld1 {v10.h}[0], [x3]
+
+skip124:
+	TBZ $1, R9, skip125
+	SUB $4, R3
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d40806a // ld1 {v10.s}[0], [x3]
+
+skip125:
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	MOVD R9, R3
+	LSL $1, R3
+	ADD R6, R3
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R9, skip126
+	SUB $2, R3
+	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
+	WORD $0x0d40406a // ld1 {v10.h}[0], [x3]
+
+skip126:
+	TBZ $1, R9, skip127
+	SUB $4, R3
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d40806a // ld1 {v10.s}[0], [x3]
+
+skip127:
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 
-skip111:
+skip115:
 	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
@@ -3500,391 +3539,400 @@ skip111:
 	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip128
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip124
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+
+skip128:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip129
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	ADD $4, R2, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $4, R3, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
 
-skip124:
+skip129:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
 	WORD $0x4ea00865 // rev64 v5.4s, v3.4s
 	WORD $0x6e034066 // ext v6.16b, v3.16b, v3.16b, #8
 	WORD $0x6e0540a7 // ext v7.16b, v5.16b, v5.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip125
-	ADD $168, R0, R5
-	WORD $0x4d40c8a8 // ld1r {v8.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd4000a9 // ldr s9, [x5, #0]
+	CMP $0, R6
+	BEQ skip130
+	ADD $200, R0, R6
+	WORD $0x4d40c8c8 // ld1r {v8.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd4000c9 // ldr s9, [x6, #0]
 	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
-	WORD $0xbc6268a9 // ldr s9, [x5, x2]
+	WORD $0xbc6368c9 // ldr s9, [x6, x3]
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	WORD $0xbc6368a9 // ldr s9, [x5, x3]
+	WORD $0xbc6468c9 // ldr s9, [x6, x4]
 	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	WORD $0xbc6468a9 // ldr s9, [x5, x4]
+	WORD $0xbc6568c9 // ldr s9, [x6, x5]
 	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	ADD R6, R5
-	WORD $0xbd4000a9 // ldr s9, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000c9 // ldr s9, [x6, #0]
 	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
-	WORD $0xbc6268a9 // ldr s9, [x5, x2]
+	WORD $0xbc6368c9 // ldr s9, [x6, x3]
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	WORD $0xbc6368a9 // ldr s9, [x5, x3]
+	WORD $0xbc6468c9 // ldr s9, [x6, x4]
 	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	WORD $0xbc6468a9 // ldr s9, [x5, x4]
+	WORD $0xbc6568c9 // ldr s9, [x6, x5]
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip125:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip130:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a4 // str s4, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
-	WORD $0xbc2268a5 // str s5, [x5, x2]
-	WORD $0xbc2368a6 // str s6, [x5, x3]
-	WORD $0xbc2468a7 // str s7, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c4 // str s4, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+	WORD $0xbc2368c5 // str s5, [x6, x3]
+	WORD $0xbc2468c6 // str s6, [x6, x4]
+	WORD $0xbc2568c7 // str s7, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop106
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop110
 	RET
 
-skip105:
+skip109:
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop126:
+loop131:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $16, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	ADD $128, R0, R8
+	ADD $16, R0, R8
 	MOVD (R8), R8
-	CMP $32, R7
-	BLT skip127
+	CMP $32, R8
+	BLT skip132
 
-loop128:
-	MOVD R3, R9
-	ADD R8, R9
+loop133:
+	MOVD R4, R9
+	ADD R2, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R2, R9, R10
+	ADD R3, R9, R10
 	PRFM (R10), PLDL1KEEP
-	ADD R4, R9, R9
+	ADD R5, R9, R9
 	PRFM (R9), PLDL1KEEP
-	MOVD R5, R9
-	ADD R8, R9
+	MOVD R6, R9
+	ADD R2, R9
 	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0xfd400065 // ldr d5, [x3, #0]
+	ADD $168, R0, R9
+	MOVD (R9), R9
+	ADD R9, R2
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0xfd400085 // ldr d5, [x4, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0xfc626865 // ldr d5, [x3, x2]
+	WORD $0xfc636885 // ldr d5, [x4, x3]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0xfc646865 // ldr d5, [x3, x4]
+	WORD $0xfc656885 // ldr d5, [x4, x5]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd4000a5 // ldr d5, [x5, #0]
+	WORD $0xfd4000c5 // ldr d5, [x6, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
-	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0xfd400485 // ldr d5, [x4, #8]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $8, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $8, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd4004a5 // ldr d5, [x5, #8]
+	WORD $0xfd4004c5 // ldr d5, [x6, #8]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	WORD $0x3dc008c4 // ldr q4, [x6, #32]
-	WORD $0xfd400865 // ldr d5, [x3, #16]
+	WORD $0x3dc008e4 // ldr q4, [x7, #32]
+	WORD $0xfd400885 // ldr d5, [x4, #16]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $16, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $16, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd4008a5 // ldr d5, [x5, #16]
+	WORD $0xfd4008c5 // ldr d5, [x6, #16]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	WORD $0x3dc00cc4 // ldr q4, [x6, #48]
-	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
+	WORD $0xfd400c85 // ldr d5, [x4, #24]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $24, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $24, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd400ca5 // ldr d5, [x5, #24]
+	WORD $0xfd400cc5 // ldr d5, [x6, #24]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0xfd401065 // ldr d5, [x3, #32]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	WORD $0xfd401085 // ldr d5, [x4, #32]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $32, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $32, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd4010a5 // ldr d5, [x5, #32]
+	WORD $0xfd4010c5 // ldr d5, [x6, #32]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	WORD $0x3dc014c4 // ldr q4, [x6, #80]
-	WORD $0xfd401465 // ldr d5, [x3, #40]
+	WORD $0x3dc014e4 // ldr q4, [x7, #80]
+	WORD $0xfd401485 // ldr d5, [x4, #40]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $40, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $40, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd4014a5 // ldr d5, [x5, #40]
+	WORD $0xfd4014c5 // ldr d5, [x6, #40]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	WORD $0x3dc018c4 // ldr q4, [x6, #96]
-	WORD $0xfd401865 // ldr d5, [x3, #48]
+	WORD $0x3dc018e4 // ldr q4, [x7, #96]
+	WORD $0xfd401885 // ldr d5, [x4, #48]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $48, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $48, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd4018a5 // ldr d5, [x5, #48]
+	WORD $0xfd4018c5 // ldr d5, [x6, #48]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	WORD $0x3dc01cc4 // ldr q4, [x6, #112]
-	WORD $0xfd401c65 // ldr d5, [x3, #56]
+	WORD $0x3dc01ce4 // ldr q4, [x7, #112]
+	WORD $0xfd401c85 // ldr d5, [x4, #56]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $56, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $56, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd401ca5 // ldr d5, [x5, #56]
+	WORD $0xfd401cc5 // ldr d5, [x6, #56]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	ADD $128, R6
-	ADD $64, R3
-	ADD $64, R5
-	SUB $32, R7
-	CMP $32, R7
-	BGE loop128
-
-skip127:
-	CMP $4, R7
-	BLT skip129
-
-loop130:
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0xfd400065 // ldr d5, [x3, #0]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0xfc626865 // ldr d5, [x3, x2]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0xfc646865 // ldr d5, [x3, x4]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd4000a5 // ldr d5, [x5, #0]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	ADD $16, R6
-	ADD $8, R3
-	ADD $8, R5
-	SUB $4, R7
-	CMP $4, R7
-	BGE loop130
-
-skip129:
-	CMP $0, R7
-	BLE skip131
-	MOVD R7, R8
-	LSL $2, R8
-	ADD R6, R8
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R7, skip132
-	SUB $4, R8
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d408104 // ld1 {v4.s}[0], [x8]
+	ADD $128, R7
+	ADD $64, R4
+	ADD $64, R6
+	SUB $32, R8
+	CMP $32, R8
+	BGE loop133
 
 skip132:
-	TBZ $1, R7, skip133
-	SUB $8, R8
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408504 // ld1 {v4.d}[0], [x8]
+	CMP $4, R8
+	BLT skip134
 
-skip133:
-	MOVD R7, R6
-	LSL $1, R6
-	ADD R3, R6
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip134
-	SUB $2, R6
-	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
-	WORD $0x0d4040c5 // ld1 {v5.h}[0], [x6]
-
-skip134:
-	TBZ $1, R7, skip135
-	SUB $4, R6
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
-
-skip135:
+loop135:
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0xfd400085 // ldr d5, [x4, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	MOVD R7, R6
-	LSL $1, R6
-	ADD R3, R6
-	ADD R2, R6
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip136
-	SUB $2, R6
-	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
-	WORD $0x0d4040c5 // ld1 {v5.h}[0], [x6]
-
-skip136:
-	TBZ $1, R7, skip137
-	SUB $4, R6
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
-
-skip137:
+	WORD $0xfc636885 // ldr d5, [x4, x3]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	MOVD R7, R2
-	LSL $1, R2
-	ADD R3, R2
-	ADD R4, R2
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip138
-	SUB $2, R2
-	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
-	WORD $0x0d404045 // ld1 {v5.h}[0], [x2]
-
-skip138:
-	TBZ $1, R7, skip139
-	SUB $4, R2
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d408045 // ld1 {v5.s}[0], [x2]
-
-skip139:
+	WORD $0xfc656885 // ldr d5, [x4, x5]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	MOVD R7, R2
-	LSL $1, R2
-	ADD R5, R2
+	WORD $0xfd4000c5 // ldr d5, [x6, #0]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD $16, R7
+	ADD $8, R4
+	ADD $8, R6
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop135
+
+skip134:
+	CMP $0, R8
+	BLE skip136
+	MOVD R8, R9
+	LSL $2, R9
+	ADD R7, R9
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R8, skip137
+	SUB $4, R9
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408124 // ld1 {v4.s}[0], [x9]
+
+skip137:
+	TBZ $1, R8, skip138
+	SUB $8, R9
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408524 // ld1 {v4.d}[0], [x9]
+
+skip138:
+	MOVD R8, R7
+	LSL $1, R7
+	ADD R4, R7
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip140
-	SUB $2, R2
+	TBZ $0, R8, skip139
+	SUB $2, R7
 	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
-	WORD $0x0d404045 // ld1 {v5.h}[0], [x2]
+	WORD $0x0d4040e5 // ld1 {v5.h}[0], [x7]
+
+skip139:
+	TBZ $1, R8, skip140
+	SUB $4, R7
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080e5 // ld1 {v5.s}[0], [x7]
 
 skip140:
-	TBZ $1, R7, skip141
-	SUB $4, R2
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d408045 // ld1 {v5.s}[0], [x2]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	MOVD R8, R7
+	LSL $1, R7
+	ADD R4, R7
+	ADD R3, R7
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip141
+	SUB $2, R7
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040e5 // ld1 {v5.h}[0], [x7]
 
 skip141:
+	TBZ $1, R8, skip142
+	SUB $4, R7
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080e5 // ld1 {v5.s}[0], [x7]
+
+skip142:
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	MOVD R8, R3
+	LSL $1, R3
+	ADD R4, R3
+	ADD R5, R3
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip143
+	SUB $2, R3
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d404065 // ld1 {v5.h}[0], [x3]
+
+skip143:
+	TBZ $1, R8, skip144
+	SUB $4, R3
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408065 // ld1 {v5.s}[0], [x3]
+
+skip144:
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	MOVD R8, R3
+	LSL $1, R3
+	ADD R6, R3
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip145
+	SUB $2, R3
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d404065 // ld1 {v5.h}[0], [x3]
+
+skip145:
+	TBZ $1, R8, skip146
+	SUB $4, R3
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408065 // ld1 {v5.s}[0], [x3]
+
+skip146:
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip131:
+skip136:
 	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
@@ -3894,67 +3942,73 @@ skip131:
 	WORD $0x4e803881 // zip1 v1.4s, v4.4s, v0.4s
 	WORD $0x4e807884 // zip2 v4.4s, v4.4s, v0.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip147
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip142
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+
+skip147:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip148
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
 
-skip142:
+skip148:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004003 // ext v3.16b, v0.16b, v0.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip143
-	ADD $168, R0, R5
-	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R6
-	MOVD $4, R7
-	MUL R7, R6
-	ADD R6, R5
-	WORD $0xbd4000a5 // ldr s5, [x5, #0]
+	CMP $0, R6
+	BEQ skip149
+	ADD $200, R0, R6
+	WORD $0x4d40c8c4 // ld1r {v4.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R6
+	WORD $0xbd4000c5 // ldr s5, [x6, #0]
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0xbc6268a5 // ldr s5, [x5, x2]
+	WORD $0xbc6368c5 // ldr s5, [x6, x3]
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0xbc6368a5 // ldr s5, [x5, x3]
+	WORD $0xbc6468c5 // ldr s5, [x6, x4]
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xbc6468a5 // ldr s5, [x5, x4]
+	WORD $0xbc6568c5 // ldr s5, [x6, x5]
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip143:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip149:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R6
-	MOVD $4, R7
-	MUL R7, R6
-	ADD R6, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a3 // str s3, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c3 // str s3, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop126
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop131
 	RET
 
 // func dotsBF16NEON(tile unsafe.Pointer)
@@ -3964,6 +4018,8 @@ TEXT ·dotsBF16NEON(SB), NOSPLIT, $0-8
 	CMP $6, R1
 	BNE skip1
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
 loop2:
 	WORD $0x4f00e400 // movi v0.16b, #0
@@ -3990,54 +4046,55 @@ loop2:
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	MOVD R7, R8
-	LSL $1, R8
-	MOVD R6, R9
-	ADD R7, R9
-	ADD R8, R9
-	ADD $16, R0, R10
-	MOVD (R10), R10
-	ADD $128, R0, R11
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	MOVD R8, R9
+	LSL $1, R9
+	MOVD R7, R10
+	ADD R8, R10
+	ADD R9, R10
+	ADD $16, R0, R11
 	MOVD (R11), R11
-	CMP $32, R10
+	CMP $32, R11
 	BLT skip3
 
 loop4:
-	MOVD R3, R12
-	ADD R11, R12
+	MOVD R4, R12
+	ADD R2, R12
 	PRFM (R12), PLDL1KEEP
-	ADD R2, R12, R13
+	ADD R3, R12, R13
 	PRFM (R13), PLDL1KEEP
-	ADD R4, R12, R12
+	ADD R5, R12, R12
 	PRFM (R12), PLDL1KEEP
-	MOVD R5, R12
-	ADD R11, R12
+	MOVD R6, R12
+	ADD R2, R12
 	PRFM (R12), PLDL1KEEP
-	WORD $0x3dc000d8 // ldr q24, [x6, #0]
-	WORD $0x3ce768d9 // ldr q25, [x6, x7]
-	WORD $0x3ce868da // ldr q26, [x6, x8]
-	WORD $0x3dc0013b // ldr q27, [x9, #0]
-	WORD $0x3ce7693c // ldr q28, [x9, x7]
-	WORD $0x3ce8693d // ldr q29, [x9, x8]
-	WORD $0xfd40007e // ldr d30, [x3, #0]
+	ADD $168, R0, R12
+	MOVD (R12), R12
+	ADD R12, R2
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x3ce868f9 // ldr q25, [x7, x8]
+	WORD $0x3ce968fa // ldr q26, [x7, x9]
+	WORD $0x3dc0015b // ldr q27, [x10, #0]
+	WORD $0x3ce8695c // ldr q28, [x10, x8]
+	WORD $0x3ce9695d // ldr q29, [x10, x9]
+	WORD $0xfd40009e // ldr d30, [x4, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
@@ -4046,7 +4103,7 @@ loop4:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	WORD $0xfc62687e // ldr d30, [x3, x2]
+	WORD $0xfc63689e // ldr d30, [x4, x3]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
@@ -4055,7 +4112,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	WORD $0xfc64687e // ldr d30, [x3, x4]
+	WORD $0xfc65689e // ldr d30, [x4, x5]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
@@ -4064,7 +4121,7 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd4000be // ldr d30, [x5, #0]
+	WORD $0xfd4000de // ldr d30, [x6, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
@@ -4073,21 +4130,21 @@ loop4:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	WORD $0x3dc004d8 // ldr q24, [x6, #16]
-	ADD R7, R6, R12
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	ADD R8, R7, R12
 	ADD $16, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $16, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc0053b // ldr q27, [x9, #16]
-	ADD R7, R9, R12
+	WORD $0x3dc0055b // ldr q27, [x10, #16]
+	ADD R8, R10, R12
 	ADD $16, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $16, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0xfd40047e // ldr d30, [x3, #8]
+	WORD $0xfd40049e // ldr d30, [x4, #8]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
@@ -4096,7 +4153,7 @@ loop4:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $8, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4107,7 +4164,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $8, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4118,7 +4175,7 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd4004be // ldr d30, [x5, #8]
+	WORD $0xfd4004de // ldr d30, [x6, #8]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
@@ -4127,21 +4184,21 @@ loop4:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	WORD $0x3dc008d8 // ldr q24, [x6, #32]
-	ADD R7, R6, R12
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	ADD R8, R7, R12
 	ADD $32, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $32, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc0093b // ldr q27, [x9, #32]
-	ADD R7, R9, R12
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	ADD R8, R10, R12
 	ADD $32, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $32, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0xfd40087e // ldr d30, [x3, #16]
+	WORD $0xfd40089e // ldr d30, [x4, #16]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
@@ -4150,7 +4207,7 @@ loop4:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $16, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4161,7 +4218,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $16, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4172,7 +4229,7 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd4008be // ldr d30, [x5, #16]
+	WORD $0xfd4008de // ldr d30, [x6, #16]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
@@ -4181,21 +4238,21 @@ loop4:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	WORD $0x3dc00cd8 // ldr q24, [x6, #48]
-	ADD R7, R6, R12
+	WORD $0x3dc00cf8 // ldr q24, [x7, #48]
+	ADD R8, R7, R12
 	ADD $48, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $48, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc00d3b // ldr q27, [x9, #48]
-	ADD R7, R9, R12
+	WORD $0x3dc00d5b // ldr q27, [x10, #48]
+	ADD R8, R10, R12
 	ADD $48, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $48, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0xfd400c7e // ldr d30, [x3, #24]
+	WORD $0xfd400c9e // ldr d30, [x4, #24]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
@@ -4204,7 +4261,7 @@ loop4:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $24, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4215,7 +4272,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $24, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4226,7 +4283,7 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd400cbe // ldr d30, [x5, #24]
+	WORD $0xfd400cde // ldr d30, [x6, #24]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
@@ -4235,21 +4292,21 @@ loop4:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	WORD $0x3dc010d8 // ldr q24, [x6, #64]
-	ADD R7, R6, R12
+	WORD $0x3dc010f8 // ldr q24, [x7, #64]
+	ADD R8, R7, R12
 	ADD $64, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $64, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc0113b // ldr q27, [x9, #64]
-	ADD R7, R9, R12
+	WORD $0x3dc0115b // ldr q27, [x10, #64]
+	ADD R8, R10, R12
 	ADD $64, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $64, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0xfd40107e // ldr d30, [x3, #32]
+	WORD $0xfd40109e // ldr d30, [x4, #32]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
@@ -4258,7 +4315,7 @@ loop4:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $32, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4269,7 +4326,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $32, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4280,7 +4337,7 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd4010be // ldr d30, [x5, #32]
+	WORD $0xfd4010de // ldr d30, [x6, #32]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
@@ -4289,21 +4346,21 @@ loop4:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	WORD $0x3dc014d8 // ldr q24, [x6, #80]
-	ADD R7, R6, R12
+	WORD $0x3dc014f8 // ldr q24, [x7, #80]
+	ADD R8, R7, R12
 	ADD $80, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $80, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc0153b // ldr q27, [x9, #80]
-	ADD R7, R9, R12
+	WORD $0x3dc0155b // ldr q27, [x10, #80]
+	ADD R8, R10, R12
 	ADD $80, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $80, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0xfd40147e // ldr d30, [x3, #40]
+	WORD $0xfd40149e // ldr d30, [x4, #40]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
@@ -4312,7 +4369,7 @@ loop4:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $40, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4323,7 +4380,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $40, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4334,7 +4391,7 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd4014be // ldr d30, [x5, #40]
+	WORD $0xfd4014de // ldr d30, [x6, #40]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
@@ -4343,21 +4400,21 @@ loop4:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	WORD $0x3dc018d8 // ldr q24, [x6, #96]
-	ADD R7, R6, R12
+	WORD $0x3dc018f8 // ldr q24, [x7, #96]
+	ADD R8, R7, R12
 	ADD $96, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $96, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc0193b // ldr q27, [x9, #96]
-	ADD R7, R9, R12
+	WORD $0x3dc0195b // ldr q27, [x10, #96]
+	ADD R8, R10, R12
 	ADD $96, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $96, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0xfd40187e // ldr d30, [x3, #48]
+	WORD $0xfd40189e // ldr d30, [x4, #48]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
@@ -4366,7 +4423,7 @@ loop4:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $48, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4377,7 +4434,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $48, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4388,7 +4445,7 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd4018be // ldr d30, [x5, #48]
+	WORD $0xfd4018de // ldr d30, [x6, #48]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
@@ -4397,21 +4454,21 @@ loop4:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	WORD $0x3dc01cd8 // ldr q24, [x6, #112]
-	ADD R7, R6, R12
+	WORD $0x3dc01cf8 // ldr q24, [x7, #112]
+	ADD R8, R7, R12
 	ADD $112, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $112, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc01d3b // ldr q27, [x9, #112]
-	ADD R7, R9, R12
+	WORD $0x3dc01d5b // ldr q27, [x10, #112]
+	ADD R8, R10, R12
 	ADD $112, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $112, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0xfd401c7e // ldr d30, [x3, #56]
+	WORD $0xfd401c9e // ldr d30, [x4, #56]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
@@ -4420,7 +4477,7 @@ loop4:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $56, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4431,7 +4488,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $56, R12
 	WORD $0xfd40019e // ldr d30, [x12, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4442,7 +4499,7 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd401cbe // ldr d30, [x5, #56]
+	WORD $0xfd401cde // ldr d30, [x6, #56]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
@@ -4451,26 +4508,26 @@ loop4:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	ADD $128, R6
-	ADD $128, R9
-	ADD $64, R3
-	ADD $64, R5
-	SUB $32, R10
-	CMP $32, R10
+	ADD $128, R7
+	ADD $128, R10
+	ADD $64, R4
+	ADD $64, R6
+	SUB $32, R11
+	CMP $32, R11
 	BGE loop4
 
 skip3:
-	CMP $4, R10
+	CMP $4, R11
 	BLT skip5
 
 loop6:
-	WORD $0x3dc000d8 // ldr q24, [x6, #0]
-	WORD $0x3ce768d9 // ldr q25, [x6, x7]
-	WORD $0x3ce868da // ldr q26, [x6, x8]
-	WORD $0x3dc0013b // ldr q27, [x9, #0]
-	WORD $0x3ce7693c // ldr q28, [x9, x7]
-	WORD $0x3ce8693d // ldr q29, [x9, x8]
-	WORD $0xfd40007e // ldr d30, [x3, #0]
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x3ce868f9 // ldr q25, [x7, x8]
+	WORD $0x3ce968fa // ldr q26, [x7, x9]
+	WORD $0x3dc0015b // ldr q27, [x10, #0]
+	WORD $0x3ce8695c // ldr q28, [x10, x8]
+	WORD $0x3ce9695d // ldr q29, [x10, x9]
+	WORD $0xfd40009e // ldr d30, [x4, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
@@ -4479,7 +4536,7 @@ loop6:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	WORD $0xfc62687e // ldr d30, [x3, x2]
+	WORD $0xfc63689e // ldr d30, [x4, x3]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
@@ -4488,7 +4545,7 @@ loop6:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	WORD $0xfc64687e // ldr d30, [x3, x4]
+	WORD $0xfc65689e // ldr d30, [x4, x5]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
@@ -4497,7 +4554,7 @@ loop6:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0xfd4000be // ldr d30, [x5, #0]
+	WORD $0xfd4000de // ldr d30, [x6, #0]
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
 	WORD $0x4f3057de // shl v30.4s, v30.4s, #16
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
@@ -4506,131 +4563,131 @@ loop6:
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	ADD $16, R6
-	ADD $16, R9
-	ADD $8, R3
-	ADD $8, R5
-	SUB $4, R10
-	CMP $4, R10
+	ADD $16, R7
+	ADD $16, R10
+	ADD $8, R4
+	ADD $8, R6
+	SUB $4, R11
+	CMP $4, R11
 	BGE loop6
 
 skip5:
-	CMP $0, R10
+	CMP $0, R11
 	BLE skip7
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
 	WORD $0x4f00e418 // movi v24.16b, #0
-	TBZ $0, R10, skip8
-	SUB $4, R11
+	TBZ $0, R11, skip8
+	SUB $4, R12
 	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
-	WORD $0x0d408178 // ld1 {v24.s}[0], [x11]
+	WORD $0x0d408198 // ld1 {v24.s}[0], [x12]
 
 skip8:
-	TBZ $1, R10, skip9
-	SUB $8, R11
+	TBZ $1, R11, skip9
+	SUB $8, R12
 	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
-	WORD $0x0d408578 // ld1 {v24.d}[0], [x11]
+	WORD $0x0d408598 // ld1 {v24.d}[0], [x12]
 
 skip9:
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	ADD R7, R11
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	ADD R8, R12
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip10
-	SUB $4, R11
+	TBZ $0, R11, skip10
+	SUB $4, R12
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d408179 // ld1 {v25.s}[0], [x11]
+	WORD $0x0d408199 // ld1 {v25.s}[0], [x12]
 
 skip10:
-	TBZ $1, R10, skip11
-	SUB $8, R11
+	TBZ $1, R11, skip11
+	SUB $8, R12
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0d408579 // ld1 {v25.d}[0], [x11]
+	WORD $0x0d408599 // ld1 {v25.d}[0], [x12]
 
 skip11:
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	ADD R8, R11
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	ADD R9, R12
 	WORD $0x4f00e41a // movi v26.16b, #0
-	TBZ $0, R10, skip12
-	SUB $4, R11
+	TBZ $0, R11, skip12
+	SUB $4, R12
 	WORD $0x6e1a635a // ext v26.16b, v26.16b, v26.16b, #12
-	WORD $0x0d40817a // ld1 {v26.s}[0], [x11]
+	WORD $0x0d40819a // ld1 {v26.s}[0], [x12]
 
 skip12:
-	TBZ $1, R10, skip13
-	SUB $8, R11
+	TBZ $1, R11, skip13
+	SUB $8, R12
 	WORD $0x6e1a435a // ext v26.16b, v26.16b, v26.16b, #8
-	WORD $0x0d40857a // ld1 {v26.d}[0], [x11]
+	WORD $0x0d40859a // ld1 {v26.d}[0], [x12]
 
 skip13:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
 	WORD $0x4f00e41b // movi v27.16b, #0
-	TBZ $0, R10, skip14
-	SUB $4, R6
+	TBZ $0, R11, skip14
+	SUB $4, R7
 	WORD $0x6e1b637b // ext v27.16b, v27.16b, v27.16b, #12
-	WORD $0x0d4080db // ld1 {v27.s}[0], [x6]
+	WORD $0x0d4080fb // ld1 {v27.s}[0], [x7]
 
 skip14:
-	TBZ $1, R10, skip15
-	SUB $8, R6
+	TBZ $1, R11, skip15
+	SUB $8, R7
 	WORD $0x6e1b437b // ext v27.16b, v27.16b, v27.16b, #8
-	WORD $0x0d4084db // ld1 {v27.d}[0], [x6]
+	WORD $0x0d4084fb // ld1 {v27.d}[0], [x7]
 
 skip15:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
-	ADD R7, R6
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
+	ADD R8, R7
 	WORD $0x4f00e41c // movi v28.16b, #0
-	TBZ $0, R10, skip16
-	SUB $4, R6
+	TBZ $0, R11, skip16
+	SUB $4, R7
 	WORD $0x6e1c639c // ext v28.16b, v28.16b, v28.16b, #12
-	WORD $0x0d4080dc // ld1 {v28.s}[0], [x6]
+	WORD $0x0d4080fc // ld1 {v28.s}[0], [x7]
 
 skip16:
-	TBZ $1, R10, skip17
-	SUB $8, R6
+	TBZ $1, R11, skip17
+	SUB $8, R7
 	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
-	WORD $0x0d4084dc // ld1 {v28.d}[0], [x6]
+	WORD $0x0d4084fc // ld1 {v28.d}[0], [x7]
 
 skip17:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
-	ADD R8, R6
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
+	ADD R9, R7
 	WORD $0x4f00e41d // movi v29.16b, #0
-	TBZ $0, R10, skip18
-	SUB $4, R6
+	TBZ $0, R11, skip18
+	SUB $4, R7
 	WORD $0x6e1d63bd // ext v29.16b, v29.16b, v29.16b, #12
-	WORD $0x0d4080dd // ld1 {v29.s}[0], [x6]
+	WORD $0x0d4080fd // ld1 {v29.s}[0], [x7]
 
 skip18:
-	TBZ $1, R10, skip19
-	SUB $8, R6
+	TBZ $1, R11, skip19
+	SUB $8, R7
 	WORD $0x6e1d43bd // ext v29.16b, v29.16b, v29.16b, #8
-	WORD $0x0d4084dd // ld1 {v29.d}[0], [x6]
+	WORD $0x0d4084fd // ld1 {v29.d}[0], [x7]
 
 skip19:
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R3, R6
+	MOVD R11, R7
+	LSL $1, R7
+	ADD R4, R7
 	WORD $0x4f00e41e // movi v30.16b, #0
-	TBZ $0, R10, skip20
-	SUB $2, R6
+	TBZ $0, R11, skip20
+	SUB $2, R7
 	WORD $0x6e1e73de // ext v30.16b, v30.16b, v30.16b, #14
-	WORD $0x0d4040de // ld1 {v30.h}[0], [x6]
+	WORD $0x0d4040fe // ld1 {v30.h}[0], [x7]
 
 skip20:
-	TBZ $1, R10, skip21
-	SUB $4, R6
+	TBZ $1, R11, skip21
+	SUB $4, R7
 	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
-	WORD $0x0d4080de // ld1 {v30.s}[0], [x6]
+	WORD $0x0d4080fe // ld1 {v30.s}[0], [x7]
 
 skip21:
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4641,21 +4698,21 @@ skip21:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R3, R6
-	ADD R2, R6
+	MOVD R11, R7
+	LSL $1, R7
+	ADD R4, R7
+	ADD R3, R7
 	WORD $0x4f00e41e // movi v30.16b, #0
-	TBZ $0, R10, skip22
-	SUB $2, R6
+	TBZ $0, R11, skip22
+	SUB $2, R7
 	WORD $0x6e1e73de // ext v30.16b, v30.16b, v30.16b, #14
-	WORD $0x0d4040de // ld1 {v30.h}[0], [x6]
+	WORD $0x0d4040fe // ld1 {v30.h}[0], [x7]
 
 skip22:
-	TBZ $1, R10, skip23
-	SUB $4, R6
+	TBZ $1, R11, skip23
+	SUB $4, R7
 	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
-	WORD $0x0d4080de // ld1 {v30.s}[0], [x6]
+	WORD $0x0d4080fe // ld1 {v30.s}[0], [x7]
 
 skip23:
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4666,21 +4723,21 @@ skip23:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	MOVD R10, R2
-	LSL $1, R2
-	ADD R3, R2
-	ADD R4, R2
+	MOVD R11, R3
+	LSL $1, R3
+	ADD R4, R3
+	ADD R5, R3
 	WORD $0x4f00e41e // movi v30.16b, #0
-	TBZ $0, R10, skip24
-	SUB $2, R2
+	TBZ $0, R11, skip24
+	SUB $2, R3
 	WORD $0x6e1e73de // ext v30.16b, v30.16b, v30.16b, #14
-	WORD $0x0d40405e // ld1 {v30.h}[0], [x2]
+	WORD $0x0d40407e // ld1 {v30.h}[0], [x3]
 
 skip24:
-	TBZ $1, R10, skip25
-	SUB $4, R2
+	TBZ $1, R11, skip25
+	SUB $4, R3
 	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
-	WORD $0x0d40805e // ld1 {v30.s}[0], [x2]
+	WORD $0x0d40807e // ld1 {v30.s}[0], [x3]
 
 skip25:
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4691,20 +4748,20 @@ skip25:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	MOVD R10, R2
-	LSL $1, R2
-	ADD R5, R2
+	MOVD R11, R3
+	LSL $1, R3
+	ADD R6, R3
 	WORD $0x4f00e41e // movi v30.16b, #0
-	TBZ $0, R10, skip26
-	SUB $2, R2
+	TBZ $0, R11, skip26
+	SUB $2, R3
 	WORD $0x6e1e73de // ext v30.16b, v30.16b, v30.16b, #14
-	WORD $0x0d40405e // ld1 {v30.h}[0], [x2]
+	WORD $0x0d40407e // ld1 {v30.h}[0], [x3]
 
 skip26:
-	TBZ $1, R10, skip27
-	SUB $4, R2
+	TBZ $1, R11, skip27
+	SUB $4, R3
 	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
-	WORD $0x0d40805e // ld1 {v30.s}[0], [x2]
+	WORD $0x0d40807e // ld1 {v30.s}[0], [x3]
 
 skip27:
 	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
@@ -4771,37 +4828,43 @@ skip7:
 	WORD $0x4e823807 // zip1 v7.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip28
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
 	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
 	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
 	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
 	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip28
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	ADD $8, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	ADD $12, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	ADD $16, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
-	ADD $20, R2, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
-	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
 
 skip28:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip29
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $8, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	ADD $12, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	ADD $16, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	ADD $20, R3, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+
+skip29:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004008 // ext v8.16b, v0.16b, v0.16b, #8
@@ -4820,132 +4883,134 @@ skip28:
 	WORD $0x4ea008f5 // rev64 v21.4s, v7.4s
 	WORD $0x6e0740f6 // ext v22.16b, v7.16b, v7.16b, #8
 	WORD $0x6e1542b7 // ext v23.16b, v21.16b, v21.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip29
-	ADD $168, R0, R5
-	WORD $0x4d40c8b8 // ld1r {v24.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	CMP $0, R6
+	BEQ skip30
+	ADD $200, R0, R6
+	WORD $0x4d40c8d8 // ld1r {v24.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf01 // fmla v1.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf00 // fmla v0.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf02 // fmla v2.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf08 // fmla v8.4s, v24.4s, v25.4s
-	ADD R6, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf03 // fmla v3.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf09 // fmla v9.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf0a // fmla v10.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf0b // fmla v11.4s, v24.4s, v25.4s
-	ADD R6, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf04 // fmla v4.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf0c // fmla v12.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf0d // fmla v13.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf0e // fmla v14.4s, v24.4s, v25.4s
-	ADD R6, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf05 // fmla v5.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf0f // fmla v15.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R6, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf06 // fmla v6.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf14 // fmla v20.4s, v24.4s, v25.4s
-	ADD R6, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf07 // fmla v7.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf15 // fmla v21.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf16 // fmla v22.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf17 // fmla v23.4s, v24.4s, v25.4s
 
-skip29:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip30:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a8 // str s8, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
-	WORD $0xbc2268a9 // str s9, [x5, x2]
-	WORD $0xbc2368aa // str s10, [x5, x3]
-	WORD $0xbc2468ab // str s11, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a4 // str s4, [x5, #0]
-	WORD $0xbc2268ac // str s12, [x5, x2]
-	WORD $0xbc2368ad // str s13, [x5, x3]
-	WORD $0xbc2468ae // str s14, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a5 // str s5, [x5, #0]
-	WORD $0xbc2268af // str s15, [x5, x2]
-	WORD $0xbc2368b0 // str s16, [x5, x3]
-	WORD $0xbc2468b1 // str s17, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a6 // str s6, [x5, #0]
-	WORD $0xbc2268b2 // str s18, [x5, x2]
-	WORD $0xbc2368b3 // str s19, [x5, x3]
-	WORD $0xbc2468b4 // str s20, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a7 // str s7, [x5, #0]
-	WORD $0xbc2268b5 // str s21, [x5, x2]
-	WORD $0xbc2368b6 // str s22, [x5, x3]
-	WORD $0xbc2468b7 // str s23, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c8 // str s8, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+	WORD $0xbc2368c9 // str s9, [x6, x3]
+	WORD $0xbc2468ca // str s10, [x6, x4]
+	WORD $0xbc2568cb // str s11, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c4 // str s4, [x6, #0]
+	WORD $0xbc2368cc // str s12, [x6, x3]
+	WORD $0xbc2468cd // str s13, [x6, x4]
+	WORD $0xbc2568ce // str s14, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c5 // str s5, [x6, #0]
+	WORD $0xbc2368cf // str s15, [x6, x3]
+	WORD $0xbc2468d0 // str s16, [x6, x4]
+	WORD $0xbc2568d1 // str s17, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c6 // str s6, [x6, #0]
+	WORD $0xbc2368d2 // str s18, [x6, x3]
+	WORD $0xbc2468d3 // str s19, [x6, x4]
+	WORD $0xbc2568d4 // str s20, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c7 // str s7, [x6, #0]
+	WORD $0xbc2368d5 // str s21, [x6, x3]
+	WORD $0xbc2468d6 // str s22, [x6, x4]
+	WORD $0xbc2568d7 // str s23, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
 	BLT loop2
 	RET
 
 skip1:
 	MOVD (R0), R1
 	CMP $5, R1
-	BNE skip30
+	BNE skip31
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop31:
+loop32:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -4966,53 +5031,54 @@ loop31:
 	WORD $0x4f00e411 // movi v17.16b, #0
 	WORD $0x4f00e412 // movi v18.16b, #0
 	WORD $0x4f00e413 // movi v19.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	MOVD R7, R8
-	LSL $1, R8
-	MOVD R6, R9
-	ADD R7, R9
-	ADD R8, R9
-	ADD $16, R0, R10
-	MOVD (R10), R10
-	ADD $128, R0, R11
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	MOVD R8, R9
+	LSL $1, R9
+	MOVD R7, R10
+	ADD R8, R10
+	ADD R9, R10
+	ADD $16, R0, R11
 	MOVD (R11), R11
-	CMP $32, R10
-	BLT skip32
+	CMP $32, R11
+	BLT skip33
 
-loop33:
-	MOVD R3, R12
-	ADD R11, R12
+loop34:
+	MOVD R4, R12
+	ADD R2, R12
 	PRFM (R12), PLDL1KEEP
-	ADD R2, R12, R13
+	ADD R3, R12, R13
 	PRFM (R13), PLDL1KEEP
-	ADD R4, R12, R12
+	ADD R5, R12, R12
 	PRFM (R12), PLDL1KEEP
-	MOVD R5, R12
-	ADD R11, R12
+	MOVD R6, R12
+	ADD R2, R12
 	PRFM (R12), PLDL1KEEP
-	WORD $0x3dc000d4 // ldr q20, [x6, #0]
-	WORD $0x3ce768d5 // ldr q21, [x6, x7]
-	WORD $0x3ce868d6 // ldr q22, [x6, x8]
-	WORD $0x3dc00137 // ldr q23, [x9, #0]
-	WORD $0x3ce76938 // ldr q24, [x9, x7]
-	WORD $0xfd400079 // ldr d25, [x3, #0]
+	ADD $168, R0, R12
+	MOVD (R12), R12
+	ADD R12, R2
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x3ce868f5 // ldr q21, [x7, x8]
+	WORD $0x3ce968f6 // ldr q22, [x7, x9]
+	WORD $0x3dc00157 // ldr q23, [x10, #0]
+	WORD $0x3ce86958 // ldr q24, [x10, x8]
+	WORD $0xfd400099 // ldr d25, [x4, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
@@ -5020,7 +5086,7 @@ loop33:
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	WORD $0xfc626879 // ldr d25, [x3, x2]
+	WORD $0xfc636899 // ldr d25, [x4, x3]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
@@ -5028,7 +5094,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	WORD $0xfc646879 // ldr d25, [x3, x4]
+	WORD $0xfc656899 // ldr d25, [x4, x5]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
@@ -5036,7 +5102,7 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	WORD $0xfd4000d9 // ldr d25, [x6, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
@@ -5044,18 +5110,18 @@ loop33:
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0x3dc004d4 // ldr q20, [x6, #16]
-	ADD R7, R6, R12
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	ADD R8, R7, R12
 	ADD $16, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $16, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc00537 // ldr q23, [x9, #16]
-	ADD R7, R9, R12
+	WORD $0x3dc00557 // ldr q23, [x10, #16]
+	ADD R8, R10, R12
 	ADD $16, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0xfd400479 // ldr d25, [x3, #8]
+	WORD $0xfd400499 // ldr d25, [x4, #8]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
@@ -5063,7 +5129,7 @@ loop33:
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $8, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
@@ -5073,7 +5139,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $8, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
@@ -5083,7 +5149,7 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd4004b9 // ldr d25, [x5, #8]
+	WORD $0xfd4004d9 // ldr d25, [x6, #8]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
@@ -5091,18 +5157,18 @@ loop33:
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0x3dc008d4 // ldr q20, [x6, #32]
-	ADD R7, R6, R12
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	ADD R8, R7, R12
 	ADD $32, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $32, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc00937 // ldr q23, [x9, #32]
-	ADD R7, R9, R12
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	ADD R8, R10, R12
 	ADD $32, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0xfd400879 // ldr d25, [x3, #16]
+	WORD $0xfd400899 // ldr d25, [x4, #16]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
@@ -5110,7 +5176,7 @@ loop33:
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $16, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
@@ -5120,7 +5186,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $16, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
@@ -5130,7 +5196,7 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd4008b9 // ldr d25, [x5, #16]
+	WORD $0xfd4008d9 // ldr d25, [x6, #16]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
@@ -5138,18 +5204,18 @@ loop33:
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0x3dc00cd4 // ldr q20, [x6, #48]
-	ADD R7, R6, R12
+	WORD $0x3dc00cf4 // ldr q20, [x7, #48]
+	ADD R8, R7, R12
 	ADD $48, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $48, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc00d37 // ldr q23, [x9, #48]
-	ADD R7, R9, R12
+	WORD $0x3dc00d57 // ldr q23, [x10, #48]
+	ADD R8, R10, R12
 	ADD $48, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0xfd400c79 // ldr d25, [x3, #24]
+	WORD $0xfd400c99 // ldr d25, [x4, #24]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
@@ -5157,7 +5223,7 @@ loop33:
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $24, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
@@ -5167,7 +5233,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $24, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
@@ -5177,7 +5243,7 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd400cb9 // ldr d25, [x5, #24]
+	WORD $0xfd400cd9 // ldr d25, [x6, #24]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
@@ -5185,18 +5251,18 @@ loop33:
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0x3dc010d4 // ldr q20, [x6, #64]
-	ADD R7, R6, R12
+	WORD $0x3dc010f4 // ldr q20, [x7, #64]
+	ADD R8, R7, R12
 	ADD $64, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $64, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc01137 // ldr q23, [x9, #64]
-	ADD R7, R9, R12
+	WORD $0x3dc01157 // ldr q23, [x10, #64]
+	ADD R8, R10, R12
 	ADD $64, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0xfd401079 // ldr d25, [x3, #32]
+	WORD $0xfd401099 // ldr d25, [x4, #32]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
@@ -5204,7 +5270,7 @@ loop33:
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $32, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
@@ -5214,7 +5280,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $32, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
@@ -5224,7 +5290,7 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd4010b9 // ldr d25, [x5, #32]
+	WORD $0xfd4010d9 // ldr d25, [x6, #32]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
@@ -5232,18 +5298,18 @@ loop33:
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0x3dc014d4 // ldr q20, [x6, #80]
-	ADD R7, R6, R12
+	WORD $0x3dc014f4 // ldr q20, [x7, #80]
+	ADD R8, R7, R12
 	ADD $80, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $80, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc01537 // ldr q23, [x9, #80]
-	ADD R7, R9, R12
+	WORD $0x3dc01557 // ldr q23, [x10, #80]
+	ADD R8, R10, R12
 	ADD $80, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0xfd401479 // ldr d25, [x3, #40]
+	WORD $0xfd401499 // ldr d25, [x4, #40]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
@@ -5251,7 +5317,7 @@ loop33:
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $40, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
@@ -5261,7 +5327,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $40, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
@@ -5271,7 +5337,7 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd4014b9 // ldr d25, [x5, #40]
+	WORD $0xfd4014d9 // ldr d25, [x6, #40]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
@@ -5279,18 +5345,18 @@ loop33:
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0x3dc018d4 // ldr q20, [x6, #96]
-	ADD R7, R6, R12
+	WORD $0x3dc018f4 // ldr q20, [x7, #96]
+	ADD R8, R7, R12
 	ADD $96, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $96, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc01937 // ldr q23, [x9, #96]
-	ADD R7, R9, R12
+	WORD $0x3dc01957 // ldr q23, [x10, #96]
+	ADD R8, R10, R12
 	ADD $96, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0xfd401879 // ldr d25, [x3, #48]
+	WORD $0xfd401899 // ldr d25, [x4, #48]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
@@ -5298,7 +5364,7 @@ loop33:
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $48, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
@@ -5308,7 +5374,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $48, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
@@ -5318,7 +5384,7 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd4018b9 // ldr d25, [x5, #48]
+	WORD $0xfd4018d9 // ldr d25, [x6, #48]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
@@ -5326,18 +5392,18 @@ loop33:
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0x3dc01cd4 // ldr q20, [x6, #112]
-	ADD R7, R6, R12
+	WORD $0x3dc01cf4 // ldr q20, [x7, #112]
+	ADD R8, R7, R12
 	ADD $112, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $112, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc01d37 // ldr q23, [x9, #112]
-	ADD R7, R9, R12
+	WORD $0x3dc01d57 // ldr q23, [x10, #112]
+	ADD R8, R10, R12
 	ADD $112, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0xfd401c79 // ldr d25, [x3, #56]
+	WORD $0xfd401c99 // ldr d25, [x4, #56]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
@@ -5345,7 +5411,7 @@ loop33:
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $56, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
@@ -5355,7 +5421,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $56, R12
 	WORD $0xfd400199 // ldr d25, [x12, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
@@ -5365,7 +5431,7 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd401cb9 // ldr d25, [x5, #56]
+	WORD $0xfd401cd9 // ldr d25, [x6, #56]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
@@ -5373,25 +5439,25 @@ loop33:
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	ADD $128, R6
-	ADD $128, R9
-	ADD $64, R3
-	ADD $64, R5
-	SUB $32, R10
-	CMP $32, R10
-	BGE loop33
+	ADD $128, R7
+	ADD $128, R10
+	ADD $64, R4
+	ADD $64, R6
+	SUB $32, R11
+	CMP $32, R11
+	BGE loop34
 
-skip32:
-	CMP $4, R10
-	BLT skip34
+skip33:
+	CMP $4, R11
+	BLT skip35
 
-loop35:
-	WORD $0x3dc000d4 // ldr q20, [x6, #0]
-	WORD $0x3ce768d5 // ldr q21, [x6, x7]
-	WORD $0x3ce868d6 // ldr q22, [x6, x8]
-	WORD $0x3dc00137 // ldr q23, [x9, #0]
-	WORD $0x3ce76938 // ldr q24, [x9, x7]
-	WORD $0xfd400079 // ldr d25, [x3, #0]
+loop36:
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x3ce868f5 // ldr q21, [x7, x8]
+	WORD $0x3ce968f6 // ldr q22, [x7, x9]
+	WORD $0x3dc00157 // ldr q23, [x10, #0]
+	WORD $0x3ce86958 // ldr q24, [x10, x8]
+	WORD $0xfd400099 // ldr d25, [x4, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
@@ -5399,7 +5465,7 @@ loop35:
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	WORD $0xfc626879 // ldr d25, [x3, x2]
+	WORD $0xfc636899 // ldr d25, [x4, x3]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
@@ -5407,7 +5473,7 @@ loop35:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	WORD $0xfc646879 // ldr d25, [x3, x4]
+	WORD $0xfc656899 // ldr d25, [x4, x5]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
@@ -5415,7 +5481,7 @@ loop35:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	WORD $0xfd4000d9 // ldr d25, [x6, #0]
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
@@ -5423,116 +5489,116 @@ loop35:
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	ADD $16, R6
-	ADD $16, R9
-	ADD $8, R3
-	ADD $8, R5
-	SUB $4, R10
-	CMP $4, R10
-	BGE loop35
-
-skip34:
-	CMP $0, R10
-	BLE skip36
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip37
+	ADD $16, R7
+	ADD $16, R10
+	ADD $8, R4
+	ADD $8, R6
 	SUB $4, R11
-	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d408174 // ld1 {v20.s}[0], [x11]
+	CMP $4, R11
+	BGE loop36
 
-skip37:
-	TBZ $1, R10, skip38
-	SUB $8, R11
-	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d408574 // ld1 {v20.d}[0], [x11]
+skip35:
+	CMP $0, R11
+	BLE skip37
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R11, skip38
+	SUB $4, R12
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d408194 // ld1 {v20.s}[0], [x12]
 
 skip38:
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	ADD R7, R11
-	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R10, skip39
-	SUB $4, R11
-	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
-	WORD $0x0d408175 // ld1 {v21.s}[0], [x11]
+	TBZ $1, R11, skip39
+	SUB $8, R12
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408594 // ld1 {v20.d}[0], [x12]
 
 skip39:
-	TBZ $1, R10, skip40
-	SUB $8, R11
-	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
-	WORD $0x0d408575 // ld1 {v21.d}[0], [x11]
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	ADD R8, R12
+	WORD $0x4f00e415 // movi v21.16b, #0
+	TBZ $0, R11, skip40
+	SUB $4, R12
+	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
+	WORD $0x0d408195 // ld1 {v21.s}[0], [x12]
 
 skip40:
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	ADD R8, R11
-	WORD $0x4f00e416 // movi v22.16b, #0
-	TBZ $0, R10, skip41
-	SUB $4, R11
-	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d408176 // ld1 {v22.s}[0], [x11]
+	TBZ $1, R11, skip41
+	SUB $8, R12
+	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
+	WORD $0x0d408595 // ld1 {v21.d}[0], [x12]
 
 skip41:
-	TBZ $1, R10, skip42
-	SUB $8, R11
-	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d408576 // ld1 {v22.d}[0], [x11]
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	ADD R9, R12
+	WORD $0x4f00e416 // movi v22.16b, #0
+	TBZ $0, R11, skip42
+	SUB $4, R12
+	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
+	WORD $0x0d408196 // ld1 {v22.s}[0], [x12]
 
 skip42:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
-	WORD $0x4f00e417 // movi v23.16b, #0
-	TBZ $0, R10, skip43
-	SUB $4, R6
-	WORD $0x6e1762f7 // ext v23.16b, v23.16b, v23.16b, #12
-	WORD $0x0d4080d7 // ld1 {v23.s}[0], [x6]
+	TBZ $1, R11, skip43
+	SUB $8, R12
+	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
+	WORD $0x0d408596 // ld1 {v22.d}[0], [x12]
 
 skip43:
-	TBZ $1, R10, skip44
-	SUB $8, R6
-	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
-	WORD $0x0d4084d7 // ld1 {v23.d}[0], [x6]
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
+	WORD $0x4f00e417 // movi v23.16b, #0
+	TBZ $0, R11, skip44
+	SUB $4, R7
+	WORD $0x6e1762f7 // ext v23.16b, v23.16b, v23.16b, #12
+	WORD $0x0d4080f7 // ld1 {v23.s}[0], [x7]
 
 skip44:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
-	ADD R7, R6
-	WORD $0x4f00e418 // movi v24.16b, #0
-	TBZ $0, R10, skip45
-	SUB $4, R6
-	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
-	WORD $0x0d4080d8 // ld1 {v24.s}[0], [x6]
+	TBZ $1, R11, skip45
+	SUB $8, R7
+	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
+	WORD $0x0d4084f7 // ld1 {v23.d}[0], [x7]
 
 skip45:
-	TBZ $1, R10, skip46
-	SUB $8, R6
-	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
-	WORD $0x0d4084d8 // ld1 {v24.d}[0], [x6]
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
+	ADD R8, R7
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R11, skip46
+	SUB $4, R7
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d4080f8 // ld1 {v24.s}[0], [x7]
 
 skip46:
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R3, R6
-	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip47
-	SUB $2, R6
-	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
-	WORD $0x0d4040d9 // ld1 {v25.h}[0], [x6]
+	TBZ $1, R11, skip47
+	SUB $8, R7
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d4084f8 // ld1 {v24.d}[0], [x7]
 
 skip47:
-	TBZ $1, R10, skip48
-	SUB $4, R6
-	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
+	MOVD R11, R7
+	LSL $1, R7
+	ADD R4, R7
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R11, skip48
+	SUB $2, R7
+	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
+	WORD $0x0d4040f9 // ld1 {v25.h}[0], [x7]
 
 skip48:
+	TBZ $1, R11, skip49
+	SUB $4, R7
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d4080f9 // ld1 {v25.s}[0], [x7]
+
+skip49:
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
@@ -5540,23 +5606,23 @@ skip48:
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R3, R6
-	ADD R2, R6
+	MOVD R11, R7
+	LSL $1, R7
+	ADD R4, R7
+	ADD R3, R7
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip49
-	SUB $2, R6
+	TBZ $0, R11, skip50
+	SUB $2, R7
 	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
-	WORD $0x0d4040d9 // ld1 {v25.h}[0], [x6]
-
-skip49:
-	TBZ $1, R10, skip50
-	SUB $4, R6
-	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
+	WORD $0x0d4040f9 // ld1 {v25.h}[0], [x7]
 
 skip50:
+	TBZ $1, R11, skip51
+	SUB $4, R7
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d4080f9 // ld1 {v25.s}[0], [x7]
+
+skip51:
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
@@ -5564,23 +5630,23 @@ skip50:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	MOVD R10, R2
-	LSL $1, R2
-	ADD R3, R2
-	ADD R4, R2
+	MOVD R11, R3
+	LSL $1, R3
+	ADD R4, R3
+	ADD R5, R3
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip51
-	SUB $2, R2
+	TBZ $0, R11, skip52
+	SUB $2, R3
 	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
-	WORD $0x0d404059 // ld1 {v25.h}[0], [x2]
-
-skip51:
-	TBZ $1, R10, skip52
-	SUB $4, R2
-	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d408059 // ld1 {v25.s}[0], [x2]
+	WORD $0x0d404079 // ld1 {v25.h}[0], [x3]
 
 skip52:
+	TBZ $1, R11, skip53
+	SUB $4, R3
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d408079 // ld1 {v25.s}[0], [x3]
+
+skip53:
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
@@ -5588,22 +5654,22 @@ skip52:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	MOVD R10, R2
-	LSL $1, R2
-	ADD R5, R2
+	MOVD R11, R3
+	LSL $1, R3
+	ADD R6, R3
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip53
-	SUB $2, R2
+	TBZ $0, R11, skip54
+	SUB $2, R3
 	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
-	WORD $0x0d404059 // ld1 {v25.h}[0], [x2]
-
-skip53:
-	TBZ $1, R10, skip54
-	SUB $4, R2
-	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d408059 // ld1 {v25.s}[0], [x2]
+	WORD $0x0d404079 // ld1 {v25.h}[0], [x3]
 
 skip54:
+	TBZ $1, R11, skip55
+	SUB $4, R3
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d408079 // ld1 {v25.s}[0], [x3]
+
+skip55:
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
@@ -5612,7 +5678,7 @@ skip54:
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
 
-skip36:
+skip37:
 	WORD $0x4e823814 // zip1 v20.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
@@ -5658,33 +5724,39 @@ skip36:
 	WORD $0x4e823806 // zip1 v6.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip56
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
 	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
 	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
 	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip55
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+
+skip56:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip57
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD $4, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	ADD $8, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD $8, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	ADD $12, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD $12, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	ADD $16, R2, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $16, R3, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
 
-skip55:
+skip57:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004007 // ext v7.16b, v0.16b, v0.16b, #8
@@ -5700,118 +5772,120 @@ skip55:
 	WORD $0x4ea008d1 // rev64 v17.4s, v6.4s
 	WORD $0x6e0640d2 // ext v18.16b, v6.16b, v6.16b, #8
 	WORD $0x6e114233 // ext v19.16b, v17.16b, v17.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip56
-	ADD $168, R0, R5
-	WORD $0x4d40c8b4 // ld1r {v20.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	CMP $0, R6
+	BEQ skip58
+	ADD $200, R0, R6
+	WORD $0x4d40c8d4 // ld1r {v20.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd4000d5 // ldr s21, [x6, #0]
 	WORD $0x4e35ce81 // fmla v1.4s, v20.4s, v21.4s
-	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0xbc6368d5 // ldr s21, [x6, x3]
 	WORD $0x4e35ce80 // fmla v0.4s, v20.4s, v21.4s
-	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0xbc6468d5 // ldr s21, [x6, x4]
 	WORD $0x4e35ce82 // fmla v2.4s, v20.4s, v21.4s
-	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0xbc6568d5 // ldr s21, [x6, x5]
 	WORD $0x4e35ce87 // fmla v7.4s, v20.4s, v21.4s
-	ADD R6, R5
-	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d5 // ldr s21, [x6, #0]
 	WORD $0x4e35ce83 // fmla v3.4s, v20.4s, v21.4s
-	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0xbc6368d5 // ldr s21, [x6, x3]
 	WORD $0x4e35ce88 // fmla v8.4s, v20.4s, v21.4s
-	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0xbc6468d5 // ldr s21, [x6, x4]
 	WORD $0x4e35ce89 // fmla v9.4s, v20.4s, v21.4s
-	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0xbc6568d5 // ldr s21, [x6, x5]
 	WORD $0x4e35ce8a // fmla v10.4s, v20.4s, v21.4s
-	ADD R6, R5
-	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d5 // ldr s21, [x6, #0]
 	WORD $0x4e35ce84 // fmla v4.4s, v20.4s, v21.4s
-	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0xbc6368d5 // ldr s21, [x6, x3]
 	WORD $0x4e35ce8b // fmla v11.4s, v20.4s, v21.4s
-	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0xbc6468d5 // ldr s21, [x6, x4]
 	WORD $0x4e35ce8c // fmla v12.4s, v20.4s, v21.4s
-	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0xbc6568d5 // ldr s21, [x6, x5]
 	WORD $0x4e35ce8d // fmla v13.4s, v20.4s, v21.4s
-	ADD R6, R5
-	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d5 // ldr s21, [x6, #0]
 	WORD $0x4e35ce85 // fmla v5.4s, v20.4s, v21.4s
-	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0xbc6368d5 // ldr s21, [x6, x3]
 	WORD $0x4e35ce8e // fmla v14.4s, v20.4s, v21.4s
-	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0xbc6468d5 // ldr s21, [x6, x4]
 	WORD $0x4e35ce8f // fmla v15.4s, v20.4s, v21.4s
-	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0xbc6568d5 // ldr s21, [x6, x5]
 	WORD $0x4e35ce90 // fmla v16.4s, v20.4s, v21.4s
-	ADD R6, R5
-	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d5 // ldr s21, [x6, #0]
 	WORD $0x4e35ce86 // fmla v6.4s, v20.4s, v21.4s
-	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0xbc6368d5 // ldr s21, [x6, x3]
 	WORD $0x4e35ce91 // fmla v17.4s, v20.4s, v21.4s
-	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0xbc6468d5 // ldr s21, [x6, x4]
 	WORD $0x4e35ce92 // fmla v18.4s, v20.4s, v21.4s
-	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0xbc6568d5 // ldr s21, [x6, x5]
 	WORD $0x4e35ce93 // fmla v19.4s, v20.4s, v21.4s
 
-skip56:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip58:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a7 // str s7, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
-	WORD $0xbc2268a8 // str s8, [x5, x2]
-	WORD $0xbc2368a9 // str s9, [x5, x3]
-	WORD $0xbc2468aa // str s10, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a4 // str s4, [x5, #0]
-	WORD $0xbc2268ab // str s11, [x5, x2]
-	WORD $0xbc2368ac // str s12, [x5, x3]
-	WORD $0xbc2468ad // str s13, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a5 // str s5, [x5, #0]
-	WORD $0xbc2268ae // str s14, [x5, x2]
-	WORD $0xbc2368af // str s15, [x5, x3]
-	WORD $0xbc2468b0 // str s16, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a6 // str s6, [x5, #0]
-	WORD $0xbc2268b1 // str s17, [x5, x2]
-	WORD $0xbc2368b2 // str s18, [x5, x3]
-	WORD $0xbc2468b3 // str s19, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c7 // str s7, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+	WORD $0xbc2368c8 // str s8, [x6, x3]
+	WORD $0xbc2468c9 // str s9, [x6, x4]
+	WORD $0xbc2568ca // str s10, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c4 // str s4, [x6, #0]
+	WORD $0xbc2368cb // str s11, [x6, x3]
+	WORD $0xbc2468cc // str s12, [x6, x4]
+	WORD $0xbc2568cd // str s13, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c5 // str s5, [x6, #0]
+	WORD $0xbc2368ce // str s14, [x6, x3]
+	WORD $0xbc2468cf // str s15, [x6, x4]
+	WORD $0xbc2568d0 // str s16, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c6 // str s6, [x6, #0]
+	WORD $0xbc2368d1 // str s17, [x6, x3]
+	WORD $0xbc2468d2 // str s18, [x6, x4]
+	WORD $0xbc2568d3 // str s19, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop31
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop32
 	RET
 
-skip30:
+skip31:
 	MOVD (R0), R1
 	CMP $4, R1
-	BNE skip57
+	BNE skip59
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop58:
+loop60:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -5828,565 +5902,566 @@ loop58:
 	WORD $0x4f00e40d // movi v13.16b, #0
 	WORD $0x4f00e40e // movi v14.16b, #0
 	WORD $0x4f00e40f // movi v15.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	MOVD R7, R8
-	LSL $1, R8
-	MOVD R6, R9
-	ADD R7, R9
-	ADD R8, R9
-	ADD $16, R0, R10
-	MOVD (R10), R10
-	ADD $128, R0, R11
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	MOVD R8, R9
+	LSL $1, R9
+	MOVD R7, R10
+	ADD R8, R10
+	ADD R9, R10
+	ADD $16, R0, R11
 	MOVD (R11), R11
-	CMP $32, R10
-	BLT skip59
-
-loop60:
-	MOVD R3, R12
-	ADD R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R2, R12, R13
-	PRFM (R13), PLDL1KEEP
-	ADD R4, R12, R12
-	PRFM (R12), PLDL1KEEP
-	MOVD R5, R12
-	ADD R11, R12
-	PRFM (R12), PLDL1KEEP
-	WORD $0x3dc000d0 // ldr q16, [x6, #0]
-	WORD $0x3ce768d1 // ldr q17, [x6, x7]
-	WORD $0x3ce868d2 // ldr q18, [x6, x8]
-	WORD $0x3dc00133 // ldr q19, [x9, #0]
-	WORD $0xfd400074 // ldr d20, [x3, #0]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	WORD $0xfc626874 // ldr d20, [x3, x2]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	WORD $0xfc646874 // ldr d20, [x3, x4]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd4000b4 // ldr d20, [x5, #0]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	WORD $0x3dc004d0 // ldr q16, [x6, #16]
-	ADD R7, R6, R12
-	ADD $16, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $16, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc00533 // ldr q19, [x9, #16]
-	WORD $0xfd400474 // ldr d20, [x3, #8]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	ADD R2, R3, R12
-	ADD $8, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	ADD R4, R3, R12
-	ADD $8, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd4004b4 // ldr d20, [x5, #8]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	WORD $0x3dc008d0 // ldr q16, [x6, #32]
-	ADD R7, R6, R12
-	ADD $32, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $32, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc00933 // ldr q19, [x9, #32]
-	WORD $0xfd400874 // ldr d20, [x3, #16]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	ADD R2, R3, R12
-	ADD $16, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	ADD R4, R3, R12
-	ADD $16, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd4008b4 // ldr d20, [x5, #16]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	WORD $0x3dc00cd0 // ldr q16, [x6, #48]
-	ADD R7, R6, R12
-	ADD $48, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $48, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc00d33 // ldr q19, [x9, #48]
-	WORD $0xfd400c74 // ldr d20, [x3, #24]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	ADD R2, R3, R12
-	ADD $24, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	ADD R4, R3, R12
-	ADD $24, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd400cb4 // ldr d20, [x5, #24]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	WORD $0x3dc010d0 // ldr q16, [x6, #64]
-	ADD R7, R6, R12
-	ADD $64, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $64, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc01133 // ldr q19, [x9, #64]
-	WORD $0xfd401074 // ldr d20, [x3, #32]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	ADD R2, R3, R12
-	ADD $32, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	ADD R4, R3, R12
-	ADD $32, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd4010b4 // ldr d20, [x5, #32]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	WORD $0x3dc014d0 // ldr q16, [x6, #80]
-	ADD R7, R6, R12
-	ADD $80, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $80, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc01533 // ldr q19, [x9, #80]
-	WORD $0xfd401474 // ldr d20, [x3, #40]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	ADD R2, R3, R12
-	ADD $40, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	ADD R4, R3, R12
-	ADD $40, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd4014b4 // ldr d20, [x5, #40]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	WORD $0x3dc018d0 // ldr q16, [x6, #96]
-	ADD R7, R6, R12
-	ADD $96, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $96, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc01933 // ldr q19, [x9, #96]
-	WORD $0xfd401874 // ldr d20, [x3, #48]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	ADD R2, R3, R12
-	ADD $48, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	ADD R4, R3, R12
-	ADD $48, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd4018b4 // ldr d20, [x5, #48]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	WORD $0x3dc01cd0 // ldr q16, [x6, #112]
-	ADD R7, R6, R12
-	ADD $112, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $112, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc01d33 // ldr q19, [x9, #112]
-	WORD $0xfd401c74 // ldr d20, [x3, #56]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	ADD R2, R3, R12
-	ADD $56, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	ADD R4, R3, R12
-	ADD $56, R12
-	WORD $0xfd400194 // ldr d20, [x12, #0]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd401cb4 // ldr d20, [x5, #56]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	ADD $128, R6
-	ADD $128, R9
-	ADD $64, R3
-	ADD $64, R5
-	SUB $32, R10
-	CMP $32, R10
-	BGE loop60
-
-skip59:
-	CMP $4, R10
+	CMP $32, R11
 	BLT skip61
 
 loop62:
-	WORD $0x3dc000d0 // ldr q16, [x6, #0]
-	WORD $0x3ce768d1 // ldr q17, [x6, x7]
-	WORD $0x3ce868d2 // ldr q18, [x6, x8]
-	WORD $0x3dc00133 // ldr q19, [x9, #0]
-	WORD $0xfd400074 // ldr d20, [x3, #0]
+	MOVD R4, R12
+	ADD R2, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R3, R12, R13
+	PRFM (R13), PLDL1KEEP
+	ADD R5, R12, R12
+	PRFM (R12), PLDL1KEEP
+	MOVD R6, R12
+	ADD R2, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $168, R0, R12
+	MOVD (R12), R12
+	ADD R12, R2
+	WORD $0x3dc000f0 // ldr q16, [x7, #0]
+	WORD $0x3ce868f1 // ldr q17, [x7, x8]
+	WORD $0x3ce968f2 // ldr q18, [x7, x9]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0xfd400094 // ldr d20, [x4, #0]
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
 	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
 	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
 	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	WORD $0xfc626874 // ldr d20, [x3, x2]
+	WORD $0xfc636894 // ldr d20, [x4, x3]
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
 	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
 	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
 	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	WORD $0xfc646874 // ldr d20, [x3, x4]
+	WORD $0xfc656894 // ldr d20, [x4, x5]
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
 	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
 	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
 	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0xfd4000b4 // ldr d20, [x5, #0]
+	WORD $0xfd4000d4 // ldr d20, [x6, #0]
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
 	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
 	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	ADD $16, R6
-	ADD $16, R9
-	ADD $8, R3
-	ADD $8, R5
-	SUB $4, R10
-	CMP $4, R10
-	BGE loop62
-
-skip61:
-	CMP $0, R10
-	BLE skip63
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R10, skip64
-	SUB $4, R11
-	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
-	WORD $0x0d408170 // ld1 {v16.s}[0], [x11]
-
-skip64:
-	TBZ $1, R10, skip65
-	SUB $8, R11
-	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
-	WORD $0x0d408570 // ld1 {v16.d}[0], [x11]
-
-skip65:
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	ADD R7, R11
-	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R10, skip66
-	SUB $4, R11
-	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
-	WORD $0x0d408171 // ld1 {v17.s}[0], [x11]
-
-skip66:
-	TBZ $1, R10, skip67
-	SUB $8, R11
-	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
-	WORD $0x0d408571 // ld1 {v17.d}[0], [x11]
-
-skip67:
-	MOVD R10, R7
-	LSL $2, R7
-	ADD R6, R7
-	ADD R8, R7
-	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R10, skip68
-	SUB $4, R7
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d4080f2 // ld1 {v18.s}[0], [x7]
-
-skip68:
-	TBZ $1, R10, skip69
-	SUB $8, R7
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d4084f2 // ld1 {v18.d}[0], [x7]
-
-skip69:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
-	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R10, skip70
-	SUB $4, R6
-	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
-	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
-
-skip70:
-	TBZ $1, R10, skip71
-	SUB $8, R6
-	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
-	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
-
-skip71:
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R3, R6
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip72
-	SUB $2, R6
-	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
-	WORD $0x0d4040d4 // ld1 {v20.h}[0], [x6]
-
-skip72:
-	TBZ $1, R10, skip73
-	SUB $4, R6
-	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
-
-skip73:
+	WORD $0x3dc004f0 // ldr q16, [x7, #16]
+	ADD R8, R7, R12
+	ADD $16, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $16, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc00553 // ldr q19, [x10, #16]
+	WORD $0xfd400494 // ldr d20, [x4, #8]
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
 	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
 	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
 	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R3, R6
-	ADD R2, R6
+	ADD R3, R4, R12
+	ADD $8, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R5, R4, R12
+	ADD $8, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0xfd4004d4 // ldr d20, [x6, #8]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x3dc008f0 // ldr q16, [x7, #32]
+	ADD R8, R7, R12
+	ADD $32, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $32, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0xfd400894 // ldr d20, [x4, #16]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	ADD R3, R4, R12
+	ADD $16, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R5, R4, R12
+	ADD $16, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0xfd4008d4 // ldr d20, [x6, #16]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x3dc00cf0 // ldr q16, [x7, #48]
+	ADD R8, R7, R12
+	ADD $48, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $48, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc00d53 // ldr q19, [x10, #48]
+	WORD $0xfd400c94 // ldr d20, [x4, #24]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	ADD R3, R4, R12
+	ADD $24, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R5, R4, R12
+	ADD $24, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0xfd400cd4 // ldr d20, [x6, #24]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x3dc010f0 // ldr q16, [x7, #64]
+	ADD R8, R7, R12
+	ADD $64, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $64, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc01153 // ldr q19, [x10, #64]
+	WORD $0xfd401094 // ldr d20, [x4, #32]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	ADD R3, R4, R12
+	ADD $32, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R5, R4, R12
+	ADD $32, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0xfd4010d4 // ldr d20, [x6, #32]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x3dc014f0 // ldr q16, [x7, #80]
+	ADD R8, R7, R12
+	ADD $80, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $80, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc01553 // ldr q19, [x10, #80]
+	WORD $0xfd401494 // ldr d20, [x4, #40]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	ADD R3, R4, R12
+	ADD $40, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R5, R4, R12
+	ADD $40, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0xfd4014d4 // ldr d20, [x6, #40]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x3dc018f0 // ldr q16, [x7, #96]
+	ADD R8, R7, R12
+	ADD $96, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $96, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc01953 // ldr q19, [x10, #96]
+	WORD $0xfd401894 // ldr d20, [x4, #48]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	ADD R3, R4, R12
+	ADD $48, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R5, R4, R12
+	ADD $48, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0xfd4018d4 // ldr d20, [x6, #48]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x3dc01cf0 // ldr q16, [x7, #112]
+	ADD R8, R7, R12
+	ADD $112, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $112, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc01d53 // ldr q19, [x10, #112]
+	WORD $0xfd401c94 // ldr d20, [x4, #56]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	ADD R3, R4, R12
+	ADD $56, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R5, R4, R12
+	ADD $56, R12
+	WORD $0xfd400194 // ldr d20, [x12, #0]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0xfd401cd4 // ldr d20, [x6, #56]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	ADD $128, R7
+	ADD $128, R10
+	ADD $64, R4
+	ADD $64, R6
+	SUB $32, R11
+	CMP $32, R11
+	BGE loop62
+
+skip61:
+	CMP $4, R11
+	BLT skip63
+
+loop64:
+	WORD $0x3dc000f0 // ldr q16, [x7, #0]
+	WORD $0x3ce868f1 // ldr q17, [x7, x8]
+	WORD $0x3ce968f2 // ldr q18, [x7, x9]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0xfd400094 // ldr d20, [x4, #0]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	WORD $0xfc636894 // ldr d20, [x4, x3]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	WORD $0xfc656894 // ldr d20, [x4, x5]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0xfd4000d4 // ldr d20, [x6, #0]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	ADD $16, R7
+	ADD $16, R10
+	ADD $8, R4
+	ADD $8, R6
+	SUB $4, R11
+	CMP $4, R11
+	BGE loop64
+
+skip63:
+	CMP $0, R11
+	BLE skip65
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R11, skip66
+	SUB $4, R12
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d408190 // ld1 {v16.s}[0], [x12]
+
+skip66:
+	TBZ $1, R11, skip67
+	SUB $8, R12
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408590 // ld1 {v16.d}[0], [x12]
+
+skip67:
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	ADD R8, R12
+	WORD $0x4f00e411 // movi v17.16b, #0
+	TBZ $0, R11, skip68
+	SUB $4, R12
+	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
+	WORD $0x0d408191 // ld1 {v17.s}[0], [x12]
+
+skip68:
+	TBZ $1, R11, skip69
+	SUB $8, R12
+	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
+	WORD $0x0d408591 // ld1 {v17.d}[0], [x12]
+
+skip69:
+	MOVD R11, R8
+	LSL $2, R8
+	ADD R7, R8
+	ADD R9, R8
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R11, skip70
+	SUB $4, R8
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d408112 // ld1 {v18.s}[0], [x8]
+
+skip70:
+	TBZ $1, R11, skip71
+	SUB $8, R8
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d408512 // ld1 {v18.d}[0], [x8]
+
+skip71:
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
+	WORD $0x4f00e413 // movi v19.16b, #0
+	TBZ $0, R11, skip72
+	SUB $4, R7
+	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
+	WORD $0x0d4080f3 // ld1 {v19.s}[0], [x7]
+
+skip72:
+	TBZ $1, R11, skip73
+	SUB $8, R7
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d4084f3 // ld1 {v19.d}[0], [x7]
+
+skip73:
+	MOVD R11, R7
+	LSL $1, R7
+	ADD R4, R7
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip74
-	SUB $2, R6
+	TBZ $0, R11, skip74
+	SUB $2, R7
 	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
-	WORD $0x0d4040d4 // ld1 {v20.h}[0], [x6]
+	WORD $0x0d4040f4 // ld1 {v20.h}[0], [x7]
 
 skip74:
-	TBZ $1, R10, skip75
-	SUB $4, R6
+	TBZ $1, R11, skip75
+	SUB $4, R7
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
+	WORD $0x0d4080f4 // ld1 {v20.s}[0], [x7]
 
 skip75:
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	MOVD R11, R7
+	LSL $1, R7
+	ADD R4, R7
+	ADD R3, R7
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R11, skip76
+	SUB $2, R7
+	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
+	WORD $0x0d4040f4 // ld1 {v20.h}[0], [x7]
+
+skip76:
+	TBZ $1, R11, skip77
+	SUB $4, R7
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d4080f4 // ld1 {v20.s}[0], [x7]
+
+skip77:
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
 	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
 	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
 	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	MOVD R10, R2
-	LSL $1, R2
-	ADD R3, R2
-	ADD R4, R2
+	MOVD R11, R3
+	LSL $1, R3
+	ADD R4, R3
+	ADD R5, R3
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip76
-	SUB $2, R2
+	TBZ $0, R11, skip78
+	SUB $2, R3
 	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
-	WORD $0x0d404054 // ld1 {v20.h}[0], [x2]
+	WORD $0x0d404074 // ld1 {v20.h}[0], [x3]
 
-skip76:
-	TBZ $1, R10, skip77
-	SUB $4, R2
+skip78:
+	TBZ $1, R11, skip79
+	SUB $4, R3
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d408054 // ld1 {v20.s}[0], [x2]
+	WORD $0x0d408074 // ld1 {v20.s}[0], [x3]
 
-skip77:
+skip79:
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
 	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
 	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
 	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	MOVD R10, R2
-	LSL $1, R2
-	ADD R5, R2
+	MOVD R11, R3
+	LSL $1, R3
+	ADD R6, R3
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip78
-	SUB $2, R2
+	TBZ $0, R11, skip80
+	SUB $2, R3
 	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
-	WORD $0x0d404054 // ld1 {v20.h}[0], [x2]
+	WORD $0x0d404074 // ld1 {v20.h}[0], [x3]
 
-skip78:
-	TBZ $1, R10, skip79
-	SUB $4, R2
+skip80:
+	TBZ $1, R11, skip81
+	SUB $4, R3
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d408054 // ld1 {v20.s}[0], [x2]
+	WORD $0x0d408074 // ld1 {v20.s}[0], [x3]
 
-skip79:
+skip81:
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
 	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
@@ -6394,7 +6469,7 @@ skip79:
 	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
 
-skip63:
+skip65:
 	WORD $0x4e823810 // zip1 v16.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
@@ -6431,29 +6506,35 @@ skip63:
 	WORD $0x4e823805 // zip1 v5.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip82
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
 	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
 	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip80
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+
+skip82:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip83
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD $4, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	ADD $8, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD $8, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	ADD $12, R2, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $12, R3, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
 
-skip80:
+skip83:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004006 // ext v6.16b, v0.16b, v0.16b, #8
@@ -6466,104 +6547,106 @@ skip80:
 	WORD $0x4ea008ad // rev64 v13.4s, v5.4s
 	WORD $0x6e0540ae // ext v14.16b, v5.16b, v5.16b, #8
 	WORD $0x6e0d41af // ext v15.16b, v13.16b, v13.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip81
-	ADD $168, R0, R5
-	WORD $0x4d40c8b0 // ld1r {v16.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	CMP $0, R6
+	BEQ skip84
+	ADD $200, R0, R6
+	WORD $0x4d40c8d0 // ld1r {v16.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd4000d1 // ldr s17, [x6, #0]
 	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
-	WORD $0xbc6268b1 // ldr s17, [x5, x2]
+	WORD $0xbc6368d1 // ldr s17, [x6, x3]
 	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0xbc6368b1 // ldr s17, [x5, x3]
+	WORD $0xbc6468d1 // ldr s17, [x6, x4]
 	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	WORD $0xbc6468b1 // ldr s17, [x5, x4]
+	WORD $0xbc6568d1 // ldr s17, [x6, x5]
 	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	ADD R6, R5
-	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d1 // ldr s17, [x6, #0]
 	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
-	WORD $0xbc6268b1 // ldr s17, [x5, x2]
+	WORD $0xbc6368d1 // ldr s17, [x6, x3]
 	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
-	WORD $0xbc6368b1 // ldr s17, [x5, x3]
+	WORD $0xbc6468d1 // ldr s17, [x6, x4]
 	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0xbc6468b1 // ldr s17, [x5, x4]
+	WORD $0xbc6568d1 // ldr s17, [x6, x5]
 	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
-	ADD R6, R5
-	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d1 // ldr s17, [x6, #0]
 	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0xbc6268b1 // ldr s17, [x5, x2]
+	WORD $0xbc6368d1 // ldr s17, [x6, x3]
 	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	WORD $0xbc6368b1 // ldr s17, [x5, x3]
+	WORD $0xbc6468d1 // ldr s17, [x6, x4]
 	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
-	WORD $0xbc6468b1 // ldr s17, [x5, x4]
+	WORD $0xbc6568d1 // ldr s17, [x6, x5]
 	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	ADD R6, R5
-	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d1 // ldr s17, [x6, #0]
 	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
-	WORD $0xbc6268b1 // ldr s17, [x5, x2]
+	WORD $0xbc6368d1 // ldr s17, [x6, x3]
 	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
-	WORD $0xbc6368b1 // ldr s17, [x5, x3]
+	WORD $0xbc6468d1 // ldr s17, [x6, x4]
 	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	WORD $0xbc6468b1 // ldr s17, [x5, x4]
+	WORD $0xbc6568d1 // ldr s17, [x6, x5]
 	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
 
-skip81:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip84:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a6 // str s6, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
-	WORD $0xbc2268a7 // str s7, [x5, x2]
-	WORD $0xbc2368a8 // str s8, [x5, x3]
-	WORD $0xbc2468a9 // str s9, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a4 // str s4, [x5, #0]
-	WORD $0xbc2268aa // str s10, [x5, x2]
-	WORD $0xbc2368ab // str s11, [x5, x3]
-	WORD $0xbc2468ac // str s12, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a5 // str s5, [x5, #0]
-	WORD $0xbc2268ad // str s13, [x5, x2]
-	WORD $0xbc2368ae // str s14, [x5, x3]
-	WORD $0xbc2468af // str s15, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c6 // str s6, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+	WORD $0xbc2368c7 // str s7, [x6, x3]
+	WORD $0xbc2468c8 // str s8, [x6, x4]
+	WORD $0xbc2568c9 // str s9, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c4 // str s4, [x6, #0]
+	WORD $0xbc2368ca // str s10, [x6, x3]
+	WORD $0xbc2468cb // str s11, [x6, x4]
+	WORD $0xbc2568cc // str s12, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c5 // str s5, [x6, #0]
+	WORD $0xbc2368cd // str s13, [x6, x3]
+	WORD $0xbc2468ce // str s14, [x6, x4]
+	WORD $0xbc2568cf // str s15, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop58
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop60
 	RET
 
-skip57:
+skip59:
 	MOVD (R0), R1
 	CMP $3, R1
-	BNE skip82
+	BNE skip85
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop83:
+loop86:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -6576,85 +6659,86 @@ loop83:
 	WORD $0x4f00e409 // movi v9.16b, #0
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	MOVD R7, R8
-	LSL $1, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $128, R0, R10
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	MOVD R8, R9
+	LSL $1, R9
+	ADD $16, R0, R10
 	MOVD (R10), R10
-	CMP $32, R9
-	BLT skip84
+	CMP $32, R10
+	BLT skip87
 
-loop85:
-	MOVD R3, R11
-	ADD R10, R11
+loop88:
+	MOVD R4, R11
+	ADD R2, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R2, R11, R12
+	ADD R3, R11, R12
 	PRFM (R12), PLDL1KEEP
-	ADD R4, R11, R11
+	ADD R5, R11, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R5, R11
-	ADD R10, R11
+	MOVD R6, R11
+	ADD R2, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc000cc // ldr q12, [x6, #0]
-	WORD $0x3ce768cd // ldr q13, [x6, x7]
-	WORD $0x3ce868ce // ldr q14, [x6, x8]
-	WORD $0xfd40006f // ldr d15, [x3, #0]
+	ADD $168, R0, R11
+	MOVD (R11), R11
+	ADD R11, R2
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x3ce868ed // ldr q13, [x7, x8]
+	WORD $0x3ce968ee // ldr q14, [x7, x9]
+	WORD $0xfd40008f // ldr d15, [x4, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	WORD $0xfc62686f // ldr d15, [x3, x2]
+	WORD $0xfc63688f // ldr d15, [x4, x3]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	WORD $0xfc64686f // ldr d15, [x3, x4]
+	WORD $0xfc65688f // ldr d15, [x4, x5]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd4000af // ldr d15, [x5, #0]
+	WORD $0xfd4000cf // ldr d15, [x6, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc004cc // ldr q12, [x6, #16]
-	ADD R7, R6, R11
+	WORD $0x3dc004ec // ldr q12, [x7, #16]
+	ADD R8, R7, R11
 	ADD $16, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $16, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0xfd40046f // ldr d15, [x3, #8]
+	WORD $0xfd40048f // ldr d15, [x4, #8]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $8, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -6662,7 +6746,7 @@ loop85:
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $8, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -6670,26 +6754,26 @@ loop85:
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd4004af // ldr d15, [x5, #8]
+	WORD $0xfd4004cf // ldr d15, [x6, #8]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc008cc // ldr q12, [x6, #32]
-	ADD R7, R6, R11
+	WORD $0x3dc008ec // ldr q12, [x7, #32]
+	ADD R8, R7, R11
 	ADD $32, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $32, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0xfd40086f // ldr d15, [x3, #16]
+	WORD $0xfd40088f // ldr d15, [x4, #16]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $16, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -6697,7 +6781,7 @@ loop85:
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $16, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -6705,26 +6789,26 @@ loop85:
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd4008af // ldr d15, [x5, #16]
+	WORD $0xfd4008cf // ldr d15, [x6, #16]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc00ccc // ldr q12, [x6, #48]
-	ADD R7, R6, R11
+	WORD $0x3dc00cec // ldr q12, [x7, #48]
+	ADD R8, R7, R11
 	ADD $48, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $48, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0xfd400c6f // ldr d15, [x3, #24]
+	WORD $0xfd400c8f // ldr d15, [x4, #24]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $24, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -6732,7 +6816,7 @@ loop85:
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $24, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -6740,26 +6824,26 @@ loop85:
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd400caf // ldr d15, [x5, #24]
+	WORD $0xfd400ccf // ldr d15, [x6, #24]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc010cc // ldr q12, [x6, #64]
-	ADD R7, R6, R11
+	WORD $0x3dc010ec // ldr q12, [x7, #64]
+	ADD R8, R7, R11
 	ADD $64, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $64, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0xfd40106f // ldr d15, [x3, #32]
+	WORD $0xfd40108f // ldr d15, [x4, #32]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $32, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -6767,7 +6851,7 @@ loop85:
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $32, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -6775,26 +6859,26 @@ loop85:
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd4010af // ldr d15, [x5, #32]
+	WORD $0xfd4010cf // ldr d15, [x6, #32]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc014cc // ldr q12, [x6, #80]
-	ADD R7, R6, R11
+	WORD $0x3dc014ec // ldr q12, [x7, #80]
+	ADD R8, R7, R11
 	ADD $80, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $80, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0xfd40146f // ldr d15, [x3, #40]
+	WORD $0xfd40148f // ldr d15, [x4, #40]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $40, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -6802,7 +6886,7 @@ loop85:
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $40, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -6810,26 +6894,26 @@ loop85:
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd4014af // ldr d15, [x5, #40]
+	WORD $0xfd4014cf // ldr d15, [x6, #40]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc018cc // ldr q12, [x6, #96]
-	ADD R7, R6, R11
+	WORD $0x3dc018ec // ldr q12, [x7, #96]
+	ADD R8, R7, R11
 	ADD $96, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $96, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0xfd40186f // ldr d15, [x3, #48]
+	WORD $0xfd40188f // ldr d15, [x4, #48]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $48, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -6837,7 +6921,7 @@ loop85:
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $48, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -6845,26 +6929,26 @@ loop85:
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd4018af // ldr d15, [x5, #48]
+	WORD $0xfd4018cf // ldr d15, [x6, #48]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc01ccc // ldr q12, [x6, #112]
-	ADD R7, R6, R11
+	WORD $0x3dc01cec // ldr q12, [x7, #112]
+	ADD R8, R7, R11
 	ADD $112, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $112, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0xfd401c6f // ldr d15, [x3, #56]
+	WORD $0xfd401c8f // ldr d15, [x4, #56]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $56, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -6872,7 +6956,7 @@ loop85:
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $56, R11
 	WORD $0xfd40016f // ldr d15, [x11, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -6880,199 +6964,199 @@ loop85:
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd401caf // ldr d15, [x5, #56]
+	WORD $0xfd401ccf // ldr d15, [x6, #56]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	ADD $128, R6
-	ADD $64, R3
-	ADD $64, R5
-	SUB $32, R9
-	CMP $32, R9
-	BGE loop85
+	ADD $128, R7
+	ADD $64, R4
+	ADD $64, R6
+	SUB $32, R10
+	CMP $32, R10
+	BGE loop88
 
-skip84:
-	CMP $4, R9
-	BLT skip86
+skip87:
+	CMP $4, R10
+	BLT skip89
 
-loop87:
-	WORD $0x3dc000cc // ldr q12, [x6, #0]
-	WORD $0x3ce768cd // ldr q13, [x6, x7]
-	WORD $0x3ce868ce // ldr q14, [x6, x8]
-	WORD $0xfd40006f // ldr d15, [x3, #0]
+loop90:
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x3ce868ed // ldr q13, [x7, x8]
+	WORD $0x3ce968ee // ldr q14, [x7, x9]
+	WORD $0xfd40008f // ldr d15, [x4, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	WORD $0xfc62686f // ldr d15, [x3, x2]
+	WORD $0xfc63688f // ldr d15, [x4, x3]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	WORD $0xfc64686f // ldr d15, [x3, x4]
+	WORD $0xfc65688f // ldr d15, [x4, x5]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0xfd4000af // ldr d15, [x5, #0]
+	WORD $0xfd4000cf // ldr d15, [x6, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	ADD $16, R6
-	ADD $8, R3
-	ADD $8, R5
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop87
-
-skip86:
-	CMP $0, R9
-	BLE skip88
-	MOVD R9, R10
-	LSL $2, R10
-	ADD R6, R10
-	WORD $0x4f00e40c // movi v12.16b, #0
-	TBZ $0, R9, skip89
+	ADD $16, R7
+	ADD $8, R4
+	ADD $8, R6
 	SUB $4, R10
-	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
-	WORD $0x0d40814c // ld1 {v12.s}[0], [x10]
+	CMP $4, R10
+	BGE loop90
 
 skip89:
-	TBZ $1, R9, skip90
-	SUB $8, R10
-	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
-	WORD $0x0d40854c // ld1 {v12.d}[0], [x10]
-
-skip90:
-	MOVD R9, R10
-	LSL $2, R10
-	ADD R6, R10
-	ADD R7, R10
-	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R9, skip91
-	SUB $4, R10
-	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
-	WORD $0x0d40814d // ld1 {v13.s}[0], [x10]
-
-skip91:
-	TBZ $1, R9, skip92
-	SUB $8, R10
-	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
-	WORD $0x0d40854d // ld1 {v13.d}[0], [x10]
+	CMP $0, R10
+	BLE skip91
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R7, R11
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R10, skip92
+	SUB $4, R11
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d40816c // ld1 {v12.s}[0], [x11]
 
 skip92:
-	MOVD R9, R7
-	LSL $2, R7
-	ADD R6, R7
-	ADD R8, R7
-	WORD $0x4f00e40e // movi v14.16b, #0
-	TBZ $0, R9, skip93
-	SUB $4, R7
-	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d4080ee // ld1 {v14.s}[0], [x7]
+	TBZ $1, R10, skip93
+	SUB $8, R11
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d40856c // ld1 {v12.d}[0], [x11]
 
 skip93:
-	TBZ $1, R9, skip94
-	SUB $8, R7
-	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d4084ee // ld1 {v14.d}[0], [x7]
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R7, R11
+	ADD R8, R11
+	WORD $0x4f00e40d // movi v13.16b, #0
+	TBZ $0, R10, skip94
+	SUB $4, R11
+	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
+	WORD $0x0d40816d // ld1 {v13.s}[0], [x11]
 
 skip94:
-	MOVD R9, R6
-	LSL $1, R6
-	ADD R3, R6
-	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip95
-	SUB $2, R6
-	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
-	WORD $0x0d4040cf // ld1 {v15.h}[0], [x6]
+	TBZ $1, R10, skip95
+	SUB $8, R11
+	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
+	WORD $0x0d40856d // ld1 {v13.d}[0], [x11]
 
 skip95:
-	TBZ $1, R9, skip96
-	SUB $4, R6
-	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
-	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
+	MOVD R10, R8
+	LSL $2, R8
+	ADD R7, R8
+	ADD R9, R8
+	WORD $0x4f00e40e // movi v14.16b, #0
+	TBZ $0, R10, skip96
+	SUB $4, R8
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d40810e // ld1 {v14.s}[0], [x8]
 
 skip96:
+	TBZ $1, R10, skip97
+	SUB $8, R8
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	WORD $0x0d40850e // ld1 {v14.d}[0], [x8]
+
+skip97:
+	MOVD R10, R7
+	LSL $1, R7
+	ADD R4, R7
+	WORD $0x4f00e40f // movi v15.16b, #0
+	TBZ $0, R10, skip98
+	SUB $2, R7
+	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
+	WORD $0x0d4040ef // ld1 {v15.h}[0], [x7]
+
+skip98:
+	TBZ $1, R10, skip99
+	SUB $4, R7
+	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
+	WORD $0x0d4080ef // ld1 {v15.s}[0], [x7]
+
+skip99:
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	MOVD R9, R6
-	LSL $1, R6
-	ADD R3, R6
-	ADD R2, R6
+	MOVD R10, R7
+	LSL $1, R7
+	ADD R4, R7
+	ADD R3, R7
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip97
-	SUB $2, R6
+	TBZ $0, R10, skip100
+	SUB $2, R7
 	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
-	WORD $0x0d4040cf // ld1 {v15.h}[0], [x6]
+	WORD $0x0d4040ef // ld1 {v15.h}[0], [x7]
 
-skip97:
-	TBZ $1, R9, skip98
-	SUB $4, R6
+skip100:
+	TBZ $1, R10, skip101
+	SUB $4, R7
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
-	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
+	WORD $0x0d4080ef // ld1 {v15.s}[0], [x7]
 
-skip98:
+skip101:
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	MOVD R9, R2
-	LSL $1, R2
-	ADD R3, R2
-	ADD R4, R2
+	MOVD R10, R3
+	LSL $1, R3
+	ADD R4, R3
+	ADD R5, R3
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip99
-	SUB $2, R2
+	TBZ $0, R10, skip102
+	SUB $2, R3
 	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
-	WORD $0x0d40404f // ld1 {v15.h}[0], [x2]
+	WORD $0x0d40406f // ld1 {v15.h}[0], [x3]
 
-skip99:
-	TBZ $1, R9, skip100
-	SUB $4, R2
+skip102:
+	TBZ $1, R10, skip103
+	SUB $4, R3
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
-	WORD $0x0d40804f // ld1 {v15.s}[0], [x2]
+	WORD $0x0d40806f // ld1 {v15.s}[0], [x3]
 
-skip100:
+skip103:
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	MOVD R9, R2
-	LSL $1, R2
-	ADD R5, R2
+	MOVD R10, R3
+	LSL $1, R3
+	ADD R6, R3
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip101
-	SUB $2, R2
+	TBZ $0, R10, skip104
+	SUB $2, R3
 	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
-	WORD $0x0d40404f // ld1 {v15.h}[0], [x2]
+	WORD $0x0d40406f // ld1 {v15.h}[0], [x3]
 
-skip101:
-	TBZ $1, R9, skip102
-	SUB $4, R2
+skip104:
+	TBZ $1, R10, skip105
+	SUB $4, R3
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
-	WORD $0x0d40804f // ld1 {v15.s}[0], [x2]
+	WORD $0x0d40806f // ld1 {v15.s}[0], [x3]
 
-skip102:
+skip105:
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
 
-skip88:
+skip91:
 	WORD $0x4e82380c // zip1 v12.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
@@ -7100,25 +7184,31 @@ skip88:
 	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip106
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
 	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip103
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	ADD $4, R2, R3
+
+skip106:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip107
 	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	ADD $8, R2, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $8, R3, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
 
-skip103:
+skip107:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004005 // ext v5.16b, v0.16b, v0.16b, #8
@@ -7128,90 +7218,92 @@ skip103:
 	WORD $0x4ea00889 // rev64 v9.4s, v4.4s
 	WORD $0x6e04408a // ext v10.16b, v4.16b, v4.16b, #8
 	WORD $0x6e09412b // ext v11.16b, v9.16b, v9.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip104
-	ADD $168, R0, R5
-	WORD $0x4d40c8ac // ld1r {v12.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd4000ad // ldr s13, [x5, #0]
+	CMP $0, R6
+	BEQ skip108
+	ADD $200, R0, R6
+	WORD $0x4d40c8cc // ld1r {v12.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd4000cd // ldr s13, [x6, #0]
 	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
-	WORD $0xbc6268ad // ldr s13, [x5, x2]
+	WORD $0xbc6368cd // ldr s13, [x6, x3]
 	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
-	WORD $0xbc6368ad // ldr s13, [x5, x3]
+	WORD $0xbc6468cd // ldr s13, [x6, x4]
 	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
-	WORD $0xbc6468ad // ldr s13, [x5, x4]
+	WORD $0xbc6568cd // ldr s13, [x6, x5]
 	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
-	ADD R6, R5
-	WORD $0xbd4000ad // ldr s13, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000cd // ldr s13, [x6, #0]
 	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
-	WORD $0xbc6268ad // ldr s13, [x5, x2]
+	WORD $0xbc6368cd // ldr s13, [x6, x3]
 	WORD $0x4e2dcd86 // fmla v6.4s, v12.4s, v13.4s
-	WORD $0xbc6368ad // ldr s13, [x5, x3]
+	WORD $0xbc6468cd // ldr s13, [x6, x4]
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
-	WORD $0xbc6468ad // ldr s13, [x5, x4]
+	WORD $0xbc6568cd // ldr s13, [x6, x5]
 	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
-	ADD R6, R5
-	WORD $0xbd4000ad // ldr s13, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000cd // ldr s13, [x6, #0]
 	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
-	WORD $0xbc6268ad // ldr s13, [x5, x2]
+	WORD $0xbc6368cd // ldr s13, [x6, x3]
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
-	WORD $0xbc6368ad // ldr s13, [x5, x3]
+	WORD $0xbc6468cd // ldr s13, [x6, x4]
 	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
-	WORD $0xbc6468ad // ldr s13, [x5, x4]
+	WORD $0xbc6568cd // ldr s13, [x6, x5]
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip104:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip108:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a5 // str s5, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
-	WORD $0xbc2268a6 // str s6, [x5, x2]
-	WORD $0xbc2368a7 // str s7, [x5, x3]
-	WORD $0xbc2468a8 // str s8, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a4 // str s4, [x5, #0]
-	WORD $0xbc2268a9 // str s9, [x5, x2]
-	WORD $0xbc2368aa // str s10, [x5, x3]
-	WORD $0xbc2468ab // str s11, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c5 // str s5, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+	WORD $0xbc2368c6 // str s6, [x6, x3]
+	WORD $0xbc2468c7 // str s7, [x6, x4]
+	WORD $0xbc2568c8 // str s8, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c4 // str s4, [x6, #0]
+	WORD $0xbc2368c9 // str s9, [x6, x3]
+	WORD $0xbc2468ca // str s10, [x6, x4]
+	WORD $0xbc2568cb // str s11, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop83
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop86
 	RET
 
-skip82:
+skip85:
 	MOVD (R0), R1
 	CMP $2, R1
-	BNE skip105
+	BNE skip109
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop106:
+loop110:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -7220,421 +7312,422 @@ loop106:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	ADD $16, R0, R8
+	ADD $32, R0, R8
 	MOVD (R8), R8
-	ADD $128, R0, R9
+	ADD $16, R0, R9
 	MOVD (R9), R9
-	CMP $32, R8
-	BLT skip107
+	CMP $32, R9
+	BLT skip111
 
-loop108:
-	MOVD R3, R10
-	ADD R9, R10
+loop112:
+	MOVD R4, R10
+	ADD R2, R10
 	PRFM (R10), PLDL1KEEP
-	ADD R2, R10, R11
+	ADD R3, R10, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R4, R10, R10
+	ADD R5, R10, R10
 	PRFM (R10), PLDL1KEEP
-	MOVD R5, R10
-	ADD R9, R10
+	MOVD R6, R10
+	ADD R2, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3ce768c9 // ldr q9, [x6, x7]
-	WORD $0xfd40006a // ldr d10, [x3, #0]
+	ADD $168, R0, R10
+	MOVD (R10), R10
+	ADD R10, R2
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	WORD $0x3ce868e9 // ldr q9, [x7, x8]
+	WORD $0xfd40008a // ldr d10, [x4, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	WORD $0xfc62686a // ldr d10, [x3, x2]
+	WORD $0xfc63688a // ldr d10, [x4, x3]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	WORD $0xfc64686a // ldr d10, [x3, x4]
+	WORD $0xfc65688a // ldr d10, [x4, x5]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd4000aa // ldr d10, [x5, #0]
+	WORD $0xfd4000ca // ldr d10, [x6, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	WORD $0x3dc004c8 // ldr q8, [x6, #16]
-	ADD R7, R6, R10
+	WORD $0x3dc004e8 // ldr q8, [x7, #16]
+	ADD R8, R7, R10
 	ADD $16, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0xfd40046a // ldr d10, [x3, #8]
+	WORD $0xfd40048a // ldr d10, [x4, #8]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $8, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $8, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd4004aa // ldr d10, [x5, #8]
+	WORD $0xfd4004ca // ldr d10, [x6, #8]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	ADD R7, R6, R10
+	WORD $0x3dc008e8 // ldr q8, [x7, #32]
+	ADD R8, R7, R10
 	ADD $32, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0xfd40086a // ldr d10, [x3, #16]
+	WORD $0xfd40088a // ldr d10, [x4, #16]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $16, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $16, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd4008aa // ldr d10, [x5, #16]
+	WORD $0xfd4008ca // ldr d10, [x6, #16]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
-	ADD R7, R6, R10
+	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
+	ADD R8, R7, R10
 	ADD $48, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0xfd400c6a // ldr d10, [x3, #24]
+	WORD $0xfd400c8a // ldr d10, [x4, #24]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $24, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $24, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd400caa // ldr d10, [x5, #24]
+	WORD $0xfd400cca // ldr d10, [x6, #24]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	WORD $0x3dc010c8 // ldr q8, [x6, #64]
-	ADD R7, R6, R10
+	WORD $0x3dc010e8 // ldr q8, [x7, #64]
+	ADD R8, R7, R10
 	ADD $64, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0xfd40106a // ldr d10, [x3, #32]
+	WORD $0xfd40108a // ldr d10, [x4, #32]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $32, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $32, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd4010aa // ldr d10, [x5, #32]
+	WORD $0xfd4010ca // ldr d10, [x6, #32]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	WORD $0x3dc014c8 // ldr q8, [x6, #80]
-	ADD R7, R6, R10
+	WORD $0x3dc014e8 // ldr q8, [x7, #80]
+	ADD R8, R7, R10
 	ADD $80, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0xfd40146a // ldr d10, [x3, #40]
+	WORD $0xfd40148a // ldr d10, [x4, #40]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $40, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $40, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd4014aa // ldr d10, [x5, #40]
+	WORD $0xfd4014ca // ldr d10, [x6, #40]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	WORD $0x3dc018c8 // ldr q8, [x6, #96]
-	ADD R7, R6, R10
+	WORD $0x3dc018e8 // ldr q8, [x7, #96]
+	ADD R8, R7, R10
 	ADD $96, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0xfd40186a // ldr d10, [x3, #48]
+	WORD $0xfd40188a // ldr d10, [x4, #48]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $48, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $48, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd4018aa // ldr d10, [x5, #48]
+	WORD $0xfd4018ca // ldr d10, [x6, #48]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	WORD $0x3dc01cc8 // ldr q8, [x6, #112]
-	ADD R7, R6, R10
+	WORD $0x3dc01ce8 // ldr q8, [x7, #112]
+	ADD R8, R7, R10
 	ADD $112, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0xfd401c6a // ldr d10, [x3, #56]
+	WORD $0xfd401c8a // ldr d10, [x4, #56]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $56, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $56, R10
 	WORD $0xfd40014a // ldr d10, [x10, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd401caa // ldr d10, [x5, #56]
+	WORD $0xfd401cca // ldr d10, [x6, #56]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	ADD $128, R6
-	ADD $64, R3
-	ADD $64, R5
-	SUB $32, R8
-	CMP $32, R8
-	BGE loop108
+	ADD $128, R7
+	ADD $64, R4
+	ADD $64, R6
+	SUB $32, R9
+	CMP $32, R9
+	BGE loop112
 
-skip107:
-	CMP $4, R8
-	BLT skip109
+skip111:
+	CMP $4, R9
+	BLT skip113
 
-loop110:
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3ce768c9 // ldr q9, [x6, x7]
-	WORD $0xfd40006a // ldr d10, [x3, #0]
+loop114:
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	WORD $0x3ce868e9 // ldr q9, [x7, x8]
+	WORD $0xfd40008a // ldr d10, [x4, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	WORD $0xfc62686a // ldr d10, [x3, x2]
+	WORD $0xfc63688a // ldr d10, [x4, x3]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	WORD $0xfc64686a // ldr d10, [x3, x4]
+	WORD $0xfc65688a // ldr d10, [x4, x5]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0xfd4000aa // ldr d10, [x5, #0]
+	WORD $0xfd4000ca // ldr d10, [x6, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	ADD $16, R6
-	ADD $8, R3
-	ADD $8, R5
-	SUB $4, R8
-	CMP $4, R8
-	BGE loop110
-
-skip109:
-	CMP $0, R8
-	BLE skip111
-	MOVD R8, R9
-	LSL $2, R9
-	ADD R6, R9
-	WORD $0x4f00e408 // movi v8.16b, #0
-	TBZ $0, R8, skip112
+	ADD $16, R7
+	ADD $8, R4
+	ADD $8, R6
 	SUB $4, R9
-	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
-	WORD $0x0d408128 // ld1 {v8.s}[0], [x9]
-
-skip112:
-	TBZ $1, R8, skip113
-	SUB $8, R9
-	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
-	WORD $0x0d408528 // ld1 {v8.d}[0], [x9]
+	CMP $4, R9
+	BGE loop114
 
 skip113:
-	MOVD R8, R9
-	LSL $2, R9
-	ADD R6, R9
-	ADD R7, R9
-	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R8, skip114
-	SUB $4, R9
-	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
-	WORD $0x0d408129 // ld1 {v9.s}[0], [x9]
-
-skip114:
-	TBZ $1, R8, skip115
-	SUB $8, R9
-	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
-	WORD $0x0d408529 // ld1 {v9.d}[0], [x9]
-
-skip115:
-	MOVD R8, R6
-	LSL $1, R6
-	ADD R3, R6
-	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip116
-	SUB $2, R6
-	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
-	WORD $0x0d4040ca // ld1 {v10.h}[0], [x6]
+	CMP $0, R9
+	BLE skip115
+	MOVD R9, R10
+	LSL $2, R10
+	ADD R7, R10
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R9, skip116
+	SUB $4, R10
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d408148 // ld1 {v8.s}[0], [x10]
 
 skip116:
-	TBZ $1, R8, skip117
-	SUB $4, R6
-	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
-	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
+	TBZ $1, R9, skip117
+	SUB $8, R10
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408548 // ld1 {v8.d}[0], [x10]
 
 skip117:
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
-	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	MOVD R8, R6
-	LSL $1, R6
-	ADD R3, R6
-	ADD R2, R6
-	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip118
-	SUB $2, R6
-	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
-	WORD $0x0d4040ca // ld1 {v10.h}[0], [x6]
+	MOVD R9, R10
+	LSL $2, R10
+	ADD R7, R10
+	ADD R8, R10
+	WORD $0x4f00e409 // movi v9.16b, #0
+	TBZ $0, R9, skip118
+	SUB $4, R10
+	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
+	WORD $0x0d408149 // ld1 {v9.s}[0], [x10]
 
 skip118:
-	TBZ $1, R8, skip119
-	SUB $4, R6
-	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
-	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
+	TBZ $1, R9, skip119
+	SUB $8, R10
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	WORD $0x0d408549 // ld1 {v9.d}[0], [x10]
 
 skip119:
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
-	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	MOVD R8, R2
-	LSL $1, R2
-	ADD R3, R2
-	ADD R4, R2
+	MOVD R9, R7
+	LSL $1, R7
+	ADD R4, R7
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip120
-	SUB $2, R2
+	TBZ $0, R9, skip120
+	SUB $2, R7
 	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
-	WORD $0x0d40404a // ld1 {v10.h}[0], [x2]
+	WORD $0x0d4040ea // ld1 {v10.h}[0], [x7]
 
 skip120:
-	TBZ $1, R8, skip121
-	SUB $4, R2
+	TBZ $1, R9, skip121
+	SUB $4, R7
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
-	WORD $0x0d40804a // ld1 {v10.s}[0], [x2]
+	WORD $0x0d4080ea // ld1 {v10.s}[0], [x7]
 
 skip121:
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
-	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	MOVD R8, R2
-	LSL $1, R2
-	ADD R5, R2
+	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
+	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
+	MOVD R9, R7
+	LSL $1, R7
+	ADD R4, R7
+	ADD R3, R7
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip122
-	SUB $2, R2
+	TBZ $0, R9, skip122
+	SUB $2, R7
 	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
-	WORD $0x0d40404a // ld1 {v10.h}[0], [x2]
+	WORD $0x0d4040ea // ld1 {v10.h}[0], [x7]
 
 skip122:
-	TBZ $1, R8, skip123
-	SUB $4, R2
+	TBZ $1, R9, skip123
+	SUB $4, R7
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
-	WORD $0x0d40804a // ld1 {v10.s}[0], [x2]
+	WORD $0x0d4080ea // ld1 {v10.s}[0], [x7]
 
 skip123:
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
+	MOVD R9, R3
+	LSL $1, R3
+	ADD R4, R3
+	ADD R5, R3
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R9, skip124
+	SUB $2, R3
+	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
+	WORD $0x0d40406a // ld1 {v10.h}[0], [x3]
+
+skip124:
+	TBZ $1, R9, skip125
+	SUB $4, R3
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d40806a // ld1 {v10.s}[0], [x3]
+
+skip125:
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	MOVD R9, R3
+	LSL $1, R3
+	ADD R6, R3
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R9, skip126
+	SUB $2, R3
+	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
+	WORD $0x0d40406a // ld1 {v10.h}[0], [x3]
+
+skip126:
+	TBZ $1, R9, skip127
+	SUB $4, R3
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d40806a // ld1 {v10.s}[0], [x3]
+
+skip127:
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 
-skip111:
+skip115:
 	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
@@ -7653,431 +7746,440 @@ skip111:
 	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip128
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip124
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+
+skip128:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip129
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	ADD $4, R2, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $4, R3, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
 
-skip124:
+skip129:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
 	WORD $0x4ea00865 // rev64 v5.4s, v3.4s
 	WORD $0x6e034066 // ext v6.16b, v3.16b, v3.16b, #8
 	WORD $0x6e0540a7 // ext v7.16b, v5.16b, v5.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip125
-	ADD $168, R0, R5
-	WORD $0x4d40c8a8 // ld1r {v8.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd4000a9 // ldr s9, [x5, #0]
+	CMP $0, R6
+	BEQ skip130
+	ADD $200, R0, R6
+	WORD $0x4d40c8c8 // ld1r {v8.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd4000c9 // ldr s9, [x6, #0]
 	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
-	WORD $0xbc6268a9 // ldr s9, [x5, x2]
+	WORD $0xbc6368c9 // ldr s9, [x6, x3]
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	WORD $0xbc6368a9 // ldr s9, [x5, x3]
+	WORD $0xbc6468c9 // ldr s9, [x6, x4]
 	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	WORD $0xbc6468a9 // ldr s9, [x5, x4]
+	WORD $0xbc6568c9 // ldr s9, [x6, x5]
 	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	ADD R6, R5
-	WORD $0xbd4000a9 // ldr s9, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000c9 // ldr s9, [x6, #0]
 	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
-	WORD $0xbc6268a9 // ldr s9, [x5, x2]
+	WORD $0xbc6368c9 // ldr s9, [x6, x3]
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	WORD $0xbc6368a9 // ldr s9, [x5, x3]
+	WORD $0xbc6468c9 // ldr s9, [x6, x4]
 	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	WORD $0xbc6468a9 // ldr s9, [x5, x4]
+	WORD $0xbc6568c9 // ldr s9, [x6, x5]
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip125:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip130:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a4 // str s4, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
-	WORD $0xbc2268a5 // str s5, [x5, x2]
-	WORD $0xbc2368a6 // str s6, [x5, x3]
-	WORD $0xbc2468a7 // str s7, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c4 // str s4, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+	WORD $0xbc2368c5 // str s5, [x6, x3]
+	WORD $0xbc2468c6 // str s6, [x6, x4]
+	WORD $0xbc2568c7 // str s7, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop106
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop110
 	RET
 
-skip105:
+skip109:
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop126:
+loop131:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $16, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	ADD $128, R0, R8
+	ADD $16, R0, R8
 	MOVD (R8), R8
-	CMP $32, R7
-	BLT skip127
+	CMP $32, R8
+	BLT skip132
 
-loop128:
-	MOVD R3, R9
-	ADD R8, R9
+loop133:
+	MOVD R4, R9
+	ADD R2, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R2, R9, R10
+	ADD R3, R9, R10
 	PRFM (R10), PLDL1KEEP
-	ADD R4, R9, R9
+	ADD R5, R9, R9
 	PRFM (R9), PLDL1KEEP
-	MOVD R5, R9
-	ADD R8, R9
+	MOVD R6, R9
+	ADD R2, R9
 	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0xfd400065 // ldr d5, [x3, #0]
+	ADD $168, R0, R9
+	MOVD (R9), R9
+	ADD R9, R2
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0xfd400085 // ldr d5, [x4, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0xfc626865 // ldr d5, [x3, x2]
+	WORD $0xfc636885 // ldr d5, [x4, x3]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0xfc646865 // ldr d5, [x3, x4]
+	WORD $0xfc656885 // ldr d5, [x4, x5]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd4000a5 // ldr d5, [x5, #0]
+	WORD $0xfd4000c5 // ldr d5, [x6, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
-	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0xfd400485 // ldr d5, [x4, #8]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $8, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $8, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd4004a5 // ldr d5, [x5, #8]
+	WORD $0xfd4004c5 // ldr d5, [x6, #8]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	WORD $0x3dc008c4 // ldr q4, [x6, #32]
-	WORD $0xfd400865 // ldr d5, [x3, #16]
+	WORD $0x3dc008e4 // ldr q4, [x7, #32]
+	WORD $0xfd400885 // ldr d5, [x4, #16]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $16, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $16, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd4008a5 // ldr d5, [x5, #16]
+	WORD $0xfd4008c5 // ldr d5, [x6, #16]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	WORD $0x3dc00cc4 // ldr q4, [x6, #48]
-	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
+	WORD $0xfd400c85 // ldr d5, [x4, #24]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $24, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $24, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd400ca5 // ldr d5, [x5, #24]
+	WORD $0xfd400cc5 // ldr d5, [x6, #24]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0xfd401065 // ldr d5, [x3, #32]
+	WORD $0x3dc010e4 // ldr q4, [x7, #64]
+	WORD $0xfd401085 // ldr d5, [x4, #32]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $32, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $32, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd4010a5 // ldr d5, [x5, #32]
+	WORD $0xfd4010c5 // ldr d5, [x6, #32]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	WORD $0x3dc014c4 // ldr q4, [x6, #80]
-	WORD $0xfd401465 // ldr d5, [x3, #40]
+	WORD $0x3dc014e4 // ldr q4, [x7, #80]
+	WORD $0xfd401485 // ldr d5, [x4, #40]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $40, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $40, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd4014a5 // ldr d5, [x5, #40]
+	WORD $0xfd4014c5 // ldr d5, [x6, #40]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	WORD $0x3dc018c4 // ldr q4, [x6, #96]
-	WORD $0xfd401865 // ldr d5, [x3, #48]
+	WORD $0x3dc018e4 // ldr q4, [x7, #96]
+	WORD $0xfd401885 // ldr d5, [x4, #48]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $48, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $48, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd4018a5 // ldr d5, [x5, #48]
+	WORD $0xfd4018c5 // ldr d5, [x6, #48]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	WORD $0x3dc01cc4 // ldr q4, [x6, #112]
-	WORD $0xfd401c65 // ldr d5, [x3, #56]
+	WORD $0x3dc01ce4 // ldr q4, [x7, #112]
+	WORD $0xfd401c85 // ldr d5, [x4, #56]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $56, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $56, R9
 	WORD $0xfd400125 // ldr d5, [x9, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd401ca5 // ldr d5, [x5, #56]
+	WORD $0xfd401cc5 // ldr d5, [x6, #56]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	ADD $128, R6
-	ADD $64, R3
-	ADD $64, R5
-	SUB $32, R7
-	CMP $32, R7
-	BGE loop128
-
-skip127:
-	CMP $4, R7
-	BLT skip129
-
-loop130:
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0xfd400065 // ldr d5, [x3, #0]
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0xfc626865 // ldr d5, [x3, x2]
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0xfc646865 // ldr d5, [x3, x4]
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd4000a5 // ldr d5, [x5, #0]
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	ADD $16, R6
-	ADD $8, R3
-	ADD $8, R5
-	SUB $4, R7
-	CMP $4, R7
-	BGE loop130
-
-skip129:
-	CMP $0, R7
-	BLE skip131
-	MOVD R7, R8
-	LSL $2, R8
-	ADD R6, R8
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R7, skip132
-	SUB $4, R8
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d408104 // ld1 {v4.s}[0], [x8]
+	ADD $128, R7
+	ADD $64, R4
+	ADD $64, R6
+	SUB $32, R8
+	CMP $32, R8
+	BGE loop133
 
 skip132:
-	TBZ $1, R7, skip133
-	SUB $8, R8
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408504 // ld1 {v4.d}[0], [x8]
+	CMP $4, R8
+	BLT skip134
 
-skip133:
-	MOVD R7, R6
-	LSL $1, R6
-	ADD R3, R6
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip134
-	SUB $2, R6
-	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
-	WORD $0x0d4040c5 // ld1 {v5.h}[0], [x6]
-
-skip134:
-	TBZ $1, R7, skip135
-	SUB $4, R6
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
-
-skip135:
+loop135:
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0xfd400085 // ldr d5, [x4, #0]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	MOVD R7, R6
-	LSL $1, R6
-	ADD R3, R6
-	ADD R2, R6
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip136
-	SUB $2, R6
-	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
-	WORD $0x0d4040c5 // ld1 {v5.h}[0], [x6]
-
-skip136:
-	TBZ $1, R7, skip137
-	SUB $4, R6
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
-
-skip137:
+	WORD $0xfc636885 // ldr d5, [x4, x3]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	MOVD R7, R2
-	LSL $1, R2
-	ADD R3, R2
-	ADD R4, R2
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip138
-	SUB $2, R2
-	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
-	WORD $0x0d404045 // ld1 {v5.h}[0], [x2]
-
-skip138:
-	TBZ $1, R7, skip139
-	SUB $4, R2
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d408045 // ld1 {v5.s}[0], [x2]
-
-skip139:
+	WORD $0xfc656885 // ldr d5, [x4, x5]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	MOVD R7, R2
-	LSL $1, R2
-	ADD R5, R2
+	WORD $0xfd4000c5 // ldr d5, [x6, #0]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD $16, R7
+	ADD $8, R4
+	ADD $8, R6
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop135
+
+skip134:
+	CMP $0, R8
+	BLE skip136
+	MOVD R8, R9
+	LSL $2, R9
+	ADD R7, R9
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R8, skip137
+	SUB $4, R9
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408124 // ld1 {v4.s}[0], [x9]
+
+skip137:
+	TBZ $1, R8, skip138
+	SUB $8, R9
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408524 // ld1 {v4.d}[0], [x9]
+
+skip138:
+	MOVD R8, R7
+	LSL $1, R7
+	ADD R4, R7
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip140
-	SUB $2, R2
+	TBZ $0, R8, skip139
+	SUB $2, R7
 	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
-	WORD $0x0d404045 // ld1 {v5.h}[0], [x2]
+	WORD $0x0d4040e5 // ld1 {v5.h}[0], [x7]
+
+skip139:
+	TBZ $1, R8, skip140
+	SUB $4, R7
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080e5 // ld1 {v5.s}[0], [x7]
 
 skip140:
-	TBZ $1, R7, skip141
-	SUB $4, R2
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d408045 // ld1 {v5.s}[0], [x2]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	MOVD R8, R7
+	LSL $1, R7
+	ADD R4, R7
+	ADD R3, R7
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip141
+	SUB $2, R7
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040e5 // ld1 {v5.h}[0], [x7]
 
 skip141:
+	TBZ $1, R8, skip142
+	SUB $4, R7
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080e5 // ld1 {v5.s}[0], [x7]
+
+skip142:
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	MOVD R8, R3
+	LSL $1, R3
+	ADD R4, R3
+	ADD R5, R3
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip143
+	SUB $2, R3
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d404065 // ld1 {v5.h}[0], [x3]
+
+skip143:
+	TBZ $1, R8, skip144
+	SUB $4, R3
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408065 // ld1 {v5.s}[0], [x3]
+
+skip144:
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	MOVD R8, R3
+	LSL $1, R3
+	ADD R6, R3
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip145
+	SUB $2, R3
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d404065 // ld1 {v5.h}[0], [x3]
+
+skip145:
+	TBZ $1, R8, skip146
+	SUB $4, R3
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408065 // ld1 {v5.s}[0], [x3]
+
+skip146:
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip131:
+skip136:
 	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
@@ -8087,67 +8189,73 @@ skip131:
 	WORD $0x4e803881 // zip1 v1.4s, v4.4s, v0.4s
 	WORD $0x4e807884 // zip2 v4.4s, v4.4s, v0.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip147
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip142
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+
+skip147:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip148
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
 
-skip142:
+skip148:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004003 // ext v3.16b, v0.16b, v0.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip143
-	ADD $168, R0, R5
-	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R6
-	MOVD $4, R7
-	MUL R7, R6
-	ADD R6, R5
-	WORD $0xbd4000a5 // ldr s5, [x5, #0]
+	CMP $0, R6
+	BEQ skip149
+	ADD $200, R0, R6
+	WORD $0x4d40c8c4 // ld1r {v4.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R6
+	WORD $0xbd4000c5 // ldr s5, [x6, #0]
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0xbc6268a5 // ldr s5, [x5, x2]
+	WORD $0xbc6368c5 // ldr s5, [x6, x3]
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0xbc6368a5 // ldr s5, [x5, x3]
+	WORD $0xbc6468c5 // ldr s5, [x6, x4]
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xbc6468a5 // ldr s5, [x5, x4]
+	WORD $0xbc6568c5 // ldr s5, [x6, x5]
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip143:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip149:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R6
-	MOVD $4, R7
-	MUL R7, R6
-	ADD R6, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a3 // str s3, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c3 // str s3, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop126
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop131
 	RET
 
 // func dotsF32NEON(tile unsafe.Pointer)
@@ -8157,6 +8265,8 @@ TEXT ·dotsF32NEON(SB), NOSPLIT, $0-8
 	CMP $6, R1
 	BNE skip1
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
 loop2:
 	WORD $0x4f00e400 // movi v0.16b, #0
@@ -8183,103 +8293,104 @@ loop2:
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	MOVD R7, R8
-	LSL $1, R8
-	MOVD R6, R9
-	ADD R7, R9
-	ADD R8, R9
-	ADD $16, R0, R10
-	MOVD (R10), R10
-	ADD $128, R0, R11
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	MOVD R8, R9
+	LSL $1, R9
+	MOVD R7, R10
+	ADD R8, R10
+	ADD R9, R10
+	ADD $16, R0, R11
 	MOVD (R11), R11
-	CMP $16, R10
+	CMP $16, R11
 	BLT skip3
 
 loop4:
-	MOVD R3, R12
-	ADD R11, R12
+	MOVD R4, R12
+	ADD R2, R12
 	PRFM (R12), PLDL1KEEP
-	ADD R2, R12, R13
+	ADD R3, R12, R13
 	PRFM (R13), PLDL1KEEP
-	ADD R4, R12, R12
+	ADD R5, R12, R12
 	PRFM (R12), PLDL1KEEP
-	MOVD R5, R12
-	ADD R11, R12
+	MOVD R6, R12
+	ADD R2, R12
 	PRFM (R12), PLDL1KEEP
-	WORD $0x3dc000d8 // ldr q24, [x6, #0]
-	WORD $0x3ce768d9 // ldr q25, [x6, x7]
-	WORD $0x3ce868da // ldr q26, [x6, x8]
-	WORD $0x3dc0013b // ldr q27, [x9, #0]
-	WORD $0x3ce7693c // ldr q28, [x9, x7]
-	WORD $0x3ce8693d // ldr q29, [x9, x8]
-	WORD $0x3dc0007e // ldr q30, [x3, #0]
+	ADD $168, R0, R12
+	MOVD (R12), R12
+	ADD R12, R2
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x3ce868f9 // ldr q25, [x7, x8]
+	WORD $0x3ce968fa // ldr q26, [x7, x9]
+	WORD $0x3dc0015b // ldr q27, [x10, #0]
+	WORD $0x3ce8695c // ldr q28, [x10, x8]
+	WORD $0x3ce9695d // ldr q29, [x10, x9]
+	WORD $0x3dc0009e // ldr q30, [x4, #0]
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
 	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	WORD $0x3ce2687e // ldr q30, [x3, x2]
+	WORD $0x3ce3689e // ldr q30, [x4, x3]
 	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
 	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	WORD $0x3ce4687e // ldr q30, [x3, x4]
+	WORD $0x3ce5689e // ldr q30, [x4, x5]
 	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
 	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0x3dc000be // ldr q30, [x5, #0]
+	WORD $0x3dc000de // ldr q30, [x6, #0]
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
 	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	WORD $0x3dc004d8 // ldr q24, [x6, #16]
-	ADD R7, R6, R12
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	ADD R8, R7, R12
 	ADD $16, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $16, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc0053b // ldr q27, [x9, #16]
-	ADD R7, R9, R12
+	WORD $0x3dc0055b // ldr q27, [x10, #16]
+	ADD R8, R10, R12
 	ADD $16, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $16, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0x3dc0047e // ldr q30, [x3, #16]
+	WORD $0x3dc0049e // ldr q30, [x4, #16]
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
 	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $16, R12
 	WORD $0x3dc0019e // ldr q30, [x12, #0]
 	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
@@ -8288,7 +8399,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $16, R12
 	WORD $0x3dc0019e // ldr q30, [x12, #0]
 	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
@@ -8297,35 +8408,35 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0x3dc004be // ldr q30, [x5, #16]
+	WORD $0x3dc004de // ldr q30, [x6, #16]
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
 	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	WORD $0x3dc008d8 // ldr q24, [x6, #32]
-	ADD R7, R6, R12
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	ADD R8, R7, R12
 	ADD $32, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $32, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc0093b // ldr q27, [x9, #32]
-	ADD R7, R9, R12
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	ADD R8, R10, R12
 	ADD $32, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $32, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0x3dc0087e // ldr q30, [x3, #32]
+	WORD $0x3dc0089e // ldr q30, [x4, #32]
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
 	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $32, R12
 	WORD $0x3dc0019e // ldr q30, [x12, #0]
 	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
@@ -8334,7 +8445,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $32, R12
 	WORD $0x3dc0019e // ldr q30, [x12, #0]
 	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
@@ -8343,35 +8454,35 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0x3dc008be // ldr q30, [x5, #32]
+	WORD $0x3dc008de // ldr q30, [x6, #32]
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
 	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
-	WORD $0x3dc00cd8 // ldr q24, [x6, #48]
-	ADD R7, R6, R12
+	WORD $0x3dc00cf8 // ldr q24, [x7, #48]
+	ADD R8, R7, R12
 	ADD $48, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $48, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc00d3b // ldr q27, [x9, #48]
-	ADD R7, R9, R12
+	WORD $0x3dc00d5b // ldr q27, [x10, #48]
+	ADD R8, R10, R12
 	ADD $48, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $48, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0x3dc00c7e // ldr q30, [x3, #48]
+	WORD $0x3dc00c9e // ldr q30, [x4, #48]
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
 	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $48, R12
 	WORD $0x3dc0019e // ldr q30, [x12, #0]
 	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
@@ -8380,7 +8491,7 @@ loop4:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $48, R12
 	WORD $0x3dc0019e // ldr q30, [x12, #0]
 	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
@@ -8389,185 +8500,185 @@ loop4:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0x3dc00cbe // ldr q30, [x5, #48]
+	WORD $0x3dc00cde // ldr q30, [x6, #48]
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
 	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	ADD $64, R7
+	ADD $64, R10
+	ADD $64, R4
 	ADD $64, R6
-	ADD $64, R9
-	ADD $64, R3
-	ADD $64, R5
-	SUB $16, R10
-	CMP $16, R10
+	SUB $16, R11
+	CMP $16, R11
 	BGE loop4
 
 skip3:
-	CMP $4, R10
+	CMP $4, R11
 	BLT skip5
 
 loop6:
-	WORD $0x3dc000d8 // ldr q24, [x6, #0]
-	WORD $0x3ce768d9 // ldr q25, [x6, x7]
-	WORD $0x3ce868da // ldr q26, [x6, x8]
-	WORD $0x3dc0013b // ldr q27, [x9, #0]
-	WORD $0x3ce7693c // ldr q28, [x9, x7]
-	WORD $0x3ce8693d // ldr q29, [x9, x8]
-	WORD $0x3dc0007e // ldr q30, [x3, #0]
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x3ce868f9 // ldr q25, [x7, x8]
+	WORD $0x3ce968fa // ldr q26, [x7, x9]
+	WORD $0x3dc0015b // ldr q27, [x10, #0]
+	WORD $0x3ce8695c // ldr q28, [x10, x8]
+	WORD $0x3ce9695d // ldr q29, [x10, x9]
+	WORD $0x3dc0009e // ldr q30, [x4, #0]
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf24 // fmla v4.4s, v25.4s, v30.4s
 	WORD $0x4e3ecf48 // fmla v8.4s, v26.4s, v30.4s
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	WORD $0x3ce2687e // ldr q30, [x3, x2]
+	WORD $0x3ce3689e // ldr q30, [x4, x3]
 	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf25 // fmla v5.4s, v25.4s, v30.4s
 	WORD $0x4e3ecf49 // fmla v9.4s, v26.4s, v30.4s
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	WORD $0x3ce4687e // ldr q30, [x3, x4]
+	WORD $0x3ce5689e // ldr q30, [x4, x5]
 	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf26 // fmla v6.4s, v25.4s, v30.4s
 	WORD $0x4e3ecf4a // fmla v10.4s, v26.4s, v30.4s
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	WORD $0x3dc000be // ldr q30, [x5, #0]
+	WORD $0x3dc000de // ldr q30, [x6, #0]
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
 	WORD $0x4e3ecf27 // fmla v7.4s, v25.4s, v30.4s
 	WORD $0x4e3ecf4b // fmla v11.4s, v26.4s, v30.4s
 	WORD $0x4e3ecf6f // fmla v15.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf93 // fmla v19.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb7 // fmla v23.4s, v29.4s, v30.4s
+	ADD $16, R7
+	ADD $16, R10
+	ADD $16, R4
 	ADD $16, R6
-	ADD $16, R9
-	ADD $16, R3
-	ADD $16, R5
-	SUB $4, R10
-	CMP $4, R10
+	SUB $4, R11
+	CMP $4, R11
 	BGE loop6
 
 skip5:
-	CMP $0, R10
+	CMP $0, R11
 	BLE skip7
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
 	WORD $0x4f00e418 // movi v24.16b, #0
-	TBZ $0, R10, skip8
-	SUB $4, R11
+	TBZ $0, R11, skip8
+	SUB $4, R12
 	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
-	WORD $0x0d408178 // ld1 {v24.s}[0], [x11]
+	WORD $0x0d408198 // ld1 {v24.s}[0], [x12]
 
 skip8:
-	TBZ $1, R10, skip9
-	SUB $8, R11
+	TBZ $1, R11, skip9
+	SUB $8, R12
 	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
-	WORD $0x0d408578 // ld1 {v24.d}[0], [x11]
+	WORD $0x0d408598 // ld1 {v24.d}[0], [x12]
 
 skip9:
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	ADD R7, R11
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	ADD R8, R12
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip10
-	SUB $4, R11
+	TBZ $0, R11, skip10
+	SUB $4, R12
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d408179 // ld1 {v25.s}[0], [x11]
+	WORD $0x0d408199 // ld1 {v25.s}[0], [x12]
 
 skip10:
-	TBZ $1, R10, skip11
-	SUB $8, R11
+	TBZ $1, R11, skip11
+	SUB $8, R12
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0d408579 // ld1 {v25.d}[0], [x11]
+	WORD $0x0d408599 // ld1 {v25.d}[0], [x12]
 
 skip11:
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	ADD R8, R11
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	ADD R9, R12
 	WORD $0x4f00e41a // movi v26.16b, #0
-	TBZ $0, R10, skip12
-	SUB $4, R11
+	TBZ $0, R11, skip12
+	SUB $4, R12
 	WORD $0x6e1a635a // ext v26.16b, v26.16b, v26.16b, #12
-	WORD $0x0d40817a // ld1 {v26.s}[0], [x11]
+	WORD $0x0d40819a // ld1 {v26.s}[0], [x12]
 
 skip12:
-	TBZ $1, R10, skip13
-	SUB $8, R11
+	TBZ $1, R11, skip13
+	SUB $8, R12
 	WORD $0x6e1a435a // ext v26.16b, v26.16b, v26.16b, #8
-	WORD $0x0d40857a // ld1 {v26.d}[0], [x11]
+	WORD $0x0d40859a // ld1 {v26.d}[0], [x12]
 
 skip13:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
 	WORD $0x4f00e41b // movi v27.16b, #0
-	TBZ $0, R10, skip14
-	SUB $4, R6
+	TBZ $0, R11, skip14
+	SUB $4, R7
 	WORD $0x6e1b637b // ext v27.16b, v27.16b, v27.16b, #12
-	WORD $0x0d4080db // ld1 {v27.s}[0], [x6]
+	WORD $0x0d4080fb // ld1 {v27.s}[0], [x7]
 
 skip14:
-	TBZ $1, R10, skip15
-	SUB $8, R6
+	TBZ $1, R11, skip15
+	SUB $8, R7
 	WORD $0x6e1b437b // ext v27.16b, v27.16b, v27.16b, #8
-	WORD $0x0d4084db // ld1 {v27.d}[0], [x6]
+	WORD $0x0d4084fb // ld1 {v27.d}[0], [x7]
 
 skip15:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
-	ADD R7, R6
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
+	ADD R8, R7
 	WORD $0x4f00e41c // movi v28.16b, #0
-	TBZ $0, R10, skip16
-	SUB $4, R6
+	TBZ $0, R11, skip16
+	SUB $4, R7
 	WORD $0x6e1c639c // ext v28.16b, v28.16b, v28.16b, #12
-	WORD $0x0d4080dc // ld1 {v28.s}[0], [x6]
+	WORD $0x0d4080fc // ld1 {v28.s}[0], [x7]
 
 skip16:
-	TBZ $1, R10, skip17
-	SUB $8, R6
+	TBZ $1, R11, skip17
+	SUB $8, R7
 	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
-	WORD $0x0d4084dc // ld1 {v28.d}[0], [x6]
+	WORD $0x0d4084fc // ld1 {v28.d}[0], [x7]
 
 skip17:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
-	ADD R8, R6
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
+	ADD R9, R7
 	WORD $0x4f00e41d // movi v29.16b, #0
-	TBZ $0, R10, skip18
-	SUB $4, R6
+	TBZ $0, R11, skip18
+	SUB $4, R7
 	WORD $0x6e1d63bd // ext v29.16b, v29.16b, v29.16b, #12
-	WORD $0x0d4080dd // ld1 {v29.s}[0], [x6]
+	WORD $0x0d4080fd // ld1 {v29.s}[0], [x7]
 
 skip18:
-	TBZ $1, R10, skip19
-	SUB $8, R6
+	TBZ $1, R11, skip19
+	SUB $8, R7
 	WORD $0x6e1d43bd // ext v29.16b, v29.16b, v29.16b, #8
-	WORD $0x0d4084dd // ld1 {v29.d}[0], [x6]
+	WORD $0x0d4084fd // ld1 {v29.d}[0], [x7]
 
 skip19:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R3, R6
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R4, R7
 	WORD $0x4f00e41e // movi v30.16b, #0
-	TBZ $0, R10, skip20
-	SUB $4, R6
+	TBZ $0, R11, skip20
+	SUB $4, R7
 	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
-	WORD $0x0d4080de // ld1 {v30.s}[0], [x6]
+	WORD $0x0d4080fe // ld1 {v30.s}[0], [x7]
 
 skip20:
-	TBZ $1, R10, skip21
-	SUB $8, R6
+	TBZ $1, R11, skip21
+	SUB $8, R7
 	WORD $0x6e1e43de // ext v30.16b, v30.16b, v30.16b, #8
-	WORD $0x0d4084de // ld1 {v30.d}[0], [x6]
+	WORD $0x0d4084fe // ld1 {v30.d}[0], [x7]
 
 skip21:
 	WORD $0x4e3ecf00 // fmla v0.4s, v24.4s, v30.4s
@@ -8576,21 +8687,21 @@ skip21:
 	WORD $0x4e3ecf6c // fmla v12.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf90 // fmla v16.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R3, R6
-	ADD R2, R6
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R4, R7
+	ADD R3, R7
 	WORD $0x4f00e41e // movi v30.16b, #0
-	TBZ $0, R10, skip22
-	SUB $4, R6
+	TBZ $0, R11, skip22
+	SUB $4, R7
 	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
-	WORD $0x0d4080de // ld1 {v30.s}[0], [x6]
+	WORD $0x0d4080fe // ld1 {v30.s}[0], [x7]
 
 skip22:
-	TBZ $1, R10, skip23
-	SUB $8, R6
+	TBZ $1, R11, skip23
+	SUB $8, R7
 	WORD $0x6e1e43de // ext v30.16b, v30.16b, v30.16b, #8
-	WORD $0x0d4084de // ld1 {v30.d}[0], [x6]
+	WORD $0x0d4084fe // ld1 {v30.d}[0], [x7]
 
 skip23:
 	WORD $0x4e3ecf01 // fmla v1.4s, v24.4s, v30.4s
@@ -8599,21 +8710,21 @@ skip23:
 	WORD $0x4e3ecf6d // fmla v13.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf91 // fmla v17.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb5 // fmla v21.4s, v29.4s, v30.4s
-	MOVD R10, R2
-	LSL $2, R2
-	ADD R3, R2
-	ADD R4, R2
+	MOVD R11, R3
+	LSL $2, R3
+	ADD R4, R3
+	ADD R5, R3
 	WORD $0x4f00e41e // movi v30.16b, #0
-	TBZ $0, R10, skip24
-	SUB $4, R2
+	TBZ $0, R11, skip24
+	SUB $4, R3
 	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
-	WORD $0x0d40805e // ld1 {v30.s}[0], [x2]
+	WORD $0x0d40807e // ld1 {v30.s}[0], [x3]
 
 skip24:
-	TBZ $1, R10, skip25
-	SUB $8, R2
+	TBZ $1, R11, skip25
+	SUB $8, R3
 	WORD $0x6e1e43de // ext v30.16b, v30.16b, v30.16b, #8
-	WORD $0x0d40845e // ld1 {v30.d}[0], [x2]
+	WORD $0x0d40847e // ld1 {v30.d}[0], [x3]
 
 skip25:
 	WORD $0x4e3ecf02 // fmla v2.4s, v24.4s, v30.4s
@@ -8622,20 +8733,20 @@ skip25:
 	WORD $0x4e3ecf6e // fmla v14.4s, v27.4s, v30.4s
 	WORD $0x4e3ecf92 // fmla v18.4s, v28.4s, v30.4s
 	WORD $0x4e3ecfb6 // fmla v22.4s, v29.4s, v30.4s
-	MOVD R10, R2
-	LSL $2, R2
-	ADD R5, R2
+	MOVD R11, R3
+	LSL $2, R3
+	ADD R6, R3
 	WORD $0x4f00e41e // movi v30.16b, #0
-	TBZ $0, R10, skip26
-	SUB $4, R2
+	TBZ $0, R11, skip26
+	SUB $4, R3
 	WORD $0x6e1e63de // ext v30.16b, v30.16b, v30.16b, #12
-	WORD $0x0d40805e // ld1 {v30.s}[0], [x2]
+	WORD $0x0d40807e // ld1 {v30.s}[0], [x3]
 
 skip26:
-	TBZ $1, R10, skip27
-	SUB $8, R2
+	TBZ $1, R11, skip27
+	SUB $8, R3
 	WORD $0x6e1e43de // ext v30.16b, v30.16b, v30.16b, #8
-	WORD $0x0d40845e // ld1 {v30.d}[0], [x2]
+	WORD $0x0d40847e // ld1 {v30.d}[0], [x3]
 
 skip27:
 	WORD $0x4e3ecf03 // fmla v3.4s, v24.4s, v30.4s
@@ -8700,37 +8811,43 @@ skip7:
 	WORD $0x4e823807 // zip1 v7.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip28
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
 	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
 	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
 	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
 	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip28
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	ADD $8, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	ADD $12, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	ADD $16, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
-	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
-	ADD $20, R2, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
-	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
 
 skip28:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip29
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	ADD $8, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	ADD $12, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	ADD $16, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	ADD $20, R3, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+
+skip29:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004008 // ext v8.16b, v0.16b, v0.16b, #8
@@ -8749,132 +8866,134 @@ skip28:
 	WORD $0x4ea008f5 // rev64 v21.4s, v7.4s
 	WORD $0x6e0740f6 // ext v22.16b, v7.16b, v7.16b, #8
 	WORD $0x6e1542b7 // ext v23.16b, v21.16b, v21.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip29
-	ADD $168, R0, R5
-	WORD $0x4d40c8b8 // ld1r {v24.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	CMP $0, R6
+	BEQ skip30
+	ADD $200, R0, R6
+	WORD $0x4d40c8d8 // ld1r {v24.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf01 // fmla v1.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf00 // fmla v0.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf02 // fmla v2.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf08 // fmla v8.4s, v24.4s, v25.4s
-	ADD R6, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf03 // fmla v3.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf09 // fmla v9.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf0a // fmla v10.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf0b // fmla v11.4s, v24.4s, v25.4s
-	ADD R6, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf04 // fmla v4.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf0c // fmla v12.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf0d // fmla v13.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf0e // fmla v14.4s, v24.4s, v25.4s
-	ADD R6, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf05 // fmla v5.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf0f // fmla v15.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R6, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf06 // fmla v6.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf14 // fmla v20.4s, v24.4s, v25.4s
-	ADD R6, R5
-	WORD $0xbd4000b9 // ldr s25, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d9 // ldr s25, [x6, #0]
 	WORD $0x4e39cf07 // fmla v7.4s, v24.4s, v25.4s
-	WORD $0xbc6268b9 // ldr s25, [x5, x2]
+	WORD $0xbc6368d9 // ldr s25, [x6, x3]
 	WORD $0x4e39cf15 // fmla v21.4s, v24.4s, v25.4s
-	WORD $0xbc6368b9 // ldr s25, [x5, x3]
+	WORD $0xbc6468d9 // ldr s25, [x6, x4]
 	WORD $0x4e39cf16 // fmla v22.4s, v24.4s, v25.4s
-	WORD $0xbc6468b9 // ldr s25, [x5, x4]
+	WORD $0xbc6568d9 // ldr s25, [x6, x5]
 	WORD $0x4e39cf17 // fmla v23.4s, v24.4s, v25.4s
 
-skip29:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip30:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a8 // str s8, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
-	WORD $0xbc2268a9 // str s9, [x5, x2]
-	WORD $0xbc2368aa // str s10, [x5, x3]
-	WORD $0xbc2468ab // str s11, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a4 // str s4, [x5, #0]
-	WORD $0xbc2268ac // str s12, [x5, x2]
-	WORD $0xbc2368ad // str s13, [x5, x3]
-	WORD $0xbc2468ae // str s14, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a5 // str s5, [x5, #0]
-	WORD $0xbc2268af // str s15, [x5, x2]
-	WORD $0xbc2368b0 // str s16, [x5, x3]
-	WORD $0xbc2468b1 // str s17, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a6 // str s6, [x5, #0]
-	WORD $0xbc2268b2 // str s18, [x5, x2]
-	WORD $0xbc2368b3 // str s19, [x5, x3]
-	WORD $0xbc2468b4 // str s20, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a7 // str s7, [x5, #0]
-	WORD $0xbc2268b5 // str s21, [x5, x2]
-	WORD $0xbc2368b6 // str s22, [x5, x3]
-	WORD $0xbc2468b7 // str s23, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c8 // str s8, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+	WORD $0xbc2368c9 // str s9, [x6, x3]
+	WORD $0xbc2468ca // str s10, [x6, x4]
+	WORD $0xbc2568cb // str s11, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c4 // str s4, [x6, #0]
+	WORD $0xbc2368cc // str s12, [x6, x3]
+	WORD $0xbc2468cd // str s13, [x6, x4]
+	WORD $0xbc2568ce // str s14, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c5 // str s5, [x6, #0]
+	WORD $0xbc2368cf // str s15, [x6, x3]
+	WORD $0xbc2468d0 // str s16, [x6, x4]
+	WORD $0xbc2568d1 // str s17, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c6 // str s6, [x6, #0]
+	WORD $0xbc2368d2 // str s18, [x6, x3]
+	WORD $0xbc2468d3 // str s19, [x6, x4]
+	WORD $0xbc2568d4 // str s20, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c7 // str s7, [x6, #0]
+	WORD $0xbc2368d5 // str s21, [x6, x3]
+	WORD $0xbc2468d6 // str s22, [x6, x4]
+	WORD $0xbc2568d7 // str s23, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
 	BLT loop2
 	RET
 
 skip1:
 	MOVD (R0), R1
 	CMP $5, R1
-	BNE skip30
+	BNE skip31
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop31:
+loop32:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -8895,94 +9014,95 @@ loop31:
 	WORD $0x4f00e411 // movi v17.16b, #0
 	WORD $0x4f00e412 // movi v18.16b, #0
 	WORD $0x4f00e413 // movi v19.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	MOVD R7, R8
-	LSL $1, R8
-	MOVD R6, R9
-	ADD R7, R9
-	ADD R8, R9
-	ADD $16, R0, R10
-	MOVD (R10), R10
-	ADD $128, R0, R11
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	MOVD R8, R9
+	LSL $1, R9
+	MOVD R7, R10
+	ADD R8, R10
+	ADD R9, R10
+	ADD $16, R0, R11
 	MOVD (R11), R11
-	CMP $16, R10
-	BLT skip32
+	CMP $16, R11
+	BLT skip33
 
-loop33:
-	MOVD R3, R12
-	ADD R11, R12
+loop34:
+	MOVD R4, R12
+	ADD R2, R12
 	PRFM (R12), PLDL1KEEP
-	ADD R2, R12, R13
+	ADD R3, R12, R13
 	PRFM (R13), PLDL1KEEP
-	ADD R4, R12, R12
+	ADD R5, R12, R12
 	PRFM (R12), PLDL1KEEP
-	MOVD R5, R12
-	ADD R11, R12
+	MOVD R6, R12
+	ADD R2, R12
 	PRFM (R12), PLDL1KEEP
-	WORD $0x3dc000d4 // ldr q20, [x6, #0]
-	WORD $0x3ce768d5 // ldr q21, [x6, x7]
-	WORD $0x3ce868d6 // ldr q22, [x6, x8]
-	WORD $0x3dc00137 // ldr q23, [x9, #0]
-	WORD $0x3ce76938 // ldr q24, [x9, x7]
-	WORD $0x3dc00079 // ldr q25, [x3, #0]
+	ADD $168, R0, R12
+	MOVD (R12), R12
+	ADD R12, R2
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x3ce868f5 // ldr q21, [x7, x8]
+	WORD $0x3ce968f6 // ldr q22, [x7, x9]
+	WORD $0x3dc00157 // ldr q23, [x10, #0]
+	WORD $0x3ce86958 // ldr q24, [x10, x8]
+	WORD $0x3dc00099 // ldr q25, [x4, #0]
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
 	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	WORD $0x3ce26879 // ldr q25, [x3, x2]
+	WORD $0x3ce36899 // ldr q25, [x4, x3]
 	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
 	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	WORD $0x3ce46879 // ldr q25, [x3, x4]
+	WORD $0x3ce56899 // ldr q25, [x4, x5]
 	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
 	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0x3dc000b9 // ldr q25, [x5, #0]
+	WORD $0x3dc000d9 // ldr q25, [x6, #0]
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
 	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0x3dc004d4 // ldr q20, [x6, #16]
-	ADD R7, R6, R12
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	ADD R8, R7, R12
 	ADD $16, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $16, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc00537 // ldr q23, [x9, #16]
-	ADD R7, R9, R12
+	WORD $0x3dc00557 // ldr q23, [x10, #16]
+	ADD R8, R10, R12
 	ADD $16, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0x3dc00479 // ldr q25, [x3, #16]
+	WORD $0x3dc00499 // ldr q25, [x4, #16]
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
 	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $16, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
 	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
@@ -8990,7 +9110,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $16, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
 	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
@@ -8998,30 +9118,30 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0x3dc004b9 // ldr q25, [x5, #16]
+	WORD $0x3dc004d9 // ldr q25, [x6, #16]
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
 	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0x3dc008d4 // ldr q20, [x6, #32]
-	ADD R7, R6, R12
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	ADD R8, R7, R12
 	ADD $32, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $32, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc00937 // ldr q23, [x9, #32]
-	ADD R7, R9, R12
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	ADD R8, R10, R12
 	ADD $32, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0x3dc00879 // ldr q25, [x3, #32]
+	WORD $0x3dc00899 // ldr q25, [x4, #32]
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
 	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $32, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
 	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
@@ -9029,7 +9149,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $32, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
 	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
@@ -9037,30 +9157,30 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0x3dc008b9 // ldr q25, [x5, #32]
+	WORD $0x3dc008d9 // ldr q25, [x6, #32]
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
 	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
-	WORD $0x3dc00cd4 // ldr q20, [x6, #48]
-	ADD R7, R6, R12
+	WORD $0x3dc00cf4 // ldr q20, [x7, #48]
+	ADD R8, R7, R12
 	ADD $48, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $48, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc00d37 // ldr q23, [x9, #48]
-	ADD R7, R9, R12
+	WORD $0x3dc00d57 // ldr q23, [x10, #48]
+	ADD R8, R10, R12
 	ADD $48, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0x3dc00c79 // ldr q25, [x3, #48]
+	WORD $0x3dc00c99 // ldr q25, [x4, #48]
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
 	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $48, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
 	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
@@ -9068,7 +9188,7 @@ loop33:
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $48, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
 	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
@@ -9076,236 +9196,236 @@ loop33:
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0x3dc00cb9 // ldr q25, [x5, #48]
+	WORD $0x3dc00cd9 // ldr q25, [x6, #48]
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
 	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	ADD $64, R7
+	ADD $64, R10
+	ADD $64, R4
 	ADD $64, R6
-	ADD $64, R9
-	ADD $64, R3
-	ADD $64, R5
-	SUB $16, R10
-	CMP $16, R10
-	BGE loop33
+	SUB $16, R11
+	CMP $16, R11
+	BGE loop34
 
-skip32:
-	CMP $4, R10
-	BLT skip34
+skip33:
+	CMP $4, R11
+	BLT skip35
 
-loop35:
-	WORD $0x3dc000d4 // ldr q20, [x6, #0]
-	WORD $0x3ce768d5 // ldr q21, [x6, x7]
-	WORD $0x3ce868d6 // ldr q22, [x6, x8]
-	WORD $0x3dc00137 // ldr q23, [x9, #0]
-	WORD $0x3ce76938 // ldr q24, [x9, x7]
-	WORD $0x3dc00079 // ldr q25, [x3, #0]
+loop36:
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x3ce868f5 // ldr q21, [x7, x8]
+	WORD $0x3ce968f6 // ldr q22, [x7, x9]
+	WORD $0x3dc00157 // ldr q23, [x10, #0]
+	WORD $0x3ce86958 // ldr q24, [x10, x8]
+	WORD $0x3dc00099 // ldr q25, [x4, #0]
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
 	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	WORD $0x3ce26879 // ldr q25, [x3, x2]
+	WORD $0x3ce36899 // ldr q25, [x4, x3]
 	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
 	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	WORD $0x3ce46879 // ldr q25, [x3, x4]
+	WORD $0x3ce56899 // ldr q25, [x4, x5]
 	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
 	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	WORD $0x3dc000b9 // ldr q25, [x5, #0]
+	WORD $0x3dc000d9 // ldr q25, [x6, #0]
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
 	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
+	ADD $16, R7
+	ADD $16, R10
+	ADD $16, R4
 	ADD $16, R6
-	ADD $16, R9
-	ADD $16, R3
-	ADD $16, R5
-	SUB $4, R10
-	CMP $4, R10
-	BGE loop35
-
-skip34:
-	CMP $0, R10
-	BLE skip36
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip37
 	SUB $4, R11
-	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d408174 // ld1 {v20.s}[0], [x11]
+	CMP $4, R11
+	BGE loop36
 
-skip37:
-	TBZ $1, R10, skip38
-	SUB $8, R11
-	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d408574 // ld1 {v20.d}[0], [x11]
+skip35:
+	CMP $0, R11
+	BLE skip37
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R11, skip38
+	SUB $4, R12
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d408194 // ld1 {v20.s}[0], [x12]
 
 skip38:
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	ADD R7, R11
-	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R10, skip39
-	SUB $4, R11
-	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
-	WORD $0x0d408175 // ld1 {v21.s}[0], [x11]
+	TBZ $1, R11, skip39
+	SUB $8, R12
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408594 // ld1 {v20.d}[0], [x12]
 
 skip39:
-	TBZ $1, R10, skip40
-	SUB $8, R11
-	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
-	WORD $0x0d408575 // ld1 {v21.d}[0], [x11]
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	ADD R8, R12
+	WORD $0x4f00e415 // movi v21.16b, #0
+	TBZ $0, R11, skip40
+	SUB $4, R12
+	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
+	WORD $0x0d408195 // ld1 {v21.s}[0], [x12]
 
 skip40:
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	ADD R8, R11
-	WORD $0x4f00e416 // movi v22.16b, #0
-	TBZ $0, R10, skip41
-	SUB $4, R11
-	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d408176 // ld1 {v22.s}[0], [x11]
+	TBZ $1, R11, skip41
+	SUB $8, R12
+	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
+	WORD $0x0d408595 // ld1 {v21.d}[0], [x12]
 
 skip41:
-	TBZ $1, R10, skip42
-	SUB $8, R11
-	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d408576 // ld1 {v22.d}[0], [x11]
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	ADD R9, R12
+	WORD $0x4f00e416 // movi v22.16b, #0
+	TBZ $0, R11, skip42
+	SUB $4, R12
+	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
+	WORD $0x0d408196 // ld1 {v22.s}[0], [x12]
 
 skip42:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
-	WORD $0x4f00e417 // movi v23.16b, #0
-	TBZ $0, R10, skip43
-	SUB $4, R6
-	WORD $0x6e1762f7 // ext v23.16b, v23.16b, v23.16b, #12
-	WORD $0x0d4080d7 // ld1 {v23.s}[0], [x6]
+	TBZ $1, R11, skip43
+	SUB $8, R12
+	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
+	WORD $0x0d408596 // ld1 {v22.d}[0], [x12]
 
 skip43:
-	TBZ $1, R10, skip44
-	SUB $8, R6
-	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
-	WORD $0x0d4084d7 // ld1 {v23.d}[0], [x6]
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
+	WORD $0x4f00e417 // movi v23.16b, #0
+	TBZ $0, R11, skip44
+	SUB $4, R7
+	WORD $0x6e1762f7 // ext v23.16b, v23.16b, v23.16b, #12
+	WORD $0x0d4080f7 // ld1 {v23.s}[0], [x7]
 
 skip44:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
-	ADD R7, R6
-	WORD $0x4f00e418 // movi v24.16b, #0
-	TBZ $0, R10, skip45
-	SUB $4, R6
-	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
-	WORD $0x0d4080d8 // ld1 {v24.s}[0], [x6]
+	TBZ $1, R11, skip45
+	SUB $8, R7
+	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
+	WORD $0x0d4084f7 // ld1 {v23.d}[0], [x7]
 
 skip45:
-	TBZ $1, R10, skip46
-	SUB $8, R6
-	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
-	WORD $0x0d4084d8 // ld1 {v24.d}[0], [x6]
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
+	ADD R8, R7
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R11, skip46
+	SUB $4, R7
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d4080f8 // ld1 {v24.s}[0], [x7]
 
 skip46:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R3, R6
-	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip47
-	SUB $4, R6
-	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
+	TBZ $1, R11, skip47
+	SUB $8, R7
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d4084f8 // ld1 {v24.d}[0], [x7]
 
 skip47:
-	TBZ $1, R10, skip48
-	SUB $8, R6
-	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R4, R7
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R11, skip48
+	SUB $4, R7
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d4080f9 // ld1 {v25.s}[0], [x7]
 
 skip48:
+	TBZ $1, R11, skip49
+	SUB $8, R7
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d4084f9 // ld1 {v25.d}[0], [x7]
+
+skip49:
 	WORD $0x4e39ce80 // fmla v0.4s, v20.4s, v25.4s
 	WORD $0x4e39cea4 // fmla v4.4s, v21.4s, v25.4s
 	WORD $0x4e39cec8 // fmla v8.4s, v22.4s, v25.4s
 	WORD $0x4e39ceec // fmla v12.4s, v23.4s, v25.4s
 	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R3, R6
-	ADD R2, R6
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R4, R7
+	ADD R3, R7
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip49
-	SUB $4, R6
+	TBZ $0, R11, skip50
+	SUB $4, R7
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
-
-skip49:
-	TBZ $1, R10, skip50
-	SUB $8, R6
-	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
+	WORD $0x0d4080f9 // ld1 {v25.s}[0], [x7]
 
 skip50:
+	TBZ $1, R11, skip51
+	SUB $8, R7
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d4084f9 // ld1 {v25.d}[0], [x7]
+
+skip51:
 	WORD $0x4e39ce81 // fmla v1.4s, v20.4s, v25.4s
 	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
 	WORD $0x4e39cec9 // fmla v9.4s, v22.4s, v25.4s
 	WORD $0x4e39ceed // fmla v13.4s, v23.4s, v25.4s
 	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
-	MOVD R10, R2
-	LSL $2, R2
-	ADD R3, R2
-	ADD R4, R2
+	MOVD R11, R3
+	LSL $2, R3
+	ADD R4, R3
+	ADD R5, R3
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip51
-	SUB $4, R2
+	TBZ $0, R11, skip52
+	SUB $4, R3
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d408059 // ld1 {v25.s}[0], [x2]
-
-skip51:
-	TBZ $1, R10, skip52
-	SUB $8, R2
-	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0d408459 // ld1 {v25.d}[0], [x2]
+	WORD $0x0d408079 // ld1 {v25.s}[0], [x3]
 
 skip52:
+	TBZ $1, R11, skip53
+	SUB $8, R3
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d408479 // ld1 {v25.d}[0], [x3]
+
+skip53:
 	WORD $0x4e39ce82 // fmla v2.4s, v20.4s, v25.4s
 	WORD $0x4e39cea6 // fmla v6.4s, v21.4s, v25.4s
 	WORD $0x4e39ceca // fmla v10.4s, v22.4s, v25.4s
 	WORD $0x4e39ceee // fmla v14.4s, v23.4s, v25.4s
 	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
-	MOVD R10, R2
-	LSL $2, R2
-	ADD R5, R2
+	MOVD R11, R3
+	LSL $2, R3
+	ADD R6, R3
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip53
-	SUB $4, R2
+	TBZ $0, R11, skip54
+	SUB $4, R3
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d408059 // ld1 {v25.s}[0], [x2]
-
-skip53:
-	TBZ $1, R10, skip54
-	SUB $8, R2
-	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0d408459 // ld1 {v25.d}[0], [x2]
+	WORD $0x0d408079 // ld1 {v25.s}[0], [x3]
 
 skip54:
+	TBZ $1, R11, skip55
+	SUB $8, R3
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d408479 // ld1 {v25.d}[0], [x3]
+
+skip55:
 	WORD $0x4e39ce83 // fmla v3.4s, v20.4s, v25.4s
 	WORD $0x4e39cea7 // fmla v7.4s, v21.4s, v25.4s
 	WORD $0x4e39cecb // fmla v11.4s, v22.4s, v25.4s
 	WORD $0x4e39ceef // fmla v15.4s, v23.4s, v25.4s
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
 
-skip36:
+skip37:
 	WORD $0x4e823814 // zip1 v20.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
@@ -9351,33 +9471,39 @@ skip36:
 	WORD $0x4e823806 // zip1 v6.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip56
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
 	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
 	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
 	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip55
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+
+skip56:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip57
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD $4, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	ADD $8, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD $8, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	ADD $12, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD $12, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	ADD $16, R2, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $16, R3, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
 
-skip55:
+skip57:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004007 // ext v7.16b, v0.16b, v0.16b, #8
@@ -9393,118 +9519,120 @@ skip55:
 	WORD $0x4ea008d1 // rev64 v17.4s, v6.4s
 	WORD $0x6e0640d2 // ext v18.16b, v6.16b, v6.16b, #8
 	WORD $0x6e114233 // ext v19.16b, v17.16b, v17.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip56
-	ADD $168, R0, R5
-	WORD $0x4d40c8b4 // ld1r {v20.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	CMP $0, R6
+	BEQ skip58
+	ADD $200, R0, R6
+	WORD $0x4d40c8d4 // ld1r {v20.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd4000d5 // ldr s21, [x6, #0]
 	WORD $0x4e35ce81 // fmla v1.4s, v20.4s, v21.4s
-	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0xbc6368d5 // ldr s21, [x6, x3]
 	WORD $0x4e35ce80 // fmla v0.4s, v20.4s, v21.4s
-	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0xbc6468d5 // ldr s21, [x6, x4]
 	WORD $0x4e35ce82 // fmla v2.4s, v20.4s, v21.4s
-	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0xbc6568d5 // ldr s21, [x6, x5]
 	WORD $0x4e35ce87 // fmla v7.4s, v20.4s, v21.4s
-	ADD R6, R5
-	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d5 // ldr s21, [x6, #0]
 	WORD $0x4e35ce83 // fmla v3.4s, v20.4s, v21.4s
-	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0xbc6368d5 // ldr s21, [x6, x3]
 	WORD $0x4e35ce88 // fmla v8.4s, v20.4s, v21.4s
-	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0xbc6468d5 // ldr s21, [x6, x4]
 	WORD $0x4e35ce89 // fmla v9.4s, v20.4s, v21.4s
-	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0xbc6568d5 // ldr s21, [x6, x5]
 	WORD $0x4e35ce8a // fmla v10.4s, v20.4s, v21.4s
-	ADD R6, R5
-	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d5 // ldr s21, [x6, #0]
 	WORD $0x4e35ce84 // fmla v4.4s, v20.4s, v21.4s
-	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0xbc6368d5 // ldr s21, [x6, x3]
 	WORD $0x4e35ce8b // fmla v11.4s, v20.4s, v21.4s
-	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0xbc6468d5 // ldr s21, [x6, x4]
 	WORD $0x4e35ce8c // fmla v12.4s, v20.4s, v21.4s
-	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0xbc6568d5 // ldr s21, [x6, x5]
 	WORD $0x4e35ce8d // fmla v13.4s, v20.4s, v21.4s
-	ADD R6, R5
-	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d5 // ldr s21, [x6, #0]
 	WORD $0x4e35ce85 // fmla v5.4s, v20.4s, v21.4s
-	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0xbc6368d5 // ldr s21, [x6, x3]
 	WORD $0x4e35ce8e // fmla v14.4s, v20.4s, v21.4s
-	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0xbc6468d5 // ldr s21, [x6, x4]
 	WORD $0x4e35ce8f // fmla v15.4s, v20.4s, v21.4s
-	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0xbc6568d5 // ldr s21, [x6, x5]
 	WORD $0x4e35ce90 // fmla v16.4s, v20.4s, v21.4s
-	ADD R6, R5
-	WORD $0xbd4000b5 // ldr s21, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d5 // ldr s21, [x6, #0]
 	WORD $0x4e35ce86 // fmla v6.4s, v20.4s, v21.4s
-	WORD $0xbc6268b5 // ldr s21, [x5, x2]
+	WORD $0xbc6368d5 // ldr s21, [x6, x3]
 	WORD $0x4e35ce91 // fmla v17.4s, v20.4s, v21.4s
-	WORD $0xbc6368b5 // ldr s21, [x5, x3]
+	WORD $0xbc6468d5 // ldr s21, [x6, x4]
 	WORD $0x4e35ce92 // fmla v18.4s, v20.4s, v21.4s
-	WORD $0xbc6468b5 // ldr s21, [x5, x4]
+	WORD $0xbc6568d5 // ldr s21, [x6, x5]
 	WORD $0x4e35ce93 // fmla v19.4s, v20.4s, v21.4s
 
-skip56:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip58:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a7 // str s7, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
-	WORD $0xbc2268a8 // str s8, [x5, x2]
-	WORD $0xbc2368a9 // str s9, [x5, x3]
-	WORD $0xbc2468aa // str s10, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a4 // str s4, [x5, #0]
-	WORD $0xbc2268ab // str s11, [x5, x2]
-	WORD $0xbc2368ac // str s12, [x5, x3]
-	WORD $0xbc2468ad // str s13, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a5 // str s5, [x5, #0]
-	WORD $0xbc2268ae // str s14, [x5, x2]
-	WORD $0xbc2368af // str s15, [x5, x3]
-	WORD $0xbc2468b0 // str s16, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a6 // str s6, [x5, #0]
-	WORD $0xbc2268b1 // str s17, [x5, x2]
-	WORD $0xbc2368b2 // str s18, [x5, x3]
-	WORD $0xbc2468b3 // str s19, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c7 // str s7, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+	WORD $0xbc2368c8 // str s8, [x6, x3]
+	WORD $0xbc2468c9 // str s9, [x6, x4]
+	WORD $0xbc2568ca // str s10, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c4 // str s4, [x6, #0]
+	WORD $0xbc2368cb // str s11, [x6, x3]
+	WORD $0xbc2468cc // str s12, [x6, x4]
+	WORD $0xbc2568cd // str s13, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c5 // str s5, [x6, #0]
+	WORD $0xbc2368ce // str s14, [x6, x3]
+	WORD $0xbc2468cf // str s15, [x6, x4]
+	WORD $0xbc2568d0 // str s16, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c6 // str s6, [x6, #0]
+	WORD $0xbc2368d1 // str s17, [x6, x3]
+	WORD $0xbc2468d2 // str s18, [x6, x4]
+	WORD $0xbc2568d3 // str s19, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop31
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop32
 	RET
 
-skip30:
+skip31:
 	MOVD (R0), R1
 	CMP $4, R1
-	BNE skip57
+	BNE skip59
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop58:
+loop60:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -9521,365 +9649,366 @@ loop58:
 	WORD $0x4f00e40d // movi v13.16b, #0
 	WORD $0x4f00e40e // movi v14.16b, #0
 	WORD $0x4f00e40f // movi v15.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	MOVD R7, R8
-	LSL $1, R8
-	MOVD R6, R9
-	ADD R7, R9
-	ADD R8, R9
-	ADD $16, R0, R10
-	MOVD (R10), R10
-	ADD $128, R0, R11
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	MOVD R8, R9
+	LSL $1, R9
+	MOVD R7, R10
+	ADD R8, R10
+	ADD R9, R10
+	ADD $16, R0, R11
 	MOVD (R11), R11
-	CMP $16, R10
-	BLT skip59
-
-loop60:
-	MOVD R3, R12
-	ADD R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R2, R12, R13
-	PRFM (R13), PLDL1KEEP
-	ADD R4, R12, R12
-	PRFM (R12), PLDL1KEEP
-	MOVD R5, R12
-	ADD R11, R12
-	PRFM (R12), PLDL1KEEP
-	WORD $0x3dc000d0 // ldr q16, [x6, #0]
-	WORD $0x3ce768d1 // ldr q17, [x6, x7]
-	WORD $0x3ce868d2 // ldr q18, [x6, x8]
-	WORD $0x3dc00133 // ldr q19, [x9, #0]
-	WORD $0x3dc00074 // ldr q20, [x3, #0]
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	WORD $0x3ce26874 // ldr q20, [x3, x2]
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	WORD $0x3ce46874 // ldr q20, [x3, x4]
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0x3dc000b4 // ldr q20, [x5, #0]
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	WORD $0x3dc004d0 // ldr q16, [x6, #16]
-	ADD R7, R6, R12
-	ADD $16, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $16, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc00533 // ldr q19, [x9, #16]
-	WORD $0x3dc00474 // ldr q20, [x3, #16]
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	ADD R2, R3, R12
-	ADD $16, R12
-	WORD $0x3dc00194 // ldr q20, [x12, #0]
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	ADD R4, R3, R12
-	ADD $16, R12
-	WORD $0x3dc00194 // ldr q20, [x12, #0]
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0x3dc004b4 // ldr q20, [x5, #16]
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	WORD $0x3dc008d0 // ldr q16, [x6, #32]
-	ADD R7, R6, R12
-	ADD $32, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $32, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc00933 // ldr q19, [x9, #32]
-	WORD $0x3dc00874 // ldr q20, [x3, #32]
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	ADD R2, R3, R12
-	ADD $32, R12
-	WORD $0x3dc00194 // ldr q20, [x12, #0]
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	ADD R4, R3, R12
-	ADD $32, R12
-	WORD $0x3dc00194 // ldr q20, [x12, #0]
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0x3dc008b4 // ldr q20, [x5, #32]
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	WORD $0x3dc00cd0 // ldr q16, [x6, #48]
-	ADD R7, R6, R12
-	ADD $48, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $48, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc00d33 // ldr q19, [x9, #48]
-	WORD $0x3dc00c74 // ldr q20, [x3, #48]
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
-	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	ADD R2, R3, R12
-	ADD $48, R12
-	WORD $0x3dc00194 // ldr q20, [x12, #0]
-	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	ADD R4, R3, R12
-	ADD $48, R12
-	WORD $0x3dc00194 // ldr q20, [x12, #0]
-	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
-	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0x3dc00cb4 // ldr q20, [x5, #48]
-	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	ADD $64, R6
-	ADD $64, R9
-	ADD $64, R3
-	ADD $64, R5
-	SUB $16, R10
-	CMP $16, R10
-	BGE loop60
-
-skip59:
-	CMP $4, R10
+	CMP $16, R11
 	BLT skip61
 
 loop62:
-	WORD $0x3dc000d0 // ldr q16, [x6, #0]
-	WORD $0x3ce768d1 // ldr q17, [x6, x7]
-	WORD $0x3ce868d2 // ldr q18, [x6, x8]
-	WORD $0x3dc00133 // ldr q19, [x9, #0]
-	WORD $0x3dc00074 // ldr q20, [x3, #0]
+	MOVD R4, R12
+	ADD R2, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R3, R12, R13
+	PRFM (R13), PLDL1KEEP
+	ADD R5, R12, R12
+	PRFM (R12), PLDL1KEEP
+	MOVD R6, R12
+	ADD R2, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $168, R0, R12
+	MOVD (R12), R12
+	ADD R12, R2
+	WORD $0x3dc000f0 // ldr q16, [x7, #0]
+	WORD $0x3ce868f1 // ldr q17, [x7, x8]
+	WORD $0x3ce968f2 // ldr q18, [x7, x9]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0x3dc00094 // ldr q20, [x4, #0]
 	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
 	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
 	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	WORD $0x3ce26874 // ldr q20, [x3, x2]
+	WORD $0x3ce36894 // ldr q20, [x4, x3]
 	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
 	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
 	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	WORD $0x3ce46874 // ldr q20, [x3, x4]
+	WORD $0x3ce56894 // ldr q20, [x4, x5]
 	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
 	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
 	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	WORD $0x3dc000b4 // ldr q20, [x5, #0]
+	WORD $0x3dc000d4 // ldr q20, [x6, #0]
 	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
 	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	ADD $16, R6
-	ADD $16, R9
-	ADD $16, R3
-	ADD $16, R5
-	SUB $4, R10
-	CMP $4, R10
+	WORD $0x3dc004f0 // ldr q16, [x7, #16]
+	ADD R8, R7, R12
+	ADD $16, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $16, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc00553 // ldr q19, [x10, #16]
+	WORD $0x3dc00494 // ldr q20, [x4, #16]
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	ADD R3, R4, R12
+	ADD $16, R12
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R5, R4, R12
+	ADD $16, R12
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0x3dc004d4 // ldr q20, [x6, #16]
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x3dc008f0 // ldr q16, [x7, #32]
+	ADD R8, R7, R12
+	ADD $32, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $32, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x3dc00894 // ldr q20, [x4, #32]
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	ADD R3, R4, R12
+	ADD $32, R12
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R5, R4, R12
+	ADD $32, R12
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0x3dc008d4 // ldr q20, [x6, #32]
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x3dc00cf0 // ldr q16, [x7, #48]
+	ADD R8, R7, R12
+	ADD $48, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $48, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc00d53 // ldr q19, [x10, #48]
+	WORD $0x3dc00c94 // ldr q20, [x4, #48]
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	ADD R3, R4, R12
+	ADD $48, R12
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R5, R4, R12
+	ADD $48, R12
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	WORD $0x3dc00cd4 // ldr q20, [x6, #48]
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	ADD $64, R7
+	ADD $64, R10
+	ADD $64, R4
+	ADD $64, R6
+	SUB $16, R11
+	CMP $16, R11
 	BGE loop62
 
 skip61:
-	CMP $0, R10
-	BLE skip63
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R10, skip64
-	SUB $4, R11
-	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
-	WORD $0x0d408170 // ld1 {v16.s}[0], [x11]
+	CMP $4, R11
+	BLT skip63
 
-skip64:
-	TBZ $1, R10, skip65
-	SUB $8, R11
-	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
-	WORD $0x0d408570 // ld1 {v16.d}[0], [x11]
-
-skip65:
-	MOVD R10, R11
-	LSL $2, R11
-	ADD R6, R11
-	ADD R7, R11
-	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R10, skip66
-	SUB $4, R11
-	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
-	WORD $0x0d408171 // ld1 {v17.s}[0], [x11]
-
-skip66:
-	TBZ $1, R10, skip67
-	SUB $8, R11
-	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
-	WORD $0x0d408571 // ld1 {v17.d}[0], [x11]
-
-skip67:
-	MOVD R10, R7
-	LSL $2, R7
-	ADD R6, R7
-	ADD R8, R7
-	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R10, skip68
-	SUB $4, R7
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d4080f2 // ld1 {v18.s}[0], [x7]
-
-skip68:
-	TBZ $1, R10, skip69
-	SUB $8, R7
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d4084f2 // ld1 {v18.d}[0], [x7]
-
-skip69:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
-	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R10, skip70
-	SUB $4, R6
-	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
-	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
-
-skip70:
-	TBZ $1, R10, skip71
-	SUB $8, R6
-	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
-	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
-
-skip71:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R3, R6
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip72
-	SUB $4, R6
-	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
-
-skip72:
-	TBZ $1, R10, skip73
-	SUB $8, R6
-	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d4084d4 // ld1 {v20.d}[0], [x6]
-
-skip73:
+loop64:
+	WORD $0x3dc000f0 // ldr q16, [x7, #0]
+	WORD $0x3ce868f1 // ldr q17, [x7, x8]
+	WORD $0x3ce968f2 // ldr q18, [x7, x9]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0x3dc00094 // ldr q20, [x4, #0]
 	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
 	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
 	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R3, R6
-	ADD R2, R6
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip74
-	SUB $4, R6
-	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
-
-skip74:
-	TBZ $1, R10, skip75
-	SUB $8, R6
-	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d4084d4 // ld1 {v20.d}[0], [x6]
-
-skip75:
+	WORD $0x3ce36894 // ldr q20, [x4, x3]
 	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
 	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
 	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
-	MOVD R10, R2
-	LSL $2, R2
-	ADD R3, R2
-	ADD R4, R2
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip76
-	SUB $4, R2
-	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d408054 // ld1 {v20.s}[0], [x2]
-
-skip76:
-	TBZ $1, R10, skip77
-	SUB $8, R2
-	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d408454 // ld1 {v20.d}[0], [x2]
-
-skip77:
+	WORD $0x3ce56894 // ldr q20, [x4, x5]
 	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
 	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
 	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
-	MOVD R10, R2
-	LSL $2, R2
-	ADD R5, R2
+	WORD $0x3dc000d4 // ldr q20, [x6, #0]
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	ADD $16, R7
+	ADD $16, R10
+	ADD $16, R4
+	ADD $16, R6
+	SUB $4, R11
+	CMP $4, R11
+	BGE loop64
+
+skip63:
+	CMP $0, R11
+	BLE skip65
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R11, skip66
+	SUB $4, R12
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d408190 // ld1 {v16.s}[0], [x12]
+
+skip66:
+	TBZ $1, R11, skip67
+	SUB $8, R12
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408590 // ld1 {v16.d}[0], [x12]
+
+skip67:
+	MOVD R11, R12
+	LSL $2, R12
+	ADD R7, R12
+	ADD R8, R12
+	WORD $0x4f00e411 // movi v17.16b, #0
+	TBZ $0, R11, skip68
+	SUB $4, R12
+	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
+	WORD $0x0d408191 // ld1 {v17.s}[0], [x12]
+
+skip68:
+	TBZ $1, R11, skip69
+	SUB $8, R12
+	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
+	WORD $0x0d408591 // ld1 {v17.d}[0], [x12]
+
+skip69:
+	MOVD R11, R8
+	LSL $2, R8
+	ADD R7, R8
+	ADD R9, R8
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R11, skip70
+	SUB $4, R8
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d408112 // ld1 {v18.s}[0], [x8]
+
+skip70:
+	TBZ $1, R11, skip71
+	SUB $8, R8
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d408512 // ld1 {v18.d}[0], [x8]
+
+skip71:
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R10, R7
+	WORD $0x4f00e413 // movi v19.16b, #0
+	TBZ $0, R11, skip72
+	SUB $4, R7
+	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
+	WORD $0x0d4080f3 // ld1 {v19.s}[0], [x7]
+
+skip72:
+	TBZ $1, R11, skip73
+	SUB $8, R7
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d4084f3 // ld1 {v19.d}[0], [x7]
+
+skip73:
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R4, R7
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip78
-	SUB $4, R2
+	TBZ $0, R11, skip74
+	SUB $4, R7
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d408054 // ld1 {v20.s}[0], [x2]
+	WORD $0x0d4080f4 // ld1 {v20.s}[0], [x7]
+
+skip74:
+	TBZ $1, R11, skip75
+	SUB $8, R7
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d4084f4 // ld1 {v20.d}[0], [x7]
+
+skip75:
+	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	MOVD R11, R7
+	LSL $2, R7
+	ADD R4, R7
+	ADD R3, R7
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R11, skip76
+	SUB $4, R7
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d4080f4 // ld1 {v20.s}[0], [x7]
+
+skip76:
+	TBZ $1, R11, skip77
+	SUB $8, R7
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d4084f4 // ld1 {v20.d}[0], [x7]
+
+skip77:
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	MOVD R11, R3
+	LSL $2, R3
+	ADD R4, R3
+	ADD R5, R3
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R11, skip78
+	SUB $4, R3
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d408074 // ld1 {v20.s}[0], [x3]
 
 skip78:
-	TBZ $1, R10, skip79
-	SUB $8, R2
+	TBZ $1, R11, skip79
+	SUB $8, R3
 	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d408454 // ld1 {v20.d}[0], [x2]
+	WORD $0x0d408474 // ld1 {v20.d}[0], [x3]
 
 skip79:
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	MOVD R11, R3
+	LSL $2, R3
+	ADD R6, R3
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R11, skip80
+	SUB $4, R3
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d408074 // ld1 {v20.s}[0], [x3]
+
+skip80:
+	TBZ $1, R11, skip81
+	SUB $8, R3
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408474 // ld1 {v20.d}[0], [x3]
+
+skip81:
 	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
 	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
 
-skip63:
+skip65:
 	WORD $0x4e823810 // zip1 v16.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
@@ -9916,29 +10045,35 @@ skip63:
 	WORD $0x4e823805 // zip1 v5.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip82
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
 	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
 	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip80
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+
+skip82:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip83
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	ADD $4, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD $4, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	ADD $8, R2, R3
-	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	ADD $8, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	ADD $12, R2, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $12, R3, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
 
-skip80:
+skip83:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004006 // ext v6.16b, v0.16b, v0.16b, #8
@@ -9951,104 +10086,106 @@ skip80:
 	WORD $0x4ea008ad // rev64 v13.4s, v5.4s
 	WORD $0x6e0540ae // ext v14.16b, v5.16b, v5.16b, #8
 	WORD $0x6e0d41af // ext v15.16b, v13.16b, v13.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip81
-	ADD $168, R0, R5
-	WORD $0x4d40c8b0 // ld1r {v16.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	CMP $0, R6
+	BEQ skip84
+	ADD $200, R0, R6
+	WORD $0x4d40c8d0 // ld1r {v16.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd4000d1 // ldr s17, [x6, #0]
 	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
-	WORD $0xbc6268b1 // ldr s17, [x5, x2]
+	WORD $0xbc6368d1 // ldr s17, [x6, x3]
 	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0xbc6368b1 // ldr s17, [x5, x3]
+	WORD $0xbc6468d1 // ldr s17, [x6, x4]
 	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	WORD $0xbc6468b1 // ldr s17, [x5, x4]
+	WORD $0xbc6568d1 // ldr s17, [x6, x5]
 	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	ADD R6, R5
-	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d1 // ldr s17, [x6, #0]
 	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
-	WORD $0xbc6268b1 // ldr s17, [x5, x2]
+	WORD $0xbc6368d1 // ldr s17, [x6, x3]
 	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
-	WORD $0xbc6368b1 // ldr s17, [x5, x3]
+	WORD $0xbc6468d1 // ldr s17, [x6, x4]
 	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0xbc6468b1 // ldr s17, [x5, x4]
+	WORD $0xbc6568d1 // ldr s17, [x6, x5]
 	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
-	ADD R6, R5
-	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d1 // ldr s17, [x6, #0]
 	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0xbc6268b1 // ldr s17, [x5, x2]
+	WORD $0xbc6368d1 // ldr s17, [x6, x3]
 	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	WORD $0xbc6368b1 // ldr s17, [x5, x3]
+	WORD $0xbc6468d1 // ldr s17, [x6, x4]
 	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
-	WORD $0xbc6468b1 // ldr s17, [x5, x4]
+	WORD $0xbc6568d1 // ldr s17, [x6, x5]
 	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	ADD R6, R5
-	WORD $0xbd4000b1 // ldr s17, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000d1 // ldr s17, [x6, #0]
 	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
-	WORD $0xbc6268b1 // ldr s17, [x5, x2]
+	WORD $0xbc6368d1 // ldr s17, [x6, x3]
 	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
-	WORD $0xbc6368b1 // ldr s17, [x5, x3]
+	WORD $0xbc6468d1 // ldr s17, [x6, x4]
 	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	WORD $0xbc6468b1 // ldr s17, [x5, x4]
+	WORD $0xbc6568d1 // ldr s17, [x6, x5]
 	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
 
-skip81:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip84:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a6 // str s6, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
-	WORD $0xbc2268a7 // str s7, [x5, x2]
-	WORD $0xbc2368a8 // str s8, [x5, x3]
-	WORD $0xbc2468a9 // str s9, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a4 // str s4, [x5, #0]
-	WORD $0xbc2268aa // str s10, [x5, x2]
-	WORD $0xbc2368ab // str s11, [x5, x3]
-	WORD $0xbc2468ac // str s12, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a5 // str s5, [x5, #0]
-	WORD $0xbc2268ad // str s13, [x5, x2]
-	WORD $0xbc2368ae // str s14, [x5, x3]
-	WORD $0xbc2468af // str s15, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c6 // str s6, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+	WORD $0xbc2368c7 // str s7, [x6, x3]
+	WORD $0xbc2468c8 // str s8, [x6, x4]
+	WORD $0xbc2568c9 // str s9, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c4 // str s4, [x6, #0]
+	WORD $0xbc2368ca // str s10, [x6, x3]
+	WORD $0xbc2468cb // str s11, [x6, x4]
+	WORD $0xbc2568cc // str s12, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c5 // str s5, [x6, #0]
+	WORD $0xbc2368cd // str s13, [x6, x3]
+	WORD $0xbc2468ce // str s14, [x6, x4]
+	WORD $0xbc2568cf // str s15, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop58
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop60
 	RET
 
-skip57:
+skip59:
 	MOVD (R0), R1
 	CMP $3, R1
-	BNE skip82
+	BNE skip85
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop83:
+loop86:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -10061,315 +10198,316 @@ loop83:
 	WORD $0x4f00e409 // movi v9.16b, #0
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	MOVD R7, R8
-	LSL $1, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $128, R0, R10
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	MOVD R8, R9
+	LSL $1, R9
+	ADD $16, R0, R10
 	MOVD (R10), R10
-	CMP $16, R9
-	BLT skip84
+	CMP $16, R10
+	BLT skip87
 
-loop85:
-	MOVD R3, R11
-	ADD R10, R11
+loop88:
+	MOVD R4, R11
+	ADD R2, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R2, R11, R12
+	ADD R3, R11, R12
 	PRFM (R12), PLDL1KEEP
-	ADD R4, R11, R11
+	ADD R5, R11, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R5, R11
-	ADD R10, R11
+	MOVD R6, R11
+	ADD R2, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc000cc // ldr q12, [x6, #0]
-	WORD $0x3ce768cd // ldr q13, [x6, x7]
-	WORD $0x3ce868ce // ldr q14, [x6, x8]
-	WORD $0x3dc0006f // ldr q15, [x3, #0]
+	ADD $168, R0, R11
+	MOVD (R11), R11
+	ADD R11, R2
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x3ce868ed // ldr q13, [x7, x8]
+	WORD $0x3ce968ee // ldr q14, [x7, x9]
+	WORD $0x3dc0008f // ldr q15, [x4, #0]
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	WORD $0x3ce2686f // ldr q15, [x3, x2]
+	WORD $0x3ce3688f // ldr q15, [x4, x3]
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	WORD $0x3ce4686f // ldr q15, [x3, x4]
+	WORD $0x3ce5688f // ldr q15, [x4, x5]
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0x3dc000af // ldr q15, [x5, #0]
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc004cc // ldr q12, [x6, #16]
-	ADD R7, R6, R11
+	WORD $0x3dc004ec // ldr q12, [x7, #16]
+	ADD R8, R7, R11
 	ADD $16, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $16, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x3dc0048f // ldr q15, [x4, #16]
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $16, R11
 	WORD $0x3dc0016f // ldr q15, [x11, #0]
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $16, R11
 	WORD $0x3dc0016f // ldr q15, [x11, #0]
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0x3dc004af // ldr q15, [x5, #16]
+	WORD $0x3dc004cf // ldr q15, [x6, #16]
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc008cc // ldr q12, [x6, #32]
-	ADD R7, R6, R11
+	WORD $0x3dc008ec // ldr q12, [x7, #32]
+	ADD R8, R7, R11
 	ADD $32, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $32, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x3dc0086f // ldr q15, [x3, #32]
+	WORD $0x3dc0088f // ldr q15, [x4, #32]
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $32, R11
 	WORD $0x3dc0016f // ldr q15, [x11, #0]
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $32, R11
 	WORD $0x3dc0016f // ldr q15, [x11, #0]
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0x3dc008af // ldr q15, [x5, #32]
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
-	WORD $0x3dc00ccc // ldr q12, [x6, #48]
-	ADD R7, R6, R11
+	WORD $0x3dc00cec // ldr q12, [x7, #48]
+	ADD R8, R7, R11
 	ADD $48, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $48, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x3dc00c6f // ldr q15, [x3, #48]
+	WORD $0x3dc00c8f // ldr q15, [x4, #48]
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $48, R11
 	WORD $0x3dc0016f // ldr q15, [x11, #0]
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $48, R11
 	WORD $0x3dc0016f // ldr q15, [x11, #0]
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0x3dc00caf // ldr q15, [x5, #48]
+	WORD $0x3dc00ccf // ldr q15, [x6, #48]
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
+	ADD $64, R7
+	ADD $64, R4
 	ADD $64, R6
-	ADD $64, R3
-	ADD $64, R5
-	SUB $16, R9
-	CMP $16, R9
-	BGE loop85
+	SUB $16, R10
+	CMP $16, R10
+	BGE loop88
 
-skip84:
-	CMP $4, R9
-	BLT skip86
+skip87:
+	CMP $4, R10
+	BLT skip89
 
-loop87:
-	WORD $0x3dc000cc // ldr q12, [x6, #0]
-	WORD $0x3ce768cd // ldr q13, [x6, x7]
-	WORD $0x3ce868ce // ldr q14, [x6, x8]
-	WORD $0x3dc0006f // ldr q15, [x3, #0]
+loop90:
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x3ce868ed // ldr q13, [x7, x8]
+	WORD $0x3ce968ee // ldr q14, [x7, x9]
+	WORD $0x3dc0008f // ldr q15, [x4, #0]
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	WORD $0x3ce2686f // ldr q15, [x3, x2]
+	WORD $0x3ce3688f // ldr q15, [x4, x3]
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	WORD $0x3ce4686f // ldr q15, [x3, x4]
+	WORD $0x3ce5688f // ldr q15, [x4, x5]
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	WORD $0x3dc000af // ldr q15, [x5, #0]
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
+	ADD $16, R7
+	ADD $16, R4
 	ADD $16, R6
-	ADD $16, R3
-	ADD $16, R5
-	SUB $4, R9
-	CMP $4, R9
-	BGE loop87
-
-skip86:
-	CMP $0, R9
-	BLE skip88
-	MOVD R9, R10
-	LSL $2, R10
-	ADD R6, R10
-	WORD $0x4f00e40c // movi v12.16b, #0
-	TBZ $0, R9, skip89
 	SUB $4, R10
-	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
-	WORD $0x0d40814c // ld1 {v12.s}[0], [x10]
+	CMP $4, R10
+	BGE loop90
 
 skip89:
-	TBZ $1, R9, skip90
-	SUB $8, R10
-	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
-	WORD $0x0d40854c // ld1 {v12.d}[0], [x10]
-
-skip90:
-	MOVD R9, R10
-	LSL $2, R10
-	ADD R6, R10
-	ADD R7, R10
-	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R9, skip91
-	SUB $4, R10
-	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
-	WORD $0x0d40814d // ld1 {v13.s}[0], [x10]
-
-skip91:
-	TBZ $1, R9, skip92
-	SUB $8, R10
-	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
-	WORD $0x0d40854d // ld1 {v13.d}[0], [x10]
+	CMP $0, R10
+	BLE skip91
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R7, R11
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R10, skip92
+	SUB $4, R11
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d40816c // ld1 {v12.s}[0], [x11]
 
 skip92:
-	MOVD R9, R7
-	LSL $2, R7
-	ADD R6, R7
-	ADD R8, R7
-	WORD $0x4f00e40e // movi v14.16b, #0
-	TBZ $0, R9, skip93
-	SUB $4, R7
-	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d4080ee // ld1 {v14.s}[0], [x7]
+	TBZ $1, R10, skip93
+	SUB $8, R11
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d40856c // ld1 {v12.d}[0], [x11]
 
 skip93:
-	TBZ $1, R9, skip94
-	SUB $8, R7
-	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d4084ee // ld1 {v14.d}[0], [x7]
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R7, R11
+	ADD R8, R11
+	WORD $0x4f00e40d // movi v13.16b, #0
+	TBZ $0, R10, skip94
+	SUB $4, R11
+	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
+	WORD $0x0d40816d // ld1 {v13.s}[0], [x11]
 
 skip94:
-	MOVD R9, R6
-	LSL $2, R6
-	ADD R3, R6
-	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip95
-	SUB $4, R6
-	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
-	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
+	TBZ $1, R10, skip95
+	SUB $8, R11
+	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
+	WORD $0x0d40856d // ld1 {v13.d}[0], [x11]
 
 skip95:
-	TBZ $1, R9, skip96
-	SUB $8, R6
-	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
-	WORD $0x0d4084cf // ld1 {v15.d}[0], [x6]
+	MOVD R10, R8
+	LSL $2, R8
+	ADD R7, R8
+	ADD R9, R8
+	WORD $0x4f00e40e // movi v14.16b, #0
+	TBZ $0, R10, skip96
+	SUB $4, R8
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d40810e // ld1 {v14.s}[0], [x8]
 
 skip96:
+	TBZ $1, R10, skip97
+	SUB $8, R8
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	WORD $0x0d40850e // ld1 {v14.d}[0], [x8]
+
+skip97:
+	MOVD R10, R7
+	LSL $2, R7
+	ADD R4, R7
+	WORD $0x4f00e40f // movi v15.16b, #0
+	TBZ $0, R10, skip98
+	SUB $4, R7
+	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
+	WORD $0x0d4080ef // ld1 {v15.s}[0], [x7]
+
+skip98:
+	TBZ $1, R10, skip99
+	SUB $8, R7
+	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
+	WORD $0x0d4084ef // ld1 {v15.d}[0], [x7]
+
+skip99:
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	MOVD R9, R6
-	LSL $2, R6
-	ADD R3, R6
-	ADD R2, R6
+	MOVD R10, R7
+	LSL $2, R7
+	ADD R4, R7
+	ADD R3, R7
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip97
-	SUB $4, R6
+	TBZ $0, R10, skip100
+	SUB $4, R7
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
-	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
+	WORD $0x0d4080ef // ld1 {v15.s}[0], [x7]
 
-skip97:
-	TBZ $1, R9, skip98
-	SUB $8, R6
+skip100:
+	TBZ $1, R10, skip101
+	SUB $8, R7
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
-	WORD $0x0d4084cf // ld1 {v15.d}[0], [x6]
+	WORD $0x0d4084ef // ld1 {v15.d}[0], [x7]
 
-skip98:
+skip101:
 	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
-	MOVD R9, R2
-	LSL $2, R2
-	ADD R3, R2
-	ADD R4, R2
+	MOVD R10, R3
+	LSL $2, R3
+	ADD R4, R3
+	ADD R5, R3
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip99
-	SUB $4, R2
+	TBZ $0, R10, skip102
+	SUB $4, R3
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
-	WORD $0x0d40804f // ld1 {v15.s}[0], [x2]
+	WORD $0x0d40806f // ld1 {v15.s}[0], [x3]
 
-skip99:
-	TBZ $1, R9, skip100
-	SUB $8, R2
+skip102:
+	TBZ $1, R10, skip103
+	SUB $8, R3
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
-	WORD $0x0d40844f // ld1 {v15.d}[0], [x2]
+	WORD $0x0d40846f // ld1 {v15.d}[0], [x3]
 
-skip100:
+skip103:
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
-	MOVD R9, R2
-	LSL $2, R2
-	ADD R5, R2
+	MOVD R10, R3
+	LSL $2, R3
+	ADD R6, R3
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip101
-	SUB $4, R2
+	TBZ $0, R10, skip104
+	SUB $4, R3
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
-	WORD $0x0d40804f // ld1 {v15.s}[0], [x2]
+	WORD $0x0d40806f // ld1 {v15.s}[0], [x3]
 
-skip101:
-	TBZ $1, R9, skip102
-	SUB $8, R2
+skip104:
+	TBZ $1, R10, skip105
+	SUB $8, R3
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
-	WORD $0x0d40844f // ld1 {v15.d}[0], [x2]
+	WORD $0x0d40846f // ld1 {v15.d}[0], [x3]
 
-skip102:
+skip105:
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
 
-skip88:
+skip91:
 	WORD $0x4e82380c // zip1 v12.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
@@ -10397,25 +10535,31 @@ skip88:
 	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip106
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
 	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip103
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	ADD $4, R2, R3
+
+skip106:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip107
 	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD $4, R3, R4
+	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	ADD $8, R2, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $8, R3, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
 
-skip103:
+skip107:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004005 // ext v5.16b, v0.16b, v0.16b, #8
@@ -10425,90 +10569,92 @@ skip103:
 	WORD $0x4ea00889 // rev64 v9.4s, v4.4s
 	WORD $0x6e04408a // ext v10.16b, v4.16b, v4.16b, #8
 	WORD $0x6e09412b // ext v11.16b, v9.16b, v9.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip104
-	ADD $168, R0, R5
-	WORD $0x4d40c8ac // ld1r {v12.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd4000ad // ldr s13, [x5, #0]
+	CMP $0, R6
+	BEQ skip108
+	ADD $200, R0, R6
+	WORD $0x4d40c8cc // ld1r {v12.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd4000cd // ldr s13, [x6, #0]
 	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
-	WORD $0xbc6268ad // ldr s13, [x5, x2]
+	WORD $0xbc6368cd // ldr s13, [x6, x3]
 	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
-	WORD $0xbc6368ad // ldr s13, [x5, x3]
+	WORD $0xbc6468cd // ldr s13, [x6, x4]
 	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
-	WORD $0xbc6468ad // ldr s13, [x5, x4]
+	WORD $0xbc6568cd // ldr s13, [x6, x5]
 	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
-	ADD R6, R5
-	WORD $0xbd4000ad // ldr s13, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000cd // ldr s13, [x6, #0]
 	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
-	WORD $0xbc6268ad // ldr s13, [x5, x2]
+	WORD $0xbc6368cd // ldr s13, [x6, x3]
 	WORD $0x4e2dcd86 // fmla v6.4s, v12.4s, v13.4s
-	WORD $0xbc6368ad // ldr s13, [x5, x3]
+	WORD $0xbc6468cd // ldr s13, [x6, x4]
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
-	WORD $0xbc6468ad // ldr s13, [x5, x4]
+	WORD $0xbc6568cd // ldr s13, [x6, x5]
 	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
-	ADD R6, R5
-	WORD $0xbd4000ad // ldr s13, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000cd // ldr s13, [x6, #0]
 	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
-	WORD $0xbc6268ad // ldr s13, [x5, x2]
+	WORD $0xbc6368cd // ldr s13, [x6, x3]
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
-	WORD $0xbc6368ad // ldr s13, [x5, x3]
+	WORD $0xbc6468cd // ldr s13, [x6, x4]
 	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
-	WORD $0xbc6468ad // ldr s13, [x5, x4]
+	WORD $0xbc6568cd // ldr s13, [x6, x5]
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip104:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip108:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a5 // str s5, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
-	WORD $0xbc2268a6 // str s6, [x5, x2]
-	WORD $0xbc2368a7 // str s7, [x5, x3]
-	WORD $0xbc2468a8 // str s8, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a4 // str s4, [x5, #0]
-	WORD $0xbc2268a9 // str s9, [x5, x2]
-	WORD $0xbc2368aa // str s10, [x5, x3]
-	WORD $0xbc2468ab // str s11, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c5 // str s5, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+	WORD $0xbc2368c6 // str s6, [x6, x3]
+	WORD $0xbc2468c7 // str s7, [x6, x4]
+	WORD $0xbc2568c8 // str s8, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c4 // str s4, [x6, #0]
+	WORD $0xbc2368c9 // str s9, [x6, x3]
+	WORD $0xbc2468ca // str s10, [x6, x4]
+	WORD $0xbc2568cb // str s11, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop83
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop86
 	RET
 
-skip82:
+skip85:
 	MOVD (R0), R1
 	CMP $2, R1
-	BNE skip105
+	BNE skip109
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop106:
+loop110:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -10517,261 +10663,262 @@ loop106:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	ADD $16, R0, R8
+	ADD $32, R0, R8
 	MOVD (R8), R8
-	ADD $128, R0, R9
+	ADD $16, R0, R9
 	MOVD (R9), R9
-	CMP $16, R8
-	BLT skip107
+	CMP $16, R9
+	BLT skip111
 
-loop108:
-	MOVD R3, R10
-	ADD R9, R10
+loop112:
+	MOVD R4, R10
+	ADD R2, R10
 	PRFM (R10), PLDL1KEEP
-	ADD R2, R10, R11
+	ADD R3, R10, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R4, R10, R10
+	ADD R5, R10, R10
 	PRFM (R10), PLDL1KEEP
-	MOVD R5, R10
-	ADD R9, R10
+	MOVD R6, R10
+	ADD R2, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3ce768c9 // ldr q9, [x6, x7]
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	ADD $168, R0, R10
+	MOVD (R10), R10
+	ADD R10, R2
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	WORD $0x3ce868e9 // ldr q9, [x7, x8]
+	WORD $0x3dc0008a // ldr q10, [x4, #0]
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	WORD $0x3ce2686a // ldr q10, [x3, x2]
+	WORD $0x3ce3688a // ldr q10, [x4, x3]
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	WORD $0x3ce4686a // ldr q10, [x3, x4]
+	WORD $0x3ce5688a // ldr q10, [x4, x5]
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0x3dc000aa // ldr q10, [x5, #0]
+	WORD $0x3dc000ca // ldr q10, [x6, #0]
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	WORD $0x3dc004c8 // ldr q8, [x6, #16]
-	ADD R7, R6, R10
+	WORD $0x3dc004e8 // ldr q8, [x7, #16]
+	ADD R8, R7, R10
 	ADD $16, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
+	WORD $0x3dc0048a // ldr q10, [x4, #16]
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $16, R10
 	WORD $0x3dc0014a // ldr q10, [x10, #0]
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $16, R10
 	WORD $0x3dc0014a // ldr q10, [x10, #0]
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0x3dc004aa // ldr q10, [x5, #16]
+	WORD $0x3dc004ca // ldr q10, [x6, #16]
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	ADD R7, R6, R10
+	WORD $0x3dc008e8 // ldr q8, [x7, #32]
+	ADD R8, R7, R10
 	ADD $32, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0x3dc0086a // ldr q10, [x3, #32]
+	WORD $0x3dc0088a // ldr q10, [x4, #32]
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $32, R10
 	WORD $0x3dc0014a // ldr q10, [x10, #0]
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $32, R10
 	WORD $0x3dc0014a // ldr q10, [x10, #0]
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0x3dc008aa // ldr q10, [x5, #32]
+	WORD $0x3dc008ca // ldr q10, [x6, #32]
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
-	ADD R7, R6, R10
+	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
+	ADD R8, R7, R10
 	ADD $48, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0x3dc00c6a // ldr q10, [x3, #48]
+	WORD $0x3dc00c8a // ldr q10, [x4, #48]
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $48, R10
 	WORD $0x3dc0014a // ldr q10, [x10, #0]
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $48, R10
 	WORD $0x3dc0014a // ldr q10, [x10, #0]
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0x3dc00caa // ldr q10, [x5, #48]
+	WORD $0x3dc00cca // ldr q10, [x6, #48]
 	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	ADD $64, R7
+	ADD $64, R4
 	ADD $64, R6
-	ADD $64, R3
-	ADD $64, R5
-	SUB $16, R8
-	CMP $16, R8
-	BGE loop108
-
-skip107:
-	CMP $4, R8
-	BLT skip109
-
-loop110:
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3ce768c9 // ldr q9, [x6, x7]
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
-	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
-	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	WORD $0x3ce2686a // ldr q10, [x3, x2]
-	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
-	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	WORD $0x3ce4686a // ldr q10, [x3, x4]
-	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
-	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	WORD $0x3dc000aa // ldr q10, [x5, #0]
-	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
-	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
-	ADD $16, R6
-	ADD $16, R3
-	ADD $16, R5
-	SUB $4, R8
-	CMP $4, R8
-	BGE loop110
-
-skip109:
-	CMP $0, R8
-	BLE skip111
-	MOVD R8, R9
-	LSL $2, R9
-	ADD R6, R9
-	WORD $0x4f00e408 // movi v8.16b, #0
-	TBZ $0, R8, skip112
-	SUB $4, R9
-	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
-	WORD $0x0d408128 // ld1 {v8.s}[0], [x9]
-
-skip112:
-	TBZ $1, R8, skip113
-	SUB $8, R9
-	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
-	WORD $0x0d408528 // ld1 {v8.d}[0], [x9]
-
-skip113:
-	MOVD R8, R9
-	LSL $2, R9
-	ADD R6, R9
-	ADD R7, R9
-	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R8, skip114
-	SUB $4, R9
-	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
-	WORD $0x0d408129 // ld1 {v9.s}[0], [x9]
-
-skip114:
-	TBZ $1, R8, skip115
-	SUB $8, R9
-	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
-	WORD $0x0d408529 // ld1 {v9.d}[0], [x9]
-
-skip115:
-	MOVD R8, R6
-	LSL $2, R6
-	ADD R3, R6
-	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip116
-	SUB $4, R6
-	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
-	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
-
-skip116:
-	TBZ $1, R8, skip117
-	SUB $8, R6
-	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
-	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
-
-skip117:
-	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
-	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
-	MOVD R8, R6
-	LSL $2, R6
-	ADD R3, R6
-	ADD R2, R6
-	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip118
-	SUB $4, R6
-	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
-	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
-
-skip118:
-	TBZ $1, R8, skip119
-	SUB $8, R6
-	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
-	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
-
-skip119:
-	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
-	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	MOVD R8, R2
-	LSL $2, R2
-	ADD R3, R2
-	ADD R4, R2
-	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip120
-	SUB $4, R2
-	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
-	WORD $0x0d40804a // ld1 {v10.s}[0], [x2]
-
-skip120:
-	TBZ $1, R8, skip121
-	SUB $8, R2
-	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
-	WORD $0x0d40844a // ld1 {v10.d}[0], [x2]
-
-skip121:
-	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
-	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
-	MOVD R8, R2
-	LSL $2, R2
-	ADD R5, R2
-	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip122
-	SUB $4, R2
-	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
-	WORD $0x0d40804a // ld1 {v10.s}[0], [x2]
-
-skip122:
-	TBZ $1, R8, skip123
-	SUB $8, R2
-	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
-	WORD $0x0d40844a // ld1 {v10.d}[0], [x2]
-
-skip123:
-	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
-	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	SUB $16, R9
+	CMP $16, R9
+	BGE loop112
 
 skip111:
+	CMP $4, R9
+	BLT skip113
+
+loop114:
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	WORD $0x3ce868e9 // ldr q9, [x7, x8]
+	WORD $0x3dc0008a // ldr q10, [x4, #0]
+	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
+	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
+	WORD $0x3ce3688a // ldr q10, [x4, x3]
+	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
+	WORD $0x3ce5688a // ldr q10, [x4, x5]
+	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0x3dc000ca // ldr q10, [x6, #0]
+	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	ADD $16, R7
+	ADD $16, R4
+	ADD $16, R6
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop114
+
+skip113:
+	CMP $0, R9
+	BLE skip115
+	MOVD R9, R10
+	LSL $2, R10
+	ADD R7, R10
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R9, skip116
+	SUB $4, R10
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d408148 // ld1 {v8.s}[0], [x10]
+
+skip116:
+	TBZ $1, R9, skip117
+	SUB $8, R10
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408548 // ld1 {v8.d}[0], [x10]
+
+skip117:
+	MOVD R9, R10
+	LSL $2, R10
+	ADD R7, R10
+	ADD R8, R10
+	WORD $0x4f00e409 // movi v9.16b, #0
+	TBZ $0, R9, skip118
+	SUB $4, R10
+	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
+	WORD $0x0d408149 // ld1 {v9.s}[0], [x10]
+
+skip118:
+	TBZ $1, R9, skip119
+	SUB $8, R10
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	WORD $0x0d408549 // ld1 {v9.d}[0], [x10]
+
+skip119:
+	MOVD R9, R7
+	LSL $2, R7
+	ADD R4, R7
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R9, skip120
+	SUB $4, R7
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d4080ea // ld1 {v10.s}[0], [x7]
+
+skip120:
+	TBZ $1, R9, skip121
+	SUB $8, R7
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d4084ea // ld1 {v10.d}[0], [x7]
+
+skip121:
+	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
+	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
+	MOVD R9, R7
+	LSL $2, R7
+	ADD R4, R7
+	ADD R3, R7
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R9, skip122
+	SUB $4, R7
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d4080ea // ld1 {v10.s}[0], [x7]
+
+skip122:
+	TBZ $1, R9, skip123
+	SUB $8, R7
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d4084ea // ld1 {v10.d}[0], [x7]
+
+skip123:
+	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
+	MOVD R9, R3
+	LSL $2, R3
+	ADD R4, R3
+	ADD R5, R3
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R9, skip124
+	SUB $4, R3
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d40806a // ld1 {v10.s}[0], [x3]
+
+skip124:
+	TBZ $1, R9, skip125
+	SUB $8, R3
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d40846a // ld1 {v10.d}[0], [x3]
+
+skip125:
+	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	MOVD R9, R3
+	LSL $2, R3
+	ADD R6, R3
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R9, skip126
+	SUB $4, R3
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d40806a // ld1 {v10.s}[0], [x3]
+
+skip126:
+	TBZ $1, R9, skip127
+	SUB $8, R3
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d40846a // ld1 {v10.d}[0], [x3]
+
+skip127:
+	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+
+skip115:
 	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
@@ -10790,299 +10937,308 @@ skip111:
 	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip128
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip124
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+
+skip128:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip129
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	ADD $4, R2, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $4, R3, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
 
-skip124:
+skip129:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
 	WORD $0x4ea00865 // rev64 v5.4s, v3.4s
 	WORD $0x6e034066 // ext v6.16b, v3.16b, v3.16b, #8
 	WORD $0x6e0540a7 // ext v7.16b, v5.16b, v5.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip125
-	ADD $168, R0, R5
-	WORD $0x4d40c8a8 // ld1r {v8.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd4000a9 // ldr s9, [x5, #0]
+	CMP $0, R6
+	BEQ skip130
+	ADD $200, R0, R6
+	WORD $0x4d40c8c8 // ld1r {v8.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd4000c9 // ldr s9, [x6, #0]
 	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
-	WORD $0xbc6268a9 // ldr s9, [x5, x2]
+	WORD $0xbc6368c9 // ldr s9, [x6, x3]
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	WORD $0xbc6368a9 // ldr s9, [x5, x3]
+	WORD $0xbc6468c9 // ldr s9, [x6, x4]
 	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	WORD $0xbc6468a9 // ldr s9, [x5, x4]
+	WORD $0xbc6568c9 // ldr s9, [x6, x5]
 	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	ADD R6, R5
-	WORD $0xbd4000a9 // ldr s9, [x5, #0]
+	ADD R7, R6
+	WORD $0xbd4000c9 // ldr s9, [x6, #0]
 	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
-	WORD $0xbc6268a9 // ldr s9, [x5, x2]
+	WORD $0xbc6368c9 // ldr s9, [x6, x3]
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	WORD $0xbc6368a9 // ldr s9, [x5, x3]
+	WORD $0xbc6468c9 // ldr s9, [x6, x4]
 	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	WORD $0xbc6468a9 // ldr s9, [x5, x4]
+	WORD $0xbc6568c9 // ldr s9, [x6, x5]
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip125:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip130:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $4, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a4 // str s4, [x5, x4]
-	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
-	WORD $0xbc2268a5 // str s5, [x5, x2]
-	WORD $0xbc2368a6 // str s6, [x5, x3]
-	WORD $0xbc2468a7 // str s7, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c4 // str s4, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+	WORD $0xbc2368c5 // str s5, [x6, x3]
+	WORD $0xbc2468c6 // str s6, [x6, x4]
+	WORD $0xbc2568c7 // str s7, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop106
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop110
 	RET
 
-skip105:
+skip109:
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop126:
+loop131:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $16, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	ADD $128, R0, R8
+	ADD $16, R0, R8
 	MOVD (R8), R8
-	CMP $16, R7
-	BLT skip127
+	CMP $16, R8
+	BLT skip132
 
-loop128:
-	MOVD R3, R9
-	ADD R8, R9
+loop133:
+	MOVD R4, R9
+	ADD R2, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R2, R9, R10
+	ADD R3, R9, R10
 	PRFM (R10), PLDL1KEEP
-	ADD R4, R9, R9
+	ADD R5, R9, R9
 	PRFM (R9), PLDL1KEEP
-	MOVD R5, R9
-	ADD R8, R9
+	MOVD R6, R9
+	ADD R2, R9
 	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	ADD $168, R0, R9
+	MOVD (R9), R9
+	ADD R9, R2
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0x3ce26865 // ldr q5, [x3, x2]
+	WORD $0x3ce36885 // ldr q5, [x4, x3]
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0x3ce46865 // ldr q5, [x3, x4]
+	WORD $0x3ce56885 // ldr q5, [x4, x5]
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc000a5 // ldr q5, [x5, #0]
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $16, R9
 	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $16, R9
 	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
+	WORD $0x3dc004c5 // ldr q5, [x6, #16]
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	WORD $0x3dc008c4 // ldr q4, [x6, #32]
-	WORD $0x3dc00865 // ldr q5, [x3, #32]
+	WORD $0x3dc008e4 // ldr q4, [x7, #32]
+	WORD $0x3dc00885 // ldr q5, [x4, #32]
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $32, R9
 	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $32, R9
 	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
+	WORD $0x3dc008c5 // ldr q5, [x6, #32]
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	WORD $0x3dc00cc4 // ldr q4, [x6, #48]
-	WORD $0x3dc00c65 // ldr q5, [x3, #48]
+	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
+	WORD $0x3dc00c85 // ldr q5, [x4, #48]
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $48, R9
 	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $48, R9
 	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
+	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD $64, R7
+	ADD $64, R4
 	ADD $64, R6
-	ADD $64, R3
-	ADD $64, R5
-	SUB $16, R7
-	CMP $16, R7
-	BGE loop128
-
-skip127:
-	CMP $4, R7
-	BLT skip129
-
-loop130:
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0x3ce26865 // ldr q5, [x3, x2]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0x3ce46865 // ldr q5, [x3, x4]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc000a5 // ldr q5, [x5, #0]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	ADD $16, R6
-	ADD $16, R3
-	ADD $16, R5
-	SUB $4, R7
-	CMP $4, R7
-	BGE loop130
-
-skip129:
-	CMP $0, R7
-	BLE skip131
-	MOVD R7, R8
-	LSL $2, R8
-	ADD R6, R8
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R7, skip132
-	SUB $4, R8
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d408104 // ld1 {v4.s}[0], [x8]
+	SUB $16, R8
+	CMP $16, R8
+	BGE loop133
 
 skip132:
-	TBZ $1, R7, skip133
-	SUB $8, R8
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408504 // ld1 {v4.d}[0], [x8]
+	CMP $4, R8
+	BLT skip134
 
-skip133:
-	MOVD R7, R6
-	LSL $2, R6
-	ADD R3, R6
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip134
-	SUB $4, R6
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
+loop135:
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	WORD $0x3ce36885 // ldr q5, [x4, x3]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	WORD $0x3ce56885 // ldr q5, [x4, x5]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD $16, R7
+	ADD $16, R4
+	ADD $16, R6
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop135
 
 skip134:
-	TBZ $1, R7, skip135
-	SUB $8, R6
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
-
-skip135:
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	MOVD R7, R6
-	LSL $2, R6
-	ADD R3, R6
-	ADD R2, R6
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip136
-	SUB $4, R6
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
-
-skip136:
-	TBZ $1, R7, skip137
-	SUB $8, R6
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
+	CMP $0, R8
+	BLE skip136
+	MOVD R8, R9
+	LSL $2, R9
+	ADD R7, R9
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R8, skip137
+	SUB $4, R9
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408124 // ld1 {v4.s}[0], [x9]
 
 skip137:
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	MOVD R7, R2
-	LSL $2, R2
-	ADD R3, R2
-	ADD R4, R2
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip138
-	SUB $4, R2
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d408045 // ld1 {v5.s}[0], [x2]
+	TBZ $1, R8, skip138
+	SUB $8, R9
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408524 // ld1 {v4.d}[0], [x9]
 
 skip138:
-	TBZ $1, R7, skip139
-	SUB $8, R2
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d408445 // ld1 {v5.d}[0], [x2]
+	MOVD R8, R7
+	LSL $2, R7
+	ADD R4, R7
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip139
+	SUB $4, R7
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080e5 // ld1 {v5.s}[0], [x7]
 
 skip139:
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	MOVD R7, R2
-	LSL $2, R2
-	ADD R5, R2
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip140
-	SUB $4, R2
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d408045 // ld1 {v5.s}[0], [x2]
+	TBZ $1, R8, skip140
+	SUB $8, R7
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084e5 // ld1 {v5.d}[0], [x7]
 
 skip140:
-	TBZ $1, R7, skip141
-	SUB $8, R2
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d408445 // ld1 {v5.d}[0], [x2]
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	MOVD R8, R7
+	LSL $2, R7
+	ADD R4, R7
+	ADD R3, R7
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip141
+	SUB $4, R7
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080e5 // ld1 {v5.s}[0], [x7]
 
 skip141:
+	TBZ $1, R8, skip142
+	SUB $8, R7
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084e5 // ld1 {v5.d}[0], [x7]
+
+skip142:
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	MOVD R8, R3
+	LSL $2, R3
+	ADD R4, R3
+	ADD R5, R3
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip143
+	SUB $4, R3
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408065 // ld1 {v5.s}[0], [x3]
+
+skip143:
+	TBZ $1, R8, skip144
+	SUB $8, R3
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d408465 // ld1 {v5.d}[0], [x3]
+
+skip144:
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	MOVD R8, R3
+	LSL $2, R3
+	ADD R6, R3
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip145
+	SUB $4, R3
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408065 // ld1 {v5.s}[0], [x3]
+
+skip145:
+	TBZ $1, R8, skip146
+	SUB $8, R3
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d408465 // ld1 {v5.d}[0], [x3]
+
+skip146:
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip131:
+skip136:
 	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
@@ -11092,67 +11248,73 @@ skip131:
 	WORD $0x4e803881 // zip1 v1.4s, v4.4s, v0.4s
 	WORD $0x4e807884 // zip2 v4.4s, v4.4s, v0.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	ADD $152, R0, R2
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip147
+	ADD $184, R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip142
-	WORD $0x4d40c840 // ld1r {v0.4s}, [x2]
+
+skip147:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip148
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
 
-skip142:
+skip148:
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x6e004003 // ext v3.16b, v0.16b, v0.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip143
-	ADD $168, R0, R5
-	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R6
-	MOVD $4, R7
-	MUL R7, R6
-	ADD R6, R5
-	WORD $0xbd4000a5 // ldr s5, [x5, #0]
+	CMP $0, R6
+	BEQ skip149
+	ADD $200, R0, R6
+	WORD $0x4d40c8c4 // ld1r {v4.4s}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R6
+	WORD $0xbd4000c5 // ldr s5, [x6, #0]
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0xbc6268a5 // ldr s5, [x5, x2]
+	WORD $0xbc6368c5 // ldr s5, [x6, x3]
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0xbc6368a5 // ldr s5, [x5, x3]
+	WORD $0xbc6468c5 // ldr s5, [x6, x4]
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xbc6468a5 // ldr s5, [x5, x4]
+	WORD $0xbc6568c5 // ldr s5, [x6, x5]
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip143:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip149:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R6
-	MOVD $4, R7
-	MUL R7, R6
-	ADD R6, R5
-	WORD $0xbd0000a1 // str s1, [x5, #0]
-	WORD $0xbc2268a0 // str s0, [x5, x2]
-	WORD $0xbc2368a2 // str s2, [x5, x3]
-	WORD $0xbc2468a3 // str s3, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c3 // str s3, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop126
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop131
 	RET
 
 // func dotsF64NEON(tile unsafe.Pointer)
@@ -11162,6 +11324,8 @@ TEXT ·dotsF64NEON(SB), NOSPLIT, $0-8
 	CMP $6, R1
 	BNE skip1
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
 loop2:
 	WORD $0x4f00e400 // movi v0.16b, #0
@@ -11188,103 +11352,104 @@ loop2:
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	MOVD R7, R8
-	LSL $1, R8
-	MOVD R6, R9
-	ADD R7, R9
-	ADD R8, R9
-	ADD $16, R0, R10
-	MOVD (R10), R10
-	ADD $128, R0, R11
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	MOVD R8, R9
+	LSL $1, R9
+	MOVD R7, R10
+	ADD R8, R10
+	ADD R9, R10
+	ADD $16, R0, R11
 	MOVD (R11), R11
-	CMP $8, R10
+	CMP $8, R11
 	BLT skip3
 
 loop4:
-	MOVD R3, R12
-	ADD R11, R12
+	MOVD R4, R12
+	ADD R2, R12
 	PRFM (R12), PLDL1KEEP
-	ADD R2, R12, R13
+	ADD R3, R12, R13
 	PRFM (R13), PLDL1KEEP
-	ADD R4, R12, R12
+	ADD R5, R12, R12
 	PRFM (R12), PLDL1KEEP
-	MOVD R5, R12
-	ADD R11, R12
+	MOVD R6, R12
+	ADD R2, R12
 	PRFM (R12), PLDL1KEEP
-	WORD $0x3dc000d8 // ldr q24, [x6, #0]
-	WORD $0x3ce768d9 // ldr q25, [x6, x7]
-	WORD $0x3ce868da // ldr q26, [x6, x8]
-	WORD $0x3dc0013b // ldr q27, [x9, #0]
-	WORD $0x3ce7693c // ldr q28, [x9, x7]
-	WORD $0x3ce8693d // ldr q29, [x9, x8]
-	WORD $0x3dc0007e // ldr q30, [x3, #0]
+	ADD $168, R0, R12
+	MOVD (R12), R12
+	ADD R12, R2
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x3ce868f9 // ldr q25, [x7, x8]
+	WORD $0x3ce968fa // ldr q26, [x7, x9]
+	WORD $0x3dc0015b // ldr q27, [x10, #0]
+	WORD $0x3ce8695c // ldr q28, [x10, x8]
+	WORD $0x3ce9695d // ldr q29, [x10, x9]
+	WORD $0x3dc0009e // ldr q30, [x4, #0]
 	WORD $0x4e7ecf00 // fmla v0.2d, v24.2d, v30.2d
 	WORD $0x4e7ecf24 // fmla v4.2d, v25.2d, v30.2d
 	WORD $0x4e7ecf48 // fmla v8.2d, v26.2d, v30.2d
 	WORD $0x4e7ecf6c // fmla v12.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf90 // fmla v16.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb4 // fmla v20.2d, v29.2d, v30.2d
-	WORD $0x3ce2687e // ldr q30, [x3, x2]
+	WORD $0x3ce3689e // ldr q30, [x4, x3]
 	WORD $0x4e7ecf01 // fmla v1.2d, v24.2d, v30.2d
 	WORD $0x4e7ecf25 // fmla v5.2d, v25.2d, v30.2d
 	WORD $0x4e7ecf49 // fmla v9.2d, v26.2d, v30.2d
 	WORD $0x4e7ecf6d // fmla v13.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf91 // fmla v17.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb5 // fmla v21.2d, v29.2d, v30.2d
-	WORD $0x3ce4687e // ldr q30, [x3, x4]
+	WORD $0x3ce5689e // ldr q30, [x4, x5]
 	WORD $0x4e7ecf02 // fmla v2.2d, v24.2d, v30.2d
 	WORD $0x4e7ecf26 // fmla v6.2d, v25.2d, v30.2d
 	WORD $0x4e7ecf4a // fmla v10.2d, v26.2d, v30.2d
 	WORD $0x4e7ecf6e // fmla v14.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf92 // fmla v18.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb6 // fmla v22.2d, v29.2d, v30.2d
-	WORD $0x3dc000be // ldr q30, [x5, #0]
+	WORD $0x3dc000de // ldr q30, [x6, #0]
 	WORD $0x4e7ecf03 // fmla v3.2d, v24.2d, v30.2d
 	WORD $0x4e7ecf27 // fmla v7.2d, v25.2d, v30.2d
 	WORD $0x4e7ecf4b // fmla v11.2d, v26.2d, v30.2d
 	WORD $0x4e7ecf6f // fmla v15.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf93 // fmla v19.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb7 // fmla v23.2d, v29.2d, v30.2d
-	WORD $0x3dc004d8 // ldr q24, [x6, #16]
-	ADD R7, R6, R12
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	ADD R8, R7, R12
 	ADD $16, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $16, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc0053b // ldr q27, [x9, #16]
-	ADD R7, R9, R12
+	WORD $0x3dc0055b // ldr q27, [x10, #16]
+	ADD R8, R10, R12
 	ADD $16, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $16, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0x3dc0047e // ldr q30, [x3, #16]
+	WORD $0x3dc0049e // ldr q30, [x4, #16]
 	WORD $0x4e7ecf00 // fmla v0.2d, v24.2d, v30.2d
 	WORD $0x4e7ecf24 // fmla v4.2d, v25.2d, v30.2d
 	WORD $0x4e7ecf48 // fmla v8.2d, v26.2d, v30.2d
 	WORD $0x4e7ecf6c // fmla v12.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf90 // fmla v16.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb4 // fmla v20.2d, v29.2d, v30.2d
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $16, R12
 	WORD $0x3dc0019e // ldr q30, [x12, #0]
 	WORD $0x4e7ecf01 // fmla v1.2d, v24.2d, v30.2d
@@ -11293,7 +11458,7 @@ loop4:
 	WORD $0x4e7ecf6d // fmla v13.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf91 // fmla v17.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb5 // fmla v21.2d, v29.2d, v30.2d
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $16, R12
 	WORD $0x3dc0019e // ldr q30, [x12, #0]
 	WORD $0x4e7ecf02 // fmla v2.2d, v24.2d, v30.2d
@@ -11302,35 +11467,35 @@ loop4:
 	WORD $0x4e7ecf6e // fmla v14.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf92 // fmla v18.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb6 // fmla v22.2d, v29.2d, v30.2d
-	WORD $0x3dc004be // ldr q30, [x5, #16]
+	WORD $0x3dc004de // ldr q30, [x6, #16]
 	WORD $0x4e7ecf03 // fmla v3.2d, v24.2d, v30.2d
 	WORD $0x4e7ecf27 // fmla v7.2d, v25.2d, v30.2d
 	WORD $0x4e7ecf4b // fmla v11.2d, v26.2d, v30.2d
 	WORD $0x4e7ecf6f // fmla v15.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf93 // fmla v19.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb7 // fmla v23.2d, v29.2d, v30.2d
-	WORD $0x3dc008d8 // ldr q24, [x6, #32]
-	ADD R7, R6, R12
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	ADD R8, R7, R12
 	ADD $32, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $32, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc0093b // ldr q27, [x9, #32]
-	ADD R7, R9, R12
+	WORD $0x3dc0095b // ldr q27, [x10, #32]
+	ADD R8, R10, R12
 	ADD $32, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $32, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0x3dc0087e // ldr q30, [x3, #32]
+	WORD $0x3dc0089e // ldr q30, [x4, #32]
 	WORD $0x4e7ecf00 // fmla v0.2d, v24.2d, v30.2d
 	WORD $0x4e7ecf24 // fmla v4.2d, v25.2d, v30.2d
 	WORD $0x4e7ecf48 // fmla v8.2d, v26.2d, v30.2d
 	WORD $0x4e7ecf6c // fmla v12.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf90 // fmla v16.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb4 // fmla v20.2d, v29.2d, v30.2d
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $32, R12
 	WORD $0x3dc0019e // ldr q30, [x12, #0]
 	WORD $0x4e7ecf01 // fmla v1.2d, v24.2d, v30.2d
@@ -11339,7 +11504,7 @@ loop4:
 	WORD $0x4e7ecf6d // fmla v13.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf91 // fmla v17.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb5 // fmla v21.2d, v29.2d, v30.2d
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $32, R12
 	WORD $0x3dc0019e // ldr q30, [x12, #0]
 	WORD $0x4e7ecf02 // fmla v2.2d, v24.2d, v30.2d
@@ -11348,35 +11513,35 @@ loop4:
 	WORD $0x4e7ecf6e // fmla v14.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf92 // fmla v18.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb6 // fmla v22.2d, v29.2d, v30.2d
-	WORD $0x3dc008be // ldr q30, [x5, #32]
+	WORD $0x3dc008de // ldr q30, [x6, #32]
 	WORD $0x4e7ecf03 // fmla v3.2d, v24.2d, v30.2d
 	WORD $0x4e7ecf27 // fmla v7.2d, v25.2d, v30.2d
 	WORD $0x4e7ecf4b // fmla v11.2d, v26.2d, v30.2d
 	WORD $0x4e7ecf6f // fmla v15.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf93 // fmla v19.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb7 // fmla v23.2d, v29.2d, v30.2d
-	WORD $0x3dc00cd8 // ldr q24, [x6, #48]
-	ADD R7, R6, R12
+	WORD $0x3dc00cf8 // ldr q24, [x7, #48]
+	ADD R8, R7, R12
 	ADD $48, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $48, R12
 	WORD $0x3dc0019a // ldr q26, [x12, #0]
-	WORD $0x3dc00d3b // ldr q27, [x9, #48]
-	ADD R7, R9, R12
+	WORD $0x3dc00d5b // ldr q27, [x10, #48]
+	ADD R8, R10, R12
 	ADD $48, R12
 	WORD $0x3dc0019c // ldr q28, [x12, #0]
-	ADD R8, R9, R12
+	ADD R9, R10, R12
 	ADD $48, R12
 	WORD $0x3dc0019d // ldr q29, [x12, #0]
-	WORD $0x3dc00c7e // ldr q30, [x3, #48]
+	WORD $0x3dc00c9e // ldr q30, [x4, #48]
 	WORD $0x4e7ecf00 // fmla v0.2d, v24.2d, v30.2d
 	WORD $0x4e7ecf24 // fmla v4.2d, v25.2d, v30.2d
 	WORD $0x4e7ecf48 // fmla v8.2d, v26.2d, v30.2d
 	WORD $0x4e7ecf6c // fmla v12.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf90 // fmla v16.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb4 // fmla v20.2d, v29.2d, v30.2d
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $48, R12
 	WORD $0x3dc0019e // ldr q30, [x12, #0]
 	WORD $0x4e7ecf01 // fmla v1.2d, v24.2d, v30.2d
@@ -11385,7 +11550,7 @@ loop4:
 	WORD $0x4e7ecf6d // fmla v13.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf91 // fmla v17.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb5 // fmla v21.2d, v29.2d, v30.2d
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $48, R12
 	WORD $0x3dc0019e // ldr q30, [x12, #0]
 	WORD $0x4e7ecf02 // fmla v2.2d, v24.2d, v30.2d
@@ -11394,143 +11559,143 @@ loop4:
 	WORD $0x4e7ecf6e // fmla v14.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf92 // fmla v18.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb6 // fmla v22.2d, v29.2d, v30.2d
-	WORD $0x3dc00cbe // ldr q30, [x5, #48]
+	WORD $0x3dc00cde // ldr q30, [x6, #48]
 	WORD $0x4e7ecf03 // fmla v3.2d, v24.2d, v30.2d
 	WORD $0x4e7ecf27 // fmla v7.2d, v25.2d, v30.2d
 	WORD $0x4e7ecf4b // fmla v11.2d, v26.2d, v30.2d
 	WORD $0x4e7ecf6f // fmla v15.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf93 // fmla v19.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb7 // fmla v23.2d, v29.2d, v30.2d
+	ADD $64, R7
+	ADD $64, R10
+	ADD $64, R4
 	ADD $64, R6
-	ADD $64, R9
-	ADD $64, R3
-	ADD $64, R5
-	SUB $8, R10
-	CMP $8, R10
+	SUB $8, R11
+	CMP $8, R11
 	BGE loop4
 
 skip3:
-	CMP $2, R10
+	CMP $2, R11
 	BLT skip5
 
 loop6:
-	WORD $0x3dc000d8 // ldr q24, [x6, #0]
-	WORD $0x3ce768d9 // ldr q25, [x6, x7]
-	WORD $0x3ce868da // ldr q26, [x6, x8]
-	WORD $0x3dc0013b // ldr q27, [x9, #0]
-	WORD $0x3ce7693c // ldr q28, [x9, x7]
-	WORD $0x3ce8693d // ldr q29, [x9, x8]
-	WORD $0x3dc0007e // ldr q30, [x3, #0]
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x3ce868f9 // ldr q25, [x7, x8]
+	WORD $0x3ce968fa // ldr q26, [x7, x9]
+	WORD $0x3dc0015b // ldr q27, [x10, #0]
+	WORD $0x3ce8695c // ldr q28, [x10, x8]
+	WORD $0x3ce9695d // ldr q29, [x10, x9]
+	WORD $0x3dc0009e // ldr q30, [x4, #0]
 	WORD $0x4e7ecf00 // fmla v0.2d, v24.2d, v30.2d
 	WORD $0x4e7ecf24 // fmla v4.2d, v25.2d, v30.2d
 	WORD $0x4e7ecf48 // fmla v8.2d, v26.2d, v30.2d
 	WORD $0x4e7ecf6c // fmla v12.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf90 // fmla v16.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb4 // fmla v20.2d, v29.2d, v30.2d
-	WORD $0x3ce2687e // ldr q30, [x3, x2]
+	WORD $0x3ce3689e // ldr q30, [x4, x3]
 	WORD $0x4e7ecf01 // fmla v1.2d, v24.2d, v30.2d
 	WORD $0x4e7ecf25 // fmla v5.2d, v25.2d, v30.2d
 	WORD $0x4e7ecf49 // fmla v9.2d, v26.2d, v30.2d
 	WORD $0x4e7ecf6d // fmla v13.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf91 // fmla v17.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb5 // fmla v21.2d, v29.2d, v30.2d
-	WORD $0x3ce4687e // ldr q30, [x3, x4]
+	WORD $0x3ce5689e // ldr q30, [x4, x5]
 	WORD $0x4e7ecf02 // fmla v2.2d, v24.2d, v30.2d
 	WORD $0x4e7ecf26 // fmla v6.2d, v25.2d, v30.2d
 	WORD $0x4e7ecf4a // fmla v10.2d, v26.2d, v30.2d
 	WORD $0x4e7ecf6e // fmla v14.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf92 // fmla v18.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb6 // fmla v22.2d, v29.2d, v30.2d
-	WORD $0x3dc000be // ldr q30, [x5, #0]
+	WORD $0x3dc000de // ldr q30, [x6, #0]
 	WORD $0x4e7ecf03 // fmla v3.2d, v24.2d, v30.2d
 	WORD $0x4e7ecf27 // fmla v7.2d, v25.2d, v30.2d
 	WORD $0x4e7ecf4b // fmla v11.2d, v26.2d, v30.2d
 	WORD $0x4e7ecf6f // fmla v15.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf93 // fmla v19.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb7 // fmla v23.2d, v29.2d, v30.2d
+	ADD $16, R7
+	ADD $16, R10
+	ADD $16, R4
 	ADD $16, R6
-	ADD $16, R9
-	ADD $16, R3
-	ADD $16, R5
-	SUB $2, R10
-	CMP $2, R10
+	SUB $2, R11
+	CMP $2, R11
 	BGE loop6
 
 skip5:
-	CMP $0, R10
+	CMP $0, R11
 	BLE skip7
-	MOVD R10, R11
-	LSL $3, R11
-	ADD R6, R11
+	MOVD R11, R12
+	LSL $3, R12
+	ADD R7, R12
 	WORD $0x4f00e418 // movi v24.16b, #0
-	TBZ $0, R10, skip8
-	SUB $8, R11
+	TBZ $0, R11, skip8
+	SUB $8, R12
 	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
-	WORD $0x0d408578 // ld1 {v24.d}[0], [x11]
+	WORD $0x0d408598 // ld1 {v24.d}[0], [x12]
 
 skip8:
-	MOVD R10, R11
-	LSL $3, R11
-	ADD R6, R11
-	ADD R7, R11
+	MOVD R11, R12
+	LSL $3, R12
+	ADD R7, R12
+	ADD R8, R12
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip9
-	SUB $8, R11
+	TBZ $0, R11, skip9
+	SUB $8, R12
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0d408579 // ld1 {v25.d}[0], [x11]
+	WORD $0x0d408599 // ld1 {v25.d}[0], [x12]
 
 skip9:
-	MOVD R10, R11
-	LSL $3, R11
-	ADD R6, R11
-	ADD R8, R11
+	MOVD R11, R12
+	LSL $3, R12
+	ADD R7, R12
+	ADD R9, R12
 	WORD $0x4f00e41a // movi v26.16b, #0
-	TBZ $0, R10, skip10
-	SUB $8, R11
+	TBZ $0, R11, skip10
+	SUB $8, R12
 	WORD $0x6e1a435a // ext v26.16b, v26.16b, v26.16b, #8
-	WORD $0x0d40857a // ld1 {v26.d}[0], [x11]
+	WORD $0x0d40859a // ld1 {v26.d}[0], [x12]
 
 skip10:
-	MOVD R10, R6
-	LSL $3, R6
-	ADD R9, R6
+	MOVD R11, R7
+	LSL $3, R7
+	ADD R10, R7
 	WORD $0x4f00e41b // movi v27.16b, #0
-	TBZ $0, R10, skip11
-	SUB $8, R6
+	TBZ $0, R11, skip11
+	SUB $8, R7
 	WORD $0x6e1b437b // ext v27.16b, v27.16b, v27.16b, #8
-	WORD $0x0d4084db // ld1 {v27.d}[0], [x6]
+	WORD $0x0d4084fb // ld1 {v27.d}[0], [x7]
 
 skip11:
-	MOVD R10, R6
-	LSL $3, R6
-	ADD R9, R6
-	ADD R7, R6
+	MOVD R11, R7
+	LSL $3, R7
+	ADD R10, R7
+	ADD R8, R7
 	WORD $0x4f00e41c // movi v28.16b, #0
-	TBZ $0, R10, skip12
-	SUB $8, R6
+	TBZ $0, R11, skip12
+	SUB $8, R7
 	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
-	WORD $0x0d4084dc // ld1 {v28.d}[0], [x6]
+	WORD $0x0d4084fc // ld1 {v28.d}[0], [x7]
 
 skip12:
-	MOVD R10, R6
-	LSL $3, R6
-	ADD R9, R6
-	ADD R8, R6
+	MOVD R11, R7
+	LSL $3, R7
+	ADD R10, R7
+	ADD R9, R7
 	WORD $0x4f00e41d // movi v29.16b, #0
-	TBZ $0, R10, skip13
-	SUB $8, R6
+	TBZ $0, R11, skip13
+	SUB $8, R7
 	WORD $0x6e1d43bd // ext v29.16b, v29.16b, v29.16b, #8
-	WORD $0x0d4084dd // ld1 {v29.d}[0], [x6]
+	WORD $0x0d4084fd // ld1 {v29.d}[0], [x7]
 
 skip13:
-	MOVD R10, R6
-	LSL $3, R6
-	ADD R3, R6
+	MOVD R11, R7
+	LSL $3, R7
+	ADD R4, R7
 	WORD $0x4f00e41e // movi v30.16b, #0
-	TBZ $0, R10, skip14
-	SUB $8, R6
+	TBZ $0, R11, skip14
+	SUB $8, R7
 	WORD $0x6e1e43de // ext v30.16b, v30.16b, v30.16b, #8
-	WORD $0x0d4084de // ld1 {v30.d}[0], [x6]
+	WORD $0x0d4084fe // ld1 {v30.d}[0], [x7]
 
 skip14:
 	WORD $0x4e7ecf00 // fmla v0.2d, v24.2d, v30.2d
@@ -11539,15 +11704,15 @@ skip14:
 	WORD $0x4e7ecf6c // fmla v12.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf90 // fmla v16.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb4 // fmla v20.2d, v29.2d, v30.2d
-	MOVD R10, R6
-	LSL $3, R6
-	ADD R3, R6
-	ADD R2, R6
+	MOVD R11, R7
+	LSL $3, R7
+	ADD R4, R7
+	ADD R3, R7
 	WORD $0x4f00e41e // movi v30.16b, #0
-	TBZ $0, R10, skip15
-	SUB $8, R6
+	TBZ $0, R11, skip15
+	SUB $8, R7
 	WORD $0x6e1e43de // ext v30.16b, v30.16b, v30.16b, #8
-	WORD $0x0d4084de // ld1 {v30.d}[0], [x6]
+	WORD $0x0d4084fe // ld1 {v30.d}[0], [x7]
 
 skip15:
 	WORD $0x4e7ecf01 // fmla v1.2d, v24.2d, v30.2d
@@ -11556,15 +11721,15 @@ skip15:
 	WORD $0x4e7ecf6d // fmla v13.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf91 // fmla v17.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb5 // fmla v21.2d, v29.2d, v30.2d
-	MOVD R10, R2
-	LSL $3, R2
-	ADD R3, R2
-	ADD R4, R2
+	MOVD R11, R3
+	LSL $3, R3
+	ADD R4, R3
+	ADD R5, R3
 	WORD $0x4f00e41e // movi v30.16b, #0
-	TBZ $0, R10, skip16
-	SUB $8, R2
+	TBZ $0, R11, skip16
+	SUB $8, R3
 	WORD $0x6e1e43de // ext v30.16b, v30.16b, v30.16b, #8
-	WORD $0x0d40845e // ld1 {v30.d}[0], [x2]
+	WORD $0x0d40847e // ld1 {v30.d}[0], [x3]
 
 skip16:
 	WORD $0x4e7ecf02 // fmla v2.2d, v24.2d, v30.2d
@@ -11573,14 +11738,14 @@ skip16:
 	WORD $0x4e7ecf6e // fmla v14.2d, v27.2d, v30.2d
 	WORD $0x4e7ecf92 // fmla v18.2d, v28.2d, v30.2d
 	WORD $0x4e7ecfb6 // fmla v22.2d, v29.2d, v30.2d
-	MOVD R10, R2
-	LSL $3, R2
-	ADD R5, R2
+	MOVD R11, R3
+	LSL $3, R3
+	ADD R6, R3
 	WORD $0x4f00e41e // movi v30.16b, #0
-	TBZ $0, R10, skip17
-	SUB $8, R2
+	TBZ $0, R11, skip17
+	SUB $8, R3
 	WORD $0x6e1e43de // ext v30.16b, v30.16b, v30.16b, #8
-	WORD $0x0d40845e // ld1 {v30.d}[0], [x2]
+	WORD $0x0d40847e // ld1 {v30.d}[0], [x3]
 
 skip17:
 	WORD $0x4e7ecf03 // fmla v3.2d, v24.2d, v30.2d
@@ -11627,8 +11792,12 @@ skip7:
 	WORD $0x4ed73aca // zip1 v10.2d, v22.2d, v23.2d
 	WORD $0x4ed77ad6 // zip2 v22.2d, v22.2d, v23.2d
 	WORD $0x4e76d54a // fadd v10.2d, v10.2d, v22.2d
-	ADD $144, R0, R2
-	WORD $0x4d40cc4b // ld1r {v11.2d}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip18
+	ADD $176, R0, R3
+	WORD $0x4d40cc6b // ld1r {v11.2d}, [x3]
 	WORD $0x6e6bdf18 // fmul v24.2d, v24.2d, v11.2d
 	WORD $0x6e6bdc00 // fmul v0.2d, v0.2d, v11.2d
 	WORD $0x6e6bdc21 // fmul v1.2d, v1.2d, v11.2d
@@ -11641,35 +11810,37 @@ skip7:
 	WORD $0x6e6bdd08 // fmul v8.2d, v8.2d, v11.2d
 	WORD $0x6e6bdd29 // fmul v9.2d, v9.2d, v11.2d
 	WORD $0x6e6bdd4a // fmul v10.2d, v10.2d, v11.2d
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip18
-	WORD $0x4d40cc4b // ld1r {v11.2d}, [x2]
+
+skip18:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip19
+	WORD $0x4d40cc6b // ld1r {v11.2d}, [x3]
 	WORD $0x4e6bd718 // fadd v24.2d, v24.2d, v11.2d
 	WORD $0x4e6bd400 // fadd v0.2d, v0.2d, v11.2d
-	ADD $8, R2, R3
-	WORD $0x4d40cc6b // ld1r {v11.2d}, [x3]
+	ADD $8, R3, R4
+	WORD $0x4d40cc8b // ld1r {v11.2d}, [x4]
 	WORD $0x4e6bd421 // fadd v1.2d, v1.2d, v11.2d
 	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
-	ADD $16, R2, R3
-	WORD $0x4d40cc6b // ld1r {v11.2d}, [x3]
+	ADD $16, R3, R4
+	WORD $0x4d40cc8b // ld1r {v11.2d}, [x4]
 	WORD $0x4e6bd463 // fadd v3.2d, v3.2d, v11.2d
 	WORD $0x4e6bd484 // fadd v4.2d, v4.2d, v11.2d
-	ADD $24, R2, R3
-	WORD $0x4d40cc6b // ld1r {v11.2d}, [x3]
+	ADD $24, R3, R4
+	WORD $0x4d40cc8b // ld1r {v11.2d}, [x4]
 	WORD $0x4e6bd4a5 // fadd v5.2d, v5.2d, v11.2d
 	WORD $0x4e6bd4c6 // fadd v6.2d, v6.2d, v11.2d
-	ADD $32, R2, R3
-	WORD $0x4d40cc6b // ld1r {v11.2d}, [x3]
+	ADD $32, R3, R4
+	WORD $0x4d40cc8b // ld1r {v11.2d}, [x4]
 	WORD $0x4e6bd4e7 // fadd v7.2d, v7.2d, v11.2d
 	WORD $0x4e6bd508 // fadd v8.2d, v8.2d, v11.2d
-	ADD $40, R2, R2
-	WORD $0x4d40cc4b // ld1r {v11.2d}, [x2]
+	ADD $40, R3, R3
+	WORD $0x4d40cc6b // ld1r {v11.2d}, [x3]
 	WORD $0x4e6bd529 // fadd v9.2d, v9.2d, v11.2d
 	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
 
-skip18:
+skip19:
 	WORD $0x6e18430b // ext v11.16b, v24.16b, v24.16b, #8
 	WORD $0x6e00400c // ext v12.16b, v0.16b, v0.16b, #8
 	WORD $0x6e01402d // ext v13.16b, v1.16b, v1.16b, #8
@@ -11682,132 +11853,134 @@ skip18:
 	WORD $0x6e084114 // ext v20.16b, v8.16b, v8.16b, #8
 	WORD $0x6e094135 // ext v21.16b, v9.16b, v9.16b, #8
 	WORD $0x6e0a4156 // ext v22.16b, v10.16b, v10.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip19
-	ADD $160, R0, R5
-	WORD $0x4d40ccb7 // ld1r {v23.2d}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $8, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	CMP $0, R6
+	BEQ skip20
+	ADD $192, R0, R6
+	WORD $0x4d40ccd7 // ld1r {v23.2d}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $8, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xfd4000d9 // ldr d25, [x6, #0]
 	WORD $0x4e79cef8 // fmla v24.2d, v23.2d, v25.2d
-	WORD $0xfc6268b9 // ldr d25, [x5, x2]
+	WORD $0xfc6368d9 // ldr d25, [x6, x3]
 	WORD $0x4e79ceeb // fmla v11.2d, v23.2d, v25.2d
-	WORD $0xfc6368b9 // ldr d25, [x5, x3]
+	WORD $0xfc6468d9 // ldr d25, [x6, x4]
 	WORD $0x4e79cee0 // fmla v0.2d, v23.2d, v25.2d
-	WORD $0xfc6468b9 // ldr d25, [x5, x4]
+	WORD $0xfc6568d9 // ldr d25, [x6, x5]
 	WORD $0x4e79ceec // fmla v12.2d, v23.2d, v25.2d
-	ADD R6, R5
-	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	ADD R7, R6
+	WORD $0xfd4000d9 // ldr d25, [x6, #0]
 	WORD $0x4e79cee1 // fmla v1.2d, v23.2d, v25.2d
-	WORD $0xfc6268b9 // ldr d25, [x5, x2]
+	WORD $0xfc6368d9 // ldr d25, [x6, x3]
 	WORD $0x4e79ceed // fmla v13.2d, v23.2d, v25.2d
-	WORD $0xfc6368b9 // ldr d25, [x5, x3]
+	WORD $0xfc6468d9 // ldr d25, [x6, x4]
 	WORD $0x4e79cee2 // fmla v2.2d, v23.2d, v25.2d
-	WORD $0xfc6468b9 // ldr d25, [x5, x4]
+	WORD $0xfc6568d9 // ldr d25, [x6, x5]
 	WORD $0x4e79ceee // fmla v14.2d, v23.2d, v25.2d
-	ADD R6, R5
-	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	ADD R7, R6
+	WORD $0xfd4000d9 // ldr d25, [x6, #0]
 	WORD $0x4e79cee3 // fmla v3.2d, v23.2d, v25.2d
-	WORD $0xfc6268b9 // ldr d25, [x5, x2]
+	WORD $0xfc6368d9 // ldr d25, [x6, x3]
 	WORD $0x4e79ceef // fmla v15.2d, v23.2d, v25.2d
-	WORD $0xfc6368b9 // ldr d25, [x5, x3]
+	WORD $0xfc6468d9 // ldr d25, [x6, x4]
 	WORD $0x4e79cee4 // fmla v4.2d, v23.2d, v25.2d
-	WORD $0xfc6468b9 // ldr d25, [x5, x4]
+	WORD $0xfc6568d9 // ldr d25, [x6, x5]
 	WORD $0x4e79cef0 // fmla v16.2d, v23.2d, v25.2d
-	ADD R6, R5
-	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	ADD R7, R6
+	WORD $0xfd4000d9 // ldr d25, [x6, #0]
 	WORD $0x4e79cee5 // fmla v5.2d, v23.2d, v25.2d
-	WORD $0xfc6268b9 // ldr d25, [x5, x2]
+	WORD $0xfc6368d9 // ldr d25, [x6, x3]
 	WORD $0x4e79cef1 // fmla v17.2d, v23.2d, v25.2d
-	WORD $0xfc6368b9 // ldr d25, [x5, x3]
+	WORD $0xfc6468d9 // ldr d25, [x6, x4]
 	WORD $0x4e79cee6 // fmla v6.2d, v23.2d, v25.2d
-	WORD $0xfc6468b9 // ldr d25, [x5, x4]
+	WORD $0xfc6568d9 // ldr d25, [x6, x5]
 	WORD $0x4e79cef2 // fmla v18.2d, v23.2d, v25.2d
-	ADD R6, R5
-	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	ADD R7, R6
+	WORD $0xfd4000d9 // ldr d25, [x6, #0]
 	WORD $0x4e79cee7 // fmla v7.2d, v23.2d, v25.2d
-	WORD $0xfc6268b9 // ldr d25, [x5, x2]
+	WORD $0xfc6368d9 // ldr d25, [x6, x3]
 	WORD $0x4e79cef3 // fmla v19.2d, v23.2d, v25.2d
-	WORD $0xfc6368b9 // ldr d25, [x5, x3]
+	WORD $0xfc6468d9 // ldr d25, [x6, x4]
 	WORD $0x4e79cee8 // fmla v8.2d, v23.2d, v25.2d
-	WORD $0xfc6468b9 // ldr d25, [x5, x4]
+	WORD $0xfc6568d9 // ldr d25, [x6, x5]
 	WORD $0x4e79cef4 // fmla v20.2d, v23.2d, v25.2d
-	ADD R6, R5
-	WORD $0xfd4000b9 // ldr d25, [x5, #0]
+	ADD R7, R6
+	WORD $0xfd4000d9 // ldr d25, [x6, #0]
 	WORD $0x4e79cee9 // fmla v9.2d, v23.2d, v25.2d
-	WORD $0xfc6268b9 // ldr d25, [x5, x2]
+	WORD $0xfc6368d9 // ldr d25, [x6, x3]
 	WORD $0x4e79cef5 // fmla v21.2d, v23.2d, v25.2d
-	WORD $0xfc6368b9 // ldr d25, [x5, x3]
+	WORD $0xfc6468d9 // ldr d25, [x6, x4]
 	WORD $0x4e79ceea // fmla v10.2d, v23.2d, v25.2d
-	WORD $0xfc6468b9 // ldr d25, [x5, x4]
+	WORD $0xfc6568d9 // ldr d25, [x6, x5]
 	WORD $0x4e79cef6 // fmla v22.2d, v23.2d, v25.2d
 
-skip19:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip20:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $8, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xfd0000b8 // str d24, [x5, #0]
-	WORD $0xfc2268ab // str d11, [x5, x2]
-	WORD $0xfc2368a0 // str d0, [x5, x3]
-	WORD $0xfc2468ac // str d12, [x5, x4]
-	ADD R6, R5
-	WORD $0xfd0000a1 // str d1, [x5, #0]
-	WORD $0xfc2268ad // str d13, [x5, x2]
-	WORD $0xfc2368a2 // str d2, [x5, x3]
-	WORD $0xfc2468ae // str d14, [x5, x4]
-	ADD R6, R5
-	WORD $0xfd0000a3 // str d3, [x5, #0]
-	WORD $0xfc2268af // str d15, [x5, x2]
-	WORD $0xfc2368a4 // str d4, [x5, x3]
-	WORD $0xfc2468b0 // str d16, [x5, x4]
-	ADD R6, R5
-	WORD $0xfd0000a5 // str d5, [x5, #0]
-	WORD $0xfc2268b1 // str d17, [x5, x2]
-	WORD $0xfc2368a6 // str d6, [x5, x3]
-	WORD $0xfc2468b2 // str d18, [x5, x4]
-	ADD R6, R5
-	WORD $0xfd0000a7 // str d7, [x5, #0]
-	WORD $0xfc2268b3 // str d19, [x5, x2]
-	WORD $0xfc2368a8 // str d8, [x5, x3]
-	WORD $0xfc2468b4 // str d20, [x5, x4]
-	ADD R6, R5
-	WORD $0xfd0000a9 // str d9, [x5, #0]
-	WORD $0xfc2268b5 // str d21, [x5, x2]
-	WORD $0xfc2368aa // str d10, [x5, x3]
-	WORD $0xfc2468b6 // str d22, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $8, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xfd0000d8 // str d24, [x6, #0]
+	WORD $0xfc2368cb // str d11, [x6, x3]
+	WORD $0xfc2468c0 // str d0, [x6, x4]
+	WORD $0xfc2568cc // str d12, [x6, x5]
+	ADD R7, R6
+	WORD $0xfd0000c1 // str d1, [x6, #0]
+	WORD $0xfc2368cd // str d13, [x6, x3]
+	WORD $0xfc2468c2 // str d2, [x6, x4]
+	WORD $0xfc2568ce // str d14, [x6, x5]
+	ADD R7, R6
+	WORD $0xfd0000c3 // str d3, [x6, #0]
+	WORD $0xfc2368cf // str d15, [x6, x3]
+	WORD $0xfc2468c4 // str d4, [x6, x4]
+	WORD $0xfc2568d0 // str d16, [x6, x5]
+	ADD R7, R6
+	WORD $0xfd0000c5 // str d5, [x6, #0]
+	WORD $0xfc2368d1 // str d17, [x6, x3]
+	WORD $0xfc2468c6 // str d6, [x6, x4]
+	WORD $0xfc2568d2 // str d18, [x6, x5]
+	ADD R7, R6
+	WORD $0xfd0000c7 // str d7, [x6, #0]
+	WORD $0xfc2368d3 // str d19, [x6, x3]
+	WORD $0xfc2468c8 // str d8, [x6, x4]
+	WORD $0xfc2568d4 // str d20, [x6, x5]
+	ADD R7, R6
+	WORD $0xfd0000c9 // str d9, [x6, #0]
+	WORD $0xfc2368d5 // str d21, [x6, x3]
+	WORD $0xfc2468ca // str d10, [x6, x4]
+	WORD $0xfc2568d6 // str d22, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
 	BLT loop2
 	RET
 
 skip1:
 	MOVD (R0), R1
 	CMP $5, R1
-	BNE skip20
+	BNE skip21
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop21:
+loop22:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -11828,94 +12001,95 @@ loop21:
 	WORD $0x4f00e411 // movi v17.16b, #0
 	WORD $0x4f00e412 // movi v18.16b, #0
 	WORD $0x4f00e413 // movi v19.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	MOVD R7, R8
-	LSL $1, R8
-	MOVD R6, R9
-	ADD R7, R9
-	ADD R8, R9
-	ADD $16, R0, R10
-	MOVD (R10), R10
-	ADD $128, R0, R11
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	MOVD R8, R9
+	LSL $1, R9
+	MOVD R7, R10
+	ADD R8, R10
+	ADD R9, R10
+	ADD $16, R0, R11
 	MOVD (R11), R11
-	CMP $8, R10
-	BLT skip22
+	CMP $8, R11
+	BLT skip23
 
-loop23:
-	MOVD R3, R12
-	ADD R11, R12
+loop24:
+	MOVD R4, R12
+	ADD R2, R12
 	PRFM (R12), PLDL1KEEP
-	ADD R2, R12, R13
+	ADD R3, R12, R13
 	PRFM (R13), PLDL1KEEP
-	ADD R4, R12, R12
+	ADD R5, R12, R12
 	PRFM (R12), PLDL1KEEP
-	MOVD R5, R12
-	ADD R11, R12
+	MOVD R6, R12
+	ADD R2, R12
 	PRFM (R12), PLDL1KEEP
-	WORD $0x3dc000d4 // ldr q20, [x6, #0]
-	WORD $0x3ce768d5 // ldr q21, [x6, x7]
-	WORD $0x3ce868d6 // ldr q22, [x6, x8]
-	WORD $0x3dc00137 // ldr q23, [x9, #0]
-	WORD $0x3ce76938 // ldr q24, [x9, x7]
-	WORD $0x3dc00079 // ldr q25, [x3, #0]
+	ADD $168, R0, R12
+	MOVD (R12), R12
+	ADD R12, R2
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x3ce868f5 // ldr q21, [x7, x8]
+	WORD $0x3ce968f6 // ldr q22, [x7, x9]
+	WORD $0x3dc00157 // ldr q23, [x10, #0]
+	WORD $0x3ce86958 // ldr q24, [x10, x8]
+	WORD $0x3dc00099 // ldr q25, [x4, #0]
 	WORD $0x4e79ce80 // fmla v0.2d, v20.2d, v25.2d
 	WORD $0x4e79cea4 // fmla v4.2d, v21.2d, v25.2d
 	WORD $0x4e79cec8 // fmla v8.2d, v22.2d, v25.2d
 	WORD $0x4e79ceec // fmla v12.2d, v23.2d, v25.2d
 	WORD $0x4e79cf10 // fmla v16.2d, v24.2d, v25.2d
-	WORD $0x3ce26879 // ldr q25, [x3, x2]
+	WORD $0x3ce36899 // ldr q25, [x4, x3]
 	WORD $0x4e79ce81 // fmla v1.2d, v20.2d, v25.2d
 	WORD $0x4e79cea5 // fmla v5.2d, v21.2d, v25.2d
 	WORD $0x4e79cec9 // fmla v9.2d, v22.2d, v25.2d
 	WORD $0x4e79ceed // fmla v13.2d, v23.2d, v25.2d
 	WORD $0x4e79cf11 // fmla v17.2d, v24.2d, v25.2d
-	WORD $0x3ce46879 // ldr q25, [x3, x4]
+	WORD $0x3ce56899 // ldr q25, [x4, x5]
 	WORD $0x4e79ce82 // fmla v2.2d, v20.2d, v25.2d
 	WORD $0x4e79cea6 // fmla v6.2d, v21.2d, v25.2d
 	WORD $0x4e79ceca // fmla v10.2d, v22.2d, v25.2d
 	WORD $0x4e79ceee // fmla v14.2d, v23.2d, v25.2d
 	WORD $0x4e79cf12 // fmla v18.2d, v24.2d, v25.2d
-	WORD $0x3dc000b9 // ldr q25, [x5, #0]
+	WORD $0x3dc000d9 // ldr q25, [x6, #0]
 	WORD $0x4e79ce83 // fmla v3.2d, v20.2d, v25.2d
 	WORD $0x4e79cea7 // fmla v7.2d, v21.2d, v25.2d
 	WORD $0x4e79cecb // fmla v11.2d, v22.2d, v25.2d
 	WORD $0x4e79ceef // fmla v15.2d, v23.2d, v25.2d
 	WORD $0x4e79cf13 // fmla v19.2d, v24.2d, v25.2d
-	WORD $0x3dc004d4 // ldr q20, [x6, #16]
-	ADD R7, R6, R12
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	ADD R8, R7, R12
 	ADD $16, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $16, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc00537 // ldr q23, [x9, #16]
-	ADD R7, R9, R12
+	WORD $0x3dc00557 // ldr q23, [x10, #16]
+	ADD R8, R10, R12
 	ADD $16, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0x3dc00479 // ldr q25, [x3, #16]
+	WORD $0x3dc00499 // ldr q25, [x4, #16]
 	WORD $0x4e79ce80 // fmla v0.2d, v20.2d, v25.2d
 	WORD $0x4e79cea4 // fmla v4.2d, v21.2d, v25.2d
 	WORD $0x4e79cec8 // fmla v8.2d, v22.2d, v25.2d
 	WORD $0x4e79ceec // fmla v12.2d, v23.2d, v25.2d
 	WORD $0x4e79cf10 // fmla v16.2d, v24.2d, v25.2d
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $16, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
 	WORD $0x4e79ce81 // fmla v1.2d, v20.2d, v25.2d
@@ -11923,7 +12097,7 @@ loop23:
 	WORD $0x4e79cec9 // fmla v9.2d, v22.2d, v25.2d
 	WORD $0x4e79ceed // fmla v13.2d, v23.2d, v25.2d
 	WORD $0x4e79cf11 // fmla v17.2d, v24.2d, v25.2d
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $16, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
 	WORD $0x4e79ce82 // fmla v2.2d, v20.2d, v25.2d
@@ -11931,30 +12105,30 @@ loop23:
 	WORD $0x4e79ceca // fmla v10.2d, v22.2d, v25.2d
 	WORD $0x4e79ceee // fmla v14.2d, v23.2d, v25.2d
 	WORD $0x4e79cf12 // fmla v18.2d, v24.2d, v25.2d
-	WORD $0x3dc004b9 // ldr q25, [x5, #16]
+	WORD $0x3dc004d9 // ldr q25, [x6, #16]
 	WORD $0x4e79ce83 // fmla v3.2d, v20.2d, v25.2d
 	WORD $0x4e79cea7 // fmla v7.2d, v21.2d, v25.2d
 	WORD $0x4e79cecb // fmla v11.2d, v22.2d, v25.2d
 	WORD $0x4e79ceef // fmla v15.2d, v23.2d, v25.2d
 	WORD $0x4e79cf13 // fmla v19.2d, v24.2d, v25.2d
-	WORD $0x3dc008d4 // ldr q20, [x6, #32]
-	ADD R7, R6, R12
+	WORD $0x3dc008f4 // ldr q20, [x7, #32]
+	ADD R8, R7, R12
 	ADD $32, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $32, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc00937 // ldr q23, [x9, #32]
-	ADD R7, R9, R12
+	WORD $0x3dc00957 // ldr q23, [x10, #32]
+	ADD R8, R10, R12
 	ADD $32, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0x3dc00879 // ldr q25, [x3, #32]
+	WORD $0x3dc00899 // ldr q25, [x4, #32]
 	WORD $0x4e79ce80 // fmla v0.2d, v20.2d, v25.2d
 	WORD $0x4e79cea4 // fmla v4.2d, v21.2d, v25.2d
 	WORD $0x4e79cec8 // fmla v8.2d, v22.2d, v25.2d
 	WORD $0x4e79ceec // fmla v12.2d, v23.2d, v25.2d
 	WORD $0x4e79cf10 // fmla v16.2d, v24.2d, v25.2d
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $32, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
 	WORD $0x4e79ce81 // fmla v1.2d, v20.2d, v25.2d
@@ -11962,7 +12136,7 @@ loop23:
 	WORD $0x4e79cec9 // fmla v9.2d, v22.2d, v25.2d
 	WORD $0x4e79ceed // fmla v13.2d, v23.2d, v25.2d
 	WORD $0x4e79cf11 // fmla v17.2d, v24.2d, v25.2d
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $32, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
 	WORD $0x4e79ce82 // fmla v2.2d, v20.2d, v25.2d
@@ -11970,30 +12144,30 @@ loop23:
 	WORD $0x4e79ceca // fmla v10.2d, v22.2d, v25.2d
 	WORD $0x4e79ceee // fmla v14.2d, v23.2d, v25.2d
 	WORD $0x4e79cf12 // fmla v18.2d, v24.2d, v25.2d
-	WORD $0x3dc008b9 // ldr q25, [x5, #32]
+	WORD $0x3dc008d9 // ldr q25, [x6, #32]
 	WORD $0x4e79ce83 // fmla v3.2d, v20.2d, v25.2d
 	WORD $0x4e79cea7 // fmla v7.2d, v21.2d, v25.2d
 	WORD $0x4e79cecb // fmla v11.2d, v22.2d, v25.2d
 	WORD $0x4e79ceef // fmla v15.2d, v23.2d, v25.2d
 	WORD $0x4e79cf13 // fmla v19.2d, v24.2d, v25.2d
-	WORD $0x3dc00cd4 // ldr q20, [x6, #48]
-	ADD R7, R6, R12
+	WORD $0x3dc00cf4 // ldr q20, [x7, #48]
+	ADD R8, R7, R12
 	ADD $48, R12
 	WORD $0x3dc00195 // ldr q21, [x12, #0]
-	ADD R8, R6, R12
+	ADD R9, R7, R12
 	ADD $48, R12
 	WORD $0x3dc00196 // ldr q22, [x12, #0]
-	WORD $0x3dc00d37 // ldr q23, [x9, #48]
-	ADD R7, R9, R12
+	WORD $0x3dc00d57 // ldr q23, [x10, #48]
+	ADD R8, R10, R12
 	ADD $48, R12
 	WORD $0x3dc00198 // ldr q24, [x12, #0]
-	WORD $0x3dc00c79 // ldr q25, [x3, #48]
+	WORD $0x3dc00c99 // ldr q25, [x4, #48]
 	WORD $0x4e79ce80 // fmla v0.2d, v20.2d, v25.2d
 	WORD $0x4e79cea4 // fmla v4.2d, v21.2d, v25.2d
 	WORD $0x4e79cec8 // fmla v8.2d, v22.2d, v25.2d
 	WORD $0x4e79ceec // fmla v12.2d, v23.2d, v25.2d
 	WORD $0x4e79cf10 // fmla v16.2d, v24.2d, v25.2d
-	ADD R2, R3, R12
+	ADD R3, R4, R12
 	ADD $48, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
 	WORD $0x4e79ce81 // fmla v1.2d, v20.2d, v25.2d
@@ -12001,7 +12175,7 @@ loop23:
 	WORD $0x4e79cec9 // fmla v9.2d, v22.2d, v25.2d
 	WORD $0x4e79ceed // fmla v13.2d, v23.2d, v25.2d
 	WORD $0x4e79cf11 // fmla v17.2d, v24.2d, v25.2d
-	ADD R4, R3, R12
+	ADD R5, R4, R12
 	ADD $48, R12
 	WORD $0x3dc00199 // ldr q25, [x12, #0]
 	WORD $0x4e79ce82 // fmla v2.2d, v20.2d, v25.2d
@@ -12009,182 +12183,182 @@ loop23:
 	WORD $0x4e79ceca // fmla v10.2d, v22.2d, v25.2d
 	WORD $0x4e79ceee // fmla v14.2d, v23.2d, v25.2d
 	WORD $0x4e79cf12 // fmla v18.2d, v24.2d, v25.2d
-	WORD $0x3dc00cb9 // ldr q25, [x5, #48]
+	WORD $0x3dc00cd9 // ldr q25, [x6, #48]
 	WORD $0x4e79ce83 // fmla v3.2d, v20.2d, v25.2d
 	WORD $0x4e79cea7 // fmla v7.2d, v21.2d, v25.2d
 	WORD $0x4e79cecb // fmla v11.2d, v22.2d, v25.2d
 	WORD $0x4e79ceef // fmla v15.2d, v23.2d, v25.2d
 	WORD $0x4e79cf13 // fmla v19.2d, v24.2d, v25.2d
+	ADD $64, R7
+	ADD $64, R10
+	ADD $64, R4
 	ADD $64, R6
-	ADD $64, R9
-	ADD $64, R3
-	ADD $64, R5
-	SUB $8, R10
-	CMP $8, R10
-	BGE loop23
+	SUB $8, R11
+	CMP $8, R11
+	BGE loop24
 
-skip22:
-	CMP $2, R10
-	BLT skip24
+skip23:
+	CMP $2, R11
+	BLT skip25
 
-loop25:
-	WORD $0x3dc000d4 // ldr q20, [x6, #0]
-	WORD $0x3ce768d5 // ldr q21, [x6, x7]
-	WORD $0x3ce868d6 // ldr q22, [x6, x8]
-	WORD $0x3dc00137 // ldr q23, [x9, #0]
-	WORD $0x3ce76938 // ldr q24, [x9, x7]
-	WORD $0x3dc00079 // ldr q25, [x3, #0]
+loop26:
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x3ce868f5 // ldr q21, [x7, x8]
+	WORD $0x3ce968f6 // ldr q22, [x7, x9]
+	WORD $0x3dc00157 // ldr q23, [x10, #0]
+	WORD $0x3ce86958 // ldr q24, [x10, x8]
+	WORD $0x3dc00099 // ldr q25, [x4, #0]
 	WORD $0x4e79ce80 // fmla v0.2d, v20.2d, v25.2d
 	WORD $0x4e79cea4 // fmla v4.2d, v21.2d, v25.2d
 	WORD $0x4e79cec8 // fmla v8.2d, v22.2d, v25.2d
 	WORD $0x4e79ceec // fmla v12.2d, v23.2d, v25.2d
 	WORD $0x4e79cf10 // fmla v16.2d, v24.2d, v25.2d
-	WORD $0x3ce26879 // ldr q25, [x3, x2]
+	WORD $0x3ce36899 // ldr q25, [x4, x3]
 	WORD $0x4e79ce81 // fmla v1.2d, v20.2d, v25.2d
 	WORD $0x4e79cea5 // fmla v5.2d, v21.2d, v25.2d
 	WORD $0x4e79cec9 // fmla v9.2d, v22.2d, v25.2d
 	WORD $0x4e79ceed // fmla v13.2d, v23.2d, v25.2d
 	WORD $0x4e79cf11 // fmla v17.2d, v24.2d, v25.2d
-	WORD $0x3ce46879 // ldr q25, [x3, x4]
+	WORD $0x3ce56899 // ldr q25, [x4, x5]
 	WORD $0x4e79ce82 // fmla v2.2d, v20.2d, v25.2d
 	WORD $0x4e79cea6 // fmla v6.2d, v21.2d, v25.2d
 	WORD $0x4e79ceca // fmla v10.2d, v22.2d, v25.2d
 	WORD $0x4e79ceee // fmla v14.2d, v23.2d, v25.2d
 	WORD $0x4e79cf12 // fmla v18.2d, v24.2d, v25.2d
-	WORD $0x3dc000b9 // ldr q25, [x5, #0]
+	WORD $0x3dc000d9 // ldr q25, [x6, #0]
 	WORD $0x4e79ce83 // fmla v3.2d, v20.2d, v25.2d
 	WORD $0x4e79cea7 // fmla v7.2d, v21.2d, v25.2d
 	WORD $0x4e79cecb // fmla v11.2d, v22.2d, v25.2d
 	WORD $0x4e79ceef // fmla v15.2d, v23.2d, v25.2d
 	WORD $0x4e79cf13 // fmla v19.2d, v24.2d, v25.2d
+	ADD $16, R7
+	ADD $16, R10
+	ADD $16, R4
 	ADD $16, R6
-	ADD $16, R9
-	ADD $16, R3
-	ADD $16, R5
-	SUB $2, R10
-	CMP $2, R10
-	BGE loop25
+	SUB $2, R11
+	CMP $2, R11
+	BGE loop26
 
-skip24:
-	CMP $0, R10
-	BLE skip26
-	MOVD R10, R11
-	LSL $3, R11
-	ADD R6, R11
+skip25:
+	CMP $0, R11
+	BLE skip27
+	MOVD R11, R12
+	LSL $3, R12
+	ADD R7, R12
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip27
-	SUB $8, R11
+	TBZ $0, R11, skip28
+	SUB $8, R12
 	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d408574 // ld1 {v20.d}[0], [x11]
-
-skip27:
-	MOVD R10, R11
-	LSL $3, R11
-	ADD R6, R11
-	ADD R7, R11
-	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R10, skip28
-	SUB $8, R11
-	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
-	WORD $0x0d408575 // ld1 {v21.d}[0], [x11]
+	WORD $0x0d408594 // ld1 {v20.d}[0], [x12]
 
 skip28:
-	MOVD R10, R11
-	LSL $3, R11
-	ADD R6, R11
-	ADD R8, R11
-	WORD $0x4f00e416 // movi v22.16b, #0
-	TBZ $0, R10, skip29
-	SUB $8, R11
-	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d408576 // ld1 {v22.d}[0], [x11]
+	MOVD R11, R12
+	LSL $3, R12
+	ADD R7, R12
+	ADD R8, R12
+	WORD $0x4f00e415 // movi v21.16b, #0
+	TBZ $0, R11, skip29
+	SUB $8, R12
+	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
+	WORD $0x0d408595 // ld1 {v21.d}[0], [x12]
 
 skip29:
-	MOVD R10, R6
-	LSL $3, R6
-	ADD R9, R6
-	WORD $0x4f00e417 // movi v23.16b, #0
-	TBZ $0, R10, skip30
-	SUB $8, R6
-	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
-	WORD $0x0d4084d7 // ld1 {v23.d}[0], [x6]
+	MOVD R11, R12
+	LSL $3, R12
+	ADD R7, R12
+	ADD R9, R12
+	WORD $0x4f00e416 // movi v22.16b, #0
+	TBZ $0, R11, skip30
+	SUB $8, R12
+	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
+	WORD $0x0d408596 // ld1 {v22.d}[0], [x12]
 
 skip30:
-	MOVD R10, R6
-	LSL $3, R6
-	ADD R9, R6
-	ADD R7, R6
-	WORD $0x4f00e418 // movi v24.16b, #0
-	TBZ $0, R10, skip31
-	SUB $8, R6
-	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
-	WORD $0x0d4084d8 // ld1 {v24.d}[0], [x6]
+	MOVD R11, R7
+	LSL $3, R7
+	ADD R10, R7
+	WORD $0x4f00e417 // movi v23.16b, #0
+	TBZ $0, R11, skip31
+	SUB $8, R7
+	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
+	WORD $0x0d4084f7 // ld1 {v23.d}[0], [x7]
 
 skip31:
-	MOVD R10, R6
-	LSL $3, R6
-	ADD R3, R6
-	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip32
-	SUB $8, R6
-	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
+	MOVD R11, R7
+	LSL $3, R7
+	ADD R10, R7
+	ADD R8, R7
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R11, skip32
+	SUB $8, R7
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d4084f8 // ld1 {v24.d}[0], [x7]
 
 skip32:
+	MOVD R11, R7
+	LSL $3, R7
+	ADD R4, R7
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R11, skip33
+	SUB $8, R7
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d4084f9 // ld1 {v25.d}[0], [x7]
+
+skip33:
 	WORD $0x4e79ce80 // fmla v0.2d, v20.2d, v25.2d
 	WORD $0x4e79cea4 // fmla v4.2d, v21.2d, v25.2d
 	WORD $0x4e79cec8 // fmla v8.2d, v22.2d, v25.2d
 	WORD $0x4e79ceec // fmla v12.2d, v23.2d, v25.2d
 	WORD $0x4e79cf10 // fmla v16.2d, v24.2d, v25.2d
-	MOVD R10, R6
-	LSL $3, R6
-	ADD R3, R6
-	ADD R2, R6
+	MOVD R11, R7
+	LSL $3, R7
+	ADD R4, R7
+	ADD R3, R7
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip33
-	SUB $8, R6
+	TBZ $0, R11, skip34
+	SUB $8, R7
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
+	WORD $0x0d4084f9 // ld1 {v25.d}[0], [x7]
 
-skip33:
+skip34:
 	WORD $0x4e79ce81 // fmla v1.2d, v20.2d, v25.2d
 	WORD $0x4e79cea5 // fmla v5.2d, v21.2d, v25.2d
 	WORD $0x4e79cec9 // fmla v9.2d, v22.2d, v25.2d
 	WORD $0x4e79ceed // fmla v13.2d, v23.2d, v25.2d
 	WORD $0x4e79cf11 // fmla v17.2d, v24.2d, v25.2d
-	MOVD R10, R2
-	LSL $3, R2
-	ADD R3, R2
-	ADD R4, R2
+	MOVD R11, R3
+	LSL $3, R3
+	ADD R4, R3
+	ADD R5, R3
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip34
-	SUB $8, R2
+	TBZ $0, R11, skip35
+	SUB $8, R3
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0d408459 // ld1 {v25.d}[0], [x2]
+	WORD $0x0d408479 // ld1 {v25.d}[0], [x3]
 
-skip34:
+skip35:
 	WORD $0x4e79ce82 // fmla v2.2d, v20.2d, v25.2d
 	WORD $0x4e79cea6 // fmla v6.2d, v21.2d, v25.2d
 	WORD $0x4e79ceca // fmla v10.2d, v22.2d, v25.2d
 	WORD $0x4e79ceee // fmla v14.2d, v23.2d, v25.2d
 	WORD $0x4e79cf12 // fmla v18.2d, v24.2d, v25.2d
-	MOVD R10, R2
-	LSL $3, R2
-	ADD R5, R2
+	MOVD R11, R3
+	LSL $3, R3
+	ADD R6, R3
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R10, skip35
-	SUB $8, R2
+	TBZ $0, R11, skip36
+	SUB $8, R3
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0d408459 // ld1 {v25.d}[0], [x2]
+	WORD $0x0d408479 // ld1 {v25.d}[0], [x3]
 
-skip35:
+skip36:
 	WORD $0x4e79ce83 // fmla v3.2d, v20.2d, v25.2d
 	WORD $0x4e79cea7 // fmla v7.2d, v21.2d, v25.2d
 	WORD $0x4e79cecb // fmla v11.2d, v22.2d, v25.2d
 	WORD $0x4e79ceef // fmla v15.2d, v23.2d, v25.2d
 	WORD $0x4e79cf13 // fmla v19.2d, v24.2d, v25.2d
 
-skip26:
+skip27:
 	WORD $0x4ec13814 // zip1 v20.2d, v0.2d, v1.2d
 	WORD $0x4ec17800 // zip2 v0.2d, v0.2d, v1.2d
 	WORD $0x4e60d694 // fadd v20.2d, v20.2d, v0.2d
@@ -12215,8 +12389,12 @@ skip26:
 	WORD $0x4ed33a48 // zip1 v8.2d, v18.2d, v19.2d
 	WORD $0x4ed37a52 // zip2 v18.2d, v18.2d, v19.2d
 	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
-	ADD $144, R0, R2
-	WORD $0x4d40cc49 // ld1r {v9.2d}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip37
+	ADD $176, R0, R3
+	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
 	WORD $0x6e69de94 // fmul v20.2d, v20.2d, v9.2d
 	WORD $0x6e69dc00 // fmul v0.2d, v0.2d, v9.2d
 	WORD $0x6e69dc21 // fmul v1.2d, v1.2d, v9.2d
@@ -12227,31 +12405,33 @@ skip26:
 	WORD $0x6e69dcc6 // fmul v6.2d, v6.2d, v9.2d
 	WORD $0x6e69dce7 // fmul v7.2d, v7.2d, v9.2d
 	WORD $0x6e69dd08 // fmul v8.2d, v8.2d, v9.2d
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip36
-	WORD $0x4d40cc49 // ld1r {v9.2d}, [x2]
+
+skip37:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip38
+	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
 	WORD $0x4e69d694 // fadd v20.2d, v20.2d, v9.2d
 	WORD $0x4e69d400 // fadd v0.2d, v0.2d, v9.2d
-	ADD $8, R2, R3
-	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
+	ADD $8, R3, R4
+	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
 	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
 	WORD $0x4e69d442 // fadd v2.2d, v2.2d, v9.2d
-	ADD $16, R2, R3
-	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
+	ADD $16, R3, R4
+	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
 	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
 	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
-	ADD $24, R2, R3
-	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
+	ADD $24, R3, R4
+	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
 	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
 	WORD $0x4e69d4c6 // fadd v6.2d, v6.2d, v9.2d
-	ADD $32, R2, R2
-	WORD $0x4d40cc49 // ld1r {v9.2d}, [x2]
+	ADD $32, R3, R3
+	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
 	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
 	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 
-skip36:
+skip38:
 	WORD $0x6e144289 // ext v9.16b, v20.16b, v20.16b, #8
 	WORD $0x6e00400a // ext v10.16b, v0.16b, v0.16b, #8
 	WORD $0x6e01402b // ext v11.16b, v1.16b, v1.16b, #8
@@ -12262,118 +12442,120 @@ skip36:
 	WORD $0x6e0640d0 // ext v16.16b, v6.16b, v6.16b, #8
 	WORD $0x6e0740f1 // ext v17.16b, v7.16b, v7.16b, #8
 	WORD $0x6e084112 // ext v18.16b, v8.16b, v8.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip37
-	ADD $160, R0, R5
-	WORD $0x4d40ccb3 // ld1r {v19.2d}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $8, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xfd4000b5 // ldr d21, [x5, #0]
+	CMP $0, R6
+	BEQ skip39
+	ADD $192, R0, R6
+	WORD $0x4d40ccd3 // ld1r {v19.2d}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $8, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xfd4000d5 // ldr d21, [x6, #0]
 	WORD $0x4e75ce74 // fmla v20.2d, v19.2d, v21.2d
-	WORD $0xfc6268b5 // ldr d21, [x5, x2]
+	WORD $0xfc6368d5 // ldr d21, [x6, x3]
 	WORD $0x4e75ce69 // fmla v9.2d, v19.2d, v21.2d
-	WORD $0xfc6368b5 // ldr d21, [x5, x3]
+	WORD $0xfc6468d5 // ldr d21, [x6, x4]
 	WORD $0x4e75ce60 // fmla v0.2d, v19.2d, v21.2d
-	WORD $0xfc6468b5 // ldr d21, [x5, x4]
+	WORD $0xfc6568d5 // ldr d21, [x6, x5]
 	WORD $0x4e75ce6a // fmla v10.2d, v19.2d, v21.2d
-	ADD R6, R5
-	WORD $0xfd4000b5 // ldr d21, [x5, #0]
+	ADD R7, R6
+	WORD $0xfd4000d5 // ldr d21, [x6, #0]
 	WORD $0x4e75ce61 // fmla v1.2d, v19.2d, v21.2d
-	WORD $0xfc6268b5 // ldr d21, [x5, x2]
+	WORD $0xfc6368d5 // ldr d21, [x6, x3]
 	WORD $0x4e75ce6b // fmla v11.2d, v19.2d, v21.2d
-	WORD $0xfc6368b5 // ldr d21, [x5, x3]
+	WORD $0xfc6468d5 // ldr d21, [x6, x4]
 	WORD $0x4e75ce62 // fmla v2.2d, v19.2d, v21.2d
-	WORD $0xfc6468b5 // ldr d21, [x5, x4]
+	WORD $0xfc6568d5 // ldr d21, [x6, x5]
 	WORD $0x4e75ce6c // fmla v12.2d, v19.2d, v21.2d
-	ADD R6, R5
-	WORD $0xfd4000b5 // ldr d21, [x5, #0]
+	ADD R7, R6
+	WORD $0xfd4000d5 // ldr d21, [x6, #0]
 	WORD $0x4e75ce63 // fmla v3.2d, v19.2d, v21.2d
-	WORD $0xfc6268b5 // ldr d21, [x5, x2]
+	WORD $0xfc6368d5 // ldr d21, [x6, x3]
 	WORD $0x4e75ce6d // fmla v13.2d, v19.2d, v21.2d
-	WORD $0xfc6368b5 // ldr d21, [x5, x3]
+	WORD $0xfc6468d5 // ldr d21, [x6, x4]
 	WORD $0x4e75ce64 // fmla v4.2d, v19.2d, v21.2d
-	WORD $0xfc6468b5 // ldr d21, [x5, x4]
+	WORD $0xfc6568d5 // ldr d21, [x6, x5]
 	WORD $0x4e75ce6e // fmla v14.2d, v19.2d, v21.2d
-	ADD R6, R5
-	WORD $0xfd4000b5 // ldr d21, [x5, #0]
+	ADD R7, R6
+	WORD $0xfd4000d5 // ldr d21, [x6, #0]
 	WORD $0x4e75ce65 // fmla v5.2d, v19.2d, v21.2d
-	WORD $0xfc6268b5 // ldr d21, [x5, x2]
+	WORD $0xfc6368d5 // ldr d21, [x6, x3]
 	WORD $0x4e75ce6f // fmla v15.2d, v19.2d, v21.2d
-	WORD $0xfc6368b5 // ldr d21, [x5, x3]
+	WORD $0xfc6468d5 // ldr d21, [x6, x4]
 	WORD $0x4e75ce66 // fmla v6.2d, v19.2d, v21.2d
-	WORD $0xfc6468b5 // ldr d21, [x5, x4]
+	WORD $0xfc6568d5 // ldr d21, [x6, x5]
 	WORD $0x4e75ce70 // fmla v16.2d, v19.2d, v21.2d
-	ADD R6, R5
-	WORD $0xfd4000b5 // ldr d21, [x5, #0]
+	ADD R7, R6
+	WORD $0xfd4000d5 // ldr d21, [x6, #0]
 	WORD $0x4e75ce67 // fmla v7.2d, v19.2d, v21.2d
-	WORD $0xfc6268b5 // ldr d21, [x5, x2]
+	WORD $0xfc6368d5 // ldr d21, [x6, x3]
 	WORD $0x4e75ce71 // fmla v17.2d, v19.2d, v21.2d
-	WORD $0xfc6368b5 // ldr d21, [x5, x3]
+	WORD $0xfc6468d5 // ldr d21, [x6, x4]
 	WORD $0x4e75ce68 // fmla v8.2d, v19.2d, v21.2d
-	WORD $0xfc6468b5 // ldr d21, [x5, x4]
+	WORD $0xfc6568d5 // ldr d21, [x6, x5]
 	WORD $0x4e75ce72 // fmla v18.2d, v19.2d, v21.2d
 
-skip37:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip39:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $8, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xfd0000b4 // str d20, [x5, #0]
-	WORD $0xfc2268a9 // str d9, [x5, x2]
-	WORD $0xfc2368a0 // str d0, [x5, x3]
-	WORD $0xfc2468aa // str d10, [x5, x4]
-	ADD R6, R5
-	WORD $0xfd0000a1 // str d1, [x5, #0]
-	WORD $0xfc2268ab // str d11, [x5, x2]
-	WORD $0xfc2368a2 // str d2, [x5, x3]
-	WORD $0xfc2468ac // str d12, [x5, x4]
-	ADD R6, R5
-	WORD $0xfd0000a3 // str d3, [x5, #0]
-	WORD $0xfc2268ad // str d13, [x5, x2]
-	WORD $0xfc2368a4 // str d4, [x5, x3]
-	WORD $0xfc2468ae // str d14, [x5, x4]
-	ADD R6, R5
-	WORD $0xfd0000a5 // str d5, [x5, #0]
-	WORD $0xfc2268af // str d15, [x5, x2]
-	WORD $0xfc2368a6 // str d6, [x5, x3]
-	WORD $0xfc2468b0 // str d16, [x5, x4]
-	ADD R6, R5
-	WORD $0xfd0000a7 // str d7, [x5, #0]
-	WORD $0xfc2268b1 // str d17, [x5, x2]
-	WORD $0xfc2368a8 // str d8, [x5, x3]
-	WORD $0xfc2468b2 // str d18, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $8, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xfd0000d4 // str d20, [x6, #0]
+	WORD $0xfc2368c9 // str d9, [x6, x3]
+	WORD $0xfc2468c0 // str d0, [x6, x4]
+	WORD $0xfc2568ca // str d10, [x6, x5]
+	ADD R7, R6
+	WORD $0xfd0000c1 // str d1, [x6, #0]
+	WORD $0xfc2368cb // str d11, [x6, x3]
+	WORD $0xfc2468c2 // str d2, [x6, x4]
+	WORD $0xfc2568cc // str d12, [x6, x5]
+	ADD R7, R6
+	WORD $0xfd0000c3 // str d3, [x6, #0]
+	WORD $0xfc2368cd // str d13, [x6, x3]
+	WORD $0xfc2468c4 // str d4, [x6, x4]
+	WORD $0xfc2568ce // str d14, [x6, x5]
+	ADD R7, R6
+	WORD $0xfd0000c5 // str d5, [x6, #0]
+	WORD $0xfc2368cf // str d15, [x6, x3]
+	WORD $0xfc2468c6 // str d6, [x6, x4]
+	WORD $0xfc2568d0 // str d16, [x6, x5]
+	ADD R7, R6
+	WORD $0xfd0000c7 // str d7, [x6, #0]
+	WORD $0xfc2368d1 // str d17, [x6, x3]
+	WORD $0xfc2468c8 // str d8, [x6, x4]
+	WORD $0xfc2568d2 // str d18, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop21
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop22
 	RET
 
-skip20:
+skip21:
 	MOVD (R0), R1
 	CMP $4, R1
-	BNE skip38
+	BNE skip40
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop39:
+loop41:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -12390,317 +12572,318 @@ loop39:
 	WORD $0x4f00e40d // movi v13.16b, #0
 	WORD $0x4f00e40e // movi v14.16b, #0
 	WORD $0x4f00e40f // movi v15.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	MOVD R7, R8
-	LSL $1, R8
-	MOVD R6, R9
-	ADD R7, R9
-	ADD R8, R9
-	ADD $16, R0, R10
-	MOVD (R10), R10
-	ADD $128, R0, R11
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	MOVD R8, R9
+	LSL $1, R9
+	MOVD R7, R10
+	ADD R8, R10
+	ADD R9, R10
+	ADD $16, R0, R11
 	MOVD (R11), R11
-	CMP $8, R10
-	BLT skip40
-
-loop41:
-	MOVD R3, R12
-	ADD R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R2, R12, R13
-	PRFM (R13), PLDL1KEEP
-	ADD R4, R12, R12
-	PRFM (R12), PLDL1KEEP
-	MOVD R5, R12
-	ADD R11, R12
-	PRFM (R12), PLDL1KEEP
-	WORD $0x3dc000d0 // ldr q16, [x6, #0]
-	WORD $0x3ce768d1 // ldr q17, [x6, x7]
-	WORD $0x3ce868d2 // ldr q18, [x6, x8]
-	WORD $0x3dc00133 // ldr q19, [x9, #0]
-	WORD $0x3dc00074 // ldr q20, [x3, #0]
-	WORD $0x4e74ce00 // fmla v0.2d, v16.2d, v20.2d
-	WORD $0x4e74ce24 // fmla v4.2d, v17.2d, v20.2d
-	WORD $0x4e74ce48 // fmla v8.2d, v18.2d, v20.2d
-	WORD $0x4e74ce6c // fmla v12.2d, v19.2d, v20.2d
-	WORD $0x3ce26874 // ldr q20, [x3, x2]
-	WORD $0x4e74ce01 // fmla v1.2d, v16.2d, v20.2d
-	WORD $0x4e74ce25 // fmla v5.2d, v17.2d, v20.2d
-	WORD $0x4e74ce49 // fmla v9.2d, v18.2d, v20.2d
-	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
-	WORD $0x3ce46874 // ldr q20, [x3, x4]
-	WORD $0x4e74ce02 // fmla v2.2d, v16.2d, v20.2d
-	WORD $0x4e74ce26 // fmla v6.2d, v17.2d, v20.2d
-	WORD $0x4e74ce4a // fmla v10.2d, v18.2d, v20.2d
-	WORD $0x4e74ce6e // fmla v14.2d, v19.2d, v20.2d
-	WORD $0x3dc000b4 // ldr q20, [x5, #0]
-	WORD $0x4e74ce03 // fmla v3.2d, v16.2d, v20.2d
-	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
-	WORD $0x4e74ce4b // fmla v11.2d, v18.2d, v20.2d
-	WORD $0x4e74ce6f // fmla v15.2d, v19.2d, v20.2d
-	WORD $0x3dc004d0 // ldr q16, [x6, #16]
-	ADD R7, R6, R12
-	ADD $16, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $16, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc00533 // ldr q19, [x9, #16]
-	WORD $0x3dc00474 // ldr q20, [x3, #16]
-	WORD $0x4e74ce00 // fmla v0.2d, v16.2d, v20.2d
-	WORD $0x4e74ce24 // fmla v4.2d, v17.2d, v20.2d
-	WORD $0x4e74ce48 // fmla v8.2d, v18.2d, v20.2d
-	WORD $0x4e74ce6c // fmla v12.2d, v19.2d, v20.2d
-	ADD R2, R3, R12
-	ADD $16, R12
-	WORD $0x3dc00194 // ldr q20, [x12, #0]
-	WORD $0x4e74ce01 // fmla v1.2d, v16.2d, v20.2d
-	WORD $0x4e74ce25 // fmla v5.2d, v17.2d, v20.2d
-	WORD $0x4e74ce49 // fmla v9.2d, v18.2d, v20.2d
-	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
-	ADD R4, R3, R12
-	ADD $16, R12
-	WORD $0x3dc00194 // ldr q20, [x12, #0]
-	WORD $0x4e74ce02 // fmla v2.2d, v16.2d, v20.2d
-	WORD $0x4e74ce26 // fmla v6.2d, v17.2d, v20.2d
-	WORD $0x4e74ce4a // fmla v10.2d, v18.2d, v20.2d
-	WORD $0x4e74ce6e // fmla v14.2d, v19.2d, v20.2d
-	WORD $0x3dc004b4 // ldr q20, [x5, #16]
-	WORD $0x4e74ce03 // fmla v3.2d, v16.2d, v20.2d
-	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
-	WORD $0x4e74ce4b // fmla v11.2d, v18.2d, v20.2d
-	WORD $0x4e74ce6f // fmla v15.2d, v19.2d, v20.2d
-	WORD $0x3dc008d0 // ldr q16, [x6, #32]
-	ADD R7, R6, R12
-	ADD $32, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $32, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc00933 // ldr q19, [x9, #32]
-	WORD $0x3dc00874 // ldr q20, [x3, #32]
-	WORD $0x4e74ce00 // fmla v0.2d, v16.2d, v20.2d
-	WORD $0x4e74ce24 // fmla v4.2d, v17.2d, v20.2d
-	WORD $0x4e74ce48 // fmla v8.2d, v18.2d, v20.2d
-	WORD $0x4e74ce6c // fmla v12.2d, v19.2d, v20.2d
-	ADD R2, R3, R12
-	ADD $32, R12
-	WORD $0x3dc00194 // ldr q20, [x12, #0]
-	WORD $0x4e74ce01 // fmla v1.2d, v16.2d, v20.2d
-	WORD $0x4e74ce25 // fmla v5.2d, v17.2d, v20.2d
-	WORD $0x4e74ce49 // fmla v9.2d, v18.2d, v20.2d
-	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
-	ADD R4, R3, R12
-	ADD $32, R12
-	WORD $0x3dc00194 // ldr q20, [x12, #0]
-	WORD $0x4e74ce02 // fmla v2.2d, v16.2d, v20.2d
-	WORD $0x4e74ce26 // fmla v6.2d, v17.2d, v20.2d
-	WORD $0x4e74ce4a // fmla v10.2d, v18.2d, v20.2d
-	WORD $0x4e74ce6e // fmla v14.2d, v19.2d, v20.2d
-	WORD $0x3dc008b4 // ldr q20, [x5, #32]
-	WORD $0x4e74ce03 // fmla v3.2d, v16.2d, v20.2d
-	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
-	WORD $0x4e74ce4b // fmla v11.2d, v18.2d, v20.2d
-	WORD $0x4e74ce6f // fmla v15.2d, v19.2d, v20.2d
-	WORD $0x3dc00cd0 // ldr q16, [x6, #48]
-	ADD R7, R6, R12
-	ADD $48, R12
-	WORD $0x3dc00191 // ldr q17, [x12, #0]
-	ADD R8, R6, R12
-	ADD $48, R12
-	WORD $0x3dc00192 // ldr q18, [x12, #0]
-	WORD $0x3dc00d33 // ldr q19, [x9, #48]
-	WORD $0x3dc00c74 // ldr q20, [x3, #48]
-	WORD $0x4e74ce00 // fmla v0.2d, v16.2d, v20.2d
-	WORD $0x4e74ce24 // fmla v4.2d, v17.2d, v20.2d
-	WORD $0x4e74ce48 // fmla v8.2d, v18.2d, v20.2d
-	WORD $0x4e74ce6c // fmla v12.2d, v19.2d, v20.2d
-	ADD R2, R3, R12
-	ADD $48, R12
-	WORD $0x3dc00194 // ldr q20, [x12, #0]
-	WORD $0x4e74ce01 // fmla v1.2d, v16.2d, v20.2d
-	WORD $0x4e74ce25 // fmla v5.2d, v17.2d, v20.2d
-	WORD $0x4e74ce49 // fmla v9.2d, v18.2d, v20.2d
-	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
-	ADD R4, R3, R12
-	ADD $48, R12
-	WORD $0x3dc00194 // ldr q20, [x12, #0]
-	WORD $0x4e74ce02 // fmla v2.2d, v16.2d, v20.2d
-	WORD $0x4e74ce26 // fmla v6.2d, v17.2d, v20.2d
-	WORD $0x4e74ce4a // fmla v10.2d, v18.2d, v20.2d
-	WORD $0x4e74ce6e // fmla v14.2d, v19.2d, v20.2d
-	WORD $0x3dc00cb4 // ldr q20, [x5, #48]
-	WORD $0x4e74ce03 // fmla v3.2d, v16.2d, v20.2d
-	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
-	WORD $0x4e74ce4b // fmla v11.2d, v18.2d, v20.2d
-	WORD $0x4e74ce6f // fmla v15.2d, v19.2d, v20.2d
-	ADD $64, R6
-	ADD $64, R9
-	ADD $64, R3
-	ADD $64, R5
-	SUB $8, R10
-	CMP $8, R10
-	BGE loop41
-
-skip40:
-	CMP $2, R10
+	CMP $8, R11
 	BLT skip42
 
 loop43:
-	WORD $0x3dc000d0 // ldr q16, [x6, #0]
-	WORD $0x3ce768d1 // ldr q17, [x6, x7]
-	WORD $0x3ce868d2 // ldr q18, [x6, x8]
-	WORD $0x3dc00133 // ldr q19, [x9, #0]
-	WORD $0x3dc00074 // ldr q20, [x3, #0]
+	MOVD R4, R12
+	ADD R2, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R3, R12, R13
+	PRFM (R13), PLDL1KEEP
+	ADD R5, R12, R12
+	PRFM (R12), PLDL1KEEP
+	MOVD R6, R12
+	ADD R2, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $168, R0, R12
+	MOVD (R12), R12
+	ADD R12, R2
+	WORD $0x3dc000f0 // ldr q16, [x7, #0]
+	WORD $0x3ce868f1 // ldr q17, [x7, x8]
+	WORD $0x3ce968f2 // ldr q18, [x7, x9]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0x3dc00094 // ldr q20, [x4, #0]
 	WORD $0x4e74ce00 // fmla v0.2d, v16.2d, v20.2d
 	WORD $0x4e74ce24 // fmla v4.2d, v17.2d, v20.2d
 	WORD $0x4e74ce48 // fmla v8.2d, v18.2d, v20.2d
 	WORD $0x4e74ce6c // fmla v12.2d, v19.2d, v20.2d
-	WORD $0x3ce26874 // ldr q20, [x3, x2]
+	WORD $0x3ce36894 // ldr q20, [x4, x3]
 	WORD $0x4e74ce01 // fmla v1.2d, v16.2d, v20.2d
 	WORD $0x4e74ce25 // fmla v5.2d, v17.2d, v20.2d
 	WORD $0x4e74ce49 // fmla v9.2d, v18.2d, v20.2d
 	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
-	WORD $0x3ce46874 // ldr q20, [x3, x4]
+	WORD $0x3ce56894 // ldr q20, [x4, x5]
 	WORD $0x4e74ce02 // fmla v2.2d, v16.2d, v20.2d
 	WORD $0x4e74ce26 // fmla v6.2d, v17.2d, v20.2d
 	WORD $0x4e74ce4a // fmla v10.2d, v18.2d, v20.2d
 	WORD $0x4e74ce6e // fmla v14.2d, v19.2d, v20.2d
-	WORD $0x3dc000b4 // ldr q20, [x5, #0]
+	WORD $0x3dc000d4 // ldr q20, [x6, #0]
 	WORD $0x4e74ce03 // fmla v3.2d, v16.2d, v20.2d
 	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
 	WORD $0x4e74ce4b // fmla v11.2d, v18.2d, v20.2d
 	WORD $0x4e74ce6f // fmla v15.2d, v19.2d, v20.2d
-	ADD $16, R6
-	ADD $16, R9
-	ADD $16, R3
-	ADD $16, R5
-	SUB $2, R10
-	CMP $2, R10
+	WORD $0x3dc004f0 // ldr q16, [x7, #16]
+	ADD R8, R7, R12
+	ADD $16, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $16, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc00553 // ldr q19, [x10, #16]
+	WORD $0x3dc00494 // ldr q20, [x4, #16]
+	WORD $0x4e74ce00 // fmla v0.2d, v16.2d, v20.2d
+	WORD $0x4e74ce24 // fmla v4.2d, v17.2d, v20.2d
+	WORD $0x4e74ce48 // fmla v8.2d, v18.2d, v20.2d
+	WORD $0x4e74ce6c // fmla v12.2d, v19.2d, v20.2d
+	ADD R3, R4, R12
+	ADD $16, R12
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x4e74ce01 // fmla v1.2d, v16.2d, v20.2d
+	WORD $0x4e74ce25 // fmla v5.2d, v17.2d, v20.2d
+	WORD $0x4e74ce49 // fmla v9.2d, v18.2d, v20.2d
+	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
+	ADD R5, R4, R12
+	ADD $16, R12
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x4e74ce02 // fmla v2.2d, v16.2d, v20.2d
+	WORD $0x4e74ce26 // fmla v6.2d, v17.2d, v20.2d
+	WORD $0x4e74ce4a // fmla v10.2d, v18.2d, v20.2d
+	WORD $0x4e74ce6e // fmla v14.2d, v19.2d, v20.2d
+	WORD $0x3dc004d4 // ldr q20, [x6, #16]
+	WORD $0x4e74ce03 // fmla v3.2d, v16.2d, v20.2d
+	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
+	WORD $0x4e74ce4b // fmla v11.2d, v18.2d, v20.2d
+	WORD $0x4e74ce6f // fmla v15.2d, v19.2d, v20.2d
+	WORD $0x3dc008f0 // ldr q16, [x7, #32]
+	ADD R8, R7, R12
+	ADD $32, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $32, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x3dc00894 // ldr q20, [x4, #32]
+	WORD $0x4e74ce00 // fmla v0.2d, v16.2d, v20.2d
+	WORD $0x4e74ce24 // fmla v4.2d, v17.2d, v20.2d
+	WORD $0x4e74ce48 // fmla v8.2d, v18.2d, v20.2d
+	WORD $0x4e74ce6c // fmla v12.2d, v19.2d, v20.2d
+	ADD R3, R4, R12
+	ADD $32, R12
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x4e74ce01 // fmla v1.2d, v16.2d, v20.2d
+	WORD $0x4e74ce25 // fmla v5.2d, v17.2d, v20.2d
+	WORD $0x4e74ce49 // fmla v9.2d, v18.2d, v20.2d
+	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
+	ADD R5, R4, R12
+	ADD $32, R12
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x4e74ce02 // fmla v2.2d, v16.2d, v20.2d
+	WORD $0x4e74ce26 // fmla v6.2d, v17.2d, v20.2d
+	WORD $0x4e74ce4a // fmla v10.2d, v18.2d, v20.2d
+	WORD $0x4e74ce6e // fmla v14.2d, v19.2d, v20.2d
+	WORD $0x3dc008d4 // ldr q20, [x6, #32]
+	WORD $0x4e74ce03 // fmla v3.2d, v16.2d, v20.2d
+	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
+	WORD $0x4e74ce4b // fmla v11.2d, v18.2d, v20.2d
+	WORD $0x4e74ce6f // fmla v15.2d, v19.2d, v20.2d
+	WORD $0x3dc00cf0 // ldr q16, [x7, #48]
+	ADD R8, R7, R12
+	ADD $48, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD R9, R7, R12
+	ADD $48, R12
+	WORD $0x3dc00192 // ldr q18, [x12, #0]
+	WORD $0x3dc00d53 // ldr q19, [x10, #48]
+	WORD $0x3dc00c94 // ldr q20, [x4, #48]
+	WORD $0x4e74ce00 // fmla v0.2d, v16.2d, v20.2d
+	WORD $0x4e74ce24 // fmla v4.2d, v17.2d, v20.2d
+	WORD $0x4e74ce48 // fmla v8.2d, v18.2d, v20.2d
+	WORD $0x4e74ce6c // fmla v12.2d, v19.2d, v20.2d
+	ADD R3, R4, R12
+	ADD $48, R12
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x4e74ce01 // fmla v1.2d, v16.2d, v20.2d
+	WORD $0x4e74ce25 // fmla v5.2d, v17.2d, v20.2d
+	WORD $0x4e74ce49 // fmla v9.2d, v18.2d, v20.2d
+	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
+	ADD R5, R4, R12
+	ADD $48, R12
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x4e74ce02 // fmla v2.2d, v16.2d, v20.2d
+	WORD $0x4e74ce26 // fmla v6.2d, v17.2d, v20.2d
+	WORD $0x4e74ce4a // fmla v10.2d, v18.2d, v20.2d
+	WORD $0x4e74ce6e // fmla v14.2d, v19.2d, v20.2d
+	WORD $0x3dc00cd4 // ldr q20, [x6, #48]
+	WORD $0x4e74ce03 // fmla v3.2d, v16.2d, v20.2d
+	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
+	WORD $0x4e74ce4b // fmla v11.2d, v18.2d, v20.2d
+	WORD $0x4e74ce6f // fmla v15.2d, v19.2d, v20.2d
+	ADD $64, R7
+	ADD $64, R10
+	ADD $64, R4
+	ADD $64, R6
+	SUB $8, R11
+	CMP $8, R11
 	BGE loop43
 
 skip42:
-	CMP $0, R10
-	BLE skip44
-	MOVD R10, R11
-	LSL $3, R11
-	ADD R6, R11
-	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R10, skip45
-	SUB $8, R11
-	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
-	WORD $0x0d408570 // ld1 {v16.d}[0], [x11]
+	CMP $2, R11
+	BLT skip44
 
-skip45:
-	MOVD R10, R11
-	LSL $3, R11
-	ADD R6, R11
-	ADD R7, R11
-	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R10, skip46
-	SUB $8, R11
-	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
-	WORD $0x0d408571 // ld1 {v17.d}[0], [x11]
-
-skip46:
-	MOVD R10, R7
-	LSL $3, R7
-	ADD R6, R7
-	ADD R8, R7
-	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R10, skip47
-	SUB $8, R7
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d4084f2 // ld1 {v18.d}[0], [x7]
-
-skip47:
-	MOVD R10, R6
-	LSL $3, R6
-	ADD R9, R6
-	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R10, skip48
-	SUB $8, R6
-	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
-	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
-
-skip48:
-	MOVD R10, R6
-	LSL $3, R6
-	ADD R3, R6
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip49
-	SUB $8, R6
-	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d4084d4 // ld1 {v20.d}[0], [x6]
-
-skip49:
+loop45:
+	WORD $0x3dc000f0 // ldr q16, [x7, #0]
+	WORD $0x3ce868f1 // ldr q17, [x7, x8]
+	WORD $0x3ce968f2 // ldr q18, [x7, x9]
+	WORD $0x3dc00153 // ldr q19, [x10, #0]
+	WORD $0x3dc00094 // ldr q20, [x4, #0]
 	WORD $0x4e74ce00 // fmla v0.2d, v16.2d, v20.2d
 	WORD $0x4e74ce24 // fmla v4.2d, v17.2d, v20.2d
 	WORD $0x4e74ce48 // fmla v8.2d, v18.2d, v20.2d
 	WORD $0x4e74ce6c // fmla v12.2d, v19.2d, v20.2d
-	MOVD R10, R6
-	LSL $3, R6
-	ADD R3, R6
-	ADD R2, R6
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip50
-	SUB $8, R6
-	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d4084d4 // ld1 {v20.d}[0], [x6]
-
-skip50:
+	WORD $0x3ce36894 // ldr q20, [x4, x3]
 	WORD $0x4e74ce01 // fmla v1.2d, v16.2d, v20.2d
 	WORD $0x4e74ce25 // fmla v5.2d, v17.2d, v20.2d
 	WORD $0x4e74ce49 // fmla v9.2d, v18.2d, v20.2d
 	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
-	MOVD R10, R2
-	LSL $3, R2
-	ADD R3, R2
-	ADD R4, R2
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip51
-	SUB $8, R2
-	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d408454 // ld1 {v20.d}[0], [x2]
-
-skip51:
+	WORD $0x3ce56894 // ldr q20, [x4, x5]
 	WORD $0x4e74ce02 // fmla v2.2d, v16.2d, v20.2d
 	WORD $0x4e74ce26 // fmla v6.2d, v17.2d, v20.2d
 	WORD $0x4e74ce4a // fmla v10.2d, v18.2d, v20.2d
 	WORD $0x4e74ce6e // fmla v14.2d, v19.2d, v20.2d
-	MOVD R10, R2
-	LSL $3, R2
-	ADD R5, R2
+	WORD $0x3dc000d4 // ldr q20, [x6, #0]
+	WORD $0x4e74ce03 // fmla v3.2d, v16.2d, v20.2d
+	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
+	WORD $0x4e74ce4b // fmla v11.2d, v18.2d, v20.2d
+	WORD $0x4e74ce6f // fmla v15.2d, v19.2d, v20.2d
+	ADD $16, R7
+	ADD $16, R10
+	ADD $16, R4
+	ADD $16, R6
+	SUB $2, R11
+	CMP $2, R11
+	BGE loop45
+
+skip44:
+	CMP $0, R11
+	BLE skip46
+	MOVD R11, R12
+	LSL $3, R12
+	ADD R7, R12
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R11, skip47
+	SUB $8, R12
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408590 // ld1 {v16.d}[0], [x12]
+
+skip47:
+	MOVD R11, R12
+	LSL $3, R12
+	ADD R7, R12
+	ADD R8, R12
+	WORD $0x4f00e411 // movi v17.16b, #0
+	TBZ $0, R11, skip48
+	SUB $8, R12
+	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
+	WORD $0x0d408591 // ld1 {v17.d}[0], [x12]
+
+skip48:
+	MOVD R11, R8
+	LSL $3, R8
+	ADD R7, R8
+	ADD R9, R8
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R11, skip49
+	SUB $8, R8
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d408512 // ld1 {v18.d}[0], [x8]
+
+skip49:
+	MOVD R11, R7
+	LSL $3, R7
+	ADD R10, R7
+	WORD $0x4f00e413 // movi v19.16b, #0
+	TBZ $0, R11, skip50
+	SUB $8, R7
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d4084f3 // ld1 {v19.d}[0], [x7]
+
+skip50:
+	MOVD R11, R7
+	LSL $3, R7
+	ADD R4, R7
 	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip52
-	SUB $8, R2
+	TBZ $0, R11, skip51
+	SUB $8, R7
 	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d408454 // ld1 {v20.d}[0], [x2]
+	WORD $0x0d4084f4 // ld1 {v20.d}[0], [x7]
+
+skip51:
+	WORD $0x4e74ce00 // fmla v0.2d, v16.2d, v20.2d
+	WORD $0x4e74ce24 // fmla v4.2d, v17.2d, v20.2d
+	WORD $0x4e74ce48 // fmla v8.2d, v18.2d, v20.2d
+	WORD $0x4e74ce6c // fmla v12.2d, v19.2d, v20.2d
+	MOVD R11, R7
+	LSL $3, R7
+	ADD R4, R7
+	ADD R3, R7
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R11, skip52
+	SUB $8, R7
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d4084f4 // ld1 {v20.d}[0], [x7]
 
 skip52:
+	WORD $0x4e74ce01 // fmla v1.2d, v16.2d, v20.2d
+	WORD $0x4e74ce25 // fmla v5.2d, v17.2d, v20.2d
+	WORD $0x4e74ce49 // fmla v9.2d, v18.2d, v20.2d
+	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
+	MOVD R11, R3
+	LSL $3, R3
+	ADD R4, R3
+	ADD R5, R3
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R11, skip53
+	SUB $8, R3
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408474 // ld1 {v20.d}[0], [x3]
+
+skip53:
+	WORD $0x4e74ce02 // fmla v2.2d, v16.2d, v20.2d
+	WORD $0x4e74ce26 // fmla v6.2d, v17.2d, v20.2d
+	WORD $0x4e74ce4a // fmla v10.2d, v18.2d, v20.2d
+	WORD $0x4e74ce6e // fmla v14.2d, v19.2d, v20.2d
+	MOVD R11, R3
+	LSL $3, R3
+	ADD R6, R3
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R11, skip54
+	SUB $8, R3
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408474 // ld1 {v20.d}[0], [x3]
+
+skip54:
 	WORD $0x4e74ce03 // fmla v3.2d, v16.2d, v20.2d
 	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
 	WORD $0x4e74ce4b // fmla v11.2d, v18.2d, v20.2d
 	WORD $0x4e74ce6f // fmla v15.2d, v19.2d, v20.2d
 
-skip44:
+skip46:
 	WORD $0x4ec13810 // zip1 v16.2d, v0.2d, v1.2d
 	WORD $0x4ec17800 // zip2 v0.2d, v0.2d, v1.2d
 	WORD $0x4e60d610 // fadd v16.2d, v16.2d, v0.2d
@@ -12725,8 +12908,12 @@ skip44:
 	WORD $0x4ecf39c6 // zip1 v6.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
 	WORD $0x4e6ed4c6 // fadd v6.2d, v6.2d, v14.2d
-	ADD $144, R0, R2
-	WORD $0x4d40cc47 // ld1r {v7.2d}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip55
+	ADD $176, R0, R3
+	WORD $0x4d40cc67 // ld1r {v7.2d}, [x3]
 	WORD $0x6e67de10 // fmul v16.2d, v16.2d, v7.2d
 	WORD $0x6e67dc00 // fmul v0.2d, v0.2d, v7.2d
 	WORD $0x6e67dc21 // fmul v1.2d, v1.2d, v7.2d
@@ -12735,27 +12922,29 @@ skip44:
 	WORD $0x6e67dc84 // fmul v4.2d, v4.2d, v7.2d
 	WORD $0x6e67dca5 // fmul v5.2d, v5.2d, v7.2d
 	WORD $0x6e67dcc6 // fmul v6.2d, v6.2d, v7.2d
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip53
-	WORD $0x4d40cc47 // ld1r {v7.2d}, [x2]
+
+skip55:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip56
+	WORD $0x4d40cc67 // ld1r {v7.2d}, [x3]
 	WORD $0x4e67d610 // fadd v16.2d, v16.2d, v7.2d
 	WORD $0x4e67d400 // fadd v0.2d, v0.2d, v7.2d
-	ADD $8, R2, R3
-	WORD $0x4d40cc67 // ld1r {v7.2d}, [x3]
+	ADD $8, R3, R4
+	WORD $0x4d40cc87 // ld1r {v7.2d}, [x4]
 	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
 	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
-	ADD $16, R2, R3
-	WORD $0x4d40cc67 // ld1r {v7.2d}, [x3]
+	ADD $16, R3, R4
+	WORD $0x4d40cc87 // ld1r {v7.2d}, [x4]
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
 	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
-	ADD $24, R2, R2
-	WORD $0x4d40cc47 // ld1r {v7.2d}, [x2]
+	ADD $24, R3, R3
+	WORD $0x4d40cc67 // ld1r {v7.2d}, [x3]
 	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
 	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
 
-skip53:
+skip56:
 	WORD $0x6e104207 // ext v7.16b, v16.16b, v16.16b, #8
 	WORD $0x6e004008 // ext v8.16b, v0.16b, v0.16b, #8
 	WORD $0x6e014029 // ext v9.16b, v1.16b, v1.16b, #8
@@ -12764,104 +12953,106 @@ skip53:
 	WORD $0x6e04408c // ext v12.16b, v4.16b, v4.16b, #8
 	WORD $0x6e0540ad // ext v13.16b, v5.16b, v5.16b, #8
 	WORD $0x6e0640ce // ext v14.16b, v6.16b, v6.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip54
-	ADD $160, R0, R5
-	WORD $0x4d40ccaf // ld1r {v15.2d}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $8, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xfd4000b1 // ldr d17, [x5, #0]
+	CMP $0, R6
+	BEQ skip57
+	ADD $192, R0, R6
+	WORD $0x4d40cccf // ld1r {v15.2d}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $8, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xfd4000d1 // ldr d17, [x6, #0]
 	WORD $0x4e71cdf0 // fmla v16.2d, v15.2d, v17.2d
-	WORD $0xfc6268b1 // ldr d17, [x5, x2]
+	WORD $0xfc6368d1 // ldr d17, [x6, x3]
 	WORD $0x4e71cde7 // fmla v7.2d, v15.2d, v17.2d
-	WORD $0xfc6368b1 // ldr d17, [x5, x3]
+	WORD $0xfc6468d1 // ldr d17, [x6, x4]
 	WORD $0x4e71cde0 // fmla v0.2d, v15.2d, v17.2d
-	WORD $0xfc6468b1 // ldr d17, [x5, x4]
+	WORD $0xfc6568d1 // ldr d17, [x6, x5]
 	WORD $0x4e71cde8 // fmla v8.2d, v15.2d, v17.2d
-	ADD R6, R5
-	WORD $0xfd4000b1 // ldr d17, [x5, #0]
+	ADD R7, R6
+	WORD $0xfd4000d1 // ldr d17, [x6, #0]
 	WORD $0x4e71cde1 // fmla v1.2d, v15.2d, v17.2d
-	WORD $0xfc6268b1 // ldr d17, [x5, x2]
+	WORD $0xfc6368d1 // ldr d17, [x6, x3]
 	WORD $0x4e71cde9 // fmla v9.2d, v15.2d, v17.2d
-	WORD $0xfc6368b1 // ldr d17, [x5, x3]
+	WORD $0xfc6468d1 // ldr d17, [x6, x4]
 	WORD $0x4e71cde2 // fmla v2.2d, v15.2d, v17.2d
-	WORD $0xfc6468b1 // ldr d17, [x5, x4]
+	WORD $0xfc6568d1 // ldr d17, [x6, x5]
 	WORD $0x4e71cdea // fmla v10.2d, v15.2d, v17.2d
-	ADD R6, R5
-	WORD $0xfd4000b1 // ldr d17, [x5, #0]
+	ADD R7, R6
+	WORD $0xfd4000d1 // ldr d17, [x6, #0]
 	WORD $0x4e71cde3 // fmla v3.2d, v15.2d, v17.2d
-	WORD $0xfc6268b1 // ldr d17, [x5, x2]
+	WORD $0xfc6368d1 // ldr d17, [x6, x3]
 	WORD $0x4e71cdeb // fmla v11.2d, v15.2d, v17.2d
-	WORD $0xfc6368b1 // ldr d17, [x5, x3]
+	WORD $0xfc6468d1 // ldr d17, [x6, x4]
 	WORD $0x4e71cde4 // fmla v4.2d, v15.2d, v17.2d
-	WORD $0xfc6468b1 // ldr d17, [x5, x4]
+	WORD $0xfc6568d1 // ldr d17, [x6, x5]
 	WORD $0x4e71cdec // fmla v12.2d, v15.2d, v17.2d
-	ADD R6, R5
-	WORD $0xfd4000b1 // ldr d17, [x5, #0]
+	ADD R7, R6
+	WORD $0xfd4000d1 // ldr d17, [x6, #0]
 	WORD $0x4e71cde5 // fmla v5.2d, v15.2d, v17.2d
-	WORD $0xfc6268b1 // ldr d17, [x5, x2]
+	WORD $0xfc6368d1 // ldr d17, [x6, x3]
 	WORD $0x4e71cded // fmla v13.2d, v15.2d, v17.2d
-	WORD $0xfc6368b1 // ldr d17, [x5, x3]
+	WORD $0xfc6468d1 // ldr d17, [x6, x4]
 	WORD $0x4e71cde6 // fmla v6.2d, v15.2d, v17.2d
-	WORD $0xfc6468b1 // ldr d17, [x5, x4]
+	WORD $0xfc6568d1 // ldr d17, [x6, x5]
 	WORD $0x4e71cdee // fmla v14.2d, v15.2d, v17.2d
 
-skip54:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip57:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $8, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xfd0000b0 // str d16, [x5, #0]
-	WORD $0xfc2268a7 // str d7, [x5, x2]
-	WORD $0xfc2368a0 // str d0, [x5, x3]
-	WORD $0xfc2468a8 // str d8, [x5, x4]
-	ADD R6, R5
-	WORD $0xfd0000a1 // str d1, [x5, #0]
-	WORD $0xfc2268a9 // str d9, [x5, x2]
-	WORD $0xfc2368a2 // str d2, [x5, x3]
-	WORD $0xfc2468aa // str d10, [x5, x4]
-	ADD R6, R5
-	WORD $0xfd0000a3 // str d3, [x5, #0]
-	WORD $0xfc2268ab // str d11, [x5, x2]
-	WORD $0xfc2368a4 // str d4, [x5, x3]
-	WORD $0xfc2468ac // str d12, [x5, x4]
-	ADD R6, R5
-	WORD $0xfd0000a5 // str d5, [x5, #0]
-	WORD $0xfc2268ad // str d13, [x5, x2]
-	WORD $0xfc2368a6 // str d6, [x5, x3]
-	WORD $0xfc2468ae // str d14, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $8, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xfd0000d0 // str d16, [x6, #0]
+	WORD $0xfc2368c7 // str d7, [x6, x3]
+	WORD $0xfc2468c0 // str d0, [x6, x4]
+	WORD $0xfc2568c8 // str d8, [x6, x5]
+	ADD R7, R6
+	WORD $0xfd0000c1 // str d1, [x6, #0]
+	WORD $0xfc2368c9 // str d9, [x6, x3]
+	WORD $0xfc2468c2 // str d2, [x6, x4]
+	WORD $0xfc2568ca // str d10, [x6, x5]
+	ADD R7, R6
+	WORD $0xfd0000c3 // str d3, [x6, #0]
+	WORD $0xfc2368cb // str d11, [x6, x3]
+	WORD $0xfc2468c4 // str d4, [x6, x4]
+	WORD $0xfc2568cc // str d12, [x6, x5]
+	ADD R7, R6
+	WORD $0xfd0000c5 // str d5, [x6, #0]
+	WORD $0xfc2368cd // str d13, [x6, x3]
+	WORD $0xfc2468c6 // str d6, [x6, x4]
+	WORD $0xfc2568ce // str d14, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop39
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop41
 	RET
 
-skip38:
+skip40:
 	MOVD (R0), R1
 	CMP $3, R1
-	BNE skip55
+	BNE skip58
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop56:
+loop59:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -12874,273 +13065,274 @@ loop56:
 	WORD $0x4f00e409 // movi v9.16b, #0
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	MOVD R7, R8
-	LSL $1, R8
-	ADD $16, R0, R9
-	MOVD (R9), R9
-	ADD $128, R0, R10
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	MOVD R8, R9
+	LSL $1, R9
+	ADD $16, R0, R10
 	MOVD (R10), R10
-	CMP $8, R9
-	BLT skip57
+	CMP $8, R10
+	BLT skip60
 
-loop58:
-	MOVD R3, R11
-	ADD R10, R11
+loop61:
+	MOVD R4, R11
+	ADD R2, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R2, R11, R12
+	ADD R3, R11, R12
 	PRFM (R12), PLDL1KEEP
-	ADD R4, R11, R11
+	ADD R5, R11, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R5, R11
-	ADD R10, R11
+	MOVD R6, R11
+	ADD R2, R11
 	PRFM (R11), PLDL1KEEP
-	WORD $0x3dc000cc // ldr q12, [x6, #0]
-	WORD $0x3ce768cd // ldr q13, [x6, x7]
-	WORD $0x3ce868ce // ldr q14, [x6, x8]
-	WORD $0x3dc0006f // ldr q15, [x3, #0]
+	ADD $168, R0, R11
+	MOVD (R11), R11
+	ADD R11, R2
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x3ce868ed // ldr q13, [x7, x8]
+	WORD $0x3ce968ee // ldr q14, [x7, x9]
+	WORD $0x3dc0008f // ldr q15, [x4, #0]
 	WORD $0x4e6fcd80 // fmla v0.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda4 // fmla v4.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdc8 // fmla v8.2d, v14.2d, v15.2d
-	WORD $0x3ce2686f // ldr q15, [x3, x2]
+	WORD $0x3ce3688f // ldr q15, [x4, x3]
 	WORD $0x4e6fcd81 // fmla v1.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdc9 // fmla v9.2d, v14.2d, v15.2d
-	WORD $0x3ce4686f // ldr q15, [x3, x4]
+	WORD $0x3ce5688f // ldr q15, [x4, x5]
 	WORD $0x4e6fcd82 // fmla v2.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda6 // fmla v6.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdca // fmla v10.2d, v14.2d, v15.2d
-	WORD $0x3dc000af // ldr q15, [x5, #0]
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
 	WORD $0x4e6fcd83 // fmla v3.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda7 // fmla v7.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdcb // fmla v11.2d, v14.2d, v15.2d
-	WORD $0x3dc004cc // ldr q12, [x6, #16]
-	ADD R7, R6, R11
+	WORD $0x3dc004ec // ldr q12, [x7, #16]
+	ADD R8, R7, R11
 	ADD $16, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $16, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x3dc0048f // ldr q15, [x4, #16]
 	WORD $0x4e6fcd80 // fmla v0.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda4 // fmla v4.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdc8 // fmla v8.2d, v14.2d, v15.2d
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $16, R11
 	WORD $0x3dc0016f // ldr q15, [x11, #0]
 	WORD $0x4e6fcd81 // fmla v1.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdc9 // fmla v9.2d, v14.2d, v15.2d
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $16, R11
 	WORD $0x3dc0016f // ldr q15, [x11, #0]
 	WORD $0x4e6fcd82 // fmla v2.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda6 // fmla v6.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdca // fmla v10.2d, v14.2d, v15.2d
-	WORD $0x3dc004af // ldr q15, [x5, #16]
+	WORD $0x3dc004cf // ldr q15, [x6, #16]
 	WORD $0x4e6fcd83 // fmla v3.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda7 // fmla v7.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdcb // fmla v11.2d, v14.2d, v15.2d
-	WORD $0x3dc008cc // ldr q12, [x6, #32]
-	ADD R7, R6, R11
+	WORD $0x3dc008ec // ldr q12, [x7, #32]
+	ADD R8, R7, R11
 	ADD $32, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $32, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x3dc0086f // ldr q15, [x3, #32]
+	WORD $0x3dc0088f // ldr q15, [x4, #32]
 	WORD $0x4e6fcd80 // fmla v0.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda4 // fmla v4.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdc8 // fmla v8.2d, v14.2d, v15.2d
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $32, R11
 	WORD $0x3dc0016f // ldr q15, [x11, #0]
 	WORD $0x4e6fcd81 // fmla v1.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdc9 // fmla v9.2d, v14.2d, v15.2d
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $32, R11
 	WORD $0x3dc0016f // ldr q15, [x11, #0]
 	WORD $0x4e6fcd82 // fmla v2.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda6 // fmla v6.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdca // fmla v10.2d, v14.2d, v15.2d
-	WORD $0x3dc008af // ldr q15, [x5, #32]
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
 	WORD $0x4e6fcd83 // fmla v3.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda7 // fmla v7.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdcb // fmla v11.2d, v14.2d, v15.2d
-	WORD $0x3dc00ccc // ldr q12, [x6, #48]
-	ADD R7, R6, R11
+	WORD $0x3dc00cec // ldr q12, [x7, #48]
+	ADD R8, R7, R11
 	ADD $48, R11
 	WORD $0x3dc0016d // ldr q13, [x11, #0]
-	ADD R8, R6, R11
+	ADD R9, R7, R11
 	ADD $48, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x3dc00c6f // ldr q15, [x3, #48]
+	WORD $0x3dc00c8f // ldr q15, [x4, #48]
 	WORD $0x4e6fcd80 // fmla v0.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda4 // fmla v4.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdc8 // fmla v8.2d, v14.2d, v15.2d
-	ADD R2, R3, R11
+	ADD R3, R4, R11
 	ADD $48, R11
 	WORD $0x3dc0016f // ldr q15, [x11, #0]
 	WORD $0x4e6fcd81 // fmla v1.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdc9 // fmla v9.2d, v14.2d, v15.2d
-	ADD R4, R3, R11
+	ADD R5, R4, R11
 	ADD $48, R11
 	WORD $0x3dc0016f // ldr q15, [x11, #0]
 	WORD $0x4e6fcd82 // fmla v2.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda6 // fmla v6.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdca // fmla v10.2d, v14.2d, v15.2d
-	WORD $0x3dc00caf // ldr q15, [x5, #48]
+	WORD $0x3dc00ccf // ldr q15, [x6, #48]
 	WORD $0x4e6fcd83 // fmla v3.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda7 // fmla v7.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdcb // fmla v11.2d, v14.2d, v15.2d
+	ADD $64, R7
+	ADD $64, R4
 	ADD $64, R6
-	ADD $64, R3
-	ADD $64, R5
-	SUB $8, R9
-	CMP $8, R9
-	BGE loop58
+	SUB $8, R10
+	CMP $8, R10
+	BGE loop61
 
-skip57:
-	CMP $2, R9
-	BLT skip59
+skip60:
+	CMP $2, R10
+	BLT skip62
 
-loop60:
-	WORD $0x3dc000cc // ldr q12, [x6, #0]
-	WORD $0x3ce768cd // ldr q13, [x6, x7]
-	WORD $0x3ce868ce // ldr q14, [x6, x8]
-	WORD $0x3dc0006f // ldr q15, [x3, #0]
+loop63:
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x3ce868ed // ldr q13, [x7, x8]
+	WORD $0x3ce968ee // ldr q14, [x7, x9]
+	WORD $0x3dc0008f // ldr q15, [x4, #0]
 	WORD $0x4e6fcd80 // fmla v0.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda4 // fmla v4.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdc8 // fmla v8.2d, v14.2d, v15.2d
-	WORD $0x3ce2686f // ldr q15, [x3, x2]
+	WORD $0x3ce3688f // ldr q15, [x4, x3]
 	WORD $0x4e6fcd81 // fmla v1.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdc9 // fmla v9.2d, v14.2d, v15.2d
-	WORD $0x3ce4686f // ldr q15, [x3, x4]
+	WORD $0x3ce5688f // ldr q15, [x4, x5]
 	WORD $0x4e6fcd82 // fmla v2.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda6 // fmla v6.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdca // fmla v10.2d, v14.2d, v15.2d
-	WORD $0x3dc000af // ldr q15, [x5, #0]
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
 	WORD $0x4e6fcd83 // fmla v3.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda7 // fmla v7.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdcb // fmla v11.2d, v14.2d, v15.2d
+	ADD $16, R7
+	ADD $16, R4
 	ADD $16, R6
-	ADD $16, R3
-	ADD $16, R5
-	SUB $2, R9
-	CMP $2, R9
-	BGE loop60
-
-skip59:
-	CMP $0, R9
-	BLE skip61
-	MOVD R9, R10
-	LSL $3, R10
-	ADD R6, R10
-	WORD $0x4f00e40c // movi v12.16b, #0
-	TBZ $0, R9, skip62
-	SUB $8, R10
-	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
-	WORD $0x0d40854c // ld1 {v12.d}[0], [x10]
+	SUB $2, R10
+	CMP $2, R10
+	BGE loop63
 
 skip62:
-	MOVD R9, R10
-	LSL $3, R10
-	ADD R6, R10
-	ADD R7, R10
-	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R9, skip63
-	SUB $8, R10
-	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
-	WORD $0x0d40854d // ld1 {v13.d}[0], [x10]
-
-skip63:
-	MOVD R9, R7
-	LSL $3, R7
-	ADD R6, R7
-	ADD R8, R7
-	WORD $0x4f00e40e // movi v14.16b, #0
-	TBZ $0, R9, skip64
-	SUB $8, R7
-	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d4084ee // ld1 {v14.d}[0], [x7]
-
-skip64:
-	MOVD R9, R6
-	LSL $3, R6
-	ADD R3, R6
-	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip65
-	SUB $8, R6
-	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
-	WORD $0x0d4084cf // ld1 {v15.d}[0], [x6]
+	CMP $0, R10
+	BLE skip64
+	MOVD R10, R11
+	LSL $3, R11
+	ADD R7, R11
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R10, skip65
+	SUB $8, R11
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d40856c // ld1 {v12.d}[0], [x11]
 
 skip65:
+	MOVD R10, R11
+	LSL $3, R11
+	ADD R7, R11
+	ADD R8, R11
+	WORD $0x4f00e40d // movi v13.16b, #0
+	TBZ $0, R10, skip66
+	SUB $8, R11
+	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
+	WORD $0x0d40856d // ld1 {v13.d}[0], [x11]
+
+skip66:
+	MOVD R10, R8
+	LSL $3, R8
+	ADD R7, R8
+	ADD R9, R8
+	WORD $0x4f00e40e // movi v14.16b, #0
+	TBZ $0, R10, skip67
+	SUB $8, R8
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	WORD $0x0d40850e // ld1 {v14.d}[0], [x8]
+
+skip67:
+	MOVD R10, R7
+	LSL $3, R7
+	ADD R4, R7
+	WORD $0x4f00e40f // movi v15.16b, #0
+	TBZ $0, R10, skip68
+	SUB $8, R7
+	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
+	WORD $0x0d4084ef // ld1 {v15.d}[0], [x7]
+
+skip68:
 	WORD $0x4e6fcd80 // fmla v0.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda4 // fmla v4.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdc8 // fmla v8.2d, v14.2d, v15.2d
-	MOVD R9, R6
-	LSL $3, R6
-	ADD R3, R6
-	ADD R2, R6
+	MOVD R10, R7
+	LSL $3, R7
+	ADD R4, R7
+	ADD R3, R7
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip66
-	SUB $8, R6
+	TBZ $0, R10, skip69
+	SUB $8, R7
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
-	WORD $0x0d4084cf // ld1 {v15.d}[0], [x6]
+	WORD $0x0d4084ef // ld1 {v15.d}[0], [x7]
 
-skip66:
+skip69:
 	WORD $0x4e6fcd81 // fmla v1.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdc9 // fmla v9.2d, v14.2d, v15.2d
-	MOVD R9, R2
-	LSL $3, R2
-	ADD R3, R2
-	ADD R4, R2
+	MOVD R10, R3
+	LSL $3, R3
+	ADD R4, R3
+	ADD R5, R3
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip67
-	SUB $8, R2
+	TBZ $0, R10, skip70
+	SUB $8, R3
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
-	WORD $0x0d40844f // ld1 {v15.d}[0], [x2]
+	WORD $0x0d40846f // ld1 {v15.d}[0], [x3]
 
-skip67:
+skip70:
 	WORD $0x4e6fcd82 // fmla v2.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda6 // fmla v6.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdca // fmla v10.2d, v14.2d, v15.2d
-	MOVD R9, R2
-	LSL $3, R2
-	ADD R5, R2
+	MOVD R10, R3
+	LSL $3, R3
+	ADD R6, R3
 	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R9, skip68
-	SUB $8, R2
+	TBZ $0, R10, skip71
+	SUB $8, R3
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
-	WORD $0x0d40844f // ld1 {v15.d}[0], [x2]
+	WORD $0x0d40846f // ld1 {v15.d}[0], [x3]
 
-skip68:
+skip71:
 	WORD $0x4e6fcd83 // fmla v3.2d, v12.2d, v15.2d
 	WORD $0x4e6fcda7 // fmla v7.2d, v13.2d, v15.2d
 	WORD $0x4e6fcdcb // fmla v11.2d, v14.2d, v15.2d
 
-skip61:
+skip64:
 	WORD $0x4ec1380c // zip1 v12.2d, v0.2d, v1.2d
 	WORD $0x4ec17800 // zip2 v0.2d, v0.2d, v1.2d
 	WORD $0x4e60d58c // fadd v12.2d, v12.2d, v0.2d
@@ -13159,121 +13351,129 @@ skip61:
 	WORD $0x4ecb3944 // zip1 v4.2d, v10.2d, v11.2d
 	WORD $0x4ecb794a // zip2 v10.2d, v10.2d, v11.2d
 	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
-	ADD $144, R0, R2
-	WORD $0x4d40cc45 // ld1r {v5.2d}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip72
+	ADD $176, R0, R3
+	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
 	WORD $0x6e65dd8c // fmul v12.2d, v12.2d, v5.2d
 	WORD $0x6e65dc00 // fmul v0.2d, v0.2d, v5.2d
 	WORD $0x6e65dc21 // fmul v1.2d, v1.2d, v5.2d
 	WORD $0x6e65dc42 // fmul v2.2d, v2.2d, v5.2d
 	WORD $0x6e65dc63 // fmul v3.2d, v3.2d, v5.2d
 	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip69
-	WORD $0x4d40cc45 // ld1r {v5.2d}, [x2]
+
+skip72:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip73
+	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
 	WORD $0x4e65d58c // fadd v12.2d, v12.2d, v5.2d
 	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
-	ADD $8, R2, R3
-	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
+	ADD $8, R3, R4
+	WORD $0x4d40cc85 // ld1r {v5.2d}, [x4]
 	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
 	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
-	ADD $16, R2, R2
-	WORD $0x4d40cc45 // ld1r {v5.2d}, [x2]
+	ADD $16, R3, R3
+	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
 	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 
-skip69:
+skip73:
 	WORD $0x6e0c4185 // ext v5.16b, v12.16b, v12.16b, #8
 	WORD $0x6e004006 // ext v6.16b, v0.16b, v0.16b, #8
 	WORD $0x6e014027 // ext v7.16b, v1.16b, v1.16b, #8
 	WORD $0x6e024048 // ext v8.16b, v2.16b, v2.16b, #8
 	WORD $0x6e034069 // ext v9.16b, v3.16b, v3.16b, #8
 	WORD $0x6e04408a // ext v10.16b, v4.16b, v4.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip70
-	ADD $160, R0, R5
-	WORD $0x4d40ccab // ld1r {v11.2d}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $8, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xfd4000ad // ldr d13, [x5, #0]
+	CMP $0, R6
+	BEQ skip74
+	ADD $192, R0, R6
+	WORD $0x4d40cccb // ld1r {v11.2d}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $8, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xfd4000cd // ldr d13, [x6, #0]
 	WORD $0x4e6dcd6c // fmla v12.2d, v11.2d, v13.2d
-	WORD $0xfc6268ad // ldr d13, [x5, x2]
+	WORD $0xfc6368cd // ldr d13, [x6, x3]
 	WORD $0x4e6dcd65 // fmla v5.2d, v11.2d, v13.2d
-	WORD $0xfc6368ad // ldr d13, [x5, x3]
+	WORD $0xfc6468cd // ldr d13, [x6, x4]
 	WORD $0x4e6dcd60 // fmla v0.2d, v11.2d, v13.2d
-	WORD $0xfc6468ad // ldr d13, [x5, x4]
+	WORD $0xfc6568cd // ldr d13, [x6, x5]
 	WORD $0x4e6dcd66 // fmla v6.2d, v11.2d, v13.2d
-	ADD R6, R5
-	WORD $0xfd4000ad // ldr d13, [x5, #0]
+	ADD R7, R6
+	WORD $0xfd4000cd // ldr d13, [x6, #0]
 	WORD $0x4e6dcd61 // fmla v1.2d, v11.2d, v13.2d
-	WORD $0xfc6268ad // ldr d13, [x5, x2]
+	WORD $0xfc6368cd // ldr d13, [x6, x3]
 	WORD $0x4e6dcd67 // fmla v7.2d, v11.2d, v13.2d
-	WORD $0xfc6368ad // ldr d13, [x5, x3]
+	WORD $0xfc6468cd // ldr d13, [x6, x4]
 	WORD $0x4e6dcd62 // fmla v2.2d, v11.2d, v13.2d
-	WORD $0xfc6468ad // ldr d13, [x5, x4]
+	WORD $0xfc6568cd // ldr d13, [x6, x5]
 	WORD $0x4e6dcd68 // fmla v8.2d, v11.2d, v13.2d
-	ADD R6, R5
-	WORD $0xfd4000ad // ldr d13, [x5, #0]
+	ADD R7, R6
+	WORD $0xfd4000cd // ldr d13, [x6, #0]
 	WORD $0x4e6dcd63 // fmla v3.2d, v11.2d, v13.2d
-	WORD $0xfc6268ad // ldr d13, [x5, x2]
+	WORD $0xfc6368cd // ldr d13, [x6, x3]
 	WORD $0x4e6dcd69 // fmla v9.2d, v11.2d, v13.2d
-	WORD $0xfc6368ad // ldr d13, [x5, x3]
+	WORD $0xfc6468cd // ldr d13, [x6, x4]
 	WORD $0x4e6dcd64 // fmla v4.2d, v11.2d, v13.2d
-	WORD $0xfc6468ad // ldr d13, [x5, x4]
+	WORD $0xfc6568cd // ldr d13, [x6, x5]
 	WORD $0x4e6dcd6a // fmla v10.2d, v11.2d, v13.2d
 
-skip70:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip74:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $8, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xfd0000ac // str d12, [x5, #0]
-	WORD $0xfc2268a5 // str d5, [x5, x2]
-	WORD $0xfc2368a0 // str d0, [x5, x3]
-	WORD $0xfc2468a6 // str d6, [x5, x4]
-	ADD R6, R5
-	WORD $0xfd0000a1 // str d1, [x5, #0]
-	WORD $0xfc2268a7 // str d7, [x5, x2]
-	WORD $0xfc2368a2 // str d2, [x5, x3]
-	WORD $0xfc2468a8 // str d8, [x5, x4]
-	ADD R6, R5
-	WORD $0xfd0000a3 // str d3, [x5, #0]
-	WORD $0xfc2268a9 // str d9, [x5, x2]
-	WORD $0xfc2368a4 // str d4, [x5, x3]
-	WORD $0xfc2468aa // str d10, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $8, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xfd0000cc // str d12, [x6, #0]
+	WORD $0xfc2368c5 // str d5, [x6, x3]
+	WORD $0xfc2468c0 // str d0, [x6, x4]
+	WORD $0xfc2568c6 // str d6, [x6, x5]
+	ADD R7, R6
+	WORD $0xfd0000c1 // str d1, [x6, #0]
+	WORD $0xfc2368c7 // str d7, [x6, x3]
+	WORD $0xfc2468c2 // str d2, [x6, x4]
+	WORD $0xfc2568c8 // str d8, [x6, x5]
+	ADD R7, R6
+	WORD $0xfd0000c3 // str d3, [x6, #0]
+	WORD $0xfc2368c9 // str d9, [x6, x3]
+	WORD $0xfc2468c4 // str d4, [x6, x4]
+	WORD $0xfc2568ca // str d10, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop56
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop59
 	RET
 
-skip55:
+skip58:
 	MOVD (R0), R1
 	CMP $2, R1
-	BNE skip71
+	BNE skip75
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop72:
+loop76:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -13282,225 +13482,226 @@ loop72:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $32, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	ADD $16, R0, R8
+	ADD $32, R0, R8
 	MOVD (R8), R8
-	ADD $128, R0, R9
+	ADD $16, R0, R9
 	MOVD (R9), R9
-	CMP $8, R8
-	BLT skip73
+	CMP $8, R9
+	BLT skip77
 
-loop74:
-	MOVD R3, R10
-	ADD R9, R10
+loop78:
+	MOVD R4, R10
+	ADD R2, R10
 	PRFM (R10), PLDL1KEEP
-	ADD R2, R10, R11
+	ADD R3, R10, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R4, R10, R10
+	ADD R5, R10, R10
 	PRFM (R10), PLDL1KEEP
-	MOVD R5, R10
-	ADD R9, R10
+	MOVD R6, R10
+	ADD R2, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3ce768c9 // ldr q9, [x6, x7]
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	ADD $168, R0, R10
+	MOVD (R10), R10
+	ADD R10, R2
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	WORD $0x3ce868e9 // ldr q9, [x7, x8]
+	WORD $0x3dc0008a // ldr q10, [x4, #0]
 	WORD $0x4e6acd00 // fmla v0.2d, v8.2d, v10.2d
 	WORD $0x4e6acd24 // fmla v4.2d, v9.2d, v10.2d
-	WORD $0x3ce2686a // ldr q10, [x3, x2]
+	WORD $0x3ce3688a // ldr q10, [x4, x3]
 	WORD $0x4e6acd01 // fmla v1.2d, v8.2d, v10.2d
 	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
-	WORD $0x3ce4686a // ldr q10, [x3, x4]
+	WORD $0x3ce5688a // ldr q10, [x4, x5]
 	WORD $0x4e6acd02 // fmla v2.2d, v8.2d, v10.2d
 	WORD $0x4e6acd26 // fmla v6.2d, v9.2d, v10.2d
-	WORD $0x3dc000aa // ldr q10, [x5, #0]
+	WORD $0x3dc000ca // ldr q10, [x6, #0]
 	WORD $0x4e6acd03 // fmla v3.2d, v8.2d, v10.2d
 	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
-	WORD $0x3dc004c8 // ldr q8, [x6, #16]
-	ADD R7, R6, R10
+	WORD $0x3dc004e8 // ldr q8, [x7, #16]
+	ADD R8, R7, R10
 	ADD $16, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
+	WORD $0x3dc0048a // ldr q10, [x4, #16]
 	WORD $0x4e6acd00 // fmla v0.2d, v8.2d, v10.2d
 	WORD $0x4e6acd24 // fmla v4.2d, v9.2d, v10.2d
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $16, R10
 	WORD $0x3dc0014a // ldr q10, [x10, #0]
 	WORD $0x4e6acd01 // fmla v1.2d, v8.2d, v10.2d
 	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $16, R10
 	WORD $0x3dc0014a // ldr q10, [x10, #0]
 	WORD $0x4e6acd02 // fmla v2.2d, v8.2d, v10.2d
 	WORD $0x4e6acd26 // fmla v6.2d, v9.2d, v10.2d
-	WORD $0x3dc004aa // ldr q10, [x5, #16]
+	WORD $0x3dc004ca // ldr q10, [x6, #16]
 	WORD $0x4e6acd03 // fmla v3.2d, v8.2d, v10.2d
 	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	ADD R7, R6, R10
+	WORD $0x3dc008e8 // ldr q8, [x7, #32]
+	ADD R8, R7, R10
 	ADD $32, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0x3dc0086a // ldr q10, [x3, #32]
+	WORD $0x3dc0088a // ldr q10, [x4, #32]
 	WORD $0x4e6acd00 // fmla v0.2d, v8.2d, v10.2d
 	WORD $0x4e6acd24 // fmla v4.2d, v9.2d, v10.2d
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $32, R10
 	WORD $0x3dc0014a // ldr q10, [x10, #0]
 	WORD $0x4e6acd01 // fmla v1.2d, v8.2d, v10.2d
 	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $32, R10
 	WORD $0x3dc0014a // ldr q10, [x10, #0]
 	WORD $0x4e6acd02 // fmla v2.2d, v8.2d, v10.2d
 	WORD $0x4e6acd26 // fmla v6.2d, v9.2d, v10.2d
-	WORD $0x3dc008aa // ldr q10, [x5, #32]
+	WORD $0x3dc008ca // ldr q10, [x6, #32]
 	WORD $0x4e6acd03 // fmla v3.2d, v8.2d, v10.2d
 	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
-	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
-	ADD R7, R6, R10
+	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
+	ADD R8, R7, R10
 	ADD $48, R10
 	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0x3dc00c6a // ldr q10, [x3, #48]
+	WORD $0x3dc00c8a // ldr q10, [x4, #48]
 	WORD $0x4e6acd00 // fmla v0.2d, v8.2d, v10.2d
 	WORD $0x4e6acd24 // fmla v4.2d, v9.2d, v10.2d
-	ADD R2, R3, R10
+	ADD R3, R4, R10
 	ADD $48, R10
 	WORD $0x3dc0014a // ldr q10, [x10, #0]
 	WORD $0x4e6acd01 // fmla v1.2d, v8.2d, v10.2d
 	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
-	ADD R4, R3, R10
+	ADD R5, R4, R10
 	ADD $48, R10
 	WORD $0x3dc0014a // ldr q10, [x10, #0]
 	WORD $0x4e6acd02 // fmla v2.2d, v8.2d, v10.2d
 	WORD $0x4e6acd26 // fmla v6.2d, v9.2d, v10.2d
-	WORD $0x3dc00caa // ldr q10, [x5, #48]
+	WORD $0x3dc00cca // ldr q10, [x6, #48]
 	WORD $0x4e6acd03 // fmla v3.2d, v8.2d, v10.2d
 	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
+	ADD $64, R7
+	ADD $64, R4
 	ADD $64, R6
-	ADD $64, R3
-	ADD $64, R5
-	SUB $8, R8
-	CMP $8, R8
-	BGE loop74
-
-skip73:
-	CMP $2, R8
-	BLT skip75
-
-loop76:
-	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3ce768c9 // ldr q9, [x6, x7]
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
-	WORD $0x4e6acd00 // fmla v0.2d, v8.2d, v10.2d
-	WORD $0x4e6acd24 // fmla v4.2d, v9.2d, v10.2d
-	WORD $0x3ce2686a // ldr q10, [x3, x2]
-	WORD $0x4e6acd01 // fmla v1.2d, v8.2d, v10.2d
-	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
-	WORD $0x3ce4686a // ldr q10, [x3, x4]
-	WORD $0x4e6acd02 // fmla v2.2d, v8.2d, v10.2d
-	WORD $0x4e6acd26 // fmla v6.2d, v9.2d, v10.2d
-	WORD $0x3dc000aa // ldr q10, [x5, #0]
-	WORD $0x4e6acd03 // fmla v3.2d, v8.2d, v10.2d
-	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
-	ADD $16, R6
-	ADD $16, R3
-	ADD $16, R5
-	SUB $2, R8
-	CMP $2, R8
-	BGE loop76
-
-skip75:
-	CMP $0, R8
-	BLE skip77
-	MOVD R8, R9
-	LSL $3, R9
-	ADD R6, R9
-	WORD $0x4f00e408 // movi v8.16b, #0
-	TBZ $0, R8, skip78
 	SUB $8, R9
-	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
-	WORD $0x0d408528 // ld1 {v8.d}[0], [x9]
-
-skip78:
-	MOVD R8, R9
-	LSL $3, R9
-	ADD R6, R9
-	ADD R7, R9
-	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R8, skip79
-	SUB $8, R9
-	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
-	WORD $0x0d408529 // ld1 {v9.d}[0], [x9]
-
-skip79:
-	MOVD R8, R6
-	LSL $3, R6
-	ADD R3, R6
-	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip80
-	SUB $8, R6
-	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
-	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
-
-skip80:
-	WORD $0x4e6acd00 // fmla v0.2d, v8.2d, v10.2d
-	WORD $0x4e6acd24 // fmla v4.2d, v9.2d, v10.2d
-	MOVD R8, R6
-	LSL $3, R6
-	ADD R3, R6
-	ADD R2, R6
-	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip81
-	SUB $8, R6
-	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
-	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
-
-skip81:
-	WORD $0x4e6acd01 // fmla v1.2d, v8.2d, v10.2d
-	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
-	MOVD R8, R2
-	LSL $3, R2
-	ADD R3, R2
-	ADD R4, R2
-	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip82
-	SUB $8, R2
-	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
-	WORD $0x0d40844a // ld1 {v10.d}[0], [x2]
-
-skip82:
-	WORD $0x4e6acd02 // fmla v2.2d, v8.2d, v10.2d
-	WORD $0x4e6acd26 // fmla v6.2d, v9.2d, v10.2d
-	MOVD R8, R2
-	LSL $3, R2
-	ADD R5, R2
-	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R8, skip83
-	SUB $8, R2
-	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
-	WORD $0x0d40844a // ld1 {v10.d}[0], [x2]
-
-skip83:
-	WORD $0x4e6acd03 // fmla v3.2d, v8.2d, v10.2d
-	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
+	CMP $8, R9
+	BGE loop78
 
 skip77:
+	CMP $2, R9
+	BLT skip79
+
+loop80:
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	WORD $0x3ce868e9 // ldr q9, [x7, x8]
+	WORD $0x3dc0008a // ldr q10, [x4, #0]
+	WORD $0x4e6acd00 // fmla v0.2d, v8.2d, v10.2d
+	WORD $0x4e6acd24 // fmla v4.2d, v9.2d, v10.2d
+	WORD $0x3ce3688a // ldr q10, [x4, x3]
+	WORD $0x4e6acd01 // fmla v1.2d, v8.2d, v10.2d
+	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
+	WORD $0x3ce5688a // ldr q10, [x4, x5]
+	WORD $0x4e6acd02 // fmla v2.2d, v8.2d, v10.2d
+	WORD $0x4e6acd26 // fmla v6.2d, v9.2d, v10.2d
+	WORD $0x3dc000ca // ldr q10, [x6, #0]
+	WORD $0x4e6acd03 // fmla v3.2d, v8.2d, v10.2d
+	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
+	ADD $16, R7
+	ADD $16, R4
+	ADD $16, R6
+	SUB $2, R9
+	CMP $2, R9
+	BGE loop80
+
+skip79:
+	CMP $0, R9
+	BLE skip81
+	MOVD R9, R10
+	LSL $3, R10
+	ADD R7, R10
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R9, skip82
+	SUB $8, R10
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408548 // ld1 {v8.d}[0], [x10]
+
+skip82:
+	MOVD R9, R10
+	LSL $3, R10
+	ADD R7, R10
+	ADD R8, R10
+	WORD $0x4f00e409 // movi v9.16b, #0
+	TBZ $0, R9, skip83
+	SUB $8, R10
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	WORD $0x0d408549 // ld1 {v9.d}[0], [x10]
+
+skip83:
+	MOVD R9, R7
+	LSL $3, R7
+	ADD R4, R7
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R9, skip84
+	SUB $8, R7
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d4084ea // ld1 {v10.d}[0], [x7]
+
+skip84:
+	WORD $0x4e6acd00 // fmla v0.2d, v8.2d, v10.2d
+	WORD $0x4e6acd24 // fmla v4.2d, v9.2d, v10.2d
+	MOVD R9, R7
+	LSL $3, R7
+	ADD R4, R7
+	ADD R3, R7
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R9, skip85
+	SUB $8, R7
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d4084ea // ld1 {v10.d}[0], [x7]
+
+skip85:
+	WORD $0x4e6acd01 // fmla v1.2d, v8.2d, v10.2d
+	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
+	MOVD R9, R3
+	LSL $3, R3
+	ADD R4, R3
+	ADD R5, R3
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R9, skip86
+	SUB $8, R3
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d40846a // ld1 {v10.d}[0], [x3]
+
+skip86:
+	WORD $0x4e6acd02 // fmla v2.2d, v8.2d, v10.2d
+	WORD $0x4e6acd26 // fmla v6.2d, v9.2d, v10.2d
+	MOVD R9, R3
+	LSL $3, R3
+	ADD R6, R3
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R9, skip87
+	SUB $8, R3
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d40846a // ld1 {v10.d}[0], [x3]
+
+skip87:
+	WORD $0x4e6acd03 // fmla v3.2d, v8.2d, v10.2d
+	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
+
+skip81:
 	WORD $0x4ec13808 // zip1 v8.2d, v0.2d, v1.2d
 	WORD $0x4ec17800 // zip2 v0.2d, v0.2d, v1.2d
 	WORD $0x4e60d508 // fadd v8.2d, v8.2d, v0.2d
@@ -13513,337 +13714,352 @@ skip77:
 	WORD $0x4ec738c2 // zip1 v2.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
-	ADD $144, R0, R2
-	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip88
+	ADD $176, R0, R3
+	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
 	WORD $0x6e63dd08 // fmul v8.2d, v8.2d, v3.2d
 	WORD $0x6e63dc00 // fmul v0.2d, v0.2d, v3.2d
 	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip84
-	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
+
+skip88:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip89
+	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
 	WORD $0x4e63d508 // fadd v8.2d, v8.2d, v3.2d
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	ADD $8, R2, R2
-	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
+	ADD $8, R3, R3
+	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 
-skip84:
+skip89:
 	WORD $0x6e084103 // ext v3.16b, v8.16b, v8.16b, #8
 	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
 	WORD $0x6e014025 // ext v5.16b, v1.16b, v1.16b, #8
 	WORD $0x6e024046 // ext v6.16b, v2.16b, v2.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip85
-	ADD $160, R0, R5
-	WORD $0x4d40cca7 // ld1r {v7.2d}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $8, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xfd4000a9 // ldr d9, [x5, #0]
+	CMP $0, R6
+	BEQ skip90
+	ADD $192, R0, R6
+	WORD $0x4d40ccc7 // ld1r {v7.2d}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $8, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xfd4000c9 // ldr d9, [x6, #0]
 	WORD $0x4e69cce8 // fmla v8.2d, v7.2d, v9.2d
-	WORD $0xfc6268a9 // ldr d9, [x5, x2]
+	WORD $0xfc6368c9 // ldr d9, [x6, x3]
 	WORD $0x4e69cce3 // fmla v3.2d, v7.2d, v9.2d
-	WORD $0xfc6368a9 // ldr d9, [x5, x3]
+	WORD $0xfc6468c9 // ldr d9, [x6, x4]
 	WORD $0x4e69cce0 // fmla v0.2d, v7.2d, v9.2d
-	WORD $0xfc6468a9 // ldr d9, [x5, x4]
+	WORD $0xfc6568c9 // ldr d9, [x6, x5]
 	WORD $0x4e69cce4 // fmla v4.2d, v7.2d, v9.2d
-	ADD R6, R5
-	WORD $0xfd4000a9 // ldr d9, [x5, #0]
+	ADD R7, R6
+	WORD $0xfd4000c9 // ldr d9, [x6, #0]
 	WORD $0x4e69cce1 // fmla v1.2d, v7.2d, v9.2d
-	WORD $0xfc6268a9 // ldr d9, [x5, x2]
+	WORD $0xfc6368c9 // ldr d9, [x6, x3]
 	WORD $0x4e69cce5 // fmla v5.2d, v7.2d, v9.2d
-	WORD $0xfc6368a9 // ldr d9, [x5, x3]
+	WORD $0xfc6468c9 // ldr d9, [x6, x4]
 	WORD $0x4e69cce2 // fmla v2.2d, v7.2d, v9.2d
-	WORD $0xfc6468a9 // ldr d9, [x5, x4]
+	WORD $0xfc6568c9 // ldr d9, [x6, x5]
 	WORD $0x4e69cce6 // fmla v6.2d, v7.2d, v9.2d
 
-skip85:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip90:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R7
-	MOVD $8, R8
-	MUL R8, R7
-	ADD R7, R5
-	WORD $0xfd0000a8 // str d8, [x5, #0]
-	WORD $0xfc2268a3 // str d3, [x5, x2]
-	WORD $0xfc2368a0 // str d0, [x5, x3]
-	WORD $0xfc2468a4 // str d4, [x5, x4]
-	ADD R6, R5
-	WORD $0xfd0000a1 // str d1, [x5, #0]
-	WORD $0xfc2268a5 // str d5, [x5, x2]
-	WORD $0xfc2368a2 // str d2, [x5, x3]
-	WORD $0xfc2468a6 // str d6, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $8, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xfd0000c8 // str d8, [x6, #0]
+	WORD $0xfc2368c3 // str d3, [x6, x3]
+	WORD $0xfc2468c0 // str d0, [x6, x4]
+	WORD $0xfc2568c4 // str d4, [x6, x5]
+	ADD R7, R6
+	WORD $0xfd0000c1 // str d1, [x6, #0]
+	WORD $0xfc2368c5 // str d5, [x6, x3]
+	WORD $0xfc2468c2 // str d2, [x6, x4]
+	WORD $0xfc2568c6 // str d6, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop72
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop76
 	RET
 
-skip71:
+skip75:
 	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
 
-loop86:
+loop91:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $64, R0, R2
-	MOVD (R2), R2
-	MOVD R1, R3
-	MUL R2, R3
-	ADD $48, R0, R2
-	MOVD (R2), R2
-	ADD R2, R3
-	ADD $72, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R4
-	LSL $1, R4
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R5
-	ADD R2, R5
-	ADD R4, R5
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD $16, R0, R7
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
 	MOVD (R7), R7
-	ADD $128, R0, R8
+	ADD $16, R0, R8
 	MOVD (R8), R8
-	CMP $8, R7
-	BLT skip87
+	CMP $8, R8
+	BLT skip92
 
-loop88:
-	MOVD R3, R9
-	ADD R8, R9
+loop93:
+	MOVD R4, R9
+	ADD R2, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R2, R9, R10
+	ADD R3, R9, R10
 	PRFM (R10), PLDL1KEEP
-	ADD R4, R9, R9
+	ADD R5, R9, R9
 	PRFM (R9), PLDL1KEEP
-	MOVD R5, R9
-	ADD R8, R9
+	MOVD R6, R9
+	ADD R2, R9
 	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	ADD $168, R0, R9
+	MOVD (R9), R9
+	ADD R9, R2
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
 	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	WORD $0x3ce26865 // ldr q5, [x3, x2]
+	WORD $0x3ce36885 // ldr q5, [x4, x3]
 	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	WORD $0x3ce46865 // ldr q5, [x3, x4]
+	WORD $0x3ce56885 // ldr q5, [x4, x5]
 	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc000a5 // ldr q5, [x5, #0]
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
 	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $16, R9
 	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $16, R9
 	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
+	WORD $0x3dc004c5 // ldr q5, [x6, #16]
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
-	WORD $0x3dc008c4 // ldr q4, [x6, #32]
-	WORD $0x3dc00865 // ldr q5, [x3, #32]
+	WORD $0x3dc008e4 // ldr q4, [x7, #32]
+	WORD $0x3dc00885 // ldr q5, [x4, #32]
 	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $32, R9
 	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $32, R9
 	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
+	WORD $0x3dc008c5 // ldr q5, [x6, #32]
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
-	WORD $0x3dc00cc4 // ldr q4, [x6, #48]
-	WORD $0x3dc00c65 // ldr q5, [x3, #48]
+	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
+	WORD $0x3dc00c85 // ldr q5, [x4, #48]
 	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	ADD R2, R3, R9
+	ADD R3, R4, R9
 	ADD $48, R9
 	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	ADD R4, R3, R9
+	ADD R5, R4, R9
 	ADD $48, R9
 	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
+	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
+	ADD $64, R7
+	ADD $64, R4
 	ADD $64, R6
-	ADD $64, R3
-	ADD $64, R5
-	SUB $8, R7
-	CMP $8, R7
-	BGE loop88
-
-skip87:
-	CMP $2, R7
-	BLT skip89
-
-loop90:
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
-	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	WORD $0x3ce26865 // ldr q5, [x3, x2]
-	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	WORD $0x3ce46865 // ldr q5, [x3, x4]
-	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc000a5 // ldr q5, [x5, #0]
-	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
-	ADD $16, R6
-	ADD $16, R3
-	ADD $16, R5
-	SUB $2, R7
-	CMP $2, R7
-	BGE loop90
-
-skip89:
-	CMP $0, R7
-	BLE skip91
-	MOVD R7, R8
-	LSL $3, R8
-	ADD R6, R8
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R7, skip92
 	SUB $8, R8
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408504 // ld1 {v4.d}[0], [x8]
+	CMP $8, R8
+	BGE loop93
 
 skip92:
-	MOVD R7, R6
-	LSL $3, R6
-	ADD R3, R6
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip93
-	SUB $8, R6
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
+	CMP $2, R8
+	BLT skip94
 
-skip93:
+loop95:
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
 	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	MOVD R7, R6
-	LSL $3, R6
-	ADD R3, R6
-	ADD R2, R6
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip94
-	SUB $8, R6
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
+	WORD $0x3ce36885 // ldr q5, [x4, x3]
+	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
+	WORD $0x3ce56885 // ldr q5, [x4, x5]
+	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
+	ADD $16, R7
+	ADD $16, R4
+	ADD $16, R6
+	SUB $2, R8
+	CMP $2, R8
+	BGE loop95
 
 skip94:
+	CMP $0, R8
+	BLE skip96
+	MOVD R8, R9
+	LSL $3, R9
+	ADD R7, R9
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R8, skip97
+	SUB $8, R9
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408524 // ld1 {v4.d}[0], [x9]
+
+skip97:
+	MOVD R8, R7
+	LSL $3, R7
+	ADD R4, R7
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip98
+	SUB $8, R7
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084e5 // ld1 {v5.d}[0], [x7]
+
+skip98:
+	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
+	MOVD R8, R7
+	LSL $3, R7
+	ADD R4, R7
+	ADD R3, R7
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip99
+	SUB $8, R7
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084e5 // ld1 {v5.d}[0], [x7]
+
+skip99:
 	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	MOVD R7, R2
-	LSL $3, R2
-	ADD R3, R2
-	ADD R4, R2
+	MOVD R8, R3
+	LSL $3, R3
+	ADD R4, R3
+	ADD R5, R3
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip95
-	SUB $8, R2
+	TBZ $0, R8, skip100
+	SUB $8, R3
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d408445 // ld1 {v5.d}[0], [x2]
+	WORD $0x0d408465 // ld1 {v5.d}[0], [x3]
 
-skip95:
+skip100:
 	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	MOVD R7, R2
-	LSL $3, R2
-	ADD R5, R2
+	MOVD R8, R3
+	LSL $3, R3
+	ADD R6, R3
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R7, skip96
-	SUB $8, R2
+	TBZ $0, R8, skip101
+	SUB $8, R3
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d408445 // ld1 {v5.d}[0], [x2]
+	WORD $0x0d408465 // ld1 {v5.d}[0], [x3]
 
-skip96:
+skip101:
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip91:
+skip96:
 	WORD $0x4ec13804 // zip1 v4.2d, v0.2d, v1.2d
 	WORD $0x4ec17800 // zip2 v0.2d, v0.2d, v1.2d
 	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
 	WORD $0x4ec33840 // zip1 v0.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	ADD $144, R0, R2
-	WORD $0x4d40cc41 // ld1r {v1.2d}, [x2]
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip102
+	ADD $176, R0, R3
+	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
 	WORD $0x6e61dc84 // fmul v4.2d, v4.2d, v1.2d
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	ADD $120, R0, R2
-	MOVD (R2), R2
-	CMP $0, R2
-	BEQ skip97
-	WORD $0x4d40cc41 // ld1r {v1.2d}, [x2]
+
+skip102:
+	ADD $120, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip103
+	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
 	WORD $0x4e61d484 // fadd v4.2d, v4.2d, v1.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 
-skip97:
+skip103:
 	WORD $0x6e044081 // ext v1.16b, v4.16b, v4.16b, #8
 	WORD $0x6e004002 // ext v2.16b, v0.16b, v0.16b, #8
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	MOVD R2, R3
-	ADD R2, R3
+	ADD $96, R0, R3
+	MOVD (R3), R3
 	MOVD R3, R4
-	ADD R2, R4
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BEQ skip98
-	ADD $160, R0, R5
-	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
-	ADD $104, R0, R5
-	MOVD (R5), R5
-	ADD $112, R0, R6
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R6
-	MOVD $8, R7
-	MUL R7, R6
-	ADD R6, R5
-	WORD $0xfd4000a5 // ldr d5, [x5, #0]
+	CMP $0, R6
+	BEQ skip104
+	ADD $192, R0, R6
+	WORD $0x4d40ccc3 // ld1r {v3.2d}, [x6]
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R7
+	MOVD $8, R8
+	MUL R8, R7
+	ADD R7, R6
+	WORD $0xfd4000c5 // ldr d5, [x6, #0]
 	WORD $0x4e65cc64 // fmla v4.2d, v3.2d, v5.2d
-	WORD $0xfc6268a5 // ldr d5, [x5, x2]
+	WORD $0xfc6368c5 // ldr d5, [x6, x3]
 	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
-	WORD $0xfc6368a5 // ldr d5, [x5, x3]
+	WORD $0xfc6468c5 // ldr d5, [x6, x4]
 	WORD $0x4e65cc60 // fmla v0.2d, v3.2d, v5.2d
-	WORD $0xfc6468a5 // ldr d5, [x5, x4]
+	WORD $0xfc6568c5 // ldr d5, [x6, x5]
 	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
 
-skip98:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $88, R0, R6
+skip104:
+	ADD $80, R0, R6
 	MOVD (R6), R6
-	MOVD R1, R6
-	MOVD $8, R7
-	MUL R7, R6
-	ADD R6, R5
-	WORD $0xfd0000a4 // str d4, [x5, #0]
-	WORD $0xfc2268a1 // str d1, [x5, x2]
-	WORD $0xfc2368a0 // str d0, [x5, x3]
-	WORD $0xfc2468a2 // str d2, [x5, x4]
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R7
+	MOVD $8, R8
+	MUL R8, R7
+	ADD R7, R6
+	WORD $0xfd0000c4 // str d4, [x6, #0]
+	WORD $0xfc2368c1 // str d1, [x6, x3]
+	WORD $0xfc2468c0 // str d0, [x6, x4]
+	WORD $0xfc2568c2 // str d2, [x6, x5]
 	ADD $1, R1
-	ADD $8, R0, R2
-	MOVD (R2), R2
-	CMP R2, R1
-	BLT loop86
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop91
 	RET

@@ -37,7 +37,16 @@ type Tile struct {
 	RowBias   unsafe.Pointer // nil, or a value for each row
 
 	Ahead, CAhead int // where to prefetch; any value is safe
+	Lookahead     Lookahead
 	Alpha, Beta   Scalar
+}
+
+// A Lookahead is memory that a Strip of the kernels' own Rows prefetches as it works. Any values are safe.
+// The j'th panel starts from At + j*Panel. For each cache line that it goes along A, it asks for Rows lines,
+// moving on by Line after each, and then moves on by Pace. Where Line is 0, only the first Rows panels need ask.
+type Lookahead struct {
+	At                uintptr // 0 for none, which a B that comes from far away does better with
+	Panel, Line, Pace int
 }
 
 // A Scalar is a number in both precisions.
@@ -86,12 +95,13 @@ var kernels = func() (all [isa.Count][len(routines)]Kernels) {
 func For(tier isa.Tier, dt tensor.DType) *Kernels { return &kernels[tier][dt] }
 
 // Strip computes a tile whose B is in panels of Width adjacent columns. It reads B's rows in whole vectors,
-// even past Cols. It is fastest when A's rows are dense. Ahead is ARow, to prefetch the rows that follow, or 0.
+// even past Cols. It is fastest when A's rows are dense.
 func (k *Kernels) Strip(t *Tile) { k.strip(unsafe.Pointer(t)) }
 
 // Dots computes Streams tiles with the same A. They are BApart apart in B, and CNext in C and Addend; both may be 0.
 // The rows of A and the columns of B are dense, so it ignores AStep and BStep.
-// Each of Lanes accumulators takes its share of the terms. Ahead is counted from a column of B.
+// Each of Lanes accumulators takes its share of the terms. Ahead is counted from a column of B,
+// and grows by Lookahead.Pace for each cache line along it.
 func (k *Kernels) Dots(t *Tile) { k.dots(unsafe.Pointer(t)) }
 
 // Pack converts B, whose rows are dense, into panels at C that are CNext apart and whose rows are Width elements apart.

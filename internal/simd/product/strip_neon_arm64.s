@@ -87,54 +87,1039 @@ loop3:
 	MOVD (R10), R10
 	CMP $4, R10
 	BNE skip4
+	ADD $144, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip5
+	ADD $160, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BNE skip6
+	CMP $64, R9
+	BNE skip7
 	MOVD R1, R10
 	ASR $4, R10
-	ADD $6, R10
-	ADD $128, R0, R11
+	ADD $152, R0, R11
 	MOVD (R11), R11
 	MUL R11, R10
-	CMP $4, R8
-	BLT skip5
-
-loop6:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip7
-	MOVD R8, R11
-	AND $12, R11
-	CMP $0, R11
-	BNE skip8
-	ADD $8, R0, R11
+	ADD $144, R0, R11
 	MOVD (R11), R11
-	CMP $96, R11
-	BGE skip9
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-
-skip9:
+	ADD R11, R10
+	CMP $96, R1
+	BLT skip8
+	MOVD R3, R10
 
 skip8:
+	ADD $168, R0, R11
+	MOVD (R11), R11
+	CMP $16, R8
+	BLT skip9
 
-skip7:
+loop10:
+	ADD $64, R3, R12
+	PRFM (R12), PLDL1KEEP
 	WORD $0x3dc00078 // ldr q24, [x3, #0]
 	WORD $0x3ce46879 // ldr q25, [x3, x4]
 	WORD $0x3ce5687a // ldr q26, [x3, x5]
 	WORD $0x3dc000db // ldr q27, [x6, #0]
 	WORD $0x3ce468dc // ldr q28, [x6, x4]
 	WORD $0x3ce568dd // ldr q29, [x6, x5]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4f9813c1 // fmla v1.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c5 // fmla v5.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c9 // fmla v9.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cd // fmla v13.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d5 // fmla v21.4s, v30.4s, v29.s[0]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4f9813c3 // fmla v3.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c7 // fmla v7.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13cb // fmla v11.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cf // fmla v15.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d3 // fmla v19.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d7 // fmla v23.4s, v30.4s, v29.s[0]
+	ADD R4, R3, R12
+	ADD $64, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $576, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc010fe // ldr q30, [x7, #64]
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0x3dc014fe // ldr q30, [x7, #80]
+	WORD $0x4fb813c1 // fmla v1.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c5 // fmla v5.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c9 // fmla v9.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cd // fmla v13.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d1 // fmla v17.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d5 // fmla v21.4s, v30.4s, v29.s[1]
+	WORD $0x3dc018fe // ldr q30, [x7, #96]
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0x3dc01cfe // ldr q30, [x7, #112]
+	WORD $0x4fb813c3 // fmla v3.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c7 // fmla v7.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13cb // fmla v11.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cf // fmla v15.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d3 // fmla v19.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d7 // fmla v23.4s, v30.4s, v29.s[1]
+	ADD R5, R3, R12
+	ADD $64, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $640, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc020fe // ldr q30, [x7, #128]
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0x3dc024fe // ldr q30, [x7, #144]
+	WORD $0x4f981bc1 // fmla v1.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc5 // fmla v5.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc9 // fmla v9.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcd // fmla v13.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd1 // fmla v17.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd5 // fmla v21.4s, v30.4s, v29.s[2]
+	WORD $0x3dc028fe // ldr q30, [x7, #160]
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x3dc02cfe // ldr q30, [x7, #176]
+	WORD $0x4f981bc3 // fmla v3.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc7 // fmla v7.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bcb // fmla v11.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcf // fmla v15.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd3 // fmla v19.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd7 // fmla v23.4s, v30.4s, v29.s[2]
+	ADD $64, R6, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $704, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc030fe // ldr q30, [x7, #192]
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x3dc034fe // ldr q30, [x7, #208]
+	WORD $0x4fb81bc1 // fmla v1.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc5 // fmla v5.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc9 // fmla v9.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcd // fmla v13.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd1 // fmla v17.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd5 // fmla v21.4s, v30.4s, v29.s[3]
+	WORD $0x3dc038fe // ldr q30, [x7, #224]
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x3dc03cfe // ldr q30, [x7, #240]
+	WORD $0x4fb81bc3 // fmla v3.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc7 // fmla v7.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bcb // fmla v11.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcf // fmla v15.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd3 // fmla v19.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd7 // fmla v23.4s, v30.4s, v29.s[3]
+	ADD R4, R6, R12
+	ADD $64, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00478 // ldr q24, [x3, #16]
+	ADD R4, R3, R12
+	ADD $16, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R5, R3, R12
+	ADD $16, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc004db // ldr q27, [x6, #16]
+	ADD R4, R6, R12
+	ADD $16, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R5, R6, R12
+	ADD $16, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	ADD $768, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc040fe // ldr q30, [x7, #256]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x3dc044fe // ldr q30, [x7, #272]
+	WORD $0x4f9813c1 // fmla v1.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c5 // fmla v5.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c9 // fmla v9.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cd // fmla v13.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d5 // fmla v21.4s, v30.4s, v29.s[0]
+	WORD $0x3dc048fe // ldr q30, [x7, #288]
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x3dc04cfe // ldr q30, [x7, #304]
+	WORD $0x4f9813c3 // fmla v3.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c7 // fmla v7.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13cb // fmla v11.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cf // fmla v15.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d3 // fmla v19.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d7 // fmla v23.4s, v30.4s, v29.s[0]
+	ADD R5, R6, R12
+	ADD $64, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $832, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc050fe // ldr q30, [x7, #320]
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0x3dc054fe // ldr q30, [x7, #336]
+	WORD $0x4fb813c1 // fmla v1.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c5 // fmla v5.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c9 // fmla v9.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cd // fmla v13.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d1 // fmla v17.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d5 // fmla v21.4s, v30.4s, v29.s[1]
+	WORD $0x3dc058fe // ldr q30, [x7, #352]
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0x3dc05cfe // ldr q30, [x7, #368]
+	WORD $0x4fb813c3 // fmla v3.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c7 // fmla v7.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13cb // fmla v11.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cf // fmla v15.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d3 // fmla v19.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d7 // fmla v23.4s, v30.4s, v29.s[1]
+	ADD $896, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc060fe // ldr q30, [x7, #384]
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0x3dc064fe // ldr q30, [x7, #400]
+	WORD $0x4f981bc1 // fmla v1.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc5 // fmla v5.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc9 // fmla v9.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcd // fmla v13.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd1 // fmla v17.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd5 // fmla v21.4s, v30.4s, v29.s[2]
+	WORD $0x3dc068fe // ldr q30, [x7, #416]
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x3dc06cfe // ldr q30, [x7, #432]
+	WORD $0x4f981bc3 // fmla v3.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc7 // fmla v7.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bcb // fmla v11.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcf // fmla v15.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd3 // fmla v19.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd7 // fmla v23.4s, v30.4s, v29.s[2]
+	ADD $960, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc070fe // ldr q30, [x7, #448]
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x3dc074fe // ldr q30, [x7, #464]
+	WORD $0x4fb81bc1 // fmla v1.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc5 // fmla v5.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc9 // fmla v9.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcd // fmla v13.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd1 // fmla v17.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd5 // fmla v21.4s, v30.4s, v29.s[3]
+	WORD $0x3dc078fe // ldr q30, [x7, #480]
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x3dc07cfe // ldr q30, [x7, #496]
+	WORD $0x4fb81bc3 // fmla v3.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc7 // fmla v7.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bcb // fmla v11.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcf // fmla v15.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd3 // fmla v19.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd7 // fmla v23.4s, v30.4s, v29.s[3]
+	WORD $0x3dc00878 // ldr q24, [x3, #32]
+	ADD R4, R3, R12
+	ADD $32, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R5, R3, R12
+	ADD $32, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc008db // ldr q27, [x6, #32]
+	ADD R4, R6, R12
+	ADD $32, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R5, R6, R12
+	ADD $32, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	ADD $1024, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc080fe // ldr q30, [x7, #512]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x3dc084fe // ldr q30, [x7, #528]
+	WORD $0x4f9813c1 // fmla v1.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c5 // fmla v5.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c9 // fmla v9.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cd // fmla v13.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d5 // fmla v21.4s, v30.4s, v29.s[0]
+	WORD $0x3dc088fe // ldr q30, [x7, #544]
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x3dc08cfe // ldr q30, [x7, #560]
+	WORD $0x4f9813c3 // fmla v3.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c7 // fmla v7.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13cb // fmla v11.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cf // fmla v15.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d3 // fmla v19.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d7 // fmla v23.4s, v30.4s, v29.s[0]
+	ADD $1088, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc090fe // ldr q30, [x7, #576]
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0x3dc094fe // ldr q30, [x7, #592]
+	WORD $0x4fb813c1 // fmla v1.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c5 // fmla v5.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c9 // fmla v9.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cd // fmla v13.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d1 // fmla v17.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d5 // fmla v21.4s, v30.4s, v29.s[1]
+	WORD $0x3dc098fe // ldr q30, [x7, #608]
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0x3dc09cfe // ldr q30, [x7, #624]
+	WORD $0x4fb813c3 // fmla v3.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c7 // fmla v7.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13cb // fmla v11.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cf // fmla v15.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d3 // fmla v19.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d7 // fmla v23.4s, v30.4s, v29.s[1]
+	ADD $1152, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc0a0fe // ldr q30, [x7, #640]
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0x3dc0a4fe // ldr q30, [x7, #656]
+	WORD $0x4f981bc1 // fmla v1.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc5 // fmla v5.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc9 // fmla v9.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcd // fmla v13.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd1 // fmla v17.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd5 // fmla v21.4s, v30.4s, v29.s[2]
+	WORD $0x3dc0a8fe // ldr q30, [x7, #672]
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x3dc0acfe // ldr q30, [x7, #688]
+	WORD $0x4f981bc3 // fmla v3.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc7 // fmla v7.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bcb // fmla v11.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcf // fmla v15.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd3 // fmla v19.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd7 // fmla v23.4s, v30.4s, v29.s[2]
+	ADD $1216, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc0b0fe // ldr q30, [x7, #704]
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x3dc0b4fe // ldr q30, [x7, #720]
+	WORD $0x4fb81bc1 // fmla v1.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc5 // fmla v5.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc9 // fmla v9.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcd // fmla v13.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd1 // fmla v17.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd5 // fmla v21.4s, v30.4s, v29.s[3]
+	WORD $0x3dc0b8fe // ldr q30, [x7, #736]
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x3dc0bcfe // ldr q30, [x7, #752]
+	WORD $0x4fb81bc3 // fmla v3.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc7 // fmla v7.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bcb // fmla v11.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcf // fmla v15.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd3 // fmla v19.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd7 // fmla v23.4s, v30.4s, v29.s[3]
+	WORD $0x3dc00c78 // ldr q24, [x3, #48]
+	ADD R4, R3, R12
+	ADD $48, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R5, R3, R12
+	ADD $48, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc00cdb // ldr q27, [x6, #48]
+	ADD R4, R6, R12
+	ADD $48, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R5, R6, R12
+	ADD $48, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	ADD $1280, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc0c0fe // ldr q30, [x7, #768]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x3dc0c4fe // ldr q30, [x7, #784]
+	WORD $0x4f9813c1 // fmla v1.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c5 // fmla v5.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c9 // fmla v9.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cd // fmla v13.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d5 // fmla v21.4s, v30.4s, v29.s[0]
+	WORD $0x3dc0c8fe // ldr q30, [x7, #800]
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x3dc0ccfe // ldr q30, [x7, #816]
+	WORD $0x4f9813c3 // fmla v3.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c7 // fmla v7.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13cb // fmla v11.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cf // fmla v15.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d3 // fmla v19.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d7 // fmla v23.4s, v30.4s, v29.s[0]
+	ADD $1344, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc0d0fe // ldr q30, [x7, #832]
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0x3dc0d4fe // ldr q30, [x7, #848]
+	WORD $0x4fb813c1 // fmla v1.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c5 // fmla v5.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c9 // fmla v9.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cd // fmla v13.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d1 // fmla v17.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d5 // fmla v21.4s, v30.4s, v29.s[1]
+	WORD $0x3dc0d8fe // ldr q30, [x7, #864]
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0x3dc0dcfe // ldr q30, [x7, #880]
+	WORD $0x4fb813c3 // fmla v3.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c7 // fmla v7.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13cb // fmla v11.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cf // fmla v15.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d3 // fmla v19.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d7 // fmla v23.4s, v30.4s, v29.s[1]
+	ADD $1408, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc0e0fe // ldr q30, [x7, #896]
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0x3dc0e4fe // ldr q30, [x7, #912]
+	WORD $0x4f981bc1 // fmla v1.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc5 // fmla v5.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc9 // fmla v9.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcd // fmla v13.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd1 // fmla v17.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd5 // fmla v21.4s, v30.4s, v29.s[2]
+	WORD $0x3dc0e8fe // ldr q30, [x7, #928]
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x3dc0ecfe // ldr q30, [x7, #944]
+	WORD $0x4f981bc3 // fmla v3.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc7 // fmla v7.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bcb // fmla v11.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcf // fmla v15.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd3 // fmla v19.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd7 // fmla v23.4s, v30.4s, v29.s[2]
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $1472, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc0f0fe // ldr q30, [x7, #960]
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x3dc0f4fe // ldr q30, [x7, #976]
+	WORD $0x4fb81bc1 // fmla v1.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc5 // fmla v5.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc9 // fmla v9.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcd // fmla v13.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd1 // fmla v17.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd5 // fmla v21.4s, v30.4s, v29.s[3]
+	WORD $0x3dc0f8fe // ldr q30, [x7, #992]
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x3dc0fcfe // ldr q30, [x7, #1008]
+	WORD $0x4fb81bc3 // fmla v3.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc7 // fmla v7.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bcb // fmla v11.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcf // fmla v15.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd3 // fmla v19.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd7 // fmla v23.4s, v30.4s, v29.s[3]
+	ADD $64, R3
+	ADD $64, R6
+	ADD $1024, R7
+	SUB $16, R8
+	CMP $16, R8
+	BGE loop10
+
+skip9:
+
+skip7:
+
+skip6:
+	MOVD R1, R10
+	ASR $4, R10
+	ADD $152, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	ADD $144, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	CMP $16, R8
+	BLT skip11
+
+loop12:
+	ADD $160, R0, R11
+	MOVD (R11), R11
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	WORD $0x3dc00078 // ldr q24, [x3, #0]
+	WORD $0x3ce46879 // ldr q25, [x3, x4]
+	WORD $0x3ce5687a // ldr q26, [x3, x5]
+	WORD $0x3dc000db // ldr q27, [x6, #0]
+	WORD $0x3ce468dc // ldr q28, [x6, x4]
+	WORD $0x3ce568dd // ldr q29, [x6, x5]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4f9813c1 // fmla v1.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c5 // fmla v5.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c9 // fmla v9.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cd // fmla v13.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d5 // fmla v21.4s, v30.4s, v29.s[0]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4f9813c3 // fmla v3.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c7 // fmla v7.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13cb // fmla v11.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cf // fmla v15.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d3 // fmla v19.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d7 // fmla v23.4s, v30.4s, v29.s[0]
+	ADD R9, R7
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fb813c1 // fmla v1.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c5 // fmla v5.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c9 // fmla v9.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cd // fmla v13.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d1 // fmla v17.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d5 // fmla v21.4s, v30.4s, v29.s[1]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fb813c3 // fmla v3.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c7 // fmla v7.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13cb // fmla v11.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cf // fmla v15.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d3 // fmla v19.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d7 // fmla v23.4s, v30.4s, v29.s[1]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4f981bc1 // fmla v1.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc5 // fmla v5.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc9 // fmla v9.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcd // fmla v13.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd1 // fmla v17.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd5 // fmla v21.4s, v30.4s, v29.s[2]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4f981bc3 // fmla v3.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc7 // fmla v7.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bcb // fmla v11.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcf // fmla v15.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd3 // fmla v19.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd7 // fmla v23.4s, v30.4s, v29.s[2]
+	ADD R9, R7
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fb81bc1 // fmla v1.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc5 // fmla v5.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc9 // fmla v9.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcd // fmla v13.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd1 // fmla v17.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd5 // fmla v21.4s, v30.4s, v29.s[3]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fb81bc3 // fmla v3.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc7 // fmla v7.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bcb // fmla v11.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcf // fmla v15.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd3 // fmla v19.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd7 // fmla v23.4s, v30.4s, v29.s[3]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	WORD $0x3dc00478 // ldr q24, [x3, #16]
+	ADD R4, R3, R12
+	ADD $16, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R5, R3, R12
+	ADD $16, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc004db // ldr q27, [x6, #16]
+	ADD R4, R6, R12
+	ADD $16, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R5, R6, R12
+	ADD $16, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4f9813c1 // fmla v1.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c5 // fmla v5.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c9 // fmla v9.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cd // fmla v13.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d5 // fmla v21.4s, v30.4s, v29.s[0]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4f9813c3 // fmla v3.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c7 // fmla v7.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13cb // fmla v11.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cf // fmla v15.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d3 // fmla v19.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d7 // fmla v23.4s, v30.4s, v29.s[0]
+	ADD R9, R7
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fb813c1 // fmla v1.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c5 // fmla v5.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c9 // fmla v9.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cd // fmla v13.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d1 // fmla v17.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d5 // fmla v21.4s, v30.4s, v29.s[1]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fb813c3 // fmla v3.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c7 // fmla v7.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13cb // fmla v11.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cf // fmla v15.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d3 // fmla v19.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d7 // fmla v23.4s, v30.4s, v29.s[1]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4f981bc1 // fmla v1.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc5 // fmla v5.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc9 // fmla v9.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcd // fmla v13.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd1 // fmla v17.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd5 // fmla v21.4s, v30.4s, v29.s[2]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4f981bc3 // fmla v3.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc7 // fmla v7.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bcb // fmla v11.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcf // fmla v15.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd3 // fmla v19.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd7 // fmla v23.4s, v30.4s, v29.s[2]
+	ADD R9, R7
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fb81bc1 // fmla v1.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc5 // fmla v5.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc9 // fmla v9.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcd // fmla v13.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd1 // fmla v17.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd5 // fmla v21.4s, v30.4s, v29.s[3]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fb81bc3 // fmla v3.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc7 // fmla v7.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bcb // fmla v11.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcf // fmla v15.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd3 // fmla v19.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd7 // fmla v23.4s, v30.4s, v29.s[3]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	WORD $0x3dc00878 // ldr q24, [x3, #32]
+	ADD R4, R3, R12
+	ADD $32, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R5, R3, R12
+	ADD $32, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc008db // ldr q27, [x6, #32]
+	ADD R4, R6, R12
+	ADD $32, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R5, R6, R12
+	ADD $32, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4f9813c1 // fmla v1.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c5 // fmla v5.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c9 // fmla v9.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cd // fmla v13.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d5 // fmla v21.4s, v30.4s, v29.s[0]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4f9813c3 // fmla v3.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c7 // fmla v7.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13cb // fmla v11.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cf // fmla v15.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d3 // fmla v19.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d7 // fmla v23.4s, v30.4s, v29.s[0]
+	ADD R9, R7
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fb813c1 // fmla v1.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c5 // fmla v5.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c9 // fmla v9.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cd // fmla v13.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d1 // fmla v17.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d5 // fmla v21.4s, v30.4s, v29.s[1]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fb813c3 // fmla v3.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c7 // fmla v7.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13cb // fmla v11.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cf // fmla v15.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d3 // fmla v19.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d7 // fmla v23.4s, v30.4s, v29.s[1]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4f981bc1 // fmla v1.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc5 // fmla v5.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc9 // fmla v9.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcd // fmla v13.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd1 // fmla v17.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd5 // fmla v21.4s, v30.4s, v29.s[2]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4f981bc3 // fmla v3.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc7 // fmla v7.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bcb // fmla v11.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcf // fmla v15.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd3 // fmla v19.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd7 // fmla v23.4s, v30.4s, v29.s[2]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fb81bc1 // fmla v1.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc5 // fmla v5.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc9 // fmla v9.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcd // fmla v13.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd1 // fmla v17.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd5 // fmla v21.4s, v30.4s, v29.s[3]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fb81bc3 // fmla v3.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc7 // fmla v7.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bcb // fmla v11.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcf // fmla v15.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd3 // fmla v19.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd7 // fmla v23.4s, v30.4s, v29.s[3]
+	ADD R9, R7
+	WORD $0x3dc00c78 // ldr q24, [x3, #48]
+	ADD R4, R3, R11
+	ADD $48, R11
+	WORD $0x3dc00179 // ldr q25, [x11, #0]
+	ADD R5, R3, R11
+	ADD $48, R11
+	WORD $0x3dc0017a // ldr q26, [x11, #0]
+	WORD $0x3dc00cdb // ldr q27, [x6, #48]
+	ADD R4, R6, R11
+	ADD $48, R11
+	WORD $0x3dc0017c // ldr q28, [x11, #0]
+	ADD R5, R6, R11
+	ADD $48, R11
+	WORD $0x3dc0017d // ldr q29, [x11, #0]
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000fe // ldr q30, [x7, #0]
@@ -228,8 +1213,154 @@ skip7:
 	WORD $0x4f9c1bd3 // fmla v19.4s, v30.4s, v28.s[2]
 	WORD $0x4f9d1bd7 // fmla v23.4s, v30.4s, v29.s[2]
 	ADD R9, R7
+	ADD $168, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fb81bc1 // fmla v1.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc5 // fmla v5.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc9 // fmla v9.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcd // fmla v13.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd1 // fmla v17.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd5 // fmla v21.4s, v30.4s, v29.s[3]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fb81bc3 // fmla v3.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc7 // fmla v7.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bcb // fmla v11.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcf // fmla v15.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd3 // fmla v19.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd7 // fmla v23.4s, v30.4s, v29.s[3]
+	ADD R9, R7
+	ADD $64, R3
+	ADD $64, R6
+	SUB $16, R8
+	CMP $16, R8
+	BGE loop12
+
+skip11:
+
+skip5:
+	CMP $4, R8
+	BLT skip13
+
+loop14:
+	WORD $0x3dc00078 // ldr q24, [x3, #0]
+	WORD $0x3ce46879 // ldr q25, [x3, x4]
+	WORD $0x3ce5687a // ldr q26, [x3, x5]
+	WORD $0x3dc000db // ldr q27, [x6, #0]
+	WORD $0x3ce468dc // ldr q28, [x6, x4]
+	WORD $0x3ce568dd // ldr q29, [x6, x5]
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4f9813c1 // fmla v1.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c5 // fmla v5.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c9 // fmla v9.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cd // fmla v13.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d5 // fmla v21.4s, v30.4s, v29.s[0]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4f9813c3 // fmla v3.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c7 // fmla v7.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13cb // fmla v11.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cf // fmla v15.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d3 // fmla v19.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d7 // fmla v23.4s, v30.4s, v29.s[0]
+	ADD R9, R7
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fb813c1 // fmla v1.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c5 // fmla v5.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c9 // fmla v9.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cd // fmla v13.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d1 // fmla v17.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d5 // fmla v21.4s, v30.4s, v29.s[1]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fb813c3 // fmla v3.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c7 // fmla v7.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13cb // fmla v11.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cf // fmla v15.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d3 // fmla v19.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d7 // fmla v23.4s, v30.4s, v29.s[1]
+	ADD R9, R7
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4f981bc1 // fmla v1.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc5 // fmla v5.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc9 // fmla v9.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcd // fmla v13.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd1 // fmla v17.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd5 // fmla v21.4s, v30.4s, v29.s[2]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4f981bc3 // fmla v3.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc7 // fmla v7.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bcb // fmla v11.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcf // fmla v15.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd3 // fmla v19.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd7 // fmla v23.4s, v30.4s, v29.s[2]
+	ADD R9, R7
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000fe // ldr q30, [x7, #0]
 	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
 	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
@@ -263,17 +1394,17 @@ skip7:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop6
+	BGE loop14
 
-skip5:
+skip13:
 
 skip4:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip10
+	BLT skip15
 
-loop11:
+loop16:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
@@ -319,10 +1450,14 @@ loop11:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop11
+	BGE loop16
 
-skip10:
-	ADD $152, R0, R3
+skip15:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip17
+	ADD $184, R0, R3
 	WORD $0x4d40c878 // ld1r {v24.4s}, [x3]
 	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
 	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
@@ -348,10 +1483,12 @@ skip10:
 	WORD $0x6e38deb5 // fmul v21.4s, v21.4s, v24.4s
 	WORD $0x6e38ded6 // fmul v22.4s, v22.4s, v24.4s
 	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
+
+skip17:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip12
+	BEQ skip18
 	WORD $0x4d40c878 // ld1r {v24.4s}, [x3]
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
@@ -388,18 +1525,18 @@ skip10:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 
-skip12:
+skip18:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip14
+	BLT skip20
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip15
-	ADD $168, R0, R4
+	BEQ skip21
+	ADD $200, R0, R4
 	WORD $0x4d40c898 // ld1r {v24.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -463,7 +1600,7 @@ skip12:
 	WORD $0x3dc00c99 // ldr q25, [x4, #48]
 	WORD $0x4e39cf17 // fmla v23.4s, v24.4s, v25.4s
 
-skip15:
+skip21:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -501,14 +1638,14 @@ skip15:
 	WORD $0x3d800495 // str q21, [x4, #16]
 	WORD $0x3d800896 // str q22, [x4, #32]
 	WORD $0x3d800c97 // str q23, [x4, #48]
-	B done13
+	B done19
 
-skip14:
+skip20:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip16
-	ADD $168, R0, R4
+	BEQ skip22
+	ADD $200, R0, R4
 	WORD $0x4d40c898 // ld1r {v24.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -529,81 +1666,6 @@ skip14:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip17
-	SUB $4, R6
-	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
-
-skip17:
-	TBZ $1, R3, skip18
-	SUB $8, R6
-	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
-
-skip18:
-	WORD $0x4e39cf03 // fmla v3.4s, v24.4s, v25.4s
-	ADD R5, R4
-	WORD $0x3dc00099 // ldr q25, [x4, #0]
-	WORD $0x4e39cf04 // fmla v4.4s, v24.4s, v25.4s
-	WORD $0x3dc00499 // ldr q25, [x4, #16]
-	WORD $0x4e39cf05 // fmla v5.4s, v24.4s, v25.4s
-	WORD $0x3dc00899 // ldr q25, [x4, #32]
-	WORD $0x4e39cf06 // fmla v6.4s, v24.4s, v25.4s
-	MOVD R3, R6
-	LSL $2, R6
-	ADD R4, R6
-	ADD $48, R6
-	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip19
-	SUB $4, R6
-	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
-
-skip19:
-	TBZ $1, R3, skip20
-	SUB $8, R6
-	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
-
-skip20:
-	WORD $0x4e39cf07 // fmla v7.4s, v24.4s, v25.4s
-	ADD R5, R4
-	WORD $0x3dc00099 // ldr q25, [x4, #0]
-	WORD $0x4e39cf08 // fmla v8.4s, v24.4s, v25.4s
-	WORD $0x3dc00499 // ldr q25, [x4, #16]
-	WORD $0x4e39cf09 // fmla v9.4s, v24.4s, v25.4s
-	WORD $0x3dc00899 // ldr q25, [x4, #32]
-	WORD $0x4e39cf0a // fmla v10.4s, v24.4s, v25.4s
-	MOVD R3, R6
-	LSL $2, R6
-	ADD R4, R6
-	ADD $48, R6
-	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip21
-	SUB $4, R6
-	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
-
-skip21:
-	TBZ $1, R3, skip22
-	SUB $8, R6
-	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
-
-skip22:
-	WORD $0x4e39cf0b // fmla v11.4s, v24.4s, v25.4s
-	ADD R5, R4
-	WORD $0x3dc00099 // ldr q25, [x4, #0]
-	WORD $0x4e39cf0c // fmla v12.4s, v24.4s, v25.4s
-	WORD $0x3dc00499 // ldr q25, [x4, #16]
-	WORD $0x4e39cf0d // fmla v13.4s, v24.4s, v25.4s
-	WORD $0x3dc00899 // ldr q25, [x4, #32]
-	WORD $0x4e39cf0e // fmla v14.4s, v24.4s, v25.4s
-	MOVD R3, R6
-	LSL $2, R6
-	ADD R4, R6
-	ADD $48, R6
-	WORD $0x4f00e419 // movi v25.16b, #0
 	TBZ $0, R3, skip23
 	SUB $4, R6
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
@@ -616,14 +1678,14 @@ skip23:
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
 skip24:
-	WORD $0x4e39cf0f // fmla v15.4s, v24.4s, v25.4s
+	WORD $0x4e39cf03 // fmla v3.4s, v24.4s, v25.4s
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
-	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	WORD $0x4e39cf04 // fmla v4.4s, v24.4s, v25.4s
 	WORD $0x3dc00499 // ldr q25, [x4, #16]
-	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	WORD $0x4e39cf05 // fmla v5.4s, v24.4s, v25.4s
 	WORD $0x3dc00899 // ldr q25, [x4, #32]
-	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0x4e39cf06 // fmla v6.4s, v24.4s, v25.4s
 	MOVD R3, R6
 	LSL $2, R6
 	ADD R4, R6
@@ -641,6 +1703,81 @@ skip25:
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
 skip26:
+	WORD $0x4e39cf07 // fmla v7.4s, v24.4s, v25.4s
+	ADD R5, R4
+	WORD $0x3dc00099 // ldr q25, [x4, #0]
+	WORD $0x4e39cf08 // fmla v8.4s, v24.4s, v25.4s
+	WORD $0x3dc00499 // ldr q25, [x4, #16]
+	WORD $0x4e39cf09 // fmla v9.4s, v24.4s, v25.4s
+	WORD $0x3dc00899 // ldr q25, [x4, #32]
+	WORD $0x4e39cf0a // fmla v10.4s, v24.4s, v25.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R3, skip27
+	SUB $4, R6
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
+
+skip27:
+	TBZ $1, R3, skip28
+	SUB $8, R6
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
+
+skip28:
+	WORD $0x4e39cf0b // fmla v11.4s, v24.4s, v25.4s
+	ADD R5, R4
+	WORD $0x3dc00099 // ldr q25, [x4, #0]
+	WORD $0x4e39cf0c // fmla v12.4s, v24.4s, v25.4s
+	WORD $0x3dc00499 // ldr q25, [x4, #16]
+	WORD $0x4e39cf0d // fmla v13.4s, v24.4s, v25.4s
+	WORD $0x3dc00899 // ldr q25, [x4, #32]
+	WORD $0x4e39cf0e // fmla v14.4s, v24.4s, v25.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R3, skip29
+	SUB $4, R6
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
+
+skip29:
+	TBZ $1, R3, skip30
+	SUB $8, R6
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
+
+skip30:
+	WORD $0x4e39cf0f // fmla v15.4s, v24.4s, v25.4s
+	ADD R5, R4
+	WORD $0x3dc00099 // ldr q25, [x4, #0]
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	WORD $0x3dc00499 // ldr q25, [x4, #16]
+	WORD $0x4e39cf11 // fmla v17.4s, v24.4s, v25.4s
+	WORD $0x3dc00899 // ldr q25, [x4, #32]
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R3, skip31
+	SUB $4, R6
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
+
+skip31:
+	TBZ $1, R3, skip32
+	SUB $8, R6
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
+
+skip32:
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -654,21 +1791,21 @@ skip26:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip27
+	TBZ $0, R3, skip33
 	SUB $4, R5
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
 	WORD $0x0d4080b9 // ld1 {v25.s}[0], [x5]
 
-skip27:
-	TBZ $1, R3, skip28
+skip33:
+	TBZ $1, R3, skip34
 	SUB $8, R5
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084b9 // ld1 {v25.d}[0], [x5]
 
-skip28:
+skip34:
 	WORD $0x4e39cf17 // fmla v23.4s, v24.4s, v25.4s
 
-skip16:
+skip22:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -682,97 +1819,97 @@ skip16:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip29
+	TBZ $1, R3, skip35
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip29:
-	TBZ $0, R3, skip30
+skip35:
+	TBZ $0, R3, skip36
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip30:
+skip36:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip31
+	TBZ $1, R3, skip37
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip31:
-	TBZ $0, R3, skip32
+skip37:
+	TBZ $0, R3, skip38
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip32:
+skip38:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip33
+	TBZ $1, R3, skip39
 	WORD $0xfd0000cb // str d11, [x6, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R6
 
-skip33:
-	TBZ $0, R3, skip34
+skip39:
+	TBZ $0, R3, skip40
 	WORD $0xbd0000cb // str s11, [x6, #0]
 
-skip34:
+skip40:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip35
+	TBZ $1, R3, skip41
 	WORD $0xfd0000cf // str d15, [x6, #0]
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
 	ADD $8, R6
 
-skip35:
-	TBZ $0, R3, skip36
+skip41:
+	TBZ $0, R3, skip42
 	WORD $0xbd0000cf // str s15, [x6, #0]
 
-skip36:
+skip42:
 	ADD R5, R4
 	WORD $0x3d800090 // str q16, [x4, #0]
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip37
+	TBZ $1, R3, skip43
 	WORD $0xfd0000d3 // str d19, [x6, #0]
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	ADD $8, R6
 
-skip37:
-	TBZ $0, R3, skip38
+skip43:
+	TBZ $0, R3, skip44
 	WORD $0xbd0000d3 // str s19, [x6, #0]
 
-skip38:
+skip44:
 	ADD R5, R4
 	WORD $0x3d800094 // str q20, [x4, #0]
 	WORD $0x3d800495 // str q21, [x4, #16]
 	WORD $0x3d800896 // str q22, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip39
+	TBZ $1, R3, skip45
 	WORD $0xfd000097 // str d23, [x4, #0]
 	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
 	ADD $8, R4
 
-skip39:
-	TBZ $0, R3, skip40
+skip45:
+	TBZ $0, R3, skip46
 	WORD $0xbd000097 // str s23, [x4, #0]
 
-skip40:
+skip46:
 
-done13:
+done19:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -790,7 +1927,7 @@ skip2:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip41
+	BLE skip47
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -851,55 +1988,373 @@ skip2:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $4, R10
-	BNE skip42
+	BNE skip48
+	ADD $144, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip49
 	MOVD R1, R10
 	ASR $4, R10
-	ADD $6, R10
-	ADD $128, R0, R11
+	ADD $152, R0, R11
 	MOVD (R11), R11
 	MUL R11, R10
-	CMP $4, R8
-	BLT skip43
-
-loop44:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip45
-	MOVD R8, R11
-	AND $12, R11
-	CMP $0, R11
-	BNE skip46
-	ADD $8, R0, R11
+	ADD $144, R0, R11
 	MOVD (R11), R11
-	CMP $96, R11
-	BGE skip47
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
+	ADD R11, R10
+	CMP $16, R8
+	BLT skip50
 
-skip47:
-
-skip46:
-
-skip45:
+loop51:
+	ADD $160, R0, R11
+	MOVD (R11), R11
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
 	WORD $0x3dc00072 // ldr q18, [x3, #0]
 	WORD $0x3ce46873 // ldr q19, [x3, x4]
 	WORD $0x3ce56874 // ldr q20, [x3, x5]
 	WORD $0x3dc000d5 // ldr q21, [x6, #0]
 	WORD $0x3ce468d6 // ldr q22, [x6, x4]
 	WORD $0x3ce568d7 // ldr q23, [x6, x5]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4f921300 // fmla v0.4s, v24.4s, v18.s[0]
+	WORD $0x4f931303 // fmla v3.4s, v24.4s, v19.s[0]
+	WORD $0x4f941306 // fmla v6.4s, v24.4s, v20.s[0]
+	WORD $0x4f951309 // fmla v9.4s, v24.4s, v21.s[0]
+	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
+	WORD $0x4f97130f // fmla v15.4s, v24.4s, v23.s[0]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4f921301 // fmla v1.4s, v24.4s, v18.s[0]
+	WORD $0x4f931304 // fmla v4.4s, v24.4s, v19.s[0]
+	WORD $0x4f941307 // fmla v7.4s, v24.4s, v20.s[0]
+	WORD $0x4f95130a // fmla v10.4s, v24.4s, v21.s[0]
+	WORD $0x4f96130d // fmla v13.4s, v24.4s, v22.s[0]
+	WORD $0x4f971310 // fmla v16.4s, v24.4s, v23.s[0]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4f921302 // fmla v2.4s, v24.4s, v18.s[0]
+	WORD $0x4f931305 // fmla v5.4s, v24.4s, v19.s[0]
+	WORD $0x4f941308 // fmla v8.4s, v24.4s, v20.s[0]
+	WORD $0x4f95130b // fmla v11.4s, v24.4s, v21.s[0]
+	WORD $0x4f96130e // fmla v14.4s, v24.4s, v22.s[0]
+	WORD $0x4f971311 // fmla v17.4s, v24.4s, v23.s[0]
+	ADD R9, R7
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fb21300 // fmla v0.4s, v24.4s, v18.s[1]
+	WORD $0x4fb31303 // fmla v3.4s, v24.4s, v19.s[1]
+	WORD $0x4fb41306 // fmla v6.4s, v24.4s, v20.s[1]
+	WORD $0x4fb51309 // fmla v9.4s, v24.4s, v21.s[1]
+	WORD $0x4fb6130c // fmla v12.4s, v24.4s, v22.s[1]
+	WORD $0x4fb7130f // fmla v15.4s, v24.4s, v23.s[1]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fb21301 // fmla v1.4s, v24.4s, v18.s[1]
+	WORD $0x4fb31304 // fmla v4.4s, v24.4s, v19.s[1]
+	WORD $0x4fb41307 // fmla v7.4s, v24.4s, v20.s[1]
+	WORD $0x4fb5130a // fmla v10.4s, v24.4s, v21.s[1]
+	WORD $0x4fb6130d // fmla v13.4s, v24.4s, v22.s[1]
+	WORD $0x4fb71310 // fmla v16.4s, v24.4s, v23.s[1]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fb21302 // fmla v2.4s, v24.4s, v18.s[1]
+	WORD $0x4fb31305 // fmla v5.4s, v24.4s, v19.s[1]
+	WORD $0x4fb41308 // fmla v8.4s, v24.4s, v20.s[1]
+	WORD $0x4fb5130b // fmla v11.4s, v24.4s, v21.s[1]
+	WORD $0x4fb6130e // fmla v14.4s, v24.4s, v22.s[1]
+	WORD $0x4fb71311 // fmla v17.4s, v24.4s, v23.s[1]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4f921b00 // fmla v0.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b03 // fmla v3.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b06 // fmla v6.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b09 // fmla v9.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b0c // fmla v12.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b0f // fmla v15.4s, v24.4s, v23.s[2]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4f921b01 // fmla v1.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b04 // fmla v4.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b07 // fmla v7.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b0a // fmla v10.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b0d // fmla v13.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b10 // fmla v16.4s, v24.4s, v23.s[2]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4f921b02 // fmla v2.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b05 // fmla v5.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b08 // fmla v8.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b0b // fmla v11.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b0e // fmla v14.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b11 // fmla v17.4s, v24.4s, v23.s[2]
+	ADD R9, R7
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fb21b00 // fmla v0.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b03 // fmla v3.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b06 // fmla v6.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b09 // fmla v9.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b0c // fmla v12.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b0f // fmla v15.4s, v24.4s, v23.s[3]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fb21b01 // fmla v1.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b04 // fmla v4.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b07 // fmla v7.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b0a // fmla v10.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b0d // fmla v13.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b10 // fmla v16.4s, v24.4s, v23.s[3]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fb21b02 // fmla v2.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b05 // fmla v5.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b08 // fmla v8.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b0b // fmla v11.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b0e // fmla v14.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b11 // fmla v17.4s, v24.4s, v23.s[3]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	WORD $0x3dc00472 // ldr q18, [x3, #16]
+	ADD R4, R3, R12
+	ADD $16, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	ADD R5, R3, R12
+	ADD $16, R12
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x3dc004d5 // ldr q21, [x6, #16]
+	ADD R4, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	ADD R5, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00197 // ldr q23, [x12, #0]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4f921300 // fmla v0.4s, v24.4s, v18.s[0]
+	WORD $0x4f931303 // fmla v3.4s, v24.4s, v19.s[0]
+	WORD $0x4f941306 // fmla v6.4s, v24.4s, v20.s[0]
+	WORD $0x4f951309 // fmla v9.4s, v24.4s, v21.s[0]
+	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
+	WORD $0x4f97130f // fmla v15.4s, v24.4s, v23.s[0]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4f921301 // fmla v1.4s, v24.4s, v18.s[0]
+	WORD $0x4f931304 // fmla v4.4s, v24.4s, v19.s[0]
+	WORD $0x4f941307 // fmla v7.4s, v24.4s, v20.s[0]
+	WORD $0x4f95130a // fmla v10.4s, v24.4s, v21.s[0]
+	WORD $0x4f96130d // fmla v13.4s, v24.4s, v22.s[0]
+	WORD $0x4f971310 // fmla v16.4s, v24.4s, v23.s[0]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4f921302 // fmla v2.4s, v24.4s, v18.s[0]
+	WORD $0x4f931305 // fmla v5.4s, v24.4s, v19.s[0]
+	WORD $0x4f941308 // fmla v8.4s, v24.4s, v20.s[0]
+	WORD $0x4f95130b // fmla v11.4s, v24.4s, v21.s[0]
+	WORD $0x4f96130e // fmla v14.4s, v24.4s, v22.s[0]
+	WORD $0x4f971311 // fmla v17.4s, v24.4s, v23.s[0]
+	ADD R9, R7
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fb21300 // fmla v0.4s, v24.4s, v18.s[1]
+	WORD $0x4fb31303 // fmla v3.4s, v24.4s, v19.s[1]
+	WORD $0x4fb41306 // fmla v6.4s, v24.4s, v20.s[1]
+	WORD $0x4fb51309 // fmla v9.4s, v24.4s, v21.s[1]
+	WORD $0x4fb6130c // fmla v12.4s, v24.4s, v22.s[1]
+	WORD $0x4fb7130f // fmla v15.4s, v24.4s, v23.s[1]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fb21301 // fmla v1.4s, v24.4s, v18.s[1]
+	WORD $0x4fb31304 // fmla v4.4s, v24.4s, v19.s[1]
+	WORD $0x4fb41307 // fmla v7.4s, v24.4s, v20.s[1]
+	WORD $0x4fb5130a // fmla v10.4s, v24.4s, v21.s[1]
+	WORD $0x4fb6130d // fmla v13.4s, v24.4s, v22.s[1]
+	WORD $0x4fb71310 // fmla v16.4s, v24.4s, v23.s[1]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fb21302 // fmla v2.4s, v24.4s, v18.s[1]
+	WORD $0x4fb31305 // fmla v5.4s, v24.4s, v19.s[1]
+	WORD $0x4fb41308 // fmla v8.4s, v24.4s, v20.s[1]
+	WORD $0x4fb5130b // fmla v11.4s, v24.4s, v21.s[1]
+	WORD $0x4fb6130e // fmla v14.4s, v24.4s, v22.s[1]
+	WORD $0x4fb71311 // fmla v17.4s, v24.4s, v23.s[1]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4f921b00 // fmla v0.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b03 // fmla v3.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b06 // fmla v6.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b09 // fmla v9.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b0c // fmla v12.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b0f // fmla v15.4s, v24.4s, v23.s[2]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4f921b01 // fmla v1.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b04 // fmla v4.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b07 // fmla v7.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b0a // fmla v10.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b0d // fmla v13.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b10 // fmla v16.4s, v24.4s, v23.s[2]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4f921b02 // fmla v2.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b05 // fmla v5.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b08 // fmla v8.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b0b // fmla v11.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b0e // fmla v14.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b11 // fmla v17.4s, v24.4s, v23.s[2]
+	ADD R9, R7
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fb21b00 // fmla v0.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b03 // fmla v3.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b06 // fmla v6.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b09 // fmla v9.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b0c // fmla v12.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b0f // fmla v15.4s, v24.4s, v23.s[3]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fb21b01 // fmla v1.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b04 // fmla v4.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b07 // fmla v7.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b0a // fmla v10.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b0d // fmla v13.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b10 // fmla v16.4s, v24.4s, v23.s[3]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fb21b02 // fmla v2.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b05 // fmla v5.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b08 // fmla v8.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b0b // fmla v11.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b0e // fmla v14.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b11 // fmla v17.4s, v24.4s, v23.s[3]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	WORD $0x3dc00872 // ldr q18, [x3, #32]
+	ADD R4, R3, R12
+	ADD $32, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	ADD R5, R3, R12
+	ADD $32, R12
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x3dc008d5 // ldr q21, [x6, #32]
+	ADD R4, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	ADD R5, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00197 // ldr q23, [x12, #0]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4f921300 // fmla v0.4s, v24.4s, v18.s[0]
+	WORD $0x4f931303 // fmla v3.4s, v24.4s, v19.s[0]
+	WORD $0x4f941306 // fmla v6.4s, v24.4s, v20.s[0]
+	WORD $0x4f951309 // fmla v9.4s, v24.4s, v21.s[0]
+	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
+	WORD $0x4f97130f // fmla v15.4s, v24.4s, v23.s[0]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4f921301 // fmla v1.4s, v24.4s, v18.s[0]
+	WORD $0x4f931304 // fmla v4.4s, v24.4s, v19.s[0]
+	WORD $0x4f941307 // fmla v7.4s, v24.4s, v20.s[0]
+	WORD $0x4f95130a // fmla v10.4s, v24.4s, v21.s[0]
+	WORD $0x4f96130d // fmla v13.4s, v24.4s, v22.s[0]
+	WORD $0x4f971310 // fmla v16.4s, v24.4s, v23.s[0]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4f921302 // fmla v2.4s, v24.4s, v18.s[0]
+	WORD $0x4f931305 // fmla v5.4s, v24.4s, v19.s[0]
+	WORD $0x4f941308 // fmla v8.4s, v24.4s, v20.s[0]
+	WORD $0x4f95130b // fmla v11.4s, v24.4s, v21.s[0]
+	WORD $0x4f96130e // fmla v14.4s, v24.4s, v22.s[0]
+	WORD $0x4f971311 // fmla v17.4s, v24.4s, v23.s[0]
+	ADD R9, R7
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fb21300 // fmla v0.4s, v24.4s, v18.s[1]
+	WORD $0x4fb31303 // fmla v3.4s, v24.4s, v19.s[1]
+	WORD $0x4fb41306 // fmla v6.4s, v24.4s, v20.s[1]
+	WORD $0x4fb51309 // fmla v9.4s, v24.4s, v21.s[1]
+	WORD $0x4fb6130c // fmla v12.4s, v24.4s, v22.s[1]
+	WORD $0x4fb7130f // fmla v15.4s, v24.4s, v23.s[1]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fb21301 // fmla v1.4s, v24.4s, v18.s[1]
+	WORD $0x4fb31304 // fmla v4.4s, v24.4s, v19.s[1]
+	WORD $0x4fb41307 // fmla v7.4s, v24.4s, v20.s[1]
+	WORD $0x4fb5130a // fmla v10.4s, v24.4s, v21.s[1]
+	WORD $0x4fb6130d // fmla v13.4s, v24.4s, v22.s[1]
+	WORD $0x4fb71310 // fmla v16.4s, v24.4s, v23.s[1]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fb21302 // fmla v2.4s, v24.4s, v18.s[1]
+	WORD $0x4fb31305 // fmla v5.4s, v24.4s, v19.s[1]
+	WORD $0x4fb41308 // fmla v8.4s, v24.4s, v20.s[1]
+	WORD $0x4fb5130b // fmla v11.4s, v24.4s, v21.s[1]
+	WORD $0x4fb6130e // fmla v14.4s, v24.4s, v22.s[1]
+	WORD $0x4fb71311 // fmla v17.4s, v24.4s, v23.s[1]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4f921b00 // fmla v0.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b03 // fmla v3.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b06 // fmla v6.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b09 // fmla v9.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b0c // fmla v12.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b0f // fmla v15.4s, v24.4s, v23.s[2]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4f921b01 // fmla v1.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b04 // fmla v4.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b07 // fmla v7.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b0a // fmla v10.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b0d // fmla v13.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b10 // fmla v16.4s, v24.4s, v23.s[2]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4f921b02 // fmla v2.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b05 // fmla v5.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b08 // fmla v8.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b0b // fmla v11.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b0e // fmla v14.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b11 // fmla v17.4s, v24.4s, v23.s[2]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fb21b00 // fmla v0.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b03 // fmla v3.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b06 // fmla v6.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b09 // fmla v9.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b0c // fmla v12.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b0f // fmla v15.4s, v24.4s, v23.s[3]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fb21b01 // fmla v1.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b04 // fmla v4.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b07 // fmla v7.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b0a // fmla v10.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b0d // fmla v13.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b10 // fmla v16.4s, v24.4s, v23.s[3]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fb21b02 // fmla v2.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b05 // fmla v5.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b08 // fmla v8.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b0b // fmla v11.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b0e // fmla v14.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b11 // fmla v17.4s, v24.4s, v23.s[3]
+	ADD R9, R7
+	WORD $0x3dc00c72 // ldr q18, [x3, #48]
+	ADD R4, R3, R11
+	ADD $48, R11
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	ADD R5, R3, R11
+	ADD $48, R11
+	WORD $0x3dc00174 // ldr q20, [x11, #0]
+	WORD $0x3dc00cd5 // ldr q21, [x6, #48]
+	ADD R4, R6, R11
+	ADD $48, R11
+	WORD $0x3dc00176 // ldr q22, [x11, #0]
+	ADD R5, R6, R11
+	ADD $48, R11
+	WORD $0x3dc00177 // ldr q23, [x11, #0]
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
@@ -972,8 +2427,126 @@ skip45:
 	WORD $0x4f961b0e // fmla v14.4s, v24.4s, v22.s[2]
 	WORD $0x4f971b11 // fmla v17.4s, v24.4s, v23.s[2]
 	ADD R9, R7
+	ADD $168, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fb21b00 // fmla v0.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b03 // fmla v3.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b06 // fmla v6.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b09 // fmla v9.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b0c // fmla v12.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b0f // fmla v15.4s, v24.4s, v23.s[3]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fb21b01 // fmla v1.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b04 // fmla v4.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b07 // fmla v7.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b0a // fmla v10.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b0d // fmla v13.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b10 // fmla v16.4s, v24.4s, v23.s[3]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fb21b02 // fmla v2.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b05 // fmla v5.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b08 // fmla v8.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b0b // fmla v11.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b0e // fmla v14.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b11 // fmla v17.4s, v24.4s, v23.s[3]
+	ADD R9, R7
+	ADD $64, R3
+	ADD $64, R6
+	SUB $16, R8
+	CMP $16, R8
+	BGE loop51
+
+skip50:
+
+skip49:
+	CMP $4, R8
+	BLT skip52
+
+loop53:
+	WORD $0x3dc00072 // ldr q18, [x3, #0]
+	WORD $0x3ce46873 // ldr q19, [x3, x4]
+	WORD $0x3ce56874 // ldr q20, [x3, x5]
+	WORD $0x3dc000d5 // ldr q21, [x6, #0]
+	WORD $0x3ce468d6 // ldr q22, [x6, x4]
+	WORD $0x3ce568d7 // ldr q23, [x6, x5]
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4f921300 // fmla v0.4s, v24.4s, v18.s[0]
+	WORD $0x4f931303 // fmla v3.4s, v24.4s, v19.s[0]
+	WORD $0x4f941306 // fmla v6.4s, v24.4s, v20.s[0]
+	WORD $0x4f951309 // fmla v9.4s, v24.4s, v21.s[0]
+	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
+	WORD $0x4f97130f // fmla v15.4s, v24.4s, v23.s[0]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4f921301 // fmla v1.4s, v24.4s, v18.s[0]
+	WORD $0x4f931304 // fmla v4.4s, v24.4s, v19.s[0]
+	WORD $0x4f941307 // fmla v7.4s, v24.4s, v20.s[0]
+	WORD $0x4f95130a // fmla v10.4s, v24.4s, v21.s[0]
+	WORD $0x4f96130d // fmla v13.4s, v24.4s, v22.s[0]
+	WORD $0x4f971310 // fmla v16.4s, v24.4s, v23.s[0]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4f921302 // fmla v2.4s, v24.4s, v18.s[0]
+	WORD $0x4f931305 // fmla v5.4s, v24.4s, v19.s[0]
+	WORD $0x4f941308 // fmla v8.4s, v24.4s, v20.s[0]
+	WORD $0x4f95130b // fmla v11.4s, v24.4s, v21.s[0]
+	WORD $0x4f96130e // fmla v14.4s, v24.4s, v22.s[0]
+	WORD $0x4f971311 // fmla v17.4s, v24.4s, v23.s[0]
+	ADD R9, R7
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fb21300 // fmla v0.4s, v24.4s, v18.s[1]
+	WORD $0x4fb31303 // fmla v3.4s, v24.4s, v19.s[1]
+	WORD $0x4fb41306 // fmla v6.4s, v24.4s, v20.s[1]
+	WORD $0x4fb51309 // fmla v9.4s, v24.4s, v21.s[1]
+	WORD $0x4fb6130c // fmla v12.4s, v24.4s, v22.s[1]
+	WORD $0x4fb7130f // fmla v15.4s, v24.4s, v23.s[1]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fb21301 // fmla v1.4s, v24.4s, v18.s[1]
+	WORD $0x4fb31304 // fmla v4.4s, v24.4s, v19.s[1]
+	WORD $0x4fb41307 // fmla v7.4s, v24.4s, v20.s[1]
+	WORD $0x4fb5130a // fmla v10.4s, v24.4s, v21.s[1]
+	WORD $0x4fb6130d // fmla v13.4s, v24.4s, v22.s[1]
+	WORD $0x4fb71310 // fmla v16.4s, v24.4s, v23.s[1]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fb21302 // fmla v2.4s, v24.4s, v18.s[1]
+	WORD $0x4fb31305 // fmla v5.4s, v24.4s, v19.s[1]
+	WORD $0x4fb41308 // fmla v8.4s, v24.4s, v20.s[1]
+	WORD $0x4fb5130b // fmla v11.4s, v24.4s, v21.s[1]
+	WORD $0x4fb6130e // fmla v14.4s, v24.4s, v22.s[1]
+	WORD $0x4fb71311 // fmla v17.4s, v24.4s, v23.s[1]
+	ADD R9, R7
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4f921b00 // fmla v0.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b03 // fmla v3.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b06 // fmla v6.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b09 // fmla v9.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b0c // fmla v12.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b0f // fmla v15.4s, v24.4s, v23.s[2]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4f921b01 // fmla v1.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b04 // fmla v4.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b07 // fmla v7.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b0a // fmla v10.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b0d // fmla v13.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b10 // fmla v16.4s, v24.4s, v23.s[2]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4f921b02 // fmla v2.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b05 // fmla v5.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b08 // fmla v8.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b0b // fmla v11.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b0e // fmla v14.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b11 // fmla v17.4s, v24.4s, v23.s[2]
+	ADD R9, R7
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
 	WORD $0x4fb21b00 // fmla v0.4s, v24.4s, v18.s[3]
 	WORD $0x4fb31b03 // fmla v3.4s, v24.4s, v19.s[3]
@@ -1000,17 +2573,17 @@ skip45:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop44
+	BGE loop53
 
-skip43:
+skip52:
 
-skip42:
+skip48:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip48
+	BLT skip54
 
-loop49:
+loop55:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
@@ -1049,10 +2622,14 @@ loop49:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop49
+	BGE loop55
 
-skip48:
-	ADD $152, R0, R3
+skip54:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip56
+	ADD $184, R0, R3
 	WORD $0x4d40c872 // ld1r {v18.4s}, [x3]
 	WORD $0x6e32dc00 // fmul v0.4s, v0.4s, v18.4s
 	WORD $0x6e32dc21 // fmul v1.4s, v1.4s, v18.4s
@@ -1072,10 +2649,12 @@ skip48:
 	WORD $0x6e32ddef // fmul v15.4s, v15.4s, v18.4s
 	WORD $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
 	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
+
+skip56:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip50
+	BEQ skip57
 	WORD $0x4d40c872 // ld1r {v18.4s}, [x3]
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
 	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
@@ -1106,18 +2685,18 @@ skip48:
 	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
 
-skip50:
+skip57:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip52
+	BLT skip59
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip53
-	ADD $168, R0, R4
+	BEQ skip60
+	ADD $200, R0, R4
 	WORD $0x4d40c892 // ld1r {v18.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -1169,7 +2748,7 @@ skip50:
 	WORD $0x3dc00893 // ldr q19, [x4, #32]
 	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
 
-skip53:
+skip60:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -1201,14 +2780,14 @@ skip53:
 	WORD $0x3d80008f // str q15, [x4, #0]
 	WORD $0x3d800490 // str q16, [x4, #16]
 	WORD $0x3d800891 // str q17, [x4, #32]
-	B done51
+	B done58
 
-skip52:
+skip59:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip54
-	ADD $168, R0, R4
+	BEQ skip61
+	ADD $200, R0, R4
 	WORD $0x4d40c892 // ld1r {v18.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -1227,18 +2806,18 @@ skip52:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip55
+	TBZ $0, R3, skip62
 	SUB $4, R6
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
 
-skip55:
-	TBZ $1, R3, skip56
+skip62:
+	TBZ $1, R3, skip63
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip56:
+skip63:
 	WORD $0x4e33ce42 // fmla v2.4s, v18.4s, v19.4s
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -1250,18 +2829,18 @@ skip56:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip57
+	TBZ $0, R3, skip64
 	SUB $4, R6
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
 
-skip57:
-	TBZ $1, R3, skip58
+skip64:
+	TBZ $1, R3, skip65
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip58:
+skip65:
 	WORD $0x4e33ce45 // fmla v5.4s, v18.4s, v19.4s
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -1273,18 +2852,18 @@ skip58:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip59
+	TBZ $0, R3, skip66
 	SUB $4, R6
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
 
-skip59:
-	TBZ $1, R3, skip60
+skip66:
+	TBZ $1, R3, skip67
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip60:
+skip67:
 	WORD $0x4e33ce48 // fmla v8.4s, v18.4s, v19.4s
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -1296,18 +2875,18 @@ skip60:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip61
+	TBZ $0, R3, skip68
 	SUB $4, R6
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
 
-skip61:
-	TBZ $1, R3, skip62
+skip68:
+	TBZ $1, R3, skip69
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip62:
+skip69:
 	WORD $0x4e33ce4b // fmla v11.4s, v18.4s, v19.4s
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -1319,18 +2898,18 @@ skip62:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip63
+	TBZ $0, R3, skip70
 	SUB $4, R6
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
 
-skip63:
-	TBZ $1, R3, skip64
+skip70:
+	TBZ $1, R3, skip71
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip64:
+skip71:
 	WORD $0x4e33ce4e // fmla v14.4s, v18.4s, v19.4s
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -1342,21 +2921,21 @@ skip64:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip65
+	TBZ $0, R3, skip72
 	SUB $4, R5
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d4080b3 // ld1 {v19.s}[0], [x5]
 
-skip65:
-	TBZ $1, R3, skip66
+skip72:
+	TBZ $1, R3, skip73
 	SUB $8, R5
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084b3 // ld1 {v19.d}[0], [x5]
 
-skip66:
+skip73:
 	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
 
-skip54:
+skip61:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -1369,100 +2948,100 @@ skip54:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip67
+	TBZ $1, R3, skip74
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R6
 
-skip67:
-	TBZ $0, R3, skip68
+skip74:
+	TBZ $0, R3, skip75
 	WORD $0xbd0000c2 // str s2, [x6, #0]
 
-skip68:
+skip75:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip69
+	TBZ $1, R3, skip76
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip69:
-	TBZ $0, R3, skip70
+skip76:
+	TBZ $0, R3, skip77
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip70:
+skip77:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip71
+	TBZ $1, R3, skip78
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
 	ADD $8, R6
 
-skip71:
-	TBZ $0, R3, skip72
+skip78:
+	TBZ $0, R3, skip79
 	WORD $0xbd0000c8 // str s8, [x6, #0]
 
-skip72:
+skip79:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip73
+	TBZ $1, R3, skip80
 	WORD $0xfd0000cb // str d11, [x6, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R6
 
-skip73:
-	TBZ $0, R3, skip74
+skip80:
+	TBZ $0, R3, skip81
 	WORD $0xbd0000cb // str s11, [x6, #0]
 
-skip74:
+skip81:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip75
+	TBZ $1, R3, skip82
 	WORD $0xfd0000ce // str d14, [x6, #0]
 	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
 	ADD $8, R6
 
-skip75:
-	TBZ $0, R3, skip76
+skip82:
+	TBZ $0, R3, skip83
 	WORD $0xbd0000ce // str s14, [x6, #0]
 
-skip76:
+skip83:
 	ADD R5, R4
 	WORD $0x3d80008f // str q15, [x4, #0]
 	WORD $0x3d800490 // str q16, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip77
+	TBZ $1, R3, skip84
 	WORD $0xfd000091 // str d17, [x4, #0]
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	ADD $8, R4
 
-skip77:
-	TBZ $0, R3, skip78
+skip84:
+	TBZ $0, R3, skip85
 	WORD $0xbd000091 // str s17, [x4, #0]
 
-skip78:
+skip85:
 
-done51:
+done58:
 	ADD $12, R1
 
-skip41:
+skip47:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip79
+	BLE skip86
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -1517,55 +3096,289 @@ skip41:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $4, R10
-	BNE skip80
+	BNE skip87
+	ADD $144, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip88
 	MOVD R1, R10
 	ASR $4, R10
-	ADD $6, R10
-	ADD $128, R0, R11
+	ADD $152, R0, R11
 	MOVD (R11), R11
 	MUL R11, R10
-	CMP $4, R8
-	BLT skip81
-
-loop82:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip83
-	MOVD R8, R11
-	AND $12, R11
-	CMP $0, R11
-	BNE skip84
-	ADD $8, R0, R11
+	ADD $144, R0, R11
 	MOVD (R11), R11
-	CMP $96, R11
-	BGE skip85
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
+	ADD R11, R10
+	CMP $16, R8
+	BLT skip89
 
-skip85:
-
-skip84:
-
-skip83:
+loop90:
+	ADD $160, R0, R11
+	MOVD (R11), R11
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x3ce4686d // ldr q13, [x3, x4]
 	WORD $0x3ce5686e // ldr q14, [x3, x5]
 	WORD $0x3dc000cf // ldr q15, [x6, #0]
 	WORD $0x3ce468d0 // ldr q16, [x6, x4]
 	WORD $0x3ce568d1 // ldr q17, [x6, x5]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4f8c1240 // fmla v0.4s, v18.4s, v12.s[0]
+	WORD $0x4f8d1242 // fmla v2.4s, v18.4s, v13.s[0]
+	WORD $0x4f8e1244 // fmla v4.4s, v18.4s, v14.s[0]
+	WORD $0x4f8f1246 // fmla v6.4s, v18.4s, v15.s[0]
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4f8c1241 // fmla v1.4s, v18.4s, v12.s[0]
+	WORD $0x4f8d1243 // fmla v3.4s, v18.4s, v13.s[0]
+	WORD $0x4f8e1245 // fmla v5.4s, v18.4s, v14.s[0]
+	WORD $0x4f8f1247 // fmla v7.4s, v18.4s, v15.s[0]
+	WORD $0x4f901249 // fmla v9.4s, v18.4s, v16.s[0]
+	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	ADD R9, R7
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fac1240 // fmla v0.4s, v18.4s, v12.s[1]
+	WORD $0x4fad1242 // fmla v2.4s, v18.4s, v13.s[1]
+	WORD $0x4fae1244 // fmla v4.4s, v18.4s, v14.s[1]
+	WORD $0x4faf1246 // fmla v6.4s, v18.4s, v15.s[1]
+	WORD $0x4fb01248 // fmla v8.4s, v18.4s, v16.s[1]
+	WORD $0x4fb1124a // fmla v10.4s, v18.4s, v17.s[1]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fac1241 // fmla v1.4s, v18.4s, v12.s[1]
+	WORD $0x4fad1243 // fmla v3.4s, v18.4s, v13.s[1]
+	WORD $0x4fae1245 // fmla v5.4s, v18.4s, v14.s[1]
+	WORD $0x4faf1247 // fmla v7.4s, v18.4s, v15.s[1]
+	WORD $0x4fb01249 // fmla v9.4s, v18.4s, v16.s[1]
+	WORD $0x4fb1124b // fmla v11.4s, v18.4s, v17.s[1]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4f8c1a40 // fmla v0.4s, v18.4s, v12.s[2]
+	WORD $0x4f8d1a42 // fmla v2.4s, v18.4s, v13.s[2]
+	WORD $0x4f8e1a44 // fmla v4.4s, v18.4s, v14.s[2]
+	WORD $0x4f8f1a46 // fmla v6.4s, v18.4s, v15.s[2]
+	WORD $0x4f901a48 // fmla v8.4s, v18.4s, v16.s[2]
+	WORD $0x4f911a4a // fmla v10.4s, v18.4s, v17.s[2]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4f8c1a41 // fmla v1.4s, v18.4s, v12.s[2]
+	WORD $0x4f8d1a43 // fmla v3.4s, v18.4s, v13.s[2]
+	WORD $0x4f8e1a45 // fmla v5.4s, v18.4s, v14.s[2]
+	WORD $0x4f8f1a47 // fmla v7.4s, v18.4s, v15.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f911a4b // fmla v11.4s, v18.4s, v17.s[2]
+	ADD R9, R7
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fac1a40 // fmla v0.4s, v18.4s, v12.s[3]
+	WORD $0x4fad1a42 // fmla v2.4s, v18.4s, v13.s[3]
+	WORD $0x4fae1a44 // fmla v4.4s, v18.4s, v14.s[3]
+	WORD $0x4faf1a46 // fmla v6.4s, v18.4s, v15.s[3]
+	WORD $0x4fb01a48 // fmla v8.4s, v18.4s, v16.s[3]
+	WORD $0x4fb11a4a // fmla v10.4s, v18.4s, v17.s[3]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fac1a41 // fmla v1.4s, v18.4s, v12.s[3]
+	WORD $0x4fad1a43 // fmla v3.4s, v18.4s, v13.s[3]
+	WORD $0x4fae1a45 // fmla v5.4s, v18.4s, v14.s[3]
+	WORD $0x4faf1a47 // fmla v7.4s, v18.4s, v15.s[3]
+	WORD $0x4fb01a49 // fmla v9.4s, v18.4s, v16.s[3]
+	WORD $0x4fb11a4b // fmla v11.4s, v18.4s, v17.s[3]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	WORD $0x3dc0046c // ldr q12, [x3, #16]
+	ADD R4, R3, R12
+	ADD $16, R12
+	WORD $0x3dc0018d // ldr q13, [x12, #0]
+	ADD R5, R3, R12
+	ADD $16, R12
+	WORD $0x3dc0018e // ldr q14, [x12, #0]
+	WORD $0x3dc004cf // ldr q15, [x6, #16]
+	ADD R4, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00190 // ldr q16, [x12, #0]
+	ADD R5, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4f8c1240 // fmla v0.4s, v18.4s, v12.s[0]
+	WORD $0x4f8d1242 // fmla v2.4s, v18.4s, v13.s[0]
+	WORD $0x4f8e1244 // fmla v4.4s, v18.4s, v14.s[0]
+	WORD $0x4f8f1246 // fmla v6.4s, v18.4s, v15.s[0]
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4f8c1241 // fmla v1.4s, v18.4s, v12.s[0]
+	WORD $0x4f8d1243 // fmla v3.4s, v18.4s, v13.s[0]
+	WORD $0x4f8e1245 // fmla v5.4s, v18.4s, v14.s[0]
+	WORD $0x4f8f1247 // fmla v7.4s, v18.4s, v15.s[0]
+	WORD $0x4f901249 // fmla v9.4s, v18.4s, v16.s[0]
+	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	ADD R9, R7
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fac1240 // fmla v0.4s, v18.4s, v12.s[1]
+	WORD $0x4fad1242 // fmla v2.4s, v18.4s, v13.s[1]
+	WORD $0x4fae1244 // fmla v4.4s, v18.4s, v14.s[1]
+	WORD $0x4faf1246 // fmla v6.4s, v18.4s, v15.s[1]
+	WORD $0x4fb01248 // fmla v8.4s, v18.4s, v16.s[1]
+	WORD $0x4fb1124a // fmla v10.4s, v18.4s, v17.s[1]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fac1241 // fmla v1.4s, v18.4s, v12.s[1]
+	WORD $0x4fad1243 // fmla v3.4s, v18.4s, v13.s[1]
+	WORD $0x4fae1245 // fmla v5.4s, v18.4s, v14.s[1]
+	WORD $0x4faf1247 // fmla v7.4s, v18.4s, v15.s[1]
+	WORD $0x4fb01249 // fmla v9.4s, v18.4s, v16.s[1]
+	WORD $0x4fb1124b // fmla v11.4s, v18.4s, v17.s[1]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4f8c1a40 // fmla v0.4s, v18.4s, v12.s[2]
+	WORD $0x4f8d1a42 // fmla v2.4s, v18.4s, v13.s[2]
+	WORD $0x4f8e1a44 // fmla v4.4s, v18.4s, v14.s[2]
+	WORD $0x4f8f1a46 // fmla v6.4s, v18.4s, v15.s[2]
+	WORD $0x4f901a48 // fmla v8.4s, v18.4s, v16.s[2]
+	WORD $0x4f911a4a // fmla v10.4s, v18.4s, v17.s[2]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4f8c1a41 // fmla v1.4s, v18.4s, v12.s[2]
+	WORD $0x4f8d1a43 // fmla v3.4s, v18.4s, v13.s[2]
+	WORD $0x4f8e1a45 // fmla v5.4s, v18.4s, v14.s[2]
+	WORD $0x4f8f1a47 // fmla v7.4s, v18.4s, v15.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f911a4b // fmla v11.4s, v18.4s, v17.s[2]
+	ADD R9, R7
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fac1a40 // fmla v0.4s, v18.4s, v12.s[3]
+	WORD $0x4fad1a42 // fmla v2.4s, v18.4s, v13.s[3]
+	WORD $0x4fae1a44 // fmla v4.4s, v18.4s, v14.s[3]
+	WORD $0x4faf1a46 // fmla v6.4s, v18.4s, v15.s[3]
+	WORD $0x4fb01a48 // fmla v8.4s, v18.4s, v16.s[3]
+	WORD $0x4fb11a4a // fmla v10.4s, v18.4s, v17.s[3]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fac1a41 // fmla v1.4s, v18.4s, v12.s[3]
+	WORD $0x4fad1a43 // fmla v3.4s, v18.4s, v13.s[3]
+	WORD $0x4fae1a45 // fmla v5.4s, v18.4s, v14.s[3]
+	WORD $0x4faf1a47 // fmla v7.4s, v18.4s, v15.s[3]
+	WORD $0x4fb01a49 // fmla v9.4s, v18.4s, v16.s[3]
+	WORD $0x4fb11a4b // fmla v11.4s, v18.4s, v17.s[3]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	WORD $0x3dc0086c // ldr q12, [x3, #32]
+	ADD R4, R3, R12
+	ADD $32, R12
+	WORD $0x3dc0018d // ldr q13, [x12, #0]
+	ADD R5, R3, R12
+	ADD $32, R12
+	WORD $0x3dc0018e // ldr q14, [x12, #0]
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
+	ADD R4, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00190 // ldr q16, [x12, #0]
+	ADD R5, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4f8c1240 // fmla v0.4s, v18.4s, v12.s[0]
+	WORD $0x4f8d1242 // fmla v2.4s, v18.4s, v13.s[0]
+	WORD $0x4f8e1244 // fmla v4.4s, v18.4s, v14.s[0]
+	WORD $0x4f8f1246 // fmla v6.4s, v18.4s, v15.s[0]
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4f8c1241 // fmla v1.4s, v18.4s, v12.s[0]
+	WORD $0x4f8d1243 // fmla v3.4s, v18.4s, v13.s[0]
+	WORD $0x4f8e1245 // fmla v5.4s, v18.4s, v14.s[0]
+	WORD $0x4f8f1247 // fmla v7.4s, v18.4s, v15.s[0]
+	WORD $0x4f901249 // fmla v9.4s, v18.4s, v16.s[0]
+	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	ADD R9, R7
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fac1240 // fmla v0.4s, v18.4s, v12.s[1]
+	WORD $0x4fad1242 // fmla v2.4s, v18.4s, v13.s[1]
+	WORD $0x4fae1244 // fmla v4.4s, v18.4s, v14.s[1]
+	WORD $0x4faf1246 // fmla v6.4s, v18.4s, v15.s[1]
+	WORD $0x4fb01248 // fmla v8.4s, v18.4s, v16.s[1]
+	WORD $0x4fb1124a // fmla v10.4s, v18.4s, v17.s[1]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fac1241 // fmla v1.4s, v18.4s, v12.s[1]
+	WORD $0x4fad1243 // fmla v3.4s, v18.4s, v13.s[1]
+	WORD $0x4fae1245 // fmla v5.4s, v18.4s, v14.s[1]
+	WORD $0x4faf1247 // fmla v7.4s, v18.4s, v15.s[1]
+	WORD $0x4fb01249 // fmla v9.4s, v18.4s, v16.s[1]
+	WORD $0x4fb1124b // fmla v11.4s, v18.4s, v17.s[1]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4f8c1a40 // fmla v0.4s, v18.4s, v12.s[2]
+	WORD $0x4f8d1a42 // fmla v2.4s, v18.4s, v13.s[2]
+	WORD $0x4f8e1a44 // fmla v4.4s, v18.4s, v14.s[2]
+	WORD $0x4f8f1a46 // fmla v6.4s, v18.4s, v15.s[2]
+	WORD $0x4f901a48 // fmla v8.4s, v18.4s, v16.s[2]
+	WORD $0x4f911a4a // fmla v10.4s, v18.4s, v17.s[2]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4f8c1a41 // fmla v1.4s, v18.4s, v12.s[2]
+	WORD $0x4f8d1a43 // fmla v3.4s, v18.4s, v13.s[2]
+	WORD $0x4f8e1a45 // fmla v5.4s, v18.4s, v14.s[2]
+	WORD $0x4f8f1a47 // fmla v7.4s, v18.4s, v15.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f911a4b // fmla v11.4s, v18.4s, v17.s[2]
+	ADD R9, R7
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fac1a40 // fmla v0.4s, v18.4s, v12.s[3]
+	WORD $0x4fad1a42 // fmla v2.4s, v18.4s, v13.s[3]
+	WORD $0x4fae1a44 // fmla v4.4s, v18.4s, v14.s[3]
+	WORD $0x4faf1a46 // fmla v6.4s, v18.4s, v15.s[3]
+	WORD $0x4fb01a48 // fmla v8.4s, v18.4s, v16.s[3]
+	WORD $0x4fb11a4a // fmla v10.4s, v18.4s, v17.s[3]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fac1a41 // fmla v1.4s, v18.4s, v12.s[3]
+	WORD $0x4fad1a43 // fmla v3.4s, v18.4s, v13.s[3]
+	WORD $0x4fae1a45 // fmla v5.4s, v18.4s, v14.s[3]
+	WORD $0x4faf1a47 // fmla v7.4s, v18.4s, v15.s[3]
+	WORD $0x4fb01a49 // fmla v9.4s, v18.4s, v16.s[3]
+	WORD $0x4fb11a4b // fmla v11.4s, v18.4s, v17.s[3]
+	ADD R9, R7
+	WORD $0x3dc00c6c // ldr q12, [x3, #48]
+	ADD R4, R3, R11
+	ADD $48, R11
+	WORD $0x3dc0016d // ldr q13, [x11, #0]
+	ADD R5, R3, R11
+	ADD $48, R11
+	WORD $0x3dc0016e // ldr q14, [x11, #0]
+	WORD $0x3dc00ccf // ldr q15, [x6, #48]
+	ADD R4, R6, R11
+	ADD $48, R11
+	WORD $0x3dc00170 // ldr q16, [x11, #0]
+	ADD R5, R6, R11
+	ADD $48, R11
+	WORD $0x3dc00171 // ldr q17, [x11, #0]
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
@@ -1617,8 +3430,98 @@ skip83:
 	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
 	WORD $0x4f911a4b // fmla v11.4s, v18.4s, v17.s[2]
 	ADD R9, R7
+	ADD $168, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fac1a40 // fmla v0.4s, v18.4s, v12.s[3]
+	WORD $0x4fad1a42 // fmla v2.4s, v18.4s, v13.s[3]
+	WORD $0x4fae1a44 // fmla v4.4s, v18.4s, v14.s[3]
+	WORD $0x4faf1a46 // fmla v6.4s, v18.4s, v15.s[3]
+	WORD $0x4fb01a48 // fmla v8.4s, v18.4s, v16.s[3]
+	WORD $0x4fb11a4a // fmla v10.4s, v18.4s, v17.s[3]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fac1a41 // fmla v1.4s, v18.4s, v12.s[3]
+	WORD $0x4fad1a43 // fmla v3.4s, v18.4s, v13.s[3]
+	WORD $0x4fae1a45 // fmla v5.4s, v18.4s, v14.s[3]
+	WORD $0x4faf1a47 // fmla v7.4s, v18.4s, v15.s[3]
+	WORD $0x4fb01a49 // fmla v9.4s, v18.4s, v16.s[3]
+	WORD $0x4fb11a4b // fmla v11.4s, v18.4s, v17.s[3]
+	ADD R9, R7
+	ADD $64, R3
+	ADD $64, R6
+	SUB $16, R8
+	CMP $16, R8
+	BGE loop90
+
+skip89:
+
+skip88:
+	CMP $4, R8
+	BLT skip91
+
+loop92:
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x3ce4686d // ldr q13, [x3, x4]
+	WORD $0x3ce5686e // ldr q14, [x3, x5]
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
+	WORD $0x3ce468d0 // ldr q16, [x6, x4]
+	WORD $0x3ce568d1 // ldr q17, [x6, x5]
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4f8c1240 // fmla v0.4s, v18.4s, v12.s[0]
+	WORD $0x4f8d1242 // fmla v2.4s, v18.4s, v13.s[0]
+	WORD $0x4f8e1244 // fmla v4.4s, v18.4s, v14.s[0]
+	WORD $0x4f8f1246 // fmla v6.4s, v18.4s, v15.s[0]
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4f8c1241 // fmla v1.4s, v18.4s, v12.s[0]
+	WORD $0x4f8d1243 // fmla v3.4s, v18.4s, v13.s[0]
+	WORD $0x4f8e1245 // fmla v5.4s, v18.4s, v14.s[0]
+	WORD $0x4f8f1247 // fmla v7.4s, v18.4s, v15.s[0]
+	WORD $0x4f901249 // fmla v9.4s, v18.4s, v16.s[0]
+	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	ADD R9, R7
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fac1240 // fmla v0.4s, v18.4s, v12.s[1]
+	WORD $0x4fad1242 // fmla v2.4s, v18.4s, v13.s[1]
+	WORD $0x4fae1244 // fmla v4.4s, v18.4s, v14.s[1]
+	WORD $0x4faf1246 // fmla v6.4s, v18.4s, v15.s[1]
+	WORD $0x4fb01248 // fmla v8.4s, v18.4s, v16.s[1]
+	WORD $0x4fb1124a // fmla v10.4s, v18.4s, v17.s[1]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fac1241 // fmla v1.4s, v18.4s, v12.s[1]
+	WORD $0x4fad1243 // fmla v3.4s, v18.4s, v13.s[1]
+	WORD $0x4fae1245 // fmla v5.4s, v18.4s, v14.s[1]
+	WORD $0x4faf1247 // fmla v7.4s, v18.4s, v15.s[1]
+	WORD $0x4fb01249 // fmla v9.4s, v18.4s, v16.s[1]
+	WORD $0x4fb1124b // fmla v11.4s, v18.4s, v17.s[1]
+	ADD R9, R7
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4f8c1a40 // fmla v0.4s, v18.4s, v12.s[2]
+	WORD $0x4f8d1a42 // fmla v2.4s, v18.4s, v13.s[2]
+	WORD $0x4f8e1a44 // fmla v4.4s, v18.4s, v14.s[2]
+	WORD $0x4f8f1a46 // fmla v6.4s, v18.4s, v15.s[2]
+	WORD $0x4f901a48 // fmla v8.4s, v18.4s, v16.s[2]
+	WORD $0x4f911a4a // fmla v10.4s, v18.4s, v17.s[2]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4f8c1a41 // fmla v1.4s, v18.4s, v12.s[2]
+	WORD $0x4f8d1a43 // fmla v3.4s, v18.4s, v13.s[2]
+	WORD $0x4f8e1a45 // fmla v5.4s, v18.4s, v14.s[2]
+	WORD $0x4f8f1a47 // fmla v7.4s, v18.4s, v15.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f911a4b // fmla v11.4s, v18.4s, v17.s[2]
+	ADD R9, R7
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
 	WORD $0x4fac1a40 // fmla v0.4s, v18.4s, v12.s[3]
 	WORD $0x4fad1a42 // fmla v2.4s, v18.4s, v13.s[3]
@@ -1638,17 +3541,17 @@ skip83:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop82
+	BGE loop92
 
-skip81:
+skip91:
 
-skip80:
+skip87:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip86
+	BLT skip93
 
-loop87:
+loop94:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
@@ -1680,10 +3583,14 @@ loop87:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop87
+	BGE loop94
 
-skip86:
-	ADD $152, R0, R3
+skip93:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip95
+	ADD $184, R0, R3
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
@@ -1697,10 +3604,12 @@ skip86:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
+
+skip95:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip88
+	BEQ skip96
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
@@ -1725,18 +3634,18 @@ skip86:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
-skip88:
+skip96:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip90
+	BLT skip98
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip91
-	ADD $168, R0, R4
+	BEQ skip99
+	ADD $200, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -1776,7 +3685,7 @@ skip88:
 	WORD $0x3dc0048d // ldr q13, [x4, #16]
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip91:
+skip99:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -1802,14 +3711,14 @@ skip91:
 	ADD R5, R4
 	WORD $0x3d80008a // str q10, [x4, #0]
 	WORD $0x3d80048b // str q11, [x4, #16]
-	B done89
+	B done97
 
-skip90:
+skip98:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip92
-	ADD $168, R0, R4
+	BEQ skip100
+	ADD $200, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -1821,90 +3730,6 @@ skip90:
 	ADD R6, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
 	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
-	MOVD R3, R6
-	LSL $2, R6
-	ADD R4, R6
-	ADD $16, R6
-	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip93
-	SUB $4, R6
-	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
-	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
-
-skip93:
-	TBZ $1, R3, skip94
-	SUB $8, R6
-	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
-	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
-
-skip94:
-	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
-	ADD R5, R4
-	WORD $0x3dc0008d // ldr q13, [x4, #0]
-	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
-	MOVD R3, R6
-	LSL $2, R6
-	ADD R4, R6
-	ADD $16, R6
-	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip95
-	SUB $4, R6
-	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
-	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
-
-skip95:
-	TBZ $1, R3, skip96
-	SUB $8, R6
-	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
-	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
-
-skip96:
-	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
-	ADD R5, R4
-	WORD $0x3dc0008d // ldr q13, [x4, #0]
-	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
-	MOVD R3, R6
-	LSL $2, R6
-	ADD R4, R6
-	ADD $16, R6
-	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip97
-	SUB $4, R6
-	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
-	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
-
-skip97:
-	TBZ $1, R3, skip98
-	SUB $8, R6
-	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
-	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
-
-skip98:
-	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
-	ADD R5, R4
-	WORD $0x3dc0008d // ldr q13, [x4, #0]
-	WORD $0x4e2dcd86 // fmla v6.4s, v12.4s, v13.4s
-	MOVD R3, R6
-	LSL $2, R6
-	ADD R4, R6
-	ADD $16, R6
-	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip99
-	SUB $4, R6
-	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
-	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
-
-skip99:
-	TBZ $1, R3, skip100
-	SUB $8, R6
-	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
-	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
-
-skip100:
-	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
-	ADD R5, R4
-	WORD $0x3dc0008d // ldr q13, [x4, #0]
-	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
 	MOVD R3, R6
 	LSL $2, R6
 	ADD R4, R6
@@ -1922,6 +3747,90 @@ skip101:
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
 skip102:
+	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
+	ADD R5, R4
+	WORD $0x3dc0008d // ldr q13, [x4, #0]
+	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e40d // movi v13.16b, #0
+	TBZ $0, R3, skip103
+	SUB $4, R6
+	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
+	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
+
+skip103:
+	TBZ $1, R3, skip104
+	SUB $8, R6
+	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
+	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
+
+skip104:
+	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
+	ADD R5, R4
+	WORD $0x3dc0008d // ldr q13, [x4, #0]
+	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e40d // movi v13.16b, #0
+	TBZ $0, R3, skip105
+	SUB $4, R6
+	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
+	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
+
+skip105:
+	TBZ $1, R3, skip106
+	SUB $8, R6
+	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
+	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
+
+skip106:
+	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
+	ADD R5, R4
+	WORD $0x3dc0008d // ldr q13, [x4, #0]
+	WORD $0x4e2dcd86 // fmla v6.4s, v12.4s, v13.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e40d // movi v13.16b, #0
+	TBZ $0, R3, skip107
+	SUB $4, R6
+	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
+	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
+
+skip107:
+	TBZ $1, R3, skip108
+	SUB $8, R6
+	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
+	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
+
+skip108:
+	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
+	ADD R5, R4
+	WORD $0x3dc0008d // ldr q13, [x4, #0]
+	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e40d // movi v13.16b, #0
+	TBZ $0, R3, skip109
+	SUB $4, R6
+	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
+	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
+
+skip109:
+	TBZ $1, R3, skip110
+	SUB $8, R6
+	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
+	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
+
+skip110:
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -1931,21 +3840,21 @@ skip102:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip103
+	TBZ $0, R3, skip111
 	SUB $4, R5
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080ad // ld1 {v13.s}[0], [x5]
 
-skip103:
-	TBZ $1, R3, skip104
+skip111:
+	TBZ $1, R3, skip112
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip104:
+skip112:
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip92:
+skip100:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -1957,95 +3866,95 @@ skip92:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip105
+	TBZ $1, R3, skip113
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R6
 
-skip105:
-	TBZ $0, R3, skip106
+skip113:
+	TBZ $0, R3, skip114
 	WORD $0xbd0000c1 // str s1, [x6, #0]
 
-skip106:
+skip114:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip107
+	TBZ $1, R3, skip115
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip107:
-	TBZ $0, R3, skip108
+skip115:
+	TBZ $0, R3, skip116
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip108:
+skip116:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip109
+	TBZ $1, R3, skip117
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip109:
-	TBZ $0, R3, skip110
+skip117:
+	TBZ $0, R3, skip118
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip110:
+skip118:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip111
+	TBZ $1, R3, skip119
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip111:
-	TBZ $0, R3, skip112
+skip119:
+	TBZ $0, R3, skip120
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip112:
+skip120:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip113
+	TBZ $1, R3, skip121
 	WORD $0xfd0000c9 // str d9, [x6, #0]
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	ADD $8, R6
 
-skip113:
-	TBZ $0, R3, skip114
+skip121:
+	TBZ $0, R3, skip122
 	WORD $0xbd0000c9 // str s9, [x6, #0]
 
-skip114:
+skip122:
 	ADD R5, R4
 	WORD $0x3d80008a // str q10, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip115
+	TBZ $1, R3, skip123
 	WORD $0xfd00008b // str d11, [x4, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R4
 
-skip115:
-	TBZ $0, R3, skip116
+skip123:
+	TBZ $0, R3, skip124
 	WORD $0xbd00008b // str s11, [x4, #0]
 
-skip116:
+skip124:
 
-done89:
+done97:
 	ADD $8, R1
 
-skip79:
+skip86:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip117
+	BLE skip125
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -2093,55 +4002,205 @@ skip79:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $4, R9
-	BNE skip118
+	BNE skip126
+	ADD $144, R0, R9
+	MOVD (R9), R9
+	CMP $0, R9
+	BEQ skip127
 	MOVD R1, R9
 	ASR $4, R9
-	ADD $6, R9
-	ADD $128, R0, R10
+	ADD $152, R0, R10
 	MOVD (R10), R10
 	MUL R10, R9
-	CMP $4, R7
-	BLT skip119
-
-loop120:
-	ADD R9, R3, R10
-	PRFM (R10), PLDL1KEEP
-	CMP $0, R1
-	BNE skip121
-	MOVD R7, R10
-	AND $12, R10
-	CMP $0, R10
-	BNE skip122
-	ADD $8, R0, R10
+	ADD $144, R0, R10
 	MOVD (R10), R10
-	CMP $96, R10
-	BGE skip123
-	MOVD R3, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R4, R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R5, R10, R10
-	PRFM (R10), PLDL1KEEP
-	MOVD R6, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R4, R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R5, R10, R10
-	PRFM (R10), PLDL1KEEP
+	ADD R10, R9
+	CMP $16, R7
+	BLT skip128
 
-skip123:
-
-skip122:
-
-skip121:
+loop129:
+	ADD $160, R0, R10
+	MOVD (R10), R10
+	PRFM (R9), PLDL1KEEP
+	ADD R10, R9
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3ce46867 // ldr q7, [x3, x4]
 	WORD $0x3ce56868 // ldr q8, [x3, x5]
 	WORD $0x3dc000c9 // ldr q9, [x6, #0]
 	WORD $0x3ce468ca // ldr q10, [x6, x4]
 	WORD $0x3ce568cb // ldr q11, [x6, x5]
+	ADD $512, R2, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4f861180 // fmla v0.4s, v12.4s, v6.s[0]
+	WORD $0x4f871181 // fmla v1.4s, v12.4s, v7.s[0]
+	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
+	ADD R8, R2
+	ADD $512, R2, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fa61180 // fmla v0.4s, v12.4s, v6.s[1]
+	WORD $0x4fa71181 // fmla v1.4s, v12.4s, v7.s[1]
+	WORD $0x4fa81182 // fmla v2.4s, v12.4s, v8.s[1]
+	WORD $0x4fa91183 // fmla v3.4s, v12.4s, v9.s[1]
+	WORD $0x4faa1184 // fmla v4.4s, v12.4s, v10.s[1]
+	WORD $0x4fab1185 // fmla v5.4s, v12.4s, v11.s[1]
+	ADD R8, R2
+	PRFM (R9), PLDL1KEEP
+	ADD R10, R9
+	ADD $512, R2, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4f861980 // fmla v0.4s, v12.4s, v6.s[2]
+	WORD $0x4f871981 // fmla v1.4s, v12.4s, v7.s[2]
+	WORD $0x4f881982 // fmla v2.4s, v12.4s, v8.s[2]
+	WORD $0x4f891983 // fmla v3.4s, v12.4s, v9.s[2]
+	WORD $0x4f8a1984 // fmla v4.4s, v12.4s, v10.s[2]
+	WORD $0x4f8b1985 // fmla v5.4s, v12.4s, v11.s[2]
+	ADD R8, R2
+	ADD $512, R2, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fa61980 // fmla v0.4s, v12.4s, v6.s[3]
+	WORD $0x4fa71981 // fmla v1.4s, v12.4s, v7.s[3]
+	WORD $0x4fa81982 // fmla v2.4s, v12.4s, v8.s[3]
+	WORD $0x4fa91983 // fmla v3.4s, v12.4s, v9.s[3]
+	WORD $0x4faa1984 // fmla v4.4s, v12.4s, v10.s[3]
+	WORD $0x4fab1985 // fmla v5.4s, v12.4s, v11.s[3]
+	ADD R8, R2
+	PRFM (R9), PLDL1KEEP
+	ADD R10, R9
+	WORD $0x3dc00466 // ldr q6, [x3, #16]
+	ADD R4, R3, R11
+	ADD $16, R11
+	WORD $0x3dc00167 // ldr q7, [x11, #0]
+	ADD R5, R3, R11
+	ADD $16, R11
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x3dc004c9 // ldr q9, [x6, #16]
+	ADD R4, R6, R11
+	ADD $16, R11
+	WORD $0x3dc0016a // ldr q10, [x11, #0]
+	ADD R5, R6, R11
+	ADD $16, R11
+	WORD $0x3dc0016b // ldr q11, [x11, #0]
+	ADD $512, R2, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4f861180 // fmla v0.4s, v12.4s, v6.s[0]
+	WORD $0x4f871181 // fmla v1.4s, v12.4s, v7.s[0]
+	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
+	ADD R8, R2
+	ADD $512, R2, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fa61180 // fmla v0.4s, v12.4s, v6.s[1]
+	WORD $0x4fa71181 // fmla v1.4s, v12.4s, v7.s[1]
+	WORD $0x4fa81182 // fmla v2.4s, v12.4s, v8.s[1]
+	WORD $0x4fa91183 // fmla v3.4s, v12.4s, v9.s[1]
+	WORD $0x4faa1184 // fmla v4.4s, v12.4s, v10.s[1]
+	WORD $0x4fab1185 // fmla v5.4s, v12.4s, v11.s[1]
+	ADD R8, R2
+	PRFM (R9), PLDL1KEEP
+	ADD R10, R9
+	ADD $512, R2, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4f861980 // fmla v0.4s, v12.4s, v6.s[2]
+	WORD $0x4f871981 // fmla v1.4s, v12.4s, v7.s[2]
+	WORD $0x4f881982 // fmla v2.4s, v12.4s, v8.s[2]
+	WORD $0x4f891983 // fmla v3.4s, v12.4s, v9.s[2]
+	WORD $0x4f8a1984 // fmla v4.4s, v12.4s, v10.s[2]
+	WORD $0x4f8b1985 // fmla v5.4s, v12.4s, v11.s[2]
+	ADD R8, R2
+	ADD $512, R2, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fa61980 // fmla v0.4s, v12.4s, v6.s[3]
+	WORD $0x4fa71981 // fmla v1.4s, v12.4s, v7.s[3]
+	WORD $0x4fa81982 // fmla v2.4s, v12.4s, v8.s[3]
+	WORD $0x4fa91983 // fmla v3.4s, v12.4s, v9.s[3]
+	WORD $0x4faa1984 // fmla v4.4s, v12.4s, v10.s[3]
+	WORD $0x4fab1985 // fmla v5.4s, v12.4s, v11.s[3]
+	ADD R8, R2
+	PRFM (R9), PLDL1KEEP
+	ADD R10, R9
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	ADD R4, R3, R11
+	ADD $32, R11
+	WORD $0x3dc00167 // ldr q7, [x11, #0]
+	ADD R5, R3, R11
+	ADD $32, R11
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x3dc008c9 // ldr q9, [x6, #32]
+	ADD R4, R6, R11
+	ADD $32, R11
+	WORD $0x3dc0016a // ldr q10, [x11, #0]
+	ADD R5, R6, R11
+	ADD $32, R11
+	WORD $0x3dc0016b // ldr q11, [x11, #0]
+	ADD $512, R2, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4f861180 // fmla v0.4s, v12.4s, v6.s[0]
+	WORD $0x4f871181 // fmla v1.4s, v12.4s, v7.s[0]
+	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
+	ADD R8, R2
+	ADD $512, R2, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fa61180 // fmla v0.4s, v12.4s, v6.s[1]
+	WORD $0x4fa71181 // fmla v1.4s, v12.4s, v7.s[1]
+	WORD $0x4fa81182 // fmla v2.4s, v12.4s, v8.s[1]
+	WORD $0x4fa91183 // fmla v3.4s, v12.4s, v9.s[1]
+	WORD $0x4faa1184 // fmla v4.4s, v12.4s, v10.s[1]
+	WORD $0x4fab1185 // fmla v5.4s, v12.4s, v11.s[1]
+	ADD R8, R2
+	PRFM (R9), PLDL1KEEP
+	ADD R10, R9
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4f861980 // fmla v0.4s, v12.4s, v6.s[2]
+	WORD $0x4f871981 // fmla v1.4s, v12.4s, v7.s[2]
+	WORD $0x4f881982 // fmla v2.4s, v12.4s, v8.s[2]
+	WORD $0x4f891983 // fmla v3.4s, v12.4s, v9.s[2]
+	WORD $0x4f8a1984 // fmla v4.4s, v12.4s, v10.s[2]
+	WORD $0x4f8b1985 // fmla v5.4s, v12.4s, v11.s[2]
+	ADD R8, R2
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fa61980 // fmla v0.4s, v12.4s, v6.s[3]
+	WORD $0x4fa71981 // fmla v1.4s, v12.4s, v7.s[3]
+	WORD $0x4fa81982 // fmla v2.4s, v12.4s, v8.s[3]
+	WORD $0x4fa91983 // fmla v3.4s, v12.4s, v9.s[3]
+	WORD $0x4faa1984 // fmla v4.4s, v12.4s, v10.s[3]
+	WORD $0x4fab1985 // fmla v5.4s, v12.4s, v11.s[3]
+	ADD R8, R2
+	WORD $0x3dc00c66 // ldr q6, [x3, #48]
+	ADD R4, R3, R10
+	ADD $48, R10
+	WORD $0x3dc00147 // ldr q7, [x10, #0]
+	ADD R5, R3, R10
+	ADD $48, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
+	ADD R4, R6, R10
+	ADD $48, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	ADD R5, R6, R10
+	ADD $48, R10
+	WORD $0x3dc0014b // ldr q11, [x10, #0]
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc0004c // ldr q12, [x2, #0]
@@ -2172,8 +4231,70 @@ skip121:
 	WORD $0x4f8a1984 // fmla v4.4s, v12.4s, v10.s[2]
 	WORD $0x4f8b1985 // fmla v5.4s, v12.4s, v11.s[2]
 	ADD R8, R2
+	ADD $168, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fa61980 // fmla v0.4s, v12.4s, v6.s[3]
+	WORD $0x4fa71981 // fmla v1.4s, v12.4s, v7.s[3]
+	WORD $0x4fa81982 // fmla v2.4s, v12.4s, v8.s[3]
+	WORD $0x4fa91983 // fmla v3.4s, v12.4s, v9.s[3]
+	WORD $0x4faa1984 // fmla v4.4s, v12.4s, v10.s[3]
+	WORD $0x4fab1985 // fmla v5.4s, v12.4s, v11.s[3]
+	ADD R8, R2
+	ADD $64, R3
+	ADD $64, R6
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop129
+
+skip128:
+
+skip127:
+	CMP $4, R7
+	BLT skip130
+
+loop131:
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x3ce46867 // ldr q7, [x3, x4]
+	WORD $0x3ce56868 // ldr q8, [x3, x5]
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x3ce468ca // ldr q10, [x6, x4]
+	WORD $0x3ce568cb // ldr q11, [x6, x5]
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4f861180 // fmla v0.4s, v12.4s, v6.s[0]
+	WORD $0x4f871181 // fmla v1.4s, v12.4s, v7.s[0]
+	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
+	ADD R8, R2
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fa61180 // fmla v0.4s, v12.4s, v6.s[1]
+	WORD $0x4fa71181 // fmla v1.4s, v12.4s, v7.s[1]
+	WORD $0x4fa81182 // fmla v2.4s, v12.4s, v8.s[1]
+	WORD $0x4fa91183 // fmla v3.4s, v12.4s, v9.s[1]
+	WORD $0x4faa1184 // fmla v4.4s, v12.4s, v10.s[1]
+	WORD $0x4fab1185 // fmla v5.4s, v12.4s, v11.s[1]
+	ADD R8, R2
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4f861980 // fmla v0.4s, v12.4s, v6.s[2]
+	WORD $0x4f871981 // fmla v1.4s, v12.4s, v7.s[2]
+	WORD $0x4f881982 // fmla v2.4s, v12.4s, v8.s[2]
+	WORD $0x4f891983 // fmla v3.4s, v12.4s, v9.s[2]
+	WORD $0x4f8a1984 // fmla v4.4s, v12.4s, v10.s[2]
+	WORD $0x4f8b1985 // fmla v5.4s, v12.4s, v11.s[2]
+	ADD R8, R2
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc0004c // ldr q12, [x2, #0]
 	WORD $0x4fa61980 // fmla v0.4s, v12.4s, v6.s[3]
 	WORD $0x4fa71981 // fmla v1.4s, v12.4s, v7.s[3]
@@ -2186,17 +4307,17 @@ skip121:
 	ADD $16, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop120
+	BGE loop131
 
-skip119:
+skip130:
 
-skip118:
+skip126:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip124
+	BLT skip132
 
-loop125:
+loop133:
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc00046 // ldr q6, [x2, #0]
@@ -2221,10 +4342,14 @@ loop125:
 	ADD R9, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop125
+	BGE loop133
 
-skip124:
-	ADD $152, R0, R2
+skip132:
+	ADD $176, R0, R2
+	MOVD (R2), R2
+	CMP $4607182418800017408, R2
+	BEQ skip134
+	ADD $184, R0, R2
 	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
 	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
 	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
@@ -2232,10 +4357,12 @@ skip124:
 	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
 	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+
+skip134:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip126
+	BEQ skip135
 	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	ADD $4, R2, R3
@@ -2254,18 +4381,18 @@ skip124:
 	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip126:
+skip135:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip128
+	BLT skip137
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip129
-	ADD $168, R0, R3
+	BEQ skip138
+	ADD $200, R0, R3
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -2293,7 +4420,7 @@ skip126:
 	WORD $0x3dc00067 // ldr q7, [x3, #0]
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 
-skip129:
+skip138:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -2313,14 +4440,14 @@ skip129:
 	WORD $0x3d800064 // str q4, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
-	B done127
+	B done136
 
-skip128:
+skip137:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip130
-	ADD $168, R0, R3
+	BEQ skip139
+	ADD $200, R0, R3
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -2334,111 +4461,111 @@ skip128:
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip131
+	TBZ $0, R2, skip140
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip131:
-	TBZ $1, R2, skip132
+skip140:
+	TBZ $1, R2, skip141
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip132:
+skip141:
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip133
+	TBZ $0, R2, skip142
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip133:
-	TBZ $1, R2, skip134
+skip142:
+	TBZ $1, R2, skip143
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip134:
+skip143:
 	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip135
+	TBZ $0, R2, skip144
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip135:
-	TBZ $1, R2, skip136
+skip144:
+	TBZ $1, R2, skip145
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip136:
+skip145:
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip137
+	TBZ $0, R2, skip146
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip137:
-	TBZ $1, R2, skip138
+skip146:
+	TBZ $1, R2, skip147
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip138:
+skip147:
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip139
+	TBZ $0, R2, skip148
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip139:
-	TBZ $1, R2, skip140
+skip148:
+	TBZ $1, R2, skip149
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip140:
+skip149:
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip141
+	TBZ $0, R2, skip150
 	SUB $4, R4
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
 
-skip141:
-	TBZ $1, R2, skip142
+skip150:
+	TBZ $1, R2, skip151
 	SUB $8, R4
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
 
-skip142:
+skip151:
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 
-skip130:
+skip139:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -2448,86 +4575,86 @@ skip130:
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip143
+	TBZ $1, R2, skip152
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R5
 
-skip143:
-	TBZ $0, R2, skip144
+skip152:
+	TBZ $0, R2, skip153
 	WORD $0xbd0000a0 // str s0, [x5, #0]
 
-skip144:
+skip153:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip145
+	TBZ $1, R2, skip154
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R5
 
-skip145:
-	TBZ $0, R2, skip146
+skip154:
+	TBZ $0, R2, skip155
 	WORD $0xbd0000a1 // str s1, [x5, #0]
 
-skip146:
+skip155:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip147
+	TBZ $1, R2, skip156
 	WORD $0xfd0000a2 // str d2, [x5, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R5
 
-skip147:
-	TBZ $0, R2, skip148
+skip156:
+	TBZ $0, R2, skip157
 	WORD $0xbd0000a2 // str s2, [x5, #0]
 
-skip148:
+skip157:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip149
+	TBZ $1, R2, skip158
 	WORD $0xfd0000a3 // str d3, [x5, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R5
 
-skip149:
-	TBZ $0, R2, skip150
+skip158:
+	TBZ $0, R2, skip159
 	WORD $0xbd0000a3 // str s3, [x5, #0]
 
-skip150:
+skip159:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip151
+	TBZ $1, R2, skip160
 	WORD $0xfd0000a4 // str d4, [x5, #0]
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	ADD $8, R5
 
-skip151:
-	TBZ $0, R2, skip152
+skip160:
+	TBZ $0, R2, skip161
 	WORD $0xbd0000a4 // str s4, [x5, #0]
 
-skip152:
+skip161:
 	ADD R4, R3
-	TBZ $1, R2, skip153
+	TBZ $1, R2, skip162
 	WORD $0xfd000065 // str d5, [x3, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R3
 
-skip153:
-	TBZ $0, R2, skip154
+skip162:
+	TBZ $0, R2, skip163
 	WORD $0xbd000065 // str s5, [x3, #0]
 
-skip154:
+skip163:
 
-done127:
+done136:
 	ADD $4, R1
 
-skip117:
+skip125:
 	RET
 
 skip1:
 	MOVD (R0), R1
 	CMP $5, R1
-	BNE skip155
+	BNE skip164
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -2535,9 +4662,9 @@ skip1:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BLE skip156
+	BLE skip165
 
-loop157:
+loop166:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -2597,54 +4724,18 @@ loop157:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $4, R10
-	BNE skip158
-	MOVD R1, R10
-	ASR $4, R10
-	ADD $6, R10
-	ADD $128, R0, R11
-	MOVD (R11), R11
-	MUL R11, R10
+	BNE skip167
 	CMP $4, R8
-	BLT skip159
+	BLT skip168
 
-loop160:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip161
-	MOVD R8, R11
-	AND $12, R11
-	CMP $0, R11
-	BNE skip162
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	CMP $96, R11
-	BGE skip163
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R11
-	PRFM (R11), PLDL1KEEP
-
-skip163:
-
-skip162:
-
-skip161:
+loop169:
 	WORD $0x3dc00074 // ldr q20, [x3, #0]
 	WORD $0x3ce46875 // ldr q21, [x3, x4]
 	WORD $0x3ce56876 // ldr q22, [x3, x5]
 	WORD $0x3dc000d7 // ldr q23, [x6, #0]
 	WORD $0x3ce468d8 // ldr q24, [x6, x4]
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f9 // ldr q25, [x7, #0]
 	WORD $0x4f941320 // fmla v0.4s, v25.4s, v20.s[0]
 	WORD $0x4f951324 // fmla v4.4s, v25.4s, v21.s[0]
@@ -2670,8 +4761,8 @@ skip161:
 	WORD $0x4f97132f // fmla v15.4s, v25.4s, v23.s[0]
 	WORD $0x4f981333 // fmla v19.4s, v25.4s, v24.s[0]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f9 // ldr q25, [x7, #0]
 	WORD $0x4fb41320 // fmla v0.4s, v25.4s, v20.s[1]
 	WORD $0x4fb51324 // fmla v4.4s, v25.4s, v21.s[1]
@@ -2697,8 +4788,8 @@ skip161:
 	WORD $0x4fb7132f // fmla v15.4s, v25.4s, v23.s[1]
 	WORD $0x4fb81333 // fmla v19.4s, v25.4s, v24.s[1]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f9 // ldr q25, [x7, #0]
 	WORD $0x4f941b20 // fmla v0.4s, v25.4s, v20.s[2]
 	WORD $0x4f951b24 // fmla v4.4s, v25.4s, v21.s[2]
@@ -2724,8 +4815,8 @@ skip161:
 	WORD $0x4f971b2f // fmla v15.4s, v25.4s, v23.s[2]
 	WORD $0x4f981b33 // fmla v19.4s, v25.4s, v24.s[2]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f9 // ldr q25, [x7, #0]
 	WORD $0x4fb41b20 // fmla v0.4s, v25.4s, v20.s[3]
 	WORD $0x4fb51b24 // fmla v4.4s, v25.4s, v21.s[3]
@@ -2755,17 +4846,17 @@ skip161:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop160
+	BGE loop169
 
-skip159:
+skip168:
 
-skip158:
+skip167:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip164
+	BLT skip170
 
-loop165:
+loop171:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
@@ -2805,10 +4896,14 @@ loop165:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop165
+	BGE loop171
 
-skip164:
-	ADD $152, R0, R3
+skip170:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip172
+	ADD $184, R0, R3
 	WORD $0x4d40c874 // ld1r {v20.4s}, [x3]
 	WORD $0x6e34dc00 // fmul v0.4s, v0.4s, v20.4s
 	WORD $0x6e34dc21 // fmul v1.4s, v1.4s, v20.4s
@@ -2830,10 +4925,12 @@ skip164:
 	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
 	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
 	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+
+skip172:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip166
+	BEQ skip173
 	WORD $0x4d40c874 // ld1r {v20.4s}, [x3]
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
 	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
@@ -2864,18 +4961,18 @@ skip164:
 	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 
-skip166:
+skip173:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip168
+	BLT skip175
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip169
-	ADD $168, R0, R4
+	BEQ skip176
+	ADD $200, R0, R4
 	WORD $0x4d40c894 // ld1r {v20.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -2930,7 +5027,7 @@ skip166:
 	WORD $0x3dc00c95 // ldr q21, [x4, #48]
 	WORD $0x4e35ce93 // fmla v19.4s, v20.4s, v21.4s
 
-skip169:
+skip176:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -2963,14 +5060,14 @@ skip169:
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	WORD $0x3d800c93 // str q19, [x4, #48]
-	B done167
+	B done174
 
-skip168:
+skip175:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip170
-	ADD $168, R0, R4
+	BEQ skip177
+	ADD $200, R0, R4
 	WORD $0x4d40c894 // ld1r {v20.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -2991,18 +5088,18 @@ skip168:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip171
+	TBZ $0, R3, skip178
 	SUB $4, R6
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
 	WORD $0x0d4080d5 // ld1 {v21.s}[0], [x6]
 
-skip171:
-	TBZ $1, R3, skip172
+skip178:
+	TBZ $1, R3, skip179
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip172:
+skip179:
 	WORD $0x4e35ce83 // fmla v3.4s, v20.4s, v21.4s
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -3016,18 +5113,18 @@ skip172:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip173
+	TBZ $0, R3, skip180
 	SUB $4, R6
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
 	WORD $0x0d4080d5 // ld1 {v21.s}[0], [x6]
 
-skip173:
-	TBZ $1, R3, skip174
+skip180:
+	TBZ $1, R3, skip181
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip174:
+skip181:
 	WORD $0x4e35ce87 // fmla v7.4s, v20.4s, v21.4s
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -3041,18 +5138,18 @@ skip174:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip175
+	TBZ $0, R3, skip182
 	SUB $4, R6
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
 	WORD $0x0d4080d5 // ld1 {v21.s}[0], [x6]
 
-skip175:
-	TBZ $1, R3, skip176
+skip182:
+	TBZ $1, R3, skip183
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip176:
+skip183:
 	WORD $0x4e35ce8b // fmla v11.4s, v20.4s, v21.4s
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -3066,18 +5163,18 @@ skip176:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip177
+	TBZ $0, R3, skip184
 	SUB $4, R6
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
 	WORD $0x0d4080d5 // ld1 {v21.s}[0], [x6]
 
-skip177:
-	TBZ $1, R3, skip178
+skip184:
+	TBZ $1, R3, skip185
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip178:
+skip185:
 	WORD $0x4e35ce8f // fmla v15.4s, v20.4s, v21.4s
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -3091,21 +5188,21 @@ skip178:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip179
+	TBZ $0, R3, skip186
 	SUB $4, R5
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
 	WORD $0x0d4080b5 // ld1 {v21.s}[0], [x5]
 
-skip179:
-	TBZ $1, R3, skip180
+skip186:
+	TBZ $1, R3, skip187
 	SUB $8, R5
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084b5 // ld1 {v21.d}[0], [x5]
 
-skip180:
+skip187:
 	WORD $0x4e35ce93 // fmla v19.4s, v20.4s, v21.4s
 
-skip170:
+skip177:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -3119,81 +5216,81 @@ skip170:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip181
+	TBZ $1, R3, skip188
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip181:
-	TBZ $0, R3, skip182
+skip188:
+	TBZ $0, R3, skip189
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip182:
+skip189:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip183
+	TBZ $1, R3, skip190
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip183:
-	TBZ $0, R3, skip184
+skip190:
+	TBZ $0, R3, skip191
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip184:
+skip191:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip185
+	TBZ $1, R3, skip192
 	WORD $0xfd0000cb // str d11, [x6, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R6
 
-skip185:
-	TBZ $0, R3, skip186
+skip192:
+	TBZ $0, R3, skip193
 	WORD $0xbd0000cb // str s11, [x6, #0]
 
-skip186:
+skip193:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip187
+	TBZ $1, R3, skip194
 	WORD $0xfd0000cf // str d15, [x6, #0]
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
 	ADD $8, R6
 
-skip187:
-	TBZ $0, R3, skip188
+skip194:
+	TBZ $0, R3, skip195
 	WORD $0xbd0000cf // str s15, [x6, #0]
 
-skip188:
+skip195:
 	ADD R5, R4
 	WORD $0x3d800090 // str q16, [x4, #0]
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip189
+	TBZ $1, R3, skip196
 	WORD $0xfd000093 // str d19, [x4, #0]
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	ADD $8, R4
 
-skip189:
-	TBZ $0, R3, skip190
+skip196:
+	TBZ $0, R3, skip197
 	WORD $0xbd000093 // str s19, [x4, #0]
 
-skip190:
+skip197:
 
-done167:
+done174:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -3204,14 +5301,14 @@ done167:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BGT loop157
+	BGT loop166
 
-skip156:
+skip165:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip191
+	BLE skip198
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -3266,54 +5363,18 @@ skip156:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $4, R10
-	BNE skip192
-	MOVD R1, R10
-	ASR $4, R10
-	ADD $6, R10
-	ADD $128, R0, R11
-	MOVD (R11), R11
-	MUL R11, R10
+	BNE skip199
 	CMP $4, R8
-	BLT skip193
+	BLT skip200
 
-loop194:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip195
-	MOVD R8, R11
-	AND $12, R11
-	CMP $0, R11
-	BNE skip196
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	CMP $96, R11
-	BGE skip197
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R11
-	PRFM (R11), PLDL1KEEP
-
-skip197:
-
-skip196:
-
-skip195:
+loop201:
 	WORD $0x3dc0006f // ldr q15, [x3, #0]
 	WORD $0x3ce46870 // ldr q16, [x3, x4]
 	WORD $0x3ce56871 // ldr q17, [x3, x5]
 	WORD $0x3dc000d2 // ldr q18, [x6, #0]
 	WORD $0x3ce468d3 // ldr q19, [x6, x4]
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
 	WORD $0x4f8f1280 // fmla v0.4s, v20.4s, v15.s[0]
 	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
@@ -3333,8 +5394,8 @@ skip195:
 	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
 	WORD $0x4faf1280 // fmla v0.4s, v20.4s, v15.s[1]
 	WORD $0x4fb01283 // fmla v3.4s, v20.4s, v16.s[1]
@@ -3354,8 +5415,8 @@ skip195:
 	WORD $0x4fb2128b // fmla v11.4s, v20.4s, v18.s[1]
 	WORD $0x4fb3128e // fmla v14.4s, v20.4s, v19.s[1]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
 	WORD $0x4f8f1a80 // fmla v0.4s, v20.4s, v15.s[2]
 	WORD $0x4f901a83 // fmla v3.4s, v20.4s, v16.s[2]
@@ -3375,8 +5436,8 @@ skip195:
 	WORD $0x4f921a8b // fmla v11.4s, v20.4s, v18.s[2]
 	WORD $0x4f931a8e // fmla v14.4s, v20.4s, v19.s[2]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
 	WORD $0x4faf1a80 // fmla v0.4s, v20.4s, v15.s[3]
 	WORD $0x4fb01a83 // fmla v3.4s, v20.4s, v16.s[3]
@@ -3400,17 +5461,17 @@ skip195:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop194
+	BGE loop201
 
-skip193:
+skip200:
 
-skip192:
+skip199:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip198
+	BLT skip202
 
-loop199:
+loop203:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ef // ldr q15, [x7, #0]
@@ -3444,10 +5505,14 @@ loop199:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop199
+	BGE loop203
 
-skip198:
-	ADD $152, R0, R3
+skip202:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip204
+	ADD $184, R0, R3
 	WORD $0x4d40c86f // ld1r {v15.4s}, [x3]
 	WORD $0x6e2fdc00 // fmul v0.4s, v0.4s, v15.4s
 	WORD $0x6e2fdc21 // fmul v1.4s, v1.4s, v15.4s
@@ -3464,10 +5529,12 @@ skip198:
 	WORD $0x6e2fdd8c // fmul v12.4s, v12.4s, v15.4s
 	WORD $0x6e2fddad // fmul v13.4s, v13.4s, v15.4s
 	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
+
+skip204:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip200
+	BEQ skip205
 	WORD $0x4d40c86f // ld1r {v15.4s}, [x3]
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
 	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
@@ -3493,18 +5560,18 @@ skip198:
 	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 
-skip200:
+skip205:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip202
+	BLT skip207
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip203
-	ADD $168, R0, R4
+	BEQ skip208
+	ADD $200, R0, R4
 	WORD $0x4d40c88f // ld1r {v15.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -3549,7 +5616,7 @@ skip200:
 	WORD $0x3dc00890 // ldr q16, [x4, #32]
 	WORD $0x4e30cdee // fmla v14.4s, v15.4s, v16.4s
 
-skip203:
+skip208:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -3577,14 +5644,14 @@ skip203:
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
-	B done201
+	B done206
 
-skip202:
+skip207:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip204
-	ADD $168, R0, R4
+	BEQ skip209
+	ADD $200, R0, R4
 	WORD $0x4d40c88f // ld1r {v15.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -3603,18 +5670,18 @@ skip202:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip205
+	TBZ $0, R3, skip210
 	SUB $4, R6
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
 
-skip205:
-	TBZ $1, R3, skip206
+skip210:
+	TBZ $1, R3, skip211
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip206:
+skip211:
 	WORD $0x4e30cde2 // fmla v2.4s, v15.4s, v16.4s
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -3626,18 +5693,18 @@ skip206:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip207
+	TBZ $0, R3, skip212
 	SUB $4, R6
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
 
-skip207:
-	TBZ $1, R3, skip208
+skip212:
+	TBZ $1, R3, skip213
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip208:
+skip213:
 	WORD $0x4e30cde5 // fmla v5.4s, v15.4s, v16.4s
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -3649,18 +5716,18 @@ skip208:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip209
+	TBZ $0, R3, skip214
 	SUB $4, R6
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
 
-skip209:
-	TBZ $1, R3, skip210
+skip214:
+	TBZ $1, R3, skip215
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip210:
+skip215:
 	WORD $0x4e30cde8 // fmla v8.4s, v15.4s, v16.4s
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -3672,18 +5739,18 @@ skip210:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip211
+	TBZ $0, R3, skip216
 	SUB $4, R6
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
 
-skip211:
-	TBZ $1, R3, skip212
+skip216:
+	TBZ $1, R3, skip217
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip212:
+skip217:
 	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -3695,21 +5762,21 @@ skip212:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip213
+	TBZ $0, R3, skip218
 	SUB $4, R5
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d4080b0 // ld1 {v16.s}[0], [x5]
 
-skip213:
-	TBZ $1, R3, skip214
+skip218:
+	TBZ $1, R3, skip219
 	SUB $8, R5
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084b0 // ld1 {v16.d}[0], [x5]
 
-skip214:
+skip219:
 	WORD $0x4e30cdee // fmla v14.4s, v15.4s, v16.4s
 
-skip204:
+skip209:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -3722,85 +5789,85 @@ skip204:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip215
+	TBZ $1, R3, skip220
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R6
 
-skip215:
-	TBZ $0, R3, skip216
+skip220:
+	TBZ $0, R3, skip221
 	WORD $0xbd0000c2 // str s2, [x6, #0]
 
-skip216:
+skip221:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip217
+	TBZ $1, R3, skip222
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip217:
-	TBZ $0, R3, skip218
+skip222:
+	TBZ $0, R3, skip223
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip218:
+skip223:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip219
+	TBZ $1, R3, skip224
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
 	ADD $8, R6
 
-skip219:
-	TBZ $0, R3, skip220
+skip224:
+	TBZ $0, R3, skip225
 	WORD $0xbd0000c8 // str s8, [x6, #0]
 
-skip220:
+skip225:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip221
+	TBZ $1, R3, skip226
 	WORD $0xfd0000cb // str d11, [x6, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R6
 
-skip221:
-	TBZ $0, R3, skip222
+skip226:
+	TBZ $0, R3, skip227
 	WORD $0xbd0000cb // str s11, [x6, #0]
 
-skip222:
+skip227:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip223
+	TBZ $1, R3, skip228
 	WORD $0xfd00008e // str d14, [x4, #0]
 	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
 	ADD $8, R4
 
-skip223:
-	TBZ $0, R3, skip224
+skip228:
+	TBZ $0, R3, skip229
 	WORD $0xbd00008e // str s14, [x4, #0]
 
-skip224:
+skip229:
 
-done201:
+done206:
 	ADD $12, R1
 
-skip191:
+skip198:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip225
+	BLE skip230
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -3850,54 +5917,18 @@ skip191:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $4, R10
-	BNE skip226
-	MOVD R1, R10
-	ASR $4, R10
-	ADD $6, R10
-	ADD $128, R0, R11
-	MOVD (R11), R11
-	MUL R11, R10
+	BNE skip231
 	CMP $4, R8
-	BLT skip227
+	BLT skip232
 
-loop228:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip229
-	MOVD R8, R11
-	AND $12, R11
-	CMP $0, R11
-	BNE skip230
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	CMP $96, R11
-	BGE skip231
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R11
-	PRFM (R11), PLDL1KEEP
-
-skip231:
-
-skip230:
-
-skip229:
+loop233:
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
 	WORD $0x3ce4686b // ldr q11, [x3, x4]
 	WORD $0x3ce5686c // ldr q12, [x3, x5]
 	WORD $0x3dc000cd // ldr q13, [x6, #0]
 	WORD $0x3ce468ce // ldr q14, [x6, x4]
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000ef // ldr q15, [x7, #0]
 	WORD $0x4f8a11e0 // fmla v0.4s, v15.4s, v10.s[0]
 	WORD $0x4f8b11e2 // fmla v2.4s, v15.4s, v11.s[0]
@@ -3911,8 +5942,8 @@ skip229:
 	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
 	WORD $0x4f8e11e9 // fmla v9.4s, v15.4s, v14.s[0]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000ef // ldr q15, [x7, #0]
 	WORD $0x4faa11e0 // fmla v0.4s, v15.4s, v10.s[1]
 	WORD $0x4fab11e2 // fmla v2.4s, v15.4s, v11.s[1]
@@ -3926,8 +5957,8 @@ skip229:
 	WORD $0x4fad11e7 // fmla v7.4s, v15.4s, v13.s[1]
 	WORD $0x4fae11e9 // fmla v9.4s, v15.4s, v14.s[1]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000ef // ldr q15, [x7, #0]
 	WORD $0x4f8a19e0 // fmla v0.4s, v15.4s, v10.s[2]
 	WORD $0x4f8b19e2 // fmla v2.4s, v15.4s, v11.s[2]
@@ -3941,8 +5972,8 @@ skip229:
 	WORD $0x4f8d19e7 // fmla v7.4s, v15.4s, v13.s[2]
 	WORD $0x4f8e19e9 // fmla v9.4s, v15.4s, v14.s[2]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000ef // ldr q15, [x7, #0]
 	WORD $0x4faa19e0 // fmla v0.4s, v15.4s, v10.s[3]
 	WORD $0x4fab19e2 // fmla v2.4s, v15.4s, v11.s[3]
@@ -3960,17 +5991,17 @@ skip229:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop228
+	BGE loop233
 
-skip227:
+skip232:
 
-skip226:
+skip231:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip232
+	BLT skip234
 
-loop233:
+loop235:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ea // ldr q10, [x7, #0]
@@ -3998,10 +6029,14 @@ loop233:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop233
+	BGE loop235
 
-skip232:
-	ADD $152, R0, R3
+skip234:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip236
+	ADD $184, R0, R3
 	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
 	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
 	WORD $0x6e2adc21 // fmul v1.4s, v1.4s, v10.4s
@@ -4013,10 +6048,12 @@ skip232:
 	WORD $0x6e2adce7 // fmul v7.4s, v7.4s, v10.4s
 	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
 	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+
+skip236:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip234
+	BEQ skip237
 	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
 	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
@@ -4037,18 +6074,18 @@ skip232:
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 
-skip234:
+skip237:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip236
+	BLT skip239
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip237
-	ADD $168, R0, R4
+	BEQ skip240
+	ADD $200, R0, R4
 	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -4083,7 +6120,7 @@ skip234:
 	WORD $0x3dc0048b // ldr q11, [x4, #16]
 	WORD $0x4e2bcd49 // fmla v9.4s, v10.4s, v11.4s
 
-skip237:
+skip240:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -4106,14 +6143,14 @@ skip237:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
-	B done235
+	B done238
 
-skip236:
+skip239:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip238
-	ADD $168, R0, R4
+	BEQ skip241
+	ADD $200, R0, R4
 	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -4130,18 +6167,18 @@ skip236:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip239
+	TBZ $0, R3, skip242
 	SUB $4, R6
 	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
 	WORD $0x0d4080cb // ld1 {v11.s}[0], [x6]
 
-skip239:
-	TBZ $1, R3, skip240
+skip242:
+	TBZ $1, R3, skip243
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip240:
+skip243:
 	WORD $0x4e2bcd41 // fmla v1.4s, v10.4s, v11.4s
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -4151,18 +6188,18 @@ skip240:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip241
+	TBZ $0, R3, skip244
 	SUB $4, R6
 	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
 	WORD $0x0d4080cb // ld1 {v11.s}[0], [x6]
 
-skip241:
-	TBZ $1, R3, skip242
+skip244:
+	TBZ $1, R3, skip245
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip242:
+skip245:
 	WORD $0x4e2bcd43 // fmla v3.4s, v10.4s, v11.4s
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -4172,18 +6209,18 @@ skip242:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip243
+	TBZ $0, R3, skip246
 	SUB $4, R6
 	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
 	WORD $0x0d4080cb // ld1 {v11.s}[0], [x6]
 
-skip243:
-	TBZ $1, R3, skip244
+skip246:
+	TBZ $1, R3, skip247
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip244:
+skip247:
 	WORD $0x4e2bcd45 // fmla v5.4s, v10.4s, v11.4s
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -4193,18 +6230,18 @@ skip244:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip245
+	TBZ $0, R3, skip248
 	SUB $4, R6
 	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
 	WORD $0x0d4080cb // ld1 {v11.s}[0], [x6]
 
-skip245:
-	TBZ $1, R3, skip246
+skip248:
+	TBZ $1, R3, skip249
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip246:
+skip249:
 	WORD $0x4e2bcd47 // fmla v7.4s, v10.4s, v11.4s
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -4214,21 +6251,21 @@ skip246:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip247
+	TBZ $0, R3, skip250
 	SUB $4, R5
 	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
 	WORD $0x0d4080ab // ld1 {v11.s}[0], [x5]
 
-skip247:
-	TBZ $1, R3, skip248
+skip250:
+	TBZ $1, R3, skip251
 	SUB $8, R5
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084ab // ld1 {v11.d}[0], [x5]
 
-skip248:
+skip251:
 	WORD $0x4e2bcd49 // fmla v9.4s, v10.4s, v11.4s
 
-skip238:
+skip241:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -4240,81 +6277,81 @@ skip238:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip249
+	TBZ $1, R3, skip252
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R6
 
-skip249:
-	TBZ $0, R3, skip250
+skip252:
+	TBZ $0, R3, skip253
 	WORD $0xbd0000c1 // str s1, [x6, #0]
 
-skip250:
+skip253:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip251
+	TBZ $1, R3, skip254
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip251:
-	TBZ $0, R3, skip252
+skip254:
+	TBZ $0, R3, skip255
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip252:
+skip255:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip253
+	TBZ $1, R3, skip256
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip253:
-	TBZ $0, R3, skip254
+skip256:
+	TBZ $0, R3, skip257
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip254:
+skip257:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip255
+	TBZ $1, R3, skip258
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip255:
-	TBZ $0, R3, skip256
+skip258:
+	TBZ $0, R3, skip259
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip256:
+skip259:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip257
+	TBZ $1, R3, skip260
 	WORD $0xfd000089 // str d9, [x4, #0]
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	ADD $8, R4
 
-skip257:
-	TBZ $0, R3, skip258
+skip260:
+	TBZ $0, R3, skip261
 	WORD $0xbd000089 // str s9, [x4, #0]
 
-skip258:
+skip261:
 
-done235:
+done238:
 	ADD $8, R1
 
-skip225:
+skip230:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip259
+	BLE skip262
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -4358,54 +6395,18 @@ skip225:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $4, R9
-	BNE skip260
-	MOVD R1, R9
-	ASR $4, R9
-	ADD $6, R9
-	ADD $128, R0, R10
-	MOVD (R10), R10
-	MUL R10, R9
-	CMP $4, R7
-	BLT skip261
-
-loop262:
-	ADD R9, R3, R10
-	PRFM (R10), PLDL1KEEP
-	CMP $0, R1
 	BNE skip263
-	MOVD R7, R10
-	AND $12, R10
-	CMP $0, R10
-	BNE skip264
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	CMP $96, R10
-	BGE skip265
-	MOVD R3, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R4, R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R5, R10, R10
-	PRFM (R10), PLDL1KEEP
-	MOVD R6, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R4, R10, R10
-	PRFM (R10), PLDL1KEEP
+	CMP $4, R7
+	BLT skip264
 
-skip265:
-
-skip264:
-
-skip263:
+loop265:
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3ce46866 // ldr q6, [x3, x4]
 	WORD $0x3ce56867 // ldr q7, [x3, x5]
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3ce468c9 // ldr q9, [x6, x4]
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc0004a // ldr q10, [x2, #0]
 	WORD $0x4f851140 // fmla v0.4s, v10.4s, v5.s[0]
 	WORD $0x4f861141 // fmla v1.4s, v10.4s, v6.s[0]
@@ -4413,8 +6414,8 @@ skip263:
 	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
 	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
 	ADD R8, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc0004a // ldr q10, [x2, #0]
 	WORD $0x4fa51140 // fmla v0.4s, v10.4s, v5.s[1]
 	WORD $0x4fa61141 // fmla v1.4s, v10.4s, v6.s[1]
@@ -4422,8 +6423,8 @@ skip263:
 	WORD $0x4fa81143 // fmla v3.4s, v10.4s, v8.s[1]
 	WORD $0x4fa91144 // fmla v4.4s, v10.4s, v9.s[1]
 	ADD R8, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc0004a // ldr q10, [x2, #0]
 	WORD $0x4f851940 // fmla v0.4s, v10.4s, v5.s[2]
 	WORD $0x4f861941 // fmla v1.4s, v10.4s, v6.s[2]
@@ -4431,8 +6432,8 @@ skip263:
 	WORD $0x4f881943 // fmla v3.4s, v10.4s, v8.s[2]
 	WORD $0x4f891944 // fmla v4.4s, v10.4s, v9.s[2]
 	ADD R8, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc0004a // ldr q10, [x2, #0]
 	WORD $0x4fa51940 // fmla v0.4s, v10.4s, v5.s[3]
 	WORD $0x4fa61941 // fmla v1.4s, v10.4s, v6.s[3]
@@ -4444,11 +6445,11 @@ skip263:
 	ADD $16, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop262
+	BGE loop265
 
-skip261:
+skip264:
 
-skip260:
+skip263:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
@@ -4479,17 +6480,23 @@ loop267:
 	BGE loop267
 
 skip266:
-	ADD $152, R0, R2
+	ADD $176, R0, R2
+	MOVD (R2), R2
+	CMP $4607182418800017408, R2
+	BEQ skip268
+	ADD $184, R0, R2
 	WORD $0x4d40c845 // ld1r {v5.4s}, [x2]
 	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
 	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
 	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+
+skip268:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip268
+	BEQ skip269
 	WORD $0x4d40c845 // ld1r {v5.4s}, [x2]
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	ADD $4, R2, R3
@@ -4505,18 +6512,18 @@ skip266:
 	WORD $0x4d40c845 // ld1r {v5.4s}, [x2]
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
-skip268:
+skip269:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip270
+	BLT skip271
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip271
-	ADD $168, R0, R3
+	BEQ skip272
+	ADD $200, R0, R3
 	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -4541,7 +6548,7 @@ skip268:
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4e26cca4 // fmla v4.4s, v5.4s, v6.4s
 
-skip271:
+skip272:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -4559,14 +6566,14 @@ skip271:
 	WORD $0x3d800063 // str q3, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
-	B done269
+	B done270
 
-skip270:
+skip271:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip272
-	ADD $168, R0, R3
+	BEQ skip273
+	ADD $200, R0, R3
 	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -4580,93 +6587,93 @@ skip270:
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip273
+	TBZ $0, R2, skip274
 	SUB $4, R5
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
 
-skip273:
-	TBZ $1, R2, skip274
+skip274:
+	TBZ $1, R2, skip275
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
-skip274:
+skip275:
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip275
+	TBZ $0, R2, skip276
 	SUB $4, R5
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
 
-skip275:
-	TBZ $1, R2, skip276
+skip276:
+	TBZ $1, R2, skip277
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
-skip276:
+skip277:
 	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip277
+	TBZ $0, R2, skip278
 	SUB $4, R5
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
 
-skip277:
-	TBZ $1, R2, skip278
+skip278:
+	TBZ $1, R2, skip279
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
-skip278:
+skip279:
 	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip279
+	TBZ $0, R2, skip280
 	SUB $4, R5
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
 
-skip279:
-	TBZ $1, R2, skip280
+skip280:
+	TBZ $1, R2, skip281
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
-skip280:
+skip281:
 	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip281
+	TBZ $0, R2, skip282
 	SUB $4, R4
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d408086 // ld1 {v6.s}[0], [x4]
 
-skip281:
-	TBZ $1, R2, skip282
+skip282:
+	TBZ $1, R2, skip283
 	SUB $8, R4
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d408486 // ld1 {v6.d}[0], [x4]
 
-skip282:
+skip283:
 	WORD $0x4e26cca4 // fmla v4.4s, v5.4s, v6.4s
 
-skip272:
+skip273:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -4676,74 +6683,74 @@ skip272:
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip283
+	TBZ $1, R2, skip284
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R5
 
-skip283:
-	TBZ $0, R2, skip284
+skip284:
+	TBZ $0, R2, skip285
 	WORD $0xbd0000a0 // str s0, [x5, #0]
 
-skip284:
+skip285:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip285
+	TBZ $1, R2, skip286
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R5
 
-skip285:
-	TBZ $0, R2, skip286
+skip286:
+	TBZ $0, R2, skip287
 	WORD $0xbd0000a1 // str s1, [x5, #0]
 
-skip286:
+skip287:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip287
+	TBZ $1, R2, skip288
 	WORD $0xfd0000a2 // str d2, [x5, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R5
 
-skip287:
-	TBZ $0, R2, skip288
+skip288:
+	TBZ $0, R2, skip289
 	WORD $0xbd0000a2 // str s2, [x5, #0]
 
-skip288:
+skip289:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip289
+	TBZ $1, R2, skip290
 	WORD $0xfd0000a3 // str d3, [x5, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R5
 
-skip289:
-	TBZ $0, R2, skip290
+skip290:
+	TBZ $0, R2, skip291
 	WORD $0xbd0000a3 // str s3, [x5, #0]
 
-skip290:
+skip291:
 	ADD R4, R3
-	TBZ $1, R2, skip291
+	TBZ $1, R2, skip292
 	WORD $0xfd000064 // str d4, [x3, #0]
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	ADD $8, R3
 
-skip291:
-	TBZ $0, R2, skip292
+skip292:
+	TBZ $0, R2, skip293
 	WORD $0xbd000064 // str s4, [x3, #0]
 
-skip292:
+skip293:
 
-done269:
+done270:
 	ADD $4, R1
 
-skip259:
+skip262:
 	RET
 
-skip155:
+skip164:
 	MOVD (R0), R1
 	CMP $4, R1
-	BNE skip293
+	BNE skip294
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -4751,9 +6758,9 @@ skip155:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BLE skip294
+	BLE skip295
 
-loop295:
+loop296:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -4806,51 +6813,17 @@ loop295:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $4, R10
-	BNE skip296
-	MOVD R1, R10
-	ASR $4, R10
-	ADD $6, R10
-	ADD $128, R0, R11
-	MOVD (R11), R11
-	MUL R11, R10
+	BNE skip297
 	CMP $4, R8
-	BLT skip297
+	BLT skip298
 
-loop298:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip299
-	MOVD R8, R11
-	AND $12, R11
-	CMP $0, R11
-	BNE skip300
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	CMP $96, R11
-	BGE skip301
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-
-skip301:
-
-skip300:
-
-skip299:
+loop299:
 	WORD $0x3dc00070 // ldr q16, [x3, #0]
 	WORD $0x3ce46871 // ldr q17, [x3, x4]
 	WORD $0x3ce56872 // ldr q18, [x3, x5]
 	WORD $0x3dc000d3 // ldr q19, [x6, #0]
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
 	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
 	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
@@ -4872,8 +6845,8 @@ skip299:
 	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
 	WORD $0x4fb01280 // fmla v0.4s, v20.4s, v16.s[1]
 	WORD $0x4fb11284 // fmla v4.4s, v20.4s, v17.s[1]
@@ -4895,8 +6868,8 @@ skip299:
 	WORD $0x4fb2128b // fmla v11.4s, v20.4s, v18.s[1]
 	WORD $0x4fb3128f // fmla v15.4s, v20.4s, v19.s[1]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
 	WORD $0x4f901a80 // fmla v0.4s, v20.4s, v16.s[2]
 	WORD $0x4f911a84 // fmla v4.4s, v20.4s, v17.s[2]
@@ -4918,8 +6891,8 @@ skip299:
 	WORD $0x4f921a8b // fmla v11.4s, v20.4s, v18.s[2]
 	WORD $0x4f931a8f // fmla v15.4s, v20.4s, v19.s[2]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
 	WORD $0x4fb01a80 // fmla v0.4s, v20.4s, v16.s[3]
 	WORD $0x4fb11a84 // fmla v4.4s, v20.4s, v17.s[3]
@@ -4945,17 +6918,17 @@ skip299:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop298
+	BGE loop299
+
+skip298:
 
 skip297:
-
-skip296:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip302
+	BLT skip300
 
-loop303:
+loop301:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
@@ -4989,10 +6962,14 @@ loop303:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop303
+	BGE loop301
 
-skip302:
-	ADD $152, R0, R3
+skip300:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip302
+	ADD $184, R0, R3
 	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
@@ -5010,10 +6987,12 @@ skip302:
 	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+
+skip302:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip304
+	BEQ skip303
 	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
@@ -5038,18 +7017,18 @@ skip302:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 
-skip304:
+skip303:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip306
+	BLT skip305
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip307
-	ADD $168, R0, R4
+	BEQ skip306
+	ADD $200, R0, R4
 	WORD $0x4d40c890 // ld1r {v16.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -5095,7 +7074,7 @@ skip304:
 	WORD $0x3dc00c91 // ldr q17, [x4, #48]
 	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
 
-skip307:
+skip306:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -5123,14 +7102,14 @@ skip307:
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	WORD $0x3d800c8f // str q15, [x4, #48]
-	B done305
+	B done304
 
-skip306:
+skip305:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip308
-	ADD $168, R0, R4
+	BEQ skip307
+	ADD $200, R0, R4
 	WORD $0x4d40c890 // ld1r {v16.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -5151,18 +7130,18 @@ skip306:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip309
+	TBZ $0, R3, skip308
 	SUB $4, R6
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
 	WORD $0x0d4080d1 // ld1 {v17.s}[0], [x6]
 
-skip309:
-	TBZ $1, R3, skip310
+skip308:
+	TBZ $1, R3, skip309
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip310:
+skip309:
 	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -5176,18 +7155,18 @@ skip310:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip311
+	TBZ $0, R3, skip310
 	SUB $4, R6
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
 	WORD $0x0d4080d1 // ld1 {v17.s}[0], [x6]
 
-skip311:
-	TBZ $1, R3, skip312
+skip310:
+	TBZ $1, R3, skip311
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip312:
+skip311:
 	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -5201,18 +7180,18 @@ skip312:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip313
+	TBZ $0, R3, skip312
 	SUB $4, R6
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
 	WORD $0x0d4080d1 // ld1 {v17.s}[0], [x6]
 
-skip313:
-	TBZ $1, R3, skip314
+skip312:
+	TBZ $1, R3, skip313
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip314:
+skip313:
 	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -5226,21 +7205,21 @@ skip314:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip315
+	TBZ $0, R3, skip314
 	SUB $4, R5
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
 	WORD $0x0d4080b1 // ld1 {v17.s}[0], [x5]
 
-skip315:
-	TBZ $1, R3, skip316
+skip314:
+	TBZ $1, R3, skip315
 	SUB $8, R5
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084b1 // ld1 {v17.d}[0], [x5]
 
-skip316:
+skip315:
 	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
 
-skip308:
+skip307:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -5254,65 +7233,65 @@ skip308:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip317
+	TBZ $1, R3, skip316
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip317:
-	TBZ $0, R3, skip318
+skip316:
+	TBZ $0, R3, skip317
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip318:
+skip317:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip319
+	TBZ $1, R3, skip318
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip319:
-	TBZ $0, R3, skip320
+skip318:
+	TBZ $0, R3, skip319
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip320:
+skip319:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip321
+	TBZ $1, R3, skip320
 	WORD $0xfd0000cb // str d11, [x6, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R6
 
-skip321:
-	TBZ $0, R3, skip322
+skip320:
+	TBZ $0, R3, skip321
 	WORD $0xbd0000cb // str s11, [x6, #0]
 
-skip322:
+skip321:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip323
+	TBZ $1, R3, skip322
 	WORD $0xfd00008f // str d15, [x4, #0]
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
 	ADD $8, R4
 
-skip323:
-	TBZ $0, R3, skip324
+skip322:
+	TBZ $0, R3, skip323
 	WORD $0xbd00008f // str s15, [x4, #0]
 
-skip324:
+skip323:
 
-done305:
+done304:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -5323,14 +7302,14 @@ done305:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BGT loop295
+	BGT loop296
 
-skip294:
+skip295:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip325
+	BLE skip324
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -5379,51 +7358,17 @@ skip294:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $4, R10
-	BNE skip326
-	MOVD R1, R10
-	ASR $4, R10
-	ADD $6, R10
-	ADD $128, R0, R11
-	MOVD (R11), R11
-	MUL R11, R10
+	BNE skip325
 	CMP $4, R8
-	BLT skip327
+	BLT skip326
 
-loop328:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip329
-	MOVD R8, R11
-	AND $12, R11
-	CMP $0, R11
-	BNE skip330
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	CMP $96, R11
-	BGE skip331
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-
-skip331:
-
-skip330:
-
-skip329:
+loop327:
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x3ce4686d // ldr q13, [x3, x4]
 	WORD $0x3ce5686e // ldr q14, [x3, x5]
 	WORD $0x3dc000cf // ldr q15, [x6, #0]
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x4f8c1200 // fmla v0.4s, v16.4s, v12.s[0]
 	WORD $0x4f8d1203 // fmla v3.4s, v16.4s, v13.s[0]
@@ -5440,8 +7385,8 @@ skip329:
 	WORD $0x4f8e1208 // fmla v8.4s, v16.4s, v14.s[0]
 	WORD $0x4f8f120b // fmla v11.4s, v16.4s, v15.s[0]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x4fac1200 // fmla v0.4s, v16.4s, v12.s[1]
 	WORD $0x4fad1203 // fmla v3.4s, v16.4s, v13.s[1]
@@ -5458,8 +7403,8 @@ skip329:
 	WORD $0x4fae1208 // fmla v8.4s, v16.4s, v14.s[1]
 	WORD $0x4faf120b // fmla v11.4s, v16.4s, v15.s[1]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x4f8c1a00 // fmla v0.4s, v16.4s, v12.s[2]
 	WORD $0x4f8d1a03 // fmla v3.4s, v16.4s, v13.s[2]
@@ -5476,8 +7421,8 @@ skip329:
 	WORD $0x4f8e1a08 // fmla v8.4s, v16.4s, v14.s[2]
 	WORD $0x4f8f1a0b // fmla v11.4s, v16.4s, v15.s[2]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x4fac1a00 // fmla v0.4s, v16.4s, v12.s[3]
 	WORD $0x4fad1a03 // fmla v3.4s, v16.4s, v13.s[3]
@@ -5498,17 +7443,17 @@ skip329:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop328
-
-skip327:
+	BGE loop327
 
 skip326:
+
+skip325:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip332
+	BLT skip328
 
-loop333:
+loop329:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
@@ -5537,10 +7482,14 @@ loop333:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop333
+	BGE loop329
 
-skip332:
-	ADD $152, R0, R3
+skip328:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip330
+	ADD $184, R0, R3
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
@@ -5554,10 +7503,12 @@ skip332:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
+
+skip330:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip334
+	BEQ skip331
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
@@ -5578,18 +7529,18 @@ skip332:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
-skip334:
+skip331:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip336
+	BLT skip333
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip337
-	ADD $168, R0, R4
+	BEQ skip334
+	ADD $200, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -5627,7 +7578,7 @@ skip334:
 	WORD $0x3dc0088d // ldr q13, [x4, #32]
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip337:
+skip334:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -5651,14 +7602,14 @@ skip337:
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	WORD $0x3d80088b // str q11, [x4, #32]
-	B done335
+	B done332
 
-skip336:
+skip333:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip338
-	ADD $168, R0, R4
+	BEQ skip335
+	ADD $200, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -5677,18 +7628,18 @@ skip336:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip339
+	TBZ $0, R3, skip336
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip339:
-	TBZ $1, R3, skip340
+skip336:
+	TBZ $1, R3, skip337
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip340:
+skip337:
 	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -5700,18 +7651,18 @@ skip340:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip341
+	TBZ $0, R3, skip338
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip341:
-	TBZ $1, R3, skip342
+skip338:
+	TBZ $1, R3, skip339
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip342:
+skip339:
 	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -5723,18 +7674,18 @@ skip342:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip343
+	TBZ $0, R3, skip340
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip343:
-	TBZ $1, R3, skip344
+skip340:
+	TBZ $1, R3, skip341
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip344:
+skip341:
 	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -5746,21 +7697,21 @@ skip344:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip345
+	TBZ $0, R3, skip342
 	SUB $4, R5
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080ad // ld1 {v13.s}[0], [x5]
 
-skip345:
-	TBZ $1, R3, skip346
+skip342:
+	TBZ $1, R3, skip343
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip346:
+skip343:
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip338:
+skip335:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -5773,70 +7724,70 @@ skip338:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip347
+	TBZ $1, R3, skip344
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R6
 
-skip347:
-	TBZ $0, R3, skip348
+skip344:
+	TBZ $0, R3, skip345
 	WORD $0xbd0000c2 // str s2, [x6, #0]
 
-skip348:
+skip345:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip349
+	TBZ $1, R3, skip346
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip349:
-	TBZ $0, R3, skip350
+skip346:
+	TBZ $0, R3, skip347
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip350:
+skip347:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip351
+	TBZ $1, R3, skip348
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
 	ADD $8, R6
 
-skip351:
-	TBZ $0, R3, skip352
+skip348:
+	TBZ $0, R3, skip349
 	WORD $0xbd0000c8 // str s8, [x6, #0]
 
-skip352:
+skip349:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip353
+	TBZ $1, R3, skip350
 	WORD $0xfd00008b // str d11, [x4, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R4
 
-skip353:
-	TBZ $0, R3, skip354
+skip350:
+	TBZ $0, R3, skip351
 	WORD $0xbd00008b // str s11, [x4, #0]
 
-skip354:
+skip351:
 
-done335:
+done332:
 	ADD $12, R1
 
-skip325:
+skip324:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip355
+	BLE skip352
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -5881,51 +7832,17 @@ skip325:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $4, R10
-	BNE skip356
-	MOVD R1, R10
-	ASR $4, R10
-	ADD $6, R10
-	ADD $128, R0, R11
-	MOVD (R11), R11
-	MUL R11, R10
+	BNE skip353
 	CMP $4, R8
-	BLT skip357
+	BLT skip354
 
-loop358:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip359
-	MOVD R8, R11
-	AND $12, R11
-	CMP $0, R11
-	BNE skip360
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	CMP $96, R11
-	BGE skip361
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-
-skip361:
-
-skip360:
-
-skip359:
+loop355:
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x3ce46869 // ldr q9, [x3, x4]
 	WORD $0x3ce5686a // ldr q10, [x3, x5]
 	WORD $0x3dc000cb // ldr q11, [x6, #0]
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
 	WORD $0x4f881180 // fmla v0.4s, v12.4s, v8.s[0]
 	WORD $0x4f891182 // fmla v2.4s, v12.4s, v9.s[0]
@@ -5937,8 +7854,8 @@ skip359:
 	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
 	WORD $0x4fa81180 // fmla v0.4s, v12.4s, v8.s[1]
 	WORD $0x4fa91182 // fmla v2.4s, v12.4s, v9.s[1]
@@ -5950,8 +7867,8 @@ skip359:
 	WORD $0x4faa1185 // fmla v5.4s, v12.4s, v10.s[1]
 	WORD $0x4fab1187 // fmla v7.4s, v12.4s, v11.s[1]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
 	WORD $0x4f881980 // fmla v0.4s, v12.4s, v8.s[2]
 	WORD $0x4f891982 // fmla v2.4s, v12.4s, v9.s[2]
@@ -5963,8 +7880,8 @@ skip359:
 	WORD $0x4f8a1985 // fmla v5.4s, v12.4s, v10.s[2]
 	WORD $0x4f8b1987 // fmla v7.4s, v12.4s, v11.s[2]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
 	WORD $0x4fa81980 // fmla v0.4s, v12.4s, v8.s[3]
 	WORD $0x4fa91982 // fmla v2.4s, v12.4s, v9.s[3]
@@ -5980,17 +7897,17 @@ skip359:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop358
+	BGE loop355
 
-skip357:
+skip354:
 
-skip356:
+skip353:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip362
+	BLT skip356
 
-loop363:
+loop357:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000e8 // ldr q8, [x7, #0]
@@ -6014,10 +7931,14 @@ loop363:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop363
+	BGE loop357
 
-skip362:
-	ADD $152, R0, R3
+skip356:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip358
+	ADD $184, R0, R3
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
@@ -6027,10 +7948,12 @@ skip362:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+
+skip358:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip364
+	BEQ skip359
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
@@ -6047,18 +7970,18 @@ skip362:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
-skip364:
+skip359:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip366
+	BLT skip361
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip367
-	ADD $168, R0, R4
+	BEQ skip362
+	ADD $200, R0, R4
 	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -6088,7 +8011,7 @@ skip364:
 	WORD $0x3dc00489 // ldr q9, [x4, #16]
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip367:
+skip362:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -6108,14 +8031,14 @@ skip367:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
-	B done365
+	B done360
 
-skip366:
+skip361:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip368
-	ADD $168, R0, R4
+	BEQ skip363
+	ADD $200, R0, R4
 	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -6132,18 +8055,18 @@ skip366:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip369
+	TBZ $0, R3, skip364
 	SUB $4, R6
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080c9 // ld1 {v9.s}[0], [x6]
 
-skip369:
-	TBZ $1, R3, skip370
+skip364:
+	TBZ $1, R3, skip365
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip370:
+skip365:
 	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -6153,18 +8076,18 @@ skip370:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip371
+	TBZ $0, R3, skip366
 	SUB $4, R6
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080c9 // ld1 {v9.s}[0], [x6]
 
-skip371:
-	TBZ $1, R3, skip372
+skip366:
+	TBZ $1, R3, skip367
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip372:
+skip367:
 	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -6174,18 +8097,18 @@ skip372:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip373
+	TBZ $0, R3, skip368
 	SUB $4, R6
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080c9 // ld1 {v9.s}[0], [x6]
 
-skip373:
-	TBZ $1, R3, skip374
+skip368:
+	TBZ $1, R3, skip369
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip374:
+skip369:
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -6195,21 +8118,21 @@ skip374:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip375
+	TBZ $0, R3, skip370
 	SUB $4, R5
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080a9 // ld1 {v9.s}[0], [x5]
 
-skip375:
-	TBZ $1, R3, skip376
+skip370:
+	TBZ $1, R3, skip371
 	SUB $8, R5
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
 
-skip376:
+skip371:
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip368:
+skip363:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -6221,67 +8144,67 @@ skip368:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip377
+	TBZ $1, R3, skip372
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R6
 
-skip377:
-	TBZ $0, R3, skip378
+skip372:
+	TBZ $0, R3, skip373
 	WORD $0xbd0000c1 // str s1, [x6, #0]
 
-skip378:
+skip373:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip379
+	TBZ $1, R3, skip374
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip379:
-	TBZ $0, R3, skip380
+skip374:
+	TBZ $0, R3, skip375
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip380:
+skip375:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip381
+	TBZ $1, R3, skip376
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip381:
-	TBZ $0, R3, skip382
+skip376:
+	TBZ $0, R3, skip377
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip382:
+skip377:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip383
+	TBZ $1, R3, skip378
 	WORD $0xfd000087 // str d7, [x4, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R4
 
-skip383:
-	TBZ $0, R3, skip384
+skip378:
+	TBZ $0, R3, skip379
 	WORD $0xbd000087 // str s7, [x4, #0]
 
-skip384:
+skip379:
 
-done365:
+done360:
 	ADD $8, R1
 
-skip355:
+skip352:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip385
+	BLE skip380
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -6321,75 +8244,41 @@ skip355:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $4, R9
-	BNE skip386
-	MOVD R1, R9
-	ASR $4, R9
-	ADD $6, R9
-	ADD $128, R0, R10
-	MOVD (R10), R10
-	MUL R10, R9
+	BNE skip381
 	CMP $4, R7
-	BLT skip387
+	BLT skip382
 
-loop388:
-	ADD R9, R3, R10
-	PRFM (R10), PLDL1KEEP
-	CMP $0, R1
-	BNE skip389
-	MOVD R7, R10
-	AND $12, R10
-	CMP $0, R10
-	BNE skip390
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	CMP $96, R10
-	BGE skip391
-	MOVD R3, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R4, R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R5, R10, R10
-	PRFM (R10), PLDL1KEEP
-	MOVD R6, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-
-skip391:
-
-skip390:
-
-skip389:
+loop383:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3ce46865 // ldr q5, [x3, x4]
 	WORD $0x3ce56866 // ldr q6, [x3, x5]
 	WORD $0x3dc000c7 // ldr q7, [x6, #0]
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc00048 // ldr q8, [x2, #0]
 	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
 	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
 	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	ADD R8, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc00048 // ldr q8, [x2, #0]
 	WORD $0x4fa41100 // fmla v0.4s, v8.4s, v4.s[1]
 	WORD $0x4fa51101 // fmla v1.4s, v8.4s, v5.s[1]
 	WORD $0x4fa61102 // fmla v2.4s, v8.4s, v6.s[1]
 	WORD $0x4fa71103 // fmla v3.4s, v8.4s, v7.s[1]
 	ADD R8, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc00048 // ldr q8, [x2, #0]
 	WORD $0x4f841900 // fmla v0.4s, v8.4s, v4.s[2]
 	WORD $0x4f851901 // fmla v1.4s, v8.4s, v5.s[2]
 	WORD $0x4f861902 // fmla v2.4s, v8.4s, v6.s[2]
 	WORD $0x4f871903 // fmla v3.4s, v8.4s, v7.s[2]
 	ADD R8, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc00048 // ldr q8, [x2, #0]
 	WORD $0x4fa41900 // fmla v0.4s, v8.4s, v4.s[3]
 	WORD $0x4fa51901 // fmla v1.4s, v8.4s, v5.s[3]
@@ -6400,17 +8289,17 @@ skip389:
 	ADD $16, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop388
+	BGE loop383
 
-skip387:
+skip382:
 
-skip386:
+skip381:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip392
+	BLT skip384
 
-loop393:
+loop385:
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc00044 // ldr q4, [x2, #0]
@@ -6429,19 +8318,25 @@ loop393:
 	ADD R9, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop393
+	BGE loop385
 
-skip392:
-	ADD $152, R0, R2
+skip384:
+	ADD $176, R0, R2
+	MOVD (R2), R2
+	CMP $4607182418800017408, R2
+	BEQ skip386
+	ADD $184, R0, R2
 	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+
+skip386:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip394
+	BEQ skip387
 	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	ADD $4, R2, R3
@@ -6454,18 +8349,18 @@ skip392:
 	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip394:
+skip387:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip396
+	BLT skip389
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip397
-	ADD $168, R0, R3
+	BEQ skip390
+	ADD $200, R0, R3
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -6487,7 +8382,7 @@ skip394:
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip397:
+skip390:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -6503,14 +8398,14 @@ skip397:
 	WORD $0x3d800062 // str q2, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	B done395
+	B done388
 
-skip396:
+skip389:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip398
-	ADD $168, R0, R3
+	BEQ skip391
+	ADD $200, R0, R3
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -6524,75 +8419,75 @@ skip396:
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip399
+	TBZ $0, R2, skip392
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
-skip399:
-	TBZ $1, R2, skip400
+skip392:
+	TBZ $1, R2, skip393
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip400:
+skip393:
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip401
+	TBZ $0, R2, skip394
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
-skip401:
-	TBZ $1, R2, skip402
+skip394:
+	TBZ $1, R2, skip395
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip402:
+skip395:
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip403
+	TBZ $0, R2, skip396
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
-skip403:
-	TBZ $1, R2, skip404
+skip396:
+	TBZ $1, R2, skip397
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip404:
+skip397:
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip405
+	TBZ $0, R2, skip398
 	SUB $4, R4
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d408085 // ld1 {v5.s}[0], [x4]
 
-skip405:
-	TBZ $1, R2, skip406
+skip398:
+	TBZ $1, R2, skip399
 	SUB $8, R4
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d408485 // ld1 {v5.d}[0], [x4]
 
-skip406:
+skip399:
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip398:
+skip391:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -6602,62 +8497,62 @@ skip398:
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip407
+	TBZ $1, R2, skip400
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R5
 
-skip407:
-	TBZ $0, R2, skip408
+skip400:
+	TBZ $0, R2, skip401
 	WORD $0xbd0000a0 // str s0, [x5, #0]
 
-skip408:
+skip401:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip409
+	TBZ $1, R2, skip402
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R5
 
-skip409:
-	TBZ $0, R2, skip410
+skip402:
+	TBZ $0, R2, skip403
 	WORD $0xbd0000a1 // str s1, [x5, #0]
 
-skip410:
+skip403:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip411
+	TBZ $1, R2, skip404
 	WORD $0xfd0000a2 // str d2, [x5, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R5
 
-skip411:
-	TBZ $0, R2, skip412
+skip404:
+	TBZ $0, R2, skip405
 	WORD $0xbd0000a2 // str s2, [x5, #0]
 
-skip412:
+skip405:
 	ADD R4, R3
-	TBZ $1, R2, skip413
+	TBZ $1, R2, skip406
 	WORD $0xfd000063 // str d3, [x3, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R3
 
-skip413:
-	TBZ $0, R2, skip414
+skip406:
+	TBZ $0, R2, skip407
 	WORD $0xbd000063 // str s3, [x3, #0]
 
-skip414:
+skip407:
 
-done395:
+done388:
 	ADD $4, R1
 
-skip385:
+skip380:
 	RET
 
-skip293:
+skip294:
 	MOVD (R0), R1
 	CMP $3, R1
-	BNE skip415
+	BNE skip408
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -6665,9 +8560,9 @@ skip293:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BLE skip416
+	BLE skip409
 
-loop417:
+loop410:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -6710,47 +8605,16 @@ loop417:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $4, R9
-	BNE skip418
-	MOVD R1, R9
-	ASR $4, R9
-	ADD $6, R9
-	ADD $128, R0, R10
-	MOVD (R10), R10
-	MUL R10, R9
+	BNE skip411
 	CMP $4, R7
-	BLT skip419
+	BLT skip412
 
-loop420:
-	ADD R9, R3, R10
-	PRFM (R10), PLDL1KEEP
-	CMP $0, R1
-	BNE skip421
-	MOVD R7, R10
-	AND $12, R10
-	CMP $0, R10
-	BNE skip422
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	CMP $96, R10
-	BGE skip423
-	MOVD R3, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R4, R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R5, R10, R10
-	PRFM (R10), PLDL1KEEP
-
-skip423:
-
-skip422:
-
-skip421:
+loop413:
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x3ce4686d // ldr q13, [x3, x4]
 	WORD $0x3ce5686e // ldr q14, [x3, x5]
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000cf // ldr q15, [x6, #0]
 	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
 	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
@@ -6768,8 +8632,8 @@ skip421:
 	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
 	WORD $0x4f8e11eb // fmla v11.4s, v15.4s, v14.s[0]
 	ADD R8, R6
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000cf // ldr q15, [x6, #0]
 	WORD $0x4fac11e0 // fmla v0.4s, v15.4s, v12.s[1]
 	WORD $0x4fad11e4 // fmla v4.4s, v15.4s, v13.s[1]
@@ -6787,8 +8651,8 @@ skip421:
 	WORD $0x4fad11e7 // fmla v7.4s, v15.4s, v13.s[1]
 	WORD $0x4fae11eb // fmla v11.4s, v15.4s, v14.s[1]
 	ADD R8, R6
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000cf // ldr q15, [x6, #0]
 	WORD $0x4f8c19e0 // fmla v0.4s, v15.4s, v12.s[2]
 	WORD $0x4f8d19e4 // fmla v4.4s, v15.4s, v13.s[2]
@@ -6806,8 +8670,8 @@ skip421:
 	WORD $0x4f8d19e7 // fmla v7.4s, v15.4s, v13.s[2]
 	WORD $0x4f8e19eb // fmla v11.4s, v15.4s, v14.s[2]
 	ADD R8, R6
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000cf // ldr q15, [x6, #0]
 	WORD $0x4fac19e0 // fmla v0.4s, v15.4s, v12.s[3]
 	WORD $0x4fad19e4 // fmla v4.4s, v15.4s, v13.s[3]
@@ -6828,17 +8692,17 @@ skip421:
 	ADD $16, R3
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop420
+	BGE loop413
 
-skip419:
+skip412:
 
-skip418:
+skip411:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip424
+	BLT skip414
 
-loop425:
+loop415:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
@@ -6866,10 +8730,14 @@ loop425:
 	ADD R9, R3
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop425
+	BGE loop415
 
-skip424:
-	ADD $152, R0, R3
+skip414:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip416
+	ADD $184, R0, R3
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
 	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
@@ -6883,10 +8751,12 @@ skip424:
 	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
+
+skip416:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip426
+	BEQ skip417
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
@@ -6905,18 +8775,18 @@ skip424:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
-skip426:
+skip417:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip428
+	BLT skip419
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip429
-	ADD $168, R0, R4
+	BEQ skip420
+	ADD $200, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -6953,7 +8823,7 @@ skip426:
 	WORD $0x3dc00c8d // ldr q13, [x4, #48]
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip429:
+skip420:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -6976,14 +8846,14 @@ skip429:
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	WORD $0x3d800c8b // str q11, [x4, #48]
-	B done427
+	B done418
 
-skip428:
+skip419:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip430
-	ADD $168, R0, R4
+	BEQ skip421
+	ADD $200, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -7004,18 +8874,18 @@ skip428:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip431
+	TBZ $0, R3, skip422
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip431:
-	TBZ $1, R3, skip432
+skip422:
+	TBZ $1, R3, skip423
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip432:
+skip423:
 	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -7029,18 +8899,18 @@ skip432:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip433
+	TBZ $0, R3, skip424
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip433:
-	TBZ $1, R3, skip434
+skip424:
+	TBZ $1, R3, skip425
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip434:
+skip425:
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -7054,21 +8924,21 @@ skip434:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip435
+	TBZ $0, R3, skip426
 	SUB $4, R5
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080ad // ld1 {v13.s}[0], [x5]
 
-skip435:
-	TBZ $1, R3, skip436
+skip426:
+	TBZ $1, R3, skip427
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip436:
+skip427:
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip430:
+skip421:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -7082,49 +8952,49 @@ skip430:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip437
+	TBZ $1, R3, skip428
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip437:
-	TBZ $0, R3, skip438
+skip428:
+	TBZ $0, R3, skip429
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip438:
+skip429:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip439
+	TBZ $1, R3, skip430
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip439:
-	TBZ $0, R3, skip440
+skip430:
+	TBZ $0, R3, skip431
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip440:
+skip431:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip441
+	TBZ $1, R3, skip432
 	WORD $0xfd00008b // str d11, [x4, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R4
 
-skip441:
-	TBZ $0, R3, skip442
+skip432:
+	TBZ $0, R3, skip433
 	WORD $0xbd00008b // str s11, [x4, #0]
 
-skip442:
+skip433:
 
-done427:
+done418:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -7135,14 +9005,14 @@ done427:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BGT loop417
+	BGT loop410
 
-skip416:
+skip409:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip443
+	BLE skip434
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -7182,47 +9052,16 @@ skip416:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $4, R9
-	BNE skip444
-	MOVD R1, R9
-	ASR $4, R9
-	ADD $6, R9
-	ADD $128, R0, R10
-	MOVD (R10), R10
-	MUL R10, R9
+	BNE skip435
 	CMP $4, R7
-	BLT skip445
+	BLT skip436
 
-loop446:
-	ADD R9, R3, R10
-	PRFM (R10), PLDL1KEEP
-	CMP $0, R1
-	BNE skip447
-	MOVD R7, R10
-	AND $12, R10
-	CMP $0, R10
-	BNE skip448
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	CMP $96, R10
-	BGE skip449
-	MOVD R3, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R4, R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R5, R10, R10
-	PRFM (R10), PLDL1KEEP
-
-skip449:
-
-skip448:
-
-skip447:
+loop437:
 	WORD $0x3dc00069 // ldr q9, [x3, #0]
 	WORD $0x3ce4686a // ldr q10, [x3, x4]
 	WORD $0x3ce5686b // ldr q11, [x3, x5]
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x4f891180 // fmla v0.4s, v12.4s, v9.s[0]
 	WORD $0x4f8a1183 // fmla v3.4s, v12.4s, v10.s[0]
@@ -7236,8 +9075,8 @@ skip447:
 	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
 	WORD $0x4f8b1188 // fmla v8.4s, v12.4s, v11.s[0]
 	ADD R8, R6
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x4fa91180 // fmla v0.4s, v12.4s, v9.s[1]
 	WORD $0x4faa1183 // fmla v3.4s, v12.4s, v10.s[1]
@@ -7251,8 +9090,8 @@ skip447:
 	WORD $0x4faa1185 // fmla v5.4s, v12.4s, v10.s[1]
 	WORD $0x4fab1188 // fmla v8.4s, v12.4s, v11.s[1]
 	ADD R8, R6
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x4f891980 // fmla v0.4s, v12.4s, v9.s[2]
 	WORD $0x4f8a1983 // fmla v3.4s, v12.4s, v10.s[2]
@@ -7266,8 +9105,8 @@ skip447:
 	WORD $0x4f8a1985 // fmla v5.4s, v12.4s, v10.s[2]
 	WORD $0x4f8b1988 // fmla v8.4s, v12.4s, v11.s[2]
 	ADD R8, R6
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x4fa91980 // fmla v0.4s, v12.4s, v9.s[3]
 	WORD $0x4faa1983 // fmla v3.4s, v12.4s, v10.s[3]
@@ -7284,17 +9123,17 @@ skip447:
 	ADD $16, R3
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop446
+	BGE loop437
 
-skip445:
+skip436:
 
-skip444:
+skip435:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip450
+	BLT skip438
 
-loop451:
+loop439:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000c9 // ldr q9, [x6, #0]
@@ -7318,10 +9157,14 @@ loop451:
 	ADD R9, R3
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop451
+	BGE loop439
 
-skip450:
-	ADD $152, R0, R3
+skip438:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip440
+	ADD $184, R0, R3
 	WORD $0x4d40c869 // ld1r {v9.4s}, [x3]
 	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
 	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
@@ -7332,10 +9175,12 @@ skip450:
 	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
 	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
 	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+
+skip440:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip452
+	BEQ skip441
 	WORD $0x4d40c869 // ld1r {v9.4s}, [x3]
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
 	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
@@ -7351,18 +9196,18 @@ skip450:
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 
-skip452:
+skip441:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip454
+	BLT skip443
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip455
-	ADD $168, R0, R4
+	BEQ skip444
+	ADD $200, R0, R4
 	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -7393,7 +9238,7 @@ skip452:
 	WORD $0x3dc0088a // ldr q10, [x4, #32]
 	WORD $0x4e2acd28 // fmla v8.4s, v9.4s, v10.4s
 
-skip455:
+skip444:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -7413,14 +9258,14 @@ skip455:
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	WORD $0x3d800888 // str q8, [x4, #32]
-	B done453
+	B done442
 
-skip454:
+skip443:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip456
-	ADD $168, R0, R4
+	BEQ skip445
+	ADD $200, R0, R4
 	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -7439,18 +9284,18 @@ skip454:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip457
+	TBZ $0, R3, skip446
 	SUB $4, R6
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
 
-skip457:
-	TBZ $1, R3, skip458
+skip446:
+	TBZ $1, R3, skip447
 	SUB $8, R6
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
 
-skip458:
+skip447:
 	WORD $0x4e2acd22 // fmla v2.4s, v9.4s, v10.4s
 	ADD R5, R4
 	WORD $0x3dc0008a // ldr q10, [x4, #0]
@@ -7462,18 +9307,18 @@ skip458:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip459
+	TBZ $0, R3, skip448
 	SUB $4, R6
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
 
-skip459:
-	TBZ $1, R3, skip460
+skip448:
+	TBZ $1, R3, skip449
 	SUB $8, R6
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
 
-skip460:
+skip449:
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	ADD R5, R4
 	WORD $0x3dc0008a // ldr q10, [x4, #0]
@@ -7485,21 +9330,21 @@ skip460:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip461
+	TBZ $0, R3, skip450
 	SUB $4, R5
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d4080aa // ld1 {v10.s}[0], [x5]
 
-skip461:
-	TBZ $1, R3, skip462
+skip450:
+	TBZ $1, R3, skip451
 	SUB $8, R5
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084aa // ld1 {v10.d}[0], [x5]
 
-skip462:
+skip451:
 	WORD $0x4e2acd28 // fmla v8.4s, v9.4s, v10.4s
 
-skip456:
+skip445:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -7512,55 +9357,55 @@ skip456:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip463
+	TBZ $1, R3, skip452
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R6
 
-skip463:
-	TBZ $0, R3, skip464
+skip452:
+	TBZ $0, R3, skip453
 	WORD $0xbd0000c2 // str s2, [x6, #0]
 
-skip464:
+skip453:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip465
+	TBZ $1, R3, skip454
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip465:
-	TBZ $0, R3, skip466
+skip454:
+	TBZ $0, R3, skip455
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip466:
+skip455:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip467
+	TBZ $1, R3, skip456
 	WORD $0xfd000088 // str d8, [x4, #0]
 	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
 	ADD $8, R4
 
-skip467:
-	TBZ $0, R3, skip468
+skip456:
+	TBZ $0, R3, skip457
 	WORD $0xbd000088 // str s8, [x4, #0]
 
-skip468:
+skip457:
 
-done453:
+done442:
 	ADD $12, R1
 
-skip443:
+skip434:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip469
+	BLE skip458
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -7597,47 +9442,16 @@ skip443:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $4, R9
-	BNE skip470
-	MOVD R1, R9
-	ASR $4, R9
-	ADD $6, R9
-	ADD $128, R0, R10
-	MOVD (R10), R10
-	MUL R10, R9
+	BNE skip459
 	CMP $4, R7
-	BLT skip471
+	BLT skip460
 
-loop472:
-	ADD R9, R3, R10
-	PRFM (R10), PLDL1KEEP
-	CMP $0, R1
-	BNE skip473
-	MOVD R7, R10
-	AND $12, R10
-	CMP $0, R10
-	BNE skip474
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	CMP $96, R10
-	BGE skip475
-	MOVD R3, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R4, R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R5, R10, R10
-	PRFM (R10), PLDL1KEEP
-
-skip475:
-
-skip474:
-
-skip473:
+loop461:
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3ce46867 // ldr q7, [x3, x4]
 	WORD $0x3ce56868 // ldr q8, [x3, x5]
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000c9 // ldr q9, [x6, #0]
 	WORD $0x4f861120 // fmla v0.4s, v9.4s, v6.s[0]
 	WORD $0x4f871122 // fmla v2.4s, v9.4s, v7.s[0]
@@ -7647,8 +9461,8 @@ skip473:
 	WORD $0x4f871123 // fmla v3.4s, v9.4s, v7.s[0]
 	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
 	ADD R8, R6
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000c9 // ldr q9, [x6, #0]
 	WORD $0x4fa61120 // fmla v0.4s, v9.4s, v6.s[1]
 	WORD $0x4fa71122 // fmla v2.4s, v9.4s, v7.s[1]
@@ -7658,8 +9472,8 @@ skip473:
 	WORD $0x4fa71123 // fmla v3.4s, v9.4s, v7.s[1]
 	WORD $0x4fa81125 // fmla v5.4s, v9.4s, v8.s[1]
 	ADD R8, R6
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000c9 // ldr q9, [x6, #0]
 	WORD $0x4f861920 // fmla v0.4s, v9.4s, v6.s[2]
 	WORD $0x4f871922 // fmla v2.4s, v9.4s, v7.s[2]
@@ -7669,8 +9483,8 @@ skip473:
 	WORD $0x4f871923 // fmla v3.4s, v9.4s, v7.s[2]
 	WORD $0x4f881925 // fmla v5.4s, v9.4s, v8.s[2]
 	ADD R8, R6
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000c9 // ldr q9, [x6, #0]
 	WORD $0x4fa61920 // fmla v0.4s, v9.4s, v6.s[3]
 	WORD $0x4fa71922 // fmla v2.4s, v9.4s, v7.s[3]
@@ -7683,17 +9497,17 @@ skip473:
 	ADD $16, R3
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop472
+	BGE loop461
 
-skip471:
+skip460:
 
-skip470:
+skip459:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip476
+	BLT skip462
 
-loop477:
+loop463:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
@@ -7713,10 +9527,14 @@ loop477:
 	ADD R9, R3
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop477
+	BGE loop463
 
-skip476:
-	ADD $152, R0, R3
+skip462:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip464
+	ADD $184, R0, R3
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
 	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
@@ -7724,10 +9542,12 @@ skip476:
 	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
 	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+
+skip464:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip478
+	BEQ skip465
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
@@ -7740,18 +9560,18 @@ skip476:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip478:
+skip465:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip480
+	BLT skip467
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip481
-	ADD $168, R0, R4
+	BEQ skip468
+	ADD $200, R0, R4
 	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -7776,7 +9596,7 @@ skip478:
 	WORD $0x3dc00487 // ldr q7, [x4, #16]
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 
-skip481:
+skip468:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -7793,14 +9613,14 @@ skip481:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
-	B done479
+	B done466
 
-skip480:
+skip467:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip482
-	ADD $168, R0, R4
+	BEQ skip469
+	ADD $200, R0, R4
 	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -7817,18 +9637,18 @@ skip480:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip483
+	TBZ $0, R3, skip470
 	SUB $4, R6
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
 
-skip483:
-	TBZ $1, R3, skip484
+skip470:
+	TBZ $1, R3, skip471
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
 
-skip484:
+skip471:
 	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
@@ -7838,18 +9658,18 @@ skip484:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip485
+	TBZ $0, R3, skip472
 	SUB $4, R6
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
 
-skip485:
-	TBZ $1, R3, skip486
+skip472:
+	TBZ $1, R3, skip473
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
 
-skip486:
+skip473:
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
@@ -7859,21 +9679,21 @@ skip486:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip487
+	TBZ $0, R3, skip474
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip487:
-	TBZ $1, R3, skip488
+skip474:
+	TBZ $1, R3, skip475
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip488:
+skip475:
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 
-skip482:
+skip469:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -7885,53 +9705,53 @@ skip482:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip489
+	TBZ $1, R3, skip476
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R6
 
-skip489:
-	TBZ $0, R3, skip490
+skip476:
+	TBZ $0, R3, skip477
 	WORD $0xbd0000c1 // str s1, [x6, #0]
 
-skip490:
+skip477:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip491
+	TBZ $1, R3, skip478
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip491:
-	TBZ $0, R3, skip492
+skip478:
+	TBZ $0, R3, skip479
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip492:
+skip479:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip493
+	TBZ $1, R3, skip480
 	WORD $0xfd000085 // str d5, [x4, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R4
 
-skip493:
-	TBZ $0, R3, skip494
+skip480:
+	TBZ $0, R3, skip481
 	WORD $0xbd000085 // str s5, [x4, #0]
 
-skip494:
+skip481:
 
-done479:
+done466:
 	ADD $8, R1
 
-skip469:
+skip458:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip495
+	BLE skip482
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -7964,68 +9784,37 @@ skip469:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $4, R8
-	BNE skip496
-	MOVD R1, R8
-	ASR $4, R8
-	ADD $6, R8
-	ADD $128, R0, R9
-	MOVD (R9), R9
-	MUL R9, R8
+	BNE skip483
 	CMP $4, R6
-	BLT skip497
+	BLT skip484
 
-loop498:
-	ADD R8, R3, R9
-	PRFM (R9), PLDL1KEEP
-	CMP $0, R1
-	BNE skip499
-	MOVD R6, R9
-	AND $12, R9
-	CMP $0, R9
-	BNE skip500
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	CMP $96, R9
-	BGE skip501
-	MOVD R3, R9
-	ADD R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R4, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5, R9, R9
-	PRFM (R9), PLDL1KEEP
-
-skip501:
-
-skip500:
-
-skip499:
+loop485:
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x3ce46864 // ldr q4, [x3, x4]
 	WORD $0x3ce56865 // ldr q5, [x3, x5]
-	ADD $512, R2, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R2, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00046 // ldr q6, [x2, #0]
 	WORD $0x4f8310c0 // fmla v0.4s, v6.4s, v3.s[0]
 	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
 	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
 	ADD R7, R2
-	ADD $512, R2, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R2, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00046 // ldr q6, [x2, #0]
 	WORD $0x4fa310c0 // fmla v0.4s, v6.4s, v3.s[1]
 	WORD $0x4fa410c1 // fmla v1.4s, v6.4s, v4.s[1]
 	WORD $0x4fa510c2 // fmla v2.4s, v6.4s, v5.s[1]
 	ADD R7, R2
-	ADD $512, R2, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R2, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00046 // ldr q6, [x2, #0]
 	WORD $0x4f8318c0 // fmla v0.4s, v6.4s, v3.s[2]
 	WORD $0x4f8418c1 // fmla v1.4s, v6.4s, v4.s[2]
 	WORD $0x4f8518c2 // fmla v2.4s, v6.4s, v5.s[2]
 	ADD R7, R2
-	ADD $512, R2, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R2, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00046 // ldr q6, [x2, #0]
 	WORD $0x4fa318c0 // fmla v0.4s, v6.4s, v3.s[3]
 	WORD $0x4fa418c1 // fmla v1.4s, v6.4s, v4.s[3]
@@ -8034,17 +9823,17 @@ skip499:
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop498
+	BGE loop485
 
-skip497:
+skip484:
 
-skip496:
+skip483:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip502
+	BLT skip486
 
-loop503:
+loop487:
 	ADD $512, R2, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc00043 // ldr q3, [x2, #0]
@@ -8060,18 +9849,24 @@ loop503:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop503
+	BGE loop487
 
-skip502:
-	ADD $152, R0, R2
+skip486:
+	ADD $176, R0, R2
+	MOVD (R2), R2
+	CMP $4607182418800017408, R2
+	BEQ skip488
+	ADD $184, R0, R2
 	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
 	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+
+skip488:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip504
+	BEQ skip489
 	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	ADD $4, R2, R3
@@ -8081,18 +9876,18 @@ skip502:
 	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
-skip504:
+skip489:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip506
+	BLT skip491
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip507
-	ADD $168, R0, R3
+	BEQ skip492
+	ADD $200, R0, R3
 	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -8111,7 +9906,7 @@ skip504:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 
-skip507:
+skip492:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -8125,14 +9920,14 @@ skip507:
 	WORD $0x3d800061 // str q1, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	B done505
+	B done490
 
-skip506:
+skip491:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip508
-	ADD $168, R0, R3
+	BEQ skip493
+	ADD $200, R0, R3
 	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -8146,57 +9941,57 @@ skip506:
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip509
+	TBZ $0, R2, skip494
 	SUB $4, R5
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
 
-skip509:
-	TBZ $1, R2, skip510
+skip494:
+	TBZ $1, R2, skip495
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip510:
+skip495:
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip511
+	TBZ $0, R2, skip496
 	SUB $4, R5
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
 
-skip511:
-	TBZ $1, R2, skip512
+skip496:
+	TBZ $1, R2, skip497
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip512:
+skip497:
 	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip513
+	TBZ $0, R2, skip498
 	SUB $4, R4
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
 
-skip513:
-	TBZ $1, R2, skip514
+skip498:
+	TBZ $1, R2, skip499
 	SUB $8, R4
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
 
-skip514:
+skip499:
 	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 
-skip508:
+skip493:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -8206,50 +10001,50 @@ skip508:
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip515
+	TBZ $1, R2, skip500
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R5
 
-skip515:
-	TBZ $0, R2, skip516
+skip500:
+	TBZ $0, R2, skip501
 	WORD $0xbd0000a0 // str s0, [x5, #0]
 
-skip516:
+skip501:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip517
+	TBZ $1, R2, skip502
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R5
 
-skip517:
-	TBZ $0, R2, skip518
+skip502:
+	TBZ $0, R2, skip503
 	WORD $0xbd0000a1 // str s1, [x5, #0]
 
-skip518:
+skip503:
 	ADD R4, R3
-	TBZ $1, R2, skip519
+	TBZ $1, R2, skip504
 	WORD $0xfd000062 // str d2, [x3, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R3
 
-skip519:
-	TBZ $0, R2, skip520
+skip504:
+	TBZ $0, R2, skip505
 	WORD $0xbd000062 // str s2, [x3, #0]
 
-skip520:
+skip505:
 
-done505:
+done490:
 	ADD $4, R1
 
-skip495:
+skip482:
 	RET
 
-skip415:
+skip408:
 	MOVD (R0), R1
 	CMP $2, R1
-	BNE skip521
+	BNE skip506
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -8257,9 +10052,9 @@ skip415:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BLE skip522
+	BLE skip507
 
-loop523:
+loop508:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -8293,44 +10088,15 @@ loop523:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $4, R8
-	BNE skip524
-	MOVD R1, R8
-	ASR $4, R8
-	ADD $6, R8
-	ADD $128, R0, R9
-	MOVD (R9), R9
-	MUL R9, R8
+	BNE skip509
 	CMP $4, R6
-	BLT skip525
+	BLT skip510
 
-loop526:
-	ADD R8, R3, R9
-	PRFM (R9), PLDL1KEEP
-	CMP $0, R1
-	BNE skip527
-	MOVD R6, R9
-	AND $12, R9
-	CMP $0, R9
-	BNE skip528
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	CMP $96, R9
-	BGE skip529
-	MOVD R3, R9
-	ADD R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R4, R9, R9
-	PRFM (R9), PLDL1KEEP
-
-skip529:
-
-skip528:
-
-skip527:
+loop511:
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x3ce46869 // ldr q9, [x3, x4]
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000aa // ldr q10, [x5, #0]
 	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
 	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
@@ -8344,8 +10110,8 @@ skip527:
 	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
 	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
 	ADD R7, R5
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000aa // ldr q10, [x5, #0]
 	WORD $0x4fa81140 // fmla v0.4s, v10.4s, v8.s[1]
 	WORD $0x4fa91144 // fmla v4.4s, v10.4s, v9.s[1]
@@ -8359,8 +10125,8 @@ skip527:
 	WORD $0x4fa81143 // fmla v3.4s, v10.4s, v8.s[1]
 	WORD $0x4fa91147 // fmla v7.4s, v10.4s, v9.s[1]
 	ADD R7, R5
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000aa // ldr q10, [x5, #0]
 	WORD $0x4f881940 // fmla v0.4s, v10.4s, v8.s[2]
 	WORD $0x4f891944 // fmla v4.4s, v10.4s, v9.s[2]
@@ -8374,8 +10140,8 @@ skip527:
 	WORD $0x4f881943 // fmla v3.4s, v10.4s, v8.s[2]
 	WORD $0x4f891947 // fmla v7.4s, v10.4s, v9.s[2]
 	ADD R7, R5
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000aa // ldr q10, [x5, #0]
 	WORD $0x4fa81940 // fmla v0.4s, v10.4s, v8.s[3]
 	WORD $0x4fa91944 // fmla v4.4s, v10.4s, v9.s[3]
@@ -8392,17 +10158,17 @@ skip527:
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop526
+	BGE loop511
 
-skip525:
+skip510:
 
-skip524:
+skip509:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip530
+	BLT skip512
 
-loop531:
+loop513:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a8 // ldr q8, [x5, #0]
@@ -8424,10 +10190,14 @@ loop531:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop531
+	BGE loop513
 
-skip530:
-	ADD $152, R0, R3
+skip512:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip514
+	ADD $184, R0, R3
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
@@ -8437,10 +10207,12 @@ skip530:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+
+skip514:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip532
+	BEQ skip515
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
@@ -8453,18 +10225,18 @@ skip530:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
-skip532:
+skip515:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip534
+	BLT skip517
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip535
-	ADD $168, R0, R4
+	BEQ skip518
+	ADD $200, R0, R4
 	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -8492,7 +10264,7 @@ skip532:
 	WORD $0x3dc00c89 // ldr q9, [x4, #48]
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip535:
+skip518:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -8510,14 +10282,14 @@ skip535:
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	WORD $0x3d800c87 // str q7, [x4, #48]
-	B done533
+	B done516
 
-skip534:
+skip517:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip536
-	ADD $168, R0, R4
+	BEQ skip519
+	ADD $200, R0, R4
 	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -8538,18 +10310,18 @@ skip534:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip537
+	TBZ $0, R3, skip520
 	SUB $4, R6
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080c9 // ld1 {v9.s}[0], [x6]
 
-skip537:
-	TBZ $1, R3, skip538
+skip520:
+	TBZ $1, R3, skip521
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip538:
+skip521:
 	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -8563,21 +10335,21 @@ skip538:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip539
+	TBZ $0, R3, skip522
 	SUB $4, R5
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080a9 // ld1 {v9.s}[0], [x5]
 
-skip539:
-	TBZ $1, R3, skip540
+skip522:
+	TBZ $1, R3, skip523
 	SUB $8, R5
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
 
-skip540:
+skip523:
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip536:
+skip519:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -8591,33 +10363,33 @@ skip536:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip541
+	TBZ $1, R3, skip524
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip541:
-	TBZ $0, R3, skip542
+skip524:
+	TBZ $0, R3, skip525
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip542:
+skip525:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip543
+	TBZ $1, R3, skip526
 	WORD $0xfd000087 // str d7, [x4, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R4
 
-skip543:
-	TBZ $0, R3, skip544
+skip526:
+	TBZ $0, R3, skip527
 	WORD $0xbd000087 // str s7, [x4, #0]
 
-skip544:
+skip527:
 
-done533:
+done516:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -8628,14 +10400,14 @@ done533:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BGT loop523
+	BGT loop508
 
-skip522:
+skip507:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip545
+	BLE skip528
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -8667,44 +10439,15 @@ skip522:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $4, R8
-	BNE skip546
-	MOVD R1, R8
-	ASR $4, R8
-	ADD $6, R8
-	ADD $128, R0, R9
-	MOVD (R9), R9
-	MUL R9, R8
+	BNE skip529
 	CMP $4, R6
-	BLT skip547
+	BLT skip530
 
-loop548:
-	ADD R8, R3, R9
-	PRFM (R9), PLDL1KEEP
-	CMP $0, R1
-	BNE skip549
-	MOVD R6, R9
-	AND $12, R9
-	CMP $0, R9
-	BNE skip550
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	CMP $96, R9
-	BGE skip551
-	MOVD R3, R9
-	ADD R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R4, R9, R9
-	PRFM (R9), PLDL1KEEP
-
-skip551:
-
-skip550:
-
-skip549:
+loop531:
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3ce46867 // ldr q7, [x3, x4]
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000a8 // ldr q8, [x5, #0]
 	WORD $0x4f861100 // fmla v0.4s, v8.4s, v6.s[0]
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
@@ -8715,8 +10458,8 @@ skip549:
 	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
 	WORD $0x4f871105 // fmla v5.4s, v8.4s, v7.s[0]
 	ADD R7, R5
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000a8 // ldr q8, [x5, #0]
 	WORD $0x4fa61100 // fmla v0.4s, v8.4s, v6.s[1]
 	WORD $0x4fa71103 // fmla v3.4s, v8.4s, v7.s[1]
@@ -8727,8 +10470,8 @@ skip549:
 	WORD $0x4fa61102 // fmla v2.4s, v8.4s, v6.s[1]
 	WORD $0x4fa71105 // fmla v5.4s, v8.4s, v7.s[1]
 	ADD R7, R5
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000a8 // ldr q8, [x5, #0]
 	WORD $0x4f861900 // fmla v0.4s, v8.4s, v6.s[2]
 	WORD $0x4f871903 // fmla v3.4s, v8.4s, v7.s[2]
@@ -8739,8 +10482,8 @@ skip549:
 	WORD $0x4f861902 // fmla v2.4s, v8.4s, v6.s[2]
 	WORD $0x4f871905 // fmla v5.4s, v8.4s, v7.s[2]
 	ADD R7, R5
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000a8 // ldr q8, [x5, #0]
 	WORD $0x4fa61900 // fmla v0.4s, v8.4s, v6.s[3]
 	WORD $0x4fa71903 // fmla v3.4s, v8.4s, v7.s[3]
@@ -8754,17 +10497,17 @@ skip549:
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop548
+	BGE loop531
 
-skip547:
+skip530:
 
-skip546:
+skip529:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip552
+	BLT skip532
 
-loop553:
+loop533:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a6 // ldr q6, [x5, #0]
@@ -8783,10 +10526,14 @@ loop553:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop553
+	BGE loop533
 
-skip552:
-	ADD $152, R0, R3
+skip532:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip534
+	ADD $184, R0, R3
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
 	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
@@ -8794,10 +10541,12 @@ skip552:
 	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
 	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+
+skip534:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip554
+	BEQ skip535
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
@@ -8808,18 +10557,18 @@ skip552:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip554:
+skip535:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip556
+	BLT skip537
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip557
-	ADD $168, R0, R4
+	BEQ skip538
+	ADD $200, R0, R4
 	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -8843,7 +10592,7 @@ skip554:
 	WORD $0x3dc00887 // ldr q7, [x4, #32]
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 
-skip557:
+skip538:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -8859,14 +10608,14 @@ skip557:
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	WORD $0x3d800885 // str q5, [x4, #32]
-	B done555
+	B done536
 
-skip556:
+skip537:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip558
-	ADD $168, R0, R4
+	BEQ skip539
+	ADD $200, R0, R4
 	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -8885,18 +10634,18 @@ skip556:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip559
+	TBZ $0, R3, skip540
 	SUB $4, R6
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
 
-skip559:
-	TBZ $1, R3, skip560
+skip540:
+	TBZ $1, R3, skip541
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
 
-skip560:
+skip541:
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
@@ -8908,21 +10657,21 @@ skip560:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip561
+	TBZ $0, R3, skip542
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip561:
-	TBZ $1, R3, skip562
+skip542:
+	TBZ $1, R3, skip543
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip562:
+skip543:
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 
-skip558:
+skip539:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -8935,40 +10684,40 @@ skip558:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip563
+	TBZ $1, R3, skip544
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R6
 
-skip563:
-	TBZ $0, R3, skip564
+skip544:
+	TBZ $0, R3, skip545
 	WORD $0xbd0000c2 // str s2, [x6, #0]
 
-skip564:
+skip545:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip565
+	TBZ $1, R3, skip546
 	WORD $0xfd000085 // str d5, [x4, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R4
 
-skip565:
-	TBZ $0, R3, skip566
+skip546:
+	TBZ $0, R3, skip547
 	WORD $0xbd000085 // str s5, [x4, #0]
 
-skip566:
+skip547:
 
-done555:
+done536:
 	ADD $12, R1
 
-skip545:
+skip528:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip567
+	BLE skip548
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -8998,44 +10747,15 @@ skip545:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $4, R8
-	BNE skip568
-	MOVD R1, R8
-	ASR $4, R8
-	ADD $6, R8
-	ADD $128, R0, R9
-	MOVD (R9), R9
-	MUL R9, R8
+	BNE skip549
 	CMP $4, R6
-	BLT skip569
+	BLT skip550
 
-loop570:
-	ADD R8, R3, R9
-	PRFM (R9), PLDL1KEEP
-	CMP $0, R1
-	BNE skip571
-	MOVD R6, R9
-	AND $12, R9
-	CMP $0, R9
-	BNE skip572
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	CMP $96, R9
-	BGE skip573
-	MOVD R3, R9
-	ADD R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R4, R9, R9
-	PRFM (R9), PLDL1KEEP
-
-skip573:
-
-skip572:
-
-skip571:
+loop551:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3ce46865 // ldr q5, [x3, x4]
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000a6 // ldr q6, [x5, #0]
 	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
 	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
@@ -9043,8 +10763,8 @@ skip571:
 	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
 	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
 	ADD R7, R5
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000a6 // ldr q6, [x5, #0]
 	WORD $0x4fa410c0 // fmla v0.4s, v6.4s, v4.s[1]
 	WORD $0x4fa510c2 // fmla v2.4s, v6.4s, v5.s[1]
@@ -9052,8 +10772,8 @@ skip571:
 	WORD $0x4fa410c1 // fmla v1.4s, v6.4s, v4.s[1]
 	WORD $0x4fa510c3 // fmla v3.4s, v6.4s, v5.s[1]
 	ADD R7, R5
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000a6 // ldr q6, [x5, #0]
 	WORD $0x4f8418c0 // fmla v0.4s, v6.4s, v4.s[2]
 	WORD $0x4f8518c2 // fmla v2.4s, v6.4s, v5.s[2]
@@ -9061,8 +10781,8 @@ skip571:
 	WORD $0x4f8418c1 // fmla v1.4s, v6.4s, v4.s[2]
 	WORD $0x4f8518c3 // fmla v3.4s, v6.4s, v5.s[2]
 	ADD R7, R5
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000a6 // ldr q6, [x5, #0]
 	WORD $0x4fa418c0 // fmla v0.4s, v6.4s, v4.s[3]
 	WORD $0x4fa518c2 // fmla v2.4s, v6.4s, v5.s[3]
@@ -9073,17 +10793,17 @@ skip571:
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop570
+	BGE loop551
 
-skip569:
+skip550:
 
-skip568:
+skip549:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip574
+	BLT skip552
 
-loop575:
+loop553:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a4 // ldr q4, [x5, #0]
@@ -9099,19 +10819,25 @@ loop575:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop575
+	BGE loop553
 
-skip574:
-	ADD $152, R0, R3
+skip552:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip554
+	ADD $184, R0, R3
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+
+skip554:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip576
+	BEQ skip555
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
@@ -9120,18 +10846,18 @@ skip574:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip576:
+skip555:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip578
+	BLT skip557
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip579
-	ADD $168, R0, R4
+	BEQ skip558
+	ADD $200, R0, R4
 	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -9151,7 +10877,7 @@ skip576:
 	WORD $0x3dc00485 // ldr q5, [x4, #16]
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip579:
+skip558:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -9165,14 +10891,14 @@ skip579:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	WORD $0x3d800483 // str q3, [x4, #16]
-	B done577
+	B done556
 
-skip578:
+skip557:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip580
-	ADD $168, R0, R4
+	BEQ skip559
+	ADD $200, R0, R4
 	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -9189,18 +10915,18 @@ skip578:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip581
+	TBZ $0, R3, skip560
 	SUB $4, R6
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
 
-skip581:
-	TBZ $1, R3, skip582
+skip560:
+	TBZ $1, R3, skip561
 	SUB $8, R6
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
 
-skip582:
+skip561:
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
 	ADD R5, R4
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
@@ -9210,21 +10936,21 @@ skip582:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip583
+	TBZ $0, R3, skip562
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
-skip583:
-	TBZ $1, R3, skip584
+skip562:
+	TBZ $1, R3, skip563
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip584:
+skip563:
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip580:
+skip559:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -9236,39 +10962,39 @@ skip580:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip585
+	TBZ $1, R3, skip564
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R6
 
-skip585:
-	TBZ $0, R3, skip586
+skip564:
+	TBZ $0, R3, skip565
 	WORD $0xbd0000c1 // str s1, [x6, #0]
 
-skip586:
+skip565:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip587
+	TBZ $1, R3, skip566
 	WORD $0xfd000083 // str d3, [x4, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R4
 
-skip587:
-	TBZ $0, R3, skip588
+skip566:
+	TBZ $0, R3, skip567
 	WORD $0xbd000083 // str s3, [x4, #0]
 
-skip588:
+skip567:
 
-done577:
+done556:
 	ADD $8, R1
 
-skip567:
+skip548:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip589
+	BLE skip568
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -9295,62 +11021,33 @@ skip567:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $4, R7
-	BNE skip590
-	MOVD R1, R7
-	ASR $4, R7
-	ADD $6, R7
-	ADD $128, R0, R8
-	MOVD (R8), R8
-	MUL R8, R7
+	BNE skip569
 	CMP $4, R5
-	BLT skip591
+	BLT skip570
 
-loop592:
-	ADD R7, R3, R8
-	PRFM (R8), PLDL1KEEP
-	CMP $0, R1
-	BNE skip593
-	MOVD R5, R8
-	AND $12, R8
-	CMP $0, R8
-	BNE skip594
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	CMP $96, R8
-	BGE skip595
-	MOVD R3, R8
-	ADD R7, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R4, R8, R8
-	PRFM (R8), PLDL1KEEP
-
-skip595:
-
-skip594:
-
-skip593:
+loop571:
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3ce46863 // ldr q3, [x3, x4]
-	ADD $512, R2, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R2, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00044 // ldr q4, [x2, #0]
 	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
 	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
 	ADD R6, R2
-	ADD $512, R2, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R2, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00044 // ldr q4, [x2, #0]
 	WORD $0x4fa21080 // fmla v0.4s, v4.4s, v2.s[1]
 	WORD $0x4fa31081 // fmla v1.4s, v4.4s, v3.s[1]
 	ADD R6, R2
-	ADD $512, R2, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R2, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00044 // ldr q4, [x2, #0]
 	WORD $0x4f821880 // fmla v0.4s, v4.4s, v2.s[2]
 	WORD $0x4f831881 // fmla v1.4s, v4.4s, v3.s[2]
 	ADD R6, R2
-	ADD $512, R2, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R2, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00044 // ldr q4, [x2, #0]
 	WORD $0x4fa21880 // fmla v0.4s, v4.4s, v2.s[3]
 	WORD $0x4fa31881 // fmla v1.4s, v4.4s, v3.s[3]
@@ -9358,17 +11055,17 @@ skip593:
 	ADD $16, R3
 	SUB $4, R5
 	CMP $4, R5
-	BGE loop592
+	BGE loop571
 
-skip591:
+skip570:
 
-skip590:
+skip569:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip596
+	BLT skip572
 
-loop597:
+loop573:
 	ADD $512, R2, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00042 // ldr q2, [x2, #0]
@@ -9381,35 +11078,41 @@ loop597:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop597
+	BGE loop573
 
-skip596:
-	ADD $152, R0, R2
+skip572:
+	ADD $176, R0, R2
+	MOVD (R2), R2
+	CMP $4607182418800017408, R2
+	BEQ skip574
+	ADD $184, R0, R2
 	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+
+skip574:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip598
+	BEQ skip575
 	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	ADD $4, R2, R2
 	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
-skip598:
+skip575:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip600
+	BLT skip577
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip601
-	ADD $168, R0, R3
+	BEQ skip578
+	ADD $200, R0, R3
 	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -9425,7 +11128,7 @@ skip598:
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 
-skip601:
+skip578:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -9437,14 +11140,14 @@ skip601:
 	WORD $0x3d800060 // str q0, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	B done599
+	B done576
 
-skip600:
+skip577:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip602
-	ADD $168, R0, R3
+	BEQ skip579
+	ADD $200, R0, R3
 	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -9458,39 +11161,39 @@ skip600:
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R2, skip603
+	TBZ $0, R2, skip580
 	SUB $4, R5
 	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
 	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
 
-skip603:
-	TBZ $1, R2, skip604
+skip580:
+	TBZ $1, R2, skip581
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip604:
+skip581:
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R2, skip605
+	TBZ $0, R2, skip582
 	SUB $4, R4
 	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
 	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
 
-skip605:
-	TBZ $1, R2, skip606
+skip582:
+	TBZ $1, R2, skip583
 	SUB $8, R4
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
 
-skip606:
+skip583:
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 
-skip602:
+skip579:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -9500,35 +11203,35 @@ skip602:
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip607
+	TBZ $1, R2, skip584
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R5
 
-skip607:
-	TBZ $0, R2, skip608
+skip584:
+	TBZ $0, R2, skip585
 	WORD $0xbd0000a0 // str s0, [x5, #0]
 
-skip608:
+skip585:
 	ADD R4, R3
-	TBZ $1, R2, skip609
+	TBZ $1, R2, skip586
 	WORD $0xfd000061 // str d1, [x3, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R3
 
-skip609:
-	TBZ $0, R2, skip610
+skip586:
+	TBZ $0, R2, skip587
 	WORD $0xbd000061 // str s1, [x3, #0]
 
-skip610:
+skip587:
 
-done599:
+done576:
 	ADD $4, R1
 
-skip589:
+skip568:
 	RET
 
-skip521:
+skip506:
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -9536,9 +11239,9 @@ skip521:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $28, R3
-	BLE skip611
+	BLE skip588
 
-loop612:
+loop589:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -9571,41 +11274,14 @@ loop612:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $4, R8
-	BNE skip613
-	MOVD R1, R8
-	ASR $4, R8
-	ADD $6, R8
-	ADD $128, R0, R9
-	MOVD (R9), R9
-	MUL R9, R8
+	BNE skip590
 	CMP $4, R6
-	BLT skip614
+	BLT skip591
 
-loop615:
-	ADD R8, R3, R9
-	PRFM (R9), PLDL1KEEP
-	CMP $0, R1
-	BNE skip616
-	MOVD R6, R9
-	AND $12, R9
-	CMP $0, R9
-	BNE skip617
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	CMP $96, R9
-	BGE skip618
-	MOVD R3, R9
-	ADD R8, R9
-	PRFM (R9), PLDL1KEEP
-
-skip618:
-
-skip617:
-
-skip616:
+loop592:
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	ADD $512, R4, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
 	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
 	WORD $0x3dc00489 // ldr q9, [x4, #16]
@@ -9614,26 +11290,26 @@ skip616:
 	WORD $0x4f881122 // fmla v2.4s, v9.4s, v8.s[0]
 	WORD $0x3dc00c89 // ldr q9, [x4, #48]
 	WORD $0x4f881123 // fmla v3.4s, v9.4s, v8.s[0]
-	ADD R5, R4, R9
-	ADD $512, R9
-	PRFM (R9), PLDL1KEEP
+	ADD R5, R4, R8
+	ADD $512, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3ce56889 // ldr q9, [x4, x5]
 	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
-	ADD R5, R4, R9
-	ADD $16, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $16, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
-	ADD R5, R4, R9
-	ADD $32, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $32, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4f881126 // fmla v6.4s, v9.4s, v8.s[0]
-	ADD R5, R4, R9
-	ADD $48, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $48, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
 	ADD R7, R4
-	ADD $512, R4, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
 	WORD $0x4fa81120 // fmla v0.4s, v9.4s, v8.s[1]
 	WORD $0x3dc00489 // ldr q9, [x4, #16]
@@ -9642,26 +11318,26 @@ skip616:
 	WORD $0x4fa81122 // fmla v2.4s, v9.4s, v8.s[1]
 	WORD $0x3dc00c89 // ldr q9, [x4, #48]
 	WORD $0x4fa81123 // fmla v3.4s, v9.4s, v8.s[1]
-	ADD R5, R4, R9
-	ADD $512, R9
-	PRFM (R9), PLDL1KEEP
+	ADD R5, R4, R8
+	ADD $512, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3ce56889 // ldr q9, [x4, x5]
 	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
-	ADD R5, R4, R9
-	ADD $16, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $16, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4fa81125 // fmla v5.4s, v9.4s, v8.s[1]
-	ADD R5, R4, R9
-	ADD $32, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $32, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4fa81126 // fmla v6.4s, v9.4s, v8.s[1]
-	ADD R5, R4, R9
-	ADD $48, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $48, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4fa81127 // fmla v7.4s, v9.4s, v8.s[1]
 	ADD R7, R4
-	ADD $512, R4, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
 	WORD $0x4f881920 // fmla v0.4s, v9.4s, v8.s[2]
 	WORD $0x3dc00489 // ldr q9, [x4, #16]
@@ -9670,26 +11346,26 @@ skip616:
 	WORD $0x4f881922 // fmla v2.4s, v9.4s, v8.s[2]
 	WORD $0x3dc00c89 // ldr q9, [x4, #48]
 	WORD $0x4f881923 // fmla v3.4s, v9.4s, v8.s[2]
-	ADD R5, R4, R9
-	ADD $512, R9
-	PRFM (R9), PLDL1KEEP
+	ADD R5, R4, R8
+	ADD $512, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3ce56889 // ldr q9, [x4, x5]
 	WORD $0x4f881924 // fmla v4.4s, v9.4s, v8.s[2]
-	ADD R5, R4, R9
-	ADD $16, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $16, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4f881925 // fmla v5.4s, v9.4s, v8.s[2]
-	ADD R5, R4, R9
-	ADD $32, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $32, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4f881926 // fmla v6.4s, v9.4s, v8.s[2]
-	ADD R5, R4, R9
-	ADD $48, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $48, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4f881927 // fmla v7.4s, v9.4s, v8.s[2]
 	ADD R7, R4
-	ADD $512, R4, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
 	WORD $0x4fa81920 // fmla v0.4s, v9.4s, v8.s[3]
 	WORD $0x3dc00489 // ldr q9, [x4, #16]
@@ -9698,38 +11374,38 @@ skip616:
 	WORD $0x4fa81922 // fmla v2.4s, v9.4s, v8.s[3]
 	WORD $0x3dc00c89 // ldr q9, [x4, #48]
 	WORD $0x4fa81923 // fmla v3.4s, v9.4s, v8.s[3]
-	ADD R5, R4, R9
-	ADD $512, R9
-	PRFM (R9), PLDL1KEEP
+	ADD R5, R4, R8
+	ADD $512, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3ce56889 // ldr q9, [x4, x5]
 	WORD $0x4fa81924 // fmla v4.4s, v9.4s, v8.s[3]
-	ADD R5, R4, R9
-	ADD $16, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $16, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4fa81925 // fmla v5.4s, v9.4s, v8.s[3]
-	ADD R5, R4, R9
-	ADD $32, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $32, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4fa81926 // fmla v6.4s, v9.4s, v8.s[3]
-	ADD R5, R4, R9
-	ADD $48, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $48, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4fa81927 // fmla v7.4s, v9.4s, v8.s[3]
 	ADD R7, R4
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop615
+	BGE loop592
 
-skip614:
+skip591:
 
-skip613:
+skip590:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip619
+	BLT skip593
 
-loop620:
+loop594:
 	ADD $512, R4, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc00088 // ldr q8, [x4, #0]
@@ -9762,10 +11438,14 @@ loop620:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop620
+	BGE loop594
 
-skip619:
-	ADD $152, R0, R3
+skip593:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip595
+	ADD $184, R0, R3
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
 	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
@@ -9775,10 +11455,12 @@ skip619:
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+
+skip595:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip621
+	BEQ skip596
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
@@ -9789,18 +11471,18 @@ skip619:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
-skip621:
+skip596:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $28, R3
 	CMP $4, R3
-	BLT skip623
+	BLT skip598
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip624
-	ADD $168, R0, R4
+	BEQ skip599
+	ADD $200, R0, R4
 	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -9827,7 +11509,7 @@ skip621:
 	WORD $0x3dc01c89 // ldr q9, [x4, #112]
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip624:
+skip599:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -9844,14 +11526,14 @@ skip624:
 	WORD $0x3d801485 // str q5, [x4, #80]
 	WORD $0x3d801886 // str q6, [x4, #96]
 	WORD $0x3d801c87 // str q7, [x4, #112]
-	B done622
+	B done597
 
-skip623:
+skip598:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip625
-	ADD $168, R0, R4
+	BEQ skip600
+	ADD $200, R0, R4
 	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -9880,21 +11562,21 @@ skip623:
 	ADD R4, R5
 	ADD $112, R5
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip626
+	TBZ $0, R3, skip601
 	SUB $4, R5
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080a9 // ld1 {v9.s}[0], [x5]
 
-skip626:
-	TBZ $1, R3, skip627
+skip601:
+	TBZ $1, R3, skip602
 	SUB $8, R5
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
 
-skip627:
+skip602:
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip625:
+skip600:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -9911,18 +11593,18 @@ skip625:
 	WORD $0x3d801485 // str q5, [x4, #80]
 	WORD $0x3d801886 // str q6, [x4, #96]
 	ADD $112, R4
-	TBZ $1, R3, skip628
+	TBZ $1, R3, skip603
 	WORD $0xfd000087 // str d7, [x4, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R4
 
-skip628:
-	TBZ $0, R3, skip629
+skip603:
+	TBZ $0, R3, skip604
 	WORD $0xbd000087 // str s7, [x4, #0]
 
-skip629:
+skip604:
 
-done622:
+done597:
 	ADD $32, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -9933,16 +11615,16 @@ done622:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $28, R3
-	BGT loop612
+	BGT loop589
 
-skip611:
+skip588:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BLE skip630
+	BLE skip605
 
-loop631:
+loop606:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -9967,41 +11649,14 @@ loop631:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $4, R7
-	BNE skip632
-	MOVD R1, R7
-	ASR $4, R7
-	ADD $6, R7
-	ADD $128, R0, R8
-	MOVD (R8), R8
-	MUL R8, R7
+	BNE skip607
 	CMP $4, R5
-	BLT skip633
+	BLT skip608
 
-loop634:
-	ADD R7, R3, R8
-	PRFM (R8), PLDL1KEEP
-	CMP $0, R1
-	BNE skip635
-	MOVD R5, R8
-	AND $12, R8
-	CMP $0, R8
-	BNE skip636
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	CMP $96, R8
-	BGE skip637
-	MOVD R3, R8
-	ADD R7, R8
-	PRFM (R8), PLDL1KEEP
-
-skip637:
-
-skip636:
-
-skip635:
+loop609:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
 	WORD $0x3dc00485 // ldr q5, [x4, #16]
@@ -10011,8 +11666,8 @@ skip635:
 	WORD $0x3dc00c85 // ldr q5, [x4, #48]
 	WORD $0x4f8410a3 // fmla v3.4s, v5.4s, v4.s[0]
 	ADD R6, R4
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
 	WORD $0x4fa410a0 // fmla v0.4s, v5.4s, v4.s[1]
 	WORD $0x3dc00485 // ldr q5, [x4, #16]
@@ -10022,8 +11677,8 @@ skip635:
 	WORD $0x3dc00c85 // ldr q5, [x4, #48]
 	WORD $0x4fa410a3 // fmla v3.4s, v5.4s, v4.s[1]
 	ADD R6, R4
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
 	WORD $0x4f8418a0 // fmla v0.4s, v5.4s, v4.s[2]
 	WORD $0x3dc00485 // ldr q5, [x4, #16]
@@ -10033,8 +11688,8 @@ skip635:
 	WORD $0x3dc00c85 // ldr q5, [x4, #48]
 	WORD $0x4f8418a3 // fmla v3.4s, v5.4s, v4.s[2]
 	ADD R6, R4
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
 	WORD $0x4fa418a0 // fmla v0.4s, v5.4s, v4.s[3]
 	WORD $0x3dc00485 // ldr q5, [x4, #16]
@@ -10047,17 +11702,17 @@ skip635:
 	ADD $16, R3
 	SUB $4, R5
 	CMP $4, R5
-	BGE loop634
+	BGE loop609
 
-skip633:
+skip608:
 
-skip632:
+skip607:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip638
+	BLT skip610
 
-loop639:
+loop611:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
@@ -10073,37 +11728,43 @@ loop639:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop639
+	BGE loop611
 
-skip638:
-	ADD $152, R0, R3
+skip610:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip612
+	ADD $184, R0, R3
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+
+skip612:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip640
+	BEQ skip613
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip640:
+skip613:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip642
+	BLT skip615
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip643
-	ADD $168, R0, R4
+	BEQ skip616
+	ADD $200, R0, R4
 	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -10122,7 +11783,7 @@ skip640:
 	WORD $0x3dc00c85 // ldr q5, [x4, #48]
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip643:
+skip616:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -10135,14 +11796,14 @@ skip643:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
 	WORD $0x3d800c83 // str q3, [x4, #48]
-	B done641
+	B done614
 
-skip642:
+skip615:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip644
-	ADD $168, R0, R4
+	BEQ skip617
+	ADD $200, R0, R4
 	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -10163,21 +11824,21 @@ skip642:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip645
+	TBZ $0, R3, skip618
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
-skip645:
-	TBZ $1, R3, skip646
+skip618:
+	TBZ $1, R3, skip619
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip646:
+skip619:
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip644:
+skip617:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -10190,18 +11851,18 @@ skip644:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip647
+	TBZ $1, R3, skip620
 	WORD $0xfd000083 // str d3, [x4, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R4
 
-skip647:
-	TBZ $0, R3, skip648
+skip620:
+	TBZ $0, R3, skip621
 	WORD $0xbd000083 // str s3, [x4, #0]
 
-skip648:
+skip621:
 
-done641:
+done614:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -10212,14 +11873,14 @@ done641:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BGT loop631
+	BGT loop606
 
-skip630:
+skip605:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip649
+	BLE skip622
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -10243,41 +11904,14 @@ skip630:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $4, R7
-	BNE skip650
-	MOVD R1, R7
-	ASR $4, R7
-	ADD $6, R7
-	ADD $128, R0, R8
-	MOVD (R8), R8
-	MUL R8, R7
+	BNE skip623
 	CMP $4, R5
-	BLT skip651
+	BLT skip624
 
-loop652:
-	ADD R7, R3, R8
-	PRFM (R8), PLDL1KEEP
-	CMP $0, R1
-	BNE skip653
-	MOVD R5, R8
-	AND $12, R8
-	CMP $0, R8
-	BNE skip654
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	CMP $96, R8
-	BGE skip655
-	MOVD R3, R8
-	ADD R7, R8
-	PRFM (R8), PLDL1KEEP
-
-skip655:
-
-skip654:
-
-skip653:
+loop625:
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4f831080 // fmla v0.4s, v4.4s, v3.s[0]
 	WORD $0x3dc00484 // ldr q4, [x4, #16]
@@ -10285,8 +11919,8 @@ skip653:
 	WORD $0x3dc00884 // ldr q4, [x4, #32]
 	WORD $0x4f831082 // fmla v2.4s, v4.4s, v3.s[0]
 	ADD R6, R4
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4fa31080 // fmla v0.4s, v4.4s, v3.s[1]
 	WORD $0x3dc00484 // ldr q4, [x4, #16]
@@ -10294,8 +11928,8 @@ skip653:
 	WORD $0x3dc00884 // ldr q4, [x4, #32]
 	WORD $0x4fa31082 // fmla v2.4s, v4.4s, v3.s[1]
 	ADD R6, R4
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4f831880 // fmla v0.4s, v4.4s, v3.s[2]
 	WORD $0x3dc00484 // ldr q4, [x4, #16]
@@ -10303,8 +11937,8 @@ skip653:
 	WORD $0x3dc00884 // ldr q4, [x4, #32]
 	WORD $0x4f831882 // fmla v2.4s, v4.4s, v3.s[2]
 	ADD R6, R4
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4fa31880 // fmla v0.4s, v4.4s, v3.s[3]
 	WORD $0x3dc00484 // ldr q4, [x4, #16]
@@ -10315,17 +11949,17 @@ skip653:
 	ADD $16, R3
 	SUB $4, R5
 	CMP $4, R5
-	BGE loop652
+	BGE loop625
 
-skip651:
+skip624:
 
-skip650:
+skip623:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip656
+	BLT skip626
 
-loop657:
+loop627:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -10339,35 +11973,41 @@ loop657:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop657
+	BGE loop627
 
-skip656:
-	ADD $152, R0, R3
+skip626:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip628
+	ADD $184, R0, R3
 	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
 	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+
+skip628:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip658
+	BEQ skip629
 	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
-skip658:
+skip629:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip660
+	BLT skip631
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip661
-	ADD $168, R0, R4
+	BEQ skip632
+	ADD $200, R0, R4
 	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -10384,7 +12024,7 @@ skip658:
 	WORD $0x3dc00884 // ldr q4, [x4, #32]
 	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 
-skip661:
+skip632:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -10396,14 +12036,14 @@ skip661:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
-	B done659
+	B done630
 
-skip660:
+skip631:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip662
-	ADD $168, R0, R4
+	BEQ skip633
+	ADD $200, R0, R4
 	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -10422,21 +12062,21 @@ skip660:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R3, skip663
+	TBZ $0, R3, skip634
 	SUB $4, R5
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
 
-skip663:
-	TBZ $1, R3, skip664
+skip634:
+	TBZ $1, R3, skip635
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip664:
+skip635:
 	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 
-skip662:
+skip633:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -10448,26 +12088,26 @@ skip662:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip665
+	TBZ $1, R3, skip636
 	WORD $0xfd000082 // str d2, [x4, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R4
 
-skip665:
-	TBZ $0, R3, skip666
+skip636:
+	TBZ $0, R3, skip637
 	WORD $0xbd000082 // str s2, [x4, #0]
 
-skip666:
+skip637:
 
-done659:
+done630:
 	ADD $12, R1
 
-skip649:
+skip622:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip667
+	BLE skip638
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -10490,62 +12130,35 @@ skip649:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $4, R7
-	BNE skip668
-	MOVD R1, R7
-	ASR $4, R7
-	ADD $6, R7
-	ADD $128, R0, R8
-	MOVD (R8), R8
-	MUL R8, R7
+	BNE skip639
 	CMP $4, R5
-	BLT skip669
+	BLT skip640
 
-loop670:
-	ADD R7, R3, R8
-	PRFM (R8), PLDL1KEEP
-	CMP $0, R1
-	BNE skip671
-	MOVD R5, R8
-	AND $12, R8
-	CMP $0, R8
-	BNE skip672
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	CMP $96, R8
-	BGE skip673
-	MOVD R3, R8
-	ADD R7, R8
-	PRFM (R8), PLDL1KEEP
-
-skip673:
-
-skip672:
-
-skip671:
+loop641:
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
 	WORD $0x4f821061 // fmla v1.4s, v3.4s, v2.s[0]
 	ADD R6, R4
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x4fa21060 // fmla v0.4s, v3.4s, v2.s[1]
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
 	WORD $0x4fa21061 // fmla v1.4s, v3.4s, v2.s[1]
 	ADD R6, R4
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x4f821860 // fmla v0.4s, v3.4s, v2.s[2]
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
 	WORD $0x4f821861 // fmla v1.4s, v3.4s, v2.s[2]
 	ADD R6, R4
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x4fa21860 // fmla v0.4s, v3.4s, v2.s[3]
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
@@ -10554,17 +12167,17 @@ skip671:
 	ADD $16, R3
 	SUB $4, R5
 	CMP $4, R5
-	BGE loop670
+	BGE loop641
 
-skip669:
+skip640:
 
-skip668:
+skip639:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip674
+	BLT skip642
 
-loop675:
+loop643:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
@@ -10576,33 +12189,39 @@ loop675:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop675
+	BGE loop643
 
-skip674:
-	ADD $152, R0, R3
+skip642:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip644
+	ADD $184, R0, R3
 	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+
+skip644:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip676
+	BEQ skip645
 	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
-skip676:
+skip645:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip678
+	BLT skip647
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip679
-	ADD $168, R0, R4
+	BEQ skip648
+	ADD $200, R0, R4
 	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -10617,7 +12236,7 @@ skip676:
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 
-skip679:
+skip648:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -10628,14 +12247,14 @@ skip679:
 	ADD R5, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
-	B done677
+	B done646
 
-skip678:
+skip647:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip680
-	ADD $168, R0, R4
+	BEQ skip649
+	ADD $200, R0, R4
 	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -10652,21 +12271,21 @@ skip678:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R3, skip681
+	TBZ $0, R3, skip650
 	SUB $4, R5
 	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
 	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
 
-skip681:
-	TBZ $1, R3, skip682
+skip650:
+	TBZ $1, R3, skip651
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip682:
+skip651:
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 
-skip680:
+skip649:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -10677,26 +12296,26 @@ skip680:
 	ADD R5, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip683
+	TBZ $1, R3, skip652
 	WORD $0xfd000081 // str d1, [x4, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R4
 
-skip683:
-	TBZ $0, R3, skip684
+skip652:
+	TBZ $0, R3, skip653
 	WORD $0xbd000081 // str s1, [x4, #0]
 
-skip684:
+skip653:
 
-done677:
+done646:
 	ADD $8, R1
 
-skip667:
+skip638:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip685
+	BLE skip654
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -10717,73 +12336,46 @@ skip667:
 	ADD $40, R0, R6
 	MOVD (R6), R6
 	CMP $4, R6
-	BNE skip686
-	MOVD R1, R6
-	ASR $4, R6
-	ADD $6, R6
-	ADD $128, R0, R7
-	MOVD (R7), R7
-	MUL R7, R6
+	BNE skip655
 	CMP $4, R4
-	BLT skip687
+	BLT skip656
 
-loop688:
-	ADD R6, R3, R7
-	PRFM (R7), PLDL1KEEP
-	CMP $0, R1
-	BNE skip689
-	MOVD R4, R7
-	AND $12, R7
-	CMP $0, R7
-	BNE skip690
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	CMP $96, R7
-	BGE skip691
-	MOVD R3, R7
-	ADD R6, R7
-	PRFM (R7), PLDL1KEEP
-
-skip691:
-
-skip690:
-
-skip689:
+loop657:
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $512, R2, R7
-	PRFM (R7), PLDL1KEEP
+	ADD $512, R2, R6
+	PRFM (R6), PLDL1KEEP
 	WORD $0x3dc00042 // ldr q2, [x2, #0]
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R5, R2
-	ADD $512, R2, R7
-	PRFM (R7), PLDL1KEEP
+	ADD $512, R2, R6
+	PRFM (R6), PLDL1KEEP
 	WORD $0x3dc00042 // ldr q2, [x2, #0]
 	WORD $0x4fa11040 // fmla v0.4s, v2.4s, v1.s[1]
 	ADD R5, R2
-	ADD $512, R2, R7
-	PRFM (R7), PLDL1KEEP
+	ADD $512, R2, R6
+	PRFM (R6), PLDL1KEEP
 	WORD $0x3dc00042 // ldr q2, [x2, #0]
 	WORD $0x4f811840 // fmla v0.4s, v2.4s, v1.s[2]
 	ADD R5, R2
-	ADD $512, R2, R7
-	PRFM (R7), PLDL1KEEP
+	ADD $512, R2, R6
+	PRFM (R6), PLDL1KEEP
 	WORD $0x3dc00042 // ldr q2, [x2, #0]
 	WORD $0x4fa11840 // fmla v0.4s, v2.4s, v1.s[3]
 	ADD R5, R2
 	ADD $16, R3
 	SUB $4, R4
 	CMP $4, R4
-	BGE loop688
+	BGE loop657
 
-skip687:
+skip656:
 
-skip686:
+skip655:
 	ADD $40, R0, R6
 	MOVD (R6), R6
 	CMP $1, R4
-	BLT skip692
+	BLT skip658
 
-loop693:
+loop659:
 	ADD $512, R2, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
@@ -10793,31 +12385,37 @@ loop693:
 	ADD R6, R3
 	SUB $1, R4
 	CMP $1, R4
-	BGE loop693
+	BGE loop659
 
-skip692:
-	ADD $152, R0, R2
+skip658:
+	ADD $176, R0, R2
+	MOVD (R2), R2
+	CMP $4607182418800017408, R2
+	BEQ skip660
+	ADD $184, R0, R2
 	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+
+skip660:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip694
+	BEQ skip661
 	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
-skip694:
+skip661:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip696
+	BLT skip663
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip697
-	ADD $168, R0, R3
+	BEQ skip664
+	ADD $200, R0, R3
 	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -10830,7 +12428,7 @@ skip694:
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 
-skip697:
+skip664:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -10840,14 +12438,14 @@ skip697:
 	MUL R5, R4
 	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	B done695
+	B done662
 
-skip696:
+skip663:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip698
-	ADD $168, R0, R3
+	BEQ skip665
+	ADD $200, R0, R3
 	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -10861,21 +12459,21 @@ skip696:
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R2, skip699
+	TBZ $0, R2, skip666
 	SUB $4, R4
 	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
 	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
 
-skip699:
-	TBZ $1, R2, skip700
+skip666:
+	TBZ $1, R2, skip667
 	SUB $8, R4
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
-skip700:
+skip667:
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 
-skip698:
+skip665:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R0
@@ -10884,21 +12482,21 @@ skip698:
 	MOVD $4, R4
 	MUL R4, R0
 	ADD R0, R3
-	TBZ $1, R2, skip701
+	TBZ $1, R2, skip668
 	WORD $0xfd000060 // str d0, [x3, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R3
 
-skip701:
-	TBZ $0, R2, skip702
+skip668:
+	TBZ $0, R2, skip669
 	WORD $0xbd000060 // str s0, [x3, #0]
 
-skip702:
+skip669:
 
-done695:
+done662:
 	ADD $4, R1
 
-skip685:
+skip654:
 	RET
 
 // func spinF32NEON(tile unsafe.Pointer)
@@ -10928,7 +12526,7 @@ TEXT ·spinF32NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	ADD $152, R0, R1
+	ADD $184, R0, R1
 	WORD $0x4d40c838 // ld1r {v24.4s}, [x1]
 	ADD $16, R0, R0
 	MOVD (R0), R0
@@ -11050,54 +12648,613 @@ loop3:
 	MOVD (R10), R10
 	CMP $8, R10
 	BNE skip4
+	ADD $144, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip5
+	ADD $160, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BNE skip6
+	CMP $64, R9
+	BNE skip7
 	MOVD R1, R10
 	ASR $3, R10
-	ADD $6, R10
-	ADD $128, R0, R11
+	ADD $152, R0, R11
 	MOVD (R11), R11
 	MUL R11, R10
-	CMP $2, R8
-	BLT skip5
-
-loop6:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip7
-	MOVD R8, R11
-	AND $6, R11
-	CMP $0, R11
-	BNE skip8
-	ADD $8, R0, R11
+	ADD $144, R0, R11
 	MOVD (R11), R11
-	CMP $48, R11
-	BGE skip9
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-
-skip9:
+	ADD R11, R10
+	CMP $48, R1
+	BLT skip8
+	MOVD R3, R10
 
 skip8:
+	ADD $168, R0, R11
+	MOVD (R11), R11
+	CMP $8, R8
+	BLT skip9
 
-skip7:
+loop10:
+	ADD $64, R3, R12
+	PRFM (R12), PLDL1KEEP
 	WORD $0x3dc00078 // ldr q24, [x3, #0]
 	WORD $0x3ce46879 // ldr q25, [x3, x4]
 	WORD $0x3ce5687a // ldr q26, [x3, x5]
 	WORD $0x3dc000db // ldr q27, [x6, #0]
 	WORD $0x3ce468dc // ldr q28, [x6, x4]
 	WORD $0x3ce568dd // ldr q29, [x6, x5]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fd813c0 // fmla v0.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c4 // fmla v4.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c8 // fmla v8.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cc // fmla v12.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d0 // fmla v16.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d4 // fmla v20.2d, v30.2d, v29.d[0]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fd813c1 // fmla v1.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c5 // fmla v5.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c9 // fmla v9.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cd // fmla v13.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d1 // fmla v17.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d5 // fmla v21.2d, v30.2d, v29.d[0]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fd813c2 // fmla v2.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c6 // fmla v6.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13ca // fmla v10.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13ce // fmla v14.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d2 // fmla v18.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d6 // fmla v22.2d, v30.2d, v29.d[0]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fd813c3 // fmla v3.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c7 // fmla v7.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13cb // fmla v11.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cf // fmla v15.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d3 // fmla v19.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d7 // fmla v23.2d, v30.2d, v29.d[0]
+	ADD R4, R3, R12
+	ADD $64, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $576, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc010fe // ldr q30, [x7, #64]
+	WORD $0x4fd81bc0 // fmla v0.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc4 // fmla v4.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc8 // fmla v8.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcc // fmla v12.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd0 // fmla v16.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd4 // fmla v20.2d, v30.2d, v29.d[1]
+	WORD $0x3dc014fe // ldr q30, [x7, #80]
+	WORD $0x4fd81bc1 // fmla v1.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc5 // fmla v5.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc9 // fmla v9.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcd // fmla v13.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd1 // fmla v17.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd5 // fmla v21.2d, v30.2d, v29.d[1]
+	WORD $0x3dc018fe // ldr q30, [x7, #96]
+	WORD $0x4fd81bc2 // fmla v2.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc6 // fmla v6.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bca // fmla v10.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bce // fmla v14.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd2 // fmla v18.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd6 // fmla v22.2d, v30.2d, v29.d[1]
+	WORD $0x3dc01cfe // ldr q30, [x7, #112]
+	WORD $0x4fd81bc3 // fmla v3.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc7 // fmla v7.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bcb // fmla v11.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcf // fmla v15.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd3 // fmla v19.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd7 // fmla v23.2d, v30.2d, v29.d[1]
+	ADD R5, R3, R12
+	ADD $64, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00478 // ldr q24, [x3, #16]
+	ADD R4, R3, R12
+	ADD $16, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R5, R3, R12
+	ADD $16, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc004db // ldr q27, [x6, #16]
+	ADD R4, R6, R12
+	ADD $16, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R5, R6, R12
+	ADD $16, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	ADD $640, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc020fe // ldr q30, [x7, #128]
+	WORD $0x4fd813c0 // fmla v0.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c4 // fmla v4.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c8 // fmla v8.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cc // fmla v12.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d0 // fmla v16.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d4 // fmla v20.2d, v30.2d, v29.d[0]
+	WORD $0x3dc024fe // ldr q30, [x7, #144]
+	WORD $0x4fd813c1 // fmla v1.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c5 // fmla v5.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c9 // fmla v9.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cd // fmla v13.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d1 // fmla v17.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d5 // fmla v21.2d, v30.2d, v29.d[0]
+	WORD $0x3dc028fe // ldr q30, [x7, #160]
+	WORD $0x4fd813c2 // fmla v2.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c6 // fmla v6.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13ca // fmla v10.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13ce // fmla v14.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d2 // fmla v18.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d6 // fmla v22.2d, v30.2d, v29.d[0]
+	WORD $0x3dc02cfe // ldr q30, [x7, #176]
+	WORD $0x4fd813c3 // fmla v3.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c7 // fmla v7.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13cb // fmla v11.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cf // fmla v15.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d3 // fmla v19.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d7 // fmla v23.2d, v30.2d, v29.d[0]
+	ADD $64, R6, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $704, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc030fe // ldr q30, [x7, #192]
+	WORD $0x4fd81bc0 // fmla v0.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc4 // fmla v4.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc8 // fmla v8.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcc // fmla v12.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd0 // fmla v16.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd4 // fmla v20.2d, v30.2d, v29.d[1]
+	WORD $0x3dc034fe // ldr q30, [x7, #208]
+	WORD $0x4fd81bc1 // fmla v1.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc5 // fmla v5.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc9 // fmla v9.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcd // fmla v13.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd1 // fmla v17.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd5 // fmla v21.2d, v30.2d, v29.d[1]
+	WORD $0x3dc038fe // ldr q30, [x7, #224]
+	WORD $0x4fd81bc2 // fmla v2.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc6 // fmla v6.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bca // fmla v10.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bce // fmla v14.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd2 // fmla v18.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd6 // fmla v22.2d, v30.2d, v29.d[1]
+	WORD $0x3dc03cfe // ldr q30, [x7, #240]
+	WORD $0x4fd81bc3 // fmla v3.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc7 // fmla v7.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bcb // fmla v11.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcf // fmla v15.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd3 // fmla v19.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd7 // fmla v23.2d, v30.2d, v29.d[1]
+	ADD R4, R6, R12
+	ADD $64, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc00878 // ldr q24, [x3, #32]
+	ADD R4, R3, R12
+	ADD $32, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R5, R3, R12
+	ADD $32, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc008db // ldr q27, [x6, #32]
+	ADD R4, R6, R12
+	ADD $32, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R5, R6, R12
+	ADD $32, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	ADD $768, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc040fe // ldr q30, [x7, #256]
+	WORD $0x4fd813c0 // fmla v0.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c4 // fmla v4.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c8 // fmla v8.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cc // fmla v12.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d0 // fmla v16.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d4 // fmla v20.2d, v30.2d, v29.d[0]
+	WORD $0x3dc044fe // ldr q30, [x7, #272]
+	WORD $0x4fd813c1 // fmla v1.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c5 // fmla v5.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c9 // fmla v9.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cd // fmla v13.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d1 // fmla v17.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d5 // fmla v21.2d, v30.2d, v29.d[0]
+	WORD $0x3dc048fe // ldr q30, [x7, #288]
+	WORD $0x4fd813c2 // fmla v2.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c6 // fmla v6.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13ca // fmla v10.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13ce // fmla v14.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d2 // fmla v18.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d6 // fmla v22.2d, v30.2d, v29.d[0]
+	WORD $0x3dc04cfe // ldr q30, [x7, #304]
+	WORD $0x4fd813c3 // fmla v3.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c7 // fmla v7.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13cb // fmla v11.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cf // fmla v15.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d3 // fmla v19.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d7 // fmla v23.2d, v30.2d, v29.d[0]
+	ADD R5, R6, R12
+	ADD $64, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $832, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc050fe // ldr q30, [x7, #320]
+	WORD $0x4fd81bc0 // fmla v0.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc4 // fmla v4.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc8 // fmla v8.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcc // fmla v12.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd0 // fmla v16.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd4 // fmla v20.2d, v30.2d, v29.d[1]
+	WORD $0x3dc054fe // ldr q30, [x7, #336]
+	WORD $0x4fd81bc1 // fmla v1.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc5 // fmla v5.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc9 // fmla v9.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcd // fmla v13.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd1 // fmla v17.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd5 // fmla v21.2d, v30.2d, v29.d[1]
+	WORD $0x3dc058fe // ldr q30, [x7, #352]
+	WORD $0x4fd81bc2 // fmla v2.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc6 // fmla v6.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bca // fmla v10.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bce // fmla v14.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd2 // fmla v18.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd6 // fmla v22.2d, v30.2d, v29.d[1]
+	WORD $0x3dc05cfe // ldr q30, [x7, #368]
+	WORD $0x4fd81bc3 // fmla v3.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc7 // fmla v7.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bcb // fmla v11.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcf // fmla v15.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd3 // fmla v19.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd7 // fmla v23.2d, v30.2d, v29.d[1]
+	WORD $0x3dc00c78 // ldr q24, [x3, #48]
+	ADD R4, R3, R12
+	ADD $48, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R5, R3, R12
+	ADD $48, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc00cdb // ldr q27, [x6, #48]
+	ADD R4, R6, R12
+	ADD $48, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R5, R6, R12
+	ADD $48, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	ADD $896, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc060fe // ldr q30, [x7, #384]
+	WORD $0x4fd813c0 // fmla v0.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c4 // fmla v4.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c8 // fmla v8.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cc // fmla v12.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d0 // fmla v16.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d4 // fmla v20.2d, v30.2d, v29.d[0]
+	WORD $0x3dc064fe // ldr q30, [x7, #400]
+	WORD $0x4fd813c1 // fmla v1.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c5 // fmla v5.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c9 // fmla v9.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cd // fmla v13.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d1 // fmla v17.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d5 // fmla v21.2d, v30.2d, v29.d[0]
+	WORD $0x3dc068fe // ldr q30, [x7, #416]
+	WORD $0x4fd813c2 // fmla v2.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c6 // fmla v6.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13ca // fmla v10.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13ce // fmla v14.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d2 // fmla v18.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d6 // fmla v22.2d, v30.2d, v29.d[0]
+	WORD $0x3dc06cfe // ldr q30, [x7, #432]
+	WORD $0x4fd813c3 // fmla v3.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c7 // fmla v7.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13cb // fmla v11.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cf // fmla v15.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d3 // fmla v19.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d7 // fmla v23.2d, v30.2d, v29.d[0]
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $960, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc070fe // ldr q30, [x7, #448]
+	WORD $0x4fd81bc0 // fmla v0.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc4 // fmla v4.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc8 // fmla v8.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcc // fmla v12.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd0 // fmla v16.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd4 // fmla v20.2d, v30.2d, v29.d[1]
+	WORD $0x3dc074fe // ldr q30, [x7, #464]
+	WORD $0x4fd81bc1 // fmla v1.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc5 // fmla v5.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc9 // fmla v9.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcd // fmla v13.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd1 // fmla v17.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd5 // fmla v21.2d, v30.2d, v29.d[1]
+	WORD $0x3dc078fe // ldr q30, [x7, #480]
+	WORD $0x4fd81bc2 // fmla v2.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc6 // fmla v6.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bca // fmla v10.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bce // fmla v14.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd2 // fmla v18.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd6 // fmla v22.2d, v30.2d, v29.d[1]
+	WORD $0x3dc07cfe // ldr q30, [x7, #496]
+	WORD $0x4fd81bc3 // fmla v3.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc7 // fmla v7.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bcb // fmla v11.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcf // fmla v15.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd3 // fmla v19.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd7 // fmla v23.2d, v30.2d, v29.d[1]
+	ADD $64, R3
+	ADD $64, R6
+	ADD $512, R7
+	SUB $8, R8
+	CMP $8, R8
+	BGE loop10
+
+skip9:
+
+skip7:
+
+skip6:
+	MOVD R1, R10
+	ASR $3, R10
+	ADD $152, R0, R11
+	MOVD (R11), R11
+	MUL R11, R10
+	ADD $144, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	CMP $8, R8
+	BLT skip11
+
+loop12:
+	ADD $160, R0, R11
+	MOVD (R11), R11
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	WORD $0x3dc00078 // ldr q24, [x3, #0]
+	WORD $0x3ce46879 // ldr q25, [x3, x4]
+	WORD $0x3ce5687a // ldr q26, [x3, x5]
+	WORD $0x3dc000db // ldr q27, [x6, #0]
+	WORD $0x3ce468dc // ldr q28, [x6, x4]
+	WORD $0x3ce568dd // ldr q29, [x6, x5]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fd813c0 // fmla v0.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c4 // fmla v4.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c8 // fmla v8.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cc // fmla v12.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d0 // fmla v16.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d4 // fmla v20.2d, v30.2d, v29.d[0]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fd813c1 // fmla v1.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c5 // fmla v5.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c9 // fmla v9.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cd // fmla v13.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d1 // fmla v17.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d5 // fmla v21.2d, v30.2d, v29.d[0]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fd813c2 // fmla v2.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c6 // fmla v6.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13ca // fmla v10.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13ce // fmla v14.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d2 // fmla v18.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d6 // fmla v22.2d, v30.2d, v29.d[0]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fd813c3 // fmla v3.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c7 // fmla v7.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13cb // fmla v11.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cf // fmla v15.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d3 // fmla v19.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d7 // fmla v23.2d, v30.2d, v29.d[0]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fd81bc0 // fmla v0.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc4 // fmla v4.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc8 // fmla v8.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcc // fmla v12.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd0 // fmla v16.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd4 // fmla v20.2d, v30.2d, v29.d[1]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fd81bc1 // fmla v1.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc5 // fmla v5.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc9 // fmla v9.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcd // fmla v13.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd1 // fmla v17.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd5 // fmla v21.2d, v30.2d, v29.d[1]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fd81bc2 // fmla v2.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc6 // fmla v6.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bca // fmla v10.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bce // fmla v14.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd2 // fmla v18.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd6 // fmla v22.2d, v30.2d, v29.d[1]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fd81bc3 // fmla v3.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc7 // fmla v7.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bcb // fmla v11.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcf // fmla v15.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd3 // fmla v19.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd7 // fmla v23.2d, v30.2d, v29.d[1]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	WORD $0x3dc00478 // ldr q24, [x3, #16]
+	ADD R4, R3, R12
+	ADD $16, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R5, R3, R12
+	ADD $16, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc004db // ldr q27, [x6, #16]
+	ADD R4, R6, R12
+	ADD $16, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R5, R6, R12
+	ADD $16, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fd813c0 // fmla v0.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c4 // fmla v4.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c8 // fmla v8.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cc // fmla v12.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d0 // fmla v16.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d4 // fmla v20.2d, v30.2d, v29.d[0]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fd813c1 // fmla v1.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c5 // fmla v5.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c9 // fmla v9.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cd // fmla v13.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d1 // fmla v17.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d5 // fmla v21.2d, v30.2d, v29.d[0]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fd813c2 // fmla v2.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c6 // fmla v6.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13ca // fmla v10.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13ce // fmla v14.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d2 // fmla v18.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d6 // fmla v22.2d, v30.2d, v29.d[0]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fd813c3 // fmla v3.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c7 // fmla v7.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13cb // fmla v11.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cf // fmla v15.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d3 // fmla v19.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d7 // fmla v23.2d, v30.2d, v29.d[0]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fd81bc0 // fmla v0.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc4 // fmla v4.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc8 // fmla v8.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcc // fmla v12.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd0 // fmla v16.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd4 // fmla v20.2d, v30.2d, v29.d[1]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fd81bc1 // fmla v1.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc5 // fmla v5.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc9 // fmla v9.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcd // fmla v13.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd1 // fmla v17.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd5 // fmla v21.2d, v30.2d, v29.d[1]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fd81bc2 // fmla v2.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc6 // fmla v6.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bca // fmla v10.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bce // fmla v14.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd2 // fmla v18.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd6 // fmla v22.2d, v30.2d, v29.d[1]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fd81bc3 // fmla v3.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc7 // fmla v7.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bcb // fmla v11.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcf // fmla v15.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd3 // fmla v19.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd7 // fmla v23.2d, v30.2d, v29.d[1]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	WORD $0x3dc00878 // ldr q24, [x3, #32]
+	ADD R4, R3, R12
+	ADD $32, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	ADD R5, R3, R12
+	ADD $32, R12
+	WORD $0x3dc0019a // ldr q26, [x12, #0]
+	WORD $0x3dc008db // ldr q27, [x6, #32]
+	ADD R4, R6, R12
+	ADD $32, R12
+	WORD $0x3dc0019c // ldr q28, [x12, #0]
+	ADD R5, R6, R12
+	ADD $32, R12
+	WORD $0x3dc0019d // ldr q29, [x12, #0]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fd813c0 // fmla v0.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c4 // fmla v4.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c8 // fmla v8.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cc // fmla v12.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d0 // fmla v16.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d4 // fmla v20.2d, v30.2d, v29.d[0]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fd813c1 // fmla v1.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c5 // fmla v5.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c9 // fmla v9.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cd // fmla v13.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d1 // fmla v17.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d5 // fmla v21.2d, v30.2d, v29.d[0]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fd813c2 // fmla v2.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c6 // fmla v6.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13ca // fmla v10.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13ce // fmla v14.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d2 // fmla v18.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d6 // fmla v22.2d, v30.2d, v29.d[0]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fd813c3 // fmla v3.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c7 // fmla v7.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13cb // fmla v11.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cf // fmla v15.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d3 // fmla v19.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d7 // fmla v23.2d, v30.2d, v29.d[0]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fd81bc0 // fmla v0.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc4 // fmla v4.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc8 // fmla v8.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcc // fmla v12.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd0 // fmla v16.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd4 // fmla v20.2d, v30.2d, v29.d[1]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fd81bc1 // fmla v1.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc5 // fmla v5.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc9 // fmla v9.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcd // fmla v13.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd1 // fmla v17.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd5 // fmla v21.2d, v30.2d, v29.d[1]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fd81bc2 // fmla v2.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc6 // fmla v6.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bca // fmla v10.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bce // fmla v14.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd2 // fmla v18.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd6 // fmla v22.2d, v30.2d, v29.d[1]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fd81bc3 // fmla v3.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc7 // fmla v7.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bcb // fmla v11.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcf // fmla v15.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd3 // fmla v19.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd7 // fmla v23.2d, v30.2d, v29.d[1]
+	ADD R9, R7
+	WORD $0x3dc00c78 // ldr q24, [x3, #48]
+	ADD R4, R3, R11
+	ADD $48, R11
+	WORD $0x3dc00179 // ldr q25, [x11, #0]
+	ADD R5, R3, R11
+	ADD $48, R11
+	WORD $0x3dc0017a // ldr q26, [x11, #0]
+	WORD $0x3dc00cdb // ldr q27, [x6, #48]
+	ADD R4, R6, R11
+	ADD $48, R11
+	WORD $0x3dc0017c // ldr q28, [x11, #0]
+	ADD R5, R6, R11
+	ADD $48, R11
+	WORD $0x3dc0017d // ldr q29, [x11, #0]
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000fe // ldr q30, [x7, #0]
@@ -11129,8 +13286,92 @@ skip7:
 	WORD $0x4fdc13d3 // fmla v19.2d, v30.2d, v28.d[0]
 	WORD $0x4fdd13d7 // fmla v23.2d, v30.2d, v29.d[0]
 	ADD R9, R7
+	ADD $168, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fd81bc0 // fmla v0.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc4 // fmla v4.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc8 // fmla v8.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcc // fmla v12.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd0 // fmla v16.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd4 // fmla v20.2d, v30.2d, v29.d[1]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fd81bc1 // fmla v1.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc5 // fmla v5.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bc9 // fmla v9.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcd // fmla v13.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd1 // fmla v17.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd5 // fmla v21.2d, v30.2d, v29.d[1]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fd81bc2 // fmla v2.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc6 // fmla v6.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bca // fmla v10.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bce // fmla v14.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd2 // fmla v18.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd6 // fmla v22.2d, v30.2d, v29.d[1]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fd81bc3 // fmla v3.2d, v30.2d, v24.d[1]
+	WORD $0x4fd91bc7 // fmla v7.2d, v30.2d, v25.d[1]
+	WORD $0x4fda1bcb // fmla v11.2d, v30.2d, v26.d[1]
+	WORD $0x4fdb1bcf // fmla v15.2d, v30.2d, v27.d[1]
+	WORD $0x4fdc1bd3 // fmla v19.2d, v30.2d, v28.d[1]
+	WORD $0x4fdd1bd7 // fmla v23.2d, v30.2d, v29.d[1]
+	ADD R9, R7
+	ADD $64, R3
+	ADD $64, R6
+	SUB $8, R8
+	CMP $8, R8
+	BGE loop12
+
+skip11:
+
+skip5:
+	CMP $2, R8
+	BLT skip13
+
+loop14:
+	WORD $0x3dc00078 // ldr q24, [x3, #0]
+	WORD $0x3ce46879 // ldr q25, [x3, x4]
+	WORD $0x3ce5687a // ldr q26, [x3, x5]
+	WORD $0x3dc000db // ldr q27, [x6, #0]
+	WORD $0x3ce468dc // ldr q28, [x6, x4]
+	WORD $0x3ce568dd // ldr q29, [x6, x5]
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000fe // ldr q30, [x7, #0]
+	WORD $0x4fd813c0 // fmla v0.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c4 // fmla v4.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c8 // fmla v8.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cc // fmla v12.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d0 // fmla v16.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d4 // fmla v20.2d, v30.2d, v29.d[0]
+	WORD $0x3dc004fe // ldr q30, [x7, #16]
+	WORD $0x4fd813c1 // fmla v1.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c5 // fmla v5.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13c9 // fmla v9.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cd // fmla v13.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d1 // fmla v17.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d5 // fmla v21.2d, v30.2d, v29.d[0]
+	WORD $0x3dc008fe // ldr q30, [x7, #32]
+	WORD $0x4fd813c2 // fmla v2.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c6 // fmla v6.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13ca // fmla v10.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13ce // fmla v14.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d2 // fmla v18.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d6 // fmla v22.2d, v30.2d, v29.d[0]
+	WORD $0x3dc00cfe // ldr q30, [x7, #48]
+	WORD $0x4fd813c3 // fmla v3.2d, v30.2d, v24.d[0]
+	WORD $0x4fd913c7 // fmla v7.2d, v30.2d, v25.d[0]
+	WORD $0x4fda13cb // fmla v11.2d, v30.2d, v26.d[0]
+	WORD $0x4fdb13cf // fmla v15.2d, v30.2d, v27.d[0]
+	WORD $0x4fdc13d3 // fmla v19.2d, v30.2d, v28.d[0]
+	WORD $0x4fdd13d7 // fmla v23.2d, v30.2d, v29.d[0]
+	ADD R9, R7
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000fe // ldr q30, [x7, #0]
 	WORD $0x4fd81bc0 // fmla v0.2d, v30.2d, v24.d[1]
 	WORD $0x4fd91bc4 // fmla v4.2d, v30.2d, v25.d[1]
@@ -11164,17 +13405,17 @@ skip7:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop6
+	BGE loop14
 
-skip5:
+skip13:
 
 skip4:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip10
+	BLT skip15
 
-loop11:
+loop16:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
@@ -11220,10 +13461,14 @@ loop11:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop11
+	BGE loop16
 
-skip10:
-	ADD $144, R0, R3
+skip15:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip17
+	ADD $176, R0, R3
 	WORD $0x4d40cc78 // ld1r {v24.2d}, [x3]
 	WORD $0x6e78dc00 // fmul v0.2d, v0.2d, v24.2d
 	WORD $0x6e78dc21 // fmul v1.2d, v1.2d, v24.2d
@@ -11249,10 +13494,12 @@ skip10:
 	WORD $0x6e78deb5 // fmul v21.2d, v21.2d, v24.2d
 	WORD $0x6e78ded6 // fmul v22.2d, v22.2d, v24.2d
 	WORD $0x6e78def7 // fmul v23.2d, v23.2d, v24.2d
+
+skip17:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip12
+	BEQ skip18
 	WORD $0x4d40cc78 // ld1r {v24.2d}, [x3]
 	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
 	WORD $0x4e78d421 // fadd v1.2d, v1.2d, v24.2d
@@ -11289,18 +13536,18 @@ skip10:
 	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
 
-skip12:
+skip18:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip14
+	BLT skip20
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip15
-	ADD $160, R0, R4
+	BEQ skip21
+	ADD $192, R0, R4
 	WORD $0x4d40cc98 // ld1r {v24.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -11364,7 +13611,7 @@ skip12:
 	WORD $0x3dc00c99 // ldr q25, [x4, #48]
 	WORD $0x4e79cf17 // fmla v23.2d, v24.2d, v25.2d
 
-skip15:
+skip21:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -11402,14 +13649,14 @@ skip15:
 	WORD $0x3d800495 // str q21, [x4, #16]
 	WORD $0x3d800896 // str q22, [x4, #32]
 	WORD $0x3d800c97 // str q23, [x4, #48]
-	B done13
+	B done19
 
-skip14:
+skip20:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip16
-	ADD $160, R0, R4
+	BEQ skip22
+	ADD $192, R0, R4
 	WORD $0x4d40cc98 // ld1r {v24.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -11430,12 +13677,12 @@ skip14:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip17
+	TBZ $0, R3, skip23
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip17:
+skip23:
 	WORD $0x4e79cf03 // fmla v3.2d, v24.2d, v25.2d
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -11449,12 +13696,12 @@ skip17:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip18
+	TBZ $0, R3, skip24
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip18:
+skip24:
 	WORD $0x4e79cf07 // fmla v7.2d, v24.2d, v25.2d
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -11468,12 +13715,12 @@ skip18:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip19
+	TBZ $0, R3, skip25
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip19:
+skip25:
 	WORD $0x4e79cf0b // fmla v11.2d, v24.2d, v25.2d
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -11487,12 +13734,12 @@ skip19:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip20
+	TBZ $0, R3, skip26
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip20:
+skip26:
 	WORD $0x4e79cf0f // fmla v15.2d, v24.2d, v25.2d
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -11506,12 +13753,12 @@ skip20:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip21
+	TBZ $0, R3, skip27
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip21:
+skip27:
 	WORD $0x4e79cf13 // fmla v19.2d, v24.2d, v25.2d
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -11525,15 +13772,15 @@ skip21:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip22
+	TBZ $0, R3, skip28
 	SUB $8, R5
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084b9 // ld1 {v25.d}[0], [x5]
 
-skip22:
+skip28:
 	WORD $0x4e79cf17 // fmla v23.2d, v24.2d, v25.2d
 
-skip16:
+skip22:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -11547,61 +13794,61 @@ skip16:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip23
+	TBZ $0, R3, skip29
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip23:
+skip29:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip24
+	TBZ $0, R3, skip30
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip24:
+skip30:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip25
+	TBZ $0, R3, skip31
 	WORD $0xfd0000cb // str d11, [x6, #0]
 
-skip25:
+skip31:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip26
+	TBZ $0, R3, skip32
 	WORD $0xfd0000cf // str d15, [x6, #0]
 
-skip26:
+skip32:
 	ADD R5, R4
 	WORD $0x3d800090 // str q16, [x4, #0]
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip27
+	TBZ $0, R3, skip33
 	WORD $0xfd0000d3 // str d19, [x6, #0]
 
-skip27:
+skip33:
 	ADD R5, R4
 	WORD $0x3d800094 // str q20, [x4, #0]
 	WORD $0x3d800495 // str q21, [x4, #16]
 	WORD $0x3d800896 // str q22, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip28
+	TBZ $0, R3, skip34
 	WORD $0xfd000097 // str d23, [x4, #0]
 
-skip28:
+skip34:
 
-done13:
+done19:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -11619,7 +13866,7 @@ skip2:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip29
+	BLE skip35
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -11680,55 +13927,229 @@ skip2:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $8, R10
-	BNE skip30
+	BNE skip36
+	ADD $144, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip37
 	MOVD R1, R10
 	ASR $3, R10
-	ADD $6, R10
-	ADD $128, R0, R11
+	ADD $152, R0, R11
 	MOVD (R11), R11
 	MUL R11, R10
-	CMP $2, R8
-	BLT skip31
-
-loop32:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip33
-	MOVD R8, R11
-	AND $6, R11
-	CMP $0, R11
-	BNE skip34
-	ADD $8, R0, R11
+	ADD $144, R0, R11
 	MOVD (R11), R11
-	CMP $48, R11
-	BGE skip35
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
+	ADD R11, R10
+	CMP $8, R8
+	BLT skip38
 
-skip35:
-
-skip34:
-
-skip33:
+loop39:
+	ADD $160, R0, R11
+	MOVD (R11), R11
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
 	WORD $0x3dc00072 // ldr q18, [x3, #0]
 	WORD $0x3ce46873 // ldr q19, [x3, x4]
 	WORD $0x3ce56874 // ldr q20, [x3, x5]
 	WORD $0x3dc000d5 // ldr q21, [x6, #0]
 	WORD $0x3ce468d6 // ldr q22, [x6, x4]
 	WORD $0x3ce568d7 // ldr q23, [x6, x5]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fd21300 // fmla v0.2d, v24.2d, v18.d[0]
+	WORD $0x4fd31303 // fmla v3.2d, v24.2d, v19.d[0]
+	WORD $0x4fd41306 // fmla v6.2d, v24.2d, v20.d[0]
+	WORD $0x4fd51309 // fmla v9.2d, v24.2d, v21.d[0]
+	WORD $0x4fd6130c // fmla v12.2d, v24.2d, v22.d[0]
+	WORD $0x4fd7130f // fmla v15.2d, v24.2d, v23.d[0]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fd21301 // fmla v1.2d, v24.2d, v18.d[0]
+	WORD $0x4fd31304 // fmla v4.2d, v24.2d, v19.d[0]
+	WORD $0x4fd41307 // fmla v7.2d, v24.2d, v20.d[0]
+	WORD $0x4fd5130a // fmla v10.2d, v24.2d, v21.d[0]
+	WORD $0x4fd6130d // fmla v13.2d, v24.2d, v22.d[0]
+	WORD $0x4fd71310 // fmla v16.2d, v24.2d, v23.d[0]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fd21302 // fmla v2.2d, v24.2d, v18.d[0]
+	WORD $0x4fd31305 // fmla v5.2d, v24.2d, v19.d[0]
+	WORD $0x4fd41308 // fmla v8.2d, v24.2d, v20.d[0]
+	WORD $0x4fd5130b // fmla v11.2d, v24.2d, v21.d[0]
+	WORD $0x4fd6130e // fmla v14.2d, v24.2d, v22.d[0]
+	WORD $0x4fd71311 // fmla v17.2d, v24.2d, v23.d[0]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fd21b00 // fmla v0.2d, v24.2d, v18.d[1]
+	WORD $0x4fd31b03 // fmla v3.2d, v24.2d, v19.d[1]
+	WORD $0x4fd41b06 // fmla v6.2d, v24.2d, v20.d[1]
+	WORD $0x4fd51b09 // fmla v9.2d, v24.2d, v21.d[1]
+	WORD $0x4fd61b0c // fmla v12.2d, v24.2d, v22.d[1]
+	WORD $0x4fd71b0f // fmla v15.2d, v24.2d, v23.d[1]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fd21b01 // fmla v1.2d, v24.2d, v18.d[1]
+	WORD $0x4fd31b04 // fmla v4.2d, v24.2d, v19.d[1]
+	WORD $0x4fd41b07 // fmla v7.2d, v24.2d, v20.d[1]
+	WORD $0x4fd51b0a // fmla v10.2d, v24.2d, v21.d[1]
+	WORD $0x4fd61b0d // fmla v13.2d, v24.2d, v22.d[1]
+	WORD $0x4fd71b10 // fmla v16.2d, v24.2d, v23.d[1]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fd21b02 // fmla v2.2d, v24.2d, v18.d[1]
+	WORD $0x4fd31b05 // fmla v5.2d, v24.2d, v19.d[1]
+	WORD $0x4fd41b08 // fmla v8.2d, v24.2d, v20.d[1]
+	WORD $0x4fd51b0b // fmla v11.2d, v24.2d, v21.d[1]
+	WORD $0x4fd61b0e // fmla v14.2d, v24.2d, v22.d[1]
+	WORD $0x4fd71b11 // fmla v17.2d, v24.2d, v23.d[1]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	WORD $0x3dc00472 // ldr q18, [x3, #16]
+	ADD R4, R3, R12
+	ADD $16, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	ADD R5, R3, R12
+	ADD $16, R12
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x3dc004d5 // ldr q21, [x6, #16]
+	ADD R4, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	ADD R5, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00197 // ldr q23, [x12, #0]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fd21300 // fmla v0.2d, v24.2d, v18.d[0]
+	WORD $0x4fd31303 // fmla v3.2d, v24.2d, v19.d[0]
+	WORD $0x4fd41306 // fmla v6.2d, v24.2d, v20.d[0]
+	WORD $0x4fd51309 // fmla v9.2d, v24.2d, v21.d[0]
+	WORD $0x4fd6130c // fmla v12.2d, v24.2d, v22.d[0]
+	WORD $0x4fd7130f // fmla v15.2d, v24.2d, v23.d[0]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fd21301 // fmla v1.2d, v24.2d, v18.d[0]
+	WORD $0x4fd31304 // fmla v4.2d, v24.2d, v19.d[0]
+	WORD $0x4fd41307 // fmla v7.2d, v24.2d, v20.d[0]
+	WORD $0x4fd5130a // fmla v10.2d, v24.2d, v21.d[0]
+	WORD $0x4fd6130d // fmla v13.2d, v24.2d, v22.d[0]
+	WORD $0x4fd71310 // fmla v16.2d, v24.2d, v23.d[0]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fd21302 // fmla v2.2d, v24.2d, v18.d[0]
+	WORD $0x4fd31305 // fmla v5.2d, v24.2d, v19.d[0]
+	WORD $0x4fd41308 // fmla v8.2d, v24.2d, v20.d[0]
+	WORD $0x4fd5130b // fmla v11.2d, v24.2d, v21.d[0]
+	WORD $0x4fd6130e // fmla v14.2d, v24.2d, v22.d[0]
+	WORD $0x4fd71311 // fmla v17.2d, v24.2d, v23.d[0]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fd21b00 // fmla v0.2d, v24.2d, v18.d[1]
+	WORD $0x4fd31b03 // fmla v3.2d, v24.2d, v19.d[1]
+	WORD $0x4fd41b06 // fmla v6.2d, v24.2d, v20.d[1]
+	WORD $0x4fd51b09 // fmla v9.2d, v24.2d, v21.d[1]
+	WORD $0x4fd61b0c // fmla v12.2d, v24.2d, v22.d[1]
+	WORD $0x4fd71b0f // fmla v15.2d, v24.2d, v23.d[1]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fd21b01 // fmla v1.2d, v24.2d, v18.d[1]
+	WORD $0x4fd31b04 // fmla v4.2d, v24.2d, v19.d[1]
+	WORD $0x4fd41b07 // fmla v7.2d, v24.2d, v20.d[1]
+	WORD $0x4fd51b0a // fmla v10.2d, v24.2d, v21.d[1]
+	WORD $0x4fd61b0d // fmla v13.2d, v24.2d, v22.d[1]
+	WORD $0x4fd71b10 // fmla v16.2d, v24.2d, v23.d[1]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fd21b02 // fmla v2.2d, v24.2d, v18.d[1]
+	WORD $0x4fd31b05 // fmla v5.2d, v24.2d, v19.d[1]
+	WORD $0x4fd41b08 // fmla v8.2d, v24.2d, v20.d[1]
+	WORD $0x4fd51b0b // fmla v11.2d, v24.2d, v21.d[1]
+	WORD $0x4fd61b0e // fmla v14.2d, v24.2d, v22.d[1]
+	WORD $0x4fd71b11 // fmla v17.2d, v24.2d, v23.d[1]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	WORD $0x3dc00872 // ldr q18, [x3, #32]
+	ADD R4, R3, R12
+	ADD $32, R12
+	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	ADD R5, R3, R12
+	ADD $32, R12
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x3dc008d5 // ldr q21, [x6, #32]
+	ADD R4, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00196 // ldr q22, [x12, #0]
+	ADD R5, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00197 // ldr q23, [x12, #0]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fd21300 // fmla v0.2d, v24.2d, v18.d[0]
+	WORD $0x4fd31303 // fmla v3.2d, v24.2d, v19.d[0]
+	WORD $0x4fd41306 // fmla v6.2d, v24.2d, v20.d[0]
+	WORD $0x4fd51309 // fmla v9.2d, v24.2d, v21.d[0]
+	WORD $0x4fd6130c // fmla v12.2d, v24.2d, v22.d[0]
+	WORD $0x4fd7130f // fmla v15.2d, v24.2d, v23.d[0]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fd21301 // fmla v1.2d, v24.2d, v18.d[0]
+	WORD $0x4fd31304 // fmla v4.2d, v24.2d, v19.d[0]
+	WORD $0x4fd41307 // fmla v7.2d, v24.2d, v20.d[0]
+	WORD $0x4fd5130a // fmla v10.2d, v24.2d, v21.d[0]
+	WORD $0x4fd6130d // fmla v13.2d, v24.2d, v22.d[0]
+	WORD $0x4fd71310 // fmla v16.2d, v24.2d, v23.d[0]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fd21302 // fmla v2.2d, v24.2d, v18.d[0]
+	WORD $0x4fd31305 // fmla v5.2d, v24.2d, v19.d[0]
+	WORD $0x4fd41308 // fmla v8.2d, v24.2d, v20.d[0]
+	WORD $0x4fd5130b // fmla v11.2d, v24.2d, v21.d[0]
+	WORD $0x4fd6130e // fmla v14.2d, v24.2d, v22.d[0]
+	WORD $0x4fd71311 // fmla v17.2d, v24.2d, v23.d[0]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fd21b00 // fmla v0.2d, v24.2d, v18.d[1]
+	WORD $0x4fd31b03 // fmla v3.2d, v24.2d, v19.d[1]
+	WORD $0x4fd41b06 // fmla v6.2d, v24.2d, v20.d[1]
+	WORD $0x4fd51b09 // fmla v9.2d, v24.2d, v21.d[1]
+	WORD $0x4fd61b0c // fmla v12.2d, v24.2d, v22.d[1]
+	WORD $0x4fd71b0f // fmla v15.2d, v24.2d, v23.d[1]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fd21b01 // fmla v1.2d, v24.2d, v18.d[1]
+	WORD $0x4fd31b04 // fmla v4.2d, v24.2d, v19.d[1]
+	WORD $0x4fd41b07 // fmla v7.2d, v24.2d, v20.d[1]
+	WORD $0x4fd51b0a // fmla v10.2d, v24.2d, v21.d[1]
+	WORD $0x4fd61b0d // fmla v13.2d, v24.2d, v22.d[1]
+	WORD $0x4fd71b10 // fmla v16.2d, v24.2d, v23.d[1]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fd21b02 // fmla v2.2d, v24.2d, v18.d[1]
+	WORD $0x4fd31b05 // fmla v5.2d, v24.2d, v19.d[1]
+	WORD $0x4fd41b08 // fmla v8.2d, v24.2d, v20.d[1]
+	WORD $0x4fd51b0b // fmla v11.2d, v24.2d, v21.d[1]
+	WORD $0x4fd61b0e // fmla v14.2d, v24.2d, v22.d[1]
+	WORD $0x4fd71b11 // fmla v17.2d, v24.2d, v23.d[1]
+	ADD R9, R7
+	WORD $0x3dc00c72 // ldr q18, [x3, #48]
+	ADD R4, R3, R11
+	ADD $48, R11
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	ADD R5, R3, R11
+	ADD $48, R11
+	WORD $0x3dc00174 // ldr q20, [x11, #0]
+	WORD $0x3dc00cd5 // ldr q21, [x6, #48]
+	ADD R4, R6, R11
+	ADD $48, R11
+	WORD $0x3dc00176 // ldr q22, [x11, #0]
+	ADD R5, R6, R11
+	ADD $48, R11
+	WORD $0x3dc00177 // ldr q23, [x11, #0]
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
@@ -11753,8 +14174,78 @@ skip33:
 	WORD $0x4fd6130e // fmla v14.2d, v24.2d, v22.d[0]
 	WORD $0x4fd71311 // fmla v17.2d, v24.2d, v23.d[0]
 	ADD R9, R7
+	ADD $168, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fd21b00 // fmla v0.2d, v24.2d, v18.d[1]
+	WORD $0x4fd31b03 // fmla v3.2d, v24.2d, v19.d[1]
+	WORD $0x4fd41b06 // fmla v6.2d, v24.2d, v20.d[1]
+	WORD $0x4fd51b09 // fmla v9.2d, v24.2d, v21.d[1]
+	WORD $0x4fd61b0c // fmla v12.2d, v24.2d, v22.d[1]
+	WORD $0x4fd71b0f // fmla v15.2d, v24.2d, v23.d[1]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fd21b01 // fmla v1.2d, v24.2d, v18.d[1]
+	WORD $0x4fd31b04 // fmla v4.2d, v24.2d, v19.d[1]
+	WORD $0x4fd41b07 // fmla v7.2d, v24.2d, v20.d[1]
+	WORD $0x4fd51b0a // fmla v10.2d, v24.2d, v21.d[1]
+	WORD $0x4fd61b0d // fmla v13.2d, v24.2d, v22.d[1]
+	WORD $0x4fd71b10 // fmla v16.2d, v24.2d, v23.d[1]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fd21b02 // fmla v2.2d, v24.2d, v18.d[1]
+	WORD $0x4fd31b05 // fmla v5.2d, v24.2d, v19.d[1]
+	WORD $0x4fd41b08 // fmla v8.2d, v24.2d, v20.d[1]
+	WORD $0x4fd51b0b // fmla v11.2d, v24.2d, v21.d[1]
+	WORD $0x4fd61b0e // fmla v14.2d, v24.2d, v22.d[1]
+	WORD $0x4fd71b11 // fmla v17.2d, v24.2d, v23.d[1]
+	ADD R9, R7
+	ADD $64, R3
+	ADD $64, R6
+	SUB $8, R8
+	CMP $8, R8
+	BGE loop39
+
+skip38:
+
+skip37:
+	CMP $2, R8
+	BLT skip40
+
+loop41:
+	WORD $0x3dc00072 // ldr q18, [x3, #0]
+	WORD $0x3ce46873 // ldr q19, [x3, x4]
+	WORD $0x3ce56874 // ldr q20, [x3, x5]
+	WORD $0x3dc000d5 // ldr q21, [x6, #0]
+	WORD $0x3ce468d6 // ldr q22, [x6, x4]
+	WORD $0x3ce568d7 // ldr q23, [x6, x5]
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4fd21300 // fmla v0.2d, v24.2d, v18.d[0]
+	WORD $0x4fd31303 // fmla v3.2d, v24.2d, v19.d[0]
+	WORD $0x4fd41306 // fmla v6.2d, v24.2d, v20.d[0]
+	WORD $0x4fd51309 // fmla v9.2d, v24.2d, v21.d[0]
+	WORD $0x4fd6130c // fmla v12.2d, v24.2d, v22.d[0]
+	WORD $0x4fd7130f // fmla v15.2d, v24.2d, v23.d[0]
+	WORD $0x3dc004f8 // ldr q24, [x7, #16]
+	WORD $0x4fd21301 // fmla v1.2d, v24.2d, v18.d[0]
+	WORD $0x4fd31304 // fmla v4.2d, v24.2d, v19.d[0]
+	WORD $0x4fd41307 // fmla v7.2d, v24.2d, v20.d[0]
+	WORD $0x4fd5130a // fmla v10.2d, v24.2d, v21.d[0]
+	WORD $0x4fd6130d // fmla v13.2d, v24.2d, v22.d[0]
+	WORD $0x4fd71310 // fmla v16.2d, v24.2d, v23.d[0]
+	WORD $0x3dc008f8 // ldr q24, [x7, #32]
+	WORD $0x4fd21302 // fmla v2.2d, v24.2d, v18.d[0]
+	WORD $0x4fd31305 // fmla v5.2d, v24.2d, v19.d[0]
+	WORD $0x4fd41308 // fmla v8.2d, v24.2d, v20.d[0]
+	WORD $0x4fd5130b // fmla v11.2d, v24.2d, v21.d[0]
+	WORD $0x4fd6130e // fmla v14.2d, v24.2d, v22.d[0]
+	WORD $0x4fd71311 // fmla v17.2d, v24.2d, v23.d[0]
+	ADD R9, R7
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
 	WORD $0x4fd21b00 // fmla v0.2d, v24.2d, v18.d[1]
 	WORD $0x4fd31b03 // fmla v3.2d, v24.2d, v19.d[1]
@@ -11781,17 +14272,17 @@ skip33:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop32
+	BGE loop41
 
-skip31:
+skip40:
 
-skip30:
+skip36:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip36
+	BLT skip42
 
-loop37:
+loop43:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
@@ -11830,10 +14321,14 @@ loop37:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop37
+	BGE loop43
 
-skip36:
-	ADD $144, R0, R3
+skip42:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip44
+	ADD $176, R0, R3
 	WORD $0x4d40cc72 // ld1r {v18.2d}, [x3]
 	WORD $0x6e72dc00 // fmul v0.2d, v0.2d, v18.2d
 	WORD $0x6e72dc21 // fmul v1.2d, v1.2d, v18.2d
@@ -11853,10 +14348,12 @@ skip36:
 	WORD $0x6e72ddef // fmul v15.2d, v15.2d, v18.2d
 	WORD $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
 	WORD $0x6e72de31 // fmul v17.2d, v17.2d, v18.2d
+
+skip44:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip38
+	BEQ skip45
 	WORD $0x4d40cc72 // ld1r {v18.2d}, [x3]
 	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
 	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
@@ -11887,18 +14384,18 @@ skip36:
 	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
 
-skip38:
+skip45:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip40
+	BLT skip47
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip41
-	ADD $160, R0, R4
+	BEQ skip48
+	ADD $192, R0, R4
 	WORD $0x4d40cc92 // ld1r {v18.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -11950,7 +14447,7 @@ skip38:
 	WORD $0x3dc00893 // ldr q19, [x4, #32]
 	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
 
-skip41:
+skip48:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -11982,14 +14479,14 @@ skip41:
 	WORD $0x3d80008f // str q15, [x4, #0]
 	WORD $0x3d800490 // str q16, [x4, #16]
 	WORD $0x3d800891 // str q17, [x4, #32]
-	B done39
+	B done46
 
-skip40:
+skip47:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip42
-	ADD $160, R0, R4
+	BEQ skip49
+	ADD $192, R0, R4
 	WORD $0x4d40cc92 // ld1r {v18.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -12008,12 +14505,12 @@ skip40:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip43
+	TBZ $0, R3, skip50
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip43:
+skip50:
 	WORD $0x4e73ce42 // fmla v2.2d, v18.2d, v19.2d
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -12025,12 +14522,12 @@ skip43:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip44
+	TBZ $0, R3, skip51
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip44:
+skip51:
 	WORD $0x4e73ce45 // fmla v5.2d, v18.2d, v19.2d
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -12042,12 +14539,12 @@ skip44:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip45
+	TBZ $0, R3, skip52
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip45:
+skip52:
 	WORD $0x4e73ce48 // fmla v8.2d, v18.2d, v19.2d
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -12059,12 +14556,12 @@ skip45:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip46
+	TBZ $0, R3, skip53
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip46:
+skip53:
 	WORD $0x4e73ce4b // fmla v11.2d, v18.2d, v19.2d
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -12076,12 +14573,12 @@ skip46:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip47
+	TBZ $0, R3, skip54
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip47:
+skip54:
 	WORD $0x4e73ce4e // fmla v14.2d, v18.2d, v19.2d
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -12093,15 +14590,15 @@ skip47:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip48
+	TBZ $0, R3, skip55
 	SUB $8, R5
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084b3 // ld1 {v19.d}[0], [x5]
 
-skip48:
+skip55:
 	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
 
-skip42:
+skip49:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -12114,64 +14611,64 @@ skip42:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip49
+	TBZ $0, R3, skip56
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 
-skip49:
+skip56:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip50
+	TBZ $0, R3, skip57
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip50:
+skip57:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip51
+	TBZ $0, R3, skip58
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 
-skip51:
+skip58:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip52
+	TBZ $0, R3, skip59
 	WORD $0xfd0000cb // str d11, [x6, #0]
 
-skip52:
+skip59:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip53
+	TBZ $0, R3, skip60
 	WORD $0xfd0000ce // str d14, [x6, #0]
 
-skip53:
+skip60:
 	ADD R5, R4
 	WORD $0x3d80008f // str q15, [x4, #0]
 	WORD $0x3d800490 // str q16, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip54
+	TBZ $0, R3, skip61
 	WORD $0xfd000091 // str d17, [x4, #0]
 
-skip54:
+skip61:
 
-done39:
+done46:
 	ADD $6, R1
 
-skip29:
+skip35:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip55
+	BLE skip62
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -12226,55 +14723,187 @@ skip29:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $8, R10
-	BNE skip56
+	BNE skip63
+	ADD $144, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip64
 	MOVD R1, R10
 	ASR $3, R10
-	ADD $6, R10
-	ADD $128, R0, R11
+	ADD $152, R0, R11
 	MOVD (R11), R11
 	MUL R11, R10
-	CMP $2, R8
-	BLT skip57
-
-loop58:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip59
-	MOVD R8, R11
-	AND $6, R11
-	CMP $0, R11
-	BNE skip60
-	ADD $8, R0, R11
+	ADD $144, R0, R11
 	MOVD (R11), R11
-	CMP $48, R11
-	BGE skip61
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
+	ADD R11, R10
+	CMP $8, R8
+	BLT skip65
 
-skip61:
-
-skip60:
-
-skip59:
+loop66:
+	ADD $160, R0, R11
+	MOVD (R11), R11
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x3ce4686d // ldr q13, [x3, x4]
 	WORD $0x3ce5686e // ldr q14, [x3, x5]
 	WORD $0x3dc000cf // ldr q15, [x6, #0]
 	WORD $0x3ce468d0 // ldr q16, [x6, x4]
 	WORD $0x3ce568d1 // ldr q17, [x6, x5]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fcc1240 // fmla v0.2d, v18.2d, v12.d[0]
+	WORD $0x4fcd1242 // fmla v2.2d, v18.2d, v13.d[0]
+	WORD $0x4fce1244 // fmla v4.2d, v18.2d, v14.d[0]
+	WORD $0x4fcf1246 // fmla v6.2d, v18.2d, v15.d[0]
+	WORD $0x4fd01248 // fmla v8.2d, v18.2d, v16.d[0]
+	WORD $0x4fd1124a // fmla v10.2d, v18.2d, v17.d[0]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fcc1241 // fmla v1.2d, v18.2d, v12.d[0]
+	WORD $0x4fcd1243 // fmla v3.2d, v18.2d, v13.d[0]
+	WORD $0x4fce1245 // fmla v5.2d, v18.2d, v14.d[0]
+	WORD $0x4fcf1247 // fmla v7.2d, v18.2d, v15.d[0]
+	WORD $0x4fd01249 // fmla v9.2d, v18.2d, v16.d[0]
+	WORD $0x4fd1124b // fmla v11.2d, v18.2d, v17.d[0]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fcc1a40 // fmla v0.2d, v18.2d, v12.d[1]
+	WORD $0x4fcd1a42 // fmla v2.2d, v18.2d, v13.d[1]
+	WORD $0x4fce1a44 // fmla v4.2d, v18.2d, v14.d[1]
+	WORD $0x4fcf1a46 // fmla v6.2d, v18.2d, v15.d[1]
+	WORD $0x4fd01a48 // fmla v8.2d, v18.2d, v16.d[1]
+	WORD $0x4fd11a4a // fmla v10.2d, v18.2d, v17.d[1]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fcc1a41 // fmla v1.2d, v18.2d, v12.d[1]
+	WORD $0x4fcd1a43 // fmla v3.2d, v18.2d, v13.d[1]
+	WORD $0x4fce1a45 // fmla v5.2d, v18.2d, v14.d[1]
+	WORD $0x4fcf1a47 // fmla v7.2d, v18.2d, v15.d[1]
+	WORD $0x4fd01a49 // fmla v9.2d, v18.2d, v16.d[1]
+	WORD $0x4fd11a4b // fmla v11.2d, v18.2d, v17.d[1]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	WORD $0x3dc0046c // ldr q12, [x3, #16]
+	ADD R4, R3, R12
+	ADD $16, R12
+	WORD $0x3dc0018d // ldr q13, [x12, #0]
+	ADD R5, R3, R12
+	ADD $16, R12
+	WORD $0x3dc0018e // ldr q14, [x12, #0]
+	WORD $0x3dc004cf // ldr q15, [x6, #16]
+	ADD R4, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00190 // ldr q16, [x12, #0]
+	ADD R5, R6, R12
+	ADD $16, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fcc1240 // fmla v0.2d, v18.2d, v12.d[0]
+	WORD $0x4fcd1242 // fmla v2.2d, v18.2d, v13.d[0]
+	WORD $0x4fce1244 // fmla v4.2d, v18.2d, v14.d[0]
+	WORD $0x4fcf1246 // fmla v6.2d, v18.2d, v15.d[0]
+	WORD $0x4fd01248 // fmla v8.2d, v18.2d, v16.d[0]
+	WORD $0x4fd1124a // fmla v10.2d, v18.2d, v17.d[0]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fcc1241 // fmla v1.2d, v18.2d, v12.d[0]
+	WORD $0x4fcd1243 // fmla v3.2d, v18.2d, v13.d[0]
+	WORD $0x4fce1245 // fmla v5.2d, v18.2d, v14.d[0]
+	WORD $0x4fcf1247 // fmla v7.2d, v18.2d, v15.d[0]
+	WORD $0x4fd01249 // fmla v9.2d, v18.2d, v16.d[0]
+	WORD $0x4fd1124b // fmla v11.2d, v18.2d, v17.d[0]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fcc1a40 // fmla v0.2d, v18.2d, v12.d[1]
+	WORD $0x4fcd1a42 // fmla v2.2d, v18.2d, v13.d[1]
+	WORD $0x4fce1a44 // fmla v4.2d, v18.2d, v14.d[1]
+	WORD $0x4fcf1a46 // fmla v6.2d, v18.2d, v15.d[1]
+	WORD $0x4fd01a48 // fmla v8.2d, v18.2d, v16.d[1]
+	WORD $0x4fd11a4a // fmla v10.2d, v18.2d, v17.d[1]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fcc1a41 // fmla v1.2d, v18.2d, v12.d[1]
+	WORD $0x4fcd1a43 // fmla v3.2d, v18.2d, v13.d[1]
+	WORD $0x4fce1a45 // fmla v5.2d, v18.2d, v14.d[1]
+	WORD $0x4fcf1a47 // fmla v7.2d, v18.2d, v15.d[1]
+	WORD $0x4fd01a49 // fmla v9.2d, v18.2d, v16.d[1]
+	WORD $0x4fd11a4b // fmla v11.2d, v18.2d, v17.d[1]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	WORD $0x3dc0086c // ldr q12, [x3, #32]
+	ADD R4, R3, R12
+	ADD $32, R12
+	WORD $0x3dc0018d // ldr q13, [x12, #0]
+	ADD R5, R3, R12
+	ADD $32, R12
+	WORD $0x3dc0018e // ldr q14, [x12, #0]
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
+	ADD R4, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00190 // ldr q16, [x12, #0]
+	ADD R5, R6, R12
+	ADD $32, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	ADD $512, R7, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fcc1240 // fmla v0.2d, v18.2d, v12.d[0]
+	WORD $0x4fcd1242 // fmla v2.2d, v18.2d, v13.d[0]
+	WORD $0x4fce1244 // fmla v4.2d, v18.2d, v14.d[0]
+	WORD $0x4fcf1246 // fmla v6.2d, v18.2d, v15.d[0]
+	WORD $0x4fd01248 // fmla v8.2d, v18.2d, v16.d[0]
+	WORD $0x4fd1124a // fmla v10.2d, v18.2d, v17.d[0]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fcc1241 // fmla v1.2d, v18.2d, v12.d[0]
+	WORD $0x4fcd1243 // fmla v3.2d, v18.2d, v13.d[0]
+	WORD $0x4fce1245 // fmla v5.2d, v18.2d, v14.d[0]
+	WORD $0x4fcf1247 // fmla v7.2d, v18.2d, v15.d[0]
+	WORD $0x4fd01249 // fmla v9.2d, v18.2d, v16.d[0]
+	WORD $0x4fd1124b // fmla v11.2d, v18.2d, v17.d[0]
+	ADD R9, R7
+	PRFM (R10), PLDL1KEEP
+	ADD R11, R10
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fcc1a40 // fmla v0.2d, v18.2d, v12.d[1]
+	WORD $0x4fcd1a42 // fmla v2.2d, v18.2d, v13.d[1]
+	WORD $0x4fce1a44 // fmla v4.2d, v18.2d, v14.d[1]
+	WORD $0x4fcf1a46 // fmla v6.2d, v18.2d, v15.d[1]
+	WORD $0x4fd01a48 // fmla v8.2d, v18.2d, v16.d[1]
+	WORD $0x4fd11a4a // fmla v10.2d, v18.2d, v17.d[1]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fcc1a41 // fmla v1.2d, v18.2d, v12.d[1]
+	WORD $0x4fcd1a43 // fmla v3.2d, v18.2d, v13.d[1]
+	WORD $0x4fce1a45 // fmla v5.2d, v18.2d, v14.d[1]
+	WORD $0x4fcf1a47 // fmla v7.2d, v18.2d, v15.d[1]
+	WORD $0x4fd01a49 // fmla v9.2d, v18.2d, v16.d[1]
+	WORD $0x4fd11a4b // fmla v11.2d, v18.2d, v17.d[1]
+	ADD R9, R7
+	WORD $0x3dc00c6c // ldr q12, [x3, #48]
+	ADD R4, R3, R11
+	ADD $48, R11
+	WORD $0x3dc0016d // ldr q13, [x11, #0]
+	ADD R5, R3, R11
+	ADD $48, R11
+	WORD $0x3dc0016e // ldr q14, [x11, #0]
+	WORD $0x3dc00ccf // ldr q15, [x6, #48]
+	ADD R4, R6, R11
+	ADD $48, R11
+	WORD $0x3dc00170 // ldr q16, [x11, #0]
+	ADD R5, R6, R11
+	ADD $48, R11
+	WORD $0x3dc00171 // ldr q17, [x11, #0]
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
@@ -12292,8 +14921,64 @@ skip59:
 	WORD $0x4fd01249 // fmla v9.2d, v18.2d, v16.d[0]
 	WORD $0x4fd1124b // fmla v11.2d, v18.2d, v17.d[0]
 	ADD R9, R7
+	ADD $168, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fcc1a40 // fmla v0.2d, v18.2d, v12.d[1]
+	WORD $0x4fcd1a42 // fmla v2.2d, v18.2d, v13.d[1]
+	WORD $0x4fce1a44 // fmla v4.2d, v18.2d, v14.d[1]
+	WORD $0x4fcf1a46 // fmla v6.2d, v18.2d, v15.d[1]
+	WORD $0x4fd01a48 // fmla v8.2d, v18.2d, v16.d[1]
+	WORD $0x4fd11a4a // fmla v10.2d, v18.2d, v17.d[1]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fcc1a41 // fmla v1.2d, v18.2d, v12.d[1]
+	WORD $0x4fcd1a43 // fmla v3.2d, v18.2d, v13.d[1]
+	WORD $0x4fce1a45 // fmla v5.2d, v18.2d, v14.d[1]
+	WORD $0x4fcf1a47 // fmla v7.2d, v18.2d, v15.d[1]
+	WORD $0x4fd01a49 // fmla v9.2d, v18.2d, v16.d[1]
+	WORD $0x4fd11a4b // fmla v11.2d, v18.2d, v17.d[1]
+	ADD R9, R7
+	ADD $64, R3
+	ADD $64, R6
+	SUB $8, R8
+	CMP $8, R8
+	BGE loop66
+
+skip65:
+
+skip64:
+	CMP $2, R8
+	BLT skip67
+
+loop68:
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x3ce4686d // ldr q13, [x3, x4]
+	WORD $0x3ce5686e // ldr q14, [x3, x5]
+	WORD $0x3dc000cf // ldr q15, [x6, #0]
+	WORD $0x3ce468d0 // ldr q16, [x6, x4]
+	WORD $0x3ce568d1 // ldr q17, [x6, x5]
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4fcc1240 // fmla v0.2d, v18.2d, v12.d[0]
+	WORD $0x4fcd1242 // fmla v2.2d, v18.2d, v13.d[0]
+	WORD $0x4fce1244 // fmla v4.2d, v18.2d, v14.d[0]
+	WORD $0x4fcf1246 // fmla v6.2d, v18.2d, v15.d[0]
+	WORD $0x4fd01248 // fmla v8.2d, v18.2d, v16.d[0]
+	WORD $0x4fd1124a // fmla v10.2d, v18.2d, v17.d[0]
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4fcc1241 // fmla v1.2d, v18.2d, v12.d[0]
+	WORD $0x4fcd1243 // fmla v3.2d, v18.2d, v13.d[0]
+	WORD $0x4fce1245 // fmla v5.2d, v18.2d, v14.d[0]
+	WORD $0x4fcf1247 // fmla v7.2d, v18.2d, v15.d[0]
+	WORD $0x4fd01249 // fmla v9.2d, v18.2d, v16.d[0]
+	WORD $0x4fd1124b // fmla v11.2d, v18.2d, v17.d[0]
+	ADD R9, R7
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
 	WORD $0x4fcc1a40 // fmla v0.2d, v18.2d, v12.d[1]
 	WORD $0x4fcd1a42 // fmla v2.2d, v18.2d, v13.d[1]
@@ -12313,17 +14998,17 @@ skip59:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop58
+	BGE loop68
 
-skip57:
+skip67:
 
-skip56:
+skip63:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip62
+	BLT skip69
 
-loop63:
+loop70:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
@@ -12355,10 +15040,14 @@ loop63:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop63
+	BGE loop70
 
-skip62:
-	ADD $144, R0, R3
+skip69:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip71
+	ADD $176, R0, R3
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x6e6cdc00 // fmul v0.2d, v0.2d, v12.2d
 	WORD $0x6e6cdc21 // fmul v1.2d, v1.2d, v12.2d
@@ -12372,10 +15061,12 @@ skip62:
 	WORD $0x6e6cdd29 // fmul v9.2d, v9.2d, v12.2d
 	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
 	WORD $0x6e6cdd6b // fmul v11.2d, v11.2d, v12.2d
+
+skip71:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip64
+	BEQ skip72
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
 	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
@@ -12400,18 +15091,18 @@ skip62:
 	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 
-skip64:
+skip72:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip66
+	BLT skip74
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip67
-	ADD $160, R0, R4
+	BEQ skip75
+	ADD $192, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -12451,7 +15142,7 @@ skip64:
 	WORD $0x3dc0048d // ldr q13, [x4, #16]
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip67:
+skip75:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -12477,14 +15168,14 @@ skip67:
 	ADD R5, R4
 	WORD $0x3d80008a // str q10, [x4, #0]
 	WORD $0x3d80048b // str q11, [x4, #16]
-	B done65
+	B done73
 
-skip66:
+skip74:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip68
-	ADD $160, R0, R4
+	BEQ skip76
+	ADD $192, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -12501,12 +15192,12 @@ skip66:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip69
+	TBZ $0, R3, skip77
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip69:
+skip77:
 	WORD $0x4e6dcd81 // fmla v1.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -12516,12 +15207,12 @@ skip69:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip70
+	TBZ $0, R3, skip78
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip70:
+skip78:
 	WORD $0x4e6dcd83 // fmla v3.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -12531,12 +15222,12 @@ skip70:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip71
+	TBZ $0, R3, skip79
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip71:
+skip79:
 	WORD $0x4e6dcd85 // fmla v5.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -12546,12 +15237,12 @@ skip71:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip72
+	TBZ $0, R3, skip80
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip72:
+skip80:
 	WORD $0x4e6dcd87 // fmla v7.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -12561,12 +15252,12 @@ skip72:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip73
+	TBZ $0, R3, skip81
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip73:
+skip81:
 	WORD $0x4e6dcd89 // fmla v9.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -12576,15 +15267,15 @@ skip73:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip74
+	TBZ $0, R3, skip82
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip74:
+skip82:
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip68:
+skip76:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -12596,59 +15287,59 @@ skip68:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip75
+	TBZ $0, R3, skip83
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 
-skip75:
+skip83:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip76
+	TBZ $0, R3, skip84
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip76:
+skip84:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip77
+	TBZ $0, R3, skip85
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip77:
+skip85:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip78
+	TBZ $0, R3, skip86
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip78:
+skip86:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip79
+	TBZ $0, R3, skip87
 	WORD $0xfd0000c9 // str d9, [x6, #0]
 
-skip79:
+skip87:
 	ADD R5, R4
 	WORD $0x3d80008a // str q10, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip80
+	TBZ $0, R3, skip88
 	WORD $0xfd00008b // str d11, [x4, #0]
 
-skip80:
+skip88:
 
-done65:
+done73:
 	ADD $4, R1
 
-skip55:
+skip62:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip81
+	BLE skip89
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -12696,55 +15387,145 @@ skip55:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $8, R9
-	BNE skip82
+	BNE skip90
+	ADD $144, R0, R9
+	MOVD (R9), R9
+	CMP $0, R9
+	BEQ skip91
 	MOVD R1, R9
 	ASR $3, R9
-	ADD $6, R9
-	ADD $128, R0, R10
+	ADD $152, R0, R10
 	MOVD (R10), R10
 	MUL R10, R9
-	CMP $2, R7
-	BLT skip83
-
-loop84:
-	ADD R9, R3, R10
-	PRFM (R10), PLDL1KEEP
-	CMP $0, R1
-	BNE skip85
-	MOVD R7, R10
-	AND $6, R10
-	CMP $0, R10
-	BNE skip86
-	ADD $8, R0, R10
+	ADD $144, R0, R10
 	MOVD (R10), R10
-	CMP $48, R10
-	BGE skip87
-	MOVD R3, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R4, R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R5, R10, R10
-	PRFM (R10), PLDL1KEEP
-	MOVD R6, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R4, R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R5, R10, R10
-	PRFM (R10), PLDL1KEEP
+	ADD R10, R9
+	CMP $8, R7
+	BLT skip92
 
-skip87:
-
-skip86:
-
-skip85:
+loop93:
+	ADD $160, R0, R10
+	MOVD (R10), R10
+	PRFM (R9), PLDL1KEEP
+	ADD R10, R9
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3ce46867 // ldr q7, [x3, x4]
 	WORD $0x3ce56868 // ldr q8, [x3, x5]
 	WORD $0x3dc000c9 // ldr q9, [x6, #0]
 	WORD $0x3ce468ca // ldr q10, [x6, x4]
 	WORD $0x3ce568cb // ldr q11, [x6, x5]
+	ADD $512, R2, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fc61180 // fmla v0.2d, v12.2d, v6.d[0]
+	WORD $0x4fc71181 // fmla v1.2d, v12.2d, v7.d[0]
+	WORD $0x4fc81182 // fmla v2.2d, v12.2d, v8.d[0]
+	WORD $0x4fc91183 // fmla v3.2d, v12.2d, v9.d[0]
+	WORD $0x4fca1184 // fmla v4.2d, v12.2d, v10.d[0]
+	WORD $0x4fcb1185 // fmla v5.2d, v12.2d, v11.d[0]
+	ADD R8, R2
+	PRFM (R9), PLDL1KEEP
+	ADD R10, R9
+	ADD $512, R2, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fc61980 // fmla v0.2d, v12.2d, v6.d[1]
+	WORD $0x4fc71981 // fmla v1.2d, v12.2d, v7.d[1]
+	WORD $0x4fc81982 // fmla v2.2d, v12.2d, v8.d[1]
+	WORD $0x4fc91983 // fmla v3.2d, v12.2d, v9.d[1]
+	WORD $0x4fca1984 // fmla v4.2d, v12.2d, v10.d[1]
+	WORD $0x4fcb1985 // fmla v5.2d, v12.2d, v11.d[1]
+	ADD R8, R2
+	PRFM (R9), PLDL1KEEP
+	ADD R10, R9
+	WORD $0x3dc00466 // ldr q6, [x3, #16]
+	ADD R4, R3, R11
+	ADD $16, R11
+	WORD $0x3dc00167 // ldr q7, [x11, #0]
+	ADD R5, R3, R11
+	ADD $16, R11
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x3dc004c9 // ldr q9, [x6, #16]
+	ADD R4, R6, R11
+	ADD $16, R11
+	WORD $0x3dc0016a // ldr q10, [x11, #0]
+	ADD R5, R6, R11
+	ADD $16, R11
+	WORD $0x3dc0016b // ldr q11, [x11, #0]
+	ADD $512, R2, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fc61180 // fmla v0.2d, v12.2d, v6.d[0]
+	WORD $0x4fc71181 // fmla v1.2d, v12.2d, v7.d[0]
+	WORD $0x4fc81182 // fmla v2.2d, v12.2d, v8.d[0]
+	WORD $0x4fc91183 // fmla v3.2d, v12.2d, v9.d[0]
+	WORD $0x4fca1184 // fmla v4.2d, v12.2d, v10.d[0]
+	WORD $0x4fcb1185 // fmla v5.2d, v12.2d, v11.d[0]
+	ADD R8, R2
+	PRFM (R9), PLDL1KEEP
+	ADD R10, R9
+	ADD $512, R2, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fc61980 // fmla v0.2d, v12.2d, v6.d[1]
+	WORD $0x4fc71981 // fmla v1.2d, v12.2d, v7.d[1]
+	WORD $0x4fc81982 // fmla v2.2d, v12.2d, v8.d[1]
+	WORD $0x4fc91983 // fmla v3.2d, v12.2d, v9.d[1]
+	WORD $0x4fca1984 // fmla v4.2d, v12.2d, v10.d[1]
+	WORD $0x4fcb1985 // fmla v5.2d, v12.2d, v11.d[1]
+	ADD R8, R2
+	PRFM (R9), PLDL1KEEP
+	ADD R10, R9
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	ADD R4, R3, R11
+	ADD $32, R11
+	WORD $0x3dc00167 // ldr q7, [x11, #0]
+	ADD R5, R3, R11
+	ADD $32, R11
+	WORD $0x3dc00168 // ldr q8, [x11, #0]
+	WORD $0x3dc008c9 // ldr q9, [x6, #32]
+	ADD R4, R6, R11
+	ADD $32, R11
+	WORD $0x3dc0016a // ldr q10, [x11, #0]
+	ADD R5, R6, R11
+	ADD $32, R11
+	WORD $0x3dc0016b // ldr q11, [x11, #0]
+	ADD $512, R2, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fc61180 // fmla v0.2d, v12.2d, v6.d[0]
+	WORD $0x4fc71181 // fmla v1.2d, v12.2d, v7.d[0]
+	WORD $0x4fc81182 // fmla v2.2d, v12.2d, v8.d[0]
+	WORD $0x4fc91183 // fmla v3.2d, v12.2d, v9.d[0]
+	WORD $0x4fca1184 // fmla v4.2d, v12.2d, v10.d[0]
+	WORD $0x4fcb1185 // fmla v5.2d, v12.2d, v11.d[0]
+	ADD R8, R2
+	PRFM (R9), PLDL1KEEP
+	ADD R10, R9
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fc61980 // fmla v0.2d, v12.2d, v6.d[1]
+	WORD $0x4fc71981 // fmla v1.2d, v12.2d, v7.d[1]
+	WORD $0x4fc81982 // fmla v2.2d, v12.2d, v8.d[1]
+	WORD $0x4fc91983 // fmla v3.2d, v12.2d, v9.d[1]
+	WORD $0x4fca1984 // fmla v4.2d, v12.2d, v10.d[1]
+	WORD $0x4fcb1985 // fmla v5.2d, v12.2d, v11.d[1]
+	ADD R8, R2
+	WORD $0x3dc00c66 // ldr q6, [x3, #48]
+	ADD R4, R3, R10
+	ADD $48, R10
+	WORD $0x3dc00147 // ldr q7, [x10, #0]
+	ADD R5, R3, R10
+	ADD $48, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
+	ADD R4, R6, R10
+	ADD $48, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	ADD R5, R6, R10
+	ADD $48, R10
+	WORD $0x3dc0014b // ldr q11, [x10, #0]
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc0004c // ldr q12, [x2, #0]
@@ -12755,8 +15536,50 @@ skip85:
 	WORD $0x4fca1184 // fmla v4.2d, v12.2d, v10.d[0]
 	WORD $0x4fcb1185 // fmla v5.2d, v12.2d, v11.d[0]
 	ADD R8, R2
+	ADD $168, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fc61980 // fmla v0.2d, v12.2d, v6.d[1]
+	WORD $0x4fc71981 // fmla v1.2d, v12.2d, v7.d[1]
+	WORD $0x4fc81982 // fmla v2.2d, v12.2d, v8.d[1]
+	WORD $0x4fc91983 // fmla v3.2d, v12.2d, v9.d[1]
+	WORD $0x4fca1984 // fmla v4.2d, v12.2d, v10.d[1]
+	WORD $0x4fcb1985 // fmla v5.2d, v12.2d, v11.d[1]
+	ADD R8, R2
+	ADD $64, R3
+	ADD $64, R6
+	SUB $8, R7
+	CMP $8, R7
+	BGE loop93
+
+skip92:
+
+skip91:
+	CMP $2, R7
+	BLT skip94
+
+loop95:
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x3ce46867 // ldr q7, [x3, x4]
+	WORD $0x3ce56868 // ldr q8, [x3, x5]
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x3ce468ca // ldr q10, [x6, x4]
+	WORD $0x3ce568cb // ldr q11, [x6, x5]
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	WORD $0x4fc61180 // fmla v0.2d, v12.2d, v6.d[0]
+	WORD $0x4fc71181 // fmla v1.2d, v12.2d, v7.d[0]
+	WORD $0x4fc81182 // fmla v2.2d, v12.2d, v8.d[0]
+	WORD $0x4fc91183 // fmla v3.2d, v12.2d, v9.d[0]
+	WORD $0x4fca1184 // fmla v4.2d, v12.2d, v10.d[0]
+	WORD $0x4fcb1185 // fmla v5.2d, v12.2d, v11.d[0]
+	ADD R8, R2
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc0004c // ldr q12, [x2, #0]
 	WORD $0x4fc61980 // fmla v0.2d, v12.2d, v6.d[1]
 	WORD $0x4fc71981 // fmla v1.2d, v12.2d, v7.d[1]
@@ -12769,17 +15592,17 @@ skip85:
 	ADD $16, R6
 	SUB $2, R7
 	CMP $2, R7
-	BGE loop84
+	BGE loop95
 
-skip83:
+skip94:
 
-skip82:
+skip90:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip88
+	BLT skip96
 
-loop89:
+loop97:
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc00046 // ldr q6, [x2, #0]
@@ -12804,10 +15627,14 @@ loop89:
 	ADD R9, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop89
+	BGE loop97
 
-skip88:
-	ADD $144, R0, R2
+skip96:
+	ADD $176, R0, R2
+	MOVD (R2), R2
+	CMP $4607182418800017408, R2
+	BEQ skip98
+	ADD $176, R0, R2
 	WORD $0x4d40cc46 // ld1r {v6.2d}, [x2]
 	WORD $0x6e66dc00 // fmul v0.2d, v0.2d, v6.2d
 	WORD $0x6e66dc21 // fmul v1.2d, v1.2d, v6.2d
@@ -12815,10 +15642,12 @@ skip88:
 	WORD $0x6e66dc63 // fmul v3.2d, v3.2d, v6.2d
 	WORD $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
 	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
+
+skip98:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip90
+	BEQ skip99
 	WORD $0x4d40cc46 // ld1r {v6.2d}, [x2]
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	ADD $8, R2, R3
@@ -12837,18 +15666,18 @@ skip88:
 	WORD $0x4d40cc46 // ld1r {v6.2d}, [x2]
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 
-skip90:
+skip99:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip92
+	BLT skip101
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip93
-	ADD $160, R0, R3
+	BEQ skip102
+	ADD $192, R0, R3
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -12876,7 +15705,7 @@ skip90:
 	WORD $0x3dc00067 // ldr q7, [x3, #0]
 	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
 
-skip93:
+skip102:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -12896,14 +15725,14 @@ skip93:
 	WORD $0x3d800064 // str q4, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
-	B done91
+	B done100
 
-skip92:
+skip101:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip94
-	ADD $160, R0, R3
+	BEQ skip103
+	ADD $192, R0, R3
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -12917,75 +15746,75 @@ skip92:
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip95
+	TBZ $0, R2, skip104
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip95:
+skip104:
 	WORD $0x4e67ccc0 // fmla v0.2d, v6.2d, v7.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip96
+	TBZ $0, R2, skip105
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip96:
+skip105:
 	WORD $0x4e67ccc1 // fmla v1.2d, v6.2d, v7.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip97
+	TBZ $0, R2, skip106
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip97:
+skip106:
 	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip98
+	TBZ $0, R2, skip107
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip98:
+skip107:
 	WORD $0x4e67ccc3 // fmla v3.2d, v6.2d, v7.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip99
+	TBZ $0, R2, skip108
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip99:
+skip108:
 	WORD $0x4e67ccc4 // fmla v4.2d, v6.2d, v7.2d
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip100
+	TBZ $0, R2, skip109
 	SUB $8, R4
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
 
-skip100:
+skip109:
 	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
 
-skip94:
+skip103:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -12995,50 +15824,50 @@ skip94:
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip101
+	TBZ $0, R2, skip110
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 
-skip101:
+skip110:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip102
+	TBZ $0, R2, skip111
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 
-skip102:
+skip111:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip103
+	TBZ $0, R2, skip112
 	WORD $0xfd0000a2 // str d2, [x5, #0]
 
-skip103:
+skip112:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip104
+	TBZ $0, R2, skip113
 	WORD $0xfd0000a3 // str d3, [x5, #0]
 
-skip104:
+skip113:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip105
+	TBZ $0, R2, skip114
 	WORD $0xfd0000a4 // str d4, [x5, #0]
 
-skip105:
+skip114:
 	ADD R4, R3
-	TBZ $0, R2, skip106
+	TBZ $0, R2, skip115
 	WORD $0xfd000065 // str d5, [x3, #0]
 
-skip106:
+skip115:
 
-done91:
+done100:
 	ADD $2, R1
 
-skip81:
+skip89:
 	RET
 
 skip1:
 	MOVD (R0), R1
 	CMP $5, R1
-	BNE skip107
+	BNE skip116
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -13046,9 +15875,9 @@ skip1:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BLE skip108
+	BLE skip117
 
-loop109:
+loop118:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -13108,54 +15937,18 @@ loop109:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $8, R10
-	BNE skip110
-	MOVD R1, R10
-	ASR $3, R10
-	ADD $6, R10
-	ADD $128, R0, R11
-	MOVD (R11), R11
-	MUL R11, R10
+	BNE skip119
 	CMP $2, R8
-	BLT skip111
+	BLT skip120
 
-loop112:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip113
-	MOVD R8, R11
-	AND $6, R11
-	CMP $0, R11
-	BNE skip114
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	CMP $48, R11
-	BGE skip115
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R11
-	PRFM (R11), PLDL1KEEP
-
-skip115:
-
-skip114:
-
-skip113:
+loop121:
 	WORD $0x3dc00074 // ldr q20, [x3, #0]
 	WORD $0x3ce46875 // ldr q21, [x3, x4]
 	WORD $0x3ce56876 // ldr q22, [x3, x5]
 	WORD $0x3dc000d7 // ldr q23, [x6, #0]
 	WORD $0x3ce468d8 // ldr q24, [x6, x4]
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f9 // ldr q25, [x7, #0]
 	WORD $0x4fd41320 // fmla v0.2d, v25.2d, v20.d[0]
 	WORD $0x4fd51324 // fmla v4.2d, v25.2d, v21.d[0]
@@ -13181,8 +15974,8 @@ skip113:
 	WORD $0x4fd7132f // fmla v15.2d, v25.2d, v23.d[0]
 	WORD $0x4fd81333 // fmla v19.2d, v25.2d, v24.d[0]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f9 // ldr q25, [x7, #0]
 	WORD $0x4fd41b20 // fmla v0.2d, v25.2d, v20.d[1]
 	WORD $0x4fd51b24 // fmla v4.2d, v25.2d, v21.d[1]
@@ -13212,17 +16005,17 @@ skip113:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop112
+	BGE loop121
 
-skip111:
+skip120:
 
-skip110:
+skip119:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip116
+	BLT skip122
 
-loop117:
+loop123:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
@@ -13262,10 +16055,14 @@ loop117:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop117
+	BGE loop123
 
-skip116:
-	ADD $144, R0, R3
+skip122:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip124
+	ADD $176, R0, R3
 	WORD $0x4d40cc74 // ld1r {v20.2d}, [x3]
 	WORD $0x6e74dc00 // fmul v0.2d, v0.2d, v20.2d
 	WORD $0x6e74dc21 // fmul v1.2d, v1.2d, v20.2d
@@ -13287,10 +16084,12 @@ skip116:
 	WORD $0x6e74de31 // fmul v17.2d, v17.2d, v20.2d
 	WORD $0x6e74de52 // fmul v18.2d, v18.2d, v20.2d
 	WORD $0x6e74de73 // fmul v19.2d, v19.2d, v20.2d
+
+skip124:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip118
+	BEQ skip125
 	WORD $0x4d40cc74 // ld1r {v20.2d}, [x3]
 	WORD $0x4e74d400 // fadd v0.2d, v0.2d, v20.2d
 	WORD $0x4e74d421 // fadd v1.2d, v1.2d, v20.2d
@@ -13321,18 +16120,18 @@ skip116:
 	WORD $0x4e74d652 // fadd v18.2d, v18.2d, v20.2d
 	WORD $0x4e74d673 // fadd v19.2d, v19.2d, v20.2d
 
-skip118:
+skip125:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip120
+	BLT skip127
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip121
-	ADD $160, R0, R4
+	BEQ skip128
+	ADD $192, R0, R4
 	WORD $0x4d40cc94 // ld1r {v20.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -13387,7 +16186,7 @@ skip118:
 	WORD $0x3dc00c95 // ldr q21, [x4, #48]
 	WORD $0x4e75ce93 // fmla v19.2d, v20.2d, v21.2d
 
-skip121:
+skip128:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -13420,14 +16219,14 @@ skip121:
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	WORD $0x3d800c93 // str q19, [x4, #48]
-	B done119
+	B done126
 
-skip120:
+skip127:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip122
-	ADD $160, R0, R4
+	BEQ skip129
+	ADD $192, R0, R4
 	WORD $0x4d40cc94 // ld1r {v20.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -13448,12 +16247,12 @@ skip120:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip123
+	TBZ $0, R3, skip130
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip123:
+skip130:
 	WORD $0x4e75ce83 // fmla v3.2d, v20.2d, v21.2d
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -13467,12 +16266,12 @@ skip123:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip124
+	TBZ $0, R3, skip131
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip124:
+skip131:
 	WORD $0x4e75ce87 // fmla v7.2d, v20.2d, v21.2d
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -13486,12 +16285,12 @@ skip124:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip125
+	TBZ $0, R3, skip132
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip125:
+skip132:
 	WORD $0x4e75ce8b // fmla v11.2d, v20.2d, v21.2d
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -13505,12 +16304,12 @@ skip125:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip126
+	TBZ $0, R3, skip133
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip126:
+skip133:
 	WORD $0x4e75ce8f // fmla v15.2d, v20.2d, v21.2d
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -13524,15 +16323,15 @@ skip126:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip127
+	TBZ $0, R3, skip134
 	SUB $8, R5
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084b5 // ld1 {v21.d}[0], [x5]
 
-skip127:
+skip134:
 	WORD $0x4e75ce93 // fmla v19.2d, v20.2d, v21.2d
 
-skip122:
+skip129:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -13546,51 +16345,51 @@ skip122:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip128
+	TBZ $0, R3, skip135
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip128:
+skip135:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip129
+	TBZ $0, R3, skip136
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip129:
+skip136:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip130
+	TBZ $0, R3, skip137
 	WORD $0xfd0000cb // str d11, [x6, #0]
 
-skip130:
+skip137:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip131
+	TBZ $0, R3, skip138
 	WORD $0xfd0000cf // str d15, [x6, #0]
 
-skip131:
+skip138:
 	ADD R5, R4
 	WORD $0x3d800090 // str q16, [x4, #0]
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip132
+	TBZ $0, R3, skip139
 	WORD $0xfd000093 // str d19, [x4, #0]
 
-skip132:
+skip139:
 
-done119:
+done126:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -13601,14 +16400,14 @@ done119:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BGT loop109
+	BGT loop118
 
-skip108:
+skip117:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip133
+	BLE skip140
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -13663,54 +16462,18 @@ skip108:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $8, R10
-	BNE skip134
-	MOVD R1, R10
-	ASR $3, R10
-	ADD $6, R10
-	ADD $128, R0, R11
-	MOVD (R11), R11
-	MUL R11, R10
+	BNE skip141
 	CMP $2, R8
-	BLT skip135
+	BLT skip142
 
-loop136:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip137
-	MOVD R8, R11
-	AND $6, R11
-	CMP $0, R11
-	BNE skip138
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	CMP $48, R11
-	BGE skip139
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R11
-	PRFM (R11), PLDL1KEEP
-
-skip139:
-
-skip138:
-
-skip137:
+loop143:
 	WORD $0x3dc0006f // ldr q15, [x3, #0]
 	WORD $0x3ce46870 // ldr q16, [x3, x4]
 	WORD $0x3ce56871 // ldr q17, [x3, x5]
 	WORD $0x3dc000d2 // ldr q18, [x6, #0]
 	WORD $0x3ce468d3 // ldr q19, [x6, x4]
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
 	WORD $0x4fcf1280 // fmla v0.2d, v20.2d, v15.d[0]
 	WORD $0x4fd01283 // fmla v3.2d, v20.2d, v16.d[0]
@@ -13730,8 +16493,8 @@ skip137:
 	WORD $0x4fd2128b // fmla v11.2d, v20.2d, v18.d[0]
 	WORD $0x4fd3128e // fmla v14.2d, v20.2d, v19.d[0]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
 	WORD $0x4fcf1a80 // fmla v0.2d, v20.2d, v15.d[1]
 	WORD $0x4fd01a83 // fmla v3.2d, v20.2d, v16.d[1]
@@ -13755,17 +16518,17 @@ skip137:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop136
+	BGE loop143
 
-skip135:
+skip142:
 
-skip134:
+skip141:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip140
+	BLT skip144
 
-loop141:
+loop145:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ef // ldr q15, [x7, #0]
@@ -13799,10 +16562,14 @@ loop141:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop141
+	BGE loop145
 
-skip140:
-	ADD $144, R0, R3
+skip144:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip146
+	ADD $176, R0, R3
 	WORD $0x4d40cc6f // ld1r {v15.2d}, [x3]
 	WORD $0x6e6fdc00 // fmul v0.2d, v0.2d, v15.2d
 	WORD $0x6e6fdc21 // fmul v1.2d, v1.2d, v15.2d
@@ -13819,10 +16586,12 @@ skip140:
 	WORD $0x6e6fdd8c // fmul v12.2d, v12.2d, v15.2d
 	WORD $0x6e6fddad // fmul v13.2d, v13.2d, v15.2d
 	WORD $0x6e6fddce // fmul v14.2d, v14.2d, v15.2d
+
+skip146:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip142
+	BEQ skip147
 	WORD $0x4d40cc6f // ld1r {v15.2d}, [x3]
 	WORD $0x4e6fd400 // fadd v0.2d, v0.2d, v15.2d
 	WORD $0x4e6fd421 // fadd v1.2d, v1.2d, v15.2d
@@ -13848,18 +16617,18 @@ skip140:
 	WORD $0x4e6fd5ad // fadd v13.2d, v13.2d, v15.2d
 	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
 
-skip142:
+skip147:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip144
+	BLT skip149
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip145
-	ADD $160, R0, R4
+	BEQ skip150
+	ADD $192, R0, R4
 	WORD $0x4d40cc8f // ld1r {v15.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -13904,7 +16673,7 @@ skip142:
 	WORD $0x3dc00890 // ldr q16, [x4, #32]
 	WORD $0x4e70cdee // fmla v14.2d, v15.2d, v16.2d
 
-skip145:
+skip150:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -13932,14 +16701,14 @@ skip145:
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
-	B done143
+	B done148
 
-skip144:
+skip149:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip146
-	ADD $160, R0, R4
+	BEQ skip151
+	ADD $192, R0, R4
 	WORD $0x4d40cc8f // ld1r {v15.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -13958,12 +16727,12 @@ skip144:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip147
+	TBZ $0, R3, skip152
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip147:
+skip152:
 	WORD $0x4e70cde2 // fmla v2.2d, v15.2d, v16.2d
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -13975,12 +16744,12 @@ skip147:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip148
+	TBZ $0, R3, skip153
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip148:
+skip153:
 	WORD $0x4e70cde5 // fmla v5.2d, v15.2d, v16.2d
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -13992,12 +16761,12 @@ skip148:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip149
+	TBZ $0, R3, skip154
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip149:
+skip154:
 	WORD $0x4e70cde8 // fmla v8.2d, v15.2d, v16.2d
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -14009,12 +16778,12 @@ skip149:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip150
+	TBZ $0, R3, skip155
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip150:
+skip155:
 	WORD $0x4e70cdeb // fmla v11.2d, v15.2d, v16.2d
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -14026,15 +16795,15 @@ skip150:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip151
+	TBZ $0, R3, skip156
 	SUB $8, R5
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084b0 // ld1 {v16.d}[0], [x5]
 
-skip151:
+skip156:
 	WORD $0x4e70cdee // fmla v14.2d, v15.2d, v16.2d
 
-skip146:
+skip151:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -14047,55 +16816,55 @@ skip146:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip152
+	TBZ $0, R3, skip157
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 
-skip152:
+skip157:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip153
+	TBZ $0, R3, skip158
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip153:
+skip158:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip154
+	TBZ $0, R3, skip159
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 
-skip154:
+skip159:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip155
+	TBZ $0, R3, skip160
 	WORD $0xfd0000cb // str d11, [x6, #0]
 
-skip155:
+skip160:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip156
+	TBZ $0, R3, skip161
 	WORD $0xfd00008e // str d14, [x4, #0]
 
-skip156:
+skip161:
 
-done143:
+done148:
 	ADD $6, R1
 
-skip133:
+skip140:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip157
+	BLE skip162
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -14145,54 +16914,18 @@ skip133:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $8, R10
-	BNE skip158
-	MOVD R1, R10
-	ASR $3, R10
-	ADD $6, R10
-	ADD $128, R0, R11
-	MOVD (R11), R11
-	MUL R11, R10
+	BNE skip163
 	CMP $2, R8
-	BLT skip159
+	BLT skip164
 
-loop160:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip161
-	MOVD R8, R11
-	AND $6, R11
-	CMP $0, R11
-	BNE skip162
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	CMP $48, R11
-	BGE skip163
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R11
-	PRFM (R11), PLDL1KEEP
-
-skip163:
-
-skip162:
-
-skip161:
+loop165:
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
 	WORD $0x3ce4686b // ldr q11, [x3, x4]
 	WORD $0x3ce5686c // ldr q12, [x3, x5]
 	WORD $0x3dc000cd // ldr q13, [x6, #0]
 	WORD $0x3ce468ce // ldr q14, [x6, x4]
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000ef // ldr q15, [x7, #0]
 	WORD $0x4fca11e0 // fmla v0.2d, v15.2d, v10.d[0]
 	WORD $0x4fcb11e2 // fmla v2.2d, v15.2d, v11.d[0]
@@ -14206,8 +16939,8 @@ skip161:
 	WORD $0x4fcd11e7 // fmla v7.2d, v15.2d, v13.d[0]
 	WORD $0x4fce11e9 // fmla v9.2d, v15.2d, v14.d[0]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000ef // ldr q15, [x7, #0]
 	WORD $0x4fca19e0 // fmla v0.2d, v15.2d, v10.d[1]
 	WORD $0x4fcb19e2 // fmla v2.2d, v15.2d, v11.d[1]
@@ -14225,17 +16958,17 @@ skip161:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop160
+	BGE loop165
 
-skip159:
+skip164:
 
-skip158:
+skip163:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip164
+	BLT skip166
 
-loop165:
+loop167:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ea // ldr q10, [x7, #0]
@@ -14263,10 +16996,14 @@ loop165:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop165
+	BGE loop167
 
-skip164:
-	ADD $144, R0, R3
+skip166:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip168
+	ADD $176, R0, R3
 	WORD $0x4d40cc6a // ld1r {v10.2d}, [x3]
 	WORD $0x6e6adc00 // fmul v0.2d, v0.2d, v10.2d
 	WORD $0x6e6adc21 // fmul v1.2d, v1.2d, v10.2d
@@ -14278,10 +17015,12 @@ skip164:
 	WORD $0x6e6adce7 // fmul v7.2d, v7.2d, v10.2d
 	WORD $0x6e6add08 // fmul v8.2d, v8.2d, v10.2d
 	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
+
+skip168:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip166
+	BEQ skip169
 	WORD $0x4d40cc6a // ld1r {v10.2d}, [x3]
 	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
 	WORD $0x4e6ad421 // fadd v1.2d, v1.2d, v10.2d
@@ -14302,18 +17041,18 @@ skip164:
 	WORD $0x4e6ad508 // fadd v8.2d, v8.2d, v10.2d
 	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
 
-skip166:
+skip169:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip168
+	BLT skip171
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip169
-	ADD $160, R0, R4
+	BEQ skip172
+	ADD $192, R0, R4
 	WORD $0x4d40cc8a // ld1r {v10.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -14348,7 +17087,7 @@ skip166:
 	WORD $0x3dc0048b // ldr q11, [x4, #16]
 	WORD $0x4e6bcd49 // fmla v9.2d, v10.2d, v11.2d
 
-skip169:
+skip172:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -14371,14 +17110,14 @@ skip169:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
-	B done167
+	B done170
 
-skip168:
+skip171:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip170
-	ADD $160, R0, R4
+	BEQ skip173
+	ADD $192, R0, R4
 	WORD $0x4d40cc8a // ld1r {v10.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -14395,12 +17134,12 @@ skip168:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip171
+	TBZ $0, R3, skip174
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip171:
+skip174:
 	WORD $0x4e6bcd41 // fmla v1.2d, v10.2d, v11.2d
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -14410,12 +17149,12 @@ skip171:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip172
+	TBZ $0, R3, skip175
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip172:
+skip175:
 	WORD $0x4e6bcd43 // fmla v3.2d, v10.2d, v11.2d
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -14425,12 +17164,12 @@ skip172:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip173
+	TBZ $0, R3, skip176
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip173:
+skip176:
 	WORD $0x4e6bcd45 // fmla v5.2d, v10.2d, v11.2d
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -14440,12 +17179,12 @@ skip173:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip174
+	TBZ $0, R3, skip177
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip174:
+skip177:
 	WORD $0x4e6bcd47 // fmla v7.2d, v10.2d, v11.2d
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -14455,15 +17194,15 @@ skip174:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip175
+	TBZ $0, R3, skip178
 	SUB $8, R5
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084ab // ld1 {v11.d}[0], [x5]
 
-skip175:
+skip178:
 	WORD $0x4e6bcd49 // fmla v9.2d, v10.2d, v11.2d
 
-skip170:
+skip173:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -14475,51 +17214,51 @@ skip170:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip176
+	TBZ $0, R3, skip179
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 
-skip176:
+skip179:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip177
+	TBZ $0, R3, skip180
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip177:
+skip180:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip178
+	TBZ $0, R3, skip181
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip178:
+skip181:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip179
+	TBZ $0, R3, skip182
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip179:
+skip182:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip180
+	TBZ $0, R3, skip183
 	WORD $0xfd000089 // str d9, [x4, #0]
 
-skip180:
+skip183:
 
-done167:
+done170:
 	ADD $4, R1
 
-skip157:
+skip162:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip181
+	BLE skip184
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -14563,54 +17302,18 @@ skip157:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $8, R9
-	BNE skip182
-	MOVD R1, R9
-	ASR $3, R9
-	ADD $6, R9
-	ADD $128, R0, R10
-	MOVD (R10), R10
-	MUL R10, R9
-	CMP $2, R7
-	BLT skip183
-
-loop184:
-	ADD R9, R3, R10
-	PRFM (R10), PLDL1KEEP
-	CMP $0, R1
 	BNE skip185
-	MOVD R7, R10
-	AND $6, R10
-	CMP $0, R10
-	BNE skip186
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	CMP $48, R10
-	BGE skip187
-	MOVD R3, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R4, R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R5, R10, R10
-	PRFM (R10), PLDL1KEEP
-	MOVD R6, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R4, R10, R10
-	PRFM (R10), PLDL1KEEP
+	CMP $2, R7
+	BLT skip186
 
-skip187:
-
-skip186:
-
-skip185:
+loop187:
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3ce46866 // ldr q6, [x3, x4]
 	WORD $0x3ce56867 // ldr q7, [x3, x5]
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
 	WORD $0x3ce468c9 // ldr q9, [x6, x4]
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc0004a // ldr q10, [x2, #0]
 	WORD $0x4fc51140 // fmla v0.2d, v10.2d, v5.d[0]
 	WORD $0x4fc61141 // fmla v1.2d, v10.2d, v6.d[0]
@@ -14618,8 +17321,8 @@ skip185:
 	WORD $0x4fc81143 // fmla v3.2d, v10.2d, v8.d[0]
 	WORD $0x4fc91144 // fmla v4.2d, v10.2d, v9.d[0]
 	ADD R8, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc0004a // ldr q10, [x2, #0]
 	WORD $0x4fc51940 // fmla v0.2d, v10.2d, v5.d[1]
 	WORD $0x4fc61941 // fmla v1.2d, v10.2d, v6.d[1]
@@ -14631,11 +17334,11 @@ skip185:
 	ADD $16, R6
 	SUB $2, R7
 	CMP $2, R7
-	BGE loop184
+	BGE loop187
 
-skip183:
+skip186:
 
-skip182:
+skip185:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
@@ -14666,17 +17369,23 @@ loop189:
 	BGE loop189
 
 skip188:
-	ADD $144, R0, R2
+	ADD $176, R0, R2
+	MOVD (R2), R2
+	CMP $4607182418800017408, R2
+	BEQ skip190
+	ADD $176, R0, R2
 	WORD $0x4d40cc45 // ld1r {v5.2d}, [x2]
 	WORD $0x6e65dc00 // fmul v0.2d, v0.2d, v5.2d
 	WORD $0x6e65dc21 // fmul v1.2d, v1.2d, v5.2d
 	WORD $0x6e65dc42 // fmul v2.2d, v2.2d, v5.2d
 	WORD $0x6e65dc63 // fmul v3.2d, v3.2d, v5.2d
 	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
+
+skip190:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip190
+	BEQ skip191
 	WORD $0x4d40cc45 // ld1r {v5.2d}, [x2]
 	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
 	ADD $8, R2, R3
@@ -14692,18 +17401,18 @@ skip188:
 	WORD $0x4d40cc45 // ld1r {v5.2d}, [x2]
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 
-skip190:
+skip191:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip192
+	BLT skip193
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip193
-	ADD $160, R0, R3
+	BEQ skip194
+	ADD $192, R0, R3
 	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -14728,7 +17437,7 @@ skip190:
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4e66cca4 // fmla v4.2d, v5.2d, v6.2d
 
-skip193:
+skip194:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -14746,14 +17455,14 @@ skip193:
 	WORD $0x3d800063 // str q3, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
-	B done191
+	B done192
 
-skip192:
+skip193:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip194
-	ADD $160, R0, R3
+	BEQ skip195
+	ADD $192, R0, R3
 	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -14767,25 +17476,13 @@ skip192:
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip195
-	SUB $8, R5
-	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
-	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
-
-skip195:
-	WORD $0x4e66cca0 // fmla v0.2d, v5.2d, v6.2d
-	ADD R4, R3
-	MOVD R2, R5
-	LSL $3, R5
-	ADD R3, R5
-	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R2, skip196
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
 skip196:
-	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
+	WORD $0x4e66cca0 // fmla v0.2d, v5.2d, v6.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
@@ -14797,7 +17494,7 @@ skip196:
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
 skip197:
-	WORD $0x4e66cca2 // fmla v2.2d, v5.2d, v6.2d
+	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
@@ -14809,21 +17506,33 @@ skip197:
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
 skip198:
+	WORD $0x4e66cca2 // fmla v2.2d, v5.2d, v6.2d
+	ADD R4, R3
+	MOVD R2, R5
+	LSL $3, R5
+	ADD R3, R5
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R2, skip199
+	SUB $8, R5
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
+
+skip199:
 	WORD $0x4e66cca3 // fmla v3.2d, v5.2d, v6.2d
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip199
+	TBZ $0, R2, skip200
 	SUB $8, R4
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d408486 // ld1 {v6.d}[0], [x4]
 
-skip199:
+skip200:
 	WORD $0x4e66cca4 // fmla v4.2d, v5.2d, v6.2d
 
-skip194:
+skip195:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -14833,44 +17542,44 @@ skip194:
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip200
-	WORD $0xfd0000a0 // str d0, [x5, #0]
-
-skip200:
-	ADD R4, R3
-	MOVD R3, R5
 	TBZ $0, R2, skip201
-	WORD $0xfd0000a1 // str d1, [x5, #0]
+	WORD $0xfd0000a0 // str d0, [x5, #0]
 
 skip201:
 	ADD R4, R3
 	MOVD R3, R5
 	TBZ $0, R2, skip202
-	WORD $0xfd0000a2 // str d2, [x5, #0]
+	WORD $0xfd0000a1 // str d1, [x5, #0]
 
 skip202:
 	ADD R4, R3
 	MOVD R3, R5
 	TBZ $0, R2, skip203
-	WORD $0xfd0000a3 // str d3, [x5, #0]
+	WORD $0xfd0000a2 // str d2, [x5, #0]
 
 skip203:
 	ADD R4, R3
+	MOVD R3, R5
 	TBZ $0, R2, skip204
-	WORD $0xfd000064 // str d4, [x3, #0]
+	WORD $0xfd0000a3 // str d3, [x5, #0]
 
 skip204:
+	ADD R4, R3
+	TBZ $0, R2, skip205
+	WORD $0xfd000064 // str d4, [x3, #0]
 
-done191:
+skip205:
+
+done192:
 	ADD $2, R1
 
-skip181:
+skip184:
 	RET
 
-skip107:
+skip116:
 	MOVD (R0), R1
 	CMP $4, R1
-	BNE skip205
+	BNE skip206
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -14878,9 +17587,9 @@ skip107:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BLE skip206
+	BLE skip207
 
-loop207:
+loop208:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -14933,51 +17642,17 @@ loop207:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $8, R10
-	BNE skip208
-	MOVD R1, R10
-	ASR $3, R10
-	ADD $6, R10
-	ADD $128, R0, R11
-	MOVD (R11), R11
-	MUL R11, R10
+	BNE skip209
 	CMP $2, R8
-	BLT skip209
+	BLT skip210
 
-loop210:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip211
-	MOVD R8, R11
-	AND $6, R11
-	CMP $0, R11
-	BNE skip212
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	CMP $48, R11
-	BGE skip213
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-
-skip213:
-
-skip212:
-
-skip211:
+loop211:
 	WORD $0x3dc00070 // ldr q16, [x3, #0]
 	WORD $0x3ce46871 // ldr q17, [x3, x4]
 	WORD $0x3ce56872 // ldr q18, [x3, x5]
 	WORD $0x3dc000d3 // ldr q19, [x6, #0]
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
 	WORD $0x4fd01280 // fmla v0.2d, v20.2d, v16.d[0]
 	WORD $0x4fd11284 // fmla v4.2d, v20.2d, v17.d[0]
@@ -14999,8 +17674,8 @@ skip211:
 	WORD $0x4fd2128b // fmla v11.2d, v20.2d, v18.d[0]
 	WORD $0x4fd3128f // fmla v15.2d, v20.2d, v19.d[0]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
 	WORD $0x4fd01a80 // fmla v0.2d, v20.2d, v16.d[1]
 	WORD $0x4fd11a84 // fmla v4.2d, v20.2d, v17.d[1]
@@ -15026,17 +17701,17 @@ skip211:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop210
+	BGE loop211
+
+skip210:
 
 skip209:
-
-skip208:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip214
+	BLT skip212
 
-loop215:
+loop213:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
@@ -15070,10 +17745,14 @@ loop215:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop215
+	BGE loop213
 
-skip214:
-	ADD $144, R0, R3
+skip212:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip214
+	ADD $176, R0, R3
 	WORD $0x4d40cc70 // ld1r {v16.2d}, [x3]
 	WORD $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
 	WORD $0x6e70dc21 // fmul v1.2d, v1.2d, v16.2d
@@ -15091,10 +17770,12 @@ skip214:
 	WORD $0x6e70ddad // fmul v13.2d, v13.2d, v16.2d
 	WORD $0x6e70ddce // fmul v14.2d, v14.2d, v16.2d
 	WORD $0x6e70ddef // fmul v15.2d, v15.2d, v16.2d
+
+skip214:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip216
+	BEQ skip215
 	WORD $0x4d40cc70 // ld1r {v16.2d}, [x3]
 	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	WORD $0x4e70d421 // fadd v1.2d, v1.2d, v16.2d
@@ -15119,18 +17800,18 @@ skip214:
 	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
 	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
 
-skip216:
+skip215:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip218
+	BLT skip217
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip219
-	ADD $160, R0, R4
+	BEQ skip218
+	ADD $192, R0, R4
 	WORD $0x4d40cc90 // ld1r {v16.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -15176,7 +17857,7 @@ skip216:
 	WORD $0x3dc00c91 // ldr q17, [x4, #48]
 	WORD $0x4e71ce0f // fmla v15.2d, v16.2d, v17.2d
 
-skip219:
+skip218:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -15204,14 +17885,14 @@ skip219:
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	WORD $0x3d800c8f // str q15, [x4, #48]
-	B done217
+	B done216
 
-skip218:
+skip217:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip220
-	ADD $160, R0, R4
+	BEQ skip219
+	ADD $192, R0, R4
 	WORD $0x4d40cc90 // ld1r {v16.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -15232,12 +17913,12 @@ skip218:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip221
+	TBZ $0, R3, skip220
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip221:
+skip220:
 	WORD $0x4e71ce03 // fmla v3.2d, v16.2d, v17.2d
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -15251,12 +17932,12 @@ skip221:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip222
+	TBZ $0, R3, skip221
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip222:
+skip221:
 	WORD $0x4e71ce07 // fmla v7.2d, v16.2d, v17.2d
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -15270,12 +17951,12 @@ skip222:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip223
+	TBZ $0, R3, skip222
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip223:
+skip222:
 	WORD $0x4e71ce0b // fmla v11.2d, v16.2d, v17.2d
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -15289,15 +17970,15 @@ skip223:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip224
+	TBZ $0, R3, skip223
 	SUB $8, R5
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084b1 // ld1 {v17.d}[0], [x5]
 
-skip224:
+skip223:
 	WORD $0x4e71ce0f // fmla v15.2d, v16.2d, v17.2d
 
-skip220:
+skip219:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -15311,41 +17992,41 @@ skip220:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip225
+	TBZ $0, R3, skip224
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip225:
+skip224:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip226
+	TBZ $0, R3, skip225
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip226:
+skip225:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip227
+	TBZ $0, R3, skip226
 	WORD $0xfd0000cb // str d11, [x6, #0]
 
-skip227:
+skip226:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip228
+	TBZ $0, R3, skip227
 	WORD $0xfd00008f // str d15, [x4, #0]
 
-skip228:
+skip227:
 
-done217:
+done216:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -15356,14 +18037,14 @@ done217:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BGT loop207
+	BGT loop208
 
-skip206:
+skip207:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip229
+	BLE skip228
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -15412,51 +18093,17 @@ skip206:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $8, R10
-	BNE skip230
-	MOVD R1, R10
-	ASR $3, R10
-	ADD $6, R10
-	ADD $128, R0, R11
-	MOVD (R11), R11
-	MUL R11, R10
+	BNE skip229
 	CMP $2, R8
-	BLT skip231
+	BLT skip230
 
-loop232:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip233
-	MOVD R8, R11
-	AND $6, R11
-	CMP $0, R11
-	BNE skip234
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	CMP $48, R11
-	BGE skip235
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-
-skip235:
-
-skip234:
-
-skip233:
+loop231:
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x3ce4686d // ldr q13, [x3, x4]
 	WORD $0x3ce5686e // ldr q14, [x3, x5]
 	WORD $0x3dc000cf // ldr q15, [x6, #0]
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x4fcc1200 // fmla v0.2d, v16.2d, v12.d[0]
 	WORD $0x4fcd1203 // fmla v3.2d, v16.2d, v13.d[0]
@@ -15473,8 +18120,8 @@ skip233:
 	WORD $0x4fce1208 // fmla v8.2d, v16.2d, v14.d[0]
 	WORD $0x4fcf120b // fmla v11.2d, v16.2d, v15.d[0]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
 	WORD $0x4fcc1a00 // fmla v0.2d, v16.2d, v12.d[1]
 	WORD $0x4fcd1a03 // fmla v3.2d, v16.2d, v13.d[1]
@@ -15495,17 +18142,17 @@ skip233:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop232
-
-skip231:
+	BGE loop231
 
 skip230:
+
+skip229:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip236
+	BLT skip232
 
-loop237:
+loop233:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
@@ -15534,10 +18181,14 @@ loop237:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop237
+	BGE loop233
 
-skip236:
-	ADD $144, R0, R3
+skip232:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip234
+	ADD $176, R0, R3
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x6e6cdc00 // fmul v0.2d, v0.2d, v12.2d
 	WORD $0x6e6cdc21 // fmul v1.2d, v1.2d, v12.2d
@@ -15551,10 +18202,12 @@ skip236:
 	WORD $0x6e6cdd29 // fmul v9.2d, v9.2d, v12.2d
 	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
 	WORD $0x6e6cdd6b // fmul v11.2d, v11.2d, v12.2d
+
+skip234:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip238
+	BEQ skip235
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
 	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
@@ -15575,18 +18228,18 @@ skip236:
 	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 
-skip238:
+skip235:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip240
+	BLT skip237
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip241
-	ADD $160, R0, R4
+	BEQ skip238
+	ADD $192, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -15624,7 +18277,7 @@ skip238:
 	WORD $0x3dc0088d // ldr q13, [x4, #32]
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip241:
+skip238:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -15648,14 +18301,14 @@ skip241:
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	WORD $0x3d80088b // str q11, [x4, #32]
-	B done239
+	B done236
 
-skip240:
+skip237:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip242
-	ADD $160, R0, R4
+	BEQ skip239
+	ADD $192, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -15674,12 +18327,12 @@ skip240:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip243
+	TBZ $0, R3, skip240
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip243:
+skip240:
 	WORD $0x4e6dcd82 // fmla v2.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -15691,12 +18344,12 @@ skip243:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip244
+	TBZ $0, R3, skip241
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip244:
+skip241:
 	WORD $0x4e6dcd85 // fmla v5.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -15708,12 +18361,12 @@ skip244:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip245
+	TBZ $0, R3, skip242
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip245:
+skip242:
 	WORD $0x4e6dcd88 // fmla v8.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -15725,15 +18378,15 @@ skip245:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip246
+	TBZ $0, R3, skip243
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip246:
+skip243:
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip242:
+skip239:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -15746,46 +18399,46 @@ skip242:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip247
+	TBZ $0, R3, skip244
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 
-skip247:
+skip244:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip248
+	TBZ $0, R3, skip245
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip248:
+skip245:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip249
+	TBZ $0, R3, skip246
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 
-skip249:
+skip246:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip250
+	TBZ $0, R3, skip247
 	WORD $0xfd00008b // str d11, [x4, #0]
 
-skip250:
+skip247:
 
-done239:
+done236:
 	ADD $6, R1
 
-skip229:
+skip228:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip251
+	BLE skip248
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -15830,51 +18483,17 @@ skip229:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $8, R10
-	BNE skip252
-	MOVD R1, R10
-	ASR $3, R10
-	ADD $6, R10
-	ADD $128, R0, R11
-	MOVD (R11), R11
-	MUL R11, R10
+	BNE skip249
 	CMP $2, R8
-	BLT skip253
+	BLT skip250
 
-loop254:
-	ADD R10, R3, R11
-	PRFM (R11), PLDL1KEEP
-	CMP $0, R1
-	BNE skip255
-	MOVD R8, R11
-	AND $6, R11
-	CMP $0, R11
-	BNE skip256
-	ADD $8, R0, R11
-	MOVD (R11), R11
-	CMP $48, R11
-	BGE skip257
-	MOVD R3, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R4, R11, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R5, R11, R11
-	PRFM (R11), PLDL1KEEP
-	MOVD R6, R11
-	ADD R10, R11
-	PRFM (R11), PLDL1KEEP
-
-skip257:
-
-skip256:
-
-skip255:
+loop251:
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x3ce46869 // ldr q9, [x3, x4]
 	WORD $0x3ce5686a // ldr q10, [x3, x5]
 	WORD $0x3dc000cb // ldr q11, [x6, #0]
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
 	WORD $0x4fc81180 // fmla v0.2d, v12.2d, v8.d[0]
 	WORD $0x4fc91182 // fmla v2.2d, v12.2d, v9.d[0]
@@ -15886,8 +18505,8 @@ skip255:
 	WORD $0x4fca1185 // fmla v5.2d, v12.2d, v10.d[0]
 	WORD $0x4fcb1187 // fmla v7.2d, v12.2d, v11.d[0]
 	ADD R9, R7
-	ADD $512, R7, R11
-	PRFM (R11), PLDL1KEEP
+	ADD $512, R7, R10
+	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
 	WORD $0x4fc81980 // fmla v0.2d, v12.2d, v8.d[1]
 	WORD $0x4fc91982 // fmla v2.2d, v12.2d, v9.d[1]
@@ -15903,17 +18522,17 @@ skip255:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop254
+	BGE loop251
 
-skip253:
+skip250:
 
-skip252:
+skip249:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip258
+	BLT skip252
 
-loop259:
+loop253:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000e8 // ldr q8, [x7, #0]
@@ -15937,10 +18556,14 @@ loop259:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop259
+	BGE loop253
 
-skip258:
-	ADD $144, R0, R3
+skip252:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip254
+	ADD $176, R0, R3
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
 	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
@@ -15950,10 +18573,12 @@ skip258:
 	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
 	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
 	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
+
+skip254:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip260
+	BEQ skip255
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
@@ -15970,18 +18595,18 @@ skip258:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 
-skip260:
+skip255:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip262
+	BLT skip257
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip263
-	ADD $160, R0, R4
+	BEQ skip258
+	ADD $192, R0, R4
 	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -16011,7 +18636,7 @@ skip260:
 	WORD $0x3dc00489 // ldr q9, [x4, #16]
 	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
 
-skip263:
+skip258:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -16031,14 +18656,14 @@ skip263:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
-	B done261
+	B done256
 
-skip262:
+skip257:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip264
-	ADD $160, R0, R4
+	BEQ skip259
+	ADD $192, R0, R4
 	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -16055,12 +18680,12 @@ skip262:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip265
+	TBZ $0, R3, skip260
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip265:
+skip260:
 	WORD $0x4e69cd01 // fmla v1.2d, v8.2d, v9.2d
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -16070,12 +18695,12 @@ skip265:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip266
+	TBZ $0, R3, skip261
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip266:
+skip261:
 	WORD $0x4e69cd03 // fmla v3.2d, v8.2d, v9.2d
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -16085,12 +18710,12 @@ skip266:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip267
+	TBZ $0, R3, skip262
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip267:
+skip262:
 	WORD $0x4e69cd05 // fmla v5.2d, v8.2d, v9.2d
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -16100,15 +18725,15 @@ skip267:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip268
+	TBZ $0, R3, skip263
 	SUB $8, R5
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
 
-skip268:
+skip263:
 	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
 
-skip264:
+skip259:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -16120,43 +18745,43 @@ skip264:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip269
+	TBZ $0, R3, skip264
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 
-skip269:
+skip264:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip270
+	TBZ $0, R3, skip265
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip270:
+skip265:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip271
+	TBZ $0, R3, skip266
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip271:
+skip266:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip272
+	TBZ $0, R3, skip267
 	WORD $0xfd000087 // str d7, [x4, #0]
 
-skip272:
+skip267:
 
-done261:
+done256:
 	ADD $4, R1
 
-skip251:
+skip248:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip273
+	BLE skip268
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -16196,59 +18821,25 @@ skip251:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $8, R9
-	BNE skip274
-	MOVD R1, R9
-	ASR $3, R9
-	ADD $6, R9
-	ADD $128, R0, R10
-	MOVD (R10), R10
-	MUL R10, R9
+	BNE skip269
 	CMP $2, R7
-	BLT skip275
+	BLT skip270
 
-loop276:
-	ADD R9, R3, R10
-	PRFM (R10), PLDL1KEEP
-	CMP $0, R1
-	BNE skip277
-	MOVD R7, R10
-	AND $6, R10
-	CMP $0, R10
-	BNE skip278
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	CMP $48, R10
-	BGE skip279
-	MOVD R3, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R4, R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R5, R10, R10
-	PRFM (R10), PLDL1KEEP
-	MOVD R6, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-
-skip279:
-
-skip278:
-
-skip277:
+loop271:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3ce46865 // ldr q5, [x3, x4]
 	WORD $0x3ce56866 // ldr q6, [x3, x5]
 	WORD $0x3dc000c7 // ldr q7, [x6, #0]
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc00048 // ldr q8, [x2, #0]
 	WORD $0x4fc41100 // fmla v0.2d, v8.2d, v4.d[0]
 	WORD $0x4fc51101 // fmla v1.2d, v8.2d, v5.d[0]
 	WORD $0x4fc61102 // fmla v2.2d, v8.2d, v6.d[0]
 	WORD $0x4fc71103 // fmla v3.2d, v8.2d, v7.d[0]
 	ADD R8, R2
-	ADD $512, R2, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc00048 // ldr q8, [x2, #0]
 	WORD $0x4fc41900 // fmla v0.2d, v8.2d, v4.d[1]
 	WORD $0x4fc51901 // fmla v1.2d, v8.2d, v5.d[1]
@@ -16259,17 +18850,17 @@ skip277:
 	ADD $16, R6
 	SUB $2, R7
 	CMP $2, R7
-	BGE loop276
+	BGE loop271
 
-skip275:
+skip270:
 
-skip274:
+skip269:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip280
+	BLT skip272
 
-loop281:
+loop273:
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc00044 // ldr q4, [x2, #0]
@@ -16288,19 +18879,25 @@ loop281:
 	ADD R9, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop281
+	BGE loop273
 
-skip280:
-	ADD $144, R0, R2
+skip272:
+	ADD $176, R0, R2
+	MOVD (R2), R2
+	CMP $4607182418800017408, R2
+	BEQ skip274
+	ADD $176, R0, R2
 	WORD $0x4d40cc44 // ld1r {v4.2d}, [x2]
 	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
 	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
+
+skip274:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip282
+	BEQ skip275
 	WORD $0x4d40cc44 // ld1r {v4.2d}, [x2]
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	ADD $8, R2, R3
@@ -16313,18 +18910,18 @@ skip280:
 	WORD $0x4d40cc44 // ld1r {v4.2d}, [x2]
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 
-skip282:
+skip275:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip284
+	BLT skip277
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip285
-	ADD $160, R0, R3
+	BEQ skip278
+	ADD $192, R0, R3
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -16346,7 +18943,7 @@ skip282:
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip285:
+skip278:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -16362,14 +18959,14 @@ skip285:
 	WORD $0x3d800062 // str q2, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	B done283
+	B done276
 
-skip284:
+skip277:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip286
-	ADD $160, R0, R3
+	BEQ skip279
+	ADD $192, R0, R3
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -16383,51 +18980,51 @@ skip284:
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip287
+	TBZ $0, R2, skip280
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip287:
+skip280:
 	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip288
+	TBZ $0, R2, skip281
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip288:
+skip281:
 	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip289
+	TBZ $0, R2, skip282
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip289:
+skip282:
 	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip290
+	TBZ $0, R2, skip283
 	SUB $8, R4
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d408485 // ld1 {v5.d}[0], [x4]
 
-skip290:
+skip283:
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip286:
+skip279:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -16437,38 +19034,38 @@ skip286:
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip291
+	TBZ $0, R2, skip284
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 
-skip291:
+skip284:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip292
+	TBZ $0, R2, skip285
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 
-skip292:
+skip285:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip293
+	TBZ $0, R2, skip286
 	WORD $0xfd0000a2 // str d2, [x5, #0]
 
-skip293:
+skip286:
 	ADD R4, R3
-	TBZ $0, R2, skip294
+	TBZ $0, R2, skip287
 	WORD $0xfd000063 // str d3, [x3, #0]
 
-skip294:
+skip287:
 
-done283:
+done276:
 	ADD $2, R1
 
-skip273:
+skip268:
 	RET
 
-skip205:
+skip206:
 	MOVD (R0), R1
 	CMP $3, R1
-	BNE skip295
+	BNE skip288
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -16476,9 +19073,9 @@ skip205:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BLE skip296
+	BLE skip289
 
-loop297:
+loop290:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -16521,47 +19118,16 @@ loop297:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $8, R9
-	BNE skip298
-	MOVD R1, R9
-	ASR $3, R9
-	ADD $6, R9
-	ADD $128, R0, R10
-	MOVD (R10), R10
-	MUL R10, R9
+	BNE skip291
 	CMP $2, R7
-	BLT skip299
+	BLT skip292
 
-loop300:
-	ADD R9, R3, R10
-	PRFM (R10), PLDL1KEEP
-	CMP $0, R1
-	BNE skip301
-	MOVD R7, R10
-	AND $6, R10
-	CMP $0, R10
-	BNE skip302
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	CMP $48, R10
-	BGE skip303
-	MOVD R3, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R4, R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R5, R10, R10
-	PRFM (R10), PLDL1KEEP
-
-skip303:
-
-skip302:
-
-skip301:
+loop293:
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x3ce4686d // ldr q13, [x3, x4]
 	WORD $0x3ce5686e // ldr q14, [x3, x5]
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000cf // ldr q15, [x6, #0]
 	WORD $0x4fcc11e0 // fmla v0.2d, v15.2d, v12.d[0]
 	WORD $0x4fcd11e4 // fmla v4.2d, v15.2d, v13.d[0]
@@ -16579,8 +19145,8 @@ skip301:
 	WORD $0x4fcd11e7 // fmla v7.2d, v15.2d, v13.d[0]
 	WORD $0x4fce11eb // fmla v11.2d, v15.2d, v14.d[0]
 	ADD R8, R6
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000cf // ldr q15, [x6, #0]
 	WORD $0x4fcc19e0 // fmla v0.2d, v15.2d, v12.d[1]
 	WORD $0x4fcd19e4 // fmla v4.2d, v15.2d, v13.d[1]
@@ -16601,17 +19167,17 @@ skip301:
 	ADD $16, R3
 	SUB $2, R7
 	CMP $2, R7
-	BGE loop300
+	BGE loop293
 
-skip299:
+skip292:
 
-skip298:
+skip291:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip304
+	BLT skip294
 
-loop305:
+loop295:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
@@ -16639,10 +19205,14 @@ loop305:
 	ADD R9, R3
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop305
+	BGE loop295
 
-skip304:
-	ADD $144, R0, R3
+skip294:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip296
+	ADD $176, R0, R3
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x6e6cdc00 // fmul v0.2d, v0.2d, v12.2d
 	WORD $0x6e6cdc21 // fmul v1.2d, v1.2d, v12.2d
@@ -16656,10 +19226,12 @@ skip304:
 	WORD $0x6e6cdd29 // fmul v9.2d, v9.2d, v12.2d
 	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
 	WORD $0x6e6cdd6b // fmul v11.2d, v11.2d, v12.2d
+
+skip296:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip306
+	BEQ skip297
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
 	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
@@ -16678,18 +19250,18 @@ skip304:
 	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 
-skip306:
+skip297:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip308
+	BLT skip299
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip309
-	ADD $160, R0, R4
+	BEQ skip300
+	ADD $192, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -16726,7 +19298,7 @@ skip306:
 	WORD $0x3dc00c8d // ldr q13, [x4, #48]
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip309:
+skip300:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -16749,14 +19321,14 @@ skip309:
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	WORD $0x3d800c8b // str q11, [x4, #48]
-	B done307
+	B done298
 
-skip308:
+skip299:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip310
-	ADD $160, R0, R4
+	BEQ skip301
+	ADD $192, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -16777,12 +19349,12 @@ skip308:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip311
+	TBZ $0, R3, skip302
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip311:
+skip302:
 	WORD $0x4e6dcd83 // fmla v3.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -16796,12 +19368,12 @@ skip311:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip312
+	TBZ $0, R3, skip303
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip312:
+skip303:
 	WORD $0x4e6dcd87 // fmla v7.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -16815,15 +19387,15 @@ skip312:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip313
+	TBZ $0, R3, skip304
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip313:
+skip304:
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip310:
+skip301:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -16837,31 +19409,31 @@ skip310:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip314
+	TBZ $0, R3, skip305
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip314:
+skip305:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip315
+	TBZ $0, R3, skip306
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip315:
+skip306:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip316
+	TBZ $0, R3, skip307
 	WORD $0xfd00008b // str d11, [x4, #0]
 
-skip316:
+skip307:
 
-done307:
+done298:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -16872,14 +19444,14 @@ done307:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BGT loop297
+	BGT loop290
 
-skip296:
+skip289:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip317
+	BLE skip308
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -16919,47 +19491,16 @@ skip296:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $8, R9
-	BNE skip318
-	MOVD R1, R9
-	ASR $3, R9
-	ADD $6, R9
-	ADD $128, R0, R10
-	MOVD (R10), R10
-	MUL R10, R9
+	BNE skip309
 	CMP $2, R7
-	BLT skip319
+	BLT skip310
 
-loop320:
-	ADD R9, R3, R10
-	PRFM (R10), PLDL1KEEP
-	CMP $0, R1
-	BNE skip321
-	MOVD R7, R10
-	AND $6, R10
-	CMP $0, R10
-	BNE skip322
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	CMP $48, R10
-	BGE skip323
-	MOVD R3, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R4, R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R5, R10, R10
-	PRFM (R10), PLDL1KEEP
-
-skip323:
-
-skip322:
-
-skip321:
+loop311:
 	WORD $0x3dc00069 // ldr q9, [x3, #0]
 	WORD $0x3ce4686a // ldr q10, [x3, x4]
 	WORD $0x3ce5686b // ldr q11, [x3, x5]
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x4fc91180 // fmla v0.2d, v12.2d, v9.d[0]
 	WORD $0x4fca1183 // fmla v3.2d, v12.2d, v10.d[0]
@@ -16973,8 +19514,8 @@ skip321:
 	WORD $0x4fca1185 // fmla v5.2d, v12.2d, v10.d[0]
 	WORD $0x4fcb1188 // fmla v8.2d, v12.2d, v11.d[0]
 	ADD R8, R6
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
 	WORD $0x4fc91980 // fmla v0.2d, v12.2d, v9.d[1]
 	WORD $0x4fca1983 // fmla v3.2d, v12.2d, v10.d[1]
@@ -16991,17 +19532,17 @@ skip321:
 	ADD $16, R3
 	SUB $2, R7
 	CMP $2, R7
-	BGE loop320
+	BGE loop311
 
-skip319:
+skip310:
 
-skip318:
+skip309:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip324
+	BLT skip312
 
-loop325:
+loop313:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000c9 // ldr q9, [x6, #0]
@@ -17025,10 +19566,14 @@ loop325:
 	ADD R9, R3
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop325
+	BGE loop313
 
-skip324:
-	ADD $144, R0, R3
+skip312:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip314
+	ADD $176, R0, R3
 	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
 	WORD $0x6e69dc00 // fmul v0.2d, v0.2d, v9.2d
 	WORD $0x6e69dc21 // fmul v1.2d, v1.2d, v9.2d
@@ -17039,10 +19584,12 @@ skip324:
 	WORD $0x6e69dcc6 // fmul v6.2d, v6.2d, v9.2d
 	WORD $0x6e69dce7 // fmul v7.2d, v7.2d, v9.2d
 	WORD $0x6e69dd08 // fmul v8.2d, v8.2d, v9.2d
+
+skip314:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip326
+	BEQ skip315
 	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
 	WORD $0x4e69d400 // fadd v0.2d, v0.2d, v9.2d
 	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
@@ -17058,18 +19605,18 @@ skip324:
 	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
 	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 
-skip326:
+skip315:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip328
+	BLT skip317
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip329
-	ADD $160, R0, R4
+	BEQ skip318
+	ADD $192, R0, R4
 	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -17100,7 +19647,7 @@ skip326:
 	WORD $0x3dc0088a // ldr q10, [x4, #32]
 	WORD $0x4e6acd28 // fmla v8.2d, v9.2d, v10.2d
 
-skip329:
+skip318:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -17120,14 +19667,14 @@ skip329:
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	WORD $0x3d800888 // str q8, [x4, #32]
-	B done327
+	B done316
 
-skip328:
+skip317:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip330
-	ADD $160, R0, R4
+	BEQ skip319
+	ADD $192, R0, R4
 	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -17146,12 +19693,12 @@ skip328:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip331
+	TBZ $0, R3, skip320
 	SUB $8, R6
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
 
-skip331:
+skip320:
 	WORD $0x4e6acd22 // fmla v2.2d, v9.2d, v10.2d
 	ADD R5, R4
 	WORD $0x3dc0008a // ldr q10, [x4, #0]
@@ -17163,12 +19710,12 @@ skip331:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip332
+	TBZ $0, R3, skip321
 	SUB $8, R6
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
 
-skip332:
+skip321:
 	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
 	ADD R5, R4
 	WORD $0x3dc0008a // ldr q10, [x4, #0]
@@ -17180,15 +19727,15 @@ skip332:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip333
+	TBZ $0, R3, skip322
 	SUB $8, R5
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084aa // ld1 {v10.d}[0], [x5]
 
-skip333:
+skip322:
 	WORD $0x4e6acd28 // fmla v8.2d, v9.2d, v10.2d
 
-skip330:
+skip319:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -17201,37 +19748,37 @@ skip330:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip334
+	TBZ $0, R3, skip323
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 
-skip334:
+skip323:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip335
+	TBZ $0, R3, skip324
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip335:
+skip324:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip336
+	TBZ $0, R3, skip325
 	WORD $0xfd000088 // str d8, [x4, #0]
 
-skip336:
+skip325:
 
-done327:
+done316:
 	ADD $6, R1
 
-skip317:
+skip308:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip337
+	BLE skip326
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -17268,47 +19815,16 @@ skip317:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $8, R9
-	BNE skip338
-	MOVD R1, R9
-	ASR $3, R9
-	ADD $6, R9
-	ADD $128, R0, R10
-	MOVD (R10), R10
-	MUL R10, R9
+	BNE skip327
 	CMP $2, R7
-	BLT skip339
+	BLT skip328
 
-loop340:
-	ADD R9, R3, R10
-	PRFM (R10), PLDL1KEEP
-	CMP $0, R1
-	BNE skip341
-	MOVD R7, R10
-	AND $6, R10
-	CMP $0, R10
-	BNE skip342
-	ADD $8, R0, R10
-	MOVD (R10), R10
-	CMP $48, R10
-	BGE skip343
-	MOVD R3, R10
-	ADD R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R4, R10, R11
-	PRFM (R11), PLDL1KEEP
-	ADD R5, R10, R10
-	PRFM (R10), PLDL1KEEP
-
-skip343:
-
-skip342:
-
-skip341:
+loop329:
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3ce46867 // ldr q7, [x3, x4]
 	WORD $0x3ce56868 // ldr q8, [x3, x5]
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000c9 // ldr q9, [x6, #0]
 	WORD $0x4fc61120 // fmla v0.2d, v9.2d, v6.d[0]
 	WORD $0x4fc71122 // fmla v2.2d, v9.2d, v7.d[0]
@@ -17318,8 +19834,8 @@ skip341:
 	WORD $0x4fc71123 // fmla v3.2d, v9.2d, v7.d[0]
 	WORD $0x4fc81125 // fmla v5.2d, v9.2d, v8.d[0]
 	ADD R8, R6
-	ADD $512, R6, R10
-	PRFM (R10), PLDL1KEEP
+	ADD $512, R6, R9
+	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000c9 // ldr q9, [x6, #0]
 	WORD $0x4fc61920 // fmla v0.2d, v9.2d, v6.d[1]
 	WORD $0x4fc71922 // fmla v2.2d, v9.2d, v7.d[1]
@@ -17332,17 +19848,17 @@ skip341:
 	ADD $16, R3
 	SUB $2, R7
 	CMP $2, R7
-	BGE loop340
+	BGE loop329
 
-skip339:
+skip328:
 
-skip338:
+skip327:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip344
+	BLT skip330
 
-loop345:
+loop331:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
@@ -17362,10 +19878,14 @@ loop345:
 	ADD R9, R3
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop345
+	BGE loop331
 
-skip344:
-	ADD $144, R0, R3
+skip330:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip332
+	ADD $176, R0, R3
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	WORD $0x6e66dc00 // fmul v0.2d, v0.2d, v6.2d
 	WORD $0x6e66dc21 // fmul v1.2d, v1.2d, v6.2d
@@ -17373,10 +19893,12 @@ skip344:
 	WORD $0x6e66dc63 // fmul v3.2d, v3.2d, v6.2d
 	WORD $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
 	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
+
+skip332:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip346
+	BEQ skip333
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
@@ -17389,18 +19911,18 @@ skip344:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 
-skip346:
+skip333:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip348
+	BLT skip335
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip349
-	ADD $160, R0, R4
+	BEQ skip336
+	ADD $192, R0, R4
 	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -17425,7 +19947,7 @@ skip346:
 	WORD $0x3dc00487 // ldr q7, [x4, #16]
 	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
 
-skip349:
+skip336:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -17442,14 +19964,14 @@ skip349:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
-	B done347
+	B done334
 
-skip348:
+skip335:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip350
-	ADD $160, R0, R4
+	BEQ skip337
+	ADD $192, R0, R4
 	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -17466,12 +19988,12 @@ skip348:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip351
+	TBZ $0, R3, skip338
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
 
-skip351:
+skip338:
 	WORD $0x4e67ccc1 // fmla v1.2d, v6.2d, v7.2d
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
@@ -17481,12 +20003,12 @@ skip351:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip352
+	TBZ $0, R3, skip339
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
 
-skip352:
+skip339:
 	WORD $0x4e67ccc3 // fmla v3.2d, v6.2d, v7.2d
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
@@ -17496,15 +20018,15 @@ skip352:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip353
+	TBZ $0, R3, skip340
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip353:
+skip340:
 	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
 
-skip350:
+skip337:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -17516,35 +20038,35 @@ skip350:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip354
+	TBZ $0, R3, skip341
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 
-skip354:
+skip341:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip355
+	TBZ $0, R3, skip342
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip355:
+skip342:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip356
+	TBZ $0, R3, skip343
 	WORD $0xfd000085 // str d5, [x4, #0]
 
-skip356:
+skip343:
 
-done347:
+done334:
 	ADD $4, R1
 
-skip337:
+skip326:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip357
+	BLE skip344
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -17577,54 +20099,23 @@ skip337:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $8, R8
-	BNE skip358
-	MOVD R1, R8
-	ASR $3, R8
-	ADD $6, R8
-	ADD $128, R0, R9
-	MOVD (R9), R9
-	MUL R9, R8
+	BNE skip345
 	CMP $2, R6
-	BLT skip359
+	BLT skip346
 
-loop360:
-	ADD R8, R3, R9
-	PRFM (R9), PLDL1KEEP
-	CMP $0, R1
-	BNE skip361
-	MOVD R6, R9
-	AND $6, R9
-	CMP $0, R9
-	BNE skip362
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	CMP $48, R9
-	BGE skip363
-	MOVD R3, R9
-	ADD R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R4, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5, R9, R9
-	PRFM (R9), PLDL1KEEP
-
-skip363:
-
-skip362:
-
-skip361:
+loop347:
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x3ce46864 // ldr q4, [x3, x4]
 	WORD $0x3ce56865 // ldr q5, [x3, x5]
-	ADD $512, R2, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R2, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00046 // ldr q6, [x2, #0]
 	WORD $0x4fc310c0 // fmla v0.2d, v6.2d, v3.d[0]
 	WORD $0x4fc410c1 // fmla v1.2d, v6.2d, v4.d[0]
 	WORD $0x4fc510c2 // fmla v2.2d, v6.2d, v5.d[0]
 	ADD R7, R2
-	ADD $512, R2, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R2, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00046 // ldr q6, [x2, #0]
 	WORD $0x4fc318c0 // fmla v0.2d, v6.2d, v3.d[1]
 	WORD $0x4fc418c1 // fmla v1.2d, v6.2d, v4.d[1]
@@ -17633,17 +20124,17 @@ skip361:
 	ADD $16, R3
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop360
+	BGE loop347
 
-skip359:
+skip346:
 
-skip358:
+skip345:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip364
+	BLT skip348
 
-loop365:
+loop349:
 	ADD $512, R2, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc00043 // ldr q3, [x2, #0]
@@ -17659,18 +20150,24 @@ loop365:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop365
+	BGE loop349
 
-skip364:
-	ADD $144, R0, R2
+skip348:
+	ADD $176, R0, R2
+	MOVD (R2), R2
+	CMP $4607182418800017408, R2
+	BEQ skip350
+	ADD $176, R0, R2
 	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
 	WORD $0x6e63dc00 // fmul v0.2d, v0.2d, v3.2d
 	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
+
+skip350:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip366
+	BEQ skip351
 	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
 	ADD $8, R2, R3
@@ -17680,18 +20177,18 @@ skip364:
 	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 
-skip366:
+skip351:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip368
+	BLT skip353
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip369
-	ADD $160, R0, R3
+	BEQ skip354
+	ADD $192, R0, R3
 	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -17710,7 +20207,7 @@ skip366:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 
-skip369:
+skip354:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -17724,14 +20221,14 @@ skip369:
 	WORD $0x3d800061 // str q1, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	B done367
+	B done352
 
-skip368:
+skip353:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip370
-	ADD $160, R0, R3
+	BEQ skip355
+	ADD $192, R0, R3
 	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -17745,39 +20242,39 @@ skip368:
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip371
+	TBZ $0, R2, skip356
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip371:
+skip356:
 	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip372
+	TBZ $0, R2, skip357
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip372:
+skip357:
 	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip373
+	TBZ $0, R2, skip358
 	SUB $8, R4
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
 
-skip373:
+skip358:
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 
-skip370:
+skip355:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -17787,32 +20284,32 @@ skip370:
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip374
+	TBZ $0, R2, skip359
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 
-skip374:
+skip359:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip375
+	TBZ $0, R2, skip360
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 
-skip375:
+skip360:
 	ADD R4, R3
-	TBZ $0, R2, skip376
+	TBZ $0, R2, skip361
 	WORD $0xfd000062 // str d2, [x3, #0]
 
-skip376:
+skip361:
 
-done367:
+done352:
 	ADD $2, R1
 
-skip357:
+skip344:
 	RET
 
-skip295:
+skip288:
 	MOVD (R0), R1
 	CMP $2, R1
-	BNE skip377
+	BNE skip362
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -17820,9 +20317,9 @@ skip295:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BLE skip378
+	BLE skip363
 
-loop379:
+loop364:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -17856,44 +20353,15 @@ loop379:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $8, R8
-	BNE skip380
-	MOVD R1, R8
-	ASR $3, R8
-	ADD $6, R8
-	ADD $128, R0, R9
-	MOVD (R9), R9
-	MUL R9, R8
+	BNE skip365
 	CMP $2, R6
-	BLT skip381
+	BLT skip366
 
-loop382:
-	ADD R8, R3, R9
-	PRFM (R9), PLDL1KEEP
-	CMP $0, R1
-	BNE skip383
-	MOVD R6, R9
-	AND $6, R9
-	CMP $0, R9
-	BNE skip384
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	CMP $48, R9
-	BGE skip385
-	MOVD R3, R9
-	ADD R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R4, R9, R9
-	PRFM (R9), PLDL1KEEP
-
-skip385:
-
-skip384:
-
-skip383:
+loop367:
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x3ce46869 // ldr q9, [x3, x4]
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000aa // ldr q10, [x5, #0]
 	WORD $0x4fc81140 // fmla v0.2d, v10.2d, v8.d[0]
 	WORD $0x4fc91144 // fmla v4.2d, v10.2d, v9.d[0]
@@ -17907,8 +20375,8 @@ skip383:
 	WORD $0x4fc81143 // fmla v3.2d, v10.2d, v8.d[0]
 	WORD $0x4fc91147 // fmla v7.2d, v10.2d, v9.d[0]
 	ADD R7, R5
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000aa // ldr q10, [x5, #0]
 	WORD $0x4fc81940 // fmla v0.2d, v10.2d, v8.d[1]
 	WORD $0x4fc91944 // fmla v4.2d, v10.2d, v9.d[1]
@@ -17925,17 +20393,17 @@ skip383:
 	ADD $16, R3
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop382
+	BGE loop367
 
-skip381:
+skip366:
 
-skip380:
+skip365:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip386
+	BLT skip368
 
-loop387:
+loop369:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a8 // ldr q8, [x5, #0]
@@ -17957,10 +20425,14 @@ loop387:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop387
+	BGE loop369
 
-skip386:
-	ADD $144, R0, R3
+skip368:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip370
+	ADD $176, R0, R3
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
 	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
@@ -17970,10 +20442,12 @@ skip386:
 	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
 	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
 	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
+
+skip370:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip388
+	BEQ skip371
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
@@ -17986,18 +20460,18 @@ skip386:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 
-skip388:
+skip371:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip390
+	BLT skip373
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip391
-	ADD $160, R0, R4
+	BEQ skip374
+	ADD $192, R0, R4
 	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -18025,7 +20499,7 @@ skip388:
 	WORD $0x3dc00c89 // ldr q9, [x4, #48]
 	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
 
-skip391:
+skip374:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -18043,14 +20517,14 @@ skip391:
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	WORD $0x3d800c87 // str q7, [x4, #48]
-	B done389
+	B done372
 
-skip390:
+skip373:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip392
-	ADD $160, R0, R4
+	BEQ skip375
+	ADD $192, R0, R4
 	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -18071,12 +20545,12 @@ skip390:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip393
+	TBZ $0, R3, skip376
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip393:
+skip376:
 	WORD $0x4e69cd03 // fmla v3.2d, v8.2d, v9.2d
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -18090,15 +20564,15 @@ skip393:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip394
+	TBZ $0, R3, skip377
 	SUB $8, R5
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
 
-skip394:
+skip377:
 	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
 
-skip392:
+skip375:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -18112,21 +20586,21 @@ skip392:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip395
+	TBZ $0, R3, skip378
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip395:
+skip378:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip396
+	TBZ $0, R3, skip379
 	WORD $0xfd000087 // str d7, [x4, #0]
 
-skip396:
+skip379:
 
-done389:
+done372:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -18137,14 +20611,14 @@ done389:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BGT loop379
+	BGT loop364
 
-skip378:
+skip363:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip397
+	BLE skip380
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -18176,44 +20650,15 @@ skip378:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $8, R8
-	BNE skip398
-	MOVD R1, R8
-	ASR $3, R8
-	ADD $6, R8
-	ADD $128, R0, R9
-	MOVD (R9), R9
-	MUL R9, R8
+	BNE skip381
 	CMP $2, R6
-	BLT skip399
+	BLT skip382
 
-loop400:
-	ADD R8, R3, R9
-	PRFM (R9), PLDL1KEEP
-	CMP $0, R1
-	BNE skip401
-	MOVD R6, R9
-	AND $6, R9
-	CMP $0, R9
-	BNE skip402
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	CMP $48, R9
-	BGE skip403
-	MOVD R3, R9
-	ADD R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R4, R9, R9
-	PRFM (R9), PLDL1KEEP
-
-skip403:
-
-skip402:
-
-skip401:
+loop383:
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3ce46867 // ldr q7, [x3, x4]
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000a8 // ldr q8, [x5, #0]
 	WORD $0x4fc61100 // fmla v0.2d, v8.2d, v6.d[0]
 	WORD $0x4fc71103 // fmla v3.2d, v8.2d, v7.d[0]
@@ -18224,8 +20669,8 @@ skip401:
 	WORD $0x4fc61102 // fmla v2.2d, v8.2d, v6.d[0]
 	WORD $0x4fc71105 // fmla v5.2d, v8.2d, v7.d[0]
 	ADD R7, R5
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000a8 // ldr q8, [x5, #0]
 	WORD $0x4fc61900 // fmla v0.2d, v8.2d, v6.d[1]
 	WORD $0x4fc71903 // fmla v3.2d, v8.2d, v7.d[1]
@@ -18239,17 +20684,17 @@ skip401:
 	ADD $16, R3
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop400
+	BGE loop383
 
-skip399:
+skip382:
 
-skip398:
+skip381:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip404
+	BLT skip384
 
-loop405:
+loop385:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a6 // ldr q6, [x5, #0]
@@ -18268,10 +20713,14 @@ loop405:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop405
+	BGE loop385
 
-skip404:
-	ADD $144, R0, R3
+skip384:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip386
+	ADD $176, R0, R3
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	WORD $0x6e66dc00 // fmul v0.2d, v0.2d, v6.2d
 	WORD $0x6e66dc21 // fmul v1.2d, v1.2d, v6.2d
@@ -18279,10 +20728,12 @@ skip404:
 	WORD $0x6e66dc63 // fmul v3.2d, v3.2d, v6.2d
 	WORD $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
 	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
+
+skip386:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip406
+	BEQ skip387
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
@@ -18293,18 +20744,18 @@ skip404:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 
-skip406:
+skip387:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip408
+	BLT skip389
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip409
-	ADD $160, R0, R4
+	BEQ skip390
+	ADD $192, R0, R4
 	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -18328,7 +20779,7 @@ skip406:
 	WORD $0x3dc00887 // ldr q7, [x4, #32]
 	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
 
-skip409:
+skip390:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -18344,14 +20795,14 @@ skip409:
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	WORD $0x3d800885 // str q5, [x4, #32]
-	B done407
+	B done388
 
-skip408:
+skip389:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip410
-	ADD $160, R0, R4
+	BEQ skip391
+	ADD $192, R0, R4
 	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -18370,12 +20821,12 @@ skip408:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip411
+	TBZ $0, R3, skip392
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
 
-skip411:
+skip392:
 	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
@@ -18387,15 +20838,15 @@ skip411:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip412
+	TBZ $0, R3, skip393
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip412:
+skip393:
 	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
 
-skip410:
+skip391:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -18408,28 +20859,28 @@ skip410:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip413
+	TBZ $0, R3, skip394
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 
-skip413:
+skip394:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip414
+	TBZ $0, R3, skip395
 	WORD $0xfd000085 // str d5, [x4, #0]
 
-skip414:
+skip395:
 
-done407:
+done388:
 	ADD $6, R1
 
-skip397:
+skip380:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip415
+	BLE skip396
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -18459,44 +20910,15 @@ skip397:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $8, R8
-	BNE skip416
-	MOVD R1, R8
-	ASR $3, R8
-	ADD $6, R8
-	ADD $128, R0, R9
-	MOVD (R9), R9
-	MUL R9, R8
+	BNE skip397
 	CMP $2, R6
-	BLT skip417
+	BLT skip398
 
-loop418:
-	ADD R8, R3, R9
-	PRFM (R9), PLDL1KEEP
-	CMP $0, R1
-	BNE skip419
-	MOVD R6, R9
-	AND $6, R9
-	CMP $0, R9
-	BNE skip420
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	CMP $48, R9
-	BGE skip421
-	MOVD R3, R9
-	ADD R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R4, R9, R9
-	PRFM (R9), PLDL1KEEP
-
-skip421:
-
-skip420:
-
-skip419:
+loop399:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3ce46865 // ldr q5, [x3, x4]
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000a6 // ldr q6, [x5, #0]
 	WORD $0x4fc410c0 // fmla v0.2d, v6.2d, v4.d[0]
 	WORD $0x4fc510c2 // fmla v2.2d, v6.2d, v5.d[0]
@@ -18504,8 +20926,8 @@ skip419:
 	WORD $0x4fc410c1 // fmla v1.2d, v6.2d, v4.d[0]
 	WORD $0x4fc510c3 // fmla v3.2d, v6.2d, v5.d[0]
 	ADD R7, R5
-	ADD $512, R5, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R5, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc000a6 // ldr q6, [x5, #0]
 	WORD $0x4fc418c0 // fmla v0.2d, v6.2d, v4.d[1]
 	WORD $0x4fc518c2 // fmla v2.2d, v6.2d, v5.d[1]
@@ -18516,17 +20938,17 @@ skip419:
 	ADD $16, R3
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop418
+	BGE loop399
 
-skip417:
+skip398:
 
-skip416:
+skip397:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip422
+	BLT skip400
 
-loop423:
+loop401:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a4 // ldr q4, [x5, #0]
@@ -18542,19 +20964,25 @@ loop423:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop423
+	BGE loop401
 
-skip422:
-	ADD $144, R0, R3
+skip400:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip402
+	ADD $176, R0, R3
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
 	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
+
+skip402:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip424
+	BEQ skip403
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
@@ -18563,18 +20991,18 @@ skip422:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 
-skip424:
+skip403:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip426
+	BLT skip405
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip427
-	ADD $160, R0, R4
+	BEQ skip406
+	ADD $192, R0, R4
 	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -18594,7 +21022,7 @@ skip424:
 	WORD $0x3dc00485 // ldr q5, [x4, #16]
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip427:
+skip406:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -18608,14 +21036,14 @@ skip427:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	WORD $0x3d800483 // str q3, [x4, #16]
-	B done425
+	B done404
 
-skip426:
+skip405:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip428
-	ADD $160, R0, R4
+	BEQ skip407
+	ADD $192, R0, R4
 	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -18632,12 +21060,12 @@ skip426:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip429
+	TBZ $0, R3, skip408
 	SUB $8, R6
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
 
-skip429:
+skip408:
 	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
 	ADD R5, R4
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
@@ -18647,15 +21075,15 @@ skip429:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip430
+	TBZ $0, R3, skip409
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip430:
+skip409:
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip428:
+skip407:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -18667,27 +21095,27 @@ skip428:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip431
+	TBZ $0, R3, skip410
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 
-skip431:
+skip410:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip432
+	TBZ $0, R3, skip411
 	WORD $0xfd000083 // str d3, [x4, #0]
 
-skip432:
+skip411:
 
-done425:
+done404:
 	ADD $4, R1
 
-skip415:
+skip396:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip433
+	BLE skip412
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -18714,50 +21142,21 @@ skip415:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $8, R7
-	BNE skip434
-	MOVD R1, R7
-	ASR $3, R7
-	ADD $6, R7
-	ADD $128, R0, R8
-	MOVD (R8), R8
-	MUL R8, R7
+	BNE skip413
 	CMP $2, R5
-	BLT skip435
+	BLT skip414
 
-loop436:
-	ADD R7, R3, R8
-	PRFM (R8), PLDL1KEEP
-	CMP $0, R1
-	BNE skip437
-	MOVD R5, R8
-	AND $6, R8
-	CMP $0, R8
-	BNE skip438
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	CMP $48, R8
-	BGE skip439
-	MOVD R3, R8
-	ADD R7, R8
-	PRFM (R8), PLDL1KEEP
-	ADD R4, R8, R8
-	PRFM (R8), PLDL1KEEP
-
-skip439:
-
-skip438:
-
-skip437:
+loop415:
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3ce46863 // ldr q3, [x3, x4]
-	ADD $512, R2, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R2, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00044 // ldr q4, [x2, #0]
 	WORD $0x4fc21080 // fmla v0.2d, v4.2d, v2.d[0]
 	WORD $0x4fc31081 // fmla v1.2d, v4.2d, v3.d[0]
 	ADD R6, R2
-	ADD $512, R2, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R2, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00044 // ldr q4, [x2, #0]
 	WORD $0x4fc21880 // fmla v0.2d, v4.2d, v2.d[1]
 	WORD $0x4fc31881 // fmla v1.2d, v4.2d, v3.d[1]
@@ -18765,17 +21164,17 @@ skip437:
 	ADD $16, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop436
+	BGE loop415
 
-skip435:
+skip414:
 
-skip434:
+skip413:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip440
+	BLT skip416
 
-loop441:
+loop417:
 	ADD $512, R2, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00042 // ldr q2, [x2, #0]
@@ -18788,35 +21187,41 @@ loop441:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop441
+	BGE loop417
 
-skip440:
-	ADD $144, R0, R2
+skip416:
+	ADD $176, R0, R2
+	MOVD (R2), R2
+	CMP $4607182418800017408, R2
+	BEQ skip418
+	ADD $176, R0, R2
 	WORD $0x4d40cc42 // ld1r {v2.2d}, [x2]
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+
+skip418:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip442
+	BEQ skip419
 	WORD $0x4d40cc42 // ld1r {v2.2d}, [x2]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	ADD $8, R2, R2
 	WORD $0x4d40cc42 // ld1r {v2.2d}, [x2]
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 
-skip442:
+skip419:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip444
+	BLT skip421
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip445
-	ADD $160, R0, R3
+	BEQ skip422
+	ADD $192, R0, R3
 	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -18832,7 +21237,7 @@ skip442:
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 
-skip445:
+skip422:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -18844,14 +21249,14 @@ skip445:
 	WORD $0x3d800060 // str q0, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	B done443
+	B done420
 
-skip444:
+skip421:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip446
-	ADD $160, R0, R3
+	BEQ skip423
+	ADD $192, R0, R3
 	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -18865,27 +21270,27 @@ skip444:
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R2, skip447
+	TBZ $0, R2, skip424
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip447:
+skip424:
 	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R2, skip448
+	TBZ $0, R2, skip425
 	SUB $8, R4
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
 
-skip448:
+skip425:
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 
-skip446:
+skip423:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -18895,23 +21300,23 @@ skip446:
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip449
+	TBZ $0, R2, skip426
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 
-skip449:
+skip426:
 	ADD R4, R3
-	TBZ $0, R2, skip450
+	TBZ $0, R2, skip427
 	WORD $0xfd000061 // str d1, [x3, #0]
 
-skip450:
+skip427:
 
-done443:
+done420:
 	ADD $2, R1
 
-skip433:
+skip412:
 	RET
 
-skip377:
+skip362:
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -18919,9 +21324,9 @@ skip377:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $14, R3
-	BLE skip451
+	BLE skip428
 
-loop452:
+loop429:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -18954,41 +21359,14 @@ loop452:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $8, R8
-	BNE skip453
-	MOVD R1, R8
-	ASR $3, R8
-	ADD $6, R8
-	ADD $128, R0, R9
-	MOVD (R9), R9
-	MUL R9, R8
+	BNE skip430
 	CMP $2, R6
-	BLT skip454
+	BLT skip431
 
-loop455:
-	ADD R8, R3, R9
-	PRFM (R9), PLDL1KEEP
-	CMP $0, R1
-	BNE skip456
-	MOVD R6, R9
-	AND $6, R9
-	CMP $0, R9
-	BNE skip457
-	ADD $8, R0, R9
-	MOVD (R9), R9
-	CMP $48, R9
-	BGE skip458
-	MOVD R3, R9
-	ADD R8, R9
-	PRFM (R9), PLDL1KEEP
-
-skip458:
-
-skip457:
-
-skip456:
+loop432:
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	ADD $512, R4, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
 	WORD $0x4fc81120 // fmla v0.2d, v9.2d, v8.d[0]
 	WORD $0x3dc00489 // ldr q9, [x4, #16]
@@ -18997,26 +21375,26 @@ skip456:
 	WORD $0x4fc81122 // fmla v2.2d, v9.2d, v8.d[0]
 	WORD $0x3dc00c89 // ldr q9, [x4, #48]
 	WORD $0x4fc81123 // fmla v3.2d, v9.2d, v8.d[0]
-	ADD R5, R4, R9
-	ADD $512, R9
-	PRFM (R9), PLDL1KEEP
+	ADD R5, R4, R8
+	ADD $512, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3ce56889 // ldr q9, [x4, x5]
 	WORD $0x4fc81124 // fmla v4.2d, v9.2d, v8.d[0]
-	ADD R5, R4, R9
-	ADD $16, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $16, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4fc81125 // fmla v5.2d, v9.2d, v8.d[0]
-	ADD R5, R4, R9
-	ADD $32, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $32, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4fc81126 // fmla v6.2d, v9.2d, v8.d[0]
-	ADD R5, R4, R9
-	ADD $48, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $48, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4fc81127 // fmla v7.2d, v9.2d, v8.d[0]
 	ADD R7, R4
-	ADD $512, R4, R9
-	PRFM (R9), PLDL1KEEP
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
 	WORD $0x4fc81920 // fmla v0.2d, v9.2d, v8.d[1]
 	WORD $0x3dc00489 // ldr q9, [x4, #16]
@@ -19025,38 +21403,38 @@ skip456:
 	WORD $0x4fc81922 // fmla v2.2d, v9.2d, v8.d[1]
 	WORD $0x3dc00c89 // ldr q9, [x4, #48]
 	WORD $0x4fc81923 // fmla v3.2d, v9.2d, v8.d[1]
-	ADD R5, R4, R9
-	ADD $512, R9
-	PRFM (R9), PLDL1KEEP
+	ADD R5, R4, R8
+	ADD $512, R8
+	PRFM (R8), PLDL1KEEP
 	WORD $0x3ce56889 // ldr q9, [x4, x5]
 	WORD $0x4fc81924 // fmla v4.2d, v9.2d, v8.d[1]
-	ADD R5, R4, R9
-	ADD $16, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $16, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4fc81925 // fmla v5.2d, v9.2d, v8.d[1]
-	ADD R5, R4, R9
-	ADD $32, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $32, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4fc81926 // fmla v6.2d, v9.2d, v8.d[1]
-	ADD R5, R4, R9
-	ADD $48, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
+	ADD R5, R4, R8
+	ADD $48, R8
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
 	WORD $0x4fc81927 // fmla v7.2d, v9.2d, v8.d[1]
 	ADD R7, R4
 	ADD $16, R3
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop455
+	BGE loop432
 
-skip454:
+skip431:
 
-skip453:
+skip430:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip459
+	BLT skip433
 
-loop460:
+loop434:
 	ADD $512, R4, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc00088 // ldr q8, [x4, #0]
@@ -19089,10 +21467,14 @@ loop460:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop460
+	BGE loop434
 
-skip459:
-	ADD $144, R0, R3
+skip433:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip435
+	ADD $176, R0, R3
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
 	WORD $0x6e68dc21 // fmul v1.2d, v1.2d, v8.2d
@@ -19102,10 +21484,12 @@ skip459:
 	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
 	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
 	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
+
+skip435:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip461
+	BEQ skip436
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
@@ -19116,18 +21500,18 @@ skip459:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 
-skip461:
+skip436:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $14, R3
 	CMP $2, R3
-	BLT skip463
+	BLT skip438
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip464
-	ADD $160, R0, R4
+	BEQ skip439
+	ADD $192, R0, R4
 	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -19154,7 +21538,7 @@ skip461:
 	WORD $0x3dc01c89 // ldr q9, [x4, #112]
 	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
 
-skip464:
+skip439:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -19171,14 +21555,14 @@ skip464:
 	WORD $0x3d801485 // str q5, [x4, #80]
 	WORD $0x3d801886 // str q6, [x4, #96]
 	WORD $0x3d801c87 // str q7, [x4, #112]
-	B done462
+	B done437
 
-skip463:
+skip438:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip465
-	ADD $160, R0, R4
+	BEQ skip440
+	ADD $192, R0, R4
 	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -19207,15 +21591,15 @@ skip463:
 	ADD R4, R5
 	ADD $112, R5
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip466
+	TBZ $0, R3, skip441
 	SUB $8, R5
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
 
-skip466:
+skip441:
 	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
 
-skip465:
+skip440:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -19232,12 +21616,12 @@ skip465:
 	WORD $0x3d801485 // str q5, [x4, #80]
 	WORD $0x3d801886 // str q6, [x4, #96]
 	ADD $112, R4
-	TBZ $0, R3, skip467
+	TBZ $0, R3, skip442
 	WORD $0xfd000087 // str d7, [x4, #0]
 
-skip467:
+skip442:
 
-done462:
+done437:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -19248,16 +21632,16 @@ done462:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $14, R3
-	BGT loop452
+	BGT loop429
 
-skip451:
+skip428:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BLE skip468
+	BLE skip443
 
-loop469:
+loop444:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -19282,41 +21666,14 @@ loop469:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $8, R7
-	BNE skip470
-	MOVD R1, R7
-	ASR $3, R7
-	ADD $6, R7
-	ADD $128, R0, R8
-	MOVD (R8), R8
-	MUL R8, R7
+	BNE skip445
 	CMP $2, R5
-	BLT skip471
+	BLT skip446
 
-loop472:
-	ADD R7, R3, R8
-	PRFM (R8), PLDL1KEEP
-	CMP $0, R1
-	BNE skip473
-	MOVD R5, R8
-	AND $6, R8
-	CMP $0, R8
-	BNE skip474
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	CMP $48, R8
-	BGE skip475
-	MOVD R3, R8
-	ADD R7, R8
-	PRFM (R8), PLDL1KEEP
-
-skip475:
-
-skip474:
-
-skip473:
+loop447:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
 	WORD $0x4fc410a0 // fmla v0.2d, v5.2d, v4.d[0]
 	WORD $0x3dc00485 // ldr q5, [x4, #16]
@@ -19326,8 +21683,8 @@ skip473:
 	WORD $0x3dc00c85 // ldr q5, [x4, #48]
 	WORD $0x4fc410a3 // fmla v3.2d, v5.2d, v4.d[0]
 	ADD R6, R4
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
 	WORD $0x4fc418a0 // fmla v0.2d, v5.2d, v4.d[1]
 	WORD $0x3dc00485 // ldr q5, [x4, #16]
@@ -19340,17 +21697,17 @@ skip473:
 	ADD $16, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop472
+	BGE loop447
 
-skip471:
+skip446:
 
-skip470:
+skip445:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip476
+	BLT skip448
 
-loop477:
+loop449:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
@@ -19366,37 +21723,43 @@ loop477:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop477
+	BGE loop449
 
-skip476:
-	ADD $144, R0, R3
+skip448:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip450
+	ADD $176, R0, R3
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
 	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
+
+skip450:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip478
+	BEQ skip451
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 
-skip478:
+skip451:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip480
+	BLT skip453
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip481
-	ADD $160, R0, R4
+	BEQ skip454
+	ADD $192, R0, R4
 	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -19415,7 +21778,7 @@ skip478:
 	WORD $0x3dc00c85 // ldr q5, [x4, #48]
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip481:
+skip454:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -19428,14 +21791,14 @@ skip481:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
 	WORD $0x3d800c83 // str q3, [x4, #48]
-	B done479
+	B done452
 
-skip480:
+skip453:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip482
-	ADD $160, R0, R4
+	BEQ skip455
+	ADD $192, R0, R4
 	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -19456,15 +21819,15 @@ skip480:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip483
+	TBZ $0, R3, skip456
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip483:
+skip456:
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip482:
+skip455:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -19477,12 +21840,12 @@ skip482:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip484
+	TBZ $0, R3, skip457
 	WORD $0xfd000083 // str d3, [x4, #0]
 
-skip484:
+skip457:
 
-done479:
+done452:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -19493,14 +21856,14 @@ done479:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BGT loop469
+	BGT loop444
 
-skip468:
+skip443:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip485
+	BLE skip458
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -19524,41 +21887,14 @@ skip468:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $8, R7
-	BNE skip486
-	MOVD R1, R7
-	ASR $3, R7
-	ADD $6, R7
-	ADD $128, R0, R8
-	MOVD (R8), R8
-	MUL R8, R7
+	BNE skip459
 	CMP $2, R5
-	BLT skip487
+	BLT skip460
 
-loop488:
-	ADD R7, R3, R8
-	PRFM (R8), PLDL1KEEP
-	CMP $0, R1
-	BNE skip489
-	MOVD R5, R8
-	AND $6, R8
-	CMP $0, R8
-	BNE skip490
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	CMP $48, R8
-	BGE skip491
-	MOVD R3, R8
-	ADD R7, R8
-	PRFM (R8), PLDL1KEEP
-
-skip491:
-
-skip490:
-
-skip489:
+loop461:
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4fc31080 // fmla v0.2d, v4.2d, v3.d[0]
 	WORD $0x3dc00484 // ldr q4, [x4, #16]
@@ -19566,8 +21902,8 @@ skip489:
 	WORD $0x3dc00884 // ldr q4, [x4, #32]
 	WORD $0x4fc31082 // fmla v2.2d, v4.2d, v3.d[0]
 	ADD R6, R4
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x4fc31880 // fmla v0.2d, v4.2d, v3.d[1]
 	WORD $0x3dc00484 // ldr q4, [x4, #16]
@@ -19578,17 +21914,17 @@ skip489:
 	ADD $16, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop488
+	BGE loop461
 
-skip487:
+skip460:
 
-skip486:
+skip459:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip492
+	BLT skip462
 
-loop493:
+loop463:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -19602,35 +21938,41 @@ loop493:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop493
+	BGE loop463
 
-skip492:
-	ADD $144, R0, R3
+skip462:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip464
+	ADD $176, R0, R3
 	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
 	WORD $0x6e63dc00 // fmul v0.2d, v0.2d, v3.2d
 	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
+
+skip464:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip494
+	BEQ skip465
 	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 
-skip494:
+skip465:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip496
+	BLT skip467
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip497
-	ADD $160, R0, R4
+	BEQ skip468
+	ADD $192, R0, R4
 	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -19647,7 +21989,7 @@ skip494:
 	WORD $0x3dc00884 // ldr q4, [x4, #32]
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 
-skip497:
+skip468:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -19659,14 +22001,14 @@ skip497:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
-	B done495
+	B done466
 
-skip496:
+skip467:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip498
-	ADD $160, R0, R4
+	BEQ skip469
+	ADD $192, R0, R4
 	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -19685,15 +22027,15 @@ skip496:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R3, skip499
+	TBZ $0, R3, skip470
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip499:
+skip470:
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 
-skip498:
+skip469:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -19705,20 +22047,20 @@ skip498:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip500
+	TBZ $0, R3, skip471
 	WORD $0xfd000082 // str d2, [x4, #0]
 
-skip500:
+skip471:
 
-done495:
+done466:
 	ADD $6, R1
 
-skip485:
+skip458:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip501
+	BLE skip472
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -19741,48 +22083,21 @@ skip485:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $8, R7
-	BNE skip502
-	MOVD R1, R7
-	ASR $3, R7
-	ADD $6, R7
-	ADD $128, R0, R8
-	MOVD (R8), R8
-	MUL R8, R7
+	BNE skip473
 	CMP $2, R5
-	BLT skip503
+	BLT skip474
 
-loop504:
-	ADD R7, R3, R8
-	PRFM (R8), PLDL1KEEP
-	CMP $0, R1
-	BNE skip505
-	MOVD R5, R8
-	AND $6, R8
-	CMP $0, R8
-	BNE skip506
-	ADD $8, R0, R8
-	MOVD (R8), R8
-	CMP $48, R8
-	BGE skip507
-	MOVD R3, R8
-	ADD R7, R8
-	PRFM (R8), PLDL1KEEP
-
-skip507:
-
-skip506:
-
-skip505:
+loop475:
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x4fc21060 // fmla v0.2d, v3.2d, v2.d[0]
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
 	WORD $0x4fc21061 // fmla v1.2d, v3.2d, v2.d[0]
 	ADD R6, R4
-	ADD $512, R4, R8
-	PRFM (R8), PLDL1KEEP
+	ADD $512, R4, R7
+	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	WORD $0x4fc21860 // fmla v0.2d, v3.2d, v2.d[1]
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
@@ -19791,17 +22106,17 @@ skip505:
 	ADD $16, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop504
+	BGE loop475
 
-skip503:
+skip474:
 
-skip502:
+skip473:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip508
+	BLT skip476
 
-loop509:
+loop477:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
@@ -19813,33 +22128,39 @@ loop509:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop509
+	BGE loop477
 
-skip508:
-	ADD $144, R0, R3
+skip476:
+	ADD $176, R0, R3
+	MOVD (R3), R3
+	CMP $4607182418800017408, R3
+	BEQ skip478
+	ADD $176, R0, R3
 	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+
+skip478:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip510
+	BEQ skip479
 	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 
-skip510:
+skip479:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip512
+	BLT skip481
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip513
-	ADD $160, R0, R4
+	BEQ skip482
+	ADD $192, R0, R4
 	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -19854,7 +22175,7 @@ skip510:
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 
-skip513:
+skip482:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -19865,14 +22186,14 @@ skip513:
 	ADD R5, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
-	B done511
+	B done480
 
-skip512:
+skip481:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip514
-	ADD $160, R0, R4
+	BEQ skip483
+	ADD $192, R0, R4
 	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
 	ADD $104, R0, R4
 	MOVD (R4), R4
@@ -19889,15 +22210,15 @@ skip512:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R3, skip515
+	TBZ $0, R3, skip484
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip515:
+skip484:
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 
-skip514:
+skip483:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -19908,20 +22229,20 @@ skip514:
 	ADD R5, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip516
+	TBZ $0, R3, skip485
 	WORD $0xfd000081 // str d1, [x4, #0]
 
-skip516:
+skip485:
 
-done511:
+done480:
 	ADD $4, R1
 
-skip501:
+skip472:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip517
+	BLE skip486
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -19942,63 +22263,36 @@ skip501:
 	ADD $40, R0, R6
 	MOVD (R6), R6
 	CMP $8, R6
-	BNE skip518
-	MOVD R1, R6
-	ASR $3, R6
-	ADD $6, R6
-	ADD $128, R0, R7
-	MOVD (R7), R7
-	MUL R7, R6
+	BNE skip487
 	CMP $2, R4
-	BLT skip519
+	BLT skip488
 
-loop520:
-	ADD R6, R3, R7
-	PRFM (R7), PLDL1KEEP
-	CMP $0, R1
-	BNE skip521
-	MOVD R4, R7
-	AND $6, R7
-	CMP $0, R7
-	BNE skip522
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	CMP $48, R7
-	BGE skip523
-	MOVD R3, R7
-	ADD R6, R7
-	PRFM (R7), PLDL1KEEP
-
-skip523:
-
-skip522:
-
-skip521:
+loop489:
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	ADD $512, R2, R7
-	PRFM (R7), PLDL1KEEP
+	ADD $512, R2, R6
+	PRFM (R6), PLDL1KEEP
 	WORD $0x3dc00042 // ldr q2, [x2, #0]
 	WORD $0x4fc11040 // fmla v0.2d, v2.2d, v1.d[0]
 	ADD R5, R2
-	ADD $512, R2, R7
-	PRFM (R7), PLDL1KEEP
+	ADD $512, R2, R6
+	PRFM (R6), PLDL1KEEP
 	WORD $0x3dc00042 // ldr q2, [x2, #0]
 	WORD $0x4fc11840 // fmla v0.2d, v2.2d, v1.d[1]
 	ADD R5, R2
 	ADD $16, R3
 	SUB $2, R4
 	CMP $2, R4
-	BGE loop520
+	BGE loop489
 
-skip519:
+skip488:
 
-skip518:
+skip487:
 	ADD $40, R0, R6
 	MOVD (R6), R6
 	CMP $1, R4
-	BLT skip524
+	BLT skip490
 
-loop525:
+loop491:
 	ADD $512, R2, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
@@ -20008,31 +22302,37 @@ loop525:
 	ADD R6, R3
 	SUB $1, R4
 	CMP $1, R4
-	BGE loop525
+	BGE loop491
 
-skip524:
-	ADD $144, R0, R2
+skip490:
+	ADD $176, R0, R2
+	MOVD (R2), R2
+	CMP $4607182418800017408, R2
+	BEQ skip492
+	ADD $176, R0, R2
 	WORD $0x4d40cc41 // ld1r {v1.2d}, [x2]
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+
+skip492:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip526
+	BEQ skip493
 	WORD $0x4d40cc41 // ld1r {v1.2d}, [x2]
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 
-skip526:
+skip493:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip528
+	BLT skip495
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip529
-	ADD $160, R0, R3
+	BEQ skip496
+	ADD $192, R0, R3
 	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -20045,7 +22345,7 @@ skip526:
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
 
-skip529:
+skip496:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -20055,14 +22355,14 @@ skip529:
 	MUL R5, R4
 	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	B done527
+	B done494
 
-skip528:
+skip495:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip530
-	ADD $160, R0, R3
+	BEQ skip497
+	ADD $192, R0, R3
 	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
 	ADD $104, R0, R3
 	MOVD (R3), R3
@@ -20076,15 +22376,15 @@ skip528:
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R2, skip531
+	TBZ $0, R2, skip498
 	SUB $8, R4
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
-skip531:
+skip498:
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
 
-skip530:
+skip497:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R0
@@ -20093,15 +22393,15 @@ skip530:
 	MOVD $8, R4
 	MUL R4, R0
 	ADD R0, R3
-	TBZ $0, R2, skip532
+	TBZ $0, R2, skip499
 	WORD $0xfd000060 // str d0, [x3, #0]
 
-skip532:
+skip499:
 
-done527:
+done494:
 	ADD $2, R1
 
-skip517:
+skip486:
 	RET
 
 // func spinF64NEON(tile unsafe.Pointer)
@@ -20131,7 +22431,7 @@ TEXT ·spinF64NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e415 // movi v21.16b, #0
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
-	ADD $144, R0, R1
+	ADD $176, R0, R1
 	WORD $0x4d40cc38 // ld1r {v24.2d}, [x1]
 	ADD $16, R0, R0
 	MOVD (R0), R0

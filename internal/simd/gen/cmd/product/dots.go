@@ -15,10 +15,10 @@ var dotRows = map[vec.Tier]int{vec.AVX2: 3, vec.AVX512: 6, vec.NEON: 6}
 // dots emits the dot products of a few rows of A with runs of B's columns, a column of each run at a time.
 func (e emitter) dots() {
 	e.byRows(dotRows[e.Tier()], func(rows int) {
-		column := e.IntVar(vec.Imm(0))
+		column, ahead := e.IntVar(vec.Imm(0)), e.field(fieldAhead)
 		e.Loop(func() vec.Cond {
 			sums := e.accumulators(rows, streams)
-			e.accumulateDots(sums, column)
+			e.accumulateDots(sums, column, ahead)
 			e.deliverDots(sums, column)
 			e.Advance(vec.Imm(1), column)
 			return column.Less(e.field(fieldCols))
@@ -26,7 +26,7 @@ func (e emitter) dots() {
 	})
 }
 
-func (e emitter) accumulateDots(sums [][]vec.Vec, column vec.Int) {
+func (e emitter) accumulateDots(sums [][]vec.Vec, column, ahead vec.Int) {
 	b := e.lines(e.AddInt(e.MulInt(column, e.field(fieldBNext)), e.field(fieldB)), fieldBApart, streams)
 	a := e.lines(e.field(fieldA), fieldARow, len(sums))
 	step := func(v int, s vec.Span, first, end int) {
@@ -46,9 +46,9 @@ func (e emitter) accumulateDots(sums [][]vec.Vec, column vec.Int) {
 		e.Advance(vec.Imm(elements*e.stored.Size()), b.bases...)
 	}
 	left, perLine, whole := e.field(fieldDepth), cacheLine/e.stored.Size(), vec.Whole(e.lanes())
-	ahead := e.field(fieldAhead)
 	e.Chunks(left, perLine, func() {
 		e.prefetchLines(b, streams, ahead)
+		e.Advance(e.field(fieldLookPace), ahead)
 		for v := range perLine / e.lanes() {
 			step(v, whole, 0, len(sums))
 		}

@@ -1,6 +1,10 @@
 package main
 
-import "github.com/tenon/tenon/internal/simd/gen/vec"
+import (
+	"math"
+
+	"github.com/tenon/tenon/internal/simd/gen/vec"
+)
 
 // The words of a product.Tile.
 const (
@@ -22,6 +26,10 @@ const (
 	fieldRowBias
 	fieldAhead
 	fieldCAhead
+	fieldLookAt
+	fieldLookPanel
+	fieldLookLine
+	fieldLookPace
 	fieldAlpha // a float64 and then a float32
 	_
 	fieldBeta
@@ -40,6 +48,8 @@ type emitter struct {
 func (e emitter) field(offset int) vec.Int { return e.LoadInt(e.tile.At(offset)) }
 
 func (e emitter) lanes() int { return e.Lanes(e.lane) }
+
+func (e emitter) width() int { return e.vectors * e.lanes() }
 
 // scalar returns Alpha or Beta in every lane.
 func (e emitter) scalar(offset int) vec.Vec {
@@ -121,12 +131,14 @@ func (e emitter) eachRow(field int, column vec.Int, rows int, body func(i int, r
 
 // scale multiplies the sums by Alpha and adds RowBias.
 func (e emitter) scale(sums [][]vec.Vec) {
-	alpha := e.scalar(fieldAlpha)
-	for _, row := range sums {
-		for _, sum := range row {
-			e.Set(sum, e.Mul(sum, alpha))
+	e.If(e.field(fieldAlpha).Equal(vec.Imm(int(math.Float64bits(1)))).Not(), func() {
+		alpha := e.scalar(fieldAlpha)
+		for _, row := range sums {
+			for _, sum := range row {
+				e.Set(sum, e.Mul(sum, alpha))
+			}
 		}
-	}
+	})
 	biases := e.field(fieldRowBias)
 	e.If(biases.Equal(vec.Imm(0)).Not(), func() {
 		for i, row := range sums {

@@ -17,7 +17,7 @@ func (e emitter) pack() {
 
 func (e emitter) packRows(rows int, src, dst vec.Int) {
 	b, left := e.lines(src, fieldBStep, rows), e.field(fieldCols)
-	width, whole := e.vectors*e.lanes(), vec.Whole(e.lanes())
+	width, whole := e.width(), vec.Whole(e.lanes())
 	move := func(i, j int, s vec.Span) {
 		v := e.LoadAs(e.lane, e.stored, b.at(i, j*e.lanes()*e.stored.Size()), s)
 		e.Store(dst.At((i*e.vectors+j)*e.Bytes()), whole, v)

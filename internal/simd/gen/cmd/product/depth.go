@@ -1,0 +1,167 @@
+package main
+
+import (
+	"math/bits"
+
+	"github.com/tenon/tenon/internal/simd/gen/vec"
+)
+
+// aheadOfB is in bytes: a few steps down a packed panel, or a few panels along a matrix that is read in place.
+const aheadOfB = 512
+
+// A descent is the loops over Depth for one block of sums.
+type descent struct {
+	emitter
+	sums        [][]vec.Vec
+	a, b        lines
+	left, bStep vec.Int // a constant bStep is that of packed panels
+	trustsCPU   bool    // to prefetch B
+}
+
+// accumulate emits the loops over Depth. Dense rows of A go by cache lines, if there is a Lookahead, and then by a few steps.
+func (e emitter) accumulate(sums [][]vec.Vec, column, panel vec.Int) {
+	d := descent{emitter: e, sums: sums, a: e.lines(e.field(fieldA), fieldARow, len(sums))}
+	d.b = e.lines(e.IntVar(panel), fieldBNext, (len(sums[0])+e.vectors-1)/e.vectors)
+	d.left, d.bStep = e.field(fieldDepth), e.field(fieldBStep)
+	e.If(e.field(fieldAStep).Equal(vec.Imm(e.lane.Size())), func() {
+		if len(sums) == e.rows {
+			e.If(e.field(fieldLookAt).Equal(vec.Imm(0)).Not(), func() { d.byLines(column) })
+		}
+		d.loop(min(4, e.lanes()), func(int) {})
+	})
+	aStep := e.field(fieldAStep)
+	e.Chunks(d.left, 1, func() {
+		d.step(0)
+		e.Advance(aStep, d.a.bases...)
+	})
+}
+
+func (d descent) byLines(column vec.Int) {
+	d.trustsCPU = d.Tier() == vec.AVX2 // which reads B slowly enough
+	if len(d.sums[0]) == d.vectors {
+		d.If(d.field(fieldLookLine).Equal(vec.Imm(0)), func() {
+			d.If(d.bStep.Equal(d.packedStep()), func() { d.sparseLines(column) })
+		})
+	}
+	d.denseLines(column)
+}
+
+func (d descent) packedStep() vec.Int { return vec.Imm(d.vectors * d.Bytes()) }
+
+func (d descent) perLine() int { return cacheLine / d.lane.Size() }
+
+// lookahead returns where a panel starts to prefetch.
+func (d descent) lookahead(column vec.Int) vec.Int {
+	at := d.MulInt(d.ShrInt(column, bits.Len(uint(d.width()-1))), d.field(fieldLookPanel))
+	d.Advance(d.field(fieldLookAt), at)
+	return at
+}
+
+// sparseLines prefetches one line for each that it goes down packed panels. It also fetches this strip again,
+// since rows a power of two apart share their cache sets and are evicted by B.
+func (d descent) sparseLines(column vec.Int) {
+	d.bStep = d.packedStep()
+	at := d.lookahead(column)
+	d.If(column.AtLeast(vec.Imm(d.rows*d.width())), func() { d.SetInt(at, d.a.bases[0]) })
+	pace := d.field(fieldLookPace)
+	d.loop(d.perLine(), func(k int) {
+		for i := k; i < d.rows; i += d.perLine() {
+			d.Prefetch(d.a.at(i, cacheLine))
+		}
+		if k == d.perLine()-1 {
+			d.Prefetch(at.At(0))
+			d.Advance(pace, at)
+		}
+	})
+}
+
+// denseLines prefetches as many lines as it reads of A.
+func (d descent) denseLines(column vec.Int) {
+	at := d.lookahead(column)
+	apart := max(1, d.perLine()/d.rows)
+	var line vec.Int
+	d.loop(d.perLine(), func(k int) {
+		if k == 0 {
+			line = d.field(fieldLookLine)
+		}
+		for i := k; i < d.rows*apart && k%apart == 0; i += d.perLine() {
+			d.Prefetch(at.At(0))
+			d.Advance(line, at)
+		}
+		if k == d.perLine()-1 {
+			d.Advance(d.field(fieldLookPace), at)
+		}
+	})
+}
+
+// loop emits a loop that takes some steps along dense rows of A, and calls before ahead of each.
+func (d descent) loop(steps int, before func(k int)) {
+	d.Chunks(d.left, steps, func() {
+		var rows []vec.Vec
+		for k := range steps {
+			if before(k); d.Tier() != vec.NEON {
+				d.step(k)
+				continue
+			}
+			if k%d.lanes() == 0 { // NEON multiplies by a lane, so a row of A takes one load
+				rows = nil
+				for i := range d.sums {
+					rows = append(rows, d.Load(d.lane, d.a.at(i, k*d.lane.Size()), vec.Whole(d.lanes())))
+				}
+			}
+			d.stepByLane(k, rows)
+		}
+		if d.Advance(vec.Imm(steps*d.lane.Size()), d.a.bases...); d.isPacked() {
+			d.Advance(vec.Imm(steps*d.vectors*d.Bytes()), d.b.bases...)
+		}
+	})
+}
+
+func (d descent) isPacked() bool { return d.bStep == d.packedStep() }
+
+// step loads each operand at its first use, and orders its loops so that the fewer stay in registers.
+func (d descent) step(k int) {
+	elements, row := make([]*vec.Vec, len(d.sums)), make([]*vec.Vec, len(d.sums[0]))
+	for at := range len(elements) * len(row) {
+		i, j := at/len(row), at%len(row)
+		if len(elements) < len(row) {
+			i, j = at%len(elements), at/len(elements)
+		}
+		if row[j] == nil {
+			row[j] = new(d.loadB(k, j))
+		}
+		if elements[i] == nil {
+			elements[i] = new(d.Broadcast(d.lane, d.a.at(i, k*d.lane.Size())))
+		}
+		d.Set(d.sums[i][j], d.MulAdd(*elements[i], *row[j], d.sums[i][j]))
+	}
+	d.endStep()
+}
+
+func (d descent) stepByLane(k int, rows []vec.Vec) {
+	for j := range d.sums[0] {
+		factor := d.loadB(k, j)
+		for i, row := range rows {
+			d.Set(d.sums[i][j], d.MulAddLane(factor, row, k%d.lanes(), d.sums[i][j]))
+		}
+	}
+	d.endStep()
+}
+
+func (d descent) endStep() {
+	if !d.isPacked() {
+		d.Advance(d.bStep, d.b.bases...)
+	}
+}
+
+// loadB returns the j'th vector of B for an iteration's k'th step.
+func (d descent) loadB(k, j int) vec.Vec {
+	panel, at := j/d.vectors, j%d.vectors*d.Bytes()
+	if d.isPacked() {
+		at += k * d.vectors * d.Bytes()
+	}
+	if at%cacheLine == 0 && !d.trustsCPU {
+		d.Prefetch(d.b.at(panel, at+aheadOfB))
+	}
+	return d.Load(d.lane, d.b.at(panel, at), vec.Whole(d.lanes()))
+}
