@@ -1,6 +1,6 @@
-// Package cases reads files of calls with their expected results, and judges a result against one.
+// Package cases reads files of calls with their expected results, runs them, and judges the results.
 //
-// A file is gzipped, with one JSON object a line:
+// A file, which may be gzipped, has one JSON object a line:
 //
 //	{"name": "…", "op": "Add", "attrs": {}, "rtol": 0, "atol": 0, "inputs": [array…], "outputs": [array…]}
 //
@@ -9,11 +9,14 @@
 package cases
 
 import (
+	"bufio"
+	"cmp"
 	"compress/gzip"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"slices"
@@ -45,21 +48,37 @@ func Load(path string) ([]Case, error) {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := gzip.NewReader(file)
+	all, err := read(bufio.NewReader(file))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	return all, nil
+}
+
+func read(file *bufio.Reader) (all []Case, err error) {
+	var text io.Reader = file
+	if start, _ := file.Peek(2); string(start) == "\x1f\x8b" {
+		if text, err = gzip.NewReader(file); err != nil {
+			return nil, err
+		}
+	}
 	decoder := json.NewDecoder(text)
 	decoder.UseNumber()
-	var all []Case
-	for decoder.More() {
+	for {
 		var c Case
-		if err := decoder.Decode(&c); err != nil {
-			return nil, fmt.Errorf("%s: case %d: %w", path, len(all)+1, err)
+		switch err := decoder.Decode(&c); {
+		case errors.Is(err, io.EOF) && len(all) > 0:
+			return all, nil
+		case errors.Is(err, io.EOF):
+			return nil, errors.New("it has no case")
+		case err != nil:
+			return nil, fmt.Errorf("case %d: %w", len(all)+1, err)
+		case c.Op == "" || (c.Error == "") == (len(c.Outputs) == 0) || slices.Contains(c.Outputs, nil):
+			return nil, fmt.Errorf(`case %d: want an "op", and either "outputs" or "error"`, len(all)+1)
 		}
+		c.Name = cmp.Or(c.Name, fmt.Sprint("case ", len(all)+1))
 		all = append(all, c)
 	}
-	return all, nil
 }
 
 // Tensor returns a copy of a on the host, or nil for nil.
