@@ -39,23 +39,25 @@ type event struct {
 func checkTrace(t *testing.T, events []event) {
 	t.Helper()
 	nanoseconds := func(microseconds float64) float64 { return math.Round(microseconds * 1e3) }
-	ends, calls := map[[2]int]float64{}, map[int]bool{}
+	ends, calls := map[[2]int]float64{}, map[int]float64{}
 	for _, e := range slices.SortedStableFunc(slices.Values(events), func(a, b event) int {
 		return cmp.Or(cmp.Compare(a.Ph, b.Ph), cmp.Compare(a.Ts, b.Ts))
 	}) {
 		thread := [2]int{e.Pid, e.Tid}
+		calledAt, called := calls[e.Flow]
 		switch end, named := ends[thread]; {
 		case e.Ph == "M":
 		case e.Ph != "X" || !named || e.Dur < 0 || nanoseconds(e.Ts) < end:
 			t.Fatalf("%+v has no named thread, or starts before the slice that ends at %v ns", e, end)
-		case e.FlowIn && !calls[e.Flow]:
+		case e.FlowIn && (!called || e.Ts <= calledAt):
 			t.Fatalf("%+v runs before its call", e)
 		}
-		ends[thread], calls[e.Flow] = nanoseconds(e.Ts)+nanoseconds(e.Dur), e.FlowOut
+		ends[thread] = nanoseconds(e.Ts) + nanoseconds(e.Dur)
+		if delete(calls, e.Flow); e.FlowOut {
+			calls[e.Flow] = e.Ts
+		}
 	}
-	if delete(calls, 0); slices.ContainsFunc(events, func(e event) bool { return calls[e.Flow] }) {
-		t.Error("a flow leads nowhere")
-	}
+	check.Equal(t, "the number of flows that lead nowhere", len(calls), 0)
 }
 
 func TestAnyNameIsQuoted(t *testing.T) {

@@ -101,7 +101,8 @@ func (q *queue) collect() {
 // place works out when a span ran, by the host's clock.
 func (q *queue) place(s *Span) error {
 	length, err := s.end.Elapsed(s.start)
-	started := s.Called // work cannot start before it is called, which is all that is known of an idle stream
+	// Work starts after it is called, which is all that is known of an idle stream. Perfetto can lose the flow of a tie.
+	started := s.Called.Add(time.Nanosecond)
 	if q.last != nil {
 		gap, gapErr := s.start.Elapsed(q.last)
 		err = errors.Join(err, gapErr)
