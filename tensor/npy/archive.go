@@ -56,7 +56,10 @@ func ReadArchive(r io.ReaderAt, size int64) (map[string]*tensor.Tensor, error) {
 }
 
 func readArchive(r io.ReaderAt, size int64) (map[string]*tensor.Tensor, error) {
-	members, err := listArrays(boundedReader{r, size}, size)
+	members, total, err := listArrays(boundedReader{r, size}, size)
+	if err == nil {
+		err = tensorfile.Fits(total)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -107,40 +110,40 @@ type member struct {
 	offset int64
 }
 
-// listArrays returns the members that are arrays, in the file's order, once it has checked the sizes that they claim.
-func listArrays(r io.ReaderAt, size int64) ([]member, error) {
+// listArrays returns the members that are arrays, in the file's order, and their size in all,
+// once it has checked the sizes that they claim.
+func listArrays(r io.ReaderAt, size int64) (members []member, total int64, err error) {
 	archive, err := zip.NewReader(r, size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // no name here becomes a path
-		return nil, whyNotAnArchive(io.NewSectionReader(r, 0, size), err)
+		return nil, 0, whyNotAnArchive(io.NewSectionReader(r, 0, size), err)
 	}
-	var members []member
 	for _, f := range archive.File {
 		if path.Base(f.Name) == "data.pkl" {
-			return nil, errs.Argumentf("it is not a .npz file: it is %s", tensorfile.Checkpoint)
+			return nil, 0, errs.Argumentf("it is not a .npz file: it is %s", tensorfile.Checkpoint)
 		}
 		if !isArray(f) {
 			continue
 		}
 		offset, err := locate(f, size)
 		if err != nil {
-			return nil, fmt.Errorf("member %.200q: %w", f.Name, blameArchive(err))
+			return nil, 0, fmt.Errorf("member %.200q: %w", f.Name, blameArchive(err))
 		}
 		members = append(members, member{f, offset})
 	}
 	if len(members) == 0 && len(archive.File) > 0 {
-		return nil, errs.Argumentf("it is not a .npz file: it is a zip archive with no array, whose first member is %.200q", archive.File[0].Name)
+		return nil, 0, errs.Argumentf("it is not a .npz file: it is a zip archive with no array, whose first member is %.200q", archive.File[0].Name)
 	}
 	// Members that shared their data could inflate it any number of times.
 	slices.SortFunc(members, func(a, b member) int { return cmp.Compare(a.offset, b.offset) })
-	var end, total int64
+	var end int64
 	for i, m := range members {
 		if m.offset < end {
-			return nil, errs.Argumentf("the archive is damaged: members %.200q and %.200q overlap", members[i-1].Name, m.Name)
+			return nil, 0, errs.Argumentf("the archive is damaged: members %.200q and %.200q overlap", members[i-1].Name, m.Name)
 		}
 		end = m.offset + int64(m.CompressedSize64)
 		total += int64(min(m.UncompressedSize64, uint64(math.MaxInt64-total)))
 	}
-	return members, tensorfile.Fits(total)
+	return members, total, nil
 }
 
 func whyNotAnArchive(r io.Reader, cause error) error {

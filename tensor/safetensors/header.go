@@ -51,6 +51,9 @@ type entry struct {
 	shape       []int
 	begin, end  int64
 	unsupported error // why Tenon cannot hold a tensor that the format allows
+
+	code        string // the dtype and shape as the header has them
+	storedShape []count
 }
 
 // readHeader leaves s at the data. Where s's size is known, all the data is there.
@@ -179,7 +182,7 @@ func parseEntry(d *json.Decoder, name string) (entry, error) {
 	case len(offsets) != 2 || offsets[0] > offsets[1]:
 		return entry{}, fmt.Errorf("data_offsets is %.60s, want a start and an end", fmt.Sprint(offsets))
 	}
-	e := entry{name: name, begin: int64(offsets[0]), end: int64(offsets[1])}
+	e := entry{name: name, begin: int64(offsets[0]), end: int64(offsets[1]), code: code, storedShape: shape}
 	return e, e.describe(code, shape)
 }
 

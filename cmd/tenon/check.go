@@ -1,0 +1,179 @@
+package main
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/ops/opstest"
+	"github.com/tenon/tenon/tensor"
+)
+
+var checkCommand = &command{
+	name:      "check",
+	arguments: "[case-file or folder...]",
+	summary:   "test a device with the conformance suite, or with case files",
+	help: `Test every kernel that a device can run against the reference kernels, on generated calls. Given case files
+(.jsonl or .jsonl.gz), or folders of them, run their calls instead. The exit status is 1 if anything fails.
+
+  tenon check -device best -quick
+  tenon check -device opencl -ops Slice,Sum -dtypes float32
+  tenon check cases/
+
+OpenCL compiles each program on first use, so a first full check there can take many minutes.`,
+	setUp: func(flags *flag.FlagSet) action {
+		f := checkFlags{
+			device:  deviceFlag(flags),
+			ops:     flags.String("ops", "", "check only the ops with these `names`, with commas between"),
+			kernels: flags.String("kernels", "", "check only the kernels with these `names`; with case files, one"),
+			dtypes:  flags.String("dtypes", "", "check only the dtypes with these `names`"),
+			calls:   flags.Int("calls", 0, "generate this many calls for each op and dtype (default 32)"),
+			quick:   flags.Bool("quick", false, "generate just one small call of each kind"),
+			only:    flags.String("only", "", "run the one `case` that a fault names"),
+		}
+		return func(out *output, args []string) error { return runCheck(out, f, args) }
+	},
+}
+
+type checkFlags struct {
+	device, ops, kernels, dtypes, only *string
+	calls                              *int
+	quick                              *bool
+}
+
+// A checker has what the flags select, and the results so far.
+type checker struct {
+	out     *output
+	device  *device.Device
+	ops     []dispatch.OpInfo
+	kernels []string
+	types   tensor.TypeSet
+
+	results []checkResult
+}
+
+// A checkResult is that of one op in the suite, or of one file.
+type checkResult struct {
+	Name      string   `json:"name"`
+	Cases     int      `json:"cases,omitempty"`
+	Fallbacks int      `json:"fallbacks,omitempty"`
+	Faults    []string `json:"faults"`
+}
+
+func runCheck(out *output, flags checkFlags, paths []string) error {
+	c, err := newChecker(out, flags)
+	if err != nil {
+		return err
+	}
+	noun, calls := "op", *flags.calls
+	if *flags.quick {
+		calls = cmp.Or(calls, opstest.Quick)
+	}
+	switch {
+	case calls < 0:
+		return usagef("-calls is %d, want 1 or more", calls)
+	case len(paths) > 0 && (calls > 0 || *flags.only != ""):
+		return usagef("-calls, -quick and -only are for the conformance suite, not for case files")
+	case len(paths) > 0:
+		noun, err = "file", c.runFiles(paths)
+	case *flags.only != "":
+		noun = "case"
+		c.runSuite(*flags.only, opstest.Config{Only: *flags.only})
+	default:
+		c.runOps(calls)
+	}
+	if err != nil {
+		return err
+	}
+	if len(c.results) == 0 {
+		return fmt.Errorf("the flags leave nothing to check on %v", c.device)
+	}
+	failed := 0
+	for _, r := range c.results {
+		failed += min(len(r.Faults), 1)
+	}
+	out.result(map[string]any{"device": c.device.Name(), "passed": len(c.results) - failed, "failed": failed, "results": c.results})
+	if failed > 0 {
+		return fmt.Errorf("%d of %s failed on %v", failed, count(len(c.results), noun), c.device)
+	}
+	out.printf("%s passed on %v\n", count(len(c.results), noun), c.device)
+	return nil
+}
+
+func newChecker(out *output, flags checkFlags) (*checker, error) {
+	c := &checker{out: out}
+	var err error
+	if c.ops, err = findAll(*flags.ops, findOp); err != nil {
+		return nil, err
+	}
+	dtypes, err := findAll(*flags.dtypes, findDType)
+	if err != nil {
+		return nil, err
+	}
+	c.types = cmp.Or(tensor.SetOf(dtypes...), tensor.AllTypes)
+	if c.device, err = openDevice(*flags.device); err != nil {
+		return nil, err
+	}
+	c.kernels, err = findAll(*flags.kernels, func(name string) (string, error) { return findKernel(name, c.device, c.selectedOps()...) })
+	return c, err
+}
+
+func (c *checker) selectedOps() []dispatch.OpInfo {
+	if len(c.ops) == 0 {
+		return dispatch.Ops()
+	}
+	return c.ops
+}
+
+// runOps checks one op at a time, so that each result shows as it comes.
+func (c *checker) runOps(calls int) {
+	const data = "T" // the type variable that opstest narrows
+	info := c.device.Info()
+	for _, op := range c.selectedOps() {
+		config := opstest.Config{Ops: []string{op.Name}, Types: c.types, Cases: calls}
+		for _, k := range kernelsOn(info.Platform, info.Features, op) {
+			if slices.Contains(c.kernels, k.Name) && k.Types[data]&c.types != 0 {
+				config.Kernels = append(config.Kernels, k.Name)
+			}
+		}
+		if op.Types[data]&c.types != 0 && (len(c.kernels) == 0 || len(config.Kernels) > 0) {
+			c.runSuite(op.Name, config)
+		}
+	}
+}
+
+func (c *checker) runSuite(name string, config opstest.Config) {
+	asFlag := strings.NewReplacer(`opstest.Config{Only: "`, "tenon check -device "+c.device.Name()+" -only ", `"}`, "")
+	result := checkResult{Name: name}
+	for _, fault := range causes(opstest.TestDevice(c.device, config)) {
+		result.Faults = append(result.Faults, asFlag.Replace(fault.Error()))
+	}
+	c.add(result)
+}
+
+func (c *checker) add(r checkResult) {
+	const mostShown = 20
+	r.Faults = list(r.Faults)
+	c.results = append(c.results, r)
+	verdict, detail := "ok", ""
+	if r.Cases > 0 {
+		detail = ": " + count(r.Cases, "case")
+	}
+	if r.Fallbacks > 0 {
+		detail += fmt.Sprintf(", %d by fallback to the host", r.Fallbacks)
+	}
+	if len(r.Faults) > 0 {
+		verdict = "FAIL"
+	}
+	c.out.printf("%-5s%s%s\n", verdict, r.Name, detail)
+	for _, fault := range r.Faults[:min(len(r.Faults), mostShown)] {
+		c.out.printf("     %s\n", fault)
+	}
+	if len(r.Faults) > mostShown {
+		c.out.printf("     and %d more, which -json lists\n", len(r.Faults)-mostShown)
+	}
+}

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tenon/tenon/internal/tensorfile"
+	"github.com/tenon/tenon/internal/units"
+)
+
+var inspectCommand = &command{
+	name:      "inspect",
+	arguments: "file...",
+	summary:   "list the tensors in .npy, .npz and .safetensors files",
+	help: `List the names, dtypes, shapes and metadata in .npy, .npz and .safetensors files. It reads only their headers,
+so it is quick at any size, and does not test an archive's checksums. To see values: tenon run Copy file:name`,
+	setUp: func(*flag.FlagSet) action { return inspect },
+}
+
+type fileResult struct {
+	Path     string            `json:"path"`
+	Format   string            `json:"format,omitempty"`
+	Tensors  []entryResult     `json:"tensors,omitzero"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+	Error    string            `json:"error,omitempty"`
+}
+
+type entryResult struct {
+	Name  string  `json:"name"`
+	DType string  `json:"dtype"`
+	Shape []int64 `json:"shape"`
+	Bytes int64   `json:"bytes"`
+	Note  string  `json:"note,omitempty"`
+}
+
+func inspect(out *output, paths []string) error {
+	if len(paths) == 0 {
+		return usagef("it needs a file")
+	}
+	var results []fileResult
+	var failures []error
+	for _, path := range paths {
+		result, err := inspectFile(path)
+		if results = append(results, result); err != nil {
+			failures = append(failures, err)
+		} else {
+			result.print(out)
+		}
+	}
+	out.result(map[string]any{"files": results})
+	return errors.Join(failures...)
+}
+
+func inspectFile(path string) (fileResult, error) {
+	format, listFile := formatOf(path), tensorfile.ListArray
+	switch format {
+	case formatNpz:
+		listFile = tensorfile.ListArchive
+	case formatSafetensors:
+		listFile = tensorfile.ListSafetensors
+	}
+	listing, err := listFile(path)
+	if err != nil {
+		return fileResult{Path: path, Error: err.Error()}, err
+	}
+	result := fileResult{Path: path, Format: format, Tensors: []entryResult{}, Metadata: listing.Metadata}
+	for _, e := range listing.Entries {
+		e.Shape = list(e.Shape)
+		result.Tensors = append(result.Tensors, entryResult(e))
+	}
+	return result, nil
+}
+
+func (r *fileResult) print(out *output) {
+	var rows [][]string
+	var total int64
+	for _, e := range r.Tensors {
+		row := []string{"", printable(e.Name), printable(e.DType), fmt.Sprint(e.Shape), units.Bytes(e.Bytes), e.Note}
+		if r.Format == formatNpy {
+			row = slices.Delete(row, 1, 2)
+		}
+		rows, total = append(rows, row), total+e.Bytes
+	}
+	out.printf("%s: %s, %s, %s\n", r.Path, r.Format, count(len(r.Tensors), "tensor"), units.Bytes(total))
+	out.table(rows)
+	for _, key := range slices.Sorted(maps.Keys(r.Metadata)) {
+		out.printf("  metadata %s: %s\n", printable(key), printable(r.Metadata[key]))
+	}
+}

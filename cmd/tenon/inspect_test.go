@@ -1,0 +1,69 @@
+package main
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/tenon/tenon/internal/check"
+)
+
+type inspection struct{ Files []fileResult }
+
+func safetensorsStart(header string) string {
+	return string(binary.LittleEndian.AppendUint64(nil, uint64(len(header)))) + header
+}
+
+func npyStart(header string) string {
+	return "\x93NUMPY\x01\x00" + string(binary.LittleEndian.AppendUint16(nil, uint16(len(header)))) + header
+}
+
+func TestInspect(t *testing.T) {
+	inFolder(t)
+	prints(t, "inspect x.npy layer.npz layer.safetensors",
+		"x.npy: npy, 1 tensor, 24 B\n  float32  [2 3]  24 B\n",
+		"layer.npz: npz, 2 tensors, 32 B\n",
+		"  fc.weight  float32  [2 3]  24 B\n  metadata format: pt\n  metadata odd: \"a\\x1b[2J\"\n")
+
+	write(t, "eight", safetensorsStart(`{"w":{"dtype":"F8_E4M3","shape":[2,1],"data_offsets":[0,2]}}`)+"ab")
+	write(t, "odd.npz", npyStart("{'descr': '>i2', 'fortran_order': True, 'shape': (1, 2)}\n")+"abcd")
+	files := decode[inspection](t, exitOK, "inspect eight odd.npz").Files
+	check.Equal(t, "the listing", fmt.Sprint(files[0].Format, files[0].Tensors), "safetensors[{w F8_E4M3 [2 1] 2 Tenon cannot load it}]")
+	check.Equal(t, "the listing", fmt.Sprint(files[1].Format, files[1].Tensors), "npy[{ int16 [1 2] 4 Fortran order, big-endian}]")
+}
+
+func TestInspectReadsOnlyHeaders(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const size = 1 << 28
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for name, start := range map[string]string{
+		"large.npy":         npyStart(fmt.Sprintf("{'descr': '|u1', 'fortran_order': False, 'shape': (%d,)}\n", size)),
+		"large.safetensors": safetensorsStart(fmt.Sprintf(`{"w":{"dtype":"U8","shape":[%d],"data_offsets":[0,%[1]d]}}`, size)),
+	} {
+		write(t, name, start)
+		refuses(t, exitFailed, "inspect "+name, "shorter than the header says")
+		check.OK(t, os.Truncate(name, int64(len(start))+size))
+		prints(t, "inspect "+name, "256 MiB")
+	}
+	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > size/16 {
+		t.Errorf("it allocated %d bytes", after.TotalAlloc-before.TotalAlloc)
+	}
+}
+
+func TestInspectGoesOnPastABadFile(t *testing.T) {
+	inFolder(t)
+	write(t, "page.safetensors", "<!DOCTYPE html><html></html>")
+	write(t, "cut.npz", string(check.Must(os.ReadFile("layer.npz"))[:100]))
+	const line = "inspect page.safetensors cut.npz missing . x.npy"
+	stdout, stderr := tenon(t, exitFailed, line)
+	check.Equal(t, "the files listed", strings.Count(stdout, "tensor,"), 1)
+	check.Contains(t, stderr, "web page", "cut short", "missing", "folder")
+	files := decode[inspection](t, exitFailed, line).Files
+	check.Contains(t, files[0].Error, "web page")
+	check.Equal(t, "the last file's error", files[4].Error, "")
+	refuses(t, exitUsage, "inspect", "needs a file")
+}
