@@ -4,7 +4,7 @@ PYTHON := $(shell git ls-files '*.py')
 # Packages with assembly, and those that run it.
 NEON_PACKAGES = $(shell go list ./internal/... | grep -E '/internal/(simd|strided|broadcast|reduce|gemm|conv|attention|kernels/cpu)(/|$$)')
 
-.PHONY: test test-modules test-race test-neon test-oclgrind cross lint generate generate-go bench
+.PHONY: test test-modules test-race test-neon test-oclgrind cross lint generate generate-go bench bench-programs bench-pack compare publish
 
 test:
 	go test ./...
@@ -50,5 +50,39 @@ generate-go:
 	cd internal/simd/gen && go generate ./...
 	go generate ./internal/optable
 
+BENCH ?= Workloads|Overhead|Service
 bench:
-	go test ./bench -run '^$$' -bench .
+	go test ./bench -run '^$$' -bench '$(BENCH)' $(BENCH_FLAGS)
+
+# gomlx/compute is at its best with this toolchain, which go fetches. Tenon is built by the plain one.
+PEER_GO ?= GOTOOLCHAIN=go1.27.5 GOEXPERIMENT=simd go
+PACK := $(CURDIR)/build/bench
+
+bench-programs: export CGO_ENABLED = 0
+bench-programs:
+	go test -c -ldflags=-s -o $(PACK)/bench.test ./bench
+	go test -c -ldflags=-s -o $(PACK)/platform.test ./internal/platformtest
+	go build -ldflags=-s -o $(PACK)/ ./bench/startup
+	cd bench/gopeers && go build -ldflags=-s -o $(PACK)/ ./smallcalls && $(PEER_GO) build -ldflags=-s -o $(PACK)/ .
+	cp bench/*.py $(PACK)
+
+# All that a machine with PyTorch needs, though it has no Go and no network.
+bench-pack: bench-programs
+	tar -C build --exclude __pycache__ -czf build/bench.tar.gz bench
+
+# PEERS names a Python that has PyTorch and NumPy.
+PEERS ?= build/peers/bin/python
+THREADS ?= 1 2
+build/peers/bin/python:
+	python3 -m venv build/peers && build/peers/bin/pip install -q torch numpy || { rm -rf build/peers; exit 1; }
+
+compare: bench-programs $(filter build/%,$(PEERS))
+	mkdir -p build/results
+	for threads in $(THREADS); do \
+		$(PEERS) $(PACK)/compare.py $(PACK)/bench.test --threads $$threads --go-peers --also --rounds 9 --turn 0.02 \
+			--json build/results/cpu-$$threads.jsonl $(COMPARE_FLAGS) || exit; \
+	done
+
+# The tables of docs/performance.md and the README's chart, from bench/results.
+publish:
+	python3 bench/publish.py

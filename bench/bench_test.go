@@ -4,6 +4,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/tenon/tenon/bench/internal/workload"
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/ops"
 	_ "github.com/tenon/tenon/ops/cuda"
@@ -53,7 +54,7 @@ func BenchmarkWorkloads(b *testing.B) {
 	})
 }
 
-func benchmarkWorkload(b *testing.B, w workload, d *device.Device) {
+func benchmarkWorkload(b *testing.B, w workload.Row, d *device.Device) {
 	var j *job // made by the first run that the filter lets through, and kept while b.N grows
 	run := func(name string, choose func() (func() error, error)) {
 		b.Run(w.Group+"/"+name, func(b *testing.B) {
@@ -72,8 +73,11 @@ func benchmarkWorkload(b *testing.B, w workload, d *device.Device) {
 		})
 	}
 	run(w.Name, func() (func() error, error) { return j.call, nil })
-	if w.hasLongRows() {
-		run(w.Name+"-plain-copy", func() (func() error, error) { return j.plainCopy() })
+	if hasLongRows(w) {
+		run(w.Name+"-plain-copy", func() (func() error, error) {
+			plain, err := j.plainCopy()
+			return plain.call, err
+		})
 	}
 	if j != nil {
 		j.close()

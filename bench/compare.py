@@ -1,147 +1,143 @@
-"""Time Tenon against PyTorch and NumPy, in alternating runs, and compare the medians with the targets.
+"""Time Tenon against its peers and the machine's limits, in alternating runs, and compare the medians with the targets.
 
-    go test -c -o build/bench.test ./bench
-    python3 bench/compare.py build/bench.test --device cpu --threads 2
-    python3 bench/compare.py build/bench.test --device cuda,opencl --group slice,movement
-    TENON_CUBLASLT=off python3 bench/compare.py build/bench.test --device cuda --group matmul
+make compare builds all that this needs and runs it. make bench-pack does so for a machine without Go:
 
-The binary holds the lists of workloads, so it and the scripts here are all that another machine needs.
+    python3 compare.py bench.test --device cpu --threads 2 --go-peers --also
+    python3 compare.py bench.test --device cuda,cuda-driver,opencl --also
+
+The device cuda-driver is CUDA without cuBLASLt, and runs only the matmul group.
 With a thread for every core, run nothing else: PyTorch then waits milliseconds a call for the thread that is displaced.
 """
 
 import argparse
-import json
-import math
 import os
 import re
-import statistics
-import subprocess
 import sys
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
+import also
 import report
+from server import Message, Server
+from turns import Clock, Side
 
-Message = dict[str, Any]
-Timer = Callable[[int], float]  # from a number of calls to the seconds for one
-
-
-class Tenon:
-    """The benchmark binary, serving one device."""
-
-    def __init__(self, device: str, options: argparse.Namespace) -> None:
-        self.device = device
-        command = [os.path.abspath(options.binary), "-serve", device, "-workloads", options.workloads]
-        threads = {"GOMAXPROCS": str(options.threads)} if device == "cpu" else {}
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ | threads
-        )
-
-    def send(self, **request: Any) -> None:
-        assert self.process.stdin
-        print(json.dumps(request), file=self.process.stdin, flush=True)
-
-    def receive(self) -> Message:
-        assert self.process.stdout
-        line = self.process.stdout.readline()
-        if not line:
-            sys.exit(f"the benchmark binary for {self.device} has stopped")
-        reply: Message = json.loads(line)
-        return reply
-
-    def time(self, calls: int, plain_copy: bool = False) -> float:
-        self.send(calls=calls, plain_copy=plain_copy)
-        reply = self.receive()
-        if "error" in reply:
-            sys.exit(f"{self.device}: {reply['error']}")
-        return float(reply["seconds"])
+MANY_THREADS = 16
+LARGE_PRODUCT = {
+    "on": "cpu", "group": report.LARGE, "name": "square-4096", "op": "MatMul", "inputs": [{"dtype": "float32", "shape": [4096, 4096]}] * 2,
+}  # fmt: skip
 
 
-def settle(options: argparse.Namespace) -> None:
-    """Wait until the last side's threads have stopped spinning: OpenMP's go on for milliseconds, Tenon's for less."""
-    nap = 0.012  # some kernels count CPU time in ticks of 10 ms
-    for _ in range(50 if options.threads > 1 else 0):
-        used = time.process_time()
-        time.sleep(nap)
-        if time.process_time() - used < nap / 4:
-            return
+def start_tenon(device: str, options: argparse.Namespace) -> Server:
+    settings = {"cpu": {"GOMAXPROCS": str(options.threads)}, report.CUDA_DRIVER: {"TENON_CUBLASLT": "off"}}.get(device, {})
+    command = [options.binary, "-serve", "cuda" if device == report.CUDA_DRIVER else device, "-workloads", options.workloads]
+    return Server(device, command, settings, options.patience)
 
 
-def medians(sides: dict[str, list[Timer]], options: argparse.Namespace) -> dict[str, float]:
-    """Time each side's fastest timer, in turns."""
-    turns = {}
-    for name, timers in sides.items():
-        trials = []
-        for timer in timers:
-            settle(options)
-            seconds = timer(1)
-            if seconds < options.turn / 4:  # one short call is mostly the wait for the device
-                seconds = timer(math.ceil(options.turn / 4 / seconds))
-            trials.append(seconds)
-        best = min(trials)
-        turns[name] = partial(timers[trials.index(best)], math.ceil(options.turn / best))
-    times: dict[str, list[float]] = {name: [] for name in sides}
-    for _ in range(options.rounds):
-        for name, turn in turns.items():
-            settle(options)
-            times[name].append(turn())
-    return {name: statistics.median(values) for name, values in times.items()}
-
-
-def measure(workload: Message, servers: list[Tenon], options: argparse.Namespace) -> list[report.Result]:
+def python_peers(workload: Message) -> dict[str, Side]:
     import peers
 
-    for server in servers:
+    try:
+        return {name: Side([each.time for each in ways], "python") for name, ways in peers.prepare(workload).items()}
+    except Exception as failure:
+        return {"torch": Side([], error=f"{failure}"[:200])}
+
+
+def go_peers(server: Server) -> dict[str, Side]:
+    reply = server.receive()
+    faults = reply.get("faults", {}) | ({server.name: reply["error"]} if "error" in reply else {})
+    return {name: Side([], error=fault) for name, fault in faults.items()} | {
+        name: Side([partial(server.time, peer=name, way=way) for way in range(count)], "go")
+        for name, count in reply.get("ways", {}).items()
+    }
+
+
+def rate(server: Server, limit: str, calls: int, rates: list[float]) -> float:
+    """Time a limit, and note the bytes or the arithmetic that it gets through in a second."""
+    seconds = server.time(calls, limit=limit)
+    rates.append(server.amount / seconds)
+    return seconds
+
+
+def measure(workload: Message, servers: list[Server], go: Server | None, clock: Clock) -> Iterator[report.Result]:
+    for server in servers + ([go] if go else []):
         server.send(prepare=workload)
+    python = python_peers(workload)
     replies = {server: server.receive() for server in servers}
-    sides: dict[str, list[Timer]] = {}
+    others = go_peers(go) if go else {}
+    ready = [server for server in servers if "error" not in replies[server]]
+    tenon = {server: Side([server.time]) for server in ready}
+    # Several platforms on one card have the same limits. A Slice of long rows is held to its own platform's copy.
+    copies = {s: Side([partial(s.time, limit="copy")]) for s in ready if s is ready[0] or replies[s].get("long_rows")}
+    peaks: list[float] = []
+    spins = [Side([partial(rate, s, "peak", rates=peaks)]) for s in ready if replies[s].get("flops") and s.name == "cpu"]
+    if ready:
+        clock.race([side for side in (*tenon.values(), *copies.values(), *spins, *python.values(), *others.values()) if side.timers])
     for server, reply in replies.items():
-        if "error" not in reply:
-            sides[server.device] = [server.time]
-            if reply.get("long_rows"):
-                sides[f"{server.device} copy"] = [partial(server.time, plain_copy=True)]
-    formulations = peers.prepare(workload) if sides else {}
-    sides |= {name: [each.time for each in peer] for name, peer in formulations.items()}
-    seconds = medians(sides, options)
-    return [
-        report.Result(
-            device=server.device,
-            threads=options.threads,
+        side = tenon.get(server) or Side([], error=reply["error"])
+        yield report.Result(
+            device=server.name,
+            threads=clock.threads,
             group=workload["group"],
             name=workload["name"],
             op=workload["op"],
+            dtype=workload["inputs"][0]["dtype"],
             kernel=reply.get("kernel", ""),
             bytes=reply.get("bytes", 0),
             flops=reply.get("flops", 0),
-            seconds=seconds.get(server.device),
-            copy_seconds=seconds.get(f"{server.device} copy"),
-            peer_seconds={name: seconds[name] for name in formulations},
-            error=reply.get("error", ""),
+            long_rows=reply.get("long_rows", False),
+            seconds=side.seconds,
+            copy_seconds=(copies.get(server) or copies[ready[0]]).seconds if ready else None,
+            peak=max(peaks, default=None),
+            peer_seconds={name: peer.seconds for name, peer in python.items() if peer.seconds},
+            go_seconds={name: peer.seconds for name, peer in others.items() if peer.seconds},
+            faults={name: peer.error for name, peer in (python | others).items() if peer.error},
+            error=side.error,
             skipped=reply.get("skipped", False),
         )
-        for server, reply in replies.items()
-    ]
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("binary", help="from go test -c ./bench")
+    parser.add_argument("binary", type=os.path.abspath, help="from go test -c ./bench")
     parser.add_argument("--device", default="cpu", help="devices that run the same rows, with commas (default: cpu)")
     parser.add_argument("--workloads", default="standard", help="standard (the default), irregular, or a file")
     parser.add_argument("--group", default="", help="groups, with commas (default: all)")
     parser.add_argument("--row", default="", help="a regular expression that a row's name must contain")
+    parser.add_argument("--skip", default="$^", help="a regular expression for the device/group/name of rows to leave out")
     parser.add_argument("--threads", type=int, default=1, help="CPU threads for every side (default: 1)")
     parser.add_argument("--rounds", type=int, default=5, help="turns for each side (default: 5)")
     parser.add_argument("--turn", type=float, default=0.01, help="the least seconds in a turn (default: 0.01)")
-    parser.add_argument("--json", type=argparse.FileType("w"), help="a file for the results, one to a line")
+    parser.add_argument("--patience", type=float, default=300, help="seconds before a silent program is started again (default: 300)")
+    parser.add_argument("--go-peers", action="store_true", help="time the Go libraries too, by the program gopeers beside the binary")
+    parser.add_argument("--also", action="store_true", help="measure small calls, start-up and memory, by the programs beside the binary")
+    parser.add_argument("--label", default="", help="the machine's name in tables (default: the device's model)")
+    parser.add_argument("--json", type=argparse.FileType("w"), help="a file for the results, one to a line, for report.py and publish.py")
     return parser.parse_args()
+
+
+def wanted(workload: Message, device: str, options: argparse.Namespace) -> bool:
+    group, name = workload["group"], workload["name"]
+    return bool(
+        (not options.group or group in options.group.split(","))
+        and re.search(options.row, name)
+        and not re.search(options.skip, f"{device}/{group}/{name}")
+        and (device != report.CUDA_DRIVER or group == "matmul")
+    )
+
+
+def opened(servers: list[Server]) -> list[Server]:
+    for server in servers:
+        greeting = server.greet()
+        print(f"{server.name}: {greeting.get('error') or greeting.get('model', 'unknown model')}")
+    return [server for server in servers if "error" not in server.greeting]
 
 
 def main() -> int:
     options = parse_options()
-    servers = [Tenon(device, options) for device in options.device.split(",")]
+    folder, devices = os.path.dirname(options.binary), options.device.split(",")
+    servers = [start_tenon(device, options) for device in devices]
+    threads = {"GOMAXPROCS": str(options.threads)}
+    go = [Server("gopeers", [os.path.join(folder, "gopeers")], threads, options.patience)] if options.go_peers else []
     os.environ["OPENBLAS_NUM_THREADS"] = str(options.threads)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "22")  # spin for 2²² cycles after a call, not for 0.1 s
     if options.threads > 1:  # two spinning OpenMP threads that share a core cost a time slice at every barrier
@@ -150,27 +146,31 @@ def main() -> int:
     import peers  # after the lines above, and while the devices open
 
     peers.configure(options.threads)
-    greetings = [server.receive() for server in servers]
-    workloads = greetings[0].get("workloads", [])
-    if any(greeting.get("workloads", []) != workloads for greeting in greetings):
+    servers, go = opened(servers), opened(go)
+    if not servers:
+        sys.exit("no device opens")
+    workloads, model = servers[0].greeting.get("workloads", []), servers[0].greeting.get("model", "")
+    if any(server.greeting.get("workloads", []) != workloads for server in servers):
         sys.exit("a GPU and a CPU run different rows: compare them one at a time")
-    for server, greeting in zip(servers, greetings, strict=True):
-        print(f"{server.device}: {greeting.get('model', 'unknown model')}")
+    if devices == ["cpu"] and options.threads >= MANY_THREADS and options.workloads == "standard":
+        workloads = [*workloads, LARGE_PRODUCT]
+    versions = ", ".join([peers.versions(), *(server.greeting["model"] for server in go)])
+    machine = report.Machine(options.label or model, model, devices[0], options.threads, versions, options.rounds, options.turn)
+    run = report.Run(machine, options.json)
     print(f"{peers.versions()}; CPU threads: {options.threads}\n\n{report.HEADING}")
 
-    results: list[report.Result] = []
+    clock = Clock(options.rounds, options.turn, options.threads)
     for workload in workloads:
-        in_group = not options.group or workload["group"] in options.group.split(",")
-        if in_group and re.search(options.row, workload["name"]):
-            for result in measure(workload, servers, options):
-                results.append(result)
+        if taking := [server for server in servers if wanted(workload, server.name, options)]:
+            for result in measure(workload, taking, go[0] if go and workload is not LARGE_PRODUCT else None, clock):
+                run.add(result)
                 print(result, flush=True)
-                if options.json:
-                    print(result.to_json(), file=options.json, flush=True)
-    if not results:
+    for figure in also.figures(options.binary, servers) if options.also else []:
+        run.add(figure)
+    if not run.results and not run.others:
         sys.exit("no row matches")
-    print("", *report.summarize(results), sep="\n")
-    return int(any(result.error and not result.skipped for result in results))
+    print("", *run.figures(), sep="\n")
+    return int(len(servers) < len(devices) or any(result.error and not result.skipped for result in run.results))
 
 
 if __name__ == "__main__":

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tenon/tenon/bench/internal/workload"
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/parallel"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
@@ -17,7 +17,7 @@ var errSkipped = errors.New("skipped")
 
 // A job is a workload made ready on a device.
 type job struct {
-	workload
+	workload.Row
 	device          *device.Device
 	kernel          string
 	inputs, outputs []*tensor.Tensor
@@ -26,14 +26,14 @@ type job struct {
 }
 
 // prepare makes the operands, runs the call once and checks its result.
-func prepare(w workload, d *device.Device) (*job, error) {
+func prepare(w workload.Row, d *device.Device) (*job, error) {
 	report, err := explain(w, d)
 	if err != nil {
 		return nil, err
 	}
-	j := &job{workload: w, device: d, kernel: report.Kernel}
+	j := &job{Row: w, device: d, kernel: report.Kernel}
 	for i, in := range w.Inputs {
-		j.inputs = append(j.inputs, j.scope.Track(in.create(d, i)))
+		j.inputs = append(j.inputs, j.scope.Track(in.Create(d, i)))
 	}
 	for _, output := range report.Outputs {
 		j.outputs = append(j.outputs, j.scope.Track(tensor.ZerosOn(d, output.DType(), output.Shape()...)))
@@ -52,14 +52,14 @@ func prepare(w workload, d *device.Device) (*job, error) {
 	return j, nil
 }
 
-func explain(w workload, d *device.Device) (*dispatch.Report, error) {
+func explain(w workload.Row, d *device.Device) (*dispatch.Report, error) {
 	if !slices.ContainsFunc(dispatch.Ops(), func(op dispatch.OpInfo) bool { return op.Name == w.Op }) {
 		return nil, fmt.Errorf("%w: op %s is not defined", errSkipped, w.Op)
 	}
 	var s tensor.Scope
 	var specs []*tensor.Tensor
 	for _, in := range w.Inputs {
-		specs = append(specs, s.Track(in.spec(d)))
+		specs = append(specs, s.Track(in.Spec(d)))
 	}
 	if err := s.Err(); err != nil {
 		return nil, err
@@ -100,7 +100,7 @@ func (j *job) traffic() (bytes int64) {
 }
 
 // hasLongRows reports whether the workload is a Slice that reads runs of a KiB or more.
-func (w workload) hasLongRows() bool {
+func hasLongRows(w workload.Row) bool {
 	if w.Op != "Slice" {
 		return false
 	}
@@ -116,26 +116,6 @@ func (w workload) hasLongRows() bool {
 		}
 	}
 	return run >= 1<<10
-}
-
-// plainCopy returns a call that fills the output from the start of the input without any kernel of Tenon's:
-// it is Go's copy on every thread, or the driver's copy.
-func (j *job) plainCopy() (func() error, error) {
-	from, to, size := j.inputs[0], j.outputs[0], sizeOf(j.outputs[0])
-	stream := j.device.Stream()
-	src, srcErr := from.Storage(stream)
-	dst, dstErr := to.Storage(stream)
-	if j.device != device.Host() {
-		return func() error {
-			return stream.Driver().Copy(dst.Buffer.Driver(), 0, src.Buffer.Driver(), 0, size)
-		}, errors.Join(srcErr, dstErr)
-	}
-	source, srcErr := from.Bytes()
-	target, dstErr := to.Bytes()
-	return func() error {
-		parallel.For(size, size/parallel.Threads()+1, func(lo, hi int) { copy(target[lo:hi], source[lo:hi]) })
-		return nil
-	}, errors.Join(srcErr, dstErr)
 }
 
 // repeat makes some calls and waits for the device to finish them.

@@ -1,6 +1,10 @@
 package bench
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tenon/tenon/bench/internal/workload"
+)
 
 // layers lists the ops that combine many inputs into each output, so that a sample of them has to be much smaller.
 var layers = []string{"MatMul", "Linear", "Conv2D", "MaxPool2D", "AvgPool2D", "Attention"}
@@ -50,7 +54,7 @@ func (p *part) sampleLayer(place float64) {
 		p.sampleWindows(p.inputs[1].Shape()[2:], place)
 	default:
 		p.narrow(0, 1, p.cut(1, sampleSide, place))
-		p.sampleWindows(listAttr(p.attrs, "kernel"), place)
+		p.sampleWindows(workload.List(p.attrs, "kernel"), place)
 	}
 }
 
@@ -104,7 +108,7 @@ func (p *part) sampleFilters(place float64) {
 // sampleWindows keeps a patch of one image, and the padding that its windows reach.
 func (p *part) sampleWindows(kernel []int, place float64) {
 	attr := func(name string, absent ...int) []int {
-		return append(listAttr(p.attrs, name), absent...)[:len(absent)]
+		return append(workload.List(p.attrs, name), absent...)[:len(absent)]
 	}
 	strides, dilations, pads := attr("strides", 1, 1), attr("dilations", 1, 1), attr("pads", 0, 0, 0, 0)
 	p.narrow(0, 0, p.cut(0, 1, place))

@@ -1,27 +1,67 @@
-"""The results of compare.py, and how they stand against Tenon's targets."""
+"""The results of compare.py, and how they stand against Tenon's targets. Given saved results, it prints them."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from statistics import geometric_mean
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, fields, replace
+from statistics import geometric_mean, median
+from typing import TextIO
+
+CUDA_DRIVER = "cuda-driver"
+PLATFORMS = {"cuda": "CUDA", "opencl": "OpenCL"}
+LARGE = "large"  # the group of the product that only many threads run
 
 # The fastest peer's time over Tenon's, as the geometric mean of a group's rows.
 TARGETS = {
     "cpu": {"slice": 1.5, "movement": 2.5, "elementwise": 2, "reduce": 1.6, "matmul": 1.1, "conv": 1, "attention": 1.2},
-    "cuda": {
-        "slice": 1.55, "movement": 1.9, "elementwise": 1.15, "reduce": 1.3, "matmul": 1, "conv": 1, "attention": 0.7,
-    },
-}  # fmt: skip
+    "cuda": {"slice": 1.55, "movement": 1.9, "elementwise": 1.15, "reduce": 1.3, "matmul": 1, "conv": 1, "attention": 0.7},
+}
 MATMUL_WITHOUT_CUBLASLT = 0.55
 WORST_ROW = 0.9
 LAYER_GROUPS = ("matmul", "conv", "attention")  # on a GPU, the targets for the worst row and OpenCL leave these out
 SHARE_OF_COPY = 0.9
+SHARE_OF_PEAK = 0.85
 SHARE_OF_CUDA = 0.85
+PEAK = "float32 FMA peak, GFLOP/s"
 
 HEADING = (
     f"{'row':46}{'Tenon µs':>10}{'GB/s':>8}{'GFLOP/s':>9}"
-    f"{'PyTorch µs':>12}{'NumPy µs':>10}{'ratio':>7}{'of copy':>9}  kernel"
+    f"{'PyTorch µs':>12}{'NumPy µs':>10}{'ratio':>7}{'of limit':>9}{'Go ratio':>9}  kernel"
 )
+
+
+@dataclass
+class Machine:
+    label: str
+    model: str
+    device: str
+    threads: int
+    peers: str
+    rounds: int
+    turn: float
+
+
+@dataclass
+class Figure:
+    """A measured value, with its target if it has one."""
+
+    label: str
+    value: float
+    at_least: float | None = None
+    at_most: float | None = None
+    note: str = ""
+
+    @property
+    def missed(self) -> bool:
+        return self.at_least is not None and self.value < self.at_least or self.at_most is not None and self.value > self.at_most
+
+    @property
+    def target(self) -> str:
+        return f"≥ {self.at_least:.3g}" if self.at_least is not None else f"≤ {self.at_most:.3g}" if self.at_most is not None else ""
+
+    def __str__(self) -> str:
+        verdict = f"  target {self.target} {'MISSED' if self.missed else 'met'}" if self.target else ""
+        return f"{self.label:56}{self.value:10.2f}{verdict}  {self.note}".rstrip()
 
 
 @dataclass
@@ -33,12 +73,17 @@ class Result:
     group: str
     name: str
     op: str
+    dtype: str
     kernel: str
     bytes: int
     flops: int
+    long_rows: bool
     seconds: float | None
-    copy_seconds: float | None
-    peer_seconds: dict[str, float]
+    copy_seconds: float | None  # for as many bytes
+    peak: float | None  # FLOP/s
+    peer_seconds: dict[str, float]  # PyTorch and NumPy
+    go_seconds: dict[str, float]
+    faults: dict[str, str]  # of peers
     error: str
     skipped: bool
 
@@ -46,16 +91,23 @@ class Result:
     def platform(self) -> str:
         return self.device.partition(":")[0]
 
+    def over_tenon(self, seconds: float | None) -> float | None:
+        return seconds / self.seconds if seconds and self.seconds else None
+
     @property
     def ratio(self) -> float | None:
-        return min(self.peer_seconds.values()) / self.seconds if self.seconds and self.peer_seconds else None
+        return self.over_tenon(min(self.peer_seconds.values(), default=None))
 
     @property
-    def share_of_copy(self) -> float | None:
-        return self.copy_seconds / self.seconds if self.seconds and self.copy_seconds else None
+    def go_ratio(self) -> float | None:
+        return self.over_tenon(min(self.go_seconds.values(), default=None))
 
-    def to_json(self) -> str:
-        return json.dumps(asdict(self) | {"ratio": self.ratio})
+    @property
+    def share_of_limit(self) -> float | None:
+        """The time to move the row's bytes or to do its arithmetic, whichever is longer, over Tenon's."""
+        if self.flops and not self.peak:
+            return None
+        return self.over_tenon(max(self.copy_seconds or 0, self.flops / (self.peak or 1)))
 
     def __str__(self) -> str:
         label = f"{self.device}/{self.group}/{self.name}".ljust(46)
@@ -69,45 +121,112 @@ class Result:
             (torch, 12, ".1f"),
             (numpy, 10, ".1f"),
             (self.ratio, 7, ".2f"),
-            (self.share_of_copy, 9, ".0%"),
+            (self.share_of_limit, 9, ".0%"),
+            (self.go_ratio, 9, ".2f"),
         ]
         cells = ((format(value, style) if value else "-").rjust(width) for value, width, style in columns)
-        return f"{label}{''.join(cells)}  {self.kernel}"
+        return f"{label}{''.join(cells)}  {self.kernel}" + "".join(f"\n    {peer}: {fault}" for peer, fault in self.faults.items())
 
 
-def figure(label: str, values: list[float | None], target: float | None) -> Iterator[str]:
-    """Yield a line for the geometric mean of the values that were measured, if any were."""
-    measured = [value for value in values if value]
-    if measured:
-        mean = geometric_mean(measured)
-        verdict = f"  target {target:.2f} {'met' if mean >= target else 'MISSED'}" if target else ""
-        missing = f"  (only {len(measured)} of {len(values)} rows)" if len(measured) < len(values) else ""
-        yield f"{label:60}{mean:6.2f}{verdict}{missing}"
+class Run:
+    """What one call of compare.py has measured. Each record is saved as it comes."""
+
+    def __init__(self, machine: Machine, file: TextIO | None = None) -> None:
+        self.machine, self.file = machine, file
+        self.results: list[Result] = []
+        self.others: list[Figure] = []
+        self.save(machine)
+
+    def save(self, record: Machine | Result | Figure) -> None:
+        if self.file:
+            derived = {"ratio": record.ratio} if isinstance(record, Result) else {}
+            line = json.dumps({"kind": type(record).__name__} | asdict(record) | derived, ensure_ascii=False)
+            print(json.dumps(json.loads(line, parse_float=lambda text: float(f"{float(text):.4g}"))), file=self.file, flush=True)
+
+    def add(self, record: Result | Figure) -> None:
+        if isinstance(record, Result):
+            self.results.append(record)
+        else:
+            self.others.append(record)
+        self.save(record)
+
+    @staticmethod
+    def load(lines: Iterable[str]) -> "Run":
+        kinds = {kind.__name__: kind for kind in (Machine, Result, Figure)}
+        machine, *records = (
+            kinds[saved["kind"]](**{f.name: saved[f.name] for f in fields(kinds[saved["kind"]]) if f.name in saved})
+            for saved in map(json.loads, lines)
+        )
+        run = Run(machine)
+        for record in records:
+            run.add(record)
+        return run
+
+    def rows(self) -> list[Result]:
+        """Return the results. A GPU's peak is the FMA loop's in float32, and else the most that any side reached in that dtype."""
+        peaks = {"float32": max((figure.value * 1e9 for figure in self.others if figure.label == PEAK), default=0)}
+        for r in self.results:
+            if r.flops and r.seconds:
+                peaks[r.dtype] = max(peaks.get(r.dtype, 0), r.flops / min([r.seconds, *r.peer_seconds.values()]))
+        return [r if r.peak or not r.flops else replace(r, peak=peaks.get(r.dtype)) for r in self.results]
+
+    def figures(self) -> list[Figure]:
+        rows = self.rows()
+        by_device = [[r for r in rows if r.device == device] for device in dict.fromkeys(r.device for r in rows)]
+        return [*(figure for each in by_device for figure in summarize(each, rows)), *limits(rows), *self.others]
 
 
-def summarize(results: list[Result]) -> Iterator[str]:
-    on_cuda = {(r.group, r.name): r.seconds for r in results if r.platform == "cuda"}
+def mean(label: str, values: list[float | None], target: float | None = None) -> Iterator[Figure]:
+    """Yield the geometric mean of the values that were measured, if any were."""
+    if measured := [value for value in values if value]:
+        note = f"only {len(measured)} of {len(values)} rows" if len(measured) < len(values) else ""
+        yield Figure(label, geometric_mean(measured), target, note=note)
 
-    def share_of_cuda(r: Result) -> float | None:
-        seconds = on_cuda.get((r.group, r.name))
-        return seconds / r.seconds if seconds and r.seconds else None
 
-    for device in dict.fromkeys(r.device for r in results):
-        rows = [r for r in results if r.device == device]
-        targets = TARGETS.get(rows[0].platform, {})
-        if rows[0].platform == "cuda" and not any("cublas" in r.kernel.lower() for r in rows):
-            targets = targets | {"matmul": MATMUL_WITHOUT_CUBLASLT}
-        for group in dict.fromkeys(r.group for r in rows):
-            label, members = f"{device}/{group}", [r for r in rows if r.group == group]
-            yield from figure(label, [r.ratio for r in members], targets.get(group))
-            slices = [r for r in members if r.op == "Slice"]
-            yield from figure(f"{label}, Slice alone", [r.ratio for r in slices], targets.get(group))
-            shares = [r.share_of_copy for r in slices if r.copy_seconds]
-            yield from figure(f"{label}, long rows as a share of a plain copy", shares, SHARE_OF_COPY)
-            if rows[0].platform == "opencl":
-                share = None if group in LAYER_GROUPS else SHARE_OF_CUDA
-                yield from figure(f"{label}, as a share of CUDA", list(map(share_of_cuda, members)), share)
-        bound = [r for r in rows if r.platform == "cpu" or r.group not in LAYER_GROUPS]
-        worst = min(bound or rows, key=lambda r: r.ratio or float("inf"))
-        label = f"{device}, the worst row: {worst.group}/{worst.name}"
-        yield from figure(label, [worst.ratio], WORST_ROW if targets and bound else None)
+def least(label: str, values: dict[str, float | None], target: float | None) -> Iterator[Figure]:
+    if measured := [(value, name) for name, value in values.items() if value]:
+        yield Figure(label, min(measured)[0], target, note=min(measured)[1])
+
+
+def summarize(rows: list[Result], everywhere: list[Result]) -> Iterator[Figure]:
+    """Yield the figures of one device's rows."""
+    platform = rows[0].platform
+    targets, on_cuda = TARGETS.get(platform, {}), {(r.group, r.name): r.seconds for r in everywhere if r.platform == "cuda"}
+    where = " on OpenCL" if platform == "opencl" else ""
+    for group in dict.fromkeys(r.group for r in rows):
+        members = [r for r in rows if r.group == group]
+        ratios = [r.ratio for r in members]
+        if group == LARGE:
+            yield from mean("MatMul 4096³", ratios, 1)
+        elif group == "matmul" and platform.startswith("cuda") and not any("cublas" in r.kernel.lower() for r in members):
+            yield from mean("matmul with the driver alone", ratios, MATMUL_WITHOUT_CUBLASLT)
+        elif platform == "opencl" and on_cuda:
+            shares = [r.over_tenon(on_cuda.get((r.group, r.name))) for r in members]
+            yield from mean(f"{group} on OpenCL, share of CUDA", shares, None if group in LAYER_GROUPS else SHARE_OF_CUDA)
+        else:
+            yield from mean(group + where, ratios, targets.get(group))
+            yield from mean("its Slice rows alone" + where, [r.ratio for r in members if r.op == "Slice"], targets.get(group))
+    if not targets:
+        return
+    bound = [r for r in rows if r.group != LARGE and (platform == "cpu" or r.group not in LAYER_GROUPS)]
+    yield from least("the worst row", {f"{r.group}/{r.name}": r.ratio for r in bound}, WORST_ROW)
+    yield from mean("long rows, share of a plain copy", [r.over_tenon(r.copy_seconds) for r in rows if r.long_rows], SHARE_OF_COPY)
+    if platform == "cpu":
+        square = [r.share_of_limit for r in rows if (r.group, r.name, r.threads) == ("matmul", "square-float32", 1)]
+        yield from mean("square float32 MatMul, share of the FMA peak", square, SHARE_OF_PEAK)
+    yield from mean("against the best Go library", [r.go_ratio for r in rows if r.go_seconds])
+    yield from least("the worst row against a Go library", {f"{r.group}/{r.name}": r.go_ratio for r in rows}, 1)
+
+
+def limits(rows: list[Result]) -> Iterator[Figure]:
+    if rates := [r.bytes / r.copy_seconds / 1e9 for r in rows if r.copy_seconds]:
+        yield Figure("a plain copy in the median row, GB/s", median(rates))
+    if peaks := [r.peak / 1e9 for r in rows if r.peak and r.dtype == "float32" and r.platform == "cpu"]:
+        yield Figure(PEAK, max(peaks))
+
+
+if __name__ == "__main__":
+    for path in sys.argv[1:]:
+        with open(path) as saved:
+            loaded = Run.load(saved)
+        print(loaded.machine, HEADING, *loaded.rows(), "", *loaded.figures(), "", sep="\n")

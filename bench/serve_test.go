@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tenon/tenon/bench/internal/workload"
 	"github.com/tenon/tenon/device"
 )
 
@@ -26,20 +27,21 @@ func TestMain(m *testing.M) {
 
 // A request either prepares a workload, or times some calls of the last one prepared.
 type request struct {
-	Prepare   *workload `json:"prepare"`
-	Calls     int       `json:"calls"`
-	PlainCopy bool      `json:"plain_copy"`
+	Prepare *workload.Row `json:"prepare"`
+	Calls   int           `json:"calls"`
+	Limit   string        `json:"limit"` // "copy" or "peak" times that in the call's place
 }
 
 type reply struct {
-	Model     string     `json:"model,omitempty"`
-	Workloads []workload `json:"workloads,omitempty"`
+	Model     string         `json:"model,omitempty"`
+	Workloads []workload.Row `json:"workloads,omitempty"`
 
 	Kernel   string  `json:"kernel,omitempty"`
 	Bytes    int64   `json:"bytes,omitempty"`
 	Flops    int64   `json:"flops,omitempty"`
 	LongRows bool    `json:"long_rows,omitempty"`
 	Seconds  float64 `json:"seconds,omitempty"` // for one call
+	Amount   float64 `json:"amount,omitempty"`  // of a limit
 
 	Error   string `json:"error,omitempty"`
 	Skipped bool   `json:"skipped,omitempty"`
@@ -77,41 +79,57 @@ func serve(name string, requests io.Reader, replies io.Writer) error {
 }
 
 type server struct {
-	device    *device.Device
-	job       *job
-	plainCopy func() error
+	device *device.Device
+	job    *job
+	limits map[string]limit // the job's, made on demand
 }
 
 func (s *server) answer(r request) (reply, error) {
 	if r.Prepare != nil {
 		return s.prepare(*r.Prepare)
 	}
-	if s.job == nil || r.Calls < 1 || r.PlainCopy && s.plainCopy == nil {
+	if s.job == nil || r.Calls < 1 {
 		return reply{}, errors.New("nothing to time")
 	}
-	call := s.job.call
-	if r.PlainCopy {
-		call = s.plainCopy
+	timed, err := s.choose(r.Limit)
+	if err != nil {
+		return reply{}, err
 	}
 	// The other side has had the device and its caches since the last request.
-	if err := repeat(s.device, call, 1); err != nil {
+	if err := repeat(s.device, timed.call, 1); err != nil {
 		return reply{}, err
 	}
 	start := time.Now()
-	err := repeat(s.device, call, r.Calls)
-	return reply{Seconds: time.Since(start).Seconds() / float64(r.Calls)}, err
+	err = repeat(s.device, timed.call, r.Calls)
+	return reply{Seconds: time.Since(start).Seconds() / float64(r.Calls), Amount: timed.amount}, err
 }
 
-func (s *server) prepare(w workload) (_ reply, err error) {
+func (s *server) choose(name string) (l limit, err error) {
+	switch known, ok := s.limits[name]; {
+	case ok:
+		return known, nil
+	case name == "copy":
+		l, err = s.job.plainCopy()
+	case name == "peak" && s.device == device.Host():
+		l = cpuPeak(s.job.outputs[0].DType())
+	case name == "peak" && s.device.Info().Platform == "opencl":
+		l, err = openCLPeak(s.device, &s.job.scope)
+	default:
+		err = fmt.Errorf("%w: %s has no limit named %q", errSkipped, s.device, name)
+	}
+	if err == nil {
+		s.limits[name] = l
+	}
+	return l, err
+}
+
+func (s *server) prepare(w workload.Row) (_ reply, err error) {
 	if s.job != nil {
 		s.job.close()
 	}
-	s.plainCopy = nil
 	if s.job, err = prepare(w, s.device); err != nil {
 		return reply{}, err
 	}
-	if w.hasLongRows() {
-		s.plainCopy, err = s.job.plainCopy()
-	}
-	return reply{Kernel: s.job.kernel, Bytes: s.job.traffic(), Flops: s.job.flops(), LongRows: w.hasLongRows()}, err
+	s.limits = map[string]limit{"": {call: s.job.call}}
+	return reply{Kernel: s.job.kernel, Bytes: s.job.traffic(), Flops: s.job.flops(), LongRows: hasLongRows(w)}, nil
 }

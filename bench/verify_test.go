@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tenon/tenon/bench/internal/workload"
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
@@ -23,7 +24,7 @@ func (j *job) verify() error {
 		if slices.Contains(layers, j.Op) {
 			p.sampleLayer(place)
 		} else {
-			p.simplify(j.workload)
+			p.simplify(j.Row)
 			for axis := range p.outputs[0].Rank() {
 				p.shrink(axis, place)
 			}
@@ -46,7 +47,7 @@ type part struct {
 }
 
 // simplify restates the calls that cannot be cut along the axes of their outputs.
-func (p *part) simplify(w workload) {
+func (p *part) simplify(w workload.Row) {
 	x, y := p.inputs[0], p.outputs[0]
 	switch {
 	case p.op == "Slice" || p.op == "StridedSlice":
@@ -86,12 +87,12 @@ func (p *part) sourceAxis(input, axis int) int {
 	x, y := p.inputs[input], p.outputs[0]
 	switch p.op {
 	case "Transpose":
-		if perm := listAttr(p.attrs, "perm"); perm != nil {
+		if perm := workload.List(p.attrs, "perm"); perm != nil {
 			return perm[axis]
 		}
 		return x.Rank() - 1 - axis
 	case "Concat", "Softmax", "LogSoftmax", "CumSum", "TopK":
-		if axis != axisAttr(p.attrs, y.Rank()) {
+		if axis != workload.Axis(p.attrs, y.Rank()) {
 			return axis
 		}
 	case "LayerNorm", "RMSNorm":
@@ -99,13 +100,13 @@ func (p *part) sourceAxis(input, axis int) int {
 			return axis
 		}
 	case "Gather":
-		if axis -= axisAttr(p.attrs, p.inputs[0].Rank()); input == 1 && axis < x.Rank() {
+		if axis -= workload.Axis(p.attrs, p.inputs[0].Rank()); input == 1 && axis < x.Rank() {
 			return max(axis, -1)
 		}
 	case "ArgMax", "ArgMin":
-		return keptAxis(axis, []int{axisAttr(p.attrs, x.Rank())}, x.Rank(), y.Rank())
+		return keptAxis(axis, []int{workload.Axis(p.attrs, x.Rank())}, x.Rank(), y.Rank())
 	}
-	if axes := listAttr(p.attrs, "axes"); axes != nil {
+	if axes := workload.List(p.attrs, "axes"); axes != nil {
 		return keptAxis(axis, axes, x.Rank(), y.Rank())
 	}
 	if axis -= y.Rank() - x.Rank(); slices.Contains(broadcasts, p.op) && axis >= 0 && x.Dim(axis) > 1 {
@@ -157,7 +158,7 @@ func (p *part) shrink(axis int, place float64) {
 
 // unpad returns the range of the input within a range of Pad's output, and makes the rest the new widths.
 func (p *part) unpad(axis, start, length int) (inputStart, inputLength int) {
-	before, after, dim := listAttr(p.attrs, "before"), listAttr(p.attrs, "after"), p.inputs[0].Dim(axis)
+	before, after, dim := workload.List(p.attrs, "before"), workload.List(p.attrs, "after"), p.inputs[0].Dim(axis)
 	low, high := min(max(start-before[axis], 0), dim), min(max(start+length-before[axis], 0), dim)
 	before[axis] = min(max(before[axis]-start, 0), length)
 	after[axis] = length - before[axis] - (high - low)

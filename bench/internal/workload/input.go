@@ -1,4 +1,4 @@
-package bench
+package workload
 
 import (
 	"math/rand/v2"
@@ -37,6 +37,8 @@ func randomBlock(dt tensor.DType) (*tensor.Tensor, error) {
 	defer s.Close()
 	block := tensor.Vector(normals())
 	switch {
+	case dt == tensor.C64 || dt == tensor.C128:
+		return complexBlock(dt)
 	case dt == tensor.Bool:
 		block = s.Track(ops.Greater(block, tensor.Scalar[float32](0)))
 	case tensor.IntTypes.Has(dt):
@@ -49,8 +51,25 @@ func randomBlock(dt tensor.DType) (*tensor.Tensor, error) {
 	return block, s.Err()
 }
 
-// spec returns a tensor that tells ops.Explain enough about the input.
-func (in input) spec(d *device.Device) (*tensor.Tensor, error) {
+// complexBlock pairs the elements of two blocks of floats.
+func complexBlock(dt tensor.DType) (*tensor.Tensor, error) {
+	parts, err := randomBlock(map[tensor.DType]tensor.DType{tensor.C64: tensor.F32, tensor.C128: tensor.F64}[dt])
+	if err != nil {
+		return nil, err
+	}
+	data, err := parts.Bytes()
+	if err != nil {
+		return nil, err
+	}
+	block, err := tensor.FromBytes(dt, append(data, data...), parts.Len())
+	if err == nil {
+		blocks.Store(dt, block)
+	}
+	return block, err
+}
+
+// Spec returns a tensor that tells ops.Explain enough about the input.
+func (in Input) Spec(d *device.Device) (*tensor.Tensor, error) {
 	dt, err := tensor.ParseDType(in.DType)
 	switch {
 	case err != nil:
@@ -61,9 +80,9 @@ func (in input) spec(d *device.Device) (*tensor.Tensor, error) {
 	return tensor.Spec(d, dt, in.Shape...)
 }
 
-// create returns the input of a call at some position.
-func (in input) create(d *device.Device, position int) (*tensor.Tensor, error) {
-	spec, err := in.spec(d)
+// Create returns the input of a call at some position.
+func (in Input) Create(d *device.Device, position int) (*tensor.Tensor, error) {
+	spec, err := in.Spec(d)
 	if err != nil || in.Values != nil {
 		return spec, err
 	}
