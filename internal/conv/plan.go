@@ -16,7 +16,7 @@ var budget = struct {
 	wideStage, narrowStage int // the staged pixels, likewise: for the L2 cache, or for L1
 	totals                 int // those that wait for more pieces
 	finished               int // those that wait to be written out
-}{2 << 10, 16 << 10, 64 << 10, 20 << 10, 256 << 10, 8 << 10}
+}{4 << 10, 16 << 10, 128 << 10, 20 << 10, 256 << 10, 8 << 10}
 
 // maxTerms is the most taps in a piece of a filter, and the most pieces in a running total. Tests lower it.
 var maxTerms = 256
@@ -109,12 +109,15 @@ func (p *plan) cutPieces() {
 	}
 }
 
-// cutTiles chooses the shape of a tile and the phases of its axes.
-func (p *plan) cutTiles() {
+// cutBands chooses the shape of a tile, for the phases that its axes have.
+func (p *plan) cutBands() {
 	rows, columns := &p.rows, &p.columns
 	room := budget.narrowStrip / p.laneSize
 	if p.wide() {
 		room = budget.wideStrip / p.laneSize
+	}
+	if p.wide() && p.pieces > 1 { // filters whose totals do not fit take another staging
+		room = min(room, max(budget.totals/p.laneSize/p.filtersPerGroup(), room/4))
 	}
 	room = max(min(room, budget.wideStage/p.laneSize/(max(p.channels.size, 1)*rows.phases*columns.phases)), p.lanes)
 
@@ -128,7 +131,13 @@ func (p *plan) cutTiles() {
 	if p.wide() && rows.bands.parts*columns.bands.parts == 1 {
 		p.images = cutEvenly(p.Dst.Shape[0], room/(rows.outputs*columns.outputs))
 	}
+}
 
+// cutTiles chooses the phases of the axes, and lays out a tile.
+func (p *plan) cutTiles() {
+	rows, columns := &p.rows, &p.columns
+	fewest := rows.phases * columns.phases
+	p.cutBands()
 	if rows.phases*(rows.bands.size+rows.halo()) > rows.taps*rows.bands.size {
 		rows.phases = rows.taps
 	}
@@ -139,6 +148,9 @@ func (p *plan) cutTiles() {
 	staging := 1.02 + stagingCost/float64(p.filtersPerGroup()*rows.taps)*float64(rows.phases)
 	if columns.halo() > columns.taps*columns.bands.size || whole(columns.extent()) > staging*whole(columns.bands.size) {
 		columns.phases = columns.taps
+	}
+	if rows.phases*columns.phases > fewest {
+		p.cutBands()
 	}
 
 	p.extent = columns.extent()

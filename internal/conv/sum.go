@@ -85,6 +85,7 @@ func (w *worker) sumPairwise(totals buffer, groups, filters span, lo, hi, level 
 // take takes a piece of some filters into their totals. If it finishes them, it does so while they are in the cache.
 func (w *worker) take(totals unsafe.Pointer, groups, filters span, index int, finishes bool) {
 	w.load(groups, index)
+	coming := w.coming(groups)
 
 	// waiting is the output channels whose totals are not yet written, from the row'th strip on.
 	waiting, row := span{groups.first*w.filters.total + filters.first, 0}, 0
@@ -93,6 +94,7 @@ func (w *worker) take(totals unsafe.Pointer, groups, filters span, index int, fi
 		for left := filters.count; left > 0; {
 			some := span{waiting.first + waiting.count, window.Rows(w.Tier, left)}
 			w.aim(unsafe.Add(totals, (row+waiting.count)*w.stripBytes), some, index)
+			coming.share(&w.strip, some.count, w.vectors*w.lanes*w.laneSize)
 			w.fold.Run(w.Tier, w.lane, some.count, &w.strip)
 			left, waiting.count = left-some.count, waiting.count+some.count
 			if finishes && (waiting.count*w.stripBytes >= budget.finished || left == 0 && group == groups.count-1) {

@@ -14,7 +14,8 @@ type worker struct {
 	*plan
 	tile
 	piece        piece
-	vectors      int // in a strip of the tile
+	following    task // the one that is likely to come next
+	vectors      int  // in a strip of the tile
 	denseWeights bool
 
 	staged, totals, weights, starts, divisors buffer
@@ -29,25 +30,37 @@ type worker struct {
 // A tile is some outputs of some images.
 type tile struct{ batch, down, across span }
 
+// A task applies some filters of some groups to a tile.
+type task struct {
+	tile
+	groups, filters span
+}
+
+// task returns the task of an index. After the last comes the first again.
+func (p *plan) task(index int) (t task) {
+	next := func(c *cut) span {
+		part := c.part(index % c.parts)
+		index /= c.parts
+		return part
+	}
+	t.filters, t.groups = next(&p.filters), next(&p.groups)
+	t.across, t.down, t.batch = next(&p.columns.bands), next(&p.rows.bands), next(&p.images)
+	return t
+}
+
 var workers = sync.Pool{New: func() any { return new(worker) }}
 
 func (p *plan) runTasks(lo, hi int) {
 	w := workers.Get().(*worker)
 	w.begin(p)
-	for task := lo; task < hi; task++ {
-		rest := task
-		next := func(c *cut) span {
-			part := c.part(rest % c.parts)
-			rest /= c.parts
-			return part
-		}
-		filters, groups := next(&p.filters), next(&p.groups)
-		across, down := next(&p.columns.bands), next(&p.rows.bands)
-		w.moveTo(tile{next(&p.images), down, across})
-		if p.depthwise() {
-			w.applyDepthwise(groups)
+	for next := p.task(lo); lo < hi; lo++ {
+		t := next
+		next = p.task(lo + 1)
+		if w.moveTo(t.tile); p.depthwise() {
+			w.applyDepthwise(t.groups)
 		} else {
-			w.apply(groups, filters)
+			w.following = next
+			w.apply(t.groups, t.filters)
 		}
 	}
 	w.plan, w.strip, w.box, w.stencil = nil, window.Strip{}, window.Box{}, window.Stencil{} // the pool must not keep operands alive

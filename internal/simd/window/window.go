@@ -37,13 +37,13 @@ type Strip struct {
 
 	Ahead    unsafe.Pointer // rows like those of Sums, to prefetch; they need not be mapped
 	AheadRow int
+	Next     uintptr // more such rows
+	NextRow  int
 
 	// The rest is for routines of one row. They compute Groups such rows, at least 1, each from its own source.
 	// More than one need a Start, and may change the strip's pointers.
 	Groups      int
 	SourceGroup int
-	Next        uintptr // more rows to prefetch
-	NextRow     int
 }
 
 const genericLanes = 4

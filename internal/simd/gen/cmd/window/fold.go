@@ -10,7 +10,7 @@ import (
 // stripFields are those of window.Strip.
 var stripFields = []string{
 	"Sums", "SumsRow", "Vectors", "Source", "Taps", "Count", "Weights", "WeightsRow", "WeightsAhead", "Start", "Rectify",
-	"Ahead", "AheadRow", "Groups", "SourceGroup", "Next", "NextRow",
+	"Ahead", "AheadRow", "Next", "NextRow", "Groups", "SourceGroup",
 }
 
 const (
@@ -113,9 +113,8 @@ func (e *foldEmitter) tile(vectors int) {
 			e.Prefetch(p.At(at))
 		}
 	}
-	if e.eachRow("Ahead", prefetch); e.rows == 1 {
-		e.eachRow("Next", prefetch)
-	}
+	e.eachRow("Ahead", prefetch)
+	e.eachRow("Next", prefetch)
 	e.takeTaps(totals)
 	e.If(e.strip.get("Start").Equal(vec.Imm(0)), func() {
 		combine := e.combine

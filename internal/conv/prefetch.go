@@ -1,0 +1,50 @@
+package conv
+
+import "github.com/tenon/tenon/internal/simd/window"
+
+// A prefetch is the pixels that will be staged next, as evenly spaced runs of memory.
+// Each fold asks for a few runs, as far as its strip is long, so they arrive during the arithmetic.
+type prefetch struct {
+	first         uintptr
+	runs, spacing int
+	bytes, done   int // of each run
+}
+
+// prefetchOf returns the prefetch of some channels under a tile. It is empty unless the images' rows follow one another.
+func (p *plan) prefetchOf(t tile, channels span) prefetch {
+	rows, strides := &p.rows, &p.Src.Strides
+	if !p.Src.denseFrom(2) || p.columns.bands.parts > 1 {
+		return prefetch{}
+	}
+	top := max(t.down.first*rows.stride-rows.pad, 0)
+	end := min((t.down.first+t.down.count-1)*rows.stride-rows.pad+(rows.window.total-1)*rows.dilation+1, rows.pixels)
+	f := prefetch{
+		first: uintptr(p.Src.Data) + uintptr(p.Src.offset(t.batch.first, channels.first, top, 0)*p.size),
+		runs:  channels.count, spacing: strides[1] * p.size, bytes: (end - top) * p.columns.pixels * p.size,
+	}
+	if t.batch.count > 1 {
+		f.runs, f.spacing, f.bytes = t.batch.count, strides[0]*p.size, channels.count*f.spacing
+	}
+	return f
+}
+
+// share gives a strip its part of what is left.
+func (f *prefetch) share(s *window.Strip, rows, stripBytes int) {
+	if f.runs <= 0 {
+		s.Next, s.NextRow = uintptr(s.Source), 0
+		return
+	}
+	s.Next, s.NextRow = f.first+uintptr(f.done), f.spacing
+	if f.done += stripBytes; f.done >= f.bytes {
+		f.first, f.runs, f.done = f.first+uintptr(rows*f.spacing), f.runs-rows, 0
+	}
+}
+
+// coming returns the prefetch of the piece after the one that is loaded.
+func (w *worker) coming(groups span) prefetch {
+	t, first := w.tile, w.piece.channels.first+w.piece.channels.count
+	if first == w.channels.total {
+		t, groups, first = w.following.tile, w.following.groups, 0
+	}
+	return w.prefetchOf(t, span{groups.first*w.channels.total + first, groups.count * w.channels.size})
+}
