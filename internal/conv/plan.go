@@ -25,6 +25,8 @@ const (
 	cacheLine = 64
 	// manyFilters is the size of group from which arithmetic takes longer than moving pixels does.
 	manyFilters = 8
+	// cachedTaps is how many of a piece keep the pixels under a few vectors of totals in the L1 cache.
+	cachedTaps = 144
 	// stagingCost is how many filters can be applied to a pixel while one is staged.
 	stagingCost = 8
 )
@@ -100,7 +102,9 @@ func (p *plan) joinRows() {
 // cutPieces cuts a filter along the innermost axis that it must, so that each piece is a run of its elements.
 func (p *plan) cutPieces() {
 	p.rows, p.columns = p.axis(0, maxTerms/p.Kernel[1]), p.axis(1, maxTerms)
-	p.channels = cutEvenly(p.Src.Shape[1]/p.Groups, maxTerms/p.Kernel[1]/p.Kernel[0])
+	if p.channels = cutEvenly(p.Src.Shape[1]/p.Groups, maxTerms/p.Kernel[1]/p.Kernel[0]); p.channels.parts > 1 {
+		p.channels = cutEvenly(p.channels.total, min(maxTerms, cachedTaps)/p.Kernel[1]/p.Kernel[0])
+	}
 	if p.pieces = 1; p.channels.total > 0 {
 		p.pieces = p.channels.parts * p.rows.window.parts * p.columns.window.parts
 	}
