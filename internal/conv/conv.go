@@ -17,6 +17,7 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/gemm"
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/simd/vmath"
 	"github.com/tenon/tenon/internal/simd/window"
@@ -52,7 +53,9 @@ type Filters struct {
 func (s *Slide) Convolve(f *Filters) {
 	switch {
 	case s.coversImage(f):
-		s.multiply(f)
+		s.multiply(f, gemm.Matrix{Data: s.Src.Data, DType: s.DType, Row: s.Src.Strides[0], Col: 1})
+	case s.hasFewOutputs(f):
+		s.multiplyPatches(f)
 	case s.mixesChannels(f):
 		s.multiplyEachImage(f)
 	default:

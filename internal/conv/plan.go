@@ -150,7 +150,10 @@ func (p *plan) cutTiles() {
 		return float64(roundUp((rows.bands.size*p.images.size-1)*extent+columns.bands.size, p.lanes))
 	}
 	staging := 1.02 + stagingCost/float64(p.filtersPerGroup()*rows.taps)*float64(rows.phases)
-	if columns.halo() > columns.taps*columns.bands.size || whole(columns.extent()) > staging*whole(columns.bands.size) {
+	// Without a halo, totals may also go straight to the destination, which repays more staging if there are few channels.
+	moreStaged := p.channels.size * rows.phases * (columns.taps - columns.phases) * columns.stride
+	if columns.halo() > columns.taps*columns.bands.size || whole(columns.extent()) > staging*whole(columns.bands.size) ||
+		p.suitsDestination() && moreStaged <= p.filtersPerGroup() && p.channels.size*p.windowTaps() <= cachedTaps/2 {
 		columns.phases = columns.taps
 	}
 	if rows.phases*columns.phases > fewest {
@@ -164,6 +167,12 @@ func (p *plan) cutTiles() {
 	// An odd number of lines spreads channels over the sets of the cache.
 	p.channelBytes = rows.phases*columns.phases*p.phaseBytes | cacheLine
 	p.stripBytes = roundUp(rows.bands.size*p.pitch*p.laneSize, cacheLine) | cacheLine
+}
+
+// suitsDestination reports whether a strip with no halo would be results, laid out as the destination has them.
+func (p *plan) suitsDestination() bool {
+	return p.pieces == 1 && p.wide() && p.DType == p.lane && p.Activation == nil && p.Dst.denseFrom(2) &&
+		p.images.size == 1 && (p.columns.bands.parts == 1 || p.rows.bands.size == 1)
 }
 
 // cutGroups chooses how many small groups are staged together.

@@ -3,6 +3,8 @@ package conv
 import (
 	"github.com/tenon/tenon/internal/gemm"
 	"github.com/tenon/tenon/internal/loop"
+	"github.com/tenon/tenon/internal/simd/window"
+	"github.com/tenon/tenon/tensor"
 )
 
 // coversImage reports whether each filter lies just once on each image, so that both are plain vectors.
@@ -11,15 +13,53 @@ func (s *Slide) coversImage(f *Filters) bool {
 		s.Kernel == [2]int(s.Src.Shape[2:]) && s.Src.denseFrom(1) && f.Weights.denseFrom(1)
 }
 
-// multiply is Convolve for filters that cover the image. One output pixel would fill only one lane of a strip.
-func (s *Slide) multiply(f *Filters) {
+// multiply is Convolve given the patch of pixels under each output, for one image or one output to an image.
+func (s *Slide) multiply(f *Filters, patches gemm.Matrix) {
+	outputs, step := s.Dst.Shape[0], s.Dst.Strides[0]
+	if outputs == 1 {
+		outputs, step = s.Dst.Shape[2]*s.Dst.Shape[3], 1
+	}
 	gemm.Multiply(s.Tier, &gemm.Product{
-		M: s.Dst.Shape[0], N: s.Dst.Shape[1], K: s.Src.Shape[1] * s.Kernel[0] * s.Kernel[1], Alpha: 1,
-		A:    gemm.Matrix{Data: s.Src.Data, DType: s.DType, Row: s.Src.Strides[0], Col: 1},
+		M: outputs, N: s.Dst.Shape[1], K: s.Src.Shape[1] * s.Kernel[0] * s.Kernel[1], Alpha: 1, A: patches,
 		B:    gemm.Matrix{Data: f.Weights.Data, DType: s.DType, Row: 1, Col: f.Weights.Strides[0]},
-		C:    gemm.Matrix{Data: s.Dst.Data, DType: s.DType, Row: s.Dst.Strides[0], Col: s.Dst.Strides[1]},
+		C:    gemm.Matrix{Data: s.Dst.Data, DType: s.DType, Row: step, Col: s.Dst.Strides[1]},
 		Bias: gemm.Matrix{Data: f.Bias, DType: s.DType, Col: f.BiasStride}, Activation: f.Activation,
 	})
+}
+
+// hasFewOutputs reports whether the output pixels would leave a strip's vectors mostly empty, and their patches are small.
+func (s *Slide) hasFewOutputs(f *Filters) bool {
+	const mostBytes, leastTaps, leastFilters = 256 << 10, 128, 32
+	lane, images, pixels := max(s.DType, tensor.F32), s.Dst.Shape[0], s.Dst.Shape[2]*s.Dst.Shape[3]
+	taps := s.Src.Shape[1] * s.Kernel[0] * s.Kernel[1]
+	return f.Groups == 1 && min(images, pixels) == 1 && images*pixels <= window.Lanes(s.Tier, lane)*3/2 && s.Dst.Shape[1] >= leastFilters &&
+		taps >= leastTaps && taps <= mostBytes/(images*pixels*lane.Size()) && s.Dst.denseFrom(2) && f.Weights.denseFrom(1)
+}
+
+// multiplyPatches is Convolve for few outputs. Its vectors run along the filters.
+func (s *Slide) multiplyPatches(f *Filters) {
+	w, lane, channels := workers.Get().(*worker), max(s.DType, tensor.F32), s.Src.Shape[1]
+	size, width, pixels, taps := lane.Size(), s.Dst.Shape[3], s.Dst.Shape[2]*s.Dst.Shape[3], s.Kernel[0]*s.Kernel[1]
+	outputs, patchBytes := s.Dst.Shape[0]*pixels, channels*taps*size
+	w.staged.reserve(outputs * patchBytes)
+	clear(elements[byte](w.staged.data, outputs*patchBytes))
+	for output := range outputs {
+		for tap := range taps {
+			y := output%pixels/width*s.Strides[0] - s.Pads[0] + tap/s.Kernel[1]*s.Dilations[0]
+			x := output%width*s.Strides[1] - s.Pads[1] + tap%s.Kernel[1]*s.Dilations[1]
+			if y < 0 || y >= s.Src.Shape[2] || x < 0 || x >= s.Src.Shape[3] {
+				continue
+			}
+			src := s.Src.place(s.DType.Size(), output/pixels, 0, y, x)
+			w.box = window.Box{
+				Dst: window.Place{Data: w.staged.at(output*patchBytes + tap*size), Step: taps * size},
+				Src: window.Place{Data: src.Data, Step: src.Plane}, Planes: 1, Rows: 1, Columns: channels,
+			}
+			w.box.Copy(s.Tier, lane, s.DType)
+		}
+	}
+	s.multiply(f, gemm.Matrix{Data: w.staged.data, DType: lane, Row: channels * taps, Col: 1})
+	w.release()
 }
 
 // pointwise reports whether the window is a single pixel that visits them all, and images are dense.

@@ -49,6 +49,10 @@ func (w *worker) aim(totals unsafe.Pointer, filters span, index int) {
 
 // apply computes the tile for some filters of some groups. With several groups, it takes all their filters, in one piece.
 func (w *worker) apply(groups, filters span) {
+	if w.suitsDestination() && w.pitch == w.columns.bands.size && w.down.count*w.across.count >= leastDirect*w.lanes {
+		w.applyDirectly(groups, filters)
+		return
+	}
 	if w.pieces <= maxTerms {
 		for index := range w.pieces {
 			w.take(w.totals.data, groups, filters, index, index == w.pieces-1)
@@ -57,6 +61,30 @@ func (w *worker) apply(groups, filters span) {
 	}
 	w.sumPairwise(w.totals, groups, filters, 0, w.pieces, 0)
 	w.finish(w.totals.data, span{groups.first*w.filters.total + filters.first, filters.count})
+}
+
+// leastDirect is the fewest vectors that are worth a call of their own for the last.
+const leastDirect = 12
+
+// applyDirectly is apply with the destination for totals. A last vector that is not whole overlaps the one before.
+func (w *worker) applyDirectly(groups, filters span) {
+	w.load(groups, 0)
+	s, coming, length := &w.strip, w.coming(groups), w.down.count*w.across.count
+	for some := (span{groups.first*w.filters.total + filters.first, 0}); filters.count > 0; filters.count -= some.count {
+		some = span{some.first + some.count, window.Rows(w.Tier, filters.count)}
+		dst := w.destination(0, some.first)
+		w.aim(dst.Data, some, 0)
+		s.Source, s.SumsRow, s.Vectors = w.staged.data, dst.Plane, length/w.lanes
+		if some.count < filters.count {
+			s.Ahead = w.destination(0, some.first+some.count).Data
+		}
+		coming.share(s, some.count, length*w.laneSize)
+		w.fold.Run(w.Tier, w.lane, some.count, s)
+		if last := (length - w.lanes) * w.laneSize; length%w.lanes != 0 {
+			s.Source, s.Sums, s.Vectors = w.staged.at(last), unsafe.Add(dst.Data, last), 1
+			w.fold.Run(w.Tier, w.lane, some.count, s)
+		}
+	}
 }
 
 // sumPairwise sets some totals to those of the pieces from lo to hi.

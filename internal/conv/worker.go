@@ -63,6 +63,10 @@ func (p *plan) runTasks(lo, hi int) {
 			w.apply(t.groups, t.filters)
 		}
 	}
+	w.release()
+}
+
+func (w *worker) release() {
 	w.plan, w.strip, w.box, w.stencil = nil, window.Strip{}, window.Box{}, window.Stencil{} // the pool must not keep operands alive
 	workers.Put(w)
 }
