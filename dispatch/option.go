@@ -21,6 +21,7 @@ type Option struct {
 }
 
 type optionHead struct {
+	_          [0]func() // comparing two would mean nothing
 	kind       optionKind
 	count      uint8
 	nameLength int32
