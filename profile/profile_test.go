@@ -134,8 +134,13 @@ func TestTransfersAndFallbacks(t *testing.T) {
 		other, _ := fake.New(t, fake.Bare)
 		z := check.Must(check.Must(tensor.Zeros(tensor.C64, 8)).To(d))
 		size := check.Must(tensor.Vector([]int64{2, 2}).To(d))
+		warm := check.Must(check.Iota[float32](4, 4).To(d))
+		slice(warm) // so that the dispatcher remembers its kernel
+		summary, _ := record(t, func() { slice(warm) })
+		rowOf(t, summary, "Slice", profile.Kernel, 1)
+
 		before := d.Stats()
-		summary, _ := record(t, func() {
+		summary, _ = record(t, func() {
 			x := check.Must(check.Iota[float32](4, 4).To(d))
 			y := check.Must(ops.Call("Slice", []*tensor.Tensor{x, tensor.Vector([]int64{1, 1}), size}, nil))
 			check.Values(t, y[0], 5, 6, 9, float32(10))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/cublaslt"
 	"github.com/tenon/tenon/ops/opstest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -68,6 +69,10 @@ func runCheck(out *output, flags checkFlags, paths []string) error {
 	c, err := newChecker(out, flags)
 	if err != nil {
 		return err
+	}
+	if c.device.Info().Platform == "cuda" {
+		restore, _ := cublaslt.Eager() // or it would decline calls as small as these; it may well be absent
+		defer restore()
 	}
 	noun, calls := "op", *flags.calls
 	if *flags.quick {

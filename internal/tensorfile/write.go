@@ -45,7 +45,7 @@ func writeView(w io.Writer, v *view.View) error {
 		_, err := w.Write(v.Bytes())
 		return err
 	case v.Size() <= pieceSize:
-		dense, err := view.Clone(machine.Host().Stream(), machine.Host(), v)
+		dense, err := view.CloneFor("Save", machine.Host().Stream(), machine.Host(), v)
 		if err != nil {
 			return err
 		}
