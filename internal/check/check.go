@@ -4,6 +4,7 @@ package check
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -55,6 +56,30 @@ func Equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s is %+v, want %+v", what, got, want)
+	}
+}
+
+// AllocatesUnder wants fewer than limit bytes to be allocated until its result is called.
+func AllocatesUnder(t testing.TB, limit uint64) (stop func()) {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	return func() {
+		t.Helper()
+		runtime.ReadMemStats(&after)
+		if used := after.TotalAlloc - before.TotalAlloc; used >= limit {
+			t.Errorf("%d bytes were allocated, want under %d", used, limit)
+		}
+	}
+}
+
+// Tensors wants the same names in both maps, with the same dtypes, shapes and bytes.
+func Tensors(t testing.TB, got, want map[string]*tensor.Tensor) {
+	t.Helper()
+	Equal(t, "the number of tensors", len(got), len(want))
+	for name, w := range want {
+		if g := got[name]; g.DType() != w.DType() || !slices.Equal(g.Shape(), w.Shape()) || !slices.Equal(Must(g.Bytes()), Must(w.Bytes())) {
+			t.Errorf("tensor %q is %+v, want %+v", name, g, w)
+		}
 	}
 }
 

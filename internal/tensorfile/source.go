@@ -4,12 +4,14 @@ package tensorfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 
 	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/view"
 	"github.com/tenon/tenon/tensor"
@@ -19,15 +21,19 @@ import (
 type Source struct {
 	io.Reader
 	size, offset int64
+	proven       bool // size is a fact, and not just a claim
 }
 
 const unknownSize = -1
 
 // Stream returns a source whose size is not known.
-func Stream(r io.Reader) *Source { return Sized(r, unknownSize) }
+func Stream(r io.Reader) *Source { return Claimed(r, unknownSize) }
+
+// Claimed returns a source that holds size bytes at the most.
+func Claimed(r io.Reader, size int64) *Source { return &Source{Reader: r, size: size} }
 
 // Sized returns a source that is known to hold size bytes.
-func Sized(r io.Reader, size int64) *Source { return &Source{Reader: r, size: size} }
+func Sized(r io.Reader, size int64) *Source { return &Source{Reader: r, size: size, proven: true} }
 
 // Load calls read with the file at path. Its errors name the format and the path.
 func Load[T any](format, path string, read func(*Source) (T, error)) (result T, err error) {
@@ -40,7 +46,7 @@ func Load[T any](format, path string, read func(*Source) (T, error)) (result T, 
 	if info, err := file.Stat(); err == nil && info.IsDir() {
 		return result, errs.Argumentf("%s: %s: it is a folder, not a file", format, path)
 	} else if err == nil && info.Mode().IsRegular() {
-		source.size = info.Size()
+		source = Sized(file, info.Size())
 	}
 	if result, err = read(source); err != nil {
 		err = fmt.Errorf("%s: %s: %w", format, path, err)
@@ -103,20 +109,18 @@ func (s *Source) Tensor(dt tensor.DType, shape ...int) (*tensor.Tensor, error) {
 		}
 		return err
 	}
-	// A stream earns the memory by first delivering an eighth of the data.
-	var deposit bytes.Buffer
 	if left, known := s.Left(); known && left < size {
 		return nil, CutShort(fmt.Sprint(dt, shape), size, left)
-	} else if !known && size > trustedSize {
-		if _, err := io.CopyN(&deposit, s, size/8); err != nil {
-			return nil, failed(err)
-		}
+	}
+	deposit, err := s.deposit(size)
+	if err != nil {
+		return nil, failed(err)
 	}
 	if err := v.Alloc(v.Device.Stream()); err != nil {
 		return nil, err
 	}
 	data := v.Bytes()
-	if _, err := io.ReadFull(s, data[copy(data, deposit.Bytes()):]); err != nil {
+	if _, err := io.ReadFull(s, data[copy(data, deposit):]); err != nil {
 		v.Free()
 		return nil, failed(err)
 	}
@@ -126,7 +130,20 @@ func (s *Source) Tensor(dt tensor.DType, shape ...int) (*tensor.Tensor, error) {
 	return (*tensor.Tensor)(view.NewHandle(&v)), nil
 }
 
-const trustedSize = 64 << 10
+// deposit makes a stream earn the memory for size bytes, by first delivering an eighth of them.
+func (s *Source) deposit(size int64) ([]byte, error) {
+	const trusted = 64 << 10
+	if s.proven || size <= trusted {
+		return nil, nil
+	}
+	need, refusal := size/8, Fits(size)
+	if refusal != nil {
+		need = trusted // enough to tell most damaged headers from a tensor that is too large
+	}
+	var start bytes.Buffer
+	_, err := io.CopyN(&start, s, need)
+	return start.Bytes(), cmp.Or(err, refusal)
+}
 
 // NormalizeBools turns any byte but 0 into 1. It writes only what must change, so mapped pages stay shared.
 func NormalizeBools(data []byte) {
@@ -139,8 +156,8 @@ func NormalizeBools(data []byte) {
 
 // Fits refuses a file whose tensors, of size bytes in all, the host could never hold.
 func Fits(size int64) error {
-	if capacity := machine.Host().Info().Memory; size > machine.MaxBytes || capacity > 0 && size > capacity {
-		return errs.Newf(errs.ErrOutOfMemory, "out of memory: its tensors take %d bytes, which is more than the host has", size)
+	if capacity := hostmem.Capacity(); size > hostmem.MaxBytes || capacity > 0 && size > capacity {
+		return errs.Newf(errs.ErrOutOfMemory, "out of memory: it needs %d bytes, which is more than the host has", size)
 	}
 	return nil
 }

@@ -126,8 +126,9 @@ func TestRoundTripFromAViewOnADevice(t *testing.T) {
 		for i, dt := range []tensor.DType{tensor.U8, tensor.U16} {
 			x := check.Must(check.Must(check.Must(imageconv.ToTensor(source, dt, channels)).To(d)).Permute(1, 0, 2))
 			img := check.Must(imageconv.ToImage(x))
+			check.Equal(t, "opaque", img.(interface{ Opaque() bool }).Opaque(), channels != 4)
 			check.Equal(t, "the picture", fmt.Sprintf("%T %v", img, img.Bounds()), "*image."+types[i]+" (0,0)-(3,5)")
-			check.Values(t, check.Must(tensor.FromSlice(check.Must(check.Must(imageconv.ToTensor(img, dt, channels)).Bytes()), x.Len()*dt.Size())), check.Must(x.Bytes())...)
+			check.Equal(t, "the pixels", string(check.Must(check.Must(imageconv.ToTensor(img, dt, channels)).Bytes())), string(check.Must(x.Bytes())))
 		}
 	}
 }

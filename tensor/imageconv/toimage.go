@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/internal/view"
 	"github.com/tenon/tenon/tensor"
 )
@@ -37,6 +38,9 @@ func toImage(t *tensor.Tensor) (image.Image, error) {
 		return nil, errs.Argumentf("shape %v ends in %d channels, want 1, 3 or 4; if the channels are first, use Permute(1, 2, 0)", t.Shape(), channels)
 	}
 	pix, err := samples(t)
+	if err == nil && channels == 3 {
+		pix, err = withAlpha(pix, t.Len()/3)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -45,13 +49,13 @@ func toImage(t *tensor.Tensor) (image.Image, error) {
 	case deep && channels == 1:
 		return &image.Gray16{Pix: pix, Stride: 2 * bounds.Dx(), Rect: bounds}, nil
 	case deep && channels == 3:
-		return &image.RGBA64{Pix: withAlpha(pix, 2), Stride: 8 * bounds.Dx(), Rect: bounds}, nil
+		return &image.RGBA64{Pix: pix, Stride: 8 * bounds.Dx(), Rect: bounds}, nil
 	case deep:
 		return &image.NRGBA64{Pix: pix, Stride: 8 * bounds.Dx(), Rect: bounds}, nil
 	case channels == 1:
 		return &image.Gray{Pix: pix, Stride: bounds.Dx(), Rect: bounds}, nil
 	case channels == 3:
-		return &image.RGBA{Pix: withAlpha(pix, 1), Stride: 4 * bounds.Dx(), Rect: bounds}, nil
+		return &image.RGBA{Pix: pix, Stride: 4 * bounds.Dx(), Rect: bounds}, nil
 	}
 	return &image.NRGBA{Pix: pix, Stride: 4 * bounds.Dx(), Rect: bounds}, nil
 }
@@ -81,20 +85,32 @@ func samples(t *tensor.Tensor) ([]uint8, error) {
 
 func quantize[T tensor.Element](t *tensor.Tensor, widen func(T) float64) ([]uint8, error) {
 	values, err := tensor.Values[T](t)
-	pix := make([]uint8, len(values))
+	if err != nil {
+		return nil, err
+	}
+	pix, err := hostmem.Make[uint8](len(values))
+	if err != nil {
+		return nil, err
+	}
 	for i, element := range values {
 		if v := widen(element); v > 0 {
 			pix[i] = uint8(min(v, 1)*0xff + 0.5)
 		}
 	}
-	return pix, err
+	return pix, nil
 }
 
-// withAlpha adds an opaque alpha after every three samples of width bytes.
-func withAlpha(rgb []uint8, width int) []uint8 {
-	rgba := slices.Repeat([]uint8{0xff}, len(rgb)/3*4)
-	for i := range len(rgb) / (3 * width) {
-		copy(rgba[4*width*i:], rgb[3*width*i:][:3*width])
+// withAlpha adds an opaque alpha to each pixel.
+func withAlpha(rgb []uint8, pixels int) ([]uint8, error) {
+	rgba, err := hostmem.Make[uint8](len(rgb) / 3 * 4)
+	if err != nil || pixels == 0 {
+		return nil, err
 	}
-	return rgba
+	from, to := len(rgb)/pixels, len(rgba)/pixels
+	for i := range pixels {
+		pixel := rgba[i*to:][:to]
+		copy(pixel, rgb[i*from:][:from])
+		pixel[from], pixel[to-1] = 0xff, 0xff // one byte or two
+	}
+	return rgba, nil
 }

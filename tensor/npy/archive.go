@@ -21,6 +21,7 @@ import (
 
 const (
 	memberSuffix = ".npy"
+	zipSignature = "PK"
 
 	// maxInflation is the most bytes that one byte of deflate can stand for: a run of 258 in two bits.
 	maxInflation = 258 * 4
@@ -35,7 +36,11 @@ func LoadArchive(path string) (map[string]*tensor.Tensor, error) {
 		if size, known := s.Left(); known {
 			return readArchive(s.Reader.(*os.File), size)
 		}
-		content, err := io.ReadAll(s) // a pipe, and the directory comes last
+		// An archive's directory comes last, so all of a pipe must be read.
+		if err := readSignature(s); err != nil {
+			return nil, err
+		}
+		content, err := io.ReadAll(io.MultiReader(strings.NewReader(zipSignature), s))
 		if err != nil {
 			return nil, err
 		}
@@ -115,7 +120,8 @@ type member struct {
 func listArrays(r io.ReaderAt, size int64) (members []member, total int64, err error) {
 	archive, err := zip.NewReader(r, size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // no name here becomes a path
-		return nil, 0, whyNotAnArchive(io.NewSectionReader(r, 0, size), err)
+		return nil, 0, cmp.Or(readSignature(io.NewSectionReader(r, 0, size)),
+			errs.Argumentf("the archive is cut short or damaged: the directory at its end cannot be read (%s)", err.Error()))
 	}
 	for _, f := range archive.File {
 		if path.Base(f.Name) == "data.pkl" {
@@ -146,16 +152,16 @@ func listArrays(r io.ReaderAt, size int64) (members []member, total int64, err e
 	return members, total, nil
 }
 
-func whyNotAnArchive(r io.Reader, cause error) error {
-	var start [2]byte
+func readSignature(r io.Reader) error {
+	var start [len(zipSignature)]byte
 	n, err := io.ReadFull(r, start[:])
 	switch {
 	case err != nil && !tensorfile.Ended(err):
 		return err
-	case string(start[:n]) != "PK":
+	case string(start[:n]) != zipSignature:
 		return tensorfile.WrongFile(".npz", start[:n], r)
 	}
-	return errs.Argumentf("the archive is cut short or damaged: the directory at its end cannot be read (%s)", cause.Error())
+	return nil
 }
 
 // isArray goes by the content where the name does not say, as NumPy does.
@@ -197,7 +203,7 @@ func readMember(f *zip.File) (*tensor.Tensor, error) {
 		return nil, err
 	}
 	defer r.Close()
-	s := tensorfile.Stream(r) // only inflating shows a deflated member's true size
+	s := tensorfile.Claimed(r, int64(f.UncompressedSize64)) // only inflating shows a deflated member's true size
 	if f.Method == zip.Store {
 		s = tensorfile.Sized(r, int64(f.UncompressedSize64))
 	}

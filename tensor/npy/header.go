@@ -79,11 +79,14 @@ func (h *header) setType(description string) error {
 			return nil
 		}
 	}
+	if strings.HasPrefix(code, "O") {
+		return errs.Argumentf("it holds pickled Python objects, which are not a tensor dtype")
+	}
 	for prefix, content := range map[string]string{
-		"O": "pickled Python objects", "U": "strings", "S": "strings", "V": "raw bytes, as NumPy saves bfloat16 and float8", "M": "dates", "m": "time spans",
+		"U": "strings", "S": "strings", "V": "raw bytes (as NumPy saves bfloat16 and float8)", "M": "dates", "m": "time spans",
 	} {
 		if strings.HasPrefix(code, prefix) {
-			return errs.Argumentf("it holds %s (%.40q), which are not a tensor dtype", content, description)
+			return errs.Argumentf("its dtype is %.40q, and %s are not a tensor dtype", description, content)
 		}
 	}
 	return errs.Argumentf("its dtype %.40q is not a tensor dtype", description)

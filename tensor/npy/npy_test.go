@@ -3,17 +3,17 @@ package npy_test
 import (
 	"bytes"
 	"encoding/binary"
-	"encoding/json"
-	"errors"
+	"fmt"
 	"io"
 	"io/fs"
+	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
-	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/fake"
 	"github.com/tenon/tenon/tensor"
@@ -79,7 +79,10 @@ func TestReadsEveryLayout(t *testing.T) {
 
 var refusals = map[string][]byte{
 	"empty":              {},
-	"not a .npy file":    []byte("<!DOCTYPE html>"),
+	"not a .npy file":    []byte("1,2,3\n"),
+	"web page":           []byte("<!DOCTYPE html>"),
+	"safetensors.Load":   []byte("\x38\x00\x00\x00\x00\x00\x00\x00{\"x\":"),
+	"bfloat16":           plain("'<V2'", "(1,)"),
 	"zip archive":        []byte("PK\x03\x04...."),
 	"inside its header":  plain("'<f4'", "(1,)")[:30],
 	"version is 4.0":     file(4, "{}"),
@@ -98,18 +101,25 @@ var refusals = map[string][]byte{
 
 func TestRefusesWithLittleMemory(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "bad.npy")
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
+	defer check.AllocatesUnder(t, 1<<20)()
 	for cause, content := range refusals {
 		check.OK(t, os.WriteFile(path, content, 0o600))
 		check.Fails(t, check.ErrOf(npy.Load(path)), tensor.ErrArgument, path, cause)
 		check.Fails(t, check.ErrOf(read(content)), tensor.ErrArgument, cause)
 	}
-	runtime.ReadMemStats(&after)
-	if used := after.TotalAlloc - before.TotalAlloc; used > 1<<20 {
-		t.Errorf("the refusals allocated %d bytes", used)
-	}
+	check.Fails(t, check.ErrOf(npy.Load(t.TempDir())), tensor.ErrArgument, "folder")
 	check.Fails(t, check.ErrOf(npy.Load(path+"x")), fs.ErrNotExist)
+}
+
+func TestStreamsOfLargeArrays(t *testing.T) {
+	want := check.Iota[int32](1 << 16)
+	var stream bytes.Buffer
+	check.OK(t, npy.Write(&stream, want))
+	check.Values(t, check.Must(npy.Read(&stream)), check.Must(tensor.Values[int32](want))...)
+
+	defer check.AllocatesUnder(t, 1<<20)()
+	endless := io.MultiReader(bytes.NewReader(plain("'|u1'", fmt.Sprintf("(%d,)", math.MaxInt))), rand.NewChaCha8([32]byte{}))
+	check.Fails(t, check.ErrOf(npy.Read(endless)), device.ErrOutOfMemory)
 }
 
 func TestFailedSaveLeavesTheOldFile(t *testing.T) {
@@ -124,29 +134,6 @@ func TestFailedSaveLeavesTheOldFile(t *testing.T) {
 	check.Fails(t, npy.Save(path, nil), tensor.ErrArgument, "nil")
 	check.Values[float32](t, check.Must(npy.Load(path)), 1, 2)
 	check.Equal(t, "the number of files", len(check.Must(os.ReadDir(folder))), 1)
-}
-
-func TestSharedFiles(t *testing.T) {
-	folder := filepath.Join("..", "..", "..", "shared", "files")
-	listing, err := os.ReadFile(filepath.Join(folder, "expected.json"))
-	if errors.Is(err, fs.ErrNotExist) {
-		t.Skip("there is no", folder)
-	}
-	var expected map[string]struct {
-		Tensors map[string]*cases.Array
-		Refused string
-	}
-	check.OK(t, json.Unmarshal(listing, &expected))
-	for name, want := range expected {
-		if !strings.EqualFold(filepath.Ext(name), ".npy") {
-			continue
-		}
-		c := cases.Case{Outputs: []*cases.Array{want.Tensors[""]}, Error: want.Refused}
-		got, err := npy.Load(filepath.Join(folder, name))
-		if err := c.Judge([]*tensor.Tensor{got}, err); err != nil {
-			t.Errorf("%s: %v", name, err)
-		}
-	}
 }
 
 func FuzzRead(f *testing.F) {

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/mmap"
 	"github.com/tenon/tenon/internal/tensorfile"
@@ -112,7 +113,11 @@ func (f *File) tensor(name string) (*tensor.Tensor, error) {
 		return tensor.Zeros(e.dtype, e.shape...)
 	}
 	if f.buffers[name] == nil {
-		f.buffers[name] = borrow(f.data[e.begin:e.end], e.dtype)
+		b, err := borrow(f.data[e.begin:e.end], e.dtype)
+		if err != nil {
+			return nil, err
+		}
+		f.buffers[name] = b
 	}
 	v := view.View{Device: machine.Host(), DType: uint8(e.dtype), Width: e.dtype.Size()}
 	_ = v.SetDense(e.shape) // the header's shapes are valid
@@ -121,16 +126,20 @@ func (f *File) tensor(name string) (*tensor.Tensor, error) {
 	return (*tensor.Tensor)(view.NewHandle(&v)), nil
 }
 
-func borrow(data []byte, dt tensor.DType) *machine.Buffer {
+func borrow(data []byte, dt tensor.DType) (*machine.Buffer, error) {
 	start := unsafe.Pointer(&data[0])
 	if uintptr(start)%uintptr(dt.Size()) != 0 {
-		start = unsafe.Pointer(&make([]uint64, (len(data)+7)/8)[0])
+		aligned, err := hostmem.Make[uint64]((len(data) + 7) / 8)
+		if err != nil {
+			return nil, err
+		}
+		start = unsafe.Pointer(&aligned[0])
 		copy(unsafe.Slice((*byte)(start), len(data)), data)
 	}
 	if dt == tensor.Bool {
 		tensorfile.NormalizeBools(data)
 	}
-	return machine.BorrowHost(start, len(data))
+	return machine.BorrowHost(start, len(data)), nil
 }
 
 // Close waits for queued work on the file's tensors and frees their memory. Using one of them, or a view of one,

@@ -80,7 +80,7 @@ func readHeader(s *tensorfile.Source) (*header, error) {
 	}
 	switch left, known := s.Left(); {
 	case known && left < h.dataSize:
-		return nil, tensorfile.CutShort("the file", s.Offset()+h.dataSize, s.Offset()+left)
+		return nil, tensorfile.CutShort("it", h.dataSize, left)
 	case known && left > h.dataSize:
 		return nil, errs.Argumentf("it has %d bytes after its last tensor", left-h.dataSize)
 	}
