@@ -9,6 +9,7 @@ import (
 // The package bench times dense calls against the peers. These are the views and masks that it has no rows for.
 func BenchmarkViewsAndMasks(b *testing.B) {
 	encoder, decoder := sizes{1, 16, 16, 400, 400, 64, 64}, sizes{1, 16, 16, 1, 1000, 64, 64}
+	sentence := func(tokens int) sizes { return sizes{1, 12, 12, tokens, tokens, 32, 32} }
 	perKey, perPair := [4]int{1, 1, 1, 400}, [4]int{1, 1, 400, 400}
 	for _, c := range []struct {
 		name    string
@@ -26,6 +27,11 @@ func BenchmarkViewsAndMasks(b *testing.B) {
 		{name: "decoder/dense", sizes: decoder},
 		{name: "decoder/permuted", sizes: decoder, how: permuted},
 		{name: "decoder/flipped", sizes: decoder, how: flipped},
+		{"sentence/16", sentence(16), permuted, [4]int{1, 1, 1, 16}, func(_, key int) bool { return key < 13 }},
+		{"sentence/32", sentence(32), permuted, [4]int{1, 1, 1, 32}, func(_, _ int) bool { return true }},
+		{"sentence/37", sentence(37), permuted, [4]int{1, 1, 1, 37}, func(_, _ int) bool { return true }},
+		{"sentence/left", sentence(32), permuted, [4]int{1, 1, 1, 32}, func(_, key int) bool { return key > 2 }},
+		{"sentence/256", sentence(256), permuted, [4]int{1, 1, 1, 256}, func(_, key int) bool { return key < 250 }},
 		{name: "tiny", sizes: sizes{1, 1, 1, 1, 8, 16, 16}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
