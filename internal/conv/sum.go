@@ -26,6 +26,9 @@ func (w *worker) load(groups span, index int) {
 		Source: w.staged.data, SourceGroup: p.channels.count * w.channelBytes,
 		Taps: &w.taps[0], Count: p.channels.count * p.down.count * p.across.count,
 	}
+	if w.strip.Count >= 3 && (w.columns.taps == 3 || w.columns.taps == 1 && (w.rows.taps == 3 || w.rows.taps == 1)) {
+		w.strip.Threes = 1
+	}
 	if w.rectifies && index == w.pieces-1 {
 		w.strip.Rectify = 1
 	}

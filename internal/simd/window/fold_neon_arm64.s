@@ -8,18 +8,18 @@
 TEXT ·weigh1F32NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD strip+0(FP), R0
-	ADD $120, R0, R1
+	ADD $128, R0, R1
 	MOVD (R1), R1
 
 loop1:
-	ADD $48, R0, R2
+	ADD $56, R0, R2
 	MOVD (R2), R2
 	ADD $40, R0, R3
 	MOVD (R3), R3
 	MOVD $4, R4
 	MUL R4, R3
 	ADD R3, R2
-	ADD $56, R0, R3
+	ADD $64, R0, R3
 	MOVD (R3), R3
 	MOVD R2, R4
 	ADD R3, R4
@@ -51,7 +51,7 @@ skip4:
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
 	WORD $0x4f00e408 // movi v8.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip7
@@ -65,18 +65,18 @@ skip4:
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 
 skip7:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
@@ -97,15 +97,16 @@ skip7:
 
 loop9:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00109 // ldr q9, [x8, #0]
-	WORD $0x3dc0050a // ldr q10, [x8, #16]
-	WORD $0x3dc0090b // ldr q11, [x8, #32]
-	WORD $0x3dc00d0c // ldr q12, [x8, #48]
-	WORD $0x3dc0110d // ldr q13, [x8, #64]
-	WORD $0x3dc0150e // ldr q14, [x8, #80]
-	WORD $0x3dc0190f // ldr q15, [x8, #96]
-	WORD $0x3dc01d10 // ldr q16, [x8, #112]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	WORD $0x3dc0054a // ldr q10, [x10, #16]
+	WORD $0x3dc0094b // ldr q11, [x10, #32]
+	WORD $0x3dc00d4c // ldr q12, [x10, #48]
+	WORD $0x3dc0114d // ldr q13, [x10, #64]
+	WORD $0x3dc0154e // ldr q14, [x10, #80]
+	WORD $0x3dc0194f // ldr q15, [x10, #96]
+	WORD $0x3dc01d50 // ldr q16, [x10, #112]
 	ADD R9, R2, R8
 	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
 	WORD $0x4e29ce21 // fmla v1.4s, v17.4s, v9.4s
@@ -122,7 +123,7 @@ loop9:
 	BLT loop9
 
 skip8:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip10
@@ -148,7 +149,7 @@ skip8:
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 
 skip10:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip11
@@ -187,7 +188,7 @@ skip6:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip13
@@ -200,18 +201,18 @@ skip6:
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 
 skip13:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
@@ -232,14 +233,15 @@ skip13:
 
 loop15:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x3dc0090a // ldr q10, [x8, #32]
-	WORD $0x3dc00d0b // ldr q11, [x8, #48]
-	WORD $0x3dc0110c // ldr q12, [x8, #64]
-	WORD $0x3dc0150d // ldr q13, [x8, #80]
-	WORD $0x3dc0190e // ldr q14, [x8, #96]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	WORD $0x3dc00549 // ldr q9, [x10, #16]
+	WORD $0x3dc0094a // ldr q10, [x10, #32]
+	WORD $0x3dc00d4b // ldr q11, [x10, #48]
+	WORD $0x3dc0114c // ldr q12, [x10, #64]
+	WORD $0x3dc0154d // ldr q13, [x10, #80]
+	WORD $0x3dc0194e // ldr q14, [x10, #96]
 	ADD R9, R2, R8
 	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
 	WORD $0x4e28cde1 // fmla v1.4s, v15.4s, v8.4s
@@ -255,7 +257,7 @@ loop15:
 	BLT loop15
 
 skip14:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip16
@@ -279,7 +281,7 @@ skip14:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
 skip16:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip17
@@ -315,7 +317,7 @@ skip12:
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip19
@@ -327,18 +329,18 @@ skip12:
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
 skip19:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
@@ -359,13 +361,14 @@ skip19:
 
 loop21:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00107 // ldr q7, [x8, #0]
-	WORD $0x3dc00508 // ldr q8, [x8, #16]
-	WORD $0x3dc00909 // ldr q9, [x8, #32]
-	WORD $0x3dc00d0a // ldr q10, [x8, #48]
-	WORD $0x3dc0110b // ldr q11, [x8, #64]
-	WORD $0x3dc0150c // ldr q12, [x8, #80]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00147 // ldr q7, [x10, #0]
+	WORD $0x3dc00548 // ldr q8, [x10, #16]
+	WORD $0x3dc00949 // ldr q9, [x10, #32]
+	WORD $0x3dc00d4a // ldr q10, [x10, #48]
+	WORD $0x3dc0114b // ldr q11, [x10, #64]
+	WORD $0x3dc0154c // ldr q12, [x10, #80]
 	ADD R9, R2, R8
 	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
 	WORD $0x4e27cda1 // fmla v1.4s, v13.4s, v7.4s
@@ -380,7 +383,7 @@ loop21:
 	BLT loop21
 
 skip20:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip22
@@ -402,7 +405,7 @@ skip20:
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 
 skip22:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip23
@@ -435,7 +438,7 @@ skip18:
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip25
@@ -446,18 +449,18 @@ skip18:
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
 skip25:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
@@ -478,12 +481,13 @@ skip25:
 
 loop27:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00106 // ldr q6, [x8, #0]
-	WORD $0x3dc00507 // ldr q7, [x8, #16]
-	WORD $0x3dc00908 // ldr q8, [x8, #32]
-	WORD $0x3dc00d09 // ldr q9, [x8, #48]
-	WORD $0x3dc0110a // ldr q10, [x8, #64]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00146 // ldr q6, [x10, #0]
+	WORD $0x3dc00547 // ldr q7, [x10, #16]
+	WORD $0x3dc00948 // ldr q8, [x10, #32]
+	WORD $0x3dc00d49 // ldr q9, [x10, #48]
+	WORD $0x3dc0114a // ldr q10, [x10, #64]
 	ADD R9, R2, R8
 	WORD $0x4d40c90b // ld1r {v11.4s}, [x8]
 	WORD $0x4e26cd61 // fmla v1.4s, v11.4s, v6.4s
@@ -497,7 +501,7 @@ loop27:
 	BLT loop27
 
 skip26:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip28
@@ -517,7 +521,7 @@ skip26:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip28:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip29
@@ -547,7 +551,7 @@ skip24:
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip31
@@ -557,16 +561,16 @@ skip24:
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
 skip31:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
@@ -585,11 +589,12 @@ skip31:
 
 loop33:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0x3dc00506 // ldr q6, [x8, #16]
-	WORD $0x3dc00907 // ldr q7, [x8, #32]
-	WORD $0x3dc00d08 // ldr q8, [x8, #48]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00145 // ldr q5, [x10, #0]
+	WORD $0x3dc00546 // ldr q6, [x10, #16]
+	WORD $0x3dc00947 // ldr q7, [x10, #32]
+	WORD $0x3dc00d48 // ldr q8, [x10, #48]
 	ADD R9, R2, R8
 	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
 	WORD $0x4e25cd21 // fmla v1.4s, v9.4s, v5.4s
@@ -602,7 +607,7 @@ loop33:
 	BLT loop33
 
 skip32:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip34
@@ -620,7 +625,7 @@ skip32:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
 skip34:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip35
@@ -647,7 +652,7 @@ skip30:
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip37
@@ -656,16 +661,16 @@ skip30:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip37:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
@@ -684,10 +689,11 @@ skip37:
 
 loop39:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	WORD $0x3dc00505 // ldr q5, [x8, #16]
-	WORD $0x3dc00906 // ldr q6, [x8, #32]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00144 // ldr q4, [x10, #0]
+	WORD $0x3dc00545 // ldr q5, [x10, #16]
+	WORD $0x3dc00946 // ldr q6, [x10, #32]
 	ADD R9, R2, R8
 	WORD $0x4d40c907 // ld1r {v7.4s}, [x8]
 	WORD $0x4e24cce1 // fmla v1.4s, v7.4s, v4.4s
@@ -699,7 +705,7 @@ loop39:
 	BLT loop39
 
 skip38:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip40
@@ -715,7 +721,7 @@ skip38:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip40:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip41
@@ -739,7 +745,7 @@ skip36:
 	BNE skip42
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip43
@@ -747,16 +753,16 @@ skip36:
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 
 skip43:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
@@ -775,9 +781,10 @@ skip43:
 
 loop45:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00103 // ldr q3, [x8, #0]
-	WORD $0x3dc00504 // ldr q4, [x8, #16]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00143 // ldr q3, [x10, #0]
+	WORD $0x3dc00544 // ldr q4, [x10, #16]
 	ADD R9, R2, R8
 	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
 	WORD $0x4e23cca1 // fmla v1.4s, v5.4s, v3.4s
@@ -788,7 +795,7 @@ loop45:
 	BLT loop45
 
 skip44:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip46
@@ -802,7 +809,7 @@ skip44:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
 skip46:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip47
@@ -823,23 +830,23 @@ skip42:
 	CMP $1, R5
 	BNE skip48
 	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip49
 	WORD $0x4d40c8a1 // ld1r {v1.4s}, [x5]
 
 skip49:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R3, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R3, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -858,8 +865,9 @@ skip49:
 
 loop51:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e2 // ldr q2, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00122 // ldr q2, [x9, #0]
 	ADD R8, R2, R7
 	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
@@ -869,7 +877,7 @@ loop51:
 	BLT loop51
 
 skip50:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip52
@@ -881,7 +889,7 @@ skip50:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
 skip52:
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BLE skip53
@@ -912,38 +920,38 @@ skip54:
 	MOVD (R0), R3
 	ADD R2, R3
 	MOVD R3, (R0)
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	ADD $56, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
 	ADD $56, R0, R2
-	MOVD (R2), R2
-	ADD $48, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $48, R0, R2
 	MOVD R3, (R2)
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $88, R0, R2
-	MOVD R3, (R2)
-	ADD $112, R0, R2
-	MOVD (R2), R2
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
 	ADD $104, R0, R2
+	MOVD (R2), R2
+	ADD $96, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $96, R0, R2
 	MOVD R3, (R2)
-	ADD $128, R0, R2
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	ADD $112, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $112, R0, R2
+	MOVD R3, (R2)
+	ADD $136, R0, R2
 	MOVD (R2), R2
 	ADD $24, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
 	ADD $24, R0, R2
 	MOVD R3, (R2)
-	ADD $72, R0, R2
+	ADD $80, R0, R2
 	MOVD (R2), R2
 	ADD $4, R2
-	ADD $72, R0, R3
+	ADD $80, R0, R3
 	MOVD R2, (R3)
 	CMP $0, R1
 	BGT loop1
@@ -953,18 +961,18 @@ skip54:
 TEXT ·weigh2F32NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD strip+0(FP), R0
-	ADD $48, R0, R1
+	ADD $56, R0, R1
 	MOVD (R1), R1
 	ADD $40, R0, R2
 	MOVD (R2), R2
 	MOVD $4, R3
 	MUL R3, R2
 	ADD R2, R1
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R1, R3
 	ADD R2, R3
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R3, R4
 	ADD R2, R4
@@ -1004,7 +1012,7 @@ skip3:
 	WORD $0x4f00e40e // movi v14.16b, #0
 	WORD $0x4f00e40f // movi v15.16b, #0
 	WORD $0x4f00e410 // movi v16.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip6
@@ -1027,10 +1035,10 @@ skip3:
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 
 skip6:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -1039,10 +1047,10 @@ skip6:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -1067,15 +1075,16 @@ skip6:
 
 loop8:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00111 // ldr q17, [x8, #0]
-	WORD $0x3dc00512 // ldr q18, [x8, #16]
-	WORD $0x3dc00913 // ldr q19, [x8, #32]
-	WORD $0x3dc00d14 // ldr q20, [x8, #48]
-	WORD $0x3dc01115 // ldr q21, [x8, #64]
-	WORD $0x3dc01516 // ldr q22, [x8, #80]
-	WORD $0x3dc01917 // ldr q23, [x8, #96]
-	WORD $0x3dc01d18 // ldr q24, [x8, #112]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00151 // ldr q17, [x10, #0]
+	WORD $0x3dc00552 // ldr q18, [x10, #16]
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x3dc00d54 // ldr q20, [x10, #48]
+	WORD $0x3dc01155 // ldr q21, [x10, #64]
+	WORD $0x3dc01556 // ldr q22, [x10, #80]
+	WORD $0x3dc01957 // ldr q23, [x10, #96]
+	WORD $0x3dc01d58 // ldr q24, [x10, #112]
 	ADD R9, R1, R8
 	WORD $0x4d40c919 // ld1r {v25.4s}, [x8]
 	WORD $0x4e31cf21 // fmla v1.4s, v25.4s, v17.4s
@@ -1102,7 +1111,7 @@ loop8:
 	BLT loop8
 
 skip7:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip9
@@ -1145,7 +1154,7 @@ skip7:
 	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
 
 skip9:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip10
@@ -1208,7 +1217,7 @@ skip5:
 	WORD $0x4f00e40c // movi v12.16b, #0
 	WORD $0x4f00e40d // movi v13.16b, #0
 	WORD $0x4f00e40e // movi v14.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip12
@@ -1229,10 +1238,10 @@ skip5:
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 
 skip12:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -1241,10 +1250,10 @@ skip12:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -1269,14 +1278,15 @@ skip12:
 
 loop14:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc0010f // ldr q15, [x8, #0]
-	WORD $0x3dc00510 // ldr q16, [x8, #16]
-	WORD $0x3dc00911 // ldr q17, [x8, #32]
-	WORD $0x3dc00d12 // ldr q18, [x8, #48]
-	WORD $0x3dc01113 // ldr q19, [x8, #64]
-	WORD $0x3dc01514 // ldr q20, [x8, #80]
-	WORD $0x3dc01915 // ldr q21, [x8, #96]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc0014f // ldr q15, [x10, #0]
+	WORD $0x3dc00550 // ldr q16, [x10, #16]
+	WORD $0x3dc00951 // ldr q17, [x10, #32]
+	WORD $0x3dc00d52 // ldr q18, [x10, #48]
+	WORD $0x3dc01153 // ldr q19, [x10, #64]
+	WORD $0x3dc01554 // ldr q20, [x10, #80]
+	WORD $0x3dc01955 // ldr q21, [x10, #96]
 	ADD R9, R1, R8
 	WORD $0x4d40c916 // ld1r {v22.4s}, [x8]
 	WORD $0x4e2fcec1 // fmla v1.4s, v22.4s, v15.4s
@@ -1301,7 +1311,7 @@ loop14:
 	BLT loop14
 
 skip13:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip15
@@ -1340,7 +1350,7 @@ skip13:
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 
 skip15:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip16
@@ -1397,7 +1407,7 @@ skip11:
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
 	WORD $0x4f00e40c // movi v12.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip18
@@ -1416,10 +1426,10 @@ skip11:
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 
 skip18:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -1428,10 +1438,10 @@ skip18:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -1456,13 +1466,14 @@ skip18:
 
 loop20:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc0010d // ldr q13, [x8, #0]
-	WORD $0x3dc0050e // ldr q14, [x8, #16]
-	WORD $0x3dc0090f // ldr q15, [x8, #32]
-	WORD $0x3dc00d10 // ldr q16, [x8, #48]
-	WORD $0x3dc01111 // ldr q17, [x8, #64]
-	WORD $0x3dc01512 // ldr q18, [x8, #80]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc0014d // ldr q13, [x10, #0]
+	WORD $0x3dc0054e // ldr q14, [x10, #16]
+	WORD $0x3dc0094f // ldr q15, [x10, #32]
+	WORD $0x3dc00d50 // ldr q16, [x10, #48]
+	WORD $0x3dc01151 // ldr q17, [x10, #64]
+	WORD $0x3dc01552 // ldr q18, [x10, #80]
 	ADD R9, R1, R8
 	WORD $0x4d40c913 // ld1r {v19.4s}, [x8]
 	WORD $0x4e2dce61 // fmla v1.4s, v19.4s, v13.4s
@@ -1485,7 +1496,7 @@ loop20:
 	BLT loop20
 
 skip19:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip21
@@ -1520,7 +1531,7 @@ skip19:
 	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
 
 skip21:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip22
@@ -1571,7 +1582,7 @@ skip17:
 	WORD $0x4f00e408 // movi v8.16b, #0
 	WORD $0x4f00e409 // movi v9.16b, #0
 	WORD $0x4f00e40a // movi v10.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip24
@@ -1588,10 +1599,10 @@ skip17:
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 
 skip24:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -1600,10 +1611,10 @@ skip24:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -1628,12 +1639,13 @@ skip24:
 
 loop26:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc0010b // ldr q11, [x8, #0]
-	WORD $0x3dc0050c // ldr q12, [x8, #16]
-	WORD $0x3dc0090d // ldr q13, [x8, #32]
-	WORD $0x3dc00d0e // ldr q14, [x8, #48]
-	WORD $0x3dc0110f // ldr q15, [x8, #64]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc0014b // ldr q11, [x10, #0]
+	WORD $0x3dc0054c // ldr q12, [x10, #16]
+	WORD $0x3dc0094d // ldr q13, [x10, #32]
+	WORD $0x3dc00d4e // ldr q14, [x10, #48]
+	WORD $0x3dc0114f // ldr q15, [x10, #64]
 	ADD R9, R1, R8
 	WORD $0x4d40c910 // ld1r {v16.4s}, [x8]
 	WORD $0x4e2bce01 // fmla v1.4s, v16.4s, v11.4s
@@ -1654,7 +1666,7 @@ loop26:
 	BLT loop26
 
 skip25:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip27
@@ -1685,7 +1697,7 @@ skip25:
 	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
 
 skip27:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip28
@@ -1730,7 +1742,7 @@ skip23:
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
 	WORD $0x4f00e408 // movi v8.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip30
@@ -1745,18 +1757,18 @@ skip23:
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 
 skip30:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
@@ -1777,11 +1789,12 @@ skip30:
 
 loop32:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00109 // ldr q9, [x8, #0]
-	WORD $0x3dc0050a // ldr q10, [x8, #16]
-	WORD $0x3dc0090b // ldr q11, [x8, #32]
-	WORD $0x3dc00d0c // ldr q12, [x8, #48]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	WORD $0x3dc0054a // ldr q10, [x10, #16]
+	WORD $0x3dc0094b // ldr q11, [x10, #32]
+	WORD $0x3dc00d4c // ldr q12, [x10, #48]
 	ADD R9, R1, R8
 	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
 	WORD $0x4e29cda1 // fmla v1.4s, v13.4s, v9.4s
@@ -1800,7 +1813,7 @@ loop32:
 	BLT loop32
 
 skip31:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip33
@@ -1827,7 +1840,7 @@ skip31:
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 
 skip33:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip34
@@ -1866,7 +1879,7 @@ skip29:
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip36
@@ -1879,18 +1892,18 @@ skip29:
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
 skip36:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
@@ -1911,10 +1924,11 @@ skip36:
 
 loop38:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00107 // ldr q7, [x8, #0]
-	WORD $0x3dc00508 // ldr q8, [x8, #16]
-	WORD $0x3dc00909 // ldr q9, [x8, #32]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00147 // ldr q7, [x10, #0]
+	WORD $0x3dc00548 // ldr q8, [x10, #16]
+	WORD $0x3dc00949 // ldr q9, [x10, #32]
 	ADD R9, R1, R8
 	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
 	WORD $0x4e27cd41 // fmla v1.4s, v10.4s, v7.4s
@@ -1931,7 +1945,7 @@ loop38:
 	BLT loop38
 
 skip37:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip39
@@ -1954,7 +1968,7 @@ skip37:
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 
 skip39:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip40
@@ -1987,7 +2001,7 @@ skip35:
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip42
@@ -1998,18 +2012,18 @@ skip35:
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
 skip42:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
@@ -2030,9 +2044,10 @@ skip42:
 
 loop44:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0x3dc00506 // ldr q6, [x8, #16]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00145 // ldr q5, [x10, #0]
+	WORD $0x3dc00546 // ldr q6, [x10, #16]
 	ADD R9, R1, R8
 	WORD $0x4d40c907 // ld1r {v7.4s}, [x8]
 	WORD $0x4e25cce1 // fmla v1.4s, v7.4s, v5.4s
@@ -2047,7 +2062,7 @@ loop44:
 	BLT loop44
 
 skip43:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip45
@@ -2066,7 +2081,7 @@ skip43:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
 skip45:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip46
@@ -2093,7 +2108,7 @@ skip41:
 	BNE skip47
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip48
@@ -2102,18 +2117,18 @@ skip41:
 	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
 
 skip48:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD R6, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD R6, R5
@@ -2134,8 +2149,9 @@ skip48:
 
 loop50:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00123 // ldr q3, [x9, #0]
 	ADD R8, R1, R7
 	WORD $0x4d40c8e4 // ld1r {v4.4s}, [x7]
 	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
@@ -2148,7 +2164,7 @@ loop50:
 	BLT loop50
 
 skip49:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip51
@@ -2163,7 +2179,7 @@ skip49:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
 skip51:
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BLE skip52
@@ -2192,26 +2208,26 @@ skip1:
 TEXT ·weigh4F32NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD strip+0(FP), R0
-	ADD $48, R0, R1
+	ADD $56, R0, R1
 	MOVD (R1), R1
 	ADD $40, R0, R2
 	MOVD (R2), R2
 	MOVD $4, R3
 	MUL R3, R2
 	ADD R2, R1
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R1, R3
 	ADD R2, R3
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R3, R4
 	ADD R2, R4
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R4, R5
 	ADD R2, R5
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R5, R6
 	ADD R2, R6
@@ -2259,7 +2275,7 @@ skip3:
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
 	WORD $0x4f00e418 // movi v24.16b, #0
-	ADD $72, R0, R8
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
 	BEQ skip6
@@ -2292,10 +2308,10 @@ skip3:
 	WORD $0x4eb81f17 // mov v23.16b, v24.16b
 
 skip6:
-	ADD $88, R0, R8
+	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $96, R0, R9
+	ADD $104, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R10
@@ -2312,10 +2328,10 @@ skip6:
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R8
 	PRFM (R8), PLDL1KEEP
-	ADD $104, R0, R8
+	ADD $112, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $112, R0, R9
+	ADD $120, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R10
@@ -2343,11 +2359,575 @@ skip6:
 	MUL R11, R10
 	MOVD $0, R11
 	SUB R10, R11
-	CMP $-28, R11
-	BGE skip7
+	ADD $48, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BLE skip7
+	ADD $8, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	ADD $16, R9, R12
+	MOVD (R12), R12
+	ADD R8, R12
+	CMP $-44, R11
+	BGE skip8
 
-loop8:
-	ADD $64, R0, R10
+loop9:
+	ADD $72, R0, R13
+	MOVD (R13), R13
+	ADD R11, R13
+	ADD R13, R1, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R13, R3, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R13, R4, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R13, R5, R13
+	PRFM (R13), PLDL1KEEP
+	MOVD (R9), R13
+	MOVD R8, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	MOVD R10, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R14
+	ADD $4, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R14
+	ADD $4, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R14
+	ADD $4, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R14
+	ADD $4, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	MOVD R12, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R13
+	ADD $8, R13
+	WORD $0x4d40c9bf // ld1r {v31.4s}, [x13]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R13
+	ADD $8, R13
+	WORD $0x4d40c9bf // ld1r {v31.4s}, [x13]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R13
+	ADD $8, R13
+	WORD $0x4d40c9bf // ld1r {v31.4s}, [x13]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R13
+	ADD $8, R13
+	WORD $0x4d40c9bf // ld1r {v31.4s}, [x13]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	ADD $24, R9, R13
+	MOVD (R13), R13
+	MOVD R8, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R14
+	ADD $12, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R14
+	ADD $12, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R14
+	ADD $12, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R14
+	ADD $12, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	MOVD R10, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R14
+	ADD $16, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R14
+	ADD $16, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R14
+	ADD $16, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R14
+	ADD $16, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	MOVD R12, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R13
+	ADD $20, R13
+	WORD $0x4d40c9bf // ld1r {v31.4s}, [x13]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R13
+	ADD $20, R13
+	WORD $0x4d40c9bf // ld1r {v31.4s}, [x13]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R13
+	ADD $20, R13
+	WORD $0x4d40c9bf // ld1r {v31.4s}, [x13]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R13
+	ADD $20, R13
+	WORD $0x4d40c9bf // ld1r {v31.4s}, [x13]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	ADD $48, R9, R13
+	MOVD (R13), R13
+	MOVD R8, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R14
+	ADD $24, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R14
+	ADD $24, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R14
+	ADD $24, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R14
+	ADD $24, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	MOVD R10, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R14
+	ADD $28, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R14
+	ADD $28, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R14
+	ADD $28, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R14
+	ADD $28, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	MOVD R12, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R13
+	ADD $32, R13
+	WORD $0x4d40c9bf // ld1r {v31.4s}, [x13]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R13
+	ADD $32, R13
+	WORD $0x4d40c9bf // ld1r {v31.4s}, [x13]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R13
+	ADD $32, R13
+	WORD $0x4d40c9bf // ld1r {v31.4s}, [x13]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R13
+	ADD $32, R13
+	WORD $0x4d40c9bf // ld1r {v31.4s}, [x13]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	ADD $72, R9, R13
+	MOVD (R13), R13
+	MOVD R8, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R14
+	ADD $36, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R14
+	ADD $36, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R14
+	ADD $36, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R14
+	ADD $36, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	MOVD R10, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R14
+	ADD $40, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R14
+	ADD $40, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R14
+	ADD $40, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R14
+	ADD $40, R14
+	WORD $0x4d40c9df // ld1r {v31.4s}, [x14]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	MOVD R12, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R13
+	ADD $44, R13
+	WORD $0x4d40c9bf // ld1r {v31.4s}, [x13]
+	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe2 // fmla v2.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfe4 // fmla v4.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfe6 // fmla v6.4s, v31.4s, v30.4s
+	ADD R11, R3, R13
+	ADD $44, R13
+	WORD $0x4d40c9bf // ld1r {v31.4s}, [x13]
+	WORD $0x4e39cfe7 // fmla v7.4s, v31.4s, v25.4s
+	WORD $0x4e3acfe8 // fmla v8.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfe9 // fmla v9.4s, v31.4s, v27.4s
+	WORD $0x4e3ccfea // fmla v10.4s, v31.4s, v28.4s
+	WORD $0x4e3dcfeb // fmla v11.4s, v31.4s, v29.4s
+	WORD $0x4e3ecfec // fmla v12.4s, v31.4s, v30.4s
+	ADD R11, R4, R13
+	ADD $44, R13
+	WORD $0x4d40c9bf // ld1r {v31.4s}, [x13]
+	WORD $0x4e39cfed // fmla v13.4s, v31.4s, v25.4s
+	WORD $0x4e3acfee // fmla v14.4s, v31.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff0 // fmla v16.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff1 // fmla v17.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	ADD R11, R5, R13
+	ADD $44, R13
+	WORD $0x4d40c9bf // ld1r {v31.4s}, [x13]
+	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
+	WORD $0x4e3acff4 // fmla v20.4s, v31.4s, v26.4s
+	WORD $0x4e3bcff5 // fmla v21.4s, v31.4s, v27.4s
+	WORD $0x4e3ccff6 // fmla v22.4s, v31.4s, v28.4s
+	WORD $0x4e3dcff7 // fmla v23.4s, v31.4s, v29.4s
+	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
+	ADD $96, R9
+	ADD $48, R11
+	CMP $-44, R11
+	BLT loop9
+
+skip8:
+
+skip7:
+	CMP $-28, R11
+	BGE skip10
+
+loop11:
+	ADD $72, R0, R10
 	MOVD (R10), R10
 	ADD R11, R10
 	ADD R10, R1, R12
@@ -2359,13 +2939,14 @@ loop8:
 	ADD R10, R5, R10
 	PRFM (R10), PLDL1KEEP
 	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
 	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
@@ -2400,13 +2981,14 @@ loop8:
 	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
 	ADD $8, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	ADD $4, R10
 	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
@@ -2445,13 +3027,14 @@ loop8:
 	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
 	ADD $16, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	ADD $8, R10
 	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
@@ -2490,13 +3073,14 @@ loop8:
 	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
 	ADD $24, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	ADD $12, R10
 	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
@@ -2535,13 +3119,14 @@ loop8:
 	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
 	ADD $32, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	ADD $16, R10
 	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
@@ -2580,13 +3165,14 @@ loop8:
 	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
 	ADD $40, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	ADD $20, R10
 	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
@@ -2625,13 +3211,14 @@ loop8:
 	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
 	ADD $48, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	ADD $24, R10
 	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
@@ -2670,13 +3257,14 @@ loop8:
 	WORD $0x4e3ecff8 // fmla v24.4s, v31.4s, v30.4s
 	ADD $56, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	ADD $28, R10
 	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
@@ -2716,21 +3304,22 @@ loop8:
 	ADD $64, R9
 	ADD $32, R11
 	CMP $-28, R11
-	BLT loop8
+	BLT loop11
 
-skip7:
+skip10:
 	CMP $0, R11
-	BGE skip9
+	BGE skip12
 
-loop10:
+loop13:
 	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	WORD $0x4d40c95f // ld1r {v31.4s}, [x10]
 	WORD $0x4e39cfe1 // fmla v1.4s, v31.4s, v25.4s
@@ -2766,13 +3355,13 @@ loop10:
 	ADD $8, R9
 	ADD $4, R11
 	CMP $0, R11
-	BLT loop10
+	BLT loop13
 
-skip9:
-	ADD $72, R0, R8
+skip12:
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip11
+	BNE skip14
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -2829,11 +3418,11 @@ skip9:
 	WORD $0x3dc01519 // ldr q25, [x8, #80]
 	WORD $0x4e39d718 // fadd v24.4s, v24.4s, v25.4s
 
-skip11:
-	ADD $80, R0, R8
+skip14:
+	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip12
+	BLE skip15
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -2859,7 +3448,7 @@ skip11:
 	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
 	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
 
-skip12:
+skip15:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -2896,7 +3485,7 @@ skip12:
 
 skip5:
 	CMP $5, R7
-	BNE skip13
+	BNE skip16
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -2917,10 +3506,10 @@ skip5:
 	WORD $0x4f00e412 // movi v18.16b, #0
 	WORD $0x4f00e413 // movi v19.16b, #0
 	WORD $0x4f00e414 // movi v20.16b, #0
-	ADD $72, R0, R8
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BEQ skip14
+	BEQ skip17
 	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
 	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
 	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
@@ -2945,11 +3534,11 @@ skip5:
 	WORD $0x4eb41e92 // mov v18.16b, v20.16b
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 
-skip14:
-	ADD $88, R0, R8
+skip17:
+	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $96, R0, R9
+	ADD $104, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R10
@@ -2966,10 +3555,10 @@ skip14:
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R8
 	PRFM (R8), PLDL1KEEP
-	ADD $104, R0, R8
+	ADD $112, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $112, R0, R9
+	ADD $120, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R10
@@ -2997,11 +3586,515 @@ skip14:
 	MUL R11, R10
 	MOVD $0, R11
 	SUB R10, R11
-	CMP $-28, R11
-	BGE skip15
+	ADD $48, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BLE skip18
+	ADD $8, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	ADD $16, R9, R12
+	MOVD (R12), R12
+	ADD R8, R12
+	CMP $-44, R11
+	BGE skip19
 
-loop16:
-	ADD $64, R0, R10
+loop20:
+	ADD $72, R0, R13
+	MOVD (R13), R13
+	ADD R11, R13
+	ADD R13, R1, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R13, R3, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R13, R4, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R13, R5, R13
+	PRFM (R13), PLDL1KEEP
+	MOVD (R9), R13
+	MOVD R8, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	MOVD R10, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R14
+	ADD $4, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R14
+	ADD $4, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R14
+	ADD $4, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R14
+	ADD $4, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	MOVD R12, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R13
+	ADD $8, R13
+	WORD $0x4d40c9ba // ld1r {v26.4s}, [x13]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R13
+	ADD $8, R13
+	WORD $0x4d40c9ba // ld1r {v26.4s}, [x13]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R13
+	ADD $8, R13
+	WORD $0x4d40c9ba // ld1r {v26.4s}, [x13]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R13
+	ADD $8, R13
+	WORD $0x4d40c9ba // ld1r {v26.4s}, [x13]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	ADD $24, R9, R13
+	MOVD (R13), R13
+	MOVD R8, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R14
+	ADD $12, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R14
+	ADD $12, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R14
+	ADD $12, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R14
+	ADD $12, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	MOVD R10, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R14
+	ADD $16, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R14
+	ADD $16, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R14
+	ADD $16, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R14
+	ADD $16, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	MOVD R12, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R13
+	ADD $20, R13
+	WORD $0x4d40c9ba // ld1r {v26.4s}, [x13]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R13
+	ADD $20, R13
+	WORD $0x4d40c9ba // ld1r {v26.4s}, [x13]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R13
+	ADD $20, R13
+	WORD $0x4d40c9ba // ld1r {v26.4s}, [x13]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R13
+	ADD $20, R13
+	WORD $0x4d40c9ba // ld1r {v26.4s}, [x13]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	ADD $48, R9, R13
+	MOVD (R13), R13
+	MOVD R8, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R14
+	ADD $24, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R14
+	ADD $24, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R14
+	ADD $24, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R14
+	ADD $24, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	MOVD R10, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R14
+	ADD $28, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R14
+	ADD $28, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R14
+	ADD $28, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R14
+	ADD $28, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	MOVD R12, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R13
+	ADD $32, R13
+	WORD $0x4d40c9ba // ld1r {v26.4s}, [x13]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R13
+	ADD $32, R13
+	WORD $0x4d40c9ba // ld1r {v26.4s}, [x13]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R13
+	ADD $32, R13
+	WORD $0x4d40c9ba // ld1r {v26.4s}, [x13]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R13
+	ADD $32, R13
+	WORD $0x4d40c9ba // ld1r {v26.4s}, [x13]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	ADD $72, R9, R13
+	MOVD (R13), R13
+	MOVD R8, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R14
+	ADD $36, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R14
+	ADD $36, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R14
+	ADD $36, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R14
+	ADD $36, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	MOVD R10, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R14
+	ADD $40, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R14
+	ADD $40, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R14
+	ADD $40, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R14
+	ADD $40, R14
+	WORD $0x4d40c9da // ld1r {v26.4s}, [x14]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	MOVD R12, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R13
+	ADD $44, R13
+	WORD $0x4d40c9ba // ld1r {v26.4s}, [x13]
+	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
+	WORD $0x4e36cf42 // fmla v2.4s, v26.4s, v22.4s
+	WORD $0x4e37cf43 // fmla v3.4s, v26.4s, v23.4s
+	WORD $0x4e38cf44 // fmla v4.4s, v26.4s, v24.4s
+	WORD $0x4e39cf45 // fmla v5.4s, v26.4s, v25.4s
+	ADD R11, R3, R13
+	ADD $44, R13
+	WORD $0x4d40c9ba // ld1r {v26.4s}, [x13]
+	WORD $0x4e35cf46 // fmla v6.4s, v26.4s, v21.4s
+	WORD $0x4e36cf47 // fmla v7.4s, v26.4s, v22.4s
+	WORD $0x4e37cf48 // fmla v8.4s, v26.4s, v23.4s
+	WORD $0x4e38cf49 // fmla v9.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4a // fmla v10.4s, v26.4s, v25.4s
+	ADD R11, R4, R13
+	ADD $44, R13
+	WORD $0x4d40c9ba // ld1r {v26.4s}, [x13]
+	WORD $0x4e35cf4b // fmla v11.4s, v26.4s, v21.4s
+	WORD $0x4e36cf4c // fmla v12.4s, v26.4s, v22.4s
+	WORD $0x4e37cf4d // fmla v13.4s, v26.4s, v23.4s
+	WORD $0x4e38cf4e // fmla v14.4s, v26.4s, v24.4s
+	WORD $0x4e39cf4f // fmla v15.4s, v26.4s, v25.4s
+	ADD R11, R5, R13
+	ADD $44, R13
+	WORD $0x4d40c9ba // ld1r {v26.4s}, [x13]
+	WORD $0x4e35cf50 // fmla v16.4s, v26.4s, v21.4s
+	WORD $0x4e36cf51 // fmla v17.4s, v26.4s, v22.4s
+	WORD $0x4e37cf52 // fmla v18.4s, v26.4s, v23.4s
+	WORD $0x4e38cf53 // fmla v19.4s, v26.4s, v24.4s
+	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
+	ADD $96, R9
+	ADD $48, R11
+	CMP $-44, R11
+	BLT loop20
+
+skip19:
+
+skip18:
+	CMP $-28, R11
+	BGE skip21
+
+loop22:
+	ADD $72, R0, R10
 	MOVD (R10), R10
 	ADD R11, R10
 	ADD R10, R1, R12
@@ -3013,12 +4106,13 @@ loop16:
 	ADD R10, R5, R10
 	PRFM (R10), PLDL1KEEP
 	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
 	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
@@ -3049,12 +4143,13 @@ loop16:
 	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
 	ADD $8, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	ADD $4, R10
 	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
@@ -3089,12 +4184,13 @@ loop16:
 	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
 	ADD $16, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	ADD $8, R10
 	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
@@ -3129,12 +4225,13 @@ loop16:
 	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
 	ADD $24, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	ADD $12, R10
 	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
@@ -3169,12 +4266,13 @@ loop16:
 	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
 	ADD $32, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	ADD $16, R10
 	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
@@ -3209,12 +4307,13 @@ loop16:
 	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
 	ADD $40, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	ADD $20, R10
 	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
@@ -3249,12 +4348,13 @@ loop16:
 	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
 	ADD $48, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	ADD $24, R10
 	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
@@ -3289,12 +4389,13 @@ loop16:
 	WORD $0x4e39cf54 // fmla v20.4s, v26.4s, v25.4s
 	ADD $56, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	ADD $28, R10
 	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
@@ -3330,20 +4431,21 @@ loop16:
 	ADD $64, R9
 	ADD $32, R11
 	CMP $-28, R11
-	BLT loop16
+	BLT loop22
 
-skip15:
+skip21:
 	CMP $0, R11
-	BGE skip17
+	BGE skip23
 
-loop18:
+loop24:
 	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	WORD $0x4d40c95a // ld1r {v26.4s}, [x10]
 	WORD $0x4e35cf41 // fmla v1.4s, v26.4s, v21.4s
@@ -3375,13 +4477,13 @@ loop18:
 	ADD $8, R9
 	ADD $4, R11
 	CMP $0, R11
-	BLT loop18
+	BLT loop24
 
-skip17:
-	ADD $72, R0, R8
+skip23:
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip19
+	BNE skip25
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -3430,11 +4532,11 @@ skip17:
 	WORD $0x3dc01115 // ldr q21, [x8, #64]
 	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
 
-skip19:
-	ADD $80, R0, R8
+skip25:
+	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip20
+	BLE skip26
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -3456,7 +4558,7 @@ skip19:
 	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
 	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
 
-skip20:
+skip26:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -3487,9 +4589,9 @@ skip20:
 	ADD $80, R2
 	SUB $5, R6
 
-skip13:
+skip16:
 	CMP $4, R7
-	BNE skip21
+	BNE skip27
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -3506,10 +4608,10 @@ skip13:
 	WORD $0x4f00e40e // movi v14.16b, #0
 	WORD $0x4f00e40f // movi v15.16b, #0
 	WORD $0x4f00e410 // movi v16.16b, #0
-	ADD $72, R0, R8
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BEQ skip22
+	BEQ skip28
 	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
 	WORD $0x4ea41c81 // mov v1.16b, v4.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
@@ -3530,11 +4632,11 @@ skip13:
 	WORD $0x4eb01e0e // mov v14.16b, v16.16b
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 
-skip22:
-	ADD $88, R0, R8
+skip28:
+	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $96, R0, R9
+	ADD $104, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
@@ -3543,10 +4645,10 @@ skip22:
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
 	PRFM (R8), PLDL1KEEP
-	ADD $104, R0, R8
+	ADD $112, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $112, R0, R9
+	ADD $120, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
@@ -3567,15 +4669,16 @@ skip22:
 	MOVD $0, R11
 	SUB R10, R11
 	CMP $0, R11
-	BGE skip23
+	BGE skip29
 
-loop24:
+loop30:
 	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc00151 // ldr q17, [x10, #0]
-	WORD $0x3dc00552 // ldr q18, [x10, #16]
-	WORD $0x3dc00953 // ldr q19, [x10, #32]
-	WORD $0x3dc00d54 // ldr q20, [x10, #48]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	WORD $0x3dc00592 // ldr q18, [x12, #16]
+	WORD $0x3dc00993 // ldr q19, [x12, #32]
+	WORD $0x3dc00d94 // ldr q20, [x12, #48]
 	ADD R11, R1, R10
 	WORD $0x4d40c955 // ld1r {v21.4s}, [x10]
 	WORD $0x4e31cea1 // fmla v1.4s, v21.4s, v17.4s
@@ -3603,13 +4706,13 @@ loop24:
 	ADD $8, R9
 	ADD $4, R11
 	CMP $0, R11
-	BLT loop24
+	BLT loop30
 
-skip23:
-	ADD $72, R0, R8
+skip29:
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip25
+	BNE skip31
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -3650,11 +4753,11 @@ skip23:
 	WORD $0x3dc00d11 // ldr q17, [x8, #48]
 	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
 
-skip25:
-	ADD $80, R0, R8
+skip31:
+	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip26
+	BLE skip32
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -3672,7 +4775,7 @@ skip25:
 	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
 	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
 
-skip26:
+skip32:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -3699,9 +4802,9 @@ skip26:
 	ADD $64, R2
 	SUB $4, R6
 
-skip21:
+skip27:
 	CMP $3, R7
-	BNE skip27
+	BNE skip33
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -3714,10 +4817,10 @@ skip21:
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
 	WORD $0x4f00e40c // movi v12.16b, #0
-	ADD $72, R0, R8
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BEQ skip28
+	BEQ skip34
 	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
@@ -3734,11 +4837,11 @@ skip21:
 	WORD $0x4eac1d8a // mov v10.16b, v12.16b
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 
-skip28:
-	ADD $88, R0, R8
+skip34:
+	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $96, R0, R9
+	ADD $104, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
@@ -3747,10 +4850,10 @@ skip28:
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
 	PRFM (R8), PLDL1KEEP
-	ADD $104, R0, R8
+	ADD $112, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $112, R0, R9
+	ADD $120, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
@@ -3771,14 +4874,15 @@ skip28:
 	MOVD $0, R11
 	SUB R10, R11
 	CMP $0, R11
-	BGE skip29
+	BGE skip35
 
-loop30:
+loop36:
 	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc0014d // ldr q13, [x10, #0]
-	WORD $0x3dc0054e // ldr q14, [x10, #16]
-	WORD $0x3dc0094f // ldr q15, [x10, #32]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc0018d // ldr q13, [x12, #0]
+	WORD $0x3dc0058e // ldr q14, [x12, #16]
+	WORD $0x3dc0098f // ldr q15, [x12, #32]
 	ADD R11, R1, R10
 	WORD $0x4d40c950 // ld1r {v16.4s}, [x10]
 	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
@@ -3802,13 +4906,13 @@ loop30:
 	ADD $8, R9
 	ADD $4, R11
 	CMP $0, R11
-	BLT loop30
+	BLT loop36
 
-skip29:
-	ADD $72, R0, R8
+skip35:
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip31
+	BNE skip37
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -3841,11 +4945,11 @@ skip29:
 	WORD $0x3dc0090d // ldr q13, [x8, #32]
 	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
 
-skip31:
-	ADD $80, R0, R8
+skip37:
+	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip32
+	BLE skip38
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -3859,7 +4963,7 @@ skip31:
 	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
 	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
 
-skip32:
+skip38:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -3882,9 +4986,9 @@ skip32:
 	ADD $48, R2
 	SUB $3, R6
 
-skip27:
+skip33:
 	CMP $2, R7
-	BNE skip33
+	BNE skip39
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -3893,10 +4997,10 @@ skip27:
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
 	WORD $0x4f00e408 // movi v8.16b, #0
-	ADD $72, R0, R8
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BEQ skip34
+	BEQ skip40
 	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 	ADD $4, R8, R9
@@ -3909,11 +5013,11 @@ skip27:
 	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 
-skip34:
-	ADD $88, R0, R8
+skip40:
+	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $96, R0, R9
+	ADD $104, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
@@ -3922,10 +5026,10 @@ skip34:
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
 	PRFM (R8), PLDL1KEEP
-	ADD $104, R0, R8
+	ADD $112, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $112, R0, R9
+	ADD $120, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
@@ -3946,13 +5050,14 @@ skip34:
 	MOVD $0, R11
 	SUB R10, R11
 	CMP $0, R11
-	BGE skip35
+	BGE skip41
 
-loop36:
+loop42:
 	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0x3dc0054a // ldr q10, [x10, #16]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00189 // ldr q9, [x12, #0]
+	WORD $0x3dc0058a // ldr q10, [x12, #16]
 	ADD R11, R1, R10
 	WORD $0x4d40c94b // ld1r {v11.4s}, [x10]
 	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
@@ -3972,13 +5077,13 @@ loop36:
 	ADD $8, R9
 	ADD $4, R11
 	CMP $0, R11
-	BLT loop36
+	BLT loop42
 
-skip35:
-	ADD $72, R0, R8
+skip41:
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip37
+	BNE skip43
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -4003,11 +5108,11 @@ skip35:
 	WORD $0x3dc00509 // ldr q9, [x8, #16]
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 
-skip37:
-	ADD $80, R0, R8
+skip43:
+	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip38
+	BLE skip44
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -4017,7 +5122,7 @@ skip37:
 	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
 	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
 
-skip38:
+skip44:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -4036,17 +5141,17 @@ skip38:
 	ADD $32, R2
 	SUB $2, R6
 
-skip33:
+skip39:
 	CMP $1, R7
-	BNE skip39
+	BNE skip45
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $72, R0, R7
+	ADD $80, R0, R7
 	MOVD (R7), R7
 	CMP $0, R7
-	BEQ skip40
+	BEQ skip46
 	WORD $0x4d40c8e1 // ld1r {v1.4s}, [x7]
 	ADD $4, R7, R8
 	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
@@ -4055,11 +5160,11 @@ skip33:
 	ADD $12, R7, R7
 	WORD $0x4d40c8e4 // ld1r {v4.4s}, [x7]
 
-skip40:
-	ADD $88, R0, R7
+skip46:
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	ADD R2, R7
-	ADD $96, R0, R8
+	ADD $104, R0, R8
 	MOVD (R8), R8
 	PRFM (R7), PLDL1KEEP
 	ADD R8, R7
@@ -4068,10 +5173,10 @@ skip40:
 	PRFM (R7), PLDL1KEEP
 	ADD R8, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $104, R0, R7
+	ADD $112, R0, R7
 	MOVD (R7), R7
 	ADD R2, R7
-	ADD $112, R0, R8
+	ADD $120, R0, R8
 	MOVD (R8), R8
 	PRFM (R7), PLDL1KEEP
 	ADD R8, R7
@@ -4092,12 +5197,13 @@ skip40:
 	MOVD $0, R10
 	SUB R9, R10
 	CMP $0, R10
-	BGE skip41
+	BGE skip47
 
-loop42:
+loop48:
 	MOVD (R8), R9
-	ADD R7, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	MOVD R7, R11
+	ADD R9, R11
+	WORD $0x3dc00165 // ldr q5, [x11, #0]
 	ADD R10, R1, R9
 	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
 	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
@@ -4113,13 +5219,13 @@ loop42:
 	ADD $8, R8
 	ADD $4, R10
 	CMP $0, R10
-	BLT loop42
+	BLT loop48
 
-skip41:
-	ADD $72, R0, R7
+skip47:
+	ADD $80, R0, R7
 	MOVD (R7), R7
 	CMP $0, R7
-	BNE skip43
+	BNE skip49
 	MOVD (R0), R7
 	ADD R2, R7
 	ADD $8, R0, R8
@@ -4136,17 +5242,17 @@ skip41:
 	WORD $0x3dc000e5 // ldr q5, [x7, #0]
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
-skip43:
-	ADD $80, R0, R7
+skip49:
+	ADD $88, R0, R7
 	MOVD (R7), R7
 	CMP $0, R7
-	BLE skip44
+	BLE skip50
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
 	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
 
-skip44:
+skip50:
 	MOVD (R0), R7
 	ADD R2, R7
 	ADD $8, R0, R8
@@ -4161,7 +5267,7 @@ skip44:
 	ADD $16, R2
 	SUB $1, R6
 
-skip39:
+skip45:
 	CMP $0, R6
 	BGT loop2
 
@@ -4172,34 +5278,34 @@ skip1:
 TEXT ·weigh6F32NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD strip+0(FP), R0
-	ADD $48, R0, R1
+	ADD $56, R0, R1
 	MOVD (R1), R1
 	ADD $40, R0, R2
 	MOVD (R2), R2
 	MOVD $4, R3
 	MUL R3, R2
 	ADD R2, R1
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R1, R3
 	ADD R2, R3
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R3, R4
 	ADD R2, R4
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R4, R5
 	ADD R2, R5
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R5, R6
 	ADD R2, R6
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R6, R7
 	ADD R2, R7
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R7, R8
 	ADD R2, R8
@@ -4247,7 +5353,7 @@ skip3:
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
 	WORD $0x4f00e418 // movi v24.16b, #0
-	ADD $72, R0, R10
+	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BEQ skip6
@@ -4282,10 +5388,10 @@ skip3:
 	WORD $0x4eb81f17 // mov v23.16b, v24.16b
 
 skip6:
-	ADD $88, R0, R10
+	ADD $96, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
-	ADD $96, R0, R11
+	ADD $104, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -4298,10 +5404,10 @@ skip6:
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $104, R0, R10
+	ADD $112, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
-	ADD $112, R0, R11
+	ADD $120, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -4329,7 +5435,7 @@ skip6:
 	BGE skip7
 
 loop8:
-	ADD $64, R0, R12
+	ADD $72, R0, R12
 	MOVD (R12), R12
 	ADD R13, R12
 	ADD R12, R1, R14
@@ -4345,11 +5451,12 @@ loop8:
 	ADD R12, R7, R12
 	PRFM (R12), PLDL1KEEP
 	MOVD (R11), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
 	WORD $0x4e39cfa1 // fmla v1.4s, v29.4s, v25.4s
@@ -4388,11 +5495,12 @@ loop8:
 	WORD $0x4e3ccfb8 // fmla v24.4s, v29.4s, v28.4s
 	ADD $8, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	ADD $4, R12
 	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
@@ -4437,11 +5545,12 @@ loop8:
 	WORD $0x4e3ccfb8 // fmla v24.4s, v29.4s, v28.4s
 	ADD $16, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	ADD $8, R12
 	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
@@ -4486,11 +5595,12 @@ loop8:
 	WORD $0x4e3ccfb8 // fmla v24.4s, v29.4s, v28.4s
 	ADD $24, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	ADD $12, R12
 	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
@@ -4535,11 +5645,12 @@ loop8:
 	WORD $0x4e3ccfb8 // fmla v24.4s, v29.4s, v28.4s
 	ADD $32, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	ADD $16, R12
 	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
@@ -4584,11 +5695,12 @@ loop8:
 	WORD $0x4e3ccfb8 // fmla v24.4s, v29.4s, v28.4s
 	ADD $40, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	ADD $20, R12
 	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
@@ -4633,11 +5745,12 @@ loop8:
 	WORD $0x4e3ccfb8 // fmla v24.4s, v29.4s, v28.4s
 	ADD $48, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	ADD $24, R12
 	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
@@ -4682,11 +5795,12 @@ loop8:
 	WORD $0x4e3ccfb8 // fmla v24.4s, v29.4s, v28.4s
 	ADD $56, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	ADD $28, R12
 	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
@@ -4740,11 +5854,12 @@ skip7:
 
 loop10:
 	MOVD (R11), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	WORD $0x4d40c99d // ld1r {v29.4s}, [x12]
 	WORD $0x4e39cfa1 // fmla v1.4s, v29.4s, v25.4s
@@ -4787,7 +5902,7 @@ loop10:
 	BLT loop10
 
 skip9:
-	ADD $72, R0, R10
+	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BNE skip11
@@ -4850,7 +5965,7 @@ skip9:
 	WORD $0x4e39d718 // fadd v24.4s, v24.4s, v25.4s
 
 skip11:
-	ADD $80, R0, R10
+	ADD $88, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BLE skip12
@@ -4937,7 +6052,7 @@ skip5:
 	WORD $0x4f00e410 // movi v16.16b, #0
 	WORD $0x4f00e411 // movi v17.16b, #0
 	WORD $0x4f00e412 // movi v18.16b, #0
-	ADD $72, R0, R10
+	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BEQ skip14
@@ -4966,10 +6081,10 @@ skip5:
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
 
 skip14:
-	ADD $88, R0, R10
+	ADD $96, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
-	ADD $96, R0, R11
+	ADD $104, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -4982,10 +6097,10 @@ skip14:
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $104, R0, R10
+	ADD $112, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
-	ADD $112, R0, R11
+	ADD $120, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -5013,7 +6128,7 @@ skip14:
 	BGE skip15
 
 loop16:
-	ADD $64, R0, R12
+	ADD $72, R0, R12
 	MOVD (R12), R12
 	ADD R13, R12
 	ADD R12, R1, R14
@@ -5029,10 +6144,11 @@ loop16:
 	ADD R12, R7, R12
 	PRFM (R12), PLDL1KEEP
 	MOVD (R11), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
 	WORD $0x4e33cec1 // fmla v1.4s, v22.4s, v19.4s
@@ -5065,10 +6181,11 @@ loop16:
 	WORD $0x4e35ced2 // fmla v18.4s, v22.4s, v21.4s
 	ADD $8, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	ADD $4, R12
 	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
@@ -5107,10 +6224,11 @@ loop16:
 	WORD $0x4e35ced2 // fmla v18.4s, v22.4s, v21.4s
 	ADD $16, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	ADD $8, R12
 	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
@@ -5149,10 +6267,11 @@ loop16:
 	WORD $0x4e35ced2 // fmla v18.4s, v22.4s, v21.4s
 	ADD $24, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	ADD $12, R12
 	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
@@ -5191,10 +6310,11 @@ loop16:
 	WORD $0x4e35ced2 // fmla v18.4s, v22.4s, v21.4s
 	ADD $32, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	ADD $16, R12
 	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
@@ -5233,10 +6353,11 @@ loop16:
 	WORD $0x4e35ced2 // fmla v18.4s, v22.4s, v21.4s
 	ADD $40, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	ADD $20, R12
 	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
@@ -5275,10 +6396,11 @@ loop16:
 	WORD $0x4e35ced2 // fmla v18.4s, v22.4s, v21.4s
 	ADD $48, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	ADD $24, R12
 	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
@@ -5317,10 +6439,11 @@ loop16:
 	WORD $0x4e35ced2 // fmla v18.4s, v22.4s, v21.4s
 	ADD $56, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	ADD $28, R12
 	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
@@ -5368,10 +6491,11 @@ skip15:
 
 loop18:
 	MOVD (R11), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	WORD $0x4d40c996 // ld1r {v22.4s}, [x12]
 	WORD $0x4e33cec1 // fmla v1.4s, v22.4s, v19.4s
@@ -5408,7 +6532,7 @@ loop18:
 	BLT loop18
 
 skip17:
-	ADD $72, R0, R10
+	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BNE skip19
@@ -5459,7 +6583,7 @@ skip17:
 	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
 
 skip19:
-	ADD $80, R0, R10
+	ADD $88, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BLE skip20
@@ -5528,7 +6652,7 @@ skip13:
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
 	WORD $0x4f00e40c // movi v12.16b, #0
-	ADD $72, R0, R10
+	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BEQ skip22
@@ -5551,10 +6675,10 @@ skip13:
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 
 skip22:
-	ADD $88, R0, R10
+	ADD $96, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
-	ADD $96, R0, R11
+	ADD $104, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -5567,10 +6691,10 @@ skip22:
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $104, R0, R10
+	ADD $112, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
-	ADD $112, R0, R11
+	ADD $120, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -5599,9 +6723,10 @@ skip22:
 
 loop24:
 	MOVD (R11), R12
-	ADD R10, R12
-	WORD $0x3dc0018d // ldr q13, [x12, #0]
-	WORD $0x3dc0058e // ldr q14, [x12, #16]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001cd // ldr q13, [x14, #0]
+	WORD $0x3dc005ce // ldr q14, [x14, #16]
 	ADD R13, R1, R12
 	WORD $0x4d40c98f // ld1r {v15.4s}, [x12]
 	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
@@ -5632,7 +6757,7 @@ loop24:
 	BLT loop24
 
 skip23:
-	ADD $72, R0, R10
+	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BNE skip25
@@ -5671,7 +6796,7 @@ skip23:
 	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
 
 skip25:
-	ADD $80, R0, R10
+	ADD $88, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BLE skip26
@@ -5722,7 +6847,7 @@ skip21:
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $72, R0, R9
+	ADD $80, R0, R9
 	MOVD (R9), R9
 	CMP $0, R9
 	BEQ skip28
@@ -5739,10 +6864,10 @@ skip21:
 	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
 
 skip28:
-	ADD $88, R0, R9
+	ADD $96, R0, R9
 	MOVD (R9), R9
 	ADD R2, R9
-	ADD $96, R0, R10
+	ADD $104, R0, R10
 	MOVD (R10), R10
 	PRFM (R9), PLDL1KEEP
 	ADD R10, R9
@@ -5755,10 +6880,10 @@ skip28:
 	PRFM (R9), PLDL1KEEP
 	ADD R10, R9
 	PRFM (R9), PLDL1KEEP
-	ADD $104, R0, R9
+	ADD $112, R0, R9
 	MOVD (R9), R9
 	ADD R2, R9
-	ADD $112, R0, R10
+	ADD $120, R0, R10
 	MOVD (R10), R10
 	PRFM (R9), PLDL1KEEP
 	ADD R10, R9
@@ -5787,8 +6912,9 @@ skip28:
 
 loop30:
 	MOVD (R10), R11
-	ADD R9, R11
-	WORD $0x3dc00167 // ldr q7, [x11, #0]
+	MOVD R9, R13
+	ADD R11, R13
+	WORD $0x3dc001a7 // ldr q7, [x13, #0]
 	ADD R12, R1, R11
 	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
 	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
@@ -5813,7 +6939,7 @@ loop30:
 	BLT loop30
 
 skip29:
-	ADD $72, R0, R9
+	ADD $80, R0, R9
 	MOVD (R9), R9
 	CMP $0, R9
 	BNE skip31
@@ -5840,7 +6966,7 @@ skip29:
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 
 skip31:
-	ADD $80, R0, R9
+	ADD $88, R0, R9
 	MOVD (R9), R9
 	CMP $0, R9
 	BLE skip32
@@ -5880,7 +7006,7 @@ skip1:
 // func sumF32NEON(strip unsafe.Pointer)
 TEXT ·sumF32NEON(SB), NOSPLIT, $0-8
 	MOVD strip+0(FP), R0
-	ADD $120, R0, R1
+	ADD $128, R0, R1
 	MOVD (R1), R1
 
 loop1:
@@ -5912,7 +7038,7 @@ skip4:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip7
@@ -5926,18 +7052,18 @@ skip4:
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 
 skip7:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -5958,22 +7084,23 @@ skip7:
 
 loop9:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x3dc004e8 // ldr q8, [x7, #16]
+	WORD $0x3dc00528 // ldr q8, [x9, #16]
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	WORD $0x3dc008e8 // ldr q8, [x7, #32]
+	WORD $0x3dc00928 // ldr q8, [x9, #32]
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
+	WORD $0x3dc00d28 // ldr q8, [x9, #48]
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	WORD $0x3dc010e8 // ldr q8, [x7, #64]
+	WORD $0x3dc01128 // ldr q8, [x9, #64]
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x3dc014e8 // ldr q8, [x7, #80]
+	WORD $0x3dc01528 // ldr q8, [x9, #80]
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	WORD $0x3dc018e8 // ldr q8, [x7, #96]
+	WORD $0x3dc01928 // ldr q8, [x9, #96]
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x3dc01ce8 // ldr q8, [x7, #112]
+	WORD $0x3dc01d28 // ldr q8, [x9, #112]
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	ADD $8, R6
 	ADD $4, R8
@@ -5981,7 +7108,7 @@ loop9:
 	BLT loop9
 
 skip8:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip10
@@ -6032,7 +7159,7 @@ skip6:
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip12
@@ -6045,18 +7172,18 @@ skip6:
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
 skip12:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -6077,20 +7204,21 @@ skip12:
 
 loop14:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e7 // ldr q7, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
 	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
+	WORD $0x3dc00527 // ldr q7, [x9, #16]
 	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
-	WORD $0x3dc008e7 // ldr q7, [x7, #32]
+	WORD $0x3dc00927 // ldr q7, [x9, #32]
 	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
-	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
+	WORD $0x3dc00d27 // ldr q7, [x9, #48]
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	WORD $0x3dc010e7 // ldr q7, [x7, #64]
+	WORD $0x3dc01127 // ldr q7, [x9, #64]
 	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
-	WORD $0x3dc014e7 // ldr q7, [x7, #80]
+	WORD $0x3dc01527 // ldr q7, [x9, #80]
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x3dc018e7 // ldr q7, [x7, #96]
+	WORD $0x3dc01927 // ldr q7, [x9, #96]
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 	ADD $8, R6
 	ADD $4, R8
@@ -6098,7 +7226,7 @@ loop14:
 	BLT loop14
 
 skip13:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip15
@@ -6145,7 +7273,7 @@ skip11:
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip17
@@ -6157,18 +7285,18 @@ skip11:
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
 skip17:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -6189,18 +7317,19 @@ skip17:
 
 loop19:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x3dc004e6 // ldr q6, [x7, #16]
+	WORD $0x3dc00526 // ldr q6, [x9, #16]
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	WORD $0x3dc008e6 // ldr q6, [x7, #32]
+	WORD $0x3dc00926 // ldr q6, [x9, #32]
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x3dc00ce6 // ldr q6, [x7, #48]
+	WORD $0x3dc00d26 // ldr q6, [x9, #48]
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	WORD $0x3dc010e6 // ldr q6, [x7, #64]
+	WORD $0x3dc01126 // ldr q6, [x9, #64]
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x3dc014e6 // ldr q6, [x7, #80]
+	WORD $0x3dc01526 // ldr q6, [x9, #80]
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 	ADD $8, R6
 	ADD $4, R8
@@ -6208,7 +7337,7 @@ loop19:
 	BLT loop19
 
 skip18:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip20
@@ -6251,7 +7380,7 @@ skip16:
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip22
@@ -6262,18 +7391,18 @@ skip16:
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
 skip22:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -6294,16 +7423,17 @@ skip22:
 
 loop24:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x3dc004e5 // ldr q5, [x7, #16]
+	WORD $0x3dc00525 // ldr q5, [x9, #16]
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-	WORD $0x3dc008e5 // ldr q5, [x7, #32]
+	WORD $0x3dc00925 // ldr q5, [x9, #32]
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	WORD $0x3dc00ce5 // ldr q5, [x7, #48]
+	WORD $0x3dc00d25 // ldr q5, [x9, #48]
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	WORD $0x3dc010e5 // ldr q5, [x7, #64]
+	WORD $0x3dc01125 // ldr q5, [x9, #64]
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	ADD $8, R6
 	ADD $4, R8
@@ -6311,7 +7441,7 @@ loop24:
 	BLT loop24
 
 skip23:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip25
@@ -6350,7 +7480,7 @@ skip21:
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip27
@@ -6360,16 +7490,16 @@ skip21:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip27:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -6388,14 +7518,15 @@ skip27:
 
 loop29:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00124 // ldr q4, [x9, #0]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0x3dc00524 // ldr q4, [x9, #16]
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x3dc008e4 // ldr q4, [x7, #32]
+	WORD $0x3dc00924 // ldr q4, [x9, #32]
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
+	WORD $0x3dc00d24 // ldr q4, [x9, #48]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	ADD $8, R6
 	ADD $4, R8
@@ -6403,7 +7534,7 @@ loop29:
 	BLT loop29
 
 skip28:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip30
@@ -6438,7 +7569,7 @@ skip26:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip32
@@ -6447,16 +7578,16 @@ skip26:
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 
 skip32:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -6475,12 +7606,13 @@ skip32:
 
 loop34:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00123 // ldr q3, [x9, #0]
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	WORD $0x3dc004e3 // ldr q3, [x7, #16]
+	WORD $0x3dc00523 // ldr q3, [x9, #16]
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x3dc008e3 // ldr q3, [x7, #32]
+	WORD $0x3dc00923 // ldr q3, [x9, #32]
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	ADD $8, R6
 	ADD $4, R8
@@ -6488,7 +7620,7 @@ loop34:
 	BLT loop34
 
 skip33:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip35
@@ -6519,7 +7651,7 @@ skip31:
 	BNE skip36
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip37
@@ -6527,16 +7659,16 @@ skip31:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip37:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -6555,10 +7687,11 @@ skip37:
 
 loop39:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e2 // ldr q2, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00122 // ldr q2, [x9, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x3dc004e2 // ldr q2, [x7, #16]
+	WORD $0x3dc00522 // ldr q2, [x9, #16]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	ADD $8, R6
 	ADD $4, R8
@@ -6566,7 +7699,7 @@ loop39:
 	BLT loop39
 
 skip38:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip40
@@ -6593,23 +7726,23 @@ skip36:
 	CMP $1, R4
 	BNE skip41
 	WORD $0x4f00e400 // movi v0.16b, #0
-	ADD $72, R0, R4
+	ADD $80, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
 	BEQ skip42
 	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 
 skip42:
-	ADD $88, R0, R4
+	ADD $96, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
-	ADD $96, R0, R5
+	ADD $104, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
-	ADD $104, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
-	ADD $112, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
 	ADD $24, R0, R4
@@ -6628,8 +7761,9 @@ skip42:
 
 loop44:
 	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	MOVD R4, R8
+	ADD R6, R8
+	WORD $0x3dc00101 // ldr q1, [x8, #0]
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	ADD $8, R5
 	ADD $4, R7
@@ -6637,7 +7771,7 @@ loop44:
 	BLT loop44
 
 skip43:
-	ADD $72, R0, R4
+	ADD $80, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
 	BNE skip45
@@ -6673,38 +7807,38 @@ skip46:
 	MOVD (R0), R3
 	ADD R2, R3
 	MOVD R3, (R0)
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	ADD $56, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
 	ADD $56, R0, R2
-	MOVD (R2), R2
-	ADD $48, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $48, R0, R2
 	MOVD R3, (R2)
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $88, R0, R2
-	MOVD R3, (R2)
-	ADD $112, R0, R2
-	MOVD (R2), R2
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
 	ADD $104, R0, R2
+	MOVD (R2), R2
+	ADD $96, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $96, R0, R2
 	MOVD R3, (R2)
-	ADD $128, R0, R2
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	ADD $112, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $112, R0, R2
+	MOVD R3, (R2)
+	ADD $136, R0, R2
 	MOVD (R2), R2
 	ADD $24, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
 	ADD $24, R0, R2
 	MOVD R3, (R2)
-	ADD $72, R0, R2
+	ADD $80, R0, R2
 	MOVD (R2), R2
 	ADD $4, R2
-	ADD $72, R0, R3
+	ADD $80, R0, R3
 	MOVD R2, (R3)
 	CMP $0, R1
 	BGT loop1
@@ -6715,7 +7849,7 @@ TEXT ·maxF32NEON(SB), NOSPLIT, $0-8
 	MOVD $splatff800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD strip+0(FP), R0
-	ADD $120, R0, R1
+	ADD $128, R0, R1
 	MOVD (R1), R1
 
 loop1:
@@ -6747,7 +7881,7 @@ skip4:
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
 	WORD $0x4ea01c07 // mov v7.16b, v0.16b
 	WORD $0x4ea01c08 // mov v8.16b, v0.16b
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip7
@@ -6761,18 +7895,18 @@ skip4:
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 
 skip7:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -6793,22 +7927,23 @@ skip7:
 
 loop9:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e9 // ldr q9, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
 	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
-	WORD $0x3dc004e9 // ldr q9, [x7, #16]
+	WORD $0x3dc00529 // ldr q9, [x9, #16]
 	WORD $0x4e29f442 // fmax v2.4s, v2.4s, v9.4s
-	WORD $0x3dc008e9 // ldr q9, [x7, #32]
+	WORD $0x3dc00929 // ldr q9, [x9, #32]
 	WORD $0x4e29f463 // fmax v3.4s, v3.4s, v9.4s
-	WORD $0x3dc00ce9 // ldr q9, [x7, #48]
+	WORD $0x3dc00d29 // ldr q9, [x9, #48]
 	WORD $0x4e29f484 // fmax v4.4s, v4.4s, v9.4s
-	WORD $0x3dc010e9 // ldr q9, [x7, #64]
+	WORD $0x3dc01129 // ldr q9, [x9, #64]
 	WORD $0x4e29f4a5 // fmax v5.4s, v5.4s, v9.4s
-	WORD $0x3dc014e9 // ldr q9, [x7, #80]
+	WORD $0x3dc01529 // ldr q9, [x9, #80]
 	WORD $0x4e29f4c6 // fmax v6.4s, v6.4s, v9.4s
-	WORD $0x3dc018e9 // ldr q9, [x7, #96]
+	WORD $0x3dc01929 // ldr q9, [x9, #96]
 	WORD $0x4e29f4e7 // fmax v7.4s, v7.4s, v9.4s
-	WORD $0x3dc01ce9 // ldr q9, [x7, #112]
+	WORD $0x3dc01d29 // ldr q9, [x9, #112]
 	WORD $0x4e29f508 // fmax v8.4s, v8.4s, v9.4s
 	ADD $8, R6
 	ADD $4, R8
@@ -6816,7 +7951,7 @@ loop9:
 	BLT loop9
 
 skip8:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip10
@@ -6867,7 +8002,7 @@ skip6:
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
 	WORD $0x4ea01c07 // mov v7.16b, v0.16b
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip12
@@ -6880,18 +8015,18 @@ skip6:
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 
 skip12:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -6912,20 +8047,21 @@ skip12:
 
 loop14:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
 	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
-	WORD $0x3dc004e8 // ldr q8, [x7, #16]
+	WORD $0x3dc00528 // ldr q8, [x9, #16]
 	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
-	WORD $0x3dc008e8 // ldr q8, [x7, #32]
+	WORD $0x3dc00928 // ldr q8, [x9, #32]
 	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
-	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
+	WORD $0x3dc00d28 // ldr q8, [x9, #48]
 	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
-	WORD $0x3dc010e8 // ldr q8, [x7, #64]
+	WORD $0x3dc01128 // ldr q8, [x9, #64]
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
-	WORD $0x3dc014e8 // ldr q8, [x7, #80]
+	WORD $0x3dc01528 // ldr q8, [x9, #80]
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
-	WORD $0x3dc018e8 // ldr q8, [x7, #96]
+	WORD $0x3dc01928 // ldr q8, [x9, #96]
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
 	ADD $8, R6
 	ADD $4, R8
@@ -6933,7 +8069,7 @@ loop14:
 	BLT loop14
 
 skip13:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip15
@@ -6980,7 +8116,7 @@ skip11:
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip17
@@ -6992,18 +8128,18 @@ skip11:
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
 skip17:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -7024,18 +8160,19 @@ skip17:
 
 loop19:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e7 // ldr q7, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
 	WORD $0x4e27f421 // fmax v1.4s, v1.4s, v7.4s
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
+	WORD $0x3dc00527 // ldr q7, [x9, #16]
 	WORD $0x4e27f442 // fmax v2.4s, v2.4s, v7.4s
-	WORD $0x3dc008e7 // ldr q7, [x7, #32]
+	WORD $0x3dc00927 // ldr q7, [x9, #32]
 	WORD $0x4e27f463 // fmax v3.4s, v3.4s, v7.4s
-	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
+	WORD $0x3dc00d27 // ldr q7, [x9, #48]
 	WORD $0x4e27f484 // fmax v4.4s, v4.4s, v7.4s
-	WORD $0x3dc010e7 // ldr q7, [x7, #64]
+	WORD $0x3dc01127 // ldr q7, [x9, #64]
 	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
-	WORD $0x3dc014e7 // ldr q7, [x7, #80]
+	WORD $0x3dc01527 // ldr q7, [x9, #80]
 	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
 	ADD $8, R6
 	ADD $4, R8
@@ -7043,7 +8180,7 @@ loop19:
 	BLT loop19
 
 skip18:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip20
@@ -7086,7 +8223,7 @@ skip16:
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip22
@@ -7097,18 +8234,18 @@ skip16:
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
 skip22:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -7129,16 +8266,17 @@ skip22:
 
 loop24:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
 	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
-	WORD $0x3dc004e6 // ldr q6, [x7, #16]
+	WORD $0x3dc00526 // ldr q6, [x9, #16]
 	WORD $0x4e26f442 // fmax v2.4s, v2.4s, v6.4s
-	WORD $0x3dc008e6 // ldr q6, [x7, #32]
+	WORD $0x3dc00926 // ldr q6, [x9, #32]
 	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
-	WORD $0x3dc00ce6 // ldr q6, [x7, #48]
+	WORD $0x3dc00d26 // ldr q6, [x9, #48]
 	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
-	WORD $0x3dc010e6 // ldr q6, [x7, #64]
+	WORD $0x3dc01126 // ldr q6, [x9, #64]
 	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
 	ADD $8, R6
 	ADD $4, R8
@@ -7146,7 +8284,7 @@ loop24:
 	BLT loop24
 
 skip23:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip25
@@ -7185,7 +8323,7 @@ skip21:
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip27
@@ -7195,16 +8333,16 @@ skip21:
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
 skip27:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -7223,14 +8361,15 @@ skip27:
 
 loop29:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
-	WORD $0x3dc004e5 // ldr q5, [x7, #16]
+	WORD $0x3dc00525 // ldr q5, [x9, #16]
 	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
-	WORD $0x3dc008e5 // ldr q5, [x7, #32]
+	WORD $0x3dc00925 // ldr q5, [x9, #32]
 	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
-	WORD $0x3dc00ce5 // ldr q5, [x7, #48]
+	WORD $0x3dc00d25 // ldr q5, [x9, #48]
 	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
 	ADD $8, R6
 	ADD $4, R8
@@ -7238,7 +8377,7 @@ loop29:
 	BLT loop29
 
 skip28:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip30
@@ -7273,7 +8412,7 @@ skip26:
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip32
@@ -7282,16 +8421,16 @@ skip26:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip32:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -7310,12 +8449,13 @@ skip32:
 
 loop34:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00124 // ldr q4, [x9, #0]
 	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
-	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0x3dc00524 // ldr q4, [x9, #16]
 	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	WORD $0x3dc008e4 // ldr q4, [x7, #32]
+	WORD $0x3dc00924 // ldr q4, [x9, #32]
 	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
 	ADD $8, R6
 	ADD $4, R8
@@ -7323,7 +8463,7 @@ loop34:
 	BLT loop34
 
 skip33:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip35
@@ -7354,7 +8494,7 @@ skip31:
 	BNE skip36
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip37
@@ -7362,16 +8502,16 @@ skip31:
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 
 skip37:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -7390,10 +8530,11 @@ skip37:
 
 loop39:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00123 // ldr q3, [x9, #0]
 	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	WORD $0x3dc004e3 // ldr q3, [x7, #16]
+	WORD $0x3dc00523 // ldr q3, [x9, #16]
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
 	ADD $8, R6
 	ADD $4, R8
@@ -7401,7 +8542,7 @@ loop39:
 	BLT loop39
 
 skip38:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip40
@@ -7428,23 +8569,23 @@ skip36:
 	CMP $1, R4
 	BNE skip41
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	ADD $72, R0, R4
+	ADD $80, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
 	BEQ skip42
 	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
 
 skip42:
-	ADD $88, R0, R4
+	ADD $96, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
-	ADD $96, R0, R5
+	ADD $104, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
-	ADD $104, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
-	ADD $112, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
 	ADD $24, R0, R4
@@ -7463,8 +8604,9 @@ skip42:
 
 loop44:
 	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	MOVD R4, R8
+	ADD R6, R8
+	WORD $0x3dc00102 // ldr q2, [x8, #0]
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
 	ADD $8, R5
 	ADD $4, R7
@@ -7472,7 +8614,7 @@ loop44:
 	BLT loop44
 
 skip43:
-	ADD $72, R0, R4
+	ADD $80, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
 	BNE skip45
@@ -7508,38 +8650,38 @@ skip46:
 	MOVD (R0), R3
 	ADD R2, R3
 	MOVD R3, (R0)
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	ADD $56, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
 	ADD $56, R0, R2
-	MOVD (R2), R2
-	ADD $48, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $48, R0, R2
 	MOVD R3, (R2)
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $88, R0, R2
-	MOVD R3, (R2)
-	ADD $112, R0, R2
-	MOVD (R2), R2
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
 	ADD $104, R0, R2
+	MOVD (R2), R2
+	ADD $96, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $96, R0, R2
 	MOVD R3, (R2)
-	ADD $128, R0, R2
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	ADD $112, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $112, R0, R2
+	MOVD R3, (R2)
+	ADD $136, R0, R2
 	MOVD (R2), R2
 	ADD $24, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
 	ADD $24, R0, R2
 	MOVD R3, (R2)
-	ADD $72, R0, R2
+	ADD $80, R0, R2
 	MOVD (R2), R2
 	ADD $4, R2
-	ADD $72, R0, R3
+	ADD $80, R0, R3
 	MOVD R2, (R3)
 	CMP $0, R1
 	BGT loop1
@@ -7881,18 +9023,18 @@ done1:
 TEXT ·weigh1F64NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD strip+0(FP), R0
-	ADD $120, R0, R1
+	ADD $128, R0, R1
 	MOVD (R1), R1
 
 loop1:
-	ADD $48, R0, R2
+	ADD $56, R0, R2
 	MOVD (R2), R2
 	ADD $40, R0, R3
 	MOVD (R3), R3
 	MOVD $8, R4
 	MUL R4, R3
 	ADD R3, R2
-	ADD $56, R0, R3
+	ADD $64, R0, R3
 	MOVD (R3), R3
 	MOVD R2, R4
 	ADD R3, R4
@@ -7924,7 +9066,7 @@ skip4:
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
 	WORD $0x4f00e408 // movi v8.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip7
@@ -7938,18 +9080,18 @@ skip4:
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 
 skip7:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
@@ -7970,15 +9112,16 @@ skip7:
 
 loop9:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00109 // ldr q9, [x8, #0]
-	WORD $0x3dc0050a // ldr q10, [x8, #16]
-	WORD $0x3dc0090b // ldr q11, [x8, #32]
-	WORD $0x3dc00d0c // ldr q12, [x8, #48]
-	WORD $0x3dc0110d // ldr q13, [x8, #64]
-	WORD $0x3dc0150e // ldr q14, [x8, #80]
-	WORD $0x3dc0190f // ldr q15, [x8, #96]
-	WORD $0x3dc01d10 // ldr q16, [x8, #112]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	WORD $0x3dc0054a // ldr q10, [x10, #16]
+	WORD $0x3dc0094b // ldr q11, [x10, #32]
+	WORD $0x3dc00d4c // ldr q12, [x10, #48]
+	WORD $0x3dc0114d // ldr q13, [x10, #64]
+	WORD $0x3dc0154e // ldr q14, [x10, #80]
+	WORD $0x3dc0194f // ldr q15, [x10, #96]
+	WORD $0x3dc01d50 // ldr q16, [x10, #112]
 	ADD R9, R2, R8
 	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
 	WORD $0x4e69ce21 // fmla v1.2d, v17.2d, v9.2d
@@ -7995,7 +9138,7 @@ loop9:
 	BLT loop9
 
 skip8:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip10
@@ -8021,7 +9164,7 @@ skip8:
 	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 
 skip10:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip11
@@ -8060,7 +9203,7 @@ skip6:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip13
@@ -8073,18 +9216,18 @@ skip6:
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 
 skip13:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
@@ -8105,14 +9248,15 @@ skip13:
 
 loop15:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x3dc0090a // ldr q10, [x8, #32]
-	WORD $0x3dc00d0b // ldr q11, [x8, #48]
-	WORD $0x3dc0110c // ldr q12, [x8, #64]
-	WORD $0x3dc0150d // ldr q13, [x8, #80]
-	WORD $0x3dc0190e // ldr q14, [x8, #96]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	WORD $0x3dc00549 // ldr q9, [x10, #16]
+	WORD $0x3dc0094a // ldr q10, [x10, #32]
+	WORD $0x3dc00d4b // ldr q11, [x10, #48]
+	WORD $0x3dc0114c // ldr q12, [x10, #64]
+	WORD $0x3dc0154d // ldr q13, [x10, #80]
+	WORD $0x3dc0194e // ldr q14, [x10, #96]
 	ADD R9, R2, R8
 	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
 	WORD $0x4e68cde1 // fmla v1.2d, v15.2d, v8.2d
@@ -8128,7 +9272,7 @@ loop15:
 	BLT loop15
 
 skip14:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip16
@@ -8152,7 +9296,7 @@ skip14:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 
 skip16:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip17
@@ -8188,7 +9332,7 @@ skip12:
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip19
@@ -8200,18 +9344,18 @@ skip12:
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
 skip19:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
@@ -8232,13 +9376,14 @@ skip19:
 
 loop21:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00107 // ldr q7, [x8, #0]
-	WORD $0x3dc00508 // ldr q8, [x8, #16]
-	WORD $0x3dc00909 // ldr q9, [x8, #32]
-	WORD $0x3dc00d0a // ldr q10, [x8, #48]
-	WORD $0x3dc0110b // ldr q11, [x8, #64]
-	WORD $0x3dc0150c // ldr q12, [x8, #80]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00147 // ldr q7, [x10, #0]
+	WORD $0x3dc00548 // ldr q8, [x10, #16]
+	WORD $0x3dc00949 // ldr q9, [x10, #32]
+	WORD $0x3dc00d4a // ldr q10, [x10, #48]
+	WORD $0x3dc0114b // ldr q11, [x10, #64]
+	WORD $0x3dc0154c // ldr q12, [x10, #80]
 	ADD R9, R2, R8
 	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
 	WORD $0x4e67cda1 // fmla v1.2d, v13.2d, v7.2d
@@ -8253,7 +9398,7 @@ loop21:
 	BLT loop21
 
 skip20:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip22
@@ -8275,7 +9420,7 @@ skip20:
 	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
 
 skip22:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip23
@@ -8308,7 +9453,7 @@ skip18:
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip25
@@ -8319,18 +9464,18 @@ skip18:
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
 skip25:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
@@ -8351,12 +9496,13 @@ skip25:
 
 loop27:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00106 // ldr q6, [x8, #0]
-	WORD $0x3dc00507 // ldr q7, [x8, #16]
-	WORD $0x3dc00908 // ldr q8, [x8, #32]
-	WORD $0x3dc00d09 // ldr q9, [x8, #48]
-	WORD $0x3dc0110a // ldr q10, [x8, #64]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00146 // ldr q6, [x10, #0]
+	WORD $0x3dc00547 // ldr q7, [x10, #16]
+	WORD $0x3dc00948 // ldr q8, [x10, #32]
+	WORD $0x3dc00d49 // ldr q9, [x10, #48]
+	WORD $0x3dc0114a // ldr q10, [x10, #64]
 	ADD R9, R2, R8
 	WORD $0x4d40cd0b // ld1r {v11.2d}, [x8]
 	WORD $0x4e66cd61 // fmla v1.2d, v11.2d, v6.2d
@@ -8370,7 +9516,7 @@ loop27:
 	BLT loop27
 
 skip26:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip28
@@ -8390,7 +9536,7 @@ skip26:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 
 skip28:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip29
@@ -8420,7 +9566,7 @@ skip24:
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip31
@@ -8430,16 +9576,16 @@ skip24:
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
 skip31:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
@@ -8458,11 +9604,12 @@ skip31:
 
 loop33:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0x3dc00506 // ldr q6, [x8, #16]
-	WORD $0x3dc00907 // ldr q7, [x8, #32]
-	WORD $0x3dc00d08 // ldr q8, [x8, #48]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00145 // ldr q5, [x10, #0]
+	WORD $0x3dc00546 // ldr q6, [x10, #16]
+	WORD $0x3dc00947 // ldr q7, [x10, #32]
+	WORD $0x3dc00d48 // ldr q8, [x10, #48]
 	ADD R9, R2, R8
 	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
 	WORD $0x4e65cd21 // fmla v1.2d, v9.2d, v5.2d
@@ -8475,7 +9622,7 @@ loop33:
 	BLT loop33
 
 skip32:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip34
@@ -8493,7 +9640,7 @@ skip32:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 
 skip34:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip35
@@ -8520,7 +9667,7 @@ skip30:
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip37
@@ -8529,16 +9676,16 @@ skip30:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip37:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
@@ -8557,10 +9704,11 @@ skip37:
 
 loop39:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00104 // ldr q4, [x8, #0]
-	WORD $0x3dc00505 // ldr q5, [x8, #16]
-	WORD $0x3dc00906 // ldr q6, [x8, #32]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00144 // ldr q4, [x10, #0]
+	WORD $0x3dc00545 // ldr q5, [x10, #16]
+	WORD $0x3dc00946 // ldr q6, [x10, #32]
 	ADD R9, R2, R8
 	WORD $0x4d40cd07 // ld1r {v7.2d}, [x8]
 	WORD $0x4e64cce1 // fmla v1.2d, v7.2d, v4.2d
@@ -8572,7 +9720,7 @@ loop39:
 	BLT loop39
 
 skip38:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip40
@@ -8588,7 +9736,7 @@ skip38:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 
 skip40:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip41
@@ -8612,7 +9760,7 @@ skip36:
 	BNE skip42
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip43
@@ -8620,16 +9768,16 @@ skip36:
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 
 skip43:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $24, R0, R6
@@ -8648,9 +9796,10 @@ skip43:
 
 loop45:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00103 // ldr q3, [x8, #0]
-	WORD $0x3dc00504 // ldr q4, [x8, #16]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00143 // ldr q3, [x10, #0]
+	WORD $0x3dc00544 // ldr q4, [x10, #16]
 	ADD R9, R2, R8
 	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
 	WORD $0x4e63cca1 // fmla v1.2d, v5.2d, v3.2d
@@ -8661,7 +9810,7 @@ loop45:
 	BLT loop45
 
 skip44:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip46
@@ -8675,7 +9824,7 @@ skip44:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 
 skip46:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip47
@@ -8696,23 +9845,23 @@ skip42:
 	CMP $1, R5
 	BNE skip48
 	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip49
 	WORD $0x4d40cca1 // ld1r {v1.2d}, [x5]
 
 skip49:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R3, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R3, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -8731,8 +9880,9 @@ skip49:
 
 loop51:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e2 // ldr q2, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00122 // ldr q2, [x9, #0]
 	ADD R8, R2, R7
 	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
 	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
@@ -8742,7 +9892,7 @@ loop51:
 	BLT loop51
 
 skip50:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip52
@@ -8754,7 +9904,7 @@ skip50:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 
 skip52:
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BLE skip53
@@ -8785,38 +9935,38 @@ skip54:
 	MOVD (R0), R3
 	ADD R2, R3
 	MOVD R3, (R0)
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	ADD $56, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
 	ADD $56, R0, R2
-	MOVD (R2), R2
-	ADD $48, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $48, R0, R2
 	MOVD R3, (R2)
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $88, R0, R2
-	MOVD R3, (R2)
-	ADD $112, R0, R2
-	MOVD (R2), R2
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
 	ADD $104, R0, R2
+	MOVD (R2), R2
+	ADD $96, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $96, R0, R2
 	MOVD R3, (R2)
-	ADD $128, R0, R2
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	ADD $112, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $112, R0, R2
+	MOVD R3, (R2)
+	ADD $136, R0, R2
 	MOVD (R2), R2
 	ADD $24, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
 	ADD $24, R0, R2
 	MOVD R3, (R2)
-	ADD $72, R0, R2
+	ADD $80, R0, R2
 	MOVD (R2), R2
 	ADD $8, R2
-	ADD $72, R0, R3
+	ADD $80, R0, R3
 	MOVD R2, (R3)
 	CMP $0, R1
 	BGT loop1
@@ -8826,18 +9976,18 @@ skip54:
 TEXT ·weigh2F64NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD strip+0(FP), R0
-	ADD $48, R0, R1
+	ADD $56, R0, R1
 	MOVD (R1), R1
 	ADD $40, R0, R2
 	MOVD (R2), R2
 	MOVD $8, R3
 	MUL R3, R2
 	ADD R2, R1
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R1, R3
 	ADD R2, R3
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R3, R4
 	ADD R2, R4
@@ -8877,7 +10027,7 @@ skip3:
 	WORD $0x4f00e40e // movi v14.16b, #0
 	WORD $0x4f00e40f // movi v15.16b, #0
 	WORD $0x4f00e410 // movi v16.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip6
@@ -8900,10 +10050,10 @@ skip3:
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 
 skip6:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -8912,10 +10062,10 @@ skip6:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -8940,15 +10090,16 @@ skip6:
 
 loop8:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00111 // ldr q17, [x8, #0]
-	WORD $0x3dc00512 // ldr q18, [x8, #16]
-	WORD $0x3dc00913 // ldr q19, [x8, #32]
-	WORD $0x3dc00d14 // ldr q20, [x8, #48]
-	WORD $0x3dc01115 // ldr q21, [x8, #64]
-	WORD $0x3dc01516 // ldr q22, [x8, #80]
-	WORD $0x3dc01917 // ldr q23, [x8, #96]
-	WORD $0x3dc01d18 // ldr q24, [x8, #112]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00151 // ldr q17, [x10, #0]
+	WORD $0x3dc00552 // ldr q18, [x10, #16]
+	WORD $0x3dc00953 // ldr q19, [x10, #32]
+	WORD $0x3dc00d54 // ldr q20, [x10, #48]
+	WORD $0x3dc01155 // ldr q21, [x10, #64]
+	WORD $0x3dc01556 // ldr q22, [x10, #80]
+	WORD $0x3dc01957 // ldr q23, [x10, #96]
+	WORD $0x3dc01d58 // ldr q24, [x10, #112]
 	ADD R9, R1, R8
 	WORD $0x4d40cd19 // ld1r {v25.2d}, [x8]
 	WORD $0x4e71cf21 // fmla v1.2d, v25.2d, v17.2d
@@ -8975,7 +10126,7 @@ loop8:
 	BLT loop8
 
 skip7:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip9
@@ -9018,7 +10169,7 @@ skip7:
 	WORD $0x4e71d610 // fadd v16.2d, v16.2d, v17.2d
 
 skip9:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip10
@@ -9081,7 +10232,7 @@ skip5:
 	WORD $0x4f00e40c // movi v12.16b, #0
 	WORD $0x4f00e40d // movi v13.16b, #0
 	WORD $0x4f00e40e // movi v14.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip12
@@ -9102,10 +10253,10 @@ skip5:
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 
 skip12:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -9114,10 +10265,10 @@ skip12:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -9142,14 +10293,15 @@ skip12:
 
 loop14:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc0010f // ldr q15, [x8, #0]
-	WORD $0x3dc00510 // ldr q16, [x8, #16]
-	WORD $0x3dc00911 // ldr q17, [x8, #32]
-	WORD $0x3dc00d12 // ldr q18, [x8, #48]
-	WORD $0x3dc01113 // ldr q19, [x8, #64]
-	WORD $0x3dc01514 // ldr q20, [x8, #80]
-	WORD $0x3dc01915 // ldr q21, [x8, #96]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc0014f // ldr q15, [x10, #0]
+	WORD $0x3dc00550 // ldr q16, [x10, #16]
+	WORD $0x3dc00951 // ldr q17, [x10, #32]
+	WORD $0x3dc00d52 // ldr q18, [x10, #48]
+	WORD $0x3dc01153 // ldr q19, [x10, #64]
+	WORD $0x3dc01554 // ldr q20, [x10, #80]
+	WORD $0x3dc01955 // ldr q21, [x10, #96]
 	ADD R9, R1, R8
 	WORD $0x4d40cd16 // ld1r {v22.2d}, [x8]
 	WORD $0x4e6fcec1 // fmla v1.2d, v22.2d, v15.2d
@@ -9174,7 +10326,7 @@ loop14:
 	BLT loop14
 
 skip13:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip15
@@ -9213,7 +10365,7 @@ skip13:
 	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
 
 skip15:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip16
@@ -9270,7 +10422,7 @@ skip11:
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
 	WORD $0x4f00e40c // movi v12.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip18
@@ -9289,10 +10441,10 @@ skip11:
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 
 skip18:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -9301,10 +10453,10 @@ skip18:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -9329,13 +10481,14 @@ skip18:
 
 loop20:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc0010d // ldr q13, [x8, #0]
-	WORD $0x3dc0050e // ldr q14, [x8, #16]
-	WORD $0x3dc0090f // ldr q15, [x8, #32]
-	WORD $0x3dc00d10 // ldr q16, [x8, #48]
-	WORD $0x3dc01111 // ldr q17, [x8, #64]
-	WORD $0x3dc01512 // ldr q18, [x8, #80]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc0014d // ldr q13, [x10, #0]
+	WORD $0x3dc0054e // ldr q14, [x10, #16]
+	WORD $0x3dc0094f // ldr q15, [x10, #32]
+	WORD $0x3dc00d50 // ldr q16, [x10, #48]
+	WORD $0x3dc01151 // ldr q17, [x10, #64]
+	WORD $0x3dc01552 // ldr q18, [x10, #80]
 	ADD R9, R1, R8
 	WORD $0x4d40cd13 // ld1r {v19.2d}, [x8]
 	WORD $0x4e6dce61 // fmla v1.2d, v19.2d, v13.2d
@@ -9358,7 +10511,7 @@ loop20:
 	BLT loop20
 
 skip19:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip21
@@ -9393,7 +10546,7 @@ skip19:
 	WORD $0x4e6dd58c // fadd v12.2d, v12.2d, v13.2d
 
 skip21:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip22
@@ -9444,7 +10597,7 @@ skip17:
 	WORD $0x4f00e408 // movi v8.16b, #0
 	WORD $0x4f00e409 // movi v9.16b, #0
 	WORD $0x4f00e40a // movi v10.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip24
@@ -9461,10 +10614,10 @@ skip17:
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 
 skip24:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -9473,10 +10626,10 @@ skip24:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R8
@@ -9501,12 +10654,13 @@ skip24:
 
 loop26:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc0010b // ldr q11, [x8, #0]
-	WORD $0x3dc0050c // ldr q12, [x8, #16]
-	WORD $0x3dc0090d // ldr q13, [x8, #32]
-	WORD $0x3dc00d0e // ldr q14, [x8, #48]
-	WORD $0x3dc0110f // ldr q15, [x8, #64]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc0014b // ldr q11, [x10, #0]
+	WORD $0x3dc0054c // ldr q12, [x10, #16]
+	WORD $0x3dc0094d // ldr q13, [x10, #32]
+	WORD $0x3dc00d4e // ldr q14, [x10, #48]
+	WORD $0x3dc0114f // ldr q15, [x10, #64]
 	ADD R9, R1, R8
 	WORD $0x4d40cd10 // ld1r {v16.2d}, [x8]
 	WORD $0x4e6bce01 // fmla v1.2d, v16.2d, v11.2d
@@ -9527,7 +10681,7 @@ loop26:
 	BLT loop26
 
 skip25:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip27
@@ -9558,7 +10712,7 @@ skip25:
 	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
 
 skip27:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip28
@@ -9603,7 +10757,7 @@ skip23:
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
 	WORD $0x4f00e408 // movi v8.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip30
@@ -9618,18 +10772,18 @@ skip23:
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 
 skip30:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
@@ -9650,11 +10804,12 @@ skip30:
 
 loop32:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00109 // ldr q9, [x8, #0]
-	WORD $0x3dc0050a // ldr q10, [x8, #16]
-	WORD $0x3dc0090b // ldr q11, [x8, #32]
-	WORD $0x3dc00d0c // ldr q12, [x8, #48]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	WORD $0x3dc0054a // ldr q10, [x10, #16]
+	WORD $0x3dc0094b // ldr q11, [x10, #32]
+	WORD $0x3dc00d4c // ldr q12, [x10, #48]
 	ADD R9, R1, R8
 	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
 	WORD $0x4e69cda1 // fmla v1.2d, v13.2d, v9.2d
@@ -9673,7 +10828,7 @@ loop32:
 	BLT loop32
 
 skip31:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip33
@@ -9700,7 +10855,7 @@ skip31:
 	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 
 skip33:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip34
@@ -9739,7 +10894,7 @@ skip29:
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip36
@@ -9752,18 +10907,18 @@ skip29:
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
 skip36:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
@@ -9784,10 +10939,11 @@ skip36:
 
 loop38:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00107 // ldr q7, [x8, #0]
-	WORD $0x3dc00508 // ldr q8, [x8, #16]
-	WORD $0x3dc00909 // ldr q9, [x8, #32]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00147 // ldr q7, [x10, #0]
+	WORD $0x3dc00548 // ldr q8, [x10, #16]
+	WORD $0x3dc00949 // ldr q9, [x10, #32]
 	ADD R9, R1, R8
 	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
 	WORD $0x4e67cd41 // fmla v1.2d, v10.2d, v7.2d
@@ -9804,7 +10960,7 @@ loop38:
 	BLT loop38
 
 skip37:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip39
@@ -9827,7 +10983,7 @@ skip37:
 	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
 
 skip39:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip40
@@ -9860,7 +11016,7 @@ skip35:
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip42
@@ -9871,18 +11027,18 @@ skip35:
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
 skip42:
-	ADD $88, R0, R6
+	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $96, R0, R7
+	ADD $104, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
 	PRFM (R6), PLDL1KEEP
-	ADD $104, R0, R6
+	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
-	ADD $112, R0, R7
+	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
@@ -9903,9 +11059,10 @@ skip42:
 
 loop44:
 	MOVD (R7), R8
-	ADD R6, R8
-	WORD $0x3dc00105 // ldr q5, [x8, #0]
-	WORD $0x3dc00506 // ldr q6, [x8, #16]
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00145 // ldr q5, [x10, #0]
+	WORD $0x3dc00546 // ldr q6, [x10, #16]
 	ADD R9, R1, R8
 	WORD $0x4d40cd07 // ld1r {v7.2d}, [x8]
 	WORD $0x4e65cce1 // fmla v1.2d, v7.2d, v5.2d
@@ -9920,7 +11077,7 @@ loop44:
 	BLT loop44
 
 skip43:
-	ADD $72, R0, R6
+	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BNE skip45
@@ -9939,7 +11096,7 @@ skip43:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 
 skip45:
-	ADD $80, R0, R6
+	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BLE skip46
@@ -9966,7 +11123,7 @@ skip41:
 	BNE skip47
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip48
@@ -9975,18 +11132,18 @@ skip41:
 	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
 
 skip48:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD R6, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD R6, R5
@@ -10007,8 +11164,9 @@ skip48:
 
 loop50:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00123 // ldr q3, [x9, #0]
 	ADD R8, R1, R7
 	WORD $0x4d40cce4 // ld1r {v4.2d}, [x7]
 	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
@@ -10021,7 +11179,7 @@ loop50:
 	BLT loop50
 
 skip49:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip51
@@ -10036,7 +11194,7 @@ skip49:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 
 skip51:
-	ADD $80, R0, R5
+	ADD $88, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BLE skip52
@@ -10065,26 +11223,26 @@ skip1:
 TEXT ·weigh4F64NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD strip+0(FP), R0
-	ADD $48, R0, R1
+	ADD $56, R0, R1
 	MOVD (R1), R1
 	ADD $40, R0, R2
 	MOVD (R2), R2
 	MOVD $8, R3
 	MUL R3, R2
 	ADD R2, R1
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R1, R3
 	ADD R2, R3
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R3, R4
 	ADD R2, R4
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R4, R5
 	ADD R2, R5
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R5, R6
 	ADD R2, R6
@@ -10132,7 +11290,7 @@ skip3:
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
 	WORD $0x4f00e418 // movi v24.16b, #0
-	ADD $72, R0, R8
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
 	BEQ skip6
@@ -10165,10 +11323,10 @@ skip3:
 	WORD $0x4eb81f17 // mov v23.16b, v24.16b
 
 skip6:
-	ADD $88, R0, R8
+	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $96, R0, R9
+	ADD $104, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R10
@@ -10185,10 +11343,10 @@ skip6:
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R8
 	PRFM (R8), PLDL1KEEP
-	ADD $104, R0, R8
+	ADD $112, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $112, R0, R9
+	ADD $120, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R10
@@ -10216,11 +11374,307 @@ skip6:
 	MUL R11, R10
 	MOVD $0, R11
 	SUB R10, R11
-	CMP $-56, R11
-	BGE skip7
+	ADD $48, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BLE skip7
+	ADD $8, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	ADD $16, R9, R12
+	MOVD (R12), R12
+	ADD R8, R12
+	CMP $-40, R11
+	BGE skip8
 
-loop8:
-	ADD $64, R0, R10
+loop9:
+	ADD $72, R0, R13
+	MOVD (R13), R13
+	ADD R11, R13
+	ADD R13, R1, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R13, R3, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R13, R4, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R13, R5, R13
+	PRFM (R13), PLDL1KEEP
+	MOVD (R9), R13
+	MOVD R8, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R14
+	WORD $0x4d40cddf // ld1r {v31.2d}, [x14]
+	WORD $0x4e79cfe1 // fmla v1.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe2 // fmla v2.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe3 // fmla v3.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfe4 // fmla v4.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfe5 // fmla v5.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfe6 // fmla v6.2d, v31.2d, v30.2d
+	ADD R11, R3, R14
+	WORD $0x4d40cddf // ld1r {v31.2d}, [x14]
+	WORD $0x4e79cfe7 // fmla v7.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe8 // fmla v8.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe9 // fmla v9.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfea // fmla v10.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfeb // fmla v11.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfec // fmla v12.2d, v31.2d, v30.2d
+	ADD R11, R4, R14
+	WORD $0x4d40cddf // ld1r {v31.2d}, [x14]
+	WORD $0x4e79cfed // fmla v13.2d, v31.2d, v25.2d
+	WORD $0x4e7acfee // fmla v14.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfef // fmla v15.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff0 // fmla v16.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff1 // fmla v17.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff2 // fmla v18.2d, v31.2d, v30.2d
+	ADD R11, R5, R14
+	WORD $0x4d40cddf // ld1r {v31.2d}, [x14]
+	WORD $0x4e79cff3 // fmla v19.2d, v31.2d, v25.2d
+	WORD $0x4e7acff4 // fmla v20.2d, v31.2d, v26.2d
+	WORD $0x4e7bcff5 // fmla v21.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff6 // fmla v22.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff7 // fmla v23.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
+	MOVD R10, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R14
+	ADD $8, R14
+	WORD $0x4d40cddf // ld1r {v31.2d}, [x14]
+	WORD $0x4e79cfe1 // fmla v1.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe2 // fmla v2.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe3 // fmla v3.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfe4 // fmla v4.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfe5 // fmla v5.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfe6 // fmla v6.2d, v31.2d, v30.2d
+	ADD R11, R3, R14
+	ADD $8, R14
+	WORD $0x4d40cddf // ld1r {v31.2d}, [x14]
+	WORD $0x4e79cfe7 // fmla v7.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe8 // fmla v8.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe9 // fmla v9.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfea // fmla v10.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfeb // fmla v11.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfec // fmla v12.2d, v31.2d, v30.2d
+	ADD R11, R4, R14
+	ADD $8, R14
+	WORD $0x4d40cddf // ld1r {v31.2d}, [x14]
+	WORD $0x4e79cfed // fmla v13.2d, v31.2d, v25.2d
+	WORD $0x4e7acfee // fmla v14.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfef // fmla v15.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff0 // fmla v16.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff1 // fmla v17.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff2 // fmla v18.2d, v31.2d, v30.2d
+	ADD R11, R5, R14
+	ADD $8, R14
+	WORD $0x4d40cddf // ld1r {v31.2d}, [x14]
+	WORD $0x4e79cff3 // fmla v19.2d, v31.2d, v25.2d
+	WORD $0x4e7acff4 // fmla v20.2d, v31.2d, v26.2d
+	WORD $0x4e7bcff5 // fmla v21.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff6 // fmla v22.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff7 // fmla v23.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
+	MOVD R12, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R13
+	ADD $16, R13
+	WORD $0x4d40cdbf // ld1r {v31.2d}, [x13]
+	WORD $0x4e79cfe1 // fmla v1.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe2 // fmla v2.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe3 // fmla v3.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfe4 // fmla v4.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfe5 // fmla v5.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfe6 // fmla v6.2d, v31.2d, v30.2d
+	ADD R11, R3, R13
+	ADD $16, R13
+	WORD $0x4d40cdbf // ld1r {v31.2d}, [x13]
+	WORD $0x4e79cfe7 // fmla v7.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe8 // fmla v8.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe9 // fmla v9.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfea // fmla v10.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfeb // fmla v11.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfec // fmla v12.2d, v31.2d, v30.2d
+	ADD R11, R4, R13
+	ADD $16, R13
+	WORD $0x4d40cdbf // ld1r {v31.2d}, [x13]
+	WORD $0x4e79cfed // fmla v13.2d, v31.2d, v25.2d
+	WORD $0x4e7acfee // fmla v14.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfef // fmla v15.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff0 // fmla v16.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff1 // fmla v17.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff2 // fmla v18.2d, v31.2d, v30.2d
+	ADD R11, R5, R13
+	ADD $16, R13
+	WORD $0x4d40cdbf // ld1r {v31.2d}, [x13]
+	WORD $0x4e79cff3 // fmla v19.2d, v31.2d, v25.2d
+	WORD $0x4e7acff4 // fmla v20.2d, v31.2d, v26.2d
+	WORD $0x4e7bcff5 // fmla v21.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff6 // fmla v22.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff7 // fmla v23.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
+	ADD $24, R9, R13
+	MOVD (R13), R13
+	MOVD R8, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R14
+	ADD $24, R14
+	WORD $0x4d40cddf // ld1r {v31.2d}, [x14]
+	WORD $0x4e79cfe1 // fmla v1.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe2 // fmla v2.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe3 // fmla v3.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfe4 // fmla v4.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfe5 // fmla v5.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfe6 // fmla v6.2d, v31.2d, v30.2d
+	ADD R11, R3, R14
+	ADD $24, R14
+	WORD $0x4d40cddf // ld1r {v31.2d}, [x14]
+	WORD $0x4e79cfe7 // fmla v7.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe8 // fmla v8.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe9 // fmla v9.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfea // fmla v10.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfeb // fmla v11.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfec // fmla v12.2d, v31.2d, v30.2d
+	ADD R11, R4, R14
+	ADD $24, R14
+	WORD $0x4d40cddf // ld1r {v31.2d}, [x14]
+	WORD $0x4e79cfed // fmla v13.2d, v31.2d, v25.2d
+	WORD $0x4e7acfee // fmla v14.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfef // fmla v15.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff0 // fmla v16.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff1 // fmla v17.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff2 // fmla v18.2d, v31.2d, v30.2d
+	ADD R11, R5, R14
+	ADD $24, R14
+	WORD $0x4d40cddf // ld1r {v31.2d}, [x14]
+	WORD $0x4e79cff3 // fmla v19.2d, v31.2d, v25.2d
+	WORD $0x4e7acff4 // fmla v20.2d, v31.2d, v26.2d
+	WORD $0x4e7bcff5 // fmla v21.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff6 // fmla v22.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff7 // fmla v23.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
+	MOVD R10, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R14
+	ADD $32, R14
+	WORD $0x4d40cddf // ld1r {v31.2d}, [x14]
+	WORD $0x4e79cfe1 // fmla v1.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe2 // fmla v2.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe3 // fmla v3.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfe4 // fmla v4.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfe5 // fmla v5.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfe6 // fmla v6.2d, v31.2d, v30.2d
+	ADD R11, R3, R14
+	ADD $32, R14
+	WORD $0x4d40cddf // ld1r {v31.2d}, [x14]
+	WORD $0x4e79cfe7 // fmla v7.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe8 // fmla v8.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe9 // fmla v9.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfea // fmla v10.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfeb // fmla v11.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfec // fmla v12.2d, v31.2d, v30.2d
+	ADD R11, R4, R14
+	ADD $32, R14
+	WORD $0x4d40cddf // ld1r {v31.2d}, [x14]
+	WORD $0x4e79cfed // fmla v13.2d, v31.2d, v25.2d
+	WORD $0x4e7acfee // fmla v14.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfef // fmla v15.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff0 // fmla v16.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff1 // fmla v17.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff2 // fmla v18.2d, v31.2d, v30.2d
+	ADD R11, R5, R14
+	ADD $32, R14
+	WORD $0x4d40cddf // ld1r {v31.2d}, [x14]
+	WORD $0x4e79cff3 // fmla v19.2d, v31.2d, v25.2d
+	WORD $0x4e7acff4 // fmla v20.2d, v31.2d, v26.2d
+	WORD $0x4e7bcff5 // fmla v21.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff6 // fmla v22.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff7 // fmla v23.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
+	MOVD R12, R14
+	ADD R13, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
+	WORD $0x3dc011dd // ldr q29, [x14, #64]
+	WORD $0x3dc015de // ldr q30, [x14, #80]
+	ADD R11, R1, R13
+	ADD $40, R13
+	WORD $0x4d40cdbf // ld1r {v31.2d}, [x13]
+	WORD $0x4e79cfe1 // fmla v1.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe2 // fmla v2.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe3 // fmla v3.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfe4 // fmla v4.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfe5 // fmla v5.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfe6 // fmla v6.2d, v31.2d, v30.2d
+	ADD R11, R3, R13
+	ADD $40, R13
+	WORD $0x4d40cdbf // ld1r {v31.2d}, [x13]
+	WORD $0x4e79cfe7 // fmla v7.2d, v31.2d, v25.2d
+	WORD $0x4e7acfe8 // fmla v8.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfe9 // fmla v9.2d, v31.2d, v27.2d
+	WORD $0x4e7ccfea // fmla v10.2d, v31.2d, v28.2d
+	WORD $0x4e7dcfeb // fmla v11.2d, v31.2d, v29.2d
+	WORD $0x4e7ecfec // fmla v12.2d, v31.2d, v30.2d
+	ADD R11, R4, R13
+	ADD $40, R13
+	WORD $0x4d40cdbf // ld1r {v31.2d}, [x13]
+	WORD $0x4e79cfed // fmla v13.2d, v31.2d, v25.2d
+	WORD $0x4e7acfee // fmla v14.2d, v31.2d, v26.2d
+	WORD $0x4e7bcfef // fmla v15.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff0 // fmla v16.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff1 // fmla v17.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff2 // fmla v18.2d, v31.2d, v30.2d
+	ADD R11, R5, R13
+	ADD $40, R13
+	WORD $0x4d40cdbf // ld1r {v31.2d}, [x13]
+	WORD $0x4e79cff3 // fmla v19.2d, v31.2d, v25.2d
+	WORD $0x4e7acff4 // fmla v20.2d, v31.2d, v26.2d
+	WORD $0x4e7bcff5 // fmla v21.2d, v31.2d, v27.2d
+	WORD $0x4e7ccff6 // fmla v22.2d, v31.2d, v28.2d
+	WORD $0x4e7dcff7 // fmla v23.2d, v31.2d, v29.2d
+	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
+	ADD $48, R9
+	ADD $48, R11
+	CMP $-40, R11
+	BLT loop9
+
+skip8:
+
+skip7:
+	CMP $-56, R11
+	BGE skip10
+
+loop11:
+	ADD $72, R0, R10
 	MOVD (R10), R10
 	ADD R11, R10
 	ADD R10, R1, R12
@@ -10232,13 +11686,14 @@ loop8:
 	ADD R10, R5, R10
 	PRFM (R10), PLDL1KEEP
 	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
 	WORD $0x4e79cfe1 // fmla v1.2d, v31.2d, v25.2d
@@ -10273,13 +11728,14 @@ loop8:
 	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
 	ADD $8, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	ADD $8, R10
 	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
@@ -10318,13 +11774,14 @@ loop8:
 	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
 	ADD $16, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	ADD $16, R10
 	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
@@ -10363,13 +11820,14 @@ loop8:
 	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
 	ADD $24, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	ADD $24, R10
 	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
@@ -10408,13 +11866,14 @@ loop8:
 	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
 	ADD $32, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	ADD $32, R10
 	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
@@ -10453,13 +11912,14 @@ loop8:
 	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
 	ADD $40, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	ADD $40, R10
 	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
@@ -10498,13 +11958,14 @@ loop8:
 	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
 	ADD $48, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	ADD $48, R10
 	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
@@ -10543,13 +12004,14 @@ loop8:
 	WORD $0x4e7ecff8 // fmla v24.2d, v31.2d, v30.2d
 	ADD $56, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	ADD $56, R10
 	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
@@ -10589,21 +12051,22 @@ loop8:
 	ADD $64, R9
 	ADD $64, R11
 	CMP $-56, R11
-	BLT loop8
+	BLT loop11
 
-skip7:
+skip10:
 	CMP $0, R11
-	BGE skip9
+	BGE skip12
 
-loop10:
+loop13:
 	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc00159 // ldr q25, [x10, #0]
-	WORD $0x3dc0055a // ldr q26, [x10, #16]
-	WORD $0x3dc0095b // ldr q27, [x10, #32]
-	WORD $0x3dc00d5c // ldr q28, [x10, #48]
-	WORD $0x3dc0115d // ldr q29, [x10, #64]
-	WORD $0x3dc0155e // ldr q30, [x10, #80]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00199 // ldr q25, [x12, #0]
+	WORD $0x3dc0059a // ldr q26, [x12, #16]
+	WORD $0x3dc0099b // ldr q27, [x12, #32]
+	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	WORD $0x3dc0119d // ldr q29, [x12, #64]
+	WORD $0x3dc0159e // ldr q30, [x12, #80]
 	ADD R11, R1, R10
 	WORD $0x4d40cd5f // ld1r {v31.2d}, [x10]
 	WORD $0x4e79cfe1 // fmla v1.2d, v31.2d, v25.2d
@@ -10639,13 +12102,13 @@ loop10:
 	ADD $8, R9
 	ADD $8, R11
 	CMP $0, R11
-	BLT loop10
+	BLT loop13
 
-skip9:
-	ADD $72, R0, R8
+skip12:
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip11
+	BNE skip14
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -10702,11 +12165,11 @@ skip9:
 	WORD $0x3dc01519 // ldr q25, [x8, #80]
 	WORD $0x4e79d718 // fadd v24.2d, v24.2d, v25.2d
 
-skip11:
-	ADD $80, R0, R8
+skip14:
+	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip12
+	BLE skip15
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -10732,7 +12195,7 @@ skip11:
 	WORD $0x4e77f417 // fmax v23.2d, v0.2d, v23.2d
 	WORD $0x4e78f418 // fmax v24.2d, v0.2d, v24.2d
 
-skip12:
+skip15:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -10769,7 +12232,7 @@ skip12:
 
 skip5:
 	CMP $5, R7
-	BNE skip13
+	BNE skip16
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -10790,10 +12253,10 @@ skip5:
 	WORD $0x4f00e412 // movi v18.16b, #0
 	WORD $0x4f00e413 // movi v19.16b, #0
 	WORD $0x4f00e414 // movi v20.16b, #0
-	ADD $72, R0, R8
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BEQ skip14
+	BEQ skip17
 	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
 	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
 	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
@@ -10818,11 +12281,11 @@ skip5:
 	WORD $0x4eb41e92 // mov v18.16b, v20.16b
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 
-skip14:
-	ADD $88, R0, R8
+skip17:
+	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $96, R0, R9
+	ADD $104, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R10
@@ -10839,10 +12302,10 @@ skip14:
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R8
 	PRFM (R8), PLDL1KEEP
-	ADD $104, R0, R8
+	ADD $112, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $112, R0, R9
+	ADD $120, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R10
@@ -10870,11 +12333,277 @@ skip14:
 	MUL R11, R10
 	MOVD $0, R11
 	SUB R10, R11
-	CMP $-56, R11
-	BGE skip15
+	ADD $48, R0, R10
+	MOVD (R10), R10
+	CMP $0, R10
+	BLE skip18
+	ADD $8, R9, R10
+	MOVD (R10), R10
+	ADD R8, R10
+	ADD $16, R9, R12
+	MOVD (R12), R12
+	ADD R8, R12
+	CMP $-40, R11
+	BGE skip19
 
-loop16:
-	ADD $64, R0, R10
+loop20:
+	ADD $72, R0, R13
+	MOVD (R13), R13
+	ADD R11, R13
+	ADD R13, R1, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R13, R3, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R13, R4, R14
+	PRFM (R14), PLDL1KEEP
+	ADD R13, R5, R13
+	PRFM (R13), PLDL1KEEP
+	MOVD (R9), R13
+	MOVD R8, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R14
+	WORD $0x4d40cdda // ld1r {v26.2d}, [x14]
+	WORD $0x4e75cf41 // fmla v1.2d, v26.2d, v21.2d
+	WORD $0x4e76cf42 // fmla v2.2d, v26.2d, v22.2d
+	WORD $0x4e77cf43 // fmla v3.2d, v26.2d, v23.2d
+	WORD $0x4e78cf44 // fmla v4.2d, v26.2d, v24.2d
+	WORD $0x4e79cf45 // fmla v5.2d, v26.2d, v25.2d
+	ADD R11, R3, R14
+	WORD $0x4d40cdda // ld1r {v26.2d}, [x14]
+	WORD $0x4e75cf46 // fmla v6.2d, v26.2d, v21.2d
+	WORD $0x4e76cf47 // fmla v7.2d, v26.2d, v22.2d
+	WORD $0x4e77cf48 // fmla v8.2d, v26.2d, v23.2d
+	WORD $0x4e78cf49 // fmla v9.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4a // fmla v10.2d, v26.2d, v25.2d
+	ADD R11, R4, R14
+	WORD $0x4d40cdda // ld1r {v26.2d}, [x14]
+	WORD $0x4e75cf4b // fmla v11.2d, v26.2d, v21.2d
+	WORD $0x4e76cf4c // fmla v12.2d, v26.2d, v22.2d
+	WORD $0x4e77cf4d // fmla v13.2d, v26.2d, v23.2d
+	WORD $0x4e78cf4e // fmla v14.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4f // fmla v15.2d, v26.2d, v25.2d
+	ADD R11, R5, R14
+	WORD $0x4d40cdda // ld1r {v26.2d}, [x14]
+	WORD $0x4e75cf50 // fmla v16.2d, v26.2d, v21.2d
+	WORD $0x4e76cf51 // fmla v17.2d, v26.2d, v22.2d
+	WORD $0x4e77cf52 // fmla v18.2d, v26.2d, v23.2d
+	WORD $0x4e78cf53 // fmla v19.2d, v26.2d, v24.2d
+	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
+	MOVD R10, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R14
+	ADD $8, R14
+	WORD $0x4d40cdda // ld1r {v26.2d}, [x14]
+	WORD $0x4e75cf41 // fmla v1.2d, v26.2d, v21.2d
+	WORD $0x4e76cf42 // fmla v2.2d, v26.2d, v22.2d
+	WORD $0x4e77cf43 // fmla v3.2d, v26.2d, v23.2d
+	WORD $0x4e78cf44 // fmla v4.2d, v26.2d, v24.2d
+	WORD $0x4e79cf45 // fmla v5.2d, v26.2d, v25.2d
+	ADD R11, R3, R14
+	ADD $8, R14
+	WORD $0x4d40cdda // ld1r {v26.2d}, [x14]
+	WORD $0x4e75cf46 // fmla v6.2d, v26.2d, v21.2d
+	WORD $0x4e76cf47 // fmla v7.2d, v26.2d, v22.2d
+	WORD $0x4e77cf48 // fmla v8.2d, v26.2d, v23.2d
+	WORD $0x4e78cf49 // fmla v9.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4a // fmla v10.2d, v26.2d, v25.2d
+	ADD R11, R4, R14
+	ADD $8, R14
+	WORD $0x4d40cdda // ld1r {v26.2d}, [x14]
+	WORD $0x4e75cf4b // fmla v11.2d, v26.2d, v21.2d
+	WORD $0x4e76cf4c // fmla v12.2d, v26.2d, v22.2d
+	WORD $0x4e77cf4d // fmla v13.2d, v26.2d, v23.2d
+	WORD $0x4e78cf4e // fmla v14.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4f // fmla v15.2d, v26.2d, v25.2d
+	ADD R11, R5, R14
+	ADD $8, R14
+	WORD $0x4d40cdda // ld1r {v26.2d}, [x14]
+	WORD $0x4e75cf50 // fmla v16.2d, v26.2d, v21.2d
+	WORD $0x4e76cf51 // fmla v17.2d, v26.2d, v22.2d
+	WORD $0x4e77cf52 // fmla v18.2d, v26.2d, v23.2d
+	WORD $0x4e78cf53 // fmla v19.2d, v26.2d, v24.2d
+	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
+	MOVD R12, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R13
+	ADD $16, R13
+	WORD $0x4d40cdba // ld1r {v26.2d}, [x13]
+	WORD $0x4e75cf41 // fmla v1.2d, v26.2d, v21.2d
+	WORD $0x4e76cf42 // fmla v2.2d, v26.2d, v22.2d
+	WORD $0x4e77cf43 // fmla v3.2d, v26.2d, v23.2d
+	WORD $0x4e78cf44 // fmla v4.2d, v26.2d, v24.2d
+	WORD $0x4e79cf45 // fmla v5.2d, v26.2d, v25.2d
+	ADD R11, R3, R13
+	ADD $16, R13
+	WORD $0x4d40cdba // ld1r {v26.2d}, [x13]
+	WORD $0x4e75cf46 // fmla v6.2d, v26.2d, v21.2d
+	WORD $0x4e76cf47 // fmla v7.2d, v26.2d, v22.2d
+	WORD $0x4e77cf48 // fmla v8.2d, v26.2d, v23.2d
+	WORD $0x4e78cf49 // fmla v9.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4a // fmla v10.2d, v26.2d, v25.2d
+	ADD R11, R4, R13
+	ADD $16, R13
+	WORD $0x4d40cdba // ld1r {v26.2d}, [x13]
+	WORD $0x4e75cf4b // fmla v11.2d, v26.2d, v21.2d
+	WORD $0x4e76cf4c // fmla v12.2d, v26.2d, v22.2d
+	WORD $0x4e77cf4d // fmla v13.2d, v26.2d, v23.2d
+	WORD $0x4e78cf4e // fmla v14.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4f // fmla v15.2d, v26.2d, v25.2d
+	ADD R11, R5, R13
+	ADD $16, R13
+	WORD $0x4d40cdba // ld1r {v26.2d}, [x13]
+	WORD $0x4e75cf50 // fmla v16.2d, v26.2d, v21.2d
+	WORD $0x4e76cf51 // fmla v17.2d, v26.2d, v22.2d
+	WORD $0x4e77cf52 // fmla v18.2d, v26.2d, v23.2d
+	WORD $0x4e78cf53 // fmla v19.2d, v26.2d, v24.2d
+	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
+	ADD $24, R9, R13
+	MOVD (R13), R13
+	MOVD R8, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R14
+	ADD $24, R14
+	WORD $0x4d40cdda // ld1r {v26.2d}, [x14]
+	WORD $0x4e75cf41 // fmla v1.2d, v26.2d, v21.2d
+	WORD $0x4e76cf42 // fmla v2.2d, v26.2d, v22.2d
+	WORD $0x4e77cf43 // fmla v3.2d, v26.2d, v23.2d
+	WORD $0x4e78cf44 // fmla v4.2d, v26.2d, v24.2d
+	WORD $0x4e79cf45 // fmla v5.2d, v26.2d, v25.2d
+	ADD R11, R3, R14
+	ADD $24, R14
+	WORD $0x4d40cdda // ld1r {v26.2d}, [x14]
+	WORD $0x4e75cf46 // fmla v6.2d, v26.2d, v21.2d
+	WORD $0x4e76cf47 // fmla v7.2d, v26.2d, v22.2d
+	WORD $0x4e77cf48 // fmla v8.2d, v26.2d, v23.2d
+	WORD $0x4e78cf49 // fmla v9.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4a // fmla v10.2d, v26.2d, v25.2d
+	ADD R11, R4, R14
+	ADD $24, R14
+	WORD $0x4d40cdda // ld1r {v26.2d}, [x14]
+	WORD $0x4e75cf4b // fmla v11.2d, v26.2d, v21.2d
+	WORD $0x4e76cf4c // fmla v12.2d, v26.2d, v22.2d
+	WORD $0x4e77cf4d // fmla v13.2d, v26.2d, v23.2d
+	WORD $0x4e78cf4e // fmla v14.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4f // fmla v15.2d, v26.2d, v25.2d
+	ADD R11, R5, R14
+	ADD $24, R14
+	WORD $0x4d40cdda // ld1r {v26.2d}, [x14]
+	WORD $0x4e75cf50 // fmla v16.2d, v26.2d, v21.2d
+	WORD $0x4e76cf51 // fmla v17.2d, v26.2d, v22.2d
+	WORD $0x4e77cf52 // fmla v18.2d, v26.2d, v23.2d
+	WORD $0x4e78cf53 // fmla v19.2d, v26.2d, v24.2d
+	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
+	MOVD R10, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R14
+	ADD $32, R14
+	WORD $0x4d40cdda // ld1r {v26.2d}, [x14]
+	WORD $0x4e75cf41 // fmla v1.2d, v26.2d, v21.2d
+	WORD $0x4e76cf42 // fmla v2.2d, v26.2d, v22.2d
+	WORD $0x4e77cf43 // fmla v3.2d, v26.2d, v23.2d
+	WORD $0x4e78cf44 // fmla v4.2d, v26.2d, v24.2d
+	WORD $0x4e79cf45 // fmla v5.2d, v26.2d, v25.2d
+	ADD R11, R3, R14
+	ADD $32, R14
+	WORD $0x4d40cdda // ld1r {v26.2d}, [x14]
+	WORD $0x4e75cf46 // fmla v6.2d, v26.2d, v21.2d
+	WORD $0x4e76cf47 // fmla v7.2d, v26.2d, v22.2d
+	WORD $0x4e77cf48 // fmla v8.2d, v26.2d, v23.2d
+	WORD $0x4e78cf49 // fmla v9.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4a // fmla v10.2d, v26.2d, v25.2d
+	ADD R11, R4, R14
+	ADD $32, R14
+	WORD $0x4d40cdda // ld1r {v26.2d}, [x14]
+	WORD $0x4e75cf4b // fmla v11.2d, v26.2d, v21.2d
+	WORD $0x4e76cf4c // fmla v12.2d, v26.2d, v22.2d
+	WORD $0x4e77cf4d // fmla v13.2d, v26.2d, v23.2d
+	WORD $0x4e78cf4e // fmla v14.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4f // fmla v15.2d, v26.2d, v25.2d
+	ADD R11, R5, R14
+	ADD $32, R14
+	WORD $0x4d40cdda // ld1r {v26.2d}, [x14]
+	WORD $0x4e75cf50 // fmla v16.2d, v26.2d, v21.2d
+	WORD $0x4e76cf51 // fmla v17.2d, v26.2d, v22.2d
+	WORD $0x4e77cf52 // fmla v18.2d, v26.2d, v23.2d
+	WORD $0x4e78cf53 // fmla v19.2d, v26.2d, v24.2d
+	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
+	MOVD R12, R14
+	ADD R13, R14
+	WORD $0x3dc001d5 // ldr q21, [x14, #0]
+	WORD $0x3dc005d6 // ldr q22, [x14, #16]
+	WORD $0x3dc009d7 // ldr q23, [x14, #32]
+	WORD $0x3dc00dd8 // ldr q24, [x14, #48]
+	WORD $0x3dc011d9 // ldr q25, [x14, #64]
+	ADD R11, R1, R13
+	ADD $40, R13
+	WORD $0x4d40cdba // ld1r {v26.2d}, [x13]
+	WORD $0x4e75cf41 // fmla v1.2d, v26.2d, v21.2d
+	WORD $0x4e76cf42 // fmla v2.2d, v26.2d, v22.2d
+	WORD $0x4e77cf43 // fmla v3.2d, v26.2d, v23.2d
+	WORD $0x4e78cf44 // fmla v4.2d, v26.2d, v24.2d
+	WORD $0x4e79cf45 // fmla v5.2d, v26.2d, v25.2d
+	ADD R11, R3, R13
+	ADD $40, R13
+	WORD $0x4d40cdba // ld1r {v26.2d}, [x13]
+	WORD $0x4e75cf46 // fmla v6.2d, v26.2d, v21.2d
+	WORD $0x4e76cf47 // fmla v7.2d, v26.2d, v22.2d
+	WORD $0x4e77cf48 // fmla v8.2d, v26.2d, v23.2d
+	WORD $0x4e78cf49 // fmla v9.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4a // fmla v10.2d, v26.2d, v25.2d
+	ADD R11, R4, R13
+	ADD $40, R13
+	WORD $0x4d40cdba // ld1r {v26.2d}, [x13]
+	WORD $0x4e75cf4b // fmla v11.2d, v26.2d, v21.2d
+	WORD $0x4e76cf4c // fmla v12.2d, v26.2d, v22.2d
+	WORD $0x4e77cf4d // fmla v13.2d, v26.2d, v23.2d
+	WORD $0x4e78cf4e // fmla v14.2d, v26.2d, v24.2d
+	WORD $0x4e79cf4f // fmla v15.2d, v26.2d, v25.2d
+	ADD R11, R5, R13
+	ADD $40, R13
+	WORD $0x4d40cdba // ld1r {v26.2d}, [x13]
+	WORD $0x4e75cf50 // fmla v16.2d, v26.2d, v21.2d
+	WORD $0x4e76cf51 // fmla v17.2d, v26.2d, v22.2d
+	WORD $0x4e77cf52 // fmla v18.2d, v26.2d, v23.2d
+	WORD $0x4e78cf53 // fmla v19.2d, v26.2d, v24.2d
+	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
+	ADD $48, R9
+	ADD $48, R11
+	CMP $-40, R11
+	BLT loop20
+
+skip19:
+
+skip18:
+	CMP $-56, R11
+	BGE skip21
+
+loop22:
+	ADD $72, R0, R10
 	MOVD (R10), R10
 	ADD R11, R10
 	ADD R10, R1, R12
@@ -10886,12 +12615,13 @@ loop16:
 	ADD R10, R5, R10
 	PRFM (R10), PLDL1KEEP
 	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
 	WORD $0x4e75cf41 // fmla v1.2d, v26.2d, v21.2d
@@ -10922,12 +12652,13 @@ loop16:
 	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
 	ADD $8, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	ADD $8, R10
 	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
@@ -10962,12 +12693,13 @@ loop16:
 	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
 	ADD $16, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	ADD $16, R10
 	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
@@ -11002,12 +12734,13 @@ loop16:
 	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
 	ADD $24, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	ADD $24, R10
 	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
@@ -11042,12 +12775,13 @@ loop16:
 	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
 	ADD $32, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	ADD $32, R10
 	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
@@ -11082,12 +12816,13 @@ loop16:
 	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
 	ADD $40, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	ADD $40, R10
 	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
@@ -11122,12 +12857,13 @@ loop16:
 	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
 	ADD $48, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	ADD $48, R10
 	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
@@ -11162,12 +12898,13 @@ loop16:
 	WORD $0x4e79cf54 // fmla v20.2d, v26.2d, v25.2d
 	ADD $56, R9, R10
 	MOVD (R10), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	ADD $56, R10
 	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
@@ -11203,20 +12940,21 @@ loop16:
 	ADD $64, R9
 	ADD $64, R11
 	CMP $-56, R11
-	BLT loop16
+	BLT loop22
 
-skip15:
+skip21:
 	CMP $0, R11
-	BGE skip17
+	BGE skip23
 
-loop18:
+loop24:
 	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc00155 // ldr q21, [x10, #0]
-	WORD $0x3dc00556 // ldr q22, [x10, #16]
-	WORD $0x3dc00957 // ldr q23, [x10, #32]
-	WORD $0x3dc00d58 // ldr q24, [x10, #48]
-	WORD $0x3dc01159 // ldr q25, [x10, #64]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x3dc00596 // ldr q22, [x12, #16]
+	WORD $0x3dc00997 // ldr q23, [x12, #32]
+	WORD $0x3dc00d98 // ldr q24, [x12, #48]
+	WORD $0x3dc01199 // ldr q25, [x12, #64]
 	ADD R11, R1, R10
 	WORD $0x4d40cd5a // ld1r {v26.2d}, [x10]
 	WORD $0x4e75cf41 // fmla v1.2d, v26.2d, v21.2d
@@ -11248,13 +12986,13 @@ loop18:
 	ADD $8, R9
 	ADD $8, R11
 	CMP $0, R11
-	BLT loop18
+	BLT loop24
 
-skip17:
-	ADD $72, R0, R8
+skip23:
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip19
+	BNE skip25
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -11303,11 +13041,11 @@ skip17:
 	WORD $0x3dc01115 // ldr q21, [x8, #64]
 	WORD $0x4e75d694 // fadd v20.2d, v20.2d, v21.2d
 
-skip19:
-	ADD $80, R0, R8
+skip25:
+	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip20
+	BLE skip26
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -11329,7 +13067,7 @@ skip19:
 	WORD $0x4e73f413 // fmax v19.2d, v0.2d, v19.2d
 	WORD $0x4e74f414 // fmax v20.2d, v0.2d, v20.2d
 
-skip20:
+skip26:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -11360,9 +13098,9 @@ skip20:
 	ADD $80, R2
 	SUB $5, R6
 
-skip13:
+skip16:
 	CMP $4, R7
-	BNE skip21
+	BNE skip27
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -11379,10 +13117,10 @@ skip13:
 	WORD $0x4f00e40e // movi v14.16b, #0
 	WORD $0x4f00e40f // movi v15.16b, #0
 	WORD $0x4f00e410 // movi v16.16b, #0
-	ADD $72, R0, R8
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BEQ skip22
+	BEQ skip28
 	WORD $0x4d40cd04 // ld1r {v4.2d}, [x8]
 	WORD $0x4ea41c81 // mov v1.16b, v4.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
@@ -11403,11 +13141,11 @@ skip13:
 	WORD $0x4eb01e0e // mov v14.16b, v16.16b
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 
-skip22:
-	ADD $88, R0, R8
+skip28:
+	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $96, R0, R9
+	ADD $104, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
@@ -11416,10 +13154,10 @@ skip22:
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
 	PRFM (R8), PLDL1KEEP
-	ADD $104, R0, R8
+	ADD $112, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $112, R0, R9
+	ADD $120, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
@@ -11440,15 +13178,16 @@ skip22:
 	MOVD $0, R11
 	SUB R10, R11
 	CMP $0, R11
-	BGE skip23
+	BGE skip29
 
-loop24:
+loop30:
 	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc00151 // ldr q17, [x10, #0]
-	WORD $0x3dc00552 // ldr q18, [x10, #16]
-	WORD $0x3dc00953 // ldr q19, [x10, #32]
-	WORD $0x3dc00d54 // ldr q20, [x10, #48]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00191 // ldr q17, [x12, #0]
+	WORD $0x3dc00592 // ldr q18, [x12, #16]
+	WORD $0x3dc00993 // ldr q19, [x12, #32]
+	WORD $0x3dc00d94 // ldr q20, [x12, #48]
 	ADD R11, R1, R10
 	WORD $0x4d40cd55 // ld1r {v21.2d}, [x10]
 	WORD $0x4e71cea1 // fmla v1.2d, v21.2d, v17.2d
@@ -11476,13 +13215,13 @@ loop24:
 	ADD $8, R9
 	ADD $8, R11
 	CMP $0, R11
-	BLT loop24
+	BLT loop30
 
-skip23:
-	ADD $72, R0, R8
+skip29:
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip25
+	BNE skip31
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -11523,11 +13262,11 @@ skip23:
 	WORD $0x3dc00d11 // ldr q17, [x8, #48]
 	WORD $0x4e71d610 // fadd v16.2d, v16.2d, v17.2d
 
-skip25:
-	ADD $80, R0, R8
+skip31:
+	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip26
+	BLE skip32
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -11545,7 +13284,7 @@ skip25:
 	WORD $0x4e6ff40f // fmax v15.2d, v0.2d, v15.2d
 	WORD $0x4e70f410 // fmax v16.2d, v0.2d, v16.2d
 
-skip26:
+skip32:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -11572,9 +13311,9 @@ skip26:
 	ADD $64, R2
 	SUB $4, R6
 
-skip21:
+skip27:
 	CMP $3, R7
-	BNE skip27
+	BNE skip33
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -11587,10 +13326,10 @@ skip21:
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
 	WORD $0x4f00e40c // movi v12.16b, #0
-	ADD $72, R0, R8
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BEQ skip28
+	BEQ skip34
 	WORD $0x4d40cd03 // ld1r {v3.2d}, [x8]
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
@@ -11607,11 +13346,11 @@ skip21:
 	WORD $0x4eac1d8a // mov v10.16b, v12.16b
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 
-skip28:
-	ADD $88, R0, R8
+skip34:
+	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $96, R0, R9
+	ADD $104, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
@@ -11620,10 +13359,10 @@ skip28:
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
 	PRFM (R8), PLDL1KEEP
-	ADD $104, R0, R8
+	ADD $112, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $112, R0, R9
+	ADD $120, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
@@ -11644,14 +13383,15 @@ skip28:
 	MOVD $0, R11
 	SUB R10, R11
 	CMP $0, R11
-	BGE skip29
+	BGE skip35
 
-loop30:
+loop36:
 	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc0014d // ldr q13, [x10, #0]
-	WORD $0x3dc0054e // ldr q14, [x10, #16]
-	WORD $0x3dc0094f // ldr q15, [x10, #32]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc0018d // ldr q13, [x12, #0]
+	WORD $0x3dc0058e // ldr q14, [x12, #16]
+	WORD $0x3dc0098f // ldr q15, [x12, #32]
 	ADD R11, R1, R10
 	WORD $0x4d40cd50 // ld1r {v16.2d}, [x10]
 	WORD $0x4e6dce01 // fmla v1.2d, v16.2d, v13.2d
@@ -11675,13 +13415,13 @@ loop30:
 	ADD $8, R9
 	ADD $8, R11
 	CMP $0, R11
-	BLT loop30
+	BLT loop36
 
-skip29:
-	ADD $72, R0, R8
+skip35:
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip31
+	BNE skip37
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -11714,11 +13454,11 @@ skip29:
 	WORD $0x3dc0090d // ldr q13, [x8, #32]
 	WORD $0x4e6dd58c // fadd v12.2d, v12.2d, v13.2d
 
-skip31:
-	ADD $80, R0, R8
+skip37:
+	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip32
+	BLE skip38
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -11732,7 +13472,7 @@ skip31:
 	WORD $0x4e6bf40b // fmax v11.2d, v0.2d, v11.2d
 	WORD $0x4e6cf40c // fmax v12.2d, v0.2d, v12.2d
 
-skip32:
+skip38:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -11755,9 +13495,9 @@ skip32:
 	ADD $48, R2
 	SUB $3, R6
 
-skip27:
+skip33:
 	CMP $2, R7
-	BNE skip33
+	BNE skip39
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -11766,10 +13506,10 @@ skip27:
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
 	WORD $0x4f00e408 // movi v8.16b, #0
-	ADD $72, R0, R8
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BEQ skip34
+	BEQ skip40
 	WORD $0x4d40cd02 // ld1r {v2.2d}, [x8]
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 	ADD $8, R8, R9
@@ -11782,11 +13522,11 @@ skip27:
 	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 
-skip34:
-	ADD $88, R0, R8
+skip40:
+	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $96, R0, R9
+	ADD $104, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
@@ -11795,10 +13535,10 @@ skip34:
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
 	PRFM (R8), PLDL1KEEP
-	ADD $104, R0, R8
+	ADD $112, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
-	ADD $112, R0, R9
+	ADD $120, R0, R9
 	MOVD (R9), R9
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
@@ -11819,13 +13559,14 @@ skip34:
 	MOVD $0, R11
 	SUB R10, R11
 	CMP $0, R11
-	BGE skip35
+	BGE skip41
 
-loop36:
+loop42:
 	MOVD (R9), R10
-	ADD R8, R10
-	WORD $0x3dc00149 // ldr q9, [x10, #0]
-	WORD $0x3dc0054a // ldr q10, [x10, #16]
+	MOVD R8, R12
+	ADD R10, R12
+	WORD $0x3dc00189 // ldr q9, [x12, #0]
+	WORD $0x3dc0058a // ldr q10, [x12, #16]
 	ADD R11, R1, R10
 	WORD $0x4d40cd4b // ld1r {v11.2d}, [x10]
 	WORD $0x4e69cd61 // fmla v1.2d, v11.2d, v9.2d
@@ -11845,13 +13586,13 @@ loop36:
 	ADD $8, R9
 	ADD $8, R11
 	CMP $0, R11
-	BLT loop36
+	BLT loop42
 
-skip35:
-	ADD $72, R0, R8
+skip41:
+	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip37
+	BNE skip43
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -11876,11 +13617,11 @@ skip35:
 	WORD $0x3dc00509 // ldr q9, [x8, #16]
 	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 
-skip37:
-	ADD $80, R0, R8
+skip43:
+	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip38
+	BLE skip44
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -11890,7 +13631,7 @@ skip37:
 	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
 	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
 
-skip38:
+skip44:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -11909,17 +13650,17 @@ skip38:
 	ADD $32, R2
 	SUB $2, R6
 
-skip33:
+skip39:
 	CMP $1, R7
-	BNE skip39
+	BNE skip45
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $72, R0, R7
+	ADD $80, R0, R7
 	MOVD (R7), R7
 	CMP $0, R7
-	BEQ skip40
+	BEQ skip46
 	WORD $0x4d40cce1 // ld1r {v1.2d}, [x7]
 	ADD $8, R7, R8
 	WORD $0x4d40cd02 // ld1r {v2.2d}, [x8]
@@ -11928,11 +13669,11 @@ skip33:
 	ADD $24, R7, R7
 	WORD $0x4d40cce4 // ld1r {v4.2d}, [x7]
 
-skip40:
-	ADD $88, R0, R7
+skip46:
+	ADD $96, R0, R7
 	MOVD (R7), R7
 	ADD R2, R7
-	ADD $96, R0, R8
+	ADD $104, R0, R8
 	MOVD (R8), R8
 	PRFM (R7), PLDL1KEEP
 	ADD R8, R7
@@ -11941,10 +13682,10 @@ skip40:
 	PRFM (R7), PLDL1KEEP
 	ADD R8, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $104, R0, R7
+	ADD $112, R0, R7
 	MOVD (R7), R7
 	ADD R2, R7
-	ADD $112, R0, R8
+	ADD $120, R0, R8
 	MOVD (R8), R8
 	PRFM (R7), PLDL1KEEP
 	ADD R8, R7
@@ -11965,12 +13706,13 @@ skip40:
 	MOVD $0, R10
 	SUB R9, R10
 	CMP $0, R10
-	BGE skip41
+	BGE skip47
 
-loop42:
+loop48:
 	MOVD (R8), R9
-	ADD R7, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	MOVD R7, R11
+	ADD R9, R11
+	WORD $0x3dc00165 // ldr q5, [x11, #0]
 	ADD R10, R1, R9
 	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
 	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
@@ -11986,13 +13728,13 @@ loop42:
 	ADD $8, R8
 	ADD $8, R10
 	CMP $0, R10
-	BLT loop42
+	BLT loop48
 
-skip41:
-	ADD $72, R0, R7
+skip47:
+	ADD $80, R0, R7
 	MOVD (R7), R7
 	CMP $0, R7
-	BNE skip43
+	BNE skip49
 	MOVD (R0), R7
 	ADD R2, R7
 	ADD $8, R0, R8
@@ -12009,17 +13751,17 @@ skip41:
 	WORD $0x3dc000e5 // ldr q5, [x7, #0]
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 
-skip43:
-	ADD $80, R0, R7
+skip49:
+	ADD $88, R0, R7
 	MOVD (R7), R7
 	CMP $0, R7
-	BLE skip44
+	BLE skip50
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
 	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
 
-skip44:
+skip50:
 	MOVD (R0), R7
 	ADD R2, R7
 	ADD $8, R0, R8
@@ -12034,7 +13776,7 @@ skip44:
 	ADD $16, R2
 	SUB $1, R6
 
-skip39:
+skip45:
 	CMP $0, R6
 	BGT loop2
 
@@ -12045,34 +13787,34 @@ skip1:
 TEXT ·weigh6F64NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD strip+0(FP), R0
-	ADD $48, R0, R1
+	ADD $56, R0, R1
 	MOVD (R1), R1
 	ADD $40, R0, R2
 	MOVD (R2), R2
 	MOVD $8, R3
 	MUL R3, R2
 	ADD R2, R1
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R1, R3
 	ADD R2, R3
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R3, R4
 	ADD R2, R4
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R4, R5
 	ADD R2, R5
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R5, R6
 	ADD R2, R6
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R6, R7
 	ADD R2, R7
-	ADD $56, R0, R2
+	ADD $64, R0, R2
 	MOVD (R2), R2
 	MOVD R7, R8
 	ADD R2, R8
@@ -12120,7 +13862,7 @@ skip3:
 	WORD $0x4f00e416 // movi v22.16b, #0
 	WORD $0x4f00e417 // movi v23.16b, #0
 	WORD $0x4f00e418 // movi v24.16b, #0
-	ADD $72, R0, R10
+	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BEQ skip6
@@ -12155,10 +13897,10 @@ skip3:
 	WORD $0x4eb81f17 // mov v23.16b, v24.16b
 
 skip6:
-	ADD $88, R0, R10
+	ADD $96, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
-	ADD $96, R0, R11
+	ADD $104, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -12171,10 +13913,10 @@ skip6:
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $104, R0, R10
+	ADD $112, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
-	ADD $112, R0, R11
+	ADD $120, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -12202,7 +13944,7 @@ skip6:
 	BGE skip7
 
 loop8:
-	ADD $64, R0, R12
+	ADD $72, R0, R12
 	MOVD (R12), R12
 	ADD R13, R12
 	ADD R12, R1, R14
@@ -12218,11 +13960,12 @@ loop8:
 	ADD R12, R7, R12
 	PRFM (R12), PLDL1KEEP
 	MOVD (R11), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
 	WORD $0x4e79cfa1 // fmla v1.2d, v29.2d, v25.2d
@@ -12261,11 +14004,12 @@ loop8:
 	WORD $0x4e7ccfb8 // fmla v24.2d, v29.2d, v28.2d
 	ADD $8, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	ADD $8, R12
 	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
@@ -12310,11 +14054,12 @@ loop8:
 	WORD $0x4e7ccfb8 // fmla v24.2d, v29.2d, v28.2d
 	ADD $16, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	ADD $16, R12
 	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
@@ -12359,11 +14104,12 @@ loop8:
 	WORD $0x4e7ccfb8 // fmla v24.2d, v29.2d, v28.2d
 	ADD $24, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	ADD $24, R12
 	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
@@ -12408,11 +14154,12 @@ loop8:
 	WORD $0x4e7ccfb8 // fmla v24.2d, v29.2d, v28.2d
 	ADD $32, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	ADD $32, R12
 	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
@@ -12457,11 +14204,12 @@ loop8:
 	WORD $0x4e7ccfb8 // fmla v24.2d, v29.2d, v28.2d
 	ADD $40, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	ADD $40, R12
 	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
@@ -12506,11 +14254,12 @@ loop8:
 	WORD $0x4e7ccfb8 // fmla v24.2d, v29.2d, v28.2d
 	ADD $48, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	ADD $48, R12
 	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
@@ -12555,11 +14304,12 @@ loop8:
 	WORD $0x4e7ccfb8 // fmla v24.2d, v29.2d, v28.2d
 	ADD $56, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	ADD $56, R12
 	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
@@ -12613,11 +14363,12 @@ skip7:
 
 loop10:
 	MOVD (R11), R12
-	ADD R10, R12
-	WORD $0x3dc00199 // ldr q25, [x12, #0]
-	WORD $0x3dc0059a // ldr q26, [x12, #16]
-	WORD $0x3dc0099b // ldr q27, [x12, #32]
-	WORD $0x3dc00d9c // ldr q28, [x12, #48]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d9 // ldr q25, [x14, #0]
+	WORD $0x3dc005da // ldr q26, [x14, #16]
+	WORD $0x3dc009db // ldr q27, [x14, #32]
+	WORD $0x3dc00ddc // ldr q28, [x14, #48]
 	ADD R13, R1, R12
 	WORD $0x4d40cd9d // ld1r {v29.2d}, [x12]
 	WORD $0x4e79cfa1 // fmla v1.2d, v29.2d, v25.2d
@@ -12660,7 +14411,7 @@ loop10:
 	BLT loop10
 
 skip9:
-	ADD $72, R0, R10
+	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BNE skip11
@@ -12723,7 +14474,7 @@ skip9:
 	WORD $0x4e79d718 // fadd v24.2d, v24.2d, v25.2d
 
 skip11:
-	ADD $80, R0, R10
+	ADD $88, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BLE skip12
@@ -12810,7 +14561,7 @@ skip5:
 	WORD $0x4f00e410 // movi v16.16b, #0
 	WORD $0x4f00e411 // movi v17.16b, #0
 	WORD $0x4f00e412 // movi v18.16b, #0
-	ADD $72, R0, R10
+	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BEQ skip14
@@ -12839,10 +14590,10 @@ skip5:
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
 
 skip14:
-	ADD $88, R0, R10
+	ADD $96, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
-	ADD $96, R0, R11
+	ADD $104, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -12855,10 +14606,10 @@ skip14:
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $104, R0, R10
+	ADD $112, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
-	ADD $112, R0, R11
+	ADD $120, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -12886,7 +14637,7 @@ skip14:
 	BGE skip15
 
 loop16:
-	ADD $64, R0, R12
+	ADD $72, R0, R12
 	MOVD (R12), R12
 	ADD R13, R12
 	ADD R12, R1, R14
@@ -12902,10 +14653,11 @@ loop16:
 	ADD R12, R7, R12
 	PRFM (R12), PLDL1KEEP
 	MOVD (R11), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
 	WORD $0x4e73cec1 // fmla v1.2d, v22.2d, v19.2d
@@ -12938,10 +14690,11 @@ loop16:
 	WORD $0x4e75ced2 // fmla v18.2d, v22.2d, v21.2d
 	ADD $8, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	ADD $8, R12
 	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
@@ -12980,10 +14733,11 @@ loop16:
 	WORD $0x4e75ced2 // fmla v18.2d, v22.2d, v21.2d
 	ADD $16, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	ADD $16, R12
 	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
@@ -13022,10 +14776,11 @@ loop16:
 	WORD $0x4e75ced2 // fmla v18.2d, v22.2d, v21.2d
 	ADD $24, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	ADD $24, R12
 	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
@@ -13064,10 +14819,11 @@ loop16:
 	WORD $0x4e75ced2 // fmla v18.2d, v22.2d, v21.2d
 	ADD $32, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	ADD $32, R12
 	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
@@ -13106,10 +14862,11 @@ loop16:
 	WORD $0x4e75ced2 // fmla v18.2d, v22.2d, v21.2d
 	ADD $40, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	ADD $40, R12
 	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
@@ -13148,10 +14905,11 @@ loop16:
 	WORD $0x4e75ced2 // fmla v18.2d, v22.2d, v21.2d
 	ADD $48, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	ADD $48, R12
 	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
@@ -13190,10 +14948,11 @@ loop16:
 	WORD $0x4e75ced2 // fmla v18.2d, v22.2d, v21.2d
 	ADD $56, R11, R12
 	MOVD (R12), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	ADD $56, R12
 	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
@@ -13241,10 +15000,11 @@ skip15:
 
 loop18:
 	MOVD (R11), R12
-	ADD R10, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
-	WORD $0x3dc00594 // ldr q20, [x12, #16]
-	WORD $0x3dc00995 // ldr q21, [x12, #32]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001d3 // ldr q19, [x14, #0]
+	WORD $0x3dc005d4 // ldr q20, [x14, #16]
+	WORD $0x3dc009d5 // ldr q21, [x14, #32]
 	ADD R13, R1, R12
 	WORD $0x4d40cd96 // ld1r {v22.2d}, [x12]
 	WORD $0x4e73cec1 // fmla v1.2d, v22.2d, v19.2d
@@ -13281,7 +15041,7 @@ loop18:
 	BLT loop18
 
 skip17:
-	ADD $72, R0, R10
+	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BNE skip19
@@ -13332,7 +15092,7 @@ skip17:
 	WORD $0x4e73d652 // fadd v18.2d, v18.2d, v19.2d
 
 skip19:
-	ADD $80, R0, R10
+	ADD $88, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BLE skip20
@@ -13401,7 +15161,7 @@ skip13:
 	WORD $0x4f00e40a // movi v10.16b, #0
 	WORD $0x4f00e40b // movi v11.16b, #0
 	WORD $0x4f00e40c // movi v12.16b, #0
-	ADD $72, R0, R10
+	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BEQ skip22
@@ -13424,10 +15184,10 @@ skip13:
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 
 skip22:
-	ADD $88, R0, R10
+	ADD $96, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
-	ADD $96, R0, R11
+	ADD $104, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -13440,10 +15200,10 @@ skip22:
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
 	PRFM (R10), PLDL1KEEP
-	ADD $104, R0, R10
+	ADD $112, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
-	ADD $112, R0, R11
+	ADD $120, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
@@ -13472,9 +15232,10 @@ skip22:
 
 loop24:
 	MOVD (R11), R12
-	ADD R10, R12
-	WORD $0x3dc0018d // ldr q13, [x12, #0]
-	WORD $0x3dc0058e // ldr q14, [x12, #16]
+	MOVD R10, R14
+	ADD R12, R14
+	WORD $0x3dc001cd // ldr q13, [x14, #0]
+	WORD $0x3dc005ce // ldr q14, [x14, #16]
 	ADD R13, R1, R12
 	WORD $0x4d40cd8f // ld1r {v15.2d}, [x12]
 	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
@@ -13505,7 +15266,7 @@ loop24:
 	BLT loop24
 
 skip23:
-	ADD $72, R0, R10
+	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BNE skip25
@@ -13544,7 +15305,7 @@ skip23:
 	WORD $0x4e6dd58c // fadd v12.2d, v12.2d, v13.2d
 
 skip25:
-	ADD $80, R0, R10
+	ADD $88, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
 	BLE skip26
@@ -13595,7 +15356,7 @@ skip21:
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $72, R0, R9
+	ADD $80, R0, R9
 	MOVD (R9), R9
 	CMP $0, R9
 	BEQ skip28
@@ -13612,10 +15373,10 @@ skip21:
 	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
 
 skip28:
-	ADD $88, R0, R9
+	ADD $96, R0, R9
 	MOVD (R9), R9
 	ADD R2, R9
-	ADD $96, R0, R10
+	ADD $104, R0, R10
 	MOVD (R10), R10
 	PRFM (R9), PLDL1KEEP
 	ADD R10, R9
@@ -13628,10 +15389,10 @@ skip28:
 	PRFM (R9), PLDL1KEEP
 	ADD R10, R9
 	PRFM (R9), PLDL1KEEP
-	ADD $104, R0, R9
+	ADD $112, R0, R9
 	MOVD (R9), R9
 	ADD R2, R9
-	ADD $112, R0, R10
+	ADD $120, R0, R10
 	MOVD (R10), R10
 	PRFM (R9), PLDL1KEEP
 	ADD R10, R9
@@ -13660,8 +15421,9 @@ skip28:
 
 loop30:
 	MOVD (R10), R11
-	ADD R9, R11
-	WORD $0x3dc00167 // ldr q7, [x11, #0]
+	MOVD R9, R13
+	ADD R11, R13
+	WORD $0x3dc001a7 // ldr q7, [x13, #0]
 	ADD R12, R1, R11
 	WORD $0x4d40cd68 // ld1r {v8.2d}, [x11]
 	WORD $0x4e67cd01 // fmla v1.2d, v8.2d, v7.2d
@@ -13686,7 +15448,7 @@ loop30:
 	BLT loop30
 
 skip29:
-	ADD $72, R0, R9
+	ADD $80, R0, R9
 	MOVD (R9), R9
 	CMP $0, R9
 	BNE skip31
@@ -13713,7 +15475,7 @@ skip29:
 	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
 
 skip31:
-	ADD $80, R0, R9
+	ADD $88, R0, R9
 	MOVD (R9), R9
 	CMP $0, R9
 	BLE skip32
@@ -13753,7 +15515,7 @@ skip1:
 // func sumF64NEON(strip unsafe.Pointer)
 TEXT ·sumF64NEON(SB), NOSPLIT, $0-8
 	MOVD strip+0(FP), R0
-	ADD $120, R0, R1
+	ADD $128, R0, R1
 	MOVD (R1), R1
 
 loop1:
@@ -13785,7 +15547,7 @@ skip4:
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip7
@@ -13799,18 +15561,18 @@ skip4:
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 
 skip7:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -13831,22 +15593,23 @@ skip7:
 
 loop9:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	WORD $0x3dc004e8 // ldr q8, [x7, #16]
+	WORD $0x3dc00528 // ldr q8, [x9, #16]
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	WORD $0x3dc008e8 // ldr q8, [x7, #32]
+	WORD $0x3dc00928 // ldr q8, [x9, #32]
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
+	WORD $0x3dc00d28 // ldr q8, [x9, #48]
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	WORD $0x3dc010e8 // ldr q8, [x7, #64]
+	WORD $0x3dc01128 // ldr q8, [x9, #64]
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	WORD $0x3dc014e8 // ldr q8, [x7, #80]
+	WORD $0x3dc01528 // ldr q8, [x9, #80]
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	WORD $0x3dc018e8 // ldr q8, [x7, #96]
+	WORD $0x3dc01928 // ldr q8, [x9, #96]
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	WORD $0x3dc01ce8 // ldr q8, [x7, #112]
+	WORD $0x3dc01d28 // ldr q8, [x9, #112]
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 	ADD $8, R6
 	ADD $8, R8
@@ -13854,7 +15617,7 @@ loop9:
 	BLT loop9
 
 skip8:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip10
@@ -13905,7 +15668,7 @@ skip6:
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip12
@@ -13918,18 +15681,18 @@ skip6:
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
 skip12:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -13950,20 +15713,21 @@ skip12:
 
 loop14:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e7 // ldr q7, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
 	WORD $0x4e67d400 // fadd v0.2d, v0.2d, v7.2d
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
+	WORD $0x3dc00527 // ldr q7, [x9, #16]
 	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
-	WORD $0x3dc008e7 // ldr q7, [x7, #32]
+	WORD $0x3dc00927 // ldr q7, [x9, #32]
 	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
-	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
+	WORD $0x3dc00d27 // ldr q7, [x9, #48]
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
-	WORD $0x3dc010e7 // ldr q7, [x7, #64]
+	WORD $0x3dc01127 // ldr q7, [x9, #64]
 	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
-	WORD $0x3dc014e7 // ldr q7, [x7, #80]
+	WORD $0x3dc01527 // ldr q7, [x9, #80]
 	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
-	WORD $0x3dc018e7 // ldr q7, [x7, #96]
+	WORD $0x3dc01927 // ldr q7, [x9, #96]
 	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
 	ADD $8, R6
 	ADD $8, R8
@@ -13971,7 +15735,7 @@ loop14:
 	BLT loop14
 
 skip13:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip15
@@ -14018,7 +15782,7 @@ skip11:
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip17
@@ -14030,18 +15794,18 @@ skip11:
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
 skip17:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -14062,18 +15826,19 @@ skip17:
 
 loop19:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	WORD $0x3dc004e6 // ldr q6, [x7, #16]
+	WORD $0x3dc00526 // ldr q6, [x9, #16]
 	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	WORD $0x3dc008e6 // ldr q6, [x7, #32]
+	WORD $0x3dc00926 // ldr q6, [x9, #32]
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
-	WORD $0x3dc00ce6 // ldr q6, [x7, #48]
+	WORD $0x3dc00d26 // ldr q6, [x9, #48]
 	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
-	WORD $0x3dc010e6 // ldr q6, [x7, #64]
+	WORD $0x3dc01126 // ldr q6, [x9, #64]
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
-	WORD $0x3dc014e6 // ldr q6, [x7, #80]
+	WORD $0x3dc01526 // ldr q6, [x9, #80]
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 	ADD $8, R6
 	ADD $8, R8
@@ -14081,7 +15846,7 @@ loop19:
 	BLT loop19
 
 skip18:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip20
@@ -14124,7 +15889,7 @@ skip16:
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip22
@@ -14135,18 +15900,18 @@ skip16:
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
 skip22:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -14167,16 +15932,17 @@ skip22:
 
 loop24:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
-	WORD $0x3dc004e5 // ldr q5, [x7, #16]
+	WORD $0x3dc00525 // ldr q5, [x9, #16]
 	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
-	WORD $0x3dc008e5 // ldr q5, [x7, #32]
+	WORD $0x3dc00925 // ldr q5, [x9, #32]
 	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
-	WORD $0x3dc00ce5 // ldr q5, [x7, #48]
+	WORD $0x3dc00d25 // ldr q5, [x9, #48]
 	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
-	WORD $0x3dc010e5 // ldr q5, [x7, #64]
+	WORD $0x3dc01125 // ldr q5, [x9, #64]
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 	ADD $8, R6
 	ADD $8, R8
@@ -14184,7 +15950,7 @@ loop24:
 	BLT loop24
 
 skip23:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip25
@@ -14223,7 +15989,7 @@ skip21:
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip27
@@ -14233,16 +15999,16 @@ skip21:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip27:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -14261,14 +16027,15 @@ skip27:
 
 loop29:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00124 // ldr q4, [x9, #0]
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0x3dc00524 // ldr q4, [x9, #16]
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x3dc008e4 // ldr q4, [x7, #32]
+	WORD $0x3dc00924 // ldr q4, [x9, #32]
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
+	WORD $0x3dc00d24 // ldr q4, [x9, #48]
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 	ADD $8, R6
 	ADD $8, R8
@@ -14276,7 +16043,7 @@ loop29:
 	BLT loop29
 
 skip28:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip30
@@ -14311,7 +16078,7 @@ skip26:
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip32
@@ -14320,16 +16087,16 @@ skip26:
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 
 skip32:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -14348,12 +16115,13 @@ skip32:
 
 loop34:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00123 // ldr q3, [x9, #0]
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	WORD $0x3dc004e3 // ldr q3, [x7, #16]
+	WORD $0x3dc00523 // ldr q3, [x9, #16]
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x3dc008e3 // ldr q3, [x7, #32]
+	WORD $0x3dc00923 // ldr q3, [x9, #32]
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 	ADD $8, R6
 	ADD $8, R8
@@ -14361,7 +16129,7 @@ loop34:
 	BLT loop34
 
 skip33:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip35
@@ -14392,7 +16160,7 @@ skip31:
 	BNE skip36
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip37
@@ -14400,16 +16168,16 @@ skip31:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip37:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -14428,10 +16196,11 @@ skip37:
 
 loop39:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e2 // ldr q2, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00122 // ldr q2, [x9, #0]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x3dc004e2 // ldr q2, [x7, #16]
+	WORD $0x3dc00522 // ldr q2, [x9, #16]
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	ADD $8, R6
 	ADD $8, R8
@@ -14439,7 +16208,7 @@ loop39:
 	BLT loop39
 
 skip38:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip40
@@ -14466,23 +16235,23 @@ skip36:
 	CMP $1, R4
 	BNE skip41
 	WORD $0x4f00e400 // movi v0.16b, #0
-	ADD $72, R0, R4
+	ADD $80, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
 	BEQ skip42
 	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
 
 skip42:
-	ADD $88, R0, R4
+	ADD $96, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
-	ADD $96, R0, R5
+	ADD $104, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
-	ADD $104, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
-	ADD $112, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
 	ADD $24, R0, R4
@@ -14501,8 +16270,9 @@ skip42:
 
 loop44:
 	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
+	MOVD R4, R8
+	ADD R6, R8
+	WORD $0x3dc00101 // ldr q1, [x8, #0]
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	ADD $8, R5
 	ADD $8, R7
@@ -14510,7 +16280,7 @@ loop44:
 	BLT loop44
 
 skip43:
-	ADD $72, R0, R4
+	ADD $80, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
 	BNE skip45
@@ -14546,38 +16316,38 @@ skip46:
 	MOVD (R0), R3
 	ADD R2, R3
 	MOVD R3, (R0)
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	ADD $56, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
 	ADD $56, R0, R2
-	MOVD (R2), R2
-	ADD $48, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $48, R0, R2
 	MOVD R3, (R2)
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $88, R0, R2
-	MOVD R3, (R2)
-	ADD $112, R0, R2
-	MOVD (R2), R2
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
 	ADD $104, R0, R2
+	MOVD (R2), R2
+	ADD $96, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $96, R0, R2
 	MOVD R3, (R2)
-	ADD $128, R0, R2
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	ADD $112, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $112, R0, R2
+	MOVD R3, (R2)
+	ADD $136, R0, R2
 	MOVD (R2), R2
 	ADD $24, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
 	ADD $24, R0, R2
 	MOVD R3, (R2)
-	ADD $72, R0, R2
+	ADD $80, R0, R2
 	MOVD (R2), R2
 	ADD $8, R2
-	ADD $72, R0, R3
+	ADD $80, R0, R3
 	MOVD R2, (R3)
 	CMP $0, R1
 	BGT loop1
@@ -14588,7 +16358,7 @@ TEXT ·maxF64NEON(SB), NOSPLIT, $0-8
 	MOVD $splatfff0000000000000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD strip+0(FP), R0
-	ADD $120, R0, R1
+	ADD $128, R0, R1
 	MOVD (R1), R1
 
 loop1:
@@ -14620,7 +16390,7 @@ skip4:
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
 	WORD $0x4ea01c07 // mov v7.16b, v0.16b
 	WORD $0x4ea01c08 // mov v8.16b, v0.16b
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip7
@@ -14634,18 +16404,18 @@ skip4:
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 
 skip7:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -14666,22 +16436,23 @@ skip7:
 
 loop9:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e9 // ldr q9, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00129 // ldr q9, [x9, #0]
 	WORD $0x4e69f421 // fmax v1.2d, v1.2d, v9.2d
-	WORD $0x3dc004e9 // ldr q9, [x7, #16]
+	WORD $0x3dc00529 // ldr q9, [x9, #16]
 	WORD $0x4e69f442 // fmax v2.2d, v2.2d, v9.2d
-	WORD $0x3dc008e9 // ldr q9, [x7, #32]
+	WORD $0x3dc00929 // ldr q9, [x9, #32]
 	WORD $0x4e69f463 // fmax v3.2d, v3.2d, v9.2d
-	WORD $0x3dc00ce9 // ldr q9, [x7, #48]
+	WORD $0x3dc00d29 // ldr q9, [x9, #48]
 	WORD $0x4e69f484 // fmax v4.2d, v4.2d, v9.2d
-	WORD $0x3dc010e9 // ldr q9, [x7, #64]
+	WORD $0x3dc01129 // ldr q9, [x9, #64]
 	WORD $0x4e69f4a5 // fmax v5.2d, v5.2d, v9.2d
-	WORD $0x3dc014e9 // ldr q9, [x7, #80]
+	WORD $0x3dc01529 // ldr q9, [x9, #80]
 	WORD $0x4e69f4c6 // fmax v6.2d, v6.2d, v9.2d
-	WORD $0x3dc018e9 // ldr q9, [x7, #96]
+	WORD $0x3dc01929 // ldr q9, [x9, #96]
 	WORD $0x4e69f4e7 // fmax v7.2d, v7.2d, v9.2d
-	WORD $0x3dc01ce9 // ldr q9, [x7, #112]
+	WORD $0x3dc01d29 // ldr q9, [x9, #112]
 	WORD $0x4e69f508 // fmax v8.2d, v8.2d, v9.2d
 	ADD $8, R6
 	ADD $8, R8
@@ -14689,7 +16460,7 @@ loop9:
 	BLT loop9
 
 skip8:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip10
@@ -14740,7 +16511,7 @@ skip6:
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
 	WORD $0x4ea01c07 // mov v7.16b, v0.16b
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip12
@@ -14753,18 +16524,18 @@ skip6:
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 
 skip12:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -14785,20 +16556,21 @@ skip12:
 
 loop14:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
 	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
-	WORD $0x3dc004e8 // ldr q8, [x7, #16]
+	WORD $0x3dc00528 // ldr q8, [x9, #16]
 	WORD $0x4e68f442 // fmax v2.2d, v2.2d, v8.2d
-	WORD $0x3dc008e8 // ldr q8, [x7, #32]
+	WORD $0x3dc00928 // ldr q8, [x9, #32]
 	WORD $0x4e68f463 // fmax v3.2d, v3.2d, v8.2d
-	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
+	WORD $0x3dc00d28 // ldr q8, [x9, #48]
 	WORD $0x4e68f484 // fmax v4.2d, v4.2d, v8.2d
-	WORD $0x3dc010e8 // ldr q8, [x7, #64]
+	WORD $0x3dc01128 // ldr q8, [x9, #64]
 	WORD $0x4e68f4a5 // fmax v5.2d, v5.2d, v8.2d
-	WORD $0x3dc014e8 // ldr q8, [x7, #80]
+	WORD $0x3dc01528 // ldr q8, [x9, #80]
 	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
-	WORD $0x3dc018e8 // ldr q8, [x7, #96]
+	WORD $0x3dc01928 // ldr q8, [x9, #96]
 	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
 	ADD $8, R6
 	ADD $8, R8
@@ -14806,7 +16578,7 @@ loop14:
 	BLT loop14
 
 skip13:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip15
@@ -14853,7 +16625,7 @@ skip11:
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip17
@@ -14865,18 +16637,18 @@ skip11:
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
 skip17:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -14897,18 +16669,19 @@ skip17:
 
 loop19:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e7 // ldr q7, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
 	WORD $0x4e67f421 // fmax v1.2d, v1.2d, v7.2d
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
+	WORD $0x3dc00527 // ldr q7, [x9, #16]
 	WORD $0x4e67f442 // fmax v2.2d, v2.2d, v7.2d
-	WORD $0x3dc008e7 // ldr q7, [x7, #32]
+	WORD $0x3dc00927 // ldr q7, [x9, #32]
 	WORD $0x4e67f463 // fmax v3.2d, v3.2d, v7.2d
-	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
+	WORD $0x3dc00d27 // ldr q7, [x9, #48]
 	WORD $0x4e67f484 // fmax v4.2d, v4.2d, v7.2d
-	WORD $0x3dc010e7 // ldr q7, [x7, #64]
+	WORD $0x3dc01127 // ldr q7, [x9, #64]
 	WORD $0x4e67f4a5 // fmax v5.2d, v5.2d, v7.2d
-	WORD $0x3dc014e7 // ldr q7, [x7, #80]
+	WORD $0x3dc01527 // ldr q7, [x9, #80]
 	WORD $0x4e67f4c6 // fmax v6.2d, v6.2d, v7.2d
 	ADD $8, R6
 	ADD $8, R8
@@ -14916,7 +16689,7 @@ loop19:
 	BLT loop19
 
 skip18:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip20
@@ -14959,7 +16732,7 @@ skip16:
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip22
@@ -14970,18 +16743,18 @@ skip16:
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
 skip22:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
@@ -15002,16 +16775,17 @@ skip22:
 
 loop24:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e6 // ldr q6, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
 	WORD $0x4e66f421 // fmax v1.2d, v1.2d, v6.2d
-	WORD $0x3dc004e6 // ldr q6, [x7, #16]
+	WORD $0x3dc00526 // ldr q6, [x9, #16]
 	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
-	WORD $0x3dc008e6 // ldr q6, [x7, #32]
+	WORD $0x3dc00926 // ldr q6, [x9, #32]
 	WORD $0x4e66f463 // fmax v3.2d, v3.2d, v6.2d
-	WORD $0x3dc00ce6 // ldr q6, [x7, #48]
+	WORD $0x3dc00d26 // ldr q6, [x9, #48]
 	WORD $0x4e66f484 // fmax v4.2d, v4.2d, v6.2d
-	WORD $0x3dc010e6 // ldr q6, [x7, #64]
+	WORD $0x3dc01126 // ldr q6, [x9, #64]
 	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
 	ADD $8, R6
 	ADD $8, R8
@@ -15019,7 +16793,7 @@ loop24:
 	BLT loop24
 
 skip23:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip25
@@ -15058,7 +16832,7 @@ skip21:
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip27
@@ -15068,16 +16842,16 @@ skip21:
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
 skip27:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -15096,14 +16870,15 @@ skip27:
 
 loop29:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e5 // ldr q5, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
 	WORD $0x4e65f421 // fmax v1.2d, v1.2d, v5.2d
-	WORD $0x3dc004e5 // ldr q5, [x7, #16]
+	WORD $0x3dc00525 // ldr q5, [x9, #16]
 	WORD $0x4e65f442 // fmax v2.2d, v2.2d, v5.2d
-	WORD $0x3dc008e5 // ldr q5, [x7, #32]
+	WORD $0x3dc00925 // ldr q5, [x9, #32]
 	WORD $0x4e65f463 // fmax v3.2d, v3.2d, v5.2d
-	WORD $0x3dc00ce5 // ldr q5, [x7, #48]
+	WORD $0x3dc00d25 // ldr q5, [x9, #48]
 	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
 	ADD $8, R6
 	ADD $8, R8
@@ -15111,7 +16886,7 @@ loop29:
 	BLT loop29
 
 skip28:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip30
@@ -15146,7 +16921,7 @@ skip26:
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip32
@@ -15155,16 +16930,16 @@ skip26:
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip32:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -15183,12 +16958,13 @@ skip32:
 
 loop34:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00124 // ldr q4, [x9, #0]
 	WORD $0x4e64f421 // fmax v1.2d, v1.2d, v4.2d
-	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0x3dc00524 // ldr q4, [x9, #16]
 	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
-	WORD $0x3dc008e4 // ldr q4, [x7, #32]
+	WORD $0x3dc00924 // ldr q4, [x9, #32]
 	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
 	ADD $8, R6
 	ADD $8, R8
@@ -15196,7 +16972,7 @@ loop34:
 	BLT loop34
 
 skip33:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip35
@@ -15227,7 +17003,7 @@ skip31:
 	BNE skip36
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip37
@@ -15235,16 +17011,16 @@ skip31:
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 
 skip37:
-	ADD $88, R0, R5
+	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $96, R0, R6
+	ADD $104, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
-	ADD $104, R0, R5
+	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
-	ADD $112, R0, R6
+	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $24, R0, R5
@@ -15263,10 +17039,11 @@ skip37:
 
 loop39:
 	MOVD (R6), R7
-	ADD R5, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00123 // ldr q3, [x9, #0]
 	WORD $0x4e63f421 // fmax v1.2d, v1.2d, v3.2d
-	WORD $0x3dc004e3 // ldr q3, [x7, #16]
+	WORD $0x3dc00523 // ldr q3, [x9, #16]
 	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
 	ADD $8, R6
 	ADD $8, R8
@@ -15274,7 +17051,7 @@ loop39:
 	BLT loop39
 
 skip38:
-	ADD $72, R0, R5
+	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BNE skip40
@@ -15301,23 +17078,23 @@ skip36:
 	CMP $1, R4
 	BNE skip41
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	ADD $72, R0, R4
+	ADD $80, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
 	BEQ skip42
 	WORD $0x4d40cc81 // ld1r {v1.2d}, [x4]
 
 skip42:
-	ADD $88, R0, R4
+	ADD $96, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
-	ADD $96, R0, R5
+	ADD $104, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
-	ADD $104, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
-	ADD $112, R0, R5
+	ADD $120, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
 	ADD $24, R0, R4
@@ -15336,8 +17113,9 @@ skip42:
 
 loop44:
 	MOVD (R5), R6
-	ADD R4, R6
-	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	MOVD R4, R8
+	ADD R6, R8
+	WORD $0x3dc00102 // ldr q2, [x8, #0]
 	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
 	ADD $8, R5
 	ADD $8, R7
@@ -15345,7 +17123,7 @@ loop44:
 	BLT loop44
 
 skip43:
-	ADD $72, R0, R4
+	ADD $80, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
 	BNE skip45
@@ -15381,38 +17159,38 @@ skip46:
 	MOVD (R0), R3
 	ADD R2, R3
 	MOVD R3, (R0)
+	ADD $64, R0, R2
+	MOVD (R2), R2
+	ADD $56, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
 	ADD $56, R0, R2
-	MOVD (R2), R2
-	ADD $48, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $48, R0, R2
 	MOVD R3, (R2)
-	ADD $96, R0, R2
-	MOVD (R2), R2
-	ADD $88, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
-	ADD $88, R0, R2
-	MOVD R3, (R2)
-	ADD $112, R0, R2
-	MOVD (R2), R2
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD R2, R3
 	ADD $104, R0, R2
+	MOVD (R2), R2
+	ADD $96, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $96, R0, R2
 	MOVD R3, (R2)
-	ADD $128, R0, R2
+	ADD $120, R0, R2
+	MOVD (R2), R2
+	ADD $112, R0, R3
+	MOVD (R3), R3
+	ADD R2, R3
+	ADD $112, R0, R2
+	MOVD R3, (R2)
+	ADD $136, R0, R2
 	MOVD (R2), R2
 	ADD $24, R0, R3
 	MOVD (R3), R3
 	ADD R2, R3
 	ADD $24, R0, R2
 	MOVD R3, (R2)
-	ADD $72, R0, R2
+	ADD $80, R0, R2
 	MOVD (R2), R2
 	ADD $8, R2
-	ADD $72, R0, R3
+	ADD $80, R0, R3
 	MOVD R2, (R3)
 	CMP $0, R1
 	BGT loop1

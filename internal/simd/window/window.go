@@ -26,6 +26,7 @@ type Strip struct {
 	Source unsafe.Pointer
 	Taps   *int
 	Count  int // of taps
+	Threes int // 1 promises that the first tap is 0, and that each three lie as the first three do
 
 	Weights      unsafe.Pointer // for Weigh: one for each tap, in each row
 	WeightsRow   int

@@ -73,7 +73,10 @@ func foldsMatchTwins[T float](t *testing.T) {
 	for i := range values {
 		values[i] = T(r.IntN(17) - 8)
 	}
-	taps, data := []int{0, size, 37 * size, 5 * size, 2 * size, 9 * size, 0, 3 * size, 21 * size, 8 * size, 4 * size}, unsafe.Pointer(&values[0])
+	taps, data := []int{}, unsafe.Pointer(&values[0])
+	for i := range 23 { // enough for each loop
+		taps = append(taps, (i/3*11%40+[]int{0, 1, 37}[i%3])*size)
+	}
 	for name, fold := range map[string]*Fold{"Weigh": &Weigh, "Sum": &Sum, "Max": &Max} {
 		for rows, routines := range fold[dt] {
 			// run returns the totals after a strip is begun and then resumed.
@@ -83,7 +86,7 @@ func foldsMatchTwins[T float](t *testing.T) {
 				for range 2 {
 					fold.Run(tier, dt, rows, &Strip{
 						Sums: unsafe.Pointer(&sums[0]), SumsRow: row * size, Vectors: length / Lanes(tier, dt),
-						Source: data, Taps: &taps[0], Count: len(taps), Weights: data, WeightsRow: 7 * size,
+						Source: data, Taps: &taps[0], Count: len(taps), Threes: groups / 3, Weights: data, WeightsRow: 7 * size,
 						Start: start, Rectify: rectify, Groups: groups, SourceGroup: 11 * size,
 					})
 					if groups, start = 1, nil; fold == &Weigh {

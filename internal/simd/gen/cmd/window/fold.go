@@ -9,13 +9,14 @@ import (
 
 // stripFields are those of window.Strip.
 var stripFields = []string{
-	"Sums", "SumsRow", "Vectors", "Source", "Taps", "Count", "Weights", "WeightsRow", "WeightsAhead", "Start", "Rectify",
+	"Sums", "SumsRow", "Vectors", "Source", "Taps", "Count", "Threes", "Weights", "WeightsRow", "WeightsAhead", "Start", "Rectify",
 	"Ahead", "AheadRow", "Next", "NextRow", "Groups", "SourceGroup",
 }
 
 const (
-	cacheLine = 64
-	unroll    = 8 // taps
+	cacheLine     = 64
+	unroll        = 8  // taps
+	unrolledBytes = 48 // of weights, when taps come in threes
 )
 
 // A fold is a routine that computes a window.Strip.
@@ -141,31 +142,53 @@ func (e *foldEmitter) tile(vectors int) {
 	})
 }
 
-// takeTaps emits the loop over the taps. The tiles that do most of a convolution's work have an unrolled one before it.
+// takeTaps emits the loop over the taps. The tiles that do most of a convolution's work have unrolled ones before it.
+// Those spare every instruction that they can, since a core that runs two threads is short of slots to issue them.
 func (e *foldEmitter) takeTaps(totals [][]vec.Vec) {
 	size, whole := e.lane.Size(), vec.Whole(e.Lanes(e.lane))
 	source, tap := e.AddInt(e.strip.get("Source"), e.position), e.strip.get("Taps")
 	weight := e.SubInt(vec.Imm(0), e.weightBytes()) // counts up to 0
-	take := func(taps int) {
-		for k := range taps {
-			p := e.AddInt(e.LoadInt(tap.At(8*k)), source)
-			e.step(totals,
-				func(row int) vec.Vec { return e.Broadcast(e.lane, e.filters[row].At(k*size).Plus(weight)) },
-				func(i int) vec.Vec { return e.Load(e.lane, p.At(i*e.Bytes()), whole) })
-		}
-		e.Advance(vec.Imm(8*taps), tap)
-		e.Advance(vec.Imm(size*taps), weight)
-	}
-	if e.rows >= 4 && len(totals[0]) >= e.widest()-1 {
-		e.While(weight.Less(vec.Imm((1-unroll)*size)), func() {
-			ahead := e.AddInt(e.strip.get("WeightsAhead"), weight)
-			for _, filter := range e.filters {
-				e.Prefetch(filter.At(0).Plus(ahead))
+
+	// loop takes some taps a turn. One entry of the table serves a tap from each of the sources.
+	loop := func(taps int, sources ...vec.Int) {
+		e.While(weight.Less(vec.Imm((1-taps)*size)), func() {
+			if taps > 1 {
+				ahead := e.AddInt(e.strip.get("WeightsAhead"), weight)
+				for _, filter := range e.filters {
+					e.Prefetch(filter.At(0).Plus(ahead))
+				}
 			}
-			take(unroll)
+			var offset vec.Int
+			for k := range taps {
+				if k%len(sources) == 0 {
+					offset = e.LoadInt(tap.At(8 * k))
+				}
+				pixels := e.sum(sources[k%len(sources)], offset)
+				e.step(totals,
+					func(row int) vec.Vec { return e.Broadcast(e.lane, e.filters[row].At(k*size).Plus(weight)) },
+					func(i int) vec.Vec { return e.Load(e.lane, pixels.Plus(vec.Imm(i*e.Bytes())), whole) })
+			}
+			e.Advance(vec.Imm(8*taps), tap)
+			e.Advance(vec.Imm(size*taps), weight)
 		})
 	}
-	e.While(weight.Less(vec.Imm(0)), func() { take(1) })
+	if e.rows >= 4 && len(totals[0]) >= e.widest()-1 {
+		if e.rows == 4 { // more leave too few registers
+			e.If(e.strip.get("Threes").Greater(vec.Imm(0)), func() {
+				loop(unrolledBytes/size, source, e.AddInt(e.LoadInt(tap.At(8)), source), e.AddInt(e.LoadInt(tap.At(16)), source))
+			})
+		}
+		loop(unroll, source)
+	}
+	loop(1, source)
+}
+
+// sum returns the address base + offset. It takes no instruction where a load can add both to a constant for nothing.
+func (e *foldEmitter) sum(base, offset vec.Int) vec.Addr {
+	if e.Tier() == vec.NEON || e.rows == 1 {
+		return e.AddInt(base, offset).At(0)
+	}
+	return base.At(0).Plus(offset)
 }
 
 // begin returns the variables that hold a tile's totals, by row.
