@@ -38,9 +38,28 @@ func SiLU(x float64) float64 {
 }
 
 // GELU returns x·Φ(x). The complementary error function keeps the lower tail from cancelling.
-func GELU(x float64) float64 { return x * (0.5 * math.Erfc(-x/math.Sqrt2)) }
+func GELU(x float64) float64 {
+	if x > -1.5 || !(x > -40) {
+		return 0.5 * x * math.Erfc(-x/math.Sqrt2)
+	}
+	// Out here, erfc(z) magnifies an error in z by about 2z, so what rounding took from z is put back.
+	z := pair{-x, 0}.times(pair{math.Sqrt2 / 2, math.Sqrt2/2 - 0x1.6a09e667f3bcdp-1})
+	return 0.5 * x * (1 - 2*z.high*z.low) * math.Erfc(z.high)
+}
 
 // GELUTanh returns x/2·(1 + tanh u), where u = √(2/π)·(x + 0.044715x³), as x·Sigmoid(2u), which does not cancel.
 func GELUTanh(x float64) float64 {
-	return x * Sigmoid(2*math.Sqrt2/math.SqrtPi*x*(1+0.044715*x*x))
+	const linear = 2 * math.Sqrt2 / math.SqrtPi
+	const cubic = 0.044715 * linear
+	if x > -1.5 || !(x > -40) {
+		return x * Sigmoid(x*(linear+cubic*x*x))
+	}
+	// The exponent is large out here, so it is kept to twice the precision.
+	larger, smaller := pair{x, 0}.times(pair{x, 0}).times(pair{cubic, cubic - 0x1.2444f2a4d8b4bp-4}), pair{linear, linear - 0x1.9884533d43651p+0}
+	if larger.high < linear {
+		larger, smaller = smaller, larger
+	}
+	z := larger.plus(smaller).times(pair{x, 0})
+	root := Exp(z.high / 2) // the sigmoid is subnormal before the product is
+	return x * (1 + z.low) / (1 + root*root) * root * root
 }

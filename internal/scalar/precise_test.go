@@ -46,3 +46,24 @@ func TestPowRoundsWell(t *testing.T) {
 		}
 	}
 }
+
+func TestGELUFarDownItsTail(t *testing.T) {
+	near := func(got, want float64) bool { return math.Abs(got-want) <= 10*(math.Nextafter(want, 1)-want) }
+	for _, c := range []struct{ x, erf, tanh float64 }{
+		{-1.4, -0.11305932292727948, -0.1132919328388055},
+		{-1.6, -0.08767886671929279, -0.0878630378556385},
+		{-4.3, -3.672159352526479e-05, -1.547316730192029e-05},
+		{-5.1, -8.661163776452767e-07, -1.154452163907134e-07},
+		{-9.7, -1.4622683737458985e-21, -9.583371189369027e-35},
+		{-15.3, -5.848932289972379e-52, -3.906386269708258e-121},
+		{-20.9, -5.595451447972182e-96, -8.451582056968937e-297},
+		{-21.3, -1.208999962534858e-99, -1.26335442077e-313},
+		{-29.1, -5.2232835381441746e-185, 0},
+		{-37.3, -3.060649577159178e-303, 0},
+		{-38.1, -2.44064694e-316, 0},
+	} {
+		if erf, tanh := GELU(c.x), GELUTanh(c.x); !near(erf, c.erf) || !near(tanh, c.tanh) {
+			t.Errorf("the forms of GELU(%v) are %v and %v, want %v and %v", c.x, erf, tanh, c.erf, c.tanh)
+		}
+	}
+}

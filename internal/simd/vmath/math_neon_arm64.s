@@ -12454,22 +12454,23 @@ skip5:
 TEXT ·gelutanhF64NEON(SB), NOSPLIT, $0-41
 	MOVD $splat4036000000000000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat40365d25edd9ed82<>(SB), R0
+	MOVD $splat40365d2600000000<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	WORD $0x4f00e402 // movi v2.16b, #0
 	MOVD $splat4338000000000100<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
+	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD $splat3ff0000000000000<>(SB), R0
-	WORD $0x3dc00004 // ldr q4, [x0]
+	WORD $0x3dc00003 // ldr q3, [x0]
 	MOVD $splat2ff0000000000000<>(SB), R0
-	WORD $0x3dc00005 // ldr q5, [x0]
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splatbeb226127e02b0da<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD $splatbfba5a7cf7572a98<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
 	MOVD $splat40236d9d56d77524<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat3cce31aafc20b4bd<>(SB), R0
+	MOVD $splat3cd09c867a806a3e<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
 	MOVD $splat3c3170aedadb4e07<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
@@ -12492,8 +12493,8 @@ TEXT ·gelutanhF64NEON(SB), NOSPLIT, $0-41
 loop2:
 	WORD $0x3dc00050 // ldr q16, [x2, #0]
 	WORD $0x3dc00451 // ldr q17, [x2, #16]
-	WORD $0x4e261e12 // and v18.16b, v16.16b, v6.16b
-	WORD $0x4e261e33 // and v19.16b, v17.16b, v6.16b
+	WORD $0x4e251e12 // and v18.16b, v16.16b, v5.16b
+	WORD $0x4e251e33 // and v19.16b, v17.16b, v5.16b
 	WORD $0x4ee03654 // cmgt v20.2d, v18.2d, v0.2d
 	WORD $0x4ee03675 // cmgt v21.2d, v19.2d, v0.2d
 	WORD $0x6e721c14 // bsl v20.16b, v0.16b, v18.16b
@@ -12506,16 +12507,16 @@ loop2:
 	WORD $0x4ef3d437 // fsub v23.2d, v1.2d, v19.2d
 	WORD $0x4e74ce96 // fmla v22.2d, v20.2d, v20.2d
 	WORD $0x4e75ceb7 // fmla v23.2d, v21.2d, v21.2d
-	WORD $0x4e62d6d6 // fadd v22.2d, v22.2d, v2.2d
-	WORD $0x4e62d6f7 // fadd v23.2d, v23.2d, v2.2d
+	WORD $0x4e66d6d6 // fadd v22.2d, v22.2d, v6.2d
+	WORD $0x4e66d6f7 // fadd v23.2d, v23.2d, v6.2d
 	WORD $0x6e72de98 // fmul v24.2d, v20.2d, v18.2d
 	WORD $0x6e73deb9 // fmul v25.2d, v21.2d, v19.2d
-	WORD $0x4ea31c7a // mov v26.16b, v3.16b
-	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5b // mov v27.16b, v2.16b
 	WORD $0x4e67cf1a // fmla v26.2d, v24.2d, v7.2d
 	WORD $0x4e67cf3b // fmla v27.2d, v25.2d, v7.2d
-	WORD $0x4ee3d75c // fsub v28.2d, v26.2d, v3.2d
-	WORD $0x4ee3d77d // fsub v29.2d, v27.2d, v3.2d
+	WORD $0x4ee2d75c // fsub v28.2d, v26.2d, v2.2d
+	WORD $0x4ee2d77d // fsub v29.2d, v27.2d, v2.2d
 	WORD $0x4eb81f1e // mov v30.16b, v24.16b
 	WORD $0x4eb91f3f // mov v31.16b, v25.16b
 	WORD $0x4e68cf9e // fmla v30.2d, v28.2d, v8.2d
@@ -12578,8 +12579,8 @@ loop2:
 	WORD $0x3dc00095 // ldr q21, [x4]
 	WORD $0x4e7ece54 // fmla v20.2d, v18.2d, v30.2d
 	WORD $0x4e7fce75 // fmla v21.2d, v19.2d, v31.2d
-	WORD $0x4ea41c92 // mov v18.16b, v4.16b
-	WORD $0x4ea41c93 // mov v19.16b, v4.16b
+	WORD $0x4ea31c72 // mov v18.16b, v3.16b
+	WORD $0x4ea31c73 // mov v19.16b, v3.16b
 	WORD $0x4e7ece92 // fmla v18.2d, v20.2d, v30.2d
 	WORD $0x4e7fceb3 // fmla v19.2d, v21.2d, v31.2d
 	WORD $0x4f74575a // shl v26.2d, v26.2d, #52
@@ -12596,16 +12597,18 @@ loop2:
 	WORD $0x4e331eb5 // and v21.16b, v21.16b, v19.16b
 	WORD $0x6e74de14 // fmul v20.2d, v16.2d, v20.2d
 	WORD $0x6e75de35 // fmul v21.2d, v17.2d, v21.2d
-	WORD $0x6e65de94 // fmul v20.2d, v20.2d, v5.2d
-	WORD $0x6e65deb5 // fmul v21.2d, v21.2d, v5.2d
-	WORD $0x6ef0e456 // fcmgt v22.2d, v2.2d, v16.2d
-	WORD $0x6ef1e457 // fcmgt v23.2d, v2.2d, v17.2d
+	WORD $0x6e64de94 // fmul v20.2d, v20.2d, v4.2d
+	WORD $0x6e64deb5 // fmul v21.2d, v21.2d, v4.2d
+	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e417 // movi v23.16b, #0
+	WORD $0x6ef0e6d6 // fcmgt v22.2d, v22.2d, v16.2d
+	WORD $0x6ef1e6f7 // fcmgt v23.2d, v23.2d, v17.2d
 	WORD $0x6e701e96 // bsl v22.16b, v20.16b, v16.16b
 	WORD $0x6e711eb7 // bsl v23.16b, v21.16b, v17.16b
-	WORD $0x4ea41c90 // mov v16.16b, v4.16b
-	WORD $0x4ea41c91 // mov v17.16b, v4.16b
-	WORD $0x4e65ce50 // fmla v16.2d, v18.2d, v5.2d
-	WORD $0x4e65ce71 // fmla v17.2d, v19.2d, v5.2d
+	WORD $0x4ea31c70 // mov v16.16b, v3.16b
+	WORD $0x4ea31c71 // mov v17.16b, v3.16b
+	WORD $0x4e64ce50 // fmla v16.2d, v18.2d, v4.2d
+	WORD $0x4e64ce71 // fmla v17.2d, v19.2d, v4.2d
 	WORD $0x6e70fed6 // fdiv v22.2d, v22.2d, v16.2d
 	WORD $0x6e71fef7 // fdiv v23.2d, v23.2d, v17.2d
 	WORD $0x3d800036 // str q22, [x1, #0]
@@ -12622,18 +12625,18 @@ skip1:
 
 loop4:
 	WORD $0x3dc00050 // ldr q16, [x2, #0]
-	WORD $0x4e261e11 // and v17.16b, v16.16b, v6.16b
+	WORD $0x4e251e11 // and v17.16b, v16.16b, v5.16b
 	WORD $0x4ee03632 // cmgt v18.2d, v17.2d, v0.2d
 	WORD $0x6e711c12 // bsl v18.16b, v0.16b, v17.16b
 	WORD $0x4ea11c31 // mov v17.16b, v1.16b
 	WORD $0x4e72ce51 // fmla v17.2d, v18.2d, v18.2d
 	WORD $0x4ef1d433 // fsub v19.2d, v1.2d, v17.2d
 	WORD $0x4e72ce53 // fmla v19.2d, v18.2d, v18.2d
-	WORD $0x4e62d673 // fadd v19.2d, v19.2d, v2.2d
+	WORD $0x4e66d673 // fadd v19.2d, v19.2d, v6.2d
 	WORD $0x6e71de54 // fmul v20.2d, v18.2d, v17.2d
-	WORD $0x4ea31c75 // mov v21.16b, v3.16b
+	WORD $0x4ea21c55 // mov v21.16b, v2.16b
 	WORD $0x4e67ce95 // fmla v21.2d, v20.2d, v7.2d
-	WORD $0x4ee3d6b6 // fsub v22.2d, v21.2d, v3.2d
+	WORD $0x4ee2d6b6 // fsub v22.2d, v21.2d, v2.2d
 	WORD $0x4eb41e97 // mov v23.16b, v20.16b
 	WORD $0x4e68ced7 // fmla v23.2d, v22.2d, v8.2d
 	WORD $0x4ef1ce54 // fmls v20.2d, v18.2d, v17.2d
@@ -12665,7 +12668,7 @@ loop4:
 	MOVD $splatbfb2444f2a4d8b4b<>(SB), R3
 	WORD $0x3dc00072 // ldr q18, [x3]
 	WORD $0x4e77ce32 // fmla v18.2d, v17.2d, v23.2d
-	WORD $0x4ea41c91 // mov v17.16b, v4.16b
+	WORD $0x4ea31c71 // mov v17.16b, v3.16b
 	WORD $0x4e77ce51 // fmla v17.2d, v18.2d, v23.2d
 	WORD $0x4f7456b5 // shl v21.2d, v21.2d, #52
 	WORD $0x4ef58631 // add v17.2d, v17.2d, v21.2d
@@ -12674,11 +12677,12 @@ loop4:
 	WORD $0x6ef2e612 // fcmgt v18.2d, v16.2d, v18.2d
 	WORD $0x4e311e52 // and v18.16b, v18.16b, v17.16b
 	WORD $0x6e72de12 // fmul v18.2d, v16.2d, v18.2d
-	WORD $0x6e65de52 // fmul v18.2d, v18.2d, v5.2d
-	WORD $0x6ef0e453 // fcmgt v19.2d, v2.2d, v16.2d
+	WORD $0x6e64de52 // fmul v18.2d, v18.2d, v4.2d
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x6ef0e673 // fcmgt v19.2d, v19.2d, v16.2d
 	WORD $0x6e701e53 // bsl v19.16b, v18.16b, v16.16b
-	WORD $0x4ea41c90 // mov v16.16b, v4.16b
-	WORD $0x4e65ce30 // fmla v16.2d, v17.2d, v5.2d
+	WORD $0x4ea31c70 // mov v16.16b, v3.16b
+	WORD $0x4e64ce30 // fmla v16.2d, v17.2d, v4.2d
 	WORD $0x6e70fe73 // fdiv v19.2d, v19.2d, v16.2d
 	WORD $0x3d800033 // str q19, [x1, #0]
 	ADD $16, R1
@@ -12700,24 +12704,24 @@ skip3:
 	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
 
 skip6:
-	WORD $0x4e261e06 // and v6.16b, v16.16b, v6.16b
-	WORD $0x4ee034d1 // cmgt v17.2d, v6.2d, v0.2d
-	WORD $0x6e661c11 // bsl v17.16b, v0.16b, v6.16b
+	WORD $0x4e251e05 // and v5.16b, v16.16b, v5.16b
+	WORD $0x4ee034b1 // cmgt v17.2d, v5.2d, v0.2d
+	WORD $0x6e651c11 // bsl v17.16b, v0.16b, v5.16b
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 	WORD $0x4e71ce20 // fmla v0.2d, v17.2d, v17.2d
 	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
 	WORD $0x4e71ce21 // fmla v1.2d, v17.2d, v17.2d
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x6e60de26 // fmul v6.2d, v17.2d, v0.2d
-	WORD $0x4ea31c72 // mov v18.16b, v3.16b
-	WORD $0x4e67ccd2 // fmla v18.2d, v6.2d, v7.2d
-	WORD $0x4ee3d643 // fsub v3.2d, v18.2d, v3.2d
-	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
-	WORD $0x4e68cc67 // fmla v7.2d, v3.2d, v8.2d
-	WORD $0x4ee0ce26 // fmls v6.2d, v17.2d, v0.2d
-	WORD $0x4ee6d4e7 // fsub v7.2d, v7.2d, v6.2d
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	WORD $0x6e60de25 // fmul v5.2d, v17.2d, v0.2d
+	WORD $0x4ea21c46 // mov v6.16b, v2.16b
+	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
+	WORD $0x4ee2d4c2 // fsub v2.2d, v6.2d, v2.2d
+	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
+	WORD $0x4e68cc47 // fmla v7.2d, v2.2d, v8.2d
+	WORD $0x4ee0ce25 // fmls v5.2d, v17.2d, v0.2d
+	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
 	WORD $0x4e61ce27 // fmla v7.2d, v17.2d, v1.2d
-	WORD $0x4e69cc67 // fmla v7.2d, v3.2d, v9.2d
+	WORD $0x4e69cc47 // fmla v7.2d, v2.2d, v9.2d
 	WORD $0x4e6bccea // fmla v10.2d, v7.2d, v11.2d
 	WORD $0x4e67cd4c // fmla v12.2d, v10.2d, v7.2d
 	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
@@ -12738,20 +12742,21 @@ skip6:
 	MOVD $splatbfb2444f2a4d8b4b<>(SB), R2
 	WORD $0x3dc00040 // ldr q0, [x2]
 	WORD $0x4e67cc20 // fmla v0.2d, v1.2d, v7.2d
-	WORD $0x4ea41c81 // mov v1.16b, v4.16b
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4e67cc01 // fmla v1.2d, v0.2d, v7.2d
-	WORD $0x4f745652 // shl v18.2d, v18.2d, #52
-	WORD $0x4ef28421 // add v1.2d, v1.2d, v18.2d
+	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
+	WORD $0x4ee68421 // add v1.2d, v1.2d, v6.2d
 	MOVD $splatc036000000000000<>(SB), R2
 	WORD $0x3dc00040 // ldr q0, [x2]
 	WORD $0x6ee0e600 // fcmgt v0.2d, v16.2d, v0.2d
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	WORD $0x6e60de00 // fmul v0.2d, v16.2d, v0.2d
-	WORD $0x6e65dc00 // fmul v0.2d, v0.2d, v5.2d
+	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
+	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x6ef0e442 // fcmgt v2.2d, v2.2d, v16.2d
 	WORD $0x6e701c02 // bsl v2.16b, v0.16b, v16.16b
-	WORD $0x4e65cc24 // fmla v4.2d, v1.2d, v5.2d
-	WORD $0x6e64fc42 // fdiv v2.2d, v2.2d, v4.2d
+	WORD $0x4e64cc23 // fmla v3.2d, v1.2d, v4.2d
+	WORD $0x6e63fc42 // fdiv v2.2d, v2.2d, v3.2d
 	TBZ $0, R0, skip7
 	WORD $0xfd000022 // str d2, [x1, #0]
 
@@ -12988,9 +12993,9 @@ DATA splat3ca1a62633145c07<>+0(SB)/8, $0x3ca1a62633145c07
 DATA splat3ca1a62633145c07<>+8(SB)/8, $0x3ca1a62633145c07
 GLOBL splat3ca1a62633145c07<>(SB), RODATA|NOPTR, $16
 
-DATA splat3cce31aafc20b4bd<>+0(SB)/8, $0x3cce31aafc20b4bd
-DATA splat3cce31aafc20b4bd<>+8(SB)/8, $0x3cce31aafc20b4bd
-GLOBL splat3cce31aafc20b4bd<>(SB), RODATA|NOPTR, $16
+DATA splat3cd09c867a806a3e<>+0(SB)/8, $0x3cd09c867a806a3e
+DATA splat3cd09c867a806a3e<>+8(SB)/8, $0x3cd09c867a806a3e
+GLOBL splat3cd09c867a806a3e<>(SB), RODATA|NOPTR, $16
 
 DATA splat3ce8828b644f2c62<>+0(SB)/8, $0x3ce8828b644f2c62
 DATA splat3ce8828b644f2c62<>+8(SB)/8, $0x3ce8828b644f2c62
@@ -13396,9 +13401,9 @@ DATA splat4036000000000000<>+0(SB)/8, $0x4036000000000000
 DATA splat4036000000000000<>+8(SB)/8, $0x4036000000000000
 GLOBL splat4036000000000000<>(SB), RODATA|NOPTR, $16
 
-DATA splat40365d25edd9ed82<>+0(SB)/8, $0x40365d25edd9ed82
-DATA splat40365d25edd9ed82<>+8(SB)/8, $0x40365d25edd9ed82
-GLOBL splat40365d25edd9ed82<>(SB), RODATA|NOPTR, $16
+DATA splat40365d2600000000<>+0(SB)/8, $0x40365d2600000000
+DATA splat40365d2600000000<>+8(SB)/8, $0x40365d2600000000
+GLOBL splat40365d2600000000<>(SB), RODATA|NOPTR, $16
 
 DATA splat4038aa3b<>+0(SB)/8, $0x4038aa3b4038aa3b
 DATA splat4038aa3b<>+8(SB)/8, $0x4038aa3b4038aa3b
@@ -13871,6 +13876,10 @@ GLOBL splatbe5ae6454cad613f<>(SB), RODATA|NOPTR, $16
 DATA splatbe800a55<>+0(SB)/8, $0xbe800a55be800a55
 DATA splatbe800a55<>+8(SB)/8, $0xbe800a55be800a55
 GLOBL splatbe800a55<>(SB), RODATA|NOPTR, $16
+
+DATA splatbeb226127e02b0da<>+0(SB)/8, $0xbeb226127e02b0da
+DATA splatbeb226127e02b0da<>+8(SB)/8, $0xbeb226127e02b0da
+GLOBL splatbeb226127e02b0da<>(SB), RODATA|NOPTR, $16
 
 DATA splatbeba01a01116a1dc<>+0(SB)/8, $0xbeba01a01116a1dc
 DATA splatbeba01a01116a1dc<>+8(SB)/8, $0xbeba01a01116a1dc

@@ -7,7 +7,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"unsafe"
 
@@ -159,8 +158,6 @@ func (s subject) agree(got, want uint64) bool {
 		limit = 1
 	case s.out.Size() == 2:
 		limit = min(limit, 1)
-	case s.out == tensor.F64 && strings.HasPrefix(s.name, "GELU"):
-		limit += uint64(4 * math.Abs(math.Log2(math.Abs(b)+5e-324))) // the twin rounds the exponent of a tail
 	}
 	return max(got, want)-min(got, want) <= limit
 }

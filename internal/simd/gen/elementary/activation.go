@@ -46,7 +46,7 @@ func GELU(f *vec.Func, x vec.Vec) vec.Vec {
 	a := p.magnitudeUpTo(x, limit)
 	ratio := p.evaluate(normalTailFit, a, p.unboost())
 	// At the limit the tail rounds to 0 anyway, but underflowing to get there is slow on Intel's cores.
-	tail := f.Mul(f.Select(f.Less(a, p.number(limit)), a, p.number(0)), p.decay(0.5, a, a))
+	tail := f.Mul(f.Select(f.Less(a, p.number(limit)), a, p.number(0)), p.decay(0.5, 0, a, a))
 	half := f.Mul(x, p.number(0.5))
 	y := f.NegMulAdd(tail, ratio, f.Add(half, f.Abs(half)))
 	return f.Or(f.Abs(y), f.SignBit(x))
@@ -63,10 +63,10 @@ func GELUTanh(f *vec.Func, x vec.Vec) vec.Vec {
 	p := precisionOf(f, x)
 	limit := p.pick(11, 22)
 	a := p.magnitudeUpTo(x, limit)
-	leading := p.number(p.pick(kHigh, k))
+	leading := p.number(kHigh)
 	sum := f.MulAdd(a, a, leading)
-	lost := f.Add(f.MulAdd(a, a, f.Sub(leading, sum)), p.number(p.pick(k-kHigh, 0)))
-	return p.gate(x, -limit, p.decay(rate, a, sum, lost))
+	lost := f.Add(f.MulAdd(a, a, f.Sub(leading, sum)), p.number(k-kHigh))
+	return p.gate(x, -limit, p.decay(rate, rate-0x1.2444f2a4d8b4bp-4, a, sum, lost))
 }
 
 // gate returns x * Sigmoid(z), given e^-|z| * 2^boost, for a z with the sign of x. Below lowest, that is zero.

@@ -69,7 +69,8 @@ func (p precision) boostedExp(x vec.Vec, scale float64) vec.Vec {
 
 // decay returns e^(-rate * a * b) * 2^boost, where b is the sum of its parts, largest first, and nothing is NaN.
 // Rounding the product costs as many ulps as the exponent is large, so its error is carried along.
-func (p precision) decay(rate float64, a vec.Vec, b ...vec.Vec) vec.Vec {
+// rateLow is what rate lost in becoming a float64.
+func (p precision) decay(rate, rateLow float64, a vec.Vec, b ...vec.Vec) vec.Vec {
 	period := p.pick(float64(float32(math.Ln2/rate)), math.Ln2/rate)
 	product := p.Mul(a, b[0])
 	n, bits := p.nearest(product, -1/period, p.boost())
@@ -78,7 +79,7 @@ func (p precision) decay(rate float64, a vec.Vec, b ...vec.Vec) vec.Vec {
 		r = p.MulAdd(a, part, r)
 	}
 	// What period lost in rounding is left out where it only adds up to a few ulps at the far end of the tail.
-	lost := math.FMA(-period, rate, ln2Double) + (math.Ln2 - ln2Double)
+	lost := math.FMA(-period, rate, ln2Double) + (math.Ln2 - ln2Double) - period*rateLow
 	if math.Abs(lost)*float64(p.bias) > math.Ldexp(3, -p.mantissaBits) {
 		r = p.MulAdd(n, p.number(lost/rate), r)
 	}
