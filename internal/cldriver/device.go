@@ -25,7 +25,7 @@ type Device struct {
 	library  *gpu.Library
 }
 
-func open(h hardware) (*Device, error) {
+func open(h hardware) (driver.Device, error) {
 	if err := h.usable(); err != nil {
 		return nil, err
 	}
@@ -35,7 +35,11 @@ func open(h hardware) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newDevice(h, context)
+	d, err := newDevice(h, context)
+	if err != nil {
+		return nil, err
+	}
+	return d, nil
 }
 
 // newDevice takes over one reference to context.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"unsafe"
 
@@ -94,7 +95,7 @@ func (k *kernel) setGrid(grid *driver.Grid) (axes int, err error) {
 	for axis := range k.global {
 		groups, size := cmp.Or(grid.Groups[axis], 1), cmp.Or(grid.GroupSize[axis], 1)
 		items *= size
-		if groups < 0 || size < 0 || size > k.maxGroupSize || items > k.maxGroupSize {
+		if groups < 0 || size < 0 || size > k.maxGroupSize || items > k.maxGroupSize || groups > math.MaxInt/size {
 			return 0, errs.Argumentf("opencl: %s cannot run on %v: its groups hold at most %d work-items",
 				k.name, *grid, k.maxGroupSize)
 		}

@@ -46,11 +46,7 @@ func (p Platform) Open(index int) (driver.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	d, err := open(h)
-	if err != nil {
-		return nil, err
-	}
-	return d, nil
+	return open(h)
 }
 
 func (p Platform) hardware(index int) (hardware, error) {

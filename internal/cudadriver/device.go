@@ -25,7 +25,7 @@ type Device struct {
 	library  *gpu.Library
 }
 
-func open(h hardware) (*Device, error) {
+func open(h hardware) (driver.Device, error) {
 	if err := h.usable(); err != nil {
 		return nil, err
 	}

@@ -90,11 +90,7 @@ func (Platform) Open(index int) (driver.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	d, err := open(h)
-	if err != nil {
-		return nil, err
-	}
-	return d, nil
+	return open(h)
 }
 
 // hardware is what is known of a device before it is opened.

@@ -22,9 +22,10 @@ const (
 
 // fatalResults leave a context unusable until the process ends.
 var fatalResults = []result{
-	214,           // uncorrectable ECC error
+	214, 220, 226, // uncorrectable ECC and NVLink errors, and those that the GPU has contained
 	700, 702, 710, // illegal address, timeout, failed assertion
 	714, 715, 716, 717, 718, 719, // hardware stack, instruction, alignment, address space, program counter, other
+	721, 810, 911, // leaked tensor memory, ended by the MPS server, an external device's fault
 }
 
 func check(p *dynlib.Proc, r result) error {

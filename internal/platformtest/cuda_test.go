@@ -1,6 +1,7 @@
 package platformtest
 
 import (
+	"cmp"
 	_ "embed"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +15,8 @@ import (
 	"github.com/tenon/tenon/device/cuda"
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/internal/dynlib"
+	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -101,10 +104,25 @@ func TestCUDAFatalErrorReachesEveryCall(t *testing.T) {
 	d := open(t, "cuda")
 	inOwnProcess(t, func() {
 		held, x := check.Must(d.NewStream()), upload(d.Stream(), sequence(1, 1))
+		// These are in the middle of calls when the error comes, and stop only once they have seen it.
+		lastErrors := make(chan error)
+		for range 4 {
+			s := check.Must(d.NewStream())
+			y := upload(s, sequence(1, 2))
+			go func() {
+				var err error
+				for err == nil {
+					err = cmp.Or(scramble(s, y, 1), s.Callback(func() {}), check.ErrOf(y.Bytes()))
+				}
+				lastErrors <- err
+			}()
+		}
 		release := hold(t, held)
 		check.OK(t, scramble(held, x, 1))
 		event := check.Must(held.Record())
 		check.OK(t, held.Callback(func() { t.Error("a callback ran after failed work") }))
+
+		earlier := check.Must(d.Stream().Record())
 
 		check.OK(t, launcher(d).Launch(function(d, "scramble"), driver.Grid{}, []driver.Arg{{}, word(1)}))
 		first := d.Stream().Sync()
@@ -112,9 +130,14 @@ func TestCUDAFatalErrorReachesEveryCall(t *testing.T) {
 		for _, err := range []error{
 			first, d.Stream().Sync(), event.Sync(), check.ErrOf(event.Done()), held.Sync(), held.Close(),
 			check.ErrOf(d.NewStream()), check.ErrOf(tensor.ZerosOn(d, tensor.U8, 1<<20)), check.ErrOf(tensor.Values[uint32](x)),
+			check.ErrOf(tensor.Scalar(1.0).To(d)), check.ErrOf(x.To(device.Host())), check.ErrOf(d.AllocPinned(64)),
+			check.ErrOf(d.Stream().Record()), d.Stream().Wait(earlier), check.ErrOf(earlier.Since(earlier)), d.Stream().Callback(func() {}),
+			scramble(d.Stream(), x, 1), check.ErrOf(ops.Neg(x)), check.ErrOf(ops.Slice(x, []int{0}, []int{1})),
+			<-lastErrors, <-lastErrors, <-lastErrors, <-lastErrors,
 		} {
 			check.Fails(t, err, device.ErrUnavailable, "CUDA_ERROR_ILLEGAL_ADDRESS", "fatal")
 		}
+		check.Values[int8](t, check.Must(ops.Neg(tensor.Scalar[int8](1))), -1)
 	})
 }
 
@@ -155,6 +178,7 @@ func TestFakeCUDA(t *testing.T) {
 func TestFakeCUDAWithTwoGPUs(t *testing.T) {
 	withFakeDriver(t, func() {
 		first, second := open(t, "cuda:0"), open(t, "cuda:1")
+		check.Fails(t, check.ErrOf(device.Open("cuda:2")), device.ErrUnavailable, "has 2 device(s)", "cuda:0, cuda:1")
 		churn(t, first, second)
 		before := second.Stats()
 		passAround(t, first, second)
@@ -172,6 +196,13 @@ func TestFakeCUDAWithTwoGPUs(t *testing.T) {
 			t.Errorf("compute capability 8.0 has the features %q", features)
 		}
 	})
+}
+
+func TestCUDAWithNoDriver(t *testing.T) {
+	if _, err := dynlib.Open("libcuda.so.1"); err == nil || runtime.GOOS != "linux" {
+		t.Skip("it needs Linux with no NVIDIA driver")
+	}
+	check.Fails(t, check.ErrOf(device.Open("cuda:0")), device.ErrUnavailable, "no NVIDIA driver", "libcuda.so.1", "the devices are cpu")
 }
 
 func TestFakeCUDATooOld(t *testing.T) {
