@@ -134,9 +134,33 @@ func (c *Call) setAttribute(a *attribute, value any) error {
 		*field[any](c, a), ok = asNumber(value)
 	}
 	if !ok {
-		return c.badArgument("attribute %s is %#v, want %s", a.name, value, attributeKinds[a.kind].description)
+		return c.badArgument("attribute %s is %s, want %s", a.name, describeValue(value), attributeKinds[a.kind].description)
 	}
 	return nil
+}
+
+// describeValue shows a value for an error. Printing it whole would never end if it held itself.
+func describeValue(value any) string {
+	const longest = 16
+	if v := reflect.ValueOf(value); v.Kind() == reflect.Slice && v.Len() <= longest {
+		plain := true
+		for i := range v.Len() {
+			plain = plain && isPlain(v.Index(i).Interface())
+		}
+		if plain {
+			return fmt.Sprintf("%#v", value)
+		}
+	}
+	if isPlain(value) {
+		return fmt.Sprintf("%#v", value)
+	}
+	return fmt.Sprintf("a %T", value)
+}
+
+// isPlain reports whether a value is nil, a bool, a number or a string.
+func isPlain(value any) bool {
+	kind := reflect.ValueOf(value).Kind()
+	return kind <= reflect.Complex128 || kind == reflect.String
 }
 
 // asNumber returns a bool, int64, uint64, float64 or complex128.
@@ -204,6 +228,9 @@ func (c *Call) asInts(value any) ([]int, bool) {
 	v := reflect.ValueOf(value)
 	if v.Kind() != reflect.Slice && v.Kind() != reflect.Array {
 		return nil, false
+	}
+	if v.Len() > 0 && v.Type().Elem().Size() == 0 {
+		return nil, false // such a list takes no memory, however long it is
 	}
 	list := c.newInts(v.Len())
 	for i := range list {

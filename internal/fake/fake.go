@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tenon/tenon/device"
@@ -52,20 +53,25 @@ func New(t testing.TB, platform string) (*device.Device, *Device) {
 func NewWith(t testing.TB, platform string, info driver.Info) (*device.Device, *Device) {
 	t.Helper()
 	drv := &Device{info: info}
-	d, err := device.Adopt(platform, drv.as(platform))
+	return drv.adopt(t, platform, drv.as(platform)), drv
+}
+
+func (d *Device) adopt(t testing.TB, platform string, as driver.Device) *device.Device {
+	t.Helper()
+	adopted, err := device.Adopt(platform, as)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		drv.FailAfter(-1)
-		if err := d.Close(); err != nil {
-			t.Errorf("closing %v: %v", d, err)
+		d.FailAfter(-1)
+		if err := adopted.Close(); err != nil {
+			t.Errorf("closing %v: %v", adopted, err)
 		}
-		if held := drv.Held(); held != 0 {
-			t.Errorf("%v still holds %d bytes after Close", d, held)
+		if held, handles := d.Held(), d.handles.Load(); held != 0 || handles != 0 {
+			t.Errorf("%v still holds %d bytes and %d streams or events after Close", adopted, held, handles)
 		}
 	})
-	return d, drv
+	return adopted
 }
 
 // ErrInjected is the error that FailAfter causes.
@@ -73,7 +79,8 @@ var ErrInjected = errors.New("injected failure")
 
 // A Device is the driver's side of a fake device.
 type Device struct {
-	info driver.Info
+	info    driver.Info
+	handles atomic.Int64 // open streams and events
 
 	mu        sync.Mutex
 	held      int64
@@ -89,7 +96,8 @@ func (d *Device) as(platform string) driver.Device {
 	return fullDevice{d}
 }
 
-// FailAfter lets n allocations and copies succeed, and fails the next. A negative n fails none.
+// FailAfter lets n requests succeed, and fails the next. A negative n fails none. A request is an allocation,
+// a copy, a build, a launch, a new stream, or the recording of an event or a wait for one.
 // It reports whether the failure that was set before has happened.
 func (d *Device) FailAfter(n int) (happened bool) {
 	d.mu.Lock()
@@ -131,16 +139,31 @@ func (d *Device) Alloc(size int) (driver.Memory, error) {
 }
 
 // NewStream implements driver.Device.
-func (d *Device) NewStream() (driver.Stream, error) { return &stream{device: d}, nil }
+func (d *Device) NewStream() (driver.Stream, error) {
+	if err := d.request(); err != nil {
+		return nil, err
+	}
+	d.handles.Add(1)
+	return &stream{device: d}, nil
+}
 
 // Close implements driver.Device.
 func (d *Device) Close() error { return nil }
 
 func (d fullDevice) NewStream() (driver.Stream, error) {
-	return fullStream{&stream{device: d.Device}}, nil
+	s, err := d.Device.NewStream()
+	if err != nil {
+		return nil, err
+	}
+	return fullStream{s.(*stream)}, nil
 }
 
-func (d fullDevice) AllocPinned(size int) (driver.Pinned, error) { return d.newMemory(size), nil }
+func (d fullDevice) AllocPinned(size int) (driver.Pinned, error) {
+	if err := d.request(); err != nil {
+		return nil, err
+	}
+	return d.newMemory(size), nil
+}
 
 // Memory is an allocation of a fake device.
 type Memory struct {

@@ -21,8 +21,9 @@ type stream struct {
 }
 
 type event struct {
-	done chan struct{}
-	at   time.Time
+	device *Device
+	done   chan struct{}
+	at     time.Time
 }
 
 // Run queues a task, such as a kernel's work, on a stream of a fake device.
@@ -31,7 +32,7 @@ func Run(s *device.Stream, task func()) { s.Driver().(interface{ queue(func()) *
 func (s *stream) queue(task func()) *event {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	previous, e := s.last, &event{done: make(chan struct{})}
+	previous, e := s.last, &event{device: s.device, done: make(chan struct{})}
 	s.last = e
 	go func() {
 		if previous != nil {
@@ -71,15 +72,24 @@ func (s *stream) Copy(dst driver.Memory, dstOffset int, src driver.Memory, srcOf
 	return s.move(part(dst, dstOffset, size), part(src, srcOffset, size))
 }
 
-func (s *stream) Record() (driver.Event, error) { return s.queue(func() {}), nil }
-
-func (s *stream) Wait(e driver.Event) error {
-	s.queue(func() { <-e.(*event).done })
-	return nil
+func (s *stream) Record() (driver.Event, error) {
+	if err := s.device.request(); err != nil {
+		return nil, err
+	}
+	s.device.handles.Add(1)
+	return s.queue(func() {}), nil
 }
 
-func (s *stream) Sync() error  { return s.queue(func() {}).Sync() }
-func (s *stream) Close() error { return nil }
+func (s *stream) Wait(e driver.Event) error {
+	return s.request(func() { <-e.(*event).done })
+}
+
+func (s *stream) Sync() error { return s.queue(func() {}).Sync() }
+
+func (s *stream) Close() error {
+	s.device.handles.Add(-1)
+	return nil
+}
 
 func (e *event) Done() (bool, error) {
 	select {
@@ -99,7 +109,10 @@ func (e *event) Since(start driver.Event) (time.Duration, error) {
 	return e.at.Sub(start.(*event).at), nil
 }
 
-func (e *event) Free() error { return nil }
+func (e *event) Free() error {
+	e.device.handles.Add(-1)
+	return nil
+}
 
 // A fullStream adds the optional interfaces.
 type fullStream struct{ *stream }

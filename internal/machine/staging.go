@@ -32,6 +32,7 @@ type slots struct {
 type slot struct {
 	pinned driver.Pinned
 	busy   driver.Event // happens when the last copy has finished with the slot
+	copy   use          // says the same, but later, for an event that has failed
 }
 
 func (st *staging) init(drv driver.Device) {
@@ -64,7 +65,7 @@ func (sl *slots) take(pinner driver.Pinner) *slot {
 // settle reports whether the slot is free.
 func (s *slot) settle() bool {
 	if s.busy != nil {
-		if done, err := s.busy.Done(); err != nil || !done {
+		if done, err := s.busy.Done(); (err != nil || !done) && !s.copy.finished() {
 			return false
 		}
 		_ = s.busy.Free() // the slot is free either way

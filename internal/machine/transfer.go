@@ -59,6 +59,7 @@ func (s *Stream) occupy(used *slot, err error) error {
 	if err != nil {
 		return err
 	}
+	used.copy = use{stream: s, touched: s.epoch.Load() + 1}
 	if used.busy, err = s.driver.Record(); err != nil {
 		used.busy = nil
 		return errors.Join(err, s.driver.Sync())
