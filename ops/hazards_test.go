@@ -77,6 +77,18 @@ func TestADestinationMayOverlapAnInput(t *testing.T) {
 	})
 }
 
+func TestOnlyTheDestinationsViewIsWritten(t *testing.T) {
+	eachTarget(t, func(t *testing.T, g target) {
+		m, x := g.put(check.Iota[int32](3, 3)), g.put(check.Iota[int32](6))
+		column, repeated := check.Must(m.Select(1, 1)), check.Must(check.Must(x.Select(0, 5)).BroadcastTo(3))
+		check.Must(ops.Mul(check.Must(check.Must(x.Flip()).Step(0, 2)), repeated, ops.Into(column), g.force))
+		check.Values[int32](t, m, 0, 25, 2, 3, 15, 5, 6, 5, 8)
+
+		check.Fails(t, check.ErrOf(ops.Neg(column, ops.Into(repeated), g.force)), tensor.ErrArgument, "broadcast view")
+		check.Values[int32](t, x, 0, 1, 2, 3, 4, 5)
+	})
+}
+
 func TestTwoTensorsOverOneGoSlice(t *testing.T) {
 	data := make([]int32, 1000)
 	data[0] = 1

@@ -14,7 +14,7 @@ import (
 func (g target) layerNorm(x *tensor.Tensor, dt tensor.DType) []float64 {
 	ones := check.Must(ops.Fill(tensor.ScalarOf(dt, 1), []int{x.Dim(1)}))
 	y := check.Must(ops.LayerNorm(g.put(check.Must(ops.Cast(x, dt))), g.put(ones), nil, 1e-5, g.force))
-	return check.Must(tensor.Values[float64](check.Must(ops.Cast(check.Must(y.To(x.Device())), tensor.F64))))
+	return floatsOf(y)
 }
 
 // The rounding of a large mean is far greater than epsilon, and even its square can overflow.
