@@ -61,7 +61,7 @@ def create(spec: dict[str, Any], device: str) -> Array:
     dtype, shape = getattr(torch, spec["dtype"]), spec.get("shape", [])
     if "below" in spec:
         return torch.randint(spec["below"], shape, dtype=dtype, device=device)
-    if dtype.is_floating_point:
+    if dtype.is_floating_point or dtype.is_complex:
         return torch.randn(shape, dtype=dtype, device=device)
     normal = torch.randn(shape, device=device)
     if dtype == torch.bool:
