@@ -4828,7 +4828,7 @@ skip9:
 
 // func mulC64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·mulC64AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS tablec706ad5a09f40a95<>+0(SB), Y0
+	VMOVUPS tableefdea040836e82a5<>+0(SB), Y0
 	MOVQ    n+32(FP), AX
 	ADDQ    AX, AX
 	MOVQ    dst+0(FP), CX
@@ -4842,26 +4842,20 @@ loop2:
 	VCVTPS2PD  16(DX), Y2
 	VCVTPS2PD  (BX), Y3
 	VCVTPS2PD  16(BX), Y4
-	VMULPD     Y3, Y1, Y5
-	VMULPD     Y4, Y2, Y6
-	VPSHUFD    $+78, Y3, Y3
-	VPSHUFD    $+78, Y4, Y4
+	VUNPCKLPD  Y3, Y3, Y5
+	VUNPCKLPD  Y4, Y4, Y6
+	VUNPCKHPD  Y3, Y3, Y3
+	VUNPCKHPD  Y4, Y4, Y4
+	VMULPD     Y5, Y1, Y5
+	VMULPD     Y6, Y2, Y6
+	VPSHUFD    $+78, Y1, Y1
+	VPSHUFD    $+78, Y2, Y2
+	VXORPS     Y0, Y1, Y1
+	VXORPS     Y0, Y2, Y2
 	VMULPD     Y3, Y1, Y1
 	VMULPD     Y4, Y2, Y2
-	VPSHUFD    $+78, Y5, Y3
-	VPSHUFD    $+78, Y6, Y4
-	VSUBPD     Y3, Y5, Y5
-	VSUBPD     Y4, Y6, Y6
-	VANDPS     Y0, Y5, Y5
-	VANDPS     Y0, Y6, Y6
-	VPSHUFD    $+78, Y1, Y3
-	VPSHUFD    $+78, Y2, Y4
-	VADDPD     Y3, Y1, Y1
-	VADDPD     Y4, Y2, Y2
-	VANDNPS    Y1, Y0, Y1
-	VANDNPS    Y2, Y0, Y2
-	VORPS      Y1, Y5, Y5
-	VORPS      Y2, Y6, Y6
+	VADDPD     Y1, Y5, Y5
+	VADDPD     Y2, Y6, Y6
 	VCVTPD2PSY Y5, X5
 	VCVTPD2PSY Y6, X6
 	VMOVUPS    X5, (CX)
@@ -4880,16 +4874,13 @@ skip1:
 loop4:
 	VCVTPS2PD  (DX), Y1
 	VCVTPS2PD  (BX), Y2
-	VMULPD     Y2, Y1, Y3
-	VPSHUFD    $+78, Y2, Y2
+	VUNPCKLPD  Y2, Y2, Y3
+	VUNPCKHPD  Y2, Y2, Y2
+	VMULPD     Y3, Y1, Y3
+	VPSHUFD    $+78, Y1, Y1
+	VXORPS     Y0, Y1, Y1
 	VMULPD     Y2, Y1, Y1
-	VPSHUFD    $+78, Y3, Y2
-	VSUBPD     Y2, Y3, Y3
-	VANDPS     Y0, Y3, Y3
-	VPSHUFD    $+78, Y1, Y2
-	VADDPD     Y2, Y1, Y1
-	VANDNPS    Y1, Y0, Y1
-	VORPS      Y1, Y3, Y3
+	VADDPD     Y1, Y3, Y3
 	VCVTPD2PSY Y3, X3
 	VMOVUPS    X3, (CX)
 	ADDQ       $+16, CX
@@ -4940,16 +4931,13 @@ skip8:
 
 skip9:
 	VCVTPS2PD  X2, Y2
-	VMULPD     Y2, Y1, Y3
-	VPSHUFD    $+78, Y2, Y2
+	VUNPCKLPD  Y2, Y2, Y3
+	VUNPCKHPD  Y2, Y2, Y2
+	VMULPD     Y3, Y1, Y3
+	VPSHUFD    $+78, Y1, Y1
+	VXORPS     Y0, Y1, Y1
 	VMULPD     Y2, Y1, Y1
-	VPSHUFD    $+78, Y3, Y2
-	VSUBPD     Y2, Y3, Y3
-	VANDPS     Y0, Y3, Y3
-	VPSHUFD    $+78, Y1, Y2
-	VADDPD     Y2, Y1, Y1
-	VANDNPS    Y1, Y0, Y0
-	VORPS      Y0, Y3, Y3
+	VADDPD     Y1, Y3, Y3
 	VCVTPD2PSY Y3, X3
 	TESTQ      $+2, AX
 	JEQ        skip10
@@ -4969,7 +4957,7 @@ skip5:
 
 // func mulC128AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·mulC128AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS tablec706ad5a09f40a95<>+0(SB), Y0
+	VMOVUPS tableefdea040836e82a5<>+0(SB), Y0
 	MOVQ    n+32(FP), AX
 	ADDQ    AX, AX
 	MOVQ    dst+0(FP), CX
@@ -4979,63 +4967,54 @@ TEXT ·mulC128AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
-	VMOVUPS (DX), Y1
-	VMOVUPS 32(DX), Y2
-	VMOVUPS (BX), Y3
-	VMOVUPS 32(BX), Y4
-	VMULPD  Y3, Y1, Y5
-	VMULPD  Y4, Y2, Y6
-	VPSHUFD $+78, Y3, Y3
-	VPSHUFD $+78, Y4, Y4
-	VMULPD  Y3, Y1, Y1
-	VMULPD  Y4, Y2, Y2
-	VPSHUFD $+78, Y5, Y3
-	VPSHUFD $+78, Y6, Y4
-	VSUBPD  Y3, Y5, Y5
-	VSUBPD  Y4, Y6, Y6
-	VANDPS  Y0, Y5, Y5
-	VANDPS  Y0, Y6, Y6
-	VPSHUFD $+78, Y1, Y3
-	VPSHUFD $+78, Y2, Y4
-	VADDPD  Y3, Y1, Y1
-	VADDPD  Y4, Y2, Y2
-	VANDNPS Y1, Y0, Y1
-	VANDNPS Y2, Y0, Y2
-	VORPS   Y1, Y5, Y5
-	VORPS   Y2, Y6, Y6
-	VMOVUPS Y5, (CX)
-	VMOVUPS Y6, 32(CX)
-	ADDQ    $+64, CX
-	ADDQ    $+64, DX
-	ADDQ    $+64, BX
-	ADDQ    $-8, AX
-	CMPQ    AX, $+8
-	JGE     loop2
+	VMOVUPS   (DX), Y1
+	VMOVUPS   32(DX), Y2
+	VMOVUPS   (BX), Y3
+	VMOVUPS   32(BX), Y4
+	VUNPCKLPD Y3, Y3, Y5
+	VUNPCKLPD Y4, Y4, Y6
+	VUNPCKHPD Y3, Y3, Y3
+	VUNPCKHPD Y4, Y4, Y4
+	VMULPD    Y5, Y1, Y5
+	VMULPD    Y6, Y2, Y6
+	VPSHUFD   $+78, Y1, Y1
+	VPSHUFD   $+78, Y2, Y2
+	VXORPS    Y0, Y1, Y1
+	VXORPS    Y0, Y2, Y2
+	VMULPD    Y3, Y1, Y1
+	VMULPD    Y4, Y2, Y2
+	VADDPD    Y1, Y5, Y5
+	VADDPD    Y2, Y6, Y6
+	VMOVUPS   Y5, (CX)
+	VMOVUPS   Y6, 32(CX)
+	ADDQ      $+64, CX
+	ADDQ      $+64, DX
+	ADDQ      $+64, BX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop2
 
 skip1:
 	CMPQ AX, $+4
 	JLT  skip3
 
 loop4:
-	VMOVUPS (DX), Y1
-	VMOVUPS (BX), Y2
-	VMULPD  Y2, Y1, Y3
-	VPSHUFD $+78, Y2, Y2
-	VMULPD  Y2, Y1, Y1
-	VPSHUFD $+78, Y3, Y2
-	VSUBPD  Y2, Y3, Y3
-	VANDPS  Y0, Y3, Y3
-	VPSHUFD $+78, Y1, Y2
-	VADDPD  Y2, Y1, Y1
-	VANDNPS Y1, Y0, Y1
-	VORPS   Y1, Y3, Y3
-	VMOVUPS Y3, (CX)
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-	ADDQ    $+32, BX
-	ADDQ    $-4, AX
-	CMPQ    AX, $+4
-	JGE     loop4
+	VMOVUPS   (DX), Y1
+	VMOVUPS   (BX), Y2
+	VUNPCKLPD Y2, Y2, Y3
+	VUNPCKHPD Y2, Y2, Y2
+	VMULPD    Y3, Y1, Y3
+	VPSHUFD   $+78, Y1, Y1
+	VXORPS    Y0, Y1, Y1
+	VMULPD    Y2, Y1, Y1
+	VADDPD    Y1, Y3, Y3
+	VMOVUPS   Y3, (CX)
+	ADDQ      $+32, CX
+	ADDQ      $+32, DX
+	ADDQ      $+32, BX
+	ADDQ      $-4, AX
+	CMPQ      AX, $+4
+	JGE       loop4
 
 skip3:
 	CMPQ    AX, $+0
@@ -5076,16 +5055,13 @@ skip8:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip9:
-	VMULPD       Y2, Y1, Y3
-	VPSHUFD      $+78, Y2, Y2
+	VUNPCKLPD    Y2, Y2, Y3
+	VUNPCKHPD    Y2, Y2, Y2
+	VMULPD       Y3, Y1, Y3
+	VPSHUFD      $+78, Y1, Y1
+	VXORPS       Y0, Y1, Y1
 	VMULPD       Y2, Y1, Y1
-	VPSHUFD      $+78, Y3, Y2
-	VSUBPD       Y2, Y3, Y3
-	VANDPS       Y0, Y3, Y3
-	VPSHUFD      $+78, Y1, Y2
-	VADDPD       Y2, Y1, Y1
-	VANDNPS      Y1, Y0, Y0
-	VORPS        Y0, Y3, Y3
+	VADDPD       Y1, Y3, Y3
 	TESTQ        $+2, AX
 	JEQ          skip10
 	VMOVUPS      X3, (CX)
@@ -5099,6 +5075,228 @@ skip10:
 
 skip11:
 skip5:
+	VZEROUPPER
+	RET
+
+// func mulU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·mulU64AVX2(SB), NOSPLIT, $0-41
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVQ       y+16(FP), BX
+	MOVBQZX    stream+40(FP), SI
+	TESTQ      $+1, SI
+	JEQ        skip1
+	MOVQ       AX, SI
+	ANDQ       $-16, SI
+	CMPQ       SI, AX
+	JGE        skip2
+	IMULQ      $+8, SI
+	PREFETCHT0 (CX)(SI*1)
+	MOVQ       AX, SI
+	IMULQ      $+8, SI
+	PREFETCHT0 -1(CX)(SI*1)
+
+skip2:
+	CMPQ AX, $+16
+	JLT  skip3
+
+loop4:
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    (BX), Y1
+	VPSRLQ     $+32, Y0, Y2
+	VPMULUDQ   Y1, Y2, Y2
+	VPSRLQ     $+32, Y1, Y3
+	VPMULUDQ   Y3, Y0, Y3
+	VPADDQ     Y3, Y2, Y2
+	VPMULUDQ   Y1, Y0, Y0
+	VPSLLQ     $+32, Y2, Y2
+	VPADDQ     Y2, Y0, Y0
+	VMOVNTPS   Y0, (CX)
+	VMOVUPS    32(DX), Y0
+	VMOVUPS    32(BX), Y1
+	VPSRLQ     $+32, Y0, Y2
+	VPMULUDQ   Y1, Y2, Y2
+	VPSRLQ     $+32, Y1, Y3
+	VPMULUDQ   Y3, Y0, Y3
+	VPADDQ     Y3, Y2, Y2
+	VPMULUDQ   Y1, Y0, Y0
+	VPSLLQ     $+32, Y2, Y2
+	VPADDQ     Y2, Y0, Y0
+	VMOVNTPS   Y0, 32(CX)
+	VMOVUPS    64(DX), Y0
+	VMOVUPS    64(BX), Y1
+	VPSRLQ     $+32, Y0, Y2
+	VPMULUDQ   Y1, Y2, Y2
+	VPSRLQ     $+32, Y1, Y3
+	VPMULUDQ   Y3, Y0, Y3
+	VPADDQ     Y3, Y2, Y2
+	VPMULUDQ   Y1, Y0, Y0
+	VPSLLQ     $+32, Y2, Y2
+	VPADDQ     Y2, Y0, Y0
+	VMOVNTPS   Y0, 64(CX)
+	VMOVUPS    96(DX), Y0
+	VMOVUPS    96(BX), Y1
+	VPSRLQ     $+32, Y0, Y2
+	VPMULUDQ   Y1, Y2, Y2
+	VPSRLQ     $+32, Y1, Y3
+	VPMULUDQ   Y3, Y0, Y3
+	VPADDQ     Y3, Y2, Y2
+	VPMULUDQ   Y1, Y0, Y0
+	VPSLLQ     $+32, Y2, Y2
+	VPADDQ     Y2, Y0, Y0
+	VMOVNTPS   Y0, 96(CX)
+	ADDQ       $+128, CX
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	ADDQ       $-16, AX
+	CMPQ       AX, $+16
+	JGE        loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+16
+	JLT  skip5
+
+loop6:
+	VMOVUPS  (DX), Y0
+	VMOVUPS  (BX), Y1
+	VPSRLQ   $+32, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $+32, Y1, Y3
+	VPMULUDQ Y3, Y0, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPMULUDQ Y1, Y0, Y0
+	VPSLLQ   $+32, Y2, Y2
+	VPADDQ   Y2, Y0, Y0
+	VMOVUPS  Y0, (CX)
+	VMOVUPS  32(DX), Y0
+	VMOVUPS  32(BX), Y1
+	VPSRLQ   $+32, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $+32, Y1, Y3
+	VPMULUDQ Y3, Y0, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPMULUDQ Y1, Y0, Y0
+	VPSLLQ   $+32, Y2, Y2
+	VPADDQ   Y2, Y0, Y0
+	VMOVUPS  Y0, 32(CX)
+	VMOVUPS  64(DX), Y0
+	VMOVUPS  64(BX), Y1
+	VPSRLQ   $+32, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $+32, Y1, Y3
+	VPMULUDQ Y3, Y0, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPMULUDQ Y1, Y0, Y0
+	VPSLLQ   $+32, Y2, Y2
+	VPADDQ   Y2, Y0, Y0
+	VMOVUPS  Y0, 64(CX)
+	VMOVUPS  96(DX), Y0
+	VMOVUPS  96(BX), Y1
+	VPSRLQ   $+32, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $+32, Y1, Y3
+	VPMULUDQ Y3, Y0, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPMULUDQ Y1, Y0, Y0
+	VPSLLQ   $+32, Y2, Y2
+	VPADDQ   Y2, Y0, Y0
+	VMOVUPS  Y0, 96(CX)
+	ADDQ     $+128, CX
+	ADDQ     $+128, DX
+	ADDQ     $+128, BX
+	ADDQ     $-16, AX
+	CMPQ     AX, $+16
+	JGE      loop6
+
+skip5:
+	CMPQ AX, $+4
+	JLT  skip7
+
+loop8:
+	VMOVUPS  (DX), Y0
+	VMOVUPS  (BX), Y1
+	VPSRLQ   $+32, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $+32, Y1, Y3
+	VPMULUDQ Y3, Y0, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPMULUDQ Y1, Y0, Y0
+	VPSLLQ   $+32, Y2, Y2
+	VPADDQ   Y2, Y0, Y0
+	VMOVUPS  Y0, (CX)
+	ADDQ     $+32, CX
+	ADDQ     $+32, DX
+	ADDQ     $+32, BX
+	ADDQ     $-4, AX
+	CMPQ     AX, $+4
+	JGE      loop8
+
+skip7:
+	CMPQ    AX, $+0
+	JLE     skip9
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X0, X0, X0
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X0, X0
+	VPINSRQ $+0, (SI), X0, X0
+
+skip10:
+	TESTQ      $+2, AX
+	JEQ        skip11
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X1
+	VPERM2F128 $+2, Y1, Y0, Y0
+
+skip11:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DX), X1, X1
+
+skip12:
+	TESTQ      $+2, AX
+	JEQ        skip13
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip13:
+	VPSRLQ       $+32, Y0, Y2
+	VPMULUDQ     Y1, Y2, Y2
+	VPSRLQ       $+32, Y1, Y3
+	VPMULUDQ     Y3, Y0, Y3
+	VPADDQ       Y3, Y2, Y2
+	VPMULUDQ     Y1, Y0, Y0
+	VPSLLQ       $+32, Y2, Y2
+	VPADDQ       Y2, Y0, Y0
+	TESTQ        $+2, AX
+	JEQ          skip14
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip14:
+	TESTQ  $+1, AX
+	JEQ    skip15
+	VMOVSD X0, (CX)
+
+skip15:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -5862,6 +6060,536 @@ skip14:
 
 skip15:
 skip9:
+	VZEROUPPER
+	RET
+
+// func divC64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·divC64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS splat7ff0000000000000<>+0(SB), Y1
+	VMOVUPS tablea0df9441e16ee2a5<>+0(SB), Y2
+	VMOVUPS splat8000000000000000<>+0(SB), Y3
+	VXORPS  X4, X4, X4
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y5
+	VMOVUPS splat7ff8000000000001<>+0(SB), Y6
+	MOVQ    n+32(FP), AX
+	ADDQ    AX, AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+4
+	JLT     skip1
+
+loop2:
+	VCVTPS2PD (DX), Y7
+	VCVTPS2PD (BX), Y8
+	VUNPCKLPD Y8, Y8, Y9
+	VUNPCKHPD Y8, Y8, Y10
+	VANDPS    Y0, Y10, Y11
+	VANDPS    Y0, Y9, Y12
+	VCMPPD    $+2, Y12, Y11, Y11
+	VPSHUFD   $+78, Y7, Y12
+	VXORPS    Y2, Y12, Y12
+	VBLENDVPS Y11, Y9, Y10, Y13
+	VBLENDVPS Y11, Y10, Y9, Y9
+	VDIVPD    Y13, Y9, Y10
+	VBLENDVPS Y11, Y7, Y12, Y14
+	VBLENDVPS Y11, Y12, Y7, Y12
+	VMULPD    Y10, Y12, Y12
+	VADDPD    Y12, Y14, Y14
+	VMULPD    Y9, Y10, Y10
+	VADDPD    Y10, Y13, Y13
+	VDIVPD    Y13, Y14, Y14
+	VCMPPD    $+4, Y14, Y14, Y9
+	VPTEST    Y9, Y9
+	JEQ       skip3
+	VCMPPD    $+4, Y14, Y14, Y9
+	VPSHUFD   $+78, Y14, Y10
+	VCMPPD    $+4, Y10, Y10, Y10
+	VANDPS    Y10, Y9, Y9
+	VANDPS    Y0, Y8, Y10
+	VCMPPD    $+0, Y1, Y10, Y10
+	VPSHUFD   $+78, Y8, Y11
+	VANDPS    Y0, Y11, Y11
+	VCMPPD    $+0, Y1, Y11, Y11
+	VORPS     Y11, Y10, Y10
+	VANDPS    Y0, Y7, Y11
+	VCMPPD    $+1, Y1, Y11, Y11
+	VPSHUFD   $+78, Y7, Y12
+	VANDPS    Y0, Y12, Y12
+	VCMPPD    $+1, Y1, Y12, Y12
+	VANDPS    Y12, Y11, Y11
+	VANDPS    Y11, Y10, Y10
+	VANDPS    Y0, Y8, Y11
+	VCMPPD    $+0, Y1, Y11, Y11
+	VANDPS    Y5, Y11, Y11
+	VANDPS    Y3, Y8, Y12
+	VORPS     Y12, Y11, Y11
+	VUNPCKLPD Y11, Y11, Y12
+	VUNPCKHPD Y11, Y11, Y11
+	VMULPD    Y12, Y7, Y12
+	VPSHUFD   $+78, Y7, Y13
+	VXORPS    Y2, Y13, Y13
+	VMULPD    Y11, Y13, Y13
+	VADDPD    Y13, Y12, Y12
+	VMULPD    Y4, Y12, Y12
+	VBLENDVPS Y10, Y12, Y6, Y12
+	VANDPS    Y0, Y7, Y10
+	VCMPPD    $+0, Y1, Y10, Y10
+	VPSHUFD   $+78, Y7, Y11
+	VANDPS    Y0, Y11, Y11
+	VCMPPD    $+0, Y1, Y11, Y11
+	VORPS     Y11, Y10, Y10
+	VANDPS    Y0, Y8, Y11
+	VCMPPD    $+1, Y1, Y11, Y11
+	VPSHUFD   $+78, Y8, Y13
+	VANDPS    Y0, Y13, Y13
+	VCMPPD    $+1, Y1, Y13, Y13
+	VANDPS    Y13, Y11, Y11
+	VANDPS    Y11, Y10, Y10
+	VANDPS    Y0, Y7, Y11
+	VCMPPD    $+0, Y1, Y11, Y11
+	VANDPS    Y5, Y11, Y11
+	VANDPS    Y3, Y7, Y13
+	VORPS     Y13, Y11, Y11
+	VUNPCKLPD Y8, Y8, Y13
+	VUNPCKHPD Y8, Y8, Y15
+	VMULPD    Y13, Y11, Y13
+	VPSHUFD   $+78, Y11, Y11
+	VXORPS    Y2, Y11, Y11
+	VMULPD    Y15, Y11, Y11
+	VADDPD    Y11, Y13, Y13
+	VMULPD    Y1, Y13, Y13
+	VBLENDVPS Y10, Y13, Y12, Y12
+	VUNPCKLPD Y8, Y8, Y10
+	VUNPCKHPD Y8, Y8, Y8
+	VCMPPD    $+0, Y4, Y10, Y11
+	VCMPPD    $+0, Y4, Y8, Y8
+	VANDPS    Y8, Y11, Y11
+	VANDPS    Y3, Y10, Y10
+	VORPS     Y1, Y10, Y10
+	VMULPD    Y10, Y7, Y7
+	VBLENDVPS Y11, Y7, Y12, Y12
+	VBLENDVPS Y9, Y12, Y14, Y14
+
+skip3:
+	VCVTPD2PSY Y14, X14
+	VMOVUPS    X14, (CX)
+	ADDQ       $+16, CX
+	ADDQ       $+16, DX
+	ADDQ       $+16, BX
+	ADDQ       $-4, AX
+	CMPQ       AX, $+4
+	JGE        loop2
+
+skip1:
+	CMPQ    AX, $+0
+	JLE     skip4
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (SI), X7, X7
+
+skip5:
+	TESTQ   $+2, AX
+	JEQ     skip6
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (SI), X7, X7
+
+skip6:
+	VCVTPS2PD X7, Y7
+	MOVQ      AX, DX
+	SHLQ      $+2, DX
+	ADDQ      BX, DX
+	VXORPS    X8, X8, X8
+	TESTQ     $+1, AX
+	JEQ       skip7
+	ADDQ      $-4, DX
+	VPSLLDQ   $+4, X8, X8
+	VPINSRD   $+0, (DX), X8, X8
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (DX), X8, X8
+
+skip8:
+	VCVTPS2PD X8, Y8
+	VUNPCKLPD Y8, Y8, Y9
+	VUNPCKHPD Y8, Y8, Y10
+	VANDPS    Y0, Y10, Y11
+	VANDPS    Y0, Y9, Y12
+	VCMPPD    $+2, Y12, Y11, Y11
+	VPSHUFD   $+78, Y7, Y12
+	VXORPS    Y2, Y12, Y12
+	VBLENDVPS Y11, Y9, Y10, Y13
+	VBLENDVPS Y11, Y10, Y9, Y9
+	VDIVPD    Y13, Y9, Y10
+	VBLENDVPS Y11, Y7, Y12, Y14
+	VBLENDVPS Y11, Y12, Y7, Y12
+	VMULPD    Y10, Y12, Y12
+	VADDPD    Y12, Y14, Y14
+	VMULPD    Y9, Y10, Y10
+	VADDPD    Y10, Y13, Y13
+	VDIVPD    Y13, Y14, Y14
+	VCMPPD    $+4, Y14, Y14, Y9
+	VPTEST    Y9, Y9
+	JEQ       skip9
+	VCMPPD    $+4, Y14, Y14, Y9
+	VPSHUFD   $+78, Y14, Y10
+	VCMPPD    $+4, Y10, Y10, Y10
+	VANDPS    Y10, Y9, Y9
+	VANDPS    Y0, Y8, Y10
+	VCMPPD    $+0, Y1, Y10, Y10
+	VPSHUFD   $+78, Y8, Y11
+	VANDPS    Y0, Y11, Y11
+	VCMPPD    $+0, Y1, Y11, Y11
+	VORPS     Y11, Y10, Y10
+	VANDPS    Y0, Y7, Y11
+	VCMPPD    $+1, Y1, Y11, Y11
+	VPSHUFD   $+78, Y7, Y12
+	VANDPS    Y0, Y12, Y12
+	VCMPPD    $+1, Y1, Y12, Y12
+	VANDPS    Y12, Y11, Y11
+	VANDPS    Y11, Y10, Y10
+	VANDPS    Y0, Y8, Y11
+	VCMPPD    $+0, Y1, Y11, Y11
+	VANDPS    Y5, Y11, Y11
+	VANDPS    Y3, Y8, Y12
+	VORPS     Y12, Y11, Y11
+	VUNPCKLPD Y11, Y11, Y12
+	VUNPCKHPD Y11, Y11, Y11
+	VMULPD    Y12, Y7, Y12
+	VPSHUFD   $+78, Y7, Y13
+	VXORPS    Y2, Y13, Y13
+	VMULPD    Y11, Y13, Y13
+	VADDPD    Y13, Y12, Y12
+	VMULPD    Y4, Y12, Y12
+	VBLENDVPS Y10, Y12, Y6, Y6
+	VANDPS    Y0, Y7, Y10
+	VCMPPD    $+0, Y1, Y10, Y10
+	VPSHUFD   $+78, Y7, Y11
+	VANDPS    Y0, Y11, Y11
+	VCMPPD    $+0, Y1, Y11, Y11
+	VORPS     Y11, Y10, Y10
+	VANDPS    Y0, Y8, Y11
+	VCMPPD    $+1, Y1, Y11, Y11
+	VPSHUFD   $+78, Y8, Y12
+	VANDPS    Y0, Y12, Y12
+	VCMPPD    $+1, Y1, Y12, Y12
+	VANDPS    Y12, Y11, Y11
+	VANDPS    Y11, Y10, Y10
+	VANDPS    Y0, Y7, Y0
+	VCMPPD    $+0, Y1, Y0, Y0
+	VANDPS    Y5, Y0, Y0
+	VANDPS    Y3, Y7, Y5
+	VORPS     Y5, Y0, Y0
+	VUNPCKLPD Y8, Y8, Y5
+	VUNPCKHPD Y8, Y8, Y11
+	VMULPD    Y5, Y0, Y5
+	VPSHUFD   $+78, Y0, Y0
+	VXORPS    Y2, Y0, Y0
+	VMULPD    Y11, Y0, Y0
+	VADDPD    Y0, Y5, Y5
+	VMULPD    Y1, Y5, Y5
+	VBLENDVPS Y10, Y5, Y6, Y6
+	VUNPCKLPD Y8, Y8, Y0
+	VUNPCKHPD Y8, Y8, Y8
+	VCMPPD    $+0, Y4, Y0, Y2
+	VCMPPD    $+0, Y4, Y8, Y8
+	VANDPS    Y8, Y2, Y2
+	VANDPS    Y3, Y0, Y0
+	VORPS     Y1, Y0, Y0
+	VMULPD    Y0, Y7, Y7
+	VBLENDVPS Y2, Y7, Y6, Y6
+	VBLENDVPS Y9, Y6, Y14, Y14
+
+skip9:
+	VCVTPD2PSY Y14, X14
+	TESTQ      $+2, AX
+	JEQ        skip10
+	VMOVSD     X14, (CX)
+	VPSRLDQ    $+8, X14, X14
+	ADDQ       $+8, CX
+
+skip10:
+	TESTQ  $+1, AX
+	JEQ    skip11
+	VMOVSS X14, (CX)
+
+skip11:
+skip4:
+	VZEROUPPER
+	RET
+
+// func divC128AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·divC128AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS splat7ff0000000000000<>+0(SB), Y1
+	VMOVUPS tablea0df9441e16ee2a5<>+0(SB), Y2
+	VMOVUPS splat8000000000000000<>+0(SB), Y3
+	VXORPS  X4, X4, X4
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y5
+	VMOVUPS splat7ff8000000000001<>+0(SB), Y6
+	MOVQ    n+32(FP), AX
+	ADDQ    AX, AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+4
+	JLT     skip1
+
+loop2:
+	VMOVUPS   (DX), Y7
+	VMOVUPS   (BX), Y8
+	VUNPCKLPD Y8, Y8, Y9
+	VUNPCKHPD Y8, Y8, Y10
+	VANDPS    Y0, Y10, Y11
+	VANDPS    Y0, Y9, Y12
+	VCMPPD    $+2, Y12, Y11, Y11
+	VPSHUFD   $+78, Y7, Y12
+	VXORPS    Y2, Y12, Y12
+	VBLENDVPS Y11, Y9, Y10, Y13
+	VBLENDVPS Y11, Y10, Y9, Y9
+	VDIVPD    Y13, Y9, Y10
+	VBLENDVPS Y11, Y7, Y12, Y14
+	VBLENDVPS Y11, Y12, Y7, Y12
+	VMULPD    Y10, Y12, Y12
+	VADDPD    Y12, Y14, Y14
+	VMULPD    Y9, Y10, Y10
+	VADDPD    Y10, Y13, Y13
+	VDIVPD    Y13, Y14, Y14
+	VCMPPD    $+4, Y14, Y14, Y9
+	VPTEST    Y9, Y9
+	JEQ       skip3
+	VCMPPD    $+4, Y14, Y14, Y9
+	VPSHUFD   $+78, Y14, Y10
+	VCMPPD    $+4, Y10, Y10, Y10
+	VANDPS    Y10, Y9, Y9
+	VANDPS    Y0, Y8, Y10
+	VCMPPD    $+0, Y1, Y10, Y10
+	VPSHUFD   $+78, Y8, Y11
+	VANDPS    Y0, Y11, Y11
+	VCMPPD    $+0, Y1, Y11, Y11
+	VORPS     Y11, Y10, Y10
+	VANDPS    Y0, Y7, Y11
+	VCMPPD    $+1, Y1, Y11, Y11
+	VPSHUFD   $+78, Y7, Y12
+	VANDPS    Y0, Y12, Y12
+	VCMPPD    $+1, Y1, Y12, Y12
+	VANDPS    Y12, Y11, Y11
+	VANDPS    Y11, Y10, Y10
+	VANDPS    Y0, Y8, Y11
+	VCMPPD    $+0, Y1, Y11, Y11
+	VANDPS    Y5, Y11, Y11
+	VANDPS    Y3, Y8, Y12
+	VORPS     Y12, Y11, Y11
+	VUNPCKLPD Y11, Y11, Y12
+	VUNPCKHPD Y11, Y11, Y11
+	VMULPD    Y12, Y7, Y12
+	VPSHUFD   $+78, Y7, Y13
+	VXORPS    Y2, Y13, Y13
+	VMULPD    Y11, Y13, Y13
+	VADDPD    Y13, Y12, Y12
+	VMULPD    Y4, Y12, Y12
+	VBLENDVPS Y10, Y12, Y6, Y12
+	VANDPS    Y0, Y7, Y10
+	VCMPPD    $+0, Y1, Y10, Y10
+	VPSHUFD   $+78, Y7, Y11
+	VANDPS    Y0, Y11, Y11
+	VCMPPD    $+0, Y1, Y11, Y11
+	VORPS     Y11, Y10, Y10
+	VANDPS    Y0, Y8, Y11
+	VCMPPD    $+1, Y1, Y11, Y11
+	VPSHUFD   $+78, Y8, Y13
+	VANDPS    Y0, Y13, Y13
+	VCMPPD    $+1, Y1, Y13, Y13
+	VANDPS    Y13, Y11, Y11
+	VANDPS    Y11, Y10, Y10
+	VANDPS    Y0, Y7, Y11
+	VCMPPD    $+0, Y1, Y11, Y11
+	VANDPS    Y5, Y11, Y11
+	VANDPS    Y3, Y7, Y13
+	VORPS     Y13, Y11, Y11
+	VUNPCKLPD Y8, Y8, Y13
+	VUNPCKHPD Y8, Y8, Y15
+	VMULPD    Y13, Y11, Y13
+	VPSHUFD   $+78, Y11, Y11
+	VXORPS    Y2, Y11, Y11
+	VMULPD    Y15, Y11, Y11
+	VADDPD    Y11, Y13, Y13
+	VMULPD    Y1, Y13, Y13
+	VBLENDVPS Y10, Y13, Y12, Y12
+	VUNPCKLPD Y8, Y8, Y10
+	VUNPCKHPD Y8, Y8, Y8
+	VCMPPD    $+0, Y4, Y10, Y11
+	VCMPPD    $+0, Y4, Y8, Y8
+	VANDPS    Y8, Y11, Y11
+	VANDPS    Y3, Y10, Y10
+	VORPS     Y1, Y10, Y10
+	VMULPD    Y10, Y7, Y7
+	VBLENDVPS Y11, Y7, Y12, Y12
+	VBLENDVPS Y9, Y12, Y14, Y14
+
+skip3:
+	VMOVUPS Y14, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+4
+	JGE     loop2
+
+skip1:
+	CMPQ    AX, $+0
+	JLE     skip4
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (SI), X7, X7
+
+skip5:
+	TESTQ      $+2, AX
+	JEQ        skip6
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip6:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (DX), X8, X8
+
+skip7:
+	TESTQ      $+2, AX
+	JEQ        skip8
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip8:
+	VUNPCKLPD Y8, Y8, Y9
+	VUNPCKHPD Y8, Y8, Y10
+	VANDPS    Y0, Y10, Y11
+	VANDPS    Y0, Y9, Y12
+	VCMPPD    $+2, Y12, Y11, Y11
+	VPSHUFD   $+78, Y7, Y12
+	VXORPS    Y2, Y12, Y12
+	VBLENDVPS Y11, Y9, Y10, Y13
+	VBLENDVPS Y11, Y10, Y9, Y9
+	VDIVPD    Y13, Y9, Y10
+	VBLENDVPS Y11, Y7, Y12, Y14
+	VBLENDVPS Y11, Y12, Y7, Y12
+	VMULPD    Y10, Y12, Y12
+	VADDPD    Y12, Y14, Y14
+	VMULPD    Y9, Y10, Y10
+	VADDPD    Y10, Y13, Y13
+	VDIVPD    Y13, Y14, Y14
+	VCMPPD    $+4, Y14, Y14, Y9
+	VPTEST    Y9, Y9
+	JEQ       skip9
+	VCMPPD    $+4, Y14, Y14, Y9
+	VPSHUFD   $+78, Y14, Y10
+	VCMPPD    $+4, Y10, Y10, Y10
+	VANDPS    Y10, Y9, Y9
+	VANDPS    Y0, Y8, Y10
+	VCMPPD    $+0, Y1, Y10, Y10
+	VPSHUFD   $+78, Y8, Y11
+	VANDPS    Y0, Y11, Y11
+	VCMPPD    $+0, Y1, Y11, Y11
+	VORPS     Y11, Y10, Y10
+	VANDPS    Y0, Y7, Y11
+	VCMPPD    $+1, Y1, Y11, Y11
+	VPSHUFD   $+78, Y7, Y12
+	VANDPS    Y0, Y12, Y12
+	VCMPPD    $+1, Y1, Y12, Y12
+	VANDPS    Y12, Y11, Y11
+	VANDPS    Y11, Y10, Y10
+	VANDPS    Y0, Y8, Y11
+	VCMPPD    $+0, Y1, Y11, Y11
+	VANDPS    Y5, Y11, Y11
+	VANDPS    Y3, Y8, Y12
+	VORPS     Y12, Y11, Y11
+	VUNPCKLPD Y11, Y11, Y12
+	VUNPCKHPD Y11, Y11, Y11
+	VMULPD    Y12, Y7, Y12
+	VPSHUFD   $+78, Y7, Y13
+	VXORPS    Y2, Y13, Y13
+	VMULPD    Y11, Y13, Y13
+	VADDPD    Y13, Y12, Y12
+	VMULPD    Y4, Y12, Y12
+	VBLENDVPS Y10, Y12, Y6, Y6
+	VANDPS    Y0, Y7, Y10
+	VCMPPD    $+0, Y1, Y10, Y10
+	VPSHUFD   $+78, Y7, Y11
+	VANDPS    Y0, Y11, Y11
+	VCMPPD    $+0, Y1, Y11, Y11
+	VORPS     Y11, Y10, Y10
+	VANDPS    Y0, Y8, Y11
+	VCMPPD    $+1, Y1, Y11, Y11
+	VPSHUFD   $+78, Y8, Y12
+	VANDPS    Y0, Y12, Y12
+	VCMPPD    $+1, Y1, Y12, Y12
+	VANDPS    Y12, Y11, Y11
+	VANDPS    Y11, Y10, Y10
+	VANDPS    Y0, Y7, Y0
+	VCMPPD    $+0, Y1, Y0, Y0
+	VANDPS    Y5, Y0, Y0
+	VANDPS    Y3, Y7, Y5
+	VORPS     Y5, Y0, Y0
+	VUNPCKLPD Y8, Y8, Y5
+	VUNPCKHPD Y8, Y8, Y11
+	VMULPD    Y5, Y0, Y5
+	VPSHUFD   $+78, Y0, Y0
+	VXORPS    Y2, Y0, Y0
+	VMULPD    Y11, Y0, Y0
+	VADDPD    Y0, Y5, Y5
+	VMULPD    Y1, Y5, Y5
+	VBLENDVPS Y10, Y5, Y6, Y6
+	VUNPCKLPD Y8, Y8, Y0
+	VUNPCKHPD Y8, Y8, Y8
+	VCMPPD    $+0, Y4, Y0, Y2
+	VCMPPD    $+0, Y4, Y8, Y8
+	VANDPS    Y8, Y2, Y2
+	VANDPS    Y3, Y0, Y0
+	VORPS     Y1, Y0, Y0
+	VMULPD    Y0, Y7, Y7
+	VBLENDVPS Y2, Y7, Y6, Y6
+	VBLENDVPS Y9, Y6, Y14, Y14
+
+skip9:
+	TESTQ        $+2, AX
+	JEQ          skip10
+	VMOVUPS      X14, (CX)
+	VEXTRACTF128 $+1, Y14, X14
+	ADDQ         $+16, CX
+
+skip10:
+	TESTQ  $+1, AX
+	JEQ    skip11
+	VMOVSD X14, (CX)
+
+skip11:
+skip4:
 	VZEROUPPER
 	RET
 
@@ -6858,6 +7586,569 @@ skip13:
 	VMOVSS X8, (CX)
 
 skip14:
+skip5:
+	VZEROUPPER
+	RET
+
+// func divI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·divI64AVX2(SB), NOSPLIT, $0-41
+	VXORPS  X0, X0, X0
+	VMOVUPS splat4330000000000000<>+0(SB), Y1
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y2
+	VMOVUPS splat4338000000000000<>+0(SB), Y3
+	VMOVUPS splatffffffff<>+0(SB), Y4
+	VMOVUPS splat4530000000000000<>+0(SB), Y5
+	VMOVUPS splat4530000000100000<>+0(SB), Y6
+	VMOVUPS splat3df0000000000000<>+0(SB), Y7
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+4
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y8
+	VMOVUPS      (BX), Y9
+	VXORPS       Y9, Y8, Y10
+	VPCMPGTQ     Y8, Y0, Y11
+	VPSUBQ       Y8, Y0, Y12
+	VBLENDVPS    Y11, Y12, Y8, Y8
+	VPCMPGTQ     Y9, Y0, Y11
+	VPSUBQ       Y9, Y0, Y12
+	VBLENDVPS    Y11, Y12, Y9, Y9
+	VMOVAPS      Y8, Y11
+	VORPS        Y9, Y8, Y12
+	VPSRLQ       $+52, Y12, Y12
+	VPCMPEQQ     Y0, Y12, Y12
+	VXORPS       Y4, Y12, Y12
+	VPTEST       Y12, Y12
+	JEQ          skip4
+	VANDPS       Y2, Y9, Y12
+	VORPS        Y1, Y12, Y12
+	VPSRLQ       $+32, Y9, Y13
+	VXORPS       Y5, Y13, Y13
+	VSUBPD       Y6, Y13, Y13
+	VADDPD       Y12, Y13, Y13
+	VMOVUPS      splat3feffffffffffff8<>+0(SB), Y12
+	VDIVPD       Y13, Y12, Y12
+	VANDPS       Y2, Y8, Y13
+	VORPS        Y1, Y13, Y13
+	VPSRLQ       $+32, Y8, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       Y6, Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y13
+	VANDPS       Y14, Y13, Y13
+	VMAXPD       Y13, Y0, Y13
+	VROUNDPD     $+11, Y13, Y14
+	VMULPD       Y7, Y14, Y15
+	VROUNDPD     $+9, Y15, Y15
+	VFNMADD231PD splat41f0000000000000<>+0(SB), Y15, Y14
+	VADDPD       Y3, Y14, Y14
+	VANDPS       Y2, Y14, Y14
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y13, Y13
+	VADDPD       Y3, Y15, Y15
+	VPSLLQ       $+32, Y15, Y15
+	VORPS        Y14, Y15, Y15
+	VBLENDVPS    Y13, Y15, Y4, Y11
+	VPSRLQ       $+32, Y11, Y13
+	VPMULUDQ     Y9, Y13, Y13
+	VPSRLQ       $+32, Y9, Y14
+	VPMULUDQ     Y14, Y11, Y14
+	VPADDQ       Y14, Y13, Y13
+	VPMULUDQ     Y9, Y11, Y14
+	VPSLLQ       $+32, Y13, Y13
+	VPADDQ       Y13, Y14, Y14
+	VPSUBQ       Y14, Y8, Y14
+	VANDPS       Y2, Y14, Y13
+	VORPS        Y1, Y13, Y13
+	VPSRLQ       $+32, Y14, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       Y6, Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y12
+	VANDPS       Y14, Y12, Y12
+	VMAXPD       Y12, Y0, Y12
+	VROUNDPD     $+11, Y12, Y13
+	VMULPD       Y7, Y13, Y14
+	VROUNDPD     $+9, Y14, Y14
+	VFNMADD231PD splat41f0000000000000<>+0(SB), Y14, Y13
+	VADDPD       Y3, Y13, Y13
+	VANDPS       Y2, Y13, Y13
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y12, Y12
+	VADDPD       Y3, Y14, Y14
+	VPSLLQ       $+32, Y14, Y14
+	VORPS        Y13, Y14, Y14
+	VBLENDVPS    Y12, Y14, Y4, Y14
+	VPADDQ       Y14, Y11, Y11
+	VPSRLQ       $+32, Y11, Y12
+	VPMULUDQ     Y9, Y12, Y12
+	VPSRLQ       $+32, Y9, Y13
+	VPMULUDQ     Y13, Y11, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPMULUDQ     Y9, Y11, Y13
+	VPSLLQ       $+32, Y12, Y12
+	VPADDQ       Y12, Y13, Y13
+	VPSUBQ       Y13, Y8, Y13
+	VXORPS       splat8000000000000000<>+0(SB), Y13, Y13
+	VXORPS       splat8000000000000000<>+0(SB), Y9, Y12
+	VPCMPGTQ     Y13, Y12, Y12
+	VPADDQ       splat0000000000000001<>+0(SB), Y11, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y11
+	JMP          done3
+
+skip4:
+	VORPS    Y1, Y8, Y8
+	VSUBPD   Y1, Y8, Y8
+	VORPS    Y1, Y9, Y9
+	VSUBPD   Y1, Y9, Y9
+	VDIVPD   Y9, Y8, Y8
+	VROUNDPD $+9, Y8, Y8
+	VADDPD   Y1, Y8, Y8
+	VXORPS   Y1, Y8, Y11
+
+done3:
+	VPCMPGTQ  Y10, Y0, Y10
+	VPSUBQ    Y11, Y0, Y8
+	VBLENDVPS Y10, Y8, Y11, Y11
+	VMOVUPS   Y11, (CX)
+	ADDQ      $+32, CX
+	ADDQ      $+32, DX
+	ADDQ      $+32, BX
+	ADDQ      $-4, AX
+	CMPQ      AX, $+4
+	JGE       loop2
+
+skip1:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (SI), X8, X8
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip7:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, AX
+	JEQ     skip8
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (DX), X9, X9
+
+skip8:
+	TESTQ      $+2, AX
+	JEQ        skip9
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X10
+	VPERM2F128 $+2, Y10, Y9, Y9
+
+skip9:
+	VXORPS       Y9, Y8, Y10
+	VPCMPGTQ     Y8, Y0, Y11
+	VPSUBQ       Y8, Y0, Y12
+	VBLENDVPS    Y11, Y12, Y8, Y8
+	VPCMPGTQ     Y9, Y0, Y11
+	VPSUBQ       Y9, Y0, Y12
+	VBLENDVPS    Y11, Y12, Y9, Y9
+	VMOVAPS      Y8, Y11
+	VORPS        Y9, Y8, Y12
+	VPSRLQ       $+52, Y12, Y12
+	VPCMPEQQ     Y0, Y12, Y12
+	VXORPS       Y4, Y12, Y12
+	VPTEST       Y12, Y12
+	JEQ          skip11
+	VANDPS       Y2, Y9, Y12
+	VORPS        Y1, Y12, Y12
+	VPSRLQ       $+32, Y9, Y13
+	VXORPS       Y5, Y13, Y13
+	VSUBPD       Y6, Y13, Y13
+	VADDPD       Y12, Y13, Y13
+	VMOVUPS      splat3feffffffffffff8<>+0(SB), Y12
+	VDIVPD       Y13, Y12, Y12
+	VANDPS       Y2, Y8, Y13
+	VORPS        Y1, Y13, Y13
+	VPSRLQ       $+32, Y8, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       Y6, Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y13
+	VANDPS       Y14, Y13, Y13
+	VMAXPD       Y13, Y0, Y13
+	VROUNDPD     $+11, Y13, Y14
+	VMULPD       Y7, Y14, Y15
+	VROUNDPD     $+9, Y15, Y15
+	VFNMADD231PD splat41f0000000000000<>+0(SB), Y15, Y14
+	VADDPD       Y3, Y14, Y14
+	VANDPS       Y2, Y14, Y14
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y13, Y13
+	VADDPD       Y3, Y15, Y15
+	VPSLLQ       $+32, Y15, Y15
+	VORPS        Y14, Y15, Y15
+	VBLENDVPS    Y13, Y15, Y4, Y11
+	VPSRLQ       $+32, Y11, Y13
+	VPMULUDQ     Y9, Y13, Y13
+	VPSRLQ       $+32, Y9, Y14
+	VPMULUDQ     Y14, Y11, Y14
+	VPADDQ       Y14, Y13, Y13
+	VPMULUDQ     Y9, Y11, Y14
+	VPSLLQ       $+32, Y13, Y13
+	VPADDQ       Y13, Y14, Y14
+	VPSUBQ       Y14, Y8, Y14
+	VANDPS       Y2, Y14, Y13
+	VORPS        Y1, Y13, Y13
+	VPSRLQ       $+32, Y14, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       Y6, Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y5
+	VANDPS       Y14, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VROUNDPD     $+11, Y5, Y6
+	VMULPD       Y7, Y6, Y7
+	VROUNDPD     $+9, Y7, Y7
+	VFNMADD231PD splat41f0000000000000<>+0(SB), Y7, Y6
+	VADDPD       Y3, Y6, Y6
+	VANDPS       Y2, Y6, Y6
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y5, Y5
+	VADDPD       Y3, Y7, Y7
+	VPSLLQ       $+32, Y7, Y7
+	VORPS        Y6, Y7, Y7
+	VBLENDVPS    Y5, Y7, Y4, Y4
+	VPADDQ       Y4, Y11, Y11
+	VPSRLQ       $+32, Y11, Y2
+	VPMULUDQ     Y9, Y2, Y2
+	VPSRLQ       $+32, Y9, Y3
+	VPMULUDQ     Y3, Y11, Y3
+	VPADDQ       Y3, Y2, Y2
+	VPMULUDQ     Y9, Y11, Y3
+	VPSLLQ       $+32, Y2, Y2
+	VPADDQ       Y2, Y3, Y3
+	VPSUBQ       Y3, Y8, Y3
+	VXORPS       splat8000000000000000<>+0(SB), Y3, Y3
+	VXORPS       splat8000000000000000<>+0(SB), Y9, Y2
+	VPCMPGTQ     Y3, Y2, Y2
+	VPADDQ       splat0000000000000001<>+0(SB), Y11, Y3
+	VBLENDVPS    Y2, Y11, Y3, Y11
+	JMP          done10
+
+skip11:
+	VORPS    Y1, Y8, Y8
+	VSUBPD   Y1, Y8, Y8
+	VORPS    Y1, Y9, Y9
+	VSUBPD   Y1, Y9, Y9
+	VDIVPD   Y9, Y8, Y8
+	VROUNDPD $+9, Y8, Y8
+	VADDPD   Y1, Y8, Y8
+	VXORPS   Y1, Y8, Y11
+
+done10:
+	VPCMPGTQ     Y10, Y0, Y10
+	VPSUBQ       Y11, Y0, Y0
+	VBLENDVPS    Y10, Y0, Y11, Y11
+	TESTQ        $+2, AX
+	JEQ          skip12
+	VMOVUPS      X11, (CX)
+	VEXTRACTF128 $+1, Y11, X11
+	ADDQ         $+16, CX
+
+skip12:
+	TESTQ  $+1, AX
+	JEQ    skip13
+	VMOVSD X11, (CX)
+
+skip13:
+skip5:
+	VZEROUPPER
+	RET
+
+// func divU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·divU64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4330000000000000<>+0(SB), Y0
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y1
+	VMOVUPS splat4338000000000000<>+0(SB), Y2
+	VXORPS  X3, X3, X3
+	VMOVUPS splatffffffff<>+0(SB), Y4
+	VMOVUPS splat4530000000000000<>+0(SB), Y5
+	VMOVUPS splat4530000000100000<>+0(SB), Y6
+	VMOVUPS splat3df0000000000000<>+0(SB), Y7
+	VMOVUPS splat41f0000000000000<>+0(SB), Y8
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+4
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y9
+	VMOVUPS      (BX), Y10
+	VMOVAPS      Y9, Y11
+	VORPS        Y10, Y9, Y12
+	VPSRLQ       $+52, Y12, Y12
+	VPCMPEQQ     Y3, Y12, Y12
+	VXORPS       Y4, Y12, Y12
+	VPTEST       Y12, Y12
+	JEQ          skip4
+	VANDPS       Y1, Y10, Y12
+	VORPS        Y0, Y12, Y12
+	VPSRLQ       $+32, Y10, Y13
+	VXORPS       Y5, Y13, Y13
+	VSUBPD       Y6, Y13, Y13
+	VADDPD       Y12, Y13, Y13
+	VMOVUPS      splat3feffffffffffff8<>+0(SB), Y12
+	VDIVPD       Y13, Y12, Y12
+	VANDPS       Y1, Y9, Y13
+	VORPS        Y0, Y13, Y13
+	VPSRLQ       $+32, Y9, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       Y6, Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y13
+	VANDPS       Y14, Y13, Y13
+	VMAXPD       Y13, Y3, Y13
+	VROUNDPD     $+11, Y13, Y14
+	VMULPD       Y7, Y14, Y15
+	VROUNDPD     $+9, Y15, Y15
+	VFNMADD231PD Y8, Y15, Y14
+	VADDPD       Y2, Y14, Y14
+	VANDPS       Y1, Y14, Y14
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y13, Y13
+	VADDPD       Y2, Y15, Y15
+	VPSLLQ       $+32, Y15, Y15
+	VORPS        Y14, Y15, Y15
+	VBLENDVPS    Y13, Y15, Y4, Y11
+	VPSRLQ       $+32, Y11, Y13
+	VPMULUDQ     Y10, Y13, Y13
+	VPSRLQ       $+32, Y10, Y14
+	VPMULUDQ     Y14, Y11, Y14
+	VPADDQ       Y14, Y13, Y13
+	VPMULUDQ     Y10, Y11, Y14
+	VPSLLQ       $+32, Y13, Y13
+	VPADDQ       Y13, Y14, Y14
+	VPSUBQ       Y14, Y9, Y14
+	VANDPS       Y1, Y14, Y13
+	VORPS        Y0, Y13, Y13
+	VPSRLQ       $+32, Y14, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       Y6, Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y12
+	VANDPS       Y14, Y12, Y12
+	VMAXPD       Y12, Y3, Y12
+	VROUNDPD     $+11, Y12, Y13
+	VMULPD       Y7, Y13, Y14
+	VROUNDPD     $+9, Y14, Y14
+	VFNMADD231PD Y8, Y14, Y13
+	VADDPD       Y2, Y13, Y13
+	VANDPS       Y1, Y13, Y13
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y12, Y12
+	VADDPD       Y2, Y14, Y14
+	VPSLLQ       $+32, Y14, Y14
+	VORPS        Y13, Y14, Y14
+	VBLENDVPS    Y12, Y14, Y4, Y14
+	VPADDQ       Y14, Y11, Y11
+	VPSRLQ       $+32, Y11, Y12
+	VPMULUDQ     Y10, Y12, Y12
+	VPSRLQ       $+32, Y10, Y13
+	VPMULUDQ     Y13, Y11, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPMULUDQ     Y10, Y11, Y13
+	VPSLLQ       $+32, Y12, Y12
+	VPADDQ       Y12, Y13, Y13
+	VPSUBQ       Y13, Y9, Y13
+	VXORPS       splat8000000000000000<>+0(SB), Y13, Y13
+	VXORPS       splat8000000000000000<>+0(SB), Y10, Y12
+	VPCMPGTQ     Y13, Y12, Y12
+	VPADDQ       splat0000000000000001<>+0(SB), Y11, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y11
+	JMP          done3
+
+skip4:
+	VORPS    Y0, Y9, Y9
+	VSUBPD   Y0, Y9, Y9
+	VORPS    Y0, Y10, Y10
+	VSUBPD   Y0, Y10, Y10
+	VDIVPD   Y10, Y9, Y9
+	VROUNDPD $+9, Y9, Y9
+	VADDPD   Y0, Y9, Y9
+	VXORPS   Y0, Y9, Y11
+
+done3:
+	VMOVUPS Y11, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+4
+	JGE     loop2
+
+skip1:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (SI), X9, X9
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X10
+	VPERM2F128 $+2, Y10, Y9, Y9
+
+skip7:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, AX
+	JEQ     skip8
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (DX), X10, X10
+
+skip8:
+	TESTQ      $+2, AX
+	JEQ        skip9
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X11
+	VPERM2F128 $+2, Y11, Y10, Y10
+
+skip9:
+	VMOVAPS      Y9, Y11
+	VORPS        Y10, Y9, Y12
+	VPSRLQ       $+52, Y12, Y12
+	VPCMPEQQ     Y3, Y12, Y12
+	VXORPS       Y4, Y12, Y12
+	VPTEST       Y12, Y12
+	JEQ          skip11
+	VANDPS       Y1, Y10, Y12
+	VORPS        Y0, Y12, Y12
+	VPSRLQ       $+32, Y10, Y13
+	VXORPS       Y5, Y13, Y13
+	VSUBPD       Y6, Y13, Y13
+	VADDPD       Y12, Y13, Y13
+	VMOVUPS      splat3feffffffffffff8<>+0(SB), Y12
+	VDIVPD       Y13, Y12, Y12
+	VANDPS       Y1, Y9, Y13
+	VORPS        Y0, Y13, Y13
+	VPSRLQ       $+32, Y9, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       Y6, Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y13
+	VANDPS       Y14, Y13, Y13
+	VMAXPD       Y13, Y3, Y13
+	VROUNDPD     $+11, Y13, Y14
+	VMULPD       Y7, Y14, Y15
+	VROUNDPD     $+9, Y15, Y15
+	VFNMADD231PD Y8, Y15, Y14
+	VADDPD       Y2, Y14, Y14
+	VANDPS       Y1, Y14, Y14
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y13, Y13
+	VADDPD       Y2, Y15, Y15
+	VPSLLQ       $+32, Y15, Y15
+	VORPS        Y14, Y15, Y15
+	VBLENDVPS    Y13, Y15, Y4, Y11
+	VPSRLQ       $+32, Y11, Y13
+	VPMULUDQ     Y10, Y13, Y13
+	VPSRLQ       $+32, Y10, Y14
+	VPMULUDQ     Y14, Y11, Y14
+	VPADDQ       Y14, Y13, Y13
+	VPMULUDQ     Y10, Y11, Y14
+	VPSLLQ       $+32, Y13, Y13
+	VPADDQ       Y13, Y14, Y14
+	VPSUBQ       Y14, Y9, Y14
+	VANDPS       Y1, Y14, Y13
+	VORPS        Y0, Y13, Y13
+	VPSRLQ       $+32, Y14, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       Y6, Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y5
+	VANDPS       Y14, Y5, Y5
+	VMAXPD       Y5, Y3, Y3
+	VROUNDPD     $+11, Y3, Y5
+	VMULPD       Y7, Y5, Y7
+	VROUNDPD     $+9, Y7, Y7
+	VFNMADD231PD Y8, Y7, Y5
+	VADDPD       Y2, Y5, Y5
+	VANDPS       Y1, Y5, Y5
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y3, Y3
+	VADDPD       Y2, Y7, Y7
+	VPSLLQ       $+32, Y7, Y7
+	VORPS        Y5, Y7, Y7
+	VBLENDVPS    Y3, Y7, Y4, Y4
+	VPADDQ       Y4, Y11, Y11
+	VPSRLQ       $+32, Y11, Y1
+	VPMULUDQ     Y10, Y1, Y1
+	VPSRLQ       $+32, Y10, Y2
+	VPMULUDQ     Y2, Y11, Y2
+	VPADDQ       Y2, Y1, Y1
+	VPMULUDQ     Y10, Y11, Y2
+	VPSLLQ       $+32, Y1, Y1
+	VPADDQ       Y1, Y2, Y2
+	VPSUBQ       Y2, Y9, Y2
+	VXORPS       splat8000000000000000<>+0(SB), Y2, Y2
+	VXORPS       splat8000000000000000<>+0(SB), Y10, Y1
+	VPCMPGTQ     Y2, Y1, Y1
+	VPADDQ       splat0000000000000001<>+0(SB), Y11, Y2
+	VBLENDVPS    Y1, Y11, Y2, Y11
+	JMP          done10
+
+skip11:
+	VORPS    Y0, Y9, Y9
+	VSUBPD   Y0, Y9, Y9
+	VORPS    Y0, Y10, Y10
+	VSUBPD   Y0, Y10, Y10
+	VDIVPD   Y10, Y9, Y9
+	VROUNDPD $+9, Y9, Y9
+	VADDPD   Y0, Y9, Y9
+	VXORPS   Y0, Y9, Y11
+
+done10:
+	TESTQ        $+2, AX
+	JEQ          skip12
+	VMOVUPS      X11, (CX)
+	VEXTRACTF128 $+1, Y11, X11
+	ADDQ         $+16, CX
+
+skip12:
+	TESTQ  $+1, AX
+	JEQ    skip13
+	VMOVSD X11, (CX)
+
+skip13:
 skip5:
 	VZEROUPPER
 	RET
@@ -8527,6 +9818,603 @@ skip13:
 	VMOVSS X5, (CX)
 
 skip14:
+skip5:
+	VZEROUPPER
+	RET
+
+// func modI64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·modI64AVX2(SB), NOSPLIT, $0-41
+	VXORPS  X0, X0, X0
+	VMOVUPS splat4330000000000000<>+0(SB), Y1
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y2
+	VMOVUPS splat4338000000000000<>+0(SB), Y3
+	VMOVUPS splatffffffff<>+0(SB), Y4
+	VMOVUPS splat4530000000000000<>+0(SB), Y5
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+4
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y6
+	VMOVUPS      (BX), Y7
+	VXORPS       Y7, Y6, Y8
+	VPCMPGTQ     Y6, Y0, Y9
+	VPSUBQ       Y6, Y0, Y10
+	VBLENDVPS    Y9, Y10, Y6, Y10
+	VPCMPGTQ     Y7, Y0, Y9
+	VPSUBQ       Y7, Y0, Y11
+	VBLENDVPS    Y9, Y11, Y7, Y11
+	VMOVAPS      Y10, Y9
+	VORPS        Y11, Y10, Y12
+	VPSRLQ       $+52, Y12, Y12
+	VPCMPEQQ     Y0, Y12, Y12
+	VXORPS       Y4, Y12, Y12
+	VPTEST       Y12, Y12
+	JEQ          skip4
+	VANDPS       Y2, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VPSRLQ       $+32, Y11, Y13
+	VXORPS       Y5, Y13, Y13
+	VSUBPD       splat4530000000100000<>+0(SB), Y13, Y13
+	VADDPD       Y12, Y13, Y13
+	VMOVUPS      splat3feffffffffffff8<>+0(SB), Y12
+	VDIVPD       Y13, Y12, Y12
+	VANDPS       Y2, Y10, Y13
+	VORPS        Y1, Y13, Y13
+	VPSRLQ       $+32, Y10, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       splat4530000000100000<>+0(SB), Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y13
+	VANDPS       Y14, Y13, Y13
+	VMAXPD       Y13, Y0, Y13
+	VROUNDPD     $+11, Y13, Y14
+	VMULPD       splat3df0000000000000<>+0(SB), Y14, Y15
+	VROUNDPD     $+9, Y15, Y15
+	VFNMADD231PD splat41f0000000000000<>+0(SB), Y15, Y14
+	VADDPD       Y3, Y14, Y14
+	VANDPS       Y2, Y14, Y14
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y13, Y13
+	VADDPD       Y3, Y15, Y15
+	VPSLLQ       $+32, Y15, Y15
+	VORPS        Y14, Y15, Y15
+	VBLENDVPS    Y13, Y15, Y4, Y9
+	VPSRLQ       $+32, Y9, Y13
+	VPMULUDQ     Y11, Y13, Y13
+	VPSRLQ       $+32, Y11, Y14
+	VPMULUDQ     Y14, Y9, Y14
+	VPADDQ       Y14, Y13, Y13
+	VPMULUDQ     Y11, Y9, Y14
+	VPSLLQ       $+32, Y13, Y13
+	VPADDQ       Y13, Y14, Y14
+	VPSUBQ       Y14, Y10, Y14
+	VANDPS       Y2, Y14, Y13
+	VORPS        Y1, Y13, Y13
+	VPSRLQ       $+32, Y14, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       splat4530000000100000<>+0(SB), Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y12
+	VANDPS       Y14, Y12, Y12
+	VMAXPD       Y12, Y0, Y12
+	VROUNDPD     $+11, Y12, Y13
+	VMULPD       splat3df0000000000000<>+0(SB), Y13, Y14
+	VROUNDPD     $+9, Y14, Y14
+	VFNMADD231PD splat41f0000000000000<>+0(SB), Y14, Y13
+	VADDPD       Y3, Y13, Y13
+	VANDPS       Y2, Y13, Y13
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y12, Y12
+	VADDPD       Y3, Y14, Y14
+	VPSLLQ       $+32, Y14, Y14
+	VORPS        Y13, Y14, Y14
+	VBLENDVPS    Y12, Y14, Y4, Y14
+	VPADDQ       Y14, Y9, Y9
+	VPSRLQ       $+32, Y9, Y12
+	VPMULUDQ     Y11, Y12, Y12
+	VPSRLQ       $+32, Y11, Y13
+	VPMULUDQ     Y13, Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPMULUDQ     Y11, Y9, Y13
+	VPSLLQ       $+32, Y12, Y12
+	VPADDQ       Y12, Y13, Y13
+	VPSUBQ       Y13, Y10, Y13
+	VXORPS       splat8000000000000000<>+0(SB), Y13, Y13
+	VXORPS       splat8000000000000000<>+0(SB), Y11, Y12
+	VPCMPGTQ     Y13, Y12, Y12
+	VPADDQ       splat0000000000000001<>+0(SB), Y9, Y13
+	VBLENDVPS    Y12, Y9, Y13, Y9
+	JMP          done3
+
+skip4:
+	VORPS    Y1, Y10, Y10
+	VSUBPD   Y1, Y10, Y10
+	VORPS    Y1, Y11, Y11
+	VSUBPD   Y1, Y11, Y11
+	VDIVPD   Y11, Y10, Y10
+	VROUNDPD $+9, Y10, Y10
+	VADDPD   Y1, Y10, Y10
+	VXORPS   Y1, Y10, Y9
+
+done3:
+	VPCMPGTQ  Y8, Y0, Y8
+	VPSUBQ    Y9, Y0, Y10
+	VBLENDVPS Y8, Y10, Y9, Y9
+	VPSRLQ    $+32, Y9, Y8
+	VPMULUDQ  Y7, Y8, Y8
+	VPSRLQ    $+32, Y7, Y10
+	VPMULUDQ  Y10, Y9, Y10
+	VPADDQ    Y10, Y8, Y8
+	VPMULUDQ  Y7, Y9, Y9
+	VPSLLQ    $+32, Y8, Y8
+	VPADDQ    Y8, Y9, Y9
+	VPSUBQ    Y9, Y6, Y6
+	VMOVUPS   Y6, (CX)
+	ADDQ      $+32, CX
+	ADDQ      $+32, DX
+	ADDQ      $+32, BX
+	ADDQ      $-4, AX
+	CMPQ      AX, $+4
+	JGE       loop2
+
+skip1:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (SI), X6, X6
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip7:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip8
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DX), X7, X7
+
+skip8:
+	TESTQ      $+2, AX
+	JEQ        skip9
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip9:
+	VXORPS       Y7, Y6, Y8
+	VPCMPGTQ     Y6, Y0, Y9
+	VPSUBQ       Y6, Y0, Y10
+	VBLENDVPS    Y9, Y10, Y6, Y10
+	VPCMPGTQ     Y7, Y0, Y9
+	VPSUBQ       Y7, Y0, Y11
+	VBLENDVPS    Y9, Y11, Y7, Y11
+	VMOVAPS      Y10, Y9
+	VORPS        Y11, Y10, Y12
+	VPSRLQ       $+52, Y12, Y12
+	VPCMPEQQ     Y0, Y12, Y12
+	VXORPS       Y4, Y12, Y12
+	VPTEST       Y12, Y12
+	JEQ          skip11
+	VANDPS       Y2, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VPSRLQ       $+32, Y11, Y13
+	VXORPS       Y5, Y13, Y13
+	VSUBPD       splat4530000000100000<>+0(SB), Y13, Y13
+	VADDPD       Y12, Y13, Y13
+	VMOVUPS      splat3feffffffffffff8<>+0(SB), Y12
+	VDIVPD       Y13, Y12, Y12
+	VANDPS       Y2, Y10, Y13
+	VORPS        Y1, Y13, Y13
+	VPSRLQ       $+32, Y10, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       splat4530000000100000<>+0(SB), Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y13
+	VANDPS       Y14, Y13, Y13
+	VMAXPD       Y13, Y0, Y13
+	VROUNDPD     $+11, Y13, Y14
+	VMULPD       splat3df0000000000000<>+0(SB), Y14, Y15
+	VROUNDPD     $+9, Y15, Y15
+	VFNMADD231PD splat41f0000000000000<>+0(SB), Y15, Y14
+	VADDPD       Y3, Y14, Y14
+	VANDPS       Y2, Y14, Y14
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y13, Y13
+	VADDPD       Y3, Y15, Y15
+	VPSLLQ       $+32, Y15, Y15
+	VORPS        Y14, Y15, Y15
+	VBLENDVPS    Y13, Y15, Y4, Y9
+	VPSRLQ       $+32, Y9, Y13
+	VPMULUDQ     Y11, Y13, Y13
+	VPSRLQ       $+32, Y11, Y14
+	VPMULUDQ     Y14, Y9, Y14
+	VPADDQ       Y14, Y13, Y13
+	VPMULUDQ     Y11, Y9, Y14
+	VPSLLQ       $+32, Y13, Y13
+	VPADDQ       Y13, Y14, Y14
+	VPSUBQ       Y14, Y10, Y14
+	VANDPS       Y2, Y14, Y13
+	VORPS        Y1, Y13, Y13
+	VPSRLQ       $+32, Y14, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       splat4530000000100000<>+0(SB), Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y5
+	VANDPS       Y14, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VROUNDPD     $+11, Y5, Y12
+	VMULPD       splat3df0000000000000<>+0(SB), Y12, Y13
+	VROUNDPD     $+9, Y13, Y13
+	VFNMADD231PD splat41f0000000000000<>+0(SB), Y13, Y12
+	VADDPD       Y3, Y12, Y12
+	VANDPS       Y2, Y12, Y12
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y5, Y5
+	VADDPD       Y3, Y13, Y13
+	VPSLLQ       $+32, Y13, Y13
+	VORPS        Y12, Y13, Y13
+	VBLENDVPS    Y5, Y13, Y4, Y4
+	VPADDQ       Y4, Y9, Y9
+	VPSRLQ       $+32, Y9, Y2
+	VPMULUDQ     Y11, Y2, Y2
+	VPSRLQ       $+32, Y11, Y3
+	VPMULUDQ     Y3, Y9, Y3
+	VPADDQ       Y3, Y2, Y2
+	VPMULUDQ     Y11, Y9, Y3
+	VPSLLQ       $+32, Y2, Y2
+	VPADDQ       Y2, Y3, Y3
+	VPSUBQ       Y3, Y10, Y3
+	VXORPS       splat8000000000000000<>+0(SB), Y3, Y3
+	VXORPS       splat8000000000000000<>+0(SB), Y11, Y2
+	VPCMPGTQ     Y3, Y2, Y2
+	VPADDQ       splat0000000000000001<>+0(SB), Y9, Y3
+	VBLENDVPS    Y2, Y9, Y3, Y9
+	JMP          done10
+
+skip11:
+	VORPS    Y1, Y10, Y10
+	VSUBPD   Y1, Y10, Y10
+	VORPS    Y1, Y11, Y11
+	VSUBPD   Y1, Y11, Y11
+	VDIVPD   Y11, Y10, Y10
+	VROUNDPD $+9, Y10, Y10
+	VADDPD   Y1, Y10, Y10
+	VXORPS   Y1, Y10, Y9
+
+done10:
+	VPCMPGTQ     Y8, Y0, Y8
+	VPSUBQ       Y9, Y0, Y0
+	VBLENDVPS    Y8, Y0, Y9, Y9
+	VPSRLQ       $+32, Y9, Y0
+	VPMULUDQ     Y7, Y0, Y0
+	VPSRLQ       $+32, Y7, Y1
+	VPMULUDQ     Y1, Y9, Y1
+	VPADDQ       Y1, Y0, Y0
+	VPMULUDQ     Y7, Y9, Y9
+	VPSLLQ       $+32, Y0, Y0
+	VPADDQ       Y0, Y9, Y9
+	VPSUBQ       Y9, Y6, Y6
+	TESTQ        $+2, AX
+	JEQ          skip12
+	VMOVUPS      X6, (CX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, CX
+
+skip12:
+	TESTQ  $+1, AX
+	JEQ    skip13
+	VMOVSD X6, (CX)
+
+skip13:
+skip5:
+	VZEROUPPER
+	RET
+
+// func modU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·modU64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4330000000000000<>+0(SB), Y0
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y1
+	VMOVUPS splat4338000000000000<>+0(SB), Y2
+	VXORPS  X3, X3, X3
+	VMOVUPS splatffffffff<>+0(SB), Y4
+	VMOVUPS splat4530000000000000<>+0(SB), Y5
+	VMOVUPS splat4530000000100000<>+0(SB), Y6
+	VMOVUPS splat3df0000000000000<>+0(SB), Y7
+	VMOVUPS splat41f0000000000000<>+0(SB), Y8
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+4
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y9
+	VMOVUPS      (BX), Y10
+	VMOVAPS      Y9, Y11
+	VORPS        Y10, Y9, Y12
+	VPSRLQ       $+52, Y12, Y12
+	VPCMPEQQ     Y3, Y12, Y12
+	VXORPS       Y4, Y12, Y12
+	VPTEST       Y12, Y12
+	JEQ          skip4
+	VANDPS       Y1, Y10, Y12
+	VORPS        Y0, Y12, Y12
+	VPSRLQ       $+32, Y10, Y13
+	VXORPS       Y5, Y13, Y13
+	VSUBPD       Y6, Y13, Y13
+	VADDPD       Y12, Y13, Y13
+	VMOVUPS      splat3feffffffffffff8<>+0(SB), Y12
+	VDIVPD       Y13, Y12, Y12
+	VANDPS       Y1, Y9, Y13
+	VORPS        Y0, Y13, Y13
+	VPSRLQ       $+32, Y9, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       Y6, Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y13
+	VANDPS       Y14, Y13, Y13
+	VMAXPD       Y13, Y3, Y13
+	VROUNDPD     $+11, Y13, Y14
+	VMULPD       Y7, Y14, Y15
+	VROUNDPD     $+9, Y15, Y15
+	VFNMADD231PD Y8, Y15, Y14
+	VADDPD       Y2, Y14, Y14
+	VANDPS       Y1, Y14, Y14
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y13, Y13
+	VADDPD       Y2, Y15, Y15
+	VPSLLQ       $+32, Y15, Y15
+	VORPS        Y14, Y15, Y15
+	VBLENDVPS    Y13, Y15, Y4, Y11
+	VPSRLQ       $+32, Y11, Y13
+	VPMULUDQ     Y10, Y13, Y13
+	VPSRLQ       $+32, Y10, Y14
+	VPMULUDQ     Y14, Y11, Y14
+	VPADDQ       Y14, Y13, Y13
+	VPMULUDQ     Y10, Y11, Y14
+	VPSLLQ       $+32, Y13, Y13
+	VPADDQ       Y13, Y14, Y14
+	VPSUBQ       Y14, Y9, Y14
+	VANDPS       Y1, Y14, Y13
+	VORPS        Y0, Y13, Y13
+	VPSRLQ       $+32, Y14, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       Y6, Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y12
+	VANDPS       Y14, Y12, Y12
+	VMAXPD       Y12, Y3, Y12
+	VROUNDPD     $+11, Y12, Y13
+	VMULPD       Y7, Y13, Y14
+	VROUNDPD     $+9, Y14, Y14
+	VFNMADD231PD Y8, Y14, Y13
+	VADDPD       Y2, Y13, Y13
+	VANDPS       Y1, Y13, Y13
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y12, Y12
+	VADDPD       Y2, Y14, Y14
+	VPSLLQ       $+32, Y14, Y14
+	VORPS        Y13, Y14, Y14
+	VBLENDVPS    Y12, Y14, Y4, Y14
+	VPADDQ       Y14, Y11, Y11
+	VPSRLQ       $+32, Y11, Y12
+	VPMULUDQ     Y10, Y12, Y12
+	VPSRLQ       $+32, Y10, Y13
+	VPMULUDQ     Y13, Y11, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPMULUDQ     Y10, Y11, Y13
+	VPSLLQ       $+32, Y12, Y12
+	VPADDQ       Y12, Y13, Y13
+	VPSUBQ       Y13, Y9, Y13
+	VXORPS       splat8000000000000000<>+0(SB), Y13, Y13
+	VXORPS       splat8000000000000000<>+0(SB), Y10, Y12
+	VPCMPGTQ     Y13, Y12, Y12
+	VPADDQ       splat0000000000000001<>+0(SB), Y11, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y11
+	JMP          done3
+
+skip4:
+	VORPS    Y0, Y9, Y12
+	VSUBPD   Y0, Y12, Y12
+	VORPS    Y0, Y10, Y13
+	VSUBPD   Y0, Y13, Y13
+	VDIVPD   Y13, Y12, Y12
+	VROUNDPD $+9, Y12, Y12
+	VADDPD   Y0, Y12, Y12
+	VXORPS   Y0, Y12, Y11
+
+done3:
+	VPSRLQ   $+32, Y11, Y12
+	VPMULUDQ Y10, Y12, Y12
+	VPSRLQ   $+32, Y10, Y13
+	VPMULUDQ Y13, Y11, Y13
+	VPADDQ   Y13, Y12, Y12
+	VPMULUDQ Y10, Y11, Y11
+	VPSLLQ   $+32, Y12, Y12
+	VPADDQ   Y12, Y11, Y11
+	VPSUBQ   Y11, Y9, Y9
+	VMOVUPS  Y9, (CX)
+	ADDQ     $+32, CX
+	ADDQ     $+32, DX
+	ADDQ     $+32, BX
+	ADDQ     $-4, AX
+	CMPQ     AX, $+4
+	JGE      loop2
+
+skip1:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (SI), X9, X9
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X10
+	VPERM2F128 $+2, Y10, Y9, Y9
+
+skip7:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, AX
+	JEQ     skip8
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (DX), X10, X10
+
+skip8:
+	TESTQ      $+2, AX
+	JEQ        skip9
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X11
+	VPERM2F128 $+2, Y11, Y10, Y10
+
+skip9:
+	VMOVAPS      Y9, Y11
+	VORPS        Y10, Y9, Y12
+	VPSRLQ       $+52, Y12, Y12
+	VPCMPEQQ     Y3, Y12, Y12
+	VXORPS       Y4, Y12, Y12
+	VPTEST       Y12, Y12
+	JEQ          skip11
+	VANDPS       Y1, Y10, Y12
+	VORPS        Y0, Y12, Y12
+	VPSRLQ       $+32, Y10, Y13
+	VXORPS       Y5, Y13, Y13
+	VSUBPD       Y6, Y13, Y13
+	VADDPD       Y12, Y13, Y13
+	VMOVUPS      splat3feffffffffffff8<>+0(SB), Y12
+	VDIVPD       Y13, Y12, Y12
+	VANDPS       Y1, Y9, Y13
+	VORPS        Y0, Y13, Y13
+	VPSRLQ       $+32, Y9, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       Y6, Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y13
+	VANDPS       Y14, Y13, Y13
+	VMAXPD       Y13, Y3, Y13
+	VROUNDPD     $+11, Y13, Y14
+	VMULPD       Y7, Y14, Y15
+	VROUNDPD     $+9, Y15, Y15
+	VFNMADD231PD Y8, Y15, Y14
+	VADDPD       Y2, Y14, Y14
+	VANDPS       Y1, Y14, Y14
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y13, Y13
+	VADDPD       Y2, Y15, Y15
+	VPSLLQ       $+32, Y15, Y15
+	VORPS        Y14, Y15, Y15
+	VBLENDVPS    Y13, Y15, Y4, Y11
+	VPSRLQ       $+32, Y11, Y13
+	VPMULUDQ     Y10, Y13, Y13
+	VPSRLQ       $+32, Y10, Y14
+	VPMULUDQ     Y14, Y11, Y14
+	VPADDQ       Y14, Y13, Y13
+	VPMULUDQ     Y10, Y11, Y14
+	VPSLLQ       $+32, Y13, Y13
+	VPADDQ       Y13, Y14, Y14
+	VPSUBQ       Y14, Y9, Y14
+	VANDPS       Y1, Y14, Y13
+	VORPS        Y0, Y13, Y13
+	VPSRLQ       $+32, Y14, Y14
+	VXORPS       Y5, Y14, Y14
+	VSUBPD       Y6, Y14, Y14
+	VADDPD       Y13, Y14, Y14
+	VMULPD       Y12, Y14, Y14
+	VCMPPD       $+0, Y14, Y14, Y5
+	VANDPS       Y14, Y5, Y5
+	VMAXPD       Y5, Y3, Y3
+	VROUNDPD     $+11, Y3, Y5
+	VMULPD       Y7, Y5, Y7
+	VROUNDPD     $+9, Y7, Y7
+	VFNMADD231PD Y8, Y7, Y5
+	VADDPD       Y2, Y5, Y5
+	VANDPS       Y1, Y5, Y5
+	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y3, Y3
+	VADDPD       Y2, Y7, Y7
+	VPSLLQ       $+32, Y7, Y7
+	VORPS        Y5, Y7, Y7
+	VBLENDVPS    Y3, Y7, Y4, Y4
+	VPADDQ       Y4, Y11, Y11
+	VPSRLQ       $+32, Y11, Y1
+	VPMULUDQ     Y10, Y1, Y1
+	VPSRLQ       $+32, Y10, Y2
+	VPMULUDQ     Y2, Y11, Y2
+	VPADDQ       Y2, Y1, Y1
+	VPMULUDQ     Y10, Y11, Y2
+	VPSLLQ       $+32, Y1, Y1
+	VPADDQ       Y1, Y2, Y2
+	VPSUBQ       Y2, Y9, Y2
+	VXORPS       splat8000000000000000<>+0(SB), Y2, Y2
+	VXORPS       splat8000000000000000<>+0(SB), Y10, Y1
+	VPCMPGTQ     Y2, Y1, Y1
+	VPADDQ       splat0000000000000001<>+0(SB), Y11, Y2
+	VBLENDVPS    Y1, Y11, Y2, Y11
+	JMP          done10
+
+skip11:
+	VORPS    Y0, Y9, Y1
+	VSUBPD   Y0, Y1, Y1
+	VORPS    Y0, Y10, Y2
+	VSUBPD   Y0, Y2, Y2
+	VDIVPD   Y2, Y1, Y1
+	VROUNDPD $+9, Y1, Y1
+	VADDPD   Y0, Y1, Y1
+	VXORPS   Y0, Y1, Y11
+
+done10:
+	VPSRLQ       $+32, Y11, Y0
+	VPMULUDQ     Y10, Y0, Y0
+	VPSRLQ       $+32, Y10, Y1
+	VPMULUDQ     Y1, Y11, Y1
+	VPADDQ       Y1, Y0, Y0
+	VPMULUDQ     Y10, Y11, Y11
+	VPSLLQ       $+32, Y0, Y0
+	VPADDQ       Y0, Y11, Y11
+	VPSUBQ       Y11, Y9, Y9
+	TESTQ        $+2, AX
+	JEQ          skip12
+	VMOVUPS      X9, (CX)
+	VEXTRACTF128 $+1, Y9, X9
+	ADDQ         $+16, CX
+
+skip12:
+	TESTQ  $+1, AX
+	JEQ    skip13
+	VMOVSD X9, (CX)
+
+skip13:
 skip5:
 	VZEROUPPER
 	RET
@@ -14415,6 +16303,18 @@ skip9:
 	VZEROUPPER
 	RET
 
+DATA splat0000000000000001<>+0(SB)/8, $0x0000000000000001
+DATA splat0000000000000001<>+8(SB)/8, $0x0000000000000001
+DATA splat0000000000000001<>+16(SB)/8, $0x0000000000000001
+DATA splat0000000000000001<>+24(SB)/8, $0x0000000000000001
+GLOBL splat0000000000000001<>(SB), RODATA|NOPTR, $32
+
+DATA splat00000000ffffffff<>+0(SB)/8, $0x00000000ffffffff
+DATA splat00000000ffffffff<>+8(SB)/8, $0x00000000ffffffff
+DATA splat00000000ffffffff<>+16(SB)/8, $0x00000000ffffffff
+DATA splat00000000ffffffff<>+24(SB)/8, $0x00000000ffffffff
+GLOBL splat00000000ffffffff<>(SB), RODATA|NOPTR, $32
+
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 DATA splat00000001<>+8(SB)/8, $0x0000000100000001
 DATA splat00000001<>+16(SB)/8, $0x0000000100000001
@@ -14469,11 +16369,23 @@ DATA splat3cd0000000000000<>+16(SB)/8, $0x3cd0000000000000
 DATA splat3cd0000000000000<>+24(SB)/8, $0x3cd0000000000000
 GLOBL splat3cd0000000000000<>(SB), RODATA|NOPTR, $32
 
+DATA splat3df0000000000000<>+0(SB)/8, $0x3df0000000000000
+DATA splat3df0000000000000<>+8(SB)/8, $0x3df0000000000000
+DATA splat3df0000000000000<>+16(SB)/8, $0x3df0000000000000
+DATA splat3df0000000000000<>+24(SB)/8, $0x3df0000000000000
+GLOBL splat3df0000000000000<>(SB), RODATA|NOPTR, $32
+
 DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+8(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+16(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+24(SB)/8, $0x3f8000003f800000
 GLOBL splat3f800000<>(SB), RODATA|NOPTR, $32
+
+DATA splat3feffffffffffff8<>+0(SB)/8, $0x3feffffffffffff8
+DATA splat3feffffffffffff8<>+8(SB)/8, $0x3feffffffffffff8
+DATA splat3feffffffffffff8<>+16(SB)/8, $0x3feffffffffffff8
+DATA splat3feffffffffffff8<>+24(SB)/8, $0x3feffffffffffff8
+GLOBL splat3feffffffffffff8<>(SB), RODATA|NOPTR, $32
 
 DATA splat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
 DATA splat3ff0000000000000<>+8(SB)/8, $0x3ff0000000000000
@@ -14487,6 +16399,12 @@ DATA splat41efffffffe00000<>+16(SB)/8, $0x41efffffffe00000
 DATA splat41efffffffe00000<>+24(SB)/8, $0x41efffffffe00000
 GLOBL splat41efffffffe00000<>(SB), RODATA|NOPTR, $32
 
+DATA splat41f0000000000000<>+0(SB)/8, $0x41f0000000000000
+DATA splat41f0000000000000<>+8(SB)/8, $0x41f0000000000000
+DATA splat41f0000000000000<>+16(SB)/8, $0x41f0000000000000
+DATA splat41f0000000000000<>+24(SB)/8, $0x41f0000000000000
+GLOBL splat41f0000000000000<>(SB), RODATA|NOPTR, $32
+
 DATA splat4330000000000000<>+0(SB)/8, $0x4330000000000000
 DATA splat4330000000000000<>+8(SB)/8, $0x4330000000000000
 DATA splat4330000000000000<>+16(SB)/8, $0x4330000000000000
@@ -14499,11 +16417,41 @@ DATA splat4338000000000000<>+16(SB)/8, $0x4338000000000000
 DATA splat4338000000000000<>+24(SB)/8, $0x4338000000000000
 GLOBL splat4338000000000000<>(SB), RODATA|NOPTR, $32
 
+DATA splat43f0000000000000<>+0(SB)/8, $0x43f0000000000000
+DATA splat43f0000000000000<>+8(SB)/8, $0x43f0000000000000
+DATA splat43f0000000000000<>+16(SB)/8, $0x43f0000000000000
+DATA splat43f0000000000000<>+24(SB)/8, $0x43f0000000000000
+GLOBL splat43f0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat4530000000000000<>+0(SB)/8, $0x4530000000000000
+DATA splat4530000000000000<>+8(SB)/8, $0x4530000000000000
+DATA splat4530000000000000<>+16(SB)/8, $0x4530000000000000
+DATA splat4530000000000000<>+24(SB)/8, $0x4530000000000000
+GLOBL splat4530000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat4530000000100000<>+0(SB)/8, $0x4530000000100000
+DATA splat4530000000100000<>+8(SB)/8, $0x4530000000100000
+DATA splat4530000000100000<>+16(SB)/8, $0x4530000000100000
+DATA splat4530000000100000<>+24(SB)/8, $0x4530000000100000
+GLOBL splat4530000000100000<>(SB), RODATA|NOPTR, $32
+
 DATA splat4b000000<>+0(SB)/8, $0x4b0000004b000000
 DATA splat4b000000<>+8(SB)/8, $0x4b0000004b000000
 DATA splat4b000000<>+16(SB)/8, $0x4b0000004b000000
 DATA splat4b000000<>+24(SB)/8, $0x4b0000004b000000
 GLOBL splat4b000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
+DATA splat7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000
+DATA splat7ff0000000000000<>+16(SB)/8, $0x7ff0000000000000
+DATA splat7ff0000000000000<>+24(SB)/8, $0x7ff0000000000000
+GLOBL splat7ff0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat7ff8000000000001<>+0(SB)/8, $0x7ff8000000000001
+DATA splat7ff8000000000001<>+8(SB)/8, $0x7ff8000000000001
+DATA splat7ff8000000000001<>+16(SB)/8, $0x7ff8000000000001
+DATA splat7ff8000000000001<>+24(SB)/8, $0x7ff8000000000001
+GLOBL splat7ff8000000000001<>(SB), RODATA|NOPTR, $32
 
 DATA splat7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 DATA splat7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
@@ -14541,6 +16489,12 @@ DATA splatffff0000<>+16(SB)/8, $0xffff0000ffff0000
 DATA splatffff0000<>+24(SB)/8, $0xffff0000ffff0000
 GLOBL splatffff0000<>(SB), RODATA|NOPTR, $32
 
+DATA splatffffffff<>+0(SB)/8, $0xffffffffffffffff
+DATA splatffffffff<>+8(SB)/8, $0xffffffffffffffff
+DATA splatffffffff<>+16(SB)/8, $0xffffffffffffffff
+DATA splatffffffff<>+24(SB)/8, $0xffffffffffffffff
+GLOBL splatffffffff<>(SB), RODATA|NOPTR, $32
+
 DATA table6ca7e54a71152c25<>+0(SB)/8, $0x0d0c090805040100
 DATA table6ca7e54a71152c25<>+8(SB)/8, $0x8080808080808080
 DATA table6ca7e54a71152c25<>+16(SB)/8, $0x8080808080808080
@@ -14559,14 +16513,20 @@ DATA table91c148ca5b48b295<>+16(SB)/8, $0x8080808080808080
 DATA table91c148ca5b48b295<>+24(SB)/8, $0x0b0a090803020100
 GLOBL table91c148ca5b48b295<>(SB), RODATA|NOPTR, $32
 
-DATA tablec706ad5a09f40a95<>+0(SB)/8, $0xffffffffffffffff
-DATA tablec706ad5a09f40a95<>+8(SB)/8, $0x0000000000000000
-DATA tablec706ad5a09f40a95<>+16(SB)/8, $0xffffffffffffffff
-DATA tablec706ad5a09f40a95<>+24(SB)/8, $0x0000000000000000
-GLOBL tablec706ad5a09f40a95<>(SB), RODATA|NOPTR, $32
+DATA tablea0df9441e16ee2a5<>+0(SB)/8, $0x0000000000000000
+DATA tablea0df9441e16ee2a5<>+8(SB)/8, $0x8000000000000000
+DATA tablea0df9441e16ee2a5<>+16(SB)/8, $0x0000000000000000
+DATA tablea0df9441e16ee2a5<>+24(SB)/8, $0x8000000000000000
+GLOBL tablea0df9441e16ee2a5<>(SB), RODATA|NOPTR, $32
 
 DATA tablecab05da27cd83f45<>+0(SB)/8, $0x808080800c080400
 DATA tablecab05da27cd83f45<>+8(SB)/8, $0x8080808080808080
 DATA tablecab05da27cd83f45<>+16(SB)/8, $0x0c08040080808080
 DATA tablecab05da27cd83f45<>+24(SB)/8, $0x8080808080808080
 GLOBL tablecab05da27cd83f45<>(SB), RODATA|NOPTR, $32
+
+DATA tableefdea040836e82a5<>+0(SB)/8, $0x8000000000000000
+DATA tableefdea040836e82a5<>+8(SB)/8, $0x0000000000000000
+DATA tableefdea040836e82a5<>+16(SB)/8, $0x8000000000000000
+DATA tableefdea040836e82a5<>+24(SB)/8, $0x0000000000000000
+GLOBL tableefdea040836e82a5<>(SB), RODATA|NOPTR, $32

@@ -2941,7 +2941,7 @@ skip5:
 
 // func mulC64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·mulC64NEON(SB), NOSPLIT, $0-41
-	MOVD $table780d5836696931dd<>(SB), R0
+	MOVD $tabled2f570ef13845ae5<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
 	ADD R0, R0
@@ -2960,26 +2960,20 @@ loop2:
 	WORD $0xfd400464 // ldr d4, [x3, #8]
 	WORD $0x0e617863 // fcvtl v3.2d, v3.2s
 	WORD $0x0e617884 // fcvtl v4.2d, v4.2s
-	WORD $0x6e63dc25 // fmul v5.2d, v1.2d, v3.2d
-	WORD $0x6e64dc46 // fmul v6.2d, v2.2d, v4.2d
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x4ec33865 // zip1 v5.2d, v3.2d, v3.2d
+	WORD $0x4ec43886 // zip1 v6.2d, v4.2d, v4.2d
+	WORD $0x4ec37863 // zip2 v3.2d, v3.2d, v3.2d
+	WORD $0x4ec47884 // zip2 v4.2d, v4.2d, v4.2d
+	WORD $0x6e65dc25 // fmul v5.2d, v1.2d, v5.2d
+	WORD $0x6e66dc46 // fmul v6.2d, v2.2d, v6.2d
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x6e201c42 // eor v2.16b, v2.16b, v0.16b
 	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
-	WORD $0x6e0540a3 // ext v3.16b, v5.16b, v5.16b, #8
-	WORD $0x6e0640c4 // ext v4.16b, v6.16b, v6.16b, #8
-	WORD $0x4ee3d4a5 // fsub v5.2d, v5.2d, v3.2d
-	WORD $0x4ee4d4c6 // fsub v6.2d, v6.2d, v4.2d
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
-	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
-	WORD $0x4e601c42 // bic v2.16b, v2.16b, v0.16b
-	WORD $0x4ea11ca5 // orr v5.16b, v5.16b, v1.16b
-	WORD $0x4ea21cc6 // orr v6.16b, v6.16b, v2.16b
+	WORD $0x4e61d4a5 // fadd v5.2d, v5.2d, v1.2d
+	WORD $0x4e62d4c6 // fadd v6.2d, v6.2d, v2.2d
 	WORD $0x0e6168a5 // fcvtn v5.2s, v5.2d
 	WORD $0x0e6168c6 // fcvtn v6.2s, v6.2d
 	WORD $0xfd000025 // str d5, [x1, #0]
@@ -3000,16 +2994,13 @@ loop4:
 	WORD $0x0e617821 // fcvtl v1.2d, v1.2s
 	WORD $0xfd400062 // ldr d2, [x3, #0]
 	WORD $0x0e617842 // fcvtl v2.2d, v2.2s
-	WORD $0x6e62dc23 // fmul v3.2d, v1.2d, v2.2d
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x4ec23843 // zip1 v3.2d, v2.2d, v2.2d
+	WORD $0x4ec27842 // zip2 v2.2d, v2.2d, v2.2d
+	WORD $0x6e63dc23 // fmul v3.2d, v1.2d, v3.2d
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	WORD $0x6e034062 // ext v2.16b, v3.16b, v3.16b, #8
-	WORD $0x4ee2d463 // fsub v3.2d, v3.2d, v2.2d
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
-	WORD $0x4ea11c63 // orr v3.16b, v3.16b, v1.16b
+	WORD $0x4e61d463 // fadd v3.2d, v3.2d, v1.2d
 	WORD $0x0e616863 // fcvtn v3.2s, v3.2d
 	WORD $0xfd000023 // str d3, [x1, #0]
 	ADD $8, R1
@@ -3044,16 +3035,13 @@ skip6:
 
 skip7:
 	WORD $0x0e617842 // fcvtl v2.2d, v2.2s
-	WORD $0x6e62dc23 // fmul v3.2d, v1.2d, v2.2d
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x4ec23843 // zip1 v3.2d, v2.2d, v2.2d
+	WORD $0x4ec27842 // zip2 v2.2d, v2.2d, v2.2d
+	WORD $0x6e63dc23 // fmul v3.2d, v1.2d, v3.2d
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	WORD $0x6e034062 // ext v2.16b, v3.16b, v3.16b, #8
-	WORD $0x4ee2d463 // fsub v3.2d, v3.2d, v2.2d
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
-	WORD $0x4ea11c63 // orr v3.16b, v3.16b, v1.16b
+	WORD $0x4e61d463 // fadd v3.2d, v3.2d, v1.2d
 	WORD $0x0e616863 // fcvtn v3.2s, v3.2d
 	TBZ $0, R0, skip8
 	WORD $0xbd000023 // str s3, [x1, #0]
@@ -3065,7 +3053,7 @@ skip5:
 
 // func mulC128NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·mulC128NEON(SB), NOSPLIT, $0-41
-	MOVD $table780d5836696931dd<>(SB), R0
+	MOVD $tabled2f570ef13845ae5<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
 	ADD R0, R0
@@ -3080,26 +3068,20 @@ loop2:
 	WORD $0x3dc00442 // ldr q2, [x2, #16]
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x6e63dc25 // fmul v5.2d, v1.2d, v3.2d
-	WORD $0x6e64dc46 // fmul v6.2d, v2.2d, v4.2d
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x4ec33865 // zip1 v5.2d, v3.2d, v3.2d
+	WORD $0x4ec43886 // zip1 v6.2d, v4.2d, v4.2d
+	WORD $0x4ec37863 // zip2 v3.2d, v3.2d, v3.2d
+	WORD $0x4ec47884 // zip2 v4.2d, v4.2d, v4.2d
+	WORD $0x6e65dc25 // fmul v5.2d, v1.2d, v5.2d
+	WORD $0x6e66dc46 // fmul v6.2d, v2.2d, v6.2d
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x6e201c42 // eor v2.16b, v2.16b, v0.16b
 	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
-	WORD $0x6e0540a3 // ext v3.16b, v5.16b, v5.16b, #8
-	WORD $0x6e0640c4 // ext v4.16b, v6.16b, v6.16b, #8
-	WORD $0x4ee3d4a5 // fsub v5.2d, v5.2d, v3.2d
-	WORD $0x4ee4d4c6 // fsub v6.2d, v6.2d, v4.2d
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
-	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
-	WORD $0x4e601c42 // bic v2.16b, v2.16b, v0.16b
-	WORD $0x4ea11ca5 // orr v5.16b, v5.16b, v1.16b
-	WORD $0x4ea21cc6 // orr v6.16b, v6.16b, v2.16b
+	WORD $0x4e61d4a5 // fadd v5.2d, v5.2d, v1.2d
+	WORD $0x4e62d4c6 // fadd v6.2d, v6.2d, v2.2d
 	WORD $0x3d800025 // str q5, [x1, #0]
 	WORD $0x3d800426 // str q6, [x1, #16]
 	ADD $32, R1
@@ -3116,16 +3098,13 @@ skip1:
 loop4:
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x6e62dc23 // fmul v3.2d, v1.2d, v2.2d
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x4ec23843 // zip1 v3.2d, v2.2d, v2.2d
+	WORD $0x4ec27842 // zip2 v2.2d, v2.2d, v2.2d
+	WORD $0x6e63dc23 // fmul v3.2d, v1.2d, v3.2d
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	WORD $0x6e034062 // ext v2.16b, v3.16b, v3.16b, #8
-	WORD $0x4ee2d463 // fsub v3.2d, v3.2d, v2.2d
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
-	WORD $0x4ea11c63 // orr v3.16b, v3.16b, v1.16b
+	WORD $0x4e61d463 // fadd v3.2d, v3.2d, v1.2d
 	WORD $0x3d800023 // str q3, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
@@ -3157,16 +3136,13 @@ skip6:
 	WORD $0x0d408442 // ld1 {v2.d}[0], [x2]
 
 skip7:
-	WORD $0x6e62dc23 // fmul v3.2d, v1.2d, v2.2d
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x4ec23843 // zip1 v3.2d, v2.2d, v2.2d
+	WORD $0x4ec27842 // zip2 v2.2d, v2.2d, v2.2d
+	WORD $0x6e63dc23 // fmul v3.2d, v1.2d, v3.2d
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	WORD $0x6e034062 // ext v2.16b, v3.16b, v3.16b, #8
-	WORD $0x4ee2d463 // fsub v3.2d, v3.2d, v2.2d
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
-	WORD $0x4ea11c63 // orr v3.16b, v3.16b, v1.16b
+	WORD $0x4e61d463 // fadd v3.2d, v3.2d, v1.2d
 	TBZ $0, R0, skip8
 	WORD $0xfd000023 // str d3, [x1, #0]
 
@@ -9571,6 +9547,6 @@ DATA splatffff0000<>+0(SB)/8, $0xffff0000ffff0000
 DATA splatffff0000<>+8(SB)/8, $0xffff0000ffff0000
 GLOBL splatffff0000<>(SB), RODATA|NOPTR, $16
 
-DATA table780d5836696931dd<>+0(SB)/8, $0xffffffffffffffff
-DATA table780d5836696931dd<>+8(SB)/8, $0x0000000000000000
-GLOBL table780d5836696931dd<>(SB), RODATA|NOPTR, $16
+DATA tabled2f570ef13845ae5<>+0(SB)/8, $0x8000000000000000
+DATA tabled2f570ef13845ae5<>+8(SB)/8, $0x0000000000000000
+GLOBL tabled2f570ef13845ae5<>(SB), RODATA|NOPTR, $16

@@ -6,9 +6,7 @@
 
 // func castToBoolFromU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBoolFromU8AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	VMOVUPS splatffffffff<>+0(SB), Y1
-	VMOVUPS splat01010101<>+0(SB), Y2
+	VMOVUPS splat01010101<>+0(SB), Y0
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -16,37 +14,31 @@ TEXT ·castToBoolFromU8AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
-	VMOVUPS  (DX), Y3
-	VPCMPEQB Y0, Y3, Y3
-	VXORPS   Y1, Y3, Y3
-	VANDPS   Y2, Y3, Y3
-	VMOVUPS  Y3, (CX)
-	VMOVUPS  32(DX), Y3
-	VPCMPEQB Y0, Y3, Y3
-	VXORPS   Y1, Y3, Y3
-	VANDPS   Y2, Y3, Y3
-	VMOVUPS  Y3, 32(CX)
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	ADDQ     $-64, AX
-	CMPQ     AX, $+64
-	JGE      loop2
+	VMOVUPS (DX), Y1
+	VPMINUB Y1, Y0, Y1
+	VMOVUPS Y1, (CX)
+	VMOVUPS 32(DX), Y1
+	VPMINUB Y1, Y0, Y1
+	VMOVUPS Y1, 32(CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-64, AX
+	CMPQ    AX, $+64
+	JGE     loop2
 
 skip1:
 	CMPQ AX, $+32
 	JLT  skip3
 
 loop4:
-	VMOVUPS  (DX), Y3
-	VPCMPEQB Y0, Y3, Y3
-	VXORPS   Y1, Y3, Y3
-	VANDPS   Y2, Y3, Y3
-	VMOVUPS  Y3, (CX)
-	ADDQ     $+32, CX
-	ADDQ     $+32, DX
-	ADDQ     $-32, AX
-	CMPQ     AX, $+32
-	JGE      loop4
+	VMOVUPS (DX), Y1
+	VPMINUB Y1, Y0, Y1
+	VMOVUPS Y1, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-32, AX
+	CMPQ    AX, $+32
+	JGE     loop4
 
 skip3:
 	CMPQ    AX, $+0
@@ -54,76 +46,74 @@ skip3:
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
-	VXORPS  X3, X3, X3
+	VXORPS  X1, X1, X1
 	TESTQ   $+1, AX
 	JEQ     skip6
 	ADDQ    $-1, BX
-	VPSLLDQ $+1, X3, X3
-	VPINSRB $+0, (BX), X3, X3
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (BX), X1, X1
 
 skip6:
 	TESTQ   $+2, AX
 	JEQ     skip7
 	ADDQ    $-2, BX
-	VPSLLDQ $+2, X3, X3
-	VPINSRW $+0, (BX), X3, X3
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (BX), X1, X1
 
 skip7:
 	TESTQ   $+4, AX
 	JEQ     skip8
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X3, X3
-	VPINSRD $+0, (BX), X3, X3
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (BX), X1, X1
 
 skip8:
 	TESTQ   $+8, AX
 	JEQ     skip9
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X3, X3
-	VPINSRQ $+0, (BX), X3, X3
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (BX), X1, X1
 
 skip9:
 	TESTQ      $+16, AX
 	JEQ        skip10
 	ADDQ       $-16, BX
-	VMOVUPS    (BX), X4
-	VPERM2F128 $+2, Y4, Y3, Y3
+	VMOVUPS    (BX), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip10:
-	VPCMPEQB     Y0, Y3, Y3
-	VXORPS       Y1, Y3, Y3
-	VANDPS       Y2, Y3, Y3
+	VPMINUB      Y1, Y0, Y0
 	TESTQ        $+16, AX
 	JEQ          skip11
-	VMOVUPS      X3, (CX)
-	VEXTRACTF128 $+1, Y3, X3
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
 skip11:
 	TESTQ   $+8, AX
 	JEQ     skip12
-	VMOVSD  X3, (CX)
-	VPSRLDQ $+8, X3, X3
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, CX
 
 skip12:
 	TESTQ   $+4, AX
 	JEQ     skip13
-	VMOVSS  X3, (CX)
-	VPSRLDQ $+4, X3, X3
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
 skip13:
 	TESTQ   $+2, AX
 	JEQ     skip14
-	VPEXTRW $+0, X3, (CX)
-	VPSRLDQ $+2, X3, X3
+	VPEXTRW $+0, X0, (CX)
+	VPSRLDQ $+2, X0, X0
 	ADDQ    $+2, CX
 
 skip14:
 	TESTQ   $+1, AX
 	JEQ     skip15
-	VPEXTRB $+0, X3, (CX)
+	VPEXTRB $+0, X0, (CX)
 
 skip15:
 skip5:
@@ -132,10 +122,8 @@ skip5:
 
 // func castToBoolFromU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBoolFromU16AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	VMOVUPS splatffffffff<>+0(SB), Y1
-	VMOVUPS splat00010001<>+0(SB), Y2
-	VMOVUPS table7497a1c10db19805<>+0(SB), Y3
+	VMOVUPS splat00010001<>+0(SB), Y0
+	VMOVUPS table7497a1c10db19805<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -143,22 +131,18 @@ TEXT ·castToBoolFromU16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
-	VMOVUPS      (DX), Y4
-	VPCMPEQW     Y0, Y4, Y4
-	VXORPS       Y1, Y4, Y4
-	VANDPS       Y2, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, (CX)
-	VMOVUPS      32(DX), Y4
-	VPCMPEQW     Y0, Y4, Y4
-	VXORPS       Y1, Y4, Y4
-	VANDPS       Y2, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, 16(CX)
+	VMOVUPS      (DX), Y2
+	VPMINUW      Y2, Y0, Y2
+	VPSHUFB      Y1, Y2, Y2
+	VEXTRACTF128 $+1, Y2, X3
+	VORPS        X3, X2, X2
+	VMOVUPS      X2, (CX)
+	VMOVUPS      32(DX), Y2
+	VPMINUW      Y2, Y0, Y2
+	VPSHUFB      Y1, Y2, Y2
+	VEXTRACTF128 $+1, Y2, X3
+	VORPS        X3, X2, X2
+	VMOVUPS      X2, 16(CX)
 	ADDQ         $+32, CX
 	ADDQ         $+64, DX
 	ADDQ         $-32, AX
@@ -170,14 +154,12 @@ skip1:
 	JLT  skip3
 
 loop4:
-	VMOVUPS      (DX), Y4
-	VPCMPEQW     Y0, Y4, Y4
-	VXORPS       Y1, Y4, Y4
-	VANDPS       Y2, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, (CX)
+	VMOVUPS      (DX), Y2
+	VPMINUW      Y2, Y0, Y2
+	VPSHUFB      Y1, Y2, Y2
+	VEXTRACTF128 $+1, Y2, X3
+	VORPS        X3, X2, X2
+	VMOVUPS      X2, (CX)
 	ADDQ         $+16, CX
 	ADDQ         $+32, DX
 	ADDQ         $-16, AX
@@ -190,65 +172,63 @@ skip3:
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
-	VXORPS  X4, X4, X4
+	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
 	JEQ     skip6
 	ADDQ    $-2, BX
-	VPSLLDQ $+2, X4, X4
-	VPINSRW $+0, (BX), X4, X4
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (BX), X2, X2
 
 skip6:
 	TESTQ   $+2, AX
 	JEQ     skip7
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (BX), X4, X4
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (BX), X2, X2
 
 skip7:
 	TESTQ   $+4, AX
 	JEQ     skip8
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (BX), X4, X4
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
 
 skip8:
 	TESTQ      $+8, AX
 	JEQ        skip9
 	ADDQ       $-16, BX
-	VMOVUPS    (BX), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
+	VMOVUPS    (BX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip9:
-	VPCMPEQW     Y0, Y4, Y4
-	VXORPS       Y1, Y4, Y4
-	VANDPS       Y2, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X0
-	VORPS        X0, X4, X4
+	VPMINUW      Y2, Y0, Y0
+	VPSHUFB      Y1, Y0, Y0
+	VEXTRACTF128 $+1, Y0, X1
+	VORPS        X1, X0, X0
 	TESTQ        $+8, AX
 	JEQ          skip10
-	VMOVSD       X4, (CX)
-	VPSRLDQ      $+8, X4, X4
+	VMOVSD       X0, (CX)
+	VPSRLDQ      $+8, X0, X0
 	ADDQ         $+8, CX
 
 skip10:
 	TESTQ   $+4, AX
 	JEQ     skip11
-	VMOVSS  X4, (CX)
-	VPSRLDQ $+4, X4, X4
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
 skip11:
 	TESTQ   $+2, AX
 	JEQ     skip12
-	VPEXTRW $+0, X4, (CX)
-	VPSRLDQ $+2, X4, X4
+	VPEXTRW $+0, X0, (CX)
+	VPSRLDQ $+2, X0, X0
 	ADDQ    $+2, CX
 
 skip12:
 	TESTQ   $+1, AX
 	JEQ     skip13
-	VPEXTRB $+0, X4, (CX)
+	VPEXTRB $+0, X0, (CX)
 
 skip13:
 skip5:
@@ -257,10 +237,8 @@ skip5:
 
 // func castToBoolFromU32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBoolFromU32AVX2(SB), NOSPLIT, $0-41
-	VXORPS  X0, X0, X0
-	VMOVUPS splatffffffff<>+0(SB), Y1
-	VMOVUPS splat00000001<>+0(SB), Y2
-	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y3
+	VMOVUPS splat00000001<>+0(SB), Y0
+	VMOVUPS tablecab05da27cd83f45<>+0(SB), Y1
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -268,22 +246,18 @@ TEXT ·castToBoolFromU32AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
-	VMOVUPS      (DX), Y4
-	VPCMPEQD     Y0, Y4, Y4
-	VXORPS       Y1, Y4, Y4
-	VANDPS       Y2, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVSD       X4, (CX)
-	VMOVUPS      32(DX), Y4
-	VPCMPEQD     Y0, Y4, Y4
-	VXORPS       Y1, Y4, Y4
-	VANDPS       Y2, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVSD       X4, 8(CX)
+	VMOVUPS      (DX), Y2
+	VPMINUD      Y2, Y0, Y2
+	VPSHUFB      Y1, Y2, Y2
+	VEXTRACTF128 $+1, Y2, X3
+	VORPS        X3, X2, X2
+	VMOVSD       X2, (CX)
+	VMOVUPS      32(DX), Y2
+	VPMINUD      Y2, Y0, Y2
+	VPSHUFB      Y1, Y2, Y2
+	VEXTRACTF128 $+1, Y2, X3
+	VORPS        X3, X2, X2
+	VMOVSD       X2, 8(CX)
 	ADDQ         $+16, CX
 	ADDQ         $+64, DX
 	ADDQ         $-16, AX
@@ -295,14 +269,12 @@ skip1:
 	JLT  skip3
 
 loop4:
-	VMOVUPS      (DX), Y4
-	VPCMPEQD     Y0, Y4, Y4
-	VXORPS       Y1, Y4, Y4
-	VANDPS       Y2, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVSD       X4, (CX)
+	VMOVUPS      (DX), Y2
+	VPMINUD      Y2, Y0, Y2
+	VPSHUFB      Y1, Y2, Y2
+	VEXTRACTF128 $+1, Y2, X3
+	VORPS        X3, X2, X2
+	VMOVSD       X2, (CX)
 	ADDQ         $+8, CX
 	ADDQ         $+32, DX
 	ADDQ         $-8, AX
@@ -315,51 +287,49 @@ skip3:
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
-	VXORPS  X4, X4, X4
+	VXORPS  X2, X2, X2
 	TESTQ   $+1, AX
 	JEQ     skip6
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (BX), X4, X4
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (BX), X2, X2
 
 skip6:
 	TESTQ   $+2, AX
 	JEQ     skip7
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (BX), X4, X4
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
 
 skip7:
 	TESTQ      $+4, AX
 	JEQ        skip8
 	ADDQ       $-16, BX
-	VMOVUPS    (BX), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
+	VMOVUPS    (BX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip8:
-	VPCMPEQD     Y0, Y4, Y4
-	VXORPS       Y1, Y4, Y4
-	VANDPS       Y2, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X0
-	VORPS        X0, X4, X4
+	VPMINUD      Y2, Y0, Y0
+	VPSHUFB      Y1, Y0, Y0
+	VEXTRACTF128 $+1, Y0, X1
+	VORPS        X1, X0, X0
 	TESTQ        $+4, AX
 	JEQ          skip9
-	VMOVSS       X4, (CX)
-	VPSRLDQ      $+4, X4, X4
+	VMOVSS       X0, (CX)
+	VPSRLDQ      $+4, X0, X0
 	ADDQ         $+4, CX
 
 skip9:
 	TESTQ   $+2, AX
 	JEQ     skip10
-	VPEXTRW $+0, X4, (CX)
-	VPSRLDQ $+2, X4, X4
+	VPEXTRW $+0, X0, (CX)
+	VPSRLDQ $+2, X0, X0
 	ADDQ    $+2, CX
 
 skip10:
 	TESTQ   $+1, AX
 	JEQ     skip11
-	VPEXTRB $+0, X4, (CX)
+	VPEXTRB $+0, X0, (CX)
 
 skip11:
 skip5:
@@ -9939,273 +9909,6 @@ skip5:
 TEXT ·castToBF16FromBoolAVX2(SB), NOSPLIT, $0-41
 	VMOVUPS    splat01010101<>+0(SB), Y0
 	VMOVUPS    splat00000001<>+0(SB), Y1
-	VMOVUPS    splat00400000<>+0(SB), Y2
-	VMOVUPS    splat00007fff<>+0(SB), Y3
-	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y4
-	MOVQ       n+32(FP), AX
-	MOVQ       dst+0(FP), CX
-	MOVQ       x+8(FP), DX
-	MOVBQZX    stream+40(FP), BX
-	TESTQ      $+1, BX
-	JEQ        skip1
-	MOVQ       AX, BX
-	ANDQ       $-32, BX
-	CMPQ       BX, AX
-	JGE        skip2
-	IMULQ      $+2, BX
-	PREFETCHT0 (CX)(BX*1)
-	MOVQ       AX, BX
-	IMULQ      $+2, BX
-	PREFETCHT0 -1(CX)(BX*1)
-
-skip2:
-	CMPQ AX, $+32
-	JLT  skip3
-
-loop4:
-	PREFETCHT0   1024(DX)
-	VMOVSD       (DX), X5
-	VPMINUB      X5, X0, X5
-	VPMOVZXBD    X5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VPSRLD       $+16, Y5, Y6
-	VANDPS       Y1, Y6, Y6
-	VCMPPS       $+4, Y5, Y5, Y7
-	VORPS        Y2, Y5, Y8
-	VPADDD       Y3, Y5, Y5
-	VPADDD       Y6, Y5, Y5
-	VBLENDVPS    Y7, Y8, Y5, Y5
-	VPSRLD       $+16, Y5, Y5
-	VPSHUFB      Y4, Y5, Y5
-	VEXTRACTF128 $+1, Y5, X6
-	VORPS        X6, X5, X5
-	VMOVNTPS     X5, (CX)
-	VMOVSD       8(DX), X5
-	VPMINUB      X5, X0, X5
-	VPMOVZXBD    X5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VPSRLD       $+16, Y5, Y6
-	VANDPS       Y1, Y6, Y6
-	VCMPPS       $+4, Y5, Y5, Y7
-	VORPS        Y2, Y5, Y8
-	VPADDD       Y3, Y5, Y5
-	VPADDD       Y6, Y5, Y5
-	VBLENDVPS    Y7, Y8, Y5, Y5
-	VPSRLD       $+16, Y5, Y5
-	VPSHUFB      Y4, Y5, Y5
-	VEXTRACTF128 $+1, Y5, X6
-	VORPS        X6, X5, X5
-	VMOVNTPS     X5, 16(CX)
-	VMOVSD       16(DX), X5
-	VPMINUB      X5, X0, X5
-	VPMOVZXBD    X5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VPSRLD       $+16, Y5, Y6
-	VANDPS       Y1, Y6, Y6
-	VCMPPS       $+4, Y5, Y5, Y7
-	VORPS        Y2, Y5, Y8
-	VPADDD       Y3, Y5, Y5
-	VPADDD       Y6, Y5, Y5
-	VBLENDVPS    Y7, Y8, Y5, Y5
-	VPSRLD       $+16, Y5, Y5
-	VPSHUFB      Y4, Y5, Y5
-	VEXTRACTF128 $+1, Y5, X6
-	VORPS        X6, X5, X5
-	VMOVNTPS     X5, 32(CX)
-	VMOVSD       24(DX), X5
-	VPMINUB      X5, X0, X5
-	VPMOVZXBD    X5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VPSRLD       $+16, Y5, Y6
-	VANDPS       Y1, Y6, Y6
-	VCMPPS       $+4, Y5, Y5, Y7
-	VORPS        Y2, Y5, Y8
-	VPADDD       Y3, Y5, Y5
-	VPADDD       Y6, Y5, Y5
-	VBLENDVPS    Y7, Y8, Y5, Y5
-	VPSRLD       $+16, Y5, Y5
-	VPSHUFB      Y4, Y5, Y5
-	VEXTRACTF128 $+1, Y5, X6
-	VORPS        X6, X5, X5
-	VMOVNTPS     X5, 48(CX)
-	ADDQ         $+64, CX
-	ADDQ         $+32, DX
-	ADDQ         $-32, AX
-	CMPQ         AX, $+32
-	JGE          loop4
-
-skip3:
-skip1:
-	CMPQ AX, $+32
-	JLT  skip5
-
-loop6:
-	VMOVSD       (DX), X5
-	VPMINUB      X5, X0, X5
-	VPMOVZXBD    X5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VPSRLD       $+16, Y5, Y6
-	VANDPS       Y1, Y6, Y6
-	VCMPPS       $+4, Y5, Y5, Y7
-	VORPS        Y2, Y5, Y8
-	VPADDD       Y3, Y5, Y5
-	VPADDD       Y6, Y5, Y5
-	VBLENDVPS    Y7, Y8, Y5, Y5
-	VPSRLD       $+16, Y5, Y5
-	VPSHUFB      Y4, Y5, Y5
-	VEXTRACTF128 $+1, Y5, X6
-	VORPS        X6, X5, X5
-	VMOVUPS      X5, (CX)
-	VMOVSD       8(DX), X5
-	VPMINUB      X5, X0, X5
-	VPMOVZXBD    X5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VPSRLD       $+16, Y5, Y6
-	VANDPS       Y1, Y6, Y6
-	VCMPPS       $+4, Y5, Y5, Y7
-	VORPS        Y2, Y5, Y8
-	VPADDD       Y3, Y5, Y5
-	VPADDD       Y6, Y5, Y5
-	VBLENDVPS    Y7, Y8, Y5, Y5
-	VPSRLD       $+16, Y5, Y5
-	VPSHUFB      Y4, Y5, Y5
-	VEXTRACTF128 $+1, Y5, X6
-	VORPS        X6, X5, X5
-	VMOVUPS      X5, 16(CX)
-	VMOVSD       16(DX), X5
-	VPMINUB      X5, X0, X5
-	VPMOVZXBD    X5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VPSRLD       $+16, Y5, Y6
-	VANDPS       Y1, Y6, Y6
-	VCMPPS       $+4, Y5, Y5, Y7
-	VORPS        Y2, Y5, Y8
-	VPADDD       Y3, Y5, Y5
-	VPADDD       Y6, Y5, Y5
-	VBLENDVPS    Y7, Y8, Y5, Y5
-	VPSRLD       $+16, Y5, Y5
-	VPSHUFB      Y4, Y5, Y5
-	VEXTRACTF128 $+1, Y5, X6
-	VORPS        X6, X5, X5
-	VMOVUPS      X5, 32(CX)
-	VMOVSD       24(DX), X5
-	VPMINUB      X5, X0, X5
-	VPMOVZXBD    X5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VPSRLD       $+16, Y5, Y6
-	VANDPS       Y1, Y6, Y6
-	VCMPPS       $+4, Y5, Y5, Y7
-	VORPS        Y2, Y5, Y8
-	VPADDD       Y3, Y5, Y5
-	VPADDD       Y6, Y5, Y5
-	VBLENDVPS    Y7, Y8, Y5, Y5
-	VPSRLD       $+16, Y5, Y5
-	VPSHUFB      Y4, Y5, Y5
-	VEXTRACTF128 $+1, Y5, X6
-	VORPS        X6, X5, X5
-	VMOVUPS      X5, 48(CX)
-	ADDQ         $+64, CX
-	ADDQ         $+32, DX
-	ADDQ         $-32, AX
-	CMPQ         AX, $+32
-	JGE          loop6
-
-skip5:
-	CMPQ AX, $+8
-	JLT  skip7
-
-loop8:
-	VMOVSD       (DX), X5
-	VPMINUB      X5, X0, X5
-	VPMOVZXBD    X5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VPSRLD       $+16, Y5, Y6
-	VANDPS       Y1, Y6, Y6
-	VCMPPS       $+4, Y5, Y5, Y7
-	VORPS        Y2, Y5, Y8
-	VPADDD       Y3, Y5, Y5
-	VPADDD       Y6, Y5, Y5
-	VBLENDVPS    Y7, Y8, Y5, Y5
-	VPSRLD       $+16, Y5, Y5
-	VPSHUFB      Y4, Y5, Y5
-	VEXTRACTF128 $+1, Y5, X6
-	VORPS        X6, X5, X5
-	VMOVUPS      X5, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+8, DX
-	ADDQ         $-8, AX
-	CMPQ         AX, $+8
-	JGE          loop8
-
-skip7:
-	CMPQ    AX, $+0
-	JLE     skip9
-	MOVQ    AX, BX
-	SHLQ    $+0, BX
-	ADDQ    DX, BX
-	VXORPS  X5, X5, X5
-	TESTQ   $+1, AX
-	JEQ     skip10
-	ADDQ    $-1, BX
-	VPSLLDQ $+1, X5, X5
-	VPINSRB $+0, (BX), X5, X5
-
-skip10:
-	TESTQ   $+2, AX
-	JEQ     skip11
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X5, X5
-	VPINSRW $+0, (BX), X5, X5
-
-skip11:
-	TESTQ   $+4, AX
-	JEQ     skip12
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (BX), X5, X5
-
-skip12:
-	VPMINUB      X5, X0, X0
-	VPMOVZXBD    X0, Y0
-	VCVTDQ2PS    Y0, Y0
-	VPSRLD       $+16, Y0, Y5
-	VANDPS       Y1, Y5, Y5
-	VCMPPS       $+4, Y0, Y0, Y1
-	VORPS        Y2, Y0, Y2
-	VPADDD       Y3, Y0, Y0
-	VPADDD       Y5, Y0, Y0
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VPSRLD       $+16, Y0, Y0
-	VPSHUFB      Y4, Y0, Y0
-	VEXTRACTF128 $+1, Y0, X1
-	VORPS        X1, X0, X0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X0, (CX)
-	VPSRLDQ      $+8, X0, X0
-	ADDQ         $+8, CX
-
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
-skip9:
-	VZEROUPPER
-	RET
-
-// func castToBF16FromI8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·castToBF16FromI8AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS    splat00000001<>+0(SB), Y0
-	VMOVUPS    splat00400000<>+0(SB), Y1
 	VMOVUPS    splat00007fff<>+0(SB), Y2
 	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y3
 	MOVQ       n+32(FP), AX
@@ -10231,60 +9934,52 @@ skip2:
 loop4:
 	PREFETCHT0   1024(DX)
 	VMOVSD       (DX), X4
-	VPMOVSXBD    X4, Y4
+	VPMINUB      X4, X0, X4
+	VPMOVZXBD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
 	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
+	VANDPS       Y1, Y5, Y5
 	VPADDD       Y2, Y4, Y4
 	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
 	VPSRLD       $+16, Y4, Y4
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X5
 	VORPS        X5, X4, X4
 	VMOVNTPS     X4, (CX)
 	VMOVSD       8(DX), X4
-	VPMOVSXBD    X4, Y4
+	VPMINUB      X4, X0, X4
+	VPMOVZXBD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
 	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
+	VANDPS       Y1, Y5, Y5
 	VPADDD       Y2, Y4, Y4
 	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
 	VPSRLD       $+16, Y4, Y4
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X5
 	VORPS        X5, X4, X4
 	VMOVNTPS     X4, 16(CX)
 	VMOVSD       16(DX), X4
-	VPMOVSXBD    X4, Y4
+	VPMINUB      X4, X0, X4
+	VPMOVZXBD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
 	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
+	VANDPS       Y1, Y5, Y5
 	VPADDD       Y2, Y4, Y4
 	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
 	VPSRLD       $+16, Y4, Y4
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X5
 	VORPS        X5, X4, X4
 	VMOVNTPS     X4, 32(CX)
 	VMOVSD       24(DX), X4
-	VPMOVSXBD    X4, Y4
+	VPMINUB      X4, X0, X4
+	VPMOVZXBD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
 	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
+	VANDPS       Y1, Y5, Y5
 	VPADDD       Y2, Y4, Y4
 	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
 	VPSRLD       $+16, Y4, Y4
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X5
@@ -10303,60 +9998,52 @@ skip1:
 
 loop6:
 	VMOVSD       (DX), X4
-	VPMOVSXBD    X4, Y4
+	VPMINUB      X4, X0, X4
+	VPMOVZXBD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
 	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
+	VANDPS       Y1, Y5, Y5
 	VPADDD       Y2, Y4, Y4
 	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
 	VPSRLD       $+16, Y4, Y4
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X5
 	VORPS        X5, X4, X4
 	VMOVUPS      X4, (CX)
 	VMOVSD       8(DX), X4
-	VPMOVSXBD    X4, Y4
+	VPMINUB      X4, X0, X4
+	VPMOVZXBD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
 	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
+	VANDPS       Y1, Y5, Y5
 	VPADDD       Y2, Y4, Y4
 	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
 	VPSRLD       $+16, Y4, Y4
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X5
 	VORPS        X5, X4, X4
 	VMOVUPS      X4, 16(CX)
 	VMOVSD       16(DX), X4
-	VPMOVSXBD    X4, Y4
+	VPMINUB      X4, X0, X4
+	VPMOVZXBD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
 	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
+	VANDPS       Y1, Y5, Y5
 	VPADDD       Y2, Y4, Y4
 	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
 	VPSRLD       $+16, Y4, Y4
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X5
 	VORPS        X5, X4, X4
 	VMOVUPS      X4, 32(CX)
 	VMOVSD       24(DX), X4
-	VPMOVSXBD    X4, Y4
+	VPMINUB      X4, X0, X4
+	VPMOVZXBD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
 	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
+	VANDPS       Y1, Y5, Y5
 	VPADDD       Y2, Y4, Y4
 	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
 	VPSRLD       $+16, Y4, Y4
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X5
@@ -10374,15 +10061,13 @@ skip5:
 
 loop8:
 	VMOVSD       (DX), X4
-	VPMOVSXBD    X4, Y4
+	VPMINUB      X4, X0, X4
+	VPMOVZXBD    X4, Y4
 	VCVTDQ2PS    Y4, Y4
 	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
+	VANDPS       Y1, Y5, Y5
 	VPADDD       Y2, Y4, Y4
 	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
 	VPSRLD       $+16, Y4, Y4
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X5
@@ -10422,48 +10107,45 @@ skip11:
 	VPINSRD $+0, (BX), X4, X4
 
 skip12:
-	VPMOVSXBD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y0
-	VORPS        Y1, Y4, Y1
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y0, Y1, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X0
-	VORPS        X0, X4, X4
+	VPMINUB      X4, X0, X0
+	VPMOVZXBD    X0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VPSRLD       $+16, Y0, Y4
+	VANDPS       Y1, Y4, Y4
+	VPADDD       Y2, Y0, Y0
+	VPADDD       Y4, Y0, Y0
+	VPSRLD       $+16, Y0, Y0
+	VPSHUFB      Y3, Y0, Y0
+	VEXTRACTF128 $+1, Y0, X1
+	VORPS        X1, X0, X0
 	TESTQ        $+4, AX
 	JEQ          skip13
-	VMOVSD       X4, (CX)
-	VPSRLDQ      $+8, X4, X4
+	VMOVSD       X0, (CX)
+	VPSRLDQ      $+8, X0, X0
 	ADDQ         $+8, CX
 
 skip13:
 	TESTQ   $+2, AX
 	JEQ     skip14
-	VMOVSS  X4, (CX)
-	VPSRLDQ $+4, X4, X4
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
 	ADDQ    $+4, CX
 
 skip14:
 	TESTQ   $+1, AX
 	JEQ     skip15
-	VPEXTRW $+0, X4, (CX)
+	VPEXTRW $+0, X0, (CX)
 
 skip15:
 skip9:
 	VZEROUPPER
 	RET
 
-// func castToBF16FromI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·castToBF16FromI16AVX2(SB), NOSPLIT, $0-41
+// func castToBF16FromI8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToBF16FromI8AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS    splat00000001<>+0(SB), Y0
-	VMOVUPS    splat00400000<>+0(SB), Y1
-	VMOVUPS    splat00007fff<>+0(SB), Y2
-	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y3
+	VMOVUPS    splat00007fff<>+0(SB), Y1
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y2
 	MOVQ       n+32(FP), AX
 	MOVQ       dst+0(FP), CX
 	MOVQ       x+8(FP), DX
@@ -10486,66 +10168,279 @@ skip2:
 
 loop4:
 	PREFETCHT0   1024(DX)
-	VMOVUPS      (DX), X4
-	VPMOVSXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVNTPS     X4, (CX)
-	VMOVUPS      16(DX), X4
-	VPMOVSXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVNTPS     X4, 16(CX)
-	VMOVUPS      32(DX), X4
-	VPMOVSXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVNTPS     X4, 32(CX)
-	VMOVUPS      48(DX), X4
-	VPMOVSXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVNTPS     X4, 48(CX)
+	VMOVSD       (DX), X3
+	VPMOVSXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVNTPS     X3, (CX)
+	VMOVSD       8(DX), X3
+	VPMOVSXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVNTPS     X3, 16(CX)
+	VMOVSD       16(DX), X3
+	VPMOVSXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVNTPS     X3, 32(CX)
+	VMOVSD       24(DX), X3
+	VPMOVSXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVNTPS     X3, 48(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+32, DX
+	ADDQ         $-32, AX
+	CMPQ         AX, $+32
+	JGE          loop4
+
+skip3:
+skip1:
+	CMPQ AX, $+32
+	JLT  skip5
+
+loop6:
+	VMOVSD       (DX), X3
+	VPMOVSXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, (CX)
+	VMOVSD       8(DX), X3
+	VPMOVSXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, 16(CX)
+	VMOVSD       16(DX), X3
+	VPMOVSXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, 32(CX)
+	VMOVSD       24(DX), X3
+	VPMOVSXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, 48(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+32, DX
+	ADDQ         $-32, AX
+	CMPQ         AX, $+32
+	JGE          loop6
+
+skip5:
+	CMPQ AX, $+8
+	JLT  skip7
+
+loop8:
+	VMOVSD       (DX), X3
+	VPMOVSXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, (CX)
+	ADDQ         $+16, CX
+	ADDQ         $+8, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop8
+
+skip7:
+	CMPQ    AX, $+0
+	JLE     skip9
+	MOVQ    AX, BX
+	SHLQ    $+0, BX
+	ADDQ    DX, BX
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-1, BX
+	VPSLLDQ $+1, X3, X3
+	VPINSRB $+0, (BX), X3, X3
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X3, X3
+	VPINSRW $+0, (BX), X3, X3
+
+skip11:
+	TESTQ   $+4, AX
+	JEQ     skip12
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (BX), X3, X3
+
+skip12:
+	VPMOVSXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X0
+	VORPS        X0, X3, X3
+	TESTQ        $+4, AX
+	JEQ          skip13
+	VMOVSD       X3, (CX)
+	VPSRLDQ      $+8, X3, X3
+	ADDQ         $+8, CX
+
+skip13:
+	TESTQ   $+2, AX
+	JEQ     skip14
+	VMOVSS  X3, (CX)
+	VPSRLDQ $+4, X3, X3
+	ADDQ    $+4, CX
+
+skip14:
+	TESTQ   $+1, AX
+	JEQ     skip15
+	VPEXTRW $+0, X3, (CX)
+
+skip15:
+skip9:
+	VZEROUPPER
+	RET
+
+// func castToBF16FromI16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·castToBF16FromI16AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS    splat00000001<>+0(SB), Y0
+	VMOVUPS    splat00007fff<>+0(SB), Y1
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y2
+	MOVQ       n+32(FP), AX
+	MOVQ       dst+0(FP), CX
+	MOVQ       x+8(FP), DX
+	MOVBQZX    stream+40(FP), BX
+	TESTQ      $+1, BX
+	JEQ        skip1
+	MOVQ       AX, BX
+	ANDQ       $-32, BX
+	CMPQ       BX, AX
+	JGE        skip2
+	IMULQ      $+2, BX
+	PREFETCHT0 (CX)(BX*1)
+	MOVQ       AX, BX
+	IMULQ      $+2, BX
+	PREFETCHT0 -1(CX)(BX*1)
+
+skip2:
+	CMPQ AX, $+32
+	JLT  skip3
+
+loop4:
+	PREFETCHT0   1024(DX)
+	VMOVUPS      (DX), X3
+	VPMOVSXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVNTPS     X3, (CX)
+	VMOVUPS      16(DX), X3
+	VPMOVSXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVNTPS     X3, 16(CX)
+	VMOVUPS      32(DX), X3
+	VPMOVSXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVNTPS     X3, 32(CX)
+	VMOVUPS      48(DX), X3
+	VPMOVSXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVNTPS     X3, 48(CX)
 	ADDQ         $+64, CX
 	ADDQ         $+64, DX
 	ADDQ         $-32, AX
@@ -10558,66 +10453,54 @@ skip1:
 	JLT  skip5
 
 loop6:
-	VMOVUPS      (DX), X4
-	VPMOVSXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, (CX)
-	VMOVUPS      16(DX), X4
-	VPMOVSXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, 16(CX)
-	VMOVUPS      32(DX), X4
-	VPMOVSXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, 32(CX)
-	VMOVUPS      48(DX), X4
-	VPMOVSXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, 48(CX)
+	VMOVUPS      (DX), X3
+	VPMOVSXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, (CX)
+	VMOVUPS      16(DX), X3
+	VPMOVSXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, 16(CX)
+	VMOVUPS      32(DX), X3
+	VPMOVSXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, 32(CX)
+	VMOVUPS      48(DX), X3
+	VPMOVSXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, 48(CX)
 	ADDQ         $+64, CX
 	ADDQ         $+64, DX
 	ADDQ         $-32, AX
@@ -10629,21 +10512,18 @@ skip5:
 	JLT  skip7
 
 loop8:
-	VMOVUPS      (DX), X4
-	VPMOVSXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, (CX)
+	VMOVUPS      (DX), X3
+	VPMOVSXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, (CX)
 	ADDQ         $+16, CX
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
@@ -10656,58 +10536,55 @@ skip7:
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
-	VXORPS  X4, X4, X4
+	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
 	JEQ     skip10
 	ADDQ    $-2, BX
-	VPSLLDQ $+2, X4, X4
-	VPINSRW $+0, (BX), X4, X4
+	VPSLLDQ $+2, X3, X3
+	VPINSRW $+0, (BX), X3, X3
 
 skip10:
 	TESTQ   $+2, AX
 	JEQ     skip11
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (BX), X4, X4
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (BX), X3, X3
 
 skip11:
 	TESTQ   $+4, AX
 	JEQ     skip12
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (BX), X4, X4
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (BX), X3, X3
 
 skip12:
-	VPMOVSXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y0
-	VORPS        Y1, Y4, Y1
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y0, Y1, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X0
-	VORPS        X0, X4, X4
+	VPMOVSXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X0
+	VORPS        X0, X3, X3
 	TESTQ        $+4, AX
 	JEQ          skip13
-	VMOVSD       X4, (CX)
-	VPSRLDQ      $+8, X4, X4
+	VMOVSD       X3, (CX)
+	VPSRLDQ      $+8, X3, X3
 	ADDQ         $+8, CX
 
 skip13:
 	TESTQ   $+2, AX
 	JEQ     skip14
-	VMOVSS  X4, (CX)
-	VPSRLDQ $+4, X4, X4
+	VMOVSS  X3, (CX)
+	VPSRLDQ $+4, X3, X3
 	ADDQ    $+4, CX
 
 skip14:
 	TESTQ   $+1, AX
 	JEQ     skip15
-	VPEXTRW $+0, X4, (CX)
+	VPEXTRW $+0, X3, (CX)
 
 skip15:
 skip9:
@@ -10716,11 +10593,12 @@ skip9:
 
 // func castToBF16FromI32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBF16FromI32AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS    splat000000ffffffffff<>+0(SB), Y0
-	VMOVUPS    splat00000001<>+0(SB), Y1
-	VMOVUPS    splat00400000<>+0(SB), Y2
-	VMOVUPS    splat00007fff<>+0(SB), Y3
-	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y4
+	VMOVUPS    splat000000ff<>+0(SB), Y0
+	VMOVUPS    splat00800000<>+0(SB), Y1
+	VXORPS     X2, X2, X2
+	VMOVUPS    splat00000001<>+0(SB), Y3
+	VMOVUPS    splat00007fff<>+0(SB), Y4
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y5
 	MOVQ       n+32(FP), AX
 	MOVQ       dst+0(FP), CX
 	MOVQ       x+8(FP), DX
@@ -10728,7 +10606,7 @@ TEXT ·castToBF16FromI32AVX2(SB), NOSPLIT, $0-41
 	TESTQ      $+1, BX
 	JEQ        skip1
 	MOVQ       AX, BX
-	ANDQ       $-16, BX
+	ANDQ       $-32, BX
 	CMPQ       BX, AX
 	JGE        skip2
 	IMULQ      $+2, BX
@@ -10738,192 +10616,211 @@ TEXT ·castToBF16FromI32AVX2(SB), NOSPLIT, $0-41
 	PREFETCHT0 -1(CX)(BX*1)
 
 skip2:
-	CMPQ AX, $+16
+	CMPQ AX, $+32
 	JLT  skip3
 
 loop4:
-	PREFETCHT0 1024(DX)
-	VMOVUPS    (DX), X5
-	VCVTDQ2PD  X5, Y5
-	VANDPS     Y0, Y5, Y6
-	VPADDQ     Y0, Y6, Y6
-	VORPS      Y6, Y5, Y5
-	VANDNPS    Y5, Y0, Y5
-	VCVTPD2PSY Y5, X5
-	VPSRLD     $+16, X5, X6
-	VANDPS     X1, X6, X6
-	VCMPPS     $+4, X5, X5, X7
-	VORPS      X2, X5, X8
-	VPADDD     X3, X5, X5
-	VPADDD     X6, X5, X5
-	VBLENDVPS  X7, X8, X5, X5
-	VPSRLD     $+16, X5, X5
-	VPSHUFB    X4, X5, X5
-	VMOVSD     X5, (CX)
-	VMOVUPS    16(DX), X5
-	VCVTDQ2PD  X5, Y5
-	VANDPS     Y0, Y5, Y6
-	VPADDQ     Y0, Y6, Y6
-	VORPS      Y6, Y5, Y5
-	VANDNPS    Y5, Y0, Y5
-	VCVTPD2PSY Y5, X5
-	VPSRLD     $+16, X5, X6
-	VANDPS     X1, X6, X6
-	VCMPPS     $+4, X5, X5, X7
-	VORPS      X2, X5, X8
-	VPADDD     X3, X5, X5
-	VPADDD     X6, X5, X5
-	VBLENDVPS  X7, X8, X5, X5
-	VPSRLD     $+16, X5, X5
-	VPSHUFB    X4, X5, X5
-	VMOVSD     X5, 8(CX)
-	VMOVUPS    32(DX), X5
-	VCVTDQ2PD  X5, Y5
-	VANDPS     Y0, Y5, Y6
-	VPADDQ     Y0, Y6, Y6
-	VORPS      Y6, Y5, Y5
-	VANDNPS    Y5, Y0, Y5
-	VCVTPD2PSY Y5, X5
-	VPSRLD     $+16, X5, X6
-	VANDPS     X1, X6, X6
-	VCMPPS     $+4, X5, X5, X7
-	VORPS      X2, X5, X8
-	VPADDD     X3, X5, X5
-	VPADDD     X6, X5, X5
-	VBLENDVPS  X7, X8, X5, X5
-	VPSRLD     $+16, X5, X5
-	VPSHUFB    X4, X5, X5
-	VMOVSD     X5, 16(CX)
-	VMOVUPS    48(DX), X5
-	VCVTDQ2PD  X5, Y5
-	VANDPS     Y0, Y5, Y6
-	VPADDQ     Y0, Y6, Y6
-	VORPS      Y6, Y5, Y5
-	VANDNPS    Y5, Y0, Y5
-	VCVTPD2PSY Y5, X5
-	VPSRLD     $+16, X5, X6
-	VANDPS     X1, X6, X6
-	VCMPPS     $+4, X5, X5, X7
-	VORPS      X2, X5, X8
-	VPADDD     X3, X5, X5
-	VPADDD     X6, X5, X5
-	VBLENDVPS  X7, X8, X5, X5
-	VPSRLD     $+16, X5, X5
-	VPSHUFB    X4, X5, X5
-	VMOVSD     X5, 24(CX)
-	ADDQ       $+32, CX
-	ADDQ       $+64, DX
-	ADDQ       $-16, AX
-	CMPQ       AX, $+16
-	JGE        loop4
+	PREFETCHT0   1024(DX)
+	PREFETCHT0   1088(DX)
+	VMOVUPS      (DX), Y6
+	VPADDD       Y1, Y6, Y7
+	VPSRLD       $+24, Y7, Y7
+	VPCMPEQD     Y2, Y7, Y7
+	VANDPS       Y0, Y6, Y8
+	VPADDD       Y0, Y8, Y8
+	VORPS        Y8, Y6, Y8
+	VANDNPS      Y8, Y0, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VPSRLD       $+16, Y8, Y6
+	VANDPS       Y3, Y6, Y6
+	VPADDD       Y4, Y8, Y8
+	VPADDD       Y6, Y8, Y8
+	VPSRLD       $+16, Y8, Y8
+	VPSHUFB      Y5, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X6
+	VORPS        X6, X8, X8
+	VMOVNTPS     X8, (CX)
+	VMOVUPS      32(DX), Y6
+	VPADDD       Y1, Y6, Y7
+	VPSRLD       $+24, Y7, Y7
+	VPCMPEQD     Y2, Y7, Y7
+	VANDPS       Y0, Y6, Y8
+	VPADDD       Y0, Y8, Y8
+	VORPS        Y8, Y6, Y8
+	VANDNPS      Y8, Y0, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VPSRLD       $+16, Y8, Y6
+	VANDPS       Y3, Y6, Y6
+	VPADDD       Y4, Y8, Y8
+	VPADDD       Y6, Y8, Y8
+	VPSRLD       $+16, Y8, Y8
+	VPSHUFB      Y5, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X6
+	VORPS        X6, X8, X8
+	VMOVNTPS     X8, 16(CX)
+	VMOVUPS      64(DX), Y6
+	VPADDD       Y1, Y6, Y7
+	VPSRLD       $+24, Y7, Y7
+	VPCMPEQD     Y2, Y7, Y7
+	VANDPS       Y0, Y6, Y8
+	VPADDD       Y0, Y8, Y8
+	VORPS        Y8, Y6, Y8
+	VANDNPS      Y8, Y0, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VPSRLD       $+16, Y8, Y6
+	VANDPS       Y3, Y6, Y6
+	VPADDD       Y4, Y8, Y8
+	VPADDD       Y6, Y8, Y8
+	VPSRLD       $+16, Y8, Y8
+	VPSHUFB      Y5, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X6
+	VORPS        X6, X8, X8
+	VMOVNTPS     X8, 32(CX)
+	VMOVUPS      96(DX), Y6
+	VPADDD       Y1, Y6, Y7
+	VPSRLD       $+24, Y7, Y7
+	VPCMPEQD     Y2, Y7, Y7
+	VANDPS       Y0, Y6, Y8
+	VPADDD       Y0, Y8, Y8
+	VORPS        Y8, Y6, Y8
+	VANDNPS      Y8, Y0, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VPSRLD       $+16, Y8, Y6
+	VANDPS       Y3, Y6, Y6
+	VPADDD       Y4, Y8, Y8
+	VPADDD       Y6, Y8, Y8
+	VPSRLD       $+16, Y8, Y8
+	VPSHUFB      Y5, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X6
+	VORPS        X6, X8, X8
+	VMOVNTPS     X8, 48(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+128, DX
+	ADDQ         $-32, AX
+	CMPQ         AX, $+32
+	JGE          loop4
 
 skip3:
 skip1:
-	CMPQ AX, $+16
+	CMPQ AX, $+32
 	JLT  skip5
 
 loop6:
-	VMOVUPS    (DX), X5
-	VCVTDQ2PD  X5, Y5
-	VANDPS     Y0, Y5, Y6
-	VPADDQ     Y0, Y6, Y6
-	VORPS      Y6, Y5, Y5
-	VANDNPS    Y5, Y0, Y5
-	VCVTPD2PSY Y5, X5
-	VPSRLD     $+16, X5, X6
-	VANDPS     X1, X6, X6
-	VCMPPS     $+4, X5, X5, X7
-	VORPS      X2, X5, X8
-	VPADDD     X3, X5, X5
-	VPADDD     X6, X5, X5
-	VBLENDVPS  X7, X8, X5, X5
-	VPSRLD     $+16, X5, X5
-	VPSHUFB    X4, X5, X5
-	VMOVSD     X5, (CX)
-	VMOVUPS    16(DX), X5
-	VCVTDQ2PD  X5, Y5
-	VANDPS     Y0, Y5, Y6
-	VPADDQ     Y0, Y6, Y6
-	VORPS      Y6, Y5, Y5
-	VANDNPS    Y5, Y0, Y5
-	VCVTPD2PSY Y5, X5
-	VPSRLD     $+16, X5, X6
-	VANDPS     X1, X6, X6
-	VCMPPS     $+4, X5, X5, X7
-	VORPS      X2, X5, X8
-	VPADDD     X3, X5, X5
-	VPADDD     X6, X5, X5
-	VBLENDVPS  X7, X8, X5, X5
-	VPSRLD     $+16, X5, X5
-	VPSHUFB    X4, X5, X5
-	VMOVSD     X5, 8(CX)
-	VMOVUPS    32(DX), X5
-	VCVTDQ2PD  X5, Y5
-	VANDPS     Y0, Y5, Y6
-	VPADDQ     Y0, Y6, Y6
-	VORPS      Y6, Y5, Y5
-	VANDNPS    Y5, Y0, Y5
-	VCVTPD2PSY Y5, X5
-	VPSRLD     $+16, X5, X6
-	VANDPS     X1, X6, X6
-	VCMPPS     $+4, X5, X5, X7
-	VORPS      X2, X5, X8
-	VPADDD     X3, X5, X5
-	VPADDD     X6, X5, X5
-	VBLENDVPS  X7, X8, X5, X5
-	VPSRLD     $+16, X5, X5
-	VPSHUFB    X4, X5, X5
-	VMOVSD     X5, 16(CX)
-	VMOVUPS    48(DX), X5
-	VCVTDQ2PD  X5, Y5
-	VANDPS     Y0, Y5, Y6
-	VPADDQ     Y0, Y6, Y6
-	VORPS      Y6, Y5, Y5
-	VANDNPS    Y5, Y0, Y5
-	VCVTPD2PSY Y5, X5
-	VPSRLD     $+16, X5, X6
-	VANDPS     X1, X6, X6
-	VCMPPS     $+4, X5, X5, X7
-	VORPS      X2, X5, X8
-	VPADDD     X3, X5, X5
-	VPADDD     X6, X5, X5
-	VBLENDVPS  X7, X8, X5, X5
-	VPSRLD     $+16, X5, X5
-	VPSHUFB    X4, X5, X5
-	VMOVSD     X5, 24(CX)
-	ADDQ       $+32, CX
-	ADDQ       $+64, DX
-	ADDQ       $-16, AX
-	CMPQ       AX, $+16
-	JGE        loop6
+	VMOVUPS      (DX), Y6
+	VPADDD       Y1, Y6, Y7
+	VPSRLD       $+24, Y7, Y7
+	VPCMPEQD     Y2, Y7, Y7
+	VANDPS       Y0, Y6, Y8
+	VPADDD       Y0, Y8, Y8
+	VORPS        Y8, Y6, Y8
+	VANDNPS      Y8, Y0, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VPSRLD       $+16, Y8, Y6
+	VANDPS       Y3, Y6, Y6
+	VPADDD       Y4, Y8, Y8
+	VPADDD       Y6, Y8, Y8
+	VPSRLD       $+16, Y8, Y8
+	VPSHUFB      Y5, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X6
+	VORPS        X6, X8, X8
+	VMOVUPS      X8, (CX)
+	VMOVUPS      32(DX), Y6
+	VPADDD       Y1, Y6, Y7
+	VPSRLD       $+24, Y7, Y7
+	VPCMPEQD     Y2, Y7, Y7
+	VANDPS       Y0, Y6, Y8
+	VPADDD       Y0, Y8, Y8
+	VORPS        Y8, Y6, Y8
+	VANDNPS      Y8, Y0, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VPSRLD       $+16, Y8, Y6
+	VANDPS       Y3, Y6, Y6
+	VPADDD       Y4, Y8, Y8
+	VPADDD       Y6, Y8, Y8
+	VPSRLD       $+16, Y8, Y8
+	VPSHUFB      Y5, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X6
+	VORPS        X6, X8, X8
+	VMOVUPS      X8, 16(CX)
+	VMOVUPS      64(DX), Y6
+	VPADDD       Y1, Y6, Y7
+	VPSRLD       $+24, Y7, Y7
+	VPCMPEQD     Y2, Y7, Y7
+	VANDPS       Y0, Y6, Y8
+	VPADDD       Y0, Y8, Y8
+	VORPS        Y8, Y6, Y8
+	VANDNPS      Y8, Y0, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VPSRLD       $+16, Y8, Y6
+	VANDPS       Y3, Y6, Y6
+	VPADDD       Y4, Y8, Y8
+	VPADDD       Y6, Y8, Y8
+	VPSRLD       $+16, Y8, Y8
+	VPSHUFB      Y5, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X6
+	VORPS        X6, X8, X8
+	VMOVUPS      X8, 32(CX)
+	VMOVUPS      96(DX), Y6
+	VPADDD       Y1, Y6, Y7
+	VPSRLD       $+24, Y7, Y7
+	VPCMPEQD     Y2, Y7, Y7
+	VANDPS       Y0, Y6, Y8
+	VPADDD       Y0, Y8, Y8
+	VORPS        Y8, Y6, Y8
+	VANDNPS      Y8, Y0, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VPSRLD       $+16, Y8, Y6
+	VANDPS       Y3, Y6, Y6
+	VPADDD       Y4, Y8, Y8
+	VPADDD       Y6, Y8, Y8
+	VPSRLD       $+16, Y8, Y8
+	VPSHUFB      Y5, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X6
+	VORPS        X6, X8, X8
+	VMOVUPS      X8, 48(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+128, DX
+	ADDQ         $-32, AX
+	CMPQ         AX, $+32
+	JGE          loop6
 
 skip5:
-	CMPQ AX, $+4
+	CMPQ AX, $+8
 	JLT  skip7
 
 loop8:
-	VMOVUPS    (DX), X5
-	VCVTDQ2PD  X5, Y5
-	VANDPS     Y0, Y5, Y6
-	VPADDQ     Y0, Y6, Y6
-	VORPS      Y6, Y5, Y5
-	VANDNPS    Y5, Y0, Y5
-	VCVTPD2PSY Y5, X5
-	VPSRLD     $+16, X5, X6
-	VANDPS     X1, X6, X6
-	VCMPPS     $+4, X5, X5, X7
-	VORPS      X2, X5, X8
-	VPADDD     X3, X5, X5
-	VPADDD     X6, X5, X5
-	VBLENDVPS  X7, X8, X5, X5
-	VPSRLD     $+16, X5, X5
-	VPSHUFB    X4, X5, X5
-	VMOVSD     X5, (CX)
-	ADDQ       $+8, CX
-	ADDQ       $+16, DX
-	ADDQ       $-4, AX
-	CMPQ       AX, $+4
-	JGE        loop8
+	VMOVUPS      (DX), Y6
+	VPADDD       Y1, Y6, Y7
+	VPSRLD       $+24, Y7, Y7
+	VPCMPEQD     Y2, Y7, Y7
+	VANDPS       Y0, Y6, Y8
+	VPADDD       Y0, Y8, Y8
+	VORPS        Y8, Y6, Y8
+	VANDNPS      Y8, Y0, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VPSRLD       $+16, Y8, Y6
+	VANDPS       Y3, Y6, Y6
+	VPADDD       Y4, Y8, Y8
+	VPADDD       Y6, Y8, Y8
+	VPSRLD       $+16, Y8, Y8
+	VPSHUFB      Y5, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X6
+	VORPS        X6, X8, X8
+	VMOVUPS      X8, (CX)
+	ADDQ         $+16, CX
+	ADDQ         $+32, DX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop8
 
 skip7:
 	CMPQ    AX, $+0
@@ -10931,48 +10828,64 @@ skip7:
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
-	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
 	TESTQ   $+1, AX
 	JEQ     skip10
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (BX), X5, X5
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (BX), X6, X6
 
 skip10:
 	TESTQ   $+2, AX
 	JEQ     skip11
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (BX), X5, X5
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
 
 skip11:
-	VCVTDQ2PD  X5, Y5
-	VANDPS     Y0, Y5, Y6
-	VPADDQ     Y0, Y6, Y6
-	VORPS      Y6, Y5, Y5
-	VANDNPS    Y5, Y0, Y0
-	VCVTPD2PSY Y0, X0
-	VPSRLD     $+16, X0, X5
-	VANDPS     X1, X5, X5
-	VCMPPS     $+4, X0, X0, X1
-	VORPS      X2, X0, X2
-	VPADDD     X3, X0, X0
-	VPADDD     X5, X0, X0
-	VBLENDVPS  X1, X2, X0, X0
-	VPSRLD     $+16, X0, X0
-	VPSHUFB    X4, X0, X0
-	TESTQ      $+2, AX
+	TESTQ      $+4, AX
 	JEQ        skip12
-	VMOVSS     X0, (CX)
-	VPSRLDQ    $+4, X0, X0
-	ADDQ       $+4, CX
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
 
 skip12:
-	TESTQ   $+1, AX
-	JEQ     skip13
-	VPEXTRW $+0, X0, (CX)
+	VPADDD       Y1, Y6, Y1
+	VPSRLD       $+24, Y1, Y1
+	VPCMPEQD     Y2, Y1, Y1
+	VANDPS       Y0, Y6, Y2
+	VPADDD       Y0, Y2, Y2
+	VORPS        Y2, Y6, Y2
+	VANDNPS      Y2, Y0, Y0
+	VBLENDVPS    Y1, Y6, Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VPSRLD       $+16, Y0, Y1
+	VANDPS       Y3, Y1, Y1
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPSRLD       $+16, Y0, Y0
+	VPSHUFB      Y5, Y0, Y0
+	VEXTRACTF128 $+1, Y0, X1
+	VORPS        X1, X0, X0
+	TESTQ        $+4, AX
+	JEQ          skip13
+	VMOVSD       X0, (CX)
+	VPSRLDQ      $+8, X0, X0
+	ADDQ         $+8, CX
 
 skip13:
+	TESTQ   $+2, AX
+	JEQ     skip14
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip14:
+	TESTQ   $+1, AX
+	JEQ     skip15
+	VPEXTRW $+0, X0, (CX)
+
+skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -11169,9 +11082,8 @@ skip5:
 // func castToBF16FromU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBF16FromU8AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS    splat00000001<>+0(SB), Y0
-	VMOVUPS    splat00400000<>+0(SB), Y1
-	VMOVUPS    splat00007fff<>+0(SB), Y2
-	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y3
+	VMOVUPS    splat00007fff<>+0(SB), Y1
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y2
 	MOVQ       n+32(FP), AX
 	MOVQ       dst+0(FP), CX
 	MOVQ       x+8(FP), DX
@@ -11194,66 +11106,54 @@ skip2:
 
 loop4:
 	PREFETCHT0   1024(DX)
-	VMOVSD       (DX), X4
-	VPMOVZXBD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVNTPS     X4, (CX)
-	VMOVSD       8(DX), X4
-	VPMOVZXBD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVNTPS     X4, 16(CX)
-	VMOVSD       16(DX), X4
-	VPMOVZXBD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVNTPS     X4, 32(CX)
-	VMOVSD       24(DX), X4
-	VPMOVZXBD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVNTPS     X4, 48(CX)
+	VMOVSD       (DX), X3
+	VPMOVZXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVNTPS     X3, (CX)
+	VMOVSD       8(DX), X3
+	VPMOVZXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVNTPS     X3, 16(CX)
+	VMOVSD       16(DX), X3
+	VPMOVZXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVNTPS     X3, 32(CX)
+	VMOVSD       24(DX), X3
+	VPMOVZXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVNTPS     X3, 48(CX)
 	ADDQ         $+64, CX
 	ADDQ         $+32, DX
 	ADDQ         $-32, AX
@@ -11266,66 +11166,54 @@ skip1:
 	JLT  skip5
 
 loop6:
-	VMOVSD       (DX), X4
-	VPMOVZXBD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, (CX)
-	VMOVSD       8(DX), X4
-	VPMOVZXBD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, 16(CX)
-	VMOVSD       16(DX), X4
-	VPMOVZXBD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, 32(CX)
-	VMOVSD       24(DX), X4
-	VPMOVZXBD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, 48(CX)
+	VMOVSD       (DX), X3
+	VPMOVZXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, (CX)
+	VMOVSD       8(DX), X3
+	VPMOVZXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, 16(CX)
+	VMOVSD       16(DX), X3
+	VPMOVZXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, 32(CX)
+	VMOVSD       24(DX), X3
+	VPMOVZXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, 48(CX)
 	ADDQ         $+64, CX
 	ADDQ         $+32, DX
 	ADDQ         $-32, AX
@@ -11337,21 +11225,18 @@ skip5:
 	JLT  skip7
 
 loop8:
-	VMOVSD       (DX), X4
-	VPMOVZXBD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, (CX)
+	VMOVSD       (DX), X3
+	VPMOVZXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, (CX)
 	ADDQ         $+16, CX
 	ADDQ         $+8, DX
 	ADDQ         $-8, AX
@@ -11364,58 +11249,55 @@ skip7:
 	MOVQ    AX, BX
 	SHLQ    $+0, BX
 	ADDQ    DX, BX
-	VXORPS  X4, X4, X4
+	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
 	JEQ     skip10
 	ADDQ    $-1, BX
-	VPSLLDQ $+1, X4, X4
-	VPINSRB $+0, (BX), X4, X4
+	VPSLLDQ $+1, X3, X3
+	VPINSRB $+0, (BX), X3, X3
 
 skip10:
 	TESTQ   $+2, AX
 	JEQ     skip11
 	ADDQ    $-2, BX
-	VPSLLDQ $+2, X4, X4
-	VPINSRW $+0, (BX), X4, X4
+	VPSLLDQ $+2, X3, X3
+	VPINSRW $+0, (BX), X3, X3
 
 skip11:
 	TESTQ   $+4, AX
 	JEQ     skip12
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (BX), X4, X4
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (BX), X3, X3
 
 skip12:
-	VPMOVZXBD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y0
-	VORPS        Y1, Y4, Y1
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y0, Y1, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X0
-	VORPS        X0, X4, X4
+	VPMOVZXBD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X0
+	VORPS        X0, X3, X3
 	TESTQ        $+4, AX
 	JEQ          skip13
-	VMOVSD       X4, (CX)
-	VPSRLDQ      $+8, X4, X4
+	VMOVSD       X3, (CX)
+	VPSRLDQ      $+8, X3, X3
 	ADDQ         $+8, CX
 
 skip13:
 	TESTQ   $+2, AX
 	JEQ     skip14
-	VMOVSS  X4, (CX)
-	VPSRLDQ $+4, X4, X4
+	VMOVSS  X3, (CX)
+	VPSRLDQ $+4, X3, X3
 	ADDQ    $+4, CX
 
 skip14:
 	TESTQ   $+1, AX
 	JEQ     skip15
-	VPEXTRW $+0, X4, (CX)
+	VPEXTRW $+0, X3, (CX)
 
 skip15:
 skip9:
@@ -11425,9 +11307,8 @@ skip9:
 // func castToBF16FromU16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·castToBF16FromU16AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS    splat00000001<>+0(SB), Y0
-	VMOVUPS    splat00400000<>+0(SB), Y1
-	VMOVUPS    splat00007fff<>+0(SB), Y2
-	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y3
+	VMOVUPS    splat00007fff<>+0(SB), Y1
+	VMOVUPS    table6ca7e54a71152c25<>+0(SB), Y2
 	MOVQ       n+32(FP), AX
 	MOVQ       dst+0(FP), CX
 	MOVQ       x+8(FP), DX
@@ -11450,66 +11331,54 @@ skip2:
 
 loop4:
 	PREFETCHT0   1024(DX)
-	VMOVUPS      (DX), X4
-	VPMOVZXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVNTPS     X4, (CX)
-	VMOVUPS      16(DX), X4
-	VPMOVZXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVNTPS     X4, 16(CX)
-	VMOVUPS      32(DX), X4
-	VPMOVZXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVNTPS     X4, 32(CX)
-	VMOVUPS      48(DX), X4
-	VPMOVZXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVNTPS     X4, 48(CX)
+	VMOVUPS      (DX), X3
+	VPMOVZXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVNTPS     X3, (CX)
+	VMOVUPS      16(DX), X3
+	VPMOVZXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVNTPS     X3, 16(CX)
+	VMOVUPS      32(DX), X3
+	VPMOVZXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVNTPS     X3, 32(CX)
+	VMOVUPS      48(DX), X3
+	VPMOVZXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVNTPS     X3, 48(CX)
 	ADDQ         $+64, CX
 	ADDQ         $+64, DX
 	ADDQ         $-32, AX
@@ -11522,66 +11391,54 @@ skip1:
 	JLT  skip5
 
 loop6:
-	VMOVUPS      (DX), X4
-	VPMOVZXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, (CX)
-	VMOVUPS      16(DX), X4
-	VPMOVZXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, 16(CX)
-	VMOVUPS      32(DX), X4
-	VPMOVZXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, 32(CX)
-	VMOVUPS      48(DX), X4
-	VPMOVZXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, 48(CX)
+	VMOVUPS      (DX), X3
+	VPMOVZXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, (CX)
+	VMOVUPS      16(DX), X3
+	VPMOVZXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, 16(CX)
+	VMOVUPS      32(DX), X3
+	VPMOVZXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, 32(CX)
+	VMOVUPS      48(DX), X3
+	VPMOVZXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, 48(CX)
 	ADDQ         $+64, CX
 	ADDQ         $+64, DX
 	ADDQ         $-32, AX
@@ -11593,21 +11450,18 @@ skip5:
 	JLT  skip7
 
 loop8:
-	VMOVUPS      (DX), X4
-	VPMOVZXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y6
-	VORPS        Y1, Y4, Y7
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X5
-	VORPS        X5, X4, X4
-	VMOVUPS      X4, (CX)
+	VMOVUPS      (DX), X3
+	VPMOVZXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X4
+	VORPS        X4, X3, X3
+	VMOVUPS      X3, (CX)
 	ADDQ         $+16, CX
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
@@ -11620,58 +11474,55 @@ skip7:
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
-	VXORPS  X4, X4, X4
+	VXORPS  X3, X3, X3
 	TESTQ   $+1, AX
 	JEQ     skip10
 	ADDQ    $-2, BX
-	VPSLLDQ $+2, X4, X4
-	VPINSRW $+0, (BX), X4, X4
+	VPSLLDQ $+2, X3, X3
+	VPINSRW $+0, (BX), X3, X3
 
 skip10:
 	TESTQ   $+2, AX
 	JEQ     skip11
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (BX), X4, X4
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (BX), X3, X3
 
 skip11:
 	TESTQ   $+4, AX
 	JEQ     skip12
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (BX), X4, X4
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (BX), X3, X3
 
 skip12:
-	VPMOVZXWD    X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPSRLD       $+16, Y4, Y5
-	VANDPS       Y0, Y5, Y5
-	VCMPPS       $+4, Y4, Y4, Y0
-	VORPS        Y1, Y4, Y1
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VBLENDVPS    Y0, Y1, Y4, Y4
-	VPSRLD       $+16, Y4, Y4
-	VPSHUFB      Y3, Y4, Y4
-	VEXTRACTF128 $+1, Y4, X0
-	VORPS        X0, X4, X4
+	VPMOVZXWD    X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $+16, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $+16, Y3, Y3
+	VPSHUFB      Y2, Y3, Y3
+	VEXTRACTF128 $+1, Y3, X0
+	VORPS        X0, X3, X3
 	TESTQ        $+4, AX
 	JEQ          skip13
-	VMOVSD       X4, (CX)
-	VPSRLDQ      $+8, X4, X4
+	VMOVSD       X3, (CX)
+	VPSRLDQ      $+8, X3, X3
 	ADDQ         $+8, CX
 
 skip13:
 	TESTQ   $+2, AX
 	JEQ     skip14
-	VMOVSS  X4, (CX)
-	VPSRLDQ $+4, X4, X4
+	VMOVSS  X3, (CX)
+	VPSRLDQ $+4, X3, X3
 	ADDQ    $+4, CX
 
 skip14:
 	TESTQ   $+1, AX
 	JEQ     skip15
-	VPEXTRW $+0, X4, (CX)
+	VPEXTRW $+0, X3, (CX)
 
 skip15:
 skip9:
@@ -15575,6 +15426,12 @@ DATA splat00000001<>+16(SB)/8, $0x0000000100000001
 DATA splat00000001<>+24(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $32
 
+DATA splat000000ff<>+0(SB)/8, $0x000000ff000000ff
+DATA splat000000ff<>+8(SB)/8, $0x000000ff000000ff
+DATA splat000000ff<>+16(SB)/8, $0x000000ff000000ff
+DATA splat000000ff<>+24(SB)/8, $0x000000ff000000ff
+GLOBL splat000000ff<>(SB), RODATA|NOPTR, $32
+
 DATA splat000000ffffffffff<>+0(SB)/8, $0x000000ffffffffff
 DATA splat000000ffffffffff<>+8(SB)/8, $0x000000ffffffffff
 DATA splat000000ffffffffff<>+16(SB)/8, $0x000000ffffffffff
@@ -15604,6 +15461,12 @@ DATA splat00400000<>+8(SB)/8, $0x0040000000400000
 DATA splat00400000<>+16(SB)/8, $0x0040000000400000
 DATA splat00400000<>+24(SB)/8, $0x0040000000400000
 GLOBL splat00400000<>(SB), RODATA|NOPTR, $32
+
+DATA splat00800000<>+0(SB)/8, $0x0080000000800000
+DATA splat00800000<>+8(SB)/8, $0x0080000000800000
+DATA splat00800000<>+16(SB)/8, $0x0080000000800000
+DATA splat00800000<>+24(SB)/8, $0x0080000000800000
+GLOBL splat00800000<>(SB), RODATA|NOPTR, $32
 
 DATA splat01010101<>+0(SB)/8, $0x0101010101010101
 DATA splat01010101<>+8(SB)/8, $0x0101010101010101

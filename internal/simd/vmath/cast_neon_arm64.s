@@ -6,8 +6,7 @@
 
 // func castToBoolFromU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·castToBoolFromU8NEON(SB), NOSPLIT, $0-41
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e421 // movi v1.16b, #1
+	WORD $0x4f00e420 // movi v0.16b, #1
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -15,16 +14,12 @@ TEXT ·castToBoolFromU8NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x6e228c02 // cmeq v2.16b, v0.16b, v2.16b
-	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
-	WORD $0x3d800022 // str q2, [x1, #0]
-	WORD $0x3dc00442 // ldr q2, [x2, #16]
-	WORD $0x6e228c02 // cmeq v2.16b, v0.16b, v2.16b
-	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
-	WORD $0x3d800422 // str q2, [x1, #16]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x6e216c01 // umin v1.16b, v0.16b, v1.16b
+	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x6e216c01 // umin v1.16b, v0.16b, v1.16b
+	WORD $0x3d800421 // str q1, [x1, #16]
 	ADD $32, R1
 	ADD $32, R2
 	SUB $32, R0
@@ -36,11 +31,9 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x6e228c02 // cmeq v2.16b, v0.16b, v2.16b
-	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
-	WORD $0x3d800022 // str q2, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x6e216c01 // umin v1.16b, v0.16b, v1.16b
+	WORD $0x3d800021 // str q1, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $16, R0
@@ -53,34 +46,32 @@ skip3:
 	MOVD R0, R3
 	LSL $0, R3
 	ADD R2, R3
-	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
 	TBZ $0, R0, skip6
 	SUB $1, R3
-	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
-	WORD $0x0d400062 // ld1 {v2.b}[0], [x3]
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d400061 // ld1 {v1.b}[0], [x3]
 
 skip6:
 	TBZ $1, R0, skip7
 	SUB $2, R3
-	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
-	WORD $0x0d404062 // ld1 {v2.h}[0], [x3]
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404061 // ld1 {v1.h}[0], [x3]
 
 skip7:
 	TBZ $2, R0, skip8
 	SUB $4, R3
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d408062 // ld1 {v2.s}[0], [x3]
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408061 // ld1 {v1.s}[0], [x3]
 
 skip8:
 	TBZ $3, R0, skip9
 	SUB $8, R3
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d408462 // ld1 {v2.d}[0], [x3]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408461 // ld1 {v1.d}[0], [x3]
 
 skip9:
-	WORD $0x6e228c00 // cmeq v0.16b, v0.16b, v2.16b
-	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x6e216c00 // umin v0.16b, v0.16b, v1.16b
 	TBZ $3, R0, skip10
 	WORD $0xfd000020 // str d0, [x1, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
@@ -109,9 +100,8 @@ skip5:
 
 // func castToBoolFromU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·castToBoolFromU16NEON(SB), NOSPLIT, $0-41
-	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD $splat00010001<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -119,18 +109,14 @@ TEXT ·castToBoolFromU16NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x6e628c02 // cmeq v2.8h, v0.8h, v2.8h
-	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
-	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	WORD $0xfd000022 // str d2, [x1, #0]
-	WORD $0x3dc00442 // ldr q2, [x2, #16]
-	WORD $0x6e628c02 // cmeq v2.8h, v0.8h, v2.8h
-	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
-	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	WORD $0xfd000422 // str d2, [x1, #8]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x6e616c01 // umin v1.8h, v0.8h, v1.8h
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	WORD $0xfd000021 // str d1, [x1, #0]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x6e616c01 // umin v1.8h, v0.8h, v1.8h
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	WORD $0xfd000421 // str d1, [x1, #8]
 	ADD $16, R1
 	ADD $32, R2
 	SUB $16, R0
@@ -142,12 +128,10 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x6e628c02 // cmeq v2.8h, v0.8h, v2.8h
-	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
-	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	WORD $0xfd000022 // str d2, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x6e616c01 // umin v1.8h, v0.8h, v1.8h
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	WORD $0xfd000021 // str d1, [x1, #0]
 	ADD $8, R1
 	ADD $16, R2
 	SUB $8, R0
@@ -160,28 +144,26 @@ skip3:
 	MOVD R0, R3
 	LSL $1, R3
 	ADD R2, R3
-	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
 	TBZ $0, R0, skip6
 	SUB $2, R3
-	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
-	WORD $0x0d404062 // ld1 {v2.h}[0], [x3]
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404061 // ld1 {v1.h}[0], [x3]
 
 skip6:
 	TBZ $1, R0, skip7
 	SUB $4, R3
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d408062 // ld1 {v2.s}[0], [x3]
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408061 // ld1 {v1.s}[0], [x3]
 
 skip7:
 	TBZ $2, R0, skip8
 	SUB $8, R3
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d408462 // ld1 {v2.d}[0], [x3]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408461 // ld1 {v1.d}[0], [x3]
 
 skip8:
-	WORD $0x6e628c00 // cmeq v0.8h, v0.8h, v2.8h
-	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x6e616c00 // umin v0.8h, v0.8h, v1.8h
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
 	TBZ $2, R0, skip9
 	WORD $0xbd000020 // str s0, [x1, #0]
@@ -205,9 +187,8 @@ skip5:
 
 // func castToBoolFromU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·castToBoolFromU32NEON(SB), NOSPLIT, $0-41
-	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD $splat00000001<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -215,20 +196,16 @@ TEXT ·castToBoolFromU32NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x6ea28c02 // cmeq v2.4s, v0.4s, v2.4s
-	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
-	WORD $0x0e612842 // xtn v2.4h, v2.4s
-	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x3dc00442 // ldr q2, [x2, #16]
-	WORD $0x6ea28c02 // cmeq v2.4s, v0.4s, v2.4s
-	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
-	WORD $0x0e612842 // xtn v2.4h, v2.4s
-	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	WORD $0xbd000422 // str s2, [x1, #4]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x6ea16c01 // umin v1.4s, v0.4s, v1.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	WORD $0xbd000021 // str s1, [x1, #0]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x6ea16c01 // umin v1.4s, v0.4s, v1.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	WORD $0xbd000421 // str s1, [x1, #4]
 	ADD $8, R1
 	ADD $32, R2
 	SUB $8, R0
@@ -240,13 +217,11 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x6ea28c02 // cmeq v2.4s, v0.4s, v2.4s
-	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
-	WORD $0x0e612842 // xtn v2.4h, v2.4s
-	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	WORD $0xbd000022 // str s2, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x6ea16c01 // umin v1.4s, v0.4s, v1.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	WORD $0xbd000021 // str s1, [x1, #0]
 	ADD $4, R1
 	ADD $16, R2
 	SUB $4, R0
@@ -259,22 +234,20 @@ skip3:
 	MOVD R0, R3
 	LSL $2, R3
 	ADD R2, R3
-	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
 	TBZ $0, R0, skip6
 	SUB $4, R3
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d408062 // ld1 {v2.s}[0], [x3]
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408061 // ld1 {v1.s}[0], [x3]
 
 skip6:
 	TBZ $1, R0, skip7
 	SUB $8, R3
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d408462 // ld1 {v2.d}[0], [x3]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408461 // ld1 {v1.d}[0], [x3]
 
 skip7:
-	WORD $0x6ea28c00 // cmeq v0.4s, v0.4s, v2.4s
-	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	WORD $0x6ea16c00 // umin v0.4s, v0.4s, v1.4s
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
 	TBZ $1, R0, skip8
@@ -7039,10 +7012,8 @@ TEXT ·castToBF16FromBoolNEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e420 // movi v0.16b, #1
 	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat00400000<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD $splat00007fff<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
+	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -7050,225 +7021,54 @@ TEXT ·castToBF16FromBoolNEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0xbd400044 // ldr s4, [x2, #0]
-	WORD $0x6e246c04 // umin v4.16b, v0.16b, v4.16b
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
-	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
-	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
-	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
-	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
-	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
-	WORD $0xfd000026 // str d6, [x1, #0]
-	WORD $0xbd400444 // ldr s4, [x2, #4]
-	WORD $0x6e246c04 // umin v4.16b, v0.16b, v4.16b
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
-	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
-	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
-	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
-	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
-	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
-	WORD $0xfd000426 // str d6, [x1, #8]
-	WORD $0xbd400844 // ldr s4, [x2, #8]
-	WORD $0x6e246c04 // umin v4.16b, v0.16b, v4.16b
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
-	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
-	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
-	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
-	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
-	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
-	WORD $0xfd000826 // str d6, [x1, #16]
-	WORD $0xbd400c44 // ldr s4, [x2, #12]
-	WORD $0x6e246c04 // umin v4.16b, v0.16b, v4.16b
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
-	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
-	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
-	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
-	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
-	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
-	WORD $0xfd000c26 // str d6, [x1, #24]
-	ADD $32, R1
-	ADD $16, R2
-	SUB $16, R0
-	CMP $16, R0
-	BGE loop2
-
-skip1:
-	CMP $4, R0
-	BLT skip3
-
-loop4:
-	WORD $0xbd400044 // ldr s4, [x2, #0]
-	WORD $0x6e246c04 // umin v4.16b, v0.16b, v4.16b
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
-	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
-	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
-	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
-	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
-	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
-	WORD $0xfd000026 // str d6, [x1, #0]
-	ADD $8, R1
-	ADD $4, R2
-	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
-
-skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $0, R3
-	ADD R2, R3
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R0, skip6
-	SUB $1, R3
-	WORD $0x6e047884 // ext v4.16b, v4.16b, v4.16b, #15
-	WORD $0x0d400064 // ld1 {v4.b}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $2, R3
-	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
-	WORD $0x0d404064 // ld1 {v4.h}[0], [x3]
-
-skip7:
-	WORD $0x6e246c00 // umin v0.16b, v0.16b, v4.16b
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6f300404 // ushr v4.4s, v0.4s, #16
+	WORD $0xbd400043 // ldr s3, [x2, #0]
+	WORD $0x6e236c03 // umin v3.16b, v0.16b, v3.16b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
 	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
-	WORD $0x4e20e401 // fcmeq v1.4s, v0.4s, v0.4s
-	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x4ea21c02 // orr v2.16b, v0.16b, v2.16b
-	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
-	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
-	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
-
-skip5:
-	RET
-
-// func castToBF16FromI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·castToBF16FromI8NEON(SB), NOSPLIT, $0-41
-	MOVD $splat00000001<>(SB), R0
-	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat00400000<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat00007fff<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD n+32(FP), R0
-	MOVD dst+0(FP), R1
-	MOVD x+8(FP), R2
-	CMP $16, R0
-	BLT skip1
-
-loop2:
-	WORD $0xbd400043 // ldr s3, [x2, #0]
-	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
-	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
 	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000025 // str d5, [x1, #0]
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0xfd000023 // str d3, [x1, #0]
 	WORD $0xbd400443 // ldr s3, [x2, #4]
-	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
-	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x6e236c03 // umin v3.16b, v0.16b, v3.16b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
+	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
 	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000425 // str d5, [x1, #8]
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0xfd000423 // str d3, [x1, #8]
 	WORD $0xbd400843 // ldr s3, [x2, #8]
-	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
-	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x6e236c03 // umin v3.16b, v0.16b, v3.16b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
+	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
 	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000825 // str d5, [x1, #16]
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0xfd000823 // str d3, [x1, #16]
 	WORD $0xbd400c43 // ldr s3, [x2, #12]
-	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
-	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x6e236c03 // umin v3.16b, v0.16b, v3.16b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
+	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
 	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000c25 // str d5, [x1, #24]
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0xfd000c23 // str d3, [x1, #24]
 	ADD $32, R1
 	ADD $16, R2
 	SUB $16, R0
@@ -7281,20 +7081,17 @@ skip1:
 
 loop4:
 	WORD $0xbd400043 // ldr s3, [x2, #0]
-	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
-	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x6e236c03 // umin v3.16b, v0.16b, v3.16b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
+	WORD $0x4e211c84 // and v4.16b, v4.16b, v1.16b
 	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000025 // str d5, [x1, #0]
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0xfd000023 // str d3, [x1, #0]
 	ADD $8, R1
 	ADD $4, R2
 	SUB $4, R0
@@ -7320,17 +7117,14 @@ skip6:
 	WORD $0x0d404063 // ld1 {v3.h}[0], [x3]
 
 skip7:
-	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
-	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e460 // fcmeq v0.4s, v3.4s, v3.4s
-	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
+	WORD $0x6e236c00 // umin v0.16b, v0.16b, v3.16b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6f300403 // ushr v3.4s, v0.4s, #16
+	WORD $0x4e211c63 // and v3.16b, v3.16b, v1.16b
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
 	TBZ $1, R0, skip8
@@ -7347,14 +7141,12 @@ skip9:
 skip5:
 	RET
 
-// func castToBF16FromI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
-TEXT ·castToBF16FromI16NEON(SB), NOSPLIT, $0-41
+// func castToBF16FromI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToBF16FromI8NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat00400000<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD $splat00007fff<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -7362,62 +7154,173 @@ TEXT ·castToBF16FromI16NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0xfd400043 // ldr d3, [x2, #0]
-	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000025 // str d5, [x1, #0]
-	WORD $0xfd400443 // ldr d3, [x2, #8]
-	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000425 // str d5, [x1, #8]
-	WORD $0xfd400843 // ldr d3, [x2, #16]
-	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000825 // str d5, [x1, #16]
-	WORD $0xfd400c43 // ldr d3, [x2, #24]
-	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000c25 // str d5, [x1, #24]
+	WORD $0xbd400042 // ldr s2, [x2, #0]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000022 // str d2, [x1, #0]
+	WORD $0xbd400442 // ldr s2, [x2, #4]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000422 // str d2, [x1, #8]
+	WORD $0xbd400842 // ldr s2, [x2, #8]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000822 // str d2, [x1, #16]
+	WORD $0xbd400c42 // ldr s2, [x2, #12]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000c22 // str d2, [x1, #24]
+	ADD $32, R1
+	ADD $16, R2
+	SUB $16, R0
+	CMP $16, R0
+	BGE loop2
+
+skip1:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	WORD $0xbd400042 // ldr s2, [x2, #0]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000022 // str d2, [x1, #0]
+	ADD $8, R1
+	ADD $4, R2
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R3
+	LSL $0, R3
+	ADD R2, R3
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R0, skip6
+	SUB $1, R3
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	WORD $0x0d400062 // ld1 {v2.b}[0], [x3]
+
+skip6:
+	TBZ $1, R0, skip7
+	SUB $2, R3
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d404062 // ld1 {v2.h}[0], [x3]
+
+skip7:
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	TBZ $1, R0, skip8
+	WORD $0xbd000022 // str s2, [x1, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+	ADD $4, R1
+
+skip8:
+	TBZ $0, R0, skip9
+	WORD $0x7d000022 // str h2, [x1, #0]
+
+skip9:
+
+skip5:
+	RET
+
+// func castToBF16FromI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·castToBF16FromI16NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	CMP $16, R0
+	BLT skip1
+
+loop2:
+	WORD $0xfd400042 // ldr d2, [x2, #0]
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000022 // str d2, [x1, #0]
+	WORD $0xfd400442 // ldr d2, [x2, #8]
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000422 // str d2, [x1, #8]
+	WORD $0xfd400842 // ldr d2, [x2, #16]
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000822 // str d2, [x1, #16]
+	WORD $0xfd400c42 // ldr d2, [x2, #24]
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000c22 // str d2, [x1, #24]
 	ADD $32, R1
 	ADD $32, R2
 	SUB $16, R0
@@ -7429,20 +7332,16 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0xfd400043 // ldr d3, [x2, #0]
-	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000025 // str d5, [x1, #0]
+	WORD $0xfd400042 // ldr d2, [x2, #0]
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000022 // str d2, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
@@ -7455,39 +7354,35 @@ skip3:
 	MOVD R0, R3
 	LSL $1, R3
 	ADD R2, R3
-	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
 	TBZ $0, R0, skip6
 	SUB $2, R3
-	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
-	WORD $0x0d404063 // ld1 {v3.h}[0], [x3]
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d404062 // ld1 {v2.h}[0], [x3]
 
 skip6:
 	TBZ $1, R0, skip7
 	SUB $4, R3
-	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
-	WORD $0x0d408063 // ld1 {v3.s}[0], [x3]
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408062 // ld1 {v2.s}[0], [x3]
 
 skip7:
-	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e460 // fcmeq v0.4s, v3.4s, v3.4s
-	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
-	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	WORD $0xbd000022 // str s2, [x1, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
 	ADD $4, R1
 
 skip8:
 	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
+	WORD $0x7d000022 // str h2, [x1, #0]
 
 skip9:
 
@@ -7496,131 +7391,122 @@ skip5:
 
 // func castToBF16FromI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·castToBF16FromI32NEON(SB), NOSPLIT, $0-41
-	MOVD $splat000000ffffffffff<>(SB), R0
+	MOVD $splat000000ff<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat00000001<>(SB), R0
+	MOVD $splat00800000<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat00400000<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD $splat00007fff<>(SB), R0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat00007fff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
-	CMP $8, R0
+	CMP $16, R0
 	BLT skip1
 
 loop2:
-	WORD $0xfd400044 // ldr d4, [x2, #0]
-	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
-	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
-	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
-	WORD $0x4ee084a5 // add v5.2d, v5.2d, v0.2d
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e601c84 // bic v4.16b, v4.16b, v0.16b
-	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
-	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
-	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
-	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
-	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
+	WORD $0x3dc00045 // ldr q5, [x2, #0]
+	WORD $0x4ea184a6 // add v6.4s, v5.4s, v1.4s
+	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
+	WORD $0x6ea68c46 // cmeq v6.4s, v2.4s, v6.4s
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x4ea084e7 // add v7.4s, v7.4s, v0.4s
+	WORD $0x4ea71ca7 // orr v7.16b, v5.16b, v7.16b
+	WORD $0x4e601ce7 // bic v7.16b, v7.16b, v0.16b
+	WORD $0x6e671ca6 // bsl v6.16b, v5.16b, v7.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6f3004c5 // ushr v5.4s, v6.4s, #16
+	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4ea584c6 // add v6.4s, v6.4s, v5.4s
 	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
 	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
-	WORD $0xbd000026 // str s6, [x1, #0]
-	WORD $0xfd400444 // ldr d4, [x2, #8]
-	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
-	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
-	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
-	WORD $0x4ee084a5 // add v5.2d, v5.2d, v0.2d
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e601c84 // bic v4.16b, v4.16b, v0.16b
-	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
-	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
-	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
-	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
-	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
+	WORD $0xfd000026 // str d6, [x1, #0]
+	WORD $0x3dc00445 // ldr q5, [x2, #16]
+	WORD $0x4ea184a6 // add v6.4s, v5.4s, v1.4s
+	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
+	WORD $0x6ea68c46 // cmeq v6.4s, v2.4s, v6.4s
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x4ea084e7 // add v7.4s, v7.4s, v0.4s
+	WORD $0x4ea71ca7 // orr v7.16b, v5.16b, v7.16b
+	WORD $0x4e601ce7 // bic v7.16b, v7.16b, v0.16b
+	WORD $0x6e671ca6 // bsl v6.16b, v5.16b, v7.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6f3004c5 // ushr v5.4s, v6.4s, #16
+	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4ea584c6 // add v6.4s, v6.4s, v5.4s
 	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
 	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
-	WORD $0xbd000426 // str s6, [x1, #4]
-	WORD $0xfd400844 // ldr d4, [x2, #16]
-	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
-	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
-	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
-	WORD $0x4ee084a5 // add v5.2d, v5.2d, v0.2d
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e601c84 // bic v4.16b, v4.16b, v0.16b
-	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
-	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
-	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
-	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
-	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
+	WORD $0xfd000426 // str d6, [x1, #8]
+	WORD $0x3dc00845 // ldr q5, [x2, #32]
+	WORD $0x4ea184a6 // add v6.4s, v5.4s, v1.4s
+	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
+	WORD $0x6ea68c46 // cmeq v6.4s, v2.4s, v6.4s
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x4ea084e7 // add v7.4s, v7.4s, v0.4s
+	WORD $0x4ea71ca7 // orr v7.16b, v5.16b, v7.16b
+	WORD $0x4e601ce7 // bic v7.16b, v7.16b, v0.16b
+	WORD $0x6e671ca6 // bsl v6.16b, v5.16b, v7.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6f3004c5 // ushr v5.4s, v6.4s, #16
+	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4ea584c6 // add v6.4s, v6.4s, v5.4s
 	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
 	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
-	WORD $0xbd000826 // str s6, [x1, #8]
-	WORD $0xfd400c44 // ldr d4, [x2, #24]
-	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
-	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
-	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
-	WORD $0x4ee084a5 // add v5.2d, v5.2d, v0.2d
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e601c84 // bic v4.16b, v4.16b, v0.16b
-	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
-	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
-	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
-	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
-	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
+	WORD $0xfd000826 // str d6, [x1, #16]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x4ea184a6 // add v6.4s, v5.4s, v1.4s
+	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
+	WORD $0x6ea68c46 // cmeq v6.4s, v2.4s, v6.4s
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x4ea084e7 // add v7.4s, v7.4s, v0.4s
+	WORD $0x4ea71ca7 // orr v7.16b, v5.16b, v7.16b
+	WORD $0x4e601ce7 // bic v7.16b, v7.16b, v0.16b
+	WORD $0x6e671ca6 // bsl v6.16b, v5.16b, v7.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6f3004c5 // ushr v5.4s, v6.4s, #16
+	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4ea584c6 // add v6.4s, v6.4s, v5.4s
 	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
 	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
-	WORD $0xbd000c26 // str s6, [x1, #12]
-	ADD $16, R1
-	ADD $32, R2
-	SUB $8, R0
-	CMP $8, R0
+	WORD $0xfd000c26 // str d6, [x1, #24]
+	ADD $32, R1
+	ADD $64, R2
+	SUB $16, R0
+	CMP $16, R0
 	BGE loop2
 
 skip1:
-	CMP $2, R0
+	CMP $4, R0
 	BLT skip3
 
 loop4:
-	WORD $0xfd400044 // ldr d4, [x2, #0]
-	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
-	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
-	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
-	WORD $0x4ee084a5 // add v5.2d, v5.2d, v0.2d
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e601c84 // bic v4.16b, v4.16b, v0.16b
-	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
-	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
-	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
-	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	WORD $0x4ea21c87 // orr v7.16b, v4.16b, v2.16b
-	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x6e641ce6 // bsl v6.16b, v7.16b, v4.16b
+	WORD $0x3dc00045 // ldr q5, [x2, #0]
+	WORD $0x4ea184a6 // add v6.4s, v5.4s, v1.4s
+	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
+	WORD $0x6ea68c46 // cmeq v6.4s, v2.4s, v6.4s
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x4ea084e7 // add v7.4s, v7.4s, v0.4s
+	WORD $0x4ea71ca7 // orr v7.16b, v5.16b, v7.16b
+	WORD $0x4e601ce7 // bic v7.16b, v7.16b, v0.16b
+	WORD $0x6e671ca6 // bsl v6.16b, v5.16b, v7.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6f3004c5 // ushr v5.4s, v6.4s, #16
+	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4ea584c6 // add v6.4s, v6.4s, v5.4s
 	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
 	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
-	WORD $0xbd000026 // str s6, [x1, #0]
-	ADD $4, R1
-	ADD $8, R2
-	SUB $2, R0
-	CMP $2, R0
+	WORD $0xfd000026 // str d6, [x1, #0]
+	ADD $8, R1
+	ADD $16, R2
+	SUB $4, R0
+	CMP $4, R0
 	BGE loop4
 
 skip3:
@@ -7629,34 +7515,44 @@ skip3:
 	MOVD R0, R3
 	LSL $2, R3
 	ADD R2, R3
-	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
 	TBZ $0, R0, skip6
 	SUB $4, R3
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d408064 // ld1 {v4.s}[0], [x3]
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408065 // ld1 {v5.s}[0], [x3]
 
 skip6:
-	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
-	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
-	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
-	WORD $0x4ee084a5 // add v5.2d, v5.2d, v0.2d
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e601c84 // bic v4.16b, v4.16b, v0.16b
-	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
-	WORD $0x6f300480 // ushr v0.4s, v4.4s, #16
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x4e24e481 // fcmeq v1.4s, v4.4s, v4.4s
-	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x4ea21c82 // orr v2.16b, v4.16b, v2.16b
-	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
-	WORD $0x4ea08484 // add v4.4s, v4.4s, v0.4s
-	WORD $0x6e641c41 // bsl v1.16b, v2.16b, v4.16b
-	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $0, R0, skip7
-	WORD $0x7d000021 // str h1, [x1, #0]
+	TBZ $1, R0, skip7
+	SUB $8, R3
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d408465 // ld1 {v5.d}[0], [x3]
 
 skip7:
+	WORD $0x4ea184a1 // add v1.4s, v5.4s, v1.4s
+	WORD $0x6f280421 // ushr v1.4s, v1.4s, #24
+	WORD $0x6ea18c42 // cmeq v2.4s, v2.4s, v1.4s
+	WORD $0x4e201ca1 // and v1.16b, v5.16b, v0.16b
+	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
+	WORD $0x4ea11ca1 // orr v1.16b, v5.16b, v1.16b
+	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
+	WORD $0x6e611ca2 // bsl v2.16b, v5.16b, v1.16b
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300440 // ushr v0.4s, v2.4s, #16
+	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	TBZ $1, R0, skip8
+	WORD $0xbd000022 // str s2, [x1, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+	ADD $4, R1
+
+skip8:
+	TBZ $0, R0, skip9
+	WORD $0x7d000022 // str h2, [x1, #0]
+
+skip9:
 
 skip5:
 	RET
@@ -7855,10 +7751,8 @@ skip5:
 TEXT ·castToBF16FromU8NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat00400000<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD $splat00007fff<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -7866,66 +7760,50 @@ TEXT ·castToBF16FromU8NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0xbd400043 // ldr s3, [x2, #0]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000025 // str d5, [x1, #0]
-	WORD $0xbd400443 // ldr s3, [x2, #4]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000425 // str d5, [x1, #8]
-	WORD $0xbd400843 // ldr s3, [x2, #8]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000825 // str d5, [x1, #16]
-	WORD $0xbd400c43 // ldr s3, [x2, #12]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000c25 // str d5, [x1, #24]
+	WORD $0xbd400042 // ldr s2, [x2, #0]
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000022 // str d2, [x1, #0]
+	WORD $0xbd400442 // ldr s2, [x2, #4]
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000422 // str d2, [x1, #8]
+	WORD $0xbd400842 // ldr s2, [x2, #8]
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000822 // str d2, [x1, #16]
+	WORD $0xbd400c42 // ldr s2, [x2, #12]
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000c22 // str d2, [x1, #24]
 	ADD $32, R1
 	ADD $16, R2
 	SUB $16, R0
@@ -7937,21 +7815,17 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0xbd400043 // ldr s3, [x2, #0]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000025 // str d5, [x1, #0]
+	WORD $0xbd400042 // ldr s2, [x2, #0]
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000022 // str d2, [x1, #0]
 	ADD $8, R1
 	ADD $4, R2
 	SUB $4, R0
@@ -7964,40 +7838,36 @@ skip3:
 	MOVD R0, R3
 	LSL $0, R3
 	ADD R2, R3
-	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
 	TBZ $0, R0, skip6
 	SUB $1, R3
-	WORD $0x6e037863 // ext v3.16b, v3.16b, v3.16b, #15
-	WORD $0x0d400063 // ld1 {v3.b}[0], [x3]
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	WORD $0x0d400062 // ld1 {v2.b}[0], [x3]
 
 skip6:
 	TBZ $1, R0, skip7
 	SUB $2, R3
-	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
-	WORD $0x0d404063 // ld1 {v3.h}[0], [x3]
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d404062 // ld1 {v2.h}[0], [x3]
 
 skip7:
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e460 // fcmeq v0.4s, v3.4s, v3.4s
-	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
-	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	WORD $0xbd000022 // str s2, [x1, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
 	ADD $4, R1
 
 skip8:
 	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
+	WORD $0x7d000022 // str h2, [x1, #0]
 
 skip9:
 
@@ -8008,10 +7878,8 @@ skip5:
 TEXT ·castToBF16FromU16NEON(SB), NOSPLIT, $0-41
 	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat00400000<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD $splat00007fff<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x3dc00001 // ldr q1, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -8019,62 +7887,46 @@ TEXT ·castToBF16FromU16NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0xfd400043 // ldr d3, [x2, #0]
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000025 // str d5, [x1, #0]
-	WORD $0xfd400443 // ldr d3, [x2, #8]
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000425 // str d5, [x1, #8]
-	WORD $0xfd400843 // ldr d3, [x2, #16]
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000825 // str d5, [x1, #16]
-	WORD $0xfd400c43 // ldr d3, [x2, #24]
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000c25 // str d5, [x1, #24]
+	WORD $0xfd400042 // ldr d2, [x2, #0]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000022 // str d2, [x1, #0]
+	WORD $0xfd400442 // ldr d2, [x2, #8]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000422 // str d2, [x1, #8]
+	WORD $0xfd400842 // ldr d2, [x2, #16]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000822 // str d2, [x1, #16]
+	WORD $0xfd400c42 // ldr d2, [x2, #24]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000c22 // str d2, [x1, #24]
 	ADD $32, R1
 	ADD $32, R2
 	SUB $16, R0
@@ -8086,20 +7938,16 @@ skip1:
 	BLT skip3
 
 loop4:
-	WORD $0xfd400043 // ldr d3, [x2, #0]
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
-	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0xfd000025 // str d5, [x1, #0]
+	WORD $0xfd400042 // ldr d2, [x2, #0]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0xfd000022 // str d2, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
@@ -8112,39 +7960,35 @@ skip3:
 	MOVD R0, R3
 	LSL $1, R3
 	ADD R2, R3
-	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
 	TBZ $0, R0, skip6
 	SUB $2, R3
-	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
-	WORD $0x0d404063 // ld1 {v3.h}[0], [x3]
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	WORD $0x0d404062 // ld1 {v2.h}[0], [x3]
 
 skip6:
 	TBZ $1, R0, skip7
 	SUB $4, R3
-	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
-	WORD $0x0d408063 // ld1 {v3.s}[0], [x3]
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408062 // ld1 {v2.s}[0], [x3]
 
 skip7:
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e23e460 // fcmeq v0.4s, v3.4s, v3.4s
-	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
-	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	WORD $0xbd000022 // str s2, [x1, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
 	ADD $4, R1
 
 skip8:
 	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
+	WORD $0x7d000022 // str h2, [x1, #0]
 
 skip9:
 
@@ -10811,6 +10655,10 @@ DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 DATA splat00000001<>+8(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $16
 
+DATA splat000000ff<>+0(SB)/8, $0x000000ff000000ff
+DATA splat000000ff<>+8(SB)/8, $0x000000ff000000ff
+GLOBL splat000000ff<>(SB), RODATA|NOPTR, $16
+
 DATA splat000000ffffffffff<>+0(SB)/8, $0x000000ffffffffff
 DATA splat000000ffffffffff<>+8(SB)/8, $0x000000ffffffffff
 GLOBL splat000000ffffffffff<>(SB), RODATA|NOPTR, $16
@@ -10830,6 +10678,10 @@ GLOBL splat0010000000000000<>(SB), RODATA|NOPTR, $16
 DATA splat00400000<>+0(SB)/8, $0x0040000000400000
 DATA splat00400000<>+8(SB)/8, $0x0040000000400000
 GLOBL splat00400000<>(SB), RODATA|NOPTR, $16
+
+DATA splat00800000<>+0(SB)/8, $0x0080000000800000
+DATA splat00800000<>+8(SB)/8, $0x0080000000800000
+GLOBL splat00800000<>(SB), RODATA|NOPTR, $16
 
 DATA splat3df0000000000000<>+0(SB)/8, $0x3df0000000000000
 DATA splat3df0000000000000<>+8(SB)/8, $0x3df0000000000000

@@ -57,8 +57,8 @@ var Mul = Op{
 	tensor.F64:  {&mulF64, [4]uint8{8, 8, 8}, 1, 24, true},
 	tensor.C64:  {&mulC64, [4]uint8{8, 8, 8}, 2, 48, false},
 	tensor.C128: {&mulC128, [4]uint8{16, 16, 16}, 2, 96, false},
-	tensor.I64:  {&tiers{mulU64Generic}, [4]uint8{8, 8, 8}, 1, 24, false},
-	tensor.U64:  {&tiers{mulU64Generic}, [4]uint8{8, 8, 8}, 1, 24, false},
+	tensor.I64:  {&mulU64, [4]uint8{8, 8, 8}, 1, 24, true},
+	tensor.U64:  {&mulU64, [4]uint8{8, 8, 8}, 1, 24, true},
 }
 
 // Div is a / b. An integer b must not be 0.
@@ -67,16 +67,16 @@ var Div = Op{
 	tensor.BF16: {&divBF16, [4]uint8{2, 2, 2}, 1, 6, true},
 	tensor.F32:  {&divF32, [4]uint8{4, 4, 4}, 1, 12, true},
 	tensor.F64:  {&divF64, [4]uint8{8, 8, 8}, 1, 24, true},
-	tensor.C64:  {&tiers{divC64Generic}, [4]uint8{8, 8, 8}, 16, 384, false},
-	tensor.C128: {&tiers{divC128Generic}, [4]uint8{16, 16, 16}, 16, 768, false},
+	tensor.C64:  {&divC64, [4]uint8{8, 8, 8}, 8, 192, false},
+	tensor.C128: {&divC128, [4]uint8{16, 16, 16}, 8, 384, false},
 	tensor.I8:   {&divI8, [4]uint8{1, 1, 1}, 4, 12, false},
 	tensor.U8:   {&divU8, [4]uint8{1, 1, 1}, 4, 12, false},
 	tensor.I16:  {&divI16, [4]uint8{2, 2, 2}, 4, 24, false},
 	tensor.U16:  {&divU16, [4]uint8{2, 2, 2}, 4, 24, false},
 	tensor.I32:  {&divI32, [4]uint8{4, 4, 4}, 8, 96, false},
 	tensor.U32:  {&divU32, [4]uint8{4, 4, 4}, 8, 96, false},
-	tensor.I64:  {&tiers{divI64Generic}, [4]uint8{8, 8, 8}, 16, 384, false},
-	tensor.U64:  {&tiers{divU64Generic}, [4]uint8{8, 8, 8}, 16, 384, false},
+	tensor.I64:  {&divI64, [4]uint8{8, 8, 8}, 6, 144, false},
+	tensor.U64:  {&divU64, [4]uint8{8, 8, 8}, 6, 144, false},
 }
 
 // Mod is a % b. An integer b must not be 0.
@@ -91,8 +91,8 @@ var Mod = Op{
 	tensor.U16:  {&modU16, [4]uint8{2, 2, 2}, 4, 24, false},
 	tensor.I32:  {&modI32, [4]uint8{4, 4, 4}, 8, 96, false},
 	tensor.U32:  {&modU32, [4]uint8{4, 4, 4}, 8, 96, false},
-	tensor.I64:  {&tiers{modI64Generic}, [4]uint8{8, 8, 8}, 16, 384, false},
-	tensor.U64:  {&tiers{modU64Generic}, [4]uint8{8, 8, 8}, 16, 384, false},
+	tensor.I64:  {&modI64, [4]uint8{8, 8, 8}, 6, 144, false},
+	tensor.U64:  {&modU64, [4]uint8{8, 8, 8}, 6, 144, false},
 }
 
 // Neg is -a.

@@ -242,6 +242,14 @@ func mulC128AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func mulC128AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var mulU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: mulU64Generic, isa.AVX2: mulU64AVX2, isa.AVX512: mulU64AVX512}
+
+//go:noescape
+func mulU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func mulU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var divF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divF16Generic, isa.AVX2: divF16AVX2, isa.AVX512: divF16AVX512}
 
 //go:noescape
@@ -273,6 +281,22 @@ func divF64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func divF64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var divC64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divC64Generic, isa.AVX2: divC64AVX2, isa.AVX512: divC64AVX512}
+
+//go:noescape
+func divC64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func divC64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var divC128 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divC128Generic, isa.AVX2: divC128AVX2, isa.AVX512: divC128AVX512}
+
+//go:noescape
+func divC128AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func divC128AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var divI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divI8Generic, isa.AVX2: divI8AVX2, isa.AVX512: divI8AVX512}
 
@@ -321,6 +345,22 @@ func divU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func divU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var divI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divI64Generic, isa.AVX2: divI64AVX2, isa.AVX512: divI64AVX512}
+
+//go:noescape
+func divI64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func divI64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var divU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divU64Generic, isa.AVX2: divU64AVX2, isa.AVX512: divU64AVX512}
+
+//go:noescape
+func divU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func divU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var modF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modF16Generic, isa.AVX2: modF16AVX2, isa.AVX512: modF16AVX512}
 
@@ -401,6 +441,22 @@ func modU32AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func modU32AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var modI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modI64Generic, isa.AVX2: modI64AVX2, isa.AVX512: modI64AVX512}
+
+//go:noescape
+func modI64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func modI64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var modU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modU64Generic, isa.AVX2: modU64AVX2, isa.AVX512: modU64AVX512}
+
+//go:noescape
+func modU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func modU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var negU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: negU8Generic, isa.AVX2: negU8AVX2, isa.AVX512: negU8AVX512}
 

@@ -155,6 +155,8 @@ var mulC128 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){i
 //go:noescape
 func mulC128NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var mulU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: mulU64Generic}
+
 var divF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divF16Generic, isa.NEON: divF16NEON}
 
 //go:noescape
@@ -174,6 +176,10 @@ var divF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 
 //go:noescape
 func divF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var divC64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divC64Generic}
+
+var divC128 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divC128Generic}
 
 var divI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divI8Generic, isa.NEON: divI8NEON}
 
@@ -204,6 +210,10 @@ var divU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 
 //go:noescape
 func divU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var divI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divI64Generic}
+
+var divU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divU64Generic}
 
 var modF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modF16Generic, isa.NEON: modF16NEON}
 
@@ -254,6 +264,10 @@ var modU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 
 //go:noescape
 func modU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var modI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modI64Generic}
+
+var modU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modU64Generic}
 
 var negU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: negU8Generic, isa.NEON: negU8NEON}
 

@@ -68,6 +68,8 @@ var mulC64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 
 var mulC128 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: mulC128Generic}
 
+var mulU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: mulU64Generic}
+
 var divF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divF16Generic}
 
 var divBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divBF16Generic}
@@ -75,6 +77,10 @@ var divBF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){i
 var divF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divF32Generic}
 
 var divF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divF64Generic}
+
+var divC64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divC64Generic}
+
+var divC128 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divC128Generic}
 
 var divI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divI8Generic}
 
@@ -87,6 +93,10 @@ var divU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 var divI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divI32Generic}
 
 var divU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divU32Generic}
+
+var divI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divI64Generic}
+
+var divU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: divU64Generic}
 
 var modF16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modF16Generic}
 
@@ -107,6 +117,10 @@ var modU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){is
 var modI32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modI32Generic}
 
 var modU32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modU32Generic}
+
+var modI64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modI64Generic}
+
+var modU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: modU64Generic}
 
 var negU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: negU8Generic}
 

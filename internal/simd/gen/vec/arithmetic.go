@@ -7,6 +7,7 @@ const (
 	opAdd    operation = "Add"
 	opSub    operation = "Sub"
 	opMul    operation = "Mul"
+	opMulLow operation = "MulLow" // of the low halves of U64s
 	opDiv    operation = "Div"
 	opMax    operation = "Max"
 	opMin    operation = "Min"
@@ -43,10 +44,15 @@ func (f *Func) Add(a, b Vec) Vec { return f.commutative(opAdd, a, b) }
 // Sub returns a - b.
 func (f *Func) Sub(a, b Vec) Vec { return f.binary(opSub, a, b) }
 
-// Mul returns a * b, for floats and for integers of 16 and 32 bits.
+// Mul returns a * b, for floats, integers of 16 and 32 bits and, except on NEON, of 64.
 func (f *Func) Mul(a, b Vec) Vec {
-	require(a.typ.Float() || a.typ.Size() == 2 || a.typ.Size() == 4, "no Mul of %v", a.typ)
-	return f.commutative(opMul, a, b)
+	if a.typ.Float() || a.typ.Size() == 2 || a.typ.Size() == 4 {
+		return f.commutative(opMul, a, b)
+	}
+	require(a.typ.Size() == 8 && f.tier != NEON, "no Mul of %v", a.typ)
+	x, y := a.As(U64), b.As(U64)
+	crossed := f.Add(f.binary(opMulLow, f.Shr(x, 32), y), f.binary(opMulLow, x, f.Shr(y, 32)))
+	return f.Add(f.binary(opMulLow, x, y), f.Shl(crossed, 32)).As(a.typ)
 }
 
 // Div returns a / b, for floats.

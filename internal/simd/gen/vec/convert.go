@@ -13,7 +13,7 @@ func Widest(to, from Type) Type {
 	switch {
 	case to == from || !to.Float() && !from.Float() || widest.Size() == 8:
 		return widest
-	case isLong(to) || isLong(from) || to == BF16 && from == I32:
+	case isLong(to) || isLong(from):
 		return F64
 	}
 	return F32
@@ -38,7 +38,7 @@ func (f *Func) Convert(to Type, v Vec) Vec {
 		const spare = 52 - 12 // what is kept is two bits more than F16 has, and is exact in F32 wherever BF16 is not 0
 		return f.Convert(to, f.convert(F32, f.roundToOdd(v.As(U64), spare).As(F64)))
 	case to == BF16:
-		return f.convert(U16, f.Shr(f.roundToBF16(v), 16)).As(BF16)
+		return f.toBF16(v, true)
 	}
 	return f.convert(to, v)
 }
@@ -58,14 +58,28 @@ func (f *Func) roundToOdd(v Vec, bits int) Vec {
 	return f.AndNot(f.Or(v, f.Add(f.And(v, low), low)), low)
 }
 
-// roundToBF16 returns the bits of v, with the nearest bfloat16 in the upper half of each lane.
-func (f *Func) roundToBF16(v Vec) Vec {
+// toBF16 rounds F32s in the upper half of each lane. That could turn a NaN into an infinity, so those are kept apart.
+func (f *Func) toBF16(v Vec, mayBeNaN bool) Vec {
 	bits := v.As(U32)
 	odd := f.And(f.Shr(bits, 16), f.Const(U32, 1))
-	return f.Select(f.IsNaN(v), f.Or(bits, f.Bits(U32, 0x40<<16)), f.Add(f.Add(bits, f.Bits(U32, 0x7fff)), odd))
+	rounded := func() Vec { return f.Add(f.Add(bits, f.Bits(U32, 0x7fff)), odd) }
+	if mayBeNaN {
+		bits = f.Select(f.IsNaN(v), f.Or(bits, f.Bits(U32, 0x40<<16)), rounded())
+	} else {
+		bits = rounded()
+	}
+	return f.convert(U16, f.Shr(bits, 16)).As(BF16)
 }
 
 func (f *Func) integerToFloat(to Type, v Vec) Vec {
+	if to == BF16 && !isLong(v.typ) {
+		word := f.Convert(I32, v)
+		if v.typ == I32 { // a large one would round twice
+			isSmall := f.Equal(f.Shr(f.Add(word, f.Const(I32, 1<<23)).As(U32), 24), f.Zero(U32))
+			word = f.Select(isSmall, word, f.roundToOdd(word, 8))
+		}
+		return f.toBF16(f.convert(F32, word), false)
+	}
 	if !isLong(v.typ) {
 		return f.Convert(to, f.convert(either(Widest(to, v.typ) == F64, F64, F32), f.Convert(I32, v)))
 	}

@@ -8,6 +8,7 @@ import (
 	"go/format"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -24,6 +25,8 @@ type Routine struct {
 	Twin string
 	// Body emits the code.
 	Body func(f *Func)
+	// X86Only leaves the NEON entry nil, for work that arm64's scalar instructions do better.
+	X86Only bool
 }
 
 func (r Routine) symbol(tier Tier) string {
@@ -53,13 +56,17 @@ func (p Package) Write(groups ...Group) error {
 			text, err := assembleX86(p.Generator, tier, g.Routines)
 			errs = append(errs, err, p.write(fmt.Sprintf("%s_%s_amd64.s", g.Name, strings.ToLower(string(tier))), text))
 		}
-		errs = append(errs, p.write(g.Name+"_neon_arm64.s", assembleARM(p.Generator, g.Routines)))
+		errs = append(errs, p.write(g.Name+"_neon_arm64.s", assembleARM(p.Generator, forARM(g.Routines))))
 	}
 	return errors.Join(append(errs,
 		p.WriteGo("tables_amd64.go", "!purego", tables(all, AVX2, AVX512)),
 		p.WriteGo("tables_arm64.go", "!purego", tables(all, NEON)),
 		p.WriteGo("tables_other.go", "purego || !(amd64 || arm64)", tables(all)),
 	)...)
+}
+
+func forARM(routines []Routine) []Routine {
+	return slices.DeleteFunc(slices.Clone(routines), func(r Routine) bool { return r.X86Only })
 }
 
 // WriteGo formats and writes a Go file, given its build constraint, if any, and what follows its package clause.
@@ -82,6 +89,10 @@ func (p Package) write(name string, text []byte) error {
 func tables(routines []Routine, tiers ...Tier) string {
 	var text bytes.Buffer
 	for _, r := range routines {
+		tiers := tiers
+		if r.X86Only && slices.Contains(tiers, NEON) {
+			tiers = nil
+		}
 		text.WriteByte('\n')
 		for line := range strings.Lines(r.Doc) {
 			fmt.Fprintf(&text, "// %s\n", strings.TrimSuffix(line, "\n"))

@@ -3,8 +3,8 @@ package vec
 // laneBytes is the size of the parts of a register within which shuffles are cheapest.
 const laneBytes = 16
 
-// zip interleaves the first halves of each 16 bytes of a and b, and the second halves.
-func (f *Func) zip(a, b Vec) (first, second Vec) {
+// Zip interleaves the first halves of each 16 bytes of a and b, and the second halves.
+func (f *Func) Zip(a, b Vec) (first, second Vec) {
 	first, second = f.result(needFloat(a), b), f.result(a, b)
 	f.machine.zip(first, a, b, false)
 	f.machine.zip(second, a, b, true)
@@ -30,7 +30,7 @@ func (f *Func) Transpose(rows []Vec) []Vec {
 		for round := 1; round < side; round *= 2 {
 			var next []Vec
 			for i, upper := range square[:side/2] {
-				first, second := f.zip(upper, square[side/2+i])
+				first, second := f.Zip(upper, square[side/2+i])
 				next = append(next, first, second)
 			}
 			square = next
@@ -70,7 +70,7 @@ func (f *Func) Totals(vs ...Vec) Vec {
 		if first+step < len(vs) {
 			b = merge(first+step, 2*step)
 		}
-		return f.Add(f.zip(a, b))
+		return f.Add(f.Zip(a, b))
 	}
 	totals := merge(0, 1)
 	for group := totals.lanes / 2; group >= side; group /= 2 {

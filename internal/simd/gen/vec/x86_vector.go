@@ -133,6 +133,8 @@ func (m x86) binary(op operation, d, a, b Vec) {
 	sign := either(d.typ.Signed(), "S", "U")
 	switch {
 	case bitwise:
+	case op == opMulLow:
+		opcode = "VPMULUDQ"
 	case d.typ.Float():
 		opcode = map[operation]string{opAdd: "VADD", opSub: "VSUB", opMul: "VMUL", opDiv: "VDIV", opMax: "VMAX", opMin: "VMIN"}[op] + packed(d.typ)
 	default:

@@ -40,6 +40,9 @@ func cast(to, from dtype) rule {
 	case to == boolean:
 		r.scalar, r.rawBits = "a != 0", from.in(ints)
 		r.vector = func(f *fn, v []vec.Vec) vec.Vec { return test((*fn).NotEqual)(f, append(v, f.Zero(v[0].Type()))) }
+		if from.in(ints) && from.size < 8 {
+			r.vector = unary(atMostOne)
+		}
 	case to.in(ints) && !from.in(floats): // the sign of the result does not matter, nor the input's unless it widens
 		to = to.bits()
 		r.scalar, r.rawBits = convert(to, from), to.size < from.size

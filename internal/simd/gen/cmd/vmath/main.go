@@ -45,7 +45,7 @@ func main() {
 				}
 				written[l.name] = true
 				if twins.WriteString(l.twin()); l.vector != nil {
-					group.Routines = append(group.Routines, vec.Routine{Name: l.name, Signature: signature, Body: l.emit})
+					group.Routines = append(group.Routines, vec.Routine{Name: l.name, Signature: signature, Body: l.emit, X86Only: l.x86Only})
 				}
 			}
 			index.WriteString("}\n")

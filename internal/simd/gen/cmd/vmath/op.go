@@ -32,6 +32,7 @@ type rule struct {
 	rawBits  bool     // the dtype can be treated as the unsigned integer of its size, and share that code
 	ieee     bool     // a single IEEE operation, whose NaNs have no payload but an input's
 	serial   bool     // the vector code branches, or needs every register, so vectors go one at a time
+	x86Only  bool     // arm64 is better off with the Go loop
 	finish   string   // a Go function for the results beyond ±1, which are inputs that the vector code passed over
 	result   *dtype   // overrides the first letter of the operands
 	sharedAs string   // names the code in place of the op, for code that several ops share

@@ -17,10 +17,10 @@ var families = []family{
 			arithmetic("a * b", binary((*fn).Mul),
 				rule{dtypes: of(i8, u8, i16, u16, i32, u32), rawBits: true, lane: vec.U16},
 				rule{vector: binary(complexProduct), lane: vec.F64, cost: 2}),
-			rule{dtypes: of(i64, u64), scalar: "a * b", rawBits: true},
+			rule{dtypes: of(i64, u64), scalar: "a * b", vector: binary((*fn).Mul), rawBits: true, x86Only: true},
 		)},
 		{"Div", "is a / b. An integer b must not be 0", "TTT", slices.Concat(
-			arithmetic("a / b", binary((*fn).Div), rule{}, rule{cost: scalarCost}),
+			arithmetic("a / b", binary((*fn).Div), rule{}, rule{vector: binary(complexQuotient), lane: vec.F64, cost: 8, serial: true, x86Only: true}),
 			division("a / b", func(_ *fn, _, _, quotient vec.Vec) vec.Vec { return quotient }),
 		)},
 		{"Mod", "is a % b. An integer b must not be 0", "TTT", slices.Concat(

@@ -8,9 +8,6 @@ import (
 	"github.com/tenon/tenon/internal/simd/gen/vec"
 )
 
-// scalarCost is the cost of a scalar division.
-const scalarCost = 16
-
 // arithmetic returns the rules of a Go operator, given what is particular to integers and to complex numbers.
 func arithmetic(scalar string, vector vectorFunc, onInts, onComplexes rule) []rule {
 	onInts.scalar, onInts.vector = scalar, vector
@@ -21,13 +18,6 @@ func arithmetic(scalar string, vector vectorFunc, onInts, onComplexes rule) []ru
 // additive returns the rules of + or -.
 func additive(scalar string, vector vectorFunc) []rule {
 	return arithmetic(scalar, vector, rule{dtypes: ints, rawBits: true}, rule{vector: vector})
-}
-
-// complexProduct takes real parts in the even lanes, and imaginary parts in the odd.
-func complexProduct(f *fn, a, b vec.Vec) vec.Vec {
-	even := f.Table(vec.F64, func(lane int) uint64 { return -uint64(1 - lane%2) })
-	like, unlike := f.Mul(a, b), f.Mul(a, f.Swap(b, 1))
-	return f.Or(f.And(f.Sub(like, f.Swap(like, 1)), even), f.AndNot(f.Add(unlike, f.Swap(unlike, 1)), even))
 }
 
 // division returns the integer rules of an op that follows from a quotient.
@@ -50,7 +40,9 @@ func division(scalar string, finish func(f *fn, a, b, quotient vec.Vec) vec.Vec)
 			}
 			return finish(f, a, b, f.Join(half(a.Low(), b.Low()), half(f.High(a), f.High(b))))
 		})},
-		{dtypes: of(i64, u64), scalar: scalar, cost: scalarCost},
+		{dtypes: of(i64, u64), scalar: scalar, cost: 6, serial: true, x86Only: true, vector: binary(func(f *fn, a, b vec.Vec) vec.Vec {
+			return finish(f, a, b, longQuotient(f, a, b))
+		})},
 	}
 }
 
