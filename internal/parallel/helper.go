@@ -8,6 +8,8 @@ import (
 // A helper is a place in the thread budget, which at most one goroutine fills.
 type helper struct {
 	mailbox atomic.Pointer[share] // nil with no goroutine, else idle, busy, or a share on offer
+	queued  atomic.Int64          // when its goroutine began to wait for a thread, or 0
+	resting atomic.Int64          // until when it counts as crowded out, after a long wait
 	_       linePadding
 }
 
@@ -19,7 +21,24 @@ var (
 const (
 	spinTime = 150 * time.Microsecond // about twice what it costs to put a thread to sleep and wake it again
 	patience = 8 * time.Microsecond   // the longest that a thread usually ends after another
+
+	// crowdedWait is far longer than an idle thread takes to start a goroutine.
+	crowdedWait = time.Millisecond
+	longestRest = 20 * time.Millisecond
 )
+
+// crowdedOut reports whether the helper's goroutine is stuck behind others, or lately was: then no thread is idle.
+func (h *helper) crowdedOut() bool {
+	since, until := h.queued.Load(), h.resting.Load()
+	if since == 0 && until == 0 {
+		return false
+	}
+	t := now()
+	if until != 0 && t >= until {
+		h.resting.CompareAndSwap(until, 0)
+	}
+	return t < until || since != 0 && t-since > int64(crowdedWait)
+}
 
 // offer hands s to the helper unless it is taken, starting its goroutine if it has none.
 func (h *helper) offer(s *share) (accepted, started bool) {
@@ -27,6 +46,7 @@ func (h *helper) offer(s *share) (accepted, started bool) {
 		return true, false
 	}
 	if h.mailbox.CompareAndSwap(nil, s) {
+		h.queued.Store(now())
 		go h.serve()
 		return true, true
 	}
@@ -39,9 +59,16 @@ func (h *helper) withdraw(s *share) bool {
 }
 
 // serve yields its CPU while it is idle: on a busy machine, the caller may be queued behind it.
+// If it had to wait for its thread, other goroutines want that too, so it does not idle at all.
 func (h *helper) serve() {
+	begun := now()
+	waited := begun - h.queued.Swap(0)
+	late := waited > int64(crowdedWait)
+	if late {
+		h.resting.Store(begun + min(2*waited, int64(longestRest)))
+	}
 	for {
-		if !spinUntil(func() bool { return h.mailbox.Load() != &idle }, yieldCPU) && h.mailbox.CompareAndSwap(&idle, nil) {
+		if (late || !spinUntil(func() bool { return h.mailbox.Load() != &idle }, yieldCPU)) && h.mailbox.CompareAndSwap(&idle, nil) {
 			return
 		}
 		if s := h.mailbox.Load(); s != &idle && h.mailbox.CompareAndSwap(s, &busy) && !h.run(s) {

@@ -60,19 +60,33 @@ func For(n, grain int, body func(lo, hi int)) {
 
 // Repays reports whether For would shorten about so much work. A sleeping thread takes tens of
 // microseconds to join in, so less work than that gains only in a burst of calls, which keeps helpers awake.
+// Nor does it gain when the program's other goroutines fill every thread.
 func Repays(work time.Duration) bool {
 	const handOver, wakeUp = 4 * time.Microsecond, 50 * time.Microsecond
-	if work < handOver || work >= wakeUp {
-		return work >= wakeUp
+	if work < handOver || work >= crowdedWait {
+		return work >= crowdedWait
 	}
-	if helpers[0].mailbox.Load() != nil {
+	switch first := &helpers[0]; {
+	case first.crowdedOut():
+		return false
+	case work >= wakeUp || first.mailbox.Load() != nil:
 		return true
 	}
-	now := int64(time.Since(epoch))
-	return now-lastAsked.Swap(now) < int64(spinTime)
+	// Waking them costs the caller too, so the burst must first have come to as much as one call that repays it.
+	if t := now(); t-burst.last.Swap(t) >= int64(spinTime) {
+		burst.work.Store(0)
+	}
+	return burst.work.Add(int64(work)) >= int64(wakeUp)
 }
 
-var (
-	epoch     = time.Now()
-	lastAsked atomic.Int64 // when Repays last found the helpers asleep, from epoch
-)
+// burst holds the time of the last call of Repays that found the helpers asleep, and the work in those that led up to it.
+var burst struct {
+	_          linePadding
+	last, work atomic.Int64
+	_          linePadding
+}
+
+var epoch = time.Now()
+
+// now is never 0.
+func now() int64 { return int64(time.Since(epoch)) + 1 }

@@ -128,22 +128,62 @@ func TestPanicReachesTheCaller(t *testing.T) {
 	}
 }
 
+// calmDown waits until earlier calls have left no trace.
+func calmDown(t *testing.T) {
+	waitForHelpersToExit(t)
+	time.Sleep(longestRest + spinTime)
+}
+
 func TestRepaysShortWorkOnlyWhileHelpersAreAwake(t *testing.T) {
 	setThreads(t, 2)
 	const short = 20 * time.Microsecond
-	waitForHelpersToExit(t)
-	time.Sleep(2 * spinTime)
-	if Repays(short) || Repays(time.Nanosecond) || !Repays(time.Millisecond) {
+	calmDown(t)
+	if Repays(short) || Repays(short) || Repays(time.Nanosecond) || !Repays(time.Millisecond) {
 		t.Error("with the helpers asleep, only long work should repay")
 	}
 	var awake sync.WaitGroup
 	awake.Add(1)
 	meet(awake.Wait, func() {
 		defer awake.Done()
+		helpers[0].resting.Store(0) // a busy machine may have started it late
 		if !Repays(short) {
 			t.Error("with a helper awake, short work should repay")
 		}
 	})
+}
+
+func TestABurstOfShortWorkRepays(t *testing.T) {
+	calmDown(t)
+	for range 10000 {
+		if Repays(5 * time.Microsecond) {
+			return
+		}
+	}
+	t.Error("no call in a burst repaid")
+}
+
+func TestOnlyLongWorkRepaysWhileEveryThreadIsTaken(t *testing.T) {
+	setThreads(t, 2)
+	calmDown(t)
+	var stop atomic.Bool
+	var group sync.WaitGroup
+	defer group.Wait()
+	defer stop.Store(true)
+	for range 4 {
+		group.Go(func() {
+			for !stop.Load() {
+				pause()
+			}
+		})
+	}
+	for deadline := time.Now().Add(time.Minute); Repays(crowdedWait / 2); For(2, 1, func(int, int) {}) {
+		if time.Now().After(deadline) {
+			t.Fatal("the crowd went unnoticed")
+		}
+	}
+	if !Repays(time.Second) {
+		t.Error("long work should repay even so")
+	}
 }
 
 func BenchmarkFor(b *testing.B) {
