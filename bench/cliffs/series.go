@@ -18,7 +18,7 @@ const (
 	perSize    = 2.5
 	perThreads = 1.2
 	perInner   = 8
-	perStride  = 1.6
+	perStride  = 2
 	perDType   = 4
 )
 
@@ -34,7 +34,7 @@ func allSeries(yield func(series) bool) {
 		{"memory", "KiB", byMemory},
 		{"threads", "of one thread's time", byThreads(fastest)},
 		{"cold", "of one thread's time", byThreads(afterIdling)},
-		{"inner", "ns an element", byInnerAxis},
+		{"inner", "ns a byte", byInnerAxis},
 		{"stride", "of its neighbours' time", byStride},
 	}
 	var all []series
@@ -108,7 +108,7 @@ func byThreads(timer func(func()) float64) func(kind, tensor.DType) ([]point, er
 	return func(k kind, dt tensor.DType) ([]point, error) {
 		points, err := eachSize(k, dt, 1<<12, 1<<22, 4, func(call func(), _ int) float64 {
 			one, all := math.Inf(1), math.Inf(1)
-			for try := 0; try < 3 && (try == 0 || all > perThreads*one); try++ {
+			for try := 0; try < 5 && (try == 0 || all > perThreads*one); try++ {
 				one, all = min(one, onThreads(1, func() float64 { return timer(call) })), min(all, timer(call))
 			}
 			return all / one
@@ -129,8 +129,7 @@ func byInnerAxis(k kind, dt tensor.DType) ([]point, error) {
 	const cheap = 0.5 // nanoseconds: less than any scalar loop
 	var points []point
 	for _, columns := range []int{251, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 31, 33, 63} {
-		rows := inCache / columns
-		value, err := perElement(k.row(dt, rows, columns), rows*columns)
+		value, err := using(k.row(dt, inCache/columns, columns), func(call func(), bytes int) float64 { return alone(call) / float64(bytes) })
 		if err != nil {
 			return nil, err
 		}

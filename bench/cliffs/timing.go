@@ -50,7 +50,7 @@ func fastest(call func()) float64 {
 
 // afterIdling returns the median nanoseconds of a call that comes when the other threads have gone to sleep.
 func afterIdling(call func()) float64 {
-	var times [7]float64
+	var times [11]float64
 	for i := range times {
 		for start := time.Now(); time.Since(start) < 400*time.Microsecond; { //nolint:revive // a sleep would let this core idle too
 		}

@@ -52,7 +52,7 @@ var jobs = sync.Pool{New: func() any {
 // The destination may be the very same view as an input, and must not otherwise overlap one.
 func Map(tier isa.Tier, k *vmath.Kernel, nest *loop.Nest, data *Pointers) {
 	nest.Simplify()
-	if mapShortRow(tier, k, nest, data) {
+	if mapShortRow(tier, k, nest, data) || mapFewRows(tier, k, nest, data) {
 		return
 	}
 	j := jobs.Get().(*job)
@@ -92,5 +92,27 @@ func mapShortRow(tier isa.Tier, k *vmath.Kernel, nest *loop.Nest, data *Pointers
 	}
 	k.Routine(tier)(at[0], at[1], at[2], at[3], n, false)
 	bufferPool.Put(room)
+	return true
+}
+
+// mapFewRows takes a small matrix whose operands have dense rows, such as a few rows and a bias.
+func mapFewRows(tier isa.Tier, k *vmath.Kernel, nest *loop.Nest, data *Pointers) bool {
+	const fewRows = 16
+	rows, n := nest.Shape[0], nest.Shape[1]
+	if nest.Rank != 2 || rows > fewRows || !Small(k, rows*n) {
+		return false
+	}
+	var l [loop.MaxOperands]place
+	for i := range nest.Operands {
+		if nest.Strides[i][1] != 1 {
+			return false
+		}
+		width := int(k.Widths[i])
+		l[i] = place{start: unsafe.Add(data[i], nest.Offsets[i]*width), pitch: nest.Strides[i][0] * width}
+	}
+	routine := k.Routine(tier)
+	for row := range rows {
+		routine(l[0].at(row, 0), l[1].at(row, 0), l[2].at(row, 0), l[3].at(row, 0), n, false)
+	}
 	return true
 }

@@ -58,6 +58,20 @@ func kthLargest(keys []uint64, k int) (key uint64, ties int) {
 	}
 }
 
+// firstLargest returns the position of the first of the largest keys.
+// It is not inlined, because Go would branch on the keys if it saw the result used as an address.
+//
+//go:noinline
+func firstLargest(keys []uint64) (winner int) {
+	var best uint64
+	for at, key := range keys {
+		if key > best {
+			best, winner = key, at
+		}
+	}
+	return winner
+}
+
 // sortFew sets sorted to entries in stable order, best first. Each one's place is the number that beat it.
 func sortFew(sorted, entries []entry) {
 	for i, e := range entries {

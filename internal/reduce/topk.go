@@ -41,7 +41,8 @@ type selection struct {
 	kept      cut
 	length, k int
 
-	chunk, chunks int // the length and the number of whole chunks in a line, or 0
+	chunk, chunks int  // the length and the number of whole chunks in a line, or 0
+	byPasses      bool // whether a line is so short that each winner gets a pass of its own
 }
 
 // A selector is the state of one thread in a call of TopK.
@@ -84,7 +85,8 @@ func (s *selection) make(arrays []*Array, x *Input, axis, k int) {
 	// There are about as many chunks as elements in the best k of them.
 	const shortestChunk, fewestChunksPerWinner = 4, 2
 	s.chunk, s.chunks = max(1<<(bits.Len(uint(s.length/k))/2), shortestChunk), 0
-	if s.length > fewEntries && s.length/s.chunk/k >= fewestChunksPerWinner {
+	s.byPasses = s.length <= longestScanned && s.length*k <= mostScanned && x.DType != tensor.I64 && x.DType != tensor.U64
+	if !s.byPasses && s.length > fewEntries && s.length/s.chunk/k >= fewestChunksPerWinner {
 		s.chunks = s.length / s.chunk
 	}
 	lines := 2 * partBytes / s.lineCost()
@@ -101,6 +103,10 @@ func (s *selection) lineCost() int {
 	looked := s.length
 	if s.chunks > 0 {
 		looked = s.chunks + s.k*s.chunk
+	}
+	if s.byPasses {
+		const perLook = 32
+		return s.length*(s.k+2)*perLook + s.k*perKey
 	}
 	return int(min(int64(s.length)*int64(s.dtype.Size())+int64(looked)*perKey+int64(s.k)*perWinner, math.MaxInt32))
 }
@@ -145,7 +151,33 @@ func (s *selector) findMaxima(panel *box) {
 	})
 }
 
+// A line is short up to this length, and this many elements in all its passes. Integers of 64 bits have no key to spare for that way.
+const longestScanned, mostScanned = 256, 512
+
+// selectByPasses is selectPanel for short lines. A winner's key becomes 0, which is below all others.
+func selectByPasses[W word](s *selector, panel *box) {
+	var room [longestScanned]uint64
+	o, lift := orderingOf[W](s.dtype), uint64(oneIf(s.dtype.Size() < 8)) // no float has the key 0
+	for line := range panel.count {
+		offset := func(operand int) int { return panel.offsets[operand] + line*s.kept.step(operand) }
+		x, keys := strandOf[W](s.data[source], offset(source), s.steps[source]), room[:s.length]
+		values := strandOf[W](s.data[result], offset(result), s.steps[result])
+		indices := strandOf[int64](s.data[positions], offset(positions), s.steps[positions])
+		for at := range keys {
+			keys[at] = uint64(o.key(*x.at(at))) + lift
+		}
+		for i := range s.k {
+			at := firstLargest(keys)
+			*values.at(i), *indices.at(i), keys[at] = *x.at(at), int64(at), 0
+		}
+	}
+}
+
 func selectPanel[W word](s *selector, panel *box) {
+	if s.byPasses {
+		selectByPasses[W](s, panel)
+		return
+	}
 	o, best := orderingOf[W](s.dtype), &s.bestValues
 	for line := range panel.count {
 		offset := func(operand int) int { return panel.offsets[operand] + line*s.kept.step(operand) }

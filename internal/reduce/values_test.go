@@ -147,3 +147,21 @@ func TestTopKOfAnyOrderAndK(t *testing.T) {
 		}
 	}
 }
+
+// The least value of a dtype has the lowest key, and must still be told from an element that has been taken.
+func TestTopKOfShortLinesOfExtremes(t *testing.T) {
+	extremes := []float64{math.Inf(-1), math.Inf(1), math.Inf(-1), 0, math.NaN(), math.Inf(-1), 1}
+	for _, dt := range (tensor.IntTypes | tensor.FloatTypes).List() {
+		for _, n := range []int{1, 3, 7, 22, 256} {
+			values := make([]float64, 3*n)
+			for i := range values {
+				values[i] = extremes[i%len(extremes)]
+			}
+			for _, k := range []int{1, min(n, 2), n} {
+				c := along("TopK", fromFloats(dt, values, 3, n), 1)
+				c.attrs["k"] = k
+				c.check(t)
+			}
+		}
+	}
+}

@@ -18,14 +18,16 @@ type offsetList [batchSize + move.Lookahead]int
 
 func takePatch[I index](t *taker, p patch, offsets *offsetList) bool {
 	// Short rows are walked across, a cached batch of them at a time.
-	across := p.columns < shortAxis && p.rows > p.columns && t.cell < move.Line
+	// Where the rows share their indices, that needs no lookups, and so pays for longer rows.
+	short := p.columns < shortAxis || p.rowStep[lookup] == 0 && p.columns < 6*shortAxis && p.columns*t.cell <= 4*move.Line
+	across := short && p.rows > p.columns && t.cell < move.Line
 	if across {
 		p.rows, p.columns, p.rowStep, p.columnStep = p.columns, p.rows, p.columnStep, p.rowStep
 	}
 	batch := max(1, min(batchSize, hugeCell/t.cell))
 	rowsTogether := 1
 	if across {
-		rowsTogether = p.rows
+		rowsTogether, batch = p.rows, min(batch, cachedTile/(p.rows*t.cell))
 	}
 	for first := 0; first < p.rows; first += rowsTogether {
 		for column := 0; column < p.columns; column += batch {

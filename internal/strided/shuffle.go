@@ -134,7 +134,7 @@ func (p *plan) shuffleTile(t *tile) {
 	const fewEdges = 16 * move.Line
 	size := s.count * p.cell
 	if !t.streaming || s.columns*size != s.table.Vector || t.columns.n*size < fewEdges {
-		p.shuffleColumns(t, 0, false)
+		p.shuffleColumns(t, 0)
 		return
 	}
 	for i := range t.rows.n {
@@ -142,20 +142,32 @@ func (p *plan) shuffleTile(t *tile) {
 		row.dst, row.src = t.at(i, 0)
 		head := int(-uintptr(row.dst) % move.Line)
 		if head%size != 0 || t.columns.dst != size {
-			p.shuffleColumns(&row, 0, false)
+			p.shuffleColumns(&row, 0)
 			continue
 		}
-		p.moveColumns(&row, 0, head/size)
-		p.shuffleColumns(&row, head/size, true)
+		// Only whole lines are streamed: an ordinary store to a line that is being streamed waits for memory.
+		first, end := head/size, t.columns.n-s.margin
+		end -= (end - first) % (move.Line / size)
+		if end < t.columns.n {
+			tail, _ := row.at(0, end)
+			move.Prefetch(p.tier, tail, (t.columns.n-end)*size)
+		}
+		row.columns.n = first
+		p.shuffleColumns(&row, 0)
+		row.columns.n = t.columns.n
+		if end > first {
+			p.shuffleSteps(&row, first, (end-first)/s.columns, true)
+		}
+		p.shuffleColumns(&row, max(first, end))
 	}
 }
 
 // shuffleColumns moves a tile's columns from first on: whole steps, then one that overlaps them, then the margin.
-func (p *plan) shuffleColumns(t *tile, first int, streaming bool) {
+func (p *plan) shuffleColumns(t *tile, first int) {
 	s := &p.shuffle
 	end := t.columns.n - s.margin
 	if steps := (end - first) / s.columns; steps > 0 {
-		p.shuffleSteps(t, first, steps, streaming)
+		p.shuffleSteps(t, first, steps, false)
 		if first+steps*s.columns < end {
 			p.shuffleSteps(t, end-s.columns, 1, false)
 		}
