@@ -1,4 +1,4 @@
-MODULES := . examples/plugin internal/simd/gen
+MODULES := . examples/plugin examples/models internal/simd/gen
 PYTHON := $(shell git ls-files '*.py')
 
 # Packages with assembly, and those that run it.
@@ -9,9 +9,10 @@ NEON_PACKAGES = $(shell go list ./internal/... | grep -E '/internal/(simd|stride
 test:
 	go test ./...
 
-# The example plug-in and the assembly generators are modules of their own.
+# The example plug-in, the models and the assembly generators are modules of their own.
 test-modules:
 	cd examples/plugin && go test ./...
+	cd examples/models && go test ./...
 	cd internal/simd/gen && go test ./...
 
 test-race:

@@ -1,0 +1,143 @@
+package models
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"example.com/models/minilm"
+	"example.com/models/resnet"
+
+	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/tensor"
+	"github.com/tenon/tenon/tensor/npy"
+	"github.com/tenon/tenon/tensor/safetensors"
+)
+
+var serveOn = flag.String("serve", "", "run no tests, but answer the requests of bench/models.py on this `device`")
+
+func TestMain(m *testing.M) {
+	if flag.Parse(); *serveOn == "" {
+		m.Run()
+	} else if err := serve(*serveOn, os.Stdin, os.Stdout); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// A request loads a model, or takes an input and runs it once, or times some more runs.
+type request struct {
+	Model, Weights string
+	Input          string // a .npy file
+	Calls          int
+}
+
+type reply struct {
+	Model   string    `json:"model,omitempty"` // the device's
+	Output  []float32 `json:"output,omitempty"`
+	Seconds float64   `json:"seconds,omitempty"` // for one call
+	Error   string    `json:"error,omitempty"`
+}
+
+// serve names the device, and then answers each line of JSON with another.
+func serve(name string, requests io.Reader, replies io.Writer) error {
+	decoder, encoder := json.NewDecoder(requests), json.NewEncoder(replies)
+	d, err := device.Open(name)
+	if err != nil {
+		return encoder.Encode(reply{Error: err.Error()})
+	}
+	var forward model
+	var input *tensor.Tensor
+	for answer := (reply{Model: d.Info().Model}); ; {
+		if err := encoder.Encode(answer); err != nil || !decoder.More() {
+			return err
+		}
+		var r request
+		switch answer, err = (reply{}), decoder.Decode(&r); {
+		case err != nil:
+			return err
+		case r.Model != "":
+			forward, err = load(r.Model, must(safetensors.Load(r.Weights)), d)
+		case r.Input != "":
+			input = must(npy.Load(r.Input))
+			answer.Output, err = forward.call(input)
+		default:
+			answer.Seconds, err = forward.time(input, r.Calls)
+		}
+		if err != nil {
+			answer = reply{Error: err.Error()}
+		}
+	}
+}
+
+// A model takes tokens or pixels on the host.
+type model func(input *tensor.Tensor) (*tensor.Tensor, error)
+
+func load(name string, file map[string]*tensor.Tensor, d *device.Device) (model, error) {
+	if name == "resnet" {
+		m, err := resnet.New(file, d, tensor.F32)
+		return m.Logits, err
+	}
+	m, err := minilm.New(file, d, tensor.F32)
+	return func(ids *tensor.Tensor) (*tensor.Tensor, error) {
+		return m.Embed(slices.Collect(slices.Chunk(must(tensor.Data[int32](ids)), ids.Dim(1))))
+	}, err
+}
+
+// call ends with the result on the host.
+func (m model) call(input *tensor.Tensor) ([]float32, error) {
+	output, err := m(input)
+	if err != nil {
+		return nil, err
+	}
+	defer output.Release()
+	return tensor.Values[float32](output)
+}
+
+// time warms a short call up first, since another side has had the device and its caches.
+func (m model) time(input *tensor.Tensor, calls int) (seconds float64, err error) {
+	const longCall = 200 * time.Millisecond
+	start := time.Now()
+	if _, err = m.call(input); time.Since(start) > longCall && calls == 1 {
+		return time.Since(start).Seconds(), err
+	}
+	start = time.Now()
+	for i := 0; i < calls && err == nil; i++ {
+		_, err = m.call(input)
+	}
+	return time.Since(start).Seconds() / float64(calls), err
+}
+
+// BenchmarkModels is for profiling: it times what bench/models.py does, with random weights.
+func BenchmarkModels(b *testing.B) {
+	for _, platform := range everywhere {
+		for _, name := range []string{"minilm", "resnet"} {
+			for _, batch := range []int{1, 32} {
+				b.Run(fmt.Sprintf("%s/%s/batch=%d", platform, name, batch), func(b *testing.B) {
+					d, err := device.Open(platform)
+					if err != nil {
+						b.Skip(err)
+					}
+					file, input := randomResNet, uniform(0, 0, 2, batch, 3, resnet.Side, resnet.Side)
+					if name == "minilm" {
+						ids := make([]int32, batch*32)
+						for i := range ids {
+							ids[i] = int32(i * 29 % vocabulary)
+						}
+						file, input = randomMiniLM, must(tensor.FromSlice(ids, batch, 32))
+					}
+					forward := must(load(name, file(), d))
+					must(forward.call(input))
+					for b.ReportAllocs(); b.Loop(); {
+						must(forward.call(input))
+					}
+				})
+			}
+		}
+	}
+}
