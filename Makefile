@@ -4,7 +4,7 @@ PYTHON := $(shell git ls-files '*.py')
 # Packages with assembly, and those that run it.
 NEON_PACKAGES = $(shell go list ./internal/... | grep -E '/internal/(simd|strided|broadcast|reduce|gemm|conv|attention|kernels/cpu)(/|$$)')
 
-.PHONY: test test-modules test-race test-neon test-oclgrind cross lint generate generate-go bench bench-programs bench-pack compare publish
+.PHONY: test test-modules test-race test-neon test-oclgrind test-purego test-install cross api api-baseline lint generate generate-go bench bench-programs bench-pack compare publish
 
 test:
 	go test ./...
@@ -30,11 +30,22 @@ test-neon:
 test-oclgrind:
 	.ci/oclgrind $(CONFORMANCE_FLAGS)
 
+test-purego:
+	go test -tags purego -short ./ops -skip '/opencl|/reference|Soak'
+
+test-install:
+	.ci/install
+
 cross:
-	go vet -tags purego ./...
-	for target in linux/arm64 linux/386 darwin/arm64 windows/amd64 js/wasm; do \
-		GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0 go build ./... || exit; \
+	for target in darwin/arm64 windows/amd64 linux/386 js/wasm; do \
+		GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0 go vet ./... || exit; \
 	done
+
+api:
+	.ci/api
+
+api-baseline:
+	.ci/api -update
 
 # golangci-lint's cache holds paths, so one that another checkout filled reports on that checkout's files.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/build/lint-cache
