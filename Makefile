@@ -16,8 +16,8 @@ test-modules:
 	cd internal/simd/gen && go test ./...
 
 test-race:
-	go test -race -short ./device ./dispatch ./tensor/... ./internal/parallel ./profile
-	go test -race -short ./ops -skip 'SharedCases|/opencl'
+	go test -race -short ./device ./dispatch ./tensor/... ./internal/parallel
+	go test -race -short ./ops ./profile -skip 'SharedCases|/opencl'
 
 # It needs qemu-user and, for the packages that load drivers, libc6-arm64-cross.
 test-neon: export GOARCH = arm64

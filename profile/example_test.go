@@ -14,11 +14,11 @@ func ExampleStart() {
 	p := profile.Start(nil)
 
 	var s tensor.Scope
-	defer s.Close()
 	x := s.Track(tensor.Zeros(tensor.F32, 64, 64))
 	for range 3 {
 		x = s.Track(ops.MatMul(x, x))
 	}
+	s.Close()
 
 	summary, err := p.Stop()
 	if err != nil {

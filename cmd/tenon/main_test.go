@@ -103,7 +103,7 @@ func TestWrongNamesSayWhatWouldWork(t *testing.T) {
 		"run Exp x.npy -device gpu":           "want one of best, cpu",
 		"run Exp x.npy -device cuda:x":        "want one of best, cpu",
 		"run Exp x.npy@gpu":                   "want one of best, cpu",
-		"run Exp x.npy -kernel refrence":      "did you mean reference?",
+		"run Exp x.npy -kernel referen":       "did you mean reference?",
 		"run Cast x.npy to=half":              "want one of bool, int8",
 		"run Exp flaot32:1":                   "did you mean float32?",
 		"run Exp layer.npz":                   "layer.npz:name; want one of fc.bias, fc.weight",

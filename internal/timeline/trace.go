@@ -142,13 +142,13 @@ func (t *Trace) microseconds(key string, d time.Duration) {
 }
 
 func (t *Trace) quoted(key, value string) {
-	text := append(append(t.text, key...), '"')
+	t.text = append(append(t.text, key...), '"')
 	for _, r := range value {
 		if r < ' ' || r == '"' || r == '\\' {
-			text = fmt.Appendf(text, `\u%04x`, r)
+			t.text = fmt.Appendf(t.text, `\u%04x`, r)
 		} else {
-			text = utf8.AppendRune(text, r)
+			t.text = utf8.AppendRune(t.text, r)
 		}
 	}
-	t.text = append(text, '"')
+	t.text = append(t.text, '"')
 }
