@@ -66,7 +66,7 @@ def write(folder: Path) -> None:
 
 
 def describe(path: Path) -> dict[str, Any]:
-    arrays = safetensors.numpy.load_file(path) if path.suffix == ".safetensors" else np.load(path)
+    arrays: Any = safetensors.numpy.load_file(path) if path.suffix == ".safetensors" else np.load(path)
     return {
         name: {"dtype": a.dtype.name, "shape": a.shape, "data": base64.b64encode(a.astype(a.dtype.newbyteorder("<")).tobytes()).decode()}
         for name, a in ({"": arrays} if path.suffix == ".npy" else arrays).items()
