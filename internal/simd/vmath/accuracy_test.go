@@ -139,6 +139,7 @@ func TestExactResults(t *testing.T) {
 		{op: &Erf, x: 4, want: 1}, {op: &Erf, x: -inf, want: -1}, {op: &Erf, x: negativeZero, want: negativeZero},
 		{op: &Sigmoid, x: 0, want: 0.5}, {op: &Sigmoid, x: inf, want: 1}, {op: &Sigmoid, x: -inf, want: 0},
 		{op: &SiLU, x: inf, want: inf}, {op: &SiLU, x: -1e30, want: negativeZero},
+		{op: &GELU, x: -inf, want: nan}, {op: &GELU, x: 0, want: 0},
 		{op: &GELU, x: inf, want: inf}, {op: &GELU, x: -1e30, want: negativeZero}, {op: &GELU, x: negativeZero, want: negativeZero},
 		{op: &GELUTanh, x: 1e30, want: 1e30}, {op: &GELUTanh, x: -1e30, want: negativeZero},
 		{op: &Sin, x: negativeZero, want: negativeZero}, {op: &Sin, x: inf, want: nan}, {op: &Sin, x: math.Pi / 2, want: 1},
@@ -152,6 +153,34 @@ func TestExactResults(t *testing.T) {
 			c.op[tensor.F32].Routine(tier)(unsafe.Pointer(&got), unsafe.Pointer(&c.x), unsafe.Pointer(&c.y), nil, 1, false)
 			if ulps(got, float64(c.want)) != 0 {
 				t.Errorf("case %d on %v: (%v, %v) gives %v, want %v", i, tier, c.x, c.y, got, c.want)
+			}
+		}
+	}
+}
+
+// A vector with an element in the far tail takes other code, which must not change its neighbours' results.
+func TestGELUIgnoresNeighbours(t *testing.T) {
+	t.Run("float32", func(t *testing.T) { testGELUNeighbours[float32](t, tensor.F32) })
+	t.Run("float64", func(t *testing.T) { testGELUNeighbours[float64](t, tensor.F64) })
+}
+
+func testGELUNeighbours[T float32 | float64](t *testing.T, dt tensor.DType) {
+	const n = 1 << 14
+	for _, tier := range usable {
+		alone, beside := make([]T, n), make([]T, n)
+		for i := range alone {
+			if alone[i] = 80*T(i)/n - 40; i%2 == 0 {
+				beside[i] = alone[i]
+			} else {
+				beside[i] = -50
+			}
+		}
+		for _, x := range [][]T{alone, beside} {
+			GELU[dt].Routine(tier)(unsafe.Pointer(&x[0]), unsafe.Pointer(&x[0]), nil, nil, n, false)
+		}
+		for i := 0; i < n; i += 2 {
+			if math.Float64bits(float64(alone[i])) != math.Float64bits(float64(beside[i])) {
+				t.Fatalf("%v: element %d is %v alone and %v beside the tail", tier, i, alone[i], beside[i])
 			}
 		}
 	}

@@ -21,6 +21,8 @@ TEXT ·expF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VCVTPH2PS    (DX), Y8
 	VCVTPH2PS    16(DX), Y9
 	VMAXPS       Y8, Y1, Y8
@@ -191,6 +193,8 @@ TEXT ·expBF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VPMOVZXWD    (DX), Y8
 	VPMOVZXWD    16(DX), Y9
 	VPSLLD       $+16, Y8, Y8
@@ -405,6 +409,8 @@ TEXT ·expF32AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VMOVUPS      (DX), Y8
 	VMOVUPS      32(DX), Y9
 	VMAXPS       Y8, Y1, Y8
@@ -570,6 +576,8 @@ TEXT ·expF64AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VMOVUPS      (DX), Y8
 	VMOVUPS      32(DX), Y9
 	VMAXPD       Y8, Y2, Y8
@@ -743,6 +751,8 @@ TEXT ·logF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
 	VCVTPH2PS   (DX), Y6
 	VCVTPH2PS   16(DX), Y7
 	VCMPPS      $+1, Y3, Y6, Y8
@@ -957,6 +967,8 @@ TEXT ·logBF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VPMOVZXWD    (DX), Y6
 	VPMOVZXWD    16(DX), Y7
 	VPSLLD       $+16, Y6, Y6
@@ -1215,6 +1227,8 @@ TEXT ·logF32AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
 	VMOVUPS     (DX), Y6
 	VMOVUPS     32(DX), Y7
 	VCMPPS      $+1, Y3, Y6, Y8
@@ -1424,6 +1438,8 @@ TEXT ·logF64AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
 	VMOVUPS     (DX), Y6
 	VMOVUPS     32(DX), Y7
 	VCMPPD      $+1, Y3, Y6, Y8
@@ -4160,6 +4176,8 @@ TEXT ·sinF64AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VMOVUPS      (DX), Y2
 	VMOVUPS      32(DX), Y3
 	VANDPS       Y1, Y2, Y4
@@ -5410,6 +5428,8 @@ TEXT ·cosF64AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VMOVUPS      (DX), Y4
 	VMOVUPS      32(DX), Y5
 	VANDPS       Y1, Y4, Y4
@@ -5601,6 +5621,8 @@ TEXT ·tanhF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VCVTPH2PS    (DX), Y6
 	VCVTPH2PS    16(DX), Y7
 	VANDPS       Y1, Y6, Y8
@@ -5777,6 +5799,8 @@ TEXT ·tanhBF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VPMOVZXWD    (DX), Y6
 	VPMOVZXWD    16(DX), Y7
 	VPSLLD       $+16, Y6, Y6
@@ -5997,6 +6021,8 @@ TEXT ·tanhF32AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VMOVUPS      (DX), Y6
 	VMOVUPS      32(DX), Y7
 	VANDPS       Y1, Y6, Y8
@@ -6168,6 +6194,8 @@ TEXT ·tanhF64AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VMOVUPS      (DX), Y6
 	VMOVUPS      32(DX), Y7
 	VANDPS       Y1, Y6, Y8
@@ -6345,6 +6373,8 @@ TEXT ·erfF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
 	VCVTPH2PS   (DX), Y6
 	VCVTPH2PS   16(DX), Y7
 	VANDPS      Y1, Y6, Y8
@@ -6522,6 +6552,8 @@ TEXT ·erfBF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VPMOVZXWD    (DX), Y6
 	VPMOVZXWD    16(DX), Y7
 	VPSLLD       $+16, Y6, Y6
@@ -6743,6 +6775,8 @@ TEXT ·erfF32AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
 	VMOVUPS     (DX), Y6
 	VMOVUPS     32(DX), Y7
 	VANDPS      Y1, Y6, Y8
@@ -6915,6 +6949,8 @@ TEXT ·erfF64AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
 	VMOVUPS     (DX), Y6
 	VMOVUPS     32(DX), Y7
 	VANDPS      Y1, Y6, Y8
@@ -7131,6 +7167,8 @@ TEXT ·sigmoidF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VCVTPH2PS    (DX), Y8
 	VCVTPH2PS    16(DX), Y9
 	VORPS        Y2, Y8, Y10
@@ -7301,6 +7339,8 @@ TEXT ·sigmoidBF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VPMOVZXWD    (DX), Y8
 	VPMOVZXWD    16(DX), Y9
 	VPSLLD       $+16, Y8, Y8
@@ -7515,6 +7555,8 @@ TEXT ·sigmoidF32AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VMOVUPS      (DX), Y8
 	VMOVUPS      32(DX), Y9
 	VORPS        Y2, Y8, Y10
@@ -7680,6 +7722,8 @@ TEXT ·sigmoidF64AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VMOVUPS      (DX), Y8
 	VMOVUPS      32(DX), Y9
 	VORPS        Y3, Y8, Y10
@@ -7856,6 +7900,8 @@ TEXT ·siluF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VCVTPH2PS    (DX), Y8
 	VCVTPH2PS    16(DX), Y9
 	VORPS        Y4, Y8, Y10
@@ -8043,6 +8089,8 @@ TEXT ·siluBF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VPMOVZXWD    (DX), Y8
 	VPMOVZXWD    16(DX), Y9
 	VPSLLD       $+16, Y8, Y8
@@ -8274,6 +8322,8 @@ TEXT ·siluF32AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VMOVUPS      (DX), Y8
 	VMOVUPS      32(DX), Y9
 	VORPS        Y4, Y8, Y10
@@ -8456,6 +8506,8 @@ TEXT ·siluF64AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VMOVUPS      (DX), Y8
 	VMOVUPS      32(DX), Y9
 	VORPS        Y4, Y8, Y10
@@ -8633,8 +8685,10 @@ skip5:
 
 // func geluF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·geluF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat7fffffff<>+0(SB), Y0
-	VMOVUPS splat41680000<>+0(SB), Y1
+	VMOVUPS splat41200000<>+0(SB), Y0
+	VMOVUPS splat7fffffff<>+0(SB), Y1
+	VMOVUPS splat80000000<>+0(SB), Y2
+	VMOVUPS splatbf38aa54<>+0(SB), Y3
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -8642,241 +8696,311 @@ TEXT ·geluF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
-	VCVTPH2PS    (DX), Y2
-	VCVTPH2PS    16(DX), Y3
-	VANDPS       Y0, Y2, Y4
-	VANDPS       Y0, Y3, Y5
-	VPMINSD      Y4, Y1, Y4
-	VPMINSD      Y5, Y1, Y5
-	VMOVUPS      splat207c0412<>+0(SB), Y6
-	VMOVUPS      splat207c0412<>+0(SB), Y7
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y4, Y6
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y5, Y7
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y4, Y6
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y5, Y7
-	VFMADD213PS  splat2229e14d<>+0(SB), Y4, Y6
-	VFMADD213PS  splat2229e14d<>+0(SB), Y5, Y7
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y4, Y6
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y5, Y7
-	VADDPS       splat411df002<>+0(SB), Y4, Y8
-	VADDPS       splat411df002<>+0(SB), Y5, Y9
-	VFMADD213PS  splat4235f94b<>+0(SB), Y4, Y8
-	VFMADD213PS  splat4235f94b<>+0(SB), Y5, Y9
-	VFMADD213PS  splat42e90afe<>+0(SB), Y4, Y8
-	VFMADD213PS  splat42e90afe<>+0(SB), Y5, Y9
-	VFMADD213PS  splat43223fab<>+0(SB), Y4, Y8
-	VFMADD213PS  splat43223fab<>+0(SB), Y5, Y9
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y4, Y8
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y5, Y9
-	VDIVPS       Y8, Y6, Y6
-	VDIVPS       Y9, Y7, Y7
-	VCMPPS       $+1, Y1, Y4, Y8
-	VCMPPS       $+1, Y1, Y5, Y9
-	VANDPS       Y4, Y8, Y8
-	VANDPS       Y5, Y9, Y9
-	VMULPS       Y4, Y4, Y10
-	VMULPS       Y5, Y5, Y11
-	VMOVUPS      splat4b400040<>+0(SB), Y12
-	VMOVUPS      splat4b400040<>+0(SB), Y13
-	VFMADD231PS  splatbf38aa3b<>+0(SB), Y10, Y12
-	VFMADD231PS  splatbf38aa3b<>+0(SB), Y11, Y13
-	VSUBPS       splat4b400040<>+0(SB), Y12, Y14
-	VSUBPS       splat4b400040<>+0(SB), Y13, Y15
-	VFMADD132PS  splat3fb17218<>+0(SB), Y10, Y14
-	VFMADD132PS  splat3fb17218<>+0(SB), Y11, Y15
-	VFNMADD231PS Y4, Y4, Y10
-	VFNMADD231PS Y5, Y5, Y11
-	VSUBPS       Y10, Y14, Y14
-	VSUBPS       Y11, Y15, Y15
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y4
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y5
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y4
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y5
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y4
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y5
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y4
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y5
-	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y4
-	VFMADD213PS  splatbefffffb<>+0(SB), Y15, Y5
-	VFMADD213PS  splat3f800000<>+0(SB), Y14, Y4
-	VFMADD213PS  splat3f800000<>+0(SB), Y15, Y5
-	VPSLLD       $+23, Y12, Y12
-	VPSLLD       $+23, Y13, Y13
-	VPADDD       Y12, Y4, Y4
-	VPADDD       Y13, Y5, Y5
-	VMULPS       Y4, Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMULPS       splat3f000000<>+0(SB), Y2, Y4
-	VMULPS       splat3f000000<>+0(SB), Y3, Y5
-	VANDPS       Y0, Y4, Y10
-	VANDPS       Y0, Y5, Y11
-	VADDPS       Y10, Y4, Y4
-	VADDPS       Y11, Y5, Y5
-	VFNMADD231PS Y6, Y8, Y4
-	VFNMADD231PS Y7, Y9, Y5
-	VANDPS       Y0, Y4, Y4
-	VANDPS       Y0, Y5, Y5
-	VANDPS       splat80000000<>+0(SB), Y2, Y2
-	VANDPS       splat80000000<>+0(SB), Y3, Y3
-	VORPS        Y2, Y4, Y4
-	VORPS        Y3, Y5, Y5
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
+	VCVTPH2PS    (DX), Y4
+	VCMPPS       $+1, splatc1525a1d<>+0(SB), Y4, Y4
+	VCVTPH2PS    16(DX), Y5
+	VCMPPS       $+1, splatc1525a1d<>+0(SB), Y5, Y5
+	VORPS        Y5, Y4, Y4
+	VPTEST       Y4, Y4
+	JEQ          skip4
+	VCVTPH2PS    (DX), Y4
+	VCVTPH2PS    16(DX), Y5
+	VPMINSD      Y4, Y0, Y6
+	VPMINSD      Y5, Y0, Y7
+	VANDPS       Y1, Y6, Y6
+	VANDPS       Y1, Y7, Y7
+	VMOVUPS      splat41680000<>+0(SB), Y8
+	VMOVUPS      splat41680000<>+0(SB), Y9
+	VPMINSD      Y6, Y8, Y8
+	VPMINSD      Y7, Y9, Y9
+	VFMADD231PS  splat00000000<>+0(SB), Y6, Y8
+	VFMADD231PS  splat00000000<>+0(SB), Y7, Y9
+	VMOVUPS      splat41525a1d<>+0(SB), Y6
+	VMOVUPS      splat41525a1d<>+0(SB), Y7
+	VCMPPS       $+1, Y8, Y6, Y6
+	VCMPPS       $+1, Y9, Y7, Y7
+	VANDPS       splat00800000<>+0(SB), Y6, Y6
+	VANDPS       splat00800000<>+0(SB), Y7, Y7
+	VMAXPS       Y4, Y2, Y4
+	VMAXPS       Y5, Y2, Y5
+	VORPS        Y6, Y4, Y4
+	VORPS        Y7, Y5, Y5
+	VMULPS       Y8, Y8, Y10
+	VMULPS       Y9, Y9, Y11
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y10
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y11
+	VMOVUPS      splatcb8293d2<>+0(SB), Y12
+	VMOVUPS      splatcb8293d2<>+0(SB), Y13
+	VFMADD231PS  splat3fb17200<>+0(SB), Y10, Y12
+	VFMADD231PS  splat3fb17200<>+0(SB), Y11, Y13
+	VFMADD231PS  Y8, Y8, Y12
+	VFMADD231PS  Y9, Y9, Y13
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y14
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y15
+	VFMADD231PS  splatb987d429<>+0(SB), Y12, Y14
+	VFMADD231PS  splatb987d429<>+0(SB), Y13, Y15
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y12, Y14
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y13, Y15
+	VFMADD213PS  splat3dffff27<>+0(SB), Y12, Y14
+	VFMADD213PS  splat3dffff27<>+0(SB), Y13, Y15
+	VFMADD213PS  splatbf00000f<>+0(SB), Y12, Y14
+	VFMADD213PS  splatbf00000f<>+0(SB), Y13, Y15
+	VFMADD213PS  splat3f800000<>+0(SB), Y12, Y14
+	VFMADD213PS  splat3f800000<>+0(SB), Y13, Y15
+	VPSLLD       $+23, Y10, Y10
+	VPSLLD       $+23, Y11, Y11
+	VPADDD       Y10, Y14, Y14
+	VPADDD       Y11, Y15, Y15
+	VMULPS       Y14, Y8, Y14
+	VMULPS       Y15, Y9, Y15
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y10
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y11
+	VFMADD231PS  splat17f45772<>+0(SB), Y8, Y10
+	VFMADD231PS  splat17f45772<>+0(SB), Y9, Y11
+	VFMADD213PS  splat20455bbc<>+0(SB), Y8, Y10
+	VFMADD213PS  splat20455bbc<>+0(SB), Y9, Y11
+	VFMADD213PS  splat211eb97f<>+0(SB), Y8, Y10
+	VFMADD213PS  splat211eb97f<>+0(SB), Y9, Y11
+	VFMADD213PS  splat21711c7c<>+0(SB), Y8, Y10
+	VFMADD213PS  splat21711c7c<>+0(SB), Y9, Y11
+	VADDPS       splat40f608d7<>+0(SB), Y8, Y12
+	VADDPS       splat40f608d7<>+0(SB), Y9, Y13
+	VFMADD213PS  splat41d08668<>+0(SB), Y8, Y12
+	VFMADD213PS  splat41d08668<>+0(SB), Y9, Y13
+	VFMADD213PS  splat422f356e<>+0(SB), Y8, Y12
+	VFMADD213PS  splat422f356e<>+0(SB), Y9, Y13
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y8, Y12
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y9, Y13
+	VDIVPS       Y12, Y10, Y10
+	VDIVPS       Y13, Y11, Y11
+	VFNMADD231PS Y10, Y14, Y4
+	VFNMADD231PS Y11, Y15, Y5
+	VPSUBD       Y6, Y4, Y4
+	VPSUBD       Y7, Y5, Y5
 	VCVTPS2PH    $+0, Y4, X4
 	VCVTPS2PH    $+0, Y5, X5
 	VMOVUPS      X4, (CX)
 	VMOVUPS      X5, 16(CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
-	CMPQ         AX, $+16
-	JGE          loop2
+	JMP          done3
+
+skip4:
+	VCVTPH2PS    (DX), Y4
+	VCVTPH2PS    16(DX), Y5
+	VMAXPS       Y4, Y2, Y6
+	VMAXPS       Y5, Y2, Y7
+	VPMINSD      Y4, Y0, Y4
+	VPMINSD      Y5, Y0, Y5
+	VANDPS       Y1, Y4, Y4
+	VANDPS       Y1, Y5, Y5
+	VMULPS       Y4, Y4, Y8
+	VMULPS       Y5, Y5, Y9
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y8
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y9
+	VMOVUPS      splatcb8293d2<>+0(SB), Y10
+	VMOVUPS      splatcb8293d2<>+0(SB), Y11
+	VFMADD231PS  splat3fb17200<>+0(SB), Y8, Y10
+	VFMADD231PS  splat3fb17200<>+0(SB), Y9, Y11
+	VFMADD231PS  Y4, Y4, Y10
+	VFMADD231PS  Y5, Y5, Y11
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y12
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y13
+	VFMADD231PS  splatb987d429<>+0(SB), Y10, Y12
+	VFMADD231PS  splatb987d429<>+0(SB), Y11, Y13
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y10, Y12
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y11, Y13
+	VFMADD213PS  splat3dffff27<>+0(SB), Y10, Y12
+	VFMADD213PS  splat3dffff27<>+0(SB), Y11, Y13
+	VFMADD213PS  splatbf00000f<>+0(SB), Y10, Y12
+	VFMADD213PS  splatbf00000f<>+0(SB), Y11, Y13
+	VFMADD213PS  splat3f800000<>+0(SB), Y10, Y12
+	VFMADD213PS  splat3f800000<>+0(SB), Y11, Y13
+	VPSLLD       $+23, Y8, Y8
+	VPSLLD       $+23, Y9, Y9
+	VPADDD       Y8, Y12, Y12
+	VPADDD       Y9, Y13, Y13
+	VMULPS       Y12, Y4, Y12
+	VMULPS       Y13, Y5, Y13
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y8
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y9
+	VFMADD231PS  splat17f45772<>+0(SB), Y4, Y8
+	VFMADD231PS  splat17f45772<>+0(SB), Y5, Y9
+	VFMADD213PS  splat20455bbc<>+0(SB), Y4, Y8
+	VFMADD213PS  splat20455bbc<>+0(SB), Y5, Y9
+	VFMADD213PS  splat211eb97f<>+0(SB), Y4, Y8
+	VFMADD213PS  splat211eb97f<>+0(SB), Y5, Y9
+	VFMADD213PS  splat21711c7c<>+0(SB), Y4, Y8
+	VFMADD213PS  splat21711c7c<>+0(SB), Y5, Y9
+	VADDPS       splat40f608d7<>+0(SB), Y4, Y10
+	VADDPS       splat40f608d7<>+0(SB), Y5, Y11
+	VFMADD213PS  splat41d08668<>+0(SB), Y4, Y10
+	VFMADD213PS  splat41d08668<>+0(SB), Y5, Y11
+	VFMADD213PS  splat422f356e<>+0(SB), Y4, Y10
+	VFMADD213PS  splat422f356e<>+0(SB), Y5, Y11
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y4, Y10
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y5, Y11
+	VDIVPS       Y10, Y8, Y8
+	VDIVPS       Y11, Y9, Y9
+	VFNMADD231PS Y8, Y12, Y6
+	VFNMADD231PS Y9, Y13, Y7
+	VCVTPS2PH    $+0, Y6, X6
+	VCVTPS2PH    $+0, Y7, X7
+	VMOVUPS      X6, (CX)
+	VMOVUPS      X7, 16(CX)
+
+done3:
+	ADDQ $+32, CX
+	ADDQ $+32, DX
+	ADDQ $-16, AX
+	CMPQ AX, $+16
+	JGE  loop2
 
 skip1:
 	CMPQ AX, $+8
-	JLT  skip3
+	JLT  skip5
 
-loop4:
-	VCVTPH2PS    (DX), Y2
-	VANDPS       Y0, Y2, Y3
-	VPMINSD      Y3, Y1, Y3
-	VMOVUPS      splat207c0412<>+0(SB), Y4
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y4
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y4
-	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y4
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y4
-	VADDPS       splat411df002<>+0(SB), Y3, Y5
-	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y5
-	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y5
-	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y5
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y5
-	VDIVPS       Y5, Y4, Y4
-	VCMPPS       $+1, Y1, Y3, Y5
-	VANDPS       Y3, Y5, Y5
-	VMULPS       Y3, Y3, Y6
-	VMOVUPS      splat4b400040<>+0(SB), Y7
-	VFMADD231PS  splatbf38aa3b<>+0(SB), Y6, Y7
-	VSUBPS       splat4b400040<>+0(SB), Y7, Y8
-	VFMADD132PS  splat3fb17218<>+0(SB), Y6, Y8
-	VFNMADD231PS Y3, Y3, Y6
-	VSUBPS       Y6, Y8, Y8
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y3
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y8, Y3
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y8, Y3
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y8, Y3
-	VFMADD213PS  splatbefffffb<>+0(SB), Y8, Y3
-	VFMADD213PS  splat3f800000<>+0(SB), Y8, Y3
+loop6:
+	VCVTPH2PS    (DX), Y4
+	VPMINSD      Y4, Y0, Y5
+	VANDPS       Y1, Y5, Y5
+	VMOVUPS      splat41680000<>+0(SB), Y6
+	VPMINSD      Y5, Y6, Y6
+	VFMADD231PS  splat00000000<>+0(SB), Y5, Y6
+	VMOVUPS      splat41525a1d<>+0(SB), Y5
+	VCMPPS       $+1, Y6, Y5, Y5
+	VANDPS       splat00800000<>+0(SB), Y5, Y5
+	VMAXPS       Y4, Y2, Y4
+	VORPS        Y5, Y4, Y4
+	VMULPS       Y6, Y6, Y7
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y7
+	VMOVUPS      splatcb8293d2<>+0(SB), Y8
+	VFMADD231PS  splat3fb17200<>+0(SB), Y7, Y8
+	VFMADD231PS  Y6, Y6, Y8
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y9
+	VFMADD231PS  splatb987d429<>+0(SB), Y8, Y9
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y8, Y9
+	VFMADD213PS  splat3dffff27<>+0(SB), Y8, Y9
+	VFMADD213PS  splatbf00000f<>+0(SB), Y8, Y9
+	VFMADD213PS  splat3f800000<>+0(SB), Y8, Y9
 	VPSLLD       $+23, Y7, Y7
-	VPADDD       Y7, Y3, Y3
-	VMULPS       Y3, Y5, Y5
-	VMULPS       splat3f000000<>+0(SB), Y2, Y3
-	VANDPS       Y0, Y3, Y6
-	VADDPS       Y6, Y3, Y3
-	VFNMADD231PS Y4, Y5, Y3
-	VANDPS       Y0, Y3, Y3
-	VANDPS       splat80000000<>+0(SB), Y2, Y2
-	VORPS        Y2, Y3, Y3
-	VCVTPS2PH    $+0, Y3, X3
-	VMOVUPS      X3, (CX)
+	VPADDD       Y7, Y9, Y9
+	VMULPS       Y9, Y6, Y9
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y7
+	VFMADD231PS  splat17f45772<>+0(SB), Y6, Y7
+	VFMADD213PS  splat20455bbc<>+0(SB), Y6, Y7
+	VFMADD213PS  splat211eb97f<>+0(SB), Y6, Y7
+	VFMADD213PS  splat21711c7c<>+0(SB), Y6, Y7
+	VADDPS       splat40f608d7<>+0(SB), Y6, Y8
+	VFMADD213PS  splat41d08668<>+0(SB), Y6, Y8
+	VFMADD213PS  splat422f356e<>+0(SB), Y6, Y8
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y6, Y8
+	VDIVPS       Y8, Y7, Y7
+	VFNMADD231PS Y7, Y9, Y4
+	VPSUBD       Y5, Y4, Y4
+	VCVTPS2PH    $+0, Y4, X4
+	VMOVUPS      X4, (CX)
 	ADDQ         $+16, CX
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
+	JGE          loop6
 
-skip3:
+skip5:
 	CMPQ    AX, $+0
-	JLE     skip5
+	JLE     skip7
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
-	VXORPS  X2, X2, X2
+	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X2, X2
-	VPINSRW $+0, (BX), X2, X2
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (BX), X2, X2
-
-skip7:
-	TESTQ   $+4, AX
 	JEQ     skip8
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (BX), X2, X2
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (BX), X4, X4
 
 skip8:
-	VCVTPH2PS    X2, Y2
-	VANDPS       Y0, Y2, Y3
-	VPMINSD      Y3, Y1, Y3
-	VMOVUPS      splat207c0412<>+0(SB), Y4
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y4
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y4
-	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y4
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y4
-	VADDPS       splat411df002<>+0(SB), Y3, Y5
-	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y5
-	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y5
-	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y5
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y5
-	VDIVPS       Y5, Y4, Y4
-	VCMPPS       $+1, Y1, Y3, Y1
-	VANDPS       Y3, Y1, Y1
-	VMULPS       Y3, Y3, Y5
-	VMOVUPS      splat4b400040<>+0(SB), Y6
-	VFMADD231PS  splatbf38aa3b<>+0(SB), Y5, Y6
-	VSUBPS       splat4b400040<>+0(SB), Y6, Y7
-	VFMADD132PS  splat3fb17218<>+0(SB), Y5, Y7
-	VFNMADD231PS Y3, Y3, Y5
-	VSUBPS       Y5, Y7, Y7
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y3
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y7, Y3
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y7, Y3
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y7, Y3
-	VFMADD213PS  splatbefffffb<>+0(SB), Y7, Y3
-	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y3
-	VPSLLD       $+23, Y6, Y6
-	VPADDD       Y6, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	VMULPS       splat3f000000<>+0(SB), Y2, Y3
-	VANDPS       Y0, Y3, Y5
-	VADDPS       Y5, Y3, Y3
-	VFNMADD231PS Y4, Y1, Y3
-	VANDPS       Y0, Y3, Y3
-	VANDPS       splat80000000<>+0(SB), Y2, Y2
-	VORPS        Y2, Y3, Y3
-	VCVTPS2PH    $+0, Y3, X3
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSD       X3, (CX)
-	VPSRLDQ      $+8, X3, X3
-	ADDQ         $+8, CX
+	TESTQ   $+2, AX
+	JEQ     skip9
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
 
 skip9:
-	TESTQ   $+2, AX
+	TESTQ   $+4, AX
 	JEQ     skip10
-	VMOVSS  X3, (CX)
-	VPSRLDQ $+4, X3, X3
-	ADDQ    $+4, CX
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
 
 skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X3, (CX)
+	VCVTPH2PS    X4, Y4
+	VPMINSD      Y4, Y0, Y0
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      splat41680000<>+0(SB), Y1
+	VPMINSD      Y0, Y1, Y1
+	VFMADD231PS  splat00000000<>+0(SB), Y0, Y1
+	VMOVUPS      splat41525a1d<>+0(SB), Y0
+	VCMPPS       $+1, Y1, Y0, Y0
+	VANDPS       splat00800000<>+0(SB), Y0, Y0
+	VMAXPS       Y4, Y2, Y2
+	VORPS        Y0, Y2, Y2
+	VMULPS       Y1, Y1, Y4
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y4
+	VMOVUPS      splatcb8293d2<>+0(SB), Y3
+	VFMADD231PS  splat3fb17200<>+0(SB), Y4, Y3
+	VFMADD231PS  Y1, Y1, Y3
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y5
+	VFMADD231PS  splatb987d429<>+0(SB), Y3, Y5
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y3, Y5
+	VFMADD213PS  splat3dffff27<>+0(SB), Y3, Y5
+	VFMADD213PS  splatbf00000f<>+0(SB), Y3, Y5
+	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y5
+	VPSLLD       $+23, Y4, Y4
+	VPADDD       Y4, Y5, Y5
+	VMULPS       Y5, Y1, Y5
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y3
+	VFMADD231PS  splat17f45772<>+0(SB), Y1, Y3
+	VFMADD213PS  splat20455bbc<>+0(SB), Y1, Y3
+	VFMADD213PS  splat211eb97f<>+0(SB), Y1, Y3
+	VFMADD213PS  splat21711c7c<>+0(SB), Y1, Y3
+	VADDPS       splat40f608d7<>+0(SB), Y1, Y4
+	VFMADD213PS  splat41d08668<>+0(SB), Y1, Y4
+	VFMADD213PS  splat422f356e<>+0(SB), Y1, Y4
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y1, Y4
+	VDIVPS       Y4, Y3, Y3
+	VFNMADD231PS Y3, Y5, Y2
+	VPSUBD       Y0, Y2, Y2
+	VCVTPS2PH    $+0, Y2, X2
+	TESTQ        $+4, AX
+	JEQ          skip11
+	VMOVSD       X2, (CX)
+	VPSRLDQ      $+8, X2, X2
+	ADDQ         $+8, CX
 
 skip11:
-skip5:
+	TESTQ   $+2, AX
+	JEQ     skip12
+	VMOVSS  X2, (CX)
+	VPSRLDQ $+4, X2, X2
+	ADDQ    $+4, CX
+
+skip12:
+	TESTQ   $+1, AX
+	JEQ     skip13
+	VPEXTRW $+0, X2, (CX)
+
+skip13:
+skip7:
 	VZEROUPPER
 	RET
 
 // func geluBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·geluBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat7fffffff<>+0(SB), Y0
-	VMOVUPS splat41680000<>+0(SB), Y1
+	VMOVUPS splat41200000<>+0(SB), Y0
+	VMOVUPS splat7fffffff<>+0(SB), Y1
+	VMOVUPS splat80000000<>+0(SB), Y2
+	VMOVUPS splatbf38aa54<>+0(SB), Y3
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -8884,285 +9008,379 @@ TEXT ·geluBF16AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
-	VPMOVZXWD    (DX), Y2
-	VPMOVZXWD    16(DX), Y3
-	VPSLLD       $+16, Y2, Y2
-	VPSLLD       $+16, Y3, Y3
-	VANDPS       Y0, Y2, Y4
-	VANDPS       Y0, Y3, Y5
-	VPMINSD      Y4, Y1, Y4
-	VPMINSD      Y5, Y1, Y5
-	VMOVUPS      splat207c0412<>+0(SB), Y6
-	VMOVUPS      splat207c0412<>+0(SB), Y7
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y4, Y6
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y5, Y7
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y4, Y6
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y5, Y7
-	VFMADD213PS  splat2229e14d<>+0(SB), Y4, Y6
-	VFMADD213PS  splat2229e14d<>+0(SB), Y5, Y7
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y4, Y6
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y5, Y7
-	VADDPS       splat411df002<>+0(SB), Y4, Y8
-	VADDPS       splat411df002<>+0(SB), Y5, Y9
-	VFMADD213PS  splat4235f94b<>+0(SB), Y4, Y8
-	VFMADD213PS  splat4235f94b<>+0(SB), Y5, Y9
-	VFMADD213PS  splat42e90afe<>+0(SB), Y4, Y8
-	VFMADD213PS  splat42e90afe<>+0(SB), Y5, Y9
-	VFMADD213PS  splat43223fab<>+0(SB), Y4, Y8
-	VFMADD213PS  splat43223fab<>+0(SB), Y5, Y9
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y4, Y8
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y5, Y9
-	VDIVPS       Y8, Y6, Y6
-	VDIVPS       Y9, Y7, Y7
-	VCMPPS       $+1, Y1, Y4, Y8
-	VCMPPS       $+1, Y1, Y5, Y9
-	VANDPS       Y4, Y8, Y8
-	VANDPS       Y5, Y9, Y9
-	VMULPS       Y4, Y4, Y10
-	VMULPS       Y5, Y5, Y11
-	VMOVUPS      splat4b400040<>+0(SB), Y12
-	VMOVUPS      splat4b400040<>+0(SB), Y13
-	VFMADD231PS  splatbf38aa3b<>+0(SB), Y10, Y12
-	VFMADD231PS  splatbf38aa3b<>+0(SB), Y11, Y13
-	VSUBPS       splat4b400040<>+0(SB), Y12, Y14
-	VSUBPS       splat4b400040<>+0(SB), Y13, Y15
-	VFMADD132PS  splat3fb17218<>+0(SB), Y10, Y14
-	VFMADD132PS  splat3fb17218<>+0(SB), Y11, Y15
-	VFNMADD231PS Y4, Y4, Y10
-	VFNMADD231PS Y5, Y5, Y11
-	VSUBPS       Y10, Y14, Y14
-	VSUBPS       Y11, Y15, Y15
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y4
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y5
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y4
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y5
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y4
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y5
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y4
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y5
-	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y4
-	VFMADD213PS  splatbefffffb<>+0(SB), Y15, Y5
-	VFMADD213PS  splat3f800000<>+0(SB), Y14, Y4
-	VFMADD213PS  splat3f800000<>+0(SB), Y15, Y5
-	VPSLLD       $+23, Y12, Y12
-	VPSLLD       $+23, Y13, Y13
-	VPADDD       Y12, Y4, Y4
-	VPADDD       Y13, Y5, Y5
-	VMULPS       Y4, Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMULPS       splat3f000000<>+0(SB), Y2, Y4
-	VMULPS       splat3f000000<>+0(SB), Y3, Y5
-	VANDPS       Y0, Y4, Y10
-	VANDPS       Y0, Y5, Y11
-	VADDPS       Y10, Y4, Y4
-	VADDPS       Y11, Y5, Y5
-	VFNMADD231PS Y6, Y8, Y4
-	VFNMADD231PS Y7, Y9, Y5
-	VANDPS       Y0, Y4, Y4
-	VANDPS       Y0, Y5, Y5
-	VANDPS       splat80000000<>+0(SB), Y2, Y2
-	VANDPS       splat80000000<>+0(SB), Y3, Y3
-	VORPS        Y2, Y4, Y4
-	VORPS        Y3, Y5, Y5
-	VPSRLD       $+16, Y4, Y2
-	VPSRLD       $+16, Y5, Y3
-	VANDPS       splat00000001<>+0(SB), Y2, Y2
-	VANDPS       splat00000001<>+0(SB), Y3, Y3
-	VCMPPS       $+4, Y4, Y4, Y6
-	VCMPPS       $+4, Y5, Y5, Y7
-	VORPS        splat00400000<>+0(SB), Y4, Y8
-	VORPS        splat00400000<>+0(SB), Y5, Y9
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
+	VPMOVZXWD    (DX), Y4
+	VPSLLD       $+16, Y4, Y4
+	VCMPPS       $+1, splatc1525a1d<>+0(SB), Y4, Y4
+	VPMOVZXWD    16(DX), Y5
+	VPSLLD       $+16, Y5, Y5
+	VCMPPS       $+1, splatc1525a1d<>+0(SB), Y5, Y5
+	VORPS        Y5, Y4, Y4
+	VPTEST       Y4, Y4
+	JEQ          skip4
+	VPMOVZXWD    (DX), Y4
+	VPMOVZXWD    16(DX), Y5
+	VPSLLD       $+16, Y4, Y4
+	VPSLLD       $+16, Y5, Y5
+	VPMINSD      Y4, Y0, Y6
+	VPMINSD      Y5, Y0, Y7
+	VANDPS       Y1, Y6, Y6
+	VANDPS       Y1, Y7, Y7
+	VMOVUPS      splat41680000<>+0(SB), Y8
+	VMOVUPS      splat41680000<>+0(SB), Y9
+	VPMINSD      Y6, Y8, Y8
+	VPMINSD      Y7, Y9, Y9
+	VFMADD231PS  splat00000000<>+0(SB), Y6, Y8
+	VFMADD231PS  splat00000000<>+0(SB), Y7, Y9
+	VMOVUPS      splat41525a1d<>+0(SB), Y6
+	VMOVUPS      splat41525a1d<>+0(SB), Y7
+	VCMPPS       $+1, Y8, Y6, Y6
+	VCMPPS       $+1, Y9, Y7, Y7
+	VANDPS       splat00800000<>+0(SB), Y6, Y6
+	VANDPS       splat00800000<>+0(SB), Y7, Y7
+	VMAXPS       Y4, Y2, Y4
+	VMAXPS       Y5, Y2, Y5
+	VORPS        Y6, Y4, Y4
+	VORPS        Y7, Y5, Y5
+	VMULPS       Y8, Y8, Y10
+	VMULPS       Y9, Y9, Y11
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y10
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y11
+	VMOVUPS      splatcb8293d2<>+0(SB), Y12
+	VMOVUPS      splatcb8293d2<>+0(SB), Y13
+	VFMADD231PS  splat3fb17200<>+0(SB), Y10, Y12
+	VFMADD231PS  splat3fb17200<>+0(SB), Y11, Y13
+	VFMADD231PS  Y8, Y8, Y12
+	VFMADD231PS  Y9, Y9, Y13
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y14
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y15
+	VFMADD231PS  splatb987d429<>+0(SB), Y12, Y14
+	VFMADD231PS  splatb987d429<>+0(SB), Y13, Y15
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y12, Y14
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y13, Y15
+	VFMADD213PS  splat3dffff27<>+0(SB), Y12, Y14
+	VFMADD213PS  splat3dffff27<>+0(SB), Y13, Y15
+	VFMADD213PS  splatbf00000f<>+0(SB), Y12, Y14
+	VFMADD213PS  splatbf00000f<>+0(SB), Y13, Y15
+	VFMADD213PS  splat3f800000<>+0(SB), Y12, Y14
+	VFMADD213PS  splat3f800000<>+0(SB), Y13, Y15
+	VPSLLD       $+23, Y10, Y10
+	VPSLLD       $+23, Y11, Y11
+	VPADDD       Y10, Y14, Y14
+	VPADDD       Y11, Y15, Y15
+	VMULPS       Y14, Y8, Y14
+	VMULPS       Y15, Y9, Y15
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y10
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y11
+	VFMADD231PS  splat17f45772<>+0(SB), Y8, Y10
+	VFMADD231PS  splat17f45772<>+0(SB), Y9, Y11
+	VFMADD213PS  splat20455bbc<>+0(SB), Y8, Y10
+	VFMADD213PS  splat20455bbc<>+0(SB), Y9, Y11
+	VFMADD213PS  splat211eb97f<>+0(SB), Y8, Y10
+	VFMADD213PS  splat211eb97f<>+0(SB), Y9, Y11
+	VFMADD213PS  splat21711c7c<>+0(SB), Y8, Y10
+	VFMADD213PS  splat21711c7c<>+0(SB), Y9, Y11
+	VADDPS       splat40f608d7<>+0(SB), Y8, Y12
+	VADDPS       splat40f608d7<>+0(SB), Y9, Y13
+	VFMADD213PS  splat41d08668<>+0(SB), Y8, Y12
+	VFMADD213PS  splat41d08668<>+0(SB), Y9, Y13
+	VFMADD213PS  splat422f356e<>+0(SB), Y8, Y12
+	VFMADD213PS  splat422f356e<>+0(SB), Y9, Y13
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y8, Y12
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y9, Y13
+	VDIVPS       Y12, Y10, Y10
+	VDIVPS       Y13, Y11, Y11
+	VFNMADD231PS Y10, Y14, Y4
+	VFNMADD231PS Y11, Y15, Y5
+	VPSUBD       Y6, Y4, Y4
+	VPSUBD       Y7, Y5, Y5
+	VPSRLD       $+16, Y4, Y6
+	VPSRLD       $+16, Y5, Y7
+	VANDPS       splat00000001<>+0(SB), Y6, Y6
+	VANDPS       splat00000001<>+0(SB), Y7, Y7
+	VCMPPS       $+4, Y4, Y4, Y8
+	VCMPPS       $+4, Y5, Y5, Y9
+	VORPS        splat00400000<>+0(SB), Y4, Y10
+	VORPS        splat00400000<>+0(SB), Y5, Y11
 	VPADDD       splat00007fff<>+0(SB), Y4, Y4
 	VPADDD       splat00007fff<>+0(SB), Y5, Y5
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y3, Y5, Y5
-	VBLENDVPS    Y6, Y8, Y4, Y4
-	VBLENDVPS    Y7, Y9, Y5, Y5
+	VPADDD       Y6, Y4, Y4
+	VPADDD       Y7, Y5, Y5
+	VBLENDVPS    Y8, Y10, Y4, Y4
+	VBLENDVPS    Y9, Y11, Y5, Y5
 	VPSRLD       $+16, Y4, Y4
 	VPSRLD       $+16, Y5, Y5
 	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y4, Y4
 	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y5, Y5
-	VEXTRACTF128 $+1, Y4, X2
-	VEXTRACTF128 $+1, Y5, X3
-	VORPS        X2, X4, X4
-	VORPS        X3, X5, X5
+	VEXTRACTF128 $+1, Y4, X6
+	VEXTRACTF128 $+1, Y5, X7
+	VORPS        X6, X4, X4
+	VORPS        X7, X5, X5
 	VMOVUPS      X4, (CX)
 	VMOVUPS      X5, 16(CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
-	CMPQ         AX, $+16
-	JGE          loop2
+	JMP          done3
+
+skip4:
+	VPMOVZXWD    (DX), Y4
+	VPMOVZXWD    16(DX), Y5
+	VPSLLD       $+16, Y4, Y4
+	VPSLLD       $+16, Y5, Y5
+	VMAXPS       Y4, Y2, Y6
+	VMAXPS       Y5, Y2, Y7
+	VPMINSD      Y4, Y0, Y4
+	VPMINSD      Y5, Y0, Y5
+	VANDPS       Y1, Y4, Y4
+	VANDPS       Y1, Y5, Y5
+	VMULPS       Y4, Y4, Y8
+	VMULPS       Y5, Y5, Y9
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y8
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y9
+	VMOVUPS      splatcb8293d2<>+0(SB), Y10
+	VMOVUPS      splatcb8293d2<>+0(SB), Y11
+	VFMADD231PS  splat3fb17200<>+0(SB), Y8, Y10
+	VFMADD231PS  splat3fb17200<>+0(SB), Y9, Y11
+	VFMADD231PS  Y4, Y4, Y10
+	VFMADD231PS  Y5, Y5, Y11
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y12
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y13
+	VFMADD231PS  splatb987d429<>+0(SB), Y10, Y12
+	VFMADD231PS  splatb987d429<>+0(SB), Y11, Y13
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y10, Y12
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y11, Y13
+	VFMADD213PS  splat3dffff27<>+0(SB), Y10, Y12
+	VFMADD213PS  splat3dffff27<>+0(SB), Y11, Y13
+	VFMADD213PS  splatbf00000f<>+0(SB), Y10, Y12
+	VFMADD213PS  splatbf00000f<>+0(SB), Y11, Y13
+	VFMADD213PS  splat3f800000<>+0(SB), Y10, Y12
+	VFMADD213PS  splat3f800000<>+0(SB), Y11, Y13
+	VPSLLD       $+23, Y8, Y8
+	VPSLLD       $+23, Y9, Y9
+	VPADDD       Y8, Y12, Y12
+	VPADDD       Y9, Y13, Y13
+	VMULPS       Y12, Y4, Y12
+	VMULPS       Y13, Y5, Y13
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y8
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y9
+	VFMADD231PS  splat17f45772<>+0(SB), Y4, Y8
+	VFMADD231PS  splat17f45772<>+0(SB), Y5, Y9
+	VFMADD213PS  splat20455bbc<>+0(SB), Y4, Y8
+	VFMADD213PS  splat20455bbc<>+0(SB), Y5, Y9
+	VFMADD213PS  splat211eb97f<>+0(SB), Y4, Y8
+	VFMADD213PS  splat211eb97f<>+0(SB), Y5, Y9
+	VFMADD213PS  splat21711c7c<>+0(SB), Y4, Y8
+	VFMADD213PS  splat21711c7c<>+0(SB), Y5, Y9
+	VADDPS       splat40f608d7<>+0(SB), Y4, Y10
+	VADDPS       splat40f608d7<>+0(SB), Y5, Y11
+	VFMADD213PS  splat41d08668<>+0(SB), Y4, Y10
+	VFMADD213PS  splat41d08668<>+0(SB), Y5, Y11
+	VFMADD213PS  splat422f356e<>+0(SB), Y4, Y10
+	VFMADD213PS  splat422f356e<>+0(SB), Y5, Y11
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y4, Y10
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y5, Y11
+	VDIVPS       Y10, Y8, Y8
+	VDIVPS       Y11, Y9, Y9
+	VFNMADD231PS Y8, Y12, Y6
+	VFNMADD231PS Y9, Y13, Y7
+	VPSRLD       $+16, Y6, Y4
+	VPSRLD       $+16, Y7, Y5
+	VANDPS       splat00000001<>+0(SB), Y4, Y4
+	VANDPS       splat00000001<>+0(SB), Y5, Y5
+	VCMPPS       $+4, Y6, Y6, Y8
+	VCMPPS       $+4, Y7, Y7, Y9
+	VORPS        splat00400000<>+0(SB), Y6, Y10
+	VORPS        splat00400000<>+0(SB), Y7, Y11
+	VPADDD       splat00007fff<>+0(SB), Y6, Y6
+	VPADDD       splat00007fff<>+0(SB), Y7, Y7
+	VPADDD       Y4, Y6, Y6
+	VPADDD       Y5, Y7, Y7
+	VBLENDVPS    Y8, Y10, Y6, Y6
+	VBLENDVPS    Y9, Y11, Y7, Y7
+	VPSRLD       $+16, Y6, Y6
+	VPSRLD       $+16, Y7, Y7
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y6, Y6
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y7, Y7
+	VEXTRACTF128 $+1, Y6, X4
+	VEXTRACTF128 $+1, Y7, X5
+	VORPS        X4, X6, X6
+	VORPS        X5, X7, X7
+	VMOVUPS      X6, (CX)
+	VMOVUPS      X7, 16(CX)
+
+done3:
+	ADDQ $+32, CX
+	ADDQ $+32, DX
+	ADDQ $-16, AX
+	CMPQ AX, $+16
+	JGE  loop2
 
 skip1:
 	CMPQ AX, $+8
-	JLT  skip3
+	JLT  skip5
 
-loop4:
-	VPMOVZXWD    (DX), Y2
-	VPSLLD       $+16, Y2, Y2
-	VANDPS       Y0, Y2, Y3
-	VPMINSD      Y3, Y1, Y3
-	VMOVUPS      splat207c0412<>+0(SB), Y4
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y4
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y4
-	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y4
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y4
-	VADDPS       splat411df002<>+0(SB), Y3, Y5
-	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y5
-	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y5
-	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y5
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y5
-	VDIVPS       Y5, Y4, Y4
-	VCMPPS       $+1, Y1, Y3, Y5
-	VANDPS       Y3, Y5, Y5
-	VMULPS       Y3, Y3, Y6
-	VMOVUPS      splat4b400040<>+0(SB), Y7
-	VFMADD231PS  splatbf38aa3b<>+0(SB), Y6, Y7
-	VSUBPS       splat4b400040<>+0(SB), Y7, Y8
-	VFMADD132PS  splat3fb17218<>+0(SB), Y6, Y8
-	VFNMADD231PS Y3, Y3, Y6
-	VSUBPS       Y6, Y8, Y8
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y3
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y8, Y3
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y8, Y3
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y8, Y3
-	VFMADD213PS  splatbefffffb<>+0(SB), Y8, Y3
-	VFMADD213PS  splat3f800000<>+0(SB), Y8, Y3
+loop6:
+	VPMOVZXWD    (DX), Y4
+	VPSLLD       $+16, Y4, Y4
+	VPMINSD      Y4, Y0, Y5
+	VANDPS       Y1, Y5, Y5
+	VMOVUPS      splat41680000<>+0(SB), Y6
+	VPMINSD      Y5, Y6, Y6
+	VFMADD231PS  splat00000000<>+0(SB), Y5, Y6
+	VMOVUPS      splat41525a1d<>+0(SB), Y5
+	VCMPPS       $+1, Y6, Y5, Y5
+	VANDPS       splat00800000<>+0(SB), Y5, Y5
+	VMAXPS       Y4, Y2, Y4
+	VORPS        Y5, Y4, Y4
+	VMULPS       Y6, Y6, Y7
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y7
+	VMOVUPS      splatcb8293d2<>+0(SB), Y8
+	VFMADD231PS  splat3fb17200<>+0(SB), Y7, Y8
+	VFMADD231PS  Y6, Y6, Y8
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y9
+	VFMADD231PS  splatb987d429<>+0(SB), Y8, Y9
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y8, Y9
+	VFMADD213PS  splat3dffff27<>+0(SB), Y8, Y9
+	VFMADD213PS  splatbf00000f<>+0(SB), Y8, Y9
+	VFMADD213PS  splat3f800000<>+0(SB), Y8, Y9
 	VPSLLD       $+23, Y7, Y7
-	VPADDD       Y7, Y3, Y3
-	VMULPS       Y3, Y5, Y5
-	VMULPS       splat3f000000<>+0(SB), Y2, Y3
-	VANDPS       Y0, Y3, Y6
-	VADDPS       Y6, Y3, Y3
-	VFNMADD231PS Y4, Y5, Y3
-	VANDPS       Y0, Y3, Y3
-	VANDPS       splat80000000<>+0(SB), Y2, Y2
-	VORPS        Y2, Y3, Y3
-	VPSRLD       $+16, Y3, Y2
-	VANDPS       splat00000001<>+0(SB), Y2, Y2
-	VCMPPS       $+4, Y3, Y3, Y4
-	VORPS        splat00400000<>+0(SB), Y3, Y5
-	VPADDD       splat00007fff<>+0(SB), Y3, Y3
-	VPADDD       Y2, Y3, Y3
-	VBLENDVPS    Y4, Y5, Y3, Y3
-	VPSRLD       $+16, Y3, Y3
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y3, Y3
-	VEXTRACTF128 $+1, Y3, X2
-	VORPS        X2, X3, X3
-	VMOVUPS      X3, (CX)
+	VPADDD       Y7, Y9, Y9
+	VMULPS       Y9, Y6, Y9
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y7
+	VFMADD231PS  splat17f45772<>+0(SB), Y6, Y7
+	VFMADD213PS  splat20455bbc<>+0(SB), Y6, Y7
+	VFMADD213PS  splat211eb97f<>+0(SB), Y6, Y7
+	VFMADD213PS  splat21711c7c<>+0(SB), Y6, Y7
+	VADDPS       splat40f608d7<>+0(SB), Y6, Y8
+	VFMADD213PS  splat41d08668<>+0(SB), Y6, Y8
+	VFMADD213PS  splat422f356e<>+0(SB), Y6, Y8
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y6, Y8
+	VDIVPS       Y8, Y7, Y7
+	VFNMADD231PS Y7, Y9, Y4
+	VPSUBD       Y5, Y4, Y4
+	VPSRLD       $+16, Y4, Y5
+	VANDPS       splat00000001<>+0(SB), Y5, Y5
+	VCMPPS       $+4, Y4, Y4, Y6
+	VORPS        splat00400000<>+0(SB), Y4, Y7
+	VPADDD       splat00007fff<>+0(SB), Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VBLENDVPS    Y6, Y7, Y4, Y4
+	VPSRLD       $+16, Y4, Y4
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y4, Y4
+	VEXTRACTF128 $+1, Y4, X5
+	VORPS        X5, X4, X4
+	VMOVUPS      X4, (CX)
 	ADDQ         $+16, CX
 	ADDQ         $+16, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
+	JGE          loop6
 
-skip3:
+skip5:
 	CMPQ    AX, $+0
-	JLE     skip5
+	JLE     skip7
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
-	VXORPS  X2, X2, X2
+	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X2, X2
-	VPINSRW $+0, (BX), X2, X2
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (BX), X2, X2
-
-skip7:
-	TESTQ   $+4, AX
 	JEQ     skip8
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (BX), X2, X2
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (BX), X4, X4
 
 skip8:
-	VPMOVZXWD    X2, Y2
-	VPSLLD       $+16, Y2, Y2
-	VANDPS       Y0, Y2, Y3
-	VPMINSD      Y3, Y1, Y3
-	VMOVUPS      splat207c0412<>+0(SB), Y4
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y4
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y4
-	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y4
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y4
-	VADDPS       splat411df002<>+0(SB), Y3, Y5
-	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y5
-	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y5
-	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y5
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y5
-	VDIVPS       Y5, Y4, Y4
-	VCMPPS       $+1, Y1, Y3, Y1
-	VANDPS       Y3, Y1, Y1
-	VMULPS       Y3, Y3, Y5
-	VMOVUPS      splat4b400040<>+0(SB), Y6
-	VFMADD231PS  splatbf38aa3b<>+0(SB), Y5, Y6
-	VSUBPS       splat4b400040<>+0(SB), Y6, Y7
-	VFMADD132PS  splat3fb17218<>+0(SB), Y5, Y7
-	VFNMADD231PS Y3, Y3, Y5
-	VSUBPS       Y5, Y7, Y7
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y3
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y7, Y3
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y7, Y3
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y7, Y3
-	VFMADD213PS  splatbefffffb<>+0(SB), Y7, Y3
-	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y3
-	VPSLLD       $+23, Y6, Y6
-	VPADDD       Y6, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	VMULPS       splat3f000000<>+0(SB), Y2, Y3
-	VANDPS       Y0, Y3, Y5
-	VADDPS       Y5, Y3, Y3
-	VFNMADD231PS Y4, Y1, Y3
-	VANDPS       Y0, Y3, Y3
-	VANDPS       splat80000000<>+0(SB), Y2, Y2
-	VORPS        Y2, Y3, Y3
-	VPSRLD       $+16, Y3, Y0
-	VANDPS       splat00000001<>+0(SB), Y0, Y0
-	VCMPPS       $+4, Y3, Y3, Y1
-	VORPS        splat00400000<>+0(SB), Y3, Y2
-	VPADDD       splat00007fff<>+0(SB), Y3, Y3
-	VPADDD       Y0, Y3, Y3
-	VBLENDVPS    Y1, Y2, Y3, Y3
-	VPSRLD       $+16, Y3, Y3
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y3, Y3
-	VEXTRACTF128 $+1, Y3, X0
-	VORPS        X0, X3, X3
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSD       X3, (CX)
-	VPSRLDQ      $+8, X3, X3
-	ADDQ         $+8, CX
+	TESTQ   $+2, AX
+	JEQ     skip9
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
 
 skip9:
-	TESTQ   $+2, AX
+	TESTQ   $+4, AX
 	JEQ     skip10
-	VMOVSS  X3, (CX)
-	VPSRLDQ $+4, X3, X3
-	ADDQ    $+4, CX
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
 
 skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X3, (CX)
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $+16, Y4, Y4
+	VPMINSD      Y4, Y0, Y0
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      splat41680000<>+0(SB), Y1
+	VPMINSD      Y0, Y1, Y1
+	VFMADD231PS  splat00000000<>+0(SB), Y0, Y1
+	VMOVUPS      splat41525a1d<>+0(SB), Y0
+	VCMPPS       $+1, Y1, Y0, Y0
+	VANDPS       splat00800000<>+0(SB), Y0, Y0
+	VMAXPS       Y4, Y2, Y2
+	VORPS        Y0, Y2, Y2
+	VMULPS       Y1, Y1, Y4
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y4
+	VMOVUPS      splatcb8293d2<>+0(SB), Y3
+	VFMADD231PS  splat3fb17200<>+0(SB), Y4, Y3
+	VFMADD231PS  Y1, Y1, Y3
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y5
+	VFMADD231PS  splatb987d429<>+0(SB), Y3, Y5
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y3, Y5
+	VFMADD213PS  splat3dffff27<>+0(SB), Y3, Y5
+	VFMADD213PS  splatbf00000f<>+0(SB), Y3, Y5
+	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y5
+	VPSLLD       $+23, Y4, Y4
+	VPADDD       Y4, Y5, Y5
+	VMULPS       Y5, Y1, Y5
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y3
+	VFMADD231PS  splat17f45772<>+0(SB), Y1, Y3
+	VFMADD213PS  splat20455bbc<>+0(SB), Y1, Y3
+	VFMADD213PS  splat211eb97f<>+0(SB), Y1, Y3
+	VFMADD213PS  splat21711c7c<>+0(SB), Y1, Y3
+	VADDPS       splat40f608d7<>+0(SB), Y1, Y4
+	VFMADD213PS  splat41d08668<>+0(SB), Y1, Y4
+	VFMADD213PS  splat422f356e<>+0(SB), Y1, Y4
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y1, Y4
+	VDIVPS       Y4, Y3, Y3
+	VFNMADD231PS Y3, Y5, Y2
+	VPSUBD       Y0, Y2, Y2
+	VPSRLD       $+16, Y2, Y0
+	VANDPS       splat00000001<>+0(SB), Y0, Y0
+	VCMPPS       $+4, Y2, Y2, Y1
+	VORPS        splat00400000<>+0(SB), Y2, Y3
+	VPADDD       splat00007fff<>+0(SB), Y2, Y2
+	VPADDD       Y0, Y2, Y2
+	VBLENDVPS    Y1, Y3, Y2, Y2
+	VPSRLD       $+16, Y2, Y2
+	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y2, Y2
+	VEXTRACTF128 $+1, Y2, X0
+	VORPS        X0, X2, X2
+	TESTQ        $+4, AX
+	JEQ          skip11
+	VMOVSD       X2, (CX)
+	VPSRLDQ      $+8, X2, X2
+	ADDQ         $+8, CX
 
 skip11:
-skip5:
+	TESTQ   $+2, AX
+	JEQ     skip12
+	VMOVSS  X2, (CX)
+	VPSRLDQ $+4, X2, X2
+	ADDQ    $+4, CX
+
+skip12:
+	TESTQ   $+1, AX
+	JEQ     skip13
+	VPEXTRW $+0, X2, (CX)
+
+skip13:
+skip7:
 	VZEROUPPER
 	RET
 
 // func geluF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·geluF32AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat7fffffff<>+0(SB), Y0
-	VMOVUPS splat41680000<>+0(SB), Y1
+	VMOVUPS splat41200000<>+0(SB), Y0
+	VMOVUPS splat7fffffff<>+0(SB), Y1
+	VMOVUPS splat80000000<>+0(SB), Y2
+	VMOVUPS splatbf38aa54<>+0(SB), Y3
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
@@ -9170,526 +9388,706 @@ TEXT ·geluF32AVX2(SB), NOSPLIT, $0-41
 	JLT     skip1
 
 loop2:
-	VMOVUPS      (DX), Y2
-	VMOVUPS      32(DX), Y3
-	VANDPS       Y0, Y2, Y4
-	VANDPS       Y0, Y3, Y5
-	VPMINSD      Y4, Y1, Y4
-	VPMINSD      Y5, Y1, Y5
-	VMOVUPS      splat207c0412<>+0(SB), Y6
-	VMOVUPS      splat207c0412<>+0(SB), Y7
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y4, Y6
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y5, Y7
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y4, Y6
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y5, Y7
-	VFMADD213PS  splat2229e14d<>+0(SB), Y4, Y6
-	VFMADD213PS  splat2229e14d<>+0(SB), Y5, Y7
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y4, Y6
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y5, Y7
-	VADDPS       splat411df002<>+0(SB), Y4, Y8
-	VADDPS       splat411df002<>+0(SB), Y5, Y9
-	VFMADD213PS  splat4235f94b<>+0(SB), Y4, Y8
-	VFMADD213PS  splat4235f94b<>+0(SB), Y5, Y9
-	VFMADD213PS  splat42e90afe<>+0(SB), Y4, Y8
-	VFMADD213PS  splat42e90afe<>+0(SB), Y5, Y9
-	VFMADD213PS  splat43223fab<>+0(SB), Y4, Y8
-	VFMADD213PS  splat43223fab<>+0(SB), Y5, Y9
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y4, Y8
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y5, Y9
-	VDIVPS       Y8, Y6, Y6
-	VDIVPS       Y9, Y7, Y7
-	VCMPPS       $+1, Y1, Y4, Y8
-	VCMPPS       $+1, Y1, Y5, Y9
-	VANDPS       Y4, Y8, Y8
-	VANDPS       Y5, Y9, Y9
-	VMULPS       Y4, Y4, Y10
-	VMULPS       Y5, Y5, Y11
-	VMOVUPS      splat4b400040<>+0(SB), Y12
-	VMOVUPS      splat4b400040<>+0(SB), Y13
-	VFMADD231PS  splatbf38aa3b<>+0(SB), Y10, Y12
-	VFMADD231PS  splatbf38aa3b<>+0(SB), Y11, Y13
-	VSUBPS       splat4b400040<>+0(SB), Y12, Y14
-	VSUBPS       splat4b400040<>+0(SB), Y13, Y15
-	VFMADD132PS  splat3fb17218<>+0(SB), Y10, Y14
-	VFMADD132PS  splat3fb17218<>+0(SB), Y11, Y15
-	VFNMADD231PS Y4, Y4, Y10
-	VFNMADD231PS Y5, Y5, Y11
-	VSUBPS       Y10, Y14, Y14
-	VSUBPS       Y11, Y15, Y15
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y4
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y5
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y14, Y4
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y15, Y5
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y14, Y4
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y15, Y5
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y14, Y4
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y15, Y5
-	VFMADD213PS  splatbefffffb<>+0(SB), Y14, Y4
-	VFMADD213PS  splatbefffffb<>+0(SB), Y15, Y5
-	VFMADD213PS  splat3f800000<>+0(SB), Y14, Y4
-	VFMADD213PS  splat3f800000<>+0(SB), Y15, Y5
-	VPSLLD       $+23, Y12, Y12
-	VPSLLD       $+23, Y13, Y13
-	VPADDD       Y12, Y4, Y4
-	VPADDD       Y13, Y5, Y5
-	VMULPS       Y4, Y8, Y8
-	VMULPS       Y5, Y9, Y9
-	VMULPS       splat3f000000<>+0(SB), Y2, Y4
-	VMULPS       splat3f000000<>+0(SB), Y3, Y5
-	VANDPS       Y0, Y4, Y10
-	VANDPS       Y0, Y5, Y11
-	VADDPS       Y10, Y4, Y4
-	VADDPS       Y11, Y5, Y5
-	VFNMADD231PS Y6, Y8, Y4
-	VFNMADD231PS Y7, Y9, Y5
-	VANDPS       Y0, Y4, Y4
-	VANDPS       Y0, Y5, Y5
-	VANDPS       splat80000000<>+0(SB), Y2, Y2
-	VANDPS       splat80000000<>+0(SB), Y3, Y3
-	VORPS        Y2, Y4, Y4
-	VORPS        Y3, Y5, Y5
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
+	VMOVUPS      (DX), Y4
+	VCMPPS       $+1, splatc1525a1d<>+0(SB), Y4, Y4
+	VMOVUPS      32(DX), Y5
+	VCMPPS       $+1, splatc1525a1d<>+0(SB), Y5, Y5
+	VORPS        Y5, Y4, Y4
+	VPTEST       Y4, Y4
+	JEQ          skip4
+	VMOVUPS      (DX), Y4
+	VMOVUPS      32(DX), Y5
+	VPMINSD      Y4, Y0, Y6
+	VPMINSD      Y5, Y0, Y7
+	VANDPS       Y1, Y6, Y6
+	VANDPS       Y1, Y7, Y7
+	VMOVUPS      splat41680000<>+0(SB), Y8
+	VMOVUPS      splat41680000<>+0(SB), Y9
+	VPMINSD      Y6, Y8, Y8
+	VPMINSD      Y7, Y9, Y9
+	VFMADD231PS  splat00000000<>+0(SB), Y6, Y8
+	VFMADD231PS  splat00000000<>+0(SB), Y7, Y9
+	VMOVUPS      splat41525a1d<>+0(SB), Y6
+	VMOVUPS      splat41525a1d<>+0(SB), Y7
+	VCMPPS       $+1, Y8, Y6, Y6
+	VCMPPS       $+1, Y9, Y7, Y7
+	VANDPS       splat00800000<>+0(SB), Y6, Y6
+	VANDPS       splat00800000<>+0(SB), Y7, Y7
+	VMAXPS       Y4, Y2, Y4
+	VMAXPS       Y5, Y2, Y5
+	VORPS        Y6, Y4, Y4
+	VORPS        Y7, Y5, Y5
+	VMULPS       Y8, Y8, Y10
+	VMULPS       Y9, Y9, Y11
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y10
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y11
+	VMOVUPS      splatcb8293d2<>+0(SB), Y12
+	VMOVUPS      splatcb8293d2<>+0(SB), Y13
+	VFMADD231PS  splat3fb17200<>+0(SB), Y10, Y12
+	VFMADD231PS  splat3fb17200<>+0(SB), Y11, Y13
+	VFMADD231PS  Y8, Y8, Y12
+	VFMADD231PS  Y9, Y9, Y13
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y14
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y15
+	VFMADD231PS  splatb987d429<>+0(SB), Y12, Y14
+	VFMADD231PS  splatb987d429<>+0(SB), Y13, Y15
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y12, Y14
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y13, Y15
+	VFMADD213PS  splat3dffff27<>+0(SB), Y12, Y14
+	VFMADD213PS  splat3dffff27<>+0(SB), Y13, Y15
+	VFMADD213PS  splatbf00000f<>+0(SB), Y12, Y14
+	VFMADD213PS  splatbf00000f<>+0(SB), Y13, Y15
+	VFMADD213PS  splat3f800000<>+0(SB), Y12, Y14
+	VFMADD213PS  splat3f800000<>+0(SB), Y13, Y15
+	VPSLLD       $+23, Y10, Y10
+	VPSLLD       $+23, Y11, Y11
+	VPADDD       Y10, Y14, Y14
+	VPADDD       Y11, Y15, Y15
+	VMULPS       Y14, Y8, Y14
+	VMULPS       Y15, Y9, Y15
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y10
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y11
+	VFMADD231PS  splat17f45772<>+0(SB), Y8, Y10
+	VFMADD231PS  splat17f45772<>+0(SB), Y9, Y11
+	VFMADD213PS  splat20455bbc<>+0(SB), Y8, Y10
+	VFMADD213PS  splat20455bbc<>+0(SB), Y9, Y11
+	VFMADD213PS  splat211eb97f<>+0(SB), Y8, Y10
+	VFMADD213PS  splat211eb97f<>+0(SB), Y9, Y11
+	VFMADD213PS  splat21711c7c<>+0(SB), Y8, Y10
+	VFMADD213PS  splat21711c7c<>+0(SB), Y9, Y11
+	VADDPS       splat40f608d7<>+0(SB), Y8, Y12
+	VADDPS       splat40f608d7<>+0(SB), Y9, Y13
+	VFMADD213PS  splat41d08668<>+0(SB), Y8, Y12
+	VFMADD213PS  splat41d08668<>+0(SB), Y9, Y13
+	VFMADD213PS  splat422f356e<>+0(SB), Y8, Y12
+	VFMADD213PS  splat422f356e<>+0(SB), Y9, Y13
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y8, Y12
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y9, Y13
+	VDIVPS       Y12, Y10, Y10
+	VDIVPS       Y13, Y11, Y11
+	VFNMADD231PS Y10, Y14, Y4
+	VFNMADD231PS Y11, Y15, Y5
+	VPSUBD       Y6, Y4, Y4
+	VPSUBD       Y7, Y5, Y5
 	VMOVUPS      Y4, (CX)
 	VMOVUPS      Y5, 32(CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-16, AX
-	CMPQ         AX, $+16
-	JGE          loop2
+	JMP          done3
+
+skip4:
+	VMOVUPS      (DX), Y4
+	VMOVUPS      32(DX), Y5
+	VMAXPS       Y4, Y2, Y6
+	VMAXPS       Y5, Y2, Y7
+	VPMINSD      Y4, Y0, Y4
+	VPMINSD      Y5, Y0, Y5
+	VANDPS       Y1, Y4, Y4
+	VANDPS       Y1, Y5, Y5
+	VMULPS       Y4, Y4, Y8
+	VMULPS       Y5, Y5, Y9
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y8
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y9
+	VMOVUPS      splatcb8293d2<>+0(SB), Y10
+	VMOVUPS      splatcb8293d2<>+0(SB), Y11
+	VFMADD231PS  splat3fb17200<>+0(SB), Y8, Y10
+	VFMADD231PS  splat3fb17200<>+0(SB), Y9, Y11
+	VFMADD231PS  Y4, Y4, Y10
+	VFMADD231PS  Y5, Y5, Y11
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y12
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y13
+	VFMADD231PS  splatb987d429<>+0(SB), Y10, Y12
+	VFMADD231PS  splatb987d429<>+0(SB), Y11, Y13
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y10, Y12
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y11, Y13
+	VFMADD213PS  splat3dffff27<>+0(SB), Y10, Y12
+	VFMADD213PS  splat3dffff27<>+0(SB), Y11, Y13
+	VFMADD213PS  splatbf00000f<>+0(SB), Y10, Y12
+	VFMADD213PS  splatbf00000f<>+0(SB), Y11, Y13
+	VFMADD213PS  splat3f800000<>+0(SB), Y10, Y12
+	VFMADD213PS  splat3f800000<>+0(SB), Y11, Y13
+	VPSLLD       $+23, Y8, Y8
+	VPSLLD       $+23, Y9, Y9
+	VPADDD       Y8, Y12, Y12
+	VPADDD       Y9, Y13, Y13
+	VMULPS       Y12, Y4, Y12
+	VMULPS       Y13, Y5, Y13
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y8
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y9
+	VFMADD231PS  splat17f45772<>+0(SB), Y4, Y8
+	VFMADD231PS  splat17f45772<>+0(SB), Y5, Y9
+	VFMADD213PS  splat20455bbc<>+0(SB), Y4, Y8
+	VFMADD213PS  splat20455bbc<>+0(SB), Y5, Y9
+	VFMADD213PS  splat211eb97f<>+0(SB), Y4, Y8
+	VFMADD213PS  splat211eb97f<>+0(SB), Y5, Y9
+	VFMADD213PS  splat21711c7c<>+0(SB), Y4, Y8
+	VFMADD213PS  splat21711c7c<>+0(SB), Y5, Y9
+	VADDPS       splat40f608d7<>+0(SB), Y4, Y10
+	VADDPS       splat40f608d7<>+0(SB), Y5, Y11
+	VFMADD213PS  splat41d08668<>+0(SB), Y4, Y10
+	VFMADD213PS  splat41d08668<>+0(SB), Y5, Y11
+	VFMADD213PS  splat422f356e<>+0(SB), Y4, Y10
+	VFMADD213PS  splat422f356e<>+0(SB), Y5, Y11
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y4, Y10
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y5, Y11
+	VDIVPS       Y10, Y8, Y8
+	VDIVPS       Y11, Y9, Y9
+	VFNMADD231PS Y8, Y12, Y6
+	VFNMADD231PS Y9, Y13, Y7
+	VMOVUPS      Y6, (CX)
+	VMOVUPS      Y7, 32(CX)
+
+done3:
+	ADDQ $+64, CX
+	ADDQ $+64, DX
+	ADDQ $-16, AX
+	CMPQ AX, $+16
+	JGE  loop2
 
 skip1:
 	CMPQ AX, $+8
-	JLT  skip3
+	JLT  skip5
 
-loop4:
-	VMOVUPS      (DX), Y2
-	VANDPS       Y0, Y2, Y3
-	VPMINSD      Y3, Y1, Y3
-	VMOVUPS      splat207c0412<>+0(SB), Y4
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y4
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y4
-	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y4
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y4
-	VADDPS       splat411df002<>+0(SB), Y3, Y5
-	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y5
-	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y5
-	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y5
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y5
-	VDIVPS       Y5, Y4, Y4
-	VCMPPS       $+1, Y1, Y3, Y5
-	VANDPS       Y3, Y5, Y5
-	VMULPS       Y3, Y3, Y6
-	VMOVUPS      splat4b400040<>+0(SB), Y7
-	VFMADD231PS  splatbf38aa3b<>+0(SB), Y6, Y7
-	VSUBPS       splat4b400040<>+0(SB), Y7, Y8
-	VFMADD132PS  splat3fb17218<>+0(SB), Y6, Y8
-	VFNMADD231PS Y3, Y3, Y6
-	VSUBPS       Y6, Y8, Y8
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y3
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y8, Y3
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y8, Y3
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y8, Y3
-	VFMADD213PS  splatbefffffb<>+0(SB), Y8, Y3
-	VFMADD213PS  splat3f800000<>+0(SB), Y8, Y3
+loop6:
+	VMOVUPS      (DX), Y4
+	VPMINSD      Y4, Y0, Y5
+	VANDPS       Y1, Y5, Y5
+	VMOVUPS      splat41680000<>+0(SB), Y6
+	VPMINSD      Y5, Y6, Y6
+	VFMADD231PS  splat00000000<>+0(SB), Y5, Y6
+	VMOVUPS      splat41525a1d<>+0(SB), Y5
+	VCMPPS       $+1, Y6, Y5, Y5
+	VANDPS       splat00800000<>+0(SB), Y5, Y5
+	VMAXPS       Y4, Y2, Y4
+	VORPS        Y5, Y4, Y4
+	VMULPS       Y6, Y6, Y7
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y7
+	VMOVUPS      splatcb8293d2<>+0(SB), Y8
+	VFMADD231PS  splat3fb17200<>+0(SB), Y7, Y8
+	VFMADD231PS  Y6, Y6, Y8
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y9
+	VFMADD231PS  splatb987d429<>+0(SB), Y8, Y9
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y8, Y9
+	VFMADD213PS  splat3dffff27<>+0(SB), Y8, Y9
+	VFMADD213PS  splatbf00000f<>+0(SB), Y8, Y9
+	VFMADD213PS  splat3f800000<>+0(SB), Y8, Y9
 	VPSLLD       $+23, Y7, Y7
-	VPADDD       Y7, Y3, Y3
-	VMULPS       Y3, Y5, Y5
-	VMULPS       splat3f000000<>+0(SB), Y2, Y3
-	VANDPS       Y0, Y3, Y6
-	VADDPS       Y6, Y3, Y3
-	VFNMADD231PS Y4, Y5, Y3
-	VANDPS       Y0, Y3, Y3
-	VANDPS       splat80000000<>+0(SB), Y2, Y2
-	VORPS        Y2, Y3, Y3
-	VMOVUPS      Y3, (CX)
+	VPADDD       Y7, Y9, Y9
+	VMULPS       Y9, Y6, Y9
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y7
+	VFMADD231PS  splat17f45772<>+0(SB), Y6, Y7
+	VFMADD213PS  splat20455bbc<>+0(SB), Y6, Y7
+	VFMADD213PS  splat211eb97f<>+0(SB), Y6, Y7
+	VFMADD213PS  splat21711c7c<>+0(SB), Y6, Y7
+	VADDPS       splat40f608d7<>+0(SB), Y6, Y8
+	VFMADD213PS  splat41d08668<>+0(SB), Y6, Y8
+	VFMADD213PS  splat422f356e<>+0(SB), Y6, Y8
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y6, Y8
+	VDIVPS       Y8, Y7, Y7
+	VFNMADD231PS Y7, Y9, Y4
+	VPSUBD       Y5, Y4, Y4
+	VMOVUPS      Y4, (CX)
 	ADDQ         $+32, CX
 	ADDQ         $+32, DX
 	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
+	JGE          loop6
 
-skip3:
+skip5:
 	CMPQ    AX, $+0
-	JLE     skip5
+	JLE     skip7
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
-	VXORPS  X2, X2, X2
+	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip6
+	JEQ     skip8
 	ADDQ    $-4, BX
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (BX), X2, X2
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (BX), X2, X2
-
-skip7:
-	TESTQ      $+4, AX
-	JEQ        skip8
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X3
-	VPERM2F128 $+2, Y3, Y2, Y2
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
 
 skip8:
-	VANDPS       Y0, Y2, Y3
-	VPMINSD      Y3, Y1, Y3
-	VMOVUPS      splat207c0412<>+0(SB), Y4
-	VFMADD231PS  splat1ecc42c5<>+0(SB), Y3, Y4
-	VFMADD213PS  splat218e0c7d<>+0(SB), Y3, Y4
-	VFMADD213PS  splat2229e14d<>+0(SB), Y3, Y4
-	VFMADD213PS  splat2241c8b3<>+0(SB), Y3, Y4
-	VADDPS       splat411df002<>+0(SB), Y3, Y5
-	VFMADD213PS  splat4235f94b<>+0(SB), Y3, Y5
-	VFMADD213PS  splat42e90afe<>+0(SB), Y3, Y5
-	VFMADD213PS  splat43223fab<>+0(SB), Y3, Y5
-	VFMADD213PS  splat42c1c8b2<>+0(SB), Y3, Y5
-	VDIVPS       Y5, Y4, Y4
-	VCMPPS       $+1, Y1, Y3, Y1
-	VANDPS       Y3, Y1, Y1
-	VMULPS       Y3, Y3, Y5
-	VMOVUPS      splat4b400040<>+0(SB), Y6
-	VFMADD231PS  splatbf38aa3b<>+0(SB), Y5, Y6
-	VSUBPS       splat4b400040<>+0(SB), Y6, Y7
-	VFMADD132PS  splat3fb17218<>+0(SB), Y5, Y7
-	VFNMADD231PS Y3, Y3, Y5
-	VSUBPS       Y5, Y7, Y7
-	VMOVUPS      splat3b2b9d5c<>+0(SB), Y3
-	VFMADD231PS  splatb987d3cd<>+0(SB), Y7, Y3
-	VFMADD213PS  splatbcaaad37<>+0(SB), Y7, Y3
-	VFMADD213PS  splat3dfffee2<>+0(SB), Y7, Y3
-	VFMADD213PS  splatbefffffb<>+0(SB), Y7, Y3
-	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y3
-	VPSLLD       $+23, Y6, Y6
-	VPADDD       Y6, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	VMULPS       splat3f000000<>+0(SB), Y2, Y3
-	VANDPS       Y0, Y3, Y5
-	VADDPS       Y5, Y3, Y3
-	VFNMADD231PS Y4, Y1, Y3
-	VANDPS       Y0, Y3, Y3
-	VANDPS       splat80000000<>+0(SB), Y2, Y2
-	VORPS        Y2, Y3, Y3
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVUPS      X3, (CX)
-	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, CX
+	TESTQ   $+2, AX
+	JEQ     skip9
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
 
 skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSD  X3, (CX)
-	VPSRLDQ $+8, X3, X3
-	ADDQ    $+8, CX
+	TESTQ      $+4, AX
+	JEQ        skip10
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip10:
-	TESTQ  $+1, AX
-	JEQ    skip11
-	VMOVSS X3, (CX)
+	VPMINSD      Y4, Y0, Y0
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      splat41680000<>+0(SB), Y1
+	VPMINSD      Y0, Y1, Y1
+	VFMADD231PS  splat00000000<>+0(SB), Y0, Y1
+	VMOVUPS      splat41525a1d<>+0(SB), Y0
+	VCMPPS       $+1, Y1, Y0, Y0
+	VANDPS       splat00800000<>+0(SB), Y0, Y0
+	VMAXPS       Y4, Y2, Y2
+	VORPS        Y0, Y2, Y2
+	VMULPS       Y1, Y1, Y4
+	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y4
+	VMOVUPS      splatcb8293d2<>+0(SB), Y3
+	VFMADD231PS  splat3fb17200<>+0(SB), Y4, Y3
+	VFMADD231PS  Y1, Y1, Y3
+	VMOVUPS      splat3b2b9db9<>+0(SB), Y5
+	VFMADD231PS  splatb987d429<>+0(SB), Y3, Y5
+	VFMADD213PS  splatbcaaad7c<>+0(SB), Y3, Y5
+	VFMADD213PS  splat3dffff27<>+0(SB), Y3, Y5
+	VFMADD213PS  splatbf00000f<>+0(SB), Y3, Y5
+	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y5
+	VPSLLD       $+23, Y4, Y4
+	VPADDD       Y4, Y5, Y5
+	VMULPS       Y5, Y1, Y5
+	VMOVUPS      splat1ecc4ee8<>+0(SB), Y3
+	VFMADD231PS  splat17f45772<>+0(SB), Y1, Y3
+	VFMADD213PS  splat20455bbc<>+0(SB), Y1, Y3
+	VFMADD213PS  splat211eb97f<>+0(SB), Y1, Y3
+	VFMADD213PS  splat21711c7c<>+0(SB), Y1, Y3
+	VADDPS       splat40f608d7<>+0(SB), Y1, Y4
+	VFMADD213PS  splat41d08668<>+0(SB), Y1, Y4
+	VFMADD213PS  splat422f356e<>+0(SB), Y1, Y4
+	VFMADD213PS  splat41f0a40d<>+0(SB), Y1, Y4
+	VDIVPS       Y4, Y3, Y3
+	VFNMADD231PS Y3, Y5, Y2
+	VPSUBD       Y0, Y2, Y2
+	TESTQ        $+4, AX
+	JEQ          skip11
+	VMOVUPS      X2, (CX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, CX
 
 skip11:
-skip5:
+	TESTQ   $+2, AX
+	JEQ     skip12
+	VMOVSD  X2, (CX)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, CX
+
+skip12:
+	TESTQ  $+1, AX
+	JEQ    skip13
+	VMOVSS X2, (CX)
+
+skip13:
+skip7:
 	VZEROUPPER
 	RET
 
 // func geluF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·geluF64AVX2(SB), NOSPLIT, $0-41
-	MOVQ n+32(FP), AX
-	MOVQ dst+0(FP), CX
-	MOVQ x+8(FP), DX
-	CMPQ AX, $+8
-	JLT  skip1
+	VMOVUPS splat4024000000000000<>+0(SB), Y0
+	VMOVUPS splat404359999999999a<>+0(SB), Y1
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y2
+	VMOVUPS splat8000000000000000<>+0(SB), Y3
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+8
+	JLT     skip1
 
 loop2:
-	VMOVUPS      (DX), Y0
-	VMOVUPS      32(DX), Y1
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y0, Y2
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y1, Y3
-	VPCMPGTQ     splat404359999999999a<>+0(SB), Y2, Y4
-	VPCMPGTQ     splat404359999999999a<>+0(SB), Y3, Y5
-	VBLENDVPS    Y4, splat404359999999999a<>+0(SB), Y2, Y2
-	VBLENDVPS    Y5, splat404359999999999a<>+0(SB), Y3, Y3
-	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y4
-	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y5
-	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y2, Y4
-	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y3, Y5
-	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y2, Y4
-	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y3, Y5
-	VFMADD213PD  splat3092568e30209499<>+0(SB), Y2, Y4
-	VFMADD213PD  splat3092568e30209499<>+0(SB), Y3, Y5
-	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y2, Y4
-	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y3, Y5
-	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y2, Y4
-	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y3, Y5
-	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y2, Y4
-	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y3, Y5
-	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y2, Y4
-	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y3, Y5
-	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y2, Y4
-	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y3, Y5
-	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y2, Y4
-	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y3, Y5
-	VADDPD       splat403ad989d43d6f02<>+0(SB), Y2, Y6
-	VADDPD       splat403ad989d43d6f02<>+0(SB), Y3, Y7
-	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y2, Y6
-	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y3, Y7
-	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y2, Y6
-	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y3, Y7
-	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y2, Y6
-	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y3, Y7
-	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y2, Y6
-	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y3, Y7
-	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y2, Y6
-	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y3, Y7
-	VFMADD213PD  splat411df672621baacb<>+0(SB), Y2, Y6
-	VFMADD213PD  splat411df672621baacb<>+0(SB), Y3, Y7
-	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y2, Y6
-	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y3, Y7
-	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y2, Y6
-	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y3, Y7
-	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y2, Y6
-	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y3, Y7
-	VDIVPD       Y6, Y4, Y4
-	VDIVPD       Y7, Y5, Y5
-	VCMPPD       $+1, splat404359999999999a<>+0(SB), Y2, Y6
-	VCMPPD       $+1, splat404359999999999a<>+0(SB), Y3, Y7
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
+	VMOVUPS      (DX), Y4
+	VCMPPD       $+1, splatc042cef9db22d0e5<>+0(SB), Y4, Y4
+	VMOVUPS      32(DX), Y5
+	VCMPPD       $+1, splatc042cef9db22d0e5<>+0(SB), Y5, Y5
+	VORPS        Y5, Y4, Y4
+	VPTEST       Y4, Y4
+	JEQ          skip4
+	VMOVUPS      (DX), Y4
+	VMOVUPS      32(DX), Y5
+	VPCMPGTQ     Y0, Y4, Y6
+	VPCMPGTQ     Y0, Y5, Y7
+	VBLENDVPS    Y6, Y0, Y4, Y6
+	VBLENDVPS    Y7, Y0, Y5, Y7
 	VANDPS       Y2, Y6, Y6
-	VANDPS       Y3, Y7, Y7
-	VMULPD       Y2, Y2, Y8
-	VMULPD       Y3, Y3, Y9
-	VMOVUPS      splat4338000000000100<>+0(SB), Y10
-	VMOVUPS      splat4338000000000100<>+0(SB), Y11
-	VFMADD231PD  splatbfe71547652b82fe<>+0(SB), Y8, Y10
-	VFMADD231PD  splatbfe71547652b82fe<>+0(SB), Y9, Y11
-	VSUBPD       splat4338000000000100<>+0(SB), Y10, Y12
-	VSUBPD       splat4338000000000100<>+0(SB), Y11, Y13
-	VMOVUPS      Y8, Y14
-	VFMADD231PD  splat3ff62e42fefa39ef<>+0(SB), Y12, Y14
-	VMOVUPS      Y9, Y15
-	VFMADD231PD  splat3ff62e42fefa39ef<>+0(SB), Y13, Y15
-	VFNMADD231PD Y2, Y2, Y8
-	VFNMADD231PD Y3, Y3, Y9
-	VSUBPD       Y8, Y14, Y14
-	VSUBPD       Y9, Y15, Y15
-	VFMADD231PD  splat3c8abc9e3b39803f<>+0(SB), Y12, Y14
-	VFMADD231PD  splat3c8abc9e3b39803f<>+0(SB), Y13, Y15
-	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y2
-	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y3
-	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y14, Y2
-	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y15, Y3
-	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y14, Y2
-	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y15, Y3
-	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y14, Y2
-	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y15, Y3
-	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y14, Y2
-	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y15, Y3
-	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y14, Y2
-	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y15, Y3
-	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y14, Y2
-	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y15, Y3
-	VFMADD213PD  splat3f65555555550147<>+0(SB), Y14, Y2
-	VFMADD213PD  splat3f65555555550147<>+0(SB), Y15, Y3
-	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y14, Y2
-	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y15, Y3
-	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y14, Y2
-	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y15, Y3
-	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y14, Y2
-	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y15, Y3
-	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y14, Y2
-	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y15, Y3
+	VANDPS       Y2, Y7, Y7
+	VPCMPGTQ     Y1, Y6, Y8
+	VPCMPGTQ     Y1, Y7, Y9
+	VBLENDVPS    Y8, Y1, Y6, Y8
+	VBLENDVPS    Y9, Y1, Y7, Y9
+	VFMADD231PD  splat00000000<>+0(SB), Y6, Y8
+	VFMADD231PD  splat00000000<>+0(SB), Y7, Y9
+	VMOVUPS      splat4042cef9db22d0e5<>+0(SB), Y6
+	VMOVUPS      splat4042cef9db22d0e5<>+0(SB), Y7
+	VCMPPD       $+1, Y8, Y6, Y6
+	VCMPPD       $+1, Y9, Y7, Y7
+	VANDPS       splat0010000000000000<>+0(SB), Y6, Y6
+	VANDPS       splat0010000000000000<>+0(SB), Y7, Y7
+	VMAXPD       Y4, Y3, Y4
+	VMAXPD       Y5, Y3, Y5
+	VORPS        Y6, Y4, Y4
+	VORPS        Y7, Y5, Y5
+	VMULPD       Y8, Y8, Y10
+	VMULPD       Y9, Y9, Y11
+	VMOVUPS      splat433800000011f100<>+0(SB), Y12
+	VMOVUPS      splat433800000011f100<>+0(SB), Y13
+	VFMADD231PD  splatbfe71547652b8501<>+0(SB), Y10, Y12
+	VFMADD231PD  splatbfe71547652b8501<>+0(SB), Y11, Y13
+	VMOVUPS      splatc340a2b23f4819a0<>+0(SB), Y10
+	VMOVUPS      splatc340a2b23f4819a0<>+0(SB), Y11
+	VFMADD231PD  splat3ff62e42fefa3800<>+0(SB), Y12, Y10
+	VFMADD231PD  splat3ff62e42fefa3800<>+0(SB), Y13, Y11
+	VFMADD231PD  Y8, Y8, Y10
+	VFMADD231PD  Y9, Y9, Y11
+	VMOVUPS      splat3df28afc3335ddeb<>+0(SB), Y14
+	VMOVUPS      splat3df28afc3335ddeb<>+0(SB), Y15
+	VFMADD231PD  splatbdaad591c9f7288a<>+0(SB), Y10, Y14
+	VFMADD231PD  splatbdaad591c9f7288a<>+0(SB), Y11, Y15
+	VFMADD213PD  splatbe371df494f13912<>+0(SB), Y10, Y14
+	VFMADD213PD  splatbe371df494f13912<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3e7a019972d7a369<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3e7a019972d7a369<>+0(SB), Y11, Y15
+	VFMADD213PD  splatbeba01a01116b1ba<>+0(SB), Y10, Y14
+	VFMADD213PD  splatbeba01a01116b1ba<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3ef6c16c1856c72f<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3ef6c16c1856c72f<>+0(SB), Y11, Y15
+	VFMADD213PD  splatbf3111111113015c<>+0(SB), Y10, Y14
+	VFMADD213PD  splatbf3111111113015c<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3f655555555508b7<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3f655555555508b7<>+0(SB), Y11, Y15
+	VFMADD213PD  splatbf95555555555a47<>+0(SB), Y10, Y14
+	VFMADD213PD  splatbf95555555555a47<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3fc00000000002d5<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3fc00000000002d5<>+0(SB), Y11, Y15
+	VFMADD213PD  splatbfe0000000000165<>+0(SB), Y10, Y14
+	VFMADD213PD  splatbfe0000000000165<>+0(SB), Y11, Y15
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y10, Y14
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y11, Y15
+	VPSLLQ       $+52, Y12, Y12
+	VPSLLQ       $+52, Y13, Y13
+	VPADDQ       Y12, Y14, Y14
+	VPADDQ       Y13, Y15, Y15
+	VMULPD       Y14, Y8, Y14
+	VMULPD       Y15, Y9, Y15
+	VMOVUPS      splat2fd988caac5787df<>+0(SB), Y10
+	VMOVUPS      splat2fd988caac5787df<>+0(SB), Y11
+	VFMADD231PD  splat2d92d4da7df247cb<>+0(SB), Y8, Y10
+	VFMADD231PD  splat2d92d4da7df247cb<>+0(SB), Y9, Y11
+	VFMADD213PD  splat3028bd366cd999ac<>+0(SB), Y8, Y10
+	VFMADD213PD  splat3028bd366cd999ac<>+0(SB), Y9, Y11
+	VFMADD213PD  splat3066b22b25ea0c33<>+0(SB), Y8, Y10
+	VFMADD213PD  splat3066b22b25ea0c33<>+0(SB), Y9, Y11
+	VFMADD213PD  splat3099dcfb2ae55681<>+0(SB), Y8, Y10
+	VFMADD213PD  splat3099dcfb2ae55681<>+0(SB), Y9, Y11
+	VFMADD213PD  splat30c427274582b170<>+0(SB), Y8, Y10
+	VFMADD213PD  splat30c427274582b170<>+0(SB), Y9, Y11
+	VFMADD213PD  splat30e64858b76f63c2<>+0(SB), Y8, Y10
+	VFMADD213PD  splat30e64858b76f63c2<>+0(SB), Y9, Y11
+	VFMADD213PD  splat3101879fc010e208<>+0(SB), Y8, Y10
+	VFMADD213PD  splat3101879fc010e208<>+0(SB), Y9, Y11
+	VFMADD213PD  splat31130bf0e0cbbedc<>+0(SB), Y8, Y10
+	VFMADD213PD  splat31130bf0e0cbbedc<>+0(SB), Y9, Y11
+	VFMADD213PD  splat311a438b2198903f<>+0(SB), Y8, Y10
+	VFMADD213PD  splat311a438b2198903f<>+0(SB), Y9, Y11
+	VFMADD213PD  splat31120318e36013da<>+0(SB), Y8, Y10
+	VFMADD213PD  splat31120318e36013da<>+0(SB), Y9, Y11
+	VADDPD       splat403f00df2c38f2df<>+0(SB), Y8, Y12
+	VADDPD       splat403f00df2c38f2df<>+0(SB), Y9, Y13
+	VFMADD213PD  splat407c8162b7d32b6f<>+0(SB), Y8, Y12
+	VFMADD213PD  splat407c8162b7d32b6f<>+0(SB), Y9, Y13
+	VFMADD213PD  splat40b053c1ca6b274f<>+0(SB), Y8, Y12
+	VFMADD213PD  splat40b053c1ca6b274f<>+0(SB), Y9, Y13
+	VFMADD213PD  splat40d9b2cbe33eb87e<>+0(SB), Y8, Y12
+	VFMADD213PD  splat40d9b2cbe33eb87e<>+0(SB), Y9, Y13
+	VFMADD213PD  splat40fcec2fc5b1a60c<>+0(SB), Y8, Y12
+	VFMADD213PD  splat40fcec2fc5b1a60c<>+0(SB), Y9, Y13
+	VFMADD213PD  splat41177dfee76edd4a<>+0(SB), Y8, Y12
+	VFMADD213PD  splat41177dfee76edd4a<>+0(SB), Y9, Y13
+	VFMADD213PD  splat412b1db8129108e6<>+0(SB), Y8, Y12
+	VFMADD213PD  splat412b1db8129108e6<>+0(SB), Y9, Y13
+	VFMADD213PD  splat41353ad3849751c4<>+0(SB), Y8, Y12
+	VFMADD213PD  splat41353ad3849751c4<>+0(SB), Y9, Y13
+	VFMADD213PD  splat413450eb24277591<>+0(SB), Y8, Y12
+	VFMADD213PD  splat413450eb24277591<>+0(SB), Y9, Y13
+	VFMADD213PD  splat412202babc5defa5<>+0(SB), Y8, Y12
+	VFMADD213PD  splat412202babc5defa5<>+0(SB), Y9, Y13
+	VDIVPD       Y12, Y10, Y10
+	VDIVPD       Y13, Y11, Y11
+	VFNMADD231PD Y10, Y14, Y4
+	VFNMADD231PD Y11, Y15, Y5
+	VPSUBQ       Y6, Y4, Y4
+	VPSUBQ       Y7, Y5, Y5
+	VMOVUPS      Y4, (CX)
+	VMOVUPS      Y5, 32(CX)
+	JMP          done3
+
+skip4:
+	VMOVUPS      (DX), Y4
+	VMOVUPS      32(DX), Y5
+	VMAXPD       Y4, Y3, Y6
+	VMAXPD       Y5, Y3, Y7
+	VPCMPGTQ     Y0, Y4, Y8
+	VPCMPGTQ     Y0, Y5, Y9
+	VBLENDVPS    Y8, Y0, Y4, Y4
+	VBLENDVPS    Y9, Y0, Y5, Y5
+	VANDPS       Y2, Y4, Y4
+	VANDPS       Y2, Y5, Y5
+	VMULPD       Y4, Y4, Y8
+	VMULPD       Y5, Y5, Y9
+	VMOVUPS      splat433800000011f100<>+0(SB), Y10
+	VMOVUPS      splat433800000011f100<>+0(SB), Y11
+	VFMADD231PD  splatbfe71547652b8501<>+0(SB), Y8, Y10
+	VFMADD231PD  splatbfe71547652b8501<>+0(SB), Y9, Y11
+	VMOVUPS      splatc340a2b23f4819a0<>+0(SB), Y8
+	VMOVUPS      splatc340a2b23f4819a0<>+0(SB), Y9
+	VFMADD231PD  splat3ff62e42fefa3800<>+0(SB), Y10, Y8
+	VFMADD231PD  splat3ff62e42fefa3800<>+0(SB), Y11, Y9
+	VFMADD231PD  Y4, Y4, Y8
+	VFMADD231PD  Y5, Y5, Y9
+	VMOVUPS      splat3df28afc3335ddeb<>+0(SB), Y12
+	VMOVUPS      splat3df28afc3335ddeb<>+0(SB), Y13
+	VFMADD231PD  splatbdaad591c9f7288a<>+0(SB), Y8, Y12
+	VFMADD231PD  splatbdaad591c9f7288a<>+0(SB), Y9, Y13
+	VFMADD213PD  splatbe371df494f13912<>+0(SB), Y8, Y12
+	VFMADD213PD  splatbe371df494f13912<>+0(SB), Y9, Y13
+	VFMADD213PD  splat3e7a019972d7a369<>+0(SB), Y8, Y12
+	VFMADD213PD  splat3e7a019972d7a369<>+0(SB), Y9, Y13
+	VFMADD213PD  splatbeba01a01116b1ba<>+0(SB), Y8, Y12
+	VFMADD213PD  splatbeba01a01116b1ba<>+0(SB), Y9, Y13
+	VFMADD213PD  splat3ef6c16c1856c72f<>+0(SB), Y8, Y12
+	VFMADD213PD  splat3ef6c16c1856c72f<>+0(SB), Y9, Y13
+	VFMADD213PD  splatbf3111111113015c<>+0(SB), Y8, Y12
+	VFMADD213PD  splatbf3111111113015c<>+0(SB), Y9, Y13
+	VFMADD213PD  splat3f655555555508b7<>+0(SB), Y8, Y12
+	VFMADD213PD  splat3f655555555508b7<>+0(SB), Y9, Y13
+	VFMADD213PD  splatbf95555555555a47<>+0(SB), Y8, Y12
+	VFMADD213PD  splatbf95555555555a47<>+0(SB), Y9, Y13
+	VFMADD213PD  splat3fc00000000002d5<>+0(SB), Y8, Y12
+	VFMADD213PD  splat3fc00000000002d5<>+0(SB), Y9, Y13
+	VFMADD213PD  splatbfe0000000000165<>+0(SB), Y8, Y12
+	VFMADD213PD  splatbfe0000000000165<>+0(SB), Y9, Y13
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y8, Y12
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y9, Y13
 	VPSLLQ       $+52, Y10, Y10
 	VPSLLQ       $+52, Y11, Y11
-	VPADDQ       Y10, Y2, Y2
-	VPADDQ       Y11, Y3, Y3
-	VMULPD       Y2, Y6, Y6
-	VMULPD       Y3, Y7, Y7
-	VMULPD       splat3fe0000000000000<>+0(SB), Y0, Y2
-	VMULPD       splat3fe0000000000000<>+0(SB), Y1, Y3
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y2, Y8
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y3, Y9
-	VADDPD       Y8, Y2, Y2
-	VADDPD       Y9, Y3, Y3
-	VFNMADD231PD Y4, Y6, Y2
-	VFNMADD231PD Y5, Y7, Y3
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y2, Y2
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y3, Y3
-	VANDPS       splat8000000000000000<>+0(SB), Y0, Y0
-	VANDPS       splat8000000000000000<>+0(SB), Y1, Y1
-	VORPS        Y0, Y2, Y2
-	VORPS        Y1, Y3, Y3
-	VMOVUPS      Y2, (CX)
-	VMOVUPS      Y3, 32(CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-8, AX
-	CMPQ         AX, $+8
-	JGE          loop2
+	VPADDQ       Y10, Y12, Y12
+	VPADDQ       Y11, Y13, Y13
+	VMULPD       Y12, Y4, Y12
+	VMULPD       Y13, Y5, Y13
+	VMOVUPS      splat2fd988caac5787df<>+0(SB), Y8
+	VMOVUPS      splat2fd988caac5787df<>+0(SB), Y9
+	VFMADD231PD  splat2d92d4da7df247cb<>+0(SB), Y4, Y8
+	VFMADD231PD  splat2d92d4da7df247cb<>+0(SB), Y5, Y9
+	VFMADD213PD  splat3028bd366cd999ac<>+0(SB), Y4, Y8
+	VFMADD213PD  splat3028bd366cd999ac<>+0(SB), Y5, Y9
+	VFMADD213PD  splat3066b22b25ea0c33<>+0(SB), Y4, Y8
+	VFMADD213PD  splat3066b22b25ea0c33<>+0(SB), Y5, Y9
+	VFMADD213PD  splat3099dcfb2ae55681<>+0(SB), Y4, Y8
+	VFMADD213PD  splat3099dcfb2ae55681<>+0(SB), Y5, Y9
+	VFMADD213PD  splat30c427274582b170<>+0(SB), Y4, Y8
+	VFMADD213PD  splat30c427274582b170<>+0(SB), Y5, Y9
+	VFMADD213PD  splat30e64858b76f63c2<>+0(SB), Y4, Y8
+	VFMADD213PD  splat30e64858b76f63c2<>+0(SB), Y5, Y9
+	VFMADD213PD  splat3101879fc010e208<>+0(SB), Y4, Y8
+	VFMADD213PD  splat3101879fc010e208<>+0(SB), Y5, Y9
+	VFMADD213PD  splat31130bf0e0cbbedc<>+0(SB), Y4, Y8
+	VFMADD213PD  splat31130bf0e0cbbedc<>+0(SB), Y5, Y9
+	VFMADD213PD  splat311a438b2198903f<>+0(SB), Y4, Y8
+	VFMADD213PD  splat311a438b2198903f<>+0(SB), Y5, Y9
+	VFMADD213PD  splat31120318e36013da<>+0(SB), Y4, Y8
+	VFMADD213PD  splat31120318e36013da<>+0(SB), Y5, Y9
+	VADDPD       splat403f00df2c38f2df<>+0(SB), Y4, Y10
+	VADDPD       splat403f00df2c38f2df<>+0(SB), Y5, Y11
+	VFMADD213PD  splat407c8162b7d32b6f<>+0(SB), Y4, Y10
+	VFMADD213PD  splat407c8162b7d32b6f<>+0(SB), Y5, Y11
+	VFMADD213PD  splat40b053c1ca6b274f<>+0(SB), Y4, Y10
+	VFMADD213PD  splat40b053c1ca6b274f<>+0(SB), Y5, Y11
+	VFMADD213PD  splat40d9b2cbe33eb87e<>+0(SB), Y4, Y10
+	VFMADD213PD  splat40d9b2cbe33eb87e<>+0(SB), Y5, Y11
+	VFMADD213PD  splat40fcec2fc5b1a60c<>+0(SB), Y4, Y10
+	VFMADD213PD  splat40fcec2fc5b1a60c<>+0(SB), Y5, Y11
+	VFMADD213PD  splat41177dfee76edd4a<>+0(SB), Y4, Y10
+	VFMADD213PD  splat41177dfee76edd4a<>+0(SB), Y5, Y11
+	VFMADD213PD  splat412b1db8129108e6<>+0(SB), Y4, Y10
+	VFMADD213PD  splat412b1db8129108e6<>+0(SB), Y5, Y11
+	VFMADD213PD  splat41353ad3849751c4<>+0(SB), Y4, Y10
+	VFMADD213PD  splat41353ad3849751c4<>+0(SB), Y5, Y11
+	VFMADD213PD  splat413450eb24277591<>+0(SB), Y4, Y10
+	VFMADD213PD  splat413450eb24277591<>+0(SB), Y5, Y11
+	VFMADD213PD  splat412202babc5defa5<>+0(SB), Y4, Y10
+	VFMADD213PD  splat412202babc5defa5<>+0(SB), Y5, Y11
+	VDIVPD       Y10, Y8, Y8
+	VDIVPD       Y11, Y9, Y9
+	VFNMADD231PD Y8, Y12, Y6
+	VFNMADD231PD Y9, Y13, Y7
+	VMOVUPS      Y6, (CX)
+	VMOVUPS      Y7, 32(CX)
+
+done3:
+	ADDQ $+64, CX
+	ADDQ $+64, DX
+	ADDQ $-8, AX
+	CMPQ AX, $+8
+	JGE  loop2
 
 skip1:
 	CMPQ AX, $+4
-	JLT  skip3
+	JLT  skip5
 
-loop4:
-	VMOVUPS      (DX), Y0
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y0, Y1
-	VPCMPGTQ     splat404359999999999a<>+0(SB), Y1, Y2
-	VBLENDVPS    Y2, splat404359999999999a<>+0(SB), Y1, Y1
-	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y2
-	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y1, Y2
-	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y1, Y2
-	VFMADD213PD  splat3092568e30209499<>+0(SB), Y1, Y2
-	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y1, Y2
-	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y1, Y2
-	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y1, Y2
-	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y1, Y2
-	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y1, Y2
-	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y1, Y2
-	VADDPD       splat403ad989d43d6f02<>+0(SB), Y1, Y3
-	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y1, Y3
-	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y1, Y3
-	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y1, Y3
-	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y1, Y3
-	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y1, Y3
-	VFMADD213PD  splat411df672621baacb<>+0(SB), Y1, Y3
-	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y1, Y3
-	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y1, Y3
-	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y1, Y3
-	VDIVPD       Y3, Y2, Y2
-	VCMPPD       $+1, splat404359999999999a<>+0(SB), Y1, Y3
-	VANDPS       Y1, Y3, Y3
-	VMULPD       Y1, Y1, Y4
-	VMOVUPS      splat4338000000000100<>+0(SB), Y5
-	VFMADD231PD  splatbfe71547652b82fe<>+0(SB), Y4, Y5
-	VSUBPD       splat4338000000000100<>+0(SB), Y5, Y6
-	VMOVUPS      Y4, Y7
-	VFMADD231PD  splat3ff62e42fefa39ef<>+0(SB), Y6, Y7
-	VFNMADD231PD Y1, Y1, Y4
-	VSUBPD       Y4, Y7, Y7
-	VFMADD231PD  splat3c8abc9e3b39803f<>+0(SB), Y6, Y7
-	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y1
-	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y7, Y1
-	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y7, Y1
-	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y7, Y1
-	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y7, Y1
-	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y7, Y1
-	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y7, Y1
-	VFMADD213PD  splat3f65555555550147<>+0(SB), Y7, Y1
-	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y7, Y1
-	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y7, Y1
-	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y7, Y1
-	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y7, Y1
-	VPSLLQ       $+52, Y5, Y5
-	VPADDQ       Y5, Y1, Y1
-	VMULPD       Y1, Y3, Y3
-	VMULPD       splat3fe0000000000000<>+0(SB), Y0, Y1
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y1, Y4
-	VADDPD       Y4, Y1, Y1
-	VFNMADD231PD Y2, Y3, Y1
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y1, Y1
-	VANDPS       splat8000000000000000<>+0(SB), Y0, Y0
-	VORPS        Y0, Y1, Y1
-	VMOVUPS      Y1, (CX)
+loop6:
+	VMOVUPS      (DX), Y4
+	VPCMPGTQ     Y0, Y4, Y5
+	VBLENDVPS    Y5, Y0, Y4, Y5
+	VANDPS       Y2, Y5, Y5
+	VPCMPGTQ     Y1, Y5, Y6
+	VBLENDVPS    Y6, Y1, Y5, Y6
+	VFMADD231PD  splat00000000<>+0(SB), Y5, Y6
+	VMOVUPS      splat4042cef9db22d0e5<>+0(SB), Y5
+	VCMPPD       $+1, Y6, Y5, Y5
+	VANDPS       splat0010000000000000<>+0(SB), Y5, Y5
+	VMAXPD       Y4, Y3, Y4
+	VORPS        Y5, Y4, Y4
+	VMULPD       Y6, Y6, Y7
+	VMOVUPS      splat433800000011f100<>+0(SB), Y8
+	VFMADD231PD  splatbfe71547652b8501<>+0(SB), Y7, Y8
+	VMOVUPS      splatc340a2b23f4819a0<>+0(SB), Y7
+	VFMADD231PD  splat3ff62e42fefa3800<>+0(SB), Y8, Y7
+	VFMADD231PD  Y6, Y6, Y7
+	VMOVUPS      splat3df28afc3335ddeb<>+0(SB), Y9
+	VFMADD231PD  splatbdaad591c9f7288a<>+0(SB), Y7, Y9
+	VFMADD213PD  splatbe371df494f13912<>+0(SB), Y7, Y9
+	VFMADD213PD  splat3e7a019972d7a369<>+0(SB), Y7, Y9
+	VFMADD213PD  splatbeba01a01116b1ba<>+0(SB), Y7, Y9
+	VFMADD213PD  splat3ef6c16c1856c72f<>+0(SB), Y7, Y9
+	VFMADD213PD  splatbf3111111113015c<>+0(SB), Y7, Y9
+	VFMADD213PD  splat3f655555555508b7<>+0(SB), Y7, Y9
+	VFMADD213PD  splatbf95555555555a47<>+0(SB), Y7, Y9
+	VFMADD213PD  splat3fc00000000002d5<>+0(SB), Y7, Y9
+	VFMADD213PD  splatbfe0000000000165<>+0(SB), Y7, Y9
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y7, Y9
+	VPSLLQ       $+52, Y8, Y8
+	VPADDQ       Y8, Y9, Y9
+	VMULPD       Y9, Y6, Y9
+	VMOVUPS      splat2fd988caac5787df<>+0(SB), Y7
+	VFMADD231PD  splat2d92d4da7df247cb<>+0(SB), Y6, Y7
+	VFMADD213PD  splat3028bd366cd999ac<>+0(SB), Y6, Y7
+	VFMADD213PD  splat3066b22b25ea0c33<>+0(SB), Y6, Y7
+	VFMADD213PD  splat3099dcfb2ae55681<>+0(SB), Y6, Y7
+	VFMADD213PD  splat30c427274582b170<>+0(SB), Y6, Y7
+	VFMADD213PD  splat30e64858b76f63c2<>+0(SB), Y6, Y7
+	VFMADD213PD  splat3101879fc010e208<>+0(SB), Y6, Y7
+	VFMADD213PD  splat31130bf0e0cbbedc<>+0(SB), Y6, Y7
+	VFMADD213PD  splat311a438b2198903f<>+0(SB), Y6, Y7
+	VFMADD213PD  splat31120318e36013da<>+0(SB), Y6, Y7
+	VADDPD       splat403f00df2c38f2df<>+0(SB), Y6, Y8
+	VFMADD213PD  splat407c8162b7d32b6f<>+0(SB), Y6, Y8
+	VFMADD213PD  splat40b053c1ca6b274f<>+0(SB), Y6, Y8
+	VFMADD213PD  splat40d9b2cbe33eb87e<>+0(SB), Y6, Y8
+	VFMADD213PD  splat40fcec2fc5b1a60c<>+0(SB), Y6, Y8
+	VFMADD213PD  splat41177dfee76edd4a<>+0(SB), Y6, Y8
+	VFMADD213PD  splat412b1db8129108e6<>+0(SB), Y6, Y8
+	VFMADD213PD  splat41353ad3849751c4<>+0(SB), Y6, Y8
+	VFMADD213PD  splat413450eb24277591<>+0(SB), Y6, Y8
+	VFMADD213PD  splat412202babc5defa5<>+0(SB), Y6, Y8
+	VDIVPD       Y8, Y7, Y7
+	VFNMADD231PD Y7, Y9, Y4
+	VPSUBQ       Y5, Y4, Y4
+	VMOVUPS      Y4, (CX)
 	ADDQ         $+32, CX
 	ADDQ         $+32, DX
 	ADDQ         $-4, AX
 	CMPQ         AX, $+4
-	JGE          loop4
+	JGE          loop6
 
-skip3:
+skip5:
 	CMPQ    AX, $+0
-	JLE     skip5
+	JLE     skip7
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
-	VXORPS  X0, X0, X0
+	VXORPS  X4, X4, X4
 	TESTQ   $+1, AX
-	JEQ     skip6
+	JEQ     skip8
 	ADDQ    $-8, BX
-	VPSLLDQ $+8, X0, X0
-	VPINSRQ $+0, (BX), X0, X0
-
-skip6:
-	TESTQ      $+2, AX
-	JEQ        skip7
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X1
-	VPERM2F128 $+2, Y1, Y0, Y0
-
-skip7:
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y0, Y1
-	VPCMPGTQ     splat404359999999999a<>+0(SB), Y1, Y2
-	VBLENDVPS    Y2, splat404359999999999a<>+0(SB), Y1, Y1
-	VMOVUPS      splat30256c4a48260a36<>+0(SB), Y2
-	VFMADD231PD  splat2fd9884533d3e434<>+0(SB), Y1, Y2
-	VFMADD213PD  splat30619bb9cc6e32a7<>+0(SB), Y1, Y2
-	VFMADD213PD  splat3092568e30209499<>+0(SB), Y1, Y2
-	VFMADD213PD  splat30ba76e4d013cd66<>+0(SB), Y1, Y2
-	VFMADD213PD  splat30db58adfc0b4092<>+0(SB), Y1, Y2
-	VFMADD213PD  splat30f43c26c876a2bc<>+0(SB), Y1, Y2
-	VFMADD213PD  splat3104c310b1057e58<>+0(SB), Y1, Y2
-	VFMADD213PD  splat310b11733bf38e7f<>+0(SB), Y1, Y2
-	VFMADD213PD  splat310174e780d695f9<>+0(SB), Y1, Y2
-	VADDPD       splat403ad989d43d6f02<>+0(SB), Y1, Y3
-	VFMADD213PD  splat40762198b0769d2a<>+0(SB), Y1, Y3
-	VFMADD213PD  splat40a73173c2ca6b9d<>+0(SB), Y1, Y3
-	VFMADD213PD  splat40d0ed4f60548dae<>+0(SB), Y1, Y3
-	VFMADD213PD  splat40f1d7894596aae8<>+0(SB), Y1, Y3
-	VFMADD213PD  splat410b594b7f43239b<>+0(SB), Y1, Y3
-	VFMADD213PD  splat411df672621baacb<>+0(SB), Y1, Y3
-	VFMADD213PD  splat41265f40ead99de1<>+0(SB), Y1, Y3
-	VFMADD213PD  splat41247f8f586c0327<>+0(SB), Y1, Y3
-	VFMADD213PD  splat411174e780d695fa<>+0(SB), Y1, Y3
-	VDIVPD       Y3, Y2, Y2
-	VCMPPD       $+1, splat404359999999999a<>+0(SB), Y1, Y3
-	VANDPS       Y1, Y3, Y3
-	VMULPD       Y1, Y1, Y4
-	VMOVUPS      splat4338000000000100<>+0(SB), Y5
-	VFMADD231PD  splatbfe71547652b82fe<>+0(SB), Y4, Y5
-	VSUBPD       splat4338000000000100<>+0(SB), Y5, Y6
-	VMOVUPS      Y4, Y7
-	VFMADD231PD  splat3ff62e42fefa39ef<>+0(SB), Y6, Y7
-	VFNMADD231PD Y1, Y1, Y4
-	VSUBPD       Y4, Y7, Y7
-	VFMADD231PD  splat3c8abc9e3b39803f<>+0(SB), Y6, Y7
-	VMOVUPS      splat3df28afc3335cdc2<>+0(SB), Y1
-	VFMADD231PD  splatbdaad591c9f70ed0<>+0(SB), Y7, Y1
-	VFMADD213PD  splatbe371df494f126f0<>+0(SB), Y7, Y1
-	VFMADD213PD  splat3e7a019972d79147<>+0(SB), Y7, Y1
-	VFMADD213PD  splatbeba01a01116a1dc<>+0(SB), Y7, Y1
-	VFMADD213PD  splat3ef6c16c1856bb49<>+0(SB), Y7, Y1
-	VFMADD213PD  splatbf3111111112f9ec<>+0(SB), Y7, Y1
-	VFMADD213PD  splat3f65555555550147<>+0(SB), Y7, Y1
-	VFMADD213PD  splatbf955555555554b3<>+0(SB), Y7, Y1
-	VFMADD213PD  splat3fc000000000000b<>+0(SB), Y7, Y1
-	VFMADD213PD  splatbfe0000000000000<>+0(SB), Y7, Y1
-	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y7, Y1
-	VPSLLQ       $+52, Y5, Y5
-	VPADDQ       Y5, Y1, Y1
-	VMULPD       Y1, Y3, Y3
-	VMULPD       splat3fe0000000000000<>+0(SB), Y0, Y1
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y1, Y4
-	VADDPD       Y4, Y1, Y1
-	VFNMADD231PD Y2, Y3, Y1
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y1, Y1
-	VANDPS       splat8000000000000000<>+0(SB), Y0, Y0
-	VORPS        Y0, Y1, Y1
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
 
 skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X1, (CX)
+	TESTQ      $+2, AX
+	JEQ        skip9
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip9:
-skip5:
+	VPCMPGTQ     Y0, Y4, Y5
+	VBLENDVPS    Y5, Y0, Y4, Y0
+	VANDPS       Y2, Y0, Y0
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y1
+	VFMADD231PD  splat00000000<>+0(SB), Y0, Y1
+	VMOVUPS      splat4042cef9db22d0e5<>+0(SB), Y0
+	VCMPPD       $+1, Y1, Y0, Y0
+	VANDPS       splat0010000000000000<>+0(SB), Y0, Y0
+	VMAXPD       Y4, Y3, Y3
+	VORPS        Y0, Y3, Y3
+	VMULPD       Y1, Y1, Y2
+	VMOVUPS      splat433800000011f100<>+0(SB), Y4
+	VFMADD231PD  splatbfe71547652b8501<>+0(SB), Y2, Y4
+	VMOVUPS      splatc340a2b23f4819a0<>+0(SB), Y2
+	VFMADD231PD  splat3ff62e42fefa3800<>+0(SB), Y4, Y2
+	VFMADD231PD  Y1, Y1, Y2
+	VMOVUPS      splat3df28afc3335ddeb<>+0(SB), Y5
+	VFMADD231PD  splatbdaad591c9f7288a<>+0(SB), Y2, Y5
+	VFMADD213PD  splatbe371df494f13912<>+0(SB), Y2, Y5
+	VFMADD213PD  splat3e7a019972d7a369<>+0(SB), Y2, Y5
+	VFMADD213PD  splatbeba01a01116b1ba<>+0(SB), Y2, Y5
+	VFMADD213PD  splat3ef6c16c1856c72f<>+0(SB), Y2, Y5
+	VFMADD213PD  splatbf3111111113015c<>+0(SB), Y2, Y5
+	VFMADD213PD  splat3f655555555508b7<>+0(SB), Y2, Y5
+	VFMADD213PD  splatbf95555555555a47<>+0(SB), Y2, Y5
+	VFMADD213PD  splat3fc00000000002d5<>+0(SB), Y2, Y5
+	VFMADD213PD  splatbfe0000000000165<>+0(SB), Y2, Y5
+	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y2, Y5
+	VPSLLQ       $+52, Y4, Y4
+	VPADDQ       Y4, Y5, Y5
+	VMULPD       Y5, Y1, Y5
+	VMOVUPS      splat2fd988caac5787df<>+0(SB), Y2
+	VFMADD231PD  splat2d92d4da7df247cb<>+0(SB), Y1, Y2
+	VFMADD213PD  splat3028bd366cd999ac<>+0(SB), Y1, Y2
+	VFMADD213PD  splat3066b22b25ea0c33<>+0(SB), Y1, Y2
+	VFMADD213PD  splat3099dcfb2ae55681<>+0(SB), Y1, Y2
+	VFMADD213PD  splat30c427274582b170<>+0(SB), Y1, Y2
+	VFMADD213PD  splat30e64858b76f63c2<>+0(SB), Y1, Y2
+	VFMADD213PD  splat3101879fc010e208<>+0(SB), Y1, Y2
+	VFMADD213PD  splat31130bf0e0cbbedc<>+0(SB), Y1, Y2
+	VFMADD213PD  splat311a438b2198903f<>+0(SB), Y1, Y2
+	VFMADD213PD  splat31120318e36013da<>+0(SB), Y1, Y2
+	VADDPD       splat403f00df2c38f2df<>+0(SB), Y1, Y4
+	VFMADD213PD  splat407c8162b7d32b6f<>+0(SB), Y1, Y4
+	VFMADD213PD  splat40b053c1ca6b274f<>+0(SB), Y1, Y4
+	VFMADD213PD  splat40d9b2cbe33eb87e<>+0(SB), Y1, Y4
+	VFMADD213PD  splat40fcec2fc5b1a60c<>+0(SB), Y1, Y4
+	VFMADD213PD  splat41177dfee76edd4a<>+0(SB), Y1, Y4
+	VFMADD213PD  splat412b1db8129108e6<>+0(SB), Y1, Y4
+	VFMADD213PD  splat41353ad3849751c4<>+0(SB), Y1, Y4
+	VFMADD213PD  splat413450eb24277591<>+0(SB), Y1, Y4
+	VFMADD213PD  splat412202babc5defa5<>+0(SB), Y1, Y4
+	VDIVPD       Y4, Y2, Y2
+	VFNMADD231PD Y2, Y5, Y3
+	VPSUBQ       Y0, Y3, Y3
+	TESTQ        $+2, AX
+	JEQ          skip10
+	VMOVUPS      X3, (CX)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, CX
+
+skip10:
+	TESTQ  $+1, AX
+	JEQ    skip11
+	VMOVSD X3, (CX)
+
+skip11:
+skip7:
 	VZEROUPPER
 	RET
 
@@ -9702,6 +10100,8 @@ TEXT ·gelutanhF16AVX2(SB), NOSPLIT, $0-41
 	JLT  skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VCVTPH2PS    (DX), Y0
 	VCVTPH2PS    16(DX), Y1
 	VANDPS       splat7fffffff<>+0(SB), Y0, Y2
@@ -9938,6 +10338,8 @@ TEXT ·gelutanhBF16AVX2(SB), NOSPLIT, $0-41
 	JLT  skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VPMOVZXWD    (DX), Y0
 	VPMOVZXWD    16(DX), Y1
 	VPSLLD       $+16, Y0, Y0
@@ -10218,6 +10620,8 @@ TEXT ·gelutanhF32AVX2(SB), NOSPLIT, $0-41
 	JLT  skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VMOVUPS      (DX), Y0
 	VMOVUPS      32(DX), Y1
 	VANDPS       splat7fffffff<>+0(SB), Y0, Y2
@@ -10449,6 +10853,8 @@ TEXT ·gelutanhF64AVX2(SB), NOSPLIT, $0-41
 	JLT  skip1
 
 loop2:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1024(DX)
 	VMOVUPS      (DX), Y0
 	VMOVUPS      32(DX), Y1
 	VANDPS       splat7fffffffffffffff<>+0(SB), Y0, Y2
@@ -10741,6 +11147,12 @@ DATA splat00800000<>+16(SB)/8, $0x0080000000800000
 DATA splat00800000<>+24(SB)/8, $0x0080000000800000
 GLOBL splat00800000<>(SB), RODATA|NOPTR, $32
 
+DATA splat17f45772<>+0(SB)/8, $0x17f4577217f45772
+DATA splat17f45772<>+8(SB)/8, $0x17f4577217f45772
+DATA splat17f45772<>+16(SB)/8, $0x17f4577217f45772
+DATA splat17f45772<>+24(SB)/8, $0x17f4577217f45772
+GLOBL splat17f45772<>(SB), RODATA|NOPTR, $32
+
 DATA splat1c07d3cd<>+0(SB)/8, $0x1c07d3cd1c07d3cd
 DATA splat1c07d3cd<>+8(SB)/8, $0x1c07d3cd1c07d3cd
 DATA splat1c07d3cd<>+16(SB)/8, $0x1c07d3cd1c07d3cd
@@ -10759,11 +11171,11 @@ DATA splat1e2aad37<>+16(SB)/8, $0x1e2aad371e2aad37
 DATA splat1e2aad37<>+24(SB)/8, $0x1e2aad371e2aad37
 GLOBL splat1e2aad37<>(SB), RODATA|NOPTR, $32
 
-DATA splat1ecc42c5<>+0(SB)/8, $0x1ecc42c51ecc42c5
-DATA splat1ecc42c5<>+8(SB)/8, $0x1ecc42c51ecc42c5
-DATA splat1ecc42c5<>+16(SB)/8, $0x1ecc42c51ecc42c5
-DATA splat1ecc42c5<>+24(SB)/8, $0x1ecc42c51ecc42c5
-GLOBL splat1ecc42c5<>(SB), RODATA|NOPTR, $32
+DATA splat1ecc4ee8<>+0(SB)/8, $0x1ecc4ee81ecc4ee8
+DATA splat1ecc4ee8<>+8(SB)/8, $0x1ecc4ee81ecc4ee8
+DATA splat1ecc4ee8<>+16(SB)/8, $0x1ecc4ee81ecc4ee8
+DATA splat1ecc4ee8<>+24(SB)/8, $0x1ecc4ee81ecc4ee8
+GLOBL splat1ecc4ee8<>(SB), RODATA|NOPTR, $32
 
 DATA splat1efffee2<>+0(SB)/8, $0x1efffee21efffee2
 DATA splat1efffee2<>+8(SB)/8, $0x1efffee21efffee2
@@ -10783,29 +11195,29 @@ DATA splat1f800000<>+16(SB)/8, $0x1f8000001f800000
 DATA splat1f800000<>+24(SB)/8, $0x1f8000001f800000
 GLOBL splat1f800000<>(SB), RODATA|NOPTR, $32
 
-DATA splat207c0412<>+0(SB)/8, $0x207c0412207c0412
-DATA splat207c0412<>+8(SB)/8, $0x207c0412207c0412
-DATA splat207c0412<>+16(SB)/8, $0x207c0412207c0412
-DATA splat207c0412<>+24(SB)/8, $0x207c0412207c0412
-GLOBL splat207c0412<>(SB), RODATA|NOPTR, $32
+DATA splat20455bbc<>+0(SB)/8, $0x20455bbc20455bbc
+DATA splat20455bbc<>+8(SB)/8, $0x20455bbc20455bbc
+DATA splat20455bbc<>+16(SB)/8, $0x20455bbc20455bbc
+DATA splat20455bbc<>+24(SB)/8, $0x20455bbc20455bbc
+GLOBL splat20455bbc<>(SB), RODATA|NOPTR, $32
 
-DATA splat218e0c7d<>+0(SB)/8, $0x218e0c7d218e0c7d
-DATA splat218e0c7d<>+8(SB)/8, $0x218e0c7d218e0c7d
-DATA splat218e0c7d<>+16(SB)/8, $0x218e0c7d218e0c7d
-DATA splat218e0c7d<>+24(SB)/8, $0x218e0c7d218e0c7d
-GLOBL splat218e0c7d<>(SB), RODATA|NOPTR, $32
+DATA splat211eb97f<>+0(SB)/8, $0x211eb97f211eb97f
+DATA splat211eb97f<>+8(SB)/8, $0x211eb97f211eb97f
+DATA splat211eb97f<>+16(SB)/8, $0x211eb97f211eb97f
+DATA splat211eb97f<>+24(SB)/8, $0x211eb97f211eb97f
+GLOBL splat211eb97f<>(SB), RODATA|NOPTR, $32
 
-DATA splat2229e14d<>+0(SB)/8, $0x2229e14d2229e14d
-DATA splat2229e14d<>+8(SB)/8, $0x2229e14d2229e14d
-DATA splat2229e14d<>+16(SB)/8, $0x2229e14d2229e14d
-DATA splat2229e14d<>+24(SB)/8, $0x2229e14d2229e14d
-GLOBL splat2229e14d<>(SB), RODATA|NOPTR, $32
+DATA splat21711c7c<>+0(SB)/8, $0x21711c7c21711c7c
+DATA splat21711c7c<>+8(SB)/8, $0x21711c7c21711c7c
+DATA splat21711c7c<>+16(SB)/8, $0x21711c7c21711c7c
+DATA splat21711c7c<>+24(SB)/8, $0x21711c7c21711c7c
+GLOBL splat21711c7c<>(SB), RODATA|NOPTR, $32
 
-DATA splat2241c8b3<>+0(SB)/8, $0x2241c8b32241c8b3
-DATA splat2241c8b3<>+8(SB)/8, $0x2241c8b32241c8b3
-DATA splat2241c8b3<>+16(SB)/8, $0x2241c8b32241c8b3
-DATA splat2241c8b3<>+24(SB)/8, $0x2241c8b32241c8b3
-GLOBL splat2241c8b3<>(SB), RODATA|NOPTR, $32
+DATA splat2d92d4da7df247cb<>+0(SB)/8, $0x2d92d4da7df247cb
+DATA splat2d92d4da7df247cb<>+8(SB)/8, $0x2d92d4da7df247cb
+DATA splat2d92d4da7df247cb<>+16(SB)/8, $0x2d92d4da7df247cb
+DATA splat2d92d4da7df247cb<>+24(SB)/8, $0x2d92d4da7df247cb
+GLOBL splat2d92d4da7df247cb<>(SB), RODATA|NOPTR, $32
 
 DATA splat2e5ad591c9f70ed0<>+0(SB)/8, $0x2e5ad591c9f70ed0
 DATA splat2e5ad591c9f70ed0<>+8(SB)/8, $0x2e5ad591c9f70ed0
@@ -10861,11 +11273,11 @@ DATA splat2fc55555555554b3<>+16(SB)/8, $0x2fc55555555554b3
 DATA splat2fc55555555554b3<>+24(SB)/8, $0x2fc55555555554b3
 GLOBL splat2fc55555555554b3<>(SB), RODATA|NOPTR, $32
 
-DATA splat2fd9884533d3e434<>+0(SB)/8, $0x2fd9884533d3e434
-DATA splat2fd9884533d3e434<>+8(SB)/8, $0x2fd9884533d3e434
-DATA splat2fd9884533d3e434<>+16(SB)/8, $0x2fd9884533d3e434
-DATA splat2fd9884533d3e434<>+24(SB)/8, $0x2fd9884533d3e434
-GLOBL splat2fd9884533d3e434<>(SB), RODATA|NOPTR, $32
+DATA splat2fd988caac5787df<>+0(SB)/8, $0x2fd988caac5787df
+DATA splat2fd988caac5787df<>+8(SB)/8, $0x2fd988caac5787df
+DATA splat2fd988caac5787df<>+16(SB)/8, $0x2fd988caac5787df
+DATA splat2fd988caac5787df<>+24(SB)/8, $0x2fd988caac5787df
+GLOBL splat2fd988caac5787df<>(SB), RODATA|NOPTR, $32
 
 DATA splat2fe000000000000b<>+0(SB)/8, $0x2fe000000000000b
 DATA splat2fe000000000000b<>+8(SB)/8, $0x2fe000000000000b
@@ -10879,59 +11291,59 @@ DATA splat2ff0000000000000<>+16(SB)/8, $0x2ff0000000000000
 DATA splat2ff0000000000000<>+24(SB)/8, $0x2ff0000000000000
 GLOBL splat2ff0000000000000<>(SB), RODATA|NOPTR, $32
 
-DATA splat30256c4a48260a36<>+0(SB)/8, $0x30256c4a48260a36
-DATA splat30256c4a48260a36<>+8(SB)/8, $0x30256c4a48260a36
-DATA splat30256c4a48260a36<>+16(SB)/8, $0x30256c4a48260a36
-DATA splat30256c4a48260a36<>+24(SB)/8, $0x30256c4a48260a36
-GLOBL splat30256c4a48260a36<>(SB), RODATA|NOPTR, $32
+DATA splat3028bd366cd999ac<>+0(SB)/8, $0x3028bd366cd999ac
+DATA splat3028bd366cd999ac<>+8(SB)/8, $0x3028bd366cd999ac
+DATA splat3028bd366cd999ac<>+16(SB)/8, $0x3028bd366cd999ac
+DATA splat3028bd366cd999ac<>+24(SB)/8, $0x3028bd366cd999ac
+GLOBL splat3028bd366cd999ac<>(SB), RODATA|NOPTR, $32
 
-DATA splat30619bb9cc6e32a7<>+0(SB)/8, $0x30619bb9cc6e32a7
-DATA splat30619bb9cc6e32a7<>+8(SB)/8, $0x30619bb9cc6e32a7
-DATA splat30619bb9cc6e32a7<>+16(SB)/8, $0x30619bb9cc6e32a7
-DATA splat30619bb9cc6e32a7<>+24(SB)/8, $0x30619bb9cc6e32a7
-GLOBL splat30619bb9cc6e32a7<>(SB), RODATA|NOPTR, $32
+DATA splat3066b22b25ea0c33<>+0(SB)/8, $0x3066b22b25ea0c33
+DATA splat3066b22b25ea0c33<>+8(SB)/8, $0x3066b22b25ea0c33
+DATA splat3066b22b25ea0c33<>+16(SB)/8, $0x3066b22b25ea0c33
+DATA splat3066b22b25ea0c33<>+24(SB)/8, $0x3066b22b25ea0c33
+GLOBL splat3066b22b25ea0c33<>(SB), RODATA|NOPTR, $32
 
-DATA splat3092568e30209499<>+0(SB)/8, $0x3092568e30209499
-DATA splat3092568e30209499<>+8(SB)/8, $0x3092568e30209499
-DATA splat3092568e30209499<>+16(SB)/8, $0x3092568e30209499
-DATA splat3092568e30209499<>+24(SB)/8, $0x3092568e30209499
-GLOBL splat3092568e30209499<>(SB), RODATA|NOPTR, $32
+DATA splat3099dcfb2ae55681<>+0(SB)/8, $0x3099dcfb2ae55681
+DATA splat3099dcfb2ae55681<>+8(SB)/8, $0x3099dcfb2ae55681
+DATA splat3099dcfb2ae55681<>+16(SB)/8, $0x3099dcfb2ae55681
+DATA splat3099dcfb2ae55681<>+24(SB)/8, $0x3099dcfb2ae55681
+GLOBL splat3099dcfb2ae55681<>(SB), RODATA|NOPTR, $32
 
-DATA splat30ba76e4d013cd66<>+0(SB)/8, $0x30ba76e4d013cd66
-DATA splat30ba76e4d013cd66<>+8(SB)/8, $0x30ba76e4d013cd66
-DATA splat30ba76e4d013cd66<>+16(SB)/8, $0x30ba76e4d013cd66
-DATA splat30ba76e4d013cd66<>+24(SB)/8, $0x30ba76e4d013cd66
-GLOBL splat30ba76e4d013cd66<>(SB), RODATA|NOPTR, $32
+DATA splat30c427274582b170<>+0(SB)/8, $0x30c427274582b170
+DATA splat30c427274582b170<>+8(SB)/8, $0x30c427274582b170
+DATA splat30c427274582b170<>+16(SB)/8, $0x30c427274582b170
+DATA splat30c427274582b170<>+24(SB)/8, $0x30c427274582b170
+GLOBL splat30c427274582b170<>(SB), RODATA|NOPTR, $32
 
-DATA splat30db58adfc0b4092<>+0(SB)/8, $0x30db58adfc0b4092
-DATA splat30db58adfc0b4092<>+8(SB)/8, $0x30db58adfc0b4092
-DATA splat30db58adfc0b4092<>+16(SB)/8, $0x30db58adfc0b4092
-DATA splat30db58adfc0b4092<>+24(SB)/8, $0x30db58adfc0b4092
-GLOBL splat30db58adfc0b4092<>(SB), RODATA|NOPTR, $32
+DATA splat30e64858b76f63c2<>+0(SB)/8, $0x30e64858b76f63c2
+DATA splat30e64858b76f63c2<>+8(SB)/8, $0x30e64858b76f63c2
+DATA splat30e64858b76f63c2<>+16(SB)/8, $0x30e64858b76f63c2
+DATA splat30e64858b76f63c2<>+24(SB)/8, $0x30e64858b76f63c2
+GLOBL splat30e64858b76f63c2<>(SB), RODATA|NOPTR, $32
 
-DATA splat30f43c26c876a2bc<>+0(SB)/8, $0x30f43c26c876a2bc
-DATA splat30f43c26c876a2bc<>+8(SB)/8, $0x30f43c26c876a2bc
-DATA splat30f43c26c876a2bc<>+16(SB)/8, $0x30f43c26c876a2bc
-DATA splat30f43c26c876a2bc<>+24(SB)/8, $0x30f43c26c876a2bc
-GLOBL splat30f43c26c876a2bc<>(SB), RODATA|NOPTR, $32
+DATA splat3101879fc010e208<>+0(SB)/8, $0x3101879fc010e208
+DATA splat3101879fc010e208<>+8(SB)/8, $0x3101879fc010e208
+DATA splat3101879fc010e208<>+16(SB)/8, $0x3101879fc010e208
+DATA splat3101879fc010e208<>+24(SB)/8, $0x3101879fc010e208
+GLOBL splat3101879fc010e208<>(SB), RODATA|NOPTR, $32
 
-DATA splat310174e780d695f9<>+0(SB)/8, $0x310174e780d695f9
-DATA splat310174e780d695f9<>+8(SB)/8, $0x310174e780d695f9
-DATA splat310174e780d695f9<>+16(SB)/8, $0x310174e780d695f9
-DATA splat310174e780d695f9<>+24(SB)/8, $0x310174e780d695f9
-GLOBL splat310174e780d695f9<>(SB), RODATA|NOPTR, $32
+DATA splat31120318e36013da<>+0(SB)/8, $0x31120318e36013da
+DATA splat31120318e36013da<>+8(SB)/8, $0x31120318e36013da
+DATA splat31120318e36013da<>+16(SB)/8, $0x31120318e36013da
+DATA splat31120318e36013da<>+24(SB)/8, $0x31120318e36013da
+GLOBL splat31120318e36013da<>(SB), RODATA|NOPTR, $32
 
-DATA splat3104c310b1057e58<>+0(SB)/8, $0x3104c310b1057e58
-DATA splat3104c310b1057e58<>+8(SB)/8, $0x3104c310b1057e58
-DATA splat3104c310b1057e58<>+16(SB)/8, $0x3104c310b1057e58
-DATA splat3104c310b1057e58<>+24(SB)/8, $0x3104c310b1057e58
-GLOBL splat3104c310b1057e58<>(SB), RODATA|NOPTR, $32
+DATA splat31130bf0e0cbbedc<>+0(SB)/8, $0x31130bf0e0cbbedc
+DATA splat31130bf0e0cbbedc<>+8(SB)/8, $0x31130bf0e0cbbedc
+DATA splat31130bf0e0cbbedc<>+16(SB)/8, $0x31130bf0e0cbbedc
+DATA splat31130bf0e0cbbedc<>+24(SB)/8, $0x31130bf0e0cbbedc
+GLOBL splat31130bf0e0cbbedc<>(SB), RODATA|NOPTR, $32
 
-DATA splat310b11733bf38e7f<>+0(SB)/8, $0x310b11733bf38e7f
-DATA splat310b11733bf38e7f<>+8(SB)/8, $0x310b11733bf38e7f
-DATA splat310b11733bf38e7f<>+16(SB)/8, $0x310b11733bf38e7f
-DATA splat310b11733bf38e7f<>+24(SB)/8, $0x310b11733bf38e7f
-GLOBL splat310b11733bf38e7f<>(SB), RODATA|NOPTR, $32
+DATA splat311a438b2198903f<>+0(SB)/8, $0x311a438b2198903f
+DATA splat311a438b2198903f<>+8(SB)/8, $0x311a438b2198903f
+DATA splat311a438b2198903f<>+16(SB)/8, $0x311a438b2198903f
+DATA splat311a438b2198903f<>+24(SB)/8, $0x311a438b2198903f
+GLOBL splat311a438b2198903f<>(SB), RODATA|NOPTR, $32
 
 DATA splat34ec820ff0000000<>+0(SB)/8, $0x34ec820ff0000000
 DATA splat34ec820ff0000000<>+8(SB)/8, $0x34ec820ff0000000
@@ -10975,11 +11387,11 @@ DATA splat3b26d5f4<>+16(SB)/8, $0x3b26d5f43b26d5f4
 DATA splat3b26d5f4<>+24(SB)/8, $0x3b26d5f43b26d5f4
 GLOBL splat3b26d5f4<>(SB), RODATA|NOPTR, $32
 
-DATA splat3b2b9d5c<>+0(SB)/8, $0x3b2b9d5c3b2b9d5c
-DATA splat3b2b9d5c<>+8(SB)/8, $0x3b2b9d5c3b2b9d5c
-DATA splat3b2b9d5c<>+16(SB)/8, $0x3b2b9d5c3b2b9d5c
-DATA splat3b2b9d5c<>+24(SB)/8, $0x3b2b9d5c3b2b9d5c
-GLOBL splat3b2b9d5c<>(SB), RODATA|NOPTR, $32
+DATA splat3b2b9db9<>+0(SB)/8, $0x3b2b9db93b2b9db9
+DATA splat3b2b9db9<>+8(SB)/8, $0x3b2b9db93b2b9db9
+DATA splat3b2b9db9<>+16(SB)/8, $0x3b2b9db93b2b9db9
+DATA splat3b2b9db9<>+24(SB)/8, $0x3b2b9db93b2b9db9
+GLOBL splat3b2b9db9<>(SB), RODATA|NOPTR, $32
 
 DATA splat3c07d3cd<>+0(SB)/8, $0x3c07d3cd3c07d3cd
 DATA splat3c07d3cd<>+8(SB)/8, $0x3c07d3cd3c07d3cd
@@ -11016,12 +11428,6 @@ DATA splat3c85555555555555<>+8(SB)/8, $0x3c85555555555555
 DATA splat3c85555555555555<>+16(SB)/8, $0x3c85555555555555
 DATA splat3c85555555555555<>+24(SB)/8, $0x3c85555555555555
 GLOBL splat3c85555555555555<>(SB), RODATA|NOPTR, $32
-
-DATA splat3c8abc9e3b39803f<>+0(SB)/8, $0x3c8abc9e3b39803f
-DATA splat3c8abc9e3b39803f<>+8(SB)/8, $0x3c8abc9e3b39803f
-DATA splat3c8abc9e3b39803f<>+16(SB)/8, $0x3c8abc9e3b39803f
-DATA splat3c8abc9e3b39803f<>+24(SB)/8, $0x3c8abc9e3b39803f
-GLOBL splat3c8abc9e3b39803f<>(SB), RODATA|NOPTR, $32
 
 DATA splat3ca1a62633145c07<>+0(SB)/8, $0x3ca1a62633145c07
 DATA splat3ca1a62633145c07<>+8(SB)/8, $0x3ca1a62633145c07
@@ -11077,17 +11483,17 @@ DATA splat3de931f5ebc63e83<>+16(SB)/8, $0x3de931f5ebc63e83
 DATA splat3de931f5ebc63e83<>+24(SB)/8, $0x3de931f5ebc63e83
 GLOBL splat3de931f5ebc63e83<>(SB), RODATA|NOPTR, $32
 
-DATA splat3df28afc3335cdc2<>+0(SB)/8, $0x3df28afc3335cdc2
-DATA splat3df28afc3335cdc2<>+8(SB)/8, $0x3df28afc3335cdc2
-DATA splat3df28afc3335cdc2<>+16(SB)/8, $0x3df28afc3335cdc2
-DATA splat3df28afc3335cdc2<>+24(SB)/8, $0x3df28afc3335cdc2
-GLOBL splat3df28afc3335cdc2<>(SB), RODATA|NOPTR, $32
+DATA splat3df28afc3335ddeb<>+0(SB)/8, $0x3df28afc3335ddeb
+DATA splat3df28afc3335ddeb<>+8(SB)/8, $0x3df28afc3335ddeb
+DATA splat3df28afc3335ddeb<>+16(SB)/8, $0x3df28afc3335ddeb
+DATA splat3df28afc3335ddeb<>+24(SB)/8, $0x3df28afc3335ddeb
+GLOBL splat3df28afc3335ddeb<>(SB), RODATA|NOPTR, $32
 
-DATA splat3dfffee2<>+0(SB)/8, $0x3dfffee23dfffee2
-DATA splat3dfffee2<>+8(SB)/8, $0x3dfffee23dfffee2
-DATA splat3dfffee2<>+16(SB)/8, $0x3dfffee23dfffee2
-DATA splat3dfffee2<>+24(SB)/8, $0x3dfffee23dfffee2
-GLOBL splat3dfffee2<>(SB), RODATA|NOPTR, $32
+DATA splat3dffff27<>+0(SB)/8, $0x3dffff273dffff27
+DATA splat3dffff27<>+8(SB)/8, $0x3dffff273dffff27
+DATA splat3dffff27<>+16(SB)/8, $0x3dffff273dffff27
+DATA splat3dffff27<>+24(SB)/8, $0x3dffff273dffff27
+GLOBL splat3dffff27<>(SB), RODATA|NOPTR, $32
 
 DATA splat3e0913d1<>+0(SB)/8, $0x3e0913d13e0913d1
 DATA splat3e0913d1<>+8(SB)/8, $0x3e0913d13e0913d1
@@ -11131,11 +11537,11 @@ DATA splat3e5ad591c9f70ed0<>+16(SB)/8, $0x3e5ad591c9f70ed0
 DATA splat3e5ad591c9f70ed0<>+24(SB)/8, $0x3e5ad591c9f70ed0
 GLOBL splat3e5ad591c9f70ed0<>(SB), RODATA|NOPTR, $32
 
-DATA splat3e7a019972d79147<>+0(SB)/8, $0x3e7a019972d79147
-DATA splat3e7a019972d79147<>+8(SB)/8, $0x3e7a019972d79147
-DATA splat3e7a019972d79147<>+16(SB)/8, $0x3e7a019972d79147
-DATA splat3e7a019972d79147<>+24(SB)/8, $0x3e7a019972d79147
-GLOBL splat3e7a019972d79147<>(SB), RODATA|NOPTR, $32
+DATA splat3e7a019972d7a369<>+0(SB)/8, $0x3e7a019972d7a369
+DATA splat3e7a019972d7a369<>+8(SB)/8, $0x3e7a019972d7a369
+DATA splat3e7a019972d7a369<>+16(SB)/8, $0x3e7a019972d7a369
+DATA splat3e7a019972d7a369<>+24(SB)/8, $0x3e7a019972d7a369
+GLOBL splat3e7a019972d7a369<>(SB), RODATA|NOPTR, $32
 
 DATA splat3e928afc3335cdc2<>+0(SB)/8, $0x3e928afc3335cdc2
 DATA splat3e928afc3335cdc2<>+8(SB)/8, $0x3e928afc3335cdc2
@@ -11197,11 +11603,11 @@ DATA splat3eeffcbfc588b0c6<>+16(SB)/8, $0x3eeffcbfc588b0c6
 DATA splat3eeffcbfc588b0c6<>+24(SB)/8, $0x3eeffcbfc588b0c6
 GLOBL splat3eeffcbfc588b0c6<>(SB), RODATA|NOPTR, $32
 
-DATA splat3ef6c16c1856bb49<>+0(SB)/8, $0x3ef6c16c1856bb49
-DATA splat3ef6c16c1856bb49<>+8(SB)/8, $0x3ef6c16c1856bb49
-DATA splat3ef6c16c1856bb49<>+16(SB)/8, $0x3ef6c16c1856bb49
-DATA splat3ef6c16c1856bb49<>+24(SB)/8, $0x3ef6c16c1856bb49
-GLOBL splat3ef6c16c1856bb49<>(SB), RODATA|NOPTR, $32
+DATA splat3ef6c16c1856c72f<>+0(SB)/8, $0x3ef6c16c1856c72f
+DATA splat3ef6c16c1856c72f<>+8(SB)/8, $0x3ef6c16c1856c72f
+DATA splat3ef6c16c1856c72f<>+16(SB)/8, $0x3ef6c16c1856c72f
+DATA splat3ef6c16c1856c72f<>+24(SB)/8, $0x3ef6c16c1856c72f
+GLOBL splat3ef6c16c1856c72f<>(SB), RODATA|NOPTR, $32
 
 DATA splat3efa019972d79147<>+0(SB)/8, $0x3efa019972d79147
 DATA splat3efa019972d79147<>+8(SB)/8, $0x3efa019972d79147
@@ -11281,11 +11687,11 @@ DATA splat3f64dad5c19dbec4<>+16(SB)/8, $0x3f64dad5c19dbec4
 DATA splat3f64dad5c19dbec4<>+24(SB)/8, $0x3f64dad5c19dbec4
 GLOBL splat3f64dad5c19dbec4<>(SB), RODATA|NOPTR, $32
 
-DATA splat3f65555555550147<>+0(SB)/8, $0x3f65555555550147
-DATA splat3f65555555550147<>+8(SB)/8, $0x3f65555555550147
-DATA splat3f65555555550147<>+16(SB)/8, $0x3f65555555550147
-DATA splat3f65555555550147<>+24(SB)/8, $0x3f65555555550147
-GLOBL splat3f65555555550147<>(SB), RODATA|NOPTR, $32
+DATA splat3f655555555508b7<>+0(SB)/8, $0x3f655555555508b7
+DATA splat3f655555555508b7<>+8(SB)/8, $0x3f655555555508b7
+DATA splat3f655555555508b7<>+16(SB)/8, $0x3f655555555508b7
+DATA splat3f655555555508b7<>+24(SB)/8, $0x3f655555555508b7
+GLOBL splat3f655555555508b7<>(SB), RODATA|NOPTR, $32
 
 DATA splat3f6a019a7330da9c<>+0(SB)/8, $0x3f6a019a7330da9c
 DATA splat3f6a019a7330da9c<>+8(SB)/8, $0x3f6a019a7330da9c
@@ -11359,11 +11765,11 @@ DATA splat3fac6b08d704a0bf<>+16(SB)/8, $0x3fac6b08d704a0bf
 DATA splat3fac6b08d704a0bf<>+24(SB)/8, $0x3fac6b08d704a0bf
 GLOBL splat3fac6b08d704a0bf<>(SB), RODATA|NOPTR, $32
 
-DATA splat3fb17218<>+0(SB)/8, $0x3fb172183fb17218
-DATA splat3fb17218<>+8(SB)/8, $0x3fb172183fb17218
-DATA splat3fb17218<>+16(SB)/8, $0x3fb172183fb17218
-DATA splat3fb17218<>+24(SB)/8, $0x3fb172183fb17218
-GLOBL splat3fb17218<>(SB), RODATA|NOPTR, $32
+DATA splat3fb17200<>+0(SB)/8, $0x3fb172003fb17200
+DATA splat3fb17200<>+8(SB)/8, $0x3fb172003fb17200
+DATA splat3fb17200<>+16(SB)/8, $0x3fb172003fb17200
+DATA splat3fb17200<>+24(SB)/8, $0x3fb172003fb17200
+GLOBL splat3fb17200<>(SB), RODATA|NOPTR, $32
 
 DATA splat3fb2f684bda12f68<>+0(SB)/8, $0x3fb2f684bda12f68
 DATA splat3fb2f684bda12f68<>+8(SB)/8, $0x3fb2f684bda12f68
@@ -11407,11 +11813,11 @@ DATA splat3fbe1e1e1e1e1e1e<>+16(SB)/8, $0x3fbe1e1e1e1e1e1e
 DATA splat3fbe1e1e1e1e1e1e<>+24(SB)/8, $0x3fbe1e1e1e1e1e1e
 GLOBL splat3fbe1e1e1e1e1e1e<>(SB), RODATA|NOPTR, $32
 
-DATA splat3fc000000000000b<>+0(SB)/8, $0x3fc000000000000b
-DATA splat3fc000000000000b<>+8(SB)/8, $0x3fc000000000000b
-DATA splat3fc000000000000b<>+16(SB)/8, $0x3fc000000000000b
-DATA splat3fc000000000000b<>+24(SB)/8, $0x3fc000000000000b
-GLOBL splat3fc000000000000b<>(SB), RODATA|NOPTR, $32
+DATA splat3fc00000000002d5<>+0(SB)/8, $0x3fc00000000002d5
+DATA splat3fc00000000002d5<>+8(SB)/8, $0x3fc00000000002d5
+DATA splat3fc00000000002d5<>+16(SB)/8, $0x3fc00000000002d5
+DATA splat3fc00000000002d5<>+24(SB)/8, $0x3fc00000000002d5
+GLOBL splat3fc00000000002d5<>(SB), RODATA|NOPTR, $32
 
 DATA splat3fc1111111111111<>+0(SB)/8, $0x3fc1111111111111
 DATA splat3fc1111111111111<>+8(SB)/8, $0x3fc1111111111111
@@ -11581,11 +11987,11 @@ DATA splat3ff0000000000005<>+16(SB)/8, $0x3ff0000000000005
 DATA splat3ff0000000000005<>+24(SB)/8, $0x3ff0000000000005
 GLOBL splat3ff0000000000005<>(SB), RODATA|NOPTR, $32
 
-DATA splat3ff62e42fefa39ef<>+0(SB)/8, $0x3ff62e42fefa39ef
-DATA splat3ff62e42fefa39ef<>+8(SB)/8, $0x3ff62e42fefa39ef
-DATA splat3ff62e42fefa39ef<>+16(SB)/8, $0x3ff62e42fefa39ef
-DATA splat3ff62e42fefa39ef<>+24(SB)/8, $0x3ff62e42fefa39ef
-GLOBL splat3ff62e42fefa39ef<>(SB), RODATA|NOPTR, $32
+DATA splat3ff62e42fefa3800<>+0(SB)/8, $0x3ff62e42fefa3800
+DATA splat3ff62e42fefa3800<>+8(SB)/8, $0x3ff62e42fefa3800
+DATA splat3ff62e42fefa3800<>+16(SB)/8, $0x3ff62e42fefa3800
+DATA splat3ff62e42fefa3800<>+24(SB)/8, $0x3ff62e42fefa3800
+GLOBL splat3ff62e42fefa3800<>(SB), RODATA|NOPTR, $32
 
 DATA splat3ff71547652b82fe<>+0(SB)/8, $0x3ff71547652b82fe
 DATA splat3ff71547652b82fe<>+8(SB)/8, $0x3ff71547652b82fe
@@ -11623,6 +12029,12 @@ DATA splat40236d9d56d77524<>+16(SB)/8, $0x40236d9d56d77524
 DATA splat40236d9d56d77524<>+24(SB)/8, $0x40236d9d56d77524
 GLOBL splat40236d9d56d77524<>(SB), RODATA|NOPTR, $32
 
+DATA splat4024000000000000<>+0(SB)/8, $0x4024000000000000
+DATA splat4024000000000000<>+8(SB)/8, $0x4024000000000000
+DATA splat4024000000000000<>+16(SB)/8, $0x4024000000000000
+DATA splat4024000000000000<>+24(SB)/8, $0x4024000000000000
+GLOBL splat4024000000000000<>(SB), RODATA|NOPTR, $32
+
 DATA splat403174d4608be8df<>+0(SB)/8, $0x403174d4608be8df
 DATA splat403174d4608be8df<>+8(SB)/8, $0x403174d4608be8df
 DATA splat403174d4608be8df<>+16(SB)/8, $0x403174d4608be8df
@@ -11659,11 +12071,17 @@ DATA splat403928facada4005<>+16(SB)/8, $0x403928facada4005
 DATA splat403928facada4005<>+24(SB)/8, $0x403928facada4005
 GLOBL splat403928facada4005<>(SB), RODATA|NOPTR, $32
 
-DATA splat403ad989d43d6f02<>+0(SB)/8, $0x403ad989d43d6f02
-DATA splat403ad989d43d6f02<>+8(SB)/8, $0x403ad989d43d6f02
-DATA splat403ad989d43d6f02<>+16(SB)/8, $0x403ad989d43d6f02
-DATA splat403ad989d43d6f02<>+24(SB)/8, $0x403ad989d43d6f02
-GLOBL splat403ad989d43d6f02<>(SB), RODATA|NOPTR, $32
+DATA splat403f00df2c38f2df<>+0(SB)/8, $0x403f00df2c38f2df
+DATA splat403f00df2c38f2df<>+8(SB)/8, $0x403f00df2c38f2df
+DATA splat403f00df2c38f2df<>+16(SB)/8, $0x403f00df2c38f2df
+DATA splat403f00df2c38f2df<>+24(SB)/8, $0x403f00df2c38f2df
+GLOBL splat403f00df2c38f2df<>(SB), RODATA|NOPTR, $32
+
+DATA splat4042cef9db22d0e5<>+0(SB)/8, $0x4042cef9db22d0e5
+DATA splat4042cef9db22d0e5<>+8(SB)/8, $0x4042cef9db22d0e5
+DATA splat4042cef9db22d0e5<>+16(SB)/8, $0x4042cef9db22d0e5
+DATA splat4042cef9db22d0e5<>+24(SB)/8, $0x4042cef9db22d0e5
+GLOBL splat4042cef9db22d0e5<>(SB), RODATA|NOPTR, $32
 
 DATA splat404359999999999a<>+0(SB)/8, $0x404359999999999a
 DATA splat404359999999999a<>+8(SB)/8, $0x404359999999999a
@@ -11707,12 +12125,6 @@ DATA splat40748487cb49e62e<>+16(SB)/8, $0x40748487cb49e62e
 DATA splat40748487cb49e62e<>+24(SB)/8, $0x40748487cb49e62e
 GLOBL splat40748487cb49e62e<>(SB), RODATA|NOPTR, $32
 
-DATA splat40762198b0769d2a<>+0(SB)/8, $0x40762198b0769d2a
-DATA splat40762198b0769d2a<>+8(SB)/8, $0x40762198b0769d2a
-DATA splat40762198b0769d2a<>+16(SB)/8, $0x40762198b0769d2a
-DATA splat40762198b0769d2a<>+24(SB)/8, $0x40762198b0769d2a
-GLOBL splat40762198b0769d2a<>(SB), RODATA|NOPTR, $32
-
 DATA splat407770608cf1c34e<>+0(SB)/8, $0x407770608cf1c34e
 DATA splat407770608cf1c34e<>+8(SB)/8, $0x407770608cf1c34e
 DATA splat407770608cf1c34e<>+16(SB)/8, $0x407770608cf1c34e
@@ -11731,6 +12143,12 @@ DATA splat407c12dc421ea26b<>+16(SB)/8, $0x407c12dc421ea26b
 DATA splat407c12dc421ea26b<>+24(SB)/8, $0x407c12dc421ea26b
 GLOBL splat407c12dc421ea26b<>(SB), RODATA|NOPTR, $32
 
+DATA splat407c8162b7d32b6f<>+0(SB)/8, $0x407c8162b7d32b6f
+DATA splat407c8162b7d32b6f<>+8(SB)/8, $0x407c8162b7d32b6f
+DATA splat407c8162b7d32b6f<>+16(SB)/8, $0x407c8162b7d32b6f
+DATA splat407c8162b7d32b6f<>+24(SB)/8, $0x407c8162b7d32b6f
+GLOBL splat407c8162b7d32b6f<>(SB), RODATA|NOPTR, $32
+
 DATA splat4086300000000000<>+0(SB)/8, $0x4086300000000000
 DATA splat4086300000000000<>+8(SB)/8, $0x4086300000000000
 DATA splat4086300000000000<>+16(SB)/8, $0x4086300000000000
@@ -11743,23 +12161,23 @@ DATA splat4087c00000000000<>+16(SB)/8, $0x4087c00000000000
 DATA splat4087c00000000000<>+24(SB)/8, $0x4087c00000000000
 GLOBL splat4087c00000000000<>(SB), RODATA|NOPTR, $32
 
-DATA splat40a73173c2ca6b9d<>+0(SB)/8, $0x40a73173c2ca6b9d
-DATA splat40a73173c2ca6b9d<>+8(SB)/8, $0x40a73173c2ca6b9d
-DATA splat40a73173c2ca6b9d<>+16(SB)/8, $0x40a73173c2ca6b9d
-DATA splat40a73173c2ca6b9d<>+24(SB)/8, $0x40a73173c2ca6b9d
-GLOBL splat40a73173c2ca6b9d<>(SB), RODATA|NOPTR, $32
-
 DATA splat40ad73d8efb740f7<>+0(SB)/8, $0x40ad73d8efb740f7
 DATA splat40ad73d8efb740f7<>+8(SB)/8, $0x40ad73d8efb740f7
 DATA splat40ad73d8efb740f7<>+16(SB)/8, $0x40ad73d8efb740f7
 DATA splat40ad73d8efb740f7<>+24(SB)/8, $0x40ad73d8efb740f7
 GLOBL splat40ad73d8efb740f7<>(SB), RODATA|NOPTR, $32
 
-DATA splat40d0ed4f60548dae<>+0(SB)/8, $0x40d0ed4f60548dae
-DATA splat40d0ed4f60548dae<>+8(SB)/8, $0x40d0ed4f60548dae
-DATA splat40d0ed4f60548dae<>+16(SB)/8, $0x40d0ed4f60548dae
-DATA splat40d0ed4f60548dae<>+24(SB)/8, $0x40d0ed4f60548dae
-GLOBL splat40d0ed4f60548dae<>(SB), RODATA|NOPTR, $32
+DATA splat40b053c1ca6b274f<>+0(SB)/8, $0x40b053c1ca6b274f
+DATA splat40b053c1ca6b274f<>+8(SB)/8, $0x40b053c1ca6b274f
+DATA splat40b053c1ca6b274f<>+16(SB)/8, $0x40b053c1ca6b274f
+DATA splat40b053c1ca6b274f<>+24(SB)/8, $0x40b053c1ca6b274f
+GLOBL splat40b053c1ca6b274f<>(SB), RODATA|NOPTR, $32
+
+DATA splat40d9b2cbe33eb87e<>+0(SB)/8, $0x40d9b2cbe33eb87e
+DATA splat40d9b2cbe33eb87e<>+8(SB)/8, $0x40d9b2cbe33eb87e
+DATA splat40d9b2cbe33eb87e<>+16(SB)/8, $0x40d9b2cbe33eb87e
+DATA splat40d9b2cbe33eb87e<>+24(SB)/8, $0x40d9b2cbe33eb87e
+GLOBL splat40d9b2cbe33eb87e<>(SB), RODATA|NOPTR, $32
 
 DATA splat40dc21a8129b3858<>+0(SB)/8, $0x40dc21a8129b3858
 DATA splat40dc21a8129b3858<>+8(SB)/8, $0x40dc21a8129b3858
@@ -11773,11 +12191,17 @@ DATA splat40ef5195<>+16(SB)/8, $0x40ef519540ef5195
 DATA splat40ef5195<>+24(SB)/8, $0x40ef519540ef5195
 GLOBL splat40ef5195<>(SB), RODATA|NOPTR, $32
 
-DATA splat40f1d7894596aae8<>+0(SB)/8, $0x40f1d7894596aae8
-DATA splat40f1d7894596aae8<>+8(SB)/8, $0x40f1d7894596aae8
-DATA splat40f1d7894596aae8<>+16(SB)/8, $0x40f1d7894596aae8
-DATA splat40f1d7894596aae8<>+24(SB)/8, $0x40f1d7894596aae8
-GLOBL splat40f1d7894596aae8<>(SB), RODATA|NOPTR, $32
+DATA splat40f608d7<>+0(SB)/8, $0x40f608d740f608d7
+DATA splat40f608d7<>+8(SB)/8, $0x40f608d740f608d7
+DATA splat40f608d7<>+16(SB)/8, $0x40f608d740f608d7
+DATA splat40f608d7<>+24(SB)/8, $0x40f608d740f608d7
+GLOBL splat40f608d7<>(SB), RODATA|NOPTR, $32
+
+DATA splat40fcec2fc5b1a60c<>+0(SB)/8, $0x40fcec2fc5b1a60c
+DATA splat40fcec2fc5b1a60c<>+8(SB)/8, $0x40fcec2fc5b1a60c
+DATA splat40fcec2fc5b1a60c<>+16(SB)/8, $0x40fcec2fc5b1a60c
+DATA splat40fcec2fc5b1a60c<>+24(SB)/8, $0x40fcec2fc5b1a60c
+GLOBL splat40fcec2fc5b1a60c<>(SB), RODATA|NOPTR, $32
 
 DATA splat4107b89fa5798178<>+0(SB)/8, $0x4107b89fa5798178
 DATA splat4107b89fa5798178<>+8(SB)/8, $0x4107b89fa5798178
@@ -11785,17 +12209,11 @@ DATA splat4107b89fa5798178<>+16(SB)/8, $0x4107b89fa5798178
 DATA splat4107b89fa5798178<>+24(SB)/8, $0x4107b89fa5798178
 GLOBL splat4107b89fa5798178<>(SB), RODATA|NOPTR, $32
 
-DATA splat410b594b7f43239b<>+0(SB)/8, $0x410b594b7f43239b
-DATA splat410b594b7f43239b<>+8(SB)/8, $0x410b594b7f43239b
-DATA splat410b594b7f43239b<>+16(SB)/8, $0x410b594b7f43239b
-DATA splat410b594b7f43239b<>+24(SB)/8, $0x410b594b7f43239b
-GLOBL splat410b594b7f43239b<>(SB), RODATA|NOPTR, $32
-
-DATA splat411174e780d695fa<>+0(SB)/8, $0x411174e780d695fa
-DATA splat411174e780d695fa<>+8(SB)/8, $0x411174e780d695fa
-DATA splat411174e780d695fa<>+16(SB)/8, $0x411174e780d695fa
-DATA splat411174e780d695fa<>+24(SB)/8, $0x411174e780d695fa
-GLOBL splat411174e780d695fa<>(SB), RODATA|NOPTR, $32
+DATA splat41177dfee76edd4a<>+0(SB)/8, $0x41177dfee76edd4a
+DATA splat41177dfee76edd4a<>+8(SB)/8, $0x41177dfee76edd4a
+DATA splat41177dfee76edd4a<>+16(SB)/8, $0x41177dfee76edd4a
+DATA splat41177dfee76edd4a<>+24(SB)/8, $0x41177dfee76edd4a
+GLOBL splat41177dfee76edd4a<>(SB), RODATA|NOPTR, $32
 
 DATA splat411b6ceb<>+0(SB)/8, $0x411b6ceb411b6ceb
 DATA splat411b6ceb<>+8(SB)/8, $0x411b6ceb411b6ceb
@@ -11803,35 +12221,23 @@ DATA splat411b6ceb<>+16(SB)/8, $0x411b6ceb411b6ceb
 DATA splat411b6ceb<>+24(SB)/8, $0x411b6ceb411b6ceb
 GLOBL splat411b6ceb<>(SB), RODATA|NOPTR, $32
 
-DATA splat411df002<>+0(SB)/8, $0x411df002411df002
-DATA splat411df002<>+8(SB)/8, $0x411df002411df002
-DATA splat411df002<>+16(SB)/8, $0x411df002411df002
-DATA splat411df002<>+24(SB)/8, $0x411df002411df002
-GLOBL splat411df002<>(SB), RODATA|NOPTR, $32
-
-DATA splat411df672621baacb<>+0(SB)/8, $0x411df672621baacb
-DATA splat411df672621baacb<>+8(SB)/8, $0x411df672621baacb
-DATA splat411df672621baacb<>+16(SB)/8, $0x411df672621baacb
-DATA splat411df672621baacb<>+24(SB)/8, $0x411df672621baacb
-GLOBL splat411df672621baacb<>(SB), RODATA|NOPTR, $32
-
 DATA splat41200000<>+0(SB)/8, $0x4120000041200000
 DATA splat41200000<>+8(SB)/8, $0x4120000041200000
 DATA splat41200000<>+16(SB)/8, $0x4120000041200000
 DATA splat41200000<>+24(SB)/8, $0x4120000041200000
 GLOBL splat41200000<>(SB), RODATA|NOPTR, $32
 
-DATA splat41247f8f586c0327<>+0(SB)/8, $0x41247f8f586c0327
-DATA splat41247f8f586c0327<>+8(SB)/8, $0x41247f8f586c0327
-DATA splat41247f8f586c0327<>+16(SB)/8, $0x41247f8f586c0327
-DATA splat41247f8f586c0327<>+24(SB)/8, $0x41247f8f586c0327
-GLOBL splat41247f8f586c0327<>(SB), RODATA|NOPTR, $32
+DATA splat412202babc5defa5<>+0(SB)/8, $0x412202babc5defa5
+DATA splat412202babc5defa5<>+8(SB)/8, $0x412202babc5defa5
+DATA splat412202babc5defa5<>+16(SB)/8, $0x412202babc5defa5
+DATA splat412202babc5defa5<>+24(SB)/8, $0x412202babc5defa5
+GLOBL splat412202babc5defa5<>(SB), RODATA|NOPTR, $32
 
-DATA splat41265f40ead99de1<>+0(SB)/8, $0x41265f40ead99de1
-DATA splat41265f40ead99de1<>+8(SB)/8, $0x41265f40ead99de1
-DATA splat41265f40ead99de1<>+16(SB)/8, $0x41265f40ead99de1
-DATA splat41265f40ead99de1<>+24(SB)/8, $0x41265f40ead99de1
-GLOBL splat41265f40ead99de1<>(SB), RODATA|NOPTR, $32
+DATA splat412b1db8129108e6<>+0(SB)/8, $0x412b1db8129108e6
+DATA splat412b1db8129108e6<>+8(SB)/8, $0x412b1db8129108e6
+DATA splat412b1db8129108e6<>+16(SB)/8, $0x412b1db8129108e6
+DATA splat412b1db8129108e6<>+24(SB)/8, $0x412b1db8129108e6
+GLOBL splat412b1db8129108e6<>(SB), RODATA|NOPTR, $32
 
 DATA splat41300000<>+0(SB)/8, $0x4130000041300000
 DATA splat41300000<>+8(SB)/8, $0x4130000041300000
@@ -11844,6 +12250,24 @@ DATA splat413363846d0d3d84<>+8(SB)/8, $0x413363846d0d3d84
 DATA splat413363846d0d3d84<>+16(SB)/8, $0x413363846d0d3d84
 DATA splat413363846d0d3d84<>+24(SB)/8, $0x413363846d0d3d84
 GLOBL splat413363846d0d3d84<>(SB), RODATA|NOPTR, $32
+
+DATA splat413450eb24277591<>+0(SB)/8, $0x413450eb24277591
+DATA splat413450eb24277591<>+8(SB)/8, $0x413450eb24277591
+DATA splat413450eb24277591<>+16(SB)/8, $0x413450eb24277591
+DATA splat413450eb24277591<>+24(SB)/8, $0x413450eb24277591
+GLOBL splat413450eb24277591<>(SB), RODATA|NOPTR, $32
+
+DATA splat41353ad3849751c4<>+0(SB)/8, $0x41353ad3849751c4
+DATA splat41353ad3849751c4<>+8(SB)/8, $0x41353ad3849751c4
+DATA splat41353ad3849751c4<>+16(SB)/8, $0x41353ad3849751c4
+DATA splat41353ad3849751c4<>+24(SB)/8, $0x41353ad3849751c4
+GLOBL splat41353ad3849751c4<>(SB), RODATA|NOPTR, $32
+
+DATA splat41525a1d<>+0(SB)/8, $0x41525a1d41525a1d
+DATA splat41525a1d<>+8(SB)/8, $0x41525a1d41525a1d
+DATA splat41525a1d<>+16(SB)/8, $0x41525a1d41525a1d
+DATA splat41525a1d<>+24(SB)/8, $0x41525a1d41525a1d
+GLOBL splat41525a1d<>(SB), RODATA|NOPTR, $32
 
 DATA splat415d22e7c7e99786<>+0(SB)/8, $0x415d22e7c7e99786
 DATA splat415d22e7c7e99786<>+8(SB)/8, $0x415d22e7c7e99786
@@ -11887,11 +12311,23 @@ DATA splat41d0000000000000<>+16(SB)/8, $0x41d0000000000000
 DATA splat41d0000000000000<>+24(SB)/8, $0x41d0000000000000
 GLOBL splat41d0000000000000<>(SB), RODATA|NOPTR, $32
 
+DATA splat41d08668<>+0(SB)/8, $0x41d0866841d08668
+DATA splat41d08668<>+8(SB)/8, $0x41d0866841d08668
+DATA splat41d08668<>+16(SB)/8, $0x41d0866841d08668
+DATA splat41d08668<>+24(SB)/8, $0x41d0866841d08668
+GLOBL splat41d08668<>(SB), RODATA|NOPTR, $32
+
 DATA splat41f06ac572724dc2<>+0(SB)/8, $0x41f06ac572724dc2
 DATA splat41f06ac572724dc2<>+8(SB)/8, $0x41f06ac572724dc2
 DATA splat41f06ac572724dc2<>+16(SB)/8, $0x41f06ac572724dc2
 DATA splat41f06ac572724dc2<>+24(SB)/8, $0x41f06ac572724dc2
 GLOBL splat41f06ac572724dc2<>(SB), RODATA|NOPTR, $32
+
+DATA splat41f0a40d<>+0(SB)/8, $0x41f0a40d41f0a40d
+DATA splat41f0a40d<>+8(SB)/8, $0x41f0a40d41f0a40d
+DATA splat41f0a40d<>+16(SB)/8, $0x41f0a40d41f0a40d
+DATA splat41f0a40d<>+24(SB)/8, $0x41f0a40d41f0a40d
+GLOBL splat41f0a40d<>(SB), RODATA|NOPTR, $32
 
 DATA splat41f424b0<>+0(SB)/8, $0x41f424b041f424b0
 DATA splat41f424b0<>+8(SB)/8, $0x41f424b041f424b0
@@ -11911,11 +12347,11 @@ DATA splat422df5b352a05c86<>+16(SB)/8, $0x422df5b352a05c86
 DATA splat422df5b352a05c86<>+24(SB)/8, $0x422df5b352a05c86
 GLOBL splat422df5b352a05c86<>(SB), RODATA|NOPTR, $32
 
-DATA splat4235f94b<>+0(SB)/8, $0x4235f94b4235f94b
-DATA splat4235f94b<>+8(SB)/8, $0x4235f94b4235f94b
-DATA splat4235f94b<>+16(SB)/8, $0x4235f94b4235f94b
-DATA splat4235f94b<>+24(SB)/8, $0x4235f94b4235f94b
-GLOBL splat4235f94b<>(SB), RODATA|NOPTR, $32
+DATA splat422f356e<>+0(SB)/8, $0x422f356e422f356e
+DATA splat422f356e<>+8(SB)/8, $0x422f356e422f356e
+DATA splat422f356e<>+16(SB)/8, $0x422f356e422f356e
+DATA splat422f356e<>+24(SB)/8, $0x422f356e422f356e
+GLOBL splat422f356e<>(SB), RODATA|NOPTR, $32
 
 DATA splat424dbd188af345bd<>+0(SB)/8, $0x424dbd188af345bd
 DATA splat424dbd188af345bd<>+8(SB)/8, $0x424dbd188af345bd
@@ -11953,12 +12389,6 @@ DATA splat42b697caf84e768c<>+16(SB)/8, $0x42b697caf84e768c
 DATA splat42b697caf84e768c<>+24(SB)/8, $0x42b697caf84e768c
 GLOBL splat42b697caf84e768c<>(SB), RODATA|NOPTR, $32
 
-DATA splat42c1c8b2<>+0(SB)/8, $0x42c1c8b242c1c8b2
-DATA splat42c1c8b2<>+8(SB)/8, $0x42c1c8b242c1c8b2
-DATA splat42c1c8b2<>+16(SB)/8, $0x42c1c8b242c1c8b2
-DATA splat42c1c8b2<>+24(SB)/8, $0x42c1c8b242c1c8b2
-GLOBL splat42c1c8b2<>(SB), RODATA|NOPTR, $32
-
 DATA splat42c5b375<>+0(SB)/8, $0x42c5b37542c5b375
 DATA splat42c5b375<>+8(SB)/8, $0x42c5b37542c5b375
 DATA splat42c5b375<>+16(SB)/8, $0x42c5b37542c5b375
@@ -11976,12 +12406,6 @@ DATA splat42e14ef0957f7762<>+8(SB)/8, $0x42e14ef0957f7762
 DATA splat42e14ef0957f7762<>+16(SB)/8, $0x42e14ef0957f7762
 DATA splat42e14ef0957f7762<>+24(SB)/8, $0x42e14ef0957f7762
 GLOBL splat42e14ef0957f7762<>(SB), RODATA|NOPTR, $32
-
-DATA splat42e90afe<>+0(SB)/8, $0x42e90afe42e90afe
-DATA splat42e90afe<>+8(SB)/8, $0x42e90afe42e90afe
-DATA splat42e90afe<>+16(SB)/8, $0x42e90afe42e90afe
-DATA splat42e90afe<>+24(SB)/8, $0x42e90afe42e90afe
-GLOBL splat42e90afe<>(SB), RODATA|NOPTR, $32
 
 DATA splat42ec47d1c674573c<>+0(SB)/8, $0x42ec47d1c674573c
 DATA splat42ec47d1c674573c<>+8(SB)/8, $0x42ec47d1c674573c
@@ -12006,12 +12430,6 @@ DATA splat43121dfa17f0f30f<>+8(SB)/8, $0x43121dfa17f0f30f
 DATA splat43121dfa17f0f30f<>+16(SB)/8, $0x43121dfa17f0f30f
 DATA splat43121dfa17f0f30f<>+24(SB)/8, $0x43121dfa17f0f30f
 GLOBL splat43121dfa17f0f30f<>(SB), RODATA|NOPTR, $32
-
-DATA splat43223fab<>+0(SB)/8, $0x43223fab43223fab
-DATA splat43223fab<>+8(SB)/8, $0x43223fab43223fab
-DATA splat43223fab<>+16(SB)/8, $0x43223fab43223fab
-DATA splat43223fab<>+24(SB)/8, $0x43223fab43223fab
-GLOBL splat43223fab<>(SB), RODATA|NOPTR, $32
 
 DATA splat4330000000000000<>+0(SB)/8, $0x4330000000000000
 DATA splat4330000000000000<>+8(SB)/8, $0x4330000000000000
@@ -12060,6 +12478,12 @@ DATA splat43380000000007fe<>+8(SB)/8, $0x43380000000007fe
 DATA splat43380000000007fe<>+16(SB)/8, $0x43380000000007fe
 DATA splat43380000000007fe<>+24(SB)/8, $0x43380000000007fe
 GLOBL splat43380000000007fe<>(SB), RODATA|NOPTR, $32
+
+DATA splat433800000011f100<>+0(SB)/8, $0x433800000011f100
+DATA splat433800000011f100<>+8(SB)/8, $0x433800000011f100
+DATA splat433800000011f100<>+16(SB)/8, $0x433800000011f100
+DATA splat433800000011f100<>+24(SB)/8, $0x433800000011f100
+GLOBL splat433800000011f100<>(SB), RODATA|NOPTR, $32
 
 DATA splat43c47b5c<>+0(SB)/8, $0x43c47b5c43c47b5c
 DATA splat43c47b5c<>+8(SB)/8, $0x43c47b5c43c47b5c
@@ -12126,6 +12550,12 @@ DATA splat4b000096<>+8(SB)/8, $0x4b0000964b000096
 DATA splat4b000096<>+16(SB)/8, $0x4b0000964b000096
 DATA splat4b000096<>+24(SB)/8, $0x4b0000964b000096
 GLOBL splat4b000096<>(SB), RODATA|NOPTR, $32
+
+DATA splat4b3c6240<>+0(SB)/8, $0x4b3c62404b3c6240
+DATA splat4b3c6240<>+8(SB)/8, $0x4b3c62404b3c6240
+DATA splat4b3c6240<>+16(SB)/8, $0x4b3c62404b3c6240
+DATA splat4b3c6240<>+24(SB)/8, $0x4b3c62404b3c6240
+GLOBL splat4b3c6240<>(SB), RODATA|NOPTR, $32
 
 DATA splat4b400000<>+0(SB)/8, $0x4b4000004b400000
 DATA splat4b400000<>+8(SB)/8, $0x4b4000004b400000
@@ -12259,11 +12689,11 @@ DATA splatb94fb3b7<>+16(SB)/8, $0xb94fb3b7b94fb3b7
 DATA splatb94fb3b7<>+24(SB)/8, $0xb94fb3b7b94fb3b7
 GLOBL splatb94fb3b7<>(SB), RODATA|NOPTR, $32
 
-DATA splatb987d3cd<>+0(SB)/8, $0xb987d3cdb987d3cd
-DATA splatb987d3cd<>+8(SB)/8, $0xb987d3cdb987d3cd
-DATA splatb987d3cd<>+16(SB)/8, $0xb987d3cdb987d3cd
-DATA splatb987d3cd<>+24(SB)/8, $0xb987d3cdb987d3cd
-GLOBL splatb987d3cd<>(SB), RODATA|NOPTR, $32
+DATA splatb987d429<>+0(SB)/8, $0xb987d429b987d429
+DATA splatb987d429<>+8(SB)/8, $0xb987d429b987d429
+DATA splatb987d429<>+16(SB)/8, $0xb987d429b987d429
+DATA splatb987d429<>+24(SB)/8, $0xb987d429b987d429
+GLOBL splatb987d429<>(SB), RODATA|NOPTR, $32
 
 DATA splatbbbcd06b286e3f60<>+0(SB)/8, $0xbbbcd06b286e3f60
 DATA splatbbbcd06b286e3f60<>+8(SB)/8, $0xbbbcd06b286e3f60
@@ -12277,11 +12707,11 @@ DATA splatbca30b4c4c4d922f<>+16(SB)/8, $0xbca30b4c4c4d922f
 DATA splatbca30b4c4c4d922f<>+24(SB)/8, $0xbca30b4c4c4d922f
 GLOBL splatbca30b4c4c4d922f<>(SB), RODATA|NOPTR, $32
 
-DATA splatbcaaad37<>+0(SB)/8, $0xbcaaad37bcaaad37
-DATA splatbcaaad37<>+8(SB)/8, $0xbcaaad37bcaaad37
-DATA splatbcaaad37<>+16(SB)/8, $0xbcaaad37bcaaad37
-DATA splatbcaaad37<>+24(SB)/8, $0xbcaaad37bcaaad37
-GLOBL splatbcaaad37<>(SB), RODATA|NOPTR, $32
+DATA splatbcaaad7c<>+0(SB)/8, $0xbcaaad7cbcaaad7c
+DATA splatbcaaad7c<>+8(SB)/8, $0xbcaaad7cbcaaad7c
+DATA splatbcaaad7c<>+16(SB)/8, $0xbcaaad7cbcaaad7c
+DATA splatbcaaad7c<>+24(SB)/8, $0xbcaaad7cbcaaad7c
+GLOBL splatbcaaad7c<>(SB), RODATA|NOPTR, $32
 
 DATA splatbd6ae4314ee96fd8<>+0(SB)/8, $0xbd6ae4314ee96fd8
 DATA splatbd6ae4314ee96fd8<>+8(SB)/8, $0xbd6ae4314ee96fd8
@@ -12301,11 +12731,11 @@ DATA splatbd922277<>+16(SB)/8, $0xbd922277bd922277
 DATA splatbd922277<>+24(SB)/8, $0xbd922277bd922277
 GLOBL splatbd922277<>(SB), RODATA|NOPTR, $32
 
-DATA splatbdaad591c9f70ed0<>+0(SB)/8, $0xbdaad591c9f70ed0
-DATA splatbdaad591c9f70ed0<>+8(SB)/8, $0xbdaad591c9f70ed0
-DATA splatbdaad591c9f70ed0<>+16(SB)/8, $0xbdaad591c9f70ed0
-DATA splatbdaad591c9f70ed0<>+24(SB)/8, $0xbdaad591c9f70ed0
-GLOBL splatbdaad591c9f70ed0<>(SB), RODATA|NOPTR, $32
+DATA splatbdaad591c9f7288a<>+0(SB)/8, $0xbdaad591c9f7288a
+DATA splatbdaad591c9f7288a<>+8(SB)/8, $0xbdaad591c9f7288a
+DATA splatbdaad591c9f7288a<>+16(SB)/8, $0xbdaad591c9f7288a
+DATA splatbdaad591c9f7288a<>+24(SB)/8, $0xbdaad591c9f7288a
+GLOBL splatbdaad591c9f7288a<>(SB), RODATA|NOPTR, $32
 
 DATA splatbdd2d3e7<>+0(SB)/8, $0xbdd2d3e7bdd2d3e7
 DATA splatbdd2d3e7<>+8(SB)/8, $0xbdd2d3e7bdd2d3e7
@@ -12331,11 +12761,11 @@ DATA splatbe2aaaa5<>+16(SB)/8, $0xbe2aaaa5be2aaaa5
 DATA splatbe2aaaa5<>+24(SB)/8, $0xbe2aaaa5be2aaaa5
 GLOBL splatbe2aaaa5<>(SB), RODATA|NOPTR, $32
 
-DATA splatbe371df494f126f0<>+0(SB)/8, $0xbe371df494f126f0
-DATA splatbe371df494f126f0<>+8(SB)/8, $0xbe371df494f126f0
-DATA splatbe371df494f126f0<>+16(SB)/8, $0xbe371df494f126f0
-DATA splatbe371df494f126f0<>+24(SB)/8, $0xbe371df494f126f0
-GLOBL splatbe371df494f126f0<>(SB), RODATA|NOPTR, $32
+DATA splatbe371df494f13912<>+0(SB)/8, $0xbe371df494f13912
+DATA splatbe371df494f13912<>+8(SB)/8, $0xbe371df494f13912
+DATA splatbe371df494f13912<>+16(SB)/8, $0xbe371df494f13912
+DATA splatbe371df494f13912<>+24(SB)/8, $0xbe371df494f13912
+GLOBL splatbe371df494f13912<>(SB), RODATA|NOPTR, $32
 
 DATA splatbe508d296d14bb7d<>+0(SB)/8, $0xbe508d296d14bb7d
 DATA splatbe508d296d14bb7d<>+8(SB)/8, $0xbe508d296d14bb7d
@@ -12361,11 +12791,11 @@ DATA splatbeb226127e02b0da<>+16(SB)/8, $0xbeb226127e02b0da
 DATA splatbeb226127e02b0da<>+24(SB)/8, $0xbeb226127e02b0da
 GLOBL splatbeb226127e02b0da<>(SB), RODATA|NOPTR, $32
 
-DATA splatbeba01a01116a1dc<>+0(SB)/8, $0xbeba01a01116a1dc
-DATA splatbeba01a01116a1dc<>+8(SB)/8, $0xbeba01a01116a1dc
-DATA splatbeba01a01116a1dc<>+16(SB)/8, $0xbeba01a01116a1dc
-DATA splatbeba01a01116a1dc<>+24(SB)/8, $0xbeba01a01116a1dc
-GLOBL splatbeba01a01116a1dc<>(SB), RODATA|NOPTR, $32
+DATA splatbeba01a01116b1ba<>+0(SB)/8, $0xbeba01a01116b1ba
+DATA splatbeba01a01116b1ba<>+8(SB)/8, $0xbeba01a01116b1ba
+DATA splatbeba01a01116b1ba<>+16(SB)/8, $0xbeba01a01116b1ba
+DATA splatbeba01a01116b1ba<>+24(SB)/8, $0xbeba01a01116b1ba
+GLOBL splatbeba01a01116b1ba<>(SB), RODATA|NOPTR, $32
 
 DATA splatbeffffea<>+0(SB)/8, $0xbeffffeabeffffea
 DATA splatbeffffea<>+8(SB)/8, $0xbeffffeabeffffea
@@ -12373,17 +12803,17 @@ DATA splatbeffffea<>+16(SB)/8, $0xbeffffeabeffffea
 DATA splatbeffffea<>+24(SB)/8, $0xbeffffeabeffffea
 GLOBL splatbeffffea<>(SB), RODATA|NOPTR, $32
 
-DATA splatbefffffb<>+0(SB)/8, $0xbefffffbbefffffb
-DATA splatbefffffb<>+8(SB)/8, $0xbefffffbbefffffb
-DATA splatbefffffb<>+16(SB)/8, $0xbefffffbbefffffb
-DATA splatbefffffb<>+24(SB)/8, $0xbefffffbbefffffb
-GLOBL splatbefffffb<>(SB), RODATA|NOPTR, $32
-
 DATA splatbf000000<>+0(SB)/8, $0xbf000000bf000000
 DATA splatbf000000<>+8(SB)/8, $0xbf000000bf000000
 DATA splatbf000000<>+16(SB)/8, $0xbf000000bf000000
 DATA splatbf000000<>+24(SB)/8, $0xbf000000bf000000
 GLOBL splatbf000000<>(SB), RODATA|NOPTR, $32
+
+DATA splatbf00000f<>+0(SB)/8, $0xbf00000fbf00000f
+DATA splatbf00000f<>+8(SB)/8, $0xbf00000fbf00000f
+DATA splatbf00000f<>+16(SB)/8, $0xbf00000fbf00000f
+DATA splatbf00000f<>+24(SB)/8, $0xbf00000fbf00000f
+GLOBL splatbf00000f<>(SB), RODATA|NOPTR, $32
 
 DATA splatbf0fbef79d39b011<>+0(SB)/8, $0xbf0fbef79d39b011
 DATA splatbf0fbef79d39b011<>+8(SB)/8, $0xbf0fbef79d39b011
@@ -12397,17 +12827,17 @@ DATA splatbf2a01a01a014894<>+16(SB)/8, $0xbf2a01a01a014894
 DATA splatbf2a01a01a014894<>+24(SB)/8, $0xbf2a01a01a014894
 GLOBL splatbf2a01a01a014894<>(SB), RODATA|NOPTR, $32
 
-DATA splatbf3111111112f9ec<>+0(SB)/8, $0xbf3111111112f9ec
-DATA splatbf3111111112f9ec<>+8(SB)/8, $0xbf3111111112f9ec
-DATA splatbf3111111112f9ec<>+16(SB)/8, $0xbf3111111112f9ec
-DATA splatbf3111111112f9ec<>+24(SB)/8, $0xbf3111111112f9ec
-GLOBL splatbf3111111112f9ec<>(SB), RODATA|NOPTR, $32
+DATA splatbf3111111113015c<>+0(SB)/8, $0xbf3111111113015c
+DATA splatbf3111111113015c<>+8(SB)/8, $0xbf3111111113015c
+DATA splatbf3111111113015c<>+16(SB)/8, $0xbf3111111113015c
+DATA splatbf3111111113015c<>+24(SB)/8, $0xbf3111111113015c
+GLOBL splatbf3111111113015c<>(SB), RODATA|NOPTR, $32
 
-DATA splatbf38aa3b<>+0(SB)/8, $0xbf38aa3bbf38aa3b
-DATA splatbf38aa3b<>+8(SB)/8, $0xbf38aa3bbf38aa3b
-DATA splatbf38aa3b<>+16(SB)/8, $0xbf38aa3bbf38aa3b
-DATA splatbf38aa3b<>+24(SB)/8, $0xbf38aa3bbf38aa3b
-GLOBL splatbf38aa3b<>(SB), RODATA|NOPTR, $32
+DATA splatbf38aa54<>+0(SB)/8, $0xbf38aa54bf38aa54
+DATA splatbf38aa54<>+8(SB)/8, $0xbf38aa54bf38aa54
+DATA splatbf38aa54<>+16(SB)/8, $0xbf38aa54bf38aa54
+DATA splatbf38aa54<>+24(SB)/8, $0xbf38aa54bf38aa54
+GLOBL splatbf38aa54<>(SB), RODATA|NOPTR, $32
 
 DATA splatbf46a89ba6d1b5da<>+0(SB)/8, $0xbf46a89ba6d1b5da
 DATA splatbf46a89ba6d1b5da<>+8(SB)/8, $0xbf46a89ba6d1b5da
@@ -12421,11 +12851,11 @@ DATA splatbf800000<>+16(SB)/8, $0xbf800000bf800000
 DATA splatbf800000<>+24(SB)/8, $0xbf800000bf800000
 GLOBL splatbf800000<>(SB), RODATA|NOPTR, $32
 
-DATA splatbf955555555554b3<>+0(SB)/8, $0xbf955555555554b3
-DATA splatbf955555555554b3<>+8(SB)/8, $0xbf955555555554b3
-DATA splatbf955555555554b3<>+16(SB)/8, $0xbf955555555554b3
-DATA splatbf955555555554b3<>+24(SB)/8, $0xbf955555555554b3
-GLOBL splatbf955555555554b3<>(SB), RODATA|NOPTR, $32
+DATA splatbf95555555555a47<>+0(SB)/8, $0xbf95555555555a47
+DATA splatbf95555555555a47<>+8(SB)/8, $0xbf95555555555a47
+DATA splatbf95555555555a47<>+16(SB)/8, $0xbf95555555555a47
+DATA splatbf95555555555a47<>+24(SB)/8, $0xbf95555555555a47
+GLOBL splatbf95555555555a47<>(SB), RODATA|NOPTR, $32
 
 DATA splatbfb2444f2a4d8b4b<>+0(SB)/8, $0xbfb2444f2a4d8b4b
 DATA splatbfb2444f2a4d8b4b<>+8(SB)/8, $0xbfb2444f2a4d8b4b
@@ -12451,11 +12881,17 @@ DATA splatbfe0000000000000<>+16(SB)/8, $0xbfe0000000000000
 DATA splatbfe0000000000000<>+24(SB)/8, $0xbfe0000000000000
 GLOBL splatbfe0000000000000<>(SB), RODATA|NOPTR, $32
 
-DATA splatbfe71547652b82fe<>+0(SB)/8, $0xbfe71547652b82fe
-DATA splatbfe71547652b82fe<>+8(SB)/8, $0xbfe71547652b82fe
-DATA splatbfe71547652b82fe<>+16(SB)/8, $0xbfe71547652b82fe
-DATA splatbfe71547652b82fe<>+24(SB)/8, $0xbfe71547652b82fe
-GLOBL splatbfe71547652b82fe<>(SB), RODATA|NOPTR, $32
+DATA splatbfe0000000000165<>+0(SB)/8, $0xbfe0000000000165
+DATA splatbfe0000000000165<>+8(SB)/8, $0xbfe0000000000165
+DATA splatbfe0000000000165<>+16(SB)/8, $0xbfe0000000000165
+DATA splatbfe0000000000165<>+24(SB)/8, $0xbfe0000000000165
+GLOBL splatbfe0000000000165<>(SB), RODATA|NOPTR, $32
+
+DATA splatbfe71547652b8501<>+0(SB)/8, $0xbfe71547652b8501
+DATA splatbfe71547652b8501<>+8(SB)/8, $0xbfe71547652b8501
+DATA splatbfe71547652b8501<>+16(SB)/8, $0xbfe71547652b8501
+DATA splatbfe71547652b8501<>+24(SB)/8, $0xbfe71547652b8501
+GLOBL splatbfe71547652b8501<>(SB), RODATA|NOPTR, $32
 
 DATA splatbfeed076c45abe9d<>+0(SB)/8, $0xbfeed076c45abe9d
 DATA splatbfeed076c45abe9d<>+8(SB)/8, $0xbfeed076c45abe9d
@@ -12486,6 +12922,12 @@ DATA splatc036000000000000<>+8(SB)/8, $0xc036000000000000
 DATA splatc036000000000000<>+16(SB)/8, $0xc036000000000000
 DATA splatc036000000000000<>+24(SB)/8, $0xc036000000000000
 GLOBL splatc036000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splatc042cef9db22d0e5<>+0(SB)/8, $0xc042cef9db22d0e5
+DATA splatc042cef9db22d0e5<>+8(SB)/8, $0xc042cef9db22d0e5
+DATA splatc042cef9db22d0e5<>+16(SB)/8, $0xc042cef9db22d0e5
+DATA splatc042cef9db22d0e5<>+24(SB)/8, $0xc042cef9db22d0e5
+GLOBL splatc042cef9db22d0e5<>(SB), RODATA|NOPTR, $32
 
 DATA splatc0479940c37f8314<>+0(SB)/8, $0xc0479940c37f8314
 DATA splatc0479940c37f8314<>+8(SB)/8, $0xc0479940c37f8314
@@ -12529,11 +12971,29 @@ DATA splatc1300000<>+16(SB)/8, $0xc1300000c1300000
 DATA splatc1300000<>+24(SB)/8, $0xc1300000c1300000
 GLOBL splatc1300000<>(SB), RODATA|NOPTR, $32
 
+DATA splatc1525a1d<>+0(SB)/8, $0xc1525a1dc1525a1d
+DATA splatc1525a1d<>+8(SB)/8, $0xc1525a1dc1525a1d
+DATA splatc1525a1d<>+16(SB)/8, $0xc1525a1dc1525a1d
+DATA splatc1525a1d<>+24(SB)/8, $0xc1525a1dc1525a1d
+GLOBL splatc1525a1d<>(SB), RODATA|NOPTR, $32
+
 DATA splatc2dc0000<>+0(SB)/8, $0xc2dc0000c2dc0000
 DATA splatc2dc0000<>+8(SB)/8, $0xc2dc0000c2dc0000
 DATA splatc2dc0000<>+16(SB)/8, $0xc2dc0000c2dc0000
 DATA splatc2dc0000<>+24(SB)/8, $0xc2dc0000c2dc0000
 GLOBL splatc2dc0000<>(SB), RODATA|NOPTR, $32
+
+DATA splatc340a2b23f4819a0<>+0(SB)/8, $0xc340a2b23f4819a0
+DATA splatc340a2b23f4819a0<>+8(SB)/8, $0xc340a2b23f4819a0
+DATA splatc340a2b23f4819a0<>+16(SB)/8, $0xc340a2b23f4819a0
+DATA splatc340a2b23f4819a0<>+24(SB)/8, $0xc340a2b23f4819a0
+GLOBL splatc340a2b23f4819a0<>(SB), RODATA|NOPTR, $32
+
+DATA splatcb8293d2<>+0(SB)/8, $0xcb8293d2cb8293d2
+DATA splatcb8293d2<>+8(SB)/8, $0xcb8293d2cb8293d2
+DATA splatcb8293d2<>+16(SB)/8, $0xcb8293d2cb8293d2
+DATA splatcb8293d2<>+24(SB)/8, $0xcb8293d2cb8293d2
+GLOBL splatcb8293d2<>(SB), RODATA|NOPTR, $32
 
 DATA splatff800000<>+0(SB)/8, $0xff800000ff800000
 DATA splatff800000<>+8(SB)/8, $0xff800000ff800000

@@ -10028,38 +10028,42 @@ skip5:
 
 // func geluF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·geluF16NEON(SB), NOSPLIT, $0-41
-	MOVD $splat7fffffff<>(SB), R0
+	MOVD $splat41200000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat41680000<>(SB), R0
+	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat4b400040<>(SB), R0
+	MOVD $splat80000000<>(SB), R0
 	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD $splat207c0412<>(SB), R0
+	MOVD $splat4b3c6240<>(SB), R0
 	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splat1ecc42c5<>(SB), R0
+	MOVD $splatbf38aa54<>(SB), R0
 	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat218e0c7d<>(SB), R0
+	MOVD $splatcb8293d2<>(SB), R0
 	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat2229e14d<>(SB), R0
+	MOVD $splat3fb17200<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat2241c8b3<>(SB), R0
+	MOVD $splat3b2b9db9<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat411df002<>(SB), R0
+	MOVD $splatb987d429<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat4235f94b<>(SB), R0
+	MOVD $splatbcaaad7c<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat42e90afe<>(SB), R0
+	MOVD $splat3dffff27<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splat43223fab<>(SB), R0
+	MOVD $splatbf00000f<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splat42c1c8b2<>(SB), R0
+	MOVD $splat3f800000<>(SB), R0
 	WORD $0x3dc0000c // ldr q12, [x0]
-	MOVD $splatbf38aa3b<>(SB), R0
+	MOVD $splat1ecc4ee8<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splat3fb17218<>(SB), R0
+	MOVD $splat17f45772<>(SB), R0
 	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splat3b2b9d5c<>(SB), R0
+	MOVD $splat20455bbc<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splat211eb97f<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat21711c7c<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -10067,134 +10071,243 @@ TEXT ·geluF16NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0xfd400050 // ldr d16, [x2, #0]
-	WORD $0xfd400451 // ldr d17, [x2, #8]
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
-	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
-	WORD $0x4eb26c32 // smin v18.4s, v1.4s, v18.4s
-	WORD $0x4eb36c33 // smin v19.4s, v1.4s, v19.4s
-	WORD $0x4ea31c74 // mov v20.16b, v3.16b
-	WORD $0x4ea31c75 // mov v21.16b, v3.16b
-	WORD $0x4e24ce54 // fmla v20.4s, v18.4s, v4.4s
-	WORD $0x4e24ce75 // fmla v21.4s, v19.4s, v4.4s
-	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
-	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
-	WORD $0x4e32ce96 // fmla v22.4s, v20.4s, v18.4s
-	WORD $0x4e33ceb7 // fmla v23.4s, v21.4s, v19.4s
-	WORD $0x4ea61cd4 // mov v20.16b, v6.16b
-	WORD $0x4ea61cd5 // mov v21.16b, v6.16b
-	WORD $0x4e32ced4 // fmla v20.4s, v22.4s, v18.4s
-	WORD $0x4e33cef5 // fmla v21.4s, v23.4s, v19.4s
-	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
-	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
-	WORD $0x4e32ce96 // fmla v22.4s, v20.4s, v18.4s
-	WORD $0x4e33ceb7 // fmla v23.4s, v21.4s, v19.4s
-	WORD $0x4e28d654 // fadd v20.4s, v18.4s, v8.4s
-	WORD $0x4e28d675 // fadd v21.4s, v19.4s, v8.4s
-	WORD $0x4ea91d38 // mov v24.16b, v9.16b
-	WORD $0x4ea91d39 // mov v25.16b, v9.16b
-	WORD $0x4e32ce98 // fmla v24.4s, v20.4s, v18.4s
-	WORD $0x4e33ceb9 // fmla v25.4s, v21.4s, v19.4s
-	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
-	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
-	WORD $0x4e32cf14 // fmla v20.4s, v24.4s, v18.4s
-	WORD $0x4e33cf35 // fmla v21.4s, v25.4s, v19.4s
-	WORD $0x4eab1d78 // mov v24.16b, v11.16b
-	WORD $0x4eab1d79 // mov v25.16b, v11.16b
-	WORD $0x4e32ce98 // fmla v24.4s, v20.4s, v18.4s
-	WORD $0x4e33ceb9 // fmla v25.4s, v21.4s, v19.4s
-	WORD $0x4eac1d94 // mov v20.16b, v12.16b
-	WORD $0x4eac1d95 // mov v21.16b, v12.16b
-	WORD $0x4e32cf14 // fmla v20.4s, v24.4s, v18.4s
-	WORD $0x4e33cf35 // fmla v21.4s, v25.4s, v19.4s
-	WORD $0x6e34fed6 // fdiv v22.4s, v22.4s, v20.4s
-	WORD $0x6e35fef7 // fdiv v23.4s, v23.4s, v21.4s
-	WORD $0x6eb2e434 // fcmgt v20.4s, v1.4s, v18.4s
-	WORD $0x6eb3e435 // fcmgt v21.4s, v1.4s, v19.4s
-	WORD $0x4e321e94 // and v20.16b, v20.16b, v18.16b
-	WORD $0x4e331eb5 // and v21.16b, v21.16b, v19.16b
-	WORD $0x6e32de58 // fmul v24.4s, v18.4s, v18.4s
-	WORD $0x6e33de79 // fmul v25.4s, v19.4s, v19.4s
-	WORD $0x4ea21c5a // mov v26.16b, v2.16b
-	WORD $0x4ea21c5b // mov v27.16b, v2.16b
-	WORD $0x4e2dcf1a // fmla v26.4s, v24.4s, v13.4s
-	WORD $0x4e2dcf3b // fmla v27.4s, v25.4s, v13.4s
-	WORD $0x4ea2d75c // fsub v28.4s, v26.4s, v2.4s
-	WORD $0x4ea2d77d // fsub v29.4s, v27.4s, v2.4s
-	WORD $0x4eb81f1e // mov v30.16b, v24.16b
-	WORD $0x4eb91f3f // mov v31.16b, v25.16b
-	WORD $0x4e2ecf9e // fmla v30.4s, v28.4s, v14.4s
-	WORD $0x4e2ecfbf // fmla v31.4s, v29.4s, v14.4s
-	WORD $0x4eb2ce58 // fmls v24.4s, v18.4s, v18.4s
-	WORD $0x4eb3ce79 // fmls v25.4s, v19.4s, v19.4s
-	WORD $0x4eb8d7de // fsub v30.4s, v30.4s, v24.4s
-	WORD $0x4eb9d7ff // fsub v31.4s, v31.4s, v25.4s
-	WORD $0x4eaf1df2 // mov v18.16b, v15.16b
-	WORD $0x4eaf1df3 // mov v19.16b, v15.16b
-	MOVD $splatb987d3cd<>(SB), R3
-	MOVD $splatb987d3cd<>(SB), R4
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x3dc00099 // ldr q25, [x4]
-	WORD $0x4e38cfd2 // fmla v18.4s, v30.4s, v24.4s
-	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
-	MOVD $splatbcaaad37<>(SB), R3
-	MOVD $splatbcaaad37<>(SB), R4
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x3dc00099 // ldr q25, [x4]
-	WORD $0x4e3ece58 // fmla v24.4s, v18.4s, v30.4s
-	WORD $0x4e3fce79 // fmla v25.4s, v19.4s, v31.4s
-	MOVD $splat3dfffee2<>(SB), R3
-	MOVD $splat3dfffee2<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x4e3ecf12 // fmla v18.4s, v24.4s, v30.4s
-	WORD $0x4e3fcf33 // fmla v19.4s, v25.4s, v31.4s
-	MOVD $splatbefffffb<>(SB), R3
-	MOVD $splatbefffffb<>(SB), R4
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x3dc00099 // ldr q25, [x4]
-	WORD $0x4e3ece58 // fmla v24.4s, v18.4s, v30.4s
-	WORD $0x4e3fce79 // fmla v25.4s, v19.4s, v31.4s
-	MOVD $splat3f800000<>(SB), R3
-	MOVD $splat3f800000<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x4e3ecf12 // fmla v18.4s, v24.4s, v30.4s
-	WORD $0x4e3fcf33 // fmla v19.4s, v25.4s, v31.4s
-	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
-	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
-	WORD $0x4eba8652 // add v18.4s, v18.4s, v26.4s
-	WORD $0x4ebb8673 // add v19.4s, v19.4s, v27.4s
-	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
-	WORD $0x6e33deb5 // fmul v21.4s, v21.4s, v19.4s
-	MOVD $splat3f000000<>(SB), R3
-	MOVD $splat3f000000<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
-	WORD $0x6e33de33 // fmul v19.4s, v17.4s, v19.4s
-	WORD $0x4e201e58 // and v24.16b, v18.16b, v0.16b
-	WORD $0x4e201e79 // and v25.16b, v19.16b, v0.16b
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	WORD $0x4e39d673 // fadd v19.4s, v19.4s, v25.4s
-	WORD $0x4eb6ce92 // fmls v18.4s, v20.4s, v22.4s
-	WORD $0x4eb7ceb3 // fmls v19.4s, v21.4s, v23.4s
-	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
-	WORD $0x4e201e73 // and v19.16b, v19.16b, v0.16b
-	MOVD $splat80000000<>(SB), R3
-	MOVD $splat80000000<>(SB), R4
+	WORD $0xfd400052 // ldr d18, [x2, #0]
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	MOVD $splatc1525a1d<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x6eb2e673 // fcmgt v19.4s, v19.4s, v18.4s
+	WORD $0xfd400452 // ldr d18, [x2, #8]
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	MOVD $splatc1525a1d<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x6eb2e694 // fcmgt v20.4s, v20.4s, v18.4s
+	WORD $0x4eb41e73 // orr v19.16b, v19.16b, v20.16b
+	WORD $0x6eb0aa73 // umaxv s19, v19.4s
+	WORD $0x0e043e63 // umov w3, v19.s[0]
+	CBZ R3, skip4
+	WORD $0xfd400052 // ldr d18, [x2, #0]
+	WORD $0xfd400453 // ldr d19, [x2, #8]
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x4eb26c14 // smin v20.4s, v0.4s, v18.4s
+	WORD $0x4eb36c15 // smin v21.4s, v0.4s, v19.4s
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
+	MOVD $splat41680000<>(SB), R3
+	MOVD $splat41680000<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4eb46ed6 // smin v22.4s, v22.4s, v20.4s
+	WORD $0x4eb56ef7 // smin v23.4s, v23.4s, v21.4s
+	WORD $0x4f00e418 // movi v24.16b, #0
+	WORD $0x4f00e419 // movi v25.16b, #0
+	WORD $0x4e38ce96 // fmla v22.4s, v20.4s, v24.4s
+	WORD $0x4e39ceb7 // fmla v23.4s, v21.4s, v25.4s
+	MOVD $splat41525a1d<>(SB), R3
+	MOVD $splat41525a1d<>(SB), R4
 	WORD $0x3dc00074 // ldr q20, [x3]
 	WORD $0x3dc00095 // ldr q21, [x4]
-	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
-	WORD $0x4e351e31 // and v17.16b, v17.16b, v21.16b
-	WORD $0x4eb01e52 // orr v18.16b, v18.16b, v16.16b
-	WORD $0x4eb11e73 // orr v19.16b, v19.16b, v17.16b
+	WORD $0x6eb4e6d4 // fcmgt v20.4s, v22.4s, v20.4s
+	WORD $0x6eb5e6f5 // fcmgt v21.4s, v23.4s, v21.4s
+	MOVD $splat00800000<>(SB), R3
+	MOVD $splat00800000<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e381e94 // and v20.16b, v20.16b, v24.16b
+	WORD $0x4e391eb5 // and v21.16b, v21.16b, v25.16b
+	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
+	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
+	WORD $0x4eb41e52 // orr v18.16b, v18.16b, v20.16b
+	WORD $0x4eb51e73 // orr v19.16b, v19.16b, v21.16b
+	WORD $0x6e36ded8 // fmul v24.4s, v22.4s, v22.4s
+	WORD $0x6e37def9 // fmul v25.4s, v23.4s, v23.4s
+	WORD $0x4ea31c7a // mov v26.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4e24cf1a // fmla v26.4s, v24.4s, v4.4s
+	WORD $0x4e24cf3b // fmla v27.4s, v25.4s, v4.4s
+	WORD $0x4ea51cb8 // mov v24.16b, v5.16b
+	WORD $0x4ea51cb9 // mov v25.16b, v5.16b
+	WORD $0x4e26cf58 // fmla v24.4s, v26.4s, v6.4s
+	WORD $0x4e26cf79 // fmla v25.4s, v27.4s, v6.4s
+	WORD $0x4e36ced8 // fmla v24.4s, v22.4s, v22.4s
+	WORD $0x4e37cef9 // fmla v25.4s, v23.4s, v23.4s
+	WORD $0x4ea71cfc // mov v28.16b, v7.16b
+	WORD $0x4ea71cfd // mov v29.16b, v7.16b
+	WORD $0x4e28cf1c // fmla v28.4s, v24.4s, v8.4s
+	WORD $0x4e28cf3d // fmla v29.4s, v25.4s, v8.4s
+	WORD $0x4ea91d3e // mov v30.16b, v9.16b
+	WORD $0x4ea91d3f // mov v31.16b, v9.16b
+	WORD $0x4e38cf9e // fmla v30.4s, v28.4s, v24.4s
+	WORD $0x4e39cfbf // fmla v31.4s, v29.4s, v25.4s
+	WORD $0x4eaa1d5c // mov v28.16b, v10.16b
+	WORD $0x4eaa1d5d // mov v29.16b, v10.16b
+	WORD $0x4e38cfdc // fmla v28.4s, v30.4s, v24.4s
+	WORD $0x4e39cffd // fmla v29.4s, v31.4s, v25.4s
+	WORD $0x4eab1d7e // mov v30.16b, v11.16b
+	WORD $0x4eab1d7f // mov v31.16b, v11.16b
+	WORD $0x4e38cf9e // fmla v30.4s, v28.4s, v24.4s
+	WORD $0x4e39cfbf // fmla v31.4s, v29.4s, v25.4s
+	WORD $0x4eac1d9c // mov v28.16b, v12.16b
+	WORD $0x4eac1d9d // mov v29.16b, v12.16b
+	WORD $0x4e38cfdc // fmla v28.4s, v30.4s, v24.4s
+	WORD $0x4e39cffd // fmla v29.4s, v31.4s, v25.4s
+	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
+	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
+	WORD $0x4eba879c // add v28.4s, v28.4s, v26.4s
+	WORD $0x4ebb87bd // add v29.4s, v29.4s, v27.4s
+	WORD $0x6e3cdedc // fmul v28.4s, v22.4s, v28.4s
+	WORD $0x6e3ddefd // fmul v29.4s, v23.4s, v29.4s
+	WORD $0x4ead1db8 // mov v24.16b, v13.16b
+	WORD $0x4ead1db9 // mov v25.16b, v13.16b
+	WORD $0x4e2eced8 // fmla v24.4s, v22.4s, v14.4s
+	WORD $0x4e2ecef9 // fmla v25.4s, v23.4s, v14.4s
+	WORD $0x4eaf1dfa // mov v26.16b, v15.16b
+	WORD $0x4eaf1dfb // mov v27.16b, v15.16b
+	WORD $0x4e36cf1a // fmla v26.4s, v24.4s, v22.4s
+	WORD $0x4e37cf3b // fmla v27.4s, v25.4s, v23.4s
+	WORD $0x4eb01e18 // mov v24.16b, v16.16b
+	WORD $0x4eb01e19 // mov v25.16b, v16.16b
+	WORD $0x4e36cf58 // fmla v24.4s, v26.4s, v22.4s
+	WORD $0x4e37cf79 // fmla v25.4s, v27.4s, v23.4s
+	WORD $0x4eb11e3a // mov v26.16b, v17.16b
+	WORD $0x4eb11e3b // mov v27.16b, v17.16b
+	WORD $0x4e36cf1a // fmla v26.4s, v24.4s, v22.4s
+	WORD $0x4e37cf3b // fmla v27.4s, v25.4s, v23.4s
+	MOVD $splat40f608d7<>(SB), R3
+	MOVD $splat40f608d7<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e38d6d8 // fadd v24.4s, v22.4s, v24.4s
+	WORD $0x4e39d6f9 // fadd v25.4s, v23.4s, v25.4s
+	MOVD $splat41d08668<>(SB), R3
+	MOVD $splat41d08668<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e36cf1e // fmla v30.4s, v24.4s, v22.4s
+	WORD $0x4e37cf3f // fmla v31.4s, v25.4s, v23.4s
+	MOVD $splat422f356e<>(SB), R3
+	MOVD $splat422f356e<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e36cfd8 // fmla v24.4s, v30.4s, v22.4s
+	WORD $0x4e37cff9 // fmla v25.4s, v31.4s, v23.4s
+	MOVD $splat41f0a40d<>(SB), R3
+	MOVD $splat41f0a40d<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e36cf1e // fmla v30.4s, v24.4s, v22.4s
+	WORD $0x4e37cf3f // fmla v31.4s, v25.4s, v23.4s
+	WORD $0x6e3eff5a // fdiv v26.4s, v26.4s, v30.4s
+	WORD $0x6e3fff7b // fdiv v27.4s, v27.4s, v31.4s
+	WORD $0x4ebacf92 // fmls v18.4s, v28.4s, v26.4s
+	WORD $0x4ebbcfb3 // fmls v19.4s, v29.4s, v27.4s
+	WORD $0x6eb48652 // sub v18.4s, v18.4s, v20.4s
+	WORD $0x6eb58673 // sub v19.4s, v19.4s, v21.4s
 	WORD $0x0e216a52 // fcvtn v18.4h, v18.4s
 	WORD $0x0e216a73 // fcvtn v19.4h, v19.4s
 	WORD $0xfd000032 // str d18, [x1, #0]
 	WORD $0xfd000433 // str d19, [x1, #8]
+	B done3
+
+skip4:
+	WORD $0xfd400052 // ldr d18, [x2, #0]
+	WORD $0xfd400453 // ldr d19, [x2, #8]
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x4e32f454 // fmax v20.4s, v2.4s, v18.4s
+	WORD $0x4e33f455 // fmax v21.4s, v2.4s, v19.4s
+	WORD $0x4eb26c12 // smin v18.4s, v0.4s, v18.4s
+	WORD $0x4eb36c13 // smin v19.4s, v0.4s, v19.4s
+	WORD $0x4e211e52 // and v18.16b, v18.16b, v1.16b
+	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
+	WORD $0x6e32de56 // fmul v22.4s, v18.4s, v18.4s
+	WORD $0x6e33de77 // fmul v23.4s, v19.4s, v19.4s
+	WORD $0x4ea31c78 // mov v24.16b, v3.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4e24ced8 // fmla v24.4s, v22.4s, v4.4s
+	WORD $0x4e24cef9 // fmla v25.4s, v23.4s, v4.4s
+	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
+	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e26cf37 // fmla v23.4s, v25.4s, v6.4s
+	WORD $0x4e32ce56 // fmla v22.4s, v18.4s, v18.4s
+	WORD $0x4e33ce77 // fmla v23.4s, v19.4s, v19.4s
+	WORD $0x4ea71cfa // mov v26.16b, v7.16b
+	WORD $0x4ea71cfb // mov v27.16b, v7.16b
+	WORD $0x4e28ceda // fmla v26.4s, v22.4s, v8.4s
+	WORD $0x4e28cefb // fmla v27.4s, v23.4s, v8.4s
+	WORD $0x4ea91d3c // mov v28.16b, v9.16b
+	WORD $0x4ea91d3d // mov v29.16b, v9.16b
+	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
+	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
+	WORD $0x4eaa1d5a // mov v26.16b, v10.16b
+	WORD $0x4eaa1d5b // mov v27.16b, v10.16b
+	WORD $0x4e36cf9a // fmla v26.4s, v28.4s, v22.4s
+	WORD $0x4e37cfbb // fmla v27.4s, v29.4s, v23.4s
+	WORD $0x4eab1d7c // mov v28.16b, v11.16b
+	WORD $0x4eab1d7d // mov v29.16b, v11.16b
+	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
+	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
+	WORD $0x4eac1d9a // mov v26.16b, v12.16b
+	WORD $0x4eac1d9b // mov v27.16b, v12.16b
+	WORD $0x4e36cf9a // fmla v26.4s, v28.4s, v22.4s
+	WORD $0x4e37cfbb // fmla v27.4s, v29.4s, v23.4s
+	WORD $0x4f375718 // shl v24.4s, v24.4s, #23
+	WORD $0x4f375739 // shl v25.4s, v25.4s, #23
+	WORD $0x4eb8875a // add v26.4s, v26.4s, v24.4s
+	WORD $0x4eb9877b // add v27.4s, v27.4s, v25.4s
+	WORD $0x6e3ade5a // fmul v26.4s, v18.4s, v26.4s
+	WORD $0x6e3bde7b // fmul v27.4s, v19.4s, v27.4s
+	WORD $0x4ead1db6 // mov v22.16b, v13.16b
+	WORD $0x4ead1db7 // mov v23.16b, v13.16b
+	WORD $0x4e2ece56 // fmla v22.4s, v18.4s, v14.4s
+	WORD $0x4e2ece77 // fmla v23.4s, v19.4s, v14.4s
+	WORD $0x4eaf1df8 // mov v24.16b, v15.16b
+	WORD $0x4eaf1df9 // mov v25.16b, v15.16b
+	WORD $0x4e32ced8 // fmla v24.4s, v22.4s, v18.4s
+	WORD $0x4e33cef9 // fmla v25.4s, v23.4s, v19.4s
+	WORD $0x4eb01e16 // mov v22.16b, v16.16b
+	WORD $0x4eb01e17 // mov v23.16b, v16.16b
+	WORD $0x4e32cf16 // fmla v22.4s, v24.4s, v18.4s
+	WORD $0x4e33cf37 // fmla v23.4s, v25.4s, v19.4s
+	WORD $0x4eb11e38 // mov v24.16b, v17.16b
+	WORD $0x4eb11e39 // mov v25.16b, v17.16b
+	WORD $0x4e32ced8 // fmla v24.4s, v22.4s, v18.4s
+	WORD $0x4e33cef9 // fmla v25.4s, v23.4s, v19.4s
+	MOVD $splat40f608d7<>(SB), R3
+	MOVD $splat40f608d7<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e36d656 // fadd v22.4s, v18.4s, v22.4s
+	WORD $0x4e37d677 // fadd v23.4s, v19.4s, v23.4s
+	MOVD $splat41d08668<>(SB), R3
+	MOVD $splat41d08668<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e32cedc // fmla v28.4s, v22.4s, v18.4s
+	WORD $0x4e33cefd // fmla v29.4s, v23.4s, v19.4s
+	MOVD $splat422f356e<>(SB), R3
+	MOVD $splat422f356e<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e32cf96 // fmla v22.4s, v28.4s, v18.4s
+	WORD $0x4e33cfb7 // fmla v23.4s, v29.4s, v19.4s
+	MOVD $splat41f0a40d<>(SB), R3
+	MOVD $splat41f0a40d<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e32cedc // fmla v28.4s, v22.4s, v18.4s
+	WORD $0x4e33cefd // fmla v29.4s, v23.4s, v19.4s
+	WORD $0x6e3cff18 // fdiv v24.4s, v24.4s, v28.4s
+	WORD $0x6e3dff39 // fdiv v25.4s, v25.4s, v29.4s
+	WORD $0x4eb8cf54 // fmls v20.4s, v26.4s, v24.4s
+	WORD $0x4eb9cf75 // fmls v21.4s, v27.4s, v25.4s
+	WORD $0x0e216a94 // fcvtn v20.4h, v20.4s
+	WORD $0x0e216ab5 // fcvtn v21.4h, v21.4s
+	WORD $0xfd000034 // str d20, [x1, #0]
+	WORD $0xfd000435 // str d21, [x1, #8]
+
+done3:
 	ADD $16, R1
 	ADD $16, R2
 	SUB $8, R0
@@ -10203,199 +10316,195 @@ loop2:
 
 skip1:
 	CMP $4, R0
-	BLT skip3
+	BLT skip5
 
-loop4:
-	WORD $0xfd400050 // ldr d16, [x2, #0]
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
-	WORD $0x4eb16c31 // smin v17.4s, v1.4s, v17.4s
-	WORD $0x4ea31c72 // mov v18.16b, v3.16b
-	WORD $0x4e24ce32 // fmla v18.4s, v17.4s, v4.4s
-	WORD $0x4ea51cb3 // mov v19.16b, v5.16b
-	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
-	WORD $0x4ea61cd2 // mov v18.16b, v6.16b
-	WORD $0x4e31ce72 // fmla v18.4s, v19.4s, v17.4s
-	WORD $0x4ea71cf3 // mov v19.16b, v7.16b
-	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
-	WORD $0x4e28d632 // fadd v18.4s, v17.4s, v8.4s
-	WORD $0x4ea91d34 // mov v20.16b, v9.16b
-	WORD $0x4e31ce54 // fmla v20.4s, v18.4s, v17.4s
-	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
-	WORD $0x4e31ce92 // fmla v18.4s, v20.4s, v17.4s
-	WORD $0x4eab1d74 // mov v20.16b, v11.16b
-	WORD $0x4e31ce54 // fmla v20.4s, v18.4s, v17.4s
-	WORD $0x4eac1d92 // mov v18.16b, v12.16b
-	WORD $0x4e31ce92 // fmla v18.4s, v20.4s, v17.4s
-	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
-	WORD $0x6eb1e432 // fcmgt v18.4s, v1.4s, v17.4s
-	WORD $0x4e311e52 // and v18.16b, v18.16b, v17.16b
-	WORD $0x6e31de34 // fmul v20.4s, v17.4s, v17.4s
-	WORD $0x4ea21c55 // mov v21.16b, v2.16b
-	WORD $0x4e2dce95 // fmla v21.4s, v20.4s, v13.4s
-	WORD $0x4ea2d6b6 // fsub v22.4s, v21.4s, v2.4s
-	WORD $0x4eb41e97 // mov v23.16b, v20.16b
-	WORD $0x4e2eced7 // fmla v23.4s, v22.4s, v14.4s
-	WORD $0x4eb1ce34 // fmls v20.4s, v17.4s, v17.4s
-	WORD $0x4eb4d6f7 // fsub v23.4s, v23.4s, v20.4s
-	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
-	MOVD $splatb987d3cd<>(SB), R3
+loop6:
+	WORD $0xfd400052 // ldr d18, [x2, #0]
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x4eb26c13 // smin v19.4s, v0.4s, v18.4s
+	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
+	MOVD $splat41680000<>(SB), R3
 	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e34cef1 // fmla v17.4s, v23.4s, v20.4s
-	MOVD $splatbcaaad37<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e37ce34 // fmla v20.4s, v17.4s, v23.4s
-	MOVD $splat3dfffee2<>(SB), R3
-	WORD $0x3dc00071 // ldr q17, [x3]
-	WORD $0x4e37ce91 // fmla v17.4s, v20.4s, v23.4s
-	MOVD $splatbefffffb<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e37ce34 // fmla v20.4s, v17.4s, v23.4s
-	MOVD $splat3f800000<>(SB), R3
-	WORD $0x3dc00071 // ldr q17, [x3]
-	WORD $0x4e37ce91 // fmla v17.4s, v20.4s, v23.4s
-	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
-	WORD $0x4eb58631 // add v17.4s, v17.4s, v21.4s
-	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
-	MOVD $splat3f000000<>(SB), R3
-	WORD $0x3dc00071 // ldr q17, [x3]
-	WORD $0x6e31de11 // fmul v17.4s, v16.4s, v17.4s
-	WORD $0x4e201e34 // and v20.16b, v17.16b, v0.16b
-	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
-	WORD $0x4eb3ce51 // fmls v17.4s, v18.4s, v19.4s
-	WORD $0x4e201e31 // and v17.16b, v17.16b, v0.16b
-	MOVD $splat80000000<>(SB), R3
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
-	WORD $0x4eb01e31 // orr v17.16b, v17.16b, v16.16b
-	WORD $0x0e216a31 // fcvtn v17.4h, v17.4s
-	WORD $0xfd000031 // str d17, [x1, #0]
+	WORD $0x4eb36e94 // smin v20.4s, v20.4s, v19.4s
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x4e35ce74 // fmla v20.4s, v19.4s, v21.4s
+	MOVD $splat41525a1d<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x6eb3e693 // fcmgt v19.4s, v20.4s, v19.4s
+	MOVD $splat00800000<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
+	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
+	WORD $0x4eb31e52 // orr v18.16b, v18.16b, v19.16b
+	WORD $0x6e34de95 // fmul v21.4s, v20.4s, v20.4s
+	WORD $0x4ea31c76 // mov v22.16b, v3.16b
+	WORD $0x4e24ceb6 // fmla v22.4s, v21.4s, v4.4s
+	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
+	WORD $0x4e26ced5 // fmla v21.4s, v22.4s, v6.4s
+	WORD $0x4e34ce95 // fmla v21.4s, v20.4s, v20.4s
+	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
+	WORD $0x4e28ceb7 // fmla v23.4s, v21.4s, v8.4s
+	WORD $0x4ea91d38 // mov v24.16b, v9.16b
+	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
+	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
+	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
+	WORD $0x4eab1d78 // mov v24.16b, v11.16b
+	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
+	WORD $0x4eac1d97 // mov v23.16b, v12.16b
+	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
+	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
+	WORD $0x4eb686f7 // add v23.4s, v23.4s, v22.4s
+	WORD $0x6e37de97 // fmul v23.4s, v20.4s, v23.4s
+	WORD $0x4ead1db5 // mov v21.16b, v13.16b
+	WORD $0x4e2ece95 // fmla v21.4s, v20.4s, v14.4s
+	WORD $0x4eaf1df6 // mov v22.16b, v15.16b
+	WORD $0x4e34ceb6 // fmla v22.4s, v21.4s, v20.4s
+	WORD $0x4eb01e15 // mov v21.16b, v16.16b
+	WORD $0x4e34ced5 // fmla v21.4s, v22.4s, v20.4s
+	WORD $0x4eb11e36 // mov v22.16b, v17.16b
+	WORD $0x4e34ceb6 // fmla v22.4s, v21.4s, v20.4s
+	MOVD $splat40f608d7<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e35d695 // fadd v21.4s, v20.4s, v21.4s
+	MOVD $splat41d08668<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e34ceb8 // fmla v24.4s, v21.4s, v20.4s
+	MOVD $splat422f356e<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e34cf15 // fmla v21.4s, v24.4s, v20.4s
+	MOVD $splat41f0a40d<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e34ceb8 // fmla v24.4s, v21.4s, v20.4s
+	WORD $0x6e38fed6 // fdiv v22.4s, v22.4s, v24.4s
+	WORD $0x4eb6cef2 // fmls v18.4s, v23.4s, v22.4s
+	WORD $0x6eb38652 // sub v18.4s, v18.4s, v19.4s
+	WORD $0x0e216a52 // fcvtn v18.4h, v18.4s
+	WORD $0xfd000032 // str d18, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
 	CMP $4, R0
-	BGE loop4
+	BGE loop6
 
-skip3:
+skip5:
 	CMP $0, R0
-	BLE skip5
+	BLE skip7
 	MOVD R0, R3
 	LSL $1, R3
 	ADD R2, R3
-	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R0, skip6
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R0, skip8
 	SUB $2, R3
-	WORD $0x6e107210 // ext v16.16b, v16.16b, v16.16b, #14
-	WORD $0x0d404070 // ld1 {v16.h}[0], [x3]
+	WORD $0x6e127252 // ext v18.16b, v18.16b, v18.16b, #14
+	WORD $0x0d404072 // ld1 {v18.h}[0], [x3]
 
-skip6:
-	TBZ $1, R0, skip7
+skip8:
+	TBZ $1, R0, skip9
 	SUB $4, R3
-	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
-	WORD $0x0d408070 // ld1 {v16.s}[0], [x3]
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
 
-skip7:
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
-	WORD $0x4eb16c31 // smin v17.4s, v1.4s, v17.4s
-	WORD $0x4e24ce23 // fmla v3.4s, v17.4s, v4.4s
-	WORD $0x4e31cc65 // fmla v5.4s, v3.4s, v17.4s
-	WORD $0x4e31cca6 // fmla v6.4s, v5.4s, v17.4s
-	WORD $0x4e31ccc7 // fmla v7.4s, v6.4s, v17.4s
-	WORD $0x4e28d628 // fadd v8.4s, v17.4s, v8.4s
-	WORD $0x4e31cd09 // fmla v9.4s, v8.4s, v17.4s
-	WORD $0x4e31cd2a // fmla v10.4s, v9.4s, v17.4s
-	WORD $0x4e31cd4b // fmla v11.4s, v10.4s, v17.4s
-	WORD $0x4e31cd6c // fmla v12.4s, v11.4s, v17.4s
-	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
-	WORD $0x6eb1e421 // fcmgt v1.4s, v1.4s, v17.4s
-	WORD $0x4e311c21 // and v1.16b, v1.16b, v17.16b
-	WORD $0x6e31de23 // fmul v3.4s, v17.4s, v17.4s
-	WORD $0x4ea21c44 // mov v4.16b, v2.16b
-	WORD $0x4e2dcc64 // fmla v4.4s, v3.4s, v13.4s
-	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
-	WORD $0x4ea31c65 // mov v5.16b, v3.16b
-	WORD $0x4e2ecc45 // fmla v5.4s, v2.4s, v14.4s
-	WORD $0x4eb1ce23 // fmls v3.4s, v17.4s, v17.4s
-	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
-	MOVD $splatb987d3cd<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e22ccaf // fmla v15.4s, v5.4s, v2.4s
-	MOVD $splatbcaaad37<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e25cde2 // fmla v2.4s, v15.4s, v5.4s
-	MOVD $splat3dfffee2<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
-	MOVD $splatbefffffb<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
-	MOVD $splat3f800000<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
-	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	MOVD $splat3f000000<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x6e22de02 // fmul v2.4s, v16.4s, v2.4s
-	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x4ea7cc22 // fmls v2.4s, v1.4s, v7.4s
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	MOVD $splat80000000<>(SB), R2
+skip9:
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x4eb26c00 // smin v0.4s, v0.4s, v18.4s
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	MOVD $splat41680000<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4ea06c21 // smin v1.4s, v1.4s, v0.4s
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x4e33cc01 // fmla v1.4s, v0.4s, v19.4s
+	MOVD $splat41525a1d<>(SB), R2
 	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
-	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
+	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
+	MOVD $splat00800000<>(SB), R2
+	WORD $0x3dc00053 // ldr q19, [x2]
+	WORD $0x4e331c00 // and v0.16b, v0.16b, v19.16b
+	WORD $0x4e32f442 // fmax v2.4s, v2.4s, v18.4s
+	WORD $0x4ea01c42 // orr v2.16b, v2.16b, v0.16b
+	WORD $0x6e21dc32 // fmul v18.4s, v1.4s, v1.4s
+	WORD $0x4e24ce43 // fmla v3.4s, v18.4s, v4.4s
+	WORD $0x4e26cc65 // fmla v5.4s, v3.4s, v6.4s
+	WORD $0x4e21cc25 // fmla v5.4s, v1.4s, v1.4s
+	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
+	WORD $0x4e25cce9 // fmla v9.4s, v7.4s, v5.4s
+	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e25cd6c // fmla v12.4s, v11.4s, v5.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x4ea3858c // add v12.4s, v12.4s, v3.4s
+	WORD $0x6e2cdc2c // fmul v12.4s, v1.4s, v12.4s
+	WORD $0x4e2ecc2d // fmla v13.4s, v1.4s, v14.4s
+	WORD $0x4e21cdaf // fmla v15.4s, v13.4s, v1.4s
+	WORD $0x4e21cdf0 // fmla v16.4s, v15.4s, v1.4s
+	WORD $0x4e21ce11 // fmla v17.4s, v16.4s, v1.4s
+	MOVD $splat40f608d7<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	MOVD $splat41d08668<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	MOVD $splat422f356e<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	MOVD $splat41f0a40d<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x6e24fe31 // fdiv v17.4s, v17.4s, v4.4s
+	WORD $0x4eb1cd82 // fmls v2.4s, v12.4s, v17.4s
+	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
 	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
-	TBZ $1, R0, skip8
+	TBZ $1, R0, skip10
 	WORD $0xbd000022 // str s2, [x1, #0]
 	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
 	ADD $4, R1
 
-skip8:
-	TBZ $0, R0, skip9
+skip10:
+	TBZ $0, R0, skip11
 	WORD $0x7d000022 // str h2, [x1, #0]
 
-skip9:
+skip11:
 
-skip5:
+skip7:
 	RET
 
 // func geluBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·geluBF16NEON(SB), NOSPLIT, $0-41
-	MOVD $splat7fffffff<>(SB), R0
+	MOVD $splat41200000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat41680000<>(SB), R0
+	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat4b400040<>(SB), R0
+	MOVD $splat80000000<>(SB), R0
 	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD $splat207c0412<>(SB), R0
+	MOVD $splat4b3c6240<>(SB), R0
 	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splat1ecc42c5<>(SB), R0
+	MOVD $splatbf38aa54<>(SB), R0
 	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat218e0c7d<>(SB), R0
+	MOVD $splatcb8293d2<>(SB), R0
 	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat2229e14d<>(SB), R0
+	MOVD $splat3fb17200<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat2241c8b3<>(SB), R0
+	MOVD $splat3b2b9db9<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat411df002<>(SB), R0
+	MOVD $splatb987d429<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat4235f94b<>(SB), R0
+	MOVD $splatbcaaad7c<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat42e90afe<>(SB), R0
+	MOVD $splat3dffff27<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splat43223fab<>(SB), R0
+	MOVD $splatbf00000f<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splat42c1c8b2<>(SB), R0
+	MOVD $splat3f800000<>(SB), R0
 	WORD $0x3dc0000c // ldr q12, [x0]
-	MOVD $splatbf38aa3b<>(SB), R0
+	MOVD $splat1ecc4ee8<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splat3fb17218<>(SB), R0
+	MOVD $splat17f45772<>(SB), R0
 	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splat3b2b9d5c<>(SB), R0
+	MOVD $splat20455bbc<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splat211eb97f<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat21711c7c<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -10403,166 +10512,309 @@ TEXT ·geluBF16NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0xfd400050 // ldr d16, [x2, #0]
-	WORD $0xfd400451 // ldr d17, [x2, #8]
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
-	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
-	WORD $0x4eb26c32 // smin v18.4s, v1.4s, v18.4s
-	WORD $0x4eb36c33 // smin v19.4s, v1.4s, v19.4s
-	WORD $0x4ea31c74 // mov v20.16b, v3.16b
-	WORD $0x4ea31c75 // mov v21.16b, v3.16b
-	WORD $0x4e24ce54 // fmla v20.4s, v18.4s, v4.4s
-	WORD $0x4e24ce75 // fmla v21.4s, v19.4s, v4.4s
-	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
-	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
-	WORD $0x4e32ce96 // fmla v22.4s, v20.4s, v18.4s
-	WORD $0x4e33ceb7 // fmla v23.4s, v21.4s, v19.4s
-	WORD $0x4ea61cd4 // mov v20.16b, v6.16b
-	WORD $0x4ea61cd5 // mov v21.16b, v6.16b
-	WORD $0x4e32ced4 // fmla v20.4s, v22.4s, v18.4s
-	WORD $0x4e33cef5 // fmla v21.4s, v23.4s, v19.4s
-	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
-	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
-	WORD $0x4e32ce96 // fmla v22.4s, v20.4s, v18.4s
-	WORD $0x4e33ceb7 // fmla v23.4s, v21.4s, v19.4s
-	WORD $0x4e28d654 // fadd v20.4s, v18.4s, v8.4s
-	WORD $0x4e28d675 // fadd v21.4s, v19.4s, v8.4s
-	WORD $0x4ea91d38 // mov v24.16b, v9.16b
-	WORD $0x4ea91d39 // mov v25.16b, v9.16b
-	WORD $0x4e32ce98 // fmla v24.4s, v20.4s, v18.4s
-	WORD $0x4e33ceb9 // fmla v25.4s, v21.4s, v19.4s
-	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
-	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
-	WORD $0x4e32cf14 // fmla v20.4s, v24.4s, v18.4s
-	WORD $0x4e33cf35 // fmla v21.4s, v25.4s, v19.4s
-	WORD $0x4eab1d78 // mov v24.16b, v11.16b
-	WORD $0x4eab1d79 // mov v25.16b, v11.16b
-	WORD $0x4e32ce98 // fmla v24.4s, v20.4s, v18.4s
-	WORD $0x4e33ceb9 // fmla v25.4s, v21.4s, v19.4s
-	WORD $0x4eac1d94 // mov v20.16b, v12.16b
-	WORD $0x4eac1d95 // mov v21.16b, v12.16b
-	WORD $0x4e32cf14 // fmla v20.4s, v24.4s, v18.4s
-	WORD $0x4e33cf35 // fmla v21.4s, v25.4s, v19.4s
-	WORD $0x6e34fed6 // fdiv v22.4s, v22.4s, v20.4s
-	WORD $0x6e35fef7 // fdiv v23.4s, v23.4s, v21.4s
-	WORD $0x6eb2e434 // fcmgt v20.4s, v1.4s, v18.4s
-	WORD $0x6eb3e435 // fcmgt v21.4s, v1.4s, v19.4s
-	WORD $0x4e321e94 // and v20.16b, v20.16b, v18.16b
-	WORD $0x4e331eb5 // and v21.16b, v21.16b, v19.16b
-	WORD $0x6e32de58 // fmul v24.4s, v18.4s, v18.4s
-	WORD $0x6e33de79 // fmul v25.4s, v19.4s, v19.4s
-	WORD $0x4ea21c5a // mov v26.16b, v2.16b
-	WORD $0x4ea21c5b // mov v27.16b, v2.16b
-	WORD $0x4e2dcf1a // fmla v26.4s, v24.4s, v13.4s
-	WORD $0x4e2dcf3b // fmla v27.4s, v25.4s, v13.4s
-	WORD $0x4ea2d75c // fsub v28.4s, v26.4s, v2.4s
-	WORD $0x4ea2d77d // fsub v29.4s, v27.4s, v2.4s
-	WORD $0x4eb81f1e // mov v30.16b, v24.16b
-	WORD $0x4eb91f3f // mov v31.16b, v25.16b
-	WORD $0x4e2ecf9e // fmla v30.4s, v28.4s, v14.4s
-	WORD $0x4e2ecfbf // fmla v31.4s, v29.4s, v14.4s
-	WORD $0x4eb2ce58 // fmls v24.4s, v18.4s, v18.4s
-	WORD $0x4eb3ce79 // fmls v25.4s, v19.4s, v19.4s
-	WORD $0x4eb8d7de // fsub v30.4s, v30.4s, v24.4s
-	WORD $0x4eb9d7ff // fsub v31.4s, v31.4s, v25.4s
-	WORD $0x4eaf1df2 // mov v18.16b, v15.16b
-	WORD $0x4eaf1df3 // mov v19.16b, v15.16b
-	MOVD $splatb987d3cd<>(SB), R3
-	MOVD $splatb987d3cd<>(SB), R4
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x3dc00099 // ldr q25, [x4]
-	WORD $0x4e38cfd2 // fmla v18.4s, v30.4s, v24.4s
-	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
-	MOVD $splatbcaaad37<>(SB), R3
-	MOVD $splatbcaaad37<>(SB), R4
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x3dc00099 // ldr q25, [x4]
-	WORD $0x4e3ece58 // fmla v24.4s, v18.4s, v30.4s
-	WORD $0x4e3fce79 // fmla v25.4s, v19.4s, v31.4s
-	MOVD $splat3dfffee2<>(SB), R3
-	MOVD $splat3dfffee2<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x4e3ecf12 // fmla v18.4s, v24.4s, v30.4s
-	WORD $0x4e3fcf33 // fmla v19.4s, v25.4s, v31.4s
-	MOVD $splatbefffffb<>(SB), R3
-	MOVD $splatbefffffb<>(SB), R4
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x3dc00099 // ldr q25, [x4]
-	WORD $0x4e3ece58 // fmla v24.4s, v18.4s, v30.4s
-	WORD $0x4e3fce79 // fmla v25.4s, v19.4s, v31.4s
-	MOVD $splat3f800000<>(SB), R3
-	MOVD $splat3f800000<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x4e3ecf12 // fmla v18.4s, v24.4s, v30.4s
-	WORD $0x4e3fcf33 // fmla v19.4s, v25.4s, v31.4s
-	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
-	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
-	WORD $0x4eba8652 // add v18.4s, v18.4s, v26.4s
-	WORD $0x4ebb8673 // add v19.4s, v19.4s, v27.4s
-	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
-	WORD $0x6e33deb5 // fmul v21.4s, v21.4s, v19.4s
-	MOVD $splat3f000000<>(SB), R3
-	MOVD $splat3f000000<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
-	WORD $0x6e33de33 // fmul v19.4s, v17.4s, v19.4s
-	WORD $0x4e201e58 // and v24.16b, v18.16b, v0.16b
-	WORD $0x4e201e79 // and v25.16b, v19.16b, v0.16b
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	WORD $0x4e39d673 // fadd v19.4s, v19.4s, v25.4s
-	WORD $0x4eb6ce92 // fmls v18.4s, v20.4s, v22.4s
-	WORD $0x4eb7ceb3 // fmls v19.4s, v21.4s, v23.4s
-	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
-	WORD $0x4e201e73 // and v19.16b, v19.16b, v0.16b
-	MOVD $splat80000000<>(SB), R3
-	MOVD $splat80000000<>(SB), R4
+	WORD $0xfd400052 // ldr d18, [x2, #0]
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	MOVD $splatc1525a1d<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x6eb2e673 // fcmgt v19.4s, v19.4s, v18.4s
+	WORD $0xfd400452 // ldr d18, [x2, #8]
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	MOVD $splatc1525a1d<>(SB), R3
 	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x3dc00095 // ldr q21, [x4]
-	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
-	WORD $0x4e351e31 // and v17.16b, v17.16b, v21.16b
-	WORD $0x4eb01e52 // orr v18.16b, v18.16b, v16.16b
-	WORD $0x4eb11e73 // orr v19.16b, v19.16b, v17.16b
-	WORD $0x6f300650 // ushr v16.4s, v18.4s, #16
-	WORD $0x6f300671 // ushr v17.4s, v19.4s, #16
-	MOVD $splat00000001<>(SB), R3
-	MOVD $splat00000001<>(SB), R4
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x3dc00095 // ldr q21, [x4]
-	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
-	WORD $0x4e351e31 // and v17.16b, v17.16b, v21.16b
-	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
-	WORD $0x4e33e675 // fcmeq v21.4s, v19.4s, v19.4s
-	WORD $0x6e205a94 // mvn v20.16b, v20.16b
-	WORD $0x6e205ab5 // mvn v21.16b, v21.16b
-	MOVD $splat00400000<>(SB), R3
-	MOVD $splat00400000<>(SB), R4
+	WORD $0x6eb2e694 // fcmgt v20.4s, v20.4s, v18.4s
+	WORD $0x4eb41e73 // orr v19.16b, v19.16b, v20.16b
+	WORD $0x6eb0aa73 // umaxv s19, v19.4s
+	WORD $0x0e043e63 // umov w3, v19.s[0]
+	CBZ R3, skip4
+	WORD $0xfd400052 // ldr d18, [x2, #0]
+	WORD $0xfd400453 // ldr d19, [x2, #8]
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	WORD $0x4eb26c14 // smin v20.4s, v0.4s, v18.4s
+	WORD $0x4eb36c15 // smin v21.4s, v0.4s, v19.4s
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
+	MOVD $splat41680000<>(SB), R3
+	MOVD $splat41680000<>(SB), R4
 	WORD $0x3dc00076 // ldr q22, [x3]
 	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4eb61e56 // orr v22.16b, v18.16b, v22.16b
-	WORD $0x4eb71e77 // orr v23.16b, v19.16b, v23.16b
-	MOVD $splat00007fff<>(SB), R3
-	MOVD $splat00007fff<>(SB), R4
+	WORD $0x4eb46ed6 // smin v22.4s, v22.4s, v20.4s
+	WORD $0x4eb56ef7 // smin v23.4s, v23.4s, v21.4s
+	WORD $0x4f00e418 // movi v24.16b, #0
+	WORD $0x4f00e419 // movi v25.16b, #0
+	WORD $0x4e38ce96 // fmla v22.4s, v20.4s, v24.4s
+	WORD $0x4e39ceb7 // fmla v23.4s, v21.4s, v25.4s
+	MOVD $splat41525a1d<>(SB), R3
+	MOVD $splat41525a1d<>(SB), R4
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x3dc00095 // ldr q21, [x4]
+	WORD $0x6eb4e6d4 // fcmgt v20.4s, v22.4s, v20.4s
+	WORD $0x6eb5e6f5 // fcmgt v21.4s, v23.4s, v21.4s
+	MOVD $splat00800000<>(SB), R3
+	MOVD $splat00800000<>(SB), R4
 	WORD $0x3dc00078 // ldr q24, [x3]
 	WORD $0x3dc00099 // ldr q25, [x4]
-	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
-	WORD $0x4eb98673 // add v19.4s, v19.4s, v25.4s
-	WORD $0x4eb08652 // add v18.4s, v18.4s, v16.4s
-	WORD $0x4eb18673 // add v19.4s, v19.4s, v17.4s
-	WORD $0x6e721ed4 // bsl v20.16b, v22.16b, v18.16b
-	WORD $0x6e731ef5 // bsl v21.16b, v23.16b, v19.16b
-	WORD $0x6f300694 // ushr v20.4s, v20.4s, #16
-	WORD $0x6f3006b5 // ushr v21.4s, v21.4s, #16
-	WORD $0x0e612a94 // xtn v20.4h, v20.4s
-	WORD $0x0e612ab5 // xtn v21.4h, v21.4s
-	WORD $0xfd000034 // str d20, [x1, #0]
-	WORD $0xfd000435 // str d21, [x1, #8]
+	WORD $0x4e381e94 // and v20.16b, v20.16b, v24.16b
+	WORD $0x4e391eb5 // and v21.16b, v21.16b, v25.16b
+	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
+	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
+	WORD $0x4eb41e52 // orr v18.16b, v18.16b, v20.16b
+	WORD $0x4eb51e73 // orr v19.16b, v19.16b, v21.16b
+	WORD $0x6e36ded8 // fmul v24.4s, v22.4s, v22.4s
+	WORD $0x6e37def9 // fmul v25.4s, v23.4s, v23.4s
+	WORD $0x4ea31c7a // mov v26.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4e24cf1a // fmla v26.4s, v24.4s, v4.4s
+	WORD $0x4e24cf3b // fmla v27.4s, v25.4s, v4.4s
+	WORD $0x4ea51cb8 // mov v24.16b, v5.16b
+	WORD $0x4ea51cb9 // mov v25.16b, v5.16b
+	WORD $0x4e26cf58 // fmla v24.4s, v26.4s, v6.4s
+	WORD $0x4e26cf79 // fmla v25.4s, v27.4s, v6.4s
+	WORD $0x4e36ced8 // fmla v24.4s, v22.4s, v22.4s
+	WORD $0x4e37cef9 // fmla v25.4s, v23.4s, v23.4s
+	WORD $0x4ea71cfc // mov v28.16b, v7.16b
+	WORD $0x4ea71cfd // mov v29.16b, v7.16b
+	WORD $0x4e28cf1c // fmla v28.4s, v24.4s, v8.4s
+	WORD $0x4e28cf3d // fmla v29.4s, v25.4s, v8.4s
+	WORD $0x4ea91d3e // mov v30.16b, v9.16b
+	WORD $0x4ea91d3f // mov v31.16b, v9.16b
+	WORD $0x4e38cf9e // fmla v30.4s, v28.4s, v24.4s
+	WORD $0x4e39cfbf // fmla v31.4s, v29.4s, v25.4s
+	WORD $0x4eaa1d5c // mov v28.16b, v10.16b
+	WORD $0x4eaa1d5d // mov v29.16b, v10.16b
+	WORD $0x4e38cfdc // fmla v28.4s, v30.4s, v24.4s
+	WORD $0x4e39cffd // fmla v29.4s, v31.4s, v25.4s
+	WORD $0x4eab1d7e // mov v30.16b, v11.16b
+	WORD $0x4eab1d7f // mov v31.16b, v11.16b
+	WORD $0x4e38cf9e // fmla v30.4s, v28.4s, v24.4s
+	WORD $0x4e39cfbf // fmla v31.4s, v29.4s, v25.4s
+	WORD $0x4eac1d9c // mov v28.16b, v12.16b
+	WORD $0x4eac1d9d // mov v29.16b, v12.16b
+	WORD $0x4e38cfdc // fmla v28.4s, v30.4s, v24.4s
+	WORD $0x4e39cffd // fmla v29.4s, v31.4s, v25.4s
+	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
+	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
+	WORD $0x4eba879c // add v28.4s, v28.4s, v26.4s
+	WORD $0x4ebb87bd // add v29.4s, v29.4s, v27.4s
+	WORD $0x6e3cdedc // fmul v28.4s, v22.4s, v28.4s
+	WORD $0x6e3ddefd // fmul v29.4s, v23.4s, v29.4s
+	WORD $0x4ead1db8 // mov v24.16b, v13.16b
+	WORD $0x4ead1db9 // mov v25.16b, v13.16b
+	WORD $0x4e2eced8 // fmla v24.4s, v22.4s, v14.4s
+	WORD $0x4e2ecef9 // fmla v25.4s, v23.4s, v14.4s
+	WORD $0x4eaf1dfa // mov v26.16b, v15.16b
+	WORD $0x4eaf1dfb // mov v27.16b, v15.16b
+	WORD $0x4e36cf1a // fmla v26.4s, v24.4s, v22.4s
+	WORD $0x4e37cf3b // fmla v27.4s, v25.4s, v23.4s
+	WORD $0x4eb01e18 // mov v24.16b, v16.16b
+	WORD $0x4eb01e19 // mov v25.16b, v16.16b
+	WORD $0x4e36cf58 // fmla v24.4s, v26.4s, v22.4s
+	WORD $0x4e37cf79 // fmla v25.4s, v27.4s, v23.4s
+	WORD $0x4eb11e3a // mov v26.16b, v17.16b
+	WORD $0x4eb11e3b // mov v27.16b, v17.16b
+	WORD $0x4e36cf1a // fmla v26.4s, v24.4s, v22.4s
+	WORD $0x4e37cf3b // fmla v27.4s, v25.4s, v23.4s
+	MOVD $splat40f608d7<>(SB), R3
+	MOVD $splat40f608d7<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e38d6d8 // fadd v24.4s, v22.4s, v24.4s
+	WORD $0x4e39d6f9 // fadd v25.4s, v23.4s, v25.4s
+	MOVD $splat41d08668<>(SB), R3
+	MOVD $splat41d08668<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e36cf1e // fmla v30.4s, v24.4s, v22.4s
+	WORD $0x4e37cf3f // fmla v31.4s, v25.4s, v23.4s
+	MOVD $splat422f356e<>(SB), R3
+	MOVD $splat422f356e<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e36cfd8 // fmla v24.4s, v30.4s, v22.4s
+	WORD $0x4e37cff9 // fmla v25.4s, v31.4s, v23.4s
+	MOVD $splat41f0a40d<>(SB), R3
+	MOVD $splat41f0a40d<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e36cf1e // fmla v30.4s, v24.4s, v22.4s
+	WORD $0x4e37cf3f // fmla v31.4s, v25.4s, v23.4s
+	WORD $0x6e3eff5a // fdiv v26.4s, v26.4s, v30.4s
+	WORD $0x6e3fff7b // fdiv v27.4s, v27.4s, v31.4s
+	WORD $0x4ebacf92 // fmls v18.4s, v28.4s, v26.4s
+	WORD $0x4ebbcfb3 // fmls v19.4s, v29.4s, v27.4s
+	WORD $0x6eb48652 // sub v18.4s, v18.4s, v20.4s
+	WORD $0x6eb58673 // sub v19.4s, v19.4s, v21.4s
+	WORD $0x6f300654 // ushr v20.4s, v18.4s, #16
+	WORD $0x6f300675 // ushr v21.4s, v19.4s, #16
+	MOVD $splat00000001<>(SB), R3
+	MOVD $splat00000001<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e361e94 // and v20.16b, v20.16b, v22.16b
+	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
+	WORD $0x4e32e656 // fcmeq v22.4s, v18.4s, v18.4s
+	WORD $0x4e33e677 // fcmeq v23.4s, v19.4s, v19.4s
+	WORD $0x6e205ad6 // mvn v22.16b, v22.16b
+	WORD $0x6e205af7 // mvn v23.16b, v23.16b
+	MOVD $splat00400000<>(SB), R3
+	MOVD $splat00400000<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4eb81e58 // orr v24.16b, v18.16b, v24.16b
+	WORD $0x4eb91e79 // orr v25.16b, v19.16b, v25.16b
+	MOVD $splat00007fff<>(SB), R3
+	MOVD $splat00007fff<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4eba8652 // add v18.4s, v18.4s, v26.4s
+	WORD $0x4ebb8673 // add v19.4s, v19.4s, v27.4s
+	WORD $0x4eb48652 // add v18.4s, v18.4s, v20.4s
+	WORD $0x4eb58673 // add v19.4s, v19.4s, v21.4s
+	WORD $0x6e721f16 // bsl v22.16b, v24.16b, v18.16b
+	WORD $0x6e731f37 // bsl v23.16b, v25.16b, v19.16b
+	WORD $0x6f3006d6 // ushr v22.4s, v22.4s, #16
+	WORD $0x6f3006f7 // ushr v23.4s, v23.4s, #16
+	WORD $0x0e612ad6 // xtn v22.4h, v22.4s
+	WORD $0x0e612af7 // xtn v23.4h, v23.4s
+	WORD $0xfd000036 // str d22, [x1, #0]
+	WORD $0xfd000437 // str d23, [x1, #8]
+	B done3
+
+skip4:
+	WORD $0xfd400052 // ldr d18, [x2, #0]
+	WORD $0xfd400453 // ldr d19, [x2, #8]
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	WORD $0x4e32f454 // fmax v20.4s, v2.4s, v18.4s
+	WORD $0x4e33f455 // fmax v21.4s, v2.4s, v19.4s
+	WORD $0x4eb26c12 // smin v18.4s, v0.4s, v18.4s
+	WORD $0x4eb36c13 // smin v19.4s, v0.4s, v19.4s
+	WORD $0x4e211e52 // and v18.16b, v18.16b, v1.16b
+	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
+	WORD $0x6e32de56 // fmul v22.4s, v18.4s, v18.4s
+	WORD $0x6e33de77 // fmul v23.4s, v19.4s, v19.4s
+	WORD $0x4ea31c78 // mov v24.16b, v3.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4e24ced8 // fmla v24.4s, v22.4s, v4.4s
+	WORD $0x4e24cef9 // fmla v25.4s, v23.4s, v4.4s
+	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
+	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e26cf37 // fmla v23.4s, v25.4s, v6.4s
+	WORD $0x4e32ce56 // fmla v22.4s, v18.4s, v18.4s
+	WORD $0x4e33ce77 // fmla v23.4s, v19.4s, v19.4s
+	WORD $0x4ea71cfa // mov v26.16b, v7.16b
+	WORD $0x4ea71cfb // mov v27.16b, v7.16b
+	WORD $0x4e28ceda // fmla v26.4s, v22.4s, v8.4s
+	WORD $0x4e28cefb // fmla v27.4s, v23.4s, v8.4s
+	WORD $0x4ea91d3c // mov v28.16b, v9.16b
+	WORD $0x4ea91d3d // mov v29.16b, v9.16b
+	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
+	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
+	WORD $0x4eaa1d5a // mov v26.16b, v10.16b
+	WORD $0x4eaa1d5b // mov v27.16b, v10.16b
+	WORD $0x4e36cf9a // fmla v26.4s, v28.4s, v22.4s
+	WORD $0x4e37cfbb // fmla v27.4s, v29.4s, v23.4s
+	WORD $0x4eab1d7c // mov v28.16b, v11.16b
+	WORD $0x4eab1d7d // mov v29.16b, v11.16b
+	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
+	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
+	WORD $0x4eac1d9a // mov v26.16b, v12.16b
+	WORD $0x4eac1d9b // mov v27.16b, v12.16b
+	WORD $0x4e36cf9a // fmla v26.4s, v28.4s, v22.4s
+	WORD $0x4e37cfbb // fmla v27.4s, v29.4s, v23.4s
+	WORD $0x4f375718 // shl v24.4s, v24.4s, #23
+	WORD $0x4f375739 // shl v25.4s, v25.4s, #23
+	WORD $0x4eb8875a // add v26.4s, v26.4s, v24.4s
+	WORD $0x4eb9877b // add v27.4s, v27.4s, v25.4s
+	WORD $0x6e3ade5a // fmul v26.4s, v18.4s, v26.4s
+	WORD $0x6e3bde7b // fmul v27.4s, v19.4s, v27.4s
+	WORD $0x4ead1db6 // mov v22.16b, v13.16b
+	WORD $0x4ead1db7 // mov v23.16b, v13.16b
+	WORD $0x4e2ece56 // fmla v22.4s, v18.4s, v14.4s
+	WORD $0x4e2ece77 // fmla v23.4s, v19.4s, v14.4s
+	WORD $0x4eaf1df8 // mov v24.16b, v15.16b
+	WORD $0x4eaf1df9 // mov v25.16b, v15.16b
+	WORD $0x4e32ced8 // fmla v24.4s, v22.4s, v18.4s
+	WORD $0x4e33cef9 // fmla v25.4s, v23.4s, v19.4s
+	WORD $0x4eb01e16 // mov v22.16b, v16.16b
+	WORD $0x4eb01e17 // mov v23.16b, v16.16b
+	WORD $0x4e32cf16 // fmla v22.4s, v24.4s, v18.4s
+	WORD $0x4e33cf37 // fmla v23.4s, v25.4s, v19.4s
+	WORD $0x4eb11e38 // mov v24.16b, v17.16b
+	WORD $0x4eb11e39 // mov v25.16b, v17.16b
+	WORD $0x4e32ced8 // fmla v24.4s, v22.4s, v18.4s
+	WORD $0x4e33cef9 // fmla v25.4s, v23.4s, v19.4s
+	MOVD $splat40f608d7<>(SB), R3
+	MOVD $splat40f608d7<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e36d656 // fadd v22.4s, v18.4s, v22.4s
+	WORD $0x4e37d677 // fadd v23.4s, v19.4s, v23.4s
+	MOVD $splat41d08668<>(SB), R3
+	MOVD $splat41d08668<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e32cedc // fmla v28.4s, v22.4s, v18.4s
+	WORD $0x4e33cefd // fmla v29.4s, v23.4s, v19.4s
+	MOVD $splat422f356e<>(SB), R3
+	MOVD $splat422f356e<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e32cf96 // fmla v22.4s, v28.4s, v18.4s
+	WORD $0x4e33cfb7 // fmla v23.4s, v29.4s, v19.4s
+	MOVD $splat41f0a40d<>(SB), R3
+	MOVD $splat41f0a40d<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e32cedc // fmla v28.4s, v22.4s, v18.4s
+	WORD $0x4e33cefd // fmla v29.4s, v23.4s, v19.4s
+	WORD $0x6e3cff18 // fdiv v24.4s, v24.4s, v28.4s
+	WORD $0x6e3dff39 // fdiv v25.4s, v25.4s, v29.4s
+	WORD $0x4eb8cf54 // fmls v20.4s, v26.4s, v24.4s
+	WORD $0x4eb9cf75 // fmls v21.4s, v27.4s, v25.4s
+	WORD $0x6f300692 // ushr v18.4s, v20.4s, #16
+	WORD $0x6f3006b3 // ushr v19.4s, v21.4s, #16
+	MOVD $splat00000001<>(SB), R3
+	MOVD $splat00000001<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e361e52 // and v18.16b, v18.16b, v22.16b
+	WORD $0x4e371e73 // and v19.16b, v19.16b, v23.16b
+	WORD $0x4e34e696 // fcmeq v22.4s, v20.4s, v20.4s
+	WORD $0x4e35e6b7 // fcmeq v23.4s, v21.4s, v21.4s
+	WORD $0x6e205ad6 // mvn v22.16b, v22.16b
+	WORD $0x6e205af7 // mvn v23.16b, v23.16b
+	MOVD $splat00400000<>(SB), R3
+	MOVD $splat00400000<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4eb81e98 // orr v24.16b, v20.16b, v24.16b
+	WORD $0x4eb91eb9 // orr v25.16b, v21.16b, v25.16b
+	MOVD $splat00007fff<>(SB), R3
+	MOVD $splat00007fff<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4eba8694 // add v20.4s, v20.4s, v26.4s
+	WORD $0x4ebb86b5 // add v21.4s, v21.4s, v27.4s
+	WORD $0x4eb28694 // add v20.4s, v20.4s, v18.4s
+	WORD $0x4eb386b5 // add v21.4s, v21.4s, v19.4s
+	WORD $0x6e741f16 // bsl v22.16b, v24.16b, v20.16b
+	WORD $0x6e751f37 // bsl v23.16b, v25.16b, v21.16b
+	WORD $0x6f3006d6 // ushr v22.4s, v22.4s, #16
+	WORD $0x6f3006f7 // ushr v23.4s, v23.4s, #16
+	WORD $0x0e612ad6 // xtn v22.4h, v22.4s
+	WORD $0x0e612af7 // xtn v23.4h, v23.4s
+	WORD $0xfd000036 // str d22, [x1, #0]
+	WORD $0xfd000437 // str d23, [x1, #8]
+
+done3:
 	ADD $16, R1
 	ADD $16, R2
 	SUB $8, R0
@@ -10571,167 +10823,159 @@ loop2:
 
 skip1:
 	CMP $4, R0
-	BLT skip3
+	BLT skip5
 
-loop4:
-	WORD $0xfd400050 // ldr d16, [x2, #0]
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
-	WORD $0x4eb16c31 // smin v17.4s, v1.4s, v17.4s
-	WORD $0x4ea31c72 // mov v18.16b, v3.16b
-	WORD $0x4e24ce32 // fmla v18.4s, v17.4s, v4.4s
-	WORD $0x4ea51cb3 // mov v19.16b, v5.16b
-	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
-	WORD $0x4ea61cd2 // mov v18.16b, v6.16b
-	WORD $0x4e31ce72 // fmla v18.4s, v19.4s, v17.4s
-	WORD $0x4ea71cf3 // mov v19.16b, v7.16b
-	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
-	WORD $0x4e28d632 // fadd v18.4s, v17.4s, v8.4s
-	WORD $0x4ea91d34 // mov v20.16b, v9.16b
-	WORD $0x4e31ce54 // fmla v20.4s, v18.4s, v17.4s
-	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
-	WORD $0x4e31ce92 // fmla v18.4s, v20.4s, v17.4s
-	WORD $0x4eab1d74 // mov v20.16b, v11.16b
-	WORD $0x4e31ce54 // fmla v20.4s, v18.4s, v17.4s
-	WORD $0x4eac1d92 // mov v18.16b, v12.16b
-	WORD $0x4e31ce92 // fmla v18.4s, v20.4s, v17.4s
-	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
-	WORD $0x6eb1e432 // fcmgt v18.4s, v1.4s, v17.4s
-	WORD $0x4e311e52 // and v18.16b, v18.16b, v17.16b
-	WORD $0x6e31de34 // fmul v20.4s, v17.4s, v17.4s
-	WORD $0x4ea21c55 // mov v21.16b, v2.16b
-	WORD $0x4e2dce95 // fmla v21.4s, v20.4s, v13.4s
-	WORD $0x4ea2d6b6 // fsub v22.4s, v21.4s, v2.4s
-	WORD $0x4eb41e97 // mov v23.16b, v20.16b
-	WORD $0x4e2eced7 // fmla v23.4s, v22.4s, v14.4s
-	WORD $0x4eb1ce34 // fmls v20.4s, v17.4s, v17.4s
-	WORD $0x4eb4d6f7 // fsub v23.4s, v23.4s, v20.4s
-	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
-	MOVD $splatb987d3cd<>(SB), R3
+loop6:
+	WORD $0xfd400052 // ldr d18, [x2, #0]
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4eb26c13 // smin v19.4s, v0.4s, v18.4s
+	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
+	MOVD $splat41680000<>(SB), R3
 	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e34cef1 // fmla v17.4s, v23.4s, v20.4s
-	MOVD $splatbcaaad37<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e37ce34 // fmla v20.4s, v17.4s, v23.4s
-	MOVD $splat3dfffee2<>(SB), R3
-	WORD $0x3dc00071 // ldr q17, [x3]
-	WORD $0x4e37ce91 // fmla v17.4s, v20.4s, v23.4s
-	MOVD $splatbefffffb<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e37ce34 // fmla v20.4s, v17.4s, v23.4s
-	MOVD $splat3f800000<>(SB), R3
-	WORD $0x3dc00071 // ldr q17, [x3]
-	WORD $0x4e37ce91 // fmla v17.4s, v20.4s, v23.4s
-	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
-	WORD $0x4eb58631 // add v17.4s, v17.4s, v21.4s
-	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
-	MOVD $splat3f000000<>(SB), R3
-	WORD $0x3dc00071 // ldr q17, [x3]
-	WORD $0x6e31de11 // fmul v17.4s, v16.4s, v17.4s
-	WORD $0x4e201e34 // and v20.16b, v17.16b, v0.16b
-	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
-	WORD $0x4eb3ce51 // fmls v17.4s, v18.4s, v19.4s
-	WORD $0x4e201e31 // and v17.16b, v17.16b, v0.16b
-	MOVD $splat80000000<>(SB), R3
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
-	WORD $0x4eb01e31 // orr v17.16b, v17.16b, v16.16b
-	WORD $0x6f300630 // ushr v16.4s, v17.4s, #16
-	MOVD $splat00000001<>(SB), R3
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
-	WORD $0x4e31e632 // fcmeq v18.4s, v17.4s, v17.4s
-	WORD $0x6e205a52 // mvn v18.16b, v18.16b
-	MOVD $splat00400000<>(SB), R3
+	WORD $0x4eb36e94 // smin v20.4s, v20.4s, v19.4s
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x4e35ce74 // fmla v20.4s, v19.4s, v21.4s
+	MOVD $splat41525a1d<>(SB), R3
 	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x4eb31e33 // orr v19.16b, v17.16b, v19.16b
-	MOVD $splat00007fff<>(SB), R3
+	WORD $0x6eb3e693 // fcmgt v19.4s, v20.4s, v19.4s
+	MOVD $splat00800000<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
+	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
+	WORD $0x4eb31e52 // orr v18.16b, v18.16b, v19.16b
+	WORD $0x6e34de95 // fmul v21.4s, v20.4s, v20.4s
+	WORD $0x4ea31c76 // mov v22.16b, v3.16b
+	WORD $0x4e24ceb6 // fmla v22.4s, v21.4s, v4.4s
+	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
+	WORD $0x4e26ced5 // fmla v21.4s, v22.4s, v6.4s
+	WORD $0x4e34ce95 // fmla v21.4s, v20.4s, v20.4s
+	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
+	WORD $0x4e28ceb7 // fmla v23.4s, v21.4s, v8.4s
+	WORD $0x4ea91d38 // mov v24.16b, v9.16b
+	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
+	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
+	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
+	WORD $0x4eab1d78 // mov v24.16b, v11.16b
+	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
+	WORD $0x4eac1d97 // mov v23.16b, v12.16b
+	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
+	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
+	WORD $0x4eb686f7 // add v23.4s, v23.4s, v22.4s
+	WORD $0x6e37de97 // fmul v23.4s, v20.4s, v23.4s
+	WORD $0x4ead1db5 // mov v21.16b, v13.16b
+	WORD $0x4e2ece95 // fmla v21.4s, v20.4s, v14.4s
+	WORD $0x4eaf1df6 // mov v22.16b, v15.16b
+	WORD $0x4e34ceb6 // fmla v22.4s, v21.4s, v20.4s
+	WORD $0x4eb01e15 // mov v21.16b, v16.16b
+	WORD $0x4e34ced5 // fmla v21.4s, v22.4s, v20.4s
+	WORD $0x4eb11e36 // mov v22.16b, v17.16b
+	WORD $0x4e34ceb6 // fmla v22.4s, v21.4s, v20.4s
+	MOVD $splat40f608d7<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e35d695 // fadd v21.4s, v20.4s, v21.4s
+	MOVD $splat41d08668<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e34ceb8 // fmla v24.4s, v21.4s, v20.4s
+	MOVD $splat422f356e<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e34cf15 // fmla v21.4s, v24.4s, v20.4s
+	MOVD $splat41f0a40d<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e34ceb8 // fmla v24.4s, v21.4s, v20.4s
+	WORD $0x6e38fed6 // fdiv v22.4s, v22.4s, v24.4s
+	WORD $0x4eb6cef2 // fmls v18.4s, v23.4s, v22.4s
+	WORD $0x6eb38652 // sub v18.4s, v18.4s, v19.4s
+	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
+	MOVD $splat00000001<>(SB), R3
 	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4eb48631 // add v17.4s, v17.4s, v20.4s
-	WORD $0x4eb08631 // add v17.4s, v17.4s, v16.4s
-	WORD $0x6e711e72 // bsl v18.16b, v19.16b, v17.16b
-	WORD $0x6f300652 // ushr v18.4s, v18.4s, #16
-	WORD $0x0e612a52 // xtn v18.4h, v18.4s
-	WORD $0xfd000032 // str d18, [x1, #0]
+	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
+	WORD $0x4e32e654 // fcmeq v20.4s, v18.4s, v18.4s
+	WORD $0x6e205a94 // mvn v20.16b, v20.16b
+	MOVD $splat00400000<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4eb51e55 // orr v21.16b, v18.16b, v21.16b
+	MOVD $splat00007fff<>(SB), R3
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x4eb68652 // add v18.4s, v18.4s, v22.4s
+	WORD $0x4eb38652 // add v18.4s, v18.4s, v19.4s
+	WORD $0x6e721eb4 // bsl v20.16b, v21.16b, v18.16b
+	WORD $0x6f300694 // ushr v20.4s, v20.4s, #16
+	WORD $0x0e612a94 // xtn v20.4h, v20.4s
+	WORD $0xfd000034 // str d20, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
 	CMP $4, R0
-	BGE loop4
+	BGE loop6
 
-skip3:
+skip5:
 	CMP $0, R0
-	BLE skip5
+	BLE skip7
 	MOVD R0, R3
 	LSL $1, R3
 	ADD R2, R3
-	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R0, skip6
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R0, skip8
 	SUB $2, R3
-	WORD $0x6e107210 // ext v16.16b, v16.16b, v16.16b, #14
-	WORD $0x0d404070 // ld1 {v16.h}[0], [x3]
+	WORD $0x6e127252 // ext v18.16b, v18.16b, v18.16b, #14
+	WORD $0x0d404072 // ld1 {v18.h}[0], [x3]
 
-skip6:
-	TBZ $1, R0, skip7
+skip8:
+	TBZ $1, R0, skip9
 	SUB $4, R3
-	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
-	WORD $0x0d408070 // ld1 {v16.s}[0], [x3]
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
 
-skip7:
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
-	WORD $0x4eb16c31 // smin v17.4s, v1.4s, v17.4s
-	WORD $0x4e24ce23 // fmla v3.4s, v17.4s, v4.4s
-	WORD $0x4e31cc65 // fmla v5.4s, v3.4s, v17.4s
-	WORD $0x4e31cca6 // fmla v6.4s, v5.4s, v17.4s
-	WORD $0x4e31ccc7 // fmla v7.4s, v6.4s, v17.4s
-	WORD $0x4e28d628 // fadd v8.4s, v17.4s, v8.4s
-	WORD $0x4e31cd09 // fmla v9.4s, v8.4s, v17.4s
-	WORD $0x4e31cd2a // fmla v10.4s, v9.4s, v17.4s
-	WORD $0x4e31cd4b // fmla v11.4s, v10.4s, v17.4s
-	WORD $0x4e31cd6c // fmla v12.4s, v11.4s, v17.4s
-	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
-	WORD $0x6eb1e421 // fcmgt v1.4s, v1.4s, v17.4s
-	WORD $0x4e311c21 // and v1.16b, v1.16b, v17.16b
-	WORD $0x6e31de23 // fmul v3.4s, v17.4s, v17.4s
-	WORD $0x4ea21c44 // mov v4.16b, v2.16b
-	WORD $0x4e2dcc64 // fmla v4.4s, v3.4s, v13.4s
-	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
-	WORD $0x4ea31c65 // mov v5.16b, v3.16b
-	WORD $0x4e2ecc45 // fmla v5.4s, v2.4s, v14.4s
-	WORD $0x4eb1ce23 // fmls v3.4s, v17.4s, v17.4s
-	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
-	MOVD $splatb987d3cd<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e22ccaf // fmla v15.4s, v5.4s, v2.4s
-	MOVD $splatbcaaad37<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e25cde2 // fmla v2.4s, v15.4s, v5.4s
-	MOVD $splat3dfffee2<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
-	MOVD $splatbefffffb<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
-	MOVD $splat3f800000<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
-	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	MOVD $splat3f000000<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x6e22de02 // fmul v2.4s, v16.4s, v2.4s
-	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x4ea7cc22 // fmls v2.4s, v1.4s, v7.4s
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	MOVD $splat80000000<>(SB), R2
+skip9:
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x4eb26c00 // smin v0.4s, v0.4s, v18.4s
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	MOVD $splat41680000<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4ea06c21 // smin v1.4s, v1.4s, v0.4s
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x4e33cc01 // fmla v1.4s, v0.4s, v19.4s
+	MOVD $splat41525a1d<>(SB), R2
 	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
-	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
+	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
+	MOVD $splat00800000<>(SB), R2
+	WORD $0x3dc00053 // ldr q19, [x2]
+	WORD $0x4e331c00 // and v0.16b, v0.16b, v19.16b
+	WORD $0x4e32f442 // fmax v2.4s, v2.4s, v18.4s
+	WORD $0x4ea01c42 // orr v2.16b, v2.16b, v0.16b
+	WORD $0x6e21dc32 // fmul v18.4s, v1.4s, v1.4s
+	WORD $0x4e24ce43 // fmla v3.4s, v18.4s, v4.4s
+	WORD $0x4e26cc65 // fmla v5.4s, v3.4s, v6.4s
+	WORD $0x4e21cc25 // fmla v5.4s, v1.4s, v1.4s
+	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
+	WORD $0x4e25cce9 // fmla v9.4s, v7.4s, v5.4s
+	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e25cd6c // fmla v12.4s, v11.4s, v5.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x4ea3858c // add v12.4s, v12.4s, v3.4s
+	WORD $0x6e2cdc2c // fmul v12.4s, v1.4s, v12.4s
+	WORD $0x4e2ecc2d // fmla v13.4s, v1.4s, v14.4s
+	WORD $0x4e21cdaf // fmla v15.4s, v13.4s, v1.4s
+	WORD $0x4e21cdf0 // fmla v16.4s, v15.4s, v1.4s
+	WORD $0x4e21ce11 // fmla v17.4s, v16.4s, v1.4s
+	MOVD $splat40f608d7<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	MOVD $splat41d08668<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	MOVD $splat422f356e<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	MOVD $splat41f0a40d<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x6e24fe31 // fdiv v17.4s, v17.4s, v4.4s
+	WORD $0x4eb1cd82 // fmls v2.4s, v12.4s, v17.4s
+	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
 	WORD $0x6f300440 // ushr v0.4s, v2.4s, #16
 	MOVD $splat00000001<>(SB), R2
 	WORD $0x3dc00041 // ldr q1, [x2]
@@ -10748,54 +10992,58 @@ skip7:
 	WORD $0x6e621c61 // bsl v1.16b, v3.16b, v2.16b
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
+	TBZ $1, R0, skip10
 	WORD $0xbd000021 // str s1, [x1, #0]
 	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
 	ADD $4, R1
 
-skip8:
-	TBZ $0, R0, skip9
+skip10:
+	TBZ $0, R0, skip11
 	WORD $0x7d000021 // str h1, [x1, #0]
 
-skip9:
+skip11:
 
-skip5:
+skip7:
 	RET
 
 // func geluF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·geluF32NEON(SB), NOSPLIT, $0-41
-	MOVD $splat7fffffff<>(SB), R0
+	MOVD $splat41200000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splat41680000<>(SB), R0
+	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat4b400040<>(SB), R0
+	MOVD $splat80000000<>(SB), R0
 	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD $splat207c0412<>(SB), R0
+	MOVD $splat4b3c6240<>(SB), R0
 	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splat1ecc42c5<>(SB), R0
+	MOVD $splatbf38aa54<>(SB), R0
 	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat218e0c7d<>(SB), R0
+	MOVD $splatcb8293d2<>(SB), R0
 	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat2229e14d<>(SB), R0
+	MOVD $splat3fb17200<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat2241c8b3<>(SB), R0
+	MOVD $splat3b2b9db9<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat411df002<>(SB), R0
+	MOVD $splatb987d429<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat4235f94b<>(SB), R0
+	MOVD $splatbcaaad7c<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat42e90afe<>(SB), R0
+	MOVD $splat3dffff27<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splat43223fab<>(SB), R0
+	MOVD $splatbf00000f<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splat42c1c8b2<>(SB), R0
+	MOVD $splat3f800000<>(SB), R0
 	WORD $0x3dc0000c // ldr q12, [x0]
-	MOVD $splatbf38aa3b<>(SB), R0
+	MOVD $splat1ecc4ee8<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
-	MOVD $splat3fb17218<>(SB), R0
+	MOVD $splat17f45772<>(SB), R0
 	WORD $0x3dc0000e // ldr q14, [x0]
-	MOVD $splat3b2b9d5c<>(SB), R0
+	MOVD $splat20455bbc<>(SB), R0
 	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splat211eb97f<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat21711c7c<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -10803,130 +11051,233 @@ TEXT ·geluF32NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0x3dc00050 // ldr q16, [x2, #0]
-	WORD $0x3dc00451 // ldr q17, [x2, #16]
-	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
-	WORD $0x4e201e33 // and v19.16b, v17.16b, v0.16b
-	WORD $0x4eb26c32 // smin v18.4s, v1.4s, v18.4s
-	WORD $0x4eb36c33 // smin v19.4s, v1.4s, v19.4s
-	WORD $0x4ea31c74 // mov v20.16b, v3.16b
-	WORD $0x4ea31c75 // mov v21.16b, v3.16b
-	WORD $0x4e24ce54 // fmla v20.4s, v18.4s, v4.4s
-	WORD $0x4e24ce75 // fmla v21.4s, v19.4s, v4.4s
-	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
-	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
-	WORD $0x4e32ce96 // fmla v22.4s, v20.4s, v18.4s
-	WORD $0x4e33ceb7 // fmla v23.4s, v21.4s, v19.4s
-	WORD $0x4ea61cd4 // mov v20.16b, v6.16b
-	WORD $0x4ea61cd5 // mov v21.16b, v6.16b
-	WORD $0x4e32ced4 // fmla v20.4s, v22.4s, v18.4s
-	WORD $0x4e33cef5 // fmla v21.4s, v23.4s, v19.4s
-	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
-	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
-	WORD $0x4e32ce96 // fmla v22.4s, v20.4s, v18.4s
-	WORD $0x4e33ceb7 // fmla v23.4s, v21.4s, v19.4s
-	WORD $0x4e28d654 // fadd v20.4s, v18.4s, v8.4s
-	WORD $0x4e28d675 // fadd v21.4s, v19.4s, v8.4s
-	WORD $0x4ea91d38 // mov v24.16b, v9.16b
-	WORD $0x4ea91d39 // mov v25.16b, v9.16b
-	WORD $0x4e32ce98 // fmla v24.4s, v20.4s, v18.4s
-	WORD $0x4e33ceb9 // fmla v25.4s, v21.4s, v19.4s
-	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
-	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
-	WORD $0x4e32cf14 // fmla v20.4s, v24.4s, v18.4s
-	WORD $0x4e33cf35 // fmla v21.4s, v25.4s, v19.4s
-	WORD $0x4eab1d78 // mov v24.16b, v11.16b
-	WORD $0x4eab1d79 // mov v25.16b, v11.16b
-	WORD $0x4e32ce98 // fmla v24.4s, v20.4s, v18.4s
-	WORD $0x4e33ceb9 // fmla v25.4s, v21.4s, v19.4s
-	WORD $0x4eac1d94 // mov v20.16b, v12.16b
-	WORD $0x4eac1d95 // mov v21.16b, v12.16b
-	WORD $0x4e32cf14 // fmla v20.4s, v24.4s, v18.4s
-	WORD $0x4e33cf35 // fmla v21.4s, v25.4s, v19.4s
-	WORD $0x6e34fed6 // fdiv v22.4s, v22.4s, v20.4s
-	WORD $0x6e35fef7 // fdiv v23.4s, v23.4s, v21.4s
-	WORD $0x6eb2e434 // fcmgt v20.4s, v1.4s, v18.4s
-	WORD $0x6eb3e435 // fcmgt v21.4s, v1.4s, v19.4s
-	WORD $0x4e321e94 // and v20.16b, v20.16b, v18.16b
-	WORD $0x4e331eb5 // and v21.16b, v21.16b, v19.16b
-	WORD $0x6e32de58 // fmul v24.4s, v18.4s, v18.4s
-	WORD $0x6e33de79 // fmul v25.4s, v19.4s, v19.4s
-	WORD $0x4ea21c5a // mov v26.16b, v2.16b
-	WORD $0x4ea21c5b // mov v27.16b, v2.16b
-	WORD $0x4e2dcf1a // fmla v26.4s, v24.4s, v13.4s
-	WORD $0x4e2dcf3b // fmla v27.4s, v25.4s, v13.4s
-	WORD $0x4ea2d75c // fsub v28.4s, v26.4s, v2.4s
-	WORD $0x4ea2d77d // fsub v29.4s, v27.4s, v2.4s
-	WORD $0x4eb81f1e // mov v30.16b, v24.16b
-	WORD $0x4eb91f3f // mov v31.16b, v25.16b
-	WORD $0x4e2ecf9e // fmla v30.4s, v28.4s, v14.4s
-	WORD $0x4e2ecfbf // fmla v31.4s, v29.4s, v14.4s
-	WORD $0x4eb2ce58 // fmls v24.4s, v18.4s, v18.4s
-	WORD $0x4eb3ce79 // fmls v25.4s, v19.4s, v19.4s
-	WORD $0x4eb8d7de // fsub v30.4s, v30.4s, v24.4s
-	WORD $0x4eb9d7ff // fsub v31.4s, v31.4s, v25.4s
-	WORD $0x4eaf1df2 // mov v18.16b, v15.16b
-	WORD $0x4eaf1df3 // mov v19.16b, v15.16b
-	MOVD $splatb987d3cd<>(SB), R3
-	MOVD $splatb987d3cd<>(SB), R4
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x3dc00099 // ldr q25, [x4]
-	WORD $0x4e38cfd2 // fmla v18.4s, v30.4s, v24.4s
-	WORD $0x4e39cff3 // fmla v19.4s, v31.4s, v25.4s
-	MOVD $splatbcaaad37<>(SB), R3
-	MOVD $splatbcaaad37<>(SB), R4
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x3dc00099 // ldr q25, [x4]
-	WORD $0x4e3ece58 // fmla v24.4s, v18.4s, v30.4s
-	WORD $0x4e3fce79 // fmla v25.4s, v19.4s, v31.4s
-	MOVD $splat3dfffee2<>(SB), R3
-	MOVD $splat3dfffee2<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x4e3ecf12 // fmla v18.4s, v24.4s, v30.4s
-	WORD $0x4e3fcf33 // fmla v19.4s, v25.4s, v31.4s
-	MOVD $splatbefffffb<>(SB), R3
-	MOVD $splatbefffffb<>(SB), R4
-	WORD $0x3dc00078 // ldr q24, [x3]
-	WORD $0x3dc00099 // ldr q25, [x4]
-	WORD $0x4e3ece58 // fmla v24.4s, v18.4s, v30.4s
-	WORD $0x4e3fce79 // fmla v25.4s, v19.4s, v31.4s
-	MOVD $splat3f800000<>(SB), R3
-	MOVD $splat3f800000<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x4e3ecf12 // fmla v18.4s, v24.4s, v30.4s
-	WORD $0x4e3fcf33 // fmla v19.4s, v25.4s, v31.4s
-	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
-	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
-	WORD $0x4eba8652 // add v18.4s, v18.4s, v26.4s
-	WORD $0x4ebb8673 // add v19.4s, v19.4s, v27.4s
-	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
-	WORD $0x6e33deb5 // fmul v21.4s, v21.4s, v19.4s
-	MOVD $splat3f000000<>(SB), R3
-	MOVD $splat3f000000<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
-	WORD $0x6e33de33 // fmul v19.4s, v17.4s, v19.4s
-	WORD $0x4e201e58 // and v24.16b, v18.16b, v0.16b
-	WORD $0x4e201e79 // and v25.16b, v19.16b, v0.16b
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	WORD $0x4e39d673 // fadd v19.4s, v19.4s, v25.4s
-	WORD $0x4eb6ce92 // fmls v18.4s, v20.4s, v22.4s
-	WORD $0x4eb7ceb3 // fmls v19.4s, v21.4s, v23.4s
-	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
-	WORD $0x4e201e73 // and v19.16b, v19.16b, v0.16b
-	MOVD $splat80000000<>(SB), R3
-	MOVD $splat80000000<>(SB), R4
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	MOVD $splatc1525a1d<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x6eb2e673 // fcmgt v19.4s, v19.4s, v18.4s
+	WORD $0x3dc00452 // ldr q18, [x2, #16]
+	MOVD $splatc1525a1d<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x6eb2e694 // fcmgt v20.4s, v20.4s, v18.4s
+	WORD $0x4eb41e73 // orr v19.16b, v19.16b, v20.16b
+	WORD $0x6eb0aa73 // umaxv s19, v19.4s
+	WORD $0x0e043e63 // umov w3, v19.s[0]
+	CBZ R3, skip4
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x3dc00453 // ldr q19, [x2, #16]
+	WORD $0x4eb26c14 // smin v20.4s, v0.4s, v18.4s
+	WORD $0x4eb36c15 // smin v21.4s, v0.4s, v19.4s
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
+	MOVD $splat41680000<>(SB), R3
+	MOVD $splat41680000<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4eb46ed6 // smin v22.4s, v22.4s, v20.4s
+	WORD $0x4eb56ef7 // smin v23.4s, v23.4s, v21.4s
+	WORD $0x4f00e418 // movi v24.16b, #0
+	WORD $0x4f00e419 // movi v25.16b, #0
+	WORD $0x4e38ce96 // fmla v22.4s, v20.4s, v24.4s
+	WORD $0x4e39ceb7 // fmla v23.4s, v21.4s, v25.4s
+	MOVD $splat41525a1d<>(SB), R3
+	MOVD $splat41525a1d<>(SB), R4
 	WORD $0x3dc00074 // ldr q20, [x3]
 	WORD $0x3dc00095 // ldr q21, [x4]
-	WORD $0x4e341e10 // and v16.16b, v16.16b, v20.16b
-	WORD $0x4e351e31 // and v17.16b, v17.16b, v21.16b
-	WORD $0x4eb01e52 // orr v18.16b, v18.16b, v16.16b
-	WORD $0x4eb11e73 // orr v19.16b, v19.16b, v17.16b
+	WORD $0x6eb4e6d4 // fcmgt v20.4s, v22.4s, v20.4s
+	WORD $0x6eb5e6f5 // fcmgt v21.4s, v23.4s, v21.4s
+	MOVD $splat00800000<>(SB), R3
+	MOVD $splat00800000<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e381e94 // and v20.16b, v20.16b, v24.16b
+	WORD $0x4e391eb5 // and v21.16b, v21.16b, v25.16b
+	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
+	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
+	WORD $0x4eb41e52 // orr v18.16b, v18.16b, v20.16b
+	WORD $0x4eb51e73 // orr v19.16b, v19.16b, v21.16b
+	WORD $0x6e36ded8 // fmul v24.4s, v22.4s, v22.4s
+	WORD $0x6e37def9 // fmul v25.4s, v23.4s, v23.4s
+	WORD $0x4ea31c7a // mov v26.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4e24cf1a // fmla v26.4s, v24.4s, v4.4s
+	WORD $0x4e24cf3b // fmla v27.4s, v25.4s, v4.4s
+	WORD $0x4ea51cb8 // mov v24.16b, v5.16b
+	WORD $0x4ea51cb9 // mov v25.16b, v5.16b
+	WORD $0x4e26cf58 // fmla v24.4s, v26.4s, v6.4s
+	WORD $0x4e26cf79 // fmla v25.4s, v27.4s, v6.4s
+	WORD $0x4e36ced8 // fmla v24.4s, v22.4s, v22.4s
+	WORD $0x4e37cef9 // fmla v25.4s, v23.4s, v23.4s
+	WORD $0x4ea71cfc // mov v28.16b, v7.16b
+	WORD $0x4ea71cfd // mov v29.16b, v7.16b
+	WORD $0x4e28cf1c // fmla v28.4s, v24.4s, v8.4s
+	WORD $0x4e28cf3d // fmla v29.4s, v25.4s, v8.4s
+	WORD $0x4ea91d3e // mov v30.16b, v9.16b
+	WORD $0x4ea91d3f // mov v31.16b, v9.16b
+	WORD $0x4e38cf9e // fmla v30.4s, v28.4s, v24.4s
+	WORD $0x4e39cfbf // fmla v31.4s, v29.4s, v25.4s
+	WORD $0x4eaa1d5c // mov v28.16b, v10.16b
+	WORD $0x4eaa1d5d // mov v29.16b, v10.16b
+	WORD $0x4e38cfdc // fmla v28.4s, v30.4s, v24.4s
+	WORD $0x4e39cffd // fmla v29.4s, v31.4s, v25.4s
+	WORD $0x4eab1d7e // mov v30.16b, v11.16b
+	WORD $0x4eab1d7f // mov v31.16b, v11.16b
+	WORD $0x4e38cf9e // fmla v30.4s, v28.4s, v24.4s
+	WORD $0x4e39cfbf // fmla v31.4s, v29.4s, v25.4s
+	WORD $0x4eac1d9c // mov v28.16b, v12.16b
+	WORD $0x4eac1d9d // mov v29.16b, v12.16b
+	WORD $0x4e38cfdc // fmla v28.4s, v30.4s, v24.4s
+	WORD $0x4e39cffd // fmla v29.4s, v31.4s, v25.4s
+	WORD $0x4f37575a // shl v26.4s, v26.4s, #23
+	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
+	WORD $0x4eba879c // add v28.4s, v28.4s, v26.4s
+	WORD $0x4ebb87bd // add v29.4s, v29.4s, v27.4s
+	WORD $0x6e3cdedc // fmul v28.4s, v22.4s, v28.4s
+	WORD $0x6e3ddefd // fmul v29.4s, v23.4s, v29.4s
+	WORD $0x4ead1db8 // mov v24.16b, v13.16b
+	WORD $0x4ead1db9 // mov v25.16b, v13.16b
+	WORD $0x4e2eced8 // fmla v24.4s, v22.4s, v14.4s
+	WORD $0x4e2ecef9 // fmla v25.4s, v23.4s, v14.4s
+	WORD $0x4eaf1dfa // mov v26.16b, v15.16b
+	WORD $0x4eaf1dfb // mov v27.16b, v15.16b
+	WORD $0x4e36cf1a // fmla v26.4s, v24.4s, v22.4s
+	WORD $0x4e37cf3b // fmla v27.4s, v25.4s, v23.4s
+	WORD $0x4eb01e18 // mov v24.16b, v16.16b
+	WORD $0x4eb01e19 // mov v25.16b, v16.16b
+	WORD $0x4e36cf58 // fmla v24.4s, v26.4s, v22.4s
+	WORD $0x4e37cf79 // fmla v25.4s, v27.4s, v23.4s
+	WORD $0x4eb11e3a // mov v26.16b, v17.16b
+	WORD $0x4eb11e3b // mov v27.16b, v17.16b
+	WORD $0x4e36cf1a // fmla v26.4s, v24.4s, v22.4s
+	WORD $0x4e37cf3b // fmla v27.4s, v25.4s, v23.4s
+	MOVD $splat40f608d7<>(SB), R3
+	MOVD $splat40f608d7<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e38d6d8 // fadd v24.4s, v22.4s, v24.4s
+	WORD $0x4e39d6f9 // fadd v25.4s, v23.4s, v25.4s
+	MOVD $splat41d08668<>(SB), R3
+	MOVD $splat41d08668<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e36cf1e // fmla v30.4s, v24.4s, v22.4s
+	WORD $0x4e37cf3f // fmla v31.4s, v25.4s, v23.4s
+	MOVD $splat422f356e<>(SB), R3
+	MOVD $splat422f356e<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e36cfd8 // fmla v24.4s, v30.4s, v22.4s
+	WORD $0x4e37cff9 // fmla v25.4s, v31.4s, v23.4s
+	MOVD $splat41f0a40d<>(SB), R3
+	MOVD $splat41f0a40d<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e36cf1e // fmla v30.4s, v24.4s, v22.4s
+	WORD $0x4e37cf3f // fmla v31.4s, v25.4s, v23.4s
+	WORD $0x6e3eff5a // fdiv v26.4s, v26.4s, v30.4s
+	WORD $0x6e3fff7b // fdiv v27.4s, v27.4s, v31.4s
+	WORD $0x4ebacf92 // fmls v18.4s, v28.4s, v26.4s
+	WORD $0x4ebbcfb3 // fmls v19.4s, v29.4s, v27.4s
+	WORD $0x6eb48652 // sub v18.4s, v18.4s, v20.4s
+	WORD $0x6eb58673 // sub v19.4s, v19.4s, v21.4s
 	WORD $0x3d800032 // str q18, [x1, #0]
 	WORD $0x3d800433 // str q19, [x1, #16]
+	B done3
+
+skip4:
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x3dc00453 // ldr q19, [x2, #16]
+	WORD $0x4e32f454 // fmax v20.4s, v2.4s, v18.4s
+	WORD $0x4e33f455 // fmax v21.4s, v2.4s, v19.4s
+	WORD $0x4eb26c12 // smin v18.4s, v0.4s, v18.4s
+	WORD $0x4eb36c13 // smin v19.4s, v0.4s, v19.4s
+	WORD $0x4e211e52 // and v18.16b, v18.16b, v1.16b
+	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
+	WORD $0x6e32de56 // fmul v22.4s, v18.4s, v18.4s
+	WORD $0x6e33de77 // fmul v23.4s, v19.4s, v19.4s
+	WORD $0x4ea31c78 // mov v24.16b, v3.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4e24ced8 // fmla v24.4s, v22.4s, v4.4s
+	WORD $0x4e24cef9 // fmla v25.4s, v23.4s, v4.4s
+	WORD $0x4ea51cb6 // mov v22.16b, v5.16b
+	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
+	WORD $0x4e26cf16 // fmla v22.4s, v24.4s, v6.4s
+	WORD $0x4e26cf37 // fmla v23.4s, v25.4s, v6.4s
+	WORD $0x4e32ce56 // fmla v22.4s, v18.4s, v18.4s
+	WORD $0x4e33ce77 // fmla v23.4s, v19.4s, v19.4s
+	WORD $0x4ea71cfa // mov v26.16b, v7.16b
+	WORD $0x4ea71cfb // mov v27.16b, v7.16b
+	WORD $0x4e28ceda // fmla v26.4s, v22.4s, v8.4s
+	WORD $0x4e28cefb // fmla v27.4s, v23.4s, v8.4s
+	WORD $0x4ea91d3c // mov v28.16b, v9.16b
+	WORD $0x4ea91d3d // mov v29.16b, v9.16b
+	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
+	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
+	WORD $0x4eaa1d5a // mov v26.16b, v10.16b
+	WORD $0x4eaa1d5b // mov v27.16b, v10.16b
+	WORD $0x4e36cf9a // fmla v26.4s, v28.4s, v22.4s
+	WORD $0x4e37cfbb // fmla v27.4s, v29.4s, v23.4s
+	WORD $0x4eab1d7c // mov v28.16b, v11.16b
+	WORD $0x4eab1d7d // mov v29.16b, v11.16b
+	WORD $0x4e36cf5c // fmla v28.4s, v26.4s, v22.4s
+	WORD $0x4e37cf7d // fmla v29.4s, v27.4s, v23.4s
+	WORD $0x4eac1d9a // mov v26.16b, v12.16b
+	WORD $0x4eac1d9b // mov v27.16b, v12.16b
+	WORD $0x4e36cf9a // fmla v26.4s, v28.4s, v22.4s
+	WORD $0x4e37cfbb // fmla v27.4s, v29.4s, v23.4s
+	WORD $0x4f375718 // shl v24.4s, v24.4s, #23
+	WORD $0x4f375739 // shl v25.4s, v25.4s, #23
+	WORD $0x4eb8875a // add v26.4s, v26.4s, v24.4s
+	WORD $0x4eb9877b // add v27.4s, v27.4s, v25.4s
+	WORD $0x6e3ade5a // fmul v26.4s, v18.4s, v26.4s
+	WORD $0x6e3bde7b // fmul v27.4s, v19.4s, v27.4s
+	WORD $0x4ead1db6 // mov v22.16b, v13.16b
+	WORD $0x4ead1db7 // mov v23.16b, v13.16b
+	WORD $0x4e2ece56 // fmla v22.4s, v18.4s, v14.4s
+	WORD $0x4e2ece77 // fmla v23.4s, v19.4s, v14.4s
+	WORD $0x4eaf1df8 // mov v24.16b, v15.16b
+	WORD $0x4eaf1df9 // mov v25.16b, v15.16b
+	WORD $0x4e32ced8 // fmla v24.4s, v22.4s, v18.4s
+	WORD $0x4e33cef9 // fmla v25.4s, v23.4s, v19.4s
+	WORD $0x4eb01e16 // mov v22.16b, v16.16b
+	WORD $0x4eb01e17 // mov v23.16b, v16.16b
+	WORD $0x4e32cf16 // fmla v22.4s, v24.4s, v18.4s
+	WORD $0x4e33cf37 // fmla v23.4s, v25.4s, v19.4s
+	WORD $0x4eb11e38 // mov v24.16b, v17.16b
+	WORD $0x4eb11e39 // mov v25.16b, v17.16b
+	WORD $0x4e32ced8 // fmla v24.4s, v22.4s, v18.4s
+	WORD $0x4e33cef9 // fmla v25.4s, v23.4s, v19.4s
+	MOVD $splat40f608d7<>(SB), R3
+	MOVD $splat40f608d7<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e36d656 // fadd v22.4s, v18.4s, v22.4s
+	WORD $0x4e37d677 // fadd v23.4s, v19.4s, v23.4s
+	MOVD $splat41d08668<>(SB), R3
+	MOVD $splat41d08668<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e32cedc // fmla v28.4s, v22.4s, v18.4s
+	WORD $0x4e33cefd // fmla v29.4s, v23.4s, v19.4s
+	MOVD $splat422f356e<>(SB), R3
+	MOVD $splat422f356e<>(SB), R4
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x3dc00097 // ldr q23, [x4]
+	WORD $0x4e32cf96 // fmla v22.4s, v28.4s, v18.4s
+	WORD $0x4e33cfb7 // fmla v23.4s, v29.4s, v19.4s
+	MOVD $splat41f0a40d<>(SB), R3
+	MOVD $splat41f0a40d<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e32cedc // fmla v28.4s, v22.4s, v18.4s
+	WORD $0x4e33cefd // fmla v29.4s, v23.4s, v19.4s
+	WORD $0x6e3cff18 // fdiv v24.4s, v24.4s, v28.4s
+	WORD $0x6e3dff39 // fdiv v25.4s, v25.4s, v29.4s
+	WORD $0x4eb8cf54 // fmls v20.4s, v26.4s, v24.4s
+	WORD $0x4eb9cf75 // fmls v21.4s, v27.4s, v25.4s
+	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x3d800435 // str q21, [x1, #16]
+
+done3:
 	ADD $32, R1
 	ADD $32, R2
 	SUB $8, R0
@@ -10935,191 +11286,191 @@ loop2:
 
 skip1:
 	CMP $4, R0
-	BLT skip3
+	BLT skip5
 
-loop4:
-	WORD $0x3dc00050 // ldr q16, [x2, #0]
-	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
-	WORD $0x4eb16c31 // smin v17.4s, v1.4s, v17.4s
-	WORD $0x4ea31c72 // mov v18.16b, v3.16b
-	WORD $0x4e24ce32 // fmla v18.4s, v17.4s, v4.4s
-	WORD $0x4ea51cb3 // mov v19.16b, v5.16b
-	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
-	WORD $0x4ea61cd2 // mov v18.16b, v6.16b
-	WORD $0x4e31ce72 // fmla v18.4s, v19.4s, v17.4s
-	WORD $0x4ea71cf3 // mov v19.16b, v7.16b
-	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
-	WORD $0x4e28d632 // fadd v18.4s, v17.4s, v8.4s
-	WORD $0x4ea91d34 // mov v20.16b, v9.16b
-	WORD $0x4e31ce54 // fmla v20.4s, v18.4s, v17.4s
-	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
-	WORD $0x4e31ce92 // fmla v18.4s, v20.4s, v17.4s
-	WORD $0x4eab1d74 // mov v20.16b, v11.16b
-	WORD $0x4e31ce54 // fmla v20.4s, v18.4s, v17.4s
-	WORD $0x4eac1d92 // mov v18.16b, v12.16b
-	WORD $0x4e31ce92 // fmla v18.4s, v20.4s, v17.4s
-	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
-	WORD $0x6eb1e432 // fcmgt v18.4s, v1.4s, v17.4s
-	WORD $0x4e311e52 // and v18.16b, v18.16b, v17.16b
-	WORD $0x6e31de34 // fmul v20.4s, v17.4s, v17.4s
-	WORD $0x4ea21c55 // mov v21.16b, v2.16b
-	WORD $0x4e2dce95 // fmla v21.4s, v20.4s, v13.4s
-	WORD $0x4ea2d6b6 // fsub v22.4s, v21.4s, v2.4s
-	WORD $0x4eb41e97 // mov v23.16b, v20.16b
-	WORD $0x4e2eced7 // fmla v23.4s, v22.4s, v14.4s
-	WORD $0x4eb1ce34 // fmls v20.4s, v17.4s, v17.4s
-	WORD $0x4eb4d6f7 // fsub v23.4s, v23.4s, v20.4s
-	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
-	MOVD $splatb987d3cd<>(SB), R3
+loop6:
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x4eb26c13 // smin v19.4s, v0.4s, v18.4s
+	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
+	MOVD $splat41680000<>(SB), R3
 	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e34cef1 // fmla v17.4s, v23.4s, v20.4s
-	MOVD $splatbcaaad37<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e37ce34 // fmla v20.4s, v17.4s, v23.4s
-	MOVD $splat3dfffee2<>(SB), R3
-	WORD $0x3dc00071 // ldr q17, [x3]
-	WORD $0x4e37ce91 // fmla v17.4s, v20.4s, v23.4s
-	MOVD $splatbefffffb<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e37ce34 // fmla v20.4s, v17.4s, v23.4s
-	MOVD $splat3f800000<>(SB), R3
-	WORD $0x3dc00071 // ldr q17, [x3]
-	WORD $0x4e37ce91 // fmla v17.4s, v20.4s, v23.4s
-	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
-	WORD $0x4eb58631 // add v17.4s, v17.4s, v21.4s
-	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
-	MOVD $splat3f000000<>(SB), R3
-	WORD $0x3dc00071 // ldr q17, [x3]
-	WORD $0x6e31de11 // fmul v17.4s, v16.4s, v17.4s
-	WORD $0x4e201e34 // and v20.16b, v17.16b, v0.16b
-	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
-	WORD $0x4eb3ce51 // fmls v17.4s, v18.4s, v19.4s
-	WORD $0x4e201e31 // and v17.16b, v17.16b, v0.16b
-	MOVD $splat80000000<>(SB), R3
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
-	WORD $0x4eb01e31 // orr v17.16b, v17.16b, v16.16b
-	WORD $0x3d800031 // str q17, [x1, #0]
+	WORD $0x4eb36e94 // smin v20.4s, v20.4s, v19.4s
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x4e35ce74 // fmla v20.4s, v19.4s, v21.4s
+	MOVD $splat41525a1d<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x6eb3e693 // fcmgt v19.4s, v20.4s, v19.4s
+	MOVD $splat00800000<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
+	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
+	WORD $0x4eb31e52 // orr v18.16b, v18.16b, v19.16b
+	WORD $0x6e34de95 // fmul v21.4s, v20.4s, v20.4s
+	WORD $0x4ea31c76 // mov v22.16b, v3.16b
+	WORD $0x4e24ceb6 // fmla v22.4s, v21.4s, v4.4s
+	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
+	WORD $0x4e26ced5 // fmla v21.4s, v22.4s, v6.4s
+	WORD $0x4e34ce95 // fmla v21.4s, v20.4s, v20.4s
+	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
+	WORD $0x4e28ceb7 // fmla v23.4s, v21.4s, v8.4s
+	WORD $0x4ea91d38 // mov v24.16b, v9.16b
+	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
+	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
+	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
+	WORD $0x4eab1d78 // mov v24.16b, v11.16b
+	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
+	WORD $0x4eac1d97 // mov v23.16b, v12.16b
+	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
+	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
+	WORD $0x4eb686f7 // add v23.4s, v23.4s, v22.4s
+	WORD $0x6e37de97 // fmul v23.4s, v20.4s, v23.4s
+	WORD $0x4ead1db5 // mov v21.16b, v13.16b
+	WORD $0x4e2ece95 // fmla v21.4s, v20.4s, v14.4s
+	WORD $0x4eaf1df6 // mov v22.16b, v15.16b
+	WORD $0x4e34ceb6 // fmla v22.4s, v21.4s, v20.4s
+	WORD $0x4eb01e15 // mov v21.16b, v16.16b
+	WORD $0x4e34ced5 // fmla v21.4s, v22.4s, v20.4s
+	WORD $0x4eb11e36 // mov v22.16b, v17.16b
+	WORD $0x4e34ceb6 // fmla v22.4s, v21.4s, v20.4s
+	MOVD $splat40f608d7<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e35d695 // fadd v21.4s, v20.4s, v21.4s
+	MOVD $splat41d08668<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e34ceb8 // fmla v24.4s, v21.4s, v20.4s
+	MOVD $splat422f356e<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e34cf15 // fmla v21.4s, v24.4s, v20.4s
+	MOVD $splat41f0a40d<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e34ceb8 // fmla v24.4s, v21.4s, v20.4s
+	WORD $0x6e38fed6 // fdiv v22.4s, v22.4s, v24.4s
+	WORD $0x4eb6cef2 // fmls v18.4s, v23.4s, v22.4s
+	WORD $0x6eb38652 // sub v18.4s, v18.4s, v19.4s
+	WORD $0x3d800032 // str q18, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $4, R0
 	CMP $4, R0
-	BGE loop4
+	BGE loop6
 
-skip3:
+skip5:
 	CMP $0, R0
-	BLE skip5
+	BLE skip7
 	MOVD R0, R3
 	LSL $2, R3
 	ADD R2, R3
-	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R0, skip6
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R0, skip8
 	SUB $4, R3
-	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
-	WORD $0x0d408070 // ld1 {v16.s}[0], [x3]
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
 
-skip6:
-	TBZ $1, R0, skip7
+skip8:
+	TBZ $1, R0, skip9
 	SUB $8, R3
-	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
-	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d408472 // ld1 {v18.d}[0], [x3]
 
-skip7:
-	WORD $0x4e201e11 // and v17.16b, v16.16b, v0.16b
-	WORD $0x4eb16c31 // smin v17.4s, v1.4s, v17.4s
-	WORD $0x4e24ce23 // fmla v3.4s, v17.4s, v4.4s
-	WORD $0x4e31cc65 // fmla v5.4s, v3.4s, v17.4s
-	WORD $0x4e31cca6 // fmla v6.4s, v5.4s, v17.4s
-	WORD $0x4e31ccc7 // fmla v7.4s, v6.4s, v17.4s
-	WORD $0x4e28d628 // fadd v8.4s, v17.4s, v8.4s
-	WORD $0x4e31cd09 // fmla v9.4s, v8.4s, v17.4s
-	WORD $0x4e31cd2a // fmla v10.4s, v9.4s, v17.4s
-	WORD $0x4e31cd4b // fmla v11.4s, v10.4s, v17.4s
-	WORD $0x4e31cd6c // fmla v12.4s, v11.4s, v17.4s
-	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
-	WORD $0x6eb1e421 // fcmgt v1.4s, v1.4s, v17.4s
-	WORD $0x4e311c21 // and v1.16b, v1.16b, v17.16b
-	WORD $0x6e31de23 // fmul v3.4s, v17.4s, v17.4s
-	WORD $0x4ea21c44 // mov v4.16b, v2.16b
-	WORD $0x4e2dcc64 // fmla v4.4s, v3.4s, v13.4s
-	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
-	WORD $0x4ea31c65 // mov v5.16b, v3.16b
-	WORD $0x4e2ecc45 // fmla v5.4s, v2.4s, v14.4s
-	WORD $0x4eb1ce23 // fmls v3.4s, v17.4s, v17.4s
-	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
-	MOVD $splatb987d3cd<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e22ccaf // fmla v15.4s, v5.4s, v2.4s
-	MOVD $splatbcaaad37<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e25cde2 // fmla v2.4s, v15.4s, v5.4s
-	MOVD $splat3dfffee2<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
-	MOVD $splatbefffffb<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
-	MOVD $splat3f800000<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
-	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	MOVD $splat3f000000<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x6e22de02 // fmul v2.4s, v16.4s, v2.4s
-	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x4ea7cc22 // fmls v2.4s, v1.4s, v7.4s
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	MOVD $splat80000000<>(SB), R2
+skip9:
+	WORD $0x4eb26c00 // smin v0.4s, v0.4s, v18.4s
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	MOVD $splat41680000<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x4ea06c21 // smin v1.4s, v1.4s, v0.4s
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x4e33cc01 // fmla v1.4s, v0.4s, v19.4s
+	MOVD $splat41525a1d<>(SB), R2
 	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
-	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
-	TBZ $1, R0, skip8
+	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
+	MOVD $splat00800000<>(SB), R2
+	WORD $0x3dc00053 // ldr q19, [x2]
+	WORD $0x4e331c00 // and v0.16b, v0.16b, v19.16b
+	WORD $0x4e32f442 // fmax v2.4s, v2.4s, v18.4s
+	WORD $0x4ea01c42 // orr v2.16b, v2.16b, v0.16b
+	WORD $0x6e21dc32 // fmul v18.4s, v1.4s, v1.4s
+	WORD $0x4e24ce43 // fmla v3.4s, v18.4s, v4.4s
+	WORD $0x4e26cc65 // fmla v5.4s, v3.4s, v6.4s
+	WORD $0x4e21cc25 // fmla v5.4s, v1.4s, v1.4s
+	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
+	WORD $0x4e25cce9 // fmla v9.4s, v7.4s, v5.4s
+	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e25cd6c // fmla v12.4s, v11.4s, v5.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x4ea3858c // add v12.4s, v12.4s, v3.4s
+	WORD $0x6e2cdc2c // fmul v12.4s, v1.4s, v12.4s
+	WORD $0x4e2ecc2d // fmla v13.4s, v1.4s, v14.4s
+	WORD $0x4e21cdaf // fmla v15.4s, v13.4s, v1.4s
+	WORD $0x4e21cdf0 // fmla v16.4s, v15.4s, v1.4s
+	WORD $0x4e21ce11 // fmla v17.4s, v16.4s, v1.4s
+	MOVD $splat40f608d7<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	MOVD $splat41d08668<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	MOVD $splat422f356e<>(SB), R2
+	WORD $0x3dc00043 // ldr q3, [x2]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	MOVD $splat41f0a40d<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x6e24fe31 // fdiv v17.4s, v17.4s, v4.4s
+	WORD $0x4eb1cd82 // fmls v2.4s, v12.4s, v17.4s
+	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
+	TBZ $1, R0, skip10
 	WORD $0xfd000022 // str d2, [x1, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R1
 
-skip8:
-	TBZ $0, R0, skip9
+skip10:
+	TBZ $0, R0, skip11
 	WORD $0xbd000022 // str s2, [x1, #0]
 
-skip9:
+skip11:
 
-skip5:
+skip7:
 	RET
 
 // func geluF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·geluF64NEON(SB), NOSPLIT, $0-41
-	MOVD $splat7fffffffffffffff<>(SB), R0
+	MOVD $splat4024000000000000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat404359999999999a<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $splat4338000000000100<>(SB), R0
+	MOVD $splat7fffffffffffffff<>(SB), R0
 	WORD $0x3dc00002 // ldr q2, [x0]
-	MOVD $splat30256c4a48260a36<>(SB), R0
+	MOVD $splat8000000000000000<>(SB), R0
 	WORD $0x3dc00003 // ldr q3, [x0]
-	MOVD $splat2fd9884533d3e434<>(SB), R0
+	MOVD $splat433800000011f100<>(SB), R0
 	WORD $0x3dc00004 // ldr q4, [x0]
-	MOVD $splat30619bb9cc6e32a7<>(SB), R0
+	MOVD $splatbfe71547652b8501<>(SB), R0
 	WORD $0x3dc00005 // ldr q5, [x0]
-	MOVD $splat3092568e30209499<>(SB), R0
+	MOVD $splatc340a2b23f4819a0<>(SB), R0
 	WORD $0x3dc00006 // ldr q6, [x0]
-	MOVD $splat30ba76e4d013cd66<>(SB), R0
+	MOVD $splat3ff62e42fefa3800<>(SB), R0
 	WORD $0x3dc00007 // ldr q7, [x0]
-	MOVD $splat30db58adfc0b4092<>(SB), R0
+	MOVD $splat3df28afc3335ddeb<>(SB), R0
 	WORD $0x3dc00008 // ldr q8, [x0]
-	MOVD $splat30f43c26c876a2bc<>(SB), R0
+	MOVD $splatbdaad591c9f7288a<>(SB), R0
 	WORD $0x3dc00009 // ldr q9, [x0]
-	MOVD $splat3104c310b1057e58<>(SB), R0
+	MOVD $splatbe371df494f13912<>(SB), R0
 	WORD $0x3dc0000a // ldr q10, [x0]
-	MOVD $splat310b11733bf38e7f<>(SB), R0
+	MOVD $splat3e7a019972d7a369<>(SB), R0
 	WORD $0x3dc0000b // ldr q11, [x0]
-	MOVD $splat310174e780d695f9<>(SB), R0
+	MOVD $splatbeba01a01116b1ba<>(SB), R0
 	WORD $0x3dc0000c // ldr q12, [x0]
-	MOVD $splat403ad989d43d6f02<>(SB), R0
+	MOVD $splat3ef6c16c1856c72f<>(SB), R0
 	WORD $0x3dc0000d // ldr q13, [x0]
+	MOVD $splatbf3111111113015c<>(SB), R0
+	WORD $0x3dc0000e // ldr q14, [x0]
+	MOVD $splat3f655555555508b7<>(SB), R0
+	WORD $0x3dc0000f // ldr q15, [x0]
+	MOVD $splatbf95555555555a47<>(SB), R0
+	WORD $0x3dc00010 // ldr q16, [x0]
+	MOVD $splat3fc00000000002d5<>(SB), R0
+	WORD $0x3dc00011 // ldr q17, [x0]
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
@@ -11127,242 +11478,459 @@ TEXT ·geluF64NEON(SB), NOSPLIT, $0-41
 	BLT skip1
 
 loop2:
-	WORD $0x3dc0004e // ldr q14, [x2, #0]
-	WORD $0x3dc0044f // ldr q15, [x2, #16]
-	WORD $0x4e201dd0 // and v16.16b, v14.16b, v0.16b
-	WORD $0x4e201df1 // and v17.16b, v15.16b, v0.16b
-	WORD $0x4ee13612 // cmgt v18.2d, v16.2d, v1.2d
-	WORD $0x4ee13633 // cmgt v19.2d, v17.2d, v1.2d
-	WORD $0x6e701c32 // bsl v18.16b, v1.16b, v16.16b
-	WORD $0x6e711c33 // bsl v19.16b, v1.16b, v17.16b
-	WORD $0x4ea31c70 // mov v16.16b, v3.16b
-	WORD $0x4ea31c71 // mov v17.16b, v3.16b
-	WORD $0x4e64ce50 // fmla v16.2d, v18.2d, v4.2d
-	WORD $0x4e64ce71 // fmla v17.2d, v19.2d, v4.2d
-	WORD $0x4ea51cb4 // mov v20.16b, v5.16b
-	WORD $0x4ea51cb5 // mov v21.16b, v5.16b
-	WORD $0x4e72ce14 // fmla v20.2d, v16.2d, v18.2d
-	WORD $0x4e73ce35 // fmla v21.2d, v17.2d, v19.2d
-	WORD $0x4ea61cd0 // mov v16.16b, v6.16b
-	WORD $0x4ea61cd1 // mov v17.16b, v6.16b
-	WORD $0x4e72ce90 // fmla v16.2d, v20.2d, v18.2d
-	WORD $0x4e73ceb1 // fmla v17.2d, v21.2d, v19.2d
-	WORD $0x4ea71cf4 // mov v20.16b, v7.16b
-	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
-	WORD $0x4e72ce14 // fmla v20.2d, v16.2d, v18.2d
-	WORD $0x4e73ce35 // fmla v21.2d, v17.2d, v19.2d
-	WORD $0x4ea81d10 // mov v16.16b, v8.16b
-	WORD $0x4ea81d11 // mov v17.16b, v8.16b
-	WORD $0x4e72ce90 // fmla v16.2d, v20.2d, v18.2d
-	WORD $0x4e73ceb1 // fmla v17.2d, v21.2d, v19.2d
-	WORD $0x4ea91d34 // mov v20.16b, v9.16b
-	WORD $0x4ea91d35 // mov v21.16b, v9.16b
-	WORD $0x4e72ce14 // fmla v20.2d, v16.2d, v18.2d
-	WORD $0x4e73ce35 // fmla v21.2d, v17.2d, v19.2d
-	WORD $0x4eaa1d50 // mov v16.16b, v10.16b
-	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
-	WORD $0x4e72ce90 // fmla v16.2d, v20.2d, v18.2d
-	WORD $0x4e73ceb1 // fmla v17.2d, v21.2d, v19.2d
-	WORD $0x4eab1d74 // mov v20.16b, v11.16b
-	WORD $0x4eab1d75 // mov v21.16b, v11.16b
-	WORD $0x4e72ce14 // fmla v20.2d, v16.2d, v18.2d
-	WORD $0x4e73ce35 // fmla v21.2d, v17.2d, v19.2d
-	WORD $0x4eac1d90 // mov v16.16b, v12.16b
-	WORD $0x4eac1d91 // mov v17.16b, v12.16b
-	WORD $0x4e72ce90 // fmla v16.2d, v20.2d, v18.2d
-	WORD $0x4e73ceb1 // fmla v17.2d, v21.2d, v19.2d
-	WORD $0x4e6dd654 // fadd v20.2d, v18.2d, v13.2d
-	WORD $0x4e6dd675 // fadd v21.2d, v19.2d, v13.2d
-	MOVD $splat40762198b0769d2a<>(SB), R3
-	MOVD $splat40762198b0769d2a<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
-	WORD $0x4e73ceb7 // fmla v23.2d, v21.2d, v19.2d
-	MOVD $splat40a73173c2ca6b9d<>(SB), R3
-	MOVD $splat40a73173c2ca6b9d<>(SB), R4
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	MOVD $splatc042cef9db22d0e5<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x6ef2e673 // fcmgt v19.2d, v19.2d, v18.2d
+	WORD $0x3dc00452 // ldr q18, [x2, #16]
+	MOVD $splatc042cef9db22d0e5<>(SB), R3
+	WORD $0x3dc00074 // ldr q20, [x3]
+	WORD $0x6ef2e694 // fcmgt v20.2d, v20.2d, v18.2d
+	WORD $0x4eb41e73 // orr v19.16b, v19.16b, v20.16b
+	WORD $0x6eb0aa73 // umaxv s19, v19.4s
+	WORD $0x0e043e63 // umov w3, v19.s[0]
+	CBZ R3, skip4
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x3dc00453 // ldr q19, [x2, #16]
+	WORD $0x4ee03654 // cmgt v20.2d, v18.2d, v0.2d
+	WORD $0x4ee03675 // cmgt v21.2d, v19.2d, v0.2d
+	WORD $0x6e721c14 // bsl v20.16b, v0.16b, v18.16b
+	WORD $0x6e731c15 // bsl v21.16b, v0.16b, v19.16b
+	WORD $0x4e221e94 // and v20.16b, v20.16b, v2.16b
+	WORD $0x4e221eb5 // and v21.16b, v21.16b, v2.16b
+	WORD $0x4ee13696 // cmgt v22.2d, v20.2d, v1.2d
+	WORD $0x4ee136b7 // cmgt v23.2d, v21.2d, v1.2d
+	WORD $0x6e741c36 // bsl v22.16b, v1.16b, v20.16b
+	WORD $0x6e751c37 // bsl v23.16b, v1.16b, v21.16b
+	WORD $0x4f00e418 // movi v24.16b, #0
+	WORD $0x4f00e419 // movi v25.16b, #0
+	WORD $0x4e78ce96 // fmla v22.2d, v20.2d, v24.2d
+	WORD $0x4e79ceb7 // fmla v23.2d, v21.2d, v25.2d
+	MOVD $splat4042cef9db22d0e5<>(SB), R3
+	MOVD $splat4042cef9db22d0e5<>(SB), R4
 	WORD $0x3dc00074 // ldr q20, [x3]
 	WORD $0x3dc00095 // ldr q21, [x4]
-	WORD $0x4e72ced4 // fmla v20.2d, v22.2d, v18.2d
-	WORD $0x4e73cef5 // fmla v21.2d, v23.2d, v19.2d
-	MOVD $splat40d0ed4f60548dae<>(SB), R3
-	MOVD $splat40d0ed4f60548dae<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
-	WORD $0x4e73ceb7 // fmla v23.2d, v21.2d, v19.2d
-	MOVD $splat40f1d7894596aae8<>(SB), R3
-	MOVD $splat40f1d7894596aae8<>(SB), R4
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x3dc00095 // ldr q21, [x4]
-	WORD $0x4e72ced4 // fmla v20.2d, v22.2d, v18.2d
-	WORD $0x4e73cef5 // fmla v21.2d, v23.2d, v19.2d
-	MOVD $splat410b594b7f43239b<>(SB), R3
-	MOVD $splat410b594b7f43239b<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
-	WORD $0x4e73ceb7 // fmla v23.2d, v21.2d, v19.2d
-	MOVD $splat411df672621baacb<>(SB), R3
-	MOVD $splat411df672621baacb<>(SB), R4
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x3dc00095 // ldr q21, [x4]
-	WORD $0x4e72ced4 // fmla v20.2d, v22.2d, v18.2d
-	WORD $0x4e73cef5 // fmla v21.2d, v23.2d, v19.2d
-	MOVD $splat41265f40ead99de1<>(SB), R3
-	MOVD $splat41265f40ead99de1<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
-	WORD $0x4e73ceb7 // fmla v23.2d, v21.2d, v19.2d
-	MOVD $splat41247f8f586c0327<>(SB), R3
-	MOVD $splat41247f8f586c0327<>(SB), R4
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x3dc00095 // ldr q21, [x4]
-	WORD $0x4e72ced4 // fmla v20.2d, v22.2d, v18.2d
-	WORD $0x4e73cef5 // fmla v21.2d, v23.2d, v19.2d
-	MOVD $splat411174e780d695fa<>(SB), R3
-	MOVD $splat411174e780d695fa<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
-	WORD $0x4e73ceb7 // fmla v23.2d, v21.2d, v19.2d
-	WORD $0x6e76fe10 // fdiv v16.2d, v16.2d, v22.2d
-	WORD $0x6e77fe31 // fdiv v17.2d, v17.2d, v23.2d
-	WORD $0x6ef2e434 // fcmgt v20.2d, v1.2d, v18.2d
-	WORD $0x6ef3e435 // fcmgt v21.2d, v1.2d, v19.2d
-	WORD $0x4e321e94 // and v20.16b, v20.16b, v18.16b
-	WORD $0x4e331eb5 // and v21.16b, v21.16b, v19.16b
-	WORD $0x6e72de56 // fmul v22.2d, v18.2d, v18.2d
-	WORD $0x6e73de77 // fmul v23.2d, v19.2d, v19.2d
-	WORD $0x4ea21c58 // mov v24.16b, v2.16b
-	WORD $0x4ea21c59 // mov v25.16b, v2.16b
-	MOVD $splatbfe71547652b82fe<>(SB), R3
-	MOVD $splatbfe71547652b82fe<>(SB), R4
+	WORD $0x6ef4e6d4 // fcmgt v20.2d, v22.2d, v20.2d
+	WORD $0x6ef5e6f5 // fcmgt v21.2d, v23.2d, v21.2d
+	MOVD $splat0010000000000000<>(SB), R3
+	MOVD $splat0010000000000000<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e381e94 // and v20.16b, v20.16b, v24.16b
+	WORD $0x4e391eb5 // and v21.16b, v21.16b, v25.16b
+	WORD $0x4e72f472 // fmax v18.2d, v3.2d, v18.2d
+	WORD $0x4e73f473 // fmax v19.2d, v3.2d, v19.2d
+	WORD $0x4eb41e52 // orr v18.16b, v18.16b, v20.16b
+	WORD $0x4eb51e73 // orr v19.16b, v19.16b, v21.16b
+	WORD $0x6e76ded8 // fmul v24.2d, v22.2d, v22.2d
+	WORD $0x6e77def9 // fmul v25.2d, v23.2d, v23.2d
+	WORD $0x4ea41c9a // mov v26.16b, v4.16b
+	WORD $0x4ea41c9b // mov v27.16b, v4.16b
+	WORD $0x4e65cf1a // fmla v26.2d, v24.2d, v5.2d
+	WORD $0x4e65cf3b // fmla v27.2d, v25.2d, v5.2d
+	WORD $0x4ea61cd8 // mov v24.16b, v6.16b
+	WORD $0x4ea61cd9 // mov v25.16b, v6.16b
+	WORD $0x4e67cf58 // fmla v24.2d, v26.2d, v7.2d
+	WORD $0x4e67cf79 // fmla v25.2d, v27.2d, v7.2d
+	WORD $0x4e76ced8 // fmla v24.2d, v22.2d, v22.2d
+	WORD $0x4e77cef9 // fmla v25.2d, v23.2d, v23.2d
+	WORD $0x4ea81d1c // mov v28.16b, v8.16b
+	WORD $0x4ea81d1d // mov v29.16b, v8.16b
+	WORD $0x4e69cf1c // fmla v28.2d, v24.2d, v9.2d
+	WORD $0x4e69cf3d // fmla v29.2d, v25.2d, v9.2d
+	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
+	WORD $0x4eaa1d5f // mov v31.16b, v10.16b
+	WORD $0x4e78cf9e // fmla v30.2d, v28.2d, v24.2d
+	WORD $0x4e79cfbf // fmla v31.2d, v29.2d, v25.2d
+	WORD $0x4eab1d7c // mov v28.16b, v11.16b
+	WORD $0x4eab1d7d // mov v29.16b, v11.16b
+	WORD $0x4e78cfdc // fmla v28.2d, v30.2d, v24.2d
+	WORD $0x4e79cffd // fmla v29.2d, v31.2d, v25.2d
+	WORD $0x4eac1d9e // mov v30.16b, v12.16b
+	WORD $0x4eac1d9f // mov v31.16b, v12.16b
+	WORD $0x4e78cf9e // fmla v30.2d, v28.2d, v24.2d
+	WORD $0x4e79cfbf // fmla v31.2d, v29.2d, v25.2d
+	WORD $0x4ead1dbc // mov v28.16b, v13.16b
+	WORD $0x4ead1dbd // mov v29.16b, v13.16b
+	WORD $0x4e78cfdc // fmla v28.2d, v30.2d, v24.2d
+	WORD $0x4e79cffd // fmla v29.2d, v31.2d, v25.2d
+	WORD $0x4eae1dde // mov v30.16b, v14.16b
+	WORD $0x4eae1ddf // mov v31.16b, v14.16b
+	WORD $0x4e78cf9e // fmla v30.2d, v28.2d, v24.2d
+	WORD $0x4e79cfbf // fmla v31.2d, v29.2d, v25.2d
+	WORD $0x4eaf1dfc // mov v28.16b, v15.16b
+	WORD $0x4eaf1dfd // mov v29.16b, v15.16b
+	WORD $0x4e78cfdc // fmla v28.2d, v30.2d, v24.2d
+	WORD $0x4e79cffd // fmla v29.2d, v31.2d, v25.2d
+	WORD $0x4eb01e1e // mov v30.16b, v16.16b
+	WORD $0x4eb01e1f // mov v31.16b, v16.16b
+	WORD $0x4e78cf9e // fmla v30.2d, v28.2d, v24.2d
+	WORD $0x4e79cfbf // fmla v31.2d, v29.2d, v25.2d
+	WORD $0x4eb11e3c // mov v28.16b, v17.16b
+	WORD $0x4eb11e3d // mov v29.16b, v17.16b
+	WORD $0x4e78cfdc // fmla v28.2d, v30.2d, v24.2d
+	WORD $0x4e79cffd // fmla v29.2d, v31.2d, v25.2d
+	MOVD $splatbfe0000000000165<>(SB), R3
+	MOVD $splatbfe0000000000165<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e78cf9e // fmla v30.2d, v28.2d, v24.2d
+	WORD $0x4e79cfbf // fmla v31.2d, v29.2d, v25.2d
+	MOVD $splat3ff0000000000000<>(SB), R3
+	MOVD $splat3ff0000000000000<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e78cfdc // fmla v28.2d, v30.2d, v24.2d
+	WORD $0x4e79cffd // fmla v29.2d, v31.2d, v25.2d
+	WORD $0x4f74575a // shl v26.2d, v26.2d, #52
+	WORD $0x4f74577b // shl v27.2d, v27.2d, #52
+	WORD $0x4efa879c // add v28.2d, v28.2d, v26.2d
+	WORD $0x4efb87bd // add v29.2d, v29.2d, v27.2d
+	WORD $0x6e7cdedc // fmul v28.2d, v22.2d, v28.2d
+	WORD $0x6e7ddefd // fmul v29.2d, v23.2d, v29.2d
+	MOVD $splat2fd988caac5787df<>(SB), R3
+	MOVD $splat2fd988caac5787df<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	MOVD $splat2d92d4da7df247cb<>(SB), R3
+	MOVD $splat2d92d4da7df247cb<>(SB), R4
 	WORD $0x3dc0007a // ldr q26, [x3]
 	WORD $0x3dc0009b // ldr q27, [x4]
 	WORD $0x4e7aced8 // fmla v24.2d, v22.2d, v26.2d
 	WORD $0x4e7bcef9 // fmla v25.2d, v23.2d, v27.2d
-	WORD $0x4ee2d71a // fsub v26.2d, v24.2d, v2.2d
-	WORD $0x4ee2d73b // fsub v27.2d, v25.2d, v2.2d
-	WORD $0x4eb61edc // mov v28.16b, v22.16b
-	WORD $0x4eb71efd // mov v29.16b, v23.16b
-	MOVD $splat3ff62e42fefa39ef<>(SB), R3
-	MOVD $splat3ff62e42fefa39ef<>(SB), R4
+	MOVD $splat3028bd366cd999ac<>(SB), R3
+	MOVD $splat3028bd366cd999ac<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e76cf1a // fmla v26.2d, v24.2d, v22.2d
+	WORD $0x4e77cf3b // fmla v27.2d, v25.2d, v23.2d
+	MOVD $splat3066b22b25ea0c33<>(SB), R3
+	MOVD $splat3066b22b25ea0c33<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e76cf58 // fmla v24.2d, v26.2d, v22.2d
+	WORD $0x4e77cf79 // fmla v25.2d, v27.2d, v23.2d
+	MOVD $splat3099dcfb2ae55681<>(SB), R3
+	MOVD $splat3099dcfb2ae55681<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e76cf1a // fmla v26.2d, v24.2d, v22.2d
+	WORD $0x4e77cf3b // fmla v27.2d, v25.2d, v23.2d
+	MOVD $splat30c427274582b170<>(SB), R3
+	MOVD $splat30c427274582b170<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e76cf58 // fmla v24.2d, v26.2d, v22.2d
+	WORD $0x4e77cf79 // fmla v25.2d, v27.2d, v23.2d
+	MOVD $splat30e64858b76f63c2<>(SB), R3
+	MOVD $splat30e64858b76f63c2<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e76cf1a // fmla v26.2d, v24.2d, v22.2d
+	WORD $0x4e77cf3b // fmla v27.2d, v25.2d, v23.2d
+	MOVD $splat3101879fc010e208<>(SB), R3
+	MOVD $splat3101879fc010e208<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e76cf58 // fmla v24.2d, v26.2d, v22.2d
+	WORD $0x4e77cf79 // fmla v25.2d, v27.2d, v23.2d
+	MOVD $splat31130bf0e0cbbedc<>(SB), R3
+	MOVD $splat31130bf0e0cbbedc<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e76cf1a // fmla v26.2d, v24.2d, v22.2d
+	WORD $0x4e77cf3b // fmla v27.2d, v25.2d, v23.2d
+	MOVD $splat311a438b2198903f<>(SB), R3
+	MOVD $splat311a438b2198903f<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e76cf58 // fmla v24.2d, v26.2d, v22.2d
+	WORD $0x4e77cf79 // fmla v25.2d, v27.2d, v23.2d
+	MOVD $splat31120318e36013da<>(SB), R3
+	MOVD $splat31120318e36013da<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e76cf1a // fmla v26.2d, v24.2d, v22.2d
+	WORD $0x4e77cf3b // fmla v27.2d, v25.2d, v23.2d
+	MOVD $splat403f00df2c38f2df<>(SB), R3
+	MOVD $splat403f00df2c38f2df<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e78d6d8 // fadd v24.2d, v22.2d, v24.2d
+	WORD $0x4e79d6f9 // fadd v25.2d, v23.2d, v25.2d
+	MOVD $splat407c8162b7d32b6f<>(SB), R3
+	MOVD $splat407c8162b7d32b6f<>(SB), R4
 	WORD $0x3dc0007e // ldr q30, [x3]
 	WORD $0x3dc0009f // ldr q31, [x4]
-	WORD $0x4e7ecf5c // fmla v28.2d, v26.2d, v30.2d
-	WORD $0x4e7fcf7d // fmla v29.2d, v27.2d, v31.2d
-	WORD $0x4ef2ce56 // fmls v22.2d, v18.2d, v18.2d
-	WORD $0x4ef3ce77 // fmls v23.2d, v19.2d, v19.2d
-	WORD $0x4ef6d79c // fsub v28.2d, v28.2d, v22.2d
-	WORD $0x4ef7d7bd // fsub v29.2d, v29.2d, v23.2d
-	MOVD $splat3c8abc9e3b39803f<>(SB), R3
-	MOVD $splat3c8abc9e3b39803f<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x4e72cf5c // fmla v28.2d, v26.2d, v18.2d
-	WORD $0x4e73cf7d // fmla v29.2d, v27.2d, v19.2d
-	MOVD $splat3df28afc3335cdc2<>(SB), R3
-	MOVD $splat3df28afc3335cdc2<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	MOVD $splatbdaad591c9f70ed0<>(SB), R3
-	MOVD $splatbdaad591c9f70ed0<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e76cf92 // fmla v18.2d, v28.2d, v22.2d
-	WORD $0x4e77cfb3 // fmla v19.2d, v29.2d, v23.2d
-	MOVD $splatbe371df494f126f0<>(SB), R3
-	MOVD $splatbe371df494f126f0<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e7cce56 // fmla v22.2d, v18.2d, v28.2d
-	WORD $0x4e7dce77 // fmla v23.2d, v19.2d, v29.2d
-	MOVD $splat3e7a019972d79147<>(SB), R3
-	MOVD $splat3e7a019972d79147<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x4e7cced2 // fmla v18.2d, v22.2d, v28.2d
-	WORD $0x4e7dcef3 // fmla v19.2d, v23.2d, v29.2d
-	MOVD $splatbeba01a01116a1dc<>(SB), R3
-	MOVD $splatbeba01a01116a1dc<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e7cce56 // fmla v22.2d, v18.2d, v28.2d
-	WORD $0x4e7dce77 // fmla v23.2d, v19.2d, v29.2d
-	MOVD $splat3ef6c16c1856bb49<>(SB), R3
-	MOVD $splat3ef6c16c1856bb49<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x4e7cced2 // fmla v18.2d, v22.2d, v28.2d
-	WORD $0x4e7dcef3 // fmla v19.2d, v23.2d, v29.2d
-	MOVD $splatbf3111111112f9ec<>(SB), R3
-	MOVD $splatbf3111111112f9ec<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e7cce56 // fmla v22.2d, v18.2d, v28.2d
-	WORD $0x4e7dce77 // fmla v23.2d, v19.2d, v29.2d
-	MOVD $splat3f65555555550147<>(SB), R3
-	MOVD $splat3f65555555550147<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x4e7cced2 // fmla v18.2d, v22.2d, v28.2d
-	WORD $0x4e7dcef3 // fmla v19.2d, v23.2d, v29.2d
-	MOVD $splatbf955555555554b3<>(SB), R3
-	MOVD $splatbf955555555554b3<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e7cce56 // fmla v22.2d, v18.2d, v28.2d
-	WORD $0x4e7dce77 // fmla v23.2d, v19.2d, v29.2d
-	MOVD $splat3fc000000000000b<>(SB), R3
-	MOVD $splat3fc000000000000b<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x4e7cced2 // fmla v18.2d, v22.2d, v28.2d
-	WORD $0x4e7dcef3 // fmla v19.2d, v23.2d, v29.2d
-	MOVD $splatbfe0000000000000<>(SB), R3
-	MOVD $splatbfe0000000000000<>(SB), R4
-	WORD $0x3dc00076 // ldr q22, [x3]
-	WORD $0x3dc00097 // ldr q23, [x4]
-	WORD $0x4e7cce56 // fmla v22.2d, v18.2d, v28.2d
-	WORD $0x4e7dce77 // fmla v23.2d, v19.2d, v29.2d
-	MOVD $splat3ff0000000000000<>(SB), R3
-	MOVD $splat3ff0000000000000<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x4e7cced2 // fmla v18.2d, v22.2d, v28.2d
-	WORD $0x4e7dcef3 // fmla v19.2d, v23.2d, v29.2d
-	WORD $0x4f745718 // shl v24.2d, v24.2d, #52
-	WORD $0x4f745739 // shl v25.2d, v25.2d, #52
-	WORD $0x4ef88652 // add v18.2d, v18.2d, v24.2d
-	WORD $0x4ef98673 // add v19.2d, v19.2d, v25.2d
-	WORD $0x6e72de94 // fmul v20.2d, v20.2d, v18.2d
-	WORD $0x6e73deb5 // fmul v21.2d, v21.2d, v19.2d
-	MOVD $splat3fe0000000000000<>(SB), R3
-	MOVD $splat3fe0000000000000<>(SB), R4
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x3dc00093 // ldr q19, [x4]
-	WORD $0x6e72ddd2 // fmul v18.2d, v14.2d, v18.2d
-	WORD $0x6e73ddf3 // fmul v19.2d, v15.2d, v19.2d
-	WORD $0x4e201e56 // and v22.16b, v18.16b, v0.16b
-	WORD $0x4e201e77 // and v23.16b, v19.16b, v0.16b
-	WORD $0x4e76d652 // fadd v18.2d, v18.2d, v22.2d
-	WORD $0x4e77d673 // fadd v19.2d, v19.2d, v23.2d
-	WORD $0x4ef0ce92 // fmls v18.2d, v20.2d, v16.2d
-	WORD $0x4ef1ceb3 // fmls v19.2d, v21.2d, v17.2d
-	WORD $0x4e201e52 // and v18.16b, v18.16b, v0.16b
-	WORD $0x4e201e73 // and v19.16b, v19.16b, v0.16b
-	MOVD $splat8000000000000000<>(SB), R3
-	MOVD $splat8000000000000000<>(SB), R4
-	WORD $0x3dc00070 // ldr q16, [x3]
-	WORD $0x3dc00091 // ldr q17, [x4]
-	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
-	WORD $0x4e311def // and v15.16b, v15.16b, v17.16b
-	WORD $0x4eae1e52 // orr v18.16b, v18.16b, v14.16b
-	WORD $0x4eaf1e73 // orr v19.16b, v19.16b, v15.16b
+	WORD $0x4e76cf1e // fmla v30.2d, v24.2d, v22.2d
+	WORD $0x4e77cf3f // fmla v31.2d, v25.2d, v23.2d
+	MOVD $splat40b053c1ca6b274f<>(SB), R3
+	MOVD $splat40b053c1ca6b274f<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e76cfd8 // fmla v24.2d, v30.2d, v22.2d
+	WORD $0x4e77cff9 // fmla v25.2d, v31.2d, v23.2d
+	MOVD $splat40d9b2cbe33eb87e<>(SB), R3
+	MOVD $splat40d9b2cbe33eb87e<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e76cf1e // fmla v30.2d, v24.2d, v22.2d
+	WORD $0x4e77cf3f // fmla v31.2d, v25.2d, v23.2d
+	MOVD $splat40fcec2fc5b1a60c<>(SB), R3
+	MOVD $splat40fcec2fc5b1a60c<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e76cfd8 // fmla v24.2d, v30.2d, v22.2d
+	WORD $0x4e77cff9 // fmla v25.2d, v31.2d, v23.2d
+	MOVD $splat41177dfee76edd4a<>(SB), R3
+	MOVD $splat41177dfee76edd4a<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e76cf1e // fmla v30.2d, v24.2d, v22.2d
+	WORD $0x4e77cf3f // fmla v31.2d, v25.2d, v23.2d
+	MOVD $splat412b1db8129108e6<>(SB), R3
+	MOVD $splat412b1db8129108e6<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e76cfd8 // fmla v24.2d, v30.2d, v22.2d
+	WORD $0x4e77cff9 // fmla v25.2d, v31.2d, v23.2d
+	MOVD $splat41353ad3849751c4<>(SB), R3
+	MOVD $splat41353ad3849751c4<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e76cf1e // fmla v30.2d, v24.2d, v22.2d
+	WORD $0x4e77cf3f // fmla v31.2d, v25.2d, v23.2d
+	MOVD $splat413450eb24277591<>(SB), R3
+	MOVD $splat413450eb24277591<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e76cfd8 // fmla v24.2d, v30.2d, v22.2d
+	WORD $0x4e77cff9 // fmla v25.2d, v31.2d, v23.2d
+	MOVD $splat412202babc5defa5<>(SB), R3
+	MOVD $splat412202babc5defa5<>(SB), R4
+	WORD $0x3dc0007e // ldr q30, [x3]
+	WORD $0x3dc0009f // ldr q31, [x4]
+	WORD $0x4e76cf1e // fmla v30.2d, v24.2d, v22.2d
+	WORD $0x4e77cf3f // fmla v31.2d, v25.2d, v23.2d
+	WORD $0x6e7eff5a // fdiv v26.2d, v26.2d, v30.2d
+	WORD $0x6e7fff7b // fdiv v27.2d, v27.2d, v31.2d
+	WORD $0x4efacf92 // fmls v18.2d, v28.2d, v26.2d
+	WORD $0x4efbcfb3 // fmls v19.2d, v29.2d, v27.2d
+	WORD $0x6ef48652 // sub v18.2d, v18.2d, v20.2d
+	WORD $0x6ef58673 // sub v19.2d, v19.2d, v21.2d
 	WORD $0x3d800032 // str q18, [x1, #0]
 	WORD $0x3d800433 // str q19, [x1, #16]
+	B done3
+
+skip4:
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x3dc00453 // ldr q19, [x2, #16]
+	WORD $0x4e72f474 // fmax v20.2d, v3.2d, v18.2d
+	WORD $0x4e73f475 // fmax v21.2d, v3.2d, v19.2d
+	WORD $0x4ee03656 // cmgt v22.2d, v18.2d, v0.2d
+	WORD $0x4ee03677 // cmgt v23.2d, v19.2d, v0.2d
+	WORD $0x6e721c16 // bsl v22.16b, v0.16b, v18.16b
+	WORD $0x6e731c17 // bsl v23.16b, v0.16b, v19.16b
+	WORD $0x4e221ed6 // and v22.16b, v22.16b, v2.16b
+	WORD $0x4e221ef7 // and v23.16b, v23.16b, v2.16b
+	WORD $0x6e76ded2 // fmul v18.2d, v22.2d, v22.2d
+	WORD $0x6e77def3 // fmul v19.2d, v23.2d, v23.2d
+	WORD $0x4ea41c98 // mov v24.16b, v4.16b
+	WORD $0x4ea41c99 // mov v25.16b, v4.16b
+	WORD $0x4e65ce58 // fmla v24.2d, v18.2d, v5.2d
+	WORD $0x4e65ce79 // fmla v25.2d, v19.2d, v5.2d
+	WORD $0x4ea61cd2 // mov v18.16b, v6.16b
+	WORD $0x4ea61cd3 // mov v19.16b, v6.16b
+	WORD $0x4e67cf12 // fmla v18.2d, v24.2d, v7.2d
+	WORD $0x4e67cf33 // fmla v19.2d, v25.2d, v7.2d
+	WORD $0x4e76ced2 // fmla v18.2d, v22.2d, v22.2d
+	WORD $0x4e77cef3 // fmla v19.2d, v23.2d, v23.2d
+	WORD $0x4ea81d1a // mov v26.16b, v8.16b
+	WORD $0x4ea81d1b // mov v27.16b, v8.16b
+	WORD $0x4e69ce5a // fmla v26.2d, v18.2d, v9.2d
+	WORD $0x4e69ce7b // fmla v27.2d, v19.2d, v9.2d
+	WORD $0x4eaa1d5c // mov v28.16b, v10.16b
+	WORD $0x4eaa1d5d // mov v29.16b, v10.16b
+	WORD $0x4e72cf5c // fmla v28.2d, v26.2d, v18.2d
+	WORD $0x4e73cf7d // fmla v29.2d, v27.2d, v19.2d
+	WORD $0x4eab1d7a // mov v26.16b, v11.16b
+	WORD $0x4eab1d7b // mov v27.16b, v11.16b
+	WORD $0x4e72cf9a // fmla v26.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbb // fmla v27.2d, v29.2d, v19.2d
+	WORD $0x4eac1d9c // mov v28.16b, v12.16b
+	WORD $0x4eac1d9d // mov v29.16b, v12.16b
+	WORD $0x4e72cf5c // fmla v28.2d, v26.2d, v18.2d
+	WORD $0x4e73cf7d // fmla v29.2d, v27.2d, v19.2d
+	WORD $0x4ead1dba // mov v26.16b, v13.16b
+	WORD $0x4ead1dbb // mov v27.16b, v13.16b
+	WORD $0x4e72cf9a // fmla v26.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbb // fmla v27.2d, v29.2d, v19.2d
+	WORD $0x4eae1ddc // mov v28.16b, v14.16b
+	WORD $0x4eae1ddd // mov v29.16b, v14.16b
+	WORD $0x4e72cf5c // fmla v28.2d, v26.2d, v18.2d
+	WORD $0x4e73cf7d // fmla v29.2d, v27.2d, v19.2d
+	WORD $0x4eaf1dfa // mov v26.16b, v15.16b
+	WORD $0x4eaf1dfb // mov v27.16b, v15.16b
+	WORD $0x4e72cf9a // fmla v26.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbb // fmla v27.2d, v29.2d, v19.2d
+	WORD $0x4eb01e1c // mov v28.16b, v16.16b
+	WORD $0x4eb01e1d // mov v29.16b, v16.16b
+	WORD $0x4e72cf5c // fmla v28.2d, v26.2d, v18.2d
+	WORD $0x4e73cf7d // fmla v29.2d, v27.2d, v19.2d
+	WORD $0x4eb11e3a // mov v26.16b, v17.16b
+	WORD $0x4eb11e3b // mov v27.16b, v17.16b
+	WORD $0x4e72cf9a // fmla v26.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbb // fmla v27.2d, v29.2d, v19.2d
+	MOVD $splatbfe0000000000165<>(SB), R3
+	MOVD $splatbfe0000000000165<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e72cf5c // fmla v28.2d, v26.2d, v18.2d
+	WORD $0x4e73cf7d // fmla v29.2d, v27.2d, v19.2d
+	MOVD $splat3ff0000000000000<>(SB), R3
+	MOVD $splat3ff0000000000000<>(SB), R4
+	WORD $0x3dc0007a // ldr q26, [x3]
+	WORD $0x3dc0009b // ldr q27, [x4]
+	WORD $0x4e72cf9a // fmla v26.2d, v28.2d, v18.2d
+	WORD $0x4e73cfbb // fmla v27.2d, v29.2d, v19.2d
+	WORD $0x4f745718 // shl v24.2d, v24.2d, #52
+	WORD $0x4f745739 // shl v25.2d, v25.2d, #52
+	WORD $0x4ef8875a // add v26.2d, v26.2d, v24.2d
+	WORD $0x4ef9877b // add v27.2d, v27.2d, v25.2d
+	WORD $0x6e7adeda // fmul v26.2d, v22.2d, v26.2d
+	WORD $0x6e7bdefb // fmul v27.2d, v23.2d, v27.2d
+	MOVD $splat2fd988caac5787df<>(SB), R3
+	MOVD $splat2fd988caac5787df<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	MOVD $splat2d92d4da7df247cb<>(SB), R3
+	MOVD $splat2d92d4da7df247cb<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e78ced2 // fmla v18.2d, v22.2d, v24.2d
+	WORD $0x4e79cef3 // fmla v19.2d, v23.2d, v25.2d
+	MOVD $splat3028bd366cd999ac<>(SB), R3
+	MOVD $splat3028bd366cd999ac<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e76ce58 // fmla v24.2d, v18.2d, v22.2d
+	WORD $0x4e77ce79 // fmla v25.2d, v19.2d, v23.2d
+	MOVD $splat3066b22b25ea0c33<>(SB), R3
+	MOVD $splat3066b22b25ea0c33<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e76cf12 // fmla v18.2d, v24.2d, v22.2d
+	WORD $0x4e77cf33 // fmla v19.2d, v25.2d, v23.2d
+	MOVD $splat3099dcfb2ae55681<>(SB), R3
+	MOVD $splat3099dcfb2ae55681<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e76ce58 // fmla v24.2d, v18.2d, v22.2d
+	WORD $0x4e77ce79 // fmla v25.2d, v19.2d, v23.2d
+	MOVD $splat30c427274582b170<>(SB), R3
+	MOVD $splat30c427274582b170<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e76cf12 // fmla v18.2d, v24.2d, v22.2d
+	WORD $0x4e77cf33 // fmla v19.2d, v25.2d, v23.2d
+	MOVD $splat30e64858b76f63c2<>(SB), R3
+	MOVD $splat30e64858b76f63c2<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e76ce58 // fmla v24.2d, v18.2d, v22.2d
+	WORD $0x4e77ce79 // fmla v25.2d, v19.2d, v23.2d
+	MOVD $splat3101879fc010e208<>(SB), R3
+	MOVD $splat3101879fc010e208<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e76cf12 // fmla v18.2d, v24.2d, v22.2d
+	WORD $0x4e77cf33 // fmla v19.2d, v25.2d, v23.2d
+	MOVD $splat31130bf0e0cbbedc<>(SB), R3
+	MOVD $splat31130bf0e0cbbedc<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e76ce58 // fmla v24.2d, v18.2d, v22.2d
+	WORD $0x4e77ce79 // fmla v25.2d, v19.2d, v23.2d
+	MOVD $splat311a438b2198903f<>(SB), R3
+	MOVD $splat311a438b2198903f<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e76cf12 // fmla v18.2d, v24.2d, v22.2d
+	WORD $0x4e77cf33 // fmla v19.2d, v25.2d, v23.2d
+	MOVD $splat31120318e36013da<>(SB), R3
+	MOVD $splat31120318e36013da<>(SB), R4
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x3dc00099 // ldr q25, [x4]
+	WORD $0x4e76ce58 // fmla v24.2d, v18.2d, v22.2d
+	WORD $0x4e77ce79 // fmla v25.2d, v19.2d, v23.2d
+	MOVD $splat403f00df2c38f2df<>(SB), R3
+	MOVD $splat403f00df2c38f2df<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e72d6d2 // fadd v18.2d, v22.2d, v18.2d
+	WORD $0x4e73d6f3 // fadd v19.2d, v23.2d, v19.2d
+	MOVD $splat407c8162b7d32b6f<>(SB), R3
+	MOVD $splat407c8162b7d32b6f<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e76ce5c // fmla v28.2d, v18.2d, v22.2d
+	WORD $0x4e77ce7d // fmla v29.2d, v19.2d, v23.2d
+	MOVD $splat40b053c1ca6b274f<>(SB), R3
+	MOVD $splat40b053c1ca6b274f<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e76cf92 // fmla v18.2d, v28.2d, v22.2d
+	WORD $0x4e77cfb3 // fmla v19.2d, v29.2d, v23.2d
+	MOVD $splat40d9b2cbe33eb87e<>(SB), R3
+	MOVD $splat40d9b2cbe33eb87e<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e76ce5c // fmla v28.2d, v18.2d, v22.2d
+	WORD $0x4e77ce7d // fmla v29.2d, v19.2d, v23.2d
+	MOVD $splat40fcec2fc5b1a60c<>(SB), R3
+	MOVD $splat40fcec2fc5b1a60c<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e76cf92 // fmla v18.2d, v28.2d, v22.2d
+	WORD $0x4e77cfb3 // fmla v19.2d, v29.2d, v23.2d
+	MOVD $splat41177dfee76edd4a<>(SB), R3
+	MOVD $splat41177dfee76edd4a<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e76ce5c // fmla v28.2d, v18.2d, v22.2d
+	WORD $0x4e77ce7d // fmla v29.2d, v19.2d, v23.2d
+	MOVD $splat412b1db8129108e6<>(SB), R3
+	MOVD $splat412b1db8129108e6<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e76cf92 // fmla v18.2d, v28.2d, v22.2d
+	WORD $0x4e77cfb3 // fmla v19.2d, v29.2d, v23.2d
+	MOVD $splat41353ad3849751c4<>(SB), R3
+	MOVD $splat41353ad3849751c4<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e76ce5c // fmla v28.2d, v18.2d, v22.2d
+	WORD $0x4e77ce7d // fmla v29.2d, v19.2d, v23.2d
+	MOVD $splat413450eb24277591<>(SB), R3
+	MOVD $splat413450eb24277591<>(SB), R4
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x3dc00093 // ldr q19, [x4]
+	WORD $0x4e76cf92 // fmla v18.2d, v28.2d, v22.2d
+	WORD $0x4e77cfb3 // fmla v19.2d, v29.2d, v23.2d
+	MOVD $splat412202babc5defa5<>(SB), R3
+	MOVD $splat412202babc5defa5<>(SB), R4
+	WORD $0x3dc0007c // ldr q28, [x3]
+	WORD $0x3dc0009d // ldr q29, [x4]
+	WORD $0x4e76ce5c // fmla v28.2d, v18.2d, v22.2d
+	WORD $0x4e77ce7d // fmla v29.2d, v19.2d, v23.2d
+	WORD $0x6e7cff18 // fdiv v24.2d, v24.2d, v28.2d
+	WORD $0x6e7dff39 // fdiv v25.2d, v25.2d, v29.2d
+	WORD $0x4ef8cf54 // fmls v20.2d, v26.2d, v24.2d
+	WORD $0x4ef9cf75 // fmls v21.2d, v27.2d, v25.2d
+	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x3d800435 // str q21, [x1, #16]
+
+done3:
 	ADD $32, R1
 	ADD $32, R2
 	SUB $4, R0
@@ -11371,259 +11939,251 @@ loop2:
 
 skip1:
 	CMP $2, R0
-	BLT skip3
+	BLT skip5
 
-loop4:
-	WORD $0x3dc0004e // ldr q14, [x2, #0]
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	WORD $0x4ee135f0 // cmgt v16.2d, v15.2d, v1.2d
-	WORD $0x6e6f1c30 // bsl v16.16b, v1.16b, v15.16b
-	WORD $0x4ea31c6f // mov v15.16b, v3.16b
-	WORD $0x4e64ce0f // fmla v15.2d, v16.2d, v4.2d
-	WORD $0x4ea51cb1 // mov v17.16b, v5.16b
-	WORD $0x4e70cdf1 // fmla v17.2d, v15.2d, v16.2d
-	WORD $0x4ea61ccf // mov v15.16b, v6.16b
-	WORD $0x4e70ce2f // fmla v15.2d, v17.2d, v16.2d
-	WORD $0x4ea71cf1 // mov v17.16b, v7.16b
-	WORD $0x4e70cdf1 // fmla v17.2d, v15.2d, v16.2d
-	WORD $0x4ea81d0f // mov v15.16b, v8.16b
-	WORD $0x4e70ce2f // fmla v15.2d, v17.2d, v16.2d
-	WORD $0x4ea91d31 // mov v17.16b, v9.16b
-	WORD $0x4e70cdf1 // fmla v17.2d, v15.2d, v16.2d
-	WORD $0x4eaa1d4f // mov v15.16b, v10.16b
-	WORD $0x4e70ce2f // fmla v15.2d, v17.2d, v16.2d
-	WORD $0x4eab1d71 // mov v17.16b, v11.16b
-	WORD $0x4e70cdf1 // fmla v17.2d, v15.2d, v16.2d
-	WORD $0x4eac1d8f // mov v15.16b, v12.16b
-	WORD $0x4e70ce2f // fmla v15.2d, v17.2d, v16.2d
-	WORD $0x4e6dd611 // fadd v17.2d, v16.2d, v13.2d
-	MOVD $splat40762198b0769d2a<>(SB), R3
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x4e70ce32 // fmla v18.2d, v17.2d, v16.2d
-	MOVD $splat40a73173c2ca6b9d<>(SB), R3
-	WORD $0x3dc00071 // ldr q17, [x3]
-	WORD $0x4e70ce51 // fmla v17.2d, v18.2d, v16.2d
-	MOVD $splat40d0ed4f60548dae<>(SB), R3
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x4e70ce32 // fmla v18.2d, v17.2d, v16.2d
-	MOVD $splat40f1d7894596aae8<>(SB), R3
-	WORD $0x3dc00071 // ldr q17, [x3]
-	WORD $0x4e70ce51 // fmla v17.2d, v18.2d, v16.2d
-	MOVD $splat410b594b7f43239b<>(SB), R3
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x4e70ce32 // fmla v18.2d, v17.2d, v16.2d
-	MOVD $splat411df672621baacb<>(SB), R3
-	WORD $0x3dc00071 // ldr q17, [x3]
-	WORD $0x4e70ce51 // fmla v17.2d, v18.2d, v16.2d
-	MOVD $splat41265f40ead99de1<>(SB), R3
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x4e70ce32 // fmla v18.2d, v17.2d, v16.2d
-	MOVD $splat41247f8f586c0327<>(SB), R3
-	WORD $0x3dc00071 // ldr q17, [x3]
-	WORD $0x4e70ce51 // fmla v17.2d, v18.2d, v16.2d
-	MOVD $splat411174e780d695fa<>(SB), R3
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x4e70ce32 // fmla v18.2d, v17.2d, v16.2d
-	WORD $0x6e72fdef // fdiv v15.2d, v15.2d, v18.2d
-	WORD $0x6ef0e431 // fcmgt v17.2d, v1.2d, v16.2d
-	WORD $0x4e301e31 // and v17.16b, v17.16b, v16.16b
-	WORD $0x6e70de12 // fmul v18.2d, v16.2d, v16.2d
-	WORD $0x4ea21c53 // mov v19.16b, v2.16b
-	MOVD $splatbfe71547652b82fe<>(SB), R3
-	WORD $0x3dc00074 // ldr q20, [x3]
-	WORD $0x4e74ce53 // fmla v19.2d, v18.2d, v20.2d
-	WORD $0x4ee2d674 // fsub v20.2d, v19.2d, v2.2d
-	WORD $0x4eb21e55 // mov v21.16b, v18.16b
-	MOVD $splat3ff62e42fefa39ef<>(SB), R3
+loop6:
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x4ee03653 // cmgt v19.2d, v18.2d, v0.2d
+	WORD $0x6e721c13 // bsl v19.16b, v0.16b, v18.16b
+	WORD $0x4e221e73 // and v19.16b, v19.16b, v2.16b
+	WORD $0x4ee13674 // cmgt v20.2d, v19.2d, v1.2d
+	WORD $0x6e731c34 // bsl v20.16b, v1.16b, v19.16b
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x4e75ce74 // fmla v20.2d, v19.2d, v21.2d
+	MOVD $splat4042cef9db22d0e5<>(SB), R3
+	WORD $0x3dc00073 // ldr q19, [x3]
+	WORD $0x6ef3e693 // fcmgt v19.2d, v20.2d, v19.2d
+	MOVD $splat0010000000000000<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
+	WORD $0x4e72f472 // fmax v18.2d, v3.2d, v18.2d
+	WORD $0x4eb31e52 // orr v18.16b, v18.16b, v19.16b
+	WORD $0x6e74de95 // fmul v21.2d, v20.2d, v20.2d
+	WORD $0x4ea41c96 // mov v22.16b, v4.16b
+	WORD $0x4e65ceb6 // fmla v22.2d, v21.2d, v5.2d
+	WORD $0x4ea61cd5 // mov v21.16b, v6.16b
+	WORD $0x4e67ced5 // fmla v21.2d, v22.2d, v7.2d
+	WORD $0x4e74ce95 // fmla v21.2d, v20.2d, v20.2d
+	WORD $0x4ea81d17 // mov v23.16b, v8.16b
+	WORD $0x4e69ceb7 // fmla v23.2d, v21.2d, v9.2d
+	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
+	WORD $0x4e75cef8 // fmla v24.2d, v23.2d, v21.2d
+	WORD $0x4eab1d77 // mov v23.16b, v11.16b
+	WORD $0x4e75cf17 // fmla v23.2d, v24.2d, v21.2d
+	WORD $0x4eac1d98 // mov v24.16b, v12.16b
+	WORD $0x4e75cef8 // fmla v24.2d, v23.2d, v21.2d
+	WORD $0x4ead1db7 // mov v23.16b, v13.16b
+	WORD $0x4e75cf17 // fmla v23.2d, v24.2d, v21.2d
+	WORD $0x4eae1dd8 // mov v24.16b, v14.16b
+	WORD $0x4e75cef8 // fmla v24.2d, v23.2d, v21.2d
+	WORD $0x4eaf1df7 // mov v23.16b, v15.16b
+	WORD $0x4e75cf17 // fmla v23.2d, v24.2d, v21.2d
+	WORD $0x4eb01e18 // mov v24.16b, v16.16b
+	WORD $0x4e75cef8 // fmla v24.2d, v23.2d, v21.2d
+	WORD $0x4eb11e37 // mov v23.16b, v17.16b
+	WORD $0x4e75cf17 // fmla v23.2d, v24.2d, v21.2d
+	MOVD $splatbfe0000000000165<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e75cef8 // fmla v24.2d, v23.2d, v21.2d
+	MOVD $splat3ff0000000000000<>(SB), R3
+	WORD $0x3dc00077 // ldr q23, [x3]
+	WORD $0x4e75cf17 // fmla v23.2d, v24.2d, v21.2d
+	WORD $0x4f7456d6 // shl v22.2d, v22.2d, #52
+	WORD $0x4ef686f7 // add v23.2d, v23.2d, v22.2d
+	WORD $0x6e77de97 // fmul v23.2d, v20.2d, v23.2d
+	MOVD $splat2fd988caac5787df<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	MOVD $splat2d92d4da7df247cb<>(SB), R3
 	WORD $0x3dc00076 // ldr q22, [x3]
 	WORD $0x4e76ce95 // fmla v21.2d, v20.2d, v22.2d
-	WORD $0x4ef0ce12 // fmls v18.2d, v16.2d, v16.2d
-	WORD $0x4ef2d6b5 // fsub v21.2d, v21.2d, v18.2d
-	MOVD $splat3c8abc9e3b39803f<>(SB), R3
-	WORD $0x3dc00070 // ldr q16, [x3]
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	MOVD $splat3df28afc3335cdc2<>(SB), R3
-	WORD $0x3dc00070 // ldr q16, [x3]
-	MOVD $splatbdaad591c9f70ed0<>(SB), R3
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x4e72ceb0 // fmla v16.2d, v21.2d, v18.2d
-	MOVD $splatbe371df494f126f0<>(SB), R3
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x4e75ce12 // fmla v18.2d, v16.2d, v21.2d
-	MOVD $splat3e7a019972d79147<>(SB), R3
-	WORD $0x3dc00070 // ldr q16, [x3]
-	WORD $0x4e75ce50 // fmla v16.2d, v18.2d, v21.2d
-	MOVD $splatbeba01a01116a1dc<>(SB), R3
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x4e75ce12 // fmla v18.2d, v16.2d, v21.2d
-	MOVD $splat3ef6c16c1856bb49<>(SB), R3
-	WORD $0x3dc00070 // ldr q16, [x3]
-	WORD $0x4e75ce50 // fmla v16.2d, v18.2d, v21.2d
-	MOVD $splatbf3111111112f9ec<>(SB), R3
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x4e75ce12 // fmla v18.2d, v16.2d, v21.2d
-	MOVD $splat3f65555555550147<>(SB), R3
-	WORD $0x3dc00070 // ldr q16, [x3]
-	WORD $0x4e75ce50 // fmla v16.2d, v18.2d, v21.2d
-	MOVD $splatbf955555555554b3<>(SB), R3
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x4e75ce12 // fmla v18.2d, v16.2d, v21.2d
-	MOVD $splat3fc000000000000b<>(SB), R3
-	WORD $0x3dc00070 // ldr q16, [x3]
-	WORD $0x4e75ce50 // fmla v16.2d, v18.2d, v21.2d
-	MOVD $splatbfe0000000000000<>(SB), R3
-	WORD $0x3dc00072 // ldr q18, [x3]
-	WORD $0x4e75ce12 // fmla v18.2d, v16.2d, v21.2d
-	MOVD $splat3ff0000000000000<>(SB), R3
-	WORD $0x3dc00070 // ldr q16, [x3]
-	WORD $0x4e75ce50 // fmla v16.2d, v18.2d, v21.2d
-	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
-	WORD $0x4ef38610 // add v16.2d, v16.2d, v19.2d
-	WORD $0x6e70de31 // fmul v17.2d, v17.2d, v16.2d
-	MOVD $splat3fe0000000000000<>(SB), R3
-	WORD $0x3dc00070 // ldr q16, [x3]
-	WORD $0x6e70ddd0 // fmul v16.2d, v14.2d, v16.2d
-	WORD $0x4e201e12 // and v18.16b, v16.16b, v0.16b
-	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
-	WORD $0x4eefce30 // fmls v16.2d, v17.2d, v15.2d
-	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
-	MOVD $splat8000000000000000<>(SB), R3
-	WORD $0x3dc0006f // ldr q15, [x3]
-	WORD $0x4e2f1dce // and v14.16b, v14.16b, v15.16b
-	WORD $0x4eae1e10 // orr v16.16b, v16.16b, v14.16b
-	WORD $0x3d800030 // str q16, [x1, #0]
+	MOVD $splat3028bd366cd999ac<>(SB), R3
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x4e74ceb6 // fmla v22.2d, v21.2d, v20.2d
+	MOVD $splat3066b22b25ea0c33<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e74ced5 // fmla v21.2d, v22.2d, v20.2d
+	MOVD $splat3099dcfb2ae55681<>(SB), R3
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x4e74ceb6 // fmla v22.2d, v21.2d, v20.2d
+	MOVD $splat30c427274582b170<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e74ced5 // fmla v21.2d, v22.2d, v20.2d
+	MOVD $splat30e64858b76f63c2<>(SB), R3
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x4e74ceb6 // fmla v22.2d, v21.2d, v20.2d
+	MOVD $splat3101879fc010e208<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e74ced5 // fmla v21.2d, v22.2d, v20.2d
+	MOVD $splat31130bf0e0cbbedc<>(SB), R3
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x4e74ceb6 // fmla v22.2d, v21.2d, v20.2d
+	MOVD $splat311a438b2198903f<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e74ced5 // fmla v21.2d, v22.2d, v20.2d
+	MOVD $splat31120318e36013da<>(SB), R3
+	WORD $0x3dc00076 // ldr q22, [x3]
+	WORD $0x4e74ceb6 // fmla v22.2d, v21.2d, v20.2d
+	MOVD $splat403f00df2c38f2df<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e75d695 // fadd v21.2d, v20.2d, v21.2d
+	MOVD $splat407c8162b7d32b6f<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e74ceb8 // fmla v24.2d, v21.2d, v20.2d
+	MOVD $splat40b053c1ca6b274f<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e74cf15 // fmla v21.2d, v24.2d, v20.2d
+	MOVD $splat40d9b2cbe33eb87e<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e74ceb8 // fmla v24.2d, v21.2d, v20.2d
+	MOVD $splat40fcec2fc5b1a60c<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e74cf15 // fmla v21.2d, v24.2d, v20.2d
+	MOVD $splat41177dfee76edd4a<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e74ceb8 // fmla v24.2d, v21.2d, v20.2d
+	MOVD $splat412b1db8129108e6<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e74cf15 // fmla v21.2d, v24.2d, v20.2d
+	MOVD $splat41353ad3849751c4<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e74ceb8 // fmla v24.2d, v21.2d, v20.2d
+	MOVD $splat413450eb24277591<>(SB), R3
+	WORD $0x3dc00075 // ldr q21, [x3]
+	WORD $0x4e74cf15 // fmla v21.2d, v24.2d, v20.2d
+	MOVD $splat412202babc5defa5<>(SB), R3
+	WORD $0x3dc00078 // ldr q24, [x3]
+	WORD $0x4e74ceb8 // fmla v24.2d, v21.2d, v20.2d
+	WORD $0x6e78fed6 // fdiv v22.2d, v22.2d, v24.2d
+	WORD $0x4ef6cef2 // fmls v18.2d, v23.2d, v22.2d
+	WORD $0x6ef38652 // sub v18.2d, v18.2d, v19.2d
+	WORD $0x3d800032 // str q18, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $2, R0
 	CMP $2, R0
-	BGE loop4
+	BGE loop6
 
-skip3:
+skip5:
 	CMP $0, R0
-	BLE skip5
+	BLE skip7
 	MOVD R0, R3
 	LSL $3, R3
 	ADD R2, R3
-	WORD $0x4f00e40e // movi v14.16b, #0
-	TBZ $0, R0, skip6
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R0, skip8
 	SUB $8, R3
-	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d40846e // ld1 {v14.d}[0], [x3]
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d408472 // ld1 {v18.d}[0], [x3]
 
-skip6:
-	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
-	WORD $0x4ee135f0 // cmgt v16.2d, v15.2d, v1.2d
-	WORD $0x6e6f1c30 // bsl v16.16b, v1.16b, v15.16b
-	WORD $0x4e64ce03 // fmla v3.2d, v16.2d, v4.2d
-	WORD $0x4e70cc65 // fmla v5.2d, v3.2d, v16.2d
-	WORD $0x4e70cca6 // fmla v6.2d, v5.2d, v16.2d
-	WORD $0x4e70ccc7 // fmla v7.2d, v6.2d, v16.2d
-	WORD $0x4e70cce8 // fmla v8.2d, v7.2d, v16.2d
-	WORD $0x4e70cd09 // fmla v9.2d, v8.2d, v16.2d
-	WORD $0x4e70cd2a // fmla v10.2d, v9.2d, v16.2d
-	WORD $0x4e70cd4b // fmla v11.2d, v10.2d, v16.2d
-	WORD $0x4e70cd6c // fmla v12.2d, v11.2d, v16.2d
-	WORD $0x4e6dd60d // fadd v13.2d, v16.2d, v13.2d
-	MOVD $splat40762198b0769d2a<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e70cda3 // fmla v3.2d, v13.2d, v16.2d
-	MOVD $splat40a73173c2ca6b9d<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e70cc64 // fmla v4.2d, v3.2d, v16.2d
-	MOVD $splat40d0ed4f60548dae<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e70cc83 // fmla v3.2d, v4.2d, v16.2d
-	MOVD $splat40f1d7894596aae8<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e70cc64 // fmla v4.2d, v3.2d, v16.2d
-	MOVD $splat410b594b7f43239b<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e70cc83 // fmla v3.2d, v4.2d, v16.2d
-	MOVD $splat411df672621baacb<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e70cc64 // fmla v4.2d, v3.2d, v16.2d
-	MOVD $splat41265f40ead99de1<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e70cc83 // fmla v3.2d, v4.2d, v16.2d
-	MOVD $splat41247f8f586c0327<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e70cc64 // fmla v4.2d, v3.2d, v16.2d
-	MOVD $splat411174e780d695fa<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e70cc83 // fmla v3.2d, v4.2d, v16.2d
-	WORD $0x6e63fd8c // fdiv v12.2d, v12.2d, v3.2d
-	WORD $0x6ef0e421 // fcmgt v1.2d, v1.2d, v16.2d
-	WORD $0x4e301c21 // and v1.16b, v1.16b, v16.16b
-	WORD $0x6e70de03 // fmul v3.2d, v16.2d, v16.2d
-	WORD $0x4ea21c44 // mov v4.16b, v2.16b
-	MOVD $splatbfe71547652b82fe<>(SB), R2
-	WORD $0x3dc00045 // ldr q5, [x2]
-	WORD $0x4e65cc64 // fmla v4.2d, v3.2d, v5.2d
-	WORD $0x4ee2d482 // fsub v2.2d, v4.2d, v2.2d
-	WORD $0x4ea31c65 // mov v5.16b, v3.16b
-	MOVD $splat3ff62e42fefa39ef<>(SB), R2
-	WORD $0x3dc00046 // ldr q6, [x2]
-	WORD $0x4e66cc45 // fmla v5.2d, v2.2d, v6.2d
-	WORD $0x4ef0ce03 // fmls v3.2d, v16.2d, v16.2d
-	WORD $0x4ee3d4a5 // fsub v5.2d, v5.2d, v3.2d
-	MOVD $splat3c8abc9e3b39803f<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e63cc45 // fmla v5.2d, v2.2d, v3.2d
-	MOVD $splat3df28afc3335cdc2<>(SB), R2
+skip8:
+	WORD $0x4ee03653 // cmgt v19.2d, v18.2d, v0.2d
+	WORD $0x6e721c13 // bsl v19.16b, v0.16b, v18.16b
+	WORD $0x4e221e73 // and v19.16b, v19.16b, v2.16b
+	WORD $0x4ee13660 // cmgt v0.2d, v19.2d, v1.2d
+	WORD $0x6e731c20 // bsl v0.16b, v1.16b, v19.16b
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4e61ce60 // fmla v0.2d, v19.2d, v1.2d
+	MOVD $splat4042cef9db22d0e5<>(SB), R2
+	WORD $0x3dc00041 // ldr q1, [x2]
+	WORD $0x6ee1e401 // fcmgt v1.2d, v0.2d, v1.2d
+	MOVD $splat0010000000000000<>(SB), R2
 	WORD $0x3dc00042 // ldr q2, [x2]
-	MOVD $splatbdaad591c9f70ed0<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e63cca2 // fmla v2.2d, v5.2d, v3.2d
-	MOVD $splatbe371df494f126f0<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e65cc43 // fmla v3.2d, v2.2d, v5.2d
-	MOVD $splat3e7a019972d79147<>(SB), R2
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4e72f463 // fmax v3.2d, v3.2d, v18.2d
+	WORD $0x4ea11c63 // orr v3.16b, v3.16b, v1.16b
+	WORD $0x6e60dc02 // fmul v2.2d, v0.2d, v0.2d
+	WORD $0x4e65cc44 // fmla v4.2d, v2.2d, v5.2d
+	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	WORD $0x4e60cc06 // fmla v6.2d, v0.2d, v0.2d
+	WORD $0x4e69ccc8 // fmla v8.2d, v6.2d, v9.2d
+	WORD $0x4e66cd0a // fmla v10.2d, v8.2d, v6.2d
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4e66cd6c // fmla v12.2d, v11.2d, v6.2d
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e66cdae // fmla v14.2d, v13.2d, v6.2d
+	WORD $0x4e66cdcf // fmla v15.2d, v14.2d, v6.2d
+	WORD $0x4e66cdf0 // fmla v16.2d, v15.2d, v6.2d
+	WORD $0x4e66ce11 // fmla v17.2d, v16.2d, v6.2d
+	MOVD $splatbfe0000000000165<>(SB), R2
 	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
-	MOVD $splatbeba01a01116a1dc<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e65cc43 // fmla v3.2d, v2.2d, v5.2d
-	MOVD $splat3ef6c16c1856bb49<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
-	MOVD $splatbf3111111112f9ec<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e65cc43 // fmla v3.2d, v2.2d, v5.2d
-	MOVD $splat3f65555555550147<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
-	MOVD $splatbf955555555554b3<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e65cc43 // fmla v3.2d, v2.2d, v5.2d
-	MOVD $splat3fc000000000000b<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
-	MOVD $splatbfe0000000000000<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e65cc43 // fmla v3.2d, v2.2d, v5.2d
+	WORD $0x4e66ce22 // fmla v2.2d, v17.2d, v6.2d
 	MOVD $splat3ff0000000000000<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
+	WORD $0x3dc00045 // ldr q5, [x2]
+	WORD $0x4e66cc45 // fmla v5.2d, v2.2d, v6.2d
 	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	MOVD $splat3fe0000000000000<>(SB), R2
+	WORD $0x4ee484a5 // add v5.2d, v5.2d, v4.2d
+	WORD $0x6e65dc05 // fmul v5.2d, v0.2d, v5.2d
+	MOVD $splat2fd988caac5787df<>(SB), R2
 	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x6e62ddc2 // fmul v2.2d, v14.2d, v2.2d
-	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-	WORD $0x4eeccc22 // fmls v2.2d, v1.2d, v12.2d
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	MOVD $splat8000000000000000<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e201dce // and v14.16b, v14.16b, v0.16b
-	WORD $0x4eae1c42 // orr v2.16b, v2.16b, v14.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000022 // str d2, [x1, #0]
+	MOVD $splat2d92d4da7df247cb<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e64cc02 // fmla v2.2d, v0.2d, v4.2d
+	MOVD $splat3028bd366cd999ac<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e60cc44 // fmla v4.2d, v2.2d, v0.2d
+	MOVD $splat3066b22b25ea0c33<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e60cc82 // fmla v2.2d, v4.2d, v0.2d
+	MOVD $splat3099dcfb2ae55681<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e60cc44 // fmla v4.2d, v2.2d, v0.2d
+	MOVD $splat30c427274582b170<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e60cc82 // fmla v2.2d, v4.2d, v0.2d
+	MOVD $splat30e64858b76f63c2<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e60cc44 // fmla v4.2d, v2.2d, v0.2d
+	MOVD $splat3101879fc010e208<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e60cc82 // fmla v2.2d, v4.2d, v0.2d
+	MOVD $splat31130bf0e0cbbedc<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e60cc44 // fmla v4.2d, v2.2d, v0.2d
+	MOVD $splat311a438b2198903f<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e60cc82 // fmla v2.2d, v4.2d, v0.2d
+	MOVD $splat31120318e36013da<>(SB), R2
+	WORD $0x3dc00044 // ldr q4, [x2]
+	WORD $0x4e60cc44 // fmla v4.2d, v2.2d, v0.2d
+	MOVD $splat403f00df2c38f2df<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
+	MOVD $splat407c8162b7d32b6f<>(SB), R2
+	WORD $0x3dc00046 // ldr q6, [x2]
+	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
+	MOVD $splat40b053c1ca6b274f<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e60ccc2 // fmla v2.2d, v6.2d, v0.2d
+	MOVD $splat40d9b2cbe33eb87e<>(SB), R2
+	WORD $0x3dc00046 // ldr q6, [x2]
+	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
+	MOVD $splat40fcec2fc5b1a60c<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e60ccc2 // fmla v2.2d, v6.2d, v0.2d
+	MOVD $splat41177dfee76edd4a<>(SB), R2
+	WORD $0x3dc00046 // ldr q6, [x2]
+	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
+	MOVD $splat412b1db8129108e6<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e60ccc2 // fmla v2.2d, v6.2d, v0.2d
+	MOVD $splat41353ad3849751c4<>(SB), R2
+	WORD $0x3dc00046 // ldr q6, [x2]
+	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
+	MOVD $splat413450eb24277591<>(SB), R2
+	WORD $0x3dc00042 // ldr q2, [x2]
+	WORD $0x4e60ccc2 // fmla v2.2d, v6.2d, v0.2d
+	MOVD $splat412202babc5defa5<>(SB), R2
+	WORD $0x3dc00046 // ldr q6, [x2]
+	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
+	WORD $0x6e66fc84 // fdiv v4.2d, v4.2d, v6.2d
+	WORD $0x4ee4cca3 // fmls v3.2d, v5.2d, v4.2d
+	WORD $0x6ee18463 // sub v3.2d, v3.2d, v1.2d
+	TBZ $0, R0, skip9
+	WORD $0xfd000023 // str d3, [x1, #0]
+
+skip9:
 
 skip7:
-
-skip5:
 	RET
 
 // func gelutanhF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -12801,6 +13361,10 @@ DATA splat00800000<>+0(SB)/8, $0x0080000000800000
 DATA splat00800000<>+8(SB)/8, $0x0080000000800000
 GLOBL splat00800000<>(SB), RODATA|NOPTR, $16
 
+DATA splat17f45772<>+0(SB)/8, $0x17f4577217f45772
+DATA splat17f45772<>+8(SB)/8, $0x17f4577217f45772
+GLOBL splat17f45772<>(SB), RODATA|NOPTR, $16
+
 DATA splat1c07d3cd<>+0(SB)/8, $0x1c07d3cd1c07d3cd
 DATA splat1c07d3cd<>+8(SB)/8, $0x1c07d3cd1c07d3cd
 GLOBL splat1c07d3cd<>(SB), RODATA|NOPTR, $16
@@ -12813,9 +13377,9 @@ DATA splat1e2aad37<>+0(SB)/8, $0x1e2aad371e2aad37
 DATA splat1e2aad37<>+8(SB)/8, $0x1e2aad371e2aad37
 GLOBL splat1e2aad37<>(SB), RODATA|NOPTR, $16
 
-DATA splat1ecc42c5<>+0(SB)/8, $0x1ecc42c51ecc42c5
-DATA splat1ecc42c5<>+8(SB)/8, $0x1ecc42c51ecc42c5
-GLOBL splat1ecc42c5<>(SB), RODATA|NOPTR, $16
+DATA splat1ecc4ee8<>+0(SB)/8, $0x1ecc4ee81ecc4ee8
+DATA splat1ecc4ee8<>+8(SB)/8, $0x1ecc4ee81ecc4ee8
+GLOBL splat1ecc4ee8<>(SB), RODATA|NOPTR, $16
 
 DATA splat1efffee2<>+0(SB)/8, $0x1efffee21efffee2
 DATA splat1efffee2<>+8(SB)/8, $0x1efffee21efffee2
@@ -12829,21 +13393,21 @@ DATA splat1f800000<>+0(SB)/8, $0x1f8000001f800000
 DATA splat1f800000<>+8(SB)/8, $0x1f8000001f800000
 GLOBL splat1f800000<>(SB), RODATA|NOPTR, $16
 
-DATA splat207c0412<>+0(SB)/8, $0x207c0412207c0412
-DATA splat207c0412<>+8(SB)/8, $0x207c0412207c0412
-GLOBL splat207c0412<>(SB), RODATA|NOPTR, $16
+DATA splat20455bbc<>+0(SB)/8, $0x20455bbc20455bbc
+DATA splat20455bbc<>+8(SB)/8, $0x20455bbc20455bbc
+GLOBL splat20455bbc<>(SB), RODATA|NOPTR, $16
 
-DATA splat218e0c7d<>+0(SB)/8, $0x218e0c7d218e0c7d
-DATA splat218e0c7d<>+8(SB)/8, $0x218e0c7d218e0c7d
-GLOBL splat218e0c7d<>(SB), RODATA|NOPTR, $16
+DATA splat211eb97f<>+0(SB)/8, $0x211eb97f211eb97f
+DATA splat211eb97f<>+8(SB)/8, $0x211eb97f211eb97f
+GLOBL splat211eb97f<>(SB), RODATA|NOPTR, $16
 
-DATA splat2229e14d<>+0(SB)/8, $0x2229e14d2229e14d
-DATA splat2229e14d<>+8(SB)/8, $0x2229e14d2229e14d
-GLOBL splat2229e14d<>(SB), RODATA|NOPTR, $16
+DATA splat21711c7c<>+0(SB)/8, $0x21711c7c21711c7c
+DATA splat21711c7c<>+8(SB)/8, $0x21711c7c21711c7c
+GLOBL splat21711c7c<>(SB), RODATA|NOPTR, $16
 
-DATA splat2241c8b3<>+0(SB)/8, $0x2241c8b32241c8b3
-DATA splat2241c8b3<>+8(SB)/8, $0x2241c8b32241c8b3
-GLOBL splat2241c8b3<>(SB), RODATA|NOPTR, $16
+DATA splat2d92d4da7df247cb<>+0(SB)/8, $0x2d92d4da7df247cb
+DATA splat2d92d4da7df247cb<>+8(SB)/8, $0x2d92d4da7df247cb
+GLOBL splat2d92d4da7df247cb<>(SB), RODATA|NOPTR, $16
 
 DATA splat2e5ad591c9f70ed0<>+0(SB)/8, $0x2e5ad591c9f70ed0
 DATA splat2e5ad591c9f70ed0<>+8(SB)/8, $0x2e5ad591c9f70ed0
@@ -12881,9 +13445,9 @@ DATA splat2fc55555555554b3<>+0(SB)/8, $0x2fc55555555554b3
 DATA splat2fc55555555554b3<>+8(SB)/8, $0x2fc55555555554b3
 GLOBL splat2fc55555555554b3<>(SB), RODATA|NOPTR, $16
 
-DATA splat2fd9884533d3e434<>+0(SB)/8, $0x2fd9884533d3e434
-DATA splat2fd9884533d3e434<>+8(SB)/8, $0x2fd9884533d3e434
-GLOBL splat2fd9884533d3e434<>(SB), RODATA|NOPTR, $16
+DATA splat2fd988caac5787df<>+0(SB)/8, $0x2fd988caac5787df
+DATA splat2fd988caac5787df<>+8(SB)/8, $0x2fd988caac5787df
+GLOBL splat2fd988caac5787df<>(SB), RODATA|NOPTR, $16
 
 DATA splat2fe000000000000b<>+0(SB)/8, $0x2fe000000000000b
 DATA splat2fe000000000000b<>+8(SB)/8, $0x2fe000000000000b
@@ -12893,41 +13457,41 @@ DATA splat2ff0000000000000<>+0(SB)/8, $0x2ff0000000000000
 DATA splat2ff0000000000000<>+8(SB)/8, $0x2ff0000000000000
 GLOBL splat2ff0000000000000<>(SB), RODATA|NOPTR, $16
 
-DATA splat30256c4a48260a36<>+0(SB)/8, $0x30256c4a48260a36
-DATA splat30256c4a48260a36<>+8(SB)/8, $0x30256c4a48260a36
-GLOBL splat30256c4a48260a36<>(SB), RODATA|NOPTR, $16
+DATA splat3028bd366cd999ac<>+0(SB)/8, $0x3028bd366cd999ac
+DATA splat3028bd366cd999ac<>+8(SB)/8, $0x3028bd366cd999ac
+GLOBL splat3028bd366cd999ac<>(SB), RODATA|NOPTR, $16
 
-DATA splat30619bb9cc6e32a7<>+0(SB)/8, $0x30619bb9cc6e32a7
-DATA splat30619bb9cc6e32a7<>+8(SB)/8, $0x30619bb9cc6e32a7
-GLOBL splat30619bb9cc6e32a7<>(SB), RODATA|NOPTR, $16
+DATA splat3066b22b25ea0c33<>+0(SB)/8, $0x3066b22b25ea0c33
+DATA splat3066b22b25ea0c33<>+8(SB)/8, $0x3066b22b25ea0c33
+GLOBL splat3066b22b25ea0c33<>(SB), RODATA|NOPTR, $16
 
-DATA splat3092568e30209499<>+0(SB)/8, $0x3092568e30209499
-DATA splat3092568e30209499<>+8(SB)/8, $0x3092568e30209499
-GLOBL splat3092568e30209499<>(SB), RODATA|NOPTR, $16
+DATA splat3099dcfb2ae55681<>+0(SB)/8, $0x3099dcfb2ae55681
+DATA splat3099dcfb2ae55681<>+8(SB)/8, $0x3099dcfb2ae55681
+GLOBL splat3099dcfb2ae55681<>(SB), RODATA|NOPTR, $16
 
-DATA splat30ba76e4d013cd66<>+0(SB)/8, $0x30ba76e4d013cd66
-DATA splat30ba76e4d013cd66<>+8(SB)/8, $0x30ba76e4d013cd66
-GLOBL splat30ba76e4d013cd66<>(SB), RODATA|NOPTR, $16
+DATA splat30c427274582b170<>+0(SB)/8, $0x30c427274582b170
+DATA splat30c427274582b170<>+8(SB)/8, $0x30c427274582b170
+GLOBL splat30c427274582b170<>(SB), RODATA|NOPTR, $16
 
-DATA splat30db58adfc0b4092<>+0(SB)/8, $0x30db58adfc0b4092
-DATA splat30db58adfc0b4092<>+8(SB)/8, $0x30db58adfc0b4092
-GLOBL splat30db58adfc0b4092<>(SB), RODATA|NOPTR, $16
+DATA splat30e64858b76f63c2<>+0(SB)/8, $0x30e64858b76f63c2
+DATA splat30e64858b76f63c2<>+8(SB)/8, $0x30e64858b76f63c2
+GLOBL splat30e64858b76f63c2<>(SB), RODATA|NOPTR, $16
 
-DATA splat30f43c26c876a2bc<>+0(SB)/8, $0x30f43c26c876a2bc
-DATA splat30f43c26c876a2bc<>+8(SB)/8, $0x30f43c26c876a2bc
-GLOBL splat30f43c26c876a2bc<>(SB), RODATA|NOPTR, $16
+DATA splat3101879fc010e208<>+0(SB)/8, $0x3101879fc010e208
+DATA splat3101879fc010e208<>+8(SB)/8, $0x3101879fc010e208
+GLOBL splat3101879fc010e208<>(SB), RODATA|NOPTR, $16
 
-DATA splat310174e780d695f9<>+0(SB)/8, $0x310174e780d695f9
-DATA splat310174e780d695f9<>+8(SB)/8, $0x310174e780d695f9
-GLOBL splat310174e780d695f9<>(SB), RODATA|NOPTR, $16
+DATA splat31120318e36013da<>+0(SB)/8, $0x31120318e36013da
+DATA splat31120318e36013da<>+8(SB)/8, $0x31120318e36013da
+GLOBL splat31120318e36013da<>(SB), RODATA|NOPTR, $16
 
-DATA splat3104c310b1057e58<>+0(SB)/8, $0x3104c310b1057e58
-DATA splat3104c310b1057e58<>+8(SB)/8, $0x3104c310b1057e58
-GLOBL splat3104c310b1057e58<>(SB), RODATA|NOPTR, $16
+DATA splat31130bf0e0cbbedc<>+0(SB)/8, $0x31130bf0e0cbbedc
+DATA splat31130bf0e0cbbedc<>+8(SB)/8, $0x31130bf0e0cbbedc
+GLOBL splat31130bf0e0cbbedc<>(SB), RODATA|NOPTR, $16
 
-DATA splat310b11733bf38e7f<>+0(SB)/8, $0x310b11733bf38e7f
-DATA splat310b11733bf38e7f<>+8(SB)/8, $0x310b11733bf38e7f
-GLOBL splat310b11733bf38e7f<>(SB), RODATA|NOPTR, $16
+DATA splat311a438b2198903f<>+0(SB)/8, $0x311a438b2198903f
+DATA splat311a438b2198903f<>+8(SB)/8, $0x311a438b2198903f
+GLOBL splat311a438b2198903f<>(SB), RODATA|NOPTR, $16
 
 DATA splat34ec820ff0000000<>+0(SB)/8, $0x34ec820ff0000000
 DATA splat34ec820ff0000000<>+8(SB)/8, $0x34ec820ff0000000
@@ -12957,9 +13521,9 @@ DATA splat3b26d5f4<>+0(SB)/8, $0x3b26d5f43b26d5f4
 DATA splat3b26d5f4<>+8(SB)/8, $0x3b26d5f43b26d5f4
 GLOBL splat3b26d5f4<>(SB), RODATA|NOPTR, $16
 
-DATA splat3b2b9d5c<>+0(SB)/8, $0x3b2b9d5c3b2b9d5c
-DATA splat3b2b9d5c<>+8(SB)/8, $0x3b2b9d5c3b2b9d5c
-GLOBL splat3b2b9d5c<>(SB), RODATA|NOPTR, $16
+DATA splat3b2b9db9<>+0(SB)/8, $0x3b2b9db93b2b9db9
+DATA splat3b2b9db9<>+8(SB)/8, $0x3b2b9db93b2b9db9
+GLOBL splat3b2b9db9<>(SB), RODATA|NOPTR, $16
 
 DATA splat3c07d3cd<>+0(SB)/8, $0x3c07d3cd3c07d3cd
 DATA splat3c07d3cd<>+8(SB)/8, $0x3c07d3cd3c07d3cd
@@ -12984,10 +13548,6 @@ GLOBL splat3c7abc9e3b39803f<>(SB), RODATA|NOPTR, $16
 DATA splat3c85555555555555<>+0(SB)/8, $0x3c85555555555555
 DATA splat3c85555555555555<>+8(SB)/8, $0x3c85555555555555
 GLOBL splat3c85555555555555<>(SB), RODATA|NOPTR, $16
-
-DATA splat3c8abc9e3b39803f<>+0(SB)/8, $0x3c8abc9e3b39803f
-DATA splat3c8abc9e3b39803f<>+8(SB)/8, $0x3c8abc9e3b39803f
-GLOBL splat3c8abc9e3b39803f<>(SB), RODATA|NOPTR, $16
 
 DATA splat3ca1a62633145c07<>+0(SB)/8, $0x3ca1a62633145c07
 DATA splat3ca1a62633145c07<>+8(SB)/8, $0x3ca1a62633145c07
@@ -13025,13 +13585,13 @@ DATA splat3de931f5ebc63e83<>+0(SB)/8, $0x3de931f5ebc63e83
 DATA splat3de931f5ebc63e83<>+8(SB)/8, $0x3de931f5ebc63e83
 GLOBL splat3de931f5ebc63e83<>(SB), RODATA|NOPTR, $16
 
-DATA splat3df28afc3335cdc2<>+0(SB)/8, $0x3df28afc3335cdc2
-DATA splat3df28afc3335cdc2<>+8(SB)/8, $0x3df28afc3335cdc2
-GLOBL splat3df28afc3335cdc2<>(SB), RODATA|NOPTR, $16
+DATA splat3df28afc3335ddeb<>+0(SB)/8, $0x3df28afc3335ddeb
+DATA splat3df28afc3335ddeb<>+8(SB)/8, $0x3df28afc3335ddeb
+GLOBL splat3df28afc3335ddeb<>(SB), RODATA|NOPTR, $16
 
-DATA splat3dfffee2<>+0(SB)/8, $0x3dfffee23dfffee2
-DATA splat3dfffee2<>+8(SB)/8, $0x3dfffee23dfffee2
-GLOBL splat3dfffee2<>(SB), RODATA|NOPTR, $16
+DATA splat3dffff27<>+0(SB)/8, $0x3dffff273dffff27
+DATA splat3dffff27<>+8(SB)/8, $0x3dffff273dffff27
+GLOBL splat3dffff27<>(SB), RODATA|NOPTR, $16
 
 DATA splat3e0913d1<>+0(SB)/8, $0x3e0913d13e0913d1
 DATA splat3e0913d1<>+8(SB)/8, $0x3e0913d13e0913d1
@@ -13061,9 +13621,9 @@ DATA splat3e5ad591c9f70ed0<>+0(SB)/8, $0x3e5ad591c9f70ed0
 DATA splat3e5ad591c9f70ed0<>+8(SB)/8, $0x3e5ad591c9f70ed0
 GLOBL splat3e5ad591c9f70ed0<>(SB), RODATA|NOPTR, $16
 
-DATA splat3e7a019972d79147<>+0(SB)/8, $0x3e7a019972d79147
-DATA splat3e7a019972d79147<>+8(SB)/8, $0x3e7a019972d79147
-GLOBL splat3e7a019972d79147<>(SB), RODATA|NOPTR, $16
+DATA splat3e7a019972d7a369<>+0(SB)/8, $0x3e7a019972d7a369
+DATA splat3e7a019972d7a369<>+8(SB)/8, $0x3e7a019972d7a369
+GLOBL splat3e7a019972d7a369<>(SB), RODATA|NOPTR, $16
 
 DATA splat3e928afc3335cdc2<>+0(SB)/8, $0x3e928afc3335cdc2
 DATA splat3e928afc3335cdc2<>+8(SB)/8, $0x3e928afc3335cdc2
@@ -13105,9 +13665,9 @@ DATA splat3eeffcbfc588b0c6<>+0(SB)/8, $0x3eeffcbfc588b0c6
 DATA splat3eeffcbfc588b0c6<>+8(SB)/8, $0x3eeffcbfc588b0c6
 GLOBL splat3eeffcbfc588b0c6<>(SB), RODATA|NOPTR, $16
 
-DATA splat3ef6c16c1856bb49<>+0(SB)/8, $0x3ef6c16c1856bb49
-DATA splat3ef6c16c1856bb49<>+8(SB)/8, $0x3ef6c16c1856bb49
-GLOBL splat3ef6c16c1856bb49<>(SB), RODATA|NOPTR, $16
+DATA splat3ef6c16c1856c72f<>+0(SB)/8, $0x3ef6c16c1856c72f
+DATA splat3ef6c16c1856c72f<>+8(SB)/8, $0x3ef6c16c1856c72f
+GLOBL splat3ef6c16c1856c72f<>(SB), RODATA|NOPTR, $16
 
 DATA splat3efa019972d79147<>+0(SB)/8, $0x3efa019972d79147
 DATA splat3efa019972d79147<>+8(SB)/8, $0x3efa019972d79147
@@ -13161,9 +13721,9 @@ DATA splat3f64dad5c19dbec4<>+0(SB)/8, $0x3f64dad5c19dbec4
 DATA splat3f64dad5c19dbec4<>+8(SB)/8, $0x3f64dad5c19dbec4
 GLOBL splat3f64dad5c19dbec4<>(SB), RODATA|NOPTR, $16
 
-DATA splat3f65555555550147<>+0(SB)/8, $0x3f65555555550147
-DATA splat3f65555555550147<>+8(SB)/8, $0x3f65555555550147
-GLOBL splat3f65555555550147<>(SB), RODATA|NOPTR, $16
+DATA splat3f655555555508b7<>+0(SB)/8, $0x3f655555555508b7
+DATA splat3f655555555508b7<>+8(SB)/8, $0x3f655555555508b7
+GLOBL splat3f655555555508b7<>(SB), RODATA|NOPTR, $16
 
 DATA splat3f6a019a7330da9c<>+0(SB)/8, $0x3f6a019a7330da9c
 DATA splat3f6a019a7330da9c<>+8(SB)/8, $0x3f6a019a7330da9c
@@ -13213,9 +13773,9 @@ DATA splat3fac6b08d704a0bf<>+0(SB)/8, $0x3fac6b08d704a0bf
 DATA splat3fac6b08d704a0bf<>+8(SB)/8, $0x3fac6b08d704a0bf
 GLOBL splat3fac6b08d704a0bf<>(SB), RODATA|NOPTR, $16
 
-DATA splat3fb17218<>+0(SB)/8, $0x3fb172183fb17218
-DATA splat3fb17218<>+8(SB)/8, $0x3fb172183fb17218
-GLOBL splat3fb17218<>(SB), RODATA|NOPTR, $16
+DATA splat3fb17200<>+0(SB)/8, $0x3fb172003fb17200
+DATA splat3fb17200<>+8(SB)/8, $0x3fb172003fb17200
+GLOBL splat3fb17200<>(SB), RODATA|NOPTR, $16
 
 DATA splat3fb2f684bda12f68<>+0(SB)/8, $0x3fb2f684bda12f68
 DATA splat3fb2f684bda12f68<>+8(SB)/8, $0x3fb2f684bda12f68
@@ -13245,9 +13805,9 @@ DATA splat3fbe1e1e1e1e1e1e<>+0(SB)/8, $0x3fbe1e1e1e1e1e1e
 DATA splat3fbe1e1e1e1e1e1e<>+8(SB)/8, $0x3fbe1e1e1e1e1e1e
 GLOBL splat3fbe1e1e1e1e1e1e<>(SB), RODATA|NOPTR, $16
 
-DATA splat3fc000000000000b<>+0(SB)/8, $0x3fc000000000000b
-DATA splat3fc000000000000b<>+8(SB)/8, $0x3fc000000000000b
-GLOBL splat3fc000000000000b<>(SB), RODATA|NOPTR, $16
+DATA splat3fc00000000002d5<>+0(SB)/8, $0x3fc00000000002d5
+DATA splat3fc00000000002d5<>+8(SB)/8, $0x3fc00000000002d5
+GLOBL splat3fc00000000002d5<>(SB), RODATA|NOPTR, $16
 
 DATA splat3fc1111111111111<>+0(SB)/8, $0x3fc1111111111111
 DATA splat3fc1111111111111<>+8(SB)/8, $0x3fc1111111111111
@@ -13361,9 +13921,9 @@ DATA splat3ff0000000000005<>+0(SB)/8, $0x3ff0000000000005
 DATA splat3ff0000000000005<>+8(SB)/8, $0x3ff0000000000005
 GLOBL splat3ff0000000000005<>(SB), RODATA|NOPTR, $16
 
-DATA splat3ff62e42fefa39ef<>+0(SB)/8, $0x3ff62e42fefa39ef
-DATA splat3ff62e42fefa39ef<>+8(SB)/8, $0x3ff62e42fefa39ef
-GLOBL splat3ff62e42fefa39ef<>(SB), RODATA|NOPTR, $16
+DATA splat3ff62e42fefa3800<>+0(SB)/8, $0x3ff62e42fefa3800
+DATA splat3ff62e42fefa3800<>+8(SB)/8, $0x3ff62e42fefa3800
+GLOBL splat3ff62e42fefa3800<>(SB), RODATA|NOPTR, $16
 
 DATA splat3ff71547652b82fe<>+0(SB)/8, $0x3ff71547652b82fe
 DATA splat3ff71547652b82fe<>+8(SB)/8, $0x3ff71547652b82fe
@@ -13389,6 +13949,10 @@ DATA splat40236d9d56d77524<>+0(SB)/8, $0x40236d9d56d77524
 DATA splat40236d9d56d77524<>+8(SB)/8, $0x40236d9d56d77524
 GLOBL splat40236d9d56d77524<>(SB), RODATA|NOPTR, $16
 
+DATA splat4024000000000000<>+0(SB)/8, $0x4024000000000000
+DATA splat4024000000000000<>+8(SB)/8, $0x4024000000000000
+GLOBL splat4024000000000000<>(SB), RODATA|NOPTR, $16
+
 DATA splat403174d4608be8df<>+0(SB)/8, $0x403174d4608be8df
 DATA splat403174d4608be8df<>+8(SB)/8, $0x403174d4608be8df
 GLOBL splat403174d4608be8df<>(SB), RODATA|NOPTR, $16
@@ -13413,9 +13977,13 @@ DATA splat403928facada4005<>+0(SB)/8, $0x403928facada4005
 DATA splat403928facada4005<>+8(SB)/8, $0x403928facada4005
 GLOBL splat403928facada4005<>(SB), RODATA|NOPTR, $16
 
-DATA splat403ad989d43d6f02<>+0(SB)/8, $0x403ad989d43d6f02
-DATA splat403ad989d43d6f02<>+8(SB)/8, $0x403ad989d43d6f02
-GLOBL splat403ad989d43d6f02<>(SB), RODATA|NOPTR, $16
+DATA splat403f00df2c38f2df<>+0(SB)/8, $0x403f00df2c38f2df
+DATA splat403f00df2c38f2df<>+8(SB)/8, $0x403f00df2c38f2df
+GLOBL splat403f00df2c38f2df<>(SB), RODATA|NOPTR, $16
+
+DATA splat4042cef9db22d0e5<>+0(SB)/8, $0x4042cef9db22d0e5
+DATA splat4042cef9db22d0e5<>+8(SB)/8, $0x4042cef9db22d0e5
+GLOBL splat4042cef9db22d0e5<>(SB), RODATA|NOPTR, $16
 
 DATA splat404359999999999a<>+0(SB)/8, $0x404359999999999a
 DATA splat404359999999999a<>+8(SB)/8, $0x404359999999999a
@@ -13445,10 +14013,6 @@ DATA splat40748487cb49e62e<>+0(SB)/8, $0x40748487cb49e62e
 DATA splat40748487cb49e62e<>+8(SB)/8, $0x40748487cb49e62e
 GLOBL splat40748487cb49e62e<>(SB), RODATA|NOPTR, $16
 
-DATA splat40762198b0769d2a<>+0(SB)/8, $0x40762198b0769d2a
-DATA splat40762198b0769d2a<>+8(SB)/8, $0x40762198b0769d2a
-GLOBL splat40762198b0769d2a<>(SB), RODATA|NOPTR, $16
-
 DATA splat407770608cf1c34e<>+0(SB)/8, $0x407770608cf1c34e
 DATA splat407770608cf1c34e<>+8(SB)/8, $0x407770608cf1c34e
 GLOBL splat407770608cf1c34e<>(SB), RODATA|NOPTR, $16
@@ -13461,6 +14025,10 @@ DATA splat407c12dc421ea26b<>+0(SB)/8, $0x407c12dc421ea26b
 DATA splat407c12dc421ea26b<>+8(SB)/8, $0x407c12dc421ea26b
 GLOBL splat407c12dc421ea26b<>(SB), RODATA|NOPTR, $16
 
+DATA splat407c8162b7d32b6f<>+0(SB)/8, $0x407c8162b7d32b6f
+DATA splat407c8162b7d32b6f<>+8(SB)/8, $0x407c8162b7d32b6f
+GLOBL splat407c8162b7d32b6f<>(SB), RODATA|NOPTR, $16
+
 DATA splat4086300000000000<>+0(SB)/8, $0x4086300000000000
 DATA splat4086300000000000<>+8(SB)/8, $0x4086300000000000
 GLOBL splat4086300000000000<>(SB), RODATA|NOPTR, $16
@@ -13469,17 +14037,17 @@ DATA splat4087c00000000000<>+0(SB)/8, $0x4087c00000000000
 DATA splat4087c00000000000<>+8(SB)/8, $0x4087c00000000000
 GLOBL splat4087c00000000000<>(SB), RODATA|NOPTR, $16
 
-DATA splat40a73173c2ca6b9d<>+0(SB)/8, $0x40a73173c2ca6b9d
-DATA splat40a73173c2ca6b9d<>+8(SB)/8, $0x40a73173c2ca6b9d
-GLOBL splat40a73173c2ca6b9d<>(SB), RODATA|NOPTR, $16
-
 DATA splat40ad73d8efb740f7<>+0(SB)/8, $0x40ad73d8efb740f7
 DATA splat40ad73d8efb740f7<>+8(SB)/8, $0x40ad73d8efb740f7
 GLOBL splat40ad73d8efb740f7<>(SB), RODATA|NOPTR, $16
 
-DATA splat40d0ed4f60548dae<>+0(SB)/8, $0x40d0ed4f60548dae
-DATA splat40d0ed4f60548dae<>+8(SB)/8, $0x40d0ed4f60548dae
-GLOBL splat40d0ed4f60548dae<>(SB), RODATA|NOPTR, $16
+DATA splat40b053c1ca6b274f<>+0(SB)/8, $0x40b053c1ca6b274f
+DATA splat40b053c1ca6b274f<>+8(SB)/8, $0x40b053c1ca6b274f
+GLOBL splat40b053c1ca6b274f<>(SB), RODATA|NOPTR, $16
+
+DATA splat40d9b2cbe33eb87e<>+0(SB)/8, $0x40d9b2cbe33eb87e
+DATA splat40d9b2cbe33eb87e<>+8(SB)/8, $0x40d9b2cbe33eb87e
+GLOBL splat40d9b2cbe33eb87e<>(SB), RODATA|NOPTR, $16
 
 DATA splat40dc21a8129b3858<>+0(SB)/8, $0x40dc21a8129b3858
 DATA splat40dc21a8129b3858<>+8(SB)/8, $0x40dc21a8129b3858
@@ -13489,45 +14057,37 @@ DATA splat40ef5195<>+0(SB)/8, $0x40ef519540ef5195
 DATA splat40ef5195<>+8(SB)/8, $0x40ef519540ef5195
 GLOBL splat40ef5195<>(SB), RODATA|NOPTR, $16
 
-DATA splat40f1d7894596aae8<>+0(SB)/8, $0x40f1d7894596aae8
-DATA splat40f1d7894596aae8<>+8(SB)/8, $0x40f1d7894596aae8
-GLOBL splat40f1d7894596aae8<>(SB), RODATA|NOPTR, $16
+DATA splat40f608d7<>+0(SB)/8, $0x40f608d740f608d7
+DATA splat40f608d7<>+8(SB)/8, $0x40f608d740f608d7
+GLOBL splat40f608d7<>(SB), RODATA|NOPTR, $16
+
+DATA splat40fcec2fc5b1a60c<>+0(SB)/8, $0x40fcec2fc5b1a60c
+DATA splat40fcec2fc5b1a60c<>+8(SB)/8, $0x40fcec2fc5b1a60c
+GLOBL splat40fcec2fc5b1a60c<>(SB), RODATA|NOPTR, $16
 
 DATA splat4107b89fa5798178<>+0(SB)/8, $0x4107b89fa5798178
 DATA splat4107b89fa5798178<>+8(SB)/8, $0x4107b89fa5798178
 GLOBL splat4107b89fa5798178<>(SB), RODATA|NOPTR, $16
 
-DATA splat410b594b7f43239b<>+0(SB)/8, $0x410b594b7f43239b
-DATA splat410b594b7f43239b<>+8(SB)/8, $0x410b594b7f43239b
-GLOBL splat410b594b7f43239b<>(SB), RODATA|NOPTR, $16
-
-DATA splat411174e780d695fa<>+0(SB)/8, $0x411174e780d695fa
-DATA splat411174e780d695fa<>+8(SB)/8, $0x411174e780d695fa
-GLOBL splat411174e780d695fa<>(SB), RODATA|NOPTR, $16
+DATA splat41177dfee76edd4a<>+0(SB)/8, $0x41177dfee76edd4a
+DATA splat41177dfee76edd4a<>+8(SB)/8, $0x41177dfee76edd4a
+GLOBL splat41177dfee76edd4a<>(SB), RODATA|NOPTR, $16
 
 DATA splat411b6ceb<>+0(SB)/8, $0x411b6ceb411b6ceb
 DATA splat411b6ceb<>+8(SB)/8, $0x411b6ceb411b6ceb
 GLOBL splat411b6ceb<>(SB), RODATA|NOPTR, $16
 
-DATA splat411df002<>+0(SB)/8, $0x411df002411df002
-DATA splat411df002<>+8(SB)/8, $0x411df002411df002
-GLOBL splat411df002<>(SB), RODATA|NOPTR, $16
-
-DATA splat411df672621baacb<>+0(SB)/8, $0x411df672621baacb
-DATA splat411df672621baacb<>+8(SB)/8, $0x411df672621baacb
-GLOBL splat411df672621baacb<>(SB), RODATA|NOPTR, $16
-
 DATA splat41200000<>+0(SB)/8, $0x4120000041200000
 DATA splat41200000<>+8(SB)/8, $0x4120000041200000
 GLOBL splat41200000<>(SB), RODATA|NOPTR, $16
 
-DATA splat41247f8f586c0327<>+0(SB)/8, $0x41247f8f586c0327
-DATA splat41247f8f586c0327<>+8(SB)/8, $0x41247f8f586c0327
-GLOBL splat41247f8f586c0327<>(SB), RODATA|NOPTR, $16
+DATA splat412202babc5defa5<>+0(SB)/8, $0x412202babc5defa5
+DATA splat412202babc5defa5<>+8(SB)/8, $0x412202babc5defa5
+GLOBL splat412202babc5defa5<>(SB), RODATA|NOPTR, $16
 
-DATA splat41265f40ead99de1<>+0(SB)/8, $0x41265f40ead99de1
-DATA splat41265f40ead99de1<>+8(SB)/8, $0x41265f40ead99de1
-GLOBL splat41265f40ead99de1<>(SB), RODATA|NOPTR, $16
+DATA splat412b1db8129108e6<>+0(SB)/8, $0x412b1db8129108e6
+DATA splat412b1db8129108e6<>+8(SB)/8, $0x412b1db8129108e6
+GLOBL splat412b1db8129108e6<>(SB), RODATA|NOPTR, $16
 
 DATA splat41300000<>+0(SB)/8, $0x4130000041300000
 DATA splat41300000<>+8(SB)/8, $0x4130000041300000
@@ -13536,6 +14096,18 @@ GLOBL splat41300000<>(SB), RODATA|NOPTR, $16
 DATA splat413363846d0d3d84<>+0(SB)/8, $0x413363846d0d3d84
 DATA splat413363846d0d3d84<>+8(SB)/8, $0x413363846d0d3d84
 GLOBL splat413363846d0d3d84<>(SB), RODATA|NOPTR, $16
+
+DATA splat413450eb24277591<>+0(SB)/8, $0x413450eb24277591
+DATA splat413450eb24277591<>+8(SB)/8, $0x413450eb24277591
+GLOBL splat413450eb24277591<>(SB), RODATA|NOPTR, $16
+
+DATA splat41353ad3849751c4<>+0(SB)/8, $0x41353ad3849751c4
+DATA splat41353ad3849751c4<>+8(SB)/8, $0x41353ad3849751c4
+GLOBL splat41353ad3849751c4<>(SB), RODATA|NOPTR, $16
+
+DATA splat41525a1d<>+0(SB)/8, $0x41525a1d41525a1d
+DATA splat41525a1d<>+8(SB)/8, $0x41525a1d41525a1d
+GLOBL splat41525a1d<>(SB), RODATA|NOPTR, $16
 
 DATA splat415d22e7c7e99786<>+0(SB)/8, $0x415d22e7c7e99786
 DATA splat415d22e7c7e99786<>+8(SB)/8, $0x415d22e7c7e99786
@@ -13565,9 +14137,17 @@ DATA splat41d0000000000000<>+0(SB)/8, $0x41d0000000000000
 DATA splat41d0000000000000<>+8(SB)/8, $0x41d0000000000000
 GLOBL splat41d0000000000000<>(SB), RODATA|NOPTR, $16
 
+DATA splat41d08668<>+0(SB)/8, $0x41d0866841d08668
+DATA splat41d08668<>+8(SB)/8, $0x41d0866841d08668
+GLOBL splat41d08668<>(SB), RODATA|NOPTR, $16
+
 DATA splat41f06ac572724dc2<>+0(SB)/8, $0x41f06ac572724dc2
 DATA splat41f06ac572724dc2<>+8(SB)/8, $0x41f06ac572724dc2
 GLOBL splat41f06ac572724dc2<>(SB), RODATA|NOPTR, $16
+
+DATA splat41f0a40d<>+0(SB)/8, $0x41f0a40d41f0a40d
+DATA splat41f0a40d<>+8(SB)/8, $0x41f0a40d41f0a40d
+GLOBL splat41f0a40d<>(SB), RODATA|NOPTR, $16
 
 DATA splat41f424b0<>+0(SB)/8, $0x41f424b041f424b0
 DATA splat41f424b0<>+8(SB)/8, $0x41f424b041f424b0
@@ -13581,9 +14161,9 @@ DATA splat422df5b352a05c86<>+0(SB)/8, $0x422df5b352a05c86
 DATA splat422df5b352a05c86<>+8(SB)/8, $0x422df5b352a05c86
 GLOBL splat422df5b352a05c86<>(SB), RODATA|NOPTR, $16
 
-DATA splat4235f94b<>+0(SB)/8, $0x4235f94b4235f94b
-DATA splat4235f94b<>+8(SB)/8, $0x4235f94b4235f94b
-GLOBL splat4235f94b<>(SB), RODATA|NOPTR, $16
+DATA splat422f356e<>+0(SB)/8, $0x422f356e422f356e
+DATA splat422f356e<>+8(SB)/8, $0x422f356e422f356e
+GLOBL splat422f356e<>(SB), RODATA|NOPTR, $16
 
 DATA splat424dbd188af345bd<>+0(SB)/8, $0x424dbd188af345bd
 DATA splat424dbd188af345bd<>+8(SB)/8, $0x424dbd188af345bd
@@ -13609,10 +14189,6 @@ DATA splat42b697caf84e768c<>+0(SB)/8, $0x42b697caf84e768c
 DATA splat42b697caf84e768c<>+8(SB)/8, $0x42b697caf84e768c
 GLOBL splat42b697caf84e768c<>(SB), RODATA|NOPTR, $16
 
-DATA splat42c1c8b2<>+0(SB)/8, $0x42c1c8b242c1c8b2
-DATA splat42c1c8b2<>+8(SB)/8, $0x42c1c8b242c1c8b2
-GLOBL splat42c1c8b2<>(SB), RODATA|NOPTR, $16
-
 DATA splat42c5b375<>+0(SB)/8, $0x42c5b37542c5b375
 DATA splat42c5b375<>+8(SB)/8, $0x42c5b37542c5b375
 GLOBL splat42c5b375<>(SB), RODATA|NOPTR, $16
@@ -13624,10 +14200,6 @@ GLOBL splat42d0fc7c191cf0df<>(SB), RODATA|NOPTR, $16
 DATA splat42e14ef0957f7762<>+0(SB)/8, $0x42e14ef0957f7762
 DATA splat42e14ef0957f7762<>+8(SB)/8, $0x42e14ef0957f7762
 GLOBL splat42e14ef0957f7762<>(SB), RODATA|NOPTR, $16
-
-DATA splat42e90afe<>+0(SB)/8, $0x42e90afe42e90afe
-DATA splat42e90afe<>+8(SB)/8, $0x42e90afe42e90afe
-GLOBL splat42e90afe<>(SB), RODATA|NOPTR, $16
 
 DATA splat42ec47d1c674573c<>+0(SB)/8, $0x42ec47d1c674573c
 DATA splat42ec47d1c674573c<>+8(SB)/8, $0x42ec47d1c674573c
@@ -13644,10 +14216,6 @@ GLOBL splat43100e4ccef768d3<>(SB), RODATA|NOPTR, $16
 DATA splat43121dfa17f0f30f<>+0(SB)/8, $0x43121dfa17f0f30f
 DATA splat43121dfa17f0f30f<>+8(SB)/8, $0x43121dfa17f0f30f
 GLOBL splat43121dfa17f0f30f<>(SB), RODATA|NOPTR, $16
-
-DATA splat43223fab<>+0(SB)/8, $0x43223fab43223fab
-DATA splat43223fab<>+8(SB)/8, $0x43223fab43223fab
-GLOBL splat43223fab<>(SB), RODATA|NOPTR, $16
 
 DATA splat4330000000000000<>+0(SB)/8, $0x4330000000000000
 DATA splat4330000000000000<>+8(SB)/8, $0x4330000000000000
@@ -13680,6 +14248,10 @@ GLOBL splat43380000000004ff<>(SB), RODATA|NOPTR, $16
 DATA splat43380000000007fe<>+0(SB)/8, $0x43380000000007fe
 DATA splat43380000000007fe<>+8(SB)/8, $0x43380000000007fe
 GLOBL splat43380000000007fe<>(SB), RODATA|NOPTR, $16
+
+DATA splat433800000011f100<>+0(SB)/8, $0x433800000011f100
+DATA splat433800000011f100<>+8(SB)/8, $0x433800000011f100
+GLOBL splat433800000011f100<>(SB), RODATA|NOPTR, $16
 
 DATA splat43c47b5c<>+0(SB)/8, $0x43c47b5c43c47b5c
 DATA splat43c47b5c<>+8(SB)/8, $0x43c47b5c43c47b5c
@@ -13724,6 +14296,10 @@ GLOBL splat4b00007f<>(SB), RODATA|NOPTR, $16
 DATA splat4b000096<>+0(SB)/8, $0x4b0000964b000096
 DATA splat4b000096<>+8(SB)/8, $0x4b0000964b000096
 GLOBL splat4b000096<>(SB), RODATA|NOPTR, $16
+
+DATA splat4b3c6240<>+0(SB)/8, $0x4b3c62404b3c6240
+DATA splat4b3c6240<>+8(SB)/8, $0x4b3c62404b3c6240
+GLOBL splat4b3c6240<>(SB), RODATA|NOPTR, $16
 
 DATA splat4b400000<>+0(SB)/8, $0x4b4000004b400000
 DATA splat4b400000<>+8(SB)/8, $0x4b4000004b400000
@@ -13813,9 +14389,9 @@ DATA splatb94fb3b7<>+0(SB)/8, $0xb94fb3b7b94fb3b7
 DATA splatb94fb3b7<>+8(SB)/8, $0xb94fb3b7b94fb3b7
 GLOBL splatb94fb3b7<>(SB), RODATA|NOPTR, $16
 
-DATA splatb987d3cd<>+0(SB)/8, $0xb987d3cdb987d3cd
-DATA splatb987d3cd<>+8(SB)/8, $0xb987d3cdb987d3cd
-GLOBL splatb987d3cd<>(SB), RODATA|NOPTR, $16
+DATA splatb987d429<>+0(SB)/8, $0xb987d429b987d429
+DATA splatb987d429<>+8(SB)/8, $0xb987d429b987d429
+GLOBL splatb987d429<>(SB), RODATA|NOPTR, $16
 
 DATA splatbbbcd06b286e3f60<>+0(SB)/8, $0xbbbcd06b286e3f60
 DATA splatbbbcd06b286e3f60<>+8(SB)/8, $0xbbbcd06b286e3f60
@@ -13825,9 +14401,9 @@ DATA splatbca30b4c4c4d922f<>+0(SB)/8, $0xbca30b4c4c4d922f
 DATA splatbca30b4c4c4d922f<>+8(SB)/8, $0xbca30b4c4c4d922f
 GLOBL splatbca30b4c4c4d922f<>(SB), RODATA|NOPTR, $16
 
-DATA splatbcaaad37<>+0(SB)/8, $0xbcaaad37bcaaad37
-DATA splatbcaaad37<>+8(SB)/8, $0xbcaaad37bcaaad37
-GLOBL splatbcaaad37<>(SB), RODATA|NOPTR, $16
+DATA splatbcaaad7c<>+0(SB)/8, $0xbcaaad7cbcaaad7c
+DATA splatbcaaad7c<>+8(SB)/8, $0xbcaaad7cbcaaad7c
+GLOBL splatbcaaad7c<>(SB), RODATA|NOPTR, $16
 
 DATA splatbd6ae4314ee96fd8<>+0(SB)/8, $0xbd6ae4314ee96fd8
 DATA splatbd6ae4314ee96fd8<>+8(SB)/8, $0xbd6ae4314ee96fd8
@@ -13841,9 +14417,9 @@ DATA splatbd922277<>+0(SB)/8, $0xbd922277bd922277
 DATA splatbd922277<>+8(SB)/8, $0xbd922277bd922277
 GLOBL splatbd922277<>(SB), RODATA|NOPTR, $16
 
-DATA splatbdaad591c9f70ed0<>+0(SB)/8, $0xbdaad591c9f70ed0
-DATA splatbdaad591c9f70ed0<>+8(SB)/8, $0xbdaad591c9f70ed0
-GLOBL splatbdaad591c9f70ed0<>(SB), RODATA|NOPTR, $16
+DATA splatbdaad591c9f7288a<>+0(SB)/8, $0xbdaad591c9f7288a
+DATA splatbdaad591c9f7288a<>+8(SB)/8, $0xbdaad591c9f7288a
+GLOBL splatbdaad591c9f7288a<>(SB), RODATA|NOPTR, $16
 
 DATA splatbdd2d3e7<>+0(SB)/8, $0xbdd2d3e7bdd2d3e7
 DATA splatbdd2d3e7<>+8(SB)/8, $0xbdd2d3e7bdd2d3e7
@@ -13861,9 +14437,9 @@ DATA splatbe2aaaa5<>+0(SB)/8, $0xbe2aaaa5be2aaaa5
 DATA splatbe2aaaa5<>+8(SB)/8, $0xbe2aaaa5be2aaaa5
 GLOBL splatbe2aaaa5<>(SB), RODATA|NOPTR, $16
 
-DATA splatbe371df494f126f0<>+0(SB)/8, $0xbe371df494f126f0
-DATA splatbe371df494f126f0<>+8(SB)/8, $0xbe371df494f126f0
-GLOBL splatbe371df494f126f0<>(SB), RODATA|NOPTR, $16
+DATA splatbe371df494f13912<>+0(SB)/8, $0xbe371df494f13912
+DATA splatbe371df494f13912<>+8(SB)/8, $0xbe371df494f13912
+GLOBL splatbe371df494f13912<>(SB), RODATA|NOPTR, $16
 
 DATA splatbe508d296d14bb7d<>+0(SB)/8, $0xbe508d296d14bb7d
 DATA splatbe508d296d14bb7d<>+8(SB)/8, $0xbe508d296d14bb7d
@@ -13881,21 +14457,21 @@ DATA splatbeb226127e02b0da<>+0(SB)/8, $0xbeb226127e02b0da
 DATA splatbeb226127e02b0da<>+8(SB)/8, $0xbeb226127e02b0da
 GLOBL splatbeb226127e02b0da<>(SB), RODATA|NOPTR, $16
 
-DATA splatbeba01a01116a1dc<>+0(SB)/8, $0xbeba01a01116a1dc
-DATA splatbeba01a01116a1dc<>+8(SB)/8, $0xbeba01a01116a1dc
-GLOBL splatbeba01a01116a1dc<>(SB), RODATA|NOPTR, $16
+DATA splatbeba01a01116b1ba<>+0(SB)/8, $0xbeba01a01116b1ba
+DATA splatbeba01a01116b1ba<>+8(SB)/8, $0xbeba01a01116b1ba
+GLOBL splatbeba01a01116b1ba<>(SB), RODATA|NOPTR, $16
 
 DATA splatbeffffea<>+0(SB)/8, $0xbeffffeabeffffea
 DATA splatbeffffea<>+8(SB)/8, $0xbeffffeabeffffea
 GLOBL splatbeffffea<>(SB), RODATA|NOPTR, $16
 
-DATA splatbefffffb<>+0(SB)/8, $0xbefffffbbefffffb
-DATA splatbefffffb<>+8(SB)/8, $0xbefffffbbefffffb
-GLOBL splatbefffffb<>(SB), RODATA|NOPTR, $16
-
 DATA splatbf000000<>+0(SB)/8, $0xbf000000bf000000
 DATA splatbf000000<>+8(SB)/8, $0xbf000000bf000000
 GLOBL splatbf000000<>(SB), RODATA|NOPTR, $16
+
+DATA splatbf00000f<>+0(SB)/8, $0xbf00000fbf00000f
+DATA splatbf00000f<>+8(SB)/8, $0xbf00000fbf00000f
+GLOBL splatbf00000f<>(SB), RODATA|NOPTR, $16
 
 DATA splatbf0fbef79d39b011<>+0(SB)/8, $0xbf0fbef79d39b011
 DATA splatbf0fbef79d39b011<>+8(SB)/8, $0xbf0fbef79d39b011
@@ -13905,13 +14481,13 @@ DATA splatbf2a01a01a014894<>+0(SB)/8, $0xbf2a01a01a014894
 DATA splatbf2a01a01a014894<>+8(SB)/8, $0xbf2a01a01a014894
 GLOBL splatbf2a01a01a014894<>(SB), RODATA|NOPTR, $16
 
-DATA splatbf3111111112f9ec<>+0(SB)/8, $0xbf3111111112f9ec
-DATA splatbf3111111112f9ec<>+8(SB)/8, $0xbf3111111112f9ec
-GLOBL splatbf3111111112f9ec<>(SB), RODATA|NOPTR, $16
+DATA splatbf3111111113015c<>+0(SB)/8, $0xbf3111111113015c
+DATA splatbf3111111113015c<>+8(SB)/8, $0xbf3111111113015c
+GLOBL splatbf3111111113015c<>(SB), RODATA|NOPTR, $16
 
-DATA splatbf38aa3b<>+0(SB)/8, $0xbf38aa3bbf38aa3b
-DATA splatbf38aa3b<>+8(SB)/8, $0xbf38aa3bbf38aa3b
-GLOBL splatbf38aa3b<>(SB), RODATA|NOPTR, $16
+DATA splatbf38aa54<>+0(SB)/8, $0xbf38aa54bf38aa54
+DATA splatbf38aa54<>+8(SB)/8, $0xbf38aa54bf38aa54
+GLOBL splatbf38aa54<>(SB), RODATA|NOPTR, $16
 
 DATA splatbf46a89ba6d1b5da<>+0(SB)/8, $0xbf46a89ba6d1b5da
 DATA splatbf46a89ba6d1b5da<>+8(SB)/8, $0xbf46a89ba6d1b5da
@@ -13921,9 +14497,9 @@ DATA splatbf800000<>+0(SB)/8, $0xbf800000bf800000
 DATA splatbf800000<>+8(SB)/8, $0xbf800000bf800000
 GLOBL splatbf800000<>(SB), RODATA|NOPTR, $16
 
-DATA splatbf955555555554b3<>+0(SB)/8, $0xbf955555555554b3
-DATA splatbf955555555554b3<>+8(SB)/8, $0xbf955555555554b3
-GLOBL splatbf955555555554b3<>(SB), RODATA|NOPTR, $16
+DATA splatbf95555555555a47<>+0(SB)/8, $0xbf95555555555a47
+DATA splatbf95555555555a47<>+8(SB)/8, $0xbf95555555555a47
+GLOBL splatbf95555555555a47<>(SB), RODATA|NOPTR, $16
 
 DATA splatbfb2444f2a4d8b4b<>+0(SB)/8, $0xbfb2444f2a4d8b4b
 DATA splatbfb2444f2a4d8b4b<>+8(SB)/8, $0xbfb2444f2a4d8b4b
@@ -13941,9 +14517,13 @@ DATA splatbfe0000000000000<>+0(SB)/8, $0xbfe0000000000000
 DATA splatbfe0000000000000<>+8(SB)/8, $0xbfe0000000000000
 GLOBL splatbfe0000000000000<>(SB), RODATA|NOPTR, $16
 
-DATA splatbfe71547652b82fe<>+0(SB)/8, $0xbfe71547652b82fe
-DATA splatbfe71547652b82fe<>+8(SB)/8, $0xbfe71547652b82fe
-GLOBL splatbfe71547652b82fe<>(SB), RODATA|NOPTR, $16
+DATA splatbfe0000000000165<>+0(SB)/8, $0xbfe0000000000165
+DATA splatbfe0000000000165<>+8(SB)/8, $0xbfe0000000000165
+GLOBL splatbfe0000000000165<>(SB), RODATA|NOPTR, $16
+
+DATA splatbfe71547652b8501<>+0(SB)/8, $0xbfe71547652b8501
+DATA splatbfe71547652b8501<>+8(SB)/8, $0xbfe71547652b8501
+GLOBL splatbfe71547652b8501<>(SB), RODATA|NOPTR, $16
 
 DATA splatbfeed076c45abe9d<>+0(SB)/8, $0xbfeed076c45abe9d
 DATA splatbfeed076c45abe9d<>+8(SB)/8, $0xbfeed076c45abe9d
@@ -13964,6 +14544,10 @@ GLOBL splatc02ba4df9c1b82a2<>(SB), RODATA|NOPTR, $16
 DATA splatc036000000000000<>+0(SB)/8, $0xc036000000000000
 DATA splatc036000000000000<>+8(SB)/8, $0xc036000000000000
 GLOBL splatc036000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splatc042cef9db22d0e5<>+0(SB)/8, $0xc042cef9db22d0e5
+DATA splatc042cef9db22d0e5<>+8(SB)/8, $0xc042cef9db22d0e5
+GLOBL splatc042cef9db22d0e5<>(SB), RODATA|NOPTR, $16
 
 DATA splatc0479940c37f8314<>+0(SB)/8, $0xc0479940c37f8314
 DATA splatc0479940c37f8314<>+8(SB)/8, $0xc0479940c37f8314
@@ -13993,9 +14577,21 @@ DATA splatc1300000<>+0(SB)/8, $0xc1300000c1300000
 DATA splatc1300000<>+8(SB)/8, $0xc1300000c1300000
 GLOBL splatc1300000<>(SB), RODATA|NOPTR, $16
 
+DATA splatc1525a1d<>+0(SB)/8, $0xc1525a1dc1525a1d
+DATA splatc1525a1d<>+8(SB)/8, $0xc1525a1dc1525a1d
+GLOBL splatc1525a1d<>(SB), RODATA|NOPTR, $16
+
 DATA splatc2dc0000<>+0(SB)/8, $0xc2dc0000c2dc0000
 DATA splatc2dc0000<>+8(SB)/8, $0xc2dc0000c2dc0000
 GLOBL splatc2dc0000<>(SB), RODATA|NOPTR, $16
+
+DATA splatc340a2b23f4819a0<>+0(SB)/8, $0xc340a2b23f4819a0
+DATA splatc340a2b23f4819a0<>+8(SB)/8, $0xc340a2b23f4819a0
+GLOBL splatc340a2b23f4819a0<>(SB), RODATA|NOPTR, $16
+
+DATA splatcb8293d2<>+0(SB)/8, $0xcb8293d2cb8293d2
+DATA splatcb8293d2<>+8(SB)/8, $0xcb8293d2cb8293d2
+GLOBL splatcb8293d2<>(SB), RODATA|NOPTR, $16
 
 DATA splatff800000<>+0(SB)/8, $0xff800000ff800000
 DATA splatff800000<>+8(SB)/8, $0xff800000ff800000

@@ -446,10 +446,10 @@ var SiLU = Op{
 
 // GELU is a·Φ(a).
 var GELU = Op{
-	tensor.F16:  {&geluF16, [4]uint8{2, 2}, 8, 32, false},
-	tensor.BF16: {&geluBF16, [4]uint8{2, 2}, 8, 32, false},
-	tensor.F32:  {&geluF32, [4]uint8{4, 4}, 8, 64, false},
-	tensor.F64:  {&geluF64, [4]uint8{8, 8}, 8, 128, false},
+	tensor.F16:  {&geluF16, [4]uint8{2, 2}, 7, 28, false},
+	tensor.BF16: {&geluBF16, [4]uint8{2, 2}, 7, 28, false},
+	tensor.F32:  {&geluF32, [4]uint8{4, 4}, 7, 56, false},
+	tensor.F64:  {&geluF64, [4]uint8{8, 8}, 7, 112, false},
 }
 
 // GELUTanh is the tanh form of GELU.

@@ -39,19 +39,6 @@ func SiLU(f *vec.Func, x vec.Vec) vec.Vec {
 	return p.gate(x, p.vanishing(), p.boostedExp(p.negativeAbs(x), 1))
 }
 
-// GELU returns x * Φ(x), as max(x, 0) - |x| Φ(-|x|).
-func GELU(f *vec.Func, x vec.Vec) vec.Vec {
-	p := precisionOf(f, x)
-	limit := p.pick(14.5, 38.7)
-	a := p.magnitudeUpTo(x, limit)
-	ratio := p.evaluate(normalTailFit, a, p.unboost())
-	// At the limit the tail rounds to 0 anyway, but underflowing to get there is slow on Intel's cores.
-	tail := f.Mul(f.Select(f.Less(a, p.number(limit)), a, p.number(0)), p.decay(0.5, 0, a, a))
-	half := f.Mul(x, p.number(0.5))
-	y := f.NegMulAdd(tail, ratio, f.Add(half, f.Abs(half)))
-	return f.Or(f.Abs(y), f.SignBit(x))
-}
-
 // GELUTanh returns x/2 * (1 + tanh(√(2/π) (x + 0.044715 x³))), as x * Sigmoid(rate * x (x² + k)).
 func GELUTanh(f *vec.Func, x vec.Vec) vec.Vec {
 	const (
@@ -62,7 +49,7 @@ func GELUTanh(f *vec.Func, x vec.Vec) vec.Vec {
 	)
 	p := precisionOf(f, x)
 	limit := p.pick(11, 22)
-	a := p.magnitudeUpTo(x, limit)
+	a := p.atMostByBits(f.Abs(x), limit)
 	leading := p.number(kHigh)
 	sum := f.MulAdd(a, a, leading)
 	lost := f.Add(f.MulAdd(a, a, f.Sub(leading, sum)), p.number(k-kHigh))
@@ -78,7 +65,7 @@ func (p precision) gate(x vec.Vec, lowest float64, boosted vec.Vec) vec.Vec {
 
 func (p precision) negativeAbs(x vec.Vec) vec.Vec { return p.Or(x, p.number(math.Copysign(0, -1))) }
 
-// magnitudeUpTo returns min(|x|, limit), and limit for NaN. Comparing the bits leaves the float units free.
-func (p precision) magnitudeUpTo(x vec.Vec, limit float64) vec.Vec {
-	return p.AtMost(p.Abs(x).As(p.typ.Int()), p.number(limit).As(p.typ.Int())).As(p.typ)
+// atMostByBits returns min(x, limit), and limit for a positive NaN. Comparing the bits leaves the float units free.
+func (p precision) atMostByBits(x vec.Vec, limit float64) vec.Vec {
+	return p.AtMost(x.As(p.typ.Int()), p.number(limit).As(p.typ.Int())).As(p.typ)
 }

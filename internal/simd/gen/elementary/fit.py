@@ -1,5 +1,6 @@
 """Fits the coefficients in coefficients.go: python3 fit.py | gofmt > coefficients.go (needs mpmath)."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ class Shape:
     high: float
     degree: int
     denominator_degree: int = 0
+    factor: Callable[[mp.mpf], mp.mpf] = lambda _: 1  # of the target, in this precision
 
 
 @dataclass
@@ -31,6 +33,8 @@ class Fit:
 
 
 LN2 = 0.6934  # a little more, as the argument's reduction rounds
+# 2 ln 2, to so few bits that its product with any exponent is exact.
+BELL_PERIODS = {name: round(2 * math.log(2) * 2**bits) / 2**bits for name, bits in {"F32": 15, "F64": 41}.items()}
 FITS = [
     Fit("exp", "(exp(r) - 1) / r", lambda r: mp.expm1(r) / r,
         {"F32": Shape(-LN2 / 2, LN2 / 2, 4), "F64": Shape(-LN2 / 2, LN2 / 2, 10)}, lambda r: 1 / r),
@@ -42,15 +46,16 @@ FITS = [
         {"F32": Shape(0, 1.59**2, 3), "F64": Shape(0, 1.571**2, 7)}, lambda s: 1 / s),
     Fit("erf", "erf(a) / a, in s = a²", lambda s: mp.erf(mp.sqrt(s)) / mp.sqrt(s),
         {"F32": Shape(0, 3.92**2, 5, 5), "F64": Shape(0, 5.93**2, 12, 12)}),
-    Fit("normalTail", "Φ(-a) exp(a²/2)", lambda a: mp.ncdf(-a) * mp.exp(a * a / 2),
-        {"F32": Shape(0, 14.5, 4, 5), "F64": Shape(0, 38.7, 9, 10)}),
+    Fit("normalTail", "Φ(-a) 2^(a²/period)", lambda a: mp.ncdf(-a),
+        {"F32": Shape(0, 14.5, 4, 4, lambda a: 2 ** (a * a / BELL_PERIODS["F32"])),
+         "F64": Shape(0, 38.7, 10, 10, lambda a: 2 ** (a * a / BELL_PERIODS["F64"]))}),
 ]
 
 
 def solve(fit: Fit, shape: Shape) -> tuple[list[mp.mpf], list[mp.mpf], float]:
     """Returns P, Q and the largest error, by Lawson's reweighted least squares on P - target * Q."""
     xs = [shape.low + (shape.high - shape.low) * mp.sin((i + 0.5) * mp.pi / (2 * NODES)) ** 2 for i in range(NODES)]
-    ys = [fit.target(x) for x in xs]
+    ys = [fit.target(x) * shape.factor(x) for x in xs]
     sizes = [abs(y + fit.offset(x)) for x, y in zip(xs, ys)]
     columns = [[x**k for x in xs] for k in range(shape.degree + 1)]
     columns += [[-y * x**k for x, y in zip(xs, ys)] for k in range(shape.denominator_degree)]
@@ -89,6 +94,9 @@ def main() -> None:
             print(f"// On [{shape.low:.4g}, {shape.high:.4g}], within {error:.1e}.")
             print(f"vec.{precision}: {{{literal(p, precision)}, {literal(q[:-1], precision) if q[:-1] else 'nil'}}},")
         print("}")
+    print("\n// The periods of normalTailFit.")
+    for precision, period in BELL_PERIODS.items():
+        print(f"const bellPeriod{precision} = {period.hex()}")
     print("\n// 1/2π, as a sum of 29-bit numbers.")
     print("var turnPieces = []float64{" + ", ".join(turn_pieces()) + "}")
 

@@ -82,6 +82,9 @@ func (l loop) lanes(f *vec.Func) int {
 	return min(f.Lanes(vec.Widest(l.operands[0].stored, l.operands[1].stored)), f.Lanes(l.laneOf(1)))
 }
 
+// isLong reports whether the op is a long chain of float arithmetic, which keeps the CPU from reading far ahead.
+func (l loop) isLong() bool { return l.cost >= 4 && l.operands[0].stored.Float() }
+
 // unroll returns how many vectors the main loop takes.
 func (l loop) unroll() int {
 	switch {
@@ -130,7 +133,7 @@ func inPairs(f *vec.Func, compute vectorFunc, inputs []vec.Vec) vec.Vec {
 	return f.Or(f.Shr(even, 16), f.And(odd, upper)).As(vec.BF16)
 }
 
-// prefetchDistance is how many bytes ahead a streaming loop asks for its inputs.
+// prefetchDistance is how many bytes ahead a loop asks for its operands.
 const prefetchDistance = 1024
 
 // prefetchRemainder asks for the lines of dst that follow the last whole chunk. They take ordinary stores,
@@ -142,6 +145,23 @@ func (l loop) prefetchRemainder(f *vec.Func, dst, n vec.Int, chunk int) {
 		f.Prefetch(dst.At(0).Plus(f.MulInt(whole, size)))
 		f.Prefetch(dst.At(-1).Plus(f.MulInt(n, size)))
 	})
+}
+
+// either emits steps for the loop's shortcut, if it has one, and for the loop itself.
+func (l loop) either(f *vec.Func, vector func(i int) func(operand int) vec.Addr, steps func(loop)) {
+	if l.shortcut == nil {
+		steps(l)
+		return
+	}
+	check := func(i int) vec.Mask {
+		return l.shortcut.unusual(f, f.LoadAs(l.laneOf(1), l.operands[1].stored, vector(i)(1), vec.Whole(l.lanes(f))))
+	}
+	unusual, short := check(0), l
+	for i := 1; i < l.unroll(); i++ {
+		unusual = f.Either(unusual, check(i))
+	}
+	short.vector = l.shortcut.vector
+	f.IfElse(unusual.Any(), func() { steps(l) }, func() { steps(short) })
 }
 
 // emit is the loop in assembly.
@@ -162,15 +182,18 @@ func (l loop) emit(f *vec.Func) {
 			f.Advance(vec.Imm(vectors*lanes*d.stored.Size()), pointers[k])
 		}
 	}
+	prefetch := func(first int) {
+		for k := first; k < len(pointers); k++ {
+			for line := 0; line < unroll*lanes*l.operands[k].stored.Size(); line += 64 {
+				f.Prefetch(pointers[k].At(prefetchDistance + line))
+			}
+		}
+	}
 	if l.streams() && f.Tier() != vec.NEON {
 		f.If(f.Arg("stream").HasBit(0), func() {
 			l.prefetchRemainder(f, pointers[0], n, unroll*lanes)
 			f.Chunks(n, unroll*lanes, func() {
-				for k := 1; k < len(pointers); k++ {
-					for line := 0; line < unroll*lanes*l.operands[k].stored.Size(); line += 64 {
-						f.Prefetch(pointers[k].At(prefetchDistance + line))
-					}
-				}
+				prefetch(1)
 				for i := range unroll {
 					f.Stream(vector(i)(0), l.compute(f, vector(i), vec.Whole(lanes)))
 				}
@@ -178,15 +201,21 @@ func (l loop) emit(f *vec.Func) {
 			})
 		})
 	}
-	step := func(i int, s vec.Span) { f.Store(vector(i)(0), s, l.compute(f, vector(i), s)) }
+	step := func(l loop, i int, s vec.Span) { f.Store(vector(i)(0), s, l.compute(f, vector(i), s)) }
 	if unroll > 1 {
 		f.Chunks(n, unroll*lanes, func() {
-			together := min(l.cost+1, unroll) // a cheap op has no long chains to overlap
-			for first := 0; first < unroll; first += together {
-				f.Interleave(together, func(i int) { step(first+i, vec.Whole(lanes)) })
+			if l.isLong() && f.Tier() != vec.NEON {
+				prefetch(0)
 			}
+			steps := func(l loop) {
+				together := min(l.cost+1, unroll) // a cheap op has no long chains to overlap
+				for first := 0; first < unroll; first += together {
+					f.Interleave(together, func(i int) { step(l, first+i, vec.Whole(lanes)) })
+				}
+			}
+			l.either(f, vector, steps)
 			advance(unroll)
 		})
 	}
-	f.Sweep(n, lanes, 1, step, func(int) { advance(1) })
+	f.Sweep(n, lanes, 1, func(i int, s vec.Span) { step(l, i, s) }, func(int) { advance(1) })
 }

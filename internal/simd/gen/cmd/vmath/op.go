@@ -27,6 +27,7 @@ type rule struct {
 	scalar string     // a Go expression in a, b and c
 	vector vectorFunc // nil leaves every tier with the Go loop
 
+	shortcut *shortcut
 	cost     int      // roughly, in additions; 0 means 1
 	lane     vec.Type // to compute in, if wider than the dtype's own
 	rawBits  bool     // the dtype can be treated as the unsigned integer of its size, and share that code
@@ -36,6 +37,12 @@ type rule struct {
 	finish   string   // a Go function for the results beyond ±1, which are inputs that the vector code passed over
 	result   *dtype   // overrides the first letter of the operands
 	sharedAs string   // names the code in place of the op, for code that several ops share
+}
+
+// A shortcut is cheaper code for an op of one input. It must give the same bits, unless some lane is unusual.
+type shortcut struct {
+	vector  vectorFunc
+	unusual func(f *vec.Func, x vec.Vec) vec.Mask
 }
 
 // A vectorFunc computes a vector of results. Bools, in and out, are 0 or 1.

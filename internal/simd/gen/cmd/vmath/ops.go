@@ -81,7 +81,9 @@ var families = []family{
 		{"Erf", "is the error function of a", "TT", viaFloat64("math.Erf(%s)", unary(elementary.Erf), rule{cost: 5})},
 		{"Sigmoid", "is 1/(1 + e⁻ᵃ)", "TT", viaFloat64("scalar.Sigmoid(%s)", unary(elementary.Sigmoid), rule{cost: 5})},
 		{"SiLU", "is a·Sigmoid(a)", "TT", viaFloat64("scalar.SiLU(%s)", unary(elementary.SiLU), rule{cost: 6})},
-		{"GELU", "is a·Φ(a)", "TT", viaFloat64("scalar.GELU(%s)", unary(elementary.GELU), rule{cost: 8})},
+		{"GELU", "is a·Φ(a)", "TT", viaFloat64("scalar.GELU(%s)", unary(elementary.GELU), rule{
+			cost: 7, shortcut: &shortcut{unary(elementary.NearGELU), elementary.FarGELU},
+		})},
 		{"GELUTanh", "is the tanh form of GELU", "TT", viaFloat64("scalar.GELUTanh(%s)", unary(elementary.GELUTanh), rule{cost: 8})},
 	}},
 }
