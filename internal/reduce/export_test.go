@@ -4,7 +4,9 @@ import "testing"
 
 // Shrink makes small arrays take the paths of huge ones, until the test ends.
 func Shrink(t *testing.T) {
-	tile, part, search, parked := tileBytes, partBytes, longestNarrowSearch, mostParked
-	t.Cleanup(func() { tileBytes, partBytes, longestNarrowSearch, mostParked = tile, part, search, parked })
-	tileBytes, partBytes, longestNarrowSearch, mostParked = 1024, 64, 600, 4096
+	tile, part, search, parked, streamed := tileBytes, partBytes, longestNarrowSearch, mostParked, streamedBytes
+	t.Cleanup(func() {
+		tileBytes, partBytes, longestNarrowSearch, mostParked, streamedBytes = tile, part, search, parked, streamed
+	})
+	tileBytes, partBytes, longestNarrowSearch, mostParked, streamedBytes = 1024, 64, 600, 4096, 1024
 }

@@ -33,6 +33,9 @@ func (w *worker) total(pass *fold.Pass) *totals {
 	if w.abreast > 1 {
 		return w.sweep(sweep{visit: readAbreast, pass: pass, merge: pass})
 	}
+	if w.streamed {
+		return w.sweep(sweep{visit: readAsStreams, pass: pass, merge: pass})
+	}
 	return w.sweep(sweep{visit: read, pass: pass, merge: pass})
 }
 

@@ -56,6 +56,7 @@ type plan struct {
 	lines, length int              // the elements in each
 	across        bool             // whether a tile's lines lie side by side
 	abreast       int              // how many rows of a narrow tile are read as one
+	streamed      bool             // whether a long line is read in several places at once
 	direct        [result + 1]bool // whether the passes can use an operand's tiles where they lie
 
 	leaf, leaves int // a leaf is as many segments as add to one accumulator
@@ -72,10 +73,15 @@ func (p *plan) make(op *Op, x *Input, arrays [loop.MaxOperands]*Array) {
 	}
 	p.sortAxes(x, arrays[:operands])
 	p.chooseTypes()
+	p.streamed = p.readsAsStreams()
 	if p.abreast = p.rowsAbreast(); p.abreast > 1 {
 		p.across, p.direct[source] = true, true
 		p.kept.divide(p.kept.last())
 		p.reduced.divide(min(p.reduced.last(), bufferBytes/p.size/p.kept.last(), fold.MaxTerms*p.abreast))
+	} else if p.streamed {
+		p.across, p.direct[source] = false, true
+		p.kept.divide(1)
+		p.reduced.divide(streamedBytes / p.width)
 	} else {
 		p.across = p.runsAcross()
 		p.cutTiles()

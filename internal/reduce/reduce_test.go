@@ -110,6 +110,17 @@ func TestBlockBoundaries(t *testing.T) {
 	}
 }
 
+func TestLongLinesReadAsStreams(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 5))
+	newCall(random, "Sum", tensor.F32, []int{600_011}, []int{0}).check(t)
+	reduce.Shrink(t)
+	for _, op := range folds {
+		for _, dt := range dtypesOf(op) {
+			newCall(random, op, dt, []int{2, 8<<10/dt.Size() + random.IntN(1<<10)}, []int{1}).check(t)
+		}
+	}
+}
+
 func TestThreadsDoNotChangeBits(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	reduce.Shrink(t)

@@ -1,0 +1,45 @@
+package reduce
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/simd/fold"
+)
+
+// One core reads far memory about 40% faster as several streams, many pages apart, than as one (measured on Zen 3).
+const (
+	streams        = 8
+	streamedPieces = 8 // the fewest segments in a line that is read so
+)
+
+// streamedBytes is the size of such a segment. It is a variable so that tests can reach it with small arrays.
+var streamedBytes = 256 << 10
+
+// readsAsStreams reports whether a fold's lines are so long and dense as to come from beyond the nearer caches.
+func (p *plan) readsAsStreams() bool {
+	return p.op.folds && p.stored == p.held && p.reduced.step(source) == 1 && p.reduced.last() >= streamedPieces*streamedBytes/p.width
+}
+
+// readAsStreams is read for one long segment of one line. It adds runs of the segment side by side, and then folds their totals.
+func readAsStreams(w *worker, pass *fold.Pass) {
+	w.fetch()
+	t, wide := &w.overTotals, unsafe.Pointer(&w.buffers.raw)
+	const terms = 128 // for each total, or fold.MaxTerms on the generic tier
+	lines := min(streamedBytes/terms/w.width, fold.MaxLength(w.tier, w.size), w.tile.Length)
+	run := w.tile.Length / streams / lines * lines
+	t.Totals[0], t.Ahead, t.Resume = wide, 0, 0
+	add := func(first, count, rows int) {
+		t.Src = fold.Block{Data: unsafe.Add(w.tile.Src.Data, first*w.width), Line: w.width, Step: run * w.width}
+		t.Lines, t.Length = count, rows
+		pass.Run(w.tier, w.held, true, t)
+		t.Resume = 1
+	}
+	for at := 0; at < run; at += lines {
+		add(at, lines, streams)
+	}
+	for at := streams * run; at < w.tile.Length; at += lines {
+		add(at, min(lines, w.tile.Length-at), 1)
+	}
+	t.Src, t.Totals[0], t.Lines, t.Length, t.Resume = fold.Block{Data: wide, Step: w.size}, w.tile.Totals[0], 1, lines, 0
+	pass.Run(w.tier, w.lane, false, t)
+}
