@@ -94,6 +94,7 @@ func TestLargeAndOddShapes(t *testing.T) {
 		"small images side by side":    layer([4]int{13, 21, 7, 7}, 34, 1, 3, 1, 1),
 		"stem":                         layer([4]int{1, 3, 61, 75}, 14, 1, 7, 2, 1),
 		"pointwise":                    layer([4]int{2, 150, 23, 29}, 11, 1, 1, 1, 1),
+		"pointwise and thin":           layer([4]int{2, 5, 43, 51}, 21, 1, 1, 1, 1),
 		"pointwise in groups":          layer([4]int{2, 300, 23, 29}, 22, 2, 1, 1, 1),
 		"pointwise with a stride":      layer([4]int{3, 70, 15, 33}, 17, 1, 1, 2, 1),
 		"depthwise":                    layer([4]int{2, 9, 67, 71}, 9, 9, 3, 1, 1),

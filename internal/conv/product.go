@@ -69,10 +69,13 @@ func (s *Slide) pointwise() bool {
 }
 
 // mixesChannels reports whether a convolution is best done as a matrix product for each image.
-// Small images are not, since a tile holds several side by side.
+// Small images are not, since a tile holds several side by side. Nor are thin layers on huge ones: their time goes
+// to memory, which tiles prefetch.
 func (s *Slide) mixesChannels(f *Filters) bool {
-	const largeImage = 128
-	return f.Groups == 1 && s.pointwise() && s.Dst.Shape[2]*s.Dst.Shape[3] >= largeImage
+	const largeImage, hugeImage, thinLayer = 128, 2048, 96
+	pixels, filters := s.Dst.Shape[2]*s.Dst.Shape[3], s.Dst.Shape[1]
+	thin := max(s.Src.Shape[1], filters) <= thinLayer && filters >= manyFilters
+	return f.Groups == 1 && s.pointwise() && pixels >= largeImage && (!thin || pixels < hugeImage)
 }
 
 // multiplyEachImage is Convolve for pointwise filters.
