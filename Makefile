@@ -91,7 +91,7 @@ build/peers/bin/python:
 compare: bench-programs $(filter build/%,$(PEERS))
 	mkdir -p build/results
 	for threads in $(THREADS); do \
-		$(PEERS) $(PACK)/compare.py $(PACK)/bench.test --threads $$threads --go-peers --also --rounds 9 --turn 0.02 \
+		$(PEERS) $(PACK)/compare.py $(PACK)/bench.test --threads $$threads --go-peers --also --rounds 7 --turn 0.02 \
 			--json build/results/cpu-$$threads.jsonl $(COMPARE_FLAGS) || exit; \
 	done
 

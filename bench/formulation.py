@@ -44,10 +44,12 @@ class Formulation:
         """Return the seconds for one call, after a warm-up."""
         call = self.run.call
         with self.run.setting():
-            call()
+            for _ in range(1 if self.on_gpu else calls // 2 + 1):  # a CPU's last-level cache takes several calls to change hands
+                call()
             self.wait()
             start = time.perf_counter()
             for _ in range(calls):
+                for _ in range(1 if self.on_gpu else calls // 2 + 1):  # a CPU's last-level cache takes several calls to change hands
                 call()
             self.wait()
             return (time.perf_counter() - start) / calls

@@ -219,7 +219,7 @@ def prepare(workload: Workload) -> dict[str, list[Formulation]]:
     inputs = [create(spec, "cuda" if on_gpu else "cpu") for spec in workload["inputs"]]
     calls = {"torch": list(torch_calls(op, inputs, attrs))}
     if not on_gpu and all(spec["dtype"] != "bfloat16" for spec in workload["inputs"]):
-        arrays = [x.numpy() if isinstance(x, torch.Tensor) else x for x in inputs]
+        arrays = [x.numpy().copy() if isinstance(x, torch.Tensor) else x for x in inputs]  # NumPy asks for huge pages
         calls["numpy"] = list(numpy_calls(op, arrays, attrs))
     results = [torch.as_tensor(call()) for peer in calls.values() for call in peer]
     for result in results[1:]:

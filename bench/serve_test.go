@@ -96,7 +96,11 @@ func (s *server) answer(r request) (reply, error) {
 		return reply{}, err
 	}
 	// The other side has had the device and its caches since the last request.
-	if err := repeat(s.device, timed.call, 1); err != nil {
+	warmUp := 1
+	if s.device == device.Host() {
+		warmUp += r.Calls / 2
+	}
+	if err := repeat(s.device, timed.call, warmUp); err != nil {
 		return reply{}, err
 	}
 	start := time.Now()

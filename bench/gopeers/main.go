@@ -71,7 +71,9 @@ func (p *problem) time(r request) (_ reply, err error) {
 	}
 	defer catch(&err)
 	call := p.ways[r.Peer][r.Way]
-	call() // another side has had the caches
+	for range r.Calls/2 + 1 { // another side has had the caches
+		call()
+	}
 	start := time.Now()
 	for range r.Calls {
 		call()

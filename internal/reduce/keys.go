@@ -38,6 +38,15 @@ func (o ordering[W]) key(bits W) W {
 	return o.sign + (magnitude ^ negative) - negative
 }
 
+// readKeys sets keys to those of x's elements, plus lift. It is not inlined, so that all it needs stays in registers.
+//
+//go:noinline
+func readKeys[W word](keys []uint64, o ordering[W], x strand[W], lift uint64) {
+	for at := range keys {
+		keys[at] = uint64(o.key(*(*W)(unsafe.Add(x.first, at*x.step)))) + lift
+	}
+}
+
 // A strand is one line of an array.
 type strand[T any] struct {
 	first unsafe.Pointer

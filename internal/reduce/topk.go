@@ -163,9 +163,7 @@ func selectByPasses[W word](s *selector, panel *box) {
 		x, keys := strandOf[W](s.data[source], offset(source), s.steps[source]), room[:s.length]
 		values := strandOf[W](s.data[result], offset(result), s.steps[result])
 		indices := strandOf[int64](s.data[positions], offset(positions), s.steps[positions])
-		for at := range keys {
-			keys[at] = uint64(o.key(*x.at(at))) + lift
-		}
+		readKeys(keys, o, x, lift)
 		for i := range s.k {
 			at := firstLargest(keys)
 			*values.at(i), *indices.at(i), keys[at] = *x.at(at), int64(at), 0
