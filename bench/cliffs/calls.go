@@ -72,6 +72,27 @@ var kinds = []kind{
 		return call("Add", nil, array(dt, r, c), array(dt, r, 1))
 	}},
 	{"AddOuter", numbers, func(dt tensor.DType, r, c int) workload.Row { return call("Add", nil, array(dt, r, 1), array(dt, c)) }},
+	{"AddMiddle", numbers, func(dt tensor.DType, r, c int) workload.Row {
+		return call("Add", nil, array(dt, (r+2)/3, 3, c), array(dt, (r+2)/3, 1, c))
+	}},
+	{"Where", numbers, func(dt tensor.DType, r, c int) workload.Row {
+		return call("Where", nil, array(tensor.Bool, r, 1), array(dt, r, c), array(dt))
+	}},
+	{"Tile", widths, func(dt tensor.DType, r, c int) workload.Row {
+		return call("Tile", attrs{"repeats": []int{1, 3}}, array(dt, (r+2)/3, c))
+	}},
+	{"TakeAlong", widths, func(dt tensor.DType, r, c int) workload.Row {
+		return call("TakeAlong", attrs{"axis": 1}, array(dt, r, c), indices(c, r, c))
+	}},
+	{"SumMiddle", numbers, func(dt tensor.DType, r, c int) workload.Row {
+		return call("Sum", attrs{"axes": []int{1}}, array(dt, (r+2)/3, 3, c))
+	}},
+	{"SumOuterAndInner", numbers, func(dt tensor.DType, r, c int) workload.Row {
+		return call("Sum", attrs{"axes": []int{0, 2}}, array(dt, (r+2)/3, 3, c))
+	}},
+	{"SwapInner", widths, func(dt tensor.DType, r, c int) workload.Row {
+		return call("Transpose", attrs{"perm": []int{0, 2, 1}}, array(dt, (r+c-1)/c, c, c))
+	}},
 	unary("Exp", "Exp", floats, nil),
 	unary("SumAll", "Sum", numbers, nil),
 	unary("SumRows", "Sum", numbers, attrs{"axes": []int{1}}),

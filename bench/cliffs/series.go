@@ -83,12 +83,14 @@ func eachSize(k kind, dt tensor.DType, first, last, factor int, measure func(cal
 }
 
 func bySize(k kind, dt tensor.DType) ([]point, error) {
+	var perByte []float64
 	points, err := eachSize(k, dt, 16, math.MaxInt, 10, func(call func(), bytes int) float64 {
-		const overhead = 200 // nanoseconds that any call takes
-		return alone(call) / (copyTime(bytes) + overhead)
+		taken := alone(call)
+		perByte = append(perByte, taken/float64(bytes))
+		return taken / copyTime(bytes)
 	})
-	for i := 1; i < len(points); i++ {
-		points[i].cliff = points[i].value > perSize*max(points[i-1].value, 1)
+	for i := 1; i < len(perByte); i++ {
+		points[i].cliff = perByte[i] > perSize*perByte[i-1] && points[i].value > perSize*max(points[i-1].value, 1)
 	}
 	return points, err
 }

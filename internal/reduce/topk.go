@@ -152,7 +152,7 @@ func (s *selector) findMaxima(panel *box) {
 }
 
 // A line is short up to this length, and this many elements in all its passes. Integers of 64 bits have no key to spare for that way.
-const longestScanned, mostScanned = 256, 512
+const longestScanned, mostScanned = 128, 512
 
 // selectByPasses is selectPanel for short lines. A winner's key becomes 0, which is below all others.
 func selectByPasses[W word](s *selector, panel *box) {

@@ -152,7 +152,7 @@ func TestTopKOfAnyOrderAndK(t *testing.T) {
 func TestTopKOfShortLinesOfExtremes(t *testing.T) {
 	extremes := []float64{math.Inf(-1), math.Inf(1), math.Inf(-1), 0, math.NaN(), math.Inf(-1), 1}
 	for _, dt := range (tensor.IntTypes | tensor.FloatTypes).List() {
-		for _, n := range []int{1, 3, 7, 22, 256} {
+		for _, n := range []int{1, 3, 7, 22, 128} {
 			values := make([]float64, 3*n)
 			for i := range values {
 				values[i] = extremes[i%len(extremes)]

@@ -44,6 +44,7 @@ func (p *plan) chooseTranspose(shortest int, inVectors bool) bool {
 		return false
 	}
 
+	bytes := g.Len() * p.cell
 	p.method, p.fan = byStagedCells, axis{n: 1}
 	if inVectors {
 		p.method = byTranspose
@@ -57,8 +58,12 @@ func (p *plan) chooseTranspose(shortest int, inVectors bool) bool {
 	if fan >= 0 {
 		p.fan, g.Shape[fan] = p.axis(fan), 1
 	}
-	cells := func(bytes int) int { return max(tileUnit, bytes/p.cell&^(tileUnit-1)) }
+	cells := func(run int) int { return max(tileUnit, run/p.cell&^(tileUnit-1)) }
 	tileColumns := min(columns.n, cells(longRun))
+	if tileColumns < columns.n && densest.n > shortAxis {
+		// No hardware prefetches scattered runs of the destination, so a miss costs more and streaming pays sooner.
+		p.stores = max(p.stores, chooseStores(p.tier, bytes/2*3, bytes/2*3))
+	}
 	readRun := min(longRun, stagedTile/tileColumns)
 	// With few columns the tile can stay in L1, unless their short runs would all fall in the same cache sets.
 	if tileColumns*p.cell <= shortRun && columns.src%longRun != 0 {
