@@ -99,11 +99,14 @@ func TestServe(t *testing.T) {
 	requests := `{"calls": 1}
 		{"prepare": {"op": "NoSuchOp"}}
 		{"prepare": {"op": "Exp", "inputs": [{"dtype": "float32", "shape": [100000]}]}}
-		{"calls": 2}`
+		{"calls": 2}
+		{"calls": 1, "limit": "copy"}
+		{"calls": 1, "limit": "peak"}
+		{"calls": 1, "limit": "none"}`
 	var replies strings.Builder
 	check(t, serve("cpu", strings.NewReader(requests), &replies))
 	lines := strings.Split(replies.String(), "\n")
-	for i, want := range []string{`"workloads":`, `"error":`, `"skipped":true`, `"bytes":800000`, `"seconds":`} {
+	for i, want := range []string{`"workloads":`, `"error":`, `"skipped":true`, `"bytes":800000`, `"seconds":`, `"amount":800000`, `"amount":`, `"skipped":true`} {
 		if !strings.Contains(lines[i], want) {
 			t.Errorf("reply %d is %.200s, want it to hold %s", i, lines[i], want)
 		}

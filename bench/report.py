@@ -159,7 +159,8 @@ class Run:
         )
         run = Run(machine)
         for record in records:
-            run.add(record)
+            if not isinstance(record, Machine):  # the files of a run's groups may be joined end to end
+                run.add(record)
         return run
 
     def rows(self) -> list[Result]:

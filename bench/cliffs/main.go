@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"log"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -38,6 +39,21 @@ type point struct {
 	cliff bool
 }
 
+// confirmed measures again while there is a cliff, and keeps those that are there every time: noise makes many.
+func (s series) confirmed() ([]point, error) {
+	points, err := s.measure()
+	for try := 0; try < 2 && err == nil && slices.ContainsFunc(points, func(p point) bool { return p.cliff }); try++ {
+		var again []point
+		again, err = s.measure()
+		for i, p := range again {
+			if points[i].cliff && (!p.cliff || p.value < points[i].value) {
+				points[i] = p
+			}
+		}
+	}
+	return points, err
+}
+
 func main() {
 	pattern := flag.String("run", "", "a regular expression for the series to run")
 	flag.Parse()
@@ -50,7 +66,7 @@ func main() {
 		if !filter.MatchString(s.name) {
 			continue
 		}
-		points, err := s.measure()
+		points, err := s.confirmed()
 		if err != nil {
 			log.Fatalf("%s: %v", s.name, err)
 		}

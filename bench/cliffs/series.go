@@ -109,11 +109,8 @@ func byMemory(k kind, dt tensor.DType) ([]point, error) {
 func byThreads(timer func(func()) float64) func(kind, tensor.DType) ([]point, error) {
 	return func(k kind, dt tensor.DType) ([]point, error) {
 		points, err := eachSize(k, dt, 1<<12, 1<<22, 4, func(call func(), _ int) float64 {
-			one, all := math.Inf(1), math.Inf(1)
-			for try := 0; try < 5 && (try == 0 || all > perThreads*one); try++ {
-				one, all = min(one, onThreads(1, func() float64 { return timer(call) })), min(all, timer(call))
-			}
-			return all / one
+			one := onThreads(1, func() float64 { return timer(call) })
+			return timer(call) / one
 		})
 		for i := range points {
 			points[i].cliff = points[i].value > perThreads

@@ -40,7 +40,8 @@ func (p *plan) chooseTranspose(shortest int, inVectors bool) bool {
 		fan, rows = rows, next
 		densest.n *= g.Shape[next]
 	}
-	if densest.n < shortest {
+	// A batch of tiny matrices is better walked along the batch than with a tile for each.
+	if densest.n < shortest || max(densest.n, columns.n) < shortAxis && g.Len() >= shortAxis*densest.n*columns.n {
 		return false
 	}
 
