@@ -16,4 +16,8 @@ type Entry struct {
 }
 
 // These read no element. Packages npy and safetensors set them for the command tenon, and so need not export them.
-var ListArray, ListArchive, ListSafetensors func(path string) (*Listing, error)
+var (
+	ListArray       func(path string) (*Listing, error)
+	ListArchive     func(path string) (*Listing, error)
+	ListSafetensors func(path string) (*Listing, error)
+)

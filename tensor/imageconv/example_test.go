@@ -17,7 +17,6 @@ func ExampleToTensor() {
 	img.Set(1, 0, color.White)
 
 	var s tensor.Scope
-	defer s.Close()
 	x := s.Track(imageconv.ToTensor(img, tensor.F32, 3))
 	x = s.Track(x.Permute(2, 0, 1))
 	if err := s.Err(); err != nil {

@@ -142,7 +142,7 @@ func TestRefusesArchivesWithLittleMemory(t *testing.T) {
 func TestMemoryLimitBoundsAnHonestBomb(t *testing.T) {
 	const size = 16 << 20
 	bomb := archive(deflated("a.npy", plain("'|u1'", "(16777216,)", make([]byte, size)...)))
-	check.OK(t, device.Host().SetMemoryLimit(size / 2))
+	check.OK(t, device.Host().SetMemoryLimit(size/2))
 	check.Fails(t, check.ErrOf(readArchive(bomb)), device.ErrOutOfMemory)
 	check.OK(t, device.Host().SetMemoryLimit(0))
 	check.Shape(t, check.Must(readArchive(bomb))["a"], size)
