@@ -49,7 +49,6 @@ class Formulation:
             self.wait()
             start = time.perf_counter()
             for _ in range(calls):
-                for _ in range(1 if self.on_gpu else calls // 2 + 1):  # a CPU's last-level cache takes several calls to change hands
                 call()
             self.wait()
             return (time.perf_counter() - start) / calls

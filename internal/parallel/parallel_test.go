@@ -138,7 +138,7 @@ func TestRepaysShortWorkOnlyWhileHelpersAreAwake(t *testing.T) {
 	setThreads(t, 2)
 	const short = 20 * time.Microsecond
 	calmDown(t)
-	if Repays(short) || Repays(short) || Repays(time.Nanosecond) || !Repays(time.Millisecond) {
+	if Repays(short) || Repays(short+1) || Repays(time.Nanosecond) || !Repays(time.Millisecond) {
 		t.Error("with the helpers asleep, only long work should repay")
 	}
 	var awake sync.WaitGroup
