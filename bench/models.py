@@ -37,11 +37,14 @@ def time_peer(call: Callable[[], Any], calls: int) -> float:
     """Return the seconds for one call. A short one is warmed up first, since another side has had the caches."""
     start = time.perf_counter()
     call()
-    if (warm := time.perf_counter()) - start > LONG_CALL and calls == 1:
-        return warm - start
+    if (first := time.perf_counter() - start) > LONG_CALL and calls == 1:
+        return first
+    for _ in range(calls // 2):
+        call()
+    start = time.perf_counter()
     for _ in range(calls):
         call()
-    return (time.perf_counter() - warm) / calls
+    return (time.perf_counter() - start) / calls
 
 
 def compare(name: str, servers: list[Server], folder: Path, options: argparse.Namespace) -> bool:

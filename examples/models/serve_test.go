@@ -106,8 +106,10 @@ func (m model) time(input *tensor.Tensor, calls int) (seconds float64, err error
 	if _, err = m.call(input); time.Since(start) > longCall && calls == 1 {
 		return time.Since(start).Seconds(), err
 	}
-	start = time.Now()
-	for i := 0; i < calls && err == nil; i++ {
+	for i := -calls / 2; i < calls && err == nil; i++ {
+		if i == 0 {
+			start = time.Now()
+		}
 		_, err = m.call(input)
 	}
 	return time.Since(start).Seconds() / float64(calls), err
