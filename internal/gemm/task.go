@@ -77,9 +77,9 @@ func (w *Worker) runPlain(p *plan, at *loop.Cursor, n int) int {
 func (w *Worker) do(t *task) {
 	u := update{c: t.c, alpha: product.ScalarOf(t.Alpha), beta: one}
 	if t.reusesSums() {
-		u.c = w.scratch(&w.sums, min(t.m, groupRows), t.n)
+		u.c = w.sumsFor(min(t.m, groupRows), t.n)
 	} else if t.copyC {
-		u.c = w.scratch(&w.sums, t.m, t.n)
+		u.c = w.sumsFor(t.m, t.n)
 	}
 	switch {
 	case t.Beta != 0:
@@ -98,6 +98,15 @@ func (w *Worker) do(t *task) {
 	}
 	w.sumPairwise(t, u, 0, t.K, 0)
 	w.finish(t, u.c, 0, t.m)
+}
+
+// sumsFor returns scratch memory for C. Short rows have no gaps, so that one call can finish them all.
+func (w *Worker) sumsFor(rows, cols int) Matrix {
+	const shortRow = 512 // bytes
+	if cols*w.size < shortRow {
+		return w.matrix(w.sums.get(rows*cols*w.size), cols)
+	}
+	return w.scratch(&w.sums, rows, cols)
 }
 
 // reusesSums reports whether each group of rows is done with before the next begins.
