@@ -46,6 +46,9 @@ func (p *plan) block(w *Worker) {
 		p.pass = evenPart(p.K, shallowPass, depthUnit)
 		p.depth, p.cols = p.pass, evenPart(p.N, min(room/2/p.pass, maxTaskCols), width)
 	default:
+		if p.N > room/p.pass { // A is read again anyway, and smaller blocks leave it and C more of the cache
+			room -= room / 4
+		}
 		p.cols = evenPart(p.N, min(room/p.pass, maxTaskCols), width)
 		depth := min(room/roundUp(p.cols, width), maxDepth)
 		if p.copyA {

@@ -69,6 +69,21 @@ func testStrip[T float](t *testing.T, k *Kernels) {
 
 func TestStrip(t *testing.T) { eachTier(t, testStrip[float32], testStrip[float64]) }
 
+// A lookahead selects other loops, one of them only for packed panels. Its addresses need not be mapped.
+func testLookahead[T float](t *testing.T, k *Kernels) {
+	for _, line := range []int{0, 64} {
+		for _, bRow := range []int{k.Width, pitch} {
+			checkTiles[T](t, k.Rows, 2*k.Width, bRow, 1, func(tile *Tile) int {
+				tile.BNext, tile.Lookahead = k.Width*sizeOf[T](), Lookahead{At: 8, Panel: -1 << 20, Line: line, Pace: 3}
+				k.Strip(tile)
+				return tile.Cols
+			})
+		}
+	}
+}
+
+func TestLookahead(t *testing.T) { eachTier(t, testLookahead[float32], testLookahead[float64]) }
+
 func testDots[T float](t *testing.T, k *Kernels) {
 	checkTiles[T](t, k.DotRows, 3, 1, pitch, func(tile *Tile) int {
 		tile.BNext = pitch * sizeOf[T]()
