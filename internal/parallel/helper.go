@@ -22,6 +22,8 @@ const (
 	spinTime = 150 * time.Microsecond // about twice what it costs to put a thread to sleep and wake it again
 	patience = 8 * time.Microsecond   // the longest that a thread usually ends after another
 
+	longestSpin = time.Millisecond
+
 	// crowdedWait is far longer than an idle thread takes to start a goroutine.
 	crowdedWait = time.Millisecond
 	longestRest = 20 * time.Millisecond
@@ -67,12 +69,17 @@ func (h *helper) serve() {
 	if late {
 		h.resting.Store(begun + min(2*waited, int64(longestRest)))
 	}
-	for {
-		if (late || !spinUntil(func() bool { return h.mailbox.Load() != &idle }, yieldCPU)) && h.mailbox.CompareAndSwap(&idle, nil) {
+	for limit := spinTime; ; {
+		if (late || !spinUntil(limit, func() bool { return h.mailbox.Load() != &idle }, yieldCPU)) && h.mailbox.CompareAndSwap(&idle, nil) {
 			return
 		}
-		if s := h.mailbox.Load(); s != &idle && h.mailbox.CompareAndSwap(s, &busy) && !h.run(s) {
-			return
+		if s := h.mailbox.Load(); s != &idle && h.mailbox.CompareAndSwap(s, &busy) {
+			start := now()
+			if !h.run(s) {
+				return
+			}
+			// The threads of a long job end far apart, and the first should still be there for the next job.
+			limit = min(spinTime+time.Duration(now()-start)/4, longestSpin)
 		}
 	}
 }
@@ -97,8 +104,8 @@ func (h *helper) run(s *share) (ok bool) {
 // newest one for the starting thread, and a thief sleeps for a timer tick before it takes that one.
 func exposeNewGoroutines() { go func() {}() }
 
-// spinUntil polls done for spinTime, and reports whether it came true. Out of patience, it calls relent between polls.
-func spinUntil(done func() bool, relent func()) bool {
+// spinUntil polls done for up to limit, and reports whether it came true. Out of patience, it calls relent between polls.
+func spinUntil(limit time.Duration, done func() bool, relent func()) bool {
 	var start time.Time
 	for {
 		for range 64 {
@@ -112,7 +119,7 @@ func spinUntil(done func() bool, relent func()) bool {
 			continue
 		}
 		waited := time.Since(start)
-		if waited > spinTime {
+		if waited > limit {
 			return false
 		}
 		if waited > patience {

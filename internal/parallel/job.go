@@ -152,7 +152,7 @@ func (j *job) finish() {
 			j.pending.Add(-1)
 		}
 	}
-	if !spinUntil(func() bool { return j.pending.Load() == 0 }, pause) && j.pending.Add(callerAsleep) != callerAsleep {
+	if !spinUntil(spinTime, func() bool { return j.pending.Load() == 0 }, pause) && j.pending.Add(callerAsleep) != callerAsleep {
 		<-j.woken
 	}
 	if failure := j.failure.Load(); failure != nil {
