@@ -31,7 +31,7 @@ func (p *plan) prefetchOf(t tile, channels span) prefetch {
 // share gives a strip its part of what is left.
 func (f *prefetch) share(s *window.Strip, rows, stripBytes int) {
 	if f.runs <= 0 {
-		s.Next, s.NextRow = uintptr(s.Source), 0
+		s.Next, s.NextRow = 0, 0
 		return
 	}
 	s.Next, s.NextRow = f.first+uintptr(f.done), f.spacing

@@ -22,7 +22,7 @@ func (w *worker) load(groups span, index int) {
 	}
 	w.stage(span{groups.first*w.channels.total + p.channels.first, groups.count * p.channels.count})
 	w.strip = window.Strip{
-		SumsRow: w.stripBytes, Vectors: w.vectors, Groups: 1, Next: uintptr(w.staged.data),
+		SumsRow: w.stripBytes, Vectors: w.vectors, Groups: 1,
 		Source: w.staged.data, SourceGroup: p.channels.count * w.channelBytes,
 		Taps: &w.taps[0], Count: p.channels.count * p.down.count * p.across.count,
 	}

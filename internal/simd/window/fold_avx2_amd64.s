@@ -63,23 +63,28 @@ skip7:
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip8
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip8
 
-loop9:
+skip8:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip9
+
+loop10:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -101,12 +106,12 @@ loop9:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop9
+	JLT          loop10
 
-skip8:
+skip9:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip10
+	JNE     skip11
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -125,10 +130,10 @@ skip8:
 	VMOVUPS 192(R8), Y8
 	VADDPS  Y8, Y7, Y7
 
-skip10:
+skip11:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip11
+	JLE    skip12
 	VMAXPS Y1, Y0, Y1
 	VMAXPS Y2, Y0, Y2
 	VMAXPS Y3, Y0, Y3
@@ -137,7 +142,7 @@ skip10:
 	VMAXPS Y6, Y0, Y6
 	VMAXPS Y7, Y0, Y7
 
-skip11:
+skip12:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -153,7 +158,7 @@ skip11:
 
 skip6:
 	CMPQ         DI, $+6
-	JNE          skip12
+	JNE          skip13
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -162,7 +167,7 @@ skip6:
 	VXORPS       X6, X6, X6
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip13
+	JEQ          skip14
 	VPBROADCASTD (R8), Y6
 	VMOVAPS      Y6, Y1
 	VMOVAPS      Y6, Y2
@@ -170,7 +175,7 @@ skip6:
 	VMOVAPS      Y6, Y4
 	VMOVAPS      Y6, Y5
 
-skip13:
+skip14:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
@@ -178,22 +183,27 @@ skip13:
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip15
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip14
 
-loop15:
+skip15:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip16
+
+loop17:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -213,12 +223,12 @@ loop15:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop15
+	JLT          loop17
 
-skip14:
+skip16:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip16
+	JNE     skip18
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -235,10 +245,10 @@ skip14:
 	VMOVUPS 160(R8), Y7
 	VADDPS  Y7, Y6, Y6
 
-skip16:
+skip18:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip17
+	JLE    skip19
 	VMAXPS Y1, Y0, Y1
 	VMAXPS Y2, Y0, Y2
 	VMAXPS Y3, Y0, Y3
@@ -246,7 +256,7 @@ skip16:
 	VMAXPS Y5, Y0, Y5
 	VMAXPS Y6, Y0, Y6
 
-skip17:
+skip19:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -259,9 +269,9 @@ skip17:
 	ADDQ    $+192, BX
 	ADDQ    $-6, SI
 
-skip12:
+skip13:
 	CMPQ         DI, $+5
-	JNE          skip18
+	JNE          skip20
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -269,14 +279,14 @@ skip12:
 	VXORPS       X5, X5, X5
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip19
+	JEQ          skip21
 	VPBROADCASTD (R8), Y5
 	VMOVAPS      Y5, Y1
 	VMOVAPS      Y5, Y2
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-skip19:
+skip21:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
@@ -284,22 +294,27 @@ skip19:
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip22
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip20
 
-loop21:
+skip22:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip23
+
+loop24:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -317,12 +332,12 @@ loop21:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop21
+	JLT          loop24
 
-skip20:
+skip23:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip22
+	JNE     skip25
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -337,17 +352,17 @@ skip20:
 	VMOVUPS 128(R8), Y6
 	VADDPS  Y6, Y5, Y5
 
-skip22:
+skip25:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip23
+	JLE    skip26
 	VMAXPS Y1, Y0, Y1
 	VMAXPS Y2, Y0, Y2
 	VMAXPS Y3, Y0, Y3
 	VMAXPS Y4, Y0, Y4
 	VMAXPS Y5, Y0, Y5
 
-skip23:
+skip26:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -359,43 +374,48 @@ skip23:
 	ADDQ    $+160, BX
 	ADDQ    $-5, SI
 
-skip18:
+skip20:
 	CMPQ         DI, $+4
-	JNE          skip24
+	JNE          skip27
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	VXORPS       X4, X4, X4
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip25
+	JEQ          skip28
 	VPBROADCASTD (R8), Y4
 	VMOVAPS      Y4, Y1
 	VMOVAPS      Y4, Y2
 	VMOVAPS      Y4, Y3
 
-skip25:
+skip28:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip29
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip26
 
-loop27:
+skip29:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip30
+
+loop31:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -411,12 +431,12 @@ loop27:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop27
+	JLT          loop31
 
-skip26:
+skip30:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip28
+	JNE     skip32
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -429,16 +449,16 @@ skip26:
 	VMOVUPS 96(R8), Y5
 	VADDPS  Y5, Y4, Y4
 
-skip28:
+skip32:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip29
+	JLE    skip33
 	VMAXPS Y1, Y0, Y1
 	VMAXPS Y2, Y0, Y2
 	VMAXPS Y3, Y0, Y3
 	VMAXPS Y4, Y0, Y4
 
-skip29:
+skip33:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -449,41 +469,46 @@ skip29:
 	ADDQ    $+128, BX
 	ADDQ    $-4, SI
 
-skip24:
+skip27:
 	CMPQ         DI, $+3
-	JNE          skip30
+	JNE          skip34
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip31
+	JEQ          skip35
 	VPBROADCASTD (R8), Y3
 	VMOVAPS      Y3, Y1
 	VMOVAPS      Y3, Y2
 
-skip31:
+skip35:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip36
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip32
 
-loop33:
+skip36:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip37
+
+loop38:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -497,12 +522,12 @@ loop33:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop33
+	JLT          loop38
 
-skip32:
+skip37:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip34
+	JNE     skip39
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -513,15 +538,15 @@ skip32:
 	VMOVUPS 64(R8), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip34:
+skip39:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip35
+	JLE    skip40
 	VMAXPS Y1, Y0, Y1
 	VMAXPS Y2, Y0, Y2
 	VMAXPS Y3, Y0, Y3
 
-skip35:
+skip40:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -531,37 +556,42 @@ skip35:
 	ADDQ    $+96, BX
 	ADDQ    $-3, SI
 
-skip30:
+skip34:
 	CMPQ         DI, $+2
-	JNE          skip36
+	JNE          skip41
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip37
+	JEQ          skip42
 	VPBROADCASTD (R8), Y2
 	VMOVAPS      Y2, Y1
 
-skip37:
+skip42:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
 	PREFETCHT0 (R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip43
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip38
 
-loop39:
+skip43:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip44
+
+loop45:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -573,12 +603,12 @@ loop39:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop39
+	JLT          loop45
 
-skip38:
+skip44:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip40
+	JNE     skip46
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -587,14 +617,14 @@ skip38:
 	VMOVUPS 32(R8), Y3
 	VADDPS  Y3, Y2, Y2
 
-skip40:
+skip46:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip41
+	JLE    skip47
 	VMAXPS Y1, Y0, Y1
 	VMAXPS Y2, Y0, Y2
 
-skip41:
+skip47:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -603,35 +633,40 @@ skip41:
 	ADDQ    $+64, BX
 	ADDQ    $-2, SI
 
-skip36:
+skip41:
 	CMPQ         DI, $+1
-	JNE          skip42
+	JNE          skip48
 	VXORPS       X1, X1, X1
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip43
+	JEQ          skip49
 	VPBROADCASTD (DI), Y1
 
-skip43:
+skip49:
 	MOVQ       96(AX), DI
 	ADDQ       BX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip50
+	MOVQ       112(AX), DI
 	ADDQ       BX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
-	MOVQ       24(AX), DI
-	ADDQ       BX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip44
 
-loop45:
+skip50:
+	MOVQ  24(AX), DI
+	ADDQ  BX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip51
+
+loop52:
 	MOVQ         (R8), R9
 	MOVQ         DI, R11
 	ADDQ         R9, R11
@@ -641,25 +676,25 @@ loop45:
 	ADDQ         $+8, R8
 	ADDQ         $+4, R10
 	CMPQ         R10, $+0
-	JLT          loop45
+	JLT          loop52
 
-skip44:
+skip51:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip46
+	JNE     skip53
 	MOVQ    (AX), DI
 	ADDQ    BX, DI
 	MOVQ    8(AX), R8
 	VMOVUPS (DI), Y2
 	VADDPS  Y2, Y1, Y1
 
-skip46:
+skip53:
 	MOVQ   88(AX), DI
 	CMPQ   DI, $+0
-	JLE    skip47
+	JLE    skip54
 	VMAXPS Y1, Y0, Y1
 
-skip47:
+skip54:
 	MOVQ    (AX), DI
 	ADDQ    BX, DI
 	MOVQ    8(AX), R8
@@ -667,18 +702,18 @@ skip47:
 	ADDQ    $+32, BX
 	ADDQ    $-1, SI
 
-skip42:
+skip48:
 	CMPQ SI, $+0
 	JGT  loop3
 
 skip2:
 	ADDQ $-1, CX
 	CMPQ CX, $+1
-	JGE  skip48
+	JGE  skip55
 	VZEROUPPER
 	RET
 
-skip48:
+skip55:
 	MOVQ 8(AX), DX
 	MOVQ (AX), BX
 	ADDQ DX, BX
@@ -774,6 +809,9 @@ skip6:
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip7
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -783,17 +821,19 @@ skip6:
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip7
 
-loop8:
+skip7:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip8
+
+loop9:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Y10
 	VMOVUPS      32(R8)(R10*1), Y11
@@ -815,12 +855,12 @@ loop8:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop8
+	JLT          loop9
 
-skip7:
+skip8:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip9
+	JNE     skip10
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -846,10 +886,10 @@ skip7:
 	VMOVUPS 128(R8), Y10
 	VADDPS  Y10, Y9, Y9
 
-skip9:
+skip10:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip10
+	JLE    skip11
 	VXORPS X10, X10, X10
 	VMAXPS Y0, Y10, Y0
 	VXORPS X10, X10, X10
@@ -871,7 +911,7 @@ skip9:
 	VXORPS X10, X10, X10
 	VMAXPS Y9, Y10, Y9
 
-skip10:
+skip11:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -891,7 +931,7 @@ skip10:
 
 skip5:
 	CMPQ         DI, $+4
-	JNE          skip11
+	JNE          skip12
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -902,7 +942,7 @@ skip5:
 	VXORPS       X7, X7, X7
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip12
+	JEQ          skip13
 	VPBROADCASTD (R8), Y3
 	VMOVAPS      Y3, Y0
 	VMOVAPS      Y3, Y1
@@ -912,7 +952,7 @@ skip5:
 	VMOVAPS      Y7, Y5
 	VMOVAPS      Y7, Y6
 
-skip12:
+skip13:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -922,6 +962,9 @@ skip12:
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip14
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -929,17 +972,19 @@ skip12:
 	ADDQ       R9, R8
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip13
 
-loop14:
+skip14:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip15
+
+loop16:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Y8
 	VMOVUPS      32(R8)(R10*1), Y9
@@ -958,12 +1003,12 @@ loop14:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop14
+	JLT          loop16
 
-skip13:
+skip15:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip15
+	JNE     skip17
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -985,10 +1030,10 @@ skip13:
 	VMOVUPS 96(R8), Y8
 	VADDPS  Y8, Y7, Y7
 
-skip15:
+skip17:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip16
+	JLE    skip18
 	VXORPS X8, X8, X8
 	VMAXPS Y0, Y8, Y0
 	VXORPS X8, X8, X8
@@ -1006,7 +1051,7 @@ skip15:
 	VXORPS X8, X8, X8
 	VMAXPS Y7, Y8, Y7
 
-skip16:
+skip18:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1022,9 +1067,9 @@ skip16:
 	ADDQ    $+128, DX
 	ADDQ    $-4, SI
 
-skip11:
+skip12:
 	CMPQ         DI, $+3
-	JNE          skip17
+	JNE          skip19
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -1033,7 +1078,7 @@ skip11:
 	VXORPS       X5, X5, X5
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip18
+	JEQ          skip20
 	VPBROADCASTD (R8), Y2
 	VMOVAPS      Y2, Y0
 	VMOVAPS      Y2, Y1
@@ -1041,7 +1086,7 @@ skip11:
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-skip18:
+skip20:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -1051,6 +1096,9 @@ skip18:
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip21
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -1058,17 +1106,19 @@ skip18:
 	ADDQ       R9, R8
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip19
 
-loop20:
+skip21:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip22
+
+loop23:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Y6
 	VMOVUPS      32(R8)(R10*1), Y7
@@ -1084,12 +1134,12 @@ loop20:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop20
+	JLT          loop23
 
-skip19:
+skip22:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip21
+	JNE     skip24
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1107,10 +1157,10 @@ skip19:
 	VMOVUPS 64(R8), Y6
 	VADDPS  Y6, Y5, Y5
 
-skip21:
+skip24:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip22
+	JLE    skip25
 	VXORPS X6, X6, X6
 	VMAXPS Y0, Y6, Y0
 	VXORPS X6, X6, X6
@@ -1124,7 +1174,7 @@ skip21:
 	VXORPS X6, X6, X6
 	VMAXPS Y5, Y6, Y5
 
-skip22:
+skip25:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1138,22 +1188,22 @@ skip22:
 	ADDQ    $+96, DX
 	ADDQ    $-3, SI
 
-skip17:
+skip19:
 	CMPQ         DI, $+2
-	JNE          skip23
+	JNE          skip26
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip24
+	JEQ          skip27
 	VPBROADCASTD (R8), Y1
 	VMOVAPS      Y1, Y0
 	VPBROADCASTD 4(R8), Y3
 	VMOVAPS      Y3, Y2
 
-skip24:
+skip27:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -1161,22 +1211,27 @@ skip24:
 	ADDQ       R9, R8
 	PREFETCHT0 (R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip28
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	ADDQ       R9, R8
 	PREFETCHT0 (R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip25
 
-loop26:
+skip28:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip29
+
+loop30:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Y4
 	VMOVUPS      32(R8)(R10*1), Y5
@@ -1189,12 +1244,12 @@ loop26:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop26
+	JLT          loop30
 
-skip25:
+skip29:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip27
+	JNE     skip31
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1208,10 +1263,10 @@ skip25:
 	VMOVUPS 32(R8), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip27:
+skip31:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip28
+	JLE    skip32
 	VXORPS X4, X4, X4
 	VMAXPS Y0, Y4, Y0
 	VXORPS X4, X4, X4
@@ -1221,7 +1276,7 @@ skip27:
 	VXORPS X4, X4, X4
 	VMAXPS Y3, Y4, Y3
 
-skip28:
+skip32:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1233,18 +1288,18 @@ skip28:
 	ADDQ    $+64, DX
 	ADDQ    $-2, SI
 
-skip23:
+skip26:
 	CMPQ         DI, $+1
-	JNE          skip29
+	JNE          skip33
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip30
+	JEQ          skip34
 	VPBROADCASTD (DI), Y0
 	VPBROADCASTD 4(DI), Y1
 
-skip30:
+skip34:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -1252,22 +1307,27 @@ skip30:
 	ADDQ       R8, DI
 	PREFETCHT0 (DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip35
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	ADDQ       R8, DI
 	PREFETCHT0 (DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip31
 
-loop32:
+skip35:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip36
+
+loop37:
 	MOVQ         (R8), R9
 	VMOVUPS      (DI)(R9*1), Y2
 	VPBROADCASTD (CX)(R10*1), Y3
@@ -1277,12 +1337,12 @@ loop32:
 	ADDQ         $+8, R8
 	ADDQ         $+4, R10
 	CMPQ         R10, $+0
-	JLT          loop32
+	JLT          loop37
 
-skip31:
+skip36:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip33
+	JNE     skip38
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -1292,16 +1352,16 @@ skip31:
 	VMOVUPS (DI), Y2
 	VADDPS  Y2, Y1, Y1
 
-skip33:
+skip38:
 	MOVQ   88(AX), DI
 	CMPQ   DI, $+0
-	JLE    skip34
+	JLE    skip39
 	VXORPS X2, X2, X2
 	VMAXPS Y0, Y2, Y0
 	VXORPS X2, X2, X2
 	VMAXPS Y1, Y2, Y1
 
-skip34:
+skip39:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -1311,7 +1371,7 @@ skip34:
 	ADDQ    $+32, DX
 	ADDQ    $-1, SI
 
-skip29:
+skip33:
 	CMPQ SI, $+0
 	JGT  loop2
 
@@ -1400,6 +1460,9 @@ skip6:
 	PREFETCHT0 (R10)
 	PREFETCHT0 64(R10)
 	MOVQ       112(AX), R10
+	CMPQ       R10, $+0
+	JEQ        skip7
+	MOVQ       112(AX), R10
 	ADDQ       DX, R10
 	MOVQ       120(AX), R11
 	PREFETCHT0 (R10)
@@ -1413,30 +1476,36 @@ skip6:
 	ADDQ       R11, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 64(R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+4, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	MOVQ       48(AX), R12
-	CMPQ       R12, $+0
-	JLE        skip7
-	MOVQ       8(R11), R12
-	ADDQ       R10, R12
-	MOVQ       16(R11), R14
-	ADDQ       R10, R14
-	CMPQ       R13, $-44
-	JGE        skip8
 
-loop9:
-	MOVQ         72(AX), R15
-	ADDQ         R13, R15
-	PREFETCHT0   (CX)(R15*1)
-	PREFETCHT0   (BX)(R15*1)
-	PREFETCHT0   (SI)(R15*1)
-	PREFETCHT0   (DI)(R15*1)
+skip7:
+	MOVQ  24(AX), R10
+	ADDQ  DX, R10
+	MOVQ  32(AX), R11
+	MOVQ  40(AX), R12
+	IMULQ $+4, R12
+	MOVQ  $+0, R13
+	SUBQ  R12, R13
+	MOVQ  48(AX), R12
+	CMPQ  R12, $+0
+	JLE   skip8
+	MOVQ  8(R11), R12
+	ADDQ  R10, R12
+	MOVQ  16(R11), R14
+	ADDQ  R10, R14
+	CMPQ  R13, $-44
+	JGE   skip9
+
+loop10:
+	CMPQ       DX, $+0
+	JNE        skip11
+	MOVQ       72(AX), R15
+	ADDQ       R13, R15
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (BX)(R15*1)
+	PREFETCHT0 (SI)(R15*1)
+	PREFETCHT0 (DI)(R15*1)
+
+skip11:
 	MOVQ         (R11), R15
 	VMOVUPS      (R10)(R15*1), Y12
 	VMOVUPS      32(R10)(R15*1), Y13
@@ -1672,20 +1741,24 @@ loop9:
 	ADDQ         $+96, R11
 	ADDQ         $+48, R13
 	CMPQ         R13, $-44
-	JLT          loop9
+	JLT          loop10
 
+skip9:
 skip8:
-skip7:
 	CMPQ R13, $-28
-	JGE  skip10
+	JGE  skip12
 
-loop11:
-	MOVQ         72(AX), R12
-	ADDQ         R13, R12
-	PREFETCHT0   (CX)(R12*1)
-	PREFETCHT0   (BX)(R12*1)
-	PREFETCHT0   (SI)(R12*1)
-	PREFETCHT0   (DI)(R12*1)
+loop13:
+	CMPQ       DX, $+0
+	JNE        skip14
+	MOVQ       72(AX), R12
+	ADDQ       R13, R12
+	PREFETCHT0 (CX)(R12*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (SI)(R12*1)
+	PREFETCHT0 (DI)(R12*1)
+
+skip14:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Y12
 	VMOVUPS      32(R10)(R12*1), Y13
@@ -1849,13 +1922,13 @@ loop11:
 	ADDQ         $+64, R11
 	ADDQ         $+32, R13
 	CMPQ         R13, $-28
-	JLT          loop11
+	JLT          loop13
 
-skip10:
+skip12:
 	CMPQ R13, $+0
-	JGE  skip12
+	JGE  skip15
 
-loop13:
+loop16:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Y12
 	VMOVUPS      32(R10)(R12*1), Y13
@@ -1879,12 +1952,12 @@ loop13:
 	ADDQ         $+8, R11
 	ADDQ         $+4, R13
 	CMPQ         R13, $+0
-	JLT          loop13
+	JLT          loop16
 
-skip12:
+skip15:
 	MOVQ    80(AX), R10
 	CMPQ    R10, $+0
-	JNE     skip14
+	JNE     skip17
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -1916,10 +1989,10 @@ skip12:
 	VMOVUPS 64(R10), Y12
 	VADDPS  Y12, Y11, Y11
 
-skip14:
+skip17:
 	MOVQ   88(AX), R10
 	CMPQ   R10, $+0
-	JLE    skip15
+	JLE    skip18
 	VXORPS X12, X12, X12
 	VMAXPS Y0, Y12, Y0
 	VXORPS X12, X12, X12
@@ -1945,7 +2018,7 @@ skip14:
 	VXORPS X12, X12, X12
 	VMAXPS Y11, Y12, Y11
 
-skip15:
+skip18:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -1969,7 +2042,7 @@ skip15:
 
 skip5:
 	CMPQ         R9, $+2
-	JNE          skip16
+	JNE          skip19
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -1980,7 +2053,7 @@ skip5:
 	VXORPS       X7, X7, X7
 	MOVQ         80(AX), R10
 	CMPQ         R10, $+0
-	JEQ          skip17
+	JEQ          skip20
 	VPBROADCASTD (R10), Y1
 	VMOVAPS      Y1, Y0
 	VPBROADCASTD 4(R10), Y3
@@ -1990,7 +2063,7 @@ skip5:
 	VPBROADCASTD 12(R10), Y7
 	VMOVAPS      Y7, Y6
 
-skip17:
+skip20:
 	MOVQ       96(AX), R10
 	ADDQ       DX, R10
 	MOVQ       104(AX), R11
@@ -2002,6 +2075,9 @@ skip17:
 	ADDQ       R11, R10
 	PREFETCHT0 (R10)
 	MOVQ       112(AX), R10
+	CMPQ       R10, $+0
+	JEQ        skip21
+	MOVQ       112(AX), R10
 	ADDQ       DX, R10
 	MOVQ       120(AX), R11
 	PREFETCHT0 (R10)
@@ -2011,30 +2087,36 @@ skip17:
 	PREFETCHT0 (R10)
 	ADDQ       R11, R10
 	PREFETCHT0 (R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+4, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	MOVQ       48(AX), R12
-	CMPQ       R12, $+0
-	JLE        skip18
-	MOVQ       8(R11), R12
-	ADDQ       R10, R12
-	MOVQ       16(R11), R14
-	ADDQ       R10, R14
-	CMPQ       R13, $-44
-	JGE        skip19
 
-loop20:
-	MOVQ         72(AX), R15
-	ADDQ         R13, R15
-	PREFETCHT0   (CX)(R15*1)
-	PREFETCHT0   (BX)(R15*1)
-	PREFETCHT0   (SI)(R15*1)
-	PREFETCHT0   (DI)(R15*1)
+skip21:
+	MOVQ  24(AX), R10
+	ADDQ  DX, R10
+	MOVQ  32(AX), R11
+	MOVQ  40(AX), R12
+	IMULQ $+4, R12
+	MOVQ  $+0, R13
+	SUBQ  R12, R13
+	MOVQ  48(AX), R12
+	CMPQ  R12, $+0
+	JLE   skip22
+	MOVQ  8(R11), R12
+	ADDQ  R10, R12
+	MOVQ  16(R11), R14
+	ADDQ  R10, R14
+	CMPQ  R13, $-44
+	JGE   skip23
+
+loop24:
+	CMPQ       DX, $+0
+	JNE        skip25
+	MOVQ       72(AX), R15
+	ADDQ       R13, R15
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (BX)(R15*1)
+	PREFETCHT0 (SI)(R15*1)
+	PREFETCHT0 (DI)(R15*1)
+
+skip25:
 	MOVQ         (R11), R15
 	VMOVUPS      (R10)(R15*1), Y8
 	VMOVUPS      32(R10)(R15*1), Y9
@@ -2210,20 +2292,24 @@ loop20:
 	ADDQ         $+96, R11
 	ADDQ         $+48, R13
 	CMPQ         R13, $-44
-	JLT          loop20
+	JLT          loop24
 
-skip19:
-skip18:
+skip23:
+skip22:
 	CMPQ R13, $-28
-	JGE  skip21
+	JGE  skip26
 
-loop22:
-	MOVQ         72(AX), R12
-	ADDQ         R13, R12
-	PREFETCHT0   (CX)(R12*1)
-	PREFETCHT0   (BX)(R12*1)
-	PREFETCHT0   (SI)(R12*1)
-	PREFETCHT0   (DI)(R12*1)
+loop27:
+	CMPQ       DX, $+0
+	JNE        skip28
+	MOVQ       72(AX), R12
+	ADDQ       R13, R12
+	PREFETCHT0 (CX)(R12*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (SI)(R12*1)
+	PREFETCHT0 (DI)(R12*1)
+
+skip28:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Y8
 	VMOVUPS      32(R10)(R12*1), Y9
@@ -2347,13 +2433,13 @@ loop22:
 	ADDQ         $+64, R11
 	ADDQ         $+32, R13
 	CMPQ         R13, $-28
-	JLT          loop22
+	JLT          loop27
 
-skip21:
+skip26:
 	CMPQ R13, $+0
-	JGE  skip23
+	JGE  skip29
 
-loop24:
+loop30:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Y8
 	VMOVUPS      32(R10)(R12*1), Y9
@@ -2372,12 +2458,12 @@ loop24:
 	ADDQ         $+8, R11
 	ADDQ         $+4, R13
 	CMPQ         R13, $+0
-	JLT          loop24
+	JLT          loop30
 
-skip23:
+skip29:
 	MOVQ    80(AX), R10
 	CMPQ    R10, $+0
-	JNE     skip25
+	JNE     skip31
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -2401,10 +2487,10 @@ skip23:
 	VMOVUPS 32(R10), Y8
 	VADDPS  Y8, Y7, Y7
 
-skip25:
+skip31:
 	MOVQ   88(AX), R10
 	CMPQ   R10, $+0
-	JLE    skip26
+	JLE    skip32
 	VXORPS X8, X8, X8
 	VMAXPS Y0, Y8, Y0
 	VXORPS X8, X8, X8
@@ -2422,7 +2508,7 @@ skip25:
 	VXORPS X8, X8, X8
 	VMAXPS Y7, Y8, Y7
 
-skip26:
+skip32:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -2440,22 +2526,22 @@ skip26:
 	ADDQ    $+64, DX
 	ADDQ    $-2, R8
 
-skip16:
+skip19:
 	CMPQ         R9, $+1
-	JNE          skip27
+	JNE          skip33
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	MOVQ         80(AX), R9
 	CMPQ         R9, $+0
-	JEQ          skip28
+	JEQ          skip34
 	VPBROADCASTD (R9), Y0
 	VPBROADCASTD 4(R9), Y1
 	VPBROADCASTD 8(R9), Y2
 	VPBROADCASTD 12(R9), Y3
 
-skip28:
+skip34:
 	MOVQ       96(AX), R9
 	ADDQ       DX, R9
 	MOVQ       104(AX), R10
@@ -2467,6 +2553,9 @@ skip28:
 	ADDQ       R10, R9
 	PREFETCHT0 (R9)
 	MOVQ       112(AX), R9
+	CMPQ       R9, $+0
+	JEQ        skip35
+	MOVQ       112(AX), R9
 	ADDQ       DX, R9
 	MOVQ       120(AX), R10
 	PREFETCHT0 (R9)
@@ -2476,17 +2565,19 @@ skip28:
 	PREFETCHT0 (R9)
 	ADDQ       R10, R9
 	PREFETCHT0 (R9)
-	MOVQ       24(AX), R9
-	ADDQ       DX, R9
-	MOVQ       32(AX), R10
-	MOVQ       40(AX), R11
-	IMULQ      $+4, R11
-	MOVQ       $+0, R12
-	SUBQ       R11, R12
-	CMPQ       R12, $+0
-	JGE        skip29
 
-loop30:
+skip35:
+	MOVQ  24(AX), R9
+	ADDQ  DX, R9
+	MOVQ  32(AX), R10
+	MOVQ  40(AX), R11
+	IMULQ $+4, R11
+	MOVQ  $+0, R12
+	SUBQ  R11, R12
+	CMPQ  R12, $+0
+	JGE   skip36
+
+loop37:
 	MOVQ         (R10), R11
 	VMOVUPS      (R9)(R11*1), Y4
 	VPBROADCASTD (CX)(R12*1), Y5
@@ -2500,12 +2591,12 @@ loop30:
 	ADDQ         $+8, R10
 	ADDQ         $+4, R12
 	CMPQ         R12, $+0
-	JLT          loop30
+	JLT          loop37
 
-skip29:
+skip36:
 	MOVQ    80(AX), R9
 	CMPQ    R9, $+0
-	JNE     skip31
+	JNE     skip38
 	MOVQ    (AX), R9
 	ADDQ    DX, R9
 	MOVQ    8(AX), R10
@@ -2521,10 +2612,10 @@ skip29:
 	VMOVUPS (R9), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip31:
+skip38:
 	MOVQ   88(AX), R9
 	CMPQ   R9, $+0
-	JLE    skip32
+	JLE    skip39
 	VXORPS X4, X4, X4
 	VMAXPS Y0, Y4, Y0
 	VXORPS X4, X4, X4
@@ -2534,7 +2625,7 @@ skip31:
 	VXORPS X4, X4, X4
 	VMAXPS Y3, Y4, Y3
 
-skip32:
+skip39:
 	MOVQ    (AX), R9
 	ADDQ    DX, R9
 	MOVQ    8(AX), R10
@@ -2548,7 +2639,7 @@ skip32:
 	ADDQ    $+32, DX
 	ADDQ    $-1, R8
 
-skip27:
+skip33:
 	CMPQ R8, $+0
 	JGT  loop2
 
@@ -2644,6 +2735,9 @@ skip6:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)
 	MOVQ       112(AX), R12
+	CMPQ       R12, $+0
+	JEQ        skip7
+	MOVQ       112(AX), R12
 	ADDQ       DX, R12
 	MOVQ       120(AX), R13
 	PREFETCHT0 (R12)
@@ -2657,25 +2751,31 @@ skip6:
 	PREFETCHT0 (R12)
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)
-	MOVQ       24(AX), R12
-	ADDQ       DX, R12
-	MOVQ       32(AX), R13
-	MOVQ       40(AX), R14
-	IMULQ      $+4, R14
-	MOVQ       $+0, R15
-	SUBQ       R14, R15
-	CMPQ       R15, $-28
-	JGE        skip7
 
-loop8:
-	MOVQ         72(AX), R14
-	ADDQ         R15, R14
-	PREFETCHT0   (CX)(R14*1)
-	PREFETCHT0   (BX)(R14*1)
-	PREFETCHT0   (SI)(R14*1)
-	PREFETCHT0   (DI)(R14*1)
-	PREFETCHT0   (R8)(R14*1)
-	PREFETCHT0   (R9)(R14*1)
+skip7:
+	MOVQ  24(AX), R12
+	ADDQ  DX, R12
+	MOVQ  32(AX), R13
+	MOVQ  40(AX), R14
+	IMULQ $+4, R14
+	MOVQ  $+0, R15
+	SUBQ  R14, R15
+	CMPQ  R15, $-28
+	JGE   skip8
+
+loop9:
+	CMPQ       DX, $+0
+	JNE        skip10
+	MOVQ       72(AX), R14
+	ADDQ       R15, R14
+	PREFETCHT0 (CX)(R14*1)
+	PREFETCHT0 (BX)(R14*1)
+	PREFETCHT0 (SI)(R14*1)
+	PREFETCHT0 (DI)(R14*1)
+	PREFETCHT0 (R8)(R14*1)
+	PREFETCHT0 (R9)(R14*1)
+
+skip10:
 	MOVQ         (R13), R14
 	VMOVUPS      (R12)(R14*1), Y13
 	VMOVUPS      32(R12)(R14*1), Y14
@@ -2847,13 +2947,13 @@ loop8:
 	ADDQ         $+64, R13
 	ADDQ         $+32, R15
 	CMPQ         R15, $-28
-	JLT          loop8
+	JLT          loop9
 
-skip7:
+skip8:
 	CMPQ R15, $+0
-	JGE  skip9
+	JGE  skip11
 
-loop10:
+loop12:
 	MOVQ         (R13), R14
 	VMOVUPS      (R12)(R14*1), Y13
 	VMOVUPS      32(R12)(R14*1), Y14
@@ -2878,12 +2978,12 @@ loop10:
 	ADDQ         $+8, R13
 	ADDQ         $+4, R15
 	CMPQ         R15, $+0
-	JLT          loop10
+	JLT          loop12
 
-skip9:
+skip11:
 	MOVQ    80(AX), R12
 	CMPQ    R12, $+0
-	JNE     skip11
+	JNE     skip13
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
@@ -2917,10 +3017,10 @@ skip9:
 	VMOVUPS 32(R12), Y13
 	VADDPS  Y13, Y12, Y12
 
-skip11:
+skip13:
 	MOVQ   88(AX), R12
 	CMPQ   R12, $+0
-	JLE    skip12
+	JLE    skip14
 	VMAXPS Y1, Y0, Y1
 	VMAXPS Y2, Y0, Y2
 	VMAXPS Y3, Y0, Y3
@@ -2934,7 +3034,7 @@ skip11:
 	VMAXPS Y11, Y0, Y11
 	VMAXPS Y12, Y0, Y12
 
-skip12:
+skip14:
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
@@ -2960,7 +3060,7 @@ skip12:
 
 skip5:
 	CMPQ         R11, $+1
-	JNE          skip13
+	JNE          skip15
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -2969,7 +3069,7 @@ skip5:
 	VXORPS       X6, X6, X6
 	MOVQ         80(AX), R11
 	CMPQ         R11, $+0
-	JEQ          skip14
+	JEQ          skip16
 	VPBROADCASTD (R11), Y1
 	VPBROADCASTD 4(R11), Y2
 	VPBROADCASTD 8(R11), Y3
@@ -2977,7 +3077,7 @@ skip5:
 	VPBROADCASTD 16(R11), Y5
 	VPBROADCASTD 20(R11), Y6
 
-skip14:
+skip16:
 	MOVQ       96(AX), R11
 	ADDQ       DX, R11
 	MOVQ       104(AX), R12
@@ -2993,6 +3093,9 @@ skip14:
 	ADDQ       R12, R11
 	PREFETCHT0 (R11)
 	MOVQ       112(AX), R11
+	CMPQ       R11, $+0
+	JEQ        skip17
+	MOVQ       112(AX), R11
 	ADDQ       DX, R11
 	MOVQ       120(AX), R12
 	PREFETCHT0 (R11)
@@ -3006,25 +3109,31 @@ skip14:
 	PREFETCHT0 (R11)
 	ADDQ       R12, R11
 	PREFETCHT0 (R11)
-	MOVQ       24(AX), R11
-	ADDQ       DX, R11
-	MOVQ       32(AX), R12
-	MOVQ       40(AX), R13
-	IMULQ      $+4, R13
-	MOVQ       $+0, R14
-	SUBQ       R13, R14
-	CMPQ       R14, $-28
-	JGE        skip15
 
-loop16:
-	MOVQ         72(AX), R13
-	ADDQ         R14, R13
-	PREFETCHT0   (CX)(R13*1)
-	PREFETCHT0   (BX)(R13*1)
-	PREFETCHT0   (SI)(R13*1)
-	PREFETCHT0   (DI)(R13*1)
-	PREFETCHT0   (R8)(R13*1)
-	PREFETCHT0   (R9)(R13*1)
+skip17:
+	MOVQ  24(AX), R11
+	ADDQ  DX, R11
+	MOVQ  32(AX), R12
+	MOVQ  40(AX), R13
+	IMULQ $+4, R13
+	MOVQ  $+0, R14
+	SUBQ  R13, R14
+	CMPQ  R14, $-28
+	JGE   skip18
+
+loop19:
+	CMPQ       DX, $+0
+	JNE        skip20
+	MOVQ       72(AX), R13
+	ADDQ       R14, R13
+	PREFETCHT0 (CX)(R13*1)
+	PREFETCHT0 (BX)(R13*1)
+	PREFETCHT0 (SI)(R13*1)
+	PREFETCHT0 (DI)(R13*1)
+	PREFETCHT0 (R8)(R13*1)
+	PREFETCHT0 (R9)(R13*1)
+
+skip20:
 	MOVQ         (R12), R13
 	VMOVUPS      (R11)(R13*1), Y7
 	VPBROADCASTD (CX)(R14*1), Y8
@@ -3140,13 +3249,13 @@ loop16:
 	ADDQ         $+64, R12
 	ADDQ         $+32, R14
 	CMPQ         R14, $-28
-	JLT          loop16
+	JLT          loop19
 
-skip15:
+skip18:
 	CMPQ R14, $+0
-	JGE  skip17
+	JGE  skip21
 
-loop18:
+loop22:
 	MOVQ         (R12), R13
 	VMOVUPS      (R11)(R13*1), Y7
 	VPBROADCASTD (CX)(R14*1), Y8
@@ -3164,12 +3273,12 @@ loop18:
 	ADDQ         $+8, R12
 	ADDQ         $+4, R14
 	CMPQ         R14, $+0
-	JLT          loop18
+	JLT          loop22
 
-skip17:
+skip21:
 	MOVQ    80(AX), R11
 	CMPQ    R11, $+0
-	JNE     skip19
+	JNE     skip23
 	MOVQ    (AX), R11
 	ADDQ    DX, R11
 	MOVQ    8(AX), R12
@@ -3191,10 +3300,10 @@ skip17:
 	VMOVUPS (R11), Y7
 	VADDPS  Y7, Y6, Y6
 
-skip19:
+skip23:
 	MOVQ   88(AX), R11
 	CMPQ   R11, $+0
-	JLE    skip20
+	JLE    skip24
 	VMAXPS Y1, Y0, Y1
 	VMAXPS Y2, Y0, Y2
 	VMAXPS Y3, Y0, Y3
@@ -3202,7 +3311,7 @@ skip19:
 	VMAXPS Y5, Y0, Y5
 	VMAXPS Y6, Y0, Y6
 
-skip20:
+skip24:
 	MOVQ    (AX), R11
 	ADDQ    DX, R11
 	MOVQ    8(AX), R12
@@ -3220,7 +3329,7 @@ skip20:
 	ADDQ    $+32, DX
 	ADDQ    $-1, R10
 
-skip13:
+skip15:
 	CMPQ R10, $+0
 	JGT  loop2
 
@@ -3279,23 +3388,28 @@ skip7:
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip8
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip8
 
-loop9:
+skip8:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip9
+
+loop10:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -3316,12 +3430,12 @@ loop9:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop9
+	JLT     loop10
 
-skip8:
+skip9:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip10
+	JNE     skip11
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -3340,7 +3454,7 @@ skip8:
 	VMOVUPS 192(DI), Y7
 	VADDPS  Y7, Y6, Y6
 
-skip10:
+skip11:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -3356,7 +3470,7 @@ skip10:
 
 skip6:
 	CMPQ         SI, $+6
-	JNE          skip11
+	JNE          skip12
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -3365,7 +3479,7 @@ skip6:
 	VXORPS       X5, X5, X5
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip12
+	JEQ          skip13
 	VPBROADCASTD (DI), Y5
 	VMOVAPS      Y5, Y0
 	VMOVAPS      Y5, Y1
@@ -3373,7 +3487,7 @@ skip6:
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-skip12:
+skip13:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -3381,22 +3495,27 @@ skip12:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip14
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip13
 
-loop14:
+skip14:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip15
+
+loop16:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -3415,12 +3534,12 @@ loop14:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop14
+	JLT     loop16
 
-skip13:
+skip15:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip15
+	JNE     skip17
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -3437,7 +3556,7 @@ skip13:
 	VMOVUPS 160(DI), Y6
 	VADDPS  Y6, Y5, Y5
 
-skip15:
+skip17:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -3450,9 +3569,9 @@ skip15:
 	ADDQ    $+192, DX
 	ADDQ    $-6, BX
 
-skip11:
+skip12:
 	CMPQ         SI, $+5
-	JNE          skip16
+	JNE          skip18
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -3460,14 +3579,14 @@ skip11:
 	VXORPS       X4, X4, X4
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip17
+	JEQ          skip19
 	VPBROADCASTD (DI), Y4
 	VMOVAPS      Y4, Y0
 	VMOVAPS      Y4, Y1
 	VMOVAPS      Y4, Y2
 	VMOVAPS      Y4, Y3
 
-skip17:
+skip19:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -3475,22 +3594,27 @@ skip17:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip20
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip18
 
-loop19:
+skip20:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip21
+
+loop22:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -3507,12 +3631,12 @@ loop19:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop19
+	JLT     loop22
 
-skip18:
+skip21:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip20
+	JNE     skip23
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -3527,7 +3651,7 @@ skip18:
 	VMOVUPS 128(DI), Y5
 	VADDPS  Y5, Y4, Y4
 
-skip20:
+skip23:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -3539,43 +3663,48 @@ skip20:
 	ADDQ    $+160, DX
 	ADDQ    $-5, BX
 
-skip16:
+skip18:
 	CMPQ         SI, $+4
-	JNE          skip21
+	JNE          skip24
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip22
+	JEQ          skip25
 	VPBROADCASTD (DI), Y3
 	VMOVAPS      Y3, Y0
 	VMOVAPS      Y3, Y1
 	VMOVAPS      Y3, Y2
 
-skip22:
+skip25:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip26
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip23
 
-loop24:
+skip26:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip27
+
+loop28:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -3590,12 +3719,12 @@ loop24:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop24
+	JLT     loop28
 
-skip23:
+skip27:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip25
+	JNE     skip29
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -3608,7 +3737,7 @@ skip23:
 	VMOVUPS 96(DI), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip25:
+skip29:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -3619,41 +3748,46 @@ skip25:
 	ADDQ    $+128, DX
 	ADDQ    $-4, BX
 
-skip21:
+skip24:
 	CMPQ         SI, $+3
-	JNE          skip26
+	JNE          skip30
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip27
+	JEQ          skip31
 	VPBROADCASTD (DI), Y2
 	VMOVAPS      Y2, Y0
 	VMOVAPS      Y2, Y1
 
-skip27:
+skip31:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip32
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip28
 
-loop29:
+skip32:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip33
+
+loop34:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -3666,12 +3800,12 @@ loop29:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop29
+	JLT     loop34
 
-skip28:
+skip33:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip30
+	JNE     skip35
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -3682,7 +3816,7 @@ skip28:
 	VMOVUPS 64(DI), Y3
 	VADDPS  Y3, Y2, Y2
 
-skip30:
+skip35:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -3692,37 +3826,42 @@ skip30:
 	ADDQ    $+96, DX
 	ADDQ    $-3, BX
 
-skip26:
+skip30:
 	CMPQ         SI, $+2
-	JNE          skip31
+	JNE          skip36
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip32
+	JEQ          skip37
 	VPBROADCASTD (DI), Y1
 	VMOVAPS      Y1, Y0
 
-skip32:
+skip37:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip38
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip33
 
-loop34:
+skip38:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip39
+
+loop40:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -3733,12 +3872,12 @@ loop34:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop34
+	JLT     loop40
 
-skip33:
+skip39:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip35
+	JNE     skip41
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -3747,7 +3886,7 @@ skip33:
 	VMOVUPS 32(DI), Y2
 	VADDPS  Y2, Y1, Y1
 
-skip35:
+skip41:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -3756,35 +3895,40 @@ skip35:
 	ADDQ    $+64, DX
 	ADDQ    $-2, BX
 
-skip31:
+skip36:
 	CMPQ         SI, $+1
-	JNE          skip36
+	JNE          skip42
 	VXORPS       X0, X0, X0
 	MOVQ         80(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip37
+	JEQ          skip43
 	VPBROADCASTD (SI), Y0
 
-skip37:
+skip43:
 	MOVQ       96(AX), SI
 	ADDQ       DX, SI
 	MOVQ       104(AX), DI
 	PREFETCHT0 (SI)
 	MOVQ       112(AX), SI
+	CMPQ       SI, $+0
+	JEQ        skip44
+	MOVQ       112(AX), SI
 	ADDQ       DX, SI
 	MOVQ       120(AX), DI
 	PREFETCHT0 (SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip38
 
-loop39:
+skip44:
+	MOVQ  24(AX), SI
+	ADDQ  DX, SI
+	MOVQ  32(AX), DI
+	MOVQ  40(AX), R8
+	IMULQ $+4, R8
+	MOVQ  $+0, R9
+	SUBQ  R8, R9
+	CMPQ  R9, $+0
+	JGE   skip45
+
+loop46:
 	MOVQ    (DI), R8
 	MOVQ    SI, R10
 	ADDQ    R8, R10
@@ -3793,19 +3937,19 @@ loop39:
 	ADDQ    $+8, DI
 	ADDQ    $+4, R9
 	CMPQ    R9, $+0
-	JLT     loop39
+	JLT     loop46
 
-skip38:
+skip45:
 	MOVQ    80(AX), SI
 	CMPQ    SI, $+0
-	JNE     skip40
+	JNE     skip47
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
 	VMOVUPS (SI), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip40:
+skip47:
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
@@ -3813,18 +3957,18 @@ skip40:
 	ADDQ    $+32, DX
 	ADDQ    $-1, BX
 
-skip36:
+skip42:
 	CMPQ BX, $+0
 	JGT  loop3
 
 skip2:
 	ADDQ $-1, CX
 	CMPQ CX, $+1
-	JGE  skip41
+	JGE  skip48
 	VZEROUPPER
 	RET
 
-skip41:
+skip48:
 	MOVQ 8(AX), DX
 	MOVQ (AX), BX
 	ADDQ DX, BX
@@ -3904,23 +4048,28 @@ skip7:
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip8
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip8
 
-loop9:
+skip8:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip9
+
+loop10:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -3955,12 +4104,12 @@ loop9:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop9
+	JLT     loop10
 
-skip8:
+skip9:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip10
+	JNE     skip11
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -3993,7 +4142,7 @@ skip8:
 	VCMPPS  $+4, Y6, Y6, Y8
 	VORPS   Y8, Y7, Y6
 
-skip10:
+skip11:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -4009,7 +4158,7 @@ skip10:
 
 skip6:
 	CMPQ         SI, $+6
-	JNE          skip11
+	JNE          skip12
 	VMOVUPS      splatff800000<>+0(SB), Y0
 	VMOVUPS      splatff800000<>+0(SB), Y1
 	VMOVUPS      splatff800000<>+0(SB), Y2
@@ -4018,7 +4167,7 @@ skip6:
 	VMOVUPS      splatff800000<>+0(SB), Y5
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip12
+	JEQ          skip13
 	VPBROADCASTD (DI), Y5
 	VMOVAPS      Y5, Y0
 	VMOVAPS      Y5, Y1
@@ -4026,7 +4175,7 @@ skip6:
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-skip12:
+skip13:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -4034,22 +4183,27 @@ skip12:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip14
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip13
 
-loop14:
+skip14:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip15
+
+loop16:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -4080,12 +4234,12 @@ loop14:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop14
+	JLT     loop16
 
-skip13:
+skip15:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip15
+	JNE     skip17
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -4114,7 +4268,7 @@ skip13:
 	VCMPPS  $+4, Y5, Y5, Y7
 	VORPS   Y7, Y6, Y5
 
-skip15:
+skip17:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -4127,9 +4281,9 @@ skip15:
 	ADDQ    $+192, DX
 	ADDQ    $-6, BX
 
-skip11:
+skip12:
 	CMPQ         SI, $+5
-	JNE          skip16
+	JNE          skip18
 	VMOVUPS      splatff800000<>+0(SB), Y0
 	VMOVUPS      splatff800000<>+0(SB), Y1
 	VMOVUPS      splatff800000<>+0(SB), Y2
@@ -4137,14 +4291,14 @@ skip11:
 	VMOVUPS      splatff800000<>+0(SB), Y4
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip17
+	JEQ          skip19
 	VPBROADCASTD (DI), Y4
 	VMOVAPS      Y4, Y0
 	VMOVAPS      Y4, Y1
 	VMOVAPS      Y4, Y2
 	VMOVAPS      Y4, Y3
 
-skip17:
+skip19:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -4152,22 +4306,27 @@ skip17:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip20
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip18
 
-loop19:
+skip20:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip21
+
+loop22:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -4194,12 +4353,12 @@ loop19:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop19
+	JLT     loop22
 
-skip18:
+skip21:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip20
+	JNE     skip23
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -4224,7 +4383,7 @@ skip18:
 	VCMPPS  $+4, Y4, Y4, Y6
 	VORPS   Y6, Y5, Y4
 
-skip20:
+skip23:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -4236,43 +4395,48 @@ skip20:
 	ADDQ    $+160, DX
 	ADDQ    $-5, BX
 
-skip16:
+skip18:
 	CMPQ         SI, $+4
-	JNE          skip21
+	JNE          skip24
 	VMOVUPS      splatff800000<>+0(SB), Y0
 	VMOVUPS      splatff800000<>+0(SB), Y1
 	VMOVUPS      splatff800000<>+0(SB), Y2
 	VMOVUPS      splatff800000<>+0(SB), Y3
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip22
+	JEQ          skip25
 	VPBROADCASTD (DI), Y3
 	VMOVAPS      Y3, Y0
 	VMOVAPS      Y3, Y1
 	VMOVAPS      Y3, Y2
 
-skip22:
+skip25:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip26
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip23
 
-loop24:
+skip26:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip27
+
+loop28:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -4295,12 +4459,12 @@ loop24:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop24
+	JLT     loop28
 
-skip23:
+skip27:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip25
+	JNE     skip29
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -4321,7 +4485,7 @@ skip23:
 	VCMPPS  $+4, Y3, Y3, Y5
 	VORPS   Y5, Y4, Y3
 
-skip25:
+skip29:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -4332,41 +4496,46 @@ skip25:
 	ADDQ    $+128, DX
 	ADDQ    $-4, BX
 
-skip21:
+skip24:
 	CMPQ         SI, $+3
-	JNE          skip26
+	JNE          skip30
 	VMOVUPS      splatff800000<>+0(SB), Y0
 	VMOVUPS      splatff800000<>+0(SB), Y1
 	VMOVUPS      splatff800000<>+0(SB), Y2
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip27
+	JEQ          skip31
 	VPBROADCASTD (DI), Y2
 	VMOVAPS      Y2, Y0
 	VMOVAPS      Y2, Y1
 
-skip27:
+skip31:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip32
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip28
 
-loop29:
+skip32:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip33
+
+loop34:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -4385,12 +4554,12 @@ loop29:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop29
+	JLT     loop34
 
-skip28:
+skip33:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip30
+	JNE     skip35
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -4407,7 +4576,7 @@ skip28:
 	VCMPPS  $+4, Y2, Y2, Y4
 	VORPS   Y4, Y3, Y2
 
-skip30:
+skip35:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -4417,37 +4586,42 @@ skip30:
 	ADDQ    $+96, DX
 	ADDQ    $-3, BX
 
-skip26:
+skip30:
 	CMPQ         SI, $+2
-	JNE          skip31
+	JNE          skip36
 	VMOVUPS      splatff800000<>+0(SB), Y0
 	VMOVUPS      splatff800000<>+0(SB), Y1
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip32
+	JEQ          skip37
 	VPBROADCASTD (DI), Y1
 	VMOVAPS      Y1, Y0
 
-skip32:
+skip37:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip38
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip33
 
-loop34:
+skip38:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip39
+
+loop40:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -4462,12 +4636,12 @@ loop34:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop34
+	JLT     loop40
 
-skip33:
+skip39:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip35
+	JNE     skip41
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -4480,7 +4654,7 @@ skip33:
 	VCMPPS  $+4, Y1, Y1, Y3
 	VORPS   Y3, Y2, Y1
 
-skip35:
+skip41:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -4489,35 +4663,40 @@ skip35:
 	ADDQ    $+64, DX
 	ADDQ    $-2, BX
 
-skip31:
+skip36:
 	CMPQ         SI, $+1
-	JNE          skip36
+	JNE          skip42
 	VMOVUPS      splatff800000<>+0(SB), Y0
 	MOVQ         80(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip37
+	JEQ          skip43
 	VPBROADCASTD (SI), Y0
 
-skip37:
+skip43:
 	MOVQ       96(AX), SI
 	ADDQ       DX, SI
 	MOVQ       104(AX), DI
 	PREFETCHT0 (SI)
 	MOVQ       112(AX), SI
+	CMPQ       SI, $+0
+	JEQ        skip44
+	MOVQ       112(AX), SI
 	ADDQ       DX, SI
 	MOVQ       120(AX), DI
 	PREFETCHT0 (SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip38
 
-loop39:
+skip44:
+	MOVQ  24(AX), SI
+	ADDQ  DX, SI
+	MOVQ  32(AX), DI
+	MOVQ  40(AX), R8
+	IMULQ $+4, R8
+	MOVQ  $+0, R9
+	SUBQ  R8, R9
+	CMPQ  R9, $+0
+	JGE   skip45
+
+loop46:
 	MOVQ    (DI), R8
 	MOVQ    SI, R10
 	ADDQ    R8, R10
@@ -4528,12 +4707,12 @@ loop39:
 	ADDQ    $+8, DI
 	ADDQ    $+4, R9
 	CMPQ    R9, $+0
-	JLT     loop39
+	JLT     loop46
 
-skip38:
+skip45:
 	MOVQ    80(AX), SI
 	CMPQ    SI, $+0
-	JNE     skip40
+	JNE     skip47
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
@@ -4542,7 +4721,7 @@ skip38:
 	VCMPPS  $+4, Y0, Y0, Y2
 	VORPS   Y2, Y1, Y0
 
-skip40:
+skip47:
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
@@ -4550,18 +4729,18 @@ skip40:
 	ADDQ    $+32, DX
 	ADDQ    $-1, BX
 
-skip36:
+skip42:
 	CMPQ BX, $+0
 	JGT  loop3
 
 skip2:
 	ADDQ $-1, CX
 	CMPQ CX, $+1
-	JGE  skip41
+	JGE  skip48
 	VZEROUPPER
 	RET
 
-skip41:
+skip48:
 	MOVQ 8(AX), DX
 	MOVQ (AX), BX
 	ADDQ DX, BX
@@ -4909,23 +5088,28 @@ skip7:
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip8
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip8
 
-loop9:
+skip8:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip9
+
+loop10:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -4947,12 +5131,12 @@ loop9:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop9
+	JLT          loop10
 
-skip8:
+skip9:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip10
+	JNE     skip11
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -4971,10 +5155,10 @@ skip8:
 	VMOVUPS 192(R8), Y8
 	VADDPD  Y8, Y7, Y7
 
-skip10:
+skip11:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip11
+	JLE    skip12
 	VMAXPD Y1, Y0, Y1
 	VMAXPD Y2, Y0, Y2
 	VMAXPD Y3, Y0, Y3
@@ -4983,7 +5167,7 @@ skip10:
 	VMAXPD Y6, Y0, Y6
 	VMAXPD Y7, Y0, Y7
 
-skip11:
+skip12:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -4999,7 +5183,7 @@ skip11:
 
 skip6:
 	CMPQ         DI, $+6
-	JNE          skip12
+	JNE          skip13
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -5008,7 +5192,7 @@ skip6:
 	VXORPS       X6, X6, X6
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip13
+	JEQ          skip14
 	VPBROADCASTQ (R8), Y6
 	VMOVAPS      Y6, Y1
 	VMOVAPS      Y6, Y2
@@ -5016,7 +5200,7 @@ skip6:
 	VMOVAPS      Y6, Y4
 	VMOVAPS      Y6, Y5
 
-skip13:
+skip14:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
@@ -5024,22 +5208,27 @@ skip13:
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip15
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip14
 
-loop15:
+skip15:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip16
+
+loop17:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -5059,12 +5248,12 @@ loop15:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop15
+	JLT          loop17
 
-skip14:
+skip16:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip16
+	JNE     skip18
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -5081,10 +5270,10 @@ skip14:
 	VMOVUPS 160(R8), Y7
 	VADDPD  Y7, Y6, Y6
 
-skip16:
+skip18:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip17
+	JLE    skip19
 	VMAXPD Y1, Y0, Y1
 	VMAXPD Y2, Y0, Y2
 	VMAXPD Y3, Y0, Y3
@@ -5092,7 +5281,7 @@ skip16:
 	VMAXPD Y5, Y0, Y5
 	VMAXPD Y6, Y0, Y6
 
-skip17:
+skip19:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -5105,9 +5294,9 @@ skip17:
 	ADDQ    $+192, BX
 	ADDQ    $-6, SI
 
-skip12:
+skip13:
 	CMPQ         DI, $+5
-	JNE          skip18
+	JNE          skip20
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -5115,14 +5304,14 @@ skip12:
 	VXORPS       X5, X5, X5
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip19
+	JEQ          skip21
 	VPBROADCASTQ (R8), Y5
 	VMOVAPS      Y5, Y1
 	VMOVAPS      Y5, Y2
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-skip19:
+skip21:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
@@ -5130,22 +5319,27 @@ skip19:
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip22
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip20
 
-loop21:
+skip22:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip23
+
+loop24:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -5163,12 +5357,12 @@ loop21:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop21
+	JLT          loop24
 
-skip20:
+skip23:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip22
+	JNE     skip25
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -5183,17 +5377,17 @@ skip20:
 	VMOVUPS 128(R8), Y6
 	VADDPD  Y6, Y5, Y5
 
-skip22:
+skip25:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip23
+	JLE    skip26
 	VMAXPD Y1, Y0, Y1
 	VMAXPD Y2, Y0, Y2
 	VMAXPD Y3, Y0, Y3
 	VMAXPD Y4, Y0, Y4
 	VMAXPD Y5, Y0, Y5
 
-skip23:
+skip26:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -5205,43 +5399,48 @@ skip23:
 	ADDQ    $+160, BX
 	ADDQ    $-5, SI
 
-skip18:
+skip20:
 	CMPQ         DI, $+4
-	JNE          skip24
+	JNE          skip27
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	VXORPS       X4, X4, X4
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip25
+	JEQ          skip28
 	VPBROADCASTQ (R8), Y4
 	VMOVAPS      Y4, Y1
 	VMOVAPS      Y4, Y2
 	VMOVAPS      Y4, Y3
 
-skip25:
+skip28:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip29
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip26
 
-loop27:
+skip29:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip30
+
+loop31:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -5257,12 +5456,12 @@ loop27:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop27
+	JLT          loop31
 
-skip26:
+skip30:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip28
+	JNE     skip32
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -5275,16 +5474,16 @@ skip26:
 	VMOVUPS 96(R8), Y5
 	VADDPD  Y5, Y4, Y4
 
-skip28:
+skip32:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip29
+	JLE    skip33
 	VMAXPD Y1, Y0, Y1
 	VMAXPD Y2, Y0, Y2
 	VMAXPD Y3, Y0, Y3
 	VMAXPD Y4, Y0, Y4
 
-skip29:
+skip33:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -5295,41 +5494,46 @@ skip29:
 	ADDQ    $+128, BX
 	ADDQ    $-4, SI
 
-skip24:
+skip27:
 	CMPQ         DI, $+3
-	JNE          skip30
+	JNE          skip34
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip31
+	JEQ          skip35
 	VPBROADCASTQ (R8), Y3
 	VMOVAPS      Y3, Y1
 	VMOVAPS      Y3, Y2
 
-skip31:
+skip35:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip36
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip32
 
-loop33:
+skip36:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip37
+
+loop38:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -5343,12 +5547,12 @@ loop33:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop33
+	JLT          loop38
 
-skip32:
+skip37:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip34
+	JNE     skip39
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -5359,15 +5563,15 @@ skip32:
 	VMOVUPS 64(R8), Y4
 	VADDPD  Y4, Y3, Y3
 
-skip34:
+skip39:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip35
+	JLE    skip40
 	VMAXPD Y1, Y0, Y1
 	VMAXPD Y2, Y0, Y2
 	VMAXPD Y3, Y0, Y3
 
-skip35:
+skip40:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -5377,37 +5581,42 @@ skip35:
 	ADDQ    $+96, BX
 	ADDQ    $-3, SI
 
-skip30:
+skip34:
 	CMPQ         DI, $+2
-	JNE          skip36
+	JNE          skip41
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip37
+	JEQ          skip42
 	VPBROADCASTQ (R8), Y2
 	VMOVAPS      Y2, Y1
 
-skip37:
+skip42:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
 	PREFETCHT0 (R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip43
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip38
 
-loop39:
+skip43:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip44
+
+loop45:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -5419,12 +5628,12 @@ loop39:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop39
+	JLT          loop45
 
-skip38:
+skip44:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip40
+	JNE     skip46
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -5433,14 +5642,14 @@ skip38:
 	VMOVUPS 32(R8), Y3
 	VADDPD  Y3, Y2, Y2
 
-skip40:
+skip46:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip41
+	JLE    skip47
 	VMAXPD Y1, Y0, Y1
 	VMAXPD Y2, Y0, Y2
 
-skip41:
+skip47:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -5449,35 +5658,40 @@ skip41:
 	ADDQ    $+64, BX
 	ADDQ    $-2, SI
 
-skip36:
+skip41:
 	CMPQ         DI, $+1
-	JNE          skip42
+	JNE          skip48
 	VXORPS       X1, X1, X1
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip43
+	JEQ          skip49
 	VPBROADCASTQ (DI), Y1
 
-skip43:
+skip49:
 	MOVQ       96(AX), DI
 	ADDQ       BX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip50
+	MOVQ       112(AX), DI
 	ADDQ       BX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
-	MOVQ       24(AX), DI
-	ADDQ       BX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip44
 
-loop45:
+skip50:
+	MOVQ  24(AX), DI
+	ADDQ  BX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip51
+
+loop52:
 	MOVQ         (R8), R9
 	MOVQ         DI, R11
 	ADDQ         R9, R11
@@ -5487,25 +5701,25 @@ loop45:
 	ADDQ         $+8, R8
 	ADDQ         $+8, R10
 	CMPQ         R10, $+0
-	JLT          loop45
+	JLT          loop52
 
-skip44:
+skip51:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip46
+	JNE     skip53
 	MOVQ    (AX), DI
 	ADDQ    BX, DI
 	MOVQ    8(AX), R8
 	VMOVUPS (DI), Y2
 	VADDPD  Y2, Y1, Y1
 
-skip46:
+skip53:
 	MOVQ   88(AX), DI
 	CMPQ   DI, $+0
-	JLE    skip47
+	JLE    skip54
 	VMAXPD Y1, Y0, Y1
 
-skip47:
+skip54:
 	MOVQ    (AX), DI
 	ADDQ    BX, DI
 	MOVQ    8(AX), R8
@@ -5513,18 +5727,18 @@ skip47:
 	ADDQ    $+32, BX
 	ADDQ    $-1, SI
 
-skip42:
+skip48:
 	CMPQ SI, $+0
 	JGT  loop3
 
 skip2:
 	ADDQ $-1, CX
 	CMPQ CX, $+1
-	JGE  skip48
+	JGE  skip55
 	VZEROUPPER
 	RET
 
-skip48:
+skip55:
 	MOVQ 8(AX), DX
 	MOVQ (AX), BX
 	ADDQ DX, BX
@@ -5620,6 +5834,9 @@ skip6:
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip7
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -5629,17 +5846,19 @@ skip6:
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip7
 
-loop8:
+skip7:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip8
+
+loop9:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Y10
 	VMOVUPS      32(R8)(R10*1), Y11
@@ -5661,12 +5880,12 @@ loop8:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop8
+	JLT          loop9
 
-skip7:
+skip8:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip9
+	JNE     skip10
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -5692,10 +5911,10 @@ skip7:
 	VMOVUPS 128(R8), Y10
 	VADDPD  Y10, Y9, Y9
 
-skip9:
+skip10:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip10
+	JLE    skip11
 	VXORPS X10, X10, X10
 	VMAXPD Y0, Y10, Y0
 	VXORPS X10, X10, X10
@@ -5717,7 +5936,7 @@ skip9:
 	VXORPS X10, X10, X10
 	VMAXPD Y9, Y10, Y9
 
-skip10:
+skip11:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -5737,7 +5956,7 @@ skip10:
 
 skip5:
 	CMPQ         DI, $+4
-	JNE          skip11
+	JNE          skip12
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -5748,7 +5967,7 @@ skip5:
 	VXORPS       X7, X7, X7
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip12
+	JEQ          skip13
 	VPBROADCASTQ (R8), Y3
 	VMOVAPS      Y3, Y0
 	VMOVAPS      Y3, Y1
@@ -5758,7 +5977,7 @@ skip5:
 	VMOVAPS      Y7, Y5
 	VMOVAPS      Y7, Y6
 
-skip12:
+skip13:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -5768,6 +5987,9 @@ skip12:
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip14
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -5775,17 +5997,19 @@ skip12:
 	ADDQ       R9, R8
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip13
 
-loop14:
+skip14:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip15
+
+loop16:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Y8
 	VMOVUPS      32(R8)(R10*1), Y9
@@ -5804,12 +6028,12 @@ loop14:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop14
+	JLT          loop16
 
-skip13:
+skip15:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip15
+	JNE     skip17
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -5831,10 +6055,10 @@ skip13:
 	VMOVUPS 96(R8), Y8
 	VADDPD  Y8, Y7, Y7
 
-skip15:
+skip17:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip16
+	JLE    skip18
 	VXORPS X8, X8, X8
 	VMAXPD Y0, Y8, Y0
 	VXORPS X8, X8, X8
@@ -5852,7 +6076,7 @@ skip15:
 	VXORPS X8, X8, X8
 	VMAXPD Y7, Y8, Y7
 
-skip16:
+skip18:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -5868,9 +6092,9 @@ skip16:
 	ADDQ    $+128, DX
 	ADDQ    $-4, SI
 
-skip11:
+skip12:
 	CMPQ         DI, $+3
-	JNE          skip17
+	JNE          skip19
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -5879,7 +6103,7 @@ skip11:
 	VXORPS       X5, X5, X5
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip18
+	JEQ          skip20
 	VPBROADCASTQ (R8), Y2
 	VMOVAPS      Y2, Y0
 	VMOVAPS      Y2, Y1
@@ -5887,7 +6111,7 @@ skip11:
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-skip18:
+skip20:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -5897,6 +6121,9 @@ skip18:
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip21
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -5904,17 +6131,19 @@ skip18:
 	ADDQ       R9, R8
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip19
 
-loop20:
+skip21:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip22
+
+loop23:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Y6
 	VMOVUPS      32(R8)(R10*1), Y7
@@ -5930,12 +6159,12 @@ loop20:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop20
+	JLT          loop23
 
-skip19:
+skip22:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip21
+	JNE     skip24
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -5953,10 +6182,10 @@ skip19:
 	VMOVUPS 64(R8), Y6
 	VADDPD  Y6, Y5, Y5
 
-skip21:
+skip24:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip22
+	JLE    skip25
 	VXORPS X6, X6, X6
 	VMAXPD Y0, Y6, Y0
 	VXORPS X6, X6, X6
@@ -5970,7 +6199,7 @@ skip21:
 	VXORPS X6, X6, X6
 	VMAXPD Y5, Y6, Y5
 
-skip22:
+skip25:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -5984,22 +6213,22 @@ skip22:
 	ADDQ    $+96, DX
 	ADDQ    $-3, SI
 
-skip17:
+skip19:
 	CMPQ         DI, $+2
-	JNE          skip23
+	JNE          skip26
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip24
+	JEQ          skip27
 	VPBROADCASTQ (R8), Y1
 	VMOVAPS      Y1, Y0
 	VPBROADCASTQ 8(R8), Y3
 	VMOVAPS      Y3, Y2
 
-skip24:
+skip27:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -6007,22 +6236,27 @@ skip24:
 	ADDQ       R9, R8
 	PREFETCHT0 (R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip28
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	ADDQ       R9, R8
 	PREFETCHT0 (R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip25
 
-loop26:
+skip28:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip29
+
+loop30:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Y4
 	VMOVUPS      32(R8)(R10*1), Y5
@@ -6035,12 +6269,12 @@ loop26:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop26
+	JLT          loop30
 
-skip25:
+skip29:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip27
+	JNE     skip31
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -6054,10 +6288,10 @@ skip25:
 	VMOVUPS 32(R8), Y4
 	VADDPD  Y4, Y3, Y3
 
-skip27:
+skip31:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip28
+	JLE    skip32
 	VXORPS X4, X4, X4
 	VMAXPD Y0, Y4, Y0
 	VXORPS X4, X4, X4
@@ -6067,7 +6301,7 @@ skip27:
 	VXORPS X4, X4, X4
 	VMAXPD Y3, Y4, Y3
 
-skip28:
+skip32:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -6079,18 +6313,18 @@ skip28:
 	ADDQ    $+64, DX
 	ADDQ    $-2, SI
 
-skip23:
+skip26:
 	CMPQ         DI, $+1
-	JNE          skip29
+	JNE          skip33
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip30
+	JEQ          skip34
 	VPBROADCASTQ (DI), Y0
 	VPBROADCASTQ 8(DI), Y1
 
-skip30:
+skip34:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -6098,22 +6332,27 @@ skip30:
 	ADDQ       R8, DI
 	PREFETCHT0 (DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip35
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	ADDQ       R8, DI
 	PREFETCHT0 (DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip31
 
-loop32:
+skip35:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip36
+
+loop37:
 	MOVQ         (R8), R9
 	VMOVUPS      (DI)(R9*1), Y2
 	VPBROADCASTQ (CX)(R10*1), Y3
@@ -6123,12 +6362,12 @@ loop32:
 	ADDQ         $+8, R8
 	ADDQ         $+8, R10
 	CMPQ         R10, $+0
-	JLT          loop32
+	JLT          loop37
 
-skip31:
+skip36:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip33
+	JNE     skip38
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -6138,16 +6377,16 @@ skip31:
 	VMOVUPS (DI), Y2
 	VADDPD  Y2, Y1, Y1
 
-skip33:
+skip38:
 	MOVQ   88(AX), DI
 	CMPQ   DI, $+0
-	JLE    skip34
+	JLE    skip39
 	VXORPS X2, X2, X2
 	VMAXPD Y0, Y2, Y0
 	VXORPS X2, X2, X2
 	VMAXPD Y1, Y2, Y1
 
-skip34:
+skip39:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -6157,7 +6396,7 @@ skip34:
 	ADDQ    $+32, DX
 	ADDQ    $-1, SI
 
-skip29:
+skip33:
 	CMPQ SI, $+0
 	JGT  loop2
 
@@ -6246,6 +6485,9 @@ skip6:
 	PREFETCHT0 (R10)
 	PREFETCHT0 64(R10)
 	MOVQ       112(AX), R10
+	CMPQ       R10, $+0
+	JEQ        skip7
+	MOVQ       112(AX), R10
 	ADDQ       DX, R10
 	MOVQ       120(AX), R11
 	PREFETCHT0 (R10)
@@ -6259,30 +6501,36 @@ skip6:
 	ADDQ       R11, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 64(R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+8, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	MOVQ       48(AX), R12
-	CMPQ       R12, $+0
-	JLE        skip7
-	MOVQ       8(R11), R12
-	ADDQ       R10, R12
-	MOVQ       16(R11), R14
-	ADDQ       R10, R14
-	CMPQ       R13, $-40
-	JGE        skip8
 
-loop9:
-	MOVQ         72(AX), R15
-	ADDQ         R13, R15
-	PREFETCHT0   (CX)(R15*1)
-	PREFETCHT0   (BX)(R15*1)
-	PREFETCHT0   (SI)(R15*1)
-	PREFETCHT0   (DI)(R15*1)
+skip7:
+	MOVQ  24(AX), R10
+	ADDQ  DX, R10
+	MOVQ  32(AX), R11
+	MOVQ  40(AX), R12
+	IMULQ $+8, R12
+	MOVQ  $+0, R13
+	SUBQ  R12, R13
+	MOVQ  48(AX), R12
+	CMPQ  R12, $+0
+	JLE   skip8
+	MOVQ  8(R11), R12
+	ADDQ  R10, R12
+	MOVQ  16(R11), R14
+	ADDQ  R10, R14
+	CMPQ  R13, $-40
+	JGE   skip9
+
+loop10:
+	CMPQ       DX, $+0
+	JNE        skip11
+	MOVQ       72(AX), R15
+	ADDQ       R13, R15
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (BX)(R15*1)
+	PREFETCHT0 (SI)(R15*1)
+	PREFETCHT0 (DI)(R15*1)
+
+skip11:
 	MOVQ         (R11), R15
 	VMOVUPS      (R10)(R15*1), Y12
 	VMOVUPS      32(R10)(R15*1), Y13
@@ -6402,20 +6650,24 @@ loop9:
 	ADDQ         $+48, R11
 	ADDQ         $+48, R13
 	CMPQ         R13, $-40
-	JLT          loop9
+	JLT          loop10
 
+skip9:
 skip8:
-skip7:
 	CMPQ R13, $-56
-	JGE  skip10
+	JGE  skip12
 
-loop11:
-	MOVQ         72(AX), R12
-	ADDQ         R13, R12
-	PREFETCHT0   (CX)(R12*1)
-	PREFETCHT0   (BX)(R12*1)
-	PREFETCHT0   (SI)(R12*1)
-	PREFETCHT0   (DI)(R12*1)
+loop13:
+	CMPQ       DX, $+0
+	JNE        skip14
+	MOVQ       72(AX), R12
+	ADDQ       R13, R12
+	PREFETCHT0 (CX)(R12*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (SI)(R12*1)
+	PREFETCHT0 (DI)(R12*1)
+
+skip14:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Y12
 	VMOVUPS      32(R10)(R12*1), Y13
@@ -6579,13 +6831,13 @@ loop11:
 	ADDQ         $+64, R11
 	ADDQ         $+64, R13
 	CMPQ         R13, $-56
-	JLT          loop11
+	JLT          loop13
 
-skip10:
+skip12:
 	CMPQ R13, $+0
-	JGE  skip12
+	JGE  skip15
 
-loop13:
+loop16:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Y12
 	VMOVUPS      32(R10)(R12*1), Y13
@@ -6609,12 +6861,12 @@ loop13:
 	ADDQ         $+8, R11
 	ADDQ         $+8, R13
 	CMPQ         R13, $+0
-	JLT          loop13
+	JLT          loop16
 
-skip12:
+skip15:
 	MOVQ    80(AX), R10
 	CMPQ    R10, $+0
-	JNE     skip14
+	JNE     skip17
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -6646,10 +6898,10 @@ skip12:
 	VMOVUPS 64(R10), Y12
 	VADDPD  Y12, Y11, Y11
 
-skip14:
+skip17:
 	MOVQ   88(AX), R10
 	CMPQ   R10, $+0
-	JLE    skip15
+	JLE    skip18
 	VXORPS X12, X12, X12
 	VMAXPD Y0, Y12, Y0
 	VXORPS X12, X12, X12
@@ -6675,7 +6927,7 @@ skip14:
 	VXORPS X12, X12, X12
 	VMAXPD Y11, Y12, Y11
 
-skip15:
+skip18:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -6699,7 +6951,7 @@ skip15:
 
 skip5:
 	CMPQ         R9, $+2
-	JNE          skip16
+	JNE          skip19
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -6710,7 +6962,7 @@ skip5:
 	VXORPS       X7, X7, X7
 	MOVQ         80(AX), R10
 	CMPQ         R10, $+0
-	JEQ          skip17
+	JEQ          skip20
 	VPBROADCASTQ (R10), Y1
 	VMOVAPS      Y1, Y0
 	VPBROADCASTQ 8(R10), Y3
@@ -6720,7 +6972,7 @@ skip5:
 	VPBROADCASTQ 24(R10), Y7
 	VMOVAPS      Y7, Y6
 
-skip17:
+skip20:
 	MOVQ       96(AX), R10
 	ADDQ       DX, R10
 	MOVQ       104(AX), R11
@@ -6732,6 +6984,9 @@ skip17:
 	ADDQ       R11, R10
 	PREFETCHT0 (R10)
 	MOVQ       112(AX), R10
+	CMPQ       R10, $+0
+	JEQ        skip21
+	MOVQ       112(AX), R10
 	ADDQ       DX, R10
 	MOVQ       120(AX), R11
 	PREFETCHT0 (R10)
@@ -6741,30 +6996,36 @@ skip17:
 	PREFETCHT0 (R10)
 	ADDQ       R11, R10
 	PREFETCHT0 (R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+8, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	MOVQ       48(AX), R12
-	CMPQ       R12, $+0
-	JLE        skip18
-	MOVQ       8(R11), R12
-	ADDQ       R10, R12
-	MOVQ       16(R11), R14
-	ADDQ       R10, R14
-	CMPQ       R13, $-40
-	JGE        skip19
 
-loop20:
-	MOVQ         72(AX), R15
-	ADDQ         R13, R15
-	PREFETCHT0   (CX)(R15*1)
-	PREFETCHT0   (BX)(R15*1)
-	PREFETCHT0   (SI)(R15*1)
-	PREFETCHT0   (DI)(R15*1)
+skip21:
+	MOVQ  24(AX), R10
+	ADDQ  DX, R10
+	MOVQ  32(AX), R11
+	MOVQ  40(AX), R12
+	IMULQ $+8, R12
+	MOVQ  $+0, R13
+	SUBQ  R12, R13
+	MOVQ  48(AX), R12
+	CMPQ  R12, $+0
+	JLE   skip22
+	MOVQ  8(R11), R12
+	ADDQ  R10, R12
+	MOVQ  16(R11), R14
+	ADDQ  R10, R14
+	CMPQ  R13, $-40
+	JGE   skip23
+
+loop24:
+	CMPQ       DX, $+0
+	JNE        skip25
+	MOVQ       72(AX), R15
+	ADDQ       R13, R15
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (BX)(R15*1)
+	PREFETCHT0 (SI)(R15*1)
+	PREFETCHT0 (DI)(R15*1)
+
+skip25:
 	MOVQ         (R11), R15
 	VMOVUPS      (R10)(R15*1), Y8
 	VMOVUPS      32(R10)(R15*1), Y9
@@ -6854,20 +7115,24 @@ loop20:
 	ADDQ         $+48, R11
 	ADDQ         $+48, R13
 	CMPQ         R13, $-40
-	JLT          loop20
+	JLT          loop24
 
-skip19:
-skip18:
+skip23:
+skip22:
 	CMPQ R13, $-56
-	JGE  skip21
+	JGE  skip26
 
-loop22:
-	MOVQ         72(AX), R12
-	ADDQ         R13, R12
-	PREFETCHT0   (CX)(R12*1)
-	PREFETCHT0   (BX)(R12*1)
-	PREFETCHT0   (SI)(R12*1)
-	PREFETCHT0   (DI)(R12*1)
+loop27:
+	CMPQ       DX, $+0
+	JNE        skip28
+	MOVQ       72(AX), R12
+	ADDQ       R13, R12
+	PREFETCHT0 (CX)(R12*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (SI)(R12*1)
+	PREFETCHT0 (DI)(R12*1)
+
+skip28:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Y8
 	VMOVUPS      32(R10)(R12*1), Y9
@@ -6991,13 +7256,13 @@ loop22:
 	ADDQ         $+64, R11
 	ADDQ         $+64, R13
 	CMPQ         R13, $-56
-	JLT          loop22
+	JLT          loop27
 
-skip21:
+skip26:
 	CMPQ R13, $+0
-	JGE  skip23
+	JGE  skip29
 
-loop24:
+loop30:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Y8
 	VMOVUPS      32(R10)(R12*1), Y9
@@ -7016,12 +7281,12 @@ loop24:
 	ADDQ         $+8, R11
 	ADDQ         $+8, R13
 	CMPQ         R13, $+0
-	JLT          loop24
+	JLT          loop30
 
-skip23:
+skip29:
 	MOVQ    80(AX), R10
 	CMPQ    R10, $+0
-	JNE     skip25
+	JNE     skip31
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -7045,10 +7310,10 @@ skip23:
 	VMOVUPS 32(R10), Y8
 	VADDPD  Y8, Y7, Y7
 
-skip25:
+skip31:
 	MOVQ   88(AX), R10
 	CMPQ   R10, $+0
-	JLE    skip26
+	JLE    skip32
 	VXORPS X8, X8, X8
 	VMAXPD Y0, Y8, Y0
 	VXORPS X8, X8, X8
@@ -7066,7 +7331,7 @@ skip25:
 	VXORPS X8, X8, X8
 	VMAXPD Y7, Y8, Y7
 
-skip26:
+skip32:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -7084,22 +7349,22 @@ skip26:
 	ADDQ    $+64, DX
 	ADDQ    $-2, R8
 
-skip16:
+skip19:
 	CMPQ         R9, $+1
-	JNE          skip27
+	JNE          skip33
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	MOVQ         80(AX), R9
 	CMPQ         R9, $+0
-	JEQ          skip28
+	JEQ          skip34
 	VPBROADCASTQ (R9), Y0
 	VPBROADCASTQ 8(R9), Y1
 	VPBROADCASTQ 16(R9), Y2
 	VPBROADCASTQ 24(R9), Y3
 
-skip28:
+skip34:
 	MOVQ       96(AX), R9
 	ADDQ       DX, R9
 	MOVQ       104(AX), R10
@@ -7111,6 +7376,9 @@ skip28:
 	ADDQ       R10, R9
 	PREFETCHT0 (R9)
 	MOVQ       112(AX), R9
+	CMPQ       R9, $+0
+	JEQ        skip35
+	MOVQ       112(AX), R9
 	ADDQ       DX, R9
 	MOVQ       120(AX), R10
 	PREFETCHT0 (R9)
@@ -7120,17 +7388,19 @@ skip28:
 	PREFETCHT0 (R9)
 	ADDQ       R10, R9
 	PREFETCHT0 (R9)
-	MOVQ       24(AX), R9
-	ADDQ       DX, R9
-	MOVQ       32(AX), R10
-	MOVQ       40(AX), R11
-	IMULQ      $+8, R11
-	MOVQ       $+0, R12
-	SUBQ       R11, R12
-	CMPQ       R12, $+0
-	JGE        skip29
 
-loop30:
+skip35:
+	MOVQ  24(AX), R9
+	ADDQ  DX, R9
+	MOVQ  32(AX), R10
+	MOVQ  40(AX), R11
+	IMULQ $+8, R11
+	MOVQ  $+0, R12
+	SUBQ  R11, R12
+	CMPQ  R12, $+0
+	JGE   skip36
+
+loop37:
 	MOVQ         (R10), R11
 	VMOVUPS      (R9)(R11*1), Y4
 	VPBROADCASTQ (CX)(R12*1), Y5
@@ -7144,12 +7414,12 @@ loop30:
 	ADDQ         $+8, R10
 	ADDQ         $+8, R12
 	CMPQ         R12, $+0
-	JLT          loop30
+	JLT          loop37
 
-skip29:
+skip36:
 	MOVQ    80(AX), R9
 	CMPQ    R9, $+0
-	JNE     skip31
+	JNE     skip38
 	MOVQ    (AX), R9
 	ADDQ    DX, R9
 	MOVQ    8(AX), R10
@@ -7165,10 +7435,10 @@ skip29:
 	VMOVUPS (R9), Y4
 	VADDPD  Y4, Y3, Y3
 
-skip31:
+skip38:
 	MOVQ   88(AX), R9
 	CMPQ   R9, $+0
-	JLE    skip32
+	JLE    skip39
 	VXORPS X4, X4, X4
 	VMAXPD Y0, Y4, Y0
 	VXORPS X4, X4, X4
@@ -7178,7 +7448,7 @@ skip31:
 	VXORPS X4, X4, X4
 	VMAXPD Y3, Y4, Y3
 
-skip32:
+skip39:
 	MOVQ    (AX), R9
 	ADDQ    DX, R9
 	MOVQ    8(AX), R10
@@ -7192,7 +7462,7 @@ skip32:
 	ADDQ    $+32, DX
 	ADDQ    $-1, R8
 
-skip27:
+skip33:
 	CMPQ R8, $+0
 	JGT  loop2
 
@@ -7288,6 +7558,9 @@ skip6:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)
 	MOVQ       112(AX), R12
+	CMPQ       R12, $+0
+	JEQ        skip7
+	MOVQ       112(AX), R12
 	ADDQ       DX, R12
 	MOVQ       120(AX), R13
 	PREFETCHT0 (R12)
@@ -7301,25 +7574,31 @@ skip6:
 	PREFETCHT0 (R12)
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)
-	MOVQ       24(AX), R12
-	ADDQ       DX, R12
-	MOVQ       32(AX), R13
-	MOVQ       40(AX), R14
-	IMULQ      $+8, R14
-	MOVQ       $+0, R15
-	SUBQ       R14, R15
-	CMPQ       R15, $-56
-	JGE        skip7
 
-loop8:
-	MOVQ         72(AX), R14
-	ADDQ         R15, R14
-	PREFETCHT0   (CX)(R14*1)
-	PREFETCHT0   (BX)(R14*1)
-	PREFETCHT0   (SI)(R14*1)
-	PREFETCHT0   (DI)(R14*1)
-	PREFETCHT0   (R8)(R14*1)
-	PREFETCHT0   (R9)(R14*1)
+skip7:
+	MOVQ  24(AX), R12
+	ADDQ  DX, R12
+	MOVQ  32(AX), R13
+	MOVQ  40(AX), R14
+	IMULQ $+8, R14
+	MOVQ  $+0, R15
+	SUBQ  R14, R15
+	CMPQ  R15, $-56
+	JGE   skip8
+
+loop9:
+	CMPQ       DX, $+0
+	JNE        skip10
+	MOVQ       72(AX), R14
+	ADDQ       R15, R14
+	PREFETCHT0 (CX)(R14*1)
+	PREFETCHT0 (BX)(R14*1)
+	PREFETCHT0 (SI)(R14*1)
+	PREFETCHT0 (DI)(R14*1)
+	PREFETCHT0 (R8)(R14*1)
+	PREFETCHT0 (R9)(R14*1)
+
+skip10:
 	MOVQ         (R13), R14
 	VMOVUPS      (R12)(R14*1), Y13
 	VMOVUPS      32(R12)(R14*1), Y14
@@ -7491,13 +7770,13 @@ loop8:
 	ADDQ         $+64, R13
 	ADDQ         $+64, R15
 	CMPQ         R15, $-56
-	JLT          loop8
+	JLT          loop9
 
-skip7:
+skip8:
 	CMPQ R15, $+0
-	JGE  skip9
+	JGE  skip11
 
-loop10:
+loop12:
 	MOVQ         (R13), R14
 	VMOVUPS      (R12)(R14*1), Y13
 	VMOVUPS      32(R12)(R14*1), Y14
@@ -7522,12 +7801,12 @@ loop10:
 	ADDQ         $+8, R13
 	ADDQ         $+8, R15
 	CMPQ         R15, $+0
-	JLT          loop10
+	JLT          loop12
 
-skip9:
+skip11:
 	MOVQ    80(AX), R12
 	CMPQ    R12, $+0
-	JNE     skip11
+	JNE     skip13
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
@@ -7561,10 +7840,10 @@ skip9:
 	VMOVUPS 32(R12), Y13
 	VADDPD  Y13, Y12, Y12
 
-skip11:
+skip13:
 	MOVQ   88(AX), R12
 	CMPQ   R12, $+0
-	JLE    skip12
+	JLE    skip14
 	VMAXPD Y1, Y0, Y1
 	VMAXPD Y2, Y0, Y2
 	VMAXPD Y3, Y0, Y3
@@ -7578,7 +7857,7 @@ skip11:
 	VMAXPD Y11, Y0, Y11
 	VMAXPD Y12, Y0, Y12
 
-skip12:
+skip14:
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
@@ -7604,7 +7883,7 @@ skip12:
 
 skip5:
 	CMPQ         R11, $+1
-	JNE          skip13
+	JNE          skip15
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -7613,7 +7892,7 @@ skip5:
 	VXORPS       X6, X6, X6
 	MOVQ         80(AX), R11
 	CMPQ         R11, $+0
-	JEQ          skip14
+	JEQ          skip16
 	VPBROADCASTQ (R11), Y1
 	VPBROADCASTQ 8(R11), Y2
 	VPBROADCASTQ 16(R11), Y3
@@ -7621,7 +7900,7 @@ skip5:
 	VPBROADCASTQ 32(R11), Y5
 	VPBROADCASTQ 40(R11), Y6
 
-skip14:
+skip16:
 	MOVQ       96(AX), R11
 	ADDQ       DX, R11
 	MOVQ       104(AX), R12
@@ -7637,6 +7916,9 @@ skip14:
 	ADDQ       R12, R11
 	PREFETCHT0 (R11)
 	MOVQ       112(AX), R11
+	CMPQ       R11, $+0
+	JEQ        skip17
+	MOVQ       112(AX), R11
 	ADDQ       DX, R11
 	MOVQ       120(AX), R12
 	PREFETCHT0 (R11)
@@ -7650,25 +7932,31 @@ skip14:
 	PREFETCHT0 (R11)
 	ADDQ       R12, R11
 	PREFETCHT0 (R11)
-	MOVQ       24(AX), R11
-	ADDQ       DX, R11
-	MOVQ       32(AX), R12
-	MOVQ       40(AX), R13
-	IMULQ      $+8, R13
-	MOVQ       $+0, R14
-	SUBQ       R13, R14
-	CMPQ       R14, $-56
-	JGE        skip15
 
-loop16:
-	MOVQ         72(AX), R13
-	ADDQ         R14, R13
-	PREFETCHT0   (CX)(R13*1)
-	PREFETCHT0   (BX)(R13*1)
-	PREFETCHT0   (SI)(R13*1)
-	PREFETCHT0   (DI)(R13*1)
-	PREFETCHT0   (R8)(R13*1)
-	PREFETCHT0   (R9)(R13*1)
+skip17:
+	MOVQ  24(AX), R11
+	ADDQ  DX, R11
+	MOVQ  32(AX), R12
+	MOVQ  40(AX), R13
+	IMULQ $+8, R13
+	MOVQ  $+0, R14
+	SUBQ  R13, R14
+	CMPQ  R14, $-56
+	JGE   skip18
+
+loop19:
+	CMPQ       DX, $+0
+	JNE        skip20
+	MOVQ       72(AX), R13
+	ADDQ       R14, R13
+	PREFETCHT0 (CX)(R13*1)
+	PREFETCHT0 (BX)(R13*1)
+	PREFETCHT0 (SI)(R13*1)
+	PREFETCHT0 (DI)(R13*1)
+	PREFETCHT0 (R8)(R13*1)
+	PREFETCHT0 (R9)(R13*1)
+
+skip20:
 	MOVQ         (R12), R13
 	VMOVUPS      (R11)(R13*1), Y7
 	VPBROADCASTQ (CX)(R14*1), Y8
@@ -7784,13 +8072,13 @@ loop16:
 	ADDQ         $+64, R12
 	ADDQ         $+64, R14
 	CMPQ         R14, $-56
-	JLT          loop16
+	JLT          loop19
 
-skip15:
+skip18:
 	CMPQ R14, $+0
-	JGE  skip17
+	JGE  skip21
 
-loop18:
+loop22:
 	MOVQ         (R12), R13
 	VMOVUPS      (R11)(R13*1), Y7
 	VPBROADCASTQ (CX)(R14*1), Y8
@@ -7808,12 +8096,12 @@ loop18:
 	ADDQ         $+8, R12
 	ADDQ         $+8, R14
 	CMPQ         R14, $+0
-	JLT          loop18
+	JLT          loop22
 
-skip17:
+skip21:
 	MOVQ    80(AX), R11
 	CMPQ    R11, $+0
-	JNE     skip19
+	JNE     skip23
 	MOVQ    (AX), R11
 	ADDQ    DX, R11
 	MOVQ    8(AX), R12
@@ -7835,10 +8123,10 @@ skip17:
 	VMOVUPS (R11), Y7
 	VADDPD  Y7, Y6, Y6
 
-skip19:
+skip23:
 	MOVQ   88(AX), R11
 	CMPQ   R11, $+0
-	JLE    skip20
+	JLE    skip24
 	VMAXPD Y1, Y0, Y1
 	VMAXPD Y2, Y0, Y2
 	VMAXPD Y3, Y0, Y3
@@ -7846,7 +8134,7 @@ skip19:
 	VMAXPD Y5, Y0, Y5
 	VMAXPD Y6, Y0, Y6
 
-skip20:
+skip24:
 	MOVQ    (AX), R11
 	ADDQ    DX, R11
 	MOVQ    8(AX), R12
@@ -7864,7 +8152,7 @@ skip20:
 	ADDQ    $+32, DX
 	ADDQ    $-1, R10
 
-skip13:
+skip15:
 	CMPQ R10, $+0
 	JGT  loop2
 
@@ -7923,23 +8211,28 @@ skip7:
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip8
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip8
 
-loop9:
+skip8:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip9
+
+loop10:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -7960,12 +8253,12 @@ loop9:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop9
+	JLT     loop10
 
-skip8:
+skip9:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip10
+	JNE     skip11
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -7984,7 +8277,7 @@ skip8:
 	VMOVUPS 192(DI), Y7
 	VADDPD  Y7, Y6, Y6
 
-skip10:
+skip11:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8000,7 +8293,7 @@ skip10:
 
 skip6:
 	CMPQ         SI, $+6
-	JNE          skip11
+	JNE          skip12
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -8009,7 +8302,7 @@ skip6:
 	VXORPS       X5, X5, X5
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip12
+	JEQ          skip13
 	VPBROADCASTQ (DI), Y5
 	VMOVAPS      Y5, Y0
 	VMOVAPS      Y5, Y1
@@ -8017,7 +8310,7 @@ skip6:
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-skip12:
+skip13:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -8025,22 +8318,27 @@ skip12:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip14
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip13
 
-loop14:
+skip14:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip15
+
+loop16:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -8059,12 +8357,12 @@ loop14:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop14
+	JLT     loop16
 
-skip13:
+skip15:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip15
+	JNE     skip17
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8081,7 +8379,7 @@ skip13:
 	VMOVUPS 160(DI), Y6
 	VADDPD  Y6, Y5, Y5
 
-skip15:
+skip17:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8094,9 +8392,9 @@ skip15:
 	ADDQ    $+192, DX
 	ADDQ    $-6, BX
 
-skip11:
+skip12:
 	CMPQ         SI, $+5
-	JNE          skip16
+	JNE          skip18
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -8104,14 +8402,14 @@ skip11:
 	VXORPS       X4, X4, X4
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip17
+	JEQ          skip19
 	VPBROADCASTQ (DI), Y4
 	VMOVAPS      Y4, Y0
 	VMOVAPS      Y4, Y1
 	VMOVAPS      Y4, Y2
 	VMOVAPS      Y4, Y3
 
-skip17:
+skip19:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -8119,22 +8417,27 @@ skip17:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip20
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip18
 
-loop19:
+skip20:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip21
+
+loop22:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -8151,12 +8454,12 @@ loop19:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop19
+	JLT     loop22
 
-skip18:
+skip21:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip20
+	JNE     skip23
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8171,7 +8474,7 @@ skip18:
 	VMOVUPS 128(DI), Y5
 	VADDPD  Y5, Y4, Y4
 
-skip20:
+skip23:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8183,43 +8486,48 @@ skip20:
 	ADDQ    $+160, DX
 	ADDQ    $-5, BX
 
-skip16:
+skip18:
 	CMPQ         SI, $+4
-	JNE          skip21
+	JNE          skip24
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip22
+	JEQ          skip25
 	VPBROADCASTQ (DI), Y3
 	VMOVAPS      Y3, Y0
 	VMOVAPS      Y3, Y1
 	VMOVAPS      Y3, Y2
 
-skip22:
+skip25:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip26
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip23
 
-loop24:
+skip26:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip27
+
+loop28:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -8234,12 +8542,12 @@ loop24:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop24
+	JLT     loop28
 
-skip23:
+skip27:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip25
+	JNE     skip29
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8252,7 +8560,7 @@ skip23:
 	VMOVUPS 96(DI), Y4
 	VADDPD  Y4, Y3, Y3
 
-skip25:
+skip29:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8263,41 +8571,46 @@ skip25:
 	ADDQ    $+128, DX
 	ADDQ    $-4, BX
 
-skip21:
+skip24:
 	CMPQ         SI, $+3
-	JNE          skip26
+	JNE          skip30
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip27
+	JEQ          skip31
 	VPBROADCASTQ (DI), Y2
 	VMOVAPS      Y2, Y0
 	VMOVAPS      Y2, Y1
 
-skip27:
+skip31:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip32
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip28
 
-loop29:
+skip32:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip33
+
+loop34:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -8310,12 +8623,12 @@ loop29:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop29
+	JLT     loop34
 
-skip28:
+skip33:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip30
+	JNE     skip35
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8326,7 +8639,7 @@ skip28:
 	VMOVUPS 64(DI), Y3
 	VADDPD  Y3, Y2, Y2
 
-skip30:
+skip35:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8336,37 +8649,42 @@ skip30:
 	ADDQ    $+96, DX
 	ADDQ    $-3, BX
 
-skip26:
+skip30:
 	CMPQ         SI, $+2
-	JNE          skip31
+	JNE          skip36
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip32
+	JEQ          skip37
 	VPBROADCASTQ (DI), Y1
 	VMOVAPS      Y1, Y0
 
-skip32:
+skip37:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip38
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip33
 
-loop34:
+skip38:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip39
+
+loop40:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -8377,12 +8695,12 @@ loop34:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop34
+	JLT     loop40
 
-skip33:
+skip39:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip35
+	JNE     skip41
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8391,7 +8709,7 @@ skip33:
 	VMOVUPS 32(DI), Y2
 	VADDPD  Y2, Y1, Y1
 
-skip35:
+skip41:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8400,35 +8718,40 @@ skip35:
 	ADDQ    $+64, DX
 	ADDQ    $-2, BX
 
-skip31:
+skip36:
 	CMPQ         SI, $+1
-	JNE          skip36
+	JNE          skip42
 	VXORPS       X0, X0, X0
 	MOVQ         80(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip37
+	JEQ          skip43
 	VPBROADCASTQ (SI), Y0
 
-skip37:
+skip43:
 	MOVQ       96(AX), SI
 	ADDQ       DX, SI
 	MOVQ       104(AX), DI
 	PREFETCHT0 (SI)
 	MOVQ       112(AX), SI
+	CMPQ       SI, $+0
+	JEQ        skip44
+	MOVQ       112(AX), SI
 	ADDQ       DX, SI
 	MOVQ       120(AX), DI
 	PREFETCHT0 (SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip38
 
-loop39:
+skip44:
+	MOVQ  24(AX), SI
+	ADDQ  DX, SI
+	MOVQ  32(AX), DI
+	MOVQ  40(AX), R8
+	IMULQ $+8, R8
+	MOVQ  $+0, R9
+	SUBQ  R8, R9
+	CMPQ  R9, $+0
+	JGE   skip45
+
+loop46:
 	MOVQ    (DI), R8
 	MOVQ    SI, R10
 	ADDQ    R8, R10
@@ -8437,19 +8760,19 @@ loop39:
 	ADDQ    $+8, DI
 	ADDQ    $+8, R9
 	CMPQ    R9, $+0
-	JLT     loop39
+	JLT     loop46
 
-skip38:
+skip45:
 	MOVQ    80(AX), SI
 	CMPQ    SI, $+0
-	JNE     skip40
+	JNE     skip47
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
 	VMOVUPS (SI), Y1
 	VADDPD  Y1, Y0, Y0
 
-skip40:
+skip47:
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
@@ -8457,18 +8780,18 @@ skip40:
 	ADDQ    $+32, DX
 	ADDQ    $-1, BX
 
-skip36:
+skip42:
 	CMPQ BX, $+0
 	JGT  loop3
 
 skip2:
 	ADDQ $-1, CX
 	CMPQ CX, $+1
-	JGE  skip41
+	JGE  skip48
 	VZEROUPPER
 	RET
 
-skip41:
+skip48:
 	MOVQ 8(AX), DX
 	MOVQ (AX), BX
 	ADDQ DX, BX
@@ -8548,23 +8871,28 @@ skip7:
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip8
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip8
 
-loop9:
+skip8:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip9
+
+loop10:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -8599,12 +8927,12 @@ loop9:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop9
+	JLT     loop10
 
-skip8:
+skip9:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip10
+	JNE     skip11
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8637,7 +8965,7 @@ skip8:
 	VCMPPD  $+4, Y6, Y6, Y8
 	VORPS   Y8, Y7, Y6
 
-skip10:
+skip11:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8653,7 +8981,7 @@ skip10:
 
 skip6:
 	CMPQ         SI, $+6
-	JNE          skip11
+	JNE          skip12
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y0
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y1
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y2
@@ -8662,7 +8990,7 @@ skip6:
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y5
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip12
+	JEQ          skip13
 	VPBROADCASTQ (DI), Y5
 	VMOVAPS      Y5, Y0
 	VMOVAPS      Y5, Y1
@@ -8670,7 +8998,7 @@ skip6:
 	VMOVAPS      Y5, Y3
 	VMOVAPS      Y5, Y4
 
-skip12:
+skip13:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -8678,22 +9006,27 @@ skip12:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip14
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip13
 
-loop14:
+skip14:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip15
+
+loop16:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -8724,12 +9057,12 @@ loop14:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop14
+	JLT     loop16
 
-skip13:
+skip15:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip15
+	JNE     skip17
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8758,7 +9091,7 @@ skip13:
 	VCMPPD  $+4, Y5, Y5, Y7
 	VORPS   Y7, Y6, Y5
 
-skip15:
+skip17:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8771,9 +9104,9 @@ skip15:
 	ADDQ    $+192, DX
 	ADDQ    $-6, BX
 
-skip11:
+skip12:
 	CMPQ         SI, $+5
-	JNE          skip16
+	JNE          skip18
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y0
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y1
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y2
@@ -8781,14 +9114,14 @@ skip11:
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y4
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip17
+	JEQ          skip19
 	VPBROADCASTQ (DI), Y4
 	VMOVAPS      Y4, Y0
 	VMOVAPS      Y4, Y1
 	VMOVAPS      Y4, Y2
 	VMOVAPS      Y4, Y3
 
-skip17:
+skip19:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -8796,22 +9129,27 @@ skip17:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip20
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip18
 
-loop19:
+skip20:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip21
+
+loop22:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -8838,12 +9176,12 @@ loop19:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop19
+	JLT     loop22
 
-skip18:
+skip21:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip20
+	JNE     skip23
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8868,7 +9206,7 @@ skip18:
 	VCMPPD  $+4, Y4, Y4, Y6
 	VORPS   Y6, Y5, Y4
 
-skip20:
+skip23:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8880,43 +9218,48 @@ skip20:
 	ADDQ    $+160, DX
 	ADDQ    $-5, BX
 
-skip16:
+skip18:
 	CMPQ         SI, $+4
-	JNE          skip21
+	JNE          skip24
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y0
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y1
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y2
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y3
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip22
+	JEQ          skip25
 	VPBROADCASTQ (DI), Y3
 	VMOVAPS      Y3, Y0
 	VMOVAPS      Y3, Y1
 	VMOVAPS      Y3, Y2
 
-skip22:
+skip25:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip26
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip23
 
-loop24:
+skip26:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip27
+
+loop28:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -8939,12 +9282,12 @@ loop24:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop24
+	JLT     loop28
 
-skip23:
+skip27:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip25
+	JNE     skip29
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8965,7 +9308,7 @@ skip23:
 	VCMPPD  $+4, Y3, Y3, Y5
 	VORPS   Y5, Y4, Y3
 
-skip25:
+skip29:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -8976,41 +9319,46 @@ skip25:
 	ADDQ    $+128, DX
 	ADDQ    $-4, BX
 
-skip21:
+skip24:
 	CMPQ         SI, $+3
-	JNE          skip26
+	JNE          skip30
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y0
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y1
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y2
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip27
+	JEQ          skip31
 	VPBROADCASTQ (DI), Y2
 	VMOVAPS      Y2, Y0
 	VMOVAPS      Y2, Y1
 
-skip27:
+skip31:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip32
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip28
 
-loop29:
+skip32:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip33
+
+loop34:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -9029,12 +9377,12 @@ loop29:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop29
+	JLT     loop34
 
-skip28:
+skip33:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip30
+	JNE     skip35
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -9051,7 +9399,7 @@ skip28:
 	VCMPPD  $+4, Y2, Y2, Y4
 	VORPS   Y4, Y3, Y2
 
-skip30:
+skip35:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -9061,37 +9409,42 @@ skip30:
 	ADDQ    $+96, DX
 	ADDQ    $-3, BX
 
-skip26:
+skip30:
 	CMPQ         SI, $+2
-	JNE          skip31
+	JNE          skip36
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y0
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y1
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip32
+	JEQ          skip37
 	VPBROADCASTQ (DI), Y1
 	VMOVAPS      Y1, Y0
 
-skip32:
+skip37:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip38
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip33
 
-loop34:
+skip38:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip39
+
+loop40:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -9106,12 +9459,12 @@ loop34:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop34
+	JLT     loop40
 
-skip33:
+skip39:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip35
+	JNE     skip41
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -9124,7 +9477,7 @@ skip33:
 	VCMPPD  $+4, Y1, Y1, Y3
 	VORPS   Y3, Y2, Y1
 
-skip35:
+skip41:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -9133,35 +9486,40 @@ skip35:
 	ADDQ    $+64, DX
 	ADDQ    $-2, BX
 
-skip31:
+skip36:
 	CMPQ         SI, $+1
-	JNE          skip36
+	JNE          skip42
 	VMOVUPS      splatfff0000000000000<>+0(SB), Y0
 	MOVQ         80(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip37
+	JEQ          skip43
 	VPBROADCASTQ (SI), Y0
 
-skip37:
+skip43:
 	MOVQ       96(AX), SI
 	ADDQ       DX, SI
 	MOVQ       104(AX), DI
 	PREFETCHT0 (SI)
 	MOVQ       112(AX), SI
+	CMPQ       SI, $+0
+	JEQ        skip44
+	MOVQ       112(AX), SI
 	ADDQ       DX, SI
 	MOVQ       120(AX), DI
 	PREFETCHT0 (SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip38
 
-loop39:
+skip44:
+	MOVQ  24(AX), SI
+	ADDQ  DX, SI
+	MOVQ  32(AX), DI
+	MOVQ  40(AX), R8
+	IMULQ $+8, R8
+	MOVQ  $+0, R9
+	SUBQ  R8, R9
+	CMPQ  R9, $+0
+	JGE   skip45
+
+loop46:
 	MOVQ    (DI), R8
 	MOVQ    SI, R10
 	ADDQ    R8, R10
@@ -9172,12 +9530,12 @@ loop39:
 	ADDQ    $+8, DI
 	ADDQ    $+8, R9
 	CMPQ    R9, $+0
-	JLT     loop39
+	JLT     loop46
 
-skip38:
+skip45:
 	MOVQ    80(AX), SI
 	CMPQ    SI, $+0
-	JNE     skip40
+	JNE     skip47
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
@@ -9186,7 +9544,7 @@ skip38:
 	VCMPPD  $+4, Y0, Y0, Y2
 	VORPS   Y2, Y1, Y0
 
-skip40:
+skip47:
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
@@ -9194,18 +9552,18 @@ skip40:
 	ADDQ    $+32, DX
 	ADDQ    $-1, BX
 
-skip36:
+skip42:
 	CMPQ BX, $+0
 	JGT  loop3
 
 skip2:
 	ADDQ $-1, CX
 	CMPQ CX, $+1
-	JGE  skip41
+	JGE  skip48
 	VZEROUPPER
 	RET
 
-skip41:
+skip48:
 	MOVQ 8(AX), DX
 	MOVQ (AX), BX
 	ADDQ DX, BX

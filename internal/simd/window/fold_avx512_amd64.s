@@ -69,6 +69,9 @@ skip7:
 	PREFETCHT0 384(R8)
 	PREFETCHT0 448(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip8
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -79,17 +82,19 @@ skip7:
 	PREFETCHT0 320(R8)
 	PREFETCHT0 384(R8)
 	PREFETCHT0 448(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip8
 
-loop9:
+skip8:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip9
+
+loop10:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -113,12 +118,12 @@ loop9:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop9
+	JLT          loop10
 
-skip8:
+skip9:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip10
+	JNE     skip11
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -139,10 +144,10 @@ skip8:
 	VMOVUPS 448(R8), Z9
 	VADDPS  Z9, Z8, Z8
 
-skip10:
+skip11:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip11
+	JLE    skip12
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -152,7 +157,7 @@ skip10:
 	VMAXPS Z7, Z0, Z7
 	VMAXPS Z8, Z0, Z8
 
-skip11:
+skip12:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -169,7 +174,7 @@ skip11:
 
 skip6:
 	CMPQ         DI, $+7
-	JNE          skip12
+	JNE          skip13
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -179,7 +184,7 @@ skip6:
 	VXORPS       X7, X7, X7
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip13
+	JEQ          skip14
 	VPBROADCASTD (R8), Z7
 	VMOVAPS      Z7, Z1
 	VMOVAPS      Z7, Z2
@@ -188,7 +193,7 @@ skip6:
 	VMOVAPS      Z7, Z5
 	VMOVAPS      Z7, Z6
 
-skip13:
+skip14:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
@@ -200,6 +205,9 @@ skip13:
 	PREFETCHT0 320(R8)
 	PREFETCHT0 384(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip15
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -209,17 +217,19 @@ skip13:
 	PREFETCHT0 256(R8)
 	PREFETCHT0 320(R8)
 	PREFETCHT0 384(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip14
 
-loop15:
+skip15:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip16
+
+loop17:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -241,12 +251,12 @@ loop15:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop15
+	JLT          loop17
 
-skip14:
+skip16:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip16
+	JNE     skip18
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -265,10 +275,10 @@ skip14:
 	VMOVUPS 384(R8), Z8
 	VADDPS  Z8, Z7, Z7
 
-skip16:
+skip18:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip17
+	JLE    skip19
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -277,7 +287,7 @@ skip16:
 	VMAXPS Z6, Z0, Z6
 	VMAXPS Z7, Z0, Z7
 
-skip17:
+skip19:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -291,9 +301,9 @@ skip17:
 	ADDQ    $+448, BX
 	ADDQ    $-7, SI
 
-skip12:
+skip13:
 	CMPQ         DI, $+6
-	JNE          skip18
+	JNE          skip20
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -302,7 +312,7 @@ skip12:
 	VXORPS       X6, X6, X6
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip19
+	JEQ          skip21
 	VPBROADCASTD (R8), Z6
 	VMOVAPS      Z6, Z1
 	VMOVAPS      Z6, Z2
@@ -310,7 +320,7 @@ skip12:
 	VMOVAPS      Z6, Z4
 	VMOVAPS      Z6, Z5
 
-skip19:
+skip21:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
@@ -321,6 +331,9 @@ skip19:
 	PREFETCHT0 256(R8)
 	PREFETCHT0 320(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip22
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -329,17 +342,19 @@ skip19:
 	PREFETCHT0 192(R8)
 	PREFETCHT0 256(R8)
 	PREFETCHT0 320(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip20
 
-loop21:
+skip22:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip23
+
+loop24:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -359,12 +374,12 @@ loop21:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop21
+	JLT          loop24
 
-skip20:
+skip23:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip22
+	JNE     skip25
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -381,10 +396,10 @@ skip20:
 	VMOVUPS 320(R8), Z7
 	VADDPS  Z7, Z6, Z6
 
-skip22:
+skip25:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip23
+	JLE    skip26
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -392,7 +407,7 @@ skip22:
 	VMAXPS Z5, Z0, Z5
 	VMAXPS Z6, Z0, Z6
 
-skip23:
+skip26:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -405,9 +420,9 @@ skip23:
 	ADDQ    $+384, BX
 	ADDQ    $-6, SI
 
-skip18:
+skip20:
 	CMPQ         DI, $+5
-	JNE          skip24
+	JNE          skip27
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -415,14 +430,14 @@ skip18:
 	VXORPS       X5, X5, X5
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip25
+	JEQ          skip28
 	VPBROADCASTD (R8), Z5
 	VMOVAPS      Z5, Z1
 	VMOVAPS      Z5, Z2
 	VMOVAPS      Z5, Z3
 	VMOVAPS      Z5, Z4
 
-skip25:
+skip28:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
@@ -432,6 +447,9 @@ skip25:
 	PREFETCHT0 192(R8)
 	PREFETCHT0 256(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip29
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -439,17 +457,19 @@ skip25:
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
 	PREFETCHT0 256(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip26
 
-loop27:
+skip29:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip30
+
+loop31:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -467,12 +487,12 @@ loop27:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop27
+	JLT          loop31
 
-skip26:
+skip30:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip28
+	JNE     skip32
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -487,17 +507,17 @@ skip26:
 	VMOVUPS 256(R8), Z6
 	VADDPS  Z6, Z5, Z5
 
-skip28:
+skip32:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip29
+	JLE    skip33
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
 	VMAXPS Z4, Z0, Z4
 	VMAXPS Z5, Z0, Z5
 
-skip29:
+skip33:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -509,22 +529,22 @@ skip29:
 	ADDQ    $+320, BX
 	ADDQ    $-5, SI
 
-skip24:
+skip27:
 	CMPQ         DI, $+4
-	JNE          skip30
+	JNE          skip34
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	VXORPS       X4, X4, X4
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip31
+	JEQ          skip35
 	VPBROADCASTD (R8), Z4
 	VMOVAPS      Z4, Z1
 	VMOVAPS      Z4, Z2
 	VMOVAPS      Z4, Z3
 
-skip31:
+skip35:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
@@ -533,23 +553,28 @@ skip31:
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip36
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip32
 
-loop33:
+skip36:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip37
+
+loop38:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -565,12 +590,12 @@ loop33:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop33
+	JLT          loop38
 
-skip32:
+skip37:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip34
+	JNE     skip39
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -583,16 +608,16 @@ skip32:
 	VMOVUPS 192(R8), Z5
 	VADDPS  Z5, Z4, Z4
 
-skip34:
+skip39:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip35
+	JLE    skip40
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
 	VMAXPS Z4, Z0, Z4
 
-skip35:
+skip40:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -603,20 +628,20 @@ skip35:
 	ADDQ    $+256, BX
 	ADDQ    $-4, SI
 
-skip30:
+skip34:
 	CMPQ         DI, $+3
-	JNE          skip36
+	JNE          skip41
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip37
+	JEQ          skip42
 	VPBROADCASTD (R8), Z3
 	VMOVAPS      Z3, Z1
 	VMOVAPS      Z3, Z2
 
-skip37:
+skip42:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
@@ -624,22 +649,27 @@ skip37:
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip43
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip38
 
-loop39:
+skip43:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip44
+
+loop45:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -653,12 +683,12 @@ loop39:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop39
+	JLT          loop45
 
-skip38:
+skip44:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip40
+	JNE     skip46
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -669,15 +699,15 @@ skip38:
 	VMOVUPS 128(R8), Z4
 	VADDPS  Z4, Z3, Z3
 
-skip40:
+skip46:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip41
+	JLE    skip47
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
 
-skip41:
+skip47:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -687,39 +717,44 @@ skip41:
 	ADDQ    $+192, BX
 	ADDQ    $-3, SI
 
-skip36:
+skip41:
 	CMPQ         DI, $+2
-	JNE          skip42
+	JNE          skip48
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip43
+	JEQ          skip49
 	VPBROADCASTD (R8), Z2
 	VMOVAPS      Z2, Z1
 
-skip43:
+skip49:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip50
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip44
 
-loop45:
+skip50:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip51
+
+loop52:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -731,12 +766,12 @@ loop45:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop45
+	JLT          loop52
 
-skip44:
+skip51:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip46
+	JNE     skip53
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -745,14 +780,14 @@ skip44:
 	VMOVUPS 64(R8), Z3
 	VADDPS  Z3, Z2, Z2
 
-skip46:
+skip53:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip47
+	JLE    skip54
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 
-skip47:
+skip54:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -761,35 +796,40 @@ skip47:
 	ADDQ    $+128, BX
 	ADDQ    $-2, SI
 
-skip42:
+skip48:
 	CMPQ         DI, $+1
-	JNE          skip48
+	JNE          skip55
 	VXORPS       X1, X1, X1
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip49
+	JEQ          skip56
 	VPBROADCASTD (DI), Z1
 
-skip49:
+skip56:
 	MOVQ       96(AX), DI
 	ADDQ       BX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip57
+	MOVQ       112(AX), DI
 	ADDQ       BX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
-	MOVQ       24(AX), DI
-	ADDQ       BX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip50
 
-loop51:
+skip57:
+	MOVQ  24(AX), DI
+	ADDQ  BX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip58
+
+loop59:
 	MOVQ         (R8), R9
 	MOVQ         DI, R11
 	ADDQ         R9, R11
@@ -799,25 +839,25 @@ loop51:
 	ADDQ         $+8, R8
 	ADDQ         $+4, R10
 	CMPQ         R10, $+0
-	JLT          loop51
+	JLT          loop59
 
-skip50:
+skip58:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip52
+	JNE     skip60
 	MOVQ    (AX), DI
 	ADDQ    BX, DI
 	MOVQ    8(AX), R8
 	VMOVUPS (DI), Z2
 	VADDPS  Z2, Z1, Z1
 
-skip52:
+skip60:
 	MOVQ   88(AX), DI
 	CMPQ   DI, $+0
-	JLE    skip53
+	JLE    skip61
 	VMAXPS Z1, Z0, Z1
 
-skip53:
+skip61:
 	MOVQ    (AX), DI
 	ADDQ    BX, DI
 	MOVQ    8(AX), R8
@@ -825,18 +865,18 @@ skip53:
 	ADDQ    $+64, BX
 	ADDQ    $-1, SI
 
-skip48:
+skip55:
 	CMPQ SI, $+0
 	JGT  loop3
 
 skip2:
 	ADDQ $-1, CX
 	CMPQ CX, $+1
-	JGE  skip54
+	JGE  skip62
 	VZEROUPPER
 	RET
 
-skip54:
+skip62:
 	MOVQ 8(AX), DX
 	MOVQ (AX), BX
 	ADDQ DX, BX
@@ -955,6 +995,9 @@ skip6:
 	PREFETCHT0 384(R8)
 	PREFETCHT0 448(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip7
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -974,17 +1017,19 @@ skip6:
 	PREFETCHT0 320(R8)
 	PREFETCHT0 384(R8)
 	PREFETCHT0 448(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip7
 
-loop8:
+skip7:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip8
+
+loop9:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Z17
 	VMOVUPS      64(R8)(R10*1), Z18
@@ -1015,12 +1060,12 @@ loop8:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop8
+	JLT          loop9
 
-skip7:
+skip8:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip9
+	JNE     skip10
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1058,10 +1103,10 @@ skip7:
 	VMOVUPS 448(R8), Z17
 	VADDPS  Z17, Z16, Z16
 
-skip9:
+skip10:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip10
+	JLE    skip11
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -1079,7 +1124,7 @@ skip9:
 	VMAXPS Z15, Z0, Z15
 	VMAXPS Z16, Z0, Z16
 
-skip10:
+skip11:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1105,7 +1150,7 @@ skip10:
 
 skip5:
 	CMPQ         DI, $+7
-	JNE          skip11
+	JNE          skip12
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -1122,7 +1167,7 @@ skip5:
 	VXORPS       X14, X14, X14
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip12
+	JEQ          skip13
 	VPBROADCASTD (R8), Z7
 	VMOVAPS      Z7, Z1
 	VMOVAPS      Z7, Z2
@@ -1138,7 +1183,7 @@ skip5:
 	VMOVAPS      Z14, Z12
 	VMOVAPS      Z14, Z13
 
-skip12:
+skip13:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -1158,6 +1203,9 @@ skip12:
 	PREFETCHT0 320(R8)
 	PREFETCHT0 384(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip14
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -1175,17 +1223,19 @@ skip12:
 	PREFETCHT0 256(R8)
 	PREFETCHT0 320(R8)
 	PREFETCHT0 384(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip13
 
-loop14:
+skip14:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip15
+
+loop16:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Z15
 	VMOVUPS      64(R8)(R10*1), Z16
@@ -1213,12 +1263,12 @@ loop14:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop14
+	JLT          loop16
 
-skip13:
+skip15:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip15
+	JNE     skip17
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1252,10 +1302,10 @@ skip13:
 	VMOVUPS 384(R8), Z15
 	VADDPS  Z15, Z14, Z14
 
-skip15:
+skip17:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip16
+	JLE    skip18
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -1271,7 +1321,7 @@ skip15:
 	VMAXPS Z13, Z0, Z13
 	VMAXPS Z14, Z0, Z14
 
-skip16:
+skip18:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1293,9 +1343,9 @@ skip16:
 	ADDQ    $+448, DX
 	ADDQ    $-7, SI
 
-skip11:
+skip12:
 	CMPQ         DI, $+6
-	JNE          skip17
+	JNE          skip19
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -1310,7 +1360,7 @@ skip11:
 	VXORPS       X12, X12, X12
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip18
+	JEQ          skip20
 	VPBROADCASTD (R8), Z6
 	VMOVAPS      Z6, Z1
 	VMOVAPS      Z6, Z2
@@ -1324,7 +1374,7 @@ skip11:
 	VMOVAPS      Z12, Z10
 	VMOVAPS      Z12, Z11
 
-skip18:
+skip20:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -1342,6 +1392,9 @@ skip18:
 	PREFETCHT0 256(R8)
 	PREFETCHT0 320(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip21
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -1357,17 +1410,19 @@ skip18:
 	PREFETCHT0 192(R8)
 	PREFETCHT0 256(R8)
 	PREFETCHT0 320(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip19
 
-loop20:
+skip21:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip22
+
+loop23:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Z13
 	VMOVUPS      64(R8)(R10*1), Z14
@@ -1392,12 +1447,12 @@ loop20:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop20
+	JLT          loop23
 
-skip19:
+skip22:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip21
+	JNE     skip24
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1427,10 +1482,10 @@ skip19:
 	VMOVUPS 320(R8), Z13
 	VADDPS  Z13, Z12, Z12
 
-skip21:
+skip24:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip22
+	JLE    skip25
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -1444,7 +1499,7 @@ skip21:
 	VMAXPS Z11, Z0, Z11
 	VMAXPS Z12, Z0, Z12
 
-skip22:
+skip25:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1464,9 +1519,9 @@ skip22:
 	ADDQ    $+384, DX
 	ADDQ    $-6, SI
 
-skip17:
+skip19:
 	CMPQ         DI, $+5
-	JNE          skip23
+	JNE          skip26
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -1479,7 +1534,7 @@ skip17:
 	VXORPS       X10, X10, X10
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip24
+	JEQ          skip27
 	VPBROADCASTD (R8), Z5
 	VMOVAPS      Z5, Z1
 	VMOVAPS      Z5, Z2
@@ -1491,7 +1546,7 @@ skip17:
 	VMOVAPS      Z10, Z8
 	VMOVAPS      Z10, Z9
 
-skip24:
+skip27:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -1507,6 +1562,9 @@ skip24:
 	PREFETCHT0 192(R8)
 	PREFETCHT0 256(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip28
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -1520,17 +1578,19 @@ skip24:
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
 	PREFETCHT0 256(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip25
 
-loop26:
+skip28:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip29
+
+loop30:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Z11
 	VMOVUPS      64(R8)(R10*1), Z12
@@ -1552,12 +1612,12 @@ loop26:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop26
+	JLT          loop30
 
-skip25:
+skip29:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip27
+	JNE     skip31
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1583,10 +1643,10 @@ skip25:
 	VMOVUPS 256(R8), Z11
 	VADDPS  Z11, Z10, Z10
 
-skip27:
+skip31:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip28
+	JLE    skip32
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -1598,7 +1658,7 @@ skip27:
 	VMAXPS Z9, Z0, Z9
 	VMAXPS Z10, Z0, Z10
 
-skip28:
+skip32:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1616,9 +1676,9 @@ skip28:
 	ADDQ    $+320, DX
 	ADDQ    $-5, SI
 
-skip23:
+skip26:
 	CMPQ         DI, $+4
-	JNE          skip29
+	JNE          skip33
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -1629,7 +1689,7 @@ skip23:
 	VXORPS       X8, X8, X8
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip30
+	JEQ          skip34
 	VPBROADCASTD (R8), Z4
 	VMOVAPS      Z4, Z1
 	VMOVAPS      Z4, Z2
@@ -1639,7 +1699,7 @@ skip23:
 	VMOVAPS      Z8, Z6
 	VMOVAPS      Z8, Z7
 
-skip30:
+skip34:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -1653,6 +1713,9 @@ skip30:
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip35
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -1664,17 +1727,19 @@ skip30:
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip31
 
-loop32:
+skip35:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip36
+
+loop37:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Z9
 	VMOVUPS      64(R8)(R10*1), Z10
@@ -1693,12 +1758,12 @@ loop32:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop32
+	JLT          loop37
 
-skip31:
+skip36:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip33
+	JNE     skip38
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1720,10 +1785,10 @@ skip31:
 	VMOVUPS 192(R8), Z9
 	VADDPS  Z9, Z8, Z8
 
-skip33:
+skip38:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip34
+	JLE    skip39
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -1733,7 +1798,7 @@ skip33:
 	VMAXPS Z7, Z0, Z7
 	VMAXPS Z8, Z0, Z8
 
-skip34:
+skip39:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1749,9 +1814,9 @@ skip34:
 	ADDQ    $+256, DX
 	ADDQ    $-4, SI
 
-skip29:
+skip33:
 	CMPQ         DI, $+3
-	JNE          skip35
+	JNE          skip40
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -1760,7 +1825,7 @@ skip29:
 	VXORPS       X6, X6, X6
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip36
+	JEQ          skip41
 	VPBROADCASTD (R8), Z3
 	VMOVAPS      Z3, Z1
 	VMOVAPS      Z3, Z2
@@ -1768,7 +1833,7 @@ skip29:
 	VMOVAPS      Z6, Z4
 	VMOVAPS      Z6, Z5
 
-skip36:
+skip41:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -1780,6 +1845,9 @@ skip36:
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip42
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -1789,17 +1857,19 @@ skip36:
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip37
 
-loop38:
+skip42:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip43
+
+loop44:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Z7
 	VMOVUPS      64(R8)(R10*1), Z8
@@ -1815,12 +1885,12 @@ loop38:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop38
+	JLT          loop44
 
-skip37:
+skip43:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip39
+	JNE     skip45
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1838,10 +1908,10 @@ skip37:
 	VMOVUPS 128(R8), Z7
 	VADDPS  Z7, Z6, Z6
 
-skip39:
+skip45:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip40
+	JLE    skip46
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -1849,7 +1919,7 @@ skip39:
 	VMAXPS Z5, Z0, Z5
 	VMAXPS Z6, Z0, Z6
 
-skip40:
+skip46:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1863,22 +1933,22 @@ skip40:
 	ADDQ    $+192, DX
 	ADDQ    $-3, SI
 
-skip35:
+skip40:
 	CMPQ         DI, $+2
-	JNE          skip41
+	JNE          skip47
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	VXORPS       X4, X4, X4
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip42
+	JEQ          skip48
 	VPBROADCASTD (R8), Z2
 	VMOVAPS      Z2, Z1
 	VPBROADCASTD 4(R8), Z4
 	VMOVAPS      Z4, Z3
 
-skip42:
+skip48:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -1888,6 +1958,9 @@ skip42:
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip49
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -1895,17 +1968,19 @@ skip42:
 	ADDQ       R9, R8
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+4, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip43
 
-loop44:
+skip49:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+4, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip50
+
+loop51:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Z5
 	VMOVUPS      64(R8)(R10*1), Z6
@@ -1918,12 +1993,12 @@ loop44:
 	ADDQ         $+8, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, $+0
-	JLT          loop44
+	JLT          loop51
 
-skip43:
+skip50:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip45
+	JNE     skip52
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1937,16 +2012,16 @@ skip43:
 	VMOVUPS 64(R8), Z5
 	VADDPS  Z5, Z4, Z4
 
-skip45:
+skip52:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip46
+	JLE    skip53
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
 	VMAXPS Z4, Z0, Z4
 
-skip46:
+skip53:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -1958,18 +2033,18 @@ skip46:
 	ADDQ    $+128, DX
 	ADDQ    $-2, SI
 
-skip41:
+skip47:
 	CMPQ         DI, $+1
-	JNE          skip47
+	JNE          skip54
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip48
+	JEQ          skip55
 	VPBROADCASTD (DI), Z1
 	VPBROADCASTD 4(DI), Z2
 
-skip48:
+skip55:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -1977,22 +2052,27 @@ skip48:
 	ADDQ       R8, DI
 	PREFETCHT0 (DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip56
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	ADDQ       R8, DI
 	PREFETCHT0 (DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip49
 
-loop50:
+skip56:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip57
+
+loop58:
 	MOVQ         (R8), R9
 	VMOVUPS      (DI)(R9*1), Z3
 	VPBROADCASTD (CX)(R10*1), Z4
@@ -2002,12 +2082,12 @@ loop50:
 	ADDQ         $+8, R8
 	ADDQ         $+4, R10
 	CMPQ         R10, $+0
-	JLT          loop50
+	JLT          loop58
 
-skip49:
+skip57:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip51
+	JNE     skip59
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -2017,14 +2097,14 @@ skip49:
 	VMOVUPS (DI), Z3
 	VADDPS  Z3, Z2, Z2
 
-skip51:
+skip59:
 	MOVQ   88(AX), DI
 	CMPQ   DI, $+0
-	JLE    skip52
+	JLE    skip60
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 
-skip52:
+skip60:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -2034,7 +2114,7 @@ skip52:
 	ADDQ    $+64, DX
 	ADDQ    $-1, SI
 
-skip47:
+skip54:
 	CMPQ SI, $+0
 	JGT  loop2
 
@@ -2164,6 +2244,9 @@ skip6:
 	PREFETCHT0 256(R10)
 	PREFETCHT0 320(R10)
 	MOVQ       112(AX), R10
+	CMPQ       R10, $+0
+	JEQ        skip7
+	MOVQ       112(AX), R10
 	ADDQ       DX, R10
 	MOVQ       120(AX), R11
 	PREFETCHT0 (R10)
@@ -2193,30 +2276,36 @@ skip6:
 	PREFETCHT0 192(R10)
 	PREFETCHT0 256(R10)
 	PREFETCHT0 320(R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+4, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	MOVQ       48(AX), R12
-	CMPQ       R12, $+0
-	JLE        skip7
-	MOVQ       8(R11), R12
-	ADDQ       R10, R12
-	MOVQ       16(R11), R14
-	ADDQ       R10, R14
-	CMPQ       R13, $-44
-	JGE        skip8
 
-loop9:
-	MOVQ         72(AX), R15
-	ADDQ         R13, R15
-	PREFETCHT0   (CX)(R15*1)
-	PREFETCHT0   (BX)(R15*1)
-	PREFETCHT0   (SI)(R15*1)
-	PREFETCHT0   (DI)(R15*1)
+skip7:
+	MOVQ  24(AX), R10
+	ADDQ  DX, R10
+	MOVQ  32(AX), R11
+	MOVQ  40(AX), R12
+	IMULQ $+4, R12
+	MOVQ  $+0, R13
+	SUBQ  R12, R13
+	MOVQ  48(AX), R12
+	CMPQ  R12, $+0
+	JLE   skip8
+	MOVQ  8(R11), R12
+	ADDQ  R10, R12
+	MOVQ  16(R11), R14
+	ADDQ  R10, R14
+	CMPQ  R13, $-44
+	JGE   skip9
+
+loop10:
+	CMPQ       DX, $+0
+	JNE        skip11
+	MOVQ       72(AX), R15
+	ADDQ       R13, R15
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (BX)(R15*1)
+	PREFETCHT0 (SI)(R15*1)
+	PREFETCHT0 (DI)(R15*1)
+
+skip11:
 	MOVQ         (R11), R15
 	VMOVUPS      (R10)(R15*1), Z25
 	VMOVUPS      64(R10)(R15*1), Z26
@@ -2632,20 +2721,24 @@ loop9:
 	ADDQ         $+96, R11
 	ADDQ         $+48, R13
 	CMPQ         R13, $-44
-	JLT          loop9
+	JLT          loop10
 
+skip9:
 skip8:
-skip7:
 	CMPQ R13, $-28
-	JGE  skip10
+	JGE  skip12
 
-loop11:
-	MOVQ         72(AX), R12
-	ADDQ         R13, R12
-	PREFETCHT0   (CX)(R12*1)
-	PREFETCHT0   (BX)(R12*1)
-	PREFETCHT0   (SI)(R12*1)
-	PREFETCHT0   (DI)(R12*1)
+loop13:
+	CMPQ       DX, $+0
+	JNE        skip14
+	MOVQ       72(AX), R12
+	ADDQ       R13, R12
+	PREFETCHT0 (CX)(R12*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (SI)(R12*1)
+	PREFETCHT0 (DI)(R12*1)
+
+skip14:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Z25
 	VMOVUPS      64(R10)(R12*1), Z26
@@ -2929,13 +3022,13 @@ loop11:
 	ADDQ         $+64, R11
 	ADDQ         $+32, R13
 	CMPQ         R13, $-28
-	JLT          loop11
+	JLT          loop13
 
-skip10:
+skip12:
 	CMPQ R13, $+0
-	JGE  skip12
+	JGE  skip15
 
-loop13:
+loop16:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Z25
 	VMOVUPS      64(R10)(R12*1), Z26
@@ -2974,12 +3067,12 @@ loop13:
 	ADDQ         $+8, R11
 	ADDQ         $+4, R13
 	CMPQ         R13, $+0
-	JLT          loop13
+	JLT          loop16
 
-skip12:
+skip15:
 	MOVQ    80(AX), R10
 	CMPQ    R10, $+0
-	JNE     skip14
+	JNE     skip17
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -3035,10 +3128,10 @@ skip12:
 	VMOVUPS 320(R10), Z25
 	VADDPS  Z25, Z24, Z24
 
-skip14:
+skip17:
 	MOVQ   88(AX), R10
 	CMPQ   R10, $+0
-	JLE    skip15
+	JLE    skip18
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -3064,7 +3157,7 @@ skip14:
 	VMAXPS Z23, Z0, Z23
 	VMAXPS Z24, Z0, Z24
 
-skip15:
+skip18:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -3100,7 +3193,7 @@ skip15:
 
 skip5:
 	CMPQ         R9, $+5
-	JNE          skip16
+	JNE          skip19
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -3123,7 +3216,7 @@ skip5:
 	VXORPS       X20, X20, X20
 	MOVQ         80(AX), R10
 	CMPQ         R10, $+0
-	JEQ          skip17
+	JEQ          skip20
 	VPBROADCASTD (R10), Z5
 	VMOVAPS      Z5, Z1
 	VMOVAPS      Z5, Z2
@@ -3145,7 +3238,7 @@ skip5:
 	VMOVAPS      Z20, Z18
 	VMOVAPS      Z20, Z19
 
-skip17:
+skip20:
 	MOVQ       96(AX), R10
 	ADDQ       DX, R10
 	MOVQ       104(AX), R11
@@ -3173,6 +3266,9 @@ skip17:
 	PREFETCHT0 192(R10)
 	PREFETCHT0 256(R10)
 	MOVQ       112(AX), R10
+	CMPQ       R10, $+0
+	JEQ        skip21
+	MOVQ       112(AX), R10
 	ADDQ       DX, R10
 	MOVQ       120(AX), R11
 	PREFETCHT0 (R10)
@@ -3198,30 +3294,36 @@ skip17:
 	PREFETCHT0 128(R10)
 	PREFETCHT0 192(R10)
 	PREFETCHT0 256(R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+4, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	MOVQ       48(AX), R12
-	CMPQ       R12, $+0
-	JLE        skip18
-	MOVQ       8(R11), R12
-	ADDQ       R10, R12
-	MOVQ       16(R11), R14
-	ADDQ       R10, R14
-	CMPQ       R13, $-44
-	JGE        skip19
 
-loop20:
-	MOVQ         72(AX), R15
-	ADDQ         R13, R15
-	PREFETCHT0   (CX)(R15*1)
-	PREFETCHT0   (BX)(R15*1)
-	PREFETCHT0   (SI)(R15*1)
-	PREFETCHT0   (DI)(R15*1)
+skip21:
+	MOVQ  24(AX), R10
+	ADDQ  DX, R10
+	MOVQ  32(AX), R11
+	MOVQ  40(AX), R12
+	IMULQ $+4, R12
+	MOVQ  $+0, R13
+	SUBQ  R12, R13
+	MOVQ  48(AX), R12
+	CMPQ  R12, $+0
+	JLE   skip22
+	MOVQ  8(R11), R12
+	ADDQ  R10, R12
+	MOVQ  16(R11), R14
+	ADDQ  R10, R14
+	CMPQ  R13, $-44
+	JGE   skip23
+
+loop24:
+	CMPQ       DX, $+0
+	JNE        skip25
+	MOVQ       72(AX), R15
+	ADDQ       R13, R15
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (BX)(R15*1)
+	PREFETCHT0 (SI)(R15*1)
+	PREFETCHT0 (DI)(R15*1)
+
+skip25:
 	MOVQ         (R11), R15
 	VMOVUPS      (R10)(R15*1), Z21
 	VMOVUPS      64(R10)(R15*1), Z22
@@ -3577,20 +3679,24 @@ loop20:
 	ADDQ         $+96, R11
 	ADDQ         $+48, R13
 	CMPQ         R13, $-44
-	JLT          loop20
+	JLT          loop24
 
-skip19:
-skip18:
+skip23:
+skip22:
 	CMPQ R13, $-28
-	JGE  skip21
+	JGE  skip26
 
-loop22:
-	MOVQ         72(AX), R12
-	ADDQ         R13, R12
-	PREFETCHT0   (CX)(R12*1)
-	PREFETCHT0   (BX)(R12*1)
-	PREFETCHT0   (SI)(R12*1)
-	PREFETCHT0   (DI)(R12*1)
+loop27:
+	CMPQ       DX, $+0
+	JNE        skip28
+	MOVQ       72(AX), R12
+	ADDQ       R13, R12
+	PREFETCHT0 (CX)(R12*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (SI)(R12*1)
+	PREFETCHT0 (DI)(R12*1)
+
+skip28:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Z21
 	VMOVUPS      64(R10)(R12*1), Z22
@@ -3834,13 +3940,13 @@ loop22:
 	ADDQ         $+64, R11
 	ADDQ         $+32, R13
 	CMPQ         R13, $-28
-	JLT          loop22
+	JLT          loop27
 
-skip21:
+skip26:
 	CMPQ R13, $+0
-	JGE  skip23
+	JGE  skip29
 
-loop24:
+loop30:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Z21
 	VMOVUPS      64(R10)(R12*1), Z22
@@ -3874,12 +3980,12 @@ loop24:
 	ADDQ         $+8, R11
 	ADDQ         $+4, R13
 	CMPQ         R13, $+0
-	JLT          loop24
+	JLT          loop30
 
-skip23:
+skip29:
 	MOVQ    80(AX), R10
 	CMPQ    R10, $+0
-	JNE     skip25
+	JNE     skip31
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -3927,10 +4033,10 @@ skip23:
 	VMOVUPS 256(R10), Z21
 	VADDPS  Z21, Z20, Z20
 
-skip25:
+skip31:
 	MOVQ   88(AX), R10
 	CMPQ   R10, $+0
-	JLE    skip26
+	JLE    skip32
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -3952,7 +4058,7 @@ skip25:
 	VMAXPS Z19, Z0, Z19
 	VMAXPS Z20, Z0, Z20
 
-skip26:
+skip32:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -3982,9 +4088,9 @@ skip26:
 	ADDQ    $+320, DX
 	ADDQ    $-5, R8
 
-skip16:
+skip19:
 	CMPQ         R9, $+4
-	JNE          skip27
+	JNE          skip33
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -4003,7 +4109,7 @@ skip16:
 	VXORPS       X16, X16, X16
 	MOVQ         80(AX), R10
 	CMPQ         R10, $+0
-	JEQ          skip28
+	JEQ          skip34
 	VPBROADCASTD (R10), Z4
 	VMOVAPS      Z4, Z1
 	VMOVAPS      Z4, Z2
@@ -4021,7 +4127,7 @@ skip16:
 	VMOVAPS      Z16, Z14
 	VMOVAPS      Z16, Z15
 
-skip28:
+skip34:
 	MOVQ       96(AX), R10
 	ADDQ       DX, R10
 	MOVQ       104(AX), R11
@@ -4045,6 +4151,9 @@ skip28:
 	PREFETCHT0 128(R10)
 	PREFETCHT0 192(R10)
 	MOVQ       112(AX), R10
+	CMPQ       R10, $+0
+	JEQ        skip35
+	MOVQ       112(AX), R10
 	ADDQ       DX, R10
 	MOVQ       120(AX), R11
 	PREFETCHT0 (R10)
@@ -4066,17 +4175,19 @@ skip28:
 	PREFETCHT0 64(R10)
 	PREFETCHT0 128(R10)
 	PREFETCHT0 192(R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+4, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	CMPQ       R13, $+0
-	JGE        skip29
 
-loop30:
+skip35:
+	MOVQ  24(AX), R10
+	ADDQ  DX, R10
+	MOVQ  32(AX), R11
+	MOVQ  40(AX), R12
+	IMULQ $+4, R12
+	MOVQ  $+0, R13
+	SUBQ  R12, R13
+	CMPQ  R13, $+0
+	JGE   skip36
+
+loop37:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Z17
 	VMOVUPS      64(R10)(R12*1), Z18
@@ -4105,12 +4216,12 @@ loop30:
 	ADDQ         $+8, R11
 	ADDQ         $+4, R13
 	CMPQ         R13, $+0
-	JLT          loop30
+	JLT          loop37
 
-skip29:
+skip36:
 	MOVQ    80(AX), R10
 	CMPQ    R10, $+0
-	JNE     skip31
+	JNE     skip38
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -4150,10 +4261,10 @@ skip29:
 	VMOVUPS 192(R10), Z17
 	VADDPS  Z17, Z16, Z16
 
-skip31:
+skip38:
 	MOVQ   88(AX), R10
 	CMPQ   R10, $+0
-	JLE    skip32
+	JLE    skip39
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -4171,7 +4282,7 @@ skip31:
 	VMAXPS Z15, Z0, Z15
 	VMAXPS Z16, Z0, Z16
 
-skip32:
+skip39:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -4197,9 +4308,9 @@ skip32:
 	ADDQ    $+256, DX
 	ADDQ    $-4, R8
 
-skip27:
+skip33:
 	CMPQ         R9, $+3
-	JNE          skip33
+	JNE          skip40
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -4214,7 +4325,7 @@ skip27:
 	VXORPS       X12, X12, X12
 	MOVQ         80(AX), R10
 	CMPQ         R10, $+0
-	JEQ          skip34
+	JEQ          skip41
 	VPBROADCASTD (R10), Z3
 	VMOVAPS      Z3, Z1
 	VMOVAPS      Z3, Z2
@@ -4228,7 +4339,7 @@ skip27:
 	VMOVAPS      Z12, Z10
 	VMOVAPS      Z12, Z11
 
-skip34:
+skip41:
 	MOVQ       96(AX), R10
 	ADDQ       DX, R10
 	MOVQ       104(AX), R11
@@ -4248,6 +4359,9 @@ skip34:
 	PREFETCHT0 64(R10)
 	PREFETCHT0 128(R10)
 	MOVQ       112(AX), R10
+	CMPQ       R10, $+0
+	JEQ        skip42
+	MOVQ       112(AX), R10
 	ADDQ       DX, R10
 	MOVQ       120(AX), R11
 	PREFETCHT0 (R10)
@@ -4265,17 +4379,19 @@ skip34:
 	PREFETCHT0 (R10)
 	PREFETCHT0 64(R10)
 	PREFETCHT0 128(R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+4, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	CMPQ       R13, $+0
-	JGE        skip35
 
-loop36:
+skip42:
+	MOVQ  24(AX), R10
+	ADDQ  DX, R10
+	MOVQ  32(AX), R11
+	MOVQ  40(AX), R12
+	IMULQ $+4, R12
+	MOVQ  $+0, R13
+	SUBQ  R12, R13
+	CMPQ  R13, $+0
+	JGE   skip43
+
+loop44:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Z13
 	VMOVUPS      64(R10)(R12*1), Z14
@@ -4299,12 +4415,12 @@ loop36:
 	ADDQ         $+8, R11
 	ADDQ         $+4, R13
 	CMPQ         R13, $+0
-	JLT          loop36
+	JLT          loop44
 
-skip35:
+skip43:
 	MOVQ    80(AX), R10
 	CMPQ    R10, $+0
-	JNE     skip37
+	JNE     skip45
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -4336,10 +4452,10 @@ skip35:
 	VMOVUPS 128(R10), Z13
 	VADDPS  Z13, Z12, Z12
 
-skip37:
+skip45:
 	MOVQ   88(AX), R10
 	CMPQ   R10, $+0
-	JLE    skip38
+	JLE    skip46
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -4353,7 +4469,7 @@ skip37:
 	VMAXPS Z11, Z0, Z11
 	VMAXPS Z12, Z0, Z12
 
-skip38:
+skip46:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -4375,9 +4491,9 @@ skip38:
 	ADDQ    $+192, DX
 	ADDQ    $-3, R8
 
-skip33:
+skip40:
 	CMPQ         R9, $+2
-	JNE          skip39
+	JNE          skip47
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -4388,7 +4504,7 @@ skip33:
 	VXORPS       X8, X8, X8
 	MOVQ         80(AX), R10
 	CMPQ         R10, $+0
-	JEQ          skip40
+	JEQ          skip48
 	VPBROADCASTD (R10), Z2
 	VMOVAPS      Z2, Z1
 	VPBROADCASTD 4(R10), Z4
@@ -4398,7 +4514,7 @@ skip33:
 	VPBROADCASTD 12(R10), Z8
 	VMOVAPS      Z8, Z7
 
-skip40:
+skip48:
 	MOVQ       96(AX), R10
 	ADDQ       DX, R10
 	MOVQ       104(AX), R11
@@ -4414,6 +4530,9 @@ skip40:
 	PREFETCHT0 (R10)
 	PREFETCHT0 64(R10)
 	MOVQ       112(AX), R10
+	CMPQ       R10, $+0
+	JEQ        skip49
+	MOVQ       112(AX), R10
 	ADDQ       DX, R10
 	MOVQ       120(AX), R11
 	PREFETCHT0 (R10)
@@ -4427,17 +4546,19 @@ skip40:
 	ADDQ       R11, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 64(R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+4, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	CMPQ       R13, $+0
-	JGE        skip41
 
-loop42:
+skip49:
+	MOVQ  24(AX), R10
+	ADDQ  DX, R10
+	MOVQ  32(AX), R11
+	MOVQ  40(AX), R12
+	IMULQ $+4, R12
+	MOVQ  $+0, R13
+	SUBQ  R12, R13
+	CMPQ  R13, $+0
+	JGE   skip50
+
+loop51:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Z9
 	VMOVUPS      64(R10)(R12*1), Z10
@@ -4456,12 +4577,12 @@ loop42:
 	ADDQ         $+8, R11
 	ADDQ         $+4, R13
 	CMPQ         R13, $+0
-	JLT          loop42
+	JLT          loop51
 
-skip41:
+skip50:
 	MOVQ    80(AX), R10
 	CMPQ    R10, $+0
-	JNE     skip43
+	JNE     skip52
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -4485,10 +4606,10 @@ skip41:
 	VMOVUPS 64(R10), Z9
 	VADDPS  Z9, Z8, Z8
 
-skip43:
+skip52:
 	MOVQ   88(AX), R10
 	CMPQ   R10, $+0
-	JLE    skip44
+	JLE    skip53
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -4498,7 +4619,7 @@ skip43:
 	VMAXPS Z7, Z0, Z7
 	VMAXPS Z8, Z0, Z8
 
-skip44:
+skip53:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -4516,22 +4637,22 @@ skip44:
 	ADDQ    $+128, DX
 	ADDQ    $-2, R8
 
-skip39:
+skip47:
 	CMPQ         R9, $+1
-	JNE          skip45
+	JNE          skip54
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	VXORPS       X4, X4, X4
 	MOVQ         80(AX), R9
 	CMPQ         R9, $+0
-	JEQ          skip46
+	JEQ          skip55
 	VPBROADCASTD (R9), Z1
 	VPBROADCASTD 4(R9), Z2
 	VPBROADCASTD 8(R9), Z3
 	VPBROADCASTD 12(R9), Z4
 
-skip46:
+skip55:
 	MOVQ       96(AX), R9
 	ADDQ       DX, R9
 	MOVQ       104(AX), R10
@@ -4543,6 +4664,9 @@ skip46:
 	ADDQ       R10, R9
 	PREFETCHT0 (R9)
 	MOVQ       112(AX), R9
+	CMPQ       R9, $+0
+	JEQ        skip56
+	MOVQ       112(AX), R9
 	ADDQ       DX, R9
 	MOVQ       120(AX), R10
 	PREFETCHT0 (R9)
@@ -4552,17 +4676,19 @@ skip46:
 	PREFETCHT0 (R9)
 	ADDQ       R10, R9
 	PREFETCHT0 (R9)
-	MOVQ       24(AX), R9
-	ADDQ       DX, R9
-	MOVQ       32(AX), R10
-	MOVQ       40(AX), R11
-	IMULQ      $+4, R11
-	MOVQ       $+0, R12
-	SUBQ       R11, R12
-	CMPQ       R12, $+0
-	JGE        skip47
 
-loop48:
+skip56:
+	MOVQ  24(AX), R9
+	ADDQ  DX, R9
+	MOVQ  32(AX), R10
+	MOVQ  40(AX), R11
+	IMULQ $+4, R11
+	MOVQ  $+0, R12
+	SUBQ  R11, R12
+	CMPQ  R12, $+0
+	JGE   skip57
+
+loop58:
 	MOVQ         (R10), R11
 	VMOVUPS      (R9)(R11*1), Z5
 	VPBROADCASTD (CX)(R12*1), Z6
@@ -4576,12 +4702,12 @@ loop48:
 	ADDQ         $+8, R10
 	ADDQ         $+4, R12
 	CMPQ         R12, $+0
-	JLT          loop48
+	JLT          loop58
 
-skip47:
+skip57:
 	MOVQ    80(AX), R9
 	CMPQ    R9, $+0
-	JNE     skip49
+	JNE     skip59
 	MOVQ    (AX), R9
 	ADDQ    DX, R9
 	MOVQ    8(AX), R10
@@ -4597,16 +4723,16 @@ skip47:
 	VMOVUPS (R9), Z5
 	VADDPS  Z5, Z4, Z4
 
-skip49:
+skip59:
 	MOVQ   88(AX), R9
 	CMPQ   R9, $+0
-	JLE    skip50
+	JLE    skip60
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
 	VMAXPS Z4, Z0, Z4
 
-skip50:
+skip60:
 	MOVQ    (AX), R9
 	ADDQ    DX, R9
 	MOVQ    8(AX), R10
@@ -4620,7 +4746,7 @@ skip50:
 	ADDQ    $+64, DX
 	ADDQ    $-1, R8
 
-skip45:
+skip54:
 	CMPQ R8, $+0
 	JGT  loop2
 
@@ -4758,6 +4884,9 @@ skip6:
 	PREFETCHT0 128(R12)
 	PREFETCHT0 192(R12)
 	MOVQ       112(AX), R12
+	CMPQ       R12, $+0
+	JEQ        skip7
+	MOVQ       112(AX), R12
 	ADDQ       DX, R12
 	MOVQ       120(AX), R13
 	PREFETCHT0 (R12)
@@ -4789,25 +4918,31 @@ skip6:
 	PREFETCHT0 64(R12)
 	PREFETCHT0 128(R12)
 	PREFETCHT0 192(R12)
-	MOVQ       24(AX), R12
-	ADDQ       DX, R12
-	MOVQ       32(AX), R13
-	MOVQ       40(AX), R14
-	IMULQ      $+4, R14
-	MOVQ       $+0, R15
-	SUBQ       R14, R15
-	CMPQ       R15, $-28
-	JGE        skip7
 
-loop8:
-	MOVQ         72(AX), R14
-	ADDQ         R15, R14
-	PREFETCHT0   (CX)(R14*1)
-	PREFETCHT0   (BX)(R14*1)
-	PREFETCHT0   (SI)(R14*1)
-	PREFETCHT0   (DI)(R14*1)
-	PREFETCHT0   (R8)(R14*1)
-	PREFETCHT0   (R9)(R14*1)
+skip7:
+	MOVQ  24(AX), R12
+	ADDQ  DX, R12
+	MOVQ  32(AX), R13
+	MOVQ  40(AX), R14
+	IMULQ $+4, R14
+	MOVQ  $+0, R15
+	SUBQ  R14, R15
+	CMPQ  R15, $-28
+	JGE   skip8
+
+loop9:
+	CMPQ       DX, $+0
+	JNE        skip10
+	MOVQ       72(AX), R14
+	ADDQ       R15, R14
+	PREFETCHT0 (CX)(R14*1)
+	PREFETCHT0 (BX)(R14*1)
+	PREFETCHT0 (SI)(R14*1)
+	PREFETCHT0 (DI)(R14*1)
+	PREFETCHT0 (R8)(R14*1)
+	PREFETCHT0 (R9)(R14*1)
+
+skip10:
 	MOVQ         (R13), R14
 	VMOVUPS      (R12)(R14*1), Z25
 	VMOVUPS      64(R12)(R14*1), Z26
@@ -5091,13 +5226,13 @@ loop8:
 	ADDQ         $+64, R13
 	ADDQ         $+32, R15
 	CMPQ         R15, $-28
-	JLT          loop8
+	JLT          loop9
 
-skip7:
+skip8:
 	CMPQ R15, $+0
-	JGE  skip9
+	JGE  skip11
 
-loop10:
+loop12:
 	MOVQ         (R13), R14
 	VMOVUPS      (R12)(R14*1), Z25
 	VMOVUPS      64(R12)(R14*1), Z26
@@ -5136,12 +5271,12 @@ loop10:
 	ADDQ         $+8, R13
 	ADDQ         $+4, R15
 	CMPQ         R15, $+0
-	JLT          loop10
+	JLT          loop12
 
-skip9:
+skip11:
 	MOVQ    80(AX), R12
 	CMPQ    R12, $+0
-	JNE     skip11
+	JNE     skip13
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
@@ -5199,10 +5334,10 @@ skip9:
 	VMOVUPS 192(R12), Z25
 	VADDPS  Z25, Z24, Z24
 
-skip11:
+skip13:
 	MOVQ   88(AX), R12
 	CMPQ   R12, $+0
-	JLE    skip12
+	JLE    skip14
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -5228,7 +5363,7 @@ skip11:
 	VMAXPS Z23, Z0, Z23
 	VMAXPS Z24, Z0, Z24
 
-skip12:
+skip14:
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
@@ -5266,7 +5401,7 @@ skip12:
 
 skip5:
 	CMPQ         R11, $+3
-	JNE          skip13
+	JNE          skip15
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -5287,7 +5422,7 @@ skip5:
 	VXORPS       X18, X18, X18
 	MOVQ         80(AX), R12
 	CMPQ         R12, $+0
-	JEQ          skip14
+	JEQ          skip16
 	VPBROADCASTD (R12), Z3
 	VMOVAPS      Z3, Z1
 	VMOVAPS      Z3, Z2
@@ -5307,7 +5442,7 @@ skip5:
 	VMOVAPS      Z18, Z16
 	VMOVAPS      Z18, Z17
 
-skip14:
+skip16:
 	MOVQ       96(AX), R12
 	ADDQ       DX, R12
 	MOVQ       104(AX), R13
@@ -5335,6 +5470,9 @@ skip14:
 	PREFETCHT0 64(R12)
 	PREFETCHT0 128(R12)
 	MOVQ       112(AX), R12
+	CMPQ       R12, $+0
+	JEQ        skip17
+	MOVQ       112(AX), R12
 	ADDQ       DX, R12
 	MOVQ       120(AX), R13
 	PREFETCHT0 (R12)
@@ -5360,25 +5498,31 @@ skip14:
 	PREFETCHT0 (R12)
 	PREFETCHT0 64(R12)
 	PREFETCHT0 128(R12)
-	MOVQ       24(AX), R12
-	ADDQ       DX, R12
-	MOVQ       32(AX), R13
-	MOVQ       40(AX), R14
-	IMULQ      $+4, R14
-	MOVQ       $+0, R15
-	SUBQ       R14, R15
-	CMPQ       R15, $-28
-	JGE        skip15
 
-loop16:
-	MOVQ         72(AX), R14
-	ADDQ         R15, R14
-	PREFETCHT0   (CX)(R14*1)
-	PREFETCHT0   (BX)(R14*1)
-	PREFETCHT0   (SI)(R14*1)
-	PREFETCHT0   (DI)(R14*1)
-	PREFETCHT0   (R8)(R14*1)
-	PREFETCHT0   (R9)(R14*1)
+skip17:
+	MOVQ  24(AX), R12
+	ADDQ  DX, R12
+	MOVQ  32(AX), R13
+	MOVQ  40(AX), R14
+	IMULQ $+4, R14
+	MOVQ  $+0, R15
+	SUBQ  R14, R15
+	CMPQ  R15, $-28
+	JGE   skip18
+
+loop19:
+	CMPQ       DX, $+0
+	JNE        skip20
+	MOVQ       72(AX), R14
+	ADDQ       R15, R14
+	PREFETCHT0 (CX)(R14*1)
+	PREFETCHT0 (BX)(R14*1)
+	PREFETCHT0 (SI)(R14*1)
+	PREFETCHT0 (DI)(R14*1)
+	PREFETCHT0 (R8)(R14*1)
+	PREFETCHT0 (R9)(R14*1)
+
+skip20:
 	MOVQ         (R13), R14
 	VMOVUPS      (R12)(R14*1), Z19
 	VMOVUPS      64(R12)(R14*1), Z20
@@ -5606,13 +5750,13 @@ loop16:
 	ADDQ         $+64, R13
 	ADDQ         $+32, R15
 	CMPQ         R15, $-28
-	JLT          loop16
+	JLT          loop19
 
-skip15:
+skip18:
 	CMPQ R15, $+0
-	JGE  skip17
+	JGE  skip21
 
-loop18:
+loop22:
 	MOVQ         (R13), R14
 	VMOVUPS      (R12)(R14*1), Z19
 	VMOVUPS      64(R12)(R14*1), Z20
@@ -5644,12 +5788,12 @@ loop18:
 	ADDQ         $+8, R13
 	ADDQ         $+4, R15
 	CMPQ         R15, $+0
-	JLT          loop18
+	JLT          loop22
 
-skip17:
+skip21:
 	MOVQ    80(AX), R12
 	CMPQ    R12, $+0
-	JNE     skip19
+	JNE     skip23
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
@@ -5695,10 +5839,10 @@ skip17:
 	VMOVUPS 128(R12), Z19
 	VADDPS  Z19, Z18, Z18
 
-skip19:
+skip23:
 	MOVQ   88(AX), R12
 	CMPQ   R12, $+0
-	JLE    skip20
+	JLE    skip24
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -5718,7 +5862,7 @@ skip19:
 	VMAXPS Z17, Z0, Z17
 	VMAXPS Z18, Z0, Z18
 
-skip20:
+skip24:
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
@@ -5748,9 +5892,9 @@ skip20:
 	ADDQ    $+192, DX
 	ADDQ    $-3, R10
 
-skip13:
+skip15:
 	CMPQ         R11, $+2
-	JNE          skip21
+	JNE          skip25
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -5765,7 +5909,7 @@ skip13:
 	VXORPS       X12, X12, X12
 	MOVQ         80(AX), R12
 	CMPQ         R12, $+0
-	JEQ          skip22
+	JEQ          skip26
 	VPBROADCASTD (R12), Z2
 	VMOVAPS      Z2, Z1
 	VPBROADCASTD 4(R12), Z4
@@ -5779,7 +5923,7 @@ skip13:
 	VPBROADCASTD 20(R12), Z12
 	VMOVAPS      Z12, Z11
 
-skip22:
+skip26:
 	MOVQ       96(AX), R12
 	ADDQ       DX, R12
 	MOVQ       104(AX), R13
@@ -5801,6 +5945,9 @@ skip22:
 	PREFETCHT0 (R12)
 	PREFETCHT0 64(R12)
 	MOVQ       112(AX), R12
+	CMPQ       R12, $+0
+	JEQ        skip27
+	MOVQ       112(AX), R12
 	ADDQ       DX, R12
 	MOVQ       120(AX), R13
 	PREFETCHT0 (R12)
@@ -5820,17 +5967,19 @@ skip22:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)
 	PREFETCHT0 64(R12)
-	MOVQ       24(AX), R12
-	ADDQ       DX, R12
-	MOVQ       32(AX), R13
-	MOVQ       40(AX), R14
-	IMULQ      $+4, R14
-	MOVQ       $+0, R15
-	SUBQ       R14, R15
-	CMPQ       R15, $+0
-	JGE        skip23
 
-loop24:
+skip27:
+	MOVQ  24(AX), R12
+	ADDQ  DX, R12
+	MOVQ  32(AX), R13
+	MOVQ  40(AX), R14
+	IMULQ $+4, R14
+	MOVQ  $+0, R15
+	SUBQ  R14, R15
+	CMPQ  R15, $+0
+	JGE   skip28
+
+loop29:
 	MOVQ         (R13), R14
 	VMOVUPS      (R12)(R14*1), Z13
 	VMOVUPS      64(R12)(R14*1), Z14
@@ -5855,12 +6004,12 @@ loop24:
 	ADDQ         $+8, R13
 	ADDQ         $+4, R15
 	CMPQ         R15, $+0
-	JLT          loop24
+	JLT          loop29
 
-skip23:
+skip28:
 	MOVQ    80(AX), R12
 	CMPQ    R12, $+0
-	JNE     skip25
+	JNE     skip30
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
@@ -5894,10 +6043,10 @@ skip23:
 	VMOVUPS 64(R12), Z13
 	VADDPS  Z13, Z12, Z12
 
-skip25:
+skip30:
 	MOVQ   88(AX), R12
 	CMPQ   R12, $+0
-	JLE    skip26
+	JLE    skip31
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -5911,7 +6060,7 @@ skip25:
 	VMAXPS Z11, Z0, Z11
 	VMAXPS Z12, Z0, Z12
 
-skip26:
+skip31:
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
@@ -5935,9 +6084,9 @@ skip26:
 	ADDQ    $+128, DX
 	ADDQ    $-2, R10
 
-skip21:
+skip25:
 	CMPQ         R11, $+1
-	JNE          skip27
+	JNE          skip32
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -5946,7 +6095,7 @@ skip21:
 	VXORPS       X6, X6, X6
 	MOVQ         80(AX), R11
 	CMPQ         R11, $+0
-	JEQ          skip28
+	JEQ          skip33
 	VPBROADCASTD (R11), Z1
 	VPBROADCASTD 4(R11), Z2
 	VPBROADCASTD 8(R11), Z3
@@ -5954,7 +6103,7 @@ skip21:
 	VPBROADCASTD 16(R11), Z5
 	VPBROADCASTD 20(R11), Z6
 
-skip28:
+skip33:
 	MOVQ       96(AX), R11
 	ADDQ       DX, R11
 	MOVQ       104(AX), R12
@@ -5970,6 +6119,9 @@ skip28:
 	ADDQ       R12, R11
 	PREFETCHT0 (R11)
 	MOVQ       112(AX), R11
+	CMPQ       R11, $+0
+	JEQ        skip34
+	MOVQ       112(AX), R11
 	ADDQ       DX, R11
 	MOVQ       120(AX), R12
 	PREFETCHT0 (R11)
@@ -5983,17 +6135,19 @@ skip28:
 	PREFETCHT0 (R11)
 	ADDQ       R12, R11
 	PREFETCHT0 (R11)
-	MOVQ       24(AX), R11
-	ADDQ       DX, R11
-	MOVQ       32(AX), R12
-	MOVQ       40(AX), R13
-	IMULQ      $+4, R13
-	MOVQ       $+0, R14
-	SUBQ       R13, R14
-	CMPQ       R14, $+0
-	JGE        skip29
 
-loop30:
+skip34:
+	MOVQ  24(AX), R11
+	ADDQ  DX, R11
+	MOVQ  32(AX), R12
+	MOVQ  40(AX), R13
+	IMULQ $+4, R13
+	MOVQ  $+0, R14
+	SUBQ  R13, R14
+	CMPQ  R14, $+0
+	JGE   skip35
+
+loop36:
 	MOVQ         (R12), R13
 	VMOVUPS      (R11)(R13*1), Z7
 	VPBROADCASTD (CX)(R14*1), Z8
@@ -6011,12 +6165,12 @@ loop30:
 	ADDQ         $+8, R12
 	ADDQ         $+4, R14
 	CMPQ         R14, $+0
-	JLT          loop30
+	JLT          loop36
 
-skip29:
+skip35:
 	MOVQ    80(AX), R11
 	CMPQ    R11, $+0
-	JNE     skip31
+	JNE     skip37
 	MOVQ    (AX), R11
 	ADDQ    DX, R11
 	MOVQ    8(AX), R12
@@ -6038,10 +6192,10 @@ skip29:
 	VMOVUPS (R11), Z7
 	VADDPS  Z7, Z6, Z6
 
-skip31:
+skip37:
 	MOVQ   88(AX), R11
 	CMPQ   R11, $+0
-	JLE    skip32
+	JLE    skip38
 	VMAXPS Z1, Z0, Z1
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z3, Z0, Z3
@@ -6049,7 +6203,7 @@ skip31:
 	VMAXPS Z5, Z0, Z5
 	VMAXPS Z6, Z0, Z6
 
-skip32:
+skip38:
 	MOVQ    (AX), R11
 	ADDQ    DX, R11
 	MOVQ    8(AX), R12
@@ -6067,7 +6221,7 @@ skip32:
 	ADDQ    $+64, DX
 	ADDQ    $-1, R10
 
-skip27:
+skip32:
 	CMPQ R10, $+0
 	JGT  loop2
 
@@ -6132,6 +6286,9 @@ skip7:
 	PREFETCHT0 384(DI)
 	PREFETCHT0 448(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip8
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
@@ -6142,17 +6299,19 @@ skip7:
 	PREFETCHT0 320(DI)
 	PREFETCHT0 384(DI)
 	PREFETCHT0 448(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip8
 
-loop9:
+skip8:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip9
+
+loop10:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -6175,12 +6334,12 @@ loop9:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop9
+	JLT     loop10
 
-skip8:
+skip9:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip10
+	JNE     skip11
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -6201,7 +6360,7 @@ skip8:
 	VMOVUPS 448(DI), Z8
 	VADDPS  Z8, Z7, Z7
 
-skip10:
+skip11:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -6218,7 +6377,7 @@ skip10:
 
 skip6:
 	CMPQ         SI, $+7
-	JNE          skip11
+	JNE          skip12
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -6228,7 +6387,7 @@ skip6:
 	VXORPS       X6, X6, X6
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip12
+	JEQ          skip13
 	VPBROADCASTD (DI), Z6
 	VMOVAPS      Z6, Z0
 	VMOVAPS      Z6, Z1
@@ -6237,7 +6396,7 @@ skip6:
 	VMOVAPS      Z6, Z4
 	VMOVAPS      Z6, Z5
 
-skip12:
+skip13:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -6249,6 +6408,9 @@ skip12:
 	PREFETCHT0 320(DI)
 	PREFETCHT0 384(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip14
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
@@ -6258,17 +6420,19 @@ skip12:
 	PREFETCHT0 256(DI)
 	PREFETCHT0 320(DI)
 	PREFETCHT0 384(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip13
 
-loop14:
+skip14:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip15
+
+loop16:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -6289,12 +6453,12 @@ loop14:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop14
+	JLT     loop16
 
-skip13:
+skip15:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip15
+	JNE     skip17
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -6313,7 +6477,7 @@ skip13:
 	VMOVUPS 384(DI), Z7
 	VADDPS  Z7, Z6, Z6
 
-skip15:
+skip17:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -6327,9 +6491,9 @@ skip15:
 	ADDQ    $+448, DX
 	ADDQ    $-7, BX
 
-skip11:
+skip12:
 	CMPQ         SI, $+6
-	JNE          skip16
+	JNE          skip18
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -6338,7 +6502,7 @@ skip11:
 	VXORPS       X5, X5, X5
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip17
+	JEQ          skip19
 	VPBROADCASTD (DI), Z5
 	VMOVAPS      Z5, Z0
 	VMOVAPS      Z5, Z1
@@ -6346,7 +6510,7 @@ skip11:
 	VMOVAPS      Z5, Z3
 	VMOVAPS      Z5, Z4
 
-skip17:
+skip19:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -6357,6 +6521,9 @@ skip17:
 	PREFETCHT0 256(DI)
 	PREFETCHT0 320(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip20
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
@@ -6365,17 +6532,19 @@ skip17:
 	PREFETCHT0 192(DI)
 	PREFETCHT0 256(DI)
 	PREFETCHT0 320(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip18
 
-loop19:
+skip20:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip21
+
+loop22:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -6394,12 +6563,12 @@ loop19:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop19
+	JLT     loop22
 
-skip18:
+skip21:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip20
+	JNE     skip23
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -6416,7 +6585,7 @@ skip18:
 	VMOVUPS 320(DI), Z6
 	VADDPS  Z6, Z5, Z5
 
-skip20:
+skip23:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -6429,9 +6598,9 @@ skip20:
 	ADDQ    $+384, DX
 	ADDQ    $-6, BX
 
-skip16:
+skip18:
 	CMPQ         SI, $+5
-	JNE          skip21
+	JNE          skip24
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -6439,14 +6608,14 @@ skip16:
 	VXORPS       X4, X4, X4
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip22
+	JEQ          skip25
 	VPBROADCASTD (DI), Z4
 	VMOVAPS      Z4, Z0
 	VMOVAPS      Z4, Z1
 	VMOVAPS      Z4, Z2
 	VMOVAPS      Z4, Z3
 
-skip22:
+skip25:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -6456,6 +6625,9 @@ skip22:
 	PREFETCHT0 192(DI)
 	PREFETCHT0 256(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip26
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
@@ -6463,17 +6635,19 @@ skip22:
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
 	PREFETCHT0 256(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip23
 
-loop24:
+skip26:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip27
+
+loop28:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -6490,12 +6664,12 @@ loop24:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop24
+	JLT     loop28
 
-skip23:
+skip27:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip25
+	JNE     skip29
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -6510,7 +6684,7 @@ skip23:
 	VMOVUPS 256(DI), Z5
 	VADDPS  Z5, Z4, Z4
 
-skip25:
+skip29:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -6522,22 +6696,22 @@ skip25:
 	ADDQ    $+320, DX
 	ADDQ    $-5, BX
 
-skip21:
+skip24:
 	CMPQ         SI, $+4
-	JNE          skip26
+	JNE          skip30
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip27
+	JEQ          skip31
 	VPBROADCASTD (DI), Z3
 	VMOVAPS      Z3, Z0
 	VMOVAPS      Z3, Z1
 	VMOVAPS      Z3, Z2
 
-skip27:
+skip31:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -6546,23 +6720,28 @@ skip27:
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip32
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip28
 
-loop29:
+skip32:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip33
+
+loop34:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -6577,12 +6756,12 @@ loop29:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop29
+	JLT     loop34
 
-skip28:
+skip33:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip30
+	JNE     skip35
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -6595,7 +6774,7 @@ skip28:
 	VMOVUPS 192(DI), Z4
 	VADDPS  Z4, Z3, Z3
 
-skip30:
+skip35:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -6606,20 +6785,20 @@ skip30:
 	ADDQ    $+256, DX
 	ADDQ    $-4, BX
 
-skip26:
+skip30:
 	CMPQ         SI, $+3
-	JNE          skip31
+	JNE          skip36
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip32
+	JEQ          skip37
 	VPBROADCASTD (DI), Z2
 	VMOVAPS      Z2, Z0
 	VMOVAPS      Z2, Z1
 
-skip32:
+skip37:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -6627,22 +6806,27 @@ skip32:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip38
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip33
 
-loop34:
+skip38:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip39
+
+loop40:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -6655,12 +6839,12 @@ loop34:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop34
+	JLT     loop40
 
-skip33:
+skip39:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip35
+	JNE     skip41
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -6671,7 +6855,7 @@ skip33:
 	VMOVUPS 128(DI), Z3
 	VADDPS  Z3, Z2, Z2
 
-skip35:
+skip41:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -6681,39 +6865,44 @@ skip35:
 	ADDQ    $+192, DX
 	ADDQ    $-3, BX
 
-skip31:
+skip36:
 	CMPQ         SI, $+2
-	JNE          skip36
+	JNE          skip42
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip37
+	JEQ          skip43
 	VPBROADCASTD (DI), Z1
 	VMOVAPS      Z1, Z0
 
-skip37:
+skip43:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip44
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip38
 
-loop39:
+skip44:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip45
+
+loop46:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -6724,12 +6913,12 @@ loop39:
 	ADDQ    $+8, R8
 	ADDQ    $+4, R10
 	CMPQ    R10, $+0
-	JLT     loop39
+	JLT     loop46
 
-skip38:
+skip45:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip40
+	JNE     skip47
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -6738,7 +6927,7 @@ skip38:
 	VMOVUPS 64(DI), Z2
 	VADDPS  Z2, Z1, Z1
 
-skip40:
+skip47:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -6747,35 +6936,40 @@ skip40:
 	ADDQ    $+128, DX
 	ADDQ    $-2, BX
 
-skip36:
+skip42:
 	CMPQ         SI, $+1
-	JNE          skip41
+	JNE          skip48
 	VXORPS       X0, X0, X0
 	MOVQ         80(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip42
+	JEQ          skip49
 	VPBROADCASTD (SI), Z0
 
-skip42:
+skip49:
 	MOVQ       96(AX), SI
 	ADDQ       DX, SI
 	MOVQ       104(AX), DI
 	PREFETCHT0 (SI)
 	MOVQ       112(AX), SI
+	CMPQ       SI, $+0
+	JEQ        skip50
+	MOVQ       112(AX), SI
 	ADDQ       DX, SI
 	MOVQ       120(AX), DI
 	PREFETCHT0 (SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip43
 
-loop44:
+skip50:
+	MOVQ  24(AX), SI
+	ADDQ  DX, SI
+	MOVQ  32(AX), DI
+	MOVQ  40(AX), R8
+	IMULQ $+4, R8
+	MOVQ  $+0, R9
+	SUBQ  R8, R9
+	CMPQ  R9, $+0
+	JGE   skip51
+
+loop52:
 	MOVQ    (DI), R8
 	MOVQ    SI, R10
 	ADDQ    R8, R10
@@ -6784,19 +6978,19 @@ loop44:
 	ADDQ    $+8, DI
 	ADDQ    $+4, R9
 	CMPQ    R9, $+0
-	JLT     loop44
+	JLT     loop52
 
-skip43:
+skip51:
 	MOVQ    80(AX), SI
 	CMPQ    SI, $+0
-	JNE     skip45
+	JNE     skip53
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
 	VMOVUPS (SI), Z1
 	VADDPS  Z1, Z0, Z0
 
-skip45:
+skip53:
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
@@ -6804,18 +6998,18 @@ skip45:
 	ADDQ    $+64, DX
 	ADDQ    $-1, BX
 
-skip41:
+skip48:
 	CMPQ BX, $+0
 	JGT  loop3
 
 skip2:
 	ADDQ $-1, CX
 	CMPQ CX, $+1
-	JGE  skip46
+	JGE  skip54
 	VZEROUPPER
 	RET
 
-skip46:
+skip54:
 	MOVQ 8(AX), DX
 	MOVQ (AX), BX
 	ADDQ DX, BX
@@ -6901,6 +7095,9 @@ skip7:
 	PREFETCHT0 384(DI)
 	PREFETCHT0 448(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip8
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
@@ -6911,17 +7108,19 @@ skip7:
 	PREFETCHT0 320(DI)
 	PREFETCHT0 384(DI)
 	PREFETCHT0 448(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip8
 
-loop9:
+skip8:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip9
+
+loop10:
 	MOVQ      (R8), R9
 	MOVQ      DI, R11
 	ADDQ      R9, R11
@@ -6960,12 +7159,12 @@ loop9:
 	ADDQ      $+8, R8
 	ADDQ      $+4, R10
 	CMPQ      R10, $+0
-	JLT       loop9
+	JLT       loop10
 
-skip8:
+skip9:
 	MOVQ      80(AX), DI
 	CMPQ      DI, $+0
-	JNE       skip10
+	JNE       skip11
 	MOVQ      (AX), DI
 	ADDQ      DX, DI
 	MOVQ      8(AX), R8
@@ -7002,7 +7201,7 @@ skip8:
 	VCMPPS    $+4, Z7, Z7, K1
 	VPBLENDMD Z7, Z8, K1, Z7
 
-skip10:
+skip11:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -7019,7 +7218,7 @@ skip10:
 
 skip6:
 	CMPQ         SI, $+7
-	JNE          skip11
+	JNE          skip12
 	VBROADCASTSD splatff800000<>+0(SB), Z0
 	VBROADCASTSD splatff800000<>+0(SB), Z1
 	VBROADCASTSD splatff800000<>+0(SB), Z2
@@ -7029,7 +7228,7 @@ skip6:
 	VBROADCASTSD splatff800000<>+0(SB), Z6
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip12
+	JEQ          skip13
 	VPBROADCASTD (DI), Z6
 	VMOVAPS      Z6, Z0
 	VMOVAPS      Z6, Z1
@@ -7038,7 +7237,7 @@ skip6:
 	VMOVAPS      Z6, Z4
 	VMOVAPS      Z6, Z5
 
-skip12:
+skip13:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -7050,6 +7249,9 @@ skip12:
 	PREFETCHT0 320(DI)
 	PREFETCHT0 384(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip14
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
@@ -7059,17 +7261,19 @@ skip12:
 	PREFETCHT0 256(DI)
 	PREFETCHT0 320(DI)
 	PREFETCHT0 384(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip13
 
-loop14:
+skip14:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip15
+
+loop16:
 	MOVQ      (R8), R9
 	MOVQ      DI, R11
 	ADDQ      R9, R11
@@ -7104,12 +7308,12 @@ loop14:
 	ADDQ      $+8, R8
 	ADDQ      $+4, R10
 	CMPQ      R10, $+0
-	JLT       loop14
+	JLT       loop16
 
-skip13:
+skip15:
 	MOVQ      80(AX), DI
 	CMPQ      DI, $+0
-	JNE       skip15
+	JNE       skip17
 	MOVQ      (AX), DI
 	ADDQ      DX, DI
 	MOVQ      8(AX), R8
@@ -7142,7 +7346,7 @@ skip13:
 	VCMPPS    $+4, Z6, Z6, K1
 	VPBLENDMD Z6, Z7, K1, Z6
 
-skip15:
+skip17:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -7156,9 +7360,9 @@ skip15:
 	ADDQ    $+448, DX
 	ADDQ    $-7, BX
 
-skip11:
+skip12:
 	CMPQ         SI, $+6
-	JNE          skip16
+	JNE          skip18
 	VBROADCASTSD splatff800000<>+0(SB), Z0
 	VBROADCASTSD splatff800000<>+0(SB), Z1
 	VBROADCASTSD splatff800000<>+0(SB), Z2
@@ -7167,7 +7371,7 @@ skip11:
 	VBROADCASTSD splatff800000<>+0(SB), Z5
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip17
+	JEQ          skip19
 	VPBROADCASTD (DI), Z5
 	VMOVAPS      Z5, Z0
 	VMOVAPS      Z5, Z1
@@ -7175,7 +7379,7 @@ skip11:
 	VMOVAPS      Z5, Z3
 	VMOVAPS      Z5, Z4
 
-skip17:
+skip19:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -7186,6 +7390,9 @@ skip17:
 	PREFETCHT0 256(DI)
 	PREFETCHT0 320(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip20
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
@@ -7194,17 +7401,19 @@ skip17:
 	PREFETCHT0 192(DI)
 	PREFETCHT0 256(DI)
 	PREFETCHT0 320(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip18
 
-loop19:
+skip20:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip21
+
+loop22:
 	MOVQ      (R8), R9
 	MOVQ      DI, R11
 	ADDQ      R9, R11
@@ -7235,12 +7444,12 @@ loop19:
 	ADDQ      $+8, R8
 	ADDQ      $+4, R10
 	CMPQ      R10, $+0
-	JLT       loop19
+	JLT       loop22
 
-skip18:
+skip21:
 	MOVQ      80(AX), DI
 	CMPQ      DI, $+0
-	JNE       skip20
+	JNE       skip23
 	MOVQ      (AX), DI
 	ADDQ      DX, DI
 	MOVQ      8(AX), R8
@@ -7269,7 +7478,7 @@ skip18:
 	VCMPPS    $+4, Z5, Z5, K1
 	VPBLENDMD Z5, Z6, K1, Z5
 
-skip20:
+skip23:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -7282,9 +7491,9 @@ skip20:
 	ADDQ    $+384, DX
 	ADDQ    $-6, BX
 
-skip16:
+skip18:
 	CMPQ         SI, $+5
-	JNE          skip21
+	JNE          skip24
 	VBROADCASTSD splatff800000<>+0(SB), Z0
 	VBROADCASTSD splatff800000<>+0(SB), Z1
 	VBROADCASTSD splatff800000<>+0(SB), Z2
@@ -7292,14 +7501,14 @@ skip16:
 	VBROADCASTSD splatff800000<>+0(SB), Z4
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip22
+	JEQ          skip25
 	VPBROADCASTD (DI), Z4
 	VMOVAPS      Z4, Z0
 	VMOVAPS      Z4, Z1
 	VMOVAPS      Z4, Z2
 	VMOVAPS      Z4, Z3
 
-skip22:
+skip25:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -7309,6 +7518,9 @@ skip22:
 	PREFETCHT0 192(DI)
 	PREFETCHT0 256(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip26
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
@@ -7316,17 +7528,19 @@ skip22:
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
 	PREFETCHT0 256(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip23
 
-loop24:
+skip26:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip27
+
+loop28:
 	MOVQ      (R8), R9
 	MOVQ      DI, R11
 	ADDQ      R9, R11
@@ -7353,12 +7567,12 @@ loop24:
 	ADDQ      $+8, R8
 	ADDQ      $+4, R10
 	CMPQ      R10, $+0
-	JLT       loop24
+	JLT       loop28
 
-skip23:
+skip27:
 	MOVQ      80(AX), DI
 	CMPQ      DI, $+0
-	JNE       skip25
+	JNE       skip29
 	MOVQ      (AX), DI
 	ADDQ      DX, DI
 	MOVQ      8(AX), R8
@@ -7383,7 +7597,7 @@ skip23:
 	VCMPPS    $+4, Z4, Z4, K1
 	VPBLENDMD Z4, Z5, K1, Z4
 
-skip25:
+skip29:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -7395,22 +7609,22 @@ skip25:
 	ADDQ    $+320, DX
 	ADDQ    $-5, BX
 
-skip21:
+skip24:
 	CMPQ         SI, $+4
-	JNE          skip26
+	JNE          skip30
 	VBROADCASTSD splatff800000<>+0(SB), Z0
 	VBROADCASTSD splatff800000<>+0(SB), Z1
 	VBROADCASTSD splatff800000<>+0(SB), Z2
 	VBROADCASTSD splatff800000<>+0(SB), Z3
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip27
+	JEQ          skip31
 	VPBROADCASTD (DI), Z3
 	VMOVAPS      Z3, Z0
 	VMOVAPS      Z3, Z1
 	VMOVAPS      Z3, Z2
 
-skip27:
+skip31:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -7419,23 +7633,28 @@ skip27:
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip32
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip28
 
-loop29:
+skip32:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip33
+
+loop34:
 	MOVQ      (R8), R9
 	MOVQ      DI, R11
 	ADDQ      R9, R11
@@ -7458,12 +7677,12 @@ loop29:
 	ADDQ      $+8, R8
 	ADDQ      $+4, R10
 	CMPQ      R10, $+0
-	JLT       loop29
+	JLT       loop34
 
-skip28:
+skip33:
 	MOVQ      80(AX), DI
 	CMPQ      DI, $+0
-	JNE       skip30
+	JNE       skip35
 	MOVQ      (AX), DI
 	ADDQ      DX, DI
 	MOVQ      8(AX), R8
@@ -7484,7 +7703,7 @@ skip28:
 	VCMPPS    $+4, Z3, Z3, K1
 	VPBLENDMD Z3, Z4, K1, Z3
 
-skip30:
+skip35:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -7495,20 +7714,20 @@ skip30:
 	ADDQ    $+256, DX
 	ADDQ    $-4, BX
 
-skip26:
+skip30:
 	CMPQ         SI, $+3
-	JNE          skip31
+	JNE          skip36
 	VBROADCASTSD splatff800000<>+0(SB), Z0
 	VBROADCASTSD splatff800000<>+0(SB), Z1
 	VBROADCASTSD splatff800000<>+0(SB), Z2
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip32
+	JEQ          skip37
 	VPBROADCASTD (DI), Z2
 	VMOVAPS      Z2, Z0
 	VMOVAPS      Z2, Z1
 
-skip32:
+skip37:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -7516,22 +7735,27 @@ skip32:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip38
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip33
 
-loop34:
+skip38:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip39
+
+loop40:
 	MOVQ      (R8), R9
 	MOVQ      DI, R11
 	ADDQ      R9, R11
@@ -7550,12 +7774,12 @@ loop34:
 	ADDQ      $+8, R8
 	ADDQ      $+4, R10
 	CMPQ      R10, $+0
-	JLT       loop34
+	JLT       loop40
 
-skip33:
+skip39:
 	MOVQ      80(AX), DI
 	CMPQ      DI, $+0
-	JNE       skip35
+	JNE       skip41
 	MOVQ      (AX), DI
 	ADDQ      DX, DI
 	MOVQ      8(AX), R8
@@ -7572,7 +7796,7 @@ skip33:
 	VCMPPS    $+4, Z2, Z2, K1
 	VPBLENDMD Z2, Z3, K1, Z2
 
-skip35:
+skip41:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -7582,39 +7806,44 @@ skip35:
 	ADDQ    $+192, DX
 	ADDQ    $-3, BX
 
-skip31:
+skip36:
 	CMPQ         SI, $+2
-	JNE          skip36
+	JNE          skip42
 	VBROADCASTSD splatff800000<>+0(SB), Z0
 	VBROADCASTSD splatff800000<>+0(SB), Z1
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip37
+	JEQ          skip43
 	VPBROADCASTD (DI), Z1
 	VMOVAPS      Z1, Z0
 
-skip37:
+skip43:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip44
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+4, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip38
 
-loop39:
+skip44:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+4, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip45
+
+loop46:
 	MOVQ      (R8), R9
 	MOVQ      DI, R11
 	ADDQ      R9, R11
@@ -7629,12 +7858,12 @@ loop39:
 	ADDQ      $+8, R8
 	ADDQ      $+4, R10
 	CMPQ      R10, $+0
-	JLT       loop39
+	JLT       loop46
 
-skip38:
+skip45:
 	MOVQ      80(AX), DI
 	CMPQ      DI, $+0
-	JNE       skip40
+	JNE       skip47
 	MOVQ      (AX), DI
 	ADDQ      DX, DI
 	MOVQ      8(AX), R8
@@ -7647,7 +7876,7 @@ skip38:
 	VCMPPS    $+4, Z1, Z1, K1
 	VPBLENDMD Z1, Z2, K1, Z1
 
-skip40:
+skip47:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -7656,35 +7885,40 @@ skip40:
 	ADDQ    $+128, DX
 	ADDQ    $-2, BX
 
-skip36:
+skip42:
 	CMPQ         SI, $+1
-	JNE          skip41
+	JNE          skip48
 	VBROADCASTSD splatff800000<>+0(SB), Z0
 	MOVQ         80(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip42
+	JEQ          skip49
 	VPBROADCASTD (SI), Z0
 
-skip42:
+skip49:
 	MOVQ       96(AX), SI
 	ADDQ       DX, SI
 	MOVQ       104(AX), DI
 	PREFETCHT0 (SI)
 	MOVQ       112(AX), SI
+	CMPQ       SI, $+0
+	JEQ        skip50
+	MOVQ       112(AX), SI
 	ADDQ       DX, SI
 	MOVQ       120(AX), DI
 	PREFETCHT0 (SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+4, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip43
 
-loop44:
+skip50:
+	MOVQ  24(AX), SI
+	ADDQ  DX, SI
+	MOVQ  32(AX), DI
+	MOVQ  40(AX), R8
+	IMULQ $+4, R8
+	MOVQ  $+0, R9
+	SUBQ  R8, R9
+	CMPQ  R9, $+0
+	JGE   skip51
+
+loop52:
 	MOVQ      (DI), R8
 	MOVQ      SI, R10
 	ADDQ      R8, R10
@@ -7695,12 +7929,12 @@ loop44:
 	ADDQ      $+8, DI
 	ADDQ      $+4, R9
 	CMPQ      R9, $+0
-	JLT       loop44
+	JLT       loop52
 
-skip43:
+skip51:
 	MOVQ      80(AX), SI
 	CMPQ      SI, $+0
-	JNE       skip45
+	JNE       skip53
 	MOVQ      (AX), SI
 	ADDQ      DX, SI
 	MOVQ      8(AX), DI
@@ -7709,7 +7943,7 @@ skip43:
 	VCMPPS    $+4, Z0, Z0, K1
 	VPBLENDMD Z0, Z1, K1, Z0
 
-skip45:
+skip53:
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
@@ -7717,18 +7951,18 @@ skip45:
 	ADDQ    $+64, DX
 	ADDQ    $-1, BX
 
-skip41:
+skip48:
 	CMPQ BX, $+0
 	JGT  loop3
 
 skip2:
 	ADDQ $-1, CX
 	CMPQ CX, $+1
-	JGE  skip46
+	JGE  skip54
 	VZEROUPPER
 	RET
 
-skip46:
+skip54:
 	MOVQ 8(AX), DX
 	MOVQ (AX), BX
 	ADDQ DX, BX
@@ -8082,6 +8316,9 @@ skip7:
 	PREFETCHT0 384(R8)
 	PREFETCHT0 448(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip8
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -8092,17 +8329,19 @@ skip7:
 	PREFETCHT0 320(R8)
 	PREFETCHT0 384(R8)
 	PREFETCHT0 448(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip8
 
-loop9:
+skip8:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip9
+
+loop10:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -8126,12 +8365,12 @@ loop9:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop9
+	JLT          loop10
 
-skip8:
+skip9:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip10
+	JNE     skip11
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -8152,10 +8391,10 @@ skip8:
 	VMOVUPS 448(R8), Z9
 	VADDPD  Z9, Z8, Z8
 
-skip10:
+skip11:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip11
+	JLE    skip12
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -8165,7 +8404,7 @@ skip10:
 	VMAXPD Z7, Z0, Z7
 	VMAXPD Z8, Z0, Z8
 
-skip11:
+skip12:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -8182,7 +8421,7 @@ skip11:
 
 skip6:
 	CMPQ         DI, $+7
-	JNE          skip12
+	JNE          skip13
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -8192,7 +8431,7 @@ skip6:
 	VXORPS       X7, X7, X7
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip13
+	JEQ          skip14
 	VPBROADCASTQ (R8), Z7
 	VMOVAPS      Z7, Z1
 	VMOVAPS      Z7, Z2
@@ -8201,7 +8440,7 @@ skip6:
 	VMOVAPS      Z7, Z5
 	VMOVAPS      Z7, Z6
 
-skip13:
+skip14:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
@@ -8213,6 +8452,9 @@ skip13:
 	PREFETCHT0 320(R8)
 	PREFETCHT0 384(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip15
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -8222,17 +8464,19 @@ skip13:
 	PREFETCHT0 256(R8)
 	PREFETCHT0 320(R8)
 	PREFETCHT0 384(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip14
 
-loop15:
+skip15:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip16
+
+loop17:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -8254,12 +8498,12 @@ loop15:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop15
+	JLT          loop17
 
-skip14:
+skip16:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip16
+	JNE     skip18
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -8278,10 +8522,10 @@ skip14:
 	VMOVUPS 384(R8), Z8
 	VADDPD  Z8, Z7, Z7
 
-skip16:
+skip18:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip17
+	JLE    skip19
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -8290,7 +8534,7 @@ skip16:
 	VMAXPD Z6, Z0, Z6
 	VMAXPD Z7, Z0, Z7
 
-skip17:
+skip19:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -8304,9 +8548,9 @@ skip17:
 	ADDQ    $+448, BX
 	ADDQ    $-7, SI
 
-skip12:
+skip13:
 	CMPQ         DI, $+6
-	JNE          skip18
+	JNE          skip20
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -8315,7 +8559,7 @@ skip12:
 	VXORPS       X6, X6, X6
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip19
+	JEQ          skip21
 	VPBROADCASTQ (R8), Z6
 	VMOVAPS      Z6, Z1
 	VMOVAPS      Z6, Z2
@@ -8323,7 +8567,7 @@ skip12:
 	VMOVAPS      Z6, Z4
 	VMOVAPS      Z6, Z5
 
-skip19:
+skip21:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
@@ -8334,6 +8578,9 @@ skip19:
 	PREFETCHT0 256(R8)
 	PREFETCHT0 320(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip22
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -8342,17 +8589,19 @@ skip19:
 	PREFETCHT0 192(R8)
 	PREFETCHT0 256(R8)
 	PREFETCHT0 320(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip20
 
-loop21:
+skip22:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip23
+
+loop24:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -8372,12 +8621,12 @@ loop21:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop21
+	JLT          loop24
 
-skip20:
+skip23:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip22
+	JNE     skip25
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -8394,10 +8643,10 @@ skip20:
 	VMOVUPS 320(R8), Z7
 	VADDPD  Z7, Z6, Z6
 
-skip22:
+skip25:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip23
+	JLE    skip26
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -8405,7 +8654,7 @@ skip22:
 	VMAXPD Z5, Z0, Z5
 	VMAXPD Z6, Z0, Z6
 
-skip23:
+skip26:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -8418,9 +8667,9 @@ skip23:
 	ADDQ    $+384, BX
 	ADDQ    $-6, SI
 
-skip18:
+skip20:
 	CMPQ         DI, $+5
-	JNE          skip24
+	JNE          skip27
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -8428,14 +8677,14 @@ skip18:
 	VXORPS       X5, X5, X5
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip25
+	JEQ          skip28
 	VPBROADCASTQ (R8), Z5
 	VMOVAPS      Z5, Z1
 	VMOVAPS      Z5, Z2
 	VMOVAPS      Z5, Z3
 	VMOVAPS      Z5, Z4
 
-skip25:
+skip28:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
@@ -8445,6 +8694,9 @@ skip25:
 	PREFETCHT0 192(R8)
 	PREFETCHT0 256(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip29
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -8452,17 +8704,19 @@ skip25:
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
 	PREFETCHT0 256(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip26
 
-loop27:
+skip29:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip30
+
+loop31:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -8480,12 +8734,12 @@ loop27:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop27
+	JLT          loop31
 
-skip26:
+skip30:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip28
+	JNE     skip32
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -8500,17 +8754,17 @@ skip26:
 	VMOVUPS 256(R8), Z6
 	VADDPD  Z6, Z5, Z5
 
-skip28:
+skip32:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip29
+	JLE    skip33
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
 	VMAXPD Z4, Z0, Z4
 	VMAXPD Z5, Z0, Z5
 
-skip29:
+skip33:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -8522,22 +8776,22 @@ skip29:
 	ADDQ    $+320, BX
 	ADDQ    $-5, SI
 
-skip24:
+skip27:
 	CMPQ         DI, $+4
-	JNE          skip30
+	JNE          skip34
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	VXORPS       X4, X4, X4
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip31
+	JEQ          skip35
 	VPBROADCASTQ (R8), Z4
 	VMOVAPS      Z4, Z1
 	VMOVAPS      Z4, Z2
 	VMOVAPS      Z4, Z3
 
-skip31:
+skip35:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
@@ -8546,23 +8800,28 @@ skip31:
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip36
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip32
 
-loop33:
+skip36:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip37
+
+loop38:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -8578,12 +8837,12 @@ loop33:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop33
+	JLT          loop38
 
-skip32:
+skip37:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip34
+	JNE     skip39
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -8596,16 +8855,16 @@ skip32:
 	VMOVUPS 192(R8), Z5
 	VADDPD  Z5, Z4, Z4
 
-skip34:
+skip39:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip35
+	JLE    skip40
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
 	VMAXPD Z4, Z0, Z4
 
-skip35:
+skip40:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -8616,20 +8875,20 @@ skip35:
 	ADDQ    $+256, BX
 	ADDQ    $-4, SI
 
-skip30:
+skip34:
 	CMPQ         DI, $+3
-	JNE          skip36
+	JNE          skip41
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip37
+	JEQ          skip42
 	VPBROADCASTQ (R8), Z3
 	VMOVAPS      Z3, Z1
 	VMOVAPS      Z3, Z2
 
-skip37:
+skip42:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
@@ -8637,22 +8896,27 @@ skip37:
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip43
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip38
 
-loop39:
+skip43:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip44
+
+loop45:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -8666,12 +8930,12 @@ loop39:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop39
+	JLT          loop45
 
-skip38:
+skip44:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip40
+	JNE     skip46
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -8682,15 +8946,15 @@ skip38:
 	VMOVUPS 128(R8), Z4
 	VADDPD  Z4, Z3, Z3
 
-skip40:
+skip46:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip41
+	JLE    skip47
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
 
-skip41:
+skip47:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -8700,39 +8964,44 @@ skip41:
 	ADDQ    $+192, BX
 	ADDQ    $-3, SI
 
-skip36:
+skip41:
 	CMPQ         DI, $+2
-	JNE          skip42
+	JNE          skip48
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip43
+	JEQ          skip49
 	VPBROADCASTQ (R8), Z2
 	VMOVAPS      Z2, Z1
 
-skip43:
+skip49:
 	MOVQ       96(AX), R8
 	ADDQ       BX, R8
 	MOVQ       104(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip50
+	MOVQ       112(AX), R8
 	ADDQ       BX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
-	MOVQ       24(AX), R8
-	ADDQ       BX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip44
 
-loop45:
+skip50:
+	MOVQ  24(AX), R8
+	ADDQ  BX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip51
+
+loop52:
 	MOVQ         (R9), R10
 	MOVQ         R8, R12
 	ADDQ         R10, R12
@@ -8744,12 +9013,12 @@ loop45:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop45
+	JLT          loop52
 
-skip44:
+skip51:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip46
+	JNE     skip53
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -8758,14 +9027,14 @@ skip44:
 	VMOVUPS 64(R8), Z3
 	VADDPD  Z3, Z2, Z2
 
-skip46:
+skip53:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip47
+	JLE    skip54
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 
-skip47:
+skip54:
 	MOVQ    (AX), R8
 	ADDQ    BX, R8
 	MOVQ    8(AX), R9
@@ -8774,35 +9043,40 @@ skip47:
 	ADDQ    $+128, BX
 	ADDQ    $-2, SI
 
-skip42:
+skip48:
 	CMPQ         DI, $+1
-	JNE          skip48
+	JNE          skip55
 	VXORPS       X1, X1, X1
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip49
+	JEQ          skip56
 	VPBROADCASTQ (DI), Z1
 
-skip49:
+skip56:
 	MOVQ       96(AX), DI
 	ADDQ       BX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip57
+	MOVQ       112(AX), DI
 	ADDQ       BX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
-	MOVQ       24(AX), DI
-	ADDQ       BX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip50
 
-loop51:
+skip57:
+	MOVQ  24(AX), DI
+	ADDQ  BX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip58
+
+loop59:
 	MOVQ         (R8), R9
 	MOVQ         DI, R11
 	ADDQ         R9, R11
@@ -8812,25 +9086,25 @@ loop51:
 	ADDQ         $+8, R8
 	ADDQ         $+8, R10
 	CMPQ         R10, $+0
-	JLT          loop51
+	JLT          loop59
 
-skip50:
+skip58:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip52
+	JNE     skip60
 	MOVQ    (AX), DI
 	ADDQ    BX, DI
 	MOVQ    8(AX), R8
 	VMOVUPS (DI), Z2
 	VADDPD  Z2, Z1, Z1
 
-skip52:
+skip60:
 	MOVQ   88(AX), DI
 	CMPQ   DI, $+0
-	JLE    skip53
+	JLE    skip61
 	VMAXPD Z1, Z0, Z1
 
-skip53:
+skip61:
 	MOVQ    (AX), DI
 	ADDQ    BX, DI
 	MOVQ    8(AX), R8
@@ -8838,18 +9112,18 @@ skip53:
 	ADDQ    $+64, BX
 	ADDQ    $-1, SI
 
-skip48:
+skip55:
 	CMPQ SI, $+0
 	JGT  loop3
 
 skip2:
 	ADDQ $-1, CX
 	CMPQ CX, $+1
-	JGE  skip54
+	JGE  skip62
 	VZEROUPPER
 	RET
 
-skip54:
+skip62:
 	MOVQ 8(AX), DX
 	MOVQ (AX), BX
 	ADDQ DX, BX
@@ -8968,6 +9242,9 @@ skip6:
 	PREFETCHT0 384(R8)
 	PREFETCHT0 448(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip7
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -8987,17 +9264,19 @@ skip6:
 	PREFETCHT0 320(R8)
 	PREFETCHT0 384(R8)
 	PREFETCHT0 448(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip7
 
-loop8:
+skip7:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip8
+
+loop9:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Z17
 	VMOVUPS      64(R8)(R10*1), Z18
@@ -9028,12 +9307,12 @@ loop8:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop8
+	JLT          loop9
 
-skip7:
+skip8:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip9
+	JNE     skip10
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -9071,10 +9350,10 @@ skip7:
 	VMOVUPS 448(R8), Z17
 	VADDPD  Z17, Z16, Z16
 
-skip9:
+skip10:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip10
+	JLE    skip11
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -9092,7 +9371,7 @@ skip9:
 	VMAXPD Z15, Z0, Z15
 	VMAXPD Z16, Z0, Z16
 
-skip10:
+skip11:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -9118,7 +9397,7 @@ skip10:
 
 skip5:
 	CMPQ         DI, $+7
-	JNE          skip11
+	JNE          skip12
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -9135,7 +9414,7 @@ skip5:
 	VXORPS       X14, X14, X14
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip12
+	JEQ          skip13
 	VPBROADCASTQ (R8), Z7
 	VMOVAPS      Z7, Z1
 	VMOVAPS      Z7, Z2
@@ -9151,7 +9430,7 @@ skip5:
 	VMOVAPS      Z14, Z12
 	VMOVAPS      Z14, Z13
 
-skip12:
+skip13:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -9171,6 +9450,9 @@ skip12:
 	PREFETCHT0 320(R8)
 	PREFETCHT0 384(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip14
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -9188,17 +9470,19 @@ skip12:
 	PREFETCHT0 256(R8)
 	PREFETCHT0 320(R8)
 	PREFETCHT0 384(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip13
 
-loop14:
+skip14:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip15
+
+loop16:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Z15
 	VMOVUPS      64(R8)(R10*1), Z16
@@ -9226,12 +9510,12 @@ loop14:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop14
+	JLT          loop16
 
-skip13:
+skip15:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip15
+	JNE     skip17
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -9265,10 +9549,10 @@ skip13:
 	VMOVUPS 384(R8), Z15
 	VADDPD  Z15, Z14, Z14
 
-skip15:
+skip17:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip16
+	JLE    skip18
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -9284,7 +9568,7 @@ skip15:
 	VMAXPD Z13, Z0, Z13
 	VMAXPD Z14, Z0, Z14
 
-skip16:
+skip18:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -9306,9 +9590,9 @@ skip16:
 	ADDQ    $+448, DX
 	ADDQ    $-7, SI
 
-skip11:
+skip12:
 	CMPQ         DI, $+6
-	JNE          skip17
+	JNE          skip19
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -9323,7 +9607,7 @@ skip11:
 	VXORPS       X12, X12, X12
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip18
+	JEQ          skip20
 	VPBROADCASTQ (R8), Z6
 	VMOVAPS      Z6, Z1
 	VMOVAPS      Z6, Z2
@@ -9337,7 +9621,7 @@ skip11:
 	VMOVAPS      Z12, Z10
 	VMOVAPS      Z12, Z11
 
-skip18:
+skip20:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -9355,6 +9639,9 @@ skip18:
 	PREFETCHT0 256(R8)
 	PREFETCHT0 320(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip21
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -9370,17 +9657,19 @@ skip18:
 	PREFETCHT0 192(R8)
 	PREFETCHT0 256(R8)
 	PREFETCHT0 320(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip19
 
-loop20:
+skip21:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip22
+
+loop23:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Z13
 	VMOVUPS      64(R8)(R10*1), Z14
@@ -9405,12 +9694,12 @@ loop20:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop20
+	JLT          loop23
 
-skip19:
+skip22:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip21
+	JNE     skip24
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -9440,10 +9729,10 @@ skip19:
 	VMOVUPS 320(R8), Z13
 	VADDPD  Z13, Z12, Z12
 
-skip21:
+skip24:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip22
+	JLE    skip25
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -9457,7 +9746,7 @@ skip21:
 	VMAXPD Z11, Z0, Z11
 	VMAXPD Z12, Z0, Z12
 
-skip22:
+skip25:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -9477,9 +9766,9 @@ skip22:
 	ADDQ    $+384, DX
 	ADDQ    $-6, SI
 
-skip17:
+skip19:
 	CMPQ         DI, $+5
-	JNE          skip23
+	JNE          skip26
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -9492,7 +9781,7 @@ skip17:
 	VXORPS       X10, X10, X10
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip24
+	JEQ          skip27
 	VPBROADCASTQ (R8), Z5
 	VMOVAPS      Z5, Z1
 	VMOVAPS      Z5, Z2
@@ -9504,7 +9793,7 @@ skip17:
 	VMOVAPS      Z10, Z8
 	VMOVAPS      Z10, Z9
 
-skip24:
+skip27:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -9520,6 +9809,9 @@ skip24:
 	PREFETCHT0 192(R8)
 	PREFETCHT0 256(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip28
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -9533,17 +9825,19 @@ skip24:
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
 	PREFETCHT0 256(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip25
 
-loop26:
+skip28:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip29
+
+loop30:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Z11
 	VMOVUPS      64(R8)(R10*1), Z12
@@ -9565,12 +9859,12 @@ loop26:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop26
+	JLT          loop30
 
-skip25:
+skip29:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip27
+	JNE     skip31
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -9596,10 +9890,10 @@ skip25:
 	VMOVUPS 256(R8), Z11
 	VADDPD  Z11, Z10, Z10
 
-skip27:
+skip31:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip28
+	JLE    skip32
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -9611,7 +9905,7 @@ skip27:
 	VMAXPD Z9, Z0, Z9
 	VMAXPD Z10, Z0, Z10
 
-skip28:
+skip32:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -9629,9 +9923,9 @@ skip28:
 	ADDQ    $+320, DX
 	ADDQ    $-5, SI
 
-skip23:
+skip26:
 	CMPQ         DI, $+4
-	JNE          skip29
+	JNE          skip33
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -9642,7 +9936,7 @@ skip23:
 	VXORPS       X8, X8, X8
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip30
+	JEQ          skip34
 	VPBROADCASTQ (R8), Z4
 	VMOVAPS      Z4, Z1
 	VMOVAPS      Z4, Z2
@@ -9652,7 +9946,7 @@ skip23:
 	VMOVAPS      Z8, Z6
 	VMOVAPS      Z8, Z7
 
-skip30:
+skip34:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -9666,6 +9960,9 @@ skip30:
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip35
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -9677,17 +9974,19 @@ skip30:
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	PREFETCHT0 192(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip31
 
-loop32:
+skip35:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip36
+
+loop37:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Z9
 	VMOVUPS      64(R8)(R10*1), Z10
@@ -9706,12 +10005,12 @@ loop32:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop32
+	JLT          loop37
 
-skip31:
+skip36:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip33
+	JNE     skip38
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -9733,10 +10032,10 @@ skip31:
 	VMOVUPS 192(R8), Z9
 	VADDPD  Z9, Z8, Z8
 
-skip33:
+skip38:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip34
+	JLE    skip39
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -9746,7 +10045,7 @@ skip33:
 	VMAXPD Z7, Z0, Z7
 	VMAXPD Z8, Z0, Z8
 
-skip34:
+skip39:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -9762,9 +10061,9 @@ skip34:
 	ADDQ    $+256, DX
 	ADDQ    $-4, SI
 
-skip29:
+skip33:
 	CMPQ         DI, $+3
-	JNE          skip35
+	JNE          skip40
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -9773,7 +10072,7 @@ skip29:
 	VXORPS       X6, X6, X6
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip36
+	JEQ          skip41
 	VPBROADCASTQ (R8), Z3
 	VMOVAPS      Z3, Z1
 	VMOVAPS      Z3, Z2
@@ -9781,7 +10080,7 @@ skip29:
 	VMOVAPS      Z6, Z4
 	VMOVAPS      Z6, Z5
 
-skip36:
+skip41:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -9793,6 +10092,9 @@ skip36:
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip42
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -9802,17 +10104,19 @@ skip36:
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	PREFETCHT0 128(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip37
 
-loop38:
+skip42:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip43
+
+loop44:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Z7
 	VMOVUPS      64(R8)(R10*1), Z8
@@ -9828,12 +10132,12 @@ loop38:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop38
+	JLT          loop44
 
-skip37:
+skip43:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip39
+	JNE     skip45
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -9851,10 +10155,10 @@ skip37:
 	VMOVUPS 128(R8), Z7
 	VADDPD  Z7, Z6, Z6
 
-skip39:
+skip45:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip40
+	JLE    skip46
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -9862,7 +10166,7 @@ skip39:
 	VMAXPD Z5, Z0, Z5
 	VMAXPD Z6, Z0, Z6
 
-skip40:
+skip46:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -9876,22 +10180,22 @@ skip40:
 	ADDQ    $+192, DX
 	ADDQ    $-3, SI
 
-skip35:
+skip40:
 	CMPQ         DI, $+2
-	JNE          skip41
+	JNE          skip47
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	VXORPS       X4, X4, X4
 	MOVQ         80(AX), R8
 	CMPQ         R8, $+0
-	JEQ          skip42
+	JEQ          skip48
 	VPBROADCASTQ (R8), Z2
 	VMOVAPS      Z2, Z1
 	VPBROADCASTQ 8(R8), Z4
 	VMOVAPS      Z4, Z3
 
-skip42:
+skip48:
 	MOVQ       96(AX), R8
 	ADDQ       DX, R8
 	MOVQ       104(AX), R9
@@ -9901,6 +10205,9 @@ skip42:
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
 	MOVQ       112(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip49
+	MOVQ       112(AX), R8
 	ADDQ       DX, R8
 	MOVQ       120(AX), R9
 	PREFETCHT0 (R8)
@@ -9908,17 +10215,19 @@ skip42:
 	ADDQ       R9, R8
 	PREFETCHT0 (R8)
 	PREFETCHT0 64(R8)
-	MOVQ       24(AX), R8
-	ADDQ       DX, R8
-	MOVQ       32(AX), R9
-	MOVQ       40(AX), R10
-	IMULQ      $+8, R10
-	MOVQ       $+0, R11
-	SUBQ       R10, R11
-	CMPQ       R11, $+0
-	JGE        skip43
 
-loop44:
+skip49:
+	MOVQ  24(AX), R8
+	ADDQ  DX, R8
+	MOVQ  32(AX), R9
+	MOVQ  40(AX), R10
+	IMULQ $+8, R10
+	MOVQ  $+0, R11
+	SUBQ  R10, R11
+	CMPQ  R11, $+0
+	JGE   skip50
+
+loop51:
 	MOVQ         (R9), R10
 	VMOVUPS      (R8)(R10*1), Z5
 	VMOVUPS      64(R8)(R10*1), Z6
@@ -9931,12 +10240,12 @@ loop44:
 	ADDQ         $+8, R9
 	ADDQ         $+8, R11
 	CMPQ         R11, $+0
-	JLT          loop44
+	JLT          loop51
 
-skip43:
+skip50:
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+0
-	JNE     skip45
+	JNE     skip52
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -9950,16 +10259,16 @@ skip43:
 	VMOVUPS 64(R8), Z5
 	VADDPD  Z5, Z4, Z4
 
-skip45:
+skip52:
 	MOVQ   88(AX), R8
 	CMPQ   R8, $+0
-	JLE    skip46
+	JLE    skip53
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
 	VMAXPD Z4, Z0, Z4
 
-skip46:
+skip53:
 	MOVQ    (AX), R8
 	ADDQ    DX, R8
 	MOVQ    8(AX), R9
@@ -9971,18 +10280,18 @@ skip46:
 	ADDQ    $+128, DX
 	ADDQ    $-2, SI
 
-skip41:
+skip47:
 	CMPQ         DI, $+1
-	JNE          skip47
+	JNE          skip54
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip48
+	JEQ          skip55
 	VPBROADCASTQ (DI), Z1
 	VPBROADCASTQ 8(DI), Z2
 
-skip48:
+skip55:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -9990,22 +10299,27 @@ skip48:
 	ADDQ       R8, DI
 	PREFETCHT0 (DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip56
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	ADDQ       R8, DI
 	PREFETCHT0 (DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip49
 
-loop50:
+skip56:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip57
+
+loop58:
 	MOVQ         (R8), R9
 	VMOVUPS      (DI)(R9*1), Z3
 	VPBROADCASTQ (CX)(R10*1), Z4
@@ -10015,12 +10329,12 @@ loop50:
 	ADDQ         $+8, R8
 	ADDQ         $+8, R10
 	CMPQ         R10, $+0
-	JLT          loop50
+	JLT          loop58
 
-skip49:
+skip57:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip51
+	JNE     skip59
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -10030,14 +10344,14 @@ skip49:
 	VMOVUPS (DI), Z3
 	VADDPD  Z3, Z2, Z2
 
-skip51:
+skip59:
 	MOVQ   88(AX), DI
 	CMPQ   DI, $+0
-	JLE    skip52
+	JLE    skip60
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 
-skip52:
+skip60:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -10047,7 +10361,7 @@ skip52:
 	ADDQ    $+64, DX
 	ADDQ    $-1, SI
 
-skip47:
+skip54:
 	CMPQ SI, $+0
 	JGT  loop2
 
@@ -10177,6 +10491,9 @@ skip6:
 	PREFETCHT0 256(R10)
 	PREFETCHT0 320(R10)
 	MOVQ       112(AX), R10
+	CMPQ       R10, $+0
+	JEQ        skip7
+	MOVQ       112(AX), R10
 	ADDQ       DX, R10
 	MOVQ       120(AX), R11
 	PREFETCHT0 (R10)
@@ -10206,30 +10523,36 @@ skip6:
 	PREFETCHT0 192(R10)
 	PREFETCHT0 256(R10)
 	PREFETCHT0 320(R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+8, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	MOVQ       48(AX), R12
-	CMPQ       R12, $+0
-	JLE        skip7
-	MOVQ       8(R11), R12
-	ADDQ       R10, R12
-	MOVQ       16(R11), R14
-	ADDQ       R10, R14
-	CMPQ       R13, $-40
-	JGE        skip8
 
-loop9:
-	MOVQ         72(AX), R15
-	ADDQ         R13, R15
-	PREFETCHT0   (CX)(R15*1)
-	PREFETCHT0   (BX)(R15*1)
-	PREFETCHT0   (SI)(R15*1)
-	PREFETCHT0   (DI)(R15*1)
+skip7:
+	MOVQ  24(AX), R10
+	ADDQ  DX, R10
+	MOVQ  32(AX), R11
+	MOVQ  40(AX), R12
+	IMULQ $+8, R12
+	MOVQ  $+0, R13
+	SUBQ  R12, R13
+	MOVQ  48(AX), R12
+	CMPQ  R12, $+0
+	JLE   skip8
+	MOVQ  8(R11), R12
+	ADDQ  R10, R12
+	MOVQ  16(R11), R14
+	ADDQ  R10, R14
+	CMPQ  R13, $-40
+	JGE   skip9
+
+loop10:
+	CMPQ       DX, $+0
+	JNE        skip11
+	MOVQ       72(AX), R15
+	ADDQ       R13, R15
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (BX)(R15*1)
+	PREFETCHT0 (SI)(R15*1)
+	PREFETCHT0 (DI)(R15*1)
+
+skip11:
 	MOVQ         (R11), R15
 	VMOVUPS      (R10)(R15*1), Z25
 	VMOVUPS      64(R10)(R15*1), Z26
@@ -10439,20 +10762,24 @@ loop9:
 	ADDQ         $+48, R11
 	ADDQ         $+48, R13
 	CMPQ         R13, $-40
-	JLT          loop9
+	JLT          loop10
 
+skip9:
 skip8:
-skip7:
 	CMPQ R13, $-56
-	JGE  skip10
+	JGE  skip12
 
-loop11:
-	MOVQ         72(AX), R12
-	ADDQ         R13, R12
-	PREFETCHT0   (CX)(R12*1)
-	PREFETCHT0   (BX)(R12*1)
-	PREFETCHT0   (SI)(R12*1)
-	PREFETCHT0   (DI)(R12*1)
+loop13:
+	CMPQ       DX, $+0
+	JNE        skip14
+	MOVQ       72(AX), R12
+	ADDQ       R13, R12
+	PREFETCHT0 (CX)(R12*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (SI)(R12*1)
+	PREFETCHT0 (DI)(R12*1)
+
+skip14:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Z25
 	VMOVUPS      64(R10)(R12*1), Z26
@@ -10736,13 +11063,13 @@ loop11:
 	ADDQ         $+64, R11
 	ADDQ         $+64, R13
 	CMPQ         R13, $-56
-	JLT          loop11
+	JLT          loop13
 
-skip10:
+skip12:
 	CMPQ R13, $+0
-	JGE  skip12
+	JGE  skip15
 
-loop13:
+loop16:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Z25
 	VMOVUPS      64(R10)(R12*1), Z26
@@ -10781,12 +11108,12 @@ loop13:
 	ADDQ         $+8, R11
 	ADDQ         $+8, R13
 	CMPQ         R13, $+0
-	JLT          loop13
+	JLT          loop16
 
-skip12:
+skip15:
 	MOVQ    80(AX), R10
 	CMPQ    R10, $+0
-	JNE     skip14
+	JNE     skip17
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -10842,10 +11169,10 @@ skip12:
 	VMOVUPS 320(R10), Z25
 	VADDPD  Z25, Z24, Z24
 
-skip14:
+skip17:
 	MOVQ   88(AX), R10
 	CMPQ   R10, $+0
-	JLE    skip15
+	JLE    skip18
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -10871,7 +11198,7 @@ skip14:
 	VMAXPD Z23, Z0, Z23
 	VMAXPD Z24, Z0, Z24
 
-skip15:
+skip18:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -10907,7 +11234,7 @@ skip15:
 
 skip5:
 	CMPQ         R9, $+5
-	JNE          skip16
+	JNE          skip19
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -10930,7 +11257,7 @@ skip5:
 	VXORPS       X20, X20, X20
 	MOVQ         80(AX), R10
 	CMPQ         R10, $+0
-	JEQ          skip17
+	JEQ          skip20
 	VPBROADCASTQ (R10), Z5
 	VMOVAPS      Z5, Z1
 	VMOVAPS      Z5, Z2
@@ -10952,7 +11279,7 @@ skip5:
 	VMOVAPS      Z20, Z18
 	VMOVAPS      Z20, Z19
 
-skip17:
+skip20:
 	MOVQ       96(AX), R10
 	ADDQ       DX, R10
 	MOVQ       104(AX), R11
@@ -10980,6 +11307,9 @@ skip17:
 	PREFETCHT0 192(R10)
 	PREFETCHT0 256(R10)
 	MOVQ       112(AX), R10
+	CMPQ       R10, $+0
+	JEQ        skip21
+	MOVQ       112(AX), R10
 	ADDQ       DX, R10
 	MOVQ       120(AX), R11
 	PREFETCHT0 (R10)
@@ -11005,30 +11335,36 @@ skip17:
 	PREFETCHT0 128(R10)
 	PREFETCHT0 192(R10)
 	PREFETCHT0 256(R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+8, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	MOVQ       48(AX), R12
-	CMPQ       R12, $+0
-	JLE        skip18
-	MOVQ       8(R11), R12
-	ADDQ       R10, R12
-	MOVQ       16(R11), R14
-	ADDQ       R10, R14
-	CMPQ       R13, $-40
-	JGE        skip19
 
-loop20:
-	MOVQ         72(AX), R15
-	ADDQ         R13, R15
-	PREFETCHT0   (CX)(R15*1)
-	PREFETCHT0   (BX)(R15*1)
-	PREFETCHT0   (SI)(R15*1)
-	PREFETCHT0   (DI)(R15*1)
+skip21:
+	MOVQ  24(AX), R10
+	ADDQ  DX, R10
+	MOVQ  32(AX), R11
+	MOVQ  40(AX), R12
+	IMULQ $+8, R12
+	MOVQ  $+0, R13
+	SUBQ  R12, R13
+	MOVQ  48(AX), R12
+	CMPQ  R12, $+0
+	JLE   skip22
+	MOVQ  8(R11), R12
+	ADDQ  R10, R12
+	MOVQ  16(R11), R14
+	ADDQ  R10, R14
+	CMPQ  R13, $-40
+	JGE   skip23
+
+loop24:
+	CMPQ       DX, $+0
+	JNE        skip25
+	MOVQ       72(AX), R15
+	ADDQ       R13, R15
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (BX)(R15*1)
+	PREFETCHT0 (SI)(R15*1)
+	PREFETCHT0 (DI)(R15*1)
+
+skip25:
 	MOVQ         (R11), R15
 	VMOVUPS      (R10)(R15*1), Z21
 	VMOVUPS      64(R10)(R15*1), Z22
@@ -11208,20 +11544,24 @@ loop20:
 	ADDQ         $+48, R11
 	ADDQ         $+48, R13
 	CMPQ         R13, $-40
-	JLT          loop20
+	JLT          loop24
 
-skip19:
-skip18:
+skip23:
+skip22:
 	CMPQ R13, $-56
-	JGE  skip21
+	JGE  skip26
 
-loop22:
-	MOVQ         72(AX), R12
-	ADDQ         R13, R12
-	PREFETCHT0   (CX)(R12*1)
-	PREFETCHT0   (BX)(R12*1)
-	PREFETCHT0   (SI)(R12*1)
-	PREFETCHT0   (DI)(R12*1)
+loop27:
+	CMPQ       DX, $+0
+	JNE        skip28
+	MOVQ       72(AX), R12
+	ADDQ       R13, R12
+	PREFETCHT0 (CX)(R12*1)
+	PREFETCHT0 (BX)(R12*1)
+	PREFETCHT0 (SI)(R12*1)
+	PREFETCHT0 (DI)(R12*1)
+
+skip28:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Z21
 	VMOVUPS      64(R10)(R12*1), Z22
@@ -11465,13 +11805,13 @@ loop22:
 	ADDQ         $+64, R11
 	ADDQ         $+64, R13
 	CMPQ         R13, $-56
-	JLT          loop22
+	JLT          loop27
 
-skip21:
+skip26:
 	CMPQ R13, $+0
-	JGE  skip23
+	JGE  skip29
 
-loop24:
+loop30:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Z21
 	VMOVUPS      64(R10)(R12*1), Z22
@@ -11505,12 +11845,12 @@ loop24:
 	ADDQ         $+8, R11
 	ADDQ         $+8, R13
 	CMPQ         R13, $+0
-	JLT          loop24
+	JLT          loop30
 
-skip23:
+skip29:
 	MOVQ    80(AX), R10
 	CMPQ    R10, $+0
-	JNE     skip25
+	JNE     skip31
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -11558,10 +11898,10 @@ skip23:
 	VMOVUPS 256(R10), Z21
 	VADDPD  Z21, Z20, Z20
 
-skip25:
+skip31:
 	MOVQ   88(AX), R10
 	CMPQ   R10, $+0
-	JLE    skip26
+	JLE    skip32
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -11583,7 +11923,7 @@ skip25:
 	VMAXPD Z19, Z0, Z19
 	VMAXPD Z20, Z0, Z20
 
-skip26:
+skip32:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -11613,9 +11953,9 @@ skip26:
 	ADDQ    $+320, DX
 	ADDQ    $-5, R8
 
-skip16:
+skip19:
 	CMPQ         R9, $+4
-	JNE          skip27
+	JNE          skip33
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -11634,7 +11974,7 @@ skip16:
 	VXORPS       X16, X16, X16
 	MOVQ         80(AX), R10
 	CMPQ         R10, $+0
-	JEQ          skip28
+	JEQ          skip34
 	VPBROADCASTQ (R10), Z4
 	VMOVAPS      Z4, Z1
 	VMOVAPS      Z4, Z2
@@ -11652,7 +11992,7 @@ skip16:
 	VMOVAPS      Z16, Z14
 	VMOVAPS      Z16, Z15
 
-skip28:
+skip34:
 	MOVQ       96(AX), R10
 	ADDQ       DX, R10
 	MOVQ       104(AX), R11
@@ -11676,6 +12016,9 @@ skip28:
 	PREFETCHT0 128(R10)
 	PREFETCHT0 192(R10)
 	MOVQ       112(AX), R10
+	CMPQ       R10, $+0
+	JEQ        skip35
+	MOVQ       112(AX), R10
 	ADDQ       DX, R10
 	MOVQ       120(AX), R11
 	PREFETCHT0 (R10)
@@ -11697,17 +12040,19 @@ skip28:
 	PREFETCHT0 64(R10)
 	PREFETCHT0 128(R10)
 	PREFETCHT0 192(R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+8, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	CMPQ       R13, $+0
-	JGE        skip29
 
-loop30:
+skip35:
+	MOVQ  24(AX), R10
+	ADDQ  DX, R10
+	MOVQ  32(AX), R11
+	MOVQ  40(AX), R12
+	IMULQ $+8, R12
+	MOVQ  $+0, R13
+	SUBQ  R12, R13
+	CMPQ  R13, $+0
+	JGE   skip36
+
+loop37:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Z17
 	VMOVUPS      64(R10)(R12*1), Z18
@@ -11736,12 +12081,12 @@ loop30:
 	ADDQ         $+8, R11
 	ADDQ         $+8, R13
 	CMPQ         R13, $+0
-	JLT          loop30
+	JLT          loop37
 
-skip29:
+skip36:
 	MOVQ    80(AX), R10
 	CMPQ    R10, $+0
-	JNE     skip31
+	JNE     skip38
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -11781,10 +12126,10 @@ skip29:
 	VMOVUPS 192(R10), Z17
 	VADDPD  Z17, Z16, Z16
 
-skip31:
+skip38:
 	MOVQ   88(AX), R10
 	CMPQ   R10, $+0
-	JLE    skip32
+	JLE    skip39
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -11802,7 +12147,7 @@ skip31:
 	VMAXPD Z15, Z0, Z15
 	VMAXPD Z16, Z0, Z16
 
-skip32:
+skip39:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -11828,9 +12173,9 @@ skip32:
 	ADDQ    $+256, DX
 	ADDQ    $-4, R8
 
-skip27:
+skip33:
 	CMPQ         R9, $+3
-	JNE          skip33
+	JNE          skip40
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -11845,7 +12190,7 @@ skip27:
 	VXORPS       X12, X12, X12
 	MOVQ         80(AX), R10
 	CMPQ         R10, $+0
-	JEQ          skip34
+	JEQ          skip41
 	VPBROADCASTQ (R10), Z3
 	VMOVAPS      Z3, Z1
 	VMOVAPS      Z3, Z2
@@ -11859,7 +12204,7 @@ skip27:
 	VMOVAPS      Z12, Z10
 	VMOVAPS      Z12, Z11
 
-skip34:
+skip41:
 	MOVQ       96(AX), R10
 	ADDQ       DX, R10
 	MOVQ       104(AX), R11
@@ -11879,6 +12224,9 @@ skip34:
 	PREFETCHT0 64(R10)
 	PREFETCHT0 128(R10)
 	MOVQ       112(AX), R10
+	CMPQ       R10, $+0
+	JEQ        skip42
+	MOVQ       112(AX), R10
 	ADDQ       DX, R10
 	MOVQ       120(AX), R11
 	PREFETCHT0 (R10)
@@ -11896,17 +12244,19 @@ skip34:
 	PREFETCHT0 (R10)
 	PREFETCHT0 64(R10)
 	PREFETCHT0 128(R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+8, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	CMPQ       R13, $+0
-	JGE        skip35
 
-loop36:
+skip42:
+	MOVQ  24(AX), R10
+	ADDQ  DX, R10
+	MOVQ  32(AX), R11
+	MOVQ  40(AX), R12
+	IMULQ $+8, R12
+	MOVQ  $+0, R13
+	SUBQ  R12, R13
+	CMPQ  R13, $+0
+	JGE   skip43
+
+loop44:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Z13
 	VMOVUPS      64(R10)(R12*1), Z14
@@ -11930,12 +12280,12 @@ loop36:
 	ADDQ         $+8, R11
 	ADDQ         $+8, R13
 	CMPQ         R13, $+0
-	JLT          loop36
+	JLT          loop44
 
-skip35:
+skip43:
 	MOVQ    80(AX), R10
 	CMPQ    R10, $+0
-	JNE     skip37
+	JNE     skip45
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -11967,10 +12317,10 @@ skip35:
 	VMOVUPS 128(R10), Z13
 	VADDPD  Z13, Z12, Z12
 
-skip37:
+skip45:
 	MOVQ   88(AX), R10
 	CMPQ   R10, $+0
-	JLE    skip38
+	JLE    skip46
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -11984,7 +12334,7 @@ skip37:
 	VMAXPD Z11, Z0, Z11
 	VMAXPD Z12, Z0, Z12
 
-skip38:
+skip46:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -12006,9 +12356,9 @@ skip38:
 	ADDQ    $+192, DX
 	ADDQ    $-3, R8
 
-skip33:
+skip40:
 	CMPQ         R9, $+2
-	JNE          skip39
+	JNE          skip47
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -12019,7 +12369,7 @@ skip33:
 	VXORPS       X8, X8, X8
 	MOVQ         80(AX), R10
 	CMPQ         R10, $+0
-	JEQ          skip40
+	JEQ          skip48
 	VPBROADCASTQ (R10), Z2
 	VMOVAPS      Z2, Z1
 	VPBROADCASTQ 8(R10), Z4
@@ -12029,7 +12379,7 @@ skip33:
 	VPBROADCASTQ 24(R10), Z8
 	VMOVAPS      Z8, Z7
 
-skip40:
+skip48:
 	MOVQ       96(AX), R10
 	ADDQ       DX, R10
 	MOVQ       104(AX), R11
@@ -12045,6 +12395,9 @@ skip40:
 	PREFETCHT0 (R10)
 	PREFETCHT0 64(R10)
 	MOVQ       112(AX), R10
+	CMPQ       R10, $+0
+	JEQ        skip49
+	MOVQ       112(AX), R10
 	ADDQ       DX, R10
 	MOVQ       120(AX), R11
 	PREFETCHT0 (R10)
@@ -12058,17 +12411,19 @@ skip40:
 	ADDQ       R11, R10
 	PREFETCHT0 (R10)
 	PREFETCHT0 64(R10)
-	MOVQ       24(AX), R10
-	ADDQ       DX, R10
-	MOVQ       32(AX), R11
-	MOVQ       40(AX), R12
-	IMULQ      $+8, R12
-	MOVQ       $+0, R13
-	SUBQ       R12, R13
-	CMPQ       R13, $+0
-	JGE        skip41
 
-loop42:
+skip49:
+	MOVQ  24(AX), R10
+	ADDQ  DX, R10
+	MOVQ  32(AX), R11
+	MOVQ  40(AX), R12
+	IMULQ $+8, R12
+	MOVQ  $+0, R13
+	SUBQ  R12, R13
+	CMPQ  R13, $+0
+	JGE   skip50
+
+loop51:
 	MOVQ         (R11), R12
 	VMOVUPS      (R10)(R12*1), Z9
 	VMOVUPS      64(R10)(R12*1), Z10
@@ -12087,12 +12442,12 @@ loop42:
 	ADDQ         $+8, R11
 	ADDQ         $+8, R13
 	CMPQ         R13, $+0
-	JLT          loop42
+	JLT          loop51
 
-skip41:
+skip50:
 	MOVQ    80(AX), R10
 	CMPQ    R10, $+0
-	JNE     skip43
+	JNE     skip52
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -12116,10 +12471,10 @@ skip41:
 	VMOVUPS 64(R10), Z9
 	VADDPD  Z9, Z8, Z8
 
-skip43:
+skip52:
 	MOVQ   88(AX), R10
 	CMPQ   R10, $+0
-	JLE    skip44
+	JLE    skip53
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -12129,7 +12484,7 @@ skip43:
 	VMAXPD Z7, Z0, Z7
 	VMAXPD Z8, Z0, Z8
 
-skip44:
+skip53:
 	MOVQ    (AX), R10
 	ADDQ    DX, R10
 	MOVQ    8(AX), R11
@@ -12147,22 +12502,22 @@ skip44:
 	ADDQ    $+128, DX
 	ADDQ    $-2, R8
 
-skip39:
+skip47:
 	CMPQ         R9, $+1
-	JNE          skip45
+	JNE          skip54
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	VXORPS       X4, X4, X4
 	MOVQ         80(AX), R9
 	CMPQ         R9, $+0
-	JEQ          skip46
+	JEQ          skip55
 	VPBROADCASTQ (R9), Z1
 	VPBROADCASTQ 8(R9), Z2
 	VPBROADCASTQ 16(R9), Z3
 	VPBROADCASTQ 24(R9), Z4
 
-skip46:
+skip55:
 	MOVQ       96(AX), R9
 	ADDQ       DX, R9
 	MOVQ       104(AX), R10
@@ -12174,6 +12529,9 @@ skip46:
 	ADDQ       R10, R9
 	PREFETCHT0 (R9)
 	MOVQ       112(AX), R9
+	CMPQ       R9, $+0
+	JEQ        skip56
+	MOVQ       112(AX), R9
 	ADDQ       DX, R9
 	MOVQ       120(AX), R10
 	PREFETCHT0 (R9)
@@ -12183,17 +12541,19 @@ skip46:
 	PREFETCHT0 (R9)
 	ADDQ       R10, R9
 	PREFETCHT0 (R9)
-	MOVQ       24(AX), R9
-	ADDQ       DX, R9
-	MOVQ       32(AX), R10
-	MOVQ       40(AX), R11
-	IMULQ      $+8, R11
-	MOVQ       $+0, R12
-	SUBQ       R11, R12
-	CMPQ       R12, $+0
-	JGE        skip47
 
-loop48:
+skip56:
+	MOVQ  24(AX), R9
+	ADDQ  DX, R9
+	MOVQ  32(AX), R10
+	MOVQ  40(AX), R11
+	IMULQ $+8, R11
+	MOVQ  $+0, R12
+	SUBQ  R11, R12
+	CMPQ  R12, $+0
+	JGE   skip57
+
+loop58:
 	MOVQ         (R10), R11
 	VMOVUPS      (R9)(R11*1), Z5
 	VPBROADCASTQ (CX)(R12*1), Z6
@@ -12207,12 +12567,12 @@ loop48:
 	ADDQ         $+8, R10
 	ADDQ         $+8, R12
 	CMPQ         R12, $+0
-	JLT          loop48
+	JLT          loop58
 
-skip47:
+skip57:
 	MOVQ    80(AX), R9
 	CMPQ    R9, $+0
-	JNE     skip49
+	JNE     skip59
 	MOVQ    (AX), R9
 	ADDQ    DX, R9
 	MOVQ    8(AX), R10
@@ -12228,16 +12588,16 @@ skip47:
 	VMOVUPS (R9), Z5
 	VADDPD  Z5, Z4, Z4
 
-skip49:
+skip59:
 	MOVQ   88(AX), R9
 	CMPQ   R9, $+0
-	JLE    skip50
+	JLE    skip60
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
 	VMAXPD Z4, Z0, Z4
 
-skip50:
+skip60:
 	MOVQ    (AX), R9
 	ADDQ    DX, R9
 	MOVQ    8(AX), R10
@@ -12251,7 +12611,7 @@ skip50:
 	ADDQ    $+64, DX
 	ADDQ    $-1, R8
 
-skip45:
+skip54:
 	CMPQ R8, $+0
 	JGT  loop2
 
@@ -12389,6 +12749,9 @@ skip6:
 	PREFETCHT0 128(R12)
 	PREFETCHT0 192(R12)
 	MOVQ       112(AX), R12
+	CMPQ       R12, $+0
+	JEQ        skip7
+	MOVQ       112(AX), R12
 	ADDQ       DX, R12
 	MOVQ       120(AX), R13
 	PREFETCHT0 (R12)
@@ -12420,25 +12783,31 @@ skip6:
 	PREFETCHT0 64(R12)
 	PREFETCHT0 128(R12)
 	PREFETCHT0 192(R12)
-	MOVQ       24(AX), R12
-	ADDQ       DX, R12
-	MOVQ       32(AX), R13
-	MOVQ       40(AX), R14
-	IMULQ      $+8, R14
-	MOVQ       $+0, R15
-	SUBQ       R14, R15
-	CMPQ       R15, $-56
-	JGE        skip7
 
-loop8:
-	MOVQ         72(AX), R14
-	ADDQ         R15, R14
-	PREFETCHT0   (CX)(R14*1)
-	PREFETCHT0   (BX)(R14*1)
-	PREFETCHT0   (SI)(R14*1)
-	PREFETCHT0   (DI)(R14*1)
-	PREFETCHT0   (R8)(R14*1)
-	PREFETCHT0   (R9)(R14*1)
+skip7:
+	MOVQ  24(AX), R12
+	ADDQ  DX, R12
+	MOVQ  32(AX), R13
+	MOVQ  40(AX), R14
+	IMULQ $+8, R14
+	MOVQ  $+0, R15
+	SUBQ  R14, R15
+	CMPQ  R15, $-56
+	JGE   skip8
+
+loop9:
+	CMPQ       DX, $+0
+	JNE        skip10
+	MOVQ       72(AX), R14
+	ADDQ       R15, R14
+	PREFETCHT0 (CX)(R14*1)
+	PREFETCHT0 (BX)(R14*1)
+	PREFETCHT0 (SI)(R14*1)
+	PREFETCHT0 (DI)(R14*1)
+	PREFETCHT0 (R8)(R14*1)
+	PREFETCHT0 (R9)(R14*1)
+
+skip10:
 	MOVQ         (R13), R14
 	VMOVUPS      (R12)(R14*1), Z25
 	VMOVUPS      64(R12)(R14*1), Z26
@@ -12722,13 +13091,13 @@ loop8:
 	ADDQ         $+64, R13
 	ADDQ         $+64, R15
 	CMPQ         R15, $-56
-	JLT          loop8
+	JLT          loop9
 
-skip7:
+skip8:
 	CMPQ R15, $+0
-	JGE  skip9
+	JGE  skip11
 
-loop10:
+loop12:
 	MOVQ         (R13), R14
 	VMOVUPS      (R12)(R14*1), Z25
 	VMOVUPS      64(R12)(R14*1), Z26
@@ -12767,12 +13136,12 @@ loop10:
 	ADDQ         $+8, R13
 	ADDQ         $+8, R15
 	CMPQ         R15, $+0
-	JLT          loop10
+	JLT          loop12
 
-skip9:
+skip11:
 	MOVQ    80(AX), R12
 	CMPQ    R12, $+0
-	JNE     skip11
+	JNE     skip13
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
@@ -12830,10 +13199,10 @@ skip9:
 	VMOVUPS 192(R12), Z25
 	VADDPD  Z25, Z24, Z24
 
-skip11:
+skip13:
 	MOVQ   88(AX), R12
 	CMPQ   R12, $+0
-	JLE    skip12
+	JLE    skip14
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -12859,7 +13228,7 @@ skip11:
 	VMAXPD Z23, Z0, Z23
 	VMAXPD Z24, Z0, Z24
 
-skip12:
+skip14:
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
@@ -12897,7 +13266,7 @@ skip12:
 
 skip5:
 	CMPQ         R11, $+3
-	JNE          skip13
+	JNE          skip15
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -12918,7 +13287,7 @@ skip5:
 	VXORPS       X18, X18, X18
 	MOVQ         80(AX), R12
 	CMPQ         R12, $+0
-	JEQ          skip14
+	JEQ          skip16
 	VPBROADCASTQ (R12), Z3
 	VMOVAPS      Z3, Z1
 	VMOVAPS      Z3, Z2
@@ -12938,7 +13307,7 @@ skip5:
 	VMOVAPS      Z18, Z16
 	VMOVAPS      Z18, Z17
 
-skip14:
+skip16:
 	MOVQ       96(AX), R12
 	ADDQ       DX, R12
 	MOVQ       104(AX), R13
@@ -12966,6 +13335,9 @@ skip14:
 	PREFETCHT0 64(R12)
 	PREFETCHT0 128(R12)
 	MOVQ       112(AX), R12
+	CMPQ       R12, $+0
+	JEQ        skip17
+	MOVQ       112(AX), R12
 	ADDQ       DX, R12
 	MOVQ       120(AX), R13
 	PREFETCHT0 (R12)
@@ -12991,25 +13363,31 @@ skip14:
 	PREFETCHT0 (R12)
 	PREFETCHT0 64(R12)
 	PREFETCHT0 128(R12)
-	MOVQ       24(AX), R12
-	ADDQ       DX, R12
-	MOVQ       32(AX), R13
-	MOVQ       40(AX), R14
-	IMULQ      $+8, R14
-	MOVQ       $+0, R15
-	SUBQ       R14, R15
-	CMPQ       R15, $-56
-	JGE        skip15
 
-loop16:
-	MOVQ         72(AX), R14
-	ADDQ         R15, R14
-	PREFETCHT0   (CX)(R14*1)
-	PREFETCHT0   (BX)(R14*1)
-	PREFETCHT0   (SI)(R14*1)
-	PREFETCHT0   (DI)(R14*1)
-	PREFETCHT0   (R8)(R14*1)
-	PREFETCHT0   (R9)(R14*1)
+skip17:
+	MOVQ  24(AX), R12
+	ADDQ  DX, R12
+	MOVQ  32(AX), R13
+	MOVQ  40(AX), R14
+	IMULQ $+8, R14
+	MOVQ  $+0, R15
+	SUBQ  R14, R15
+	CMPQ  R15, $-56
+	JGE   skip18
+
+loop19:
+	CMPQ       DX, $+0
+	JNE        skip20
+	MOVQ       72(AX), R14
+	ADDQ       R15, R14
+	PREFETCHT0 (CX)(R14*1)
+	PREFETCHT0 (BX)(R14*1)
+	PREFETCHT0 (SI)(R14*1)
+	PREFETCHT0 (DI)(R14*1)
+	PREFETCHT0 (R8)(R14*1)
+	PREFETCHT0 (R9)(R14*1)
+
+skip20:
 	MOVQ         (R13), R14
 	VMOVUPS      (R12)(R14*1), Z19
 	VMOVUPS      64(R12)(R14*1), Z20
@@ -13237,13 +13615,13 @@ loop16:
 	ADDQ         $+64, R13
 	ADDQ         $+64, R15
 	CMPQ         R15, $-56
-	JLT          loop16
+	JLT          loop19
 
-skip15:
+skip18:
 	CMPQ R15, $+0
-	JGE  skip17
+	JGE  skip21
 
-loop18:
+loop22:
 	MOVQ         (R13), R14
 	VMOVUPS      (R12)(R14*1), Z19
 	VMOVUPS      64(R12)(R14*1), Z20
@@ -13275,12 +13653,12 @@ loop18:
 	ADDQ         $+8, R13
 	ADDQ         $+8, R15
 	CMPQ         R15, $+0
-	JLT          loop18
+	JLT          loop22
 
-skip17:
+skip21:
 	MOVQ    80(AX), R12
 	CMPQ    R12, $+0
-	JNE     skip19
+	JNE     skip23
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
@@ -13326,10 +13704,10 @@ skip17:
 	VMOVUPS 128(R12), Z19
 	VADDPD  Z19, Z18, Z18
 
-skip19:
+skip23:
 	MOVQ   88(AX), R12
 	CMPQ   R12, $+0
-	JLE    skip20
+	JLE    skip24
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -13349,7 +13727,7 @@ skip19:
 	VMAXPD Z17, Z0, Z17
 	VMAXPD Z18, Z0, Z18
 
-skip20:
+skip24:
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
@@ -13379,9 +13757,9 @@ skip20:
 	ADDQ    $+192, DX
 	ADDQ    $-3, R10
 
-skip13:
+skip15:
 	CMPQ         R11, $+2
-	JNE          skip21
+	JNE          skip25
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -13396,7 +13774,7 @@ skip13:
 	VXORPS       X12, X12, X12
 	MOVQ         80(AX), R12
 	CMPQ         R12, $+0
-	JEQ          skip22
+	JEQ          skip26
 	VPBROADCASTQ (R12), Z2
 	VMOVAPS      Z2, Z1
 	VPBROADCASTQ 8(R12), Z4
@@ -13410,7 +13788,7 @@ skip13:
 	VPBROADCASTQ 40(R12), Z12
 	VMOVAPS      Z12, Z11
 
-skip22:
+skip26:
 	MOVQ       96(AX), R12
 	ADDQ       DX, R12
 	MOVQ       104(AX), R13
@@ -13432,6 +13810,9 @@ skip22:
 	PREFETCHT0 (R12)
 	PREFETCHT0 64(R12)
 	MOVQ       112(AX), R12
+	CMPQ       R12, $+0
+	JEQ        skip27
+	MOVQ       112(AX), R12
 	ADDQ       DX, R12
 	MOVQ       120(AX), R13
 	PREFETCHT0 (R12)
@@ -13451,17 +13832,19 @@ skip22:
 	ADDQ       R13, R12
 	PREFETCHT0 (R12)
 	PREFETCHT0 64(R12)
-	MOVQ       24(AX), R12
-	ADDQ       DX, R12
-	MOVQ       32(AX), R13
-	MOVQ       40(AX), R14
-	IMULQ      $+8, R14
-	MOVQ       $+0, R15
-	SUBQ       R14, R15
-	CMPQ       R15, $+0
-	JGE        skip23
 
-loop24:
+skip27:
+	MOVQ  24(AX), R12
+	ADDQ  DX, R12
+	MOVQ  32(AX), R13
+	MOVQ  40(AX), R14
+	IMULQ $+8, R14
+	MOVQ  $+0, R15
+	SUBQ  R14, R15
+	CMPQ  R15, $+0
+	JGE   skip28
+
+loop29:
 	MOVQ         (R13), R14
 	VMOVUPS      (R12)(R14*1), Z13
 	VMOVUPS      64(R12)(R14*1), Z14
@@ -13486,12 +13869,12 @@ loop24:
 	ADDQ         $+8, R13
 	ADDQ         $+8, R15
 	CMPQ         R15, $+0
-	JLT          loop24
+	JLT          loop29
 
-skip23:
+skip28:
 	MOVQ    80(AX), R12
 	CMPQ    R12, $+0
-	JNE     skip25
+	JNE     skip30
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
@@ -13525,10 +13908,10 @@ skip23:
 	VMOVUPS 64(R12), Z13
 	VADDPD  Z13, Z12, Z12
 
-skip25:
+skip30:
 	MOVQ   88(AX), R12
 	CMPQ   R12, $+0
-	JLE    skip26
+	JLE    skip31
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -13542,7 +13925,7 @@ skip25:
 	VMAXPD Z11, Z0, Z11
 	VMAXPD Z12, Z0, Z12
 
-skip26:
+skip31:
 	MOVQ    (AX), R12
 	ADDQ    DX, R12
 	MOVQ    8(AX), R13
@@ -13566,9 +13949,9 @@ skip26:
 	ADDQ    $+128, DX
 	ADDQ    $-2, R10
 
-skip21:
+skip25:
 	CMPQ         R11, $+1
-	JNE          skip27
+	JNE          skip32
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -13577,7 +13960,7 @@ skip21:
 	VXORPS       X6, X6, X6
 	MOVQ         80(AX), R11
 	CMPQ         R11, $+0
-	JEQ          skip28
+	JEQ          skip33
 	VPBROADCASTQ (R11), Z1
 	VPBROADCASTQ 8(R11), Z2
 	VPBROADCASTQ 16(R11), Z3
@@ -13585,7 +13968,7 @@ skip21:
 	VPBROADCASTQ 32(R11), Z5
 	VPBROADCASTQ 40(R11), Z6
 
-skip28:
+skip33:
 	MOVQ       96(AX), R11
 	ADDQ       DX, R11
 	MOVQ       104(AX), R12
@@ -13601,6 +13984,9 @@ skip28:
 	ADDQ       R12, R11
 	PREFETCHT0 (R11)
 	MOVQ       112(AX), R11
+	CMPQ       R11, $+0
+	JEQ        skip34
+	MOVQ       112(AX), R11
 	ADDQ       DX, R11
 	MOVQ       120(AX), R12
 	PREFETCHT0 (R11)
@@ -13614,17 +14000,19 @@ skip28:
 	PREFETCHT0 (R11)
 	ADDQ       R12, R11
 	PREFETCHT0 (R11)
-	MOVQ       24(AX), R11
-	ADDQ       DX, R11
-	MOVQ       32(AX), R12
-	MOVQ       40(AX), R13
-	IMULQ      $+8, R13
-	MOVQ       $+0, R14
-	SUBQ       R13, R14
-	CMPQ       R14, $+0
-	JGE        skip29
 
-loop30:
+skip34:
+	MOVQ  24(AX), R11
+	ADDQ  DX, R11
+	MOVQ  32(AX), R12
+	MOVQ  40(AX), R13
+	IMULQ $+8, R13
+	MOVQ  $+0, R14
+	SUBQ  R13, R14
+	CMPQ  R14, $+0
+	JGE   skip35
+
+loop36:
 	MOVQ         (R12), R13
 	VMOVUPS      (R11)(R13*1), Z7
 	VPBROADCASTQ (CX)(R14*1), Z8
@@ -13642,12 +14030,12 @@ loop30:
 	ADDQ         $+8, R12
 	ADDQ         $+8, R14
 	CMPQ         R14, $+0
-	JLT          loop30
+	JLT          loop36
 
-skip29:
+skip35:
 	MOVQ    80(AX), R11
 	CMPQ    R11, $+0
-	JNE     skip31
+	JNE     skip37
 	MOVQ    (AX), R11
 	ADDQ    DX, R11
 	MOVQ    8(AX), R12
@@ -13669,10 +14057,10 @@ skip29:
 	VMOVUPS (R11), Z7
 	VADDPD  Z7, Z6, Z6
 
-skip31:
+skip37:
 	MOVQ   88(AX), R11
 	CMPQ   R11, $+0
-	JLE    skip32
+	JLE    skip38
 	VMAXPD Z1, Z0, Z1
 	VMAXPD Z2, Z0, Z2
 	VMAXPD Z3, Z0, Z3
@@ -13680,7 +14068,7 @@ skip31:
 	VMAXPD Z5, Z0, Z5
 	VMAXPD Z6, Z0, Z6
 
-skip32:
+skip38:
 	MOVQ    (AX), R11
 	ADDQ    DX, R11
 	MOVQ    8(AX), R12
@@ -13698,7 +14086,7 @@ skip32:
 	ADDQ    $+64, DX
 	ADDQ    $-1, R10
 
-skip27:
+skip32:
 	CMPQ R10, $+0
 	JGT  loop2
 
@@ -13763,6 +14151,9 @@ skip7:
 	PREFETCHT0 384(DI)
 	PREFETCHT0 448(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip8
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
@@ -13773,17 +14164,19 @@ skip7:
 	PREFETCHT0 320(DI)
 	PREFETCHT0 384(DI)
 	PREFETCHT0 448(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip8
 
-loop9:
+skip8:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip9
+
+loop10:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -13806,12 +14199,12 @@ loop9:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop9
+	JLT     loop10
 
-skip8:
+skip9:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip10
+	JNE     skip11
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -13832,7 +14225,7 @@ skip8:
 	VMOVUPS 448(DI), Z8
 	VADDPD  Z8, Z7, Z7
 
-skip10:
+skip11:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -13849,7 +14242,7 @@ skip10:
 
 skip6:
 	CMPQ         SI, $+7
-	JNE          skip11
+	JNE          skip12
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -13859,7 +14252,7 @@ skip6:
 	VXORPS       X6, X6, X6
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip12
+	JEQ          skip13
 	VPBROADCASTQ (DI), Z6
 	VMOVAPS      Z6, Z0
 	VMOVAPS      Z6, Z1
@@ -13868,7 +14261,7 @@ skip6:
 	VMOVAPS      Z6, Z4
 	VMOVAPS      Z6, Z5
 
-skip12:
+skip13:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -13880,6 +14273,9 @@ skip12:
 	PREFETCHT0 320(DI)
 	PREFETCHT0 384(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip14
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
@@ -13889,17 +14285,19 @@ skip12:
 	PREFETCHT0 256(DI)
 	PREFETCHT0 320(DI)
 	PREFETCHT0 384(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip13
 
-loop14:
+skip14:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip15
+
+loop16:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -13920,12 +14318,12 @@ loop14:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop14
+	JLT     loop16
 
-skip13:
+skip15:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip15
+	JNE     skip17
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -13944,7 +14342,7 @@ skip13:
 	VMOVUPS 384(DI), Z7
 	VADDPD  Z7, Z6, Z6
 
-skip15:
+skip17:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -13958,9 +14356,9 @@ skip15:
 	ADDQ    $+448, DX
 	ADDQ    $-7, BX
 
-skip11:
+skip12:
 	CMPQ         SI, $+6
-	JNE          skip16
+	JNE          skip18
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -13969,7 +14367,7 @@ skip11:
 	VXORPS       X5, X5, X5
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip17
+	JEQ          skip19
 	VPBROADCASTQ (DI), Z5
 	VMOVAPS      Z5, Z0
 	VMOVAPS      Z5, Z1
@@ -13977,7 +14375,7 @@ skip11:
 	VMOVAPS      Z5, Z3
 	VMOVAPS      Z5, Z4
 
-skip17:
+skip19:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -13988,6 +14386,9 @@ skip17:
 	PREFETCHT0 256(DI)
 	PREFETCHT0 320(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip20
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
@@ -13996,17 +14397,19 @@ skip17:
 	PREFETCHT0 192(DI)
 	PREFETCHT0 256(DI)
 	PREFETCHT0 320(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip18
 
-loop19:
+skip20:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip21
+
+loop22:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -14025,12 +14428,12 @@ loop19:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop19
+	JLT     loop22
 
-skip18:
+skip21:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip20
+	JNE     skip23
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -14047,7 +14450,7 @@ skip18:
 	VMOVUPS 320(DI), Z6
 	VADDPD  Z6, Z5, Z5
 
-skip20:
+skip23:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -14060,9 +14463,9 @@ skip20:
 	ADDQ    $+384, DX
 	ADDQ    $-6, BX
 
-skip16:
+skip18:
 	CMPQ         SI, $+5
-	JNE          skip21
+	JNE          skip24
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -14070,14 +14473,14 @@ skip16:
 	VXORPS       X4, X4, X4
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip22
+	JEQ          skip25
 	VPBROADCASTQ (DI), Z4
 	VMOVAPS      Z4, Z0
 	VMOVAPS      Z4, Z1
 	VMOVAPS      Z4, Z2
 	VMOVAPS      Z4, Z3
 
-skip22:
+skip25:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -14087,6 +14490,9 @@ skip22:
 	PREFETCHT0 192(DI)
 	PREFETCHT0 256(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip26
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
@@ -14094,17 +14500,19 @@ skip22:
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
 	PREFETCHT0 256(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip23
 
-loop24:
+skip26:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip27
+
+loop28:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -14121,12 +14529,12 @@ loop24:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop24
+	JLT     loop28
 
-skip23:
+skip27:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip25
+	JNE     skip29
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -14141,7 +14549,7 @@ skip23:
 	VMOVUPS 256(DI), Z5
 	VADDPD  Z5, Z4, Z4
 
-skip25:
+skip29:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -14153,22 +14561,22 @@ skip25:
 	ADDQ    $+320, DX
 	ADDQ    $-5, BX
 
-skip21:
+skip24:
 	CMPQ         SI, $+4
-	JNE          skip26
+	JNE          skip30
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip27
+	JEQ          skip31
 	VPBROADCASTQ (DI), Z3
 	VMOVAPS      Z3, Z0
 	VMOVAPS      Z3, Z1
 	VMOVAPS      Z3, Z2
 
-skip27:
+skip31:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -14177,23 +14585,28 @@ skip27:
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip32
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip28
 
-loop29:
+skip32:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip33
+
+loop34:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -14208,12 +14621,12 @@ loop29:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop29
+	JLT     loop34
 
-skip28:
+skip33:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip30
+	JNE     skip35
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -14226,7 +14639,7 @@ skip28:
 	VMOVUPS 192(DI), Z4
 	VADDPD  Z4, Z3, Z3
 
-skip30:
+skip35:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -14237,20 +14650,20 @@ skip30:
 	ADDQ    $+256, DX
 	ADDQ    $-4, BX
 
-skip26:
+skip30:
 	CMPQ         SI, $+3
-	JNE          skip31
+	JNE          skip36
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip32
+	JEQ          skip37
 	VPBROADCASTQ (DI), Z2
 	VMOVAPS      Z2, Z0
 	VMOVAPS      Z2, Z1
 
-skip32:
+skip37:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -14258,22 +14671,27 @@ skip32:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip38
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip33
 
-loop34:
+skip38:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip39
+
+loop40:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -14286,12 +14704,12 @@ loop34:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop34
+	JLT     loop40
 
-skip33:
+skip39:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip35
+	JNE     skip41
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -14302,7 +14720,7 @@ skip33:
 	VMOVUPS 128(DI), Z3
 	VADDPD  Z3, Z2, Z2
 
-skip35:
+skip41:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -14312,39 +14730,44 @@ skip35:
 	ADDQ    $+192, DX
 	ADDQ    $-3, BX
 
-skip31:
+skip36:
 	CMPQ         SI, $+2
-	JNE          skip36
+	JNE          skip42
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip37
+	JEQ          skip43
 	VPBROADCASTQ (DI), Z1
 	VMOVAPS      Z1, Z0
 
-skip37:
+skip43:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip44
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip38
 
-loop39:
+skip44:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip45
+
+loop46:
 	MOVQ    (R8), R9
 	MOVQ    DI, R11
 	ADDQ    R9, R11
@@ -14355,12 +14778,12 @@ loop39:
 	ADDQ    $+8, R8
 	ADDQ    $+8, R10
 	CMPQ    R10, $+0
-	JLT     loop39
+	JLT     loop46
 
-skip38:
+skip45:
 	MOVQ    80(AX), DI
 	CMPQ    DI, $+0
-	JNE     skip40
+	JNE     skip47
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -14369,7 +14792,7 @@ skip38:
 	VMOVUPS 64(DI), Z2
 	VADDPD  Z2, Z1, Z1
 
-skip40:
+skip47:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -14378,35 +14801,40 @@ skip40:
 	ADDQ    $+128, DX
 	ADDQ    $-2, BX
 
-skip36:
+skip42:
 	CMPQ         SI, $+1
-	JNE          skip41
+	JNE          skip48
 	VXORPS       X0, X0, X0
 	MOVQ         80(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip42
+	JEQ          skip49
 	VPBROADCASTQ (SI), Z0
 
-skip42:
+skip49:
 	MOVQ       96(AX), SI
 	ADDQ       DX, SI
 	MOVQ       104(AX), DI
 	PREFETCHT0 (SI)
 	MOVQ       112(AX), SI
+	CMPQ       SI, $+0
+	JEQ        skip50
+	MOVQ       112(AX), SI
 	ADDQ       DX, SI
 	MOVQ       120(AX), DI
 	PREFETCHT0 (SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip43
 
-loop44:
+skip50:
+	MOVQ  24(AX), SI
+	ADDQ  DX, SI
+	MOVQ  32(AX), DI
+	MOVQ  40(AX), R8
+	IMULQ $+8, R8
+	MOVQ  $+0, R9
+	SUBQ  R8, R9
+	CMPQ  R9, $+0
+	JGE   skip51
+
+loop52:
 	MOVQ    (DI), R8
 	MOVQ    SI, R10
 	ADDQ    R8, R10
@@ -14415,19 +14843,19 @@ loop44:
 	ADDQ    $+8, DI
 	ADDQ    $+8, R9
 	CMPQ    R9, $+0
-	JLT     loop44
+	JLT     loop52
 
-skip43:
+skip51:
 	MOVQ    80(AX), SI
 	CMPQ    SI, $+0
-	JNE     skip45
+	JNE     skip53
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
 	VMOVUPS (SI), Z1
 	VADDPD  Z1, Z0, Z0
 
-skip45:
+skip53:
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
@@ -14435,18 +14863,18 @@ skip45:
 	ADDQ    $+64, DX
 	ADDQ    $-1, BX
 
-skip41:
+skip48:
 	CMPQ BX, $+0
 	JGT  loop3
 
 skip2:
 	ADDQ $-1, CX
 	CMPQ CX, $+1
-	JGE  skip46
+	JGE  skip54
 	VZEROUPPER
 	RET
 
-skip46:
+skip54:
 	MOVQ 8(AX), DX
 	MOVQ (AX), BX
 	ADDQ DX, BX
@@ -14532,6 +14960,9 @@ skip7:
 	PREFETCHT0 384(DI)
 	PREFETCHT0 448(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip8
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
@@ -14542,17 +14973,19 @@ skip7:
 	PREFETCHT0 320(DI)
 	PREFETCHT0 384(DI)
 	PREFETCHT0 448(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip8
 
-loop9:
+skip8:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip9
+
+loop10:
 	MOVQ      (R8), R9
 	MOVQ      DI, R11
 	ADDQ      R9, R11
@@ -14591,12 +15024,12 @@ loop9:
 	ADDQ      $+8, R8
 	ADDQ      $+8, R10
 	CMPQ      R10, $+0
-	JLT       loop9
+	JLT       loop10
 
-skip8:
+skip9:
 	MOVQ      80(AX), DI
 	CMPQ      DI, $+0
-	JNE       skip10
+	JNE       skip11
 	MOVQ      (AX), DI
 	ADDQ      DX, DI
 	MOVQ      8(AX), R8
@@ -14633,7 +15066,7 @@ skip8:
 	VCMPPD    $+4, Z7, Z7, K1
 	VPBLENDMQ Z7, Z8, K1, Z7
 
-skip10:
+skip11:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -14650,7 +15083,7 @@ skip10:
 
 skip6:
 	CMPQ         SI, $+7
-	JNE          skip11
+	JNE          skip12
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z0
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z1
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z2
@@ -14660,7 +15093,7 @@ skip6:
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z6
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip12
+	JEQ          skip13
 	VPBROADCASTQ (DI), Z6
 	VMOVAPS      Z6, Z0
 	VMOVAPS      Z6, Z1
@@ -14669,7 +15102,7 @@ skip6:
 	VMOVAPS      Z6, Z4
 	VMOVAPS      Z6, Z5
 
-skip12:
+skip13:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -14681,6 +15114,9 @@ skip12:
 	PREFETCHT0 320(DI)
 	PREFETCHT0 384(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip14
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
@@ -14690,17 +15126,19 @@ skip12:
 	PREFETCHT0 256(DI)
 	PREFETCHT0 320(DI)
 	PREFETCHT0 384(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip13
 
-loop14:
+skip14:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip15
+
+loop16:
 	MOVQ      (R8), R9
 	MOVQ      DI, R11
 	ADDQ      R9, R11
@@ -14735,12 +15173,12 @@ loop14:
 	ADDQ      $+8, R8
 	ADDQ      $+8, R10
 	CMPQ      R10, $+0
-	JLT       loop14
+	JLT       loop16
 
-skip13:
+skip15:
 	MOVQ      80(AX), DI
 	CMPQ      DI, $+0
-	JNE       skip15
+	JNE       skip17
 	MOVQ      (AX), DI
 	ADDQ      DX, DI
 	MOVQ      8(AX), R8
@@ -14773,7 +15211,7 @@ skip13:
 	VCMPPD    $+4, Z6, Z6, K1
 	VPBLENDMQ Z6, Z7, K1, Z6
 
-skip15:
+skip17:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -14787,9 +15225,9 @@ skip15:
 	ADDQ    $+448, DX
 	ADDQ    $-7, BX
 
-skip11:
+skip12:
 	CMPQ         SI, $+6
-	JNE          skip16
+	JNE          skip18
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z0
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z1
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z2
@@ -14798,7 +15236,7 @@ skip11:
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z5
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip17
+	JEQ          skip19
 	VPBROADCASTQ (DI), Z5
 	VMOVAPS      Z5, Z0
 	VMOVAPS      Z5, Z1
@@ -14806,7 +15244,7 @@ skip11:
 	VMOVAPS      Z5, Z3
 	VMOVAPS      Z5, Z4
 
-skip17:
+skip19:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -14817,6 +15255,9 @@ skip17:
 	PREFETCHT0 256(DI)
 	PREFETCHT0 320(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip20
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
@@ -14825,17 +15266,19 @@ skip17:
 	PREFETCHT0 192(DI)
 	PREFETCHT0 256(DI)
 	PREFETCHT0 320(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip18
 
-loop19:
+skip20:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip21
+
+loop22:
 	MOVQ      (R8), R9
 	MOVQ      DI, R11
 	ADDQ      R9, R11
@@ -14866,12 +15309,12 @@ loop19:
 	ADDQ      $+8, R8
 	ADDQ      $+8, R10
 	CMPQ      R10, $+0
-	JLT       loop19
+	JLT       loop22
 
-skip18:
+skip21:
 	MOVQ      80(AX), DI
 	CMPQ      DI, $+0
-	JNE       skip20
+	JNE       skip23
 	MOVQ      (AX), DI
 	ADDQ      DX, DI
 	MOVQ      8(AX), R8
@@ -14900,7 +15343,7 @@ skip18:
 	VCMPPD    $+4, Z5, Z5, K1
 	VPBLENDMQ Z5, Z6, K1, Z5
 
-skip20:
+skip23:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -14913,9 +15356,9 @@ skip20:
 	ADDQ    $+384, DX
 	ADDQ    $-6, BX
 
-skip16:
+skip18:
 	CMPQ         SI, $+5
-	JNE          skip21
+	JNE          skip24
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z0
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z1
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z2
@@ -14923,14 +15366,14 @@ skip16:
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z4
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip22
+	JEQ          skip25
 	VPBROADCASTQ (DI), Z4
 	VMOVAPS      Z4, Z0
 	VMOVAPS      Z4, Z1
 	VMOVAPS      Z4, Z2
 	VMOVAPS      Z4, Z3
 
-skip22:
+skip25:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -14940,6 +15383,9 @@ skip22:
 	PREFETCHT0 192(DI)
 	PREFETCHT0 256(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip26
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
@@ -14947,17 +15393,19 @@ skip22:
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
 	PREFETCHT0 256(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip23
 
-loop24:
+skip26:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip27
+
+loop28:
 	MOVQ      (R8), R9
 	MOVQ      DI, R11
 	ADDQ      R9, R11
@@ -14984,12 +15432,12 @@ loop24:
 	ADDQ      $+8, R8
 	ADDQ      $+8, R10
 	CMPQ      R10, $+0
-	JLT       loop24
+	JLT       loop28
 
-skip23:
+skip27:
 	MOVQ      80(AX), DI
 	CMPQ      DI, $+0
-	JNE       skip25
+	JNE       skip29
 	MOVQ      (AX), DI
 	ADDQ      DX, DI
 	MOVQ      8(AX), R8
@@ -15014,7 +15462,7 @@ skip23:
 	VCMPPD    $+4, Z4, Z4, K1
 	VPBLENDMQ Z4, Z5, K1, Z4
 
-skip25:
+skip29:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -15026,22 +15474,22 @@ skip25:
 	ADDQ    $+320, DX
 	ADDQ    $-5, BX
 
-skip21:
+skip24:
 	CMPQ         SI, $+4
-	JNE          skip26
+	JNE          skip30
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z0
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z1
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z2
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z3
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip27
+	JEQ          skip31
 	VPBROADCASTQ (DI), Z3
 	VMOVAPS      Z3, Z0
 	VMOVAPS      Z3, Z1
 	VMOVAPS      Z3, Z2
 
-skip27:
+skip31:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -15050,23 +15498,28 @@ skip27:
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip32
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip28
 
-loop29:
+skip32:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip33
+
+loop34:
 	MOVQ      (R8), R9
 	MOVQ      DI, R11
 	ADDQ      R9, R11
@@ -15089,12 +15542,12 @@ loop29:
 	ADDQ      $+8, R8
 	ADDQ      $+8, R10
 	CMPQ      R10, $+0
-	JLT       loop29
+	JLT       loop34
 
-skip28:
+skip33:
 	MOVQ      80(AX), DI
 	CMPQ      DI, $+0
-	JNE       skip30
+	JNE       skip35
 	MOVQ      (AX), DI
 	ADDQ      DX, DI
 	MOVQ      8(AX), R8
@@ -15115,7 +15568,7 @@ skip28:
 	VCMPPD    $+4, Z3, Z3, K1
 	VPBLENDMQ Z3, Z4, K1, Z3
 
-skip30:
+skip35:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -15126,20 +15579,20 @@ skip30:
 	ADDQ    $+256, DX
 	ADDQ    $-4, BX
 
-skip26:
+skip30:
 	CMPQ         SI, $+3
-	JNE          skip31
+	JNE          skip36
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z0
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z1
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z2
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip32
+	JEQ          skip37
 	VPBROADCASTQ (DI), Z2
 	VMOVAPS      Z2, Z0
 	VMOVAPS      Z2, Z1
 
-skip32:
+skip37:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
@@ -15147,22 +15600,27 @@ skip32:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip38
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip33
 
-loop34:
+skip38:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip39
+
+loop40:
 	MOVQ      (R8), R9
 	MOVQ      DI, R11
 	ADDQ      R9, R11
@@ -15181,12 +15639,12 @@ loop34:
 	ADDQ      $+8, R8
 	ADDQ      $+8, R10
 	CMPQ      R10, $+0
-	JLT       loop34
+	JLT       loop40
 
-skip33:
+skip39:
 	MOVQ      80(AX), DI
 	CMPQ      DI, $+0
-	JNE       skip35
+	JNE       skip41
 	MOVQ      (AX), DI
 	ADDQ      DX, DI
 	MOVQ      8(AX), R8
@@ -15203,7 +15661,7 @@ skip33:
 	VCMPPD    $+4, Z2, Z2, K1
 	VPBLENDMQ Z2, Z3, K1, Z2
 
-skip35:
+skip41:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -15213,39 +15671,44 @@ skip35:
 	ADDQ    $+192, DX
 	ADDQ    $-3, BX
 
-skip31:
+skip36:
 	CMPQ         SI, $+2
-	JNE          skip36
+	JNE          skip42
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z0
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z1
 	MOVQ         80(AX), DI
 	CMPQ         DI, $+0
-	JEQ          skip37
+	JEQ          skip43
 	VPBROADCASTQ (DI), Z1
 	VMOVAPS      Z1, Z0
 
-skip37:
+skip43:
 	MOVQ       96(AX), DI
 	ADDQ       DX, DI
 	MOVQ       104(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 	MOVQ       112(AX), DI
+	CMPQ       DI, $+0
+	JEQ        skip44
+	MOVQ       112(AX), DI
 	ADDQ       DX, DI
 	MOVQ       120(AX), R8
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
-	MOVQ       24(AX), DI
-	ADDQ       DX, DI
-	MOVQ       32(AX), R8
-	MOVQ       40(AX), R9
-	IMULQ      $+8, R9
-	MOVQ       $+0, R10
-	SUBQ       R9, R10
-	CMPQ       R10, $+0
-	JGE        skip38
 
-loop39:
+skip44:
+	MOVQ  24(AX), DI
+	ADDQ  DX, DI
+	MOVQ  32(AX), R8
+	MOVQ  40(AX), R9
+	IMULQ $+8, R9
+	MOVQ  $+0, R10
+	SUBQ  R9, R10
+	CMPQ  R10, $+0
+	JGE   skip45
+
+loop46:
 	MOVQ      (R8), R9
 	MOVQ      DI, R11
 	ADDQ      R9, R11
@@ -15260,12 +15723,12 @@ loop39:
 	ADDQ      $+8, R8
 	ADDQ      $+8, R10
 	CMPQ      R10, $+0
-	JLT       loop39
+	JLT       loop46
 
-skip38:
+skip45:
 	MOVQ      80(AX), DI
 	CMPQ      DI, $+0
-	JNE       skip40
+	JNE       skip47
 	MOVQ      (AX), DI
 	ADDQ      DX, DI
 	MOVQ      8(AX), R8
@@ -15278,7 +15741,7 @@ skip38:
 	VCMPPD    $+4, Z1, Z1, K1
 	VPBLENDMQ Z1, Z2, K1, Z1
 
-skip40:
+skip47:
 	MOVQ    (AX), DI
 	ADDQ    DX, DI
 	MOVQ    8(AX), R8
@@ -15287,35 +15750,40 @@ skip40:
 	ADDQ    $+128, DX
 	ADDQ    $-2, BX
 
-skip36:
+skip42:
 	CMPQ         SI, $+1
-	JNE          skip41
+	JNE          skip48
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z0
 	MOVQ         80(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip42
+	JEQ          skip49
 	VPBROADCASTQ (SI), Z0
 
-skip42:
+skip49:
 	MOVQ       96(AX), SI
 	ADDQ       DX, SI
 	MOVQ       104(AX), DI
 	PREFETCHT0 (SI)
 	MOVQ       112(AX), SI
+	CMPQ       SI, $+0
+	JEQ        skip50
+	MOVQ       112(AX), SI
 	ADDQ       DX, SI
 	MOVQ       120(AX), DI
 	PREFETCHT0 (SI)
-	MOVQ       24(AX), SI
-	ADDQ       DX, SI
-	MOVQ       32(AX), DI
-	MOVQ       40(AX), R8
-	IMULQ      $+8, R8
-	MOVQ       $+0, R9
-	SUBQ       R8, R9
-	CMPQ       R9, $+0
-	JGE        skip43
 
-loop44:
+skip50:
+	MOVQ  24(AX), SI
+	ADDQ  DX, SI
+	MOVQ  32(AX), DI
+	MOVQ  40(AX), R8
+	IMULQ $+8, R8
+	MOVQ  $+0, R9
+	SUBQ  R8, R9
+	CMPQ  R9, $+0
+	JGE   skip51
+
+loop52:
 	MOVQ      (DI), R8
 	MOVQ      SI, R10
 	ADDQ      R8, R10
@@ -15326,12 +15794,12 @@ loop44:
 	ADDQ      $+8, DI
 	ADDQ      $+8, R9
 	CMPQ      R9, $+0
-	JLT       loop44
+	JLT       loop52
 
-skip43:
+skip51:
 	MOVQ      80(AX), SI
 	CMPQ      SI, $+0
-	JNE       skip45
+	JNE       skip53
 	MOVQ      (AX), SI
 	ADDQ      DX, SI
 	MOVQ      8(AX), DI
@@ -15340,7 +15808,7 @@ skip43:
 	VCMPPD    $+4, Z0, Z0, K1
 	VPBLENDMQ Z0, Z1, K1, Z0
 
-skip45:
+skip53:
 	MOVQ    (AX), SI
 	ADDQ    DX, SI
 	MOVQ    8(AX), DI
@@ -15348,18 +15816,18 @@ skip45:
 	ADDQ    $+64, DX
 	ADDQ    $-1, BX
 
-skip41:
+skip48:
 	CMPQ BX, $+0
 	JGT  loop3
 
 skip2:
 	ADDQ $-1, CX
 	CMPQ CX, $+1
-	JGE  skip46
+	JGE  skip54
 	VZEROUPPER
 	RET
 
-skip46:
+skip54:
 	MOVQ 8(AX), DX
 	MOVQ (AX), BX
 	ADDQ DX, BX

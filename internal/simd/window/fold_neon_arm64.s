@@ -75,12 +75,18 @@ skip7:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip8
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R3, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+
+skip8:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -93,9 +99,9 @@ skip7:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip8
+	BGE skip9
 
-loop9:
+loop10:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -120,13 +126,13 @@ loop9:
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop9
+	BLT loop10
 
-skip8:
+skip9:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip10
+	BNE skip11
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -148,11 +154,11 @@ skip8:
 	WORD $0x3dc01cc9 // ldr q9, [x6, #112]
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 
-skip10:
+skip11:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip11
+	BLE skip12
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -162,7 +168,7 @@ skip10:
 	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
 	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
 
-skip11:
+skip12:
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -180,7 +186,7 @@ skip11:
 
 skip6:
 	CMP $7, R5
-	BNE skip12
+	BNE skip13
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -191,7 +197,7 @@ skip6:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip13
+	BEQ skip14
 	WORD $0x4d40c8c7 // ld1r {v7.4s}, [x6]
 	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
 	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
@@ -200,7 +206,7 @@ skip6:
 	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 
-skip13:
+skip14:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -211,12 +217,18 @@ skip13:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip15
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R3, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+
+skip15:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -229,9 +241,9 @@ skip13:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip14
+	BGE skip16
 
-loop15:
+loop17:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -254,13 +266,13 @@ loop15:
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop15
+	BLT loop17
 
-skip14:
+skip16:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip16
+	BNE skip18
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -280,11 +292,11 @@ skip14:
 	WORD $0x3dc018c8 // ldr q8, [x6, #96]
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
-skip16:
+skip18:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip17
+	BLE skip19
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -293,7 +305,7 @@ skip16:
 	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
 	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
 
-skip17:
+skip19:
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -308,9 +320,9 @@ skip17:
 	ADD $112, R3
 	SUB $7, R4
 
-skip12:
+skip13:
 	CMP $6, R5
-	BNE skip18
+	BNE skip20
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -320,7 +332,7 @@ skip12:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip19
+	BEQ skip21
 	WORD $0x4d40c8c6 // ld1r {v6.4s}, [x6]
 	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
 	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
@@ -328,7 +340,7 @@ skip12:
 	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
-skip19:
+skip21:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -339,12 +351,18 @@ skip19:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip22
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R3, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+
+skip22:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -357,9 +375,9 @@ skip19:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip20
+	BGE skip23
 
-loop21:
+loop24:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -380,13 +398,13 @@ loop21:
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop21
+	BLT loop24
 
-skip20:
+skip23:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip22
+	BNE skip25
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -404,11 +422,11 @@ skip20:
 	WORD $0x3dc014c7 // ldr q7, [x6, #80]
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 
-skip22:
+skip25:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip23
+	BLE skip26
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -416,7 +434,7 @@ skip22:
 	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
 	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
 
-skip23:
+skip26:
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -430,9 +448,9 @@ skip23:
 	ADD $96, R3
 	SUB $6, R4
 
-skip18:
+skip20:
 	CMP $5, R5
-	BNE skip24
+	BNE skip27
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -441,14 +459,14 @@ skip18:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip25
+	BEQ skip28
 	WORD $0x4d40c8c5 // ld1r {v5.4s}, [x6]
 	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
 	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
 	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
-skip25:
+skip28:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -459,12 +477,18 @@ skip25:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip29
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R3, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+
+skip29:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -477,9 +501,9 @@ skip25:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip26
+	BGE skip30
 
-loop27:
+loop31:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -498,13 +522,13 @@ loop27:
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop27
+	BLT loop31
 
-skip26:
+skip30:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip28
+	BNE skip32
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -520,18 +544,18 @@ skip26:
 	WORD $0x3dc010c6 // ldr q6, [x6, #64]
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip28:
+skip32:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip29
+	BLE skip33
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
 	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
 	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
 
-skip29:
+skip33:
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -544,9 +568,9 @@ skip29:
 	ADD $80, R3
 	SUB $5, R4
 
-skip24:
+skip27:
 	CMP $4, R5
-	BNE skip30
+	BNE skip34
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -554,13 +578,13 @@ skip24:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip31
+	BEQ skip35
 	WORD $0x4d40c8c4 // ld1r {v4.4s}, [x6]
 	WORD $0x4ea41c81 // mov v1.16b, v4.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
-skip31:
+skip35:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -569,10 +593,16 @@ skip31:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip36
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R3, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
+
+skip36:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -585,9 +615,9 @@ skip31:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip32
+	BGE skip37
 
-loop33:
+loop38:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -604,13 +634,13 @@ loop33:
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop33
+	BLT loop38
 
-skip32:
+skip37:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip34
+	BNE skip39
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -624,17 +654,17 @@ skip32:
 	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
-skip34:
+skip39:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip35
+	BLE skip40
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
 	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
 
-skip35:
+skip40:
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -646,21 +676,21 @@ skip35:
 	ADD $64, R3
 	SUB $4, R4
 
-skip30:
+skip34:
 	CMP $3, R5
-	BNE skip36
+	BNE skip41
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip37
+	BEQ skip42
 	WORD $0x4d40c8c3 // ld1r {v3.4s}, [x6]
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
-skip37:
+skip42:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -668,103 +698,17 @@ skip37:
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $120, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $32, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
-	MOVD (R8), R8
-	MOVD $4, R9
-	MUL R9, R8
-	MOVD $0, R9
-	SUB R8, R9
-	CMP $0, R9
-	BGE skip38
-
-loop39:
-	MOVD (R7), R8
-	MOVD R6, R10
-	ADD R8, R10
-	WORD $0x3dc00144 // ldr q4, [x10, #0]
-	WORD $0x3dc00545 // ldr q5, [x10, #16]
-	WORD $0x3dc00946 // ldr q6, [x10, #32]
-	ADD R9, R2, R8
-	WORD $0x4d40c907 // ld1r {v7.4s}, [x8]
-	WORD $0x4e24cce1 // fmla v1.4s, v7.4s, v4.4s
-	WORD $0x4e25cce2 // fmla v2.4s, v7.4s, v5.4s
-	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
-	ADD $8, R7
-	ADD $4, R9
-	CMP $0, R9
-	BLT loop39
-
-skip38:
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip40
-	MOVD (R0), R6
-	ADD R3, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x3dc008c4 // ldr q4, [x6, #32]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-
-skip40:
-	ADD $88, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BLE skip41
-	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
-
-skip41:
-	MOVD (R0), R6
-	ADD R3, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3d8000c1 // str q1, [x6, #0]
-	WORD $0x3d8004c2 // str q2, [x6, #16]
-	WORD $0x3d8008c3 // str q3, [x6, #32]
-	ADD $48, R3
-	SUB $3, R4
-
-skip36:
-	CMP $2, R5
-	BNE skip42
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip43
-	WORD $0x4d40c8c2 // ld1r {v2.4s}, [x6]
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-skip43:
-	ADD $96, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $104, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
+
+skip43:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -783,12 +727,14 @@ loop45:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
-	WORD $0x3dc00143 // ldr q3, [x10, #0]
-	WORD $0x3dc00544 // ldr q4, [x10, #16]
+	WORD $0x3dc00144 // ldr q4, [x10, #0]
+	WORD $0x3dc00545 // ldr q5, [x10, #16]
+	WORD $0x3dc00946 // ldr q6, [x10, #32]
 	ADD R9, R2, R8
-	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
-	WORD $0x4e23cca1 // fmla v1.4s, v5.4s, v3.4s
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4d40c907 // ld1r {v7.4s}, [x8]
+	WORD $0x4e24cce1 // fmla v1.4s, v7.4s, v4.4s
+	WORD $0x4e25cce2 // fmla v2.4s, v7.4s, v5.4s
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
@@ -803,10 +749,12 @@ skip44:
 	ADD R3, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3dc000c3 // ldr q3, [x6, #0]
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x3dc004c3 // ldr q3, [x6, #16]
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x3dc000c4 // ldr q4, [x6, #0]
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x3dc004c4 // ldr q4, [x6, #16]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x3dc008c4 // ldr q4, [x6, #32]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip46:
 	ADD $88, R0, R6
@@ -815,8 +763,102 @@ skip46:
 	BLE skip47
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
 
 skip47:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	ADD $48, R3
+	SUB $3, R4
+
+skip41:
+	CMP $2, R5
+	BNE skip48
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip49
+	WORD $0x4d40c8c2 // ld1r {v2.4s}, [x6]
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+skip49:
+	ADD $96, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $104, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip50
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $120, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+
+skip50:
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $4, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip51
+
+loop52:
+	MOVD (R7), R8
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00143 // ldr q3, [x10, #0]
+	WORD $0x3dc00544 // ldr q4, [x10, #16]
+	ADD R9, R2, R8
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0x4e23cca1 // fmla v1.4s, v5.4s, v3.4s
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	ADD $8, R7
+	ADD $4, R9
+	CMP $0, R9
+	BLT loop52
+
+skip51:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip53
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c3 // ldr q3, [x6, #0]
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x3dc004c3 // ldr q3, [x6, #16]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+
+skip53:
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip54
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+
+skip54:
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -826,17 +868,17 @@ skip47:
 	ADD $32, R3
 	SUB $2, R4
 
-skip42:
+skip48:
 	CMP $1, R5
-	BNE skip48
+	BNE skip55
 	WORD $0x4f00e401 // movi v1.16b, #0
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip49
+	BEQ skip56
 	WORD $0x4d40c8a1 // ld1r {v1.4s}, [x5]
 
-skip49:
+skip56:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R3, R5
@@ -845,10 +887,16 @@ skip49:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip57
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R3, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+
+skip57:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R3, R5
@@ -861,9 +909,9 @@ skip49:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip50
+	BGE skip58
 
-loop51:
+loop59:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -874,13 +922,13 @@ loop51:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop51
+	BLT loop59
 
-skip50:
+skip58:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip52
+	BNE skip60
 	MOVD (R0), R5
 	ADD R3, R5
 	ADD $8, R0, R6
@@ -888,14 +936,14 @@ skip50:
 	WORD $0x3dc000a2 // ldr q2, [x5, #0]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
-skip52:
+skip60:
 	ADD $88, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip53
+	BLE skip61
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 
-skip53:
+skip61:
 	MOVD (R0), R5
 	ADD R3, R5
 	ADD $8, R0, R6
@@ -904,17 +952,17 @@ skip53:
 	ADD $16, R3
 	SUB $1, R4
 
-skip48:
+skip55:
 	CMP $0, R4
 	BGT loop3
 
 skip2:
 	SUB $1, R1
 	CMP $1, R1
-	BGE skip54
+	BGE skip62
 	RET
 
-skip54:
+skip62:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	MOVD (R0), R3
@@ -1049,6 +1097,10 @@ skip6:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip7
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
@@ -1059,6 +1111,8 @@ skip6:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+
+skip7:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -1071,9 +1125,9 @@ skip6:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip7
+	BGE skip8
 
-loop8:
+loop9:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -1108,13 +1162,13 @@ loop8:
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop8
+	BLT loop9
 
-skip7:
+skip8:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip9
+	BNE skip10
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -1153,11 +1207,11 @@ skip7:
 	WORD $0x3dc01cd1 // ldr q17, [x6, #112]
 	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
 
-skip9:
+skip10:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip10
+	BLE skip11
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -1175,7 +1229,7 @@ skip9:
 	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
 	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
 
-skip10:
+skip11:
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -1202,7 +1256,7 @@ skip10:
 
 skip5:
 	CMP $7, R5
-	BNE skip11
+	BNE skip12
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -1220,7 +1274,7 @@ skip5:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip12
+	BEQ skip13
 	WORD $0x4d40c8c7 // ld1r {v7.4s}, [x6]
 	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
 	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
@@ -1237,7 +1291,7 @@ skip5:
 	WORD $0x4eae1dcc // mov v12.16b, v14.16b
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 
-skip12:
+skip13:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -1252,6 +1306,10 @@ skip12:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip14
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
@@ -1262,6 +1320,8 @@ skip12:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+
+skip14:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -1274,9 +1334,9 @@ skip12:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip13
+	BGE skip15
 
-loop14:
+loop16:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -1308,13 +1368,13 @@ loop14:
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop14
+	BLT loop16
 
-skip13:
+skip15:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip15
+	BNE skip17
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -1349,11 +1409,11 @@ skip13:
 	WORD $0x3dc018cf // ldr q15, [x6, #96]
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 
-skip15:
+skip17:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip16
+	BLE skip18
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -1369,7 +1429,7 @@ skip15:
 	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
 	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
 
-skip16:
+skip18:
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -1392,9 +1452,9 @@ skip16:
 	ADD $112, R2
 	SUB $7, R4
 
-skip11:
+skip12:
 	CMP $6, R5
-	BNE skip17
+	BNE skip19
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -1410,7 +1470,7 @@ skip11:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip18
+	BEQ skip20
 	WORD $0x4d40c8c6 // ld1r {v6.4s}, [x6]
 	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
 	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
@@ -1425,7 +1485,7 @@ skip11:
 	WORD $0x4eac1d8a // mov v10.16b, v12.16b
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 
-skip18:
+skip20:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -1440,6 +1500,10 @@ skip18:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip21
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
@@ -1450,6 +1514,8 @@ skip18:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+
+skip21:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -1462,9 +1528,9 @@ skip18:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip19
+	BGE skip22
 
-loop20:
+loop23:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -1493,13 +1559,13 @@ loop20:
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop20
+	BLT loop23
 
-skip19:
+skip22:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip21
+	BNE skip24
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -1530,11 +1596,11 @@ skip19:
 	WORD $0x3dc014cd // ldr q13, [x6, #80]
 	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
 
-skip21:
+skip24:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip22
+	BLE skip25
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -1548,7 +1614,7 @@ skip21:
 	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
 	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
 
-skip22:
+skip25:
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -1569,9 +1635,9 @@ skip22:
 	ADD $96, R2
 	SUB $6, R4
 
-skip17:
+skip19:
 	CMP $5, R5
-	BNE skip23
+	BNE skip26
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -1585,7 +1651,7 @@ skip17:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip24
+	BEQ skip27
 	WORD $0x4d40c8c5 // ld1r {v5.4s}, [x6]
 	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
 	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
@@ -1598,7 +1664,7 @@ skip17:
 	WORD $0x4eaa1d48 // mov v8.16b, v10.16b
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 
-skip24:
+skip27:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -1613,6 +1679,10 @@ skip24:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip28
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
@@ -1623,6 +1693,8 @@ skip24:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+
+skip28:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -1635,9 +1707,9 @@ skip24:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip25
+	BGE skip29
 
-loop26:
+loop30:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -1663,13 +1735,13 @@ loop26:
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop26
+	BLT loop30
 
-skip25:
+skip29:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip27
+	BNE skip31
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -1696,11 +1768,11 @@ skip25:
 	WORD $0x3dc010cb // ldr q11, [x6, #64]
 	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
 
-skip27:
+skip31:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip28
+	BLE skip32
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -1712,7 +1784,7 @@ skip27:
 	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
 	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
 
-skip28:
+skip32:
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -1731,9 +1803,9 @@ skip28:
 	ADD $80, R2
 	SUB $5, R4
 
-skip23:
+skip26:
 	CMP $4, R5
-	BNE skip29
+	BNE skip33
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -1745,7 +1817,7 @@ skip23:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip30
+	BEQ skip34
 	WORD $0x4d40c8c4 // ld1r {v4.4s}, [x6]
 	WORD $0x4ea41c81 // mov v1.16b, v4.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
@@ -1756,7 +1828,7 @@ skip23:
 	WORD $0x4ea81d06 // mov v6.16b, v8.16b
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 
-skip30:
+skip34:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -1767,12 +1839,18 @@ skip30:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip35
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
 	PRFM (R6), PLDL1KEEP
+
+skip35:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -1785,9 +1863,9 @@ skip30:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip31
+	BGE skip36
 
-loop32:
+loop37:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -1810,13 +1888,13 @@ loop32:
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop32
+	BLT loop37
 
-skip31:
+skip36:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip33
+	BNE skip38
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -1839,11 +1917,11 @@ skip31:
 	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 
-skip33:
+skip38:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip34
+	BLE skip39
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -1853,7 +1931,7 @@ skip33:
 	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
 	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
 
-skip34:
+skip39:
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -1870,9 +1948,9 @@ skip34:
 	ADD $64, R2
 	SUB $4, R4
 
-skip29:
+skip33:
 	CMP $3, R5
-	BNE skip35
+	BNE skip40
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -1882,7 +1960,7 @@ skip29:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip36
+	BEQ skip41
 	WORD $0x4d40c8c3 // ld1r {v3.4s}, [x6]
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
@@ -1891,7 +1969,7 @@ skip29:
 	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
-skip36:
+skip41:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -1902,12 +1980,18 @@ skip36:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip42
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
 	PRFM (R6), PLDL1KEEP
+
+skip42:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -1920,9 +2004,9 @@ skip36:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip37
+	BGE skip43
 
-loop38:
+loop44:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -1942,13 +2026,13 @@ loop38:
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop38
+	BLT loop44
 
-skip37:
+skip43:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip39
+	BNE skip45
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -1967,11 +2051,11 @@ skip37:
 	WORD $0x3dc008c7 // ldr q7, [x6, #32]
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 
-skip39:
+skip45:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip40
+	BLE skip46
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -1979,7 +2063,7 @@ skip39:
 	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
 	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
 
-skip40:
+skip46:
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -1994,9 +2078,9 @@ skip40:
 	ADD $48, R2
 	SUB $3, R4
 
-skip35:
+skip40:
 	CMP $2, R5
-	BNE skip41
+	BNE skip47
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -2004,14 +2088,14 @@ skip35:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip42
+	BEQ skip48
 	WORD $0x4d40c8c2 // ld1r {v2.4s}, [x6]
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 	ADD $4, R6, R6
 	WORD $0x4d40c8c4 // ld1r {v4.4s}, [x6]
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
-skip42:
+skip48:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -2022,12 +2106,18 @@ skip42:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip49
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
 	PRFM (R6), PLDL1KEEP
+
+skip49:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -2040,9 +2130,9 @@ skip42:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip43
+	BGE skip50
 
-loop44:
+loop51:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -2059,13 +2149,13 @@ loop44:
 	ADD $8, R7
 	ADD $4, R9
 	CMP $0, R9
-	BLT loop44
+	BLT loop51
 
-skip43:
+skip50:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip45
+	BNE skip52
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -2080,17 +2170,17 @@ skip43:
 	WORD $0x3dc004c5 // ldr q5, [x6, #16]
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
-skip45:
+skip52:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip46
+	BLE skip53
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
 	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
 
-skip46:
+skip53:
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -2103,20 +2193,20 @@ skip46:
 	ADD $32, R2
 	SUB $2, R4
 
-skip41:
+skip47:
 	CMP $1, R5
-	BNE skip47
+	BNE skip54
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip48
+	BEQ skip55
 	WORD $0x4d40c8a1 // ld1r {v1.4s}, [x5]
 	ADD $4, R5, R5
 	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
 
-skip48:
+skip55:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -2127,12 +2217,18 @@ skip48:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip56
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD R6, R5
 	PRFM (R5), PLDL1KEEP
+
+skip56:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -2145,9 +2241,9 @@ skip48:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip49
+	BGE skip57
 
-loop50:
+loop58:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -2161,13 +2257,13 @@ loop50:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop50
+	BLT loop58
 
-skip49:
+skip57:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip51
+	BNE skip59
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -2178,15 +2274,15 @@ skip49:
 	WORD $0x3dc000a3 // ldr q3, [x5, #0]
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
-skip51:
+skip59:
 	ADD $88, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip52
+	BLE skip60
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 
-skip52:
+skip60:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -2197,7 +2293,7 @@ skip52:
 	ADD $16, R2
 	SUB $1, R4
 
-skip47:
+skip54:
 	CMP $0, R4
 	BGT loop2
 
@@ -2330,6 +2426,10 @@ skip6:
 	PRFM (R8), PLDL1KEEP
 	ADD $112, R0, R8
 	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip7
+	ADD $112, R0, R8
+	MOVD (R8), R8
 	ADD R2, R8
 	ADD $120, R0, R9
 	MOVD (R9), R9
@@ -2348,6 +2448,8 @@ skip6:
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R8
 	PRFM (R8), PLDL1KEEP
+
+skip7:
 	ADD $24, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -2362,7 +2464,7 @@ skip6:
 	ADD $48, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BLE skip7
+	BLE skip8
 	ADD $8, R9, R10
 	MOVD (R10), R10
 	ADD R8, R10
@@ -2370,9 +2472,11 @@ skip6:
 	MOVD (R12), R12
 	ADD R8, R12
 	CMP $-44, R11
-	BGE skip8
+	BGE skip9
 
-loop9:
+loop10:
+	CMP $0, R2
+	BNE skip11
 	ADD $72, R0, R13
 	MOVD (R13), R13
 	ADD R11, R13
@@ -2384,6 +2488,8 @@ loop9:
 	PRFM (R14), PLDL1KEEP
 	ADD R13, R5, R13
 	PRFM (R13), PLDL1KEEP
+
+skip11:
 	MOVD (R9), R13
 	MOVD R8, R14
 	ADD R13, R14
@@ -2918,15 +3024,17 @@ loop9:
 	ADD $96, R9
 	ADD $48, R11
 	CMP $-44, R11
-	BLT loop9
+	BLT loop10
+
+skip9:
 
 skip8:
-
-skip7:
 	CMP $-28, R11
-	BGE skip10
+	BGE skip12
 
-loop11:
+loop13:
+	CMP $0, R2
+	BNE skip14
 	ADD $72, R0, R10
 	MOVD (R10), R10
 	ADD R11, R10
@@ -2938,6 +3046,8 @@ loop11:
 	PRFM (R12), PLDL1KEEP
 	ADD R10, R5, R10
 	PRFM (R10), PLDL1KEEP
+
+skip14:
 	MOVD (R9), R10
 	MOVD R8, R12
 	ADD R10, R12
@@ -3304,13 +3414,13 @@ loop11:
 	ADD $64, R9
 	ADD $32, R11
 	CMP $-28, R11
-	BLT loop11
+	BLT loop13
 
-skip10:
+skip12:
 	CMP $0, R11
-	BGE skip12
+	BGE skip15
 
-loop13:
+loop16:
 	MOVD (R9), R10
 	MOVD R8, R12
 	ADD R10, R12
@@ -3355,13 +3465,13 @@ loop13:
 	ADD $8, R9
 	ADD $4, R11
 	CMP $0, R11
-	BLT loop13
+	BLT loop16
 
-skip12:
+skip15:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip14
+	BNE skip17
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -3418,11 +3528,11 @@ skip12:
 	WORD $0x3dc01519 // ldr q25, [x8, #80]
 	WORD $0x4e39d718 // fadd v24.4s, v24.4s, v25.4s
 
-skip14:
+skip17:
 	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip15
+	BLE skip18
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -3448,7 +3558,7 @@ skip14:
 	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
 	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
 
-skip15:
+skip18:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -3485,7 +3595,7 @@ skip15:
 
 skip5:
 	CMP $5, R7
-	BNE skip16
+	BNE skip19
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -3509,7 +3619,7 @@ skip5:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BEQ skip17
+	BEQ skip20
 	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
 	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
 	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
@@ -3534,7 +3644,7 @@ skip5:
 	WORD $0x4eb41e92 // mov v18.16b, v20.16b
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 
-skip17:
+skip20:
 	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -3557,6 +3667,10 @@ skip17:
 	PRFM (R8), PLDL1KEEP
 	ADD $112, R0, R8
 	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip21
+	ADD $112, R0, R8
+	MOVD (R8), R8
 	ADD R2, R8
 	ADD $120, R0, R9
 	MOVD (R9), R9
@@ -3575,6 +3689,8 @@ skip17:
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R8
 	PRFM (R8), PLDL1KEEP
+
+skip21:
 	ADD $24, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -3589,7 +3705,7 @@ skip17:
 	ADD $48, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BLE skip18
+	BLE skip22
 	ADD $8, R9, R10
 	MOVD (R10), R10
 	ADD R8, R10
@@ -3597,9 +3713,11 @@ skip17:
 	MOVD (R12), R12
 	ADD R8, R12
 	CMP $-44, R11
-	BGE skip19
+	BGE skip23
 
-loop20:
+loop24:
+	CMP $0, R2
+	BNE skip25
 	ADD $72, R0, R13
 	MOVD (R13), R13
 	ADD R11, R13
@@ -3611,6 +3729,8 @@ loop20:
 	PRFM (R14), PLDL1KEEP
 	ADD R13, R5, R13
 	PRFM (R13), PLDL1KEEP
+
+skip25:
 	MOVD (R9), R13
 	MOVD R8, R14
 	ADD R13, R14
@@ -4085,15 +4205,17 @@ loop20:
 	ADD $96, R9
 	ADD $48, R11
 	CMP $-44, R11
-	BLT loop20
+	BLT loop24
 
-skip19:
+skip23:
 
-skip18:
+skip22:
 	CMP $-28, R11
-	BGE skip21
+	BGE skip26
 
-loop22:
+loop27:
+	CMP $0, R2
+	BNE skip28
 	ADD $72, R0, R10
 	MOVD (R10), R10
 	ADD R11, R10
@@ -4105,6 +4227,8 @@ loop22:
 	PRFM (R12), PLDL1KEEP
 	ADD R10, R5, R10
 	PRFM (R10), PLDL1KEEP
+
+skip28:
 	MOVD (R9), R10
 	MOVD R8, R12
 	ADD R10, R12
@@ -4431,13 +4555,13 @@ loop22:
 	ADD $64, R9
 	ADD $32, R11
 	CMP $-28, R11
-	BLT loop22
+	BLT loop27
 
-skip21:
+skip26:
 	CMP $0, R11
-	BGE skip23
+	BGE skip29
 
-loop24:
+loop30:
 	MOVD (R9), R10
 	MOVD R8, R12
 	ADD R10, R12
@@ -4477,13 +4601,13 @@ loop24:
 	ADD $8, R9
 	ADD $4, R11
 	CMP $0, R11
-	BLT loop24
+	BLT loop30
 
-skip23:
+skip29:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip25
+	BNE skip31
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -4532,11 +4656,11 @@ skip23:
 	WORD $0x3dc01115 // ldr q21, [x8, #64]
 	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
 
-skip25:
+skip31:
 	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip26
+	BLE skip32
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -4558,7 +4682,7 @@ skip25:
 	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
 	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
 
-skip26:
+skip32:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -4589,9 +4713,9 @@ skip26:
 	ADD $80, R2
 	SUB $5, R6
 
-skip16:
+skip19:
 	CMP $4, R7
-	BNE skip27
+	BNE skip33
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -4611,7 +4735,7 @@ skip16:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BEQ skip28
+	BEQ skip34
 	WORD $0x4d40c904 // ld1r {v4.4s}, [x8]
 	WORD $0x4ea41c81 // mov v1.16b, v4.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
@@ -4632,7 +4756,7 @@ skip16:
 	WORD $0x4eb01e0e // mov v14.16b, v16.16b
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 
-skip28:
+skip34:
 	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -4647,6 +4771,10 @@ skip28:
 	PRFM (R8), PLDL1KEEP
 	ADD $112, R0, R8
 	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip35
+	ADD $112, R0, R8
+	MOVD (R8), R8
 	ADD R2, R8
 	ADD $120, R0, R9
 	MOVD (R9), R9
@@ -4657,6 +4785,8 @@ skip28:
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
 	PRFM (R8), PLDL1KEEP
+
+skip35:
 	ADD $24, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -4669,9 +4799,9 @@ skip28:
 	MOVD $0, R11
 	SUB R10, R11
 	CMP $0, R11
-	BGE skip29
+	BGE skip36
 
-loop30:
+loop37:
 	MOVD (R9), R10
 	MOVD R8, R12
 	ADD R10, R12
@@ -4706,13 +4836,13 @@ loop30:
 	ADD $8, R9
 	ADD $4, R11
 	CMP $0, R11
-	BLT loop30
+	BLT loop37
 
-skip29:
+skip36:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip31
+	BNE skip38
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -4753,11 +4883,11 @@ skip29:
 	WORD $0x3dc00d11 // ldr q17, [x8, #48]
 	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
 
-skip31:
+skip38:
 	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip32
+	BLE skip39
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -4775,7 +4905,7 @@ skip31:
 	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
 	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
 
-skip32:
+skip39:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -4802,9 +4932,9 @@ skip32:
 	ADD $64, R2
 	SUB $4, R6
 
-skip27:
+skip33:
 	CMP $3, R7
-	BNE skip33
+	BNE skip40
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -4820,7 +4950,7 @@ skip27:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BEQ skip34
+	BEQ skip41
 	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
@@ -4837,7 +4967,7 @@ skip27:
 	WORD $0x4eac1d8a // mov v10.16b, v12.16b
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 
-skip34:
+skip41:
 	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -4852,6 +4982,10 @@ skip34:
 	PRFM (R8), PLDL1KEEP
 	ADD $112, R0, R8
 	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip42
+	ADD $112, R0, R8
+	MOVD (R8), R8
 	ADD R2, R8
 	ADD $120, R0, R9
 	MOVD (R9), R9
@@ -4862,6 +4996,8 @@ skip34:
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
 	PRFM (R8), PLDL1KEEP
+
+skip42:
 	ADD $24, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -4874,9 +5010,9 @@ skip34:
 	MOVD $0, R11
 	SUB R10, R11
 	CMP $0, R11
-	BGE skip35
+	BGE skip43
 
-loop36:
+loop44:
 	MOVD (R9), R10
 	MOVD R8, R12
 	ADD R10, R12
@@ -4906,13 +5042,13 @@ loop36:
 	ADD $8, R9
 	ADD $4, R11
 	CMP $0, R11
-	BLT loop36
+	BLT loop44
 
-skip35:
+skip43:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip37
+	BNE skip45
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -4945,11 +5081,11 @@ skip35:
 	WORD $0x3dc0090d // ldr q13, [x8, #32]
 	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
 
-skip37:
+skip45:
 	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip38
+	BLE skip46
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -4963,7 +5099,7 @@ skip37:
 	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
 	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
 
-skip38:
+skip46:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -4986,9 +5122,9 @@ skip38:
 	ADD $48, R2
 	SUB $3, R6
 
-skip33:
+skip40:
 	CMP $2, R7
-	BNE skip39
+	BNE skip47
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -5000,7 +5136,7 @@ skip33:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BEQ skip40
+	BEQ skip48
 	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 	ADD $4, R8, R9
@@ -5013,7 +5149,7 @@ skip33:
 	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 
-skip40:
+skip48:
 	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -5028,6 +5164,10 @@ skip40:
 	PRFM (R8), PLDL1KEEP
 	ADD $112, R0, R8
 	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip49
+	ADD $112, R0, R8
+	MOVD (R8), R8
 	ADD R2, R8
 	ADD $120, R0, R9
 	MOVD (R9), R9
@@ -5038,6 +5178,8 @@ skip40:
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
 	PRFM (R8), PLDL1KEEP
+
+skip49:
 	ADD $24, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -5050,9 +5192,9 @@ skip40:
 	MOVD $0, R11
 	SUB R10, R11
 	CMP $0, R11
-	BGE skip41
+	BGE skip50
 
-loop42:
+loop51:
 	MOVD (R9), R10
 	MOVD R8, R12
 	ADD R10, R12
@@ -5077,13 +5219,13 @@ loop42:
 	ADD $8, R9
 	ADD $4, R11
 	CMP $0, R11
-	BLT loop42
+	BLT loop51
 
-skip41:
+skip50:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip43
+	BNE skip52
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -5108,11 +5250,11 @@ skip41:
 	WORD $0x3dc00509 // ldr q9, [x8, #16]
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 
-skip43:
+skip52:
 	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip44
+	BLE skip53
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -5122,7 +5264,7 @@ skip43:
 	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
 	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
 
-skip44:
+skip53:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -5141,9 +5283,9 @@ skip44:
 	ADD $32, R2
 	SUB $2, R6
 
-skip39:
+skip47:
 	CMP $1, R7
-	BNE skip45
+	BNE skip54
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -5151,7 +5293,7 @@ skip39:
 	ADD $80, R0, R7
 	MOVD (R7), R7
 	CMP $0, R7
-	BEQ skip46
+	BEQ skip55
 	WORD $0x4d40c8e1 // ld1r {v1.4s}, [x7]
 	ADD $4, R7, R8
 	WORD $0x4d40c902 // ld1r {v2.4s}, [x8]
@@ -5160,7 +5302,7 @@ skip39:
 	ADD $12, R7, R7
 	WORD $0x4d40c8e4 // ld1r {v4.4s}, [x7]
 
-skip46:
+skip55:
 	ADD $96, R0, R7
 	MOVD (R7), R7
 	ADD R2, R7
@@ -5175,6 +5317,10 @@ skip46:
 	PRFM (R7), PLDL1KEEP
 	ADD $112, R0, R7
 	MOVD (R7), R7
+	CMP $0, R7
+	BEQ skip56
+	ADD $112, R0, R7
+	MOVD (R7), R7
 	ADD R2, R7
 	ADD $120, R0, R8
 	MOVD (R8), R8
@@ -5185,6 +5331,8 @@ skip46:
 	PRFM (R7), PLDL1KEEP
 	ADD R8, R7
 	PRFM (R7), PLDL1KEEP
+
+skip56:
 	ADD $24, R0, R7
 	MOVD (R7), R7
 	ADD R2, R7
@@ -5197,9 +5345,9 @@ skip46:
 	MOVD $0, R10
 	SUB R9, R10
 	CMP $0, R10
-	BGE skip47
+	BGE skip57
 
-loop48:
+loop58:
 	MOVD (R8), R9
 	MOVD R7, R11
 	ADD R9, R11
@@ -5219,13 +5367,13 @@ loop48:
 	ADD $8, R8
 	ADD $4, R10
 	CMP $0, R10
-	BLT loop48
+	BLT loop58
 
-skip47:
+skip57:
 	ADD $80, R0, R7
 	MOVD (R7), R7
 	CMP $0, R7
-	BNE skip49
+	BNE skip59
 	MOVD (R0), R7
 	ADD R2, R7
 	ADD $8, R0, R8
@@ -5242,17 +5390,17 @@ skip47:
 	WORD $0x3dc000e5 // ldr q5, [x7, #0]
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
-skip49:
+skip59:
 	ADD $88, R0, R7
 	MOVD (R7), R7
 	CMP $0, R7
-	BLE skip50
+	BLE skip60
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
 	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
 
-skip50:
+skip60:
 	MOVD (R0), R7
 	ADD R2, R7
 	ADD $8, R0, R8
@@ -5267,7 +5415,7 @@ skip50:
 	ADD $16, R2
 	SUB $1, R6
 
-skip45:
+skip54:
 	CMP $0, R6
 	BGT loop2
 
@@ -5406,6 +5554,10 @@ skip6:
 	PRFM (R10), PLDL1KEEP
 	ADD $112, R0, R10
 	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip7
+	ADD $112, R0, R10
+	MOVD (R10), R10
 	ADD R2, R10
 	ADD $120, R0, R11
 	MOVD (R11), R11
@@ -5420,6 +5572,8 @@ skip6:
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
 	PRFM (R10), PLDL1KEEP
+
+skip7:
 	ADD $24, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
@@ -5432,9 +5586,11 @@ skip6:
 	MOVD $0, R13
 	SUB R12, R13
 	CMP $-28, R13
-	BGE skip7
+	BGE skip8
 
-loop8:
+loop9:
+	CMP $0, R2
+	BNE skip10
 	ADD $72, R0, R12
 	MOVD (R12), R12
 	ADD R13, R12
@@ -5450,6 +5606,8 @@ loop8:
 	PRFM (R14), PLDL1KEEP
 	ADD R12, R7, R12
 	PRFM (R12), PLDL1KEEP
+
+skip10:
 	MOVD (R11), R12
 	MOVD R10, R14
 	ADD R12, R14
@@ -5846,13 +6004,13 @@ loop8:
 	ADD $64, R11
 	ADD $32, R13
 	CMP $-28, R13
-	BLT loop8
+	BLT loop9
 
-skip7:
+skip8:
 	CMP $0, R13
-	BGE skip9
+	BGE skip11
 
-loop10:
+loop12:
 	MOVD (R11), R12
 	MOVD R10, R14
 	ADD R12, R14
@@ -5899,13 +6057,13 @@ loop10:
 	ADD $8, R11
 	ADD $4, R13
 	CMP $0, R13
-	BLT loop10
+	BLT loop12
 
-skip9:
+skip11:
 	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BNE skip11
+	BNE skip13
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
@@ -5964,11 +6122,11 @@ skip9:
 	WORD $0x3dc00d59 // ldr q25, [x10, #48]
 	WORD $0x4e39d718 // fadd v24.4s, v24.4s, v25.4s
 
-skip11:
+skip13:
 	ADD $88, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BLE skip12
+	BLE skip14
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -5994,7 +6152,7 @@ skip11:
 	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
 	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
 
-skip12:
+skip14:
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
@@ -6033,7 +6191,7 @@ skip12:
 
 skip5:
 	CMP $3, R9
-	BNE skip13
+	BNE skip15
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -6055,7 +6213,7 @@ skip5:
 	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BEQ skip14
+	BEQ skip16
 	WORD $0x4d40c943 // ld1r {v3.4s}, [x10]
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
@@ -6080,7 +6238,7 @@ skip5:
 	WORD $0x4eb21e50 // mov v16.16b, v18.16b
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
 
-skip14:
+skip16:
 	ADD $96, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
@@ -6099,6 +6257,10 @@ skip14:
 	PRFM (R10), PLDL1KEEP
 	ADD $112, R0, R10
 	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip17
+	ADD $112, R0, R10
+	MOVD (R10), R10
 	ADD R2, R10
 	ADD $120, R0, R11
 	MOVD (R11), R11
@@ -6113,6 +6275,8 @@ skip14:
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
 	PRFM (R10), PLDL1KEEP
+
+skip17:
 	ADD $24, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
@@ -6125,9 +6289,11 @@ skip14:
 	MOVD $0, R13
 	SUB R12, R13
 	CMP $-28, R13
-	BGE skip15
+	BGE skip18
 
-loop16:
+loop19:
+	CMP $0, R2
+	BNE skip20
 	ADD $72, R0, R12
 	MOVD (R12), R12
 	ADD R13, R12
@@ -6143,6 +6309,8 @@ loop16:
 	PRFM (R14), PLDL1KEEP
 	ADD R12, R7, R12
 	PRFM (R12), PLDL1KEEP
+
+skip20:
 	MOVD (R11), R12
 	MOVD R10, R14
 	ADD R12, R14
@@ -6483,13 +6651,13 @@ loop16:
 	ADD $64, R11
 	ADD $32, R13
 	CMP $-28, R13
-	BLT loop16
+	BLT loop19
 
-skip15:
+skip18:
 	CMP $0, R13
-	BGE skip17
+	BGE skip21
 
-loop18:
+loop22:
 	MOVD (R11), R12
 	MOVD R10, R14
 	ADD R12, R14
@@ -6529,13 +6697,13 @@ loop18:
 	ADD $8, R11
 	ADD $4, R13
 	CMP $0, R13
-	BLT loop18
+	BLT loop22
 
-skip17:
+skip21:
 	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BNE skip19
+	BNE skip23
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
@@ -6582,11 +6750,11 @@ skip17:
 	WORD $0x3dc00953 // ldr q19, [x10, #32]
 	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
 
-skip19:
+skip23:
 	ADD $88, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BLE skip20
+	BLE skip24
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -6606,7 +6774,7 @@ skip19:
 	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
 	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
 
-skip20:
+skip24:
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
@@ -6637,9 +6805,9 @@ skip20:
 	ADD $48, R2
 	SUB $3, R8
 
-skip13:
+skip15:
 	CMP $2, R9
-	BNE skip21
+	BNE skip25
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -6655,7 +6823,7 @@ skip13:
 	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BEQ skip22
+	BEQ skip26
 	WORD $0x4d40c942 // ld1r {v2.4s}, [x10]
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 	ADD $4, R10, R11
@@ -6674,7 +6842,7 @@ skip13:
 	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 
-skip22:
+skip26:
 	ADD $96, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
@@ -6693,6 +6861,10 @@ skip22:
 	PRFM (R10), PLDL1KEEP
 	ADD $112, R0, R10
 	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip27
+	ADD $112, R0, R10
+	MOVD (R10), R10
 	ADD R2, R10
 	ADD $120, R0, R11
 	MOVD (R11), R11
@@ -6707,6 +6879,8 @@ skip22:
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
 	PRFM (R10), PLDL1KEEP
+
+skip27:
 	ADD $24, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
@@ -6719,9 +6893,9 @@ skip22:
 	MOVD $0, R13
 	SUB R12, R13
 	CMP $0, R13
-	BGE skip23
+	BGE skip28
 
-loop24:
+loop29:
 	MOVD (R11), R12
 	MOVD R10, R14
 	ADD R12, R14
@@ -6754,13 +6928,13 @@ loop24:
 	ADD $8, R11
 	ADD $4, R13
 	CMP $0, R13
-	BLT loop24
+	BLT loop29
 
-skip23:
+skip28:
 	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BNE skip25
+	BNE skip30
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
@@ -6795,11 +6969,11 @@ skip23:
 	WORD $0x3dc0054d // ldr q13, [x10, #16]
 	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
 
-skip25:
+skip30:
 	ADD $88, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BLE skip26
+	BLE skip31
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -6813,7 +6987,7 @@ skip25:
 	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
 	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
 
-skip26:
+skip31:
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
@@ -6838,9 +7012,9 @@ skip26:
 	ADD $32, R2
 	SUB $2, R8
 
-skip21:
+skip25:
 	CMP $1, R9
-	BNE skip27
+	BNE skip32
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -6850,7 +7024,7 @@ skip21:
 	ADD $80, R0, R9
 	MOVD (R9), R9
 	CMP $0, R9
-	BEQ skip28
+	BEQ skip33
 	WORD $0x4d40c921 // ld1r {v1.4s}, [x9]
 	ADD $4, R9, R10
 	WORD $0x4d40c942 // ld1r {v2.4s}, [x10]
@@ -6863,7 +7037,7 @@ skip21:
 	ADD $20, R9, R9
 	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
 
-skip28:
+skip33:
 	ADD $96, R0, R9
 	MOVD (R9), R9
 	ADD R2, R9
@@ -6882,6 +7056,10 @@ skip28:
 	PRFM (R9), PLDL1KEEP
 	ADD $112, R0, R9
 	MOVD (R9), R9
+	CMP $0, R9
+	BEQ skip34
+	ADD $112, R0, R9
+	MOVD (R9), R9
 	ADD R2, R9
 	ADD $120, R0, R10
 	MOVD (R10), R10
@@ -6896,6 +7074,8 @@ skip28:
 	PRFM (R9), PLDL1KEEP
 	ADD R10, R9
 	PRFM (R9), PLDL1KEEP
+
+skip34:
 	ADD $24, R0, R9
 	MOVD (R9), R9
 	ADD R2, R9
@@ -6908,9 +7088,9 @@ skip28:
 	MOVD $0, R12
 	SUB R11, R12
 	CMP $0, R12
-	BGE skip29
+	BGE skip35
 
-loop30:
+loop36:
 	MOVD (R10), R11
 	MOVD R9, R13
 	ADD R11, R13
@@ -6936,13 +7116,13 @@ loop30:
 	ADD $8, R10
 	ADD $4, R12
 	CMP $0, R12
-	BLT loop30
+	BLT loop36
 
-skip29:
+skip35:
 	ADD $80, R0, R9
 	MOVD (R9), R9
 	CMP $0, R9
-	BNE skip31
+	BNE skip37
 	MOVD (R0), R9
 	ADD R2, R9
 	ADD $8, R0, R10
@@ -6965,11 +7145,11 @@ skip29:
 	WORD $0x3dc00127 // ldr q7, [x9, #0]
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 
-skip31:
+skip37:
 	ADD $88, R0, R9
 	MOVD (R9), R9
 	CMP $0, R9
-	BLE skip32
+	BLE skip38
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
@@ -6977,7 +7157,7 @@ skip31:
 	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
 	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
 
-skip32:
+skip38:
 	MOVD (R0), R9
 	ADD R2, R9
 	ADD $8, R0, R10
@@ -6996,7 +7176,7 @@ skip32:
 	ADD $16, R2
 	SUB $1, R8
 
-skip27:
+skip32:
 	CMP $0, R8
 	BGT loop2
 
@@ -7062,12 +7242,18 @@ skip7:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip8
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+
+skip8:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -7080,9 +7266,9 @@ skip7:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip8
+	BGE skip9
 
-loop9:
+loop10:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -7105,13 +7291,13 @@ loop9:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop9
+	BLT loop10
 
-skip8:
+skip9:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip10
+	BNE skip11
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -7133,7 +7319,7 @@ skip8:
 	WORD $0x3dc01ca8 // ldr q8, [x5, #112]
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
-skip10:
+skip11:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -7151,7 +7337,7 @@ skip10:
 
 skip6:
 	CMP $7, R4
-	BNE skip11
+	BNE skip12
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -7162,7 +7348,7 @@ skip6:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip13
 	WORD $0x4d40c8a6 // ld1r {v6.4s}, [x5]
 	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
 	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
@@ -7171,7 +7357,7 @@ skip6:
 	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
-skip12:
+skip13:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -7182,12 +7368,18 @@ skip12:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip14
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+
+skip14:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -7200,9 +7392,9 @@ skip12:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip13
+	BGE skip15
 
-loop14:
+loop16:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -7223,13 +7415,13 @@ loop14:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop14
+	BLT loop16
 
-skip13:
+skip15:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip15
+	BNE skip17
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -7249,7 +7441,7 @@ skip13:
 	WORD $0x3dc018a7 // ldr q7, [x5, #96]
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 
-skip15:
+skip17:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -7264,9 +7456,9 @@ skip15:
 	ADD $112, R2
 	SUB $7, R3
 
-skip11:
+skip12:
 	CMP $6, R4
-	BNE skip16
+	BNE skip18
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -7276,7 +7468,7 @@ skip11:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip17
+	BEQ skip19
 	WORD $0x4d40c8a5 // ld1r {v5.4s}, [x5]
 	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
 	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
@@ -7284,7 +7476,7 @@ skip11:
 	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
-skip17:
+skip19:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -7295,12 +7487,18 @@ skip17:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip20
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+
+skip20:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -7313,9 +7511,9 @@ skip17:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip18
+	BGE skip21
 
-loop19:
+loop22:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -7334,13 +7532,13 @@ loop19:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop19
+	BLT loop22
 
-skip18:
+skip21:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip20
+	BNE skip23
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -7358,7 +7556,7 @@ skip18:
 	WORD $0x3dc014a6 // ldr q6, [x5, #80]
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip20:
+skip23:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -7372,9 +7570,9 @@ skip20:
 	ADD $96, R2
 	SUB $6, R3
 
-skip16:
+skip18:
 	CMP $5, R4
-	BNE skip21
+	BNE skip24
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -7383,14 +7581,14 @@ skip16:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip22
+	BEQ skip25
 	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
 	WORD $0x4ea41c80 // mov v0.16b, v4.16b
 	WORD $0x4ea41c81 // mov v1.16b, v4.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
-skip22:
+skip25:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -7401,12 +7599,18 @@ skip22:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip26
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+
+skip26:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -7419,9 +7623,9 @@ skip22:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip23
+	BGE skip27
 
-loop24:
+loop28:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -7438,13 +7642,13 @@ loop24:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop24
+	BLT loop28
 
-skip23:
+skip27:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip25
+	BNE skip29
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -7460,7 +7664,7 @@ skip23:
 	WORD $0x3dc010a5 // ldr q5, [x5, #64]
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
-skip25:
+skip29:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -7473,9 +7677,9 @@ skip25:
 	ADD $80, R2
 	SUB $5, R3
 
-skip21:
+skip24:
 	CMP $4, R4
-	BNE skip26
+	BNE skip30
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -7483,13 +7687,13 @@ skip21:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip27
+	BEQ skip31
 	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
-skip27:
+skip31:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -7497,99 +7701,17 @@ skip27:
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $120, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $4, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip28
-
-loop29:
-	MOVD (R6), R7
-	MOVD R5, R9
-	ADD R7, R9
-	WORD $0x3dc00124 // ldr q4, [x9, #0]
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x3dc00524 // ldr q4, [x9, #16]
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x3dc00924 // ldr q4, [x9, #32]
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x3dc00d24 // ldr q4, [x9, #48]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	ADD $8, R6
-	ADD $4, R8
-	CMP $0, R8
-	BLT loop29
-
-skip28:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip30
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x3dc008a4 // ldr q4, [x5, #32]
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x3dc00ca4 // ldr q4, [x5, #48]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-
-skip30:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	ADD $64, R2
-	SUB $4, R3
-
-skip26:
-	CMP $3, R4
-	BNE skip31
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip32
-	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-skip32:
-	ADD $96, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $104, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+
+skip32:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -7608,12 +7730,14 @@ loop34:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
-	WORD $0x3dc00123 // ldr q3, [x9, #0]
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	WORD $0x3dc00523 // ldr q3, [x9, #16]
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x3dc00923 // ldr q3, [x9, #32]
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x3dc00124 // ldr q4, [x9, #0]
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x3dc00524 // ldr q4, [x9, #16]
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x3dc00924 // ldr q4, [x9, #32]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x3dc00d24 // ldr q4, [x9, #48]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
@@ -7628,12 +7752,14 @@ skip33:
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3dc000a3 // ldr q3, [x5, #0]
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	WORD $0x3dc004a3 // ldr q3, [x5, #16]
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x3dc008a3 // ldr q3, [x5, #32]
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x3dc000a4 // ldr q4, [x5, #0]
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x3dc004a4 // ldr q4, [x5, #16]
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x3dc008a4 // ldr q4, [x5, #32]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x3dc00ca4 // ldr q4, [x5, #48]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip35:
 	MOVD (R0), R5
@@ -7643,20 +7769,23 @@ skip35:
 	WORD $0x3d8000a0 // str q0, [x5, #0]
 	WORD $0x3d8004a1 // str q1, [x5, #16]
 	WORD $0x3d8008a2 // str q2, [x5, #32]
-	ADD $48, R2
-	SUB $3, R3
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	ADD $64, R2
+	SUB $4, R3
 
-skip31:
-	CMP $2, R4
+skip30:
+	CMP $3, R4
 	BNE skip36
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip37
-	WORD $0x4d40c8a1 // ld1r {v1.4s}, [x5]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 
 skip37:
 	ADD $96, R0, R5
@@ -7667,10 +7796,16 @@ skip37:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip38
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+
+skip38:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -7683,9 +7818,96 @@ skip37:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip38
+	BGE skip39
 
-loop39:
+loop40:
+	MOVD (R6), R7
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00123 // ldr q3, [x9, #0]
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x3dc00523 // ldr q3, [x9, #16]
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x3dc00923 // ldr q3, [x9, #32]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop40
+
+skip39:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip41
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a3 // ldr q3, [x5, #0]
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x3dc004a3 // ldr q3, [x5, #16]
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x3dc008a3 // ldr q3, [x5, #32]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+
+skip41:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	ADD $48, R2
+	SUB $3, R3
+
+skip36:
+	CMP $2, R4
+	BNE skip42
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip43
+	WORD $0x4d40c8a1 // ld1r {v1.4s}, [x5]
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip43:
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip44
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $120, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+
+skip44:
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip45
+
+loop46:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -7696,13 +7918,13 @@ loop39:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop39
+	BLT loop46
 
-skip38:
+skip45:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip40
+	BNE skip47
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -7712,7 +7934,7 @@ skip38:
 	WORD $0x3dc004a2 // ldr q2, [x5, #16]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
-skip40:
+skip47:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -7722,17 +7944,17 @@ skip40:
 	ADD $32, R2
 	SUB $2, R3
 
-skip36:
+skip42:
 	CMP $1, R4
-	BNE skip41
+	BNE skip48
 	WORD $0x4f00e400 // movi v0.16b, #0
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip42
+	BEQ skip49
 	WORD $0x4d40c880 // ld1r {v0.4s}, [x4]
 
-skip42:
+skip49:
 	ADD $96, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
@@ -7741,10 +7963,16 @@ skip42:
 	PRFM (R4), PLDL1KEEP
 	ADD $112, R0, R4
 	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip50
+	ADD $112, R0, R4
+	MOVD (R4), R4
 	ADD R2, R4
 	ADD $120, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
+
+skip50:
 	ADD $24, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
@@ -7757,9 +7985,9 @@ skip42:
 	MOVD $0, R7
 	SUB R6, R7
 	CMP $0, R7
-	BGE skip43
+	BGE skip51
 
-loop44:
+loop52:
 	MOVD (R5), R6
 	MOVD R4, R8
 	ADD R6, R8
@@ -7768,13 +7996,13 @@ loop44:
 	ADD $8, R5
 	ADD $4, R7
 	CMP $0, R7
-	BLT loop44
+	BLT loop52
 
-skip43:
+skip51:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BNE skip45
+	BNE skip53
 	MOVD (R0), R4
 	ADD R2, R4
 	ADD $8, R0, R5
@@ -7782,7 +8010,7 @@ skip43:
 	WORD $0x3dc00081 // ldr q1, [x4, #0]
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
-skip45:
+skip53:
 	MOVD (R0), R4
 	ADD R2, R4
 	ADD $8, R0, R5
@@ -7791,17 +8019,17 @@ skip45:
 	ADD $16, R2
 	SUB $1, R3
 
-skip41:
+skip48:
 	CMP $0, R3
 	BGT loop3
 
 skip2:
 	SUB $1, R1
 	CMP $1, R1
-	BGE skip46
+	BGE skip54
 	RET
 
-skip46:
+skip54:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	MOVD (R0), R3
@@ -7905,12 +8133,18 @@ skip7:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip8
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+
+skip8:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -7923,9 +8157,9 @@ skip7:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip8
+	BGE skip9
 
-loop9:
+loop10:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -7948,13 +8182,13 @@ loop9:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop9
+	BLT loop10
 
-skip8:
+skip9:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip10
+	BNE skip11
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -7976,7 +8210,7 @@ skip8:
 	WORD $0x3dc01ca9 // ldr q9, [x5, #112]
 	WORD $0x4e29f508 // fmax v8.4s, v8.4s, v9.4s
 
-skip10:
+skip11:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -7994,7 +8228,7 @@ skip10:
 
 skip6:
 	CMP $7, R4
-	BNE skip11
+	BNE skip12
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
@@ -8005,7 +8239,7 @@ skip6:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip13
 	WORD $0x4d40c8a7 // ld1r {v7.4s}, [x5]
 	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
 	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
@@ -8014,7 +8248,7 @@ skip6:
 	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 
-skip12:
+skip13:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -8025,12 +8259,18 @@ skip12:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip14
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+
+skip14:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -8043,9 +8283,9 @@ skip12:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip13
+	BGE skip15
 
-loop14:
+loop16:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -8066,13 +8306,13 @@ loop14:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop14
+	BLT loop16
 
-skip13:
+skip15:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip15
+	BNE skip17
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -8092,7 +8332,7 @@ skip13:
 	WORD $0x3dc018a8 // ldr q8, [x5, #96]
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
 
-skip15:
+skip17:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -8107,9 +8347,9 @@ skip15:
 	ADD $112, R2
 	SUB $7, R3
 
-skip11:
+skip12:
 	CMP $6, R4
-	BNE skip16
+	BNE skip18
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
@@ -8119,7 +8359,7 @@ skip11:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip17
+	BEQ skip19
 	WORD $0x4d40c8a6 // ld1r {v6.4s}, [x5]
 	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
 	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
@@ -8127,7 +8367,7 @@ skip11:
 	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
-skip17:
+skip19:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -8138,12 +8378,18 @@ skip17:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip20
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+
+skip20:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -8156,9 +8402,9 @@ skip17:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip18
+	BGE skip21
 
-loop19:
+loop22:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -8177,13 +8423,13 @@ loop19:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop19
+	BLT loop22
 
-skip18:
+skip21:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip20
+	BNE skip23
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -8201,7 +8447,7 @@ skip18:
 	WORD $0x3dc014a7 // ldr q7, [x5, #80]
 	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
 
-skip20:
+skip23:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -8215,9 +8461,9 @@ skip20:
 	ADD $96, R2
 	SUB $6, R3
 
-skip16:
+skip18:
 	CMP $5, R4
-	BNE skip21
+	BNE skip24
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
@@ -8226,14 +8472,14 @@ skip16:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip22
+	BEQ skip25
 	WORD $0x4d40c8a5 // ld1r {v5.4s}, [x5]
 	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
 	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
 	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
-skip22:
+skip25:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -8244,12 +8490,18 @@ skip22:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip26
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+
+skip26:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -8262,9 +8514,9 @@ skip22:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip23
+	BGE skip27
 
-loop24:
+loop28:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -8281,13 +8533,13 @@ loop24:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop24
+	BLT loop28
 
-skip23:
+skip27:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip25
+	BNE skip29
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -8303,7 +8555,7 @@ skip23:
 	WORD $0x3dc010a6 // ldr q6, [x5, #64]
 	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
 
-skip25:
+skip29:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -8316,9 +8568,9 @@ skip25:
 	ADD $80, R2
 	SUB $5, R3
 
-skip21:
+skip24:
 	CMP $4, R4
-	BNE skip26
+	BNE skip30
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
@@ -8326,13 +8578,13 @@ skip21:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip27
+	BEQ skip31
 	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
 	WORD $0x4ea41c81 // mov v1.16b, v4.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
-skip27:
+skip31:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -8340,99 +8592,17 @@ skip27:
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $120, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $4, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip28
-
-loop29:
-	MOVD (R6), R7
-	MOVD R5, R9
-	ADD R7, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
-	WORD $0x3dc00525 // ldr q5, [x9, #16]
-	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
-	WORD $0x3dc00925 // ldr q5, [x9, #32]
-	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
-	WORD $0x3dc00d25 // ldr q5, [x9, #48]
-	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
-	ADD $8, R6
-	ADD $4, R8
-	CMP $0, R8
-	BLT loop29
-
-skip28:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip30
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a5 // ldr q5, [x5, #0]
-	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
-	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
-	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
-	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
-
-skip30:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a1 // str q1, [x5, #0]
-	WORD $0x3d8004a2 // str q2, [x5, #16]
-	WORD $0x3d8008a3 // str q3, [x5, #32]
-	WORD $0x3d800ca4 // str q4, [x5, #48]
-	ADD $64, R2
-	SUB $4, R3
-
-skip26:
-	CMP $3, R4
-	BNE skip31
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	WORD $0x4ea01c03 // mov v3.16b, v0.16b
-	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip32
-	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-
-skip32:
-	ADD $96, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $104, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+
+skip32:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -8451,12 +8621,14 @@ loop34:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
-	WORD $0x3dc00124 // ldr q4, [x9, #0]
-	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
-	WORD $0x3dc00524 // ldr q4, [x9, #16]
-	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	WORD $0x3dc00924 // ldr q4, [x9, #32]
-	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
+	WORD $0x3dc00525 // ldr q5, [x9, #16]
+	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
+	WORD $0x3dc00925 // ldr q5, [x9, #32]
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	WORD $0x3dc00d25 // ldr q5, [x9, #48]
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
@@ -8471,12 +8643,14 @@ skip33:
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	WORD $0x3dc008a4 // ldr q4, [x5, #32]
-	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x3dc000a5 // ldr q5, [x5, #0]
+	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
+	WORD $0x3dc004a5 // ldr q5, [x5, #16]
+	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
+	WORD $0x3dc008a5 // ldr q5, [x5, #32]
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
 
 skip35:
 	MOVD (R0), R5
@@ -8486,20 +8660,23 @@ skip35:
 	WORD $0x3d8000a1 // str q1, [x5, #0]
 	WORD $0x3d8004a2 // str q2, [x5, #16]
 	WORD $0x3d8008a3 // str q3, [x5, #32]
-	ADD $48, R2
-	SUB $3, R3
+	WORD $0x3d800ca4 // str q4, [x5, #48]
+	ADD $64, R2
+	SUB $4, R3
 
-skip31:
-	CMP $2, R4
+skip30:
+	CMP $3, R4
 	BNE skip36
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip37
-	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip37:
 	ADD $96, R0, R5
@@ -8510,10 +8687,16 @@ skip37:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip38
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+
+skip38:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -8526,9 +8709,96 @@ skip37:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip38
+	BGE skip39
 
-loop39:
+loop40:
+	MOVD (R6), R7
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00124 // ldr q4, [x9, #0]
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x3dc00524 // ldr q4, [x9, #16]
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x3dc00924 // ldr q4, [x9, #32]
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	ADD $8, R6
+	ADD $4, R8
+	CMP $0, R8
+	BLT loop40
+
+skip39:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip41
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a4 // ldr q4, [x5, #0]
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x3dc004a4 // ldr q4, [x5, #16]
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x3dc008a4 // ldr q4, [x5, #32]
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+
+skip41:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	WORD $0x3d8004a2 // str q2, [x5, #16]
+	WORD $0x3d8008a3 // str q3, [x5, #32]
+	ADD $48, R2
+	SUB $3, R3
+
+skip36:
+	CMP $2, R4
+	BNE skip42
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip43
+	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+skip43:
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip44
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $120, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+
+skip44:
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $4, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip45
+
+loop46:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -8539,13 +8809,13 @@ loop39:
 	ADD $8, R6
 	ADD $4, R8
 	CMP $0, R8
-	BLT loop39
+	BLT loop46
 
-skip38:
+skip45:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip40
+	BNE skip47
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -8555,7 +8825,7 @@ skip38:
 	WORD $0x3dc004a3 // ldr q3, [x5, #16]
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
 
-skip40:
+skip47:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -8565,17 +8835,17 @@ skip40:
 	ADD $32, R2
 	SUB $2, R3
 
-skip36:
+skip42:
 	CMP $1, R4
-	BNE skip41
+	BNE skip48
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip42
+	BEQ skip49
 	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
 
-skip42:
+skip49:
 	ADD $96, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
@@ -8584,10 +8854,16 @@ skip42:
 	PRFM (R4), PLDL1KEEP
 	ADD $112, R0, R4
 	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip50
+	ADD $112, R0, R4
+	MOVD (R4), R4
 	ADD R2, R4
 	ADD $120, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
+
+skip50:
 	ADD $24, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
@@ -8600,9 +8876,9 @@ skip42:
 	MOVD $0, R7
 	SUB R6, R7
 	CMP $0, R7
-	BGE skip43
+	BGE skip51
 
-loop44:
+loop52:
 	MOVD (R5), R6
 	MOVD R4, R8
 	ADD R6, R8
@@ -8611,13 +8887,13 @@ loop44:
 	ADD $8, R5
 	ADD $4, R7
 	CMP $0, R7
-	BLT loop44
+	BLT loop52
 
-skip43:
+skip51:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BNE skip45
+	BNE skip53
 	MOVD (R0), R4
 	ADD R2, R4
 	ADD $8, R0, R5
@@ -8625,7 +8901,7 @@ skip43:
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
 
-skip45:
+skip53:
 	MOVD (R0), R4
 	ADD R2, R4
 	ADD $8, R0, R5
@@ -8634,17 +8910,17 @@ skip45:
 	ADD $16, R2
 	SUB $1, R3
 
-skip41:
+skip48:
 	CMP $0, R3
 	BGT loop3
 
 skip2:
 	SUB $1, R1
 	CMP $1, R1
-	BGE skip46
+	BGE skip54
 	RET
 
-skip46:
+skip54:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	MOVD (R0), R3
@@ -9090,12 +9366,18 @@ skip7:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip8
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R3, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+
+skip8:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -9108,9 +9390,9 @@ skip7:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip8
+	BGE skip9
 
-loop9:
+loop10:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -9135,13 +9417,13 @@ loop9:
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop9
+	BLT loop10
 
-skip8:
+skip9:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip10
+	BNE skip11
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -9163,11 +9445,11 @@ skip8:
 	WORD $0x3dc01cc9 // ldr q9, [x6, #112]
 	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 
-skip10:
+skip11:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip11
+	BLE skip12
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -9177,7 +9459,7 @@ skip10:
 	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
 	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
 
-skip11:
+skip12:
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -9195,7 +9477,7 @@ skip11:
 
 skip6:
 	CMP $7, R5
-	BNE skip12
+	BNE skip13
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -9206,7 +9488,7 @@ skip6:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip13
+	BEQ skip14
 	WORD $0x4d40ccc7 // ld1r {v7.2d}, [x6]
 	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
 	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
@@ -9215,7 +9497,7 @@ skip6:
 	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 
-skip13:
+skip14:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -9226,12 +9508,18 @@ skip13:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip15
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R3, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+
+skip15:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -9244,9 +9532,9 @@ skip13:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip14
+	BGE skip16
 
-loop15:
+loop17:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -9269,13 +9557,13 @@ loop15:
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop15
+	BLT loop17
 
-skip14:
+skip16:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip16
+	BNE skip18
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -9295,11 +9583,11 @@ skip14:
 	WORD $0x3dc018c8 // ldr q8, [x6, #96]
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 
-skip16:
+skip18:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip17
+	BLE skip19
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -9308,7 +9596,7 @@ skip16:
 	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
 	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
 
-skip17:
+skip19:
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -9323,9 +9611,9 @@ skip17:
 	ADD $112, R3
 	SUB $7, R4
 
-skip12:
+skip13:
 	CMP $6, R5
-	BNE skip18
+	BNE skip20
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -9335,7 +9623,7 @@ skip12:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip19
+	BEQ skip21
 	WORD $0x4d40ccc6 // ld1r {v6.2d}, [x6]
 	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
 	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
@@ -9343,7 +9631,7 @@ skip12:
 	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
-skip19:
+skip21:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -9354,12 +9642,18 @@ skip19:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip22
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R3, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+
+skip22:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -9372,9 +9666,9 @@ skip19:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip20
+	BGE skip23
 
-loop21:
+loop24:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -9395,13 +9689,13 @@ loop21:
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop21
+	BLT loop24
 
-skip20:
+skip23:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip22
+	BNE skip25
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -9419,11 +9713,11 @@ skip20:
 	WORD $0x3dc014c7 // ldr q7, [x6, #80]
 	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
 
-skip22:
+skip25:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip23
+	BLE skip26
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -9431,7 +9725,7 @@ skip22:
 	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
 	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
 
-skip23:
+skip26:
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -9445,9 +9739,9 @@ skip23:
 	ADD $96, R3
 	SUB $6, R4
 
-skip18:
+skip20:
 	CMP $5, R5
-	BNE skip24
+	BNE skip27
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -9456,14 +9750,14 @@ skip18:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip25
+	BEQ skip28
 	WORD $0x4d40ccc5 // ld1r {v5.2d}, [x6]
 	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
 	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
 	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
-skip25:
+skip28:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -9474,12 +9768,18 @@ skip25:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip29
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R3, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+
+skip29:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -9492,9 +9792,9 @@ skip25:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip26
+	BGE skip30
 
-loop27:
+loop31:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -9513,13 +9813,13 @@ loop27:
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop27
+	BLT loop31
 
-skip26:
+skip30:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip28
+	BNE skip32
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -9535,18 +9835,18 @@ skip26:
 	WORD $0x3dc010c6 // ldr q6, [x6, #64]
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 
-skip28:
+skip32:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip29
+	BLE skip33
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
 	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
 	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
 
-skip29:
+skip33:
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -9559,9 +9859,9 @@ skip29:
 	ADD $80, R3
 	SUB $5, R4
 
-skip24:
+skip27:
 	CMP $4, R5
-	BNE skip30
+	BNE skip34
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -9569,13 +9869,13 @@ skip24:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip31
+	BEQ skip35
 	WORD $0x4d40ccc4 // ld1r {v4.2d}, [x6]
 	WORD $0x4ea41c81 // mov v1.16b, v4.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
-skip31:
+skip35:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -9584,10 +9884,16 @@ skip31:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip36
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R3, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
+
+skip36:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -9600,9 +9906,9 @@ skip31:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip32
+	BGE skip37
 
-loop33:
+loop38:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -9619,13 +9925,13 @@ loop33:
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop33
+	BLT loop38
 
-skip32:
+skip37:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip34
+	BNE skip39
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -9639,17 +9945,17 @@ skip32:
 	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 
-skip34:
+skip39:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip35
+	BLE skip40
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
 	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
 
-skip35:
+skip40:
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -9661,21 +9967,21 @@ skip35:
 	ADD $64, R3
 	SUB $4, R4
 
-skip30:
+skip34:
 	CMP $3, R5
-	BNE skip36
+	BNE skip41
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip37
+	BEQ skip42
 	WORD $0x4d40ccc3 // ld1r {v3.2d}, [x6]
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
-skip37:
+skip42:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -9683,103 +9989,17 @@ skip37:
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $120, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
-	ADD $24, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $32, R0, R7
-	MOVD (R7), R7
-	ADD $40, R0, R8
-	MOVD (R8), R8
-	MOVD $8, R9
-	MUL R9, R8
-	MOVD $0, R9
-	SUB R8, R9
-	CMP $0, R9
-	BGE skip38
-
-loop39:
-	MOVD (R7), R8
-	MOVD R6, R10
-	ADD R8, R10
-	WORD $0x3dc00144 // ldr q4, [x10, #0]
-	WORD $0x3dc00545 // ldr q5, [x10, #16]
-	WORD $0x3dc00946 // ldr q6, [x10, #32]
-	ADD R9, R2, R8
-	WORD $0x4d40cd07 // ld1r {v7.2d}, [x8]
-	WORD $0x4e64cce1 // fmla v1.2d, v7.2d, v4.2d
-	WORD $0x4e65cce2 // fmla v2.2d, v7.2d, v5.2d
-	WORD $0x4e66cce3 // fmla v3.2d, v7.2d, v6.2d
-	ADD $8, R7
-	ADD $8, R9
-	CMP $0, R9
-	BLT loop39
-
-skip38:
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BNE skip40
-	MOVD (R0), R6
-	ADD R3, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x3dc008c4 // ldr q4, [x6, #32]
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-
-skip40:
-	ADD $88, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BLE skip41
-	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
-	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
-	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
-
-skip41:
-	MOVD (R0), R6
-	ADD R3, R6
-	ADD $8, R0, R7
-	MOVD (R7), R7
-	WORD $0x3d8000c1 // str q1, [x6, #0]
-	WORD $0x3d8004c2 // str q2, [x6, #16]
-	WORD $0x3d8008c3 // str q3, [x6, #32]
-	ADD $48, R3
-	SUB $3, R4
-
-skip36:
-	CMP $2, R5
-	BNE skip42
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
 	BEQ skip43
-	WORD $0x4d40ccc2 // ld1r {v2.2d}, [x6]
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-skip43:
-	ADD $96, R0, R6
-	MOVD (R6), R6
-	ADD R3, R6
-	ADD $104, R0, R7
-	MOVD (R7), R7
-	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
+
+skip43:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R3, R6
@@ -9798,12 +10018,14 @@ loop45:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
-	WORD $0x3dc00143 // ldr q3, [x10, #0]
-	WORD $0x3dc00544 // ldr q4, [x10, #16]
+	WORD $0x3dc00144 // ldr q4, [x10, #0]
+	WORD $0x3dc00545 // ldr q5, [x10, #16]
+	WORD $0x3dc00946 // ldr q6, [x10, #32]
 	ADD R9, R2, R8
-	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
-	WORD $0x4e63cca1 // fmla v1.2d, v5.2d, v3.2d
-	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x4d40cd07 // ld1r {v7.2d}, [x8]
+	WORD $0x4e64cce1 // fmla v1.2d, v7.2d, v4.2d
+	WORD $0x4e65cce2 // fmla v2.2d, v7.2d, v5.2d
+	WORD $0x4e66cce3 // fmla v3.2d, v7.2d, v6.2d
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
@@ -9818,10 +10040,12 @@ skip44:
 	ADD R3, R6
 	ADD $8, R0, R7
 	MOVD (R7), R7
-	WORD $0x3dc000c3 // ldr q3, [x6, #0]
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x3dc004c3 // ldr q3, [x6, #16]
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x3dc000c4 // ldr q4, [x6, #0]
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	WORD $0x3dc004c4 // ldr q4, [x6, #16]
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x3dc008c4 // ldr q4, [x6, #32]
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 
 skip46:
 	ADD $88, R0, R6
@@ -9830,8 +10054,102 @@ skip46:
 	BLE skip47
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
 
 skip47:
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3d8000c1 // str q1, [x6, #0]
+	WORD $0x3d8004c2 // str q2, [x6, #16]
+	WORD $0x3d8008c3 // str q3, [x6, #32]
+	ADD $48, R3
+	SUB $3, R4
+
+skip41:
+	CMP $2, R5
+	BNE skip48
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip49
+	WORD $0x4d40ccc2 // ld1r {v2.2d}, [x6]
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+skip49:
+	ADD $96, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $104, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip50
+	ADD $112, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $120, R0, R7
+	MOVD (R7), R7
+	PRFM (R6), PLDL1KEEP
+
+skip50:
+	ADD $24, R0, R6
+	MOVD (R6), R6
+	ADD R3, R6
+	ADD $32, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	MOVD $8, R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	CMP $0, R9
+	BGE skip51
+
+loop52:
+	MOVD (R7), R8
+	MOVD R6, R10
+	ADD R8, R10
+	WORD $0x3dc00143 // ldr q3, [x10, #0]
+	WORD $0x3dc00544 // ldr q4, [x10, #16]
+	ADD R9, R2, R8
+	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
+	WORD $0x4e63cca1 // fmla v1.2d, v5.2d, v3.2d
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	ADD $8, R7
+	ADD $8, R9
+	CMP $0, R9
+	BLT loop52
+
+skip51:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BNE skip53
+	MOVD (R0), R6
+	ADD R3, R6
+	ADD $8, R0, R7
+	MOVD (R7), R7
+	WORD $0x3dc000c3 // ldr q3, [x6, #0]
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x3dc004c3 // ldr q3, [x6, #16]
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+
+skip53:
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip54
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
+
+skip54:
 	MOVD (R0), R6
 	ADD R3, R6
 	ADD $8, R0, R7
@@ -9841,17 +10159,17 @@ skip47:
 	ADD $32, R3
 	SUB $2, R4
 
-skip42:
+skip48:
 	CMP $1, R5
-	BNE skip48
+	BNE skip55
 	WORD $0x4f00e401 // movi v1.16b, #0
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip49
+	BEQ skip56
 	WORD $0x4d40cca1 // ld1r {v1.2d}, [x5]
 
-skip49:
+skip56:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R3, R5
@@ -9860,10 +10178,16 @@ skip49:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip57
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R3, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+
+skip57:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R3, R5
@@ -9876,9 +10200,9 @@ skip49:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip50
+	BGE skip58
 
-loop51:
+loop59:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -9889,13 +10213,13 @@ loop51:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop51
+	BLT loop59
 
-skip50:
+skip58:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip52
+	BNE skip60
 	MOVD (R0), R5
 	ADD R3, R5
 	ADD $8, R0, R6
@@ -9903,14 +10227,14 @@ skip50:
 	WORD $0x3dc000a2 // ldr q2, [x5, #0]
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 
-skip52:
+skip60:
 	ADD $88, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip53
+	BLE skip61
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 
-skip53:
+skip61:
 	MOVD (R0), R5
 	ADD R3, R5
 	ADD $8, R0, R6
@@ -9919,17 +10243,17 @@ skip53:
 	ADD $16, R3
 	SUB $1, R4
 
-skip48:
+skip55:
 	CMP $0, R4
 	BGT loop3
 
 skip2:
 	SUB $1, R1
 	CMP $1, R1
-	BGE skip54
+	BGE skip62
 	RET
 
-skip54:
+skip62:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	MOVD (R0), R3
@@ -10064,6 +10388,10 @@ skip6:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip7
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
@@ -10074,6 +10402,8 @@ skip6:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+
+skip7:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -10086,9 +10416,9 @@ skip6:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip7
+	BGE skip8
 
-loop8:
+loop9:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -10123,13 +10453,13 @@ loop8:
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop8
+	BLT loop9
 
-skip7:
+skip8:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip9
+	BNE skip10
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -10168,11 +10498,11 @@ skip7:
 	WORD $0x3dc01cd1 // ldr q17, [x6, #112]
 	WORD $0x4e71d610 // fadd v16.2d, v16.2d, v17.2d
 
-skip9:
+skip10:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip10
+	BLE skip11
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -10190,7 +10520,7 @@ skip9:
 	WORD $0x4e6ff40f // fmax v15.2d, v0.2d, v15.2d
 	WORD $0x4e70f410 // fmax v16.2d, v0.2d, v16.2d
 
-skip10:
+skip11:
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -10217,7 +10547,7 @@ skip10:
 
 skip5:
 	CMP $7, R5
-	BNE skip11
+	BNE skip12
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -10235,7 +10565,7 @@ skip5:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip12
+	BEQ skip13
 	WORD $0x4d40ccc7 // ld1r {v7.2d}, [x6]
 	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
 	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
@@ -10252,7 +10582,7 @@ skip5:
 	WORD $0x4eae1dcc // mov v12.16b, v14.16b
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 
-skip12:
+skip13:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -10267,6 +10597,10 @@ skip12:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip14
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
@@ -10277,6 +10611,8 @@ skip12:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+
+skip14:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -10289,9 +10625,9 @@ skip12:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip13
+	BGE skip15
 
-loop14:
+loop16:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -10323,13 +10659,13 @@ loop14:
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop14
+	BLT loop16
 
-skip13:
+skip15:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip15
+	BNE skip17
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -10364,11 +10700,11 @@ skip13:
 	WORD $0x3dc018cf // ldr q15, [x6, #96]
 	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
 
-skip15:
+skip17:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip16
+	BLE skip18
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -10384,7 +10720,7 @@ skip15:
 	WORD $0x4e6df40d // fmax v13.2d, v0.2d, v13.2d
 	WORD $0x4e6ef40e // fmax v14.2d, v0.2d, v14.2d
 
-skip16:
+skip18:
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -10407,9 +10743,9 @@ skip16:
 	ADD $112, R2
 	SUB $7, R4
 
-skip11:
+skip12:
 	CMP $6, R5
-	BNE skip17
+	BNE skip19
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -10425,7 +10761,7 @@ skip11:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip18
+	BEQ skip20
 	WORD $0x4d40ccc6 // ld1r {v6.2d}, [x6]
 	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
 	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
@@ -10440,7 +10776,7 @@ skip11:
 	WORD $0x4eac1d8a // mov v10.16b, v12.16b
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 
-skip18:
+skip20:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -10455,6 +10791,10 @@ skip18:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip21
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
@@ -10465,6 +10805,8 @@ skip18:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+
+skip21:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -10477,9 +10819,9 @@ skip18:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip19
+	BGE skip22
 
-loop20:
+loop23:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -10508,13 +10850,13 @@ loop20:
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop20
+	BLT loop23
 
-skip19:
+skip22:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip21
+	BNE skip24
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -10545,11 +10887,11 @@ skip19:
 	WORD $0x3dc014cd // ldr q13, [x6, #80]
 	WORD $0x4e6dd58c // fadd v12.2d, v12.2d, v13.2d
 
-skip21:
+skip24:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip22
+	BLE skip25
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -10563,7 +10905,7 @@ skip21:
 	WORD $0x4e6bf40b // fmax v11.2d, v0.2d, v11.2d
 	WORD $0x4e6cf40c // fmax v12.2d, v0.2d, v12.2d
 
-skip22:
+skip25:
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -10584,9 +10926,9 @@ skip22:
 	ADD $96, R2
 	SUB $6, R4
 
-skip17:
+skip19:
 	CMP $5, R5
-	BNE skip23
+	BNE skip26
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -10600,7 +10942,7 @@ skip17:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip24
+	BEQ skip27
 	WORD $0x4d40ccc5 // ld1r {v5.2d}, [x6]
 	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
 	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
@@ -10613,7 +10955,7 @@ skip17:
 	WORD $0x4eaa1d48 // mov v8.16b, v10.16b
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 
-skip24:
+skip27:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -10628,6 +10970,10 @@ skip24:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip28
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
@@ -10638,6 +10984,8 @@ skip24:
 	PRFM (R6), PLDL1KEEP
 	ADD $64, R6, R6
 	PRFM (R6), PLDL1KEEP
+
+skip28:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -10650,9 +10998,9 @@ skip24:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip25
+	BGE skip29
 
-loop26:
+loop30:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -10678,13 +11026,13 @@ loop26:
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop26
+	BLT loop30
 
-skip25:
+skip29:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip27
+	BNE skip31
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -10711,11 +11059,11 @@ skip25:
 	WORD $0x3dc010cb // ldr q11, [x6, #64]
 	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
 
-skip27:
+skip31:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip28
+	BLE skip32
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -10727,7 +11075,7 @@ skip27:
 	WORD $0x4e69f409 // fmax v9.2d, v0.2d, v9.2d
 	WORD $0x4e6af40a // fmax v10.2d, v0.2d, v10.2d
 
-skip28:
+skip32:
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -10746,9 +11094,9 @@ skip28:
 	ADD $80, R2
 	SUB $5, R4
 
-skip23:
+skip26:
 	CMP $4, R5
-	BNE skip29
+	BNE skip33
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -10760,7 +11108,7 @@ skip23:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip30
+	BEQ skip34
 	WORD $0x4d40ccc4 // ld1r {v4.2d}, [x6]
 	WORD $0x4ea41c81 // mov v1.16b, v4.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
@@ -10771,7 +11119,7 @@ skip23:
 	WORD $0x4ea81d06 // mov v6.16b, v8.16b
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 
-skip30:
+skip34:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -10782,12 +11130,18 @@ skip30:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip35
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
 	PRFM (R6), PLDL1KEEP
+
+skip35:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -10800,9 +11154,9 @@ skip30:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip31
+	BGE skip36
 
-loop32:
+loop37:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -10825,13 +11179,13 @@ loop32:
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop32
+	BLT loop37
 
-skip31:
+skip36:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip33
+	BNE skip38
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -10854,11 +11208,11 @@ skip31:
 	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
 	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 
-skip33:
+skip38:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip34
+	BLE skip39
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -10868,7 +11222,7 @@ skip33:
 	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
 	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
 
-skip34:
+skip39:
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -10885,9 +11239,9 @@ skip34:
 	ADD $64, R2
 	SUB $4, R4
 
-skip29:
+skip33:
 	CMP $3, R5
-	BNE skip35
+	BNE skip40
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -10897,7 +11251,7 @@ skip29:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip36
+	BEQ skip41
 	WORD $0x4d40ccc3 // ld1r {v3.2d}, [x6]
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
@@ -10906,7 +11260,7 @@ skip29:
 	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
-skip36:
+skip41:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -10917,12 +11271,18 @@ skip36:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip42
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
 	PRFM (R6), PLDL1KEEP
+
+skip42:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -10935,9 +11295,9 @@ skip36:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip37
+	BGE skip43
 
-loop38:
+loop44:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -10957,13 +11317,13 @@ loop38:
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop38
+	BLT loop44
 
-skip37:
+skip43:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip39
+	BNE skip45
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -10982,11 +11342,11 @@ skip37:
 	WORD $0x3dc008c7 // ldr q7, [x6, #32]
 	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
 
-skip39:
+skip45:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip40
+	BLE skip46
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -10994,7 +11354,7 @@ skip39:
 	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
 	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
 
-skip40:
+skip46:
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -11009,9 +11369,9 @@ skip40:
 	ADD $48, R2
 	SUB $3, R4
 
-skip35:
+skip40:
 	CMP $2, R5
-	BNE skip41
+	BNE skip47
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -11019,14 +11379,14 @@ skip35:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BEQ skip42
+	BEQ skip48
 	WORD $0x4d40ccc2 // ld1r {v2.2d}, [x6]
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 	ADD $8, R6, R6
 	WORD $0x4d40ccc4 // ld1r {v4.2d}, [x6]
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
-skip42:
+skip48:
 	ADD $96, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -11037,12 +11397,18 @@ skip42:
 	PRFM (R6), PLDL1KEEP
 	ADD $112, R0, R6
 	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip49
+	ADD $112, R0, R6
+	MOVD (R6), R6
 	ADD R2, R6
 	ADD $120, R0, R7
 	MOVD (R7), R7
 	PRFM (R6), PLDL1KEEP
 	ADD R7, R6
 	PRFM (R6), PLDL1KEEP
+
+skip49:
 	ADD $24, R0, R6
 	MOVD (R6), R6
 	ADD R2, R6
@@ -11055,9 +11421,9 @@ skip42:
 	MOVD $0, R9
 	SUB R8, R9
 	CMP $0, R9
-	BGE skip43
+	BGE skip50
 
-loop44:
+loop51:
 	MOVD (R7), R8
 	MOVD R6, R10
 	ADD R8, R10
@@ -11074,13 +11440,13 @@ loop44:
 	ADD $8, R7
 	ADD $8, R9
 	CMP $0, R9
-	BLT loop44
+	BLT loop51
 
-skip43:
+skip50:
 	ADD $80, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BNE skip45
+	BNE skip52
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -11095,17 +11461,17 @@ skip43:
 	WORD $0x3dc004c5 // ldr q5, [x6, #16]
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 
-skip45:
+skip52:
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip46
+	BLE skip53
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
 	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
 
-skip46:
+skip53:
 	MOVD (R0), R6
 	ADD R2, R6
 	ADD $8, R0, R7
@@ -11118,20 +11484,20 @@ skip46:
 	ADD $32, R2
 	SUB $2, R4
 
-skip41:
+skip47:
 	CMP $1, R5
-	BNE skip47
+	BNE skip54
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip48
+	BEQ skip55
 	WORD $0x4d40cca1 // ld1r {v1.2d}, [x5]
 	ADD $8, R5, R5
 	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
 
-skip48:
+skip55:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -11142,12 +11508,18 @@ skip48:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip56
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD R6, R5
 	PRFM (R5), PLDL1KEEP
+
+skip56:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -11160,9 +11532,9 @@ skip48:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip49
+	BGE skip57
 
-loop50:
+loop58:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -11176,13 +11548,13 @@ loop50:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop50
+	BLT loop58
 
-skip49:
+skip57:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip51
+	BNE skip59
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -11193,15 +11565,15 @@ skip49:
 	WORD $0x3dc000a3 // ldr q3, [x5, #0]
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 
-skip51:
+skip59:
 	ADD $88, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip52
+	BLE skip60
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 
-skip52:
+skip60:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -11212,7 +11584,7 @@ skip52:
 	ADD $16, R2
 	SUB $1, R4
 
-skip47:
+skip54:
 	CMP $0, R4
 	BGT loop2
 
@@ -11345,6 +11717,10 @@ skip6:
 	PRFM (R8), PLDL1KEEP
 	ADD $112, R0, R8
 	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip7
+	ADD $112, R0, R8
+	MOVD (R8), R8
 	ADD R2, R8
 	ADD $120, R0, R9
 	MOVD (R9), R9
@@ -11363,6 +11739,8 @@ skip6:
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R8
 	PRFM (R8), PLDL1KEEP
+
+skip7:
 	ADD $24, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -11377,7 +11755,7 @@ skip6:
 	ADD $48, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BLE skip7
+	BLE skip8
 	ADD $8, R9, R10
 	MOVD (R10), R10
 	ADD R8, R10
@@ -11385,9 +11763,11 @@ skip6:
 	MOVD (R12), R12
 	ADD R8, R12
 	CMP $-40, R11
-	BGE skip8
+	BGE skip9
 
-loop9:
+loop10:
+	CMP $0, R2
+	BNE skip11
 	ADD $72, R0, R13
 	MOVD (R13), R13
 	ADD R11, R13
@@ -11399,6 +11779,8 @@ loop9:
 	PRFM (R14), PLDL1KEEP
 	ADD R13, R5, R13
 	PRFM (R13), PLDL1KEEP
+
+skip11:
 	MOVD (R9), R13
 	MOVD R8, R14
 	ADD R13, R14
@@ -11665,15 +12047,17 @@ loop9:
 	ADD $48, R9
 	ADD $48, R11
 	CMP $-40, R11
-	BLT loop9
+	BLT loop10
+
+skip9:
 
 skip8:
-
-skip7:
 	CMP $-56, R11
-	BGE skip10
+	BGE skip12
 
-loop11:
+loop13:
+	CMP $0, R2
+	BNE skip14
 	ADD $72, R0, R10
 	MOVD (R10), R10
 	ADD R11, R10
@@ -11685,6 +12069,8 @@ loop11:
 	PRFM (R12), PLDL1KEEP
 	ADD R10, R5, R10
 	PRFM (R10), PLDL1KEEP
+
+skip14:
 	MOVD (R9), R10
 	MOVD R8, R12
 	ADD R10, R12
@@ -12051,13 +12437,13 @@ loop11:
 	ADD $64, R9
 	ADD $64, R11
 	CMP $-56, R11
-	BLT loop11
+	BLT loop13
 
-skip10:
+skip12:
 	CMP $0, R11
-	BGE skip12
+	BGE skip15
 
-loop13:
+loop16:
 	MOVD (R9), R10
 	MOVD R8, R12
 	ADD R10, R12
@@ -12102,13 +12488,13 @@ loop13:
 	ADD $8, R9
 	ADD $8, R11
 	CMP $0, R11
-	BLT loop13
+	BLT loop16
 
-skip12:
+skip15:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip14
+	BNE skip17
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -12165,11 +12551,11 @@ skip12:
 	WORD $0x3dc01519 // ldr q25, [x8, #80]
 	WORD $0x4e79d718 // fadd v24.2d, v24.2d, v25.2d
 
-skip14:
+skip17:
 	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip15
+	BLE skip18
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -12195,7 +12581,7 @@ skip14:
 	WORD $0x4e77f417 // fmax v23.2d, v0.2d, v23.2d
 	WORD $0x4e78f418 // fmax v24.2d, v0.2d, v24.2d
 
-skip15:
+skip18:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -12232,7 +12618,7 @@ skip15:
 
 skip5:
 	CMP $5, R7
-	BNE skip16
+	BNE skip19
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -12256,7 +12642,7 @@ skip5:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BEQ skip17
+	BEQ skip20
 	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
 	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
 	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
@@ -12281,7 +12667,7 @@ skip5:
 	WORD $0x4eb41e92 // mov v18.16b, v20.16b
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 
-skip17:
+skip20:
 	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -12304,6 +12690,10 @@ skip17:
 	PRFM (R8), PLDL1KEEP
 	ADD $112, R0, R8
 	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip21
+	ADD $112, R0, R8
+	MOVD (R8), R8
 	ADD R2, R8
 	ADD $120, R0, R9
 	MOVD (R9), R9
@@ -12322,6 +12712,8 @@ skip17:
 	PRFM (R8), PLDL1KEEP
 	ADD $64, R8, R8
 	PRFM (R8), PLDL1KEEP
+
+skip21:
 	ADD $24, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -12336,7 +12728,7 @@ skip17:
 	ADD $48, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BLE skip18
+	BLE skip22
 	ADD $8, R9, R10
 	MOVD (R10), R10
 	ADD R8, R10
@@ -12344,9 +12736,11 @@ skip17:
 	MOVD (R12), R12
 	ADD R8, R12
 	CMP $-40, R11
-	BGE skip19
+	BGE skip23
 
-loop20:
+loop24:
+	CMP $0, R2
+	BNE skip25
 	ADD $72, R0, R13
 	MOVD (R13), R13
 	ADD R11, R13
@@ -12358,6 +12752,8 @@ loop20:
 	PRFM (R14), PLDL1KEEP
 	ADD R13, R5, R13
 	PRFM (R13), PLDL1KEEP
+
+skip25:
 	MOVD (R9), R13
 	MOVD R8, R14
 	ADD R13, R14
@@ -12594,15 +12990,17 @@ loop20:
 	ADD $48, R9
 	ADD $48, R11
 	CMP $-40, R11
-	BLT loop20
+	BLT loop24
 
-skip19:
+skip23:
 
-skip18:
+skip22:
 	CMP $-56, R11
-	BGE skip21
+	BGE skip26
 
-loop22:
+loop27:
+	CMP $0, R2
+	BNE skip28
 	ADD $72, R0, R10
 	MOVD (R10), R10
 	ADD R11, R10
@@ -12614,6 +13012,8 @@ loop22:
 	PRFM (R12), PLDL1KEEP
 	ADD R10, R5, R10
 	PRFM (R10), PLDL1KEEP
+
+skip28:
 	MOVD (R9), R10
 	MOVD R8, R12
 	ADD R10, R12
@@ -12940,13 +13340,13 @@ loop22:
 	ADD $64, R9
 	ADD $64, R11
 	CMP $-56, R11
-	BLT loop22
+	BLT loop27
 
-skip21:
+skip26:
 	CMP $0, R11
-	BGE skip23
+	BGE skip29
 
-loop24:
+loop30:
 	MOVD (R9), R10
 	MOVD R8, R12
 	ADD R10, R12
@@ -12986,13 +13386,13 @@ loop24:
 	ADD $8, R9
 	ADD $8, R11
 	CMP $0, R11
-	BLT loop24
+	BLT loop30
 
-skip23:
+skip29:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip25
+	BNE skip31
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -13041,11 +13441,11 @@ skip23:
 	WORD $0x3dc01115 // ldr q21, [x8, #64]
 	WORD $0x4e75d694 // fadd v20.2d, v20.2d, v21.2d
 
-skip25:
+skip31:
 	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip26
+	BLE skip32
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -13067,7 +13467,7 @@ skip25:
 	WORD $0x4e73f413 // fmax v19.2d, v0.2d, v19.2d
 	WORD $0x4e74f414 // fmax v20.2d, v0.2d, v20.2d
 
-skip26:
+skip32:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -13098,9 +13498,9 @@ skip26:
 	ADD $80, R2
 	SUB $5, R6
 
-skip16:
+skip19:
 	CMP $4, R7
-	BNE skip27
+	BNE skip33
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -13120,7 +13520,7 @@ skip16:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BEQ skip28
+	BEQ skip34
 	WORD $0x4d40cd04 // ld1r {v4.2d}, [x8]
 	WORD $0x4ea41c81 // mov v1.16b, v4.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
@@ -13141,7 +13541,7 @@ skip16:
 	WORD $0x4eb01e0e // mov v14.16b, v16.16b
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 
-skip28:
+skip34:
 	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -13156,6 +13556,10 @@ skip28:
 	PRFM (R8), PLDL1KEEP
 	ADD $112, R0, R8
 	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip35
+	ADD $112, R0, R8
+	MOVD (R8), R8
 	ADD R2, R8
 	ADD $120, R0, R9
 	MOVD (R9), R9
@@ -13166,6 +13570,8 @@ skip28:
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
 	PRFM (R8), PLDL1KEEP
+
+skip35:
 	ADD $24, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -13178,9 +13584,9 @@ skip28:
 	MOVD $0, R11
 	SUB R10, R11
 	CMP $0, R11
-	BGE skip29
+	BGE skip36
 
-loop30:
+loop37:
 	MOVD (R9), R10
 	MOVD R8, R12
 	ADD R10, R12
@@ -13215,13 +13621,13 @@ loop30:
 	ADD $8, R9
 	ADD $8, R11
 	CMP $0, R11
-	BLT loop30
+	BLT loop37
 
-skip29:
+skip36:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip31
+	BNE skip38
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -13262,11 +13668,11 @@ skip29:
 	WORD $0x3dc00d11 // ldr q17, [x8, #48]
 	WORD $0x4e71d610 // fadd v16.2d, v16.2d, v17.2d
 
-skip31:
+skip38:
 	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip32
+	BLE skip39
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -13284,7 +13690,7 @@ skip31:
 	WORD $0x4e6ff40f // fmax v15.2d, v0.2d, v15.2d
 	WORD $0x4e70f410 // fmax v16.2d, v0.2d, v16.2d
 
-skip32:
+skip39:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -13311,9 +13717,9 @@ skip32:
 	ADD $64, R2
 	SUB $4, R6
 
-skip27:
+skip33:
 	CMP $3, R7
-	BNE skip33
+	BNE skip40
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -13329,7 +13735,7 @@ skip27:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BEQ skip34
+	BEQ skip41
 	WORD $0x4d40cd03 // ld1r {v3.2d}, [x8]
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
@@ -13346,7 +13752,7 @@ skip27:
 	WORD $0x4eac1d8a // mov v10.16b, v12.16b
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 
-skip34:
+skip41:
 	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -13361,6 +13767,10 @@ skip34:
 	PRFM (R8), PLDL1KEEP
 	ADD $112, R0, R8
 	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip42
+	ADD $112, R0, R8
+	MOVD (R8), R8
 	ADD R2, R8
 	ADD $120, R0, R9
 	MOVD (R9), R9
@@ -13371,6 +13781,8 @@ skip34:
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
 	PRFM (R8), PLDL1KEEP
+
+skip42:
 	ADD $24, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -13383,9 +13795,9 @@ skip34:
 	MOVD $0, R11
 	SUB R10, R11
 	CMP $0, R11
-	BGE skip35
+	BGE skip43
 
-loop36:
+loop44:
 	MOVD (R9), R10
 	MOVD R8, R12
 	ADD R10, R12
@@ -13415,13 +13827,13 @@ loop36:
 	ADD $8, R9
 	ADD $8, R11
 	CMP $0, R11
-	BLT loop36
+	BLT loop44
 
-skip35:
+skip43:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip37
+	BNE skip45
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -13454,11 +13866,11 @@ skip35:
 	WORD $0x3dc0090d // ldr q13, [x8, #32]
 	WORD $0x4e6dd58c // fadd v12.2d, v12.2d, v13.2d
 
-skip37:
+skip45:
 	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip38
+	BLE skip46
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -13472,7 +13884,7 @@ skip37:
 	WORD $0x4e6bf40b // fmax v11.2d, v0.2d, v11.2d
 	WORD $0x4e6cf40c // fmax v12.2d, v0.2d, v12.2d
 
-skip38:
+skip46:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -13495,9 +13907,9 @@ skip38:
 	ADD $48, R2
 	SUB $3, R6
 
-skip33:
+skip40:
 	CMP $2, R7
-	BNE skip39
+	BNE skip47
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -13509,7 +13921,7 @@ skip33:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BEQ skip40
+	BEQ skip48
 	WORD $0x4d40cd02 // ld1r {v2.2d}, [x8]
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 	ADD $8, R8, R9
@@ -13522,7 +13934,7 @@ skip33:
 	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 
-skip40:
+skip48:
 	ADD $96, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -13537,6 +13949,10 @@ skip40:
 	PRFM (R8), PLDL1KEEP
 	ADD $112, R0, R8
 	MOVD (R8), R8
+	CMP $0, R8
+	BEQ skip49
+	ADD $112, R0, R8
+	MOVD (R8), R8
 	ADD R2, R8
 	ADD $120, R0, R9
 	MOVD (R9), R9
@@ -13547,6 +13963,8 @@ skip40:
 	PRFM (R8), PLDL1KEEP
 	ADD R9, R8
 	PRFM (R8), PLDL1KEEP
+
+skip49:
 	ADD $24, R0, R8
 	MOVD (R8), R8
 	ADD R2, R8
@@ -13559,9 +13977,9 @@ skip40:
 	MOVD $0, R11
 	SUB R10, R11
 	CMP $0, R11
-	BGE skip41
+	BGE skip50
 
-loop42:
+loop51:
 	MOVD (R9), R10
 	MOVD R8, R12
 	ADD R10, R12
@@ -13586,13 +14004,13 @@ loop42:
 	ADD $8, R9
 	ADD $8, R11
 	CMP $0, R11
-	BLT loop42
+	BLT loop51
 
-skip41:
+skip50:
 	ADD $80, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BNE skip43
+	BNE skip52
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -13617,11 +14035,11 @@ skip41:
 	WORD $0x3dc00509 // ldr q9, [x8, #16]
 	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 
-skip43:
+skip52:
 	ADD $88, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip44
+	BLE skip53
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -13631,7 +14049,7 @@ skip43:
 	WORD $0x4e67f407 // fmax v7.2d, v0.2d, v7.2d
 	WORD $0x4e68f408 // fmax v8.2d, v0.2d, v8.2d
 
-skip44:
+skip53:
 	MOVD (R0), R8
 	ADD R2, R8
 	ADD $8, R0, R9
@@ -13650,9 +14068,9 @@ skip44:
 	ADD $32, R2
 	SUB $2, R6
 
-skip39:
+skip47:
 	CMP $1, R7
-	BNE skip45
+	BNE skip54
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -13660,7 +14078,7 @@ skip39:
 	ADD $80, R0, R7
 	MOVD (R7), R7
 	CMP $0, R7
-	BEQ skip46
+	BEQ skip55
 	WORD $0x4d40cce1 // ld1r {v1.2d}, [x7]
 	ADD $8, R7, R8
 	WORD $0x4d40cd02 // ld1r {v2.2d}, [x8]
@@ -13669,7 +14087,7 @@ skip39:
 	ADD $24, R7, R7
 	WORD $0x4d40cce4 // ld1r {v4.2d}, [x7]
 
-skip46:
+skip55:
 	ADD $96, R0, R7
 	MOVD (R7), R7
 	ADD R2, R7
@@ -13684,6 +14102,10 @@ skip46:
 	PRFM (R7), PLDL1KEEP
 	ADD $112, R0, R7
 	MOVD (R7), R7
+	CMP $0, R7
+	BEQ skip56
+	ADD $112, R0, R7
+	MOVD (R7), R7
 	ADD R2, R7
 	ADD $120, R0, R8
 	MOVD (R8), R8
@@ -13694,6 +14116,8 @@ skip46:
 	PRFM (R7), PLDL1KEEP
 	ADD R8, R7
 	PRFM (R7), PLDL1KEEP
+
+skip56:
 	ADD $24, R0, R7
 	MOVD (R7), R7
 	ADD R2, R7
@@ -13706,9 +14130,9 @@ skip46:
 	MOVD $0, R10
 	SUB R9, R10
 	CMP $0, R10
-	BGE skip47
+	BGE skip57
 
-loop48:
+loop58:
 	MOVD (R8), R9
 	MOVD R7, R11
 	ADD R9, R11
@@ -13728,13 +14152,13 @@ loop48:
 	ADD $8, R8
 	ADD $8, R10
 	CMP $0, R10
-	BLT loop48
+	BLT loop58
 
-skip47:
+skip57:
 	ADD $80, R0, R7
 	MOVD (R7), R7
 	CMP $0, R7
-	BNE skip49
+	BNE skip59
 	MOVD (R0), R7
 	ADD R2, R7
 	ADD $8, R0, R8
@@ -13751,17 +14175,17 @@ skip47:
 	WORD $0x3dc000e5 // ldr q5, [x7, #0]
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 
-skip49:
+skip59:
 	ADD $88, R0, R7
 	MOVD (R7), R7
 	CMP $0, R7
-	BLE skip50
+	BLE skip60
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
 	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
 
-skip50:
+skip60:
 	MOVD (R0), R7
 	ADD R2, R7
 	ADD $8, R0, R8
@@ -13776,7 +14200,7 @@ skip50:
 	ADD $16, R2
 	SUB $1, R6
 
-skip45:
+skip54:
 	CMP $0, R6
 	BGT loop2
 
@@ -13915,6 +14339,10 @@ skip6:
 	PRFM (R10), PLDL1KEEP
 	ADD $112, R0, R10
 	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip7
+	ADD $112, R0, R10
+	MOVD (R10), R10
 	ADD R2, R10
 	ADD $120, R0, R11
 	MOVD (R11), R11
@@ -13929,6 +14357,8 @@ skip6:
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
 	PRFM (R10), PLDL1KEEP
+
+skip7:
 	ADD $24, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
@@ -13941,9 +14371,11 @@ skip6:
 	MOVD $0, R13
 	SUB R12, R13
 	CMP $-56, R13
-	BGE skip7
+	BGE skip8
 
-loop8:
+loop9:
+	CMP $0, R2
+	BNE skip10
 	ADD $72, R0, R12
 	MOVD (R12), R12
 	ADD R13, R12
@@ -13959,6 +14391,8 @@ loop8:
 	PRFM (R14), PLDL1KEEP
 	ADD R12, R7, R12
 	PRFM (R12), PLDL1KEEP
+
+skip10:
 	MOVD (R11), R12
 	MOVD R10, R14
 	ADD R12, R14
@@ -14355,13 +14789,13 @@ loop8:
 	ADD $64, R11
 	ADD $64, R13
 	CMP $-56, R13
-	BLT loop8
+	BLT loop9
 
-skip7:
+skip8:
 	CMP $0, R13
-	BGE skip9
+	BGE skip11
 
-loop10:
+loop12:
 	MOVD (R11), R12
 	MOVD R10, R14
 	ADD R12, R14
@@ -14408,13 +14842,13 @@ loop10:
 	ADD $8, R11
 	ADD $8, R13
 	CMP $0, R13
-	BLT loop10
+	BLT loop12
 
-skip9:
+skip11:
 	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BNE skip11
+	BNE skip13
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
@@ -14473,11 +14907,11 @@ skip9:
 	WORD $0x3dc00d59 // ldr q25, [x10, #48]
 	WORD $0x4e79d718 // fadd v24.2d, v24.2d, v25.2d
 
-skip11:
+skip13:
 	ADD $88, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BLE skip12
+	BLE skip14
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -14503,7 +14937,7 @@ skip11:
 	WORD $0x4e77f417 // fmax v23.2d, v0.2d, v23.2d
 	WORD $0x4e78f418 // fmax v24.2d, v0.2d, v24.2d
 
-skip12:
+skip14:
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
@@ -14542,7 +14976,7 @@ skip12:
 
 skip5:
 	CMP $3, R9
-	BNE skip13
+	BNE skip15
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -14564,7 +14998,7 @@ skip5:
 	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BEQ skip14
+	BEQ skip16
 	WORD $0x4d40cd43 // ld1r {v3.2d}, [x10]
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
@@ -14589,7 +15023,7 @@ skip5:
 	WORD $0x4eb21e50 // mov v16.16b, v18.16b
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
 
-skip14:
+skip16:
 	ADD $96, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
@@ -14608,6 +15042,10 @@ skip14:
 	PRFM (R10), PLDL1KEEP
 	ADD $112, R0, R10
 	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip17
+	ADD $112, R0, R10
+	MOVD (R10), R10
 	ADD R2, R10
 	ADD $120, R0, R11
 	MOVD (R11), R11
@@ -14622,6 +15060,8 @@ skip14:
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
 	PRFM (R10), PLDL1KEEP
+
+skip17:
 	ADD $24, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
@@ -14634,9 +15074,11 @@ skip14:
 	MOVD $0, R13
 	SUB R12, R13
 	CMP $-56, R13
-	BGE skip15
+	BGE skip18
 
-loop16:
+loop19:
+	CMP $0, R2
+	BNE skip20
 	ADD $72, R0, R12
 	MOVD (R12), R12
 	ADD R13, R12
@@ -14652,6 +15094,8 @@ loop16:
 	PRFM (R14), PLDL1KEEP
 	ADD R12, R7, R12
 	PRFM (R12), PLDL1KEEP
+
+skip20:
 	MOVD (R11), R12
 	MOVD R10, R14
 	ADD R12, R14
@@ -14992,13 +15436,13 @@ loop16:
 	ADD $64, R11
 	ADD $64, R13
 	CMP $-56, R13
-	BLT loop16
+	BLT loop19
 
-skip15:
+skip18:
 	CMP $0, R13
-	BGE skip17
+	BGE skip21
 
-loop18:
+loop22:
 	MOVD (R11), R12
 	MOVD R10, R14
 	ADD R12, R14
@@ -15038,13 +15482,13 @@ loop18:
 	ADD $8, R11
 	ADD $8, R13
 	CMP $0, R13
-	BLT loop18
+	BLT loop22
 
-skip17:
+skip21:
 	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BNE skip19
+	BNE skip23
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
@@ -15091,11 +15535,11 @@ skip17:
 	WORD $0x3dc00953 // ldr q19, [x10, #32]
 	WORD $0x4e73d652 // fadd v18.2d, v18.2d, v19.2d
 
-skip19:
+skip23:
 	ADD $88, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BLE skip20
+	BLE skip24
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -15115,7 +15559,7 @@ skip19:
 	WORD $0x4e71f411 // fmax v17.2d, v0.2d, v17.2d
 	WORD $0x4e72f412 // fmax v18.2d, v0.2d, v18.2d
 
-skip20:
+skip24:
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
@@ -15146,9 +15590,9 @@ skip20:
 	ADD $48, R2
 	SUB $3, R8
 
-skip13:
+skip15:
 	CMP $2, R9
-	BNE skip21
+	BNE skip25
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -15164,7 +15608,7 @@ skip13:
 	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BEQ skip22
+	BEQ skip26
 	WORD $0x4d40cd42 // ld1r {v2.2d}, [x10]
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 	ADD $8, R10, R11
@@ -15183,7 +15627,7 @@ skip13:
 	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 
-skip22:
+skip26:
 	ADD $96, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
@@ -15202,6 +15646,10 @@ skip22:
 	PRFM (R10), PLDL1KEEP
 	ADD $112, R0, R10
 	MOVD (R10), R10
+	CMP $0, R10
+	BEQ skip27
+	ADD $112, R0, R10
+	MOVD (R10), R10
 	ADD R2, R10
 	ADD $120, R0, R11
 	MOVD (R11), R11
@@ -15216,6 +15664,8 @@ skip22:
 	PRFM (R10), PLDL1KEEP
 	ADD R11, R10
 	PRFM (R10), PLDL1KEEP
+
+skip27:
 	ADD $24, R0, R10
 	MOVD (R10), R10
 	ADD R2, R10
@@ -15228,9 +15678,9 @@ skip22:
 	MOVD $0, R13
 	SUB R12, R13
 	CMP $0, R13
-	BGE skip23
+	BGE skip28
 
-loop24:
+loop29:
 	MOVD (R11), R12
 	MOVD R10, R14
 	ADD R12, R14
@@ -15263,13 +15713,13 @@ loop24:
 	ADD $8, R11
 	ADD $8, R13
 	CMP $0, R13
-	BLT loop24
+	BLT loop29
 
-skip23:
+skip28:
 	ADD $80, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BNE skip25
+	BNE skip30
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
@@ -15304,11 +15754,11 @@ skip23:
 	WORD $0x3dc0054d // ldr q13, [x10, #16]
 	WORD $0x4e6dd58c // fadd v12.2d, v12.2d, v13.2d
 
-skip25:
+skip30:
 	ADD $88, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BLE skip26
+	BLE skip31
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -15322,7 +15772,7 @@ skip25:
 	WORD $0x4e6bf40b // fmax v11.2d, v0.2d, v11.2d
 	WORD $0x4e6cf40c // fmax v12.2d, v0.2d, v12.2d
 
-skip26:
+skip31:
 	MOVD (R0), R10
 	ADD R2, R10
 	ADD $8, R0, R11
@@ -15347,9 +15797,9 @@ skip26:
 	ADD $32, R2
 	SUB $2, R8
 
-skip21:
+skip25:
 	CMP $1, R9
-	BNE skip27
+	BNE skip32
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -15359,7 +15809,7 @@ skip21:
 	ADD $80, R0, R9
 	MOVD (R9), R9
 	CMP $0, R9
-	BEQ skip28
+	BEQ skip33
 	WORD $0x4d40cd21 // ld1r {v1.2d}, [x9]
 	ADD $8, R9, R10
 	WORD $0x4d40cd42 // ld1r {v2.2d}, [x10]
@@ -15372,7 +15822,7 @@ skip21:
 	ADD $40, R9, R9
 	WORD $0x4d40cd26 // ld1r {v6.2d}, [x9]
 
-skip28:
+skip33:
 	ADD $96, R0, R9
 	MOVD (R9), R9
 	ADD R2, R9
@@ -15391,6 +15841,10 @@ skip28:
 	PRFM (R9), PLDL1KEEP
 	ADD $112, R0, R9
 	MOVD (R9), R9
+	CMP $0, R9
+	BEQ skip34
+	ADD $112, R0, R9
+	MOVD (R9), R9
 	ADD R2, R9
 	ADD $120, R0, R10
 	MOVD (R10), R10
@@ -15405,6 +15859,8 @@ skip28:
 	PRFM (R9), PLDL1KEEP
 	ADD R10, R9
 	PRFM (R9), PLDL1KEEP
+
+skip34:
 	ADD $24, R0, R9
 	MOVD (R9), R9
 	ADD R2, R9
@@ -15417,9 +15873,9 @@ skip28:
 	MOVD $0, R12
 	SUB R11, R12
 	CMP $0, R12
-	BGE skip29
+	BGE skip35
 
-loop30:
+loop36:
 	MOVD (R10), R11
 	MOVD R9, R13
 	ADD R11, R13
@@ -15445,13 +15901,13 @@ loop30:
 	ADD $8, R10
 	ADD $8, R12
 	CMP $0, R12
-	BLT loop30
+	BLT loop36
 
-skip29:
+skip35:
 	ADD $80, R0, R9
 	MOVD (R9), R9
 	CMP $0, R9
-	BNE skip31
+	BNE skip37
 	MOVD (R0), R9
 	ADD R2, R9
 	ADD $8, R0, R10
@@ -15474,11 +15930,11 @@ skip29:
 	WORD $0x3dc00127 // ldr q7, [x9, #0]
 	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
 
-skip31:
+skip37:
 	ADD $88, R0, R9
 	MOVD (R9), R9
 	CMP $0, R9
-	BLE skip32
+	BLE skip38
 	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
 	WORD $0x4e62f402 // fmax v2.2d, v0.2d, v2.2d
 	WORD $0x4e63f403 // fmax v3.2d, v0.2d, v3.2d
@@ -15486,7 +15942,7 @@ skip31:
 	WORD $0x4e65f405 // fmax v5.2d, v0.2d, v5.2d
 	WORD $0x4e66f406 // fmax v6.2d, v0.2d, v6.2d
 
-skip32:
+skip38:
 	MOVD (R0), R9
 	ADD R2, R9
 	ADD $8, R0, R10
@@ -15505,7 +15961,7 @@ skip32:
 	ADD $16, R2
 	SUB $1, R8
 
-skip27:
+skip32:
 	CMP $0, R8
 	BGT loop2
 
@@ -15571,12 +16027,18 @@ skip7:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip8
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+
+skip8:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -15589,9 +16051,9 @@ skip7:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip8
+	BGE skip9
 
-loop9:
+loop10:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -15614,13 +16076,13 @@ loop9:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop9
+	BLT loop10
 
-skip8:
+skip9:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip10
+	BNE skip11
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -15642,7 +16104,7 @@ skip8:
 	WORD $0x3dc01ca8 // ldr q8, [x5, #112]
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 
-skip10:
+skip11:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -15660,7 +16122,7 @@ skip10:
 
 skip6:
 	CMP $7, R4
-	BNE skip11
+	BNE skip12
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -15671,7 +16133,7 @@ skip6:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip13
 	WORD $0x4d40cca6 // ld1r {v6.2d}, [x5]
 	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
 	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
@@ -15680,7 +16142,7 @@ skip6:
 	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
-skip12:
+skip13:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -15691,12 +16153,18 @@ skip12:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip14
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+
+skip14:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -15709,9 +16177,9 @@ skip12:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip13
+	BGE skip15
 
-loop14:
+loop16:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -15732,13 +16200,13 @@ loop14:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop14
+	BLT loop16
 
-skip13:
+skip15:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip15
+	BNE skip17
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -15758,7 +16226,7 @@ skip13:
 	WORD $0x3dc018a7 // ldr q7, [x5, #96]
 	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
 
-skip15:
+skip17:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -15773,9 +16241,9 @@ skip15:
 	ADD $112, R2
 	SUB $7, R3
 
-skip11:
+skip12:
 	CMP $6, R4
-	BNE skip16
+	BNE skip18
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -15785,7 +16253,7 @@ skip11:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip17
+	BEQ skip19
 	WORD $0x4d40cca5 // ld1r {v5.2d}, [x5]
 	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
 	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
@@ -15793,7 +16261,7 @@ skip11:
 	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
-skip17:
+skip19:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -15804,12 +16272,18 @@ skip17:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip20
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+
+skip20:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -15822,9 +16296,9 @@ skip17:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip18
+	BGE skip21
 
-loop19:
+loop22:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -15843,13 +16317,13 @@ loop19:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop19
+	BLT loop22
 
-skip18:
+skip21:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip20
+	BNE skip23
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -15867,7 +16341,7 @@ skip18:
 	WORD $0x3dc014a6 // ldr q6, [x5, #80]
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 
-skip20:
+skip23:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -15881,9 +16355,9 @@ skip20:
 	ADD $96, R2
 	SUB $6, R3
 
-skip16:
+skip18:
 	CMP $5, R4
-	BNE skip21
+	BNE skip24
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -15892,14 +16366,14 @@ skip16:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip22
+	BEQ skip25
 	WORD $0x4d40cca4 // ld1r {v4.2d}, [x5]
 	WORD $0x4ea41c80 // mov v0.16b, v4.16b
 	WORD $0x4ea41c81 // mov v1.16b, v4.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
-skip22:
+skip25:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -15910,12 +16384,18 @@ skip22:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip26
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+
+skip26:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -15928,9 +16408,9 @@ skip22:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip23
+	BGE skip27
 
-loop24:
+loop28:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -15947,13 +16427,13 @@ loop24:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop24
+	BLT loop28
 
-skip23:
+skip27:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip25
+	BNE skip29
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -15969,7 +16449,7 @@ skip23:
 	WORD $0x3dc010a5 // ldr q5, [x5, #64]
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 
-skip25:
+skip29:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -15982,9 +16462,9 @@ skip25:
 	ADD $80, R2
 	SUB $5, R3
 
-skip21:
+skip24:
 	CMP $4, R4
-	BNE skip26
+	BNE skip30
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
@@ -15992,13 +16472,13 @@ skip21:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip27
+	BEQ skip31
 	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
 	WORD $0x4ea31c60 // mov v0.16b, v3.16b
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
-skip27:
+skip31:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -16006,99 +16486,17 @@ skip27:
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $120, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $8, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip28
-
-loop29:
-	MOVD (R6), R7
-	MOVD R5, R9
-	ADD R7, R9
-	WORD $0x3dc00124 // ldr q4, [x9, #0]
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	WORD $0x3dc00524 // ldr q4, [x9, #16]
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x3dc00924 // ldr q4, [x9, #32]
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x3dc00d24 // ldr q4, [x9, #48]
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-	ADD $8, R6
-	ADD $8, R8
-	CMP $0, R8
-	BLT loop29
-
-skip28:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip30
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x3dc008a4 // ldr q4, [x5, #32]
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x3dc00ca4 // ldr q4, [x5, #48]
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-
-skip30:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a0 // str q0, [x5, #0]
-	WORD $0x3d8004a1 // str q1, [x5, #16]
-	WORD $0x3d8008a2 // str q2, [x5, #32]
-	WORD $0x3d800ca3 // str q3, [x5, #48]
-	ADD $64, R2
-	SUB $4, R3
-
-skip26:
-	CMP $3, R4
-	BNE skip31
-	WORD $0x4f00e400 // movi v0.16b, #0
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4f00e402 // movi v2.16b, #0
-	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip32
-	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-skip32:
-	ADD $96, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $104, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+
+skip32:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -16117,12 +16515,14 @@ loop34:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
-	WORD $0x3dc00123 // ldr q3, [x9, #0]
-	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	WORD $0x3dc00523 // ldr q3, [x9, #16]
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x3dc00923 // ldr q3, [x9, #32]
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x3dc00124 // ldr q4, [x9, #0]
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x3dc00524 // ldr q4, [x9, #16]
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	WORD $0x3dc00924 // ldr q4, [x9, #32]
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x3dc00d24 // ldr q4, [x9, #48]
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
@@ -16137,12 +16537,14 @@ skip33:
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3dc000a3 // ldr q3, [x5, #0]
-	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	WORD $0x3dc004a3 // ldr q3, [x5, #16]
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x3dc008a3 // ldr q3, [x5, #32]
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x3dc000a4 // ldr q4, [x5, #0]
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x3dc004a4 // ldr q4, [x5, #16]
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	WORD $0x3dc008a4 // ldr q4, [x5, #32]
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x3dc00ca4 // ldr q4, [x5, #48]
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 
 skip35:
 	MOVD (R0), R5
@@ -16152,20 +16554,23 @@ skip35:
 	WORD $0x3d8000a0 // str q0, [x5, #0]
 	WORD $0x3d8004a1 // str q1, [x5, #16]
 	WORD $0x3d8008a2 // str q2, [x5, #32]
-	ADD $48, R2
-	SUB $3, R3
+	WORD $0x3d800ca3 // str q3, [x5, #48]
+	ADD $64, R2
+	SUB $4, R3
 
-skip31:
-	CMP $2, R4
+skip30:
+	CMP $3, R4
 	BNE skip36
 	WORD $0x4f00e400 // movi v0.16b, #0
 	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip37
-	WORD $0x4d40cca1 // ld1r {v1.2d}, [x5]
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 
 skip37:
 	ADD $96, R0, R5
@@ -16176,10 +16581,16 @@ skip37:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip38
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+
+skip38:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -16192,9 +16603,96 @@ skip37:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip38
+	BGE skip39
 
-loop39:
+loop40:
+	MOVD (R6), R7
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00123 // ldr q3, [x9, #0]
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	WORD $0x3dc00523 // ldr q3, [x9, #16]
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x3dc00923 // ldr q3, [x9, #32]
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	ADD $8, R6
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop40
+
+skip39:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip41
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a3 // ldr q3, [x5, #0]
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	WORD $0x3dc004a3 // ldr q3, [x5, #16]
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x3dc008a3 // ldr q3, [x5, #32]
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+
+skip41:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a0 // str q0, [x5, #0]
+	WORD $0x3d8004a1 // str q1, [x5, #16]
+	WORD $0x3d8008a2 // str q2, [x5, #32]
+	ADD $48, R2
+	SUB $3, R3
+
+skip36:
+	CMP $2, R4
+	BNE skip42
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip43
+	WORD $0x4d40cca1 // ld1r {v1.2d}, [x5]
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip43:
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip44
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $120, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+
+skip44:
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip45
+
+loop46:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -16205,13 +16703,13 @@ loop39:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop39
+	BLT loop46
 
-skip38:
+skip45:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip40
+	BNE skip47
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -16221,7 +16719,7 @@ skip38:
 	WORD $0x3dc004a2 // ldr q2, [x5, #16]
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 
-skip40:
+skip47:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -16231,17 +16729,17 @@ skip40:
 	ADD $32, R2
 	SUB $2, R3
 
-skip36:
+skip42:
 	CMP $1, R4
-	BNE skip41
+	BNE skip48
 	WORD $0x4f00e400 // movi v0.16b, #0
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip42
+	BEQ skip49
 	WORD $0x4d40cc80 // ld1r {v0.2d}, [x4]
 
-skip42:
+skip49:
 	ADD $96, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
@@ -16250,10 +16748,16 @@ skip42:
 	PRFM (R4), PLDL1KEEP
 	ADD $112, R0, R4
 	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip50
+	ADD $112, R0, R4
+	MOVD (R4), R4
 	ADD R2, R4
 	ADD $120, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
+
+skip50:
 	ADD $24, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
@@ -16266,9 +16770,9 @@ skip42:
 	MOVD $0, R7
 	SUB R6, R7
 	CMP $0, R7
-	BGE skip43
+	BGE skip51
 
-loop44:
+loop52:
 	MOVD (R5), R6
 	MOVD R4, R8
 	ADD R6, R8
@@ -16277,13 +16781,13 @@ loop44:
 	ADD $8, R5
 	ADD $8, R7
 	CMP $0, R7
-	BLT loop44
+	BLT loop52
 
-skip43:
+skip51:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BNE skip45
+	BNE skip53
 	MOVD (R0), R4
 	ADD R2, R4
 	ADD $8, R0, R5
@@ -16291,7 +16795,7 @@ skip43:
 	WORD $0x3dc00081 // ldr q1, [x4, #0]
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 
-skip45:
+skip53:
 	MOVD (R0), R4
 	ADD R2, R4
 	ADD $8, R0, R5
@@ -16300,17 +16804,17 @@ skip45:
 	ADD $16, R2
 	SUB $1, R3
 
-skip41:
+skip48:
 	CMP $0, R3
 	BGT loop3
 
 skip2:
 	SUB $1, R1
 	CMP $1, R1
-	BGE skip46
+	BGE skip54
 	RET
 
-skip46:
+skip54:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	MOVD (R0), R3
@@ -16414,12 +16918,18 @@ skip7:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip8
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+
+skip8:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -16432,9 +16942,9 @@ skip7:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip8
+	BGE skip9
 
-loop9:
+loop10:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -16457,13 +16967,13 @@ loop9:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop9
+	BLT loop10
 
-skip8:
+skip9:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip10
+	BNE skip11
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -16485,7 +16995,7 @@ skip8:
 	WORD $0x3dc01ca9 // ldr q9, [x5, #112]
 	WORD $0x4e69f508 // fmax v8.2d, v8.2d, v9.2d
 
-skip10:
+skip11:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -16503,7 +17013,7 @@ skip10:
 
 skip6:
 	CMP $7, R4
-	BNE skip11
+	BNE skip12
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
@@ -16514,7 +17024,7 @@ skip6:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip12
+	BEQ skip13
 	WORD $0x4d40cca7 // ld1r {v7.2d}, [x5]
 	WORD $0x4ea71ce1 // mov v1.16b, v7.16b
 	WORD $0x4ea71ce2 // mov v2.16b, v7.16b
@@ -16523,7 +17033,7 @@ skip6:
 	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 
-skip12:
+skip13:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -16534,12 +17044,18 @@ skip12:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip14
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+
+skip14:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -16552,9 +17068,9 @@ skip12:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip13
+	BGE skip15
 
-loop14:
+loop16:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -16575,13 +17091,13 @@ loop14:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop14
+	BLT loop16
 
-skip13:
+skip15:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip15
+	BNE skip17
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -16601,7 +17117,7 @@ skip13:
 	WORD $0x3dc018a8 // ldr q8, [x5, #96]
 	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
 
-skip15:
+skip17:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -16616,9 +17132,9 @@ skip15:
 	ADD $112, R2
 	SUB $7, R3
 
-skip11:
+skip12:
 	CMP $6, R4
-	BNE skip16
+	BNE skip18
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
@@ -16628,7 +17144,7 @@ skip11:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip17
+	BEQ skip19
 	WORD $0x4d40cca6 // ld1r {v6.2d}, [x5]
 	WORD $0x4ea61cc1 // mov v1.16b, v6.16b
 	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
@@ -16636,7 +17152,7 @@ skip11:
 	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 
-skip17:
+skip19:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -16647,12 +17163,18 @@ skip17:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip20
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+
+skip20:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -16665,9 +17187,9 @@ skip17:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip18
+	BGE skip21
 
-loop19:
+loop22:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -16686,13 +17208,13 @@ loop19:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop19
+	BLT loop22
 
-skip18:
+skip21:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip20
+	BNE skip23
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -16710,7 +17232,7 @@ skip18:
 	WORD $0x3dc014a7 // ldr q7, [x5, #80]
 	WORD $0x4e67f4c6 // fmax v6.2d, v6.2d, v7.2d
 
-skip20:
+skip23:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -16724,9 +17246,9 @@ skip20:
 	ADD $96, R2
 	SUB $6, R3
 
-skip16:
+skip18:
 	CMP $5, R4
-	BNE skip21
+	BNE skip24
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
@@ -16735,14 +17257,14 @@ skip16:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip22
+	BEQ skip25
 	WORD $0x4d40cca5 // ld1r {v5.2d}, [x5]
 	WORD $0x4ea51ca1 // mov v1.16b, v5.16b
 	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
 	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 
-skip22:
+skip25:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -16753,12 +17275,18 @@ skip22:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip26
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $64, R5, R5
 	PRFM (R5), PLDL1KEEP
+
+skip26:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -16771,9 +17299,9 @@ skip22:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip23
+	BGE skip27
 
-loop24:
+loop28:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -16790,13 +17318,13 @@ loop24:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop24
+	BLT loop28
 
-skip23:
+skip27:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip25
+	BNE skip29
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -16812,7 +17340,7 @@ skip23:
 	WORD $0x3dc010a6 // ldr q6, [x5, #64]
 	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
 
-skip25:
+skip29:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -16825,9 +17353,9 @@ skip25:
 	ADD $80, R2
 	SUB $5, R3
 
-skip21:
+skip24:
 	CMP $4, R4
-	BNE skip26
+	BNE skip30
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
@@ -16835,13 +17363,13 @@ skip21:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BEQ skip27
+	BEQ skip31
 	WORD $0x4d40cca4 // ld1r {v4.2d}, [x5]
 	WORD $0x4ea41c81 // mov v1.16b, v4.16b
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 
-skip27:
+skip31:
 	ADD $96, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -16849,99 +17377,17 @@ skip27:
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $120, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $32, R0, R6
-	MOVD (R6), R6
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	MOVD $8, R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	CMP $0, R8
-	BGE skip28
-
-loop29:
-	MOVD (R6), R7
-	MOVD R5, R9
-	ADD R7, R9
-	WORD $0x3dc00125 // ldr q5, [x9, #0]
-	WORD $0x4e65f421 // fmax v1.2d, v1.2d, v5.2d
-	WORD $0x3dc00525 // ldr q5, [x9, #16]
-	WORD $0x4e65f442 // fmax v2.2d, v2.2d, v5.2d
-	WORD $0x3dc00925 // ldr q5, [x9, #32]
-	WORD $0x4e65f463 // fmax v3.2d, v3.2d, v5.2d
-	WORD $0x3dc00d25 // ldr q5, [x9, #48]
-	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
-	ADD $8, R6
-	ADD $8, R8
-	CMP $0, R8
-	BLT loop29
-
-skip28:
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BNE skip30
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3dc000a5 // ldr q5, [x5, #0]
-	WORD $0x4e65f421 // fmax v1.2d, v1.2d, v5.2d
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x4e65f442 // fmax v2.2d, v2.2d, v5.2d
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
-	WORD $0x4e65f463 // fmax v3.2d, v3.2d, v5.2d
-	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
-	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
-
-skip30:
-	MOVD (R0), R5
-	ADD R2, R5
-	ADD $8, R0, R6
-	MOVD (R6), R6
-	WORD $0x3d8000a1 // str q1, [x5, #0]
-	WORD $0x3d8004a2 // str q2, [x5, #16]
-	WORD $0x3d8008a3 // str q3, [x5, #32]
-	WORD $0x3d800ca4 // str q4, [x5, #48]
-	ADD $64, R2
-	SUB $4, R3
-
-skip26:
-	CMP $3, R4
-	BNE skip31
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	WORD $0x4ea01c03 // mov v3.16b, v0.16b
-	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip32
-	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-
-skip32:
-	ADD $96, R0, R5
-	MOVD (R5), R5
-	ADD R2, R5
-	ADD $104, R0, R6
-	MOVD (R6), R6
-	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+
+skip32:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -16960,12 +17406,14 @@ loop34:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
-	WORD $0x3dc00124 // ldr q4, [x9, #0]
-	WORD $0x4e64f421 // fmax v1.2d, v1.2d, v4.2d
-	WORD $0x3dc00524 // ldr q4, [x9, #16]
-	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
-	WORD $0x3dc00924 // ldr q4, [x9, #32]
-	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	WORD $0x4e65f421 // fmax v1.2d, v1.2d, v5.2d
+	WORD $0x3dc00525 // ldr q5, [x9, #16]
+	WORD $0x4e65f442 // fmax v2.2d, v2.2d, v5.2d
+	WORD $0x3dc00925 // ldr q5, [x9, #32]
+	WORD $0x4e65f463 // fmax v3.2d, v3.2d, v5.2d
+	WORD $0x3dc00d25 // ldr q5, [x9, #48]
+	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
@@ -16980,12 +17428,14 @@ skip33:
 	ADD R2, R5
 	ADD $8, R0, R6
 	MOVD (R6), R6
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x4e64f421 // fmax v1.2d, v1.2d, v4.2d
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
-	WORD $0x3dc008a4 // ldr q4, [x5, #32]
-	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
+	WORD $0x3dc000a5 // ldr q5, [x5, #0]
+	WORD $0x4e65f421 // fmax v1.2d, v1.2d, v5.2d
+	WORD $0x3dc004a5 // ldr q5, [x5, #16]
+	WORD $0x4e65f442 // fmax v2.2d, v2.2d, v5.2d
+	WORD $0x3dc008a5 // ldr q5, [x5, #32]
+	WORD $0x4e65f463 // fmax v3.2d, v3.2d, v5.2d
+	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
+	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
 
 skip35:
 	MOVD (R0), R5
@@ -16995,20 +17445,23 @@ skip35:
 	WORD $0x3d8000a1 // str q1, [x5, #0]
 	WORD $0x3d8004a2 // str q2, [x5, #16]
 	WORD $0x3d8008a3 // str q3, [x5, #32]
-	ADD $48, R2
-	SUB $3, R3
+	WORD $0x3d800ca4 // str q4, [x5, #48]
+	ADD $64, R2
+	SUB $4, R3
 
-skip31:
-	CMP $2, R4
+skip30:
+	CMP $3, R4
 	BNE skip36
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
 	BEQ skip37
-	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
+	WORD $0x4ea31c61 // mov v1.16b, v3.16b
+	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 
 skip37:
 	ADD $96, R0, R5
@@ -17019,10 +17472,16 @@ skip37:
 	PRFM (R5), PLDL1KEEP
 	ADD $112, R0, R5
 	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip38
+	ADD $112, R0, R5
+	MOVD (R5), R5
 	ADD R2, R5
 	ADD $120, R0, R6
 	MOVD (R6), R6
 	PRFM (R5), PLDL1KEEP
+
+skip38:
 	ADD $24, R0, R5
 	MOVD (R5), R5
 	ADD R2, R5
@@ -17035,9 +17494,96 @@ skip37:
 	MOVD $0, R8
 	SUB R7, R8
 	CMP $0, R8
-	BGE skip38
+	BGE skip39
 
-loop39:
+loop40:
+	MOVD (R6), R7
+	MOVD R5, R9
+	ADD R7, R9
+	WORD $0x3dc00124 // ldr q4, [x9, #0]
+	WORD $0x4e64f421 // fmax v1.2d, v1.2d, v4.2d
+	WORD $0x3dc00524 // ldr q4, [x9, #16]
+	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
+	WORD $0x3dc00924 // ldr q4, [x9, #32]
+	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
+	ADD $8, R6
+	ADD $8, R8
+	CMP $0, R8
+	BLT loop40
+
+skip39:
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BNE skip41
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3dc000a4 // ldr q4, [x5, #0]
+	WORD $0x4e64f421 // fmax v1.2d, v1.2d, v4.2d
+	WORD $0x3dc004a4 // ldr q4, [x5, #16]
+	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
+	WORD $0x3dc008a4 // ldr q4, [x5, #32]
+	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
+
+skip41:
+	MOVD (R0), R5
+	ADD R2, R5
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	WORD $0x3d8000a1 // str q1, [x5, #0]
+	WORD $0x3d8004a2 // str q2, [x5, #16]
+	WORD $0x3d8008a3 // str q3, [x5, #32]
+	ADD $48, R2
+	SUB $3, R3
+
+skip36:
+	CMP $2, R4
+	BNE skip42
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip43
+	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+
+skip43:
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BEQ skip44
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $120, R0, R6
+	MOVD (R6), R6
+	PRFM (R5), PLDL1KEEP
+
+skip44:
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R2, R5
+	ADD $32, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	MOVD $8, R8
+	MUL R8, R7
+	MOVD $0, R8
+	SUB R7, R8
+	CMP $0, R8
+	BGE skip45
+
+loop46:
 	MOVD (R6), R7
 	MOVD R5, R9
 	ADD R7, R9
@@ -17048,13 +17594,13 @@ loop39:
 	ADD $8, R6
 	ADD $8, R8
 	CMP $0, R8
-	BLT loop39
+	BLT loop46
 
-skip38:
+skip45:
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BNE skip40
+	BNE skip47
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -17064,7 +17610,7 @@ skip38:
 	WORD $0x3dc004a3 // ldr q3, [x5, #16]
 	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
 
-skip40:
+skip47:
 	MOVD (R0), R5
 	ADD R2, R5
 	ADD $8, R0, R6
@@ -17074,17 +17620,17 @@ skip40:
 	ADD $32, R2
 	SUB $2, R3
 
-skip36:
+skip42:
 	CMP $1, R4
-	BNE skip41
+	BNE skip48
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip42
+	BEQ skip49
 	WORD $0x4d40cc81 // ld1r {v1.2d}, [x4]
 
-skip42:
+skip49:
 	ADD $96, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
@@ -17093,10 +17639,16 @@ skip42:
 	PRFM (R4), PLDL1KEEP
 	ADD $112, R0, R4
 	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip50
+	ADD $112, R0, R4
+	MOVD (R4), R4
 	ADD R2, R4
 	ADD $120, R0, R5
 	MOVD (R5), R5
 	PRFM (R4), PLDL1KEEP
+
+skip50:
 	ADD $24, R0, R4
 	MOVD (R4), R4
 	ADD R2, R4
@@ -17109,9 +17661,9 @@ skip42:
 	MOVD $0, R7
 	SUB R6, R7
 	CMP $0, R7
-	BGE skip43
+	BGE skip51
 
-loop44:
+loop52:
 	MOVD (R5), R6
 	MOVD R4, R8
 	ADD R6, R8
@@ -17120,13 +17672,13 @@ loop44:
 	ADD $8, R5
 	ADD $8, R7
 	CMP $0, R7
-	BLT loop44
+	BLT loop52
 
-skip43:
+skip51:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BNE skip45
+	BNE skip53
 	MOVD (R0), R4
 	ADD R2, R4
 	ADD $8, R0, R5
@@ -17134,7 +17686,7 @@ skip43:
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
 
-skip45:
+skip53:
 	MOVD (R0), R4
 	ADD R2, R4
 	ADD $8, R0, R5
@@ -17143,17 +17695,17 @@ skip45:
 	ADD $16, R2
 	SUB $1, R3
 
-skip41:
+skip48:
 	CMP $0, R3
 	BGT loop3
 
 skip2:
 	SUB $1, R1
 	CMP $1, R1
-	BGE skip46
+	BGE skip54
 	RET
 
-skip46:
+skip54:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	MOVD (R0), R3

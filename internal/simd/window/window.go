@@ -38,7 +38,7 @@ type Strip struct {
 
 	Ahead    unsafe.Pointer // rows like those of Sums, to prefetch; they need not be mapped
 	AheadRow int
-	Next     uintptr // more such rows
+	Next     uintptr // more such rows, or 0
 	NextRow  int
 
 	// The rest is for routines of one row. They compute Groups such rows, at least 1, each from its own source.

@@ -115,7 +115,7 @@ func (e *foldEmitter) tile(vectors int) {
 		}
 	}
 	e.eachRow("Ahead", prefetch)
-	e.eachRow("Next", prefetch)
+	e.If(e.strip.get("Next").Equal(vec.Imm(0)).Not(), func() { e.eachRow("Next", prefetch) })
 	e.takeTaps(totals)
 	e.If(e.strip.get("Start").Equal(vec.Imm(0)), func() {
 		combine := e.combine
@@ -153,10 +153,12 @@ func (e *foldEmitter) takeTaps(totals [][]vec.Vec) {
 	loop := func(taps int, sources ...vec.Int) {
 		e.While(weight.Less(vec.Imm((1-taps)*size)), func() {
 			if taps > 1 {
-				ahead := e.AddInt(e.strip.get("WeightsAhead"), weight)
-				for _, filter := range e.filters {
-					e.Prefetch(filter.At(0).Plus(ahead))
-				}
+				e.If(e.position.Equal(vec.Imm(0)), func() {
+					ahead := e.AddInt(e.strip.get("WeightsAhead"), weight)
+					for _, filter := range e.filters {
+						e.Prefetch(filter.At(0).Plus(ahead))
+					}
+				})
 			}
 			var offset vec.Int
 			for k := range taps {
