@@ -20,6 +20,7 @@ var shapes = []shape{
 	{1, 1, 1, 1}, {1, 1, 1, 70001}, {2, 1, 300, 200}, {1, 301, 1, 1030}, {3, 3, 133, 70}, {1, 7, 9, 9001}, {500, 4, 3, 5},
 	{1, 130, 13, 333}, {2, 3, 5, 0}, {1, 20, 30, 0}, {1, 40, 50, 1},
 	{5, 64, 64, 64}, {3, 49, 56, 40}, {1, 17, 65, 129}, {1, 33, 31, 2100},
+	{1, 32, 72, 384}, {3, 9, 14, 260}, {1, 5, 21, 1540}, {1, 17, 18, 70001},
 }
 
 // largeShapes fill a large GPU, and so are given its largest tiles.
@@ -83,6 +84,9 @@ func TestSmallGroups(t *testing.T) {
 		}
 		for _, size := range sizes {
 			checkShapes(t, d.WithGroupSize(t, size), tensor.BF16, false, []shape{{2, 3, 133, 70}, {1, 255, 250, 41}})
+			if *sweep {
+				checkShapes(t, d.WithGroupSize(t, size), tensor.F32, false, []shape{{2, 9, 14, 1540}})
+			}
 		}
 	})
 }
@@ -91,6 +95,17 @@ func TestBatchPastTheIndexLimit(t *testing.T) {
 	defer gpu.LowerIndexLimit(5000)()
 	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
 		checkShapes(t, d, tensor.F32, false, []shape{{500, 4, 3, 5}, {7, 49, 56, 40}})
+	})
+}
+
+func TestLongSumsGoInPieces(t *testing.T) {
+	defer gpu.LowerPartialLimit(300)()
+	long := []shape{{2, 3, 70, 2000}, {3, 19, 21, 16500}, {1, 140, 17, 16500}}
+	gputest.Each(t, func(t *testing.T, d *gputest.Device) { checkShapes(t, d, tensor.F32, false, long) })
+	t.Run("tensor", func(t *testing.T) {
+		withTensorCores(t, func(t *testing.T, d *gputest.Device, dt tensor.DType) {
+			checkShapes(t, d, dt, true, []shape{{1, 70, 19, 65600}})
+		})
 	})
 }
 

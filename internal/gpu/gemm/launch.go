@@ -30,6 +30,9 @@ func (e Engine) Multiply(p *Product) error {
 }
 
 func (e Engine) multiplyPiece(p Product) error {
+	if p.IsSmallLayer() {
+		return e.dots(&p)
+	}
 	if e.isSkinny(&p) {
 		return e.skinny(&p)
 	}
@@ -90,6 +93,7 @@ type plan struct {
 	height, width int // of a block
 	laneBits      int // a block has 2^laneBits work-items
 	parts         int // about how many k is cut into; 0 is 1
+	longest       int // the most steps of k in a part: a multiple of partGrain
 	shared        int // bytes of dynamic shared memory
 }
 
@@ -97,7 +101,7 @@ const (
 	// Parts of k start at whole panels and vectors of every kernel.
 	partGrain = 64
 
-	// maxParts keeps add_parts short, since one work-item adds all the parts of a sum.
+	// maxParts, of those that only fill the device, keeps add_parts short, since one work-item adds all the parts of a sum.
 	maxParts = 128
 )
 
@@ -107,28 +111,48 @@ func partsToFill(have, want, k, leastDepth int) int {
 }
 
 func (e Engine) launch(p *Product, pl plan) (err error) {
-	var a params
-	a.set(p)
-	parts, depth := 1, p.K
-	if pl.parts > 1 {
-		depth = gpu.CeilDiv(p.K, pl.parts*partGrain) * partGrain
-		parts = gpu.CeilDiv(p.K, depth)
+	cut := cutting{depth: p.K, parts: max(pl.parts, gpu.CeilDiv(p.K, pl.longest), 1)}
+	if cut.parts > 1 {
+		cut.depth = gpu.CeilDiv(p.K, cut.parts*partGrain) * partGrain
+		cut.parts = gpu.CeilDiv(p.K, cut.depth)
 	}
-	var partial driver.Memory
-	if parts > 1 {
-		if partial, err = e.Scratch.Alloc(parts * p.blocks(1, 1) * max(p.DType.Size(), 4)); err != nil {
+	if cut.parts > 1 {
+		cut.results = min(p.blocks(1, 1), max(gpu.PartialLimit()/cut.parts, vectorHalves*vectorHalves))
+		if cut.partial, err = e.Scratch.Alloc(cut.parts * cut.results * max(p.DType.Size(), 4)); err != nil {
 			return err
 		}
 	}
-	a.parts, a.partDepth, a.laneBits = uint32(parts), uint32(depth), uint32(pl.laneBits)
-	if err := e.cover(p, &a, pl, parts, partial); err != nil || parts == 1 {
+	return e.launchCut(p, &pl, &cut)
+}
+
+// A cutting is how k is divided.
+type cutting struct {
+	parts, depth int
+	partial      driver.Memory // if there are several parts
+	results      int           // whose parts it can hold
+}
+
+// launchCut halves p, which it changes, until its partial sums fit.
+func (e Engine) launchCut(p *Product, pl *plan, cut *cutting) error {
+	if cut.parts > 1 && p.blocks(1, 1) > cut.results {
+		rest := p.halve(Out)
+		if err := e.launchCut(p, pl, cut); err != nil {
+			return err
+		}
+		*p = rest
+		return e.launchCut(p, pl, cut)
+	}
+	var a params
+	a.set(p)
+	a.parts, a.partDepth, a.laneBits = uint32(cut.parts), uint32(cut.depth), uint32(pl.laneBits)
+	if err := e.cover(p, &a, *pl, cut.parts, cut.partial); err != nil || cut.parts == 1 {
 		return err
 	}
 	adder, err := e.Queue.Function(addParts[p.DType])
 	if err != nil {
 		return err
 	}
-	return e.cover(p, &a, plan{function: adder, height: 1, width: 1}, 1, partial)
+	return e.cover(p, &a, plan{function: adder, height: 1, width: 1}, 1, cut.partial)
 }
 
 // cover launches a plan's kernel for every block of some parts.

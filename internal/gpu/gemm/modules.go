@@ -31,12 +31,16 @@ var addParts = declare("add_parts", "", Types)
 
 // declare declares a variant of the kernel that has a source of its name.
 func declare(kernel, variant string, types tensor.TypeSet, defines ...string) *family {
+	return declareModule(gpu.Module{Defines: defines}, kernel, variant, types)
+}
+
+func declareModule(m gpu.Module, kernel, variant string, types tensor.TypeSet) *family {
 	var f family
 	for _, dt := range types.List() {
-		f[dt] = gpu.Declare(gpu.Module{
-			Name: "gemm-" + kernel + variant + "-" + formats[dt].name, Files: sources, Source: "kernels/" + kernel + ".cl",
-			Defines: append([]string{define("WIDTH", dt.Size()), "FORMAT=" + formats[dt].format}, defines...),
-		}).Kernel(kernel)
+		own := m
+		own.Name, own.Files, own.Source = "gemm-"+kernel+variant+"-"+formats[dt].name, sources, "kernels/"+kernel+".cl"
+		own.Defines = append([]string{define("WIDTH", dt.Size()), "FORMAT=" + formats[dt].format}, m.Defines...)
+		f[dt] = gpu.Declare(own).Kernel(kernel)
 	}
 	return &f
 }

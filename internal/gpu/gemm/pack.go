@@ -75,33 +75,6 @@ func (pk *packer) multiply(p Product, factor int) error {
 	return pk.multiply(p, factor+1)
 }
 
-// halve leaves p with about half of a factor, and returns the product of the rest.
-func (p *Product) halve(factor int) Product {
-	rest := *p
-	for axis, dim := range p.Batch.Shape[:p.Batch.Rank] {
-		if dim > 1 && p.Batch.Strides[factor][axis] != 0 {
-			p.Batch.Shape[axis], rest.Batch.Shape[axis] = dim/2, dim-dim/2
-			for operand := range p.Matrices {
-				rest.Batch.Offsets[operand] += dim / 2 * p.Batch.Strides[operand][axis]
-			}
-			return rest
-		}
-	}
-	lines, _ := p.Size(factor)
-	kept := roundUp(lines/2, packGrain)
-	rest.Batch.Offsets[factor] += kept * p.Matrices[factor].Line
-	if factor == A {
-		p.M, rest.M = kept, lines-kept
-		rest.Batch.Offsets[Out] += kept * p.Matrices[Out].Line
-		rest.BiasOrigin += kept * p.Bias.Line
-	} else {
-		p.N, rest.N = kept, lines-kept
-		rest.Batch.Offsets[Out] += kept * p.Matrices[Out].Step
-		rest.BiasOrigin += kept * p.Bias.Step
-	}
-	return rest
-}
-
 // pack replaces a factor with a copy in the same order, whose runs are padded to whole vectors.
 func (pk *packer) pack(p *Product, factor int) error {
 	lines, steps := p.Size(factor)

@@ -2,11 +2,13 @@
 //
 // A product takes the first of these kernels that suits it:
 //
+//	dots    small float32 layers: many narrow blocks, each of which a team shares out along k
 //	skinny  few rows or few columns: the larger factor is read once, straight from memory
 //	tensor  half types on CUDA's tensor cores; a factor that is not aligned is first packed, in blocks
 //	tiled   everything else
 //
-// Where the result is too small to occupy the device, each of them cuts k into parts, and add_parts finishes.
+// Where the result is too small to occupy the device, or a sum too long for its accumulators, k is cut into parts,
+// and add_parts finishes.
 package gemm
 
 import (
@@ -105,6 +107,40 @@ func (p *Product) Transpose() {
 	p.Batch.Strides[A], p.Batch.Strides[B] = p.Batch.Strides[B], p.Batch.Strides[A]
 	p.Matrices[Out].Line, p.Matrices[Out].Step = p.Matrices[Out].Step, p.Matrices[Out].Line
 	p.Bias.Line, p.Bias.Step = p.Bias.Step, p.Bias.Line
+}
+
+// halve leaves p with about half of an operand, and returns the product of the rest. Aligned factors stay so.
+func (p *Product) halve(operand int) Product {
+	rest := *p
+	for axis, dim := range p.Batch.Shape[:p.Batch.Rank] {
+		if dim > 1 && p.Batch.Strides[operand][axis] != 0 {
+			p.Batch.Shape[axis], rest.Batch.Shape[axis] = dim/2, dim-dim/2
+			for i := range p.Matrices {
+				rest.Batch.Offsets[i] += dim / 2 * p.Batch.Strides[i][axis]
+			}
+			return rest
+		}
+	}
+	factor := B
+	if operand == A || operand == Out && p.M > p.N {
+		factor = A
+	}
+	lines, _ := p.Size(factor)
+	kept := roundUp(lines/2, packGrain)
+	if kept >= lines {
+		kept = roundUp(lines/2, vectorHalves)
+	}
+	rest.Batch.Offsets[factor] += kept * p.Matrices[factor].Line
+	if factor == A {
+		p.M, rest.M = kept, lines-kept
+		rest.Batch.Offsets[Out] += kept * p.Matrices[Out].Line
+		rest.BiasOrigin += kept * p.Bias.Line
+	} else {
+		p.N, rest.N = kept, lines-kept
+		rest.Batch.Offsets[Out] += kept * p.Matrices[Out].Step
+		rest.BiasOrigin += kept * p.Bias.Step
+	}
+	return rest
 }
 
 // Across reports whether an operand's nearest neighbours are in different lines.

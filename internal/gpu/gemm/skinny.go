@@ -6,6 +6,8 @@ const (
 	skinnyRows    = 4    // in a block of a product that has more than one
 	loadsInFlight = 4    // IN_FLIGHT in kernels/skinny.cl
 	busyItems     = 1024 // work-items that keep a compute unit's loads busy
+
+	skinnyChain = gpu.Chain - partGrain // a work-item's share of a part, to which the steps after the last vector may be added
 )
 
 // skinnyKernels are indexed by whether blocks have several rows, and whether B's vectors run across its lines.
@@ -50,7 +52,11 @@ func (e Engine) skinny(p *Product) error {
 	} else {
 		lanes = max(lanes, min(want/blocks/maxParts, 16))
 	}
+	if !across {
+		lanes = max(lanes, 2*gpu.CeilDiv(p.K, skinnyChain)-1)
+	}
 	pl.laneBits = log2(max(min(lanes, p.K/(steps*loadsInFlight), f.GroupSize), 1))
 	pl.parts = partsToFill(blocks<<pl.laneBits, want, p.K, 2*loadsInFlight*steps<<pl.laneBits)
+	pl.longest = skinnyChain << pl.laneBits
 	return e.launch(p, pl)
 }

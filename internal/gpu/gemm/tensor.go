@@ -46,8 +46,8 @@ func (t *tensorTile) sharedBytes(k int) int {
 
 // tensor multiplies aligned factors.
 func (e Engine) tensor(p *Product) error {
-	t, parts := smallTensorTile, 1
-	if e.prefersLargeTiles(p) && largeTensorTile.sharedBytes(p.K) <= e.Queue.DeviceInfo().SharedMemory {
+	t, parts, longest := smallTensorTile, 1, gpu.TileChain(halfBytes)
+	if p.K <= longest && e.prefersLargeTiles(p) && largeTensorTile.sharedBytes(p.K) <= e.Queue.DeviceInfo().SharedMemory {
 		t = largeTensorTile
 	} else {
 		groups := 2 * e.computeUnits()
@@ -60,5 +60,7 @@ func (e Engine) tensor(p *Product) error {
 	if err != nil {
 		return err
 	}
-	return e.launch(p, plan{function: f, height: t.side, width: t.side, laneBits: log2(f.GroupSize), parts: parts, shared: t.sharedBytes(p.K)})
+	return e.launch(p, plan{
+		function: f, height: t.side, width: t.side, laneBits: log2(f.GroupSize), parts: parts, longest: longest, shared: t.sharedBytes(p.K),
+	})
 }

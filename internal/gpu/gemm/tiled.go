@@ -35,7 +35,9 @@ func (e Engine) tiled(p *Product) error {
 	}
 	side := tileSide(f.GroupSize, span)
 	parts := partsToFill(p.blocks(side, side), 2*e.computeUnits(), p.K, 128)
-	return e.launch(p, plan{function: f, height: side, width: side, laneBits: log2(f.GroupSize), parts: parts})
+	return e.launch(p, plan{
+		function: f, height: side, width: side, laneBits: log2(f.GroupSize), parts: parts, longest: gpu.TileChain(p.DType.Size()),
+	})
 }
 
 // prefersLargeTiles compares the work of the busiest compute unit, for tiles of 128×128 and of 64×64.

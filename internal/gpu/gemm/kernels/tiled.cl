@@ -2,6 +2,7 @@
 // A work-item holds about SPAN×SPAN sums.
 
 #include "sums.h"
+#include "cascade.h"
 
 // tileSide in tiled.go mirrors these.
 #define ACROSS (GROUP_SIZE >= 256 ? 16 : GROUP_SIZE >= 64 ? 8 : GROUP_SIZE >= 16 ? 4 : GROUP_SIZE >= 4 ? 2 : 1)
@@ -19,6 +20,9 @@
 #define PANEL (DEPTH * PITCH)
 #define VECTORS (TILE * DEPTH / LANES)
 #define FETCHES ((VECTORS + GROUP_SIZE - 1) / GROUP_SIZE)
+
+// Small tiles of floats leave registers for a second set of sums, which takes over from the first every CHAIN steps.
+#define CARRIES (SPAN == 4 && WIDTH < 8 && FORMAT != INTEGER)
 
 INLINE u32 spread(u32 i, u32 owner, u32 owners, u32 run) { return (i / run * owners + owner) * run + i % run; }
 
@@ -77,6 +81,12 @@ INLINE void multiply(Wide sum[ROWS][COLUMNS], LOCAL const Wide* panel_a, LOCAL c
   }
 }
 
+INLINE void pour(Wide into[ROWS][COLUMNS], Wide from[ROWS][COLUMNS]) {
+  UNROLL for (int i = 0; i < ROWS; i++) {
+    UNROLL for (int j = 0; j < COLUMNS; j++) into[i][j] += from[i][j], from[i][j] = 0;
+  }
+}
+
 KERNEL_RESIDENT(2) void tiled(OPERANDS, Product p) {
   SHARED Wide panels[4 * PANEL] ALIGNED(16);  // those of a and b, twice: one pair is filled while the other is read
   Block block = tile_of_group(&p, TILE);
@@ -86,7 +96,7 @@ KERNEL_RESIDENT(2) void tiled(OPERANDS, Product p) {
   Feed feed_a, feed_b;
   start_feed(&feed_a, a + block.a, &p.a);
   start_feed(&feed_b, b + block.b, &p.b);
-  Wide sum[ROWS][COLUMNS] = {{0}};
+  Wide sum[ROWS][COLUMNS] = {{0}}, carried[ROWS][COLUMNS] = {{0}};
 
   fetch(&feed_a, &p.a, rows, block.depth, false);
   fetch(&feed_b, &p.b, columns, block.depth, false);
@@ -99,7 +109,9 @@ KERNEL_RESIDENT(2) void tiled(OPERANDS, Product p) {
     fetch(&feed_a, &p.a, rows, depth, inner_a && depth >= DEPTH);
     fetch(&feed_b, &p.b, columns, depth, inner_b && depth >= DEPTH);
     multiply(sum, panels + pair, panels + pair + PANEL, down, across);
+    if (CARRIES && (block.depth - depth) % CHAIN == 0) pour(carried, sum);
   }
+  if (CARRIES) pour(sum, carried);
 
   // Rows move up to be emitted, so that the sums stay in registers without a copy of the activations for each.
   NO_UNROLL for (int row = 0; row < ROWS; row++) {
