@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
@@ -24,10 +25,10 @@ func float64s(x *tensor.Tensor) []float64 {
 // to 1e-2 of a million, or to 4e-5 if it adds them up in blocks of 256.
 func TestLongSumsOfProducts(t *testing.T) {
 	const term, bound = float64(float32(0.1)), 256 * 0x1p-24
-	eachHostTarget(t, func(t *testing.T, g target) {
+	eachTarget(t, func(t *testing.T, g target) {
 		side := 1024
-		if g.name == "reference" || testing.Short() {
-			side = 96
+		if g.name == "reference" || testing.Short() || g.device != device.Host() && g.device.Info().Kind != driver.GPU {
+			side = 136 // still so long that a device cuts its sums
 		}
 		n := side * side
 		terms := func(shape ...int) *tensor.Tensor { return g.filled(tensor.F32, term, shape...) }
@@ -77,7 +78,7 @@ func TestLongSumsOfProducts(t *testing.T) {
 
 func TestHiddenKeysNeverReachAttention(t *testing.T) {
 	const keys, depth = 150, 16
-	eachHostTarget(t, func(t *testing.T, g target) {
+	eachTarget(t, func(t *testing.T, g target) {
 		for _, dt := range []tensor.DType{tensor.F32, tensor.F16} {
 			// along returns a tensor whose elements depend on their index along the third axis.
 			along := func(rows, columns int, value func(row int) float64) *tensor.Tensor {

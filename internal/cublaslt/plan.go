@@ -115,6 +115,7 @@ func (pl *plan) choose(pr *problem) (err error) {
 	return err
 }
 
+// handleFor keeps one handle for each device. Both last as long as the process, since a CUDA device is never closed.
 func handleFor(d *cudadriver.Device) (uintptr, error) {
 	handle, ok := cache.handles[d]
 	if ok {

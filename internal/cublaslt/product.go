@@ -20,6 +20,8 @@ var (
 	errBias    = errors.New("the bias, or the rows that it is added to, are not dense")
 	errRounds  = errors.New("it may round halves before it adds their bias, unless all are in whole vectors")
 
+	errLong = errors.New("it may give one accumulator all the terms of a long sum")
+
 	errSmall     = errors.New("the product is too small to repay the library's overhead")
 	errSkinny    = errors.New("a skinny product runs at memory speed without it")
 	errSmallEach = errors.New("a batch of small products runs as fast without it")
@@ -47,7 +49,7 @@ func (Library) Accepts(p gemm.Product) error {
 	return load()
 }
 
-// worthwhile says why Tenon's own kernels are at least as fast, as measured on an H100.
+// worthwhile says why Tenon's own kernels are at least as fast. Its limits suit an H100.
 func worthwhile(p *gemm.Product) error {
 	halves := gemm.HalfTypes.Has(p.DType)
 	leastWork, skinny, narrow := float64(1<<24), 4, min(p.M, p.N)
@@ -55,7 +57,7 @@ func worthwhile(p *gemm.Product) error {
 		leastWork, skinny, narrow = 1<<27, 1, max(narrow, 64) // a few rows cost as much as a whole tile
 	}
 	switch {
-	case float64(p.Batch.Len())*float64(narrow)*float64(max(p.M, p.N))*float64(p.K) < leastWork:
+	case float64(p.Batch.Len())*float64(narrow)*float64(max(p.M, p.N))*float64(p.K) < leastWork, p.IsSmallLayer():
 		return errSmall
 	case min(p.M, p.N) <= skinny:
 		return errSkinny
@@ -89,6 +91,9 @@ func problemOf(p *gemm.Product) (problem, error) {
 	if p.K == 0 {
 		return problem{}, errSmall
 	}
+	if p.K > gpu.TileChain(p.DType.Size()) {
+		return problem{}, errLong
+	}
 	if p.HasBias && (p.Bias.Step != 1 || p.Across(gemm.Out)) {
 		return problem{}, errBias
 	}
@@ -119,7 +124,7 @@ func problemOf(p *gemm.Product) (problem, error) {
 }
 
 // Multiply implements [gemm.Library].
-func (Library) Multiply(d driver.Device, s driver.Stream, scratch gemm.Allocator, p gemm.Product) (done bool, err error) {
+func (Library) Multiply(d driver.Device, s driver.Stream, scratch gpu.Allocator, p gemm.Product) (done bool, err error) {
 	pr, err := problemOf(&p)
 	if err != nil || load() != nil {
 		return false, nil

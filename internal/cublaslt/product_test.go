@@ -49,6 +49,8 @@ func TestReasonsToDecline(t *testing.T) {
 		{func(p *gemm.Product) { p.HasBias, p.Bias.Step = true, 2 }, errBias},
 		{func(p *gemm.Product) { p.DType, p.HasBias, p.Bias.Step, p.BiasOrigin = tensor.BF16, true, 1, 4 }, errRounds},
 		{func(p *gemm.Product) { p.K = 0 }, errSmall},
+		{func(p *gemm.Product) { *p = layer(tensor.F32, 16, 1536, 384) }, errSmall},
+		{func(p *gemm.Product) { *p = layer(tensor.F32, 64, 64, 20000) }, errLong},
 		{func(p *gemm.Product) { *p = layer(tensor.F32, 1, 4096, 4096) }, errSkinny},
 		{func(p *gemm.Product) { *p = layer(tensor.F16, 1024, 1024, 1023) }, errUnaligned},
 		{func(p *gemm.Product) { p.DType, p.Activation = tensor.BF16, gpu.ReLU }, errShallow},

@@ -30,6 +30,9 @@ type Module struct {
 
 	// Capability is the CUDA compute capability to build for, or 0 for 75.
 	Capability int
+
+	// Heavy says that a work-item does so much that even a small launch on a CPU needs optimised code.
+	Heavy bool
 }
 
 // A Kernel is an entry point of a module, on no particular device.

@@ -12,6 +12,14 @@ func TileChain(width int) int {
 	return 1 << 14
 }
 
+// PartChain returns the most terms in one part of such a kernel's sum. Once a sum must be cut, it is cut short.
+func PartChain(width, terms int) int {
+	if width > 2 && terms > TileChain(width) {
+		return Chain
+	}
+	return TileChain(width)
+}
+
 var partialLimit = 16 << 20
 
 // PartialLimit returns the most partial sums that a call should keep in scratch memory. One with more goes in pieces.

@@ -7,10 +7,11 @@
 //	mma     float16 and bfloat16 on CUDA's tensor cores, for heads of up to 256
 //	tiled   everything else
 //
-// When the blocks are too few to fill the device, the keys are split as well. A second launch joins the splits
-// in a fixed order, so the same call always gives the same bits.
+// When the blocks are too few to fill the device, or the keys too many for an accumulator, the keys are split as well.
+// A second launch joins the splits in a fixed order, so the same call always gives the same bits.
 //
-// A masked key has weight 0. Its value may still be multiplied by that, so it should be finite.
+// Every view is read in place. Nothing at a hidden key reaches a result: tensor cores cannot pass over its value,
+// so a warp whose sums that has made NaN works them out again without them.
 package attention
 
 import (
@@ -26,15 +27,10 @@ const MaxCount = 1 << 30
 // An Engine queues the work of one call.
 type Engine struct {
 	Queue   *gpu.Queue
-	Scratch Allocator
+	Scratch gpu.Allocator
 
 	// TensorCores may be set for a CUDA device with the feature sm_80.
 	TensorCores bool
-}
-
-// An Allocator provides device memory that lasts until the work of a call has run.
-type Allocator interface {
-	Alloc(size int) (driver.Memory, error)
 }
 
 // An Array is any view on the device. Its memory may be nil if it is empty.
@@ -58,31 +54,10 @@ func (e Engine) Attend(c *Call) error {
 	if err != nil {
 		return err
 	}
-	if plan.blocks == 1 {
-		return e.run(c, &plan)
+	if plan.oversized(c) {
+		return e.inPieces(*c)
 	}
-	// Every block reads the keys and values again, which repays a copy that makes their rows dense.
-	dense := *c
-	if dense.K, err = e.withDenseRows(c.K); err != nil {
-		return err
-	}
-	if dense.V, err = e.withDenseRows(c.V); err != nil {
-		return err
-	}
-	return e.run(&dense, &plan)
-}
-
-func (e Engine) withDenseRows(a Array) (Array, error) {
-	if a.Memory == nil || a.Shape[3] == 1 || a.Strides[3] == 1 {
-		return a, nil
-	}
-	head := a.Shape[2] * a.Shape[3]
-	memory, err := e.Scratch.Alloc(a.Shape[0] * a.Shape[1] * head * a.DType.Size())
-	if err != nil {
-		return a, err
-	}
-	dense := driver.Region{Memory: memory, Strides: []int{a.Shape[1] * head, head, a.Shape[3], 1}}
-	return Array{dense, a.Shape, a.DType}, e.Queue.CopyStrided(a.DType.Size(), a.Shape, dense, a.Region)
+	return e.run(c, &plan)
 }
 
 func (e Engine) run(c *Call, plan *plan) error {
@@ -94,9 +69,9 @@ func (e Engine) run(c *Call, plan *plan) error {
 	if err != nil {
 		return err
 	}
-	const peakAndTotal, mergeTeam = 2, 8
+	const mergeTeam = 8
 	rows := c.units() * c.rows()
-	partials, err := e.Scratch.Alloc(rows * plan.splits * (peakAndTotal + c.width()) * max(c.Q.DType.Size(), 4))
+	partials, err := e.Scratch.Alloc(plan.partials(c) * max(c.Q.DType.Size(), 4))
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/gputest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -96,6 +97,16 @@ func only(key int, x float64) func([4]int) float64 {
 	}
 }
 
+// randomBut returns an operand that is x at one key, and irregular at the others.
+func randomBut(key int, x float64) func([4]int) float64 {
+	return func(index [4]int) float64 {
+		if index[2] == key {
+			return x
+		}
+		return math.Sin(float64(7*index[1] + 3*index[2] + index[3]))
+	}
+}
+
 var edges = map[string]func(p *problem){
 	"no keys":                func(p *problem) { p.keys, p.maskKind, p.maskShape[3] = 0, maskBool, 0 },
 	"no depth":               func(p *problem) { p.depth = 0 },
@@ -104,6 +115,16 @@ var edges = map[string]func(p *problem){
 	"an infinite key":        func(p *problem) { p.q, p.k = only(0, -1), only(70, math.Inf(1)) },
 	"a hidden NaN key": func(p *problem) {
 		p.k, p.maskKind, p.mask = only(3, math.NaN()), maskBool, func(index [4]int) float64 { return float64(1 - index[3]%2) }
+	},
+	"a NaN key and value under -Inf": func(p *problem) {
+		p.k, p.v, p.maskKind = only(131, math.NaN()), randomBut(131, math.NaN()), maskAdded
+		p.mask = func(index [4]int) float64 { return []float64{0.5, math.Inf(-1)}[index[3]%2] }
+	},
+	"a NaN value that some queries see": func(p *problem) {
+		p.queries, p.sharing, p.width, p.v, p.causal = 21, 2, 27, randomBut(p.keys-2, math.NaN()), true
+	},
+	"a NaN query with no key": func(p *problem) {
+		p.q, p.maskKind, p.mask = only(2, math.NaN()), maskAdded, func([4]int) float64 { return math.Inf(-1) }
 	},
 	"huge scores": func(p *problem) { p.q, p.k, p.scale = only(0, 4096), only(100, 8192), 1000.1 },
 	"rising scores": func(p *problem) {
@@ -148,6 +169,23 @@ func TestPlannedProblems(t *testing.T) {
 				p.dtype, p.scale = dt, 1/math.Sqrt(float64(p.depth))
 				p.verify(t, d, Engine.plan)
 			}
+		}
+	})
+}
+
+func TestLongCachesGoInPieces(t *testing.T) {
+	defer gpu.LowerPartialLimit(8000)()
+	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
+		problems := []problem{
+			{dtype: tensor.F32, batch: 2, keyHeads: 2, sharing: 2, queries: 3, keys: 2500, depth: 8, width: 200, causal: true},
+			{dtype: tensor.F32, batch: 1, keyHeads: 2, sharing: 2, queries: 37, keys: 16400, depth: 4, width: 2, causal: true},
+		}
+		if engineOn(t, d).TensorCores {
+			problems = append(problems, problem{dtype: tensor.BF16, batch: 1, keyHeads: 1, sharing: 2, queries: 37, keys: 65600, depth: 8, width: 8, causal: true})
+		}
+		for _, p := range problems {
+			p.scale, p.maskKind, p.maskShape = 0.25, maskBool, [4]int{p.batch, p.keyHeads * p.sharing, p.queries, 1}
+			p.verify(t, d, Engine.plan)
 		}
 	})
 }

@@ -26,7 +26,7 @@ type problem struct {
 	splits                      int       // 0 leaves them to the plan
 
 	// These replace random values, unless they are nil.
-	q, k, mask func(index [4]int) float64
+	q, k, v, mask func(index [4]int) float64
 }
 
 // A planner chooses the kernel, as [Engine.plan] does.
@@ -66,7 +66,7 @@ func (p problem) prepare(t testing.TB, d *gputest.Device) (*trial, *Call) {
 		out:     operand(0, p.dtype, func([4]int) float64 { return 777 }, p.batch, heads, p.queries, p.width),
 		q:       operand(1, p.dtype, p.q, p.batch, heads, p.queries, p.depth),
 		k:       operand(2, p.dtype, p.k, p.batch, p.keyHeads, p.keys, p.depth),
-		v:       operand(3, p.dtype, nil, p.batch, p.keyHeads, p.keys, p.width),
+		v:       operand(3, p.dtype, p.v, p.batch, p.keyHeads, p.keys, p.width),
 	}
 	c := &Call{Out: x.out.Array, Q: x.q.Array, K: x.k.Array, V: x.v.Array, Scale: p.scale, Causal: p.causal}
 	if p.maskKind == maskNone {
@@ -102,7 +102,11 @@ func (p problem) verify(t testing.TB, d *gputest.Device, choose planner) {
 	}
 	var results [2][]byte
 	for i := range results {
-		check.OK(t, e.run(c, &plan))
+		if p.splits == 0 && plan.oversized(c) {
+			check.OK(t, e.inPieces(*c))
+		} else {
+			check.OK(t, e.run(c, &plan))
+		}
 		results[i] = gputest.Download[byte](t, d, c.Out.Memory, len(x.out.data))
 	}
 	if !bytes.Equal(results[0], results[1]) {
@@ -129,6 +133,9 @@ func (x *trial) compare(t testing.TB) {
 		b, h, query := n/x.queries/heads, n/x.queries%heads, n%x.queries
 		wants, sizes := make([]float64, x.width), make([]float64, x.width)
 		for key, weight := range x.weights(b, h, query) {
+			if weight == hiddenKey {
+				continue
+			}
 			for column, value := range x.v.row(b, h/x.sharing, key) {
 				wants[column] += weight * value
 				sizes[column] += math.Abs(weight * value)
@@ -144,6 +151,9 @@ func (x *trial) compare(t testing.TB) {
 	}
 }
 
+// hiddenKey stands for the weight of a key that a query does not see.
+const hiddenKey = -1
+
 // weights returns the softmax of a row, or nothing if it is wholly masked.
 func (x *trial) weights(b, h, query int) []float64 {
 	seen := x.keys
@@ -157,22 +167,25 @@ func (x *trial) weights(b, h, query int) []float64 {
 			scores[key] += q[i] * value
 		}
 		scores[key] *= x.scale
-		if x.maskKind == maskAdded {
-			scores[key] += x.mask.at(b, h, query, key)
-		} else if x.maskKind == maskBool && x.mask.at(b, h, query, key) == 0 {
-			scores[key] = math.Inf(-1)
+		if x.maskKind != maskNone {
+			if bias := x.mask.at(b, h, query, key); math.IsInf(bias, -1) || x.maskKind == maskBool && bias == 0 {
+				scores[key] = math.Inf(-1)
+			} else if x.maskKind == maskAdded {
+				scores[key] += bias
+			}
 		}
 		peak = max(peak, scores[key])
 	}
 	if math.IsInf(peak, -1) {
 		return nil
 	}
-	for key := range scores {
-		scores[key] = math.Exp(scores[key] - peak)
-		total += scores[key]
+	for _, score := range scores {
+		total += math.Exp(score - peak)
 	}
-	for key := range scores {
-		scores[key] /= total
+	for key, score := range scores {
+		if scores[key] = math.Exp(score-peak) / total; math.IsInf(score, -1) {
+			scores[key] = hiddenKey
+		}
 	}
 	return scores
 }

@@ -50,7 +50,7 @@ var streams = [...]stream{declareStream(1), declareStream(4)}
 
 func declareStream(rows int) stream {
 	return stream{rows, declare(gpu.Module{
-		Name: fmt.Sprint("stream-", rows), Source: "stream.cl", Defines: []string{define("ROWS", rows)},
+		Name: fmt.Sprint("stream-", rows), Source: "stream.cl", Heavy: true, Defines: []string{define("ROWS", rows)},
 	}, "attend", tensor.FloatTypes)}
 }
 
@@ -62,15 +62,18 @@ type tiled struct {
 
 const tiledTeam, tiledRowsEach = 8, 4
 
-// generalTiled serves every float, and tileds float32 in the width that suits.
+// generalTiled serves every float, and tileds float32 in the width that suits. deepTiled is for scores that are long sums.
 var (
-	generalTiled = declareTiled(8, tensor.FloatTypes)
-	tileds       = [...]tiled{declareTiled(4, singles), generalTiled, declareTiled(12, singles), declareTiled(16, singles)}
+	generalTiled = declareTiled("tiled", 8, tensor.FloatTypes, "DEEP=0")
+	tileds       = [...]tiled{singleTiled(4), generalTiled, singleTiled(12), singleTiled(16)}
+	deepTiled    = declareTiled("deep", 4, tensor.FloatTypes, "DEEP=1")
 )
 
-func declareTiled(columnsEach int, types tensor.TypeSet) tiled {
+func singleTiled(columnsEach int) tiled { return declareTiled("tiled", columnsEach, singles, "DEEP=0") }
+
+func declareTiled(name string, columnsEach int, types tensor.TypeSet, deep string) tiled {
 	return tiled{columnsEach, declare(gpu.Module{
-		Name: fmt.Sprint("tiled-", columnsEach), Source: "tiled.cl", Defines: []string{define("COLUMNS_EACH", columnsEach)},
+		Name: fmt.Sprint(name, "-", columnsEach), Source: "tiled.cl", Heavy: true, Defines: []string{define("COLUMNS_EACH", columnsEach), deep},
 	}, "attend", types)}
 }
 

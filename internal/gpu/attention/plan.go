@@ -16,9 +16,16 @@ type plan struct {
 
 	blocks, slices    int // of the rows, and of the output's columns
 	splits, splitKeys int
+	longest           int // the most keys in a split
 }
 
 func (p *plan) groups(c *Call) int { return c.units() * p.blocks * p.slices * p.splits }
+
+// partials returns the number of values that the splits store.
+func (p *plan) partials(c *Call) int {
+	const peakAndTotal = 2
+	return c.units() * c.rows() * p.splits * (peakAndTotal + c.width())
+}
 
 // maxStreamRows is where rereading the keys for each block of rows starts to cost more than a tile's idle rows.
 const maxStreamRows = 16
@@ -54,11 +61,14 @@ func (e Engine) planStream(c *Call, s *stream) (plan, error) {
 	}
 	chunks := gpu.CeilDiv(c.head(), gpu.VectorBytes/c.Q.DType.Size())
 	p := plan{function: f, team: 1 << bits.Len(uint(chunks-1)), blocks: gpu.CeilDiv(c.rows(), s.rows), slices: 1}
-	e.split(c, &p, 4)
+	e.split(c, &p, 4, gpu.Chain*max(f.GroupSize/p.team, 1)) // each team has sums of its own
 	return p, nil
 }
 
 func (e Engine) tiledFor(c *Call) *tiled {
+	if c.Q.Shape[3] > 4*gpu.Chain {
+		return &deepTiled
+	}
 	if c.Q.DType != tensor.F32 || !e.specialises() {
 		return &generalTiled
 	}
@@ -84,7 +94,7 @@ func (e Engine) planTiled(c *Call, t *tiled) (plan, error) {
 		blocks:   gpu.CeilDiv(c.rows(), f.GroupSize/team*tiledRowsEach),
 		slices:   gpu.CeilDiv(c.width(), team*t.columnsEach),
 	}
-	e.split(c, &p, 3)
+	e.split(c, &p, 3, gpu.PartChain(c.Q.DType.Size(), c.keys()))
 	return p, nil
 }
 
@@ -109,17 +119,17 @@ func (e Engine) mmaFor(c *Call) *mma {
 func (e Engine) planMMA(c *Call, m *mma) (plan, error) {
 	f, err := e.Queue.Function(m.kernels[c.Q.DType])
 	p := plan{function: f, sharedBytes: m.sharedBytes(), blocks: gpu.CeilDiv(c.rows(), m.rows()), slices: 1}
-	e.split(c, &p, m.resident)
+	e.split(c, &p, m.resident, gpu.PartChain(c.Q.DType.Size(), c.keys()))
 	return p, err
 }
 
-// split cuts the keys until each compute unit has about resident groups.
-func (e Engine) split(c *Call, p *plan, resident int) {
+// split cuts the keys until each compute unit has about resident groups, and no split is longer than longest.
+func (e Engine) split(c *Call, p *plan, resident, longest int) {
 	// Shorter or more splits than these save less than their merge costs.
 	const minKeys, maxSplits = 256, 128
-	p.splits = 1
+	p.splits, p.longest = 1, longest
 	wanted := e.Queue.DeviceInfo().ComputeUnits * resident / p.groups(c)
-	p.setSplits(c, max(min(wanted, c.keys()/minKeys, maxSplits), 1))
+	p.setSplits(c, max(min(wanted, c.keys()/minKeys, maxSplits), gpu.CeilDiv(c.keys(), longest), 1))
 }
 
 // setSplits makes at most count splits, of whole blocks of keys.

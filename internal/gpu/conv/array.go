@@ -1,18 +1,17 @@
 package conv
 
-import (
-	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/gpu"
-)
+import "github.com/tenon/tenon/internal/gpu"
 
 func (a *Array) len() int { return a.Shape[0] * a.Shape[1] * a.Shape[2] * a.Shape[3] }
 
-func denseStrides(shape [4]int) [4]int {
+// DenseStrides returns the strides of a row-major array.
+func DenseStrides(shape [4]int) [4]int {
 	return [4]int{shape[1] * shape[2] * shape[3], shape[2] * shape[3], shape[3], 1}
 }
 
-func (a *Array) isDense() bool {
-	for axis, stride := range denseStrides(a.Shape) {
+// IsDense reports whether a is laid out as kernels need weights to be.
+func (a *Array) IsDense() bool {
+	for axis, stride := range DenseStrides(a.Shape) {
 		if a.Shape[axis] > 1 && a.Strides[axis] != stride {
 			return a.len() == 0
 		}
@@ -20,7 +19,8 @@ func (a *Array) isDense() bool {
 	return true
 }
 
-func (a *Array) hasDenseRows() bool { return a.Strides[3] == 1 || a.Shape[3] == 1 || a.len() == 0 }
+// HasDenseRows reports whether a is laid out as kernels need images to be.
+func (a *Array) HasDenseRows() bool { return a.Strides[3] == 1 || a.Shape[3] == 1 || a.len() == 0 }
 
 // isInRuns reports whether the rows are made of aligned runs of some elements, which have some size.
 func (a *Array) isInRuns(run, size int) bool {
@@ -52,57 +52,20 @@ func (a *Array) batchLimit() int {
 	return 1 + (sizeLimit()-size)/max(size, abs(a.Strides[0]))
 }
 
-func (a Array) images(first, count int) Array {
-	a.Offset += first * a.Strides[0]
-	a.Shape[0] = count
+func (a Array) narrowed(axis, first, count int) Array {
+	a.Offset += first * a.Strides[axis]
+	a.Shape[axis] = count
 	return a
 }
 
 // inBatches runs launch on as few runs of the images as can be indexed in 32 bits.
-// An array with gaps in its rows goes through scratch memory.
-func (e Engine) inBatches(dst, src Array, launch func(dst, src Array) error) (err error) {
-	if !src.hasDenseRows() {
-		if src, err = e.compacted(src); err != nil {
-			return err
-		}
-	}
-	out := dst
-	if !dst.hasDenseRows() {
-		if out, err = e.temporary(dst.Shape); err != nil {
-			return err
-		}
-	}
-	batch := min(out.batchLimit(), src.batchLimit())
+func inBatches(dst, src Array, launch func(dst, src Array) error) (err error) {
+	batch := min(dst.batchLimit(), src.batchLimit())
 	for first := 0; first < dst.Shape[0] && err == nil; first += batch {
 		count := min(batch, dst.Shape[0]-first)
-		err = launch(out.images(first, count), src.images(first, count))
+		err = launch(dst.narrowed(0, first, count), src.narrowed(0, first, count))
 	}
-	if err != nil || dst.hasDenseRows() {
-		return err
-	}
-	return e.copy(dst, out)
-}
-
-func (e Engine) temporary(shape [4]int) (a Array, err error) {
-	a = Array{Shape: shape, Strides: denseStrides(shape)}
-	a.Memory, err = e.Scratch.Alloc(a.len() * e.DType.Size())
-	return a, err
-}
-
-func (e Engine) compacted(a Array) (Array, error) {
-	compact, err := e.temporary(a.Shape)
-	if err != nil {
-		return compact, err
-	}
-	return compact, e.copy(compact, a)
-}
-
-func (e Engine) copy(dst, src Array) error {
-	return e.Queue.CopyStrided(e.DType.Size(), src.Shape[:], dst.region(), src.region())
-}
-
-func (a *Array) region() driver.Region {
-	return driver.Region{Memory: a.Memory, Offset: a.Offset, Strides: a.Strides[:]}
+	return err
 }
 
 func abs(n int) int { return max(n, -n) }

@@ -7,8 +7,8 @@
 //	tensor_cores  other filters there: a patch of the input in shared memory serves every tap
 //	tiled         everything else, as a matrix product that gathers its operand; 1×1 filters need no gathering
 //
-// Where there are too few tiles to fill the device, the last three cut the sums into parts. A further launch adds those
-// in order, so the same call always gives the same bits.
+// Where there are too few tiles to fill the device, or too many terms for an accumulator, the last three cut the sums
+// into parts. A further launch adds those in order, so the same call always gives the same bits.
 package conv
 
 import (
@@ -24,18 +24,13 @@ import (
 type Engine struct {
 	Queue   *gpu.Queue
 	DType   tensor.DType // of every array: a float
-	Scratch Allocator
+	Scratch gpu.Allocator
 
 	// TensorCores says that the device is CUDA's, with the feature sm_80, and the dtype a half type.
 	TensorCores bool
 }
 
-// An Allocator provides device memory that lasts until the work of a call has run.
-type Allocator interface {
-	Alloc(size int) (driver.Memory, error)
-}
-
-// An Array is any view of rank 4.
+// An Array is a view of rank 4. Images must have dense rows, and weights must be dense.
 type Array struct {
 	Memory         driver.Memory
 	Offset         int
@@ -62,13 +57,8 @@ type Filter struct {
 var ErrTooLarge = errors.New("one image, or the weights, span more elements than a kernel can index")
 
 // Convolve sets dst to the convolution of src, which may be empty.
-func (e Engine) Convolve(dst, src Array, w Window, f Filter) (err error) {
-	if !f.Weights.isDense() {
-		if f.Weights, err = e.compacted(f.Weights); err != nil {
-			return err
-		}
-	}
-	return e.inBatches(dst, src, func(dst, src Array) error {
+func (e Engine) Convolve(dst, src Array, w Window, f Filter) error {
+	return inBatches(dst, src, func(dst, src Array) error {
 		c := convolution{e, dst, src, w, f}
 		return c.run()
 	})
@@ -83,12 +73,18 @@ type convolution struct {
 }
 
 func (c *convolution) run() error {
-	tensorCores := c.TensorCores && c.terms() > 0
-	if c.suitsDirect(tensorCores) {
+	if c.suitsDirect(c.TensorCores && c.terms() > 0) {
 		return c.direct()
 	}
+	if c.terms() > gpu.TileChain(c.DType.Size()) {
+		return c.inPieces()
+	}
+	return c.inTiles()
+}
+
+func (c *convolution) inTiles() error {
 	c.joinRows()
-	if tensorCores {
+	if c.TensorCores && c.terms() > 0 {
 		if p, ok := c.asProduct(); ok {
 			return gemm.Engine{Queue: c.Queue, Scratch: c.Scratch, TensorCores: true}.Multiply(&p)
 		}
@@ -115,7 +111,7 @@ func (c *convolution) isPointwise() bool {
 // joinRows makes each image one row if the filter cannot tell, so that tiles need not follow the rows.
 func (c *convolution) joinRows() {
 	width := c.src.Shape[3]
-	if c.isPointwise() && c.Strides == [2]int{1, 1} && c.src.Strides[2] == width && c.dst.Strides[2] == width {
+	if c.isPointwise() && c.Strides == [2]int{1, 1} && c.src.Strides[2] == width && c.dst.Strides[2] == width && c.dst.Shape[3] == width {
 		for _, a := range [...]*Array{&c.src, &c.dst} {
 			a.Shape[2], a.Shape[3] = 1, a.Shape[2]*width
 		}

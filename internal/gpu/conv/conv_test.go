@@ -1,6 +1,7 @@
 package conv_test
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -8,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/cldriver"
 	"github.com/tenon/tenon/internal/gpu"
@@ -89,6 +92,7 @@ var layers = map[string]layer{
 	"depthwise 7":        {2, 5, 1, 1, square(14, 7, 1, 3)},
 	"depthwise dilated":  {2, 5, 1, 1, square(21, 3, 1, 2).dilated(2)},
 	"narrow groups":      {2, 8, 4, 4, square(12, 3, 1, 1)},
+	"depthwise 17":       {2, 3, 1, 1, square(21, 17, 1, 8)},
 	"one output of many": {1, 1, 300, 1, square(6, 3, 1, 1)},
 }
 
@@ -185,6 +189,35 @@ func TestBatchesPastTheIndexLimit(t *testing.T) {
 	})
 }
 
+func TestLongSumsGoInPieces(t *testing.T) {
+	eachTarget(t, func(t target) {
+		defer gpu.LowerPartialLimit(20_000)()
+		terms := gpu.TileChain(t.dtype.Size()) + 100
+		layer{2, 1, terms / 9, 13, square(0, 3, 2, 1).sized(5, 29)}.verify(t, framed)
+		if t.device.Info().Kind == driver.GPU || *sweep {
+			layer{1, 1, terms, 200, square(0, 1, 1, 0).sized(2, 3)}.verify(t, dense)
+		}
+	})
+}
+
+func TestCopiesAreCountedAndRefusable(t *testing.T) {
+	eachTarget(t, func(t target) {
+		x, weights := layers["many small images"].operands(t)
+		for _, c := range []struct {
+			x, weights layout
+			copies     int64
+		}{{framed, dense, 0}, {reversed, dense, 0}, {gapped, dense, 1}, {dense, framed, 1}} {
+			x, weights := t.upload(x, c.x), t.upload(weights, c.weights)
+			before := dispatch.Counts().LayoutCopies
+			check.Must(ops.Conv2D(x, weights, nil))
+			check.Equal(t, fmt.Sprint("the copies for ", c), dispatch.Counts().LayoutCopies-before, c.copies)
+			_, err := ops.Conv2D(x, weights, nil, ops.Strict())
+			check.Equal(t, fmt.Sprint("whether Strict refuses ", c), errors.Is(err, dispatch.ErrStrict), c.copies > 0)
+		}
+		check.Fails(t, check.ErrOf(ops.MaxPool2D(t.upload(x, gapped), []int{2, 2}, ops.Strict())), dispatch.ErrStrict)
+	})
+}
+
 func verifyPool(t target, op string, images, channels int, w window, how layout) {
 	t.Helper()
 	x := t.integers(images, channels, w.image[0], w.image[1])
@@ -217,6 +250,7 @@ func TestPools(t *testing.T) {
 			verifyPool(t, op, 2, 9, square(21, 2, 2, 0), framed)
 			verifyPool(t, op, 2, 9, square(19, 3, 1, 1), dense)
 			verifyPool(t, op, 2, 9, square(3, 9, 1, 8), dense)
+			verifyPool(t, op, 1, 2, square(30, 19, 3, 4), dense)
 			verifyPool(t, op, 3, 70, square(7, 7, 1, 0), dense)
 		}
 	})

@@ -4,7 +4,7 @@ import "github.com/tenon/tenon/internal/gpu"
 
 var anyFilter = strip{height: 8, width: 1}
 
-var directKernels = declareStrips(gpu.Module{Name: "conv_direct", Source: "direct.cl"}, "convolve",
+var directKernels = declareStrips(gpu.Module{Name: "conv_direct", Source: "direct.cl", Heavy: true}, "convolve",
 	strip{height: 4, width: 4, side: 3, stride: 1, centred: true}, // a taller one is slower on an H100
 	strip{height: 8, width: 2, side: 3, stride: 1},
 	strip{height: 8, width: 1, side: 3, stride: 2},
@@ -12,6 +12,7 @@ var directKernels = declareStrips(gpu.Module{Name: "conv_direct", Source: "direc
 	strip{height: 4, width: 1, side: 5, stride: 2},
 	strip{height: 8, width: 2, side: 7, stride: 1},
 	anyFilter,
+	strip{height: 8, width: 1, longSums: true},
 )
 
 func (c *convolution) suitsDirect(tensorCores bool) bool {
@@ -29,5 +30,5 @@ func (c *convolution) suitsDirect(tensorCores bool) bool {
 }
 
 func (c *convolution) direct() error {
-	return c.launchStrips(directKernels, &c.dst, &c.src, &c.Window, c.layer(), c.dst.Memory, c.src.Memory, c.Weights.Memory, c.Bias)
+	return c.launchStrips(directKernels, &c.dst, &c.src, &c.Window, c.terms(), c.layer(), c.dst.Memory, c.src.Memory, c.Weights.Memory, c.Bias)
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/gpu/gputest"
 	"github.com/tenon/tenon/ops"
@@ -136,8 +137,12 @@ func (t target) expect(op string, inputs []*tensor.Tensor, attrs map[string]any,
 	}
 	dst, damage := t.place(stale, l)
 	call := fmt.Sprintf("%s of %v into %v with %v in layout %d", op, inputs[0].Shape(), want.shape, attrs, l)
-	if _, err := ops.Call(op, inputs, attrs, ops.Into(dst), ops.Strict()); err != nil {
+	before := dispatch.Counts()
+	if _, err := ops.Call(op, inputs, attrs, ops.Into(dst)); err != nil {
 		t.Fatalf("%s: %v", call, err)
+	}
+	if dispatch.Counts().Fallbacks != before.Fallbacks {
+		t.Errorf("%s ran on the host", call)
 	}
 	got := valuesOf(dst)
 	for i, w := range valuesOf(t.rounded(want)) {

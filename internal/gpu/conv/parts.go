@@ -8,11 +8,52 @@ import (
 var sumParts = declare(gpu.Module{Name: "conv_sum_parts", Source: "sum_parts.cl"}, "sum_parts", floats[:])
 
 // cut divides a sum of some length into parts, so that its tiles become up to resident groups for each compute unit.
-// A part's length is a multiple of grain.
-func (c *convolution) cut(length, grain, tiles, resident int) (parts, partLength int) {
-	parts = max(resident*c.computeUnits()/tiles, 1)
+// A part's length is a multiple of grain, and its terms are within [gpu.PartChain].
+func (c *convolution) cut(length, termsEach, grain, tiles, resident int) (parts, partLength int) {
+	longest := c.partChain() / (termsEach * grain) * grain
+	parts = max(resident*c.computeUnits()/tiles, gpu.CeilDiv(length, longest), 1)
 	partLength = max(gpu.CeilDiv(length, parts*grain), 1) * grain
 	return max(gpu.CeilDiv(length, partLength), 1), partLength
+}
+
+func (c *convolution) partChain() int { return gpu.PartChain(c.DType.Size(), c.terms()) }
+
+// inPieces runs a convolution with long sums on so few places at a time that their parts stay within [gpu.PartialLimit].
+func (c *convolution) inPieces() error {
+	mostParts := 2 * gpu.CeilDiv(c.terms(), c.partChain()) // a grain may leave a part half empty
+	scratch := &gpu.Recycler{Source: c.Scratch}
+	whole := *c
+	whole.Scratch = scratch
+	return whole.halveUntil(max(gpu.PartialLimit()/(mostParts*c.dst.Shape[1]), 1), scratch)
+}
+
+func (c convolution) halveUntil(places int, scratch *gpu.Recycler) error {
+	if c.dst.len() <= places*c.dst.Shape[1] {
+		scratch.NextPiece()
+		return c.inTiles()
+	}
+	axis := 0
+	for axis == 1 || c.dst.Shape[axis] == 1 {
+		axis++
+	}
+	half := gpu.CeilDiv(c.dst.Shape[axis], 2)
+	if err := c.narrowed(axis, 0, half).halveUntil(places, scratch); err != nil {
+		return err
+	}
+	return c.narrowed(axis, half, c.dst.Shape[axis]-half).halveUntil(places, scratch)
+}
+
+// narrowed returns the convolution that makes some of the images, rows or columns of the output.
+func (c convolution) narrowed(axis, first, count int) convolution {
+	c.dst = c.dst.narrowed(axis, first, count)
+	if axis == 0 {
+		c.src = c.src.narrowed(0, first, count)
+		return c
+	}
+	start := first*c.Strides[axis-2] - c.Pads[axis-2]
+	skipped := min(max(start, 0), c.src.Shape[axis])
+	c.src, c.Pads[axis-2] = c.src.narrowed(axis, skipped, c.src.Shape[axis]-skipped), max(-start, 0)
+	return c
 }
 
 // inParts calls launch with memory for the parts, which it then adds up, or with nil if there is only one.

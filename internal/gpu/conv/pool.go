@@ -11,20 +11,25 @@ const (
 	Mean
 )
 
-func declarePool(name string, greatest bool) []stripKernel {
+func declarePool(name string, greatest bool, more ...strip) []stripKernel {
 	return declareStrips(gpu.Module{Name: name, Source: "pool.cl", Defines: []string{define("GREATEST", oneIf(greatest))}}, "pool",
-		strip{height: 8, width: 1, side: 2, stride: 2},
-		strip{height: 8, width: 2, side: 3, stride: 1},
-		strip{height: 8, width: 1, side: 3, stride: 2},
-		strip{height: 4, width: 1},
-	)
+		append([]strip{
+			{height: 8, width: 1, side: 2, stride: 2},
+			{height: 8, width: 2, side: 3, stride: 1},
+			{height: 8, width: 1, side: 3, stride: 2},
+			{height: 4, width: 1},
+		}, more...)...)
 }
 
-var poolKernels = [...][]stripKernel{Max: declarePool("pool_max", true), Mean: declarePool("pool_mean", false)}
+var poolKernels = [...][]stripKernel{
+	Max:  declarePool("pool_max", true),
+	Mean: declarePool("pool_mean", false, strip{height: 4, width: 1, longSums: true}),
+}
 
 // Pool sets dst to the pool of each window of src. A window covers some of src, and its padding is not counted.
 func (e Engine) Pool(pool Pool, dst, src Array, w Window) error {
-	return e.inBatches(dst, src, func(dst, src Array) error {
-		return e.launchStrips(poolKernels[pool], &dst, &src, &w, newLayer(&dst, &src, &w), dst.Memory, src.Memory)
+	terms := min(w.Taps[0], src.Shape[2]) * min(w.Taps[1], src.Shape[3])
+	return inBatches(dst, src, func(dst, src Array) error {
+		return e.launchStrips(poolKernels[pool], &dst, &src, &w, terms, newLayer(&dst, &src, &w), dst.Memory, src.Memory)
 	})
 }

@@ -12,6 +12,7 @@ type strip struct {
 	height, width int
 	side, stride  int  // of a square, undilated window; or 0 for any window
 	centred       bool // it reads most of each row at once
+	longSums      bool // it takes any number of terms
 }
 
 // A stripKernel is one kind of strip. A list of them is in order of preference, and the last serves any window.
@@ -20,7 +21,7 @@ type stripKernel struct {
 	kernels *kernels
 }
 
-// declareStrips leaves float64 with only the last strip: its speed is seldom worth the size of the others.
+// declareStrips leaves float64 with only the strips for any window: its speed is seldom worth the size of the others.
 func declareStrips(m gpu.Module, entry string, strips ...strip) []stripKernel {
 	list := make([]stripKernel, len(strips))
 	for i, s := range strips {
@@ -29,16 +30,26 @@ func declareStrips(m gpu.Module, entry string, strips ...strip) []stripKernel {
 			elements = narrowFloats
 		}
 		own.Name, own.GroupSize = fmt.Sprintf("%s%d_%d_%dx%d", m.Name, s.side, s.stride, s.height, s.width), 128
+		if s.longSums {
+			own.Name, own.Heavy = own.Name+"_long", true
+		}
 		own.Defines = append([]string{
 			define("STRIP_HEIGHT", s.height), define("STRIP_WIDTH", s.width),
 			define("SIDE", s.side), define("STRIDE", s.stride), define("CENTRED", oneIf(s.centred)),
+			define("LONG_SUMS", oneIf(s.longSums)),
 		}, m.Defines...)
 		list[i] = stripKernel{s, declare(own, entry, elements)}
 	}
 	return list
 }
 
-func (e Engine) serves(s strip, dst, src *Array, w *Window) bool {
+func (e Engine) serves(s strip, dst, src *Array, w *Window, terms int) bool {
+	if s.side == 0 {
+		return s.longSums || terms <= gpu.Chain
+	}
+	if terms > gpu.TileChain(e.DType.Size()) {
+		return false
+	}
 	if w.Taps != [2]int{s.side, s.side} || w.Strides != [2]int{s.stride, s.stride} || w.Dilations != [2]int{1, 1} {
 		return false
 	}
@@ -51,9 +62,9 @@ func (s strip) cover(dst *Array) (down, across, all int) {
 	return down, across, dst.Shape[0] * dst.Shape[1] * down * across
 }
 
-// launchStrips runs the first of a list that serves the window.
-func (e Engine) launchStrips(list []stripKernel, dst, src *Array, w *Window, l layer, memory ...driver.Memory) error {
-	for len(list) > 1 && (list[0].kernels.of(e.DType) == nil || !e.serves(list[0].strip, dst, src, w)) {
+// launchStrips runs the first of a list that serves the window, and sums of so many terms.
+func (e Engine) launchStrips(list []stripKernel, dst, src *Array, w *Window, terms int, l layer, memory ...driver.Memory) error {
+	for len(list) > 1 && (list[0].kernels.of(e.DType) == nil || !e.serves(list[0].strip, dst, src, w, terms)) {
 		list = list[1:]
 	}
 	f, err := e.function(list[0].kernels)

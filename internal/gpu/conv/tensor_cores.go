@@ -72,7 +72,7 @@ func (c *convolution) onTensorCores(plan *patchPlan) error {
 		return err
 	}
 	tiles := plan.tiles(c.dst.Shape[0]) * c.channelTiles() * c.Groups
-	parts, partInputs := c.cut(c.groupInputs(), 2*octet*gpu.CeilDiv(leastPartSteps, c.taps()), tiles, residentGroups)
+	parts, partInputs := c.cut(c.groupInputs(), c.taps(), 2*octet*gpu.CeilDiv(leastPartSteps, c.taps()), tiles, residentGroups)
 	p := tensorCoreParams{
 		layer: c.layer(), patch: plan.params(),
 		channelTiles: gpu.NewDivisor(c.channelTiles()), groups: gpu.NewDivisor(c.Groups), parts: gpu.NewDivisor(parts),

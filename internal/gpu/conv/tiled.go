@@ -7,7 +7,7 @@ import (
 
 func declareTiled(name string, pointwise bool) *kernels {
 	return declare(gpu.Module{
-		Name: name, Source: "tiled.cl", GroupSize: 128, Defines: []string{define("POINTWISE", oneIf(pointwise))},
+		Name: name, Source: "tiled.cl", GroupSize: 128, Heavy: true, Defines: []string{define("POINTWISE", oneIf(pointwise))},
 	}, "convolve", floats[:])
 }
 
@@ -35,7 +35,7 @@ func (c *convolution) tiled() error {
 	tileChannels := 8 * min(8, f.GroupSize)
 	places, channelTiles := c.dst.len()/c.dst.Shape[1], gpu.CeilDiv(c.groupOutputs(), tileChannels)
 	tiles := gpu.CeilDiv(places, f.GroupSize) * channelTiles * c.Groups
-	parts, partTerms := c.cut(c.terms(), partGrain, tiles, resident)
+	parts, partTerms := c.cut(c.terms(), 1, partGrain, tiles, resident)
 	p := tiledParams{
 		c.layer(), gpu.NewDivisor(channelTiles), gpu.NewDivisor(c.Groups), gpu.NewDivisor(parts),
 		uint32(c.terms()), uint32(partTerms), uint32(places),

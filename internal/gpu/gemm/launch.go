@@ -5,15 +5,10 @@ import (
 	"github.com/tenon/tenon/internal/gpu"
 )
 
-// An Allocator gives scratch memory, which lasts until the work that is being queued has run.
-type Allocator interface {
-	Alloc(size int) (driver.Memory, error)
-}
-
 // An Engine queues products on a stream.
 type Engine struct {
 	Queue   *gpu.Queue
-	Scratch Allocator
+	Scratch gpu.Allocator
 
 	// TensorCores says that the device is CUDA's, with capability 8.0 or more, and the dtype a half type.
 	TensorCores bool

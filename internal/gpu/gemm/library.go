@@ -1,6 +1,9 @@
 package gemm
 
-import "github.com/tenon/tenon/device/driver"
+import (
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/gpu"
+)
 
 // A Library is a vendor's code for products of floats.
 type Library interface {
@@ -8,5 +11,5 @@ type Library interface {
 	Accepts(p Product) error
 
 	// Multiply queues p without its activation. It may find that it cannot, and then queues nothing.
-	Multiply(d driver.Device, s driver.Stream, scratch Allocator, p Product) (done bool, err error)
+	Multiply(d driver.Device, s driver.Stream, scratch gpu.Allocator, p Product) (done bool, err error)
 }

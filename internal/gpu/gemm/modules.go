@@ -40,6 +40,7 @@ func declareModule(m gpu.Module, kernel, variant string, types tensor.TypeSet) *
 		own := m
 		own.Name, own.Files, own.Source = "gemm-"+kernel+variant+"-"+formats[dt].name, sources, "kernels/"+kernel+".cl"
 		own.Defines = append([]string{define("WIDTH", dt.Size()), "FORMAT=" + formats[dt].format}, m.Defines...)
+		own.Heavy = kernel != "add_parts"
 		f[dt] = gpu.Declare(own).Kernel(kernel)
 	}
 	return &f

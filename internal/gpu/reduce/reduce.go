@@ -17,12 +17,7 @@ import (
 // An Engine queues the work of one call. No output may be empty, nor overlap an input unless a method allows it.
 type Engine struct {
 	Queue   *gpu.Queue
-	Scratch Allocator
-}
-
-// An Allocator provides device memory that lasts until the work of a call has run.
-type Allocator interface {
-	Alloc(size int) (driver.Memory, error)
+	Scratch gpu.Allocator
 }
 
 // An Array is any view of real numbers on the device.

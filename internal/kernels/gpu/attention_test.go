@@ -38,17 +38,29 @@ func TestLongAttentionStoresNoScores(t *testing.T) {
 	})
 }
 
-func TestAttentionOverTransposedKeysAndValues(t *testing.T) {
+func TestAttentionReadsAndWritesViewsInPlace(t *testing.T) {
 	eachGPU(t, func(t *testing.T, d *device.Device) {
 		operand := func(shape ...int) *tensor.Tensor {
 			return check.Must(check.Must(ops.Sin(check.Iota[float32](shape...))).To(d))
 		}
-		q := operand(2, 2, 150, 12)
-		k, v := check.Must(operand(2, 2, 12, 90).Permute(0, 1, 3, 2)), check.Must(operand(2, 2, 7, 90).Permute(0, 1, 3, 2))
-		want := doubles(check.Must(ops.Attention(q, k, v, nil, ops.On(device.Host().Stream()), ops.Kernel("reference"))))
-		for i, got := range doubles(check.Must(check.Must(ops.Attention(q, k, v, nil)).To(device.Host()))) {
-			if !(math.Abs(got-want[i]) <= 1e-5) {
-				t.Fatalf("element %d is %v, want %v", i, got, want[i])
+		fused := check.Must(operand(2, 70, 3, 2, 12).Permute(2, 0, 3, 1, 4))
+		third := func(i int) *tensor.Tensor { return check.Must(fused.Select(0, i)) }
+		cache, transposed := check.Must(operand(2, 2, 200, 12).Narrow(2, 0, 90)), check.Must(operand(2, 2, 12, 90).Permute(0, 1, 3, 2))
+		for name, kv := range map[string][2]*tensor.Tensor{
+			"one projection": {third(1), third(2)}, "a narrowed cache": {cache, cache}, "transposed": {transposed, transposed},
+		} {
+			q, y := third(0), check.Must(operand(2, 70, 2, 12).Permute(0, 2, 1, 3))
+			check.OK(t, d.Trim())
+			before := d.Stats()
+			check.Must(ops.Attention(q, kv[0], kv[1], nil, ops.Into(y), ops.Strict()))
+			if after := d.Stats(); after.InUse+after.Cached > before.InUse+before.Cached {
+				t.Errorf("%s: the call took device memory", name)
+			}
+			want := doubles(check.Must(ops.Attention(q, kv[0], kv[1], nil, ops.On(device.Host().Stream()), ops.Kernel("reference"))))
+			for i, got := range doubles(check.Must(y.To(device.Host()))) {
+				if !(math.Abs(got-want[i]) <= 1e-5) {
+					t.Fatalf("%s: element %d is %v, want %v", name, i, got, want[i])
+				}
 			}
 		}
 	})

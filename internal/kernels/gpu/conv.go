@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/tenon/tenon/dispatch"
@@ -13,34 +14,68 @@ import (
 
 // registerWindows adds the ops that slide a window over images.
 func registerWindows(platform string) {
-	registerWindow(platform, opdef.Conv2D, convolve(false))
-	registerWindow(platform, opdef.MaxPool2D, pool(conv.Max, reduce.Max))
-	registerWindow(platform, opdef.AvgPool2D, pool(conv.Mean, reduce.Mean))
+	registerWindow(platform, opdef.Conv2D, convolve(false), convolvesInPlace)
+	registerWindow(platform, opdef.MaxPool2D, pool(conv.Max, reduce.Max), poolsInPlace)
+	registerWindow(platform, opdef.AvgPool2D, pool(conv.Mean, reduce.Mean), poolsInPlace)
 	if platform == "cuda" {
-		dispatch.Register(opdef.Conv2D, dispatch.Kernel[opdef.Conv2DParams]{
+		registerWithDenseTwin(opdef.Conv2D, dispatch.Kernel[opdef.Conv2DParams]{
 			Name: "cuda/window-mma", Platform: platform, Priority: priority + 10, Features: []string{"sm_80"},
-			Types: dispatch.Types{"T": tensor.SetOf(tensor.F16, tensor.BF16)}, Strided: true,
-			Accepts: indexableImages[opdef.Conv2DParams], Run: convolve(true),
+			Types: dispatch.Types{"T": tensor.SetOf(tensor.F16, tensor.BF16)}, Accepts: convolvesInPlace, Run: convolve(true),
 		})
 	}
 }
 
-func registerWindow[P any](platform string, op *dispatch.Op[P], run func(*dispatch.Call, *P) error) {
+func registerWindow[P any](platform string, op *dispatch.Op[P], run, inPlace func(*dispatch.Call, *P) error) {
 	k := dispatch.Kernel[P]{
 		Name: platform + "/window", Platform: platform, Priority: priority,
-		Types: dispatch.Types{"T": tensor.SetOf(tensor.F16, tensor.BF16, tensor.F32)}, Strided: true,
-		Accepts: indexableImages[P], Run: run,
+		Types: dispatch.Types{"T": tensor.SetOf(tensor.F16, tensor.BF16, tensor.F32)}, Accepts: inPlace, Run: run,
 	}
-	dispatch.Register(op, k)
+	registerWithDenseTwin(op, k)
 	k.Name, k.Types, k.Features = k.Name+"-fp64", dispatch.Types{"T": tensor.SetOf(tensor.F64)}, []string{"fp64"}
+	registerWithDenseTwin(op, k)
+}
+
+// registerWithDenseTwin leaves the views that k declines to a kernel for dense operands,
+// so that the dispatcher makes the copies: it counts them, and Strict can refuse them.
+func registerWithDenseTwin[P any](op *dispatch.Op[P], k dispatch.Kernel[P]) {
+	k.Strided = true
+	dispatch.Register(op, k)
+	k.Name, k.Priority, k.Strided = k.Name+"-dense", k.Priority-1, false
+	k.Accepts = func(c *dispatch.Call, _ *P) error { return indexable(c, denseLayoutOf) }
 	dispatch.Register(op, k)
 }
 
-func indexableImages[P any](c *dispatch.Call, _ *P) error {
-	src, dst := layoutOf(c.Input(0)), layoutOf(c.Output(0))
+var (
+	errGappedRows    = errors.New("the rows of an image are not dense")
+	errGappedWeights = errors.New("the weights are not dense")
+)
+
+func convolvesInPlace(c *dispatch.Call, _ *opdef.Conv2DParams) error {
+	if weights := layoutOf(c.Input(1)); !weights.IsDense() {
+		return errGappedWeights
+	}
+	return slidesInPlace(c)
+}
+
+func poolsInPlace(c *dispatch.Call, p *opdef.Pool2DParams) error {
+	if poolsWholeImages(c, p) {
+		return nil
+	}
+	return slidesInPlace(c)
+}
+
+func slidesInPlace(c *dispatch.Call) error {
+	if src, dst := layoutOf(c.Input(0)), layoutOf(c.Output(0)); !src.HasDenseRows() || !dst.HasDenseRows() {
+		return errGappedRows
+	}
+	return indexable(c, layoutOf)
+}
+
+func indexable(c *dispatch.Call, layout func(*dispatch.Operand) conv.Array) error {
+	src, dst := layout(c.Input(0)), layout(c.Output(0))
 	fits := src.Indexable() && dst.Indexable()
 	if c.NumInputs() > 1 {
-		weights := layoutOf(c.Input(1))
+		weights := layout(c.Input(1))
 		fits = fits && weights.IndexableWhole()
 	}
 	if !fits {
@@ -64,11 +99,15 @@ func convolve(tensorCores bool) func(*dispatch.Call, *opdef.Conv2DParams) error 
 	}
 }
 
+func poolsWholeImages(c *dispatch.Call, p *opdef.Pool2DParams) bool {
+	return slices.Equal(p.Kernel, c.Input(0).Shape()[2:]) && slices.Max(p.Pads) == 0
+}
+
 // pool runs a window that is the whole image as a reduction, which shares it among many work-items.
 func pool(kind conv.Pool, whole reduce.Op) func(*dispatch.Call, *opdef.Pool2DParams) error {
 	return func(c *dispatch.Call, p *opdef.Pool2DParams) error {
 		src, dst := c.Input(0), c.Output(0)
-		if slices.Equal(p.Kernel, src.Shape()[2:]) && slices.Max(p.Pads) == 0 {
+		if poolsWholeImages(c, p) {
 			return reducer(c).Fold(whole, reduceArray(dst), reduceArray(src), &[tensor.MaxRank]bool{2: true, 3: true})
 		}
 		window := conv.Window{Taps: [2]int(p.Kernel), Strides: [2]int(p.Strides), Dilations: [2]int{1, 1}, Pads: [2]int(p.Pads)}
@@ -83,6 +122,11 @@ func windowEngine(c *dispatch.Call) conv.Engine {
 // layoutOf is imagesOf for an operand that may have no memory yet.
 func layoutOf(o *dispatch.Operand) conv.Array {
 	return conv.Array{Shape: [4]int(o.Shape()), Strides: [4]int(o.Strides())}
+}
+
+func denseLayoutOf(o *dispatch.Operand) conv.Array {
+	shape := [4]int(o.Shape())
+	return conv.Array{Shape: shape, Strides: conv.DenseStrides(shape)}
 }
 
 func imagesOf(o *dispatch.Operand) conv.Array {

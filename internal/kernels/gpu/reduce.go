@@ -84,7 +84,7 @@ func reduceArray(o *dispatch.Operand) reduce.Array {
 	return reduce.Array{Region: region(o), Shape: o.Shape(), DType: o.DType()}
 }
 
-// reduceScratch is a call as a [reduce.Allocator].
+// reduceScratch is a call as a [gpu.Allocator].
 type reduceScratch dispatch.Call
 
 func (s *reduceScratch) Alloc(size int) (driver.Memory, error) {

@@ -19,7 +19,7 @@ INLINE void load_biases(Wide* bias, int count, GLOBAL const u8* mask, const Para
   }
 }
 
-// score_of lets a bool mask, like the causal one, hide even a product that is NaN.
+// score_of gives -Inf for a hidden key, even if its product is NaN.
 INLINE Wide score_of(Wide product, Wide bias, const Params* p, bool seen) {
-  return !seen || (p->mask_kind == MASK_BOOL && bias < 0) ? -INFINITY : product * scale_of(p) + bias;
+  return !seen || bias == -INFINITY ? -INFINITY : product * scale_of(p) + bias;
 }

@@ -1,9 +1,12 @@
 // Joins the partials of split keys. A team takes one element of the output, and its members share out the splits.
 
+#include "cascade.h"
 #include "softmax.h"
 #include "team.h"
 
 #define TEAM LESSER(GROUP_SIZE, 8)  // attention.go knows this too
+
+DEFINE_CASCADE(Wide, 2)
 
 KERNEL void merge(GLOBAL Element* RESTRICT out, GLOBAL const Wide* RESTRICT partials, Params p) {
   SHARED Wide scratch[TEAM_SCRATCH(2)];
@@ -13,14 +16,18 @@ KERNEL void merge(GLOBAL Element* RESTRICT out, GLOBAL const Wide* RESTRICT part
   Task t;
   set_unit(&t, &p, rows_before / p.rows);
 
-  Summary s = {-INFINITY, 0, 0};
-  for (t.split = member; t.split < p.splits.value; t.split += TEAM) {
-    GLOBAL const Wide* partial = partials + partial_offset(&p, &t, row);
-    absorb(&s, partial[0], partial[1], partial[PARTIAL_SUMS + min(column, p.out.columns - 1)]);
-  }
-  Wide peak = s.peak;
+  Wide peak = -INFINITY, sum_and_total[2] = {0, 0};
+  for (t.split = member; t.split < p.splits.value; t.split += TEAM) peak = fmax(peak, partials[partial_offset(&p, &t, row)]);
   combine_in_team(&peak, 1, true, TEAM, scratch);
-  Wide share = weight_of(s.peak - base_of(peak)), sum_and_total[2] = {s.sum * share, s.total * share};
+  Cascade earlier = {0};
+  NO_UNROLL for (t.split = member; t.split < p.splits.value; t.split += TEAM) {
+    GLOBAL const Wide* partial = partials + partial_offset(&p, &t, row);
+    Wide share = weight_of(partial[0] - base_of(peak));
+    sum_and_total[0] += share * partial[PARTIAL_SUMS + min(column, p.out.columns - 1)];
+    sum_and_total[1] += share * partial[1];
+    if (t.split / TEAM % CHAIN == CHAIN - 1) carry(&earlier, sum_and_total);
+  }
+  settle(&earlier, sum_and_total);
   group_barrier();
   combine_in_team(sum_and_total, 2, false, TEAM, scratch);
   if (member == 0 && column < p.out.columns) {

@@ -9,6 +9,7 @@
 #include "fold.h"
 #include "mask.h"
 #include "mma_tiles.h"
+#include "redo.h"
 #include "softmax.h"
 
 // A work-item holds parts of OWN_ROWS rows, 8 apart. OWN names its i'th number of row r in an array of fragments.
@@ -146,6 +147,17 @@ INLINE void put_averages(u8* tile, Sums sums) {
   }
 }
 
+// spoiled reports whether a value, and not a score, has made one of the work-item's sums NaN.
+INLINE bool spoiled(Sums sums) {
+  bool found = false;
+  EACH_ROW(r) {
+    float all = 0;
+    UNROLL for (int i = 0; i < TOTAL; i++) all += fabs(OWN(sums, r, i));
+    found |= all != all && OWN(sums, r, TOTAL) == OWN(sums, r, TOTAL);
+  }
+  return found;
+}
+
 KERNEL_RESIDENT(RESIDENT) void attend(OPERANDS, Params p) {
   Task t = find_task(&p, ROWS);
   i32 warp = local_id() / 32, warp_row = t.first_row + warp * WARP_ROWS, row = warp_row + local_id() % 32 / 4;
@@ -189,6 +201,10 @@ KERNEL_RESIDENT(RESIDENT) void attend(OPERANDS, Params p) {
     add_values(sums, s, peak, rate, keys + KEYS * PITCH);
   }
 
+  if (hides_keys(&p) && any_in_warp(spoiled(sums))) {
+    redo_rows(out, partials, q, k, v, mask, &p, &t, warp_row, WARP_ROWS, local_id() % 32, 32);
+    return;
+  }
   if (p.splits.value > 1) {
     store_partials(partials, sums, peak, late_scale, &p, &t, row);
     return;

@@ -27,6 +27,9 @@ INLINE Wide raise_peak(Wide* peak, Wide score) {
   return weight_of(old - base_of(*peak));
 }
 
+// add_value passes over a hidden value, since 0 times NaN or an infinity is NaN.
+INLINE Wide add_value(Wide sum, Wide weight, Wide value, bool hidden) { return hidden ? sum : fma(weight, value, sum); }
+
 // A Summary is one element of the output over some of the keys.
 typedef struct { Wide peak, total, sum; } Summary;
 
@@ -46,14 +49,22 @@ INLINE i64 partial_offset(const Params* p, const Task* t, i32 row) {
   return (((i64)t->unit * p->rows + row) * p->splits.value + t->split) * (PARTIAL_SUMS + p->out.columns);
 }
 
-// deliver stores an element of the output, or of a partial if the keys are split.
-INLINE void deliver(GLOBAL Element* out, GLOBAL Wide* partials, const Params* p, const Task* t, i32 row, i32 column, Summary s) {
-  if (row >= p->rows || column >= p->out.columns) return;
+// deliver stores count neighbours, a constant, in a row of the output, or of a partial if the keys are split.
+INLINE void deliver(GLOBAL Element* out, GLOBAL Wide* partials, const Params* p, const Task* t, i32 row, i32 column,
+                    Wide peak, Wide total, const Wide* sums, int count) {
+  i32 inside = p->out.columns - column;
+  if (row >= p->rows || inside <= 0) return;
   if (p->splits.value == 1) {
-    out[row_offset(&p->out, p, t, row) + column * p->out.column] = narrow(average(s.sum, s.total));
+    out += row_offset(&p->out, p, t, row) + column * p->out.column;
+    UNROLL for (int i = 0; i < count; i++) {
+      Element result = narrow(average(sums[i], total));
+      if (i < inside) out[i * p->out.column] = result;
+    }
     return;
   }
   GLOBAL Wide* partial = partials + partial_offset(p, t, row);
-  partial[PARTIAL_SUMS + column] = s.sum;
-  if (column == 0) partial[0] = s.peak, partial[1] = s.total;
+  UNROLL for (int i = 0; i < count; i++) {
+    if (i < inside) partial[PARTIAL_SUMS + column + i] = sums[i];
+  }
+  if (column == 0) partial[0] = peak, partial[1] = total;
 }

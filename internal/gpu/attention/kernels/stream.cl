@@ -21,7 +21,7 @@ INLINE void load_keys(uint4* chunks, GLOBAL const Element* head, const View* vie
   }
 }
 
-KERNEL void attend(OPERANDS, Params p) {
+KERNEL_RESIDENT(ROWS > 1 ? 4 : WIDTH == 2 ? 6 : 8) void attend(OPERANDS, Params p) {
   SHARED Wide shared[GREATER(TEAM_SCRATCH(ROWS * KEYS), ROWS * GROUP_SIZE * (PARTIAL_SUMS + LANES))];
 
   Task t = find_task(&p, ROWS);
@@ -69,6 +69,7 @@ KERNEL void attend(OPERANDS, Params p) {
       UNROLL for (int r = 0; r < ROWS; r++) {
         Wide weight = weight_of(s[r * KEYS + j] - base_of(peak[r]));
         total[r] += weight;
+        if (s[r * KEYS + j] == -INFINITY) continue;  // its value may not be finite
         UNROLL for (int i = 0; i < LANES; i++) sums[r][i] += weight * x[i];
       }
     }
@@ -89,6 +90,6 @@ KERNEL void attend(OPERANDS, Params p) {
       LOCAL const Wide* partial = shared + (r * teams + i) * partial_length;
       absorb(&s, partial[0], partial[1], partial[PARTIAL_SUMS + c]);
     }
-    deliver(out, partials, &p, &t, t.first_row + r, c, s);
+    deliver(out, partials, &p, &t, t.first_row + r, c, s.peak, s.total, &s.sum, 1);
   }
 }

@@ -1,8 +1,9 @@
 // Blocks of rows against blocks of keys, as two products through shared memory, for heads of any size.
 //
 // A team of work-items shares ROWS_EACH rows. Each member has KEYS_EACH of their scores in a block,
-// and COLUMNS_EACH of their sums.
+// and COLUMNS_EACH of their sums. If DEEP, a score may have any number of terms.
 
+#include "cascade.h"
 #include "mask.h"
 #include "softmax.h"
 #include "team.h"
@@ -28,6 +29,8 @@ typedef struct ALIGNED(16) { Wide at[RUN]; } Run;
 // Pitches count Runs, and are odd so that neighbouring rows fall in different banks.
 #define PITCH (DEPTH / RUN + 1)
 #define VALUE_PITCH (COLUMNS / RUN + 1)
+
+DEFINE_CASCADE(Wide, KEYS_EACH)
 
 INLINE void put_chunk(LOCAL Run* to, uint4 chunk) {
   Wide x[LANES];
@@ -79,7 +82,10 @@ INLINE void add_products(Wide s[ROWS_EACH][KEYS_EACH], int count, LOCAL const Ru
   }
 }
 
-INLINE void add_values(Wide sums[ROWS_EACH][COLUMNS_EACH], LOCAL const Run* weights, LOCAL const Run* values, i32 keys) {
+// A hidden key has the weight HIDDEN, which add_values looks for only if masked, a constant, says so.
+#define HIDDEN (-1)
+
+INLINE void add_values(Wide sums[ROWS_EACH][COLUMNS_EACH], LOCAL const Run* weights, LOCAL const Run* values, i32 keys, bool masked) {
   NO_UNROLL for (i32 n = 0; n * RUN < keys; n++) {
     Run weight[ROWS_EACH];
     UNROLL for (int r = 0; r < ROWS_EACH; r++) weight[r] = weights[r * ROW_STEP * PITCH + n];
@@ -87,14 +93,16 @@ INLINE void add_values(Wide sums[ROWS_EACH][COLUMNS_EACH], LOCAL const Run* weig
       UNROLL for (int c = 0; c < COLUMNS_EACH / RUN; c++) {
         Run value = values[(n * RUN + j) * VALUE_PITCH + c * TEAM];
         UNROLL for (int i = 0; i < RUN; i++) {
-          UNROLL for (int r = 0; r < ROWS_EACH; r++) sums[r][c * RUN + i] += weight[r].at[j] * value.at[i];
+          UNROLL for (int r = 0; r < ROWS_EACH; r++) {
+            sums[r][c * RUN + i] = add_value(sums[r][c * RUN + i], weight[r].at[j], value.at[i], masked && weight[r].at[j] == HIDDEN);
+          }
         }
       }
     }
   }
 }
 
-KERNEL_RESIDENT(WIDTH == 8 ? 2 : COLUMNS_EACH > 8 ? 3 : 4) void attend(OPERANDS, Params p) {
+KERNEL_RESIDENT(WIDTH == 8 || DEEP ? 2 : COLUMNS_EACH > 8 ? 3 : 4) void attend(OPERANDS, Params p) {
   SHARED Run left[ROWS * PITCH];                          // queries, then weights
   SHARED Run right[KEYS * GREATER(PITCH, VALUE_PITCH)];  // keys, then values
   SHARED Wide scratch[TEAM_SCRATCH(ROWS_EACH)];
@@ -120,6 +128,9 @@ KERNEL_RESIDENT(WIDTH == 8 ? 2 : COLUMNS_EACH > 8 ? 3 : 4) void attend(OPERANDS,
     UNROLL for (int r = 0; r < ROWS_EACH; r++) {
       UNROLL for (int j = 0; j < KEYS_EACH; j++) s[r][j] = 0;
     }
+#if DEEP
+    Cascade earlier[ROWS_EACH] = {{0}};
+#endif
     NO_UNROLL for (i32 d = 0; d < p.q.columns; d += DEPTH) {
       stage(left, ROWS, DEPTH, q, &p.q, &p, &t, true, t.first_row, d);
       stage(right, KEYS, DEPTH, k, &p.k, &p, &t, false, first, d);
@@ -127,13 +138,20 @@ KERNEL_RESIDENT(WIDTH == 8 ? 2 : COLUMNS_EACH > 8 ? 3 : 4) void attend(OPERANDS,
       i32 depth = first < warp_end ? min(p.q.columns - d, DEPTH) : 0;
       if (WARP_SIZE > 1 && first + KEYS / 2 >= warp_end) add_products(s, KEYS_EACH / 2, left + team_row * PITCH, right + member * PITCH, depth);
       else add_products(s, KEYS_EACH, left + team_row * PITCH, right + member * PITCH, depth);
+#if DEEP
+      UNROLL for (int r = 0; r < ROWS_EACH; r++) {
+        if ((d + DEPTH) % CHAIN == 0) carry(&earlier[r], s[r]);
+        if (d + DEPTH >= p.q.columns) settle(&earlier[r], s[r]);
+      }
+#endif
       group_barrier();
     }
     stage(right, KEYS, COLUMNS, v, &p.v, &p, &t, false, first, t.slice * COLUMNS);
 
+    bool masked = first + KEYS > plain_end;
     Wide top[ROWS_EACH], bias[KEYS_EACH];
     UNROLL for (int r = 0; r < ROWS_EACH; r++) {
-      if (first + KEYS <= plain_end) {
+      if (!masked) {
         UNROLL for (int j = 0; j < KEYS_EACH; j++) s[r][j] *= scale_of(&p);
       } else {
         i32 row = t.first_row + team_row + r * ROW_STEP, end = min(keys_seen(&p, row), t.end_key);
@@ -153,19 +171,25 @@ KERNEL_RESIDENT(WIDTH == 8 ? 2 : COLUMNS_EACH > 8 ? 3 : 4) void attend(OPERANDS,
         Wide weight = weight_of(s[r][j] - base_of(peak[r]));
         total[r] += weight;
         u32 key = j * TEAM + member;
-        left[(team_row + r * ROW_STEP) * PITCH + key / RUN].at[key % RUN] = weight;
+        left[(team_row + r * ROW_STEP) * PITCH + key / RUN].at[key % RUN] = masked && s[r][j] == -INFINITY ? HIDDEN : weight;
       }
     }
     group_barrier();
-    add_values(sums, left + team_row * PITCH, right + member, min(warp_end - first, KEYS));
+    if (masked) add_values(sums, left + team_row * PITCH, right + member, min(warp_end - first, KEYS), true);
+    else add_values(sums, left + team_row * PITCH, right + member, min(warp_end - first, KEYS), false);
     group_barrier();
   }
 
   combine_in_team(total, ROWS_EACH, false, TEAM, scratch);
-  UNROLL for (int r = 0; r < ROWS_EACH; r++) {
-    UNROLL for (int c = 0; c < COLUMNS_EACH; c++) {
-      Summary s = {peak[r], total[r], sums[r][c]};
-      deliver(out, partials, &p, &t, t.first_row + team_row + r * ROW_STEP, t.slice * COLUMNS + (c / RUN * TEAM + member) * RUN + c % RUN, s);
+  // Rows move up to be delivered, so that the code holds the stores of only one.
+  NO_UNROLL for (int r = 0; r < ROWS_EACH; r++) {
+    UNROLL for (int c = 0; c < COLUMNS_EACH; c += RUN) {
+      deliver(out, partials, &p, &t, t.first_row + team_row + r * ROW_STEP, t.slice * COLUMNS + c * TEAM + member * RUN,
+              peak[0], total[0], &sums[0][c], RUN);
+    }
+    UNROLL for (int i = 1; i < ROWS_EACH; i++) {
+      peak[i - 1] = peak[i], total[i - 1] = total[i];
+      UNROLL for (int c = 0; c < COLUMNS_EACH; c++) sums[i - 1][c] = sums[i][c];
     }
   }
 }

@@ -5,7 +5,7 @@
 
 #if SIDE == 0
 // add_channel adds the share of one input channel, under any filter, to a strip of one column.
-INLINE void add_channel(V* sums, GLOBAL const T* plane, GLOBAL const T* filter, const Layer* l, u32 top, u32 left) {
+INLINE void add_channel(V* sums, Tally* tally, GLOBAL const T* plane, GLOBAL const T* filter, const Layer* l, u32 top, u32 left) {
   NO_UNROLL for (u32 ky = 0; ky < l->y.taps.value; ky++) {
     NO_UNROLL for (u32 kx = 0; kx < l->x.taps.value; kx++) {
       V weight = widen(*filter++);
@@ -15,6 +15,7 @@ INLINE void add_channel(V* sums, GLOBAL const T* plane, GLOBAL const T* filter, 
         T pixel = x < l->x.size && y < l->y.size ? plane[(i32)(y * l->in.row + x)] : 0;
         sums[i] = fma(widen(pixel), weight, sums[i]);
       }
+      count_term(tally, sums);
     }
   }
 }
@@ -22,7 +23,7 @@ INLINE void add_channel(V* sums, GLOBAL const T* plane, GLOBAL const T* filter, 
 #define TAKE(sum, pixel, weight) fma(pixel, weight, sum)
 #include "square.h"
 
-INLINE void add_channel(V* sums, GLOBAL const T* plane, GLOBAL const T* filter, const Layer* l, u32 top, u32 left) {
+INLINE void add_channel(V* sums, Tally* tally, GLOBAL const T* plane, GLOBAL const T* filter, const Layer* l, u32 top, u32 left) {
   V weights[SIDE * SIDE];
   UNROLL for (int i = 0; i < SIDE * SIDE; i++) weights[i] = widen(filter[i]);
   take_square(sums, plane, weights, 0, l, top, left);
@@ -40,7 +41,7 @@ INLINE void activate_strip(V* sums, u32 activation) {
   }
 }
 
-KERNEL_RESIDENT(SIDE > 3 || WIDTH == 8 ? 4 : CENTRED ? 8 : 6)
+KERNEL_RESIDENT(SIDE > 3 || WIDTH == 8 || LONG_SUMS ? 4 : CENTRED ? 8 : 6)
 void convolve(GLOBAL T* out, GLOBAL const T* RESTRICT in, GLOBAL const T* RESTRICT weights, GLOBAL const T* bias, StripParams p) {
   const Layer* l = &p.layer;
   if (global_id() >= p.strips) return;
@@ -48,10 +49,12 @@ void convolve(GLOBAL T* out, GLOBAL const T* RESTRICT in, GLOBAL const T* RESTRI
   u32 first = divide(s.channel, l->group_outputs) * l->group_inputs, taps = l->y.taps.value * l->x.taps.value;
   V sums[STRIP], shift = bias_of(bias, l, s.channel);
   UNROLL for (int i = 0; i < STRIP; i++) sums[i] = 0;
+  Tally tally = {0};
   NO_UNROLL for (u32 c = 0; c < l->group_inputs; c++) {
-    add_channel(sums, in + l->in.offset + offset_in(l->in, s.image, first + c, 0, 0),
+    add_channel(sums, &tally, in + l->in.offset + offset_in(l->in, s.image, first + c, 0, 0),
                 weights + l->weights + (s.channel * l->group_inputs + c) * taps, l, start_of(l->y, s.y), start_of(l->x, s.x));
   }
+  if (LONG_SUMS) settle(&tally.earlier, sums);
   UNROLL for (int i = 0; i < STRIP; i++) sums[i] += shift;
   activate_strip(sums, l->activation);
   store_strip(out, l, s, sums);

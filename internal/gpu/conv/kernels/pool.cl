@@ -22,14 +22,17 @@ INLINE u32 covered(Slide s, u32 place, u32* first) {
 INLINE void take_windows(V* results, GLOBAL const T* plane, const Layer* l, Strip s) {
   u32 left, width = covered(l->x, s.x, &left), tops[STRIP], heights[STRIP];
   UNROLL for (int i = 0; i < STRIP; i++) heights[i] = covered(l->y, s.y + i, &tops[i]);
+  Tally tally = {0};
   NO_UNROLL for (u32 y = 0; y < LESSER(l->y.taps.value, l->y.size); y++) {
     NO_UNROLL for (u32 x = left; x < left + width; x++) {
       UNROLL for (int i = 0; i < STRIP; i++) {
         V pixel = widen(y < heights[i] ? plane[(i32)((tops[i] + y) * l->in.row + x)] : narrow(NEUTRAL));
         results[i] = TAKE(results[i], pixel, 1);
       }
+      count_term(&tally, results);
     }
   }
+  if (LONG_SUMS) settle(&tally.earlier, results);
 }
 #else
 #include "square.h"

@@ -1,9 +1,18 @@
 // A strip is STRIP_HEIGHT × STRIP_WIDTH outputs, and is the task of one work-item.
 // Neighbouring work-items take neighbouring strips of a row, so their accesses join up whatever the alignment.
 
+#include "cascade.h"
 #include "layer.h"
 
 #define STRIP (STRIP_HEIGHT * STRIP_WIDTH)
+
+// LONG_SUMS is for windows of more than CHAIN terms. count_term follows each term that the sums take.
+DEFINE_CASCADE(V, STRIP)
+typedef struct { u32 terms; Cascade earlier; } Tally;
+
+INLINE void count_term(Tally* tally, V* sums) {
+  if (LONG_SUMS && ++tally->terms % CHAIN == 0) carry(&tally->earlier, sums);
+}
 
 // A Run is one row of a strip, which can be moved Whole where it is aligned.
 #if STRIP_WIDTH * WIDTH == 16

@@ -1,6 +1,9 @@
 // The end of a convolution whose sums were cut into parts. A work-item makes one output.
 
+#include "cascade.h"
 #include "finish.h"
+
+DEFINE_SUM_OF_PARTS(V)
 
 typedef struct {
   Layer layer;
@@ -12,9 +15,7 @@ KERNEL void sum_parts(GLOBAL T* out, GLOBAL const V* RESTRICT parts, GLOBAL cons
   u32 image = global_id();
   if (image >= p.outputs) return;
   u32 x = peel(&image, l->x.places), y = peel(&image, l->y.places), channel = peel(&image, l->channels);
-  V sum = 0;
-  for (u32 part = 0; part < p.parts; part++) sum += parts[part * p.outputs + global_id()];
-  sum += bias_of(bias, l, channel);
+  V sum = sum_of_parts(parts + global_id(), p.outputs, p.parts) + bias_of(bias, l, channel);
   activate(&sum, 1, l->activation);
   out[l->out.offset + offset_in(l->out, image, channel, y, x)] = narrow(sum);
 }
