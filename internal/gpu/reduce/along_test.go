@@ -10,7 +10,7 @@ import (
 
 var scanProblems = []problem{
 	along(0, 1), along(1, 300, 3), along(1, 70, 16), along(1, 9, 67), along(1, 5, 512), along(1, 3, 2049), along(0, 70_001),
-	along(0, 5, 300), along(0, 301, 35), along(0, 9001, 2), along(1, 3, 150, 9),
+	along(0, 5, 300), along(0, 301, 35), along(0, 9001, 2), along(1, 3, 150, 9), along(0, 2101, 16), along(1, 3, 37, 80),
 }
 
 func TestCumSum(t *testing.T) {
@@ -21,7 +21,7 @@ func TestCumSum(t *testing.T) {
 				call{op: "CumSum", src: shifted, inPlace: true}.try(t, d, dt, p)
 			}
 		}
-		for _, p := range []problem{along(1, 4, 9, 5), along(1, 2, 8195), along(0, 301, 35)} {
+		for _, p := range []problem{along(1, 4, 9, 5), along(1, 2, 8195), along(0, 301, 35), along(0, 301, 16)} {
 			call{op: "CumSum"}.tryViews(t, d, tensor.F32, p)
 		}
 	})
@@ -30,10 +30,14 @@ func TestCumSum(t *testing.T) {
 // rowProblems lie on each side of the sizes at which a line needs a wider team, a larger group, or chunks.
 var rowProblems = []problem{
 	along(0, 1), along(1, 300, 3), along(1, 301, 8), along(1, 35, 31), along(1, 9, 67), along(1, 9, 768), along(1, 5, 1025),
-	along(1, 2, 8192), along(1, 3, 8193), along(1, 3, 32_769),
+	along(1, 2, 8192), along(1, 3, 8193), along(1, 3, 32_769), along(1, 2, 53_248), along(1, 2, 53_249),
+	along(1, 1501, 3), along(1, 301, 15), along(1, 203, 29),
 }
 
-var columnProblems = []problem{along(0, 5, 300), along(0, 301, 35), along(0, 1100, 33), along(0, 9001, 2), along(1, 3, 150, 9)}
+var columnProblems = []problem{
+	along(0, 5, 300), along(0, 301, 35), along(0, 1100, 33), along(0, 9001, 2), along(1, 3, 150, 9),
+	along(0, 5, 1048), along(1, 3, 150, 24), along(0, 1100, 40), along(0, 9001, 8), along(0, 2500, 4),
+}
 
 func TestSoftmax(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
@@ -43,7 +47,7 @@ func TestSoftmax(t *testing.T) {
 				call{op: "LogSoftmax", src: shifted, inPlace: true}.try(t, d, dt, p)
 			}
 		}
-		for _, p := range []problem{along(1, 4, 9, 5), along(1, 3, 4501), along(0, 301, 35)} {
+		for _, p := range []problem{along(1, 4, 9, 5), along(1, 3, 4501), along(0, 301, 35), along(1, 700, 7), along(0, 301, 16)} {
 			call{op: "Softmax"}.tryViews(t, d, tensor.F32, p)
 		}
 	})
@@ -52,9 +56,9 @@ func TestSoftmax(t *testing.T) {
 func TestSoftmaxOfExtremes(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
 		// A line is its first value, but for the second at its end. In the long ones whole chunks are -Inf.
-		lines := [][2]float64{{math.Inf(-1), math.Inf(-1)}, {math.Inf(-1), -3}, {1, 0}, {0, 200}, {1, math.NaN()}, {1, math.Inf(1)}}
+		lines := [][2]float64{{math.Inf(-1), math.Inf(-1)}, {math.Inf(-1), -3}, {1, 0}, {0, 200}, {1, math.NaN()}, {1, math.Inf(1)}, {0, 0}, {-200, 0}}
 		for _, dt := range dtypes(tensor.FloatTypes, tensor.F32) {
-			for _, length := range []int{2, 100, 33_000} {
+			for _, length := range []int{2, 100, 33_000, 54_000} {
 				x := generate(dt, []int{len(lines), length}, func(i int) float64 { return lines[i/length][(i%length+1)/length] })
 				if dt == tensor.F32 || length < 1000 {
 					call{op: "LogSoftmax", axes: []int{1}}.verify(t, d, x)

@@ -11,7 +11,7 @@ import (
 
 // tryEachKernel runs float32 problems that between them reach every kernel of some ops.
 func tryEachKernel(t *testing.T, d *gputest.Device, ops ...string) {
-	problems := []problem{along(1, 11_001, 3), along(1, 7, 5003), along(1, 3, 131, 87), along(0, 11_003, 3)}
+	problems := []problem{along(1, 11_001, 3), along(1, 7, 5003), along(1, 3, 131, 87), along(0, 11_003, 3), along(0, 1201, 16)}
 	for _, op := range ops {
 		for _, p := range problems {
 			if op == "LayerNorm" && p.axes[0] == 0 {

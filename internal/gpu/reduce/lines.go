@@ -24,6 +24,8 @@ type lines struct {
 	step   [operands]int
 	memory [operands]driver.Memory
 	dtype  tensor.DType // of the source
+
+	bundled bool // each index of the nest stands for a vector of lines
 }
 
 // reset makes l the lines along one axis of src, and of the outputs that go with it.
@@ -95,6 +97,41 @@ func (l *lines) aligned(k int) bool {
 		}
 	}
 	return all*width%gpu.VectorBytes == 0 && gpu.Misalignment(l.memory[k], l.Offsets[k]*width) == 0
+}
+
+// worthAModule reports whether l is large enough for the width of its accesses to matter.
+func (l *lines) worthAModule() bool { return l.Len()*l.length >= 4096 }
+
+// bundle joins neighbouring lines, if each step along them is then an aligned vector in every operand.
+func (l *lines) bundle() bool {
+	last, lanes := l.Rank-1, vectorLanes(l.dtype)
+	for k := range l.Operands {
+		all := l.Shape[last] | l.step[k]
+		for _, stride := range l.Strides[k][:last] {
+			all |= stride
+		}
+		if l.Strides[k][last] != 1 || all%lanes != 0 || gpu.Misalignment(l.memory[k], l.Offsets[k]*l.dtype.Size()) != 0 {
+			return false
+		}
+	}
+	l.Shape[last], l.bundled = l.Shape[last]/lanes, true
+	for k := range l.Operands {
+		l.Strides[k][last] = lanes
+	}
+	return true
+}
+
+// count returns the number of lines, which the nest's length is not if they are bundled.
+func (l *lines) count() int {
+	if l.bundled {
+		return l.Len() * vectorLanes(l.dtype)
+	}
+	return l.Len()
+}
+
+// oneRun reports whether the lines are dense and follow each other with no gap, in the source and the destination.
+func (l *lines) oneRun() bool {
+	return l.contiguous() && l.Rank == 1 && l.Strides[srcOperand][0] == l.length && l.Strides[dstOperand][0] == l.length
 }
 
 // tableLines returns the lines of a table that an earlier launch has filled with an entry for each of its tasks.

@@ -10,15 +10,19 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// A normalizer has the kernels of one FAMILY of kernels/normalize_lines.cl.
+// A normalizer has the kernels of one FAMILY of kernels/summary.h.
 type normalizer struct {
-	rows, longRows rowKernels
-	strided, merge *kernels
-	summaryFields  int
+	rows                  [3]rowKernels // for ever longer lines
+	strided, short, merge *kernels
+	columns               *kernels // or nil: a norm's lines lie side by side only in a transposed view
+	summaryFields         int
 }
 
 // rowKernels have a second version for bfloat16, where rounding in software is a third of the work.
-type rowKernels struct{ portable, sm80 *kernels }
+type rowKernels struct {
+	portable, sm80      *kernels
+	groupSize, capacity int
+}
 
 var softmaxes, norms = declareNormalizer("softmax", "SOFTMAX", 2), declareNormalizer("norm", "NORM", 4)
 
@@ -27,30 +31,44 @@ const (
 	rowCapacity     = 32
 	stridedCapacity = 16
 
-	longRowGroup = 1024
+	// A group has at most 65,536 registers, and each work-item needs about 24 for other things.
+	longestRowCapacity, longestRowGroup = 104, 512
 )
 
 func capacityOf(dt tensor.DType, capacity int) int { return capacity * 4 / accumulatorOf(dt).Size() }
 
 func declareNormalizer(name, family string, summaryFields int) *normalizer {
 	module := func(suffix, source string, contiguous, registers int) gpu.Module {
-		return gpu.Module{Name: name + suffix, Source: source, Defines: []string{
+		return gpu.Module{Name: name + suffix, Source: source + ".cl", Defines: []string{
 			define("FAMILY", family), define("CONTIGUOUS", contiguous), define("REGISTERS", registers),
 		}}
 	}
-	rows := func(suffix string, groupSize int) rowKernels {
-		m := module(suffix, "normalize_lines.cl", 1, rowCapacity)
+	rows := func(suffix string, groupSize, capacity int, types tensor.TypeSet) rowKernels {
+		m := module(suffix, "normalize_lines", 1, capacity)
 		m.GroupSize = groupSize
-		portable := declare(m, tensor.FloatTypes)
+		portable := declare(m, types)
 		m.Name, m.Capability, m.Defines = m.Name+"-sm80", 80, append(m.Defines, "PAIRS_BF16")
-		return rowKernels{portable.kernels("normalize_lines"), declare(m, tensor.SetOf(tensor.BF16)).kernels("normalize_lines")}
+		return rowKernels{portable.kernels("normalize_lines"), declare(m, tensor.SetOf(tensor.BF16)).kernels("normalize_lines"), groupSize, capacity}
 	}
-	strided := declare(module("-strided", "normalize_lines.cl", 0, stridedCapacity), tensor.FloatTypes)
-	merge := declare(module("-merge", "merge_summaries.cl", 0, stridedCapacity), tensor.SetOf(tensor.F32, tensor.F64))
-	return &normalizer{
-		rows: rows("-rows", 0), longRows: rows("-long", longRowGroup),
-		strided: strided.kernels("normalize_lines"), merge: merge.kernels("merge_summaries"), summaryFields: summaryFields,
+	other := func(suffix, source string, registers int, types tensor.TypeSet) *kernels {
+		return declare(module(suffix, source, 0, registers), types).kernels(source)
 	}
+	n := &normalizer{
+		rows: [...]rowKernels{
+			rows("-rows", 256, rowCapacity, tensor.FloatTypes),
+			rows("-long", 1024, rowCapacity, tensor.FloatTypes),
+			rows("-longest", longestRowGroup, longestRowCapacity, tensor.FloatTypes&^tensor.SetOf(tensor.F64)), // which would spill
+		},
+		strided: other("-strided", "normalize_lines", stridedCapacity, tensor.FloatTypes),
+		short:   other("-short", "normalize_short", stridedCapacity, tensor.FloatTypes),
+		merge:   other("-merge", "merge_summaries", stridedCapacity, tensor.SetOf(tensor.F32, tensor.F64)),
+
+		summaryFields: summaryFields,
+	}
+	if family == "SOFTMAX" {
+		n.columns = other("-columns", "softmax_columns", rowCapacity, tensor.FloatTypes)
+	}
+	return n
 }
 
 func (e Engine) rowFunction(k rowKernels, dt tensor.DType) (*gpu.Function, error) {

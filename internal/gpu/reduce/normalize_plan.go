@@ -25,39 +25,61 @@ func (n *normalizing) plan() (normalizePlan, error) {
 			return plan, err
 		}
 	}
-	return n.planStrided()
+	switch {
+	case !l.worthAModule():
+	case l.oneRun() && l.length < leastOddVectors*vectorLanes(l.dtype):
+		if plan, err := n.planShort(); err != nil || plan.lanes <= plan.function.GroupSize {
+			return plan, err
+		}
+	case n.columns != nil && l.bundle():
+		return n.planStrided(n.columns, capacityOf(l.dtype, rowCapacity)/vectorLanes(l.dtype), gpu.VectorBytes)
+	}
+	return n.planStrided(n.strided, capacityOf(l.dtype, stridedCapacity), l.dtype.Size())
+}
+
+// rowsFor returns the first kernel that holds a whole line, or else the one that takes it in chunks.
+func (n *normalizing) rowsFor(l *lines) (function *gpu.Function, capacity int, err error) {
+	for _, k := range n.rows {
+		capacity = capacityOf(l.dtype, k.capacity)
+		if k.portable[elementNumbers[l.dtype]] == nil || l.length > capacity*min(k.groupSize, n.Queue.DeviceInfo().MaxGroupSize) {
+			continue
+		}
+		if function, err = n.rowFunction(k, l.dtype); err != nil || l.length <= capacity*function.GroupSize {
+			return function, capacity, err
+		}
+	}
+	function, err = n.rowFunction(n.rows[0], l.dtype)
+	return function, capacityOf(l.dtype, n.rows[0].capacity), err
 }
 
 func (n *normalizing) planRows(minLanes int) (normalizePlan, error) {
 	l := &n.lines
-	function, err := n.rowFunction(n.rows, l.dtype)
+	function, capacity, err := n.rowsFor(l)
 	if err != nil {
 		return normalizePlan{}, err
 	}
-	capacity, piece := capacityOf(l.dtype, rowCapacity), vectorLanes(l.dtype)
-	needed := powerAbove(gpu.CeilDiv(l.length, capacity))
-	if needed > function.GroupSize && needed <= longRowGroup {
-		long, err := n.rowFunction(n.longRows, l.dtype)
-		if err != nil {
-			return normalizePlan{}, err
-		}
-		if needed <= long.GroupSize {
-			function = long
-		}
-	}
+	needed, piece := powerAbove(gpu.CeilDiv(l.length, capacity)), vectorLanes(l.dtype)
 	lanes := n.widenTeam(clamp(needed, minLanes, function.GroupSize), function.GroupSize, l.length/piece/2, l.Len())
 	return normalizePlan{teams{lanes: lanes, span: l.evenSpan(lanes*capacity, piece)}, function}, nil
 }
 
-func (n *normalizing) planStrided() (normalizePlan, error) {
+// planShort's result is of use only if its team fits in a group.
+func (n *normalizing) planShort() (normalizePlan, error) {
 	l := &n.lines
-	function, err := n.function(n.strided, l.dtype)
+	function, err := n.function(n.short, l.dtype)
+	return normalizePlan{teams{lanes: powerAbove(gpu.CeilDiv(l.length, capacityOf(l.dtype, stridedCapacity))), span: l.length}, function}, err
+}
+
+// planStrided is for a kernel whose work-items hold some steps along a line or a bundle, of so many bytes each.
+func (n *normalizing) planStrided(k *kernels, capacity, stepBytes int) (normalizePlan, error) {
+	l := &n.lines
+	function, err := n.function(k, l.dtype)
 	if err != nil {
 		return normalizePlan{}, err
 	}
-	capacity, neighbours := capacityOf(l.dtype, stridedCapacity), powerAbove(l.neighbours())
+	neighbours := powerAbove(l.neighbours())
 	// teamsAcross returns the size of team that leaves a group this many bytes of each row.
-	teamsAcross := func(bytes int) int { return max(function.GroupSize/min(neighbours, bytes/l.dtype.Size()), 1) }
+	teamsAcross := func(bytes int) int { return max(function.GroupSize/min(neighbours, bytes/stepBytes), 1) }
 	t := teams{lanes: powerAbove(gpu.CeilDiv(l.length, capacity)), spaced: neighbours > 1}
 	if t.lanes > teamsAcross(sectorBytes) {
 		t.lanes = teamsAcross(cacheLineBytes)
@@ -110,13 +132,13 @@ func (n *normalizing) runPiece(plan normalizePlan) error {
 }
 
 func (n *normalizing) newSummaries(chunks int) (driver.Memory, error) {
-	return n.Scratch.Alloc(n.lines.Len() * chunks * n.summaryFields * accumulatorOf(n.lines.dtype).Size())
+	return n.Scratch.Alloc(n.lines.count() * chunks * n.summaryFields * accumulatorOf(n.lines.dtype).Size())
 }
 
 // mergeSummaries returns a table with fewer summaries for each line.
 func (n *normalizing) mergeSummaries(summaries driver.Memory, chunks int) (merged driver.Memory, left int, err error) {
 	const perMember, fewPerMember = 32, 4
-	table := tableLines(summaries, n.lines.Len(), chunks, accumulatorOf(n.lines.dtype))
+	table := tableLines(summaries, n.lines.count(), chunks, accumulatorOf(n.lines.dtype))
 	function, err := n.function(n.merge, table.dtype)
 	if err != nil {
 		return nil, 0, err

@@ -17,6 +17,11 @@ var (
 		Name: "scan", Source: "scan.cl", Defines: []string{define("DEPTH", scanDepth), define("STRIDED_DEPTH", stridedScanDepth)},
 	}, tensor.RealTypes)
 	scanContiguous, scanStrided = scans.kernels("scan_contiguous"), scans.kernels("scan_strided")
+
+	// Small groups spread the few work-items that bundles need over the whole device.
+	scanColumns = declare(gpu.Module{
+		Name: "scan-columns", Source: "scan_columns.cl", Defines: []string{define("DEPTH", stridedScanDepth)}, GroupSize: 64,
+	}, tensor.RealTypes).kernels("scan_columns")
 )
 
 type scanParams struct {
@@ -48,13 +53,17 @@ func (e Engine) planScan(l *lines) (scanPlan, error) {
 	if lanes := vectorLanes(l.dtype); l.contiguous() && l.length >= lanes {
 		k, piece, depth = scanContiguous, lanes, scanDepth
 	}
+	alone := l.neighbours() >= warp/4
+	if alone && l.worthAModule() && l.bundle() {
+		k, piece, depth = scanColumns, 1, stridedScanDepth
+	}
 	function, err := e.function(k, l.dtype)
 	if err != nil {
 		return scanPlan{}, err
 	}
-	count, pieces, lanes := l.Len(), gpu.CeilDiv(l.length, piece), 1
+	count, pieces, lanes := l.count(), gpu.CeilDiv(l.length, piece), 1
 	// A team wider than a warp would need barriers.
-	if limit := min(warp, function.GroupSize); l.neighbours() < warp/4 {
+	if limit := min(warp, function.GroupSize); !alone {
 		lanes = e.widenTeam(min(powerAbove(gpu.CeilDiv(pieces, depth)), limit), limit, pieces, count)
 	}
 	round, busy := lanes*depth*piece, e.busyItems()/lanes
@@ -99,14 +108,14 @@ func (e Engine) scanPiece(l *lines, plan scanPlan) error {
 		return launch(stageWhole, nil)
 	}
 	dt := accumulatorOf(l.dtype)
-	totals, err := e.Scratch.Alloc(l.Len() * chunks * dt.Size())
+	totals, err := e.Scratch.Alloc(l.count() * chunks * dt.Size())
 	if err != nil {
 		return err
 	}
 	if err := launch(stageSummarize, totals); err != nil {
 		return err
 	}
-	table := tableLines(totals, l.Len(), chunks, dt)
+	table := tableLines(totals, l.count(), chunks, dt)
 	if err := e.scan(&table); err != nil {
 		return err
 	}
