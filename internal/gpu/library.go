@@ -23,13 +23,19 @@ type Library struct {
 type build struct {
 	module    *Module
 	groupSize int
+	draft     bool
 }
+
+// A CPU's compiler takes seconds to optimise a kernel, so launches of fewer than draftItems work-items run a draft.
+// PoCL builds that in a third of the time, and would build a kernel again for a launch of this size anyway.
+const draftItems = 1 << 16
 
 // A Function is a [Kernel] that is loaded on a device.
 type Function struct {
 	GroupSize int // the value of GROUP_SIZE in its source
 
-	native driver.Function
+	native    driver.Function
+	optimised func() (driver.Function, error) // if native is a draft
 }
 
 // NewLibrary returns a library for the device that loader and info belong to.
@@ -72,24 +78,47 @@ func (l *Library) load(k *Kernel) (*Function, error) {
 	if l.ptx == nil {
 		size = halveTo(size, l.info.MaxGroupSize)
 	}
+	draft := l.ptx == nil && l.info.Kind == driver.CPU && !k.module.Heavy
 	for {
-		program, err := l.program(build{k.module, size})
-		if err != nil {
-			return nil, err
-		}
-		native, err := program.Function(k.name)
+		native, err := l.native(k, build{k.module, size, draft})
 		if err != nil {
 			return nil, err
 		}
 		fitting := halveTo(size, native.MaxGroupSize())
 		if fitting == size {
-			return &Function{GroupSize: size, native: native}, nil
+			f := &Function{GroupSize: size, native: native}
+			if draft {
+				f.optimised = sync.OnceValues(func() (driver.Function, error) { return l.optimise(k, f) })
+			}
+			return f, nil
 		}
 		if l.ptx != nil {
 			return nil, fmt.Errorf("it needs groups of %d, but the device allows %d", size, native.MaxGroupSize())
 		}
 		size = fitting
 	}
+}
+
+// optimise returns the draft itself if the optimised kernel cannot run in groups of its size.
+func (l *Library) optimise(k *Kernel, draft *Function) (driver.Function, error) {
+	l.loading.Lock()
+	defer l.loading.Unlock()
+	native, err := l.native(k, build{module: k.module, groupSize: draft.GroupSize})
+	if err != nil {
+		return nil, fmt.Errorf("optimising kernel %s of module %s: %w", k.name, k.module.Name, err)
+	}
+	if halveTo(draft.GroupSize, native.MaxGroupSize()) != draft.GroupSize {
+		return draft.native, nil
+	}
+	return native, nil
+}
+
+func (l *Library) native(k *Kernel, b build) (driver.Function, error) {
+	program, err := l.program(b)
+	if err != nil {
+		return nil, err
+	}
+	return program.Function(k.name)
 }
 
 // halveTo halves size until it is within limit, where 0 is no limit.
@@ -110,6 +139,9 @@ func (l *Library) program(b build) (driver.Program, error) {
 		source.PTX, err = l.ptx(b.module.Name)
 	} else {
 		source.Options = "-cl-std=CL1.2 -w" // compilers print a count of warnings to the program's stderr
+		if b.draft {
+			source.Options += " -cl-opt-disable -DDRAFT"
+		}
 		source.OpenCL, err = b.module.OpenCL(b.groupSize)
 	}
 	if err != nil {

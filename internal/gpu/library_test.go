@@ -10,6 +10,7 @@ import (
 	"testing/fstest"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/gpu"
 )
 
@@ -19,10 +20,11 @@ type recorder struct {
 	kernelLimit int
 	failure     error
 	sources     []string
+	options     []string
 }
 
 func (r *recorder) Load(src driver.Source) (driver.Program, error) {
-	r.sources = append(r.sources, src.OpenCL)
+	r.sources, r.options = append(r.sources, src.OpenCL), append(r.options, src.Options)
 	return r, r.failure
 }
 func (r *recorder) Function(string) (driver.Function, error) { return r, nil }
@@ -78,6 +80,32 @@ func TestModuleIsBuiltOnceItSucceeds(t *testing.T) {
 	users.Wait()
 	if len(r.sources) != 1 {
 		t.Errorf("built %d times", len(r.sources))
+	}
+}
+
+func TestOnlySmallLaunchesOnACPURunDrafts(t *testing.T) {
+	heavy := *sample
+	heavy.Heavy = true
+	for _, c := range []struct {
+		kind   driver.Kind
+		module *gpu.Module
+		groups []int
+		drafts []bool
+	}{
+		{driver.CPU, sample, []int{1, 255}, []bool{true}},
+		{driver.CPU, sample, []int{256, 1, 9000}, []bool{true, false}},
+		{driver.CPU, &heavy, []int{1}, []bool{false}},
+		{driver.GPU, sample, []int{1}, []bool{false}},
+	} {
+		r := &recorder{}
+		q := gpu.NewLibrary(r, driver.Info{Kind: c.kind}, nil).NewQueue(r)
+		f := check.Must(q.Function(c.module.Kernel("k")))
+		for _, groups := range c.groups {
+			check.OK(t, gpu.Launch(q, f, groups, new(int64)))
+		}
+		if !slices.EqualFunc(r.options, c.drafts, func(options string, draft bool) bool { return strings.Contains(options, "DRAFT") == draft }) {
+			t.Errorf("%+v: built with %q", c, r.options)
+		}
 	}
 }
 

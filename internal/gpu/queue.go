@@ -65,7 +65,13 @@ func LaunchShared[P any](q *Queue, f *Function, groups, shared int, params *P, m
 	return q.launch(f, groups, shared, unsafe.Slice((*byte)(unsafe.Pointer(params)), unsafe.Sizeof(*params)), memory)
 }
 
-func (q *Queue) launch(f *Function, groups, shared int, params []byte, memory []driver.Memory) error {
+func (q *Queue) launch(f *Function, groups, shared int, params []byte, memory []driver.Memory) (err error) {
+	native := f.native
+	if f.optimised != nil && groups >= draftItems/f.GroupSize {
+		if native, err = f.optimised(); err != nil {
+			return err
+		}
+	}
 	fr := frames.Get().(*frame)
 	fr.params = append(fr.params[:0], params...)
 	fr.args = slices.Grow(fr.args[:0], len(memory)+1)[:len(memory)+1]
@@ -74,7 +80,7 @@ func (q *Queue) launch(f *Function, groups, shared int, params []byte, memory []
 	}
 	fr.args[len(memory)].Value = fr.params
 	grid := driver.Grid{Groups: [3]int{groups}, GroupSize: [3]int{f.GroupSize}, SharedMemory: shared}
-	err := q.launcher.Launch(f.native, grid, fr.args)
+	err = q.launcher.Launch(native, grid, fr.args)
 	clear(fr.args)
 	frames.Put(fr)
 	return err
