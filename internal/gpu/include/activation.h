@@ -79,6 +79,20 @@ INLINE double inverse_double(double x) { return 1 / x; }
 
 DEFINE_SIGMOIDS(double, 64.0, 1.6038108905486378e-28)
 
-INLINE double gelu_double(double x) { return x * (0.5 * erfc(x * -0.70710678118654752)); }
-INLINE double gelu_tanh_double(double x) { return gate_double(x, 1.5957691216057307 * x * (1 + 0.044715 * x * x), 0); }
+// Far down, erfc(z) magnifies an error in z by about 2z, so what rounding took from z is put back.
+INLINE double gelu_double(double x) {
+  const double root_half = 0.7071067811865476, root_half_low = -4.833646656726457e-17;
+  double z = -x * root_half, lost = fma(-x, root_half_low, fma(-x, root_half, -z));
+  return x * (z > 1 && z < 30 ? fma(-z, lost, 0.5) : 0.5) * erfc(z);
+}
+
+// gelu_tanh_double has the steps of gelu_tanh_float.
+INLINE double gelu_tanh_double(double x) {
+  const double linear = 0x1.988453p0, linear_low = (1.5957691216057308 - 0x1.988453p0) - 9.96930880911092e-17;
+  const double cubic = 0.07135481627260025, cubic_low = -6.175149918155315e-19;
+  double a = fmin(fabs(x), 32.0), square = a * a;
+  double slope = fma(cubic, square, linear), z = a * slope;
+  double slope_low = fma(cubic, square, linear - slope) + fma(cubic, fma(a, a, -square), fma(cubic_low, square, linear_low));
+  return gate_double(x, z, fma(a, slope_low, fma(a, slope, -z)));
+}
 #endif

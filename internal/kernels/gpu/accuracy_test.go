@@ -50,8 +50,6 @@ func (c mapCall) limit(dt tensor.DType) float64 {
 		case f.op != c.op:
 		case dt.Size() == 2:
 			return 1
-		case dt == tensor.F64 && c.op == "GELU":
-			return 2000 // both sides round an exponent, which may be as large as 745
 		default:
 			return f.limit
 		}
