@@ -15,7 +15,7 @@ type multiplier struct {
 	priority int
 	types    tensor.TypeSet
 	features []string
-	accepts  func(p gemm.Product) error // p has no memory
+	accepts  func(p gemm.Product) error // or nil for all that fits; p has no memory
 	run      func(c *dispatch.Call, p gemm.Product) error
 }
 
@@ -24,8 +24,7 @@ func registerProducts(platform string) {
 	own := func(name string, priority int, types tensor.TypeSet, tensorCores bool, features ...string) {
 		multiplier{
 			name: name, priority: priority, types: types, features: features,
-			accepts: func(p gemm.Product) error { return p.Fits() },
-			run:     func(c *dispatch.Call, p gemm.Product) error { return productEngine(c, tensorCores).Multiply(&p) },
+			run: func(c *dispatch.Call, p gemm.Product) error { return productEngine(c, tensorCores).Multiply(&p) },
 		}.register(platform)
 	}
 	own("gemm", priority, gemm.Types&^float64s, false)
@@ -45,10 +44,16 @@ func registerMultiplier[P any](platform string, m multiplier, op *dispatch.Op[P]
 		Name: platform + "/" + m.name, Platform: platform, Priority: m.priority,
 		Types: dispatch.Types{"T": types}, Features: m.features, Strided: true,
 		Accepts: func(c *dispatch.Call, params *P) error {
-			if c.Output(0).Len() == 0 {
+			// Describing a product is a good part of a small call's time.
+			results := c.Output(0).Len()
+			if results == 0 || m.accepts == nil && max(results, c.Input(0).Len()) <= gpu.IndexLimit() {
 				return nil
 			}
-			return m.accepts(describe(c, params))
+			p := describe(c, params)
+			if err := p.Fits(); err != nil || m.accepts == nil {
+				return err
+			}
+			return m.accepts(p)
 		},
 		Run: func(c *dispatch.Call, params *P) error {
 			p := describe(c, params)

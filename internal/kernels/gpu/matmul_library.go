@@ -14,13 +14,8 @@ import (
 func RegisterLibrary(platform, name string, library gemm.Library) {
 	multiplier{
 		name: name, priority: 2 * priority, types: tensor.FloatTypes,
-		accepts: func(p gemm.Product) error {
-			if err := p.Fits(); err != nil {
-				return err
-			}
-			return library.Accepts(p)
-		},
-		run: func(c *dispatch.Call, p gemm.Product) error { return multiplyIn(library, c, p) },
+		accepts: library.Accepts,
+		run:     func(c *dispatch.Call, p gemm.Product) error { return multiplyIn(library, c, p) },
 	}.register(platform)
 }
 
