@@ -1,6 +1,7 @@
 package reduce
 
 import (
+	"bytes"
 	"math"
 	"unsafe"
 
@@ -21,8 +22,8 @@ var (
 
 // These give an int64 for each line of one axis.
 var (
-	ArgMax = Op{panel: func(w *worker) { w.search(&fold.ArgMax, &fold.MergeArgMax) }, ordered: true, indexes: true, short: 48, cost: 2}
-	ArgMin = Op{panel: func(w *worker) { w.search(&fold.ArgMin, &fold.MergeArgMin) }, ordered: true, indexes: true, short: 48, cost: 2}
+	ArgMax = Op{panel: func(w *worker) { w.search(&fold.ArgMax, &fold.MergeArgMax, &fold.Max) }, ordered: true, indexes: true, short: 48, cost: 2}
+	ArgMin = Op{panel: func(w *worker) { w.search(&fold.ArgMin, &fold.MergeArgMin, &fold.Min) }, ordered: true, indexes: true, short: 48, cost: 2}
 )
 
 // CumSum gives the running sums along one axis.
@@ -72,12 +73,26 @@ func (w *worker) mean() {
 	w.deliver(sums, w.lane, w.stored)
 }
 
-func (w *worker) search(pass, merge *fold.Pass) {
+func (w *worker) search(pass, merge, extreme *fold.Pass) {
+	if w.size == 1 {
+		w.searchBytes(extreme)
+		return
+	}
 	positionType := tensor.I64
 	if w.size == 4 {
 		positionType = tensor.I32
 	}
 	w.deliver(w.sweep(sweep{visit: read, pass: pass, merge: merge}).at(1), positionType, tensor.I64)
+}
+
+// searchBytes finds each line's extreme and then its place, which is faster than widening bytes to hold positions.
+func (w *worker) searchBytes(extreme *fold.Pass) {
+	values, positions := unsafe.Slice((*byte)(w.total(extreme).at(0)), w.panel.count), w.push()
+	for i, value := range values {
+		line := unsafe.Add(w.data[source], w.panel.offsets[source]+w.reduced.Offsets[source]+i*w.kept.step(source))
+		positions[0][i] = uint64(bytes.IndexByte(unsafe.Slice((*byte)(line), w.length), value))
+	}
+	w.deliver(positions.at(0), tensor.I64, tensor.I64)
 }
 
 func (w *worker) scan() {

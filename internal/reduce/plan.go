@@ -94,6 +94,8 @@ func (p *plan) chooseTypes() {
 	wide := p.op.indexes && p.length > longestNarrowSearch
 	p.short = p.op.short
 	switch {
+	case p.searchesBytes():
+		p.held, p.lane = dt, dt
 	case dt.Size() == 8 || dt.Size() == 4 && !wide:
 		p.held, p.lane = dt, dt
 	case wide && isFloat:
@@ -110,6 +112,13 @@ func (p *plan) chooseTypes() {
 		p.held, p.lane = tensor.I32, tensor.I32
 	}
 	p.width, p.size = p.held.Size(), p.lane.Size()
+}
+
+// searchesBytes reports whether the op looks for positions in long, dense, evenly spaced lines of bytes.
+func (p *plan) searchesBytes() bool {
+	const longEnough = 64
+	return p.op.indexes && (p.stored == tensor.I8 || p.stored == tensor.U8) &&
+		p.kept.Rank == 1 && p.reduced.Rank == 1 && p.reduced.step(source) == 1 && p.length >= longEnough
 }
 
 // rowsAbreast returns how many rows to read as one, if a fold has a few long lines side by side with no gaps; else 1.

@@ -121,6 +121,17 @@ func TestLongLinesReadAsStreams(t *testing.T) {
 	}
 }
 
+func TestSearchOfLongLinesOfBytes(t *testing.T) {
+	random := rand.New(rand.NewPCG(6, 6))
+	for _, op := range []string{"ArgMax", "ArgMin"} {
+		for _, shape := range [][]int{{1, 64}, {1100, 64}, {3, 5, 97}, {2, 70001}} {
+			for _, dt := range []tensor.DType{tensor.I8, tensor.U8} {
+				newCall(random, op, dt, shape, []int{len(shape) - 1}).checkInViews(t, random)
+			}
+		}
+	}
+}
+
 func TestThreadsDoNotChangeBits(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	reduce.Shrink(t)

@@ -25,7 +25,8 @@ func readAsStreams(w *worker, pass *fold.Pass) {
 	w.fetch()
 	t, wide := &w.overTotals, unsafe.Pointer(&w.buffers.raw)
 	const terms = 128 // for each total, or fold.MaxTerms on the generic tier
-	lines := min(streamedBytes/terms/w.width, fold.MaxLength(w.tier, w.size), w.tile.Length)
+	// The sixteenth more keeps the runs in different sets of the cache.
+	lines := min(streamedBytes/terms/w.width*17/16, fold.MaxLength(w.tier, w.size), w.tile.Length)
 	run := w.tile.Length / streams / lines * lines
 	t.Totals[0], t.Ahead, t.Resume = wide, 0, 0
 	add := func(first, count, rows int) {
