@@ -4,7 +4,7 @@ PYTHON := $(shell git ls-files '*.py')
 # Packages with assembly, and those that run it.
 NEON_PACKAGES = $(shell go list ./internal/... | grep -E '/internal/(simd|strided|broadcast|reduce|gemm|conv|attention|kernels/cpu)(/|$$)')
 
-.PHONY: test test-modules test-race test-neon test-oclgrind test-purego test-install cross api api-baseline lint generate generate-go bench bench-programs bench-pack compare publish
+.PHONY: test test-modules test-race test-neon test-old-cpus test-oclgrind test-cuda-sanitizer test-purego test-install cross api api-baseline lint generate generate-go bench bench-programs bench-pack compare publish
 
 test:
 	go test ./...
@@ -27,6 +27,12 @@ test-neon:
 	go test -exec qemu-aarch64 -short $(NEON_PACKAGES)
 	go test -exec qemu-aarch64 ./ops -run 'SharedCases/.*/neon'
 
+# An instruction that the CPU lacks ends the test. Sandy Bridge has AVX but no FMA, and Nehalem has neither.
+test-old-cpus:
+	for cpu in SandyBridge,-x2apic,-tsc-deadline Nehalem; do \
+		go test -exec "qemu-x86_64 -cpu $$cpu" ./internal/conformance -run Kernels/cpu -cases 2 -dtypes float32,float16,float64,uint8,complex64 || exit; \
+	done
+
 test-oclgrind:
 	.ci/oclgrind $(CONFORMANCE_FLAGS)
 
@@ -35,6 +41,9 @@ test-purego:
 
 test-install:
 	.ci/install
+
+test-cuda-sanitizer:
+	.ci/sanitize
 
 cross:
 	for target in darwin/arm64 windows/amd64 linux/386 js/wasm; do \

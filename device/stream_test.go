@@ -162,6 +162,9 @@ func TestACallbackThatEndsItsGoroutineStopsNoStream(t *testing.T) {
 		check.Contains(t, fmt.Sprint(a.Sync()), "runtime.Goexit")
 		check.Values[int32](t, x, 6, 6, 6)
 	})
+	bare, _ := fake.New(t, fake.Bare)
+	check.OK(t, bare.Stream().Callback(runtime.Goexit))
+	check.Contains(t, fmt.Sprint(bare.Stream().Sync()), "runtime.Goexit")
 }
 
 func TestClosedStream(t *testing.T) {

@@ -40,7 +40,11 @@ func (c *Check) copyInts(i int) ([]int, error) {
 		}
 	}
 	input := c.Input(i)
-	values := (*Call)(c).newInts(input.Len())
+	values, err := (*Call)(c).manyInts(input.Len())
+	if err != nil {
+		c.fail(err)
+		return nil, err
+	}
 	for at := range values {
 		values[at] = input.Int(at)
 	}

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/view"
 	"github.com/tenon/tenon/tensor"
@@ -137,6 +138,14 @@ func (c *Call) newInts(length int) []int {
 	}
 	c.usedInts += length
 	return c.ints[c.usedInts-length : c.usedInts : c.usedInts]
+}
+
+// manyInts is newInts for a length that a broadcast view could make vast.
+func (c *Call) manyInts(length int) ([]int, error) {
+	if length <= view.MaxRank {
+		return c.newInts(length), nil
+	}
+	return hostmem.Make[int](length)
 }
 
 func (c *Call) keepInts(values []int) []int {

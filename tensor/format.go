@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/internal/machine"
 	"github.com/tenon/tenon/internal/view"
 )
@@ -15,6 +16,9 @@ const (
 	edgeItems       = 3
 	lineWidth       = 75
 )
+
+// bytesToSpell is about the memory that printing takes for each element.
+const bytesToSpell = 256
 
 // String returns t's values as NumPy prints them. Of a tensor with more than 1000 it reads and shows
 // only the three at each end of every axis.
@@ -55,6 +59,13 @@ func (t *Tensor) format(spell func(any) string) string {
 		return "<" + t.summary() + ": " + err.Error() + ">"
 	}
 	defer shown.Free()
+	// Abbreviated, eight axes still have over a million elements.
+	if need := shown.Len * bytesToSpell; shown.Len > abbreviateAbove {
+		if err := hostmem.Reserve(need); err != nil {
+			return "<" + t.summary() + ": " + err.Error() + ">"
+		}
+		defer hostmem.Unreserve(need)
+	}
 	layout := arrayLayout{full: t.view(), shown: &shown, cells: spellElements(&shown, spell)}
 	if shown.Rank == 0 {
 		return strings.TrimSpace(layout.cells[0])

@@ -53,7 +53,7 @@ func TestKernels(t *testing.T) {
 }
 
 func configFor(t *testing.T, d *device.Device) opstest.Config {
-	config := opstest.Config{Cases: *cases, Ops: list(*opNames), Kernels: list(*kernels), Only: *only}
+	config := opstest.Config{Cases: *cases, Ops: list(*opNames), Kernels: list(*kernels), Only: *only, Samples: samples()}
 	for _, name := range list(*dtypes) {
 		dt, err := tensor.ParseDType(name)
 		if err != nil {
@@ -70,7 +70,7 @@ func configFor(t *testing.T, d *device.Device) opstest.Config {
 	if info := d.Info(); info.Platform == "opencl" && info.Kind == driver.CPU {
 		// Such a device takes about a second to compile each program.
 		config.Ops, config.Types = []string{"Slice", "Gather", "Div", "Sum", "Softmax"}, tensor.SetOf(tensor.F32)
-		config.Cases = opstest.Quick
+		config.Cases, config.Samples = opstest.Quick, nil
 	}
 	return config
 }

@@ -60,7 +60,7 @@ func Make[T any](n int) (made []T, err error) {
 	return made, err
 }
 
-// Reserve counts memory that a driver is about to allocate outside Go's heap, until Unreserve.
+// Reserve counts, until Unreserve, memory that is about to be allocated in another way: by a driver, or in small pieces.
 func Reserve(size int) error { return admit(int64(size), func() { outside.Add(int64(size)) }) }
 
 // Unreserve undoes Reserve.

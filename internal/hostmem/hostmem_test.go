@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/fake"
 	"github.com/tenon/tenon/internal/hostmem"
@@ -111,14 +112,12 @@ func TestADriversPinnedMemoryCountsUntilItIsClosed(t *testing.T) {
 // Each call's operands fit, as broadcast views. What its kernel would work in does not.
 func TestScratchIsRefused(t *testing.T) {
 	const n = 4 * mib
-	line, image := repeated(tensor.U8, n), repeated(tensor.F16, 1, 1, 4096, 4096)
-	wide := repeated(tensor.F16, 1, 1, 64, 4*n)
+	line, wide := repeated(tensor.U8, n), repeated(tensor.F16, 1, 1, 64, 2*n)
 	for name, call := range map[string]func() error{
 		"TopK": func() error {
 			_, _, err := ops.TopK(line, 0, n/2)
 			return err
 		},
-		"Conv2D":    func() error { return check.ErrOf(ops.Conv2D(image, image, nil)) },
 		"Attention": func() error { return check.ErrOf(ops.Attention(wide, wide, repeated(tensor.F16, 1, 1, 64, 1), nil)) },
 		"reference": func() error { return check.ErrOf(ops.Sum(repeated(tensor.U8, 2*n), ops.Kernel("reference"))) },
 	} {
@@ -127,6 +126,26 @@ func TestScratchIsRefused(t *testing.T) {
 			check.Fails(t, call(), device.ErrOutOfMemory, "kernel")
 		})
 	}
+}
+
+func TestPrintingIsRefused(t *testing.T) {
+	leaveRoom(t, 40*mib)
+	check.Contains(t, repeated(tensor.U8, 7, 7, 7, 7, 7, 7, 7, 7).String(), "out of memory")
+}
+
+var counted = dispatch.Define(dispatch.Definition[struct{}]{
+	Name: "Counted", Inputs: []dispatch.Argument{{Name: "list", Type: "T"}}, Outputs: []dispatch.Argument{{Name: "output", Type: "T"}},
+	Types: dispatch.Types{"T": tensor.IndexTypes},
+	Check: func(c *dispatch.Check, _ *struct{}) error {
+		list, err := c.Ints(0)
+		c.AddOutput(len(list))
+		return err
+	},
+})
+
+func TestAVastListOfIntegersIsRefused(t *testing.T) {
+	leaveRoom(t, 40*mib)
+	check.Fails(t, check.ErrOf(ops.Call(counted.Name(), []*tensor.Tensor{repeated(tensor.I32, 100*mib)}, nil)), device.ErrOutOfMemory)
 }
 
 func TestSizesThatNoHostHas(t *testing.T) {

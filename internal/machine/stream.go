@@ -201,7 +201,9 @@ func (s *Stream) Callback(fn func()) error {
 		if err := s.work.Sync(); err != nil {
 			return s.device.wrap("sync", err)
 		}
-		s.runTask(task)
+		var ran sync.WaitGroup
+		ran.Go(func() { s.runTask(task) }) // so that runtime.Goexit spares the caller
+		ran.Wait()
 		return nil
 	}
 	reached, err := s.work.Record()
