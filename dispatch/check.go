@@ -23,7 +23,7 @@ func (c *Check) Input(i int) *Operand { return (*Operand)(c.inputs[i]) }
 // Ints returns the values of the i'th input, which holds int32 or int64 and has rank 0 or 1. They must not be changed.
 // If the input is on a device, this waits for it and downloads it.
 func (c *Check) Ints(i int) ([]int, error) {
-	if c.literalInputs.has(i) && bits.UintSize == 64 {
+	if c.literalInputs.has(i) && bits.UintSize == 64 && !c.narrowing { // narrowing rewrites a literal where it lies
 		l := c.literals[i]
 		length := l.handle.View().Len
 		return (*[view.MaxRank]int)(unsafe.Pointer(&l.values))[:length:length], nil

@@ -89,7 +89,7 @@ func TestBadAttributesAndInputs(t *testing.T) {
 		"count is 1.5, want an integer": runEcho(map[string]any{"count": 1.5}),
 		"count is 1e+30":                runEcho(map[string]any{"count": 1e30}),
 		"count is <nil>":                runEcho(map[string]any{"count": nil}),
-		"Float16)(nil), want an":        runEcho(map[string]any{"count": (*tensor.Float16)(nil)}),
+		"a *tensor.Float16, want an":    runEcho(map[string]any{"count": (*tensor.Float16)(nil)}),
 		"want a list of integers":       runEcho(map[string]any{"count": 1, "list": []any{1, "2"}}),
 		"want a dtype":                  runEcho(map[string]any{"count": 1, "dtype": "float"}),
 		"want true or false":            runEcho(count, dispatch.Attribute("flag", 1)),
@@ -171,5 +171,39 @@ func TestEnvironment(t *testing.T) {
 			t.Skip("this binary cannot start itself, as under an emulator:", err)
 		}
 		check.Contains(t, string(output), want)
+	}
+}
+
+type keptParams struct{ Values []int }
+
+// kept returns the values that its shape rule read of its first input.
+var kept = dispatch.Define(dispatch.Definition[keptParams]{
+	Name:    "TestKept",
+	Inputs:  []dispatch.Argument{{Name: "values", Type: "T"}, {Name: "other", Type: "T"}},
+	Outputs: []dispatch.Argument{{Name: "y", Type: "Y"}},
+	Types:   dispatch.Types{"T": tensor.SetOf(tensor.I32, tensor.I64), "Y": tensor.SetOf(tensor.I64)},
+	Check: func(c *dispatch.Check, p *keptParams) (err error) {
+		p.Values, err = c.Ints(0)
+		c.AddOutput(len(p.Values))
+		return err
+	},
+})
+
+func TestIntsOutlastTheNarrowingOfALiteral(t *testing.T) {
+	registry := dispatch.NewRegistry()
+	dispatch.RegisterIn(registry, kept, dispatch.Kernel[keptParams]{
+		Name: "reference", Platform: "cpu",
+		Run: func(c *dispatch.Call, p *keptParams) error {
+			for i, value := range p.Values {
+				dispatch.Data[int64](c.Output(0))[i] = int64(value)
+			}
+			return nil
+		},
+	})
+	for _, other := range []*tensor.Tensor{tensor.Scalar[int64](0), tensor.Scalar[int32](0), tensor.Scalar[int64](0)} {
+		r := kept.NewRequest()
+		r.InputInts([]int{1, -2, 3})
+		r.Input(other)
+		check.Values[int64](t, check.Must(r.Run([]dispatch.Option{dispatch.Using(registry)})), 1, -2, 3)
 	}
 }

@@ -139,9 +139,12 @@ func TestEachDeviceRequestCanFail(t *testing.T) {
 			x, dst := s.Track(s.Track(vectorOn(d, 2, 1), nil).Flip()), s.Track(s.Track(vectorOn(d, 0, 0, 0), nil).Step(0, 2))
 			drv.FailAfter(n)
 			_, err := w.shift(x, tensor.Vector([]int8{10}), dispatch.Into(dst))
-			if failed = drv.FailAfter(-1); failed {
+			if failed = drv.FailAfter(-1); err != nil {
 				check.Fails(t, err, fake.ErrInjected)
-			} else if n < 3 {
+			} else {
+				check.Values[int8](t, dst, 12, 13) // an upload can do without its pinned memory
+			}
+			if !failed && n < 3 {
 				t.Errorf("%s: the call made only %d requests", platform, n)
 			}
 			check.Values[int8](t, s.Track(w.shift(x, nil)), 2, 3)
