@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon/internal/errs"
 	"github.com/tenon/tenon/internal/hostmem"
 	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/timeline"
 	"github.com/tenon/tenon/internal/view"
 	"github.com/tenon/tenon/tensor"
 )
@@ -68,6 +69,7 @@ type detour struct {
 	placed   bool // every argument is known to be as the kernel wants it
 	detached bool // queued host work still uses the Call
 	report   *Report
+	span     *timeline.Span // nil unless the call is profiled
 
 	staged  []*view.Handle // the outputs as the kernel gets them, if they differ from the results
 	fetched []fetchedInput

@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/tenon/tenon/internal/timeline"
 	"github.com/tenon/tenon/internal/view"
@@ -29,25 +28,18 @@ func (r *Registry) forgetChoices() {
 	}
 }
 
-// observe logs a call whose kernel has been chosen, and swaps that for one that is timed.
+// observe logs a call whose kernel has been chosen, and has it timed.
 func (c *Call) observe() {
 	if verbose {
 		c.logDispatch()
 	}
-	if !timeline.On() || c.strict && c.fallsBack() { // that is refused, with the true kernels listed
+	if !timeline.On() {
 		return
 	}
-	span := &timeline.Span{Kind: timeline.Kernel, Op: c.op.name, Kernel: c.kernel.name, Device: c.device.Name(), Operands: shapesOf(c.inputs)}
+	c.span = &timeline.Span{Kind: timeline.Kernel, Op: c.op.name, Kernel: c.kernel.name, Device: c.device.Name(), Operands: shapesOf(c.inputs)}
 	if c.fallsBack() {
-		span.Kind = timeline.Fallback
+		c.span.Kind = timeline.Fallback
 	}
-	timed, run := *c.kernel, c.kernel.run
-	timed.run = func(c *Call, params unsafe.Pointer) error {
-		span.Begin(c.kernelStream())
-		defer span.End()
-		return run(c, params)
-	}
-	c.kernel = &timed
 }
 
 // shapesOf returns text such as "float32[2 3], int64[2]".

@@ -96,6 +96,10 @@ func (c *Call) allocateResults(s *machine.Stream) error {
 }
 
 func (c *Call) runKernel() error {
+	if c.span != nil {
+		c.span.Begin(c.runsOn)
+		defer c.span.End()
+	}
 	if err := c.kernel.run(c, c.params); err != nil {
 		return c.kernelFailed(c.kernel, err)
 	}
@@ -210,6 +214,10 @@ func (c *Call) queueOnHost() {
 		return shared
 	}
 	task.inputs, task.results = share(c.inputs), share(c.outputs())
+	if c.span != nil {
+		c.span.Begin(c.runsOn)
+		defer c.span.End()
+	}
 	stream := c.stream
 	stream.Queue(func() error {
 		defer task.releaseOwned()

@@ -42,7 +42,7 @@ func Start(trace io.Writer) *Profiler {
 	return &Profiler{stop: sync.OnceValues(s.stop)}
 }
 
-// Stop waits for the work that is queued on devices, ends the trace, and returns the summary.
+// Stop waits for the work that is queued on streams, ends the trace, and returns the summary.
 // The error is that of writing the trace, and the summary is valid even then. Stopping again returns the same.
 func (p *Profiler) Stop() (*Summary, error) {
 	if p == nil || p.stop == nil {

@@ -208,6 +208,17 @@ func TestTimeIsTheDevicesAndNoCallWaits(t *testing.T) {
 	})
 }
 
+func TestStopWaitsForAHostStream(t *testing.T) {
+	stream := check.Must(device.Host().NewStream())
+	defer stream.Close()
+	summary, events := record(t, func() {
+		check.OK(t, stream.Callback(func() { time.Sleep(20 * time.Millisecond) }))
+		slice(check.Iota[float32](4, 4), ops.On(stream))
+	})
+	check.Equal(t, "the untimed calls", rowOf(t, summary, "Slice", profile.Kernel, 1).Untimed, 0)
+	check.Equal(t, "the stream's events", len(slices.DeleteFunc(events, func(e event) bool { return !e.FlowIn })), 1)
+}
+
 func TestManyGoroutinesAndStreams(t *testing.T) {
 	const goroutines, calls = 8, 150
 	test := func(t *testing.T, d *device.Device) {

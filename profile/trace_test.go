@@ -104,7 +104,11 @@ const childEnding = "PROFILE_TEST_ENDING"
 
 // runChild is a program that knows nothing of profiles. It ends with its last wait for the device.
 func runChild(ending string) {
-	if ending == "idle" {
+	switch ending {
+	case "idle":
+		return
+	case "host stream":
+		check.Must(tensor.Values[float32](slice(check.Iota[float32](4, 4), ops.On(check.Must(device.Host().NewStream())))))
 		return
 	}
 	d := check.Must(device.Open(fake.Full))
@@ -127,7 +131,7 @@ func TestEnvironmentVariable(t *testing.T) {
 		output = string(check.Must(cmd.CombinedOutput()))
 		return output, filepath.Join(folder, strings.ReplaceAll(name, "%p", strconv.Itoa(cmd.Process.Pid)))
 	}
-	for ending, rows := range map[string]int{"values": 3, "sync": 2, "event": 2} {
+	for ending, rows := range map[string]int{"values": 3, "sync": 2, "event": 2, "host stream": 1} {
 		_, path := child(ending, "trace-%p.json")
 		child("idle", filepath.Base(path)) // must leave the file alone
 		summary := check.Must(profile.Read(bytes.NewReader(check.Must(os.ReadFile(path)))))
@@ -136,4 +140,17 @@ func TestEnvironmentVariable(t *testing.T) {
 	}
 	output, _ := child("values", filepath.Join("missing", "trace.json"))
 	check.Equal(t, "the number of complaints", strings.Count(output, "TENON_PROFILE"), 1)
+}
+
+func TestEnvironmentVariableAsASwitch(t *testing.T) {
+	for setting, want := range map[string]string{"0": "", "False": "", "1": "tenon-trace.json", "true": "tenon-trace.json"} {
+		cmd := exec.Command(check.Must(os.Executable()))
+		cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), childEnding+"=values", "TENON_PROFILE="+setting)
+		check.OK(t, cmd.Run())
+		files := ""
+		for _, entry := range check.Must(os.ReadDir(cmd.Dir)) {
+			files += entry.Name()
+		}
+		check.Equal(t, "the files after TENON_PROFILE="+setting, files, want)
+	}
 }

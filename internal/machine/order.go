@@ -76,6 +76,7 @@ func (s *Stream) follow(h *history, access Access) error {
 // followStream records its event only now that one is needed, so work on one stream pays for none.
 func (s *Stream) followStream(other *Stream, epoch uint64) error {
 	if s.inline || s.device != other.device {
+		defer waited()
 		return other.drain()
 	}
 	if s.hasWaited(other, epoch) {

@@ -10,7 +10,7 @@ import (
 
 var afterWait atomic.Pointer[func()]
 
-// AfterWait has f, unless it is nil, called whenever a user has waited for a stream or an event.
+// AfterWait has f, unless it is nil, called whenever a caller has waited for a stream or an event.
 func AfterWait(f func()) {
 	if f == nil {
 		afterWait.Store(nil)

@@ -8,9 +8,15 @@ import (
 )
 
 func init() {
-	if path := os.Getenv("TENON_PROFILE"); path != "" {
-		Add(NewTrace(&traceFile{path: strings.ReplaceAll(path, "%p", strconv.Itoa(os.Getpid()))}))
+	path := os.Getenv("TENON_PROFILE")
+	on, err := strconv.ParseBool(path)
+	switch {
+	case on:
+		path = "tenon-trace.json"
+	case path == "" || err == nil:
+		return
 	}
+	Add(NewTrace(&traceFile{path: strings.ReplaceAll(path, "%p", strconv.Itoa(os.Getpid()))}))
 }
 
 // A traceFile has no buffer and is never closed, because Go tells nobody that a program is ending.
