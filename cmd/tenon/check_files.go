@@ -37,6 +37,9 @@ func (c *checker) runFiles(paths []string) error {
 func caseFiles(paths []string) (files []string, err error) {
 	for _, path := range paths {
 		if info, err := os.Stat(path); err != nil {
+			if op, unknown := findOp(path); unknown == nil {
+				return nil, usagef("there is no file %q; did you mean -ops %s?", path, op.Name)
+			}
 			return nil, err
 		} else if !info.IsDir() {
 			files = append(files, path)

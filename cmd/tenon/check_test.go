@@ -69,6 +69,7 @@ func TestCheckRunsCaseFiles(t *testing.T) {
 	prints(t, "check -ops Abs -kernels reference -dtypes int8 wrong.jsonl", ": 1 case\n")
 	refuses(t, exitFailed, "check -dtypes bool cases", "nothing to check")
 	refuses(t, exitFailed, "check missing.jsonl", "missing.jsonl")
+	refuses(t, exitUsage, "check slice", "did you mean -ops Slice?")
 	refuses(t, exitUsage, "check -quick cases", "not for case files")
 	report := decode[checkReport](t, exitFailed, "check wrong.jsonl cases")
 	check.Equal(t, "the counts", [2]int{report.Passed, report.Failed}, [2]int{2, 1})

@@ -3,12 +3,12 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/tenon/tenon/internal/tensorfile"
 	"github.com/tenon/tenon/tensor"
 	"github.com/tenon/tenon/tensor/npy"
 	"github.com/tenon/tenon/tensor/safetensors"
@@ -80,16 +80,28 @@ func (f *tensorFiles) load(text string) (*tensor.Tensor, error) {
 		}
 		return file.Tensor(name)
 	case format == formatNpz:
-		all, err := npy.LoadArchive(path)
-		if err != nil {
-			return nil, err
-		}
-		name, err = pick(path, name, slices.Sorted(maps.Keys(all)))
-		return all[name], err
+		return loadFromArchive(path, name)
 	case name != "":
 		return nil, usagef("%s is a single array, so it has no tensor %q", path, name)
 	}
 	return npy.Load(path)
+}
+
+// loadFromArchive reads no other array, since those may be large, or hold strings.
+func loadFromArchive(path, name string) (*tensor.Tensor, error) {
+	listing, err := tensorfile.ListArchive(path)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, e := range listing.Entries {
+		names = append(names, e.Name)
+	}
+	if name, err = pick(path, name, names); err != nil {
+		return nil, err
+	}
+	loaded, err := tensorfile.LoadArrays(path, name)
+	return loaded[name], err
 }
 
 // pick returns the name of the tensor that is meant, among an archive's.

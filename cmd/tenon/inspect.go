@@ -68,7 +68,9 @@ func inspectFile(path string) (fileResult, error) {
 	}
 	result := fileResult{Path: path, Format: format, Tensors: []entryResult{}, Metadata: listing.Metadata}
 	for _, e := range listing.Entries {
-		e.Shape = list(e.Shape)
+		if e.DType != "" {
+			e.Shape = list(e.Shape)
+		}
 		result.Tensors = append(result.Tensors, entryResult(e))
 	}
 	return result, nil
@@ -79,6 +81,9 @@ func (r *fileResult) print(out *output) {
 	var total int64
 	for _, e := range r.Tensors {
 		row := []string{"", printable(e.Name), printable(e.DType), fmt.Sprint(e.Shape), units.Bytes(e.Bytes), e.Note}
+		if e.DType == "" {
+			row[2], row[3] = "?", "?"
+		}
 		if r.Format == formatNpy {
 			row = slices.Delete(row, 1, 2)
 		}

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"archive/zip"
 	"encoding/binary"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"strings"
@@ -33,6 +35,21 @@ func TestInspect(t *testing.T) {
 	files := decode[inspection](t, exitOK, "inspect eight odd.npz").Files
 	check.Equal(t, "the listing", fmt.Sprint(files[0].Format, files[0].Tensors), "safetensors[{w F8_E4M3 [2 1] 2 Tenon cannot load it}]")
 	check.Equal(t, "the listing", fmt.Sprint(files[1].Format, files[1].Tensors), "npy[{ int16 [1 2] 4 Fortran order, big-endian}]")
+}
+
+func TestAnArchiveMayHoldStringsBesideTensors(t *testing.T) {
+	t.Chdir(t.TempDir())
+	var content strings.Builder
+	archive := zip.NewWriter(&content)
+	for name, code := range map[string]string{"labels.npy": "|S2", "x.npy": "<i2"} {
+		header := npyStart("{'descr': '" + code + "', 'fortran_order': False, 'shape': (1,)}\n")
+		check.Must(io.WriteString(check.Must(archive.Create(name)), header+"\x07\x00"))
+	}
+	check.OK(t, archive.Close())
+	write(t, "data.npz", content.String())
+	prints(t, "inspect data.npz", "labels  ?      ?", "strings are not a tensor dtype", "x       int16  [1]")
+	gives(t, "Neg data.npz:x", "int16 [-7]")
+	refuses(t, exitFailed, "run Copy data.npz:labels", `"labels"`, "strings are not a tensor dtype")
 }
 
 func TestInspectReadsOnlyHeaders(t *testing.T) {

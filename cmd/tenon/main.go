@@ -59,8 +59,8 @@ func run(args []string, stdout, stderr io.Writer) int {
 		return exitUsage
 	}
 	out := &output{w: stdout}
-	if slices.Contains([]string{"help", "-h", "-help", "--help"}, args[0]) {
-		if len(args) == 1 || args[1] == "help" {
+	if help := []string{"help", "-h", "-help", "--help"}; slices.Contains(help, args[0]) {
+		if len(args) == 1 || slices.Contains(help, args[1]) {
 			out.printf("%s", overview())
 			return report(stderr, "tenon", out.err)
 		}

@@ -81,7 +81,7 @@ func write(t *testing.T, path, content string) {
 func TestHelp(t *testing.T) {
 	refuses(t, exitUsage, "", "Commands:")
 	for _, c := range commands {
-		for _, line := range []string{"help", "-h", "--help"} {
+		for _, line := range []string{"help", "-h", "--help", "help -h"} {
 			prints(t, line, c.name, c.summary)
 		}
 		for _, line := range []string{"help " + c.name, c.name + " -h", c.name + " x --help"} {

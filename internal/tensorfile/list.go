@@ -1,5 +1,7 @@
 package tensorfile
 
+import "github.com/tenon/tenon/tensor"
+
 // A Listing is what a file's headers say.
 type Listing struct {
 	Entries  []Entry // in the file's order
@@ -9,7 +11,7 @@ type Listing struct {
 // An Entry describes a tensor in a file.
 type Entry struct {
 	Name  string
-	DType string // the file's own name for one that Tenon lacks
+	DType string // the file's own name for one that Tenon lacks; "" if it and the shape were not read
 	Shape []int64
 	Bytes int64
 	Note  string // how it is stored, if that is unusual, or why it cannot be loaded
@@ -21,3 +23,6 @@ var (
 	ListArchive     func(path string) (*Listing, error)
 	ListSafetensors func(path string) (*Listing, error)
 )
+
+// LoadArrays is npy.LoadArchive for some of the arrays. It too is set for the command.
+var LoadArrays func(path string, names ...string) (map[string]*tensor.Tensor, error)

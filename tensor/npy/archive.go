@@ -31,10 +31,13 @@ const (
 // without the ".npy". It verifies their checksums, and passes over members that are not arrays.
 //
 // A compressed archive can honestly hold a thousand times its size. To bound that, use SetMemoryLimit on device.Host.
-func LoadArchive(path string) (map[string]*tensor.Tensor, error) {
+func LoadArchive(path string) (map[string]*tensor.Tensor, error) { return loadArchive(path) }
+
+// loadArchive reads the arrays with some names, or with none given, all.
+func loadArchive(path string, only ...string) (map[string]*tensor.Tensor, error) {
 	return tensorfile.Load(format, path, func(s *tensorfile.Source) (map[string]*tensor.Tensor, error) {
 		if size, known := s.Left(); known {
-			return readArchive(s.Reader.(*os.File), size)
+			return readArchive(s.Reader.(*os.File), size, only...)
 		}
 		// An archive's directory comes last, so all of a pipe must be read.
 		if err := readSignature(s); err != nil {
@@ -44,7 +47,7 @@ func LoadArchive(path string) (map[string]*tensor.Tensor, error) {
 		if err != nil {
 			return nil, err
 		}
-		return readArchive(bytes.NewReader(content), int64(len(content)))
+		return readArchive(bytes.NewReader(content), int64(len(content)), only...)
 	})
 }
 
@@ -60,17 +63,22 @@ func ReadArchive(r io.ReaderAt, size int64) (map[string]*tensor.Tensor, error) {
 	return tensors, nil
 }
 
-func readArchive(r io.ReaderAt, size int64) (map[string]*tensor.Tensor, error) {
-	members, total, err := listArrays(boundedReader{r, size}, size)
-	if err == nil {
-		err = tensorfile.Fits(total)
-	}
+func readArchive(r io.ReaderAt, size int64, only ...string) (map[string]*tensor.Tensor, error) {
+	members, err := listArrays(boundedReader{r, size}, size)
 	if err != nil {
+		return nil, err
+	}
+	members = slices.DeleteFunc(members, func(m member) bool { return only != nil && !slices.Contains(only, m.arrayName()) })
+	var total int64
+	for _, m := range members {
+		total += int64(min(m.UncompressedSize64, uint64(math.MaxInt64-total)))
+	}
+	if err := tensorfile.Fits(total); err != nil {
 		return nil, err
 	}
 	tensors := make(map[string]*tensor.Tensor, len(members))
 	for _, m := range members {
-		name := strings.TrimSuffix(m.Name, memberSuffix)
+		name := m.arrayName()
 		if tensors[name] != nil {
 			err = errs.Argumentf("the name appears twice")
 		} else {
@@ -115,41 +123,41 @@ type member struct {
 	offset int64
 }
 
-// listArrays returns the members that are arrays, in the file's order, and their size in all,
-// once it has checked the sizes that they claim.
-func listArrays(r io.ReaderAt, size int64) (members []member, total int64, err error) {
+func (m member) arrayName() string { return strings.TrimSuffix(m.Name, memberSuffix) }
+
+// listArrays returns the members that are arrays, in the file's order, once it has checked the sizes that they claim.
+func listArrays(r io.ReaderAt, size int64) (members []member, err error) {
 	archive, err := zip.NewReader(r, size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // no name here becomes a path
-		return nil, 0, cmp.Or(readSignature(io.NewSectionReader(r, 0, size)),
+		return nil, cmp.Or(readSignature(io.NewSectionReader(r, 0, size)),
 			errs.Argumentf("the archive is cut short or damaged: the directory at its end cannot be read (%s)", err.Error()))
 	}
 	for _, f := range archive.File {
 		if path.Base(f.Name) == "data.pkl" {
-			return nil, 0, errs.Argumentf("it is not a .npz file: it is %s", tensorfile.Checkpoint)
+			return nil, errs.Argumentf("it is not a .npz file: it is %s", tensorfile.Checkpoint)
 		}
 		if !isArray(f) {
 			continue
 		}
 		offset, err := locate(f, size)
 		if err != nil {
-			return nil, 0, fmt.Errorf("member %.200q: %w", f.Name, blameArchive(err))
+			return nil, fmt.Errorf("member %.200q: %w", f.Name, blameArchive(err))
 		}
 		members = append(members, member{f, offset})
 	}
 	if len(members) == 0 && len(archive.File) > 0 {
-		return nil, 0, errs.Argumentf("it is not a .npz file: it is a zip archive with no array, whose first member is %.200q", archive.File[0].Name)
+		return nil, errs.Argumentf("it is not a .npz file: it is a zip archive with no array, whose first member is %.200q", archive.File[0].Name)
 	}
 	// Members that shared their data could inflate it any number of times.
 	slices.SortFunc(members, func(a, b member) int { return cmp.Compare(a.offset, b.offset) })
 	var end int64
 	for i, m := range members {
 		if m.offset < end {
-			return nil, 0, errs.Argumentf("the archive is damaged: members %.200q and %.200q overlap", members[i-1].Name, m.Name)
+			return nil, errs.Argumentf("the archive is damaged: members %.200q and %.200q overlap", members[i-1].Name, m.Name)
 		}
 		end = m.offset + int64(m.CompressedSize64)
-		total += int64(min(m.UncompressedSize64, uint64(math.MaxInt64-total)))
 	}
-	return members, total, nil
+	return members, nil
 }
 
 func readSignature(r io.Reader) error {

@@ -2,6 +2,7 @@ package npy
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -18,6 +19,9 @@ const (
 	maxHeaderSize = 1 << 20
 	dataAlignment = 64
 )
+
+// errOtherDType ends the refusal of a sound array that no tensor can hold.
+var errOtherDType = errors.New("not a tensor dtype")
 
 type header struct {
 	dtype        tensor.DType
@@ -80,16 +84,16 @@ func (h *header) setType(description string) error {
 		}
 	}
 	if strings.HasPrefix(code, "O") {
-		return errs.Argumentf("it holds pickled Python objects, which are not a tensor dtype")
+		return errs.Argumentf("it holds pickled Python objects, which are %w", errOtherDType)
 	}
 	for prefix, content := range map[string]string{
 		"U": "strings", "S": "strings", "V": "raw bytes (as NumPy saves bfloat16 and float8)", "M": "dates", "m": "time spans",
 	} {
 		if strings.HasPrefix(code, prefix) {
-			return errs.Argumentf("its dtype is %.40q, and %s are not a tensor dtype", description, content)
+			return errs.Argumentf("its dtype is %.40q, and %s are %w", description, content, errOtherDType)
 		}
 	}
-	return errs.Argumentf("its dtype %.40q is not a tensor dtype", description)
+	return errs.Argumentf("its dtype %.40q is %w", description, errOtherDType)
 }
 
 func formatHeader(dt tensor.DType, shape []int) []byte {

@@ -2,6 +2,7 @@ package npy
 
 import (
 	"archive/zip"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -19,6 +20,7 @@ func init() {
 		})
 	}
 	tensorfile.ListArchive = func(path string) (*tensorfile.Listing, error) { return tensorfile.Load(format, path, describeArchive) }
+	tensorfile.LoadArrays = loadArchive
 }
 
 func describe(s *tensorfile.Source, notes ...string) (e tensorfile.Entry, err error) {
@@ -52,15 +54,17 @@ func describeArchive(s *tensorfile.Source) (*tensorfile.Listing, error) {
 	if !known {
 		return nil, errs.Argumentf("an archive cannot be listed from a pipe, since its directory comes last")
 	}
-	members, _, err := listArrays(boundedReader{s.Reader.(*os.File), size}, size)
+	members, err := listArrays(boundedReader{s.Reader.(*os.File), size}, size)
 	if err != nil {
 		return nil, err
 	}
 	listing := new(tensorfile.Listing)
 	for _, m := range members {
-		name := strings.TrimSuffix(m.Name, memberSuffix)
+		name := m.arrayName()
 		e, err := describeMember(m.File)
-		if err != nil {
+		if errors.Is(err, errOtherDType) {
+			e = tensorfile.Entry{Bytes: int64(m.UncompressedSize64), Note: err.Error()}
+		} else if err != nil {
 			return nil, fmt.Errorf("array %.200q: %w", name, blameArchive(err))
 		}
 		e.Name = name

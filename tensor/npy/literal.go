@@ -24,7 +24,7 @@ func parseHeader(text string) (header, error) {
 		switch key {
 		case "descr":
 			if s.take("[") || s.take("(") {
-				s.fail(errs.Argumentf("it has a structured dtype (records), which is not a tensor dtype"))
+				s.fail(errs.Argumentf("it has a structured dtype (records), which is %w", errOtherDType))
 			}
 			s.fail(h.setType(s.quoted()))
 		case "fortran_order":
