@@ -13,7 +13,7 @@ type Region struct {
 
 // A StridedCopier is a [Stream] that moves strided arrays on the device.
 // Without it, the span that covers the array goes through the host.
-// An element is 1, 2, 4, 8 or 16 bytes wide, and a shape has at most 8 axes.
+// An element is 1, 2, 4, 8 or 16 bytes wide, and a shape has at most 8 axes, none of length 0.
 type StridedCopier interface {
 	// CopyStrided queues a copy between regions that share no element, and writes nothing outside dst.
 	CopyStrided(width int, shape []int, dst, src Region) error

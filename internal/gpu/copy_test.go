@@ -23,6 +23,11 @@ func intoDense(src view) (view, view) { return dense(src.shape...), src }
 
 var copyCases = []copyCase{
 	{"one element", func(*rand.Rand) (view, view) { return intoDense(dense()) }},
+	{"tiny", func(r *rand.Rand) (view, view) {
+		order := r.Perm(8)
+		src := dense(2, 1, 5, 1, 1, between(r, 1, 3), 1, 1).step(2, 2).broadcast(4, 2).flip(r.IntN(8))
+		return dense(2, 1, 9, 3, 2, src.shape[5], 1, 1).step(2, 3).narrow(3, 1, 1).flip(r.IntN(8)).permute(order...), src.permute(order...)
+	}},
 	{"dense", func(r *rand.Rand) (view, view) { return intoDense(dense(between(r, 4096, 20000))) }},
 	{"aligned window", func(r *rand.Rand) (view, view) {
 		return intoDense(dense(300, 320).narrow(1, 16, 16*between(r, 14, 19)))
