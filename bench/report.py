@@ -157,6 +157,7 @@ class Run:
             kinds[saved["kind"]](**{f.name: saved[f.name] for f in fields(kinds[saved["kind"]]) if f.name in saved})
             for saved in map(json.loads, lines)
         )
+        assert isinstance(machine, Machine)
         run = Run(machine)
         for record in records:
             if not isinstance(record, Machine):  # the files of a run's groups may be joined end to end

@@ -70,10 +70,13 @@ func (g graph) compile() way {
 	check(g.Return([]compute.Value{must(g.result(values))}, nil))
 	program := must(builder.Compile())
 	g.cleanups = append(g.cleanups, program.Finalize)
+	// Its API has no way to reuse an output's memory, and page faults would hide its kernels' speed.
+	// The backend has a method for that, which takes an internal type.
+	recycle := reflect.ValueOf(backend()).MethodByName("PutBuffer")
 	var last compute.Buffer
 	return func() []byte {
 		if last != nil {
-			check(last.Finalize()) // to its pool, for the next output
+			recycle.Call([]reflect.Value{reflect.ValueOf(last)})
 		}
 		last = must(program.Execute(buffers, nil, 0))[0]
 		return bytesOf(must(last.Data()))
