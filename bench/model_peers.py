@@ -76,10 +76,10 @@ def minilm(folder: Path, device: str, options: argparse.Namespace) -> Peer:
     model.to(device)
 
     # No sentence is padded, so the peers may leave out the mask.
-    @torch.inference_mode()
     def eager(ids: Array) -> Array:
-        tokens = model(input_ids=torch.from_numpy(ids).to(device)).last_hidden_state
-        return torch.nn.functional.normalize(tokens.mean(1)).cpu().numpy()
+        with torch.inference_mode():
+            tokens = model(input_ids=torch.from_numpy(ids).to(device)).last_hidden_state
+            return torch.nn.functional.normalize(tokens.mean(1)).cpu().numpy()
 
     def compiled(graph: Any, ids: Array) -> Array:
         ids = ids.astype(np.int64)
@@ -115,11 +115,12 @@ def resnet(folder: Path, device: str, options: argparse.Namespace) -> Peer:
     model = resnet18().eval()
     weights = find_weights(model, "timm/resnet18.a1_in1k", folder, options)
 
-    def eager(layout: Any) -> Way:
-        folded = fold_batch_norms(model).to(device, memory_format=layout)
-        return torch.inference_mode()(lambda x: folded(torch.from_numpy(x).to(device, memory_format=layout)).cpu().numpy())  # type: ignore[no-any-return]
+    def eager(folded: Any, layout: Any, x: Array) -> Array:
+        with torch.inference_mode():
+            return folded(torch.from_numpy(x).to(device, memory_format=layout)).cpu().numpy()
 
-    ways = {"PyTorch": [eager(torch.contiguous_format), eager(torch.channels_last)]}
+    layouts = torch.contiguous_format, torch.channels_last
+    ways: dict[str, list[Way]] = {"PyTorch": [partial(eager, fold_batch_norms(model).to(device, memory_format=f), f) for f in layouts]}
     if has_onnx(device):
         path = folder / "resnet.onnx"
         with warnings.catch_warnings(action="ignore"):
