@@ -91,8 +91,9 @@ INLINE double gelu_tanh_double(double x) {
   const double linear = 0x1.988453p0, linear_low = (1.5957691216057308 - 0x1.988453p0) - 9.96930880911092e-17;
   const double cubic = 0.07135481627260025, cubic_low = -6.175149918155315e-19;
   double a = fmin(fabs(x), 32.0), square = a * a;
-  double slope = fma(cubic, square, linear), z = a * slope;
+  double slope = fma(cubic, square, linear);
   double slope_low = fma(cubic, square, linear - slope) + fma(cubic, fma(a, a, -square), fma(cubic_low, square, linear_low));
+  double z = a * (slope + slope_low);  // here slope_low is too large for gate_double to take all of it
   return gate_double(x, z, fma(a, slope_low, fma(a, slope, -z)));
 }
 #endif

@@ -158,3 +158,15 @@ func TestLimitsAreReachedExactly(t *testing.T) {
 		check.Values[float32](t, mapCall{op: "Erf"}.on(d, tensor.Vector([]float32{-4, 4})), -1, 1)
 	})
 }
+
+func TestFloat64GELUKeepsItsTail(t *testing.T) {
+	var x []float64
+	for v := -37.0; v < 10; v += 0.0137 { // further down erfc is subnormal, and both sides magnify its rounding
+		x = append(x, v)
+	}
+	eachGPU(t, func(t *testing.T, d *device.Device) {
+		for _, c := range []mapCall{{op: "GELU"}, geluTanh} {
+			c.verify(t, d, tensor.Vector(x))
+		}
+	})
+}
