@@ -21,7 +21,7 @@ const (
 )
 
 // A Tokenizer gives the same tokens as Python's. It adapts hftokenizer, which would keep invisible characters,
-// measure words in bytes, and take time quadratic in a text's length.
+// measure words in bytes, leave variants of Chinese characters as they are, and take time quadratic in a text's length.
 type Tokenizer struct {
 	library              *hftokenizer.Tokenizer
 	first, last, unknown int32
@@ -47,8 +47,9 @@ func LoadTokenizer(path string) (*Tokenizer, error) {
 	return &Tokenizer{library, int32(first), int32(last), int32(unknown)}, nil
 }
 
-// alone are the characters that are words by themselves: punctuation, and the common Chinese ones.
-const alone = `\pP[:punct:]\x{4E00}-\x{9FFF}`
+// alone are the characters that are words by themselves: punctuation, and Chinese ones.
+const alone = `\pP[:punct:]\x{3400}-\x{4DBF}\x{4E00}-\x{9FFF}\x{F900}-\x{FAFF}` +
+	`\x{20000}-\x{2A6DF}\x{2A700}-\x{2B81F}\x{2B920}-\x{2CEAF}\x{2F800}-\x{2FA1F}`
 
 var (
 	nextWord  = regexp.MustCompile(`\[[A-Z]+\]|[` + alone + `]|[^\s\pZ` + alone + `]+`)
@@ -65,7 +66,10 @@ func (t *Tokenizer) Encode(text string) []int32 {
 		}
 		word := text[at[0]:at[1]]
 		text = text[at[1]:]
-		if utf8.RuneCountInString(t.library.Normalize(word)) > maxWordRunes {
+		if !strings.HasPrefix(word, "[") { // a special token keeps its capitals
+			word = t.library.Normalize(word)
+		}
+		if utf8.RuneCountInString(word) > maxWordRunes {
 			tokens = append(tokens, t.unknown)
 			continue
 		}

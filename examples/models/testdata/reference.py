@@ -34,6 +34,7 @@ ONLY_TOKENIZED = [
     "a+b=c $5 x^2 <tag> a|b ~`q` don't “quoted” — (so) ¿qué? €9 ©",
     "Paris is the [MASK] of France [SEP] [PAD] [mask] [NOTSPECIAL] a[CLS]b",
     "ΟΔΟΣ οδός Привет, мир مرحبا नमस्ते สวัสดี 𠀀㐀﨑々",
+    "variants \uf902\uf90a\u8eca\u91d1 " + "x" * 60 + "\u3400" + "y" * 60,
     "こんにちは" * 12,
     "한국어" * 8,
     "a" * 100 + " " + "a" * 101 + " " + "é" * 100,
