@@ -3,6 +3,7 @@ package models
 import (
 	"errors"
 	"image"
+	"maps"
 	"math/rand/v2"
 	"strings"
 	"sync"
@@ -21,6 +22,23 @@ func TestAnotherModelsWeightsAreRefused(t *testing.T) {
 	for _, err := range []error{err1, err2} {
 		if err == nil || !strings.Contains(err.Error(), "the weights have no tensor") {
 			t.Errorf("the error is %v, want one that names a missing tensor", err)
+		}
+	}
+}
+
+// MiniLM-L12 and ResNet-34 have all the tensors of these models, in the same shapes.
+func TestADeeperModelsWeightsAreRefused(t *testing.T) {
+	with := func(file randomFile, name string) randomFile {
+		file = maps.Clone(file)
+		file.add(name, 0, 1, 1)
+		return file
+	}
+	const layer, block = "encoder.layer.6.output.dense.bias", "layer1.2.bn1.bias"
+	_, err1 := minilm.New(with(randomMiniLM(), layer), device.Host(), tensor.F32)
+	_, err2 := resnet.New(with(randomResNet(), block), device.Host(), tensor.F32)
+	for name, err := range map[string]error{layer: err1, block: err2} {
+		if err == nil || !strings.Contains(err.Error(), name) {
+			t.Errorf("the error is %v, want one that names %s", err, name)
 		}
 	}
 }

@@ -58,7 +58,7 @@ func New(file map[string]*tensor.Tensor, d *device.Device, dt tensor.DType) (*Mo
 			up: l.Affine(at + "intermediate.dense"), down: l.Affine(at + "output.dense"), downNorm: l.Affine(at + "output.LayerNorm"),
 		}
 	}
-	if err := l.Err(); err != nil {
+	if err := l.Finish("pooler", "position_ids"); err != nil {
 		m.Close()
 		return nil, err
 	}

@@ -44,7 +44,7 @@ func New(file map[string]*tensor.Tensor, d *device.Device, dt tensor.DType) (*Mo
 		}
 		b.first, b.second = loadConv(l, at+"conv1", at+"bn1", stride), loadConv(l, at+"conv2", at+"bn2", 1)
 	}
-	if err := l.Err(); err != nil {
+	if err := l.Finish("num_batches_tracked"); err != nil {
 		m.Close()
 		return nil, err
 	}

@@ -3,6 +3,9 @@ package weights
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/ops"
@@ -17,6 +20,7 @@ type Loader struct {
 	Device *device.Device
 	DType  tensor.DType
 	Owner  *tensor.Scope // of what is placed
+	used   []string
 }
 
 // Get returns one of the file's tensors, in float32.
@@ -25,7 +29,19 @@ func (l *Loader) Get(name string) *tensor.Tensor {
 	if !ok {
 		return l.Track(nil, fmt.Errorf("the weights have no tensor %q: are they another model's?", name))
 	}
+	l.used = append(l.used, name)
 	return l.Track(ops.Cast(t, tensor.F32))
+}
+
+// Finish returns the first error, or else one for a tensor that is left over and has none of the spare words in its name.
+// A deeper model of the same family has every tensor that this one needs, and would give wrong answers.
+func (l *Loader) Finish(spare ...string) error {
+	for _, name := range slices.Sorted(maps.Keys(l.File)) {
+		if !slices.Contains(l.used, name) && !slices.ContainsFunc(spare, func(word string) bool { return strings.Contains(name, word) }) {
+			l.Track(nil, fmt.Errorf("the model has no use for the tensor %q: are the weights another model's?", name))
+		}
+	}
+	return l.Err()
 }
 
 // Place returns a copy of t in the model's dtype, on its device.

@@ -78,7 +78,9 @@ func Load[M any](s Settings, repository string, build func(map[string]*tensor.Te
 		return nil, err
 	}
 	file, err := safetensors.Load(path)
-	if err != nil {
+	if errors.Is(err, tensor.ErrArgument) && s.Folder == "" {
+		return nil, fmt.Errorf("%w; delete it, and the next run downloads it again", err)
+	} else if err != nil {
 		return nil, err
 	}
 	model, err := build(file, s.Device, s.DType)
