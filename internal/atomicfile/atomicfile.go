@@ -4,6 +4,7 @@ package atomicfile
 import (
 	"bufio"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"math/rand/v2"
@@ -21,16 +22,23 @@ func IsTemporary(name string) bool {
 }
 
 // Write replaces the file at path with what write produces. If anything fails, the old file is intact.
-// It follows a symbolic link, and keeps the old file's permissions. It calls write only if the folder is writable.
+// It follows a symbolic link, and keeps the old file's permissions. It calls write only if that file and the folder are writable.
 func Write(path string, write func(io.Writer) error) error {
-	path = followLinks(path)
 	mode := fs.FileMode(0o666)
 	old, statErr := os.Stat(path)
-	if statErr == nil {
-		if mode = old.Mode(); !mode.IsRegular() {
-			return errors.New("it exists and is not a regular file")
+	switch {
+	case statErr != nil:
+		if path == "" || !errors.Is(statErr, fs.ErrNotExist) {
+			return statErr
 		}
+	case !old.Mode().IsRegular():
+		return errors.New("it exists and is not a regular file")
+	case old.Mode().Perm()&0o222 == 0: // which a rename would ignore
+		return fmt.Errorf("it is read-only: %w", fs.ErrPermission)
+	default:
+		mode = old.Mode()
 	}
+	path = followLinks(path)
 	folder, _ := filepath.Split(path)
 	temporary := folder + temporaryPrefix + strconv.FormatUint(rand.Uint64(), 36) + temporarySuffix
 	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode.Perm())

@@ -2,6 +2,7 @@ package atomicfile_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -48,6 +49,36 @@ func TestKeepsLinksAndPermissions(t *testing.T) {
 	check.OK(t, atomicfile.Write(link, text("new")))
 	check.Equal(t, "the target", string(check.Must(os.ReadFile(target))), "new")
 	check.Equal(t, "its mode", check.Must(os.Stat(target)).Mode(), 0o660)
+}
+
+// refusal returns Write's error, which must come before any work.
+func refusal(t *testing.T, path string) error {
+	return atomicfile.Write(path, func(io.Writer) error {
+		t.Errorf("%q was written", path)
+		return nil
+	})
+}
+
+func TestKeepsAReadOnlyFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	check.OK(t, os.WriteFile(path, []byte("old"), 0o444))
+	check.Fails(t, refusal(t, path), fs.ErrPermission, "read-only")
+	check.Equal(t, "the file", string(check.Must(os.ReadFile(path))), "old")
+}
+
+func TestRefusesPathsThatLeadToNoFile(t *testing.T) {
+	check.Fails(t, refusal(t, ""), fs.ErrNotExist)
+	if runtime.GOOS != "linux" {
+		t.Skip("the rest needs Linux's links")
+	}
+	loop := filepath.Join(t.TempDir(), "loop")
+	check.OK(t, os.Symlink("loop", loop))
+	check.Contains(t, fmt.Sprint(refusal(t, loop)), "symbolic links")
+	r, w, err := os.Pipe()
+	check.OK(t, err)
+	defer r.Close()
+	defer w.Close()
+	check.Contains(t, fmt.Sprint(refusal(t, fmt.Sprint("/proc/self/fd/", w.Fd()))), "not a regular file") // as /dev/stdout can be
 }
 
 func TestNamesTheFolderAtFault(t *testing.T) {
