@@ -174,8 +174,9 @@ func readSignature(r io.Reader) error {
 
 // isArray goes by the content where the name does not say, as NumPy does.
 func isArray(f *zip.File) bool {
-	if strings.HasSuffix(f.Name, memberSuffix) {
-		return !strings.HasPrefix(f.Name, "__MACOSX/") // where the Finder puts each file's attributes
+	// The Finder keeps each file's attributes in __MACOSX, under a name with the same ending.
+	if strings.HasSuffix(f.Name, memberSuffix) && !strings.HasPrefix(f.Name, "__MACOSX/") {
+		return true
 	}
 	r, err := f.Open()
 	if err != nil {

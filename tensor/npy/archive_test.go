@@ -64,6 +64,7 @@ func TestArchiveRoundTrip(t *testing.T) {
 	d, _ := fake.New(t, fake.Full)
 	want := tensors{
 		"":            tensor.Scalar(true),
+		"__MACOSX/a":  tensor.Scalar[int8](1),
 		"../a.npy":    check.Iota[int8](0, 3),
 		"layer/größe": check.Must(check.Must(check.Iota[float32](2, 3).To(d)).Permute(1, 0)),
 		"zeros":       check.Must(tensor.Zeros(tensor.C128, 1<<16)),
