@@ -195,7 +195,8 @@ def summarize(rows: list[Result], everywhere: list[Result]) -> Iterator[Figure]:
     platform = rows[0].platform
     targets, on_cuda = TARGETS.get(platform, {}), {(r.group, r.name): r.seconds for r in everywhere if r.platform == "cuda"}
     where = " on OpenCL" if platform == "opencl" else ""
-    for group in dict.fromkeys(r.group for r in rows):
+    present = dict.fromkeys(r.group for r in rows)
+    for group in [group for group in TARGETS["cpu"] | present if group in present]:
         members = [r for r in rows if r.group == group]
         ratios = [r.ratio for r in members]
         if group == LARGE:
