@@ -41,7 +41,8 @@ def small_calls(binary: str) -> Iterator[Figure]:
 
 def start_up(binary: str) -> Iterator[Figure]:
     runs = [output(binary, "startup", GODEBUG="inittrace=1") for _ in range(9)]
-    times = [sum(map(float, re.findall(r"([\d.]+) ms clock", run.stderr))) for run in runs]
+    package = r"init (?!runtime )\S+ @\S+ ms, ([\d.]+) ms clock"  # every Go program starts the runtime
+    times = [sum(map(float, re.findall(package, run.stderr))) for run in runs]
     yield Figure("importing ops, ms", statistics.median(times), at_most=2)
     yield Figure("importing ops, goroutines and libraries", sum(json.loads(runs[0].stdout).values()), at_most=0)
 
