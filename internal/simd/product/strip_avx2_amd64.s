@@ -78,11 +78,34 @@ loop3:
 	MOVQ       BX, R12
 
 skip8:
+	CMPQ       CX, $+0
+	JNE        skip9
+	PREFETCHT0 (R12)
+	MOVQ       152(AX), R13
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	MOVQ       152(AX), R13
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	MOVQ       152(AX), R13
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	MOVQ       152(AX), R13
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	MOVQ       152(AX), R13
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	MOVQ       152(AX), R13
+	ADDQ       R13, R12
+	MOVQ       144(AX), R12
+
+skip9:
 	MOVQ 168(AX), R13
 	CMPQ R10, $+16
-	JLT  skip9
+	JLT  skip10
 
-loop10:
+loop11:
 	PREFETCHT0   64(BX)
 	VMOVUPS      (R9), Y12
 	VPBROADCASTD (BX), Y13
@@ -416,9 +439,9 @@ loop10:
 	ADDQ         $+1024, R9
 	ADDQ         $-16, R10
 	CMPQ         R10, $+16
-	JGE          loop10
+	JGE          loop11
 
-skip9:
+skip10:
 skip7:
 skip6:
 	MOVQ  CX, R12
@@ -428,9 +451,9 @@ skip6:
 	MOVQ  144(AX), R13
 	ADDQ  R13, R12
 	CMPQ  R10, $+16
-	JLT   skip11
+	JLT   skip12
 
-loop12:
+loop13:
 	MOVQ         160(AX), R13
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
@@ -786,14 +809,14 @@ loop12:
 	ADDQ         $+64, R8
 	ADDQ         $-16, R10
 	CMPQ         R10, $+16
-	JGE          loop12
+	JGE          loop13
 
-skip11:
+skip12:
 skip5:
 	CMPQ R10, $+4
-	JLT  skip13
+	JLT  skip14
 
-loop14:
+loop15:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Y12
 	VPBROADCASTD (BX), Y13
@@ -886,15 +909,15 @@ loop14:
 	ADDQ         $+16, R8
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop14
+	JGE          loop15
 
-skip13:
+skip14:
 skip4:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip15
+	JLT  skip16
 
-loop16:
+loop17:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Y12
 	VPBROADCASTD (BX), Y13
@@ -921,13 +944,13 @@ loop16:
 	ADDQ         R12, R8
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop16
+	JGE          loop17
 
-skip15:
+skip16:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip17
+	JEQ          skip18
 	VPBROADCASTD 184(AX), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y1, Y1
@@ -942,10 +965,10 @@ skip15:
 	VMULPS       Y12, Y10, Y10
 	VMULPS       Y12, Y11, Y11
 
-skip17:
+skip18:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip18
+	JEQ          skip19
 	VPBROADCASTD (BX), Y12
 	VADDPS       Y12, Y0, Y0
 	VADDPS       Y12, Y1, Y1
@@ -965,15 +988,15 @@ skip17:
 	VADDPS       Y12, Y10, Y10
 	VADDPS       Y12, Y11, Y11
 
-skip18:
+skip19:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip20
+	JLT          skip21
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip21
+	JEQ          skip22
 	VPBROADCASTD 200(AX), Y12
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -1010,7 +1033,7 @@ skip18:
 	VMOVUPS      32(SI), Y13
 	VFMADD231PS  Y13, Y12, Y11
 
-skip21:
+skip22:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -1033,12 +1056,12 @@ skip21:
 	ADDQ    DI, SI
 	VMOVUPS Y10, (SI)
 	VMOVUPS Y11, 32(SI)
-	JMP     done19
+	JMP     done20
 
-skip20:
+skip21:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip22
+	JEQ          skip23
 	VPBROADCASTD 200(AX), Y12
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -1053,26 +1076,26 @@ skip20:
 	ADDQ         $+32, R8
 	VXORPS       X13, X13, X13
 	TESTQ        $+1, BX
-	JEQ          skip23
+	JEQ          skip24
 	ADDQ         $-4, R8
 	VPSLLDQ      $+4, X13, X13
 	VPINSRD      $+0, (R8), X13, X13
 
-skip23:
+skip24:
 	TESTQ   $+2, BX
-	JEQ     skip24
+	JEQ     skip25
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X13, X13
 	VPINSRQ $+0, (R8), X13, X13
 
-skip24:
+skip25:
 	TESTQ      $+4, BX
-	JEQ        skip25
+	JEQ        skip26
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip25:
+skip26:
 	VFMADD231PS Y13, Y12, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
@@ -1083,26 +1106,26 @@ skip25:
 	ADDQ        $+32, R8
 	VXORPS      X13, X13, X13
 	TESTQ       $+1, BX
-	JEQ         skip26
+	JEQ         skip27
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X13, X13
 	VPINSRD     $+0, (R8), X13, X13
 
-skip26:
+skip27:
 	TESTQ   $+2, BX
-	JEQ     skip27
+	JEQ     skip28
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X13, X13
 	VPINSRQ $+0, (R8), X13, X13
 
-skip27:
+skip28:
 	TESTQ      $+4, BX
-	JEQ        skip28
+	JEQ        skip29
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip28:
+skip29:
 	VFMADD231PS Y13, Y12, Y3
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
@@ -1113,26 +1136,26 @@ skip28:
 	ADDQ        $+32, R8
 	VXORPS      X13, X13, X13
 	TESTQ       $+1, BX
-	JEQ         skip29
+	JEQ         skip30
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X13, X13
 	VPINSRD     $+0, (R8), X13, X13
 
-skip29:
+skip30:
 	TESTQ   $+2, BX
-	JEQ     skip30
+	JEQ     skip31
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X13, X13
 	VPINSRQ $+0, (R8), X13, X13
 
-skip30:
+skip31:
 	TESTQ      $+4, BX
-	JEQ        skip31
+	JEQ        skip32
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip31:
+skip32:
 	VFMADD231PS Y13, Y12, Y5
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
@@ -1143,26 +1166,26 @@ skip31:
 	ADDQ        $+32, R8
 	VXORPS      X13, X13, X13
 	TESTQ       $+1, BX
-	JEQ         skip32
+	JEQ         skip33
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X13, X13
 	VPINSRD     $+0, (R8), X13, X13
 
-skip32:
+skip33:
 	TESTQ   $+2, BX
-	JEQ     skip33
+	JEQ     skip34
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X13, X13
 	VPINSRQ $+0, (R8), X13, X13
 
-skip33:
+skip34:
 	TESTQ      $+4, BX
-	JEQ        skip34
+	JEQ        skip35
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip34:
+skip35:
 	VFMADD231PS Y13, Y12, Y7
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
@@ -1173,26 +1196,26 @@ skip34:
 	ADDQ        $+32, R8
 	VXORPS      X13, X13, X13
 	TESTQ       $+1, BX
-	JEQ         skip35
+	JEQ         skip36
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X13, X13
 	VPINSRD     $+0, (R8), X13, X13
 
-skip35:
+skip36:
 	TESTQ   $+2, BX
-	JEQ     skip36
+	JEQ     skip37
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X13, X13
 	VPINSRQ $+0, (R8), X13, X13
 
-skip36:
+skip37:
 	TESTQ      $+4, BX
-	JEQ        skip37
+	JEQ        skip38
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip37:
+skip38:
 	VFMADD231PS Y13, Y12, Y9
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
@@ -1203,29 +1226,29 @@ skip37:
 	ADDQ        $+32, DI
 	VXORPS      X13, X13, X13
 	TESTQ       $+1, BX
-	JEQ         skip38
+	JEQ         skip39
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X13, X13
 	VPINSRD     $+0, (DI), X13, X13
 
-skip38:
+skip39:
 	TESTQ   $+2, BX
-	JEQ     skip39
+	JEQ     skip40
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X13, X13
 	VPINSRQ $+0, (DI), X13, X13
 
-skip39:
+skip40:
 	TESTQ      $+4, BX
-	JEQ        skip40
+	JEQ        skip41
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip40:
+skip41:
 	VFMADD231PS Y13, Y12, Y11
 
-skip22:
+skip23:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, R8
@@ -1235,139 +1258,139 @@ skip22:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip41
+	JEQ          skip42
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip41:
+skip42:
 	TESTQ   $+2, BX
-	JEQ     skip42
+	JEQ     skip43
 	VMOVSD  X1, (R8)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, R8
 
-skip42:
+skip43:
 	TESTQ  $+1, BX
-	JEQ    skip43
+	JEQ    skip44
 	VMOVSS X1, (R8)
 
-skip43:
+skip44:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip44
+	JEQ          skip45
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
-skip44:
+skip45:
 	TESTQ   $+2, BX
-	JEQ     skip45
+	JEQ     skip46
 	VMOVSD  X3, (R8)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, R8
 
-skip45:
+skip46:
 	TESTQ  $+1, BX
-	JEQ    skip46
+	JEQ    skip47
 	VMOVSS X3, (R8)
 
-skip46:
+skip47:
 	ADDQ         DI, SI
 	VMOVUPS      Y4, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip47
+	JEQ          skip48
 	VMOVUPS      X5, (R8)
 	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, R8
 
-skip47:
+skip48:
 	TESTQ   $+2, BX
-	JEQ     skip48
+	JEQ     skip49
 	VMOVSD  X5, (R8)
 	VPSRLDQ $+8, X5, X5
 	ADDQ    $+8, R8
 
-skip48:
+skip49:
 	TESTQ  $+1, BX
-	JEQ    skip49
+	JEQ    skip50
 	VMOVSS X5, (R8)
 
-skip49:
+skip50:
 	ADDQ         DI, SI
 	VMOVUPS      Y6, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip50
+	JEQ          skip51
 	VMOVUPS      X7, (R8)
 	VEXTRACTF128 $+1, Y7, X7
 	ADDQ         $+16, R8
 
-skip50:
+skip51:
 	TESTQ   $+2, BX
-	JEQ     skip51
+	JEQ     skip52
 	VMOVSD  X7, (R8)
 	VPSRLDQ $+8, X7, X7
 	ADDQ    $+8, R8
 
-skip51:
+skip52:
 	TESTQ  $+1, BX
-	JEQ    skip52
+	JEQ    skip53
 	VMOVSS X7, (R8)
 
-skip52:
+skip53:
 	ADDQ         DI, SI
 	VMOVUPS      Y8, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip53
+	JEQ          skip54
 	VMOVUPS      X9, (R8)
 	VEXTRACTF128 $+1, Y9, X9
 	ADDQ         $+16, R8
 
-skip53:
+skip54:
 	TESTQ   $+2, BX
-	JEQ     skip54
+	JEQ     skip55
 	VMOVSD  X9, (R8)
 	VPSRLDQ $+8, X9, X9
 	ADDQ    $+8, R8
 
-skip54:
+skip55:
 	TESTQ  $+1, BX
-	JEQ    skip55
+	JEQ    skip56
 	VMOVSS X9, (R8)
 
-skip55:
+skip56:
 	ADDQ         DI, SI
 	VMOVUPS      Y10, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+4, BX
-	JEQ          skip56
+	JEQ          skip57
 	VMOVUPS      X11, (SI)
 	VEXTRACTF128 $+1, Y11, X11
 	ADDQ         $+16, SI
 
-skip56:
+skip57:
 	TESTQ   $+2, BX
-	JEQ     skip57
+	JEQ     skip58
 	VMOVSD  X11, (SI)
 	VPSRLDQ $+8, X11, X11
 	ADDQ    $+8, SI
 
-skip57:
+skip58:
 	TESTQ  $+1, BX
-	JEQ    skip58
+	JEQ    skip59
 	VMOVSS X11, (SI)
 
-skip58:
-done19:
+skip59:
+done20:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -1381,7 +1404,7 @@ skip2:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip59
+	JLE        skip60
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -1415,10 +1438,10 @@ skip2:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+4
-	JNE        skip60
+	JNE        skip61
 	MOVQ       144(AX), R11
 	CMPQ       R11, $+0
-	JEQ        skip61
+	JEQ        skip62
 	MOVQ       CX, R11
 	SARQ       $+4, R11
 	MOVQ       152(AX), R12
@@ -1426,9 +1449,9 @@ skip2:
 	MOVQ       144(AX), R12
 	ADDQ       R12, R11
 	CMPQ       R9, $+16
-	JLT        skip62
+	JLT        skip63
 
-loop63:
+loop64:
 	MOVQ         160(AX), R12
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
@@ -1672,14 +1695,14 @@ loop63:
 	ADDQ         $+64, R8
 	ADDQ         $-16, R9
 	CMPQ         R9, $+16
-	JGE          loop63
+	JGE          loop64
 
+skip63:
 skip62:
-skip61:
 	CMPQ R9, $+4
-	JLT  skip64
+	JLT  skip65
 
-loop65:
+loop66:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y6
 	VPBROADCASTD (BX), Y7
@@ -1744,15 +1767,15 @@ loop65:
 	ADDQ         $+16, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop65
+	JGE          loop66
 
-skip64:
-skip60:
+skip65:
+skip61:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip66
+	JLT  skip67
 
-loop67:
+loop68:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y6
 	VPBROADCASTD (BX), Y7
@@ -1772,13 +1795,13 @@ loop67:
 	ADDQ         R11, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop67
+	JGE          loop68
 
-skip66:
+skip67:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip68
+	JEQ          skip69
 	VPBROADCASTD 184(AX), Y6
 	VMULPS       Y6, Y0, Y0
 	VMULPS       Y6, Y1, Y1
@@ -1787,10 +1810,10 @@ skip66:
 	VMULPS       Y6, Y4, Y4
 	VMULPS       Y6, Y5, Y5
 
-skip68:
+skip69:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip69
+	JEQ          skip70
 	VPBROADCASTD (DX), Y6
 	VADDPS       Y6, Y0, Y0
 	VPBROADCASTD 4(DX), Y6
@@ -1804,15 +1827,15 @@ skip68:
 	VPBROADCASTD 20(DX), Y6
 	VADDPS       Y6, Y5, Y5
 
-skip69:
+skip70:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip71
+	JLT          skip72
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip72
+	JEQ          skip73
 	VPBROADCASTD 200(AX), Y6
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -1837,7 +1860,7 @@ skip69:
 	VMOVUPS      (BX), Y7
 	VFMADD231PS  Y7, Y6, Y5
 
-skip72:
+skip73:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -1854,12 +1877,12 @@ skip72:
 	VMOVUPS Y4, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y5, (BX)
-	JMP     done70
+	JMP     done71
 
-skip71:
+skip72:
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip73
+	JEQ          skip74
 	VPBROADCASTD 200(AX), Y6
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -1871,26 +1894,26 @@ skip71:
 	ADDQ         BX, DI
 	VXORPS       X7, X7, X7
 	TESTQ        $+1, DX
-	JEQ          skip74
+	JEQ          skip75
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X7, X7
 	VPINSRD      $+0, (DI), X7, X7
 
-skip74:
+skip75:
 	TESTQ   $+2, DX
-	JEQ     skip75
+	JEQ     skip76
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (DI), X7, X7
 
-skip75:
+skip76:
 	TESTQ      $+4, DX
-	JEQ        skip76
+	JEQ        skip77
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip76:
+skip77:
 	VFMADD231PS Y7, Y6, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -1898,26 +1921,26 @@ skip76:
 	ADDQ        BX, DI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, DX
-	JEQ         skip77
+	JEQ         skip78
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (DI), X7, X7
 
-skip77:
+skip78:
 	TESTQ   $+2, DX
-	JEQ     skip78
+	JEQ     skip79
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (DI), X7, X7
 
-skip78:
+skip79:
 	TESTQ      $+4, DX
-	JEQ        skip79
+	JEQ        skip80
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip79:
+skip80:
 	VFMADD231PS Y7, Y6, Y1
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -1925,26 +1948,26 @@ skip79:
 	ADDQ        BX, DI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, DX
-	JEQ         skip80
+	JEQ         skip81
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (DI), X7, X7
 
-skip80:
+skip81:
 	TESTQ   $+2, DX
-	JEQ     skip81
+	JEQ     skip82
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (DI), X7, X7
 
-skip81:
+skip82:
 	TESTQ      $+4, DX
-	JEQ        skip82
+	JEQ        skip83
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip82:
+skip83:
 	VFMADD231PS Y7, Y6, Y2
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -1952,26 +1975,26 @@ skip82:
 	ADDQ        BX, DI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, DX
-	JEQ         skip83
+	JEQ         skip84
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (DI), X7, X7
 
-skip83:
+skip84:
 	TESTQ   $+2, DX
-	JEQ     skip84
+	JEQ     skip85
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (DI), X7, X7
 
-skip84:
+skip85:
 	TESTQ      $+4, DX
-	JEQ        skip85
+	JEQ        skip86
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip85:
+skip86:
 	VFMADD231PS Y7, Y6, Y3
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -1979,26 +2002,26 @@ skip85:
 	ADDQ        BX, DI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, DX
-	JEQ         skip86
+	JEQ         skip87
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (DI), X7, X7
 
-skip86:
+skip87:
 	TESTQ   $+2, DX
-	JEQ     skip87
+	JEQ     skip88
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (DI), X7, X7
 
-skip87:
+skip88:
 	TESTQ      $+4, DX
-	JEQ        skip88
+	JEQ        skip89
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip88:
+skip89:
 	VFMADD231PS Y7, Y6, Y4
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -2006,29 +2029,29 @@ skip88:
 	ADDQ        BX, SI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, DX
-	JEQ         skip89
+	JEQ         skip90
 	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (SI), X7, X7
 
-skip89:
+skip90:
 	TESTQ   $+2, DX
-	JEQ     skip90
+	JEQ     skip91
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (SI), X7, X7
 
-skip90:
+skip91:
 	TESTQ      $+4, DX
-	JEQ        skip91
+	JEQ        skip92
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip91:
+skip92:
 	VFMADD231PS Y7, Y6, Y5
 
-skip73:
+skip74:
 	MOVQ         80(AX), BX
 	MOVQ         88(AX), SI
 	MOVQ         CX, DI
@@ -2036,147 +2059,147 @@ skip73:
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip92
+	JEQ          skip93
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip92:
+skip93:
 	TESTQ   $+2, DX
-	JEQ     skip93
+	JEQ     skip94
 	VMOVSD  X0, (DI)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, DI
 
-skip93:
+skip94:
 	TESTQ  $+1, DX
-	JEQ    skip94
+	JEQ    skip95
 	VMOVSS X0, (DI)
 
-skip94:
+skip95:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip95
+	JEQ          skip96
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip95:
+skip96:
 	TESTQ   $+2, DX
-	JEQ     skip96
+	JEQ     skip97
 	VMOVSD  X1, (DI)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, DI
 
-skip96:
+skip97:
 	TESTQ  $+1, DX
-	JEQ    skip97
+	JEQ    skip98
 	VMOVSS X1, (DI)
 
-skip97:
+skip98:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip98
+	JEQ          skip99
 	VMOVUPS      X2, (DI)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, DI
 
-skip98:
+skip99:
 	TESTQ   $+2, DX
-	JEQ     skip99
+	JEQ     skip100
 	VMOVSD  X2, (DI)
 	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, DI
 
-skip99:
+skip100:
 	TESTQ  $+1, DX
-	JEQ    skip100
+	JEQ    skip101
 	VMOVSS X2, (DI)
 
-skip100:
+skip101:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip101
+	JEQ          skip102
 	VMOVUPS      X3, (DI)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, DI
 
-skip101:
+skip102:
 	TESTQ   $+2, DX
-	JEQ     skip102
+	JEQ     skip103
 	VMOVSD  X3, (DI)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, DI
 
-skip102:
+skip103:
 	TESTQ  $+1, DX
-	JEQ    skip103
+	JEQ    skip104
 	VMOVSS X3, (DI)
 
-skip103:
+skip104:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip104
+	JEQ          skip105
 	VMOVUPS      X4, (DI)
 	VEXTRACTF128 $+1, Y4, X4
 	ADDQ         $+16, DI
 
-skip104:
+skip105:
 	TESTQ   $+2, DX
-	JEQ     skip105
+	JEQ     skip106
 	VMOVSD  X4, (DI)
 	VPSRLDQ $+8, X4, X4
 	ADDQ    $+8, DI
 
-skip105:
+skip106:
 	TESTQ  $+1, DX
-	JEQ    skip106
+	JEQ    skip107
 	VMOVSS X4, (DI)
 
-skip106:
+skip107:
 	ADDQ         SI, BX
 	TESTQ        $+4, DX
-	JEQ          skip107
+	JEQ          skip108
 	VMOVUPS      X5, (BX)
 	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, BX
 
-skip107:
+skip108:
 	TESTQ   $+2, DX
-	JEQ     skip108
+	JEQ     skip109
 	VMOVSD  X5, (BX)
 	VPSRLDQ $+8, X5, X5
 	ADDQ    $+8, BX
 
-skip108:
+skip109:
 	TESTQ  $+1, DX
-	JEQ    skip109
+	JEQ    skip110
 	VMOVSS X5, (BX)
 
-skip109:
-done70:
+skip110:
+done71:
 	ADDQ $+8, CX
 
-skip59:
+skip60:
 	VZEROUPPER
 	RET
 
 skip1:
 	MOVQ (AX), CX
 	CMPQ CX, $+5
-	JNE  skip110
+	JNE  skip111
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip111
+	JLE  skip112
 
-loop112:
+loop113:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -2213,11 +2236,11 @@ loop112:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+4
-	JNE        skip113
+	JNE        skip114
 	CMPQ       R10, $+4
-	JLT        skip114
+	JLT        skip115
 
-loop115:
+loop116:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Y10
 	VPBROADCASTD (BX), Y11
@@ -2298,15 +2321,15 @@ loop115:
 	ADDQ         $+16, R8
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop115
+	JGE          loop116
 
+skip115:
 skip114:
-skip113:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip116
+	JLT  skip117
 
-loop117:
+loop118:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Y10
 	VPBROADCASTD (BX), Y11
@@ -2330,13 +2353,13 @@ loop117:
 	ADDQ         R12, R8
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop117
+	JGE          loop118
 
-skip116:
+skip117:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip118
+	JEQ          skip119
 	VPBROADCASTD 184(AX), Y10
 	VMULPS       Y10, Y0, Y0
 	VMULPS       Y10, Y1, Y1
@@ -2349,10 +2372,10 @@ skip116:
 	VMULPS       Y10, Y8, Y8
 	VMULPS       Y10, Y9, Y9
 
-skip118:
+skip119:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip119
+	JEQ          skip120
 	VPBROADCASTD (BX), Y10
 	VADDPS       Y10, Y0, Y0
 	VADDPS       Y10, Y1, Y1
@@ -2369,15 +2392,15 @@ skip118:
 	VADDPS       Y10, Y8, Y8
 	VADDPS       Y10, Y9, Y9
 
-skip119:
+skip120:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip121
+	JLT          skip122
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip122
+	JEQ          skip123
 	VPBROADCASTD 200(AX), Y10
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -2409,7 +2432,7 @@ skip119:
 	VMOVUPS      32(SI), Y11
 	VFMADD231PS  Y11, Y10, Y9
 
-skip122:
+skip123:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -2429,12 +2452,12 @@ skip122:
 	ADDQ    DI, SI
 	VMOVUPS Y8, (SI)
 	VMOVUPS Y9, 32(SI)
-	JMP     done120
+	JMP     done121
 
-skip121:
+skip122:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip123
+	JEQ          skip124
 	VPBROADCASTD 200(AX), Y10
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -2449,26 +2472,26 @@ skip121:
 	ADDQ         $+32, R8
 	VXORPS       X11, X11, X11
 	TESTQ        $+1, BX
-	JEQ          skip124
+	JEQ          skip125
 	ADDQ         $-4, R8
 	VPSLLDQ      $+4, X11, X11
 	VPINSRD      $+0, (R8), X11, X11
 
-skip124:
+skip125:
 	TESTQ   $+2, BX
-	JEQ     skip125
+	JEQ     skip126
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X11, X11
 	VPINSRQ $+0, (R8), X11, X11
 
-skip125:
+skip126:
 	TESTQ      $+4, BX
-	JEQ        skip126
+	JEQ        skip127
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip126:
+skip127:
 	VFMADD231PS Y11, Y10, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y11
@@ -2479,26 +2502,26 @@ skip126:
 	ADDQ        $+32, R8
 	VXORPS      X11, X11, X11
 	TESTQ       $+1, BX
-	JEQ         skip127
+	JEQ         skip128
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X11, X11
 	VPINSRD     $+0, (R8), X11, X11
 
-skip127:
+skip128:
 	TESTQ   $+2, BX
-	JEQ     skip128
+	JEQ     skip129
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X11, X11
 	VPINSRQ $+0, (R8), X11, X11
 
-skip128:
+skip129:
 	TESTQ      $+4, BX
-	JEQ        skip129
+	JEQ        skip130
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip129:
+skip130:
 	VFMADD231PS Y11, Y10, Y3
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y11
@@ -2509,26 +2532,26 @@ skip129:
 	ADDQ        $+32, R8
 	VXORPS      X11, X11, X11
 	TESTQ       $+1, BX
-	JEQ         skip130
+	JEQ         skip131
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X11, X11
 	VPINSRD     $+0, (R8), X11, X11
 
-skip130:
+skip131:
 	TESTQ   $+2, BX
-	JEQ     skip131
+	JEQ     skip132
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X11, X11
 	VPINSRQ $+0, (R8), X11, X11
 
-skip131:
+skip132:
 	TESTQ      $+4, BX
-	JEQ        skip132
+	JEQ        skip133
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip132:
+skip133:
 	VFMADD231PS Y11, Y10, Y5
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y11
@@ -2539,26 +2562,26 @@ skip132:
 	ADDQ        $+32, R8
 	VXORPS      X11, X11, X11
 	TESTQ       $+1, BX
-	JEQ         skip133
+	JEQ         skip134
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X11, X11
 	VPINSRD     $+0, (R8), X11, X11
 
-skip133:
+skip134:
 	TESTQ   $+2, BX
-	JEQ     skip134
+	JEQ     skip135
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X11, X11
 	VPINSRQ $+0, (R8), X11, X11
 
-skip134:
+skip135:
 	TESTQ      $+4, BX
-	JEQ        skip135
+	JEQ        skip136
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip135:
+skip136:
 	VFMADD231PS Y11, Y10, Y7
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y11
@@ -2569,29 +2592,29 @@ skip135:
 	ADDQ        $+32, DI
 	VXORPS      X11, X11, X11
 	TESTQ       $+1, BX
-	JEQ         skip136
+	JEQ         skip137
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X11, X11
 	VPINSRD     $+0, (DI), X11, X11
 
-skip136:
+skip137:
 	TESTQ   $+2, BX
-	JEQ     skip137
+	JEQ     skip138
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X11, X11
 	VPINSRQ $+0, (DI), X11, X11
 
-skip137:
+skip138:
 	TESTQ      $+4, BX
-	JEQ        skip138
+	JEQ        skip139
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip138:
+skip139:
 	VFMADD231PS Y11, Y10, Y9
 
-skip123:
+skip124:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, R8
@@ -2601,116 +2624,116 @@ skip123:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip139
+	JEQ          skip140
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip139:
+skip140:
 	TESTQ   $+2, BX
-	JEQ     skip140
+	JEQ     skip141
 	VMOVSD  X1, (R8)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, R8
 
-skip140:
+skip141:
 	TESTQ  $+1, BX
-	JEQ    skip141
+	JEQ    skip142
 	VMOVSS X1, (R8)
 
-skip141:
+skip142:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip142
+	JEQ          skip143
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
-skip142:
+skip143:
 	TESTQ   $+2, BX
-	JEQ     skip143
+	JEQ     skip144
 	VMOVSD  X3, (R8)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, R8
 
-skip143:
+skip144:
 	TESTQ  $+1, BX
-	JEQ    skip144
+	JEQ    skip145
 	VMOVSS X3, (R8)
 
-skip144:
+skip145:
 	ADDQ         DI, SI
 	VMOVUPS      Y4, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip145
+	JEQ          skip146
 	VMOVUPS      X5, (R8)
 	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, R8
 
-skip145:
+skip146:
 	TESTQ   $+2, BX
-	JEQ     skip146
+	JEQ     skip147
 	VMOVSD  X5, (R8)
 	VPSRLDQ $+8, X5, X5
 	ADDQ    $+8, R8
 
-skip146:
+skip147:
 	TESTQ  $+1, BX
-	JEQ    skip147
+	JEQ    skip148
 	VMOVSS X5, (R8)
 
-skip147:
+skip148:
 	ADDQ         DI, SI
 	VMOVUPS      Y6, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip148
+	JEQ          skip149
 	VMOVUPS      X7, (R8)
 	VEXTRACTF128 $+1, Y7, X7
 	ADDQ         $+16, R8
 
-skip148:
+skip149:
 	TESTQ   $+2, BX
-	JEQ     skip149
+	JEQ     skip150
 	VMOVSD  X7, (R8)
 	VPSRLDQ $+8, X7, X7
 	ADDQ    $+8, R8
 
-skip149:
+skip150:
 	TESTQ  $+1, BX
-	JEQ    skip150
+	JEQ    skip151
 	VMOVSS X7, (R8)
 
-skip150:
+skip151:
 	ADDQ         DI, SI
 	VMOVUPS      Y8, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+4, BX
-	JEQ          skip151
+	JEQ          skip152
 	VMOVUPS      X9, (SI)
 	VEXTRACTF128 $+1, Y9, X9
 	ADDQ         $+16, SI
 
-skip151:
+skip152:
 	TESTQ   $+2, BX
-	JEQ     skip152
+	JEQ     skip153
 	VMOVSD  X9, (SI)
 	VPSRLDQ $+8, X9, X9
 	ADDQ    $+8, SI
 
-skip152:
+skip153:
 	TESTQ  $+1, BX
-	JEQ    skip153
+	JEQ    skip154
 	VMOVSS X9, (SI)
 
-skip153:
-done120:
+skip154:
+done121:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -2718,13 +2741,13 @@ done120:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+8
-	JGT   loop112
+	JGT   loop113
 
-skip111:
+skip112:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip154
+	JLE        skip155
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -2755,11 +2778,11 @@ skip111:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+4
-	JNE        skip155
+	JNE        skip156
 	CMPQ       R9, $+4
-	JLT        skip156
+	JLT        skip157
 
-loop157:
+loop158:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y5
 	VPBROADCASTD (BX), Y6
@@ -2816,15 +2839,15 @@ loop157:
 	ADDQ         $+16, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop157
+	JGE          loop158
 
+skip157:
 skip156:
-skip155:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip158
+	JLT  skip159
 
-loop159:
+loop160:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y5
 	VPBROADCASTD (BX), Y6
@@ -2842,13 +2865,13 @@ loop159:
 	ADDQ         R11, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop159
+	JGE          loop160
 
-skip158:
+skip159:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip160
+	JEQ          skip161
 	VPBROADCASTD 184(AX), Y5
 	VMULPS       Y5, Y0, Y0
 	VMULPS       Y5, Y1, Y1
@@ -2856,10 +2879,10 @@ skip158:
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y4, Y4
 
-skip160:
+skip161:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip161
+	JEQ          skip162
 	VPBROADCASTD (DX), Y5
 	VADDPS       Y5, Y0, Y0
 	VPBROADCASTD 4(DX), Y5
@@ -2871,15 +2894,15 @@ skip160:
 	VPBROADCASTD 16(DX), Y5
 	VADDPS       Y5, Y4, Y4
 
-skip161:
+skip162:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip163
+	JLT          skip164
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip164
+	JEQ          skip165
 	VPBROADCASTD 200(AX), Y5
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -2901,7 +2924,7 @@ skip161:
 	VMOVUPS      (BX), Y6
 	VFMADD231PS  Y6, Y5, Y4
 
-skip164:
+skip165:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -2916,12 +2939,12 @@ skip164:
 	VMOVUPS Y3, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y4, (BX)
-	JMP     done162
+	JMP     done163
 
-skip163:
+skip164:
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip165
+	JEQ          skip166
 	VPBROADCASTD 200(AX), Y5
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -2933,26 +2956,26 @@ skip163:
 	ADDQ         BX, DI
 	VXORPS       X6, X6, X6
 	TESTQ        $+1, DX
-	JEQ          skip166
+	JEQ          skip167
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X6, X6
 	VPINSRD      $+0, (DI), X6, X6
 
-skip166:
+skip167:
 	TESTQ   $+2, DX
-	JEQ     skip167
+	JEQ     skip168
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (DI), X6, X6
 
-skip167:
+skip168:
 	TESTQ      $+4, DX
-	JEQ        skip168
+	JEQ        skip169
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip168:
+skip169:
 	VFMADD231PS Y6, Y5, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -2960,26 +2983,26 @@ skip168:
 	ADDQ        BX, DI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, DX
-	JEQ         skip169
+	JEQ         skip170
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (DI), X6, X6
 
-skip169:
+skip170:
 	TESTQ   $+2, DX
-	JEQ     skip170
+	JEQ     skip171
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (DI), X6, X6
 
-skip170:
+skip171:
 	TESTQ      $+4, DX
-	JEQ        skip171
+	JEQ        skip172
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip171:
+skip172:
 	VFMADD231PS Y6, Y5, Y1
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -2987,26 +3010,26 @@ skip171:
 	ADDQ        BX, DI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, DX
-	JEQ         skip172
+	JEQ         skip173
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (DI), X6, X6
 
-skip172:
+skip173:
 	TESTQ   $+2, DX
-	JEQ     skip173
+	JEQ     skip174
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (DI), X6, X6
 
-skip173:
+skip174:
 	TESTQ      $+4, DX
-	JEQ        skip174
+	JEQ        skip175
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip174:
+skip175:
 	VFMADD231PS Y6, Y5, Y2
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -3014,26 +3037,26 @@ skip174:
 	ADDQ        BX, DI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, DX
-	JEQ         skip175
+	JEQ         skip176
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (DI), X6, X6
 
-skip175:
+skip176:
 	TESTQ   $+2, DX
-	JEQ     skip176
+	JEQ     skip177
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (DI), X6, X6
 
-skip176:
+skip177:
 	TESTQ      $+4, DX
-	JEQ        skip177
+	JEQ        skip178
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip177:
+skip178:
 	VFMADD231PS Y6, Y5, Y3
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -3041,29 +3064,29 @@ skip177:
 	ADDQ        BX, SI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, DX
-	JEQ         skip178
+	JEQ         skip179
 	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (SI), X6, X6
 
-skip178:
+skip179:
 	TESTQ   $+2, DX
-	JEQ     skip179
+	JEQ     skip180
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (SI), X6, X6
 
-skip179:
+skip180:
 	TESTQ      $+4, DX
-	JEQ        skip180
+	JEQ        skip181
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip180:
+skip181:
 	VFMADD231PS Y6, Y5, Y4
 
-skip165:
+skip166:
 	MOVQ         80(AX), BX
 	MOVQ         88(AX), SI
 	MOVQ         CX, DI
@@ -3071,126 +3094,126 @@ skip165:
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip181
+	JEQ          skip182
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip181:
+skip182:
 	TESTQ   $+2, DX
-	JEQ     skip182
+	JEQ     skip183
 	VMOVSD  X0, (DI)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, DI
 
-skip182:
+skip183:
 	TESTQ  $+1, DX
-	JEQ    skip183
+	JEQ    skip184
 	VMOVSS X0, (DI)
 
-skip183:
+skip184:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip184
+	JEQ          skip185
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip184:
+skip185:
 	TESTQ   $+2, DX
-	JEQ     skip185
+	JEQ     skip186
 	VMOVSD  X1, (DI)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, DI
 
-skip185:
+skip186:
 	TESTQ  $+1, DX
-	JEQ    skip186
+	JEQ    skip187
 	VMOVSS X1, (DI)
 
-skip186:
+skip187:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip187
+	JEQ          skip188
 	VMOVUPS      X2, (DI)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, DI
 
-skip187:
+skip188:
 	TESTQ   $+2, DX
-	JEQ     skip188
+	JEQ     skip189
 	VMOVSD  X2, (DI)
 	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, DI
 
-skip188:
+skip189:
 	TESTQ  $+1, DX
-	JEQ    skip189
+	JEQ    skip190
 	VMOVSS X2, (DI)
 
-skip189:
+skip190:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip190
+	JEQ          skip191
 	VMOVUPS      X3, (DI)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, DI
 
-skip190:
+skip191:
 	TESTQ   $+2, DX
-	JEQ     skip191
+	JEQ     skip192
 	VMOVSD  X3, (DI)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, DI
 
-skip191:
+skip192:
 	TESTQ  $+1, DX
-	JEQ    skip192
+	JEQ    skip193
 	VMOVSS X3, (DI)
 
-skip192:
+skip193:
 	ADDQ         SI, BX
 	TESTQ        $+4, DX
-	JEQ          skip193
+	JEQ          skip194
 	VMOVUPS      X4, (BX)
 	VEXTRACTF128 $+1, Y4, X4
 	ADDQ         $+16, BX
 
-skip193:
+skip194:
 	TESTQ   $+2, DX
-	JEQ     skip194
+	JEQ     skip195
 	VMOVSD  X4, (BX)
 	VPSRLDQ $+8, X4, X4
 	ADDQ    $+8, BX
 
-skip194:
+skip195:
 	TESTQ  $+1, DX
-	JEQ    skip195
+	JEQ    skip196
 	VMOVSS X4, (BX)
 
-skip195:
-done162:
+skip196:
+done163:
 	ADDQ $+8, CX
 
-skip154:
+skip155:
 	VZEROUPPER
 	RET
 
-skip110:
+skip111:
 	MOVQ (AX), CX
 	CMPQ CX, $+4
-	JNE  skip196
+	JNE  skip197
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip197
+	JLE  skip198
 
-loop198:
+loop199:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -3223,11 +3246,11 @@ loop198:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+4
-	JNE        skip199
+	JNE        skip200
 	CMPQ       R10, $+4
-	JLT        skip200
+	JLT        skip201
 
-loop201:
+loop202:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Y8
 	VPBROADCASTD (BX), Y9
@@ -3296,15 +3319,15 @@ loop201:
 	ADDQ         $+16, R8
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop201
+	JGE          loop202
 
+skip201:
 skip200:
-skip199:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip202
+	JLT  skip203
 
-loop203:
+loop204:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Y8
 	VPBROADCASTD (BX), Y9
@@ -3325,13 +3348,13 @@ loop203:
 	ADDQ         R12, R8
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop203
+	JGE          loop204
 
-skip202:
+skip203:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip204
+	JEQ          skip205
 	VPBROADCASTD 184(AX), Y8
 	VMULPS       Y8, Y0, Y0
 	VMULPS       Y8, Y1, Y1
@@ -3342,10 +3365,10 @@ skip202:
 	VMULPS       Y8, Y6, Y6
 	VMULPS       Y8, Y7, Y7
 
-skip204:
+skip205:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip205
+	JEQ          skip206
 	VPBROADCASTD (BX), Y8
 	VADDPS       Y8, Y0, Y0
 	VADDPS       Y8, Y1, Y1
@@ -3359,15 +3382,15 @@ skip204:
 	VADDPS       Y8, Y6, Y6
 	VADDPS       Y8, Y7, Y7
 
-skip205:
+skip206:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip207
+	JLT          skip208
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip208
+	JEQ          skip209
 	VPBROADCASTD 200(AX), Y8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -3394,7 +3417,7 @@ skip205:
 	VMOVUPS      32(SI), Y9
 	VFMADD231PS  Y9, Y8, Y7
 
-skip208:
+skip209:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -3411,12 +3434,12 @@ skip208:
 	ADDQ    DI, SI
 	VMOVUPS Y6, (SI)
 	VMOVUPS Y7, 32(SI)
-	JMP     done206
+	JMP     done207
 
-skip207:
+skip208:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip209
+	JEQ          skip210
 	VPBROADCASTD 200(AX), Y8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -3431,26 +3454,26 @@ skip207:
 	ADDQ         $+32, R8
 	VXORPS       X9, X9, X9
 	TESTQ        $+1, BX
-	JEQ          skip210
+	JEQ          skip211
 	ADDQ         $-4, R8
 	VPSLLDQ      $+4, X9, X9
 	VPINSRD      $+0, (R8), X9, X9
 
-skip210:
+skip211:
 	TESTQ   $+2, BX
-	JEQ     skip211
+	JEQ     skip212
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X9, X9
 	VPINSRQ $+0, (R8), X9, X9
 
-skip211:
+skip212:
 	TESTQ      $+4, BX
-	JEQ        skip212
+	JEQ        skip213
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip212:
+skip213:
 	VFMADD231PS Y9, Y8, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y9
@@ -3461,26 +3484,26 @@ skip212:
 	ADDQ        $+32, R8
 	VXORPS      X9, X9, X9
 	TESTQ       $+1, BX
-	JEQ         skip213
+	JEQ         skip214
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X9, X9
 	VPINSRD     $+0, (R8), X9, X9
 
-skip213:
+skip214:
 	TESTQ   $+2, BX
-	JEQ     skip214
+	JEQ     skip215
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X9, X9
 	VPINSRQ $+0, (R8), X9, X9
 
-skip214:
+skip215:
 	TESTQ      $+4, BX
-	JEQ        skip215
+	JEQ        skip216
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip215:
+skip216:
 	VFMADD231PS Y9, Y8, Y3
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y9
@@ -3491,26 +3514,26 @@ skip215:
 	ADDQ        $+32, R8
 	VXORPS      X9, X9, X9
 	TESTQ       $+1, BX
-	JEQ         skip216
+	JEQ         skip217
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X9, X9
 	VPINSRD     $+0, (R8), X9, X9
 
-skip216:
+skip217:
 	TESTQ   $+2, BX
-	JEQ     skip217
+	JEQ     skip218
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X9, X9
 	VPINSRQ $+0, (R8), X9, X9
 
-skip217:
+skip218:
 	TESTQ      $+4, BX
-	JEQ        skip218
+	JEQ        skip219
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip218:
+skip219:
 	VFMADD231PS Y9, Y8, Y5
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y9
@@ -3521,29 +3544,29 @@ skip218:
 	ADDQ        $+32, DI
 	VXORPS      X9, X9, X9
 	TESTQ       $+1, BX
-	JEQ         skip219
+	JEQ         skip220
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X9, X9
 	VPINSRD     $+0, (DI), X9, X9
 
-skip219:
+skip220:
 	TESTQ   $+2, BX
-	JEQ     skip220
+	JEQ     skip221
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X9, X9
 	VPINSRQ $+0, (DI), X9, X9
 
-skip220:
+skip221:
 	TESTQ      $+4, BX
-	JEQ        skip221
+	JEQ        skip222
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip221:
+skip222:
 	VFMADD231PS Y9, Y8, Y7
 
-skip209:
+skip210:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, R8
@@ -3553,93 +3576,93 @@ skip209:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip222
+	JEQ          skip223
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip222:
+skip223:
 	TESTQ   $+2, BX
-	JEQ     skip223
+	JEQ     skip224
 	VMOVSD  X1, (R8)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, R8
 
-skip223:
+skip224:
 	TESTQ  $+1, BX
-	JEQ    skip224
+	JEQ    skip225
 	VMOVSS X1, (R8)
 
-skip224:
+skip225:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip225
+	JEQ          skip226
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
-skip225:
+skip226:
 	TESTQ   $+2, BX
-	JEQ     skip226
+	JEQ     skip227
 	VMOVSD  X3, (R8)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, R8
 
-skip226:
+skip227:
 	TESTQ  $+1, BX
-	JEQ    skip227
+	JEQ    skip228
 	VMOVSS X3, (R8)
 
-skip227:
+skip228:
 	ADDQ         DI, SI
 	VMOVUPS      Y4, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip228
+	JEQ          skip229
 	VMOVUPS      X5, (R8)
 	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, R8
 
-skip228:
+skip229:
 	TESTQ   $+2, BX
-	JEQ     skip229
+	JEQ     skip230
 	VMOVSD  X5, (R8)
 	VPSRLDQ $+8, X5, X5
 	ADDQ    $+8, R8
 
-skip229:
+skip230:
 	TESTQ  $+1, BX
-	JEQ    skip230
+	JEQ    skip231
 	VMOVSS X5, (R8)
 
-skip230:
+skip231:
 	ADDQ         DI, SI
 	VMOVUPS      Y6, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+4, BX
-	JEQ          skip231
+	JEQ          skip232
 	VMOVUPS      X7, (SI)
 	VEXTRACTF128 $+1, Y7, X7
 	ADDQ         $+16, SI
 
-skip231:
+skip232:
 	TESTQ   $+2, BX
-	JEQ     skip232
+	JEQ     skip233
 	VMOVSD  X7, (SI)
 	VPSRLDQ $+8, X7, X7
 	ADDQ    $+8, SI
 
-skip232:
+skip233:
 	TESTQ  $+1, BX
-	JEQ    skip233
+	JEQ    skip234
 	VMOVSS X7, (SI)
 
-skip233:
-done206:
+skip234:
+done207:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -3647,13 +3670,13 @@ done206:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+8
-	JGT   loop198
+	JGT   loop199
 
-skip197:
+skip198:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip234
+	JLE        skip235
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -3681,11 +3704,11 @@ skip197:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+4
-	JNE        skip235
+	JNE        skip236
 	CMPQ       R9, $+4
-	JLT        skip236
+	JLT        skip237
 
-loop237:
+loop238:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y4
 	VPBROADCASTD (BX), Y5
@@ -3734,15 +3757,15 @@ loop237:
 	ADDQ         $+16, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop237
+	JGE          loop238
 
+skip237:
 skip236:
-skip235:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip238
+	JLT  skip239
 
-loop239:
+loop240:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y4
 	VPBROADCASTD (BX), Y5
@@ -3758,23 +3781,23 @@ loop239:
 	ADDQ         R11, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop239
+	JGE          loop240
 
-skip238:
+skip239:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip240
+	JEQ          skip241
 	VPBROADCASTD 184(AX), Y4
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
 
-skip240:
+skip241:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip241
+	JEQ          skip242
 	VPBROADCASTD (DX), Y4
 	VADDPS       Y4, Y0, Y0
 	VPBROADCASTD 4(DX), Y4
@@ -3784,15 +3807,15 @@ skip240:
 	VPBROADCASTD 12(DX), Y4
 	VADDPS       Y4, Y3, Y3
 
-skip241:
+skip242:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip243
+	JLT          skip244
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip244
+	JEQ          skip245
 	VPBROADCASTD 200(AX), Y4
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -3811,7 +3834,7 @@ skip241:
 	VMOVUPS      (BX), Y5
 	VFMADD231PS  Y5, Y4, Y3
 
-skip244:
+skip245:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -3824,12 +3847,12 @@ skip244:
 	VMOVUPS Y2, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
-	JMP     done242
+	JMP     done243
 
-skip243:
+skip244:
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip245
+	JEQ          skip246
 	VPBROADCASTD 200(AX), Y4
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -3841,26 +3864,26 @@ skip243:
 	ADDQ         BX, DI
 	VXORPS       X5, X5, X5
 	TESTQ        $+1, DX
-	JEQ          skip246
+	JEQ          skip247
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X5, X5
 	VPINSRD      $+0, (DI), X5, X5
 
-skip246:
+skip247:
 	TESTQ   $+2, DX
-	JEQ     skip247
+	JEQ     skip248
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DI), X5, X5
 
-skip247:
+skip248:
 	TESTQ      $+4, DX
-	JEQ        skip248
+	JEQ        skip249
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip248:
+skip249:
 	VFMADD231PS Y5, Y4, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -3868,26 +3891,26 @@ skip248:
 	ADDQ        BX, DI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, DX
-	JEQ         skip249
+	JEQ         skip250
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X5, X5
 	VPINSRD     $+0, (DI), X5, X5
 
-skip249:
+skip250:
 	TESTQ   $+2, DX
-	JEQ     skip250
+	JEQ     skip251
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DI), X5, X5
 
-skip250:
+skip251:
 	TESTQ      $+4, DX
-	JEQ        skip251
+	JEQ        skip252
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip251:
+skip252:
 	VFMADD231PS Y5, Y4, Y1
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -3895,26 +3918,26 @@ skip251:
 	ADDQ        BX, DI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, DX
-	JEQ         skip252
+	JEQ         skip253
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X5, X5
 	VPINSRD     $+0, (DI), X5, X5
 
-skip252:
+skip253:
 	TESTQ   $+2, DX
-	JEQ     skip253
+	JEQ     skip254
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DI), X5, X5
 
-skip253:
+skip254:
 	TESTQ      $+4, DX
-	JEQ        skip254
+	JEQ        skip255
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip254:
+skip255:
 	VFMADD231PS Y5, Y4, Y2
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -3922,29 +3945,29 @@ skip254:
 	ADDQ        BX, SI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, DX
-	JEQ         skip255
+	JEQ         skip256
 	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X5, X5
 	VPINSRD     $+0, (SI), X5, X5
 
-skip255:
+skip256:
 	TESTQ   $+2, DX
-	JEQ     skip256
+	JEQ     skip257
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (SI), X5, X5
 
-skip256:
+skip257:
 	TESTQ      $+4, DX
-	JEQ        skip257
+	JEQ        skip258
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip257:
+skip258:
 	VFMADD231PS Y5, Y4, Y3
 
-skip245:
+skip246:
 	MOVQ         80(AX), BX
 	MOVQ         88(AX), SI
 	MOVQ         CX, DI
@@ -3952,105 +3975,105 @@ skip245:
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip258
+	JEQ          skip259
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip258:
+skip259:
 	TESTQ   $+2, DX
-	JEQ     skip259
+	JEQ     skip260
 	VMOVSD  X0, (DI)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, DI
 
-skip259:
+skip260:
 	TESTQ  $+1, DX
-	JEQ    skip260
+	JEQ    skip261
 	VMOVSS X0, (DI)
 
-skip260:
+skip261:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip261
+	JEQ          skip262
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip261:
+skip262:
 	TESTQ   $+2, DX
-	JEQ     skip262
+	JEQ     skip263
 	VMOVSD  X1, (DI)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, DI
 
-skip262:
+skip263:
 	TESTQ  $+1, DX
-	JEQ    skip263
+	JEQ    skip264
 	VMOVSS X1, (DI)
 
-skip263:
+skip264:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip264
+	JEQ          skip265
 	VMOVUPS      X2, (DI)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, DI
 
-skip264:
+skip265:
 	TESTQ   $+2, DX
-	JEQ     skip265
+	JEQ     skip266
 	VMOVSD  X2, (DI)
 	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, DI
 
-skip265:
+skip266:
 	TESTQ  $+1, DX
-	JEQ    skip266
+	JEQ    skip267
 	VMOVSS X2, (DI)
 
-skip266:
+skip267:
 	ADDQ         SI, BX
 	TESTQ        $+4, DX
-	JEQ          skip267
+	JEQ          skip268
 	VMOVUPS      X3, (BX)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, BX
 
-skip267:
+skip268:
 	TESTQ   $+2, DX
-	JEQ     skip268
+	JEQ     skip269
 	VMOVSD  X3, (BX)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, BX
 
-skip268:
+skip269:
 	TESTQ  $+1, DX
-	JEQ    skip269
+	JEQ    skip270
 	VMOVSS X3, (BX)
 
-skip269:
-done242:
+skip270:
+done243:
 	ADDQ $+8, CX
 
-skip234:
+skip235:
 	VZEROUPPER
 	RET
 
-skip196:
+skip197:
 	MOVQ (AX), CX
 	CMPQ CX, $+3
-	JNE  skip270
+	JNE  skip271
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip271
+	JLE  skip272
 
-loop272:
+loop273:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -4076,11 +4099,11 @@ loop272:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+4
-	JNE        skip273
+	JNE        skip274
 	CMPQ       R9, $+4
-	JLT        skip274
+	JLT        skip275
 
-loop275:
+loop276:
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y6
 	VPBROADCASTD (BX), Y7
@@ -4136,15 +4159,15 @@ loop275:
 	ADDQ         $+16, BX
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop275
+	JGE          loop276
 
+skip275:
 skip274:
-skip273:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip276
+	JLT  skip277
 
-loop277:
+loop278:
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y6
 	VPBROADCASTD (BX), Y7
@@ -4161,13 +4184,13 @@ loop277:
 	ADDQ         R11, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop277
+	JGE          loop278
 
-skip276:
+skip277:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip278
+	JEQ          skip279
 	VPBROADCASTD 184(AX), Y6
 	VMULPS       Y6, Y0, Y0
 	VMULPS       Y6, Y1, Y1
@@ -4176,10 +4199,10 @@ skip276:
 	VMULPS       Y6, Y4, Y4
 	VMULPS       Y6, Y5, Y5
 
-skip278:
+skip279:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip279
+	JEQ          skip280
 	VPBROADCASTD (BX), Y6
 	VADDPS       Y6, Y0, Y0
 	VADDPS       Y6, Y1, Y1
@@ -4190,15 +4213,15 @@ skip278:
 	VADDPS       Y6, Y4, Y4
 	VADDPS       Y6, Y5, Y5
 
-skip279:
+skip280:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip281
+	JLT          skip282
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip282
+	JEQ          skip283
 	VPBROADCASTD 200(AX), Y6
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -4220,7 +4243,7 @@ skip279:
 	VMOVUPS      32(SI), Y7
 	VFMADD231PS  Y7, Y6, Y5
 
-skip282:
+skip283:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -4234,12 +4257,12 @@ skip282:
 	ADDQ    DI, SI
 	VMOVUPS Y4, (SI)
 	VMOVUPS Y5, 32(SI)
-	JMP     done280
+	JMP     done281
 
-skip281:
+skip282:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip283
+	JEQ          skip284
 	VPBROADCASTD 200(AX), Y6
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -4254,26 +4277,26 @@ skip281:
 	ADDQ         $+32, R8
 	VXORPS       X7, X7, X7
 	TESTQ        $+1, BX
-	JEQ          skip284
+	JEQ          skip285
 	ADDQ         $-4, R8
 	VPSLLDQ      $+4, X7, X7
 	VPINSRD      $+0, (R8), X7, X7
 
-skip284:
+skip285:
 	TESTQ   $+2, BX
-	JEQ     skip285
+	JEQ     skip286
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
-skip285:
+skip286:
 	TESTQ      $+4, BX
-	JEQ        skip286
+	JEQ        skip287
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip286:
+skip287:
 	VFMADD231PS Y7, Y6, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y7
@@ -4284,26 +4307,26 @@ skip286:
 	ADDQ        $+32, R8
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, BX
-	JEQ         skip287
+	JEQ         skip288
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (R8), X7, X7
 
-skip287:
+skip288:
 	TESTQ   $+2, BX
-	JEQ     skip288
+	JEQ     skip289
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
-skip288:
+skip289:
 	TESTQ      $+4, BX
-	JEQ        skip289
+	JEQ        skip290
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip289:
+skip290:
 	VFMADD231PS Y7, Y6, Y3
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y7
@@ -4314,29 +4337,29 @@ skip289:
 	ADDQ        $+32, DI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, BX
-	JEQ         skip290
+	JEQ         skip291
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (DI), X7, X7
 
-skip290:
+skip291:
 	TESTQ   $+2, BX
-	JEQ     skip291
+	JEQ     skip292
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (DI), X7, X7
 
-skip291:
+skip292:
 	TESTQ      $+4, BX
-	JEQ        skip292
+	JEQ        skip293
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip292:
+skip293:
 	VFMADD231PS Y7, Y6, Y5
 
-skip283:
+skip284:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, R8
@@ -4346,70 +4369,70 @@ skip283:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip293
+	JEQ          skip294
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip293:
+skip294:
 	TESTQ   $+2, BX
-	JEQ     skip294
+	JEQ     skip295
 	VMOVSD  X1, (R8)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, R8
 
-skip294:
+skip295:
 	TESTQ  $+1, BX
-	JEQ    skip295
+	JEQ    skip296
 	VMOVSS X1, (R8)
 
-skip295:
+skip296:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip296
+	JEQ          skip297
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
-skip296:
+skip297:
 	TESTQ   $+2, BX
-	JEQ     skip297
+	JEQ     skip298
 	VMOVSD  X3, (R8)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, R8
 
-skip297:
+skip298:
 	TESTQ  $+1, BX
-	JEQ    skip298
+	JEQ    skip299
 	VMOVSS X3, (R8)
 
-skip298:
+skip299:
 	ADDQ         DI, SI
 	VMOVUPS      Y4, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+4, BX
-	JEQ          skip299
+	JEQ          skip300
 	VMOVUPS      X5, (SI)
 	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, SI
 
-skip299:
+skip300:
 	TESTQ   $+2, BX
-	JEQ     skip300
+	JEQ     skip301
 	VMOVSD  X5, (SI)
 	VPSRLDQ $+8, X5, X5
 	ADDQ    $+8, SI
 
-skip300:
+skip301:
 	TESTQ  $+1, BX
-	JEQ    skip301
+	JEQ    skip302
 	VMOVSS X5, (SI)
 
-skip301:
-done280:
+skip302:
+done281:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -4417,13 +4440,13 @@ done280:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+8
-	JGT   loop272
+	JGT   loop273
 
-skip271:
+skip272:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip302
+	JLE        skip303
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -4445,11 +4468,11 @@ skip271:
 	MOVQ       56(AX), R9
 	MOVQ       40(AX), R10
 	CMPQ       R10, $+4
-	JNE        skip303
+	JNE        skip304
 	CMPQ       R8, $+4
-	JLT        skip304
+	JLT        skip305
 
-loop305:
+loop306:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y3
 	VPBROADCASTD (BX), Y4
@@ -4489,15 +4512,15 @@ loop305:
 	ADDQ         $+16, BX
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop305
+	JGE          loop306
 
+skip305:
 skip304:
-skip303:
 	MOVQ 40(AX), R10
 	CMPQ R8, $+1
-	JLT  skip306
+	JLT  skip307
 
-loop307:
+loop308:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y3
 	VPBROADCASTD (BX), Y4
@@ -4510,22 +4533,22 @@ loop307:
 	ADDQ         R10, BX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop307
+	JGE          loop308
 
-skip306:
+skip307:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip308
+	JEQ          skip309
 	VPBROADCASTD 184(AX), Y3
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y3, Y1, Y1
 	VMULPS       Y3, Y2, Y2
 
-skip308:
+skip309:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip309
+	JEQ          skip310
 	VPBROADCASTD (DX), Y3
 	VADDPS       Y3, Y0, Y0
 	VPBROADCASTD 4(DX), Y3
@@ -4533,15 +4556,15 @@ skip308:
 	VPBROADCASTD 8(DX), Y3
 	VADDPS       Y3, Y2, Y2
 
-skip309:
+skip310:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip311
+	JLT          skip312
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip312
+	JEQ          skip313
 	VPBROADCASTD 200(AX), Y3
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -4557,7 +4580,7 @@ skip309:
 	VMOVUPS      (BX), Y4
 	VFMADD231PS  Y4, Y3, Y2
 
-skip312:
+skip313:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -4568,12 +4591,12 @@ skip312:
 	VMOVUPS Y1, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	JMP     done310
+	JMP     done311
 
-skip311:
+skip312:
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip313
+	JEQ          skip314
 	VPBROADCASTD 200(AX), Y3
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -4585,26 +4608,26 @@ skip311:
 	ADDQ         BX, DI
 	VXORPS       X4, X4, X4
 	TESTQ        $+1, DX
-	JEQ          skip314
+	JEQ          skip315
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X4, X4
 	VPINSRD      $+0, (DI), X4, X4
 
-skip314:
+skip315:
 	TESTQ   $+2, DX
-	JEQ     skip315
+	JEQ     skip316
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DI), X4, X4
 
-skip315:
+skip316:
 	TESTQ      $+4, DX
-	JEQ        skip316
+	JEQ        skip317
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip316:
+skip317:
 	VFMADD231PS Y4, Y3, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -4612,26 +4635,26 @@ skip316:
 	ADDQ        BX, DI
 	VXORPS      X4, X4, X4
 	TESTQ       $+1, DX
-	JEQ         skip317
+	JEQ         skip318
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X4, X4
 	VPINSRD     $+0, (DI), X4, X4
 
-skip317:
+skip318:
 	TESTQ   $+2, DX
-	JEQ     skip318
+	JEQ     skip319
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DI), X4, X4
 
-skip318:
+skip319:
 	TESTQ      $+4, DX
-	JEQ        skip319
+	JEQ        skip320
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip319:
+skip320:
 	VFMADD231PS Y4, Y3, Y1
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -4639,29 +4662,29 @@ skip319:
 	ADDQ        BX, SI
 	VXORPS      X4, X4, X4
 	TESTQ       $+1, DX
-	JEQ         skip320
+	JEQ         skip321
 	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X4, X4
 	VPINSRD     $+0, (SI), X4, X4
 
-skip320:
+skip321:
 	TESTQ   $+2, DX
-	JEQ     skip321
+	JEQ     skip322
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (SI), X4, X4
 
-skip321:
+skip322:
 	TESTQ      $+4, DX
-	JEQ        skip322
+	JEQ        skip323
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip322:
+skip323:
 	VFMADD231PS Y4, Y3, Y2
 
-skip313:
+skip314:
 	MOVQ         80(AX), BX
 	MOVQ         88(AX), SI
 	MOVQ         CX, DI
@@ -4669,84 +4692,84 @@ skip313:
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip323
+	JEQ          skip324
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip323:
+skip324:
 	TESTQ   $+2, DX
-	JEQ     skip324
+	JEQ     skip325
 	VMOVSD  X0, (DI)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, DI
 
-skip324:
+skip325:
 	TESTQ  $+1, DX
-	JEQ    skip325
+	JEQ    skip326
 	VMOVSS X0, (DI)
 
-skip325:
+skip326:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip326
+	JEQ          skip327
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip326:
+skip327:
 	TESTQ   $+2, DX
-	JEQ     skip327
+	JEQ     skip328
 	VMOVSD  X1, (DI)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, DI
 
-skip327:
+skip328:
 	TESTQ  $+1, DX
-	JEQ    skip328
+	JEQ    skip329
 	VMOVSS X1, (DI)
 
-skip328:
+skip329:
 	ADDQ         SI, BX
 	TESTQ        $+4, DX
-	JEQ          skip329
+	JEQ          skip330
 	VMOVUPS      X2, (BX)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, BX
 
-skip329:
+skip330:
 	TESTQ   $+2, DX
-	JEQ     skip330
+	JEQ     skip331
 	VMOVSD  X2, (BX)
 	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, BX
 
-skip330:
+skip331:
 	TESTQ  $+1, DX
-	JEQ    skip331
+	JEQ    skip332
 	VMOVSS X2, (BX)
 
-skip331:
-done310:
+skip332:
+done311:
 	ADDQ $+8, CX
 
-skip302:
+skip303:
 	VZEROUPPER
 	RET
 
-skip270:
+skip271:
 	MOVQ (AX), CX
 	CMPQ CX, $+2
-	JNE  skip332
+	JNE  skip333
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+24
-	JLE  skip333
+	JLE  skip334
 
-loop334:
+loop335:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -4773,11 +4796,11 @@ loop334:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+4
-	JNE        skip335
+	JNE        skip336
 	CMPQ       R9, $+4
-	JLT        skip336
+	JLT        skip337
 
-loop337:
+loop338:
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Y8
 	VPBROADCASTD (BX), Y9
@@ -4849,15 +4872,15 @@ loop337:
 	ADDQ         $+16, BX
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop337
+	JGE          loop338
 
+skip337:
 skip336:
-skip335:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip338
+	JLT  skip339
 
-loop339:
+loop340:
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Y8
 	VPBROADCASTD (BX), Y9
@@ -4878,13 +4901,13 @@ loop339:
 	ADDQ         R11, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop339
+	JGE          loop340
 
-skip338:
+skip339:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip340
+	JEQ          skip341
 	VPBROADCASTD 184(AX), Y8
 	VMULPS       Y8, Y0, Y0
 	VMULPS       Y8, Y1, Y1
@@ -4895,10 +4918,10 @@ skip338:
 	VMULPS       Y8, Y6, Y6
 	VMULPS       Y8, Y7, Y7
 
-skip340:
+skip341:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip341
+	JEQ          skip342
 	VPBROADCASTD (BX), Y8
 	VADDPS       Y8, Y0, Y0
 	VADDPS       Y8, Y1, Y1
@@ -4910,15 +4933,15 @@ skip340:
 	VADDPS       Y8, Y6, Y6
 	VADDPS       Y8, Y7, Y7
 
-skip341:
+skip342:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+24, BX
 	CMPQ         BX, $+8
-	JLT          skip343
+	JLT          skip344
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip344
+	JEQ          skip345
 	VPBROADCASTD 200(AX), Y8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -4943,7 +4966,7 @@ skip341:
 	VMOVUPS      96(SI), Y9
 	VFMADD231PS  Y9, Y8, Y7
 
-skip344:
+skip345:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -4958,12 +4981,12 @@ skip344:
 	VMOVUPS Y5, 32(SI)
 	VMOVUPS Y6, 64(SI)
 	VMOVUPS Y7, 96(SI)
-	JMP     done342
+	JMP     done343
 
-skip343:
+skip344:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip345
+	JEQ          skip346
 	VPBROADCASTD 200(AX), Y8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -4982,26 +5005,26 @@ skip343:
 	ADDQ         $+96, R8
 	VXORPS       X9, X9, X9
 	TESTQ        $+1, BX
-	JEQ          skip346
+	JEQ          skip347
 	ADDQ         $-4, R8
 	VPSLLDQ      $+4, X9, X9
 	VPINSRD      $+0, (R8), X9, X9
 
-skip346:
+skip347:
 	TESTQ   $+2, BX
-	JEQ     skip347
+	JEQ     skip348
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X9, X9
 	VPINSRQ $+0, (R8), X9, X9
 
-skip347:
+skip348:
 	TESTQ      $+4, BX
-	JEQ        skip348
+	JEQ        skip349
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip348:
+skip349:
 	VFMADD231PS Y9, Y8, Y3
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y9
@@ -5016,29 +5039,29 @@ skip348:
 	ADDQ        $+96, DI
 	VXORPS      X9, X9, X9
 	TESTQ       $+1, BX
-	JEQ         skip349
+	JEQ         skip350
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X9, X9
 	VPINSRD     $+0, (DI), X9, X9
 
-skip349:
+skip350:
 	TESTQ   $+2, BX
-	JEQ     skip350
+	JEQ     skip351
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X9, X9
 	VPINSRQ $+0, (DI), X9, X9
 
-skip350:
+skip351:
 	TESTQ      $+4, BX
-	JEQ        skip351
+	JEQ        skip352
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip351:
+skip352:
 	VFMADD231PS Y9, Y8, Y7
 
-skip345:
+skip346:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, R8
@@ -5050,49 +5073,49 @@ skip345:
 	MOVQ         SI, R8
 	ADDQ         $+96, R8
 	TESTQ        $+4, BX
-	JEQ          skip352
+	JEQ          skip353
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
-skip352:
+skip353:
 	TESTQ   $+2, BX
-	JEQ     skip353
+	JEQ     skip354
 	VMOVSD  X3, (R8)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, R8
 
-skip353:
+skip354:
 	TESTQ  $+1, BX
-	JEQ    skip354
+	JEQ    skip355
 	VMOVSS X3, (R8)
 
-skip354:
+skip355:
 	ADDQ         DI, SI
 	VMOVUPS      Y4, (SI)
 	VMOVUPS      Y5, 32(SI)
 	VMOVUPS      Y6, 64(SI)
 	ADDQ         $+96, SI
 	TESTQ        $+4, BX
-	JEQ          skip355
+	JEQ          skip356
 	VMOVUPS      X7, (SI)
 	VEXTRACTF128 $+1, Y7, X7
 	ADDQ         $+16, SI
 
-skip355:
+skip356:
 	TESTQ   $+2, BX
-	JEQ     skip356
+	JEQ     skip357
 	VMOVSD  X7, (SI)
 	VPSRLDQ $+8, X7, X7
 	ADDQ    $+8, SI
 
-skip356:
+skip357:
 	TESTQ  $+1, BX
-	JEQ    skip357
+	JEQ    skip358
 	VMOVSS X7, (SI)
 
-skip357:
-done342:
+skip358:
+done343:
 	ADDQ  $+32, CX
 	MOVQ  64(AX), BX
 	IMULQ $+2, BX
@@ -5100,15 +5123,15 @@ done342:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+24
-	JGT   loop334
+	JGT   loop335
 
-skip333:
+skip334:
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip358
+	JLE  skip359
 
-loop359:
+loop360:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -5128,11 +5151,11 @@ loop359:
 	MOVQ       56(AX), R9
 	MOVQ       40(AX), R10
 	CMPQ       R10, $+4
-	JNE        skip360
+	JNE        skip361
 	CMPQ       R8, $+4
-	JLT        skip361
+	JLT        skip362
 
-loop362:
+loop363:
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Y4
 	VPBROADCASTD (BX), Y5
@@ -5176,15 +5199,15 @@ loop362:
 	ADDQ         $+16, BX
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop362
+	JGE          loop363
 
+skip362:
 skip361:
-skip360:
 	MOVQ 40(AX), R10
 	CMPQ R8, $+1
-	JLT  skip363
+	JLT  skip364
 
-loop364:
+loop365:
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Y4
 	VPBROADCASTD (BX), Y5
@@ -5198,23 +5221,23 @@ loop364:
 	ADDQ         R10, BX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop364
+	JGE          loop365
 
-skip363:
+skip364:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip365
+	JEQ          skip366
 	VPBROADCASTD 184(AX), Y4
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
 
-skip365:
+skip366:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip366
+	JEQ          skip367
 	VPBROADCASTD (BX), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
@@ -5222,15 +5245,15 @@ skip365:
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
 
-skip366:
+skip367:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip368
+	JLT          skip369
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip369
+	JEQ          skip370
 	VPBROADCASTD 200(AX), Y4
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -5247,7 +5270,7 @@ skip366:
 	VMOVUPS      32(SI), Y5
 	VFMADD231PS  Y5, Y4, Y3
 
-skip369:
+skip370:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -5258,12 +5281,12 @@ skip369:
 	ADDQ    DI, SI
 	VMOVUPS Y2, (SI)
 	VMOVUPS Y3, 32(SI)
-	JMP     done367
+	JMP     done368
 
-skip368:
+skip369:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip370
+	JEQ          skip371
 	VPBROADCASTD 200(AX), Y4
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -5278,26 +5301,26 @@ skip368:
 	ADDQ         $+32, R8
 	VXORPS       X5, X5, X5
 	TESTQ        $+1, BX
-	JEQ          skip371
+	JEQ          skip372
 	ADDQ         $-4, R8
 	VPSLLDQ      $+4, X5, X5
 	VPINSRD      $+0, (R8), X5, X5
 
-skip371:
+skip372:
 	TESTQ   $+2, BX
-	JEQ     skip372
+	JEQ     skip373
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (R8), X5, X5
 
-skip372:
+skip373:
 	TESTQ      $+4, BX
-	JEQ        skip373
+	JEQ        skip374
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip373:
+skip374:
 	VFMADD231PS Y5, Y4, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y5
@@ -5308,29 +5331,29 @@ skip373:
 	ADDQ        $+32, DI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, BX
-	JEQ         skip374
+	JEQ         skip375
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X5, X5
 	VPINSRD     $+0, (DI), X5, X5
 
-skip374:
+skip375:
 	TESTQ   $+2, BX
-	JEQ     skip375
+	JEQ     skip376
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DI), X5, X5
 
-skip375:
+skip376:
 	TESTQ      $+4, BX
-	JEQ        skip376
+	JEQ        skip377
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip376:
+skip377:
 	VFMADD231PS Y5, Y4, Y3
 
-skip370:
+skip371:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, R8
@@ -5340,47 +5363,47 @@ skip370:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+4, BX
-	JEQ          skip377
+	JEQ          skip378
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip377:
+skip378:
 	TESTQ   $+2, BX
-	JEQ     skip378
+	JEQ     skip379
 	VMOVSD  X1, (R8)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, R8
 
-skip378:
+skip379:
 	TESTQ  $+1, BX
-	JEQ    skip379
+	JEQ    skip380
 	VMOVSS X1, (R8)
 
-skip379:
+skip380:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+4, BX
-	JEQ          skip380
+	JEQ          skip381
 	VMOVUPS      X3, (SI)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, SI
 
-skip380:
+skip381:
 	TESTQ   $+2, BX
-	JEQ     skip381
+	JEQ     skip382
 	VMOVSD  X3, (SI)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, SI
 
-skip381:
+skip382:
 	TESTQ  $+1, BX
-	JEQ    skip382
+	JEQ    skip383
 	VMOVSS X3, (SI)
 
-skip382:
-done367:
+skip383:
+done368:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -5388,13 +5411,13 @@ done367:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+8
-	JGT   loop359
+	JGT   loop360
 
-skip358:
+skip359:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip383
+	JLE        skip384
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -5411,11 +5434,11 @@ skip358:
 	MOVQ       56(AX), R8
 	MOVQ       40(AX), R9
 	CMPQ       R9, $+4
-	JNE        skip384
+	JNE        skip385
 	CMPQ       DI, $+4
-	JLT        skip385
+	JLT        skip386
 
-loop386:
+loop387:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y2
 	VPBROADCASTD (BX), Y3
@@ -5447,15 +5470,15 @@ loop386:
 	ADDQ         $+16, BX
 	ADDQ         $-4, DI
 	CMPQ         DI, $+4
-	JGE          loop386
+	JGE          loop387
 
+skip386:
 skip385:
-skip384:
 	MOVQ 40(AX), R9
 	CMPQ DI, $+1
-	JLT  skip387
+	JLT  skip388
 
-loop388:
+loop389:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y2
 	VPBROADCASTD (BX), Y3
@@ -5466,35 +5489,35 @@ loop388:
 	ADDQ         R9, BX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          loop388
+	JGE          loop389
 
-skip387:
+skip388:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip389
+	JEQ          skip390
 	VPBROADCASTD 184(AX), Y2
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
 
-skip389:
+skip390:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip390
+	JEQ          skip391
 	VPBROADCASTD (DX), Y2
 	VADDPS       Y2, Y0, Y0
 	VPBROADCASTD 4(DX), Y2
 	VADDPS       Y2, Y1, Y1
 
-skip390:
+skip391:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip392
+	JLT          skip393
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip393
+	JEQ          skip394
 	VPBROADCASTD 200(AX), Y2
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -5507,7 +5530,7 @@ skip390:
 	VMOVUPS      (BX), Y3
 	VFMADD231PS  Y3, Y2, Y1
 
-skip393:
+skip394:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -5516,12 +5539,12 @@ skip393:
 	VMOVUPS Y0, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	JMP     done391
+	JMP     done392
 
-skip392:
+skip393:
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip394
+	JEQ          skip395
 	VPBROADCASTD 200(AX), Y2
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -5533,26 +5556,26 @@ skip392:
 	ADDQ         BX, DI
 	VXORPS       X3, X3, X3
 	TESTQ        $+1, DX
-	JEQ          skip395
+	JEQ          skip396
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X3, X3
 	VPINSRD      $+0, (DI), X3, X3
 
-skip395:
+skip396:
 	TESTQ   $+2, DX
-	JEQ     skip396
+	JEQ     skip397
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (DI), X3, X3
 
-skip396:
+skip397:
 	TESTQ      $+4, DX
-	JEQ        skip397
+	JEQ        skip398
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip397:
+skip398:
 	VFMADD231PS Y3, Y2, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -5560,29 +5583,29 @@ skip397:
 	ADDQ        BX, SI
 	VXORPS      X3, X3, X3
 	TESTQ       $+1, DX
-	JEQ         skip398
+	JEQ         skip399
 	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X3, X3
 	VPINSRD     $+0, (SI), X3, X3
 
-skip398:
+skip399:
 	TESTQ   $+2, DX
-	JEQ     skip399
+	JEQ     skip400
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (SI), X3, X3
 
-skip399:
+skip400:
 	TESTQ      $+4, DX
-	JEQ        skip400
+	JEQ        skip401
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip400:
+skip401:
 	VFMADD231PS Y3, Y2, Y1
 
-skip394:
+skip395:
 	MOVQ         80(AX), BX
 	MOVQ         88(AX), SI
 	MOVQ         CX, DI
@@ -5590,60 +5613,60 @@ skip394:
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+4, DX
-	JEQ          skip401
+	JEQ          skip402
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip401:
+skip402:
 	TESTQ   $+2, DX
-	JEQ     skip402
+	JEQ     skip403
 	VMOVSD  X0, (DI)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, DI
 
-skip402:
+skip403:
 	TESTQ  $+1, DX
-	JEQ    skip403
+	JEQ    skip404
 	VMOVSS X0, (DI)
 
-skip403:
+skip404:
 	ADDQ         SI, BX
 	TESTQ        $+4, DX
-	JEQ          skip404
+	JEQ          skip405
 	VMOVUPS      X1, (BX)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, BX
 
-skip404:
+skip405:
 	TESTQ   $+2, DX
-	JEQ     skip405
+	JEQ     skip406
 	VMOVSD  X1, (BX)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, BX
 
-skip405:
+skip406:
 	TESTQ  $+1, DX
-	JEQ    skip406
+	JEQ    skip407
 	VMOVSS X1, (BX)
 
-skip406:
-done391:
+skip407:
+done392:
 	ADDQ $+8, CX
 
-skip383:
+skip384:
 	VZEROUPPER
 	RET
 
-skip332:
+skip333:
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+56
-	JLE  skip407
+	JLE  skip408
 
-loop408:
+loop409:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, SI
@@ -5673,11 +5696,11 @@ loop408:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+4
-	JNE        skip409
+	JNE        skip410
 	CMPQ       R10, $+4
-	JLT        skip410
+	JLT        skip411
 
-loop411:
+loop412:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Y8
 	VPBROADCASTD (BX), Y9
@@ -5773,15 +5796,15 @@ loop411:
 	ADDQ         $+16, BX
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop411
+	JGE          loop412
 
+skip411:
 skip410:
-skip409:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip412
+	JLT  skip413
 
-loop413:
+loop414:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Y8
 	VPBROADCASTD (BX), Y9
@@ -5808,13 +5831,13 @@ loop413:
 	ADDQ         R12, BX
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop413
+	JGE          loop414
 
-skip412:
+skip413:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip414
+	JEQ          skip415
 	VPBROADCASTD 184(AX), Y8
 	VMULPS       Y8, Y0, Y0
 	VMULPS       Y8, Y1, Y1
@@ -5825,10 +5848,10 @@ skip412:
 	VMULPS       Y8, Y6, Y6
 	VMULPS       Y8, Y7, Y7
 
-skip414:
+skip415:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip415
+	JEQ          skip416
 	VPBROADCASTD (BX), Y8
 	VADDPS       Y8, Y0, Y0
 	VADDPS       Y8, Y1, Y1
@@ -5839,15 +5862,15 @@ skip414:
 	VADDPS       Y8, Y6, Y6
 	VADDPS       Y8, Y7, Y7
 
-skip415:
+skip416:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+56, BX
 	CMPQ         BX, $+8
-	JLT          skip417
+	JLT          skip418
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip418
+	JEQ          skip419
 	VPBROADCASTD 200(AX), Y8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -5871,7 +5894,7 @@ skip415:
 	VMOVUPS      224(SI), Y9
 	VFMADD231PS  Y9, Y8, Y7
 
-skip418:
+skip419:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, DI
@@ -5885,12 +5908,12 @@ skip418:
 	VMOVUPS Y5, 160(SI)
 	VMOVUPS Y6, 192(SI)
 	VMOVUPS Y7, 224(SI)
-	JMP     done416
+	JMP     done417
 
-skip417:
+skip418:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip419
+	JEQ          skip420
 	VPBROADCASTD 200(AX), Y8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -5917,29 +5940,29 @@ skip417:
 	ADDQ         $+224, DI
 	VXORPS       X9, X9, X9
 	TESTQ        $+1, BX
-	JEQ          skip420
+	JEQ          skip421
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X9, X9
 	VPINSRD      $+0, (DI), X9, X9
 
-skip420:
+skip421:
 	TESTQ   $+2, BX
-	JEQ     skip421
+	JEQ     skip422
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X9, X9
 	VPINSRQ $+0, (DI), X9, X9
 
-skip421:
+skip422:
 	TESTQ      $+4, BX
-	JEQ        skip422
+	JEQ        skip423
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip422:
+skip423:
 	VFMADD231PS Y9, Y8, Y7
 
-skip419:
+skip420:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, DI
@@ -5954,25 +5977,25 @@ skip419:
 	VMOVUPS      Y6, 192(SI)
 	ADDQ         $+224, SI
 	TESTQ        $+4, BX
-	JEQ          skip423
+	JEQ          skip424
 	VMOVUPS      X7, (SI)
 	VEXTRACTF128 $+1, Y7, X7
 	ADDQ         $+16, SI
 
-skip423:
+skip424:
 	TESTQ   $+2, BX
-	JEQ     skip424
+	JEQ     skip425
 	VMOVSD  X7, (SI)
 	VPSRLDQ $+8, X7, X7
 	ADDQ    $+8, SI
 
-skip424:
+skip425:
 	TESTQ  $+1, BX
-	JEQ    skip425
+	JEQ    skip426
 	VMOVSS X7, (SI)
 
-skip425:
-done416:
+skip426:
+done417:
 	ADDQ  $+64, CX
 	MOVQ  64(AX), BX
 	IMULQ $+4, BX
@@ -5980,15 +6003,15 @@ done416:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+56
-	JGT   loop408
+	JGT   loop409
 
-skip407:
+skip408:
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+24
-	JLE  skip426
+	JLE  skip427
 
-loop427:
+loop428:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, SI
@@ -6007,11 +6030,11 @@ loop427:
 	MOVQ       56(AX), R9
 	MOVQ       40(AX), R10
 	CMPQ       R10, $+4
-	JNE        skip428
+	JNE        skip429
 	CMPQ       R8, $+4
-	JLT        skip429
+	JLT        skip430
 
-loop430:
+loop431:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Y4
 	VPBROADCASTD (BX), Y5
@@ -6063,15 +6086,15 @@ loop430:
 	ADDQ         $+16, BX
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop430
+	JGE          loop431
 
+skip430:
 skip429:
-skip428:
 	MOVQ 40(AX), R10
 	CMPQ R8, $+1
-	JLT  skip431
+	JLT  skip432
 
-loop432:
+loop433:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Y4
 	VPBROADCASTD (BX), Y5
@@ -6087,38 +6110,38 @@ loop432:
 	ADDQ         R10, BX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop432
+	JGE          loop433
 
-skip431:
+skip432:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip433
+	JEQ          skip434
 	VPBROADCASTD 184(AX), Y4
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
 
-skip433:
+skip434:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip434
+	JEQ          skip435
 	VPBROADCASTD (BX), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
 
-skip434:
+skip435:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+24, BX
 	CMPQ         BX, $+8
-	JLT          skip436
+	JLT          skip437
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip437
+	JEQ          skip438
 	VPBROADCASTD 200(AX), Y4
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -6134,7 +6157,7 @@ skip434:
 	VMOVUPS      96(SI), Y5
 	VFMADD231PS  Y5, Y4, Y3
 
-skip437:
+skip438:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, DI
@@ -6144,12 +6167,12 @@ skip437:
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, 64(SI)
 	VMOVUPS Y3, 96(SI)
-	JMP     done435
+	JMP     done436
 
-skip436:
+skip437:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip438
+	JEQ          skip439
 	VPBROADCASTD 200(AX), Y4
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -6168,29 +6191,29 @@ skip436:
 	ADDQ         $+96, DI
 	VXORPS       X5, X5, X5
 	TESTQ        $+1, BX
-	JEQ          skip439
+	JEQ          skip440
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X5, X5
 	VPINSRD      $+0, (DI), X5, X5
 
-skip439:
+skip440:
 	TESTQ   $+2, BX
-	JEQ     skip440
+	JEQ     skip441
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DI), X5, X5
 
-skip440:
+skip441:
 	TESTQ      $+4, BX
-	JEQ        skip441
+	JEQ        skip442
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip441:
+skip442:
 	VFMADD231PS Y5, Y4, Y3
 
-skip438:
+skip439:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, DI
@@ -6201,25 +6224,25 @@ skip438:
 	VMOVUPS      Y2, 64(SI)
 	ADDQ         $+96, SI
 	TESTQ        $+4, BX
-	JEQ          skip442
+	JEQ          skip443
 	VMOVUPS      X3, (SI)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, SI
 
-skip442:
+skip443:
 	TESTQ   $+2, BX
-	JEQ     skip443
+	JEQ     skip444
 	VMOVSD  X3, (SI)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, SI
 
-skip443:
+skip444:
 	TESTQ  $+1, BX
-	JEQ    skip444
+	JEQ    skip445
 	VMOVSS X3, (SI)
 
-skip444:
-done435:
+skip445:
+done436:
 	ADDQ  $+32, CX
 	MOVQ  64(AX), BX
 	IMULQ $+2, BX
@@ -6227,15 +6250,15 @@ done435:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+24
-	JGT   loop427
+	JGT   loop428
 
-skip426:
+skip427:
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip445
+	JLE  skip446
 
-loop446:
+loop447:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, SI
@@ -6250,11 +6273,11 @@ loop446:
 	MOVQ       56(AX), R8
 	MOVQ       40(AX), R9
 	CMPQ       R9, $+4
-	JNE        skip447
+	JNE        skip448
 	CMPQ       DI, $+4
-	JLT        skip448
+	JLT        skip449
 
-loop449:
+loop450:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Y2
 	VPBROADCASTD (BX), Y3
@@ -6286,15 +6309,15 @@ loop449:
 	ADDQ         $+16, BX
 	ADDQ         $-4, DI
 	CMPQ         DI, $+4
-	JGE          loop449
+	JGE          loop450
 
+skip449:
 skip448:
-skip447:
 	MOVQ 40(AX), R9
 	CMPQ DI, $+1
-	JLT  skip450
+	JLT  skip451
 
-loop451:
+loop452:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Y2
 	VPBROADCASTD (BX), Y3
@@ -6305,34 +6328,34 @@ loop451:
 	ADDQ         R9, BX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          loop451
+	JGE          loop452
 
-skip450:
+skip451:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip452
+	JEQ          skip453
 	VPBROADCASTD 184(AX), Y2
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
 
-skip452:
+skip453:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip453
+	JEQ          skip454
 	VPBROADCASTD (BX), Y2
 	VADDPS       Y2, Y0, Y0
 	VADDPS       Y2, Y1, Y1
 
-skip453:
+skip454:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip455
+	JLT          skip456
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip456
+	JEQ          skip457
 	VPBROADCASTD 200(AX), Y2
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -6344,7 +6367,7 @@ skip453:
 	VMOVUPS      32(SI), Y3
 	VFMADD231PS  Y3, Y2, Y1
 
-skip456:
+skip457:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, DI
@@ -6352,12 +6375,12 @@ skip456:
 	ADDQ    DI, SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
-	JMP     done454
+	JMP     done455
 
-skip455:
+skip456:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip457
+	JEQ          skip458
 	VPBROADCASTD 200(AX), Y2
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -6372,29 +6395,29 @@ skip455:
 	ADDQ         $+32, DI
 	VXORPS       X3, X3, X3
 	TESTQ        $+1, BX
-	JEQ          skip458
+	JEQ          skip459
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X3, X3
 	VPINSRD      $+0, (DI), X3, X3
 
-skip458:
+skip459:
 	TESTQ   $+2, BX
-	JEQ     skip459
+	JEQ     skip460
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (DI), X3, X3
 
-skip459:
+skip460:
 	TESTQ      $+4, BX
-	JEQ        skip460
+	JEQ        skip461
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip460:
+skip461:
 	VFMADD231PS Y3, Y2, Y1
 
-skip457:
+skip458:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, DI
@@ -6403,25 +6426,25 @@ skip457:
 	VMOVUPS      Y0, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+4, BX
-	JEQ          skip461
+	JEQ          skip462
 	VMOVUPS      X1, (SI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, SI
 
-skip461:
+skip462:
 	TESTQ   $+2, BX
-	JEQ     skip462
+	JEQ     skip463
 	VMOVSD  X1, (SI)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, SI
 
-skip462:
+skip463:
 	TESTQ  $+1, BX
-	JEQ    skip463
+	JEQ    skip464
 	VMOVSS X1, (SI)
 
-skip463:
-done454:
+skip464:
+done455:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -6429,13 +6452,13 @@ done454:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+8
-	JGT   loop446
+	JGT   loop447
 
-skip445:
+skip446:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip464
+	JLE        skip465
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, SI
@@ -6448,11 +6471,11 @@ skip445:
 	MOVQ       56(AX), DI
 	MOVQ       40(AX), R8
 	CMPQ       R8, $+4
-	JNE        skip465
+	JNE        skip466
 	CMPQ       SI, $+4
-	JLT        skip466
+	JLT        skip467
 
-loop467:
+loop468:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y1
 	VPBROADCASTD (BX), Y2
@@ -6476,15 +6499,15 @@ loop467:
 	ADDQ         $+16, BX
 	ADDQ         $-4, SI
 	CMPQ         SI, $+4
-	JGE          loop467
+	JGE          loop468
 
+skip467:
 skip466:
-skip465:
 	MOVQ 40(AX), R8
 	CMPQ SI, $+1
-	JLT  skip468
+	JLT  skip469
 
-loop469:
+loop470:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y1
 	VPBROADCASTD (BX), Y2
@@ -6493,32 +6516,32 @@ loop469:
 	ADDQ         R8, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop469
+	JGE          loop470
 
-skip468:
+skip469:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip470
+	JEQ          skip471
 	VPBROADCASTD 184(AX), Y1
 	VMULPS       Y1, Y0, Y0
 
-skip470:
+skip471:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip471
+	JEQ          skip472
 	VPBROADCASTD (DX), Y1
 	VADDPS       Y1, Y0, Y0
 
-skip471:
+skip472:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip473
+	JLT          skip474
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip474
+	JEQ          skip475
 	VPBROADCASTD 200(AX), Y1
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -6528,19 +6551,19 @@ skip471:
 	VMOVUPS      (BX), Y2
 	VFMADD231PS  Y2, Y1, Y0
 
-skip474:
+skip475:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, SI
 	IMULQ   $+4, SI
 	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	JMP     done472
+	JMP     done473
 
-skip473:
+skip474:
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip475
+	JEQ          skip476
 	VPBROADCASTD 200(AX), Y1
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -6552,57 +6575,57 @@ skip473:
 	ADDQ         BX, SI
 	VXORPS       X2, X2, X2
 	TESTQ        $+1, DX
-	JEQ          skip476
+	JEQ          skip477
 	ADDQ         $-4, SI
 	VPSLLDQ      $+4, X2, X2
 	VPINSRD      $+0, (SI), X2, X2
 
-skip476:
+skip477:
 	TESTQ   $+2, DX
-	JEQ     skip477
+	JEQ     skip478
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (SI), X2, X2
 
-skip477:
+skip478:
 	TESTQ      $+4, DX
-	JEQ        skip478
+	JEQ        skip479
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip478:
+skip479:
 	VFMADD231PS Y2, Y1, Y0
 
-skip475:
+skip476:
 	MOVQ         80(AX), BX
 	MOVQ         88(AX), AX
 	MOVQ         CX, AX
 	IMULQ        $+4, AX
 	ADDQ         AX, BX
 	TESTQ        $+4, DX
-	JEQ          skip479
+	JEQ          skip480
 	VMOVUPS      X0, (BX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, BX
 
-skip479:
+skip480:
 	TESTQ   $+2, DX
-	JEQ     skip480
+	JEQ     skip481
 	VMOVSD  X0, (BX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, BX
 
-skip480:
+skip481:
 	TESTQ  $+1, DX
-	JEQ    skip481
+	JEQ    skip482
 	VMOVSS X0, (BX)
 
-skip481:
-done472:
+skip482:
+done473:
 	ADDQ $+8, CX
 
-skip464:
+skip465:
 	VZEROUPPER
 	RET
 
@@ -6721,11 +6744,34 @@ loop3:
 	MOVQ       BX, R12
 
 skip8:
+	CMPQ       CX, $+0
+	JNE        skip9
+	PREFETCHT0 (R12)
+	MOVQ       152(AX), R13
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	MOVQ       152(AX), R13
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	MOVQ       152(AX), R13
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	MOVQ       152(AX), R13
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	MOVQ       152(AX), R13
+	ADDQ       R13, R12
+	PREFETCHT0 (R12)
+	MOVQ       152(AX), R13
+	ADDQ       R13, R12
+	MOVQ       144(AX), R12
+
+skip9:
 	MOVQ 168(AX), R13
 	CMPQ R10, $+8
-	JLT  skip9
+	JLT  skip10
 
-loop10:
+loop11:
 	PREFETCHT0   64(BX)
 	VMOVUPS      (R9), Y12
 	VPBROADCASTQ (BX), Y13
@@ -6899,9 +6945,9 @@ loop10:
 	ADDQ         $+512, R9
 	ADDQ         $-8, R10
 	CMPQ         R10, $+8
-	JGE          loop10
+	JGE          loop11
 
-skip9:
+skip10:
 skip7:
 skip6:
 	MOVQ  CX, R12
@@ -6911,9 +6957,9 @@ skip6:
 	MOVQ  144(AX), R13
 	ADDQ  R13, R12
 	CMPQ  R10, $+8
-	JLT   skip11
+	JLT   skip12
 
-loop12:
+loop13:
 	MOVQ         160(AX), R13
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
@@ -7101,14 +7147,14 @@ loop12:
 	ADDQ         $+64, R8
 	ADDQ         $-8, R10
 	CMPQ         R10, $+8
-	JGE          loop12
+	JGE          loop13
 
-skip11:
+skip12:
 skip5:
 	CMPQ R10, $+4
-	JLT  skip13
+	JLT  skip14
 
-loop14:
+loop15:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Y12
 	VPBROADCASTQ (BX), Y13
@@ -7201,15 +7247,15 @@ loop14:
 	ADDQ         $+32, R8
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop14
+	JGE          loop15
 
-skip13:
+skip14:
 skip4:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip15
+	JLT  skip16
 
-loop16:
+loop17:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Y12
 	VPBROADCASTQ (BX), Y13
@@ -7236,13 +7282,13 @@ loop16:
 	ADDQ         R12, R8
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop16
+	JGE          loop17
 
-skip15:
+skip16:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip17
+	JEQ          skip18
 	VPBROADCASTQ 176(AX), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y1, Y1
@@ -7257,10 +7303,10 @@ skip15:
 	VMULPD       Y12, Y10, Y10
 	VMULPD       Y12, Y11, Y11
 
-skip17:
+skip18:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip18
+	JEQ          skip19
 	VPBROADCASTQ (BX), Y12
 	VADDPD       Y12, Y0, Y0
 	VADDPD       Y12, Y1, Y1
@@ -7280,15 +7326,15 @@ skip17:
 	VADDPD       Y12, Y10, Y10
 	VADDPD       Y12, Y11, Y11
 
-skip18:
+skip19:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+4, BX
 	CMPQ         BX, $+4
-	JLT          skip20
+	JLT          skip21
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip21
+	JEQ          skip22
 	VPBROADCASTQ 192(AX), Y12
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -7325,7 +7371,7 @@ skip18:
 	VMOVUPS      32(SI), Y13
 	VFMADD231PD  Y13, Y12, Y11
 
-skip21:
+skip22:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -7348,12 +7394,12 @@ skip21:
 	ADDQ    DI, SI
 	VMOVUPS Y10, (SI)
 	VMOVUPS Y11, 32(SI)
-	JMP     done19
+	JMP     done20
 
-skip20:
+skip21:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip22
+	JEQ          skip23
 	VPBROADCASTQ 192(AX), Y12
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -7368,19 +7414,19 @@ skip20:
 	ADDQ         $+32, R8
 	VXORPS       X13, X13, X13
 	TESTQ        $+1, BX
-	JEQ          skip23
+	JEQ          skip24
 	ADDQ         $-8, R8
 	VPSLLDQ      $+8, X13, X13
 	VPINSRQ      $+0, (R8), X13, X13
 
-skip23:
+skip24:
 	TESTQ      $+2, BX
-	JEQ        skip24
+	JEQ        skip25
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip24:
+skip25:
 	VFMADD231PD Y13, Y12, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
@@ -7391,19 +7437,19 @@ skip24:
 	ADDQ        $+32, R8
 	VXORPS      X13, X13, X13
 	TESTQ       $+1, BX
-	JEQ         skip25
+	JEQ         skip26
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X13, X13
 	VPINSRQ     $+0, (R8), X13, X13
 
-skip25:
+skip26:
 	TESTQ      $+2, BX
-	JEQ        skip26
+	JEQ        skip27
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip26:
+skip27:
 	VFMADD231PD Y13, Y12, Y3
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
@@ -7414,19 +7460,19 @@ skip26:
 	ADDQ        $+32, R8
 	VXORPS      X13, X13, X13
 	TESTQ       $+1, BX
-	JEQ         skip27
+	JEQ         skip28
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X13, X13
 	VPINSRQ     $+0, (R8), X13, X13
 
-skip27:
+skip28:
 	TESTQ      $+2, BX
-	JEQ        skip28
+	JEQ        skip29
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip28:
+skip29:
 	VFMADD231PD Y13, Y12, Y5
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
@@ -7437,19 +7483,19 @@ skip28:
 	ADDQ        $+32, R8
 	VXORPS      X13, X13, X13
 	TESTQ       $+1, BX
-	JEQ         skip29
+	JEQ         skip30
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X13, X13
 	VPINSRQ     $+0, (R8), X13, X13
 
-skip29:
+skip30:
 	TESTQ      $+2, BX
-	JEQ        skip30
+	JEQ        skip31
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip30:
+skip31:
 	VFMADD231PD Y13, Y12, Y7
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
@@ -7460,19 +7506,19 @@ skip30:
 	ADDQ        $+32, R8
 	VXORPS      X13, X13, X13
 	TESTQ       $+1, BX
-	JEQ         skip31
+	JEQ         skip32
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X13, X13
 	VPINSRQ     $+0, (R8), X13, X13
 
-skip31:
+skip32:
 	TESTQ      $+2, BX
-	JEQ        skip32
+	JEQ        skip33
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip32:
+skip33:
 	VFMADD231PD Y13, Y12, Y9
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y13
@@ -7483,22 +7529,22 @@ skip32:
 	ADDQ        $+32, DI
 	VXORPS      X13, X13, X13
 	TESTQ       $+1, BX
-	JEQ         skip33
+	JEQ         skip34
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X13, X13
 	VPINSRQ     $+0, (DI), X13, X13
 
-skip33:
+skip34:
 	TESTQ      $+2, BX
-	JEQ        skip34
+	JEQ        skip35
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip34:
+skip35:
 	VFMADD231PD Y13, Y12, Y11
 
-skip22:
+skip23:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, R8
@@ -7508,97 +7554,97 @@ skip22:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip35
+	JEQ          skip36
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip35:
+skip36:
 	TESTQ  $+1, BX
-	JEQ    skip36
+	JEQ    skip37
 	VMOVSD X1, (R8)
 
-skip36:
+skip37:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip37
+	JEQ          skip38
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
-skip37:
+skip38:
 	TESTQ  $+1, BX
-	JEQ    skip38
+	JEQ    skip39
 	VMOVSD X3, (R8)
 
-skip38:
+skip39:
 	ADDQ         DI, SI
 	VMOVUPS      Y4, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip39
+	JEQ          skip40
 	VMOVUPS      X5, (R8)
 	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, R8
 
-skip39:
+skip40:
 	TESTQ  $+1, BX
-	JEQ    skip40
+	JEQ    skip41
 	VMOVSD X5, (R8)
 
-skip40:
+skip41:
 	ADDQ         DI, SI
 	VMOVUPS      Y6, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip41
+	JEQ          skip42
 	VMOVUPS      X7, (R8)
 	VEXTRACTF128 $+1, Y7, X7
 	ADDQ         $+16, R8
 
-skip41:
+skip42:
 	TESTQ  $+1, BX
-	JEQ    skip42
+	JEQ    skip43
 	VMOVSD X7, (R8)
 
-skip42:
+skip43:
 	ADDQ         DI, SI
 	VMOVUPS      Y8, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip43
+	JEQ          skip44
 	VMOVUPS      X9, (R8)
 	VEXTRACTF128 $+1, Y9, X9
 	ADDQ         $+16, R8
 
-skip43:
+skip44:
 	TESTQ  $+1, BX
-	JEQ    skip44
+	JEQ    skip45
 	VMOVSD X9, (R8)
 
-skip44:
+skip45:
 	ADDQ         DI, SI
 	VMOVUPS      Y10, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+2, BX
-	JEQ          skip45
+	JEQ          skip46
 	VMOVUPS      X11, (SI)
 	VEXTRACTF128 $+1, Y11, X11
 	ADDQ         $+16, SI
 
-skip45:
+skip46:
 	TESTQ  $+1, BX
-	JEQ    skip46
+	JEQ    skip47
 	VMOVSD X11, (SI)
 
-skip46:
-done19:
+skip47:
+done20:
 	ADDQ  $+8, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -7612,7 +7658,7 @@ skip2:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip47
+	JLE        skip48
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -7646,10 +7692,10 @@ skip2:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+8
-	JNE        skip48
+	JNE        skip49
 	MOVQ       144(AX), R11
 	CMPQ       R11, $+0
-	JEQ        skip49
+	JEQ        skip50
 	MOVQ       CX, R11
 	SARQ       $+3, R11
 	MOVQ       152(AX), R12
@@ -7657,9 +7703,9 @@ skip2:
 	MOVQ       144(AX), R12
 	ADDQ       R12, R11
 	CMPQ       R9, $+8
-	JLT        skip50
+	JLT        skip51
 
-loop51:
+loop52:
 	MOVQ         160(AX), R12
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
@@ -7791,14 +7837,14 @@ loop51:
 	ADDQ         $+64, R8
 	ADDQ         $-8, R9
 	CMPQ         R9, $+8
-	JGE          loop51
+	JGE          loop52
 
+skip51:
 skip50:
-skip49:
 	CMPQ R9, $+4
-	JLT  skip52
+	JLT  skip53
 
-loop53:
+loop54:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y6
 	VPBROADCASTQ (BX), Y7
@@ -7863,15 +7909,15 @@ loop53:
 	ADDQ         $+32, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop53
+	JGE          loop54
 
-skip52:
-skip48:
+skip53:
+skip49:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip54
+	JLT  skip55
 
-loop55:
+loop56:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y6
 	VPBROADCASTQ (BX), Y7
@@ -7891,13 +7937,13 @@ loop55:
 	ADDQ         R11, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop55
+	JGE          loop56
 
-skip54:
+skip55:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip56
+	JEQ          skip57
 	VPBROADCASTQ 176(AX), Y6
 	VMULPD       Y6, Y0, Y0
 	VMULPD       Y6, Y1, Y1
@@ -7906,10 +7952,10 @@ skip54:
 	VMULPD       Y6, Y4, Y4
 	VMULPD       Y6, Y5, Y5
 
-skip56:
+skip57:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip57
+	JEQ          skip58
 	VPBROADCASTQ (DX), Y6
 	VADDPD       Y6, Y0, Y0
 	VPBROADCASTQ 8(DX), Y6
@@ -7923,15 +7969,15 @@ skip56:
 	VPBROADCASTQ 40(DX), Y6
 	VADDPD       Y6, Y5, Y5
 
-skip57:
+skip58:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+4
-	JLT          skip59
+	JLT          skip60
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip60
+	JEQ          skip61
 	VPBROADCASTQ 192(AX), Y6
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -7956,7 +8002,7 @@ skip57:
 	VMOVUPS      (BX), Y7
 	VFMADD231PD  Y7, Y6, Y5
 
-skip60:
+skip61:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -7973,12 +8019,12 @@ skip60:
 	VMOVUPS Y4, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y5, (BX)
-	JMP     done58
+	JMP     done59
 
-skip59:
+skip60:
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip61
+	JEQ          skip62
 	VPBROADCASTQ 192(AX), Y6
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -7990,19 +8036,19 @@ skip59:
 	ADDQ         BX, DI
 	VXORPS       X7, X7, X7
 	TESTQ        $+1, DX
-	JEQ          skip62
+	JEQ          skip63
 	ADDQ         $-8, DI
 	VPSLLDQ      $+8, X7, X7
 	VPINSRQ      $+0, (DI), X7, X7
 
-skip62:
+skip63:
 	TESTQ      $+2, DX
-	JEQ        skip63
+	JEQ        skip64
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip63:
+skip64:
 	VFMADD231PD Y7, Y6, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -8010,19 +8056,19 @@ skip63:
 	ADDQ        BX, DI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, DX
-	JEQ         skip64
+	JEQ         skip65
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (DI), X7, X7
 
-skip64:
+skip65:
 	TESTQ      $+2, DX
-	JEQ        skip65
+	JEQ        skip66
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip65:
+skip66:
 	VFMADD231PD Y7, Y6, Y1
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -8030,19 +8076,19 @@ skip65:
 	ADDQ        BX, DI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, DX
-	JEQ         skip66
+	JEQ         skip67
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (DI), X7, X7
 
-skip66:
+skip67:
 	TESTQ      $+2, DX
-	JEQ        skip67
+	JEQ        skip68
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip67:
+skip68:
 	VFMADD231PD Y7, Y6, Y2
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -8050,19 +8096,19 @@ skip67:
 	ADDQ        BX, DI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, DX
-	JEQ         skip68
+	JEQ         skip69
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (DI), X7, X7
 
-skip68:
+skip69:
 	TESTQ      $+2, DX
-	JEQ        skip69
+	JEQ        skip70
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip69:
+skip70:
 	VFMADD231PD Y7, Y6, Y3
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -8070,19 +8116,19 @@ skip69:
 	ADDQ        BX, DI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, DX
-	JEQ         skip70
+	JEQ         skip71
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (DI), X7, X7
 
-skip70:
+skip71:
 	TESTQ      $+2, DX
-	JEQ        skip71
+	JEQ        skip72
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip71:
+skip72:
 	VFMADD231PD Y7, Y6, Y4
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -8090,22 +8136,22 @@ skip71:
 	ADDQ        BX, SI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, DX
-	JEQ         skip72
+	JEQ         skip73
 	ADDQ        $-8, SI
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (SI), X7, X7
 
-skip72:
+skip73:
 	TESTQ      $+2, DX
-	JEQ        skip73
+	JEQ        skip74
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip73:
+skip74:
 	VFMADD231PD Y7, Y6, Y5
 
-skip61:
+skip62:
 	MOVQ         80(AX), BX
 	MOVQ         88(AX), SI
 	MOVQ         CX, DI
@@ -8113,105 +8159,105 @@ skip61:
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip74
+	JEQ          skip75
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip74:
+skip75:
 	TESTQ  $+1, DX
-	JEQ    skip75
+	JEQ    skip76
 	VMOVSD X0, (DI)
 
-skip75:
+skip76:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip76
+	JEQ          skip77
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip76:
+skip77:
 	TESTQ  $+1, DX
-	JEQ    skip77
+	JEQ    skip78
 	VMOVSD X1, (DI)
 
-skip77:
+skip78:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip78
+	JEQ          skip79
 	VMOVUPS      X2, (DI)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, DI
 
-skip78:
+skip79:
 	TESTQ  $+1, DX
-	JEQ    skip79
+	JEQ    skip80
 	VMOVSD X2, (DI)
 
-skip79:
+skip80:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip80
+	JEQ          skip81
 	VMOVUPS      X3, (DI)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, DI
 
-skip80:
+skip81:
 	TESTQ  $+1, DX
-	JEQ    skip81
+	JEQ    skip82
 	VMOVSD X3, (DI)
 
-skip81:
+skip82:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip82
+	JEQ          skip83
 	VMOVUPS      X4, (DI)
 	VEXTRACTF128 $+1, Y4, X4
 	ADDQ         $+16, DI
 
-skip82:
+skip83:
 	TESTQ  $+1, DX
-	JEQ    skip83
+	JEQ    skip84
 	VMOVSD X4, (DI)
 
-skip83:
+skip84:
 	ADDQ         SI, BX
 	TESTQ        $+2, DX
-	JEQ          skip84
+	JEQ          skip85
 	VMOVUPS      X5, (BX)
 	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, BX
 
-skip84:
+skip85:
 	TESTQ  $+1, DX
-	JEQ    skip85
+	JEQ    skip86
 	VMOVSD X5, (BX)
 
-skip85:
-done58:
+skip86:
+done59:
 	ADDQ $+4, CX
 
-skip47:
+skip48:
 	VZEROUPPER
 	RET
 
 skip1:
 	MOVQ (AX), CX
 	CMPQ CX, $+5
-	JNE  skip86
+	JNE  skip87
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+4
-	JLE  skip87
+	JLE  skip88
 
-loop88:
+loop89:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -8248,11 +8294,11 @@ loop88:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+8
-	JNE        skip89
+	JNE        skip90
 	CMPQ       R10, $+4
-	JLT        skip90
+	JLT        skip91
 
-loop91:
+loop92:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Y10
 	VPBROADCASTQ (BX), Y11
@@ -8333,15 +8379,15 @@ loop91:
 	ADDQ         $+32, R8
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop91
+	JGE          loop92
 
+skip91:
 skip90:
-skip89:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip92
+	JLT  skip93
 
-loop93:
+loop94:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Y10
 	VPBROADCASTQ (BX), Y11
@@ -8365,13 +8411,13 @@ loop93:
 	ADDQ         R12, R8
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop93
+	JGE          loop94
 
-skip92:
+skip93:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip94
+	JEQ          skip95
 	VPBROADCASTQ 176(AX), Y10
 	VMULPD       Y10, Y0, Y0
 	VMULPD       Y10, Y1, Y1
@@ -8384,10 +8430,10 @@ skip92:
 	VMULPD       Y10, Y8, Y8
 	VMULPD       Y10, Y9, Y9
 
-skip94:
+skip95:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip95
+	JEQ          skip96
 	VPBROADCASTQ (BX), Y10
 	VADDPD       Y10, Y0, Y0
 	VADDPD       Y10, Y1, Y1
@@ -8404,15 +8450,15 @@ skip94:
 	VADDPD       Y10, Y8, Y8
 	VADDPD       Y10, Y9, Y9
 
-skip95:
+skip96:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+4, BX
 	CMPQ         BX, $+4
-	JLT          skip97
+	JLT          skip98
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip98
+	JEQ          skip99
 	VPBROADCASTQ 192(AX), Y10
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -8444,7 +8490,7 @@ skip95:
 	VMOVUPS      32(SI), Y11
 	VFMADD231PD  Y11, Y10, Y9
 
-skip98:
+skip99:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -8464,12 +8510,12 @@ skip98:
 	ADDQ    DI, SI
 	VMOVUPS Y8, (SI)
 	VMOVUPS Y9, 32(SI)
-	JMP     done96
+	JMP     done97
 
-skip97:
+skip98:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip99
+	JEQ          skip100
 	VPBROADCASTQ 192(AX), Y10
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -8484,19 +8530,19 @@ skip97:
 	ADDQ         $+32, R8
 	VXORPS       X11, X11, X11
 	TESTQ        $+1, BX
-	JEQ          skip100
+	JEQ          skip101
 	ADDQ         $-8, R8
 	VPSLLDQ      $+8, X11, X11
 	VPINSRQ      $+0, (R8), X11, X11
 
-skip100:
+skip101:
 	TESTQ      $+2, BX
-	JEQ        skip101
+	JEQ        skip102
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip101:
+skip102:
 	VFMADD231PD Y11, Y10, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y11
@@ -8507,19 +8553,19 @@ skip101:
 	ADDQ        $+32, R8
 	VXORPS      X11, X11, X11
 	TESTQ       $+1, BX
-	JEQ         skip102
+	JEQ         skip103
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X11, X11
 	VPINSRQ     $+0, (R8), X11, X11
 
-skip102:
+skip103:
 	TESTQ      $+2, BX
-	JEQ        skip103
+	JEQ        skip104
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip103:
+skip104:
 	VFMADD231PD Y11, Y10, Y3
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y11
@@ -8530,19 +8576,19 @@ skip103:
 	ADDQ        $+32, R8
 	VXORPS      X11, X11, X11
 	TESTQ       $+1, BX
-	JEQ         skip104
+	JEQ         skip105
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X11, X11
 	VPINSRQ     $+0, (R8), X11, X11
 
-skip104:
+skip105:
 	TESTQ      $+2, BX
-	JEQ        skip105
+	JEQ        skip106
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip105:
+skip106:
 	VFMADD231PD Y11, Y10, Y5
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y11
@@ -8553,19 +8599,19 @@ skip105:
 	ADDQ        $+32, R8
 	VXORPS      X11, X11, X11
 	TESTQ       $+1, BX
-	JEQ         skip106
+	JEQ         skip107
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X11, X11
 	VPINSRQ     $+0, (R8), X11, X11
 
-skip106:
+skip107:
 	TESTQ      $+2, BX
-	JEQ        skip107
+	JEQ        skip108
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip107:
+skip108:
 	VFMADD231PD Y11, Y10, Y7
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y11
@@ -8576,22 +8622,22 @@ skip107:
 	ADDQ        $+32, DI
 	VXORPS      X11, X11, X11
 	TESTQ       $+1, BX
-	JEQ         skip108
+	JEQ         skip109
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X11, X11
 	VPINSRQ     $+0, (DI), X11, X11
 
-skip108:
+skip109:
 	TESTQ      $+2, BX
-	JEQ        skip109
+	JEQ        skip110
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip109:
+skip110:
 	VFMADD231PD Y11, Y10, Y9
 
-skip99:
+skip100:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, R8
@@ -8601,81 +8647,81 @@ skip99:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip110
+	JEQ          skip111
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip110:
+skip111:
 	TESTQ  $+1, BX
-	JEQ    skip111
+	JEQ    skip112
 	VMOVSD X1, (R8)
 
-skip111:
+skip112:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip112
+	JEQ          skip113
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
-skip112:
+skip113:
 	TESTQ  $+1, BX
-	JEQ    skip113
+	JEQ    skip114
 	VMOVSD X3, (R8)
 
-skip113:
+skip114:
 	ADDQ         DI, SI
 	VMOVUPS      Y4, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip114
+	JEQ          skip115
 	VMOVUPS      X5, (R8)
 	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, R8
 
-skip114:
+skip115:
 	TESTQ  $+1, BX
-	JEQ    skip115
+	JEQ    skip116
 	VMOVSD X5, (R8)
 
-skip115:
+skip116:
 	ADDQ         DI, SI
 	VMOVUPS      Y6, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip116
+	JEQ          skip117
 	VMOVUPS      X7, (R8)
 	VEXTRACTF128 $+1, Y7, X7
 	ADDQ         $+16, R8
 
-skip116:
+skip117:
 	TESTQ  $+1, BX
-	JEQ    skip117
+	JEQ    skip118
 	VMOVSD X7, (R8)
 
-skip117:
+skip118:
 	ADDQ         DI, SI
 	VMOVUPS      Y8, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+2, BX
-	JEQ          skip118
+	JEQ          skip119
 	VMOVUPS      X9, (SI)
 	VEXTRACTF128 $+1, Y9, X9
 	ADDQ         $+16, SI
 
-skip118:
+skip119:
 	TESTQ  $+1, BX
-	JEQ    skip119
+	JEQ    skip120
 	VMOVSD X9, (SI)
 
-skip119:
-done96:
+skip120:
+done97:
 	ADDQ  $+8, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -8683,13 +8729,13 @@ done96:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+4
-	JGT   loop88
+	JGT   loop89
 
-skip87:
+skip88:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip120
+	JLE        skip121
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -8720,11 +8766,11 @@ skip87:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+8
-	JNE        skip121
+	JNE        skip122
 	CMPQ       R9, $+4
-	JLT        skip122
+	JLT        skip123
 
-loop123:
+loop124:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y5
 	VPBROADCASTQ (BX), Y6
@@ -8781,15 +8827,15 @@ loop123:
 	ADDQ         $+32, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop123
+	JGE          loop124
 
+skip123:
 skip122:
-skip121:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip124
+	JLT  skip125
 
-loop125:
+loop126:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y5
 	VPBROADCASTQ (BX), Y6
@@ -8807,13 +8853,13 @@ loop125:
 	ADDQ         R11, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop125
+	JGE          loop126
 
-skip124:
+skip125:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip126
+	JEQ          skip127
 	VPBROADCASTQ 176(AX), Y5
 	VMULPD       Y5, Y0, Y0
 	VMULPD       Y5, Y1, Y1
@@ -8821,10 +8867,10 @@ skip124:
 	VMULPD       Y5, Y3, Y3
 	VMULPD       Y5, Y4, Y4
 
-skip126:
+skip127:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip127
+	JEQ          skip128
 	VPBROADCASTQ (DX), Y5
 	VADDPD       Y5, Y0, Y0
 	VPBROADCASTQ 8(DX), Y5
@@ -8836,15 +8882,15 @@ skip126:
 	VPBROADCASTQ 32(DX), Y5
 	VADDPD       Y5, Y4, Y4
 
-skip127:
+skip128:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+4
-	JLT          skip129
+	JLT          skip130
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip130
+	JEQ          skip131
 	VPBROADCASTQ 192(AX), Y5
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -8866,7 +8912,7 @@ skip127:
 	VMOVUPS      (BX), Y6
 	VFMADD231PD  Y6, Y5, Y4
 
-skip130:
+skip131:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -8881,12 +8927,12 @@ skip130:
 	VMOVUPS Y3, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y4, (BX)
-	JMP     done128
+	JMP     done129
 
-skip129:
+skip130:
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip131
+	JEQ          skip132
 	VPBROADCASTQ 192(AX), Y5
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -8898,19 +8944,19 @@ skip129:
 	ADDQ         BX, DI
 	VXORPS       X6, X6, X6
 	TESTQ        $+1, DX
-	JEQ          skip132
+	JEQ          skip133
 	ADDQ         $-8, DI
 	VPSLLDQ      $+8, X6, X6
 	VPINSRQ      $+0, (DI), X6, X6
 
-skip132:
+skip133:
 	TESTQ      $+2, DX
-	JEQ        skip133
+	JEQ        skip134
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip133:
+skip134:
 	VFMADD231PD Y6, Y5, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -8918,19 +8964,19 @@ skip133:
 	ADDQ        BX, DI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, DX
-	JEQ         skip134
+	JEQ         skip135
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X6, X6
 	VPINSRQ     $+0, (DI), X6, X6
 
-skip134:
+skip135:
 	TESTQ      $+2, DX
-	JEQ        skip135
+	JEQ        skip136
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip135:
+skip136:
 	VFMADD231PD Y6, Y5, Y1
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -8938,19 +8984,19 @@ skip135:
 	ADDQ        BX, DI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, DX
-	JEQ         skip136
+	JEQ         skip137
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X6, X6
 	VPINSRQ     $+0, (DI), X6, X6
 
-skip136:
+skip137:
 	TESTQ      $+2, DX
-	JEQ        skip137
+	JEQ        skip138
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip137:
+skip138:
 	VFMADD231PD Y6, Y5, Y2
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -8958,19 +9004,19 @@ skip137:
 	ADDQ        BX, DI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, DX
-	JEQ         skip138
+	JEQ         skip139
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X6, X6
 	VPINSRQ     $+0, (DI), X6, X6
 
-skip138:
+skip139:
 	TESTQ      $+2, DX
-	JEQ        skip139
+	JEQ        skip140
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip139:
+skip140:
 	VFMADD231PD Y6, Y5, Y3
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -8978,22 +9024,22 @@ skip139:
 	ADDQ        BX, SI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, DX
-	JEQ         skip140
+	JEQ         skip141
 	ADDQ        $-8, SI
 	VPSLLDQ     $+8, X6, X6
 	VPINSRQ     $+0, (SI), X6, X6
 
-skip140:
+skip141:
 	TESTQ      $+2, DX
-	JEQ        skip141
+	JEQ        skip142
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip141:
+skip142:
 	VFMADD231PD Y6, Y5, Y4
 
-skip131:
+skip132:
 	MOVQ         80(AX), BX
 	MOVQ         88(AX), SI
 	MOVQ         CX, DI
@@ -9001,91 +9047,91 @@ skip131:
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip142
+	JEQ          skip143
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip142:
+skip143:
 	TESTQ  $+1, DX
-	JEQ    skip143
+	JEQ    skip144
 	VMOVSD X0, (DI)
 
-skip143:
+skip144:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip144
+	JEQ          skip145
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip144:
+skip145:
 	TESTQ  $+1, DX
-	JEQ    skip145
+	JEQ    skip146
 	VMOVSD X1, (DI)
 
-skip145:
+skip146:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip146
+	JEQ          skip147
 	VMOVUPS      X2, (DI)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, DI
 
-skip146:
+skip147:
 	TESTQ  $+1, DX
-	JEQ    skip147
+	JEQ    skip148
 	VMOVSD X2, (DI)
 
-skip147:
+skip148:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip148
+	JEQ          skip149
 	VMOVUPS      X3, (DI)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, DI
 
-skip148:
+skip149:
 	TESTQ  $+1, DX
-	JEQ    skip149
+	JEQ    skip150
 	VMOVSD X3, (DI)
 
-skip149:
+skip150:
 	ADDQ         SI, BX
 	TESTQ        $+2, DX
-	JEQ          skip150
+	JEQ          skip151
 	VMOVUPS      X4, (BX)
 	VEXTRACTF128 $+1, Y4, X4
 	ADDQ         $+16, BX
 
-skip150:
+skip151:
 	TESTQ  $+1, DX
-	JEQ    skip151
+	JEQ    skip152
 	VMOVSD X4, (BX)
 
-skip151:
-done128:
+skip152:
+done129:
 	ADDQ $+4, CX
 
-skip120:
+skip121:
 	VZEROUPPER
 	RET
 
-skip86:
+skip87:
 	MOVQ (AX), CX
 	CMPQ CX, $+4
-	JNE  skip152
+	JNE  skip153
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+4
-	JLE  skip153
+	JLE  skip154
 
-loop154:
+loop155:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -9118,11 +9164,11 @@ loop154:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+8
-	JNE        skip155
+	JNE        skip156
 	CMPQ       R10, $+4
-	JLT        skip156
+	JLT        skip157
 
-loop157:
+loop158:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Y8
 	VPBROADCASTQ (BX), Y9
@@ -9191,15 +9237,15 @@ loop157:
 	ADDQ         $+32, R8
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop157
+	JGE          loop158
 
+skip157:
 skip156:
-skip155:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip158
+	JLT  skip159
 
-loop159:
+loop160:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Y8
 	VPBROADCASTQ (BX), Y9
@@ -9220,13 +9266,13 @@ loop159:
 	ADDQ         R12, R8
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop159
+	JGE          loop160
 
-skip158:
+skip159:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip160
+	JEQ          skip161
 	VPBROADCASTQ 176(AX), Y8
 	VMULPD       Y8, Y0, Y0
 	VMULPD       Y8, Y1, Y1
@@ -9237,10 +9283,10 @@ skip158:
 	VMULPD       Y8, Y6, Y6
 	VMULPD       Y8, Y7, Y7
 
-skip160:
+skip161:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip161
+	JEQ          skip162
 	VPBROADCASTQ (BX), Y8
 	VADDPD       Y8, Y0, Y0
 	VADDPD       Y8, Y1, Y1
@@ -9254,15 +9300,15 @@ skip160:
 	VADDPD       Y8, Y6, Y6
 	VADDPD       Y8, Y7, Y7
 
-skip161:
+skip162:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+4, BX
 	CMPQ         BX, $+4
-	JLT          skip163
+	JLT          skip164
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip164
+	JEQ          skip165
 	VPBROADCASTQ 192(AX), Y8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -9289,7 +9335,7 @@ skip161:
 	VMOVUPS      32(SI), Y9
 	VFMADD231PD  Y9, Y8, Y7
 
-skip164:
+skip165:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -9306,12 +9352,12 @@ skip164:
 	ADDQ    DI, SI
 	VMOVUPS Y6, (SI)
 	VMOVUPS Y7, 32(SI)
-	JMP     done162
+	JMP     done163
 
-skip163:
+skip164:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip165
+	JEQ          skip166
 	VPBROADCASTQ 192(AX), Y8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -9326,19 +9372,19 @@ skip163:
 	ADDQ         $+32, R8
 	VXORPS       X9, X9, X9
 	TESTQ        $+1, BX
-	JEQ          skip166
+	JEQ          skip167
 	ADDQ         $-8, R8
 	VPSLLDQ      $+8, X9, X9
 	VPINSRQ      $+0, (R8), X9, X9
 
-skip166:
+skip167:
 	TESTQ      $+2, BX
-	JEQ        skip167
+	JEQ        skip168
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip167:
+skip168:
 	VFMADD231PD Y9, Y8, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y9
@@ -9349,19 +9395,19 @@ skip167:
 	ADDQ        $+32, R8
 	VXORPS      X9, X9, X9
 	TESTQ       $+1, BX
-	JEQ         skip168
+	JEQ         skip169
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X9, X9
 	VPINSRQ     $+0, (R8), X9, X9
 
-skip168:
+skip169:
 	TESTQ      $+2, BX
-	JEQ        skip169
+	JEQ        skip170
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip169:
+skip170:
 	VFMADD231PD Y9, Y8, Y3
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y9
@@ -9372,19 +9418,19 @@ skip169:
 	ADDQ        $+32, R8
 	VXORPS      X9, X9, X9
 	TESTQ       $+1, BX
-	JEQ         skip170
+	JEQ         skip171
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X9, X9
 	VPINSRQ     $+0, (R8), X9, X9
 
-skip170:
+skip171:
 	TESTQ      $+2, BX
-	JEQ        skip171
+	JEQ        skip172
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip171:
+skip172:
 	VFMADD231PD Y9, Y8, Y5
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y9
@@ -9395,22 +9441,22 @@ skip171:
 	ADDQ        $+32, DI
 	VXORPS      X9, X9, X9
 	TESTQ       $+1, BX
-	JEQ         skip172
+	JEQ         skip173
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X9, X9
 	VPINSRQ     $+0, (DI), X9, X9
 
-skip172:
+skip173:
 	TESTQ      $+2, BX
-	JEQ        skip173
+	JEQ        skip174
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip173:
+skip174:
 	VFMADD231PD Y9, Y8, Y7
 
-skip165:
+skip166:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, R8
@@ -9420,65 +9466,65 @@ skip165:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip174
+	JEQ          skip175
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip174:
+skip175:
 	TESTQ  $+1, BX
-	JEQ    skip175
+	JEQ    skip176
 	VMOVSD X1, (R8)
 
-skip175:
+skip176:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip176
+	JEQ          skip177
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
-skip176:
+skip177:
 	TESTQ  $+1, BX
-	JEQ    skip177
+	JEQ    skip178
 	VMOVSD X3, (R8)
 
-skip177:
+skip178:
 	ADDQ         DI, SI
 	VMOVUPS      Y4, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip178
+	JEQ          skip179
 	VMOVUPS      X5, (R8)
 	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, R8
 
-skip178:
+skip179:
 	TESTQ  $+1, BX
-	JEQ    skip179
+	JEQ    skip180
 	VMOVSD X5, (R8)
 
-skip179:
+skip180:
 	ADDQ         DI, SI
 	VMOVUPS      Y6, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+2, BX
-	JEQ          skip180
+	JEQ          skip181
 	VMOVUPS      X7, (SI)
 	VEXTRACTF128 $+1, Y7, X7
 	ADDQ         $+16, SI
 
-skip180:
+skip181:
 	TESTQ  $+1, BX
-	JEQ    skip181
+	JEQ    skip182
 	VMOVSD X7, (SI)
 
-skip181:
-done162:
+skip182:
+done163:
 	ADDQ  $+8, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -9486,13 +9532,13 @@ done162:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+4
-	JGT   loop154
+	JGT   loop155
 
-skip153:
+skip154:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip182
+	JLE        skip183
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -9520,11 +9566,11 @@ skip153:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+8
-	JNE        skip183
+	JNE        skip184
 	CMPQ       R9, $+4
-	JLT        skip184
+	JLT        skip185
 
-loop185:
+loop186:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y4
 	VPBROADCASTQ (BX), Y5
@@ -9573,15 +9619,15 @@ loop185:
 	ADDQ         $+32, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop185
+	JGE          loop186
 
+skip185:
 skip184:
-skip183:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip186
+	JLT  skip187
 
-loop187:
+loop188:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y4
 	VPBROADCASTQ (BX), Y5
@@ -9597,23 +9643,23 @@ loop187:
 	ADDQ         R11, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop187
+	JGE          loop188
 
-skip186:
+skip187:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip188
+	JEQ          skip189
 	VPBROADCASTQ 176(AX), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
 	VMULPD       Y4, Y3, Y3
 
-skip188:
+skip189:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip189
+	JEQ          skip190
 	VPBROADCASTQ (DX), Y4
 	VADDPD       Y4, Y0, Y0
 	VPBROADCASTQ 8(DX), Y4
@@ -9623,15 +9669,15 @@ skip188:
 	VPBROADCASTQ 24(DX), Y4
 	VADDPD       Y4, Y3, Y3
 
-skip189:
+skip190:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+4
-	JLT          skip191
+	JLT          skip192
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip192
+	JEQ          skip193
 	VPBROADCASTQ 192(AX), Y4
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -9650,7 +9696,7 @@ skip189:
 	VMOVUPS      (BX), Y5
 	VFMADD231PD  Y5, Y4, Y3
 
-skip192:
+skip193:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -9663,12 +9709,12 @@ skip192:
 	VMOVUPS Y2, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y3, (BX)
-	JMP     done190
+	JMP     done191
 
-skip191:
+skip192:
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip193
+	JEQ          skip194
 	VPBROADCASTQ 192(AX), Y4
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -9680,19 +9726,19 @@ skip191:
 	ADDQ         BX, DI
 	VXORPS       X5, X5, X5
 	TESTQ        $+1, DX
-	JEQ          skip194
+	JEQ          skip195
 	ADDQ         $-8, DI
 	VPSLLDQ      $+8, X5, X5
 	VPINSRQ      $+0, (DI), X5, X5
 
-skip194:
+skip195:
 	TESTQ      $+2, DX
-	JEQ        skip195
+	JEQ        skip196
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip195:
+skip196:
 	VFMADD231PD Y5, Y4, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -9700,19 +9746,19 @@ skip195:
 	ADDQ        BX, DI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, DX
-	JEQ         skip196
+	JEQ         skip197
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X5, X5
 	VPINSRQ     $+0, (DI), X5, X5
 
-skip196:
+skip197:
 	TESTQ      $+2, DX
-	JEQ        skip197
+	JEQ        skip198
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip197:
+skip198:
 	VFMADD231PD Y5, Y4, Y1
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -9720,19 +9766,19 @@ skip197:
 	ADDQ        BX, DI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, DX
-	JEQ         skip198
+	JEQ         skip199
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X5, X5
 	VPINSRQ     $+0, (DI), X5, X5
 
-skip198:
+skip199:
 	TESTQ      $+2, DX
-	JEQ        skip199
+	JEQ        skip200
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip199:
+skip200:
 	VFMADD231PD Y5, Y4, Y2
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -9740,22 +9786,22 @@ skip199:
 	ADDQ        BX, SI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, DX
-	JEQ         skip200
+	JEQ         skip201
 	ADDQ        $-8, SI
 	VPSLLDQ     $+8, X5, X5
 	VPINSRQ     $+0, (SI), X5, X5
 
-skip200:
+skip201:
 	TESTQ      $+2, DX
-	JEQ        skip201
+	JEQ        skip202
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip201:
+skip202:
 	VFMADD231PD Y5, Y4, Y3
 
-skip193:
+skip194:
 	MOVQ         80(AX), BX
 	MOVQ         88(AX), SI
 	MOVQ         CX, DI
@@ -9763,77 +9809,77 @@ skip193:
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip202
+	JEQ          skip203
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip202:
+skip203:
 	TESTQ  $+1, DX
-	JEQ    skip203
+	JEQ    skip204
 	VMOVSD X0, (DI)
 
-skip203:
+skip204:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip204
+	JEQ          skip205
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip204:
+skip205:
 	TESTQ  $+1, DX
-	JEQ    skip205
+	JEQ    skip206
 	VMOVSD X1, (DI)
 
-skip205:
+skip206:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip206
+	JEQ          skip207
 	VMOVUPS      X2, (DI)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, DI
 
-skip206:
+skip207:
 	TESTQ  $+1, DX
-	JEQ    skip207
+	JEQ    skip208
 	VMOVSD X2, (DI)
 
-skip207:
+skip208:
 	ADDQ         SI, BX
 	TESTQ        $+2, DX
-	JEQ          skip208
+	JEQ          skip209
 	VMOVUPS      X3, (BX)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, BX
 
-skip208:
+skip209:
 	TESTQ  $+1, DX
-	JEQ    skip209
+	JEQ    skip210
 	VMOVSD X3, (BX)
 
-skip209:
-done190:
+skip210:
+done191:
 	ADDQ $+4, CX
 
-skip182:
+skip183:
 	VZEROUPPER
 	RET
 
-skip152:
+skip153:
 	MOVQ (AX), CX
 	CMPQ CX, $+3
-	JNE  skip210
+	JNE  skip211
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+4
-	JLE  skip211
+	JLE  skip212
 
-loop212:
+loop213:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -9859,11 +9905,11 @@ loop212:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+8
-	JNE        skip213
+	JNE        skip214
 	CMPQ       R9, $+4
-	JLT        skip214
+	JLT        skip215
 
-loop215:
+loop216:
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y6
 	VPBROADCASTQ (BX), Y7
@@ -9919,15 +9965,15 @@ loop215:
 	ADDQ         $+32, BX
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop215
+	JGE          loop216
 
+skip215:
 skip214:
-skip213:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip216
+	JLT  skip217
 
-loop217:
+loop218:
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Y6
 	VPBROADCASTQ (BX), Y7
@@ -9944,13 +9990,13 @@ loop217:
 	ADDQ         R11, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop217
+	JGE          loop218
 
-skip216:
+skip217:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip218
+	JEQ          skip219
 	VPBROADCASTQ 176(AX), Y6
 	VMULPD       Y6, Y0, Y0
 	VMULPD       Y6, Y1, Y1
@@ -9959,10 +10005,10 @@ skip216:
 	VMULPD       Y6, Y4, Y4
 	VMULPD       Y6, Y5, Y5
 
-skip218:
+skip219:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip219
+	JEQ          skip220
 	VPBROADCASTQ (BX), Y6
 	VADDPD       Y6, Y0, Y0
 	VADDPD       Y6, Y1, Y1
@@ -9973,15 +10019,15 @@ skip218:
 	VADDPD       Y6, Y4, Y4
 	VADDPD       Y6, Y5, Y5
 
-skip219:
+skip220:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+4, BX
 	CMPQ         BX, $+4
-	JLT          skip221
+	JLT          skip222
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip222
+	JEQ          skip223
 	VPBROADCASTQ 192(AX), Y6
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -10003,7 +10049,7 @@ skip219:
 	VMOVUPS      32(SI), Y7
 	VFMADD231PD  Y7, Y6, Y5
 
-skip222:
+skip223:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -10017,12 +10063,12 @@ skip222:
 	ADDQ    DI, SI
 	VMOVUPS Y4, (SI)
 	VMOVUPS Y5, 32(SI)
-	JMP     done220
+	JMP     done221
 
-skip221:
+skip222:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip223
+	JEQ          skip224
 	VPBROADCASTQ 192(AX), Y6
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -10037,19 +10083,19 @@ skip221:
 	ADDQ         $+32, R8
 	VXORPS       X7, X7, X7
 	TESTQ        $+1, BX
-	JEQ          skip224
+	JEQ          skip225
 	ADDQ         $-8, R8
 	VPSLLDQ      $+8, X7, X7
 	VPINSRQ      $+0, (R8), X7, X7
 
-skip224:
+skip225:
 	TESTQ      $+2, BX
-	JEQ        skip225
+	JEQ        skip226
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip225:
+skip226:
 	VFMADD231PD Y7, Y6, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y7
@@ -10060,19 +10106,19 @@ skip225:
 	ADDQ        $+32, R8
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, BX
-	JEQ         skip226
+	JEQ         skip227
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (R8), X7, X7
 
-skip226:
+skip227:
 	TESTQ      $+2, BX
-	JEQ        skip227
+	JEQ        skip228
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip227:
+skip228:
 	VFMADD231PD Y7, Y6, Y3
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y7
@@ -10083,22 +10129,22 @@ skip227:
 	ADDQ        $+32, DI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, BX
-	JEQ         skip228
+	JEQ         skip229
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (DI), X7, X7
 
-skip228:
+skip229:
 	TESTQ      $+2, BX
-	JEQ        skip229
+	JEQ        skip230
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip229:
+skip230:
 	VFMADD231PD Y7, Y6, Y5
 
-skip223:
+skip224:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, R8
@@ -10108,49 +10154,49 @@ skip223:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip230
+	JEQ          skip231
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip230:
+skip231:
 	TESTQ  $+1, BX
-	JEQ    skip231
+	JEQ    skip232
 	VMOVSD X1, (R8)
 
-skip231:
+skip232:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip232
+	JEQ          skip233
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
-skip232:
+skip233:
 	TESTQ  $+1, BX
-	JEQ    skip233
+	JEQ    skip234
 	VMOVSD X3, (R8)
 
-skip233:
+skip234:
 	ADDQ         DI, SI
 	VMOVUPS      Y4, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+2, BX
-	JEQ          skip234
+	JEQ          skip235
 	VMOVUPS      X5, (SI)
 	VEXTRACTF128 $+1, Y5, X5
 	ADDQ         $+16, SI
 
-skip234:
+skip235:
 	TESTQ  $+1, BX
-	JEQ    skip235
+	JEQ    skip236
 	VMOVSD X5, (SI)
 
-skip235:
-done220:
+skip236:
+done221:
 	ADDQ  $+8, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -10158,13 +10204,13 @@ done220:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+4
-	JGT   loop212
+	JGT   loop213
 
-skip211:
+skip212:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip236
+	JLE        skip237
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -10186,11 +10232,11 @@ skip211:
 	MOVQ       56(AX), R9
 	MOVQ       40(AX), R10
 	CMPQ       R10, $+8
-	JNE        skip237
+	JNE        skip238
 	CMPQ       R8, $+4
-	JLT        skip238
+	JLT        skip239
 
-loop239:
+loop240:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y3
 	VPBROADCASTQ (BX), Y4
@@ -10230,15 +10276,15 @@ loop239:
 	ADDQ         $+32, BX
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop239
+	JGE          loop240
 
+skip239:
 skip238:
-skip237:
 	MOVQ 40(AX), R10
 	CMPQ R8, $+1
-	JLT  skip240
+	JLT  skip241
 
-loop241:
+loop242:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y3
 	VPBROADCASTQ (BX), Y4
@@ -10251,22 +10297,22 @@ loop241:
 	ADDQ         R10, BX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop241
+	JGE          loop242
 
-skip240:
+skip241:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip242
+	JEQ          skip243
 	VPBROADCASTQ 176(AX), Y3
 	VMULPD       Y3, Y0, Y0
 	VMULPD       Y3, Y1, Y1
 	VMULPD       Y3, Y2, Y2
 
-skip242:
+skip243:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip243
+	JEQ          skip244
 	VPBROADCASTQ (DX), Y3
 	VADDPD       Y3, Y0, Y0
 	VPBROADCASTQ 8(DX), Y3
@@ -10274,15 +10320,15 @@ skip242:
 	VPBROADCASTQ 16(DX), Y3
 	VADDPD       Y3, Y2, Y2
 
-skip243:
+skip244:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+4
-	JLT          skip245
+	JLT          skip246
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip246
+	JEQ          skip247
 	VPBROADCASTQ 192(AX), Y3
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -10298,7 +10344,7 @@ skip243:
 	VMOVUPS      (BX), Y4
 	VFMADD231PD  Y4, Y3, Y2
 
-skip246:
+skip247:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -10309,12 +10355,12 @@ skip246:
 	VMOVUPS Y1, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y2, (BX)
-	JMP     done244
+	JMP     done245
 
-skip245:
+skip246:
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip247
+	JEQ          skip248
 	VPBROADCASTQ 192(AX), Y3
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -10326,19 +10372,19 @@ skip245:
 	ADDQ         BX, DI
 	VXORPS       X4, X4, X4
 	TESTQ        $+1, DX
-	JEQ          skip248
+	JEQ          skip249
 	ADDQ         $-8, DI
 	VPSLLDQ      $+8, X4, X4
 	VPINSRQ      $+0, (DI), X4, X4
 
-skip248:
+skip249:
 	TESTQ      $+2, DX
-	JEQ        skip249
+	JEQ        skip250
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip249:
+skip250:
 	VFMADD231PD Y4, Y3, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, DI
@@ -10346,19 +10392,19 @@ skip249:
 	ADDQ        BX, DI
 	VXORPS      X4, X4, X4
 	TESTQ       $+1, DX
-	JEQ         skip250
+	JEQ         skip251
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X4, X4
 	VPINSRQ     $+0, (DI), X4, X4
 
-skip250:
+skip251:
 	TESTQ      $+2, DX
-	JEQ        skip251
+	JEQ        skip252
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip251:
+skip252:
 	VFMADD231PD Y4, Y3, Y1
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -10366,22 +10412,22 @@ skip251:
 	ADDQ        BX, SI
 	VXORPS      X4, X4, X4
 	TESTQ       $+1, DX
-	JEQ         skip252
+	JEQ         skip253
 	ADDQ        $-8, SI
 	VPSLLDQ     $+8, X4, X4
 	VPINSRQ     $+0, (SI), X4, X4
 
-skip252:
+skip253:
 	TESTQ      $+2, DX
-	JEQ        skip253
+	JEQ        skip254
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip253:
+skip254:
 	VFMADD231PD Y4, Y3, Y2
 
-skip247:
+skip248:
 	MOVQ         80(AX), BX
 	MOVQ         88(AX), SI
 	MOVQ         CX, DI
@@ -10389,63 +10435,63 @@ skip247:
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip254
+	JEQ          skip255
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip254:
+skip255:
 	TESTQ  $+1, DX
-	JEQ    skip255
+	JEQ    skip256
 	VMOVSD X0, (DI)
 
-skip255:
+skip256:
 	ADDQ         SI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip256
+	JEQ          skip257
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip256:
+skip257:
 	TESTQ  $+1, DX
-	JEQ    skip257
+	JEQ    skip258
 	VMOVSD X1, (DI)
 
-skip257:
+skip258:
 	ADDQ         SI, BX
 	TESTQ        $+2, DX
-	JEQ          skip258
+	JEQ          skip259
 	VMOVUPS      X2, (BX)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, BX
 
-skip258:
+skip259:
 	TESTQ  $+1, DX
-	JEQ    skip259
+	JEQ    skip260
 	VMOVSD X2, (BX)
 
-skip259:
-done244:
+skip260:
+done245:
 	ADDQ $+4, CX
 
-skip236:
+skip237:
 	VZEROUPPER
 	RET
 
-skip210:
+skip211:
 	MOVQ (AX), CX
 	CMPQ CX, $+2
-	JNE  skip260
+	JNE  skip261
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+12
-	JLE  skip261
+	JLE  skip262
 
-loop262:
+loop263:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -10472,11 +10518,11 @@ loop262:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+8
-	JNE        skip263
+	JNE        skip264
 	CMPQ       R9, $+4
-	JLT        skip264
+	JLT        skip265
 
-loop265:
+loop266:
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Y8
 	VPBROADCASTQ (BX), Y9
@@ -10548,15 +10594,15 @@ loop265:
 	ADDQ         $+32, BX
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop265
+	JGE          loop266
 
+skip265:
 skip264:
-skip263:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip266
+	JLT  skip267
 
-loop267:
+loop268:
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Y8
 	VPBROADCASTQ (BX), Y9
@@ -10577,13 +10623,13 @@ loop267:
 	ADDQ         R11, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop267
+	JGE          loop268
 
-skip266:
+skip267:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip268
+	JEQ          skip269
 	VPBROADCASTQ 176(AX), Y8
 	VMULPD       Y8, Y0, Y0
 	VMULPD       Y8, Y1, Y1
@@ -10594,10 +10640,10 @@ skip266:
 	VMULPD       Y8, Y6, Y6
 	VMULPD       Y8, Y7, Y7
 
-skip268:
+skip269:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip269
+	JEQ          skip270
 	VPBROADCASTQ (BX), Y8
 	VADDPD       Y8, Y0, Y0
 	VADDPD       Y8, Y1, Y1
@@ -10609,15 +10655,15 @@ skip268:
 	VADDPD       Y8, Y6, Y6
 	VADDPD       Y8, Y7, Y7
 
-skip269:
+skip270:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+12, BX
 	CMPQ         BX, $+4
-	JLT          skip271
+	JLT          skip272
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip272
+	JEQ          skip273
 	VPBROADCASTQ 192(AX), Y8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -10642,7 +10688,7 @@ skip269:
 	VMOVUPS      96(SI), Y9
 	VFMADD231PD  Y9, Y8, Y7
 
-skip272:
+skip273:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -10657,12 +10703,12 @@ skip272:
 	VMOVUPS Y5, 32(SI)
 	VMOVUPS Y6, 64(SI)
 	VMOVUPS Y7, 96(SI)
-	JMP     done270
+	JMP     done271
 
-skip271:
+skip272:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip273
+	JEQ          skip274
 	VPBROADCASTQ 192(AX), Y8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -10681,19 +10727,19 @@ skip271:
 	ADDQ         $+96, R8
 	VXORPS       X9, X9, X9
 	TESTQ        $+1, BX
-	JEQ          skip274
+	JEQ          skip275
 	ADDQ         $-8, R8
 	VPSLLDQ      $+8, X9, X9
 	VPINSRQ      $+0, (R8), X9, X9
 
-skip274:
+skip275:
 	TESTQ      $+2, BX
-	JEQ        skip275
+	JEQ        skip276
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip275:
+skip276:
 	VFMADD231PD Y9, Y8, Y3
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y9
@@ -10708,22 +10754,22 @@ skip275:
 	ADDQ        $+96, DI
 	VXORPS      X9, X9, X9
 	TESTQ       $+1, BX
-	JEQ         skip276
+	JEQ         skip277
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X9, X9
 	VPINSRQ     $+0, (DI), X9, X9
 
-skip276:
+skip277:
 	TESTQ      $+2, BX
-	JEQ        skip277
+	JEQ        skip278
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip277:
+skip278:
 	VFMADD231PD Y9, Y8, Y7
 
-skip273:
+skip274:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, R8
@@ -10735,35 +10781,35 @@ skip273:
 	MOVQ         SI, R8
 	ADDQ         $+96, R8
 	TESTQ        $+2, BX
-	JEQ          skip278
+	JEQ          skip279
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
-skip278:
+skip279:
 	TESTQ  $+1, BX
-	JEQ    skip279
+	JEQ    skip280
 	VMOVSD X3, (R8)
 
-skip279:
+skip280:
 	ADDQ         DI, SI
 	VMOVUPS      Y4, (SI)
 	VMOVUPS      Y5, 32(SI)
 	VMOVUPS      Y6, 64(SI)
 	ADDQ         $+96, SI
 	TESTQ        $+2, BX
-	JEQ          skip280
+	JEQ          skip281
 	VMOVUPS      X7, (SI)
 	VEXTRACTF128 $+1, Y7, X7
 	ADDQ         $+16, SI
 
-skip280:
+skip281:
 	TESTQ  $+1, BX
-	JEQ    skip281
+	JEQ    skip282
 	VMOVSD X7, (SI)
 
-skip281:
-done270:
+skip282:
+done271:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+2, BX
@@ -10771,15 +10817,15 @@ done270:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+12
-	JGT   loop262
+	JGT   loop263
 
-skip261:
+skip262:
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+4
-	JLE  skip282
+	JLE  skip283
 
-loop283:
+loop284:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -10799,11 +10845,11 @@ loop283:
 	MOVQ       56(AX), R9
 	MOVQ       40(AX), R10
 	CMPQ       R10, $+8
-	JNE        skip284
+	JNE        skip285
 	CMPQ       R8, $+4
-	JLT        skip285
+	JLT        skip286
 
-loop286:
+loop287:
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Y4
 	VPBROADCASTQ (BX), Y5
@@ -10847,15 +10893,15 @@ loop286:
 	ADDQ         $+32, BX
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop286
+	JGE          loop287
 
+skip286:
 skip285:
-skip284:
 	MOVQ 40(AX), R10
 	CMPQ R8, $+1
-	JLT  skip287
+	JLT  skip288
 
-loop288:
+loop289:
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Y4
 	VPBROADCASTQ (BX), Y5
@@ -10869,23 +10915,23 @@ loop288:
 	ADDQ         R10, BX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop288
+	JGE          loop289
 
-skip287:
+skip288:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip289
+	JEQ          skip290
 	VPBROADCASTQ 176(AX), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
 	VMULPD       Y4, Y3, Y3
 
-skip289:
+skip290:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip290
+	JEQ          skip291
 	VPBROADCASTQ (BX), Y4
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y4, Y1, Y1
@@ -10893,15 +10939,15 @@ skip289:
 	VADDPD       Y4, Y2, Y2
 	VADDPD       Y4, Y3, Y3
 
-skip290:
+skip291:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+4, BX
 	CMPQ         BX, $+4
-	JLT          skip292
+	JLT          skip293
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip293
+	JEQ          skip294
 	VPBROADCASTQ 192(AX), Y4
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -10918,7 +10964,7 @@ skip290:
 	VMOVUPS      32(SI), Y5
 	VFMADD231PD  Y5, Y4, Y3
 
-skip293:
+skip294:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -10929,12 +10975,12 @@ skip293:
 	ADDQ    DI, SI
 	VMOVUPS Y2, (SI)
 	VMOVUPS Y3, 32(SI)
-	JMP     done291
+	JMP     done292
 
-skip292:
+skip293:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip294
+	JEQ          skip295
 	VPBROADCASTQ 192(AX), Y4
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -10949,19 +10995,19 @@ skip292:
 	ADDQ         $+32, R8
 	VXORPS       X5, X5, X5
 	TESTQ        $+1, BX
-	JEQ          skip295
+	JEQ          skip296
 	ADDQ         $-8, R8
 	VPSLLDQ      $+8, X5, X5
 	VPINSRQ      $+0, (R8), X5, X5
 
-skip295:
+skip296:
 	TESTQ      $+2, BX
-	JEQ        skip296
+	JEQ        skip297
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip296:
+skip297:
 	VFMADD231PD Y5, Y4, Y1
 	ADDQ        DI, SI
 	VMOVUPS     (SI), Y5
@@ -10972,22 +11018,22 @@ skip296:
 	ADDQ        $+32, DI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, BX
-	JEQ         skip297
+	JEQ         skip298
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X5, X5
 	VPINSRQ     $+0, (DI), X5, X5
 
-skip297:
+skip298:
 	TESTQ      $+2, BX
-	JEQ        skip298
+	JEQ        skip299
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip298:
+skip299:
 	VFMADD231PD Y5, Y4, Y3
 
-skip294:
+skip295:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, R8
@@ -10997,33 +11043,33 @@ skip294:
 	MOVQ         SI, R8
 	ADDQ         $+32, R8
 	TESTQ        $+2, BX
-	JEQ          skip299
+	JEQ          skip300
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, R8
 
-skip299:
+skip300:
 	TESTQ  $+1, BX
-	JEQ    skip300
+	JEQ    skip301
 	VMOVSD X1, (R8)
 
-skip300:
+skip301:
 	ADDQ         DI, SI
 	VMOVUPS      Y2, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+2, BX
-	JEQ          skip301
+	JEQ          skip302
 	VMOVUPS      X3, (SI)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, SI
 
-skip301:
+skip302:
 	TESTQ  $+1, BX
-	JEQ    skip302
+	JEQ    skip303
 	VMOVSD X3, (SI)
 
-skip302:
-done291:
+skip303:
+done292:
 	ADDQ  $+8, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -11031,13 +11077,13 @@ done291:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+4
-	JGT   loop283
+	JGT   loop284
 
-skip282:
+skip283:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip303
+	JLE        skip304
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -11054,11 +11100,11 @@ skip282:
 	MOVQ       56(AX), R8
 	MOVQ       40(AX), R9
 	CMPQ       R9, $+8
-	JNE        skip304
+	JNE        skip305
 	CMPQ       DI, $+4
-	JLT        skip305
+	JLT        skip306
 
-loop306:
+loop307:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y2
 	VPBROADCASTQ (BX), Y3
@@ -11090,15 +11136,15 @@ loop306:
 	ADDQ         $+32, BX
 	ADDQ         $-4, DI
 	CMPQ         DI, $+4
-	JGE          loop306
+	JGE          loop307
 
+skip306:
 skip305:
-skip304:
 	MOVQ 40(AX), R9
 	CMPQ DI, $+1
-	JLT  skip307
+	JLT  skip308
 
-loop308:
+loop309:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y2
 	VPBROADCASTQ (BX), Y3
@@ -11109,35 +11155,35 @@ loop308:
 	ADDQ         R9, BX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          loop308
+	JGE          loop309
 
-skip307:
+skip308:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip309
+	JEQ          skip310
 	VPBROADCASTQ 176(AX), Y2
 	VMULPD       Y2, Y0, Y0
 	VMULPD       Y2, Y1, Y1
 
-skip309:
+skip310:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip310
+	JEQ          skip311
 	VPBROADCASTQ (DX), Y2
 	VADDPD       Y2, Y0, Y0
 	VPBROADCASTQ 8(DX), Y2
 	VADDPD       Y2, Y1, Y1
 
-skip310:
+skip311:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+4
-	JLT          skip312
+	JLT          skip313
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip313
+	JEQ          skip314
 	VPBROADCASTQ 192(AX), Y2
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -11150,7 +11196,7 @@ skip310:
 	VMOVUPS      (BX), Y3
 	VFMADD231PD  Y3, Y2, Y1
 
-skip313:
+skip314:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -11159,12 +11205,12 @@ skip313:
 	VMOVUPS Y0, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Y1, (BX)
-	JMP     done311
+	JMP     done312
 
-skip312:
+skip313:
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip314
+	JEQ          skip315
 	VPBROADCASTQ 192(AX), Y2
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -11176,19 +11222,19 @@ skip312:
 	ADDQ         BX, DI
 	VXORPS       X3, X3, X3
 	TESTQ        $+1, DX
-	JEQ          skip315
+	JEQ          skip316
 	ADDQ         $-8, DI
 	VPSLLDQ      $+8, X3, X3
 	VPINSRQ      $+0, (DI), X3, X3
 
-skip315:
+skip316:
 	TESTQ      $+2, DX
-	JEQ        skip316
+	JEQ        skip317
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip316:
+skip317:
 	VFMADD231PD Y3, Y2, Y0
 	ADDQ        SI, BX
 	MOVQ        DX, SI
@@ -11196,22 +11242,22 @@ skip316:
 	ADDQ        BX, SI
 	VXORPS      X3, X3, X3
 	TESTQ       $+1, DX
-	JEQ         skip317
+	JEQ         skip318
 	ADDQ        $-8, SI
 	VPSLLDQ     $+8, X3, X3
 	VPINSRQ     $+0, (SI), X3, X3
 
-skip317:
+skip318:
 	TESTQ      $+2, DX
-	JEQ        skip318
+	JEQ        skip319
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip318:
+skip319:
 	VFMADD231PD Y3, Y2, Y1
 
-skip314:
+skip315:
 	MOVQ         80(AX), BX
 	MOVQ         88(AX), SI
 	MOVQ         CX, DI
@@ -11219,46 +11265,46 @@ skip314:
 	ADDQ         DI, BX
 	MOVQ         BX, DI
 	TESTQ        $+2, DX
-	JEQ          skip319
+	JEQ          skip320
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip319:
+skip320:
 	TESTQ  $+1, DX
-	JEQ    skip320
+	JEQ    skip321
 	VMOVSD X0, (DI)
 
-skip320:
+skip321:
 	ADDQ         SI, BX
 	TESTQ        $+2, DX
-	JEQ          skip321
+	JEQ          skip322
 	VMOVUPS      X1, (BX)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, BX
 
-skip321:
+skip322:
 	TESTQ  $+1, DX
-	JEQ    skip322
+	JEQ    skip323
 	VMOVSD X1, (BX)
 
-skip322:
-done311:
+skip323:
+done312:
 	ADDQ $+4, CX
 
-skip303:
+skip304:
 	VZEROUPPER
 	RET
 
-skip260:
+skip261:
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+28
-	JLE  skip323
+	JLE  skip324
 
-loop324:
+loop325:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, SI
@@ -11288,11 +11334,11 @@ loop324:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+8
-	JNE        skip325
+	JNE        skip326
 	CMPQ       R10, $+4
-	JLT        skip326
+	JLT        skip327
 
-loop327:
+loop328:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Y8
 	VPBROADCASTQ (BX), Y9
@@ -11388,15 +11434,15 @@ loop327:
 	ADDQ         $+32, BX
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop327
+	JGE          loop328
 
+skip327:
 skip326:
-skip325:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip328
+	JLT  skip329
 
-loop329:
+loop330:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Y8
 	VPBROADCASTQ (BX), Y9
@@ -11423,13 +11469,13 @@ loop329:
 	ADDQ         R12, BX
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop329
+	JGE          loop330
 
-skip328:
+skip329:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip330
+	JEQ          skip331
 	VPBROADCASTQ 176(AX), Y8
 	VMULPD       Y8, Y0, Y0
 	VMULPD       Y8, Y1, Y1
@@ -11440,10 +11486,10 @@ skip328:
 	VMULPD       Y8, Y6, Y6
 	VMULPD       Y8, Y7, Y7
 
-skip330:
+skip331:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip331
+	JEQ          skip332
 	VPBROADCASTQ (BX), Y8
 	VADDPD       Y8, Y0, Y0
 	VADDPD       Y8, Y1, Y1
@@ -11454,15 +11500,15 @@ skip330:
 	VADDPD       Y8, Y6, Y6
 	VADDPD       Y8, Y7, Y7
 
-skip331:
+skip332:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+28, BX
 	CMPQ         BX, $+4
-	JLT          skip333
+	JLT          skip334
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip334
+	JEQ          skip335
 	VPBROADCASTQ 192(AX), Y8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -11486,7 +11532,7 @@ skip331:
 	VMOVUPS      224(SI), Y9
 	VFMADD231PD  Y9, Y8, Y7
 
-skip334:
+skip335:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, DI
@@ -11500,12 +11546,12 @@ skip334:
 	VMOVUPS Y5, 160(SI)
 	VMOVUPS Y6, 192(SI)
 	VMOVUPS Y7, 224(SI)
-	JMP     done332
+	JMP     done333
 
-skip333:
+skip334:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip335
+	JEQ          skip336
 	VPBROADCASTQ 192(AX), Y8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -11532,22 +11578,22 @@ skip333:
 	ADDQ         $+224, DI
 	VXORPS       X9, X9, X9
 	TESTQ        $+1, BX
-	JEQ          skip336
+	JEQ          skip337
 	ADDQ         $-8, DI
 	VPSLLDQ      $+8, X9, X9
 	VPINSRQ      $+0, (DI), X9, X9
 
-skip336:
+skip337:
 	TESTQ      $+2, BX
-	JEQ        skip337
+	JEQ        skip338
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip337:
+skip338:
 	VFMADD231PD Y9, Y8, Y7
 
-skip335:
+skip336:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, DI
@@ -11562,18 +11608,18 @@ skip335:
 	VMOVUPS      Y6, 192(SI)
 	ADDQ         $+224, SI
 	TESTQ        $+2, BX
-	JEQ          skip338
+	JEQ          skip339
 	VMOVUPS      X7, (SI)
 	VEXTRACTF128 $+1, Y7, X7
 	ADDQ         $+16, SI
 
-skip338:
+skip339:
 	TESTQ  $+1, BX
-	JEQ    skip339
+	JEQ    skip340
 	VMOVSD X7, (SI)
 
-skip339:
-done332:
+skip340:
+done333:
 	ADDQ  $+32, CX
 	MOVQ  64(AX), BX
 	IMULQ $+4, BX
@@ -11581,15 +11627,15 @@ done332:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+28
-	JGT   loop324
+	JGT   loop325
 
-skip323:
+skip324:
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+12
-	JLE  skip340
+	JLE  skip341
 
-loop341:
+loop342:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, SI
@@ -11608,11 +11654,11 @@ loop341:
 	MOVQ       56(AX), R9
 	MOVQ       40(AX), R10
 	CMPQ       R10, $+8
-	JNE        skip342
+	JNE        skip343
 	CMPQ       R8, $+4
-	JLT        skip343
+	JLT        skip344
 
-loop344:
+loop345:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Y4
 	VPBROADCASTQ (BX), Y5
@@ -11664,15 +11710,15 @@ loop344:
 	ADDQ         $+32, BX
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop344
+	JGE          loop345
 
+skip344:
 skip343:
-skip342:
 	MOVQ 40(AX), R10
 	CMPQ R8, $+1
-	JLT  skip345
+	JLT  skip346
 
-loop346:
+loop347:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Y4
 	VPBROADCASTQ (BX), Y5
@@ -11688,38 +11734,38 @@ loop346:
 	ADDQ         R10, BX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop346
+	JGE          loop347
 
-skip345:
+skip346:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip347
+	JEQ          skip348
 	VPBROADCASTQ 176(AX), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
 	VMULPD       Y4, Y3, Y3
 
-skip347:
+skip348:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip348
+	JEQ          skip349
 	VPBROADCASTQ (BX), Y4
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y4, Y2, Y2
 	VADDPD       Y4, Y3, Y3
 
-skip348:
+skip349:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+12, BX
 	CMPQ         BX, $+4
-	JLT          skip350
+	JLT          skip351
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip351
+	JEQ          skip352
 	VPBROADCASTQ 192(AX), Y4
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -11735,7 +11781,7 @@ skip348:
 	VMOVUPS      96(SI), Y5
 	VFMADD231PD  Y5, Y4, Y3
 
-skip351:
+skip352:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, DI
@@ -11745,12 +11791,12 @@ skip351:
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, 64(SI)
 	VMOVUPS Y3, 96(SI)
-	JMP     done349
+	JMP     done350
 
-skip350:
+skip351:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip352
+	JEQ          skip353
 	VPBROADCASTQ 192(AX), Y4
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -11769,22 +11815,22 @@ skip350:
 	ADDQ         $+96, DI
 	VXORPS       X5, X5, X5
 	TESTQ        $+1, BX
-	JEQ          skip353
+	JEQ          skip354
 	ADDQ         $-8, DI
 	VPSLLDQ      $+8, X5, X5
 	VPINSRQ      $+0, (DI), X5, X5
 
-skip353:
+skip354:
 	TESTQ      $+2, BX
-	JEQ        skip354
+	JEQ        skip355
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip354:
+skip355:
 	VFMADD231PD Y5, Y4, Y3
 
-skip352:
+skip353:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, DI
@@ -11795,18 +11841,18 @@ skip352:
 	VMOVUPS      Y2, 64(SI)
 	ADDQ         $+96, SI
 	TESTQ        $+2, BX
-	JEQ          skip355
+	JEQ          skip356
 	VMOVUPS      X3, (SI)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, SI
 
-skip355:
+skip356:
 	TESTQ  $+1, BX
-	JEQ    skip356
+	JEQ    skip357
 	VMOVSD X3, (SI)
 
-skip356:
-done349:
+skip357:
+done350:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+2, BX
@@ -11814,15 +11860,15 @@ done349:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+12
-	JGT   loop341
+	JGT   loop342
 
-skip340:
+skip341:
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+4
-	JLE  skip357
+	JLE  skip358
 
-loop358:
+loop359:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, SI
@@ -11837,11 +11883,11 @@ loop358:
 	MOVQ       56(AX), R8
 	MOVQ       40(AX), R9
 	CMPQ       R9, $+8
-	JNE        skip359
+	JNE        skip360
 	CMPQ       DI, $+4
-	JLT        skip360
+	JLT        skip361
 
-loop361:
+loop362:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Y2
 	VPBROADCASTQ (BX), Y3
@@ -11873,15 +11919,15 @@ loop361:
 	ADDQ         $+32, BX
 	ADDQ         $-4, DI
 	CMPQ         DI, $+4
-	JGE          loop361
+	JGE          loop362
 
+skip361:
 skip360:
-skip359:
 	MOVQ 40(AX), R9
 	CMPQ DI, $+1
-	JLT  skip362
+	JLT  skip363
 
-loop363:
+loop364:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Y2
 	VPBROADCASTQ (BX), Y3
@@ -11892,34 +11938,34 @@ loop363:
 	ADDQ         R9, BX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          loop363
+	JGE          loop364
 
-skip362:
+skip363:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip364
+	JEQ          skip365
 	VPBROADCASTQ 176(AX), Y2
 	VMULPD       Y2, Y0, Y0
 	VMULPD       Y2, Y1, Y1
 
-skip364:
+skip365:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip365
+	JEQ          skip366
 	VPBROADCASTQ (BX), Y2
 	VADDPD       Y2, Y0, Y0
 	VADDPD       Y2, Y1, Y1
 
-skip365:
+skip366:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+4, BX
 	CMPQ         BX, $+4
-	JLT          skip367
+	JLT          skip368
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip368
+	JEQ          skip369
 	VPBROADCASTQ 192(AX), Y2
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -11931,7 +11977,7 @@ skip365:
 	VMOVUPS      32(SI), Y3
 	VFMADD231PD  Y3, Y2, Y1
 
-skip368:
+skip369:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, DI
@@ -11939,12 +11985,12 @@ skip368:
 	ADDQ    DI, SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
-	JMP     done366
+	JMP     done367
 
-skip367:
+skip368:
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip369
+	JEQ          skip370
 	VPBROADCASTQ 192(AX), Y2
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -11959,22 +12005,22 @@ skip367:
 	ADDQ         $+32, DI
 	VXORPS       X3, X3, X3
 	TESTQ        $+1, BX
-	JEQ          skip370
+	JEQ          skip371
 	ADDQ         $-8, DI
 	VPSLLDQ      $+8, X3, X3
 	VPINSRQ      $+0, (DI), X3, X3
 
-skip370:
+skip371:
 	TESTQ      $+2, BX
-	JEQ        skip371
+	JEQ        skip372
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip371:
+skip372:
 	VFMADD231PD Y3, Y2, Y1
 
-skip369:
+skip370:
 	MOVQ         80(AX), SI
 	MOVQ         88(AX), DI
 	MOVQ         CX, DI
@@ -11983,18 +12029,18 @@ skip369:
 	VMOVUPS      Y0, (SI)
 	ADDQ         $+32, SI
 	TESTQ        $+2, BX
-	JEQ          skip372
+	JEQ          skip373
 	VMOVUPS      X1, (SI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, SI
 
-skip372:
+skip373:
 	TESTQ  $+1, BX
-	JEQ    skip373
+	JEQ    skip374
 	VMOVSD X1, (SI)
 
-skip373:
-done366:
+skip374:
+done367:
 	ADDQ  $+8, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -12002,13 +12048,13 @@ done366:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+4
-	JGT   loop358
+	JGT   loop359
 
-skip357:
+skip358:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip374
+	JLE        skip375
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, SI
@@ -12021,11 +12067,11 @@ skip357:
 	MOVQ       56(AX), DI
 	MOVQ       40(AX), R8
 	CMPQ       R8, $+8
-	JNE        skip375
+	JNE        skip376
 	CMPQ       SI, $+4
-	JLT        skip376
+	JLT        skip377
 
-loop377:
+loop378:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y1
 	VPBROADCASTQ (BX), Y2
@@ -12049,15 +12095,15 @@ loop377:
 	ADDQ         $+32, BX
 	ADDQ         $-4, SI
 	CMPQ         SI, $+4
-	JGE          loop377
+	JGE          loop378
 
+skip377:
 skip376:
-skip375:
 	MOVQ 40(AX), R8
 	CMPQ SI, $+1
-	JLT  skip378
+	JLT  skip379
 
-loop379:
+loop380:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y1
 	VPBROADCASTQ (BX), Y2
@@ -12066,32 +12112,32 @@ loop379:
 	ADDQ         R8, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop379
+	JGE          loop380
 
-skip378:
+skip379:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip380
+	JEQ          skip381
 	VPBROADCASTQ 176(AX), Y1
 	VMULPD       Y1, Y0, Y0
 
-skip380:
+skip381:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip381
+	JEQ          skip382
 	VPBROADCASTQ (DX), Y1
 	VADDPD       Y1, Y0, Y0
 
-skip381:
+skip382:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+4
-	JLT          skip383
+	JLT          skip384
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip384
+	JEQ          skip385
 	VPBROADCASTQ 192(AX), Y1
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -12101,19 +12147,19 @@ skip381:
 	VMOVUPS      (BX), Y2
 	VFMADD231PD  Y2, Y1, Y0
 
-skip384:
+skip385:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, SI
 	IMULQ   $+8, SI
 	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	JMP     done382
+	JMP     done383
 
-skip383:
+skip384:
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip385
+	JEQ          skip386
 	VPBROADCASTQ 192(AX), Y1
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -12125,43 +12171,43 @@ skip383:
 	ADDQ         BX, SI
 	VXORPS       X2, X2, X2
 	TESTQ        $+1, DX
-	JEQ          skip386
+	JEQ          skip387
 	ADDQ         $-8, SI
 	VPSLLDQ      $+8, X2, X2
 	VPINSRQ      $+0, (SI), X2, X2
 
-skip386:
+skip387:
 	TESTQ      $+2, DX
-	JEQ        skip387
+	JEQ        skip388
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip387:
+skip388:
 	VFMADD231PD Y2, Y1, Y0
 
-skip385:
+skip386:
 	MOVQ         80(AX), BX
 	MOVQ         88(AX), AX
 	MOVQ         CX, AX
 	IMULQ        $+8, AX
 	ADDQ         AX, BX
 	TESTQ        $+2, DX
-	JEQ          skip388
+	JEQ          skip389
 	VMOVUPS      X0, (BX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, BX
 
-skip388:
+skip389:
 	TESTQ  $+1, DX
-	JEQ    skip389
+	JEQ    skip390
 	VMOVSD X0, (BX)
 
-skip389:
-done382:
+skip390:
+done383:
 	ADDQ $+4, CX
 
-skip374:
+skip375:
 	VZEROUPPER
 	RET
 

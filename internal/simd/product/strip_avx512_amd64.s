@@ -120,11 +120,52 @@ loop3:
 	MOVQ       BX, R14
 
 skip8:
+	CMPQ       CX, $+0
+	JNE        skip9
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	MOVQ       144(AX), R14
+
+skip9:
 	MOVQ 168(AX), R15
 	CMPQ R12, $+16
-	JLT  skip9
+	JLT  skip10
 
-loop10:
+loop11:
 	PREFETCHT0   64(BX)
 	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Z24
@@ -786,9 +827,9 @@ loop10:
 	ADDQ         $+2048, R11
 	ADDQ         $-16, R12
 	CMPQ         R12, $+16
-	JGE          loop10
+	JGE          loop11
 
-skip9:
+skip10:
 skip7:
 skip6:
 	MOVQ  CX, R14
@@ -798,9 +839,9 @@ skip6:
 	MOVQ  144(AX), R15
 	ADDQ  R15, R14
 	CMPQ  R12, $+16
-	JLT   skip11
+	JLT   skip12
 
-loop12:
+loop13:
 	MOVQ         160(AX), R15
 	PREFETCHT0   (R14)
 	ADDQ         R15, R14
@@ -1490,14 +1531,14 @@ loop12:
 	ADDQ         $+64, R10
 	ADDQ         $-16, R12
 	CMPQ         R12, $+16
-	JGE          loop12
+	JGE          loop13
 
-skip11:
+skip12:
 skip5:
 	CMPQ R12, $+4
-	JLT  skip13
+	JLT  skip14
 
-loop14:
+loop15:
 	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Z24
 	VPBROADCASTD (BX), Z25
@@ -1668,15 +1709,15 @@ loop14:
 	ADDQ         $+16, R10
 	ADDQ         $-4, R12
 	CMPQ         R12, $+4
-	JGE          loop14
+	JGE          loop15
 
-skip13:
+skip14:
 skip4:
 	MOVQ 40(AX), R14
 	CMPQ R12, $+1
-	JLT  skip15
+	JLT  skip16
 
-loop16:
+loop17:
 	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Z24
 	VPBROADCASTD (BX), Z25
@@ -1724,13 +1765,13 @@ loop16:
 	ADDQ         R14, R10
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          loop16
+	JGE          loop17
 
-skip15:
+skip16:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip17
+	JEQ          skip18
 	VPBROADCASTD 184(AX), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
@@ -1757,10 +1798,10 @@ skip15:
 	VMULPS       Z24, Z22, Z22
 	VMULPS       Z24, Z23, Z23
 
-skip17:
+skip18:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip18
+	JEQ          skip19
 	VPBROADCASTD (BX), Z24
 	VADDPS       Z24, Z0, Z0
 	VADDPS       Z24, Z1, Z1
@@ -1798,15 +1839,15 @@ skip17:
 	VADDPS       Z24, Z22, Z22
 	VADDPS       Z24, Z23, Z23
 
-skip18:
+skip19:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JLT          skip20
+	JLT          skip21
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip21
+	JEQ          skip22
 	VPBROADCASTD 200(AX), Z24
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -1873,7 +1914,7 @@ skip18:
 	VMOVUPS      64(SI), Z25
 	VFMADD231PS  Z25, Z24, Z23
 
-skip21:
+skip22:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -1914,15 +1955,15 @@ skip21:
 	ADDQ    DI, SI
 	VMOVUPS Z22, (SI)
 	VMOVUPS Z23, 64(SI)
-	JMP     done19
+	JMP     done20
 
-skip20:
+skip21:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip22
+	JEQ          skip23
 	VPBROADCASTD 200(AX), Z24
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -1989,7 +2030,7 @@ skip20:
 	VMOVDQU32.Z  64(BX), K1, Z25
 	VFMADD231PS  Z25, Z24, Z23
 
-skip22:
+skip23:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -2031,7 +2072,7 @@ skip22:
 	VMOVUPS   Z22, (BX)
 	VMOVDQU32 Z23, K1, 64(BX)
 
-done19:
+done20:
 	ADDQ  $+32, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -2045,7 +2086,7 @@ skip2:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip23
+	JLE        skip24
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -2103,10 +2144,10 @@ skip2:
 	MOVQ       56(AX), R12
 	MOVQ       40(AX), R13
 	CMPQ       R13, $+4
-	JNE        skip24
+	JNE        skip25
 	MOVQ       144(AX), R13
 	CMPQ       R13, $+0
-	JEQ        skip25
+	JEQ        skip26
 	MOVQ       CX, R13
 	SARQ       $+5, R13
 	MOVQ       152(AX), R14
@@ -2114,9 +2155,9 @@ skip2:
 	MOVQ       144(AX), R14
 	ADDQ       R14, R13
 	CMPQ       R11, $+16
-	JLT        skip26
+	JLT        skip27
 
-loop27:
+loop28:
 	MOVQ         160(AX), R14
 	PREFETCHT0   (R13)
 	ADDQ         R14, R13
@@ -2582,14 +2623,14 @@ loop27:
 	ADDQ         $+64, R10
 	ADDQ         $-16, R11
 	CMPQ         R11, $+16
-	JGE          loop27
+	JGE          loop28
 
+skip27:
 skip26:
-skip25:
 	CMPQ R11, $+4
-	JLT  skip28
+	JLT  skip29
 
-loop29:
+loop30:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z12
 	VPBROADCASTD (BX), Z13
@@ -2704,15 +2745,15 @@ loop29:
 	ADDQ         $+16, R10
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop29
+	JGE          loop30
 
-skip28:
-skip24:
+skip29:
+skip25:
 	MOVQ 40(AX), R13
 	CMPQ R11, $+1
-	JLT  skip30
+	JLT  skip31
 
-loop31:
+loop32:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z12
 	VPBROADCASTD (BX), Z13
@@ -2746,13 +2787,13 @@ loop31:
 	ADDQ         R13, R10
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop31
+	JGE          loop32
 
-skip30:
+skip31:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip32
+	JEQ          skip33
 	VPBROADCASTD 184(AX), Z12
 	VMULPS       Z12, Z0, Z0
 	VMULPS       Z12, Z1, Z1
@@ -2767,10 +2808,10 @@ skip30:
 	VMULPS       Z12, Z10, Z10
 	VMULPS       Z12, Z11, Z11
 
-skip32:
+skip33:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip33
+	JEQ          skip34
 	VPBROADCASTD (DX), Z12
 	VADDPS       Z12, Z0, Z0
 	VPBROADCASTD 4(DX), Z12
@@ -2796,15 +2837,15 @@ skip32:
 	VPBROADCASTD 44(DX), Z12
 	VADDPS       Z12, Z11, Z11
 
-skip33:
+skip34:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+16
-	JLT          skip35
+	JLT          skip36
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip36
+	JEQ          skip37
 	VPBROADCASTD 200(AX), Z12
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -2847,7 +2888,7 @@ skip33:
 	VMOVUPS      (BX), Z13
 	VFMADD231PS  Z13, Z12, Z11
 
-skip36:
+skip37:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -2876,15 +2917,15 @@ skip36:
 	VMOVUPS Z10, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z11, (BX)
-	JMP     done34
+	JMP     done35
 
-skip35:
+skip36:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip37
+	JEQ          skip38
 	VPBROADCASTD 200(AX), Z12
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -2927,7 +2968,7 @@ skip35:
 	VMOVDQU32.Z  (DX), K1, Z13
 	VFMADD231PS  Z13, Z12, Z11
 
-skip37:
+skip38:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -2957,25 +2998,25 @@ skip37:
 	ADDQ      BX, DX
 	VMOVDQU32 Z11, K1, (DX)
 
-done34:
+done35:
 	ADDQ $+16, CX
 
-skip23:
+skip24:
 	VZEROUPPER
 	RET
 
 skip1:
 	MOVQ (AX), CX
 	CMPQ CX, $+11
-	JNE  skip38
+	JNE  skip39
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+16
-	JLE  skip39
+	JLE  skip40
 
-loop40:
+loop41:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -3053,11 +3094,11 @@ loop40:
 	MOVQ       56(AX), R13
 	MOVQ       40(AX), R14
 	CMPQ       R14, $+4
-	JNE        skip41
+	JNE        skip42
 	CMPQ       R12, $+4
-	JLT        skip42
+	JLT        skip43
 
-loop43:
+loop44:
 	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Z22
 	VPBROADCASTD (BX), Z23
@@ -3216,15 +3257,15 @@ loop43:
 	ADDQ         $+16, R10
 	ADDQ         $-4, R12
 	CMPQ         R12, $+4
-	JGE          loop43
+	JGE          loop44
 
+skip43:
 skip42:
-skip41:
 	MOVQ 40(AX), R14
 	CMPQ R12, $+1
-	JLT  skip44
+	JLT  skip45
 
-loop45:
+loop46:
 	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Z22
 	VPBROADCASTD (BX), Z23
@@ -3269,13 +3310,13 @@ loop45:
 	ADDQ         R14, R10
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          loop45
+	JGE          loop46
 
-skip44:
+skip45:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip46
+	JEQ          skip47
 	VPBROADCASTD 184(AX), Z22
 	VMULPS       Z22, Z0, Z0
 	VMULPS       Z22, Z1, Z1
@@ -3300,10 +3341,10 @@ skip44:
 	VMULPS       Z22, Z20, Z20
 	VMULPS       Z22, Z21, Z21
 
-skip46:
+skip47:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip47
+	JEQ          skip48
 	VPBROADCASTD (BX), Z22
 	VADDPS       Z22, Z0, Z0
 	VADDPS       Z22, Z1, Z1
@@ -3338,15 +3379,15 @@ skip46:
 	VADDPS       Z22, Z20, Z20
 	VADDPS       Z22, Z21, Z21
 
-skip47:
+skip48:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JLT          skip49
+	JLT          skip50
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip50
+	JEQ          skip51
 	VPBROADCASTD 200(AX), Z22
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -3408,7 +3449,7 @@ skip47:
 	VMOVUPS      64(SI), Z23
 	VFMADD231PS  Z23, Z22, Z21
 
-skip50:
+skip51:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -3446,15 +3487,15 @@ skip50:
 	ADDQ    DI, SI
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z21, 64(SI)
-	JMP     done48
+	JMP     done49
 
-skip49:
+skip50:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip51
+	JEQ          skip52
 	VPBROADCASTD 200(AX), Z22
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -3516,7 +3557,7 @@ skip49:
 	VMOVDQU32.Z  64(BX), K1, Z23
 	VFMADD231PS  Z23, Z22, Z21
 
-skip51:
+skip52:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -3555,7 +3596,7 @@ skip51:
 	VMOVUPS   Z20, (BX)
 	VMOVDQU32 Z21, K1, 64(BX)
 
-done48:
+done49:
 	ADDQ  $+32, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -3563,13 +3604,13 @@ done48:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+16
-	JGT   loop40
+	JGT   loop41
 
-skip39:
+skip40:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip52
+	JLE        skip53
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -3624,11 +3665,11 @@ skip39:
 	MOVQ       56(AX), R12
 	MOVQ       40(AX), R13
 	CMPQ       R13, $+4
-	JNE        skip53
+	JNE        skip54
 	CMPQ       R11, $+4
-	JLT        skip54
+	JLT        skip55
 
-loop55:
+loop56:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z11
 	VPBROADCASTD (BX), Z12
@@ -3735,15 +3776,15 @@ loop55:
 	ADDQ         $+16, R10
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop55
+	JGE          loop56
 
+skip55:
 skip54:
-skip53:
 	MOVQ 40(AX), R13
 	CMPQ R11, $+1
-	JLT  skip56
+	JLT  skip57
 
-loop57:
+loop58:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z11
 	VPBROADCASTD (BX), Z12
@@ -3775,13 +3816,13 @@ loop57:
 	ADDQ         R13, R10
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop57
+	JGE          loop58
 
-skip56:
+skip57:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip58
+	JEQ          skip59
 	VPBROADCASTD 184(AX), Z11
 	VMULPS       Z11, Z0, Z0
 	VMULPS       Z11, Z1, Z1
@@ -3795,10 +3836,10 @@ skip56:
 	VMULPS       Z11, Z9, Z9
 	VMULPS       Z11, Z10, Z10
 
-skip58:
+skip59:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip59
+	JEQ          skip60
 	VPBROADCASTD (DX), Z11
 	VADDPS       Z11, Z0, Z0
 	VPBROADCASTD 4(DX), Z11
@@ -3822,15 +3863,15 @@ skip58:
 	VPBROADCASTD 40(DX), Z11
 	VADDPS       Z11, Z10, Z10
 
-skip59:
+skip60:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+16
-	JLT          skip61
+	JLT          skip62
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip62
+	JEQ          skip63
 	VPBROADCASTD 200(AX), Z11
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -3870,7 +3911,7 @@ skip59:
 	VMOVUPS      (BX), Z12
 	VFMADD231PS  Z12, Z11, Z10
 
-skip62:
+skip63:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -3897,15 +3938,15 @@ skip62:
 	VMOVUPS Z9, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z10, (BX)
-	JMP     done60
+	JMP     done61
 
-skip61:
+skip62:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip63
+	JEQ          skip64
 	VPBROADCASTD 200(AX), Z11
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -3945,7 +3986,7 @@ skip61:
 	VMOVDQU32.Z  (DX), K1, Z12
 	VFMADD231PS  Z12, Z11, Z10
 
-skip63:
+skip64:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -3973,25 +4014,25 @@ skip63:
 	ADDQ      BX, DX
 	VMOVDQU32 Z10, K1, (DX)
 
-done60:
+done61:
 	ADDQ $+16, CX
 
-skip52:
+skip53:
 	VZEROUPPER
 	RET
 
-skip38:
+skip39:
 	MOVQ (AX), CX
 	CMPQ CX, $+10
-	JNE  skip64
+	JNE  skip65
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+16
-	JLE  skip65
+	JLE  skip66
 
-loop66:
+loop67:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -4064,11 +4105,11 @@ loop66:
 	MOVQ       56(AX), R13
 	MOVQ       40(AX), R14
 	CMPQ       R14, $+4
-	JNE        skip67
+	JNE        skip68
 	CMPQ       R12, $+4
-	JLT        skip68
+	JLT        skip69
 
-loop69:
+loop70:
 	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Z20
 	VPBROADCASTD (BX), Z21
@@ -4215,15 +4256,15 @@ loop69:
 	ADDQ         $+16, R10
 	ADDQ         $-4, R12
 	CMPQ         R12, $+4
-	JGE          loop69
+	JGE          loop70
 
+skip69:
 skip68:
-skip67:
 	MOVQ 40(AX), R14
 	CMPQ R12, $+1
-	JLT  skip70
+	JLT  skip71
 
-loop71:
+loop72:
 	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Z20
 	VPBROADCASTD (BX), Z21
@@ -4265,13 +4306,13 @@ loop71:
 	ADDQ         R14, R10
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          loop71
+	JGE          loop72
 
-skip70:
+skip71:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip72
+	JEQ          skip73
 	VPBROADCASTD 184(AX), Z20
 	VMULPS       Z20, Z0, Z0
 	VMULPS       Z20, Z1, Z1
@@ -4294,10 +4335,10 @@ skip70:
 	VMULPS       Z20, Z18, Z18
 	VMULPS       Z20, Z19, Z19
 
-skip72:
+skip73:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip73
+	JEQ          skip74
 	VPBROADCASTD (BX), Z20
 	VADDPS       Z20, Z0, Z0
 	VADDPS       Z20, Z1, Z1
@@ -4329,15 +4370,15 @@ skip72:
 	VADDPS       Z20, Z18, Z18
 	VADDPS       Z20, Z19, Z19
 
-skip73:
+skip74:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JLT          skip75
+	JLT          skip76
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip76
+	JEQ          skip77
 	VPBROADCASTD 200(AX), Z20
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -4394,7 +4435,7 @@ skip73:
 	VMOVUPS      64(SI), Z21
 	VFMADD231PS  Z21, Z20, Z19
 
-skip76:
+skip77:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -4429,15 +4470,15 @@ skip76:
 	ADDQ    DI, SI
 	VMOVUPS Z18, (SI)
 	VMOVUPS Z19, 64(SI)
-	JMP     done74
+	JMP     done75
 
-skip75:
+skip76:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip77
+	JEQ          skip78
 	VPBROADCASTD 200(AX), Z20
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -4494,7 +4535,7 @@ skip75:
 	VMOVDQU32.Z  64(BX), K1, Z21
 	VFMADD231PS  Z21, Z20, Z19
 
-skip77:
+skip78:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -4530,7 +4571,7 @@ skip77:
 	VMOVUPS   Z18, (BX)
 	VMOVDQU32 Z19, K1, 64(BX)
 
-done74:
+done75:
 	ADDQ  $+32, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -4538,13 +4579,13 @@ done74:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+16
-	JGT   loop66
+	JGT   loop67
 
-skip65:
+skip66:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip78
+	JLE        skip79
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -4596,11 +4637,11 @@ skip65:
 	MOVQ       56(AX), R12
 	MOVQ       40(AX), R13
 	CMPQ       R13, $+4
-	JNE        skip79
+	JNE        skip80
 	CMPQ       R11, $+4
-	JLT        skip80
+	JLT        skip81
 
-loop81:
+loop82:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z10
 	VPBROADCASTD (BX), Z11
@@ -4699,15 +4740,15 @@ loop81:
 	ADDQ         $+16, R10
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop81
+	JGE          loop82
 
+skip81:
 skip80:
-skip79:
 	MOVQ 40(AX), R13
 	CMPQ R11, $+1
-	JLT  skip82
+	JLT  skip83
 
-loop83:
+loop84:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z10
 	VPBROADCASTD (BX), Z11
@@ -4737,13 +4778,13 @@ loop83:
 	ADDQ         R13, R10
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop83
+	JGE          loop84
 
-skip82:
+skip83:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip84
+	JEQ          skip85
 	VPBROADCASTD 184(AX), Z10
 	VMULPS       Z10, Z0, Z0
 	VMULPS       Z10, Z1, Z1
@@ -4756,10 +4797,10 @@ skip82:
 	VMULPS       Z10, Z8, Z8
 	VMULPS       Z10, Z9, Z9
 
-skip84:
+skip85:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip85
+	JEQ          skip86
 	VPBROADCASTD (DX), Z10
 	VADDPS       Z10, Z0, Z0
 	VPBROADCASTD 4(DX), Z10
@@ -4781,15 +4822,15 @@ skip84:
 	VPBROADCASTD 36(DX), Z10
 	VADDPS       Z10, Z9, Z9
 
-skip85:
+skip86:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+16
-	JLT          skip87
+	JLT          skip88
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip88
+	JEQ          skip89
 	VPBROADCASTD 200(AX), Z10
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -4826,7 +4867,7 @@ skip85:
 	VMOVUPS      (BX), Z11
 	VFMADD231PS  Z11, Z10, Z9
 
-skip88:
+skip89:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -4851,15 +4892,15 @@ skip88:
 	VMOVUPS Z8, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z9, (BX)
-	JMP     done86
+	JMP     done87
 
-skip87:
+skip88:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip89
+	JEQ          skip90
 	VPBROADCASTD 200(AX), Z10
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -4896,7 +4937,7 @@ skip87:
 	VMOVDQU32.Z  (DX), K1, Z11
 	VFMADD231PS  Z11, Z10, Z9
 
-skip89:
+skip90:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -4922,25 +4963,25 @@ skip89:
 	ADDQ      BX, DX
 	VMOVDQU32 Z9, K1, (DX)
 
-done86:
+done87:
 	ADDQ $+16, CX
 
-skip78:
+skip79:
 	VZEROUPPER
 	RET
 
-skip64:
+skip65:
 	MOVQ (AX), CX
 	CMPQ CX, $+9
-	JNE  skip90
+	JNE  skip91
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+16
-	JLE  skip91
+	JLE  skip92
 
-loop92:
+loop93:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -5005,11 +5046,11 @@ loop92:
 	MOVQ       56(AX), R12
 	MOVQ       40(AX), R13
 	CMPQ       R13, $+4
-	JNE        skip93
+	JNE        skip94
 	CMPQ       R11, $+4
-	JLT        skip94
+	JLT        skip95
 
-loop95:
+loop96:
 	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Z18
 	VPBROADCASTD (BX), Z19
@@ -5143,15 +5184,15 @@ loop95:
 	ADDQ         $+16, R9
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop95
+	JGE          loop96
 
+skip95:
 skip94:
-skip93:
 	MOVQ 40(AX), R13
 	CMPQ R11, $+1
-	JLT  skip96
+	JLT  skip97
 
-loop97:
+loop98:
 	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Z18
 	VPBROADCASTD (BX), Z19
@@ -5189,13 +5230,13 @@ loop97:
 	ADDQ         R13, R9
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop97
+	JGE          loop98
 
-skip96:
+skip97:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip98
+	JEQ          skip99
 	VPBROADCASTD 184(AX), Z18
 	VMULPS       Z18, Z0, Z0
 	VMULPS       Z18, Z1, Z1
@@ -5216,10 +5257,10 @@ skip96:
 	VMULPS       Z18, Z16, Z16
 	VMULPS       Z18, Z17, Z17
 
-skip98:
+skip99:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip99
+	JEQ          skip100
 	VPBROADCASTD (BX), Z18
 	VADDPS       Z18, Z0, Z0
 	VADDPS       Z18, Z1, Z1
@@ -5248,15 +5289,15 @@ skip98:
 	VADDPS       Z18, Z16, Z16
 	VADDPS       Z18, Z17, Z17
 
-skip99:
+skip100:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JLT          skip101
+	JLT          skip102
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip102
+	JEQ          skip103
 	VPBROADCASTD 200(AX), Z18
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -5308,7 +5349,7 @@ skip99:
 	VMOVUPS      64(SI), Z19
 	VFMADD231PS  Z19, Z18, Z17
 
-skip102:
+skip103:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -5340,15 +5381,15 @@ skip102:
 	ADDQ    DI, SI
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z17, 64(SI)
-	JMP     done100
+	JMP     done101
 
-skip101:
+skip102:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip103
+	JEQ          skip104
 	VPBROADCASTD 200(AX), Z18
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -5400,7 +5441,7 @@ skip101:
 	VMOVDQU32.Z  64(BX), K1, Z19
 	VFMADD231PS  Z19, Z18, Z17
 
-skip103:
+skip104:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -5433,7 +5474,7 @@ skip103:
 	VMOVUPS   Z16, (BX)
 	VMOVDQU32 Z17, K1, 64(BX)
 
-done100:
+done101:
 	ADDQ  $+32, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -5441,13 +5482,13 @@ done100:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+16
-	JGT   loop92
+	JGT   loop93
 
-skip91:
+skip92:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip104
+	JLE        skip105
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -5493,11 +5534,11 @@ skip91:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+4
-	JNE        skip105
+	JNE        skip106
 	CMPQ       R10, $+4
-	JLT        skip106
+	JLT        skip107
 
-loop107:
+loop108:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z9
 	VPBROADCASTD (BX), Z10
@@ -5587,15 +5628,15 @@ loop107:
 	ADDQ         $+16, R9
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop107
+	JGE          loop108
 
+skip107:
 skip106:
-skip105:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip108
+	JLT  skip109
 
-loop109:
+loop110:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z9
 	VPBROADCASTD (BX), Z10
@@ -5622,13 +5663,13 @@ loop109:
 	ADDQ         R12, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop109
+	JGE          loop110
 
-skip108:
+skip109:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip110
+	JEQ          skip111
 	VPBROADCASTD 184(AX), Z9
 	VMULPS       Z9, Z0, Z0
 	VMULPS       Z9, Z1, Z1
@@ -5640,10 +5681,10 @@ skip108:
 	VMULPS       Z9, Z7, Z7
 	VMULPS       Z9, Z8, Z8
 
-skip110:
+skip111:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip111
+	JEQ          skip112
 	VPBROADCASTD (DX), Z9
 	VADDPS       Z9, Z0, Z0
 	VPBROADCASTD 4(DX), Z9
@@ -5663,15 +5704,15 @@ skip110:
 	VPBROADCASTD 32(DX), Z9
 	VADDPS       Z9, Z8, Z8
 
-skip111:
+skip112:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+16
-	JLT          skip113
+	JLT          skip114
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip114
+	JEQ          skip115
 	VPBROADCASTD 200(AX), Z9
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -5705,7 +5746,7 @@ skip111:
 	VMOVUPS      (BX), Z10
 	VFMADD231PS  Z10, Z9, Z8
 
-skip114:
+skip115:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -5728,15 +5769,15 @@ skip114:
 	VMOVUPS Z7, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z8, (BX)
-	JMP     done112
+	JMP     done113
 
-skip113:
+skip114:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip115
+	JEQ          skip116
 	VPBROADCASTD 200(AX), Z9
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -5770,7 +5811,7 @@ skip113:
 	VMOVDQU32.Z  (DX), K1, Z10
 	VFMADD231PS  Z10, Z9, Z8
 
-skip115:
+skip116:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -5794,25 +5835,25 @@ skip115:
 	ADDQ      BX, DX
 	VMOVDQU32 Z8, K1, (DX)
 
-done112:
+done113:
 	ADDQ $+16, CX
 
-skip104:
+skip105:
 	VZEROUPPER
 	RET
 
-skip90:
+skip91:
 	MOVQ (AX), CX
 	CMPQ CX, $+8
-	JNE  skip116
+	JNE  skip117
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+16
-	JLE  skip117
+	JLE  skip118
 
-loop118:
+loop119:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -5872,11 +5913,11 @@ loop118:
 	MOVQ       56(AX), R12
 	MOVQ       40(AX), R13
 	CMPQ       R13, $+4
-	JNE        skip119
+	JNE        skip120
 	CMPQ       R11, $+4
-	JLT        skip120
+	JLT        skip121
 
-loop121:
+loop122:
 	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Z16
 	VPBROADCASTD (BX), Z17
@@ -5998,15 +6039,15 @@ loop121:
 	ADDQ         $+16, R9
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop121
+	JGE          loop122
 
+skip121:
 skip120:
-skip119:
 	MOVQ 40(AX), R13
 	CMPQ R11, $+1
-	JLT  skip122
+	JLT  skip123
 
-loop123:
+loop124:
 	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Z16
 	VPBROADCASTD (BX), Z17
@@ -6041,13 +6082,13 @@ loop123:
 	ADDQ         R13, R9
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop123
+	JGE          loop124
 
-skip122:
+skip123:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip124
+	JEQ          skip125
 	VPBROADCASTD 184(AX), Z16
 	VMULPS       Z16, Z0, Z0
 	VMULPS       Z16, Z1, Z1
@@ -6066,10 +6107,10 @@ skip122:
 	VMULPS       Z16, Z14, Z14
 	VMULPS       Z16, Z15, Z15
 
-skip124:
+skip125:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip125
+	JEQ          skip126
 	VPBROADCASTD (BX), Z16
 	VADDPS       Z16, Z0, Z0
 	VADDPS       Z16, Z1, Z1
@@ -6095,15 +6136,15 @@ skip124:
 	VADDPS       Z16, Z14, Z14
 	VADDPS       Z16, Z15, Z15
 
-skip125:
+skip126:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JLT          skip127
+	JLT          skip128
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip128
+	JEQ          skip129
 	VPBROADCASTD 200(AX), Z16
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -6150,7 +6191,7 @@ skip125:
 	VMOVUPS      64(SI), Z17
 	VFMADD231PS  Z17, Z16, Z15
 
-skip128:
+skip129:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -6179,15 +6220,15 @@ skip128:
 	ADDQ    DI, SI
 	VMOVUPS Z14, (SI)
 	VMOVUPS Z15, 64(SI)
-	JMP     done126
+	JMP     done127
 
-skip127:
+skip128:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip129
+	JEQ          skip130
 	VPBROADCASTD 200(AX), Z16
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -6234,7 +6275,7 @@ skip127:
 	VMOVDQU32.Z  64(BX), K1, Z17
 	VFMADD231PS  Z17, Z16, Z15
 
-skip129:
+skip130:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -6264,7 +6305,7 @@ skip129:
 	VMOVUPS   Z14, (BX)
 	VMOVDQU32 Z15, K1, 64(BX)
 
-done126:
+done127:
 	ADDQ  $+32, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -6272,13 +6313,13 @@ done126:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+16
-	JGT   loop118
+	JGT   loop119
 
-skip117:
+skip118:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip130
+	JLE        skip131
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -6321,11 +6362,11 @@ skip117:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+4
-	JNE        skip131
+	JNE        skip132
 	CMPQ       R10, $+4
-	JLT        skip132
+	JLT        skip133
 
-loop133:
+loop134:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z8
 	VPBROADCASTD (BX), Z9
@@ -6407,15 +6448,15 @@ loop133:
 	ADDQ         $+16, R9
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop133
+	JGE          loop134
 
+skip133:
 skip132:
-skip131:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip134
+	JLT  skip135
 
-loop135:
+loop136:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z8
 	VPBROADCASTD (BX), Z9
@@ -6440,13 +6481,13 @@ loop135:
 	ADDQ         R12, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop135
+	JGE          loop136
 
-skip134:
+skip135:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip136
+	JEQ          skip137
 	VPBROADCASTD 184(AX), Z8
 	VMULPS       Z8, Z0, Z0
 	VMULPS       Z8, Z1, Z1
@@ -6457,10 +6498,10 @@ skip134:
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
 
-skip136:
+skip137:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip137
+	JEQ          skip138
 	VPBROADCASTD (DX), Z8
 	VADDPS       Z8, Z0, Z0
 	VPBROADCASTD 4(DX), Z8
@@ -6478,15 +6519,15 @@ skip136:
 	VPBROADCASTD 28(DX), Z8
 	VADDPS       Z8, Z7, Z7
 
-skip137:
+skip138:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+16
-	JLT          skip139
+	JLT          skip140
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip140
+	JEQ          skip141
 	VPBROADCASTD 200(AX), Z8
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -6517,7 +6558,7 @@ skip137:
 	VMOVUPS      (BX), Z9
 	VFMADD231PS  Z9, Z8, Z7
 
-skip140:
+skip141:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -6538,15 +6579,15 @@ skip140:
 	VMOVUPS Z6, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z7, (BX)
-	JMP     done138
+	JMP     done139
 
-skip139:
+skip140:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip141
+	JEQ          skip142
 	VPBROADCASTD 200(AX), Z8
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -6577,7 +6618,7 @@ skip139:
 	VMOVDQU32.Z  (DX), K1, Z9
 	VFMADD231PS  Z9, Z8, Z7
 
-skip141:
+skip142:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -6599,25 +6640,25 @@ skip141:
 	ADDQ      BX, DX
 	VMOVDQU32 Z7, K1, (DX)
 
-done138:
+done139:
 	ADDQ $+16, CX
 
-skip130:
+skip131:
 	VZEROUPPER
 	RET
 
-skip116:
+skip117:
 	MOVQ (AX), CX
 	CMPQ CX, $+7
-	JNE  skip142
+	JNE  skip143
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+16
-	JLE  skip143
+	JLE  skip144
 
-loop144:
+loop145:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -6672,11 +6713,11 @@ loop144:
 	MOVQ       56(AX), R12
 	MOVQ       40(AX), R13
 	CMPQ       R13, $+4
-	JNE        skip145
+	JNE        skip146
 	CMPQ       R11, $+4
-	JLT        skip146
+	JLT        skip147
 
-loop147:
+loop148:
 	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Z14
 	VPBROADCASTD (BX), Z15
@@ -6786,15 +6827,15 @@ loop147:
 	ADDQ         $+16, R9
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop147
+	JGE          loop148
 
+skip147:
 skip146:
-skip145:
 	MOVQ 40(AX), R13
 	CMPQ R11, $+1
-	JLT  skip148
+	JLT  skip149
 
-loop149:
+loop150:
 	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Z14
 	VPBROADCASTD (BX), Z15
@@ -6826,13 +6867,13 @@ loop149:
 	ADDQ         R13, R9
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop149
+	JGE          loop150
 
-skip148:
+skip149:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip150
+	JEQ          skip151
 	VPBROADCASTD 184(AX), Z14
 	VMULPS       Z14, Z0, Z0
 	VMULPS       Z14, Z1, Z1
@@ -6849,10 +6890,10 @@ skip148:
 	VMULPS       Z14, Z12, Z12
 	VMULPS       Z14, Z13, Z13
 
-skip150:
+skip151:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip151
+	JEQ          skip152
 	VPBROADCASTD (BX), Z14
 	VADDPS       Z14, Z0, Z0
 	VADDPS       Z14, Z1, Z1
@@ -6875,15 +6916,15 @@ skip150:
 	VADDPS       Z14, Z12, Z12
 	VADDPS       Z14, Z13, Z13
 
-skip151:
+skip152:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JLT          skip153
+	JLT          skip154
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip154
+	JEQ          skip155
 	VPBROADCASTD 200(AX), Z14
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -6925,7 +6966,7 @@ skip151:
 	VMOVUPS      64(SI), Z15
 	VFMADD231PS  Z15, Z14, Z13
 
-skip154:
+skip155:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -6951,15 +6992,15 @@ skip154:
 	ADDQ    DI, SI
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z13, 64(SI)
-	JMP     done152
+	JMP     done153
 
-skip153:
+skip154:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip155
+	JEQ          skip156
 	VPBROADCASTD 200(AX), Z14
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -7001,7 +7042,7 @@ skip153:
 	VMOVDQU32.Z  64(BX), K1, Z15
 	VFMADD231PS  Z15, Z14, Z13
 
-skip155:
+skip156:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -7028,7 +7069,7 @@ skip155:
 	VMOVUPS   Z12, (BX)
 	VMOVDQU32 Z13, K1, 64(BX)
 
-done152:
+done153:
 	ADDQ  $+32, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -7036,13 +7077,13 @@ done152:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+16
-	JGT   loop144
+	JGT   loop145
 
-skip143:
+skip144:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip156
+	JLE        skip157
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -7082,11 +7123,11 @@ skip143:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+4
-	JNE        skip157
+	JNE        skip158
 	CMPQ       R10, $+4
-	JLT        skip158
+	JLT        skip159
 
-loop159:
+loop160:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z7
 	VPBROADCASTD (BX), Z8
@@ -7160,15 +7201,15 @@ loop159:
 	ADDQ         $+16, R9
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop159
+	JGE          loop160
 
+skip159:
 skip158:
-skip157:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip160
+	JLT  skip161
 
-loop161:
+loop162:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z7
 	VPBROADCASTD (BX), Z8
@@ -7191,13 +7232,13 @@ loop161:
 	ADDQ         R12, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop161
+	JGE          loop162
 
-skip160:
+skip161:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip162
+	JEQ          skip163
 	VPBROADCASTD 184(AX), Z7
 	VMULPS       Z7, Z0, Z0
 	VMULPS       Z7, Z1, Z1
@@ -7207,10 +7248,10 @@ skip160:
 	VMULPS       Z7, Z5, Z5
 	VMULPS       Z7, Z6, Z6
 
-skip162:
+skip163:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip163
+	JEQ          skip164
 	VPBROADCASTD (DX), Z7
 	VADDPS       Z7, Z0, Z0
 	VPBROADCASTD 4(DX), Z7
@@ -7226,15 +7267,15 @@ skip162:
 	VPBROADCASTD 24(DX), Z7
 	VADDPS       Z7, Z6, Z6
 
-skip163:
+skip164:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+16
-	JLT          skip165
+	JLT          skip166
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip166
+	JEQ          skip167
 	VPBROADCASTD 200(AX), Z7
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -7262,7 +7303,7 @@ skip163:
 	VMOVUPS      (BX), Z8
 	VFMADD231PS  Z8, Z7, Z6
 
-skip166:
+skip167:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -7281,15 +7322,15 @@ skip166:
 	VMOVUPS Z5, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z6, (BX)
-	JMP     done164
+	JMP     done165
 
-skip165:
+skip166:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip167
+	JEQ          skip168
 	VPBROADCASTD 200(AX), Z7
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -7317,7 +7358,7 @@ skip165:
 	VMOVDQU32.Z  (DX), K1, Z8
 	VFMADD231PS  Z8, Z7, Z6
 
-skip167:
+skip168:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -7337,25 +7378,25 @@ skip167:
 	ADDQ      BX, DX
 	VMOVDQU32 Z6, K1, (DX)
 
-done164:
+done165:
 	ADDQ $+16, CX
 
-skip156:
+skip157:
 	VZEROUPPER
 	RET
 
-skip142:
+skip143:
 	MOVQ (AX), CX
 	CMPQ CX, $+6
-	JNE  skip168
+	JNE  skip169
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+16
-	JLE  skip169
+	JLE  skip170
 
-loop170:
+loop171:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -7402,11 +7443,11 @@ loop170:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+4
-	JNE        skip171
+	JNE        skip172
 	CMPQ       R10, $+4
-	JLT        skip172
+	JLT        skip173
 
-loop173:
+loop174:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Z12
 	VPBROADCASTD (BX), Z13
@@ -7503,15 +7544,15 @@ loop173:
 	ADDQ         $+16, R8
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop173
+	JGE          loop174
 
+skip173:
 skip172:
-skip171:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip174
+	JLT  skip175
 
-loop175:
+loop176:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Z12
 	VPBROADCASTD (BX), Z13
@@ -7539,13 +7580,13 @@ loop175:
 	ADDQ         R12, R8
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop175
+	JGE          loop176
 
-skip174:
+skip175:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip176
+	JEQ          skip177
 	VPBROADCASTD 184(AX), Z12
 	VMULPS       Z12, Z0, Z0
 	VMULPS       Z12, Z1, Z1
@@ -7560,10 +7601,10 @@ skip174:
 	VMULPS       Z12, Z10, Z10
 	VMULPS       Z12, Z11, Z11
 
-skip176:
+skip177:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip177
+	JEQ          skip178
 	VPBROADCASTD (BX), Z12
 	VADDPS       Z12, Z0, Z0
 	VADDPS       Z12, Z1, Z1
@@ -7583,15 +7624,15 @@ skip176:
 	VADDPS       Z12, Z10, Z10
 	VADDPS       Z12, Z11, Z11
 
-skip177:
+skip178:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JLT          skip179
+	JLT          skip180
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip180
+	JEQ          skip181
 	VPBROADCASTD 200(AX), Z12
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -7628,7 +7669,7 @@ skip177:
 	VMOVUPS      64(SI), Z13
 	VFMADD231PS  Z13, Z12, Z11
 
-skip180:
+skip181:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -7651,15 +7692,15 @@ skip180:
 	ADDQ    DI, SI
 	VMOVUPS Z10, (SI)
 	VMOVUPS Z11, 64(SI)
-	JMP     done178
+	JMP     done179
 
-skip179:
+skip180:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip181
+	JEQ          skip182
 	VPBROADCASTD 200(AX), Z12
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -7696,7 +7737,7 @@ skip179:
 	VMOVDQU32.Z  64(BX), K1, Z13
 	VFMADD231PS  Z13, Z12, Z11
 
-skip181:
+skip182:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -7720,7 +7761,7 @@ skip181:
 	VMOVUPS   Z10, (BX)
 	VMOVDQU32 Z11, K1, 64(BX)
 
-done178:
+done179:
 	ADDQ  $+32, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -7728,13 +7769,13 @@ done178:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+16
-	JGT   loop170
+	JGT   loop171
 
-skip169:
+skip170:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip182
+	JLE        skip183
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -7768,11 +7809,11 @@ skip169:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+4
-	JNE        skip183
+	JNE        skip184
 	CMPQ       R9, $+4
-	JLT        skip184
+	JLT        skip185
 
-loop185:
+loop186:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z6
 	VPBROADCASTD (BX), Z7
@@ -7837,15 +7878,15 @@ loop185:
 	ADDQ         $+16, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop185
+	JGE          loop186
 
+skip185:
 skip184:
-skip183:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip186
+	JLT  skip187
 
-loop187:
+loop188:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z6
 	VPBROADCASTD (BX), Z7
@@ -7865,13 +7906,13 @@ loop187:
 	ADDQ         R11, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop187
+	JGE          loop188
 
-skip186:
+skip187:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip188
+	JEQ          skip189
 	VPBROADCASTD 184(AX), Z6
 	VMULPS       Z6, Z0, Z0
 	VMULPS       Z6, Z1, Z1
@@ -7880,10 +7921,10 @@ skip186:
 	VMULPS       Z6, Z4, Z4
 	VMULPS       Z6, Z5, Z5
 
-skip188:
+skip189:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip189
+	JEQ          skip190
 	VPBROADCASTD (DX), Z6
 	VADDPS       Z6, Z0, Z0
 	VPBROADCASTD 4(DX), Z6
@@ -7897,15 +7938,15 @@ skip188:
 	VPBROADCASTD 20(DX), Z6
 	VADDPS       Z6, Z5, Z5
 
-skip189:
+skip190:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+16
-	JLT          skip191
+	JLT          skip192
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip192
+	JEQ          skip193
 	VPBROADCASTD 200(AX), Z6
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -7930,7 +7971,7 @@ skip189:
 	VMOVUPS      (BX), Z7
 	VFMADD231PS  Z7, Z6, Z5
 
-skip192:
+skip193:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -7947,15 +7988,15 @@ skip192:
 	VMOVUPS Z4, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
-	JMP     done190
+	JMP     done191
 
-skip191:
+skip192:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip193
+	JEQ          skip194
 	VPBROADCASTD 200(AX), Z6
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -7980,7 +8021,7 @@ skip191:
 	VMOVDQU32.Z  (DX), K1, Z7
 	VFMADD231PS  Z7, Z6, Z5
 
-skip193:
+skip194:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -7998,25 +8039,25 @@ skip193:
 	ADDQ      BX, DX
 	VMOVDQU32 Z5, K1, (DX)
 
-done190:
+done191:
 	ADDQ $+16, CX
 
-skip182:
+skip183:
 	VZEROUPPER
 	RET
 
-skip168:
+skip169:
 	MOVQ (AX), CX
 	CMPQ CX, $+5
-	JNE  skip194
+	JNE  skip195
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+16
-	JLE  skip195
+	JLE  skip196
 
-loop196:
+loop197:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -8058,11 +8099,11 @@ loop196:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+4
-	JNE        skip197
+	JNE        skip198
 	CMPQ       R10, $+4
-	JLT        skip198
+	JLT        skip199
 
-loop199:
+loop200:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Z10
 	VPBROADCASTD (BX), Z11
@@ -8147,15 +8188,15 @@ loop199:
 	ADDQ         $+16, R8
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop199
+	JGE          loop200
 
+skip199:
 skip198:
-skip197:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip200
+	JLT  skip201
 
-loop201:
+loop202:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Z10
 	VPBROADCASTD (BX), Z11
@@ -8180,13 +8221,13 @@ loop201:
 	ADDQ         R12, R8
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop201
+	JGE          loop202
 
-skip200:
+skip201:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip202
+	JEQ          skip203
 	VPBROADCASTD 184(AX), Z10
 	VMULPS       Z10, Z0, Z0
 	VMULPS       Z10, Z1, Z1
@@ -8199,10 +8240,10 @@ skip200:
 	VMULPS       Z10, Z8, Z8
 	VMULPS       Z10, Z9, Z9
 
-skip202:
+skip203:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip203
+	JEQ          skip204
 	VPBROADCASTD (BX), Z10
 	VADDPS       Z10, Z0, Z0
 	VADDPS       Z10, Z1, Z1
@@ -8219,15 +8260,15 @@ skip202:
 	VADDPS       Z10, Z8, Z8
 	VADDPS       Z10, Z9, Z9
 
-skip203:
+skip204:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JLT          skip205
+	JLT          skip206
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip206
+	JEQ          skip207
 	VPBROADCASTD 200(AX), Z10
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -8259,7 +8300,7 @@ skip203:
 	VMOVUPS      64(SI), Z11
 	VFMADD231PS  Z11, Z10, Z9
 
-skip206:
+skip207:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -8279,15 +8320,15 @@ skip206:
 	ADDQ    DI, SI
 	VMOVUPS Z8, (SI)
 	VMOVUPS Z9, 64(SI)
-	JMP     done204
+	JMP     done205
 
-skip205:
+skip206:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip207
+	JEQ          skip208
 	VPBROADCASTD 200(AX), Z10
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -8319,7 +8360,7 @@ skip205:
 	VMOVDQU32.Z  64(BX), K1, Z11
 	VFMADD231PS  Z11, Z10, Z9
 
-skip207:
+skip208:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -8340,7 +8381,7 @@ skip207:
 	VMOVUPS   Z8, (BX)
 	VMOVDQU32 Z9, K1, 64(BX)
 
-done204:
+done205:
 	ADDQ  $+32, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -8348,13 +8389,13 @@ done204:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+16
-	JGT   loop196
+	JGT   loop197
 
-skip195:
+skip196:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip208
+	JLE        skip209
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -8385,11 +8426,11 @@ skip195:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+4
-	JNE        skip209
+	JNE        skip210
 	CMPQ       R9, $+4
-	JLT        skip210
+	JLT        skip211
 
-loop211:
+loop212:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z5
 	VPBROADCASTD (BX), Z6
@@ -8446,15 +8487,15 @@ loop211:
 	ADDQ         $+16, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop211
+	JGE          loop212
 
+skip211:
 skip210:
-skip209:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip212
+	JLT  skip213
 
-loop213:
+loop214:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z5
 	VPBROADCASTD (BX), Z6
@@ -8472,13 +8513,13 @@ loop213:
 	ADDQ         R11, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop213
+	JGE          loop214
 
-skip212:
+skip213:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip214
+	JEQ          skip215
 	VPBROADCASTD 184(AX), Z5
 	VMULPS       Z5, Z0, Z0
 	VMULPS       Z5, Z1, Z1
@@ -8486,10 +8527,10 @@ skip212:
 	VMULPS       Z5, Z3, Z3
 	VMULPS       Z5, Z4, Z4
 
-skip214:
+skip215:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip215
+	JEQ          skip216
 	VPBROADCASTD (DX), Z5
 	VADDPS       Z5, Z0, Z0
 	VPBROADCASTD 4(DX), Z5
@@ -8501,15 +8542,15 @@ skip214:
 	VPBROADCASTD 16(DX), Z5
 	VADDPS       Z5, Z4, Z4
 
-skip215:
+skip216:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+16
-	JLT          skip217
+	JLT          skip218
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip218
+	JEQ          skip219
 	VPBROADCASTD 200(AX), Z5
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -8531,7 +8572,7 @@ skip215:
 	VMOVUPS      (BX), Z6
 	VFMADD231PS  Z6, Z5, Z4
 
-skip218:
+skip219:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -8546,15 +8587,15 @@ skip218:
 	VMOVUPS Z3, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
-	JMP     done216
+	JMP     done217
 
-skip217:
+skip218:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip219
+	JEQ          skip220
 	VPBROADCASTD 200(AX), Z5
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -8576,7 +8617,7 @@ skip217:
 	VMOVDQU32.Z  (DX), K1, Z6
 	VFMADD231PS  Z6, Z5, Z4
 
-skip219:
+skip220:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -8592,25 +8633,25 @@ skip219:
 	ADDQ      BX, DX
 	VMOVDQU32 Z4, K1, (DX)
 
-done216:
+done217:
 	ADDQ $+16, CX
 
-skip208:
+skip209:
 	VZEROUPPER
 	RET
 
-skip194:
+skip195:
 	MOVQ (AX), CX
 	CMPQ CX, $+4
-	JNE  skip220
+	JNE  skip221
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+16
-	JLE  skip221
+	JLE  skip222
 
-loop222:
+loop223:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -8647,11 +8688,11 @@ loop222:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+4
-	JNE        skip223
+	JNE        skip224
 	CMPQ       R10, $+4
-	JLT        skip224
+	JLT        skip225
 
-loop225:
+loop226:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Z8
 	VPBROADCASTD (BX), Z9
@@ -8724,15 +8765,15 @@ loop225:
 	ADDQ         $+16, R8
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop225
+	JGE          loop226
 
+skip225:
 skip224:
-skip223:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip226
+	JLT  skip227
 
-loop227:
+loop228:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Z8
 	VPBROADCASTD (BX), Z9
@@ -8754,13 +8795,13 @@ loop227:
 	ADDQ         R12, R8
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop227
+	JGE          loop228
 
-skip226:
+skip227:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip228
+	JEQ          skip229
 	VPBROADCASTD 184(AX), Z8
 	VMULPS       Z8, Z0, Z0
 	VMULPS       Z8, Z1, Z1
@@ -8771,10 +8812,10 @@ skip226:
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
 
-skip228:
+skip229:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip229
+	JEQ          skip230
 	VPBROADCASTD (BX), Z8
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
@@ -8788,15 +8829,15 @@ skip228:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip229:
+skip230:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JLT          skip231
+	JLT          skip232
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip232
+	JEQ          skip233
 	VPBROADCASTD 200(AX), Z8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -8823,7 +8864,7 @@ skip229:
 	VMOVUPS      64(SI), Z9
 	VFMADD231PS  Z9, Z8, Z7
 
-skip232:
+skip233:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -8840,15 +8881,15 @@ skip232:
 	ADDQ    DI, SI
 	VMOVUPS Z6, (SI)
 	VMOVUPS Z7, 64(SI)
-	JMP     done230
+	JMP     done231
 
-skip231:
+skip232:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip233
+	JEQ          skip234
 	VPBROADCASTD 200(AX), Z8
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -8875,7 +8916,7 @@ skip231:
 	VMOVDQU32.Z  64(BX), K1, Z9
 	VFMADD231PS  Z9, Z8, Z7
 
-skip233:
+skip234:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -8893,7 +8934,7 @@ skip233:
 	VMOVUPS   Z6, (BX)
 	VMOVDQU32 Z7, K1, 64(BX)
 
-done230:
+done231:
 	ADDQ  $+32, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -8901,13 +8942,13 @@ done230:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+16
-	JGT   loop222
+	JGT   loop223
 
-skip221:
+skip222:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip234
+	JLE        skip235
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -8935,11 +8976,11 @@ skip221:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+4
-	JNE        skip235
+	JNE        skip236
 	CMPQ       R9, $+4
-	JLT        skip236
+	JLT        skip237
 
-loop237:
+loop238:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z4
 	VPBROADCASTD (BX), Z5
@@ -8988,15 +9029,15 @@ loop237:
 	ADDQ         $+16, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop237
+	JGE          loop238
 
+skip237:
 skip236:
-skip235:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip238
+	JLT  skip239
 
-loop239:
+loop240:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z4
 	VPBROADCASTD (BX), Z5
@@ -9012,23 +9053,23 @@ loop239:
 	ADDQ         R11, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop239
+	JGE          loop240
 
-skip238:
+skip239:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip240
+	JEQ          skip241
 	VPBROADCASTD 184(AX), Z4
 	VMULPS       Z4, Z0, Z0
 	VMULPS       Z4, Z1, Z1
 	VMULPS       Z4, Z2, Z2
 	VMULPS       Z4, Z3, Z3
 
-skip240:
+skip241:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip241
+	JEQ          skip242
 	VPBROADCASTD (DX), Z4
 	VADDPS       Z4, Z0, Z0
 	VPBROADCASTD 4(DX), Z4
@@ -9038,15 +9079,15 @@ skip240:
 	VPBROADCASTD 12(DX), Z4
 	VADDPS       Z4, Z3, Z3
 
-skip241:
+skip242:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+16
-	JLT          skip243
+	JLT          skip244
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip244
+	JEQ          skip245
 	VPBROADCASTD 200(AX), Z4
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -9065,7 +9106,7 @@ skip241:
 	VMOVUPS      (BX), Z5
 	VFMADD231PS  Z5, Z4, Z3
 
-skip244:
+skip245:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -9078,15 +9119,15 @@ skip244:
 	VMOVUPS Z2, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z3, (BX)
-	JMP     done242
+	JMP     done243
 
-skip243:
+skip244:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip245
+	JEQ          skip246
 	VPBROADCASTD 200(AX), Z4
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -9105,7 +9146,7 @@ skip243:
 	VMOVDQU32.Z  (DX), K1, Z5
 	VFMADD231PS  Z5, Z4, Z3
 
-skip245:
+skip246:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -9119,25 +9160,25 @@ skip245:
 	ADDQ      BX, DX
 	VMOVDQU32 Z3, K1, (DX)
 
-done242:
+done243:
 	ADDQ $+16, CX
 
-skip234:
+skip235:
 	VZEROUPPER
 	RET
 
-skip220:
+skip221:
 	MOVQ (AX), CX
 	CMPQ CX, $+3
-	JNE  skip246
+	JNE  skip247
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+16
-	JLE  skip247
+	JLE  skip248
 
-loop248:
+loop249:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -9166,11 +9207,11 @@ loop248:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+4
-	JNE        skip249
+	JNE        skip250
 	CMPQ       R9, $+4
-	JLT        skip250
+	JLT        skip251
 
-loop251:
+loop252:
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Z6
 	VPBROADCASTD (BX), Z7
@@ -9230,15 +9271,15 @@ loop251:
 	ADDQ         $+16, BX
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop251
+	JGE          loop252
 
+skip251:
 skip250:
-skip249:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip252
+	JLT  skip253
 
-loop253:
+loop254:
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Z6
 	VPBROADCASTD (BX), Z7
@@ -9256,13 +9297,13 @@ loop253:
 	ADDQ         R11, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop253
+	JGE          loop254
 
-skip252:
+skip253:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip254
+	JEQ          skip255
 	VPBROADCASTD 184(AX), Z6
 	VMULPS       Z6, Z0, Z0
 	VMULPS       Z6, Z1, Z1
@@ -9271,10 +9312,10 @@ skip252:
 	VMULPS       Z6, Z4, Z4
 	VMULPS       Z6, Z5, Z5
 
-skip254:
+skip255:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip255
+	JEQ          skip256
 	VPBROADCASTD (BX), Z6
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z6, Z1, Z1
@@ -9285,15 +9326,15 @@ skip254:
 	VADDPS       Z6, Z4, Z4
 	VADDPS       Z6, Z5, Z5
 
-skip255:
+skip256:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JLT          skip257
+	JLT          skip258
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip258
+	JEQ          skip259
 	VPBROADCASTD 200(AX), Z6
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -9315,7 +9356,7 @@ skip255:
 	VMOVUPS      64(SI), Z7
 	VFMADD231PS  Z7, Z6, Z5
 
-skip258:
+skip259:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -9329,15 +9370,15 @@ skip258:
 	ADDQ    DI, SI
 	VMOVUPS Z4, (SI)
 	VMOVUPS Z5, 64(SI)
-	JMP     done256
+	JMP     done257
 
-skip257:
+skip258:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip259
+	JEQ          skip260
 	VPBROADCASTD 200(AX), Z6
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -9359,7 +9400,7 @@ skip257:
 	VMOVDQU32.Z  64(BX), K1, Z7
 	VFMADD231PS  Z7, Z6, Z5
 
-skip259:
+skip260:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -9374,7 +9415,7 @@ skip259:
 	VMOVUPS   Z4, (BX)
 	VMOVDQU32 Z5, K1, 64(BX)
 
-done256:
+done257:
 	ADDQ  $+32, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -9382,13 +9423,13 @@ done256:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+16
-	JGT   loop248
+	JGT   loop249
 
-skip247:
+skip248:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip260
+	JLE        skip261
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -9410,11 +9451,11 @@ skip247:
 	MOVQ       56(AX), R9
 	MOVQ       40(AX), R10
 	CMPQ       R10, $+4
-	JNE        skip261
+	JNE        skip262
 	CMPQ       R8, $+4
-	JLT        skip262
+	JLT        skip263
 
-loop263:
+loop264:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z3
 	VPBROADCASTD (BX), Z4
@@ -9454,15 +9495,15 @@ loop263:
 	ADDQ         $+16, BX
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop263
+	JGE          loop264
 
+skip263:
 skip262:
-skip261:
 	MOVQ 40(AX), R10
 	CMPQ R8, $+1
-	JLT  skip264
+	JLT  skip265
 
-loop265:
+loop266:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z3
 	VPBROADCASTD (BX), Z4
@@ -9475,22 +9516,22 @@ loop265:
 	ADDQ         R10, BX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop265
+	JGE          loop266
 
-skip264:
+skip265:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip266
+	JEQ          skip267
 	VPBROADCASTD 184(AX), Z3
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z3, Z1, Z1
 	VMULPS       Z3, Z2, Z2
 
-skip266:
+skip267:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip267
+	JEQ          skip268
 	VPBROADCASTD (DX), Z3
 	VADDPS       Z3, Z0, Z0
 	VPBROADCASTD 4(DX), Z3
@@ -9498,15 +9539,15 @@ skip266:
 	VPBROADCASTD 8(DX), Z3
 	VADDPS       Z3, Z2, Z2
 
-skip267:
+skip268:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+16
-	JLT          skip269
+	JLT          skip270
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip270
+	JEQ          skip271
 	VPBROADCASTD 200(AX), Z3
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -9522,7 +9563,7 @@ skip267:
 	VMOVUPS      (BX), Z4
 	VFMADD231PS  Z4, Z3, Z2
 
-skip270:
+skip271:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -9533,15 +9574,15 @@ skip270:
 	VMOVUPS Z1, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	JMP     done268
+	JMP     done269
 
-skip269:
+skip270:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip271
+	JEQ          skip272
 	VPBROADCASTD 200(AX), Z3
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -9557,7 +9598,7 @@ skip269:
 	VMOVDQU32.Z  (DX), K1, Z4
 	VFMADD231PS  Z4, Z3, Z2
 
-skip271:
+skip272:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -9569,25 +9610,25 @@ skip271:
 	ADDQ      BX, DX
 	VMOVDQU32 Z2, K1, (DX)
 
-done268:
+done269:
 	ADDQ $+16, CX
 
-skip260:
+skip261:
 	VZEROUPPER
 	RET
 
-skip246:
+skip247:
 	MOVQ (AX), CX
 	CMPQ CX, $+2
-	JNE  skip272
+	JNE  skip273
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+48
-	JLE  skip273
+	JLE  skip274
 
-loop274:
+loop275:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -9618,11 +9659,11 @@ loop274:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+4
-	JNE        skip275
+	JNE        skip276
 	CMPQ       R9, $+4
-	JLT        skip276
+	JLT        skip277
 
-loop277:
+loop278:
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Z8
 	VPBROADCASTD (BX), Z9
@@ -9702,15 +9743,15 @@ loop277:
 	ADDQ         $+16, BX
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop277
+	JGE          loop278
 
+skip277:
 skip276:
-skip275:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip278
+	JLT  skip279
 
-loop279:
+loop280:
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Z8
 	VPBROADCASTD (BX), Z9
@@ -9733,13 +9774,13 @@ loop279:
 	ADDQ         R11, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop279
+	JGE          loop280
 
-skip278:
+skip279:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip280
+	JEQ          skip281
 	VPBROADCASTD 184(AX), Z8
 	VMULPS       Z8, Z0, Z0
 	VMULPS       Z8, Z1, Z1
@@ -9750,10 +9791,10 @@ skip278:
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
 
-skip280:
+skip281:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip281
+	JEQ          skip282
 	VPBROADCASTD (BX), Z8
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
@@ -9765,15 +9806,15 @@ skip280:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip281:
+skip282:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+48, BX
 	CMPQ         BX, $+16
-	JLT          skip283
+	JLT          skip284
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip284
+	JEQ          skip285
 	VPBROADCASTD 200(AX), Z8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -9798,7 +9839,7 @@ skip281:
 	VMOVUPS      192(SI), Z9
 	VFMADD231PS  Z9, Z8, Z7
 
-skip284:
+skip285:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -9813,15 +9854,15 @@ skip284:
 	VMOVUPS Z5, 64(SI)
 	VMOVUPS Z6, 128(SI)
 	VMOVUPS Z7, 192(SI)
-	JMP     done282
+	JMP     done283
 
-skip283:
+skip284:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip285
+	JEQ          skip286
 	VPBROADCASTD 200(AX), Z8
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -9846,7 +9887,7 @@ skip283:
 	VMOVDQU32.Z  192(BX), K1, Z9
 	VFMADD231PS  Z9, Z8, Z7
 
-skip285:
+skip286:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -9862,7 +9903,7 @@ skip285:
 	VMOVUPS   Z6, 128(BX)
 	VMOVDQU32 Z7, K1, 192(BX)
 
-done282:
+done283:
 	ADDQ  $+64, CX
 	MOVQ  64(AX), BX
 	IMULQ $+2, BX
@@ -9870,15 +9911,15 @@ done282:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+48
-	JGT   loop274
+	JGT   loop275
 
-skip273:
+skip274:
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+16
-	JLE  skip286
+	JLE  skip287
 
-loop287:
+loop288:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -9900,11 +9941,11 @@ loop287:
 	MOVQ       56(AX), R9
 	MOVQ       40(AX), R10
 	CMPQ       R10, $+4
-	JNE        skip288
+	JNE        skip289
 	CMPQ       R8, $+4
-	JLT        skip289
+	JLT        skip290
 
-loop290:
+loop291:
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Z4
 	VPBROADCASTD (BX), Z5
@@ -9952,15 +9993,15 @@ loop290:
 	ADDQ         $+16, BX
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop290
+	JGE          loop291
 
+skip290:
 skip289:
-skip288:
 	MOVQ 40(AX), R10
 	CMPQ R8, $+1
-	JLT  skip291
+	JLT  skip292
 
-loop292:
+loop293:
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Z4
 	VPBROADCASTD (BX), Z5
@@ -9975,23 +10016,23 @@ loop292:
 	ADDQ         R10, BX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop292
+	JGE          loop293
 
-skip291:
+skip292:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip293
+	JEQ          skip294
 	VPBROADCASTD 184(AX), Z4
 	VMULPS       Z4, Z0, Z0
 	VMULPS       Z4, Z1, Z1
 	VMULPS       Z4, Z2, Z2
 	VMULPS       Z4, Z3, Z3
 
-skip293:
+skip294:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip294
+	JEQ          skip295
 	VPBROADCASTD (BX), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
@@ -9999,15 +10040,15 @@ skip293:
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip294:
+skip295:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JLT          skip296
+	JLT          skip297
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip297
+	JEQ          skip298
 	VPBROADCASTD 200(AX), Z4
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -10024,7 +10065,7 @@ skip294:
 	VMOVUPS      64(SI), Z5
 	VFMADD231PS  Z5, Z4, Z3
 
-skip297:
+skip298:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -10035,15 +10076,15 @@ skip297:
 	ADDQ    DI, SI
 	VMOVUPS Z2, (SI)
 	VMOVUPS Z3, 64(SI)
-	JMP     done295
+	JMP     done296
 
-skip296:
+skip297:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip298
+	JEQ          skip299
 	VPBROADCASTD 200(AX), Z4
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -10060,7 +10101,7 @@ skip296:
 	VMOVDQU32.Z  64(BX), K1, Z5
 	VFMADD231PS  Z5, Z4, Z3
 
-skip298:
+skip299:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -10072,7 +10113,7 @@ skip298:
 	VMOVUPS   Z2, (BX)
 	VMOVDQU32 Z3, K1, 64(BX)
 
-done295:
+done296:
 	ADDQ  $+32, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -10080,13 +10121,13 @@ done295:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+16
-	JGT   loop287
+	JGT   loop288
 
-skip286:
+skip287:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip299
+	JLE        skip300
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -10103,11 +10144,11 @@ skip286:
 	MOVQ       56(AX), R8
 	MOVQ       40(AX), R9
 	CMPQ       R9, $+4
-	JNE        skip300
+	JNE        skip301
 	CMPQ       DI, $+4
-	JLT        skip301
+	JLT        skip302
 
-loop302:
+loop303:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z2
 	VPBROADCASTD (BX), Z3
@@ -10139,15 +10180,15 @@ loop302:
 	ADDQ         $+16, BX
 	ADDQ         $-4, DI
 	CMPQ         DI, $+4
-	JGE          loop302
+	JGE          loop303
 
+skip302:
 skip301:
-skip300:
 	MOVQ 40(AX), R9
 	CMPQ DI, $+1
-	JLT  skip303
+	JLT  skip304
 
-loop304:
+loop305:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z2
 	VPBROADCASTD (BX), Z3
@@ -10158,35 +10199,35 @@ loop304:
 	ADDQ         R9, BX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          loop304
+	JGE          loop305
 
-skip303:
+skip304:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip305
+	JEQ          skip306
 	VPBROADCASTD 184(AX), Z2
 	VMULPS       Z2, Z0, Z0
 	VMULPS       Z2, Z1, Z1
 
-skip305:
+skip306:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip306
+	JEQ          skip307
 	VPBROADCASTD (DX), Z2
 	VADDPS       Z2, Z0, Z0
 	VPBROADCASTD 4(DX), Z2
 	VADDPS       Z2, Z1, Z1
 
-skip306:
+skip307:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+16
-	JLT          skip308
+	JLT          skip309
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip309
+	JEQ          skip310
 	VPBROADCASTD 200(AX), Z2
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -10199,7 +10240,7 @@ skip306:
 	VMOVUPS      (BX), Z3
 	VFMADD231PS  Z3, Z2, Z1
 
-skip309:
+skip310:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -10208,15 +10249,15 @@ skip309:
 	VMOVUPS Z0, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	JMP     done307
+	JMP     done308
 
-skip308:
+skip309:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip310
+	JEQ          skip311
 	VPBROADCASTD 200(AX), Z2
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -10229,7 +10270,7 @@ skip308:
 	VMOVDQU32.Z  (DX), K1, Z3
 	VFMADD231PS  Z3, Z2, Z1
 
-skip310:
+skip311:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -10239,22 +10280,22 @@ skip310:
 	ADDQ      BX, DX
 	VMOVDQU32 Z1, K1, (DX)
 
-done307:
+done308:
 	ADDQ $+16, CX
 
-skip299:
+skip300:
 	VZEROUPPER
 	RET
 
-skip272:
+skip273:
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+112
-	JLE  skip311
+	JLE  skip312
 
-loop312:
+loop313:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, SI
@@ -10288,11 +10329,11 @@ loop312:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+4
-	JNE        skip313
+	JNE        skip314
 	CMPQ       R10, $+4
-	JLT        skip314
+	JLT        skip315
 
-loop315:
+loop316:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Z8
 	VPBROADCASTD (BX), Z9
@@ -10404,15 +10445,15 @@ loop315:
 	ADDQ         $+16, BX
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop315
+	JGE          loop316
 
+skip315:
 skip314:
-skip313:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip316
+	JLT  skip317
 
-loop317:
+loop318:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Z8
 	VPBROADCASTD (BX), Z9
@@ -10443,13 +10484,13 @@ loop317:
 	ADDQ         R12, BX
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop317
+	JGE          loop318
 
-skip316:
+skip317:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip318
+	JEQ          skip319
 	VPBROADCASTD 184(AX), Z8
 	VMULPS       Z8, Z0, Z0
 	VMULPS       Z8, Z1, Z1
@@ -10460,10 +10501,10 @@ skip316:
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
 
-skip318:
+skip319:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip319
+	JEQ          skip320
 	VPBROADCASTD (BX), Z8
 	VADDPS       Z8, Z0, Z0
 	VADDPS       Z8, Z1, Z1
@@ -10474,15 +10515,15 @@ skip318:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip319:
+skip320:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+112, BX
 	CMPQ         BX, $+16
-	JLT          skip321
+	JLT          skip322
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip322
+	JEQ          skip323
 	VPBROADCASTD 200(AX), Z8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -10506,7 +10547,7 @@ skip319:
 	VMOVUPS      448(SI), Z9
 	VFMADD231PS  Z9, Z8, Z7
 
-skip322:
+skip323:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, DI
@@ -10520,15 +10561,15 @@ skip322:
 	VMOVUPS Z5, 320(SI)
 	VMOVUPS Z6, 384(SI)
 	VMOVUPS Z7, 448(SI)
-	JMP     done320
+	JMP     done321
 
-skip321:
+skip322:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip323
+	JEQ          skip324
 	VPBROADCASTD 200(AX), Z8
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -10552,7 +10593,7 @@ skip321:
 	VMOVDQU32.Z  448(BX), K1, Z9
 	VFMADD231PS  Z9, Z8, Z7
 
-skip323:
+skip324:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, SI
@@ -10567,7 +10608,7 @@ skip323:
 	VMOVUPS   Z6, 384(BX)
 	VMOVDQU32 Z7, K1, 448(BX)
 
-done320:
+done321:
 	ADDQ  $+128, CX
 	MOVQ  64(AX), BX
 	IMULQ $+4, BX
@@ -10575,15 +10616,15 @@ done320:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+112
-	JGT   loop312
+	JGT   loop313
 
-skip311:
+skip312:
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+48
-	JLE  skip324
+	JLE  skip325
 
-loop325:
+loop326:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, SI
@@ -10604,11 +10645,11 @@ loop325:
 	MOVQ       56(AX), R9
 	MOVQ       40(AX), R10
 	CMPQ       R10, $+4
-	JNE        skip326
+	JNE        skip327
 	CMPQ       R8, $+4
-	JLT        skip327
+	JLT        skip328
 
-loop328:
+loop329:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Z4
 	VPBROADCASTD (BX), Z5
@@ -10668,15 +10709,15 @@ loop328:
 	ADDQ         $+16, BX
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop328
+	JGE          loop329
 
+skip328:
 skip327:
-skip326:
 	MOVQ 40(AX), R10
 	CMPQ R8, $+1
-	JLT  skip329
+	JLT  skip330
 
-loop330:
+loop331:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Z4
 	VPBROADCASTD (BX), Z5
@@ -10694,38 +10735,38 @@ loop330:
 	ADDQ         R10, BX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop330
+	JGE          loop331
 
-skip329:
+skip330:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip331
+	JEQ          skip332
 	VPBROADCASTD 184(AX), Z4
 	VMULPS       Z4, Z0, Z0
 	VMULPS       Z4, Z1, Z1
 	VMULPS       Z4, Z2, Z2
 	VMULPS       Z4, Z3, Z3
 
-skip331:
+skip332:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip332
+	JEQ          skip333
 	VPBROADCASTD (BX), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip332:
+skip333:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+48, BX
 	CMPQ         BX, $+16
-	JLT          skip334
+	JLT          skip335
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip335
+	JEQ          skip336
 	VPBROADCASTD 200(AX), Z4
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -10741,7 +10782,7 @@ skip332:
 	VMOVUPS      192(SI), Z5
 	VFMADD231PS  Z5, Z4, Z3
 
-skip335:
+skip336:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, DI
@@ -10751,15 +10792,15 @@ skip335:
 	VMOVUPS Z1, 64(SI)
 	VMOVUPS Z2, 128(SI)
 	VMOVUPS Z3, 192(SI)
-	JMP     done333
+	JMP     done334
 
-skip334:
+skip335:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip336
+	JEQ          skip337
 	VPBROADCASTD 200(AX), Z4
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -10775,7 +10816,7 @@ skip334:
 	VMOVDQU32.Z  192(BX), K1, Z5
 	VFMADD231PS  Z5, Z4, Z3
 
-skip336:
+skip337:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, SI
@@ -10786,7 +10827,7 @@ skip336:
 	VMOVUPS   Z2, 128(BX)
 	VMOVDQU32 Z3, K1, 192(BX)
 
-done333:
+done334:
 	ADDQ  $+64, CX
 	MOVQ  64(AX), BX
 	IMULQ $+2, BX
@@ -10794,15 +10835,15 @@ done333:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+48
-	JGT   loop325
+	JGT   loop326
 
-skip324:
+skip325:
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+16
-	JLE  skip337
+	JLE  skip338
 
-loop338:
+loop339:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, SI
@@ -10818,11 +10859,11 @@ loop338:
 	MOVQ       56(AX), R8
 	MOVQ       40(AX), R9
 	CMPQ       R9, $+4
-	JNE        skip339
+	JNE        skip340
 	CMPQ       DI, $+4
-	JLT        skip340
+	JLT        skip341
 
-loop341:
+loop342:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Z2
 	VPBROADCASTD (BX), Z3
@@ -10858,15 +10899,15 @@ loop341:
 	ADDQ         $+16, BX
 	ADDQ         $-4, DI
 	CMPQ         DI, $+4
-	JGE          loop341
+	JGE          loop342
 
+skip341:
 skip340:
-skip339:
 	MOVQ 40(AX), R9
 	CMPQ DI, $+1
-	JLT  skip342
+	JLT  skip343
 
-loop343:
+loop344:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Z2
 	VPBROADCASTD (BX), Z3
@@ -10878,34 +10919,34 @@ loop343:
 	ADDQ         R9, BX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          loop343
+	JGE          loop344
 
-skip342:
+skip343:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip344
+	JEQ          skip345
 	VPBROADCASTD 184(AX), Z2
 	VMULPS       Z2, Z0, Z0
 	VMULPS       Z2, Z1, Z1
 
-skip344:
+skip345:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip345
+	JEQ          skip346
 	VPBROADCASTD (BX), Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip345:
+skip346:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JLT          skip347
+	JLT          skip348
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip348
+	JEQ          skip349
 	VPBROADCASTD 200(AX), Z2
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -10917,7 +10958,7 @@ skip345:
 	VMOVUPS      64(SI), Z3
 	VFMADD231PS  Z3, Z2, Z1
 
-skip348:
+skip349:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, DI
@@ -10925,15 +10966,15 @@ skip348:
 	ADDQ    DI, SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
-	JMP     done346
+	JMP     done347
 
-skip347:
+skip348:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip349
+	JEQ          skip350
 	VPBROADCASTD 200(AX), Z2
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -10945,7 +10986,7 @@ skip347:
 	VMOVDQU32.Z  64(BX), K1, Z3
 	VFMADD231PS  Z3, Z2, Z1
 
-skip349:
+skip350:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, SI
@@ -10954,7 +10995,7 @@ skip349:
 	VMOVUPS   Z0, (BX)
 	VMOVDQU32 Z1, K1, 64(BX)
 
-done346:
+done347:
 	ADDQ  $+32, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -10962,13 +11003,13 @@ done346:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+16
-	JGT   loop338
+	JGT   loop339
 
-skip337:
+skip338:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip350
+	JLE        skip351
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, SI
@@ -10981,11 +11022,11 @@ skip337:
 	MOVQ       56(AX), DI
 	MOVQ       40(AX), R8
 	CMPQ       R8, $+4
-	JNE        skip351
+	JNE        skip352
 	CMPQ       SI, $+4
-	JLT        skip352
+	JLT        skip353
 
-loop353:
+loop354:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z1
 	VPBROADCASTD (BX), Z2
@@ -11009,15 +11050,15 @@ loop353:
 	ADDQ         $+16, BX
 	ADDQ         $-4, SI
 	CMPQ         SI, $+4
-	JGE          loop353
+	JGE          loop354
 
+skip353:
 skip352:
-skip351:
 	MOVQ 40(AX), R8
 	CMPQ SI, $+1
-	JLT  skip354
+	JLT  skip355
 
-loop355:
+loop356:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z1
 	VPBROADCASTD (BX), Z2
@@ -11026,32 +11067,32 @@ loop355:
 	ADDQ         R8, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop355
+	JGE          loop356
 
-skip354:
+skip355:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip356
+	JEQ          skip357
 	VPBROADCASTD 184(AX), Z1
 	VMULPS       Z1, Z0, Z0
 
-skip356:
+skip357:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip357
+	JEQ          skip358
 	VPBROADCASTD (DX), Z1
 	VADDPS       Z1, Z0, Z0
 
-skip357:
+skip358:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+16
-	JLT          skip359
+	JLT          skip360
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip360
+	JEQ          skip361
 	VPBROADCASTD 200(AX), Z1
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -11061,22 +11102,22 @@ skip357:
 	VMOVUPS      (BX), Z2
 	VFMADD231PS  Z2, Z1, Z0
 
-skip360:
+skip361:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, SI
 	IMULQ   $+4, SI
 	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	JMP     done358
+	JMP     done359
 
-skip359:
+skip360:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip361
+	JEQ          skip362
 	VPBROADCASTD 200(AX), Z1
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -11086,7 +11127,7 @@ skip359:
 	VMOVDQU32.Z  (DX), K1, Z2
 	VFMADD231PS  Z2, Z1, Z0
 
-skip361:
+skip362:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), AX
 	MOVQ      CX, AX
@@ -11094,10 +11135,10 @@ skip361:
 	ADDQ      AX, DX
 	VMOVDQU32 Z0, K1, (DX)
 
-done358:
+done359:
 	ADDQ $+16, CX
 
-skip350:
+skip351:
 	VZEROUPPER
 	RET
 
@@ -11282,11 +11323,52 @@ loop3:
 	MOVQ       BX, R14
 
 skip8:
+	CMPQ       CX, $+0
+	JNE        skip9
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	PREFETCHT0 (R14)
+	MOVQ       152(AX), R15
+	ADDQ       R15, R14
+	MOVQ       144(AX), R14
+
+skip9:
 	MOVQ 168(AX), R15
 	CMPQ R12, $+8
-	JLT  skip9
+	JLT  skip10
 
-loop10:
+loop11:
 	PREFETCHT0   64(BX)
 	PREFETCHT0   64(R9)(DI*1)
 	PREFETCHT0   512(R11)
@@ -11628,9 +11710,9 @@ loop10:
 	ADDQ         $+1024, R11
 	ADDQ         $-8, R12
 	CMPQ         R12, $+8
-	JGE          loop10
+	JGE          loop11
 
-skip9:
+skip10:
 skip7:
 skip6:
 	MOVQ  CX, R14
@@ -11640,9 +11722,9 @@ skip6:
 	MOVQ  144(AX), R15
 	ADDQ  R15, R14
 	CMPQ  R12, $+8
-	JLT   skip11
+	JLT   skip12
 
-loop12:
+loop13:
 	MOVQ         160(AX), R15
 	PREFETCHT0   (R14)
 	ADDQ         R15, R14
@@ -12004,14 +12086,14 @@ loop12:
 	ADDQ         $+64, R10
 	ADDQ         $-8, R12
 	CMPQ         R12, $+8
-	JGE          loop12
+	JGE          loop13
 
-skip11:
+skip12:
 skip5:
 	CMPQ R12, $+4
-	JLT  skip13
+	JLT  skip14
 
-loop14:
+loop15:
 	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Z24
 	VPBROADCASTQ (BX), Z25
@@ -12182,15 +12264,15 @@ loop14:
 	ADDQ         $+32, R10
 	ADDQ         $-4, R12
 	CMPQ         R12, $+4
-	JGE          loop14
+	JGE          loop15
 
-skip13:
+skip14:
 skip4:
 	MOVQ 40(AX), R14
 	CMPQ R12, $+1
-	JLT  skip15
+	JLT  skip16
 
-loop16:
+loop17:
 	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Z24
 	VPBROADCASTQ (BX), Z25
@@ -12238,13 +12320,13 @@ loop16:
 	ADDQ         R14, R10
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          loop16
+	JGE          loop17
 
-skip15:
+skip16:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip17
+	JEQ          skip18
 	VPBROADCASTQ 176(AX), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
@@ -12271,10 +12353,10 @@ skip15:
 	VMULPD       Z24, Z22, Z22
 	VMULPD       Z24, Z23, Z23
 
-skip17:
+skip18:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip18
+	JEQ          skip19
 	VPBROADCASTQ (BX), Z24
 	VADDPD       Z24, Z0, Z0
 	VADDPD       Z24, Z1, Z1
@@ -12312,15 +12394,15 @@ skip17:
 	VADDPD       Z24, Z22, Z22
 	VADDPD       Z24, Z23, Z23
 
-skip18:
+skip19:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip20
+	JLT          skip21
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip21
+	JEQ          skip22
 	VPBROADCASTQ 192(AX), Z24
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -12387,7 +12469,7 @@ skip18:
 	VMOVUPS      64(SI), Z25
 	VFMADD231PD  Z25, Z24, Z23
 
-skip21:
+skip22:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -12428,15 +12510,15 @@ skip21:
 	ADDQ    DI, SI
 	VMOVUPS Z22, (SI)
 	VMOVUPS Z23, 64(SI)
-	JMP     done19
+	JMP     done20
 
-skip20:
+skip21:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip22
+	JEQ          skip23
 	VPBROADCASTQ 192(AX), Z24
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -12503,7 +12585,7 @@ skip20:
 	VMOVDQU64.Z  64(BX), K1, Z25
 	VFMADD231PD  Z25, Z24, Z23
 
-skip22:
+skip23:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -12545,7 +12627,7 @@ skip22:
 	VMOVUPS   Z22, (BX)
 	VMOVDQU64 Z23, K1, 64(BX)
 
-done19:
+done20:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -12559,7 +12641,7 @@ skip2:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip23
+	JLE        skip24
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -12617,10 +12699,10 @@ skip2:
 	MOVQ       56(AX), R12
 	MOVQ       40(AX), R13
 	CMPQ       R13, $+8
-	JNE        skip24
+	JNE        skip25
 	MOVQ       144(AX), R13
 	CMPQ       R13, $+0
-	JEQ        skip25
+	JEQ        skip26
 	MOVQ       CX, R13
 	SARQ       $+4, R13
 	MOVQ       152(AX), R14
@@ -12628,9 +12710,9 @@ skip2:
 	MOVQ       144(AX), R14
 	ADDQ       R14, R13
 	CMPQ       R11, $+8
-	JLT        skip26
+	JLT        skip27
 
-loop27:
+loop28:
 	MOVQ         160(AX), R14
 	PREFETCHT0   (R13)
 	ADDQ         R14, R13
@@ -12880,14 +12962,14 @@ loop27:
 	ADDQ         $+64, R10
 	ADDQ         $-8, R11
 	CMPQ         R11, $+8
-	JGE          loop27
+	JGE          loop28
 
+skip27:
 skip26:
-skip25:
 	CMPQ R11, $+4
-	JLT  skip28
+	JLT  skip29
 
-loop29:
+loop30:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z12
 	VPBROADCASTQ (BX), Z13
@@ -13002,15 +13084,15 @@ loop29:
 	ADDQ         $+32, R10
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop29
+	JGE          loop30
 
-skip28:
-skip24:
+skip29:
+skip25:
 	MOVQ 40(AX), R13
 	CMPQ R11, $+1
-	JLT  skip30
+	JLT  skip31
 
-loop31:
+loop32:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z12
 	VPBROADCASTQ (BX), Z13
@@ -13044,13 +13126,13 @@ loop31:
 	ADDQ         R13, R10
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop31
+	JGE          loop32
 
-skip30:
+skip31:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip32
+	JEQ          skip33
 	VPBROADCASTQ 176(AX), Z12
 	VMULPD       Z12, Z0, Z0
 	VMULPD       Z12, Z1, Z1
@@ -13065,10 +13147,10 @@ skip30:
 	VMULPD       Z12, Z10, Z10
 	VMULPD       Z12, Z11, Z11
 
-skip32:
+skip33:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip33
+	JEQ          skip34
 	VPBROADCASTQ (DX), Z12
 	VADDPD       Z12, Z0, Z0
 	VPBROADCASTQ 8(DX), Z12
@@ -13094,15 +13176,15 @@ skip32:
 	VPBROADCASTQ 88(DX), Z12
 	VADDPD       Z12, Z11, Z11
 
-skip33:
+skip34:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip35
+	JLT          skip36
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip36
+	JEQ          skip37
 	VPBROADCASTQ 192(AX), Z12
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -13145,7 +13227,7 @@ skip33:
 	VMOVUPS      (BX), Z13
 	VFMADD231PD  Z13, Z12, Z11
 
-skip36:
+skip37:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -13174,15 +13256,15 @@ skip36:
 	VMOVUPS Z10, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z11, (BX)
-	JMP     done34
+	JMP     done35
 
-skip35:
+skip36:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip37
+	JEQ          skip38
 	VPBROADCASTQ 192(AX), Z12
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -13225,7 +13307,7 @@ skip35:
 	VMOVDQU64.Z  (DX), K1, Z13
 	VFMADD231PD  Z13, Z12, Z11
 
-skip37:
+skip38:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -13255,25 +13337,25 @@ skip37:
 	ADDQ      BX, DX
 	VMOVDQU64 Z11, K1, (DX)
 
-done34:
+done35:
 	ADDQ $+8, CX
 
-skip23:
+skip24:
 	VZEROUPPER
 	RET
 
 skip1:
 	MOVQ (AX), CX
 	CMPQ CX, $+11
-	JNE  skip38
+	JNE  skip39
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip39
+	JLE  skip40
 
-loop40:
+loop41:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -13351,11 +13433,11 @@ loop40:
 	MOVQ       56(AX), R13
 	MOVQ       40(AX), R14
 	CMPQ       R14, $+8
-	JNE        skip41
+	JNE        skip42
 	CMPQ       R12, $+4
-	JLT        skip42
+	JLT        skip43
 
-loop43:
+loop44:
 	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Z22
 	VPBROADCASTQ (BX), Z23
@@ -13514,15 +13596,15 @@ loop43:
 	ADDQ         $+32, R10
 	ADDQ         $-4, R12
 	CMPQ         R12, $+4
-	JGE          loop43
+	JGE          loop44
 
+skip43:
 skip42:
-skip41:
 	MOVQ 40(AX), R14
 	CMPQ R12, $+1
-	JLT  skip44
+	JLT  skip45
 
-loop45:
+loop46:
 	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Z22
 	VPBROADCASTQ (BX), Z23
@@ -13567,13 +13649,13 @@ loop45:
 	ADDQ         R14, R10
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          loop45
+	JGE          loop46
 
-skip44:
+skip45:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip46
+	JEQ          skip47
 	VPBROADCASTQ 176(AX), Z22
 	VMULPD       Z22, Z0, Z0
 	VMULPD       Z22, Z1, Z1
@@ -13598,10 +13680,10 @@ skip44:
 	VMULPD       Z22, Z20, Z20
 	VMULPD       Z22, Z21, Z21
 
-skip46:
+skip47:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip47
+	JEQ          skip48
 	VPBROADCASTQ (BX), Z22
 	VADDPD       Z22, Z0, Z0
 	VADDPD       Z22, Z1, Z1
@@ -13636,15 +13718,15 @@ skip46:
 	VADDPD       Z22, Z20, Z20
 	VADDPD       Z22, Z21, Z21
 
-skip47:
+skip48:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip49
+	JLT          skip50
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip50
+	JEQ          skip51
 	VPBROADCASTQ 192(AX), Z22
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -13706,7 +13788,7 @@ skip47:
 	VMOVUPS      64(SI), Z23
 	VFMADD231PD  Z23, Z22, Z21
 
-skip50:
+skip51:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -13744,15 +13826,15 @@ skip50:
 	ADDQ    DI, SI
 	VMOVUPS Z20, (SI)
 	VMOVUPS Z21, 64(SI)
-	JMP     done48
+	JMP     done49
 
-skip49:
+skip50:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip51
+	JEQ          skip52
 	VPBROADCASTQ 192(AX), Z22
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -13814,7 +13896,7 @@ skip49:
 	VMOVDQU64.Z  64(BX), K1, Z23
 	VFMADD231PD  Z23, Z22, Z21
 
-skip51:
+skip52:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -13853,7 +13935,7 @@ skip51:
 	VMOVUPS   Z20, (BX)
 	VMOVDQU64 Z21, K1, 64(BX)
 
-done48:
+done49:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -13861,13 +13943,13 @@ done48:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+8
-	JGT   loop40
+	JGT   loop41
 
-skip39:
+skip40:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip52
+	JLE        skip53
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -13922,11 +14004,11 @@ skip39:
 	MOVQ       56(AX), R12
 	MOVQ       40(AX), R13
 	CMPQ       R13, $+8
-	JNE        skip53
+	JNE        skip54
 	CMPQ       R11, $+4
-	JLT        skip54
+	JLT        skip55
 
-loop55:
+loop56:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z11
 	VPBROADCASTQ (BX), Z12
@@ -14033,15 +14115,15 @@ loop55:
 	ADDQ         $+32, R10
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop55
+	JGE          loop56
 
+skip55:
 skip54:
-skip53:
 	MOVQ 40(AX), R13
 	CMPQ R11, $+1
-	JLT  skip56
+	JLT  skip57
 
-loop57:
+loop58:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z11
 	VPBROADCASTQ (BX), Z12
@@ -14073,13 +14155,13 @@ loop57:
 	ADDQ         R13, R10
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop57
+	JGE          loop58
 
-skip56:
+skip57:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip58
+	JEQ          skip59
 	VPBROADCASTQ 176(AX), Z11
 	VMULPD       Z11, Z0, Z0
 	VMULPD       Z11, Z1, Z1
@@ -14093,10 +14175,10 @@ skip56:
 	VMULPD       Z11, Z9, Z9
 	VMULPD       Z11, Z10, Z10
 
-skip58:
+skip59:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip59
+	JEQ          skip60
 	VPBROADCASTQ (DX), Z11
 	VADDPD       Z11, Z0, Z0
 	VPBROADCASTQ 8(DX), Z11
@@ -14120,15 +14202,15 @@ skip58:
 	VPBROADCASTQ 80(DX), Z11
 	VADDPD       Z11, Z10, Z10
 
-skip59:
+skip60:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip61
+	JLT          skip62
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip62
+	JEQ          skip63
 	VPBROADCASTQ 192(AX), Z11
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -14168,7 +14250,7 @@ skip59:
 	VMOVUPS      (BX), Z12
 	VFMADD231PD  Z12, Z11, Z10
 
-skip62:
+skip63:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -14195,15 +14277,15 @@ skip62:
 	VMOVUPS Z9, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z10, (BX)
-	JMP     done60
+	JMP     done61
 
-skip61:
+skip62:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip63
+	JEQ          skip64
 	VPBROADCASTQ 192(AX), Z11
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -14243,7 +14325,7 @@ skip61:
 	VMOVDQU64.Z  (DX), K1, Z12
 	VFMADD231PD  Z12, Z11, Z10
 
-skip63:
+skip64:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -14271,25 +14353,25 @@ skip63:
 	ADDQ      BX, DX
 	VMOVDQU64 Z10, K1, (DX)
 
-done60:
+done61:
 	ADDQ $+8, CX
 
-skip52:
+skip53:
 	VZEROUPPER
 	RET
 
-skip38:
+skip39:
 	MOVQ (AX), CX
 	CMPQ CX, $+10
-	JNE  skip64
+	JNE  skip65
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip65
+	JLE  skip66
 
-loop66:
+loop67:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -14362,11 +14444,11 @@ loop66:
 	MOVQ       56(AX), R13
 	MOVQ       40(AX), R14
 	CMPQ       R14, $+8
-	JNE        skip67
+	JNE        skip68
 	CMPQ       R12, $+4
-	JLT        skip68
+	JLT        skip69
 
-loop69:
+loop70:
 	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Z20
 	VPBROADCASTQ (BX), Z21
@@ -14513,15 +14595,15 @@ loop69:
 	ADDQ         $+32, R10
 	ADDQ         $-4, R12
 	CMPQ         R12, $+4
-	JGE          loop69
+	JGE          loop70
 
+skip69:
 skip68:
-skip67:
 	MOVQ 40(AX), R14
 	CMPQ R12, $+1
-	JLT  skip70
+	JLT  skip71
 
-loop71:
+loop72:
 	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Z20
 	VPBROADCASTQ (BX), Z21
@@ -14563,13 +14645,13 @@ loop71:
 	ADDQ         R14, R10
 	ADDQ         $-1, R12
 	CMPQ         R12, $+1
-	JGE          loop71
+	JGE          loop72
 
-skip70:
+skip71:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip72
+	JEQ          skip73
 	VPBROADCASTQ 176(AX), Z20
 	VMULPD       Z20, Z0, Z0
 	VMULPD       Z20, Z1, Z1
@@ -14592,10 +14674,10 @@ skip70:
 	VMULPD       Z20, Z18, Z18
 	VMULPD       Z20, Z19, Z19
 
-skip72:
+skip73:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip73
+	JEQ          skip74
 	VPBROADCASTQ (BX), Z20
 	VADDPD       Z20, Z0, Z0
 	VADDPD       Z20, Z1, Z1
@@ -14627,15 +14709,15 @@ skip72:
 	VADDPD       Z20, Z18, Z18
 	VADDPD       Z20, Z19, Z19
 
-skip73:
+skip74:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip75
+	JLT          skip76
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip76
+	JEQ          skip77
 	VPBROADCASTQ 192(AX), Z20
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -14692,7 +14774,7 @@ skip73:
 	VMOVUPS      64(SI), Z21
 	VFMADD231PD  Z21, Z20, Z19
 
-skip76:
+skip77:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -14727,15 +14809,15 @@ skip76:
 	ADDQ    DI, SI
 	VMOVUPS Z18, (SI)
 	VMOVUPS Z19, 64(SI)
-	JMP     done74
+	JMP     done75
 
-skip75:
+skip76:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip77
+	JEQ          skip78
 	VPBROADCASTQ 192(AX), Z20
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -14792,7 +14874,7 @@ skip75:
 	VMOVDQU64.Z  64(BX), K1, Z21
 	VFMADD231PD  Z21, Z20, Z19
 
-skip77:
+skip78:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -14828,7 +14910,7 @@ skip77:
 	VMOVUPS   Z18, (BX)
 	VMOVDQU64 Z19, K1, 64(BX)
 
-done74:
+done75:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -14836,13 +14918,13 @@ done74:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+8
-	JGT   loop66
+	JGT   loop67
 
-skip65:
+skip66:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip78
+	JLE        skip79
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -14894,11 +14976,11 @@ skip65:
 	MOVQ       56(AX), R12
 	MOVQ       40(AX), R13
 	CMPQ       R13, $+8
-	JNE        skip79
+	JNE        skip80
 	CMPQ       R11, $+4
-	JLT        skip80
+	JLT        skip81
 
-loop81:
+loop82:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z10
 	VPBROADCASTQ (BX), Z11
@@ -14997,15 +15079,15 @@ loop81:
 	ADDQ         $+32, R10
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop81
+	JGE          loop82
 
+skip81:
 skip80:
-skip79:
 	MOVQ 40(AX), R13
 	CMPQ R11, $+1
-	JLT  skip82
+	JLT  skip83
 
-loop83:
+loop84:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z10
 	VPBROADCASTQ (BX), Z11
@@ -15035,13 +15117,13 @@ loop83:
 	ADDQ         R13, R10
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop83
+	JGE          loop84
 
-skip82:
+skip83:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip84
+	JEQ          skip85
 	VPBROADCASTQ 176(AX), Z10
 	VMULPD       Z10, Z0, Z0
 	VMULPD       Z10, Z1, Z1
@@ -15054,10 +15136,10 @@ skip82:
 	VMULPD       Z10, Z8, Z8
 	VMULPD       Z10, Z9, Z9
 
-skip84:
+skip85:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip85
+	JEQ          skip86
 	VPBROADCASTQ (DX), Z10
 	VADDPD       Z10, Z0, Z0
 	VPBROADCASTQ 8(DX), Z10
@@ -15079,15 +15161,15 @@ skip84:
 	VPBROADCASTQ 72(DX), Z10
 	VADDPD       Z10, Z9, Z9
 
-skip85:
+skip86:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip87
+	JLT          skip88
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip88
+	JEQ          skip89
 	VPBROADCASTQ 192(AX), Z10
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -15124,7 +15206,7 @@ skip85:
 	VMOVUPS      (BX), Z11
 	VFMADD231PD  Z11, Z10, Z9
 
-skip88:
+skip89:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -15149,15 +15231,15 @@ skip88:
 	VMOVUPS Z8, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z9, (BX)
-	JMP     done86
+	JMP     done87
 
-skip87:
+skip88:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip89
+	JEQ          skip90
 	VPBROADCASTQ 192(AX), Z10
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -15194,7 +15276,7 @@ skip87:
 	VMOVDQU64.Z  (DX), K1, Z11
 	VFMADD231PD  Z11, Z10, Z9
 
-skip89:
+skip90:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -15220,25 +15302,25 @@ skip89:
 	ADDQ      BX, DX
 	VMOVDQU64 Z9, K1, (DX)
 
-done86:
+done87:
 	ADDQ $+8, CX
 
-skip78:
+skip79:
 	VZEROUPPER
 	RET
 
-skip64:
+skip65:
 	MOVQ (AX), CX
 	CMPQ CX, $+9
-	JNE  skip90
+	JNE  skip91
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip91
+	JLE  skip92
 
-loop92:
+loop93:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -15303,11 +15385,11 @@ loop92:
 	MOVQ       56(AX), R12
 	MOVQ       40(AX), R13
 	CMPQ       R13, $+8
-	JNE        skip93
+	JNE        skip94
 	CMPQ       R11, $+4
-	JLT        skip94
+	JLT        skip95
 
-loop95:
+loop96:
 	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Z18
 	VPBROADCASTQ (BX), Z19
@@ -15441,15 +15523,15 @@ loop95:
 	ADDQ         $+32, R9
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop95
+	JGE          loop96
 
+skip95:
 skip94:
-skip93:
 	MOVQ 40(AX), R13
 	CMPQ R11, $+1
-	JLT  skip96
+	JLT  skip97
 
-loop97:
+loop98:
 	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Z18
 	VPBROADCASTQ (BX), Z19
@@ -15487,13 +15569,13 @@ loop97:
 	ADDQ         R13, R9
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop97
+	JGE          loop98
 
-skip96:
+skip97:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip98
+	JEQ          skip99
 	VPBROADCASTQ 176(AX), Z18
 	VMULPD       Z18, Z0, Z0
 	VMULPD       Z18, Z1, Z1
@@ -15514,10 +15596,10 @@ skip96:
 	VMULPD       Z18, Z16, Z16
 	VMULPD       Z18, Z17, Z17
 
-skip98:
+skip99:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip99
+	JEQ          skip100
 	VPBROADCASTQ (BX), Z18
 	VADDPD       Z18, Z0, Z0
 	VADDPD       Z18, Z1, Z1
@@ -15546,15 +15628,15 @@ skip98:
 	VADDPD       Z18, Z16, Z16
 	VADDPD       Z18, Z17, Z17
 
-skip99:
+skip100:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip101
+	JLT          skip102
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip102
+	JEQ          skip103
 	VPBROADCASTQ 192(AX), Z18
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -15606,7 +15688,7 @@ skip99:
 	VMOVUPS      64(SI), Z19
 	VFMADD231PD  Z19, Z18, Z17
 
-skip102:
+skip103:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -15638,15 +15720,15 @@ skip102:
 	ADDQ    DI, SI
 	VMOVUPS Z16, (SI)
 	VMOVUPS Z17, 64(SI)
-	JMP     done100
+	JMP     done101
 
-skip101:
+skip102:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip103
+	JEQ          skip104
 	VPBROADCASTQ 192(AX), Z18
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -15698,7 +15780,7 @@ skip101:
 	VMOVDQU64.Z  64(BX), K1, Z19
 	VFMADD231PD  Z19, Z18, Z17
 
-skip103:
+skip104:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -15731,7 +15813,7 @@ skip103:
 	VMOVUPS   Z16, (BX)
 	VMOVDQU64 Z17, K1, 64(BX)
 
-done100:
+done101:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -15739,13 +15821,13 @@ done100:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+8
-	JGT   loop92
+	JGT   loop93
 
-skip91:
+skip92:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip104
+	JLE        skip105
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -15791,11 +15873,11 @@ skip91:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+8
-	JNE        skip105
+	JNE        skip106
 	CMPQ       R10, $+4
-	JLT        skip106
+	JLT        skip107
 
-loop107:
+loop108:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z9
 	VPBROADCASTQ (BX), Z10
@@ -15885,15 +15967,15 @@ loop107:
 	ADDQ         $+32, R9
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop107
+	JGE          loop108
 
+skip107:
 skip106:
-skip105:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip108
+	JLT  skip109
 
-loop109:
+loop110:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z9
 	VPBROADCASTQ (BX), Z10
@@ -15920,13 +16002,13 @@ loop109:
 	ADDQ         R12, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop109
+	JGE          loop110
 
-skip108:
+skip109:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip110
+	JEQ          skip111
 	VPBROADCASTQ 176(AX), Z9
 	VMULPD       Z9, Z0, Z0
 	VMULPD       Z9, Z1, Z1
@@ -15938,10 +16020,10 @@ skip108:
 	VMULPD       Z9, Z7, Z7
 	VMULPD       Z9, Z8, Z8
 
-skip110:
+skip111:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip111
+	JEQ          skip112
 	VPBROADCASTQ (DX), Z9
 	VADDPD       Z9, Z0, Z0
 	VPBROADCASTQ 8(DX), Z9
@@ -15961,15 +16043,15 @@ skip110:
 	VPBROADCASTQ 64(DX), Z9
 	VADDPD       Z9, Z8, Z8
 
-skip111:
+skip112:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip113
+	JLT          skip114
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip114
+	JEQ          skip115
 	VPBROADCASTQ 192(AX), Z9
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -16003,7 +16085,7 @@ skip111:
 	VMOVUPS      (BX), Z10
 	VFMADD231PD  Z10, Z9, Z8
 
-skip114:
+skip115:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -16026,15 +16108,15 @@ skip114:
 	VMOVUPS Z7, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z8, (BX)
-	JMP     done112
+	JMP     done113
 
-skip113:
+skip114:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip115
+	JEQ          skip116
 	VPBROADCASTQ 192(AX), Z9
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -16068,7 +16150,7 @@ skip113:
 	VMOVDQU64.Z  (DX), K1, Z10
 	VFMADD231PD  Z10, Z9, Z8
 
-skip115:
+skip116:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -16092,25 +16174,25 @@ skip115:
 	ADDQ      BX, DX
 	VMOVDQU64 Z8, K1, (DX)
 
-done112:
+done113:
 	ADDQ $+8, CX
 
-skip104:
+skip105:
 	VZEROUPPER
 	RET
 
-skip90:
+skip91:
 	MOVQ (AX), CX
 	CMPQ CX, $+8
-	JNE  skip116
+	JNE  skip117
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip117
+	JLE  skip118
 
-loop118:
+loop119:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -16170,11 +16252,11 @@ loop118:
 	MOVQ       56(AX), R12
 	MOVQ       40(AX), R13
 	CMPQ       R13, $+8
-	JNE        skip119
+	JNE        skip120
 	CMPQ       R11, $+4
-	JLT        skip120
+	JLT        skip121
 
-loop121:
+loop122:
 	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Z16
 	VPBROADCASTQ (BX), Z17
@@ -16296,15 +16378,15 @@ loop121:
 	ADDQ         $+32, R9
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop121
+	JGE          loop122
 
+skip121:
 skip120:
-skip119:
 	MOVQ 40(AX), R13
 	CMPQ R11, $+1
-	JLT  skip122
+	JLT  skip123
 
-loop123:
+loop124:
 	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Z16
 	VPBROADCASTQ (BX), Z17
@@ -16339,13 +16421,13 @@ loop123:
 	ADDQ         R13, R9
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop123
+	JGE          loop124
 
-skip122:
+skip123:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip124
+	JEQ          skip125
 	VPBROADCASTQ 176(AX), Z16
 	VMULPD       Z16, Z0, Z0
 	VMULPD       Z16, Z1, Z1
@@ -16364,10 +16446,10 @@ skip122:
 	VMULPD       Z16, Z14, Z14
 	VMULPD       Z16, Z15, Z15
 
-skip124:
+skip125:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip125
+	JEQ          skip126
 	VPBROADCASTQ (BX), Z16
 	VADDPD       Z16, Z0, Z0
 	VADDPD       Z16, Z1, Z1
@@ -16393,15 +16475,15 @@ skip124:
 	VADDPD       Z16, Z14, Z14
 	VADDPD       Z16, Z15, Z15
 
-skip125:
+skip126:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip127
+	JLT          skip128
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip128
+	JEQ          skip129
 	VPBROADCASTQ 192(AX), Z16
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -16448,7 +16530,7 @@ skip125:
 	VMOVUPS      64(SI), Z17
 	VFMADD231PD  Z17, Z16, Z15
 
-skip128:
+skip129:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -16477,15 +16559,15 @@ skip128:
 	ADDQ    DI, SI
 	VMOVUPS Z14, (SI)
 	VMOVUPS Z15, 64(SI)
-	JMP     done126
+	JMP     done127
 
-skip127:
+skip128:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip129
+	JEQ          skip130
 	VPBROADCASTQ 192(AX), Z16
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -16532,7 +16614,7 @@ skip127:
 	VMOVDQU64.Z  64(BX), K1, Z17
 	VFMADD231PD  Z17, Z16, Z15
 
-skip129:
+skip130:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -16562,7 +16644,7 @@ skip129:
 	VMOVUPS   Z14, (BX)
 	VMOVDQU64 Z15, K1, 64(BX)
 
-done126:
+done127:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -16570,13 +16652,13 @@ done126:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+8
-	JGT   loop118
+	JGT   loop119
 
-skip117:
+skip118:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip130
+	JLE        skip131
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -16619,11 +16701,11 @@ skip117:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+8
-	JNE        skip131
+	JNE        skip132
 	CMPQ       R10, $+4
-	JLT        skip132
+	JLT        skip133
 
-loop133:
+loop134:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z8
 	VPBROADCASTQ (BX), Z9
@@ -16705,15 +16787,15 @@ loop133:
 	ADDQ         $+32, R9
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop133
+	JGE          loop134
 
+skip133:
 skip132:
-skip131:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip134
+	JLT  skip135
 
-loop135:
+loop136:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z8
 	VPBROADCASTQ (BX), Z9
@@ -16738,13 +16820,13 @@ loop135:
 	ADDQ         R12, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop135
+	JGE          loop136
 
-skip134:
+skip135:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip136
+	JEQ          skip137
 	VPBROADCASTQ 176(AX), Z8
 	VMULPD       Z8, Z0, Z0
 	VMULPD       Z8, Z1, Z1
@@ -16755,10 +16837,10 @@ skip134:
 	VMULPD       Z8, Z6, Z6
 	VMULPD       Z8, Z7, Z7
 
-skip136:
+skip137:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip137
+	JEQ          skip138
 	VPBROADCASTQ (DX), Z8
 	VADDPD       Z8, Z0, Z0
 	VPBROADCASTQ 8(DX), Z8
@@ -16776,15 +16858,15 @@ skip136:
 	VPBROADCASTQ 56(DX), Z8
 	VADDPD       Z8, Z7, Z7
 
-skip137:
+skip138:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip139
+	JLT          skip140
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip140
+	JEQ          skip141
 	VPBROADCASTQ 192(AX), Z8
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -16815,7 +16897,7 @@ skip137:
 	VMOVUPS      (BX), Z9
 	VFMADD231PD  Z9, Z8, Z7
 
-skip140:
+skip141:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -16836,15 +16918,15 @@ skip140:
 	VMOVUPS Z6, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z7, (BX)
-	JMP     done138
+	JMP     done139
 
-skip139:
+skip140:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip141
+	JEQ          skip142
 	VPBROADCASTQ 192(AX), Z8
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -16875,7 +16957,7 @@ skip139:
 	VMOVDQU64.Z  (DX), K1, Z9
 	VFMADD231PD  Z9, Z8, Z7
 
-skip141:
+skip142:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -16897,25 +16979,25 @@ skip141:
 	ADDQ      BX, DX
 	VMOVDQU64 Z7, K1, (DX)
 
-done138:
+done139:
 	ADDQ $+8, CX
 
-skip130:
+skip131:
 	VZEROUPPER
 	RET
 
-skip116:
+skip117:
 	MOVQ (AX), CX
 	CMPQ CX, $+7
-	JNE  skip142
+	JNE  skip143
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip143
+	JLE  skip144
 
-loop144:
+loop145:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -16970,11 +17052,11 @@ loop144:
 	MOVQ       56(AX), R12
 	MOVQ       40(AX), R13
 	CMPQ       R13, $+8
-	JNE        skip145
+	JNE        skip146
 	CMPQ       R11, $+4
-	JLT        skip146
+	JLT        skip147
 
-loop147:
+loop148:
 	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Z14
 	VPBROADCASTQ (BX), Z15
@@ -17084,15 +17166,15 @@ loop147:
 	ADDQ         $+32, R9
 	ADDQ         $-4, R11
 	CMPQ         R11, $+4
-	JGE          loop147
+	JGE          loop148
 
+skip147:
 skip146:
-skip145:
 	MOVQ 40(AX), R13
 	CMPQ R11, $+1
-	JLT  skip148
+	JLT  skip149
 
-loop149:
+loop150:
 	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Z14
 	VPBROADCASTQ (BX), Z15
@@ -17124,13 +17206,13 @@ loop149:
 	ADDQ         R13, R9
 	ADDQ         $-1, R11
 	CMPQ         R11, $+1
-	JGE          loop149
+	JGE          loop150
 
-skip148:
+skip149:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip150
+	JEQ          skip151
 	VPBROADCASTQ 176(AX), Z14
 	VMULPD       Z14, Z0, Z0
 	VMULPD       Z14, Z1, Z1
@@ -17147,10 +17229,10 @@ skip148:
 	VMULPD       Z14, Z12, Z12
 	VMULPD       Z14, Z13, Z13
 
-skip150:
+skip151:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip151
+	JEQ          skip152
 	VPBROADCASTQ (BX), Z14
 	VADDPD       Z14, Z0, Z0
 	VADDPD       Z14, Z1, Z1
@@ -17173,15 +17255,15 @@ skip150:
 	VADDPD       Z14, Z12, Z12
 	VADDPD       Z14, Z13, Z13
 
-skip151:
+skip152:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip153
+	JLT          skip154
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip154
+	JEQ          skip155
 	VPBROADCASTQ 192(AX), Z14
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -17223,7 +17305,7 @@ skip151:
 	VMOVUPS      64(SI), Z15
 	VFMADD231PD  Z15, Z14, Z13
 
-skip154:
+skip155:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -17249,15 +17331,15 @@ skip154:
 	ADDQ    DI, SI
 	VMOVUPS Z12, (SI)
 	VMOVUPS Z13, 64(SI)
-	JMP     done152
+	JMP     done153
 
-skip153:
+skip154:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip155
+	JEQ          skip156
 	VPBROADCASTQ 192(AX), Z14
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -17299,7 +17381,7 @@ skip153:
 	VMOVDQU64.Z  64(BX), K1, Z15
 	VFMADD231PD  Z15, Z14, Z13
 
-skip155:
+skip156:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -17326,7 +17408,7 @@ skip155:
 	VMOVUPS   Z12, (BX)
 	VMOVDQU64 Z13, K1, 64(BX)
 
-done152:
+done153:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -17334,13 +17416,13 @@ done152:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+8
-	JGT   loop144
+	JGT   loop145
 
-skip143:
+skip144:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip156
+	JLE        skip157
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -17380,11 +17462,11 @@ skip143:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+8
-	JNE        skip157
+	JNE        skip158
 	CMPQ       R10, $+4
-	JLT        skip158
+	JLT        skip159
 
-loop159:
+loop160:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z7
 	VPBROADCASTQ (BX), Z8
@@ -17458,15 +17540,15 @@ loop159:
 	ADDQ         $+32, R9
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop159
+	JGE          loop160
 
+skip159:
 skip158:
-skip157:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip160
+	JLT  skip161
 
-loop161:
+loop162:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z7
 	VPBROADCASTQ (BX), Z8
@@ -17489,13 +17571,13 @@ loop161:
 	ADDQ         R12, R9
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop161
+	JGE          loop162
 
-skip160:
+skip161:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip162
+	JEQ          skip163
 	VPBROADCASTQ 176(AX), Z7
 	VMULPD       Z7, Z0, Z0
 	VMULPD       Z7, Z1, Z1
@@ -17505,10 +17587,10 @@ skip160:
 	VMULPD       Z7, Z5, Z5
 	VMULPD       Z7, Z6, Z6
 
-skip162:
+skip163:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip163
+	JEQ          skip164
 	VPBROADCASTQ (DX), Z7
 	VADDPD       Z7, Z0, Z0
 	VPBROADCASTQ 8(DX), Z7
@@ -17524,15 +17606,15 @@ skip162:
 	VPBROADCASTQ 48(DX), Z7
 	VADDPD       Z7, Z6, Z6
 
-skip163:
+skip164:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip165
+	JLT          skip166
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip166
+	JEQ          skip167
 	VPBROADCASTQ 192(AX), Z7
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -17560,7 +17642,7 @@ skip163:
 	VMOVUPS      (BX), Z8
 	VFMADD231PD  Z8, Z7, Z6
 
-skip166:
+skip167:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -17579,15 +17661,15 @@ skip166:
 	VMOVUPS Z5, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z6, (BX)
-	JMP     done164
+	JMP     done165
 
-skip165:
+skip166:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip167
+	JEQ          skip168
 	VPBROADCASTQ 192(AX), Z7
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -17615,7 +17697,7 @@ skip165:
 	VMOVDQU64.Z  (DX), K1, Z8
 	VFMADD231PD  Z8, Z7, Z6
 
-skip167:
+skip168:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -17635,25 +17717,25 @@ skip167:
 	ADDQ      BX, DX
 	VMOVDQU64 Z6, K1, (DX)
 
-done164:
+done165:
 	ADDQ $+8, CX
 
-skip156:
+skip157:
 	VZEROUPPER
 	RET
 
-skip142:
+skip143:
 	MOVQ (AX), CX
 	CMPQ CX, $+6
-	JNE  skip168
+	JNE  skip169
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip169
+	JLE  skip170
 
-loop170:
+loop171:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -17700,11 +17782,11 @@ loop170:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+8
-	JNE        skip171
+	JNE        skip172
 	CMPQ       R10, $+4
-	JLT        skip172
+	JLT        skip173
 
-loop173:
+loop174:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Z12
 	VPBROADCASTQ (BX), Z13
@@ -17801,15 +17883,15 @@ loop173:
 	ADDQ         $+32, R8
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop173
+	JGE          loop174
 
+skip173:
 skip172:
-skip171:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip174
+	JLT  skip175
 
-loop175:
+loop176:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Z12
 	VPBROADCASTQ (BX), Z13
@@ -17837,13 +17919,13 @@ loop175:
 	ADDQ         R12, R8
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop175
+	JGE          loop176
 
-skip174:
+skip175:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip176
+	JEQ          skip177
 	VPBROADCASTQ 176(AX), Z12
 	VMULPD       Z12, Z0, Z0
 	VMULPD       Z12, Z1, Z1
@@ -17858,10 +17940,10 @@ skip174:
 	VMULPD       Z12, Z10, Z10
 	VMULPD       Z12, Z11, Z11
 
-skip176:
+skip177:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip177
+	JEQ          skip178
 	VPBROADCASTQ (BX), Z12
 	VADDPD       Z12, Z0, Z0
 	VADDPD       Z12, Z1, Z1
@@ -17881,15 +17963,15 @@ skip176:
 	VADDPD       Z12, Z10, Z10
 	VADDPD       Z12, Z11, Z11
 
-skip177:
+skip178:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip179
+	JLT          skip180
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip180
+	JEQ          skip181
 	VPBROADCASTQ 192(AX), Z12
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -17926,7 +18008,7 @@ skip177:
 	VMOVUPS      64(SI), Z13
 	VFMADD231PD  Z13, Z12, Z11
 
-skip180:
+skip181:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -17949,15 +18031,15 @@ skip180:
 	ADDQ    DI, SI
 	VMOVUPS Z10, (SI)
 	VMOVUPS Z11, 64(SI)
-	JMP     done178
+	JMP     done179
 
-skip179:
+skip180:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip181
+	JEQ          skip182
 	VPBROADCASTQ 192(AX), Z12
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -17994,7 +18076,7 @@ skip179:
 	VMOVDQU64.Z  64(BX), K1, Z13
 	VFMADD231PD  Z13, Z12, Z11
 
-skip181:
+skip182:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -18018,7 +18100,7 @@ skip181:
 	VMOVUPS   Z10, (BX)
 	VMOVDQU64 Z11, K1, 64(BX)
 
-done178:
+done179:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -18026,13 +18108,13 @@ done178:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+8
-	JGT   loop170
+	JGT   loop171
 
-skip169:
+skip170:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip182
+	JLE        skip183
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -18066,11 +18148,11 @@ skip169:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+8
-	JNE        skip183
+	JNE        skip184
 	CMPQ       R9, $+4
-	JLT        skip184
+	JLT        skip185
 
-loop185:
+loop186:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z6
 	VPBROADCASTQ (BX), Z7
@@ -18135,15 +18217,15 @@ loop185:
 	ADDQ         $+32, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop185
+	JGE          loop186
 
+skip185:
 skip184:
-skip183:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip186
+	JLT  skip187
 
-loop187:
+loop188:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z6
 	VPBROADCASTQ (BX), Z7
@@ -18163,13 +18245,13 @@ loop187:
 	ADDQ         R11, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop187
+	JGE          loop188
 
-skip186:
+skip187:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip188
+	JEQ          skip189
 	VPBROADCASTQ 176(AX), Z6
 	VMULPD       Z6, Z0, Z0
 	VMULPD       Z6, Z1, Z1
@@ -18178,10 +18260,10 @@ skip186:
 	VMULPD       Z6, Z4, Z4
 	VMULPD       Z6, Z5, Z5
 
-skip188:
+skip189:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip189
+	JEQ          skip190
 	VPBROADCASTQ (DX), Z6
 	VADDPD       Z6, Z0, Z0
 	VPBROADCASTQ 8(DX), Z6
@@ -18195,15 +18277,15 @@ skip188:
 	VPBROADCASTQ 40(DX), Z6
 	VADDPD       Z6, Z5, Z5
 
-skip189:
+skip190:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip191
+	JLT          skip192
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip192
+	JEQ          skip193
 	VPBROADCASTQ 192(AX), Z6
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -18228,7 +18310,7 @@ skip189:
 	VMOVUPS      (BX), Z7
 	VFMADD231PD  Z7, Z6, Z5
 
-skip192:
+skip193:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -18245,15 +18327,15 @@ skip192:
 	VMOVUPS Z4, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z5, (BX)
-	JMP     done190
+	JMP     done191
 
-skip191:
+skip192:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip193
+	JEQ          skip194
 	VPBROADCASTQ 192(AX), Z6
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -18278,7 +18360,7 @@ skip191:
 	VMOVDQU64.Z  (DX), K1, Z7
 	VFMADD231PD  Z7, Z6, Z5
 
-skip193:
+skip194:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -18296,25 +18378,25 @@ skip193:
 	ADDQ      BX, DX
 	VMOVDQU64 Z5, K1, (DX)
 
-done190:
+done191:
 	ADDQ $+8, CX
 
-skip182:
+skip183:
 	VZEROUPPER
 	RET
 
-skip168:
+skip169:
 	MOVQ (AX), CX
 	CMPQ CX, $+5
-	JNE  skip194
+	JNE  skip195
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip195
+	JLE  skip196
 
-loop196:
+loop197:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -18356,11 +18438,11 @@ loop196:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+8
-	JNE        skip197
+	JNE        skip198
 	CMPQ       R10, $+4
-	JLT        skip198
+	JLT        skip199
 
-loop199:
+loop200:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Z10
 	VPBROADCASTQ (BX), Z11
@@ -18445,15 +18527,15 @@ loop199:
 	ADDQ         $+32, R8
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop199
+	JGE          loop200
 
+skip199:
 skip198:
-skip197:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip200
+	JLT  skip201
 
-loop201:
+loop202:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Z10
 	VPBROADCASTQ (BX), Z11
@@ -18478,13 +18560,13 @@ loop201:
 	ADDQ         R12, R8
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop201
+	JGE          loop202
 
-skip200:
+skip201:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip202
+	JEQ          skip203
 	VPBROADCASTQ 176(AX), Z10
 	VMULPD       Z10, Z0, Z0
 	VMULPD       Z10, Z1, Z1
@@ -18497,10 +18579,10 @@ skip200:
 	VMULPD       Z10, Z8, Z8
 	VMULPD       Z10, Z9, Z9
 
-skip202:
+skip203:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip203
+	JEQ          skip204
 	VPBROADCASTQ (BX), Z10
 	VADDPD       Z10, Z0, Z0
 	VADDPD       Z10, Z1, Z1
@@ -18517,15 +18599,15 @@ skip202:
 	VADDPD       Z10, Z8, Z8
 	VADDPD       Z10, Z9, Z9
 
-skip203:
+skip204:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip205
+	JLT          skip206
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip206
+	JEQ          skip207
 	VPBROADCASTQ 192(AX), Z10
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -18557,7 +18639,7 @@ skip203:
 	VMOVUPS      64(SI), Z11
 	VFMADD231PD  Z11, Z10, Z9
 
-skip206:
+skip207:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -18577,15 +18659,15 @@ skip206:
 	ADDQ    DI, SI
 	VMOVUPS Z8, (SI)
 	VMOVUPS Z9, 64(SI)
-	JMP     done204
+	JMP     done205
 
-skip205:
+skip206:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip207
+	JEQ          skip208
 	VPBROADCASTQ 192(AX), Z10
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -18617,7 +18699,7 @@ skip205:
 	VMOVDQU64.Z  64(BX), K1, Z11
 	VFMADD231PD  Z11, Z10, Z9
 
-skip207:
+skip208:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -18638,7 +18720,7 @@ skip207:
 	VMOVUPS   Z8, (BX)
 	VMOVDQU64 Z9, K1, 64(BX)
 
-done204:
+done205:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -18646,13 +18728,13 @@ done204:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+8
-	JGT   loop196
+	JGT   loop197
 
-skip195:
+skip196:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip208
+	JLE        skip209
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -18683,11 +18765,11 @@ skip195:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+8
-	JNE        skip209
+	JNE        skip210
 	CMPQ       R9, $+4
-	JLT        skip210
+	JLT        skip211
 
-loop211:
+loop212:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z5
 	VPBROADCASTQ (BX), Z6
@@ -18744,15 +18826,15 @@ loop211:
 	ADDQ         $+32, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop211
+	JGE          loop212
 
+skip211:
 skip210:
-skip209:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip212
+	JLT  skip213
 
-loop213:
+loop214:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z5
 	VPBROADCASTQ (BX), Z6
@@ -18770,13 +18852,13 @@ loop213:
 	ADDQ         R11, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop213
+	JGE          loop214
 
-skip212:
+skip213:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip214
+	JEQ          skip215
 	VPBROADCASTQ 176(AX), Z5
 	VMULPD       Z5, Z0, Z0
 	VMULPD       Z5, Z1, Z1
@@ -18784,10 +18866,10 @@ skip212:
 	VMULPD       Z5, Z3, Z3
 	VMULPD       Z5, Z4, Z4
 
-skip214:
+skip215:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip215
+	JEQ          skip216
 	VPBROADCASTQ (DX), Z5
 	VADDPD       Z5, Z0, Z0
 	VPBROADCASTQ 8(DX), Z5
@@ -18799,15 +18881,15 @@ skip214:
 	VPBROADCASTQ 32(DX), Z5
 	VADDPD       Z5, Z4, Z4
 
-skip215:
+skip216:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip217
+	JLT          skip218
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip218
+	JEQ          skip219
 	VPBROADCASTQ 192(AX), Z5
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -18829,7 +18911,7 @@ skip215:
 	VMOVUPS      (BX), Z6
 	VFMADD231PD  Z6, Z5, Z4
 
-skip218:
+skip219:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -18844,15 +18926,15 @@ skip218:
 	VMOVUPS Z3, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z4, (BX)
-	JMP     done216
+	JMP     done217
 
-skip217:
+skip218:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip219
+	JEQ          skip220
 	VPBROADCASTQ 192(AX), Z5
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -18874,7 +18956,7 @@ skip217:
 	VMOVDQU64.Z  (DX), K1, Z6
 	VFMADD231PD  Z6, Z5, Z4
 
-skip219:
+skip220:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -18890,25 +18972,25 @@ skip219:
 	ADDQ      BX, DX
 	VMOVDQU64 Z4, K1, (DX)
 
-done216:
+done217:
 	ADDQ $+8, CX
 
-skip208:
+skip209:
 	VZEROUPPER
 	RET
 
-skip194:
+skip195:
 	MOVQ (AX), CX
 	CMPQ CX, $+4
-	JNE  skip220
+	JNE  skip221
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip221
+	JLE  skip222
 
-loop222:
+loop223:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -18945,11 +19027,11 @@ loop222:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+8
-	JNE        skip223
+	JNE        skip224
 	CMPQ       R10, $+4
-	JLT        skip224
+	JLT        skip225
 
-loop225:
+loop226:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Z8
 	VPBROADCASTQ (BX), Z9
@@ -19022,15 +19104,15 @@ loop225:
 	ADDQ         $+32, R8
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop225
+	JGE          loop226
 
+skip225:
 skip224:
-skip223:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip226
+	JLT  skip227
 
-loop227:
+loop228:
 	PREFETCHT0   512(R9)
 	VMOVUPS      (R9), Z8
 	VPBROADCASTQ (BX), Z9
@@ -19052,13 +19134,13 @@ loop227:
 	ADDQ         R12, R8
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop227
+	JGE          loop228
 
-skip226:
+skip227:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip228
+	JEQ          skip229
 	VPBROADCASTQ 176(AX), Z8
 	VMULPD       Z8, Z0, Z0
 	VMULPD       Z8, Z1, Z1
@@ -19069,10 +19151,10 @@ skip226:
 	VMULPD       Z8, Z6, Z6
 	VMULPD       Z8, Z7, Z7
 
-skip228:
+skip229:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip229
+	JEQ          skip230
 	VPBROADCASTQ (BX), Z8
 	VADDPD       Z8, Z0, Z0
 	VADDPD       Z8, Z1, Z1
@@ -19086,15 +19168,15 @@ skip228:
 	VADDPD       Z8, Z6, Z6
 	VADDPD       Z8, Z7, Z7
 
-skip229:
+skip230:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip231
+	JLT          skip232
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip232
+	JEQ          skip233
 	VPBROADCASTQ 192(AX), Z8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -19121,7 +19203,7 @@ skip229:
 	VMOVUPS      64(SI), Z9
 	VFMADD231PD  Z9, Z8, Z7
 
-skip232:
+skip233:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -19138,15 +19220,15 @@ skip232:
 	ADDQ    DI, SI
 	VMOVUPS Z6, (SI)
 	VMOVUPS Z7, 64(SI)
-	JMP     done230
+	JMP     done231
 
-skip231:
+skip232:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip233
+	JEQ          skip234
 	VPBROADCASTQ 192(AX), Z8
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -19173,7 +19255,7 @@ skip231:
 	VMOVDQU64.Z  64(BX), K1, Z9
 	VFMADD231PD  Z9, Z8, Z7
 
-skip233:
+skip234:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -19191,7 +19273,7 @@ skip233:
 	VMOVUPS   Z6, (BX)
 	VMOVDQU64 Z7, K1, 64(BX)
 
-done230:
+done231:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -19199,13 +19281,13 @@ done230:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+8
-	JGT   loop222
+	JGT   loop223
 
-skip221:
+skip222:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip234
+	JLE        skip235
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -19233,11 +19315,11 @@ skip221:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+8
-	JNE        skip235
+	JNE        skip236
 	CMPQ       R9, $+4
-	JLT        skip236
+	JLT        skip237
 
-loop237:
+loop238:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z4
 	VPBROADCASTQ (BX), Z5
@@ -19286,15 +19368,15 @@ loop237:
 	ADDQ         $+32, R8
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop237
+	JGE          loop238
 
+skip237:
 skip236:
-skip235:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip238
+	JLT  skip239
 
-loop239:
+loop240:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z4
 	VPBROADCASTQ (BX), Z5
@@ -19310,23 +19392,23 @@ loop239:
 	ADDQ         R11, R8
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop239
+	JGE          loop240
 
-skip238:
+skip239:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip240
+	JEQ          skip241
 	VPBROADCASTQ 176(AX), Z4
 	VMULPD       Z4, Z0, Z0
 	VMULPD       Z4, Z1, Z1
 	VMULPD       Z4, Z2, Z2
 	VMULPD       Z4, Z3, Z3
 
-skip240:
+skip241:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip241
+	JEQ          skip242
 	VPBROADCASTQ (DX), Z4
 	VADDPD       Z4, Z0, Z0
 	VPBROADCASTQ 8(DX), Z4
@@ -19336,15 +19418,15 @@ skip240:
 	VPBROADCASTQ 24(DX), Z4
 	VADDPD       Z4, Z3, Z3
 
-skip241:
+skip242:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip243
+	JLT          skip244
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip244
+	JEQ          skip245
 	VPBROADCASTQ 192(AX), Z4
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -19363,7 +19445,7 @@ skip241:
 	VMOVUPS      (BX), Z5
 	VFMADD231PD  Z5, Z4, Z3
 
-skip244:
+skip245:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -19376,15 +19458,15 @@ skip244:
 	VMOVUPS Z2, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z3, (BX)
-	JMP     done242
+	JMP     done243
 
-skip243:
+skip244:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip245
+	JEQ          skip246
 	VPBROADCASTQ 192(AX), Z4
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -19403,7 +19485,7 @@ skip243:
 	VMOVDQU64.Z  (DX), K1, Z5
 	VFMADD231PD  Z5, Z4, Z3
 
-skip245:
+skip246:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -19417,25 +19499,25 @@ skip245:
 	ADDQ      BX, DX
 	VMOVDQU64 Z3, K1, (DX)
 
-done242:
+done243:
 	ADDQ $+8, CX
 
-skip234:
+skip235:
 	VZEROUPPER
 	RET
 
-skip220:
+skip221:
 	MOVQ (AX), CX
 	CMPQ CX, $+3
-	JNE  skip246
+	JNE  skip247
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip247
+	JLE  skip248
 
-loop248:
+loop249:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -19464,11 +19546,11 @@ loop248:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+8
-	JNE        skip249
+	JNE        skip250
 	CMPQ       R9, $+4
-	JLT        skip250
+	JLT        skip251
 
-loop251:
+loop252:
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Z6
 	VPBROADCASTQ (BX), Z7
@@ -19528,15 +19610,15 @@ loop251:
 	ADDQ         $+32, BX
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop251
+	JGE          loop252
 
+skip251:
 skip250:
-skip249:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip252
+	JLT  skip253
 
-loop253:
+loop254:
 	PREFETCHT0   512(R8)
 	VMOVUPS      (R8), Z6
 	VPBROADCASTQ (BX), Z7
@@ -19554,13 +19636,13 @@ loop253:
 	ADDQ         R11, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop253
+	JGE          loop254
 
-skip252:
+skip253:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip254
+	JEQ          skip255
 	VPBROADCASTQ 176(AX), Z6
 	VMULPD       Z6, Z0, Z0
 	VMULPD       Z6, Z1, Z1
@@ -19569,10 +19651,10 @@ skip252:
 	VMULPD       Z6, Z4, Z4
 	VMULPD       Z6, Z5, Z5
 
-skip254:
+skip255:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip255
+	JEQ          skip256
 	VPBROADCASTQ (BX), Z6
 	VADDPD       Z6, Z0, Z0
 	VADDPD       Z6, Z1, Z1
@@ -19583,15 +19665,15 @@ skip254:
 	VADDPD       Z6, Z4, Z4
 	VADDPD       Z6, Z5, Z5
 
-skip255:
+skip256:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip257
+	JLT          skip258
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip258
+	JEQ          skip259
 	VPBROADCASTQ 192(AX), Z6
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -19613,7 +19695,7 @@ skip255:
 	VMOVUPS      64(SI), Z7
 	VFMADD231PD  Z7, Z6, Z5
 
-skip258:
+skip259:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -19627,15 +19709,15 @@ skip258:
 	ADDQ    DI, SI
 	VMOVUPS Z4, (SI)
 	VMOVUPS Z5, 64(SI)
-	JMP     done256
+	JMP     done257
 
-skip257:
+skip258:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip259
+	JEQ          skip260
 	VPBROADCASTQ 192(AX), Z6
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -19657,7 +19739,7 @@ skip257:
 	VMOVDQU64.Z  64(BX), K1, Z7
 	VFMADD231PD  Z7, Z6, Z5
 
-skip259:
+skip260:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -19672,7 +19754,7 @@ skip259:
 	VMOVUPS   Z4, (BX)
 	VMOVDQU64 Z5, K1, 64(BX)
 
-done256:
+done257:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -19680,13 +19762,13 @@ done256:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+8
-	JGT   loop248
+	JGT   loop249
 
-skip247:
+skip248:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip260
+	JLE        skip261
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -19708,11 +19790,11 @@ skip247:
 	MOVQ       56(AX), R9
 	MOVQ       40(AX), R10
 	CMPQ       R10, $+8
-	JNE        skip261
+	JNE        skip262
 	CMPQ       R8, $+4
-	JLT        skip262
+	JLT        skip263
 
-loop263:
+loop264:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z3
 	VPBROADCASTQ (BX), Z4
@@ -19752,15 +19834,15 @@ loop263:
 	ADDQ         $+32, BX
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop263
+	JGE          loop264
 
+skip263:
 skip262:
-skip261:
 	MOVQ 40(AX), R10
 	CMPQ R8, $+1
-	JLT  skip264
+	JLT  skip265
 
-loop265:
+loop266:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z3
 	VPBROADCASTQ (BX), Z4
@@ -19773,22 +19855,22 @@ loop265:
 	ADDQ         R10, BX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop265
+	JGE          loop266
 
-skip264:
+skip265:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip266
+	JEQ          skip267
 	VPBROADCASTQ 176(AX), Z3
 	VMULPD       Z3, Z0, Z0
 	VMULPD       Z3, Z1, Z1
 	VMULPD       Z3, Z2, Z2
 
-skip266:
+skip267:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip267
+	JEQ          skip268
 	VPBROADCASTQ (DX), Z3
 	VADDPD       Z3, Z0, Z0
 	VPBROADCASTQ 8(DX), Z3
@@ -19796,15 +19878,15 @@ skip266:
 	VPBROADCASTQ 16(DX), Z3
 	VADDPD       Z3, Z2, Z2
 
-skip267:
+skip268:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip269
+	JLT          skip270
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip270
+	JEQ          skip271
 	VPBROADCASTQ 192(AX), Z3
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -19820,7 +19902,7 @@ skip267:
 	VMOVUPS      (BX), Z4
 	VFMADD231PD  Z4, Z3, Z2
 
-skip270:
+skip271:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -19831,15 +19913,15 @@ skip270:
 	VMOVUPS Z1, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z2, (BX)
-	JMP     done268
+	JMP     done269
 
-skip269:
+skip270:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip271
+	JEQ          skip272
 	VPBROADCASTQ 192(AX), Z3
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -19855,7 +19937,7 @@ skip269:
 	VMOVDQU64.Z  (DX), K1, Z4
 	VFMADD231PD  Z4, Z3, Z2
 
-skip271:
+skip272:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -19867,25 +19949,25 @@ skip271:
 	ADDQ      BX, DX
 	VMOVDQU64 Z2, K1, (DX)
 
-done268:
+done269:
 	ADDQ $+8, CX
 
-skip260:
+skip261:
 	VZEROUPPER
 	RET
 
-skip246:
+skip247:
 	MOVQ (AX), CX
 	CMPQ CX, $+2
-	JNE  skip272
+	JNE  skip273
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+24
-	JLE  skip273
+	JLE  skip274
 
-loop274:
+loop275:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -19916,11 +19998,11 @@ loop274:
 	MOVQ       56(AX), R10
 	MOVQ       40(AX), R11
 	CMPQ       R11, $+8
-	JNE        skip275
+	JNE        skip276
 	CMPQ       R9, $+4
-	JLT        skip276
+	JLT        skip277
 
-loop277:
+loop278:
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Z8
 	VPBROADCASTQ (BX), Z9
@@ -20000,15 +20082,15 @@ loop277:
 	ADDQ         $+32, BX
 	ADDQ         $-4, R9
 	CMPQ         R9, $+4
-	JGE          loop277
+	JGE          loop278
 
+skip277:
 skip276:
-skip275:
 	MOVQ 40(AX), R11
 	CMPQ R9, $+1
-	JLT  skip278
+	JLT  skip279
 
-loop279:
+loop280:
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Z8
 	VPBROADCASTQ (BX), Z9
@@ -20031,13 +20113,13 @@ loop279:
 	ADDQ         R11, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+1
-	JGE          loop279
+	JGE          loop280
 
-skip278:
+skip279:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip280
+	JEQ          skip281
 	VPBROADCASTQ 176(AX), Z8
 	VMULPD       Z8, Z0, Z0
 	VMULPD       Z8, Z1, Z1
@@ -20048,10 +20130,10 @@ skip278:
 	VMULPD       Z8, Z6, Z6
 	VMULPD       Z8, Z7, Z7
 
-skip280:
+skip281:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip281
+	JEQ          skip282
 	VPBROADCASTQ (BX), Z8
 	VADDPD       Z8, Z0, Z0
 	VADDPD       Z8, Z1, Z1
@@ -20063,15 +20145,15 @@ skip280:
 	VADDPD       Z8, Z6, Z6
 	VADDPD       Z8, Z7, Z7
 
-skip281:
+skip282:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+24, BX
 	CMPQ         BX, $+8
-	JLT          skip283
+	JLT          skip284
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip284
+	JEQ          skip285
 	VPBROADCASTQ 192(AX), Z8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -20096,7 +20178,7 @@ skip281:
 	VMOVUPS      192(SI), Z9
 	VFMADD231PD  Z9, Z8, Z7
 
-skip284:
+skip285:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -20111,15 +20193,15 @@ skip284:
 	VMOVUPS Z5, 64(SI)
 	VMOVUPS Z6, 128(SI)
 	VMOVUPS Z7, 192(SI)
-	JMP     done282
+	JMP     done283
 
-skip283:
+skip284:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip285
+	JEQ          skip286
 	VPBROADCASTQ 192(AX), Z8
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -20144,7 +20226,7 @@ skip283:
 	VMOVDQU64.Z  192(BX), K1, Z9
 	VFMADD231PD  Z9, Z8, Z7
 
-skip285:
+skip286:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -20160,7 +20242,7 @@ skip285:
 	VMOVUPS   Z6, 128(BX)
 	VMOVDQU64 Z7, K1, 192(BX)
 
-done282:
+done283:
 	ADDQ  $+32, CX
 	MOVQ  64(AX), BX
 	IMULQ $+2, BX
@@ -20168,15 +20250,15 @@ done282:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+24
-	JGT   loop274
+	JGT   loop275
 
-skip273:
+skip274:
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip286
+	JLE  skip287
 
-loop287:
+loop288:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -20198,11 +20280,11 @@ loop287:
 	MOVQ       56(AX), R9
 	MOVQ       40(AX), R10
 	CMPQ       R10, $+8
-	JNE        skip288
+	JNE        skip289
 	CMPQ       R8, $+4
-	JLT        skip289
+	JLT        skip290
 
-loop290:
+loop291:
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Z4
 	VPBROADCASTQ (BX), Z5
@@ -20250,15 +20332,15 @@ loop290:
 	ADDQ         $+32, BX
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop290
+	JGE          loop291
 
+skip290:
 skip289:
-skip288:
 	MOVQ 40(AX), R10
 	CMPQ R8, $+1
-	JLT  skip291
+	JLT  skip292
 
-loop292:
+loop293:
 	PREFETCHT0   512(DI)
 	VMOVUPS      (DI), Z4
 	VPBROADCASTQ (BX), Z5
@@ -20273,23 +20355,23 @@ loop292:
 	ADDQ         R10, BX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop292
+	JGE          loop293
 
-skip291:
+skip292:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip293
+	JEQ          skip294
 	VPBROADCASTQ 176(AX), Z4
 	VMULPD       Z4, Z0, Z0
 	VMULPD       Z4, Z1, Z1
 	VMULPD       Z4, Z2, Z2
 	VMULPD       Z4, Z3, Z3
 
-skip293:
+skip294:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip294
+	JEQ          skip295
 	VPBROADCASTQ (BX), Z4
 	VADDPD       Z4, Z0, Z0
 	VADDPD       Z4, Z1, Z1
@@ -20297,15 +20379,15 @@ skip293:
 	VADDPD       Z4, Z2, Z2
 	VADDPD       Z4, Z3, Z3
 
-skip294:
+skip295:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip296
+	JLT          skip297
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip297
+	JEQ          skip298
 	VPBROADCASTQ 192(AX), Z4
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -20322,7 +20404,7 @@ skip294:
 	VMOVUPS      64(SI), Z5
 	VFMADD231PD  Z5, Z4, Z3
 
-skip297:
+skip298:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, R8
@@ -20333,15 +20415,15 @@ skip297:
 	ADDQ    DI, SI
 	VMOVUPS Z2, (SI)
 	VMOVUPS Z3, 64(SI)
-	JMP     done295
+	JMP     done296
 
-skip296:
+skip297:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip298
+	JEQ          skip299
 	VPBROADCASTQ 192(AX), Z4
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -20358,7 +20440,7 @@ skip296:
 	VMOVDQU64.Z  64(BX), K1, Z5
 	VFMADD231PD  Z5, Z4, Z3
 
-skip298:
+skip299:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, DI
@@ -20370,7 +20452,7 @@ skip298:
 	VMOVUPS   Z2, (BX)
 	VMOVDQU64 Z3, K1, 64(BX)
 
-done295:
+done296:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -20378,13 +20460,13 @@ done295:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+8
-	JGT   loop287
+	JGT   loop288
 
-skip286:
+skip287:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip299
+	JLE        skip300
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, DI
@@ -20401,11 +20483,11 @@ skip286:
 	MOVQ       56(AX), R8
 	MOVQ       40(AX), R9
 	CMPQ       R9, $+8
-	JNE        skip300
+	JNE        skip301
 	CMPQ       DI, $+4
-	JLT        skip301
+	JLT        skip302
 
-loop302:
+loop303:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z2
 	VPBROADCASTQ (BX), Z3
@@ -20437,15 +20519,15 @@ loop302:
 	ADDQ         $+32, BX
 	ADDQ         $-4, DI
 	CMPQ         DI, $+4
-	JGE          loop302
+	JGE          loop303
 
+skip302:
 skip301:
-skip300:
 	MOVQ 40(AX), R9
 	CMPQ DI, $+1
-	JLT  skip303
+	JLT  skip304
 
-loop304:
+loop305:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z2
 	VPBROADCASTQ (BX), Z3
@@ -20456,35 +20538,35 @@ loop304:
 	ADDQ         R9, BX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          loop304
+	JGE          loop305
 
-skip303:
+skip304:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip305
+	JEQ          skip306
 	VPBROADCASTQ 176(AX), Z2
 	VMULPD       Z2, Z0, Z0
 	VMULPD       Z2, Z1, Z1
 
-skip305:
+skip306:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip306
+	JEQ          skip307
 	VPBROADCASTQ (DX), Z2
 	VADDPD       Z2, Z0, Z0
 	VPBROADCASTQ 8(DX), Z2
 	VADDPD       Z2, Z1, Z1
 
-skip306:
+skip307:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip308
+	JLT          skip309
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip309
+	JEQ          skip310
 	VPBROADCASTQ 192(AX), Z2
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -20497,7 +20579,7 @@ skip306:
 	VMOVUPS      (BX), Z3
 	VFMADD231PD  Z3, Z2, Z1
 
-skip309:
+skip310:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, DI
@@ -20506,15 +20588,15 @@ skip309:
 	VMOVUPS Z0, (BX)
 	ADDQ    SI, BX
 	VMOVUPS Z1, (BX)
-	JMP     done307
+	JMP     done308
 
-skip308:
+skip309:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip310
+	JEQ          skip311
 	VPBROADCASTQ 192(AX), Z2
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -20527,7 +20609,7 @@ skip308:
 	VMOVDQU64.Z  (DX), K1, Z3
 	VFMADD231PD  Z3, Z2, Z1
 
-skip310:
+skip311:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), BX
 	MOVQ      CX, SI
@@ -20537,22 +20619,22 @@ skip310:
 	ADDQ      BX, DX
 	VMOVDQU64 Z1, K1, (DX)
 
-done307:
+done308:
 	ADDQ $+8, CX
 
-skip299:
+skip300:
 	VZEROUPPER
 	RET
 
-skip272:
+skip273:
 	MOVQ $+0, CX
 	MOVQ 48(AX), DX
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+56
-	JLE  skip311
+	JLE  skip312
 
-loop312:
+loop313:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, SI
@@ -20586,11 +20668,11 @@ loop312:
 	MOVQ       56(AX), R11
 	MOVQ       40(AX), R12
 	CMPQ       R12, $+8
-	JNE        skip313
+	JNE        skip314
 	CMPQ       R10, $+4
-	JLT        skip314
+	JLT        skip315
 
-loop315:
+loop316:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Z8
 	VPBROADCASTQ (BX), Z9
@@ -20702,15 +20784,15 @@ loop315:
 	ADDQ         $+32, BX
 	ADDQ         $-4, R10
 	CMPQ         R10, $+4
-	JGE          loop315
+	JGE          loop316
 
+skip315:
 skip314:
-skip313:
 	MOVQ 40(AX), R12
 	CMPQ R10, $+1
-	JLT  skip316
+	JLT  skip317
 
-loop317:
+loop318:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Z8
 	VPBROADCASTQ (BX), Z9
@@ -20741,13 +20823,13 @@ loop317:
 	ADDQ         R12, BX
 	ADDQ         $-1, R10
 	CMPQ         R10, $+1
-	JGE          loop317
+	JGE          loop318
 
-skip316:
+skip317:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip318
+	JEQ          skip319
 	VPBROADCASTQ 176(AX), Z8
 	VMULPD       Z8, Z0, Z0
 	VMULPD       Z8, Z1, Z1
@@ -20758,10 +20840,10 @@ skip316:
 	VMULPD       Z8, Z6, Z6
 	VMULPD       Z8, Z7, Z7
 
-skip318:
+skip319:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip319
+	JEQ          skip320
 	VPBROADCASTQ (BX), Z8
 	VADDPD       Z8, Z0, Z0
 	VADDPD       Z8, Z1, Z1
@@ -20772,15 +20854,15 @@ skip318:
 	VADDPD       Z8, Z6, Z6
 	VADDPD       Z8, Z7, Z7
 
-skip319:
+skip320:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+56, BX
 	CMPQ         BX, $+8
-	JLT          skip321
+	JLT          skip322
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip322
+	JEQ          skip323
 	VPBROADCASTQ 192(AX), Z8
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -20804,7 +20886,7 @@ skip319:
 	VMOVUPS      448(SI), Z9
 	VFMADD231PD  Z9, Z8, Z7
 
-skip322:
+skip323:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, DI
@@ -20818,15 +20900,15 @@ skip322:
 	VMOVUPS Z5, 320(SI)
 	VMOVUPS Z6, 384(SI)
 	VMOVUPS Z7, 448(SI)
-	JMP     done320
+	JMP     done321
 
-skip321:
+skip322:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip323
+	JEQ          skip324
 	VPBROADCASTQ 192(AX), Z8
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -20850,7 +20932,7 @@ skip321:
 	VMOVDQU64.Z  448(BX), K1, Z9
 	VFMADD231PD  Z9, Z8, Z7
 
-skip323:
+skip324:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, SI
@@ -20865,7 +20947,7 @@ skip323:
 	VMOVUPS   Z6, 384(BX)
 	VMOVDQU64 Z7, K1, 448(BX)
 
-done320:
+done321:
 	ADDQ  $+64, CX
 	MOVQ  64(AX), BX
 	IMULQ $+4, BX
@@ -20873,15 +20955,15 @@ done320:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+56
-	JGT   loop312
+	JGT   loop313
 
-skip311:
+skip312:
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+24
-	JLE  skip324
+	JLE  skip325
 
-loop325:
+loop326:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, SI
@@ -20902,11 +20984,11 @@ loop325:
 	MOVQ       56(AX), R9
 	MOVQ       40(AX), R10
 	CMPQ       R10, $+8
-	JNE        skip326
+	JNE        skip327
 	CMPQ       R8, $+4
-	JLT        skip327
+	JLT        skip328
 
-loop328:
+loop329:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Z4
 	VPBROADCASTQ (BX), Z5
@@ -20966,15 +21048,15 @@ loop328:
 	ADDQ         $+32, BX
 	ADDQ         $-4, R8
 	CMPQ         R8, $+4
-	JGE          loop328
+	JGE          loop329
 
+skip328:
 skip327:
-skip326:
 	MOVQ 40(AX), R10
 	CMPQ R8, $+1
-	JLT  skip329
+	JLT  skip330
 
-loop330:
+loop331:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Z4
 	VPBROADCASTQ (BX), Z5
@@ -20992,38 +21074,38 @@ loop330:
 	ADDQ         R10, BX
 	ADDQ         $-1, R8
 	CMPQ         R8, $+1
-	JGE          loop330
+	JGE          loop331
 
-skip329:
+skip330:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip331
+	JEQ          skip332
 	VPBROADCASTQ 176(AX), Z4
 	VMULPD       Z4, Z0, Z0
 	VMULPD       Z4, Z1, Z1
 	VMULPD       Z4, Z2, Z2
 	VMULPD       Z4, Z3, Z3
 
-skip331:
+skip332:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip332
+	JEQ          skip333
 	VPBROADCASTQ (BX), Z4
 	VADDPD       Z4, Z0, Z0
 	VADDPD       Z4, Z1, Z1
 	VADDPD       Z4, Z2, Z2
 	VADDPD       Z4, Z3, Z3
 
-skip332:
+skip333:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+24, BX
 	CMPQ         BX, $+8
-	JLT          skip334
+	JLT          skip335
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip335
+	JEQ          skip336
 	VPBROADCASTQ 192(AX), Z4
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -21039,7 +21121,7 @@ skip332:
 	VMOVUPS      192(SI), Z5
 	VFMADD231PD  Z5, Z4, Z3
 
-skip335:
+skip336:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, DI
@@ -21049,15 +21131,15 @@ skip335:
 	VMOVUPS Z1, 64(SI)
 	VMOVUPS Z2, 128(SI)
 	VMOVUPS Z3, 192(SI)
-	JMP     done333
+	JMP     done334
 
-skip334:
+skip335:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip336
+	JEQ          skip337
 	VPBROADCASTQ 192(AX), Z4
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -21073,7 +21155,7 @@ skip334:
 	VMOVDQU64.Z  192(BX), K1, Z5
 	VFMADD231PD  Z5, Z4, Z3
 
-skip336:
+skip337:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, SI
@@ -21084,7 +21166,7 @@ skip336:
 	VMOVUPS   Z2, 128(BX)
 	VMOVDQU64 Z3, K1, 192(BX)
 
-done333:
+done334:
 	ADDQ  $+32, CX
 	MOVQ  64(AX), BX
 	IMULQ $+2, BX
@@ -21092,15 +21174,15 @@ done333:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+24
-	JGT   loop325
+	JGT   loop326
 
-skip324:
+skip325:
 	MOVQ 8(AX), BX
 	SUBQ CX, BX
 	CMPQ BX, $+8
-	JLE  skip337
+	JLE  skip338
 
-loop338:
+loop339:
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, SI
@@ -21116,11 +21198,11 @@ loop338:
 	MOVQ       56(AX), R8
 	MOVQ       40(AX), R9
 	CMPQ       R9, $+8
-	JNE        skip339
+	JNE        skip340
 	CMPQ       DI, $+4
-	JLT        skip340
+	JLT        skip341
 
-loop341:
+loop342:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Z2
 	VPBROADCASTQ (BX), Z3
@@ -21156,15 +21238,15 @@ loop341:
 	ADDQ         $+32, BX
 	ADDQ         $-4, DI
 	CMPQ         DI, $+4
-	JGE          loop341
+	JGE          loop342
 
+skip341:
 skip340:
-skip339:
 	MOVQ 40(AX), R9
 	CMPQ DI, $+1
-	JLT  skip342
+	JLT  skip343
 
-loop343:
+loop344:
 	PREFETCHT0   512(SI)
 	VMOVUPS      (SI), Z2
 	VPBROADCASTQ (BX), Z3
@@ -21176,34 +21258,34 @@ loop343:
 	ADDQ         R9, BX
 	ADDQ         $-1, DI
 	CMPQ         DI, $+1
-	JGE          loop343
+	JGE          loop344
 
-skip342:
+skip343:
 	MOVQ         176(AX), BX
 	MOVQ         $+4607182418800017408, SI
 	CMPQ         BX, SI
-	JEQ          skip344
+	JEQ          skip345
 	VPBROADCASTQ 176(AX), Z2
 	VMULPD       Z2, Z0, Z0
 	VMULPD       Z2, Z1, Z1
 
-skip344:
+skip345:
 	MOVQ         120(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip345
+	JEQ          skip346
 	VPBROADCASTQ (BX), Z2
 	VADDPD       Z2, Z0, Z0
 	VADDPD       Z2, Z1, Z1
 
-skip345:
+skip346:
 	MOVQ         8(AX), BX
 	SUBQ         CX, BX
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JLT          skip347
+	JLT          skip348
 	MOVQ         104(AX), SI
 	CMPQ         SI, $+0
-	JEQ          skip348
+	JEQ          skip349
 	VPBROADCASTQ 192(AX), Z2
 	MOVQ         104(AX), SI
 	MOVQ         112(AX), DI
@@ -21215,7 +21297,7 @@ skip345:
 	VMOVUPS      64(SI), Z3
 	VFMADD231PD  Z3, Z2, Z1
 
-skip348:
+skip349:
 	MOVQ    80(AX), SI
 	MOVQ    88(AX), DI
 	MOVQ    CX, DI
@@ -21223,15 +21305,15 @@ skip348:
 	ADDQ    DI, SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
-	JMP     done346
+	JMP     done347
 
-skip347:
+skip348:
 	MOVQ         $-1, SI
 	BZHIQ        BX, SI, SI
 	KMOVQ        SI, K1
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip349
+	JEQ          skip350
 	VPBROADCASTQ 192(AX), Z2
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -21243,7 +21325,7 @@ skip347:
 	VMOVDQU64.Z  64(BX), K1, Z3
 	VFMADD231PD  Z3, Z2, Z1
 
-skip349:
+skip350:
 	MOVQ      80(AX), BX
 	MOVQ      88(AX), SI
 	MOVQ      CX, SI
@@ -21252,7 +21334,7 @@ skip349:
 	VMOVUPS   Z0, (BX)
 	VMOVDQU64 Z1, K1, 64(BX)
 
-done346:
+done347:
 	ADDQ  $+16, CX
 	MOVQ  64(AX), BX
 	IMULQ $+1, BX
@@ -21260,13 +21342,13 @@ done346:
 	MOVQ  8(AX), BX
 	SUBQ  CX, BX
 	CMPQ  BX, $+8
-	JGT   loop338
+	JGT   loop339
 
-skip337:
+skip338:
 	MOVQ       8(AX), BX
 	SUBQ       CX, BX
 	CMPQ       BX, $+0
-	JLE        skip350
+	JLE        skip351
 	MOVQ       80(AX), BX
 	MOVQ       88(AX), SI
 	MOVQ       CX, SI
@@ -21279,11 +21361,11 @@ skip337:
 	MOVQ       56(AX), DI
 	MOVQ       40(AX), R8
 	CMPQ       R8, $+8
-	JNE        skip351
+	JNE        skip352
 	CMPQ       SI, $+4
-	JLT        skip352
+	JLT        skip353
 
-loop353:
+loop354:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z1
 	VPBROADCASTQ (BX), Z2
@@ -21307,15 +21389,15 @@ loop353:
 	ADDQ         $+32, BX
 	ADDQ         $-4, SI
 	CMPQ         SI, $+4
-	JGE          loop353
+	JGE          loop354
 
+skip353:
 skip352:
-skip351:
 	MOVQ 40(AX), R8
 	CMPQ SI, $+1
-	JLT  skip354
+	JLT  skip355
 
-loop355:
+loop356:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Z1
 	VPBROADCASTQ (BX), Z2
@@ -21324,32 +21406,32 @@ loop355:
 	ADDQ         R8, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop355
+	JGE          loop356
 
-skip354:
+skip355:
 	MOVQ         176(AX), DX
 	MOVQ         $+4607182418800017408, BX
 	CMPQ         DX, BX
-	JEQ          skip356
+	JEQ          skip357
 	VPBROADCASTQ 176(AX), Z1
 	VMULPD       Z1, Z0, Z0
 
-skip356:
+skip357:
 	MOVQ         120(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip357
+	JEQ          skip358
 	VPBROADCASTQ (DX), Z1
 	VADDPD       Z1, Z0, Z0
 
-skip357:
+skip358:
 	MOVQ         8(AX), DX
 	SUBQ         CX, DX
 	SUBQ         $+0, DX
 	CMPQ         DX, $+8
-	JLT          skip359
+	JLT          skip360
 	MOVQ         104(AX), BX
 	CMPQ         BX, $+0
-	JEQ          skip360
+	JEQ          skip361
 	VPBROADCASTQ 192(AX), Z1
 	MOVQ         104(AX), BX
 	MOVQ         112(AX), SI
@@ -21359,22 +21441,22 @@ skip357:
 	VMOVUPS      (BX), Z2
 	VFMADD231PD  Z2, Z1, Z0
 
-skip360:
+skip361:
 	MOVQ    80(AX), BX
 	MOVQ    88(AX), SI
 	MOVQ    CX, SI
 	IMULQ   $+8, SI
 	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	JMP     done358
+	JMP     done359
 
-skip359:
+skip360:
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	KMOVQ        BX, K1
 	MOVQ         104(AX), DX
 	CMPQ         DX, $+0
-	JEQ          skip361
+	JEQ          skip362
 	VPBROADCASTQ 192(AX), Z1
 	MOVQ         104(AX), DX
 	MOVQ         112(AX), BX
@@ -21384,7 +21466,7 @@ skip359:
 	VMOVDQU64.Z  (DX), K1, Z2
 	VFMADD231PD  Z2, Z1, Z0
 
-skip361:
+skip362:
 	MOVQ      80(AX), DX
 	MOVQ      88(AX), AX
 	MOVQ      CX, AX
@@ -21392,10 +21474,10 @@ skip361:
 	ADDQ      AX, DX
 	VMOVDQU64 Z0, K1, (DX)
 
-done358:
+done359:
 	ADDQ $+8, CX
 
-skip350:
+skip351:
 	VZEROUPPER
 	RET
 

@@ -110,12 +110,42 @@ loop3:
 	MOVD R3, R10
 
 skip8:
+	CMP $0, R1
+	BNE skip9
+	PRFM (R10), PLDL1KEEP
+	ADD $152, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $152, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $152, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $152, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $152, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $152, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	ADD $144, R0, R11
+	MOVD (R11), R10
+
+skip9:
 	ADD $168, R0, R11
 	MOVD (R11), R11
 	CMP $16, R8
-	BLT skip9
+	BLT skip10
 
-loop10:
+loop11:
 	ADD $64, R3, R12
 	PRFM (R12), PLDL1KEEP
 	WORD $0x3dc00078 // ldr q24, [x3, #0]
@@ -667,9 +697,9 @@ loop10:
 	ADD $1024, R7
 	SUB $16, R8
 	CMP $16, R8
-	BGE loop10
+	BGE loop11
 
-skip9:
+skip10:
 
 skip7:
 
@@ -683,9 +713,9 @@ skip6:
 	MOVD (R11), R11
 	ADD R11, R10
 	CMP $16, R8
-	BLT skip11
+	BLT skip12
 
-loop12:
+loop13:
 	ADD $160, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
@@ -1251,15 +1281,15 @@ loop12:
 	ADD $64, R6
 	SUB $16, R8
 	CMP $16, R8
-	BGE loop12
+	BGE loop13
 
-skip11:
+skip12:
 
 skip5:
 	CMP $4, R8
-	BLT skip13
+	BLT skip14
 
-loop14:
+loop15:
 	WORD $0x3dc00078 // ldr q24, [x3, #0]
 	WORD $0x3ce46879 // ldr q25, [x3, x4]
 	WORD $0x3ce5687a // ldr q26, [x3, x5]
@@ -1394,17 +1424,17 @@ loop14:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop14
+	BGE loop15
 
-skip13:
+skip14:
 
 skip4:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip15
+	BLT skip16
 
-loop16:
+loop17:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
@@ -1450,13 +1480,13 @@ loop16:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop16
+	BGE loop17
 
-skip15:
+skip16:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip17
+	BEQ skip18
 	ADD $184, R0, R3
 	WORD $0x4d40c878 // ld1r {v24.4s}, [x3]
 	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
@@ -1484,11 +1514,11 @@ skip15:
 	WORD $0x6e38ded6 // fmul v22.4s, v22.4s, v24.4s
 	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
 
-skip17:
+skip18:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip18
+	BEQ skip19
 	WORD $0x4d40c878 // ld1r {v24.4s}, [x3]
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
@@ -1525,17 +1555,17 @@ skip17:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 
-skip18:
+skip19:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip20
+	BLT skip21
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip21
+	BEQ skip22
 	ADD $200, R0, R4
 	WORD $0x4d40c898 // ld1r {v24.4s}, [x4]
 	ADD $104, R0, R4
@@ -1600,7 +1630,7 @@ skip18:
 	WORD $0x3dc00c99 // ldr q25, [x4, #48]
 	WORD $0x4e39cf17 // fmla v23.4s, v24.4s, v25.4s
 
-skip21:
+skip22:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -1638,13 +1668,13 @@ skip21:
 	WORD $0x3d800495 // str q21, [x4, #16]
 	WORD $0x3d800896 // str q22, [x4, #32]
 	WORD $0x3d800c97 // str q23, [x4, #48]
-	B done19
+	B done20
 
-skip20:
+skip21:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip22
+	BEQ skip23
 	ADD $200, R0, R4
 	WORD $0x4d40c898 // ld1r {v24.4s}, [x4]
 	ADD $104, R0, R4
@@ -1666,18 +1696,18 @@ skip20:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip23
+	TBZ $0, R3, skip24
 	SUB $4, R6
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
 	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
 
-skip23:
-	TBZ $1, R3, skip24
+skip24:
+	TBZ $1, R3, skip25
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip24:
+skip25:
 	WORD $0x4e39cf03 // fmla v3.4s, v24.4s, v25.4s
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -1691,18 +1721,18 @@ skip24:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip25
+	TBZ $0, R3, skip26
 	SUB $4, R6
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
 	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
 
-skip25:
-	TBZ $1, R3, skip26
+skip26:
+	TBZ $1, R3, skip27
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip26:
+skip27:
 	WORD $0x4e39cf07 // fmla v7.4s, v24.4s, v25.4s
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -1716,18 +1746,18 @@ skip26:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip27
+	TBZ $0, R3, skip28
 	SUB $4, R6
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
 	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
 
-skip27:
-	TBZ $1, R3, skip28
+skip28:
+	TBZ $1, R3, skip29
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip28:
+skip29:
 	WORD $0x4e39cf0b // fmla v11.4s, v24.4s, v25.4s
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -1741,18 +1771,18 @@ skip28:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip29
+	TBZ $0, R3, skip30
 	SUB $4, R6
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
 	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
 
-skip29:
-	TBZ $1, R3, skip30
+skip30:
+	TBZ $1, R3, skip31
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip30:
+skip31:
 	WORD $0x4e39cf0f // fmla v15.4s, v24.4s, v25.4s
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -1766,18 +1796,18 @@ skip30:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip31
+	TBZ $0, R3, skip32
 	SUB $4, R6
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
 	WORD $0x0d4080d9 // ld1 {v25.s}[0], [x6]
 
-skip31:
-	TBZ $1, R3, skip32
+skip32:
+	TBZ $1, R3, skip33
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip32:
+skip33:
 	WORD $0x4e39cf13 // fmla v19.4s, v24.4s, v25.4s
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -1791,21 +1821,21 @@ skip32:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip33
+	TBZ $0, R3, skip34
 	SUB $4, R5
 	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
 	WORD $0x0d4080b9 // ld1 {v25.s}[0], [x5]
 
-skip33:
-	TBZ $1, R3, skip34
+skip34:
+	TBZ $1, R3, skip35
 	SUB $8, R5
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084b9 // ld1 {v25.d}[0], [x5]
 
-skip34:
+skip35:
 	WORD $0x4e39cf17 // fmla v23.4s, v24.4s, v25.4s
 
-skip22:
+skip23:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -1819,97 +1849,97 @@ skip22:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip35
+	TBZ $1, R3, skip36
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip35:
-	TBZ $0, R3, skip36
+skip36:
+	TBZ $0, R3, skip37
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip36:
+skip37:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip37
+	TBZ $1, R3, skip38
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip37:
-	TBZ $0, R3, skip38
+skip38:
+	TBZ $0, R3, skip39
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip38:
+skip39:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip39
+	TBZ $1, R3, skip40
 	WORD $0xfd0000cb // str d11, [x6, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R6
 
-skip39:
-	TBZ $0, R3, skip40
+skip40:
+	TBZ $0, R3, skip41
 	WORD $0xbd0000cb // str s11, [x6, #0]
 
-skip40:
+skip41:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip41
+	TBZ $1, R3, skip42
 	WORD $0xfd0000cf // str d15, [x6, #0]
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
 	ADD $8, R6
 
-skip41:
-	TBZ $0, R3, skip42
+skip42:
+	TBZ $0, R3, skip43
 	WORD $0xbd0000cf // str s15, [x6, #0]
 
-skip42:
+skip43:
 	ADD R5, R4
 	WORD $0x3d800090 // str q16, [x4, #0]
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip43
+	TBZ $1, R3, skip44
 	WORD $0xfd0000d3 // str d19, [x6, #0]
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	ADD $8, R6
 
-skip43:
-	TBZ $0, R3, skip44
+skip44:
+	TBZ $0, R3, skip45
 	WORD $0xbd0000d3 // str s19, [x6, #0]
 
-skip44:
+skip45:
 	ADD R5, R4
 	WORD $0x3d800094 // str q20, [x4, #0]
 	WORD $0x3d800495 // str q21, [x4, #16]
 	WORD $0x3d800896 // str q22, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip45
+	TBZ $1, R3, skip46
 	WORD $0xfd000097 // str d23, [x4, #0]
 	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
 	ADD $8, R4
 
-skip45:
-	TBZ $0, R3, skip46
+skip46:
+	TBZ $0, R3, skip47
 	WORD $0xbd000097 // str s23, [x4, #0]
 
-skip46:
+skip47:
 
-done19:
+done20:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -1927,7 +1957,7 @@ skip2:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip47
+	BLE skip48
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -1988,11 +2018,11 @@ skip2:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $4, R10
-	BNE skip48
+	BNE skip49
 	ADD $144, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BEQ skip49
+	BEQ skip50
 	MOVD R1, R10
 	ASR $4, R10
 	ADD $152, R0, R11
@@ -2002,9 +2032,9 @@ skip2:
 	MOVD (R11), R11
 	ADD R11, R10
 	CMP $16, R8
-	BLT skip50
+	BLT skip51
 
-loop51:
+loop52:
 	ADD $160, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
@@ -2458,15 +2488,15 @@ loop51:
 	ADD $64, R6
 	SUB $16, R8
 	CMP $16, R8
-	BGE loop51
+	BGE loop52
+
+skip51:
 
 skip50:
-
-skip49:
 	CMP $4, R8
-	BLT skip52
+	BLT skip53
 
-loop53:
+loop54:
 	WORD $0x3dc00072 // ldr q18, [x3, #0]
 	WORD $0x3ce46873 // ldr q19, [x3, x4]
 	WORD $0x3ce56874 // ldr q20, [x3, x5]
@@ -2573,17 +2603,17 @@ loop53:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop53
+	BGE loop54
 
-skip52:
+skip53:
 
-skip48:
+skip49:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip54
+	BLT skip55
 
-loop55:
+loop56:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
@@ -2622,13 +2652,13 @@ loop55:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop55
+	BGE loop56
 
-skip54:
+skip55:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip56
+	BEQ skip57
 	ADD $184, R0, R3
 	WORD $0x4d40c872 // ld1r {v18.4s}, [x3]
 	WORD $0x6e32dc00 // fmul v0.4s, v0.4s, v18.4s
@@ -2650,11 +2680,11 @@ skip54:
 	WORD $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
 	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
 
-skip56:
+skip57:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip57
+	BEQ skip58
 	WORD $0x4d40c872 // ld1r {v18.4s}, [x3]
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
 	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
@@ -2685,17 +2715,17 @@ skip56:
 	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
 
-skip57:
+skip58:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip59
+	BLT skip60
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip60
+	BEQ skip61
 	ADD $200, R0, R4
 	WORD $0x4d40c892 // ld1r {v18.4s}, [x4]
 	ADD $104, R0, R4
@@ -2748,7 +2778,7 @@ skip57:
 	WORD $0x3dc00893 // ldr q19, [x4, #32]
 	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
 
-skip60:
+skip61:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -2780,13 +2810,13 @@ skip60:
 	WORD $0x3d80008f // str q15, [x4, #0]
 	WORD $0x3d800490 // str q16, [x4, #16]
 	WORD $0x3d800891 // str q17, [x4, #32]
-	B done58
+	B done59
 
-skip59:
+skip60:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip61
+	BEQ skip62
 	ADD $200, R0, R4
 	WORD $0x4d40c892 // ld1r {v18.4s}, [x4]
 	ADD $104, R0, R4
@@ -2806,18 +2836,18 @@ skip59:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip62
+	TBZ $0, R3, skip63
 	SUB $4, R6
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
 
-skip62:
-	TBZ $1, R3, skip63
+skip63:
+	TBZ $1, R3, skip64
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip63:
+skip64:
 	WORD $0x4e33ce42 // fmla v2.4s, v18.4s, v19.4s
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -2829,18 +2859,18 @@ skip63:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip64
+	TBZ $0, R3, skip65
 	SUB $4, R6
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
 
-skip64:
-	TBZ $1, R3, skip65
+skip65:
+	TBZ $1, R3, skip66
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip65:
+skip66:
 	WORD $0x4e33ce45 // fmla v5.4s, v18.4s, v19.4s
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -2852,18 +2882,18 @@ skip65:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip66
+	TBZ $0, R3, skip67
 	SUB $4, R6
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
 
-skip66:
-	TBZ $1, R3, skip67
+skip67:
+	TBZ $1, R3, skip68
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip67:
+skip68:
 	WORD $0x4e33ce48 // fmla v8.4s, v18.4s, v19.4s
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -2875,18 +2905,18 @@ skip67:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip68
+	TBZ $0, R3, skip69
 	SUB $4, R6
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
 
-skip68:
-	TBZ $1, R3, skip69
+skip69:
+	TBZ $1, R3, skip70
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip69:
+skip70:
 	WORD $0x4e33ce4b // fmla v11.4s, v18.4s, v19.4s
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -2898,18 +2928,18 @@ skip69:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip70
+	TBZ $0, R3, skip71
 	SUB $4, R6
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d4080d3 // ld1 {v19.s}[0], [x6]
 
-skip70:
-	TBZ $1, R3, skip71
+skip71:
+	TBZ $1, R3, skip72
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip71:
+skip72:
 	WORD $0x4e33ce4e // fmla v14.4s, v18.4s, v19.4s
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -2921,21 +2951,21 @@ skip71:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip72
+	TBZ $0, R3, skip73
 	SUB $4, R5
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d4080b3 // ld1 {v19.s}[0], [x5]
 
-skip72:
-	TBZ $1, R3, skip73
+skip73:
+	TBZ $1, R3, skip74
 	SUB $8, R5
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084b3 // ld1 {v19.d}[0], [x5]
 
-skip73:
+skip74:
 	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
 
-skip61:
+skip62:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -2948,100 +2978,100 @@ skip61:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip74
+	TBZ $1, R3, skip75
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R6
 
-skip74:
-	TBZ $0, R3, skip75
+skip75:
+	TBZ $0, R3, skip76
 	WORD $0xbd0000c2 // str s2, [x6, #0]
 
-skip75:
+skip76:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip76
+	TBZ $1, R3, skip77
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip76:
-	TBZ $0, R3, skip77
+skip77:
+	TBZ $0, R3, skip78
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip77:
+skip78:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip78
+	TBZ $1, R3, skip79
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
 	ADD $8, R6
 
-skip78:
-	TBZ $0, R3, skip79
+skip79:
+	TBZ $0, R3, skip80
 	WORD $0xbd0000c8 // str s8, [x6, #0]
 
-skip79:
+skip80:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip80
+	TBZ $1, R3, skip81
 	WORD $0xfd0000cb // str d11, [x6, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R6
 
-skip80:
-	TBZ $0, R3, skip81
+skip81:
+	TBZ $0, R3, skip82
 	WORD $0xbd0000cb // str s11, [x6, #0]
 
-skip81:
+skip82:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip82
+	TBZ $1, R3, skip83
 	WORD $0xfd0000ce // str d14, [x6, #0]
 	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
 	ADD $8, R6
 
-skip82:
-	TBZ $0, R3, skip83
+skip83:
+	TBZ $0, R3, skip84
 	WORD $0xbd0000ce // str s14, [x6, #0]
 
-skip83:
+skip84:
 	ADD R5, R4
 	WORD $0x3d80008f // str q15, [x4, #0]
 	WORD $0x3d800490 // str q16, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip84
+	TBZ $1, R3, skip85
 	WORD $0xfd000091 // str d17, [x4, #0]
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	ADD $8, R4
 
-skip84:
-	TBZ $0, R3, skip85
+skip85:
+	TBZ $0, R3, skip86
 	WORD $0xbd000091 // str s17, [x4, #0]
 
-skip85:
+skip86:
 
-done58:
+done59:
 	ADD $12, R1
 
-skip47:
+skip48:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip86
+	BLE skip87
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -3096,11 +3126,11 @@ skip47:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $4, R10
-	BNE skip87
+	BNE skip88
 	ADD $144, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BEQ skip88
+	BEQ skip89
 	MOVD R1, R10
 	ASR $4, R10
 	ADD $152, R0, R11
@@ -3110,9 +3140,9 @@ skip47:
 	MOVD (R11), R11
 	ADD R11, R10
 	CMP $16, R8
-	BLT skip89
+	BLT skip90
 
-loop90:
+loop91:
 	ADD $160, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
@@ -3454,15 +3484,15 @@ loop90:
 	ADD $64, R6
 	SUB $16, R8
 	CMP $16, R8
-	BGE loop90
+	BGE loop91
+
+skip90:
 
 skip89:
-
-skip88:
 	CMP $4, R8
-	BLT skip91
+	BLT skip92
 
-loop92:
+loop93:
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x3ce4686d // ldr q13, [x3, x4]
 	WORD $0x3ce5686e // ldr q14, [x3, x5]
@@ -3541,17 +3571,17 @@ loop92:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop92
+	BGE loop93
 
-skip91:
+skip92:
 
-skip87:
+skip88:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip93
+	BLT skip94
 
-loop94:
+loop95:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
@@ -3583,13 +3613,13 @@ loop94:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop94
+	BGE loop95
 
-skip93:
+skip94:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip95
+	BEQ skip96
 	ADD $184, R0, R3
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
@@ -3605,11 +3635,11 @@ skip93:
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
-skip95:
+skip96:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip96
+	BEQ skip97
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
@@ -3634,17 +3664,17 @@ skip95:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
-skip96:
+skip97:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip98
+	BLT skip99
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip99
+	BEQ skip100
 	ADD $200, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
 	ADD $104, R0, R4
@@ -3685,7 +3715,7 @@ skip96:
 	WORD $0x3dc0048d // ldr q13, [x4, #16]
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip99:
+skip100:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -3711,13 +3741,13 @@ skip99:
 	ADD R5, R4
 	WORD $0x3d80008a // str q10, [x4, #0]
 	WORD $0x3d80048b // str q11, [x4, #16]
-	B done97
+	B done98
 
-skip98:
+skip99:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip100
+	BEQ skip101
 	ADD $200, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
 	ADD $104, R0, R4
@@ -3735,18 +3765,18 @@ skip98:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip101
+	TBZ $0, R3, skip102
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip101:
-	TBZ $1, R3, skip102
+skip102:
+	TBZ $1, R3, skip103
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip102:
+skip103:
 	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -3756,18 +3786,18 @@ skip102:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip103
+	TBZ $0, R3, skip104
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip103:
-	TBZ $1, R3, skip104
+skip104:
+	TBZ $1, R3, skip105
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip104:
+skip105:
 	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -3777,18 +3807,18 @@ skip104:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip105
+	TBZ $0, R3, skip106
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip105:
-	TBZ $1, R3, skip106
+skip106:
+	TBZ $1, R3, skip107
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip106:
+skip107:
 	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -3798,18 +3828,18 @@ skip106:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip107
+	TBZ $0, R3, skip108
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip107:
-	TBZ $1, R3, skip108
+skip108:
+	TBZ $1, R3, skip109
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip108:
+skip109:
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -3819,18 +3849,18 @@ skip108:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip109
+	TBZ $0, R3, skip110
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip109:
-	TBZ $1, R3, skip110
+skip110:
+	TBZ $1, R3, skip111
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip110:
+skip111:
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -3840,21 +3870,21 @@ skip110:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip111
+	TBZ $0, R3, skip112
 	SUB $4, R5
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080ad // ld1 {v13.s}[0], [x5]
 
-skip111:
-	TBZ $1, R3, skip112
+skip112:
+	TBZ $1, R3, skip113
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip112:
+skip113:
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip100:
+skip101:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -3866,95 +3896,95 @@ skip100:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip113
+	TBZ $1, R3, skip114
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R6
 
-skip113:
-	TBZ $0, R3, skip114
+skip114:
+	TBZ $0, R3, skip115
 	WORD $0xbd0000c1 // str s1, [x6, #0]
 
-skip114:
+skip115:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip115
+	TBZ $1, R3, skip116
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip115:
-	TBZ $0, R3, skip116
+skip116:
+	TBZ $0, R3, skip117
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip116:
+skip117:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip117
+	TBZ $1, R3, skip118
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip117:
-	TBZ $0, R3, skip118
+skip118:
+	TBZ $0, R3, skip119
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip118:
+skip119:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip119
+	TBZ $1, R3, skip120
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip119:
-	TBZ $0, R3, skip120
+skip120:
+	TBZ $0, R3, skip121
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip120:
+skip121:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip121
+	TBZ $1, R3, skip122
 	WORD $0xfd0000c9 // str d9, [x6, #0]
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	ADD $8, R6
 
-skip121:
-	TBZ $0, R3, skip122
+skip122:
+	TBZ $0, R3, skip123
 	WORD $0xbd0000c9 // str s9, [x6, #0]
 
-skip122:
+skip123:
 	ADD R5, R4
 	WORD $0x3d80008a // str q10, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip123
+	TBZ $1, R3, skip124
 	WORD $0xfd00008b // str d11, [x4, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R4
 
-skip123:
-	TBZ $0, R3, skip124
+skip124:
+	TBZ $0, R3, skip125
 	WORD $0xbd00008b // str s11, [x4, #0]
 
-skip124:
+skip125:
 
-done97:
+done98:
 	ADD $8, R1
 
-skip86:
+skip87:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip125
+	BLE skip126
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -4002,11 +4032,11 @@ skip86:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $4, R9
-	BNE skip126
+	BNE skip127
 	ADD $144, R0, R9
 	MOVD (R9), R9
 	CMP $0, R9
-	BEQ skip127
+	BEQ skip128
 	MOVD R1, R9
 	ASR $4, R9
 	ADD $152, R0, R10
@@ -4016,9 +4046,9 @@ skip86:
 	MOVD (R10), R10
 	ADD R10, R9
 	CMP $16, R7
-	BLT skip128
+	BLT skip129
 
-loop129:
+loop130:
 	ADD $160, R0, R10
 	MOVD (R10), R10
 	PRFM (R9), PLDL1KEEP
@@ -4248,15 +4278,15 @@ loop129:
 	ADD $64, R6
 	SUB $16, R7
 	CMP $16, R7
-	BGE loop129
+	BGE loop130
+
+skip129:
 
 skip128:
-
-skip127:
 	CMP $4, R7
-	BLT skip130
+	BLT skip131
 
-loop131:
+loop132:
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3ce46867 // ldr q7, [x3, x4]
 	WORD $0x3ce56868 // ldr q8, [x3, x5]
@@ -4307,17 +4337,17 @@ loop131:
 	ADD $16, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop131
+	BGE loop132
 
-skip130:
+skip131:
 
-skip126:
+skip127:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip132
+	BLT skip133
 
-loop133:
+loop134:
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc00046 // ldr q6, [x2, #0]
@@ -4342,13 +4372,13 @@ loop133:
 	ADD R9, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop133
+	BGE loop134
 
-skip132:
+skip133:
 	ADD $176, R0, R2
 	MOVD (R2), R2
 	CMP $4607182418800017408, R2
-	BEQ skip134
+	BEQ skip135
 	ADD $184, R0, R2
 	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
 	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
@@ -4358,11 +4388,11 @@ skip132:
 	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 
-skip134:
+skip135:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip135
+	BEQ skip136
 	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	ADD $4, R2, R3
@@ -4381,17 +4411,17 @@ skip134:
 	WORD $0x4d40c846 // ld1r {v6.4s}, [x2]
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip135:
+skip136:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip137
+	BLT skip138
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip138
+	BEQ skip139
 	ADD $200, R0, R3
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	ADD $104, R0, R3
@@ -4420,7 +4450,7 @@ skip135:
 	WORD $0x3dc00067 // ldr q7, [x3, #0]
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 
-skip138:
+skip139:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -4440,13 +4470,13 @@ skip138:
 	WORD $0x3d800064 // str q4, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
-	B done136
+	B done137
 
-skip137:
+skip138:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip139
+	BEQ skip140
 	ADD $200, R0, R3
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	ADD $104, R0, R3
@@ -4461,111 +4491,111 @@ skip137:
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip140
+	TBZ $0, R2, skip141
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip140:
-	TBZ $1, R2, skip141
+skip141:
+	TBZ $1, R2, skip142
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip141:
+skip142:
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip142
+	TBZ $0, R2, skip143
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip142:
-	TBZ $1, R2, skip143
+skip143:
+	TBZ $1, R2, skip144
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip143:
+skip144:
 	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip144
+	TBZ $0, R2, skip145
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip144:
-	TBZ $1, R2, skip145
+skip145:
+	TBZ $1, R2, skip146
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip145:
+skip146:
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip146
+	TBZ $0, R2, skip147
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip146:
-	TBZ $1, R2, skip147
+skip147:
+	TBZ $1, R2, skip148
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip147:
+skip148:
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip148
+	TBZ $0, R2, skip149
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip148:
-	TBZ $1, R2, skip149
+skip149:
+	TBZ $1, R2, skip150
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip149:
+skip150:
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip150
+	TBZ $0, R2, skip151
 	SUB $4, R4
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
 
-skip150:
-	TBZ $1, R2, skip151
+skip151:
+	TBZ $1, R2, skip152
 	SUB $8, R4
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
 
-skip151:
+skip152:
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 
-skip139:
+skip140:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -4575,86 +4605,86 @@ skip139:
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip152
+	TBZ $1, R2, skip153
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R5
 
-skip152:
-	TBZ $0, R2, skip153
+skip153:
+	TBZ $0, R2, skip154
 	WORD $0xbd0000a0 // str s0, [x5, #0]
 
-skip153:
+skip154:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip154
+	TBZ $1, R2, skip155
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R5
 
-skip154:
-	TBZ $0, R2, skip155
+skip155:
+	TBZ $0, R2, skip156
 	WORD $0xbd0000a1 // str s1, [x5, #0]
 
-skip155:
+skip156:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip156
+	TBZ $1, R2, skip157
 	WORD $0xfd0000a2 // str d2, [x5, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R5
 
-skip156:
-	TBZ $0, R2, skip157
+skip157:
+	TBZ $0, R2, skip158
 	WORD $0xbd0000a2 // str s2, [x5, #0]
 
-skip157:
+skip158:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip158
+	TBZ $1, R2, skip159
 	WORD $0xfd0000a3 // str d3, [x5, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R5
 
-skip158:
-	TBZ $0, R2, skip159
+skip159:
+	TBZ $0, R2, skip160
 	WORD $0xbd0000a3 // str s3, [x5, #0]
 
-skip159:
+skip160:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip160
+	TBZ $1, R2, skip161
 	WORD $0xfd0000a4 // str d4, [x5, #0]
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	ADD $8, R5
 
-skip160:
-	TBZ $0, R2, skip161
+skip161:
+	TBZ $0, R2, skip162
 	WORD $0xbd0000a4 // str s4, [x5, #0]
 
-skip161:
+skip162:
 	ADD R4, R3
-	TBZ $1, R2, skip162
+	TBZ $1, R2, skip163
 	WORD $0xfd000065 // str d5, [x3, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R3
 
-skip162:
-	TBZ $0, R2, skip163
+skip163:
+	TBZ $0, R2, skip164
 	WORD $0xbd000065 // str s5, [x3, #0]
 
-skip163:
+skip164:
 
-done136:
+done137:
 	ADD $4, R1
 
-skip125:
+skip126:
 	RET
 
 skip1:
 	MOVD (R0), R1
 	CMP $5, R1
-	BNE skip164
+	BNE skip165
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -4662,9 +4692,9 @@ skip1:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BLE skip165
+	BLE skip166
 
-loop166:
+loop167:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -4724,11 +4754,11 @@ loop166:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $4, R10
-	BNE skip167
+	BNE skip168
 	CMP $4, R8
-	BLT skip168
+	BLT skip169
 
-loop169:
+loop170:
 	WORD $0x3dc00074 // ldr q20, [x3, #0]
 	WORD $0x3ce46875 // ldr q21, [x3, x4]
 	WORD $0x3ce56876 // ldr q22, [x3, x5]
@@ -4846,17 +4876,17 @@ loop169:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop169
+	BGE loop170
+
+skip169:
 
 skip168:
-
-skip167:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip170
+	BLT skip171
 
-loop171:
+loop172:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
@@ -4896,13 +4926,13 @@ loop171:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop171
+	BGE loop172
 
-skip170:
+skip171:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip172
+	BEQ skip173
 	ADD $184, R0, R3
 	WORD $0x4d40c874 // ld1r {v20.4s}, [x3]
 	WORD $0x6e34dc00 // fmul v0.4s, v0.4s, v20.4s
@@ -4926,11 +4956,11 @@ skip170:
 	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
 	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
 
-skip172:
+skip173:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip173
+	BEQ skip174
 	WORD $0x4d40c874 // ld1r {v20.4s}, [x3]
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
 	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
@@ -4961,17 +4991,17 @@ skip172:
 	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 
-skip173:
+skip174:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip175
+	BLT skip176
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip176
+	BEQ skip177
 	ADD $200, R0, R4
 	WORD $0x4d40c894 // ld1r {v20.4s}, [x4]
 	ADD $104, R0, R4
@@ -5027,7 +5057,7 @@ skip173:
 	WORD $0x3dc00c95 // ldr q21, [x4, #48]
 	WORD $0x4e35ce93 // fmla v19.4s, v20.4s, v21.4s
 
-skip176:
+skip177:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -5060,13 +5090,13 @@ skip176:
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	WORD $0x3d800c93 // str q19, [x4, #48]
-	B done174
+	B done175
 
-skip175:
+skip176:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip177
+	BEQ skip178
 	ADD $200, R0, R4
 	WORD $0x4d40c894 // ld1r {v20.4s}, [x4]
 	ADD $104, R0, R4
@@ -5088,18 +5118,18 @@ skip175:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip178
+	TBZ $0, R3, skip179
 	SUB $4, R6
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
 	WORD $0x0d4080d5 // ld1 {v21.s}[0], [x6]
 
-skip178:
-	TBZ $1, R3, skip179
+skip179:
+	TBZ $1, R3, skip180
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip179:
+skip180:
 	WORD $0x4e35ce83 // fmla v3.4s, v20.4s, v21.4s
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -5113,18 +5143,18 @@ skip179:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip180
+	TBZ $0, R3, skip181
 	SUB $4, R6
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
 	WORD $0x0d4080d5 // ld1 {v21.s}[0], [x6]
 
-skip180:
-	TBZ $1, R3, skip181
+skip181:
+	TBZ $1, R3, skip182
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip181:
+skip182:
 	WORD $0x4e35ce87 // fmla v7.4s, v20.4s, v21.4s
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -5138,18 +5168,18 @@ skip181:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip182
+	TBZ $0, R3, skip183
 	SUB $4, R6
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
 	WORD $0x0d4080d5 // ld1 {v21.s}[0], [x6]
 
-skip182:
-	TBZ $1, R3, skip183
+skip183:
+	TBZ $1, R3, skip184
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip183:
+skip184:
 	WORD $0x4e35ce8b // fmla v11.4s, v20.4s, v21.4s
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -5163,18 +5193,18 @@ skip183:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip184
+	TBZ $0, R3, skip185
 	SUB $4, R6
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
 	WORD $0x0d4080d5 // ld1 {v21.s}[0], [x6]
 
-skip184:
-	TBZ $1, R3, skip185
+skip185:
+	TBZ $1, R3, skip186
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip185:
+skip186:
 	WORD $0x4e35ce8f // fmla v15.4s, v20.4s, v21.4s
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -5188,21 +5218,21 @@ skip185:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip186
+	TBZ $0, R3, skip187
 	SUB $4, R5
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
 	WORD $0x0d4080b5 // ld1 {v21.s}[0], [x5]
 
-skip186:
-	TBZ $1, R3, skip187
+skip187:
+	TBZ $1, R3, skip188
 	SUB $8, R5
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084b5 // ld1 {v21.d}[0], [x5]
 
-skip187:
+skip188:
 	WORD $0x4e35ce93 // fmla v19.4s, v20.4s, v21.4s
 
-skip177:
+skip178:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -5216,81 +5246,81 @@ skip177:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip188
+	TBZ $1, R3, skip189
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip188:
-	TBZ $0, R3, skip189
+skip189:
+	TBZ $0, R3, skip190
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip189:
+skip190:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip190
+	TBZ $1, R3, skip191
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip190:
-	TBZ $0, R3, skip191
+skip191:
+	TBZ $0, R3, skip192
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip191:
+skip192:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip192
+	TBZ $1, R3, skip193
 	WORD $0xfd0000cb // str d11, [x6, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R6
 
-skip192:
-	TBZ $0, R3, skip193
+skip193:
+	TBZ $0, R3, skip194
 	WORD $0xbd0000cb // str s11, [x6, #0]
 
-skip193:
+skip194:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip194
+	TBZ $1, R3, skip195
 	WORD $0xfd0000cf // str d15, [x6, #0]
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
 	ADD $8, R6
 
-skip194:
-	TBZ $0, R3, skip195
+skip195:
+	TBZ $0, R3, skip196
 	WORD $0xbd0000cf // str s15, [x6, #0]
 
-skip195:
+skip196:
 	ADD R5, R4
 	WORD $0x3d800090 // str q16, [x4, #0]
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip196
+	TBZ $1, R3, skip197
 	WORD $0xfd000093 // str d19, [x4, #0]
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	ADD $8, R4
 
-skip196:
-	TBZ $0, R3, skip197
+skip197:
+	TBZ $0, R3, skip198
 	WORD $0xbd000093 // str s19, [x4, #0]
 
-skip197:
+skip198:
 
-done174:
+done175:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -5301,14 +5331,14 @@ done174:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BGT loop166
+	BGT loop167
 
-skip165:
+skip166:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip198
+	BLE skip199
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -5363,11 +5393,11 @@ skip165:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $4, R10
-	BNE skip199
+	BNE skip200
 	CMP $4, R8
-	BLT skip200
+	BLT skip201
 
-loop201:
+loop202:
 	WORD $0x3dc0006f // ldr q15, [x3, #0]
 	WORD $0x3ce46870 // ldr q16, [x3, x4]
 	WORD $0x3ce56871 // ldr q17, [x3, x5]
@@ -5461,17 +5491,17 @@ loop201:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop201
+	BGE loop202
+
+skip201:
 
 skip200:
-
-skip199:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip202
+	BLT skip203
 
-loop203:
+loop204:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ef // ldr q15, [x7, #0]
@@ -5505,13 +5535,13 @@ loop203:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop203
+	BGE loop204
 
-skip202:
+skip203:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip204
+	BEQ skip205
 	ADD $184, R0, R3
 	WORD $0x4d40c86f // ld1r {v15.4s}, [x3]
 	WORD $0x6e2fdc00 // fmul v0.4s, v0.4s, v15.4s
@@ -5530,11 +5560,11 @@ skip202:
 	WORD $0x6e2fddad // fmul v13.4s, v13.4s, v15.4s
 	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
 
-skip204:
+skip205:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip205
+	BEQ skip206
 	WORD $0x4d40c86f // ld1r {v15.4s}, [x3]
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
 	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
@@ -5560,17 +5590,17 @@ skip204:
 	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 
-skip205:
+skip206:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip207
+	BLT skip208
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip208
+	BEQ skip209
 	ADD $200, R0, R4
 	WORD $0x4d40c88f // ld1r {v15.4s}, [x4]
 	ADD $104, R0, R4
@@ -5616,7 +5646,7 @@ skip205:
 	WORD $0x3dc00890 // ldr q16, [x4, #32]
 	WORD $0x4e30cdee // fmla v14.4s, v15.4s, v16.4s
 
-skip208:
+skip209:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -5644,13 +5674,13 @@ skip208:
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
-	B done206
+	B done207
 
-skip207:
+skip208:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip209
+	BEQ skip210
 	ADD $200, R0, R4
 	WORD $0x4d40c88f // ld1r {v15.4s}, [x4]
 	ADD $104, R0, R4
@@ -5670,18 +5700,18 @@ skip207:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip210
+	TBZ $0, R3, skip211
 	SUB $4, R6
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
 
-skip210:
-	TBZ $1, R3, skip211
+skip211:
+	TBZ $1, R3, skip212
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip211:
+skip212:
 	WORD $0x4e30cde2 // fmla v2.4s, v15.4s, v16.4s
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -5693,18 +5723,18 @@ skip211:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip212
+	TBZ $0, R3, skip213
 	SUB $4, R6
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
 
-skip212:
-	TBZ $1, R3, skip213
+skip213:
+	TBZ $1, R3, skip214
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip213:
+skip214:
 	WORD $0x4e30cde5 // fmla v5.4s, v15.4s, v16.4s
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -5716,18 +5746,18 @@ skip213:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip214
+	TBZ $0, R3, skip215
 	SUB $4, R6
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
 
-skip214:
-	TBZ $1, R3, skip215
+skip215:
+	TBZ $1, R3, skip216
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip215:
+skip216:
 	WORD $0x4e30cde8 // fmla v8.4s, v15.4s, v16.4s
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -5739,18 +5769,18 @@ skip215:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip216
+	TBZ $0, R3, skip217
 	SUB $4, R6
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
 
-skip216:
-	TBZ $1, R3, skip217
+skip217:
+	TBZ $1, R3, skip218
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip217:
+skip218:
 	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -5762,21 +5792,21 @@ skip217:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip218
+	TBZ $0, R3, skip219
 	SUB $4, R5
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
 	WORD $0x0d4080b0 // ld1 {v16.s}[0], [x5]
 
-skip218:
-	TBZ $1, R3, skip219
+skip219:
+	TBZ $1, R3, skip220
 	SUB $8, R5
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084b0 // ld1 {v16.d}[0], [x5]
 
-skip219:
+skip220:
 	WORD $0x4e30cdee // fmla v14.4s, v15.4s, v16.4s
 
-skip209:
+skip210:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -5789,85 +5819,85 @@ skip209:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip220
+	TBZ $1, R3, skip221
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R6
 
-skip220:
-	TBZ $0, R3, skip221
+skip221:
+	TBZ $0, R3, skip222
 	WORD $0xbd0000c2 // str s2, [x6, #0]
 
-skip221:
+skip222:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip222
+	TBZ $1, R3, skip223
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip222:
-	TBZ $0, R3, skip223
+skip223:
+	TBZ $0, R3, skip224
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip223:
+skip224:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip224
+	TBZ $1, R3, skip225
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
 	ADD $8, R6
 
-skip224:
-	TBZ $0, R3, skip225
+skip225:
+	TBZ $0, R3, skip226
 	WORD $0xbd0000c8 // str s8, [x6, #0]
 
-skip225:
+skip226:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip226
+	TBZ $1, R3, skip227
 	WORD $0xfd0000cb // str d11, [x6, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R6
 
-skip226:
-	TBZ $0, R3, skip227
+skip227:
+	TBZ $0, R3, skip228
 	WORD $0xbd0000cb // str s11, [x6, #0]
 
-skip227:
+skip228:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip228
+	TBZ $1, R3, skip229
 	WORD $0xfd00008e // str d14, [x4, #0]
 	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
 	ADD $8, R4
 
-skip228:
-	TBZ $0, R3, skip229
+skip229:
+	TBZ $0, R3, skip230
 	WORD $0xbd00008e // str s14, [x4, #0]
 
-skip229:
+skip230:
 
-done206:
+done207:
 	ADD $12, R1
 
-skip198:
+skip199:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip230
+	BLE skip231
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -5917,11 +5947,11 @@ skip198:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $4, R10
-	BNE skip231
+	BNE skip232
 	CMP $4, R8
-	BLT skip232
+	BLT skip233
 
-loop233:
+loop234:
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
 	WORD $0x3ce4686b // ldr q11, [x3, x4]
 	WORD $0x3ce5686c // ldr q12, [x3, x5]
@@ -5991,17 +6021,17 @@ loop233:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop233
+	BGE loop234
+
+skip233:
 
 skip232:
-
-skip231:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip234
+	BLT skip235
 
-loop235:
+loop236:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ea // ldr q10, [x7, #0]
@@ -6029,13 +6059,13 @@ loop235:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop235
+	BGE loop236
 
-skip234:
+skip235:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip236
+	BEQ skip237
 	ADD $184, R0, R3
 	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
 	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
@@ -6049,11 +6079,11 @@ skip234:
 	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
 	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
 
-skip236:
+skip237:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip237
+	BEQ skip238
 	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
 	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
@@ -6074,17 +6104,17 @@ skip236:
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 
-skip237:
+skip238:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip239
+	BLT skip240
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip240
+	BEQ skip241
 	ADD $200, R0, R4
 	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
 	ADD $104, R0, R4
@@ -6120,7 +6150,7 @@ skip237:
 	WORD $0x3dc0048b // ldr q11, [x4, #16]
 	WORD $0x4e2bcd49 // fmla v9.4s, v10.4s, v11.4s
 
-skip240:
+skip241:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -6143,13 +6173,13 @@ skip240:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
-	B done238
+	B done239
 
-skip239:
+skip240:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip241
+	BEQ skip242
 	ADD $200, R0, R4
 	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
 	ADD $104, R0, R4
@@ -6167,18 +6197,18 @@ skip239:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip242
+	TBZ $0, R3, skip243
 	SUB $4, R6
 	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
 	WORD $0x0d4080cb // ld1 {v11.s}[0], [x6]
 
-skip242:
-	TBZ $1, R3, skip243
+skip243:
+	TBZ $1, R3, skip244
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip243:
+skip244:
 	WORD $0x4e2bcd41 // fmla v1.4s, v10.4s, v11.4s
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -6188,18 +6218,18 @@ skip243:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip244
+	TBZ $0, R3, skip245
 	SUB $4, R6
 	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
 	WORD $0x0d4080cb // ld1 {v11.s}[0], [x6]
 
-skip244:
-	TBZ $1, R3, skip245
+skip245:
+	TBZ $1, R3, skip246
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip245:
+skip246:
 	WORD $0x4e2bcd43 // fmla v3.4s, v10.4s, v11.4s
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -6209,18 +6239,18 @@ skip245:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip246
+	TBZ $0, R3, skip247
 	SUB $4, R6
 	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
 	WORD $0x0d4080cb // ld1 {v11.s}[0], [x6]
 
-skip246:
-	TBZ $1, R3, skip247
+skip247:
+	TBZ $1, R3, skip248
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip247:
+skip248:
 	WORD $0x4e2bcd45 // fmla v5.4s, v10.4s, v11.4s
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -6230,18 +6260,18 @@ skip247:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip248
+	TBZ $0, R3, skip249
 	SUB $4, R6
 	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
 	WORD $0x0d4080cb // ld1 {v11.s}[0], [x6]
 
-skip248:
-	TBZ $1, R3, skip249
+skip249:
+	TBZ $1, R3, skip250
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
-skip249:
+skip250:
 	WORD $0x4e2bcd47 // fmla v7.4s, v10.4s, v11.4s
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -6251,21 +6281,21 @@ skip249:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip250
+	TBZ $0, R3, skip251
 	SUB $4, R5
 	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
 	WORD $0x0d4080ab // ld1 {v11.s}[0], [x5]
 
-skip250:
-	TBZ $1, R3, skip251
+skip251:
+	TBZ $1, R3, skip252
 	SUB $8, R5
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084ab // ld1 {v11.d}[0], [x5]
 
-skip251:
+skip252:
 	WORD $0x4e2bcd49 // fmla v9.4s, v10.4s, v11.4s
 
-skip241:
+skip242:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -6277,81 +6307,81 @@ skip241:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip252
+	TBZ $1, R3, skip253
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R6
 
-skip252:
-	TBZ $0, R3, skip253
+skip253:
+	TBZ $0, R3, skip254
 	WORD $0xbd0000c1 // str s1, [x6, #0]
 
-skip253:
+skip254:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip254
+	TBZ $1, R3, skip255
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip254:
-	TBZ $0, R3, skip255
+skip255:
+	TBZ $0, R3, skip256
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip255:
+skip256:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip256
+	TBZ $1, R3, skip257
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip256:
-	TBZ $0, R3, skip257
+skip257:
+	TBZ $0, R3, skip258
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip257:
+skip258:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip258
+	TBZ $1, R3, skip259
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip258:
-	TBZ $0, R3, skip259
+skip259:
+	TBZ $0, R3, skip260
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip259:
+skip260:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip260
+	TBZ $1, R3, skip261
 	WORD $0xfd000089 // str d9, [x4, #0]
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	ADD $8, R4
 
-skip260:
-	TBZ $0, R3, skip261
+skip261:
+	TBZ $0, R3, skip262
 	WORD $0xbd000089 // str s9, [x4, #0]
 
-skip261:
+skip262:
 
-done238:
+done239:
 	ADD $8, R1
 
-skip230:
+skip231:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip262
+	BLE skip263
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -6395,11 +6425,11 @@ skip230:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $4, R9
-	BNE skip263
+	BNE skip264
 	CMP $4, R7
-	BLT skip264
+	BLT skip265
 
-loop265:
+loop266:
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3ce46866 // ldr q6, [x3, x4]
 	WORD $0x3ce56867 // ldr q7, [x3, x5]
@@ -6445,17 +6475,17 @@ loop265:
 	ADD $16, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop265
+	BGE loop266
+
+skip265:
 
 skip264:
-
-skip263:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip266
+	BLT skip267
 
-loop267:
+loop268:
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc00045 // ldr q5, [x2, #0]
@@ -6477,13 +6507,13 @@ loop267:
 	ADD R9, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop267
+	BGE loop268
 
-skip266:
+skip267:
 	ADD $176, R0, R2
 	MOVD (R2), R2
 	CMP $4607182418800017408, R2
-	BEQ skip268
+	BEQ skip269
 	ADD $184, R0, R2
 	WORD $0x4d40c845 // ld1r {v5.4s}, [x2]
 	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
@@ -6492,11 +6522,11 @@ skip266:
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
 
-skip268:
+skip269:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip269
+	BEQ skip270
 	WORD $0x4d40c845 // ld1r {v5.4s}, [x2]
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	ADD $4, R2, R3
@@ -6512,17 +6542,17 @@ skip268:
 	WORD $0x4d40c845 // ld1r {v5.4s}, [x2]
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
-skip269:
+skip270:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip271
+	BLT skip272
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip272
+	BEQ skip273
 	ADD $200, R0, R3
 	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
 	ADD $104, R0, R3
@@ -6548,7 +6578,7 @@ skip269:
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4e26cca4 // fmla v4.4s, v5.4s, v6.4s
 
-skip272:
+skip273:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -6566,13 +6596,13 @@ skip272:
 	WORD $0x3d800063 // str q3, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
-	B done270
+	B done271
 
-skip271:
+skip272:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip273
+	BEQ skip274
 	ADD $200, R0, R3
 	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
 	ADD $104, R0, R3
@@ -6587,93 +6617,93 @@ skip271:
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip274
+	TBZ $0, R2, skip275
 	SUB $4, R5
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
 
-skip274:
-	TBZ $1, R2, skip275
+skip275:
+	TBZ $1, R2, skip276
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
-skip275:
+skip276:
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip276
+	TBZ $0, R2, skip277
 	SUB $4, R5
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
 
-skip276:
-	TBZ $1, R2, skip277
+skip277:
+	TBZ $1, R2, skip278
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
-skip277:
+skip278:
 	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip278
+	TBZ $0, R2, skip279
 	SUB $4, R5
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
 
-skip278:
-	TBZ $1, R2, skip279
+skip279:
+	TBZ $1, R2, skip280
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
-skip279:
+skip280:
 	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip280
+	TBZ $0, R2, skip281
 	SUB $4, R5
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
 
-skip280:
-	TBZ $1, R2, skip281
+skip281:
+	TBZ $1, R2, skip282
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
-skip281:
+skip282:
 	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip282
+	TBZ $0, R2, skip283
 	SUB $4, R4
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d408086 // ld1 {v6.s}[0], [x4]
 
-skip282:
-	TBZ $1, R2, skip283
+skip283:
+	TBZ $1, R2, skip284
 	SUB $8, R4
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d408486 // ld1 {v6.d}[0], [x4]
 
-skip283:
+skip284:
 	WORD $0x4e26cca4 // fmla v4.4s, v5.4s, v6.4s
 
-skip273:
+skip274:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -6683,74 +6713,74 @@ skip273:
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip284
+	TBZ $1, R2, skip285
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R5
 
-skip284:
-	TBZ $0, R2, skip285
+skip285:
+	TBZ $0, R2, skip286
 	WORD $0xbd0000a0 // str s0, [x5, #0]
 
-skip285:
+skip286:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip286
+	TBZ $1, R2, skip287
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R5
 
-skip286:
-	TBZ $0, R2, skip287
+skip287:
+	TBZ $0, R2, skip288
 	WORD $0xbd0000a1 // str s1, [x5, #0]
 
-skip287:
+skip288:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip288
+	TBZ $1, R2, skip289
 	WORD $0xfd0000a2 // str d2, [x5, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R5
 
-skip288:
-	TBZ $0, R2, skip289
+skip289:
+	TBZ $0, R2, skip290
 	WORD $0xbd0000a2 // str s2, [x5, #0]
 
-skip289:
+skip290:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip290
+	TBZ $1, R2, skip291
 	WORD $0xfd0000a3 // str d3, [x5, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R5
 
-skip290:
-	TBZ $0, R2, skip291
+skip291:
+	TBZ $0, R2, skip292
 	WORD $0xbd0000a3 // str s3, [x5, #0]
 
-skip291:
+skip292:
 	ADD R4, R3
-	TBZ $1, R2, skip292
+	TBZ $1, R2, skip293
 	WORD $0xfd000064 // str d4, [x3, #0]
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	ADD $8, R3
 
-skip292:
-	TBZ $0, R2, skip293
+skip293:
+	TBZ $0, R2, skip294
 	WORD $0xbd000064 // str s4, [x3, #0]
 
-skip293:
+skip294:
 
-done270:
+done271:
 	ADD $4, R1
 
-skip262:
+skip263:
 	RET
 
-skip164:
+skip165:
 	MOVD (R0), R1
 	CMP $4, R1
-	BNE skip294
+	BNE skip295
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -6758,9 +6788,9 @@ skip164:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BLE skip295
+	BLE skip296
 
-loop296:
+loop297:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -6813,11 +6843,11 @@ loop296:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $4, R10
-	BNE skip297
+	BNE skip298
 	CMP $4, R8
-	BLT skip298
+	BLT skip299
 
-loop299:
+loop300:
 	WORD $0x3dc00070 // ldr q16, [x3, #0]
 	WORD $0x3ce46871 // ldr q17, [x3, x4]
 	WORD $0x3ce56872 // ldr q18, [x3, x5]
@@ -6918,17 +6948,17 @@ loop299:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop299
+	BGE loop300
+
+skip299:
 
 skip298:
-
-skip297:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip300
+	BLT skip301
 
-loop301:
+loop302:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
@@ -6962,13 +6992,13 @@ loop301:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop301
+	BGE loop302
 
-skip300:
+skip301:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip302
+	BEQ skip303
 	ADD $184, R0, R3
 	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
 	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
@@ -6988,11 +7018,11 @@ skip300:
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
 
-skip302:
+skip303:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip303
+	BEQ skip304
 	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
@@ -7017,17 +7047,17 @@ skip302:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 
-skip303:
+skip304:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip305
+	BLT skip306
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip306
+	BEQ skip307
 	ADD $200, R0, R4
 	WORD $0x4d40c890 // ld1r {v16.4s}, [x4]
 	ADD $104, R0, R4
@@ -7074,7 +7104,7 @@ skip303:
 	WORD $0x3dc00c91 // ldr q17, [x4, #48]
 	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
 
-skip306:
+skip307:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -7102,13 +7132,13 @@ skip306:
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	WORD $0x3d800c8f // str q15, [x4, #48]
-	B done304
+	B done305
 
-skip305:
+skip306:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip307
+	BEQ skip308
 	ADD $200, R0, R4
 	WORD $0x4d40c890 // ld1r {v16.4s}, [x4]
 	ADD $104, R0, R4
@@ -7130,18 +7160,18 @@ skip305:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip308
+	TBZ $0, R3, skip309
 	SUB $4, R6
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
 	WORD $0x0d4080d1 // ld1 {v17.s}[0], [x6]
 
-skip308:
-	TBZ $1, R3, skip309
+skip309:
+	TBZ $1, R3, skip310
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip309:
+skip310:
 	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -7155,18 +7185,18 @@ skip309:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip310
+	TBZ $0, R3, skip311
 	SUB $4, R6
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
 	WORD $0x0d4080d1 // ld1 {v17.s}[0], [x6]
 
-skip310:
-	TBZ $1, R3, skip311
+skip311:
+	TBZ $1, R3, skip312
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip311:
+skip312:
 	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -7180,18 +7210,18 @@ skip311:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip312
+	TBZ $0, R3, skip313
 	SUB $4, R6
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
 	WORD $0x0d4080d1 // ld1 {v17.s}[0], [x6]
 
-skip312:
-	TBZ $1, R3, skip313
+skip313:
+	TBZ $1, R3, skip314
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip313:
+skip314:
 	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -7205,21 +7235,21 @@ skip313:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip314
+	TBZ $0, R3, skip315
 	SUB $4, R5
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
 	WORD $0x0d4080b1 // ld1 {v17.s}[0], [x5]
 
-skip314:
-	TBZ $1, R3, skip315
+skip315:
+	TBZ $1, R3, skip316
 	SUB $8, R5
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084b1 // ld1 {v17.d}[0], [x5]
 
-skip315:
+skip316:
 	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
 
-skip307:
+skip308:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -7233,65 +7263,65 @@ skip307:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip316
+	TBZ $1, R3, skip317
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip316:
-	TBZ $0, R3, skip317
+skip317:
+	TBZ $0, R3, skip318
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip317:
+skip318:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip318
+	TBZ $1, R3, skip319
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip318:
-	TBZ $0, R3, skip319
+skip319:
+	TBZ $0, R3, skip320
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip319:
+skip320:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip320
+	TBZ $1, R3, skip321
 	WORD $0xfd0000cb // str d11, [x6, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R6
 
-skip320:
-	TBZ $0, R3, skip321
+skip321:
+	TBZ $0, R3, skip322
 	WORD $0xbd0000cb // str s11, [x6, #0]
 
-skip321:
+skip322:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip322
+	TBZ $1, R3, skip323
 	WORD $0xfd00008f // str d15, [x4, #0]
 	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
 	ADD $8, R4
 
-skip322:
-	TBZ $0, R3, skip323
+skip323:
+	TBZ $0, R3, skip324
 	WORD $0xbd00008f // str s15, [x4, #0]
 
-skip323:
+skip324:
 
-done304:
+done305:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -7302,14 +7332,14 @@ done304:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BGT loop296
+	BGT loop297
 
-skip295:
+skip296:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip324
+	BLE skip325
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -7358,11 +7388,11 @@ skip295:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $4, R10
-	BNE skip325
+	BNE skip326
 	CMP $4, R8
-	BLT skip326
+	BLT skip327
 
-loop327:
+loop328:
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x3ce4686d // ldr q13, [x3, x4]
 	WORD $0x3ce5686e // ldr q14, [x3, x5]
@@ -7443,17 +7473,17 @@ loop327:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop327
+	BGE loop328
+
+skip327:
 
 skip326:
-
-skip325:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip328
+	BLT skip329
 
-loop329:
+loop330:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
@@ -7482,13 +7512,13 @@ loop329:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop329
+	BGE loop330
 
-skip328:
+skip329:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip330
+	BEQ skip331
 	ADD $184, R0, R3
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
@@ -7504,11 +7534,11 @@ skip328:
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
-skip330:
+skip331:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip331
+	BEQ skip332
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
@@ -7529,17 +7559,17 @@ skip330:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
-skip331:
+skip332:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip333
+	BLT skip334
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip334
+	BEQ skip335
 	ADD $200, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
 	ADD $104, R0, R4
@@ -7578,7 +7608,7 @@ skip331:
 	WORD $0x3dc0088d // ldr q13, [x4, #32]
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip334:
+skip335:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -7602,13 +7632,13 @@ skip334:
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	WORD $0x3d80088b // str q11, [x4, #32]
-	B done332
+	B done333
 
-skip333:
+skip334:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip335
+	BEQ skip336
 	ADD $200, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
 	ADD $104, R0, R4
@@ -7628,18 +7658,18 @@ skip333:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip336
+	TBZ $0, R3, skip337
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip336:
-	TBZ $1, R3, skip337
+skip337:
+	TBZ $1, R3, skip338
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip337:
+skip338:
 	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -7651,18 +7681,18 @@ skip337:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip338
+	TBZ $0, R3, skip339
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip338:
-	TBZ $1, R3, skip339
+skip339:
+	TBZ $1, R3, skip340
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip339:
+skip340:
 	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -7674,18 +7704,18 @@ skip339:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip340
+	TBZ $0, R3, skip341
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip340:
-	TBZ $1, R3, skip341
+skip341:
+	TBZ $1, R3, skip342
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip341:
+skip342:
 	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -7697,21 +7727,21 @@ skip341:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip342
+	TBZ $0, R3, skip343
 	SUB $4, R5
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080ad // ld1 {v13.s}[0], [x5]
 
-skip342:
-	TBZ $1, R3, skip343
+skip343:
+	TBZ $1, R3, skip344
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip343:
+skip344:
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip335:
+skip336:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -7724,70 +7754,70 @@ skip335:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip344
+	TBZ $1, R3, skip345
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R6
 
-skip344:
-	TBZ $0, R3, skip345
+skip345:
+	TBZ $0, R3, skip346
 	WORD $0xbd0000c2 // str s2, [x6, #0]
 
-skip345:
+skip346:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip346
+	TBZ $1, R3, skip347
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip346:
-	TBZ $0, R3, skip347
+skip347:
+	TBZ $0, R3, skip348
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip347:
+skip348:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip348
+	TBZ $1, R3, skip349
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
 	ADD $8, R6
 
-skip348:
-	TBZ $0, R3, skip349
+skip349:
+	TBZ $0, R3, skip350
 	WORD $0xbd0000c8 // str s8, [x6, #0]
 
-skip349:
+skip350:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip350
+	TBZ $1, R3, skip351
 	WORD $0xfd00008b // str d11, [x4, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R4
 
-skip350:
-	TBZ $0, R3, skip351
+skip351:
+	TBZ $0, R3, skip352
 	WORD $0xbd00008b // str s11, [x4, #0]
 
-skip351:
+skip352:
 
-done332:
+done333:
 	ADD $12, R1
 
-skip324:
+skip325:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip352
+	BLE skip353
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -7832,11 +7862,11 @@ skip324:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $4, R10
-	BNE skip353
+	BNE skip354
 	CMP $4, R8
-	BLT skip354
+	BLT skip355
 
-loop355:
+loop356:
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x3ce46869 // ldr q9, [x3, x4]
 	WORD $0x3ce5686a // ldr q10, [x3, x5]
@@ -7897,17 +7927,17 @@ loop355:
 	ADD $16, R6
 	SUB $4, R8
 	CMP $4, R8
-	BGE loop355
+	BGE loop356
+
+skip355:
 
 skip354:
-
-skip353:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip356
+	BLT skip357
 
-loop357:
+loop358:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000e8 // ldr q8, [x7, #0]
@@ -7931,13 +7961,13 @@ loop357:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop357
+	BGE loop358
 
-skip356:
+skip357:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip358
+	BEQ skip359
 	ADD $184, R0, R3
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
@@ -7949,11 +7979,11 @@ skip356:
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 
-skip358:
+skip359:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip359
+	BEQ skip360
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
@@ -7970,17 +8000,17 @@ skip358:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
-skip359:
+skip360:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip361
+	BLT skip362
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip362
+	BEQ skip363
 	ADD $200, R0, R4
 	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
 	ADD $104, R0, R4
@@ -8011,7 +8041,7 @@ skip359:
 	WORD $0x3dc00489 // ldr q9, [x4, #16]
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip362:
+skip363:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -8031,13 +8061,13 @@ skip362:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
-	B done360
+	B done361
 
-skip361:
+skip362:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip363
+	BEQ skip364
 	ADD $200, R0, R4
 	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
 	ADD $104, R0, R4
@@ -8055,18 +8085,18 @@ skip361:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip364
+	TBZ $0, R3, skip365
 	SUB $4, R6
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080c9 // ld1 {v9.s}[0], [x6]
 
-skip364:
-	TBZ $1, R3, skip365
+skip365:
+	TBZ $1, R3, skip366
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip365:
+skip366:
 	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -8076,18 +8106,18 @@ skip365:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip366
+	TBZ $0, R3, skip367
 	SUB $4, R6
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080c9 // ld1 {v9.s}[0], [x6]
 
-skip366:
-	TBZ $1, R3, skip367
+skip367:
+	TBZ $1, R3, skip368
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip367:
+skip368:
 	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -8097,18 +8127,18 @@ skip367:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip368
+	TBZ $0, R3, skip369
 	SUB $4, R6
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080c9 // ld1 {v9.s}[0], [x6]
 
-skip368:
-	TBZ $1, R3, skip369
+skip369:
+	TBZ $1, R3, skip370
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip369:
+skip370:
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -8118,21 +8148,21 @@ skip369:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip370
+	TBZ $0, R3, skip371
 	SUB $4, R5
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080a9 // ld1 {v9.s}[0], [x5]
 
-skip370:
-	TBZ $1, R3, skip371
+skip371:
+	TBZ $1, R3, skip372
 	SUB $8, R5
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
 
-skip371:
+skip372:
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip363:
+skip364:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -8144,67 +8174,67 @@ skip363:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip372
+	TBZ $1, R3, skip373
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R6
 
-skip372:
-	TBZ $0, R3, skip373
+skip373:
+	TBZ $0, R3, skip374
 	WORD $0xbd0000c1 // str s1, [x6, #0]
 
-skip373:
+skip374:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip374
+	TBZ $1, R3, skip375
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip374:
-	TBZ $0, R3, skip375
+skip375:
+	TBZ $0, R3, skip376
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip375:
+skip376:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip376
+	TBZ $1, R3, skip377
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip376:
-	TBZ $0, R3, skip377
+skip377:
+	TBZ $0, R3, skip378
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip377:
+skip378:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip378
+	TBZ $1, R3, skip379
 	WORD $0xfd000087 // str d7, [x4, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R4
 
-skip378:
-	TBZ $0, R3, skip379
+skip379:
+	TBZ $0, R3, skip380
 	WORD $0xbd000087 // str s7, [x4, #0]
 
-skip379:
+skip380:
 
-done360:
+done361:
 	ADD $8, R1
 
-skip352:
+skip353:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip380
+	BLE skip381
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -8244,11 +8274,11 @@ skip352:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $4, R9
-	BNE skip381
+	BNE skip382
 	CMP $4, R7
-	BLT skip382
+	BLT skip383
 
-loop383:
+loop384:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3ce46865 // ldr q5, [x3, x4]
 	WORD $0x3ce56866 // ldr q6, [x3, x5]
@@ -8289,17 +8319,17 @@ loop383:
 	ADD $16, R6
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop383
+	BGE loop384
+
+skip383:
 
 skip382:
-
-skip381:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip384
+	BLT skip385
 
-loop385:
+loop386:
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc00044 // ldr q4, [x2, #0]
@@ -8318,13 +8348,13 @@ loop385:
 	ADD R9, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop385
+	BGE loop386
 
-skip384:
+skip385:
 	ADD $176, R0, R2
 	MOVD (R2), R2
 	CMP $4607182418800017408, R2
-	BEQ skip386
+	BEQ skip387
 	ADD $184, R0, R2
 	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
@@ -8332,11 +8362,11 @@ skip384:
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 
-skip386:
+skip387:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip387
+	BEQ skip388
 	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	ADD $4, R2, R3
@@ -8349,17 +8379,17 @@ skip386:
 	WORD $0x4d40c844 // ld1r {v4.4s}, [x2]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip387:
+skip388:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip389
+	BLT skip390
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip390
+	BEQ skip391
 	ADD $200, R0, R3
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	ADD $104, R0, R3
@@ -8382,7 +8412,7 @@ skip387:
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip390:
+skip391:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -8398,13 +8428,13 @@ skip390:
 	WORD $0x3d800062 // str q2, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	B done388
+	B done389
 
-skip389:
+skip390:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip391
+	BEQ skip392
 	ADD $200, R0, R3
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	ADD $104, R0, R3
@@ -8419,75 +8449,75 @@ skip389:
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip392
+	TBZ $0, R2, skip393
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
-skip392:
-	TBZ $1, R2, skip393
+skip393:
+	TBZ $1, R2, skip394
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip393:
+skip394:
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip394
+	TBZ $0, R2, skip395
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
-skip394:
-	TBZ $1, R2, skip395
+skip395:
+	TBZ $1, R2, skip396
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip395:
+skip396:
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip396
+	TBZ $0, R2, skip397
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
-skip396:
-	TBZ $1, R2, skip397
+skip397:
+	TBZ $1, R2, skip398
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip397:
+skip398:
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip398
+	TBZ $0, R2, skip399
 	SUB $4, R4
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d408085 // ld1 {v5.s}[0], [x4]
 
-skip398:
-	TBZ $1, R2, skip399
+skip399:
+	TBZ $1, R2, skip400
 	SUB $8, R4
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d408485 // ld1 {v5.d}[0], [x4]
 
-skip399:
+skip400:
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip391:
+skip392:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -8497,62 +8527,62 @@ skip391:
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip400
+	TBZ $1, R2, skip401
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R5
 
-skip400:
-	TBZ $0, R2, skip401
+skip401:
+	TBZ $0, R2, skip402
 	WORD $0xbd0000a0 // str s0, [x5, #0]
 
-skip401:
+skip402:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip402
+	TBZ $1, R2, skip403
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R5
 
-skip402:
-	TBZ $0, R2, skip403
+skip403:
+	TBZ $0, R2, skip404
 	WORD $0xbd0000a1 // str s1, [x5, #0]
 
-skip403:
+skip404:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip404
+	TBZ $1, R2, skip405
 	WORD $0xfd0000a2 // str d2, [x5, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R5
 
-skip404:
-	TBZ $0, R2, skip405
+skip405:
+	TBZ $0, R2, skip406
 	WORD $0xbd0000a2 // str s2, [x5, #0]
 
-skip405:
+skip406:
 	ADD R4, R3
-	TBZ $1, R2, skip406
+	TBZ $1, R2, skip407
 	WORD $0xfd000063 // str d3, [x3, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R3
 
-skip406:
-	TBZ $0, R2, skip407
+skip407:
+	TBZ $0, R2, skip408
 	WORD $0xbd000063 // str s3, [x3, #0]
 
-skip407:
+skip408:
 
-done388:
+done389:
 	ADD $4, R1
 
-skip380:
+skip381:
 	RET
 
-skip294:
+skip295:
 	MOVD (R0), R1
 	CMP $3, R1
-	BNE skip408
+	BNE skip409
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -8560,9 +8590,9 @@ skip294:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BLE skip409
+	BLE skip410
 
-loop410:
+loop411:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -8605,11 +8635,11 @@ loop410:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $4, R9
-	BNE skip411
+	BNE skip412
 	CMP $4, R7
-	BLT skip412
+	BLT skip413
 
-loop413:
+loop414:
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x3ce4686d // ldr q13, [x3, x4]
 	WORD $0x3ce5686e // ldr q14, [x3, x5]
@@ -8692,17 +8722,17 @@ loop413:
 	ADD $16, R3
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop413
+	BGE loop414
+
+skip413:
 
 skip412:
-
-skip411:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip414
+	BLT skip415
 
-loop415:
+loop416:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
@@ -8730,13 +8760,13 @@ loop415:
 	ADD R9, R3
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop415
+	BGE loop416
 
-skip414:
+skip415:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip416
+	BEQ skip417
 	ADD $184, R0, R3
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
@@ -8752,11 +8782,11 @@ skip414:
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
-skip416:
+skip417:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip417
+	BEQ skip418
 	WORD $0x4d40c86c // ld1r {v12.4s}, [x3]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
@@ -8775,17 +8805,17 @@ skip416:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
-skip417:
+skip418:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip419
+	BLT skip420
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip420
+	BEQ skip421
 	ADD $200, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
 	ADD $104, R0, R4
@@ -8823,7 +8853,7 @@ skip417:
 	WORD $0x3dc00c8d // ldr q13, [x4, #48]
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip420:
+skip421:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -8846,13 +8876,13 @@ skip420:
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	WORD $0x3d800c8b // str q11, [x4, #48]
-	B done418
+	B done419
 
-skip419:
+skip420:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip421
+	BEQ skip422
 	ADD $200, R0, R4
 	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
 	ADD $104, R0, R4
@@ -8874,18 +8904,18 @@ skip419:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip422
+	TBZ $0, R3, skip423
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip422:
-	TBZ $1, R3, skip423
+skip423:
+	TBZ $1, R3, skip424
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip423:
+skip424:
 	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -8899,18 +8929,18 @@ skip423:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip424
+	TBZ $0, R3, skip425
 	SUB $4, R6
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
 
-skip424:
-	TBZ $1, R3, skip425
+skip425:
+	TBZ $1, R3, skip426
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip425:
+skip426:
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -8924,21 +8954,21 @@ skip425:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip426
+	TBZ $0, R3, skip427
 	SUB $4, R5
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
 	WORD $0x0d4080ad // ld1 {v13.s}[0], [x5]
 
-skip426:
-	TBZ $1, R3, skip427
+skip427:
+	TBZ $1, R3, skip428
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip427:
+skip428:
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 
-skip421:
+skip422:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -8952,49 +8982,49 @@ skip421:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip428
+	TBZ $1, R3, skip429
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip428:
-	TBZ $0, R3, skip429
+skip429:
+	TBZ $0, R3, skip430
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip429:
+skip430:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip430
+	TBZ $1, R3, skip431
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R6
 
-skip430:
-	TBZ $0, R3, skip431
+skip431:
+	TBZ $0, R3, skip432
 	WORD $0xbd0000c7 // str s7, [x6, #0]
 
-skip431:
+skip432:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip432
+	TBZ $1, R3, skip433
 	WORD $0xfd00008b // str d11, [x4, #0]
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	ADD $8, R4
 
-skip432:
-	TBZ $0, R3, skip433
+skip433:
+	TBZ $0, R3, skip434
 	WORD $0xbd00008b // str s11, [x4, #0]
 
-skip433:
+skip434:
 
-done418:
+done419:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -9005,14 +9035,14 @@ done418:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BGT loop410
+	BGT loop411
 
-skip409:
+skip410:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip434
+	BLE skip435
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -9052,11 +9082,11 @@ skip409:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $4, R9
-	BNE skip435
+	BNE skip436
 	CMP $4, R7
-	BLT skip436
+	BLT skip437
 
-loop437:
+loop438:
 	WORD $0x3dc00069 // ldr q9, [x3, #0]
 	WORD $0x3ce4686a // ldr q10, [x3, x4]
 	WORD $0x3ce5686b // ldr q11, [x3, x5]
@@ -9123,17 +9153,17 @@ loop437:
 	ADD $16, R3
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop437
+	BGE loop438
+
+skip437:
 
 skip436:
-
-skip435:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip438
+	BLT skip439
 
-loop439:
+loop440:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000c9 // ldr q9, [x6, #0]
@@ -9157,13 +9187,13 @@ loop439:
 	ADD R9, R3
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop439
+	BGE loop440
 
-skip438:
+skip439:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip440
+	BEQ skip441
 	ADD $184, R0, R3
 	WORD $0x4d40c869 // ld1r {v9.4s}, [x3]
 	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
@@ -9176,11 +9206,11 @@ skip438:
 	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
 	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
 
-skip440:
+skip441:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip441
+	BEQ skip442
 	WORD $0x4d40c869 // ld1r {v9.4s}, [x3]
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
 	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
@@ -9196,17 +9226,17 @@ skip440:
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 
-skip441:
+skip442:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip443
+	BLT skip444
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip444
+	BEQ skip445
 	ADD $200, R0, R4
 	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
 	ADD $104, R0, R4
@@ -9238,7 +9268,7 @@ skip441:
 	WORD $0x3dc0088a // ldr q10, [x4, #32]
 	WORD $0x4e2acd28 // fmla v8.4s, v9.4s, v10.4s
 
-skip444:
+skip445:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -9258,13 +9288,13 @@ skip444:
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	WORD $0x3d800888 // str q8, [x4, #32]
-	B done442
+	B done443
 
-skip443:
+skip444:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip445
+	BEQ skip446
 	ADD $200, R0, R4
 	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
 	ADD $104, R0, R4
@@ -9284,18 +9314,18 @@ skip443:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip446
+	TBZ $0, R3, skip447
 	SUB $4, R6
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
 
-skip446:
-	TBZ $1, R3, skip447
+skip447:
+	TBZ $1, R3, skip448
 	SUB $8, R6
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
 
-skip447:
+skip448:
 	WORD $0x4e2acd22 // fmla v2.4s, v9.4s, v10.4s
 	ADD R5, R4
 	WORD $0x3dc0008a // ldr q10, [x4, #0]
@@ -9307,18 +9337,18 @@ skip447:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip448
+	TBZ $0, R3, skip449
 	SUB $4, R6
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
 
-skip448:
-	TBZ $1, R3, skip449
+skip449:
+	TBZ $1, R3, skip450
 	SUB $8, R6
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
 
-skip449:
+skip450:
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	ADD R5, R4
 	WORD $0x3dc0008a // ldr q10, [x4, #0]
@@ -9330,21 +9360,21 @@ skip449:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip450
+	TBZ $0, R3, skip451
 	SUB $4, R5
 	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
 	WORD $0x0d4080aa // ld1 {v10.s}[0], [x5]
 
-skip450:
-	TBZ $1, R3, skip451
+skip451:
+	TBZ $1, R3, skip452
 	SUB $8, R5
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084aa // ld1 {v10.d}[0], [x5]
 
-skip451:
+skip452:
 	WORD $0x4e2acd28 // fmla v8.4s, v9.4s, v10.4s
 
-skip445:
+skip446:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -9357,55 +9387,55 @@ skip445:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip452
+	TBZ $1, R3, skip453
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R6
 
-skip452:
-	TBZ $0, R3, skip453
+skip453:
+	TBZ $0, R3, skip454
 	WORD $0xbd0000c2 // str s2, [x6, #0]
 
-skip453:
+skip454:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip454
+	TBZ $1, R3, skip455
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R6
 
-skip454:
-	TBZ $0, R3, skip455
+skip455:
+	TBZ $0, R3, skip456
 	WORD $0xbd0000c5 // str s5, [x6, #0]
 
-skip455:
+skip456:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip456
+	TBZ $1, R3, skip457
 	WORD $0xfd000088 // str d8, [x4, #0]
 	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
 	ADD $8, R4
 
-skip456:
-	TBZ $0, R3, skip457
+skip457:
+	TBZ $0, R3, skip458
 	WORD $0xbd000088 // str s8, [x4, #0]
 
-skip457:
+skip458:
 
-done442:
+done443:
 	ADD $12, R1
 
-skip434:
+skip435:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip458
+	BLE skip459
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -9442,11 +9472,11 @@ skip434:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $4, R9
-	BNE skip459
+	BNE skip460
 	CMP $4, R7
-	BLT skip460
+	BLT skip461
 
-loop461:
+loop462:
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3ce46867 // ldr q7, [x3, x4]
 	WORD $0x3ce56868 // ldr q8, [x3, x5]
@@ -9497,17 +9527,17 @@ loop461:
 	ADD $16, R3
 	SUB $4, R7
 	CMP $4, R7
-	BGE loop461
+	BGE loop462
+
+skip461:
 
 skip460:
-
-skip459:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip462
+	BLT skip463
 
-loop463:
+loop464:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
@@ -9527,13 +9557,13 @@ loop463:
 	ADD R9, R3
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop463
+	BGE loop464
 
-skip462:
+skip463:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip464
+	BEQ skip465
 	ADD $184, R0, R3
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
@@ -9543,11 +9573,11 @@ skip462:
 	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 
-skip464:
+skip465:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip465
+	BEQ skip466
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
@@ -9560,62 +9590,13 @@ skip464:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip465:
+skip466:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip467
-	ADD $104, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BEQ skip468
-	ADD $200, R0, R4
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
-	ADD $104, R0, R4
-	MOVD (R4), R4
-	ADD $112, R0, R5
-	MOVD (R5), R5
-	MOVD R1, R6
-	MOVD $4, R7
-	MUL R7, R6
-	ADD R6, R4
-	WORD $0x3dc00087 // ldr q7, [x4, #0]
-	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	WORD $0x3dc00487 // ldr q7, [x4, #16]
-	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
-	ADD R5, R4
-	WORD $0x3dc00087 // ldr q7, [x4, #0]
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	WORD $0x3dc00487 // ldr q7, [x4, #16]
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
-	ADD R5, R4
-	WORD $0x3dc00087 // ldr q7, [x4, #0]
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0x3dc00487 // ldr q7, [x4, #16]
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-
-skip468:
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	ADD $88, R0, R5
-	MOVD (R5), R5
-	MOVD R1, R6
-	MOVD $4, R7
-	MUL R7, R6
-	ADD R6, R4
-	WORD $0x3d800080 // str q0, [x4, #0]
-	WORD $0x3d800481 // str q1, [x4, #16]
-	ADD R5, R4
-	WORD $0x3d800082 // str q2, [x4, #0]
-	WORD $0x3d800483 // str q3, [x4, #16]
-	ADD R5, R4
-	WORD $0x3d800084 // str q4, [x4, #0]
-	WORD $0x3d800485 // str q5, [x4, #16]
-	B done466
-
-skip467:
+	BLT skip468
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
@@ -9632,65 +9613,17 @@ skip467:
 	ADD R6, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	MOVD R3, R6
-	LSL $2, R6
-	ADD R4, R6
-	ADD $16, R6
-	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip470
-	SUB $4, R6
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
-
-skip470:
-	TBZ $1, R3, skip471
-	SUB $8, R6
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
-
-skip471:
+	WORD $0x3dc00487 // ldr q7, [x4, #16]
 	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	MOVD R3, R6
-	LSL $2, R6
-	ADD R4, R6
-	ADD $16, R6
-	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip472
-	SUB $4, R6
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
-
-skip472:
-	TBZ $1, R3, skip473
-	SUB $8, R6
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
-
-skip473:
+	WORD $0x3dc00487 // ldr q7, [x4, #16]
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	MOVD R3, R5
-	LSL $2, R5
-	ADD R4, R5
-	ADD $16, R5
-	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip474
-	SUB $4, R5
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
-
-skip474:
-	TBZ $1, R3, skip475
-	SUB $8, R5
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
-
-skip475:
+	WORD $0x3dc00487 // ldr q7, [x4, #16]
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 
 skip469:
@@ -9703,55 +9636,152 @@ skip469:
 	MUL R7, R6
 	ADD R6, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800082 // str q2, [x4, #0]
+	WORD $0x3d800483 // str q3, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	WORD $0x3d800485 // str q5, [x4, #16]
+	B done467
+
+skip468:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip470
+	ADD $200, R0, R4
+	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00087 // ldr q7, [x4, #0]
+	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R3, skip471
+	SUB $4, R6
+	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
+	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
+
+skip471:
+	TBZ $1, R3, skip472
+	SUB $8, R6
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
+
+skip472:
+	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
+	ADD R5, R4
+	WORD $0x3dc00087 // ldr q7, [x4, #0]
+	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R3, skip473
+	SUB $4, R6
+	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
+	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
+
+skip473:
+	TBZ $1, R3, skip474
+	SUB $8, R6
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
+
+skip474:
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	ADD R5, R4
+	WORD $0x3dc00087 // ldr q7, [x4, #0]
+	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $16, R5
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R3, skip475
+	SUB $4, R5
+	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
+	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
+
+skip475:
+	TBZ $1, R3, skip476
+	SUB $8, R5
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
+
+skip476:
+	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+
+skip470:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip476
+	TBZ $1, R3, skip477
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R6
 
-skip476:
-	TBZ $0, R3, skip477
+skip477:
+	TBZ $0, R3, skip478
 	WORD $0xbd0000c1 // str s1, [x6, #0]
 
-skip477:
+skip478:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip478
+	TBZ $1, R3, skip479
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip478:
-	TBZ $0, R3, skip479
+skip479:
+	TBZ $0, R3, skip480
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip479:
+skip480:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip480
+	TBZ $1, R3, skip481
 	WORD $0xfd000085 // str d5, [x4, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R4
 
-skip480:
-	TBZ $0, R3, skip481
+skip481:
+	TBZ $0, R3, skip482
 	WORD $0xbd000085 // str s5, [x4, #0]
 
-skip481:
+skip482:
 
-done466:
+done467:
 	ADD $8, R1
 
-skip458:
+skip459:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip482
+	BLE skip483
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -9784,11 +9814,11 @@ skip458:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $4, R8
-	BNE skip483
+	BNE skip484
 	CMP $4, R6
-	BLT skip484
+	BLT skip485
 
-loop485:
+loop486:
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x3ce46864 // ldr q4, [x3, x4]
 	WORD $0x3ce56865 // ldr q5, [x3, x5]
@@ -9823,17 +9853,17 @@ loop485:
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop485
+	BGE loop486
+
+skip485:
 
 skip484:
-
-skip483:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip486
+	BLT skip487
 
-loop487:
+loop488:
 	ADD $512, R2, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc00043 // ldr q3, [x2, #0]
@@ -9849,24 +9879,24 @@ loop487:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop487
+	BGE loop488
 
-skip486:
+skip487:
 	ADD $176, R0, R2
 	MOVD (R2), R2
 	CMP $4607182418800017408, R2
-	BEQ skip488
+	BEQ skip489
 	ADD $184, R0, R2
 	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
 	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 
-skip488:
+skip489:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip489
+	BEQ skip490
 	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	ADD $4, R2, R3
@@ -9876,53 +9906,13 @@ skip488:
 	WORD $0x4d40c843 // ld1r {v3.4s}, [x2]
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
-skip489:
+skip490:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip491
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BEQ skip492
-	ADD $200, R0, R3
-	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MOVD R1, R5
-	MOVD $4, R6
-	MUL R6, R5
-	ADD R5, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	ADD R4, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	ADD R4, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-
-skip492:
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	MOVD R1, R5
-	MOVD $4, R6
-	MUL R6, R5
-	ADD R5, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD R4, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	B done490
-
-skip491:
+	BLT skip492
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
@@ -9937,58 +9927,13 @@ skip491:
 	MOVD $4, R6
 	MUL R6, R5
 	ADD R5, R3
-	MOVD R2, R5
-	LSL $2, R5
-	ADD R3, R5
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip494
-	SUB $4, R5
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
-
-skip494:
-	TBZ $1, R2, skip495
-	SUB $8, R5
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
-
-skip495:
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
 	ADD R4, R3
-	MOVD R2, R5
-	LSL $2, R5
-	ADD R3, R5
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip496
-	SUB $4, R5
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
-
-skip496:
-	TBZ $1, R2, skip497
-	SUB $8, R5
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
-
-skip497:
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	ADD R4, R3
-	MOVD R2, R4
-	LSL $2, R4
-	ADD R3, R4
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip498
-	SUB $4, R4
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
-
-skip498:
-	TBZ $1, R2, skip499
-	SUB $8, R4
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
-
-skip499:
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 
 skip493:
@@ -10000,51 +9945,136 @@ skip493:
 	MOVD $4, R6
 	MUL R6, R5
 	ADD R5, R3
-	MOVD R3, R5
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	B done491
+
+skip492:
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip494
+	ADD $200, R0, R3
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R2, skip495
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip495:
+	TBZ $1, R2, skip496
+	SUB $8, R5
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
+
+skip496:
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
+	ADD R4, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R2, skip497
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip497:
+	TBZ $1, R2, skip498
+	SUB $8, R5
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
+
+skip498:
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R2, skip499
+	SUB $4, R4
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
+
+skip499:
 	TBZ $1, R2, skip500
+	SUB $8, R4
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
+
+skip500:
+	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+
+skip494:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	MOVD R3, R5
+	TBZ $1, R2, skip501
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R5
 
-skip500:
-	TBZ $0, R2, skip501
+skip501:
+	TBZ $0, R2, skip502
 	WORD $0xbd0000a0 // str s0, [x5, #0]
 
-skip501:
+skip502:
 	ADD R4, R3
 	MOVD R3, R5
-	TBZ $1, R2, skip502
+	TBZ $1, R2, skip503
 	WORD $0xfd0000a1 // str d1, [x5, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R5
 
-skip502:
-	TBZ $0, R2, skip503
+skip503:
+	TBZ $0, R2, skip504
 	WORD $0xbd0000a1 // str s1, [x5, #0]
 
-skip503:
+skip504:
 	ADD R4, R3
-	TBZ $1, R2, skip504
+	TBZ $1, R2, skip505
 	WORD $0xfd000062 // str d2, [x3, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R3
 
-skip504:
-	TBZ $0, R2, skip505
+skip505:
+	TBZ $0, R2, skip506
 	WORD $0xbd000062 // str s2, [x3, #0]
 
-skip505:
+skip506:
 
-done490:
+done491:
 	ADD $4, R1
 
-skip482:
+skip483:
 	RET
 
-skip408:
+skip409:
 	MOVD (R0), R1
 	CMP $2, R1
-	BNE skip506
+	BNE skip507
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -10052,9 +10082,9 @@ skip408:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BLE skip507
+	BLE skip508
 
-loop508:
+loop509:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -10088,11 +10118,11 @@ loop508:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $4, R8
-	BNE skip509
+	BNE skip510
 	CMP $4, R6
-	BLT skip510
+	BLT skip511
 
-loop511:
+loop512:
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x3ce46869 // ldr q9, [x3, x4]
 	ADD $512, R5, R8
@@ -10158,17 +10188,17 @@ loop511:
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop511
+	BGE loop512
+
+skip511:
 
 skip510:
-
-skip509:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip512
+	BLT skip513
 
-loop513:
+loop514:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a8 // ldr q8, [x5, #0]
@@ -10190,13 +10220,13 @@ loop513:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop513
+	BGE loop514
 
-skip512:
+skip513:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip514
+	BEQ skip515
 	ADD $184, R0, R3
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
@@ -10208,11 +10238,11 @@ skip512:
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 
-skip514:
+skip515:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip515
+	BEQ skip516
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
@@ -10225,17 +10255,17 @@ skip514:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
-skip515:
+skip516:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip517
+	BLT skip518
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip518
+	BEQ skip519
 	ADD $200, R0, R4
 	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
 	ADD $104, R0, R4
@@ -10264,7 +10294,7 @@ skip515:
 	WORD $0x3dc00c89 // ldr q9, [x4, #48]
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip518:
+skip519:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -10282,13 +10312,13 @@ skip518:
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	WORD $0x3d800c87 // str q7, [x4, #48]
-	B done516
+	B done517
 
-skip517:
+skip518:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip519
+	BEQ skip520
 	ADD $200, R0, R4
 	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
 	ADD $104, R0, R4
@@ -10310,18 +10340,18 @@ skip517:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip520
+	TBZ $0, R3, skip521
 	SUB $4, R6
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080c9 // ld1 {v9.s}[0], [x6]
 
-skip520:
-	TBZ $1, R3, skip521
+skip521:
+	TBZ $1, R3, skip522
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip521:
+skip522:
 	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -10335,21 +10365,21 @@ skip521:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip522
+	TBZ $0, R3, skip523
 	SUB $4, R5
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080a9 // ld1 {v9.s}[0], [x5]
 
-skip522:
-	TBZ $1, R3, skip523
+skip523:
+	TBZ $1, R3, skip524
 	SUB $8, R5
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
 
-skip523:
+skip524:
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip519:
+skip520:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -10363,33 +10393,33 @@ skip519:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $1, R3, skip524
+	TBZ $1, R3, skip525
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip524:
-	TBZ $0, R3, skip525
+skip525:
+	TBZ $0, R3, skip526
 	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip525:
+skip526:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip526
+	TBZ $1, R3, skip527
 	WORD $0xfd000087 // str d7, [x4, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R4
 
-skip526:
-	TBZ $0, R3, skip527
+skip527:
+	TBZ $0, R3, skip528
 	WORD $0xbd000087 // str s7, [x4, #0]
 
-skip527:
+skip528:
 
-done516:
+done517:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -10400,14 +10430,14 @@ done516:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BGT loop508
+	BGT loop509
 
-skip507:
+skip508:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip528
+	BLE skip529
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -10439,11 +10469,11 @@ skip507:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $4, R8
-	BNE skip529
+	BNE skip530
 	CMP $4, R6
-	BLT skip530
+	BLT skip531
 
-loop531:
+loop532:
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3ce46867 // ldr q7, [x3, x4]
 	ADD $512, R5, R8
@@ -10497,17 +10527,17 @@ loop531:
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop531
+	BGE loop532
+
+skip531:
 
 skip530:
-
-skip529:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip532
+	BLT skip533
 
-loop533:
+loop534:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a6 // ldr q6, [x5, #0]
@@ -10526,13 +10556,13 @@ loop533:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop533
+	BGE loop534
 
-skip532:
+skip533:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip534
+	BEQ skip535
 	ADD $184, R0, R3
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
@@ -10542,11 +10572,11 @@ skip532:
 	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 
-skip534:
+skip535:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip535
+	BEQ skip536
 	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
@@ -10557,17 +10587,17 @@ skip534:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip535:
+skip536:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip537
+	BLT skip538
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip538
+	BEQ skip539
 	ADD $200, R0, R4
 	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
 	ADD $104, R0, R4
@@ -10592,7 +10622,7 @@ skip535:
 	WORD $0x3dc00887 // ldr q7, [x4, #32]
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 
-skip538:
+skip539:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -10608,13 +10638,13 @@ skip538:
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	WORD $0x3d800885 // str q5, [x4, #32]
-	B done536
+	B done537
 
-skip537:
+skip538:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip539
+	BEQ skip540
 	ADD $200, R0, R4
 	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
 	ADD $104, R0, R4
@@ -10634,18 +10664,18 @@ skip537:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip540
+	TBZ $0, R3, skip541
 	SUB $4, R6
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080c7 // ld1 {v7.s}[0], [x6]
 
-skip540:
-	TBZ $1, R3, skip541
+skip541:
+	TBZ $1, R3, skip542
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
 
-skip541:
+skip542:
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
@@ -10657,21 +10687,21 @@ skip541:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip542
+	TBZ $0, R3, skip543
 	SUB $4, R5
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
 	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
-skip542:
-	TBZ $1, R3, skip543
+skip543:
+	TBZ $1, R3, skip544
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip543:
+skip544:
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 
-skip539:
+skip540:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -10684,40 +10714,40 @@ skip539:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $1, R3, skip544
+	TBZ $1, R3, skip545
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R6
 
-skip544:
-	TBZ $0, R3, skip545
+skip545:
+	TBZ $0, R3, skip546
 	WORD $0xbd0000c2 // str s2, [x6, #0]
 
-skip545:
+skip546:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip546
+	TBZ $1, R3, skip547
 	WORD $0xfd000085 // str d5, [x4, #0]
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	ADD $8, R4
 
-skip546:
-	TBZ $0, R3, skip547
+skip547:
+	TBZ $0, R3, skip548
 	WORD $0xbd000085 // str s5, [x4, #0]
 
-skip547:
+skip548:
 
-done536:
+done537:
 	ADD $12, R1
 
-skip528:
+skip529:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip548
+	BLE skip549
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -10747,11 +10777,11 @@ skip528:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $4, R8
-	BNE skip549
+	BNE skip550
 	CMP $4, R6
-	BLT skip550
+	BLT skip551
 
-loop551:
+loop552:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3ce46865 // ldr q5, [x3, x4]
 	ADD $512, R5, R8
@@ -10793,17 +10823,17 @@ loop551:
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop551
+	BGE loop552
+
+skip551:
 
 skip550:
-
-skip549:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip552
+	BLT skip553
 
-loop553:
+loop554:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a4 // ldr q4, [x5, #0]
@@ -10819,13 +10849,13 @@ loop553:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop553
+	BGE loop554
 
-skip552:
+skip553:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip554
+	BEQ skip555
 	ADD $184, R0, R3
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
@@ -10833,11 +10863,11 @@ skip552:
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 
-skip554:
+skip555:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip555
+	BEQ skip556
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
@@ -10846,17 +10876,17 @@ skip554:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip555:
+skip556:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip557
+	BLT skip558
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip558
+	BEQ skip559
 	ADD $200, R0, R4
 	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
 	ADD $104, R0, R4
@@ -10877,7 +10907,7 @@ skip555:
 	WORD $0x3dc00485 // ldr q5, [x4, #16]
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip558:
+skip559:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -10891,13 +10921,13 @@ skip558:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	WORD $0x3d800483 // str q3, [x4, #16]
-	B done556
+	B done557
 
-skip557:
+skip558:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip559
+	BEQ skip560
 	ADD $200, R0, R4
 	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
 	ADD $104, R0, R4
@@ -10915,18 +10945,18 @@ skip557:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip560
+	TBZ $0, R3, skip561
 	SUB $4, R6
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
 
-skip560:
-	TBZ $1, R3, skip561
+skip561:
+	TBZ $1, R3, skip562
 	SUB $8, R6
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
 
-skip561:
+skip562:
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
 	ADD R5, R4
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
@@ -10936,21 +10966,21 @@ skip561:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip562
+	TBZ $0, R3, skip563
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
-skip562:
-	TBZ $1, R3, skip563
+skip563:
+	TBZ $1, R3, skip564
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip563:
+skip564:
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip559:
+skip560:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -10962,39 +10992,39 @@ skip559:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $1, R3, skip564
+	TBZ $1, R3, skip565
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R6
 
-skip564:
-	TBZ $0, R3, skip565
+skip565:
+	TBZ $0, R3, skip566
 	WORD $0xbd0000c1 // str s1, [x6, #0]
 
-skip565:
+skip566:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip566
+	TBZ $1, R3, skip567
 	WORD $0xfd000083 // str d3, [x4, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R4
 
-skip566:
-	TBZ $0, R3, skip567
+skip567:
+	TBZ $0, R3, skip568
 	WORD $0xbd000083 // str s3, [x4, #0]
 
-skip567:
+skip568:
 
-done556:
+done557:
 	ADD $8, R1
 
-skip548:
+skip549:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip568
+	BLE skip569
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -11021,11 +11051,11 @@ skip548:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $4, R7
-	BNE skip569
+	BNE skip570
 	CMP $4, R5
-	BLT skip570
+	BLT skip571
 
-loop571:
+loop572:
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3ce46863 // ldr q3, [x3, x4]
 	ADD $512, R2, R7
@@ -11055,17 +11085,17 @@ loop571:
 	ADD $16, R3
 	SUB $4, R5
 	CMP $4, R5
-	BGE loop571
+	BGE loop572
+
+skip571:
 
 skip570:
-
-skip569:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip572
+	BLT skip573
 
-loop573:
+loop574:
 	ADD $512, R2, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00042 // ldr q2, [x2, #0]
@@ -11078,71 +11108,36 @@ loop573:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop573
+	BGE loop574
 
-skip572:
+skip573:
 	ADD $176, R0, R2
 	MOVD (R2), R2
 	CMP $4607182418800017408, R2
-	BEQ skip574
+	BEQ skip575
 	ADD $184, R0, R2
 	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 
-skip574:
+skip575:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip575
+	BEQ skip576
 	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	ADD $4, R2, R2
 	WORD $0x4d40c842 // ld1r {v2.4s}, [x2]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
-skip575:
+skip576:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip577
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BEQ skip578
-	ADD $200, R0, R3
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MOVD R1, R5
-	MOVD $4, R6
-	MUL R6, R5
-	ADD R5, R3
-	WORD $0x3dc00063 // ldr q3, [x3, #0]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	ADD R4, R3
-	WORD $0x3dc00063 // ldr q3, [x3, #0]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-
-skip578:
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	MOVD R1, R5
-	MOVD $4, R6
-	MUL R6, R5
-	ADD R5, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
-	B done576
-
-skip577:
+	BLT skip578
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
@@ -11157,40 +11152,10 @@ skip577:
 	MOVD $4, R6
 	MUL R6, R5
 	ADD R5, R3
-	MOVD R2, R5
-	LSL $2, R5
-	ADD R3, R5
-	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R2, skip580
-	SUB $4, R5
-	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
-	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
-
-skip580:
-	TBZ $1, R2, skip581
-	SUB $8, R5
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
-
-skip581:
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
 	ADD R4, R3
-	MOVD R2, R4
-	LSL $2, R4
-	ADD R3, R4
-	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R2, skip582
-	SUB $4, R4
-	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
-	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
-
-skip582:
-	TBZ $1, R2, skip583
-	SUB $8, R4
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
-
-skip583:
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 
 skip579:
@@ -11202,36 +11167,101 @@ skip579:
 	MOVD $4, R6
 	MUL R6, R5
 	ADD R5, R3
-	MOVD R3, R5
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	B done577
+
+skip578:
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip580
+	ADD $200, R0, R3
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R2, skip581
+	SUB $4, R5
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
+
+skip581:
+	TBZ $1, R2, skip582
+	SUB $8, R5
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
+
+skip582:
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R2, skip583
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip583:
 	TBZ $1, R2, skip584
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip584:
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+
+skip580:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	MOVD R3, R5
+	TBZ $1, R2, skip585
 	WORD $0xfd0000a0 // str d0, [x5, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R5
 
-skip584:
-	TBZ $0, R2, skip585
+skip585:
+	TBZ $0, R2, skip586
 	WORD $0xbd0000a0 // str s0, [x5, #0]
 
-skip585:
+skip586:
 	ADD R4, R3
-	TBZ $1, R2, skip586
+	TBZ $1, R2, skip587
 	WORD $0xfd000061 // str d1, [x3, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R3
 
-skip586:
-	TBZ $0, R2, skip587
+skip587:
+	TBZ $0, R2, skip588
 	WORD $0xbd000061 // str s1, [x3, #0]
 
-skip587:
+skip588:
 
-done576:
+done577:
 	ADD $4, R1
 
-skip568:
+skip569:
 	RET
 
-skip506:
+skip507:
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -11239,9 +11269,9 @@ skip506:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $28, R3
-	BLE skip588
+	BLE skip589
 
-loop589:
+loop590:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -11274,11 +11304,11 @@ loop589:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $4, R8
-	BNE skip590
+	BNE skip591
 	CMP $4, R6
-	BLT skip591
+	BLT skip592
 
-loop592:
+loop593:
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
@@ -11395,17 +11425,17 @@ loop592:
 	ADD $16, R3
 	SUB $4, R6
 	CMP $4, R6
-	BGE loop592
+	BGE loop593
+
+skip592:
 
 skip591:
-
-skip590:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip593
+	BLT skip594
 
-loop594:
+loop595:
 	ADD $512, R4, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc00088 // ldr q8, [x4, #0]
@@ -11438,13 +11468,13 @@ loop594:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop594
+	BGE loop595
 
-skip593:
+skip594:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip595
+	BEQ skip596
 	ADD $184, R0, R3
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
@@ -11456,11 +11486,11 @@ skip593:
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 
-skip595:
+skip596:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip596
+	BEQ skip597
 	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
@@ -11471,17 +11501,17 @@ skip595:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
-skip596:
+skip597:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $28, R3
 	CMP $4, R3
-	BLT skip598
+	BLT skip599
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip599
+	BEQ skip600
 	ADD $200, R0, R4
 	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
 	ADD $104, R0, R4
@@ -11509,7 +11539,7 @@ skip596:
 	WORD $0x3dc01c89 // ldr q9, [x4, #112]
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip599:
+skip600:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -11526,13 +11556,13 @@ skip599:
 	WORD $0x3d801485 // str q5, [x4, #80]
 	WORD $0x3d801886 // str q6, [x4, #96]
 	WORD $0x3d801c87 // str q7, [x4, #112]
-	B done597
+	B done598
 
-skip598:
+skip599:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip600
+	BEQ skip601
 	ADD $200, R0, R4
 	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
 	ADD $104, R0, R4
@@ -11562,21 +11592,21 @@ skip598:
 	ADD R4, R5
 	ADD $112, R5
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip601
+	TBZ $0, R3, skip602
 	SUB $4, R5
 	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
 	WORD $0x0d4080a9 // ld1 {v9.s}[0], [x5]
 
-skip601:
-	TBZ $1, R3, skip602
+skip602:
+	TBZ $1, R3, skip603
 	SUB $8, R5
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
 
-skip602:
+skip603:
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 
-skip600:
+skip601:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -11593,18 +11623,18 @@ skip600:
 	WORD $0x3d801485 // str q5, [x4, #80]
 	WORD $0x3d801886 // str q6, [x4, #96]
 	ADD $112, R4
-	TBZ $1, R3, skip603
+	TBZ $1, R3, skip604
 	WORD $0xfd000087 // str d7, [x4, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	ADD $8, R4
 
-skip603:
-	TBZ $0, R3, skip604
+skip604:
+	TBZ $0, R3, skip605
 	WORD $0xbd000087 // str s7, [x4, #0]
 
-skip604:
+skip605:
 
-done597:
+done598:
 	ADD $32, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -11615,16 +11645,16 @@ done597:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $28, R3
-	BGT loop589
+	BGT loop590
 
-skip588:
+skip589:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BLE skip605
+	BLE skip606
 
-loop606:
+loop607:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -11649,11 +11679,11 @@ loop606:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $4, R7
-	BNE skip607
+	BNE skip608
 	CMP $4, R5
-	BLT skip608
+	BLT skip609
 
-loop609:
+loop610:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	ADD $512, R4, R7
 	PRFM (R7), PLDL1KEEP
@@ -11702,17 +11732,17 @@ loop609:
 	ADD $16, R3
 	SUB $4, R5
 	CMP $4, R5
-	BGE loop609
+	BGE loop610
+
+skip609:
 
 skip608:
-
-skip607:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip610
+	BLT skip611
 
-loop611:
+loop612:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
@@ -11728,13 +11758,13 @@ loop611:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop611
+	BGE loop612
 
-skip610:
+skip611:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip612
+	BEQ skip613
 	ADD $184, R0, R3
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
@@ -11742,28 +11772,28 @@ skip610:
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 
-skip612:
+skip613:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip613
+	BEQ skip614
 	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip613:
+skip614:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $12, R3
 	CMP $4, R3
-	BLT skip615
+	BLT skip616
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip616
+	BEQ skip617
 	ADD $200, R0, R4
 	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
 	ADD $104, R0, R4
@@ -11783,7 +11813,7 @@ skip613:
 	WORD $0x3dc00c85 // ldr q5, [x4, #48]
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip616:
+skip617:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -11796,13 +11826,13 @@ skip616:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
 	WORD $0x3d800c83 // str q3, [x4, #48]
-	B done614
+	B done615
 
-skip615:
+skip616:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip617
+	BEQ skip618
 	ADD $200, R0, R4
 	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
 	ADD $104, R0, R4
@@ -11824,21 +11854,21 @@ skip615:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip618
+	TBZ $0, R3, skip619
 	SUB $4, R5
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
 
-skip618:
-	TBZ $1, R3, skip619
+skip619:
+	TBZ $1, R3, skip620
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip619:
+skip620:
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 
-skip617:
+skip618:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -11851,18 +11881,18 @@ skip617:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
 	ADD $48, R4
-	TBZ $1, R3, skip620
+	TBZ $1, R3, skip621
 	WORD $0xfd000083 // str d3, [x4, #0]
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R4
 
-skip620:
-	TBZ $0, R3, skip621
+skip621:
+	TBZ $0, R3, skip622
 	WORD $0xbd000083 // str s3, [x4, #0]
 
-skip621:
+skip622:
 
-done614:
+done615:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -11873,14 +11903,14 @@ done614:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $12, R3
-	BGT loop606
+	BGT loop607
 
-skip605:
+skip606:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $8, R3
-	BLE skip622
+	BLE skip623
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -11904,11 +11934,11 @@ skip605:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $4, R7
-	BNE skip623
+	BNE skip624
 	CMP $4, R5
-	BLT skip624
+	BLT skip625
 
-loop625:
+loop626:
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	ADD $512, R4, R7
 	PRFM (R7), PLDL1KEEP
@@ -11949,17 +11979,17 @@ loop625:
 	ADD $16, R3
 	SUB $4, R5
 	CMP $4, R5
-	BGE loop625
+	BGE loop626
+
+skip625:
 
 skip624:
-
-skip623:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip626
+	BLT skip627
 
-loop627:
+loop628:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -11973,40 +12003,40 @@ loop627:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop627
+	BGE loop628
 
-skip626:
+skip627:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip628
+	BEQ skip629
 	ADD $184, R0, R3
 	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
 	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 
-skip628:
+skip629:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip629
+	BEQ skip630
 	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
-skip629:
+skip630:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $8, R3
 	CMP $4, R3
-	BLT skip631
+	BLT skip632
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip632
+	BEQ skip633
 	ADD $200, R0, R4
 	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
 	ADD $104, R0, R4
@@ -12024,7 +12054,7 @@ skip629:
 	WORD $0x3dc00884 // ldr q4, [x4, #32]
 	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 
-skip632:
+skip633:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -12036,13 +12066,13 @@ skip632:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
-	B done630
+	B done631
 
-skip631:
+skip632:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip633
+	BEQ skip634
 	ADD $200, R0, R4
 	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
 	ADD $104, R0, R4
@@ -12062,21 +12092,21 @@ skip631:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R3, skip634
+	TBZ $0, R3, skip635
 	SUB $4, R5
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
 
-skip634:
-	TBZ $1, R3, skip635
+skip635:
+	TBZ $1, R3, skip636
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip635:
+skip636:
 	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 
-skip633:
+skip634:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -12088,26 +12118,26 @@ skip633:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
 	ADD $32, R4
-	TBZ $1, R3, skip636
+	TBZ $1, R3, skip637
 	WORD $0xfd000082 // str d2, [x4, #0]
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	ADD $8, R4
 
-skip636:
-	TBZ $0, R3, skip637
+skip637:
+	TBZ $0, R3, skip638
 	WORD $0xbd000082 // str s2, [x4, #0]
 
-skip637:
+skip638:
 
-done630:
+done631:
 	ADD $12, R1
 
-skip622:
+skip623:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip638
+	BLE skip639
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -12130,11 +12160,11 @@ skip622:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $4, R7
-	BNE skip639
+	BNE skip640
 	CMP $4, R5
-	BLT skip640
+	BLT skip641
 
-loop641:
+loop642:
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	ADD $512, R4, R7
 	PRFM (R7), PLDL1KEEP
@@ -12167,17 +12197,17 @@ loop641:
 	ADD $16, R3
 	SUB $4, R5
 	CMP $4, R5
-	BGE loop641
+	BGE loop642
+
+skip641:
 
 skip640:
-
-skip639:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip642
+	BLT skip643
 
-loop643:
+loop644:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
@@ -12189,38 +12219,38 @@ loop643:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop643
+	BGE loop644
 
-skip642:
+skip643:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip644
+	BEQ skip645
 	ADD $184, R0, R3
 	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 
-skip644:
+skip645:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip645
+	BEQ skip646
 	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
-skip645:
+skip646:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $4, R3
-	BLT skip647
+	BLT skip648
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip648
+	BEQ skip649
 	ADD $200, R0, R4
 	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
 	ADD $104, R0, R4
@@ -12236,7 +12266,7 @@ skip645:
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 
-skip648:
+skip649:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -12247,13 +12277,13 @@ skip648:
 	ADD R5, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
-	B done646
+	B done647
 
-skip647:
+skip648:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip649
+	BEQ skip650
 	ADD $200, R0, R4
 	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
 	ADD $104, R0, R4
@@ -12271,21 +12301,21 @@ skip647:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R3, skip650
+	TBZ $0, R3, skip651
 	SUB $4, R5
 	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
 	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
 
-skip650:
-	TBZ $1, R3, skip651
+skip651:
+	TBZ $1, R3, skip652
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip651:
+skip652:
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 
-skip649:
+skip650:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -12296,26 +12326,26 @@ skip649:
 	ADD R5, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
 	ADD $16, R4
-	TBZ $1, R3, skip652
+	TBZ $1, R3, skip653
 	WORD $0xfd000081 // str d1, [x4, #0]
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	ADD $8, R4
 
-skip652:
-	TBZ $0, R3, skip653
+skip653:
+	TBZ $0, R3, skip654
 	WORD $0xbd000081 // str s1, [x4, #0]
 
-skip653:
+skip654:
 
-done646:
+done647:
 	ADD $8, R1
 
-skip638:
+skip639:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip654
+	BLE skip655
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -12336,11 +12366,11 @@ skip638:
 	ADD $40, R0, R6
 	MOVD (R6), R6
 	CMP $4, R6
-	BNE skip655
+	BNE skip656
 	CMP $4, R4
-	BLT skip656
+	BLT skip657
 
-loop657:
+loop658:
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	ADD $512, R2, R6
 	PRFM (R6), PLDL1KEEP
@@ -12365,17 +12395,17 @@ loop657:
 	ADD $16, R3
 	SUB $4, R4
 	CMP $4, R4
-	BGE loop657
+	BGE loop658
+
+skip657:
 
 skip656:
-
-skip655:
 	ADD $40, R0, R6
 	MOVD (R6), R6
 	CMP $1, R4
-	BLT skip658
+	BLT skip659
 
-loop659:
+loop660:
 	ADD $512, R2, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
@@ -12385,62 +12415,32 @@ loop659:
 	ADD R6, R3
 	SUB $1, R4
 	CMP $1, R4
-	BGE loop659
+	BGE loop660
 
-skip658:
+skip659:
 	ADD $176, R0, R2
 	MOVD (R2), R2
 	CMP $4607182418800017408, R2
-	BEQ skip660
+	BEQ skip661
 	ADD $184, R0, R2
 	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 
-skip660:
+skip661:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip661
+	BEQ skip662
 	WORD $0x4d40c841 // ld1r {v1.4s}, [x2]
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
-skip661:
+skip662:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $4, R2
-	BLT skip663
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BEQ skip664
-	ADD $200, R0, R3
-	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R3
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-
-skip664:
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	MOVD R1, R4
-	MOVD $4, R5
-	MUL R5, R4
-	ADD R4, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	B done662
-
-skip663:
+	BLT skip664
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
@@ -12455,25 +12455,55 @@ skip663:
 	MOVD $4, R5
 	MUL R5, R4
 	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+
+skip665:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R4
+	MOVD $4, R5
+	MUL R5, R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	B done663
+
+skip664:
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip666
+	ADD $200, R0, R3
+	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R4
+	MOVD $4, R5
+	MUL R5, R4
+	ADD R4, R3
 	MOVD R2, R4
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R2, skip666
+	TBZ $0, R2, skip667
 	SUB $4, R4
 	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
 	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
 
-skip666:
-	TBZ $1, R2, skip667
+skip667:
+	TBZ $1, R2, skip668
 	SUB $8, R4
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
-skip667:
+skip668:
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 
-skip665:
+skip666:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R0
@@ -12482,21 +12512,21 @@ skip665:
 	MOVD $4, R4
 	MUL R4, R0
 	ADD R0, R3
-	TBZ $1, R2, skip668
+	TBZ $1, R2, skip669
 	WORD $0xfd000060 // str d0, [x3, #0]
 	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R3
 
-skip668:
-	TBZ $0, R2, skip669
+skip669:
+	TBZ $0, R2, skip670
 	WORD $0xbd000060 // str s0, [x3, #0]
 
-skip669:
+skip670:
 
-done662:
+done663:
 	ADD $4, R1
 
-skip654:
+skip655:
 	RET
 
 // func spinF32NEON(tile unsafe.Pointer)
@@ -12671,12 +12701,42 @@ loop3:
 	MOVD R3, R10
 
 skip8:
+	CMP $0, R1
+	BNE skip9
+	PRFM (R10), PLDL1KEEP
+	ADD $152, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $152, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $152, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $152, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $152, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $152, R0, R11
+	MOVD (R11), R11
+	ADD R11, R10
+	ADD $144, R0, R11
+	MOVD (R11), R10
+
+skip9:
 	ADD $168, R0, R11
 	MOVD (R11), R11
 	CMP $8, R8
-	BLT skip9
+	BLT skip10
 
-loop10:
+loop11:
 	ADD $64, R3, R12
 	PRFM (R12), PLDL1KEEP
 	WORD $0x3dc00078 // ldr q24, [x3, #0]
@@ -12988,9 +13048,9 @@ loop10:
 	ADD $512, R7
 	SUB $8, R8
 	CMP $8, R8
-	BGE loop10
+	BGE loop11
 
-skip9:
+skip10:
 
 skip7:
 
@@ -13004,9 +13064,9 @@ skip6:
 	MOVD (R11), R11
 	ADD R11, R10
 	CMP $8, R8
-	BLT skip11
+	BLT skip12
 
-loop12:
+loop13:
 	ADD $160, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
@@ -13324,15 +13384,15 @@ loop12:
 	ADD $64, R6
 	SUB $8, R8
 	CMP $8, R8
-	BGE loop12
+	BGE loop13
 
-skip11:
+skip12:
 
 skip5:
 	CMP $2, R8
-	BLT skip13
+	BLT skip14
 
-loop14:
+loop15:
 	WORD $0x3dc00078 // ldr q24, [x3, #0]
 	WORD $0x3ce46879 // ldr q25, [x3, x4]
 	WORD $0x3ce5687a // ldr q26, [x3, x5]
@@ -13405,17 +13465,17 @@ loop14:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop14
+	BGE loop15
 
-skip13:
+skip14:
 
 skip4:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip15
+	BLT skip16
 
-loop16:
+loop17:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
@@ -13461,13 +13521,13 @@ loop16:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop16
+	BGE loop17
 
-skip15:
+skip16:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip17
+	BEQ skip18
 	ADD $176, R0, R3
 	WORD $0x4d40cc78 // ld1r {v24.2d}, [x3]
 	WORD $0x6e78dc00 // fmul v0.2d, v0.2d, v24.2d
@@ -13495,11 +13555,11 @@ skip15:
 	WORD $0x6e78ded6 // fmul v22.2d, v22.2d, v24.2d
 	WORD $0x6e78def7 // fmul v23.2d, v23.2d, v24.2d
 
-skip17:
+skip18:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip18
+	BEQ skip19
 	WORD $0x4d40cc78 // ld1r {v24.2d}, [x3]
 	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
 	WORD $0x4e78d421 // fadd v1.2d, v1.2d, v24.2d
@@ -13536,17 +13596,17 @@ skip17:
 	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
 
-skip18:
+skip19:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip20
+	BLT skip21
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip21
+	BEQ skip22
 	ADD $192, R0, R4
 	WORD $0x4d40cc98 // ld1r {v24.2d}, [x4]
 	ADD $104, R0, R4
@@ -13611,7 +13671,7 @@ skip18:
 	WORD $0x3dc00c99 // ldr q25, [x4, #48]
 	WORD $0x4e79cf17 // fmla v23.2d, v24.2d, v25.2d
 
-skip21:
+skip22:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -13649,13 +13709,13 @@ skip21:
 	WORD $0x3d800495 // str q21, [x4, #16]
 	WORD $0x3d800896 // str q22, [x4, #32]
 	WORD $0x3d800c97 // str q23, [x4, #48]
-	B done19
+	B done20
 
-skip20:
+skip21:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip22
+	BEQ skip23
 	ADD $192, R0, R4
 	WORD $0x4d40cc98 // ld1r {v24.2d}, [x4]
 	ADD $104, R0, R4
@@ -13677,12 +13737,12 @@ skip20:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip23
+	TBZ $0, R3, skip24
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip23:
+skip24:
 	WORD $0x4e79cf03 // fmla v3.2d, v24.2d, v25.2d
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -13696,12 +13756,12 @@ skip23:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip24
+	TBZ $0, R3, skip25
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip24:
+skip25:
 	WORD $0x4e79cf07 // fmla v7.2d, v24.2d, v25.2d
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -13715,12 +13775,12 @@ skip24:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip25
+	TBZ $0, R3, skip26
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip25:
+skip26:
 	WORD $0x4e79cf0b // fmla v11.2d, v24.2d, v25.2d
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -13734,12 +13794,12 @@ skip25:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip26
+	TBZ $0, R3, skip27
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip26:
+skip27:
 	WORD $0x4e79cf0f // fmla v15.2d, v24.2d, v25.2d
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -13753,12 +13813,12 @@ skip26:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip27
+	TBZ $0, R3, skip28
 	SUB $8, R6
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084d9 // ld1 {v25.d}[0], [x6]
 
-skip27:
+skip28:
 	WORD $0x4e79cf13 // fmla v19.2d, v24.2d, v25.2d
 	ADD R5, R4
 	WORD $0x3dc00099 // ldr q25, [x4, #0]
@@ -13772,15 +13832,15 @@ skip27:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R3, skip28
+	TBZ $0, R3, skip29
 	SUB $8, R5
 	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
 	WORD $0x0d4084b9 // ld1 {v25.d}[0], [x5]
 
-skip28:
+skip29:
 	WORD $0x4e79cf17 // fmla v23.2d, v24.2d, v25.2d
 
-skip22:
+skip23:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -13794,61 +13854,61 @@ skip22:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip29
+	TBZ $0, R3, skip30
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip29:
+skip30:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip30
+	TBZ $0, R3, skip31
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip30:
+skip31:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip31
+	TBZ $0, R3, skip32
 	WORD $0xfd0000cb // str d11, [x6, #0]
 
-skip31:
+skip32:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip32
+	TBZ $0, R3, skip33
 	WORD $0xfd0000cf // str d15, [x6, #0]
 
-skip32:
+skip33:
 	ADD R5, R4
 	WORD $0x3d800090 // str q16, [x4, #0]
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip33
+	TBZ $0, R3, skip34
 	WORD $0xfd0000d3 // str d19, [x6, #0]
 
-skip33:
+skip34:
 	ADD R5, R4
 	WORD $0x3d800094 // str q20, [x4, #0]
 	WORD $0x3d800495 // str q21, [x4, #16]
 	WORD $0x3d800896 // str q22, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip34
+	TBZ $0, R3, skip35
 	WORD $0xfd000097 // str d23, [x4, #0]
 
-skip34:
+skip35:
 
-done19:
+done20:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -13866,7 +13926,7 @@ skip2:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip35
+	BLE skip36
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -13927,11 +13987,11 @@ skip2:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $8, R10
-	BNE skip36
+	BNE skip37
 	ADD $144, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BEQ skip37
+	BEQ skip38
 	MOVD R1, R10
 	ASR $3, R10
 	ADD $152, R0, R11
@@ -13941,9 +14001,9 @@ skip2:
 	MOVD (R11), R11
 	ADD R11, R10
 	CMP $8, R8
-	BLT skip38
+	BLT skip39
 
-loop39:
+loop40:
 	ADD $160, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
@@ -14205,15 +14265,15 @@ loop39:
 	ADD $64, R6
 	SUB $8, R8
 	CMP $8, R8
-	BGE loop39
+	BGE loop40
+
+skip39:
 
 skip38:
-
-skip37:
 	CMP $2, R8
-	BLT skip40
+	BLT skip41
 
-loop41:
+loop42:
 	WORD $0x3dc00072 // ldr q18, [x3, #0]
 	WORD $0x3ce46873 // ldr q19, [x3, x4]
 	WORD $0x3ce56874 // ldr q20, [x3, x5]
@@ -14272,17 +14332,17 @@ loop41:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop41
+	BGE loop42
 
-skip40:
+skip41:
 
-skip36:
+skip37:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip42
+	BLT skip43
 
-loop43:
+loop44:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
@@ -14321,13 +14381,13 @@ loop43:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop43
+	BGE loop44
 
-skip42:
+skip43:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip44
+	BEQ skip45
 	ADD $176, R0, R3
 	WORD $0x4d40cc72 // ld1r {v18.2d}, [x3]
 	WORD $0x6e72dc00 // fmul v0.2d, v0.2d, v18.2d
@@ -14349,11 +14409,11 @@ skip42:
 	WORD $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
 	WORD $0x6e72de31 // fmul v17.2d, v17.2d, v18.2d
 
-skip44:
+skip45:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip45
+	BEQ skip46
 	WORD $0x4d40cc72 // ld1r {v18.2d}, [x3]
 	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
 	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
@@ -14384,17 +14444,17 @@ skip44:
 	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
 
-skip45:
+skip46:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip47
+	BLT skip48
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip48
+	BEQ skip49
 	ADD $192, R0, R4
 	WORD $0x4d40cc92 // ld1r {v18.2d}, [x4]
 	ADD $104, R0, R4
@@ -14447,7 +14507,7 @@ skip45:
 	WORD $0x3dc00893 // ldr q19, [x4, #32]
 	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
 
-skip48:
+skip49:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -14479,13 +14539,13 @@ skip48:
 	WORD $0x3d80008f // str q15, [x4, #0]
 	WORD $0x3d800490 // str q16, [x4, #16]
 	WORD $0x3d800891 // str q17, [x4, #32]
-	B done46
+	B done47
 
-skip47:
+skip48:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip49
+	BEQ skip50
 	ADD $192, R0, R4
 	WORD $0x4d40cc92 // ld1r {v18.2d}, [x4]
 	ADD $104, R0, R4
@@ -14505,12 +14565,12 @@ skip47:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip50
+	TBZ $0, R3, skip51
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip50:
+skip51:
 	WORD $0x4e73ce42 // fmla v2.2d, v18.2d, v19.2d
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -14522,12 +14582,12 @@ skip50:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip51
+	TBZ $0, R3, skip52
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip51:
+skip52:
 	WORD $0x4e73ce45 // fmla v5.2d, v18.2d, v19.2d
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -14539,12 +14599,12 @@ skip51:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip52
+	TBZ $0, R3, skip53
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip52:
+skip53:
 	WORD $0x4e73ce48 // fmla v8.2d, v18.2d, v19.2d
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -14556,12 +14616,12 @@ skip52:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip53
+	TBZ $0, R3, skip54
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip53:
+skip54:
 	WORD $0x4e73ce4b // fmla v11.2d, v18.2d, v19.2d
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -14573,12 +14633,12 @@ skip53:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip54
+	TBZ $0, R3, skip55
 	SUB $8, R6
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084d3 // ld1 {v19.d}[0], [x6]
 
-skip54:
+skip55:
 	WORD $0x4e73ce4e // fmla v14.2d, v18.2d, v19.2d
 	ADD R5, R4
 	WORD $0x3dc00093 // ldr q19, [x4, #0]
@@ -14590,15 +14650,15 @@ skip54:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R3, skip55
+	TBZ $0, R3, skip56
 	SUB $8, R5
 	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
 	WORD $0x0d4084b3 // ld1 {v19.d}[0], [x5]
 
-skip55:
+skip56:
 	WORD $0x4e73ce51 // fmla v17.2d, v18.2d, v19.2d
 
-skip49:
+skip50:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -14611,64 +14671,64 @@ skip49:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip56
+	TBZ $0, R3, skip57
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 
-skip56:
+skip57:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip57
+	TBZ $0, R3, skip58
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip57:
+skip58:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip58
+	TBZ $0, R3, skip59
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 
-skip58:
+skip59:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip59
+	TBZ $0, R3, skip60
 	WORD $0xfd0000cb // str d11, [x6, #0]
 
-skip59:
+skip60:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip60
+	TBZ $0, R3, skip61
 	WORD $0xfd0000ce // str d14, [x6, #0]
 
-skip60:
+skip61:
 	ADD R5, R4
 	WORD $0x3d80008f // str q15, [x4, #0]
 	WORD $0x3d800490 // str q16, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip61
+	TBZ $0, R3, skip62
 	WORD $0xfd000091 // str d17, [x4, #0]
 
-skip61:
+skip62:
 
-done46:
+done47:
 	ADD $6, R1
 
-skip35:
+skip36:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip62
+	BLE skip63
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -14723,11 +14783,11 @@ skip35:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $8, R10
-	BNE skip63
+	BNE skip64
 	ADD $144, R0, R10
 	MOVD (R10), R10
 	CMP $0, R10
-	BEQ skip64
+	BEQ skip65
 	MOVD R1, R10
 	ASR $3, R10
 	ADD $152, R0, R11
@@ -14737,9 +14797,9 @@ skip35:
 	MOVD (R11), R11
 	ADD R11, R10
 	CMP $8, R8
-	BLT skip65
+	BLT skip66
 
-loop66:
+loop67:
 	ADD $160, R0, R11
 	MOVD (R11), R11
 	PRFM (R10), PLDL1KEEP
@@ -14945,15 +15005,15 @@ loop66:
 	ADD $64, R6
 	SUB $8, R8
 	CMP $8, R8
-	BGE loop66
+	BGE loop67
+
+skip66:
 
 skip65:
-
-skip64:
 	CMP $2, R8
-	BLT skip67
+	BLT skip68
 
-loop68:
+loop69:
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x3ce4686d // ldr q13, [x3, x4]
 	WORD $0x3ce5686e // ldr q14, [x3, x5]
@@ -14998,17 +15058,17 @@ loop68:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop68
+	BGE loop69
 
-skip67:
+skip68:
 
-skip63:
+skip64:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip69
+	BLT skip70
 
-loop70:
+loop71:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
@@ -15040,13 +15100,13 @@ loop70:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop70
+	BGE loop71
 
-skip69:
+skip70:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip71
+	BEQ skip72
 	ADD $176, R0, R3
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x6e6cdc00 // fmul v0.2d, v0.2d, v12.2d
@@ -15062,11 +15122,11 @@ skip69:
 	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
 	WORD $0x6e6cdd6b // fmul v11.2d, v11.2d, v12.2d
 
-skip71:
+skip72:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip72
+	BEQ skip73
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
 	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
@@ -15091,17 +15151,17 @@ skip71:
 	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 
-skip72:
+skip73:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip74
+	BLT skip75
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip75
+	BEQ skip76
 	ADD $192, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
 	ADD $104, R0, R4
@@ -15142,7 +15202,7 @@ skip72:
 	WORD $0x3dc0048d // ldr q13, [x4, #16]
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip75:
+skip76:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -15168,13 +15228,13 @@ skip75:
 	ADD R5, R4
 	WORD $0x3d80008a // str q10, [x4, #0]
 	WORD $0x3d80048b // str q11, [x4, #16]
-	B done73
+	B done74
 
-skip74:
+skip75:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip76
+	BEQ skip77
 	ADD $192, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
 	ADD $104, R0, R4
@@ -15192,31 +15252,16 @@ skip74:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip77
-	SUB $8, R6
-	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
-	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
-
-skip77:
-	WORD $0x4e6dcd81 // fmla v1.2d, v12.2d, v13.2d
-	ADD R5, R4
-	WORD $0x3dc0008d // ldr q13, [x4, #0]
-	WORD $0x4e6dcd82 // fmla v2.2d, v12.2d, v13.2d
-	MOVD R3, R6
-	LSL $3, R6
-	ADD R4, R6
-	ADD $16, R6
-	WORD $0x4f00e40d // movi v13.16b, #0
 	TBZ $0, R3, skip78
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
 skip78:
-	WORD $0x4e6dcd83 // fmla v3.2d, v12.2d, v13.2d
+	WORD $0x4e6dcd81 // fmla v1.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
-	WORD $0x4e6dcd84 // fmla v4.2d, v12.2d, v13.2d
+	WORD $0x4e6dcd82 // fmla v2.2d, v12.2d, v13.2d
 	MOVD R3, R6
 	LSL $3, R6
 	ADD R4, R6
@@ -15228,10 +15273,10 @@ skip78:
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
 skip79:
-	WORD $0x4e6dcd85 // fmla v5.2d, v12.2d, v13.2d
+	WORD $0x4e6dcd83 // fmla v3.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
-	WORD $0x4e6dcd86 // fmla v6.2d, v12.2d, v13.2d
+	WORD $0x4e6dcd84 // fmla v4.2d, v12.2d, v13.2d
 	MOVD R3, R6
 	LSL $3, R6
 	ADD R4, R6
@@ -15243,10 +15288,10 @@ skip79:
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
 skip80:
-	WORD $0x4e6dcd87 // fmla v7.2d, v12.2d, v13.2d
+	WORD $0x4e6dcd85 // fmla v5.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
-	WORD $0x4e6dcd88 // fmla v8.2d, v12.2d, v13.2d
+	WORD $0x4e6dcd86 // fmla v6.2d, v12.2d, v13.2d
 	MOVD R3, R6
 	LSL $3, R6
 	ADD R4, R6
@@ -15258,6 +15303,21 @@ skip80:
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
 skip81:
+	WORD $0x4e6dcd87 // fmla v7.2d, v12.2d, v13.2d
+	ADD R5, R4
+	WORD $0x3dc0008d // ldr q13, [x4, #0]
+	WORD $0x4e6dcd88 // fmla v8.2d, v12.2d, v13.2d
+	MOVD R3, R6
+	LSL $3, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e40d // movi v13.16b, #0
+	TBZ $0, R3, skip82
+	SUB $8, R6
+	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
+	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
+
+skip82:
 	WORD $0x4e6dcd89 // fmla v9.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -15267,15 +15327,15 @@ skip81:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip82
+	TBZ $0, R3, skip83
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip82:
+skip83:
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip76:
+skip77:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -15287,59 +15347,59 @@ skip76:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip83
+	TBZ $0, R3, skip84
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 
-skip83:
+skip84:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip84
+	TBZ $0, R3, skip85
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip84:
+skip85:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip85
+	TBZ $0, R3, skip86
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip85:
+skip86:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip86
+	TBZ $0, R3, skip87
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip86:
+skip87:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip87
+	TBZ $0, R3, skip88
 	WORD $0xfd0000c9 // str d9, [x6, #0]
 
-skip87:
+skip88:
 	ADD R5, R4
 	WORD $0x3d80008a // str q10, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip88
+	TBZ $0, R3, skip89
 	WORD $0xfd00008b // str d11, [x4, #0]
 
-skip88:
+skip89:
 
-done73:
+done74:
 	ADD $4, R1
 
-skip62:
+skip63:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip89
+	BLE skip90
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -15387,11 +15447,11 @@ skip62:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $8, R9
-	BNE skip90
+	BNE skip91
 	ADD $144, R0, R9
 	MOVD (R9), R9
 	CMP $0, R9
-	BEQ skip91
+	BEQ skip92
 	MOVD R1, R9
 	ASR $3, R9
 	ADD $152, R0, R10
@@ -15401,9 +15461,9 @@ skip62:
 	MOVD (R10), R10
 	ADD R10, R9
 	CMP $8, R7
-	BLT skip92
+	BLT skip93
 
-loop93:
+loop94:
 	ADD $160, R0, R10
 	MOVD (R10), R10
 	PRFM (R9), PLDL1KEEP
@@ -15553,15 +15613,15 @@ loop93:
 	ADD $64, R6
 	SUB $8, R7
 	CMP $8, R7
-	BGE loop93
+	BGE loop94
+
+skip93:
 
 skip92:
-
-skip91:
 	CMP $2, R7
-	BLT skip94
+	BLT skip95
 
-loop95:
+loop96:
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3ce46867 // ldr q7, [x3, x4]
 	WORD $0x3ce56868 // ldr q8, [x3, x5]
@@ -15592,17 +15652,17 @@ loop95:
 	ADD $16, R6
 	SUB $2, R7
 	CMP $2, R7
-	BGE loop95
+	BGE loop96
 
-skip94:
+skip95:
 
-skip90:
+skip91:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip96
+	BLT skip97
 
-loop97:
+loop98:
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc00046 // ldr q6, [x2, #0]
@@ -15627,13 +15687,13 @@ loop97:
 	ADD R9, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop97
+	BGE loop98
 
-skip96:
+skip97:
 	ADD $176, R0, R2
 	MOVD (R2), R2
 	CMP $4607182418800017408, R2
-	BEQ skip98
+	BEQ skip99
 	ADD $176, R0, R2
 	WORD $0x4d40cc46 // ld1r {v6.2d}, [x2]
 	WORD $0x6e66dc00 // fmul v0.2d, v0.2d, v6.2d
@@ -15643,11 +15703,11 @@ skip96:
 	WORD $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
 	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
 
-skip98:
+skip99:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip99
+	BEQ skip100
 	WORD $0x4d40cc46 // ld1r {v6.2d}, [x2]
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	ADD $8, R2, R3
@@ -15666,17 +15726,17 @@ skip98:
 	WORD $0x4d40cc46 // ld1r {v6.2d}, [x2]
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 
-skip99:
+skip100:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip101
+	BLT skip102
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip102
+	BEQ skip103
 	ADD $192, R0, R3
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	ADD $104, R0, R3
@@ -15705,7 +15765,7 @@ skip99:
 	WORD $0x3dc00067 // ldr q7, [x3, #0]
 	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
 
-skip102:
+skip103:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -15725,13 +15785,13 @@ skip102:
 	WORD $0x3d800064 // str q4, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800065 // str q5, [x3, #0]
-	B done100
+	B done101
 
-skip101:
+skip102:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip103
+	BEQ skip104
 	ADD $192, R0, R3
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	ADD $104, R0, R3
@@ -15746,25 +15806,13 @@ skip101:
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip104
-	SUB $8, R5
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
-
-skip104:
-	WORD $0x4e67ccc0 // fmla v0.2d, v6.2d, v7.2d
-	ADD R4, R3
-	MOVD R2, R5
-	LSL $3, R5
-	ADD R3, R5
-	WORD $0x4f00e407 // movi v7.16b, #0
 	TBZ $0, R2, skip105
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
 skip105:
-	WORD $0x4e67ccc1 // fmla v1.2d, v6.2d, v7.2d
+	WORD $0x4e67ccc0 // fmla v0.2d, v6.2d, v7.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
@@ -15776,7 +15824,7 @@ skip105:
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
 skip106:
-	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
+	WORD $0x4e67ccc1 // fmla v1.2d, v6.2d, v7.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
@@ -15788,7 +15836,7 @@ skip106:
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
 skip107:
-	WORD $0x4e67ccc3 // fmla v3.2d, v6.2d, v7.2d
+	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
@@ -15800,21 +15848,33 @@ skip107:
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
 skip108:
+	WORD $0x4e67ccc3 // fmla v3.2d, v6.2d, v7.2d
+	ADD R4, R3
+	MOVD R2, R5
+	LSL $3, R5
+	ADD R3, R5
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R2, skip109
+	SUB $8, R5
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
+
+skip109:
 	WORD $0x4e67ccc4 // fmla v4.2d, v6.2d, v7.2d
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R2, skip109
+	TBZ $0, R2, skip110
 	SUB $8, R4
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
 
-skip109:
+skip110:
 	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
 
-skip103:
+skip104:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -15824,50 +15884,50 @@ skip103:
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip110
-	WORD $0xfd0000a0 // str d0, [x5, #0]
-
-skip110:
-	ADD R4, R3
-	MOVD R3, R5
 	TBZ $0, R2, skip111
-	WORD $0xfd0000a1 // str d1, [x5, #0]
+	WORD $0xfd0000a0 // str d0, [x5, #0]
 
 skip111:
 	ADD R4, R3
 	MOVD R3, R5
 	TBZ $0, R2, skip112
-	WORD $0xfd0000a2 // str d2, [x5, #0]
+	WORD $0xfd0000a1 // str d1, [x5, #0]
 
 skip112:
 	ADD R4, R3
 	MOVD R3, R5
 	TBZ $0, R2, skip113
-	WORD $0xfd0000a3 // str d3, [x5, #0]
+	WORD $0xfd0000a2 // str d2, [x5, #0]
 
 skip113:
 	ADD R4, R3
 	MOVD R3, R5
 	TBZ $0, R2, skip114
-	WORD $0xfd0000a4 // str d4, [x5, #0]
+	WORD $0xfd0000a3 // str d3, [x5, #0]
 
 skip114:
 	ADD R4, R3
+	MOVD R3, R5
 	TBZ $0, R2, skip115
-	WORD $0xfd000065 // str d5, [x3, #0]
+	WORD $0xfd0000a4 // str d4, [x5, #0]
 
 skip115:
+	ADD R4, R3
+	TBZ $0, R2, skip116
+	WORD $0xfd000065 // str d5, [x3, #0]
 
-done100:
+skip116:
+
+done101:
 	ADD $2, R1
 
-skip89:
+skip90:
 	RET
 
 skip1:
 	MOVD (R0), R1
 	CMP $5, R1
-	BNE skip116
+	BNE skip117
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -15875,9 +15935,9 @@ skip1:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BLE skip117
+	BLE skip118
 
-loop118:
+loop119:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -15937,11 +15997,11 @@ loop118:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $8, R10
-	BNE skip119
+	BNE skip120
 	CMP $2, R8
-	BLT skip120
+	BLT skip121
 
-loop121:
+loop122:
 	WORD $0x3dc00074 // ldr q20, [x3, #0]
 	WORD $0x3ce46875 // ldr q21, [x3, x4]
 	WORD $0x3ce56876 // ldr q22, [x3, x5]
@@ -16005,17 +16065,17 @@ loop121:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop121
+	BGE loop122
+
+skip121:
 
 skip120:
-
-skip119:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip122
+	BLT skip123
 
-loop123:
+loop124:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f4 // ldr q20, [x7, #0]
@@ -16055,13 +16115,13 @@ loop123:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop123
+	BGE loop124
 
-skip122:
+skip123:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip124
+	BEQ skip125
 	ADD $176, R0, R3
 	WORD $0x4d40cc74 // ld1r {v20.2d}, [x3]
 	WORD $0x6e74dc00 // fmul v0.2d, v0.2d, v20.2d
@@ -16085,11 +16145,11 @@ skip122:
 	WORD $0x6e74de52 // fmul v18.2d, v18.2d, v20.2d
 	WORD $0x6e74de73 // fmul v19.2d, v19.2d, v20.2d
 
-skip124:
+skip125:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip125
+	BEQ skip126
 	WORD $0x4d40cc74 // ld1r {v20.2d}, [x3]
 	WORD $0x4e74d400 // fadd v0.2d, v0.2d, v20.2d
 	WORD $0x4e74d421 // fadd v1.2d, v1.2d, v20.2d
@@ -16120,17 +16180,17 @@ skip124:
 	WORD $0x4e74d652 // fadd v18.2d, v18.2d, v20.2d
 	WORD $0x4e74d673 // fadd v19.2d, v19.2d, v20.2d
 
-skip125:
+skip126:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip127
+	BLT skip128
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip128
+	BEQ skip129
 	ADD $192, R0, R4
 	WORD $0x4d40cc94 // ld1r {v20.2d}, [x4]
 	ADD $104, R0, R4
@@ -16186,7 +16246,7 @@ skip125:
 	WORD $0x3dc00c95 // ldr q21, [x4, #48]
 	WORD $0x4e75ce93 // fmla v19.2d, v20.2d, v21.2d
 
-skip128:
+skip129:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -16219,13 +16279,13 @@ skip128:
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	WORD $0x3d800c93 // str q19, [x4, #48]
-	B done126
+	B done127
 
-skip127:
+skip128:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip129
+	BEQ skip130
 	ADD $192, R0, R4
 	WORD $0x4d40cc94 // ld1r {v20.2d}, [x4]
 	ADD $104, R0, R4
@@ -16247,12 +16307,12 @@ skip127:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip130
+	TBZ $0, R3, skip131
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip130:
+skip131:
 	WORD $0x4e75ce83 // fmla v3.2d, v20.2d, v21.2d
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -16266,12 +16326,12 @@ skip130:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip131
+	TBZ $0, R3, skip132
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip131:
+skip132:
 	WORD $0x4e75ce87 // fmla v7.2d, v20.2d, v21.2d
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -16285,12 +16345,12 @@ skip131:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip132
+	TBZ $0, R3, skip133
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip132:
+skip133:
 	WORD $0x4e75ce8b // fmla v11.2d, v20.2d, v21.2d
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -16304,12 +16364,12 @@ skip132:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip133
+	TBZ $0, R3, skip134
 	SUB $8, R6
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
 
-skip133:
+skip134:
 	WORD $0x4e75ce8f // fmla v15.2d, v20.2d, v21.2d
 	ADD R5, R4
 	WORD $0x3dc00095 // ldr q21, [x4, #0]
@@ -16323,15 +16383,15 @@ skip133:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e415 // movi v21.16b, #0
-	TBZ $0, R3, skip134
+	TBZ $0, R3, skip135
 	SUB $8, R5
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
 	WORD $0x0d4084b5 // ld1 {v21.d}[0], [x5]
 
-skip134:
+skip135:
 	WORD $0x4e75ce93 // fmla v19.2d, v20.2d, v21.2d
 
-skip129:
+skip130:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -16345,51 +16405,51 @@ skip129:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip135
+	TBZ $0, R3, skip136
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip135:
+skip136:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip136
+	TBZ $0, R3, skip137
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip136:
+skip137:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip137
+	TBZ $0, R3, skip138
 	WORD $0xfd0000cb // str d11, [x6, #0]
 
-skip137:
+skip138:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip138
+	TBZ $0, R3, skip139
 	WORD $0xfd0000cf // str d15, [x6, #0]
 
-skip138:
+skip139:
 	ADD R5, R4
 	WORD $0x3d800090 // str q16, [x4, #0]
 	WORD $0x3d800491 // str q17, [x4, #16]
 	WORD $0x3d800892 // str q18, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip139
+	TBZ $0, R3, skip140
 	WORD $0xfd000093 // str d19, [x4, #0]
 
-skip139:
+skip140:
 
-done126:
+done127:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -16400,14 +16460,14 @@ done126:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BGT loop118
+	BGT loop119
 
-skip117:
+skip118:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip140
+	BLE skip141
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -16462,11 +16522,11 @@ skip117:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $8, R10
-	BNE skip141
+	BNE skip142
 	CMP $2, R8
-	BLT skip142
+	BLT skip143
 
-loop143:
+loop144:
 	WORD $0x3dc0006f // ldr q15, [x3, #0]
 	WORD $0x3ce46870 // ldr q16, [x3, x4]
 	WORD $0x3ce56871 // ldr q17, [x3, x5]
@@ -16518,17 +16578,17 @@ loop143:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop143
+	BGE loop144
+
+skip143:
 
 skip142:
-
-skip141:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip144
+	BLT skip145
 
-loop145:
+loop146:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ef // ldr q15, [x7, #0]
@@ -16562,13 +16622,13 @@ loop145:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop145
+	BGE loop146
 
-skip144:
+skip145:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip146
+	BEQ skip147
 	ADD $176, R0, R3
 	WORD $0x4d40cc6f // ld1r {v15.2d}, [x3]
 	WORD $0x6e6fdc00 // fmul v0.2d, v0.2d, v15.2d
@@ -16587,11 +16647,11 @@ skip144:
 	WORD $0x6e6fddad // fmul v13.2d, v13.2d, v15.2d
 	WORD $0x6e6fddce // fmul v14.2d, v14.2d, v15.2d
 
-skip146:
+skip147:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip147
+	BEQ skip148
 	WORD $0x4d40cc6f // ld1r {v15.2d}, [x3]
 	WORD $0x4e6fd400 // fadd v0.2d, v0.2d, v15.2d
 	WORD $0x4e6fd421 // fadd v1.2d, v1.2d, v15.2d
@@ -16617,17 +16677,17 @@ skip146:
 	WORD $0x4e6fd5ad // fadd v13.2d, v13.2d, v15.2d
 	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
 
-skip147:
+skip148:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip149
+	BLT skip150
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip150
+	BEQ skip151
 	ADD $192, R0, R4
 	WORD $0x4d40cc8f // ld1r {v15.2d}, [x4]
 	ADD $104, R0, R4
@@ -16673,7 +16733,7 @@ skip147:
 	WORD $0x3dc00890 // ldr q16, [x4, #32]
 	WORD $0x4e70cdee // fmla v14.2d, v15.2d, v16.2d
 
-skip150:
+skip151:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -16701,13 +16761,13 @@ skip150:
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
-	B done148
+	B done149
 
-skip149:
+skip150:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip151
+	BEQ skip152
 	ADD $192, R0, R4
 	WORD $0x4d40cc8f // ld1r {v15.2d}, [x4]
 	ADD $104, R0, R4
@@ -16727,12 +16787,12 @@ skip149:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip152
+	TBZ $0, R3, skip153
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip152:
+skip153:
 	WORD $0x4e70cde2 // fmla v2.2d, v15.2d, v16.2d
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -16744,12 +16804,12 @@ skip152:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip153
+	TBZ $0, R3, skip154
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip153:
+skip154:
 	WORD $0x4e70cde5 // fmla v5.2d, v15.2d, v16.2d
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -16761,12 +16821,12 @@ skip153:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip154
+	TBZ $0, R3, skip155
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip154:
+skip155:
 	WORD $0x4e70cde8 // fmla v8.2d, v15.2d, v16.2d
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -16778,12 +16838,12 @@ skip154:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip155
+	TBZ $0, R3, skip156
 	SUB $8, R6
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
 
-skip155:
+skip156:
 	WORD $0x4e70cdeb // fmla v11.2d, v15.2d, v16.2d
 	ADD R5, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
@@ -16795,15 +16855,15 @@ skip155:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R3, skip156
+	TBZ $0, R3, skip157
 	SUB $8, R5
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0d4084b0 // ld1 {v16.d}[0], [x5]
 
-skip156:
+skip157:
 	WORD $0x4e70cdee // fmla v14.2d, v15.2d, v16.2d
 
-skip151:
+skip152:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -16816,55 +16876,55 @@ skip151:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip157
+	TBZ $0, R3, skip158
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 
-skip157:
+skip158:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip158
+	TBZ $0, R3, skip159
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip158:
+skip159:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip159
+	TBZ $0, R3, skip160
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 
-skip159:
+skip160:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip160
+	TBZ $0, R3, skip161
 	WORD $0xfd0000cb // str d11, [x6, #0]
 
-skip160:
+skip161:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip161
+	TBZ $0, R3, skip162
 	WORD $0xfd00008e // str d14, [x4, #0]
 
-skip161:
+skip162:
 
-done148:
+done149:
 	ADD $6, R1
 
-skip140:
+skip141:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip162
+	BLE skip163
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -16914,11 +16974,11 @@ skip140:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $8, R10
-	BNE skip163
+	BNE skip164
 	CMP $2, R8
-	BLT skip164
+	BLT skip165
 
-loop165:
+loop166:
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
 	WORD $0x3ce4686b // ldr q11, [x3, x4]
 	WORD $0x3ce5686c // ldr q12, [x3, x5]
@@ -16958,17 +17018,17 @@ loop165:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop165
+	BGE loop166
+
+skip165:
 
 skip164:
-
-skip163:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip166
+	BLT skip167
 
-loop167:
+loop168:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ea // ldr q10, [x7, #0]
@@ -16996,13 +17056,13 @@ loop167:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop167
+	BGE loop168
 
-skip166:
+skip167:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip168
+	BEQ skip169
 	ADD $176, R0, R3
 	WORD $0x4d40cc6a // ld1r {v10.2d}, [x3]
 	WORD $0x6e6adc00 // fmul v0.2d, v0.2d, v10.2d
@@ -17016,11 +17076,11 @@ skip166:
 	WORD $0x6e6add08 // fmul v8.2d, v8.2d, v10.2d
 	WORD $0x6e6add29 // fmul v9.2d, v9.2d, v10.2d
 
-skip168:
+skip169:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip169
+	BEQ skip170
 	WORD $0x4d40cc6a // ld1r {v10.2d}, [x3]
 	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
 	WORD $0x4e6ad421 // fadd v1.2d, v1.2d, v10.2d
@@ -17041,17 +17101,17 @@ skip168:
 	WORD $0x4e6ad508 // fadd v8.2d, v8.2d, v10.2d
 	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
 
-skip169:
+skip170:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip171
+	BLT skip172
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip172
+	BEQ skip173
 	ADD $192, R0, R4
 	WORD $0x4d40cc8a // ld1r {v10.2d}, [x4]
 	ADD $104, R0, R4
@@ -17087,7 +17147,7 @@ skip169:
 	WORD $0x3dc0048b // ldr q11, [x4, #16]
 	WORD $0x4e6bcd49 // fmla v9.2d, v10.2d, v11.2d
 
-skip172:
+skip173:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -17110,13 +17170,13 @@ skip172:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
-	B done170
+	B done171
 
-skip171:
+skip172:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip173
+	BEQ skip174
 	ADD $192, R0, R4
 	WORD $0x4d40cc8a // ld1r {v10.2d}, [x4]
 	ADD $104, R0, R4
@@ -17134,31 +17194,16 @@ skip171:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip174
-	SUB $8, R6
-	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
-	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
-
-skip174:
-	WORD $0x4e6bcd41 // fmla v1.2d, v10.2d, v11.2d
-	ADD R5, R4
-	WORD $0x3dc0008b // ldr q11, [x4, #0]
-	WORD $0x4e6bcd42 // fmla v2.2d, v10.2d, v11.2d
-	MOVD R3, R6
-	LSL $3, R6
-	ADD R4, R6
-	ADD $16, R6
-	WORD $0x4f00e40b // movi v11.16b, #0
 	TBZ $0, R3, skip175
 	SUB $8, R6
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
 skip175:
-	WORD $0x4e6bcd43 // fmla v3.2d, v10.2d, v11.2d
+	WORD $0x4e6bcd41 // fmla v1.2d, v10.2d, v11.2d
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
-	WORD $0x4e6bcd44 // fmla v4.2d, v10.2d, v11.2d
+	WORD $0x4e6bcd42 // fmla v2.2d, v10.2d, v11.2d
 	MOVD R3, R6
 	LSL $3, R6
 	ADD R4, R6
@@ -17170,10 +17215,10 @@ skip175:
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
 skip176:
-	WORD $0x4e6bcd45 // fmla v5.2d, v10.2d, v11.2d
+	WORD $0x4e6bcd43 // fmla v3.2d, v10.2d, v11.2d
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
-	WORD $0x4e6bcd46 // fmla v6.2d, v10.2d, v11.2d
+	WORD $0x4e6bcd44 // fmla v4.2d, v10.2d, v11.2d
 	MOVD R3, R6
 	LSL $3, R6
 	ADD R4, R6
@@ -17185,6 +17230,21 @@ skip176:
 	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
 
 skip177:
+	WORD $0x4e6bcd45 // fmla v5.2d, v10.2d, v11.2d
+	ADD R5, R4
+	WORD $0x3dc0008b // ldr q11, [x4, #0]
+	WORD $0x4e6bcd46 // fmla v6.2d, v10.2d, v11.2d
+	MOVD R3, R6
+	LSL $3, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e40b // movi v11.16b, #0
+	TBZ $0, R3, skip178
+	SUB $8, R6
+	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
+	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
+
+skip178:
 	WORD $0x4e6bcd47 // fmla v7.2d, v10.2d, v11.2d
 	ADD R5, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
@@ -17194,15 +17254,15 @@ skip177:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R3, skip178
+	TBZ $0, R3, skip179
 	SUB $8, R5
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
 	WORD $0x0d4084ab // ld1 {v11.d}[0], [x5]
 
-skip178:
+skip179:
 	WORD $0x4e6bcd49 // fmla v9.2d, v10.2d, v11.2d
 
-skip173:
+skip174:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -17214,51 +17274,51 @@ skip173:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip179
+	TBZ $0, R3, skip180
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 
-skip179:
+skip180:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip180
+	TBZ $0, R3, skip181
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip180:
+skip181:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip181
+	TBZ $0, R3, skip182
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip181:
+skip182:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip182
+	TBZ $0, R3, skip183
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip182:
+skip183:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip183
+	TBZ $0, R3, skip184
 	WORD $0xfd000089 // str d9, [x4, #0]
 
-skip183:
+skip184:
 
-done170:
+done171:
 	ADD $4, R1
 
-skip162:
+skip163:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip184
+	BLE skip185
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -17302,11 +17362,11 @@ skip162:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $8, R9
-	BNE skip185
+	BNE skip186
 	CMP $2, R7
-	BLT skip186
+	BLT skip187
 
-loop187:
+loop188:
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x3ce46866 // ldr q6, [x3, x4]
 	WORD $0x3ce56867 // ldr q7, [x3, x5]
@@ -17334,17 +17394,17 @@ loop187:
 	ADD $16, R6
 	SUB $2, R7
 	CMP $2, R7
-	BGE loop187
+	BGE loop188
+
+skip187:
 
 skip186:
-
-skip185:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip188
+	BLT skip189
 
-loop189:
+loop190:
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc00045 // ldr q5, [x2, #0]
@@ -17366,13 +17426,13 @@ loop189:
 	ADD R9, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop189
+	BGE loop190
 
-skip188:
+skip189:
 	ADD $176, R0, R2
 	MOVD (R2), R2
 	CMP $4607182418800017408, R2
-	BEQ skip190
+	BEQ skip191
 	ADD $176, R0, R2
 	WORD $0x4d40cc45 // ld1r {v5.2d}, [x2]
 	WORD $0x6e65dc00 // fmul v0.2d, v0.2d, v5.2d
@@ -17381,11 +17441,11 @@ skip188:
 	WORD $0x6e65dc63 // fmul v3.2d, v3.2d, v5.2d
 	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
 
-skip190:
+skip191:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip191
+	BEQ skip192
 	WORD $0x4d40cc45 // ld1r {v5.2d}, [x2]
 	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
 	ADD $8, R2, R3
@@ -17401,17 +17461,17 @@ skip190:
 	WORD $0x4d40cc45 // ld1r {v5.2d}, [x2]
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 
-skip191:
+skip192:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip193
+	BLT skip194
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip194
+	BEQ skip195
 	ADD $192, R0, R3
 	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
 	ADD $104, R0, R3
@@ -17437,7 +17497,7 @@ skip191:
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4e66cca4 // fmla v4.2d, v5.2d, v6.2d
 
-skip194:
+skip195:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -17455,13 +17515,13 @@ skip194:
 	WORD $0x3d800063 // str q3, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
-	B done192
+	B done193
 
-skip193:
+skip194:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip195
+	BEQ skip196
 	ADD $192, R0, R3
 	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
 	ADD $104, R0, R3
@@ -17476,25 +17536,13 @@ skip193:
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip196
-	SUB $8, R5
-	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
-	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
-
-skip196:
-	WORD $0x4e66cca0 // fmla v0.2d, v5.2d, v6.2d
-	ADD R4, R3
-	MOVD R2, R5
-	LSL $3, R5
-	ADD R3, R5
-	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R2, skip197
 	SUB $8, R5
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
 skip197:
-	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
+	WORD $0x4e66cca0 // fmla v0.2d, v5.2d, v6.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
@@ -17506,7 +17554,7 @@ skip197:
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
 skip198:
-	WORD $0x4e66cca2 // fmla v2.2d, v5.2d, v6.2d
+	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
@@ -17518,21 +17566,33 @@ skip198:
 	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
 
 skip199:
+	WORD $0x4e66cca2 // fmla v2.2d, v5.2d, v6.2d
+	ADD R4, R3
+	MOVD R2, R5
+	LSL $3, R5
+	ADD R3, R5
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R2, skip200
+	SUB $8, R5
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
+
+skip200:
 	WORD $0x4e66cca3 // fmla v3.2d, v5.2d, v6.2d
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e406 // movi v6.16b, #0
-	TBZ $0, R2, skip200
+	TBZ $0, R2, skip201
 	SUB $8, R4
 	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
 	WORD $0x0d408486 // ld1 {v6.d}[0], [x4]
 
-skip200:
+skip201:
 	WORD $0x4e66cca4 // fmla v4.2d, v5.2d, v6.2d
 
-skip195:
+skip196:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -17542,44 +17602,44 @@ skip195:
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip201
-	WORD $0xfd0000a0 // str d0, [x5, #0]
-
-skip201:
-	ADD R4, R3
-	MOVD R3, R5
 	TBZ $0, R2, skip202
-	WORD $0xfd0000a1 // str d1, [x5, #0]
+	WORD $0xfd0000a0 // str d0, [x5, #0]
 
 skip202:
 	ADD R4, R3
 	MOVD R3, R5
 	TBZ $0, R2, skip203
-	WORD $0xfd0000a2 // str d2, [x5, #0]
+	WORD $0xfd0000a1 // str d1, [x5, #0]
 
 skip203:
 	ADD R4, R3
 	MOVD R3, R5
 	TBZ $0, R2, skip204
-	WORD $0xfd0000a3 // str d3, [x5, #0]
+	WORD $0xfd0000a2 // str d2, [x5, #0]
 
 skip204:
 	ADD R4, R3
+	MOVD R3, R5
 	TBZ $0, R2, skip205
-	WORD $0xfd000064 // str d4, [x3, #0]
+	WORD $0xfd0000a3 // str d3, [x5, #0]
 
 skip205:
+	ADD R4, R3
+	TBZ $0, R2, skip206
+	WORD $0xfd000064 // str d4, [x3, #0]
 
-done192:
+skip206:
+
+done193:
 	ADD $2, R1
 
-skip184:
+skip185:
 	RET
 
-skip116:
+skip117:
 	MOVD (R0), R1
 	CMP $4, R1
-	BNE skip206
+	BNE skip207
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -17587,9 +17647,9 @@ skip116:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BLE skip207
+	BLE skip208
 
-loop208:
+loop209:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -17642,11 +17702,11 @@ loop208:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $8, R10
-	BNE skip209
+	BNE skip210
 	CMP $2, R8
-	BLT skip210
+	BLT skip211
 
-loop211:
+loop212:
 	WORD $0x3dc00070 // ldr q16, [x3, #0]
 	WORD $0x3ce46871 // ldr q17, [x3, x4]
 	WORD $0x3ce56872 // ldr q18, [x3, x5]
@@ -17701,17 +17761,17 @@ loop211:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop211
+	BGE loop212
+
+skip211:
 
 skip210:
-
-skip209:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip212
+	BLT skip213
 
-loop213:
+loop214:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000f0 // ldr q16, [x7, #0]
@@ -17745,13 +17805,13 @@ loop213:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop213
+	BGE loop214
 
-skip212:
+skip213:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip214
+	BEQ skip215
 	ADD $176, R0, R3
 	WORD $0x4d40cc70 // ld1r {v16.2d}, [x3]
 	WORD $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
@@ -17771,11 +17831,11 @@ skip212:
 	WORD $0x6e70ddce // fmul v14.2d, v14.2d, v16.2d
 	WORD $0x6e70ddef // fmul v15.2d, v15.2d, v16.2d
 
-skip214:
+skip215:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip215
+	BEQ skip216
 	WORD $0x4d40cc70 // ld1r {v16.2d}, [x3]
 	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	WORD $0x4e70d421 // fadd v1.2d, v1.2d, v16.2d
@@ -17800,17 +17860,17 @@ skip214:
 	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
 	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
 
-skip215:
+skip216:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip217
+	BLT skip218
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip218
+	BEQ skip219
 	ADD $192, R0, R4
 	WORD $0x4d40cc90 // ld1r {v16.2d}, [x4]
 	ADD $104, R0, R4
@@ -17857,7 +17917,7 @@ skip215:
 	WORD $0x3dc00c91 // ldr q17, [x4, #48]
 	WORD $0x4e71ce0f // fmla v15.2d, v16.2d, v17.2d
 
-skip218:
+skip219:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -17885,13 +17945,13 @@ skip218:
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	WORD $0x3d800c8f // str q15, [x4, #48]
-	B done216
+	B done217
 
-skip217:
+skip218:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip219
+	BEQ skip220
 	ADD $192, R0, R4
 	WORD $0x4d40cc90 // ld1r {v16.2d}, [x4]
 	ADD $104, R0, R4
@@ -17913,12 +17973,12 @@ skip217:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip220
+	TBZ $0, R3, skip221
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip220:
+skip221:
 	WORD $0x4e71ce03 // fmla v3.2d, v16.2d, v17.2d
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -17932,12 +17992,12 @@ skip220:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip221
+	TBZ $0, R3, skip222
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip221:
+skip222:
 	WORD $0x4e71ce07 // fmla v7.2d, v16.2d, v17.2d
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -17951,12 +18011,12 @@ skip221:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip222
+	TBZ $0, R3, skip223
 	SUB $8, R6
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
 
-skip222:
+skip223:
 	WORD $0x4e71ce0b // fmla v11.2d, v16.2d, v17.2d
 	ADD R5, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
@@ -17970,15 +18030,15 @@ skip222:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R3, skip223
+	TBZ $0, R3, skip224
 	SUB $8, R5
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
 	WORD $0x0d4084b1 // ld1 {v17.d}[0], [x5]
 
-skip223:
+skip224:
 	WORD $0x4e71ce0f // fmla v15.2d, v16.2d, v17.2d
 
-skip219:
+skip220:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -17992,41 +18052,41 @@ skip219:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip224
+	TBZ $0, R3, skip225
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip224:
+skip225:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip225
+	TBZ $0, R3, skip226
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip225:
+skip226:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip226
+	TBZ $0, R3, skip227
 	WORD $0xfd0000cb // str d11, [x6, #0]
 
-skip226:
+skip227:
 	ADD R5, R4
 	WORD $0x3d80008c // str q12, [x4, #0]
 	WORD $0x3d80048d // str q13, [x4, #16]
 	WORD $0x3d80088e // str q14, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip227
+	TBZ $0, R3, skip228
 	WORD $0xfd00008f // str d15, [x4, #0]
 
-skip227:
+skip228:
 
-done216:
+done217:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -18037,14 +18097,14 @@ done216:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BGT loop208
+	BGT loop209
 
-skip207:
+skip208:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip228
+	BLE skip229
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -18093,11 +18153,11 @@ skip207:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $8, R10
-	BNE skip229
+	BNE skip230
 	CMP $2, R8
-	BLT skip230
+	BLT skip231
 
-loop231:
+loop232:
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x3ce4686d // ldr q13, [x3, x4]
 	WORD $0x3ce5686e // ldr q14, [x3, x5]
@@ -18142,17 +18202,17 @@ loop231:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop231
+	BGE loop232
+
+skip231:
 
 skip230:
-
-skip229:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip232
+	BLT skip233
 
-loop233:
+loop234:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
@@ -18181,13 +18241,13 @@ loop233:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop233
+	BGE loop234
 
-skip232:
+skip233:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip234
+	BEQ skip235
 	ADD $176, R0, R3
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x6e6cdc00 // fmul v0.2d, v0.2d, v12.2d
@@ -18203,11 +18263,11 @@ skip232:
 	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
 	WORD $0x6e6cdd6b // fmul v11.2d, v11.2d, v12.2d
 
-skip234:
+skip235:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip235
+	BEQ skip236
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
 	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
@@ -18228,17 +18288,17 @@ skip234:
 	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 
-skip235:
+skip236:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip237
+	BLT skip238
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip238
+	BEQ skip239
 	ADD $192, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
 	ADD $104, R0, R4
@@ -18277,7 +18337,7 @@ skip235:
 	WORD $0x3dc0088d // ldr q13, [x4, #32]
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip238:
+skip239:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -18301,13 +18361,13 @@ skip238:
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	WORD $0x3d80088b // str q11, [x4, #32]
-	B done236
+	B done237
 
-skip237:
+skip238:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip239
+	BEQ skip240
 	ADD $192, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
 	ADD $104, R0, R4
@@ -18327,12 +18387,12 @@ skip237:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip240
+	TBZ $0, R3, skip241
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip240:
+skip241:
 	WORD $0x4e6dcd82 // fmla v2.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -18344,12 +18404,12 @@ skip240:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip241
+	TBZ $0, R3, skip242
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip241:
+skip242:
 	WORD $0x4e6dcd85 // fmla v5.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -18361,12 +18421,12 @@ skip241:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip242
+	TBZ $0, R3, skip243
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip242:
+skip243:
 	WORD $0x4e6dcd88 // fmla v8.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -18378,15 +18438,15 @@ skip242:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip243
+	TBZ $0, R3, skip244
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip243:
+skip244:
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip239:
+skip240:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -18399,46 +18459,46 @@ skip239:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip244
+	TBZ $0, R3, skip245
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 
-skip244:
+skip245:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip245
+	TBZ $0, R3, skip246
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip245:
+skip246:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip246
+	TBZ $0, R3, skip247
 	WORD $0xfd0000c8 // str d8, [x6, #0]
 
-skip246:
+skip247:
 	ADD R5, R4
 	WORD $0x3d800089 // str q9, [x4, #0]
 	WORD $0x3d80048a // str q10, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip247
+	TBZ $0, R3, skip248
 	WORD $0xfd00008b // str d11, [x4, #0]
 
-skip247:
+skip248:
 
-done236:
+done237:
 	ADD $6, R1
 
-skip228:
+skip229:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip248
+	BLE skip249
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -18483,11 +18543,11 @@ skip228:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $8, R10
-	BNE skip249
+	BNE skip250
 	CMP $2, R8
-	BLT skip250
+	BLT skip251
 
-loop251:
+loop252:
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x3ce46869 // ldr q9, [x3, x4]
 	WORD $0x3ce5686a // ldr q10, [x3, x5]
@@ -18522,17 +18582,17 @@ loop251:
 	ADD $16, R6
 	SUB $2, R8
 	CMP $2, R8
-	BGE loop251
+	BGE loop252
+
+skip251:
 
 skip250:
-
-skip249:
 	ADD $40, R0, R10
 	MOVD (R10), R10
 	CMP $1, R8
-	BLT skip252
+	BLT skip253
 
-loop253:
+loop254:
 	ADD $512, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000e8 // ldr q8, [x7, #0]
@@ -18556,13 +18616,13 @@ loop253:
 	ADD R10, R6
 	SUB $1, R8
 	CMP $1, R8
-	BGE loop253
+	BGE loop254
 
-skip252:
+skip253:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip254
+	BEQ skip255
 	ADD $176, R0, R3
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
@@ -18574,11 +18634,11 @@ skip252:
 	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
 	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
 
-skip254:
+skip255:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip255
+	BEQ skip256
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
@@ -18595,17 +18655,17 @@ skip254:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 
-skip255:
+skip256:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip257
+	BLT skip258
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip258
+	BEQ skip259
 	ADD $192, R0, R4
 	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
 	ADD $104, R0, R4
@@ -18636,7 +18696,7 @@ skip255:
 	WORD $0x3dc00489 // ldr q9, [x4, #16]
 	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
 
-skip258:
+skip259:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -18656,13 +18716,13 @@ skip258:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
-	B done256
+	B done257
 
-skip257:
+skip258:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip259
+	BEQ skip260
 	ADD $192, R0, R4
 	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
 	ADD $104, R0, R4
@@ -18680,31 +18740,16 @@ skip257:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip260
-	SUB $8, R6
-	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
-	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
-
-skip260:
-	WORD $0x4e69cd01 // fmla v1.2d, v8.2d, v9.2d
-	ADD R5, R4
-	WORD $0x3dc00089 // ldr q9, [x4, #0]
-	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
-	MOVD R3, R6
-	LSL $3, R6
-	ADD R4, R6
-	ADD $16, R6
-	WORD $0x4f00e409 // movi v9.16b, #0
 	TBZ $0, R3, skip261
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
 skip261:
-	WORD $0x4e69cd03 // fmla v3.2d, v8.2d, v9.2d
+	WORD $0x4e69cd01 // fmla v1.2d, v8.2d, v9.2d
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
-	WORD $0x4e69cd04 // fmla v4.2d, v8.2d, v9.2d
+	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
 	MOVD R3, R6
 	LSL $3, R6
 	ADD R4, R6
@@ -18716,6 +18761,21 @@ skip261:
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
 skip262:
+	WORD $0x4e69cd03 // fmla v3.2d, v8.2d, v9.2d
+	ADD R5, R4
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x4e69cd04 // fmla v4.2d, v8.2d, v9.2d
+	MOVD R3, R6
+	LSL $3, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e409 // movi v9.16b, #0
+	TBZ $0, R3, skip263
+	SUB $8, R6
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
+
+skip263:
 	WORD $0x4e69cd05 // fmla v5.2d, v8.2d, v9.2d
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -18725,15 +18785,15 @@ skip262:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip263
+	TBZ $0, R3, skip264
 	SUB $8, R5
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
 
-skip263:
+skip264:
 	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
 
-skip259:
+skip260:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -18745,43 +18805,43 @@ skip259:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip264
+	TBZ $0, R3, skip265
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 
-skip264:
+skip265:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip265
+	TBZ $0, R3, skip266
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip265:
+skip266:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip266
+	TBZ $0, R3, skip267
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip266:
+skip267:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip267
+	TBZ $0, R3, skip268
 	WORD $0xfd000087 // str d7, [x4, #0]
 
-skip267:
+skip268:
 
-done256:
+done257:
 	ADD $4, R1
 
-skip248:
+skip249:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip268
+	BLE skip269
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -18821,11 +18881,11 @@ skip248:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $8, R9
-	BNE skip269
+	BNE skip270
 	CMP $2, R7
-	BLT skip270
+	BLT skip271
 
-loop271:
+loop272:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3ce46865 // ldr q5, [x3, x4]
 	WORD $0x3ce56866 // ldr q6, [x3, x5]
@@ -18850,17 +18910,17 @@ loop271:
 	ADD $16, R6
 	SUB $2, R7
 	CMP $2, R7
-	BGE loop271
+	BGE loop272
+
+skip271:
 
 skip270:
-
-skip269:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip272
+	BLT skip273
 
-loop273:
+loop274:
 	ADD $512, R2, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc00044 // ldr q4, [x2, #0]
@@ -18879,13 +18939,13 @@ loop273:
 	ADD R9, R6
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop273
+	BGE loop274
 
-skip272:
+skip273:
 	ADD $176, R0, R2
 	MOVD (R2), R2
 	CMP $4607182418800017408, R2
-	BEQ skip274
+	BEQ skip275
 	ADD $176, R0, R2
 	WORD $0x4d40cc44 // ld1r {v4.2d}, [x2]
 	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
@@ -18893,11 +18953,11 @@ skip272:
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
 
-skip274:
+skip275:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip275
+	BEQ skip276
 	WORD $0x4d40cc44 // ld1r {v4.2d}, [x2]
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	ADD $8, R2, R3
@@ -18910,17 +18970,17 @@ skip274:
 	WORD $0x4d40cc44 // ld1r {v4.2d}, [x2]
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 
-skip275:
+skip276:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip277
+	BLT skip278
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip278
+	BEQ skip279
 	ADD $192, R0, R3
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	ADD $104, R0, R3
@@ -18943,7 +19003,7 @@ skip275:
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip278:
+skip279:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -18959,13 +19019,13 @@ skip278:
 	WORD $0x3d800062 // str q2, [x3, #0]
 	ADD R4, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
-	B done276
+	B done277
 
-skip277:
+skip278:
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip279
+	BEQ skip280
 	ADD $192, R0, R3
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	ADD $104, R0, R3
@@ -18980,25 +19040,13 @@ skip277:
 	LSL $3, R5
 	ADD R3, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip280
-	SUB $8, R5
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
-
-skip280:
-	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	ADD R4, R3
-	MOVD R2, R5
-	LSL $3, R5
-	ADD R3, R5
-	WORD $0x4f00e405 // movi v5.16b, #0
 	TBZ $0, R2, skip281
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
 skip281:
-	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
+	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
 	ADD R4, R3
 	MOVD R2, R5
 	LSL $3, R5
@@ -19010,21 +19058,33 @@ skip281:
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
 skip282:
+	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
+	ADD R4, R3
+	MOVD R2, R5
+	LSL $3, R5
+	ADD R3, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R2, skip283
+	SUB $8, R5
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
+
+skip283:
 	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
 	ADD R4, R3
 	MOVD R2, R4
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R2, skip283
+	TBZ $0, R2, skip284
 	SUB $8, R4
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d408485 // ld1 {v5.d}[0], [x4]
 
-skip283:
+skip284:
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip279:
+skip280:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -19034,38 +19094,38 @@ skip279:
 	MUL R6, R5
 	ADD R5, R3
 	MOVD R3, R5
-	TBZ $0, R2, skip284
-	WORD $0xfd0000a0 // str d0, [x5, #0]
-
-skip284:
-	ADD R4, R3
-	MOVD R3, R5
 	TBZ $0, R2, skip285
-	WORD $0xfd0000a1 // str d1, [x5, #0]
+	WORD $0xfd0000a0 // str d0, [x5, #0]
 
 skip285:
 	ADD R4, R3
 	MOVD R3, R5
 	TBZ $0, R2, skip286
-	WORD $0xfd0000a2 // str d2, [x5, #0]
+	WORD $0xfd0000a1 // str d1, [x5, #0]
 
 skip286:
 	ADD R4, R3
+	MOVD R3, R5
 	TBZ $0, R2, skip287
-	WORD $0xfd000063 // str d3, [x3, #0]
+	WORD $0xfd0000a2 // str d2, [x5, #0]
 
 skip287:
+	ADD R4, R3
+	TBZ $0, R2, skip288
+	WORD $0xfd000063 // str d3, [x3, #0]
 
-done276:
+skip288:
+
+done277:
 	ADD $2, R1
 
-skip268:
+skip269:
 	RET
 
-skip206:
+skip207:
 	MOVD (R0), R1
 	CMP $3, R1
-	BNE skip288
+	BNE skip289
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -19073,9 +19133,9 @@ skip206:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BLE skip289
+	BLE skip290
 
-loop290:
+loop291:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -19118,11 +19178,11 @@ loop290:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $8, R9
-	BNE skip291
+	BNE skip292
 	CMP $2, R7
-	BLT skip292
+	BLT skip293
 
-loop293:
+loop294:
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x3ce4686d // ldr q13, [x3, x4]
 	WORD $0x3ce5686e // ldr q14, [x3, x5]
@@ -19167,17 +19227,17 @@ loop293:
 	ADD $16, R3
 	SUB $2, R7
 	CMP $2, R7
-	BGE loop293
+	BGE loop294
+
+skip293:
 
 skip292:
-
-skip291:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip294
+	BLT skip295
 
-loop295:
+loop296:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
@@ -19205,13 +19265,13 @@ loop295:
 	ADD R9, R3
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop295
+	BGE loop296
 
-skip294:
+skip295:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip296
+	BEQ skip297
 	ADD $176, R0, R3
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x6e6cdc00 // fmul v0.2d, v0.2d, v12.2d
@@ -19227,11 +19287,11 @@ skip294:
 	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
 	WORD $0x6e6cdd6b // fmul v11.2d, v11.2d, v12.2d
 
-skip296:
+skip297:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip297
+	BEQ skip298
 	WORD $0x4d40cc6c // ld1r {v12.2d}, [x3]
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
 	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
@@ -19250,17 +19310,17 @@ skip296:
 	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 
-skip297:
+skip298:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip299
+	BLT skip300
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip300
+	BEQ skip301
 	ADD $192, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
 	ADD $104, R0, R4
@@ -19298,7 +19358,7 @@ skip297:
 	WORD $0x3dc00c8d // ldr q13, [x4, #48]
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip300:
+skip301:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -19321,13 +19381,13 @@ skip300:
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	WORD $0x3d800c8b // str q11, [x4, #48]
-	B done298
+	B done299
 
-skip299:
+skip300:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip301
+	BEQ skip302
 	ADD $192, R0, R4
 	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
 	ADD $104, R0, R4
@@ -19349,12 +19409,12 @@ skip299:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip302
+	TBZ $0, R3, skip303
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip302:
+skip303:
 	WORD $0x4e6dcd83 // fmla v3.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -19368,12 +19428,12 @@ skip302:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip303
+	TBZ $0, R3, skip304
 	SUB $8, R6
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
 
-skip303:
+skip304:
 	WORD $0x4e6dcd87 // fmla v7.2d, v12.2d, v13.2d
 	ADD R5, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
@@ -19387,15 +19447,15 @@ skip303:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R3, skip304
+	TBZ $0, R3, skip305
 	SUB $8, R5
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
 	WORD $0x0d4084ad // ld1 {v13.d}[0], [x5]
 
-skip304:
+skip305:
 	WORD $0x4e6dcd8b // fmla v11.2d, v12.2d, v13.2d
 
-skip301:
+skip302:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -19409,31 +19469,31 @@ skip301:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip305
+	TBZ $0, R3, skip306
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip305:
+skip306:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip306
+	TBZ $0, R3, skip307
 	WORD $0xfd0000c7 // str d7, [x6, #0]
 
-skip306:
+skip307:
 	ADD R5, R4
 	WORD $0x3d800088 // str q8, [x4, #0]
 	WORD $0x3d800489 // str q9, [x4, #16]
 	WORD $0x3d80088a // str q10, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip307
+	TBZ $0, R3, skip308
 	WORD $0xfd00008b // str d11, [x4, #0]
 
-skip307:
+skip308:
 
-done298:
+done299:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -19444,14 +19504,14 @@ done298:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BGT loop290
+	BGT loop291
 
-skip289:
+skip290:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip308
+	BLE skip309
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -19491,11 +19551,11 @@ skip289:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $8, R9
-	BNE skip309
+	BNE skip310
 	CMP $2, R7
-	BLT skip310
+	BLT skip311
 
-loop311:
+loop312:
 	WORD $0x3dc00069 // ldr q9, [x3, #0]
 	WORD $0x3ce4686a // ldr q10, [x3, x4]
 	WORD $0x3ce5686b // ldr q11, [x3, x5]
@@ -19532,17 +19592,17 @@ loop311:
 	ADD $16, R3
 	SUB $2, R7
 	CMP $2, R7
-	BGE loop311
+	BGE loop312
+
+skip311:
 
 skip310:
-
-skip309:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip312
+	BLT skip313
 
-loop313:
+loop314:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000c9 // ldr q9, [x6, #0]
@@ -19566,13 +19626,13 @@ loop313:
 	ADD R9, R3
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop313
+	BGE loop314
 
-skip312:
+skip313:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip314
+	BEQ skip315
 	ADD $176, R0, R3
 	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
 	WORD $0x6e69dc00 // fmul v0.2d, v0.2d, v9.2d
@@ -19585,11 +19645,11 @@ skip312:
 	WORD $0x6e69dce7 // fmul v7.2d, v7.2d, v9.2d
 	WORD $0x6e69dd08 // fmul v8.2d, v8.2d, v9.2d
 
-skip314:
+skip315:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip315
+	BEQ skip316
 	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
 	WORD $0x4e69d400 // fadd v0.2d, v0.2d, v9.2d
 	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
@@ -19605,17 +19665,17 @@ skip314:
 	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
 	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 
-skip315:
+skip316:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip317
+	BLT skip318
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip318
+	BEQ skip319
 	ADD $192, R0, R4
 	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
 	ADD $104, R0, R4
@@ -19647,7 +19707,7 @@ skip315:
 	WORD $0x3dc0088a // ldr q10, [x4, #32]
 	WORD $0x4e6acd28 // fmla v8.2d, v9.2d, v10.2d
 
-skip318:
+skip319:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -19667,13 +19727,13 @@ skip318:
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	WORD $0x3d800888 // str q8, [x4, #32]
-	B done316
+	B done317
 
-skip317:
+skip318:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip319
+	BEQ skip320
 	ADD $192, R0, R4
 	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
 	ADD $104, R0, R4
@@ -19693,12 +19753,12 @@ skip317:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip320
+	TBZ $0, R3, skip321
 	SUB $8, R6
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
 
-skip320:
+skip321:
 	WORD $0x4e6acd22 // fmla v2.2d, v9.2d, v10.2d
 	ADD R5, R4
 	WORD $0x3dc0008a // ldr q10, [x4, #0]
@@ -19710,12 +19770,12 @@ skip320:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip321
+	TBZ $0, R3, skip322
 	SUB $8, R6
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
 
-skip321:
+skip322:
 	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
 	ADD R5, R4
 	WORD $0x3dc0008a // ldr q10, [x4, #0]
@@ -19727,15 +19787,15 @@ skip321:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e40a // movi v10.16b, #0
-	TBZ $0, R3, skip322
+	TBZ $0, R3, skip323
 	SUB $8, R5
 	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
 	WORD $0x0d4084aa // ld1 {v10.d}[0], [x5]
 
-skip322:
+skip323:
 	WORD $0x4e6acd28 // fmla v8.2d, v9.2d, v10.2d
 
-skip319:
+skip320:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -19748,37 +19808,37 @@ skip319:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip323
+	TBZ $0, R3, skip324
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 
-skip323:
+skip324:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip324
+	TBZ $0, R3, skip325
 	WORD $0xfd0000c5 // str d5, [x6, #0]
 
-skip324:
+skip325:
 	ADD R5, R4
 	WORD $0x3d800086 // str q6, [x4, #0]
 	WORD $0x3d800487 // str q7, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip325
+	TBZ $0, R3, skip326
 	WORD $0xfd000088 // str d8, [x4, #0]
 
-skip325:
+skip326:
 
-done316:
+done317:
 	ADD $6, R1
 
-skip308:
+skip309:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip326
+	BLE skip327
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -19815,11 +19875,11 @@ skip308:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $8, R9
-	BNE skip327
+	BNE skip328
 	CMP $2, R7
-	BLT skip328
+	BLT skip329
 
-loop329:
+loop330:
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3ce46867 // ldr q7, [x3, x4]
 	WORD $0x3ce56868 // ldr q8, [x3, x5]
@@ -19848,17 +19908,17 @@ loop329:
 	ADD $16, R3
 	SUB $2, R7
 	CMP $2, R7
-	BGE loop329
+	BGE loop330
+
+skip329:
 
 skip328:
-
-skip327:
 	ADD $40, R0, R9
 	MOVD (R9), R9
 	CMP $1, R7
-	BLT skip330
+	BLT skip331
 
-loop331:
+loop332:
 	ADD $512, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
@@ -19878,13 +19938,13 @@ loop331:
 	ADD R9, R3
 	SUB $1, R7
 	CMP $1, R7
-	BGE loop331
+	BGE loop332
 
-skip330:
+skip331:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip332
+	BEQ skip333
 	ADD $176, R0, R3
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	WORD $0x6e66dc00 // fmul v0.2d, v0.2d, v6.2d
@@ -19894,11 +19954,11 @@ skip330:
 	WORD $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
 	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
 
-skip332:
+skip333:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip333
+	BEQ skip334
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
@@ -19911,62 +19971,13 @@ skip332:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 
-skip333:
+skip334:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip335
-	ADD $104, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BEQ skip336
-	ADD $192, R0, R4
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
-	ADD $104, R0, R4
-	MOVD (R4), R4
-	ADD $112, R0, R5
-	MOVD (R5), R5
-	MOVD R1, R6
-	MOVD $8, R7
-	MUL R7, R6
-	ADD R6, R4
-	WORD $0x3dc00087 // ldr q7, [x4, #0]
-	WORD $0x4e67ccc0 // fmla v0.2d, v6.2d, v7.2d
-	WORD $0x3dc00487 // ldr q7, [x4, #16]
-	WORD $0x4e67ccc1 // fmla v1.2d, v6.2d, v7.2d
-	ADD R5, R4
-	WORD $0x3dc00087 // ldr q7, [x4, #0]
-	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
-	WORD $0x3dc00487 // ldr q7, [x4, #16]
-	WORD $0x4e67ccc3 // fmla v3.2d, v6.2d, v7.2d
-	ADD R5, R4
-	WORD $0x3dc00087 // ldr q7, [x4, #0]
-	WORD $0x4e67ccc4 // fmla v4.2d, v6.2d, v7.2d
-	WORD $0x3dc00487 // ldr q7, [x4, #16]
-	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
-
-skip336:
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	ADD $88, R0, R5
-	MOVD (R5), R5
-	MOVD R1, R6
-	MOVD $8, R7
-	MUL R7, R6
-	ADD R6, R4
-	WORD $0x3d800080 // str q0, [x4, #0]
-	WORD $0x3d800481 // str q1, [x4, #16]
-	ADD R5, R4
-	WORD $0x3d800082 // str q2, [x4, #0]
-	WORD $0x3d800483 // str q3, [x4, #16]
-	ADD R5, R4
-	WORD $0x3d800084 // str q4, [x4, #0]
-	WORD $0x3d800485 // str q5, [x4, #16]
-	B done334
-
-skip335:
+	BLT skip336
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
@@ -19983,47 +19994,17 @@ skip335:
 	ADD R6, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
 	WORD $0x4e67ccc0 // fmla v0.2d, v6.2d, v7.2d
-	MOVD R3, R6
-	LSL $3, R6
-	ADD R4, R6
-	ADD $16, R6
-	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip338
-	SUB $8, R6
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
-
-skip338:
+	WORD $0x3dc00487 // ldr q7, [x4, #16]
 	WORD $0x4e67ccc1 // fmla v1.2d, v6.2d, v7.2d
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
 	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
-	MOVD R3, R6
-	LSL $3, R6
-	ADD R4, R6
-	ADD $16, R6
-	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip339
-	SUB $8, R6
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
-
-skip339:
+	WORD $0x3dc00487 // ldr q7, [x4, #16]
 	WORD $0x4e67ccc3 // fmla v3.2d, v6.2d, v7.2d
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
 	WORD $0x4e67ccc4 // fmla v4.2d, v6.2d, v7.2d
-	MOVD R3, R5
-	LSL $3, R5
-	ADD R4, R5
-	ADD $16, R5
-	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip340
-	SUB $8, R5
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
-
-skip340:
+	WORD $0x3dc00487 // ldr q7, [x4, #16]
 	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
 
 skip337:
@@ -20036,37 +20017,116 @@ skip337:
 	MUL R7, R6
 	ADD R6, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
-	MOVD R4, R6
+	WORD $0x3d800481 // str q1, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800082 // str q2, [x4, #0]
+	WORD $0x3d800483 // str q3, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	WORD $0x3d800485 // str q5, [x4, #16]
+	B done335
+
+skip336:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip338
+	ADD $192, R0, R4
+	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $8, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00087 // ldr q7, [x4, #0]
+	WORD $0x4e67ccc0 // fmla v0.2d, v6.2d, v7.2d
+	MOVD R3, R6
+	LSL $3, R6
+	ADD R4, R6
 	ADD $16, R6
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R3, skip339
+	SUB $8, R6
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
+
+skip339:
+	WORD $0x4e67ccc1 // fmla v1.2d, v6.2d, v7.2d
+	ADD R5, R4
+	WORD $0x3dc00087 // ldr q7, [x4, #0]
+	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
+	MOVD R3, R6
+	LSL $3, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R3, skip340
+	SUB $8, R6
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
+
+skip340:
+	WORD $0x4e67ccc3 // fmla v3.2d, v6.2d, v7.2d
+	ADD R5, R4
+	WORD $0x3dc00087 // ldr q7, [x4, #0]
+	WORD $0x4e67ccc4 // fmla v4.2d, v6.2d, v7.2d
+	MOVD R3, R5
+	LSL $3, R5
+	ADD R4, R5
+	ADD $16, R5
+	WORD $0x4f00e407 // movi v7.16b, #0
 	TBZ $0, R3, skip341
-	WORD $0xfd0000c1 // str d1, [x6, #0]
+	SUB $8, R5
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
 skip341:
+	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
+
+skip338:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $8, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	MOVD R4, R6
+	ADD $16, R6
+	TBZ $0, R3, skip342
+	WORD $0xfd0000c1 // str d1, [x6, #0]
+
+skip342:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip342
+	TBZ $0, R3, skip343
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip342:
+skip343:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip343
+	TBZ $0, R3, skip344
 	WORD $0xfd000085 // str d5, [x4, #0]
 
-skip343:
+skip344:
 
-done334:
+done335:
 	ADD $4, R1
 
-skip326:
+skip327:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip344
+	BLE skip345
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -20099,11 +20159,11 @@ skip326:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $8, R8
-	BNE skip345
+	BNE skip346
 	CMP $2, R6
-	BLT skip346
+	BLT skip347
 
-loop347:
+loop348:
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x3ce46864 // ldr q4, [x3, x4]
 	WORD $0x3ce56865 // ldr q5, [x3, x5]
@@ -20124,17 +20184,17 @@ loop347:
 	ADD $16, R3
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop347
+	BGE loop348
+
+skip347:
 
 skip346:
-
-skip345:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip348
+	BLT skip349
 
-loop349:
+loop350:
 	ADD $512, R2, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc00043 // ldr q3, [x2, #0]
@@ -20150,24 +20210,24 @@ loop349:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop349
+	BGE loop350
 
-skip348:
+skip349:
 	ADD $176, R0, R2
 	MOVD (R2), R2
 	CMP $4607182418800017408, R2
-	BEQ skip350
+	BEQ skip351
 	ADD $176, R0, R2
 	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
 	WORD $0x6e63dc00 // fmul v0.2d, v0.2d, v3.2d
 	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
 
-skip350:
+skip351:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip351
+	BEQ skip352
 	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
 	ADD $8, R2, R3
@@ -20177,53 +20237,13 @@ skip350:
 	WORD $0x4d40cc43 // ld1r {v3.2d}, [x2]
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 
-skip351:
+skip352:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip353
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BEQ skip354
-	ADD $192, R0, R3
-	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MOVD R1, R5
-	MOVD $8, R6
-	MUL R6, R5
-	ADD R5, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
-	ADD R4, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	ADD R4, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
-
-skip354:
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	MOVD R1, R5
-	MOVD $8, R6
-	MUL R6, R5
-	ADD R5, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD R4, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	B done352
-
-skip353:
+	BLT skip354
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
@@ -20238,40 +20258,13 @@ skip353:
 	MOVD $8, R6
 	MUL R6, R5
 	ADD R5, R3
-	MOVD R2, R5
-	LSL $3, R5
-	ADD R3, R5
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip356
-	SUB $8, R5
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
-
-skip356:
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
 	ADD R4, R3
-	MOVD R2, R5
-	LSL $3, R5
-	ADD R3, R5
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip357
-	SUB $8, R5
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
-
-skip357:
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
 	ADD R4, R3
-	MOVD R2, R4
-	LSL $3, R4
-	ADD R3, R4
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R2, skip358
-	SUB $8, R4
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
-
-skip358:
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 
 skip355:
@@ -20283,33 +20276,100 @@ skip355:
 	MOVD $8, R6
 	MUL R6, R5
 	ADD R5, R3
-	MOVD R3, R5
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	B done353
+
+skip354:
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip356
+	ADD $192, R0, R3
+	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $8, R6
+	MUL R6, R5
+	ADD R5, R3
+	MOVD R2, R5
+	LSL $3, R5
+	ADD R3, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R2, skip357
+	SUB $8, R5
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
+
+skip357:
+	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
+	ADD R4, R3
+	MOVD R2, R5
+	LSL $3, R5
+	ADD R3, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R2, skip358
+	SUB $8, R5
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
+
+skip358:
+	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e404 // movi v4.16b, #0
 	TBZ $0, R2, skip359
-	WORD $0xfd0000a0 // str d0, [x5, #0]
+	SUB $8, R4
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
 
 skip359:
-	ADD R4, R3
+	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+
+skip356:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $8, R6
+	MUL R6, R5
+	ADD R5, R3
 	MOVD R3, R5
 	TBZ $0, R2, skip360
-	WORD $0xfd0000a1 // str d1, [x5, #0]
+	WORD $0xfd0000a0 // str d0, [x5, #0]
 
 skip360:
 	ADD R4, R3
+	MOVD R3, R5
 	TBZ $0, R2, skip361
-	WORD $0xfd000062 // str d2, [x3, #0]
+	WORD $0xfd0000a1 // str d1, [x5, #0]
 
 skip361:
+	ADD R4, R3
+	TBZ $0, R2, skip362
+	WORD $0xfd000062 // str d2, [x3, #0]
 
-done352:
+skip362:
+
+done353:
 	ADD $2, R1
 
-skip344:
+skip345:
 	RET
 
-skip288:
+skip289:
 	MOVD (R0), R1
 	CMP $2, R1
-	BNE skip362
+	BNE skip363
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -20317,9 +20377,9 @@ skip288:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BLE skip363
+	BLE skip364
 
-loop364:
+loop365:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -20353,11 +20413,11 @@ loop364:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $8, R8
-	BNE skip365
+	BNE skip366
 	CMP $2, R6
-	BLT skip366
+	BLT skip367
 
-loop367:
+loop368:
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x3ce46869 // ldr q9, [x3, x4]
 	ADD $512, R5, R8
@@ -20393,17 +20453,17 @@ loop367:
 	ADD $16, R3
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop367
+	BGE loop368
+
+skip367:
 
 skip366:
-
-skip365:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip368
+	BLT skip369
 
-loop369:
+loop370:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a8 // ldr q8, [x5, #0]
@@ -20425,13 +20485,13 @@ loop369:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop369
+	BGE loop370
 
-skip368:
+skip369:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip370
+	BEQ skip371
 	ADD $176, R0, R3
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
@@ -20443,11 +20503,11 @@ skip368:
 	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
 	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
 
-skip370:
+skip371:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip371
+	BEQ skip372
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
@@ -20460,17 +20520,17 @@ skip370:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 
-skip371:
+skip372:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip373
+	BLT skip374
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip374
+	BEQ skip375
 	ADD $192, R0, R4
 	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
 	ADD $104, R0, R4
@@ -20499,7 +20559,7 @@ skip371:
 	WORD $0x3dc00c89 // ldr q9, [x4, #48]
 	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
 
-skip374:
+skip375:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -20517,13 +20577,13 @@ skip374:
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	WORD $0x3d800c87 // str q7, [x4, #48]
-	B done372
+	B done373
 
-skip373:
+skip374:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip375
+	BEQ skip376
 	ADD $192, R0, R4
 	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
 	ADD $104, R0, R4
@@ -20545,12 +20605,12 @@ skip373:
 	ADD R4, R6
 	ADD $48, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip376
+	TBZ $0, R3, skip377
 	SUB $8, R6
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
 
-skip376:
+skip377:
 	WORD $0x4e69cd03 // fmla v3.2d, v8.2d, v9.2d
 	ADD R5, R4
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
@@ -20564,15 +20624,15 @@ skip376:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip377
+	TBZ $0, R3, skip378
 	SUB $8, R5
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
 
-skip377:
+skip378:
 	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
 
-skip375:
+skip376:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -20586,21 +20646,21 @@ skip375:
 	WORD $0x3d800882 // str q2, [x4, #32]
 	MOVD R4, R6
 	ADD $48, R6
-	TBZ $0, R3, skip378
+	TBZ $0, R3, skip379
 	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip378:
+skip379:
 	ADD R5, R4
 	WORD $0x3d800084 // str q4, [x4, #0]
 	WORD $0x3d800485 // str q5, [x4, #16]
 	WORD $0x3d800886 // str q6, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip379
+	TBZ $0, R3, skip380
 	WORD $0xfd000087 // str d7, [x4, #0]
 
-skip379:
+skip380:
 
-done372:
+done373:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -20611,14 +20671,14 @@ done372:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BGT loop364
+	BGT loop365
 
-skip363:
+skip364:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip380
+	BLE skip381
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -20650,11 +20710,11 @@ skip363:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $8, R8
-	BNE skip381
+	BNE skip382
 	CMP $2, R6
-	BLT skip382
+	BLT skip383
 
-loop383:
+loop384:
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3ce46867 // ldr q7, [x3, x4]
 	ADD $512, R5, R8
@@ -20684,17 +20744,17 @@ loop383:
 	ADD $16, R3
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop383
+	BGE loop384
+
+skip383:
 
 skip382:
-
-skip381:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip384
+	BLT skip385
 
-loop385:
+loop386:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a6 // ldr q6, [x5, #0]
@@ -20713,13 +20773,13 @@ loop385:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop385
+	BGE loop386
 
-skip384:
+skip385:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip386
+	BEQ skip387
 	ADD $176, R0, R3
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	WORD $0x6e66dc00 // fmul v0.2d, v0.2d, v6.2d
@@ -20729,11 +20789,11 @@ skip384:
 	WORD $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
 	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
 
-skip386:
+skip387:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip387
+	BEQ skip388
 	WORD $0x4d40cc66 // ld1r {v6.2d}, [x3]
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
@@ -20744,17 +20804,17 @@ skip386:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 
-skip387:
+skip388:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip389
+	BLT skip390
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip390
+	BEQ skip391
 	ADD $192, R0, R4
 	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
 	ADD $104, R0, R4
@@ -20779,7 +20839,7 @@ skip387:
 	WORD $0x3dc00887 // ldr q7, [x4, #32]
 	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
 
-skip390:
+skip391:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -20795,13 +20855,13 @@ skip390:
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	WORD $0x3d800885 // str q5, [x4, #32]
-	B done388
+	B done389
 
-skip389:
+skip390:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip391
+	BEQ skip392
 	ADD $192, R0, R4
 	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
 	ADD $104, R0, R4
@@ -20821,12 +20881,12 @@ skip389:
 	ADD R4, R6
 	ADD $32, R6
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip392
+	TBZ $0, R3, skip393
 	SUB $8, R6
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
 
-skip392:
+skip393:
 	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
 	ADD R5, R4
 	WORD $0x3dc00087 // ldr q7, [x4, #0]
@@ -20838,15 +20898,15 @@ skip392:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R3, skip393
+	TBZ $0, R3, skip394
 	SUB $8, R5
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
 	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
-skip393:
+skip394:
 	WORD $0x4e67ccc5 // fmla v5.2d, v6.2d, v7.2d
 
-skip391:
+skip392:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -20859,28 +20919,28 @@ skip391:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	MOVD R4, R6
 	ADD $32, R6
-	TBZ $0, R3, skip394
+	TBZ $0, R3, skip395
 	WORD $0xfd0000c2 // str d2, [x6, #0]
 
-skip394:
+skip395:
 	ADD R5, R4
 	WORD $0x3d800083 // str q3, [x4, #0]
 	WORD $0x3d800484 // str q4, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip395
+	TBZ $0, R3, skip396
 	WORD $0xfd000085 // str d5, [x4, #0]
 
-skip395:
+skip396:
 
-done388:
+done389:
 	ADD $6, R1
 
-skip380:
+skip381:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip396
+	BLE skip397
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -20910,11 +20970,11 @@ skip380:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $8, R8
-	BNE skip397
+	BNE skip398
 	CMP $2, R6
-	BLT skip398
+	BLT skip399
 
-loop399:
+loop400:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3ce46865 // ldr q5, [x3, x4]
 	ADD $512, R5, R8
@@ -20938,17 +20998,17 @@ loop399:
 	ADD $16, R3
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop399
+	BGE loop400
+
+skip399:
 
 skip398:
-
-skip397:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip400
+	BLT skip401
 
-loop401:
+loop402:
 	ADD $512, R5, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc000a4 // ldr q4, [x5, #0]
@@ -20964,13 +21024,13 @@ loop401:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop401
+	BGE loop402
 
-skip400:
+skip401:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip402
+	BEQ skip403
 	ADD $176, R0, R3
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
@@ -20978,11 +21038,11 @@ skip400:
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
 
-skip402:
+skip403:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip403
+	BEQ skip404
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
@@ -20991,17 +21051,17 @@ skip402:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 
-skip403:
+skip404:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip405
+	BLT skip406
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip406
+	BEQ skip407
 	ADD $192, R0, R4
 	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
 	ADD $104, R0, R4
@@ -21022,7 +21082,7 @@ skip403:
 	WORD $0x3dc00485 // ldr q5, [x4, #16]
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip406:
+skip407:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -21036,13 +21096,13 @@ skip406:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	WORD $0x3d800483 // str q3, [x4, #16]
-	B done404
+	B done405
 
-skip405:
+skip406:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip407
+	BEQ skip408
 	ADD $192, R0, R4
 	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
 	ADD $104, R0, R4
@@ -21060,12 +21120,12 @@ skip405:
 	ADD R4, R6
 	ADD $16, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip408
+	TBZ $0, R3, skip409
 	SUB $8, R6
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
 
-skip408:
+skip409:
 	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
 	ADD R5, R4
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
@@ -21075,15 +21135,15 @@ skip408:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip409
+	TBZ $0, R3, skip410
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip409:
+skip410:
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip407:
+skip408:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -21095,27 +21155,27 @@ skip407:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD R4, R6
 	ADD $16, R6
-	TBZ $0, R3, skip410
+	TBZ $0, R3, skip411
 	WORD $0xfd0000c1 // str d1, [x6, #0]
 
-skip410:
+skip411:
 	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip411
+	TBZ $0, R3, skip412
 	WORD $0xfd000083 // str d3, [x4, #0]
 
-skip411:
+skip412:
 
-done404:
+done405:
 	ADD $4, R1
 
-skip396:
+skip397:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip412
+	BLE skip413
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -21142,11 +21202,11 @@ skip396:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $8, R7
-	BNE skip413
+	BNE skip414
 	CMP $2, R5
-	BLT skip414
+	BLT skip415
 
-loop415:
+loop416:
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3ce46863 // ldr q3, [x3, x4]
 	ADD $512, R2, R7
@@ -21164,17 +21224,17 @@ loop415:
 	ADD $16, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop415
+	BGE loop416
+
+skip415:
 
 skip414:
-
-skip413:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip416
+	BLT skip417
 
-loop417:
+loop418:
 	ADD $512, R2, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00042 // ldr q2, [x2, #0]
@@ -21187,71 +21247,36 @@ loop417:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop417
+	BGE loop418
 
-skip416:
+skip417:
 	ADD $176, R0, R2
 	MOVD (R2), R2
 	CMP $4607182418800017408, R2
-	BEQ skip418
+	BEQ skip419
 	ADD $176, R0, R2
 	WORD $0x4d40cc42 // ld1r {v2.2d}, [x2]
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
 
-skip418:
+skip419:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip419
+	BEQ skip420
 	WORD $0x4d40cc42 // ld1r {v2.2d}, [x2]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	ADD $8, R2, R2
 	WORD $0x4d40cc42 // ld1r {v2.2d}, [x2]
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 
-skip419:
+skip420:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip421
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BEQ skip422
-	ADD $192, R0, R3
-	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MOVD R1, R5
-	MOVD $8, R6
-	MUL R6, R5
-	ADD R5, R3
-	WORD $0x3dc00063 // ldr q3, [x3, #0]
-	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
-	ADD R4, R3
-	WORD $0x3dc00063 // ldr q3, [x3, #0]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
-
-skip422:
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	MOVD R1, R5
-	MOVD $8, R6
-	MUL R6, R5
-	ADD R5, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
-	B done420
-
-skip421:
+	BLT skip422
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
@@ -21266,28 +21291,10 @@ skip421:
 	MOVD $8, R6
 	MUL R6, R5
 	ADD R5, R3
-	MOVD R2, R5
-	LSL $3, R5
-	ADD R3, R5
-	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R2, skip424
-	SUB $8, R5
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
-
-skip424:
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
 	ADD R4, R3
-	MOVD R2, R4
-	LSL $3, R4
-	ADD R3, R4
-	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R2, skip425
-	SUB $8, R4
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
-
-skip425:
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 
 skip423:
@@ -21299,24 +21306,77 @@ skip423:
 	MOVD $8, R6
 	MUL R6, R5
 	ADD R5, R3
-	MOVD R3, R5
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	B done421
+
+skip422:
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip424
+	ADD $192, R0, R3
+	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $8, R6
+	MUL R6, R5
+	ADD R5, R3
+	MOVD R2, R5
+	LSL $3, R5
+	ADD R3, R5
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R2, skip425
+	SUB $8, R5
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
+
+skip425:
+	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
 	TBZ $0, R2, skip426
-	WORD $0xfd0000a0 // str d0, [x5, #0]
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
 
 skip426:
-	ADD R4, R3
+	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+
+skip424:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $8, R6
+	MUL R6, R5
+	ADD R5, R3
+	MOVD R3, R5
 	TBZ $0, R2, skip427
-	WORD $0xfd000061 // str d1, [x3, #0]
+	WORD $0xfd0000a0 // str d0, [x5, #0]
 
 skip427:
+	ADD R4, R3
+	TBZ $0, R2, skip428
+	WORD $0xfd000061 // str d1, [x3, #0]
 
-done420:
+skip428:
+
+done421:
 	ADD $2, R1
 
-skip412:
+skip413:
 	RET
 
-skip362:
+skip363:
 	MOVD $0, R1
 	ADD $48, R0, R2
 	MOVD (R2), R2
@@ -21324,9 +21384,9 @@ skip362:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $14, R3
-	BLE skip428
+	BLE skip429
 
-loop429:
+loop430:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -21359,11 +21419,11 @@ loop429:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $8, R8
-	BNE skip430
+	BNE skip431
 	CMP $2, R6
-	BLT skip431
+	BLT skip432
 
-loop432:
+loop433:
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
@@ -21424,17 +21484,17 @@ loop432:
 	ADD $16, R3
 	SUB $2, R6
 	CMP $2, R6
-	BGE loop432
+	BGE loop433
+
+skip432:
 
 skip431:
-
-skip430:
 	ADD $40, R0, R8
 	MOVD (R8), R8
 	CMP $1, R6
-	BLT skip433
+	BLT skip434
 
-loop434:
+loop435:
 	ADD $512, R4, R9
 	PRFM (R9), PLDL1KEEP
 	WORD $0x3dc00088 // ldr q8, [x4, #0]
@@ -21467,13 +21527,13 @@ loop434:
 	ADD R8, R3
 	SUB $1, R6
 	CMP $1, R6
-	BGE loop434
+	BGE loop435
 
-skip433:
+skip434:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip435
+	BEQ skip436
 	ADD $176, R0, R3
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
@@ -21485,11 +21545,11 @@ skip433:
 	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
 	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
 
-skip435:
+skip436:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip436
+	BEQ skip437
 	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
@@ -21500,17 +21560,17 @@ skip435:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 
-skip436:
+skip437:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $14, R3
 	CMP $2, R3
-	BLT skip438
+	BLT skip439
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip439
+	BEQ skip440
 	ADD $192, R0, R4
 	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
 	ADD $104, R0, R4
@@ -21538,7 +21598,7 @@ skip436:
 	WORD $0x3dc01c89 // ldr q9, [x4, #112]
 	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
 
-skip439:
+skip440:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -21555,13 +21615,13 @@ skip439:
 	WORD $0x3d801485 // str q5, [x4, #80]
 	WORD $0x3d801886 // str q6, [x4, #96]
 	WORD $0x3d801c87 // str q7, [x4, #112]
-	B done437
+	B done438
 
-skip438:
+skip439:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip440
+	BEQ skip441
 	ADD $192, R0, R4
 	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
 	ADD $104, R0, R4
@@ -21591,15 +21651,15 @@ skip438:
 	ADD R4, R5
 	ADD $112, R5
 	WORD $0x4f00e409 // movi v9.16b, #0
-	TBZ $0, R3, skip441
+	TBZ $0, R3, skip442
 	SUB $8, R5
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
 	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
 
-skip441:
+skip442:
 	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
 
-skip440:
+skip441:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -21616,12 +21676,12 @@ skip440:
 	WORD $0x3d801485 // str q5, [x4, #80]
 	WORD $0x3d801886 // str q6, [x4, #96]
 	ADD $112, R4
-	TBZ $0, R3, skip442
+	TBZ $0, R3, skip443
 	WORD $0xfd000087 // str d7, [x4, #0]
 
-skip442:
+skip443:
 
-done437:
+done438:
 	ADD $16, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -21632,16 +21692,16 @@ done437:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $14, R3
-	BGT loop429
+	BGT loop430
 
-skip428:
+skip429:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BLE skip443
+	BLE skip444
 
-loop444:
+loop445:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -21666,11 +21726,11 @@ loop444:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $8, R7
-	BNE skip445
+	BNE skip446
 	CMP $2, R5
-	BLT skip446
+	BLT skip447
 
-loop447:
+loop448:
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	ADD $512, R4, R7
 	PRFM (R7), PLDL1KEEP
@@ -21697,17 +21757,17 @@ loop447:
 	ADD $16, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop447
+	BGE loop448
+
+skip447:
 
 skip446:
-
-skip445:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip448
+	BLT skip449
 
-loop449:
+loop450:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
@@ -21723,13 +21783,13 @@ loop449:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop449
+	BGE loop450
 
-skip448:
+skip449:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip450
+	BEQ skip451
 	ADD $176, R0, R3
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
@@ -21737,28 +21797,28 @@ skip448:
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
 
-skip450:
+skip451:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip451
+	BEQ skip452
 	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 
-skip451:
+skip452:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $6, R3
 	CMP $2, R3
-	BLT skip453
+	BLT skip454
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip454
+	BEQ skip455
 	ADD $192, R0, R4
 	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
 	ADD $104, R0, R4
@@ -21778,7 +21838,7 @@ skip451:
 	WORD $0x3dc00c85 // ldr q5, [x4, #48]
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip454:
+skip455:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -21791,13 +21851,13 @@ skip454:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
 	WORD $0x3d800c83 // str q3, [x4, #48]
-	B done452
+	B done453
 
-skip453:
+skip454:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip455
+	BEQ skip456
 	ADD $192, R0, R4
 	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
 	ADD $104, R0, R4
@@ -21819,15 +21879,15 @@ skip453:
 	ADD R4, R5
 	ADD $48, R5
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R3, skip456
+	TBZ $0, R3, skip457
 	SUB $8, R5
 	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
 	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
 
-skip456:
+skip457:
 	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
 
-skip455:
+skip456:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -21840,12 +21900,12 @@ skip455:
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
 	ADD $48, R4
-	TBZ $0, R3, skip457
+	TBZ $0, R3, skip458
 	WORD $0xfd000083 // str d3, [x4, #0]
 
-skip457:
+skip458:
 
-done452:
+done453:
 	ADD $8, R1
 	ADD $64, R0, R3
 	MOVD (R3), R3
@@ -21856,14 +21916,14 @@ done452:
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $6, R3
-	BGT loop444
+	BGT loop445
 
-skip443:
+skip444:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $4, R3
-	BLE skip458
+	BLE skip459
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -21887,11 +21947,11 @@ skip443:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $8, R7
-	BNE skip459
+	BNE skip460
 	CMP $2, R5
-	BLT skip460
+	BLT skip461
 
-loop461:
+loop462:
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	ADD $512, R4, R7
 	PRFM (R7), PLDL1KEEP
@@ -21914,17 +21974,17 @@ loop461:
 	ADD $16, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop461
+	BGE loop462
+
+skip461:
 
 skip460:
-
-skip459:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip462
+	BLT skip463
 
-loop463:
+loop464:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -21938,40 +21998,40 @@ loop463:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop463
+	BGE loop464
 
-skip462:
+skip463:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip464
+	BEQ skip465
 	ADD $176, R0, R3
 	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
 	WORD $0x6e63dc00 // fmul v0.2d, v0.2d, v3.2d
 	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
 
-skip464:
+skip465:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip465
+	BEQ skip466
 	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 
-skip465:
+skip466:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $4, R3
 	CMP $2, R3
-	BLT skip467
+	BLT skip468
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip468
+	BEQ skip469
 	ADD $192, R0, R4
 	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
 	ADD $104, R0, R4
@@ -21989,7 +22049,7 @@ skip465:
 	WORD $0x3dc00884 // ldr q4, [x4, #32]
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 
-skip468:
+skip469:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -22001,13 +22061,13 @@ skip468:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
 	WORD $0x3d800882 // str q2, [x4, #32]
-	B done466
+	B done467
 
-skip467:
+skip468:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip469
+	BEQ skip470
 	ADD $192, R0, R4
 	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
 	ADD $104, R0, R4
@@ -22027,15 +22087,15 @@ skip467:
 	ADD R4, R5
 	ADD $32, R5
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R3, skip470
+	TBZ $0, R3, skip471
 	SUB $8, R5
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
-skip470:
+skip471:
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 
-skip469:
+skip470:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -22047,20 +22107,20 @@ skip469:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
 	ADD $32, R4
-	TBZ $0, R3, skip471
+	TBZ $0, R3, skip472
 	WORD $0xfd000082 // str d2, [x4, #0]
 
-skip471:
+skip472:
 
-done466:
+done467:
 	ADD $6, R1
 
-skip458:
+skip459:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $2, R3
-	BLE skip472
+	BLE skip473
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -22083,11 +22143,11 @@ skip458:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $8, R7
-	BNE skip473
+	BNE skip474
 	CMP $2, R5
-	BLT skip474
+	BLT skip475
 
-loop475:
+loop476:
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	ADD $512, R4, R7
 	PRFM (R7), PLDL1KEEP
@@ -22106,17 +22166,17 @@ loop475:
 	ADD $16, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop475
+	BGE loop476
+
+skip475:
 
 skip474:
-
-skip473:
 	ADD $40, R0, R7
 	MOVD (R7), R7
 	CMP $1, R5
-	BLT skip476
+	BLT skip477
 
-loop477:
+loop478:
 	ADD $512, R4, R8
 	PRFM (R8), PLDL1KEEP
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
@@ -22128,38 +22188,38 @@ loop477:
 	ADD R7, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop477
+	BGE loop478
 
-skip476:
+skip477:
 	ADD $176, R0, R3
 	MOVD (R3), R3
 	CMP $4607182418800017408, R3
-	BEQ skip478
+	BEQ skip479
 	ADD $176, R0, R3
 	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
 
-skip478:
+skip479:
 	ADD $120, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
-	BEQ skip479
+	BEQ skip480
 	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 
-skip479:
+skip480:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	SUB $2, R3
 	CMP $2, R3
-	BLT skip481
+	BLT skip482
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip482
+	BEQ skip483
 	ADD $192, R0, R4
 	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
 	ADD $104, R0, R4
@@ -22175,7 +22235,7 @@ skip479:
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 
-skip482:
+skip483:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -22186,13 +22246,13 @@ skip482:
 	ADD R5, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3d800481 // str q1, [x4, #16]
-	B done480
+	B done481
 
-skip481:
+skip482:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BEQ skip483
+	BEQ skip484
 	ADD $192, R0, R4
 	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
 	ADD $104, R0, R4
@@ -22210,15 +22270,15 @@ skip481:
 	ADD R4, R5
 	ADD $16, R5
 	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R3, skip484
+	TBZ $0, R3, skip485
 	SUB $8, R5
 	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
 
-skip484:
+skip485:
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 
-skip483:
+skip484:
 	ADD $80, R0, R4
 	MOVD (R4), R4
 	ADD $88, R0, R5
@@ -22229,20 +22289,20 @@ skip483:
 	ADD R5, R4
 	WORD $0x3d800080 // str q0, [x4, #0]
 	ADD $16, R4
-	TBZ $0, R3, skip485
+	TBZ $0, R3, skip486
 	WORD $0xfd000081 // str d1, [x4, #0]
 
-skip485:
+skip486:
 
-done480:
+done481:
 	ADD $4, R1
 
-skip472:
+skip473:
 	ADD $8, R0, R3
 	MOVD (R3), R3
 	SUB R1, R3
 	CMP $0, R3
-	BLE skip486
+	BLE skip487
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R4
@@ -22263,11 +22323,11 @@ skip472:
 	ADD $40, R0, R6
 	MOVD (R6), R6
 	CMP $8, R6
-	BNE skip487
+	BNE skip488
 	CMP $2, R4
-	BLT skip488
+	BLT skip489
 
-loop489:
+loop490:
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	ADD $512, R2, R6
 	PRFM (R6), PLDL1KEEP
@@ -22282,17 +22342,17 @@ loop489:
 	ADD $16, R3
 	SUB $2, R4
 	CMP $2, R4
-	BGE loop489
+	BGE loop490
+
+skip489:
 
 skip488:
-
-skip487:
 	ADD $40, R0, R6
 	MOVD (R6), R6
 	CMP $1, R4
-	BLT skip490
+	BLT skip491
 
-loop491:
+loop492:
 	ADD $512, R2, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
@@ -22302,62 +22362,32 @@ loop491:
 	ADD R6, R3
 	SUB $1, R4
 	CMP $1, R4
-	BGE loop491
+	BGE loop492
 
-skip490:
+skip491:
 	ADD $176, R0, R2
 	MOVD (R2), R2
 	CMP $4607182418800017408, R2
-	BEQ skip492
+	BEQ skip493
 	ADD $176, R0, R2
 	WORD $0x4d40cc41 // ld1r {v1.2d}, [x2]
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
 
-skip492:
+skip493:
 	ADD $120, R0, R2
 	MOVD (R2), R2
 	CMP $0, R2
-	BEQ skip493
+	BEQ skip494
 	WORD $0x4d40cc41 // ld1r {v1.2d}, [x2]
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 
-skip493:
+skip494:
 	ADD $8, R0, R2
 	MOVD (R2), R2
 	SUB R1, R2
 	SUB $0, R2
 	CMP $2, R2
-	BLT skip495
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	CMP $0, R3
-	BEQ skip496
-	ADD $192, R0, R3
-	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
-	ADD $104, R0, R3
-	MOVD (R3), R3
-	ADD $112, R0, R4
-	MOVD (R4), R4
-	MOVD R1, R4
-	MOVD $8, R5
-	MUL R5, R4
-	ADD R4, R3
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-
-skip496:
-	ADD $80, R0, R3
-	MOVD (R3), R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	MOVD R1, R4
-	MOVD $8, R5
-	MUL R5, R4
-	ADD R4, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	B done494
-
-skip495:
+	BLT skip496
 	ADD $104, R0, R3
 	MOVD (R3), R3
 	CMP $0, R3
@@ -22372,19 +22402,49 @@ skip495:
 	MOVD $8, R5
 	MUL R5, R4
 	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+
+skip497:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R4
+	MOVD $8, R5
+	MUL R5, R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	B done495
+
+skip496:
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip498
+	ADD $192, R0, R3
+	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R4
+	MOVD $8, R5
+	MUL R5, R4
+	ADD R4, R3
 	MOVD R2, R4
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R2, skip498
+	TBZ $0, R2, skip499
 	SUB $8, R4
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
-skip498:
+skip499:
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
 
-skip497:
+skip498:
 	ADD $80, R0, R3
 	MOVD (R3), R3
 	ADD $88, R0, R0
@@ -22393,15 +22453,15 @@ skip497:
 	MOVD $8, R4
 	MUL R4, R0
 	ADD R0, R3
-	TBZ $0, R2, skip499
+	TBZ $0, R2, skip500
 	WORD $0xfd000060 // str d0, [x3, #0]
 
-skip499:
+skip500:
 
-done494:
+done495:
 	ADD $2, R1
 
-skip486:
+skip487:
 	RET
 
 // func spinF64NEON(tile unsafe.Pointer)

@@ -63,6 +63,13 @@ func (d descent) sparseLines(column vec.Int) {
 	d.bStep = d.packedStep()
 	at := d.lookahead(column)
 	d.If(column.AtLeast(vec.Imm(d.rows*d.width())), func() { d.SetInt(at, d.a.bases[0]) })
+	d.If(column.Equal(vec.Imm(0)), func() { // the walks of the page tables for all the rows overlap
+		for range d.rows {
+			d.Prefetch(at.At(0))
+			d.Advance(d.field(fieldLookPanel), at)
+		}
+		d.SetInt(at, d.field(fieldLookAt))
+	})
 	pace := d.field(fieldLookPace)
 	d.loop(d.perLine(), func(k int) {
 		for i := k; i < d.rows; i += d.perLine() {
