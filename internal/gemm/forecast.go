@@ -13,6 +13,7 @@ type forecast struct {
 	perTerm, panelTerm int // how far a pass and a panel go for each term, in 1/fine bytes
 }
 
+// fine keeps a panel's share of a term from rounding to nothing.
 const fine = 256
 
 // forecastA plans to fetch the rows of a that are multiplied next, or copied next.

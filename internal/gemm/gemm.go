@@ -3,7 +3,8 @@
 // A product is planned (plan.go, method.go, blocks.go) and cut into tasks, each a rectangle of C over the whole of K (task.go).
 // Tasks share nothing: each packs its own blocks of B, sized for its core's second-level cache, and runs the rows of A
 // past them, in place where it can, prefetching those that follow (forecast.go).
-// Neither the plan's arithmetic nor its order of summation depends on the number of threads. The inner loops are in internal/simd/product.
+// Neither the plan's arithmetic nor its order of summation depends on the number of threads.
+// The inner loops are in internal/simd/product.
 //
 // Halves are summed in float32. That is their "working dtype"; every other dtype is its own. Integers, complex numbers
 // and the generic tier have the same tasks, with gonum's BLAS or a Go loop inside (portable.go).
