@@ -70,11 +70,11 @@ func readHeader(s *tensorfile.Source) (*header, error) {
 	case length > maxHeaderSize:
 		return nil, errs.Argumentf("its header claims %d bytes, want at most %d", length, maxHeaderSize)
 	}
-	text, err := s.Header(int(length) - (n - lengthSize))
+	text, err := readText(s, start[lengthSize:max(n, lengthSize)], int(length))
 	if err != nil {
 		return nil, err
 	}
-	h, err := parseHeader(slices.Insert(text, 0, start[lengthSize]))
+	h, err := parseHeader(text)
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +85,22 @@ func readHeader(s *tensorfile.Source) (*header, error) {
 		return nil, errs.Argumentf("it has %d bytes after its last tensor", left-h.dataSize)
 	}
 	return h, nil
+}
+
+// readText extends text to the header's length. It goes in pieces, so a damaged length stops where the tensors begin.
+func readText(s *tensorfile.Source, text []byte, length int) ([]byte, error) {
+	const pieceSize = 64 << 10
+	for len(text) < length {
+		piece, err := s.Header(min(length-len(text), pieceSize))
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(piece, func(b byte) bool { return b < '\t' }); i >= 0 {
+			return nil, errs.Argumentf("its header is damaged: it claims %d bytes, and byte %d of them is not text", length, len(text)+i)
+		}
+		text = append(text, piece...)
+	}
+	return text, nil
 }
 
 func parseHeader(text []byte) (*header, error) {
@@ -183,11 +199,12 @@ func parseEntry(d *json.Decoder, name string) (entry, error) {
 		return entry{}, fmt.Errorf("data_offsets is %.60s, want a start and an end", fmt.Sprint(offsets))
 	}
 	e := entry{name: name, begin: int64(offsets[0]), end: int64(offsets[1]), code: code, storedShape: shape}
-	return e, e.describe(code, shape)
+	return e, e.describe()
 }
 
 // describe sets e's dtype and shape, which must agree with its offsets.
-func (e *entry) describe(code string, shape []count) error {
+func (e *entry) describe() error {
+	code, shape := e.code, e.storedShape
 	i := slices.IndexFunc(typeCodes, func(t typeCode) bool { return t.code == code })
 	switch {
 	case i < 0:

@@ -180,6 +180,23 @@ func TestRefusesWithLittleMemory(t *testing.T) {
 	check.Fails(t, check.ErrOf(safetensors.Load(path+"x")), fs.ErrNotExist)
 }
 
+// One wrong byte in the length makes a header of the weights.
+func TestRefusesADamagedLengthWithLittleMemory(t *testing.T) {
+	content := encode(tensors{"w": check.Iota[float32](5 << 20)}, nil)
+	content[3] = 1
+	path := onDisk(t, content)
+	defer check.AllocatesUnder(t, 1<<20)()
+	check.Fails(t, check.ErrOf(safetensors.Load(path)), tensor.ErrArgument, "is not text")
+	check.Fails(t, check.ErrOf(read(content)), tensor.ErrArgument, "is not text")
+}
+
+func TestALongHeader(t *testing.T) {
+	note := strings.Repeat("é", 100_000)
+	_, metadata, err := safetensors.Read(bytes.NewReader(encode(nil, map[string]string{"note": note})))
+	check.OK(t, err)
+	check.Equal(t, "the note is whole", metadata["note"] == note, true)
+}
+
 func TestRefusesEveryTruncation(t *testing.T) {
 	for size := 1; size < len(odd); size++ {
 		err := check.ErrOf(read(odd[:size]))
