@@ -38,7 +38,7 @@ func serve(t *testing.T, handler http.HandlerFunc) (files func() int) {
 
 func send(w http.ResponseWriter, part string) {
 	w.Header().Set("Content-Length", strconv.Itoa(len(content)))
-	io.WriteString(w, part)
+	_, _ = io.WriteString(w, part)
 }
 
 func wantContent(t *testing.T, progress io.Writer) {
@@ -73,7 +73,7 @@ func TestAFileIsDownloadedOnce(t *testing.T) {
 }
 
 func TestDownloadsOfUnknownLengthMayRace(t *testing.T) {
-	files := serve(t, func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, content) })
+	files := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, content) })
 	var group sync.WaitGroup
 	for range 4 {
 		group.Go(func() { wantContent(t, io.Discard) })
@@ -92,7 +92,7 @@ func TestAFailureLeavesNothing(t *testing.T) {
 	}{
 		{"404 Not Found", http.NotFound},
 		{"unexpected EOF", func(w http.ResponseWriter, _ *http.Request) { send(w, content[:100_000]) }},
-		{"a web page", func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "<html>Log in</html>") }},
+		{"a web page", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>Log in</html>") }},
 		{"context canceled", func(w http.ResponseWriter, r *http.Request) {
 			send(w, content[:100_000])
 			cancel()

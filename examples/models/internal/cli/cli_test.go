@@ -13,7 +13,7 @@ import (
 // A response with no length can end early and still look whole.
 func TestADamagedDownloadSaysHowToMendIt(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, "\x40\x00\x00\x00\x00\x00\x00\x00{")
+		_, _ = io.WriteString(w, "\x40\x00\x00\x00\x00\x00\x00\x00{")
 	}))
 	defer server.Close()
 	cache := t.TempDir()
