@@ -121,7 +121,7 @@ func unexercised(suites []*suite) (faults []error) {
 			if !slices.Contains(order, key) {
 				order = append(order, key)
 			}
-			took[key] = took[key] || t.accepted
+			took[key] = took[key] || t.accepted || t.excused
 		}
 	}
 	for _, key := range order {

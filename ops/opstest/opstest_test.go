@@ -87,6 +87,22 @@ func TestAConfigThatChecksNothingFails(t *testing.T) {
 	}
 }
 
+func TestAKernelOfOtherDTypesNeedTakeNoSample(t *testing.T) {
+	r := dispatch.NewRegistry()
+	for _, dt := range []tensor.DType{tensor.I8, tensor.F64} {
+		dispatch.RegisterIn(r, opdef.Neg, dispatch.Kernel[opdef.ElementwiseParams]{
+			Name: dt.String(), Platform: "cpu", Types: dispatch.Types{"T": tensor.SetOf(dt)},
+			Accepts: func(*dispatch.Call, *opdef.ElementwiseParams) error { return errors.New("never") },
+			Run:     func(*dispatch.Call, *opdef.ElementwiseParams) error { return nil },
+		})
+	}
+	err := opstest.TestDevice(device.Host(), opstest.Config{
+		Registry: r, Ops: []string{"Neg"}, Types: tensor.SetOf(tensor.I8),
+		Samples: []opstest.Sample{{Op: "Neg", Inputs: []*tensor.Tensor{check.Iota[int8](3)}}},
+	})
+	check.Equal(t, "the fault", fmt.Sprint(err), "Neg: kernel int8 declined every call; give it a Sample that it takes")
+}
+
 func TestEveryKernelAndDTypeIsReported(t *testing.T) {
 	r := dispatch.NewRegistry()
 	for _, name := range []string{"first", "second"} {

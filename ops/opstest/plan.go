@@ -31,6 +31,7 @@ type suite struct {
 type target struct {
 	kernel   string
 	accepted bool
+	excused  bool   // Config.Types leaves it no generated case, so it need not take a sample either
 	failed   []int  // the cases' numbers
 	problem  string // of the first
 }
@@ -79,8 +80,9 @@ func plan(d *device.Device, config Config) ([]*suite, error) {
 		}
 		for _, s := range candidates {
 			for _, k := range kernels {
-				if s.dtype == 0 || k.Types[dataVariable].Has(s.dtype) {
-					s.targets = append(s.targets, &target{kernel: k.Name})
+				if types := k.Types[dataVariable]; s.dtype == 0 || types.Has(s.dtype) {
+					excused := types != 0 && types&cmp.Or(config.Types, tensor.AllTypes) == 0
+					s.targets = append(s.targets, &target{kernel: k.Name, excused: excused})
 				}
 			}
 			if len(s.targets) > 0 {
