@@ -47,7 +47,7 @@ test-cuda-sanitizer:
 
 cross:
 	for target in darwin/arm64 windows/amd64 linux/386 js/wasm; do \
-		GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0 go vet ./... || exit; \
+		(export GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0 && go build ./... && go vet ./...) || exit; \
 	done
 
 api:
