@@ -32,7 +32,7 @@ func ExampleStream() {
 	defer s.Close()
 	for _, word := range []string{"first", "second"} {
 		if err := s.Callback(func() { fmt.Println(word) }); err != nil {
-			log.Fatal(err)
+			fmt.Println(err)
 		}
 	}
 	fmt.Println(s.Sync())

@@ -2,7 +2,6 @@ package dispatch_test
 
 import (
 	"fmt"
-	"log"
 
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/tensor"
@@ -53,7 +52,8 @@ func Example() {
 	y := s.Track(Scale(reversed, 10))
 	report, err := dispatch.Explain(scaleOp.Name(), []*tensor.Tensor{reversed}, map[string]any{"factor": 10})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	fmt.Println(y, s.Err())
 	fmt.Println(report.Kernel, report.Copies)
