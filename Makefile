@@ -1,4 +1,4 @@
-MODULES := . examples/plugin examples/models internal/simd/gen
+MODULES := . examples/plugin examples/models internal/simd/gen bench/gopeers
 PYTHON := $(shell git ls-files '*.py')
 
 # Packages with assembly, and those that run it.
@@ -15,6 +15,7 @@ test-modules:
 	cd examples/models && go test ./...
 	cd internal/simd/gen && go test ./...
 
+test-race: export GORACE = atexit_sleep_ms=0
 test-race:
 	go test -race -short ./device ./dispatch ./tensor/... ./internal/parallel
 	go test -race -short ./ops ./profile -skip 'SharedCases|/opencl'

@@ -43,7 +43,7 @@ func gorgoniaWays(p *problem) (makers []func() way) {
 		makers = append(makers, func() way {
 			return func() []byte {
 				y := must(call()).(*dense)
-				return y.Header.Raw
+				return y.Raw
 			}
 		})
 	}
@@ -157,7 +157,7 @@ func gorgoniaProducts(p *problem, y *dense) gorgoniaCall {
 		}
 		return all
 	}
-	a, b, c := matrices(p.inputs[0], p.data[0]), matrices(p.inputs[1], p.data[1]), matrices(p.want, y.Header.Raw)
+	a, b, c := matrices(p.inputs[0], p.data[0]), matrices(p.inputs[1], p.data[1]), matrices(p.want, y.Raw)
 	return func() (gorgonia.Tensor, error) {
 		for i := range c {
 			must(a[i].MatMul(b[i], gorgonia.WithReuse(c[i])))

@@ -76,11 +76,12 @@ func TestCheckRunsCaseFiles(t *testing.T) {
 	check.Contains(t, strings.Join(report.Results[0].Faults, "\n"), "negated, dense: output 0: element 0")
 
 	for content, phrase := range map[string]string{
-		"":                               "no case",
-		"<html>":                         "case 1: invalid character",
-		packed.String()[:packed.Len()-4]: "unexpected EOF",
-		rightCases + `{"op":"Abs"}`:      "case 3: want",
-		`{"op":"Abs","outputs":[null]}`:  "case 1: want",
+		"": "no case",
+		`{"name":"typo","op":"Epx","inputs":[` + oneTwo + `],"error":"argument"}`: `no op "Epx"`,
+		"<html>":                                    "case 1: invalid character",
+		packed.String()[:packed.Len()-4]:            "unexpected EOF",
+		rightCases + `{"op":"Abs"}`:                 "case 3: want",
+		`{"op":"Abs","outputs":[null]}`:             "case 1: want",
 		strings.Replace(wrongCase, "[2]", "[3]", 1): "bytes",
 	} {
 		write(t, "bad", content)

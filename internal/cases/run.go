@@ -15,12 +15,17 @@ import (
 type Runner struct {
 	device   *device.Device
 	options  []ops.Option
+	ops      map[string]bool
 	registry *dispatch.Registry // counts fallbacks apart from other goroutines' calls
 }
 
 // NewRunner returns a runner that adds options to each call.
 func NewRunner(d *device.Device, options ...ops.Option) *Runner {
 	r := &Runner{device: d, options: append([]ops.Option{ops.On(d.Stream())}, options...), registry: dispatch.NewRegistry()}
+	r.ops = map[string]bool{}
+	for _, op := range dispatch.Ops() {
+		r.ops[op.Name] = true
+	}
 	if d != device.Host() { // which never falls back, and should take the direct path
 		r.options = append(r.options, dispatch.Using(r.registry))
 	}
@@ -42,6 +47,9 @@ var variants = []variant{
 // Run runs a case with dense inputs, with strided inputs, and into a strided destination. The seed picks the strides.
 // It reports whether any call fell back to the host, and the first that went wrong.
 func (r *Runner) Run(c *Case, seed int) (fellBack bool, err error) {
+	if !r.ops[c.Op] { // or a misspelt op would pass as a refusal
+		return false, fmt.Errorf("%s: there is no op %q", c.Name, c.Op)
+	}
 	before := r.registry.Counts().Fallbacks
 	for _, v := range variants {
 		if err = r.runVariant(c, v, seed); err != nil {
