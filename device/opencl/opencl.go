@@ -68,6 +68,7 @@ func Mem(b *device.Buffer) (uintptr, error) {
 }
 
 // ExportPrograms returns the binary of every program that d has loaded or imported, as a blob to store.
+// It first waits for the work that is queued on d.
 func ExportPrograms(d *device.Device) ([]byte, error) { return platform.ExportPrograms(d) }
 
 // ImportPrograms lets d run the programs in a blob without compiling them, which is also how a device with

@@ -6,6 +6,8 @@ package machine
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -108,6 +110,17 @@ func (d *Device) addStream(open func() (driver.Stream, error)) (*Stream, error) 
 	s := &Stream{device: d, work: drv, driver: drv, serial: lastStreamSerial.Add(1)}
 	d.streams[s] = struct{}{}
 	return s, nil
+}
+
+// Drain waits for the work that has been queued on all of d's streams.
+func (d *Device) Drain() (err error) {
+	d.mu.Lock()
+	streams := slices.Collect(maps.Keys(d.streams))
+	d.mu.Unlock()
+	for _, s := range streams {
+		err = errors.Join(err, s.drain())
+	}
+	return err
 }
 
 // Close frees an adopted device and everything on it.

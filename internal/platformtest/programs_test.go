@@ -5,7 +5,9 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/check"
@@ -96,5 +98,17 @@ func TestBlobServesLaterProcesses(t *testing.T) {
 
 		blob[len(blob)/2] ^= 1
 		check.Fails(t, platformOf(d).importPrograms(d, blob), tensor.ErrArgument, "damaged")
+	})
+}
+
+func TestExportWaitsForEveryStream(t *testing.T) {
+	eachPlatform(t, func(t *testing.T, d *device.Device) {
+		var finished atomic.Bool
+		check.OK(t, newStream(t, d).Callback(func() {
+			time.Sleep(100 * time.Millisecond)
+			finished.Store(true)
+		}))
+		check.Must(platformOf(d).exportPrograms(d))
+		check.Equal(t, "whether the work had finished", finished.Load(), true)
 	})
 }

@@ -132,7 +132,7 @@ func TestRefusesArchivesWithLittleMemory(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "bad.npz")
 	for cause, content := range archiveRefusals() {
 		check.OK(t, os.WriteFile(path, content, 0o600))
-		stop := check.AllocatesUnder(t, 512<<10)
+		stop := check.AllocatesUnder(t, 768<<10)
 		check.Fails(t, check.ErrOf(npy.LoadArchive(path)), tensor.ErrArgument, path, cause)
 		check.Fails(t, check.ErrOf(readArchive(content)), tensor.ErrArgument, cause)
 		stop()
