@@ -46,9 +46,10 @@ test-install:
 test-cuda-sanitizer:
 	.ci/sanitize
 
+# Unoptimised code compiles in much less time, and none of it is run.
 cross:
 	for target in darwin/arm64 windows/amd64 linux/386 js/wasm; do \
-		(export GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0 && go build ./... && go vet ./...) || exit; \
+		(export GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0 && go build -gcflags='all=-N -l' ./... && go vet -gcflags='all=-N -l' ./...) || exit; \
 	done
 
 api:
