@@ -67,7 +67,7 @@ lint:
 
 # The PTX needs linux/amd64 and pip, to fetch NVRTC, but no GPU.
 generate: generate-go
-	internal/gpu/ptx/generate.sh
+	internal/gpu/ptx/generate.sh -changed
 
 generate-go:
 	cd internal/simd/gen && go generate ./...
