@@ -15,10 +15,11 @@ test-modules:
 	cd examples/models && go test ./...
 	cd internal/simd/gen && go test ./...
 
+# The race detector makes sync.Pool drop things, so a test that counts allocations cannot hold under it.
 test-race: export GORACE = atexit_sleep_ms=0
 test-race:
 	go test -race -short ./device ./dispatch ./tensor/... ./internal/parallel
-	go test -race -short ./ops ./profile -skip 'SharedCases|/opencl'
+	go test -race -short ./ops ./profile -skip 'SharedCases|NothingIsLeftOn|/opencl'
 
 # It needs qemu-user and, for the packages that load drivers, libc6-arm64-cross.
 test-neon: export GOARCH = arm64
