@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/tensor"
 )
 
 // TestSharedCases runs calls whose results come from TensorFlow, NumPy, PyTorch and ONNX.
@@ -42,6 +43,10 @@ func runCases(t *testing.T, g target, all []cases.Case) {
 			continue
 		}
 		ran++
+		runner := runner
+		if c.Op == "MatMul" || c.Op == "Linear" {
+			runner = cases.NewRunner(g.device, g.products(check.Must(tensor.ParseDType(c.Inputs[0].DType))))
+		}
 		fellBack, err := runner.Run(c, i)
 		if fellBack && g.isGPU() && !strings.HasPrefix(c.Inputs[0].DType, "complex") {
 			err = errors.Join(err, fmt.Errorf("%s fell back to the host", c.Name))

@@ -150,11 +150,11 @@ func TestTileOfRankEight(t *testing.T) {
 func TestMatMulOverNothingInPlaceAndInManyBatches(t *testing.T) {
 	eachTarget(t, func(t *testing.T, g target) {
 		nans := check.Must(ops.Fill(tensor.ScalarOf(tensor.F32, math.NaN()), []int{2, 2}, ops.On(g.device.Stream())))
-		check.Must(ops.MatMul(g.put(check.Iota[float32](2, 0)), g.put(check.Iota[float32](0, 2)), ops.Into(nans), g.force))
+		check.Must(ops.MatMul(g.put(check.Iota[float32](2, 0)), g.put(check.Iota[float32](0, 2)), ops.Into(nans), g.products(tensor.F32)))
 		check.Values[float32](t, nans, 0, 0, 0, 0)
 
 		a := g.put(check.Iota[float32](2, 2))
-		check.Must(ops.MatMul(a, a, ops.Into(a), g.force))
+		check.Must(ops.MatMul(a, a, ops.Into(a), g.products(tensor.F32)))
 		check.Values[float32](t, a, 2, 3, 6, 11)
 
 		const batches = 1<<16 + 1 // past the second and third axes of a CUDA grid
@@ -163,6 +163,6 @@ func TestMatMulOverNothingInPlaceAndInManyBatches(t *testing.T) {
 			want[i] = float32(2 * i)
 		}
 		twos := check.Must(ops.Fill(tensor.ScalarOf(tensor.F32, 2), []int{batches, 1, 1}, ops.On(g.device.Stream())))
-		check.Values(t, check.Must(ops.MatMul(g.put(check.Iota[float32](batches, 1, 1)), twos, g.force)), want...)
+		check.Values(t, check.Must(ops.MatMul(g.put(check.Iota[float32](batches, 1, 1)), twos, g.products(tensor.F32))), want...)
 	})
 }

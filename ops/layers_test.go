@@ -45,10 +45,10 @@ func TestLongSumsOfProducts(t *testing.T) {
 			}
 		}
 		total := term * float64(n)
-		near("dot product", total)(ops.MatMul(terms(n), ones(n), g.force))
-		near("MatMul", total)(ops.MatMul(terms(5, n), ones(n, 9), g.force))
-		near("Linear of one row", total)(ops.Linear(terms(n), ones(3, n), nil, g.force))
-		near("Linear", total)(ops.Linear(terms(9, n), ones(5, n), nil, g.force))
+		near("dot product", total)(ops.MatMul(terms(n), ones(n), g.products(tensor.F32)))
+		near("MatMul", total)(ops.MatMul(terms(5, n), ones(n, 9), g.products(tensor.F32)))
+		near("Linear of one row", total)(ops.Linear(terms(n), ones(3, n), nil, g.products(tensor.F32)))
+		near("Linear", total)(ops.Linear(terms(9, n), ones(5, n), nil, g.products(tensor.F32)))
 
 		near("Conv2D of many channels", total)(ops.Conv2D(terms(1, n/4, 3, 3), ones(9, n/4, 2, 2), nil, g.force))
 		near("pointwise Conv2D", total)(ops.Conv2D(terms(1, n, 2, 2), ones(3, n, 1, 1), nil, g.force))

@@ -81,7 +81,7 @@ func TestNothingIsComputedInTooFewBits(t *testing.T) {
 		for i := range n {
 			identity[i*n+i] = 1
 		}
-		y = check.Must(ops.MatMul(g.floats(tensor.F32, all(2049.25, n*n), n, n), g.floats(tensor.F32, identity, n, n), g.force))
+		y = check.Must(ops.MatMul(g.floats(tensor.F32, all(2049.25, n*n), n, n), g.floats(tensor.F32, identity, n, n), g.products(tensor.F32)))
 		wantNear(t, "MatMul", y, 0, all(2049.25, n*n)...)
 	})
 }

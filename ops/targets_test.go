@@ -31,6 +31,15 @@ type target struct {
 // isGPU reports whether the target has native kernels for every op.
 func (g target) isGPU() bool { return g.name == "cuda" || g.name == "opencl" }
 
+// products returns the kernel for MatMul and Linear in a dtype, which on the host is gonum's where a tier has none.
+func (g target) products(dt tensor.DType) ops.Option {
+	isTier := g.device == device.Host() && g.name != "reference" && g.name != "host"
+	if isTier && (tensor.ComplexTypes.Has(dt) || g.name == "generic" && tensor.FloatTypes.Has(dt)) {
+		return ops.Kernel("cpu/gonum")
+	}
+	return g.force
+}
+
 func (g target) put(x *tensor.Tensor) *tensor.Tensor { return check.Must(x.To(g.device)) }
 
 // eachTarget runs a subtest for the reference kernels, each CPU tier, and each device.

@@ -4,14 +4,28 @@ import (
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/gemm"
 	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/kernels/movement"
 	"github.com/tenon/tenon/internal/loop"
 	"github.com/tenon/tenon/ops/opdef"
+	"github.com/tenon/tenon/tensor"
 )
 
+// A tier multiplies integers, and floats if it has vectors. The rest goes to gonum's BLAS, in the tasks of the generic tier.
 func init() {
-	for _, tier := range isa.Built() {
-		dispatch.Register(opdef.MatMul, kernel(tier, multiplier(tier).matMul))
-		dispatch.Register(opdef.Linear, kernel(tier, multiplier(tier).linear))
+	register := func(target movement.Target, x multiplier, types tensor.TypeSet) {
+		matMul := movement.Kernel(target, x.matMul)
+		matMul.Types = dispatch.Types{"T": types}
+		dispatch.Register(opdef.MatMul, matMul)
+		if types&tensor.FloatTypes != 0 {
+			dispatch.Register(opdef.Linear, movement.Kernel(target, x.linear))
+		}
+	}
+	gonum := targets[isa.Generic]
+	gonum.Name = "cpu/gonum"
+	register(gonum, multiplier(isa.Generic), tensor.FloatTypes|tensor.ComplexTypes)
+	register(targets[isa.Generic], multiplier(isa.Generic), tensor.IndexTypes)
+	for _, tier := range isa.Built()[1:] {
+		register(targets[tier], multiplier(tier), tensor.IndexTypes|tensor.FloatTypes)
 	}
 }
 

@@ -2,11 +2,14 @@ package cpu_test
 
 import (
 	"fmt"
+	"os"
+	"os/exec"
 	"runtime"
 	"slices"
 	"sync"
 	"testing"
 
+	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/ops"
@@ -46,9 +49,41 @@ func agreesWithReference(t *testing.T, what string, call func(ops.Option) (*tens
 	t.Helper()
 	want := check.Must(call(ops.Kernel("reference")))
 	for _, tier := range isa.Usable() {
-		if !equal(check.Must(call(ops.Kernel("cpu/"+tier.String()))), want) {
-			t.Errorf("%s is wrong on %v", what, tier)
+		if kernel := productKernel(tier, want.DType()); !equal(check.Must(call(ops.Kernel(kernel))), want) {
+			t.Errorf("%s is wrong on %s", what, kernel)
 		}
+	}
+}
+
+// productKernel names the kernel that should multiply a dtype on a CPU whose best tier is given.
+func productKernel(best isa.Tier, dt tensor.DType) string {
+	if tensor.ComplexTypes.Has(dt) || best == isa.Generic && tensor.FloatTypes.Has(dt) {
+		return "cpu/gonum"
+	}
+	return "cpu/" + best.String()
+}
+
+func TestGonumTakesComplexNumbersAndCPUsWithNoTier(t *testing.T) {
+	for dt := tensor.Bool; dt <= tensor.C128; dt++ {
+		x := check.Must(tensor.Spec(device.Host(), dt, 3, 3))
+		for op, types := range map[string]tensor.TypeSet{
+			"MatMul": tensor.IndexTypes | tensor.FloatTypes | tensor.ComplexTypes, "Linear": tensor.FloatTypes,
+		} {
+			if !types.Has(dt) {
+				continue
+			}
+			if got, want := check.Must(ops.Explain(op, []*tensor.Tensor{x, x}, nil)).Kernel, productKernel(isa.Best(), dt); got != want {
+				t.Errorf("%s of %v runs on %s, want %s", op, dt, got, want)
+			}
+		}
+	}
+	if isa.Best() == isa.Generic || runtime.GOARCH != "amd64" { // under an emulator, the test cannot start itself
+		return
+	}
+	again := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	again.Env = append(os.Environ(), "TENON_MAX_ISA=generic")
+	if output, err := again.CombinedOutput(); err != nil {
+		t.Errorf("with no tier: %v\n%s", err, output)
 	}
 }
 
