@@ -10,13 +10,14 @@ import (
 )
 
 // BenchmarkService shares calls among 64 goroutines that have the same weights. With -cpu 1,2,4 the time
-// should halve at each step, and -mutexprofile should find nothing.
+// should halve at each step, and -mutexprofile should find nothing. The row "handle" calls no op: it only makes
+// a view, which is as much garbage as a result, and so shows how far Go's collector lets "new" scale.
 func BenchmarkService(b *testing.B) {
 	const goroutines = 64
 	for _, size := range []struct {
 		name          string
 		rows, columns int
-	}{{"small", 4, 16}, {"medium", 128, 256}} {
+	}{{"small", 4, 16}, {"medium", 61, 200}, {"large", 300, 250}} {
 		var shared tensor.Scope
 		weight, bias := shared.Track(tensor.Zeros(tensor.F32, size.columns, size.columns)), shared.Track(tensor.Zeros(tensor.F32, size.columns))
 		check(b, shared.Err())
@@ -33,6 +34,10 @@ func BenchmarkService(b *testing.B) {
 				y.Release()
 				return err
 			}},
+			{"handle", func(x, _ *tensor.Tensor) error {
+				_, err := x.Flip(0)
+				return err
+			}},
 			{"request", func(x, _ *tensor.Tensor) error {
 				var s tensor.Scope
 				defer s.Close()
@@ -42,6 +47,9 @@ func BenchmarkService(b *testing.B) {
 				return s.Err()
 			}},
 		} {
+			if c.name == "handle" && size.name != "small" {
+				continue
+			}
 			b.Run(size.name+"/"+c.name, func(b *testing.B) {
 				b.ReportAllocs()
 				var group sync.WaitGroup

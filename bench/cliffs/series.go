@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"runtime"
 	"slices"
+	"time"
 
 	"github.com/tenon/tenon/bench/internal/workload"
 	"github.com/tenon/tenon/dispatch"
@@ -22,31 +22,33 @@ const (
 	perDType   = 4
 )
 
-// inCache is the number of elements in the calls that are compared by shape and dtype.
-const inCache = 1 << 16
-
-func allSeries(yield func(series) bool) {
-	sweeps := []struct {
-		name, unit string
-		measure    func(kind, tensor.DType) ([]point, error)
-	}{
-		{"size", "copies", bySize},
-		{"memory", "KiB", byMemory},
-		{"threads", "of one thread's time", byThreads(fastest)},
-		{"cold", "of one thread's time", byThreads(afterIdling)},
-		{"inner", "ns a byte", byInnerAxis},
-		{"stride", "of its neighbours' time", byStride},
+// usualLength is the number of elements in the calls that are compared by shape and dtype.
+// They fit a CPU's cache, or outlast a GPU's launch.
+func usualLength() int {
+	if onHost() {
+		return 1 << 16
 	}
-	var all []series
-	for _, s := range sweeps {
-		for _, k := range kinds {
-			for _, dt := range k.dtypes {
-				all = append(all, series{fmt.Sprint(s.name, "/", k.name, "/", dt), s.unit, func() ([]point, error) { return s.measure(k, dt) }})
+	return min(1<<24, *maxBytes/16)
+}
+
+// allSeries lists the longest first, so that jobs end together, and those that take every thread last.
+func allSeries() (all []series) {
+	add := func(name, unit string, allThreads bool, measure func(kind, tensor.DType, int) ([]point, error)) {
+		for dt := tensor.Bool; dt <= tensor.C128; dt++ {
+			for _, k := range kinds {
+				if slices.Contains(k.dtypes, dt) {
+					all = append(all, series{fmt.Sprint(name, "/", k.name, "/", dt), unit, dt, allThreads, func(points int) ([]point, error) {
+						return measure(k, dt, points)
+					}})
+				}
 			}
 		}
 	}
+	add("size", "copies", false, bySize)
+	add("stride", "of its neighbours' time", false, byStride)
+	add("inner", "ns a KiB", false, byInnerAxis)
 	addDTypes := func(name, op string, arity int, a attrs) {
-		all = append(all, series{"dtype/" + name, "ns an element", func() ([]point, error) { return byDType(op, arity, a) }})
+		all = append(all, series{"dtype/" + name, "ns for 1000 elements", tensor.F32, false, func(int) ([]point, error) { return byDType(op, arity, a) }})
 	}
 	for arity, names := range byArity {
 		for _, op := range names {
@@ -56,7 +58,11 @@ func allSeries(yield func(series) bool) {
 	for to := tensor.Bool; to <= tensor.F64; to++ {
 		addDTypes(fmt.Sprint("Cast/", to), "Cast", 1, attrs{"to": to.String()})
 	}
-	slices.Values(all)(yield)
+	if onHost() {
+		add("threads", "of one thread's time", true, byThreads(fastest, math.MaxInt))
+		add("cold", "of one thread's time", true, byThreads(afterIdling, 1<<20))
+	}
+	return all
 }
 
 func root(n int) int { return int(math.Sqrt(float64(n))) }
@@ -68,13 +74,42 @@ func primeBelow(n int) int {
 	return n
 }
 
-// eachSize measures matrices from first elements up, growing by a factor. Their rows have a prime length.
-func eachSize(k kind, dt tensor.DType, first, last, factor int, measure func(call func(), bytes int) float64) (points []point, err error) {
-	last = min(last, *maxBytes/dt.Size())
-	for n := first; err == nil; n = min(n*factor, last) {
-		columns := primeBelow(root(n))
-		p := point{label: fmt.Sprint(n)}
-		p.value, err = using(k.row(dt, n/columns, columns), measure)
+// matrix returns a call on about n elements, in rows of a prime length.
+func (k kind) matrix(dt tensor.DType, n int) workload.Row {
+	columns := primeBelow(root(n))
+	return k.row(dt, n/columns, columns)
+}
+
+// mostElements returns the n at which the largest operand of k.matrix has about maxBytes.
+func (k kind) mostElements(dt tensor.DType) (int, error) {
+	const sample = 1 << 20
+	inputs, outputs, err := specs(k.matrix(dt, sample))
+	width := 1
+	for _, operand := range slices.Concat(inputs, outputs) {
+		width = max(width, (bytesOf(operand)+sample/2)/sample)
+	}
+	return *maxBytes / width, err
+}
+
+func bySize(k kind, dt tensor.DType, count int) (points []point, err error) {
+	const blocking = 2 << 20 // bytes that a call may work in at any size
+	last, err := k.mostElements(dt)
+	var perByte float64
+	for n := 16; err == nil && len(points) < count; n = min(10*n, last) {
+		p, perByteBefore := point{label: fmt.Sprint(n)}, perByte
+		p.value, err = using(k.matrix(dt, n), func(call func(), bytes int) float64 {
+			var taken float64
+			extra := onThreads(1, func() float64 { return extraMemory(func() { taken = timed(call, 1) }) })
+			if taken < float64(50*time.Millisecond) || !onHost() { // a longer call finds nothing in the caches anyway
+				taken = alone(call)
+			}
+			perByte = taken / float64(bytes)
+			p.note, p.cliff = fmt.Sprintf("+%.0f", extra/1024), extra > blocking && (onHost() || extra > float64(bytes)/8)
+			return taken / copyTime(bytes)
+		})
+		if len(points) > 0 && perByte > perSize*perByteBefore && p.value > perSize*max(points[len(points)-1].value, 1) {
+			p.cliff = true
+		}
 		if points = append(points, p); n >= last {
 			break
 		}
@@ -82,38 +117,28 @@ func eachSize(k kind, dt tensor.DType, first, last, factor int, measure func(cal
 	return points, err
 }
 
-func bySize(k kind, dt tensor.DType) ([]point, error) {
-	var perByte []float64
-	points, err := eachSize(k, dt, 16, math.MaxInt, 10, func(call func(), bytes int) float64 {
-		taken := alone(call)
-		perByte = append(perByte, taken/float64(bytes))
-		return taken / copyTime(bytes)
-	})
-	for i := 1; i < len(perByte); i++ {
-		points[i].cliff = perByte[i] > perSize*perByte[i-1] && points[i].value > perSize*max(points[i-1].value, 1)
-	}
-	return points, err
-}
-
-func byMemory(k kind, dt tensor.DType) ([]point, error) {
-	const blocking = 1024 // KiB that a thread may work in at any size
-	points, err := eachSize(k, dt, 1600, math.MaxInt, 10, func(call func(), _ int) float64 {
-		return float64(workload.Allocated(call)) / 1024
-	})
-	for i := range points {
-		points[i].cliff = points[i].value > blocking*float64(runtime.GOMAXPROCS(0))
-	}
-	return points, err
-}
-
-func byThreads(timer func(func()) float64) func(kind, tensor.DType) ([]point, error) {
-	return func(k kind, dt tensor.DType) ([]point, error) {
-		points, err := eachSize(k, dt, 1<<12, 1<<22, 4, func(call func(), _ int) float64 {
-			one := onThreads(1, func() float64 { return timer(call) })
-			return timer(call) / one
-		})
-		for i := range points {
-			points[i].cliff = points[i].value > perThreads
+func byThreads(timer func(func()) float64, most int) func(kind, tensor.DType, int) ([]point, error) {
+	const longestAlone = 1 << 22 // past it, one thread is taken to keep its pace
+	return func(k kind, dt tensor.DType, count int) (points []point, err error) {
+		last, err := k.mostElements(dt)
+		last = min(last, most)
+		var perElement float64
+		for n := min(1<<12, last); err == nil && len(points) < count; n = min(4*n, last) {
+			if n > longestAlone {
+				n = last
+			}
+			p := point{label: fmt.Sprint(n)}
+			p.value, err = using(k.matrix(dt, n), func(call func(), bytes int) float64 {
+				if n <= longestAlone {
+					perElement = onThreads(1, func() float64 { return timer(call) }) / float64(n)
+					return timer(call) / (perElement * float64(n))
+				}
+				return timer(call) / max(perElement*float64(n), copyTime(bytes))
+			})
+			p.cliff = p.value > perThreads
+			if points = append(points, p); n >= last {
+				break
+			}
 		}
 		return points, err
 	}
@@ -124,21 +149,24 @@ func perElement(row workload.Row, n int) (float64, error) {
 	return using(row, func(call func(), _ int) float64 { return alone(call) / float64(n) })
 }
 
-func byInnerAxis(k kind, dt tensor.DType) ([]point, error) {
-	const cheap = 0.5 // nanoseconds: less than any scalar loop
+func byInnerAxis(k kind, dt tensor.DType, _ int) ([]point, error) {
+	cheap := 512.0 // less than any scalar loop
+	if !onHost() {
+		cheap = 0
+	}
 	var points []point
 	for _, columns := range []int{251, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 31, 33, 63} {
-		value, err := using(k.row(dt, inCache/columns, columns), func(call func(), bytes int) float64 { return alone(call) / float64(bytes) })
+		value, err := using(k.row(dt, usualLength()/columns, columns), func(call func(), bytes int) float64 { return 1024 * alone(call) / float64(bytes) })
 		if err != nil {
 			return nil, err
 		}
-		points = append(points, point{fmt.Sprint(columns), value, len(points) > 0 && value > max(perInner*points[0].value, cheap)})
+		points = append(points, point{fmt.Sprint(columns), "", value, len(points) > 0 && value > max(perInner*points[0].value, cheap)})
 	}
 	return points, nil
 }
 
-func byStride(k kind, dt tensor.DType) (points []point, err error) {
-	for side := 64; side*side*dt.Size() <= min(*maxBytes, 64<<20); side *= 2 {
+func byStride(k kind, dt tensor.DType, count int) (points []point, err error) {
+	for side := 64; side*side*dt.Size() <= min(*maxBytes, 64<<20) && len(points) < count; side *= 2 {
 		var times [3]float64
 		for i, columns := range []int{side - 1, side, side + 1} {
 			if times[i], err = perElement(k.row(dt, columns, columns), columns*columns); err != nil {
@@ -146,20 +174,24 @@ func byStride(k kind, dt tensor.DType) (points []point, err error) {
 			}
 		}
 		worst := slices.Max(times[:]) / slices.Min(times[:])
-		points = append(points, point{fmt.Sprint(side - 1 + slices.Index(times[:], slices.Max(times[:]))), worst, worst > perStride})
+		points = append(points, point{fmt.Sprint(side - 1 + slices.Index(times[:], slices.Max(times[:]))), "", worst, worst > perStride})
 	}
 	return points, nil
 }
 
 func byDType(op string, arity int, a attrs) (points []point, err error) {
+	n := usualLength()
+	if onHost() {
+		n /= 8 // three operands of the widest dtype must fit too
+	}
 	measure := func(dt tensor.DType) (float64, error) {
-		return perElement(call(op, a, slices.Repeat([]workload.Input{array(dt, inCache/8)}, arity)...), inCache/8)
+		return perElement(call(op, a, slices.Repeat([]workload.Input{array(dt, n)}, arity)...), n)
 	}
 	usual, err := measure(tensor.F32)
 	for dt := tensor.Bool; dt <= tensor.C128 && err == nil; dt++ {
 		switch value, failure := measure(dt); {
 		case failure == nil:
-			points = append(points, point{dt.String(), value, value > perDType*usual*max(1, float64(dt.Size())/4)})
+			points = append(points, point{dt.String(), "", 1000 * value, value > perDType*usual*max(1, float64(dt.Size())/4)})
 		case !errors.Is(failure, tensor.ErrArgument) && !errors.Is(failure, dispatch.ErrNoKernel): // it need not take every dtype
 			err = failure
 		}

@@ -1,62 +1,54 @@
 package main
 
 import (
+	"errors"
 	"math"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tenon/tenon/bench/internal/workload"
-	"github.com/tenon/tenon/device"
-	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
 
-// using makes a row's operands, runs it once, and returns what measure makes of the call and the bytes in its operands.
-func using(row workload.Row, measure func(call func(), bytes int) float64) (float64, error) {
-	var s tensor.Scope
-	defer s.Close()
-	var inputs []*tensor.Tensor
-	for i, in := range row.Inputs {
-		inputs = append(inputs, s.Track(in.Create(device.Host(), i)))
+// timed returns the nanoseconds of each of some calls in a row.
+func timed(call func(), calls int) float64 {
+	start := time.Now()
+	for range calls {
+		call()
 	}
-	if (row.Op == "Div" || row.Op == "Mod") && tensor.IntTypes.Has(inputs[1].DType()) {
-		inputs[1] = s.Track(ops.Maximum(inputs[1], tensor.ScalarOf(inputs[1].DType(), 1)))
+	if !onHost() {
+		fault = errors.Join(fault, target.Stream().Sync())
 	}
-	outputs := s.TrackAll(ops.Call(row.Op, inputs, row.Attrs))
-	if s.Err() != nil {
-		return 0, s.Err()
-	}
-	bytes, into := 0, ops.Into(outputs...)
-	for _, t := range slices.Concat(inputs, outputs) {
-		bytes += t.Len() * t.DType().Size()
-	}
-	return measure(func() { s.TrackAll(ops.Call(row.Op, inputs, row.Attrs, into)) }, bytes), s.Err()
+	return float64(time.Since(start)) / float64(calls)
 }
 
 // fastest returns the nanoseconds of a call, in the best of a few bursts.
 func fastest(call func()) float64 {
-	const bursts, burst, enough = 4, 40 * time.Microsecond, 20 * time.Millisecond
-	best := math.Inf(1)
-	for i, begun := 0, time.Now(); i < bursts && time.Since(begun) < enough; i++ {
-		calls, start := 0, time.Now()
-		for ; calls == 0 || time.Since(start) < burst; calls++ {
-			call()
-		}
-		best = min(best, float64(time.Since(start))/float64(calls))
+	const bursts, enough = 4, 10 * time.Millisecond
+	burst := float64(60 * time.Microsecond)
+	if !onHost() {
+		burst *= 4 // to hide the wait at its end
+		call()     // which may load a program
+		timed(func() {}, 1)
+	}
+	begun := time.Now()
+	best := timed(call, 1)
+	for i := 0; i < bursts && time.Since(begun) < enough; i++ {
+		best = min(best, timed(call, int(math.Ceil(burst/max(best, 100)))))
 	}
 	return best
 }
 
 // afterIdling returns the median nanoseconds of a call that comes when the other threads have gone to sleep.
 func afterIdling(call func()) float64 {
-	var times [11]float64
+	var times [5]float64
+	call()
 	for i := range times {
-		for start := time.Now(); time.Since(start) < 400*time.Microsecond; { //nolint:revive // a sleep would let this core idle too
+		for start := time.Now(); time.Since(start) < 300*time.Microsecond; { //nolint:revive // a sleep would let this core idle too
 		}
-		start := time.Now()
-		call()
-		times[i] = float64(time.Since(start))
+		times[i] = timed(call, 1)
 	}
 	slices.Sort(times[:])
 	return times[len(times)/2]
@@ -69,13 +61,42 @@ func onThreads(threads int, measure func() float64) float64 {
 
 func alone(call func()) float64 { return onThreads(1, func() float64 { return fastest(call) }) }
 
-var source, target []byte
-
-// copyTime returns the nanoseconds that one thread takes to read and write so many bytes in all.
-func copyTime(bytes int) float64 {
-	half := bytes / 2
-	if len(source) < half {
-		source, target = slices.Repeat([]byte{1}, half), slices.Repeat([]byte{2}, half)
+// extraMemory returns the bytes that a call takes beside its operands.
+func extraMemory(call func()) float64 {
+	if onHost() {
+		return float64(workload.Allocated(call))
 	}
-	return fastest(func() { copy(target[:half], source) })
+	fault = errors.Join(fault, target.Trim())
+	timed(call, 1)
+	return float64(target.Stats().Cached)
 }
+
+const pastCaches = 256 << 20
+
+var (
+	copied   [2][]byte
+	longCopy = sync.OnceValue(func() float64 { return timeCopy(pastCaches) })
+)
+
+// copyTime returns the nanoseconds that one thread, or the device, takes to read and write so many bytes in all.
+func copyTime(bytes int) float64 {
+	if bytes/2 >= pastCaches {
+		return longCopy() * float64(bytes/2) / pastCaches
+	}
+	return timeCopy(bytes / 2)
+}
+
+func timeCopy(half int) float64 {
+	if !onHost() {
+		taken, err := using(call("Copy", nil, array(tensor.U8, half)), func(call func(), _ int) float64 { return fastest(call) })
+		fault = errors.Join(fault, err)
+		return taken
+	}
+	if len(copied[0]) < half {
+		copied = [2][]byte{slices.Repeat([]byte{1}, min(4*half, pastCaches)), slices.Repeat([]byte{2}, min(4*half, pastCaches))}
+	}
+	return fastest(func() { copy(copied[0][:half], copied[1]) })
+}
+
+// fault holds what went wrong while timing.
+var fault error

@@ -87,19 +87,23 @@ func (in Input) Create(d *device.Device, position int) (*tensor.Tensor, error) {
 		return spec, err
 	}
 	if in.Below == 0 {
-		return randomTensor(spec, position*101%maxShift)
+		block, err := randomBlock(spec.DType())
+		if err != nil {
+			return nil, err
+		}
+		return repeated(block, position*101%maxShift, spec)
 	}
 	random := rand.New(rand.NewPCG(3, uint64(position)))
-	values := make([]int, spec.Len())
+	values := make([]int, min(spec.Len(), period))
 	for i := range values {
 		values[i] = random.IntN(in.Below)
 	}
-	indices, err := indexTensor(spec.DType(), values, in.Shape...)
+	indices, err := indexTensor(spec.DType(), values, len(values))
 	if err != nil {
 		return nil, err
 	}
 	defer indices.Release()
-	return indices.To(d)
+	return repeated(indices, 0, spec)
 }
 
 func indexTensor(dt tensor.DType, values []int, shape ...int) (*tensor.Tensor, error) {
@@ -114,12 +118,8 @@ func indexTensor(dt tensor.DType, values []int, shape ...int) (*tensor.Tensor, e
 	return ops.Cast(t, dt)
 }
 
-// randomTensor uploads one block and repeats it on the device, which takes a millisecond for a GiB.
-func randomTensor(like *tensor.Tensor, shift int) (*tensor.Tensor, error) {
-	source, err := randomBlock(like.DType())
-	if err != nil {
-		return nil, err
-	}
+// repeated uploads one period of source and repeats it on the device, which takes a millisecond for a GiB.
+func repeated(source *tensor.Tensor, shift int, like *tensor.Tensor) (*tensor.Tensor, error) {
 	var s tensor.Scope
 	defer s.Close()
 	n := like.Len()
