@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"syscall"
 
 	"example.com/models/hub"
 
@@ -27,7 +28,7 @@ type Settings struct {
 	Folder string // if it is empty, files are downloaded
 }
 
-// Main parses the command line, and calls run with what follows the flags.
+// Main parses the command line, and calls run with the arguments that are not flags.
 func Main(usage string, run func(out io.Writer, s Settings, args []string) error) {
 	s := Settings{DType: tensor.F32}
 	deviceName := flag.String("device", "", "run on this `device`, such as cpu, cuda:0 or opencl:0 (default: the best)")
@@ -40,9 +41,11 @@ func Main(usage string, run func(out io.Writer, s Settings, args []string) error
 	})
 	flag.Usage = func() {
 		fmt.Fprintln(flag.CommandLine.Output(), "usage:", usage)
+		fmt.Fprintln(flag.CommandLine.Output(), "Flags may come anywhere. Put -- before arguments that start with a dash.")
 		flag.PrintDefaults()
 	}
-	if flag.Parse(); flag.NArg() == 0 {
+	args := parse(flag.CommandLine, os.Args[1:])
+	if len(args) == 0 {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -53,11 +56,23 @@ func Main(usage string, run func(out io.Writer, s Settings, args []string) error
 		s.Device, err = device.Open(*deviceName)
 	}
 	if err == nil {
-		err = run(os.Stdout, s, flag.Args())
+		err = run(os.Stdout, s, args)
 	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", filepath.Base(os.Args[0]), err)
 		os.Exit(1)
+	}
+}
+
+// parse takes flags from anywhere before a "--", and returns the other arguments.
+func parse(flags *flag.FlagSet, args []string) (others []string) {
+	for {
+		_ = flags.Parse(args) // it exits on an error
+		left := flags.Args()
+		if taken := len(args) - len(left); len(left) == 0 || taken > 0 && args[taken-1] == "--" {
+			return append(others, left...)
+		}
+		others, args = append(others, left[0]), left[1:]
 	}
 }
 
@@ -66,7 +81,7 @@ func (s Settings) Path(repository, name string) (string, error) {
 	if s.Folder != "" {
 		return filepath.Join(s.Folder, name), nil
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt) // so that Ctrl-C leaves no part of a file
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM) // so that they leave no part of a file
 	defer stop()
 	return hub.Fetch(ctx, repository, name, os.Stderr)
 }

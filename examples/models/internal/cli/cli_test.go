@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"flag"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -23,6 +24,22 @@ func TestADamagedDownloadSaysHowToMendIt(t *testing.T) {
 	for _, want := range []string{cache, "cut short", "delete it"} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("the error is %v, want one with %q", err, want)
+		}
+	}
+}
+
+func TestFlagsMayComeAnywhere(t *testing.T) {
+	for line, want := range map[string]string{
+		"-device cpu a b":        "cpu: a b",
+		"a -device cpu b":        "cpu: a b",
+		"a - b --device=cpu":     "cpu: a - b",
+		"a -- -device cpu -- -b": ": a -device cpu -- -b",
+	} {
+		flags := flag.NewFlagSet("", flag.PanicOnError)
+		device := flags.String("device", "", "")
+		others := parse(flags, strings.Fields(line))
+		if got := *device + ": " + strings.Join(others, " "); got != want {
+			t.Errorf("%q gives %q, want %q", line, got, want)
 		}
 	}
 }
