@@ -1,17 +1,14 @@
 package models
 
 import (
-	"bytes"
 	"encoding/json"
-	"image"
-	_ "image/jpeg"
-	_ "image/png"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"example.com/models/internal/imagefile"
 	"example.com/models/internal/modeltest"
 	"example.com/models/minilm"
 	"example.com/models/resnet"
@@ -77,20 +74,16 @@ func TestLogitsAreTimms(t *testing.T) {
 	logits := must(npy.Load("testdata/logits.npy"))
 	var images []*tensor.Tensor
 	for _, path := range must(filepath.Glob("testdata/[0-9]-*")) {
-		img, _, err := image.Decode(bytes.NewReader(must(os.ReadFile(path))))
-		images = append(images, must(resnet.Preprocess(must(img, err))))
+		images = append(images, must(resnet.Preprocess(must(imagefile.Load(path)))))
 	}
-	try := func(t *testing.T, what string, d *device.Device, dt tensor.DType, first, count int, tolerance float64) {
+	try := func(t *testing.T, d *device.Device, dt tensor.DType, count int, tolerance float64) {
 		model := must(resnet.New(file, d, dt))
 		defer model.Close()
-		got := must(model.Logits(must(ops.Concat(images[first:first+count], 0))))
-		wantClose(t, what+" in "+dt.String(), got, must(logits.Narrow(0, first, count)), tolerance)
+		got := must(model.Logits(must(ops.Concat(images[:count], 0))))
+		wantClose(t, "logits in "+dt.String(), got, must(logits.Narrow(0, 0, count)), tolerance)
 	}
-	jpeg := len(images) - 1
-	modeltest.On(t, everywhere, func(t *testing.T, d *device.Device) { try(t, "PNGs", d, tensor.F32, 0, jpeg, logitTolerance) })
+	modeltest.On(t, everywhere, func(t *testing.T, d *device.Device) { try(t, d, tensor.F32, len(images), logitTolerance) })
 	for dt, tolerance := range map[tensor.DType]float64{tensor.F64: 1e-4, tensor.F16: 0.05, tensor.BF16: 0.4} {
-		try(t, "a PNG", device.Host(), dt, 0, 1, tolerance)
+		try(t, device.Host(), dt, 1, tolerance)
 	}
-	// JPEG decoders round differently.
-	try(t, "a JPEG", device.Host(), tensor.F32, jpeg, 1, 0.2)
 }

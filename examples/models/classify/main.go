@@ -7,14 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"image"
-	_ "image/jpeg"
-	_ "image/png"
 	"io"
 	"io/fs"
 	"os"
 
 	"example.com/models/internal/cli"
+	"example.com/models/internal/imagefile"
 	"example.com/models/resnet"
 
 	"github.com/tenon/tenon/ops"
@@ -34,7 +32,11 @@ func run(out io.Writer, settings cli.Settings, paths []string) error {
 	defer s.Close()
 	images := make([]*tensor.Tensor, len(paths))
 	for i, path := range paths {
-		images[i] = s.Track(read(path))
+		img, err := imagefile.Load(path)
+		if err != nil {
+			return err
+		}
+		images[i] = s.Track(resnet.Preprocess(img))
 	}
 	if err := s.Err(); err != nil {
 		return err
@@ -67,19 +69,6 @@ func run(out io.Writer, settings cli.Settings, paths []string) error {
 		fmt.Fprintf(out, "%6.1f%%  %3d  %s\n", 100*chances[i], class, names[class])
 	}
 	return nil
-}
-
-func read(path string) (*tensor.Tensor, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	img, _, err := image.Decode(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s is not a whole JPEG or PNG: %w", path, err)
-	}
-	return resnet.Preprocess(img)
 }
 
 // classNames is empty for a user's folder that has no names.

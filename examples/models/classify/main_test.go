@@ -31,9 +31,9 @@ func timmsBest(image int, name string) (pattern string) {
 func TestTheTopFiveAreTimms(t *testing.T) {
 	modeltest.File(t, namesRepository, "config.json")
 	withoutNames := filepath.Dir(modeltest.File(t, resnet.Repository, "model.safetensors"))
-	paths := []string{"../testdata/1-wide.png", "../testdata/2-tall-alpha.png"}
+	paths := []string{"../testdata/1-wide.png", "../testdata/4-photo.jpg"}
 	for folder, name := range map[string]string{"": `\w.+`, withoutNames: ""} {
-		want := "^" + paths[0] + "\n" + timmsBest(0, name) + paths[1] + "\n" + timmsBest(1, name) + "$"
+		want := "^" + paths[0] + "\n" + timmsBest(0, name) + paths[1] + "\n" + timmsBest(3, name) + "$"
 		var out strings.Builder
 		err := run(&out, cli.Settings{Device: device.Host(), DType: tensor.F32, Folder: folder}, paths)
 		if err != nil || !regexp.MustCompile(want).MatchString(out.String()) {
@@ -44,7 +44,7 @@ func TestTheTopFiveAreTimms(t *testing.T) {
 
 func TestWhatIsNoImageIsRefusedFirst(t *testing.T) {
 	err := run(io.Discard, cli.Settings{Folder: t.TempDir()}, []string{"main.go"})
-	if err == nil || !strings.Contains(err.Error(), "main.go is not a whole JPEG or PNG") {
+	if err == nil || !strings.Contains(err.Error(), "main.go: it is not a JPEG or a PNG") {
 		t.Errorf("the error is %v, want one about the file's format", err)
 	}
 }

@@ -70,7 +70,7 @@ def write_images() -> None:
     draw(500, 375).convert("RGB").save(HERE / "1-wide.png", optimize=True)
     draw(301, 703).save(HERE / "2-tall-alpha.png", optimize=True)
     draw(61, 47).convert("L").save(HERE / "3-small-grey.png", optimize=True)
-    draw(320, 240).convert("RGB").save(HERE / "4-photo.jpg", quality=80, subsampling=0)
+    draw(320, 240).convert("RGB").save(HERE / "4-photo.jpg", quality=80, subsampling="4:2:0")
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     images = [transform(Image.open(path).convert("RGB")) for path in sorted(HERE.glob("[0-9]-*"))]
