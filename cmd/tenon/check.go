@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"flag"
 	"fmt"
 	"slices"
@@ -86,8 +87,7 @@ func runCheck(out *output, flags checkFlags, paths []string) error {
 	case len(paths) > 0:
 		noun, err = "file", c.runFiles(paths)
 	case *flags.only != "":
-		noun = "case"
-		c.runSuite(*flags.only, opstest.Config{Only: *flags.only})
+		noun, err = "case", c.runCase(*flags.only)
 	default:
 		c.runOps(calls)
 	}
@@ -146,15 +146,24 @@ func (c *checker) runOps(calls int) {
 			}
 		}
 		if op.Types[data]&c.types != 0 && (len(c.kernels) == 0 || len(config.Kernels) > 0) {
-			c.runSuite(op.Name, config)
+			c.addFaults(op.Name, opstest.TestDevice(c.device, config))
 		}
 	}
 }
 
-func (c *checker) runSuite(name string, config opstest.Config) {
+func (c *checker) runCase(name string) error {
+	err := opstest.TestDevice(c.device, opstest.Config{Only: name})
+	if errors.Is(err, tensor.ErrArgument) {
+		return usagef("%v has no case %q; want op/dtype/number@kernel, as a fault prints it", c.device, name)
+	}
+	c.addFaults(name, err)
+	return nil
+}
+
+func (c *checker) addFaults(name string, faults error) {
 	asFlag := strings.NewReplacer(`opstest.Config{Only: "`, "tenon check -device "+c.device.Name()+" -only ", `"}`, "")
 	result := checkResult{Name: name}
-	for _, fault := range causes(opstest.TestDevice(c.device, config)) {
+	for _, fault := range causes(faults) {
 		result.Faults = append(result.Faults, asFlag.Replace(fault.Error()))
 	}
 	c.add(result)

@@ -33,6 +33,10 @@ func TestCheckRunsTheSuite(t *testing.T) {
 	prints(t, "check -quick -device fake -kernels fake/slice-on-host", "ok   Slice\n1 op passed on fake:0")
 	refuses(t, exitFailed, "check -ops Not -dtypes int8", "nothing to check")
 	refuses(t, exitUsage, "check -calls -1", "1 or more")
+	prints(t, "check -only Abs/int8/0@reference", "1 case passed")
+	for _, name := range []string{"bogus", "Bogus/int8/0@reference", "Abs/bogus/0@reference", "Abs/int8/0@bogus"} {
+		refuses(t, exitUsage, "check -only "+name, "has no case")
+	}
 
 	const line = "check -quick -device bare -ops Tile,Abs -dtypes int8"
 	stdout, stderr := tenon(t, exitFailed, line)

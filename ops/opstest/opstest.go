@@ -43,6 +43,7 @@ type Config struct {
 	Cases int
 
 	// Only names the one case and kernel to run, as a fault prints them. The fields above are then ignored.
+	// If there is no such case, the error matches tensor.ErrArgument, which a fault never does.
 	Only string
 
 	// Samples are more calls to check. An op defined outside Tenon needs some.

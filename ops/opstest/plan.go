@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/errs"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -161,7 +162,7 @@ func planOnly(d *device.Device, config Config) ([]*suite, error) {
 	parts := strings.Split(name, "/")
 	number, err := strconv.Atoi(parts[len(parts)-1])
 	if err != nil || number < 0 || len(parts) != 3 || kernel == "" {
-		return nil, fmt.Errorf("opstest: Only is %q, want op/dtype/number@kernel", config.Only)
+		return nil, errs.Argumentf("opstest: Only is %q, want op/dtype/number@kernel", config.Only)
 	}
 	narrowed := Config{Ops: parts[:1], Samples: config.Samples, Registry: config.Registry}
 	if kernel != fallback {
@@ -174,5 +175,5 @@ func planOnly(d *device.Device, config Config) ([]*suite, error) {
 			return []*suite{s}, nil
 		}
 	}
-	return nil, errors.Join(fmt.Errorf("opstest: %s has no case %q", d, config.Only), err)
+	return nil, errors.Join(errs.Argumentf("opstest: %s has no case %q", d, config.Only), err)
 }
