@@ -100,7 +100,7 @@ func loadFromArchive(path, name string) (*tensor.Tensor, error) {
 	if name, err = pick(path, name, names); err != nil {
 		return nil, err
 	}
-	loaded, err := tensorfile.LoadArrays(path, name)
+	loaded, err := npy.LoadArrays(path, name)
 	return loaded[name], err
 }
 

@@ -1,7 +1,5 @@
 package tensorfile
 
-import "github.com/tenon/tenon/tensor"
-
 // A Listing is what a file's headers say.
 type Listing struct {
 	Entries  []Entry // in the file's order
@@ -23,6 +21,3 @@ var (
 	ListArchive     func(path string) (*Listing, error)
 	ListSafetensors func(path string) (*Listing, error)
 )
-
-// LoadArrays is npy.LoadArchive for some of the arrays. It too is set for the command.
-var LoadArrays func(path string, names ...string) (map[string]*tensor.Tensor, error)

@@ -29,15 +29,24 @@ const (
 
 // LoadArchive reads the arrays of a .npz file, compressed or not, into dense host tensors. Their names are NumPy's,
 // without the ".npy". It verifies their checksums, and passes over members that are not arrays.
+// An array that no tensor can hold, such as one of strings, is an error. [LoadArrays] reads the others.
 //
 // A compressed archive can honestly hold a thousand times its size. To bound that, use SetMemoryLimit on device.Host.
-func LoadArchive(path string) (map[string]*tensor.Tensor, error) { return loadArchive(path) }
+func LoadArchive(path string) (map[string]*tensor.Tensor, error) { return loadArchive(path, everyArray) }
 
-// loadArchive reads the arrays with some names, or with none given, all.
-func loadArchive(path string, only ...string) (map[string]*tensor.Tensor, error) {
+// LoadArrays is [LoadArchive] for the arrays with some names, each of which must be there. It reads no others.
+// With no names, it reads those whose dtype a tensor can have, and passes over strings, objects, dates and records.
+func LoadArrays(path string, names ...string) (map[string]*tensor.Tensor, error) {
+	if len(names) == 0 {
+		return loadArchive(path, numericArrays)
+	}
+	return loadArchive(path, func(members []member) ([]member, error) { return namedArrays(members, names) })
+}
+
+func loadArchive(path string, pick selection) (map[string]*tensor.Tensor, error) {
 	return tensorfile.Load(format, path, func(s *tensorfile.Source) (map[string]*tensor.Tensor, error) {
 		if size, known := s.Left(); known {
-			return readArchive(s.Reader.(*os.File), size, only...)
+			return readArchive(s.Reader.(*os.File), size, pick)
 		}
 		// An archive's directory comes last, so all of a pipe must be read.
 		if err := readSignature(s); err != nil {
@@ -47,7 +56,7 @@ func loadArchive(path string, only ...string) (map[string]*tensor.Tensor, error)
 		if err != nil {
 			return nil, err
 		}
-		return readArchive(bytes.NewReader(content), int64(len(content)), only...)
+		return readArchive(bytes.NewReader(content), int64(len(content)), pick)
 	})
 }
 
@@ -56,19 +65,21 @@ func ReadArchive(r io.ReaderAt, size int64) (map[string]*tensor.Tensor, error) {
 	if r == nil || size < 0 {
 		return nil, errs.Argumentf("%s: the reader is nil or the size is negative", format)
 	}
-	tensors, err := readArchive(r, size)
+	tensors, err := readArchive(r, size, everyArray)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", format, err)
 	}
 	return tensors, nil
 }
 
-func readArchive(r io.ReaderAt, size int64, only ...string) (map[string]*tensor.Tensor, error) {
+func readArchive(r io.ReaderAt, size int64, pick selection) (map[string]*tensor.Tensor, error) {
 	members, err := listArrays(boundedReader{r, size}, size)
 	if err != nil {
 		return nil, err
 	}
-	members = slices.DeleteFunc(members, func(m member) bool { return only != nil && !slices.Contains(only, m.arrayName()) })
+	if members, err = pick(members); err != nil {
+		return nil, err
+	}
 	var total int64
 	for _, m := range members {
 		total += int64(min(m.UncompressedSize64, uint64(math.MaxInt64-total)))
@@ -83,6 +94,9 @@ func readArchive(r io.ReaderAt, size int64, only ...string) (map[string]*tensor.
 			err = errs.Argumentf("the name appears twice")
 		} else {
 			tensors[name], err = readMember(m.File)
+		}
+		if errors.Is(err, errOtherDType) && len(members) > 1 {
+			err = fmt.Errorf("%w; npy.LoadArrays can leave it out", err)
 		}
 		if err != nil {
 			tensorfile.Release(tensors)

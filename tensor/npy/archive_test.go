@@ -90,6 +90,24 @@ func TestArchivePassesOverOtherMembers(t *testing.T) {
 	check.Tensors(t, got, tensors{"set/a": want, "b": want})
 }
 
+func TestLoadArraysLeavesOutWhatNoTensorHolds(t *testing.T) {
+	path, want := filepath.Join(t.TempDir(), "x.npz"), tensor.Vector([]uint8{1, 2})
+	members := []member{
+		stored("a.npy", pair), deflated("labels.npy", plain("'<U1'", "(1,)", 'a', 0, 0, 0)), deflated("b.npy", pair),
+		stored("objects.npy", plain("'|O'", "()", 0x80)), stored("records.npy", plain("[('x', '|u1')]", "(1,)", 1)),
+	}
+	check.OK(t, os.WriteFile(path, archive(members...), 0o600))
+	check.Tensors(t, check.Must(npy.LoadArrays(path)), tensors{"a": want, "b": want})
+	check.Tensors(t, check.Must(npy.LoadArrays(path, "b", "b")), tensors{"b": want})
+	check.Fails(t, check.ErrOf(npy.LoadArchive(path)), tensor.ErrArgument, `"labels"`, "strings", "npy.LoadArrays")
+	check.Fails(t, check.ErrOf(npy.LoadArrays(path, "labels")), tensor.ErrArgument, `"labels"`, "strings")
+	check.Fails(t, check.ErrOf(npy.LoadArrays(path, "a", "c")), tensor.ErrArgument, `no array "c"`, `"a" "labels" "b"`)
+
+	check.OK(t, os.WriteFile(path, archive(append(members, stored("cut.npy", pair[:len(pair)-1]))...), 0o600))
+	check.Fails(t, check.ErrOf(npy.LoadArrays(path)), tensor.ErrArgument, `"cut"`, "shorter")
+	check.Tensors(t, check.Must(npy.LoadArrays(path, "a")), tensors{"a": want})
+}
+
 // overlapping points the second entry of the directory at the first member.
 func overlapping() []byte {
 	content := archive(stored("a.npy", pair), stored("b.npy", pair))

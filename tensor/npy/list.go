@@ -20,7 +20,6 @@ func init() {
 		})
 	}
 	tensorfile.ListArchive = func(path string) (*tensorfile.Listing, error) { return tensorfile.Load(format, path, describeArchive) }
-	tensorfile.LoadArrays = loadArchive
 }
 
 func describe(s *tensorfile.Source, notes ...string) (e tensorfile.Entry, err error) {

@@ -1,0 +1,33 @@
+package npy
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/tenon/tenon/internal/errs"
+)
+
+// A selection picks the members of an archive that are to be read.
+type selection func([]member) ([]member, error)
+
+func everyArray(members []member) ([]member, error) { return members, nil }
+
+func numericArrays(members []member) ([]member, error) {
+	return slices.DeleteFunc(members, func(m member) bool {
+		_, err := describeMember(m.File) // reading it reports any other fault
+		return errors.Is(err, errOtherDType)
+	}), nil
+}
+
+func namedArrays(members []member, names []string) ([]member, error) {
+	present := make([]string, len(members))
+	for i, m := range members {
+		present[i] = m.arrayName()
+	}
+	for _, name := range names {
+		if !slices.Contains(present, name) {
+			return nil, errs.Argumentf("it has no array %q, but has %d, such as %.200q", name, len(present), present[:min(len(present), 10)])
+		}
+	}
+	return slices.DeleteFunc(members, func(m member) bool { return !slices.Contains(names, m.arrayName()) }), nil
+}
