@@ -69,6 +69,8 @@ func (p *plan) moveTiles(first, end int) {
 			p.splat(&t)
 		case byShuffle:
 			p.shuffleTile(&t)
+		case byStrips:
+			p.transposeStrip(&t, c.Offsets[columnsDone])
 		case byTranspose, byStagedCells:
 			p.transpose(&t)
 		}

@@ -20,6 +20,7 @@ const (
 	bySplat                     // each row repeats one cell
 	byShuffle                   // vectors gather several cells each
 	byTranspose                 // the source is dense along rows, the destination along columns
+	byStrips                    // as byTranspose, a few source rows at a time
 	byStagedCells               // as byTranspose, a cell at a time
 )
 

@@ -127,6 +127,26 @@ func TestTransposes(t *testing.T) {
 	}
 }
 
+func TestStrips(t *testing.T) {
+	defer func(old [isa.Count]bool) { stripsOn = old }(stripsOn)
+	c := newChecker(t)
+	for tier := range stripsOn {
+		stripsOn[tier] = true
+	}
+	for _, width := range widths[:4] {
+		for _, run := range []int{64, 72, 128, 192, 248, 264, 296, 384, 424, 496} {
+			columns, rows := run/width, (longRun+run)/width
+			if run%128 == 0 && !testing.Short() {
+				rows += stripSpan / width
+			}
+			c.check(permuted(width, []int{columns, rows}, 1, 0))
+			if !testing.Short() {
+				c.check(layout{width, []int{rows, columns}, []int{-columns - 3, 1}, []int{-1, rows + 1}})
+			}
+		}
+	}
+}
+
 // The largest tiles are the last ones, which also take a remainder.
 func TestLargestTilesFitTheStage(t *testing.T) {
 	for cell := 1; cell*tileUnit <= longRun; cell++ {

@@ -65,6 +65,9 @@ func (p *plan) chooseTranspose(shortest int, inVectors bool) bool {
 		// No hardware prefetches scattered runs of the destination, so a miss costs more and streaming pays sooner.
 		p.stores = max(p.stores, chooseStores(p.tier, bytes/2*3, bytes/2*3))
 	}
+	if inVectors && fan < 0 && p.chooseStrips(rows) {
+		return true
+	}
 	readRun := min(longRun, stagedTile/tileColumns)
 	// With few columns the tile can stay in L1, unless their short runs would all fall in the same cache sets.
 	if tileColumns*p.cell <= shortRun && columns.src%longRun != 0 {
