@@ -16,12 +16,15 @@ const (
 	reals    = tensor.RealTypes
 )
 
-// Costly functions have families of their own, so that they take no registers from the others.
+// Costly functions have families of their own, so that they take no registers from the others,
+// and no module takes a second to build.
 var (
 	unary    = family{name: "unary", inputs: 1}
 	function = family{name: "function", inputs: 1, perDType: true}
 	trig     = family{name: "trig", inputs: 1, perDType: true}
 	binary   = family{name: "binary", inputs: 2}
+	compare  = family{name: "compare", inputs: 2}
+	division = family{name: "division", inputs: 2}
 	power    = family{name: "power", inputs: 2, perDType: true}
 	ternary  = family{name: "ternary", inputs: 3}
 )
@@ -31,24 +34,24 @@ var (
 	Add     = define(binary.on(ints, "(U)a + (U)b"), binary.on(floats, "a + b"))
 	Sub     = define(binary.on(ints, "(U)a - (U)b"), binary.on(floats, "a - b"))
 	Mul     = define(binary.on(ints, "(U)a * (U)b"), binary.on(floats, "a * b"))
-	Div     = define(binary.on(ints, "IS_MINUS_ONE(b) ? 0 - (U)a : a / DIVISOR(b)"), binary.on(floats, "quotient_$V(a, b)"))
-	Mod     = define(binary.on(ints, "a % DIVISOR(b)"), power.on(floats, "fmod(a, b)"))
+	Div     = define(division.on(ints, "IS_MINUS_ONE(b) ? 0 - (U)a : a / DIVISOR(b)"), binary.on(floats, "quotient_$V(a, b)"))
+	Mod     = define(division.on(ints, "a % DIVISOR(b)"), power.on(floats, "fmod(a, b)"))
 	Pow     = define(power.on(floats, "pow(a, b)"))
 	Maximum = define(binary.on(ints, "max(a, b)"), binary.on(floats, "MAXIMUM(a, b)"))
 	Minimum = define(binary.on(ints, "min(a, b)"), binary.on(floats, "MINIMUM(a, b)"))
 	Clip    = define(ternary.on(ints, "min(max(a, b), c)"), ternary.on(floats, "MINIMUM(MAXIMUM(a, b), c)"))
 
-	Equal        = define(binary.test(reals|bools, "a == b"), binary.test(tensor.ComplexTypes, "a.re == b.re && a.im == b.im"))
-	NotEqual     = define(binary.test(reals|bools, "a != b"), binary.test(tensor.ComplexTypes, "a.re != b.re || a.im != b.im"))
-	Less         = define(binary.test(reals, "a < b"))
-	LessEqual    = define(binary.test(reals, "a <= b"))
-	Greater      = define(binary.test(reals, "a > b"))
-	GreaterEqual = define(binary.test(reals, "a >= b"))
+	Equal        = define(compare.test(reals|bools, "a == b"), compare.test(tensor.ComplexTypes, "a.re == b.re && a.im == b.im"))
+	NotEqual     = define(compare.test(reals|bools, "a != b"), compare.test(tensor.ComplexTypes, "a.re != b.re || a.im != b.im"))
+	Less         = define(compare.test(reals, "a < b"))
+	LessEqual    = define(compare.test(reals, "a <= b"))
+	Greater      = define(compare.test(reals, "a > b"))
+	GreaterEqual = define(compare.test(reals, "a >= b"))
 	IsNaN        = define(unary.test(floats, "a != a"))
 
-	And = define(binary.on(bools, "a & b"))
-	Or  = define(binary.on(bools, "a | b"))
-	Xor = define(binary.on(bools, "a ^ b"))
+	And = define(compare.on(bools, "a & b"))
+	Or  = define(compare.on(bools, "a | b"))
+	Xor = define(compare.on(bools, "a ^ b"))
 	Not = define(unary.on(bools, "!a"))
 
 	Neg   = define(unary.on(ints, "0 - (U)a"), unary.on(floats, "-a"))

@@ -61,6 +61,18 @@ func (d *Device) WithGroupSize(t testing.TB, size int) *Device {
 	return open(t, variant{d.Platform, size})
 }
 
+// WithComputeUnits returns d as a device that has at least so many, to reach the plans that are made for large GPUs.
+func (d *Device) WithComputeUnits(units int) *Device {
+	info := *d.DeviceInfo()
+	if info.ComputeUnits >= units || d.Platform == "cuda" {
+		return d
+	}
+	info.ComputeUnits = units
+	large := *d
+	large.Queue = gpu.NewLibrary(d.Driver.(driver.Loader), info, nil).NewQueue(d.Stream.(driver.Launcher))
+	return &large
+}
+
 func open(t testing.TB, v variant) *Device {
 	t.Helper()
 	opened.Lock()

@@ -53,13 +53,17 @@ func TestSoftmax(t *testing.T) {
 	})
 }
 
+// Each of the extremeLines is one value, but for another at its end. In long ones whole chunks are -Inf.
+func extremeLines(dt tensor.DType, length int) *tensor.Tensor {
+	lines := [][2]float64{{math.Inf(-1), math.Inf(-1)}, {math.Inf(-1), -3}, {1, 0}, {0, 200}, {1, math.NaN()}, {1, math.Inf(1)}, {0, 0}, {-200, 0}}
+	return generate(dt, []int{len(lines), length}, func(i int) float64 { return lines[i/length][(i%length+1)/length] })
+}
+
 func TestSoftmaxOfExtremes(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
-		// A line is its first value, but for the second at its end. In the long ones whole chunks are -Inf.
-		lines := [][2]float64{{math.Inf(-1), math.Inf(-1)}, {math.Inf(-1), -3}, {1, 0}, {0, 200}, {1, math.NaN()}, {1, math.Inf(1)}, {0, 0}, {-200, 0}}
 		for _, dt := range dtypes(tensor.FloatTypes, tensor.F32) {
 			for _, length := range []int{2, 100, 33_000, 54_000} {
-				x := generate(dt, []int{len(lines), length}, func(i int) float64 { return lines[i/length][(i%length+1)/length] })
+				x := extremeLines(dt, length)
 				if dt == tensor.F32 || length < 1000 {
 					call{op: "LogSoftmax", axes: []int{1}}.verify(t, d, x)
 				}
@@ -80,6 +84,43 @@ func TestNorms(t *testing.T) {
 		}
 		for _, p := range []problem{along(1, 5, 9, 15), along(0, 3, 1, 7), along(1, 3, 4501)} {
 			call{op: "LayerNorm"}.tryViews(t, d, tensor.F16, p)
+		}
+	})
+}
+
+func TestRowsThatALargeGroupHolds(t *testing.T) {
+	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
+		for _, dt := range dtypes(tensor.SetOf(tensor.F16, tensor.BF16), tensor.F16) {
+			for _, length := range []int{8193, 32_769, 53_248} {
+				p := along(1, d.DeviceInfo().ComputeUnits, length)
+				call{op: "LayerNorm"}.try(t, d, dt, p)
+				if *sweep {
+					call{op: "Softmax", src: shifted, inPlace: true}.try(t, d, dt, p)
+				}
+			}
+		}
+	})
+}
+
+// On a CPU the groups of a row take turns, so each of these also has to work out the summaries that it waits for.
+func TestRowsThatSeveralGroupsHold(t *testing.T) {
+	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
+		d = d.WithComputeUnits(32)
+		for _, dt := range dtypes(tensor.FloatTypes, tensor.F32) {
+			for _, p := range []problem{along(1, 3, 53_249), along(1, 2, 65_536), along(0, 151_937)} {
+				call{op: "Softmax"}.try(t, d, dt, p)
+				call{op: "LogSoftmax", src: shifted, inPlace: true}.try(t, d, dt, p)
+				call{op: "LayerNorm", inPlace: true}.try(t, d, dt, p)
+				call{op: "RMSNorm", src: shifted}.try(t, d, dt, p)
+			}
+			call{op: "Softmax", axes: []int{1}}.verify(t, d, extremeLines(dt, 54_000))
+		}
+		if *sweep { // the longest that they hold, and one that they do not
+			for extra := range 2 {
+				p := along(1, 2, d.DeviceInfo().ComputeUnits*8192+extra)
+				call{op: "Softmax", inPlace: true}.try(t, d, tensor.F32, p)
+				call{op: "LayerNorm"}.try(t, d, tensor.F32, p)
+			}
 		}
 	})
 }

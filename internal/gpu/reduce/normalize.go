@@ -12,7 +12,7 @@ import (
 
 // A normalizer has the kernels of one FAMILY of kernels/summary.h.
 type normalizer struct {
-	rows                  [3]rowKernels // for ever longer lines
+	rows                  [4]rowKernels // for ever longer lines
 	strided, short, merge *kernels
 	columns               *kernels // or nil: a norm's lines lie side by side only in a transposed view
 	summaryFields         int
@@ -22,14 +22,15 @@ type normalizer struct {
 type rowKernels struct {
 	portable, sm80      *kernels
 	groupSize, capacity int
+	spread              bool // over several groups
 }
 
 var softmaxes, norms = declareNormalizer("softmax", "SOFTMAX", 2), declareNormalizer("norm", "NORM", 4)
 
 // The elements that a work-item holds. They take two registers each in float64, which gets half as many.
 const (
-	rowCapacity     = 32
-	stridedCapacity = 16
+	rowCapacity, rowGroup = 32, 256
+	stridedCapacity       = 16
 
 	// A group has at most 65,536 registers, and each work-item needs about 24 for other things.
 	longestRowCapacity, longestRowGroup = 104, 512
@@ -43,21 +44,24 @@ func declareNormalizer(name, family string, summaryFields int) *normalizer {
 			define("FAMILY", family), define("CONTIGUOUS", contiguous), define("REGISTERS", registers),
 		}}
 	}
-	rows := func(suffix string, groupSize, capacity int, types tensor.TypeSet) rowKernels {
-		m := module(suffix, "normalize_lines", 1, capacity)
+	rows := func(suffix, source string, groupSize, capacity int, types tensor.TypeSet) rowKernels {
+		m := module(suffix, source, 1, capacity)
 		m.GroupSize = groupSize
 		portable := declare(m, types)
 		m.Name, m.Capability, m.Defines = m.Name+"-sm80", 80, append(m.Defines, "PAIRS_BF16")
-		return rowKernels{portable.kernels("normalize_lines"), declare(m, tensor.SetOf(tensor.BF16)).kernels("normalize_lines"), groupSize, capacity}
+		return rowKernels{portable.kernels(source), declare(m, tensor.SetOf(tensor.BF16)).kernels(source), groupSize, capacity, source == "normalize_spread"}
 	}
 	other := func(suffix, source string, registers int, types tensor.TypeSet) *kernels {
 		return declare(module(suffix, source, 0, registers), types).kernels(source)
 	}
+	halves := tensor.SetOf(tensor.F16, tensor.BF16)
 	n := &normalizer{
 		rows: [...]rowKernels{
-			rows("-rows", 256, rowCapacity, tensor.FloatTypes),
-			rows("-long", 1024, rowCapacity, tensor.FloatTypes),
-			rows("-longest", longestRowGroup, longestRowCapacity, tensor.FloatTypes&^tensor.SetOf(tensor.F64)), // which would spill
+			rows("-rows", "normalize_lines", rowGroup, rowCapacity, tensor.FloatTypes),
+			// Only for halves is one large group faster than several small ones.
+			rows("-long", "normalize_lines", 1024, rowCapacity, halves),
+			rows("-longest", "normalize_lines", longestRowGroup, longestRowCapacity, halves),
+			rows("-spread", "normalize_spread", rowGroup, rowCapacity, tensor.FloatTypes),
 		},
 		strided: other("-strided", "normalize_lines", stridedCapacity, tensor.FloatTypes),
 		short:   other("-short", "normalize_short", stridedCapacity, tensor.FloatTypes),
@@ -90,7 +94,7 @@ type normalizeParams struct {
 	formula     formula
 	scale, bias int64
 	stage       uint32
-	_           uint32
+	chunks      uint32
 }
 
 // A normalizing is a call of a normalizer.

@@ -9,6 +9,7 @@ import (
 type normalizePlan struct {
 	teams
 	function *gpu.Function
+	spread   bool // the groups that share a line keep their chunks until all are summarised
 }
 
 func (n *normalizing) plan() (normalizePlan, error) {
@@ -37,37 +38,56 @@ func (n *normalizing) plan() (normalizePlan, error) {
 	return n.planStrided(n.strided, capacityOf(l.dtype, stridedCapacity), l.dtype.Size())
 }
 
-// rowsFor returns the first kernel that holds a whole line, or else the one that takes it in chunks.
-func (n *normalizing) rowsFor(l *lines) (function *gpu.Function, capacity int, err error) {
-	for _, k := range n.rows {
-		capacity = capacityOf(l.dtype, k.capacity)
-		if k.portable[elementNumbers[l.dtype]] == nil || l.length > capacity*min(k.groupSize, n.Queue.DeviceInfo().MaxGroupSize) {
-			continue
-		}
-		if function, err = n.rowFunction(k, l.dtype); err != nil || l.length <= capacity*function.GroupSize {
-			return function, capacity, err
-		}
-	}
-	function, err = n.rowFunction(n.rows[0], l.dtype)
-	return function, capacityOf(l.dtype, n.rows[0].capacity), err
-}
-
 func (n *normalizing) planRows(minLanes int) (normalizePlan, error) {
 	l := &n.lines
-	function, capacity, err := n.rowsFor(l)
+	for _, k := range n.rows {
+		if !n.suits(k, min(k.groupSize, n.Queue.DeviceInfo().MaxGroupSize)) {
+			continue
+		}
+		// A kernel's own limit on its groups is known only once it is loaded.
+		if function, err := n.rowFunction(k, l.dtype); err != nil {
+			return normalizePlan{}, err
+		} else if n.suits(k, function.GroupSize) {
+			return normalizePlan{n.rowTeams(k, function, minLanes), function, k.spread}, nil
+		}
+	}
+	function, err := n.rowFunction(n.rows[0], l.dtype)
 	if err != nil {
 		return normalizePlan{}, err
 	}
-	needed, piece := powerAbove(gpu.CeilDiv(l.length, capacity)), vectorLanes(l.dtype)
-	lanes := n.widenTeam(clamp(needed, minLanes, function.GroupSize), function.GroupSize, l.length/piece/2, l.Len())
-	return normalizePlan{teams{lanes: lanes, span: l.evenSpan(lanes*capacity, piece)}, function}, nil
+	return normalizePlan{teams: n.rowTeams(n.rows[0], function, minLanes), function: function}, nil
+}
+
+// suits reports whether k can hold a whole line in groups of a size, and keep the device busy.
+func (n *normalizing) suits(k rowKernels, groupSize int) bool {
+	l, units := &n.lines, n.Queue.DeviceInfo().ComputeUnits
+	held := groupSize * capacityOf(l.dtype, k.capacity)
+	switch {
+	case k.portable[elementNumbers[l.dtype]] == nil:
+		return false
+	case k.spread: // every compute unit has room for one group at least
+		return l.length <= held*min(units, groupSize)
+	}
+	return l.length <= held && (k.groupSize == rowGroup || l.Len() >= units)
+}
+
+func (n *normalizing) rowTeams(k rowKernels, function *gpu.Function, minLanes int) teams {
+	l := &n.lines
+	capacity, piece := capacityOf(l.dtype, k.capacity), vectorLanes(l.dtype)
+	lanes := clamp(powerAbove(gpu.CeilDiv(l.length, capacity)), minLanes, function.GroupSize)
+	if k.spread {
+		lanes = function.GroupSize
+	}
+	lanes = n.widenTeam(lanes, function.GroupSize, l.length/piece/2, l.Len())
+	return teams{lanes: lanes, span: l.evenSpan(lanes*capacity, piece)}
 }
 
 // planShort's result is of use only if its team fits in a group.
 func (n *normalizing) planShort() (normalizePlan, error) {
 	l := &n.lines
 	function, err := n.function(n.short, l.dtype)
-	return normalizePlan{teams{lanes: powerAbove(gpu.CeilDiv(l.length, capacityOf(l.dtype, stridedCapacity))), span: l.length}, function}, err
+	t := teams{lanes: powerAbove(gpu.CeilDiv(l.length, capacityOf(l.dtype, stridedCapacity))), span: l.length}
+	return normalizePlan{teams: t, function: function}, err
 }
 
 // planStrided is for a kernel whose work-items hold some steps along a line or a bundle, of so many bytes each.
@@ -88,7 +108,7 @@ func (n *normalizing) planStrided(k *kernels, capacity, stepBytes int) (normaliz
 		t.lanes = n.widenTeam(t.lanes, function.GroupSize, l.length/2, l.Len())
 	}
 	t.span = l.evenSpan(t.lanes*capacity, 1)
-	return normalizePlan{t, function}, nil
+	return normalizePlan{teams: t, function: function}, nil
 }
 
 func (n *normalizing) run() error {
@@ -113,6 +133,14 @@ func (n *normalizing) runPiece(plan normalizePlan) error {
 		return gpu.Launch(n.Queue, plan.function, groups, &n.params, l.memory[dstOperand], l.memory[srcOperand], n.scale, n.bias, summaries)
 	}
 	chunks := l.chunks(plan.teams)
+	if plan.spread {
+		board, err := n.newBoard(chunks)
+		if err != nil {
+			return err
+		}
+		n.params.chunks = uint32(chunks)
+		return launch(stageWhole, board)
+	}
 	if chunks == 1 {
 		return launch(stageWhole, nil)
 	}
@@ -132,7 +160,22 @@ func (n *normalizing) runPiece(plan normalizePlan) error {
 }
 
 func (n *normalizing) newSummaries(chunks int) (driver.Memory, error) {
-	return n.Scratch.Alloc(n.lines.count() * chunks * n.summaryFields * accumulatorOf(n.lines.dtype).Size())
+	return n.Scratch.Alloc(n.summaryBytes(chunks))
+}
+
+func (n *normalizing) summaryBytes(chunks int) int {
+	return n.lines.count() * chunks * n.summaryFields * accumulatorOf(n.lines.dtype).Size()
+}
+
+// newBoard returns the empty board of kernels/normalize_spread.cl, where a summary takes twice the room.
+func (n *normalizing) newBoard(chunks int) (driver.Memory, error) {
+	size := 2 * n.summaryBytes(chunks)
+	board, err := n.Scratch.Alloc(size)
+	if err != nil {
+		return nil, err
+	}
+	var zeros [gpu.VectorBytes]byte
+	return board, n.Queue.Fill(zeros[:], []int{size / len(zeros)}, driver.Region{Memory: board, Strides: []int{1}})
 }
 
 // mergeSummaries returns a table with fewer summaries for each line.

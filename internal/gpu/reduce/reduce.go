@@ -2,7 +2,7 @@
 //
 // All of them see an array as lines along that axis. A line is cut into chunks, and each chunk is the task of a team
 // of work-items. Planning a call means choosing the sizes of both so that the accesses are wide and the device is
-// full. Chunks are joined by further launches and never by atomics, so the same call always gives the same bits.
+// full. Chunks are joined in a fixed order and never by atomic sums, so the same call always gives the same bits.
 package reduce
 
 import (

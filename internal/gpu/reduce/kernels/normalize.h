@@ -11,7 +11,8 @@ typedef struct {
   Lines lines;
   Formula formula;
   i64 scale, bias;  // where each starts
-  u32 stage, unused;
+  u32 stage;
+  u32 chunks;  // of a line
 } NormalizeParams;
 
 // dst may be the very same view as src.
@@ -40,4 +41,23 @@ INLINE void finish_piece(Wide* results, u32 place, const Wide* held, int count, 
   }
   UNROLL for (int j = 0; j < count; j++) results[j] = results[j] * widen(lane_of(scale, j)) + widen(lane_of(bias, j));
 #endif
+}
+
+INLINE void store_piece(GLOBAL Element* dst, i64 step, u32 place, const Wide* held, int count, Finish f, bool aligned) {
+  Wide results[LANES];
+  finish_piece(results, place, held, count, f, aligned);
+  if (count > 1) {
+    store_vector(dst + place, narrow_all(results));
+  } else {
+    dst[place * step] = narrow(results[0]);
+  }
+}
+
+// store_tile writes the results of a chunk that starts so far into its line.
+INLINE void store_tile(GLOBAL Element* dst, const Wide* held, Tile tile, Scaling scaling, GLOBAL const Element* scale,
+                       GLOBAL const Element* bias, i64 start, const NormalizeParams* p) {
+  Finish finish = {scaling, scale + p->scale + start, bias + p->bias + start, bias != 0};
+  bool aligned = (misalignment(finish.scale + tile.first) | (bias ? misalignment(finish.bias + tile.first) : 0)) == 0;
+  EACH_PIECE(tile, store_piece(dst, p->lines.step[DST], piece_place(tile, piece), held + piece * PIECE, PIECE, finish, aligned));
+  if (CONTIGUOUS && tile.has_edge) store_piece(dst, 1, tile.edge, held + HELD - 1, 1, finish, false);
 }
