@@ -3,7 +3,7 @@ package device
 import "github.com/tenon/tenon/internal/machine"
 
 // Stats are a device's accounts. Sizes are in bytes, as the pool rounds them (up, by less than a quarter).
-// On the host they leave out memory that came from the user, and buffers of 128 KiB or less.
+// On the host they leave out memory that came from the user, and buffers of 768 KiB or less; while a limit is set, only those of 128 KiB or less.
 type Stats struct {
 	InUse  int64 // held by tensors, including dropped ones that the collector has yet to find
 	Peak   int64 // the most that InUse has been

@@ -170,3 +170,17 @@ func TestAFullHostWaitsForTheStreamToReleaseMemory(t *testing.T) {
 		check.Must(ops.Fill(tensor.Scalar[uint8](1), []int{size}, ops.On(s))).Release()
 	}
 }
+
+func TestALimitOnTheHostCountsMiddlingBuffers(t *testing.T) {
+	const size = 256 << 10
+	check.OK(t, device.Host().SetMemoryLimit(size/2))
+	_, err := tensor.Zeros(tensor.U8, size)
+	check.OK(t, device.Host().SetMemoryLimit(0))
+	if !errors.Is(err, device.ErrOutOfMemory) {
+		t.Errorf("over the limit, the error is %v", err)
+	}
+	before := device.Host().Stats()
+	check.Must(tensor.Zeros(tensor.U8, size)).Release()
+	after := device.Host().Stats()
+	check.Equal(t, "requests of the pool, with no limit", after.Allocations+after.Reuses, before.Allocations+before.Reuses)
+}

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// Small host buffers skip the pool's lock and its accounts, so that busy goroutines share nothing.
-	smallHostLimit = 128 << 10
+	// Small host buffers skip the pool's lock and its accounts, so that busy goroutines share nothing,
+	// and each gets back memory that is in its own core's cache. Fewer are small once the user has set a limit.
+	smallHostLimit, smallWhenLimited = 768 << 10, 128 << 10
 
 	minBlock       = 64 // also what aligns host buffers to a cache line
 	hugePageLimit  = 4 << 20
@@ -21,7 +22,7 @@ const (
 	MaxBytes = hostmem.MaxBytes
 )
 
-var smallHostPools [classesPerStep * 11]sync.Pool
+var smallHostPools [classesPerStep * 13]sync.Pool
 
 // sizeClass rounds a size up by less than a quarter, and numbers the results densely.
 func sizeClass(size int) (class, rounded int) {
@@ -37,7 +38,7 @@ func (s *Stream) Alloc(size int) (*Buffer, error) {
 	}
 	var b *Buffer
 	var err error
-	if s.device.IsHost() && size <= smallHostLimit {
+	if s.device.IsHost() && (size <= smallWhenLimited || size <= smallHostLimit && !s.device.pool.limited.Load()) {
 		b, err = allocSmallHost(size)
 	} else {
 		b, err = s.device.pool.get(s, size)

@@ -4,7 +4,7 @@ import "testing"
 
 func TestSizeClasses(t *testing.T) {
 	lastClass, lastRounded := -1, 0
-	for size := 1; size <= 4*smallHostLimit; size++ {
+	for size := 1; size <= 2*smallHostLimit; size++ {
 		class, rounded := sizeClass(size)
 		if rounded < size || rounded%minBlock != 0 || rounded-size >= max(size/4, minBlock) {
 			t.Fatalf("%d rounds to %d", size, rounded)

@@ -32,6 +32,7 @@ type pool struct {
 	starved    atomic.Int32 // the requests that hold it or wait for it
 
 	device      *Device
+	limited     atomic.Bool // by SetMemoryLimit
 	collecting  sync.Mutex
 	collections atomic.Uint64 // those started
 
@@ -299,6 +300,7 @@ func (d *Device) SetMemoryLimit(bytes int64) error {
 	}
 	d.pool.mu.Lock()
 	d.pool.stats.Limit = bytes
+	d.pool.limited.Store(bytes > 0)
 	over := bytes > 0 && d.pool.stats.InUse+d.pool.stats.Cached > bytes
 	d.pool.mu.Unlock()
 	if over {
