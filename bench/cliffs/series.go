@@ -59,7 +59,7 @@ func allSeries() (all []series) {
 		addDTypes(fmt.Sprint("Cast/", to), "Cast", 1, attrs{"to": to.String()})
 	}
 	if onHost() {
-		add("threads", "of one thread's time", true, byThreads(fastest, math.MaxInt))
+		add("threads", "of one thread's time", true, byThreads(inBurst, math.MaxInt))
 		add("cold", "of one thread's time", true, byThreads(afterIdling, 1<<20))
 	}
 	return all

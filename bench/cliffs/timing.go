@@ -41,12 +41,24 @@ func fastest(call func()) float64 {
 	return best
 }
 
+// inBurst is fastest, once other threads have had time to wake.
+func inBurst(call func()) float64 {
+	const waking = 600 * time.Microsecond
+	if first := timed(call, 1); first < float64(waking) {
+		for start := time.Now(); time.Since(start) < waking; {
+			call()
+		}
+	} else if first > float64(10*waking) {
+		return first
+	}
+	return fastest(call)
+}
+
 // afterIdling returns the median nanoseconds of a call that comes when the other threads have gone to sleep.
 func afterIdling(call func()) float64 {
 	var times [5]float64
-	call()
 	for i := range times {
-		for start := time.Now(); time.Since(start) < 300*time.Microsecond; { //nolint:revive // a sleep would let this core idle too
+		for start := time.Now(); time.Since(start) < 500*time.Microsecond; { //nolint:revive // a sleep would let this core idle too
 		}
 		times[i] = timed(call, 1)
 	}

@@ -56,34 +56,42 @@ func For(n, grain int, body func(lo, hi int)) {
 		return
 	}
 	j.work(0)
+	extendBurst()
 }
 
-// Repays reports whether For would shorten about so much work. A sleeping thread takes tens of
-// microseconds to join in, so less work than that gains only in a burst of calls, which keeps helpers awake.
+// These are the least work that repays helpers who are awake, and who are not, as measured on 16 virtual cores.
+const handOver, wakeUp = 4 * time.Microsecond, 150 * time.Microsecond
+
+// Repays reports whether For would shorten about so much work. Sleeping threads take long to join in,
+// so short work gains only in a burst of calls, which keeps helpers awake.
 // Nor does it gain when the program's other goroutines fill every thread.
 func Repays(work time.Duration) bool {
-	const handOver, wakeUp = 4 * time.Microsecond, 50 * time.Microsecond
-	if work < handOver || work >= crowdedWait {
+	switch {
+	case work < handOver || work >= crowdedWait:
 		return work >= crowdedWait
-	}
-	switch first := &helpers[0]; {
-	case first.crowdedOut():
+	case helpers[0].crowdedOut():
 		return false
-	case work >= wakeUp || first.mailbox.Load() != nil:
+	case work >= wakeUp:
 		return true
 	}
 	// Waking them costs the caller too, so the burst must first have come to as much as one call that repays it.
-	if t := now(); t-burst.last.Swap(t) >= int64(spinTime) {
+	if t := now(); t-burst.end.Swap(t+int64(work)) >= int64(spinTime) {
 		burst.work.Store(0)
 	}
 	return burst.work.Add(int64(work)) >= int64(wakeUp)
 }
 
-// burst holds the time of the last call of Repays that found the helpers asleep, and the work in those that led up to it.
+// burst holds when the last call ended, or should, and the work in those that led up to it with no long pause.
 var burst struct {
-	_          linePadding
-	last, work atomic.Int64
-	_          linePadding
+	_         linePadding
+	end, work atomic.Int64
+	_         linePadding
+}
+
+// extendBurst notes that helpers have just been at work, and so are awake.
+func extendBurst() {
+	burst.end.Store(now())
+	burst.work.Store(int64(wakeUp))
 }
 
 var epoch = time.Now()

@@ -141,15 +141,14 @@ func TestRepaysShortWorkOnlyWhileHelpersAreAwake(t *testing.T) {
 	if Repays(short) || Repays(short+1) || Repays(time.Nanosecond) || !Repays(time.Millisecond) {
 		t.Error("with the helpers asleep, only long work should repay")
 	}
-	var awake sync.WaitGroup
-	awake.Add(1)
-	meet(awake.Wait, func() {
-		defer awake.Done()
-		helpers[0].resting.Store(0) // a busy machine may have started it late
-		if !Repays(short) {
-			t.Error("with a helper awake, short work should repay")
+	for range 1000 { // on a busy machine, the helper may start late or the test be held up
+		For(2, 1, func(int, int) {})
+		if helpers[0].resting.Store(0); Repays(handOver) {
+			return
 		}
-	})
+		time.Sleep(2 * spinTime)
+	}
+	t.Error("just after a call that woke a helper, short work should repay")
 }
 
 func TestABurstOfShortWorkRepays(t *testing.T) {

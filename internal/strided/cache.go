@@ -15,7 +15,7 @@ var (
 	// streamAbove is the traffic from which a few threads no longer copy out of the last-level cache.
 	streamAbove = usableCache(1)
 	// parallelAbove is the cost from which threads are always used.
-	parallelAbove = 1 << 20
+	parallelAbove = 4 << 20
 	// widestShuffle holds move.WidestShuffle of each tier.
 	widestShuffle = func() (widest [isa.Count]int) {
 		for tier := range widest {

@@ -1,6 +1,8 @@
 package movement
 
 import (
+	"time"
+
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/parallel"
 )
@@ -75,7 +77,12 @@ func eachBand(shape []int, axis, count int, visit func(*band) error) {
 	for _, dim := range shape[:axis] {
 		total *= dim
 	}
-	parallel.For(total, 1, func(lo, hi int) {
+	const perBand = 2 * time.Microsecond
+	grain := 1
+	if !parallel.Repays(time.Duration(total) * perBand) {
+		grain = total
+	}
+	parallel.For(total, grain, func(lo, hi int) {
 		b := band{axis: axis}
 		for i := lo; i < hi; i++ {
 			b.start[axis] = i % across * count
