@@ -40,29 +40,6 @@ func (w *worker) total(pass *fold.Pass) *totals {
 	return w.sweep(sweep{visit: read, pass: pass, merge: pass})
 }
 
-// readAbreast is read for a dense tile of a few lines side by side. To fill vectors it takes several of the tile's
-// rows as one, which gives each line as many totals, and then folds those.
-func readAbreast(w *worker, pass *fold.Pass) {
-	w.fetch()
-	t := &w.tile
-	total, lines, length, step := t.Totals[0], t.Lines, t.Length, t.Src.Step
-	wide, spare := unsafe.Pointer(&w.buffers.raw), length%w.abreast
-	if length < w.abreast {
-		w.apply(pass)
-		return
-	}
-	t.Totals[0], t.Lines, t.Length, t.Src.Step = wide, lines*w.abreast, length/w.abreast, step*w.abreast
-	if w.apply(pass); spare > 0 {
-		t.Src.Data, t.Lines, t.Length, t.Resume = unsafe.Add(t.Src.Data, (length-spare)*step), lines*spare, 1, 1
-		w.apply(pass)
-	}
-	for half := w.abreast / 2; half > 0; half /= 2 {
-		w.mergeArrays(pass, wide, unsafe.Add(wide, half*lines*w.size), half*lines)
-	}
-	t.Totals[0] = total
-	copy(unsafe.Slice((*byte)(total), lines*w.size), unsafe.Slice((*byte)(wide), lines*w.size))
-}
-
 func (w *worker) fold(pass *fold.Pass) { w.deliver(w.total(pass).at(0), w.lane, w.stored) }
 
 func (w *worker) mean() {

@@ -75,9 +75,7 @@ func (p *plan) make(op *Op, x *Input, arrays [loop.MaxOperands]*Array) {
 	p.chooseTypes()
 	p.streamed = p.readsAsStreams()
 	if p.abreast = p.rowsAbreast(); p.abreast > 1 {
-		p.across, p.direct[source] = true, true
-		p.kept.divide(p.kept.last())
-		p.reduced.divide(min(p.reduced.last(), bufferBytes/p.size/p.kept.last(), fold.MaxTerms*p.abreast))
+		p.cutAbreast()
 	} else if p.streamed {
 		p.across, p.direct[source] = false, true
 		p.kept.divide(1)
@@ -119,21 +117,6 @@ func (p *plan) searchesBytes() bool {
 	const longEnough = 64
 	return p.op.indexes && (p.stored == tensor.I8 || p.stored == tensor.U8) &&
 		p.kept.Rank == 1 && p.reduced.Rank == 1 && p.reduced.step(source) == 1 && p.length >= longEnough
-}
-
-// rowsAbreast returns how many rows to read as one, if a fold has a few long lines side by side with no gaps; else 1.
-func (p *plan) rowsAbreast() int {
-	const narrow, wideEnough, longEnough = 128, 256, 768 // bytes
-	row := p.kept.last() * p.size
-	if !p.op.folds || p.stored != p.held || p.kept.step(source) != 1 || p.reduced.step(source) != p.kept.last() ||
-		p.kept.last() == 1 || row >= narrow || p.reduced.last() < longEnough/row {
-		return 1
-	}
-	rows := 2
-	for rows*row < wideEnough || rows*row%narrowestRow != 0 {
-		rows *= 2
-	}
-	return rows
 }
 
 // sortAxes separates the kept axes from the reduced, and puts each set in the order of the source's memory.

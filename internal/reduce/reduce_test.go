@@ -95,6 +95,7 @@ var boundaries = []struct{ shape, axes []int }{
 	{[]int{5000, 3}, []int{0}}, {[]int{1030, 8}, []int{0}}, {[]int{257, 17}, []int{0}}, {[]int{17, 1100}, []int{0}},
 	{[]int{140, 530}, []int{0}}, {[]int{500, 3, 3}, []int{1}}, {[]int{9, 70, 8}, []int{1}},
 	{[]int{30, 7, 49}, []int{0, 2}}, {[]int{300, 9, 3}, []int{0, 2}}, {[]int{40, 3, 40, 3}, []int{0, 2}},
+	{[]int{171, 19, 3}, []int{1}}, {[]int{2, 31, 67, 5}, []int{2}}, {[]int{3, 341, 3}, []int{1}},
 }
 
 func TestBlockBoundaries(t *testing.T) {

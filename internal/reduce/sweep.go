@@ -14,6 +14,7 @@ type sweep struct {
 	merge *fold.Pass // joins the totals of two runs of tiles; nil if there are none
 	warms warming
 	scans bool // whether Given[0] must be the total of all earlier tiles
+	joins bool // whether the totals of all parts are to end in the first's
 }
 
 // sweep visits the current panel and returns its totals, if it has any.
@@ -23,14 +24,9 @@ func (w *worker) sweep(s sweep) *totals {
 		w.sweepLeaves(&s, 0, w.leaves, total)
 		return total
 	}
-	w.sweepParts(s)
-	if s.merge == nil {
+	s.joins = s.merge != nil
+	if w.sweepParts(s); !s.joins {
 		return total
-	}
-	for reach := 1; reach < w.parts; reach *= 2 {
-		for i := 0; i+reach < w.parts; i += 2 * reach {
-			w.merge(s.merge, w.partTotal[i], w.partTotal[i+reach])
-		}
 	}
 	w.copyTotal(total, w.partTotal[0], 0)
 	w.copyTotal(total, w.partTotal[0], 1)
@@ -42,6 +38,7 @@ func (w *worker) sweepParts(s sweep) {
 	for len(w.partTotal) < w.parts {
 		w.partTotal = append(w.partTotal, new(totals))
 	}
+	clear(w.halvesDone[:w.parts])
 	if w.sweeping = s; repaysThreads(w.panelCost()) {
 		parallel.For(w.parts, 1, w.runPartsFunc)
 	} else {
@@ -59,8 +56,26 @@ func (w *worker) helpWithParts(first, end int) {
 			helper.tile.Given[0], total = total.at(0), helper.push()
 		}
 		helper.sweepLeaves(&w.sweeping, part*each+min(part, spare), (part+1)*each+min(part+1, spare), total)
+		if w.sweeping.joins {
+			w.joinParts(helper, part)
+		}
 	}
 	helper.release()
+}
+
+// joinParts climbs a balanced tree from a part that is done. Of two halves, the thread that ends the second joins them:
+// left for the leader, all the joins would take longer than a part, with totals from other cores' caches.
+func (w *worker) joinParts(helper *worker, part int) {
+	for reach := 1; reach < w.parts; reach *= 2 {
+		first := part &^ (2*reach - 1)
+		if first+reach >= w.parts {
+			continue
+		}
+		if w.halvesDone[first+reach].Add(1) == 1 {
+			return
+		}
+		helper.merge(w.sweeping.merge, w.partTotal[first], w.partTotal[first+reach])
+	}
 }
 
 // sweepLeaves visits a range of leaves in order, and joins their totals as a balanced tree.

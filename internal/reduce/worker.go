@@ -2,6 +2,7 @@ package reduce
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -29,8 +30,9 @@ type worker struct {
 	stack []*totals
 	depth int
 
-	sweeping  sweep // what the other workers are to do with their parts of this one's panel
-	partTotal []*totals
+	sweeping   sweep // what the other workers are to do with their parts of this one's panel
+	partTotal  []*totals
+	halvesDone [mostParts]atomic.Int32 // of each join, by the first part of its second half
 
 	// Method values, made once.
 	runPanelsFunc, runPartsFunc func(first, end int)
@@ -79,8 +81,8 @@ func (w *worker) push() *totals {
 
 // repaysThreads reports whether to use threads for as much work as reading cost bytes.
 func repaysThreads(cost int) bool {
-	const bytesPerNanosecond = 32
-	return cost >= 2*partBytes && (cost >= mostParts*partBytes || parallel.Repays(time.Duration(cost/bytesPerNanosecond)))
+	const bytesPerNanosecond, partsPastCache = 80, 96 // from a core's own cache, which so many parts overflow
+	return cost >= 2*partBytes && (cost >= partsPastCache*partBytes || parallel.Repays(time.Duration(cost/bytesPerNanosecond)))
 }
 
 func (w *worker) runPlan() {

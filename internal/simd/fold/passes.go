@@ -25,9 +25,9 @@ var Prod = Pass{
 	tensor.F16:  {&prodAlongF16, &prodAcrossF16},
 	tensor.BF16: {&prodAlongBF16, &prodAcrossBF16},
 	tensor.I32:  {&prodAlongI32, &prodAcrossI32},
-	tensor.I64:  {&tiers{prodTwin[int64]}, &tiers{prodTwin[int64]}},
+	tensor.I64:  {&prodAlongI64, &prodAcrossI64},
 	tensor.U32:  {&prodAlongI32, &prodAcrossI32},
-	tensor.U64:  {&tiers{prodTwin[int64]}, &tiers{prodTwin[int64]}},
+	tensor.U64:  {&prodAlongI64, &prodAcrossI64},
 	tensor.F32:  {&prodAlongF32, &prodAcrossF32},
 	tensor.F64:  {&prodAlongF64, &prodAcrossF64},
 }

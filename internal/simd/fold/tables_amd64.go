@@ -186,6 +186,22 @@ func prodAcrossI32AVX2(tile unsafe.Pointer)
 //go:noescape
 func prodAcrossI32AVX512(tile unsafe.Pointer)
 
+var prodAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64], isa.AVX2: prodAlongI64AVX2, isa.AVX512: prodAlongI64AVX512}
+
+//go:noescape
+func prodAlongI64AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func prodAlongI64AVX512(tile unsafe.Pointer)
+
+var prodAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64], isa.AVX2: prodAcrossI64AVX2, isa.AVX512: prodAcrossI64AVX512}
+
+//go:noescape
+func prodAcrossI64AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func prodAcrossI64AVX512(tile unsafe.Pointer)
+
 var prodAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float32], isa.AVX2: prodAlongF32AVX2, isa.AVX512: prodAlongF32AVX512}
 
 //go:noescape

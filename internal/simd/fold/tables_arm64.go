@@ -120,6 +120,10 @@ var prodAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[i
 //go:noescape
 func prodAcrossI32NEON(tile unsafe.Pointer)
 
+var prodAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64]}
+
+var prodAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64]}
+
 var prodAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float32], isa.NEON: prodAlongF32NEON}
 
 //go:noescape

@@ -54,6 +54,10 @@ var prodAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[in
 
 var prodAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int32]}
 
+var prodAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64]}
+
+var prodAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64]}
+
 var prodAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float32]}
 
 var prodAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float32]}

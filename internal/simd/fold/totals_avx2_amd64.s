@@ -4697,6 +4697,423 @@ skip11:
 	VZEROUPPER
 	RET
 
+// func prodAlongI64AVX2(tile *byte)
+TEXT ·prodAlongI64AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y0
+	VMOVUPS splat0000000000000001<>+0(SB), Y1
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y1, Y2
+	CMPQ    R8, $+16
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Y3
+	VMOVUPS    32(SI), Y4
+	VPSRLQ     $+32, Y4, Y5
+	VPMULUDQ   Y3, Y5, Y5
+	VPSRLQ     $+32, Y3, Y6
+	VPMULUDQ   Y6, Y4, Y6
+	VPADDQ     Y6, Y5, Y5
+	VPMULUDQ   Y3, Y4, Y4
+	VPSLLQ     $+32, Y5, Y5
+	VPADDQ     Y5, Y4, Y4
+	VMOVUPS    64(SI), Y3
+	VMOVUPS    96(SI), Y5
+	VPSRLQ     $+32, Y5, Y6
+	VPMULUDQ   Y3, Y6, Y6
+	VPSRLQ     $+32, Y3, Y7
+	VPMULUDQ   Y7, Y5, Y7
+	VPADDQ     Y7, Y6, Y6
+	VPMULUDQ   Y3, Y5, Y5
+	VPSLLQ     $+32, Y6, Y6
+	VPADDQ     Y6, Y5, Y5
+	VPSRLQ     $+32, Y5, Y3
+	VPMULUDQ   Y4, Y3, Y3
+	VPSRLQ     $+32, Y4, Y6
+	VPMULUDQ   Y6, Y5, Y6
+	VPADDQ     Y6, Y3, Y3
+	VPMULUDQ   Y4, Y5, Y5
+	VPSLLQ     $+32, Y3, Y3
+	VPADDQ     Y3, Y5, Y5
+	VPSRLQ     $+32, Y5, Y3
+	VPMULUDQ   Y2, Y3, Y3
+	VPSRLQ     $+32, Y2, Y4
+	VPMULUDQ   Y4, Y5, Y4
+	VPADDQ     Y4, Y3, Y3
+	VPMULUDQ   Y2, Y5, Y5
+	VPSLLQ     $+32, Y3, Y3
+	VPADDQ     Y3, Y5, Y2
+	ADDQ       $+128, SI
+	ADDQ       $-16, R8
+	CMPQ       R8, $+16
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Y1, Y3
+	CMPQ    R8, $+4
+	JLT     skip6
+
+loop7:
+	VMOVUPS  (SI), Y4
+	VPSRLQ   $+32, Y4, Y5
+	VPMULUDQ Y3, Y5, Y5
+	VPSRLQ   $+32, Y3, Y6
+	VPMULUDQ Y6, Y4, Y6
+	VPADDQ   Y6, Y5, Y5
+	VPMULUDQ Y3, Y4, Y4
+	VPSLLQ   $+32, Y5, Y5
+	VPADDQ   Y5, Y4, Y3
+	ADDQ     $+32, SI
+	ADDQ     $-4, R8
+	CMPQ     R8, $+4
+	JGE      loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+3, DI
+	ADDQ    SI, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip9:
+	TESTQ      $+2, R8
+	JEQ        skip10
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip10:
+	VMOVQ        R8, X5
+	VPBROADCASTQ X5, Y5
+	VPCMPGTQ     Y0, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y1, Y4
+	VPSRLQ       $+32, Y4, Y5
+	VPMULUDQ     Y3, Y5, Y5
+	VPSRLQ       $+32, Y3, Y6
+	VPMULUDQ     Y6, Y4, Y6
+	VPADDQ       Y6, Y5, Y5
+	VPMULUDQ     Y3, Y4, Y4
+	VPSLLQ       $+32, Y5, Y5
+	VPADDQ       Y5, Y4, Y3
+
+skip8:
+	VPSRLQ   $+32, Y3, Y4
+	VPMULUDQ Y2, Y4, Y4
+	VPSRLQ   $+32, Y2, Y5
+	VPMULUDQ Y5, Y3, Y5
+	VPADDQ   Y5, Y4, Y4
+	VPMULUDQ Y2, Y3, Y3
+	VPSLLQ   $+32, Y4, Y4
+	VPADDQ   Y4, Y3, Y2
+
+skip5:
+	VPERM2F128 $+1, Y2, Y2, Y3
+	VPSRLQ     $+32, Y3, Y4
+	VPMULUDQ   Y2, Y4, Y4
+	VPSRLQ     $+32, Y2, Y5
+	VPMULUDQ   Y5, Y3, Y5
+	VPADDQ     Y5, Y4, Y4
+	VPMULUDQ   Y2, Y3, Y3
+	VPSLLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y3, Y3
+	VPSHUFD    $+78, Y3, Y2
+	VPSRLQ     $+32, Y2, Y4
+	VPMULUDQ   Y3, Y4, Y4
+	VPSRLQ     $+32, Y3, Y5
+	VPMULUDQ   Y5, Y2, Y5
+	VPADDQ     Y5, Y4, Y4
+	VPMULUDQ   Y3, Y2, Y2
+	VPSLLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y2, Y2
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X2, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func prodAcrossI64AVX2(tile *byte)
+TEXT ·prodAcrossI64AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+16
+	JLT  skip1
+
+loop2:
+	VMOVUPS splat0000000000000001<>+0(SB), Y0
+	VMOVUPS splat0000000000000001<>+0(SB), Y1
+	VMOVUPS splat0000000000000001<>+0(SB), Y2
+	VMOVUPS splat0000000000000001<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VMOVUPS    (BX), Y4
+	VPSRLQ     $+32, Y4, Y5
+	VPMULUDQ   Y0, Y5, Y5
+	VPSRLQ     $+32, Y0, Y6
+	VPMULUDQ   Y6, Y4, Y6
+	VPADDQ     Y6, Y5, Y5
+	VPMULUDQ   Y0, Y4, Y4
+	VPSLLQ     $+32, Y5, Y5
+	VPADDQ     Y5, Y4, Y0
+	VMOVUPS    32(BX), Y4
+	VPSRLQ     $+32, Y4, Y5
+	VPMULUDQ   Y1, Y5, Y5
+	VPSRLQ     $+32, Y1, Y6
+	VPMULUDQ   Y6, Y4, Y6
+	VPADDQ     Y6, Y5, Y5
+	VPMULUDQ   Y1, Y4, Y4
+	VPSLLQ     $+32, Y5, Y5
+	VPADDQ     Y5, Y4, Y1
+	VMOVUPS    64(BX), Y4
+	VPSRLQ     $+32, Y4, Y5
+	VPMULUDQ   Y2, Y5, Y5
+	VPSRLQ     $+32, Y2, Y6
+	VPMULUDQ   Y6, Y4, Y6
+	VPADDQ     Y6, Y5, Y5
+	VPMULUDQ   Y2, Y4, Y4
+	VPSLLQ     $+32, Y5, Y5
+	VPADDQ     Y5, Y4, Y2
+	VMOVUPS    96(BX), Y4
+	VPSRLQ     $+32, Y4, Y5
+	VPMULUDQ   Y3, Y5, Y5
+	VPSRLQ     $+32, Y3, Y6
+	VPMULUDQ   Y6, Y4, Y6
+	VPADDQ     Y6, Y5, Y5
+	VPMULUDQ   Y3, Y4, Y4
+	VPSLLQ     $+32, Y5, Y5
+	VPADDQ     Y5, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+4
+	JLT  skip6
+
+loop7:
+	VMOVUPS splat0000000000000001<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS  (BX), Y1
+	VPSRLQ   $+32, Y1, Y2
+	VPMULUDQ Y0, Y2, Y2
+	VPSRLQ   $+32, Y0, Y3
+	VPMULUDQ Y3, Y1, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPMULUDQ Y0, Y1, Y1
+	VPSLLQ   $+32, Y2, Y2
+	VPADDQ   Y2, Y1, Y0
+	MOVQ     16(AX), DI
+	ADDQ     DI, BX
+	ADDQ     $-1, SI
+	CMPQ     SI, $+0
+	JGT      loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+4, DX
+	ADDQ    $-4, CX
+	CMPQ    CX, $+4
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splat0000000000000001<>+0(SB), Y0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip13:
+	TESTQ      $+2, CX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip14:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip15
+
+loop16:
+	MOVQ    CX, DI
+	SHLQ    $+3, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip17
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip17:
+	TESTQ      $+2, CX
+	JEQ        skip18
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip18:
+	VPSRLQ   $+32, Y1, Y2
+	VPMULUDQ Y0, Y2, Y2
+	VPSRLQ   $+32, Y0, Y3
+	VPMULUDQ Y3, Y1, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPMULUDQ Y0, Y1, Y1
+	VPSLLQ   $+32, Y2, Y2
+	VPADDQ   Y2, Y1, Y0
+	MOVQ     16(AX), DI
+	ADDQ     DI, BX
+	ADDQ     $-1, SI
+	CMPQ     SI, $+0
+	JGT      loop16
+
+skip15:
+	SHLQ         $+3, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+2, CX
+	JEQ          skip19
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip19:
+	TESTQ  $+1, CX
+	JEQ    skip20
+	VMOVSD X0, (DX)
+
+skip20:
+skip11:
+	VZEROUPPER
+	RET
+
 // func prodAlongF32AVX2(tile *byte)
 TEXT ·prodAlongF32AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
@@ -20638,6 +21055,12 @@ skip10:
 skip9:
 	VZEROUPPER
 	RET
+
+DATA splat0000000000000001<>+0(SB)/8, $0x0000000000000001
+DATA splat0000000000000001<>+8(SB)/8, $0x0000000000000001
+DATA splat0000000000000001<>+16(SB)/8, $0x0000000000000001
+DATA splat0000000000000001<>+24(SB)/8, $0x0000000000000001
+GLOBL splat0000000000000001<>(SB), RODATA|NOPTR, $32
 
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 DATA splat00000001<>+8(SB)/8, $0x0000000100000001

@@ -4353,6 +4353,380 @@ skip11:
 	VZEROUPPER
 	RET
 
+// func prodAlongI64AVX512(tile *byte)
+TEXT ·prodAlongI64AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z0
+	VBROADCASTSD splat0000000000000001<>+0(SB), Z1
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z1, Z2
+	CMPQ    R8, $+32
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	PREFETCHT0 128(SI)(DI*1)
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    (SI), Z3
+	VMOVUPS    64(SI), Z4
+	VPSRLQ     $+32, Z4, Z5
+	VPMULUDQ   Z3, Z5, Z5
+	VPSRLQ     $+32, Z3, Z6
+	VPMULUDQ   Z6, Z4, Z6
+	VPADDQ     Z6, Z5, Z5
+	VPMULUDQ   Z3, Z4, Z4
+	VPSLLQ     $+32, Z5, Z5
+	VPADDQ     Z5, Z4, Z4
+	VMOVUPS    128(SI), Z3
+	VMOVUPS    192(SI), Z5
+	VPSRLQ     $+32, Z5, Z6
+	VPMULUDQ   Z3, Z6, Z6
+	VPSRLQ     $+32, Z3, Z7
+	VPMULUDQ   Z7, Z5, Z7
+	VPADDQ     Z7, Z6, Z6
+	VPMULUDQ   Z3, Z5, Z5
+	VPSLLQ     $+32, Z6, Z6
+	VPADDQ     Z6, Z5, Z5
+	VPSRLQ     $+32, Z5, Z3
+	VPMULUDQ   Z4, Z3, Z3
+	VPSRLQ     $+32, Z4, Z6
+	VPMULUDQ   Z6, Z5, Z6
+	VPADDQ     Z6, Z3, Z3
+	VPMULUDQ   Z4, Z5, Z5
+	VPSLLQ     $+32, Z3, Z3
+	VPADDQ     Z3, Z5, Z5
+	VPSRLQ     $+32, Z5, Z3
+	VPMULUDQ   Z2, Z3, Z3
+	VPSRLQ     $+32, Z2, Z4
+	VPMULUDQ   Z4, Z5, Z4
+	VPADDQ     Z4, Z3, Z3
+	VPMULUDQ   Z2, Z5, Z5
+	VPSLLQ     $+32, Z3, Z3
+	VPADDQ     Z3, Z5, Z2
+	ADDQ       $+256, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Z1, Z3
+	CMPQ    R8, $+8
+	JLT     skip6
+
+loop7:
+	VMOVUPS  (SI), Z4
+	VPSRLQ   $+32, Z4, Z5
+	VPMULUDQ Z3, Z5, Z5
+	VPSRLQ   $+32, Z3, Z6
+	VPMULUDQ Z6, Z4, Z6
+	VPADDQ   Z6, Z5, Z5
+	VPMULUDQ Z3, Z4, Z4
+	VPSLLQ   $+32, Z5, Z5
+	VPADDQ   Z5, Z4, Z3
+	ADDQ     $+64, SI
+	ADDQ     $-8, R8
+	CMPQ     R8, $+8
+	JGE      loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU64.Z  (SI), K1, Z4
+	VMOVQ        R8, X5
+	VPBROADCASTQ X5, Z5
+	VPCMPQ       $+1, Z5, Z0, K1
+	VPBLENDMQ    Z4, Z1, K1, Z4
+	VPSRLQ       $+32, Z4, Z5
+	VPMULUDQ     Z3, Z5, Z5
+	VPSRLQ       $+32, Z3, Z6
+	VPMULUDQ     Z6, Z4, Z6
+	VPADDQ       Z6, Z5, Z5
+	VPMULUDQ     Z3, Z4, Z4
+	VPSLLQ       $+32, Z5, Z5
+	VPADDQ       Z5, Z4, Z3
+
+skip8:
+	VPSRLQ   $+32, Z3, Z4
+	VPMULUDQ Z2, Z4, Z4
+	VPSRLQ   $+32, Z2, Z5
+	VPMULUDQ Z5, Z3, Z5
+	VPADDQ   Z5, Z4, Z4
+	VPMULUDQ Z2, Z3, Z3
+	VPSLLQ   $+32, Z4, Z4
+	VPADDQ   Z4, Z3, Z2
+
+skip5:
+	VSHUFF64X2 $+78, Z2, Z2, Z3
+	VPSRLQ     $+32, Z3, Z4
+	VPMULUDQ   Z2, Z4, Z4
+	VPSRLQ     $+32, Z2, Z5
+	VPMULUDQ   Z5, Z3, Z5
+	VPADDQ     Z5, Z4, Z4
+	VPMULUDQ   Z2, Z3, Z3
+	VPSLLQ     $+32, Z4, Z4
+	VPADDQ     Z4, Z3, Z3
+	VSHUFF64X2 $+177, Z3, Z3, Z2
+	VPSRLQ     $+32, Z2, Z4
+	VPMULUDQ   Z3, Z4, Z4
+	VPSRLQ     $+32, Z3, Z5
+	VPMULUDQ   Z5, Z2, Z5
+	VPADDQ     Z5, Z4, Z4
+	VPMULUDQ   Z3, Z2, Z2
+	VPSLLQ     $+32, Z4, Z4
+	VPADDQ     Z4, Z2, Z2
+	VPSHUFD    $+78, Z2, Z3
+	VPSRLQ     $+32, Z3, Z4
+	VPMULUDQ   Z2, Z4, Z4
+	VPSRLQ     $+32, Z2, Z5
+	VPMULUDQ   Z5, Z3, Z5
+	VPADDQ     Z5, Z4, Z4
+	VPMULUDQ   Z2, Z3, Z3
+	VPSLLQ     $+32, Z4, Z4
+	VPADDQ     Z4, Z3, Z3
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X3, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func prodAcrossI64AVX512(tile *byte)
+TEXT ·prodAcrossI64AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VBROADCASTSD splat0000000000000001<>+0(SB), Z0
+	VBROADCASTSD splat0000000000000001<>+0(SB), Z1
+	VBROADCASTSD splat0000000000000001<>+0(SB), Z2
+	VBROADCASTSD splat0000000000000001<>+0(SB), Z3
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	VMOVUPS    (BX), Z4
+	VPSRLQ     $+32, Z4, Z5
+	VPMULUDQ   Z0, Z5, Z5
+	VPSRLQ     $+32, Z0, Z6
+	VPMULUDQ   Z6, Z4, Z6
+	VPADDQ     Z6, Z5, Z5
+	VPMULUDQ   Z0, Z4, Z4
+	VPSLLQ     $+32, Z5, Z5
+	VPADDQ     Z5, Z4, Z0
+	VMOVUPS    64(BX), Z4
+	VPSRLQ     $+32, Z4, Z5
+	VPMULUDQ   Z1, Z5, Z5
+	VPSRLQ     $+32, Z1, Z6
+	VPMULUDQ   Z6, Z4, Z6
+	VPADDQ     Z6, Z5, Z5
+	VPMULUDQ   Z1, Z4, Z4
+	VPSLLQ     $+32, Z5, Z5
+	VPADDQ     Z5, Z4, Z1
+	VMOVUPS    128(BX), Z4
+	VPSRLQ     $+32, Z4, Z5
+	VPMULUDQ   Z2, Z5, Z5
+	VPSRLQ     $+32, Z2, Z6
+	VPMULUDQ   Z6, Z4, Z6
+	VPADDQ     Z6, Z5, Z5
+	VPMULUDQ   Z2, Z4, Z4
+	VPSLLQ     $+32, Z5, Z5
+	VPADDQ     Z5, Z4, Z2
+	VMOVUPS    192(BX), Z4
+	VPSRLQ     $+32, Z4, Z5
+	VPMULUDQ   Z3, Z5, Z5
+	VPSRLQ     $+32, Z3, Z6
+	VPMULUDQ   Z6, Z4, Z6
+	VPADDQ     Z6, Z5, Z5
+	VPMULUDQ   Z3, Z4, Z4
+	VPSLLQ     $+32, Z5, Z5
+	VPADDQ     Z5, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splat0000000000000001<>+0(SB), Z0
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS  (BX), Z1
+	VPSRLQ   $+32, Z1, Z2
+	VPMULUDQ Z0, Z2, Z2
+	VPSRLQ   $+32, Z0, Z3
+	VPMULUDQ Z3, Z1, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPMULUDQ Z0, Z1, Z1
+	VPSLLQ   $+32, Z2, Z2
+	VPADDQ   Z2, Z1, Z0
+	MOVQ     16(AX), DI
+	ADDQ     DI, BX
+	ADDQ     $-1, SI
+	CMPQ     SI, $+0
+	JGT      loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splat0000000000000001<>+0(SB), Z0
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU64.Z  (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU64.Z (CX), K1, Z1
+	VPSRLQ      $+32, Z1, Z2
+	VPMULUDQ    Z0, Z2, Z2
+	VPSRLQ      $+32, Z0, Z3
+	VPMULUDQ    Z3, Z1, Z3
+	VPADDQ      Z3, Z2, Z2
+	VPMULUDQ    Z0, Z1, Z1
+	VPSLLQ      $+32, Z2, Z2
+	VPADDQ      Z2, Z1, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+3, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
 // func prodAlongF32AVX512(tile *byte)
 TEXT ·prodAlongF32AVX512(SB), NOSPLIT, $0-8
 	VMOVUPS      table2135120b48416d25<>+0(SB), Z0
@@ -19084,6 +19458,9 @@ skip10:
 skip9:
 	VZEROUPPER
 	RET
+
+DATA splat0000000000000001<>+0(SB)/8, $0x0000000000000001
+GLOBL splat0000000000000001<>(SB), RODATA|NOPTR, $8
 
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $8

@@ -68,13 +68,11 @@ func (p pass) instantiate(t vec.Type) (entry string, routines []vec.Routine) {
 	if p.writesLanes {
 		prototype.dst = prototype.lane
 	}
-	if p.monoid == product && stored == vec.I64 { // only AVX-512 multiplies these
-		return fmt.Sprintf("&tiers{%s}, &tiers{%[1]s}", twin), nil
-	}
+	x86Only := p.monoid == product && stored == vec.I64 // NEON cannot multiply these
 	table := func(direction string, body func(*emitter)) string {
 		name := fmt.Sprint(stem, direction, stored)
 		if stored == t {
-			routines = append(routines, vec.Routine{Name: name, Signature: "(tile unsafe.Pointer)", Twin: twin, Body: func(f *vec.Func) {
+			routines = append(routines, vec.Routine{Name: name, Signature: "(tile unsafe.Pointer)", Twin: twin, X86Only: x86Only, Body: func(f *vec.Func) {
 				e := prototype
 				e.Func, e.tile = f, f.Arg("tile")
 				body(&e)
