@@ -63,6 +63,8 @@ func (p *plan) prepare(problem *Problem) {
 	p.alike = p.panels
 	if p.interleaved = !p.wide && p.KeyHeads > 1 && interleavesHeads(&p.K) && interleavesHeads(&p.V); p.interleaved {
 		p.alike *= p.KeyHeads
+	} else if rows == 1 {
+		p.block = maxTerms // for longer runs of memory
 	}
 	p.bundle = max(1, min(mostPanels, p.alike, bundleRoom/(p.Rows*(p.Depth+p.ValueDepth)*max(p.size, 4))))
 	p.cutKeys()

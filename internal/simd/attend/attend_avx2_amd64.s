@@ -4453,15 +4453,439 @@ TEXT ·scoreNarrowF16AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS splatffffffff00000000<>+0(SB), Y0
 	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y1
 	MOVQ    rows+56(FP), AX
-	CMPQ    AX, $+4
+	CMPQ    AX, $+1
 	JNE     skip1
+	MOVQ    stride+48(FP), AX
+	MOVQ    depth+40(FP), CX
+	IMULQ   $+2, CX
+	CMPQ    AX, CX
+	JNE     skip2
+	MOVQ    cache+8(FP), AX
 	MOVQ    dst+0(FP), CX
-	MOVQ    cache+8(FP), DX
-	MOVQ    keys+32(FP), BX
-	CMPQ    BX, $+2
-	JLT     skip2
+	MOVQ    keys+32(FP), DX
+	SARQ    $+2, DX
+	MOVQ    stride+48(FP), BX
+	MOVQ    DX, SI
+	IMULQ   BX, SI
+	MOVQ    DX, BX
+	IMULQ   $+4, BX
+	CMPQ    DX, $+1
+	JLT     skip3
 
-loop3:
+loop4:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   panel+16(FP), DI
+	MOVQ   depth+40(FP), R8
+	IMULQ  $+4, R8
+	MOVQ   AX, R8
+	MOVQ   SI, R9
+	ADDQ   SI, R9
+	MOVQ   R8, R10
+	ADDQ   R9, R10
+	ADDQ   SI, R10
+	MOVQ   depth+40(FP), R11
+	CMPQ   R11, $+32
+	JLT    skip5
+
+loop6:
+	MOVQ        DI, R12
+	VMOVUPS     (R12), Y6
+	VCVTPH2PS   (R8), Y7
+	VFMADD231PS Y7, Y6, Y2
+	VCVTPH2PS   (R8)(SI*1), Y7
+	VFMADD231PS Y7, Y6, Y3
+	VCVTPH2PS   (R8)(R9*1), Y7
+	VFMADD231PS Y7, Y6, Y4
+	VCVTPH2PS   (R10), Y7
+	VFMADD231PS Y7, Y6, Y5
+	MOVQ        DI, R12
+	VMOVUPS     32(R12), Y6
+	VCVTPH2PS   16(R8), Y7
+	VFMADD231PS Y7, Y6, Y2
+	VCVTPH2PS   16(R8)(SI*1), Y7
+	VFMADD231PS Y7, Y6, Y3
+	VCVTPH2PS   16(R8)(R9*1), Y7
+	VFMADD231PS Y7, Y6, Y4
+	VCVTPH2PS   16(R10), Y7
+	VFMADD231PS Y7, Y6, Y5
+	MOVQ        DI, R12
+	VMOVUPS     64(R12), Y6
+	VCVTPH2PS   32(R8), Y7
+	VFMADD231PS Y7, Y6, Y2
+	VCVTPH2PS   32(R8)(SI*1), Y7
+	VFMADD231PS Y7, Y6, Y3
+	VCVTPH2PS   32(R8)(R9*1), Y7
+	VFMADD231PS Y7, Y6, Y4
+	VCVTPH2PS   32(R10), Y7
+	VFMADD231PS Y7, Y6, Y5
+	MOVQ        DI, R12
+	VMOVUPS     96(R12), Y6
+	VCVTPH2PS   48(R8), Y7
+	VFMADD231PS Y7, Y6, Y2
+	VCVTPH2PS   48(R8)(SI*1), Y7
+	VFMADD231PS Y7, Y6, Y3
+	VCVTPH2PS   48(R8)(R9*1), Y7
+	VFMADD231PS Y7, Y6, Y4
+	VCVTPH2PS   48(R10), Y7
+	VFMADD231PS Y7, Y6, Y5
+	ADDQ        $+64, R8
+	ADDQ        $+64, R10
+	ADDQ        $+128, DI
+	ADDQ        $-32, R11
+	CMPQ        R11, $+32
+	JGE         loop6
+
+skip5:
+	CMPQ R11, $+8
+	JLT  skip7
+
+loop8:
+	MOVQ        DI, R12
+	VMOVUPS     (R12), Y6
+	VCVTPH2PS   (R8), Y7
+	VFMADD231PS Y7, Y6, Y2
+	VCVTPH2PS   (R8)(SI*1), Y7
+	VFMADD231PS Y7, Y6, Y3
+	VCVTPH2PS   (R8)(R9*1), Y7
+	VFMADD231PS Y7, Y6, Y4
+	VCVTPH2PS   (R10), Y7
+	VFMADD231PS Y7, Y6, Y5
+	ADDQ        $+16, R8
+	ADDQ        $+16, R10
+	ADDQ        $+32, DI
+	ADDQ        $-8, R11
+	CMPQ        R11, $+8
+	JGE         loop8
+
+skip7:
+	CMPQ    R11, $+0
+	JLE     skip9
+	MOVQ    R11, R12
+	SHLQ    $+2, R12
+	ADDQ    DI, R12
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, R11
+	JEQ     skip10
+	ADDQ    $-4, R12
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (R12), X6, X6
+
+skip10:
+	TESTQ   $+2, R11
+	JEQ     skip11
+	ADDQ    $-8, R12
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (R12), X6, X6
+
+skip11:
+	TESTQ      $+4, R11
+	JEQ        skip12
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip12:
+	MOVQ    R11, DI
+	SHLQ    $+1, DI
+	ADDQ    R8, DI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, R11
+	JEQ     skip13
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X7, X7
+	VPINSRW $+0, (DI), X7, X7
+
+skip13:
+	TESTQ   $+2, R11
+	JEQ     skip14
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (DI), X7, X7
+
+skip14:
+	TESTQ   $+4, R11
+	JEQ     skip15
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
+
+skip15:
+	VCVTPH2PS   X7, Y7
+	VFMADD231PS Y7, Y6, Y2
+	MOVQ        R11, DI
+	SHLQ        $+1, DI
+	ADDQ        R8, DI
+	ADDQ        SI, DI
+	VXORPS      X7, X7, X7
+	TESTQ       $+1, R11
+	JEQ         skip16
+	ADDQ        $-2, DI
+	VPSLLDQ     $+2, X7, X7
+	VPINSRW     $+0, (DI), X7, X7
+
+skip16:
+	TESTQ   $+2, R11
+	JEQ     skip17
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (DI), X7, X7
+
+skip17:
+	TESTQ   $+4, R11
+	JEQ     skip18
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
+
+skip18:
+	VCVTPH2PS   X7, Y7
+	VFMADD231PS Y7, Y6, Y3
+	MOVQ        R11, DI
+	SHLQ        $+1, DI
+	ADDQ        R8, DI
+	ADDQ        R9, DI
+	VXORPS      X7, X7, X7
+	TESTQ       $+1, R11
+	JEQ         skip19
+	ADDQ        $-2, DI
+	VPSLLDQ     $+2, X7, X7
+	VPINSRW     $+0, (DI), X7, X7
+
+skip19:
+	TESTQ   $+2, R11
+	JEQ     skip20
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (DI), X7, X7
+
+skip20:
+	TESTQ   $+4, R11
+	JEQ     skip21
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
+
+skip21:
+	VCVTPH2PS   X7, Y7
+	VFMADD231PS Y7, Y6, Y4
+	MOVQ        R11, DI
+	SHLQ        $+1, DI
+	ADDQ        R10, DI
+	VXORPS      X7, X7, X7
+	TESTQ       $+1, R11
+	JEQ         skip22
+	ADDQ        $-2, DI
+	VPSLLDQ     $+2, X7, X7
+	VPINSRW     $+0, (DI), X7, X7
+
+skip22:
+	TESTQ   $+2, R11
+	JEQ     skip23
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (DI), X7, X7
+
+skip23:
+	TESTQ   $+4, R11
+	JEQ     skip24
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
+
+skip24:
+	VCVTPH2PS   X7, Y7
+	VFMADD231PS Y7, Y6, Y5
+
+skip9:
+	VXORPS     Y3, Y2, Y6
+	VANDPS     Y0, Y6, Y6
+	VXORPS     Y6, Y2, Y2
+	VXORPS     Y6, Y3, Y3
+	VPSHUFD    $+177, Y3, Y3
+	VADDPS     Y3, Y2, Y2
+	VXORPS     Y5, Y4, Y3
+	VANDPS     Y0, Y3, Y3
+	VXORPS     Y3, Y4, Y4
+	VXORPS     Y3, Y5, Y5
+	VPSHUFD    $+177, Y5, Y5
+	VADDPS     Y5, Y4, Y4
+	VXORPS     Y4, Y2, Y3
+	VANDPS     Y1, Y3, Y3
+	VXORPS     Y3, Y2, Y2
+	VXORPS     Y3, Y4, Y4
+	VPSHUFD    $+78, Y4, Y4
+	VADDPS     Y4, Y2, Y2
+	VPERM2F128 $+1, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VPSHUFD    $+78, Y2, Y3
+	MOVQ       CX, DI
+	MOVQ       BX, R8
+	ADDQ       BX, R8
+	MOVQ       DI, R9
+	ADDQ       R8, R9
+	ADDQ       BX, R9
+	VPSHUFD    $+177, Y2, Y4
+	VPSHUFD    $+177, Y3, Y5
+	VMOVSS     X2, (DI)
+	VMOVSS     X4, (DI)(BX*1)
+	VMOVSS     X3, (DI)(R8*1)
+	VMOVSS     X5, (R9)
+	MOVQ       stride+48(FP), DI
+	ADDQ       DI, AX
+	ADDQ       $+4, CX
+	ADDQ       $-1, DX
+	CMPQ       DX, $+1
+	JGE        loop4
+
+skip3:
+	IMULQ $+3, SI
+	ADDQ  SI, AX
+	IMULQ $+3, BX
+	ADDQ  BX, CX
+	MOVQ  keys+32(FP), DX
+	ANDQ  $+3, DX
+	CMPQ  DX, $+1
+	JLT   skip25
+
+loop26:
+	VXORPS X2, X2, X2
+	MOVQ   panel+16(FP), BX
+	MOVQ   depth+40(FP), SI
+	IMULQ  $+4, SI
+	MOVQ   AX, SI
+	MOVQ   depth+40(FP), DI
+	CMPQ   DI, $+32
+	JLT    skip27
+
+loop28:
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Y3
+	VCVTPH2PS   (SI), Y4
+	VFMADD231PS Y4, Y3, Y2
+	MOVQ        BX, R8
+	VMOVUPS     32(R8), Y3
+	VCVTPH2PS   16(SI), Y4
+	VFMADD231PS Y4, Y3, Y2
+	MOVQ        BX, R8
+	VMOVUPS     64(R8), Y3
+	VCVTPH2PS   32(SI), Y4
+	VFMADD231PS Y4, Y3, Y2
+	MOVQ        BX, R8
+	VMOVUPS     96(R8), Y3
+	VCVTPH2PS   48(SI), Y4
+	VFMADD231PS Y4, Y3, Y2
+	ADDQ        $+64, SI
+	ADDQ        $+128, BX
+	ADDQ        $-32, DI
+	CMPQ        DI, $+32
+	JGE         loop28
+
+skip27:
+	CMPQ DI, $+8
+	JLT  skip29
+
+loop30:
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Y3
+	VCVTPH2PS   (SI), Y4
+	VFMADD231PS Y4, Y3, Y2
+	ADDQ        $+16, SI
+	ADDQ        $+32, BX
+	ADDQ        $-8, DI
+	CMPQ        DI, $+8
+	JGE         loop30
+
+skip29:
+	CMPQ    DI, $+0
+	JLE     skip31
+	MOVQ    DI, R8
+	SHLQ    $+2, R8
+	ADDQ    BX, R8
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, DI
+	JEQ     skip32
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (R8), X3, X3
+
+skip32:
+	TESTQ   $+2, DI
+	JEQ     skip33
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (R8), X3, X3
+
+skip33:
+	TESTQ      $+4, DI
+	JEQ        skip34
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip34:
+	MOVQ    DI, BX
+	SHLQ    $+1, BX
+	ADDQ    SI, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, DI
+	JEQ     skip35
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (BX), X4, X4
+
+skip35:
+	TESTQ   $+2, DI
+	JEQ     skip36
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
+
+skip36:
+	TESTQ   $+4, DI
+	JEQ     skip37
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
+
+skip37:
+	VCVTPH2PS   X4, Y4
+	VFMADD231PS Y4, Y3, Y2
+
+skip31:
+	VPSHUFD    $+177, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VPSHUFD    $+78, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VPERM2F128 $+1, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VMOVSS     X2, (CX)
+	MOVQ       stride+48(FP), BX
+	ADDQ       BX, AX
+	ADDQ       $+4, CX
+	ADDQ       $-1, DX
+	CMPQ       DX, $+1
+	JGE        loop26
+
+skip25:
+	VZEROUPPER
+	RET
+
+skip2:
+skip1:
+	MOVQ rows+56(FP), AX
+	CMPQ AX, $+4
+	JNE  skip38
+	MOVQ dst+0(FP), CX
+	MOVQ cache+8(FP), DX
+	MOVQ keys+32(FP), BX
+	CMPQ BX, $+2
+	JLT  skip39
+
+loop40:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -4470,302 +4894,301 @@ loop3:
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
-	MOVQ   panel+16(FP), SI
-	MOVQ   depth+40(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
+	MOVQ   panel+16(FP), DI
+	MOVQ   depth+40(FP), R8
+	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+32
-	JLT    skip4
+	JLT    skip41
 
-loop5:
+loop42:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        R9, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
+	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VCVTPH2PS   (R9), Y10
-	VCVTPH2PS   (R9)(R8*1), Y11
+	VCVTPH2PS   (R9)(SI*1), Y11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y11, Y12, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y11, Y12, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y8
 	VFMADD231PS Y11, Y12, Y9
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VCVTPH2PS   16(R9), Y10
-	VCVTPH2PS   16(R9)(R8*1), Y11
+	VCVTPH2PS   16(R9)(SI*1), Y11
 	VMOVUPS     32(R11), Y12
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y11, Y12, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y12
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y11, Y12, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y12
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y12
 	VFMADD231PS Y10, Y12, Y8
 	VFMADD231PS Y11, Y12, Y9
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VCVTPH2PS   32(R9), Y10
-	VCVTPH2PS   32(R9)(R8*1), Y11
+	VCVTPH2PS   32(R9)(SI*1), Y11
 	VMOVUPS     64(R11), Y12
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y11, Y12, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     64(R11), Y12
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y11, Y12, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     64(R11), Y12
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     64(R11), Y12
 	VFMADD231PS Y10, Y12, Y8
 	VFMADD231PS Y11, Y12, Y9
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VCVTPH2PS   48(R9), Y10
-	VCVTPH2PS   48(R9)(R8*1), Y11
+	VCVTPH2PS   48(R9)(SI*1), Y11
 	VMOVUPS     96(R11), Y12
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y11, Y12, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     96(R11), Y12
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y11, Y12, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     96(R11), Y12
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     96(R11), Y12
 	VFMADD231PS Y10, Y12, Y8
 	VFMADD231PS Y11, Y12, Y9
 	ADDQ        $+64, R9
-	ADDQ        $+128, SI
+	ADDQ        $+128, DI
 	ADDQ        $-32, R10
 	CMPQ        R10, $+32
-	JGE         loop5
+	JGE         loop42
 
-skip4:
+skip41:
 	CMPQ R10, $+8
-	JLT  skip6
+	JLT  skip43
 
-loop7:
+loop44:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        R9, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
+	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VCVTPH2PS   (R9), Y10
-	VCVTPH2PS   (R9)(R8*1), Y11
+	VCVTPH2PS   (R9)(SI*1), Y11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y11, Y12, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y11, Y12, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y8
 	VFMADD231PS Y11, Y12, Y9
 	ADDQ        $+16, R9
-	ADDQ        $+32, SI
+	ADDQ        $+32, DI
 	ADDQ        $-8, R10
 	CMPQ        R10, $+8
-	JGE         loop7
+	JGE         loop44
 
-skip6:
+skip43:
 	CMPQ    R10, $+0
-	JLE     skip8
+	JLE     skip45
 	MOVQ    R10, R11
 	SHLQ    $+1, R11
 	ADDQ    R9, R11
 	VXORPS  X10, X10, X10
 	TESTQ   $+1, R10
-	JEQ     skip9
+	JEQ     skip46
 	ADDQ    $-2, R11
 	VPSLLDQ $+2, X10, X10
 	VPINSRW $+0, (R11), X10, X10
 
-skip9:
+skip46:
 	TESTQ   $+2, R10
-	JEQ     skip10
+	JEQ     skip47
 	ADDQ    $-4, R11
 	VPSLLDQ $+4, X10, X10
 	VPINSRD $+0, (R11), X10, X10
 
-skip10:
+skip47:
 	TESTQ   $+4, R10
-	JEQ     skip11
+	JEQ     skip48
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X10, X10
 	VPINSRQ $+0, (R11), X10, X10
 
-skip11:
+skip48:
 	VCVTPH2PS X10, Y10
 	MOVQ      R10, R11
 	SHLQ      $+1, R11
 	ADDQ      R9, R11
-	ADDQ      R8, R11
+	ADDQ      SI, R11
 	VXORPS    X11, X11, X11
 	TESTQ     $+1, R10
-	JEQ       skip12
+	JEQ       skip49
 	ADDQ      $-2, R11
 	VPSLLDQ   $+2, X11, X11
 	VPINSRW   $+0, (R11), X11, X11
 
-skip12:
+skip49:
 	TESTQ   $+2, R10
-	JEQ     skip13
+	JEQ     skip50
 	ADDQ    $-4, R11
 	VPSLLDQ $+4, X11, X11
 	VPINSRD $+0, (R11), X11, X11
 
-skip13:
+skip50:
 	TESTQ   $+4, R10
-	JEQ     skip14
+	JEQ     skip51
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X11, X11
 	VPINSRQ $+0, (R11), X11, X11
 
-skip14:
+skip51:
 	VCVTPH2PS X11, Y11
-	MOVQ      R10, R8
-	SHLQ      $+2, R8
-	ADDQ      SI, R8
+	MOVQ      R10, SI
+	SHLQ      $+2, SI
+	ADDQ      DI, SI
 	VXORPS    X12, X12, X12
 	TESTQ     $+1, R10
-	JEQ       skip15
-	ADDQ      $-4, R8
+	JEQ       skip52
+	ADDQ      $-4, SI
 	VPSLLDQ   $+4, X12, X12
-	VPINSRD   $+0, (R8), X12, X12
+	VPINSRD   $+0, (SI), X12, X12
 
-skip15:
+skip52:
 	TESTQ   $+2, R10
-	JEQ     skip16
-	ADDQ    $-8, R8
+	JEQ     skip53
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R8), X12, X12
+	VPINSRQ $+0, (SI), X12, X12
 
-skip16:
+skip53:
 	TESTQ      $+4, R10
-	JEQ        skip17
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X13
+	JEQ        skip54
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip17:
+skip54:
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y11, Y12, Y3
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R10, R8
-	SHLQ        $+2, R8
-	ADDQ        SI, R8
 	VXORPS      X12, X12, X12
 	TESTQ       $+1, R10
-	JEQ         skip18
-	ADDQ        $-4, R8
+	JEQ         skip55
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X12, X12
-	VPINSRD     $+0, (R8), X12, X12
+	VPINSRD     $+0, (SI), X12, X12
 
-skip18:
+skip55:
 	TESTQ   $+2, R10
-	JEQ     skip19
-	ADDQ    $-8, R8
+	JEQ     skip56
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R8), X12, X12
+	VPINSRQ $+0, (SI), X12, X12
 
-skip19:
+skip56:
 	TESTQ      $+4, R10
-	JEQ        skip20
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X13
+	JEQ        skip57
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip20:
+skip57:
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y11, Y12, Y5
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R10, R8
-	SHLQ        $+2, R8
-	ADDQ        SI, R8
 	VXORPS      X12, X12, X12
 	TESTQ       $+1, R10
-	JEQ         skip21
-	ADDQ        $-4, R8
+	JEQ         skip58
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X12, X12
-	VPINSRD     $+0, (R8), X12, X12
+	VPINSRD     $+0, (SI), X12, X12
 
-skip21:
+skip58:
 	TESTQ   $+2, R10
-	JEQ     skip22
-	ADDQ    $-8, R8
+	JEQ     skip59
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R8), X12, X12
+	VPINSRQ $+0, (SI), X12, X12
 
-skip22:
+skip59:
 	TESTQ      $+4, R10
-	JEQ        skip23
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X13
+	JEQ        skip60
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip23:
+skip60:
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R10, DI
-	SHLQ        $+2, DI
-	ADDQ        SI, DI
 	VXORPS      X12, X12, X12
 	TESTQ       $+1, R10
-	JEQ         skip24
-	ADDQ        $-4, DI
+	JEQ         skip61
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X12, X12
-	VPINSRD     $+0, (DI), X12, X12
+	VPINSRD     $+0, (SI), X12, X12
 
-skip24:
+skip61:
 	TESTQ   $+2, R10
-	JEQ     skip25
-	ADDQ    $-8, DI
+	JEQ     skip62
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (DI), X12, X12
+	VPINSRQ $+0, (SI), X12, X12
 
-skip25:
+skip62:
 	TESTQ      $+4, R10
-	JEQ        skip26
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X13
+	JEQ        skip63
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip26:
+skip63:
 	VFMADD231PS Y10, Y12, Y8
 	VFMADD231PS Y11, Y12, Y9
 
-skip8:
+skip45:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -4823,13 +5246,14 @@ skip8:
 	ADDQ       SI, DX
 	ADDQ       $-2, BX
 	CMPQ       BX, $+2
-	JGE        loop3
+	JGE        loop40
 
-skip2:
+skip39:
 	CMPQ BX, $+1
-	JLT  skip27
+	JLT  skip64
 
-loop28:
+loop65:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -4837,13 +5261,12 @@ loop28:
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
 	MOVQ   DX, R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+32
-	JLT    skip29
+	JLT    skip66
 
-loop30:
+loop67:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -4903,13 +5326,13 @@ loop30:
 	ADDQ        $+128, SI
 	ADDQ        $-32, R9
 	CMPQ        R9, $+32
-	JGE         loop30
+	JGE         loop67
 
-skip29:
+skip66:
 	CMPQ R9, $+8
-	JLT  skip31
+	JLT  skip68
 
-loop32:
+loop69:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -4930,62 +5353,62 @@ loop32:
 	ADDQ        $+32, SI
 	ADDQ        $-8, R9
 	CMPQ        R9, $+8
-	JGE         loop32
+	JGE         loop69
 
-skip31:
+skip68:
 	CMPQ    R9, $+0
-	JLE     skip33
+	JLE     skip70
 	MOVQ    R9, R10
 	SHLQ    $+1, R10
 	ADDQ    R8, R10
 	VXORPS  X6, X6, X6
 	TESTQ   $+1, R9
-	JEQ     skip34
+	JEQ     skip71
 	ADDQ    $-2, R10
 	VPSLLDQ $+2, X6, X6
 	VPINSRW $+0, (R10), X6, X6
 
-skip34:
+skip71:
 	TESTQ   $+2, R9
-	JEQ     skip35
+	JEQ     skip72
 	ADDQ    $-4, R10
 	VPSLLDQ $+4, X6, X6
 	VPINSRD $+0, (R10), X6, X6
 
-skip35:
+skip72:
 	TESTQ   $+4, R9
-	JEQ     skip36
+	JEQ     skip73
 	ADDQ    $-8, R10
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R10), X6, X6
 
-skip36:
+skip73:
 	VCVTPH2PS X6, Y6
 	MOVQ      R9, R8
 	SHLQ      $+2, R8
 	ADDQ      SI, R8
 	VXORPS    X7, X7, X7
 	TESTQ     $+1, R9
-	JEQ       skip37
+	JEQ       skip74
 	ADDQ      $-4, R8
 	VPSLLDQ   $+4, X7, X7
 	VPINSRD   $+0, (R8), X7, X7
 
-skip37:
+skip74:
 	TESTQ   $+2, R9
-	JEQ     skip38
+	JEQ     skip75
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
-skip38:
+skip75:
 	TESTQ      $+4, R9
-	JEQ        skip39
+	JEQ        skip76
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip39:
+skip76:
 	VFMADD231PS Y6, Y7, Y2
 	ADDQ        DI, SI
 	MOVQ        R9, R8
@@ -4993,26 +5416,26 @@ skip39:
 	ADDQ        SI, R8
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R9
-	JEQ         skip40
+	JEQ         skip77
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (R8), X7, X7
 
-skip40:
+skip77:
 	TESTQ   $+2, R9
-	JEQ     skip41
+	JEQ     skip78
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
-skip41:
+skip78:
 	TESTQ      $+4, R9
-	JEQ        skip42
+	JEQ        skip79
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip42:
+skip79:
 	VFMADD231PS Y6, Y7, Y3
 	ADDQ        DI, SI
 	MOVQ        R9, R8
@@ -5020,26 +5443,26 @@ skip42:
 	ADDQ        SI, R8
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R9
-	JEQ         skip43
+	JEQ         skip80
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (R8), X7, X7
 
-skip43:
+skip80:
 	TESTQ   $+2, R9
-	JEQ     skip44
+	JEQ     skip81
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
-skip44:
+skip81:
 	TESTQ      $+4, R9
-	JEQ        skip45
+	JEQ        skip82
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip45:
+skip82:
 	VFMADD231PS Y6, Y7, Y4
 	ADDQ        DI, SI
 	MOVQ        R9, DI
@@ -5047,29 +5470,29 @@ skip45:
 	ADDQ        SI, DI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R9
-	JEQ         skip46
+	JEQ         skip83
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (DI), X7, X7
 
-skip46:
+skip83:
 	TESTQ   $+2, R9
-	JEQ     skip47
+	JEQ     skip84
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (DI), X7, X7
 
-skip47:
+skip84:
 	TESTQ      $+4, R9
-	JEQ        skip48
+	JEQ        skip85
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip48:
+skip85:
 	VFMADD231PS Y6, Y7, Y5
 
-skip33:
+skip70:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -5111,276 +5534,276 @@ skip33:
 	ADDQ       SI, DX
 	ADDQ       $-1, BX
 	CMPQ       BX, $+1
-	JGE        loop28
+	JGE        loop65
 
-skip27:
+skip64:
 	VZEROUPPER
 	RET
 
-skip1:
+skip38:
 	CMPQ AX, $+3
-	JNE  skip49
+	JNE  skip86
 	MOVQ dst+0(FP), CX
 	MOVQ cache+8(FP), DX
 	MOVQ keys+32(FP), BX
 	CMPQ BX, $+2
-	JLT  skip50
+	JLT  skip87
 
-loop51:
+loop88:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   panel+16(FP), SI
-	MOVQ   depth+40(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
+	MOVQ   panel+16(FP), DI
+	MOVQ   depth+40(FP), R8
+	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+32
-	JLT    skip52
+	JLT    skip89
 
-loop53:
+loop90:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        R9, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
+	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VCVTPH2PS   (R9), Y8
-	VCVTPH2PS   (R9)(R8*1), Y9
+	VCVTPH2PS   (R9)(SI*1), Y9
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y9, Y10, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y9, Y10, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VCVTPH2PS   16(R9), Y8
-	VCVTPH2PS   16(R9)(R8*1), Y9
+	VCVTPH2PS   16(R9)(SI*1), Y9
 	VMOVUPS     32(R11), Y10
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y9, Y10, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y10
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y9, Y10, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y10
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VCVTPH2PS   32(R9), Y8
-	VCVTPH2PS   32(R9)(R8*1), Y9
+	VCVTPH2PS   32(R9)(SI*1), Y9
 	VMOVUPS     64(R11), Y10
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y9, Y10, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     64(R11), Y10
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y9, Y10, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     64(R11), Y10
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VCVTPH2PS   48(R9), Y8
-	VCVTPH2PS   48(R9)(R8*1), Y9
+	VCVTPH2PS   48(R9)(SI*1), Y9
 	VMOVUPS     96(R11), Y10
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y9, Y10, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     96(R11), Y10
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y9, Y10, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     96(R11), Y10
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
 	ADDQ        $+64, R9
-	ADDQ        $+128, SI
+	ADDQ        $+128, DI
 	ADDQ        $-32, R10
 	CMPQ        R10, $+32
-	JGE         loop53
+	JGE         loop90
 
-skip52:
+skip89:
 	CMPQ R10, $+8
-	JLT  skip54
+	JLT  skip91
 
-loop55:
+loop92:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        R9, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
+	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VCVTPH2PS   (R9), Y8
-	VCVTPH2PS   (R9)(R8*1), Y9
+	VCVTPH2PS   (R9)(SI*1), Y9
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y9, Y10, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y9, Y10, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
 	ADDQ        $+16, R9
-	ADDQ        $+32, SI
+	ADDQ        $+32, DI
 	ADDQ        $-8, R10
 	CMPQ        R10, $+8
-	JGE         loop55
+	JGE         loop92
 
-skip54:
+skip91:
 	CMPQ    R10, $+0
-	JLE     skip56
+	JLE     skip93
 	MOVQ    R10, R11
 	SHLQ    $+1, R11
 	ADDQ    R9, R11
 	VXORPS  X8, X8, X8
 	TESTQ   $+1, R10
-	JEQ     skip57
+	JEQ     skip94
 	ADDQ    $-2, R11
 	VPSLLDQ $+2, X8, X8
 	VPINSRW $+0, (R11), X8, X8
 
-skip57:
+skip94:
 	TESTQ   $+2, R10
-	JEQ     skip58
+	JEQ     skip95
 	ADDQ    $-4, R11
 	VPSLLDQ $+4, X8, X8
 	VPINSRD $+0, (R11), X8, X8
 
-skip58:
+skip95:
 	TESTQ   $+4, R10
-	JEQ     skip59
+	JEQ     skip96
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X8, X8
 	VPINSRQ $+0, (R11), X8, X8
 
-skip59:
+skip96:
 	VCVTPH2PS X8, Y8
 	MOVQ      R10, R11
 	SHLQ      $+1, R11
 	ADDQ      R9, R11
-	ADDQ      R8, R11
+	ADDQ      SI, R11
 	VXORPS    X9, X9, X9
 	TESTQ     $+1, R10
-	JEQ       skip60
+	JEQ       skip97
 	ADDQ      $-2, R11
 	VPSLLDQ   $+2, X9, X9
 	VPINSRW   $+0, (R11), X9, X9
 
-skip60:
+skip97:
 	TESTQ   $+2, R10
-	JEQ     skip61
+	JEQ     skip98
 	ADDQ    $-4, R11
 	VPSLLDQ $+4, X9, X9
 	VPINSRD $+0, (R11), X9, X9
 
-skip61:
+skip98:
 	TESTQ   $+4, R10
-	JEQ     skip62
+	JEQ     skip99
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X9, X9
 	VPINSRQ $+0, (R11), X9, X9
 
-skip62:
+skip99:
 	VCVTPH2PS X9, Y9
-	MOVQ      R10, R8
-	SHLQ      $+2, R8
-	ADDQ      SI, R8
+	MOVQ      R10, SI
+	SHLQ      $+2, SI
+	ADDQ      DI, SI
 	VXORPS    X10, X10, X10
 	TESTQ     $+1, R10
-	JEQ       skip63
-	ADDQ      $-4, R8
+	JEQ       skip100
+	ADDQ      $-4, SI
 	VPSLLDQ   $+4, X10, X10
-	VPINSRD   $+0, (R8), X10, X10
+	VPINSRD   $+0, (SI), X10, X10
 
-skip63:
+skip100:
 	TESTQ   $+2, R10
-	JEQ     skip64
-	ADDQ    $-8, R8
+	JEQ     skip101
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (R8), X10, X10
+	VPINSRQ $+0, (SI), X10, X10
 
-skip64:
+skip101:
 	TESTQ      $+4, R10
-	JEQ        skip65
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X11
+	JEQ        skip102
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
-skip65:
+skip102:
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y9, Y10, Y3
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R10, R8
-	SHLQ        $+2, R8
-	ADDQ        SI, R8
 	VXORPS      X10, X10, X10
 	TESTQ       $+1, R10
-	JEQ         skip66
-	ADDQ        $-4, R8
+	JEQ         skip103
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X10, X10
-	VPINSRD     $+0, (R8), X10, X10
+	VPINSRD     $+0, (SI), X10, X10
 
-skip66:
+skip103:
 	TESTQ   $+2, R10
-	JEQ     skip67
-	ADDQ    $-8, R8
+	JEQ     skip104
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (R8), X10, X10
+	VPINSRQ $+0, (SI), X10, X10
 
-skip67:
+skip104:
 	TESTQ      $+4, R10
-	JEQ        skip68
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X11
+	JEQ        skip105
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
-skip68:
+skip105:
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y9, Y10, Y5
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R10, DI
-	SHLQ        $+2, DI
-	ADDQ        SI, DI
 	VXORPS      X10, X10, X10
 	TESTQ       $+1, R10
-	JEQ         skip69
-	ADDQ        $-4, DI
+	JEQ         skip106
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X10, X10
-	VPINSRD     $+0, (DI), X10, X10
+	VPINSRD     $+0, (SI), X10, X10
 
-skip69:
+skip106:
 	TESTQ   $+2, R10
-	JEQ     skip70
-	ADDQ    $-8, DI
+	JEQ     skip107
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (DI), X10, X10
+	VPINSRQ $+0, (SI), X10, X10
 
-skip70:
+skip107:
 	TESTQ      $+4, R10
-	JEQ        skip71
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X11
+	JEQ        skip108
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
-skip71:
+skip108:
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
 
-skip56:
+skip93:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -5426,26 +5849,26 @@ skip56:
 	ADDQ       SI, DX
 	ADDQ       $-2, BX
 	CMPQ       BX, $+2
-	JGE        loop51
+	JGE        loop88
 
-skip50:
+skip87:
 	CMPQ BX, $+1
-	JLT  skip72
+	JLT  skip109
 
-loop73:
+loop110:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
 	MOVQ   DX, R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+32
-	JLT    skip74
+	JLT    skip111
 
-loop75:
+loop112:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -5493,13 +5916,13 @@ loop75:
 	ADDQ        $+128, SI
 	ADDQ        $-32, R9
 	CMPQ        R9, $+32
-	JGE         loop75
+	JGE         loop112
 
-skip74:
+skip111:
 	CMPQ R9, $+8
-	JLT  skip76
+	JLT  skip113
 
-loop77:
+loop114:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -5517,62 +5940,62 @@ loop77:
 	ADDQ        $+32, SI
 	ADDQ        $-8, R9
 	CMPQ        R9, $+8
-	JGE         loop77
+	JGE         loop114
 
-skip76:
+skip113:
 	CMPQ    R9, $+0
-	JLE     skip78
+	JLE     skip115
 	MOVQ    R9, R10
 	SHLQ    $+1, R10
 	ADDQ    R8, R10
 	VXORPS  X5, X5, X5
 	TESTQ   $+1, R9
-	JEQ     skip79
+	JEQ     skip116
 	ADDQ    $-2, R10
 	VPSLLDQ $+2, X5, X5
 	VPINSRW $+0, (R10), X5, X5
 
-skip79:
+skip116:
 	TESTQ   $+2, R9
-	JEQ     skip80
+	JEQ     skip117
 	ADDQ    $-4, R10
 	VPSLLDQ $+4, X5, X5
 	VPINSRD $+0, (R10), X5, X5
 
-skip80:
+skip117:
 	TESTQ   $+4, R9
-	JEQ     skip81
+	JEQ     skip118
 	ADDQ    $-8, R10
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (R10), X5, X5
 
-skip81:
+skip118:
 	VCVTPH2PS X5, Y5
 	MOVQ      R9, R8
 	SHLQ      $+2, R8
 	ADDQ      SI, R8
 	VXORPS    X6, X6, X6
 	TESTQ     $+1, R9
-	JEQ       skip82
+	JEQ       skip119
 	ADDQ      $-4, R8
 	VPSLLDQ   $+4, X6, X6
 	VPINSRD   $+0, (R8), X6, X6
 
-skip82:
+skip119:
 	TESTQ   $+2, R9
-	JEQ     skip83
+	JEQ     skip120
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R8), X6, X6
 
-skip83:
+skip120:
 	TESTQ      $+4, R9
-	JEQ        skip84
+	JEQ        skip121
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip84:
+skip121:
 	VFMADD231PS Y5, Y6, Y2
 	ADDQ        DI, SI
 	MOVQ        R9, R8
@@ -5580,26 +6003,26 @@ skip84:
 	ADDQ        SI, R8
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, R9
-	JEQ         skip85
+	JEQ         skip122
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (R8), X6, X6
 
-skip85:
+skip122:
 	TESTQ   $+2, R9
-	JEQ     skip86
+	JEQ     skip123
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R8), X6, X6
 
-skip86:
+skip123:
 	TESTQ      $+4, R9
-	JEQ        skip87
+	JEQ        skip124
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip87:
+skip124:
 	VFMADD231PS Y5, Y6, Y3
 	ADDQ        DI, SI
 	MOVQ        R9, DI
@@ -5607,29 +6030,29 @@ skip87:
 	ADDQ        SI, DI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, R9
-	JEQ         skip88
+	JEQ         skip125
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (DI), X6, X6
 
-skip88:
+skip125:
 	TESTQ   $+2, R9
-	JEQ     skip89
+	JEQ     skip126
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (DI), X6, X6
 
-skip89:
+skip126:
 	TESTQ      $+4, R9
-	JEQ        skip90
+	JEQ        skip127
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip90:
+skip127:
 	VFMADD231PS Y5, Y6, Y4
 
-skip78:
+skip115:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -5663,22 +6086,23 @@ skip78:
 	ADDQ       SI, DX
 	ADDQ       $-1, BX
 	CMPQ       BX, $+1
-	JGE        loop73
+	JGE        loop110
 
-skip72:
+skip109:
 	VZEROUPPER
 	RET
 
-skip49:
+skip86:
 	CMPQ AX, $+2
-	JNE  skip91
+	JNE  skip128
 	MOVQ dst+0(FP), CX
 	MOVQ cache+8(FP), DX
 	MOVQ keys+32(FP), BX
 	CMPQ BX, $+4
-	JLT  skip92
+	JLT  skip129
 
-loop93:
+loop130:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -5687,33 +6111,32 @@ loop93:
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
-	MOVQ   panel+16(FP), SI
-	MOVQ   depth+40(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
+	MOVQ   panel+16(FP), DI
+	MOVQ   depth+40(FP), R8
+	IMULQ  $+4, R8
 	MOVQ   DX, R9
-	MOVQ   R8, R10
-	ADDQ   R8, R10
+	MOVQ   SI, R10
+	ADDQ   SI, R10
 	MOVQ   R9, R11
 	ADDQ   R10, R11
-	ADDQ   R8, R11
+	ADDQ   SI, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+32
-	JLT    skip94
+	JLT    skip131
 
-loop95:
+loop132:
 	MOVQ        ahead+72(FP), R13
 	ADDQ        R9, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	MOVQ        SI, R13
+	MOVQ        DI, R13
 	VCVTPH2PS   (R9), Y10
-	VCVTPH2PS   (R9)(R8*1), Y11
+	VCVTPH2PS   (R9)(SI*1), Y11
 	VCVTPH2PS   (R9)(R10*1), Y12
 	VCVTPH2PS   (R11), Y13
 	VMOVUPS     (R13), Y14
@@ -5721,15 +6144,15 @@ loop95:
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y13, Y14, Y5
-	ADDQ        DI, R13
+	ADDQ        R8, R13
 	VMOVUPS     (R13), Y14
 	VFMADD231PS Y10, Y14, Y6
 	VFMADD231PS Y11, Y14, Y7
 	VFMADD231PS Y12, Y14, Y8
 	VFMADD231PS Y13, Y14, Y9
-	MOVQ        SI, R13
+	MOVQ        DI, R13
 	VCVTPH2PS   16(R9), Y10
-	VCVTPH2PS   16(R9)(R8*1), Y11
+	VCVTPH2PS   16(R9)(SI*1), Y11
 	VCVTPH2PS   16(R9)(R10*1), Y12
 	VCVTPH2PS   16(R11), Y13
 	VMOVUPS     32(R13), Y14
@@ -5737,15 +6160,15 @@ loop95:
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y13, Y14, Y5
-	ADDQ        DI, R13
+	ADDQ        R8, R13
 	VMOVUPS     32(R13), Y14
 	VFMADD231PS Y10, Y14, Y6
 	VFMADD231PS Y11, Y14, Y7
 	VFMADD231PS Y12, Y14, Y8
 	VFMADD231PS Y13, Y14, Y9
-	MOVQ        SI, R13
+	MOVQ        DI, R13
 	VCVTPH2PS   32(R9), Y10
-	VCVTPH2PS   32(R9)(R8*1), Y11
+	VCVTPH2PS   32(R9)(SI*1), Y11
 	VCVTPH2PS   32(R9)(R10*1), Y12
 	VCVTPH2PS   32(R11), Y13
 	VMOVUPS     64(R13), Y14
@@ -5753,15 +6176,15 @@ loop95:
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y13, Y14, Y5
-	ADDQ        DI, R13
+	ADDQ        R8, R13
 	VMOVUPS     64(R13), Y14
 	VFMADD231PS Y10, Y14, Y6
 	VFMADD231PS Y11, Y14, Y7
 	VFMADD231PS Y12, Y14, Y8
 	VFMADD231PS Y13, Y14, Y9
-	MOVQ        SI, R13
+	MOVQ        DI, R13
 	VCVTPH2PS   48(R9), Y10
-	VCVTPH2PS   48(R9)(R8*1), Y11
+	VCVTPH2PS   48(R9)(SI*1), Y11
 	VCVTPH2PS   48(R9)(R10*1), Y12
 	VCVTPH2PS   48(R11), Y13
 	VMOVUPS     96(R13), Y14
@@ -5769,7 +6192,7 @@ loop95:
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y13, Y14, Y5
-	ADDQ        DI, R13
+	ADDQ        R8, R13
 	VMOVUPS     96(R13), Y14
 	VFMADD231PS Y10, Y14, Y6
 	VFMADD231PS Y11, Y14, Y7
@@ -5777,28 +6200,28 @@ loop95:
 	VFMADD231PS Y13, Y14, Y9
 	ADDQ        $+64, R9
 	ADDQ        $+64, R11
-	ADDQ        $+128, SI
+	ADDQ        $+128, DI
 	ADDQ        $-32, R12
 	CMPQ        R12, $+32
-	JGE         loop95
+	JGE         loop132
 
-skip94:
+skip131:
 	CMPQ R12, $+8
-	JLT  skip96
+	JLT  skip133
 
-loop97:
+loop134:
 	MOVQ        ahead+72(FP), R13
 	ADDQ        R9, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	MOVQ        SI, R13
+	MOVQ        DI, R13
 	VCVTPH2PS   (R9), Y10
-	VCVTPH2PS   (R9)(R8*1), Y11
+	VCVTPH2PS   (R9)(SI*1), Y11
 	VCVTPH2PS   (R9)(R10*1), Y12
 	VCVTPH2PS   (R11), Y13
 	VMOVUPS     (R13), Y14
@@ -5806,7 +6229,7 @@ loop97:
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y13, Y14, Y5
-	ADDQ        DI, R13
+	ADDQ        R8, R13
 	VMOVUPS     (R13), Y14
 	VFMADD231PS Y10, Y14, Y6
 	VFMADD231PS Y11, Y14, Y7
@@ -5814,181 +6237,181 @@ loop97:
 	VFMADD231PS Y13, Y14, Y9
 	ADDQ        $+16, R9
 	ADDQ        $+16, R11
-	ADDQ        $+32, SI
+	ADDQ        $+32, DI
 	ADDQ        $-8, R12
 	CMPQ        R12, $+8
-	JGE         loop97
+	JGE         loop134
 
-skip96:
+skip133:
 	CMPQ    R12, $+0
-	JLE     skip98
+	JLE     skip135
 	MOVQ    R12, R13
 	SHLQ    $+1, R13
 	ADDQ    R9, R13
 	VXORPS  X10, X10, X10
 	TESTQ   $+1, R12
-	JEQ     skip99
+	JEQ     skip136
 	ADDQ    $-2, R13
 	VPSLLDQ $+2, X10, X10
 	VPINSRW $+0, (R13), X10, X10
 
-skip99:
+skip136:
 	TESTQ   $+2, R12
-	JEQ     skip100
+	JEQ     skip137
 	ADDQ    $-4, R13
 	VPSLLDQ $+4, X10, X10
 	VPINSRD $+0, (R13), X10, X10
 
-skip100:
+skip137:
 	TESTQ   $+4, R12
-	JEQ     skip101
+	JEQ     skip138
 	ADDQ    $-8, R13
 	VPSLLDQ $+8, X10, X10
 	VPINSRQ $+0, (R13), X10, X10
 
-skip101:
+skip138:
 	VCVTPH2PS X10, Y10
 	MOVQ      R12, R13
 	SHLQ      $+1, R13
 	ADDQ      R9, R13
-	ADDQ      R8, R13
+	ADDQ      SI, R13
 	VXORPS    X11, X11, X11
 	TESTQ     $+1, R12
-	JEQ       skip102
+	JEQ       skip139
 	ADDQ      $-2, R13
 	VPSLLDQ   $+2, X11, X11
 	VPINSRW   $+0, (R13), X11, X11
 
-skip102:
+skip139:
 	TESTQ   $+2, R12
-	JEQ     skip103
+	JEQ     skip140
 	ADDQ    $-4, R13
 	VPSLLDQ $+4, X11, X11
 	VPINSRD $+0, (R13), X11, X11
 
-skip103:
+skip140:
 	TESTQ   $+4, R12
-	JEQ     skip104
+	JEQ     skip141
 	ADDQ    $-8, R13
 	VPSLLDQ $+8, X11, X11
 	VPINSRQ $+0, (R13), X11, X11
 
-skip104:
+skip141:
 	VCVTPH2PS X11, Y11
-	MOVQ      R12, R8
-	SHLQ      $+1, R8
-	ADDQ      R9, R8
-	ADDQ      R10, R8
+	MOVQ      R12, SI
+	SHLQ      $+1, SI
+	ADDQ      R9, SI
+	ADDQ      R10, SI
 	VXORPS    X12, X12, X12
 	TESTQ     $+1, R12
-	JEQ       skip105
-	ADDQ      $-2, R8
+	JEQ       skip142
+	ADDQ      $-2, SI
 	VPSLLDQ   $+2, X12, X12
-	VPINSRW   $+0, (R8), X12, X12
+	VPINSRW   $+0, (SI), X12, X12
 
-skip105:
+skip142:
 	TESTQ   $+2, R12
-	JEQ     skip106
-	ADDQ    $-4, R8
+	JEQ     skip143
+	ADDQ    $-4, SI
 	VPSLLDQ $+4, X12, X12
-	VPINSRD $+0, (R8), X12, X12
+	VPINSRD $+0, (SI), X12, X12
 
-skip106:
+skip143:
 	TESTQ   $+4, R12
-	JEQ     skip107
-	ADDQ    $-8, R8
+	JEQ     skip144
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R8), X12, X12
+	VPINSRQ $+0, (SI), X12, X12
 
-skip107:
+skip144:
 	VCVTPH2PS X12, Y12
-	MOVQ      R12, R8
-	SHLQ      $+1, R8
-	ADDQ      R11, R8
+	MOVQ      R12, SI
+	SHLQ      $+1, SI
+	ADDQ      R11, SI
 	VXORPS    X13, X13, X13
 	TESTQ     $+1, R12
-	JEQ       skip108
-	ADDQ      $-2, R8
+	JEQ       skip145
+	ADDQ      $-2, SI
 	VPSLLDQ   $+2, X13, X13
-	VPINSRW   $+0, (R8), X13, X13
+	VPINSRW   $+0, (SI), X13, X13
 
-skip108:
+skip145:
 	TESTQ   $+2, R12
-	JEQ     skip109
-	ADDQ    $-4, R8
+	JEQ     skip146
+	ADDQ    $-4, SI
 	VPSLLDQ $+4, X13, X13
-	VPINSRD $+0, (R8), X13, X13
+	VPINSRD $+0, (SI), X13, X13
 
-skip109:
+skip146:
 	TESTQ   $+4, R12
-	JEQ     skip110
-	ADDQ    $-8, R8
+	JEQ     skip147
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (R8), X13, X13
+	VPINSRQ $+0, (SI), X13, X13
 
-skip110:
+skip147:
 	VCVTPH2PS X13, Y13
-	MOVQ      R12, R8
-	SHLQ      $+2, R8
-	ADDQ      SI, R8
+	MOVQ      R12, SI
+	SHLQ      $+2, SI
+	ADDQ      DI, SI
 	VXORPS    X14, X14, X14
 	TESTQ     $+1, R12
-	JEQ       skip111
-	ADDQ      $-4, R8
+	JEQ       skip148
+	ADDQ      $-4, SI
 	VPSLLDQ   $+4, X14, X14
-	VPINSRD   $+0, (R8), X14, X14
+	VPINSRD   $+0, (SI), X14, X14
 
-skip111:
+skip148:
 	TESTQ   $+2, R12
-	JEQ     skip112
-	ADDQ    $-8, R8
+	JEQ     skip149
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (R8), X14, X14
+	VPINSRQ $+0, (SI), X14, X14
 
-skip112:
+skip149:
 	TESTQ      $+4, R12
-	JEQ        skip113
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X15
+	JEQ        skip150
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X15
 	VPERM2F128 $+2, Y15, Y14, Y14
 
-skip113:
+skip150:
 	VFMADD231PS Y10, Y14, Y2
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y13, Y14, Y5
+	ADDQ        R8, DI
+	MOVQ        R12, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R12, DI
-	SHLQ        $+2, DI
-	ADDQ        SI, DI
 	VXORPS      X14, X14, X14
 	TESTQ       $+1, R12
-	JEQ         skip114
-	ADDQ        $-4, DI
+	JEQ         skip151
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X14, X14
-	VPINSRD     $+0, (DI), X14, X14
+	VPINSRD     $+0, (SI), X14, X14
 
-skip114:
+skip151:
 	TESTQ   $+2, R12
-	JEQ     skip115
-	ADDQ    $-8, DI
+	JEQ     skip152
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (DI), X14, X14
+	VPINSRQ $+0, (SI), X14, X14
 
-skip115:
+skip152:
 	TESTQ      $+4, R12
-	JEQ        skip116
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X15
+	JEQ        skip153
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X15
 	VPERM2F128 $+2, Y15, Y14, Y14
 
-skip116:
+skip153:
 	VFMADD231PS Y10, Y14, Y6
 	VFMADD231PS Y11, Y14, Y7
 	VFMADD231PS Y12, Y14, Y8
 	VFMADD231PS Y13, Y14, Y9
 
-skip98:
+skip135:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -6042,25 +6465,25 @@ skip98:
 	ADDQ       SI, DX
 	ADDQ       $-4, BX
 	CMPQ       BX, $+4
-	JGE        loop93
+	JGE        loop130
 
-skip92:
+skip129:
 	CMPQ BX, $+1
-	JLT  skip117
+	JLT  skip154
 
-loop118:
+loop155:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
 	MOVQ   DX, R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+32
-	JLT    skip119
+	JLT    skip156
 
-loop120:
+loop157:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -6096,13 +6519,13 @@ loop120:
 	ADDQ        $+128, SI
 	ADDQ        $-32, R9
 	CMPQ        R9, $+32
-	JGE         loop120
+	JGE         loop157
 
-skip119:
+skip156:
 	CMPQ R9, $+8
-	JLT  skip121
+	JLT  skip158
 
-loop122:
+loop159:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -6117,62 +6540,62 @@ loop122:
 	ADDQ        $+32, SI
 	ADDQ        $-8, R9
 	CMPQ        R9, $+8
-	JGE         loop122
+	JGE         loop159
 
-skip121:
+skip158:
 	CMPQ    R9, $+0
-	JLE     skip123
+	JLE     skip160
 	MOVQ    R9, R10
 	SHLQ    $+1, R10
 	ADDQ    R8, R10
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, R9
-	JEQ     skip124
+	JEQ     skip161
 	ADDQ    $-2, R10
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (R10), X4, X4
 
-skip124:
+skip161:
 	TESTQ   $+2, R9
-	JEQ     skip125
+	JEQ     skip162
 	ADDQ    $-4, R10
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (R10), X4, X4
 
-skip125:
+skip162:
 	TESTQ   $+4, R9
-	JEQ     skip126
+	JEQ     skip163
 	ADDQ    $-8, R10
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (R10), X4, X4
 
-skip126:
+skip163:
 	VCVTPH2PS X4, Y4
 	MOVQ      R9, R8
 	SHLQ      $+2, R8
 	ADDQ      SI, R8
 	VXORPS    X5, X5, X5
 	TESTQ     $+1, R9
-	JEQ       skip127
+	JEQ       skip164
 	ADDQ      $-4, R8
 	VPSLLDQ   $+4, X5, X5
 	VPINSRD   $+0, (R8), X5, X5
 
-skip127:
+skip164:
 	TESTQ   $+2, R9
-	JEQ     skip128
+	JEQ     skip165
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (R8), X5, X5
 
-skip128:
+skip165:
 	TESTQ      $+4, R9
-	JEQ        skip129
+	JEQ        skip166
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip129:
+skip166:
 	VFMADD231PS Y4, Y5, Y2
 	ADDQ        DI, SI
 	MOVQ        R9, DI
@@ -6180,29 +6603,29 @@ skip129:
 	ADDQ        SI, DI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, R9
-	JEQ         skip130
+	JEQ         skip167
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X5, X5
 	VPINSRD     $+0, (DI), X5, X5
 
-skip130:
+skip167:
 	TESTQ   $+2, R9
-	JEQ     skip131
+	JEQ     skip168
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DI), X5, X5
 
-skip131:
+skip168:
 	TESTQ      $+4, R9
-	JEQ        skip132
+	JEQ        skip169
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip132:
+skip169:
 	VFMADD231PS Y4, Y5, Y3
 
-skip123:
+skip160:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -6228,85 +6651,85 @@ skip123:
 	ADDQ       SI, DX
 	ADDQ       $-1, BX
 	CMPQ       BX, $+1
-	JGE        loop118
+	JGE        loop155
 
-skip117:
+skip154:
 	VZEROUPPER
 	RET
 
-skip91:
+skip128:
 	CMPQ AX, $+1
-	JNE  skip133
+	JNE  skip170
 	MOVQ dst+0(FP), AX
 	MOVQ cache+8(FP), CX
 	MOVQ keys+32(FP), DX
 	CMPQ DX, $+4
-	JLT  skip134
+	JLT  skip171
 
-loop135:
+loop172:
+	MOVQ   stride+48(FP), BX
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   panel+16(FP), BX
-	MOVQ   depth+40(FP), SI
-	IMULQ  $+4, SI
-	MOVQ   stride+48(FP), SI
+	MOVQ   panel+16(FP), SI
+	MOVQ   depth+40(FP), DI
+	IMULQ  $+4, DI
 	MOVQ   CX, DI
-	MOVQ   SI, R8
-	ADDQ   SI, R8
+	MOVQ   BX, R8
+	ADDQ   BX, R8
 	MOVQ   DI, R9
 	ADDQ   R8, R9
-	ADDQ   SI, R9
+	ADDQ   BX, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+32
-	JLT    skip136
+	JLT    skip173
 
-loop137:
+loop174:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        DI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	MOVQ        BX, R11
+	MOVQ        SI, R11
 	VMOVUPS     (R11), Y6
 	VCVTPH2PS   (DI), Y7
 	VFMADD231PS Y7, Y6, Y2
-	VCVTPH2PS   (DI)(SI*1), Y7
+	VCVTPH2PS   (DI)(BX*1), Y7
 	VFMADD231PS Y7, Y6, Y3
 	VCVTPH2PS   (DI)(R8*1), Y7
 	VFMADD231PS Y7, Y6, Y4
 	VCVTPH2PS   (R9), Y7
 	VFMADD231PS Y7, Y6, Y5
-	MOVQ        BX, R11
+	MOVQ        SI, R11
 	VMOVUPS     32(R11), Y6
 	VCVTPH2PS   16(DI), Y7
 	VFMADD231PS Y7, Y6, Y2
-	VCVTPH2PS   16(DI)(SI*1), Y7
+	VCVTPH2PS   16(DI)(BX*1), Y7
 	VFMADD231PS Y7, Y6, Y3
 	VCVTPH2PS   16(DI)(R8*1), Y7
 	VFMADD231PS Y7, Y6, Y4
 	VCVTPH2PS   16(R9), Y7
 	VFMADD231PS Y7, Y6, Y5
-	MOVQ        BX, R11
+	MOVQ        SI, R11
 	VMOVUPS     64(R11), Y6
 	VCVTPH2PS   32(DI), Y7
 	VFMADD231PS Y7, Y6, Y2
-	VCVTPH2PS   32(DI)(SI*1), Y7
+	VCVTPH2PS   32(DI)(BX*1), Y7
 	VFMADD231PS Y7, Y6, Y3
 	VCVTPH2PS   32(DI)(R8*1), Y7
 	VFMADD231PS Y7, Y6, Y4
 	VCVTPH2PS   32(R9), Y7
 	VFMADD231PS Y7, Y6, Y5
-	MOVQ        BX, R11
+	MOVQ        SI, R11
 	VMOVUPS     96(R11), Y6
 	VCVTPH2PS   48(DI), Y7
 	VFMADD231PS Y7, Y6, Y2
-	VCVTPH2PS   48(DI)(SI*1), Y7
+	VCVTPH2PS   48(DI)(BX*1), Y7
 	VFMADD231PS Y7, Y6, Y3
 	VCVTPH2PS   48(DI)(R8*1), Y7
 	VFMADD231PS Y7, Y6, Y4
@@ -6314,30 +6737,30 @@ loop137:
 	VFMADD231PS Y7, Y6, Y5
 	ADDQ        $+64, DI
 	ADDQ        $+64, R9
-	ADDQ        $+128, BX
+	ADDQ        $+128, SI
 	ADDQ        $-32, R10
 	CMPQ        R10, $+32
-	JGE         loop137
+	JGE         loop174
 
-skip136:
+skip173:
 	CMPQ R10, $+8
-	JLT  skip138
+	JLT  skip175
 
-loop139:
+loop176:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        DI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	MOVQ        BX, R11
+	MOVQ        SI, R11
 	VMOVUPS     (R11), Y6
 	VCVTPH2PS   (DI), Y7
 	VFMADD231PS Y7, Y6, Y2
-	VCVTPH2PS   (DI)(SI*1), Y7
+	VCVTPH2PS   (DI)(BX*1), Y7
 	VFMADD231PS Y7, Y6, Y3
 	VCVTPH2PS   (DI)(R8*1), Y7
 	VFMADD231PS Y7, Y6, Y4
@@ -6345,92 +6768,92 @@ loop139:
 	VFMADD231PS Y7, Y6, Y5
 	ADDQ        $+16, DI
 	ADDQ        $+16, R9
-	ADDQ        $+32, BX
+	ADDQ        $+32, SI
 	ADDQ        $-8, R10
 	CMPQ        R10, $+8
-	JGE         loop139
+	JGE         loop176
 
-skip138:
+skip175:
 	CMPQ    R10, $+0
-	JLE     skip140
+	JLE     skip177
 	MOVQ    R10, R11
 	SHLQ    $+2, R11
-	ADDQ    BX, R11
+	ADDQ    SI, R11
 	VXORPS  X6, X6, X6
 	TESTQ   $+1, R10
-	JEQ     skip141
+	JEQ     skip178
 	ADDQ    $-4, R11
 	VPSLLDQ $+4, X6, X6
 	VPINSRD $+0, (R11), X6, X6
 
-skip141:
+skip178:
 	TESTQ   $+2, R10
-	JEQ     skip142
+	JEQ     skip179
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R11), X6, X6
 
-skip142:
+skip179:
 	TESTQ      $+4, R10
-	JEQ        skip143
+	JEQ        skip180
 	ADDQ       $-16, R11
 	VMOVUPS    (R11), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip143:
-	MOVQ    R10, BX
-	SHLQ    $+1, BX
-	ADDQ    DI, BX
+skip180:
+	MOVQ    R10, SI
+	SHLQ    $+1, SI
+	ADDQ    DI, SI
 	VXORPS  X7, X7, X7
 	TESTQ   $+1, R10
-	JEQ     skip144
-	ADDQ    $-2, BX
+	JEQ     skip181
+	ADDQ    $-2, SI
 	VPSLLDQ $+2, X7, X7
-	VPINSRW $+0, (BX), X7, X7
+	VPINSRW $+0, (SI), X7, X7
 
-skip144:
+skip181:
 	TESTQ   $+2, R10
-	JEQ     skip145
-	ADDQ    $-4, BX
+	JEQ     skip182
+	ADDQ    $-4, SI
 	VPSLLDQ $+4, X7, X7
-	VPINSRD $+0, (BX), X7, X7
+	VPINSRD $+0, (SI), X7, X7
 
-skip145:
+skip182:
 	TESTQ   $+4, R10
-	JEQ     skip146
-	ADDQ    $-8, BX
+	JEQ     skip183
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X7, X7
-	VPINSRQ $+0, (BX), X7, X7
+	VPINSRQ $+0, (SI), X7, X7
 
-skip146:
+skip183:
 	VCVTPH2PS   X7, Y7
 	VFMADD231PS Y7, Y6, Y2
-	MOVQ        R10, BX
-	SHLQ        $+1, BX
-	ADDQ        DI, BX
-	ADDQ        SI, BX
+	MOVQ        R10, SI
+	SHLQ        $+1, SI
+	ADDQ        DI, SI
+	ADDQ        BX, SI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R10
-	JEQ         skip147
-	ADDQ        $-2, BX
+	JEQ         skip184
+	ADDQ        $-2, SI
 	VPSLLDQ     $+2, X7, X7
-	VPINSRW     $+0, (BX), X7, X7
+	VPINSRW     $+0, (SI), X7, X7
 
-skip147:
+skip184:
 	TESTQ   $+2, R10
-	JEQ     skip148
-	ADDQ    $-4, BX
+	JEQ     skip185
+	ADDQ    $-4, SI
 	VPSLLDQ $+4, X7, X7
-	VPINSRD $+0, (BX), X7, X7
+	VPINSRD $+0, (SI), X7, X7
 
-skip148:
+skip185:
 	TESTQ   $+4, R10
-	JEQ     skip149
-	ADDQ    $-8, BX
+	JEQ     skip186
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X7, X7
-	VPINSRQ $+0, (BX), X7, X7
+	VPINSRQ $+0, (SI), X7, X7
 
-skip149:
+skip186:
 	VCVTPH2PS   X7, Y7
 	VFMADD231PS Y7, Y6, Y3
 	MOVQ        R10, BX
@@ -6439,26 +6862,26 @@ skip149:
 	ADDQ        R8, BX
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R10
-	JEQ         skip150
+	JEQ         skip187
 	ADDQ        $-2, BX
 	VPSLLDQ     $+2, X7, X7
 	VPINSRW     $+0, (BX), X7, X7
 
-skip150:
+skip187:
 	TESTQ   $+2, R10
-	JEQ     skip151
+	JEQ     skip188
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X7, X7
 	VPINSRD $+0, (BX), X7, X7
 
-skip151:
+skip188:
 	TESTQ   $+4, R10
-	JEQ     skip152
+	JEQ     skip189
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (BX), X7, X7
 
-skip152:
+skip189:
 	VCVTPH2PS   X7, Y7
 	VFMADD231PS Y7, Y6, Y4
 	MOVQ        R10, BX
@@ -6466,30 +6889,30 @@ skip152:
 	ADDQ        R9, BX
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R10
-	JEQ         skip153
+	JEQ         skip190
 	ADDQ        $-2, BX
 	VPSLLDQ     $+2, X7, X7
 	VPINSRW     $+0, (BX), X7, X7
 
-skip153:
+skip190:
 	TESTQ   $+2, R10
-	JEQ     skip154
+	JEQ     skip191
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X7, X7
 	VPINSRD $+0, (BX), X7, X7
 
-skip154:
+skip191:
 	TESTQ   $+4, R10
-	JEQ     skip155
+	JEQ     skip192
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (BX), X7, X7
 
-skip155:
+skip192:
 	VCVTPH2PS   X7, Y7
 	VFMADD231PS Y7, Y6, Y5
 
-skip140:
+skip177:
 	MOVQ       AX, BX
 	MOVQ       pitch+64(FP), SI
 	IMULQ      $+4, SI
@@ -6521,24 +6944,24 @@ skip140:
 	ADDQ       BX, CX
 	ADDQ       $-4, DX
 	CMPQ       DX, $+4
-	JGE        loop135
+	JGE        loop172
 
-skip134:
+skip171:
 	CMPQ DX, $+1
-	JLT  skip156
+	JLT  skip193
 
-loop157:
+loop194:
+	MOVQ   stride+48(FP), BX
 	VXORPS X0, X0, X0
 	MOVQ   panel+16(FP), BX
 	MOVQ   depth+40(FP), SI
 	IMULQ  $+4, SI
-	MOVQ   stride+48(FP), SI
 	MOVQ   CX, SI
 	MOVQ   depth+40(FP), DI
 	CMPQ   DI, $+32
-	JLT    skip158
+	JLT    skip195
 
-loop159:
+loop196:
 	MOVQ        ahead+72(FP), R8
 	ADDQ        SI, R8
 	PREFETCHT0  (R8)
@@ -6562,13 +6985,13 @@ loop159:
 	ADDQ        $+128, BX
 	ADDQ        $-32, DI
 	CMPQ        DI, $+32
-	JGE         loop159
+	JGE         loop196
 
-skip158:
+skip195:
 	CMPQ DI, $+8
-	JLT  skip160
+	JLT  skip197
 
-loop161:
+loop198:
 	MOVQ        ahead+72(FP), R8
 	ADDQ        SI, R8
 	PREFETCHT0  (R8)
@@ -6580,65 +7003,65 @@ loop161:
 	ADDQ        $+32, BX
 	ADDQ        $-8, DI
 	CMPQ        DI, $+8
-	JGE         loop161
+	JGE         loop198
 
-skip160:
+skip197:
 	CMPQ    DI, $+0
-	JLE     skip162
+	JLE     skip199
 	MOVQ    DI, R8
 	SHLQ    $+2, R8
 	ADDQ    BX, R8
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, DI
-	JEQ     skip163
+	JEQ     skip200
 	ADDQ    $-4, R8
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (R8), X1, X1
 
-skip163:
+skip200:
 	TESTQ   $+2, DI
-	JEQ     skip164
+	JEQ     skip201
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (R8), X1, X1
 
-skip164:
+skip201:
 	TESTQ      $+4, DI
-	JEQ        skip165
+	JEQ        skip202
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip165:
+skip202:
 	MOVQ    DI, BX
 	SHLQ    $+1, BX
 	ADDQ    SI, BX
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, DI
-	JEQ     skip166
+	JEQ     skip203
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X2, X2
 	VPINSRW $+0, (BX), X2, X2
 
-skip166:
+skip203:
 	TESTQ   $+2, DI
-	JEQ     skip167
+	JEQ     skip204
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X2, X2
 	VPINSRD $+0, (BX), X2, X2
 
-skip167:
+skip204:
 	TESTQ   $+4, DI
-	JEQ     skip168
+	JEQ     skip205
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (BX), X2, X2
 
-skip168:
+skip205:
 	VCVTPH2PS   X2, Y2
 	VFMADD231PS Y2, Y1, Y0
 
-skip162:
+skip199:
 	MOVQ       AX, BX
 	MOVQ       pitch+64(FP), SI
 	IMULQ      $+4, SI
@@ -6656,13 +7079,13 @@ skip162:
 	ADDQ       BX, CX
 	ADDQ       $-1, DX
 	CMPQ       DX, $+1
-	JGE        loop157
+	JGE        loop194
 
-skip156:
+skip193:
 	VZEROUPPER
 	RET
 
-skip133:
+skip170:
 	VZEROUPPER
 	RET
 
@@ -6671,15 +7094,469 @@ TEXT ·scoreNarrowBF16AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS splatffffffff00000000<>+0(SB), Y0
 	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y1
 	MOVQ    rows+56(FP), AX
-	CMPQ    AX, $+4
+	CMPQ    AX, $+1
 	JNE     skip1
+	MOVQ    stride+48(FP), AX
+	MOVQ    depth+40(FP), CX
+	IMULQ   $+2, CX
+	CMPQ    AX, CX
+	JNE     skip2
+	MOVQ    cache+8(FP), AX
 	MOVQ    dst+0(FP), CX
-	MOVQ    cache+8(FP), DX
-	MOVQ    keys+32(FP), BX
-	CMPQ    BX, $+2
-	JLT     skip2
+	MOVQ    keys+32(FP), DX
+	SARQ    $+2, DX
+	MOVQ    stride+48(FP), BX
+	MOVQ    DX, SI
+	IMULQ   BX, SI
+	MOVQ    DX, BX
+	IMULQ   $+4, BX
+	CMPQ    DX, $+1
+	JLT     skip3
 
-loop3:
+loop4:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   panel+16(FP), DI
+	MOVQ   depth+40(FP), R8
+	IMULQ  $+4, R8
+	MOVQ   AX, R8
+	MOVQ   SI, R9
+	ADDQ   SI, R9
+	MOVQ   R8, R10
+	ADDQ   R9, R10
+	ADDQ   SI, R10
+	MOVQ   depth+40(FP), R11
+	CMPQ   R11, $+32
+	JLT    skip5
+
+loop6:
+	MOVQ        DI, R12
+	VMOVUPS     (R12), Y6
+	VPMOVZXWD   (R8), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VPMOVZXWD   (R8)(SI*1), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y3
+	VPMOVZXWD   (R8)(R9*1), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y4
+	VPMOVZXWD   (R10), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y5
+	MOVQ        DI, R12
+	VMOVUPS     32(R12), Y6
+	VPMOVZXWD   16(R8), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VPMOVZXWD   16(R8)(SI*1), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y3
+	VPMOVZXWD   16(R8)(R9*1), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y4
+	VPMOVZXWD   16(R10), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y5
+	MOVQ        DI, R12
+	VMOVUPS     64(R12), Y6
+	VPMOVZXWD   32(R8), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VPMOVZXWD   32(R8)(SI*1), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y3
+	VPMOVZXWD   32(R8)(R9*1), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y4
+	VPMOVZXWD   32(R10), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y5
+	MOVQ        DI, R12
+	VMOVUPS     96(R12), Y6
+	VPMOVZXWD   48(R8), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VPMOVZXWD   48(R8)(SI*1), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y3
+	VPMOVZXWD   48(R8)(R9*1), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y4
+	VPMOVZXWD   48(R10), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y5
+	ADDQ        $+64, R8
+	ADDQ        $+64, R10
+	ADDQ        $+128, DI
+	ADDQ        $-32, R11
+	CMPQ        R11, $+32
+	JGE         loop6
+
+skip5:
+	CMPQ R11, $+8
+	JLT  skip7
+
+loop8:
+	MOVQ        DI, R12
+	VMOVUPS     (R12), Y6
+	VPMOVZXWD   (R8), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VPMOVZXWD   (R8)(SI*1), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y3
+	VPMOVZXWD   (R8)(R9*1), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y4
+	VPMOVZXWD   (R10), Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y5
+	ADDQ        $+16, R8
+	ADDQ        $+16, R10
+	ADDQ        $+32, DI
+	ADDQ        $-8, R11
+	CMPQ        R11, $+8
+	JGE         loop8
+
+skip7:
+	CMPQ    R11, $+0
+	JLE     skip9
+	MOVQ    R11, R12
+	SHLQ    $+2, R12
+	ADDQ    DI, R12
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, R11
+	JEQ     skip10
+	ADDQ    $-4, R12
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (R12), X6, X6
+
+skip10:
+	TESTQ   $+2, R11
+	JEQ     skip11
+	ADDQ    $-8, R12
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (R12), X6, X6
+
+skip11:
+	TESTQ      $+4, R11
+	JEQ        skip12
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip12:
+	MOVQ    R11, DI
+	SHLQ    $+1, DI
+	ADDQ    R8, DI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, R11
+	JEQ     skip13
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X7, X7
+	VPINSRW $+0, (DI), X7, X7
+
+skip13:
+	TESTQ   $+2, R11
+	JEQ     skip14
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (DI), X7, X7
+
+skip14:
+	TESTQ   $+4, R11
+	JEQ     skip15
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
+
+skip15:
+	VPMOVZXWD   X7, Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y2
+	MOVQ        R11, DI
+	SHLQ        $+1, DI
+	ADDQ        R8, DI
+	ADDQ        SI, DI
+	VXORPS      X7, X7, X7
+	TESTQ       $+1, R11
+	JEQ         skip16
+	ADDQ        $-2, DI
+	VPSLLDQ     $+2, X7, X7
+	VPINSRW     $+0, (DI), X7, X7
+
+skip16:
+	TESTQ   $+2, R11
+	JEQ     skip17
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (DI), X7, X7
+
+skip17:
+	TESTQ   $+4, R11
+	JEQ     skip18
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
+
+skip18:
+	VPMOVZXWD   X7, Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y3
+	MOVQ        R11, DI
+	SHLQ        $+1, DI
+	ADDQ        R8, DI
+	ADDQ        R9, DI
+	VXORPS      X7, X7, X7
+	TESTQ       $+1, R11
+	JEQ         skip19
+	ADDQ        $-2, DI
+	VPSLLDQ     $+2, X7, X7
+	VPINSRW     $+0, (DI), X7, X7
+
+skip19:
+	TESTQ   $+2, R11
+	JEQ     skip20
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (DI), X7, X7
+
+skip20:
+	TESTQ   $+4, R11
+	JEQ     skip21
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
+
+skip21:
+	VPMOVZXWD   X7, Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y4
+	MOVQ        R11, DI
+	SHLQ        $+1, DI
+	ADDQ        R10, DI
+	VXORPS      X7, X7, X7
+	TESTQ       $+1, R11
+	JEQ         skip22
+	ADDQ        $-2, DI
+	VPSLLDQ     $+2, X7, X7
+	VPINSRW     $+0, (DI), X7, X7
+
+skip22:
+	TESTQ   $+2, R11
+	JEQ     skip23
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (DI), X7, X7
+
+skip23:
+	TESTQ   $+4, R11
+	JEQ     skip24
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
+
+skip24:
+	VPMOVZXWD   X7, Y7
+	VPSLLD      $+16, Y7, Y7
+	VFMADD231PS Y7, Y6, Y5
+
+skip9:
+	VXORPS     Y3, Y2, Y6
+	VANDPS     Y0, Y6, Y6
+	VXORPS     Y6, Y2, Y2
+	VXORPS     Y6, Y3, Y3
+	VPSHUFD    $+177, Y3, Y3
+	VADDPS     Y3, Y2, Y2
+	VXORPS     Y5, Y4, Y3
+	VANDPS     Y0, Y3, Y3
+	VXORPS     Y3, Y4, Y4
+	VXORPS     Y3, Y5, Y5
+	VPSHUFD    $+177, Y5, Y5
+	VADDPS     Y5, Y4, Y4
+	VXORPS     Y4, Y2, Y3
+	VANDPS     Y1, Y3, Y3
+	VXORPS     Y3, Y2, Y2
+	VXORPS     Y3, Y4, Y4
+	VPSHUFD    $+78, Y4, Y4
+	VADDPS     Y4, Y2, Y2
+	VPERM2F128 $+1, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VPSHUFD    $+78, Y2, Y3
+	MOVQ       CX, DI
+	MOVQ       BX, R8
+	ADDQ       BX, R8
+	MOVQ       DI, R9
+	ADDQ       R8, R9
+	ADDQ       BX, R9
+	VPSHUFD    $+177, Y2, Y4
+	VPSHUFD    $+177, Y3, Y5
+	VMOVSS     X2, (DI)
+	VMOVSS     X4, (DI)(BX*1)
+	VMOVSS     X3, (DI)(R8*1)
+	VMOVSS     X5, (R9)
+	MOVQ       stride+48(FP), DI
+	ADDQ       DI, AX
+	ADDQ       $+4, CX
+	ADDQ       $-1, DX
+	CMPQ       DX, $+1
+	JGE        loop4
+
+skip3:
+	IMULQ $+3, SI
+	ADDQ  SI, AX
+	IMULQ $+3, BX
+	ADDQ  BX, CX
+	MOVQ  keys+32(FP), DX
+	ANDQ  $+3, DX
+	CMPQ  DX, $+1
+	JLT   skip25
+
+loop26:
+	VXORPS X2, X2, X2
+	MOVQ   panel+16(FP), BX
+	MOVQ   depth+40(FP), SI
+	IMULQ  $+4, SI
+	MOVQ   AX, SI
+	MOVQ   depth+40(FP), DI
+	CMPQ   DI, $+32
+	JLT    skip27
+
+loop28:
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Y3
+	VPMOVZXWD   (SI), Y4
+	VPSLLD      $+16, Y4, Y4
+	VFMADD231PS Y4, Y3, Y2
+	MOVQ        BX, R8
+	VMOVUPS     32(R8), Y3
+	VPMOVZXWD   16(SI), Y4
+	VPSLLD      $+16, Y4, Y4
+	VFMADD231PS Y4, Y3, Y2
+	MOVQ        BX, R8
+	VMOVUPS     64(R8), Y3
+	VPMOVZXWD   32(SI), Y4
+	VPSLLD      $+16, Y4, Y4
+	VFMADD231PS Y4, Y3, Y2
+	MOVQ        BX, R8
+	VMOVUPS     96(R8), Y3
+	VPMOVZXWD   48(SI), Y4
+	VPSLLD      $+16, Y4, Y4
+	VFMADD231PS Y4, Y3, Y2
+	ADDQ        $+64, SI
+	ADDQ        $+128, BX
+	ADDQ        $-32, DI
+	CMPQ        DI, $+32
+	JGE         loop28
+
+skip27:
+	CMPQ DI, $+8
+	JLT  skip29
+
+loop30:
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Y3
+	VPMOVZXWD   (SI), Y4
+	VPSLLD      $+16, Y4, Y4
+	VFMADD231PS Y4, Y3, Y2
+	ADDQ        $+16, SI
+	ADDQ        $+32, BX
+	ADDQ        $-8, DI
+	CMPQ        DI, $+8
+	JGE         loop30
+
+skip29:
+	CMPQ    DI, $+0
+	JLE     skip31
+	MOVQ    DI, R8
+	SHLQ    $+2, R8
+	ADDQ    BX, R8
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, DI
+	JEQ     skip32
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (R8), X3, X3
+
+skip32:
+	TESTQ   $+2, DI
+	JEQ     skip33
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (R8), X3, X3
+
+skip33:
+	TESTQ      $+4, DI
+	JEQ        skip34
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip34:
+	MOVQ    DI, BX
+	SHLQ    $+1, BX
+	ADDQ    SI, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, DI
+	JEQ     skip35
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (BX), X4, X4
+
+skip35:
+	TESTQ   $+2, DI
+	JEQ     skip36
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
+
+skip36:
+	TESTQ   $+4, DI
+	JEQ     skip37
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
+
+skip37:
+	VPMOVZXWD   X4, Y4
+	VPSLLD      $+16, Y4, Y4
+	VFMADD231PS Y4, Y3, Y2
+
+skip31:
+	VPSHUFD    $+177, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VPSHUFD    $+78, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VPERM2F128 $+1, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VMOVSS     X2, (CX)
+	MOVQ       stride+48(FP), BX
+	ADDQ       BX, AX
+	ADDQ       $+4, CX
+	ADDQ       $-1, DX
+	CMPQ       DX, $+1
+	JGE        loop26
+
+skip25:
+	VZEROUPPER
+	RET
+
+skip2:
+skip1:
+	MOVQ rows+56(FP), AX
+	CMPQ AX, $+4
+	JNE  skip38
+	MOVQ dst+0(FP), CX
+	MOVQ cache+8(FP), DX
+	MOVQ keys+32(FP), BX
+	CMPQ BX, $+2
+	JLT  skip39
+
+loop40:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -6688,314 +7565,313 @@ loop3:
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
-	MOVQ   panel+16(FP), SI
-	MOVQ   depth+40(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
+	MOVQ   panel+16(FP), DI
+	MOVQ   depth+40(FP), R8
+	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+32
-	JLT    skip4
+	JLT    skip41
 
-loop5:
+loop42:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        R9, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
+	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VPMOVZXWD   (R9), Y10
 	VPSLLD      $+16, Y10, Y10
-	VPMOVZXWD   (R9)(R8*1), Y11
+	VPMOVZXWD   (R9)(SI*1), Y11
 	VPSLLD      $+16, Y11, Y11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y11, Y12, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y11, Y12, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y8
 	VFMADD231PS Y11, Y12, Y9
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VPMOVZXWD   16(R9), Y10
 	VPSLLD      $+16, Y10, Y10
-	VPMOVZXWD   16(R9)(R8*1), Y11
+	VPMOVZXWD   16(R9)(SI*1), Y11
 	VPSLLD      $+16, Y11, Y11
 	VMOVUPS     32(R11), Y12
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y11, Y12, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y12
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y11, Y12, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y12
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y12
 	VFMADD231PS Y10, Y12, Y8
 	VFMADD231PS Y11, Y12, Y9
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VPMOVZXWD   32(R9), Y10
 	VPSLLD      $+16, Y10, Y10
-	VPMOVZXWD   32(R9)(R8*1), Y11
+	VPMOVZXWD   32(R9)(SI*1), Y11
 	VPSLLD      $+16, Y11, Y11
 	VMOVUPS     64(R11), Y12
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y11, Y12, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     64(R11), Y12
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y11, Y12, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     64(R11), Y12
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     64(R11), Y12
 	VFMADD231PS Y10, Y12, Y8
 	VFMADD231PS Y11, Y12, Y9
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VPMOVZXWD   48(R9), Y10
 	VPSLLD      $+16, Y10, Y10
-	VPMOVZXWD   48(R9)(R8*1), Y11
+	VPMOVZXWD   48(R9)(SI*1), Y11
 	VPSLLD      $+16, Y11, Y11
 	VMOVUPS     96(R11), Y12
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y11, Y12, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     96(R11), Y12
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y11, Y12, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     96(R11), Y12
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     96(R11), Y12
 	VFMADD231PS Y10, Y12, Y8
 	VFMADD231PS Y11, Y12, Y9
 	ADDQ        $+64, R9
-	ADDQ        $+128, SI
+	ADDQ        $+128, DI
 	ADDQ        $-32, R10
 	CMPQ        R10, $+32
-	JGE         loop5
+	JGE         loop42
 
-skip4:
+skip41:
 	CMPQ R10, $+8
-	JLT  skip6
+	JLT  skip43
 
-loop7:
+loop44:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        R9, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
+	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VPMOVZXWD   (R9), Y10
 	VPSLLD      $+16, Y10, Y10
-	VPMOVZXWD   (R9)(R8*1), Y11
+	VPMOVZXWD   (R9)(SI*1), Y11
 	VPSLLD      $+16, Y11, Y11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y11, Y12, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y11, Y12, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y8
 	VFMADD231PS Y11, Y12, Y9
 	ADDQ        $+16, R9
-	ADDQ        $+32, SI
+	ADDQ        $+32, DI
 	ADDQ        $-8, R10
 	CMPQ        R10, $+8
-	JGE         loop7
+	JGE         loop44
 
-skip6:
+skip43:
 	CMPQ    R10, $+0
-	JLE     skip8
+	JLE     skip45
 	MOVQ    R10, R11
 	SHLQ    $+1, R11
 	ADDQ    R9, R11
 	VXORPS  X10, X10, X10
 	TESTQ   $+1, R10
-	JEQ     skip9
+	JEQ     skip46
 	ADDQ    $-2, R11
 	VPSLLDQ $+2, X10, X10
 	VPINSRW $+0, (R11), X10, X10
 
-skip9:
+skip46:
 	TESTQ   $+2, R10
-	JEQ     skip10
+	JEQ     skip47
 	ADDQ    $-4, R11
 	VPSLLDQ $+4, X10, X10
 	VPINSRD $+0, (R11), X10, X10
 
-skip10:
+skip47:
 	TESTQ   $+4, R10
-	JEQ     skip11
+	JEQ     skip48
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X10, X10
 	VPINSRQ $+0, (R11), X10, X10
 
-skip11:
+skip48:
 	VPMOVZXWD X10, Y10
 	VPSLLD    $+16, Y10, Y10
 	MOVQ      R10, R11
 	SHLQ      $+1, R11
 	ADDQ      R9, R11
-	ADDQ      R8, R11
+	ADDQ      SI, R11
 	VXORPS    X11, X11, X11
 	TESTQ     $+1, R10
-	JEQ       skip12
+	JEQ       skip49
 	ADDQ      $-2, R11
 	VPSLLDQ   $+2, X11, X11
 	VPINSRW   $+0, (R11), X11, X11
 
-skip12:
+skip49:
 	TESTQ   $+2, R10
-	JEQ     skip13
+	JEQ     skip50
 	ADDQ    $-4, R11
 	VPSLLDQ $+4, X11, X11
 	VPINSRD $+0, (R11), X11, X11
 
-skip13:
+skip50:
 	TESTQ   $+4, R10
-	JEQ     skip14
+	JEQ     skip51
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X11, X11
 	VPINSRQ $+0, (R11), X11, X11
 
-skip14:
+skip51:
 	VPMOVZXWD X11, Y11
 	VPSLLD    $+16, Y11, Y11
-	MOVQ      R10, R8
-	SHLQ      $+2, R8
-	ADDQ      SI, R8
+	MOVQ      R10, SI
+	SHLQ      $+2, SI
+	ADDQ      DI, SI
 	VXORPS    X12, X12, X12
 	TESTQ     $+1, R10
-	JEQ       skip15
-	ADDQ      $-4, R8
+	JEQ       skip52
+	ADDQ      $-4, SI
 	VPSLLDQ   $+4, X12, X12
-	VPINSRD   $+0, (R8), X12, X12
+	VPINSRD   $+0, (SI), X12, X12
 
-skip15:
+skip52:
 	TESTQ   $+2, R10
-	JEQ     skip16
-	ADDQ    $-8, R8
+	JEQ     skip53
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R8), X12, X12
+	VPINSRQ $+0, (SI), X12, X12
 
-skip16:
+skip53:
 	TESTQ      $+4, R10
-	JEQ        skip17
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X13
+	JEQ        skip54
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip17:
+skip54:
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y11, Y12, Y3
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R10, R8
-	SHLQ        $+2, R8
-	ADDQ        SI, R8
 	VXORPS      X12, X12, X12
 	TESTQ       $+1, R10
-	JEQ         skip18
-	ADDQ        $-4, R8
+	JEQ         skip55
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X12, X12
-	VPINSRD     $+0, (R8), X12, X12
+	VPINSRD     $+0, (SI), X12, X12
 
-skip18:
+skip55:
 	TESTQ   $+2, R10
-	JEQ     skip19
-	ADDQ    $-8, R8
+	JEQ     skip56
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R8), X12, X12
+	VPINSRQ $+0, (SI), X12, X12
 
-skip19:
+skip56:
 	TESTQ      $+4, R10
-	JEQ        skip20
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X13
+	JEQ        skip57
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip20:
+skip57:
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y11, Y12, Y5
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R10, R8
-	SHLQ        $+2, R8
-	ADDQ        SI, R8
 	VXORPS      X12, X12, X12
 	TESTQ       $+1, R10
-	JEQ         skip21
-	ADDQ        $-4, R8
+	JEQ         skip58
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X12, X12
-	VPINSRD     $+0, (R8), X12, X12
+	VPINSRD     $+0, (SI), X12, X12
 
-skip21:
+skip58:
 	TESTQ   $+2, R10
-	JEQ     skip22
-	ADDQ    $-8, R8
+	JEQ     skip59
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R8), X12, X12
+	VPINSRQ $+0, (SI), X12, X12
 
-skip22:
+skip59:
 	TESTQ      $+4, R10
-	JEQ        skip23
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X13
+	JEQ        skip60
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip23:
+skip60:
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R10, DI
-	SHLQ        $+2, DI
-	ADDQ        SI, DI
 	VXORPS      X12, X12, X12
 	TESTQ       $+1, R10
-	JEQ         skip24
-	ADDQ        $-4, DI
+	JEQ         skip61
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X12, X12
-	VPINSRD     $+0, (DI), X12, X12
+	VPINSRD     $+0, (SI), X12, X12
 
-skip24:
+skip61:
 	TESTQ   $+2, R10
-	JEQ     skip25
-	ADDQ    $-8, DI
+	JEQ     skip62
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (DI), X12, X12
+	VPINSRQ $+0, (SI), X12, X12
 
-skip25:
+skip62:
 	TESTQ      $+4, R10
-	JEQ        skip26
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X13
+	JEQ        skip63
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip26:
+skip63:
 	VFMADD231PS Y10, Y12, Y8
 	VFMADD231PS Y11, Y12, Y9
 
-skip8:
+skip45:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -7053,13 +7929,14 @@ skip8:
 	ADDQ       SI, DX
 	ADDQ       $-2, BX
 	CMPQ       BX, $+2
-	JGE        loop3
+	JGE        loop40
 
-skip2:
+skip39:
 	CMPQ BX, $+1
-	JLT  skip27
+	JLT  skip64
 
-loop28:
+loop65:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -7067,13 +7944,12 @@ loop28:
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
 	MOVQ   DX, R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+32
-	JLT    skip29
+	JLT    skip66
 
-loop30:
+loop67:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -7137,13 +8013,13 @@ loop30:
 	ADDQ        $+128, SI
 	ADDQ        $-32, R9
 	CMPQ        R9, $+32
-	JGE         loop30
+	JGE         loop67
 
-skip29:
+skip66:
 	CMPQ R9, $+8
-	JLT  skip31
+	JLT  skip68
 
-loop32:
+loop69:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -7165,36 +8041,36 @@ loop32:
 	ADDQ        $+32, SI
 	ADDQ        $-8, R9
 	CMPQ        R9, $+8
-	JGE         loop32
+	JGE         loop69
 
-skip31:
+skip68:
 	CMPQ    R9, $+0
-	JLE     skip33
+	JLE     skip70
 	MOVQ    R9, R10
 	SHLQ    $+1, R10
 	ADDQ    R8, R10
 	VXORPS  X6, X6, X6
 	TESTQ   $+1, R9
-	JEQ     skip34
+	JEQ     skip71
 	ADDQ    $-2, R10
 	VPSLLDQ $+2, X6, X6
 	VPINSRW $+0, (R10), X6, X6
 
-skip34:
+skip71:
 	TESTQ   $+2, R9
-	JEQ     skip35
+	JEQ     skip72
 	ADDQ    $-4, R10
 	VPSLLDQ $+4, X6, X6
 	VPINSRD $+0, (R10), X6, X6
 
-skip35:
+skip72:
 	TESTQ   $+4, R9
-	JEQ     skip36
+	JEQ     skip73
 	ADDQ    $-8, R10
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R10), X6, X6
 
-skip36:
+skip73:
 	VPMOVZXWD X6, Y6
 	VPSLLD    $+16, Y6, Y6
 	MOVQ      R9, R8
@@ -7202,26 +8078,26 @@ skip36:
 	ADDQ      SI, R8
 	VXORPS    X7, X7, X7
 	TESTQ     $+1, R9
-	JEQ       skip37
+	JEQ       skip74
 	ADDQ      $-4, R8
 	VPSLLDQ   $+4, X7, X7
 	VPINSRD   $+0, (R8), X7, X7
 
-skip37:
+skip74:
 	TESTQ   $+2, R9
-	JEQ     skip38
+	JEQ     skip75
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
-skip38:
+skip75:
 	TESTQ      $+4, R9
-	JEQ        skip39
+	JEQ        skip76
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip39:
+skip76:
 	VFMADD231PS Y6, Y7, Y2
 	ADDQ        DI, SI
 	MOVQ        R9, R8
@@ -7229,26 +8105,26 @@ skip39:
 	ADDQ        SI, R8
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R9
-	JEQ         skip40
+	JEQ         skip77
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (R8), X7, X7
 
-skip40:
+skip77:
 	TESTQ   $+2, R9
-	JEQ     skip41
+	JEQ     skip78
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
-skip41:
+skip78:
 	TESTQ      $+4, R9
-	JEQ        skip42
+	JEQ        skip79
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip42:
+skip79:
 	VFMADD231PS Y6, Y7, Y3
 	ADDQ        DI, SI
 	MOVQ        R9, R8
@@ -7256,26 +8132,26 @@ skip42:
 	ADDQ        SI, R8
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R9
-	JEQ         skip43
+	JEQ         skip80
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (R8), X7, X7
 
-skip43:
+skip80:
 	TESTQ   $+2, R9
-	JEQ     skip44
+	JEQ     skip81
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
-skip44:
+skip81:
 	TESTQ      $+4, R9
-	JEQ        skip45
+	JEQ        skip82
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip45:
+skip82:
 	VFMADD231PS Y6, Y7, Y4
 	ADDQ        DI, SI
 	MOVQ        R9, DI
@@ -7283,29 +8159,29 @@ skip45:
 	ADDQ        SI, DI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R9
-	JEQ         skip46
+	JEQ         skip83
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (DI), X7, X7
 
-skip46:
+skip83:
 	TESTQ   $+2, R9
-	JEQ     skip47
+	JEQ     skip84
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (DI), X7, X7
 
-skip47:
+skip84:
 	TESTQ      $+4, R9
-	JEQ        skip48
+	JEQ        skip85
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip48:
+skip85:
 	VFMADD231PS Y6, Y7, Y5
 
-skip33:
+skip70:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -7347,288 +8223,288 @@ skip33:
 	ADDQ       SI, DX
 	ADDQ       $-1, BX
 	CMPQ       BX, $+1
-	JGE        loop28
+	JGE        loop65
 
-skip27:
+skip64:
 	VZEROUPPER
 	RET
 
-skip1:
+skip38:
 	CMPQ AX, $+3
-	JNE  skip49
+	JNE  skip86
 	MOVQ dst+0(FP), CX
 	MOVQ cache+8(FP), DX
 	MOVQ keys+32(FP), BX
 	CMPQ BX, $+2
-	JLT  skip50
+	JLT  skip87
 
-loop51:
+loop88:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   panel+16(FP), SI
-	MOVQ   depth+40(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
+	MOVQ   panel+16(FP), DI
+	MOVQ   depth+40(FP), R8
+	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+32
-	JLT    skip52
+	JLT    skip89
 
-loop53:
+loop90:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        R9, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
+	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VPMOVZXWD   (R9), Y8
 	VPSLLD      $+16, Y8, Y8
-	VPMOVZXWD   (R9)(R8*1), Y9
+	VPMOVZXWD   (R9)(SI*1), Y9
 	VPSLLD      $+16, Y9, Y9
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y9, Y10, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y9, Y10, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VPMOVZXWD   16(R9), Y8
 	VPSLLD      $+16, Y8, Y8
-	VPMOVZXWD   16(R9)(R8*1), Y9
+	VPMOVZXWD   16(R9)(SI*1), Y9
 	VPSLLD      $+16, Y9, Y9
 	VMOVUPS     32(R11), Y10
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y9, Y10, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y10
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y9, Y10, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y10
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VPMOVZXWD   32(R9), Y8
 	VPSLLD      $+16, Y8, Y8
-	VPMOVZXWD   32(R9)(R8*1), Y9
+	VPMOVZXWD   32(R9)(SI*1), Y9
 	VPSLLD      $+16, Y9, Y9
 	VMOVUPS     64(R11), Y10
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y9, Y10, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     64(R11), Y10
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y9, Y10, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     64(R11), Y10
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VPMOVZXWD   48(R9), Y8
 	VPSLLD      $+16, Y8, Y8
-	VPMOVZXWD   48(R9)(R8*1), Y9
+	VPMOVZXWD   48(R9)(SI*1), Y9
 	VPSLLD      $+16, Y9, Y9
 	VMOVUPS     96(R11), Y10
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y9, Y10, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     96(R11), Y10
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y9, Y10, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     96(R11), Y10
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
 	ADDQ        $+64, R9
-	ADDQ        $+128, SI
+	ADDQ        $+128, DI
 	ADDQ        $-32, R10
 	CMPQ        R10, $+32
-	JGE         loop53
+	JGE         loop90
 
-skip52:
+skip89:
 	CMPQ R10, $+8
-	JLT  skip54
+	JLT  skip91
 
-loop55:
+loop92:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        R9, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
+	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VPMOVZXWD   (R9), Y8
 	VPSLLD      $+16, Y8, Y8
-	VPMOVZXWD   (R9)(R8*1), Y9
+	VPMOVZXWD   (R9)(SI*1), Y9
 	VPSLLD      $+16, Y9, Y9
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y9, Y10, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y9, Y10, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
 	ADDQ        $+16, R9
-	ADDQ        $+32, SI
+	ADDQ        $+32, DI
 	ADDQ        $-8, R10
 	CMPQ        R10, $+8
-	JGE         loop55
+	JGE         loop92
 
-skip54:
+skip91:
 	CMPQ    R10, $+0
-	JLE     skip56
+	JLE     skip93
 	MOVQ    R10, R11
 	SHLQ    $+1, R11
 	ADDQ    R9, R11
 	VXORPS  X8, X8, X8
 	TESTQ   $+1, R10
-	JEQ     skip57
+	JEQ     skip94
 	ADDQ    $-2, R11
 	VPSLLDQ $+2, X8, X8
 	VPINSRW $+0, (R11), X8, X8
 
-skip57:
+skip94:
 	TESTQ   $+2, R10
-	JEQ     skip58
+	JEQ     skip95
 	ADDQ    $-4, R11
 	VPSLLDQ $+4, X8, X8
 	VPINSRD $+0, (R11), X8, X8
 
-skip58:
+skip95:
 	TESTQ   $+4, R10
-	JEQ     skip59
+	JEQ     skip96
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X8, X8
 	VPINSRQ $+0, (R11), X8, X8
 
-skip59:
+skip96:
 	VPMOVZXWD X8, Y8
 	VPSLLD    $+16, Y8, Y8
 	MOVQ      R10, R11
 	SHLQ      $+1, R11
 	ADDQ      R9, R11
-	ADDQ      R8, R11
+	ADDQ      SI, R11
 	VXORPS    X9, X9, X9
 	TESTQ     $+1, R10
-	JEQ       skip60
+	JEQ       skip97
 	ADDQ      $-2, R11
 	VPSLLDQ   $+2, X9, X9
 	VPINSRW   $+0, (R11), X9, X9
 
-skip60:
+skip97:
 	TESTQ   $+2, R10
-	JEQ     skip61
+	JEQ     skip98
 	ADDQ    $-4, R11
 	VPSLLDQ $+4, X9, X9
 	VPINSRD $+0, (R11), X9, X9
 
-skip61:
+skip98:
 	TESTQ   $+4, R10
-	JEQ     skip62
+	JEQ     skip99
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X9, X9
 	VPINSRQ $+0, (R11), X9, X9
 
-skip62:
+skip99:
 	VPMOVZXWD X9, Y9
 	VPSLLD    $+16, Y9, Y9
-	MOVQ      R10, R8
-	SHLQ      $+2, R8
-	ADDQ      SI, R8
+	MOVQ      R10, SI
+	SHLQ      $+2, SI
+	ADDQ      DI, SI
 	VXORPS    X10, X10, X10
 	TESTQ     $+1, R10
-	JEQ       skip63
-	ADDQ      $-4, R8
+	JEQ       skip100
+	ADDQ      $-4, SI
 	VPSLLDQ   $+4, X10, X10
-	VPINSRD   $+0, (R8), X10, X10
+	VPINSRD   $+0, (SI), X10, X10
 
-skip63:
+skip100:
 	TESTQ   $+2, R10
-	JEQ     skip64
-	ADDQ    $-8, R8
+	JEQ     skip101
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (R8), X10, X10
+	VPINSRQ $+0, (SI), X10, X10
 
-skip64:
+skip101:
 	TESTQ      $+4, R10
-	JEQ        skip65
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X11
+	JEQ        skip102
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
-skip65:
+skip102:
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y9, Y10, Y3
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R10, R8
-	SHLQ        $+2, R8
-	ADDQ        SI, R8
 	VXORPS      X10, X10, X10
 	TESTQ       $+1, R10
-	JEQ         skip66
-	ADDQ        $-4, R8
+	JEQ         skip103
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X10, X10
-	VPINSRD     $+0, (R8), X10, X10
+	VPINSRD     $+0, (SI), X10, X10
 
-skip66:
+skip103:
 	TESTQ   $+2, R10
-	JEQ     skip67
-	ADDQ    $-8, R8
+	JEQ     skip104
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (R8), X10, X10
+	VPINSRQ $+0, (SI), X10, X10
 
-skip67:
+skip104:
 	TESTQ      $+4, R10
-	JEQ        skip68
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X11
+	JEQ        skip105
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
-skip68:
+skip105:
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y9, Y10, Y5
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R10, DI
-	SHLQ        $+2, DI
-	ADDQ        SI, DI
 	VXORPS      X10, X10, X10
 	TESTQ       $+1, R10
-	JEQ         skip69
-	ADDQ        $-4, DI
+	JEQ         skip106
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X10, X10
-	VPINSRD     $+0, (DI), X10, X10
+	VPINSRD     $+0, (SI), X10, X10
 
-skip69:
+skip106:
 	TESTQ   $+2, R10
-	JEQ     skip70
-	ADDQ    $-8, DI
+	JEQ     skip107
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (DI), X10, X10
+	VPINSRQ $+0, (SI), X10, X10
 
-skip70:
+skip107:
 	TESTQ      $+4, R10
-	JEQ        skip71
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X11
+	JEQ        skip108
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
-skip71:
+skip108:
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
 
-skip56:
+skip93:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -7674,26 +8550,26 @@ skip56:
 	ADDQ       SI, DX
 	ADDQ       $-2, BX
 	CMPQ       BX, $+2
-	JGE        loop51
+	JGE        loop88
 
-skip50:
+skip87:
 	CMPQ BX, $+1
-	JLT  skip72
+	JLT  skip109
 
-loop73:
+loop110:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
 	MOVQ   DX, R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+32
-	JLT    skip74
+	JLT    skip111
 
-loop75:
+loop112:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -7745,13 +8621,13 @@ loop75:
 	ADDQ        $+128, SI
 	ADDQ        $-32, R9
 	CMPQ        R9, $+32
-	JGE         loop75
+	JGE         loop112
 
-skip74:
+skip111:
 	CMPQ R9, $+8
-	JLT  skip76
+	JLT  skip113
 
-loop77:
+loop114:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -7770,36 +8646,36 @@ loop77:
 	ADDQ        $+32, SI
 	ADDQ        $-8, R9
 	CMPQ        R9, $+8
-	JGE         loop77
+	JGE         loop114
 
-skip76:
+skip113:
 	CMPQ    R9, $+0
-	JLE     skip78
+	JLE     skip115
 	MOVQ    R9, R10
 	SHLQ    $+1, R10
 	ADDQ    R8, R10
 	VXORPS  X5, X5, X5
 	TESTQ   $+1, R9
-	JEQ     skip79
+	JEQ     skip116
 	ADDQ    $-2, R10
 	VPSLLDQ $+2, X5, X5
 	VPINSRW $+0, (R10), X5, X5
 
-skip79:
+skip116:
 	TESTQ   $+2, R9
-	JEQ     skip80
+	JEQ     skip117
 	ADDQ    $-4, R10
 	VPSLLDQ $+4, X5, X5
 	VPINSRD $+0, (R10), X5, X5
 
-skip80:
+skip117:
 	TESTQ   $+4, R9
-	JEQ     skip81
+	JEQ     skip118
 	ADDQ    $-8, R10
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (R10), X5, X5
 
-skip81:
+skip118:
 	VPMOVZXWD X5, Y5
 	VPSLLD    $+16, Y5, Y5
 	MOVQ      R9, R8
@@ -7807,26 +8683,26 @@ skip81:
 	ADDQ      SI, R8
 	VXORPS    X6, X6, X6
 	TESTQ     $+1, R9
-	JEQ       skip82
+	JEQ       skip119
 	ADDQ      $-4, R8
 	VPSLLDQ   $+4, X6, X6
 	VPINSRD   $+0, (R8), X6, X6
 
-skip82:
+skip119:
 	TESTQ   $+2, R9
-	JEQ     skip83
+	JEQ     skip120
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R8), X6, X6
 
-skip83:
+skip120:
 	TESTQ      $+4, R9
-	JEQ        skip84
+	JEQ        skip121
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip84:
+skip121:
 	VFMADD231PS Y5, Y6, Y2
 	ADDQ        DI, SI
 	MOVQ        R9, R8
@@ -7834,26 +8710,26 @@ skip84:
 	ADDQ        SI, R8
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, R9
-	JEQ         skip85
+	JEQ         skip122
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (R8), X6, X6
 
-skip85:
+skip122:
 	TESTQ   $+2, R9
-	JEQ     skip86
+	JEQ     skip123
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R8), X6, X6
 
-skip86:
+skip123:
 	TESTQ      $+4, R9
-	JEQ        skip87
+	JEQ        skip124
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip87:
+skip124:
 	VFMADD231PS Y5, Y6, Y3
 	ADDQ        DI, SI
 	MOVQ        R9, DI
@@ -7861,29 +8737,29 @@ skip87:
 	ADDQ        SI, DI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, R9
-	JEQ         skip88
+	JEQ         skip125
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (DI), X6, X6
 
-skip88:
+skip125:
 	TESTQ   $+2, R9
-	JEQ     skip89
+	JEQ     skip126
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (DI), X6, X6
 
-skip89:
+skip126:
 	TESTQ      $+4, R9
-	JEQ        skip90
+	JEQ        skip127
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip90:
+skip127:
 	VFMADD231PS Y5, Y6, Y4
 
-skip78:
+skip115:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -7917,22 +8793,23 @@ skip78:
 	ADDQ       SI, DX
 	ADDQ       $-1, BX
 	CMPQ       BX, $+1
-	JGE        loop73
+	JGE        loop110
 
-skip72:
+skip109:
 	VZEROUPPER
 	RET
 
-skip49:
+skip86:
 	CMPQ AX, $+2
-	JNE  skip91
+	JNE  skip128
 	MOVQ dst+0(FP), CX
 	MOVQ cache+8(FP), DX
 	MOVQ keys+32(FP), BX
 	CMPQ BX, $+4
-	JLT  skip92
+	JLT  skip129
 
-loop93:
+loop130:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -7941,34 +8818,33 @@ loop93:
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
-	MOVQ   panel+16(FP), SI
-	MOVQ   depth+40(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
+	MOVQ   panel+16(FP), DI
+	MOVQ   depth+40(FP), R8
+	IMULQ  $+4, R8
 	MOVQ   DX, R9
-	MOVQ   R8, R10
-	ADDQ   R8, R10
+	MOVQ   SI, R10
+	ADDQ   SI, R10
 	MOVQ   R9, R11
 	ADDQ   R10, R11
-	ADDQ   R8, R11
+	ADDQ   SI, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+32
-	JLT    skip94
+	JLT    skip131
 
-loop95:
+loop132:
 	MOVQ        ahead+72(FP), R13
 	ADDQ        R9, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	MOVQ        SI, R13
+	MOVQ        DI, R13
 	VPMOVZXWD   (R9), Y10
 	VPSLLD      $+16, Y10, Y10
-	VPMOVZXWD   (R9)(R8*1), Y11
+	VPMOVZXWD   (R9)(SI*1), Y11
 	VPSLLD      $+16, Y11, Y11
 	VPMOVZXWD   (R9)(R10*1), Y12
 	VPSLLD      $+16, Y12, Y12
@@ -7979,16 +8855,16 @@ loop95:
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y13, Y14, Y5
-	ADDQ        DI, R13
+	ADDQ        R8, R13
 	VMOVUPS     (R13), Y14
 	VFMADD231PS Y10, Y14, Y6
 	VFMADD231PS Y11, Y14, Y7
 	VFMADD231PS Y12, Y14, Y8
 	VFMADD231PS Y13, Y14, Y9
-	MOVQ        SI, R13
+	MOVQ        DI, R13
 	VPMOVZXWD   16(R9), Y10
 	VPSLLD      $+16, Y10, Y10
-	VPMOVZXWD   16(R9)(R8*1), Y11
+	VPMOVZXWD   16(R9)(SI*1), Y11
 	VPSLLD      $+16, Y11, Y11
 	VPMOVZXWD   16(R9)(R10*1), Y12
 	VPSLLD      $+16, Y12, Y12
@@ -7999,16 +8875,16 @@ loop95:
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y13, Y14, Y5
-	ADDQ        DI, R13
+	ADDQ        R8, R13
 	VMOVUPS     32(R13), Y14
 	VFMADD231PS Y10, Y14, Y6
 	VFMADD231PS Y11, Y14, Y7
 	VFMADD231PS Y12, Y14, Y8
 	VFMADD231PS Y13, Y14, Y9
-	MOVQ        SI, R13
+	MOVQ        DI, R13
 	VPMOVZXWD   32(R9), Y10
 	VPSLLD      $+16, Y10, Y10
-	VPMOVZXWD   32(R9)(R8*1), Y11
+	VPMOVZXWD   32(R9)(SI*1), Y11
 	VPSLLD      $+16, Y11, Y11
 	VPMOVZXWD   32(R9)(R10*1), Y12
 	VPSLLD      $+16, Y12, Y12
@@ -8019,16 +8895,16 @@ loop95:
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y13, Y14, Y5
-	ADDQ        DI, R13
+	ADDQ        R8, R13
 	VMOVUPS     64(R13), Y14
 	VFMADD231PS Y10, Y14, Y6
 	VFMADD231PS Y11, Y14, Y7
 	VFMADD231PS Y12, Y14, Y8
 	VFMADD231PS Y13, Y14, Y9
-	MOVQ        SI, R13
+	MOVQ        DI, R13
 	VPMOVZXWD   48(R9), Y10
 	VPSLLD      $+16, Y10, Y10
-	VPMOVZXWD   48(R9)(R8*1), Y11
+	VPMOVZXWD   48(R9)(SI*1), Y11
 	VPSLLD      $+16, Y11, Y11
 	VPMOVZXWD   48(R9)(R10*1), Y12
 	VPSLLD      $+16, Y12, Y12
@@ -8039,7 +8915,7 @@ loop95:
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y13, Y14, Y5
-	ADDQ        DI, R13
+	ADDQ        R8, R13
 	VMOVUPS     96(R13), Y14
 	VFMADD231PS Y10, Y14, Y6
 	VFMADD231PS Y11, Y14, Y7
@@ -8047,29 +8923,29 @@ loop95:
 	VFMADD231PS Y13, Y14, Y9
 	ADDQ        $+64, R9
 	ADDQ        $+64, R11
-	ADDQ        $+128, SI
+	ADDQ        $+128, DI
 	ADDQ        $-32, R12
 	CMPQ        R12, $+32
-	JGE         loop95
+	JGE         loop132
 
-skip94:
+skip131:
 	CMPQ R12, $+8
-	JLT  skip96
+	JLT  skip133
 
-loop97:
+loop134:
 	MOVQ        ahead+72(FP), R13
 	ADDQ        R9, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	MOVQ        SI, R13
+	MOVQ        DI, R13
 	VPMOVZXWD   (R9), Y10
 	VPSLLD      $+16, Y10, Y10
-	VPMOVZXWD   (R9)(R8*1), Y11
+	VPMOVZXWD   (R9)(SI*1), Y11
 	VPSLLD      $+16, Y11, Y11
 	VPMOVZXWD   (R9)(R10*1), Y12
 	VPSLLD      $+16, Y12, Y12
@@ -8080,7 +8956,7 @@ loop97:
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y13, Y14, Y5
-	ADDQ        DI, R13
+	ADDQ        R8, R13
 	VMOVUPS     (R13), Y14
 	VFMADD231PS Y10, Y14, Y6
 	VFMADD231PS Y11, Y14, Y7
@@ -8088,185 +8964,185 @@ loop97:
 	VFMADD231PS Y13, Y14, Y9
 	ADDQ        $+16, R9
 	ADDQ        $+16, R11
-	ADDQ        $+32, SI
+	ADDQ        $+32, DI
 	ADDQ        $-8, R12
 	CMPQ        R12, $+8
-	JGE         loop97
+	JGE         loop134
 
-skip96:
+skip133:
 	CMPQ    R12, $+0
-	JLE     skip98
+	JLE     skip135
 	MOVQ    R12, R13
 	SHLQ    $+1, R13
 	ADDQ    R9, R13
 	VXORPS  X10, X10, X10
 	TESTQ   $+1, R12
-	JEQ     skip99
+	JEQ     skip136
 	ADDQ    $-2, R13
 	VPSLLDQ $+2, X10, X10
 	VPINSRW $+0, (R13), X10, X10
 
-skip99:
+skip136:
 	TESTQ   $+2, R12
-	JEQ     skip100
+	JEQ     skip137
 	ADDQ    $-4, R13
 	VPSLLDQ $+4, X10, X10
 	VPINSRD $+0, (R13), X10, X10
 
-skip100:
+skip137:
 	TESTQ   $+4, R12
-	JEQ     skip101
+	JEQ     skip138
 	ADDQ    $-8, R13
 	VPSLLDQ $+8, X10, X10
 	VPINSRQ $+0, (R13), X10, X10
 
-skip101:
+skip138:
 	VPMOVZXWD X10, Y10
 	VPSLLD    $+16, Y10, Y10
 	MOVQ      R12, R13
 	SHLQ      $+1, R13
 	ADDQ      R9, R13
-	ADDQ      R8, R13
+	ADDQ      SI, R13
 	VXORPS    X11, X11, X11
 	TESTQ     $+1, R12
-	JEQ       skip102
+	JEQ       skip139
 	ADDQ      $-2, R13
 	VPSLLDQ   $+2, X11, X11
 	VPINSRW   $+0, (R13), X11, X11
 
-skip102:
+skip139:
 	TESTQ   $+2, R12
-	JEQ     skip103
+	JEQ     skip140
 	ADDQ    $-4, R13
 	VPSLLDQ $+4, X11, X11
 	VPINSRD $+0, (R13), X11, X11
 
-skip103:
+skip140:
 	TESTQ   $+4, R12
-	JEQ     skip104
+	JEQ     skip141
 	ADDQ    $-8, R13
 	VPSLLDQ $+8, X11, X11
 	VPINSRQ $+0, (R13), X11, X11
 
-skip104:
+skip141:
 	VPMOVZXWD X11, Y11
 	VPSLLD    $+16, Y11, Y11
-	MOVQ      R12, R8
-	SHLQ      $+1, R8
-	ADDQ      R9, R8
-	ADDQ      R10, R8
+	MOVQ      R12, SI
+	SHLQ      $+1, SI
+	ADDQ      R9, SI
+	ADDQ      R10, SI
 	VXORPS    X12, X12, X12
 	TESTQ     $+1, R12
-	JEQ       skip105
-	ADDQ      $-2, R8
+	JEQ       skip142
+	ADDQ      $-2, SI
 	VPSLLDQ   $+2, X12, X12
-	VPINSRW   $+0, (R8), X12, X12
+	VPINSRW   $+0, (SI), X12, X12
 
-skip105:
+skip142:
 	TESTQ   $+2, R12
-	JEQ     skip106
-	ADDQ    $-4, R8
+	JEQ     skip143
+	ADDQ    $-4, SI
 	VPSLLDQ $+4, X12, X12
-	VPINSRD $+0, (R8), X12, X12
+	VPINSRD $+0, (SI), X12, X12
 
-skip106:
+skip143:
 	TESTQ   $+4, R12
-	JEQ     skip107
-	ADDQ    $-8, R8
+	JEQ     skip144
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R8), X12, X12
+	VPINSRQ $+0, (SI), X12, X12
 
-skip107:
+skip144:
 	VPMOVZXWD X12, Y12
 	VPSLLD    $+16, Y12, Y12
-	MOVQ      R12, R8
-	SHLQ      $+1, R8
-	ADDQ      R11, R8
+	MOVQ      R12, SI
+	SHLQ      $+1, SI
+	ADDQ      R11, SI
 	VXORPS    X13, X13, X13
 	TESTQ     $+1, R12
-	JEQ       skip108
-	ADDQ      $-2, R8
+	JEQ       skip145
+	ADDQ      $-2, SI
 	VPSLLDQ   $+2, X13, X13
-	VPINSRW   $+0, (R8), X13, X13
+	VPINSRW   $+0, (SI), X13, X13
 
-skip108:
+skip145:
 	TESTQ   $+2, R12
-	JEQ     skip109
-	ADDQ    $-4, R8
+	JEQ     skip146
+	ADDQ    $-4, SI
 	VPSLLDQ $+4, X13, X13
-	VPINSRD $+0, (R8), X13, X13
+	VPINSRD $+0, (SI), X13, X13
 
-skip109:
+skip146:
 	TESTQ   $+4, R12
-	JEQ     skip110
-	ADDQ    $-8, R8
+	JEQ     skip147
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (R8), X13, X13
+	VPINSRQ $+0, (SI), X13, X13
 
-skip110:
+skip147:
 	VPMOVZXWD X13, Y13
 	VPSLLD    $+16, Y13, Y13
-	MOVQ      R12, R8
-	SHLQ      $+2, R8
-	ADDQ      SI, R8
+	MOVQ      R12, SI
+	SHLQ      $+2, SI
+	ADDQ      DI, SI
 	VXORPS    X14, X14, X14
 	TESTQ     $+1, R12
-	JEQ       skip111
-	ADDQ      $-4, R8
+	JEQ       skip148
+	ADDQ      $-4, SI
 	VPSLLDQ   $+4, X14, X14
-	VPINSRD   $+0, (R8), X14, X14
+	VPINSRD   $+0, (SI), X14, X14
 
-skip111:
+skip148:
 	TESTQ   $+2, R12
-	JEQ     skip112
-	ADDQ    $-8, R8
+	JEQ     skip149
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (R8), X14, X14
+	VPINSRQ $+0, (SI), X14, X14
 
-skip112:
+skip149:
 	TESTQ      $+4, R12
-	JEQ        skip113
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X15
+	JEQ        skip150
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X15
 	VPERM2F128 $+2, Y15, Y14, Y14
 
-skip113:
+skip150:
 	VFMADD231PS Y10, Y14, Y2
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y13, Y14, Y5
+	ADDQ        R8, DI
+	MOVQ        R12, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R12, DI
-	SHLQ        $+2, DI
-	ADDQ        SI, DI
 	VXORPS      X14, X14, X14
 	TESTQ       $+1, R12
-	JEQ         skip114
-	ADDQ        $-4, DI
+	JEQ         skip151
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X14, X14
-	VPINSRD     $+0, (DI), X14, X14
+	VPINSRD     $+0, (SI), X14, X14
 
-skip114:
+skip151:
 	TESTQ   $+2, R12
-	JEQ     skip115
-	ADDQ    $-8, DI
+	JEQ     skip152
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (DI), X14, X14
+	VPINSRQ $+0, (SI), X14, X14
 
-skip115:
+skip152:
 	TESTQ      $+4, R12
-	JEQ        skip116
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X15
+	JEQ        skip153
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X15
 	VPERM2F128 $+2, Y15, Y14, Y14
 
-skip116:
+skip153:
 	VFMADD231PS Y10, Y14, Y6
 	VFMADD231PS Y11, Y14, Y7
 	VFMADD231PS Y12, Y14, Y8
 	VFMADD231PS Y13, Y14, Y9
 
-skip98:
+skip135:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -8320,25 +9196,25 @@ skip98:
 	ADDQ       SI, DX
 	ADDQ       $-4, BX
 	CMPQ       BX, $+4
-	JGE        loop93
+	JGE        loop130
 
-skip92:
+skip129:
 	CMPQ BX, $+1
-	JLT  skip117
+	JLT  skip154
 
-loop118:
+loop155:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
 	MOVQ   DX, R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+32
-	JLT    skip119
+	JLT    skip156
 
-loop120:
+loop157:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -8378,13 +9254,13 @@ loop120:
 	ADDQ        $+128, SI
 	ADDQ        $-32, R9
 	CMPQ        R9, $+32
-	JGE         loop120
+	JGE         loop157
 
-skip119:
+skip156:
 	CMPQ R9, $+8
-	JLT  skip121
+	JLT  skip158
 
-loop122:
+loop159:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -8400,36 +9276,36 @@ loop122:
 	ADDQ        $+32, SI
 	ADDQ        $-8, R9
 	CMPQ        R9, $+8
-	JGE         loop122
+	JGE         loop159
 
-skip121:
+skip158:
 	CMPQ    R9, $+0
-	JLE     skip123
+	JLE     skip160
 	MOVQ    R9, R10
 	SHLQ    $+1, R10
 	ADDQ    R8, R10
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, R9
-	JEQ     skip124
+	JEQ     skip161
 	ADDQ    $-2, R10
 	VPSLLDQ $+2, X4, X4
 	VPINSRW $+0, (R10), X4, X4
 
-skip124:
+skip161:
 	TESTQ   $+2, R9
-	JEQ     skip125
+	JEQ     skip162
 	ADDQ    $-4, R10
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (R10), X4, X4
 
-skip125:
+skip162:
 	TESTQ   $+4, R9
-	JEQ     skip126
+	JEQ     skip163
 	ADDQ    $-8, R10
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (R10), X4, X4
 
-skip126:
+skip163:
 	VPMOVZXWD X4, Y4
 	VPSLLD    $+16, Y4, Y4
 	MOVQ      R9, R8
@@ -8437,26 +9313,26 @@ skip126:
 	ADDQ      SI, R8
 	VXORPS    X5, X5, X5
 	TESTQ     $+1, R9
-	JEQ       skip127
+	JEQ       skip164
 	ADDQ      $-4, R8
 	VPSLLDQ   $+4, X5, X5
 	VPINSRD   $+0, (R8), X5, X5
 
-skip127:
+skip164:
 	TESTQ   $+2, R9
-	JEQ     skip128
+	JEQ     skip165
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (R8), X5, X5
 
-skip128:
+skip165:
 	TESTQ      $+4, R9
-	JEQ        skip129
+	JEQ        skip166
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip129:
+skip166:
 	VFMADD231PS Y4, Y5, Y2
 	ADDQ        DI, SI
 	MOVQ        R9, DI
@@ -8464,29 +9340,29 @@ skip129:
 	ADDQ        SI, DI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, R9
-	JEQ         skip130
+	JEQ         skip167
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X5, X5
 	VPINSRD     $+0, (DI), X5, X5
 
-skip130:
+skip167:
 	TESTQ   $+2, R9
-	JEQ     skip131
+	JEQ     skip168
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DI), X5, X5
 
-skip131:
+skip168:
 	TESTQ      $+4, R9
-	JEQ        skip132
+	JEQ        skip169
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip132:
+skip169:
 	VFMADD231PS Y4, Y5, Y3
 
-skip123:
+skip160:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -8512,56 +9388,56 @@ skip123:
 	ADDQ       SI, DX
 	ADDQ       $-1, BX
 	CMPQ       BX, $+1
-	JGE        loop118
+	JGE        loop155
 
-skip117:
+skip154:
 	VZEROUPPER
 	RET
 
-skip91:
+skip128:
 	CMPQ AX, $+1
-	JNE  skip133
+	JNE  skip170
 	MOVQ dst+0(FP), AX
 	MOVQ cache+8(FP), CX
 	MOVQ keys+32(FP), DX
 	CMPQ DX, $+4
-	JLT  skip134
+	JLT  skip171
 
-loop135:
+loop172:
+	MOVQ   stride+48(FP), BX
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   panel+16(FP), BX
-	MOVQ   depth+40(FP), SI
-	IMULQ  $+4, SI
-	MOVQ   stride+48(FP), SI
+	MOVQ   panel+16(FP), SI
+	MOVQ   depth+40(FP), DI
+	IMULQ  $+4, DI
 	MOVQ   CX, DI
-	MOVQ   SI, R8
-	ADDQ   SI, R8
+	MOVQ   BX, R8
+	ADDQ   BX, R8
 	MOVQ   DI, R9
 	ADDQ   R8, R9
-	ADDQ   SI, R9
+	ADDQ   BX, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+32
-	JLT    skip136
+	JLT    skip173
 
-loop137:
+loop174:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        DI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	MOVQ        BX, R11
+	MOVQ        SI, R11
 	VMOVUPS     (R11), Y6
 	VPMOVZXWD   (DI), Y7
 	VPSLLD      $+16, Y7, Y7
 	VFMADD231PS Y7, Y6, Y2
-	VPMOVZXWD   (DI)(SI*1), Y7
+	VPMOVZXWD   (DI)(BX*1), Y7
 	VPSLLD      $+16, Y7, Y7
 	VFMADD231PS Y7, Y6, Y3
 	VPMOVZXWD   (DI)(R8*1), Y7
@@ -8570,12 +9446,12 @@ loop137:
 	VPMOVZXWD   (R9), Y7
 	VPSLLD      $+16, Y7, Y7
 	VFMADD231PS Y7, Y6, Y5
-	MOVQ        BX, R11
+	MOVQ        SI, R11
 	VMOVUPS     32(R11), Y6
 	VPMOVZXWD   16(DI), Y7
 	VPSLLD      $+16, Y7, Y7
 	VFMADD231PS Y7, Y6, Y2
-	VPMOVZXWD   16(DI)(SI*1), Y7
+	VPMOVZXWD   16(DI)(BX*1), Y7
 	VPSLLD      $+16, Y7, Y7
 	VFMADD231PS Y7, Y6, Y3
 	VPMOVZXWD   16(DI)(R8*1), Y7
@@ -8584,12 +9460,12 @@ loop137:
 	VPMOVZXWD   16(R9), Y7
 	VPSLLD      $+16, Y7, Y7
 	VFMADD231PS Y7, Y6, Y5
-	MOVQ        BX, R11
+	MOVQ        SI, R11
 	VMOVUPS     64(R11), Y6
 	VPMOVZXWD   32(DI), Y7
 	VPSLLD      $+16, Y7, Y7
 	VFMADD231PS Y7, Y6, Y2
-	VPMOVZXWD   32(DI)(SI*1), Y7
+	VPMOVZXWD   32(DI)(BX*1), Y7
 	VPSLLD      $+16, Y7, Y7
 	VFMADD231PS Y7, Y6, Y3
 	VPMOVZXWD   32(DI)(R8*1), Y7
@@ -8598,12 +9474,12 @@ loop137:
 	VPMOVZXWD   32(R9), Y7
 	VPSLLD      $+16, Y7, Y7
 	VFMADD231PS Y7, Y6, Y5
-	MOVQ        BX, R11
+	MOVQ        SI, R11
 	VMOVUPS     96(R11), Y6
 	VPMOVZXWD   48(DI), Y7
 	VPSLLD      $+16, Y7, Y7
 	VFMADD231PS Y7, Y6, Y2
-	VPMOVZXWD   48(DI)(SI*1), Y7
+	VPMOVZXWD   48(DI)(BX*1), Y7
 	VPSLLD      $+16, Y7, Y7
 	VFMADD231PS Y7, Y6, Y3
 	VPMOVZXWD   48(DI)(R8*1), Y7
@@ -8614,31 +9490,31 @@ loop137:
 	VFMADD231PS Y7, Y6, Y5
 	ADDQ        $+64, DI
 	ADDQ        $+64, R9
-	ADDQ        $+128, BX
+	ADDQ        $+128, SI
 	ADDQ        $-32, R10
 	CMPQ        R10, $+32
-	JGE         loop137
+	JGE         loop174
 
-skip136:
+skip173:
 	CMPQ R10, $+8
-	JLT  skip138
+	JLT  skip175
 
-loop139:
+loop176:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        DI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	MOVQ        BX, R11
+	MOVQ        SI, R11
 	VMOVUPS     (R11), Y6
 	VPMOVZXWD   (DI), Y7
 	VPSLLD      $+16, Y7, Y7
 	VFMADD231PS Y7, Y6, Y2
-	VPMOVZXWD   (DI)(SI*1), Y7
+	VPMOVZXWD   (DI)(BX*1), Y7
 	VPSLLD      $+16, Y7, Y7
 	VFMADD231PS Y7, Y6, Y3
 	VPMOVZXWD   (DI)(R8*1), Y7
@@ -8649,93 +9525,93 @@ loop139:
 	VFMADD231PS Y7, Y6, Y5
 	ADDQ        $+16, DI
 	ADDQ        $+16, R9
-	ADDQ        $+32, BX
+	ADDQ        $+32, SI
 	ADDQ        $-8, R10
 	CMPQ        R10, $+8
-	JGE         loop139
+	JGE         loop176
 
-skip138:
+skip175:
 	CMPQ    R10, $+0
-	JLE     skip140
+	JLE     skip177
 	MOVQ    R10, R11
 	SHLQ    $+2, R11
-	ADDQ    BX, R11
+	ADDQ    SI, R11
 	VXORPS  X6, X6, X6
 	TESTQ   $+1, R10
-	JEQ     skip141
+	JEQ     skip178
 	ADDQ    $-4, R11
 	VPSLLDQ $+4, X6, X6
 	VPINSRD $+0, (R11), X6, X6
 
-skip141:
+skip178:
 	TESTQ   $+2, R10
-	JEQ     skip142
+	JEQ     skip179
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R11), X6, X6
 
-skip142:
+skip179:
 	TESTQ      $+4, R10
-	JEQ        skip143
+	JEQ        skip180
 	ADDQ       $-16, R11
 	VMOVUPS    (R11), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip143:
-	MOVQ    R10, BX
-	SHLQ    $+1, BX
-	ADDQ    DI, BX
+skip180:
+	MOVQ    R10, SI
+	SHLQ    $+1, SI
+	ADDQ    DI, SI
 	VXORPS  X7, X7, X7
 	TESTQ   $+1, R10
-	JEQ     skip144
-	ADDQ    $-2, BX
+	JEQ     skip181
+	ADDQ    $-2, SI
 	VPSLLDQ $+2, X7, X7
-	VPINSRW $+0, (BX), X7, X7
+	VPINSRW $+0, (SI), X7, X7
 
-skip144:
+skip181:
 	TESTQ   $+2, R10
-	JEQ     skip145
-	ADDQ    $-4, BX
+	JEQ     skip182
+	ADDQ    $-4, SI
 	VPSLLDQ $+4, X7, X7
-	VPINSRD $+0, (BX), X7, X7
+	VPINSRD $+0, (SI), X7, X7
 
-skip145:
+skip182:
 	TESTQ   $+4, R10
-	JEQ     skip146
-	ADDQ    $-8, BX
+	JEQ     skip183
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X7, X7
-	VPINSRQ $+0, (BX), X7, X7
+	VPINSRQ $+0, (SI), X7, X7
 
-skip146:
+skip183:
 	VPMOVZXWD   X7, Y7
 	VPSLLD      $+16, Y7, Y7
 	VFMADD231PS Y7, Y6, Y2
-	MOVQ        R10, BX
-	SHLQ        $+1, BX
-	ADDQ        DI, BX
-	ADDQ        SI, BX
+	MOVQ        R10, SI
+	SHLQ        $+1, SI
+	ADDQ        DI, SI
+	ADDQ        BX, SI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R10
-	JEQ         skip147
-	ADDQ        $-2, BX
+	JEQ         skip184
+	ADDQ        $-2, SI
 	VPSLLDQ     $+2, X7, X7
-	VPINSRW     $+0, (BX), X7, X7
+	VPINSRW     $+0, (SI), X7, X7
 
-skip147:
+skip184:
 	TESTQ   $+2, R10
-	JEQ     skip148
-	ADDQ    $-4, BX
+	JEQ     skip185
+	ADDQ    $-4, SI
 	VPSLLDQ $+4, X7, X7
-	VPINSRD $+0, (BX), X7, X7
+	VPINSRD $+0, (SI), X7, X7
 
-skip148:
+skip185:
 	TESTQ   $+4, R10
-	JEQ     skip149
-	ADDQ    $-8, BX
+	JEQ     skip186
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X7, X7
-	VPINSRQ $+0, (BX), X7, X7
+	VPINSRQ $+0, (SI), X7, X7
 
-skip149:
+skip186:
 	VPMOVZXWD   X7, Y7
 	VPSLLD      $+16, Y7, Y7
 	VFMADD231PS Y7, Y6, Y3
@@ -8745,26 +9621,26 @@ skip149:
 	ADDQ        R8, BX
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R10
-	JEQ         skip150
+	JEQ         skip187
 	ADDQ        $-2, BX
 	VPSLLDQ     $+2, X7, X7
 	VPINSRW     $+0, (BX), X7, X7
 
-skip150:
+skip187:
 	TESTQ   $+2, R10
-	JEQ     skip151
+	JEQ     skip188
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X7, X7
 	VPINSRD $+0, (BX), X7, X7
 
-skip151:
+skip188:
 	TESTQ   $+4, R10
-	JEQ     skip152
+	JEQ     skip189
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (BX), X7, X7
 
-skip152:
+skip189:
 	VPMOVZXWD   X7, Y7
 	VPSLLD      $+16, Y7, Y7
 	VFMADD231PS Y7, Y6, Y4
@@ -8773,31 +9649,31 @@ skip152:
 	ADDQ        R9, BX
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R10
-	JEQ         skip153
+	JEQ         skip190
 	ADDQ        $-2, BX
 	VPSLLDQ     $+2, X7, X7
 	VPINSRW     $+0, (BX), X7, X7
 
-skip153:
+skip190:
 	TESTQ   $+2, R10
-	JEQ     skip154
+	JEQ     skip191
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X7, X7
 	VPINSRD $+0, (BX), X7, X7
 
-skip154:
+skip191:
 	TESTQ   $+4, R10
-	JEQ     skip155
+	JEQ     skip192
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (BX), X7, X7
 
-skip155:
+skip192:
 	VPMOVZXWD   X7, Y7
 	VPSLLD      $+16, Y7, Y7
 	VFMADD231PS Y7, Y6, Y5
 
-skip140:
+skip177:
 	MOVQ       AX, BX
 	MOVQ       pitch+64(FP), SI
 	IMULQ      $+4, SI
@@ -8829,24 +9705,24 @@ skip140:
 	ADDQ       BX, CX
 	ADDQ       $-4, DX
 	CMPQ       DX, $+4
-	JGE        loop135
+	JGE        loop172
 
-skip134:
+skip171:
 	CMPQ DX, $+1
-	JLT  skip156
+	JLT  skip193
 
-loop157:
+loop194:
+	MOVQ   stride+48(FP), BX
 	VXORPS X0, X0, X0
 	MOVQ   panel+16(FP), BX
 	MOVQ   depth+40(FP), SI
 	IMULQ  $+4, SI
-	MOVQ   stride+48(FP), SI
 	MOVQ   CX, SI
 	MOVQ   depth+40(FP), DI
 	CMPQ   DI, $+32
-	JLT    skip158
+	JLT    skip195
 
-loop159:
+loop196:
 	MOVQ        ahead+72(FP), R8
 	ADDQ        SI, R8
 	PREFETCHT0  (R8)
@@ -8874,13 +9750,13 @@ loop159:
 	ADDQ        $+128, BX
 	ADDQ        $-32, DI
 	CMPQ        DI, $+32
-	JGE         loop159
+	JGE         loop196
 
-skip158:
+skip195:
 	CMPQ DI, $+8
-	JLT  skip160
+	JLT  skip197
 
-loop161:
+loop198:
 	MOVQ        ahead+72(FP), R8
 	ADDQ        SI, R8
 	PREFETCHT0  (R8)
@@ -8893,66 +9769,66 @@ loop161:
 	ADDQ        $+32, BX
 	ADDQ        $-8, DI
 	CMPQ        DI, $+8
-	JGE         loop161
+	JGE         loop198
 
-skip160:
+skip197:
 	CMPQ    DI, $+0
-	JLE     skip162
+	JLE     skip199
 	MOVQ    DI, R8
 	SHLQ    $+2, R8
 	ADDQ    BX, R8
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, DI
-	JEQ     skip163
+	JEQ     skip200
 	ADDQ    $-4, R8
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (R8), X1, X1
 
-skip163:
+skip200:
 	TESTQ   $+2, DI
-	JEQ     skip164
+	JEQ     skip201
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (R8), X1, X1
 
-skip164:
+skip201:
 	TESTQ      $+4, DI
-	JEQ        skip165
+	JEQ        skip202
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip165:
+skip202:
 	MOVQ    DI, BX
 	SHLQ    $+1, BX
 	ADDQ    SI, BX
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, DI
-	JEQ     skip166
+	JEQ     skip203
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X2, X2
 	VPINSRW $+0, (BX), X2, X2
 
-skip166:
+skip203:
 	TESTQ   $+2, DI
-	JEQ     skip167
+	JEQ     skip204
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X2, X2
 	VPINSRD $+0, (BX), X2, X2
 
-skip167:
+skip204:
 	TESTQ   $+4, DI
-	JEQ     skip168
+	JEQ     skip205
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (BX), X2, X2
 
-skip168:
+skip205:
 	VPMOVZXWD   X2, Y2
 	VPSLLD      $+16, Y2, Y2
 	VFMADD231PS Y2, Y1, Y0
 
-skip162:
+skip199:
 	MOVQ       AX, BX
 	MOVQ       pitch+64(FP), SI
 	IMULQ      $+4, SI
@@ -8970,13 +9846,13 @@ skip162:
 	ADDQ       BX, CX
 	ADDQ       $-1, DX
 	CMPQ       DX, $+1
-	JGE        loop157
+	JGE        loop194
 
-skip156:
+skip193:
 	VZEROUPPER
 	RET
 
-skip133:
+skip170:
 	VZEROUPPER
 	RET
 
@@ -8985,15 +9861,406 @@ TEXT ·scoreNarrowF32AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS splatffffffff00000000<>+0(SB), Y0
 	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y1
 	MOVQ    rows+56(FP), AX
-	CMPQ    AX, $+4
+	CMPQ    AX, $+1
 	JNE     skip1
+	MOVQ    stride+48(FP), AX
+	MOVQ    depth+40(FP), CX
+	IMULQ   $+4, CX
+	CMPQ    AX, CX
+	JNE     skip2
+	MOVQ    cache+8(FP), AX
 	MOVQ    dst+0(FP), CX
-	MOVQ    cache+8(FP), DX
-	MOVQ    keys+32(FP), BX
-	CMPQ    BX, $+2
-	JLT     skip2
+	MOVQ    keys+32(FP), DX
+	SARQ    $+2, DX
+	MOVQ    stride+48(FP), BX
+	MOVQ    DX, SI
+	IMULQ   BX, SI
+	MOVQ    DX, BX
+	IMULQ   $+4, BX
+	CMPQ    DX, $+1
+	JLT     skip3
 
-loop3:
+loop4:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   panel+16(FP), DI
+	MOVQ   depth+40(FP), R8
+	IMULQ  $+4, R8
+	MOVQ   AX, R8
+	MOVQ   SI, R9
+	ADDQ   SI, R9
+	MOVQ   R8, R10
+	ADDQ   R9, R10
+	ADDQ   SI, R10
+	MOVQ   depth+40(FP), R11
+	CMPQ   R11, $+16
+	JLT    skip5
+
+loop6:
+	MOVQ        DI, R12
+	VMOVUPS     (R12), Y6
+	VMOVUPS     (R8), Y7
+	VFMADD231PS Y7, Y6, Y2
+	VMOVUPS     (R8)(SI*1), Y7
+	VFMADD231PS Y7, Y6, Y3
+	VMOVUPS     (R8)(R9*1), Y7
+	VFMADD231PS Y7, Y6, Y4
+	VMOVUPS     (R10), Y7
+	VFMADD231PS Y7, Y6, Y5
+	MOVQ        DI, R12
+	VMOVUPS     32(R12), Y6
+	VMOVUPS     32(R8), Y7
+	VFMADD231PS Y7, Y6, Y2
+	VMOVUPS     32(R8)(SI*1), Y7
+	VFMADD231PS Y7, Y6, Y3
+	VMOVUPS     32(R8)(R9*1), Y7
+	VFMADD231PS Y7, Y6, Y4
+	VMOVUPS     32(R10), Y7
+	VFMADD231PS Y7, Y6, Y5
+	ADDQ        $+64, R8
+	ADDQ        $+64, R10
+	ADDQ        $+64, DI
+	ADDQ        $-16, R11
+	CMPQ        R11, $+16
+	JGE         loop6
+
+skip5:
+	CMPQ R11, $+8
+	JLT  skip7
+
+loop8:
+	MOVQ        DI, R12
+	VMOVUPS     (R12), Y6
+	VMOVUPS     (R8), Y7
+	VFMADD231PS Y7, Y6, Y2
+	VMOVUPS     (R8)(SI*1), Y7
+	VFMADD231PS Y7, Y6, Y3
+	VMOVUPS     (R8)(R9*1), Y7
+	VFMADD231PS Y7, Y6, Y4
+	VMOVUPS     (R10), Y7
+	VFMADD231PS Y7, Y6, Y5
+	ADDQ        $+32, R8
+	ADDQ        $+32, R10
+	ADDQ        $+32, DI
+	ADDQ        $-8, R11
+	CMPQ        R11, $+8
+	JGE         loop8
+
+skip7:
+	CMPQ    R11, $+0
+	JLE     skip9
+	MOVQ    R11, R12
+	SHLQ    $+2, R12
+	ADDQ    DI, R12
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, R11
+	JEQ     skip10
+	ADDQ    $-4, R12
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (R12), X6, X6
+
+skip10:
+	TESTQ   $+2, R11
+	JEQ     skip11
+	ADDQ    $-8, R12
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (R12), X6, X6
+
+skip11:
+	TESTQ      $+4, R11
+	JEQ        skip12
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip12:
+	MOVQ    R11, DI
+	SHLQ    $+2, DI
+	ADDQ    R8, DI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, R11
+	JEQ     skip13
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (DI), X7, X7
+
+skip13:
+	TESTQ   $+2, R11
+	JEQ     skip14
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
+
+skip14:
+	TESTQ      $+4, R11
+	JEQ        skip15
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip15:
+	VFMADD231PS Y7, Y6, Y2
+	MOVQ        R11, DI
+	SHLQ        $+2, DI
+	ADDQ        R8, DI
+	ADDQ        SI, DI
+	VXORPS      X7, X7, X7
+	TESTQ       $+1, R11
+	JEQ         skip16
+	ADDQ        $-4, DI
+	VPSLLDQ     $+4, X7, X7
+	VPINSRD     $+0, (DI), X7, X7
+
+skip16:
+	TESTQ   $+2, R11
+	JEQ     skip17
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
+
+skip17:
+	TESTQ      $+4, R11
+	JEQ        skip18
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip18:
+	VFMADD231PS Y7, Y6, Y3
+	MOVQ        R11, DI
+	SHLQ        $+2, DI
+	ADDQ        R8, DI
+	ADDQ        R9, DI
+	VXORPS      X7, X7, X7
+	TESTQ       $+1, R11
+	JEQ         skip19
+	ADDQ        $-4, DI
+	VPSLLDQ     $+4, X7, X7
+	VPINSRD     $+0, (DI), X7, X7
+
+skip19:
+	TESTQ   $+2, R11
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
+
+skip20:
+	TESTQ      $+4, R11
+	JEQ        skip21
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip21:
+	VFMADD231PS Y7, Y6, Y4
+	MOVQ        R11, DI
+	SHLQ        $+2, DI
+	ADDQ        R10, DI
+	VXORPS      X7, X7, X7
+	TESTQ       $+1, R11
+	JEQ         skip22
+	ADDQ        $-4, DI
+	VPSLLDQ     $+4, X7, X7
+	VPINSRD     $+0, (DI), X7, X7
+
+skip22:
+	TESTQ   $+2, R11
+	JEQ     skip23
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
+
+skip23:
+	TESTQ      $+4, R11
+	JEQ        skip24
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip24:
+	VFMADD231PS Y7, Y6, Y5
+
+skip9:
+	VXORPS     Y3, Y2, Y6
+	VANDPS     Y0, Y6, Y6
+	VXORPS     Y6, Y2, Y2
+	VXORPS     Y6, Y3, Y3
+	VPSHUFD    $+177, Y3, Y3
+	VADDPS     Y3, Y2, Y2
+	VXORPS     Y5, Y4, Y3
+	VANDPS     Y0, Y3, Y3
+	VXORPS     Y3, Y4, Y4
+	VXORPS     Y3, Y5, Y5
+	VPSHUFD    $+177, Y5, Y5
+	VADDPS     Y5, Y4, Y4
+	VXORPS     Y4, Y2, Y3
+	VANDPS     Y1, Y3, Y3
+	VXORPS     Y3, Y2, Y2
+	VXORPS     Y3, Y4, Y4
+	VPSHUFD    $+78, Y4, Y4
+	VADDPS     Y4, Y2, Y2
+	VPERM2F128 $+1, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VPSHUFD    $+78, Y2, Y3
+	MOVQ       CX, DI
+	MOVQ       BX, R8
+	ADDQ       BX, R8
+	MOVQ       DI, R9
+	ADDQ       R8, R9
+	ADDQ       BX, R9
+	VPSHUFD    $+177, Y2, Y4
+	VPSHUFD    $+177, Y3, Y5
+	VMOVSS     X2, (DI)
+	VMOVSS     X4, (DI)(BX*1)
+	VMOVSS     X3, (DI)(R8*1)
+	VMOVSS     X5, (R9)
+	MOVQ       stride+48(FP), DI
+	ADDQ       DI, AX
+	ADDQ       $+4, CX
+	ADDQ       $-1, DX
+	CMPQ       DX, $+1
+	JGE        loop4
+
+skip3:
+	IMULQ $+3, SI
+	ADDQ  SI, AX
+	IMULQ $+3, BX
+	ADDQ  BX, CX
+	MOVQ  keys+32(FP), DX
+	ANDQ  $+3, DX
+	CMPQ  DX, $+1
+	JLT   skip25
+
+loop26:
+	VXORPS X2, X2, X2
+	MOVQ   panel+16(FP), BX
+	MOVQ   depth+40(FP), SI
+	IMULQ  $+4, SI
+	MOVQ   AX, SI
+	MOVQ   depth+40(FP), DI
+	CMPQ   DI, $+16
+	JLT    skip27
+
+loop28:
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Y3
+	VMOVUPS     (SI), Y4
+	VFMADD231PS Y4, Y3, Y2
+	MOVQ        BX, R8
+	VMOVUPS     32(R8), Y3
+	VMOVUPS     32(SI), Y4
+	VFMADD231PS Y4, Y3, Y2
+	ADDQ        $+64, SI
+	ADDQ        $+64, BX
+	ADDQ        $-16, DI
+	CMPQ        DI, $+16
+	JGE         loop28
+
+skip27:
+	CMPQ DI, $+8
+	JLT  skip29
+
+loop30:
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Y3
+	VMOVUPS     (SI), Y4
+	VFMADD231PS Y4, Y3, Y2
+	ADDQ        $+32, SI
+	ADDQ        $+32, BX
+	ADDQ        $-8, DI
+	CMPQ        DI, $+8
+	JGE         loop30
+
+skip29:
+	CMPQ    DI, $+0
+	JLE     skip31
+	MOVQ    DI, R8
+	SHLQ    $+2, R8
+	ADDQ    BX, R8
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, DI
+	JEQ     skip32
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (R8), X3, X3
+
+skip32:
+	TESTQ   $+2, DI
+	JEQ     skip33
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (R8), X3, X3
+
+skip33:
+	TESTQ      $+4, DI
+	JEQ        skip34
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip34:
+	MOVQ    DI, BX
+	SHLQ    $+2, BX
+	ADDQ    SI, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, DI
+	JEQ     skip35
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
+
+skip35:
+	TESTQ   $+2, DI
+	JEQ     skip36
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
+
+skip36:
+	TESTQ      $+4, DI
+	JEQ        skip37
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip37:
+	VFMADD231PS Y4, Y3, Y2
+
+skip31:
+	VPSHUFD    $+177, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VPSHUFD    $+78, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VPERM2F128 $+1, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VMOVSS     X2, (CX)
+	MOVQ       stride+48(FP), BX
+	ADDQ       BX, AX
+	ADDQ       $+4, CX
+	ADDQ       $-1, DX
+	CMPQ       DX, $+1
+	JGE        loop26
+
+skip25:
+	VZEROUPPER
+	RET
+
+skip2:
+skip1:
+	MOVQ rows+56(FP), AX
+	CMPQ AX, $+4
+	JNE  skip38
+	MOVQ dst+0(FP), CX
+	MOVQ cache+8(FP), DX
+	MOVQ keys+32(FP), BX
+	CMPQ BX, $+2
+	JLT  skip39
+
+loop40:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -9002,264 +10269,263 @@ loop3:
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
-	MOVQ   panel+16(FP), SI
-	MOVQ   depth+40(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
+	MOVQ   panel+16(FP), DI
+	MOVQ   depth+40(FP), R8
+	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+16
-	JLT    skip4
+	JLT    skip41
 
-loop5:
+loop42:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        R9, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
+	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VMOVUPS     (R9), Y10
-	VMOVUPS     (R9)(R8*1), Y11
+	VMOVUPS     (R9)(SI*1), Y11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y11, Y12, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y11, Y12, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y8
 	VFMADD231PS Y11, Y12, Y9
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VMOVUPS     32(R9), Y10
-	VMOVUPS     32(R9)(R8*1), Y11
+	VMOVUPS     32(R9)(SI*1), Y11
 	VMOVUPS     32(R11), Y12
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y11, Y12, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y12
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y11, Y12, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y12
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y12
 	VFMADD231PS Y10, Y12, Y8
 	VFMADD231PS Y11, Y12, Y9
 	ADDQ        $+64, R9
-	ADDQ        $+64, SI
+	ADDQ        $+64, DI
 	ADDQ        $-16, R10
 	CMPQ        R10, $+16
-	JGE         loop5
+	JGE         loop42
 
-skip4:
+skip41:
 	CMPQ R10, $+8
-	JLT  skip6
+	JLT  skip43
 
-loop7:
+loop44:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        R9, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
+	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VMOVUPS     (R9), Y10
-	VMOVUPS     (R9)(R8*1), Y11
+	VMOVUPS     (R9)(SI*1), Y11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y11, Y12, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y11, Y12, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PS Y10, Y12, Y8
 	VFMADD231PS Y11, Y12, Y9
 	ADDQ        $+32, R9
-	ADDQ        $+32, SI
+	ADDQ        $+32, DI
 	ADDQ        $-8, R10
 	CMPQ        R10, $+8
-	JGE         loop7
+	JGE         loop44
 
-skip6:
+skip43:
 	CMPQ    R10, $+0
-	JLE     skip8
+	JLE     skip45
 	MOVQ    R10, R11
 	SHLQ    $+2, R11
 	ADDQ    R9, R11
 	VXORPS  X10, X10, X10
 	TESTQ   $+1, R10
-	JEQ     skip9
+	JEQ     skip46
 	ADDQ    $-4, R11
 	VPSLLDQ $+4, X10, X10
 	VPINSRD $+0, (R11), X10, X10
 
-skip9:
+skip46:
 	TESTQ   $+2, R10
-	JEQ     skip10
+	JEQ     skip47
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X10, X10
 	VPINSRQ $+0, (R11), X10, X10
 
-skip10:
+skip47:
 	TESTQ      $+4, R10
-	JEQ        skip11
+	JEQ        skip48
 	ADDQ       $-16, R11
 	VMOVUPS    (R11), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
-skip11:
+skip48:
 	MOVQ    R10, R11
 	SHLQ    $+2, R11
 	ADDQ    R9, R11
-	ADDQ    R8, R11
+	ADDQ    SI, R11
 	VXORPS  X11, X11, X11
 	TESTQ   $+1, R10
-	JEQ     skip12
+	JEQ     skip49
 	ADDQ    $-4, R11
 	VPSLLDQ $+4, X11, X11
 	VPINSRD $+0, (R11), X11, X11
 
-skip12:
+skip49:
 	TESTQ   $+2, R10
-	JEQ     skip13
+	JEQ     skip50
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X11, X11
 	VPINSRQ $+0, (R11), X11, X11
 
-skip13:
+skip50:
 	TESTQ      $+4, R10
-	JEQ        skip14
+	JEQ        skip51
 	ADDQ       $-16, R11
 	VMOVUPS    (R11), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip14:
-	MOVQ    R10, R8
-	SHLQ    $+2, R8
-	ADDQ    SI, R8
+skip51:
+	MOVQ    R10, SI
+	SHLQ    $+2, SI
+	ADDQ    DI, SI
 	VXORPS  X12, X12, X12
 	TESTQ   $+1, R10
-	JEQ     skip15
-	ADDQ    $-4, R8
+	JEQ     skip52
+	ADDQ    $-4, SI
 	VPSLLDQ $+4, X12, X12
-	VPINSRD $+0, (R8), X12, X12
+	VPINSRD $+0, (SI), X12, X12
 
-skip15:
+skip52:
 	TESTQ   $+2, R10
-	JEQ     skip16
-	ADDQ    $-8, R8
+	JEQ     skip53
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R8), X12, X12
+	VPINSRQ $+0, (SI), X12, X12
 
-skip16:
+skip53:
 	TESTQ      $+4, R10
-	JEQ        skip17
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X13
+	JEQ        skip54
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip17:
+skip54:
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y11, Y12, Y3
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R10, R8
-	SHLQ        $+2, R8
-	ADDQ        SI, R8
 	VXORPS      X12, X12, X12
 	TESTQ       $+1, R10
-	JEQ         skip18
-	ADDQ        $-4, R8
+	JEQ         skip55
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X12, X12
-	VPINSRD     $+0, (R8), X12, X12
+	VPINSRD     $+0, (SI), X12, X12
 
-skip18:
+skip55:
 	TESTQ   $+2, R10
-	JEQ     skip19
-	ADDQ    $-8, R8
+	JEQ     skip56
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R8), X12, X12
+	VPINSRQ $+0, (SI), X12, X12
 
-skip19:
+skip56:
 	TESTQ      $+4, R10
-	JEQ        skip20
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X13
+	JEQ        skip57
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip20:
+skip57:
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y11, Y12, Y5
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R10, R8
-	SHLQ        $+2, R8
-	ADDQ        SI, R8
 	VXORPS      X12, X12, X12
 	TESTQ       $+1, R10
-	JEQ         skip21
-	ADDQ        $-4, R8
+	JEQ         skip58
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X12, X12
-	VPINSRD     $+0, (R8), X12, X12
+	VPINSRD     $+0, (SI), X12, X12
 
-skip21:
+skip58:
 	TESTQ   $+2, R10
-	JEQ     skip22
-	ADDQ    $-8, R8
+	JEQ     skip59
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R8), X12, X12
+	VPINSRQ $+0, (SI), X12, X12
 
-skip22:
+skip59:
 	TESTQ      $+4, R10
-	JEQ        skip23
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X13
+	JEQ        skip60
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip23:
+skip60:
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R10, DI
-	SHLQ        $+2, DI
-	ADDQ        SI, DI
 	VXORPS      X12, X12, X12
 	TESTQ       $+1, R10
-	JEQ         skip24
-	ADDQ        $-4, DI
+	JEQ         skip61
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X12, X12
-	VPINSRD     $+0, (DI), X12, X12
+	VPINSRD     $+0, (SI), X12, X12
 
-skip24:
+skip61:
 	TESTQ   $+2, R10
-	JEQ     skip25
-	ADDQ    $-8, DI
+	JEQ     skip62
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (DI), X12, X12
+	VPINSRQ $+0, (SI), X12, X12
 
-skip25:
+skip62:
 	TESTQ      $+4, R10
-	JEQ        skip26
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X13
+	JEQ        skip63
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip26:
+skip63:
 	VFMADD231PS Y10, Y12, Y8
 	VFMADD231PS Y11, Y12, Y9
 
-skip8:
+skip45:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -9317,13 +10583,14 @@ skip8:
 	ADDQ       SI, DX
 	ADDQ       $-2, BX
 	CMPQ       BX, $+2
-	JGE        loop3
+	JGE        loop40
 
-skip2:
+skip39:
 	CMPQ BX, $+1
-	JLT  skip27
+	JLT  skip64
 
-loop28:
+loop65:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -9331,13 +10598,12 @@ loop28:
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
 	MOVQ   DX, R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+16
-	JLT    skip29
+	JLT    skip66
 
-loop30:
+loop67:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -9371,13 +10637,13 @@ loop30:
 	ADDQ        $+64, SI
 	ADDQ        $-16, R9
 	CMPQ        R9, $+16
-	JGE         loop30
+	JGE         loop67
 
-skip29:
+skip66:
 	CMPQ R9, $+8
-	JLT  skip31
+	JLT  skip68
 
-loop32:
+loop69:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -9398,61 +10664,61 @@ loop32:
 	ADDQ        $+32, SI
 	ADDQ        $-8, R9
 	CMPQ        R9, $+8
-	JGE         loop32
+	JGE         loop69
 
-skip31:
+skip68:
 	CMPQ    R9, $+0
-	JLE     skip33
+	JLE     skip70
 	MOVQ    R9, R10
 	SHLQ    $+2, R10
 	ADDQ    R8, R10
 	VXORPS  X6, X6, X6
 	TESTQ   $+1, R9
-	JEQ     skip34
+	JEQ     skip71
 	ADDQ    $-4, R10
 	VPSLLDQ $+4, X6, X6
 	VPINSRD $+0, (R10), X6, X6
 
-skip34:
+skip71:
 	TESTQ   $+2, R9
-	JEQ     skip35
+	JEQ     skip72
 	ADDQ    $-8, R10
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R10), X6, X6
 
-skip35:
+skip72:
 	TESTQ      $+4, R9
-	JEQ        skip36
+	JEQ        skip73
 	ADDQ       $-16, R10
 	VMOVUPS    (R10), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip36:
+skip73:
 	MOVQ    R9, R8
 	SHLQ    $+2, R8
 	ADDQ    SI, R8
 	VXORPS  X7, X7, X7
 	TESTQ   $+1, R9
-	JEQ     skip37
+	JEQ     skip74
 	ADDQ    $-4, R8
 	VPSLLDQ $+4, X7, X7
 	VPINSRD $+0, (R8), X7, X7
 
-skip37:
+skip74:
 	TESTQ   $+2, R9
-	JEQ     skip38
+	JEQ     skip75
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
-skip38:
+skip75:
 	TESTQ      $+4, R9
-	JEQ        skip39
+	JEQ        skip76
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip39:
+skip76:
 	VFMADD231PS Y6, Y7, Y2
 	ADDQ        DI, SI
 	MOVQ        R9, R8
@@ -9460,26 +10726,26 @@ skip39:
 	ADDQ        SI, R8
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R9
-	JEQ         skip40
+	JEQ         skip77
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (R8), X7, X7
 
-skip40:
+skip77:
 	TESTQ   $+2, R9
-	JEQ     skip41
+	JEQ     skip78
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
-skip41:
+skip78:
 	TESTQ      $+4, R9
-	JEQ        skip42
+	JEQ        skip79
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip42:
+skip79:
 	VFMADD231PS Y6, Y7, Y3
 	ADDQ        DI, SI
 	MOVQ        R9, R8
@@ -9487,26 +10753,26 @@ skip42:
 	ADDQ        SI, R8
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R9
-	JEQ         skip43
+	JEQ         skip80
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (R8), X7, X7
 
-skip43:
+skip80:
 	TESTQ   $+2, R9
-	JEQ     skip44
+	JEQ     skip81
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
-skip44:
+skip81:
 	TESTQ      $+4, R9
-	JEQ        skip45
+	JEQ        skip82
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip45:
+skip82:
 	VFMADD231PS Y6, Y7, Y4
 	ADDQ        DI, SI
 	MOVQ        R9, DI
@@ -9514,29 +10780,29 @@ skip45:
 	ADDQ        SI, DI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R9
-	JEQ         skip46
+	JEQ         skip83
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (DI), X7, X7
 
-skip46:
+skip83:
 	TESTQ   $+2, R9
-	JEQ     skip47
+	JEQ     skip84
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (DI), X7, X7
 
-skip47:
+skip84:
 	TESTQ      $+4, R9
-	JEQ        skip48
+	JEQ        skip85
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip48:
+skip85:
 	VFMADD231PS Y6, Y7, Y5
 
-skip33:
+skip70:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -9578,246 +10844,246 @@ skip33:
 	ADDQ       SI, DX
 	ADDQ       $-1, BX
 	CMPQ       BX, $+1
-	JGE        loop28
+	JGE        loop65
 
-skip27:
+skip64:
 	VZEROUPPER
 	RET
 
-skip1:
+skip38:
 	CMPQ AX, $+3
-	JNE  skip49
+	JNE  skip86
 	MOVQ dst+0(FP), CX
 	MOVQ cache+8(FP), DX
 	MOVQ keys+32(FP), BX
 	CMPQ BX, $+2
-	JLT  skip50
+	JLT  skip87
 
-loop51:
+loop88:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   panel+16(FP), SI
-	MOVQ   depth+40(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
+	MOVQ   panel+16(FP), DI
+	MOVQ   depth+40(FP), R8
+	IMULQ  $+4, R8
 	MOVQ   DX, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+16
-	JLT    skip52
+	JLT    skip89
 
-loop53:
+loop90:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        R9, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
+	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VMOVUPS     (R9), Y8
-	VMOVUPS     (R9)(R8*1), Y9
+	VMOVUPS     (R9)(SI*1), Y9
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y9, Y10, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y9, Y10, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VMOVUPS     32(R9), Y8
-	VMOVUPS     32(R9)(R8*1), Y9
+	VMOVUPS     32(R9)(SI*1), Y9
 	VMOVUPS     32(R11), Y10
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y9, Y10, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y10
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y9, Y10, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y10
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
 	ADDQ        $+64, R9
-	ADDQ        $+64, SI
+	ADDQ        $+64, DI
 	ADDQ        $-16, R10
 	CMPQ        R10, $+16
-	JGE         loop53
+	JGE         loop90
 
-skip52:
+skip89:
 	CMPQ R10, $+8
-	JLT  skip54
+	JLT  skip91
 
-loop55:
+loop92:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        R9, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
+	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VMOVUPS     (R9), Y8
-	VMOVUPS     (R9)(R8*1), Y9
+	VMOVUPS     (R9)(SI*1), Y9
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y9, Y10, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y9, Y10, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y10
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
 	ADDQ        $+32, R9
-	ADDQ        $+32, SI
+	ADDQ        $+32, DI
 	ADDQ        $-8, R10
 	CMPQ        R10, $+8
-	JGE         loop55
+	JGE         loop92
 
-skip54:
+skip91:
 	CMPQ    R10, $+0
-	JLE     skip56
+	JLE     skip93
 	MOVQ    R10, R11
 	SHLQ    $+2, R11
 	ADDQ    R9, R11
 	VXORPS  X8, X8, X8
 	TESTQ   $+1, R10
-	JEQ     skip57
+	JEQ     skip94
 	ADDQ    $-4, R11
 	VPSLLDQ $+4, X8, X8
 	VPINSRD $+0, (R11), X8, X8
 
-skip57:
+skip94:
 	TESTQ   $+2, R10
-	JEQ     skip58
+	JEQ     skip95
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X8, X8
 	VPINSRQ $+0, (R11), X8, X8
 
-skip58:
+skip95:
 	TESTQ      $+4, R10
-	JEQ        skip59
+	JEQ        skip96
 	ADDQ       $-16, R11
 	VMOVUPS    (R11), X9
 	VPERM2F128 $+2, Y9, Y8, Y8
 
-skip59:
+skip96:
 	MOVQ    R10, R11
 	SHLQ    $+2, R11
 	ADDQ    R9, R11
-	ADDQ    R8, R11
+	ADDQ    SI, R11
 	VXORPS  X9, X9, X9
 	TESTQ   $+1, R10
-	JEQ     skip60
+	JEQ     skip97
 	ADDQ    $-4, R11
 	VPSLLDQ $+4, X9, X9
 	VPINSRD $+0, (R11), X9, X9
 
-skip60:
+skip97:
 	TESTQ   $+2, R10
-	JEQ     skip61
+	JEQ     skip98
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X9, X9
 	VPINSRQ $+0, (R11), X9, X9
 
-skip61:
+skip98:
 	TESTQ      $+4, R10
-	JEQ        skip62
+	JEQ        skip99
 	ADDQ       $-16, R11
 	VMOVUPS    (R11), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip62:
-	MOVQ    R10, R8
-	SHLQ    $+2, R8
-	ADDQ    SI, R8
+skip99:
+	MOVQ    R10, SI
+	SHLQ    $+2, SI
+	ADDQ    DI, SI
 	VXORPS  X10, X10, X10
 	TESTQ   $+1, R10
-	JEQ     skip63
-	ADDQ    $-4, R8
+	JEQ     skip100
+	ADDQ    $-4, SI
 	VPSLLDQ $+4, X10, X10
-	VPINSRD $+0, (R8), X10, X10
+	VPINSRD $+0, (SI), X10, X10
 
-skip63:
+skip100:
 	TESTQ   $+2, R10
-	JEQ     skip64
-	ADDQ    $-8, R8
+	JEQ     skip101
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (R8), X10, X10
+	VPINSRQ $+0, (SI), X10, X10
 
-skip64:
+skip101:
 	TESTQ      $+4, R10
-	JEQ        skip65
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X11
+	JEQ        skip102
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
-skip65:
+skip102:
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y9, Y10, Y3
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R10, R8
-	SHLQ        $+2, R8
-	ADDQ        SI, R8
 	VXORPS      X10, X10, X10
 	TESTQ       $+1, R10
-	JEQ         skip66
-	ADDQ        $-4, R8
+	JEQ         skip103
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X10, X10
-	VPINSRD     $+0, (R8), X10, X10
+	VPINSRD     $+0, (SI), X10, X10
 
-skip66:
+skip103:
 	TESTQ   $+2, R10
-	JEQ     skip67
-	ADDQ    $-8, R8
+	JEQ     skip104
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (R8), X10, X10
+	VPINSRQ $+0, (SI), X10, X10
 
-skip67:
+skip104:
 	TESTQ      $+4, R10
-	JEQ        skip68
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X11
+	JEQ        skip105
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
-skip68:
+skip105:
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y9, Y10, Y5
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R10, DI
-	SHLQ        $+2, DI
-	ADDQ        SI, DI
 	VXORPS      X10, X10, X10
 	TESTQ       $+1, R10
-	JEQ         skip69
-	ADDQ        $-4, DI
+	JEQ         skip106
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X10, X10
-	VPINSRD     $+0, (DI), X10, X10
+	VPINSRD     $+0, (SI), X10, X10
 
-skip69:
+skip106:
 	TESTQ   $+2, R10
-	JEQ     skip70
-	ADDQ    $-8, DI
+	JEQ     skip107
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (DI), X10, X10
+	VPINSRQ $+0, (SI), X10, X10
 
-skip70:
+skip107:
 	TESTQ      $+4, R10
-	JEQ        skip71
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X11
+	JEQ        skip108
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
-skip71:
+skip108:
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
 
-skip56:
+skip93:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -9863,26 +11129,26 @@ skip56:
 	ADDQ       SI, DX
 	ADDQ       $-2, BX
 	CMPQ       BX, $+2
-	JGE        loop51
+	JGE        loop88
 
-skip50:
+skip87:
 	CMPQ BX, $+1
-	JLT  skip72
+	JLT  skip109
 
-loop73:
+loop110:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
 	MOVQ   DX, R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+16
-	JLT    skip74
+	JLT    skip111
 
-loop75:
+loop112:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -9910,13 +11176,13 @@ loop75:
 	ADDQ        $+64, SI
 	ADDQ        $-16, R9
 	CMPQ        R9, $+16
-	JGE         loop75
+	JGE         loop112
 
-skip74:
+skip111:
 	CMPQ R9, $+8
-	JLT  skip76
+	JLT  skip113
 
-loop77:
+loop114:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -9934,61 +11200,61 @@ loop77:
 	ADDQ        $+32, SI
 	ADDQ        $-8, R9
 	CMPQ        R9, $+8
-	JGE         loop77
+	JGE         loop114
 
-skip76:
+skip113:
 	CMPQ    R9, $+0
-	JLE     skip78
+	JLE     skip115
 	MOVQ    R9, R10
 	SHLQ    $+2, R10
 	ADDQ    R8, R10
 	VXORPS  X5, X5, X5
 	TESTQ   $+1, R9
-	JEQ     skip79
+	JEQ     skip116
 	ADDQ    $-4, R10
 	VPSLLDQ $+4, X5, X5
 	VPINSRD $+0, (R10), X5, X5
 
-skip79:
+skip116:
 	TESTQ   $+2, R9
-	JEQ     skip80
+	JEQ     skip117
 	ADDQ    $-8, R10
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (R10), X5, X5
 
-skip80:
+skip117:
 	TESTQ      $+4, R9
-	JEQ        skip81
+	JEQ        skip118
 	ADDQ       $-16, R10
 	VMOVUPS    (R10), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip81:
+skip118:
 	MOVQ    R9, R8
 	SHLQ    $+2, R8
 	ADDQ    SI, R8
 	VXORPS  X6, X6, X6
 	TESTQ   $+1, R9
-	JEQ     skip82
+	JEQ     skip119
 	ADDQ    $-4, R8
 	VPSLLDQ $+4, X6, X6
 	VPINSRD $+0, (R8), X6, X6
 
-skip82:
+skip119:
 	TESTQ   $+2, R9
-	JEQ     skip83
+	JEQ     skip120
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R8), X6, X6
 
-skip83:
+skip120:
 	TESTQ      $+4, R9
-	JEQ        skip84
+	JEQ        skip121
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip84:
+skip121:
 	VFMADD231PS Y5, Y6, Y2
 	ADDQ        DI, SI
 	MOVQ        R9, R8
@@ -9996,26 +11262,26 @@ skip84:
 	ADDQ        SI, R8
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, R9
-	JEQ         skip85
+	JEQ         skip122
 	ADDQ        $-4, R8
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (R8), X6, X6
 
-skip85:
+skip122:
 	TESTQ   $+2, R9
-	JEQ     skip86
+	JEQ     skip123
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R8), X6, X6
 
-skip86:
+skip123:
 	TESTQ      $+4, R9
-	JEQ        skip87
+	JEQ        skip124
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip87:
+skip124:
 	VFMADD231PS Y5, Y6, Y3
 	ADDQ        DI, SI
 	MOVQ        R9, DI
@@ -10023,29 +11289,29 @@ skip87:
 	ADDQ        SI, DI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, R9
-	JEQ         skip88
+	JEQ         skip125
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X6, X6
 	VPINSRD     $+0, (DI), X6, X6
 
-skip88:
+skip125:
 	TESTQ   $+2, R9
-	JEQ     skip89
+	JEQ     skip126
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (DI), X6, X6
 
-skip89:
+skip126:
 	TESTQ      $+4, R9
-	JEQ        skip90
+	JEQ        skip127
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip90:
+skip127:
 	VFMADD231PS Y5, Y6, Y4
 
-skip78:
+skip115:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -10079,22 +11345,23 @@ skip78:
 	ADDQ       SI, DX
 	ADDQ       $-1, BX
 	CMPQ       BX, $+1
-	JGE        loop73
+	JGE        loop110
 
-skip72:
+skip109:
 	VZEROUPPER
 	RET
 
-skip49:
+skip86:
 	CMPQ AX, $+2
-	JNE  skip91
+	JNE  skip128
 	MOVQ dst+0(FP), CX
 	MOVQ cache+8(FP), DX
 	MOVQ keys+32(FP), BX
 	CMPQ BX, $+4
-	JLT  skip92
+	JLT  skip129
 
-loop93:
+loop130:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -10103,33 +11370,32 @@ loop93:
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
-	MOVQ   panel+16(FP), SI
-	MOVQ   depth+40(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
+	MOVQ   panel+16(FP), DI
+	MOVQ   depth+40(FP), R8
+	IMULQ  $+4, R8
 	MOVQ   DX, R9
-	MOVQ   R8, R10
-	ADDQ   R8, R10
+	MOVQ   SI, R10
+	ADDQ   SI, R10
 	MOVQ   R9, R11
 	ADDQ   R10, R11
-	ADDQ   R8, R11
+	ADDQ   SI, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+16
-	JLT    skip94
+	JLT    skip131
 
-loop95:
+loop132:
 	MOVQ        ahead+72(FP), R13
 	ADDQ        R9, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	MOVQ        SI, R13
+	MOVQ        DI, R13
 	VMOVUPS     (R9), Y10
-	VMOVUPS     (R9)(R8*1), Y11
+	VMOVUPS     (R9)(SI*1), Y11
 	VMOVUPS     (R9)(R10*1), Y12
 	VMOVUPS     (R11), Y13
 	VMOVUPS     (R13), Y14
@@ -10137,15 +11403,15 @@ loop95:
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y13, Y14, Y5
-	ADDQ        DI, R13
+	ADDQ        R8, R13
 	VMOVUPS     (R13), Y14
 	VFMADD231PS Y10, Y14, Y6
 	VFMADD231PS Y11, Y14, Y7
 	VFMADD231PS Y12, Y14, Y8
 	VFMADD231PS Y13, Y14, Y9
-	MOVQ        SI, R13
+	MOVQ        DI, R13
 	VMOVUPS     32(R9), Y10
-	VMOVUPS     32(R9)(R8*1), Y11
+	VMOVUPS     32(R9)(SI*1), Y11
 	VMOVUPS     32(R9)(R10*1), Y12
 	VMOVUPS     32(R11), Y13
 	VMOVUPS     32(R13), Y14
@@ -10153,7 +11419,7 @@ loop95:
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y13, Y14, Y5
-	ADDQ        DI, R13
+	ADDQ        R8, R13
 	VMOVUPS     32(R13), Y14
 	VFMADD231PS Y10, Y14, Y6
 	VFMADD231PS Y11, Y14, Y7
@@ -10161,28 +11427,28 @@ loop95:
 	VFMADD231PS Y13, Y14, Y9
 	ADDQ        $+64, R9
 	ADDQ        $+64, R11
-	ADDQ        $+64, SI
+	ADDQ        $+64, DI
 	ADDQ        $-16, R12
 	CMPQ        R12, $+16
-	JGE         loop95
+	JGE         loop132
 
-skip94:
+skip131:
 	CMPQ R12, $+8
-	JLT  skip96
+	JLT  skip133
 
-loop97:
+loop134:
 	MOVQ        ahead+72(FP), R13
 	ADDQ        R9, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	MOVQ        SI, R13
+	MOVQ        DI, R13
 	VMOVUPS     (R9), Y10
-	VMOVUPS     (R9)(R8*1), Y11
+	VMOVUPS     (R9)(SI*1), Y11
 	VMOVUPS     (R9)(R10*1), Y12
 	VMOVUPS     (R11), Y13
 	VMOVUPS     (R13), Y14
@@ -10190,7 +11456,7 @@ loop97:
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y13, Y14, Y5
-	ADDQ        DI, R13
+	ADDQ        R8, R13
 	VMOVUPS     (R13), Y14
 	VFMADD231PS Y10, Y14, Y6
 	VFMADD231PS Y11, Y14, Y7
@@ -10198,177 +11464,177 @@ loop97:
 	VFMADD231PS Y13, Y14, Y9
 	ADDQ        $+32, R9
 	ADDQ        $+32, R11
-	ADDQ        $+32, SI
+	ADDQ        $+32, DI
 	ADDQ        $-8, R12
 	CMPQ        R12, $+8
-	JGE         loop97
+	JGE         loop134
 
-skip96:
+skip133:
 	CMPQ    R12, $+0
-	JLE     skip98
+	JLE     skip135
 	MOVQ    R12, R13
 	SHLQ    $+2, R13
 	ADDQ    R9, R13
 	VXORPS  X10, X10, X10
 	TESTQ   $+1, R12
-	JEQ     skip99
+	JEQ     skip136
 	ADDQ    $-4, R13
 	VPSLLDQ $+4, X10, X10
 	VPINSRD $+0, (R13), X10, X10
 
-skip99:
+skip136:
 	TESTQ   $+2, R12
-	JEQ     skip100
+	JEQ     skip137
 	ADDQ    $-8, R13
 	VPSLLDQ $+8, X10, X10
 	VPINSRQ $+0, (R13), X10, X10
 
-skip100:
+skip137:
 	TESTQ      $+4, R12
-	JEQ        skip101
+	JEQ        skip138
 	ADDQ       $-16, R13
 	VMOVUPS    (R13), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
-skip101:
+skip138:
 	MOVQ    R12, R13
 	SHLQ    $+2, R13
 	ADDQ    R9, R13
-	ADDQ    R8, R13
+	ADDQ    SI, R13
 	VXORPS  X11, X11, X11
 	TESTQ   $+1, R12
-	JEQ     skip102
+	JEQ     skip139
 	ADDQ    $-4, R13
 	VPSLLDQ $+4, X11, X11
 	VPINSRD $+0, (R13), X11, X11
 
-skip102:
+skip139:
 	TESTQ   $+2, R12
-	JEQ     skip103
+	JEQ     skip140
 	ADDQ    $-8, R13
 	VPSLLDQ $+8, X11, X11
 	VPINSRQ $+0, (R13), X11, X11
 
-skip103:
+skip140:
 	TESTQ      $+4, R12
-	JEQ        skip104
+	JEQ        skip141
 	ADDQ       $-16, R13
 	VMOVUPS    (R13), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip104:
-	MOVQ    R12, R8
-	SHLQ    $+2, R8
-	ADDQ    R9, R8
-	ADDQ    R10, R8
+skip141:
+	MOVQ    R12, SI
+	SHLQ    $+2, SI
+	ADDQ    R9, SI
+	ADDQ    R10, SI
 	VXORPS  X12, X12, X12
 	TESTQ   $+1, R12
-	JEQ     skip105
-	ADDQ    $-4, R8
+	JEQ     skip142
+	ADDQ    $-4, SI
 	VPSLLDQ $+4, X12, X12
-	VPINSRD $+0, (R8), X12, X12
+	VPINSRD $+0, (SI), X12, X12
 
-skip105:
+skip142:
 	TESTQ   $+2, R12
-	JEQ     skip106
-	ADDQ    $-8, R8
+	JEQ     skip143
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R8), X12, X12
+	VPINSRQ $+0, (SI), X12, X12
 
-skip106:
+skip143:
 	TESTQ      $+4, R12
-	JEQ        skip107
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X13
+	JEQ        skip144
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip107:
-	MOVQ    R12, R8
-	SHLQ    $+2, R8
-	ADDQ    R11, R8
+skip144:
+	MOVQ    R12, SI
+	SHLQ    $+2, SI
+	ADDQ    R11, SI
 	VXORPS  X13, X13, X13
 	TESTQ   $+1, R12
-	JEQ     skip108
-	ADDQ    $-4, R8
+	JEQ     skip145
+	ADDQ    $-4, SI
 	VPSLLDQ $+4, X13, X13
-	VPINSRD $+0, (R8), X13, X13
+	VPINSRD $+0, (SI), X13, X13
 
-skip108:
+skip145:
 	TESTQ   $+2, R12
-	JEQ     skip109
-	ADDQ    $-8, R8
+	JEQ     skip146
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (R8), X13, X13
+	VPINSRQ $+0, (SI), X13, X13
 
-skip109:
+skip146:
 	TESTQ      $+4, R12
-	JEQ        skip110
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X14
+	JEQ        skip147
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip110:
-	MOVQ    R12, R8
-	SHLQ    $+2, R8
-	ADDQ    SI, R8
+skip147:
+	MOVQ    R12, SI
+	SHLQ    $+2, SI
+	ADDQ    DI, SI
 	VXORPS  X14, X14, X14
 	TESTQ   $+1, R12
-	JEQ     skip111
-	ADDQ    $-4, R8
+	JEQ     skip148
+	ADDQ    $-4, SI
 	VPSLLDQ $+4, X14, X14
-	VPINSRD $+0, (R8), X14, X14
+	VPINSRD $+0, (SI), X14, X14
 
-skip111:
+skip148:
 	TESTQ   $+2, R12
-	JEQ     skip112
-	ADDQ    $-8, R8
+	JEQ     skip149
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (R8), X14, X14
+	VPINSRQ $+0, (SI), X14, X14
 
-skip112:
+skip149:
 	TESTQ      $+4, R12
-	JEQ        skip113
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X15
+	JEQ        skip150
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X15
 	VPERM2F128 $+2, Y15, Y14, Y14
 
-skip113:
+skip150:
 	VFMADD231PS Y10, Y14, Y2
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y13, Y14, Y5
+	ADDQ        R8, DI
+	MOVQ        R12, SI
+	SHLQ        $+2, SI
 	ADDQ        DI, SI
-	MOVQ        R12, DI
-	SHLQ        $+2, DI
-	ADDQ        SI, DI
 	VXORPS      X14, X14, X14
 	TESTQ       $+1, R12
-	JEQ         skip114
-	ADDQ        $-4, DI
+	JEQ         skip151
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X14, X14
-	VPINSRD     $+0, (DI), X14, X14
+	VPINSRD     $+0, (SI), X14, X14
 
-skip114:
+skip151:
 	TESTQ   $+2, R12
-	JEQ     skip115
-	ADDQ    $-8, DI
+	JEQ     skip152
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (DI), X14, X14
+	VPINSRQ $+0, (SI), X14, X14
 
-skip115:
+skip152:
 	TESTQ      $+4, R12
-	JEQ        skip116
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X15
+	JEQ        skip153
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X15
 	VPERM2F128 $+2, Y15, Y14, Y14
 
-skip116:
+skip153:
 	VFMADD231PS Y10, Y14, Y6
 	VFMADD231PS Y11, Y14, Y7
 	VFMADD231PS Y12, Y14, Y8
 	VFMADD231PS Y13, Y14, Y9
 
-skip98:
+skip135:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -10422,25 +11688,25 @@ skip98:
 	ADDQ       SI, DX
 	ADDQ       $-4, BX
 	CMPQ       BX, $+4
-	JGE        loop93
+	JGE        loop130
 
-skip92:
+skip129:
 	CMPQ BX, $+1
-	JLT  skip117
+	JLT  skip154
 
-loop118:
+loop155:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
 	MOVQ   DX, R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+16
-	JLT    skip119
+	JLT    skip156
 
-loop120:
+loop157:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -10462,13 +11728,13 @@ loop120:
 	ADDQ        $+64, SI
 	ADDQ        $-16, R9
 	CMPQ        R9, $+16
-	JGE         loop120
+	JGE         loop157
 
-skip119:
+skip156:
 	CMPQ R9, $+8
-	JLT  skip121
+	JLT  skip158
 
-loop122:
+loop159:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -10483,61 +11749,61 @@ loop122:
 	ADDQ        $+32, SI
 	ADDQ        $-8, R9
 	CMPQ        R9, $+8
-	JGE         loop122
+	JGE         loop159
 
-skip121:
+skip158:
 	CMPQ    R9, $+0
-	JLE     skip123
+	JLE     skip160
 	MOVQ    R9, R10
 	SHLQ    $+2, R10
 	ADDQ    R8, R10
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, R9
-	JEQ     skip124
+	JEQ     skip161
 	ADDQ    $-4, R10
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (R10), X4, X4
 
-skip124:
+skip161:
 	TESTQ   $+2, R9
-	JEQ     skip125
+	JEQ     skip162
 	ADDQ    $-8, R10
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (R10), X4, X4
 
-skip125:
+skip162:
 	TESTQ      $+4, R9
-	JEQ        skip126
+	JEQ        skip163
 	ADDQ       $-16, R10
 	VMOVUPS    (R10), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip126:
+skip163:
 	MOVQ    R9, R8
 	SHLQ    $+2, R8
 	ADDQ    SI, R8
 	VXORPS  X5, X5, X5
 	TESTQ   $+1, R9
-	JEQ     skip127
+	JEQ     skip164
 	ADDQ    $-4, R8
 	VPSLLDQ $+4, X5, X5
 	VPINSRD $+0, (R8), X5, X5
 
-skip127:
+skip164:
 	TESTQ   $+2, R9
-	JEQ     skip128
+	JEQ     skip165
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (R8), X5, X5
 
-skip128:
+skip165:
 	TESTQ      $+4, R9
-	JEQ        skip129
+	JEQ        skip166
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip129:
+skip166:
 	VFMADD231PS Y4, Y5, Y2
 	ADDQ        DI, SI
 	MOVQ        R9, DI
@@ -10545,29 +11811,29 @@ skip129:
 	ADDQ        SI, DI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, R9
-	JEQ         skip130
+	JEQ         skip167
 	ADDQ        $-4, DI
 	VPSLLDQ     $+4, X5, X5
 	VPINSRD     $+0, (DI), X5, X5
 
-skip130:
+skip167:
 	TESTQ   $+2, R9
-	JEQ     skip131
+	JEQ     skip168
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DI), X5, X5
 
-skip131:
+skip168:
 	TESTQ      $+4, R9
-	JEQ        skip132
+	JEQ        skip169
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip132:
+skip169:
 	VFMADD231PS Y4, Y5, Y3
 
-skip123:
+skip160:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+4, DI
@@ -10593,65 +11859,65 @@ skip123:
 	ADDQ       SI, DX
 	ADDQ       $-1, BX
 	CMPQ       BX, $+1
-	JGE        loop118
+	JGE        loop155
 
-skip117:
+skip154:
 	VZEROUPPER
 	RET
 
-skip91:
+skip128:
 	CMPQ AX, $+1
-	JNE  skip133
+	JNE  skip170
 	MOVQ dst+0(FP), AX
 	MOVQ cache+8(FP), CX
 	MOVQ keys+32(FP), DX
 	CMPQ DX, $+4
-	JLT  skip134
+	JLT  skip171
 
-loop135:
+loop172:
+	MOVQ   stride+48(FP), BX
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   panel+16(FP), BX
-	MOVQ   depth+40(FP), SI
-	IMULQ  $+4, SI
-	MOVQ   stride+48(FP), SI
+	MOVQ   panel+16(FP), SI
+	MOVQ   depth+40(FP), DI
+	IMULQ  $+4, DI
 	MOVQ   CX, DI
-	MOVQ   SI, R8
-	ADDQ   SI, R8
+	MOVQ   BX, R8
+	ADDQ   BX, R8
 	MOVQ   DI, R9
 	ADDQ   R8, R9
-	ADDQ   SI, R9
+	ADDQ   BX, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+16
-	JLT    skip136
+	JLT    skip173
 
-loop137:
+loop174:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        DI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	MOVQ        BX, R11
+	MOVQ        SI, R11
 	VMOVUPS     (R11), Y6
 	VMOVUPS     (DI), Y7
 	VFMADD231PS Y7, Y6, Y2
-	VMOVUPS     (DI)(SI*1), Y7
+	VMOVUPS     (DI)(BX*1), Y7
 	VFMADD231PS Y7, Y6, Y3
 	VMOVUPS     (DI)(R8*1), Y7
 	VFMADD231PS Y7, Y6, Y4
 	VMOVUPS     (R9), Y7
 	VFMADD231PS Y7, Y6, Y5
-	MOVQ        BX, R11
+	MOVQ        SI, R11
 	VMOVUPS     32(R11), Y6
 	VMOVUPS     32(DI), Y7
 	VFMADD231PS Y7, Y6, Y2
-	VMOVUPS     32(DI)(SI*1), Y7
+	VMOVUPS     32(DI)(BX*1), Y7
 	VFMADD231PS Y7, Y6, Y3
 	VMOVUPS     32(DI)(R8*1), Y7
 	VFMADD231PS Y7, Y6, Y4
@@ -10659,30 +11925,30 @@ loop137:
 	VFMADD231PS Y7, Y6, Y5
 	ADDQ        $+64, DI
 	ADDQ        $+64, R9
-	ADDQ        $+64, BX
+	ADDQ        $+64, SI
 	ADDQ        $-16, R10
 	CMPQ        R10, $+16
-	JGE         loop137
+	JGE         loop174
 
-skip136:
+skip173:
 	CMPQ R10, $+8
-	JLT  skip138
+	JLT  skip175
 
-loop139:
+loop176:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        DI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	MOVQ        BX, R11
+	MOVQ        SI, R11
 	VMOVUPS     (R11), Y6
 	VMOVUPS     (DI), Y7
 	VFMADD231PS Y7, Y6, Y2
-	VMOVUPS     (DI)(SI*1), Y7
+	VMOVUPS     (DI)(BX*1), Y7
 	VFMADD231PS Y7, Y6, Y3
 	VMOVUPS     (DI)(R8*1), Y7
 	VFMADD231PS Y7, Y6, Y4
@@ -10690,91 +11956,91 @@ loop139:
 	VFMADD231PS Y7, Y6, Y5
 	ADDQ        $+32, DI
 	ADDQ        $+32, R9
-	ADDQ        $+32, BX
+	ADDQ        $+32, SI
 	ADDQ        $-8, R10
 	CMPQ        R10, $+8
-	JGE         loop139
+	JGE         loop176
 
-skip138:
+skip175:
 	CMPQ    R10, $+0
-	JLE     skip140
+	JLE     skip177
 	MOVQ    R10, R11
 	SHLQ    $+2, R11
-	ADDQ    BX, R11
+	ADDQ    SI, R11
 	VXORPS  X6, X6, X6
 	TESTQ   $+1, R10
-	JEQ     skip141
+	JEQ     skip178
 	ADDQ    $-4, R11
 	VPSLLDQ $+4, X6, X6
 	VPINSRD $+0, (R11), X6, X6
 
-skip141:
+skip178:
 	TESTQ   $+2, R10
-	JEQ     skip142
+	JEQ     skip179
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R11), X6, X6
 
-skip142:
+skip179:
 	TESTQ      $+4, R10
-	JEQ        skip143
+	JEQ        skip180
 	ADDQ       $-16, R11
 	VMOVUPS    (R11), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip143:
-	MOVQ    R10, BX
-	SHLQ    $+2, BX
-	ADDQ    DI, BX
+skip180:
+	MOVQ    R10, SI
+	SHLQ    $+2, SI
+	ADDQ    DI, SI
 	VXORPS  X7, X7, X7
 	TESTQ   $+1, R10
-	JEQ     skip144
-	ADDQ    $-4, BX
+	JEQ     skip181
+	ADDQ    $-4, SI
 	VPSLLDQ $+4, X7, X7
-	VPINSRD $+0, (BX), X7, X7
+	VPINSRD $+0, (SI), X7, X7
 
-skip144:
+skip181:
 	TESTQ   $+2, R10
-	JEQ     skip145
-	ADDQ    $-8, BX
+	JEQ     skip182
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X7, X7
-	VPINSRQ $+0, (BX), X7, X7
+	VPINSRQ $+0, (SI), X7, X7
 
-skip145:
+skip182:
 	TESTQ      $+4, R10
-	JEQ        skip146
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X8
+	JEQ        skip183
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip146:
+skip183:
 	VFMADD231PS Y7, Y6, Y2
-	MOVQ        R10, BX
-	SHLQ        $+2, BX
-	ADDQ        DI, BX
-	ADDQ        SI, BX
+	MOVQ        R10, SI
+	SHLQ        $+2, SI
+	ADDQ        DI, SI
+	ADDQ        BX, SI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R10
-	JEQ         skip147
-	ADDQ        $-4, BX
+	JEQ         skip184
+	ADDQ        $-4, SI
 	VPSLLDQ     $+4, X7, X7
-	VPINSRD     $+0, (BX), X7, X7
+	VPINSRD     $+0, (SI), X7, X7
 
-skip147:
+skip184:
 	TESTQ   $+2, R10
-	JEQ     skip148
-	ADDQ    $-8, BX
+	JEQ     skip185
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X7, X7
-	VPINSRQ $+0, (BX), X7, X7
+	VPINSRQ $+0, (SI), X7, X7
 
-skip148:
+skip185:
 	TESTQ      $+4, R10
-	JEQ        skip149
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X8
+	JEQ        skip186
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip149:
+skip186:
 	VFMADD231PS Y7, Y6, Y3
 	MOVQ        R10, BX
 	SHLQ        $+2, BX
@@ -10782,55 +12048,55 @@ skip149:
 	ADDQ        R8, BX
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R10
-	JEQ         skip150
+	JEQ         skip187
 	ADDQ        $-4, BX
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (BX), X7, X7
 
-skip150:
+skip187:
 	TESTQ   $+2, R10
-	JEQ     skip151
+	JEQ     skip188
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (BX), X7, X7
 
-skip151:
+skip188:
 	TESTQ      $+4, R10
-	JEQ        skip152
+	JEQ        skip189
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip152:
+skip189:
 	VFMADD231PS Y7, Y6, Y4
 	MOVQ        R10, BX
 	SHLQ        $+2, BX
 	ADDQ        R9, BX
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R10
-	JEQ         skip153
+	JEQ         skip190
 	ADDQ        $-4, BX
 	VPSLLDQ     $+4, X7, X7
 	VPINSRD     $+0, (BX), X7, X7
 
-skip153:
+skip190:
 	TESTQ   $+2, R10
-	JEQ     skip154
+	JEQ     skip191
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (BX), X7, X7
 
-skip154:
+skip191:
 	TESTQ      $+4, R10
-	JEQ        skip155
+	JEQ        skip192
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip155:
+skip192:
 	VFMADD231PS Y7, Y6, Y5
 
-skip140:
+skip177:
 	MOVQ       AX, BX
 	MOVQ       pitch+64(FP), SI
 	IMULQ      $+4, SI
@@ -10862,24 +12128,24 @@ skip140:
 	ADDQ       BX, CX
 	ADDQ       $-4, DX
 	CMPQ       DX, $+4
-	JGE        loop135
+	JGE        loop172
 
-skip134:
+skip171:
 	CMPQ DX, $+1
-	JLT  skip156
+	JLT  skip193
 
-loop157:
+loop194:
+	MOVQ   stride+48(FP), BX
 	VXORPS X0, X0, X0
 	MOVQ   panel+16(FP), BX
 	MOVQ   depth+40(FP), SI
 	IMULQ  $+4, SI
-	MOVQ   stride+48(FP), SI
 	MOVQ   CX, SI
 	MOVQ   depth+40(FP), DI
 	CMPQ   DI, $+16
-	JLT    skip158
+	JLT    skip195
 
-loop159:
+loop196:
 	MOVQ        ahead+72(FP), R8
 	ADDQ        SI, R8
 	PREFETCHT0  (R8)
@@ -10895,13 +12161,13 @@ loop159:
 	ADDQ        $+64, BX
 	ADDQ        $-16, DI
 	CMPQ        DI, $+16
-	JGE         loop159
+	JGE         loop196
 
-skip158:
+skip195:
 	CMPQ DI, $+8
-	JLT  skip160
+	JLT  skip197
 
-loop161:
+loop198:
 	MOVQ        ahead+72(FP), R8
 	ADDQ        SI, R8
 	PREFETCHT0  (R8)
@@ -10913,64 +12179,64 @@ loop161:
 	ADDQ        $+32, BX
 	ADDQ        $-8, DI
 	CMPQ        DI, $+8
-	JGE         loop161
+	JGE         loop198
 
-skip160:
+skip197:
 	CMPQ    DI, $+0
-	JLE     skip162
+	JLE     skip199
 	MOVQ    DI, R8
 	SHLQ    $+2, R8
 	ADDQ    BX, R8
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, DI
-	JEQ     skip163
+	JEQ     skip200
 	ADDQ    $-4, R8
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (R8), X1, X1
 
-skip163:
+skip200:
 	TESTQ   $+2, DI
-	JEQ     skip164
+	JEQ     skip201
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (R8), X1, X1
 
-skip164:
+skip201:
 	TESTQ      $+4, DI
-	JEQ        skip165
+	JEQ        skip202
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip165:
+skip202:
 	MOVQ    DI, BX
 	SHLQ    $+2, BX
 	ADDQ    SI, BX
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, DI
-	JEQ     skip166
+	JEQ     skip203
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X2, X2
 	VPINSRD $+0, (BX), X2, X2
 
-skip166:
+skip203:
 	TESTQ   $+2, DI
-	JEQ     skip167
+	JEQ     skip204
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (BX), X2, X2
 
-skip167:
+skip204:
 	TESTQ      $+4, DI
-	JEQ        skip168
+	JEQ        skip205
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip168:
+skip205:
 	VFMADD231PS Y2, Y1, Y0
 
-skip162:
+skip199:
 	MOVQ       AX, BX
 	MOVQ       pitch+64(FP), SI
 	IMULQ      $+4, SI
@@ -10988,13 +12254,13 @@ skip162:
 	ADDQ       BX, CX
 	ADDQ       $-1, DX
 	CMPQ       DX, $+1
-	JGE        loop157
+	JGE        loop194
 
-skip156:
+skip193:
 	VZEROUPPER
 	RET
 
-skip133:
+skip170:
 	VZEROUPPER
 	RET
 
@@ -11003,15 +12269,353 @@ TEXT ·scoreNarrowF64AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y0
 	VMOVUPS table1096dd64dd343d95<>+0(SB), Y1
 	MOVQ    rows+56(FP), AX
-	CMPQ    AX, $+4
+	CMPQ    AX, $+1
 	JNE     skip1
+	MOVQ    stride+48(FP), AX
+	MOVQ    depth+40(FP), CX
+	IMULQ   $+8, CX
+	CMPQ    AX, CX
+	JNE     skip2
+	MOVQ    cache+8(FP), AX
 	MOVQ    dst+0(FP), CX
-	MOVQ    cache+8(FP), DX
-	MOVQ    keys+32(FP), BX
-	CMPQ    BX, $+2
-	JLT     skip2
+	MOVQ    keys+32(FP), DX
+	SARQ    $+2, DX
+	MOVQ    stride+48(FP), BX
+	MOVQ    DX, SI
+	IMULQ   BX, SI
+	MOVQ    DX, BX
+	IMULQ   $+8, BX
+	CMPQ    DX, $+1
+	JLT     skip3
 
-loop3:
+loop4:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   panel+16(FP), DI
+	MOVQ   depth+40(FP), R8
+	IMULQ  $+8, R8
+	MOVQ   AX, R8
+	MOVQ   SI, R9
+	ADDQ   SI, R9
+	MOVQ   R8, R10
+	ADDQ   R9, R10
+	ADDQ   SI, R10
+	MOVQ   depth+40(FP), R11
+	CMPQ   R11, $+8
+	JLT    skip5
+
+loop6:
+	MOVQ        DI, R12
+	VMOVUPS     (R12), Y6
+	VMOVUPS     (R8), Y7
+	VFMADD231PD Y7, Y6, Y2
+	VMOVUPS     (R8)(SI*1), Y7
+	VFMADD231PD Y7, Y6, Y3
+	VMOVUPS     (R8)(R9*1), Y7
+	VFMADD231PD Y7, Y6, Y4
+	VMOVUPS     (R10), Y7
+	VFMADD231PD Y7, Y6, Y5
+	MOVQ        DI, R12
+	VMOVUPS     32(R12), Y6
+	VMOVUPS     32(R8), Y7
+	VFMADD231PD Y7, Y6, Y2
+	VMOVUPS     32(R8)(SI*1), Y7
+	VFMADD231PD Y7, Y6, Y3
+	VMOVUPS     32(R8)(R9*1), Y7
+	VFMADD231PD Y7, Y6, Y4
+	VMOVUPS     32(R10), Y7
+	VFMADD231PD Y7, Y6, Y5
+	ADDQ        $+64, R8
+	ADDQ        $+64, R10
+	ADDQ        $+64, DI
+	ADDQ        $-8, R11
+	CMPQ        R11, $+8
+	JGE         loop6
+
+skip5:
+	CMPQ R11, $+4
+	JLT  skip7
+
+loop8:
+	MOVQ        DI, R12
+	VMOVUPS     (R12), Y6
+	VMOVUPS     (R8), Y7
+	VFMADD231PD Y7, Y6, Y2
+	VMOVUPS     (R8)(SI*1), Y7
+	VFMADD231PD Y7, Y6, Y3
+	VMOVUPS     (R8)(R9*1), Y7
+	VFMADD231PD Y7, Y6, Y4
+	VMOVUPS     (R10), Y7
+	VFMADD231PD Y7, Y6, Y5
+	ADDQ        $+32, R8
+	ADDQ        $+32, R10
+	ADDQ        $+32, DI
+	ADDQ        $-4, R11
+	CMPQ        R11, $+4
+	JGE         loop8
+
+skip7:
+	CMPQ    R11, $+0
+	JLE     skip9
+	MOVQ    R11, R12
+	SHLQ    $+3, R12
+	ADDQ    DI, R12
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, R11
+	JEQ     skip10
+	ADDQ    $-8, R12
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (R12), X6, X6
+
+skip10:
+	TESTQ      $+2, R11
+	JEQ        skip11
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip11:
+	MOVQ    R11, DI
+	SHLQ    $+3, DI
+	ADDQ    R8, DI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, R11
+	JEQ     skip12
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
+
+skip12:
+	TESTQ      $+2, R11
+	JEQ        skip13
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip13:
+	VFMADD231PD Y7, Y6, Y2
+	MOVQ        R11, DI
+	SHLQ        $+3, DI
+	ADDQ        R8, DI
+	ADDQ        SI, DI
+	VXORPS      X7, X7, X7
+	TESTQ       $+1, R11
+	JEQ         skip14
+	ADDQ        $-8, DI
+	VPSLLDQ     $+8, X7, X7
+	VPINSRQ     $+0, (DI), X7, X7
+
+skip14:
+	TESTQ      $+2, R11
+	JEQ        skip15
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip15:
+	VFMADD231PD Y7, Y6, Y3
+	MOVQ        R11, DI
+	SHLQ        $+3, DI
+	ADDQ        R8, DI
+	ADDQ        R9, DI
+	VXORPS      X7, X7, X7
+	TESTQ       $+1, R11
+	JEQ         skip16
+	ADDQ        $-8, DI
+	VPSLLDQ     $+8, X7, X7
+	VPINSRQ     $+0, (DI), X7, X7
+
+skip16:
+	TESTQ      $+2, R11
+	JEQ        skip17
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip17:
+	VFMADD231PD Y7, Y6, Y4
+	MOVQ        R11, DI
+	SHLQ        $+3, DI
+	ADDQ        R10, DI
+	VXORPS      X7, X7, X7
+	TESTQ       $+1, R11
+	JEQ         skip18
+	ADDQ        $-8, DI
+	VPSLLDQ     $+8, X7, X7
+	VPINSRQ     $+0, (DI), X7, X7
+
+skip18:
+	TESTQ      $+2, R11
+	JEQ        skip19
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip19:
+	VFMADD231PD Y7, Y6, Y5
+
+skip9:
+	VXORPS     Y3, Y2, Y6
+	VANDPS     Y0, Y6, Y6
+	VXORPS     Y6, Y2, Y2
+	VXORPS     Y6, Y3, Y3
+	VPSHUFD    $+78, Y3, Y3
+	VADDPD     Y3, Y2, Y2
+	VXORPS     Y5, Y4, Y3
+	VANDPS     Y0, Y3, Y3
+	VXORPS     Y3, Y4, Y4
+	VXORPS     Y3, Y5, Y5
+	VPSHUFD    $+78, Y5, Y5
+	VADDPD     Y5, Y4, Y4
+	VXORPS     Y4, Y2, Y3
+	VANDPS     Y1, Y3, Y3
+	VXORPS     Y3, Y2, Y2
+	VXORPS     Y3, Y4, Y4
+	VPERM2F128 $+1, Y4, Y4, Y4
+	VADDPD     Y4, Y2, Y2
+	VPERM2F128 $+1, Y2, Y2, Y3
+	MOVQ       CX, DI
+	MOVQ       BX, R8
+	ADDQ       BX, R8
+	MOVQ       DI, R9
+	ADDQ       R8, R9
+	ADDQ       BX, R9
+	VPSHUFD    $+78, Y2, Y4
+	VPSHUFD    $+78, Y3, Y5
+	VMOVSD     X2, (DI)
+	VMOVSD     X4, (DI)(BX*1)
+	VMOVSD     X3, (DI)(R8*1)
+	VMOVSD     X5, (R9)
+	MOVQ       stride+48(FP), DI
+	ADDQ       DI, AX
+	ADDQ       $+8, CX
+	ADDQ       $-1, DX
+	CMPQ       DX, $+1
+	JGE        loop4
+
+skip3:
+	IMULQ $+3, SI
+	ADDQ  SI, AX
+	IMULQ $+3, BX
+	ADDQ  BX, CX
+	MOVQ  keys+32(FP), DX
+	ANDQ  $+3, DX
+	CMPQ  DX, $+1
+	JLT   skip20
+
+loop21:
+	VXORPS X2, X2, X2
+	MOVQ   panel+16(FP), BX
+	MOVQ   depth+40(FP), SI
+	IMULQ  $+8, SI
+	MOVQ   AX, SI
+	MOVQ   depth+40(FP), DI
+	CMPQ   DI, $+8
+	JLT    skip22
+
+loop23:
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Y3
+	VMOVUPS     (SI), Y4
+	VFMADD231PD Y4, Y3, Y2
+	MOVQ        BX, R8
+	VMOVUPS     32(R8), Y3
+	VMOVUPS     32(SI), Y4
+	VFMADD231PD Y4, Y3, Y2
+	ADDQ        $+64, SI
+	ADDQ        $+64, BX
+	ADDQ        $-8, DI
+	CMPQ        DI, $+8
+	JGE         loop23
+
+skip22:
+	CMPQ DI, $+4
+	JLT  skip24
+
+loop25:
+	MOVQ        BX, R8
+	VMOVUPS     (R8), Y3
+	VMOVUPS     (SI), Y4
+	VFMADD231PD Y4, Y3, Y2
+	ADDQ        $+32, SI
+	ADDQ        $+32, BX
+	ADDQ        $-4, DI
+	CMPQ        DI, $+4
+	JGE         loop25
+
+skip24:
+	CMPQ    DI, $+0
+	JLE     skip26
+	MOVQ    DI, R8
+	SHLQ    $+3, R8
+	ADDQ    BX, R8
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, DI
+	JEQ     skip27
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (R8), X3, X3
+
+skip27:
+	TESTQ      $+2, DI
+	JEQ        skip28
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip28:
+	MOVQ    DI, BX
+	SHLQ    $+3, BX
+	ADDQ    SI, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, DI
+	JEQ     skip29
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
+
+skip29:
+	TESTQ      $+2, DI
+	JEQ        skip30
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip30:
+	VFMADD231PD Y4, Y3, Y2
+
+skip26:
+	VPSHUFD    $+78, Y2, Y3
+	VADDPD     Y3, Y2, Y2
+	VPERM2F128 $+1, Y2, Y2, Y3
+	VADDPD     Y3, Y2, Y2
+	VMOVSD     X2, (CX)
+	MOVQ       stride+48(FP), BX
+	ADDQ       BX, AX
+	ADDQ       $+8, CX
+	ADDQ       $-1, DX
+	CMPQ       DX, $+1
+	JGE        loop21
+
+skip20:
+	VZEROUPPER
+	RET
+
+skip2:
+skip1:
+	MOVQ rows+56(FP), AX
+	CMPQ AX, $+4
+	JNE  skip31
+	MOVQ dst+0(FP), CX
+	MOVQ cache+8(FP), DX
+	MOVQ keys+32(FP), BX
+	CMPQ BX, $+2
+	JLT  skip32
+
+loop33:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -11020,222 +12624,221 @@ loop3:
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
-	MOVQ   panel+16(FP), SI
-	MOVQ   depth+40(FP), DI
-	IMULQ  $+8, DI
-	MOVQ   stride+48(FP), R8
+	MOVQ   panel+16(FP), DI
+	MOVQ   depth+40(FP), R8
+	IMULQ  $+8, R8
 	MOVQ   DX, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+8
-	JLT    skip4
+	JLT    skip34
 
-loop5:
+loop35:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        R9, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
+	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VMOVUPS     (R9), Y10
-	VMOVUPS     (R9)(R8*1), Y11
+	VMOVUPS     (R9)(SI*1), Y11
 	VMOVUPS     (R11), Y12
 	VFMADD231PD Y10, Y12, Y2
 	VFMADD231PD Y11, Y12, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PD Y10, Y12, Y4
 	VFMADD231PD Y11, Y12, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PD Y10, Y12, Y6
 	VFMADD231PD Y11, Y12, Y7
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PD Y10, Y12, Y8
 	VFMADD231PD Y11, Y12, Y9
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VMOVUPS     32(R9), Y10
-	VMOVUPS     32(R9)(R8*1), Y11
+	VMOVUPS     32(R9)(SI*1), Y11
 	VMOVUPS     32(R11), Y12
 	VFMADD231PD Y10, Y12, Y2
 	VFMADD231PD Y11, Y12, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y12
 	VFMADD231PD Y10, Y12, Y4
 	VFMADD231PD Y11, Y12, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y12
 	VFMADD231PD Y10, Y12, Y6
 	VFMADD231PD Y11, Y12, Y7
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y12
 	VFMADD231PD Y10, Y12, Y8
 	VFMADD231PD Y11, Y12, Y9
 	ADDQ        $+64, R9
-	ADDQ        $+64, SI
+	ADDQ        $+64, DI
 	ADDQ        $-8, R10
 	CMPQ        R10, $+8
-	JGE         loop5
+	JGE         loop35
 
-skip4:
+skip34:
 	CMPQ R10, $+4
-	JLT  skip6
+	JLT  skip36
 
-loop7:
+loop37:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        R9, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
+	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VMOVUPS     (R9), Y10
-	VMOVUPS     (R9)(R8*1), Y11
+	VMOVUPS     (R9)(SI*1), Y11
 	VMOVUPS     (R11), Y12
 	VFMADD231PD Y10, Y12, Y2
 	VFMADD231PD Y11, Y12, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PD Y10, Y12, Y4
 	VFMADD231PD Y11, Y12, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PD Y10, Y12, Y6
 	VFMADD231PD Y11, Y12, Y7
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y12
 	VFMADD231PD Y10, Y12, Y8
 	VFMADD231PD Y11, Y12, Y9
 	ADDQ        $+32, R9
-	ADDQ        $+32, SI
+	ADDQ        $+32, DI
 	ADDQ        $-4, R10
 	CMPQ        R10, $+4
-	JGE         loop7
+	JGE         loop37
 
-skip6:
+skip36:
 	CMPQ    R10, $+0
-	JLE     skip8
+	JLE     skip38
 	MOVQ    R10, R11
 	SHLQ    $+3, R11
 	ADDQ    R9, R11
 	VXORPS  X10, X10, X10
 	TESTQ   $+1, R10
-	JEQ     skip9
+	JEQ     skip39
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X10, X10
 	VPINSRQ $+0, (R11), X10, X10
 
-skip9:
+skip39:
 	TESTQ      $+2, R10
-	JEQ        skip10
+	JEQ        skip40
 	ADDQ       $-16, R11
 	VMOVUPS    (R11), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
-skip10:
+skip40:
 	MOVQ    R10, R11
 	SHLQ    $+3, R11
 	ADDQ    R9, R11
-	ADDQ    R8, R11
+	ADDQ    SI, R11
 	VXORPS  X11, X11, X11
 	TESTQ   $+1, R10
-	JEQ     skip11
+	JEQ     skip41
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X11, X11
 	VPINSRQ $+0, (R11), X11, X11
 
-skip11:
+skip41:
 	TESTQ      $+2, R10
-	JEQ        skip12
+	JEQ        skip42
 	ADDQ       $-16, R11
 	VMOVUPS    (R11), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip12:
-	MOVQ    R10, R8
-	SHLQ    $+3, R8
-	ADDQ    SI, R8
+skip42:
+	MOVQ    R10, SI
+	SHLQ    $+3, SI
+	ADDQ    DI, SI
 	VXORPS  X12, X12, X12
 	TESTQ   $+1, R10
-	JEQ     skip13
-	ADDQ    $-8, R8
+	JEQ     skip43
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R8), X12, X12
+	VPINSRQ $+0, (SI), X12, X12
 
-skip13:
+skip43:
 	TESTQ      $+2, R10
-	JEQ        skip14
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X13
+	JEQ        skip44
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip14:
+skip44:
 	VFMADD231PD Y10, Y12, Y2
 	VFMADD231PD Y11, Y12, Y3
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+3, SI
 	ADDQ        DI, SI
-	MOVQ        R10, R8
-	SHLQ        $+3, R8
-	ADDQ        SI, R8
 	VXORPS      X12, X12, X12
 	TESTQ       $+1, R10
-	JEQ         skip15
-	ADDQ        $-8, R8
+	JEQ         skip45
+	ADDQ        $-8, SI
 	VPSLLDQ     $+8, X12, X12
-	VPINSRQ     $+0, (R8), X12, X12
+	VPINSRQ     $+0, (SI), X12, X12
 
-skip15:
+skip45:
 	TESTQ      $+2, R10
-	JEQ        skip16
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X13
+	JEQ        skip46
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip16:
+skip46:
 	VFMADD231PD Y10, Y12, Y4
 	VFMADD231PD Y11, Y12, Y5
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+3, SI
 	ADDQ        DI, SI
-	MOVQ        R10, R8
-	SHLQ        $+3, R8
-	ADDQ        SI, R8
 	VXORPS      X12, X12, X12
 	TESTQ       $+1, R10
-	JEQ         skip17
-	ADDQ        $-8, R8
+	JEQ         skip47
+	ADDQ        $-8, SI
 	VPSLLDQ     $+8, X12, X12
-	VPINSRQ     $+0, (R8), X12, X12
+	VPINSRQ     $+0, (SI), X12, X12
 
-skip17:
+skip47:
 	TESTQ      $+2, R10
-	JEQ        skip18
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X13
+	JEQ        skip48
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip18:
+skip48:
 	VFMADD231PD Y10, Y12, Y6
 	VFMADD231PD Y11, Y12, Y7
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+3, SI
 	ADDQ        DI, SI
-	MOVQ        R10, DI
-	SHLQ        $+3, DI
-	ADDQ        SI, DI
 	VXORPS      X12, X12, X12
 	TESTQ       $+1, R10
-	JEQ         skip19
-	ADDQ        $-8, DI
+	JEQ         skip49
+	ADDQ        $-8, SI
 	VPSLLDQ     $+8, X12, X12
-	VPINSRQ     $+0, (DI), X12, X12
+	VPINSRQ     $+0, (SI), X12, X12
 
-skip19:
+skip49:
 	TESTQ      $+2, R10
-	JEQ        skip20
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X13
+	JEQ        skip50
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip20:
+skip50:
 	VFMADD231PD Y10, Y12, Y8
 	VFMADD231PD Y11, Y12, Y9
 
-skip8:
+skip38:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+8, DI
@@ -11285,13 +12888,14 @@ skip8:
 	ADDQ       SI, DX
 	ADDQ       $-2, BX
 	CMPQ       BX, $+2
-	JGE        loop3
+	JGE        loop33
 
-skip2:
+skip32:
 	CMPQ BX, $+1
-	JLT  skip21
+	JLT  skip51
 
-loop22:
+loop52:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -11299,13 +12903,12 @@ loop22:
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+8, DI
-	MOVQ   stride+48(FP), R8
 	MOVQ   DX, R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+8
-	JLT    skip23
+	JLT    skip53
 
-loop24:
+loop54:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -11339,13 +12942,13 @@ loop24:
 	ADDQ        $+64, SI
 	ADDQ        $-8, R9
 	CMPQ        R9, $+8
-	JGE         loop24
+	JGE         loop54
 
-skip23:
+skip53:
 	CMPQ R9, $+4
-	JLT  skip25
+	JLT  skip55
 
-loop26:
+loop56:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -11366,47 +12969,47 @@ loop26:
 	ADDQ        $+32, SI
 	ADDQ        $-4, R9
 	CMPQ        R9, $+4
-	JGE         loop26
+	JGE         loop56
 
-skip25:
+skip55:
 	CMPQ    R9, $+0
-	JLE     skip27
+	JLE     skip57
 	MOVQ    R9, R10
 	SHLQ    $+3, R10
 	ADDQ    R8, R10
 	VXORPS  X6, X6, X6
 	TESTQ   $+1, R9
-	JEQ     skip28
+	JEQ     skip58
 	ADDQ    $-8, R10
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R10), X6, X6
 
-skip28:
+skip58:
 	TESTQ      $+2, R9
-	JEQ        skip29
+	JEQ        skip59
 	ADDQ       $-16, R10
 	VMOVUPS    (R10), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip29:
+skip59:
 	MOVQ    R9, R8
 	SHLQ    $+3, R8
 	ADDQ    SI, R8
 	VXORPS  X7, X7, X7
 	TESTQ   $+1, R9
-	JEQ     skip30
+	JEQ     skip60
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X7, X7
 	VPINSRQ $+0, (R8), X7, X7
 
-skip30:
+skip60:
 	TESTQ      $+2, R9
-	JEQ        skip31
+	JEQ        skip61
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip31:
+skip61:
 	VFMADD231PD Y6, Y7, Y2
 	ADDQ        DI, SI
 	MOVQ        R9, R8
@@ -11414,19 +13017,19 @@ skip31:
 	ADDQ        SI, R8
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R9
-	JEQ         skip32
+	JEQ         skip62
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (R8), X7, X7
 
-skip32:
+skip62:
 	TESTQ      $+2, R9
-	JEQ        skip33
+	JEQ        skip63
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip33:
+skip63:
 	VFMADD231PD Y6, Y7, Y3
 	ADDQ        DI, SI
 	MOVQ        R9, R8
@@ -11434,19 +13037,19 @@ skip33:
 	ADDQ        SI, R8
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R9
-	JEQ         skip34
+	JEQ         skip64
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (R8), X7, X7
 
-skip34:
+skip64:
 	TESTQ      $+2, R9
-	JEQ        skip35
+	JEQ        skip65
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip35:
+skip65:
 	VFMADD231PD Y6, Y7, Y4
 	ADDQ        DI, SI
 	MOVQ        R9, DI
@@ -11454,22 +13057,22 @@ skip35:
 	ADDQ        SI, DI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R9
-	JEQ         skip36
+	JEQ         skip66
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (DI), X7, X7
 
-skip36:
+skip66:
 	TESTQ      $+2, R9
-	JEQ        skip37
+	JEQ        skip67
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip37:
+skip67:
 	VFMADD231PD Y6, Y7, Y5
 
-skip27:
+skip57:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+8, DI
@@ -11503,211 +13106,211 @@ skip27:
 	ADDQ       SI, DX
 	ADDQ       $-1, BX
 	CMPQ       BX, $+1
-	JGE        loop22
+	JGE        loop52
 
-skip21:
+skip51:
 	VZEROUPPER
 	RET
 
-skip1:
+skip31:
 	CMPQ AX, $+3
-	JNE  skip38
+	JNE  skip68
 	MOVQ dst+0(FP), CX
 	MOVQ cache+8(FP), DX
 	MOVQ keys+32(FP), BX
 	CMPQ BX, $+2
-	JLT  skip39
+	JLT  skip69
 
-loop40:
+loop70:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   panel+16(FP), SI
-	MOVQ   depth+40(FP), DI
-	IMULQ  $+8, DI
-	MOVQ   stride+48(FP), R8
+	MOVQ   panel+16(FP), DI
+	MOVQ   depth+40(FP), R8
+	IMULQ  $+8, R8
 	MOVQ   DX, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+8
-	JLT    skip41
+	JLT    skip71
 
-loop42:
+loop72:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        R9, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
+	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VMOVUPS     (R9), Y8
-	VMOVUPS     (R9)(R8*1), Y9
+	VMOVUPS     (R9)(SI*1), Y9
 	VMOVUPS     (R11), Y10
 	VFMADD231PD Y8, Y10, Y2
 	VFMADD231PD Y9, Y10, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y10
 	VFMADD231PD Y8, Y10, Y4
 	VFMADD231PD Y9, Y10, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y10
 	VFMADD231PD Y8, Y10, Y6
 	VFMADD231PD Y9, Y10, Y7
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VMOVUPS     32(R9), Y8
-	VMOVUPS     32(R9)(R8*1), Y9
+	VMOVUPS     32(R9)(SI*1), Y9
 	VMOVUPS     32(R11), Y10
 	VFMADD231PD Y8, Y10, Y2
 	VFMADD231PD Y9, Y10, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y10
 	VFMADD231PD Y8, Y10, Y4
 	VFMADD231PD Y9, Y10, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     32(R11), Y10
 	VFMADD231PD Y8, Y10, Y6
 	VFMADD231PD Y9, Y10, Y7
 	ADDQ        $+64, R9
-	ADDQ        $+64, SI
+	ADDQ        $+64, DI
 	ADDQ        $-8, R10
 	CMPQ        R10, $+8
-	JGE         loop42
+	JGE         loop72
 
-skip41:
+skip71:
 	CMPQ R10, $+4
-	JLT  skip43
+	JLT  skip73
 
-loop44:
+loop74:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        R9, R11
 	PREFETCHT0  (R11)
-	ADDQ        R8, R11
+	ADDQ        SI, R11
 	PREFETCHT0  (R11)
-	MOVQ        SI, R11
+	MOVQ        DI, R11
 	VMOVUPS     (R9), Y8
-	VMOVUPS     (R9)(R8*1), Y9
+	VMOVUPS     (R9)(SI*1), Y9
 	VMOVUPS     (R11), Y10
 	VFMADD231PD Y8, Y10, Y2
 	VFMADD231PD Y9, Y10, Y3
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y10
 	VFMADD231PD Y8, Y10, Y4
 	VFMADD231PD Y9, Y10, Y5
-	ADDQ        DI, R11
+	ADDQ        R8, R11
 	VMOVUPS     (R11), Y10
 	VFMADD231PD Y8, Y10, Y6
 	VFMADD231PD Y9, Y10, Y7
 	ADDQ        $+32, R9
-	ADDQ        $+32, SI
+	ADDQ        $+32, DI
 	ADDQ        $-4, R10
 	CMPQ        R10, $+4
-	JGE         loop44
+	JGE         loop74
 
-skip43:
+skip73:
 	CMPQ    R10, $+0
-	JLE     skip45
+	JLE     skip75
 	MOVQ    R10, R11
 	SHLQ    $+3, R11
 	ADDQ    R9, R11
 	VXORPS  X8, X8, X8
 	TESTQ   $+1, R10
-	JEQ     skip46
+	JEQ     skip76
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X8, X8
 	VPINSRQ $+0, (R11), X8, X8
 
-skip46:
+skip76:
 	TESTQ      $+2, R10
-	JEQ        skip47
+	JEQ        skip77
 	ADDQ       $-16, R11
 	VMOVUPS    (R11), X9
 	VPERM2F128 $+2, Y9, Y8, Y8
 
-skip47:
+skip77:
 	MOVQ    R10, R11
 	SHLQ    $+3, R11
 	ADDQ    R9, R11
-	ADDQ    R8, R11
+	ADDQ    SI, R11
 	VXORPS  X9, X9, X9
 	TESTQ   $+1, R10
-	JEQ     skip48
+	JEQ     skip78
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X9, X9
 	VPINSRQ $+0, (R11), X9, X9
 
-skip48:
+skip78:
 	TESTQ      $+2, R10
-	JEQ        skip49
+	JEQ        skip79
 	ADDQ       $-16, R11
 	VMOVUPS    (R11), X10
 	VPERM2F128 $+2, Y10, Y9, Y9
 
-skip49:
-	MOVQ    R10, R8
-	SHLQ    $+3, R8
-	ADDQ    SI, R8
+skip79:
+	MOVQ    R10, SI
+	SHLQ    $+3, SI
+	ADDQ    DI, SI
 	VXORPS  X10, X10, X10
 	TESTQ   $+1, R10
-	JEQ     skip50
-	ADDQ    $-8, R8
+	JEQ     skip80
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (R8), X10, X10
+	VPINSRQ $+0, (SI), X10, X10
 
-skip50:
+skip80:
 	TESTQ      $+2, R10
-	JEQ        skip51
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X11
+	JEQ        skip81
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
-skip51:
+skip81:
 	VFMADD231PD Y8, Y10, Y2
 	VFMADD231PD Y9, Y10, Y3
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+3, SI
 	ADDQ        DI, SI
-	MOVQ        R10, R8
-	SHLQ        $+3, R8
-	ADDQ        SI, R8
 	VXORPS      X10, X10, X10
 	TESTQ       $+1, R10
-	JEQ         skip52
-	ADDQ        $-8, R8
+	JEQ         skip82
+	ADDQ        $-8, SI
 	VPSLLDQ     $+8, X10, X10
-	VPINSRQ     $+0, (R8), X10, X10
+	VPINSRQ     $+0, (SI), X10, X10
 
-skip52:
+skip82:
 	TESTQ      $+2, R10
-	JEQ        skip53
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X11
+	JEQ        skip83
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
-skip53:
+skip83:
 	VFMADD231PD Y8, Y10, Y4
 	VFMADD231PD Y9, Y10, Y5
+	ADDQ        R8, DI
+	MOVQ        R10, SI
+	SHLQ        $+3, SI
 	ADDQ        DI, SI
-	MOVQ        R10, DI
-	SHLQ        $+3, DI
-	ADDQ        SI, DI
 	VXORPS      X10, X10, X10
 	TESTQ       $+1, R10
-	JEQ         skip54
-	ADDQ        $-8, DI
+	JEQ         skip84
+	ADDQ        $-8, SI
 	VPSLLDQ     $+8, X10, X10
-	VPINSRQ     $+0, (DI), X10, X10
+	VPINSRQ     $+0, (SI), X10, X10
 
-skip54:
+skip84:
 	TESTQ      $+2, R10
-	JEQ        skip55
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X11
+	JEQ        skip85
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
-skip55:
+skip85:
 	VFMADD231PD Y8, Y10, Y6
 	VFMADD231PD Y9, Y10, Y7
 
-skip45:
+skip75:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+8, DI
@@ -11747,26 +13350,26 @@ skip45:
 	ADDQ       SI, DX
 	ADDQ       $-2, BX
 	CMPQ       BX, $+2
-	JGE        loop40
+	JGE        loop70
 
-skip39:
+skip69:
 	CMPQ BX, $+1
-	JLT  skip56
+	JLT  skip86
 
-loop57:
+loop87:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+8, DI
-	MOVQ   stride+48(FP), R8
 	MOVQ   DX, R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+8
-	JLT    skip58
+	JLT    skip88
 
-loop59:
+loop89:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -11794,13 +13397,13 @@ loop59:
 	ADDQ        $+64, SI
 	ADDQ        $-8, R9
 	CMPQ        R9, $+8
-	JGE         loop59
+	JGE         loop89
 
-skip58:
+skip88:
 	CMPQ R9, $+4
-	JLT  skip60
+	JLT  skip90
 
-loop61:
+loop91:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -11818,47 +13421,47 @@ loop61:
 	ADDQ        $+32, SI
 	ADDQ        $-4, R9
 	CMPQ        R9, $+4
-	JGE         loop61
+	JGE         loop91
 
-skip60:
+skip90:
 	CMPQ    R9, $+0
-	JLE     skip62
+	JLE     skip92
 	MOVQ    R9, R10
 	SHLQ    $+3, R10
 	ADDQ    R8, R10
 	VXORPS  X5, X5, X5
 	TESTQ   $+1, R9
-	JEQ     skip63
+	JEQ     skip93
 	ADDQ    $-8, R10
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (R10), X5, X5
 
-skip63:
+skip93:
 	TESTQ      $+2, R9
-	JEQ        skip64
+	JEQ        skip94
 	ADDQ       $-16, R10
 	VMOVUPS    (R10), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip64:
+skip94:
 	MOVQ    R9, R8
 	SHLQ    $+3, R8
 	ADDQ    SI, R8
 	VXORPS  X6, X6, X6
 	TESTQ   $+1, R9
-	JEQ     skip65
+	JEQ     skip95
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R8), X6, X6
 
-skip65:
+skip95:
 	TESTQ      $+2, R9
-	JEQ        skip66
+	JEQ        skip96
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip66:
+skip96:
 	VFMADD231PD Y5, Y6, Y2
 	ADDQ        DI, SI
 	MOVQ        R9, R8
@@ -11866,19 +13469,19 @@ skip66:
 	ADDQ        SI, R8
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, R9
-	JEQ         skip67
+	JEQ         skip97
 	ADDQ        $-8, R8
 	VPSLLDQ     $+8, X6, X6
 	VPINSRQ     $+0, (R8), X6, X6
 
-skip67:
+skip97:
 	TESTQ      $+2, R9
-	JEQ        skip68
+	JEQ        skip98
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip68:
+skip98:
 	VFMADD231PD Y5, Y6, Y3
 	ADDQ        DI, SI
 	MOVQ        R9, DI
@@ -11886,22 +13489,22 @@ skip68:
 	ADDQ        SI, DI
 	VXORPS      X6, X6, X6
 	TESTQ       $+1, R9
-	JEQ         skip69
+	JEQ         skip99
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X6, X6
 	VPINSRQ     $+0, (DI), X6, X6
 
-skip69:
+skip99:
 	TESTQ      $+2, R9
-	JEQ        skip70
+	JEQ        skip100
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip70:
+skip100:
 	VFMADD231PD Y5, Y6, Y4
 
-skip62:
+skip92:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+8, DI
@@ -11929,22 +13532,23 @@ skip62:
 	ADDQ       SI, DX
 	ADDQ       $-1, BX
 	CMPQ       BX, $+1
-	JGE        loop57
+	JGE        loop87
 
-skip56:
+skip86:
 	VZEROUPPER
 	RET
 
-skip38:
+skip68:
 	CMPQ AX, $+2
-	JNE  skip71
+	JNE  skip101
 	MOVQ dst+0(FP), CX
 	MOVQ cache+8(FP), DX
 	MOVQ keys+32(FP), BX
 	CMPQ BX, $+4
-	JLT  skip72
+	JLT  skip102
 
-loop73:
+loop103:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -11953,33 +13557,32 @@ loop73:
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
-	MOVQ   panel+16(FP), SI
-	MOVQ   depth+40(FP), DI
-	IMULQ  $+8, DI
-	MOVQ   stride+48(FP), R8
+	MOVQ   panel+16(FP), DI
+	MOVQ   depth+40(FP), R8
+	IMULQ  $+8, R8
 	MOVQ   DX, R9
-	MOVQ   R8, R10
-	ADDQ   R8, R10
+	MOVQ   SI, R10
+	ADDQ   SI, R10
 	MOVQ   R9, R11
 	ADDQ   R10, R11
-	ADDQ   R8, R11
+	ADDQ   SI, R11
 	MOVQ   depth+40(FP), R12
 	CMPQ   R12, $+8
-	JLT    skip74
+	JLT    skip104
 
-loop75:
+loop105:
 	MOVQ        ahead+72(FP), R13
 	ADDQ        R9, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	MOVQ        SI, R13
+	MOVQ        DI, R13
 	VMOVUPS     (R9), Y10
-	VMOVUPS     (R9)(R8*1), Y11
+	VMOVUPS     (R9)(SI*1), Y11
 	VMOVUPS     (R9)(R10*1), Y12
 	VMOVUPS     (R11), Y13
 	VMOVUPS     (R13), Y14
@@ -11987,15 +13590,15 @@ loop75:
 	VFMADD231PD Y11, Y14, Y3
 	VFMADD231PD Y12, Y14, Y4
 	VFMADD231PD Y13, Y14, Y5
-	ADDQ        DI, R13
+	ADDQ        R8, R13
 	VMOVUPS     (R13), Y14
 	VFMADD231PD Y10, Y14, Y6
 	VFMADD231PD Y11, Y14, Y7
 	VFMADD231PD Y12, Y14, Y8
 	VFMADD231PD Y13, Y14, Y9
-	MOVQ        SI, R13
+	MOVQ        DI, R13
 	VMOVUPS     32(R9), Y10
-	VMOVUPS     32(R9)(R8*1), Y11
+	VMOVUPS     32(R9)(SI*1), Y11
 	VMOVUPS     32(R9)(R10*1), Y12
 	VMOVUPS     32(R11), Y13
 	VMOVUPS     32(R13), Y14
@@ -12003,7 +13606,7 @@ loop75:
 	VFMADD231PD Y11, Y14, Y3
 	VFMADD231PD Y12, Y14, Y4
 	VFMADD231PD Y13, Y14, Y5
-	ADDQ        DI, R13
+	ADDQ        R8, R13
 	VMOVUPS     32(R13), Y14
 	VFMADD231PD Y10, Y14, Y6
 	VFMADD231PD Y11, Y14, Y7
@@ -12011,28 +13614,28 @@ loop75:
 	VFMADD231PD Y13, Y14, Y9
 	ADDQ        $+64, R9
 	ADDQ        $+64, R11
-	ADDQ        $+64, SI
+	ADDQ        $+64, DI
 	ADDQ        $-8, R12
 	CMPQ        R12, $+8
-	JGE         loop75
+	JGE         loop105
 
-skip74:
+skip104:
 	CMPQ R12, $+4
-	JLT  skip76
+	JLT  skip106
 
-loop77:
+loop107:
 	MOVQ        ahead+72(FP), R13
 	ADDQ        R9, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	ADDQ        R8, R13
+	ADDQ        SI, R13
 	PREFETCHT0  (R13)
-	MOVQ        SI, R13
+	MOVQ        DI, R13
 	VMOVUPS     (R9), Y10
-	VMOVUPS     (R9)(R8*1), Y11
+	VMOVUPS     (R9)(SI*1), Y11
 	VMOVUPS     (R9)(R10*1), Y12
 	VMOVUPS     (R11), Y13
 	VMOVUPS     (R13), Y14
@@ -12040,7 +13643,7 @@ loop77:
 	VFMADD231PD Y11, Y14, Y3
 	VFMADD231PD Y12, Y14, Y4
 	VFMADD231PD Y13, Y14, Y5
-	ADDQ        DI, R13
+	ADDQ        R8, R13
 	VMOVUPS     (R13), Y14
 	VFMADD231PD Y10, Y14, Y6
 	VFMADD231PD Y11, Y14, Y7
@@ -12048,135 +13651,135 @@ loop77:
 	VFMADD231PD Y13, Y14, Y9
 	ADDQ        $+32, R9
 	ADDQ        $+32, R11
-	ADDQ        $+32, SI
+	ADDQ        $+32, DI
 	ADDQ        $-4, R12
 	CMPQ        R12, $+4
-	JGE         loop77
+	JGE         loop107
 
-skip76:
+skip106:
 	CMPQ    R12, $+0
-	JLE     skip78
+	JLE     skip108
 	MOVQ    R12, R13
 	SHLQ    $+3, R13
 	ADDQ    R9, R13
 	VXORPS  X10, X10, X10
 	TESTQ   $+1, R12
-	JEQ     skip79
+	JEQ     skip109
 	ADDQ    $-8, R13
 	VPSLLDQ $+8, X10, X10
 	VPINSRQ $+0, (R13), X10, X10
 
-skip79:
+skip109:
 	TESTQ      $+2, R12
-	JEQ        skip80
+	JEQ        skip110
 	ADDQ       $-16, R13
 	VMOVUPS    (R13), X11
 	VPERM2F128 $+2, Y11, Y10, Y10
 
-skip80:
+skip110:
 	MOVQ    R12, R13
 	SHLQ    $+3, R13
 	ADDQ    R9, R13
-	ADDQ    R8, R13
+	ADDQ    SI, R13
 	VXORPS  X11, X11, X11
 	TESTQ   $+1, R12
-	JEQ     skip81
+	JEQ     skip111
 	ADDQ    $-8, R13
 	VPSLLDQ $+8, X11, X11
 	VPINSRQ $+0, (R13), X11, X11
 
-skip81:
+skip111:
 	TESTQ      $+2, R12
-	JEQ        skip82
+	JEQ        skip112
 	ADDQ       $-16, R13
 	VMOVUPS    (R13), X12
 	VPERM2F128 $+2, Y12, Y11, Y11
 
-skip82:
-	MOVQ    R12, R8
-	SHLQ    $+3, R8
-	ADDQ    R9, R8
-	ADDQ    R10, R8
+skip112:
+	MOVQ    R12, SI
+	SHLQ    $+3, SI
+	ADDQ    R9, SI
+	ADDQ    R10, SI
 	VXORPS  X12, X12, X12
 	TESTQ   $+1, R12
-	JEQ     skip83
-	ADDQ    $-8, R8
+	JEQ     skip113
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X12, X12
-	VPINSRQ $+0, (R8), X12, X12
+	VPINSRQ $+0, (SI), X12, X12
 
-skip83:
+skip113:
 	TESTQ      $+2, R12
-	JEQ        skip84
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X13
+	JEQ        skip114
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X13
 	VPERM2F128 $+2, Y13, Y12, Y12
 
-skip84:
-	MOVQ    R12, R8
-	SHLQ    $+3, R8
-	ADDQ    R11, R8
+skip114:
+	MOVQ    R12, SI
+	SHLQ    $+3, SI
+	ADDQ    R11, SI
 	VXORPS  X13, X13, X13
 	TESTQ   $+1, R12
-	JEQ     skip85
-	ADDQ    $-8, R8
+	JEQ     skip115
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X13, X13
-	VPINSRQ $+0, (R8), X13, X13
+	VPINSRQ $+0, (SI), X13, X13
 
-skip85:
+skip115:
 	TESTQ      $+2, R12
-	JEQ        skip86
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X14
+	JEQ        skip116
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X14
 	VPERM2F128 $+2, Y14, Y13, Y13
 
-skip86:
-	MOVQ    R12, R8
-	SHLQ    $+3, R8
-	ADDQ    SI, R8
+skip116:
+	MOVQ    R12, SI
+	SHLQ    $+3, SI
+	ADDQ    DI, SI
 	VXORPS  X14, X14, X14
 	TESTQ   $+1, R12
-	JEQ     skip87
-	ADDQ    $-8, R8
+	JEQ     skip117
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X14, X14
-	VPINSRQ $+0, (R8), X14, X14
+	VPINSRQ $+0, (SI), X14, X14
 
-skip87:
+skip117:
 	TESTQ      $+2, R12
-	JEQ        skip88
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X15
+	JEQ        skip118
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X15
 	VPERM2F128 $+2, Y15, Y14, Y14
 
-skip88:
+skip118:
 	VFMADD231PD Y10, Y14, Y2
 	VFMADD231PD Y11, Y14, Y3
 	VFMADD231PD Y12, Y14, Y4
 	VFMADD231PD Y13, Y14, Y5
+	ADDQ        R8, DI
+	MOVQ        R12, SI
+	SHLQ        $+3, SI
 	ADDQ        DI, SI
-	MOVQ        R12, DI
-	SHLQ        $+3, DI
-	ADDQ        SI, DI
 	VXORPS      X14, X14, X14
 	TESTQ       $+1, R12
-	JEQ         skip89
-	ADDQ        $-8, DI
+	JEQ         skip119
+	ADDQ        $-8, SI
 	VPSLLDQ     $+8, X14, X14
-	VPINSRQ     $+0, (DI), X14, X14
+	VPINSRQ     $+0, (SI), X14, X14
 
-skip89:
+skip119:
 	TESTQ      $+2, R12
-	JEQ        skip90
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X15
+	JEQ        skip120
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X15
 	VPERM2F128 $+2, Y15, Y14, Y14
 
-skip90:
+skip120:
 	VFMADD231PD Y10, Y14, Y6
 	VFMADD231PD Y11, Y14, Y7
 	VFMADD231PD Y12, Y14, Y8
 	VFMADD231PD Y13, Y14, Y9
 
-skip78:
+skip108:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+8, DI
@@ -12226,25 +13829,25 @@ skip78:
 	ADDQ       SI, DX
 	ADDQ       $-4, BX
 	CMPQ       BX, $+4
-	JGE        loop73
+	JGE        loop103
 
-skip72:
+skip102:
 	CMPQ BX, $+1
-	JLT  skip91
+	JLT  skip121
 
-loop92:
+loop122:
+	MOVQ   stride+48(FP), SI
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   panel+16(FP), SI
 	MOVQ   depth+40(FP), DI
 	IMULQ  $+8, DI
-	MOVQ   stride+48(FP), R8
 	MOVQ   DX, R8
 	MOVQ   depth+40(FP), R9
 	CMPQ   R9, $+8
-	JLT    skip93
+	JLT    skip123
 
-loop94:
+loop124:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -12266,13 +13869,13 @@ loop94:
 	ADDQ        $+64, SI
 	ADDQ        $-8, R9
 	CMPQ        R9, $+8
-	JGE         loop94
+	JGE         loop124
 
-skip93:
+skip123:
 	CMPQ R9, $+4
-	JLT  skip95
+	JLT  skip125
 
-loop96:
+loop126:
 	MOVQ        ahead+72(FP), R10
 	ADDQ        R8, R10
 	PREFETCHT0  (R10)
@@ -12287,47 +13890,47 @@ loop96:
 	ADDQ        $+32, SI
 	ADDQ        $-4, R9
 	CMPQ        R9, $+4
-	JGE         loop96
+	JGE         loop126
 
-skip95:
+skip125:
 	CMPQ    R9, $+0
-	JLE     skip97
+	JLE     skip127
 	MOVQ    R9, R10
 	SHLQ    $+3, R10
 	ADDQ    R8, R10
 	VXORPS  X4, X4, X4
 	TESTQ   $+1, R9
-	JEQ     skip98
+	JEQ     skip128
 	ADDQ    $-8, R10
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (R10), X4, X4
 
-skip98:
+skip128:
 	TESTQ      $+2, R9
-	JEQ        skip99
+	JEQ        skip129
 	ADDQ       $-16, R10
 	VMOVUPS    (R10), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip99:
+skip129:
 	MOVQ    R9, R8
 	SHLQ    $+3, R8
 	ADDQ    SI, R8
 	VXORPS  X5, X5, X5
 	TESTQ   $+1, R9
-	JEQ     skip100
+	JEQ     skip130
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (R8), X5, X5
 
-skip100:
+skip130:
 	TESTQ      $+2, R9
-	JEQ        skip101
+	JEQ        skip131
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip101:
+skip131:
 	VFMADD231PD Y4, Y5, Y2
 	ADDQ        DI, SI
 	MOVQ        R9, DI
@@ -12335,22 +13938,22 @@ skip101:
 	ADDQ        SI, DI
 	VXORPS      X5, X5, X5
 	TESTQ       $+1, R9
-	JEQ         skip102
+	JEQ         skip132
 	ADDQ        $-8, DI
 	VPSLLDQ     $+8, X5, X5
 	VPINSRQ     $+0, (DI), X5, X5
 
-skip102:
+skip132:
 	TESTQ      $+2, R9
-	JEQ        skip103
+	JEQ        skip133
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip103:
+skip133:
 	VFMADD231PD Y4, Y5, Y3
 
-skip97:
+skip127:
 	MOVQ       CX, SI
 	MOVQ       pitch+64(FP), DI
 	IMULQ      $+8, DI
@@ -12372,65 +13975,65 @@ skip97:
 	ADDQ       SI, DX
 	ADDQ       $-1, BX
 	CMPQ       BX, $+1
-	JGE        loop92
+	JGE        loop122
 
-skip91:
+skip121:
 	VZEROUPPER
 	RET
 
-skip71:
+skip101:
 	CMPQ AX, $+1
-	JNE  skip104
+	JNE  skip134
 	MOVQ dst+0(FP), AX
 	MOVQ cache+8(FP), CX
 	MOVQ keys+32(FP), DX
 	CMPQ DX, $+4
-	JLT  skip105
+	JLT  skip135
 
-loop106:
+loop136:
+	MOVQ   stride+48(FP), BX
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   panel+16(FP), BX
-	MOVQ   depth+40(FP), SI
-	IMULQ  $+8, SI
-	MOVQ   stride+48(FP), SI
+	MOVQ   panel+16(FP), SI
+	MOVQ   depth+40(FP), DI
+	IMULQ  $+8, DI
 	MOVQ   CX, DI
-	MOVQ   SI, R8
-	ADDQ   SI, R8
+	MOVQ   BX, R8
+	ADDQ   BX, R8
 	MOVQ   DI, R9
 	ADDQ   R8, R9
-	ADDQ   SI, R9
+	ADDQ   BX, R9
 	MOVQ   depth+40(FP), R10
 	CMPQ   R10, $+8
-	JLT    skip107
+	JLT    skip137
 
-loop108:
+loop138:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        DI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	MOVQ        BX, R11
+	MOVQ        SI, R11
 	VMOVUPS     (R11), Y6
 	VMOVUPS     (DI), Y7
 	VFMADD231PD Y7, Y6, Y2
-	VMOVUPS     (DI)(SI*1), Y7
+	VMOVUPS     (DI)(BX*1), Y7
 	VFMADD231PD Y7, Y6, Y3
 	VMOVUPS     (DI)(R8*1), Y7
 	VFMADD231PD Y7, Y6, Y4
 	VMOVUPS     (R9), Y7
 	VFMADD231PD Y7, Y6, Y5
-	MOVQ        BX, R11
+	MOVQ        SI, R11
 	VMOVUPS     32(R11), Y6
 	VMOVUPS     32(DI), Y7
 	VFMADD231PD Y7, Y6, Y2
-	VMOVUPS     32(DI)(SI*1), Y7
+	VMOVUPS     32(DI)(BX*1), Y7
 	VFMADD231PD Y7, Y6, Y3
 	VMOVUPS     32(DI)(R8*1), Y7
 	VFMADD231PD Y7, Y6, Y4
@@ -12438,30 +14041,30 @@ loop108:
 	VFMADD231PD Y7, Y6, Y5
 	ADDQ        $+64, DI
 	ADDQ        $+64, R9
-	ADDQ        $+64, BX
+	ADDQ        $+64, SI
 	ADDQ        $-8, R10
 	CMPQ        R10, $+8
-	JGE         loop108
+	JGE         loop138
 
-skip107:
+skip137:
 	CMPQ R10, $+4
-	JLT  skip109
+	JLT  skip139
 
-loop110:
+loop140:
 	MOVQ        ahead+72(FP), R11
 	ADDQ        DI, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	ADDQ        SI, R11
+	ADDQ        BX, R11
 	PREFETCHT0  (R11)
-	MOVQ        BX, R11
+	MOVQ        SI, R11
 	VMOVUPS     (R11), Y6
 	VMOVUPS     (DI), Y7
 	VFMADD231PD Y7, Y6, Y2
-	VMOVUPS     (DI)(SI*1), Y7
+	VMOVUPS     (DI)(BX*1), Y7
 	VFMADD231PD Y7, Y6, Y3
 	VMOVUPS     (DI)(R8*1), Y7
 	VFMADD231PD Y7, Y6, Y4
@@ -12469,70 +14072,70 @@ loop110:
 	VFMADD231PD Y7, Y6, Y5
 	ADDQ        $+32, DI
 	ADDQ        $+32, R9
-	ADDQ        $+32, BX
+	ADDQ        $+32, SI
 	ADDQ        $-4, R10
 	CMPQ        R10, $+4
-	JGE         loop110
+	JGE         loop140
 
-skip109:
+skip139:
 	CMPQ    R10, $+0
-	JLE     skip111
+	JLE     skip141
 	MOVQ    R10, R11
 	SHLQ    $+3, R11
-	ADDQ    BX, R11
+	ADDQ    SI, R11
 	VXORPS  X6, X6, X6
 	TESTQ   $+1, R10
-	JEQ     skip112
+	JEQ     skip142
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R11), X6, X6
 
-skip112:
+skip142:
 	TESTQ      $+2, R10
-	JEQ        skip113
+	JEQ        skip143
 	ADDQ       $-16, R11
 	VMOVUPS    (R11), X7
 	VPERM2F128 $+2, Y7, Y6, Y6
 
-skip113:
-	MOVQ    R10, BX
-	SHLQ    $+3, BX
-	ADDQ    DI, BX
+skip143:
+	MOVQ    R10, SI
+	SHLQ    $+3, SI
+	ADDQ    DI, SI
 	VXORPS  X7, X7, X7
 	TESTQ   $+1, R10
-	JEQ     skip114
-	ADDQ    $-8, BX
+	JEQ     skip144
+	ADDQ    $-8, SI
 	VPSLLDQ $+8, X7, X7
-	VPINSRQ $+0, (BX), X7, X7
+	VPINSRQ $+0, (SI), X7, X7
 
-skip114:
+skip144:
 	TESTQ      $+2, R10
-	JEQ        skip115
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X8
+	JEQ        skip145
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip115:
+skip145:
 	VFMADD231PD Y7, Y6, Y2
-	MOVQ        R10, BX
-	SHLQ        $+3, BX
-	ADDQ        DI, BX
-	ADDQ        SI, BX
+	MOVQ        R10, SI
+	SHLQ        $+3, SI
+	ADDQ        DI, SI
+	ADDQ        BX, SI
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R10
-	JEQ         skip116
-	ADDQ        $-8, BX
+	JEQ         skip146
+	ADDQ        $-8, SI
 	VPSLLDQ     $+8, X7, X7
-	VPINSRQ     $+0, (BX), X7, X7
+	VPINSRQ     $+0, (SI), X7, X7
 
-skip116:
+skip146:
 	TESTQ      $+2, R10
-	JEQ        skip117
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X8
+	JEQ        skip147
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip117:
+skip147:
 	VFMADD231PD Y7, Y6, Y3
 	MOVQ        R10, BX
 	SHLQ        $+3, BX
@@ -12540,41 +14143,41 @@ skip117:
 	ADDQ        R8, BX
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R10
-	JEQ         skip118
+	JEQ         skip148
 	ADDQ        $-8, BX
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (BX), X7, X7
 
-skip118:
+skip148:
 	TESTQ      $+2, R10
-	JEQ        skip119
+	JEQ        skip149
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip119:
+skip149:
 	VFMADD231PD Y7, Y6, Y4
 	MOVQ        R10, BX
 	SHLQ        $+3, BX
 	ADDQ        R9, BX
 	VXORPS      X7, X7, X7
 	TESTQ       $+1, R10
-	JEQ         skip120
+	JEQ         skip150
 	ADDQ        $-8, BX
 	VPSLLDQ     $+8, X7, X7
 	VPINSRQ     $+0, (BX), X7, X7
 
-skip120:
+skip150:
 	TESTQ      $+2, R10
-	JEQ        skip121
+	JEQ        skip151
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X8
 	VPERM2F128 $+2, Y8, Y7, Y7
 
-skip121:
+skip151:
 	VFMADD231PD Y7, Y6, Y5
 
-skip111:
+skip141:
 	MOVQ       AX, BX
 	MOVQ       pitch+64(FP), SI
 	IMULQ      $+8, SI
@@ -12604,24 +14207,24 @@ skip111:
 	ADDQ       BX, CX
 	ADDQ       $-4, DX
 	CMPQ       DX, $+4
-	JGE        loop106
+	JGE        loop136
 
-skip105:
+skip135:
 	CMPQ DX, $+1
-	JLT  skip122
+	JLT  skip152
 
-loop123:
+loop153:
+	MOVQ   stride+48(FP), BX
 	VXORPS X0, X0, X0
 	MOVQ   panel+16(FP), BX
 	MOVQ   depth+40(FP), SI
 	IMULQ  $+8, SI
-	MOVQ   stride+48(FP), SI
 	MOVQ   CX, SI
 	MOVQ   depth+40(FP), DI
 	CMPQ   DI, $+8
-	JLT    skip124
+	JLT    skip154
 
-loop125:
+loop155:
 	MOVQ        ahead+72(FP), R8
 	ADDQ        SI, R8
 	PREFETCHT0  (R8)
@@ -12637,13 +14240,13 @@ loop125:
 	ADDQ        $+64, BX
 	ADDQ        $-8, DI
 	CMPQ        DI, $+8
-	JGE         loop125
+	JGE         loop155
 
-skip124:
+skip154:
 	CMPQ DI, $+4
-	JLT  skip126
+	JLT  skip156
 
-loop127:
+loop157:
 	MOVQ        ahead+72(FP), R8
 	ADDQ        SI, R8
 	PREFETCHT0  (R8)
@@ -12655,50 +14258,50 @@ loop127:
 	ADDQ        $+32, BX
 	ADDQ        $-4, DI
 	CMPQ        DI, $+4
-	JGE         loop127
+	JGE         loop157
 
-skip126:
+skip156:
 	CMPQ    DI, $+0
-	JLE     skip128
+	JLE     skip158
 	MOVQ    DI, R8
 	SHLQ    $+3, R8
 	ADDQ    BX, R8
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, DI
-	JEQ     skip129
+	JEQ     skip159
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (R8), X1, X1
 
-skip129:
+skip159:
 	TESTQ      $+2, DI
-	JEQ        skip130
+	JEQ        skip160
 	ADDQ       $-16, R8
 	VMOVUPS    (R8), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip130:
+skip160:
 	MOVQ    DI, BX
 	SHLQ    $+3, BX
 	ADDQ    SI, BX
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, DI
-	JEQ     skip131
+	JEQ     skip161
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (BX), X2, X2
 
-skip131:
+skip161:
 	TESTQ      $+2, DI
-	JEQ        skip132
+	JEQ        skip162
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip132:
+skip162:
 	VFMADD231PD Y2, Y1, Y0
 
-skip128:
+skip158:
 	MOVQ       AX, BX
 	MOVQ       pitch+64(FP), SI
 	IMULQ      $+8, SI
@@ -12714,1177 +14317,33 @@ skip128:
 	ADDQ       BX, CX
 	ADDQ       $-1, DX
 	CMPQ       DX, $+1
-	JGE        loop123
+	JGE        loop153
 
-skip122:
+skip152:
 	VZEROUPPER
 	RET
 
-skip104:
+skip134:
 	VZEROUPPER
 	RET
 
 // func mixNarrowF16AVX2(dst *byte, cache *byte, panel *byte, factors *byte, keys int, depth int, stride int, rows int, pitch int, ahead int)
 TEXT ·mixNarrowF16AVX2(SB), NOSPLIT, $0-80
-	MOVQ rows+56(FP), AX
-	CMPQ AX, $+4
-	JNE  skip1
-	MOVQ dst+0(FP), CX
-	MOVQ cache+8(FP), DX
-	MOVQ depth+40(FP), BX
-	CMPQ BX, $+16
-	JLT  skip2
-
-loop3:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DI, R8
-	ADDQ   DI, R8
-	MOVQ   SI, R9
-	ADDQ   R8, R9
-	ADDQ   DI, R9
-	MOVQ   DX, R10
-	MOVQ   stride+48(FP), R11
-	MOVQ   ahead+72(FP), R12
-	MOVQ   keys+32(FP), R13
-	CMPQ   R13, $+0
-	JLE    skip4
-
-loop5:
-	PREFETCHT0   (R10)(R12*1)
-	VCVTPH2PS    (R10), Y8
-	VCVTPH2PS    16(R10), Y9
-	VPBROADCASTD (SI), Y10
-	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y1
-	VPBROADCASTD (SI)(DI*1), Y10
-	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y3
-	VPBROADCASTD (SI)(R8*1), Y10
-	VFMADD231PS  Y8, Y10, Y4
-	VFMADD231PS  Y9, Y10, Y5
-	VPBROADCASTD (R9), Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         R11, R10
-	ADDQ         $+4, SI
-	ADDQ         $+4, R9
-	ADDQ         $-1, R13
-	CMPQ         R13, $+0
-	JGT          loop5
-
-skip4:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+4, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTD (R8), Y8
-	VMOVUPS      (SI), Y9
-	VFMADD231PS  Y9, Y8, Y0
-	VMOVUPS      Y0, (SI)
-	VMOVUPS      32(SI), Y0
-	VFMADD231PS  Y0, Y8, Y1
-	VMOVUPS      Y1, 32(SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 4(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y2
-	VMOVUPS      Y2, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PS  Y1, Y0, Y3
-	VMOVUPS      Y3, 32(SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 8(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y4
-	VMOVUPS      Y4, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PS  Y1, Y0, Y5
-	VMOVUPS      Y5, 32(SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 12(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y6
-	VMOVUPS      Y6, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PS  Y1, Y0, Y7
-	VMOVUPS      Y7, 32(SI)
-	ADDQ         DI, SI
-	ADDQ         $+64, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, BX
-	CMPQ         BX, $+16
-	JGE          loop3
-
-skip2:
-	CMPQ BX, $+8
-	JLT  skip6
-
-loop7:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DI, R8
-	ADDQ   DI, R8
-	MOVQ   SI, R9
-	ADDQ   R8, R9
-	ADDQ   DI, R9
-	MOVQ   DX, R10
-	MOVQ   stride+48(FP), R11
-	MOVQ   ahead+72(FP), R12
-	MOVQ   keys+32(FP), R13
-	CMPQ   R13, $+0
-	JLE    skip8
-
-loop9:
-	PREFETCHT0   (R10)(R12*1)
-	VCVTPH2PS    (R10), Y4
-	VPBROADCASTD (SI), Y5
-	VFMADD231PS  Y4, Y5, Y0
-	VPBROADCASTD (SI)(DI*1), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VPBROADCASTD (SI)(R8*1), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTD (R9), Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R11, R10
-	ADDQ         $+4, SI
-	ADDQ         $+4, R9
-	ADDQ         $-1, R13
-	CMPQ         R13, $+0
-	JGT          loop9
-
-skip8:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+4, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTD (R8), Y4
-	VMOVUPS      (SI), Y5
-	VFMADD231PS  Y5, Y4, Y0
-	VMOVUPS      Y0, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 4(R8), Y0
-	VMOVUPS      (SI), Y4
-	VFMADD231PS  Y4, Y0, Y1
-	VMOVUPS      Y1, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 8(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y2
-	VMOVUPS      Y2, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 12(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y3
-	VMOVUPS      Y3, (SI)
-	ADDQ         DI, SI
-	ADDQ         $+32, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, BX
-	CMPQ         BX, $+8
-	JGE          loop7
-
-skip6:
-	CMPQ   BX, $+0
-	JLE    skip10
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DI, R8
-	ADDQ   DI, R8
-	MOVQ   SI, R9
-	ADDQ   R8, R9
-	ADDQ   DI, R9
-	MOVQ   stride+48(FP), R10
-	MOVQ   ahead+72(FP), R11
-	MOVQ   keys+32(FP), R12
-	CMPQ   R12, $+0
-	JLE    skip11
-
-loop12:
-	PREFETCHT0 (DX)(R11*1)
-	MOVQ       BX, R13
-	SHLQ       $+1, R13
-	ADDQ       DX, R13
-	VXORPS     X4, X4, X4
-	TESTQ      $+1, BX
-	JEQ        skip13
-	ADDQ       $-2, R13
-	VPSLLDQ    $+2, X4, X4
-	VPINSRW    $+0, (R13), X4, X4
-
-skip13:
-	TESTQ   $+2, BX
-	JEQ     skip14
-	ADDQ    $-4, R13
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (R13), X4, X4
-
-skip14:
-	TESTQ   $+4, BX
-	JEQ     skip15
-	ADDQ    $-8, R13
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (R13), X4, X4
-
-skip15:
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (SI), Y5
-	VFMADD231PS  Y4, Y5, Y0
-	VPBROADCASTD (SI)(DI*1), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VPBROADCASTD (SI)(R8*1), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTD (R9), Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R10, DX
-	ADDQ         $+4, SI
-	ADDQ         $+4, R9
-	ADDQ         $-1, R12
-	CMPQ         R12, $+0
-	JGT          loop12
-
-skip11:
-	MOVQ         depth+40(FP), DX
-	IMULQ        $+4, DX
-	MOVQ         factors+24(FP), SI
-	VPBROADCASTD (SI), Y4
-	MOVQ         BX, DI
-	SHLQ         $+2, DI
-	ADDQ         CX, DI
-	VXORPS       X5, X5, X5
-	TESTQ        $+1, BX
-	JEQ          skip16
-	ADDQ         $-4, DI
-	VPSLLDQ      $+4, X5, X5
-	VPINSRD      $+0, (DI), X5, X5
-
-skip16:
-	TESTQ   $+2, BX
-	JEQ     skip17
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (DI), X5, X5
-
-skip17:
-	TESTQ      $+4, BX
-	JEQ        skip18
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X6
-	VPERM2F128 $+2, Y6, Y5, Y5
-
-skip18:
-	VFMADD231PS  Y5, Y4, Y0
-	MOVQ         CX, DI
-	TESTQ        $+4, BX
-	JEQ          skip19
-	VMOVUPS      X0, (DI)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, DI
-
-skip19:
-	TESTQ   $+2, BX
-	JEQ     skip20
-	VMOVSD  X0, (DI)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, DI
-
-skip20:
-	TESTQ  $+1, BX
-	JEQ    skip21
-	VMOVSS X0, (DI)
-
-skip21:
-	ADDQ         DX, CX
-	VPBROADCASTD 4(SI), Y0
-	MOVQ         BX, DI
-	SHLQ         $+2, DI
-	ADDQ         CX, DI
-	VXORPS       X4, X4, X4
-	TESTQ        $+1, BX
-	JEQ          skip22
-	ADDQ         $-4, DI
-	VPSLLDQ      $+4, X4, X4
-	VPINSRD      $+0, (DI), X4, X4
-
-skip22:
-	TESTQ   $+2, BX
-	JEQ     skip23
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (DI), X4, X4
-
-skip23:
-	TESTQ      $+4, BX
-	JEQ        skip24
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
-
-skip24:
-	VFMADD231PS  Y4, Y0, Y1
-	MOVQ         CX, DI
-	TESTQ        $+4, BX
-	JEQ          skip25
-	VMOVUPS      X1, (DI)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, DI
-
-skip25:
-	TESTQ   $+2, BX
-	JEQ     skip26
-	VMOVSD  X1, (DI)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, DI
-
-skip26:
-	TESTQ  $+1, BX
-	JEQ    skip27
-	VMOVSS X1, (DI)
-
-skip27:
-	ADDQ         DX, CX
-	VPBROADCASTD 8(SI), Y0
-	MOVQ         BX, DI
-	SHLQ         $+2, DI
-	ADDQ         CX, DI
-	VXORPS       X1, X1, X1
-	TESTQ        $+1, BX
-	JEQ          skip28
-	ADDQ         $-4, DI
-	VPSLLDQ      $+4, X1, X1
-	VPINSRD      $+0, (DI), X1, X1
-
-skip28:
-	TESTQ   $+2, BX
-	JEQ     skip29
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (DI), X1, X1
-
-skip29:
-	TESTQ      $+4, BX
-	JEQ        skip30
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X4
-	VPERM2F128 $+2, Y4, Y1, Y1
-
-skip30:
-	VFMADD231PS  Y1, Y0, Y2
-	MOVQ         CX, DI
-	TESTQ        $+4, BX
-	JEQ          skip31
-	VMOVUPS      X2, (DI)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, DI
-
-skip31:
-	TESTQ   $+2, BX
-	JEQ     skip32
-	VMOVSD  X2, (DI)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, DI
-
-skip32:
-	TESTQ  $+1, BX
-	JEQ    skip33
-	VMOVSS X2, (DI)
-
-skip33:
-	ADDQ         DX, CX
-	VPBROADCASTD 12(SI), Y0
-	MOVQ         BX, SI
-	SHLQ         $+2, SI
-	ADDQ         CX, SI
-	VXORPS       X1, X1, X1
-	TESTQ        $+1, BX
-	JEQ          skip34
-	ADDQ         $-4, SI
-	VPSLLDQ      $+4, X1, X1
-	VPINSRD      $+0, (SI), X1, X1
-
-skip34:
-	TESTQ   $+2, BX
-	JEQ     skip35
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (SI), X1, X1
-
-skip35:
-	TESTQ      $+4, BX
-	JEQ        skip36
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X2
-	VPERM2F128 $+2, Y2, Y1, Y1
-
-skip36:
-	VFMADD231PS  Y1, Y0, Y3
-	MOVQ         CX, SI
-	TESTQ        $+4, BX
-	JEQ          skip37
-	VMOVUPS      X3, (SI)
-	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, SI
-
-skip37:
-	TESTQ   $+2, BX
-	JEQ     skip38
-	VMOVSD  X3, (SI)
-	VPSRLDQ $+8, X3, X3
-	ADDQ    $+8, SI
-
-skip38:
-	TESTQ  $+1, BX
-	JEQ    skip39
-	VMOVSS X3, (SI)
-
-skip39:
-	ADDQ DX, CX
-
-skip10:
-	VZEROUPPER
-	RET
-
-skip1:
-	CMPQ AX, $+3
-	JNE  skip40
-	MOVQ dst+0(FP), CX
-	MOVQ cache+8(FP), DX
-	MOVQ depth+40(FP), BX
-	CMPQ BX, $+16
-	JLT  skip41
-
-loop42:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DI, R8
-	ADDQ   DI, R8
-	MOVQ   DX, R9
-	MOVQ   stride+48(FP), R10
-	MOVQ   ahead+72(FP), R11
-	MOVQ   keys+32(FP), R12
-	CMPQ   R12, $+0
-	JLE    skip43
-
-loop44:
-	PREFETCHT0   (R9)(R11*1)
-	VCVTPH2PS    (R9), Y6
-	VCVTPH2PS    16(R9), Y7
-	VPBROADCASTD (SI), Y8
-	VFMADD231PS  Y6, Y8, Y0
-	VFMADD231PS  Y7, Y8, Y1
-	VPBROADCASTD (SI)(DI*1), Y8
-	VFMADD231PS  Y6, Y8, Y2
-	VFMADD231PS  Y7, Y8, Y3
-	VPBROADCASTD (SI)(R8*1), Y8
-	VFMADD231PS  Y6, Y8, Y4
-	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         R10, R9
-	ADDQ         $+4, SI
-	ADDQ         $-1, R12
-	CMPQ         R12, $+0
-	JGT          loop44
-
-skip43:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+4, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTD (R8), Y6
-	VMOVUPS      (SI), Y7
-	VFMADD231PS  Y7, Y6, Y0
-	VMOVUPS      Y0, (SI)
-	VMOVUPS      32(SI), Y0
-	VFMADD231PS  Y0, Y6, Y1
-	VMOVUPS      Y1, 32(SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 4(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y2
-	VMOVUPS      Y2, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PS  Y1, Y0, Y3
-	VMOVUPS      Y3, 32(SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 8(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y4
-	VMOVUPS      Y4, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PS  Y1, Y0, Y5
-	VMOVUPS      Y5, 32(SI)
-	ADDQ         DI, SI
-	ADDQ         $+64, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, BX
-	CMPQ         BX, $+16
-	JGE          loop42
-
-skip41:
-	CMPQ BX, $+8
-	JLT  skip45
-
-loop46:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DI, R8
-	ADDQ   DI, R8
-	MOVQ   DX, R9
-	MOVQ   stride+48(FP), R10
-	MOVQ   ahead+72(FP), R11
-	MOVQ   keys+32(FP), R12
-	CMPQ   R12, $+0
-	JLE    skip47
-
-loop48:
-	PREFETCHT0   (R9)(R11*1)
-	VCVTPH2PS    (R9), Y3
-	VPBROADCASTD (SI), Y4
-	VFMADD231PS  Y3, Y4, Y0
-	VPBROADCASTD (SI)(DI*1), Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VPBROADCASTD (SI)(R8*1), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R10, R9
-	ADDQ         $+4, SI
-	ADDQ         $-1, R12
-	CMPQ         R12, $+0
-	JGT          loop48
-
-skip47:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+4, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTD (R8), Y3
-	VMOVUPS      (SI), Y4
-	VFMADD231PS  Y4, Y3, Y0
-	VMOVUPS      Y0, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 4(R8), Y0
-	VMOVUPS      (SI), Y3
-	VFMADD231PS  Y3, Y0, Y1
-	VMOVUPS      Y1, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 8(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y2
-	VMOVUPS      Y2, (SI)
-	ADDQ         DI, SI
-	ADDQ         $+32, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, BX
-	CMPQ         BX, $+8
-	JGE          loop46
-
-skip45:
-	CMPQ   BX, $+0
-	JLE    skip49
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DI, R8
-	ADDQ   DI, R8
-	MOVQ   stride+48(FP), R9
-	MOVQ   ahead+72(FP), R10
-	MOVQ   keys+32(FP), R11
-	CMPQ   R11, $+0
-	JLE    skip50
-
-loop51:
-	PREFETCHT0 (DX)(R10*1)
-	MOVQ       BX, R12
-	SHLQ       $+1, R12
-	ADDQ       DX, R12
-	VXORPS     X3, X3, X3
-	TESTQ      $+1, BX
-	JEQ        skip52
-	ADDQ       $-2, R12
-	VPSLLDQ    $+2, X3, X3
-	VPINSRW    $+0, (R12), X3, X3
-
-skip52:
-	TESTQ   $+2, BX
-	JEQ     skip53
-	ADDQ    $-4, R12
-	VPSLLDQ $+4, X3, X3
-	VPINSRD $+0, (R12), X3, X3
-
-skip53:
-	TESTQ   $+4, BX
-	JEQ     skip54
-	ADDQ    $-8, R12
-	VPSLLDQ $+8, X3, X3
-	VPINSRQ $+0, (R12), X3, X3
-
-skip54:
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (SI), Y4
-	VFMADD231PS  Y3, Y4, Y0
-	VPBROADCASTD (SI)(DI*1), Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VPBROADCASTD (SI)(R8*1), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R9, DX
-	ADDQ         $+4, SI
-	ADDQ         $-1, R11
-	CMPQ         R11, $+0
-	JGT          loop51
-
-skip50:
-	MOVQ         depth+40(FP), DX
-	IMULQ        $+4, DX
-	MOVQ         factors+24(FP), SI
-	VPBROADCASTD (SI), Y3
-	MOVQ         BX, DI
-	SHLQ         $+2, DI
-	ADDQ         CX, DI
-	VXORPS       X4, X4, X4
-	TESTQ        $+1, BX
-	JEQ          skip55
-	ADDQ         $-4, DI
-	VPSLLDQ      $+4, X4, X4
-	VPINSRD      $+0, (DI), X4, X4
-
-skip55:
-	TESTQ   $+2, BX
-	JEQ     skip56
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (DI), X4, X4
-
-skip56:
-	TESTQ      $+4, BX
-	JEQ        skip57
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
-
-skip57:
-	VFMADD231PS  Y4, Y3, Y0
-	MOVQ         CX, DI
-	TESTQ        $+4, BX
-	JEQ          skip58
-	VMOVUPS      X0, (DI)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, DI
-
-skip58:
-	TESTQ   $+2, BX
-	JEQ     skip59
-	VMOVSD  X0, (DI)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, DI
-
-skip59:
-	TESTQ  $+1, BX
-	JEQ    skip60
-	VMOVSS X0, (DI)
-
-skip60:
-	ADDQ         DX, CX
-	VPBROADCASTD 4(SI), Y0
-	MOVQ         BX, DI
-	SHLQ         $+2, DI
-	ADDQ         CX, DI
-	VXORPS       X3, X3, X3
-	TESTQ        $+1, BX
-	JEQ          skip61
-	ADDQ         $-4, DI
-	VPSLLDQ      $+4, X3, X3
-	VPINSRD      $+0, (DI), X3, X3
-
-skip61:
-	TESTQ   $+2, BX
-	JEQ     skip62
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X3, X3
-	VPINSRQ $+0, (DI), X3, X3
-
-skip62:
-	TESTQ      $+4, BX
-	JEQ        skip63
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X4
-	VPERM2F128 $+2, Y4, Y3, Y3
-
-skip63:
-	VFMADD231PS  Y3, Y0, Y1
-	MOVQ         CX, DI
-	TESTQ        $+4, BX
-	JEQ          skip64
-	VMOVUPS      X1, (DI)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, DI
-
-skip64:
-	TESTQ   $+2, BX
-	JEQ     skip65
-	VMOVSD  X1, (DI)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, DI
-
-skip65:
-	TESTQ  $+1, BX
-	JEQ    skip66
-	VMOVSS X1, (DI)
-
-skip66:
-	ADDQ         DX, CX
-	VPBROADCASTD 8(SI), Y0
-	MOVQ         BX, SI
-	SHLQ         $+2, SI
-	ADDQ         CX, SI
-	VXORPS       X1, X1, X1
-	TESTQ        $+1, BX
-	JEQ          skip67
-	ADDQ         $-4, SI
-	VPSLLDQ      $+4, X1, X1
-	VPINSRD      $+0, (SI), X1, X1
-
-skip67:
-	TESTQ   $+2, BX
-	JEQ     skip68
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (SI), X1, X1
-
-skip68:
-	TESTQ      $+4, BX
-	JEQ        skip69
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X3
-	VPERM2F128 $+2, Y3, Y1, Y1
-
-skip69:
-	VFMADD231PS  Y1, Y0, Y2
-	MOVQ         CX, SI
-	TESTQ        $+4, BX
-	JEQ          skip70
-	VMOVUPS      X2, (SI)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, SI
-
-skip70:
-	TESTQ   $+2, BX
-	JEQ     skip71
-	VMOVSD  X2, (SI)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, SI
-
-skip71:
-	TESTQ  $+1, BX
-	JEQ    skip72
-	VMOVSS X2, (SI)
-
-skip72:
-	ADDQ DX, CX
-
-skip49:
-	VZEROUPPER
-	RET
-
-skip40:
-	CMPQ AX, $+2
-	JNE  skip73
-	MOVQ dst+0(FP), CX
-	MOVQ cache+8(FP), DX
-	MOVQ depth+40(FP), BX
-	CMPQ BX, $+32
-	JLT  skip74
-
-loop75:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DX, R8
-	MOVQ   stride+48(FP), R9
-	MOVQ   ahead+72(FP), R10
-	MOVQ   keys+32(FP), R11
-	CMPQ   R11, $+0
-	JLE    skip76
-
-loop77:
-	PREFETCHT0   (R8)(R10*1)
-	VCVTPH2PS    (R8), Y8
-	VCVTPH2PS    16(R8), Y9
-	VCVTPH2PS    32(R8), Y10
-	VCVTPH2PS    48(R8), Y11
-	VPBROADCASTD (SI), Y12
-	VFMADD231PS  Y8, Y12, Y0
-	VFMADD231PS  Y9, Y12, Y1
-	VFMADD231PS  Y10, Y12, Y2
-	VFMADD231PS  Y11, Y12, Y3
-	VPBROADCASTD (SI)(DI*1), Y12
-	VFMADD231PS  Y8, Y12, Y4
-	VFMADD231PS  Y9, Y12, Y5
-	VFMADD231PS  Y10, Y12, Y6
-	VFMADD231PS  Y11, Y12, Y7
-	ADDQ         R9, R8
-	ADDQ         $+4, SI
-	ADDQ         $-1, R11
-	CMPQ         R11, $+0
-	JGT          loop77
-
-skip76:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+4, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTD (R8), Y8
-	VMOVUPS      (SI), Y9
-	VFMADD231PS  Y9, Y8, Y0
-	VMOVUPS      Y0, (SI)
-	VMOVUPS      32(SI), Y0
-	VFMADD231PS  Y0, Y8, Y1
-	VMOVUPS      Y1, 32(SI)
-	VMOVUPS      64(SI), Y0
-	VFMADD231PS  Y0, Y8, Y2
-	VMOVUPS      Y2, 64(SI)
-	VMOVUPS      96(SI), Y0
-	VFMADD231PS  Y0, Y8, Y3
-	VMOVUPS      Y3, 96(SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 4(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y4
-	VMOVUPS      Y4, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PS  Y1, Y0, Y5
-	VMOVUPS      Y5, 32(SI)
-	VMOVUPS      64(SI), Y1
-	VFMADD231PS  Y1, Y0, Y6
-	VMOVUPS      Y6, 64(SI)
-	VMOVUPS      96(SI), Y1
-	VFMADD231PS  Y1, Y0, Y7
-	VMOVUPS      Y7, 96(SI)
-	ADDQ         DI, SI
-	ADDQ         $+128, CX
-	ADDQ         $+64, DX
-	ADDQ         $-32, BX
-	CMPQ         BX, $+32
-	JGE          loop75
-
-skip74:
-	CMPQ BX, $+16
-	JLT  skip78
-
-loop79:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DX, R8
-	MOVQ   stride+48(FP), R9
-	MOVQ   ahead+72(FP), R10
-	MOVQ   keys+32(FP), R11
-	CMPQ   R11, $+0
-	JLE    skip80
-
-loop81:
-	PREFETCHT0   (R8)(R10*1)
-	VCVTPH2PS    (R8), Y4
-	VCVTPH2PS    16(R8), Y5
-	VPBROADCASTD (SI), Y6
-	VFMADD231PS  Y4, Y6, Y0
-	VFMADD231PS  Y5, Y6, Y1
-	VPBROADCASTD (SI)(DI*1), Y6
-	VFMADD231PS  Y4, Y6, Y2
-	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         R9, R8
-	ADDQ         $+4, SI
-	ADDQ         $-1, R11
-	CMPQ         R11, $+0
-	JGT          loop81
-
-skip80:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+4, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTD (R8), Y4
-	VMOVUPS      (SI), Y5
-	VFMADD231PS  Y5, Y4, Y0
-	VMOVUPS      Y0, (SI)
-	VMOVUPS      32(SI), Y0
-	VFMADD231PS  Y0, Y4, Y1
-	VMOVUPS      Y1, 32(SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 4(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y2
-	VMOVUPS      Y2, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PS  Y1, Y0, Y3
-	VMOVUPS      Y3, 32(SI)
-	ADDQ         DI, SI
-	ADDQ         $+64, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, BX
-	CMPQ         BX, $+16
-	JGE          loop79
-
-skip78:
-	CMPQ BX, $+8
-	JLT  skip82
-
-loop83:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DX, R8
-	MOVQ   stride+48(FP), R9
-	MOVQ   ahead+72(FP), R10
-	MOVQ   keys+32(FP), R11
-	CMPQ   R11, $+0
-	JLE    skip84
-
-loop85:
-	PREFETCHT0   (R8)(R10*1)
-	VCVTPH2PS    (R8), Y2
-	VPBROADCASTD (SI), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VPBROADCASTD (SI)(DI*1), Y3
-	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         R9, R8
-	ADDQ         $+4, SI
-	ADDQ         $-1, R11
-	CMPQ         R11, $+0
-	JGT          loop85
-
-skip84:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+4, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTD (R8), Y2
-	VMOVUPS      (SI), Y3
-	VFMADD231PS  Y3, Y2, Y0
-	VMOVUPS      Y0, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 4(R8), Y0
-	VMOVUPS      (SI), Y2
-	VFMADD231PS  Y2, Y0, Y1
-	VMOVUPS      Y1, (SI)
-	ADDQ         DI, SI
-	ADDQ         $+32, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, BX
-	CMPQ         BX, $+8
-	JGE          loop83
-
-skip82:
-	CMPQ   BX, $+0
-	JLE    skip86
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
-	MOVQ   ahead+72(FP), R9
-	MOVQ   keys+32(FP), R10
-	CMPQ   R10, $+0
-	JLE    skip87
-
-loop88:
-	PREFETCHT0 (DX)(R9*1)
-	MOVQ       BX, R11
-	SHLQ       $+1, R11
-	ADDQ       DX, R11
-	VXORPS     X2, X2, X2
-	TESTQ      $+1, BX
-	JEQ        skip89
-	ADDQ       $-2, R11
-	VPSLLDQ    $+2, X2, X2
-	VPINSRW    $+0, (R11), X2, X2
-
-skip89:
-	TESTQ   $+2, BX
-	JEQ     skip90
-	ADDQ    $-4, R11
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (R11), X2, X2
-
-skip90:
-	TESTQ   $+4, BX
-	JEQ     skip91
-	ADDQ    $-8, R11
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (R11), X2, X2
-
-skip91:
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTD (SI), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VPBROADCASTD (SI)(DI*1), Y3
-	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         R8, DX
-	ADDQ         $+4, SI
-	ADDQ         $-1, R10
-	CMPQ         R10, $+0
-	JGT          loop88
-
-skip87:
-	MOVQ         depth+40(FP), DX
-	IMULQ        $+4, DX
-	MOVQ         factors+24(FP), SI
-	VPBROADCASTD (SI), Y2
-	MOVQ         BX, DI
-	SHLQ         $+2, DI
-	ADDQ         CX, DI
-	VXORPS       X3, X3, X3
-	TESTQ        $+1, BX
-	JEQ          skip92
-	ADDQ         $-4, DI
-	VPSLLDQ      $+4, X3, X3
-	VPINSRD      $+0, (DI), X3, X3
-
-skip92:
-	TESTQ   $+2, BX
-	JEQ     skip93
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X3, X3
-	VPINSRQ $+0, (DI), X3, X3
-
-skip93:
-	TESTQ      $+4, BX
-	JEQ        skip94
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X4
-	VPERM2F128 $+2, Y4, Y3, Y3
-
-skip94:
-	VFMADD231PS  Y3, Y2, Y0
-	MOVQ         CX, DI
-	TESTQ        $+4, BX
-	JEQ          skip95
-	VMOVUPS      X0, (DI)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, DI
-
-skip95:
-	TESTQ   $+2, BX
-	JEQ     skip96
-	VMOVSD  X0, (DI)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, DI
-
-skip96:
-	TESTQ  $+1, BX
-	JEQ    skip97
-	VMOVSS X0, (DI)
-
-skip97:
-	ADDQ         DX, CX
-	VPBROADCASTD 4(SI), Y0
-	MOVQ         BX, SI
-	SHLQ         $+2, SI
-	ADDQ         CX, SI
-	VXORPS       X2, X2, X2
-	TESTQ        $+1, BX
-	JEQ          skip98
-	ADDQ         $-4, SI
-	VPSLLDQ      $+4, X2, X2
-	VPINSRD      $+0, (SI), X2, X2
-
-skip98:
-	TESTQ   $+2, BX
-	JEQ     skip99
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (SI), X2, X2
-
-skip99:
-	TESTQ      $+4, BX
-	JEQ        skip100
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X3
-	VPERM2F128 $+2, Y3, Y2, Y2
-
-skip100:
-	VFMADD231PS  Y2, Y0, Y1
-	MOVQ         CX, SI
-	TESTQ        $+4, BX
-	JEQ          skip101
-	VMOVUPS      X1, (SI)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, SI
-
-skip101:
-	TESTQ   $+2, BX
-	JEQ     skip102
-	VMOVSD  X1, (SI)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, SI
-
-skip102:
-	TESTQ  $+1, BX
-	JEQ    skip103
-	VMOVSS X1, (SI)
-
-skip103:
-	ADDQ DX, CX
-
-skip86:
-	VZEROUPPER
-	RET
-
-skip73:
-	CMPQ AX, $+1
-	JNE  skip104
-	MOVQ dst+0(FP), AX
-	MOVQ cache+8(FP), CX
-	MOVQ depth+40(FP), DX
-	CMPQ DX, $+64
-	JLT  skip105
-
-loop106:
+	MOVQ  rows+56(FP), AX
+	CMPQ  AX, $+1
+	JNE   skip1
+	MOVQ  stride+48(FP), AX
+	MOVQ  depth+40(FP), CX
+	IMULQ $+2, CX
+	CMPQ  AX, CX
+	JNE   skip2
+	MOVQ  dst+0(FP), AX
+	MOVQ  cache+8(FP), CX
+	MOVQ  depth+40(FP), DX
+	CMPQ  DX, $+64
+	JLT   skip3
+
+loop4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -13894,18 +14353,112 @@ loop106:
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
 	MOVQ   panel+16(FP), BX
-	MOVQ   pitch+64(FP), SI
-	IMULQ  $+4, SI
 	MOVQ   CX, SI
-	MOVQ   stride+48(FP), DI
-	MOVQ   ahead+72(FP), R8
-	MOVQ   keys+32(FP), R9
-	CMPQ   R9, $+0
-	JLE    skip107
+	MOVQ   keys+32(FP), DI
+	SARQ   $+2, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   DI, R9
+	IMULQ  R8, R9
+	MOVQ   DI, R8
+	IMULQ  $+4, R8
+	CMPQ   DI, $+1
+	JLT    skip5
 
-loop108:
-	PREFETCHT0   (SI)(R8*1)
-	PREFETCHT0   64(SI)(R8*1)
+loop6:
+	MOVQ         SI, R10
+	MOVQ         BX, R11
+	VPBROADCASTD (R11), Y8
+	VCVTPH2PS    (R10), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VCVTPH2PS    16(R10), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VCVTPH2PS    32(R10), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VCVTPH2PS    48(R10), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VCVTPH2PS    64(R10), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VCVTPH2PS    80(R10), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VCVTPH2PS    96(R10), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VCVTPH2PS    112(R10), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y8
+	VCVTPH2PS    (R10), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VCVTPH2PS    16(R10), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VCVTPH2PS    32(R10), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VCVTPH2PS    48(R10), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VCVTPH2PS    64(R10), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VCVTPH2PS    80(R10), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VCVTPH2PS    96(R10), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VCVTPH2PS    112(R10), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y8
+	VCVTPH2PS    (R10), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VCVTPH2PS    16(R10), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VCVTPH2PS    32(R10), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VCVTPH2PS    48(R10), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VCVTPH2PS    64(R10), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VCVTPH2PS    80(R10), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VCVTPH2PS    96(R10), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VCVTPH2PS    112(R10), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y8
+	VCVTPH2PS    (R10), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VCVTPH2PS    16(R10), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VCVTPH2PS    32(R10), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VCVTPH2PS    48(R10), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VCVTPH2PS    64(R10), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VCVTPH2PS    80(R10), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VCVTPH2PS    96(R10), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VCVTPH2PS    112(R10), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	MOVQ         stride+48(FP), R10
+	ADDQ         R10, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop6
+
+skip5:
+	IMULQ $+3, R9
+	ADDQ  R9, SI
+	IMULQ $+3, R8
+	ADDQ  R8, BX
+	MOVQ  keys+32(FP), DI
+	ANDQ  $+3, DI
+	CMPQ  DI, $+1
+	JLT   skip7
+
+loop8:
 	VPBROADCASTD (BX), Y8
 	VCVTPH2PS    (SI), Y9
 	VFMADD231PS  Y9, Y8, Y0
@@ -13923,13 +14476,14 @@ loop108:
 	VFMADD231PS  Y9, Y8, Y6
 	VCVTPH2PS    112(SI), Y9
 	VFMADD231PS  Y9, Y8, Y7
-	ADDQ         DI, SI
+	MOVQ         stride+48(FP), R8
+	ADDQ         R8, SI
 	ADDQ         $+4, BX
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JGT          loop108
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop8
 
-skip107:
+skip7:
 	MOVQ         AX, BX
 	MOVQ         depth+40(FP), SI
 	IMULQ        $+4, SI
@@ -13964,29 +14518,92 @@ skip107:
 	ADDQ         $+128, CX
 	ADDQ         $-64, DX
 	CMPQ         DX, $+64
-	JGE          loop106
+	JGE          loop4
 
-skip105:
+skip3:
 	CMPQ DX, $+32
-	JLT  skip109
+	JLT  skip9
 
-loop110:
+loop10:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   panel+16(FP), BX
-	MOVQ   pitch+64(FP), SI
-	IMULQ  $+4, SI
 	MOVQ   CX, SI
-	MOVQ   stride+48(FP), DI
-	MOVQ   ahead+72(FP), R8
-	MOVQ   keys+32(FP), R9
-	CMPQ   R9, $+0
-	JLE    skip111
+	MOVQ   keys+32(FP), DI
+	SARQ   $+2, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   DI, R9
+	IMULQ  R8, R9
+	MOVQ   DI, R8
+	IMULQ  $+4, R8
+	CMPQ   DI, $+1
+	JLT    skip11
 
-loop112:
-	PREFETCHT0   (SI)(R8*1)
+loop12:
+	MOVQ         SI, R10
+	MOVQ         BX, R11
+	VPBROADCASTD (R11), Y4
+	VCVTPH2PS    (R10), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VCVTPH2PS    16(R10), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VCVTPH2PS    32(R10), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VCVTPH2PS    48(R10), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y4
+	VCVTPH2PS    (R10), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VCVTPH2PS    16(R10), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VCVTPH2PS    32(R10), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VCVTPH2PS    48(R10), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y4
+	VCVTPH2PS    (R10), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VCVTPH2PS    16(R10), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VCVTPH2PS    32(R10), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VCVTPH2PS    48(R10), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y4
+	VCVTPH2PS    (R10), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VCVTPH2PS    16(R10), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VCVTPH2PS    32(R10), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VCVTPH2PS    48(R10), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	MOVQ         stride+48(FP), R10
+	ADDQ         R10, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop12
+
+skip11:
+	IMULQ $+3, R9
+	ADDQ  R9, SI
+	IMULQ $+3, R8
+	ADDQ  R8, BX
+	MOVQ  keys+32(FP), DI
+	ANDQ  $+3, DI
+	CMPQ  DI, $+1
+	JLT   skip13
+
+loop14:
 	VPBROADCASTD (BX), Y4
 	VCVTPH2PS    (SI), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -13996,13 +14613,14 @@ loop112:
 	VFMADD231PS  Y5, Y4, Y2
 	VCVTPH2PS    48(SI), Y5
 	VFMADD231PS  Y5, Y4, Y3
-	ADDQ         DI, SI
+	MOVQ         stride+48(FP), R8
+	ADDQ         R8, SI
 	ADDQ         $+4, BX
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JGT          loop112
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop14
 
-skip111:
+skip13:
 	MOVQ         AX, BX
 	MOVQ         depth+40(FP), SI
 	IMULQ        $+4, SI
@@ -14025,39 +14643,87 @@ skip111:
 	ADDQ         $+64, CX
 	ADDQ         $-32, DX
 	CMPQ         DX, $+32
-	JGE          loop110
+	JGE          loop10
 
-skip109:
+skip9:
 	CMPQ DX, $+16
-	JLT  skip113
+	JLT  skip15
 
-loop114:
+loop16:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   panel+16(FP), BX
-	MOVQ   pitch+64(FP), SI
-	IMULQ  $+4, SI
 	MOVQ   CX, SI
-	MOVQ   stride+48(FP), DI
-	MOVQ   ahead+72(FP), R8
-	MOVQ   keys+32(FP), R9
-	CMPQ   R9, $+0
-	JLE    skip115
+	MOVQ   keys+32(FP), DI
+	SARQ   $+2, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   DI, R9
+	IMULQ  R8, R9
+	MOVQ   DI, R8
+	IMULQ  $+4, R8
+	CMPQ   DI, $+1
+	JLT    skip17
 
-loop116:
-	PREFETCHT0   (SI)(R8*1)
+loop18:
+	MOVQ         SI, R10
+	MOVQ         BX, R11
+	VPBROADCASTD (R11), Y2
+	VCVTPH2PS    (R10), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VCVTPH2PS    16(R10), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y2
+	VCVTPH2PS    (R10), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VCVTPH2PS    16(R10), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y2
+	VCVTPH2PS    (R10), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VCVTPH2PS    16(R10), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y2
+	VCVTPH2PS    (R10), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VCVTPH2PS    16(R10), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	MOVQ         stride+48(FP), R10
+	ADDQ         R10, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop18
+
+skip17:
+	IMULQ $+3, R9
+	ADDQ  R9, SI
+	IMULQ $+3, R8
+	ADDQ  R8, BX
+	MOVQ  keys+32(FP), DI
+	ANDQ  $+3, DI
+	CMPQ  DI, $+1
+	JLT   skip19
+
+loop20:
 	VPBROADCASTD (BX), Y2
 	VCVTPH2PS    (SI), Y3
 	VFMADD231PS  Y3, Y2, Y0
 	VCVTPH2PS    16(SI), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	ADDQ         DI, SI
+	MOVQ         stride+48(FP), R8
+	ADDQ         R8, SI
 	ADDQ         $+4, BX
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JGT          loop116
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop20
 
-skip115:
+skip19:
 	MOVQ         AX, BX
 	MOVQ         depth+40(FP), SI
 	IMULQ        $+4, SI
@@ -14074,36 +14740,76 @@ skip115:
 	ADDQ         $+32, CX
 	ADDQ         $-16, DX
 	CMPQ         DX, $+16
-	JGE          loop114
+	JGE          loop16
 
-skip113:
+skip15:
 	CMPQ DX, $+8
-	JLT  skip117
+	JLT  skip21
 
-loop118:
+loop22:
 	VXORPS X0, X0, X0
 	MOVQ   panel+16(FP), BX
-	MOVQ   pitch+64(FP), SI
-	IMULQ  $+4, SI
 	MOVQ   CX, SI
-	MOVQ   stride+48(FP), DI
-	MOVQ   ahead+72(FP), R8
-	MOVQ   keys+32(FP), R9
-	CMPQ   R9, $+0
-	JLE    skip119
+	MOVQ   keys+32(FP), DI
+	SARQ   $+2, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   DI, R9
+	IMULQ  R8, R9
+	MOVQ   DI, R8
+	IMULQ  $+4, R8
+	CMPQ   DI, $+1
+	JLT    skip23
 
-loop120:
-	PREFETCHT0   (SI)(R8*1)
+loop24:
+	MOVQ         SI, R10
+	MOVQ         BX, R11
+	VPBROADCASTD (R11), Y1
+	VCVTPH2PS    (R10), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y1
+	VCVTPH2PS    (R10), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y1
+	VCVTPH2PS    (R10), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y1
+	VCVTPH2PS    (R10), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	MOVQ         stride+48(FP), R10
+	ADDQ         R10, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop24
+
+skip23:
+	IMULQ $+3, R9
+	ADDQ  R9, SI
+	IMULQ $+3, R8
+	ADDQ  R8, BX
+	MOVQ  keys+32(FP), DI
+	ANDQ  $+3, DI
+	CMPQ  DI, $+1
+	JLT   skip25
+
+loop26:
 	VPBROADCASTD (BX), Y1
 	VCVTPH2PS    (SI), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	ADDQ         DI, SI
+	MOVQ         stride+48(FP), R8
+	ADDQ         R8, SI
 	ADDQ         $+4, BX
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JGT          loop120
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop26
 
-skip119:
+skip25:
 	MOVQ         AX, BX
 	MOVQ         depth+40(FP), SI
 	IMULQ        $+4, SI
@@ -14117,58 +14823,198 @@ skip119:
 	ADDQ         $+16, CX
 	ADDQ         $-8, DX
 	CMPQ         DX, $+8
-	JGE          loop118
+	JGE          loop22
 
-skip117:
+skip21:
 	CMPQ   DX, $+0
-	JLE    skip121
+	JLE    skip27
 	VXORPS X0, X0, X0
 	MOVQ   panel+16(FP), BX
-	MOVQ   pitch+64(FP), SI
-	IMULQ  $+4, SI
-	MOVQ   stride+48(FP), SI
-	MOVQ   ahead+72(FP), DI
-	MOVQ   keys+32(FP), R8
-	CMPQ   R8, $+0
-	JLE    skip122
+	MOVQ   keys+32(FP), SI
+	SARQ   $+2, SI
+	MOVQ   stride+48(FP), DI
+	MOVQ   SI, R8
+	IMULQ  DI, R8
+	MOVQ   SI, DI
+	IMULQ  $+4, DI
+	CMPQ   SI, $+1
+	JLT    skip28
 
-loop123:
-	PREFETCHT0   (CX)(DI*1)
-	VPBROADCASTD (BX), Y1
-	MOVQ         DX, R9
-	SHLQ         $+1, R9
-	ADDQ         CX, R9
+loop29:
+	MOVQ         CX, R9
+	MOVQ         BX, R10
+	VPBROADCASTD (R10), Y1
+	MOVQ         DX, R11
+	SHLQ         $+1, R11
+	ADDQ         R9, R11
 	VXORPS       X2, X2, X2
 	TESTQ        $+1, DX
-	JEQ          skip124
-	ADDQ         $-2, R9
+	JEQ          skip30
+	ADDQ         $-2, R11
 	VPSLLDQ      $+2, X2, X2
-	VPINSRW      $+0, (R9), X2, X2
+	VPINSRW      $+0, (R11), X2, X2
 
-skip124:
+skip30:
 	TESTQ   $+2, DX
-	JEQ     skip125
-	ADDQ    $-4, R9
+	JEQ     skip31
+	ADDQ    $-4, R11
 	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (R9), X2, X2
+	VPINSRD $+0, (R11), X2, X2
 
-skip125:
+skip31:
 	TESTQ   $+4, DX
-	JEQ     skip126
-	ADDQ    $-8, R9
+	JEQ     skip32
+	ADDQ    $-8, R11
 	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (R9), X2, X2
+	VPINSRQ $+0, (R11), X2, X2
 
-skip126:
+skip32:
+	VCVTPH2PS    X2, Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R8, R9
+	ADDQ         DI, R10
+	VPBROADCASTD (R10), Y1
+	MOVQ         DX, R11
+	SHLQ         $+1, R11
+	ADDQ         R9, R11
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip33
+	ADDQ         $-2, R11
+	VPSLLDQ      $+2, X2, X2
+	VPINSRW      $+0, (R11), X2, X2
+
+skip33:
+	TESTQ   $+2, DX
+	JEQ     skip34
+	ADDQ    $-4, R11
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (R11), X2, X2
+
+skip34:
+	TESTQ   $+4, DX
+	JEQ     skip35
+	ADDQ    $-8, R11
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R11), X2, X2
+
+skip35:
+	VCVTPH2PS    X2, Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R8, R9
+	ADDQ         DI, R10
+	VPBROADCASTD (R10), Y1
+	MOVQ         DX, R11
+	SHLQ         $+1, R11
+	ADDQ         R9, R11
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip36
+	ADDQ         $-2, R11
+	VPSLLDQ      $+2, X2, X2
+	VPINSRW      $+0, (R11), X2, X2
+
+skip36:
+	TESTQ   $+2, DX
+	JEQ     skip37
+	ADDQ    $-4, R11
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (R11), X2, X2
+
+skip37:
+	TESTQ   $+4, DX
+	JEQ     skip38
+	ADDQ    $-8, R11
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R11), X2, X2
+
+skip38:
+	VCVTPH2PS    X2, Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R8, R9
+	ADDQ         DI, R10
+	VPBROADCASTD (R10), Y1
+	MOVQ         DX, R10
+	SHLQ         $+1, R10
+	ADDQ         R9, R10
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip39
+	ADDQ         $-2, R10
+	VPSLLDQ      $+2, X2, X2
+	VPINSRW      $+0, (R10), X2, X2
+
+skip39:
+	TESTQ   $+2, DX
+	JEQ     skip40
+	ADDQ    $-4, R10
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (R10), X2, X2
+
+skip40:
+	TESTQ   $+4, DX
+	JEQ     skip41
+	ADDQ    $-8, R10
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R10), X2, X2
+
+skip41:
 	VCVTPH2PS   X2, Y2
 	VFMADD231PS Y2, Y1, Y0
-	ADDQ        SI, CX
+	MOVQ        stride+48(FP), R9
+	ADDQ        R9, CX
 	ADDQ        $+4, BX
-	ADDQ        $-1, R8
-	CMPQ        R8, $+0
-	JGT         loop123
+	ADDQ        $-1, SI
+	CMPQ        SI, $+1
+	JGE         loop29
 
-skip122:
+skip28:
+	IMULQ $+3, R8
+	ADDQ  R8, CX
+	IMULQ $+3, DI
+	ADDQ  DI, BX
+	MOVQ  keys+32(FP), SI
+	ANDQ  $+3, SI
+	CMPQ  SI, $+1
+	JLT   skip42
+
+loop43:
+	VPBROADCASTD (BX), Y1
+	MOVQ         DX, DI
+	SHLQ         $+1, DI
+	ADDQ         CX, DI
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip44
+	ADDQ         $-2, DI
+	VPSLLDQ      $+2, X2, X2
+	VPINSRW      $+0, (DI), X2, X2
+
+skip44:
+	TESTQ   $+2, DX
+	JEQ     skip45
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (DI), X2, X2
+
+skip45:
+	TESTQ   $+4, DX
+	JEQ     skip46
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DI), X2, X2
+
+skip46:
+	VCVTPH2PS   X2, Y2
+	VFMADD231PS Y2, Y1, Y0
+	MOVQ        stride+48(FP), DI
+	ADDQ        DI, CX
+	ADDQ        $+4, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+1
+	JGE         loop43
+
+skip42:
 	MOVQ         depth+40(FP), CX
 	IMULQ        $+4, CX
 	MOVQ         factors+24(FP), BX
@@ -14178,69 +15024,65 @@ skip122:
 	ADDQ         AX, BX
 	VXORPS       X2, X2, X2
 	TESTQ        $+1, DX
-	JEQ          skip127
+	JEQ          skip47
 	ADDQ         $-4, BX
 	VPSLLDQ      $+4, X2, X2
 	VPINSRD      $+0, (BX), X2, X2
 
-skip127:
+skip47:
 	TESTQ   $+2, DX
-	JEQ     skip128
+	JEQ     skip48
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (BX), X2, X2
 
-skip128:
+skip48:
 	TESTQ      $+4, DX
-	JEQ        skip129
+	JEQ        skip49
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip129:
+skip49:
 	VFMADD231PS  Y2, Y1, Y0
 	MOVQ         AX, BX
 	TESTQ        $+4, DX
-	JEQ          skip130
+	JEQ          skip50
 	VMOVUPS      X0, (BX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, BX
 
-skip130:
+skip50:
 	TESTQ   $+2, DX
-	JEQ     skip131
+	JEQ     skip51
 	VMOVSD  X0, (BX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, BX
 
-skip131:
+skip51:
 	TESTQ  $+1, DX
-	JEQ    skip132
+	JEQ    skip52
 	VMOVSS X0, (BX)
 
-skip132:
+skip52:
 	ADDQ CX, AX
 
-skip121:
+skip27:
 	VZEROUPPER
 	RET
 
-skip104:
-	VZEROUPPER
-	RET
-
-// func mixNarrowBF16AVX2(dst *byte, cache *byte, panel *byte, factors *byte, keys int, depth int, stride int, rows int, pitch int, ahead int)
-TEXT ·mixNarrowBF16AVX2(SB), NOSPLIT, $0-80
+skip2:
+skip1:
 	MOVQ rows+56(FP), AX
 	CMPQ AX, $+4
-	JNE  skip1
+	JNE  skip53
 	MOVQ dst+0(FP), CX
 	MOVQ cache+8(FP), DX
 	MOVQ depth+40(FP), BX
 	CMPQ BX, $+16
-	JLT  skip2
+	JLT  skip54
 
-loop3:
+loop55:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -14262,14 +15104,12 @@ loop3:
 	MOVQ   ahead+72(FP), R12
 	MOVQ   keys+32(FP), R13
 	CMPQ   R13, $+0
-	JLE    skip4
+	JLE    skip56
 
-loop5:
+loop57:
 	PREFETCHT0   (R10)(R12*1)
-	VPMOVZXWD    (R10), Y8
-	VPSLLD       $+16, Y8, Y8
-	VPMOVZXWD    16(R10), Y9
-	VPSLLD       $+16, Y9, Y9
+	VCVTPH2PS    (R10), Y8
+	VCVTPH2PS    16(R10), Y9
 	VPBROADCASTD (SI), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
@@ -14287,9 +15127,9 @@ loop5:
 	ADDQ         $+4, R9
 	ADDQ         $-1, R13
 	CMPQ         R13, $+0
-	JGT          loop5
+	JGT          loop57
 
-skip4:
+skip56:
 	MOVQ         CX, SI
 	MOVQ         depth+40(FP), DI
 	IMULQ        $+4, DI
@@ -14330,13 +15170,13 @@ skip4:
 	ADDQ         $+32, DX
 	ADDQ         $-16, BX
 	CMPQ         BX, $+16
-	JGE          loop3
+	JGE          loop55
 
-skip2:
+skip54:
 	CMPQ BX, $+8
-	JLT  skip6
+	JLT  skip58
 
-loop7:
+loop59:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -14354,12 +15194,11 @@ loop7:
 	MOVQ   ahead+72(FP), R12
 	MOVQ   keys+32(FP), R13
 	CMPQ   R13, $+0
-	JLE    skip8
+	JLE    skip60
 
-loop9:
+loop61:
 	PREFETCHT0   (R10)(R12*1)
-	VPMOVZXWD    (R10), Y4
-	VPSLLD       $+16, Y4, Y4
+	VCVTPH2PS    (R10), Y4
 	VPBROADCASTD (SI), Y5
 	VFMADD231PS  Y4, Y5, Y0
 	VPBROADCASTD (SI)(DI*1), Y5
@@ -14373,9 +15212,9 @@ loop9:
 	ADDQ         $+4, R9
 	ADDQ         $-1, R13
 	CMPQ         R13, $+0
-	JGT          loop9
+	JGT          loop61
 
-skip8:
+skip60:
 	MOVQ         CX, SI
 	MOVQ         depth+40(FP), DI
 	IMULQ        $+4, DI
@@ -14404,11 +15243,11 @@ skip8:
 	ADDQ         $+16, DX
 	ADDQ         $-8, BX
 	CMPQ         BX, $+8
-	JGE          loop7
+	JGE          loop59
 
-skip6:
+skip58:
 	CMPQ   BX, $+0
-	JLE    skip10
+	JLE    skip62
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -14425,37 +15264,36 @@ skip6:
 	MOVQ   ahead+72(FP), R11
 	MOVQ   keys+32(FP), R12
 	CMPQ   R12, $+0
-	JLE    skip11
+	JLE    skip63
 
-loop12:
+loop64:
 	PREFETCHT0 (DX)(R11*1)
 	MOVQ       BX, R13
 	SHLQ       $+1, R13
 	ADDQ       DX, R13
 	VXORPS     X4, X4, X4
 	TESTQ      $+1, BX
-	JEQ        skip13
+	JEQ        skip65
 	ADDQ       $-2, R13
 	VPSLLDQ    $+2, X4, X4
 	VPINSRW    $+0, (R13), X4, X4
 
-skip13:
+skip65:
 	TESTQ   $+2, BX
-	JEQ     skip14
+	JEQ     skip66
 	ADDQ    $-4, R13
 	VPSLLDQ $+4, X4, X4
 	VPINSRD $+0, (R13), X4, X4
 
-skip14:
+skip66:
 	TESTQ   $+4, BX
-	JEQ     skip15
+	JEQ     skip67
 	ADDQ    $-8, R13
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (R13), X4, X4
 
-skip15:
-	VPMOVZXWD    X4, Y4
-	VPSLLD       $+16, Y4, Y4
+skip67:
+	VCVTPH2PS    X4, Y4
 	VPBROADCASTD (SI), Y5
 	VFMADD231PS  Y4, Y5, Y0
 	VPBROADCASTD (SI)(DI*1), Y5
@@ -14469,9 +15307,9 @@ skip15:
 	ADDQ         $+4, R9
 	ADDQ         $-1, R12
 	CMPQ         R12, $+0
-	JGT          loop12
+	JGT          loop64
 
-skip11:
+skip63:
 	MOVQ         depth+40(FP), DX
 	IMULQ        $+4, DX
 	MOVQ         factors+24(FP), SI
@@ -14481,47 +15319,47 @@ skip11:
 	ADDQ         CX, DI
 	VXORPS       X5, X5, X5
 	TESTQ        $+1, BX
-	JEQ          skip16
+	JEQ          skip68
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X5, X5
 	VPINSRD      $+0, (DI), X5, X5
 
-skip16:
+skip68:
 	TESTQ   $+2, BX
-	JEQ     skip17
+	JEQ     skip69
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (DI), X5, X5
 
-skip17:
+skip69:
 	TESTQ      $+4, BX
-	JEQ        skip18
+	JEQ        skip70
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip18:
+skip70:
 	VFMADD231PS  Y5, Y4, Y0
 	MOVQ         CX, DI
 	TESTQ        $+4, BX
-	JEQ          skip19
+	JEQ          skip71
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip19:
+skip71:
 	TESTQ   $+2, BX
-	JEQ     skip20
+	JEQ     skip72
 	VMOVSD  X0, (DI)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, DI
 
-skip20:
+skip72:
 	TESTQ  $+1, BX
-	JEQ    skip21
+	JEQ    skip73
 	VMOVSS X0, (DI)
 
-skip21:
+skip73:
 	ADDQ         DX, CX
 	VPBROADCASTD 4(SI), Y0
 	MOVQ         BX, DI
@@ -14529,47 +15367,47 @@ skip21:
 	ADDQ         CX, DI
 	VXORPS       X4, X4, X4
 	TESTQ        $+1, BX
-	JEQ          skip22
+	JEQ          skip74
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X4, X4
 	VPINSRD      $+0, (DI), X4, X4
 
-skip22:
+skip74:
 	TESTQ   $+2, BX
-	JEQ     skip23
+	JEQ     skip75
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DI), X4, X4
 
-skip23:
+skip75:
 	TESTQ      $+4, BX
-	JEQ        skip24
+	JEQ        skip76
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip24:
+skip76:
 	VFMADD231PS  Y4, Y0, Y1
 	MOVQ         CX, DI
 	TESTQ        $+4, BX
-	JEQ          skip25
+	JEQ          skip77
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip25:
+skip77:
 	TESTQ   $+2, BX
-	JEQ     skip26
+	JEQ     skip78
 	VMOVSD  X1, (DI)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, DI
 
-skip26:
+skip78:
 	TESTQ  $+1, BX
-	JEQ    skip27
+	JEQ    skip79
 	VMOVSS X1, (DI)
 
-skip27:
+skip79:
 	ADDQ         DX, CX
 	VPBROADCASTD 8(SI), Y0
 	MOVQ         BX, DI
@@ -14577,47 +15415,47 @@ skip27:
 	ADDQ         CX, DI
 	VXORPS       X1, X1, X1
 	TESTQ        $+1, BX
-	JEQ          skip28
+	JEQ          skip80
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X1, X1
 	VPINSRD      $+0, (DI), X1, X1
 
-skip28:
+skip80:
 	TESTQ   $+2, BX
-	JEQ     skip29
+	JEQ     skip81
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DI), X1, X1
 
-skip29:
+skip81:
 	TESTQ      $+4, BX
-	JEQ        skip30
+	JEQ        skip82
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X4
 	VPERM2F128 $+2, Y4, Y1, Y1
 
-skip30:
+skip82:
 	VFMADD231PS  Y1, Y0, Y2
 	MOVQ         CX, DI
 	TESTQ        $+4, BX
-	JEQ          skip31
+	JEQ          skip83
 	VMOVUPS      X2, (DI)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, DI
 
-skip31:
+skip83:
 	TESTQ   $+2, BX
-	JEQ     skip32
+	JEQ     skip84
 	VMOVSD  X2, (DI)
 	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, DI
 
-skip32:
+skip84:
 	TESTQ  $+1, BX
-	JEQ    skip33
+	JEQ    skip85
 	VMOVSS X2, (DI)
 
-skip33:
+skip85:
 	ADDQ         DX, CX
 	VPBROADCASTD 12(SI), Y0
 	MOVQ         BX, SI
@@ -14625,63 +15463,63 @@ skip33:
 	ADDQ         CX, SI
 	VXORPS       X1, X1, X1
 	TESTQ        $+1, BX
-	JEQ          skip34
+	JEQ          skip86
 	ADDQ         $-4, SI
 	VPSLLDQ      $+4, X1, X1
 	VPINSRD      $+0, (SI), X1, X1
 
-skip34:
+skip86:
 	TESTQ   $+2, BX
-	JEQ     skip35
+	JEQ     skip87
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (SI), X1, X1
 
-skip35:
+skip87:
 	TESTQ      $+4, BX
-	JEQ        skip36
+	JEQ        skip88
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip36:
+skip88:
 	VFMADD231PS  Y1, Y0, Y3
 	MOVQ         CX, SI
 	TESTQ        $+4, BX
-	JEQ          skip37
+	JEQ          skip89
 	VMOVUPS      X3, (SI)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, SI
 
-skip37:
+skip89:
 	TESTQ   $+2, BX
-	JEQ     skip38
+	JEQ     skip90
 	VMOVSD  X3, (SI)
 	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, SI
 
-skip38:
+skip90:
 	TESTQ  $+1, BX
-	JEQ    skip39
+	JEQ    skip91
 	VMOVSS X3, (SI)
 
-skip39:
+skip91:
 	ADDQ DX, CX
 
-skip10:
+skip62:
 	VZEROUPPER
 	RET
 
-skip1:
+skip53:
 	CMPQ AX, $+3
-	JNE  skip40
+	JNE  skip92
 	MOVQ dst+0(FP), CX
 	MOVQ cache+8(FP), DX
 	MOVQ depth+40(FP), BX
 	CMPQ BX, $+16
-	JLT  skip41
+	JLT  skip93
 
-loop42:
+loop94:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -14698,14 +15536,12 @@ loop42:
 	MOVQ   ahead+72(FP), R11
 	MOVQ   keys+32(FP), R12
 	CMPQ   R12, $+0
-	JLE    skip43
+	JLE    skip95
 
-loop44:
+loop96:
 	PREFETCHT0   (R9)(R11*1)
-	VPMOVZXWD    (R9), Y6
-	VPSLLD       $+16, Y6, Y6
-	VPMOVZXWD    16(R9), Y7
-	VPSLLD       $+16, Y7, Y7
+	VCVTPH2PS    (R9), Y6
+	VCVTPH2PS    16(R9), Y7
 	VPBROADCASTD (SI), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
@@ -14719,9 +15555,9 @@ loop44:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R12
 	CMPQ         R12, $+0
-	JGT          loop44
+	JGT          loop96
 
-skip43:
+skip95:
 	MOVQ         CX, SI
 	MOVQ         depth+40(FP), DI
 	IMULQ        $+4, DI
@@ -14754,13 +15590,13 @@ skip43:
 	ADDQ         $+32, DX
 	ADDQ         $-16, BX
 	CMPQ         BX, $+16
-	JGE          loop42
+	JGE          loop94
 
-skip41:
+skip93:
 	CMPQ BX, $+8
-	JLT  skip45
+	JLT  skip97
 
-loop46:
+loop98:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -14774,12 +15610,11 @@ loop46:
 	MOVQ   ahead+72(FP), R11
 	MOVQ   keys+32(FP), R12
 	CMPQ   R12, $+0
-	JLE    skip47
+	JLE    skip99
 
-loop48:
+loop100:
 	PREFETCHT0   (R9)(R11*1)
-	VPMOVZXWD    (R9), Y3
-	VPSLLD       $+16, Y3, Y3
+	VCVTPH2PS    (R9), Y3
 	VPBROADCASTD (SI), Y4
 	VFMADD231PS  Y3, Y4, Y0
 	VPBROADCASTD (SI)(DI*1), Y4
@@ -14790,9 +15625,9 @@ loop48:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R12
 	CMPQ         R12, $+0
-	JGT          loop48
+	JGT          loop100
 
-skip47:
+skip99:
 	MOVQ         CX, SI
 	MOVQ         depth+40(FP), DI
 	IMULQ        $+4, DI
@@ -14816,11 +15651,11 @@ skip47:
 	ADDQ         $+16, DX
 	ADDQ         $-8, BX
 	CMPQ         BX, $+8
-	JGE          loop46
+	JGE          loop98
 
-skip45:
+skip97:
 	CMPQ   BX, $+0
-	JLE    skip49
+	JLE    skip101
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -14833,37 +15668,36 @@ skip45:
 	MOVQ   ahead+72(FP), R10
 	MOVQ   keys+32(FP), R11
 	CMPQ   R11, $+0
-	JLE    skip50
+	JLE    skip102
 
-loop51:
+loop103:
 	PREFETCHT0 (DX)(R10*1)
 	MOVQ       BX, R12
 	SHLQ       $+1, R12
 	ADDQ       DX, R12
 	VXORPS     X3, X3, X3
 	TESTQ      $+1, BX
-	JEQ        skip52
+	JEQ        skip104
 	ADDQ       $-2, R12
 	VPSLLDQ    $+2, X3, X3
 	VPINSRW    $+0, (R12), X3, X3
 
-skip52:
+skip104:
 	TESTQ   $+2, BX
-	JEQ     skip53
+	JEQ     skip105
 	ADDQ    $-4, R12
 	VPSLLDQ $+4, X3, X3
 	VPINSRD $+0, (R12), X3, X3
 
-skip53:
+skip105:
 	TESTQ   $+4, BX
-	JEQ     skip54
+	JEQ     skip106
 	ADDQ    $-8, R12
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (R12), X3, X3
 
-skip54:
-	VPMOVZXWD    X3, Y3
-	VPSLLD       $+16, Y3, Y3
+skip106:
+	VCVTPH2PS    X3, Y3
 	VPBROADCASTD (SI), Y4
 	VFMADD231PS  Y3, Y4, Y0
 	VPBROADCASTD (SI)(DI*1), Y4
@@ -14874,9 +15708,9 @@ skip54:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R11
 	CMPQ         R11, $+0
-	JGT          loop51
+	JGT          loop103
 
-skip50:
+skip102:
 	MOVQ         depth+40(FP), DX
 	IMULQ        $+4, DX
 	MOVQ         factors+24(FP), SI
@@ -14886,47 +15720,47 @@ skip50:
 	ADDQ         CX, DI
 	VXORPS       X4, X4, X4
 	TESTQ        $+1, BX
-	JEQ          skip55
+	JEQ          skip107
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X4, X4
 	VPINSRD      $+0, (DI), X4, X4
 
-skip55:
+skip107:
 	TESTQ   $+2, BX
-	JEQ     skip56
+	JEQ     skip108
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X4, X4
 	VPINSRQ $+0, (DI), X4, X4
 
-skip56:
+skip108:
 	TESTQ      $+4, BX
-	JEQ        skip57
+	JEQ        skip109
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X5
 	VPERM2F128 $+2, Y5, Y4, Y4
 
-skip57:
+skip109:
 	VFMADD231PS  Y4, Y3, Y0
 	MOVQ         CX, DI
 	TESTQ        $+4, BX
-	JEQ          skip58
+	JEQ          skip110
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip58:
+skip110:
 	TESTQ   $+2, BX
-	JEQ     skip59
+	JEQ     skip111
 	VMOVSD  X0, (DI)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, DI
 
-skip59:
+skip111:
 	TESTQ  $+1, BX
-	JEQ    skip60
+	JEQ    skip112
 	VMOVSS X0, (DI)
 
-skip60:
+skip112:
 	ADDQ         DX, CX
 	VPBROADCASTD 4(SI), Y0
 	MOVQ         BX, DI
@@ -14934,47 +15768,47 @@ skip60:
 	ADDQ         CX, DI
 	VXORPS       X3, X3, X3
 	TESTQ        $+1, BX
-	JEQ          skip61
+	JEQ          skip113
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X3, X3
 	VPINSRD      $+0, (DI), X3, X3
 
-skip61:
+skip113:
 	TESTQ   $+2, BX
-	JEQ     skip62
+	JEQ     skip114
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (DI), X3, X3
 
-skip62:
+skip114:
 	TESTQ      $+4, BX
-	JEQ        skip63
+	JEQ        skip115
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip63:
+skip115:
 	VFMADD231PS  Y3, Y0, Y1
 	MOVQ         CX, DI
 	TESTQ        $+4, BX
-	JEQ          skip64
+	JEQ          skip116
 	VMOVUPS      X1, (DI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, DI
 
-skip64:
+skip116:
 	TESTQ   $+2, BX
-	JEQ     skip65
+	JEQ     skip117
 	VMOVSD  X1, (DI)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, DI
 
-skip65:
+skip117:
 	TESTQ  $+1, BX
-	JEQ    skip66
+	JEQ    skip118
 	VMOVSS X1, (DI)
 
-skip66:
+skip118:
 	ADDQ         DX, CX
 	VPBROADCASTD 8(SI), Y0
 	MOVQ         BX, SI
@@ -14982,63 +15816,63 @@ skip66:
 	ADDQ         CX, SI
 	VXORPS       X1, X1, X1
 	TESTQ        $+1, BX
-	JEQ          skip67
+	JEQ          skip119
 	ADDQ         $-4, SI
 	VPSLLDQ      $+4, X1, X1
 	VPINSRD      $+0, (SI), X1, X1
 
-skip67:
+skip119:
 	TESTQ   $+2, BX
-	JEQ     skip68
+	JEQ     skip120
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (SI), X1, X1
 
-skip68:
+skip120:
 	TESTQ      $+4, BX
-	JEQ        skip69
+	JEQ        skip121
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X3
 	VPERM2F128 $+2, Y3, Y1, Y1
 
-skip69:
+skip121:
 	VFMADD231PS  Y1, Y0, Y2
 	MOVQ         CX, SI
 	TESTQ        $+4, BX
-	JEQ          skip70
+	JEQ          skip122
 	VMOVUPS      X2, (SI)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, SI
 
-skip70:
+skip122:
 	TESTQ   $+2, BX
-	JEQ     skip71
+	JEQ     skip123
 	VMOVSD  X2, (SI)
 	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, SI
 
-skip71:
+skip123:
 	TESTQ  $+1, BX
-	JEQ    skip72
+	JEQ    skip124
 	VMOVSS X2, (SI)
 
-skip72:
+skip124:
 	ADDQ DX, CX
 
-skip49:
+skip101:
 	VZEROUPPER
 	RET
 
-skip40:
+skip92:
 	CMPQ AX, $+2
-	JNE  skip73
+	JNE  skip125
 	MOVQ dst+0(FP), CX
 	MOVQ cache+8(FP), DX
 	MOVQ depth+40(FP), BX
 	CMPQ BX, $+32
-	JLT  skip74
+	JLT  skip126
 
-loop75:
+loop127:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -15055,18 +15889,14 @@ loop75:
 	MOVQ   ahead+72(FP), R10
 	MOVQ   keys+32(FP), R11
 	CMPQ   R11, $+0
-	JLE    skip76
+	JLE    skip128
 
-loop77:
+loop129:
 	PREFETCHT0   (R8)(R10*1)
-	VPMOVZXWD    (R8), Y8
-	VPSLLD       $+16, Y8, Y8
-	VPMOVZXWD    16(R8), Y9
-	VPSLLD       $+16, Y9, Y9
-	VPMOVZXWD    32(R8), Y10
-	VPSLLD       $+16, Y10, Y10
-	VPMOVZXWD    48(R8), Y11
-	VPSLLD       $+16, Y11, Y11
+	VCVTPH2PS    (R8), Y8
+	VCVTPH2PS    16(R8), Y9
+	VCVTPH2PS    32(R8), Y10
+	VCVTPH2PS    48(R8), Y11
 	VPBROADCASTD (SI), Y12
 	VFMADD231PS  Y8, Y12, Y0
 	VFMADD231PS  Y9, Y12, Y1
@@ -15081,9 +15911,9 @@ loop77:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R11
 	CMPQ         R11, $+0
-	JGT          loop77
+	JGT          loop129
 
-skip76:
+skip128:
 	MOVQ         CX, SI
 	MOVQ         depth+40(FP), DI
 	IMULQ        $+4, DI
@@ -15120,13 +15950,13 @@ skip76:
 	ADDQ         $+64, DX
 	ADDQ         $-32, BX
 	CMPQ         BX, $+32
-	JGE          loop75
+	JGE          loop127
 
-skip74:
+skip126:
 	CMPQ BX, $+16
-	JLT  skip78
+	JLT  skip130
 
-loop79:
+loop131:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -15139,14 +15969,12 @@ loop79:
 	MOVQ   ahead+72(FP), R10
 	MOVQ   keys+32(FP), R11
 	CMPQ   R11, $+0
-	JLE    skip80
+	JLE    skip132
 
-loop81:
+loop133:
 	PREFETCHT0   (R8)(R10*1)
-	VPMOVZXWD    (R8), Y4
-	VPSLLD       $+16, Y4, Y4
-	VPMOVZXWD    16(R8), Y5
-	VPSLLD       $+16, Y5, Y5
+	VCVTPH2PS    (R8), Y4
+	VCVTPH2PS    16(R8), Y5
 	VPBROADCASTD (SI), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
@@ -15157,9 +15985,9 @@ loop81:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R11
 	CMPQ         R11, $+0
-	JGT          loop81
+	JGT          loop133
 
-skip80:
+skip132:
 	MOVQ         CX, SI
 	MOVQ         depth+40(FP), DI
 	IMULQ        $+4, DI
@@ -15184,13 +16012,13 @@ skip80:
 	ADDQ         $+32, DX
 	ADDQ         $-16, BX
 	CMPQ         BX, $+16
-	JGE          loop79
+	JGE          loop131
 
-skip78:
+skip130:
 	CMPQ BX, $+8
-	JLT  skip82
+	JLT  skip134
 
-loop83:
+loop135:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   panel+16(FP), SI
@@ -15201,12 +16029,11 @@ loop83:
 	MOVQ   ahead+72(FP), R10
 	MOVQ   keys+32(FP), R11
 	CMPQ   R11, $+0
-	JLE    skip84
+	JLE    skip136
 
-loop85:
+loop137:
 	PREFETCHT0   (R8)(R10*1)
-	VPMOVZXWD    (R8), Y2
-	VPSLLD       $+16, Y2, Y2
+	VCVTPH2PS    (R8), Y2
 	VPBROADCASTD (SI), Y3
 	VFMADD231PS  Y2, Y3, Y0
 	VPBROADCASTD (SI)(DI*1), Y3
@@ -15215,9 +16042,9 @@ loop85:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R11
 	CMPQ         R11, $+0
-	JGT          loop85
+	JGT          loop137
 
-skip84:
+skip136:
 	MOVQ         CX, SI
 	MOVQ         depth+40(FP), DI
 	IMULQ        $+4, DI
@@ -15236,11 +16063,11 @@ skip84:
 	ADDQ         $+16, DX
 	ADDQ         $-8, BX
 	CMPQ         BX, $+8
-	JGE          loop83
+	JGE          loop135
 
-skip82:
+skip134:
 	CMPQ   BX, $+0
-	JLE    skip86
+	JLE    skip138
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   panel+16(FP), SI
@@ -15250,37 +16077,36 @@ skip82:
 	MOVQ   ahead+72(FP), R9
 	MOVQ   keys+32(FP), R10
 	CMPQ   R10, $+0
-	JLE    skip87
+	JLE    skip139
 
-loop88:
+loop140:
 	PREFETCHT0 (DX)(R9*1)
 	MOVQ       BX, R11
 	SHLQ       $+1, R11
 	ADDQ       DX, R11
 	VXORPS     X2, X2, X2
 	TESTQ      $+1, BX
-	JEQ        skip89
+	JEQ        skip141
 	ADDQ       $-2, R11
 	VPSLLDQ    $+2, X2, X2
 	VPINSRW    $+0, (R11), X2, X2
 
-skip89:
+skip141:
 	TESTQ   $+2, BX
-	JEQ     skip90
+	JEQ     skip142
 	ADDQ    $-4, R11
 	VPSLLDQ $+4, X2, X2
 	VPINSRD $+0, (R11), X2, X2
 
-skip90:
+skip142:
 	TESTQ   $+4, BX
-	JEQ     skip91
+	JEQ     skip143
 	ADDQ    $-8, R11
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (R11), X2, X2
 
-skip91:
-	VPMOVZXWD    X2, Y2
-	VPSLLD       $+16, Y2, Y2
+skip143:
+	VCVTPH2PS    X2, Y2
 	VPBROADCASTD (SI), Y3
 	VFMADD231PS  Y2, Y3, Y0
 	VPBROADCASTD (SI)(DI*1), Y3
@@ -15289,9 +16115,9 @@ skip91:
 	ADDQ         $+4, SI
 	ADDQ         $-1, R10
 	CMPQ         R10, $+0
-	JGT          loop88
+	JGT          loop140
 
-skip87:
+skip139:
 	MOVQ         depth+40(FP), DX
 	IMULQ        $+4, DX
 	MOVQ         factors+24(FP), SI
@@ -15301,47 +16127,47 @@ skip87:
 	ADDQ         CX, DI
 	VXORPS       X3, X3, X3
 	TESTQ        $+1, BX
-	JEQ          skip92
+	JEQ          skip144
 	ADDQ         $-4, DI
 	VPSLLDQ      $+4, X3, X3
 	VPINSRD      $+0, (DI), X3, X3
 
-skip92:
+skip144:
 	TESTQ   $+2, BX
-	JEQ     skip93
+	JEQ     skip145
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X3, X3
 	VPINSRQ $+0, (DI), X3, X3
 
-skip93:
+skip145:
 	TESTQ      $+4, BX
-	JEQ        skip94
+	JEQ        skip146
 	ADDQ       $-16, DI
 	VMOVUPS    (DI), X4
 	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip94:
+skip146:
 	VFMADD231PS  Y3, Y2, Y0
 	MOVQ         CX, DI
 	TESTQ        $+4, BX
-	JEQ          skip95
+	JEQ          skip147
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip95:
+skip147:
 	TESTQ   $+2, BX
-	JEQ     skip96
+	JEQ     skip148
 	VMOVSD  X0, (DI)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, DI
 
-skip96:
+skip148:
 	TESTQ  $+1, BX
-	JEQ    skip97
+	JEQ    skip149
 	VMOVSS X0, (DI)
 
-skip97:
+skip149:
 	ADDQ         DX, CX
 	VPBROADCASTD 4(SI), Y0
 	MOVQ         BX, SI
@@ -15349,63 +16175,63 @@ skip97:
 	ADDQ         CX, SI
 	VXORPS       X2, X2, X2
 	TESTQ        $+1, BX
-	JEQ          skip98
+	JEQ          skip150
 	ADDQ         $-4, SI
 	VPSLLDQ      $+4, X2, X2
 	VPINSRD      $+0, (SI), X2, X2
 
-skip98:
+skip150:
 	TESTQ   $+2, BX
-	JEQ     skip99
+	JEQ     skip151
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (SI), X2, X2
 
-skip99:
+skip151:
 	TESTQ      $+4, BX
-	JEQ        skip100
+	JEQ        skip152
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip100:
+skip152:
 	VFMADD231PS  Y2, Y0, Y1
 	MOVQ         CX, SI
 	TESTQ        $+4, BX
-	JEQ          skip101
+	JEQ          skip153
 	VMOVUPS      X1, (SI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, SI
 
-skip101:
+skip153:
 	TESTQ   $+2, BX
-	JEQ     skip102
+	JEQ     skip154
 	VMOVSD  X1, (SI)
 	VPSRLDQ $+8, X1, X1
 	ADDQ    $+8, SI
 
-skip102:
+skip154:
 	TESTQ  $+1, BX
-	JEQ    skip103
+	JEQ    skip155
 	VMOVSS X1, (SI)
 
-skip103:
+skip155:
 	ADDQ DX, CX
 
-skip86:
+skip138:
 	VZEROUPPER
 	RET
 
-skip73:
+skip125:
 	CMPQ AX, $+1
-	JNE  skip104
+	JNE  skip156
 	MOVQ dst+0(FP), AX
 	MOVQ cache+8(FP), CX
 	MOVQ depth+40(FP), DX
 	CMPQ DX, $+64
-	JLT  skip105
+	JLT  skip157
 
-loop106:
+loop158:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -15422,9 +16248,2354 @@ loop106:
 	MOVQ   ahead+72(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+0
-	JLE    skip107
+	JLE    skip159
 
-loop108:
+loop160:
+	PREFETCHT0   (SI)(R8*1)
+	PREFETCHT0   64(SI)(R8*1)
+	VPBROADCASTD (BX), Y8
+	VCVTPH2PS    (SI), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VCVTPH2PS    16(SI), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VCVTPH2PS    32(SI), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VCVTPH2PS    48(SI), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VCVTPH2PS    64(SI), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VCVTPH2PS    80(SI), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VCVTPH2PS    96(SI), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VCVTPH2PS    112(SI), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         DI, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop160
+
+skip159:
+	MOVQ         AX, BX
+	MOVQ         depth+40(FP), SI
+	IMULQ        $+4, SI
+	MOVQ         factors+24(FP), DI
+	VPBROADCASTD (DI), Y8
+	VMOVUPS      (BX), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      32(BX), Y0
+	VFMADD231PS  Y0, Y8, Y1
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      64(BX), Y0
+	VFMADD231PS  Y0, Y8, Y2
+	VMOVUPS      Y2, 64(BX)
+	VMOVUPS      96(BX), Y0
+	VFMADD231PS  Y0, Y8, Y3
+	VMOVUPS      Y3, 96(BX)
+	VMOVUPS      128(BX), Y0
+	VFMADD231PS  Y0, Y8, Y4
+	VMOVUPS      Y4, 128(BX)
+	VMOVUPS      160(BX), Y0
+	VFMADD231PS  Y0, Y8, Y5
+	VMOVUPS      Y5, 160(BX)
+	VMOVUPS      192(BX), Y0
+	VFMADD231PS  Y0, Y8, Y6
+	VMOVUPS      Y6, 192(BX)
+	VMOVUPS      224(BX), Y0
+	VFMADD231PS  Y0, Y8, Y7
+	VMOVUPS      Y7, 224(BX)
+	ADDQ         SI, BX
+	ADDQ         $+256, AX
+	ADDQ         $+128, CX
+	ADDQ         $-64, DX
+	CMPQ         DX, $+64
+	JGE          loop158
+
+skip157:
+	CMPQ DX, $+32
+	JLT  skip161
+
+loop162:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   panel+16(FP), BX
+	MOVQ   pitch+64(FP), SI
+	IMULQ  $+4, SI
+	MOVQ   CX, SI
+	MOVQ   stride+48(FP), DI
+	MOVQ   ahead+72(FP), R8
+	MOVQ   keys+32(FP), R9
+	CMPQ   R9, $+0
+	JLE    skip163
+
+loop164:
+	PREFETCHT0   (SI)(R8*1)
+	VPBROADCASTD (BX), Y4
+	VCVTPH2PS    (SI), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VCVTPH2PS    16(SI), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VCVTPH2PS    32(SI), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VCVTPH2PS    48(SI), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         DI, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop164
+
+skip163:
+	MOVQ         AX, BX
+	MOVQ         depth+40(FP), SI
+	IMULQ        $+4, SI
+	MOVQ         factors+24(FP), DI
+	VPBROADCASTD (DI), Y4
+	VMOVUPS      (BX), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      32(BX), Y0
+	VFMADD231PS  Y0, Y4, Y1
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      64(BX), Y0
+	VFMADD231PS  Y0, Y4, Y2
+	VMOVUPS      Y2, 64(BX)
+	VMOVUPS      96(BX), Y0
+	VFMADD231PS  Y0, Y4, Y3
+	VMOVUPS      Y3, 96(BX)
+	ADDQ         SI, BX
+	ADDQ         $+128, AX
+	ADDQ         $+64, CX
+	ADDQ         $-32, DX
+	CMPQ         DX, $+32
+	JGE          loop162
+
+skip161:
+	CMPQ DX, $+16
+	JLT  skip165
+
+loop166:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   panel+16(FP), BX
+	MOVQ   pitch+64(FP), SI
+	IMULQ  $+4, SI
+	MOVQ   CX, SI
+	MOVQ   stride+48(FP), DI
+	MOVQ   ahead+72(FP), R8
+	MOVQ   keys+32(FP), R9
+	CMPQ   R9, $+0
+	JLE    skip167
+
+loop168:
+	PREFETCHT0   (SI)(R8*1)
+	VPBROADCASTD (BX), Y2
+	VCVTPH2PS    (SI), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VCVTPH2PS    16(SI), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         DI, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop168
+
+skip167:
+	MOVQ         AX, BX
+	MOVQ         depth+40(FP), SI
+	IMULQ        $+4, SI
+	MOVQ         factors+24(FP), DI
+	VPBROADCASTD (DI), Y2
+	VMOVUPS      (BX), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      32(BX), Y0
+	VFMADD231PS  Y0, Y2, Y1
+	VMOVUPS      Y1, 32(BX)
+	ADDQ         SI, BX
+	ADDQ         $+64, AX
+	ADDQ         $+32, CX
+	ADDQ         $-16, DX
+	CMPQ         DX, $+16
+	JGE          loop166
+
+skip165:
+	CMPQ DX, $+8
+	JLT  skip169
+
+loop170:
+	VXORPS X0, X0, X0
+	MOVQ   panel+16(FP), BX
+	MOVQ   pitch+64(FP), SI
+	IMULQ  $+4, SI
+	MOVQ   CX, SI
+	MOVQ   stride+48(FP), DI
+	MOVQ   ahead+72(FP), R8
+	MOVQ   keys+32(FP), R9
+	CMPQ   R9, $+0
+	JLE    skip171
+
+loop172:
+	PREFETCHT0   (SI)(R8*1)
+	VPBROADCASTD (BX), Y1
+	VCVTPH2PS    (SI), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         DI, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop172
+
+skip171:
+	MOVQ         AX, BX
+	MOVQ         depth+40(FP), SI
+	IMULQ        $+4, SI
+	MOVQ         factors+24(FP), DI
+	VPBROADCASTD (DI), Y1
+	VMOVUPS      (BX), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         SI, BX
+	ADDQ         $+32, AX
+	ADDQ         $+16, CX
+	ADDQ         $-8, DX
+	CMPQ         DX, $+8
+	JGE          loop170
+
+skip169:
+	CMPQ   DX, $+0
+	JLE    skip173
+	VXORPS X0, X0, X0
+	MOVQ   panel+16(FP), BX
+	MOVQ   pitch+64(FP), SI
+	IMULQ  $+4, SI
+	MOVQ   stride+48(FP), SI
+	MOVQ   ahead+72(FP), DI
+	MOVQ   keys+32(FP), R8
+	CMPQ   R8, $+0
+	JLE    skip174
+
+loop175:
+	PREFETCHT0   (CX)(DI*1)
+	VPBROADCASTD (BX), Y1
+	MOVQ         DX, R9
+	SHLQ         $+1, R9
+	ADDQ         CX, R9
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip176
+	ADDQ         $-2, R9
+	VPSLLDQ      $+2, X2, X2
+	VPINSRW      $+0, (R9), X2, X2
+
+skip176:
+	TESTQ   $+2, DX
+	JEQ     skip177
+	ADDQ    $-4, R9
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (R9), X2, X2
+
+skip177:
+	TESTQ   $+4, DX
+	JEQ     skip178
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R9), X2, X2
+
+skip178:
+	VCVTPH2PS   X2, Y2
+	VFMADD231PS Y2, Y1, Y0
+	ADDQ        SI, CX
+	ADDQ        $+4, BX
+	ADDQ        $-1, R8
+	CMPQ        R8, $+0
+	JGT         loop175
+
+skip174:
+	MOVQ         depth+40(FP), CX
+	IMULQ        $+4, CX
+	MOVQ         factors+24(FP), BX
+	VPBROADCASTD (BX), Y1
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	ADDQ         AX, BX
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip179
+	ADDQ         $-4, BX
+	VPSLLDQ      $+4, X2, X2
+	VPINSRD      $+0, (BX), X2, X2
+
+skip179:
+	TESTQ   $+2, DX
+	JEQ     skip180
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
+
+skip180:
+	TESTQ      $+4, DX
+	JEQ        skip181
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip181:
+	VFMADD231PS  Y2, Y1, Y0
+	MOVQ         AX, BX
+	TESTQ        $+4, DX
+	JEQ          skip182
+	VMOVUPS      X0, (BX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, BX
+
+skip182:
+	TESTQ   $+2, DX
+	JEQ     skip183
+	VMOVSD  X0, (BX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, BX
+
+skip183:
+	TESTQ  $+1, DX
+	JEQ    skip184
+	VMOVSS X0, (BX)
+
+skip184:
+	ADDQ CX, AX
+
+skip173:
+	VZEROUPPER
+	RET
+
+skip156:
+	VZEROUPPER
+	RET
+
+// func mixNarrowBF16AVX2(dst *byte, cache *byte, panel *byte, factors *byte, keys int, depth int, stride int, rows int, pitch int, ahead int)
+TEXT ·mixNarrowBF16AVX2(SB), NOSPLIT, $0-80
+	MOVQ  rows+56(FP), AX
+	CMPQ  AX, $+1
+	JNE   skip1
+	MOVQ  stride+48(FP), AX
+	MOVQ  depth+40(FP), CX
+	IMULQ $+2, CX
+	CMPQ  AX, CX
+	JNE   skip2
+	MOVQ  dst+0(FP), AX
+	MOVQ  cache+8(FP), CX
+	MOVQ  depth+40(FP), DX
+	CMPQ  DX, $+64
+	JLT   skip3
+
+loop4:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   panel+16(FP), BX
+	MOVQ   CX, SI
+	MOVQ   keys+32(FP), DI
+	SARQ   $+2, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   DI, R9
+	IMULQ  R8, R9
+	MOVQ   DI, R8
+	IMULQ  $+4, R8
+	CMPQ   DI, $+1
+	JLT    skip5
+
+loop6:
+	MOVQ         SI, R10
+	MOVQ         BX, R11
+	VPBROADCASTD (R11), Y8
+	VPMOVZXWD    (R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VPMOVZXWD    16(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VPMOVZXWD    32(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VPMOVZXWD    48(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VPMOVZXWD    64(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VPMOVZXWD    80(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VPMOVZXWD    96(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VPMOVZXWD    112(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y8
+	VPMOVZXWD    (R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VPMOVZXWD    16(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VPMOVZXWD    32(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VPMOVZXWD    48(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VPMOVZXWD    64(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VPMOVZXWD    80(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VPMOVZXWD    96(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VPMOVZXWD    112(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y8
+	VPMOVZXWD    (R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VPMOVZXWD    16(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VPMOVZXWD    32(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VPMOVZXWD    48(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VPMOVZXWD    64(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VPMOVZXWD    80(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VPMOVZXWD    96(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VPMOVZXWD    112(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y8
+	VPMOVZXWD    (R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VPMOVZXWD    16(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VPMOVZXWD    32(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VPMOVZXWD    48(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VPMOVZXWD    64(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VPMOVZXWD    80(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VPMOVZXWD    96(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VPMOVZXWD    112(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y7
+	MOVQ         stride+48(FP), R10
+	ADDQ         R10, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop6
+
+skip5:
+	IMULQ $+3, R9
+	ADDQ  R9, SI
+	IMULQ $+3, R8
+	ADDQ  R8, BX
+	MOVQ  keys+32(FP), DI
+	ANDQ  $+3, DI
+	CMPQ  DI, $+1
+	JLT   skip7
+
+loop8:
+	VPBROADCASTD (BX), Y8
+	VPMOVZXWD    (SI), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VPMOVZXWD    16(SI), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VPMOVZXWD    32(SI), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VPMOVZXWD    48(SI), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VPMOVZXWD    64(SI), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VPMOVZXWD    80(SI), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VPMOVZXWD    96(SI), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VPMOVZXWD    112(SI), Y9
+	VPSLLD       $+16, Y9, Y9
+	VFMADD231PS  Y9, Y8, Y7
+	MOVQ         stride+48(FP), R8
+	ADDQ         R8, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop8
+
+skip7:
+	MOVQ         AX, BX
+	MOVQ         depth+40(FP), SI
+	IMULQ        $+4, SI
+	MOVQ         factors+24(FP), DI
+	VPBROADCASTD (DI), Y8
+	VMOVUPS      (BX), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      32(BX), Y0
+	VFMADD231PS  Y0, Y8, Y1
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      64(BX), Y0
+	VFMADD231PS  Y0, Y8, Y2
+	VMOVUPS      Y2, 64(BX)
+	VMOVUPS      96(BX), Y0
+	VFMADD231PS  Y0, Y8, Y3
+	VMOVUPS      Y3, 96(BX)
+	VMOVUPS      128(BX), Y0
+	VFMADD231PS  Y0, Y8, Y4
+	VMOVUPS      Y4, 128(BX)
+	VMOVUPS      160(BX), Y0
+	VFMADD231PS  Y0, Y8, Y5
+	VMOVUPS      Y5, 160(BX)
+	VMOVUPS      192(BX), Y0
+	VFMADD231PS  Y0, Y8, Y6
+	VMOVUPS      Y6, 192(BX)
+	VMOVUPS      224(BX), Y0
+	VFMADD231PS  Y0, Y8, Y7
+	VMOVUPS      Y7, 224(BX)
+	ADDQ         SI, BX
+	ADDQ         $+256, AX
+	ADDQ         $+128, CX
+	ADDQ         $-64, DX
+	CMPQ         DX, $+64
+	JGE          loop4
+
+skip3:
+	CMPQ DX, $+32
+	JLT  skip9
+
+loop10:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   panel+16(FP), BX
+	MOVQ   CX, SI
+	MOVQ   keys+32(FP), DI
+	SARQ   $+2, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   DI, R9
+	IMULQ  R8, R9
+	MOVQ   DI, R8
+	IMULQ  $+4, R8
+	CMPQ   DI, $+1
+	JLT    skip11
+
+loop12:
+	MOVQ         SI, R10
+	MOVQ         BX, R11
+	VPBROADCASTD (R11), Y4
+	VPMOVZXWD    (R10), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VPMOVZXWD    16(R10), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VPMOVZXWD    32(R10), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VPMOVZXWD    48(R10), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y4
+	VPMOVZXWD    (R10), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VPMOVZXWD    16(R10), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VPMOVZXWD    32(R10), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VPMOVZXWD    48(R10), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y4
+	VPMOVZXWD    (R10), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VPMOVZXWD    16(R10), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VPMOVZXWD    32(R10), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VPMOVZXWD    48(R10), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y4
+	VPMOVZXWD    (R10), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VPMOVZXWD    16(R10), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VPMOVZXWD    32(R10), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VPMOVZXWD    48(R10), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y3
+	MOVQ         stride+48(FP), R10
+	ADDQ         R10, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop12
+
+skip11:
+	IMULQ $+3, R9
+	ADDQ  R9, SI
+	IMULQ $+3, R8
+	ADDQ  R8, BX
+	MOVQ  keys+32(FP), DI
+	ANDQ  $+3, DI
+	CMPQ  DI, $+1
+	JLT   skip13
+
+loop14:
+	VPBROADCASTD (BX), Y4
+	VPMOVZXWD    (SI), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VPMOVZXWD    16(SI), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VPMOVZXWD    32(SI), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VPMOVZXWD    48(SI), Y5
+	VPSLLD       $+16, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y3
+	MOVQ         stride+48(FP), R8
+	ADDQ         R8, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop14
+
+skip13:
+	MOVQ         AX, BX
+	MOVQ         depth+40(FP), SI
+	IMULQ        $+4, SI
+	MOVQ         factors+24(FP), DI
+	VPBROADCASTD (DI), Y4
+	VMOVUPS      (BX), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      32(BX), Y0
+	VFMADD231PS  Y0, Y4, Y1
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      64(BX), Y0
+	VFMADD231PS  Y0, Y4, Y2
+	VMOVUPS      Y2, 64(BX)
+	VMOVUPS      96(BX), Y0
+	VFMADD231PS  Y0, Y4, Y3
+	VMOVUPS      Y3, 96(BX)
+	ADDQ         SI, BX
+	ADDQ         $+128, AX
+	ADDQ         $+64, CX
+	ADDQ         $-32, DX
+	CMPQ         DX, $+32
+	JGE          loop10
+
+skip9:
+	CMPQ DX, $+16
+	JLT  skip15
+
+loop16:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   panel+16(FP), BX
+	MOVQ   CX, SI
+	MOVQ   keys+32(FP), DI
+	SARQ   $+2, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   DI, R9
+	IMULQ  R8, R9
+	MOVQ   DI, R8
+	IMULQ  $+4, R8
+	CMPQ   DI, $+1
+	JLT    skip17
+
+loop18:
+	MOVQ         SI, R10
+	MOVQ         BX, R11
+	VPBROADCASTD (R11), Y2
+	VPMOVZXWD    (R10), Y3
+	VPSLLD       $+16, Y3, Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VPMOVZXWD    16(R10), Y3
+	VPSLLD       $+16, Y3, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y2
+	VPMOVZXWD    (R10), Y3
+	VPSLLD       $+16, Y3, Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VPMOVZXWD    16(R10), Y3
+	VPSLLD       $+16, Y3, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y2
+	VPMOVZXWD    (R10), Y3
+	VPSLLD       $+16, Y3, Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VPMOVZXWD    16(R10), Y3
+	VPSLLD       $+16, Y3, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y2
+	VPMOVZXWD    (R10), Y3
+	VPSLLD       $+16, Y3, Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VPMOVZXWD    16(R10), Y3
+	VPSLLD       $+16, Y3, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	MOVQ         stride+48(FP), R10
+	ADDQ         R10, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop18
+
+skip17:
+	IMULQ $+3, R9
+	ADDQ  R9, SI
+	IMULQ $+3, R8
+	ADDQ  R8, BX
+	MOVQ  keys+32(FP), DI
+	ANDQ  $+3, DI
+	CMPQ  DI, $+1
+	JLT   skip19
+
+loop20:
+	VPBROADCASTD (BX), Y2
+	VPMOVZXWD    (SI), Y3
+	VPSLLD       $+16, Y3, Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VPMOVZXWD    16(SI), Y3
+	VPSLLD       $+16, Y3, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	MOVQ         stride+48(FP), R8
+	ADDQ         R8, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop20
+
+skip19:
+	MOVQ         AX, BX
+	MOVQ         depth+40(FP), SI
+	IMULQ        $+4, SI
+	MOVQ         factors+24(FP), DI
+	VPBROADCASTD (DI), Y2
+	VMOVUPS      (BX), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      32(BX), Y0
+	VFMADD231PS  Y0, Y2, Y1
+	VMOVUPS      Y1, 32(BX)
+	ADDQ         SI, BX
+	ADDQ         $+64, AX
+	ADDQ         $+32, CX
+	ADDQ         $-16, DX
+	CMPQ         DX, $+16
+	JGE          loop16
+
+skip15:
+	CMPQ DX, $+8
+	JLT  skip21
+
+loop22:
+	VXORPS X0, X0, X0
+	MOVQ   panel+16(FP), BX
+	MOVQ   CX, SI
+	MOVQ   keys+32(FP), DI
+	SARQ   $+2, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   DI, R9
+	IMULQ  R8, R9
+	MOVQ   DI, R8
+	IMULQ  $+4, R8
+	CMPQ   DI, $+1
+	JLT    skip23
+
+loop24:
+	MOVQ         SI, R10
+	MOVQ         BX, R11
+	VPBROADCASTD (R11), Y1
+	VPMOVZXWD    (R10), Y2
+	VPSLLD       $+16, Y2, Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y1
+	VPMOVZXWD    (R10), Y2
+	VPSLLD       $+16, Y2, Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y1
+	VPMOVZXWD    (R10), Y2
+	VPSLLD       $+16, Y2, Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y1
+	VPMOVZXWD    (R10), Y2
+	VPSLLD       $+16, Y2, Y2
+	VFMADD231PS  Y2, Y1, Y0
+	MOVQ         stride+48(FP), R10
+	ADDQ         R10, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop24
+
+skip23:
+	IMULQ $+3, R9
+	ADDQ  R9, SI
+	IMULQ $+3, R8
+	ADDQ  R8, BX
+	MOVQ  keys+32(FP), DI
+	ANDQ  $+3, DI
+	CMPQ  DI, $+1
+	JLT   skip25
+
+loop26:
+	VPBROADCASTD (BX), Y1
+	VPMOVZXWD    (SI), Y2
+	VPSLLD       $+16, Y2, Y2
+	VFMADD231PS  Y2, Y1, Y0
+	MOVQ         stride+48(FP), R8
+	ADDQ         R8, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop26
+
+skip25:
+	MOVQ         AX, BX
+	MOVQ         depth+40(FP), SI
+	IMULQ        $+4, SI
+	MOVQ         factors+24(FP), DI
+	VPBROADCASTD (DI), Y1
+	VMOVUPS      (BX), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         SI, BX
+	ADDQ         $+32, AX
+	ADDQ         $+16, CX
+	ADDQ         $-8, DX
+	CMPQ         DX, $+8
+	JGE          loop22
+
+skip21:
+	CMPQ   DX, $+0
+	JLE    skip27
+	VXORPS X0, X0, X0
+	MOVQ   panel+16(FP), BX
+	MOVQ   keys+32(FP), SI
+	SARQ   $+2, SI
+	MOVQ   stride+48(FP), DI
+	MOVQ   SI, R8
+	IMULQ  DI, R8
+	MOVQ   SI, DI
+	IMULQ  $+4, DI
+	CMPQ   SI, $+1
+	JLT    skip28
+
+loop29:
+	MOVQ         CX, R9
+	MOVQ         BX, R10
+	VPBROADCASTD (R10), Y1
+	MOVQ         DX, R11
+	SHLQ         $+1, R11
+	ADDQ         R9, R11
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip30
+	ADDQ         $-2, R11
+	VPSLLDQ      $+2, X2, X2
+	VPINSRW      $+0, (R11), X2, X2
+
+skip30:
+	TESTQ   $+2, DX
+	JEQ     skip31
+	ADDQ    $-4, R11
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (R11), X2, X2
+
+skip31:
+	TESTQ   $+4, DX
+	JEQ     skip32
+	ADDQ    $-8, R11
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R11), X2, X2
+
+skip32:
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $+16, Y2, Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R8, R9
+	ADDQ         DI, R10
+	VPBROADCASTD (R10), Y1
+	MOVQ         DX, R11
+	SHLQ         $+1, R11
+	ADDQ         R9, R11
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip33
+	ADDQ         $-2, R11
+	VPSLLDQ      $+2, X2, X2
+	VPINSRW      $+0, (R11), X2, X2
+
+skip33:
+	TESTQ   $+2, DX
+	JEQ     skip34
+	ADDQ    $-4, R11
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (R11), X2, X2
+
+skip34:
+	TESTQ   $+4, DX
+	JEQ     skip35
+	ADDQ    $-8, R11
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R11), X2, X2
+
+skip35:
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $+16, Y2, Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R8, R9
+	ADDQ         DI, R10
+	VPBROADCASTD (R10), Y1
+	MOVQ         DX, R11
+	SHLQ         $+1, R11
+	ADDQ         R9, R11
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip36
+	ADDQ         $-2, R11
+	VPSLLDQ      $+2, X2, X2
+	VPINSRW      $+0, (R11), X2, X2
+
+skip36:
+	TESTQ   $+2, DX
+	JEQ     skip37
+	ADDQ    $-4, R11
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (R11), X2, X2
+
+skip37:
+	TESTQ   $+4, DX
+	JEQ     skip38
+	ADDQ    $-8, R11
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R11), X2, X2
+
+skip38:
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $+16, Y2, Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R8, R9
+	ADDQ         DI, R10
+	VPBROADCASTD (R10), Y1
+	MOVQ         DX, R10
+	SHLQ         $+1, R10
+	ADDQ         R9, R10
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip39
+	ADDQ         $-2, R10
+	VPSLLDQ      $+2, X2, X2
+	VPINSRW      $+0, (R10), X2, X2
+
+skip39:
+	TESTQ   $+2, DX
+	JEQ     skip40
+	ADDQ    $-4, R10
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (R10), X2, X2
+
+skip40:
+	TESTQ   $+4, DX
+	JEQ     skip41
+	ADDQ    $-8, R10
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R10), X2, X2
+
+skip41:
+	VPMOVZXWD   X2, Y2
+	VPSLLD      $+16, Y2, Y2
+	VFMADD231PS Y2, Y1, Y0
+	MOVQ        stride+48(FP), R9
+	ADDQ        R9, CX
+	ADDQ        $+4, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+1
+	JGE         loop29
+
+skip28:
+	IMULQ $+3, R8
+	ADDQ  R8, CX
+	IMULQ $+3, DI
+	ADDQ  DI, BX
+	MOVQ  keys+32(FP), SI
+	ANDQ  $+3, SI
+	CMPQ  SI, $+1
+	JLT   skip42
+
+loop43:
+	VPBROADCASTD (BX), Y1
+	MOVQ         DX, DI
+	SHLQ         $+1, DI
+	ADDQ         CX, DI
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip44
+	ADDQ         $-2, DI
+	VPSLLDQ      $+2, X2, X2
+	VPINSRW      $+0, (DI), X2, X2
+
+skip44:
+	TESTQ   $+2, DX
+	JEQ     skip45
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (DI), X2, X2
+
+skip45:
+	TESTQ   $+4, DX
+	JEQ     skip46
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DI), X2, X2
+
+skip46:
+	VPMOVZXWD   X2, Y2
+	VPSLLD      $+16, Y2, Y2
+	VFMADD231PS Y2, Y1, Y0
+	MOVQ        stride+48(FP), DI
+	ADDQ        DI, CX
+	ADDQ        $+4, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+1
+	JGE         loop43
+
+skip42:
+	MOVQ         depth+40(FP), CX
+	IMULQ        $+4, CX
+	MOVQ         factors+24(FP), BX
+	VPBROADCASTD (BX), Y1
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	ADDQ         AX, BX
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip47
+	ADDQ         $-4, BX
+	VPSLLDQ      $+4, X2, X2
+	VPINSRD      $+0, (BX), X2, X2
+
+skip47:
+	TESTQ   $+2, DX
+	JEQ     skip48
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
+
+skip48:
+	TESTQ      $+4, DX
+	JEQ        skip49
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip49:
+	VFMADD231PS  Y2, Y1, Y0
+	MOVQ         AX, BX
+	TESTQ        $+4, DX
+	JEQ          skip50
+	VMOVUPS      X0, (BX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, BX
+
+skip50:
+	TESTQ   $+2, DX
+	JEQ     skip51
+	VMOVSD  X0, (BX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, BX
+
+skip51:
+	TESTQ  $+1, DX
+	JEQ    skip52
+	VMOVSS X0, (BX)
+
+skip52:
+	ADDQ CX, AX
+
+skip27:
+	VZEROUPPER
+	RET
+
+skip2:
+skip1:
+	MOVQ rows+56(FP), AX
+	CMPQ AX, $+4
+	JNE  skip53
+	MOVQ dst+0(FP), CX
+	MOVQ cache+8(FP), DX
+	MOVQ depth+40(FP), BX
+	CMPQ BX, $+16
+	JLT  skip54
+
+loop55:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+4, DI
+	MOVQ   DI, R8
+	ADDQ   DI, R8
+	MOVQ   SI, R9
+	ADDQ   R8, R9
+	ADDQ   DI, R9
+	MOVQ   DX, R10
+	MOVQ   stride+48(FP), R11
+	MOVQ   ahead+72(FP), R12
+	MOVQ   keys+32(FP), R13
+	CMPQ   R13, $+0
+	JLE    skip56
+
+loop57:
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y8
+	VPSLLD       $+16, Y8, Y8
+	VPMOVZXWD    16(R10), Y9
+	VPSLLD       $+16, Y9, Y9
+	VPBROADCASTD (SI), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VPBROADCASTD (SI)(DI*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VPBROADCASTD (SI)(R8*1), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VPBROADCASTD (R9), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         R11, R10
+	ADDQ         $+4, SI
+	ADDQ         $+4, R9
+	ADDQ         $-1, R13
+	CMPQ         R13, $+0
+	JGT          loop57
+
+skip56:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+4, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTD (R8), Y8
+	VMOVUPS      (SI), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y0, Y8, Y1
+	VMOVUPS      Y1, 32(SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 4(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y1, Y0, Y2
+	VMOVUPS      Y2, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y1, Y0, Y3
+	VMOVUPS      Y3, 32(SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 8(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y1, Y0, Y4
+	VMOVUPS      Y4, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y1, Y0, Y5
+	VMOVUPS      Y5, 32(SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 12(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y1, Y0, Y6
+	VMOVUPS      Y6, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y1, Y0, Y7
+	VMOVUPS      Y7, 32(SI)
+	ADDQ         DI, SI
+	ADDQ         $+64, CX
+	ADDQ         $+32, DX
+	ADDQ         $-16, BX
+	CMPQ         BX, $+16
+	JGE          loop55
+
+skip54:
+	CMPQ BX, $+8
+	JLT  skip58
+
+loop59:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+4, DI
+	MOVQ   DI, R8
+	ADDQ   DI, R8
+	MOVQ   SI, R9
+	ADDQ   R8, R9
+	ADDQ   DI, R9
+	MOVQ   DX, R10
+	MOVQ   stride+48(FP), R11
+	MOVQ   ahead+72(FP), R12
+	MOVQ   keys+32(FP), R13
+	CMPQ   R13, $+0
+	JLE    skip60
+
+loop61:
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWD    (R10), Y4
+	VPSLLD       $+16, Y4, Y4
+	VPBROADCASTD (SI), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VPBROADCASTD (SI)(DI*1), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VPBROADCASTD (SI)(R8*1), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTD (R9), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         R11, R10
+	ADDQ         $+4, SI
+	ADDQ         $+4, R9
+	ADDQ         $-1, R13
+	CMPQ         R13, $+0
+	JGT          loop61
+
+skip60:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+4, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTD (R8), Y4
+	VMOVUPS      (SI), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPS      Y0, (SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 4(R8), Y0
+	VMOVUPS      (SI), Y4
+	VFMADD231PS  Y4, Y0, Y1
+	VMOVUPS      Y1, (SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 8(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y1, Y0, Y2
+	VMOVUPS      Y2, (SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 12(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y1, Y0, Y3
+	VMOVUPS      Y3, (SI)
+	ADDQ         DI, SI
+	ADDQ         $+32, CX
+	ADDQ         $+16, DX
+	ADDQ         $-8, BX
+	CMPQ         BX, $+8
+	JGE          loop59
+
+skip58:
+	CMPQ   BX, $+0
+	JLE    skip62
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+4, DI
+	MOVQ   DI, R8
+	ADDQ   DI, R8
+	MOVQ   SI, R9
+	ADDQ   R8, R9
+	ADDQ   DI, R9
+	MOVQ   stride+48(FP), R10
+	MOVQ   ahead+72(FP), R11
+	MOVQ   keys+32(FP), R12
+	CMPQ   R12, $+0
+	JLE    skip63
+
+loop64:
+	PREFETCHT0 (DX)(R11*1)
+	MOVQ       BX, R13
+	SHLQ       $+1, R13
+	ADDQ       DX, R13
+	VXORPS     X4, X4, X4
+	TESTQ      $+1, BX
+	JEQ        skip65
+	ADDQ       $-2, R13
+	VPSLLDQ    $+2, X4, X4
+	VPINSRW    $+0, (R13), X4, X4
+
+skip65:
+	TESTQ   $+2, BX
+	JEQ     skip66
+	ADDQ    $-4, R13
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (R13), X4, X4
+
+skip66:
+	TESTQ   $+4, BX
+	JEQ     skip67
+	ADDQ    $-8, R13
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (R13), X4, X4
+
+skip67:
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $+16, Y4, Y4
+	VPBROADCASTD (SI), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VPBROADCASTD (SI)(DI*1), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VPBROADCASTD (SI)(R8*1), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTD (R9), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         R10, DX
+	ADDQ         $+4, SI
+	ADDQ         $+4, R9
+	ADDQ         $-1, R12
+	CMPQ         R12, $+0
+	JGT          loop64
+
+skip63:
+	MOVQ         depth+40(FP), DX
+	IMULQ        $+4, DX
+	MOVQ         factors+24(FP), SI
+	VPBROADCASTD (SI), Y4
+	MOVQ         BX, DI
+	SHLQ         $+2, DI
+	ADDQ         CX, DI
+	VXORPS       X5, X5, X5
+	TESTQ        $+1, BX
+	JEQ          skip68
+	ADDQ         $-4, DI
+	VPSLLDQ      $+4, X5, X5
+	VPINSRD      $+0, (DI), X5, X5
+
+skip68:
+	TESTQ   $+2, BX
+	JEQ     skip69
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip69:
+	TESTQ      $+4, BX
+	JEQ        skip70
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip70:
+	VFMADD231PS  Y5, Y4, Y0
+	MOVQ         CX, DI
+	TESTQ        $+4, BX
+	JEQ          skip71
+	VMOVUPS      X0, (DI)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DI
+
+skip71:
+	TESTQ   $+2, BX
+	JEQ     skip72
+	VMOVSD  X0, (DI)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DI
+
+skip72:
+	TESTQ  $+1, BX
+	JEQ    skip73
+	VMOVSS X0, (DI)
+
+skip73:
+	ADDQ         DX, CX
+	VPBROADCASTD 4(SI), Y0
+	MOVQ         BX, DI
+	SHLQ         $+2, DI
+	ADDQ         CX, DI
+	VXORPS       X4, X4, X4
+	TESTQ        $+1, BX
+	JEQ          skip74
+	ADDQ         $-4, DI
+	VPSLLDQ      $+4, X4, X4
+	VPINSRD      $+0, (DI), X4, X4
+
+skip74:
+	TESTQ   $+2, BX
+	JEQ     skip75
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip75:
+	TESTQ      $+4, BX
+	JEQ        skip76
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip76:
+	VFMADD231PS  Y4, Y0, Y1
+	MOVQ         CX, DI
+	TESTQ        $+4, BX
+	JEQ          skip77
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, DI
+
+skip77:
+	TESTQ   $+2, BX
+	JEQ     skip78
+	VMOVSD  X1, (DI)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, DI
+
+skip78:
+	TESTQ  $+1, BX
+	JEQ    skip79
+	VMOVSS X1, (DI)
+
+skip79:
+	ADDQ         DX, CX
+	VPBROADCASTD 8(SI), Y0
+	MOVQ         BX, DI
+	SHLQ         $+2, DI
+	ADDQ         CX, DI
+	VXORPS       X1, X1, X1
+	TESTQ        $+1, BX
+	JEQ          skip80
+	ADDQ         $-4, DI
+	VPSLLDQ      $+4, X1, X1
+	VPINSRD      $+0, (DI), X1, X1
+
+skip80:
+	TESTQ   $+2, BX
+	JEQ     skip81
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip81:
+	TESTQ      $+4, BX
+	JEQ        skip82
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X4
+	VPERM2F128 $+2, Y4, Y1, Y1
+
+skip82:
+	VFMADD231PS  Y1, Y0, Y2
+	MOVQ         CX, DI
+	TESTQ        $+4, BX
+	JEQ          skip83
+	VMOVUPS      X2, (DI)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, DI
+
+skip83:
+	TESTQ   $+2, BX
+	JEQ     skip84
+	VMOVSD  X2, (DI)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, DI
+
+skip84:
+	TESTQ  $+1, BX
+	JEQ    skip85
+	VMOVSS X2, (DI)
+
+skip85:
+	ADDQ         DX, CX
+	VPBROADCASTD 12(SI), Y0
+	MOVQ         BX, SI
+	SHLQ         $+2, SI
+	ADDQ         CX, SI
+	VXORPS       X1, X1, X1
+	TESTQ        $+1, BX
+	JEQ          skip86
+	ADDQ         $-4, SI
+	VPSLLDQ      $+4, X1, X1
+	VPINSRD      $+0, (SI), X1, X1
+
+skip86:
+	TESTQ   $+2, BX
+	JEQ     skip87
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip87:
+	TESTQ      $+4, BX
+	JEQ        skip88
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip88:
+	VFMADD231PS  Y1, Y0, Y3
+	MOVQ         CX, SI
+	TESTQ        $+4, BX
+	JEQ          skip89
+	VMOVUPS      X3, (SI)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, SI
+
+skip89:
+	TESTQ   $+2, BX
+	JEQ     skip90
+	VMOVSD  X3, (SI)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, SI
+
+skip90:
+	TESTQ  $+1, BX
+	JEQ    skip91
+	VMOVSS X3, (SI)
+
+skip91:
+	ADDQ DX, CX
+
+skip62:
+	VZEROUPPER
+	RET
+
+skip53:
+	CMPQ AX, $+3
+	JNE  skip92
+	MOVQ dst+0(FP), CX
+	MOVQ cache+8(FP), DX
+	MOVQ depth+40(FP), BX
+	CMPQ BX, $+16
+	JLT  skip93
+
+loop94:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+4, DI
+	MOVQ   DI, R8
+	ADDQ   DI, R8
+	MOVQ   DX, R9
+	MOVQ   stride+48(FP), R10
+	MOVQ   ahead+72(FP), R11
+	MOVQ   keys+32(FP), R12
+	CMPQ   R12, $+0
+	JLE    skip95
+
+loop96:
+	PREFETCHT0   (R9)(R11*1)
+	VPMOVZXWD    (R9), Y6
+	VPSLLD       $+16, Y6, Y6
+	VPMOVZXWD    16(R9), Y7
+	VPSLLD       $+16, Y7, Y7
+	VPBROADCASTD (SI), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VPBROADCASTD (SI)(DI*1), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VPBROADCASTD (SI)(R8*1), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	ADDQ         R10, R9
+	ADDQ         $+4, SI
+	ADDQ         $-1, R12
+	CMPQ         R12, $+0
+	JGT          loop96
+
+skip95:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+4, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTD (R8), Y6
+	VMOVUPS      (SI), Y7
+	VFMADD231PS  Y7, Y6, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y0, Y6, Y1
+	VMOVUPS      Y1, 32(SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 4(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y1, Y0, Y2
+	VMOVUPS      Y2, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y1, Y0, Y3
+	VMOVUPS      Y3, 32(SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 8(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y1, Y0, Y4
+	VMOVUPS      Y4, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y1, Y0, Y5
+	VMOVUPS      Y5, 32(SI)
+	ADDQ         DI, SI
+	ADDQ         $+64, CX
+	ADDQ         $+32, DX
+	ADDQ         $-16, BX
+	CMPQ         BX, $+16
+	JGE          loop94
+
+skip93:
+	CMPQ BX, $+8
+	JLT  skip97
+
+loop98:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+4, DI
+	MOVQ   DI, R8
+	ADDQ   DI, R8
+	MOVQ   DX, R9
+	MOVQ   stride+48(FP), R10
+	MOVQ   ahead+72(FP), R11
+	MOVQ   keys+32(FP), R12
+	CMPQ   R12, $+0
+	JLE    skip99
+
+loop100:
+	PREFETCHT0   (R9)(R11*1)
+	VPMOVZXWD    (R9), Y3
+	VPSLLD       $+16, Y3, Y3
+	VPBROADCASTD (SI), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VPBROADCASTD (SI)(DI*1), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VPBROADCASTD (SI)(R8*1), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         R10, R9
+	ADDQ         $+4, SI
+	ADDQ         $-1, R12
+	CMPQ         R12, $+0
+	JGT          loop100
+
+skip99:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+4, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTD (R8), Y3
+	VMOVUPS      (SI), Y4
+	VFMADD231PS  Y4, Y3, Y0
+	VMOVUPS      Y0, (SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 4(R8), Y0
+	VMOVUPS      (SI), Y3
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      Y1, (SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 8(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y1, Y0, Y2
+	VMOVUPS      Y2, (SI)
+	ADDQ         DI, SI
+	ADDQ         $+32, CX
+	ADDQ         $+16, DX
+	ADDQ         $-8, BX
+	CMPQ         BX, $+8
+	JGE          loop98
+
+skip97:
+	CMPQ   BX, $+0
+	JLE    skip101
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+4, DI
+	MOVQ   DI, R8
+	ADDQ   DI, R8
+	MOVQ   stride+48(FP), R9
+	MOVQ   ahead+72(FP), R10
+	MOVQ   keys+32(FP), R11
+	CMPQ   R11, $+0
+	JLE    skip102
+
+loop103:
+	PREFETCHT0 (DX)(R10*1)
+	MOVQ       BX, R12
+	SHLQ       $+1, R12
+	ADDQ       DX, R12
+	VXORPS     X3, X3, X3
+	TESTQ      $+1, BX
+	JEQ        skip104
+	ADDQ       $-2, R12
+	VPSLLDQ    $+2, X3, X3
+	VPINSRW    $+0, (R12), X3, X3
+
+skip104:
+	TESTQ   $+2, BX
+	JEQ     skip105
+	ADDQ    $-4, R12
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (R12), X3, X3
+
+skip105:
+	TESTQ   $+4, BX
+	JEQ     skip106
+	ADDQ    $-8, R12
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (R12), X3, X3
+
+skip106:
+	VPMOVZXWD    X3, Y3
+	VPSLLD       $+16, Y3, Y3
+	VPBROADCASTD (SI), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VPBROADCASTD (SI)(DI*1), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VPBROADCASTD (SI)(R8*1), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         R9, DX
+	ADDQ         $+4, SI
+	ADDQ         $-1, R11
+	CMPQ         R11, $+0
+	JGT          loop103
+
+skip102:
+	MOVQ         depth+40(FP), DX
+	IMULQ        $+4, DX
+	MOVQ         factors+24(FP), SI
+	VPBROADCASTD (SI), Y3
+	MOVQ         BX, DI
+	SHLQ         $+2, DI
+	ADDQ         CX, DI
+	VXORPS       X4, X4, X4
+	TESTQ        $+1, BX
+	JEQ          skip107
+	ADDQ         $-4, DI
+	VPSLLDQ      $+4, X4, X4
+	VPINSRD      $+0, (DI), X4, X4
+
+skip107:
+	TESTQ   $+2, BX
+	JEQ     skip108
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip108:
+	TESTQ      $+4, BX
+	JEQ        skip109
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip109:
+	VFMADD231PS  Y4, Y3, Y0
+	MOVQ         CX, DI
+	TESTQ        $+4, BX
+	JEQ          skip110
+	VMOVUPS      X0, (DI)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DI
+
+skip110:
+	TESTQ   $+2, BX
+	JEQ     skip111
+	VMOVSD  X0, (DI)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DI
+
+skip111:
+	TESTQ  $+1, BX
+	JEQ    skip112
+	VMOVSS X0, (DI)
+
+skip112:
+	ADDQ         DX, CX
+	VPBROADCASTD 4(SI), Y0
+	MOVQ         BX, DI
+	SHLQ         $+2, DI
+	ADDQ         CX, DI
+	VXORPS       X3, X3, X3
+	TESTQ        $+1, BX
+	JEQ          skip113
+	ADDQ         $-4, DI
+	VPSLLDQ      $+4, X3, X3
+	VPINSRD      $+0, (DI), X3, X3
+
+skip113:
+	TESTQ   $+2, BX
+	JEQ     skip114
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (DI), X3, X3
+
+skip114:
+	TESTQ      $+4, BX
+	JEQ        skip115
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip115:
+	VFMADD231PS  Y3, Y0, Y1
+	MOVQ         CX, DI
+	TESTQ        $+4, BX
+	JEQ          skip116
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, DI
+
+skip116:
+	TESTQ   $+2, BX
+	JEQ     skip117
+	VMOVSD  X1, (DI)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, DI
+
+skip117:
+	TESTQ  $+1, BX
+	JEQ    skip118
+	VMOVSS X1, (DI)
+
+skip118:
+	ADDQ         DX, CX
+	VPBROADCASTD 8(SI), Y0
+	MOVQ         BX, SI
+	SHLQ         $+2, SI
+	ADDQ         CX, SI
+	VXORPS       X1, X1, X1
+	TESTQ        $+1, BX
+	JEQ          skip119
+	ADDQ         $-4, SI
+	VPSLLDQ      $+4, X1, X1
+	VPINSRD      $+0, (SI), X1, X1
+
+skip119:
+	TESTQ   $+2, BX
+	JEQ     skip120
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip120:
+	TESTQ      $+4, BX
+	JEQ        skip121
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y1, Y1
+
+skip121:
+	VFMADD231PS  Y1, Y0, Y2
+	MOVQ         CX, SI
+	TESTQ        $+4, BX
+	JEQ          skip122
+	VMOVUPS      X2, (SI)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, SI
+
+skip122:
+	TESTQ   $+2, BX
+	JEQ     skip123
+	VMOVSD  X2, (SI)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, SI
+
+skip123:
+	TESTQ  $+1, BX
+	JEQ    skip124
+	VMOVSS X2, (SI)
+
+skip124:
+	ADDQ DX, CX
+
+skip101:
+	VZEROUPPER
+	RET
+
+skip92:
+	CMPQ AX, $+2
+	JNE  skip125
+	MOVQ dst+0(FP), CX
+	MOVQ cache+8(FP), DX
+	MOVQ depth+40(FP), BX
+	CMPQ BX, $+32
+	JLT  skip126
+
+loop127:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+4, DI
+	MOVQ   DX, R8
+	MOVQ   stride+48(FP), R9
+	MOVQ   ahead+72(FP), R10
+	MOVQ   keys+32(FP), R11
+	CMPQ   R11, $+0
+	JLE    skip128
+
+loop129:
+	PREFETCHT0   (R8)(R10*1)
+	VPMOVZXWD    (R8), Y8
+	VPSLLD       $+16, Y8, Y8
+	VPMOVZXWD    16(R8), Y9
+	VPSLLD       $+16, Y9, Y9
+	VPMOVZXWD    32(R8), Y10
+	VPSLLD       $+16, Y10, Y10
+	VPMOVZXWD    48(R8), Y11
+	VPSLLD       $+16, Y11, Y11
+	VPBROADCASTD (SI), Y12
+	VFMADD231PS  Y8, Y12, Y0
+	VFMADD231PS  Y9, Y12, Y1
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VPBROADCASTD (SI)(DI*1), Y12
+	VFMADD231PS  Y8, Y12, Y4
+	VFMADD231PS  Y9, Y12, Y5
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	ADDQ         R9, R8
+	ADDQ         $+4, SI
+	ADDQ         $-1, R11
+	CMPQ         R11, $+0
+	JGT          loop129
+
+skip128:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+4, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTD (R8), Y8
+	VMOVUPS      (SI), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y0, Y8, Y1
+	VMOVUPS      Y1, 32(SI)
+	VMOVUPS      64(SI), Y0
+	VFMADD231PS  Y0, Y8, Y2
+	VMOVUPS      Y2, 64(SI)
+	VMOVUPS      96(SI), Y0
+	VFMADD231PS  Y0, Y8, Y3
+	VMOVUPS      Y3, 96(SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 4(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y1, Y0, Y4
+	VMOVUPS      Y4, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y1, Y0, Y5
+	VMOVUPS      Y5, 32(SI)
+	VMOVUPS      64(SI), Y1
+	VFMADD231PS  Y1, Y0, Y6
+	VMOVUPS      Y6, 64(SI)
+	VMOVUPS      96(SI), Y1
+	VFMADD231PS  Y1, Y0, Y7
+	VMOVUPS      Y7, 96(SI)
+	ADDQ         DI, SI
+	ADDQ         $+128, CX
+	ADDQ         $+64, DX
+	ADDQ         $-32, BX
+	CMPQ         BX, $+32
+	JGE          loop127
+
+skip126:
+	CMPQ BX, $+16
+	JLT  skip130
+
+loop131:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+4, DI
+	MOVQ   DX, R8
+	MOVQ   stride+48(FP), R9
+	MOVQ   ahead+72(FP), R10
+	MOVQ   keys+32(FP), R11
+	CMPQ   R11, $+0
+	JLE    skip132
+
+loop133:
+	PREFETCHT0   (R8)(R10*1)
+	VPMOVZXWD    (R8), Y4
+	VPSLLD       $+16, Y4, Y4
+	VPMOVZXWD    16(R8), Y5
+	VPSLLD       $+16, Y5, Y5
+	VPBROADCASTD (SI), Y6
+	VFMADD231PS  Y4, Y6, Y0
+	VFMADD231PS  Y5, Y6, Y1
+	VPBROADCASTD (SI)(DI*1), Y6
+	VFMADD231PS  Y4, Y6, Y2
+	VFMADD231PS  Y5, Y6, Y3
+	ADDQ         R9, R8
+	ADDQ         $+4, SI
+	ADDQ         $-1, R11
+	CMPQ         R11, $+0
+	JGT          loop133
+
+skip132:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+4, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTD (R8), Y4
+	VMOVUPS      (SI), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y0, Y4, Y1
+	VMOVUPS      Y1, 32(SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 4(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y1, Y0, Y2
+	VMOVUPS      Y2, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y1, Y0, Y3
+	VMOVUPS      Y3, 32(SI)
+	ADDQ         DI, SI
+	ADDQ         $+64, CX
+	ADDQ         $+32, DX
+	ADDQ         $-16, BX
+	CMPQ         BX, $+16
+	JGE          loop131
+
+skip130:
+	CMPQ BX, $+8
+	JLT  skip134
+
+loop135:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+4, DI
+	MOVQ   DX, R8
+	MOVQ   stride+48(FP), R9
+	MOVQ   ahead+72(FP), R10
+	MOVQ   keys+32(FP), R11
+	CMPQ   R11, $+0
+	JLE    skip136
+
+loop137:
+	PREFETCHT0   (R8)(R10*1)
+	VPMOVZXWD    (R8), Y2
+	VPSLLD       $+16, Y2, Y2
+	VPBROADCASTD (SI), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VPBROADCASTD (SI)(DI*1), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         R9, R8
+	ADDQ         $+4, SI
+	ADDQ         $-1, R11
+	CMPQ         R11, $+0
+	JGT          loop137
+
+skip136:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+4, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTD (R8), Y2
+	VMOVUPS      (SI), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VMOVUPS      Y0, (SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 4(R8), Y0
+	VMOVUPS      (SI), Y2
+	VFMADD231PS  Y2, Y0, Y1
+	VMOVUPS      Y1, (SI)
+	ADDQ         DI, SI
+	ADDQ         $+32, CX
+	ADDQ         $+16, DX
+	ADDQ         $-8, BX
+	CMPQ         BX, $+8
+	JGE          loop135
+
+skip134:
+	CMPQ   BX, $+0
+	JLE    skip138
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+4, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   ahead+72(FP), R9
+	MOVQ   keys+32(FP), R10
+	CMPQ   R10, $+0
+	JLE    skip139
+
+loop140:
+	PREFETCHT0 (DX)(R9*1)
+	MOVQ       BX, R11
+	SHLQ       $+1, R11
+	ADDQ       DX, R11
+	VXORPS     X2, X2, X2
+	TESTQ      $+1, BX
+	JEQ        skip141
+	ADDQ       $-2, R11
+	VPSLLDQ    $+2, X2, X2
+	VPINSRW    $+0, (R11), X2, X2
+
+skip141:
+	TESTQ   $+2, BX
+	JEQ     skip142
+	ADDQ    $-4, R11
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (R11), X2, X2
+
+skip142:
+	TESTQ   $+4, BX
+	JEQ     skip143
+	ADDQ    $-8, R11
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R11), X2, X2
+
+skip143:
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $+16, Y2, Y2
+	VPBROADCASTD (SI), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VPBROADCASTD (SI)(DI*1), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         R8, DX
+	ADDQ         $+4, SI
+	ADDQ         $-1, R10
+	CMPQ         R10, $+0
+	JGT          loop140
+
+skip139:
+	MOVQ         depth+40(FP), DX
+	IMULQ        $+4, DX
+	MOVQ         factors+24(FP), SI
+	VPBROADCASTD (SI), Y2
+	MOVQ         BX, DI
+	SHLQ         $+2, DI
+	ADDQ         CX, DI
+	VXORPS       X3, X3, X3
+	TESTQ        $+1, BX
+	JEQ          skip144
+	ADDQ         $-4, DI
+	VPSLLDQ      $+4, X3, X3
+	VPINSRD      $+0, (DI), X3, X3
+
+skip144:
+	TESTQ   $+2, BX
+	JEQ     skip145
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (DI), X3, X3
+
+skip145:
+	TESTQ      $+4, BX
+	JEQ        skip146
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip146:
+	VFMADD231PS  Y3, Y2, Y0
+	MOVQ         CX, DI
+	TESTQ        $+4, BX
+	JEQ          skip147
+	VMOVUPS      X0, (DI)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DI
+
+skip147:
+	TESTQ   $+2, BX
+	JEQ     skip148
+	VMOVSD  X0, (DI)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DI
+
+skip148:
+	TESTQ  $+1, BX
+	JEQ    skip149
+	VMOVSS X0, (DI)
+
+skip149:
+	ADDQ         DX, CX
+	VPBROADCASTD 4(SI), Y0
+	MOVQ         BX, SI
+	SHLQ         $+2, SI
+	ADDQ         CX, SI
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, BX
+	JEQ          skip150
+	ADDQ         $-4, SI
+	VPSLLDQ      $+4, X2, X2
+	VPINSRD      $+0, (SI), X2, X2
+
+skip150:
+	TESTQ   $+2, BX
+	JEQ     skip151
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip151:
+	TESTQ      $+4, BX
+	JEQ        skip152
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip152:
+	VFMADD231PS  Y2, Y0, Y1
+	MOVQ         CX, SI
+	TESTQ        $+4, BX
+	JEQ          skip153
+	VMOVUPS      X1, (SI)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, SI
+
+skip153:
+	TESTQ   $+2, BX
+	JEQ     skip154
+	VMOVSD  X1, (SI)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, SI
+
+skip154:
+	TESTQ  $+1, BX
+	JEQ    skip155
+	VMOVSS X1, (SI)
+
+skip155:
+	ADDQ DX, CX
+
+skip138:
+	VZEROUPPER
+	RET
+
+skip125:
+	CMPQ AX, $+1
+	JNE  skip156
+	MOVQ dst+0(FP), AX
+	MOVQ cache+8(FP), CX
+	MOVQ depth+40(FP), DX
+	CMPQ DX, $+64
+	JLT  skip157
+
+loop158:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   panel+16(FP), BX
+	MOVQ   pitch+64(FP), SI
+	IMULQ  $+4, SI
+	MOVQ   CX, SI
+	MOVQ   stride+48(FP), DI
+	MOVQ   ahead+72(FP), R8
+	MOVQ   keys+32(FP), R9
+	CMPQ   R9, $+0
+	JLE    skip159
+
+loop160:
 	PREFETCHT0   (SI)(R8*1)
 	PREFETCHT0   64(SI)(R8*1)
 	VPBROADCASTD (BX), Y8
@@ -15456,9 +18627,9 @@ loop108:
 	ADDQ         $+4, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+0
-	JGT          loop108
+	JGT          loop160
 
-skip107:
+skip159:
 	MOVQ         AX, BX
 	MOVQ         depth+40(FP), SI
 	IMULQ        $+4, SI
@@ -15493,13 +18664,13 @@ skip107:
 	ADDQ         $+128, CX
 	ADDQ         $-64, DX
 	CMPQ         DX, $+64
-	JGE          loop106
+	JGE          loop158
 
-skip105:
+skip157:
 	CMPQ DX, $+32
-	JLT  skip109
+	JLT  skip161
 
-loop110:
+loop162:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -15512,9 +18683,9 @@ loop110:
 	MOVQ   ahead+72(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+0
-	JLE    skip111
+	JLE    skip163
 
-loop112:
+loop164:
 	PREFETCHT0   (SI)(R8*1)
 	VPBROADCASTD (BX), Y4
 	VPMOVZXWD    (SI), Y5
@@ -15533,9 +18704,9 @@ loop112:
 	ADDQ         $+4, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+0
-	JGT          loop112
+	JGT          loop164
 
-skip111:
+skip163:
 	MOVQ         AX, BX
 	MOVQ         depth+40(FP), SI
 	IMULQ        $+4, SI
@@ -15558,13 +18729,13 @@ skip111:
 	ADDQ         $+64, CX
 	ADDQ         $-32, DX
 	CMPQ         DX, $+32
-	JGE          loop110
+	JGE          loop162
 
-skip109:
+skip161:
 	CMPQ DX, $+16
-	JLT  skip113
+	JLT  skip165
 
-loop114:
+loop166:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   panel+16(FP), BX
@@ -15575,9 +18746,9 @@ loop114:
 	MOVQ   ahead+72(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+0
-	JLE    skip115
+	JLE    skip167
 
-loop116:
+loop168:
 	PREFETCHT0   (SI)(R8*1)
 	VPBROADCASTD (BX), Y2
 	VPMOVZXWD    (SI), Y3
@@ -15590,9 +18761,9 @@ loop116:
 	ADDQ         $+4, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+0
-	JGT          loop116
+	JGT          loop168
 
-skip115:
+skip167:
 	MOVQ         AX, BX
 	MOVQ         depth+40(FP), SI
 	IMULQ        $+4, SI
@@ -15609,13 +18780,13 @@ skip115:
 	ADDQ         $+32, CX
 	ADDQ         $-16, DX
 	CMPQ         DX, $+16
-	JGE          loop114
+	JGE          loop166
 
-skip113:
+skip165:
 	CMPQ DX, $+8
-	JLT  skip117
+	JLT  skip169
 
-loop118:
+loop170:
 	VXORPS X0, X0, X0
 	MOVQ   panel+16(FP), BX
 	MOVQ   pitch+64(FP), SI
@@ -15625,9 +18796,9 @@ loop118:
 	MOVQ   ahead+72(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+0
-	JLE    skip119
+	JLE    skip171
 
-loop120:
+loop172:
 	PREFETCHT0   (SI)(R8*1)
 	VPBROADCASTD (BX), Y1
 	VPMOVZXWD    (SI), Y2
@@ -15637,9 +18808,9 @@ loop120:
 	ADDQ         $+4, BX
 	ADDQ         $-1, R9
 	CMPQ         R9, $+0
-	JGT          loop120
+	JGT          loop172
 
-skip119:
+skip171:
 	MOVQ         AX, BX
 	MOVQ         depth+40(FP), SI
 	IMULQ        $+4, SI
@@ -15653,11 +18824,11 @@ skip119:
 	ADDQ         $+16, CX
 	ADDQ         $-8, DX
 	CMPQ         DX, $+8
-	JGE          loop118
+	JGE          loop170
 
-skip117:
+skip169:
 	CMPQ   DX, $+0
-	JLE    skip121
+	JLE    skip173
 	VXORPS X0, X0, X0
 	MOVQ   panel+16(FP), BX
 	MOVQ   pitch+64(FP), SI
@@ -15666,9 +18837,9 @@ skip117:
 	MOVQ   ahead+72(FP), DI
 	MOVQ   keys+32(FP), R8
 	CMPQ   R8, $+0
-	JLE    skip122
+	JLE    skip174
 
-loop123:
+loop175:
 	PREFETCHT0   (CX)(DI*1)
 	VPBROADCASTD (BX), Y1
 	MOVQ         DX, R9
@@ -15676,26 +18847,26 @@ loop123:
 	ADDQ         CX, R9
 	VXORPS       X2, X2, X2
 	TESTQ        $+1, DX
-	JEQ          skip124
+	JEQ          skip176
 	ADDQ         $-2, R9
 	VPSLLDQ      $+2, X2, X2
 	VPINSRW      $+0, (R9), X2, X2
 
-skip124:
+skip176:
 	TESTQ   $+2, DX
-	JEQ     skip125
+	JEQ     skip177
 	ADDQ    $-4, R9
 	VPSLLDQ $+4, X2, X2
 	VPINSRD $+0, (R9), X2, X2
 
-skip125:
+skip177:
 	TESTQ   $+4, DX
-	JEQ     skip126
+	JEQ     skip178
 	ADDQ    $-8, R9
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (R9), X2, X2
 
-skip126:
+skip178:
 	VPMOVZXWD   X2, Y2
 	VPSLLD      $+16, Y2, Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -15703,9 +18874,9 @@ skip126:
 	ADDQ        $+4, BX
 	ADDQ        $-1, R8
 	CMPQ        R8, $+0
-	JGT         loop123
+	JGT         loop175
 
-skip122:
+skip174:
 	MOVQ         depth+40(FP), CX
 	IMULQ        $+4, CX
 	MOVQ         factors+24(FP), BX
@@ -15715,1216 +18886,74 @@ skip122:
 	ADDQ         AX, BX
 	VXORPS       X2, X2, X2
 	TESTQ        $+1, DX
-	JEQ          skip127
+	JEQ          skip179
 	ADDQ         $-4, BX
 	VPSLLDQ      $+4, X2, X2
 	VPINSRD      $+0, (BX), X2, X2
 
-skip127:
+skip179:
 	TESTQ   $+2, DX
-	JEQ     skip128
+	JEQ     skip180
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (BX), X2, X2
 
-skip128:
+skip180:
 	TESTQ      $+4, DX
-	JEQ        skip129
+	JEQ        skip181
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip129:
+skip181:
 	VFMADD231PS  Y2, Y1, Y0
 	MOVQ         AX, BX
 	TESTQ        $+4, DX
-	JEQ          skip130
+	JEQ          skip182
 	VMOVUPS      X0, (BX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, BX
 
-skip130:
+skip182:
 	TESTQ   $+2, DX
-	JEQ     skip131
+	JEQ     skip183
 	VMOVSD  X0, (BX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, BX
 
-skip131:
+skip183:
 	TESTQ  $+1, DX
-	JEQ    skip132
+	JEQ    skip184
 	VMOVSS X0, (BX)
 
-skip132:
+skip184:
 	ADDQ CX, AX
 
-skip121:
+skip173:
 	VZEROUPPER
 	RET
 
-skip104:
+skip156:
 	VZEROUPPER
 	RET
 
 // func mixNarrowF32AVX2(dst *byte, cache *byte, panel *byte, factors *byte, keys int, depth int, stride int, rows int, pitch int, ahead int)
 TEXT ·mixNarrowF32AVX2(SB), NOSPLIT, $0-80
-	MOVQ rows+56(FP), AX
-	CMPQ AX, $+4
-	JNE  skip1
-	MOVQ dst+0(FP), CX
-	MOVQ cache+8(FP), DX
-	MOVQ depth+40(FP), BX
-	CMPQ BX, $+16
-	JLT  skip2
-
-loop3:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DI, R8
-	ADDQ   DI, R8
-	MOVQ   SI, R9
-	ADDQ   R8, R9
-	ADDQ   DI, R9
-	MOVQ   DX, R10
-	MOVQ   stride+48(FP), R11
-	MOVQ   ahead+72(FP), R12
-	MOVQ   keys+32(FP), R13
-	CMPQ   R13, $+0
-	JLE    skip4
-
-loop5:
-	PREFETCHT0   (R10)(R12*1)
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VPBROADCASTD (SI), Y10
-	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y1
-	VPBROADCASTD (SI)(DI*1), Y10
-	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y3
-	VPBROADCASTD (SI)(R8*1), Y10
-	VFMADD231PS  Y8, Y10, Y4
-	VFMADD231PS  Y9, Y10, Y5
-	VPBROADCASTD (R9), Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         R11, R10
-	ADDQ         $+4, SI
-	ADDQ         $+4, R9
-	ADDQ         $-1, R13
-	CMPQ         R13, $+0
-	JGT          loop5
-
-skip4:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+4, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTD (R8), Y8
-	VMOVUPS      (SI), Y9
-	VFMADD231PS  Y9, Y8, Y0
-	VMOVUPS      Y0, (SI)
-	VMOVUPS      32(SI), Y0
-	VFMADD231PS  Y0, Y8, Y1
-	VMOVUPS      Y1, 32(SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 4(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y2
-	VMOVUPS      Y2, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PS  Y1, Y0, Y3
-	VMOVUPS      Y3, 32(SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 8(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y4
-	VMOVUPS      Y4, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PS  Y1, Y0, Y5
-	VMOVUPS      Y5, 32(SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 12(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y6
-	VMOVUPS      Y6, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PS  Y1, Y0, Y7
-	VMOVUPS      Y7, 32(SI)
-	ADDQ         DI, SI
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-16, BX
-	CMPQ         BX, $+16
-	JGE          loop3
-
-skip2:
-	CMPQ BX, $+8
-	JLT  skip6
-
-loop7:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DI, R8
-	ADDQ   DI, R8
-	MOVQ   SI, R9
-	ADDQ   R8, R9
-	ADDQ   DI, R9
-	MOVQ   DX, R10
-	MOVQ   stride+48(FP), R11
-	MOVQ   ahead+72(FP), R12
-	MOVQ   keys+32(FP), R13
-	CMPQ   R13, $+0
-	JLE    skip8
-
-loop9:
-	PREFETCHT0   (R10)(R12*1)
-	VMOVUPS      (R10), Y4
-	VPBROADCASTD (SI), Y5
-	VFMADD231PS  Y4, Y5, Y0
-	VPBROADCASTD (SI)(DI*1), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VPBROADCASTD (SI)(R8*1), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTD (R9), Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R11, R10
-	ADDQ         $+4, SI
-	ADDQ         $+4, R9
-	ADDQ         $-1, R13
-	CMPQ         R13, $+0
-	JGT          loop9
-
-skip8:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+4, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTD (R8), Y4
-	VMOVUPS      (SI), Y5
-	VFMADD231PS  Y5, Y4, Y0
-	VMOVUPS      Y0, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 4(R8), Y0
-	VMOVUPS      (SI), Y4
-	VFMADD231PS  Y4, Y0, Y1
-	VMOVUPS      Y1, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 8(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y2
-	VMOVUPS      Y2, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 12(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y3
-	VMOVUPS      Y3, (SI)
-	ADDQ         DI, SI
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-8, BX
-	CMPQ         BX, $+8
-	JGE          loop7
-
-skip6:
-	CMPQ   BX, $+0
-	JLE    skip10
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DI, R8
-	ADDQ   DI, R8
-	MOVQ   SI, R9
-	ADDQ   R8, R9
-	ADDQ   DI, R9
-	MOVQ   stride+48(FP), R10
-	MOVQ   ahead+72(FP), R11
-	MOVQ   keys+32(FP), R12
-	CMPQ   R12, $+0
-	JLE    skip11
-
-loop12:
-	PREFETCHT0 (DX)(R11*1)
-	MOVQ       BX, R13
-	SHLQ       $+2, R13
-	ADDQ       DX, R13
-	VXORPS     X4, X4, X4
-	TESTQ      $+1, BX
-	JEQ        skip13
-	ADDQ       $-4, R13
-	VPSLLDQ    $+4, X4, X4
-	VPINSRD    $+0, (R13), X4, X4
-
-skip13:
-	TESTQ   $+2, BX
-	JEQ     skip14
-	ADDQ    $-8, R13
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (R13), X4, X4
-
-skip14:
-	TESTQ      $+4, BX
-	JEQ        skip15
-	ADDQ       $-16, R13
-	VMOVUPS    (R13), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
-
-skip15:
-	VPBROADCASTD (SI), Y5
-	VFMADD231PS  Y4, Y5, Y0
-	VPBROADCASTD (SI)(DI*1), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VPBROADCASTD (SI)(R8*1), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTD (R9), Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R10, DX
-	ADDQ         $+4, SI
-	ADDQ         $+4, R9
-	ADDQ         $-1, R12
-	CMPQ         R12, $+0
-	JGT          loop12
-
-skip11:
-	MOVQ         depth+40(FP), DX
-	IMULQ        $+4, DX
-	MOVQ         factors+24(FP), SI
-	VPBROADCASTD (SI), Y4
-	MOVQ         BX, DI
-	SHLQ         $+2, DI
-	ADDQ         CX, DI
-	VXORPS       X5, X5, X5
-	TESTQ        $+1, BX
-	JEQ          skip16
-	ADDQ         $-4, DI
-	VPSLLDQ      $+4, X5, X5
-	VPINSRD      $+0, (DI), X5, X5
-
-skip16:
-	TESTQ   $+2, BX
-	JEQ     skip17
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (DI), X5, X5
-
-skip17:
-	TESTQ      $+4, BX
-	JEQ        skip18
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X6
-	VPERM2F128 $+2, Y6, Y5, Y5
-
-skip18:
-	VFMADD231PS  Y5, Y4, Y0
-	MOVQ         CX, DI
-	TESTQ        $+4, BX
-	JEQ          skip19
-	VMOVUPS      X0, (DI)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, DI
-
-skip19:
-	TESTQ   $+2, BX
-	JEQ     skip20
-	VMOVSD  X0, (DI)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, DI
-
-skip20:
-	TESTQ  $+1, BX
-	JEQ    skip21
-	VMOVSS X0, (DI)
-
-skip21:
-	ADDQ         DX, CX
-	VPBROADCASTD 4(SI), Y0
-	MOVQ         BX, DI
-	SHLQ         $+2, DI
-	ADDQ         CX, DI
-	VXORPS       X4, X4, X4
-	TESTQ        $+1, BX
-	JEQ          skip22
-	ADDQ         $-4, DI
-	VPSLLDQ      $+4, X4, X4
-	VPINSRD      $+0, (DI), X4, X4
-
-skip22:
-	TESTQ   $+2, BX
-	JEQ     skip23
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (DI), X4, X4
-
-skip23:
-	TESTQ      $+4, BX
-	JEQ        skip24
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
-
-skip24:
-	VFMADD231PS  Y4, Y0, Y1
-	MOVQ         CX, DI
-	TESTQ        $+4, BX
-	JEQ          skip25
-	VMOVUPS      X1, (DI)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, DI
-
-skip25:
-	TESTQ   $+2, BX
-	JEQ     skip26
-	VMOVSD  X1, (DI)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, DI
-
-skip26:
-	TESTQ  $+1, BX
-	JEQ    skip27
-	VMOVSS X1, (DI)
-
-skip27:
-	ADDQ         DX, CX
-	VPBROADCASTD 8(SI), Y0
-	MOVQ         BX, DI
-	SHLQ         $+2, DI
-	ADDQ         CX, DI
-	VXORPS       X1, X1, X1
-	TESTQ        $+1, BX
-	JEQ          skip28
-	ADDQ         $-4, DI
-	VPSLLDQ      $+4, X1, X1
-	VPINSRD      $+0, (DI), X1, X1
-
-skip28:
-	TESTQ   $+2, BX
-	JEQ     skip29
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (DI), X1, X1
-
-skip29:
-	TESTQ      $+4, BX
-	JEQ        skip30
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X4
-	VPERM2F128 $+2, Y4, Y1, Y1
-
-skip30:
-	VFMADD231PS  Y1, Y0, Y2
-	MOVQ         CX, DI
-	TESTQ        $+4, BX
-	JEQ          skip31
-	VMOVUPS      X2, (DI)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, DI
-
-skip31:
-	TESTQ   $+2, BX
-	JEQ     skip32
-	VMOVSD  X2, (DI)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, DI
-
-skip32:
-	TESTQ  $+1, BX
-	JEQ    skip33
-	VMOVSS X2, (DI)
-
-skip33:
-	ADDQ         DX, CX
-	VPBROADCASTD 12(SI), Y0
-	MOVQ         BX, SI
-	SHLQ         $+2, SI
-	ADDQ         CX, SI
-	VXORPS       X1, X1, X1
-	TESTQ        $+1, BX
-	JEQ          skip34
-	ADDQ         $-4, SI
-	VPSLLDQ      $+4, X1, X1
-	VPINSRD      $+0, (SI), X1, X1
-
-skip34:
-	TESTQ   $+2, BX
-	JEQ     skip35
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (SI), X1, X1
-
-skip35:
-	TESTQ      $+4, BX
-	JEQ        skip36
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X2
-	VPERM2F128 $+2, Y2, Y1, Y1
-
-skip36:
-	VFMADD231PS  Y1, Y0, Y3
-	MOVQ         CX, SI
-	TESTQ        $+4, BX
-	JEQ          skip37
-	VMOVUPS      X3, (SI)
-	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, SI
-
-skip37:
-	TESTQ   $+2, BX
-	JEQ     skip38
-	VMOVSD  X3, (SI)
-	VPSRLDQ $+8, X3, X3
-	ADDQ    $+8, SI
-
-skip38:
-	TESTQ  $+1, BX
-	JEQ    skip39
-	VMOVSS X3, (SI)
-
-skip39:
-	ADDQ DX, CX
-
-skip10:
-	VZEROUPPER
-	RET
-
-skip1:
-	CMPQ AX, $+3
-	JNE  skip40
-	MOVQ dst+0(FP), CX
-	MOVQ cache+8(FP), DX
-	MOVQ depth+40(FP), BX
-	CMPQ BX, $+16
-	JLT  skip41
-
-loop42:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DI, R8
-	ADDQ   DI, R8
-	MOVQ   DX, R9
-	MOVQ   stride+48(FP), R10
-	MOVQ   ahead+72(FP), R11
-	MOVQ   keys+32(FP), R12
-	CMPQ   R12, $+0
-	JLE    skip43
-
-loop44:
-	PREFETCHT0   (R9)(R11*1)
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VPBROADCASTD (SI), Y8
-	VFMADD231PS  Y6, Y8, Y0
-	VFMADD231PS  Y7, Y8, Y1
-	VPBROADCASTD (SI)(DI*1), Y8
-	VFMADD231PS  Y6, Y8, Y2
-	VFMADD231PS  Y7, Y8, Y3
-	VPBROADCASTD (SI)(R8*1), Y8
-	VFMADD231PS  Y6, Y8, Y4
-	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         R10, R9
-	ADDQ         $+4, SI
-	ADDQ         $-1, R12
-	CMPQ         R12, $+0
-	JGT          loop44
-
-skip43:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+4, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTD (R8), Y6
-	VMOVUPS      (SI), Y7
-	VFMADD231PS  Y7, Y6, Y0
-	VMOVUPS      Y0, (SI)
-	VMOVUPS      32(SI), Y0
-	VFMADD231PS  Y0, Y6, Y1
-	VMOVUPS      Y1, 32(SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 4(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y2
-	VMOVUPS      Y2, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PS  Y1, Y0, Y3
-	VMOVUPS      Y3, 32(SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 8(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y4
-	VMOVUPS      Y4, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PS  Y1, Y0, Y5
-	VMOVUPS      Y5, 32(SI)
-	ADDQ         DI, SI
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-16, BX
-	CMPQ         BX, $+16
-	JGE          loop42
-
-skip41:
-	CMPQ BX, $+8
-	JLT  skip45
-
-loop46:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DI, R8
-	ADDQ   DI, R8
-	MOVQ   DX, R9
-	MOVQ   stride+48(FP), R10
-	MOVQ   ahead+72(FP), R11
-	MOVQ   keys+32(FP), R12
-	CMPQ   R12, $+0
-	JLE    skip47
-
-loop48:
-	PREFETCHT0   (R9)(R11*1)
-	VMOVUPS      (R9), Y3
-	VPBROADCASTD (SI), Y4
-	VFMADD231PS  Y3, Y4, Y0
-	VPBROADCASTD (SI)(DI*1), Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VPBROADCASTD (SI)(R8*1), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R10, R9
-	ADDQ         $+4, SI
-	ADDQ         $-1, R12
-	CMPQ         R12, $+0
-	JGT          loop48
-
-skip47:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+4, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTD (R8), Y3
-	VMOVUPS      (SI), Y4
-	VFMADD231PS  Y4, Y3, Y0
-	VMOVUPS      Y0, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 4(R8), Y0
-	VMOVUPS      (SI), Y3
-	VFMADD231PS  Y3, Y0, Y1
-	VMOVUPS      Y1, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 8(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y2
-	VMOVUPS      Y2, (SI)
-	ADDQ         DI, SI
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-8, BX
-	CMPQ         BX, $+8
-	JGE          loop46
-
-skip45:
-	CMPQ   BX, $+0
-	JLE    skip49
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DI, R8
-	ADDQ   DI, R8
-	MOVQ   stride+48(FP), R9
-	MOVQ   ahead+72(FP), R10
-	MOVQ   keys+32(FP), R11
-	CMPQ   R11, $+0
-	JLE    skip50
-
-loop51:
-	PREFETCHT0 (DX)(R10*1)
-	MOVQ       BX, R12
-	SHLQ       $+2, R12
-	ADDQ       DX, R12
-	VXORPS     X3, X3, X3
-	TESTQ      $+1, BX
-	JEQ        skip52
-	ADDQ       $-4, R12
-	VPSLLDQ    $+4, X3, X3
-	VPINSRD    $+0, (R12), X3, X3
-
-skip52:
-	TESTQ   $+2, BX
-	JEQ     skip53
-	ADDQ    $-8, R12
-	VPSLLDQ $+8, X3, X3
-	VPINSRQ $+0, (R12), X3, X3
-
-skip53:
-	TESTQ      $+4, BX
-	JEQ        skip54
-	ADDQ       $-16, R12
-	VMOVUPS    (R12), X4
-	VPERM2F128 $+2, Y4, Y3, Y3
-
-skip54:
-	VPBROADCASTD (SI), Y4
-	VFMADD231PS  Y3, Y4, Y0
-	VPBROADCASTD (SI)(DI*1), Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VPBROADCASTD (SI)(R8*1), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R9, DX
-	ADDQ         $+4, SI
-	ADDQ         $-1, R11
-	CMPQ         R11, $+0
-	JGT          loop51
-
-skip50:
-	MOVQ         depth+40(FP), DX
-	IMULQ        $+4, DX
-	MOVQ         factors+24(FP), SI
-	VPBROADCASTD (SI), Y3
-	MOVQ         BX, DI
-	SHLQ         $+2, DI
-	ADDQ         CX, DI
-	VXORPS       X4, X4, X4
-	TESTQ        $+1, BX
-	JEQ          skip55
-	ADDQ         $-4, DI
-	VPSLLDQ      $+4, X4, X4
-	VPINSRD      $+0, (DI), X4, X4
-
-skip55:
-	TESTQ   $+2, BX
-	JEQ     skip56
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (DI), X4, X4
-
-skip56:
-	TESTQ      $+4, BX
-	JEQ        skip57
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
-
-skip57:
-	VFMADD231PS  Y4, Y3, Y0
-	MOVQ         CX, DI
-	TESTQ        $+4, BX
-	JEQ          skip58
-	VMOVUPS      X0, (DI)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, DI
-
-skip58:
-	TESTQ   $+2, BX
-	JEQ     skip59
-	VMOVSD  X0, (DI)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, DI
-
-skip59:
-	TESTQ  $+1, BX
-	JEQ    skip60
-	VMOVSS X0, (DI)
-
-skip60:
-	ADDQ         DX, CX
-	VPBROADCASTD 4(SI), Y0
-	MOVQ         BX, DI
-	SHLQ         $+2, DI
-	ADDQ         CX, DI
-	VXORPS       X3, X3, X3
-	TESTQ        $+1, BX
-	JEQ          skip61
-	ADDQ         $-4, DI
-	VPSLLDQ      $+4, X3, X3
-	VPINSRD      $+0, (DI), X3, X3
-
-skip61:
-	TESTQ   $+2, BX
-	JEQ     skip62
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X3, X3
-	VPINSRQ $+0, (DI), X3, X3
-
-skip62:
-	TESTQ      $+4, BX
-	JEQ        skip63
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X4
-	VPERM2F128 $+2, Y4, Y3, Y3
-
-skip63:
-	VFMADD231PS  Y3, Y0, Y1
-	MOVQ         CX, DI
-	TESTQ        $+4, BX
-	JEQ          skip64
-	VMOVUPS      X1, (DI)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, DI
-
-skip64:
-	TESTQ   $+2, BX
-	JEQ     skip65
-	VMOVSD  X1, (DI)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, DI
-
-skip65:
-	TESTQ  $+1, BX
-	JEQ    skip66
-	VMOVSS X1, (DI)
-
-skip66:
-	ADDQ         DX, CX
-	VPBROADCASTD 8(SI), Y0
-	MOVQ         BX, SI
-	SHLQ         $+2, SI
-	ADDQ         CX, SI
-	VXORPS       X1, X1, X1
-	TESTQ        $+1, BX
-	JEQ          skip67
-	ADDQ         $-4, SI
-	VPSLLDQ      $+4, X1, X1
-	VPINSRD      $+0, (SI), X1, X1
-
-skip67:
-	TESTQ   $+2, BX
-	JEQ     skip68
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (SI), X1, X1
-
-skip68:
-	TESTQ      $+4, BX
-	JEQ        skip69
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X3
-	VPERM2F128 $+2, Y3, Y1, Y1
-
-skip69:
-	VFMADD231PS  Y1, Y0, Y2
-	MOVQ         CX, SI
-	TESTQ        $+4, BX
-	JEQ          skip70
-	VMOVUPS      X2, (SI)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, SI
-
-skip70:
-	TESTQ   $+2, BX
-	JEQ     skip71
-	VMOVSD  X2, (SI)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, SI
-
-skip71:
-	TESTQ  $+1, BX
-	JEQ    skip72
-	VMOVSS X2, (SI)
-
-skip72:
-	ADDQ DX, CX
-
-skip49:
-	VZEROUPPER
-	RET
-
-skip40:
-	CMPQ AX, $+2
-	JNE  skip73
-	MOVQ dst+0(FP), CX
-	MOVQ cache+8(FP), DX
-	MOVQ depth+40(FP), BX
-	CMPQ BX, $+32
-	JLT  skip74
-
-loop75:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DX, R8
-	MOVQ   stride+48(FP), R9
-	MOVQ   ahead+72(FP), R10
-	MOVQ   keys+32(FP), R11
-	CMPQ   R11, $+0
-	JLE    skip76
-
-loop77:
-	PREFETCHT0   (R8)(R10*1)
-	PREFETCHT0   64(R8)(R10*1)
-	VMOVUPS      (R8), Y8
-	VMOVUPS      32(R8), Y9
-	VMOVUPS      64(R8), Y10
-	VMOVUPS      96(R8), Y11
-	VPBROADCASTD (SI), Y12
-	VFMADD231PS  Y8, Y12, Y0
-	VFMADD231PS  Y9, Y12, Y1
-	VFMADD231PS  Y10, Y12, Y2
-	VFMADD231PS  Y11, Y12, Y3
-	VPBROADCASTD (SI)(DI*1), Y12
-	VFMADD231PS  Y8, Y12, Y4
-	VFMADD231PS  Y9, Y12, Y5
-	VFMADD231PS  Y10, Y12, Y6
-	VFMADD231PS  Y11, Y12, Y7
-	ADDQ         R9, R8
-	ADDQ         $+4, SI
-	ADDQ         $-1, R11
-	CMPQ         R11, $+0
-	JGT          loop77
-
-skip76:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+4, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTD (R8), Y8
-	VMOVUPS      (SI), Y9
-	VFMADD231PS  Y9, Y8, Y0
-	VMOVUPS      Y0, (SI)
-	VMOVUPS      32(SI), Y0
-	VFMADD231PS  Y0, Y8, Y1
-	VMOVUPS      Y1, 32(SI)
-	VMOVUPS      64(SI), Y0
-	VFMADD231PS  Y0, Y8, Y2
-	VMOVUPS      Y2, 64(SI)
-	VMOVUPS      96(SI), Y0
-	VFMADD231PS  Y0, Y8, Y3
-	VMOVUPS      Y3, 96(SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 4(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y4
-	VMOVUPS      Y4, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PS  Y1, Y0, Y5
-	VMOVUPS      Y5, 32(SI)
-	VMOVUPS      64(SI), Y1
-	VFMADD231PS  Y1, Y0, Y6
-	VMOVUPS      Y6, 64(SI)
-	VMOVUPS      96(SI), Y1
-	VFMADD231PS  Y1, Y0, Y7
-	VMOVUPS      Y7, 96(SI)
-	ADDQ         DI, SI
-	ADDQ         $+128, CX
-	ADDQ         $+128, DX
-	ADDQ         $-32, BX
-	CMPQ         BX, $+32
-	JGE          loop75
-
-skip74:
-	CMPQ BX, $+16
-	JLT  skip78
-
-loop79:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DX, R8
-	MOVQ   stride+48(FP), R9
-	MOVQ   ahead+72(FP), R10
-	MOVQ   keys+32(FP), R11
-	CMPQ   R11, $+0
-	JLE    skip80
-
-loop81:
-	PREFETCHT0   (R8)(R10*1)
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VPBROADCASTD (SI), Y6
-	VFMADD231PS  Y4, Y6, Y0
-	VFMADD231PS  Y5, Y6, Y1
-	VPBROADCASTD (SI)(DI*1), Y6
-	VFMADD231PS  Y4, Y6, Y2
-	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         R9, R8
-	ADDQ         $+4, SI
-	ADDQ         $-1, R11
-	CMPQ         R11, $+0
-	JGT          loop81
-
-skip80:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+4, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTD (R8), Y4
-	VMOVUPS      (SI), Y5
-	VFMADD231PS  Y5, Y4, Y0
-	VMOVUPS      Y0, (SI)
-	VMOVUPS      32(SI), Y0
-	VFMADD231PS  Y0, Y4, Y1
-	VMOVUPS      Y1, 32(SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 4(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PS  Y1, Y0, Y2
-	VMOVUPS      Y2, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PS  Y1, Y0, Y3
-	VMOVUPS      Y3, 32(SI)
-	ADDQ         DI, SI
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-16, BX
-	CMPQ         BX, $+16
-	JGE          loop79
-
-skip78:
-	CMPQ BX, $+8
-	JLT  skip82
-
-loop83:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   DX, R8
-	MOVQ   stride+48(FP), R9
-	MOVQ   ahead+72(FP), R10
-	MOVQ   keys+32(FP), R11
-	CMPQ   R11, $+0
-	JLE    skip84
-
-loop85:
-	PREFETCHT0   (R8)(R10*1)
-	VMOVUPS      (R8), Y2
-	VPBROADCASTD (SI), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VPBROADCASTD (SI)(DI*1), Y3
-	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         R9, R8
-	ADDQ         $+4, SI
-	ADDQ         $-1, R11
-	CMPQ         R11, $+0
-	JGT          loop85
-
-skip84:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+4, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTD (R8), Y2
-	VMOVUPS      (SI), Y3
-	VFMADD231PS  Y3, Y2, Y0
-	VMOVUPS      Y0, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTD 4(R8), Y0
-	VMOVUPS      (SI), Y2
-	VFMADD231PS  Y2, Y0, Y1
-	VMOVUPS      Y1, (SI)
-	ADDQ         DI, SI
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-8, BX
-	CMPQ         BX, $+8
-	JGE          loop83
-
-skip82:
-	CMPQ   BX, $+0
-	JLE    skip86
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+4, DI
-	MOVQ   stride+48(FP), R8
-	MOVQ   ahead+72(FP), R9
-	MOVQ   keys+32(FP), R10
-	CMPQ   R10, $+0
-	JLE    skip87
-
-loop88:
-	PREFETCHT0 (DX)(R9*1)
-	MOVQ       BX, R11
-	SHLQ       $+2, R11
-	ADDQ       DX, R11
-	VXORPS     X2, X2, X2
-	TESTQ      $+1, BX
-	JEQ        skip89
-	ADDQ       $-4, R11
-	VPSLLDQ    $+4, X2, X2
-	VPINSRD    $+0, (R11), X2, X2
-
-skip89:
-	TESTQ   $+2, BX
-	JEQ     skip90
-	ADDQ    $-8, R11
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (R11), X2, X2
-
-skip90:
-	TESTQ      $+4, BX
-	JEQ        skip91
-	ADDQ       $-16, R11
-	VMOVUPS    (R11), X3
-	VPERM2F128 $+2, Y3, Y2, Y2
-
-skip91:
-	VPBROADCASTD (SI), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VPBROADCASTD (SI)(DI*1), Y3
-	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         R8, DX
-	ADDQ         $+4, SI
-	ADDQ         $-1, R10
-	CMPQ         R10, $+0
-	JGT          loop88
-
-skip87:
-	MOVQ         depth+40(FP), DX
-	IMULQ        $+4, DX
-	MOVQ         factors+24(FP), SI
-	VPBROADCASTD (SI), Y2
-	MOVQ         BX, DI
-	SHLQ         $+2, DI
-	ADDQ         CX, DI
-	VXORPS       X3, X3, X3
-	TESTQ        $+1, BX
-	JEQ          skip92
-	ADDQ         $-4, DI
-	VPSLLDQ      $+4, X3, X3
-	VPINSRD      $+0, (DI), X3, X3
-
-skip92:
-	TESTQ   $+2, BX
-	JEQ     skip93
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X3, X3
-	VPINSRQ $+0, (DI), X3, X3
-
-skip93:
-	TESTQ      $+4, BX
-	JEQ        skip94
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X4
-	VPERM2F128 $+2, Y4, Y3, Y3
-
-skip94:
-	VFMADD231PS  Y3, Y2, Y0
-	MOVQ         CX, DI
-	TESTQ        $+4, BX
-	JEQ          skip95
-	VMOVUPS      X0, (DI)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, DI
-
-skip95:
-	TESTQ   $+2, BX
-	JEQ     skip96
-	VMOVSD  X0, (DI)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, DI
-
-skip96:
-	TESTQ  $+1, BX
-	JEQ    skip97
-	VMOVSS X0, (DI)
-
-skip97:
-	ADDQ         DX, CX
-	VPBROADCASTD 4(SI), Y0
-	MOVQ         BX, SI
-	SHLQ         $+2, SI
-	ADDQ         CX, SI
-	VXORPS       X2, X2, X2
-	TESTQ        $+1, BX
-	JEQ          skip98
-	ADDQ         $-4, SI
-	VPSLLDQ      $+4, X2, X2
-	VPINSRD      $+0, (SI), X2, X2
-
-skip98:
-	TESTQ   $+2, BX
-	JEQ     skip99
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (SI), X2, X2
-
-skip99:
-	TESTQ      $+4, BX
-	JEQ        skip100
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X3
-	VPERM2F128 $+2, Y3, Y2, Y2
-
-skip100:
-	VFMADD231PS  Y2, Y0, Y1
-	MOVQ         CX, SI
-	TESTQ        $+4, BX
-	JEQ          skip101
-	VMOVUPS      X1, (SI)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, SI
-
-skip101:
-	TESTQ   $+2, BX
-	JEQ     skip102
-	VMOVSD  X1, (SI)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, SI
-
-skip102:
-	TESTQ  $+1, BX
-	JEQ    skip103
-	VMOVSS X1, (SI)
-
-skip103:
-	ADDQ DX, CX
-
-skip86:
-	VZEROUPPER
-	RET
-
-skip73:
-	CMPQ AX, $+1
-	JNE  skip104
-	MOVQ dst+0(FP), AX
-	MOVQ cache+8(FP), CX
-	MOVQ depth+40(FP), DX
-	CMPQ DX, $+64
-	JLT  skip105
-
-loop106:
+	MOVQ  rows+56(FP), AX
+	CMPQ  AX, $+1
+	JNE   skip1
+	MOVQ  stride+48(FP), AX
+	MOVQ  depth+40(FP), CX
+	IMULQ $+4, CX
+	CMPQ  AX, CX
+	JNE   skip2
+	MOVQ  dst+0(FP), AX
+	MOVQ  cache+8(FP), CX
+	MOVQ  depth+40(FP), DX
+	CMPQ  DX, $+64
+	JLT   skip3
+
+loop4:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -16934,20 +18963,112 @@ loop106:
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
 	MOVQ   panel+16(FP), BX
-	MOVQ   pitch+64(FP), SI
-	IMULQ  $+4, SI
 	MOVQ   CX, SI
-	MOVQ   stride+48(FP), DI
-	MOVQ   ahead+72(FP), R8
-	MOVQ   keys+32(FP), R9
-	CMPQ   R9, $+0
-	JLE    skip107
+	MOVQ   keys+32(FP), DI
+	SARQ   $+2, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   DI, R9
+	IMULQ  R8, R9
+	MOVQ   DI, R8
+	IMULQ  $+4, R8
+	CMPQ   DI, $+1
+	JLT    skip5
 
-loop108:
-	PREFETCHT0   (SI)(R8*1)
-	PREFETCHT0   64(SI)(R8*1)
-	PREFETCHT0   128(SI)(R8*1)
-	PREFETCHT0   192(SI)(R8*1)
+loop6:
+	MOVQ         SI, R10
+	MOVQ         BX, R11
+	VPBROADCASTD (R11), Y8
+	VMOVUPS      (R10), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(R10), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(R10), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(R10), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      128(R10), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      160(R10), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      192(R10), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      224(R10), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y8
+	VMOVUPS      (R10), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(R10), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(R10), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(R10), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      128(R10), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      160(R10), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      192(R10), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      224(R10), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y8
+	VMOVUPS      (R10), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(R10), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(R10), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(R10), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      128(R10), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      160(R10), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      192(R10), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      224(R10), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y8
+	VMOVUPS      (R10), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(R10), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(R10), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(R10), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      128(R10), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      160(R10), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      192(R10), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      224(R10), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	MOVQ         stride+48(FP), R10
+	ADDQ         R10, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop6
+
+skip5:
+	IMULQ $+3, R9
+	ADDQ  R9, SI
+	IMULQ $+3, R8
+	ADDQ  R8, BX
+	MOVQ  keys+32(FP), DI
+	ANDQ  $+3, DI
+	CMPQ  DI, $+1
+	JLT   skip7
+
+loop8:
 	VPBROADCASTD (BX), Y8
 	VMOVUPS      (SI), Y9
 	VFMADD231PS  Y9, Y8, Y0
@@ -16965,13 +19086,14 @@ loop108:
 	VFMADD231PS  Y9, Y8, Y6
 	VMOVUPS      224(SI), Y9
 	VFMADD231PS  Y9, Y8, Y7
-	ADDQ         DI, SI
+	MOVQ         stride+48(FP), R8
+	ADDQ         R8, SI
 	ADDQ         $+4, BX
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JGT          loop108
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop8
 
-skip107:
+skip7:
 	MOVQ         AX, BX
 	MOVQ         depth+40(FP), SI
 	IMULQ        $+4, SI
@@ -17006,30 +19128,92 @@ skip107:
 	ADDQ         $+256, CX
 	ADDQ         $-64, DX
 	CMPQ         DX, $+64
-	JGE          loop106
+	JGE          loop4
 
-skip105:
+skip3:
 	CMPQ DX, $+32
-	JLT  skip109
+	JLT  skip9
 
-loop110:
+loop10:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   panel+16(FP), BX
-	MOVQ   pitch+64(FP), SI
-	IMULQ  $+4, SI
 	MOVQ   CX, SI
-	MOVQ   stride+48(FP), DI
-	MOVQ   ahead+72(FP), R8
-	MOVQ   keys+32(FP), R9
-	CMPQ   R9, $+0
-	JLE    skip111
+	MOVQ   keys+32(FP), DI
+	SARQ   $+2, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   DI, R9
+	IMULQ  R8, R9
+	MOVQ   DI, R8
+	IMULQ  $+4, R8
+	CMPQ   DI, $+1
+	JLT    skip11
 
-loop112:
-	PREFETCHT0   (SI)(R8*1)
-	PREFETCHT0   64(SI)(R8*1)
+loop12:
+	MOVQ         SI, R10
+	MOVQ         BX, R11
+	VPBROADCASTD (R11), Y4
+	VMOVUPS      (R10), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPS      32(R10), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VMOVUPS      64(R10), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VMOVUPS      96(R10), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y4
+	VMOVUPS      (R10), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPS      32(R10), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VMOVUPS      64(R10), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VMOVUPS      96(R10), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y4
+	VMOVUPS      (R10), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPS      32(R10), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VMOVUPS      64(R10), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VMOVUPS      96(R10), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y4
+	VMOVUPS      (R10), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPS      32(R10), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VMOVUPS      64(R10), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VMOVUPS      96(R10), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	MOVQ         stride+48(FP), R10
+	ADDQ         R10, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop12
+
+skip11:
+	IMULQ $+3, R9
+	ADDQ  R9, SI
+	IMULQ $+3, R8
+	ADDQ  R8, BX
+	MOVQ  keys+32(FP), DI
+	ANDQ  $+3, DI
+	CMPQ  DI, $+1
+	JLT   skip13
+
+loop14:
 	VPBROADCASTD (BX), Y4
 	VMOVUPS      (SI), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -17039,13 +19223,14 @@ loop112:
 	VFMADD231PS  Y5, Y4, Y2
 	VMOVUPS      96(SI), Y5
 	VFMADD231PS  Y5, Y4, Y3
-	ADDQ         DI, SI
+	MOVQ         stride+48(FP), R8
+	ADDQ         R8, SI
 	ADDQ         $+4, BX
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JGT          loop112
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop14
 
-skip111:
+skip13:
 	MOVQ         AX, BX
 	MOVQ         depth+40(FP), SI
 	IMULQ        $+4, SI
@@ -17068,39 +19253,87 @@ skip111:
 	ADDQ         $+128, CX
 	ADDQ         $-32, DX
 	CMPQ         DX, $+32
-	JGE          loop110
+	JGE          loop10
 
-skip109:
+skip9:
 	CMPQ DX, $+16
-	JLT  skip113
+	JLT  skip15
 
-loop114:
+loop16:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   panel+16(FP), BX
-	MOVQ   pitch+64(FP), SI
-	IMULQ  $+4, SI
 	MOVQ   CX, SI
-	MOVQ   stride+48(FP), DI
-	MOVQ   ahead+72(FP), R8
-	MOVQ   keys+32(FP), R9
-	CMPQ   R9, $+0
-	JLE    skip115
+	MOVQ   keys+32(FP), DI
+	SARQ   $+2, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   DI, R9
+	IMULQ  R8, R9
+	MOVQ   DI, R8
+	IMULQ  $+4, R8
+	CMPQ   DI, $+1
+	JLT    skip17
 
-loop116:
-	PREFETCHT0   (SI)(R8*1)
+loop18:
+	MOVQ         SI, R10
+	MOVQ         BX, R11
+	VPBROADCASTD (R11), Y2
+	VMOVUPS      (R10), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VMOVUPS      32(R10), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y2
+	VMOVUPS      (R10), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VMOVUPS      32(R10), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y2
+	VMOVUPS      (R10), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VMOVUPS      32(R10), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y2
+	VMOVUPS      (R10), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VMOVUPS      32(R10), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	MOVQ         stride+48(FP), R10
+	ADDQ         R10, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop18
+
+skip17:
+	IMULQ $+3, R9
+	ADDQ  R9, SI
+	IMULQ $+3, R8
+	ADDQ  R8, BX
+	MOVQ  keys+32(FP), DI
+	ANDQ  $+3, DI
+	CMPQ  DI, $+1
+	JLT   skip19
+
+loop20:
 	VPBROADCASTD (BX), Y2
 	VMOVUPS      (SI), Y3
 	VFMADD231PS  Y3, Y2, Y0
 	VMOVUPS      32(SI), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	ADDQ         DI, SI
+	MOVQ         stride+48(FP), R8
+	ADDQ         R8, SI
 	ADDQ         $+4, BX
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JGT          loop116
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop20
 
-skip115:
+skip19:
 	MOVQ         AX, BX
 	MOVQ         depth+40(FP), SI
 	IMULQ        $+4, SI
@@ -17117,36 +19350,76 @@ skip115:
 	ADDQ         $+64, CX
 	ADDQ         $-16, DX
 	CMPQ         DX, $+16
-	JGE          loop114
+	JGE          loop16
 
-skip113:
+skip15:
 	CMPQ DX, $+8
-	JLT  skip117
+	JLT  skip21
 
-loop118:
+loop22:
 	VXORPS X0, X0, X0
 	MOVQ   panel+16(FP), BX
-	MOVQ   pitch+64(FP), SI
-	IMULQ  $+4, SI
 	MOVQ   CX, SI
-	MOVQ   stride+48(FP), DI
-	MOVQ   ahead+72(FP), R8
-	MOVQ   keys+32(FP), R9
-	CMPQ   R9, $+0
-	JLE    skip119
+	MOVQ   keys+32(FP), DI
+	SARQ   $+2, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   DI, R9
+	IMULQ  R8, R9
+	MOVQ   DI, R8
+	IMULQ  $+4, R8
+	CMPQ   DI, $+1
+	JLT    skip23
 
-loop120:
-	PREFETCHT0   (SI)(R8*1)
+loop24:
+	MOVQ         SI, R10
+	MOVQ         BX, R11
+	VPBROADCASTD (R11), Y1
+	VMOVUPS      (R10), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y1
+	VMOVUPS      (R10), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y1
+	VMOVUPS      (R10), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTD (R11), Y1
+	VMOVUPS      (R10), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	MOVQ         stride+48(FP), R10
+	ADDQ         R10, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop24
+
+skip23:
+	IMULQ $+3, R9
+	ADDQ  R9, SI
+	IMULQ $+3, R8
+	ADDQ  R8, BX
+	MOVQ  keys+32(FP), DI
+	ANDQ  $+3, DI
+	CMPQ  DI, $+1
+	JLT   skip25
+
+loop26:
 	VPBROADCASTD (BX), Y1
 	VMOVUPS      (SI), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	ADDQ         DI, SI
+	MOVQ         stride+48(FP), R8
+	ADDQ         R8, SI
 	ADDQ         $+4, BX
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JGT          loop120
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop26
 
-skip119:
+skip25:
 	MOVQ         AX, BX
 	MOVQ         depth+40(FP), SI
 	IMULQ        $+4, SI
@@ -17160,57 +19433,193 @@ skip119:
 	ADDQ         $+32, CX
 	ADDQ         $-8, DX
 	CMPQ         DX, $+8
-	JGE          loop118
+	JGE          loop22
 
-skip117:
+skip21:
 	CMPQ   DX, $+0
-	JLE    skip121
+	JLE    skip27
 	VXORPS X0, X0, X0
 	MOVQ   panel+16(FP), BX
-	MOVQ   pitch+64(FP), SI
-	IMULQ  $+4, SI
-	MOVQ   stride+48(FP), SI
-	MOVQ   ahead+72(FP), DI
-	MOVQ   keys+32(FP), R8
-	CMPQ   R8, $+0
-	JLE    skip122
+	MOVQ   keys+32(FP), SI
+	SARQ   $+2, SI
+	MOVQ   stride+48(FP), DI
+	MOVQ   SI, R8
+	IMULQ  DI, R8
+	MOVQ   SI, DI
+	IMULQ  $+4, DI
+	CMPQ   SI, $+1
+	JLT    skip28
 
-loop123:
-	PREFETCHT0   (CX)(DI*1)
-	VPBROADCASTD (BX), Y1
-	MOVQ         DX, R9
-	SHLQ         $+2, R9
-	ADDQ         CX, R9
+loop29:
+	MOVQ         CX, R9
+	MOVQ         BX, R10
+	VPBROADCASTD (R10), Y1
+	MOVQ         DX, R11
+	SHLQ         $+2, R11
+	ADDQ         R9, R11
 	VXORPS       X2, X2, X2
 	TESTQ        $+1, DX
-	JEQ          skip124
-	ADDQ         $-4, R9
+	JEQ          skip30
+	ADDQ         $-4, R11
 	VPSLLDQ      $+4, X2, X2
-	VPINSRD      $+0, (R9), X2, X2
+	VPINSRD      $+0, (R11), X2, X2
 
-skip124:
+skip30:
 	TESTQ   $+2, DX
-	JEQ     skip125
-	ADDQ    $-8, R9
+	JEQ     skip31
+	ADDQ    $-8, R11
 	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (R9), X2, X2
+	VPINSRQ $+0, (R11), X2, X2
 
-skip125:
+skip31:
 	TESTQ      $+4, DX
-	JEQ        skip126
-	ADDQ       $-16, R9
-	VMOVUPS    (R9), X3
+	JEQ        skip32
+	ADDQ       $-16, R11
+	VMOVUPS    (R11), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip126:
-	VFMADD231PS Y2, Y1, Y0
-	ADDQ        SI, CX
-	ADDQ        $+4, BX
-	ADDQ        $-1, R8
-	CMPQ        R8, $+0
-	JGT         loop123
+skip32:
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R8, R9
+	ADDQ         DI, R10
+	VPBROADCASTD (R10), Y1
+	MOVQ         DX, R11
+	SHLQ         $+2, R11
+	ADDQ         R9, R11
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip33
+	ADDQ         $-4, R11
+	VPSLLDQ      $+4, X2, X2
+	VPINSRD      $+0, (R11), X2, X2
 
-skip122:
+skip33:
+	TESTQ   $+2, DX
+	JEQ     skip34
+	ADDQ    $-8, R11
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R11), X2, X2
+
+skip34:
+	TESTQ      $+4, DX
+	JEQ        skip35
+	ADDQ       $-16, R11
+	VMOVUPS    (R11), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip35:
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R8, R9
+	ADDQ         DI, R10
+	VPBROADCASTD (R10), Y1
+	MOVQ         DX, R11
+	SHLQ         $+2, R11
+	ADDQ         R9, R11
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip36
+	ADDQ         $-4, R11
+	VPSLLDQ      $+4, X2, X2
+	VPINSRD      $+0, (R11), X2, X2
+
+skip36:
+	TESTQ   $+2, DX
+	JEQ     skip37
+	ADDQ    $-8, R11
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R11), X2, X2
+
+skip37:
+	TESTQ      $+4, DX
+	JEQ        skip38
+	ADDQ       $-16, R11
+	VMOVUPS    (R11), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip38:
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R8, R9
+	ADDQ         DI, R10
+	VPBROADCASTD (R10), Y1
+	MOVQ         DX, R10
+	SHLQ         $+2, R10
+	ADDQ         R9, R10
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip39
+	ADDQ         $-4, R10
+	VPSLLDQ      $+4, X2, X2
+	VPINSRD      $+0, (R10), X2, X2
+
+skip39:
+	TESTQ   $+2, DX
+	JEQ     skip40
+	ADDQ    $-8, R10
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R10), X2, X2
+
+skip40:
+	TESTQ      $+4, DX
+	JEQ        skip41
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip41:
+	VFMADD231PS Y2, Y1, Y0
+	MOVQ        stride+48(FP), R9
+	ADDQ        R9, CX
+	ADDQ        $+4, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+1
+	JGE         loop29
+
+skip28:
+	IMULQ $+3, R8
+	ADDQ  R8, CX
+	IMULQ $+3, DI
+	ADDQ  DI, BX
+	MOVQ  keys+32(FP), SI
+	ANDQ  $+3, SI
+	CMPQ  SI, $+1
+	JLT   skip42
+
+loop43:
+	VPBROADCASTD (BX), Y1
+	MOVQ         DX, DI
+	SHLQ         $+2, DI
+	ADDQ         CX, DI
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip44
+	ADDQ         $-4, DI
+	VPSLLDQ      $+4, X2, X2
+	VPINSRD      $+0, (DI), X2, X2
+
+skip44:
+	TESTQ   $+2, DX
+	JEQ     skip45
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DI), X2, X2
+
+skip45:
+	TESTQ      $+4, DX
+	JEQ        skip46
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip46:
+	VFMADD231PS Y2, Y1, Y0
+	MOVQ        stride+48(FP), DI
+	ADDQ        DI, CX
+	ADDQ        $+4, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+1
+	JGE         loop43
+
+skip42:
 	MOVQ         depth+40(FP), CX
 	IMULQ        $+4, CX
 	MOVQ         factors+24(FP), BX
@@ -17220,69 +19629,65 @@ skip122:
 	ADDQ         AX, BX
 	VXORPS       X2, X2, X2
 	TESTQ        $+1, DX
-	JEQ          skip127
+	JEQ          skip47
 	ADDQ         $-4, BX
 	VPSLLDQ      $+4, X2, X2
 	VPINSRD      $+0, (BX), X2, X2
 
-skip127:
+skip47:
 	TESTQ   $+2, DX
-	JEQ     skip128
+	JEQ     skip48
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (BX), X2, X2
 
-skip128:
+skip48:
 	TESTQ      $+4, DX
-	JEQ        skip129
+	JEQ        skip49
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip129:
+skip49:
 	VFMADD231PS  Y2, Y1, Y0
 	MOVQ         AX, BX
 	TESTQ        $+4, DX
-	JEQ          skip130
+	JEQ          skip50
 	VMOVUPS      X0, (BX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, BX
 
-skip130:
+skip50:
 	TESTQ   $+2, DX
-	JEQ     skip131
+	JEQ     skip51
 	VMOVSD  X0, (BX)
 	VPSRLDQ $+8, X0, X0
 	ADDQ    $+8, BX
 
-skip131:
+skip51:
 	TESTQ  $+1, DX
-	JEQ    skip132
+	JEQ    skip52
 	VMOVSS X0, (BX)
 
-skip132:
+skip52:
 	ADDQ CX, AX
 
-skip121:
+skip27:
 	VZEROUPPER
 	RET
 
-skip104:
-	VZEROUPPER
-	RET
-
-// func mixNarrowF64AVX2(dst *byte, cache *byte, panel *byte, factors *byte, keys int, depth int, stride int, rows int, pitch int, ahead int)
-TEXT ·mixNarrowF64AVX2(SB), NOSPLIT, $0-80
+skip2:
+skip1:
 	MOVQ rows+56(FP), AX
 	CMPQ AX, $+4
-	JNE  skip1
+	JNE  skip53
 	MOVQ dst+0(FP), CX
 	MOVQ cache+8(FP), DX
 	MOVQ depth+40(FP), BX
-	CMPQ BX, $+8
-	JLT  skip2
+	CMPQ BX, $+16
+	JLT  skip54
 
-loop3:
+loop55:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -17293,7 +19698,7 @@ loop3:
 	VXORPS X7, X7, X7
 	MOVQ   panel+16(FP), SI
 	MOVQ   pitch+64(FP), DI
-	IMULQ  $+8, DI
+	IMULQ  $+4, DI
 	MOVQ   DI, R8
 	ADDQ   DI, R8
 	MOVQ   SI, R9
@@ -17304,658 +19709,76 @@ loop3:
 	MOVQ   ahead+72(FP), R12
 	MOVQ   keys+32(FP), R13
 	CMPQ   R13, $+0
-	JLE    skip4
+	JLE    skip56
 
-loop5:
+loop57:
 	PREFETCHT0   (R10)(R12*1)
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
-	VPBROADCASTQ (SI), Y10
-	VFMADD231PD  Y8, Y10, Y0
-	VFMADD231PD  Y9, Y10, Y1
-	VPBROADCASTQ (SI)(DI*1), Y10
-	VFMADD231PD  Y8, Y10, Y2
-	VFMADD231PD  Y9, Y10, Y3
-	VPBROADCASTQ (SI)(R8*1), Y10
-	VFMADD231PD  Y8, Y10, Y4
-	VFMADD231PD  Y9, Y10, Y5
-	VPBROADCASTQ (R9), Y10
-	VFMADD231PD  Y8, Y10, Y6
-	VFMADD231PD  Y9, Y10, Y7
+	VPBROADCASTD (SI), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VPBROADCASTD (SI)(DI*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VPBROADCASTD (SI)(R8*1), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VPBROADCASTD (R9), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
 	ADDQ         R11, R10
-	ADDQ         $+8, SI
-	ADDQ         $+8, R9
+	ADDQ         $+4, SI
+	ADDQ         $+4, R9
 	ADDQ         $-1, R13
 	CMPQ         R13, $+0
-	JGT          loop5
+	JGT          loop57
 
-skip4:
+skip56:
 	MOVQ         CX, SI
 	MOVQ         depth+40(FP), DI
-	IMULQ        $+8, DI
+	IMULQ        $+4, DI
 	MOVQ         factors+24(FP), R8
-	VPBROADCASTQ (R8), Y8
+	VPBROADCASTD (R8), Y8
 	VMOVUPS      (SI), Y9
-	VFMADD231PD  Y9, Y8, Y0
+	VFMADD231PS  Y9, Y8, Y0
 	VMOVUPS      Y0, (SI)
 	VMOVUPS      32(SI), Y0
-	VFMADD231PD  Y0, Y8, Y1
+	VFMADD231PS  Y0, Y8, Y1
 	VMOVUPS      Y1, 32(SI)
 	ADDQ         DI, SI
-	VPBROADCASTQ 8(R8), Y0
+	VPBROADCASTD 4(R8), Y0
 	VMOVUPS      (SI), Y1
-	VFMADD231PD  Y1, Y0, Y2
+	VFMADD231PS  Y1, Y0, Y2
 	VMOVUPS      Y2, (SI)
 	VMOVUPS      32(SI), Y1
-	VFMADD231PD  Y1, Y0, Y3
+	VFMADD231PS  Y1, Y0, Y3
 	VMOVUPS      Y3, 32(SI)
 	ADDQ         DI, SI
-	VPBROADCASTQ 16(R8), Y0
+	VPBROADCASTD 8(R8), Y0
 	VMOVUPS      (SI), Y1
-	VFMADD231PD  Y1, Y0, Y4
+	VFMADD231PS  Y1, Y0, Y4
 	VMOVUPS      Y4, (SI)
 	VMOVUPS      32(SI), Y1
-	VFMADD231PD  Y1, Y0, Y5
+	VFMADD231PS  Y1, Y0, Y5
 	VMOVUPS      Y5, 32(SI)
 	ADDQ         DI, SI
-	VPBROADCASTQ 24(R8), Y0
+	VPBROADCASTD 12(R8), Y0
 	VMOVUPS      (SI), Y1
-	VFMADD231PD  Y1, Y0, Y6
+	VFMADD231PS  Y1, Y0, Y6
 	VMOVUPS      Y6, (SI)
 	VMOVUPS      32(SI), Y1
-	VFMADD231PD  Y1, Y0, Y7
+	VFMADD231PS  Y1, Y0, Y7
 	VMOVUPS      Y7, 32(SI)
 	ADDQ         DI, SI
 	ADDQ         $+64, CX
 	ADDQ         $+64, DX
-	ADDQ         $-8, BX
-	CMPQ         BX, $+8
-	JGE          loop3
-
-skip2:
-	CMPQ BX, $+4
-	JLT  skip6
-
-loop7:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+8, DI
-	MOVQ   DI, R8
-	ADDQ   DI, R8
-	MOVQ   SI, R9
-	ADDQ   R8, R9
-	ADDQ   DI, R9
-	MOVQ   DX, R10
-	MOVQ   stride+48(FP), R11
-	MOVQ   ahead+72(FP), R12
-	MOVQ   keys+32(FP), R13
-	CMPQ   R13, $+0
-	JLE    skip8
-
-loop9:
-	PREFETCHT0   (R10)(R12*1)
-	VMOVUPS      (R10), Y4
-	VPBROADCASTQ (SI), Y5
-	VFMADD231PD  Y4, Y5, Y0
-	VPBROADCASTQ (SI)(DI*1), Y5
-	VFMADD231PD  Y4, Y5, Y1
-	VPBROADCASTQ (SI)(R8*1), Y5
-	VFMADD231PD  Y4, Y5, Y2
-	VPBROADCASTQ (R9), Y5
-	VFMADD231PD  Y4, Y5, Y3
-	ADDQ         R11, R10
-	ADDQ         $+8, SI
-	ADDQ         $+8, R9
-	ADDQ         $-1, R13
-	CMPQ         R13, $+0
-	JGT          loop9
-
-skip8:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+8, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTQ (R8), Y4
-	VMOVUPS      (SI), Y5
-	VFMADD231PD  Y5, Y4, Y0
-	VMOVUPS      Y0, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTQ 8(R8), Y0
-	VMOVUPS      (SI), Y4
-	VFMADD231PD  Y4, Y0, Y1
-	VMOVUPS      Y1, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTQ 16(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PD  Y1, Y0, Y2
-	VMOVUPS      Y2, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTQ 24(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PD  Y1, Y0, Y3
-	VMOVUPS      Y3, (SI)
-	ADDQ         DI, SI
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-4, BX
-	CMPQ         BX, $+4
-	JGE          loop7
-
-skip6:
-	CMPQ   BX, $+0
-	JLE    skip10
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+8, DI
-	MOVQ   DI, R8
-	ADDQ   DI, R8
-	MOVQ   SI, R9
-	ADDQ   R8, R9
-	ADDQ   DI, R9
-	MOVQ   stride+48(FP), R10
-	MOVQ   ahead+72(FP), R11
-	MOVQ   keys+32(FP), R12
-	CMPQ   R12, $+0
-	JLE    skip11
-
-loop12:
-	PREFETCHT0 (DX)(R11*1)
-	MOVQ       BX, R13
-	SHLQ       $+3, R13
-	ADDQ       DX, R13
-	VXORPS     X4, X4, X4
-	TESTQ      $+1, BX
-	JEQ        skip13
-	ADDQ       $-8, R13
-	VPSLLDQ    $+8, X4, X4
-	VPINSRQ    $+0, (R13), X4, X4
-
-skip13:
-	TESTQ      $+2, BX
-	JEQ        skip14
-	ADDQ       $-16, R13
-	VMOVUPS    (R13), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
-
-skip14:
-	VPBROADCASTQ (SI), Y5
-	VFMADD231PD  Y4, Y5, Y0
-	VPBROADCASTQ (SI)(DI*1), Y5
-	VFMADD231PD  Y4, Y5, Y1
-	VPBROADCASTQ (SI)(R8*1), Y5
-	VFMADD231PD  Y4, Y5, Y2
-	VPBROADCASTQ (R9), Y5
-	VFMADD231PD  Y4, Y5, Y3
-	ADDQ         R10, DX
-	ADDQ         $+8, SI
-	ADDQ         $+8, R9
-	ADDQ         $-1, R12
-	CMPQ         R12, $+0
-	JGT          loop12
-
-skip11:
-	MOVQ         depth+40(FP), DX
-	IMULQ        $+8, DX
-	MOVQ         factors+24(FP), SI
-	VPBROADCASTQ (SI), Y4
-	MOVQ         BX, DI
-	SHLQ         $+3, DI
-	ADDQ         CX, DI
-	VXORPS       X5, X5, X5
-	TESTQ        $+1, BX
-	JEQ          skip15
-	ADDQ         $-8, DI
-	VPSLLDQ      $+8, X5, X5
-	VPINSRQ      $+0, (DI), X5, X5
-
-skip15:
-	TESTQ      $+2, BX
-	JEQ        skip16
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X6
-	VPERM2F128 $+2, Y6, Y5, Y5
-
-skip16:
-	VFMADD231PD  Y5, Y4, Y0
-	MOVQ         CX, DI
-	TESTQ        $+2, BX
-	JEQ          skip17
-	VMOVUPS      X0, (DI)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, DI
-
-skip17:
-	TESTQ  $+1, BX
-	JEQ    skip18
-	VMOVSD X0, (DI)
-
-skip18:
-	ADDQ         DX, CX
-	VPBROADCASTQ 8(SI), Y0
-	MOVQ         BX, DI
-	SHLQ         $+3, DI
-	ADDQ         CX, DI
-	VXORPS       X4, X4, X4
-	TESTQ        $+1, BX
-	JEQ          skip19
-	ADDQ         $-8, DI
-	VPSLLDQ      $+8, X4, X4
-	VPINSRQ      $+0, (DI), X4, X4
-
-skip19:
-	TESTQ      $+2, BX
-	JEQ        skip20
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
-
-skip20:
-	VFMADD231PD  Y4, Y0, Y1
-	MOVQ         CX, DI
-	TESTQ        $+2, BX
-	JEQ          skip21
-	VMOVUPS      X1, (DI)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, DI
-
-skip21:
-	TESTQ  $+1, BX
-	JEQ    skip22
-	VMOVSD X1, (DI)
-
-skip22:
-	ADDQ         DX, CX
-	VPBROADCASTQ 16(SI), Y0
-	MOVQ         BX, DI
-	SHLQ         $+3, DI
-	ADDQ         CX, DI
-	VXORPS       X1, X1, X1
-	TESTQ        $+1, BX
-	JEQ          skip23
-	ADDQ         $-8, DI
-	VPSLLDQ      $+8, X1, X1
-	VPINSRQ      $+0, (DI), X1, X1
-
-skip23:
-	TESTQ      $+2, BX
-	JEQ        skip24
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X4
-	VPERM2F128 $+2, Y4, Y1, Y1
-
-skip24:
-	VFMADD231PD  Y1, Y0, Y2
-	MOVQ         CX, DI
-	TESTQ        $+2, BX
-	JEQ          skip25
-	VMOVUPS      X2, (DI)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, DI
-
-skip25:
-	TESTQ  $+1, BX
-	JEQ    skip26
-	VMOVSD X2, (DI)
-
-skip26:
-	ADDQ         DX, CX
-	VPBROADCASTQ 24(SI), Y0
-	MOVQ         BX, SI
-	SHLQ         $+3, SI
-	ADDQ         CX, SI
-	VXORPS       X1, X1, X1
-	TESTQ        $+1, BX
-	JEQ          skip27
-	ADDQ         $-8, SI
-	VPSLLDQ      $+8, X1, X1
-	VPINSRQ      $+0, (SI), X1, X1
-
-skip27:
-	TESTQ      $+2, BX
-	JEQ        skip28
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X2
-	VPERM2F128 $+2, Y2, Y1, Y1
-
-skip28:
-	VFMADD231PD  Y1, Y0, Y3
-	MOVQ         CX, SI
-	TESTQ        $+2, BX
-	JEQ          skip29
-	VMOVUPS      X3, (SI)
-	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, SI
-
-skip29:
-	TESTQ  $+1, BX
-	JEQ    skip30
-	VMOVSD X3, (SI)
-
-skip30:
-	ADDQ DX, CX
-
-skip10:
-	VZEROUPPER
-	RET
-
-skip1:
-	CMPQ AX, $+3
-	JNE  skip31
-	MOVQ dst+0(FP), CX
-	MOVQ cache+8(FP), DX
-	MOVQ depth+40(FP), BX
-	CMPQ BX, $+8
-	JLT  skip32
-
-loop33:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+8, DI
-	MOVQ   DI, R8
-	ADDQ   DI, R8
-	MOVQ   DX, R9
-	MOVQ   stride+48(FP), R10
-	MOVQ   ahead+72(FP), R11
-	MOVQ   keys+32(FP), R12
-	CMPQ   R12, $+0
-	JLE    skip34
-
-loop35:
-	PREFETCHT0   (R9)(R11*1)
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VPBROADCASTQ (SI), Y8
-	VFMADD231PD  Y6, Y8, Y0
-	VFMADD231PD  Y7, Y8, Y1
-	VPBROADCASTQ (SI)(DI*1), Y8
-	VFMADD231PD  Y6, Y8, Y2
-	VFMADD231PD  Y7, Y8, Y3
-	VPBROADCASTQ (SI)(R8*1), Y8
-	VFMADD231PD  Y6, Y8, Y4
-	VFMADD231PD  Y7, Y8, Y5
-	ADDQ         R10, R9
-	ADDQ         $+8, SI
-	ADDQ         $-1, R12
-	CMPQ         R12, $+0
-	JGT          loop35
-
-skip34:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+8, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTQ (R8), Y6
-	VMOVUPS      (SI), Y7
-	VFMADD231PD  Y7, Y6, Y0
-	VMOVUPS      Y0, (SI)
-	VMOVUPS      32(SI), Y0
-	VFMADD231PD  Y0, Y6, Y1
-	VMOVUPS      Y1, 32(SI)
-	ADDQ         DI, SI
-	VPBROADCASTQ 8(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PD  Y1, Y0, Y2
-	VMOVUPS      Y2, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PD  Y1, Y0, Y3
-	VMOVUPS      Y3, 32(SI)
-	ADDQ         DI, SI
-	VPBROADCASTQ 16(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PD  Y1, Y0, Y4
-	VMOVUPS      Y4, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PD  Y1, Y0, Y5
-	VMOVUPS      Y5, 32(SI)
-	ADDQ         DI, SI
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-8, BX
-	CMPQ         BX, $+8
-	JGE          loop33
-
-skip32:
-	CMPQ BX, $+4
-	JLT  skip36
-
-loop37:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+8, DI
-	MOVQ   DI, R8
-	ADDQ   DI, R8
-	MOVQ   DX, R9
-	MOVQ   stride+48(FP), R10
-	MOVQ   ahead+72(FP), R11
-	MOVQ   keys+32(FP), R12
-	CMPQ   R12, $+0
-	JLE    skip38
-
-loop39:
-	PREFETCHT0   (R9)(R11*1)
-	VMOVUPS      (R9), Y3
-	VPBROADCASTQ (SI), Y4
-	VFMADD231PD  Y3, Y4, Y0
-	VPBROADCASTQ (SI)(DI*1), Y4
-	VFMADD231PD  Y3, Y4, Y1
-	VPBROADCASTQ (SI)(R8*1), Y4
-	VFMADD231PD  Y3, Y4, Y2
-	ADDQ         R10, R9
-	ADDQ         $+8, SI
-	ADDQ         $-1, R12
-	CMPQ         R12, $+0
-	JGT          loop39
-
-skip38:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+8, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTQ (R8), Y3
-	VMOVUPS      (SI), Y4
-	VFMADD231PD  Y4, Y3, Y0
-	VMOVUPS      Y0, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTQ 8(R8), Y0
-	VMOVUPS      (SI), Y3
-	VFMADD231PD  Y3, Y0, Y1
-	VMOVUPS      Y1, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTQ 16(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PD  Y1, Y0, Y2
-	VMOVUPS      Y2, (SI)
-	ADDQ         DI, SI
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-4, BX
-	CMPQ         BX, $+4
-	JGE          loop37
-
-skip36:
-	CMPQ   BX, $+0
-	JLE    skip40
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+8, DI
-	MOVQ   DI, R8
-	ADDQ   DI, R8
-	MOVQ   stride+48(FP), R9
-	MOVQ   ahead+72(FP), R10
-	MOVQ   keys+32(FP), R11
-	CMPQ   R11, $+0
-	JLE    skip41
-
-loop42:
-	PREFETCHT0 (DX)(R10*1)
-	MOVQ       BX, R12
-	SHLQ       $+3, R12
-	ADDQ       DX, R12
-	VXORPS     X3, X3, X3
-	TESTQ      $+1, BX
-	JEQ        skip43
-	ADDQ       $-8, R12
-	VPSLLDQ    $+8, X3, X3
-	VPINSRQ    $+0, (R12), X3, X3
-
-skip43:
-	TESTQ      $+2, BX
-	JEQ        skip44
-	ADDQ       $-16, R12
-	VMOVUPS    (R12), X4
-	VPERM2F128 $+2, Y4, Y3, Y3
-
-skip44:
-	VPBROADCASTQ (SI), Y4
-	VFMADD231PD  Y3, Y4, Y0
-	VPBROADCASTQ (SI)(DI*1), Y4
-	VFMADD231PD  Y3, Y4, Y1
-	VPBROADCASTQ (SI)(R8*1), Y4
-	VFMADD231PD  Y3, Y4, Y2
-	ADDQ         R9, DX
-	ADDQ         $+8, SI
-	ADDQ         $-1, R11
-	CMPQ         R11, $+0
-	JGT          loop42
-
-skip41:
-	MOVQ         depth+40(FP), DX
-	IMULQ        $+8, DX
-	MOVQ         factors+24(FP), SI
-	VPBROADCASTQ (SI), Y3
-	MOVQ         BX, DI
-	SHLQ         $+3, DI
-	ADDQ         CX, DI
-	VXORPS       X4, X4, X4
-	TESTQ        $+1, BX
-	JEQ          skip45
-	ADDQ         $-8, DI
-	VPSLLDQ      $+8, X4, X4
-	VPINSRQ      $+0, (DI), X4, X4
-
-skip45:
-	TESTQ      $+2, BX
-	JEQ        skip46
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
-
-skip46:
-	VFMADD231PD  Y4, Y3, Y0
-	MOVQ         CX, DI
-	TESTQ        $+2, BX
-	JEQ          skip47
-	VMOVUPS      X0, (DI)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, DI
-
-skip47:
-	TESTQ  $+1, BX
-	JEQ    skip48
-	VMOVSD X0, (DI)
-
-skip48:
-	ADDQ         DX, CX
-	VPBROADCASTQ 8(SI), Y0
-	MOVQ         BX, DI
-	SHLQ         $+3, DI
-	ADDQ         CX, DI
-	VXORPS       X3, X3, X3
-	TESTQ        $+1, BX
-	JEQ          skip49
-	ADDQ         $-8, DI
-	VPSLLDQ      $+8, X3, X3
-	VPINSRQ      $+0, (DI), X3, X3
-
-skip49:
-	TESTQ      $+2, BX
-	JEQ        skip50
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X4
-	VPERM2F128 $+2, Y4, Y3, Y3
-
-skip50:
-	VFMADD231PD  Y3, Y0, Y1
-	MOVQ         CX, DI
-	TESTQ        $+2, BX
-	JEQ          skip51
-	VMOVUPS      X1, (DI)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, DI
-
-skip51:
-	TESTQ  $+1, BX
-	JEQ    skip52
-	VMOVSD X1, (DI)
-
-skip52:
-	ADDQ         DX, CX
-	VPBROADCASTQ 16(SI), Y0
-	MOVQ         BX, SI
-	SHLQ         $+3, SI
-	ADDQ         CX, SI
-	VXORPS       X1, X1, X1
-	TESTQ        $+1, BX
-	JEQ          skip53
-	ADDQ         $-8, SI
-	VPSLLDQ      $+8, X1, X1
-	VPINSRQ      $+0, (SI), X1, X1
-
-skip53:
-	TESTQ      $+2, BX
-	JEQ        skip54
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X3
-	VPERM2F128 $+2, Y3, Y1, Y1
+	ADDQ         $-16, BX
+	CMPQ         BX, $+16
+	JGE          loop55
 
 skip54:
-	VFMADD231PD  Y1, Y0, Y2
-	MOVQ         CX, SI
-	TESTQ        $+2, BX
-	JEQ          skip55
-	VMOVUPS      X2, (SI)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, SI
-
-skip55:
-	TESTQ  $+1, BX
-	JEQ    skip56
-	VMOVSD X2, (SI)
-
-skip56:
-	ADDQ DX, CX
-
-skip40:
-	VZEROUPPER
-	RET
-
-skip31:
-	CMPQ AX, $+2
-	JNE  skip57
-	MOVQ dst+0(FP), CX
-	MOVQ cache+8(FP), DX
-	MOVQ depth+40(FP), BX
-	CMPQ BX, $+16
+	CMPQ BX, $+8
 	JLT  skip58
 
 loop59:
@@ -17963,326 +19786,1055 @@ loop59:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
 	MOVQ   panel+16(FP), SI
 	MOVQ   pitch+64(FP), DI
-	IMULQ  $+8, DI
-	MOVQ   DX, R8
-	MOVQ   stride+48(FP), R9
-	MOVQ   ahead+72(FP), R10
-	MOVQ   keys+32(FP), R11
-	CMPQ   R11, $+0
+	IMULQ  $+4, DI
+	MOVQ   DI, R8
+	ADDQ   DI, R8
+	MOVQ   SI, R9
+	ADDQ   R8, R9
+	ADDQ   DI, R9
+	MOVQ   DX, R10
+	MOVQ   stride+48(FP), R11
+	MOVQ   ahead+72(FP), R12
+	MOVQ   keys+32(FP), R13
+	CMPQ   R13, $+0
 	JLE    skip60
 
 loop61:
-	PREFETCHT0   (R8)(R10*1)
-	PREFETCHT0   64(R8)(R10*1)
-	VMOVUPS      (R8), Y8
-	VMOVUPS      32(R8), Y9
-	VMOVUPS      64(R8), Y10
-	VMOVUPS      96(R8), Y11
-	VPBROADCASTQ (SI), Y12
-	VFMADD231PD  Y8, Y12, Y0
-	VFMADD231PD  Y9, Y12, Y1
-	VFMADD231PD  Y10, Y12, Y2
-	VFMADD231PD  Y11, Y12, Y3
-	VPBROADCASTQ (SI)(DI*1), Y12
-	VFMADD231PD  Y8, Y12, Y4
-	VFMADD231PD  Y9, Y12, Y5
-	VFMADD231PD  Y10, Y12, Y6
-	VFMADD231PD  Y11, Y12, Y7
-	ADDQ         R9, R8
-	ADDQ         $+8, SI
-	ADDQ         $-1, R11
-	CMPQ         R11, $+0
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y4
+	VPBROADCASTD (SI), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VPBROADCASTD (SI)(DI*1), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VPBROADCASTD (SI)(R8*1), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTD (R9), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         R11, R10
+	ADDQ         $+4, SI
+	ADDQ         $+4, R9
+	ADDQ         $-1, R13
+	CMPQ         R13, $+0
 	JGT          loop61
 
 skip60:
 	MOVQ         CX, SI
 	MOVQ         depth+40(FP), DI
-	IMULQ        $+8, DI
+	IMULQ        $+4, DI
 	MOVQ         factors+24(FP), R8
-	VPBROADCASTQ (R8), Y8
-	VMOVUPS      (SI), Y9
-	VFMADD231PD  Y9, Y8, Y0
+	VPBROADCASTD (R8), Y4
+	VMOVUPS      (SI), Y5
+	VFMADD231PS  Y5, Y4, Y0
 	VMOVUPS      Y0, (SI)
-	VMOVUPS      32(SI), Y0
-	VFMADD231PD  Y0, Y8, Y1
-	VMOVUPS      Y1, 32(SI)
-	VMOVUPS      64(SI), Y0
-	VFMADD231PD  Y0, Y8, Y2
-	VMOVUPS      Y2, 64(SI)
-	VMOVUPS      96(SI), Y0
-	VFMADD231PD  Y0, Y8, Y3
-	VMOVUPS      Y3, 96(SI)
 	ADDQ         DI, SI
-	VPBROADCASTQ 8(R8), Y0
+	VPBROADCASTD 4(R8), Y0
+	VMOVUPS      (SI), Y4
+	VFMADD231PS  Y4, Y0, Y1
+	VMOVUPS      Y1, (SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 8(R8), Y0
 	VMOVUPS      (SI), Y1
-	VFMADD231PD  Y1, Y0, Y4
-	VMOVUPS      Y4, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PD  Y1, Y0, Y5
-	VMOVUPS      Y5, 32(SI)
-	VMOVUPS      64(SI), Y1
-	VFMADD231PD  Y1, Y0, Y6
-	VMOVUPS      Y6, 64(SI)
-	VMOVUPS      96(SI), Y1
-	VFMADD231PD  Y1, Y0, Y7
-	VMOVUPS      Y7, 96(SI)
+	VFMADD231PS  Y1, Y0, Y2
+	VMOVUPS      Y2, (SI)
 	ADDQ         DI, SI
-	ADDQ         $+128, CX
-	ADDQ         $+128, DX
-	ADDQ         $-16, BX
-	CMPQ         BX, $+16
+	VPBROADCASTD 12(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y1, Y0, Y3
+	VMOVUPS      Y3, (SI)
+	ADDQ         DI, SI
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-8, BX
+	CMPQ         BX, $+8
 	JGE          loop59
 
 skip58:
-	CMPQ BX, $+8
-	JLT  skip62
-
-loop63:
+	CMPQ   BX, $+0
+	JLE    skip62
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   panel+16(FP), SI
 	MOVQ   pitch+64(FP), DI
-	IMULQ  $+8, DI
-	MOVQ   DX, R8
-	MOVQ   stride+48(FP), R9
-	MOVQ   ahead+72(FP), R10
-	MOVQ   keys+32(FP), R11
-	CMPQ   R11, $+0
-	JLE    skip64
+	IMULQ  $+4, DI
+	MOVQ   DI, R8
+	ADDQ   DI, R8
+	MOVQ   SI, R9
+	ADDQ   R8, R9
+	ADDQ   DI, R9
+	MOVQ   stride+48(FP), R10
+	MOVQ   ahead+72(FP), R11
+	MOVQ   keys+32(FP), R12
+	CMPQ   R12, $+0
+	JLE    skip63
 
-loop65:
-	PREFETCHT0   (R8)(R10*1)
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VPBROADCASTQ (SI), Y6
-	VFMADD231PD  Y4, Y6, Y0
-	VFMADD231PD  Y5, Y6, Y1
-	VPBROADCASTQ (SI)(DI*1), Y6
-	VFMADD231PD  Y4, Y6, Y2
-	VFMADD231PD  Y5, Y6, Y3
-	ADDQ         R9, R8
-	ADDQ         $+8, SI
-	ADDQ         $-1, R11
-	CMPQ         R11, $+0
-	JGT          loop65
+loop64:
+	PREFETCHT0 (DX)(R11*1)
+	MOVQ       BX, R13
+	SHLQ       $+2, R13
+	ADDQ       DX, R13
+	VXORPS     X4, X4, X4
+	TESTQ      $+1, BX
+	JEQ        skip65
+	ADDQ       $-4, R13
+	VPSLLDQ    $+4, X4, X4
+	VPINSRD    $+0, (R13), X4, X4
 
-skip64:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+8, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTQ (R8), Y4
-	VMOVUPS      (SI), Y5
-	VFMADD231PD  Y5, Y4, Y0
-	VMOVUPS      Y0, (SI)
-	VMOVUPS      32(SI), Y0
-	VFMADD231PD  Y0, Y4, Y1
-	VMOVUPS      Y1, 32(SI)
-	ADDQ         DI, SI
-	VPBROADCASTQ 8(R8), Y0
-	VMOVUPS      (SI), Y1
-	VFMADD231PD  Y1, Y0, Y2
-	VMOVUPS      Y2, (SI)
-	VMOVUPS      32(SI), Y1
-	VFMADD231PD  Y1, Y0, Y3
-	VMOVUPS      Y3, 32(SI)
-	ADDQ         DI, SI
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-8, BX
-	CMPQ         BX, $+8
-	JGE          loop63
-
-skip62:
-	CMPQ BX, $+4
-	JLT  skip66
-
-loop67:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+8, DI
-	MOVQ   DX, R8
-	MOVQ   stride+48(FP), R9
-	MOVQ   ahead+72(FP), R10
-	MOVQ   keys+32(FP), R11
-	CMPQ   R11, $+0
-	JLE    skip68
-
-loop69:
-	PREFETCHT0   (R8)(R10*1)
-	VMOVUPS      (R8), Y2
-	VPBROADCASTQ (SI), Y3
-	VFMADD231PD  Y2, Y3, Y0
-	VPBROADCASTQ (SI)(DI*1), Y3
-	VFMADD231PD  Y2, Y3, Y1
-	ADDQ         R9, R8
-	ADDQ         $+8, SI
-	ADDQ         $-1, R11
-	CMPQ         R11, $+0
-	JGT          loop69
-
-skip68:
-	MOVQ         CX, SI
-	MOVQ         depth+40(FP), DI
-	IMULQ        $+8, DI
-	MOVQ         factors+24(FP), R8
-	VPBROADCASTQ (R8), Y2
-	VMOVUPS      (SI), Y3
-	VFMADD231PD  Y3, Y2, Y0
-	VMOVUPS      Y0, (SI)
-	ADDQ         DI, SI
-	VPBROADCASTQ 8(R8), Y0
-	VMOVUPS      (SI), Y2
-	VFMADD231PD  Y2, Y0, Y1
-	VMOVUPS      Y1, (SI)
-	ADDQ         DI, SI
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-4, BX
-	CMPQ         BX, $+4
-	JGE          loop67
+skip65:
+	TESTQ   $+2, BX
+	JEQ     skip66
+	ADDQ    $-8, R13
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (R13), X4, X4
 
 skip66:
-	CMPQ   BX, $+0
-	JLE    skip70
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   panel+16(FP), SI
-	MOVQ   pitch+64(FP), DI
-	IMULQ  $+8, DI
-	MOVQ   stride+48(FP), R8
-	MOVQ   ahead+72(FP), R9
-	MOVQ   keys+32(FP), R10
-	CMPQ   R10, $+0
-	JLE    skip71
+	TESTQ      $+4, BX
+	JEQ        skip67
+	ADDQ       $-16, R13
+	VMOVUPS    (R13), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
 
-loop72:
-	PREFETCHT0 (DX)(R9*1)
-	MOVQ       BX, R11
-	SHLQ       $+3, R11
-	ADDQ       DX, R11
-	VXORPS     X2, X2, X2
-	TESTQ      $+1, BX
-	JEQ        skip73
-	ADDQ       $-8, R11
-	VPSLLDQ    $+8, X2, X2
-	VPINSRQ    $+0, (R11), X2, X2
+skip67:
+	VPBROADCASTD (SI), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VPBROADCASTD (SI)(DI*1), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VPBROADCASTD (SI)(R8*1), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTD (R9), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         R10, DX
+	ADDQ         $+4, SI
+	ADDQ         $+4, R9
+	ADDQ         $-1, R12
+	CMPQ         R12, $+0
+	JGT          loop64
 
-skip73:
-	TESTQ      $+2, BX
-	JEQ        skip74
-	ADDQ       $-16, R11
-	VMOVUPS    (R11), X3
-	VPERM2F128 $+2, Y3, Y2, Y2
-
-skip74:
-	VPBROADCASTQ (SI), Y3
-	VFMADD231PD  Y2, Y3, Y0
-	VPBROADCASTQ (SI)(DI*1), Y3
-	VFMADD231PD  Y2, Y3, Y1
-	ADDQ         R8, DX
-	ADDQ         $+8, SI
-	ADDQ         $-1, R10
-	CMPQ         R10, $+0
-	JGT          loop72
-
-skip71:
+skip63:
 	MOVQ         depth+40(FP), DX
-	IMULQ        $+8, DX
+	IMULQ        $+4, DX
 	MOVQ         factors+24(FP), SI
-	VPBROADCASTQ (SI), Y2
+	VPBROADCASTD (SI), Y4
 	MOVQ         BX, DI
-	SHLQ         $+3, DI
+	SHLQ         $+2, DI
 	ADDQ         CX, DI
-	VXORPS       X3, X3, X3
+	VXORPS       X5, X5, X5
 	TESTQ        $+1, BX
-	JEQ          skip75
-	ADDQ         $-8, DI
-	VPSLLDQ      $+8, X3, X3
-	VPINSRQ      $+0, (DI), X3, X3
+	JEQ          skip68
+	ADDQ         $-4, DI
+	VPSLLDQ      $+4, X5, X5
+	VPINSRD      $+0, (DI), X5, X5
 
-skip75:
-	TESTQ      $+2, BX
-	JEQ        skip76
+skip68:
+	TESTQ   $+2, BX
+	JEQ     skip69
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip69:
+	TESTQ      $+4, BX
+	JEQ        skip70
 	ADDQ       $-16, DI
-	VMOVUPS    (DI), X4
-	VPERM2F128 $+2, Y4, Y3, Y3
+	VMOVUPS    (DI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
 
-skip76:
-	VFMADD231PD  Y3, Y2, Y0
+skip70:
+	VFMADD231PS  Y5, Y4, Y0
 	MOVQ         CX, DI
-	TESTQ        $+2, BX
-	JEQ          skip77
+	TESTQ        $+4, BX
+	JEQ          skip71
 	VMOVUPS      X0, (DI)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DI
 
-skip77:
+skip71:
+	TESTQ   $+2, BX
+	JEQ     skip72
+	VMOVSD  X0, (DI)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DI
+
+skip72:
 	TESTQ  $+1, BX
-	JEQ    skip78
-	VMOVSD X0, (DI)
+	JEQ    skip73
+	VMOVSS X0, (DI)
+
+skip73:
+	ADDQ         DX, CX
+	VPBROADCASTD 4(SI), Y0
+	MOVQ         BX, DI
+	SHLQ         $+2, DI
+	ADDQ         CX, DI
+	VXORPS       X4, X4, X4
+	TESTQ        $+1, BX
+	JEQ          skip74
+	ADDQ         $-4, DI
+	VPSLLDQ      $+4, X4, X4
+	VPINSRD      $+0, (DI), X4, X4
+
+skip74:
+	TESTQ   $+2, BX
+	JEQ     skip75
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip75:
+	TESTQ      $+4, BX
+	JEQ        skip76
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip76:
+	VFMADD231PS  Y4, Y0, Y1
+	MOVQ         CX, DI
+	TESTQ        $+4, BX
+	JEQ          skip77
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, DI
+
+skip77:
+	TESTQ   $+2, BX
+	JEQ     skip78
+	VMOVSD  X1, (DI)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, DI
 
 skip78:
+	TESTQ  $+1, BX
+	JEQ    skip79
+	VMOVSS X1, (DI)
+
+skip79:
 	ADDQ         DX, CX
-	VPBROADCASTQ 8(SI), Y0
+	VPBROADCASTD 8(SI), Y0
+	MOVQ         BX, DI
+	SHLQ         $+2, DI
+	ADDQ         CX, DI
+	VXORPS       X1, X1, X1
+	TESTQ        $+1, BX
+	JEQ          skip80
+	ADDQ         $-4, DI
+	VPSLLDQ      $+4, X1, X1
+	VPINSRD      $+0, (DI), X1, X1
+
+skip80:
+	TESTQ   $+2, BX
+	JEQ     skip81
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip81:
+	TESTQ      $+4, BX
+	JEQ        skip82
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X4
+	VPERM2F128 $+2, Y4, Y1, Y1
+
+skip82:
+	VFMADD231PS  Y1, Y0, Y2
+	MOVQ         CX, DI
+	TESTQ        $+4, BX
+	JEQ          skip83
+	VMOVUPS      X2, (DI)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, DI
+
+skip83:
+	TESTQ   $+2, BX
+	JEQ     skip84
+	VMOVSD  X2, (DI)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, DI
+
+skip84:
+	TESTQ  $+1, BX
+	JEQ    skip85
+	VMOVSS X2, (DI)
+
+skip85:
+	ADDQ         DX, CX
+	VPBROADCASTD 12(SI), Y0
 	MOVQ         BX, SI
-	SHLQ         $+3, SI
+	SHLQ         $+2, SI
+	ADDQ         CX, SI
+	VXORPS       X1, X1, X1
+	TESTQ        $+1, BX
+	JEQ          skip86
+	ADDQ         $-4, SI
+	VPSLLDQ      $+4, X1, X1
+	VPINSRD      $+0, (SI), X1, X1
+
+skip86:
+	TESTQ   $+2, BX
+	JEQ     skip87
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip87:
+	TESTQ      $+4, BX
+	JEQ        skip88
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip88:
+	VFMADD231PS  Y1, Y0, Y3
+	MOVQ         CX, SI
+	TESTQ        $+4, BX
+	JEQ          skip89
+	VMOVUPS      X3, (SI)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, SI
+
+skip89:
+	TESTQ   $+2, BX
+	JEQ     skip90
+	VMOVSD  X3, (SI)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, SI
+
+skip90:
+	TESTQ  $+1, BX
+	JEQ    skip91
+	VMOVSS X3, (SI)
+
+skip91:
+	ADDQ DX, CX
+
+skip62:
+	VZEROUPPER
+	RET
+
+skip53:
+	CMPQ AX, $+3
+	JNE  skip92
+	MOVQ dst+0(FP), CX
+	MOVQ cache+8(FP), DX
+	MOVQ depth+40(FP), BX
+	CMPQ BX, $+16
+	JLT  skip93
+
+loop94:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+4, DI
+	MOVQ   DI, R8
+	ADDQ   DI, R8
+	MOVQ   DX, R9
+	MOVQ   stride+48(FP), R10
+	MOVQ   ahead+72(FP), R11
+	MOVQ   keys+32(FP), R12
+	CMPQ   R12, $+0
+	JLE    skip95
+
+loop96:
+	PREFETCHT0   (R9)(R11*1)
+	VMOVUPS      (R9), Y6
+	VMOVUPS      32(R9), Y7
+	VPBROADCASTD (SI), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VPBROADCASTD (SI)(DI*1), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VPBROADCASTD (SI)(R8*1), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	ADDQ         R10, R9
+	ADDQ         $+4, SI
+	ADDQ         $-1, R12
+	CMPQ         R12, $+0
+	JGT          loop96
+
+skip95:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+4, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTD (R8), Y6
+	VMOVUPS      (SI), Y7
+	VFMADD231PS  Y7, Y6, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y0, Y6, Y1
+	VMOVUPS      Y1, 32(SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 4(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y1, Y0, Y2
+	VMOVUPS      Y2, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y1, Y0, Y3
+	VMOVUPS      Y3, 32(SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 8(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y1, Y0, Y4
+	VMOVUPS      Y4, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y1, Y0, Y5
+	VMOVUPS      Y5, 32(SI)
+	ADDQ         DI, SI
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-16, BX
+	CMPQ         BX, $+16
+	JGE          loop94
+
+skip93:
+	CMPQ BX, $+8
+	JLT  skip97
+
+loop98:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+4, DI
+	MOVQ   DI, R8
+	ADDQ   DI, R8
+	MOVQ   DX, R9
+	MOVQ   stride+48(FP), R10
+	MOVQ   ahead+72(FP), R11
+	MOVQ   keys+32(FP), R12
+	CMPQ   R12, $+0
+	JLE    skip99
+
+loop100:
+	PREFETCHT0   (R9)(R11*1)
+	VMOVUPS      (R9), Y3
+	VPBROADCASTD (SI), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VPBROADCASTD (SI)(DI*1), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VPBROADCASTD (SI)(R8*1), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         R10, R9
+	ADDQ         $+4, SI
+	ADDQ         $-1, R12
+	CMPQ         R12, $+0
+	JGT          loop100
+
+skip99:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+4, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTD (R8), Y3
+	VMOVUPS      (SI), Y4
+	VFMADD231PS  Y4, Y3, Y0
+	VMOVUPS      Y0, (SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 4(R8), Y0
+	VMOVUPS      (SI), Y3
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      Y1, (SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 8(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y1, Y0, Y2
+	VMOVUPS      Y2, (SI)
+	ADDQ         DI, SI
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-8, BX
+	CMPQ         BX, $+8
+	JGE          loop98
+
+skip97:
+	CMPQ   BX, $+0
+	JLE    skip101
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+4, DI
+	MOVQ   DI, R8
+	ADDQ   DI, R8
+	MOVQ   stride+48(FP), R9
+	MOVQ   ahead+72(FP), R10
+	MOVQ   keys+32(FP), R11
+	CMPQ   R11, $+0
+	JLE    skip102
+
+loop103:
+	PREFETCHT0 (DX)(R10*1)
+	MOVQ       BX, R12
+	SHLQ       $+2, R12
+	ADDQ       DX, R12
+	VXORPS     X3, X3, X3
+	TESTQ      $+1, BX
+	JEQ        skip104
+	ADDQ       $-4, R12
+	VPSLLDQ    $+4, X3, X3
+	VPINSRD    $+0, (R12), X3, X3
+
+skip104:
+	TESTQ   $+2, BX
+	JEQ     skip105
+	ADDQ    $-8, R12
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (R12), X3, X3
+
+skip105:
+	TESTQ      $+4, BX
+	JEQ        skip106
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip106:
+	VPBROADCASTD (SI), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VPBROADCASTD (SI)(DI*1), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VPBROADCASTD (SI)(R8*1), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         R9, DX
+	ADDQ         $+4, SI
+	ADDQ         $-1, R11
+	CMPQ         R11, $+0
+	JGT          loop103
+
+skip102:
+	MOVQ         depth+40(FP), DX
+	IMULQ        $+4, DX
+	MOVQ         factors+24(FP), SI
+	VPBROADCASTD (SI), Y3
+	MOVQ         BX, DI
+	SHLQ         $+2, DI
+	ADDQ         CX, DI
+	VXORPS       X4, X4, X4
+	TESTQ        $+1, BX
+	JEQ          skip107
+	ADDQ         $-4, DI
+	VPSLLDQ      $+4, X4, X4
+	VPINSRD      $+0, (DI), X4, X4
+
+skip107:
+	TESTQ   $+2, BX
+	JEQ     skip108
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip108:
+	TESTQ      $+4, BX
+	JEQ        skip109
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip109:
+	VFMADD231PS  Y4, Y3, Y0
+	MOVQ         CX, DI
+	TESTQ        $+4, BX
+	JEQ          skip110
+	VMOVUPS      X0, (DI)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DI
+
+skip110:
+	TESTQ   $+2, BX
+	JEQ     skip111
+	VMOVSD  X0, (DI)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DI
+
+skip111:
+	TESTQ  $+1, BX
+	JEQ    skip112
+	VMOVSS X0, (DI)
+
+skip112:
+	ADDQ         DX, CX
+	VPBROADCASTD 4(SI), Y0
+	MOVQ         BX, DI
+	SHLQ         $+2, DI
+	ADDQ         CX, DI
+	VXORPS       X3, X3, X3
+	TESTQ        $+1, BX
+	JEQ          skip113
+	ADDQ         $-4, DI
+	VPSLLDQ      $+4, X3, X3
+	VPINSRD      $+0, (DI), X3, X3
+
+skip113:
+	TESTQ   $+2, BX
+	JEQ     skip114
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (DI), X3, X3
+
+skip114:
+	TESTQ      $+4, BX
+	JEQ        skip115
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip115:
+	VFMADD231PS  Y3, Y0, Y1
+	MOVQ         CX, DI
+	TESTQ        $+4, BX
+	JEQ          skip116
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, DI
+
+skip116:
+	TESTQ   $+2, BX
+	JEQ     skip117
+	VMOVSD  X1, (DI)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, DI
+
+skip117:
+	TESTQ  $+1, BX
+	JEQ    skip118
+	VMOVSS X1, (DI)
+
+skip118:
+	ADDQ         DX, CX
+	VPBROADCASTD 8(SI), Y0
+	MOVQ         BX, SI
+	SHLQ         $+2, SI
+	ADDQ         CX, SI
+	VXORPS       X1, X1, X1
+	TESTQ        $+1, BX
+	JEQ          skip119
+	ADDQ         $-4, SI
+	VPSLLDQ      $+4, X1, X1
+	VPINSRD      $+0, (SI), X1, X1
+
+skip119:
+	TESTQ   $+2, BX
+	JEQ     skip120
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip120:
+	TESTQ      $+4, BX
+	JEQ        skip121
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y1, Y1
+
+skip121:
+	VFMADD231PS  Y1, Y0, Y2
+	MOVQ         CX, SI
+	TESTQ        $+4, BX
+	JEQ          skip122
+	VMOVUPS      X2, (SI)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, SI
+
+skip122:
+	TESTQ   $+2, BX
+	JEQ     skip123
+	VMOVSD  X2, (SI)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, SI
+
+skip123:
+	TESTQ  $+1, BX
+	JEQ    skip124
+	VMOVSS X2, (SI)
+
+skip124:
+	ADDQ DX, CX
+
+skip101:
+	VZEROUPPER
+	RET
+
+skip92:
+	CMPQ AX, $+2
+	JNE  skip125
+	MOVQ dst+0(FP), CX
+	MOVQ cache+8(FP), DX
+	MOVQ depth+40(FP), BX
+	CMPQ BX, $+32
+	JLT  skip126
+
+loop127:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+4, DI
+	MOVQ   DX, R8
+	MOVQ   stride+48(FP), R9
+	MOVQ   ahead+72(FP), R10
+	MOVQ   keys+32(FP), R11
+	CMPQ   R11, $+0
+	JLE    skip128
+
+loop129:
+	PREFETCHT0   (R8)(R10*1)
+	PREFETCHT0   64(R8)(R10*1)
+	VMOVUPS      (R8), Y8
+	VMOVUPS      32(R8), Y9
+	VMOVUPS      64(R8), Y10
+	VMOVUPS      96(R8), Y11
+	VPBROADCASTD (SI), Y12
+	VFMADD231PS  Y8, Y12, Y0
+	VFMADD231PS  Y9, Y12, Y1
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VPBROADCASTD (SI)(DI*1), Y12
+	VFMADD231PS  Y8, Y12, Y4
+	VFMADD231PS  Y9, Y12, Y5
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	ADDQ         R9, R8
+	ADDQ         $+4, SI
+	ADDQ         $-1, R11
+	CMPQ         R11, $+0
+	JGT          loop129
+
+skip128:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+4, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTD (R8), Y8
+	VMOVUPS      (SI), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y0, Y8, Y1
+	VMOVUPS      Y1, 32(SI)
+	VMOVUPS      64(SI), Y0
+	VFMADD231PS  Y0, Y8, Y2
+	VMOVUPS      Y2, 64(SI)
+	VMOVUPS      96(SI), Y0
+	VFMADD231PS  Y0, Y8, Y3
+	VMOVUPS      Y3, 96(SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 4(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y1, Y0, Y4
+	VMOVUPS      Y4, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y1, Y0, Y5
+	VMOVUPS      Y5, 32(SI)
+	VMOVUPS      64(SI), Y1
+	VFMADD231PS  Y1, Y0, Y6
+	VMOVUPS      Y6, 64(SI)
+	VMOVUPS      96(SI), Y1
+	VFMADD231PS  Y1, Y0, Y7
+	VMOVUPS      Y7, 96(SI)
+	ADDQ         DI, SI
+	ADDQ         $+128, CX
+	ADDQ         $+128, DX
+	ADDQ         $-32, BX
+	CMPQ         BX, $+32
+	JGE          loop127
+
+skip126:
+	CMPQ BX, $+16
+	JLT  skip130
+
+loop131:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+4, DI
+	MOVQ   DX, R8
+	MOVQ   stride+48(FP), R9
+	MOVQ   ahead+72(FP), R10
+	MOVQ   keys+32(FP), R11
+	CMPQ   R11, $+0
+	JLE    skip132
+
+loop133:
+	PREFETCHT0   (R8)(R10*1)
+	VMOVUPS      (R8), Y4
+	VMOVUPS      32(R8), Y5
+	VPBROADCASTD (SI), Y6
+	VFMADD231PS  Y4, Y6, Y0
+	VFMADD231PS  Y5, Y6, Y1
+	VPBROADCASTD (SI)(DI*1), Y6
+	VFMADD231PS  Y4, Y6, Y2
+	VFMADD231PS  Y5, Y6, Y3
+	ADDQ         R9, R8
+	ADDQ         $+4, SI
+	ADDQ         $-1, R11
+	CMPQ         R11, $+0
+	JGT          loop133
+
+skip132:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+4, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTD (R8), Y4
+	VMOVUPS      (SI), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y0, Y4, Y1
+	VMOVUPS      Y1, 32(SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 4(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y1, Y0, Y2
+	VMOVUPS      Y2, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y1, Y0, Y3
+	VMOVUPS      Y3, 32(SI)
+	ADDQ         DI, SI
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-16, BX
+	CMPQ         BX, $+16
+	JGE          loop131
+
+skip130:
+	CMPQ BX, $+8
+	JLT  skip134
+
+loop135:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+4, DI
+	MOVQ   DX, R8
+	MOVQ   stride+48(FP), R9
+	MOVQ   ahead+72(FP), R10
+	MOVQ   keys+32(FP), R11
+	CMPQ   R11, $+0
+	JLE    skip136
+
+loop137:
+	PREFETCHT0   (R8)(R10*1)
+	VMOVUPS      (R8), Y2
+	VPBROADCASTD (SI), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VPBROADCASTD (SI)(DI*1), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         R9, R8
+	ADDQ         $+4, SI
+	ADDQ         $-1, R11
+	CMPQ         R11, $+0
+	JGT          loop137
+
+skip136:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+4, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTD (R8), Y2
+	VMOVUPS      (SI), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VMOVUPS      Y0, (SI)
+	ADDQ         DI, SI
+	VPBROADCASTD 4(R8), Y0
+	VMOVUPS      (SI), Y2
+	VFMADD231PS  Y2, Y0, Y1
+	VMOVUPS      Y1, (SI)
+	ADDQ         DI, SI
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-8, BX
+	CMPQ         BX, $+8
+	JGE          loop135
+
+skip134:
+	CMPQ   BX, $+0
+	JLE    skip138
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+4, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   ahead+72(FP), R9
+	MOVQ   keys+32(FP), R10
+	CMPQ   R10, $+0
+	JLE    skip139
+
+loop140:
+	PREFETCHT0 (DX)(R9*1)
+	MOVQ       BX, R11
+	SHLQ       $+2, R11
+	ADDQ       DX, R11
+	VXORPS     X2, X2, X2
+	TESTQ      $+1, BX
+	JEQ        skip141
+	ADDQ       $-4, R11
+	VPSLLDQ    $+4, X2, X2
+	VPINSRD    $+0, (R11), X2, X2
+
+skip141:
+	TESTQ   $+2, BX
+	JEQ     skip142
+	ADDQ    $-8, R11
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R11), X2, X2
+
+skip142:
+	TESTQ      $+4, BX
+	JEQ        skip143
+	ADDQ       $-16, R11
+	VMOVUPS    (R11), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip143:
+	VPBROADCASTD (SI), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VPBROADCASTD (SI)(DI*1), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         R8, DX
+	ADDQ         $+4, SI
+	ADDQ         $-1, R10
+	CMPQ         R10, $+0
+	JGT          loop140
+
+skip139:
+	MOVQ         depth+40(FP), DX
+	IMULQ        $+4, DX
+	MOVQ         factors+24(FP), SI
+	VPBROADCASTD (SI), Y2
+	MOVQ         BX, DI
+	SHLQ         $+2, DI
+	ADDQ         CX, DI
+	VXORPS       X3, X3, X3
+	TESTQ        $+1, BX
+	JEQ          skip144
+	ADDQ         $-4, DI
+	VPSLLDQ      $+4, X3, X3
+	VPINSRD      $+0, (DI), X3, X3
+
+skip144:
+	TESTQ   $+2, BX
+	JEQ     skip145
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (DI), X3, X3
+
+skip145:
+	TESTQ      $+4, BX
+	JEQ        skip146
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip146:
+	VFMADD231PS  Y3, Y2, Y0
+	MOVQ         CX, DI
+	TESTQ        $+4, BX
+	JEQ          skip147
+	VMOVUPS      X0, (DI)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DI
+
+skip147:
+	TESTQ   $+2, BX
+	JEQ     skip148
+	VMOVSD  X0, (DI)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DI
+
+skip148:
+	TESTQ  $+1, BX
+	JEQ    skip149
+	VMOVSS X0, (DI)
+
+skip149:
+	ADDQ         DX, CX
+	VPBROADCASTD 4(SI), Y0
+	MOVQ         BX, SI
+	SHLQ         $+2, SI
 	ADDQ         CX, SI
 	VXORPS       X2, X2, X2
 	TESTQ        $+1, BX
-	JEQ          skip79
-	ADDQ         $-8, SI
-	VPSLLDQ      $+8, X2, X2
-	VPINSRQ      $+0, (SI), X2, X2
+	JEQ          skip150
+	ADDQ         $-4, SI
+	VPSLLDQ      $+4, X2, X2
+	VPINSRD      $+0, (SI), X2, X2
 
-skip79:
-	TESTQ      $+2, BX
-	JEQ        skip80
+skip150:
+	TESTQ   $+2, BX
+	JEQ     skip151
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip151:
+	TESTQ      $+4, BX
+	JEQ        skip152
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip80:
-	VFMADD231PD  Y2, Y0, Y1
+skip152:
+	VFMADD231PS  Y2, Y0, Y1
 	MOVQ         CX, SI
-	TESTQ        $+2, BX
-	JEQ          skip81
+	TESTQ        $+4, BX
+	JEQ          skip153
 	VMOVUPS      X1, (SI)
 	VEXTRACTF128 $+1, Y1, X1
 	ADDQ         $+16, SI
 
-skip81:
-	TESTQ  $+1, BX
-	JEQ    skip82
-	VMOVSD X1, (SI)
+skip153:
+	TESTQ   $+2, BX
+	JEQ     skip154
+	VMOVSD  X1, (SI)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, SI
 
-skip82:
+skip154:
+	TESTQ  $+1, BX
+	JEQ    skip155
+	VMOVSS X1, (SI)
+
+skip155:
 	ADDQ DX, CX
 
-skip70:
+skip138:
 	VZEROUPPER
 	RET
 
-skip57:
+skip125:
 	CMPQ AX, $+1
-	JNE  skip83
+	JNE  skip156
 	MOVQ dst+0(FP), AX
 	MOVQ cache+8(FP), CX
 	MOVQ depth+40(FP), DX
-	CMPQ DX, $+32
-	JLT  skip84
+	CMPQ DX, $+64
+	JLT  skip157
 
-loop85:
+loop158:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -18293,19 +20845,474 @@ loop85:
 	VXORPS X7, X7, X7
 	MOVQ   panel+16(FP), BX
 	MOVQ   pitch+64(FP), SI
-	IMULQ  $+8, SI
+	IMULQ  $+4, SI
 	MOVQ   CX, SI
 	MOVQ   stride+48(FP), DI
 	MOVQ   ahead+72(FP), R8
 	MOVQ   keys+32(FP), R9
 	CMPQ   R9, $+0
-	JLE    skip86
+	JLE    skip159
 
-loop87:
+loop160:
 	PREFETCHT0   (SI)(R8*1)
 	PREFETCHT0   64(SI)(R8*1)
 	PREFETCHT0   128(SI)(R8*1)
 	PREFETCHT0   192(SI)(R8*1)
+	VPBROADCASTD (BX), Y8
+	VMOVUPS      (SI), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(SI), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(SI), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(SI), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      128(SI), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      160(SI), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      192(SI), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      224(SI), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         DI, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop160
+
+skip159:
+	MOVQ         AX, BX
+	MOVQ         depth+40(FP), SI
+	IMULQ        $+4, SI
+	MOVQ         factors+24(FP), DI
+	VPBROADCASTD (DI), Y8
+	VMOVUPS      (BX), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      32(BX), Y0
+	VFMADD231PS  Y0, Y8, Y1
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      64(BX), Y0
+	VFMADD231PS  Y0, Y8, Y2
+	VMOVUPS      Y2, 64(BX)
+	VMOVUPS      96(BX), Y0
+	VFMADD231PS  Y0, Y8, Y3
+	VMOVUPS      Y3, 96(BX)
+	VMOVUPS      128(BX), Y0
+	VFMADD231PS  Y0, Y8, Y4
+	VMOVUPS      Y4, 128(BX)
+	VMOVUPS      160(BX), Y0
+	VFMADD231PS  Y0, Y8, Y5
+	VMOVUPS      Y5, 160(BX)
+	VMOVUPS      192(BX), Y0
+	VFMADD231PS  Y0, Y8, Y6
+	VMOVUPS      Y6, 192(BX)
+	VMOVUPS      224(BX), Y0
+	VFMADD231PS  Y0, Y8, Y7
+	VMOVUPS      Y7, 224(BX)
+	ADDQ         SI, BX
+	ADDQ         $+256, AX
+	ADDQ         $+256, CX
+	ADDQ         $-64, DX
+	CMPQ         DX, $+64
+	JGE          loop158
+
+skip157:
+	CMPQ DX, $+32
+	JLT  skip161
+
+loop162:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   panel+16(FP), BX
+	MOVQ   pitch+64(FP), SI
+	IMULQ  $+4, SI
+	MOVQ   CX, SI
+	MOVQ   stride+48(FP), DI
+	MOVQ   ahead+72(FP), R8
+	MOVQ   keys+32(FP), R9
+	CMPQ   R9, $+0
+	JLE    skip163
+
+loop164:
+	PREFETCHT0   (SI)(R8*1)
+	PREFETCHT0   64(SI)(R8*1)
+	VPBROADCASTD (BX), Y4
+	VMOVUPS      (SI), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPS      32(SI), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VMOVUPS      64(SI), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VMOVUPS      96(SI), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         DI, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop164
+
+skip163:
+	MOVQ         AX, BX
+	MOVQ         depth+40(FP), SI
+	IMULQ        $+4, SI
+	MOVQ         factors+24(FP), DI
+	VPBROADCASTD (DI), Y4
+	VMOVUPS      (BX), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      32(BX), Y0
+	VFMADD231PS  Y0, Y4, Y1
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      64(BX), Y0
+	VFMADD231PS  Y0, Y4, Y2
+	VMOVUPS      Y2, 64(BX)
+	VMOVUPS      96(BX), Y0
+	VFMADD231PS  Y0, Y4, Y3
+	VMOVUPS      Y3, 96(BX)
+	ADDQ         SI, BX
+	ADDQ         $+128, AX
+	ADDQ         $+128, CX
+	ADDQ         $-32, DX
+	CMPQ         DX, $+32
+	JGE          loop162
+
+skip161:
+	CMPQ DX, $+16
+	JLT  skip165
+
+loop166:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   panel+16(FP), BX
+	MOVQ   pitch+64(FP), SI
+	IMULQ  $+4, SI
+	MOVQ   CX, SI
+	MOVQ   stride+48(FP), DI
+	MOVQ   ahead+72(FP), R8
+	MOVQ   keys+32(FP), R9
+	CMPQ   R9, $+0
+	JLE    skip167
+
+loop168:
+	PREFETCHT0   (SI)(R8*1)
+	VPBROADCASTD (BX), Y2
+	VMOVUPS      (SI), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VMOVUPS      32(SI), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         DI, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop168
+
+skip167:
+	MOVQ         AX, BX
+	MOVQ         depth+40(FP), SI
+	IMULQ        $+4, SI
+	MOVQ         factors+24(FP), DI
+	VPBROADCASTD (DI), Y2
+	VMOVUPS      (BX), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      32(BX), Y0
+	VFMADD231PS  Y0, Y2, Y1
+	VMOVUPS      Y1, 32(BX)
+	ADDQ         SI, BX
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	ADDQ         $-16, DX
+	CMPQ         DX, $+16
+	JGE          loop166
+
+skip165:
+	CMPQ DX, $+8
+	JLT  skip169
+
+loop170:
+	VXORPS X0, X0, X0
+	MOVQ   panel+16(FP), BX
+	MOVQ   pitch+64(FP), SI
+	IMULQ  $+4, SI
+	MOVQ   CX, SI
+	MOVQ   stride+48(FP), DI
+	MOVQ   ahead+72(FP), R8
+	MOVQ   keys+32(FP), R9
+	CMPQ   R9, $+0
+	JLE    skip171
+
+loop172:
+	PREFETCHT0   (SI)(R8*1)
+	VPBROADCASTD (BX), Y1
+	VMOVUPS      (SI), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         DI, SI
+	ADDQ         $+4, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop172
+
+skip171:
+	MOVQ         AX, BX
+	MOVQ         depth+40(FP), SI
+	IMULQ        $+4, SI
+	MOVQ         factors+24(FP), DI
+	VPBROADCASTD (DI), Y1
+	VMOVUPS      (BX), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         SI, BX
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+	ADDQ         $-8, DX
+	CMPQ         DX, $+8
+	JGE          loop170
+
+skip169:
+	CMPQ   DX, $+0
+	JLE    skip173
+	VXORPS X0, X0, X0
+	MOVQ   panel+16(FP), BX
+	MOVQ   pitch+64(FP), SI
+	IMULQ  $+4, SI
+	MOVQ   stride+48(FP), SI
+	MOVQ   ahead+72(FP), DI
+	MOVQ   keys+32(FP), R8
+	CMPQ   R8, $+0
+	JLE    skip174
+
+loop175:
+	PREFETCHT0   (CX)(DI*1)
+	VPBROADCASTD (BX), Y1
+	MOVQ         DX, R9
+	SHLQ         $+2, R9
+	ADDQ         CX, R9
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip176
+	ADDQ         $-4, R9
+	VPSLLDQ      $+4, X2, X2
+	VPINSRD      $+0, (R9), X2, X2
+
+skip176:
+	TESTQ   $+2, DX
+	JEQ     skip177
+	ADDQ    $-8, R9
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (R9), X2, X2
+
+skip177:
+	TESTQ      $+4, DX
+	JEQ        skip178
+	ADDQ       $-16, R9
+	VMOVUPS    (R9), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip178:
+	VFMADD231PS Y2, Y1, Y0
+	ADDQ        SI, CX
+	ADDQ        $+4, BX
+	ADDQ        $-1, R8
+	CMPQ        R8, $+0
+	JGT         loop175
+
+skip174:
+	MOVQ         depth+40(FP), CX
+	IMULQ        $+4, CX
+	MOVQ         factors+24(FP), BX
+	VPBROADCASTD (BX), Y1
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	ADDQ         AX, BX
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip179
+	ADDQ         $-4, BX
+	VPSLLDQ      $+4, X2, X2
+	VPINSRD      $+0, (BX), X2, X2
+
+skip179:
+	TESTQ   $+2, DX
+	JEQ     skip180
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
+
+skip180:
+	TESTQ      $+4, DX
+	JEQ        skip181
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip181:
+	VFMADD231PS  Y2, Y1, Y0
+	MOVQ         AX, BX
+	TESTQ        $+4, DX
+	JEQ          skip182
+	VMOVUPS      X0, (BX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, BX
+
+skip182:
+	TESTQ   $+2, DX
+	JEQ     skip183
+	VMOVSD  X0, (BX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, BX
+
+skip183:
+	TESTQ  $+1, DX
+	JEQ    skip184
+	VMOVSS X0, (BX)
+
+skip184:
+	ADDQ CX, AX
+
+skip173:
+	VZEROUPPER
+	RET
+
+skip156:
+	VZEROUPPER
+	RET
+
+// func mixNarrowF64AVX2(dst *byte, cache *byte, panel *byte, factors *byte, keys int, depth int, stride int, rows int, pitch int, ahead int)
+TEXT ·mixNarrowF64AVX2(SB), NOSPLIT, $0-80
+	MOVQ  rows+56(FP), AX
+	CMPQ  AX, $+1
+	JNE   skip1
+	MOVQ  stride+48(FP), AX
+	MOVQ  depth+40(FP), CX
+	IMULQ $+8, CX
+	CMPQ  AX, CX
+	JNE   skip2
+	MOVQ  dst+0(FP), AX
+	MOVQ  cache+8(FP), CX
+	MOVQ  depth+40(FP), DX
+	CMPQ  DX, $+32
+	JLT   skip3
+
+loop4:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   panel+16(FP), BX
+	MOVQ   CX, SI
+	MOVQ   keys+32(FP), DI
+	SARQ   $+2, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   DI, R9
+	IMULQ  R8, R9
+	MOVQ   DI, R8
+	IMULQ  $+8, R8
+	CMPQ   DI, $+1
+	JLT    skip5
+
+loop6:
+	MOVQ         SI, R10
+	MOVQ         BX, R11
+	VPBROADCASTQ (R11), Y8
+	VMOVUPS      (R10), Y9
+	VFMADD231PD  Y9, Y8, Y0
+	VMOVUPS      32(R10), Y9
+	VFMADD231PD  Y9, Y8, Y1
+	VMOVUPS      64(R10), Y9
+	VFMADD231PD  Y9, Y8, Y2
+	VMOVUPS      96(R10), Y9
+	VFMADD231PD  Y9, Y8, Y3
+	VMOVUPS      128(R10), Y9
+	VFMADD231PD  Y9, Y8, Y4
+	VMOVUPS      160(R10), Y9
+	VFMADD231PD  Y9, Y8, Y5
+	VMOVUPS      192(R10), Y9
+	VFMADD231PD  Y9, Y8, Y6
+	VMOVUPS      224(R10), Y9
+	VFMADD231PD  Y9, Y8, Y7
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTQ (R11), Y8
+	VMOVUPS      (R10), Y9
+	VFMADD231PD  Y9, Y8, Y0
+	VMOVUPS      32(R10), Y9
+	VFMADD231PD  Y9, Y8, Y1
+	VMOVUPS      64(R10), Y9
+	VFMADD231PD  Y9, Y8, Y2
+	VMOVUPS      96(R10), Y9
+	VFMADD231PD  Y9, Y8, Y3
+	VMOVUPS      128(R10), Y9
+	VFMADD231PD  Y9, Y8, Y4
+	VMOVUPS      160(R10), Y9
+	VFMADD231PD  Y9, Y8, Y5
+	VMOVUPS      192(R10), Y9
+	VFMADD231PD  Y9, Y8, Y6
+	VMOVUPS      224(R10), Y9
+	VFMADD231PD  Y9, Y8, Y7
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTQ (R11), Y8
+	VMOVUPS      (R10), Y9
+	VFMADD231PD  Y9, Y8, Y0
+	VMOVUPS      32(R10), Y9
+	VFMADD231PD  Y9, Y8, Y1
+	VMOVUPS      64(R10), Y9
+	VFMADD231PD  Y9, Y8, Y2
+	VMOVUPS      96(R10), Y9
+	VFMADD231PD  Y9, Y8, Y3
+	VMOVUPS      128(R10), Y9
+	VFMADD231PD  Y9, Y8, Y4
+	VMOVUPS      160(R10), Y9
+	VFMADD231PD  Y9, Y8, Y5
+	VMOVUPS      192(R10), Y9
+	VFMADD231PD  Y9, Y8, Y6
+	VMOVUPS      224(R10), Y9
+	VFMADD231PD  Y9, Y8, Y7
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTQ (R11), Y8
+	VMOVUPS      (R10), Y9
+	VFMADD231PD  Y9, Y8, Y0
+	VMOVUPS      32(R10), Y9
+	VFMADD231PD  Y9, Y8, Y1
+	VMOVUPS      64(R10), Y9
+	VFMADD231PD  Y9, Y8, Y2
+	VMOVUPS      96(R10), Y9
+	VFMADD231PD  Y9, Y8, Y3
+	VMOVUPS      128(R10), Y9
+	VFMADD231PD  Y9, Y8, Y4
+	VMOVUPS      160(R10), Y9
+	VFMADD231PD  Y9, Y8, Y5
+	VMOVUPS      192(R10), Y9
+	VFMADD231PD  Y9, Y8, Y6
+	VMOVUPS      224(R10), Y9
+	VFMADD231PD  Y9, Y8, Y7
+	MOVQ         stride+48(FP), R10
+	ADDQ         R10, SI
+	ADDQ         $+8, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop6
+
+skip5:
+	IMULQ $+3, R9
+	ADDQ  R9, SI
+	IMULQ $+3, R8
+	ADDQ  R8, BX
+	MOVQ  keys+32(FP), DI
+	ANDQ  $+3, DI
+	CMPQ  DI, $+1
+	JLT   skip7
+
+loop8:
 	VPBROADCASTQ (BX), Y8
 	VMOVUPS      (SI), Y9
 	VFMADD231PD  Y9, Y8, Y0
@@ -18323,13 +21330,14 @@ loop87:
 	VFMADD231PD  Y9, Y8, Y6
 	VMOVUPS      224(SI), Y9
 	VFMADD231PD  Y9, Y8, Y7
-	ADDQ         DI, SI
+	MOVQ         stride+48(FP), R8
+	ADDQ         R8, SI
 	ADDQ         $+8, BX
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JGT          loop87
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop8
 
-skip86:
+skip7:
 	MOVQ         AX, BX
 	MOVQ         depth+40(FP), SI
 	IMULQ        $+8, SI
@@ -18364,30 +21372,92 @@ skip86:
 	ADDQ         $+256, CX
 	ADDQ         $-32, DX
 	CMPQ         DX, $+32
-	JGE          loop85
+	JGE          loop4
 
-skip84:
+skip3:
 	CMPQ DX, $+16
-	JLT  skip88
+	JLT  skip9
 
-loop89:
+loop10:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   panel+16(FP), BX
-	MOVQ   pitch+64(FP), SI
-	IMULQ  $+8, SI
 	MOVQ   CX, SI
-	MOVQ   stride+48(FP), DI
-	MOVQ   ahead+72(FP), R8
-	MOVQ   keys+32(FP), R9
-	CMPQ   R9, $+0
-	JLE    skip90
+	MOVQ   keys+32(FP), DI
+	SARQ   $+2, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   DI, R9
+	IMULQ  R8, R9
+	MOVQ   DI, R8
+	IMULQ  $+8, R8
+	CMPQ   DI, $+1
+	JLT    skip11
 
-loop91:
-	PREFETCHT0   (SI)(R8*1)
-	PREFETCHT0   64(SI)(R8*1)
+loop12:
+	MOVQ         SI, R10
+	MOVQ         BX, R11
+	VPBROADCASTQ (R11), Y4
+	VMOVUPS      (R10), Y5
+	VFMADD231PD  Y5, Y4, Y0
+	VMOVUPS      32(R10), Y5
+	VFMADD231PD  Y5, Y4, Y1
+	VMOVUPS      64(R10), Y5
+	VFMADD231PD  Y5, Y4, Y2
+	VMOVUPS      96(R10), Y5
+	VFMADD231PD  Y5, Y4, Y3
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTQ (R11), Y4
+	VMOVUPS      (R10), Y5
+	VFMADD231PD  Y5, Y4, Y0
+	VMOVUPS      32(R10), Y5
+	VFMADD231PD  Y5, Y4, Y1
+	VMOVUPS      64(R10), Y5
+	VFMADD231PD  Y5, Y4, Y2
+	VMOVUPS      96(R10), Y5
+	VFMADD231PD  Y5, Y4, Y3
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTQ (R11), Y4
+	VMOVUPS      (R10), Y5
+	VFMADD231PD  Y5, Y4, Y0
+	VMOVUPS      32(R10), Y5
+	VFMADD231PD  Y5, Y4, Y1
+	VMOVUPS      64(R10), Y5
+	VFMADD231PD  Y5, Y4, Y2
+	VMOVUPS      96(R10), Y5
+	VFMADD231PD  Y5, Y4, Y3
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTQ (R11), Y4
+	VMOVUPS      (R10), Y5
+	VFMADD231PD  Y5, Y4, Y0
+	VMOVUPS      32(R10), Y5
+	VFMADD231PD  Y5, Y4, Y1
+	VMOVUPS      64(R10), Y5
+	VFMADD231PD  Y5, Y4, Y2
+	VMOVUPS      96(R10), Y5
+	VFMADD231PD  Y5, Y4, Y3
+	MOVQ         stride+48(FP), R10
+	ADDQ         R10, SI
+	ADDQ         $+8, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop12
+
+skip11:
+	IMULQ $+3, R9
+	ADDQ  R9, SI
+	IMULQ $+3, R8
+	ADDQ  R8, BX
+	MOVQ  keys+32(FP), DI
+	ANDQ  $+3, DI
+	CMPQ  DI, $+1
+	JLT   skip13
+
+loop14:
 	VPBROADCASTQ (BX), Y4
 	VMOVUPS      (SI), Y5
 	VFMADD231PD  Y5, Y4, Y0
@@ -18397,13 +21467,14 @@ loop91:
 	VFMADD231PD  Y5, Y4, Y2
 	VMOVUPS      96(SI), Y5
 	VFMADD231PD  Y5, Y4, Y3
-	ADDQ         DI, SI
+	MOVQ         stride+48(FP), R8
+	ADDQ         R8, SI
 	ADDQ         $+8, BX
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JGT          loop91
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop14
 
-skip90:
+skip13:
 	MOVQ         AX, BX
 	MOVQ         depth+40(FP), SI
 	IMULQ        $+8, SI
@@ -18426,39 +21497,87 @@ skip90:
 	ADDQ         $+128, CX
 	ADDQ         $-16, DX
 	CMPQ         DX, $+16
-	JGE          loop89
+	JGE          loop10
 
-skip88:
+skip9:
 	CMPQ DX, $+8
-	JLT  skip92
+	JLT  skip15
 
-loop93:
+loop16:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   panel+16(FP), BX
-	MOVQ   pitch+64(FP), SI
-	IMULQ  $+8, SI
 	MOVQ   CX, SI
-	MOVQ   stride+48(FP), DI
-	MOVQ   ahead+72(FP), R8
-	MOVQ   keys+32(FP), R9
-	CMPQ   R9, $+0
-	JLE    skip94
+	MOVQ   keys+32(FP), DI
+	SARQ   $+2, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   DI, R9
+	IMULQ  R8, R9
+	MOVQ   DI, R8
+	IMULQ  $+8, R8
+	CMPQ   DI, $+1
+	JLT    skip17
 
-loop95:
-	PREFETCHT0   (SI)(R8*1)
+loop18:
+	MOVQ         SI, R10
+	MOVQ         BX, R11
+	VPBROADCASTQ (R11), Y2
+	VMOVUPS      (R10), Y3
+	VFMADD231PD  Y3, Y2, Y0
+	VMOVUPS      32(R10), Y3
+	VFMADD231PD  Y3, Y2, Y1
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTQ (R11), Y2
+	VMOVUPS      (R10), Y3
+	VFMADD231PD  Y3, Y2, Y0
+	VMOVUPS      32(R10), Y3
+	VFMADD231PD  Y3, Y2, Y1
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTQ (R11), Y2
+	VMOVUPS      (R10), Y3
+	VFMADD231PD  Y3, Y2, Y0
+	VMOVUPS      32(R10), Y3
+	VFMADD231PD  Y3, Y2, Y1
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTQ (R11), Y2
+	VMOVUPS      (R10), Y3
+	VFMADD231PD  Y3, Y2, Y0
+	VMOVUPS      32(R10), Y3
+	VFMADD231PD  Y3, Y2, Y1
+	MOVQ         stride+48(FP), R10
+	ADDQ         R10, SI
+	ADDQ         $+8, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop18
+
+skip17:
+	IMULQ $+3, R9
+	ADDQ  R9, SI
+	IMULQ $+3, R8
+	ADDQ  R8, BX
+	MOVQ  keys+32(FP), DI
+	ANDQ  $+3, DI
+	CMPQ  DI, $+1
+	JLT   skip19
+
+loop20:
 	VPBROADCASTQ (BX), Y2
 	VMOVUPS      (SI), Y3
 	VFMADD231PD  Y3, Y2, Y0
 	VMOVUPS      32(SI), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	ADDQ         DI, SI
+	MOVQ         stride+48(FP), R8
+	ADDQ         R8, SI
 	ADDQ         $+8, BX
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JGT          loop95
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop20
 
-skip94:
+skip19:
 	MOVQ         AX, BX
 	MOVQ         depth+40(FP), SI
 	IMULQ        $+8, SI
@@ -18475,36 +21594,76 @@ skip94:
 	ADDQ         $+64, CX
 	ADDQ         $-8, DX
 	CMPQ         DX, $+8
-	JGE          loop93
+	JGE          loop16
 
-skip92:
+skip15:
 	CMPQ DX, $+4
-	JLT  skip96
+	JLT  skip21
 
-loop97:
+loop22:
 	VXORPS X0, X0, X0
 	MOVQ   panel+16(FP), BX
-	MOVQ   pitch+64(FP), SI
-	IMULQ  $+8, SI
 	MOVQ   CX, SI
-	MOVQ   stride+48(FP), DI
-	MOVQ   ahead+72(FP), R8
-	MOVQ   keys+32(FP), R9
-	CMPQ   R9, $+0
-	JLE    skip98
+	MOVQ   keys+32(FP), DI
+	SARQ   $+2, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   DI, R9
+	IMULQ  R8, R9
+	MOVQ   DI, R8
+	IMULQ  $+8, R8
+	CMPQ   DI, $+1
+	JLT    skip23
 
-loop99:
-	PREFETCHT0   (SI)(R8*1)
+loop24:
+	MOVQ         SI, R10
+	MOVQ         BX, R11
+	VPBROADCASTQ (R11), Y1
+	VMOVUPS      (R10), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTQ (R11), Y1
+	VMOVUPS      (R10), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTQ (R11), Y1
+	VMOVUPS      (R10), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	ADDQ         R9, R10
+	ADDQ         R8, R11
+	VPBROADCASTQ (R11), Y1
+	VMOVUPS      (R10), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	MOVQ         stride+48(FP), R10
+	ADDQ         R10, SI
+	ADDQ         $+8, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop24
+
+skip23:
+	IMULQ $+3, R9
+	ADDQ  R9, SI
+	IMULQ $+3, R8
+	ADDQ  R8, BX
+	MOVQ  keys+32(FP), DI
+	ANDQ  $+3, DI
+	CMPQ  DI, $+1
+	JLT   skip25
+
+loop26:
 	VPBROADCASTQ (BX), Y1
 	VMOVUPS      (SI), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	ADDQ         DI, SI
+	MOVQ         stride+48(FP), R8
+	ADDQ         R8, SI
 	ADDQ         $+8, BX
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JGT          loop99
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop26
 
-skip98:
+skip25:
 	MOVQ         AX, BX
 	MOVQ         depth+40(FP), SI
 	IMULQ        $+8, SI
@@ -18518,50 +21677,158 @@ skip98:
 	ADDQ         $+32, CX
 	ADDQ         $-4, DX
 	CMPQ         DX, $+4
-	JGE          loop97
+	JGE          loop22
 
-skip96:
+skip21:
 	CMPQ   DX, $+0
-	JLE    skip100
+	JLE    skip27
 	VXORPS X0, X0, X0
 	MOVQ   panel+16(FP), BX
-	MOVQ   pitch+64(FP), SI
-	IMULQ  $+8, SI
-	MOVQ   stride+48(FP), SI
-	MOVQ   ahead+72(FP), DI
-	MOVQ   keys+32(FP), R8
-	CMPQ   R8, $+0
-	JLE    skip101
+	MOVQ   keys+32(FP), SI
+	SARQ   $+2, SI
+	MOVQ   stride+48(FP), DI
+	MOVQ   SI, R8
+	IMULQ  DI, R8
+	MOVQ   SI, DI
+	IMULQ  $+8, DI
+	CMPQ   SI, $+1
+	JLT    skip28
 
-loop102:
-	PREFETCHT0   (CX)(DI*1)
-	VPBROADCASTQ (BX), Y1
-	MOVQ         DX, R9
-	SHLQ         $+3, R9
-	ADDQ         CX, R9
+loop29:
+	MOVQ         CX, R9
+	MOVQ         BX, R10
+	VPBROADCASTQ (R10), Y1
+	MOVQ         DX, R11
+	SHLQ         $+3, R11
+	ADDQ         R9, R11
 	VXORPS       X2, X2, X2
 	TESTQ        $+1, DX
-	JEQ          skip103
-	ADDQ         $-8, R9
+	JEQ          skip30
+	ADDQ         $-8, R11
 	VPSLLDQ      $+8, X2, X2
-	VPINSRQ      $+0, (R9), X2, X2
+	VPINSRQ      $+0, (R11), X2, X2
 
-skip103:
+skip30:
 	TESTQ      $+2, DX
-	JEQ        skip104
-	ADDQ       $-16, R9
-	VMOVUPS    (R9), X3
+	JEQ        skip31
+	ADDQ       $-16, R11
+	VMOVUPS    (R11), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip104:
-	VFMADD231PD Y2, Y1, Y0
-	ADDQ        SI, CX
-	ADDQ        $+8, BX
-	ADDQ        $-1, R8
-	CMPQ        R8, $+0
-	JGT         loop102
+skip31:
+	VFMADD231PD  Y2, Y1, Y0
+	ADDQ         R8, R9
+	ADDQ         DI, R10
+	VPBROADCASTQ (R10), Y1
+	MOVQ         DX, R11
+	SHLQ         $+3, R11
+	ADDQ         R9, R11
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip32
+	ADDQ         $-8, R11
+	VPSLLDQ      $+8, X2, X2
+	VPINSRQ      $+0, (R11), X2, X2
 
-skip101:
+skip32:
+	TESTQ      $+2, DX
+	JEQ        skip33
+	ADDQ       $-16, R11
+	VMOVUPS    (R11), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip33:
+	VFMADD231PD  Y2, Y1, Y0
+	ADDQ         R8, R9
+	ADDQ         DI, R10
+	VPBROADCASTQ (R10), Y1
+	MOVQ         DX, R11
+	SHLQ         $+3, R11
+	ADDQ         R9, R11
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip34
+	ADDQ         $-8, R11
+	VPSLLDQ      $+8, X2, X2
+	VPINSRQ      $+0, (R11), X2, X2
+
+skip34:
+	TESTQ      $+2, DX
+	JEQ        skip35
+	ADDQ       $-16, R11
+	VMOVUPS    (R11), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip35:
+	VFMADD231PD  Y2, Y1, Y0
+	ADDQ         R8, R9
+	ADDQ         DI, R10
+	VPBROADCASTQ (R10), Y1
+	MOVQ         DX, R10
+	SHLQ         $+3, R10
+	ADDQ         R9, R10
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip36
+	ADDQ         $-8, R10
+	VPSLLDQ      $+8, X2, X2
+	VPINSRQ      $+0, (R10), X2, X2
+
+skip36:
+	TESTQ      $+2, DX
+	JEQ        skip37
+	ADDQ       $-16, R10
+	VMOVUPS    (R10), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip37:
+	VFMADD231PD Y2, Y1, Y0
+	MOVQ        stride+48(FP), R9
+	ADDQ        R9, CX
+	ADDQ        $+8, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+1
+	JGE         loop29
+
+skip28:
+	IMULQ $+3, R8
+	ADDQ  R8, CX
+	IMULQ $+3, DI
+	ADDQ  DI, BX
+	MOVQ  keys+32(FP), SI
+	ANDQ  $+3, SI
+	CMPQ  SI, $+1
+	JLT   skip38
+
+loop39:
+	VPBROADCASTQ (BX), Y1
+	MOVQ         DX, DI
+	SHLQ         $+3, DI
+	ADDQ         CX, DI
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip40
+	ADDQ         $-8, DI
+	VPSLLDQ      $+8, X2, X2
+	VPINSRQ      $+0, (DI), X2, X2
+
+skip40:
+	TESTQ      $+2, DX
+	JEQ        skip41
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip41:
+	VFMADD231PD Y2, Y1, Y0
+	MOVQ        stride+48(FP), DI
+	ADDQ        DI, CX
+	ADDQ        $+8, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+1
+	JGE         loop39
+
+skip38:
 	MOVQ         depth+40(FP), CX
 	IMULQ        $+8, CX
 	MOVQ         factors+24(FP), BX
@@ -18571,40 +21838,1373 @@ skip101:
 	ADDQ         AX, BX
 	VXORPS       X2, X2, X2
 	TESTQ        $+1, DX
-	JEQ          skip105
+	JEQ          skip42
 	ADDQ         $-8, BX
 	VPSLLDQ      $+8, X2, X2
 	VPINSRQ      $+0, (BX), X2, X2
 
-skip105:
+skip42:
 	TESTQ      $+2, DX
-	JEQ        skip106
+	JEQ        skip43
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip106:
+skip43:
 	VFMADD231PD  Y2, Y1, Y0
 	MOVQ         AX, BX
 	TESTQ        $+2, DX
-	JEQ          skip107
+	JEQ          skip44
 	VMOVUPS      X0, (BX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, BX
 
-skip107:
+skip44:
 	TESTQ  $+1, DX
-	JEQ    skip108
+	JEQ    skip45
 	VMOVSD X0, (BX)
 
-skip108:
+skip45:
 	ADDQ CX, AX
 
-skip100:
+skip27:
 	VZEROUPPER
 	RET
 
+skip2:
+skip1:
+	MOVQ rows+56(FP), AX
+	CMPQ AX, $+4
+	JNE  skip46
+	MOVQ dst+0(FP), CX
+	MOVQ cache+8(FP), DX
+	MOVQ depth+40(FP), BX
+	CMPQ BX, $+8
+	JLT  skip47
+
+loop48:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+8, DI
+	MOVQ   DI, R8
+	ADDQ   DI, R8
+	MOVQ   SI, R9
+	ADDQ   R8, R9
+	ADDQ   DI, R9
+	MOVQ   DX, R10
+	MOVQ   stride+48(FP), R11
+	MOVQ   ahead+72(FP), R12
+	MOVQ   keys+32(FP), R13
+	CMPQ   R13, $+0
+	JLE    skip49
+
+loop50:
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VPBROADCASTQ (SI), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VPBROADCASTQ (SI)(DI*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	VPBROADCASTQ (SI)(R8*1), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	VPBROADCASTQ (R9), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	ADDQ         R11, R10
+	ADDQ         $+8, SI
+	ADDQ         $+8, R9
+	ADDQ         $-1, R13
+	CMPQ         R13, $+0
+	JGT          loop50
+
+skip49:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+8, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTQ (R8), Y8
+	VMOVUPS      (SI), Y9
+	VFMADD231PD  Y9, Y8, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PD  Y0, Y8, Y1
+	VMOVUPS      Y1, 32(SI)
+	ADDQ         DI, SI
+	VPBROADCASTQ 8(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PD  Y1, Y0, Y2
+	VMOVUPS      Y2, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PD  Y1, Y0, Y3
+	VMOVUPS      Y3, 32(SI)
+	ADDQ         DI, SI
+	VPBROADCASTQ 16(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PD  Y1, Y0, Y4
+	VMOVUPS      Y4, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PD  Y1, Y0, Y5
+	VMOVUPS      Y5, 32(SI)
+	ADDQ         DI, SI
+	VPBROADCASTQ 24(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PD  Y1, Y0, Y6
+	VMOVUPS      Y6, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PD  Y1, Y0, Y7
+	VMOVUPS      Y7, 32(SI)
+	ADDQ         DI, SI
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, BX
+	CMPQ         BX, $+8
+	JGE          loop48
+
+skip47:
+	CMPQ BX, $+4
+	JLT  skip51
+
+loop52:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+8, DI
+	MOVQ   DI, R8
+	ADDQ   DI, R8
+	MOVQ   SI, R9
+	ADDQ   R8, R9
+	ADDQ   DI, R9
+	MOVQ   DX, R10
+	MOVQ   stride+48(FP), R11
+	MOVQ   ahead+72(FP), R12
+	MOVQ   keys+32(FP), R13
+	CMPQ   R13, $+0
+	JLE    skip53
+
+loop54:
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R10), Y4
+	VPBROADCASTQ (SI), Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VPBROADCASTQ (SI)(DI*1), Y5
+	VFMADD231PD  Y4, Y5, Y1
+	VPBROADCASTQ (SI)(R8*1), Y5
+	VFMADD231PD  Y4, Y5, Y2
+	VPBROADCASTQ (R9), Y5
+	VFMADD231PD  Y4, Y5, Y3
+	ADDQ         R11, R10
+	ADDQ         $+8, SI
+	ADDQ         $+8, R9
+	ADDQ         $-1, R13
+	CMPQ         R13, $+0
+	JGT          loop54
+
+skip53:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+8, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTQ (R8), Y4
+	VMOVUPS      (SI), Y5
+	VFMADD231PD  Y5, Y4, Y0
+	VMOVUPS      Y0, (SI)
+	ADDQ         DI, SI
+	VPBROADCASTQ 8(R8), Y0
+	VMOVUPS      (SI), Y4
+	VFMADD231PD  Y4, Y0, Y1
+	VMOVUPS      Y1, (SI)
+	ADDQ         DI, SI
+	VPBROADCASTQ 16(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PD  Y1, Y0, Y2
+	VMOVUPS      Y2, (SI)
+	ADDQ         DI, SI
+	VPBROADCASTQ 24(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PD  Y1, Y0, Y3
+	VMOVUPS      Y3, (SI)
+	ADDQ         DI, SI
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-4, BX
+	CMPQ         BX, $+4
+	JGE          loop52
+
+skip51:
+	CMPQ   BX, $+0
+	JLE    skip55
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+8, DI
+	MOVQ   DI, R8
+	ADDQ   DI, R8
+	MOVQ   SI, R9
+	ADDQ   R8, R9
+	ADDQ   DI, R9
+	MOVQ   stride+48(FP), R10
+	MOVQ   ahead+72(FP), R11
+	MOVQ   keys+32(FP), R12
+	CMPQ   R12, $+0
+	JLE    skip56
+
+loop57:
+	PREFETCHT0 (DX)(R11*1)
+	MOVQ       BX, R13
+	SHLQ       $+3, R13
+	ADDQ       DX, R13
+	VXORPS     X4, X4, X4
+	TESTQ      $+1, BX
+	JEQ        skip58
+	ADDQ       $-8, R13
+	VPSLLDQ    $+8, X4, X4
+	VPINSRQ    $+0, (R13), X4, X4
+
+skip58:
+	TESTQ      $+2, BX
+	JEQ        skip59
+	ADDQ       $-16, R13
+	VMOVUPS    (R13), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip59:
+	VPBROADCASTQ (SI), Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VPBROADCASTQ (SI)(DI*1), Y5
+	VFMADD231PD  Y4, Y5, Y1
+	VPBROADCASTQ (SI)(R8*1), Y5
+	VFMADD231PD  Y4, Y5, Y2
+	VPBROADCASTQ (R9), Y5
+	VFMADD231PD  Y4, Y5, Y3
+	ADDQ         R10, DX
+	ADDQ         $+8, SI
+	ADDQ         $+8, R9
+	ADDQ         $-1, R12
+	CMPQ         R12, $+0
+	JGT          loop57
+
+skip56:
+	MOVQ         depth+40(FP), DX
+	IMULQ        $+8, DX
+	MOVQ         factors+24(FP), SI
+	VPBROADCASTQ (SI), Y4
+	MOVQ         BX, DI
+	SHLQ         $+3, DI
+	ADDQ         CX, DI
+	VXORPS       X5, X5, X5
+	TESTQ        $+1, BX
+	JEQ          skip60
+	ADDQ         $-8, DI
+	VPSLLDQ      $+8, X5, X5
+	VPINSRQ      $+0, (DI), X5, X5
+
+skip60:
+	TESTQ      $+2, BX
+	JEQ        skip61
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip61:
+	VFMADD231PD  Y5, Y4, Y0
+	MOVQ         CX, DI
+	TESTQ        $+2, BX
+	JEQ          skip62
+	VMOVUPS      X0, (DI)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DI
+
+skip62:
+	TESTQ  $+1, BX
+	JEQ    skip63
+	VMOVSD X0, (DI)
+
+skip63:
+	ADDQ         DX, CX
+	VPBROADCASTQ 8(SI), Y0
+	MOVQ         BX, DI
+	SHLQ         $+3, DI
+	ADDQ         CX, DI
+	VXORPS       X4, X4, X4
+	TESTQ        $+1, BX
+	JEQ          skip64
+	ADDQ         $-8, DI
+	VPSLLDQ      $+8, X4, X4
+	VPINSRQ      $+0, (DI), X4, X4
+
+skip64:
+	TESTQ      $+2, BX
+	JEQ        skip65
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip65:
+	VFMADD231PD  Y4, Y0, Y1
+	MOVQ         CX, DI
+	TESTQ        $+2, BX
+	JEQ          skip66
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, DI
+
+skip66:
+	TESTQ  $+1, BX
+	JEQ    skip67
+	VMOVSD X1, (DI)
+
+skip67:
+	ADDQ         DX, CX
+	VPBROADCASTQ 16(SI), Y0
+	MOVQ         BX, DI
+	SHLQ         $+3, DI
+	ADDQ         CX, DI
+	VXORPS       X1, X1, X1
+	TESTQ        $+1, BX
+	JEQ          skip68
+	ADDQ         $-8, DI
+	VPSLLDQ      $+8, X1, X1
+	VPINSRQ      $+0, (DI), X1, X1
+
+skip68:
+	TESTQ      $+2, BX
+	JEQ        skip69
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X4
+	VPERM2F128 $+2, Y4, Y1, Y1
+
+skip69:
+	VFMADD231PD  Y1, Y0, Y2
+	MOVQ         CX, DI
+	TESTQ        $+2, BX
+	JEQ          skip70
+	VMOVUPS      X2, (DI)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, DI
+
+skip70:
+	TESTQ  $+1, BX
+	JEQ    skip71
+	VMOVSD X2, (DI)
+
+skip71:
+	ADDQ         DX, CX
+	VPBROADCASTQ 24(SI), Y0
+	MOVQ         BX, SI
+	SHLQ         $+3, SI
+	ADDQ         CX, SI
+	VXORPS       X1, X1, X1
+	TESTQ        $+1, BX
+	JEQ          skip72
+	ADDQ         $-8, SI
+	VPSLLDQ      $+8, X1, X1
+	VPINSRQ      $+0, (SI), X1, X1
+
+skip72:
+	TESTQ      $+2, BX
+	JEQ        skip73
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip73:
+	VFMADD231PD  Y1, Y0, Y3
+	MOVQ         CX, SI
+	TESTQ        $+2, BX
+	JEQ          skip74
+	VMOVUPS      X3, (SI)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, SI
+
+skip74:
+	TESTQ  $+1, BX
+	JEQ    skip75
+	VMOVSD X3, (SI)
+
+skip75:
+	ADDQ DX, CX
+
+skip55:
+	VZEROUPPER
+	RET
+
+skip46:
+	CMPQ AX, $+3
+	JNE  skip76
+	MOVQ dst+0(FP), CX
+	MOVQ cache+8(FP), DX
+	MOVQ depth+40(FP), BX
+	CMPQ BX, $+8
+	JLT  skip77
+
+loop78:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+8, DI
+	MOVQ   DI, R8
+	ADDQ   DI, R8
+	MOVQ   DX, R9
+	MOVQ   stride+48(FP), R10
+	MOVQ   ahead+72(FP), R11
+	MOVQ   keys+32(FP), R12
+	CMPQ   R12, $+0
+	JLE    skip79
+
+loop80:
+	PREFETCHT0   (R9)(R11*1)
+	VMOVUPS      (R9), Y6
+	VMOVUPS      32(R9), Y7
+	VPBROADCASTQ (SI), Y8
+	VFMADD231PD  Y6, Y8, Y0
+	VFMADD231PD  Y7, Y8, Y1
+	VPBROADCASTQ (SI)(DI*1), Y8
+	VFMADD231PD  Y6, Y8, Y2
+	VFMADD231PD  Y7, Y8, Y3
+	VPBROADCASTQ (SI)(R8*1), Y8
+	VFMADD231PD  Y6, Y8, Y4
+	VFMADD231PD  Y7, Y8, Y5
+	ADDQ         R10, R9
+	ADDQ         $+8, SI
+	ADDQ         $-1, R12
+	CMPQ         R12, $+0
+	JGT          loop80
+
+skip79:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+8, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTQ (R8), Y6
+	VMOVUPS      (SI), Y7
+	VFMADD231PD  Y7, Y6, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PD  Y0, Y6, Y1
+	VMOVUPS      Y1, 32(SI)
+	ADDQ         DI, SI
+	VPBROADCASTQ 8(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PD  Y1, Y0, Y2
+	VMOVUPS      Y2, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PD  Y1, Y0, Y3
+	VMOVUPS      Y3, 32(SI)
+	ADDQ         DI, SI
+	VPBROADCASTQ 16(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PD  Y1, Y0, Y4
+	VMOVUPS      Y4, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PD  Y1, Y0, Y5
+	VMOVUPS      Y5, 32(SI)
+	ADDQ         DI, SI
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, BX
+	CMPQ         BX, $+8
+	JGE          loop78
+
+skip77:
+	CMPQ BX, $+4
+	JLT  skip81
+
+loop82:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+8, DI
+	MOVQ   DI, R8
+	ADDQ   DI, R8
+	MOVQ   DX, R9
+	MOVQ   stride+48(FP), R10
+	MOVQ   ahead+72(FP), R11
+	MOVQ   keys+32(FP), R12
+	CMPQ   R12, $+0
+	JLE    skip83
+
+loop84:
+	PREFETCHT0   (R9)(R11*1)
+	VMOVUPS      (R9), Y3
+	VPBROADCASTQ (SI), Y4
+	VFMADD231PD  Y3, Y4, Y0
+	VPBROADCASTQ (SI)(DI*1), Y4
+	VFMADD231PD  Y3, Y4, Y1
+	VPBROADCASTQ (SI)(R8*1), Y4
+	VFMADD231PD  Y3, Y4, Y2
+	ADDQ         R10, R9
+	ADDQ         $+8, SI
+	ADDQ         $-1, R12
+	CMPQ         R12, $+0
+	JGT          loop84
+
 skip83:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+8, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTQ (R8), Y3
+	VMOVUPS      (SI), Y4
+	VFMADD231PD  Y4, Y3, Y0
+	VMOVUPS      Y0, (SI)
+	ADDQ         DI, SI
+	VPBROADCASTQ 8(R8), Y0
+	VMOVUPS      (SI), Y3
+	VFMADD231PD  Y3, Y0, Y1
+	VMOVUPS      Y1, (SI)
+	ADDQ         DI, SI
+	VPBROADCASTQ 16(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PD  Y1, Y0, Y2
+	VMOVUPS      Y2, (SI)
+	ADDQ         DI, SI
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-4, BX
+	CMPQ         BX, $+4
+	JGE          loop82
+
+skip81:
+	CMPQ   BX, $+0
+	JLE    skip85
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+8, DI
+	MOVQ   DI, R8
+	ADDQ   DI, R8
+	MOVQ   stride+48(FP), R9
+	MOVQ   ahead+72(FP), R10
+	MOVQ   keys+32(FP), R11
+	CMPQ   R11, $+0
+	JLE    skip86
+
+loop87:
+	PREFETCHT0 (DX)(R10*1)
+	MOVQ       BX, R12
+	SHLQ       $+3, R12
+	ADDQ       DX, R12
+	VXORPS     X3, X3, X3
+	TESTQ      $+1, BX
+	JEQ        skip88
+	ADDQ       $-8, R12
+	VPSLLDQ    $+8, X3, X3
+	VPINSRQ    $+0, (R12), X3, X3
+
+skip88:
+	TESTQ      $+2, BX
+	JEQ        skip89
+	ADDQ       $-16, R12
+	VMOVUPS    (R12), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip89:
+	VPBROADCASTQ (SI), Y4
+	VFMADD231PD  Y3, Y4, Y0
+	VPBROADCASTQ (SI)(DI*1), Y4
+	VFMADD231PD  Y3, Y4, Y1
+	VPBROADCASTQ (SI)(R8*1), Y4
+	VFMADD231PD  Y3, Y4, Y2
+	ADDQ         R9, DX
+	ADDQ         $+8, SI
+	ADDQ         $-1, R11
+	CMPQ         R11, $+0
+	JGT          loop87
+
+skip86:
+	MOVQ         depth+40(FP), DX
+	IMULQ        $+8, DX
+	MOVQ         factors+24(FP), SI
+	VPBROADCASTQ (SI), Y3
+	MOVQ         BX, DI
+	SHLQ         $+3, DI
+	ADDQ         CX, DI
+	VXORPS       X4, X4, X4
+	TESTQ        $+1, BX
+	JEQ          skip90
+	ADDQ         $-8, DI
+	VPSLLDQ      $+8, X4, X4
+	VPINSRQ      $+0, (DI), X4, X4
+
+skip90:
+	TESTQ      $+2, BX
+	JEQ        skip91
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip91:
+	VFMADD231PD  Y4, Y3, Y0
+	MOVQ         CX, DI
+	TESTQ        $+2, BX
+	JEQ          skip92
+	VMOVUPS      X0, (DI)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DI
+
+skip92:
+	TESTQ  $+1, BX
+	JEQ    skip93
+	VMOVSD X0, (DI)
+
+skip93:
+	ADDQ         DX, CX
+	VPBROADCASTQ 8(SI), Y0
+	MOVQ         BX, DI
+	SHLQ         $+3, DI
+	ADDQ         CX, DI
+	VXORPS       X3, X3, X3
+	TESTQ        $+1, BX
+	JEQ          skip94
+	ADDQ         $-8, DI
+	VPSLLDQ      $+8, X3, X3
+	VPINSRQ      $+0, (DI), X3, X3
+
+skip94:
+	TESTQ      $+2, BX
+	JEQ        skip95
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip95:
+	VFMADD231PD  Y3, Y0, Y1
+	MOVQ         CX, DI
+	TESTQ        $+2, BX
+	JEQ          skip96
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, DI
+
+skip96:
+	TESTQ  $+1, BX
+	JEQ    skip97
+	VMOVSD X1, (DI)
+
+skip97:
+	ADDQ         DX, CX
+	VPBROADCASTQ 16(SI), Y0
+	MOVQ         BX, SI
+	SHLQ         $+3, SI
+	ADDQ         CX, SI
+	VXORPS       X1, X1, X1
+	TESTQ        $+1, BX
+	JEQ          skip98
+	ADDQ         $-8, SI
+	VPSLLDQ      $+8, X1, X1
+	VPINSRQ      $+0, (SI), X1, X1
+
+skip98:
+	TESTQ      $+2, BX
+	JEQ        skip99
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y1, Y1
+
+skip99:
+	VFMADD231PD  Y1, Y0, Y2
+	MOVQ         CX, SI
+	TESTQ        $+2, BX
+	JEQ          skip100
+	VMOVUPS      X2, (SI)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, SI
+
+skip100:
+	TESTQ  $+1, BX
+	JEQ    skip101
+	VMOVSD X2, (SI)
+
+skip101:
+	ADDQ DX, CX
+
+skip85:
+	VZEROUPPER
+	RET
+
+skip76:
+	CMPQ AX, $+2
+	JNE  skip102
+	MOVQ dst+0(FP), CX
+	MOVQ cache+8(FP), DX
+	MOVQ depth+40(FP), BX
+	CMPQ BX, $+16
+	JLT  skip103
+
+loop104:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+8, DI
+	MOVQ   DX, R8
+	MOVQ   stride+48(FP), R9
+	MOVQ   ahead+72(FP), R10
+	MOVQ   keys+32(FP), R11
+	CMPQ   R11, $+0
+	JLE    skip105
+
+loop106:
+	PREFETCHT0   (R8)(R10*1)
+	PREFETCHT0   64(R8)(R10*1)
+	VMOVUPS      (R8), Y8
+	VMOVUPS      32(R8), Y9
+	VMOVUPS      64(R8), Y10
+	VMOVUPS      96(R8), Y11
+	VPBROADCASTQ (SI), Y12
+	VFMADD231PD  Y8, Y12, Y0
+	VFMADD231PD  Y9, Y12, Y1
+	VFMADD231PD  Y10, Y12, Y2
+	VFMADD231PD  Y11, Y12, Y3
+	VPBROADCASTQ (SI)(DI*1), Y12
+	VFMADD231PD  Y8, Y12, Y4
+	VFMADD231PD  Y9, Y12, Y5
+	VFMADD231PD  Y10, Y12, Y6
+	VFMADD231PD  Y11, Y12, Y7
+	ADDQ         R9, R8
+	ADDQ         $+8, SI
+	ADDQ         $-1, R11
+	CMPQ         R11, $+0
+	JGT          loop106
+
+skip105:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+8, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTQ (R8), Y8
+	VMOVUPS      (SI), Y9
+	VFMADD231PD  Y9, Y8, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PD  Y0, Y8, Y1
+	VMOVUPS      Y1, 32(SI)
+	VMOVUPS      64(SI), Y0
+	VFMADD231PD  Y0, Y8, Y2
+	VMOVUPS      Y2, 64(SI)
+	VMOVUPS      96(SI), Y0
+	VFMADD231PD  Y0, Y8, Y3
+	VMOVUPS      Y3, 96(SI)
+	ADDQ         DI, SI
+	VPBROADCASTQ 8(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PD  Y1, Y0, Y4
+	VMOVUPS      Y4, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PD  Y1, Y0, Y5
+	VMOVUPS      Y5, 32(SI)
+	VMOVUPS      64(SI), Y1
+	VFMADD231PD  Y1, Y0, Y6
+	VMOVUPS      Y6, 64(SI)
+	VMOVUPS      96(SI), Y1
+	VFMADD231PD  Y1, Y0, Y7
+	VMOVUPS      Y7, 96(SI)
+	ADDQ         DI, SI
+	ADDQ         $+128, CX
+	ADDQ         $+128, DX
+	ADDQ         $-16, BX
+	CMPQ         BX, $+16
+	JGE          loop104
+
+skip103:
+	CMPQ BX, $+8
+	JLT  skip107
+
+loop108:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+8, DI
+	MOVQ   DX, R8
+	MOVQ   stride+48(FP), R9
+	MOVQ   ahead+72(FP), R10
+	MOVQ   keys+32(FP), R11
+	CMPQ   R11, $+0
+	JLE    skip109
+
+loop110:
+	PREFETCHT0   (R8)(R10*1)
+	VMOVUPS      (R8), Y4
+	VMOVUPS      32(R8), Y5
+	VPBROADCASTQ (SI), Y6
+	VFMADD231PD  Y4, Y6, Y0
+	VFMADD231PD  Y5, Y6, Y1
+	VPBROADCASTQ (SI)(DI*1), Y6
+	VFMADD231PD  Y4, Y6, Y2
+	VFMADD231PD  Y5, Y6, Y3
+	ADDQ         R9, R8
+	ADDQ         $+8, SI
+	ADDQ         $-1, R11
+	CMPQ         R11, $+0
+	JGT          loop110
+
+skip109:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+8, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTQ (R8), Y4
+	VMOVUPS      (SI), Y5
+	VFMADD231PD  Y5, Y4, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PD  Y0, Y4, Y1
+	VMOVUPS      Y1, 32(SI)
+	ADDQ         DI, SI
+	VPBROADCASTQ 8(R8), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PD  Y1, Y0, Y2
+	VMOVUPS      Y2, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PD  Y1, Y0, Y3
+	VMOVUPS      Y3, 32(SI)
+	ADDQ         DI, SI
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $-8, BX
+	CMPQ         BX, $+8
+	JGE          loop108
+
+skip107:
+	CMPQ BX, $+4
+	JLT  skip111
+
+loop112:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+8, DI
+	MOVQ   DX, R8
+	MOVQ   stride+48(FP), R9
+	MOVQ   ahead+72(FP), R10
+	MOVQ   keys+32(FP), R11
+	CMPQ   R11, $+0
+	JLE    skip113
+
+loop114:
+	PREFETCHT0   (R8)(R10*1)
+	VMOVUPS      (R8), Y2
+	VPBROADCASTQ (SI), Y3
+	VFMADD231PD  Y2, Y3, Y0
+	VPBROADCASTQ (SI)(DI*1), Y3
+	VFMADD231PD  Y2, Y3, Y1
+	ADDQ         R9, R8
+	ADDQ         $+8, SI
+	ADDQ         $-1, R11
+	CMPQ         R11, $+0
+	JGT          loop114
+
+skip113:
+	MOVQ         CX, SI
+	MOVQ         depth+40(FP), DI
+	IMULQ        $+8, DI
+	MOVQ         factors+24(FP), R8
+	VPBROADCASTQ (R8), Y2
+	VMOVUPS      (SI), Y3
+	VFMADD231PD  Y3, Y2, Y0
+	VMOVUPS      Y0, (SI)
+	ADDQ         DI, SI
+	VPBROADCASTQ 8(R8), Y0
+	VMOVUPS      (SI), Y2
+	VFMADD231PD  Y2, Y0, Y1
+	VMOVUPS      Y1, (SI)
+	ADDQ         DI, SI
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $-4, BX
+	CMPQ         BX, $+4
+	JGE          loop112
+
+skip111:
+	CMPQ   BX, $+0
+	JLE    skip115
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   panel+16(FP), SI
+	MOVQ   pitch+64(FP), DI
+	IMULQ  $+8, DI
+	MOVQ   stride+48(FP), R8
+	MOVQ   ahead+72(FP), R9
+	MOVQ   keys+32(FP), R10
+	CMPQ   R10, $+0
+	JLE    skip116
+
+loop117:
+	PREFETCHT0 (DX)(R9*1)
+	MOVQ       BX, R11
+	SHLQ       $+3, R11
+	ADDQ       DX, R11
+	VXORPS     X2, X2, X2
+	TESTQ      $+1, BX
+	JEQ        skip118
+	ADDQ       $-8, R11
+	VPSLLDQ    $+8, X2, X2
+	VPINSRQ    $+0, (R11), X2, X2
+
+skip118:
+	TESTQ      $+2, BX
+	JEQ        skip119
+	ADDQ       $-16, R11
+	VMOVUPS    (R11), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip119:
+	VPBROADCASTQ (SI), Y3
+	VFMADD231PD  Y2, Y3, Y0
+	VPBROADCASTQ (SI)(DI*1), Y3
+	VFMADD231PD  Y2, Y3, Y1
+	ADDQ         R8, DX
+	ADDQ         $+8, SI
+	ADDQ         $-1, R10
+	CMPQ         R10, $+0
+	JGT          loop117
+
+skip116:
+	MOVQ         depth+40(FP), DX
+	IMULQ        $+8, DX
+	MOVQ         factors+24(FP), SI
+	VPBROADCASTQ (SI), Y2
+	MOVQ         BX, DI
+	SHLQ         $+3, DI
+	ADDQ         CX, DI
+	VXORPS       X3, X3, X3
+	TESTQ        $+1, BX
+	JEQ          skip120
+	ADDQ         $-8, DI
+	VPSLLDQ      $+8, X3, X3
+	VPINSRQ      $+0, (DI), X3, X3
+
+skip120:
+	TESTQ      $+2, BX
+	JEQ        skip121
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip121:
+	VFMADD231PD  Y3, Y2, Y0
+	MOVQ         CX, DI
+	TESTQ        $+2, BX
+	JEQ          skip122
+	VMOVUPS      X0, (DI)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DI
+
+skip122:
+	TESTQ  $+1, BX
+	JEQ    skip123
+	VMOVSD X0, (DI)
+
+skip123:
+	ADDQ         DX, CX
+	VPBROADCASTQ 8(SI), Y0
+	MOVQ         BX, SI
+	SHLQ         $+3, SI
+	ADDQ         CX, SI
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, BX
+	JEQ          skip124
+	ADDQ         $-8, SI
+	VPSLLDQ      $+8, X2, X2
+	VPINSRQ      $+0, (SI), X2, X2
+
+skip124:
+	TESTQ      $+2, BX
+	JEQ        skip125
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip125:
+	VFMADD231PD  Y2, Y0, Y1
+	MOVQ         CX, SI
+	TESTQ        $+2, BX
+	JEQ          skip126
+	VMOVUPS      X1, (SI)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, SI
+
+skip126:
+	TESTQ  $+1, BX
+	JEQ    skip127
+	VMOVSD X1, (SI)
+
+skip127:
+	ADDQ DX, CX
+
+skip115:
+	VZEROUPPER
+	RET
+
+skip102:
+	CMPQ AX, $+1
+	JNE  skip128
+	MOVQ dst+0(FP), AX
+	MOVQ cache+8(FP), CX
+	MOVQ depth+40(FP), DX
+	CMPQ DX, $+32
+	JLT  skip129
+
+loop130:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   panel+16(FP), BX
+	MOVQ   pitch+64(FP), SI
+	IMULQ  $+8, SI
+	MOVQ   CX, SI
+	MOVQ   stride+48(FP), DI
+	MOVQ   ahead+72(FP), R8
+	MOVQ   keys+32(FP), R9
+	CMPQ   R9, $+0
+	JLE    skip131
+
+loop132:
+	PREFETCHT0   (SI)(R8*1)
+	PREFETCHT0   64(SI)(R8*1)
+	PREFETCHT0   128(SI)(R8*1)
+	PREFETCHT0   192(SI)(R8*1)
+	VPBROADCASTQ (BX), Y8
+	VMOVUPS      (SI), Y9
+	VFMADD231PD  Y9, Y8, Y0
+	VMOVUPS      32(SI), Y9
+	VFMADD231PD  Y9, Y8, Y1
+	VMOVUPS      64(SI), Y9
+	VFMADD231PD  Y9, Y8, Y2
+	VMOVUPS      96(SI), Y9
+	VFMADD231PD  Y9, Y8, Y3
+	VMOVUPS      128(SI), Y9
+	VFMADD231PD  Y9, Y8, Y4
+	VMOVUPS      160(SI), Y9
+	VFMADD231PD  Y9, Y8, Y5
+	VMOVUPS      192(SI), Y9
+	VFMADD231PD  Y9, Y8, Y6
+	VMOVUPS      224(SI), Y9
+	VFMADD231PD  Y9, Y8, Y7
+	ADDQ         DI, SI
+	ADDQ         $+8, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop132
+
+skip131:
+	MOVQ         AX, BX
+	MOVQ         depth+40(FP), SI
+	IMULQ        $+8, SI
+	MOVQ         factors+24(FP), DI
+	VPBROADCASTQ (DI), Y8
+	VMOVUPS      (BX), Y9
+	VFMADD231PD  Y9, Y8, Y0
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      32(BX), Y0
+	VFMADD231PD  Y0, Y8, Y1
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      64(BX), Y0
+	VFMADD231PD  Y0, Y8, Y2
+	VMOVUPS      Y2, 64(BX)
+	VMOVUPS      96(BX), Y0
+	VFMADD231PD  Y0, Y8, Y3
+	VMOVUPS      Y3, 96(BX)
+	VMOVUPS      128(BX), Y0
+	VFMADD231PD  Y0, Y8, Y4
+	VMOVUPS      Y4, 128(BX)
+	VMOVUPS      160(BX), Y0
+	VFMADD231PD  Y0, Y8, Y5
+	VMOVUPS      Y5, 160(BX)
+	VMOVUPS      192(BX), Y0
+	VFMADD231PD  Y0, Y8, Y6
+	VMOVUPS      Y6, 192(BX)
+	VMOVUPS      224(BX), Y0
+	VFMADD231PD  Y0, Y8, Y7
+	VMOVUPS      Y7, 224(BX)
+	ADDQ         SI, BX
+	ADDQ         $+256, AX
+	ADDQ         $+256, CX
+	ADDQ         $-32, DX
+	CMPQ         DX, $+32
+	JGE          loop130
+
+skip129:
+	CMPQ DX, $+16
+	JLT  skip133
+
+loop134:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   panel+16(FP), BX
+	MOVQ   pitch+64(FP), SI
+	IMULQ  $+8, SI
+	MOVQ   CX, SI
+	MOVQ   stride+48(FP), DI
+	MOVQ   ahead+72(FP), R8
+	MOVQ   keys+32(FP), R9
+	CMPQ   R9, $+0
+	JLE    skip135
+
+loop136:
+	PREFETCHT0   (SI)(R8*1)
+	PREFETCHT0   64(SI)(R8*1)
+	VPBROADCASTQ (BX), Y4
+	VMOVUPS      (SI), Y5
+	VFMADD231PD  Y5, Y4, Y0
+	VMOVUPS      32(SI), Y5
+	VFMADD231PD  Y5, Y4, Y1
+	VMOVUPS      64(SI), Y5
+	VFMADD231PD  Y5, Y4, Y2
+	VMOVUPS      96(SI), Y5
+	VFMADD231PD  Y5, Y4, Y3
+	ADDQ         DI, SI
+	ADDQ         $+8, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop136
+
+skip135:
+	MOVQ         AX, BX
+	MOVQ         depth+40(FP), SI
+	IMULQ        $+8, SI
+	MOVQ         factors+24(FP), DI
+	VPBROADCASTQ (DI), Y4
+	VMOVUPS      (BX), Y5
+	VFMADD231PD  Y5, Y4, Y0
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      32(BX), Y0
+	VFMADD231PD  Y0, Y4, Y1
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      64(BX), Y0
+	VFMADD231PD  Y0, Y4, Y2
+	VMOVUPS      Y2, 64(BX)
+	VMOVUPS      96(BX), Y0
+	VFMADD231PD  Y0, Y4, Y3
+	VMOVUPS      Y3, 96(BX)
+	ADDQ         SI, BX
+	ADDQ         $+128, AX
+	ADDQ         $+128, CX
+	ADDQ         $-16, DX
+	CMPQ         DX, $+16
+	JGE          loop134
+
+skip133:
+	CMPQ DX, $+8
+	JLT  skip137
+
+loop138:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   panel+16(FP), BX
+	MOVQ   pitch+64(FP), SI
+	IMULQ  $+8, SI
+	MOVQ   CX, SI
+	MOVQ   stride+48(FP), DI
+	MOVQ   ahead+72(FP), R8
+	MOVQ   keys+32(FP), R9
+	CMPQ   R9, $+0
+	JLE    skip139
+
+loop140:
+	PREFETCHT0   (SI)(R8*1)
+	VPBROADCASTQ (BX), Y2
+	VMOVUPS      (SI), Y3
+	VFMADD231PD  Y3, Y2, Y0
+	VMOVUPS      32(SI), Y3
+	VFMADD231PD  Y3, Y2, Y1
+	ADDQ         DI, SI
+	ADDQ         $+8, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop140
+
+skip139:
+	MOVQ         AX, BX
+	MOVQ         depth+40(FP), SI
+	IMULQ        $+8, SI
+	MOVQ         factors+24(FP), DI
+	VPBROADCASTQ (DI), Y2
+	VMOVUPS      (BX), Y3
+	VFMADD231PD  Y3, Y2, Y0
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      32(BX), Y0
+	VFMADD231PD  Y0, Y2, Y1
+	VMOVUPS      Y1, 32(BX)
+	ADDQ         SI, BX
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	ADDQ         $-8, DX
+	CMPQ         DX, $+8
+	JGE          loop138
+
+skip137:
+	CMPQ DX, $+4
+	JLT  skip141
+
+loop142:
+	VXORPS X0, X0, X0
+	MOVQ   panel+16(FP), BX
+	MOVQ   pitch+64(FP), SI
+	IMULQ  $+8, SI
+	MOVQ   CX, SI
+	MOVQ   stride+48(FP), DI
+	MOVQ   ahead+72(FP), R8
+	MOVQ   keys+32(FP), R9
+	CMPQ   R9, $+0
+	JLE    skip143
+
+loop144:
+	PREFETCHT0   (SI)(R8*1)
+	VPBROADCASTQ (BX), Y1
+	VMOVUPS      (SI), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	ADDQ         DI, SI
+	ADDQ         $+8, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JGT          loop144
+
+skip143:
+	MOVQ         AX, BX
+	MOVQ         depth+40(FP), SI
+	IMULQ        $+8, SI
+	MOVQ         factors+24(FP), DI
+	VPBROADCASTQ (DI), Y1
+	VMOVUPS      (BX), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         SI, BX
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+	ADDQ         $-4, DX
+	CMPQ         DX, $+4
+	JGE          loop142
+
+skip141:
+	CMPQ   DX, $+0
+	JLE    skip145
+	VXORPS X0, X0, X0
+	MOVQ   panel+16(FP), BX
+	MOVQ   pitch+64(FP), SI
+	IMULQ  $+8, SI
+	MOVQ   stride+48(FP), SI
+	MOVQ   ahead+72(FP), DI
+	MOVQ   keys+32(FP), R8
+	CMPQ   R8, $+0
+	JLE    skip146
+
+loop147:
+	PREFETCHT0   (CX)(DI*1)
+	VPBROADCASTQ (BX), Y1
+	MOVQ         DX, R9
+	SHLQ         $+3, R9
+	ADDQ         CX, R9
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip148
+	ADDQ         $-8, R9
+	VPSLLDQ      $+8, X2, X2
+	VPINSRQ      $+0, (R9), X2, X2
+
+skip148:
+	TESTQ      $+2, DX
+	JEQ        skip149
+	ADDQ       $-16, R9
+	VMOVUPS    (R9), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip149:
+	VFMADD231PD Y2, Y1, Y0
+	ADDQ        SI, CX
+	ADDQ        $+8, BX
+	ADDQ        $-1, R8
+	CMPQ        R8, $+0
+	JGT         loop147
+
+skip146:
+	MOVQ         depth+40(FP), CX
+	IMULQ        $+8, CX
+	MOVQ         factors+24(FP), BX
+	VPBROADCASTQ (BX), Y1
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	ADDQ         AX, BX
+	VXORPS       X2, X2, X2
+	TESTQ        $+1, DX
+	JEQ          skip150
+	ADDQ         $-8, BX
+	VPSLLDQ      $+8, X2, X2
+	VPINSRQ      $+0, (BX), X2, X2
+
+skip150:
+	TESTQ      $+2, DX
+	JEQ        skip151
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip151:
+	VFMADD231PD  Y2, Y1, Y0
+	MOVQ         AX, BX
+	TESTQ        $+2, DX
+	JEQ          skip152
+	VMOVUPS      X0, (BX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, BX
+
+skip152:
+	TESTQ  $+1, DX
+	JEQ    skip153
+	VMOVSD X0, (BX)
+
+skip153:
+	ADDQ CX, AX
+
+skip145:
+	VZEROUPPER
+	RET
+
+skip128:
 	VZEROUPPER
 	RET
 

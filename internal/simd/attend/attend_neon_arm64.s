@@ -11512,6 +11512,7 @@ TEXT ·scoreNarrowF16NEON(SB), NOSPLIT, $0-80
 	BLT skip2
 
 loop3:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
@@ -11528,17 +11529,16 @@ loop3:
 	WORD $0x4f00e40f // movi v15.16b, #0
 	WORD $0x4f00e410 // movi v16.16b, #0
 	WORD $0x4f00e411 // movi v17.16b, #0
-	MOVD panel+16(FP), R4
-	MOVD depth+40(FP), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD stride+48(FP), R6
+	MOVD panel+16(FP), R5
+	MOVD depth+40(FP), R6
+	MOVD $4, R7
+	MUL R7, R6
 	MOVD R2, R7
-	MOVD R6, R8
-	ADD R6, R8
+	MOVD R4, R8
+	ADD R4, R8
 	MOVD R7, R9
 	ADD R8, R9
-	ADD R6, R9
+	ADD R4, R9
 	MOVD depth+40(FP), R10
 	CMP $32, R10
 	BLT skip4
@@ -11547,16 +11547,16 @@ loop5:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4000f2 // ldr d18, [x7, #0]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0xfc6668f3 // ldr d19, [x7, x6]
+	WORD $0xfc6468f3 // ldr d19, [x7, x4]
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
 	WORD $0xfc6868f4 // ldr d20, [x7, x8]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
@@ -11567,28 +11567,28 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
 	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4004f2 // ldr d18, [x7, #8]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $8, R12
 	WORD $0xfd400193 // ldr d19, [x12, #0]
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
@@ -11603,28 +11603,28 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00576 // ldr q22, [x11, #16]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00576 // ldr q22, [x11, #16]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00576 // ldr q22, [x11, #16]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
 	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4008f2 // ldr d18, [x7, #16]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $16, R12
 	WORD $0xfd400193 // ldr d19, [x12, #0]
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
@@ -11639,28 +11639,28 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00976 // ldr q22, [x11, #32]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00976 // ldr q22, [x11, #32]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00976 // ldr q22, [x11, #32]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
 	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd400cf2 // ldr d18, [x7, #24]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $24, R12
 	WORD $0xfd400193 // ldr d19, [x12, #0]
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
@@ -11675,28 +11675,28 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d76 // ldr q22, [x11, #48]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d76 // ldr q22, [x11, #48]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d76 // ldr q22, [x11, #48]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
 	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4010f2 // ldr d18, [x7, #32]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $32, R12
 	WORD $0xfd400193 // ldr d19, [x12, #0]
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
@@ -11711,28 +11711,28 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01176 // ldr q22, [x11, #64]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01176 // ldr q22, [x11, #64]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01176 // ldr q22, [x11, #64]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
 	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4014f2 // ldr d18, [x7, #40]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $40, R12
 	WORD $0xfd400193 // ldr d19, [x12, #0]
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
@@ -11747,28 +11747,28 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01576 // ldr q22, [x11, #80]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01576 // ldr q22, [x11, #80]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01576 // ldr q22, [x11, #80]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
 	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4018f2 // ldr d18, [x7, #48]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $48, R12
 	WORD $0xfd400193 // ldr d19, [x12, #0]
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
@@ -11783,28 +11783,28 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01976 // ldr q22, [x11, #96]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01976 // ldr q22, [x11, #96]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01976 // ldr q22, [x11, #96]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
 	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd401cf2 // ldr d18, [x7, #56]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $56, R12
 	WORD $0xfd400193 // ldr d19, [x12, #0]
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
@@ -11819,19 +11819,19 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01d76 // ldr q22, [x11, #112]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01d76 // ldr q22, [x11, #112]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01d76 // ldr q22, [x11, #112]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
@@ -11839,7 +11839,7 @@ loop5:
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
 	ADD $64, R7
 	ADD $64, R9
-	ADD $128, R4
+	ADD $128, R5
 	SUB $32, R10
 	CMP $32, R10
 	BGE loop5
@@ -11852,16 +11852,16 @@ loop7:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4000f2 // ldr d18, [x7, #0]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0xfc6668f3 // ldr d19, [x7, x6]
+	WORD $0xfc6468f3 // ldr d19, [x7, x4]
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
 	WORD $0xfc6868f4 // ldr d20, [x7, x8]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
@@ -11872,19 +11872,19 @@ loop7:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
@@ -11892,7 +11892,7 @@ loop7:
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
 	ADD $8, R7
 	ADD $8, R9
-	ADD $16, R4
+	ADD $16, R5
 	SUB $4, R10
 	CMP $4, R10
 	BGE loop7
@@ -11920,7 +11920,7 @@ skip10:
 	MOVD R10, R11
 	LSL $1, R11
 	ADD R7, R11
-	ADD R6, R11
+	ADD R4, R11
 	WORD $0x4f00e413 // movi v19.16b, #0
 	TBZ $0, R10, skip11
 	SUB $2, R11
@@ -11935,118 +11935,118 @@ skip11:
 
 skip12:
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R7, R6
-	ADD R8, R6
+	MOVD R10, R4
+	LSL $1, R4
+	ADD R7, R4
+	ADD R8, R4
 	WORD $0x4f00e414 // movi v20.16b, #0
 	TBZ $0, R10, skip13
-	SUB $2, R6
+	SUB $2, R4
 	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
-	WORD $0x0d4040d4 // ld1 {v20.h}[0], [x6]
+	WORD $0x0d404094 // ld1 {v20.h}[0], [x4]
 
 skip13:
 	TBZ $1, R10, skip14
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
+	WORD $0x0d408094 // ld1 {v20.s}[0], [x4]
 
 skip14:
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R9, R6
+	MOVD R10, R4
+	LSL $1, R4
+	ADD R9, R4
 	WORD $0x4f00e415 // movi v21.16b, #0
 	TBZ $0, R10, skip15
-	SUB $2, R6
+	SUB $2, R4
 	WORD $0x6e1572b5 // ext v21.16b, v21.16b, v21.16b, #14
-	WORD $0x0d4040d5 // ld1 {v21.h}[0], [x6]
+	WORD $0x0d404095 // ld1 {v21.h}[0], [x4]
 
 skip15:
 	TBZ $1, R10, skip16
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
-	WORD $0x0d4080d5 // ld1 {v21.s}[0], [x6]
+	WORD $0x0d408095 // ld1 {v21.s}[0], [x4]
 
 skip16:
 	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
+	MOVD R10, R4
+	LSL $2, R4
+	ADD R5, R4
 	WORD $0x4f00e416 // movi v22.16b, #0
 	TBZ $0, R10, skip17
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d4080d6 // ld1 {v22.s}[0], [x6]
+	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
 
 skip17:
 	TBZ $1, R10, skip18
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d4084d6 // ld1 {v22.d}[0], [x6]
+	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
 
 skip18:
 	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
 	WORD $0x4f00e416 // movi v22.16b, #0
 	TBZ $0, R10, skip19
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d4080d6 // ld1 {v22.s}[0], [x6]
+	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
 
 skip19:
 	TBZ $1, R10, skip20
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d4084d6 // ld1 {v22.d}[0], [x6]
+	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
 
 skip20:
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
 	WORD $0x4f00e416 // movi v22.16b, #0
 	TBZ $0, R10, skip21
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d4080d6 // ld1 {v22.s}[0], [x6]
+	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
 
 skip21:
 	TBZ $1, R10, skip22
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d4084d6 // ld1 {v22.d}[0], [x6]
+	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
 
 skip22:
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R5
-	LSL $2, R5
-	ADD R4, R5
 	WORD $0x4f00e416 // movi v22.16b, #0
 	TBZ $0, R10, skip23
-	SUB $4, R5
+	SUB $4, R4
 	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d4080b6 // ld1 {v22.s}[0], [x5]
+	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
 
 skip23:
 	TBZ $1, R10, skip24
-	SUB $8, R5
+	SUB $8, R4
 	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d4084b6 // ld1 {v22.d}[0], [x5]
+	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
 
 skip24:
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
@@ -12153,6 +12153,7 @@ skip2:
 	BLT skip25
 
 loop26:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
@@ -12161,7 +12162,6 @@ loop26:
 	MOVD depth+40(FP), R5
 	MOVD $4, R6
 	MUL R6, R5
-	MOVD stride+48(FP), R6
 	MOVD R2, R6
 	MOVD depth+40(FP), R7
 	CMP $32, R7
@@ -12460,6 +12460,7 @@ skip1:
 	BLT skip43
 
 loop44:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
@@ -12472,17 +12473,16 @@ loop44:
 	WORD $0x4f00e40b // movi v11.16b, #0
 	WORD $0x4f00e40c // movi v12.16b, #0
 	WORD $0x4f00e40d // movi v13.16b, #0
-	MOVD panel+16(FP), R4
-	MOVD depth+40(FP), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD stride+48(FP), R6
+	MOVD panel+16(FP), R5
+	MOVD depth+40(FP), R6
+	MOVD $4, R7
+	MUL R7, R6
 	MOVD R2, R7
-	MOVD R6, R8
-	ADD R6, R8
+	MOVD R4, R8
+	ADD R4, R8
 	MOVD R7, R9
 	ADD R8, R9
-	ADD R6, R9
+	ADD R4, R9
 	MOVD depth+40(FP), R10
 	CMP $32, R10
 	BLT skip45
@@ -12491,16 +12491,16 @@ loop46:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4000ee // ldr d14, [x7, #0]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	WORD $0xfc6668ef // ldr d15, [x7, x6]
+	WORD $0xfc6468ef // ldr d15, [x7, x4]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0xfc6868f0 // ldr d16, [x7, x8]
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
@@ -12511,22 +12511,22 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00172 // ldr q18, [x11, #0]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00172 // ldr q18, [x11, #0]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4004ee // ldr d14, [x7, #8]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $8, R12
 	WORD $0xfd40018f // ldr d15, [x12, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
@@ -12541,22 +12541,22 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00572 // ldr q18, [x11, #16]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00572 // ldr q18, [x11, #16]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4008ee // ldr d14, [x7, #16]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $16, R12
 	WORD $0xfd40018f // ldr d15, [x12, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
@@ -12571,22 +12571,22 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00972 // ldr q18, [x11, #32]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00972 // ldr q18, [x11, #32]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd400cee // ldr d14, [x7, #24]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $24, R12
 	WORD $0xfd40018f // ldr d15, [x12, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
@@ -12601,22 +12601,22 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d72 // ldr q18, [x11, #48]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d72 // ldr q18, [x11, #48]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4010ee // ldr d14, [x7, #32]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $32, R12
 	WORD $0xfd40018f // ldr d15, [x12, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
@@ -12631,22 +12631,22 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01172 // ldr q18, [x11, #64]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01172 // ldr q18, [x11, #64]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4014ee // ldr d14, [x7, #40]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $40, R12
 	WORD $0xfd40018f // ldr d15, [x12, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
@@ -12661,22 +12661,22 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01572 // ldr q18, [x11, #80]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01572 // ldr q18, [x11, #80]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4018ee // ldr d14, [x7, #48]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $48, R12
 	WORD $0xfd40018f // ldr d15, [x12, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
@@ -12691,22 +12691,22 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01972 // ldr q18, [x11, #96]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01972 // ldr q18, [x11, #96]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd401cee // ldr d14, [x7, #56]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $56, R12
 	WORD $0xfd40018f // ldr d15, [x12, #0]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
@@ -12721,13 +12721,13 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01d72 // ldr q18, [x11, #112]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01d72 // ldr q18, [x11, #112]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
@@ -12735,7 +12735,7 @@ loop46:
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
 	ADD $64, R7
 	ADD $64, R9
-	ADD $128, R4
+	ADD $128, R5
 	SUB $32, R10
 	CMP $32, R10
 	BGE loop46
@@ -12748,16 +12748,16 @@ loop48:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4000ee // ldr d14, [x7, #0]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	WORD $0xfc6668ef // ldr d15, [x7, x6]
+	WORD $0xfc6468ef // ldr d15, [x7, x4]
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0xfc6868f0 // ldr d16, [x7, x8]
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
@@ -12768,13 +12768,13 @@ loop48:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00172 // ldr q18, [x11, #0]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00172 // ldr q18, [x11, #0]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
@@ -12782,7 +12782,7 @@ loop48:
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
 	ADD $8, R7
 	ADD $8, R9
-	ADD $16, R4
+	ADD $16, R5
 	SUB $4, R10
 	CMP $4, R10
 	BGE loop48
@@ -12810,7 +12810,7 @@ skip51:
 	MOVD R10, R11
 	LSL $1, R11
 	ADD R7, R11
-	ADD R6, R11
+	ADD R4, R11
 	WORD $0x4f00e40f // movi v15.16b, #0
 	TBZ $0, R10, skip52
 	SUB $2, R11
@@ -12825,97 +12825,97 @@ skip52:
 
 skip53:
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R7, R6
-	ADD R8, R6
+	MOVD R10, R4
+	LSL $1, R4
+	ADD R7, R4
+	ADD R8, R4
 	WORD $0x4f00e410 // movi v16.16b, #0
 	TBZ $0, R10, skip54
-	SUB $2, R6
+	SUB $2, R4
 	WORD $0x6e107210 // ext v16.16b, v16.16b, v16.16b, #14
-	WORD $0x0d4040d0 // ld1 {v16.h}[0], [x6]
+	WORD $0x0d404090 // ld1 {v16.h}[0], [x4]
 
 skip54:
 	TBZ $1, R10, skip55
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
-	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
+	WORD $0x0d408090 // ld1 {v16.s}[0], [x4]
 
 skip55:
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R9, R6
+	MOVD R10, R4
+	LSL $1, R4
+	ADD R9, R4
 	WORD $0x4f00e411 // movi v17.16b, #0
 	TBZ $0, R10, skip56
-	SUB $2, R6
+	SUB $2, R4
 	WORD $0x6e117231 // ext v17.16b, v17.16b, v17.16b, #14
-	WORD $0x0d4040d1 // ld1 {v17.h}[0], [x6]
+	WORD $0x0d404091 // ld1 {v17.h}[0], [x4]
 
 skip56:
 	TBZ $1, R10, skip57
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
-	WORD $0x0d4080d1 // ld1 {v17.s}[0], [x6]
+	WORD $0x0d408091 // ld1 {v17.s}[0], [x4]
 
 skip57:
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
+	MOVD R10, R4
+	LSL $2, R4
+	ADD R5, R4
 	WORD $0x4f00e412 // movi v18.16b, #0
 	TBZ $0, R10, skip58
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d4080d2 // ld1 {v18.s}[0], [x6]
+	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
 
 skip58:
 	TBZ $1, R10, skip59
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d4084d2 // ld1 {v18.d}[0], [x6]
+	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
 
 skip59:
 	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
 	WORD $0x4f00e412 // movi v18.16b, #0
 	TBZ $0, R10, skip60
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d4080d2 // ld1 {v18.s}[0], [x6]
+	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
 
 skip60:
 	TBZ $1, R10, skip61
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d4084d2 // ld1 {v18.d}[0], [x6]
+	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
 
 skip61:
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R5
-	LSL $2, R5
-	ADD R4, R5
 	WORD $0x4f00e412 // movi v18.16b, #0
 	TBZ $0, R10, skip62
-	SUB $4, R5
+	SUB $4, R4
 	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d4080b2 // ld1 {v18.s}[0], [x5]
+	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
 
 skip62:
 	TBZ $1, R10, skip63
-	SUB $8, R5
+	SUB $8, R4
 	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d4084b2 // ld1 {v18.d}[0], [x5]
+	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
 
 skip63:
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
@@ -13002,6 +13002,7 @@ skip43:
 	BLT skip64
 
 loop65:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
@@ -13009,7 +13010,6 @@ loop65:
 	MOVD depth+40(FP), R5
 	MOVD $4, R6
 	MUL R6, R5
-	MOVD stride+48(FP), R6
 	MOVD R2, R6
 	MOVD depth+40(FP), R7
 	CMP $32, R7
@@ -13257,6 +13257,7 @@ skip42:
 	BLT skip80
 
 loop81:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
@@ -13265,17 +13266,16 @@ loop81:
 	WORD $0x4f00e407 // movi v7.16b, #0
 	WORD $0x4f00e408 // movi v8.16b, #0
 	WORD $0x4f00e409 // movi v9.16b, #0
-	MOVD panel+16(FP), R4
-	MOVD depth+40(FP), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD stride+48(FP), R6
+	MOVD panel+16(FP), R5
+	MOVD depth+40(FP), R6
+	MOVD $4, R7
+	MUL R7, R6
 	MOVD R2, R7
-	MOVD R6, R8
-	ADD R6, R8
+	MOVD R4, R8
+	ADD R4, R8
 	MOVD R7, R9
 	ADD R8, R9
-	ADD R6, R9
+	ADD R4, R9
 	MOVD depth+40(FP), R10
 	CMP $32, R10
 	BLT skip82
@@ -13284,16 +13284,16 @@ loop83:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4000ea // ldr d10, [x7, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	WORD $0xfc6668eb // ldr d11, [x7, x6]
+	WORD $0xfc6468eb // ldr d11, [x7, x4]
 	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
 	WORD $0xfc6868ec // ldr d12, [x7, x8]
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
@@ -13304,16 +13304,16 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4004ea // ldr d10, [x7, #8]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $8, R12
 	WORD $0xfd40018b // ldr d11, [x12, #0]
 	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
@@ -13328,16 +13328,16 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0056e // ldr q14, [x11, #16]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4008ea // ldr d10, [x7, #16]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $16, R12
 	WORD $0xfd40018b // ldr d11, [x12, #0]
 	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
@@ -13352,16 +13352,16 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0096e // ldr q14, [x11, #32]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd400cea // ldr d10, [x7, #24]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $24, R12
 	WORD $0xfd40018b // ldr d11, [x12, #0]
 	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
@@ -13376,16 +13376,16 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d6e // ldr q14, [x11, #48]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4010ea // ldr d10, [x7, #32]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $32, R12
 	WORD $0xfd40018b // ldr d11, [x12, #0]
 	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
@@ -13400,16 +13400,16 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0116e // ldr q14, [x11, #64]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4014ea // ldr d10, [x7, #40]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $40, R12
 	WORD $0xfd40018b // ldr d11, [x12, #0]
 	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
@@ -13424,16 +13424,16 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0156e // ldr q14, [x11, #80]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4018ea // ldr d10, [x7, #48]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $48, R12
 	WORD $0xfd40018b // ldr d11, [x12, #0]
 	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
@@ -13448,16 +13448,16 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0196e // ldr q14, [x11, #96]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd401cea // ldr d10, [x7, #56]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $56, R12
 	WORD $0xfd40018b // ldr d11, [x12, #0]
 	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
@@ -13472,7 +13472,7 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01d6e // ldr q14, [x11, #112]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
@@ -13480,7 +13480,7 @@ loop83:
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
 	ADD $64, R7
 	ADD $64, R9
-	ADD $128, R4
+	ADD $128, R5
 	SUB $32, R10
 	CMP $32, R10
 	BGE loop83
@@ -13493,16 +13493,16 @@ loop85:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4000ea // ldr d10, [x7, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	WORD $0xfc6668eb // ldr d11, [x7, x6]
+	WORD $0xfc6468eb // ldr d11, [x7, x4]
 	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
 	WORD $0xfc6868ec // ldr d12, [x7, x8]
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
@@ -13513,7 +13513,7 @@ loop85:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
@@ -13521,7 +13521,7 @@ loop85:
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
 	ADD $8, R7
 	ADD $8, R9
-	ADD $16, R4
+	ADD $16, R5
 	SUB $4, R10
 	CMP $4, R10
 	BGE loop85
@@ -13549,7 +13549,7 @@ skip88:
 	MOVD R10, R11
 	LSL $1, R11
 	ADD R7, R11
-	ADD R6, R11
+	ADD R4, R11
 	WORD $0x4f00e40b // movi v11.16b, #0
 	TBZ $0, R10, skip89
 	SUB $2, R11
@@ -13564,76 +13564,76 @@ skip89:
 
 skip90:
 	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R7, R6
-	ADD R8, R6
+	MOVD R10, R4
+	LSL $1, R4
+	ADD R7, R4
+	ADD R8, R4
 	WORD $0x4f00e40c // movi v12.16b, #0
 	TBZ $0, R10, skip91
-	SUB $2, R6
+	SUB $2, R4
 	WORD $0x6e0c718c // ext v12.16b, v12.16b, v12.16b, #14
-	WORD $0x0d4040cc // ld1 {v12.h}[0], [x6]
+	WORD $0x0d40408c // ld1 {v12.h}[0], [x4]
 
 skip91:
 	TBZ $1, R10, skip92
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
-	WORD $0x0d4080cc // ld1 {v12.s}[0], [x6]
+	WORD $0x0d40808c // ld1 {v12.s}[0], [x4]
 
 skip92:
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R9, R6
+	MOVD R10, R4
+	LSL $1, R4
+	ADD R9, R4
 	WORD $0x4f00e40d // movi v13.16b, #0
 	TBZ $0, R10, skip93
-	SUB $2, R6
+	SUB $2, R4
 	WORD $0x6e0d71ad // ext v13.16b, v13.16b, v13.16b, #14
-	WORD $0x0d4040cd // ld1 {v13.h}[0], [x6]
+	WORD $0x0d40408d // ld1 {v13.h}[0], [x4]
 
 skip93:
 	TBZ $1, R10, skip94
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
-	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
+	WORD $0x0d40808d // ld1 {v13.s}[0], [x4]
 
 skip94:
 	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
+	MOVD R10, R4
+	LSL $2, R4
+	ADD R5, R4
 	WORD $0x4f00e40e // movi v14.16b, #0
 	TBZ $0, R10, skip95
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d4080ce // ld1 {v14.s}[0], [x6]
+	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
 
 skip95:
 	TBZ $1, R10, skip96
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d4084ce // ld1 {v14.d}[0], [x6]
+	WORD $0x0d40848e // ld1 {v14.d}[0], [x4]
 
 skip96:
 	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R5
-	LSL $2, R5
-	ADD R4, R5
 	WORD $0x4f00e40e // movi v14.16b, #0
 	TBZ $0, R10, skip97
-	SUB $4, R5
+	SUB $4, R4
 	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d4080ae // ld1 {v14.s}[0], [x5]
+	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
 
 skip97:
 	TBZ $1, R10, skip98
-	SUB $8, R5
+	SUB $8, R4
 	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d4084ae // ld1 {v14.d}[0], [x5]
+	WORD $0x0d40848e // ld1 {v14.d}[0], [x4]
 
 skip98:
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
@@ -13700,13 +13700,13 @@ skip80:
 	BLT skip99
 
 loop100:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	MOVD panel+16(FP), R4
 	MOVD depth+40(FP), R5
 	MOVD $4, R6
 	MUL R6, R5
-	MOVD stride+48(FP), R6
 	MOVD R2, R6
 	MOVD depth+40(FP), R7
 	CMP $32, R7
@@ -13903,21 +13903,21 @@ skip79:
 	BLT skip113
 
 loop114:
+	MOVD stride+48(FP), R3
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	MOVD panel+16(FP), R3
-	MOVD depth+40(FP), R4
-	MOVD $4, R5
-	MUL R5, R4
-	MOVD stride+48(FP), R4
+	MOVD panel+16(FP), R4
+	MOVD depth+40(FP), R5
+	MOVD $4, R6
+	MUL R6, R5
 	MOVD R1, R5
-	MOVD R4, R6
-	ADD R4, R6
+	MOVD R3, R6
+	ADD R3, R6
 	MOVD R5, R7
 	ADD R6, R7
-	ADD R4, R7
+	ADD R3, R7
 	MOVD depth+40(FP), R8
 	CMP $32, R8
 	BLT skip115
@@ -13926,18 +13926,18 @@ loop116:
 	MOVD ahead+72(FP), R9
 	ADD R5, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc00126 // ldr q6, [x9, #0]
 	WORD $0xfd4000a7 // ldr d7, [x5, #0]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	WORD $0xfc6468a7 // ldr d7, [x5, x4]
+	WORD $0xfc6368a7 // ldr d7, [x5, x3]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
 	WORD $0xfc6668a7 // ldr d7, [x5, x6]
@@ -13946,12 +13946,12 @@ loop116:
 	WORD $0xfd4000e7 // ldr d7, [x7, #0]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc00526 // ldr q6, [x9, #16]
 	WORD $0xfd4004a7 // ldr d7, [x5, #8]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R4, R5, R9
+	ADD R3, R5, R9
 	ADD $8, R9
 	WORD $0xfd400127 // ldr d7, [x9, #0]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
@@ -13964,12 +13964,12 @@ loop116:
 	WORD $0xfd4004e7 // ldr d7, [x7, #8]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc00926 // ldr q6, [x9, #32]
 	WORD $0xfd4008a7 // ldr d7, [x5, #16]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R4, R5, R9
+	ADD R3, R5, R9
 	ADD $16, R9
 	WORD $0xfd400127 // ldr d7, [x9, #0]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
@@ -13982,12 +13982,12 @@ loop116:
 	WORD $0xfd4008e7 // ldr d7, [x7, #16]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc00d26 // ldr q6, [x9, #48]
 	WORD $0xfd400ca7 // ldr d7, [x5, #24]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R4, R5, R9
+	ADD R3, R5, R9
 	ADD $24, R9
 	WORD $0xfd400127 // ldr d7, [x9, #0]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
@@ -14000,12 +14000,12 @@ loop116:
 	WORD $0xfd400ce7 // ldr d7, [x7, #24]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc01126 // ldr q6, [x9, #64]
 	WORD $0xfd4010a7 // ldr d7, [x5, #32]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R4, R5, R9
+	ADD R3, R5, R9
 	ADD $32, R9
 	WORD $0xfd400127 // ldr d7, [x9, #0]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
@@ -14018,12 +14018,12 @@ loop116:
 	WORD $0xfd4010e7 // ldr d7, [x7, #32]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc01526 // ldr q6, [x9, #80]
 	WORD $0xfd4014a7 // ldr d7, [x5, #40]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R4, R5, R9
+	ADD R3, R5, R9
 	ADD $40, R9
 	WORD $0xfd400127 // ldr d7, [x9, #0]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
@@ -14036,12 +14036,12 @@ loop116:
 	WORD $0xfd4014e7 // ldr d7, [x7, #40]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc01926 // ldr q6, [x9, #96]
 	WORD $0xfd4018a7 // ldr d7, [x5, #48]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R4, R5, R9
+	ADD R3, R5, R9
 	ADD $48, R9
 	WORD $0xfd400127 // ldr d7, [x9, #0]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
@@ -14054,12 +14054,12 @@ loop116:
 	WORD $0xfd4018e7 // ldr d7, [x7, #48]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc01d26 // ldr q6, [x9, #112]
 	WORD $0xfd401ca7 // ldr d7, [x5, #56]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R4, R5, R9
+	ADD R3, R5, R9
 	ADD $56, R9
 	WORD $0xfd400127 // ldr d7, [x9, #0]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
@@ -14074,7 +14074,7 @@ loop116:
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 	ADD $64, R5
 	ADD $64, R7
-	ADD $128, R3
+	ADD $128, R4
 	SUB $32, R8
 	CMP $32, R8
 	BGE loop116
@@ -14087,18 +14087,18 @@ loop118:
 	MOVD ahead+72(FP), R9
 	ADD R5, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc00126 // ldr q6, [x9, #0]
 	WORD $0xfd4000a7 // ldr d7, [x5, #0]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	WORD $0xfc6468a7 // ldr d7, [x5, x4]
+	WORD $0xfc6368a7 // ldr d7, [x5, x3]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
 	WORD $0xfc6668a7 // ldr d7, [x5, x6]
@@ -14109,7 +14109,7 @@ loop118:
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 	ADD $8, R5
 	ADD $8, R7
-	ADD $16, R3
+	ADD $16, R4
 	SUB $4, R8
 	CMP $4, R8
 	BGE loop118
@@ -14119,7 +14119,7 @@ skip117:
 	BLE skip119
 	MOVD R8, R9
 	LSL $2, R9
-	ADD R3, R9
+	ADD R4, R9
 	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip120
 	SUB $4, R9
@@ -14133,39 +14133,39 @@ skip120:
 	WORD $0x0d408526 // ld1 {v6.d}[0], [x9]
 
 skip121:
-	MOVD R8, R3
-	LSL $1, R3
-	ADD R5, R3
+	MOVD R8, R4
+	LSL $1, R4
+	ADD R5, R4
 	WORD $0x4f00e407 // movi v7.16b, #0
 	TBZ $0, R8, skip122
-	SUB $2, R3
+	SUB $2, R4
 	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
-	WORD $0x0d404067 // ld1 {v7.h}[0], [x3]
+	WORD $0x0d404087 // ld1 {v7.h}[0], [x4]
 
 skip122:
 	TBZ $1, R8, skip123
-	SUB $4, R3
+	SUB $4, R4
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408067 // ld1 {v7.s}[0], [x3]
+	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
 
 skip123:
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	MOVD R8, R3
-	LSL $1, R3
-	ADD R5, R3
-	ADD R4, R3
+	MOVD R8, R4
+	LSL $1, R4
+	ADD R5, R4
+	ADD R3, R4
 	WORD $0x4f00e407 // movi v7.16b, #0
 	TBZ $0, R8, skip124
-	SUB $2, R3
+	SUB $2, R4
 	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
-	WORD $0x0d404067 // ld1 {v7.h}[0], [x3]
+	WORD $0x0d404087 // ld1 {v7.h}[0], [x4]
 
 skip124:
 	TBZ $1, R8, skip125
-	SUB $4, R3
+	SUB $4, R4
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408067 // ld1 {v7.s}[0], [x3]
+	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
 
 skip125:
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
@@ -14247,12 +14247,12 @@ skip113:
 	BLT skip130
 
 loop131:
+	MOVD stride+48(FP), R3
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD panel+16(FP), R3
 	MOVD depth+40(FP), R4
 	MOVD $4, R5
 	MUL R5, R4
-	MOVD stride+48(FP), R4
 	MOVD R1, R4
 	MOVD depth+40(FP), R5
 	CMP $32, R5
@@ -14407,6 +14407,7 @@ TEXT ·scoreNarrowBF16NEON(SB), NOSPLIT, $0-80
 	BLT skip2
 
 loop3:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
@@ -14423,17 +14424,16 @@ loop3:
 	WORD $0x4f00e40f // movi v15.16b, #0
 	WORD $0x4f00e410 // movi v16.16b, #0
 	WORD $0x4f00e411 // movi v17.16b, #0
-	MOVD panel+16(FP), R4
-	MOVD depth+40(FP), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD stride+48(FP), R6
+	MOVD panel+16(FP), R5
+	MOVD depth+40(FP), R6
+	MOVD $4, R7
+	MUL R7, R6
 	MOVD R2, R7
-	MOVD R6, R8
-	ADD R6, R8
+	MOVD R4, R8
+	ADD R4, R8
 	MOVD R7, R9
 	ADD R8, R9
-	ADD R6, R9
+	ADD R4, R9
 	MOVD depth+40(FP), R10
 	CMP $32, R10
 	BLT skip4
@@ -14442,17 +14442,17 @@ loop5:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4000f2 // ldr d18, [x7, #0]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	WORD $0xfc6668f3 // ldr d19, [x7, x6]
+	WORD $0xfc6468f3 // ldr d19, [x7, x4]
 	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
 	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
 	WORD $0xfc6868f4 // ldr d20, [x7, x8]
@@ -14466,29 +14466,29 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
 	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4004f2 // ldr d18, [x7, #8]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $8, R12
 	WORD $0xfd400193 // ldr d19, [x12, #0]
 	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
@@ -14506,29 +14506,29 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00576 // ldr q22, [x11, #16]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00576 // ldr q22, [x11, #16]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00576 // ldr q22, [x11, #16]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
 	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4008f2 // ldr d18, [x7, #16]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $16, R12
 	WORD $0xfd400193 // ldr d19, [x12, #0]
 	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
@@ -14546,29 +14546,29 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00976 // ldr q22, [x11, #32]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00976 // ldr q22, [x11, #32]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00976 // ldr q22, [x11, #32]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
 	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd400cf2 // ldr d18, [x7, #24]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $24, R12
 	WORD $0xfd400193 // ldr d19, [x12, #0]
 	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
@@ -14586,29 +14586,29 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d76 // ldr q22, [x11, #48]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d76 // ldr q22, [x11, #48]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d76 // ldr q22, [x11, #48]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
 	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4010f2 // ldr d18, [x7, #32]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $32, R12
 	WORD $0xfd400193 // ldr d19, [x12, #0]
 	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
@@ -14626,29 +14626,29 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01176 // ldr q22, [x11, #64]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01176 // ldr q22, [x11, #64]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01176 // ldr q22, [x11, #64]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
 	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4014f2 // ldr d18, [x7, #40]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $40, R12
 	WORD $0xfd400193 // ldr d19, [x12, #0]
 	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
@@ -14666,29 +14666,29 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01576 // ldr q22, [x11, #80]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01576 // ldr q22, [x11, #80]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01576 // ldr q22, [x11, #80]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
 	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4018f2 // ldr d18, [x7, #48]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $48, R12
 	WORD $0xfd400193 // ldr d19, [x12, #0]
 	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
@@ -14706,29 +14706,29 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01976 // ldr q22, [x11, #96]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01976 // ldr q22, [x11, #96]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01976 // ldr q22, [x11, #96]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
 	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd401cf2 // ldr d18, [x7, #56]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $56, R12
 	WORD $0xfd400193 // ldr d19, [x12, #0]
 	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
@@ -14746,19 +14746,19 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01d76 // ldr q22, [x11, #112]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01d76 // ldr q22, [x11, #112]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01d76 // ldr q22, [x11, #112]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
@@ -14766,7 +14766,7 @@ loop5:
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
 	ADD $64, R7
 	ADD $64, R9
-	ADD $128, R4
+	ADD $128, R5
 	SUB $32, R10
 	CMP $32, R10
 	BGE loop5
@@ -14779,17 +14779,17 @@ loop7:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4000f2 // ldr d18, [x7, #0]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	WORD $0xfc6668f3 // ldr d19, [x7, x6]
+	WORD $0xfc6468f3 // ldr d19, [x7, x4]
 	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
 	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
 	WORD $0xfc6868f4 // ldr d20, [x7, x8]
@@ -14803,19 +14803,19 @@ loop7:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
@@ -14823,7 +14823,7 @@ loop7:
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
 	ADD $8, R7
 	ADD $8, R9
-	ADD $16, R4
+	ADD $16, R5
 	SUB $4, R10
 	CMP $4, R10
 	BGE loop7
@@ -14852,7 +14852,7 @@ skip10:
 	MOVD R10, R11
 	LSL $1, R11
 	ADD R7, R11
-	ADD R6, R11
+	ADD R4, R11
 	WORD $0x4f00e413 // movi v19.16b, #0
 	TBZ $0, R10, skip11
 	SUB $2, R11
@@ -14868,120 +14868,120 @@ skip11:
 skip12:
 	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
 	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R7, R6
-	ADD R8, R6
+	MOVD R10, R4
+	LSL $1, R4
+	ADD R7, R4
+	ADD R8, R4
 	WORD $0x4f00e414 // movi v20.16b, #0
 	TBZ $0, R10, skip13
-	SUB $2, R6
+	SUB $2, R4
 	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
-	WORD $0x0d4040d4 // ld1 {v20.h}[0], [x6]
+	WORD $0x0d404094 // ld1 {v20.h}[0], [x4]
 
 skip13:
 	TBZ $1, R10, skip14
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
+	WORD $0x0d408094 // ld1 {v20.s}[0], [x4]
 
 skip14:
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R9, R6
+	MOVD R10, R4
+	LSL $1, R4
+	ADD R9, R4
 	WORD $0x4f00e415 // movi v21.16b, #0
 	TBZ $0, R10, skip15
-	SUB $2, R6
+	SUB $2, R4
 	WORD $0x6e1572b5 // ext v21.16b, v21.16b, v21.16b, #14
-	WORD $0x0d4040d5 // ld1 {v21.h}[0], [x6]
+	WORD $0x0d404095 // ld1 {v21.h}[0], [x4]
 
 skip15:
 	TBZ $1, R10, skip16
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
-	WORD $0x0d4080d5 // ld1 {v21.s}[0], [x6]
+	WORD $0x0d408095 // ld1 {v21.s}[0], [x4]
 
 skip16:
 	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
 	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
+	MOVD R10, R4
+	LSL $2, R4
+	ADD R5, R4
 	WORD $0x4f00e416 // movi v22.16b, #0
 	TBZ $0, R10, skip17
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d4080d6 // ld1 {v22.s}[0], [x6]
+	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
 
 skip17:
 	TBZ $1, R10, skip18
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d4084d6 // ld1 {v22.d}[0], [x6]
+	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
 
 skip18:
 	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
 	WORD $0x4f00e416 // movi v22.16b, #0
 	TBZ $0, R10, skip19
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d4080d6 // ld1 {v22.s}[0], [x6]
+	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
 
 skip19:
 	TBZ $1, R10, skip20
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d4084d6 // ld1 {v22.d}[0], [x6]
+	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
 
 skip20:
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
 	WORD $0x4f00e416 // movi v22.16b, #0
 	TBZ $0, R10, skip21
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d4080d6 // ld1 {v22.s}[0], [x6]
+	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
 
 skip21:
 	TBZ $1, R10, skip22
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d4084d6 // ld1 {v22.d}[0], [x6]
+	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
 
 skip22:
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R5
-	LSL $2, R5
-	ADD R4, R5
 	WORD $0x4f00e416 // movi v22.16b, #0
 	TBZ $0, R10, skip23
-	SUB $4, R5
+	SUB $4, R4
 	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d4080b6 // ld1 {v22.s}[0], [x5]
+	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
 
 skip23:
 	TBZ $1, R10, skip24
-	SUB $8, R5
+	SUB $8, R4
 	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d4084b6 // ld1 {v22.d}[0], [x5]
+	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
 
 skip24:
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
@@ -15088,6 +15088,7 @@ skip2:
 	BLT skip25
 
 loop26:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
@@ -15096,7 +15097,6 @@ loop26:
 	MOVD depth+40(FP), R5
 	MOVD $4, R6
 	MUL R6, R5
-	MOVD stride+48(FP), R6
 	MOVD R2, R6
 	MOVD depth+40(FP), R7
 	CMP $32, R7
@@ -15405,6 +15405,7 @@ skip1:
 	BLT skip43
 
 loop44:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
@@ -15417,17 +15418,16 @@ loop44:
 	WORD $0x4f00e40b // movi v11.16b, #0
 	WORD $0x4f00e40c // movi v12.16b, #0
 	WORD $0x4f00e40d // movi v13.16b, #0
-	MOVD panel+16(FP), R4
-	MOVD depth+40(FP), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD stride+48(FP), R6
+	MOVD panel+16(FP), R5
+	MOVD depth+40(FP), R6
+	MOVD $4, R7
+	MUL R7, R6
 	MOVD R2, R7
-	MOVD R6, R8
-	ADD R6, R8
+	MOVD R4, R8
+	ADD R4, R8
 	MOVD R7, R9
 	ADD R8, R9
-	ADD R6, R9
+	ADD R4, R9
 	MOVD depth+40(FP), R10
 	CMP $32, R10
 	BLT skip45
@@ -15436,17 +15436,17 @@ loop46:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4000ee // ldr d14, [x7, #0]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	WORD $0xfc6668ef // ldr d15, [x7, x6]
+	WORD $0xfc6468ef // ldr d15, [x7, x4]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0xfc6868f0 // ldr d16, [x7, x8]
@@ -15460,23 +15460,23 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00172 // ldr q18, [x11, #0]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00172 // ldr q18, [x11, #0]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4004ee // ldr d14, [x7, #8]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $8, R12
 	WORD $0xfd40018f // ldr d15, [x12, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -15494,23 +15494,23 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00572 // ldr q18, [x11, #16]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00572 // ldr q18, [x11, #16]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4008ee // ldr d14, [x7, #16]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $16, R12
 	WORD $0xfd40018f // ldr d15, [x12, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -15528,23 +15528,23 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00972 // ldr q18, [x11, #32]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00972 // ldr q18, [x11, #32]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd400cee // ldr d14, [x7, #24]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $24, R12
 	WORD $0xfd40018f // ldr d15, [x12, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -15562,23 +15562,23 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d72 // ldr q18, [x11, #48]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d72 // ldr q18, [x11, #48]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4010ee // ldr d14, [x7, #32]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $32, R12
 	WORD $0xfd40018f // ldr d15, [x12, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -15596,23 +15596,23 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01172 // ldr q18, [x11, #64]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01172 // ldr q18, [x11, #64]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4014ee // ldr d14, [x7, #40]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $40, R12
 	WORD $0xfd40018f // ldr d15, [x12, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -15630,23 +15630,23 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01572 // ldr q18, [x11, #80]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01572 // ldr q18, [x11, #80]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4018ee // ldr d14, [x7, #48]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $48, R12
 	WORD $0xfd40018f // ldr d15, [x12, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -15664,23 +15664,23 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01972 // ldr q18, [x11, #96]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01972 // ldr q18, [x11, #96]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd401cee // ldr d14, [x7, #56]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $56, R12
 	WORD $0xfd40018f // ldr d15, [x12, #0]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
@@ -15698,13 +15698,13 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01d72 // ldr q18, [x11, #112]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01d72 // ldr q18, [x11, #112]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
@@ -15712,7 +15712,7 @@ loop46:
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
 	ADD $64, R7
 	ADD $64, R9
-	ADD $128, R4
+	ADD $128, R5
 	SUB $32, R10
 	CMP $32, R10
 	BGE loop46
@@ -15725,17 +15725,17 @@ loop48:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4000ee // ldr d14, [x7, #0]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	WORD $0xfc6668ef // ldr d15, [x7, x6]
+	WORD $0xfc6468ef // ldr d15, [x7, x4]
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0xfc6868f0 // ldr d16, [x7, x8]
@@ -15749,13 +15749,13 @@ loop48:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00172 // ldr q18, [x11, #0]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00172 // ldr q18, [x11, #0]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
@@ -15763,7 +15763,7 @@ loop48:
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
 	ADD $8, R7
 	ADD $8, R9
-	ADD $16, R4
+	ADD $16, R5
 	SUB $4, R10
 	CMP $4, R10
 	BGE loop48
@@ -15792,7 +15792,7 @@ skip51:
 	MOVD R10, R11
 	LSL $1, R11
 	ADD R7, R11
-	ADD R6, R11
+	ADD R4, R11
 	WORD $0x4f00e40f // movi v15.16b, #0
 	TBZ $0, R10, skip52
 	SUB $2, R11
@@ -15808,99 +15808,99 @@ skip52:
 skip53:
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R7, R6
-	ADD R8, R6
+	MOVD R10, R4
+	LSL $1, R4
+	ADD R7, R4
+	ADD R8, R4
 	WORD $0x4f00e410 // movi v16.16b, #0
 	TBZ $0, R10, skip54
-	SUB $2, R6
+	SUB $2, R4
 	WORD $0x6e107210 // ext v16.16b, v16.16b, v16.16b, #14
-	WORD $0x0d4040d0 // ld1 {v16.h}[0], [x6]
+	WORD $0x0d404090 // ld1 {v16.h}[0], [x4]
 
 skip54:
 	TBZ $1, R10, skip55
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
-	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
+	WORD $0x0d408090 // ld1 {v16.s}[0], [x4]
 
 skip55:
 	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
 	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R9, R6
+	MOVD R10, R4
+	LSL $1, R4
+	ADD R9, R4
 	WORD $0x4f00e411 // movi v17.16b, #0
 	TBZ $0, R10, skip56
-	SUB $2, R6
+	SUB $2, R4
 	WORD $0x6e117231 // ext v17.16b, v17.16b, v17.16b, #14
-	WORD $0x0d4040d1 // ld1 {v17.h}[0], [x6]
+	WORD $0x0d404091 // ld1 {v17.h}[0], [x4]
 
 skip56:
 	TBZ $1, R10, skip57
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
-	WORD $0x0d4080d1 // ld1 {v17.s}[0], [x6]
+	WORD $0x0d408091 // ld1 {v17.s}[0], [x4]
 
 skip57:
 	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
 	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
+	MOVD R10, R4
+	LSL $2, R4
+	ADD R5, R4
 	WORD $0x4f00e412 // movi v18.16b, #0
 	TBZ $0, R10, skip58
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d4080d2 // ld1 {v18.s}[0], [x6]
+	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
 
 skip58:
 	TBZ $1, R10, skip59
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d4084d2 // ld1 {v18.d}[0], [x6]
+	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
 
 skip59:
 	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
 	WORD $0x4f00e412 // movi v18.16b, #0
 	TBZ $0, R10, skip60
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d4080d2 // ld1 {v18.s}[0], [x6]
+	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
 
 skip60:
 	TBZ $1, R10, skip61
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d4084d2 // ld1 {v18.d}[0], [x6]
+	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
 
 skip61:
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R5
-	LSL $2, R5
-	ADD R4, R5
 	WORD $0x4f00e412 // movi v18.16b, #0
 	TBZ $0, R10, skip62
-	SUB $4, R5
+	SUB $4, R4
 	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d4080b2 // ld1 {v18.s}[0], [x5]
+	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
 
 skip62:
 	TBZ $1, R10, skip63
-	SUB $8, R5
+	SUB $8, R4
 	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d4084b2 // ld1 {v18.d}[0], [x5]
+	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
 
 skip63:
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
@@ -15987,6 +15987,7 @@ skip43:
 	BLT skip64
 
 loop65:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
@@ -15994,7 +15995,6 @@ loop65:
 	MOVD depth+40(FP), R5
 	MOVD $4, R6
 	MUL R6, R5
-	MOVD stride+48(FP), R6
 	MOVD R2, R6
 	MOVD depth+40(FP), R7
 	CMP $32, R7
@@ -16252,6 +16252,7 @@ skip42:
 	BLT skip80
 
 loop81:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
@@ -16260,17 +16261,16 @@ loop81:
 	WORD $0x4f00e407 // movi v7.16b, #0
 	WORD $0x4f00e408 // movi v8.16b, #0
 	WORD $0x4f00e409 // movi v9.16b, #0
-	MOVD panel+16(FP), R4
-	MOVD depth+40(FP), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD stride+48(FP), R6
+	MOVD panel+16(FP), R5
+	MOVD depth+40(FP), R6
+	MOVD $4, R7
+	MUL R7, R6
 	MOVD R2, R7
-	MOVD R6, R8
-	ADD R6, R8
+	MOVD R4, R8
+	ADD R4, R8
 	MOVD R7, R9
 	ADD R8, R9
-	ADD R6, R9
+	ADD R4, R9
 	MOVD depth+40(FP), R10
 	CMP $32, R10
 	BLT skip82
@@ -16279,17 +16279,17 @@ loop83:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4000ea // ldr d10, [x7, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	WORD $0xfc6668eb // ldr d11, [x7, x6]
+	WORD $0xfc6468eb // ldr d11, [x7, x4]
 	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
 	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
 	WORD $0xfc6868ec // ldr d12, [x7, x8]
@@ -16303,17 +16303,17 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4004ea // ldr d10, [x7, #8]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $8, R12
 	WORD $0xfd40018b // ldr d11, [x12, #0]
 	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
@@ -16331,17 +16331,17 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0056e // ldr q14, [x11, #16]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4008ea // ldr d10, [x7, #16]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $16, R12
 	WORD $0xfd40018b // ldr d11, [x12, #0]
 	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
@@ -16359,17 +16359,17 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0096e // ldr q14, [x11, #32]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd400cea // ldr d10, [x7, #24]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $24, R12
 	WORD $0xfd40018b // ldr d11, [x12, #0]
 	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
@@ -16387,17 +16387,17 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d6e // ldr q14, [x11, #48]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4010ea // ldr d10, [x7, #32]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $32, R12
 	WORD $0xfd40018b // ldr d11, [x12, #0]
 	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
@@ -16415,17 +16415,17 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0116e // ldr q14, [x11, #64]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4014ea // ldr d10, [x7, #40]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $40, R12
 	WORD $0xfd40018b // ldr d11, [x12, #0]
 	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
@@ -16443,17 +16443,17 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0156e // ldr q14, [x11, #80]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4018ea // ldr d10, [x7, #48]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $48, R12
 	WORD $0xfd40018b // ldr d11, [x12, #0]
 	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
@@ -16471,17 +16471,17 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0196e // ldr q14, [x11, #96]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd401cea // ldr d10, [x7, #56]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $56, R12
 	WORD $0xfd40018b // ldr d11, [x12, #0]
 	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
@@ -16499,7 +16499,7 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc01d6e // ldr q14, [x11, #112]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
@@ -16507,7 +16507,7 @@ loop83:
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
 	ADD $64, R7
 	ADD $64, R9
-	ADD $128, R4
+	ADD $128, R5
 	SUB $32, R10
 	CMP $32, R10
 	BGE loop83
@@ -16520,17 +16520,17 @@ loop85:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0xfd4000ea // ldr d10, [x7, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	WORD $0xfc6668eb // ldr d11, [x7, x6]
+	WORD $0xfc6468eb // ldr d11, [x7, x4]
 	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
 	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
 	WORD $0xfc6868ec // ldr d12, [x7, x8]
@@ -16544,7 +16544,7 @@ loop85:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
@@ -16552,7 +16552,7 @@ loop85:
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
 	ADD $8, R7
 	ADD $8, R9
-	ADD $16, R4
+	ADD $16, R5
 	SUB $4, R10
 	CMP $4, R10
 	BGE loop85
@@ -16581,7 +16581,7 @@ skip88:
 	MOVD R10, R11
 	LSL $1, R11
 	ADD R7, R11
-	ADD R6, R11
+	ADD R4, R11
 	WORD $0x4f00e40b // movi v11.16b, #0
 	TBZ $0, R10, skip89
 	SUB $2, R11
@@ -16597,78 +16597,78 @@ skip89:
 skip90:
 	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
 	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R7, R6
-	ADD R8, R6
+	MOVD R10, R4
+	LSL $1, R4
+	ADD R7, R4
+	ADD R8, R4
 	WORD $0x4f00e40c // movi v12.16b, #0
 	TBZ $0, R10, skip91
-	SUB $2, R6
+	SUB $2, R4
 	WORD $0x6e0c718c // ext v12.16b, v12.16b, v12.16b, #14
-	WORD $0x0d4040cc // ld1 {v12.h}[0], [x6]
+	WORD $0x0d40408c // ld1 {v12.h}[0], [x4]
 
 skip91:
 	TBZ $1, R10, skip92
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
-	WORD $0x0d4080cc // ld1 {v12.s}[0], [x6]
+	WORD $0x0d40808c // ld1 {v12.s}[0], [x4]
 
 skip92:
 	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
 	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
-	MOVD R10, R6
-	LSL $1, R6
-	ADD R9, R6
+	MOVD R10, R4
+	LSL $1, R4
+	ADD R9, R4
 	WORD $0x4f00e40d // movi v13.16b, #0
 	TBZ $0, R10, skip93
-	SUB $2, R6
+	SUB $2, R4
 	WORD $0x6e0d71ad // ext v13.16b, v13.16b, v13.16b, #14
-	WORD $0x0d4040cd // ld1 {v13.h}[0], [x6]
+	WORD $0x0d40408d // ld1 {v13.h}[0], [x4]
 
 skip93:
 	TBZ $1, R10, skip94
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
-	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
+	WORD $0x0d40808d // ld1 {v13.s}[0], [x4]
 
 skip94:
 	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
 	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
+	MOVD R10, R4
+	LSL $2, R4
+	ADD R5, R4
 	WORD $0x4f00e40e // movi v14.16b, #0
 	TBZ $0, R10, skip95
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d4080ce // ld1 {v14.s}[0], [x6]
+	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
 
 skip95:
 	TBZ $1, R10, skip96
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d4084ce // ld1 {v14.d}[0], [x6]
+	WORD $0x0d40848e // ld1 {v14.d}[0], [x4]
 
 skip96:
 	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R5
-	LSL $2, R5
-	ADD R4, R5
 	WORD $0x4f00e40e // movi v14.16b, #0
 	TBZ $0, R10, skip97
-	SUB $4, R5
+	SUB $4, R4
 	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d4080ae // ld1 {v14.s}[0], [x5]
+	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
 
 skip97:
 	TBZ $1, R10, skip98
-	SUB $8, R5
+	SUB $8, R4
 	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d4084ae // ld1 {v14.d}[0], [x5]
+	WORD $0x0d40848e // ld1 {v14.d}[0], [x4]
 
 skip98:
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
@@ -16735,13 +16735,13 @@ skip80:
 	BLT skip99
 
 loop100:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	MOVD panel+16(FP), R4
 	MOVD depth+40(FP), R5
 	MOVD $4, R6
 	MUL R6, R5
-	MOVD stride+48(FP), R6
 	MOVD R2, R6
 	MOVD depth+40(FP), R7
 	CMP $32, R7
@@ -16948,21 +16948,21 @@ skip79:
 	BLT skip113
 
 loop114:
+	MOVD stride+48(FP), R3
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	MOVD panel+16(FP), R3
-	MOVD depth+40(FP), R4
-	MOVD $4, R5
-	MUL R5, R4
-	MOVD stride+48(FP), R4
+	MOVD panel+16(FP), R4
+	MOVD depth+40(FP), R5
+	MOVD $4, R6
+	MUL R6, R5
 	MOVD R1, R5
-	MOVD R4, R6
-	ADD R4, R6
+	MOVD R3, R6
+	ADD R3, R6
 	MOVD R5, R7
 	ADD R6, R7
-	ADD R4, R7
+	ADD R3, R7
 	MOVD depth+40(FP), R8
 	CMP $32, R8
 	BLT skip115
@@ -16971,19 +16971,19 @@ loop116:
 	MOVD ahead+72(FP), R9
 	ADD R5, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc00126 // ldr q6, [x9, #0]
 	WORD $0xfd4000a7 // ldr d7, [x5, #0]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	WORD $0xfc6468a7 // ldr d7, [x5, x4]
+	WORD $0xfc6368a7 // ldr d7, [x5, x3]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
@@ -16995,13 +16995,13 @@ loop116:
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc00526 // ldr q6, [x9, #16]
 	WORD $0xfd4004a7 // ldr d7, [x5, #8]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R4, R5, R9
+	ADD R3, R5, R9
 	ADD $8, R9
 	WORD $0xfd400127 // ldr d7, [x9, #0]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
@@ -17017,13 +17017,13 @@ loop116:
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc00926 // ldr q6, [x9, #32]
 	WORD $0xfd4008a7 // ldr d7, [x5, #16]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R4, R5, R9
+	ADD R3, R5, R9
 	ADD $16, R9
 	WORD $0xfd400127 // ldr d7, [x9, #0]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
@@ -17039,13 +17039,13 @@ loop116:
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc00d26 // ldr q6, [x9, #48]
 	WORD $0xfd400ca7 // ldr d7, [x5, #24]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R4, R5, R9
+	ADD R3, R5, R9
 	ADD $24, R9
 	WORD $0xfd400127 // ldr d7, [x9, #0]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
@@ -17061,13 +17061,13 @@ loop116:
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc01126 // ldr q6, [x9, #64]
 	WORD $0xfd4010a7 // ldr d7, [x5, #32]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R4, R5, R9
+	ADD R3, R5, R9
 	ADD $32, R9
 	WORD $0xfd400127 // ldr d7, [x9, #0]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
@@ -17083,13 +17083,13 @@ loop116:
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc01526 // ldr q6, [x9, #80]
 	WORD $0xfd4014a7 // ldr d7, [x5, #40]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R4, R5, R9
+	ADD R3, R5, R9
 	ADD $40, R9
 	WORD $0xfd400127 // ldr d7, [x9, #0]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
@@ -17105,13 +17105,13 @@ loop116:
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc01926 // ldr q6, [x9, #96]
 	WORD $0xfd4018a7 // ldr d7, [x5, #48]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R4, R5, R9
+	ADD R3, R5, R9
 	ADD $48, R9
 	WORD $0xfd400127 // ldr d7, [x9, #0]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
@@ -17127,13 +17127,13 @@ loop116:
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc01d26 // ldr q6, [x9, #112]
 	WORD $0xfd401ca7 // ldr d7, [x5, #56]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R4, R5, R9
+	ADD R3, R5, R9
 	ADD $56, R9
 	WORD $0xfd400127 // ldr d7, [x9, #0]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
@@ -17151,7 +17151,7 @@ loop116:
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 	ADD $64, R5
 	ADD $64, R7
-	ADD $128, R3
+	ADD $128, R4
 	SUB $32, R8
 	CMP $32, R8
 	BGE loop116
@@ -17164,19 +17164,19 @@ loop118:
 	MOVD ahead+72(FP), R9
 	ADD R5, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc00126 // ldr q6, [x9, #0]
 	WORD $0xfd4000a7 // ldr d7, [x5, #0]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	WORD $0xfc6468a7 // ldr d7, [x5, x4]
+	WORD $0xfc6368a7 // ldr d7, [x5, x3]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
@@ -17190,7 +17190,7 @@ loop118:
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 	ADD $8, R5
 	ADD $8, R7
-	ADD $16, R3
+	ADD $16, R4
 	SUB $4, R8
 	CMP $4, R8
 	BGE loop118
@@ -17200,7 +17200,7 @@ skip117:
 	BLE skip119
 	MOVD R8, R9
 	LSL $2, R9
-	ADD R3, R9
+	ADD R4, R9
 	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip120
 	SUB $4, R9
@@ -17214,40 +17214,40 @@ skip120:
 	WORD $0x0d408526 // ld1 {v6.d}[0], [x9]
 
 skip121:
-	MOVD R8, R3
-	LSL $1, R3
-	ADD R5, R3
+	MOVD R8, R4
+	LSL $1, R4
+	ADD R5, R4
 	WORD $0x4f00e407 // movi v7.16b, #0
 	TBZ $0, R8, skip122
-	SUB $2, R3
+	SUB $2, R4
 	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
-	WORD $0x0d404067 // ld1 {v7.h}[0], [x3]
+	WORD $0x0d404087 // ld1 {v7.h}[0], [x4]
 
 skip122:
 	TBZ $1, R8, skip123
-	SUB $4, R3
+	SUB $4, R4
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408067 // ld1 {v7.s}[0], [x3]
+	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
 
 skip123:
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	MOVD R8, R3
-	LSL $1, R3
-	ADD R5, R3
-	ADD R4, R3
+	MOVD R8, R4
+	LSL $1, R4
+	ADD R5, R4
+	ADD R3, R4
 	WORD $0x4f00e407 // movi v7.16b, #0
 	TBZ $0, R8, skip124
-	SUB $2, R3
+	SUB $2, R4
 	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
-	WORD $0x0d404067 // ld1 {v7.h}[0], [x3]
+	WORD $0x0d404087 // ld1 {v7.h}[0], [x4]
 
 skip124:
 	TBZ $1, R8, skip125
-	SUB $4, R3
+	SUB $4, R4
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408067 // ld1 {v7.s}[0], [x3]
+	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
 
 skip125:
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
@@ -17332,12 +17332,12 @@ skip113:
 	BLT skip130
 
 loop131:
+	MOVD stride+48(FP), R3
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD panel+16(FP), R3
 	MOVD depth+40(FP), R4
 	MOVD $4, R5
 	MUL R5, R4
-	MOVD stride+48(FP), R4
 	MOVD R1, R4
 	MOVD depth+40(FP), R5
 	CMP $32, R5
@@ -17502,6 +17502,7 @@ TEXT ·scoreNarrowF32NEON(SB), NOSPLIT, $0-80
 	BLT skip2
 
 loop3:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
@@ -17518,17 +17519,16 @@ loop3:
 	WORD $0x4f00e40f // movi v15.16b, #0
 	WORD $0x4f00e410 // movi v16.16b, #0
 	WORD $0x4f00e411 // movi v17.16b, #0
-	MOVD panel+16(FP), R4
-	MOVD depth+40(FP), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD stride+48(FP), R6
+	MOVD panel+16(FP), R5
+	MOVD depth+40(FP), R6
+	MOVD $4, R7
+	MUL R7, R6
 	MOVD R2, R7
-	MOVD R6, R8
-	ADD R6, R8
+	MOVD R4, R8
+	ADD R4, R8
 	MOVD R7, R9
 	ADD R8, R9
-	ADD R6, R9
+	ADD R4, R9
 	MOVD depth+40(FP), R10
 	CMP $16, R10
 	BLT skip4
@@ -17537,15 +17537,15 @@ loop5:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
-	WORD $0x3ce668f3 // ldr q19, [x7, x6]
+	WORD $0x3ce468f3 // ldr q19, [x7, x4]
 	WORD $0x3ce868f4 // ldr q20, [x7, x8]
 	WORD $0x3dc00135 // ldr q21, [x9, #0]
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
@@ -17553,27 +17553,27 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
 	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0x3dc004f2 // ldr q18, [x7, #16]
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $16, R12
 	WORD $0x3dc00193 // ldr q19, [x12, #0]
 	ADD R8, R7, R12
@@ -17585,27 +17585,27 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00576 // ldr q22, [x11, #16]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00576 // ldr q22, [x11, #16]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00576 // ldr q22, [x11, #16]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
 	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0x3dc008f2 // ldr q18, [x7, #32]
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $32, R12
 	WORD $0x3dc00193 // ldr q19, [x12, #0]
 	ADD R8, R7, R12
@@ -17617,27 +17617,27 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00976 // ldr q22, [x11, #32]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00976 // ldr q22, [x11, #32]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00976 // ldr q22, [x11, #32]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
 	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0x3dc00cf2 // ldr q18, [x7, #48]
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $48, R12
 	WORD $0x3dc00193 // ldr q19, [x12, #0]
 	ADD R8, R7, R12
@@ -17649,19 +17649,19 @@ loop5:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d76 // ldr q22, [x11, #48]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d76 // ldr q22, [x11, #48]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d76 // ldr q22, [x11, #48]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
@@ -17669,7 +17669,7 @@ loop5:
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
 	ADD $64, R7
 	ADD $64, R9
-	ADD $64, R4
+	ADD $64, R5
 	SUB $16, R10
 	CMP $16, R10
 	BGE loop5
@@ -17682,15 +17682,15 @@ loop7:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
-	WORD $0x3ce668f3 // ldr q19, [x7, x6]
+	WORD $0x3ce468f3 // ldr q19, [x7, x4]
 	WORD $0x3ce868f4 // ldr q20, [x7, x8]
 	WORD $0x3dc00135 // ldr q21, [x9, #0]
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
@@ -17698,19 +17698,19 @@ loop7:
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00176 // ldr q22, [x11, #0]
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
 	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
@@ -17718,7 +17718,7 @@ loop7:
 	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
 	ADD $16, R7
 	ADD $16, R9
-	ADD $16, R4
+	ADD $16, R5
 	SUB $4, R10
 	CMP $4, R10
 	BGE loop7
@@ -17745,7 +17745,7 @@ skip10:
 	MOVD R10, R11
 	LSL $2, R11
 	ADD R7, R11
-	ADD R6, R11
+	ADD R4, R11
 	WORD $0x4f00e413 // movi v19.16b, #0
 	TBZ $0, R10, skip11
 	SUB $4, R11
@@ -17759,116 +17759,116 @@ skip11:
 	WORD $0x0d408573 // ld1 {v19.d}[0], [x11]
 
 skip12:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R7, R6
-	ADD R8, R6
+	MOVD R10, R4
+	LSL $2, R4
+	ADD R7, R4
+	ADD R8, R4
 	WORD $0x4f00e414 // movi v20.16b, #0
 	TBZ $0, R10, skip13
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
+	WORD $0x0d408094 // ld1 {v20.s}[0], [x4]
 
 skip13:
 	TBZ $1, R10, skip14
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d4084d4 // ld1 {v20.d}[0], [x6]
+	WORD $0x0d408494 // ld1 {v20.d}[0], [x4]
 
 skip14:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
+	MOVD R10, R4
+	LSL $2, R4
+	ADD R9, R4
 	WORD $0x4f00e415 // movi v21.16b, #0
 	TBZ $0, R10, skip15
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e1562b5 // ext v21.16b, v21.16b, v21.16b, #12
-	WORD $0x0d4080d5 // ld1 {v21.s}[0], [x6]
+	WORD $0x0d408095 // ld1 {v21.s}[0], [x4]
 
 skip15:
 	TBZ $1, R10, skip16
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e1542b5 // ext v21.16b, v21.16b, v21.16b, #8
-	WORD $0x0d4084d5 // ld1 {v21.d}[0], [x6]
+	WORD $0x0d408495 // ld1 {v21.d}[0], [x4]
 
 skip16:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
+	MOVD R10, R4
+	LSL $2, R4
+	ADD R5, R4
 	WORD $0x4f00e416 // movi v22.16b, #0
 	TBZ $0, R10, skip17
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d4080d6 // ld1 {v22.s}[0], [x6]
+	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
 
 skip17:
 	TBZ $1, R10, skip18
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d4084d6 // ld1 {v22.d}[0], [x6]
+	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
 
 skip18:
 	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
 	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
 	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
 	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
 	WORD $0x4f00e416 // movi v22.16b, #0
 	TBZ $0, R10, skip19
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d4080d6 // ld1 {v22.s}[0], [x6]
+	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
 
 skip19:
 	TBZ $1, R10, skip20
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d4084d6 // ld1 {v22.d}[0], [x6]
+	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
 
 skip20:
 	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
 	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
 	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
 	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
 	WORD $0x4f00e416 // movi v22.16b, #0
 	TBZ $0, R10, skip21
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d4080d6 // ld1 {v22.s}[0], [x6]
+	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
 
 skip21:
 	TBZ $1, R10, skip22
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d4084d6 // ld1 {v22.d}[0], [x6]
+	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
 
 skip22:
 	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
 	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
 	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
 	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R5
-	LSL $2, R5
-	ADD R4, R5
 	WORD $0x4f00e416 // movi v22.16b, #0
 	TBZ $0, R10, skip23
-	SUB $4, R5
+	SUB $4, R4
 	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d4080b6 // ld1 {v22.s}[0], [x5]
+	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
 
 skip23:
 	TBZ $1, R10, skip24
-	SUB $8, R5
+	SUB $8, R4
 	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d4084b6 // ld1 {v22.d}[0], [x5]
+	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
 
 skip24:
 	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
@@ -17975,6 +17975,7 @@ skip2:
 	BLT skip25
 
 loop26:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
@@ -17983,7 +17984,6 @@ loop26:
 	MOVD depth+40(FP), R5
 	MOVD $4, R6
 	MUL R6, R5
-	MOVD stride+48(FP), R6
 	MOVD R2, R6
 	MOVD depth+40(FP), R7
 	CMP $16, R7
@@ -18220,6 +18220,7 @@ skip1:
 	BLT skip43
 
 loop44:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
@@ -18232,17 +18233,16 @@ loop44:
 	WORD $0x4f00e40b // movi v11.16b, #0
 	WORD $0x4f00e40c // movi v12.16b, #0
 	WORD $0x4f00e40d // movi v13.16b, #0
-	MOVD panel+16(FP), R4
-	MOVD depth+40(FP), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD stride+48(FP), R6
+	MOVD panel+16(FP), R5
+	MOVD depth+40(FP), R6
+	MOVD $4, R7
+	MUL R7, R6
 	MOVD R2, R7
-	MOVD R6, R8
-	ADD R6, R8
+	MOVD R4, R8
+	ADD R4, R8
 	MOVD R7, R9
 	ADD R8, R9
-	ADD R6, R9
+	ADD R4, R9
 	MOVD depth+40(FP), R10
 	CMP $16, R10
 	BLT skip45
@@ -18251,15 +18251,15 @@ loop46:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0x3dc000ee // ldr q14, [x7, #0]
-	WORD $0x3ce668ef // ldr q15, [x7, x6]
+	WORD $0x3ce468ef // ldr q15, [x7, x4]
 	WORD $0x3ce868f0 // ldr q16, [x7, x8]
 	WORD $0x3dc00131 // ldr q17, [x9, #0]
 	WORD $0x3dc00172 // ldr q18, [x11, #0]
@@ -18267,21 +18267,21 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00172 // ldr q18, [x11, #0]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00172 // ldr q18, [x11, #0]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0x3dc004ee // ldr q14, [x7, #16]
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $16, R12
 	WORD $0x3dc0018f // ldr q15, [x12, #0]
 	ADD R8, R7, R12
@@ -18293,21 +18293,21 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00572 // ldr q18, [x11, #16]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00572 // ldr q18, [x11, #16]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $32, R12
 	WORD $0x3dc0018f // ldr q15, [x12, #0]
 	ADD R8, R7, R12
@@ -18319,21 +18319,21 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00972 // ldr q18, [x11, #32]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00972 // ldr q18, [x11, #32]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
 	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0x3dc00cee // ldr q14, [x7, #48]
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $48, R12
 	WORD $0x3dc0018f // ldr q15, [x12, #0]
 	ADD R8, R7, R12
@@ -18345,13 +18345,13 @@ loop46:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d72 // ldr q18, [x11, #48]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d72 // ldr q18, [x11, #48]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
@@ -18359,7 +18359,7 @@ loop46:
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
 	ADD $64, R7
 	ADD $64, R9
-	ADD $64, R4
+	ADD $64, R5
 	SUB $16, R10
 	CMP $16, R10
 	BGE loop46
@@ -18372,15 +18372,15 @@ loop48:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0x3dc000ee // ldr q14, [x7, #0]
-	WORD $0x3ce668ef // ldr q15, [x7, x6]
+	WORD $0x3ce468ef // ldr q15, [x7, x4]
 	WORD $0x3ce868f0 // ldr q16, [x7, x8]
 	WORD $0x3dc00131 // ldr q17, [x9, #0]
 	WORD $0x3dc00172 // ldr q18, [x11, #0]
@@ -18388,13 +18388,13 @@ loop48:
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00172 // ldr q18, [x11, #0]
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00172 // ldr q18, [x11, #0]
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
 	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
@@ -18402,7 +18402,7 @@ loop48:
 	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
 	ADD $16, R7
 	ADD $16, R9
-	ADD $16, R4
+	ADD $16, R5
 	SUB $4, R10
 	CMP $4, R10
 	BGE loop48
@@ -18429,7 +18429,7 @@ skip51:
 	MOVD R10, R11
 	LSL $2, R11
 	ADD R7, R11
-	ADD R6, R11
+	ADD R4, R11
 	WORD $0x4f00e40f // movi v15.16b, #0
 	TBZ $0, R10, skip52
 	SUB $4, R11
@@ -18443,95 +18443,95 @@ skip52:
 	WORD $0x0d40856f // ld1 {v15.d}[0], [x11]
 
 skip53:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R7, R6
-	ADD R8, R6
+	MOVD R10, R4
+	LSL $2, R4
+	ADD R7, R4
+	ADD R8, R4
 	WORD $0x4f00e410 // movi v16.16b, #0
 	TBZ $0, R10, skip54
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
-	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
+	WORD $0x0d408090 // ld1 {v16.s}[0], [x4]
 
 skip54:
 	TBZ $1, R10, skip55
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
-	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
+	WORD $0x0d408490 // ld1 {v16.d}[0], [x4]
 
 skip55:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
+	MOVD R10, R4
+	LSL $2, R4
+	ADD R9, R4
 	WORD $0x4f00e411 // movi v17.16b, #0
 	TBZ $0, R10, skip56
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
-	WORD $0x0d4080d1 // ld1 {v17.s}[0], [x6]
+	WORD $0x0d408091 // ld1 {v17.s}[0], [x4]
 
 skip56:
 	TBZ $1, R10, skip57
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
-	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
+	WORD $0x0d408491 // ld1 {v17.d}[0], [x4]
 
 skip57:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
+	MOVD R10, R4
+	LSL $2, R4
+	ADD R5, R4
 	WORD $0x4f00e412 // movi v18.16b, #0
 	TBZ $0, R10, skip58
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d4080d2 // ld1 {v18.s}[0], [x6]
+	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
 
 skip58:
 	TBZ $1, R10, skip59
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d4084d2 // ld1 {v18.d}[0], [x6]
+	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
 
 skip59:
 	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
 	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
 	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
 	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
 	WORD $0x4f00e412 // movi v18.16b, #0
 	TBZ $0, R10, skip60
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d4080d2 // ld1 {v18.s}[0], [x6]
+	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
 
 skip60:
 	TBZ $1, R10, skip61
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d4084d2 // ld1 {v18.d}[0], [x6]
+	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
 
 skip61:
 	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
 	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
 	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
 	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R5
-	LSL $2, R5
-	ADD R4, R5
 	WORD $0x4f00e412 // movi v18.16b, #0
 	TBZ $0, R10, skip62
-	SUB $4, R5
+	SUB $4, R4
 	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d4080b2 // ld1 {v18.s}[0], [x5]
+	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
 
 skip62:
 	TBZ $1, R10, skip63
-	SUB $8, R5
+	SUB $8, R4
 	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d4084b2 // ld1 {v18.d}[0], [x5]
+	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
 
 skip63:
 	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
@@ -18618,6 +18618,7 @@ skip43:
 	BLT skip64
 
 loop65:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
@@ -18625,7 +18626,6 @@ loop65:
 	MOVD depth+40(FP), R5
 	MOVD $4, R6
 	MUL R6, R5
-	MOVD stride+48(FP), R6
 	MOVD R2, R6
 	MOVD depth+40(FP), R7
 	CMP $16, R7
@@ -18823,6 +18823,7 @@ skip42:
 	BLT skip80
 
 loop81:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
@@ -18831,17 +18832,16 @@ loop81:
 	WORD $0x4f00e407 // movi v7.16b, #0
 	WORD $0x4f00e408 // movi v8.16b, #0
 	WORD $0x4f00e409 // movi v9.16b, #0
-	MOVD panel+16(FP), R4
-	MOVD depth+40(FP), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD stride+48(FP), R6
+	MOVD panel+16(FP), R5
+	MOVD depth+40(FP), R6
+	MOVD $4, R7
+	MUL R7, R6
 	MOVD R2, R7
-	MOVD R6, R8
-	ADD R6, R8
+	MOVD R4, R8
+	ADD R4, R8
 	MOVD R7, R9
 	ADD R8, R9
-	ADD R6, R9
+	ADD R4, R9
 	MOVD depth+40(FP), R10
 	CMP $16, R10
 	BLT skip82
@@ -18850,15 +18850,15 @@ loop83:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0x3dc000ea // ldr q10, [x7, #0]
-	WORD $0x3ce668eb // ldr q11, [x7, x6]
+	WORD $0x3ce468eb // ldr q11, [x7, x4]
 	WORD $0x3ce868ec // ldr q12, [x7, x8]
 	WORD $0x3dc0012d // ldr q13, [x9, #0]
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
@@ -18866,15 +18866,15 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0x3dc004ea // ldr q10, [x7, #16]
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $16, R12
 	WORD $0x3dc0018b // ldr q11, [x12, #0]
 	ADD R8, R7, R12
@@ -18886,15 +18886,15 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0056e // ldr q14, [x11, #16]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0x3dc008ea // ldr q10, [x7, #32]
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $32, R12
 	WORD $0x3dc0018b // ldr q11, [x12, #0]
 	ADD R8, R7, R12
@@ -18906,15 +18906,15 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0096e // ldr q14, [x11, #32]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0x3dc00cea // ldr q10, [x7, #48]
-	ADD R6, R7, R12
+	ADD R4, R7, R12
 	ADD $48, R12
 	WORD $0x3dc0018b // ldr q11, [x12, #0]
 	ADD R8, R7, R12
@@ -18926,7 +18926,7 @@ loop83:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc00d6e // ldr q14, [x11, #48]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
@@ -18934,7 +18934,7 @@ loop83:
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
 	ADD $64, R7
 	ADD $64, R9
-	ADD $64, R4
+	ADD $64, R5
 	SUB $16, R10
 	CMP $16, R10
 	BGE loop83
@@ -18947,15 +18947,15 @@ loop85:
 	MOVD ahead+72(FP), R11
 	ADD R7, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	ADD R6, R11
+	ADD R4, R11
 	PRFM (R11), PLDL1KEEP
-	MOVD R4, R11
+	MOVD R5, R11
 	WORD $0x3dc000ea // ldr q10, [x7, #0]
-	WORD $0x3ce668eb // ldr q11, [x7, x6]
+	WORD $0x3ce468eb // ldr q11, [x7, x4]
 	WORD $0x3ce868ec // ldr q12, [x7, x8]
 	WORD $0x3dc0012d // ldr q13, [x9, #0]
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
@@ -18963,7 +18963,7 @@ loop85:
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R5, R11
+	ADD R6, R11
 	WORD $0x3dc0016e // ldr q14, [x11, #0]
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
@@ -18971,7 +18971,7 @@ loop85:
 	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
 	ADD $16, R7
 	ADD $16, R9
-	ADD $16, R4
+	ADD $16, R5
 	SUB $4, R10
 	CMP $4, R10
 	BGE loop85
@@ -18998,7 +18998,7 @@ skip88:
 	MOVD R10, R11
 	LSL $2, R11
 	ADD R7, R11
-	ADD R6, R11
+	ADD R4, R11
 	WORD $0x4f00e40b // movi v11.16b, #0
 	TBZ $0, R10, skip89
 	SUB $4, R11
@@ -19012,74 +19012,74 @@ skip89:
 	WORD $0x0d40856b // ld1 {v11.d}[0], [x11]
 
 skip90:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R7, R6
-	ADD R8, R6
+	MOVD R10, R4
+	LSL $2, R4
+	ADD R7, R4
+	ADD R8, R4
 	WORD $0x4f00e40c // movi v12.16b, #0
 	TBZ $0, R10, skip91
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
-	WORD $0x0d4080cc // ld1 {v12.s}[0], [x6]
+	WORD $0x0d40808c // ld1 {v12.s}[0], [x4]
 
 skip91:
 	TBZ $1, R10, skip92
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
-	WORD $0x0d4084cc // ld1 {v12.d}[0], [x6]
+	WORD $0x0d40848c // ld1 {v12.d}[0], [x4]
 
 skip92:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R9, R6
+	MOVD R10, R4
+	LSL $2, R4
+	ADD R9, R4
 	WORD $0x4f00e40d // movi v13.16b, #0
 	TBZ $0, R10, skip93
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
-	WORD $0x0d4080cd // ld1 {v13.s}[0], [x6]
+	WORD $0x0d40808d // ld1 {v13.s}[0], [x4]
 
 skip93:
 	TBZ $1, R10, skip94
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
-	WORD $0x0d4084cd // ld1 {v13.d}[0], [x6]
+	WORD $0x0d40848d // ld1 {v13.d}[0], [x4]
 
 skip94:
-	MOVD R10, R6
-	LSL $2, R6
-	ADD R4, R6
+	MOVD R10, R4
+	LSL $2, R4
+	ADD R5, R4
 	WORD $0x4f00e40e // movi v14.16b, #0
 	TBZ $0, R10, skip95
-	SUB $4, R6
+	SUB $4, R4
 	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d4080ce // ld1 {v14.s}[0], [x6]
+	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
 
 skip95:
 	TBZ $1, R10, skip96
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d4084ce // ld1 {v14.d}[0], [x6]
+	WORD $0x0d40848e // ld1 {v14.d}[0], [x4]
 
 skip96:
 	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	ADD R6, R5
+	MOVD R10, R4
+	LSL $2, R4
 	ADD R5, R4
-	MOVD R10, R5
-	LSL $2, R5
-	ADD R4, R5
 	WORD $0x4f00e40e // movi v14.16b, #0
 	TBZ $0, R10, skip97
-	SUB $4, R5
+	SUB $4, R4
 	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d4080ae // ld1 {v14.s}[0], [x5]
+	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
 
 skip97:
 	TBZ $1, R10, skip98
-	SUB $8, R5
+	SUB $8, R4
 	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d4084ae // ld1 {v14.d}[0], [x5]
+	WORD $0x0d40848e // ld1 {v14.d}[0], [x4]
 
 skip98:
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
@@ -19146,13 +19146,13 @@ skip80:
 	BLT skip99
 
 loop100:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	MOVD panel+16(FP), R4
 	MOVD depth+40(FP), R5
 	MOVD $4, R6
 	MUL R6, R5
-	MOVD stride+48(FP), R6
 	MOVD R2, R6
 	MOVD depth+40(FP), R7
 	CMP $16, R7
@@ -19311,21 +19311,21 @@ skip79:
 	BLT skip113
 
 loop114:
+	MOVD stride+48(FP), R3
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
-	MOVD panel+16(FP), R3
-	MOVD depth+40(FP), R4
-	MOVD $4, R5
-	MUL R5, R4
-	MOVD stride+48(FP), R4
+	MOVD panel+16(FP), R4
+	MOVD depth+40(FP), R5
+	MOVD $4, R6
+	MUL R6, R5
 	MOVD R1, R5
-	MOVD R4, R6
-	ADD R4, R6
+	MOVD R3, R6
+	ADD R3, R6
 	MOVD R5, R7
 	ADD R6, R7
-	ADD R4, R7
+	ADD R3, R7
 	MOVD depth+40(FP), R8
 	CMP $16, R8
 	BLT skip115
@@ -19334,27 +19334,27 @@ loop116:
 	MOVD ahead+72(FP), R9
 	ADD R5, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc00126 // ldr q6, [x9, #0]
 	WORD $0x3dc000a7 // ldr q7, [x5, #0]
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	WORD $0x3ce468a7 // ldr q7, [x5, x4]
+	WORD $0x3ce368a7 // ldr q7, [x5, x3]
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
 	WORD $0x3ce668a7 // ldr q7, [x5, x6]
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
 	WORD $0x3dc000e7 // ldr q7, [x7, #0]
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc00526 // ldr q6, [x9, #16]
 	WORD $0x3dc004a7 // ldr q7, [x5, #16]
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R4, R5, R9
+	ADD R3, R5, R9
 	ADD $16, R9
 	WORD $0x3dc00127 // ldr q7, [x9, #0]
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
@@ -19364,11 +19364,11 @@ loop116:
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
 	WORD $0x3dc004e7 // ldr q7, [x7, #16]
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc00926 // ldr q6, [x9, #32]
 	WORD $0x3dc008a7 // ldr q7, [x5, #32]
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R4, R5, R9
+	ADD R3, R5, R9
 	ADD $32, R9
 	WORD $0x3dc00127 // ldr q7, [x9, #0]
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
@@ -19378,11 +19378,11 @@ loop116:
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
 	WORD $0x3dc008e7 // ldr q7, [x7, #32]
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc00d26 // ldr q6, [x9, #48]
 	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R4, R5, R9
+	ADD R3, R5, R9
 	ADD $48, R9
 	WORD $0x3dc00127 // ldr q7, [x9, #0]
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
@@ -19394,7 +19394,7 @@ loop116:
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 	ADD $64, R5
 	ADD $64, R7
-	ADD $64, R3
+	ADD $64, R4
 	SUB $16, R8
 	CMP $16, R8
 	BGE loop116
@@ -19407,17 +19407,17 @@ loop118:
 	MOVD ahead+72(FP), R9
 	ADD R5, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R4, R9
+	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
-	MOVD R3, R9
+	MOVD R4, R9
 	WORD $0x3dc00126 // ldr q6, [x9, #0]
 	WORD $0x3dc000a7 // ldr q7, [x5, #0]
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	WORD $0x3ce468a7 // ldr q7, [x5, x4]
+	WORD $0x3ce368a7 // ldr q7, [x5, x3]
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
 	WORD $0x3ce668a7 // ldr q7, [x5, x6]
 	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
@@ -19425,7 +19425,7 @@ loop118:
 	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
 	ADD $16, R5
 	ADD $16, R7
-	ADD $16, R3
+	ADD $16, R4
 	SUB $4, R8
 	CMP $4, R8
 	BGE loop118
@@ -19435,7 +19435,7 @@ skip117:
 	BLE skip119
 	MOVD R8, R9
 	LSL $2, R9
-	ADD R3, R9
+	ADD R4, R9
 	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip120
 	SUB $4, R9
@@ -19449,38 +19449,38 @@ skip120:
 	WORD $0x0d408526 // ld1 {v6.d}[0], [x9]
 
 skip121:
-	MOVD R8, R3
-	LSL $2, R3
-	ADD R5, R3
+	MOVD R8, R4
+	LSL $2, R4
+	ADD R5, R4
 	WORD $0x4f00e407 // movi v7.16b, #0
 	TBZ $0, R8, skip122
-	SUB $4, R3
+	SUB $4, R4
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408067 // ld1 {v7.s}[0], [x3]
+	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
 
 skip122:
 	TBZ $1, R8, skip123
-	SUB $8, R3
+	SUB $8, R4
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d408467 // ld1 {v7.d}[0], [x3]
+	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
 
 skip123:
 	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	MOVD R8, R3
-	LSL $2, R3
-	ADD R5, R3
-	ADD R4, R3
+	MOVD R8, R4
+	LSL $2, R4
+	ADD R5, R4
+	ADD R3, R4
 	WORD $0x4f00e407 // movi v7.16b, #0
 	TBZ $0, R8, skip124
-	SUB $4, R3
+	SUB $4, R4
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408067 // ld1 {v7.s}[0], [x3]
+	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
 
 skip124:
 	TBZ $1, R8, skip125
-	SUB $8, R3
+	SUB $8, R4
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d408467 // ld1 {v7.d}[0], [x3]
+	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
 
 skip125:
 	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
@@ -19559,12 +19559,12 @@ skip113:
 	BLT skip130
 
 loop131:
+	MOVD stride+48(FP), R3
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD panel+16(FP), R3
 	MOVD depth+40(FP), R4
 	MOVD $4, R5
 	MUL R5, R4
-	MOVD stride+48(FP), R4
 	MOVD R1, R4
 	MOVD depth+40(FP), R5
 	CMP $16, R5
@@ -19691,6 +19691,7 @@ TEXT ·scoreNarrowF64NEON(SB), NOSPLIT, $0-80
 	BLT skip2
 
 loop3:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -19699,11 +19700,10 @@ loop3:
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
 	WORD $0x4f00e408 // movi v8.16b, #0
-	MOVD panel+16(FP), R4
-	MOVD depth+40(FP), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD stride+48(FP), R6
+	MOVD panel+16(FP), R5
+	MOVD depth+40(FP), R6
+	MOVD $8, R7
+	MUL R7, R6
 	MOVD R2, R7
 	MOVD depth+40(FP), R8
 	CMP $8, R8
@@ -19713,88 +19713,88 @@ loop5:
 	MOVD ahead+72(FP), R9
 	ADD R7, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
+	ADD R4, R9
 	PRFM (R9), PLDL1KEEP
-	MOVD R4, R9
+	MOVD R5, R9
 	WORD $0x3dc000e9 // ldr q9, [x7, #0]
-	WORD $0x3ce668ea // ldr q10, [x7, x6]
+	WORD $0x3ce468ea // ldr q10, [x7, x4]
 	WORD $0x3dc0012b // ldr q11, [x9, #0]
 	WORD $0x4e69cd61 // fmla v1.2d, v11.2d, v9.2d
 	WORD $0x4e6acd62 // fmla v2.2d, v11.2d, v10.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc0012b // ldr q11, [x9, #0]
 	WORD $0x4e69cd63 // fmla v3.2d, v11.2d, v9.2d
 	WORD $0x4e6acd64 // fmla v4.2d, v11.2d, v10.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc0012b // ldr q11, [x9, #0]
 	WORD $0x4e69cd65 // fmla v5.2d, v11.2d, v9.2d
 	WORD $0x4e6acd66 // fmla v6.2d, v11.2d, v10.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc0012b // ldr q11, [x9, #0]
 	WORD $0x4e69cd67 // fmla v7.2d, v11.2d, v9.2d
 	WORD $0x4e6acd68 // fmla v8.2d, v11.2d, v10.2d
-	MOVD R4, R9
+	MOVD R5, R9
 	WORD $0x3dc004e9 // ldr q9, [x7, #16]
-	ADD R6, R7, R10
+	ADD R4, R7, R10
 	ADD $16, R10
 	WORD $0x3dc0014a // ldr q10, [x10, #0]
 	WORD $0x3dc0052b // ldr q11, [x9, #16]
 	WORD $0x4e69cd61 // fmla v1.2d, v11.2d, v9.2d
 	WORD $0x4e6acd62 // fmla v2.2d, v11.2d, v10.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc0052b // ldr q11, [x9, #16]
 	WORD $0x4e69cd63 // fmla v3.2d, v11.2d, v9.2d
 	WORD $0x4e6acd64 // fmla v4.2d, v11.2d, v10.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc0052b // ldr q11, [x9, #16]
 	WORD $0x4e69cd65 // fmla v5.2d, v11.2d, v9.2d
 	WORD $0x4e6acd66 // fmla v6.2d, v11.2d, v10.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc0052b // ldr q11, [x9, #16]
 	WORD $0x4e69cd67 // fmla v7.2d, v11.2d, v9.2d
 	WORD $0x4e6acd68 // fmla v8.2d, v11.2d, v10.2d
-	MOVD R4, R9
+	MOVD R5, R9
 	WORD $0x3dc008e9 // ldr q9, [x7, #32]
-	ADD R6, R7, R10
+	ADD R4, R7, R10
 	ADD $32, R10
 	WORD $0x3dc0014a // ldr q10, [x10, #0]
 	WORD $0x3dc0092b // ldr q11, [x9, #32]
 	WORD $0x4e69cd61 // fmla v1.2d, v11.2d, v9.2d
 	WORD $0x4e6acd62 // fmla v2.2d, v11.2d, v10.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc0092b // ldr q11, [x9, #32]
 	WORD $0x4e69cd63 // fmla v3.2d, v11.2d, v9.2d
 	WORD $0x4e6acd64 // fmla v4.2d, v11.2d, v10.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc0092b // ldr q11, [x9, #32]
 	WORD $0x4e69cd65 // fmla v5.2d, v11.2d, v9.2d
 	WORD $0x4e6acd66 // fmla v6.2d, v11.2d, v10.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc0092b // ldr q11, [x9, #32]
 	WORD $0x4e69cd67 // fmla v7.2d, v11.2d, v9.2d
 	WORD $0x4e6acd68 // fmla v8.2d, v11.2d, v10.2d
-	MOVD R4, R9
+	MOVD R5, R9
 	WORD $0x3dc00ce9 // ldr q9, [x7, #48]
-	ADD R6, R7, R10
+	ADD R4, R7, R10
 	ADD $48, R10
 	WORD $0x3dc0014a // ldr q10, [x10, #0]
 	WORD $0x3dc00d2b // ldr q11, [x9, #48]
 	WORD $0x4e69cd61 // fmla v1.2d, v11.2d, v9.2d
 	WORD $0x4e6acd62 // fmla v2.2d, v11.2d, v10.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00d2b // ldr q11, [x9, #48]
 	WORD $0x4e69cd63 // fmla v3.2d, v11.2d, v9.2d
 	WORD $0x4e6acd64 // fmla v4.2d, v11.2d, v10.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00d2b // ldr q11, [x9, #48]
 	WORD $0x4e69cd65 // fmla v5.2d, v11.2d, v9.2d
 	WORD $0x4e6acd66 // fmla v6.2d, v11.2d, v10.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00d2b // ldr q11, [x9, #48]
 	WORD $0x4e69cd67 // fmla v7.2d, v11.2d, v9.2d
 	WORD $0x4e6acd68 // fmla v8.2d, v11.2d, v10.2d
 	ADD $64, R7
-	ADD $64, R4
+	ADD $64, R5
 	SUB $8, R8
 	CMP $8, R8
 	BGE loop5
@@ -19807,28 +19807,28 @@ loop7:
 	MOVD ahead+72(FP), R9
 	ADD R7, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
+	ADD R4, R9
 	PRFM (R9), PLDL1KEEP
-	MOVD R4, R9
+	MOVD R5, R9
 	WORD $0x3dc000e9 // ldr q9, [x7, #0]
-	WORD $0x3ce668ea // ldr q10, [x7, x6]
+	WORD $0x3ce468ea // ldr q10, [x7, x4]
 	WORD $0x3dc0012b // ldr q11, [x9, #0]
 	WORD $0x4e69cd61 // fmla v1.2d, v11.2d, v9.2d
 	WORD $0x4e6acd62 // fmla v2.2d, v11.2d, v10.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc0012b // ldr q11, [x9, #0]
 	WORD $0x4e69cd63 // fmla v3.2d, v11.2d, v9.2d
 	WORD $0x4e6acd64 // fmla v4.2d, v11.2d, v10.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc0012b // ldr q11, [x9, #0]
 	WORD $0x4e69cd65 // fmla v5.2d, v11.2d, v9.2d
 	WORD $0x4e6acd66 // fmla v6.2d, v11.2d, v10.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc0012b // ldr q11, [x9, #0]
 	WORD $0x4e69cd67 // fmla v7.2d, v11.2d, v9.2d
 	WORD $0x4e6acd68 // fmla v8.2d, v11.2d, v10.2d
 	ADD $16, R7
-	ADD $16, R4
+	ADD $16, R5
 	SUB $2, R8
 	CMP $2, R8
 	BGE loop7
@@ -19849,7 +19849,7 @@ skip9:
 	MOVD R8, R9
 	LSL $3, R9
 	ADD R7, R9
-	ADD R6, R9
+	ADD R4, R9
 	WORD $0x4f00e40a // movi v10.16b, #0
 	TBZ $0, R8, skip10
 	SUB $8, R9
@@ -19857,53 +19857,53 @@ skip9:
 	WORD $0x0d40852a // ld1 {v10.d}[0], [x9]
 
 skip10:
-	MOVD R8, R6
-	LSL $3, R6
-	ADD R4, R6
+	MOVD R8, R4
+	LSL $3, R4
+	ADD R5, R4
 	WORD $0x4f00e40b // movi v11.16b, #0
 	TBZ $0, R8, skip11
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
-	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
+	WORD $0x0d40848b // ld1 {v11.d}[0], [x4]
 
 skip11:
 	WORD $0x4e69cd61 // fmla v1.2d, v11.2d, v9.2d
 	WORD $0x4e6acd62 // fmla v2.2d, v11.2d, v10.2d
+	ADD R6, R5
+	MOVD R8, R4
+	LSL $3, R4
 	ADD R5, R4
-	MOVD R8, R6
-	LSL $3, R6
-	ADD R4, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
 	TBZ $0, R8, skip12
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
-	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
+	WORD $0x0d40848b // ld1 {v11.d}[0], [x4]
 
 skip12:
 	WORD $0x4e69cd63 // fmla v3.2d, v11.2d, v9.2d
 	WORD $0x4e6acd64 // fmla v4.2d, v11.2d, v10.2d
+	ADD R6, R5
+	MOVD R8, R4
+	LSL $3, R4
 	ADD R5, R4
-	MOVD R8, R6
-	LSL $3, R6
-	ADD R4, R6
 	WORD $0x4f00e40b // movi v11.16b, #0
 	TBZ $0, R8, skip13
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
-	WORD $0x0d4084cb // ld1 {v11.d}[0], [x6]
+	WORD $0x0d40848b // ld1 {v11.d}[0], [x4]
 
 skip13:
 	WORD $0x4e69cd65 // fmla v5.2d, v11.2d, v9.2d
 	WORD $0x4e6acd66 // fmla v6.2d, v11.2d, v10.2d
+	ADD R6, R5
+	MOVD R8, R4
+	LSL $3, R4
 	ADD R5, R4
-	MOVD R8, R5
-	LSL $3, R5
-	ADD R4, R5
 	WORD $0x4f00e40b // movi v11.16b, #0
 	TBZ $0, R8, skip14
-	SUB $8, R5
+	SUB $8, R4
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
-	WORD $0x0d4084ab // ld1 {v11.d}[0], [x5]
+	WORD $0x0d40848b // ld1 {v11.d}[0], [x4]
 
 skip14:
 	WORD $0x4e69cd67 // fmla v7.2d, v11.2d, v9.2d
@@ -19960,6 +19960,7 @@ skip2:
 	BLT skip15
 
 loop16:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -19968,7 +19969,6 @@ loop16:
 	MOVD depth+40(FP), R5
 	MOVD $8, R6
 	MUL R6, R5
-	MOVD stride+48(FP), R6
 	MOVD R2, R6
 	MOVD depth+40(FP), R7
 	CMP $8, R7
@@ -20167,17 +20167,17 @@ skip1:
 	BLT skip28
 
 loop29:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
 	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
-	MOVD panel+16(FP), R4
-	MOVD depth+40(FP), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD stride+48(FP), R6
+	MOVD panel+16(FP), R5
+	MOVD depth+40(FP), R6
+	MOVD $8, R7
+	MUL R7, R6
 	MOVD R2, R7
 	MOVD depth+40(FP), R8
 	CMP $8, R8
@@ -20187,72 +20187,72 @@ loop31:
 	MOVD ahead+72(FP), R9
 	ADD R7, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
+	ADD R4, R9
 	PRFM (R9), PLDL1KEEP
-	MOVD R4, R9
+	MOVD R5, R9
 	WORD $0x3dc000e7 // ldr q7, [x7, #0]
-	WORD $0x3ce668e8 // ldr q8, [x7, x6]
+	WORD $0x3ce468e8 // ldr q8, [x7, x4]
 	WORD $0x3dc00129 // ldr q9, [x9, #0]
 	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
 	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00129 // ldr q9, [x9, #0]
 	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
 	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00129 // ldr q9, [x9, #0]
 	WORD $0x4e67cd25 // fmla v5.2d, v9.2d, v7.2d
 	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
-	MOVD R4, R9
+	MOVD R5, R9
 	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	ADD R6, R7, R10
+	ADD R4, R7, R10
 	ADD $16, R10
 	WORD $0x3dc00148 // ldr q8, [x10, #0]
 	WORD $0x3dc00529 // ldr q9, [x9, #16]
 	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
 	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00529 // ldr q9, [x9, #16]
 	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
 	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00529 // ldr q9, [x9, #16]
 	WORD $0x4e67cd25 // fmla v5.2d, v9.2d, v7.2d
 	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
-	MOVD R4, R9
+	MOVD R5, R9
 	WORD $0x3dc008e7 // ldr q7, [x7, #32]
-	ADD R6, R7, R10
+	ADD R4, R7, R10
 	ADD $32, R10
 	WORD $0x3dc00148 // ldr q8, [x10, #0]
 	WORD $0x3dc00929 // ldr q9, [x9, #32]
 	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
 	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00929 // ldr q9, [x9, #32]
 	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
 	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00929 // ldr q9, [x9, #32]
 	WORD $0x4e67cd25 // fmla v5.2d, v9.2d, v7.2d
 	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
-	MOVD R4, R9
+	MOVD R5, R9
 	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
-	ADD R6, R7, R10
+	ADD R4, R7, R10
 	ADD $48, R10
 	WORD $0x3dc00148 // ldr q8, [x10, #0]
 	WORD $0x3dc00d29 // ldr q9, [x9, #48]
 	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
 	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00d29 // ldr q9, [x9, #48]
 	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
 	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00d29 // ldr q9, [x9, #48]
 	WORD $0x4e67cd25 // fmla v5.2d, v9.2d, v7.2d
 	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
 	ADD $64, R7
-	ADD $64, R4
+	ADD $64, R5
 	SUB $8, R8
 	CMP $8, R8
 	BGE loop31
@@ -20265,24 +20265,24 @@ loop33:
 	MOVD ahead+72(FP), R9
 	ADD R7, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
+	ADD R4, R9
 	PRFM (R9), PLDL1KEEP
-	MOVD R4, R9
+	MOVD R5, R9
 	WORD $0x3dc000e7 // ldr q7, [x7, #0]
-	WORD $0x3ce668e8 // ldr q8, [x7, x6]
+	WORD $0x3ce468e8 // ldr q8, [x7, x4]
 	WORD $0x3dc00129 // ldr q9, [x9, #0]
 	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
 	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00129 // ldr q9, [x9, #0]
 	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
 	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00129 // ldr q9, [x9, #0]
 	WORD $0x4e67cd25 // fmla v5.2d, v9.2d, v7.2d
 	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
 	ADD $16, R7
-	ADD $16, R4
+	ADD $16, R5
 	SUB $2, R8
 	CMP $2, R8
 	BGE loop33
@@ -20303,7 +20303,7 @@ skip35:
 	MOVD R8, R9
 	LSL $3, R9
 	ADD R7, R9
-	ADD R6, R9
+	ADD R4, R9
 	WORD $0x4f00e408 // movi v8.16b, #0
 	TBZ $0, R8, skip36
 	SUB $8, R9
@@ -20311,40 +20311,40 @@ skip35:
 	WORD $0x0d408528 // ld1 {v8.d}[0], [x9]
 
 skip36:
-	MOVD R8, R6
-	LSL $3, R6
-	ADD R4, R6
+	MOVD R8, R4
+	LSL $3, R4
+	ADD R5, R4
 	WORD $0x4f00e409 // movi v9.16b, #0
 	TBZ $0, R8, skip37
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
-	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
+	WORD $0x0d408489 // ld1 {v9.d}[0], [x4]
 
 skip37:
 	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
 	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	ADD R6, R5
+	MOVD R8, R4
+	LSL $3, R4
 	ADD R5, R4
-	MOVD R8, R6
-	LSL $3, R6
-	ADD R4, R6
 	WORD $0x4f00e409 // movi v9.16b, #0
 	TBZ $0, R8, skip38
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
-	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
+	WORD $0x0d408489 // ld1 {v9.d}[0], [x4]
 
 skip38:
 	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
 	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	ADD R6, R5
+	MOVD R8, R4
+	LSL $3, R4
 	ADD R5, R4
-	MOVD R8, R5
-	LSL $3, R5
-	ADD R4, R5
 	WORD $0x4f00e409 // movi v9.16b, #0
 	TBZ $0, R8, skip39
-	SUB $8, R5
+	SUB $8, R4
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
-	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
+	WORD $0x0d408489 // ld1 {v9.d}[0], [x4]
 
 skip39:
 	WORD $0x4e67cd25 // fmla v5.2d, v9.2d, v7.2d
@@ -20393,6 +20393,7 @@ skip28:
 	BLT skip40
 
 loop41:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
@@ -20400,7 +20401,6 @@ loop41:
 	MOVD depth+40(FP), R5
 	MOVD $8, R6
 	MUL R6, R5
-	MOVD stride+48(FP), R6
 	MOVD R2, R6
 	MOVD depth+40(FP), R7
 	CMP $8, R7
@@ -20568,15 +20568,15 @@ skip27:
 	BLT skip52
 
 loop53:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	WORD $0x4f00e403 // movi v3.16b, #0
 	WORD $0x4f00e404 // movi v4.16b, #0
-	MOVD panel+16(FP), R4
-	MOVD depth+40(FP), R5
-	MOVD $8, R6
-	MUL R6, R5
-	MOVD stride+48(FP), R6
+	MOVD panel+16(FP), R5
+	MOVD depth+40(FP), R6
+	MOVD $8, R7
+	MUL R7, R6
 	MOVD R2, R7
 	MOVD depth+40(FP), R8
 	CMP $8, R8
@@ -20586,56 +20586,56 @@ loop55:
 	MOVD ahead+72(FP), R9
 	ADD R7, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
+	ADD R4, R9
 	PRFM (R9), PLDL1KEEP
-	MOVD R4, R9
+	MOVD R5, R9
 	WORD $0x3dc000e5 // ldr q5, [x7, #0]
-	WORD $0x3ce668e6 // ldr q6, [x7, x6]
+	WORD $0x3ce468e6 // ldr q6, [x7, x4]
 	WORD $0x3dc00127 // ldr q7, [x9, #0]
 	WORD $0x4e65cce1 // fmla v1.2d, v7.2d, v5.2d
 	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00127 // ldr q7, [x9, #0]
 	WORD $0x4e65cce3 // fmla v3.2d, v7.2d, v5.2d
 	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
-	MOVD R4, R9
+	MOVD R5, R9
 	WORD $0x3dc004e5 // ldr q5, [x7, #16]
-	ADD R6, R7, R10
+	ADD R4, R7, R10
 	ADD $16, R10
 	WORD $0x3dc00146 // ldr q6, [x10, #0]
 	WORD $0x3dc00527 // ldr q7, [x9, #16]
 	WORD $0x4e65cce1 // fmla v1.2d, v7.2d, v5.2d
 	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00527 // ldr q7, [x9, #16]
 	WORD $0x4e65cce3 // fmla v3.2d, v7.2d, v5.2d
 	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
-	MOVD R4, R9
+	MOVD R5, R9
 	WORD $0x3dc008e5 // ldr q5, [x7, #32]
-	ADD R6, R7, R10
+	ADD R4, R7, R10
 	ADD $32, R10
 	WORD $0x3dc00146 // ldr q6, [x10, #0]
 	WORD $0x3dc00927 // ldr q7, [x9, #32]
 	WORD $0x4e65cce1 // fmla v1.2d, v7.2d, v5.2d
 	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00927 // ldr q7, [x9, #32]
 	WORD $0x4e65cce3 // fmla v3.2d, v7.2d, v5.2d
 	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
-	MOVD R4, R9
+	MOVD R5, R9
 	WORD $0x3dc00ce5 // ldr q5, [x7, #48]
-	ADD R6, R7, R10
+	ADD R4, R7, R10
 	ADD $48, R10
 	WORD $0x3dc00146 // ldr q6, [x10, #0]
 	WORD $0x3dc00d27 // ldr q7, [x9, #48]
 	WORD $0x4e65cce1 // fmla v1.2d, v7.2d, v5.2d
 	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00d27 // ldr q7, [x9, #48]
 	WORD $0x4e65cce3 // fmla v3.2d, v7.2d, v5.2d
 	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
 	ADD $64, R7
-	ADD $64, R4
+	ADD $64, R5
 	SUB $8, R8
 	CMP $8, R8
 	BGE loop55
@@ -20648,20 +20648,20 @@ loop57:
 	MOVD ahead+72(FP), R9
 	ADD R7, R9
 	PRFM (R9), PLDL1KEEP
-	ADD R6, R9
+	ADD R4, R9
 	PRFM (R9), PLDL1KEEP
-	MOVD R4, R9
+	MOVD R5, R9
 	WORD $0x3dc000e5 // ldr q5, [x7, #0]
-	WORD $0x3ce668e6 // ldr q6, [x7, x6]
+	WORD $0x3ce468e6 // ldr q6, [x7, x4]
 	WORD $0x3dc00127 // ldr q7, [x9, #0]
 	WORD $0x4e65cce1 // fmla v1.2d, v7.2d, v5.2d
 	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
-	ADD R5, R9
+	ADD R6, R9
 	WORD $0x3dc00127 // ldr q7, [x9, #0]
 	WORD $0x4e65cce3 // fmla v3.2d, v7.2d, v5.2d
 	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
 	ADD $16, R7
-	ADD $16, R4
+	ADD $16, R5
 	SUB $2, R8
 	CMP $2, R8
 	BGE loop57
@@ -20682,7 +20682,7 @@ skip59:
 	MOVD R8, R9
 	LSL $3, R9
 	ADD R7, R9
-	ADD R6, R9
+	ADD R4, R9
 	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip60
 	SUB $8, R9
@@ -20690,27 +20690,27 @@ skip59:
 	WORD $0x0d408526 // ld1 {v6.d}[0], [x9]
 
 skip60:
-	MOVD R8, R6
-	LSL $3, R6
-	ADD R4, R6
+	MOVD R8, R4
+	LSL $3, R4
+	ADD R5, R4
 	WORD $0x4f00e407 // movi v7.16b, #0
 	TBZ $0, R8, skip61
-	SUB $8, R6
+	SUB $8, R4
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d4084c7 // ld1 {v7.d}[0], [x6]
+	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
 
 skip61:
 	WORD $0x4e65cce1 // fmla v1.2d, v7.2d, v5.2d
 	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	ADD R6, R5
+	MOVD R8, R4
+	LSL $3, R4
 	ADD R5, R4
-	MOVD R8, R5
-	LSL $3, R5
-	ADD R4, R5
 	WORD $0x4f00e407 // movi v7.16b, #0
 	TBZ $0, R8, skip62
-	SUB $8, R5
+	SUB $8, R4
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
+	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
 
 skip62:
 	WORD $0x4e65cce3 // fmla v3.2d, v7.2d, v5.2d
@@ -20751,13 +20751,13 @@ skip52:
 	BLT skip63
 
 loop64:
+	MOVD stride+48(FP), R4
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
 	MOVD panel+16(FP), R4
 	MOVD depth+40(FP), R5
 	MOVD $8, R6
 	MUL R6, R5
-	MOVD stride+48(FP), R6
 	MOVD R2, R6
 	MOVD depth+40(FP), R7
 	CMP $8, R7
@@ -20894,13 +20894,13 @@ skip51:
 	BLT skip74
 
 loop75:
+	MOVD stride+48(FP), R3
 	WORD $0x4f00e401 // movi v1.16b, #0
 	WORD $0x4f00e402 // movi v2.16b, #0
-	MOVD panel+16(FP), R3
-	MOVD depth+40(FP), R4
-	MOVD $8, R5
-	MUL R5, R4
-	MOVD stride+48(FP), R4
+	MOVD panel+16(FP), R4
+	MOVD depth+40(FP), R5
+	MOVD $8, R6
+	MUL R6, R5
 	MOVD R1, R5
 	MOVD depth+40(FP), R6
 	CMP $8, R6
@@ -20910,40 +20910,40 @@ loop77:
 	MOVD ahead+72(FP), R7
 	ADD R5, R7
 	PRFM (R7), PLDL1KEEP
-	ADD R4, R7
+	ADD R3, R7
 	PRFM (R7), PLDL1KEEP
-	MOVD R3, R7
+	MOVD R4, R7
 	WORD $0x3dc000e3 // ldr q3, [x7, #0]
 	WORD $0x3dc000a4 // ldr q4, [x5, #0]
 	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	WORD $0x3ce468a4 // ldr q4, [x5, x4]
+	WORD $0x3ce368a4 // ldr q4, [x5, x3]
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
-	MOVD R3, R7
+	MOVD R4, R7
 	WORD $0x3dc004e3 // ldr q3, [x7, #16]
 	WORD $0x3dc004a4 // ldr q4, [x5, #16]
 	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	ADD R4, R5, R7
+	ADD R3, R5, R7
 	ADD $16, R7
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
-	MOVD R3, R7
+	MOVD R4, R7
 	WORD $0x3dc008e3 // ldr q3, [x7, #32]
 	WORD $0x3dc008a4 // ldr q4, [x5, #32]
 	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	ADD R4, R5, R7
+	ADD R3, R5, R7
 	ADD $32, R7
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
-	MOVD R3, R7
+	MOVD R4, R7
 	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
 	WORD $0x3dc00ca4 // ldr q4, [x5, #48]
 	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	ADD R4, R5, R7
+	ADD R3, R5, R7
 	ADD $48, R7
 	WORD $0x3dc000e4 // ldr q4, [x7, #0]
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 	ADD $64, R5
-	ADD $64, R3
+	ADD $64, R4
 	SUB $8, R6
 	CMP $8, R6
 	BGE loop77
@@ -20956,16 +20956,16 @@ loop79:
 	MOVD ahead+72(FP), R7
 	ADD R5, R7
 	PRFM (R7), PLDL1KEEP
-	ADD R4, R7
+	ADD R3, R7
 	PRFM (R7), PLDL1KEEP
-	MOVD R3, R7
+	MOVD R4, R7
 	WORD $0x3dc000e3 // ldr q3, [x7, #0]
 	WORD $0x3dc000a4 // ldr q4, [x5, #0]
 	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	WORD $0x3ce468a4 // ldr q4, [x5, x4]
+	WORD $0x3ce368a4 // ldr q4, [x5, x3]
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 	ADD $16, R5
-	ADD $16, R3
+	ADD $16, R4
 	SUB $2, R6
 	CMP $2, R6
 	BGE loop79
@@ -20975,7 +20975,7 @@ skip78:
 	BLE skip80
 	MOVD R6, R7
 	LSL $3, R7
-	ADD R3, R7
+	ADD R4, R7
 	WORD $0x4f00e403 // movi v3.16b, #0
 	TBZ $0, R6, skip81
 	SUB $8, R7
@@ -20983,26 +20983,26 @@ skip78:
 	WORD $0x0d4084e3 // ld1 {v3.d}[0], [x7]
 
 skip81:
-	MOVD R6, R3
-	LSL $3, R3
-	ADD R5, R3
+	MOVD R6, R4
+	LSL $3, R4
+	ADD R5, R4
 	WORD $0x4f00e404 // movi v4.16b, #0
 	TBZ $0, R6, skip82
-	SUB $8, R3
+	SUB $8, R4
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408464 // ld1 {v4.d}[0], [x3]
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
 
 skip82:
 	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	MOVD R6, R3
-	LSL $3, R3
-	ADD R5, R3
-	ADD R4, R3
+	MOVD R6, R4
+	LSL $3, R4
+	ADD R5, R4
+	ADD R3, R4
 	WORD $0x4f00e404 // movi v4.16b, #0
 	TBZ $0, R6, skip83
-	SUB $8, R3
+	SUB $8, R4
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408464 // ld1 {v4.d}[0], [x3]
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
 
 skip83:
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
@@ -21034,12 +21034,12 @@ skip74:
 	BLT skip84
 
 loop85:
+	MOVD stride+48(FP), R3
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD panel+16(FP), R3
 	MOVD depth+40(FP), R4
 	MOVD $8, R5
 	MUL R5, R4
-	MOVD stride+48(FP), R4
 	MOVD R1, R4
 	MOVD depth+40(FP), R5
 	CMP $8, R5

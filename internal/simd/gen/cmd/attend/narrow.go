@@ -18,11 +18,12 @@ func (e emitter) beside(rows int) int {
 func (e emitter) storedBytes() int { return e.lanes() * e.stored.Size() }
 
 func (e emitter) scoreNarrow() {
+	e.ifStreamed(e.scoreStreams)
 	e.cases(e.Arg("rows"), 1, narrowRows, func(rows int) {
 		dst, cache, left := e.Arg("dst"), e.Arg("cache"), e.Arg("keys")
 		for _, keys := range []int{min(e.beside(rows), e.lanes(), 4), 1} {
 			e.Chunks(left, keys, func() {
-				sums := e.dots(rows, keys, cache)
+				sums := e.dots(rows, keys, cache, e.Arg("stride"), true)
 				row, pitch := e.IntVar(dst), e.bytes("pitch")
 				for i := range sums {
 					e.Store(row.At(0), vec.Whole(keys), e.totals(sums[i]))
@@ -36,12 +37,12 @@ func (e emitter) scoreNarrow() {
 }
 
 // dots returns, for each query and each of some keys, a vector whose lanes add up to their dot product.
-func (e emitter) dots(rows, count int, cache vec.Int) [][]vec.Vec {
+func (e emitter) dots(rows, count int, cache, apart vec.Int, prefetches bool) [][]vec.Vec {
 	sums := e.accumulators(rows, count)
 	query, pitch := e.Arg("panel"), e.bytes("depth")
-	keys := e.comb(cache, e.Arg("stride"), count)
+	keys := e.comb(cache, apart, count)
 	e.Sweep(e.Arg("depth"), e.lanes(), cacheLine/e.storedBytes(), func(at int, s vec.Span) {
-		if at == 0 && !s.Partial() {
+		if prefetches && at == 0 && !s.Partial() {
 			e.prefetch(keys.bases[0], keys.once, count)
 		}
 		row := e.IntVar(query)
@@ -79,21 +80,30 @@ func (e emitter) totals(vectors []vec.Vec) vec.Vec {
 }
 
 func (e emitter) mixNarrow() {
-	e.cases(e.Arg("rows"), 1, narrowRows, func(rows int) {
-		dst, cache, left := e.Arg("dst"), e.Arg("cache"), e.Arg("depth")
-		for vectors := e.beside(rows); vectors > 0; vectors /= 2 {
-			e.Chunks(left, vectors*e.lanes(), func() {
-				e.mixColumns(e.accumulators(rows, vectors), dst, cache, e.whole())
-				e.Advance(vec.Imm(vectors*e.Bytes()), dst)
-				e.Advance(vec.Imm(vectors*e.storedBytes()), cache)
-			})
-		}
-		e.If(left.Greater(vec.Imm(0)), func() { e.mixColumns(e.accumulators(rows, 1), dst, cache, e.First(left, e.lanes())) })
-	})
+	e.ifStreamed(func() { e.mixRows(1, e.weighStreams) })
+	e.cases(e.Arg("rows"), 1, narrowRows, func(rows int) { e.mixRows(rows, e.weigh) })
 }
 
-// mixColumns emits the weighted sum of some columns of the values, and adds it to dst.
-func (e emitter) mixColumns(sums [][]vec.Vec, dst, cache vec.Int, s vec.Span) {
+// mixRows emits Mix for some rows, a few columns at a time.
+func (e emitter) mixRows(rows int, weigh func(sums [][]vec.Vec, cache vec.Int, s vec.Span)) {
+	dst, cache, left := e.Arg("dst"), e.Arg("cache"), e.Arg("depth")
+	columns := func(vectors int, s vec.Span) {
+		sums := e.accumulators(rows, vectors)
+		weigh(sums, cache, s)
+		e.addTo(dst, sums, s)
+	}
+	for vectors := e.beside(rows); vectors > 0; vectors /= 2 {
+		e.Chunks(left, vectors*e.lanes(), func() {
+			columns(vectors, e.whole())
+			e.Advance(vec.Imm(vectors*e.Bytes()), dst)
+			e.Advance(vec.Imm(vectors*e.storedBytes()), cache)
+		})
+	}
+	e.If(left.Greater(vec.Imm(0)), func() { columns(1, e.First(left, e.lanes())) })
+}
+
+// weigh emits the weighted sum of some columns of the values.
+func (e emitter) weigh(sums [][]vec.Vec, cache vec.Int, s vec.Span) {
 	weights := e.comb(e.Arg("panel"), e.bytes("pitch"), len(sums))
 	value, stride, ahead := e.IntVar(cache), e.Arg("stride"), e.Arg("ahead")
 	e.Repeat(e.Arg("keys"), func() {
@@ -106,6 +116,10 @@ func (e emitter) mixColumns(sums [][]vec.Vec, dst, cache vec.Int, s vec.Span) {
 		e.Advance(stride, value)
 		e.Advance(vec.Imm(e.lane.Size()), weights.bases...)
 	})
+}
+
+// addTo scales some columns of dst by their rows' factors, and adds sums to them.
+func (e emitter) addTo(dst vec.Int, sums [][]vec.Vec, s vec.Span) {
 	row, pitch, factors := e.IntVar(dst), e.bytes("depth"), e.Arg("factors")
 	for i := range sums {
 		factor := e.Broadcast(e.lane, factors.At(i*e.lane.Size()))
