@@ -1,12 +1,18 @@
 package opdef
 
 import (
+	"bytes"
 	"math"
+	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/loop"
 	"github.com/tenon/tenon/internal/parallel"
+	"github.com/tenon/tenon/internal/simd/vmath"
+	"github.com/tenon/tenon/tensor"
 )
 
 type signed interface{ int8 | int16 | int32 | int64 }
@@ -83,15 +89,47 @@ func scanRun[T signed](data []T, bias, limit uint64) int {
 func holdsZero(o *dispatch.Operand) (found bool) {
 	// Less one, only 0 wraps round to the greatest uint64.
 	const minusOne = math.MaxUint64
-	switch o.DType().Size() {
-	case 1:
+	switch size := o.DType().Size(); {
+	case o.Dense() && o.Len() >= 64:
+		return denseHoldsZero(o)
+	case size == 1:
 		_, found = firstOutside[int8](o, minusOne, minusOne)
-	case 2:
+	case size == 2:
 		_, found = firstOutside[int16](o, minusOne, minusOne)
-	case 4:
+	case size == 4:
 		_, found = firstOutside[int32](o, minusOne, minusOne)
 	default:
 		_, found = firstOutside[int64](o, minusOne, minusOne)
 	}
+	return found
+}
+
+type truths [4 << 10]byte
+
+var truthPool = sync.Pool{New: func() any { return new(truths) }}
+
+// denseHoldsZero casts to bool, in vectors. A scalar search would take as long as the division that it guards.
+func denseHoldsZero(o *dispatch.Operand) bool {
+	data, dt := o.Pointer(), o.DType()
+	if o.Len() <= 8*scanGrain {
+		return runHoldsZero(data, dt, 0, o.Len())
+	}
+	var found atomic.Bool
+	parallel.For(o.Len(), scanGrain, func(lo, hi int) {
+		if runHoldsZero(data, dt, lo, hi) {
+			found.Store(true)
+		}
+	})
+	return found.Load()
+}
+
+func runHoldsZero(data unsafe.Pointer, dt tensor.DType, lo, hi int) (found bool) {
+	toBool, room := vmath.Cast[tensor.Bool][dt].Routine(isa.Best()), truthPool.Get().(*truths)
+	for ; lo < hi && !found; lo += len(room) {
+		n := min(hi-lo, len(room))
+		toBool(unsafe.Pointer(room), unsafe.Add(data, lo*dt.Size()), nil, nil, n, false)
+		found = bytes.IndexByte(room[:n], 0) >= 0
+	}
+	truthPool.Put(room)
 	return found
 }

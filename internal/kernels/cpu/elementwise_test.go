@@ -106,3 +106,22 @@ func BenchmarkSmallAdd(b *testing.B) {
 		})
 	}
 }
+
+func TestAZeroDivisorIsFoundAnywhere(t *testing.T) {
+	for _, dt := range tensor.IntTypes.List() {
+		for _, n := range []int{63, 64, 4097, 300_001} {
+			// Its low bytes are 0, and must not be taken for a zero.
+			divisor := tensor.ScalarOf(dt, float64(uint64(1)<<(8*dt.Size()-2)))
+			b := check.Must(ops.Fill(divisor, []int{n}))
+			check.Must(ops.Div(b, b))
+			for _, at := range []int{0, n / 2, n - 1} {
+				element := ops.Into(check.Must(b.Select(0, at)))
+				check.Must(ops.Copy(tensor.ScalarOf(dt, 0), element))
+				if _, err := ops.Div(b, b); !errors.Is(err, tensor.ErrArgument) {
+					t.Errorf("%v: element %d of %d is 0, and the error is %v", dt, at, n, err)
+				}
+				check.Must(ops.Copy(divisor, element))
+			}
+		}
+	}
+}
