@@ -31,13 +31,16 @@ var CumSum = Op{panel: (*worker).scan, ordered: true, maps: true, short: 8, cost
 
 // total reads the current panel with a pass that merges its own totals.
 func (w *worker) total(pass *fold.Pass) *totals {
-	if w.abreast > 1 {
-		return w.sweep(sweep{visit: readAbreast, pass: pass, merge: pass})
+	visit := read
+	switch {
+	case w.abreast > 1:
+		visit = readAbreast
+	case w.streamed && w.across:
+		visit = readRowsAsStreams
+	case w.streamed:
+		visit = readAsStreams
 	}
-	if w.streamed {
-		return w.sweep(sweep{visit: readAsStreams, pass: pass, merge: pass})
-	}
-	return w.sweep(sweep{visit: read, pass: pass, merge: pass})
+	return w.sweep(sweep{visit: visit, pass: pass, merge: pass})
 }
 
 func (w *worker) fold(pass *fold.Pass) { w.deliver(w.total(pass).at(0), w.lane, w.stored) }

@@ -56,7 +56,7 @@ type plan struct {
 	lines, length int              // the elements in each
 	across        bool             // whether a tile's lines lie side by side
 	abreast       int              // how many rows of a narrow tile are read as one
-	streamed      bool             // whether a long line is read in several places at once
+	streamed      bool             // whether a tile is read in several places at once
 	direct        [result + 1]bool // whether the passes can use an operand's tiles where they lie
 
 	leaf, leaves int // a leaf is as many segments as add to one accumulator
@@ -83,6 +83,7 @@ func (p *plan) make(op *Op, x *Input, arrays [loop.MaxOperands]*Array) {
 	} else {
 		p.across = p.runsAcross()
 		p.cutTiles()
+		p.streamRows()
 	}
 	p.share()
 }

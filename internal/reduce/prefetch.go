@@ -34,7 +34,7 @@ func (w *worker) streamAhead() int {
 		return 0
 	case !w.across:
 		return alongRun
-	case w.panel.count*w.width >= longRow:
+	case w.streamed || w.panel.count*w.width >= longRow:
 		return alongRow
 	case w.reduced.boxes == 1:
 		return w.panel.count * w.width

@@ -114,10 +114,12 @@ func TestBlockBoundaries(t *testing.T) {
 func TestLongLinesReadAsStreams(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 5))
 	newCall(random, "Sum", tensor.F32, []int{600_011}, []int{0}).check(t)
+	newCall(random, "Sum", tensor.F32, []int{261, 2100}, []int{0}).check(t)
 	reduce.Shrink(t)
 	for _, op := range folds {
 		for _, dt := range dtypesOf(op) {
 			newCall(random, op, dt, []int{2, 8<<10/dt.Size() + random.IntN(1<<10)}, []int{1}).check(t)
+			newCall(random, op, dt, []int{2, 16 + random.IntN(30), 512/dt.Size() + random.IntN(40)}, []int{1}).check(t)
 		}
 	}
 }

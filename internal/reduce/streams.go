@@ -44,3 +44,32 @@ func readAsStreams(w *worker, pass *fold.Pass) {
 	t.Src, t.Totals[0], t.Lines, t.Length, t.Resume = fold.Block{Data: wide, Step: w.size}, w.tile.Totals[0], 1, lines, 0
 	pass.Run(w.tier, w.lane, false, t)
 }
+
+// streamRows cuts the tiles of a large fold across long rows anew, to be read as streams too.
+func (p *plan) streamRows() {
+	const longRow = 512 // bytes
+	lines := min(p.kept.last(), totalsBytes/p.size)
+	p.streamed = p.op.folds && p.across && p.direct[source] && lines*p.width >= longRow &&
+		p.reduced.last() >= 2*streams && p.lines*p.length >= streamedPieces*streamedBytes/p.width
+	if p.streamed {
+		p.kept.divide(lines)
+		p.reduced.divide(min(p.reduced.last(), fold.MaxTerms, max(streamedBytes/p.size/lines, 2*streams)))
+	}
+}
+
+// readRowsAsStreams is read for such a tile. It takes a row from each of several runs at a time.
+func readRowsAsStreams(w *worker, pass *fold.Pass) {
+	w.fetch()
+	t := &w.tile
+	first, step, run, spare := t.Src.Data, t.Src.Step, t.Length/streams, t.Length%streams
+	t.Length, t.Src.Step = streams, run*step
+	for row := range run {
+		t.Src.Data = unsafe.Add(first, row*step)
+		w.apply(pass)
+		t.Resume = 1
+	}
+	if spare > 0 {
+		t.Src.Data, t.Src.Step, t.Length = unsafe.Add(first, streams*run*step), step, spare
+		w.apply(pass)
+	}
+}
