@@ -125,3 +125,18 @@ func TestAZeroDivisorIsFoundAnywhere(t *testing.T) {
 		}
 	}
 }
+
+func TestComplexNumbersAreEqualPartByPart(t *testing.T) {
+	parts := []float32{0, float32(math.Copysign(0, -1)), 1, float32(math.NaN())}
+	var a, b []complex64
+	var equal, different []bool
+	for i := range 256 {
+		x, y := complex(parts[i%4], parts[i/4%4]), complex(parts[i/16%4], parts[i/64])
+		a, b, equal, different = append(a, x), append(b, y), append(equal, x == y), append(different, x != y)
+	}
+	for _, tier := range isa.Usable() {
+		kernel := ops.Kernel("cpu/" + tier.String())
+		check.Values(t, check.Must(ops.Equal(tensor.Vector(a), tensor.Vector(b), kernel)), equal...)
+		check.Values(t, check.Must(ops.NotEqual(tensor.Vector(a), tensor.Vector(b), kernel)), different...)
+	}
+}

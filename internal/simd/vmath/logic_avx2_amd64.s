@@ -1285,6 +1285,131 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func samePartsU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·samePartsU64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat00000001<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splat0000000000000001<>+0(SB), Y2
+	VMOVUPS tableef92f89a3ae24ab5<>+0(SB), Y3
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y4
+	VMOVUPS      (BX), Y5
+	VCMPPS       $+4, Y5, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPCMPEQQ     Y1, Y4, Y4
+	VANDPS       Y2, Y4, Y4
+	VPSHUFB      Y3, Y4, Y4
+	VEXTRACTF128 $+1, Y4, X5
+	VORPS        X5, X4, X4
+	VMOVSS       X4, (CX)
+	VMOVUPS      32(DX), Y4
+	VMOVUPS      32(BX), Y5
+	VCMPPS       $+4, Y5, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPCMPEQQ     Y1, Y4, Y4
+	VANDPS       Y2, Y4, Y4
+	VPSHUFB      Y3, Y4, Y4
+	VEXTRACTF128 $+1, Y4, X5
+	VORPS        X5, X4, X4
+	VMOVSS       X4, 4(CX)
+	ADDQ         $+8, CX
+	ADDQ         $+64, DX
+	ADDQ         $+64, BX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y4
+	VMOVUPS      (BX), Y5
+	VCMPPS       $+4, Y5, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPCMPEQQ     Y1, Y4, Y4
+	VANDPS       Y2, Y4, Y4
+	VPSHUFB      Y3, Y4, Y4
+	VEXTRACTF128 $+1, Y4, X5
+	VORPS        X5, X4, X4
+	VMOVSS       X4, (CX)
+	ADDQ         $+4, CX
+	ADDQ         $+32, DX
+	ADDQ         $+32, BX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip7:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, AX
+	JEQ     skip8
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DX), X5, X5
+
+skip8:
+	TESTQ      $+2, AX
+	JEQ        skip9
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip9:
+	VCMPPS       $+4, Y5, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPCMPEQQ     Y1, Y4, Y4
+	VANDPS       Y2, Y4, Y4
+	VPSHUFB      Y3, Y4, Y4
+	VEXTRACTF128 $+1, Y4, X0
+	VORPS        X0, X4, X4
+	TESTQ        $+2, AX
+	JEQ          skip10
+	VPEXTRW      $+0, X4, (CX)
+	VPSRLDQ      $+2, X4, X4
+	ADDQ         $+2, CX
+
+skip10:
+	TESTQ   $+1, AX
+	JEQ     skip11
+	VPEXTRB $+0, X4, (CX)
+
+skip11:
+skip5:
+	VZEROUPPER
+	RET
+
 // func notequalU8AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·notequalU8AVX2(SB), NOSPLIT, $0-41
 	VMOVUPS splatffffffff<>+0(SB), Y0
@@ -2587,6 +2712,136 @@ skip19:
 	VPEXTRB $+0, X2, (CX)
 
 skip20:
+skip5:
+	VZEROUPPER
+	RET
+
+// func otherPartsU64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·otherPartsU64AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat00000001<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS splatffffffff<>+0(SB), Y2
+	VMOVUPS splat0000000000000001<>+0(SB), Y3
+	VMOVUPS tableef92f89a3ae24ab5<>+0(SB), Y4
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
+	CMPQ    AX, $+8
+	JLT     skip1
+
+loop2:
+	VMOVUPS      (DX), Y5
+	VMOVUPS      (BX), Y6
+	VCMPPS       $+4, Y6, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPCMPEQQ     Y1, Y5, Y5
+	VXORPS       Y2, Y5, Y5
+	VANDPS       Y3, Y5, Y5
+	VPSHUFB      Y4, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X6
+	VORPS        X6, X5, X5
+	VMOVSS       X5, (CX)
+	VMOVUPS      32(DX), Y5
+	VMOVUPS      32(BX), Y6
+	VCMPPS       $+4, Y6, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPCMPEQQ     Y1, Y5, Y5
+	VXORPS       Y2, Y5, Y5
+	VANDPS       Y3, Y5, Y5
+	VPSHUFB      Y4, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X6
+	VORPS        X6, X5, X5
+	VMOVSS       X5, 4(CX)
+	ADDQ         $+8, CX
+	ADDQ         $+64, DX
+	ADDQ         $+64, BX
+	ADDQ         $-8, AX
+	CMPQ         AX, $+8
+	JGE          loop2
+
+skip1:
+	CMPQ AX, $+4
+	JLT  skip3
+
+loop4:
+	VMOVUPS      (DX), Y5
+	VMOVUPS      (BX), Y6
+	VCMPPS       $+4, Y6, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPCMPEQQ     Y1, Y5, Y5
+	VXORPS       Y2, Y5, Y5
+	VANDPS       Y3, Y5, Y5
+	VPSHUFB      Y4, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X6
+	VORPS        X6, X5, X5
+	VMOVSS       X5, (CX)
+	ADDQ         $+4, CX
+	ADDQ         $+32, DX
+	ADDQ         $+32, BX
+	ADDQ         $-4, AX
+	CMPQ         AX, $+4
+	JGE          loop4
+
+skip3:
+	CMPQ    AX, $+0
+	JLE     skip5
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, AX
+	JEQ     skip6
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (SI), X5, X5
+
+skip6:
+	TESTQ      $+2, AX
+	JEQ        skip7
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip7:
+	MOVQ    AX, DX
+	SHLQ    $+3, DX
+	ADDQ    BX, DX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip8
+	ADDQ    $-8, DX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (DX), X6, X6
+
+skip8:
+	TESTQ      $+2, AX
+	JEQ        skip9
+	ADDQ       $-16, DX
+	VMOVUPS    (DX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip9:
+	VCMPPS       $+4, Y6, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPCMPEQQ     Y1, Y5, Y5
+	VXORPS       Y2, Y5, Y5
+	VANDPS       Y3, Y5, Y5
+	VPSHUFB      Y4, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X0
+	VORPS        X0, X5, X5
+	TESTQ        $+2, AX
+	JEQ          skip10
+	VPEXTRW      $+0, X5, (CX)
+	VPSRLDQ      $+2, X5, X5
+	ADDQ         $+2, CX
+
+skip10:
+	TESTQ   $+1, AX
+	JEQ     skip11
+	VPEXTRB $+0, X5, (CX)
+
+skip11:
 skip5:
 	VZEROUPPER
 	RET

@@ -610,6 +610,81 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func samePartsU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·samePartsU64AVX512(SB), NOSPLIT, $0-41
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat00000001<>+0(SB), Z1
+	VBROADCASTSD splat0000000000000001<>+0(SB), Z2
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVQ         y+16(FP), BX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS   (DX), Z3
+	VMOVUPS   (BX), Z4
+	VCMPPS    $+4, Z4, Z3, K1
+	VPBLENDMD Z1, Z0, K1, Z3
+	VPCMPUQ   $+0, Z0, Z3, K1
+	VPBLENDMQ Z2, Z0, K1, Z3
+	VPMOVQB   Z3, X3
+	VMOVSD    X3, (CX)
+	VMOVUPS   64(DX), Z3
+	VMOVUPS   64(BX), Z4
+	VCMPPS    $+4, Z4, Z3, K1
+	VPBLENDMD Z1, Z0, K1, Z3
+	VPCMPUQ   $+0, Z0, Z3, K1
+	VPBLENDMQ Z2, Z0, K1, Z3
+	VPMOVQB   Z3, X3
+	VMOVSD    X3, 8(CX)
+	ADDQ      $+16, CX
+	ADDQ      $+128, DX
+	ADDQ      $+128, BX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (DX), Z3
+	VMOVUPS   (BX), Z4
+	VCMPPS    $+4, Z4, Z3, K1
+	VPBLENDMD Z1, Z0, K1, Z3
+	VPCMPUQ   $+0, Z0, Z3, K1
+	VPBLENDMQ Z2, Z0, K1, Z3
+	VPMOVQB   Z3, X3
+	VMOVSD    X3, (CX)
+	ADDQ      $+8, CX
+	ADDQ      $+64, DX
+	ADDQ      $+64, BX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z3
+	VMOVDQU64.Z (BX), K1, Z4
+	VCMPPS      $+4, Z4, Z3, K2
+	VPBLENDMD   Z1, Z0, K2, Z1
+	VPCMPUQ     $+0, Z0, Z1, K2
+	VPBLENDMQ   Z2, Z0, K2, Z0
+	VPMOVQB     Z0, X0
+	VMOVDQU8    X0, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
 // func notequalU8AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
 TEXT ·notequalU8AVX512(SB), NOSPLIT, $0-41
 	VBROADCASTSD splat01010101<>+0(SB), Z0
@@ -1211,6 +1286,81 @@ skip3:
 	VPCMPUB    $+4, Z3, Z2, K2
 	VPBLENDMB  Z0, Z1, K2, Z1
 	VMOVDQU8   Z1, K1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func otherPartsU64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·otherPartsU64AVX512(SB), NOSPLIT, $0-41
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat00000001<>+0(SB), Z1
+	VBROADCASTSD splat0000000000000001<>+0(SB), Z2
+	MOVQ         n+32(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVQ         y+16(FP), BX
+	CMPQ         AX, $+16
+	JLT          skip1
+
+loop2:
+	VMOVUPS   (DX), Z3
+	VMOVUPS   (BX), Z4
+	VCMPPS    $+4, Z4, Z3, K1
+	VPBLENDMD Z1, Z0, K1, Z3
+	VPCMPUQ   $+4, Z0, Z3, K1
+	VPBLENDMQ Z2, Z0, K1, Z3
+	VPMOVQB   Z3, X3
+	VMOVSD    X3, (CX)
+	VMOVUPS   64(DX), Z3
+	VMOVUPS   64(BX), Z4
+	VCMPPS    $+4, Z4, Z3, K1
+	VPBLENDMD Z1, Z0, K1, Z3
+	VPCMPUQ   $+4, Z0, Z3, K1
+	VPBLENDMQ Z2, Z0, K1, Z3
+	VPMOVQB   Z3, X3
+	VMOVSD    X3, 8(CX)
+	ADDQ      $+16, CX
+	ADDQ      $+128, DX
+	ADDQ      $+128, BX
+	ADDQ      $-16, AX
+	CMPQ      AX, $+16
+	JGE       loop2
+
+skip1:
+	CMPQ AX, $+8
+	JLT  skip3
+
+loop4:
+	VMOVUPS   (DX), Z3
+	VMOVUPS   (BX), Z4
+	VCMPPS    $+4, Z4, Z3, K1
+	VPBLENDMD Z1, Z0, K1, Z3
+	VPCMPUQ   $+4, Z0, Z3, K1
+	VPBLENDMQ Z2, Z0, K1, Z3
+	VPMOVQB   Z3, X3
+	VMOVSD    X3, (CX)
+	ADDQ      $+8, CX
+	ADDQ      $+64, DX
+	ADDQ      $+64, BX
+	ADDQ      $-8, AX
+	CMPQ      AX, $+8
+	JGE       loop4
+
+skip3:
+	CMPQ        AX, $+0
+	JLE         skip5
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z3
+	VMOVDQU64.Z (BX), K1, Z4
+	VCMPPS      $+4, Z4, Z3, K2
+	VPBLENDMD   Z1, Z0, K2, Z1
+	VPCMPUQ     $+4, Z0, Z1, K2
+	VPBLENDMQ   Z2, Z0, K2, Z0
+	VPMOVQB     Z0, X0
+	VMOVDQU8    X0, K1, (CX)
 
 skip5:
 	VZEROUPPER

@@ -1021,6 +1021,112 @@ skip17:
 skip5:
 	RET
 
+// func samePartsU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·samePartsU64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splat0000000000000001<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x4e23e484 // fcmeq v4.4s, v4.4s, v3.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x6ee48c24 // cmeq v4.2d, v1.2d, v4.2d
+	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	WORD $0x7d000024 // str h4, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x4e23e484 // fcmeq v4.4s, v4.4s, v3.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x6ee48c24 // cmeq v4.2d, v1.2d, v4.2d
+	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	WORD $0x7d000424 // str h4, [x1, #2]
+	ADD $4, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x4e23e484 // fcmeq v4.4s, v4.4s, v3.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x6ee48c24 // cmeq v4.2d, v1.2d, v4.2d
+	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	WORD $0x7d000024 // str h4, [x1, #0]
+	ADD $2, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip6:
+	MOVD R0, R2
+	LSL $3, R2
+	ADD R3, R2
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R2
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408444 // ld1 {v4.d}[0], [x2]
+
+skip7:
+	WORD $0x4e23e484 // fcmeq v4.4s, v4.4s, v3.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x6ee48c21 // cmeq v1.2d, v1.2d, v4.2d
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	TBZ $0, R0, skip8
+	WORD $0x3d000021 // str b1, [x1, #0]
+
+skip8:
+
+skip5:
+	RET
+
 // func notequalU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 TEXT ·notequalU8NEON(SB), NOSPLIT, $0-41
 	WORD $0x4f00e420 // movi v0.16b, #1
@@ -2070,6 +2176,116 @@ skip16:
 	WORD $0x3d000022 // str b2, [x1, #0]
 
 skip17:
+
+skip5:
+	RET
+
+// func otherPartsU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+TEXT ·otherPartsU64NEON(SB), NOSPLIT, $0-41
+	MOVD $splat00000001<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD $splat0000000000000001<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD n+32(FP), R0
+	MOVD dst+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD y+16(FP), R3
+	CMP $4, R0
+	BLT skip1
+
+loop2:
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x4e23e484 // fcmeq v4.4s, v4.4s, v3.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x6ee48c24 // cmeq v4.2d, v1.2d, v4.2d
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	WORD $0x7d000024 // str h4, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x4e23e484 // fcmeq v4.4s, v4.4s, v3.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x6ee48c24 // cmeq v4.2d, v1.2d, v4.2d
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	WORD $0x7d000424 // str h4, [x1, #2]
+	ADD $4, R1
+	ADD $32, R2
+	ADD $32, R3
+	SUB $4, R0
+	CMP $4, R0
+	BGE loop2
+
+skip1:
+	CMP $2, R0
+	BLT skip3
+
+loop4:
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x4e23e484 // fcmeq v4.4s, v4.4s, v3.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x6ee48c24 // cmeq v4.2d, v1.2d, v4.2d
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	WORD $0x0ea12884 // xtn v4.2s, v4.2d
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	WORD $0x7d000024 // str h4, [x1, #0]
+	ADD $2, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $2, R0
+	CMP $2, R0
+	BGE loop4
+
+skip3:
+	CMP $0, R0
+	BLE skip5
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R0, skip6
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip6:
+	MOVD R0, R2
+	LSL $3, R2
+	ADD R3, R2
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R2
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408444 // ld1 {v4.d}[0], [x2]
+
+skip7:
+	WORD $0x4e23e484 // fcmeq v4.4s, v4.4s, v3.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x6ee48c21 // cmeq v1.2d, v1.2d, v4.2d
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	TBZ $0, R0, skip8
+	WORD $0x3d000021 // str b1, [x1, #0]
+
+skip8:
 
 skip5:
 	RET

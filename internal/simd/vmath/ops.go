@@ -270,7 +270,7 @@ var Equal = Op{
 	tensor.F32:  {&equalF32, [4]uint8{1, 4, 4}, 1, 9, false},
 	tensor.F64:  {&equalF64, [4]uint8{1, 8, 8}, 1, 17, false},
 	tensor.Bool: {&equalBool, [4]uint8{1, 1, 1}, 1, 3, false},
-	tensor.C64:  {&tiers{equalC64Generic}, [4]uint8{1, 8, 8}, 4, 68, false},
+	tensor.C64:  {&samePartsU64, [4]uint8{1, 8, 8}, 1, 17, false},
 	tensor.C128: {&tiers{equalC128Generic}, [4]uint8{1, 16, 16}, 4, 132, false},
 }
 
@@ -289,7 +289,7 @@ var NotEqual = Op{
 	tensor.F32:  {&notequalF32, [4]uint8{1, 4, 4}, 1, 9, false},
 	tensor.F64:  {&notequalF64, [4]uint8{1, 8, 8}, 1, 17, false},
 	tensor.Bool: {&notequalBool, [4]uint8{1, 1, 1}, 1, 3, false},
-	tensor.C64:  {&tiers{notequalC64Generic}, [4]uint8{1, 8, 8}, 4, 68, false},
+	tensor.C64:  {&otherPartsU64, [4]uint8{1, 8, 8}, 1, 17, false},
 	tensor.C128: {&tiers{notequalC128Generic}, [4]uint8{1, 16, 16}, 4, 132, false},
 }
 

@@ -1,6 +1,9 @@
 package vmath
 
-import "unsafe"
+import (
+	"math"
+	"unsafe"
+)
 
 // These are the words of twins.go that Go lacks. Each is small enough to inline.
 
@@ -24,4 +27,8 @@ func signBit[T uint16 | uint32 | uint64](T) T { return ^(^T(0) >> 1) }
 
 func sign[T int8 | int16 | int32 | int64 | float32 | float64](a T) T {
 	return choose(a > 0, 1, choose(a < 0, -1, a))
+}
+
+func asComplex(bits uint64) complex64 {
+	return complex(math.Float32frombits(uint32(bits)), math.Float32frombits(uint32(bits>>32)))
 }

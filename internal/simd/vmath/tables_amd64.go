@@ -1314,6 +1314,14 @@ func equalBoolAVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func equalBoolAVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var samePartsU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: samePartsU64Generic, isa.AVX2: samePartsU64AVX2, isa.AVX512: samePartsU64AVX512}
+
+//go:noescape
+func samePartsU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func samePartsU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var notequalU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalU8Generic, isa.AVX2: notequalU8AVX2, isa.AVX512: notequalU8AVX512}
 
 //go:noescape
@@ -1385,6 +1393,14 @@ func notequalBoolAVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 //go:noescape
 func notequalBoolAVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var otherPartsU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: otherPartsU64Generic, isa.AVX2: otherPartsU64AVX2, isa.AVX512: otherPartsU64AVX512}
+
+//go:noescape
+func otherPartsU64AVX2(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+//go:noescape
+func otherPartsU64AVX512(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var lessI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessI8Generic, isa.AVX2: lessI8AVX2, isa.AVX512: lessI8AVX512}
 

@@ -804,6 +804,11 @@ var equalBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool)
 //go:noescape
 func equalBoolNEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
+var samePartsU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: samePartsU64Generic, isa.NEON: samePartsU64NEON}
+
+//go:noescape
+func samePartsU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
 var notequalU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalU8Generic, isa.NEON: notequalU8NEON}
 
 //go:noescape
@@ -848,6 +853,11 @@ var notequalBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bo
 
 //go:noescape
 func notequalBoolNEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+var otherPartsU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: otherPartsU64Generic, isa.NEON: otherPartsU64NEON}
+
+//go:noescape
+func otherPartsU64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
 
 var lessI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessI8Generic, isa.NEON: lessI8NEON}
 

@@ -336,6 +336,8 @@ var equalF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){
 
 var equalBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: equalBoolGeneric}
 
+var samePartsU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: samePartsU64Generic}
+
 var notequalU8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalU8Generic}
 
 var notequalU16 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalU16Generic}
@@ -353,6 +355,8 @@ var notequalF32 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream boo
 var notequalF64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalF64Generic}
 
 var notequalBool = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: notequalBoolGeneric}
+
+var otherPartsU64 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: otherPartsU64Generic}
 
 var lessI8 = [isa.Count]func(dst, x, y, z unsafe.Pointer, n int, stream bool){isa.Generic: lessI8Generic}
 

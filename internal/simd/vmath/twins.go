@@ -1590,13 +1590,13 @@ func equalBoolGeneric(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func equalC64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func samePartsU64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
-	as := elements[complex64](x, n)
-	bs := elements[complex64](y, n)
+	as := elements[uint64](x, n)
+	bs := elements[uint64](y, n)
 	for i := range out {
 		a, b := as[i], bs[i]
-		out[i] = bit(a == b)
+		out[i] = bit(asComplex(a) == asComplex(b))
 	}
 }
 
@@ -1700,13 +1700,13 @@ func notequalBoolGeneric(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	}
 }
 
-func notequalC64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
+func otherPartsU64Generic(dst, x, y, _ unsafe.Pointer, n int, _ bool) {
 	out := elements[uint8](dst, n)
-	as := elements[complex64](x, n)
-	bs := elements[complex64](y, n)
+	as := elements[uint64](x, n)
+	bs := elements[uint64](y, n)
 	for i := range out {
 		a, b := as[i], bs[i]
-		out[i] = bit(a != b)
+		out[i] = bit(asComplex(a) != asComplex(b))
 	}
 }
 

@@ -57,8 +57,8 @@ var families = []family{
 		}},
 	}},
 	{"logic", []op{
-		{"Equal", "is a == b", "BTT", equality("a == b", test((*fn).Equal))},
-		{"NotEqual", "is a != b", "BTT", equality("a != b", test((*fn).NotEqual))},
+		{"Equal", "is a == b", "BTT", equality("==", (*fn).Equal)},
+		{"NotEqual", "is a != b", "BTT", equality("!=", (*fn).NotEqual)},
 		{"Less", "is a < b", "BTT", []rule{{dtypes: reals, scalar: "a < b", vector: test((*fn).Less)}}},
 		{"LessEqual", "is a <= b", "BTT", []rule{{dtypes: reals, scalar: "a <= b", vector: test((*fn).LessEqual)}}},
 		{"IsNaN", "is a != a", "BT", []rule{{dtypes: floats, scalar: "math.IsNaN(float64(a))", vector: test((*fn).NotEqual)}}},

@@ -64,11 +64,21 @@ func periodic(function string, vector func(*fn, vec.Vec) vec.Vec) []rule {
 	return rules
 }
 
-func equality(scalar string, vector vectorFunc) []rule {
+// equality returns the rules of == or !=.
+func equality(operator string, compare func(f *fn, a, b vec.Vec) vec.Mask) []rule {
+	scalar, vector := "a "+operator+" b", test(compare)
+	byParts := func(f *fn, a, b vec.Vec) vec.Mask {
+		differences := f.Select(f.NotEqual(a.As(vec.F32), b.As(vec.F32)), f.Const(vec.U32, 1), f.Zero(vec.U32))
+		return compare(f, differences.As(vec.U64), f.Zero(vec.U64))
+	}
 	return []rule{
 		{dtypes: ints, scalar: scalar, vector: vector, rawBits: true},
 		{dtypes: slices.Concat(floats, of(boolean)), scalar: scalar, vector: vector},
-		{dtypes: complexes, scalar: scalar, cost: 4},
+		{
+			dtypes: of(c64), scalar: "asComplex(a) " + operator + " asComplex(b)", vector: test(byParts), rawBits: true,
+			sharedAs: map[string]string{"==": "sameParts", "!=": "otherParts"}[operator],
+		},
+		{dtypes: of(c128), scalar: scalar, cost: 4},
 	}
 }
 
