@@ -18,7 +18,7 @@ test-modules:
 # The race detector makes sync.Pool drop things, so a test that counts allocations cannot hold under it.
 test-race: export GORACE = atexit_sleep_ms=0
 test-race:
-	go test -race -short ./device ./dispatch ./tensor/... ./internal/parallel
+	go test -race -short ./device ./dispatch ./tensor ./tensor/safetensors ./internal/parallel
 	go test -race -short ./ops ./profile -skip 'SharedCases|NothingIsLeftOn|/opencl'
 
 # It needs qemu-user and, for the packages that load drivers, libc6-arm64-cross.
@@ -39,7 +39,7 @@ test-oclgrind:
 	.ci/oclgrind $(CONFORMANCE_FLAGS)
 
 test-purego:
-	go test -tags purego -short ./ops -skip '/opencl|/reference|Soak'
+	go test -tags purego -short ./ops ./internal/conformance -skip 'Soak|/(reference|opencl|cuda)|SharedCases/.*/(reference|fake|bare|opencl|cuda)'
 
 test-install:
 	.ci/install
@@ -48,9 +48,10 @@ test-cuda-sanitizer:
 	.ci/sanitize
 
 # Unoptimised code compiles in much less time, and none of it is run.
+cross: UNOPTIMISED = -gcflags='all=-N -l -dwarf=false -c=1' -ldflags=-s
 cross:
 	for target in darwin/arm64 windows/amd64 linux/386 js/wasm; do \
-		(export GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0 && go build -gcflags='all=-N -l' ./... && go vet -gcflags='all=-N -l' ./...) || exit; \
+		(export GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0 && go build $(UNOPTIMISED) ./... && go vet $(UNOPTIMISED) ./...) || exit; \
 	done
 
 api:
@@ -59,10 +60,15 @@ api:
 api-baseline:
 	.ci/api -update
 
+# In a workspace, what the modules share is analysed only once. It hides a gap in one's go.mod, which go list finds.
 # golangci-lint's cache holds paths, so one that another checkout filled reports on that checkout's files.
-lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/build/lint-cache
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/build/lint/cache
+lint: export GOWORK = $(CURDIR)/build/lint/go.work
 lint:
-	for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...) || exit; done
+	for module in $(MODULES); do GOWORK=off go list -C $$module -deps -test ./... >/dev/null || exit; done
+	mkdir -p build/lint && rm -f $(GOWORK) && go work init $(MODULES:%=$(CURDIR)/%)
+	go vet $(MODULES:%=./%/...)
+	golangci-lint run $(MODULES:%=./%/...)
 	ruff check $(PYTHON)
 	mypy $(PYTHON)
 

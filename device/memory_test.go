@@ -104,9 +104,7 @@ func TestTransfersCrossEveryStagingBoundary(t *testing.T) {
 	d, _ := fake.New(t, fake.Full)
 	other, _ := fake.New(t, fake.Bare)
 	pinned := check.Must(d.AllocPinned(17 * mib))
-	for i := range pinned.Bytes() {
-		pinned.Bytes()[i] = byte(i % 251)
-	}
+	copy(pinned.Bytes(), bytes.Repeat(check.Must(check.Iota[uint8](251).Bytes()), 17*mib/251+1))
 	for _, size := range []int{1, 64 << 10, 64<<10 + 1, 4 * mib, 8*mib + 5, 16*mib + 1} {
 		for _, data := range [][]byte{pinned.Bytes()[3:][:size], bytes.Clone(pinned.Bytes()[:size])} {
 			x := check.Must(tensor.Vector(data).To(d))

@@ -38,7 +38,7 @@ func main() {
 func run(t *testing.T, folder string, command ...string) string {
 	t.Helper()
 	cmd := exec.Command(command[0], command[1:]...)
-	cmd.Dir, cmd.Env = folder, append(os.Environ(), "GOFLAGS=-mod=mod", "GOWORK=off", "TENON_MAX_ISA=")
+	cmd.Dir, cmd.Env = folder, append(os.Environ(), "GOWORK=off", "TENON_MAX_ISA=")
 	var log strings.Builder
 	cmd.Stderr = &log
 	output, err := cmd.Output()
@@ -60,7 +60,7 @@ func TestCPUOnlyProgramInAnotherModule(t *testing.T) {
 	} {
 		check.OK(t, os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600))
 	}
-	run(t, folder, "go", "build", "-o", "user")
+	run(t, folder, "go", "build", "-mod=mod", "-o", "user")
 	binary := filepath.Join(folder, "user")
 
 	t.Run("is static", func(t *testing.T) {

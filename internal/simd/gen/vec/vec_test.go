@@ -66,8 +66,8 @@ func TestSamplesRun(t *testing.T) {
 		}
 	}
 	run := func(t *testing.T, arch string, flags ...string) {
-		cmd := exec.Command("go", append([]string{"test", "-vet=asmdecl"}, flags...)...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOARCH="+arch, "GOWORK=", "GOFLAGS=")
+		cmd := exec.Command("go", append([]string{"test", "-mod=readonly", "-vet=asmdecl"}, flags...)...)
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOARCH="+arch, "GOWORK=")
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Errorf("%v\n%s", err, out)
 		}

@@ -1,4 +1,4 @@
-package hostmem_test
+package memorytest
 
 import (
 	"fmt"
@@ -26,7 +26,9 @@ func leaveRoom(t *testing.T, room int64) {
 	check.OK(t, device.Host().Trim())
 	runtime.GC() // pooled memory takes two collections
 	debug.FreeOSMemory()
-	actual, capacity := hostmem.Capacity, (hostmem.Held()+room)/15*16
+	var heap runtime.MemStats
+	runtime.ReadMemStats(&heap)
+	actual, capacity := hostmem.Capacity, (int64(heap.Sys-heap.HeapReleased)+room)/15*16
 	device.Host().Info() // it keeps the first capacity that it sees
 	hostmem.Capacity = func() int64 { return capacity }
 	t.Cleanup(func() { hostmem.Capacity = actual })
