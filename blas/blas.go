@@ -17,7 +17,7 @@ import (
 )
 
 // Implementation is a BLAS for blas32.Use and blas64.Use. It is safe for concurrent use.
-// Matrices are row-major, and op(A) below is A or Aᵀ, as the transpose argument says.
+// Matrices are row-major, and in the methods' comments op(A) is A or Aᵀ, as the transpose argument says.
 type Implementation struct {
 	gonum.Implementation
 }

@@ -10,7 +10,8 @@
 //
 // A result is a new dense tensor that shares no memory with an input, unless [Into] says where it goes.
 // Any view can be an input or a destination. Dtypes convert only by [Cast]. A negative axis counts from the end.
-// Below, real means the integer and float dtypes, number adds the complex ones, and an index is an int32 or int64.
+// In the functions' comments, real means the integer and float dtypes, number adds the complex ones,
+// and an index is an int32 or int64.
 //
 // On every device integers wrap, NaN propagates, and ties go to the first index. The 16-bit floats compute in
 // float32, and reductions sum pairwise. The same call with the same kernel gives the same bits, at any thread count.

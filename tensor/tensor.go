@@ -2,6 +2,7 @@
 //
 // A [Tensor] is a handle on a strided view of reference-counted storage. Its methods make views, which
 // cost the same at any size and share memory; the functions of package ops make new tensors.
+// Wherever a method takes an axis, a negative one counts from the end.
 //
 // # Memory
 //
@@ -25,7 +26,7 @@ import (
 	"github.com/tenon/tenon/internal/view"
 )
 
-// MaxRank is the most axes that a tensor can have.
+// MaxRank is the most axes that a tensor can have: 8.
 const MaxRank = view.MaxRank
 
 var (

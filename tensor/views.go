@@ -22,7 +22,7 @@ func (t *Tensor) derive(function string, change func(v view.View) (view.View, er
 	return (*Tensor)(t.handle().Derive(&v)), nil
 }
 
-// Permute returns a view whose axis i is t's axis axes[i]. Here and below, a negative axis counts from the end.
+// Permute returns a view whose axis i is t's axis axes[i].
 func (t *Tensor) Permute(axes ...int) (*Tensor, error) {
 	return t.derive("Permute", func(v view.View) (view.View, error) {
 		order, err := view.Permutation("axes", axes, v.Rank)

@@ -48,5 +48,5 @@ func ExampleImportPrograms() {
 		panic(err)
 	}
 	must(tensor.ZerosOn(second, tensor.F32, 8)).Release()
-	fmt.Println(opencl.Compiles(second), "programs compiled")
+	fmt.Println(opencl.CompileCount(second), "programs compiled")
 }

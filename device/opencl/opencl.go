@@ -77,5 +77,5 @@ func ExportPrograms(d *device.Device) ([]byte, error) { return platform.ExportPr
 // Every later release reads it, and compiles only the programs whose source has changed.
 func ImportPrograms(d *device.Device, blob []byte) error { return platform.ImportPrograms(d, blob) }
 
-// Compiles returns how many programs d has compiled, because neither a blob nor the cache on disk had them.
-func Compiles(d *device.Device) int { return platform.Compiles(d) }
+// CompileCount returns how many programs d has compiled, because neither a blob nor the cache on disk had them.
+func CompileCount(d *device.Device) int { return platform.Compiles(d) }

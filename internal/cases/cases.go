@@ -93,8 +93,8 @@ func (a *Array) Tensor() (*tensor.Tensor, error) {
 	return tensor.FromBytes(dt, slices.Clone(a.Data), a.Shape...)
 }
 
-// Judge returns nil if a call's results are what the case expects.
-func (c *Case) Judge(outputs []*tensor.Tensor, err error) error {
+// judge returns nil if a call's results are what the case expects.
+func (c *Case) judge(outputs []*tensor.Tensor, err error) error {
 	switch {
 	case c.Error != "" && errors.Is(err, tensor.ErrArgument):
 		return nil

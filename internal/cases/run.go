@@ -89,7 +89,7 @@ func (r *Runner) runVariant(c *Case, v variant, seed int) error {
 	}
 
 	outputs, err := ops.Call(c.Op, inputs, c.Attrs, options...)
-	if err := c.Judge(s.TrackAll(outputs, err), err); err != nil {
+	if err := c.judge(s.TrackAll(outputs, err), err); err != nil {
 		return err
 	}
 	for i, output := range outputs {

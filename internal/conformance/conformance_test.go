@@ -2,13 +2,12 @@ package conformance
 
 import (
 	"flag"
-	"os"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/cublaslt"
 	"github.com/tenon/tenon/internal/fake"
 	_ "github.com/tenon/tenon/ops/cuda"
@@ -33,11 +32,7 @@ func TestKernels(t *testing.T) {
 	for _, platform := range []string{"cpu", fake.Full, fake.Bare, "cuda", "opencl"} {
 		t.Run(platform, func(t *testing.T) {
 			d, err := device.Open(platform)
-			if err != nil && !slices.Contains(list(os.Getenv("TENON_REQUIRE")), platform) {
-				t.Skip(err)
-			} else if err != nil {
-				t.Fatal(err)
-			}
+			check.Need(t, platform, err)
 			if platform == "cuda" {
 				restore, absent := cublaslt.Eager()
 				defer restore()

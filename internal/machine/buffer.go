@@ -12,6 +12,8 @@ import (
 
 // A Buffer is reference-counted memory on one device. After its last Release it may serve a new allocation.
 type Buffer struct {
+	_ [0]func() // not comparable, so that the public type may gain any field
+
 	device  *Device
 	host    unsafe.Pointer // nil on a device
 	size    int

@@ -12,6 +12,8 @@ import (
 
 // An Event is a point in a stream's work. The collector frees it.
 type Event struct {
+	_ [0]func() // not comparable, so that the public type may gain any field
+
 	stream *Stream
 	epoch  uint64
 	driver driver.Event

@@ -11,8 +11,8 @@ import (
 	"github.com/tenon/tenon/internal/isa"
 )
 
-// HostPlatform is the name of the host, and of its platform.
-const HostPlatform = "cpu"
+// hostPlatform is the name of the host, and of its platform.
+const hostPlatform = "cpu"
 
 var host = newHost()
 
@@ -20,7 +20,7 @@ var host = newHost()
 func Host() *Device { return host }
 
 func newHost() *Device {
-	d := &Device{name: HostPlatform, platform: HostPlatform, info: sync.OnceValue(describeHost)}
+	d := &Device{name: hostPlatform, platform: hostPlatform, info: sync.OnceValue(describeHost)}
 	d.pool.device = d
 	d.stream = &Stream{device: d, work: inlineWork{}, inline: true}
 	return d

@@ -35,12 +35,12 @@ func Register(name string, p driver.Platform) {
 }
 
 func validPlatformName(name string) bool {
-	return name != "" && name != HostPlatform && !strings.ContainsAny(name, ":, \t\n")
+	return name != "" && name != hostPlatform && !strings.ContainsAny(name, ":, \t\n")
 }
 
 // Open returns the device with a name such as "cuda:1". A platform's name alone means its device 0.
 func Open(name string) (*Device, error) {
-	if name == HostPlatform || name == HostPlatform+":0" {
+	if name == hostPlatform || name == hostPlatform+":0" {
 		return host, nil
 	}
 	if d, ok := opened.Load(name); ok {
@@ -65,7 +65,7 @@ func Open(name string) (*Device, error) {
 }
 
 func openIndex(platformName string, index int) (*Device, error) {
-	if platformName == HostPlatform {
+	if platformName == hostPlatform {
 		return nil, errors.New("the host is the only cpu device")
 	}
 	entry, ok := platforms.Load(platformName)

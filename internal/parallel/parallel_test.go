@@ -61,9 +61,15 @@ func TestForDoesNotOverflow(t *testing.T) {
 func TestConcurrentAndNestedCallsShareTheBudget(t *testing.T) {
 	setThreads(t, 3)
 	var group sync.WaitGroup
+	const helpersAndThoseExiting = 8
+	most := runtime.NumGoroutine() + 64 + helpersAndThoseExiting
 	for range 64 {
 		group.Go(func() {
 			For(8, 1, func(lo, hi int) {
+				runtime.Gosched() // so that the calls overlap
+				if now := runtime.NumGoroutine(); now > most {
+					t.Errorf("there are %d goroutines, want at most %d", now, most)
+				}
 				for range hi - lo {
 					checkCover(t, 3000, 7)
 				}

@@ -30,8 +30,8 @@ type platform struct {
 }
 
 var platforms = map[string]platform{
-	"cuda":   {cuda.Stream, cuda.Pointer, cuda.AdoptStream, cuda.ExportPrograms, cuda.ImportPrograms, cuda.Compiles},
-	"opencl": {opencl.Queue, opencl.Mem, opencl.AdoptQueue, opencl.ExportPrograms, opencl.ImportPrograms, opencl.Compiles},
+	"cuda":   {cuda.Stream, cuda.Pointer, cuda.AdoptStream, cuda.ExportPrograms, cuda.ImportPrograms, cuda.CompileCount},
+	"opencl": {opencl.Queue, opencl.Mem, opencl.AdoptQueue, opencl.ExportPrograms, opencl.ImportPrograms, opencl.CompileCount},
 }
 
 func platformOf(d *device.Device) platform { return platforms[d.Info().Platform] }
@@ -52,12 +52,7 @@ func TestMain(m *testing.M) {
 func open(tb testing.TB, platform string) *device.Device {
 	tb.Helper()
 	d, err := device.Open(platform)
-	if err != nil {
-		if slices.Contains(strings.Split(os.Getenv("TENON_REQUIRE"), ","), platform) {
-			tb.Fatal(err)
-		}
-		tb.Skip(err)
-	}
+	check.Need(tb, platform, err)
 	return d
 }
 

@@ -84,9 +84,11 @@ func validCalls() (calls []call) {
 	add("Tile", attrs{"repeats": []int{2, 3}}, x)
 	add("Gather", attrs{"axis": 0}, x, list(3, -1, 0))
 	add("TakeAlong", attrs{"axis": 0}, f32(8, 2), counting(tensor.I32, 3, 2))
-	add("Cast", attrs{"to": "int8"}, x)
+	add("Cast", attrs{"to": tensor.I8}, x)
 	add("Fill", attrs{"shape": []int{3, 5}}, f32())
 	add("Div", nil, counting(tensor.I32, 4, 6), counting(tensor.I32, 6))
+	add("GELU", attrs{"approximate": true}, x)
+	add("ArgMax", attrs{"axis": 0, "keepdims": true}, x)
 	add("Where", nil, counting(tensor.Bool, 4, 1), x, f32(6))
 	for _, input := range []*tensor.Tensor{x, long} {
 		for _, op := range []string{"Sum", "Prod", "Max", "Min", "Mean"} {
@@ -103,7 +105,7 @@ func validCalls() (calls []call) {
 		add("MatMul", nil, of(2, 3, 5), of(5, 4))
 		add("MatMul", nil, of(17, 2051), of(2051, 19))
 		add("Linear", attrs{"activation": "relu"}, of(3, 8), of(5, 8), of(5))
-		add("Conv2D", attrs{"strides": []int{1, 2}, "pads": []int{1, 0, 1, 2}, "dilations": []int{1, 1}, "groups": 2}, of(1, 4, 5, 6), of(6, 2, 3, 3), of(6))
+		add("Conv2D", attrs{"strides": []int{1, 2}, "pads": []int{1, 0, 1, 2}, "dilations": []int{1, 1}, "groups": 2, "activation": "silu"}, of(1, 4, 5, 6), of(6, 2, 3, 3), of(6))
 		add("Conv2D", nil, of(1, 128, 6, 6), of(32, 128, 3, 3))
 		add("Attention", attrs{"causal": true}, of(1, 4, 20, 32), of(1, 2, 24, 32), of(1, 2, 24, 32), counting(tensor.Bool, 24))
 		add("Attention", attrs{"scale": 0.5}, of(1, 1, 1, 16), of(1, 1, 2000, 16), of(1, 1, 2000, 16))
@@ -112,14 +114,15 @@ func validCalls() (calls []call) {
 		add(op, attrs{"kernel": []int{2, 3}, "strides": []int{1, 2}, "pads": []int{1, 0, 1, 2}}, f32(1, 2, 5, 6))
 	}
 
-	// The others need only operands of one shape.
+	// The others need only operands that broadcast.
 	for _, op := range dispatch.Ops() {
 		if !slices.ContainsFunc(calls, func(c call) bool { return c.op == op.Name }) {
 			dt := tensor.F32
 			if !op.Types["T"].Has(dt) {
 				dt = tensor.Bool
 			}
-			add(op.Name, nil, slices.Repeat([]*tensor.Tensor{counting(dt, 4, 6)}, len(op.Inputs))...)
+			a := counting(dt, 4, 6)
+			add(op.Name, nil, []*tensor.Tensor{a, check.Must(ops.Copy(check.Must(a.Flip()))), counting(dt, 6)}[:len(op.Inputs)]...)
 		}
 	}
 	return calls

@@ -1,4 +1,5 @@
-// Package stress has only tests. They give Tenon bad arguments, and devices whose requests fail.
+// Package stress has only tests. They make a call of every op: through its function, with bad arguments,
+// and on devices whose requests fail.
 //
 // No driver is linked: fake devices take the GPUs' platforms, so every launch plan runs and nothing is compiled.
 package stress

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -83,10 +83,7 @@ func TestSharedFiles(t *testing.T) {
 // Python writes files in all the ways it has. Tenon reads and rewrites them, and Python reads those.
 func TestAgreesWithPython(t *testing.T) {
 	if output, err := exec.Command("python3", "-c", "import numpy, safetensors").CombinedOutput(); err != nil {
-		if !slices.Contains(strings.Split(os.Getenv("TENON_REQUIRE"), ","), "python") {
-			t.Skip("it needs python3 with numpy and safetensors:", err)
-		}
-		t.Fatalf("%v\n%s", err, output)
+		check.Need(t, "python", fmt.Errorf("it needs python3 with numpy and safetensors: %w\n%s", err, output))
 	}
 	theirs, ours := t.TempDir(), t.TempDir()
 	python := func(args ...string) {

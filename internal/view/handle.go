@@ -9,6 +9,8 @@ import (
 // A Handle is a View that holds one reference to its buffer. It is the struct behind
 // tensor.Tensor and dispatch.Operand, which is why its fields are not exported.
 type Handle struct {
+	_ [0]func() // not comparable, so that the public type may gain any field
+
 	view  View
 	state atomic.Uint32
 }

@@ -23,7 +23,9 @@ type TransposeParams struct {
 }
 
 // Transpose takes input.
-var Transpose = oneToOne("Transpose", tensor.AllTypes, func(c *dispatch.Check, p *TransposeParams) (err error) {
+var Transpose = oneToOne("Transpose", tensor.AllTypes, checkTranspose)
+
+func checkTranspose(c *dispatch.Check, p *TransposeParams) (err error) {
 	from := c.Input(0).Shape()
 	for axis := range from {
 		p.order[axis] = len(from) - 1 - axis
@@ -40,7 +42,7 @@ var Transpose = oneToOne("Transpose", tensor.AllTypes, func(c *dispatch.Check, p
 	}
 	c.AddOutput(shape[:len(from)]...)
 	return nil
-})
+}
 
 // ConcatParams name the axis to join along.
 type ConcatParams struct {
@@ -98,7 +100,7 @@ type SplitParams struct {
 	Sizes []int `attr:"sizes"`
 }
 
-// Split takes input, and gives one or more outputs.
+// Split takes input, and gives outputs: one for each size.
 var Split = dispatch.Define(dispatch.Definition[SplitParams]{
 	Name:    "Split",
 	Inputs:  oneInput,
@@ -135,7 +137,9 @@ type TileParams struct {
 }
 
 // Tile takes input.
-var Tile = oneToOne("Tile", tensor.AllTypes, func(c *dispatch.Check, p *TileParams) error {
+var Tile = oneToOne("Tile", tensor.AllTypes, checkTile)
+
+func checkTile(c *dispatch.Check, p *TileParams) error {
 	var space dims
 	shape := shapeOf(c.Input(0), &space)
 	if err := onePerAxis("repeats", p.Repeats, len(shape)); err != nil {
@@ -149,7 +153,7 @@ var Tile = oneToOne("Tile", tensor.AllTypes, func(c *dispatch.Check, p *TilePara
 	}
 	c.AddOutput(shape...)
 	return nil
-})
+}
 
 // FillParams give the output's shape.
 type FillParams struct {
@@ -159,11 +163,13 @@ type FillParams struct {
 // Fill takes value, of rank 0.
 var Fill = dispatch.Define(dispatch.Definition[FillParams]{
 	Name: "Fill", Inputs: of("T", "value"), Outputs: oneOutput, Types: anyType,
-	Check: func(c *dispatch.Check, p *FillParams) error {
-		if value := c.Input(0); value.Rank() != 0 {
-			return fmt.Errorf("value has shape %v, want rank 0", value.Shape())
-		}
-		c.AddOutput(p.Shape...)
-		return nil
-	},
+	Check: checkFill,
 })
+
+func checkFill(c *dispatch.Check, p *FillParams) error {
+	if value := c.Input(0); value.Rank() != 0 {
+		return fmt.Errorf("value has shape %v, want rank 0", value.Shape())
+	}
+	c.AddOutput(p.Shape...)
+	return nil
+}

@@ -1,7 +1,11 @@
 // Package opdef defines Tenon's ops: each one's name, arguments, parameters and shape rule.
 // Kernels are registered against these definitions; package ops has the functions that run them, and says what they mean.
 //
-// By the time that a kernel sees its parameters, the shape rule has checked them and made every axis non-negative.
+// Each op's comment names its inputs, in the order of [dispatch.Call.Input]. Its one output is named output, unless the
+// comment says otherwise. The dtype of its data is the type variable T, and that of its indices, if it has any, is Index.
+// [dispatch.Ops], or the command "tenon kernels", gives all of an op's arguments and type variables.
+//
+// By the time that a kernel sees its parameters, the shape rule has checked them and made each Axis non-negative.
 package opdef
 
 import (

@@ -98,9 +98,11 @@ type CumSumParams struct {
 }
 
 // CumSum takes input.
-var CumSum = oneToOne("CumSum", tensor.RealTypes, func(c *dispatch.Check, p *CumSumParams) error {
+var CumSum = oneToOne("CumSum", tensor.RealTypes, checkCumSum)
+
+func checkCumSum(c *dispatch.Check, p *CumSumParams) error {
 	return alongAxis(c, &p.Axis)
-})
+}
 
 // TopKParams say how many values to keep along which axis.
 type TopKParams struct {
@@ -114,18 +116,20 @@ var TopK = dispatch.Define(dispatch.Definition[TopKParams]{
 	Inputs:  oneInput,
 	Outputs: append(of("T", "values"), of("Index", "indices")...),
 	Types:   realWithPositions,
-	Check: func(c *dispatch.Check, p *TopKParams) error {
-		if err := resolveAxis(c, &p.Axis); err != nil {
-			return err
-		}
-		var space dims
-		shape := shapeOf(c.Input(0), &space)
-		if dim := shape[p.Axis]; p.K < 0 || p.K > dim {
-			return fmt.Errorf("k is %d, want it in [0, %d] for axis %d of shape %v", p.K, dim, p.Axis, c.Input(0).Shape())
-		}
-		shape[p.Axis] = p.K
-		c.AddOutput(shape...)
-		c.AddOutput(shape...)
-		return nil
-	},
+	Check:   checkTopK,
 })
+
+func checkTopK(c *dispatch.Check, p *TopKParams) error {
+	if err := resolveAxis(c, &p.Axis); err != nil {
+		return err
+	}
+	var space dims
+	shape := shapeOf(c.Input(0), &space)
+	if dim := shape[p.Axis]; p.K < 0 || p.K > dim {
+		return fmt.Errorf("k is %d, want it in [0, %d] for axis %d of shape %v", p.K, dim, p.Axis, c.Input(0).Shape())
+	}
+	shape[p.Axis] = p.K
+	c.AddOutput(shape...)
+	c.AddOutput(shape...)
+	return nil
+}

@@ -32,7 +32,9 @@ const (
 // An array that no tensor can hold, such as one of strings, is an error. [LoadArrays] reads the others.
 //
 // A compressed archive can honestly hold a thousand times its size. To bound that, use SetMemoryLimit on device.Host.
-func LoadArchive(path string) (map[string]*tensor.Tensor, error) { return loadArchive(path, everyArray) }
+func LoadArchive(path string) (map[string]*tensor.Tensor, error) {
+	return loadArchive(path, everyArray)
+}
 
 // LoadArrays is [LoadArchive] for the arrays with some names, each of which must be there. It reads no others.
 // With no names, it reads those whose dtype a tensor can have, and passes over strings, objects, dates and records.

@@ -17,7 +17,10 @@ import (
 )
 
 // An Option changes how an archive is written.
-type Option struct{ compressed bool }
+type Option struct {
+	_          [0]func() // not comparable, so that it may gain any field
+	compressed bool
+}
 
 // Compressed deflates the arrays, as numpy.savez_compressed does.
 func Compressed() Option { return Option{compressed: true} }
@@ -46,7 +49,7 @@ func writeArchive(w io.Writer, tensors map[string]*tensor.Tensor, opts []Option)
 		}
 	}
 	method := zip.Store
-	if slices.Contains(opts, Compressed()) {
+	if slices.ContainsFunc(opts, func(o Option) bool { return o.compressed }) {
 		method = zip.Deflate
 	}
 	archive, epoch := zip.NewWriter(w), time.Date(1980, time.January, 1, 0, 0, 0, 0, time.UTC)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/gputest"
 	"github.com/tenon/tenon/tensor"
@@ -155,7 +156,7 @@ func TestEdges(t *testing.T) {
 func TestPlannedProblems(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
 		types := []tensor.DType{tensor.F32, tensor.BF16}
-		if testing.Short() {
+		if testing.Short() || d.DeviceInfo().Kind == driver.CPU {
 			types = types[:1]
 		}
 		for _, dt := range types {

@@ -41,6 +41,9 @@ func checkShapes(t *testing.T, d *gputest.Device, dt tensor.DType, tensorCores b
 	for i, s := range shapes {
 		t.Run(fmt.Sprint(dt, s), func(t *testing.T) {
 			for j, o := range orders {
+				if slow := int64(s.m)*int64(s.n)*int64(s.k) > 1<<24 && !isGPU(d); slow && !*sweep && j%4 > 0 {
+					continue
+				}
 				trial{s, dt, o, (i+j)%2 == 0 && tensor.FloatTypes.Has(dt)}.check(t, d, tensorCores)
 			}
 		})

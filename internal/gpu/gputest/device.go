@@ -1,14 +1,12 @@
 package gputest
 
 import (
-	"os"
 	"runtime"
-	"slices"
-	"strings"
 	"sync"
 	"testing"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/cldriver"
 	"github.com/tenon/tenon/internal/cudadriver"
 	"github.com/tenon/tenon/internal/gpu"
@@ -85,22 +83,12 @@ func open(t testing.TB, v variant) *Device {
 		platform = cudadriver.Platform{}
 	}
 	native, err := platform.Open(0)
-	if err != nil && !slices.Contains(strings.Split(os.Getenv("TENON_REQUIRE"), ","), v.platform) {
-		t.Skip(err)
-	}
-	check(t, err)
+	check.Need(t, v.platform, err)
 	stream, err := native.NewStream()
-	check(t, err)
+	check.OK(t, err)
 	if opened.devices == nil {
 		opened.devices = map[variant]*Device{}
 	}
 	opened.devices[v] = &Device{Queue: gpu.QueueOf(stream), Platform: v.platform, Driver: native, Stream: stream}
 	return opened.devices[v]
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

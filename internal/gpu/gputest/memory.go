@@ -5,16 +5,17 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/check"
 )
 
 // Alloc returns exactly size bytes, so that a memory checker sees any overrun. They last as long as the test.
 func (d *Device) Alloc(t testing.TB, size int) driver.Memory {
 	t.Helper()
 	m, err := d.Driver.Alloc(size)
-	check(t, err)
+	check.OK(t, err)
 	t.Cleanup(func() {
-		check(t, d.Stream.Sync())
-		check(t, m.Free())
+		check.OK(t, d.Stream.Sync())
+		check.OK(t, m.Free())
 	})
 	return m
 }
@@ -24,7 +25,7 @@ func Upload[T any](t testing.TB, d *Device, values []T) driver.Memory {
 	t.Helper()
 	data := bytesOf(values)
 	m := d.Alloc(t, len(data))
-	check(t, d.Stream.Upload(m, 0, data))
+	check.OK(t, d.Stream.Upload(m, 0, data))
 	return m
 }
 
@@ -32,7 +33,7 @@ func Upload[T any](t testing.TB, d *Device, values []T) driver.Memory {
 func Download[T any](t testing.TB, d *Device, m driver.Memory, count int) []T {
 	t.Helper()
 	values := make([]T, count)
-	check(t, d.Stream.Download(bytesOf(values), m, 0))
+	check.OK(t, d.Stream.Download(bytesOf(values), m, 0))
 	return values
 }
 
