@@ -49,7 +49,12 @@ const (
 func chooseStores(tier isa.Tier, written, read int) storeMode {
 	// Streaming is capped by the path to memory, so it gains least where most of the traffic is writes.
 	exceeds := func(limit int) bool { return written >= limit/4 && read/2*3 >= limit-written/2 }
-	if tier == isa.Generic || !exceeds(streamAbove) {
+	switch {
+	case tier == isa.Generic:
+		return cached
+	case written > read && written-streamAbove/8 >= streamAbove-read && parallel.Threads() == 1:
+		return streamed // one thread is far from that cap, and would wait to read each line that it overwrites
+	case !exceeds(streamAbove):
 		return cached
 	}
 	threads := parallel.Threads()
