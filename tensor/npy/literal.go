@@ -16,6 +16,10 @@ type scanner struct {
 // parseHeader reads text such as {'descr': '<f4', 'fortran_order': False, 'shape': (3, 4), }.
 func parseHeader(text string) (header, error) {
 	var h header
+	// Its \n has become \r\n, and so has any in the data. NumPy reads such a file one byte out.
+	if strings.HasSuffix(text, "\r") {
+		return h, errs.Argumentf("it is damaged: its line endings were converted, as a transfer in text mode does")
+	}
 	s, seen := scanner{rest: text}, map[string]bool{}
 	s.list("{", "}", func() {
 		key := s.quoted()

@@ -80,6 +80,7 @@ func TestReadsEveryLayout(t *testing.T) {
 var refusals = map[string][]byte{
 	"empty":              {},
 	"not a .npy file":    []byte("1,2,3\n"),
+	"line endings":       bytes.ReplaceAll(plain("'|u1'", "(2,)", 1, 2), []byte("\n"), []byte("\r\n")),
 	"web page":           []byte("<!DOCTYPE html>"),
 	"safetensors.Load":   []byte("\x38\x00\x00\x00\x00\x00\x00\x00{\"x\":"),
 	"bfloat16":           plain("'<V2'", "(1,)"),
