@@ -3,6 +3,7 @@ package profile_test
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"io"
 	"math"
@@ -134,7 +135,9 @@ func TestEnvironmentVariable(t *testing.T) {
 	for ending, rows := range map[string]int{"values": 3, "sync": 2, "event": 2, "host stream": 1} {
 		_, path := child(ending, "trace-%p.json")
 		child("idle", filepath.Base(path)) // must leave the file alone
-		summary := check.Must(profile.Read(bytes.NewReader(check.Must(os.ReadFile(path)))))
+		trace := check.Must(os.ReadFile(path))
+		check.Equal(t, "whether the file is JSON", json.Valid(trace), true)
+		summary := check.Must(profile.Read(bytes.NewReader(trace)))
 		check.Equal(t, "the untimed calls", rowOf(t, summary, "Slice", profile.Kernel, 1).Untimed, 0)
 		check.Equal(t, "the number of rows after "+ending, len(summary.Rows), rows)
 	}
