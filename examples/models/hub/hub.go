@@ -76,7 +76,7 @@ func save(path string, content io.Reader) error {
 	}
 	defer os.Remove(file.Name())
 	_, err = io.Copy(file, content)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(err, file.Chmod(0o644), file.Sync(), file.Close()); err != nil { // a shared cache has other readers
 		return err
 	}
 	return os.Rename(file.Name(), path)
