@@ -8699,8 +8699,8 @@ loop2:
 	PREFETCHT0   1024(CX)
 	PREFETCHT0   1024(DX)
 	VCVTPH2PS    (DX), Y4
-	VCMPPS       $+1, splatc1525a1d<>+0(SB), Y4, Y4
 	VCVTPH2PS    16(DX), Y5
+	VCMPPS       $+1, splatc1525a1d<>+0(SB), Y4, Y4
 	VCMPPS       $+1, splatc1525a1d<>+0(SB), Y5, Y5
 	VORPS        Y5, Y4, Y4
 	VPTEST       Y4, Y4
@@ -9012,9 +9012,9 @@ loop2:
 	PREFETCHT0   1024(DX)
 	VPMOVZXWD    (DX), Y4
 	VPSLLD       $+16, Y4, Y4
-	VCMPPS       $+1, splatc1525a1d<>+0(SB), Y4, Y4
 	VPMOVZXWD    16(DX), Y5
 	VPSLLD       $+16, Y5, Y5
+	VCMPPS       $+1, splatc1525a1d<>+0(SB), Y4, Y4
 	VCMPPS       $+1, splatc1525a1d<>+0(SB), Y5, Y5
 	VORPS        Y5, Y4, Y4
 	VPTEST       Y4, Y4
@@ -9391,8 +9391,8 @@ loop2:
 	PREFETCHT0   1024(CX)
 	PREFETCHT0   1024(DX)
 	VMOVUPS      (DX), Y4
-	VCMPPS       $+1, splatc1525a1d<>+0(SB), Y4, Y4
 	VMOVUPS      32(DX), Y5
+	VCMPPS       $+1, splatc1525a1d<>+0(SB), Y4, Y4
 	VCMPPS       $+1, splatc1525a1d<>+0(SB), Y5, Y5
 	VORPS        Y5, Y4, Y4
 	VPTEST       Y4, Y4
@@ -9696,8 +9696,8 @@ loop2:
 	PREFETCHT0   1024(CX)
 	PREFETCHT0   1024(DX)
 	VMOVUPS      (DX), Y4
-	VCMPPD       $+1, splatc042cef9db22d0e5<>+0(SB), Y4, Y4
 	VMOVUPS      32(DX), Y5
+	VCMPPD       $+1, splatc042cef9db22d0e5<>+0(SB), Y4, Y4
 	VCMPPD       $+1, splatc042cef9db22d0e5<>+0(SB), Y5, Y5
 	VORPS        Y5, Y4, Y4
 	VPTEST       Y4, Y4

@@ -10073,17 +10073,17 @@ TEXT ·geluF16NEON(SB), NOSPLIT, $0-41
 loop2:
 	WORD $0xfd400052 // ldr d18, [x2, #0]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	MOVD $splatc1525a1d<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x6eb2e673 // fcmgt v19.4s, v19.4s, v18.4s
-	WORD $0xfd400452 // ldr d18, [x2, #8]
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0xfd400453 // ldr d19, [x2, #8]
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
 	MOVD $splatc1525a1d<>(SB), R3
 	WORD $0x3dc00074 // ldr q20, [x3]
 	WORD $0x6eb2e694 // fcmgt v20.4s, v20.4s, v18.4s
-	WORD $0x4eb41e73 // orr v19.16b, v19.16b, v20.16b
-	WORD $0x6eb0aa73 // umaxv s19, v19.4s
-	WORD $0x0e043e63 // umov w3, v19.s[0]
+	MOVD $splatc1525a1d<>(SB), R3
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x6eb3e652 // fcmgt v18.4s, v18.4s, v19.4s
+	WORD $0x4eb21e94 // orr v20.16b, v20.16b, v18.16b
+	WORD $0x6eb0aa94 // umaxv s20, v20.4s
+	WORD $0x0e043e83 // umov w3, v20.s[0]
 	CBZ R3, skip4
 	WORD $0xfd400052 // ldr d18, [x2, #0]
 	WORD $0xfd400453 // ldr d19, [x2, #8]
@@ -10515,18 +10515,18 @@ loop2:
 	WORD $0xfd400052 // ldr d18, [x2, #0]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	MOVD $splatc1525a1d<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x6eb2e673 // fcmgt v19.4s, v19.4s, v18.4s
-	WORD $0xfd400452 // ldr d18, [x2, #8]
-	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
-	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0xfd400453 // ldr d19, [x2, #8]
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
 	MOVD $splatc1525a1d<>(SB), R3
 	WORD $0x3dc00074 // ldr q20, [x3]
 	WORD $0x6eb2e694 // fcmgt v20.4s, v20.4s, v18.4s
-	WORD $0x4eb41e73 // orr v19.16b, v19.16b, v20.16b
-	WORD $0x6eb0aa73 // umaxv s19, v19.4s
-	WORD $0x0e043e63 // umov w3, v19.s[0]
+	MOVD $splatc1525a1d<>(SB), R3
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x6eb3e652 // fcmgt v18.4s, v18.4s, v19.4s
+	WORD $0x4eb21e94 // orr v20.16b, v20.16b, v18.16b
+	WORD $0x6eb0aa94 // umaxv s20, v20.4s
+	WORD $0x0e043e83 // umov w3, v20.s[0]
 	CBZ R3, skip4
 	WORD $0xfd400052 // ldr d18, [x2, #0]
 	WORD $0xfd400453 // ldr d19, [x2, #8]
@@ -11052,16 +11052,16 @@ TEXT ·geluF32NEON(SB), NOSPLIT, $0-41
 
 loop2:
 	WORD $0x3dc00052 // ldr q18, [x2, #0]
-	MOVD $splatc1525a1d<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x6eb2e673 // fcmgt v19.4s, v19.4s, v18.4s
-	WORD $0x3dc00452 // ldr q18, [x2, #16]
+	WORD $0x3dc00453 // ldr q19, [x2, #16]
 	MOVD $splatc1525a1d<>(SB), R3
 	WORD $0x3dc00074 // ldr q20, [x3]
 	WORD $0x6eb2e694 // fcmgt v20.4s, v20.4s, v18.4s
-	WORD $0x4eb41e73 // orr v19.16b, v19.16b, v20.16b
-	WORD $0x6eb0aa73 // umaxv s19, v19.4s
-	WORD $0x0e043e63 // umov w3, v19.s[0]
+	MOVD $splatc1525a1d<>(SB), R3
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x6eb3e652 // fcmgt v18.4s, v18.4s, v19.4s
+	WORD $0x4eb21e94 // orr v20.16b, v20.16b, v18.16b
+	WORD $0x6eb0aa94 // umaxv s20, v20.4s
+	WORD $0x0e043e83 // umov w3, v20.s[0]
 	CBZ R3, skip4
 	WORD $0x3dc00052 // ldr q18, [x2, #0]
 	WORD $0x3dc00453 // ldr q19, [x2, #16]
@@ -11479,16 +11479,16 @@ TEXT ·geluF64NEON(SB), NOSPLIT, $0-41
 
 loop2:
 	WORD $0x3dc00052 // ldr q18, [x2, #0]
-	MOVD $splatc042cef9db22d0e5<>(SB), R3
-	WORD $0x3dc00073 // ldr q19, [x3]
-	WORD $0x6ef2e673 // fcmgt v19.2d, v19.2d, v18.2d
-	WORD $0x3dc00452 // ldr q18, [x2, #16]
+	WORD $0x3dc00453 // ldr q19, [x2, #16]
 	MOVD $splatc042cef9db22d0e5<>(SB), R3
 	WORD $0x3dc00074 // ldr q20, [x3]
 	WORD $0x6ef2e694 // fcmgt v20.2d, v20.2d, v18.2d
-	WORD $0x4eb41e73 // orr v19.16b, v19.16b, v20.16b
-	WORD $0x6eb0aa73 // umaxv s19, v19.4s
-	WORD $0x0e043e63 // umov w3, v19.s[0]
+	MOVD $splatc042cef9db22d0e5<>(SB), R3
+	WORD $0x3dc00072 // ldr q18, [x3]
+	WORD $0x6ef3e652 // fcmgt v18.2d, v18.2d, v19.2d
+	WORD $0x4eb21e94 // orr v20.16b, v20.16b, v18.16b
+	WORD $0x6eb0aa94 // umaxv s20, v20.4s
+	WORD $0x0e043e83 // umov w3, v20.s[0]
 	CBZ R3, skip4
 	WORD $0x3dc00052 // ldr q18, [x2, #0]
 	WORD $0x3dc00453 // ldr q19, [x2, #16]

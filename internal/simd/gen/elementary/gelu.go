@@ -21,13 +21,28 @@ func GELU(f *vec.Func, x vec.Vec) vec.Vec {
 // NearGELU is a cheaper GELU, with the same results, where FarGELU is false.
 func NearGELU(f *vec.Func, x vec.Vec) vec.Vec {
 	p := precisionOf(f, x)
+	if f.Tier() == vec.AVX512 {
+		return p.lessTail(p.rectified(x), f.MinAbs(x, p.number(p.subnormalTail())))
+	}
 	return p.lessTail(p.rectified(x), p.tailSize(x))
 }
 
-// FarGELU is true where x is so negative that GELU is subnormal or zero.
-func FarGELU(f *vec.Func, x vec.Vec) vec.Mask {
-	p := precisionOf(f, x)
-	return f.Less(x, p.number(-p.subnormalTail()))
+// FarGELU is true where one of xs is so negative that GELU is subnormal or zero. It may be true for NaN.
+func FarGELU(f *vec.Func, xs []vec.Vec) vec.Mask {
+	p := precisionOf(f, xs[0])
+	edge := p.number(-p.subnormalTail())
+	if f.Tier() == vec.AVX512 { // the most negative has the greatest bits
+		greatest := xs[0].As(p.typ.Uint())
+		for _, x := range xs[1:] {
+			greatest = f.Max(greatest, x.As(p.typ.Uint()))
+		}
+		return f.Less(edge.As(p.typ.Uint()), greatest)
+	}
+	far := f.Less(xs[0], edge)
+	for _, x := range xs[1:] {
+		far = f.Either(far, f.Less(x, edge))
+	}
+	return far
 }
 
 // subnormalTail returns an a just past that at which a Φ(-a) stops being normal.

@@ -11,6 +11,7 @@ const (
 	opDiv    operation = "Div"
 	opMax    operation = "Max"
 	opMin    operation = "Min"
+	opMinAbs operation = "MinAbs" // AVX-512 only
 	opAnd    operation = "And"
 	opOr     operation = "Or"
 	opXor    operation = "Xor"
@@ -113,6 +114,12 @@ func (f *Func) Abs(v Vec) Vec {
 		return f.And(v, f.Bits(v.typ, v.typ.signBit()-1))
 	}
 	return f.Max(v, f.Neg(v))
+}
+
+// MinAbs returns the smaller of |a| and |b|, for floats that are not NaN. Only AVX-512 has it.
+func (f *Func) MinAbs(a, b Vec) Vec {
+	require(f.tier == AVX512, "no MinAbs on %v", f.tier)
+	return f.binary(opMinAbs, needFloat(a), b)
 }
 
 // SignBit returns v with every other bit cleared.

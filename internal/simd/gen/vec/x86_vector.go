@@ -133,6 +133,10 @@ func (m x86) binary(op operation, d, a, b Vec) {
 	sign := either(d.typ.Signed(), "S", "U")
 	switch {
 	case bitwise:
+	case op == opMinAbs:
+		const leastMagnitude, positive = 2, 8
+		m.op("VRANGE"+packed(d.typ), leastMagnitude|positive, m.last(d, b), m.like(d, a), m.in(d))
+		return
 	case op == opMulLow:
 		opcode = "VPMULUDQ"
 	case d.typ.Float():

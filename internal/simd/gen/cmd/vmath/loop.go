@@ -153,13 +153,11 @@ func (l loop) either(f *vec.Func, vector func(i int) func(operand int) vec.Addr,
 		steps(l)
 		return
 	}
-	check := func(i int) vec.Mask {
-		return l.shortcut.unusual(f, f.LoadAs(l.laneOf(1), l.operands[1].stored, vector(i)(1), vec.Whole(l.lanes(f))))
+	var inputs []vec.Vec
+	for i := range l.unroll() {
+		inputs = append(inputs, f.LoadAs(l.laneOf(1), l.operands[1].stored, vector(i)(1), vec.Whole(l.lanes(f))))
 	}
-	unusual, short := check(0), l
-	for i := 1; i < l.unroll(); i++ {
-		unusual = f.Either(unusual, check(i))
-	}
+	unusual, short := l.shortcut.unusual(f, inputs), l
 	short.vector = l.shortcut.vector
 	f.IfElse(unusual.Any(), func() { steps(l) }, func() { steps(short) })
 }

@@ -42,7 +42,7 @@ type rule struct {
 // A shortcut is cheaper code for an op of one input. It must give the same bits, unless some lane is unusual.
 type shortcut struct {
 	vector  vectorFunc
-	unusual func(f *vec.Func, x vec.Vec) vec.Mask
+	unusual func(f *vec.Func, xs []vec.Vec) vec.Mask // true in a lane if it is in any of xs
 }
 
 // A vectorFunc computes a vector of results. Bools, in and out, are 0 or 1.
