@@ -91,7 +91,10 @@ def torch_calls(op: str, inputs: list[Array], attrs: dict[str, Any]) -> Iterator
             view = x[tuple(slice(min(r[0], r[-1]), max(r[0], r[-1]) + 1, abs(r.step)) for r in ranges)]
             yield (lambda: view.flip(flipped)) if flipped else torch_copy(view)
         case "Transpose":
-            yield torch_copy(x.permute(attrs.get("perm", list(reversed(range(x.ndim))))))
+            view = x.permute(attrs.get("perm", list(reversed(range(x.ndim)))))
+            yield torch_copy(view)
+            if view.ndim == 2 and not x.is_cuda:  # PyTorch 2.11 transposes a matrix on one thread, but a batch of one on all
+                yield layer_peers.then(torch_copy(view[None]), lambda y: y[0])
         case "Cast":
             yield torch_copy(x, getattr(torch, attrs["to"]))
         case "Concat":
