@@ -75,7 +75,7 @@ func Streams(tier isa.Tier, written, read int) bool {
 
 // shares reports whether to use threads for as much work as a dense copy of cost bytes.
 func shares(cost int) bool {
-	const bytesPerNanosecond = 24
+	const bytesPerNanosecond = 40
 	return cost >= parallelAbove || parallel.Repays(time.Duration(cost/bytesPerNanosecond))
 }
 

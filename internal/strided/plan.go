@@ -176,8 +176,11 @@ func (p *plan) tileCells(size int) {
 		return
 	}
 	if rows := p.crossing(); rows >= 0 {
-		const mostRows, fewestColumns = 64, 32
-		tileRows := min(p.grid.Shape[rows], mostRows)
+		// Long cells make do with fewer of each, or threads would have too few tiles to share.
+		const mostRows, usualColumns = 64, 32
+		cells := max(1, 2*singleTile/size)
+		fewestColumns := min(usualColumns, cells)
+		tileRows := min(p.grid.Shape[rows], mostRows, cells/fewestColumns)
 		p.tile(rows, tileRows, max(fewestColumns, cachedTile/(tileRows*size)&^(move.Line-1)))
 		return
 	}
