@@ -71,6 +71,7 @@ func TestCheckRunsCaseFiles(t *testing.T) {
 	prints(t, "check cases", "a.jsonl.gz: 2 cases\n", "b.jsonl: 2 cases\n", "2 files passed on cpu")
 	prints(t, "check -device bare cases/b.jsonl", "2 cases, 1 by fallback")
 	prints(t, "check -ops Abs -kernels reference -dtypes int8 wrong.jsonl", ": 1 case\n")
+	refuses(t, exitFailed, "check -kernels cpu/gonum -ops Abs,MatMul cases", "nothing to check")
 	refuses(t, exitFailed, "check -dtypes bool cases", "nothing to check")
 	refuses(t, exitFailed, "check missing.jsonl", "missing.jsonl")
 	refuses(t, exitUsage, "check slice", "did you mean -ops Slice?")
