@@ -90,10 +90,15 @@ func TestOnlyTheDestinationsViewIsWritten(t *testing.T) {
 }
 
 func TestTwoTensorsOverOneGoSlice(t *testing.T) {
-	data := make([]int32, 1000)
-	data[0] = 1
-	check.Must(ops.Neg(tensor.Vector(data[:999]), ops.Into(tensor.Vector(data[1:]))))
-	check.Values[int32](t, tensor.Vector(data[:4]), 1, -1, 0, 0)
+	eachHostTarget(t, func(t *testing.T, g target) {
+		const n = 1000
+		data, want := make([]int32, n+1), make([]int32, n+1)
+		for i := range int32(n) {
+			data[i], want[i+1] = i, -i
+		}
+		check.Must(ops.Neg(tensor.Vector(data[:n]), ops.Into(tensor.Vector(data[1:])), g.force))
+		check.Values(t, tensor.Vector(data), want...)
+	})
 }
 
 func TestAnUpdateInPlaceCostsOnlyTheUpdate(t *testing.T) {
