@@ -61,6 +61,9 @@ type heuristic struct {
 // load loads the library the first time, which can take most of a second.
 var load = sync.OnceValue(func() error { return open(os.Getenv("TENON_CUBLASLT")) })
 
+// major is the version of the library, once it is loaded.
+var major uintptr
+
 func open(setting string) error {
 	names := []string{setting}
 	switch setting {
@@ -80,7 +83,7 @@ func open(setting string) error {
 	if err := library.Bind(procs...); err != nil {
 		return err
 	}
-	if major := getVersion.Call() / 10000; major != 12 && major != 13 {
+	if major = getVersion.Call() / 10000; major != 12 && major != 13 {
 		return fmt.Errorf("cuBLASLt has version %d, want 12 or 13", major)
 	}
 	return nil

@@ -15,10 +15,11 @@ import (
 type Library struct{}
 
 var (
-	errBatch   = errors.New("the batch has no single stride")
-	errStrides = errors.New("an operand has neither dense rows nor dense columns")
-	errBias    = errors.New("the bias, or the rows that it is added to, are not dense")
-	errRounds  = errors.New("it may round halves before it adds their bias, unless all are in whole vectors")
+	errBatch     = errors.New("the batch has no single stride")
+	errStrides   = errors.New("an operand has neither dense rows nor dense columns")
+	errBias      = errors.New("the bias, or the rows that it is added to, are not dense")
+	errRounds    = errors.New("it may round halves before it adds their bias, unless all are in whole vectors")
+	errOldRounds = errors.New("before version 13 it may round halves before it adds their bias")
 
 	errLong = errors.New("it may give one accumulator all the terms of a long sum")
 
@@ -46,7 +47,18 @@ func (Library) Accepts(p gemm.Product) error {
 	if _, err := problemOf(&p); err != nil {
 		return err
 	}
-	return load()
+	if err := load(); err != nil {
+		return err
+	}
+	return suitsVersion(&p, major)
+}
+
+// suitsVersion keeps a layer of halves from version 12, some of whose tensor-core kernels round twice.
+func suitsVersion(p *gemm.Product, major uintptr) error {
+	if major < 13 && p.HasBias && gemm.HalfTypes.Has(p.DType) {
+		return errOldRounds
+	}
+	return nil
 }
 
 // worthwhile says why Tenon's own kernels are at least as fast. Its limits suit an H100.

@@ -63,6 +63,16 @@ func TestReasonsToDecline(t *testing.T) {
 	}
 }
 
+func TestVersion12GetsNoBiasOfHalves(t *testing.T) {
+	for _, dt := range tensor.FloatTypes.List() {
+		p := layer(dt, 512, 512, 256)
+		check.OK(t, suitsVersion(&p, 12))
+		p.HasBias = true
+		check.OK(t, suitsVersion(&p, 13))
+		check.Equal(t, "whether it declines "+dt.String(), suitsVersion(&p, 12) != nil, dt.Size() == 2)
+	}
+}
+
 func TestFewRowsOfALargeLayerAreWorthwhile(t *testing.T) {
 	p := layer(tensor.F16, 3, 4096, 1024)
 	check.OK(t, worthwhile(&p))

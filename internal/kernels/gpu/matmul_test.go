@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tenon/tenon/device"
@@ -73,12 +74,15 @@ func withCuBLASLt(t *testing.T, test func(t *testing.T, d *device.Device, dt ten
 	}
 }
 
-// agrees compares cuBLASLt with Tenon's own kernel.
+// agrees compares cuBLASLt with Tenon's own kernel, unless its version is too old for the call.
 func agrees(t *testing.T, what string, dt tensor.DType, call func(...ops.Option) (*tensor.Tensor, error)) {
 	t.Helper()
 	own := "cuda/gemm"
 	if dt == tensor.F64 {
 		own += "-fp64"
+	}
+	if _, err := call(ops.Kernel("cuda/cublaslt")); err != nil && strings.Contains(err.Error(), "before version 13") {
+		return
 	}
 	values := func(kernel string) []float64 {
 		result, err := call(ops.Kernel(kernel))
@@ -132,7 +136,9 @@ func TestCuBLASLtAddsTheBiasBeforeItRounds(t *testing.T) {
 				// A half type cannot hold many of these sums.
 				x := check.Must(ops.Mul(smallIntegers(d, dt, 0, m, nk[1]), tensor.ScalarOf(dt, 41)))
 				weight, bias := smallIntegers(d, dt, 0, nk[0], nk[1]), smallIntegers(d, dt, 0, nk[0])
-				agrees(t, fmt.Sprint(m, nk), dt, func(o ...ops.Option) (*tensor.Tensor, error) { return ops.Linear(x, weight, bias, o...) })
+				for _, bias := range []*tensor.Tensor{bias, nil} {
+					agrees(t, fmt.Sprint(m, nk), dt, func(o ...ops.Option) (*tensor.Tensor, error) { return ops.Linear(x, weight, bias, o...) })
+				}
 			}
 		}
 	})
