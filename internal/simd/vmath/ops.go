@@ -375,15 +375,15 @@ var Where = Op{
 // Exp is eᵃ.
 var Exp = Op{
 	tensor.F16:  {&expF16, [4]uint8{2, 2}, 4, 16, false},
-	tensor.BF16: {&expBF16, [4]uint8{2, 2}, 4, 16, false},
+	tensor.BF16: {tabulated(expBF16), [4]uint8{2, 2}, 4, 16, false},
 	tensor.F32:  {&expF32, [4]uint8{4, 4}, 4, 32, false},
 	tensor.F64:  {&expF64, [4]uint8{8, 8}, 4, 64, false},
 }
 
 // Log is the natural logarithm of a.
 var Log = Op{
-	tensor.F16:  {&logF16, [4]uint8{2, 2}, 6, 24, false},
-	tensor.BF16: {&logBF16, [4]uint8{2, 2}, 6, 24, false},
+	tensor.F16:  {tabulated(logF16), [4]uint8{2, 2}, 6, 24, false},
+	tensor.BF16: {tabulated(logBF16), [4]uint8{2, 2}, 6, 24, false},
 	tensor.F32:  {&logF32, [4]uint8{4, 4}, 6, 48, false},
 	tensor.F64:  {&logF64, [4]uint8{8, 8}, 6, 96, false},
 }
@@ -398,64 +398,64 @@ var Pow = Op{
 
 // Sin is the sine of a.
 var Sin = Op{
-	tensor.F16:  {&sinF16, [4]uint8{2, 2}, 6, 24, false},
-	tensor.BF16: {&sinBF16, [4]uint8{2, 2}, 6, 24, false},
+	tensor.F16:  {tabulated(sinF16), [4]uint8{2, 2}, 6, 24, false},
+	tensor.BF16: {tabulated(sinBF16), [4]uint8{2, 2}, 6, 24, false},
 	tensor.F32:  {&sinF32, [4]uint8{4, 4}, 6, 48, false},
 	tensor.F64:  {finished(sinF64, scalar.Sin), [4]uint8{8, 8}, 6, 96, false},
 }
 
 // Cos is the cosine of a.
 var Cos = Op{
-	tensor.F16:  {&cosF16, [4]uint8{2, 2}, 6, 24, false},
-	tensor.BF16: {&cosBF16, [4]uint8{2, 2}, 6, 24, false},
+	tensor.F16:  {tabulated(cosF16), [4]uint8{2, 2}, 6, 24, false},
+	tensor.BF16: {tabulated(cosBF16), [4]uint8{2, 2}, 6, 24, false},
 	tensor.F32:  {&cosF32, [4]uint8{4, 4}, 6, 48, false},
 	tensor.F64:  {finished(cosF64, scalar.Cos), [4]uint8{8, 8}, 6, 96, false},
 }
 
 // Tanh is the hyperbolic tangent of a.
 var Tanh = Op{
-	tensor.F16:  {&tanhF16, [4]uint8{2, 2}, 5, 20, false},
-	tensor.BF16: {&tanhBF16, [4]uint8{2, 2}, 5, 20, false},
+	tensor.F16:  {tabulated(tanhF16), [4]uint8{2, 2}, 5, 20, false},
+	tensor.BF16: {tabulated(tanhBF16), [4]uint8{2, 2}, 5, 20, false},
 	tensor.F32:  {&tanhF32, [4]uint8{4, 4}, 5, 40, false},
 	tensor.F64:  {&tanhF64, [4]uint8{8, 8}, 5, 80, false},
 }
 
 // Erf is the error function of a.
 var Erf = Op{
-	tensor.F16:  {&erfF16, [4]uint8{2, 2}, 5, 20, false},
-	tensor.BF16: {&erfBF16, [4]uint8{2, 2}, 5, 20, false},
+	tensor.F16:  {tabulated(erfF16), [4]uint8{2, 2}, 5, 20, false},
+	tensor.BF16: {tabulated(erfBF16), [4]uint8{2, 2}, 5, 20, false},
 	tensor.F32:  {&erfF32, [4]uint8{4, 4}, 5, 40, false},
 	tensor.F64:  {&erfF64, [4]uint8{8, 8}, 5, 80, false},
 }
 
 // Sigmoid is 1/(1 + e⁻ᵃ).
 var Sigmoid = Op{
-	tensor.F16:  {&sigmoidF16, [4]uint8{2, 2}, 5, 20, false},
-	tensor.BF16: {&sigmoidBF16, [4]uint8{2, 2}, 5, 20, false},
+	tensor.F16:  {tabulated(sigmoidF16), [4]uint8{2, 2}, 5, 20, false},
+	tensor.BF16: {tabulated(sigmoidBF16), [4]uint8{2, 2}, 5, 20, false},
 	tensor.F32:  {&sigmoidF32, [4]uint8{4, 4}, 5, 40, false},
 	tensor.F64:  {&sigmoidF64, [4]uint8{8, 8}, 5, 80, false},
 }
 
 // SiLU is a·Sigmoid(a).
 var SiLU = Op{
-	tensor.F16:  {&siluF16, [4]uint8{2, 2}, 6, 24, false},
-	tensor.BF16: {&siluBF16, [4]uint8{2, 2}, 6, 24, false},
+	tensor.F16:  {tabulated(siluF16), [4]uint8{2, 2}, 6, 24, false},
+	tensor.BF16: {tabulated(siluBF16), [4]uint8{2, 2}, 6, 24, false},
 	tensor.F32:  {&siluF32, [4]uint8{4, 4}, 6, 48, false},
 	tensor.F64:  {&siluF64, [4]uint8{8, 8}, 6, 96, false},
 }
 
 // GELU is a·Φ(a).
 var GELU = Op{
-	tensor.F16:  {&geluF16, [4]uint8{2, 2}, 7, 28, false},
-	tensor.BF16: {&geluBF16, [4]uint8{2, 2}, 7, 28, false},
+	tensor.F16:  {tabulated(geluF16), [4]uint8{2, 2}, 7, 28, false},
+	tensor.BF16: {tabulated(geluBF16), [4]uint8{2, 2}, 7, 28, false},
 	tensor.F32:  {&geluF32, [4]uint8{4, 4}, 7, 56, false},
 	tensor.F64:  {&geluF64, [4]uint8{8, 8}, 7, 112, false},
 }
 
 // GELUTanh is the tanh form of GELU.
 var GELUTanh = Op{
-	tensor.F16:  {&gelutanhF16, [4]uint8{2, 2}, 8, 32, false},
-	tensor.BF16: {&gelutanhBF16, [4]uint8{2, 2}, 8, 32, false},
+	tensor.F16:  {tabulated(gelutanhF16), [4]uint8{2, 2}, 8, 32, false},
+	tensor.BF16: {tabulated(gelutanhBF16), [4]uint8{2, 2}, 8, 32, false},
 	tensor.F32:  {&gelutanhF32, [4]uint8{4, 4}, 8, 64, false},
 	tensor.F64:  {&gelutanhF64, [4]uint8{8, 8}, 8, 128, false},
 }

@@ -1,6 +1,6 @@
 // Package vmath holds the inner loop of every elementwise op, for every dtype and tier.
 //
-// All but this file and scalars.go is generated from the table in internal/simd/gen/cmd/vmath/ops.go.
+// All but this file, halves.go and scalars.go is generated from the table in internal/simd/gen/cmd/vmath/ops.go.
 // twins.go shows what each loop computes.
 package vmath
 

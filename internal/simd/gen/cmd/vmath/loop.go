@@ -32,10 +32,20 @@ func (l loop) entry() string {
 	switch {
 	case l.vector == nil:
 		tiers = fmt.Sprintf("&tiers{%sGeneric}", l.name)
+	case l.isTabulated():
+		tiers = fmt.Sprintf("tabulated(%s)", l.name)
 	case l.finish != "":
 		tiers = fmt.Sprintf("finished(%s, %s)", l.name, l.finish)
 	}
 	return fmt.Sprintf("{%s, [4]uint8{%s}, %d, %d, %t}", tiers, strings.Join(sizes, ", "), cost, cost*bytes, l.streams())
+}
+
+// isTabulated reports whether looking a result up beats computing it, which for bfloat16 includes rounding by hand.
+func (l loop) isTabulated() bool {
+	if len(l.operands) != 2 || !l.operands[0].in(halves) || !l.operands[1].in(halves) {
+		return false
+	}
+	return l.cost >= 5 || l.cost == 4 && l.operands[0].stored == vec.BF16
 }
 
 // twin returns the loop in Go.
