@@ -75,13 +75,14 @@ func Repays(work time.Duration) bool {
 		return true
 	}
 	// Waking them costs the caller too, so the burst must first have come to as much as one call that repays it.
-	if t := now(); t-burst.end.Swap(t+int64(work)) >= int64(spinTime) {
+	const slowest = 8 // times the estimate, which is for data in a near cache
+	if t := now(); t-burst.end.Swap(t+slowest*int64(work)) >= int64(spinTime) {
 		burst.work.Store(0)
 	}
 	return burst.work.Add(int64(work)) >= int64(wakeUp)
 }
 
-// burst holds when the last call ended, or should, and the work in those that led up to it with no long pause.
+// burst holds when the last call ended, or will have, and the work in those that led up to it with no long pause.
 var burst struct {
 	_         linePadding
 	end, work atomic.Int64

@@ -167,6 +167,20 @@ func TestABurstOfShortWorkRepays(t *testing.T) {
 	t.Error("no call in a burst repaid")
 }
 
+func TestCallsSlowerThanTheirEstimatesAreStillABurst(t *testing.T) {
+	const estimate = wakeUp * 2 / 3
+	calmDown(t)
+	for range 1000 { // on a busy machine, the test may be held up
+		if Repays(estimate) {
+			return
+		}
+		for start := time.Now(); time.Since(start) < 4*estimate; {
+			runtime.Gosched()
+		}
+	}
+	t.Error("no call repaid")
+}
+
 func TestOnlyLongWorkRepaysWhileEveryThreadIsTaken(t *testing.T) {
 	setThreads(t, 2)
 	calmDown(t)
