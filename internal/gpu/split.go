@@ -106,9 +106,6 @@ func (p *Pieces) Next(n *loop.Nest) bool {
 	return true
 }
 
-// Start returns the index, in the whole nest, at which the current piece starts along axis.
-func (p *Pieces) Start(axis int) int { return p.start[axis] }
-
 func (p *Pieces) advance(rank int) bool {
 	for axis := rank - 1; axis >= 0; axis-- {
 		if p.start[axis] += p.box[axis]; p.start[axis] < p.shape[axis] {

@@ -69,24 +69,8 @@ func (m arm) label(l *label) { m.emit(step{mark: l, write: func() { m.out.Label(
 func (m arm) jump(l *label)  { m.scalar("B %s", l) }
 func (m arm) ret()           { m.scalar("RET") }
 
-// stackMove returns the opcode that moves p, and the letter of the registers that it moves.
-func stackMove(p parameter) (opcode, bank string) {
-	if p.float {
-		return either(p.size == 4, "FMOVS", "FMOVD"), "F"
-	}
-	return either(p.size == 1, "MOVBU", "MOVD"), "R"
-}
-
 func (m arm) loadArg(d *register, p parameter) {
-	opcode, bank := stackMove(p)
-	if m.scalar("%s %s, %s%d", opcode, p, bank, d); p.float {
-		m.op(either(p.size == 4, "dup v%d.4s, v%d.s[0]", "dup v%d.2d, v%d.d[0]"), d, d)
-	}
-}
-
-func (m arm) storeResult(p parameter, from *register) {
-	opcode, bank := stackMove(p)
-	m.scalar("%s %s%d, %s", opcode, bank, from, p)
+	m.scalar("%s %s, R%d", either(p.size == 1, "MOVBU", "MOVD"), p, d)
 }
 
 func (m arm) moveInt(d *register, a Int) {

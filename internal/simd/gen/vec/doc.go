@@ -4,9 +4,9 @@
 //
 //	vec.Routine{
 //		Name:      "axpy",
-//		Signature: "(y, x *float32, n int, a float32)",
+//		Signature: "(y, x, a *float32, n int)",
 //		Body: func(f *vec.Func) {
-//			y, x, a := f.Arg("y"), f.Arg("x"), f.FloatArg("a")
+//			y, x, a := f.Arg("y"), f.Arg("x"), f.Broadcast(vec.F32, f.Arg("a").At(0))
 //			f.Sweep(f.Arg("n"), f.Lanes(vec.F32), 4, func(i int, s vec.Span) {
 //				at := i * f.Bytes()
 //				f.Store(y.At(at), s, f.MulAdd(a, f.Load(vec.F32, x.At(at), s), f.Load(vec.F32, y.At(at), s)))

@@ -40,7 +40,6 @@ type machine interface {
 	ret()
 
 	loadArg(d *register, p parameter)
-	storeResult(p parameter, from *register)
 	moveInt(d *register, a Int)
 	intOp(op intOp, d *register, b Int)
 	loadInt(d *register, a Addr)
@@ -160,9 +159,7 @@ func compile(r Routine, tier Tier, newMachine func(*Func) machine) *Func {
 			f.machine.loadConstant(f.resident[bytes], bytes)
 		}
 		r.Body(f)
-		if f.signature.result == nil {
-			f.Return()
-		}
+		f.Return()
 		return f, f.steps.allocate(f.machine.registerCounts())
 	}
 	best, fits := attempt(nil)

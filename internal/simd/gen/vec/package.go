@@ -18,8 +18,8 @@ type Routine struct {
 	Name string
 	// Doc is the table's comment.
 	Doc string
-	// Signature is as in Go: "(x *float32, n int) float32". Parameters are pointers, bool, float32, float64 and
-	// 64-bit integers, and there is at most one result. The assembler reserves some names, such as g.
+	// Signature is as in Go: "(sum, x *float32, n int)". Parameters are pointers, bool and 64-bit integers,
+	// and there is no result. The assembler reserves some names, such as g.
 	Signature string
 	// Twin is the Go expression for the generic tier. By default it is Name, unexported, with "Generic" after it.
 	Twin string

@@ -12,28 +12,29 @@ import (
 
 // samples use what the elementwise routines, which have tests of their own, do not. testdata/sample_test.go runs them.
 var samples = []Routine{
-	{Name: "scaledMax", Twin: "nil", Signature: "(x *float32, n int, scale float32) float32", Body: func(f *Func) {
+	{Name: "scaledMax", Twin: "nil", Signature: "(scale, x *float32, n int)", Body: func(f *Func) {
 		x, lowest := f.Arg("x"), f.Const(F32, -1e30)
 		largest := f.Var(lowest)
 		f.Sweep(f.Arg("n"), f.Lanes(F32), 2, func(i int, s Span) {
 			f.Set(largest, f.Max(largest, f.Pad(f.Load(F32, x.At(i*f.Bytes()), s), s, lowest)))
 		}, func(elements int) { f.Advance(Imm(4*elements), x) })
-		f.ReturnFloat(f.Mul(f.Fold(largest, f.Max), f.FloatArg("scale")))
+		scale := f.Arg("scale").At(0)
+		f.Store(scale, Whole(1), f.Mul(f.Fold(largest, f.Max), f.Broadcast(F32, scale)))
 	}},
 	{Name: "sumBytes", Twin: "nil", Signature: "(sum, x *uint8, offset, n int)", Body: func(f *Func) {
 		v := f.Load(U8, f.Arg("x").At(1).Plus(f.Arg("offset")), f.First(f.Arg("n"), 16))
 		f.Store(f.Arg("sum").At(0), Whole(1), f.Fold(v, f.Add))
 	}},
-	{Name: "horner", Twin: "nil", Signature: "(c *float64, n int, negate bool, x float64) float64", Body: func(f *Func) {
-		c, x, sum := f.Arg("c"), f.FloatArg("x"), f.Var(f.Zero(F64))
+	{Name: "horner", Twin: "nil", Signature: "(c *float64, n int, negate bool, x *float64)", Body: func(f *Func) {
+		c, x, sum := f.Arg("c"), f.Broadcast(F64, f.Arg("x").At(0)), f.Var(f.Zero(F64))
 		f.Repeat(f.Arg("n"), func() {
 			f.Set(sum, f.MulAdd(sum, x, f.Broadcast(F64, c.At(0))))
 			f.Advance(Imm(8), c)
 		})
 		f.IfElse(f.Arg("negate").HasBit(0).Not(), func() {}, func() { f.Set(sum, f.Neg(sum)) })
-		f.ReturnFloat(f.High(sum))
+		f.Store(f.Arg("x").At(0), Whole(1), f.High(sum))
 	}},
-	{Name: "fibonacci", Twin: "nil", Signature: "(pair *[2]int, n int) int", Body: func(f *Func) {
+	{Name: "fibonacci", Twin: "nil", Signature: "(pair *[2]int, n int)", Body: func(f *Func) {
 		pair := f.Arg("pair")
 		a, b := f.LoadInt(pair.At(0)), f.LoadInt(pair.At(8))
 		f.Repeat(f.Arg("n"), func() {
@@ -42,7 +43,7 @@ var samples = []Routine{
 			f.SetInt(b, next)
 		})
 		f.StoreInt(pair.At(8), f.AndInt(f.ShrInt(f.MulInt(b, Imm(6)), 1), Imm(0xff)))
-		f.ReturnInt(f.SubInt(a, Imm(1<<40)))
+		f.StoreInt(pair.At(0), f.SubInt(a, Imm(1<<40)))
 	}},
 }
 

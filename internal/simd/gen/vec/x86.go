@@ -146,19 +146,7 @@ func (m x86) ret() {
 }
 
 func (m x86) loadArg(d *register, p parameter) {
-	if p.float {
-		m.op(map[int]string{4: "VBROADCASTSS", 8: "VBROADCASTSD"}[p.size], p, view{d, m.Bytes()})
-		return
-	}
 	m.op(map[int]string{1: "MOVBQZX", 8: "MOVQ"}[p.size], p, d)
-}
-
-func (m x86) storeResult(p parameter, from *register) {
-	if p.float {
-		m.op(map[int]string{4: "VMOVSS", 8: "VMOVSD"}[p.size], view{from, 16}, p)
-		return
-	}
-	m.op(map[int]string{1: "MOVB", 8: "MOVQ"}[p.size], from, p)
 }
 
 // scalar returns a as an operand. Most instructions take 32-bit immediates.

@@ -14,7 +14,8 @@ func TestSamples(t *testing.T) {
 	}
 	for _, tier := range isa.Usable()[1:] {
 		for n := 1; n <= len(floats); n++ {
-			if got, want := scaledMax[tier](&floats[0], n, 2), 2*slices.Max(floats[:n]); got != want {
+			got, want := float32(2), 2*slices.Max(floats[:n])
+			if scaledMax[tier](&got, &floats[0], n); got != want {
 				t.Errorf("%v: scaledMax of %d is %v, want %v", tier, n, got, want)
 			}
 		}
@@ -26,13 +27,14 @@ func TestSamples(t *testing.T) {
 			want += bytes[3+n]
 		}
 		for negate, want := range map[bool]float64{false: 123, true: -123} {
-			if got := horner[tier](&[]float64{1, 2, 3}[0], 3, negate, 10); got != want {
+			got := 10.0
+			if horner[tier](&[]float64{1, 2, 3}[0], 3, negate, &got); got != want {
 				t.Errorf("%v: horner is %v, want %v", tier, got, want)
 			}
 		}
 		pair := [2]int{0, 1}
-		if got := fibonacci[tier](&pair, 10); got != 55-1<<40 || pair[1] != 89*3&0xff {
-			t.Errorf("%v: fibonacci is %v and leaves %v", tier, got, pair)
+		if fibonacci[tier](&pair, 10); pair != [2]int{55 - 1<<40, 89 * 3 & 0xff} {
+			t.Errorf("%v: fibonacci leaves %v", tier, pair)
 		}
 	}
 }
