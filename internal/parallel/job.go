@@ -158,6 +158,9 @@ func (j *job) finish() {
 	if failure := j.failure.Load(); failure != nil {
 		panic(*failure)
 	}
+	if j.shares[1].helper != nil {
+		extendBurst()
+	}
 	j.body = nil
 	jobs.Put(j)
 }

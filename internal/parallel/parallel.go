@@ -56,7 +56,6 @@ func For(n, grain int, body func(lo, hi int)) {
 		return
 	}
 	j.work(0)
-	extendBurst()
 }
 
 // These are the least work that repays helpers who are awake, and who are not, as measured on 16 virtual cores.
