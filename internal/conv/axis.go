@@ -1,5 +1,7 @@
 package conv
 
+import "iter"
+
 // A span is a range of indices.
 type span struct{ first, count int }
 
@@ -15,6 +17,13 @@ func cutEvenly(total, limit int) cut {
 func cutInto(total, size int) cut { return cut{total, min(size, total), ceilDiv(total, size)} }
 
 func (c cut) part(i int) span { return span{i * c.size, min(c.size, c.total-i*c.size)} }
+
+// next returns the part that the lowest digit of an index names, and takes that digit off.
+func (c cut) next(index *int) span {
+	part := c.part(*index % c.parts)
+	*index /= c.parts
+	return part
+}
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
@@ -55,9 +64,14 @@ func (a *axis) halo() int { return (a.taps - 1) / a.phases * a.leap }
 // and the pixel of the first.
 func (a *axis) inside(phase int, band, piece span) (entries span, pixel int) {
 	origin := band.first*a.stride + (piece.first+phase)*a.dilation - a.pad
-	first := ceilDiv(max(-origin, 0), a.stride)
-	end := min(ceilDiv(max(a.pixels-origin, 0), a.stride), band.count+a.halo())
-	return span{first, max(end-first, 0)}, origin + first*a.stride
+	entries = a.within(origin, a.stride, band.count+a.halo())
+	return entries, origin + entries.first*a.stride
+}
+
+// within returns which of some evenly spaced places are pixels, and not padding.
+func (a *axis) within(origin, step, count int) span {
+	first, end := ceilDiv(max(-origin, 0), step), min(ceilDiv(max(a.pixels-origin, 0), step), count)
+	return span{first, max(end-first, 0)}
 }
 
 // extent returns the distance from one staged row to the next. Where every row both begins and ends with padding,
@@ -80,4 +94,45 @@ func (a *axis) extent() int {
 func (a *axis) covered(output int) span {
 	origin := output*a.stride - a.pad
 	return span{max(origin, 0), min(origin+a.window.total, a.pixels) - max(origin, 0)}
+}
+
+// reach returns the distance that a window spans.
+func (a *axis) reach() int { return (a.window.total-1)*a.dilation + 1 }
+
+// seen returns the pixels from the first window of some outputs to the last.
+func (a *axis) seen(outputs span) span {
+	origin := outputs.first*a.stride - a.pad
+	first := max(origin, 0)
+	return span{first, max(min(origin+(outputs.count-1)*a.stride+a.reach(), a.pixels)-first, 0)}
+}
+
+// tapsInside returns the taps that see no padding at an output.
+func (a *axis) tapsInside(output int) span {
+	if taps := a.within(output*a.stride-a.pad, a.dilation, a.window.total); taps.count > 0 {
+		return taps
+	}
+	return span{}
+}
+
+// products counts those taps over all outputs.
+func (a *axis) products() (n float64) {
+	for tap := range a.window.total {
+		n += float64(a.within(tap*a.dilation-a.pad, a.stride, a.outputs).count)
+	}
+	return n
+}
+
+// zones cuts some outputs into spans that have the same taps inside the image, and yields each with those taps.
+func (a *axis) zones(outputs span) iter.Seq2[span, span] {
+	return func(yield func(outputs, taps span) bool) {
+		for first, end := outputs.first, outputs.first+outputs.count; first < end; {
+			zone, taps := span{first, 1}, a.tapsInside(first)
+			for first++; first < end && a.tapsInside(first) == taps; first++ {
+				zone.count++
+			}
+			if !yield(zone, taps) {
+				return
+			}
+		}
+	}
 }

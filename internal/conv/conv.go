@@ -1,5 +1,10 @@
 // Package conv computes, on the host, the ops that slide a window over images: convolution and pooling.
 //
+// There are two ways. In strips, vectors run along the pixels. In panels, which only convolution has, they run across the filters.
+// Calls that are plain matrix products or reductions are left to gemm and reduce (product.go, pool.go).
+//
+// # Strips
+//
 // A call cuts the output into tiles (plan.go). The pixels that a tile needs are staged, a few channels at a time,
 // with their padding written out, half types widened and strides undone (axis.go, stage.go). There, each tap of
 // the window lies at one distance from every output pixel, so the tile is a flat run of vectors and the window
@@ -10,7 +15,15 @@
 // A filter is taken in pieces of at most 256 taps: some channels, or part of a large window. That bounds the staged
 // pixels. Each piece is summed apart, and the pieces of a very large filter are summed pairwise (sum.go).
 // Pieces depend on the filter's shape alone, so results do not depend on tiles or threads.
-// Calls that are plain matrix products or reductions are left to gemm and reduce (product.go, pool.go).
+//
+// # Panels
+//
+// A call cuts the output into bands of rows, and the filters into panels a few vectors wide (panelplan.go).
+// A band's pixels are staged with their channels innermost and no padding, and each piece of a panel is transposed
+// just before its use (panelworker.go). Outputs whose windows overhang the image in the same way are computed
+// together, and skip the taps that lie outside it (cluster.go). No lane is wasted on a short row, and an image of
+// 7x7 is spared 18% of a 3x3 filter's products. The transposes are the price, so an estimate of both ways chooses.
+// Pieces are summed apart here too, and results do not depend on bands or threads.
 package conv
 
 import (
@@ -58,7 +71,7 @@ func (s *Slide) Convolve(f *Filters) {
 		s.multiplyPatches(f)
 	case s.mixesChannels(f):
 		s.multiplyEachImage(f)
-	default:
+	case !s.convolveByPanels(f):
 		s.run(&operation{Filters: *f, fold: &window.Weigh})
 	}
 }

@@ -3,6 +3,7 @@ package conv_test
 import (
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -77,6 +78,49 @@ func TestRandomConvolutions(t *testing.T) {
 	})
 }
 
+// panels is an index in conv.Ways.
+const panels = 1
+
+func TestRandomConvolutionsByPanels(t *testing.T) {
+	conv.Prefer(t, panels)
+	eachBudget(t, func(t trial, dt tensor.DType) {
+		if t.IntN(4) > 0 { // these are larger
+			return
+		}
+		p := t.window(false)
+		p.groups, t.denseWeights = t.pick(1, 1, 2), true
+		p.images[1], p.filters = p.groups*(1+t.IntN(t.pick(4, 40))), p.groups*t.pick(16, 32, 37, 64, 67)
+		for p.images[0] > 1 && count(p.outputs())*p.images[1] > 1<<18 {
+			p.images[0]--
+		}
+		t.convolve(p, dt, t.layout)
+	})
+}
+
+func TestAWeightThatIsNotFiniteSpoilsThePadding(t *testing.T) {
+	conv.Prefer(t, panels)
+	p := layer([4]int{1, 40, 5, 5}, 70, 1, 3, 1, 1)
+	trial, ones := newTrial(t), func(shape [4]int) []float64 { return slices.Repeat([]float64{1}, count(shape)) }
+	for _, dt := range floats {
+		for _, filter := range []int{0, 13, 69} {
+			// The first tap of a channel lies in the padding along the top and the left.
+			values := ones(p.weights())
+			values[(filter*40+filter%40)*9] = math.Inf(1)
+			src, filters := newArray(dt, p.images, dense, ones(p.images)), conv.Filters{Weights: newArray(dt, p.weights(), dense, values).Array, Groups: 1}
+			want := p.windows(src.values, func(_ int, visit func(int, func(int, float64))) (total float64) {
+				visit(0, func(int, float64) { total += 40 })
+				return total
+			})
+			for i := range 25 {
+				if want[filter*25+i] = math.Inf(1); i < 5 || i%5 == 0 {
+					want[filter*25+i] = math.NaN()
+				}
+			}
+			trial.expect("Convolve", p, src, dense, want, func(s *conv.Slide) { s.Convolve(&filters) })
+		}
+	}
+}
+
 func TestRandomPools(t *testing.T) {
 	eachBudget(t, func(t trial, dt tensor.DType) {
 		p := t.window(true)
@@ -110,6 +154,10 @@ func TestLargeAndOddShapes(t *testing.T) {
 		"depthwise in pieces":          layer([4]int{1, 3, 20, 33}, 3, 3, 31, 1, 1),
 		"a row in pieces":              {[4]int{1, 2, 3, 700}, 5, 1, [2]int{2, 601}, one, one, [4]int{1, 70, 0, 9}},
 		"pool in pieces":               layer([4]int{1, 2, 30, 31}, 0, 1, 23, 1, 1),
+		"panels":                       layer([4]int{2, 51, 7, 6}, 95, 1, 3, 1, 1),
+		"panels on only padding":       {[4]int{1, 16, 1, 3}, 64, 1, one, one, one, [4]int{30, 0, 0, 61}},
+		"panels dilated far":           layer([4]int{2, 17, 5, 9}, 64, 1, 3, 1, far),
+		"panels strided far":           layer([4]int{9, 33, 5, 9}, 64, 1, 3, far, 1),
 		"few outputs":                  layer([4]int{1, 31, 3, 5}, 33, 1, 3, 2, 1),
 		"one output to an image":       layer([4]int{3, 17, 2, 1}, 35, 1, 3, 2, 2),
 		"few channels":                 layer([4]int{2, 3, 45, 47}, 35, 1, 3, 1, 1),
@@ -154,15 +202,18 @@ func TestThreadsDoNotChangeBits(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	p := layer([4]int{1, 90, 14, 14}, 70, 1, 3, 1, 1)
 	dst, src, filters := fractions(p)
-	for _, tier := range isa.Usable() {
-		var first []byte
-		for _, threads := range []int{1, 2, 3, 7} {
-			runtime.GOMAXPROCS(threads)
-			clear(dst.memory)
-			if p.slide(tier, dst, src).Convolve(filters); first == nil {
-				first = slices.Clone(dst.memory)
-			} else if !slices.Equal(dst.memory, first) {
-				t.Errorf("%v gives other bits on %d threads than on one", tier, threads)
+	for way, name := range conv.Ways {
+		conv.Prefer(t, way)
+		for _, tier := range isa.Usable() {
+			var first []byte
+			for _, threads := range []int{1, 2, 3, 7} {
+				runtime.GOMAXPROCS(threads)
+				clear(dst.memory)
+				if p.slide(tier, dst, src).Convolve(filters); first == nil {
+					first = slices.Clone(dst.memory)
+				} else if !slices.Equal(dst.memory, first) {
+					t.Errorf("by %s, %v gives other bits on %d threads than on one", name, tier, threads)
+				}
 			}
 		}
 	}

@@ -134,9 +134,10 @@ func (p problem) windows(pixels []float64, f func(output int, visit func(channel
 type trial struct {
 	*testing.T
 	*rand.Rand
+	denseWeights bool
 }
 
-func newTrial(t *testing.T) trial { return trial{t, rand.New(rand.NewPCG(5, 7))} }
+func newTrial(t *testing.T) trial { return trial{T: t, Rand: rand.New(rand.NewPCG(5, 7))} }
 
 func (t trial) layout() layout { return layouts[t.IntN(len(layouts))] }
 
@@ -174,15 +175,22 @@ func (t trial) pixels(p problem) []float64 {
 func (t trial) convolve(p problem, dt tensor.DType, layout func() layout) {
 	t.Helper()
 	src := newArray(dt, p.images, layout(), t.pixels(p))
-	weights := newArray(dt, p.weights(), layout(), integers(t.Rand, count(p.weights())))
+	weightsLayout := layout()
+	if t.denseWeights {
+		weightsLayout = dense
+	}
+	weights := newArray(dt, p.weights(), weightsLayout, integers(t.Rand, count(p.weights())))
 	bias := newArray(dt, [4]int{1, 1, 1, p.filters}, layout(), integers(t.Rand, p.filters))
-	filters, floor := conv.Filters{Weights: weights.Array, Groups: p.groups, Bias: bias.Data, BiasStride: bias.Strides[3]}, math.Inf(-1)
+	filters, activate := conv.Filters{Weights: weights.Array, Groups: p.groups, Bias: bias.Data, BiasStride: bias.Strides[3]}, func(x float64) float64 { return x }
 	if t.IntN(3) == 0 {
 		filters.Bias = nil
 		clear(bias.values)
 	}
-	if t.IntN(3) == 0 {
-		filters.Activation, floor = &vmath.ReLU, 0
+	switch t.IntN(4) {
+	case 0:
+		filters.Activation, activate = &vmath.ReLU, func(x float64) float64 { return max(x, 0) }
+	case 1: // stands for those that take a pass of their own
+		filters.Activation, activate = &vmath.Abs, math.Abs
 	}
 	channels, taps := weights.Shape[1], p.kernel[0]*p.kernel[1]
 	want := p.windows(src.values, func(filter int, visit func(int, func(int, float64))) float64 {
@@ -192,7 +200,7 @@ func (t trial) convolve(p problem, dt tensor.DType, layout func() layout) {
 			visit(filter/(p.filters/p.groups)*channels+channel, add)
 			row = row[taps:]
 		}
-		return max(total, floor)
+		return activate(total)
 	})
 	t.expect("Convolve", p, src, layout(), want, func(s *conv.Slide) { s.Convolve(&filters) })
 }

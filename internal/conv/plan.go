@@ -16,7 +16,8 @@ var budget = struct {
 	wideStage, narrowStage int // the staged pixels, likewise: for the L2 cache, or for L1
 	totals                 int // those that wait for more pieces
 	finished               int // those that wait to be written out
-}{4 << 10, 16 << 10, 128 << 10, 20 << 10, 256 << 10, 8 << 10}
+	bandStage, bandTotals  int // for panels
+}{4 << 10, 16 << 10, 128 << 10, 20 << 10, 256 << 10, 8 << 10, 1 << 20, 100 << 10}
 
 // maxTerms is the most taps in a piece of a filter, and the most pieces in a running total. Tests lower it.
 var maxTerms = 256
@@ -29,6 +30,8 @@ const (
 	cachedTaps = 144
 	// stagingCost is how many filters can be applied to a pixel while one is staged.
 	stagingCost = 8
+
+	vectorsPerNanosecond = 4 // of multiply-adds
 )
 
 // A plan is one call, cut into tasks: each applies some filters of some groups to a tile of some images.
@@ -199,7 +202,7 @@ func (p *plan) listTaps() {
 
 // duration estimates the call's time on one thread.
 func (p *plan) duration() time.Duration {
-	const vectorsPerNanosecond, writing = 4, 16
+	const writing = 16
 	outputs := float64(p.Dst.Shape[0]*p.Dst.Shape[1]) * float64(p.rows.outputs*p.columns.outputs)
 	return time.Duration(outputs * float64(p.channels.total*p.Kernel[0]*p.Kernel[1]+writing) / float64(p.lanes*vectorsPerNanosecond))
 }

@@ -48,3 +48,36 @@ func (w *worker) coming(groups span) prefetch {
 	}
 	return w.prefetchOf(t, span{groups.first*w.channels.total + first, groups.count * w.channels.size})
 }
+
+// The most bytes that a panel prefetches during one run of taps. Weights may have few runs to arrive in.
+const weightsAtOnce, pixelsAtOnce = 1024, 256
+
+// expect has the panel prefetch the weights of some channels of a task, and their pixels if it will stage them.
+func (w *panelWorker) expect(t panelTask, channels span, stages bool) {
+	first := w.Weights.place(w.size, w.panelOf(t.filters), channels.first, 0, 0).Data
+	w.forecast(window.Forecast{First: uintptr(first), Bytes: channels.count * w.taps * w.size, Rows: w.width, Row: w.Weights.Strides[0] * w.size}, weightsAtOnce)
+	if stages {
+		w.expectRows(&w.Src, t.batch, span{t.group*w.channels.total + channels.first, channels.count}, t.seen)
+	}
+}
+
+// expectRows has the panel prefetch some rows, if they follow one another.
+func (w *panelWorker) expectRows(a *Array, images, channels, rows span) {
+	for image := 0; image < images.count && a.denseFrom(2); image++ {
+		first := uintptr(a.Data) + uintptr(a.offset(images.first+image, channels.first, rows.first, 0)*w.size)
+		w.forecast(window.Forecast{First: first, Bytes: rows.count * a.Shape[3] * w.size, Rows: channels.count, Row: a.Strides[1] * w.size}, pixelsAtOnce)
+	}
+}
+
+// forecast adds f to the panel's, with its rows cut to some length.
+func (w *panelWorker) forecast(f window.Forecast, most int) {
+	left := f.Bytes
+	if (f.First|uintptr(f.Row))%cacheLine != 0 { // a row may end in one line more
+		left += cacheLine - w.size
+	}
+	for ; left > 0; left -= most {
+		f.Bytes = min(most, left)
+		w.ahead = append(w.ahead, f)
+		f.First += uintptr(most)
+	}
+}

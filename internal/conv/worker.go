@@ -38,13 +38,8 @@ type task struct {
 
 // task returns the task of an index. After the last comes the first again.
 func (p *plan) task(index int) (t task) {
-	next := func(c *cut) span {
-		part := c.part(index % c.parts)
-		index /= c.parts
-		return part
-	}
-	t.filters, t.groups = next(&p.filters), next(&p.groups)
-	t.across, t.down, t.batch = next(&p.columns.bands), next(&p.rows.bands), next(&p.images)
+	t.filters, t.groups = p.filters.next(&index), p.groups.next(&index)
+	t.across, t.down, t.batch = p.columns.bands.next(&index), p.rows.bands.next(&index), p.images.next(&index)
 	return t
 }
 

@@ -329,56 +329,188 @@ skip33:
 skip32:
 skip24:
 skip1:
+	MOVQ 16(AX), CX
+	CMPQ CX, $+4
+	JNE  skip39
+	MOVQ 56(AX), CX
+	CMPQ CX, $+4
+	JNE  skip40
+	MOVQ 72(AX), CX
+	CMPQ CX, $+8
+	JLT  skip41
+	MOVQ 80(AX), CX
+	CMPQ CX, $+8
+	JLT  skip42
+	MOVQ (AX), CX
+	MOVQ 32(AX), DX
+	MOVQ 24(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 64(AX), DI
+	CMPQ DI, $+0
+	JLE  skip43
+
+loop44:
+	MOVQ $+0, R8
+
+loop45:
+	MOVQ 72(AX), R9
+	SUBQ $+8, R9
+	CMPQ R8, R9
+	JLE  skip46
+	MOVQ R9, R8
+
+skip46:
+	MOVQ  R8, R9
+	IMULQ $+4, R9
+	ADDQ  CX, R9
+	MOVQ  R8, R10
+	IMULQ SI, R10
+	ADDQ  DX, R10
+	MOVQ  $+0, R11
+
+loop47:
+	MOVQ 80(AX), R12
+	SUBQ $+8, R12
+	CMPQ R11, R12
+	JLE  skip48
+	MOVQ R12, R11
+
+skip48:
+	MOVQ        R11, R12
+	IMULQ       BX, R12
+	ADDQ        R9, R12
+	MOVQ        R11, R13
+	IMULQ       $+4, R13
+	ADDQ        R10, R13
+	VMOVUPS     (R13), X0
+	VMOVUPS     16(R13), X1
+	ADDQ        SI, R13
+	VMOVUPS     (R13), X2
+	VMOVUPS     16(R13), X3
+	ADDQ        SI, R13
+	VMOVUPS     (R13), X4
+	VMOVUPS     16(R13), X5
+	ADDQ        SI, R13
+	VMOVUPS     (R13), X6
+	VMOVUPS     16(R13), X7
+	ADDQ        SI, R13
+	VINSERTF128 $+1, (R13), Y0, Y0
+	VINSERTF128 $+1, 16(R13), Y1, Y1
+	ADDQ        SI, R13
+	VINSERTF128 $+1, (R13), Y2, Y2
+	VINSERTF128 $+1, 16(R13), Y3, Y3
+	ADDQ        SI, R13
+	VINSERTF128 $+1, (R13), Y4, Y4
+	VINSERTF128 $+1, 16(R13), Y5, Y5
+	ADDQ        SI, R13
+	VINSERTF128 $+1, (R13), Y6, Y6
+	VINSERTF128 $+1, 16(R13), Y7, Y7
+	VUNPCKLPS   Y4, Y0, Y8
+	VUNPCKHPS   Y4, Y0, Y0
+	VUNPCKLPS   Y6, Y2, Y4
+	VUNPCKHPS   Y6, Y2, Y2
+	VUNPCKLPS   Y4, Y8, Y6
+	VUNPCKHPS   Y4, Y8, Y8
+	VUNPCKLPS   Y2, Y0, Y4
+	VUNPCKHPS   Y2, Y0, Y0
+	VUNPCKLPS   Y5, Y1, Y2
+	VUNPCKHPS   Y5, Y1, Y1
+	VUNPCKLPS   Y7, Y3, Y5
+	VUNPCKHPS   Y7, Y3, Y3
+	VUNPCKLPS   Y5, Y2, Y7
+	VUNPCKHPS   Y5, Y2, Y2
+	VUNPCKLPS   Y3, Y1, Y5
+	VUNPCKHPS   Y3, Y1, Y1
+	VMOVUPS     Y6, (R12)
+	ADDQ        BX, R12
+	VMOVUPS     Y8, (R12)
+	ADDQ        BX, R12
+	VMOVUPS     Y4, (R12)
+	ADDQ        BX, R12
+	VMOVUPS     Y0, (R12)
+	ADDQ        BX, R12
+	VMOVUPS     Y7, (R12)
+	ADDQ        BX, R12
+	VMOVUPS     Y2, (R12)
+	ADDQ        BX, R12
+	VMOVUPS     Y5, (R12)
+	ADDQ        BX, R12
+	VMOVUPS     Y1, (R12)
+	ADDQ        BX, R12
+	ADDQ        $+8, R11
+	MOVQ        80(AX), R12
+	CMPQ        R11, R12
+	JLT         loop47
+	ADDQ        $+8, R8
+	MOVQ        72(AX), R9
+	CMPQ        R8, R9
+	JLT         loop45
+	MOVQ        8(AX), R8
+	ADDQ        R8, CX
+	MOVQ        40(AX), R8
+	ADDQ        R8, DX
+	ADDQ        $-1, DI
+	CMPQ        DI, $+0
+	JGT         loop44
+
+skip43:
+	VZEROUPPER
+	RET
+
+skip42:
+skip41:
+skip40:
+skip39:
 	MOVQ 24(AX), CX
 	MOVQ 56(AX), DX
 	MOVQ (AX), BX
 	MOVQ 32(AX), SI
 	MOVQ 64(AX), DI
 	CMPQ DI, $+0
-	JLE  skip39
+	JLE  skip49
 
-loop40:
+loop50:
 	MOVQ BX, R8
 	MOVQ SI, R9
 	MOVQ 72(AX), R10
 	CMPQ R10, $+0
-	JLE  skip41
+	JLE  skip51
 
-loop42:
+loop52:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ 80(AX), R13
 	CMPQ R13, $+0
-	JLE  skip43
+	JLE  skip53
 
-loop44:
+loop54:
 	VMOVSS (R12), X0
 	VMOVSS X0, (R11)
 	ADDQ   CX, R11
 	ADDQ   DX, R12
 	ADDQ   $-1, R13
 	CMPQ   R13, $+0
-	JGT    loop44
+	JGT    loop54
 
-skip43:
+skip53:
 	MOVQ 16(AX), R11
 	ADDQ R11, R8
 	MOVQ 48(AX), R11
 	ADDQ R11, R9
 	ADDQ $-1, R10
 	CMPQ R10, $+0
-	JGT  loop42
+	JGT  loop52
 
-skip41:
+skip51:
 	MOVQ 8(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
 	ADDQ R8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JGT  loop40
+	JGT  loop50
 
-skip39:
+skip49:
 	VZEROUPPER
 	RET
 
@@ -647,56 +779,156 @@ skip26:
 skip25:
 skip17:
 skip1:
+	MOVQ 16(AX), CX
+	CMPQ CX, $+8
+	JNE  skip32
+	MOVQ 56(AX), CX
+	CMPQ CX, $+8
+	JNE  skip33
+	MOVQ 72(AX), CX
+	CMPQ CX, $+4
+	JLT  skip34
+	MOVQ 80(AX), CX
+	CMPQ CX, $+4
+	JLT  skip35
+	MOVQ (AX), CX
+	MOVQ 32(AX), DX
+	MOVQ 24(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 64(AX), DI
+	CMPQ DI, $+0
+	JLE  skip36
+
+loop37:
+	MOVQ $+0, R8
+
+loop38:
+	MOVQ 72(AX), R9
+	SUBQ $+4, R9
+	CMPQ R8, R9
+	JLE  skip39
+	MOVQ R9, R8
+
+skip39:
+	MOVQ  R8, R9
+	IMULQ $+8, R9
+	ADDQ  CX, R9
+	MOVQ  R8, R10
+	IMULQ SI, R10
+	ADDQ  DX, R10
+	MOVQ  $+0, R11
+
+loop40:
+	MOVQ 80(AX), R12
+	SUBQ $+4, R12
+	CMPQ R11, R12
+	JLE  skip41
+	MOVQ R12, R11
+
+skip41:
+	MOVQ        R11, R12
+	IMULQ       BX, R12
+	ADDQ        R9, R12
+	MOVQ        R11, R13
+	IMULQ       $+8, R13
+	ADDQ        R10, R13
+	VMOVUPS     (R13), X0
+	VMOVUPS     16(R13), X1
+	ADDQ        SI, R13
+	VMOVUPS     (R13), X2
+	VMOVUPS     16(R13), X3
+	ADDQ        SI, R13
+	VINSERTF128 $+1, (R13), Y0, Y0
+	VINSERTF128 $+1, 16(R13), Y1, Y1
+	ADDQ        SI, R13
+	VINSERTF128 $+1, (R13), Y2, Y2
+	VINSERTF128 $+1, 16(R13), Y3, Y3
+	VUNPCKLPD   Y2, Y0, Y4
+	VUNPCKHPD   Y2, Y0, Y0
+	VUNPCKLPD   Y3, Y1, Y2
+	VUNPCKHPD   Y3, Y1, Y1
+	VMOVUPS     Y4, (R12)
+	ADDQ        BX, R12
+	VMOVUPS     Y0, (R12)
+	ADDQ        BX, R12
+	VMOVUPS     Y2, (R12)
+	ADDQ        BX, R12
+	VMOVUPS     Y1, (R12)
+	ADDQ        BX, R12
+	ADDQ        $+4, R11
+	MOVQ        80(AX), R12
+	CMPQ        R11, R12
+	JLT         loop40
+	ADDQ        $+4, R8
+	MOVQ        72(AX), R9
+	CMPQ        R8, R9
+	JLT         loop38
+	MOVQ        8(AX), R8
+	ADDQ        R8, CX
+	MOVQ        40(AX), R8
+	ADDQ        R8, DX
+	ADDQ        $-1, DI
+	CMPQ        DI, $+0
+	JGT         loop37
+
+skip36:
+	VZEROUPPER
+	RET
+
+skip35:
+skip34:
+skip33:
+skip32:
 	MOVQ 24(AX), CX
 	MOVQ 56(AX), DX
 	MOVQ (AX), BX
 	MOVQ 32(AX), SI
 	MOVQ 64(AX), DI
 	CMPQ DI, $+0
-	JLE  skip32
+	JLE  skip42
 
-loop33:
+loop43:
 	MOVQ BX, R8
 	MOVQ SI, R9
 	MOVQ 72(AX), R10
 	CMPQ R10, $+0
-	JLE  skip34
+	JLE  skip44
 
-loop35:
+loop45:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ 80(AX), R13
 	CMPQ R13, $+0
-	JLE  skip36
+	JLE  skip46
 
-loop37:
+loop47:
 	VMOVSD (R12), X0
 	VMOVSD X0, (R11)
 	ADDQ   CX, R11
 	ADDQ   DX, R12
 	ADDQ   $-1, R13
 	CMPQ   R13, $+0
-	JGT    loop37
+	JGT    loop47
 
-skip36:
+skip46:
 	MOVQ 16(AX), R11
 	ADDQ R11, R8
 	MOVQ 48(AX), R11
 	ADDQ R11, R9
 	ADDQ $-1, R10
 	CMPQ R10, $+0
-	JGT  loop35
+	JGT  loop45
 
-skip34:
+skip44:
 	MOVQ 8(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
 	ADDQ R8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JGT  loop33
+	JGT  loop43
 
-skip32:
+skip42:
 	VZEROUPPER
 	RET
 
@@ -1027,29 +1259,161 @@ skip33:
 skip32:
 skip24:
 skip1:
+	MOVQ 16(AX), CX
+	CMPQ CX, $+4
+	JNE  skip39
+	MOVQ 56(AX), CX
+	CMPQ CX, $+2
+	JNE  skip40
+	MOVQ 72(AX), CX
+	CMPQ CX, $+8
+	JLT  skip41
+	MOVQ 80(AX), CX
+	CMPQ CX, $+8
+	JLT  skip42
+	MOVQ (AX), CX
+	MOVQ 32(AX), DX
+	MOVQ 24(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 64(AX), DI
+	CMPQ DI, $+0
+	JLE  skip43
+
+loop44:
+	MOVQ $+0, R8
+
+loop45:
+	MOVQ 72(AX), R9
+	SUBQ $+8, R9
+	CMPQ R8, R9
+	JLE  skip46
+	MOVQ R9, R8
+
+skip46:
+	MOVQ  R8, R9
+	IMULQ $+4, R9
+	ADDQ  CX, R9
+	MOVQ  R8, R10
+	IMULQ SI, R10
+	ADDQ  DX, R10
+	MOVQ  $+0, R11
+
+loop47:
+	MOVQ 80(AX), R12
+	SUBQ $+8, R12
+	CMPQ R11, R12
+	JLE  skip48
+	MOVQ R12, R11
+
+skip48:
+	MOVQ       R11, R12
+	IMULQ      BX, R12
+	ADDQ       R9, R12
+	MOVQ       R11, R13
+	IMULQ      $+2, R13
+	ADDQ       R10, R13
+	VCVTPH2PS  (R13), Y0
+	ADDQ       SI, R13
+	VCVTPH2PS  (R13), Y1
+	ADDQ       SI, R13
+	VCVTPH2PS  (R13), Y2
+	ADDQ       SI, R13
+	VCVTPH2PS  (R13), Y3
+	ADDQ       SI, R13
+	VCVTPH2PS  (R13), Y4
+	ADDQ       SI, R13
+	VCVTPH2PS  (R13), Y5
+	ADDQ       SI, R13
+	VCVTPH2PS  (R13), Y6
+	ADDQ       SI, R13
+	VCVTPH2PS  (R13), Y7
+	VUNPCKLPS  Y2, Y0, Y8
+	VUNPCKHPS  Y2, Y0, Y0
+	VUNPCKLPS  Y3, Y1, Y2
+	VUNPCKHPS  Y3, Y1, Y1
+	VUNPCKLPS  Y2, Y8, Y3
+	VUNPCKHPS  Y2, Y8, Y8
+	VUNPCKLPS  Y1, Y0, Y2
+	VUNPCKHPS  Y1, Y0, Y0
+	VUNPCKLPS  Y6, Y4, Y1
+	VUNPCKHPS  Y6, Y4, Y4
+	VUNPCKLPS  Y7, Y5, Y6
+	VUNPCKHPS  Y7, Y5, Y5
+	VUNPCKLPS  Y6, Y1, Y7
+	VUNPCKHPS  Y6, Y1, Y1
+	VUNPCKLPS  Y5, Y4, Y6
+	VUNPCKHPS  Y5, Y4, Y4
+	VPERM2F128 $+32, Y7, Y3, Y5
+	VPERM2F128 $+49, Y7, Y3, Y3
+	VPERM2F128 $+32, Y1, Y8, Y7
+	VPERM2F128 $+49, Y1, Y8, Y8
+	VPERM2F128 $+32, Y6, Y2, Y1
+	VPERM2F128 $+49, Y6, Y2, Y2
+	VPERM2F128 $+32, Y4, Y0, Y6
+	VPERM2F128 $+49, Y4, Y0, Y0
+	VMOVUPS    Y5, (R12)
+	ADDQ       BX, R12
+	VMOVUPS    Y7, (R12)
+	ADDQ       BX, R12
+	VMOVUPS    Y1, (R12)
+	ADDQ       BX, R12
+	VMOVUPS    Y6, (R12)
+	ADDQ       BX, R12
+	VMOVUPS    Y3, (R12)
+	ADDQ       BX, R12
+	VMOVUPS    Y8, (R12)
+	ADDQ       BX, R12
+	VMOVUPS    Y2, (R12)
+	ADDQ       BX, R12
+	VMOVUPS    Y0, (R12)
+	ADDQ       BX, R12
+	ADDQ       $+8, R11
+	MOVQ       80(AX), R12
+	CMPQ       R11, R12
+	JLT        loop47
+	ADDQ       $+8, R8
+	MOVQ       72(AX), R9
+	CMPQ       R8, R9
+	JLT        loop45
+	MOVQ       8(AX), R8
+	ADDQ       R8, CX
+	MOVQ       40(AX), R8
+	ADDQ       R8, DX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop44
+
+skip43:
+	VZEROUPPER
+	RET
+
+skip42:
+skip41:
+skip40:
+skip39:
 	MOVQ 24(AX), CX
 	MOVQ 56(AX), DX
 	MOVQ (AX), BX
 	MOVQ 32(AX), SI
 	MOVQ 64(AX), DI
 	CMPQ DI, $+0
-	JLE  skip39
+	JLE  skip49
 
-loop40:
+loop50:
 	MOVQ BX, R8
 	MOVQ SI, R9
 	MOVQ 72(AX), R10
 	CMPQ R10, $+0
-	JLE  skip41
+	JLE  skip51
 
-loop42:
+loop52:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ 80(AX), R13
 	CMPQ R13, $+0
-	JLE  skip43
+	JLE  skip53
 
-loop44:
+loop54:
 	VPBROADCASTW (R12), X0
 	VCVTPH2PS    X0, X0
 	VMOVSS       X0, (R11)
@@ -1057,27 +1421,27 @@ loop44:
 	ADDQ         DX, R12
 	ADDQ         $-1, R13
 	CMPQ         R13, $+0
-	JGT          loop44
+	JGT          loop54
 
-skip43:
+skip53:
 	MOVQ 16(AX), R11
 	ADDQ R11, R8
 	MOVQ 48(AX), R11
 	ADDQ R11, R9
 	ADDQ $-1, R10
 	CMPQ R10, $+0
-	JGT  loop42
+	JGT  loop52
 
-skip41:
+skip51:
 	MOVQ 8(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
 	ADDQ R8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JGT  loop40
+	JGT  loop50
 
-skip39:
+skip49:
 	VZEROUPPER
 	RET
 
@@ -1416,29 +1780,169 @@ skip33:
 skip32:
 skip24:
 skip1:
+	MOVQ 16(AX), CX
+	CMPQ CX, $+2
+	JNE  skip39
+	MOVQ 56(AX), CX
+	CMPQ CX, $+4
+	JNE  skip40
+	MOVQ 72(AX), CX
+	CMPQ CX, $+8
+	JLT  skip41
+	MOVQ 80(AX), CX
+	CMPQ CX, $+8
+	JLT  skip42
+	MOVQ (AX), CX
+	MOVQ 32(AX), DX
+	MOVQ 24(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 64(AX), DI
+	CMPQ DI, $+0
+	JLE  skip43
+
+loop44:
+	MOVQ $+0, R8
+
+loop45:
+	MOVQ 72(AX), R9
+	SUBQ $+8, R9
+	CMPQ R8, R9
+	JLE  skip46
+	MOVQ R9, R8
+
+skip46:
+	MOVQ  R8, R9
+	IMULQ $+2, R9
+	ADDQ  CX, R9
+	MOVQ  R8, R10
+	IMULQ SI, R10
+	ADDQ  DX, R10
+	MOVQ  $+0, R11
+
+loop47:
+	MOVQ 80(AX), R12
+	SUBQ $+8, R12
+	CMPQ R11, R12
+	JLE  skip48
+	MOVQ R12, R11
+
+skip48:
+	MOVQ        R11, R12
+	IMULQ       BX, R12
+	ADDQ        R9, R12
+	MOVQ        R11, R13
+	IMULQ       $+4, R13
+	ADDQ        R10, R13
+	VMOVUPS     (R13), X0
+	VMOVUPS     16(R13), X1
+	ADDQ        SI, R13
+	VMOVUPS     (R13), X2
+	VMOVUPS     16(R13), X3
+	ADDQ        SI, R13
+	VMOVUPS     (R13), X4
+	VMOVUPS     16(R13), X5
+	ADDQ        SI, R13
+	VMOVUPS     (R13), X6
+	VMOVUPS     16(R13), X7
+	ADDQ        SI, R13
+	VINSERTF128 $+1, (R13), Y0, Y0
+	VINSERTF128 $+1, 16(R13), Y1, Y1
+	ADDQ        SI, R13
+	VINSERTF128 $+1, (R13), Y2, Y2
+	VINSERTF128 $+1, 16(R13), Y3, Y3
+	ADDQ        SI, R13
+	VINSERTF128 $+1, (R13), Y4, Y4
+	VINSERTF128 $+1, 16(R13), Y5, Y5
+	ADDQ        SI, R13
+	VINSERTF128 $+1, (R13), Y6, Y6
+	VINSERTF128 $+1, 16(R13), Y7, Y7
+	VUNPCKLPS   Y4, Y0, Y8
+	VUNPCKHPS   Y4, Y0, Y0
+	VUNPCKLPS   Y6, Y2, Y4
+	VUNPCKHPS   Y6, Y2, Y2
+	VUNPCKLPS   Y4, Y8, Y6
+	VUNPCKHPS   Y4, Y8, Y8
+	VUNPCKLPS   Y2, Y0, Y4
+	VUNPCKHPS   Y2, Y0, Y0
+	VUNPCKLPS   Y5, Y1, Y2
+	VUNPCKHPS   Y5, Y1, Y1
+	VUNPCKLPS   Y7, Y3, Y5
+	VUNPCKHPS   Y7, Y3, Y3
+	VUNPCKLPS   Y5, Y2, Y7
+	VUNPCKHPS   Y5, Y2, Y2
+	VUNPCKLPS   Y3, Y1, Y5
+	VUNPCKHPS   Y3, Y1, Y1
+	VCVTPS2PH   $+0, Y6, X6
+	VMOVUPS     X6, (R12)
+	ADDQ        BX, R12
+	VCVTPS2PH   $+0, Y8, X8
+	VMOVUPS     X8, (R12)
+	ADDQ        BX, R12
+	VCVTPS2PH   $+0, Y4, X4
+	VMOVUPS     X4, (R12)
+	ADDQ        BX, R12
+	VCVTPS2PH   $+0, Y0, X0
+	VMOVUPS     X0, (R12)
+	ADDQ        BX, R12
+	VCVTPS2PH   $+0, Y7, X7
+	VMOVUPS     X7, (R12)
+	ADDQ        BX, R12
+	VCVTPS2PH   $+0, Y2, X2
+	VMOVUPS     X2, (R12)
+	ADDQ        BX, R12
+	VCVTPS2PH   $+0, Y5, X5
+	VMOVUPS     X5, (R12)
+	ADDQ        BX, R12
+	VCVTPS2PH   $+0, Y1, X1
+	VMOVUPS     X1, (R12)
+	ADDQ        BX, R12
+	ADDQ        $+8, R11
+	MOVQ        80(AX), R12
+	CMPQ        R11, R12
+	JLT         loop47
+	ADDQ        $+8, R8
+	MOVQ        72(AX), R9
+	CMPQ        R8, R9
+	JLT         loop45
+	MOVQ        8(AX), R8
+	ADDQ        R8, CX
+	MOVQ        40(AX), R8
+	ADDQ        R8, DX
+	ADDQ        $-1, DI
+	CMPQ        DI, $+0
+	JGT         loop44
+
+skip43:
+	VZEROUPPER
+	RET
+
+skip42:
+skip41:
+skip40:
+skip39:
 	MOVQ 24(AX), CX
 	MOVQ 56(AX), DX
 	MOVQ (AX), BX
 	MOVQ 32(AX), SI
 	MOVQ 64(AX), DI
 	CMPQ DI, $+0
-	JLE  skip39
+	JLE  skip49
 
-loop40:
+loop50:
 	MOVQ BX, R8
 	MOVQ SI, R9
 	MOVQ 72(AX), R10
 	CMPQ R10, $+0
-	JLE  skip41
+	JLE  skip51
 
-loop42:
+loop52:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ 80(AX), R13
 	CMPQ R13, $+0
-	JLE  skip43
+	JLE  skip53
 
-loop44:
+loop54:
 	VMOVSS    (R12), X0
 	VCVTPS2PH $+0, X0, X0
 	VPEXTRW   $+0, X0, (R11)
@@ -1446,27 +1950,27 @@ loop44:
 	ADDQ      DX, R12
 	ADDQ      $-1, R13
 	CMPQ      R13, $+0
-	JGT       loop44
+	JGT       loop54
 
-skip43:
+skip53:
 	MOVQ 16(AX), R11
 	ADDQ R11, R8
 	MOVQ 48(AX), R11
 	ADDQ R11, R9
 	ADDQ $-1, R10
 	CMPQ R10, $+0
-	JGT  loop42
+	JGT  loop52
 
-skip41:
+skip51:
 	MOVQ 8(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
 	ADDQ R8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JGT  loop40
+	JGT  loop50
 
-skip39:
+skip49:
 	VZEROUPPER
 	RET
 
@@ -1811,29 +2315,169 @@ skip33:
 skip32:
 skip24:
 skip1:
+	MOVQ 16(AX), CX
+	CMPQ CX, $+4
+	JNE  skip39
+	MOVQ 56(AX), CX
+	CMPQ CX, $+2
+	JNE  skip40
+	MOVQ 72(AX), CX
+	CMPQ CX, $+8
+	JLT  skip41
+	MOVQ 80(AX), CX
+	CMPQ CX, $+8
+	JLT  skip42
+	MOVQ (AX), CX
+	MOVQ 32(AX), DX
+	MOVQ 24(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 64(AX), DI
+	CMPQ DI, $+0
+	JLE  skip43
+
+loop44:
+	MOVQ $+0, R8
+
+loop45:
+	MOVQ 72(AX), R9
+	SUBQ $+8, R9
+	CMPQ R8, R9
+	JLE  skip46
+	MOVQ R9, R8
+
+skip46:
+	MOVQ  R8, R9
+	IMULQ $+4, R9
+	ADDQ  CX, R9
+	MOVQ  R8, R10
+	IMULQ SI, R10
+	ADDQ  DX, R10
+	MOVQ  $+0, R11
+
+loop47:
+	MOVQ 80(AX), R12
+	SUBQ $+8, R12
+	CMPQ R11, R12
+	JLE  skip48
+	MOVQ R12, R11
+
+skip48:
+	MOVQ       R11, R12
+	IMULQ      BX, R12
+	ADDQ       R9, R12
+	MOVQ       R11, R13
+	IMULQ      $+2, R13
+	ADDQ       R10, R13
+	VPMOVZXWD  (R13), Y0
+	VPSLLD     $+16, Y0, Y0
+	ADDQ       SI, R13
+	VPMOVZXWD  (R13), Y1
+	VPSLLD     $+16, Y1, Y1
+	ADDQ       SI, R13
+	VPMOVZXWD  (R13), Y2
+	VPSLLD     $+16, Y2, Y2
+	ADDQ       SI, R13
+	VPMOVZXWD  (R13), Y3
+	VPSLLD     $+16, Y3, Y3
+	ADDQ       SI, R13
+	VPMOVZXWD  (R13), Y4
+	VPSLLD     $+16, Y4, Y4
+	ADDQ       SI, R13
+	VPMOVZXWD  (R13), Y5
+	VPSLLD     $+16, Y5, Y5
+	ADDQ       SI, R13
+	VPMOVZXWD  (R13), Y6
+	VPSLLD     $+16, Y6, Y6
+	ADDQ       SI, R13
+	VPMOVZXWD  (R13), Y7
+	VPSLLD     $+16, Y7, Y7
+	VUNPCKLPS  Y2, Y0, Y8
+	VUNPCKHPS  Y2, Y0, Y0
+	VUNPCKLPS  Y3, Y1, Y2
+	VUNPCKHPS  Y3, Y1, Y1
+	VUNPCKLPS  Y2, Y8, Y3
+	VUNPCKHPS  Y2, Y8, Y8
+	VUNPCKLPS  Y1, Y0, Y2
+	VUNPCKHPS  Y1, Y0, Y0
+	VUNPCKLPS  Y6, Y4, Y1
+	VUNPCKHPS  Y6, Y4, Y4
+	VUNPCKLPS  Y7, Y5, Y6
+	VUNPCKHPS  Y7, Y5, Y5
+	VUNPCKLPS  Y6, Y1, Y7
+	VUNPCKHPS  Y6, Y1, Y1
+	VUNPCKLPS  Y5, Y4, Y6
+	VUNPCKHPS  Y5, Y4, Y4
+	VPERM2F128 $+32, Y7, Y3, Y5
+	VPERM2F128 $+49, Y7, Y3, Y3
+	VPERM2F128 $+32, Y1, Y8, Y7
+	VPERM2F128 $+49, Y1, Y8, Y8
+	VPERM2F128 $+32, Y6, Y2, Y1
+	VPERM2F128 $+49, Y6, Y2, Y2
+	VPERM2F128 $+32, Y4, Y0, Y6
+	VPERM2F128 $+49, Y4, Y0, Y0
+	VMOVUPS    Y5, (R12)
+	ADDQ       BX, R12
+	VMOVUPS    Y7, (R12)
+	ADDQ       BX, R12
+	VMOVUPS    Y1, (R12)
+	ADDQ       BX, R12
+	VMOVUPS    Y6, (R12)
+	ADDQ       BX, R12
+	VMOVUPS    Y3, (R12)
+	ADDQ       BX, R12
+	VMOVUPS    Y8, (R12)
+	ADDQ       BX, R12
+	VMOVUPS    Y2, (R12)
+	ADDQ       BX, R12
+	VMOVUPS    Y0, (R12)
+	ADDQ       BX, R12
+	ADDQ       $+8, R11
+	MOVQ       80(AX), R12
+	CMPQ       R11, R12
+	JLT        loop47
+	ADDQ       $+8, R8
+	MOVQ       72(AX), R9
+	CMPQ       R8, R9
+	JLT        loop45
+	MOVQ       8(AX), R8
+	ADDQ       R8, CX
+	MOVQ       40(AX), R8
+	ADDQ       R8, DX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop44
+
+skip43:
+	VZEROUPPER
+	RET
+
+skip42:
+skip41:
+skip40:
+skip39:
 	MOVQ 24(AX), CX
 	MOVQ 56(AX), DX
 	MOVQ (AX), BX
 	MOVQ 32(AX), SI
 	MOVQ 64(AX), DI
 	CMPQ DI, $+0
-	JLE  skip39
+	JLE  skip49
 
-loop40:
+loop50:
 	MOVQ BX, R8
 	MOVQ SI, R9
 	MOVQ 72(AX), R10
 	CMPQ R10, $+0
-	JLE  skip41
+	JLE  skip51
 
-loop42:
+loop52:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ 80(AX), R13
 	CMPQ R13, $+0
-	JLE  skip43
+	JLE  skip53
 
-loop44:
+loop54:
 	VPBROADCASTW (R12), X0
 	VPMOVZXWD    X0, X0
 	VPSLLD       $+16, X0, X0
@@ -1842,27 +2486,27 @@ loop44:
 	ADDQ         DX, R12
 	ADDQ         $-1, R13
 	CMPQ         R13, $+0
-	JGT          loop44
+	JGT          loop54
 
-skip43:
+skip53:
 	MOVQ 16(AX), R11
 	ADDQ R11, R8
 	MOVQ 48(AX), R11
 	ADDQ R11, R9
 	ADDQ $-1, R10
 	CMPQ R10, $+0
-	JGT  loop42
+	JGT  loop52
 
-skip41:
+skip51:
 	MOVQ 8(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
 	ADDQ R8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JGT  loop40
+	JGT  loop50
 
-skip39:
+skip49:
 	VZEROUPPER
 	RET
 
@@ -2293,29 +2937,249 @@ skip33:
 skip32:
 skip24:
 skip1:
+	MOVQ 16(AX), CX
+	CMPQ CX, $+2
+	JNE  skip39
+	MOVQ 56(AX), CX
+	CMPQ CX, $+4
+	JNE  skip40
+	MOVQ 72(AX), CX
+	CMPQ CX, $+8
+	JLT  skip41
+	MOVQ 80(AX), CX
+	CMPQ CX, $+8
+	JLT  skip42
+	MOVQ (AX), CX
+	MOVQ 32(AX), DX
+	MOVQ 24(AX), BX
+	MOVQ 48(AX), SI
+	MOVQ 64(AX), DI
+	CMPQ DI, $+0
+	JLE  skip43
+
+loop44:
+	MOVQ $+0, R8
+
+loop45:
+	MOVQ 72(AX), R9
+	SUBQ $+8, R9
+	CMPQ R8, R9
+	JLE  skip46
+	MOVQ R9, R8
+
+skip46:
+	MOVQ  R8, R9
+	IMULQ $+2, R9
+	ADDQ  CX, R9
+	MOVQ  R8, R10
+	IMULQ SI, R10
+	ADDQ  DX, R10
+	MOVQ  $+0, R11
+
+loop47:
+	MOVQ 80(AX), R12
+	SUBQ $+8, R12
+	CMPQ R11, R12
+	JLE  skip48
+	MOVQ R12, R11
+
+skip48:
+	MOVQ         R11, R12
+	IMULQ        BX, R12
+	ADDQ         R9, R12
+	MOVQ         R11, R13
+	IMULQ        $+4, R13
+	ADDQ         R10, R13
+	VMOVUPS      (R13), X4
+	VMOVUPS      16(R13), X5
+	ADDQ         SI, R13
+	VMOVUPS      (R13), X6
+	VMOVUPS      16(R13), X7
+	ADDQ         SI, R13
+	VMOVUPS      (R13), X8
+	VMOVUPS      16(R13), X9
+	ADDQ         SI, R13
+	VMOVUPS      (R13), X10
+	VMOVUPS      16(R13), X11
+	ADDQ         SI, R13
+	VINSERTF128  $+1, (R13), Y4, Y4
+	VINSERTF128  $+1, 16(R13), Y5, Y5
+	ADDQ         SI, R13
+	VINSERTF128  $+1, (R13), Y6, Y6
+	VINSERTF128  $+1, 16(R13), Y7, Y7
+	ADDQ         SI, R13
+	VINSERTF128  $+1, (R13), Y8, Y8
+	VINSERTF128  $+1, 16(R13), Y9, Y9
+	ADDQ         SI, R13
+	VINSERTF128  $+1, (R13), Y10, Y10
+	VINSERTF128  $+1, 16(R13), Y11, Y11
+	VUNPCKLPS    Y8, Y4, Y12
+	VUNPCKHPS    Y8, Y4, Y4
+	VUNPCKLPS    Y10, Y6, Y8
+	VUNPCKHPS    Y10, Y6, Y6
+	VUNPCKLPS    Y8, Y12, Y10
+	VUNPCKHPS    Y8, Y12, Y12
+	VUNPCKLPS    Y6, Y4, Y8
+	VUNPCKHPS    Y6, Y4, Y4
+	VUNPCKLPS    Y9, Y5, Y6
+	VUNPCKHPS    Y9, Y5, Y5
+	VUNPCKLPS    Y11, Y7, Y9
+	VUNPCKHPS    Y11, Y7, Y7
+	VUNPCKLPS    Y9, Y6, Y11
+	VUNPCKHPS    Y9, Y6, Y6
+	VUNPCKLPS    Y7, Y5, Y9
+	VUNPCKHPS    Y7, Y5, Y5
+	VPSRLD       $+16, Y10, Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPS       $+4, Y10, Y10, Y13
+	VORPS        Y1, Y10, Y14
+	VPADDD       Y2, Y10, Y10
+	VPADDD       Y7, Y10, Y10
+	VBLENDVPS    Y13, Y14, Y10, Y10
+	VPSRLD       $+16, Y10, Y10
+	VPSHUFB      Y3, Y10, Y10
+	VEXTRACTF128 $+1, Y10, X7
+	VORPS        X7, X10, X10
+	VMOVUPS      X10, (R12)
+	ADDQ         BX, R12
+	VPSRLD       $+16, Y12, Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPS       $+4, Y12, Y12, Y10
+	VORPS        Y1, Y12, Y13
+	VPADDD       Y2, Y12, Y12
+	VPADDD       Y7, Y12, Y12
+	VBLENDVPS    Y10, Y13, Y12, Y12
+	VPSRLD       $+16, Y12, Y12
+	VPSHUFB      Y3, Y12, Y12
+	VEXTRACTF128 $+1, Y12, X7
+	VORPS        X7, X12, X12
+	VMOVUPS      X12, (R12)
+	ADDQ         BX, R12
+	VPSRLD       $+16, Y8, Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPS       $+4, Y8, Y8, Y10
+	VORPS        Y1, Y8, Y12
+	VPADDD       Y2, Y8, Y8
+	VPADDD       Y7, Y8, Y8
+	VBLENDVPS    Y10, Y12, Y8, Y8
+	VPSRLD       $+16, Y8, Y8
+	VPSHUFB      Y3, Y8, Y8
+	VEXTRACTF128 $+1, Y8, X7
+	VORPS        X7, X8, X8
+	VMOVUPS      X8, (R12)
+	ADDQ         BX, R12
+	VPSRLD       $+16, Y4, Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPS       $+4, Y4, Y4, Y8
+	VORPS        Y1, Y4, Y10
+	VPADDD       Y2, Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VBLENDVPS    Y8, Y10, Y4, Y4
+	VPSRLD       $+16, Y4, Y4
+	VPSHUFB      Y3, Y4, Y4
+	VEXTRACTF128 $+1, Y4, X7
+	VORPS        X7, X4, X4
+	VMOVUPS      X4, (R12)
+	ADDQ         BX, R12
+	VPSRLD       $+16, Y11, Y4
+	VANDPS       Y0, Y4, Y4
+	VCMPPS       $+4, Y11, Y11, Y7
+	VORPS        Y1, Y11, Y8
+	VPADDD       Y2, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VBLENDVPS    Y7, Y8, Y11, Y11
+	VPSRLD       $+16, Y11, Y11
+	VPSHUFB      Y3, Y11, Y11
+	VEXTRACTF128 $+1, Y11, X4
+	VORPS        X4, X11, X11
+	VMOVUPS      X11, (R12)
+	ADDQ         BX, R12
+	VPSRLD       $+16, Y6, Y4
+	VANDPS       Y0, Y4, Y4
+	VCMPPS       $+4, Y6, Y6, Y7
+	VORPS        Y1, Y6, Y8
+	VPADDD       Y2, Y6, Y6
+	VPADDD       Y4, Y6, Y6
+	VBLENDVPS    Y7, Y8, Y6, Y6
+	VPSRLD       $+16, Y6, Y6
+	VPSHUFB      Y3, Y6, Y6
+	VEXTRACTF128 $+1, Y6, X4
+	VORPS        X4, X6, X6
+	VMOVUPS      X6, (R12)
+	ADDQ         BX, R12
+	VPSRLD       $+16, Y9, Y4
+	VANDPS       Y0, Y4, Y4
+	VCMPPS       $+4, Y9, Y9, Y6
+	VORPS        Y1, Y9, Y7
+	VPADDD       Y2, Y9, Y9
+	VPADDD       Y4, Y9, Y9
+	VBLENDVPS    Y6, Y7, Y9, Y9
+	VPSRLD       $+16, Y9, Y9
+	VPSHUFB      Y3, Y9, Y9
+	VEXTRACTF128 $+1, Y9, X4
+	VORPS        X4, X9, X9
+	VMOVUPS      X9, (R12)
+	ADDQ         BX, R12
+	VPSRLD       $+16, Y5, Y4
+	VANDPS       Y0, Y4, Y4
+	VCMPPS       $+4, Y5, Y5, Y6
+	VORPS        Y1, Y5, Y7
+	VPADDD       Y2, Y5, Y5
+	VPADDD       Y4, Y5, Y5
+	VBLENDVPS    Y6, Y7, Y5, Y5
+	VPSRLD       $+16, Y5, Y5
+	VPSHUFB      Y3, Y5, Y5
+	VEXTRACTF128 $+1, Y5, X4
+	VORPS        X4, X5, X5
+	VMOVUPS      X5, (R12)
+	ADDQ         BX, R12
+	ADDQ         $+8, R11
+	MOVQ         80(AX), R12
+	CMPQ         R11, R12
+	JLT          loop47
+	ADDQ         $+8, R8
+	MOVQ         72(AX), R9
+	CMPQ         R8, R9
+	JLT          loop45
+	MOVQ         8(AX), R8
+	ADDQ         R8, CX
+	MOVQ         40(AX), R8
+	ADDQ         R8, DX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JGT          loop44
+
+skip43:
+	VZEROUPPER
+	RET
+
+skip42:
+skip41:
+skip40:
+skip39:
 	MOVQ 24(AX), CX
 	MOVQ 56(AX), DX
 	MOVQ (AX), BX
 	MOVQ 32(AX), SI
 	MOVQ 64(AX), DI
 	CMPQ DI, $+0
-	JLE  skip39
+	JLE  skip49
 
-loop40:
+loop50:
 	MOVQ BX, R8
 	MOVQ SI, R9
 	MOVQ 72(AX), R10
 	CMPQ R10, $+0
-	JLE  skip41
+	JLE  skip51
 
-loop42:
+loop52:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ 80(AX), R13
 	CMPQ R13, $+0
-	JLE  skip43
+	JLE  skip53
 
-loop44:
+loop54:
 	VMOVSS    (R12), X4
 	VPSRLD    $+16, X4, X5
 	VANDPS    X0, X5, X5
@@ -2331,27 +3195,27 @@ loop44:
 	ADDQ      DX, R12
 	ADDQ      $-1, R13
 	CMPQ      R13, $+0
-	JGT       loop44
+	JGT       loop54
 
-skip43:
+skip53:
 	MOVQ 16(AX), R11
 	ADDQ R11, R8
 	MOVQ 48(AX), R11
 	ADDQ R11, R9
 	ADDQ $-1, R10
 	CMPQ R10, $+0
-	JGT  loop42
+	JGT  loop52
 
-skip41:
+skip51:
 	MOVQ 8(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
 	ADDQ R8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JGT  loop40
+	JGT  loop50
 
-skip39:
+skip49:
 	VZEROUPPER
 	RET
 

@@ -243,6 +243,124 @@ skip18:
 skip17:
 
 skip1:
+	ADD $16, R0, R1
+	MOVD (R1), R1
+	CMP $4, R1
+	BNE skip25
+	ADD $56, R0, R1
+	MOVD (R1), R1
+	CMP $4, R1
+	BNE skip26
+	ADD $72, R0, R1
+	MOVD (R1), R1
+	CMP $4, R1
+	BLT skip27
+	ADD $80, R0, R1
+	MOVD (R1), R1
+	CMP $4, R1
+	BLT skip28
+	MOVD (R0), R1
+	ADD $32, R0, R2
+	MOVD (R2), R2
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip29
+
+loop30:
+	MOVD $0, R6
+
+loop31:
+	ADD $72, R0, R7
+	MOVD (R7), R7
+	SUB $4, R7
+	CMP R7, R6
+	BLE skip32
+	MOVD R7, R6
+
+skip32:
+	MOVD R6, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R1, R7
+	MOVD R6, R8
+	MUL R4, R8
+	ADD R2, R8
+	MOVD $0, R9
+
+loop33:
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	SUB $4, R10
+	CMP R10, R9
+	BLE skip34
+	MOVD R10, R9
+
+skip34:
+	MOVD R9, R10
+	MUL R3, R10
+	ADD R7, R10
+	MOVD R9, R11
+	MOVD $4, R12
+	MUL R12, R11
+	ADD R8, R11
+	WORD $0x3dc00160 // ldr q0, [x11, #0]
+	ADD R4, R11
+	WORD $0x3dc00161 // ldr q1, [x11, #0]
+	ADD R4, R11
+	WORD $0x3dc00162 // ldr q2, [x11, #0]
+	ADD R4, R11
+	WORD $0x3dc00163 // ldr q3, [x11, #0]
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e833822 // zip1 v2.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e823883 // zip1 v3.4s, v4.4s, v2.4s
+	WORD $0x4e827884 // zip2 v4.4s, v4.4s, v2.4s
+	WORD $0x4e813802 // zip1 v2.4s, v0.4s, v1.4s
+	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
+	WORD $0x3d800143 // str q3, [x10, #0]
+	ADD R3, R10
+	WORD $0x3d800144 // str q4, [x10, #0]
+	ADD R3, R10
+	WORD $0x3d800142 // str q2, [x10, #0]
+	ADD R3, R10
+	WORD $0x3d800140 // str q0, [x10, #0]
+	ADD R3, R10
+	ADD $4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	CMP R10, R9
+	BLT loop33
+	ADD $4, R6
+	ADD $72, R0, R7
+	MOVD (R7), R7
+	CMP R7, R6
+	BLT loop31
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	ADD R6, R1
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R2
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop30
+
+skip29:
+	RET
+
+skip28:
+
+skip27:
+
+skip26:
+
+skip25:
 	ADD $24, R0, R1
 	MOVD (R1), R1
 	ADD $56, R0, R2
@@ -253,34 +371,34 @@ skip1:
 	ADD $64, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip25
+	BLE skip35
 
-loop26:
+loop36:
 	MOVD R3, R6
 	MOVD R4, R7
 	ADD $72, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip27
+	BLE skip37
 
-loop28:
+loop38:
 	MOVD R6, R9
 	MOVD R7, R10
 	ADD $80, R0, R11
 	MOVD (R11), R11
 	CMP $0, R11
-	BLE skip29
+	BLE skip39
 
-loop30:
+loop40:
 	WORD $0xbd400140 // ldr s0, [x10, #0]
 	WORD $0xbd000120 // str s0, [x9, #0]
 	ADD R1, R9
 	ADD R2, R10
 	SUB $1, R11
 	CMP $0, R11
-	BGT loop30
+	BGT loop40
 
-skip29:
+skip39:
 	ADD $16, R0, R9
 	MOVD (R9), R9
 	ADD R9, R6
@@ -289,9 +407,9 @@ skip29:
 	ADD R9, R7
 	SUB $1, R8
 	CMP $0, R8
-	BGT loop28
+	BGT loop38
 
-skip27:
+skip37:
 	ADD $8, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -300,9 +418,9 @@ skip27:
 	ADD R6, R4
 	SUB $1, R5
 	CMP $0, R5
-	BGT loop26
+	BGT loop36
 
-skip25:
+skip35:
 	RET
 
 // func copyF64ToF64NEON(box unsafe.Pointer)
@@ -474,6 +592,110 @@ skip11:
 skip10:
 
 skip1:
+	ADD $16, R0, R1
+	MOVD (R1), R1
+	CMP $8, R1
+	BNE skip18
+	ADD $56, R0, R1
+	MOVD (R1), R1
+	CMP $8, R1
+	BNE skip19
+	ADD $72, R0, R1
+	MOVD (R1), R1
+	CMP $2, R1
+	BLT skip20
+	ADD $80, R0, R1
+	MOVD (R1), R1
+	CMP $2, R1
+	BLT skip21
+	MOVD (R0), R1
+	ADD $32, R0, R2
+	MOVD (R2), R2
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip22
+
+loop23:
+	MOVD $0, R6
+
+loop24:
+	ADD $72, R0, R7
+	MOVD (R7), R7
+	SUB $2, R7
+	CMP R7, R6
+	BLE skip25
+	MOVD R7, R6
+
+skip25:
+	MOVD R6, R7
+	MOVD $8, R8
+	MUL R8, R7
+	ADD R1, R7
+	MOVD R6, R8
+	MUL R4, R8
+	ADD R2, R8
+	MOVD $0, R9
+
+loop26:
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	SUB $2, R10
+	CMP R10, R9
+	BLE skip27
+	MOVD R10, R9
+
+skip27:
+	MOVD R9, R10
+	MUL R3, R10
+	ADD R7, R10
+	MOVD R9, R11
+	MOVD $8, R12
+	MUL R12, R11
+	ADD R8, R11
+	WORD $0x3dc00160 // ldr q0, [x11, #0]
+	ADD R4, R11
+	WORD $0x3dc00161 // ldr q1, [x11, #0]
+	WORD $0x4ec13802 // zip1 v2.2d, v0.2d, v1.2d
+	WORD $0x4ec17800 // zip2 v0.2d, v0.2d, v1.2d
+	WORD $0x3d800142 // str q2, [x10, #0]
+	ADD R3, R10
+	WORD $0x3d800140 // str q0, [x10, #0]
+	ADD R3, R10
+	ADD $2, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	CMP R10, R9
+	BLT loop26
+	ADD $2, R6
+	ADD $72, R0, R7
+	MOVD (R7), R7
+	CMP R7, R6
+	BLT loop24
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	ADD R6, R1
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R2
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop23
+
+skip22:
+	RET
+
+skip21:
+
+skip20:
+
+skip19:
+
+skip18:
 	ADD $24, R0, R1
 	MOVD (R1), R1
 	ADD $56, R0, R2
@@ -484,34 +706,34 @@ skip1:
 	ADD $64, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip18
+	BLE skip28
 
-loop19:
+loop29:
 	MOVD R3, R6
 	MOVD R4, R7
 	ADD $72, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip20
+	BLE skip30
 
-loop21:
+loop31:
 	MOVD R6, R9
 	MOVD R7, R10
 	ADD $80, R0, R11
 	MOVD (R11), R11
 	CMP $0, R11
-	BLE skip22
+	BLE skip32
 
-loop23:
+loop33:
 	WORD $0xfd400140 // ldr d0, [x10, #0]
 	WORD $0xfd000120 // str d0, [x9, #0]
 	ADD R1, R9
 	ADD R2, R10
 	SUB $1, R11
 	CMP $0, R11
-	BGT loop23
+	BGT loop33
 
-skip22:
+skip32:
 	ADD $16, R0, R9
 	MOVD (R9), R9
 	ADD R9, R6
@@ -520,9 +742,9 @@ skip22:
 	ADD R9, R7
 	SUB $1, R8
 	CMP $0, R8
-	BGT loop21
+	BGT loop31
 
-skip20:
+skip30:
 	ADD $8, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -531,9 +753,9 @@ skip20:
 	ADD R6, R4
 	SUB $1, R5
 	CMP $0, R5
-	BGT loop19
+	BGT loop29
 
-skip18:
+skip28:
 	RET
 
 // func copyF16ToF32NEON(box unsafe.Pointer)
@@ -783,6 +1005,128 @@ skip18:
 skip17:
 
 skip1:
+	ADD $16, R0, R1
+	MOVD (R1), R1
+	CMP $4, R1
+	BNE skip25
+	ADD $56, R0, R1
+	MOVD (R1), R1
+	CMP $2, R1
+	BNE skip26
+	ADD $72, R0, R1
+	MOVD (R1), R1
+	CMP $4, R1
+	BLT skip27
+	ADD $80, R0, R1
+	MOVD (R1), R1
+	CMP $4, R1
+	BLT skip28
+	MOVD (R0), R1
+	ADD $32, R0, R2
+	MOVD (R2), R2
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip29
+
+loop30:
+	MOVD $0, R6
+
+loop31:
+	ADD $72, R0, R7
+	MOVD (R7), R7
+	SUB $4, R7
+	CMP R7, R6
+	BLE skip32
+	MOVD R7, R6
+
+skip32:
+	MOVD R6, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R1, R7
+	MOVD R6, R8
+	MUL R4, R8
+	ADD R2, R8
+	MOVD $0, R9
+
+loop33:
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	SUB $4, R10
+	CMP R10, R9
+	BLE skip34
+	MOVD R10, R9
+
+skip34:
+	MOVD R9, R10
+	MUL R3, R10
+	ADD R7, R10
+	MOVD R9, R11
+	MOVD $2, R12
+	MUL R12, R11
+	ADD R8, R11
+	WORD $0xfd400160 // ldr d0, [x11, #0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	ADD R4, R11
+	WORD $0xfd400161 // ldr d1, [x11, #0]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	ADD R4, R11
+	WORD $0xfd400162 // ldr d2, [x11, #0]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	ADD R4, R11
+	WORD $0xfd400163 // ldr d3, [x11, #0]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e833822 // zip1 v2.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e823883 // zip1 v3.4s, v4.4s, v2.4s
+	WORD $0x4e827884 // zip2 v4.4s, v4.4s, v2.4s
+	WORD $0x4e813802 // zip1 v2.4s, v0.4s, v1.4s
+	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
+	WORD $0x3d800143 // str q3, [x10, #0]
+	ADD R3, R10
+	WORD $0x3d800144 // str q4, [x10, #0]
+	ADD R3, R10
+	WORD $0x3d800142 // str q2, [x10, #0]
+	ADD R3, R10
+	WORD $0x3d800140 // str q0, [x10, #0]
+	ADD R3, R10
+	ADD $4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	CMP R10, R9
+	BLT loop33
+	ADD $4, R6
+	ADD $72, R0, R7
+	MOVD (R7), R7
+	CMP R7, R6
+	BLT loop31
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	ADD R6, R1
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R2
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop30
+
+skip29:
+	RET
+
+skip28:
+
+skip27:
+
+skip26:
+
+skip25:
 	ADD $24, R0, R1
 	MOVD (R1), R1
 	ADD $56, R0, R2
@@ -793,25 +1137,25 @@ skip1:
 	ADD $64, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip25
+	BLE skip35
 
-loop26:
+loop36:
 	MOVD R3, R6
 	MOVD R4, R7
 	ADD $72, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip27
+	BLE skip37
 
-loop28:
+loop38:
 	MOVD R6, R9
 	MOVD R7, R10
 	ADD $80, R0, R11
 	MOVD (R11), R11
 	CMP $0, R11
-	BLE skip29
+	BLE skip39
 
-loop30:
+loop40:
 	WORD $0x7d400140 // ldr h0, [x10, #0]
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
 	WORD $0xbd000120 // str s0, [x9, #0]
@@ -819,9 +1163,9 @@ loop30:
 	ADD R2, R10
 	SUB $1, R11
 	CMP $0, R11
-	BGT loop30
+	BGT loop40
 
-skip29:
+skip39:
 	ADD $16, R0, R9
 	MOVD (R9), R9
 	ADD R9, R6
@@ -830,9 +1174,9 @@ skip29:
 	ADD R9, R7
 	SUB $1, R8
 	CMP $0, R8
-	BGT loop28
+	BGT loop38
 
-skip27:
+skip37:
 	ADD $8, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -841,9 +1185,9 @@ skip27:
 	ADD R6, R4
 	SUB $1, R5
 	CMP $0, R5
-	BGT loop26
+	BGT loop36
 
-skip25:
+skip35:
 	RET
 
 // func copyF32ToF16NEON(box unsafe.Pointer)
@@ -1091,6 +1435,128 @@ skip18:
 skip17:
 
 skip1:
+	ADD $16, R0, R1
+	MOVD (R1), R1
+	CMP $2, R1
+	BNE skip25
+	ADD $56, R0, R1
+	MOVD (R1), R1
+	CMP $4, R1
+	BNE skip26
+	ADD $72, R0, R1
+	MOVD (R1), R1
+	CMP $4, R1
+	BLT skip27
+	ADD $80, R0, R1
+	MOVD (R1), R1
+	CMP $4, R1
+	BLT skip28
+	MOVD (R0), R1
+	ADD $32, R0, R2
+	MOVD (R2), R2
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip29
+
+loop30:
+	MOVD $0, R6
+
+loop31:
+	ADD $72, R0, R7
+	MOVD (R7), R7
+	SUB $4, R7
+	CMP R7, R6
+	BLE skip32
+	MOVD R7, R6
+
+skip32:
+	MOVD R6, R7
+	MOVD $2, R8
+	MUL R8, R7
+	ADD R1, R7
+	MOVD R6, R8
+	MUL R4, R8
+	ADD R2, R8
+	MOVD $0, R9
+
+loop33:
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	SUB $4, R10
+	CMP R10, R9
+	BLE skip34
+	MOVD R10, R9
+
+skip34:
+	MOVD R9, R10
+	MUL R3, R10
+	ADD R7, R10
+	MOVD R9, R11
+	MOVD $4, R12
+	MUL R12, R11
+	ADD R8, R11
+	WORD $0x3dc00160 // ldr q0, [x11, #0]
+	ADD R4, R11
+	WORD $0x3dc00161 // ldr q1, [x11, #0]
+	ADD R4, R11
+	WORD $0x3dc00162 // ldr q2, [x11, #0]
+	ADD R4, R11
+	WORD $0x3dc00163 // ldr q3, [x11, #0]
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e833822 // zip1 v2.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e823883 // zip1 v3.4s, v4.4s, v2.4s
+	WORD $0x4e827884 // zip2 v4.4s, v4.4s, v2.4s
+	WORD $0x4e813802 // zip1 v2.4s, v0.4s, v1.4s
+	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0xfd000143 // str d3, [x10, #0]
+	ADD R3, R10
+	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD $0xfd000144 // str d4, [x10, #0]
+	ADD R3, R10
+	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD $0xfd000142 // str d2, [x10, #0]
+	ADD R3, R10
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0xfd000140 // str d0, [x10, #0]
+	ADD R3, R10
+	ADD $4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	CMP R10, R9
+	BLT loop33
+	ADD $4, R6
+	ADD $72, R0, R7
+	MOVD (R7), R7
+	CMP R7, R6
+	BLT loop31
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	ADD R6, R1
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R2
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop30
+
+skip29:
+	RET
+
+skip28:
+
+skip27:
+
+skip26:
+
+skip25:
 	ADD $24, R0, R1
 	MOVD (R1), R1
 	ADD $56, R0, R2
@@ -1101,25 +1567,25 @@ skip1:
 	ADD $64, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip25
+	BLE skip35
 
-loop26:
+loop36:
 	MOVD R3, R6
 	MOVD R4, R7
 	ADD $72, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip27
+	BLE skip37
 
-loop28:
+loop38:
 	MOVD R6, R9
 	MOVD R7, R10
 	ADD $80, R0, R11
 	MOVD (R11), R11
 	CMP $0, R11
-	BLE skip29
+	BLE skip39
 
-loop30:
+loop40:
 	WORD $0xbd400140 // ldr s0, [x10, #0]
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
 	WORD $0x7d000120 // str h0, [x9, #0]
@@ -1127,9 +1593,9 @@ loop30:
 	ADD R2, R10
 	SUB $1, R11
 	CMP $0, R11
-	BGT loop30
+	BGT loop40
 
-skip29:
+skip39:
 	ADD $16, R0, R9
 	MOVD (R9), R9
 	ADD R9, R6
@@ -1138,9 +1604,9 @@ skip29:
 	ADD R9, R7
 	SUB $1, R8
 	CMP $0, R8
-	BGT loop28
+	BGT loop38
 
-skip27:
+skip37:
 	ADD $8, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -1149,9 +1615,9 @@ skip27:
 	ADD R6, R4
 	SUB $1, R5
 	CMP $0, R5
-	BGT loop26
+	BGT loop36
 
-skip25:
+skip35:
 	RET
 
 // func copyBF16ToF32NEON(box unsafe.Pointer)
@@ -1409,6 +1875,132 @@ skip18:
 skip17:
 
 skip1:
+	ADD $16, R0, R1
+	MOVD (R1), R1
+	CMP $4, R1
+	BNE skip25
+	ADD $56, R0, R1
+	MOVD (R1), R1
+	CMP $2, R1
+	BNE skip26
+	ADD $72, R0, R1
+	MOVD (R1), R1
+	CMP $4, R1
+	BLT skip27
+	ADD $80, R0, R1
+	MOVD (R1), R1
+	CMP $4, R1
+	BLT skip28
+	MOVD (R0), R1
+	ADD $32, R0, R2
+	MOVD (R2), R2
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip29
+
+loop30:
+	MOVD $0, R6
+
+loop31:
+	ADD $72, R0, R7
+	MOVD (R7), R7
+	SUB $4, R7
+	CMP R7, R6
+	BLE skip32
+	MOVD R7, R6
+
+skip32:
+	MOVD R6, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R1, R7
+	MOVD R6, R8
+	MUL R4, R8
+	ADD R2, R8
+	MOVD $0, R9
+
+loop33:
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	SUB $4, R10
+	CMP R10, R9
+	BLE skip34
+	MOVD R10, R9
+
+skip34:
+	MOVD R9, R10
+	MUL R3, R10
+	ADD R7, R10
+	MOVD R9, R11
+	MOVD $2, R12
+	MUL R12, R11
+	ADD R8, R11
+	WORD $0xfd400160 // ldr d0, [x11, #0]
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
+	ADD R4, R11
+	WORD $0xfd400161 // ldr d1, [x11, #0]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	ADD R4, R11
+	WORD $0xfd400162 // ldr d2, [x11, #0]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	ADD R4, R11
+	WORD $0xfd400163 // ldr d3, [x11, #0]
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e833822 // zip1 v2.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e823883 // zip1 v3.4s, v4.4s, v2.4s
+	WORD $0x4e827884 // zip2 v4.4s, v4.4s, v2.4s
+	WORD $0x4e813802 // zip1 v2.4s, v0.4s, v1.4s
+	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
+	WORD $0x3d800143 // str q3, [x10, #0]
+	ADD R3, R10
+	WORD $0x3d800144 // str q4, [x10, #0]
+	ADD R3, R10
+	WORD $0x3d800142 // str q2, [x10, #0]
+	ADD R3, R10
+	WORD $0x3d800140 // str q0, [x10, #0]
+	ADD R3, R10
+	ADD $4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	CMP R10, R9
+	BLT loop33
+	ADD $4, R6
+	ADD $72, R0, R7
+	MOVD (R7), R7
+	CMP R7, R6
+	BLT loop31
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	ADD R6, R1
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R2
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop30
+
+skip29:
+	RET
+
+skip28:
+
+skip27:
+
+skip26:
+
+skip25:
 	ADD $24, R0, R1
 	MOVD (R1), R1
 	ADD $56, R0, R2
@@ -1419,25 +2011,25 @@ skip1:
 	ADD $64, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip25
+	BLE skip35
 
-loop26:
+loop36:
 	MOVD R3, R6
 	MOVD R4, R7
 	ADD $72, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip27
+	BLE skip37
 
-loop28:
+loop38:
 	MOVD R6, R9
 	MOVD R7, R10
 	ADD $80, R0, R11
 	MOVD (R11), R11
 	CMP $0, R11
-	BLE skip29
+	BLE skip39
 
-loop30:
+loop40:
 	WORD $0x7d400140 // ldr h0, [x10, #0]
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
@@ -1446,9 +2038,9 @@ loop30:
 	ADD R2, R10
 	SUB $1, R11
 	CMP $0, R11
-	BGT loop30
+	BGT loop40
 
-skip29:
+skip39:
 	ADD $16, R0, R9
 	MOVD (R9), R9
 	ADD R9, R6
@@ -1457,9 +2049,9 @@ skip29:
 	ADD R9, R7
 	SUB $1, R8
 	CMP $0, R8
-	BGT loop28
+	BGT loop38
 
-skip27:
+skip37:
 	ADD $8, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -1468,9 +2060,9 @@ skip27:
 	ADD R6, R4
 	SUB $1, R5
 	CMP $0, R5
-	BGT loop26
+	BGT loop36
 
-skip25:
+skip35:
 	RET
 
 // func copyF32ToBF16NEON(box unsafe.Pointer)
@@ -1778,6 +2370,164 @@ skip18:
 skip17:
 
 skip1:
+	ADD $16, R0, R1
+	MOVD (R1), R1
+	CMP $2, R1
+	BNE skip25
+	ADD $56, R0, R1
+	MOVD (R1), R1
+	CMP $4, R1
+	BNE skip26
+	ADD $72, R0, R1
+	MOVD (R1), R1
+	CMP $4, R1
+	BLT skip27
+	ADD $80, R0, R1
+	MOVD (R1), R1
+	CMP $4, R1
+	BLT skip28
+	MOVD (R0), R1
+	ADD $32, R0, R2
+	MOVD (R2), R2
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip29
+
+loop30:
+	MOVD $0, R6
+
+loop31:
+	ADD $72, R0, R7
+	MOVD (R7), R7
+	SUB $4, R7
+	CMP R7, R6
+	BLE skip32
+	MOVD R7, R6
+
+skip32:
+	MOVD R6, R7
+	MOVD $2, R8
+	MUL R8, R7
+	ADD R1, R7
+	MOVD R6, R8
+	MUL R4, R8
+	ADD R2, R8
+	MOVD $0, R9
+
+loop33:
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	SUB $4, R10
+	CMP R10, R9
+	BLE skip34
+	MOVD R10, R9
+
+skip34:
+	MOVD R9, R10
+	MUL R3, R10
+	ADD R7, R10
+	MOVD R9, R11
+	MOVD $4, R12
+	MUL R12, R11
+	ADD R8, R11
+	WORD $0x3dc00163 // ldr q3, [x11, #0]
+	ADD R4, R11
+	WORD $0x3dc00164 // ldr q4, [x11, #0]
+	ADD R4, R11
+	WORD $0x3dc00165 // ldr q5, [x11, #0]
+	ADD R4, R11
+	WORD $0x3dc00166 // ldr q6, [x11, #0]
+	WORD $0x4e853867 // zip1 v7.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4e863885 // zip1 v5.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4e8538e6 // zip1 v6.4s, v7.4s, v5.4s
+	WORD $0x4e8578e7 // zip2 v7.4s, v7.4s, v5.4s
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x6f3004c4 // ushr v4.4s, v6.4s, #16
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e26e4c8 // fcmeq v8.4s, v6.4s, v6.4s
+	WORD $0x6e205908 // mvn v8.16b, v8.16b
+	WORD $0x4ea11cc9 // orr v9.16b, v6.16b, v1.16b
+	WORD $0x4ea284c6 // add v6.4s, v6.4s, v2.4s
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x6e661d28 // bsl v8.16b, v9.16b, v6.16b
+	WORD $0x6f300508 // ushr v8.4s, v8.4s, #16
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0xfd000148 // str d8, [x10, #0]
+	ADD R3, R10
+	WORD $0x6f3004e4 // ushr v4.4s, v7.4s, #16
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e27e4e6 // fcmeq v6.4s, v7.4s, v7.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x4ea11ce8 // orr v8.16b, v7.16b, v1.16b
+	WORD $0x4ea284e7 // add v7.4s, v7.4s, v2.4s
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x6e671d06 // bsl v6.16b, v8.16b, v7.16b
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0xfd000146 // str d6, [x10, #0]
+	ADD R3, R10
+	WORD $0x6f3004a4 // ushr v4.4s, v5.4s, #16
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e25e4a6 // fcmeq v6.4s, v5.4s, v5.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x4ea11ca7 // orr v7.16b, v5.16b, v1.16b
+	WORD $0x4ea284a5 // add v5.4s, v5.4s, v2.4s
+	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
+	WORD $0x6e651ce6 // bsl v6.16b, v7.16b, v5.16b
+	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0xfd000146 // str d6, [x10, #0]
+	ADD R3, R10
+	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e23e465 // fcmeq v5.4s, v3.4s, v3.4s
+	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
+	WORD $0x4ea11c66 // orr v6.16b, v3.16b, v1.16b
+	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x6e631cc5 // bsl v5.16b, v6.16b, v3.16b
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0xfd000145 // str d5, [x10, #0]
+	ADD R3, R10
+	ADD $4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	CMP R10, R9
+	BLT loop33
+	ADD $4, R6
+	ADD $72, R0, R7
+	MOVD (R7), R7
+	CMP R7, R6
+	BLT loop31
+	ADD $8, R0, R6
+	MOVD (R6), R6
+	ADD R6, R1
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R2
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop30
+
+skip29:
+	RET
+
+skip28:
+
+skip27:
+
+skip26:
+
+skip25:
 	ADD $24, R0, R1
 	MOVD (R1), R1
 	ADD $56, R0, R2
@@ -1788,25 +2538,25 @@ skip1:
 	ADD $64, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip25
+	BLE skip35
 
-loop26:
+loop36:
 	MOVD R3, R6
 	MOVD R4, R7
 	ADD $72, R0, R8
 	MOVD (R8), R8
 	CMP $0, R8
-	BLE skip27
+	BLE skip37
 
-loop28:
+loop38:
 	MOVD R6, R9
 	MOVD R7, R10
 	ADD $80, R0, R11
 	MOVD (R11), R11
 	CMP $0, R11
-	BLE skip29
+	BLE skip39
 
-loop30:
+loop40:
 	WORD $0xbd400143 // ldr s3, [x10, #0]
 	WORD $0x6f300464 // ushr v4.4s, v3.4s, #16
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
@@ -1823,9 +2573,9 @@ loop30:
 	ADD R2, R10
 	SUB $1, R11
 	CMP $0, R11
-	BGT loop30
+	BGT loop40
 
-skip29:
+skip39:
 	ADD $16, R0, R9
 	MOVD (R9), R9
 	ADD R9, R6
@@ -1834,9 +2584,9 @@ skip29:
 	ADD R9, R7
 	SUB $1, R8
 	CMP $0, R8
-	BGT loop28
+	BGT loop38
 
-skip27:
+skip37:
 	ADD $8, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -1845,9 +2595,9 @@ skip27:
 	ADD R6, R4
 	SUB $1, R5
 	CMP $0, R5
-	BGT loop26
+	BGT loop36
 
-skip25:
+skip35:
 	RET
 
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001

@@ -169,3 +169,51 @@ func copyF32ToBF16AVX2(box unsafe.Pointer)
 
 //go:noescape
 func copyF32ToBF16AVX512(box unsafe.Pointer)
+
+var panelF32 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelTwin[float32], isa.AVX2: panelF32AVX2, isa.AVX512: panelF32AVX512}
+
+//go:noescape
+func panelF32AVX2(panel unsafe.Pointer)
+
+//go:noescape
+func panelF32AVX512(panel unsafe.Pointer)
+
+var packF32 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(same[float32]), isa.AVX2: packF32AVX2, isa.AVX512: packF32AVX512}
+
+//go:noescape
+func packF32AVX2(packing unsafe.Pointer)
+
+//go:noescape
+func packF32AVX512(packing unsafe.Pointer)
+
+var panelF64 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelTwin[float64], isa.AVX2: panelF64AVX2, isa.AVX512: panelF64AVX512}
+
+//go:noescape
+func panelF64AVX2(panel unsafe.Pointer)
+
+//go:noescape
+func panelF64AVX512(panel unsafe.Pointer)
+
+var packF64 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(same[float64]), isa.AVX2: packF64AVX2, isa.AVX512: packF64AVX512}
+
+//go:noescape
+func packF64AVX2(packing unsafe.Pointer)
+
+//go:noescape
+func packF64AVX512(packing unsafe.Pointer)
+
+var packF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(f16ToF32), isa.AVX2: packF16AVX2, isa.AVX512: packF16AVX512}
+
+//go:noescape
+func packF16AVX2(packing unsafe.Pointer)
+
+//go:noescape
+func packF16AVX512(packing unsafe.Pointer)
+
+var packBF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(bf16ToF32), isa.AVX2: packBF16AVX2, isa.AVX512: packBF16AVX512}
+
+//go:noescape
+func packBF16AVX2(packing unsafe.Pointer)
+
+//go:noescape
+func packBF16AVX512(packing unsafe.Pointer)

@@ -109,3 +109,15 @@ var copyF32ToBF16 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertTwin
 
 //go:noescape
 func copyF32ToBF16NEON(box unsafe.Pointer)
+
+var panelF32 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelTwin[float32]}
+
+var packF32 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(same[float32])}
+
+var panelF64 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelTwin[float64]}
+
+var packF64 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(same[float64])}
+
+var packF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(f16ToF32)}
+
+var packBF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(bf16ToF32)}

@@ -49,3 +49,15 @@ var copyF32ToF16 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertTwin(
 var copyBF16ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertTwin(bf16ToF32)}
 
 var copyF32ToBF16 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertTwin(f32ToBF16)}
+
+var panelF32 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelTwin[float32]}
+
+var packF32 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(same[float32])}
+
+var panelF64 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelTwin[float64]}
+
+var packF64 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(same[float64])}
+
+var packF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(f16ToF32)}
+
+var packBF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(bf16ToF32)}

@@ -133,3 +133,49 @@ func convertTwin[To, From any](convert func(From) To) Routine {
 		}
 	}
 }
+
+func panelTwin[T float](panel unsafe.Pointer) {
+	p, size := (*Panel)(panel), int(unsafe.Sizeof(T(0)))
+	for c := p.Clusters; c.Size > 0; c = after(c, 1) {
+		for i, corner := range c.Corners[:c.Size] {
+			var totals [genericLanes]T
+			for run := after(p.Runs, c.FirstRun); run.Bytes > 0; run = after(run, 1) {
+				pixels := unsafe.Slice(at[T](p.Source, corner*p.PixelBytes+run.Pixels), run.Bytes/size)
+				for k, weights := range unsafe.Slice(at[[genericLanes]T](p.Weights, run.Weights), len(pixels)) {
+					for j, w := range weights {
+						totals[j] += w * pixels[k]
+					}
+				}
+			}
+			sums := at[[genericLanes]T](p.Sums, c.Outputs[i]*genericLanes*size)
+			if p.Start != nil {
+				*sums = *at[[genericLanes]T](p.Start, 0)
+			}
+			for j, total := range totals {
+				if sums[j] += total; p.Rectify != 0 {
+					sums[j] = max(sums[j], 0)
+				}
+			}
+		}
+	}
+}
+
+func after[T any](p *T, n int) *T { return at[T](unsafe.Pointer(p), n*int(unsafe.Sizeof(*p))) }
+
+func same[T any](x T) T { return x }
+
+func packTwin[To float, From any](convert func(From) To) Routine {
+	return func(packing unsafe.Pointer) {
+		p, total := (*Packing)(packing), To(0)
+		places := unsafe.Slice(p.Places, p.Columns)
+		for row := range p.Rows {
+			for i, weight := range unsafe.Slice(at[From](p.Src, row*p.SrcRow), p.Columns) {
+				w := convert(weight)
+				*at[To](p.Dst, places[i]+row*int(unsafe.Sizeof(w))), total = w, total+w
+			}
+		}
+		if p.Finite = 0; total*0 == 0 {
+			p.Finite = 1
+		}
+	}
+}

@@ -36,10 +36,7 @@ func TestCopiesMatchTwinsAndStayInside(t *testing.T) {
 						// The box begins the guarded memory, or ends it.
 						place := func(memory []byte, size, step int) (Place, []byte) {
 							row := (columns*step + 3) * size
-							used := memory[:5*row+((columns-1)*step+1)*size]
-							if atEnd {
-								used = memory[room-len(used):]
-							}
+							used := guarded(memory, 5*row+((columns-1)*step+1)*size, atEnd)
 							return Place{unsafe.Pointer(&used[0]), 3 * row, row, step * size}, used
 						}
 						box := Box{Planes: 2, Rows: 3, Columns: columns}
@@ -53,6 +50,52 @@ func TestCopiesMatchTwinsAndStayInside(t *testing.T) {
 							} else if !bytes.Equal(got, want) {
 								t.Fatalf("%v from %v on %v differs from its twin for %+v", to, from, tier, box)
 							}
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+// guarded returns some bytes that begin memory, or end it.
+func guarded(memory []byte, bytes int, atEnd bool) []byte {
+	if atEnd {
+		return memory[len(memory)-bytes:]
+	}
+	return memory[:bytes]
+}
+
+// Boxes that are transposed, and packings that do the same.
+func TestTurnsMatchTwinsAndStayInside(t *testing.T) {
+	src, dst := numbers(t), guard.Pages(t, room)
+	for to := range copies {
+		for from, routines := range copies[to] {
+			to, from := tensor.DType(to), tensor.DType(from)
+			for columns := 1; routines != nil && columns <= 35; columns++ {
+				for i, rows := range []int{3, 8, 19, 64} {
+					first, got := &guarded(src, rows*columns*from.Size(), i%2 > 0)[0], guarded(dst, rows*columns*to.Size(), columns%2 > 0)
+					box := Box{
+						Dst: Place{Data: unsafe.Pointer(&got[0]), Row: to.Size(), Step: rows * to.Size()},
+						Src: Place{Data: unsafe.Pointer(first), Row: columns * from.Size(), Step: from.Size()}, Planes: 1, Rows: rows, Columns: columns,
+					}
+					box.Copy(isa.Generic, to, from)
+					want, places := bytes.Clone(got), make([]int, columns)
+					for column := range places {
+						places[column] = column * box.Dst.Step
+					}
+					for _, tier := range isa.Usable() {
+						clear(got)
+						if box.Copy(tier, to, from); !bytes.Equal(got, want) {
+							t.Fatalf("%v from %v on %v differs from its twin for %+v", to, from, tier, box)
+						}
+						if to < tensor.F32 || packs[from][tier] == nil || rows < 64 || columns < Lanes(tier, to) {
+							continue
+						}
+						clear(got)
+						packing := Packing{Dst: box.Dst.Data, Places: &places[0], Src: box.Src.Data, SrcRow: box.Src.Row, Rows: rows, Columns: columns}
+						if packing.Run(tier, from); !bytes.Equal(got, want) || packing.Finite != 1 {
+							t.Fatalf("%v on %v is packed wrongly for %+v", from, tier, packing)
 						}
 					}
 				}

@@ -26,16 +26,7 @@ func (f *Func) Transpose(rows []Vec) []Vec {
 	side := laneBytes / rows[0].typ.Size()
 	parts := make([][]Vec, side) // for each column of a 16-byte square, that of each run of rows
 	for ; len(rows) > 0; rows = rows[side:] {
-		square := rows[:side]
-		for round := 1; round < side; round *= 2 {
-			var next []Vec
-			for i, upper := range square[:side/2] {
-				first, second := f.Zip(upper, square[side/2+i])
-				next = append(next, first, second)
-			}
-			square = next
-		}
-		for j, column := range square {
+		for j, column := range f.transposeParts(rows[:side]) {
 			parts[j] = append(parts[j], column)
 		}
 	}
@@ -53,6 +44,46 @@ func (f *Func) Transpose(rows []Vec) []Vec {
 		}
 	}
 	return columns
+}
+
+// transposeParts transposes the square that some rows make in each 16 bytes.
+func (f *Func) transposeParts(square []Vec) []Vec {
+	side := len(square)
+	for round := 1; round < side; round *= 2 {
+		var next []Vec
+		for i, upper := range square[:side/2] {
+			first, second := f.Zip(upper, square[side/2+i])
+			next = append(next, first, second)
+		}
+		square = next
+	}
+	return square
+}
+
+// LoadColumns is Transpose for rows in memory, some bytes apart, which it converts as LoadAs does. It changes first.
+func (f *Func) LoadColumns(t, stored Type, first, apart Int) []Vec {
+	rows := make([]Vec, f.Lanes(t))
+	half, byHalves := len(rows)/2, f.tier == AVX2 && t == stored
+	for i := range rows {
+		if i > 0 {
+			f.Advance(apart, first)
+		}
+		if !byHalves {
+			rows[i] = f.LoadAs(t, stored, first.At(0), Whole(len(rows)))
+			continue
+		}
+		for side := range 2 { // loads can put the halves of the registers in their places, which spares a third of the shuffles
+			if v, a := &rows[side*half+i%half], first.At(side*laneBytes); i < half {
+				*v = f.Load(t, a, Whole(half))
+			} else {
+				*v = f.machine.(x86).joinLoaded(*v, a)
+			}
+		}
+	}
+	if !byHalves {
+		return f.Transpose(rows)
+	}
+	return append(f.transposeParts(rows[:half]), f.transposeParts(rows[half:])...)
 }
 
 // Totals returns a vector whose i'th lane is the sum of the lanes of vs[i], each added up in the same order.

@@ -302,6 +302,13 @@ func (m x86) join(d, low, high Vec) {
 	m.op(m.wide("VINSERTF128", "VINSERTF64X4"), 1, m.like(d.Low(), high), m.like(d, low), m.in(d))
 }
 
+// joinLoaded is join on AVX2, for a high half in memory.
+func (m x86) joinLoaded(low Vec, high Addr) Vec {
+	d := m.newVec(low.typ, 2*low.lanes)
+	m.op("VINSERTF128", 1, high, m.like(d, low), m.in(d))
+	return d
+}
+
 func (m x86) zip(d, a, b Vec, second bool) {
 	m.op(either(second, "VUNPCKH", "VUNPCKL")+packed(d.typ), m.like(d, b), m.like(d, a), m.in(d))
 }

@@ -15,7 +15,7 @@ type transfer struct{ to, from vec.Type }
 func (t transfer) routine() vec.Routine {
 	twin := fmt.Sprintf("copyTwin[%s]", goTypes[t.to])
 	if t.to != t.from {
-		twin = fmt.Sprintf("convertTwin(%vTo%v)", map[vec.Type]string{vec.F16: "f16", vec.BF16: "bf16", vec.F32: "f32"}[t.from], t.to)
+		twin = fmt.Sprintf("convertTwin(%s)", t.conversion())
 	}
 	return vec.Routine{
 		Name: fmt.Sprintf("copy%vTo%v", t.from, t.to), Signature: "(box unsafe.Pointer)", Twin: twin,
@@ -24,6 +24,14 @@ func (t transfer) routine() vec.Routine {
 			e.choose()
 		},
 	}
+}
+
+// conversion names the Go function that converts an element.
+func (t transfer) conversion() string {
+	if t.to == t.from {
+		return fmt.Sprintf("same[%s]", goTypes[t.to])
+	}
+	return fmt.Sprintf("%vTo%v", map[vec.Type]string{vec.F16: "f16", vec.BF16: "bf16", vec.F32: "f32"}[t.from], t.to)
 }
 
 type copyEmitter struct {
@@ -45,6 +53,13 @@ func (e *copyEmitter) choose() {
 			for span := lanes; span*e.lane().Size() >= 16; span /= 2 {
 				e.If(e.box.get("Columns").Greater(vec.Imm(span)), func() { e.spans(span, 2) })
 			}
+		})
+	})
+	e.If(e.box.get("DstRow").Equal(vec.Imm(e.to.Size())), func() {
+		e.If(e.box.get("SrcStep").Equal(vec.Imm(e.from.Size())), func() {
+			e.If(e.box.get("Rows").AtLeast(vec.Imm(lanes)), func() {
+				e.If(e.box.get("Columns").AtLeast(vec.Imm(lanes)), e.turn)
+			})
 		})
 	})
 	dstStep, srcStep := e.box.get("DstStep"), e.box.get("SrcStep")

@@ -15,7 +15,7 @@ import (
 var goTypes = map[vec.Type]string{vec.F32: "float32", vec.F64: "float64"}
 
 func main() {
-	var folds, copies []vec.Routine
+	var folds, copies, panels []vec.Routine
 	for _, t := range []vec.Type{vec.F32, vec.F64} {
 		for _, rows := range []int{1, 2, 4, 6} {
 			twin := fmt.Sprintf("weighTwin[%s](%d)", goTypes[t], rows)
@@ -27,12 +27,15 @@ func main() {
 			stencilRoutine(t),
 		)
 		copies = append(copies, transfer{t, t}.routine())
+		panels = append(panels, panelRoutine(t), transfer{t, t}.packRoutine())
 	}
 	for _, half := range []vec.Type{vec.F16, vec.BF16} {
 		copies = append(copies, transfer{to: vec.F32, from: half}.routine(), transfer{to: half, from: vec.F32}.routine())
+		panels = append(panels, transfer{to: vec.F32, from: half}.packRoutine())
 	}
 	out := vec.Package{Dir: "../../../window", Generator: "internal/simd/gen/cmd/window"}
-	if err := out.Write(vec.Group{Name: "fold", Routines: folds}, vec.Group{Name: "copy", Routines: copies}); err != nil {
+	groups := []vec.Group{{Name: "fold", Routines: folds}, {Name: "copy", Routines: copies}, {Name: "panel", Routines: panels}}
+	if err := out.Write(groups...); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -53,6 +56,11 @@ func (r record) address(field string) vec.Addr {
 }
 
 func (r record) get(field string) vec.Int { return r.f.LoadInt(r.address(field)) }
+
+// element returns one of an array that begins at a field.
+func (r record) element(field string, i int) vec.Int {
+	return r.f.LoadInt(r.address(field).Plus(vec.Imm(8 * i)))
+}
 
 func (r record) add(field string, n vec.Int) {
 	r.f.StoreInt(r.address(field), r.f.AddInt(r.get(field), n))

@@ -1,0 +1,178 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/internal/simd/gen/vec"
+)
+
+// These are the fields of window.Panel, window.Cluster and window.Run.
+var (
+	panelFields = []string{
+		"Sums", "Source", "PixelBytes", "Weights", "Clusters", "Runs", "Start", "Rectify", "Ahead",
+	}
+	clusterFields  = []string{"Size", "FirstRun", "Corners", "", "", "", "", "", "Outputs", "", "", "", "", ""}
+	forecastFields = []string{"First", "Bytes", "Rows", "Row"}
+	runFields      = []string{"Pixels", "Weights", "Bytes"}
+)
+
+// panelShape returns the most pixels in a cluster, and the vectors of filters in a panel.
+func panelShape(f *vec.Func) (pixels, vectors int) {
+	if f.Tier() == vec.AVX2 {
+		return 3, 4
+	}
+	return 6, 4
+}
+
+func panelRoutine(lane vec.Type) vec.Routine {
+	return vec.Routine{
+		Name: fmt.Sprint("panel", lane), Signature: "(panel unsafe.Pointer)", Twin: fmt.Sprintf("panelTwin[%s]", goTypes[lane]), X86Only: true,
+		Body: func(f *vec.Func) {
+			e := panelEmitter{Func: f, lane: lane, panel: record{f, f.Arg("panel"), panelFields}}
+			e.eachCluster()
+		},
+	}
+}
+
+// A panelEmitter keeps the totals of a cluster in registers.
+type panelEmitter struct {
+	*vec.Func
+	lane    vec.Type
+	vectors int
+	panel   record
+}
+
+func (e *panelEmitter) eachCluster() {
+	var most int
+	most, e.vectors = panelShape(e.Func)
+	e.Loop(func() vec.Cond {
+		for size := most; size > 0; size-- {
+			e.If(e.cluster().get("Size").Equal(vec.Imm(size)), func() { e.finish(e.sum(size)) })
+		}
+		e.panel.add("Clusters", vec.Imm(8*len(clusterFields)))
+		return e.cluster().get("Size").Greater(vec.Imm(0))
+	})
+}
+
+// cluster returns the current one. No register can be spared to keep it.
+func (e *panelEmitter) cluster() record {
+	return record{e.Func, e.panel.get("Clusters"), clusterFields}
+}
+
+func (e *panelEmitter) load(a vec.Addr) vec.Vec { return e.Load(e.lane, a, vec.Whole(e.Lanes(e.lane))) }
+
+// sum returns the totals of the cluster's runs, by pixel.
+func (e *panelEmitter) sum(size int) [][]vec.Vec {
+	cluster, source, pixelBytes := e.cluster(), e.panel.get("Source"), e.panel.get("PixelBytes")
+	d := panelDescent{panelEmitter: e, totals: make([][]vec.Vec, size)}
+	for i := range size {
+		d.corners = append(d.corners, e.AddInt(e.MulInt(cluster.element("Corners", i), pixelBytes), source))
+		for range e.vectors {
+			d.totals[i] = append(d.totals[i], e.Var(e.Zero(e.lane)))
+		}
+	}
+	run := record{e.Func, e.AddInt(e.MulInt(cluster.get("FirstRun"), vec.Imm(8*len(runFields))), e.panel.get("Runs")), runFields}
+	d.left = run.get("Bytes")
+	e.While(d.left.Greater(vec.Imm(0)), func() {
+		d.take(run)
+		e.Advance(vec.Imm(8*len(runFields)), run.base)
+		e.SetInt(d.left, run.get("Bytes"))
+	})
+	return d.totals
+}
+
+// A panelDescent is the loops that take a run into a cluster's totals.
+type panelDescent struct {
+	*panelEmitter
+	totals            [][]vec.Vec
+	corners           []vec.Int
+	at, left, weights vec.Int // the first two are in bytes of pixels
+}
+
+// take emits the loops. Unrolled further, they are slower on a core that runs two threads.
+func (d panelDescent) take(run record) {
+	forecast := record{d.Func, d.panel.get("Ahead"), forecastFields}
+	line, end := forecast.get("First"), forecast.get("Bytes")
+	d.If(end.Greater(vec.Imm(0)), func() { d.useRow(forecast, line) })
+	d.weights = d.AddInt(run.get("Weights"), d.panel.get("Weights"))
+	d.at = run.get("Pixels")
+	d.If(end.Greater(vec.Imm(0)), func() { d.takePrefetching(line, end) })
+	d.loop(unroll, func() {})
+	d.loop(1, func() {})
+}
+
+// useRow moves the forecasts on from a row.
+func (d panelDescent) useRow(forecast record, row vec.Int) {
+	d.StoreInt(forecast.address("First"), d.AddInt(forecast.get("Row"), row))
+	forecast.add("Rows", vec.Imm(-1))
+	d.If(forecast.get("Rows").Less(vec.Imm(1)), func() { d.panel.add("Ahead", vec.Imm(8*len(forecastFields))) })
+}
+
+// takePrefetching asks for some bytes, a few lines at a time, since many at once would stall the core.
+func (d panelDescent) takePrefetching(line, end vec.Int) {
+	d.Advance(line, end)
+	prefetch := func(lines int) {
+		for i := range lines {
+			d.Prefetch(line.At(i * cacheLine))
+		}
+		d.Advance(vec.Imm(lines*cacheLine), line)
+	}
+	d.loop(unroll, func() { d.If(line.Less(end), func() { prefetch(2) }) })
+	d.While(line.Less(end), func() { prefetch(1) })
+}
+
+// loop emits a loop that takes some steps a turn, after before.
+func (d panelDescent) loop(steps int, before func()) {
+	size, row := d.lane.Size(), d.vectors*d.Bytes()
+	d.Chunks(d.left, steps*size, func() {
+		before()
+		for k := range steps {
+			d.step(d.totals,
+				func(i int) vec.Vec { return d.Broadcast(d.lane, d.corners[i].At(k*size).Plus(d.at)) },
+				func(j int) vec.Vec { return d.load(d.weights.At(k*row + j*d.Bytes())) })
+		}
+		d.Advance(vec.Imm(steps*size), d.at)
+		d.Advance(vec.Imm(steps*row), d.weights)
+	})
+}
+
+// step loads each operand at its first use, and orders its loops so that the fewer stay in registers.
+func (e *panelEmitter) step(totals [][]vec.Vec, pixel, weight func(i int) vec.Vec) {
+	pixels, weights := make([]*vec.Vec, len(totals)), make([]*vec.Vec, e.vectors)
+	for at := range len(pixels) * len(weights) {
+		i, j := at/len(weights), at%len(weights)
+		if len(pixels) < len(weights) {
+			i, j = at%len(pixels), at/len(pixels)
+		}
+		if weights[j] == nil {
+			weights[j] = new(weight(j))
+		}
+		if pixels[i] == nil {
+			pixels[i] = new(pixel(i))
+		}
+		e.Set(totals[i][j], e.MulAdd(*pixels[i], *weights[j], totals[i][j]))
+	}
+}
+
+func (e *panelEmitter) finish(totals [][]vec.Vec) {
+	cluster, first := e.cluster(), e.panel.get("Sums")
+	sums, start := make([]vec.Int, len(totals)), e.panel.get("Start")
+	for i := range totals {
+		sums[i] = e.AddInt(e.MulInt(cluster.element("Outputs", i), vec.Imm(e.vectors*e.Bytes())), first)
+	}
+	each := func(do func(i, at int, total vec.Vec)) {
+		for i := range totals {
+			for j, total := range totals[i] {
+				do(i, j*e.Bytes(), total)
+			}
+		}
+	}
+	e.IfElse(start.Equal(vec.Imm(0)),
+		func() { each(func(i, at int, total vec.Vec) { e.Set(total, e.Add(total, e.load(sums[i].At(at)))) }) },
+		func() { each(func(_, at int, total vec.Vec) { e.Set(total, e.Add(total, e.load(start.At(at)))) }) })
+	e.If(e.panel.get("Rectify").Greater(vec.Imm(0)), func() {
+		zero := e.Var(e.Zero(e.lane))
+		each(func(_, _ int, total vec.Vec) { e.Set(total, e.AtLeast(total, zero)) })
+	})
+	each(func(i, at int, total vec.Vec) { e.Store(sums[i].At(at), vec.Whole(e.Lanes(e.lane)), total) })
+}
