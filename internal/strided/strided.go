@@ -32,7 +32,13 @@ func copyPlanned(tier isa.Tier, total, width int, shape []int, dst unsafe.Pointe
 	if p.start(tier, width, shape, dst, dstStrides, srcStrides) {
 		p.src, p.stores = src, chooseStores(tier, total, total)
 		p.choose()
-		p.execute()
+		// The other steps of a short job would spend longer on the lines that other cores hold than those cores saved.
+		const short = 384 << 10
+		if 0 < total && max(total, p.cost) < short {
+			p.moveTiles(0, p.grid.Len())
+		} else {
+			p.execute()
+		}
 	}
 }
 

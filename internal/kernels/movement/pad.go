@@ -19,6 +19,7 @@ func (e Engine) pad(c *dispatch.Call, p *opdef.PadParams) error {
 		innermost--
 	}
 	if innermost <= 0 || !needsBands(out, innermost, 1) {
+		e.total = rowSize(out, 0)
 		return e.padBand(c, p, &everything)
 	}
 	return e.padInBands(c, p)
