@@ -80,8 +80,9 @@ func (m matrix) makeRoom(t *testing.T) {
 // wantRows checks x's first and last rows, and those in which a 32-bit index would wrap.
 func wantRows(t *testing.T, what string, x *tensor.Tensor, relative float64, want func(row int) []float64) {
 	t.Helper()
-	last, wraps := x.Dim(0)-1, func(at int64) int { return int(at / int64(x.Len()/x.Dim(0))) }
-	for _, i := range []int{0, min(wraps(1<<31), last), min(wraps(1<<32), last), last - 1, last} {
+	last := x.Dim(0) - 1
+	rowOf := func(element int64) int { return int(min(element/int64(x.Len()/x.Dim(0)), int64(last))) }
+	for _, i := range []int{0, rowOf(1 << 31), rowOf(1 << 32), last - 1, last} {
 		row := check.Must(x.Select(0, i))
 		wantNear(t, fmt.Sprintf("row %d of %s", i, what), row, relative, want(i)...)
 		row.Release()
