@@ -30,6 +30,9 @@ func (p *plan) rowsAbreast() int {
 	for rows*row < wideEnough {
 		rows *= 2
 	}
+	if p.reduced.last() < rows {
+		return 1
+	}
 	return rows
 }
 

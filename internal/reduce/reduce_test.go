@@ -111,6 +111,18 @@ func TestBlockBoundaries(t *testing.T) {
 	}
 }
 
+// Slabs are read several rows at a time, and how many depends on their width: they may have fewer.
+func TestSlabsOfEveryWidth(t *testing.T) {
+	random := rand.New(rand.NewPCG(6, 6))
+	for _, dt := range []tensor.DType{tensor.U8, tensor.I16, tensor.BF16, tensor.F32, tensor.F64} {
+		for lines := 2; lines <= 128/dt.Size(); lines++ {
+			for _, length := range []int{6, 7, 15, 31, 33, 2 + random.IntN(70)} {
+				newCall(random, pick(random, "Sum", "Max"), dt, []int{3, length, lines}, []int{1}).check(t)
+			}
+		}
+	}
+}
+
 func TestLongLinesReadAsStreams(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 5))
 	newCall(random, "Sum", tensor.F32, []int{600_011}, []int{0}).check(t)
