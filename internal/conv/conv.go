@@ -14,7 +14,8 @@
 //
 // A filter is taken in pieces of at most 256 taps: some channels, or part of a large window. That bounds the staged
 // pixels. Each piece is summed apart, and the pieces of a very large filter are summed pairwise (sum.go).
-// Pieces depend on the filter's shape alone, so results do not depend on tiles or threads.
+// Pieces depend on shapes alone, so results do not depend on tiles or threads.
+// Outer taps that see only padding are left out beforehand (crop.go).
 //
 // # Panels
 //
@@ -72,7 +73,7 @@ func (s *Slide) Convolve(f *Filters) {
 	case s.mixesChannels(f):
 		s.multiplyEachImage(f)
 	case !s.convolveByPanels(f):
-		s.run(&operation{Filters: *f, fold: &window.Weigh})
+		s.convolveByStrips(f)
 	}
 }
 

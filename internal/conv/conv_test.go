@@ -99,23 +99,25 @@ func TestRandomConvolutionsByPanels(t *testing.T) {
 
 func TestAWeightThatIsNotFiniteSpoilsThePadding(t *testing.T) {
 	conv.Prefer(t, panels)
-	p := layer([4]int{1, 40, 5, 5}, 70, 1, 3, 1, 1)
 	trial, ones := newTrial(t), func(shape [4]int) []float64 { return slices.Repeat([]float64{1}, count(shape)) }
-	for _, dt := range floats {
-		for _, filter := range []int{0, 13, 69} {
-			// The first tap of a channel lies in the padding along the top and the left.
-			values := ones(p.weights())
-			values[(filter*40+filter%40)*9] = math.Inf(1)
+	// Panels would skip taps in the first, and strips in the second.
+	for _, p := range []problem{layer([4]int{1, 40, 5, 5}, 70, 1, 3, 1, 1), layer([4]int{1, 40, 5, 5}, 3, 1, 3, 1, 6)} {
+		for i, filter := range []int{0, p.filters / 2, p.filters - 1, 1} {
+			dt, values := floats[i], ones(p.weights())
+			values[(filter*40+filter%40)*9] = math.Inf(1) // a first tap
 			src, filters := newArray(dt, p.images, dense, ones(p.images)), conv.Filters{Weights: newArray(dt, p.weights(), dense, values).Array, Groups: 1}
-			want := p.windows(src.values, func(_ int, visit func(int, func(int, float64))) (total float64) {
-				visit(0, func(int, float64) { total += 40 })
+			want := p.windows(src.values, func(output int, visit func(int, func(int, float64))) (total float64) {
+				first := 0.0
+				visit(0, func(tap int, pixel float64) {
+					if total += 40; tap == 0 {
+						first = pixel
+					}
+				})
+				if output == filter {
+					total += first * math.Inf(1)
+				}
 				return total
 			})
-			for i := range 25 {
-				if want[filter*25+i] = math.Inf(1); i < 5 || i%5 == 0 {
-					want[filter*25+i] = math.NaN()
-				}
-			}
 			trial.expect("Convolve", p, src, dense, want, func(s *conv.Slide) { s.Convolve(&filters) })
 		}
 	}
@@ -133,40 +135,43 @@ func TestLargeAndOddShapes(t *testing.T) {
 	const far = 1 << 28
 	one, plain := square(1), func() layout { return dense }
 	for name, p := range map[string]problem{
-		"bands and parts of channels":  layer([4]int{1, 37, 29, 31}, 19, 1, 3, 1, 1),
-		"parts of filters":             layer([4]int{2, 140, 9, 7}, 601, 1, 1, 1, 1),
-		"small images side by side":    layer([4]int{13, 21, 7, 7}, 34, 1, 3, 1, 1),
-		"stem":                         layer([4]int{1, 3, 61, 75}, 14, 1, 7, 2, 1),
-		"pointwise":                    layer([4]int{2, 150, 23, 29}, 11, 1, 1, 1, 1),
-		"pointwise and thin":           layer([4]int{2, 5, 43, 51}, 21, 1, 1, 1, 1),
-		"pointwise in groups":          layer([4]int{2, 300, 23, 29}, 22, 2, 1, 1, 1),
-		"pointwise with a stride":      layer([4]int{3, 70, 15, 33}, 17, 1, 1, 2, 1),
-		"depthwise":                    layer([4]int{2, 9, 67, 71}, 9, 9, 3, 1, 1),
-		"depthwise on small images":    layer([4]int{2, 203, 7, 7}, 203, 203, 5, 2, 1),
-		"dilated past the image":       layer([4]int{1, 5, 17, 19}, 9, 1, 3, 1, 24),
-		"dilated far":                  layer([4]int{1, 2, 5, 9}, 3, 1, 3, 1, far),
-		"strided far":                  layer([4]int{2, 2, 5, 9}, 9, 1, 3, far, 1),
-		"one long row":                 {[4]int{1, 2, 1, 9001}, 3, 1, [2]int{1, 33}, one, one, [4]int{0, 7, 0, 40}},
-		"one long column":              {[4]int{1, 2, 3001, 1}, 9, 1, [2]int{5, 1}, one, one, [4]int{2, 0, 2, 0}},
-		"patches":                      {[4]int{2, 3, 48, 80}, 10, 1, square(16), square(16), one, [4]int{}},
-		"filters that cover the image": {[4]int{3, 37, 5, 4}, 21, 1, [2]int{5, 4}, one, one, [4]int{}},
-		"a window in pieces":           layer([4]int{2, 3, 21, 26}, 9, 1, 19, 2, 1),
-		"depthwise in pieces":          layer([4]int{1, 3, 20, 33}, 3, 3, 31, 1, 1),
-		"a row in pieces":              {[4]int{1, 2, 3, 700}, 5, 1, [2]int{2, 601}, one, one, [4]int{1, 70, 0, 9}},
-		"pool in pieces":               layer([4]int{1, 2, 30, 31}, 0, 1, 23, 1, 1),
-		"panels":                       layer([4]int{2, 51, 7, 6}, 95, 1, 3, 1, 1),
-		"panels on only padding":       {[4]int{1, 16, 1, 3}, 64, 1, one, one, one, [4]int{30, 0, 0, 61}},
-		"panels dilated far":           layer([4]int{2, 17, 5, 9}, 64, 1, 3, 1, far),
-		"panels strided far":           layer([4]int{9, 33, 5, 9}, 64, 1, 3, far, 1),
-		"few outputs":                  layer([4]int{1, 31, 3, 5}, 33, 1, 3, 2, 1),
-		"one output to an image":       layer([4]int{3, 17, 2, 1}, 35, 1, 3, 2, 2),
-		"few channels":                 layer([4]int{2, 3, 45, 47}, 35, 1, 3, 1, 1),
-		"few channels in groups":       layer([4]int{1, 4, 45, 47}, 46, 2, 3, 2, 1),
-		"few channels in a row":        {[4]int{1, 2, 1, 2999}, 13, 1, [2]int{1, 3}, one, one, [4]int{0, 1, 0, 1}},
-		"only padding":                 {[4]int{2, 3, 0, 4}, 5, 1, square(2), one, one, [4]int{2, 1, 1, 1}},
-		"pool in bands":                layer([4]int{1, 3, 131, 113}, 0, 1, 3, 2, 1),
-		"pool of whole images":         {[4]int{3, 67, 7, 7}, 0, 1, square(7), one, one, [4]int{}},
-		"pool of large windows":        layer([4]int{1, 2, 40, 45}, 0, 1, 35, 6, 1),
+		"bands and parts of channels":    layer([4]int{1, 37, 29, 31}, 19, 1, 3, 1, 1),
+		"parts of filters":               layer([4]int{2, 140, 9, 7}, 601, 1, 1, 1, 1),
+		"small images side by side":      layer([4]int{13, 21, 7, 7}, 34, 1, 3, 1, 1),
+		"stem":                           layer([4]int{1, 3, 61, 75}, 14, 1, 7, 2, 1),
+		"pointwise":                      layer([4]int{2, 150, 23, 29}, 11, 1, 1, 1, 1),
+		"pointwise and thin":             layer([4]int{2, 5, 43, 51}, 21, 1, 1, 1, 1),
+		"pointwise in groups":            layer([4]int{2, 300, 23, 29}, 22, 2, 1, 1, 1),
+		"pointwise with a stride":        layer([4]int{3, 70, 15, 33}, 17, 1, 1, 2, 1),
+		"depthwise":                      layer([4]int{2, 9, 67, 71}, 9, 9, 3, 1, 1),
+		"depthwise on small images":      layer([4]int{2, 203, 7, 7}, 203, 203, 5, 2, 1),
+		"dilated past the image":         layer([4]int{1, 5, 17, 19}, 9, 1, 3, 1, 24),
+		"dilated far":                    layer([4]int{1, 2, 5, 9}, 3, 1, 3, 1, far),
+		"strided far":                    layer([4]int{2, 2, 5, 9}, 9, 1, 3, far, 1),
+		"one long row":                   {[4]int{1, 2, 1, 9001}, 3, 1, [2]int{1, 33}, one, one, [4]int{0, 7, 0, 40}},
+		"one long column":                {[4]int{1, 2, 3001, 1}, 9, 1, [2]int{5, 1}, one, one, [4]int{2, 0, 2, 0}},
+		"patches":                        {[4]int{2, 3, 48, 80}, 10, 1, square(16), square(16), one, [4]int{}},
+		"filters that cover the image":   {[4]int{3, 37, 5, 4}, 21, 1, [2]int{5, 4}, one, one, [4]int{}},
+		"a window in pieces":             layer([4]int{2, 3, 21, 26}, 9, 1, 19, 2, 1),
+		"depthwise in pieces":            layer([4]int{1, 3, 20, 33}, 3, 3, 31, 1, 1),
+		"a row in pieces":                {[4]int{1, 2, 3, 700}, 5, 1, [2]int{2, 601}, one, one, [4]int{1, 70, 0, 9}},
+		"pool in pieces":                 layer([4]int{1, 2, 30, 31}, 0, 1, 23, 1, 1),
+		"panels":                         layer([4]int{2, 51, 7, 6}, 95, 1, 3, 1, 1),
+		"panels on only padding":         {[4]int{1, 16, 1, 3}, 64, 1, one, one, one, [4]int{30, 0, 0, 61}},
+		"panels dilated far":             layer([4]int{2, 17, 5, 9}, 64, 1, 3, 1, far),
+		"panels strided far":             layer([4]int{9, 33, 5, 9}, 64, 1, 3, far, 1),
+		"few outputs":                    layer([4]int{1, 31, 3, 5}, 33, 1, 3, 2, 1),
+		"one output to an image":         layer([4]int{3, 17, 2, 1}, 35, 1, 3, 2, 2),
+		"few channels":                   layer([4]int{2, 3, 45, 47}, 35, 1, 3, 1, 1),
+		"few channels in groups":         layer([4]int{1, 4, 45, 47}, 46, 2, 3, 2, 1),
+		"few channels in a row":          {[4]int{1, 2, 1, 2999}, 13, 1, [2]int{1, 3}, one, one, [4]int{0, 1, 0, 1}},
+		"a window larger than the image": layer([4]int{3, 5, 4, 6}, 5, 5, 21, 1, 1),
+		"dilated past a column":          {[4]int{9, 3, 11, 2}, 5, 1, square(3), one, [2]int{1, 5}, [4]int{1, 4, 1, 6}},
+		"pool larger than the image":     layer([4]int{2, 3, 9, 4}, 0, 1, 21, 1, 1),
+		"only padding":                   {[4]int{2, 3, 0, 4}, 5, 1, square(2), one, one, [4]int{2, 1, 1, 1}},
+		"pool in bands":                  layer([4]int{1, 3, 131, 113}, 0, 1, 3, 2, 1),
+		"pool of whole images":           {[4]int{3, 67, 7, 7}, 0, 1, square(7), one, one, [4]int{}},
+		"pool of large windows":          layer([4]int{1, 2, 40, 45}, 0, 1, 35, 6, 1),
 	} {
 		t.Run(name, func(t *testing.T) {
 			if testing.Short() && count(p.outputs())*p.weights()[1]*p.kernel[0]*p.kernel[1] > 1<<20 {

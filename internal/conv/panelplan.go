@@ -57,8 +57,13 @@ var panelPlans = sync.Pool{New: func() any { return new(panelPlan) }}
 // convolveByPanels is Convolve, if panels suit the call. It reports whether they did.
 // They do not if some weight is not finite, since its products with the padding are NaN and may not be skipped.
 func (s *Slide) convolveByPanels(f *Filters) bool {
+	const leastProducts = 16 * planningCost // in a call that repays the estimate
+	products := float64(s.Dst.Shape[0]*s.Dst.Shape[1]*s.Dst.Shape[2]*s.Dst.Shape[3]) * float64(f.Weights.Shape[1]*s.Kernel[0]*s.Kernel[1])
+	if usePanels[s.Tier] == never || usePanels[s.Tier] == ifFaster && products < leastProducts {
+		return false
+	}
 	cluster, width := window.PanelShape(s.Tier, max(s.DType, tensor.F32))
-	if usePanels[s.Tier] == never || s.Dst.Shape[1]/f.Groups < width || !f.Weights.denseFrom(1) {
+	if s.Dst.Shape[1]/f.Groups < width || !f.Weights.denseFrom(1) {
 		return false
 	}
 	p := panelPlans.Get().(*panelPlan)
@@ -163,7 +168,7 @@ func (p *panelPlan) run() bool {
 		p.Activation = nil
 	}
 	duration := time.Duration(p.cost() * float64(p.Groups) / float64(p.lanes*vectorsPerNanosecond))
-	if threads := parallel.Threads(); threads > 1 && parallel.Repays(duration) {
+	if threads := threadsFor(duration); threads > 1 {
 		p.shrinkBands(threads)
 		parallel.For(p.tasks(), 1, p.runTasks)
 	} else {

@@ -53,31 +53,39 @@ type plan struct {
 	channelBytes  int   // from one staged channel to the next
 	stripBytes    int   // from one strip to the next
 	taps          []int // the offset of each element of a filter, for one piece
+
+	use int // counts the calls that the plan has served, so that a worker knows what it has staged
 }
 
 var plans = sync.Pool{New: func() any { return new(plan) }}
 
 func (s *Slide) run(op *operation) {
 	p := plans.Get().(*plan)
-	*p = plan{Slide: *s, operation: *op, taps: p.taps[:0], lane: max(s.DType, tensor.F32)}
+	*p = plan{Slide: *s, operation: *op, taps: p.taps[:0], use: p.use + 1, lane: max(s.DType, tensor.F32)}
 	p.size, p.laneSize, p.lanes = s.DType.Size(), p.lane.Size(), window.Lanes(s.Tier, p.lane)
 	p.joinRows()
 	p.cutPieces()
 	p.cutTiles()
 	p.cutGroups()
 	p.listTaps()
-	threads := 1
-	if parallel.Repays(p.duration()) {
-		threads = parallel.Threads()
-	}
+	threads := threadsFor(p.duration())
 	p.cutFilters(threads)
 	if tasks := p.tiles() * p.filters.parts; threads > 1 && tasks > 1 {
 		parallel.For(tasks, 1, p.runTasks)
 	} else {
 		p.runTasks(0, tasks)
 	}
-	*p = plan{taps: p.taps}
+	*p = plan{taps: p.taps, use: p.use}
 	plans.Put(p)
+}
+
+// threadsFor returns how many threads to share some work among.
+func threadsFor(work time.Duration) int {
+	const least = 12 * time.Microsecond // each must first fetch the plan from the caller's cache, and stage pixels of its own
+	if work < least || !parallel.Repays(work) {
+		return 1
+	}
+	return parallel.Threads()
 }
 
 func (p *plan) filtersPerGroup() int { return p.Dst.Shape[1] / p.Groups }

@@ -15,7 +15,8 @@ func (s *Slide) pool(op *operation) {
 		return
 	}
 	op.Groups = s.Src.Shape[1]
-	s.run(op)
+	c, _ := s.cropped()
+	c.run(op)
 }
 
 // reduceWindows makes one reduction for each place of the window, over all images and channels.

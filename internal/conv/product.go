@@ -38,7 +38,7 @@ func (s *Slide) hasFewOutputs(f *Filters) bool {
 
 // multiplyPatches is Convolve for few outputs. Its vectors run along the filters.
 func (s *Slide) multiplyPatches(f *Filters) {
-	w, lane, channels := workers.Get().(*worker), max(s.DType, tensor.F32), s.Src.Shape[1]
+	w, lane, channels := borrowWorker(), max(s.DType, tensor.F32), s.Src.Shape[1]
 	size, width, pixels, taps := lane.Size(), s.Dst.Shape[3], s.Dst.Shape[2]*s.Dst.Shape[3], s.Kernel[0]*s.Kernel[1]
 	outputs, patchBytes := s.Dst.Shape[0]*pixels, channels*taps*size
 	w.staged.reserve(outputs * patchBytes)

@@ -12,6 +12,7 @@ import (
 // A worker runs tasks of a plan on one thread.
 type worker struct {
 	*plan
+	planUse int
 	tile
 	piece        piece
 	following    task // the one that is likely to come next
@@ -47,7 +48,9 @@ var workers = sync.Pool{New: func() any { return new(worker) }}
 
 func (p *plan) runTasks(lo, hi int) {
 	w := workers.Get().(*worker)
-	w.begin(p)
+	if w.plan != p || w.planUse != p.use {
+		w.begin(p)
+	}
 	for next := p.task(lo); lo < hi; lo++ {
 		t := next
 		next = p.task(lo + 1)
@@ -61,13 +64,20 @@ func (p *plan) runTasks(lo, hi int) {
 	w.release()
 }
 
+// borrowWorker returns one for its buffers alone.
+func borrowWorker() *worker {
+	w := workers.Get().(*worker)
+	w.plan = nil
+	return w
+}
+
 func (w *worker) release() {
-	w.plan, w.strip, w.box, w.stencil = nil, window.Strip{}, window.Box{}, window.Stencil{} // the pool must not keep operands alive
+	w.strip, w.box, w.stencil = window.Strip{}, window.Box{}, window.Stencil{} // the pool must not keep operands alive
 	workers.Put(w)
 }
 
 func (w *worker) begin(p *plan) {
-	w.plan, w.tile, w.denseWeights = p, tile{}, p.Weights.denseFrom(1)
+	w.plan, w.planUse, w.tile, w.denseWeights = p, p.use, tile{}, p.Weights.denseFrom(1)
 	w.staged.reserve(w.stagedBytes())
 	rows := max(window.MaxRows, p.groups.size)
 	if p.pieces > 1 {
