@@ -6,23 +6,18 @@ import (
 	"github.com/tenon/tenon/internal/simd/gen/vec"
 )
 
-// These are the fields of window.Panel, window.Cluster and window.Run.
+// These are the fields of window.Panel, Cluster, Forecast and Run. An array's later elements have no names.
 var (
-	panelFields = []string{
-		"Sums", "Source", "PixelBytes", "Weights", "Clusters", "Runs", "Start", "Rectify", "Ahead",
-	}
+	panelFields    = []string{"Sums", "Source", "PixelBytes", "Weights", "Clusters", "Runs", "Start", "Rectify", "Ahead"}
 	clusterFields  = []string{"Size", "FirstRun", "Corners", "", "", "", "", "", "Outputs", "", "", "", "", ""}
 	forecastFields = []string{"First", "Bytes", "Rows", "Row"}
 	runFields      = []string{"Pixels", "Weights", "Bytes"}
 )
 
-// panelShape returns the most pixels in a cluster, and the vectors of filters in a panel.
-func panelShape(f *vec.Func) (pixels, vectors int) {
-	if f.Tier() == vec.AVX2 {
-		return 3, 4
-	}
-	return 6, 4
-}
+// panelVectors and largestCluster are as window.PanelShape says.
+const panelVectors = 4
+
+var largestCluster = map[vec.Tier]int{vec.AVX2: 3, vec.AVX512: 6}
 
 func panelRoutine(lane vec.Type) vec.Routine {
 	return vec.Routine{
@@ -37,16 +32,13 @@ func panelRoutine(lane vec.Type) vec.Routine {
 // A panelEmitter keeps the totals of a cluster in registers.
 type panelEmitter struct {
 	*vec.Func
-	lane    vec.Type
-	vectors int
-	panel   record
+	lane  vec.Type
+	panel record
 }
 
 func (e *panelEmitter) eachCluster() {
-	var most int
-	most, e.vectors = panelShape(e.Func)
 	e.Loop(func() vec.Cond {
-		for size := most; size > 0; size-- {
+		for size := largestCluster[e.Tier()]; size > 0; size-- {
 			e.If(e.cluster().get("Size").Equal(vec.Imm(size)), func() { e.finish(e.sum(size)) })
 		}
 		e.panel.add("Clusters", vec.Imm(8*len(clusterFields)))
@@ -67,7 +59,7 @@ func (e *panelEmitter) sum(size int) [][]vec.Vec {
 	d := panelDescent{panelEmitter: e, totals: make([][]vec.Vec, size)}
 	for i := range size {
 		d.corners = append(d.corners, e.AddInt(e.MulInt(cluster.element("Corners", i), pixelBytes), source))
-		for range e.vectors {
+		for range panelVectors {
 			d.totals[i] = append(d.totals[i], e.Var(e.Zero(e.lane)))
 		}
 	}
@@ -123,7 +115,7 @@ func (d panelDescent) takePrefetching(line, end vec.Int) {
 
 // loop emits a loop that takes some steps a turn, after before.
 func (d panelDescent) loop(steps int, before func()) {
-	size, row := d.lane.Size(), d.vectors*d.Bytes()
+	size, row := d.lane.Size(), panelVectors*d.Bytes()
 	d.Chunks(d.left, steps*size, func() {
 		before()
 		for k := range steps {
@@ -138,7 +130,7 @@ func (d panelDescent) loop(steps int, before func()) {
 
 // step loads each operand at its first use, and orders its loops so that the fewer stay in registers.
 func (e *panelEmitter) step(totals [][]vec.Vec, pixel, weight func(i int) vec.Vec) {
-	pixels, weights := make([]*vec.Vec, len(totals)), make([]*vec.Vec, e.vectors)
+	pixels, weights := make([]*vec.Vec, len(totals)), make([]*vec.Vec, panelVectors)
 	for at := range len(pixels) * len(weights) {
 		i, j := at/len(weights), at%len(weights)
 		if len(pixels) < len(weights) {
@@ -158,7 +150,7 @@ func (e *panelEmitter) finish(totals [][]vec.Vec) {
 	cluster, first := e.cluster(), e.panel.get("Sums")
 	sums, start := make([]vec.Int, len(totals)), e.panel.get("Start")
 	for i := range totals {
-		sums[i] = e.AddInt(e.MulInt(cluster.element("Outputs", i), vec.Imm(e.vectors*e.Bytes())), first)
+		sums[i] = e.AddInt(e.MulInt(cluster.element("Outputs", i), vec.Imm(panelVectors*e.Bytes())), first)
 	}
 	each := func(do func(i, at int, total vec.Vec)) {
 		for i := range totals {
