@@ -134,7 +134,8 @@ func TestSpecialValues(t *testing.T) {
 
 // Each spoilt key is hidden from some queries and seen by others.
 func TestHiddenKeysChangeNoBit(t *testing.T) {
-	for i, s := range paths {
+	// One query reads each arrangement in its own way, so it gets all of them in every dtype.
+	for i, s := range append([]sizes{paths[0], paths[0]}, paths...) {
 		for j, dt := range floatTypes {
 			for _, maskType := range []tensor.DType{tensor.Bool, dt} {
 				if testing.Short() && (i+j)%4 != 0 {

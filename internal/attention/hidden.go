@@ -30,7 +30,7 @@ func isFinite[T float](x T) bool { return x*0 == 0 }
 // They then go only to the rows that see them. Other rows get the bits that any finite value would give.
 func (w *worker[T]) mixWithCare(p *panel[T], values matrix, scores []T, l layout, count int) {
 	size, rows, factors := w.Cache.Size(), p.rows(), address(w.factors)
-	seen, finite := w.stored.take(len(scores)), address(w.converted.take(count*w.ValueDepth))
+	seen, finite := w.stored.take(len(scores)), address(w.converted.take(count*(w.ValueDepth+1)))
 	copy(seen, scores)
 	w.Soften(address(scores), address(p.peaks), address(p.sums), factors, count, rows, l.pitch)
 
@@ -45,6 +45,9 @@ func (w *worker[T]) mixWithCare(p *panel[T], values matrix, scores []T, l layout
 		}
 	}
 	stride := w.ValueDepth * size
+	if values.stride != stride { // the copy needs gaps too, since Mix may add up rows that have none in another order
+		stride += size
+	}
 	for key := range count {
 		copy(bytesAt(unsafe.Add(finite, key*stride), w.ValueDepth), bytesAt(unsafe.Add(values.data, key*values.stride), w.ValueDepth))
 	}
