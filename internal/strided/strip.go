@@ -43,7 +43,7 @@ func (p *plan) transposeStrip(t *tile, before int) {
 	if !aligned {
 		borrowed = min((p.columns.n-before-t.columns.n)*p.cell, move.Line)
 	}
-	joined, pitch := run == t.rows.dst && run == p.columns.n*p.cell, run
+	joined, pitch := t.rows.dst == run && p.columns.n*p.cell == run, run
 	if !joined {
 		pitch = (run + borrowed + move.Line - 1) &^ (move.Line - 1)
 	}
