@@ -141,7 +141,7 @@ func (p *panelPlan) costOfStrips() float64 {
 // shrinkBands cuts them smaller, though each packs the weights anew, if threads then end sooner.
 func (p *panelPlan) shrinkBands(threads int) {
 	best, images, rows := 0, p.images, p.rows.bands
-	for range 2 * threads {
+	for {
 		// Threads that run at different speeds end about a quarter of a task apart.
 		if cost := (4*ceilDiv(p.tasks(), threads) + 1) * (p.bandOutputs() + 2*turningCost); best == 0 || cost < best {
 			best, images, rows = cost, p.images, p.rows.bands
@@ -149,6 +149,9 @@ func (p *panelPlan) shrinkBands(threads int) {
 		smaller := &p.images
 		if smaller.size == 1 {
 			smaller = &p.rows.bands
+		}
+		if smaller.size == 1 {
+			break
 		}
 		*smaller = cutEvenly(smaller.total, smaller.size-1)
 	}
