@@ -89,7 +89,10 @@ func (w *worker) begin(p *plan) {
 	w.fillWithPadding(&w.starts, rows*p.laneSize)
 }
 
-func (p *plan) stagedBytes() int { return p.groups.size*p.channels.size*p.channelBytes + cacheLine }
+// stagedBytes has room for a channel even if there is none, since a strip's pointer still walks along it.
+func (p *plan) stagedBytes() int {
+	return p.groups.size*max(p.channels.size, 1)*p.channelBytes + cacheLine
+}
 
 // moveTo makes t the current tile. Staging leaves the padding alone, so that lasts until the tile's shape changes.
 func (w *worker) moveTo(t tile) {
