@@ -22,7 +22,7 @@ const (
 )
 
 // usePanels holds the preference of each tier. It is a variable so that tests and benchmarks can take either way.
-var usePanels = [isa.Count]preference{isa.Generic: never, isa.NEON: never, isa.AVX512: never}
+var usePanels = [isa.Count]preference{isa.Generic: never, isa.NEON: never}
 
 // Costs are counted in the multiply-adds of single elements that AVX2 does in the same time.
 const (
@@ -30,8 +30,10 @@ const (
 	scatteringCost = 25 // of one that is moved alone
 	runCost        = 3  // for each total, of beginning a run of taps
 	planningCost   = 20000
-	stripOverhead  = 1.1 // what a strip's halo and unaligned loads add to its arithmetic
 )
+
+// stripOverheads are what a strip's halo and unaligned loads add to its arithmetic, on Zen 3 and on Emerald Rapids.
+var stripOverheads = [isa.Count]float64{isa.Generic: 1.1, isa.AVX2: 1.1, isa.AVX512: 1.05}
 
 // A panelPlan is one convolution, cut into tasks: each applies a panel of filters to a band of rows of some images.
 type panelPlan struct {
@@ -135,7 +137,7 @@ func (p *panelPlan) cost() float64 {
 func (p *panelPlan) costOfStrips() float64 {
 	outputs := float64(roundUp(p.Dst.Shape[0]*p.rows.outputs*p.columns.outputs, p.lanes))
 	staging := p.slowness() * float64(stagingCost*p.rows.phases*p.columns.phases*min(p.columns.stride, 2))
-	return outputs * float64(p.channels.total) * (stripOverhead*float64(p.filters.total*p.taps) + staging)
+	return outputs * float64(p.channels.total) * (stripOverheads[p.Tier]*float64(p.filters.total*p.taps) + staging)
 }
 
 // shrinkBands cuts them smaller, though each packs the weights anew, if threads then end sooner.
