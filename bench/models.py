@@ -85,7 +85,7 @@ def compare(name: str, servers: list[Server], folder: Path, options: argparse.Na
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("binary", help="from go test -c in examples/models")
+    parser.add_argument("binary", type=os.path.abspath, help="from go test -c in examples/models")
     parser.add_argument("--device", default="cpu", help="cpu (the default), or GPUs with commas: PyTorch then uses CUDA")
     parser.add_argument("--peers-on-cpu", action="store_true", help="keep PyTorch on the CPU, as for an OpenCL device that is one")
     parser.add_argument("--random", action="store_true", help="give every side the same random weights, and download nothing")
