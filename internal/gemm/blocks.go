@@ -28,7 +28,7 @@ const (
 
 // block chooses the sizes of passes, blocks and tasks.
 func (p *plan) block(w *Worker) {
-	p.copyA = !w.isNative(p.A)
+	p.copyA, p.room = !w.isNative(p.A), 0
 	p.pass = evenPart(p.K, maxTerms, depthUnit)
 	room, width := level2/2/w.size, w.kernels.Width // for a block of B
 	switch {
@@ -50,17 +50,31 @@ func (p *plan) block(w *Worker) {
 			room -= room / 4
 		}
 		p.cols = evenPart(p.N, min(room/p.pass, maxTaskCols), width)
-		depth := min(room/roundUp(p.cols, width), maxDepth)
-		if p.copyA {
-			depth = min(depth, room/groupRows)
-		}
-		p.depth = max(1, depth/p.pass) * p.pass
+		p.room = room
+		p.depth = p.deepest(w)
 	}
 	p.span = max(1, maxPasses*p.pass/p.depth) * p.depth
 	p.copyC = !w.isNative(p.C) || p.K > p.span
 	p.rows = evenPart(p.M, maxTaskRows, w.kernels.Rows)
 	if p.copyC && !p.reusesSums() { // the sums of a whole task are kept
 		p.rows = evenPart(p.M, maxTaskRows/4, w.kernels.Rows)
+	}
+}
+
+// deepest returns the most rows of a task's columns of B that fit the room, in whole passes.
+func (p *plan) deepest(w *Worker) int {
+	depth := min(p.room/roundUp(p.cols, w.kernels.Width), maxDepth)
+	if p.copyA {
+		depth = min(depth, p.room/groupRows)
+	}
+	return max(1, depth/p.pass) * p.pass
+}
+
+// deepen follows a narrowing of the tasks, so that C is fetched less often.
+// It leaves a pairwise sum alone, whose bits depend on the depth.
+func (p *plan) deepen(w *Worker) {
+	if p.room > 0 && p.K <= p.span {
+		p.depth = p.deepest(w)
 	}
 }
 

@@ -28,6 +28,7 @@ type plan struct {
 
 	pass  int // the terms that one call of a kernel sums
 	depth int // the rows in a block of B: a multiple of pass, or all
+	room  int // the elements that a block of B may have, or 0 if its depth is fixed
 	span  int // the terms that are summed before pairwise summation takes over: a multiple of depth
 
 	copyA, copyC bool // whether they go through scratch memory

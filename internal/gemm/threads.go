@@ -59,6 +59,7 @@ func MultiplyBatch(tier isa.Tier, p *Product, batch *loop.Nest) {
 	j.tier = tier
 	j.make(w, p, batch)
 	j.share(w, min(threads, int(work/minShare)+1))
+	j.deepen(w)
 	w.Release()
 	tasks := j.tasks()
 	parallel.For(tasks, tasks/(int(work/minShare)+1), j.body)
@@ -84,11 +85,12 @@ func (p *Product) duration(w *Worker, batch *loop.Nest) time.Duration {
 // since threads start late and run unevenly. Cutting the rows has B packed more often, and cutting the columns
 // has A read more often, which costs less.
 func (p *plan) share(w *Worker, threads int) {
-	const plenty, cheapRows, cheapCols = 6, 512, 256
+	const cheapRows, cheapCols = 512, 256
+	plenty := max(12, 2*threads) // with many threads, more tasks cost more in traffic than they gain in balance
 	height, width := w.kernels.Rows, w.kernels.Width
 	down, across := ceilDiv(p.M, p.rows), ceilDiv(p.N, p.cols)
 	strips, panels := ceilDiv(p.M, height), ceilDiv(p.N, width)
-	for tasks := p.tasks(); tasks < plenty*threads; tasks = p.tasks() {
+	for tasks := p.tasks(); tasks < plenty; tasks = p.tasks() {
 		cutsCols := across < panels && (down >= strips || p.cols*cheapRows >= p.rows*cheapCols)
 		cheap := p.rows >= 2*cheapRows
 		if cutsCols {
