@@ -48,7 +48,7 @@ func (p *plan) chooseTranspose(shortest int, inVectors bool) bool {
 	bytes := g.Len() * p.cell
 	p.method, p.fan = byStagedCells, axis{n: 1}
 	if inVectors {
-		p.method = byTranspose
+		p.method, p.cost = byTranspose, min(p.cost, 3*bytes) // narrow cells move many at a time
 	}
 	if densest.src < 0 {
 		g.Reverse(rows)
