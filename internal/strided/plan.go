@@ -119,7 +119,8 @@ func (p *plan) choose() {
 	}
 	cells := g.Len()
 	p.cost = max(bytes, cells*cellCost)
-	p.stores = max(p.stores, chooseStores(p.tier, bytes, p.sourceTraffic()))
+	read := p.sourceTraffic()
+	p.stores = max(p.stores, chooseStores(p.tier, bytes, read))
 
 	switch {
 	case last.src == 0 && last.dst == p.cell && isPowerOfTwo(p.cell) && p.cell <= move.Lane && last.n*p.cell >= move.Lane:
@@ -127,6 +128,7 @@ func (p *plan) choose() {
 		p.tileInOrder(g.Rank-2, p.cell)
 	case p.chooseTranspose(move.Lane/p.cell, true):
 	case p.chooseShuffle(cells):
+		p.cost = min(p.cost, bytes+read)
 	case p.chooseTranspose(move.MinTranspose(p.cell), true):
 	case p.chooseTranspose(tileUnit, false):
 	default:
