@@ -65,6 +65,25 @@ func (f *Func) MulAdd(a, b, c Vec) Vec { return f.mulAdd(a, b, c, false) }
 // NegMulAdd returns c - a*b, rounded once.
 func (f *Func) NegMulAdd(a, b, c Vec) Vec { return f.mulAdd(a, b, c, true) }
 
+// AddOuter adds column(i) * row(j) to each variable sums[i][j]. It asks for each operand at its first use,
+// and orders its loops so that the fewer stay in registers.
+func (f *Func) AddOuter(sums [][]Vec, column, row func(int) Vec) {
+	down, across := make([]*Vec, len(sums)), make([]*Vec, len(sums[0]))
+	for at := range len(down) * len(across) {
+		i, j := at/len(across), at%len(across)
+		if len(down) < len(across) {
+			i, j = at%len(down), at/len(down)
+		}
+		if across[j] == nil {
+			across[j] = new(row(j))
+		}
+		if down[i] == nil {
+			down[i] = new(column(i))
+		}
+		f.Set(sums[i][j], f.MulAdd(*down[i], *across[j], sums[i][j]))
+	}
+}
+
 // Max returns the larger of a and b, or NaN if either is. Of two zeros it returns either.
 func (f *Func) Max(a, b Vec) Vec { return f.keepNaN(a, f.AtLeast(b, a)) }
 

@@ -126,22 +126,10 @@ func (d descent) loop(steps int, before func(k int)) {
 
 func (d descent) isPacked() bool { return d.bStep == d.packedStep() }
 
-// step loads each operand at its first use, and orders its loops so that the fewer stay in registers.
 func (d descent) step(k int) {
-	elements, row := make([]*vec.Vec, len(d.sums)), make([]*vec.Vec, len(d.sums[0]))
-	for at := range len(elements) * len(row) {
-		i, j := at/len(row), at%len(row)
-		if len(elements) < len(row) {
-			i, j = at%len(elements), at/len(elements)
-		}
-		if row[j] == nil {
-			row[j] = new(d.loadB(k, j))
-		}
-		if elements[i] == nil {
-			elements[i] = new(d.Broadcast(d.lane, d.a.at(i, k*d.lane.Size())))
-		}
-		d.Set(d.sums[i][j], d.MulAdd(*elements[i], *row[j], d.sums[i][j]))
-	}
+	d.AddOuter(d.sums,
+		func(i int) vec.Vec { return d.Broadcast(d.lane, d.a.at(i, k*d.lane.Size())) },
+		func(j int) vec.Vec { return d.loadB(k, j) })
 	d.endStep()
 }
 

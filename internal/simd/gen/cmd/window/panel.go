@@ -119,31 +119,13 @@ func (d panelDescent) loop(steps int, before func()) {
 	d.Chunks(d.left, steps*size, func() {
 		before()
 		for k := range steps {
-			d.step(d.totals,
+			d.AddOuter(d.totals,
 				func(i int) vec.Vec { return d.Broadcast(d.lane, d.corners[i].At(k*size).Plus(d.at)) },
 				func(j int) vec.Vec { return d.load(d.weights.At(k*row + j*d.Bytes())) })
 		}
 		d.Advance(vec.Imm(steps*size), d.at)
 		d.Advance(vec.Imm(steps*row), d.weights)
 	})
-}
-
-// step loads each operand at its first use, and orders its loops so that the fewer stay in registers.
-func (e *panelEmitter) step(totals [][]vec.Vec, pixel, weight func(i int) vec.Vec) {
-	pixels, weights := make([]*vec.Vec, len(totals)), make([]*vec.Vec, panelVectors)
-	for at := range len(pixels) * len(weights) {
-		i, j := at/len(weights), at%len(weights)
-		if len(pixels) < len(weights) {
-			i, j = at%len(pixels), at/len(pixels)
-		}
-		if weights[j] == nil {
-			weights[j] = new(weight(j))
-		}
-		if pixels[i] == nil {
-			pixels[i] = new(pixel(i))
-		}
-		e.Set(totals[i][j], e.MulAdd(*pixels[i], *weights[j], totals[i][j]))
-	}
 }
 
 func (e *panelEmitter) finish(totals [][]vec.Vec) {
