@@ -2,7 +2,7 @@ MODULES := . examples/plugin examples/models internal/simd/gen bench/gopeers
 PYTHON := $(shell git ls-files '*.py')
 
 # Packages with assembly, and those that run it.
-NEON_PACKAGES = $(shell go list ./internal/... | grep -E '/internal/(simd|strided|broadcast|reduce|gemm|conv|attention|kernels/cpu)(/|$$)')
+NEON_PACKAGES = $(shell go list ./internal/... | grep -E '/internal/(simd|cpu|kernels/cpu)(/|$$)')
 
 .PHONY: test test-modules test-race test-neon test-old-cpus test-oclgrind test-cuda-sanitizer test-purego test-install cross api api-baseline lint generate generate-go bench bench-programs bench-pack compare publish
 
@@ -18,7 +18,7 @@ test-modules:
 # The race detector makes sync.Pool drop things, so a test that counts allocations cannot hold under it.
 test-race: export GORACE = atexit_sleep_ms=0
 test-race:
-	go test -race -short ./device ./dispatch ./tensor ./tensor/safetensors ./internal/parallel
+	go test -race -short ./device ./dispatch ./tensor ./tensor/safetensors ./internal/core/parallel
 	go test -race -short ./ops ./profile -skip 'SharedCases|NothingIsLeftOn|/opencl'
 
 # It needs qemu-user and, for the packages that load drivers, libc6-arm64-cross.
@@ -32,14 +32,14 @@ test-neon:
 # An instruction that the CPU lacks ends the test. Sandy Bridge has AVX but no FMA, and Nehalem has neither.
 test-old-cpus:
 	for cpu in SandyBridge,-x2apic,-tsc-deadline Nehalem; do \
-		go test -exec "qemu-x86_64 -cpu $$cpu" ./internal/conformance -run Kernels/cpu -cases 2 -dtypes float32,float16,float64,uint8,complex64 || exit; \
+		go test -exec "qemu-x86_64 -cpu $$cpu" ./internal/testkit/conformance -run Kernels/cpu -cases 2 -dtypes float32,float16,float64,uint8,complex64 || exit; \
 	done
 
 test-oclgrind:
 	.ci/oclgrind $(CONFORMANCE_FLAGS)
 
 test-purego:
-	go test -tags purego -short ./ops ./internal/conformance -skip 'Soak|/(reference|opencl|cuda)|SharedCases/.*/(reference|fake|bare|opencl|cuda)'
+	go test -tags purego -short ./ops ./internal/testkit/conformance -skip 'Soak|/(reference|opencl|cuda)|SharedCases/.*/(reference|fake|bare|opencl|cuda)'
 
 test-install:
 	.ci/install
@@ -78,7 +78,7 @@ generate: generate-go
 
 generate-go:
 	cd internal/simd/gen && go generate ./...
-	go generate ./internal/optable
+	go generate ./internal/kernels/gen
 
 BENCH ?= Workloads|Overhead|Service
 bench:
@@ -91,7 +91,7 @@ PACK := $(CURDIR)/build/bench
 bench-programs: export CGO_ENABLED = 0
 bench-programs:
 	go test -c -ldflags=-s -o $(PACK)/bench.test ./bench
-	go test -c -ldflags=-s -o $(PACK)/platform.test ./internal/platformtest
+	go test -c -ldflags=-s -o $(PACK)/platform.test ./internal/testkit/platformtest
 	go build -ldflags=-s -o $(PACK)/ ./bench/startup
 	cd bench/gopeers && go build -ldflags=-s -o $(PACK)/ ./smallcalls && $(PEER_GO) build -ldflags=-s -o $(PACK)/ .
 	cp bench/*.py $(PACK)

@@ -7,9 +7,9 @@ import (
 	"github.com/tenon/tenon/bench/internal/workload"
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/isa"
-	"github.com/tenon/tenon/internal/parallel"
-	"github.com/tenon/tenon/internal/simd/product"
+	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/core/parallel"
+	"github.com/tenon/tenon/internal/simd/gemm"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -43,10 +43,10 @@ func (j *job) plainCopy() (limit, error) {
 // cpuPeak multiplies and adds in registers on every thread.
 func cpuPeak(dt tensor.DType) limit {
 	const steps, turns = 1 << 14, 8
-	kernels, count := product.For(isa.Best(), dt), turns*parallel.Threads()
+	kernels, count := gemm.For(isa.Best(), dt), turns*parallel.Threads()
 	return limit{func() error {
 		parallel.For(count, 1, func(lo, hi int) {
-			tile := product.Tile{Depth: steps}
+			tile := gemm.Tile{Depth: steps}
 			for range hi - lo {
 				kernels.Spin(&tile)
 			}

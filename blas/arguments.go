@@ -6,8 +6,8 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 
-	"github.com/tenon/tenon/internal/gemm"
-	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/cpu/gemm"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -4,9 +4,9 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/gemm"
-	"github.com/tenon/tenon/internal/simd/move"
-	"github.com/tenon/tenon/internal/simd/product"
+	"github.com/tenon/tenon/internal/cpu/gemm"
+	simdgemm "github.com/tenon/tenon/internal/simd/gemm"
+	"github.com/tenon/tenon/internal/simd/movement"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -16,7 +16,7 @@ const (
 	// blockWidth is the bytes in a row of a scratch block: whole panels on every tier.
 	blockWidth = 768
 	// blockPitch is an odd number of cache lines, which spreads the rows over the cache's sets.
-	blockPitch = blockWidth + move.Line
+	blockPitch = blockWidth + movement.Line
 )
 
 // halve returns the size of the first part of a matrix that is larger than a block.
@@ -24,7 +24,7 @@ func halve(order int) int { return (order/blockOrder + 1) / 2 * blockOrder }
 
 // A scratch is one thread's memory for a block.
 type scratch struct {
-	tile  product.Tile                   // here, since a kernel's argument escapes
+	tile  simdgemm.Tile                  // here, since a kernel's argument escapes
 	block *[blockOrder * blockPitch]byte // large enough that the allocator aligns it to a page
 }
 

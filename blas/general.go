@@ -3,7 +3,7 @@ package blas
 import (
 	"gonum.org/v1/gonum/blas"
 
-	"github.com/tenon/tenon/internal/gemm"
+	"github.com/tenon/tenon/internal/cpu/gemm"
 )
 
 // multiply is Gemm. Like the other routines, it reports whether it took the call.

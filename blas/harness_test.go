@@ -9,8 +9,8 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/gonum"
 
-	"github.com/tenon/tenon/internal/guard"
-	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/testkit/guard"
 )
 
 type library interface {

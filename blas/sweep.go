@@ -4,8 +4,8 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/gemm"
-	"github.com/tenon/tenon/internal/simd/product"
+	"github.com/tenon/tenon/internal/cpu/gemm"
+	simdgemm "github.com/tenon/tenon/internal/simd/gemm"
 )
 
 // applyColumns applies a block to copies of B's columns, whose rows the kernels can read in whole vectors.
@@ -18,8 +18,8 @@ func (t *triangle[T]) applyColumns(alpha float64, lo, hi int) {
 		a, b = a.From(last, last), b.From(last, 0)
 		a.Row, a.Col, b.Row = -a.Row, -a.Col, -b.Row
 	}
-	s := sweep[T]{kernels: product.For(tier, dt), tile: &memory.tile, a: a.Data, b: b.Data, order: t.order, unit: t.unit}
-	*s.tile = product.Tile{
+	s := sweep[T]{kernels: simdgemm.For(tier, dt), tile: &memory.tile, a: a.Data, b: b.Data, order: t.order, unit: t.unit}
+	*s.tile = simdgemm.Tile{
 		ARow: a.Row * size, AStep: a.Col * size, BStep: b.Row * size, BNext: s.kernels.Width * size, CRow: b.Row * size, AddendRow: b.Row * size,
 	}
 	for j := lo; j < hi; j += s.tile.Cols {
@@ -45,8 +45,8 @@ func (t *triangle[T]) applyColumns(alpha float64, lo, hi int) {
 // A sweep applies a small lower triangle A to a scratch block B, in place. It takes the kernels' own number of rows
 // at a time, and single rows only along the diagonal.
 type sweep[T float] struct {
-	kernels *product.Kernels
-	tile    *product.Tile // holds the strides and B's columns
+	kernels *simdgemm.Kernels
+	tile    *simdgemm.Tile // holds the strides and B's columns
 	a, b    unsafe.Pointer
 	order   int
 	unit    bool
@@ -55,7 +55,7 @@ type sweep[T float] struct {
 // combine sets some rows of B from i on to beta times themselves, plus alpha times the terms for the rows from lo to hi.
 func (s *sweep[T]) combine(i, rows, lo, hi int, alpha, beta float64) {
 	t := s.tile
-	t.Rows, t.Depth, t.Alpha, t.Beta = rows, hi-lo, product.ScalarOf(alpha), product.ScalarOf(beta)
+	t.Rows, t.Depth, t.Alpha, t.Beta = rows, hi-lo, simdgemm.ScalarOf(alpha), simdgemm.ScalarOf(beta)
 	t.A, t.B, t.C = unsafe.Add(s.a, i*t.ARow+lo*t.AStep), unsafe.Add(s.b, lo*t.BStep), unsafe.Add(s.b, i*t.BStep)
 	t.Addend = t.C
 	s.kernels.Strip(t)

@@ -3,7 +3,7 @@ package blas
 import (
 	"gonum.org/v1/gonum/blas"
 
-	"github.com/tenon/tenon/internal/gemm"
+	"github.com/tenon/tenon/internal/cpu/gemm"
 )
 
 // addGram is Syrk.

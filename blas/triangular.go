@@ -5,8 +5,8 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 
-	"github.com/tenon/tenon/internal/gemm"
-	"github.com/tenon/tenon/internal/parallel"
+	"github.com/tenon/tenon/internal/core/parallel"
+	"github.com/tenon/tenon/internal/cpu/gemm"
 )
 
 // An action is what a triangular matrix does to another.

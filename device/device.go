@@ -14,8 +14,8 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/machine"
 )
 
 var (

@@ -1,6 +1,6 @@
 package device
 
-import "github.com/tenon/tenon/internal/machine"
+import "github.com/tenon/tenon/internal/core/machine"
 
 // Stats are a device's accounts. Sizes are in bytes, as the pool rounds them (up, by less than a quarter).
 // On the host they leave out memory that came from the user, and buffers of 768 KiB or less; while a limit is set, only those of 128 KiB or less.

@@ -2,7 +2,7 @@ package device
 
 import (
 	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/core/machine"
 )
 
 // Register adds a platform, whose devices are then name:0, name:1 and so on. Every op runs on them at once,

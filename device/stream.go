@@ -3,8 +3,8 @@ package device
 import (
 	"time"
 
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/machine"
 )
 
 var (

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/device"
-	"github.com/tenon/tenon/internal/check"
-	"github.com/tenon/tenon/internal/fake"
+	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/fake"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -1,7 +1,7 @@
 package dispatch
 
 import (
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/view"
 )
 
 // The direct path is for the usual call on the host: every operand is there, not empty, and at rest, and nothing

@@ -16,7 +16,7 @@
 // With TENON_VERBOSE=1 in the environment, every call is logged through log/slog.
 package dispatch
 
-import "github.com/tenon/tenon/internal/errs"
+import "github.com/tenon/tenon/internal/core/errs"
 
 var (
 	// ErrNoKernel means that a call is valid but nothing implements it.

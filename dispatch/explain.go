@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/device"
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/machine"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/machine"
+	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/tensor"
 )
 

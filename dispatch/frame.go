@@ -5,11 +5,11 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/hostmem"
-	"github.com/tenon/tenon/internal/machine"
-	"github.com/tenon/tenon/internal/timeline"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/hostmem"
+	"github.com/tenon/tenon/internal/core/machine"
+	"github.com/tenon/tenon/internal/core/timeline"
+	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/tensor"
 )
 

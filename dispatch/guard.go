@@ -3,7 +3,7 @@ package dispatch
 import (
 	"errors"
 
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/view"
 )
 
 // guardOnHost runs the op's guard, and has its input fetched first if need be.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/core/errs"
 )
 
 // Launch queues a function of a program of one's own, in PTX or OpenCL C, on the kernel's stream.

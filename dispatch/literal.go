@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/tensor"
 )
 

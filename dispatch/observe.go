@@ -3,8 +3,8 @@ package dispatch
 import (
 	"sync/atomic"
 
-	"github.com/tenon/tenon/internal/timeline"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/timeline"
+	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/core/errs"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -6,7 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/device"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/tensor"
 )
 

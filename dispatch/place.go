@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/machine"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/machine"
+	"github.com/tenon/tenon/internal/core/view"
 )
 
 // A copyReason is why the dispatcher copies an argument.

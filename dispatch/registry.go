@@ -8,7 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tenon/tenon/internal/machine"
+	"github.com/tenon/tenon/internal/core/machine"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -3,7 +3,7 @@ package dispatch
 import (
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/tensor"
 )
 

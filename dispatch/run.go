@@ -3,10 +3,10 @@ package dispatch
 import (
 	"fmt"
 
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/isa"
-	"github.com/tenon/tenon/internal/machine"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/core/machine"
+	"github.com/tenon/tenon/internal/core/view"
 )
 
 // run takes a call through its five steps. If it succeeds, the caller owns c.results.

@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/device"
-	"github.com/tenon/tenon/internal/machine"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/machine"
+	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -5,7 +5,7 @@ package ops_test
 import (
 	"testing"
 
-	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )

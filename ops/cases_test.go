@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon/tenon/internal/cases"
-	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/internal/testkit/cases"
+	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -4,7 +4,7 @@ import (
 	"io"
 	"testing"
 
-	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/profile"
 )

@@ -21,8 +21,8 @@ import (
 	"io"
 	"sync"
 
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/timeline"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/timeline"
 )
 
 // A Profiler records the work of every goroutine and device, from [Start] until Stop. Several may run at once.

@@ -8,7 +8,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/core/errs"
 )
 
 // traceEvent is what a summary needs of the events that timeline.Trace writes.

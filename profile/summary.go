@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenon/tenon/internal/timeline"
+	"github.com/tenon/tenon/internal/core/timeline"
 )
 
 // A Kind is a kind of work.

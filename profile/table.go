@@ -6,7 +6,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/tenon/tenon/internal/units"
+	"github.com/tenon/tenon/internal/core/numeric"
 )
 
 // String lays s out as a table, with totals for kernels, fallbacks, transfers and layout copies below it.
@@ -36,8 +36,8 @@ func (s *Summary) String() string {
 	for _, row := range s.Rows {
 		mean := row.Time / time.Duration(max(row.Calls-row.Untimed, 1))
 		share := fmt.Sprintf("%.1f%%", 100*float64(row.Time)/float64(max(all.Time, 1)))
-		fmt.Fprintf(table, format, row.Op, row.work(), row.Device, row.Calls, units.Time(row.Time), share,
-			units.Time(mean), units.Time(row.Min), units.Time(row.Max), units.Time(row.HostTime))
+		fmt.Fprintf(table, format, row.Op, row.work(), row.Device, row.Calls, numeric.FormatDuration(row.Time), share,
+			numeric.FormatDuration(mean), numeric.FormatDuration(row.Min), numeric.FormatDuration(row.Max), numeric.FormatDuration(row.HostTime))
 	}
 	_ = table.Flush() // a Builder cannot fail
 	fmt.Fprintf(&text, "kernels: %s; fallbacks: %s; transfers: %s; layout copies: %s\n",
@@ -59,7 +59,7 @@ func (r *Row) work() string {
 	case Fallback:
 		return "fallback to " + r.Kernel
 	}
-	return fmt.Sprintf("%s, %s", r.Kind, units.Bytes(r.Bytes))
+	return fmt.Sprintf("%s, %s", r.Kind, numeric.FormatBytes(r.Bytes))
 }
 
 func (r *Row) total() string {
@@ -67,7 +67,7 @@ func (r *Row) total() string {
 	case r.Calls == 0:
 		return "none"
 	case r.Bytes == 0:
-		return fmt.Sprintf("%d in %s", r.Calls, units.Time(r.Time))
+		return fmt.Sprintf("%d in %s", r.Calls, numeric.FormatDuration(r.Time))
 	}
-	return fmt.Sprintf("%d in %s (%s)", r.Calls, units.Time(r.Time), units.Bytes(r.Bytes))
+	return fmt.Sprintf("%d in %s (%s)", r.Calls, numeric.FormatDuration(r.Time), numeric.FormatBytes(r.Bytes))
 }

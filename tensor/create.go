@@ -5,9 +5,9 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/device"
-	"github.com/tenon/tenon/internal/machine"
-	"github.com/tenon/tenon/internal/scalar"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/machine"
+	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/core/view"
 )
 
 // describe returns a dense view with no storage.
@@ -90,21 +90,21 @@ func ScalarOf(dt DType, v float64) *Tensor {
 	case Bool:
 		return Scalar(v != 0)
 	case I8:
-		return Scalar(scalar.Saturate[int8](v))
+		return Scalar(numeric.Saturate[int8](v))
 	case I16:
-		return Scalar(scalar.Saturate[int16](v))
+		return Scalar(numeric.Saturate[int16](v))
 	case I32:
-		return Scalar(scalar.Saturate[int32](v))
+		return Scalar(numeric.Saturate[int32](v))
 	case I64:
-		return Scalar(scalar.Saturate[int64](v))
+		return Scalar(numeric.Saturate[int64](v))
 	case U8:
-		return Scalar(scalar.Saturate[uint8](v))
+		return Scalar(numeric.Saturate[uint8](v))
 	case U16:
-		return Scalar(scalar.Saturate[uint16](v))
+		return Scalar(numeric.Saturate[uint16](v))
 	case U32:
-		return Scalar(scalar.Saturate[uint32](v))
+		return Scalar(numeric.Saturate[uint32](v))
 	case U64:
-		return Scalar(scalar.Saturate[uint64](v))
+		return Scalar(numeric.Saturate[uint64](v))
 	case F16:
 		return Scalar(NewFloat16(v))
 	case BF16:

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/half"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/numeric"
 )
 
 // A DType is the type of a tensor's elements. The zero DType is not valid.
@@ -125,19 +125,19 @@ func (s TypeSet) String() string {
 type Float16 uint16
 
 // NewFloat16 rounds v to the nearest Float16, ties to even.
-func NewFloat16(v float64) Float16 { return Float16(half.F16From64(v)) }
+func NewFloat16(v float64) Float16 { return Float16(numeric.F16From64(v)) }
 
 // Float32 returns h's value, exactly.
-func (h Float16) Float32() float32 { return half.F16To32(uint16(h)) }
+func (h Float16) Float32() float32 { return numeric.F16To32(uint16(h)) }
 
 // BFloat16 holds the upper 16 bits of a float32.
 type BFloat16 uint16
 
 // NewBFloat16 rounds v to the nearest BFloat16, ties to even.
-func NewBFloat16(v float64) BFloat16 { return BFloat16(half.BF16From64(v)) }
+func NewBFloat16(v float64) BFloat16 { return BFloat16(numeric.BF16From64(v)) }
 
 // Float32 returns h's value, exactly.
-func (h BFloat16) Float32() float32 { return half.BF16To32(uint16(h)) }
+func (h BFloat16) Float32() float32 { return numeric.BF16To32(uint16(h)) }
 
 // Element is the Go type of any dtype.
 type Element interface {

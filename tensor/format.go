@@ -5,9 +5,9 @@ import (
 	"io"
 	"strings"
 
-	"github.com/tenon/tenon/internal/hostmem"
-	"github.com/tenon/tenon/internal/machine"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/hostmem"
+	"github.com/tenon/tenon/internal/core/machine"
+	"github.com/tenon/tenon/internal/core/view"
 )
 
 // NumPy's defaults.

@@ -3,9 +3,9 @@ package tensor
 import (
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/hostmem"
-	"github.com/tenon/tenon/internal/machine"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/hostmem"
+	"github.com/tenon/tenon/internal/core/machine"
+	"github.com/tenon/tenon/internal/core/view"
 )
 
 // Values returns a row-major copy of t's elements, from any device or view. It waits for the work that writes them.

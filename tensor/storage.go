@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/device"
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/machine"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/machine"
+	"github.com/tenon/tenon/internal/core/view"
 )
 
 // FromBuffer returns a dense tensor over the start of b, with no copy.

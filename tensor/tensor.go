@@ -21,9 +21,9 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/device"
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/machine"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/machine"
+	"github.com/tenon/tenon/internal/core/view"
 )
 
 // MaxRank is the most axes that a tensor can have: 8.

@@ -7,8 +7,8 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/device"
-	"github.com/tenon/tenon/internal/check"
-	"github.com/tenon/tenon/internal/fake"
+	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/fake"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -3,8 +3,8 @@ package tensor
 import (
 	"slices"
 
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/view"
 )
 
 // derive returns a view of t, as change leaves a copy of t's own.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tenon/tenon/internal/check"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/view"
+	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/tensor"
 )
 

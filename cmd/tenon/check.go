@@ -10,7 +10,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/cublaslt"
+	"github.com/tenon/tenon/internal/platform/cublaslt"
 	"github.com/tenon/tenon/ops/opstest"
 	"github.com/tenon/tenon/tensor"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/internal/testkit/cases"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )

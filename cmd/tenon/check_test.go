@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/check"
-	"github.com/tenon/tenon/internal/fake"
+	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/fake"
 	"github.com/tenon/tenon/ops/opdef"
 )
 

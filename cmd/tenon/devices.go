@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/device"
-	"github.com/tenon/tenon/internal/isa"
-	"github.com/tenon/tenon/internal/units"
+	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/core/numeric"
 )
 
 var devicesCommand = &command{
@@ -77,10 +77,10 @@ func (d *deviceResult) rows(best bool) [][]string {
 	}
 	sizes := []string{d.Kind, count(d.ComputeUnits, "compute unit")}
 	if d.Memory > 0 {
-		sizes = append(sizes, units.Bytes(d.Memory))
+		sizes = append(sizes, numeric.FormatBytes(d.Memory))
 	}
 	if d.MaxGroupSize > 0 {
-		sizes = append(sizes, fmt.Sprintf("groups of up to %d with %s shared", d.MaxGroupSize, units.Bytes(int64(d.SharedMemory))))
+		sizes = append(sizes, fmt.Sprintf("groups of up to %d with %s shared", d.MaxGroupSize, numeric.FormatBytes(int64(d.SharedMemory))))
 	}
 	rows := [][]string{{d.Name, title}, {"", strings.Join(sizes, ", ")}}
 	for _, line := range [][2]string{{"driver", d.Driver}, {"features", strings.Join(d.Features, " ")}, {"does not open", d.Error}} {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenon/tenon/internal/tensorfile"
+	"github.com/tenon/tenon/internal/file/tensorfile"
 	"github.com/tenon/tenon/tensor"
 	"github.com/tenon/tenon/tensor/npy"
 	"github.com/tenon/tenon/tensor/safetensors"

@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tenon/tenon/internal/tensorfile"
-	"github.com/tenon/tenon/internal/units"
+	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/file/tensorfile"
 )
 
 var inspectCommand = &command{
@@ -80,7 +80,7 @@ func (r *fileResult) print(out *output) {
 	var rows [][]string
 	var total int64
 	for _, e := range r.Tensors {
-		row := []string{"", printable(e.Name), printable(e.DType), fmt.Sprint(e.Shape), units.Bytes(e.Bytes), e.Note}
+		row := []string{"", printable(e.Name), printable(e.DType), fmt.Sprint(e.Shape), numeric.FormatBytes(e.Bytes), e.Note}
 		if e.DType == "" {
 			row[2], row[3] = "?", "?"
 		}
@@ -89,7 +89,7 @@ func (r *fileResult) print(out *output) {
 		}
 		rows, total = append(rows, row), total+e.Bytes
 	}
-	out.printf("%s: %s, %s, %s\n", r.Path, r.Format, count(len(r.Tensors), "tensor"), units.Bytes(total))
+	out.printf("%s: %s, %s, %s\n", r.Path, r.Format, count(len(r.Tensors), "tensor"), numeric.FormatBytes(total))
 	out.table(rows)
 	for _, key := range slices.Sorted(maps.Keys(r.Metadata)) {
 		out.printf("  metadata %s: %s\n", printable(key), printable(r.Metadata[key]))

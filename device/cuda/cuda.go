@@ -11,8 +11,8 @@ package cuda
 import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/cudadriver"
-	"github.com/tenon/tenon/internal/interop"
+	cudadriver "github.com/tenon/tenon/internal/platform/cuda"
+	"github.com/tenon/tenon/internal/platform/interop"
 )
 
 const platform interop.Platform[*cudadriver.Device] = "cuda"

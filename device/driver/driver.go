@@ -12,7 +12,7 @@ package driver
 import (
 	"time"
 
-	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/core/errs"
 )
 
 // ErrOutOfMemory is what the error of [Device.Alloc] must match when the device is full.

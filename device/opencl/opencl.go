@@ -12,8 +12,8 @@ package opencl
 import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/cldriver"
-	"github.com/tenon/tenon/internal/interop"
+	"github.com/tenon/tenon/internal/platform/interop"
+	cldriver "github.com/tenon/tenon/internal/platform/opencl"
 )
 
 const platform interop.Platform[*cldriver.Device] = "opencl"

@@ -3,7 +3,7 @@ package opencl_test
 import (
 	"testing"
 
-	"github.com/tenon/tenon/internal/gpu/gputest"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 )
 
 // go test runs only examples whose output is fixed, and these need a device. They exit on any error.

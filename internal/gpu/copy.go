@@ -1,6 +1,9 @@
 package gpu
 
-import "github.com/tenon/tenon/device/driver"
+import (
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
+)
 
 // smallCopy is the number of elements under which a launch costs more than any kernel's work.
 const smallCopy = 4096
@@ -74,7 +77,7 @@ func (m *move) origins() origins {
 func (m *move) densestSourceAxis() int {
 	strides, densest := &m.Strides[srcOperand], m.Rank-1
 	for axis, stride := range strides[:m.Rank] {
-		if stride != 0 && abs(stride) < abs(strides[densest]) {
+		if stride != 0 && numeric.Abs(stride) < numeric.Abs(strides[densest]) {
 			densest = axis
 		}
 	}
@@ -92,7 +95,7 @@ type elementsParams struct {
 func (p *elementsParams) describeTiny(width int, shape []int, dst, src *driver.Region) bool {
 	count, widest := 1, 0
 	for axis, dim := range shape {
-		count, widest = count*dim, widest|abs(dst.Strides[axis])|abs(src.Strides[axis])
+		count, widest = count*dim, widest|numeric.Abs(dst.Strides[axis])|numeric.Abs(src.Strides[axis])
 	}
 	if count > tinyCopy || widest >= IndexLimit()/(tinyCopy*VectorBytes) {
 		return false

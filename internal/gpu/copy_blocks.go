@@ -1,6 +1,9 @@
 package gpu
 
-import "github.com/tenon/tenon/internal/loop"
+import (
+	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/core/numeric"
+)
 
 // These are in bytes.
 const (
@@ -17,11 +20,11 @@ func (m *move) blockedAxes() (near, far int, ok bool) {
 	for far > 0 && m.Shape[far]*dst[far] < shortStep {
 		far--
 	}
-	if m.Rank == loop.MaxRank || dst[far] >= shortStep || abs(src[far]) < shortStep {
+	if m.Rank == loop.MaxRank || dst[far] >= shortStep || numeric.Abs(src[far]) < shortStep {
 		return 0, 0, false
 	}
 	for near = far - 1; near >= 0; near-- {
-		if src[near] != 0 && abs(src[near]) < shortStep {
+		if src[near] != 0 && numeric.Abs(src[near]) < shortStep {
 			// If little is written between its steps, the source is still cached at the next.
 			return near, far, dst[near] > blockBytes
 		}
@@ -31,7 +34,7 @@ func (m *move) blockedAxes() (near, far int, ok bool) {
 
 // copyBlocks cuts far into blocks, and walks near just outside a block. What is left over takes a second launch.
 func (q *Queue) copyBlocks(m *move, near, far int) error {
-	length := min(m.Shape[far], CeilDiv(blockBytes, m.Strides[dstOperand][far]))
+	length := min(m.Shape[far], numeric.CeilDiv(blockBytes, m.Strides[dstOperand][far]))
 	blocks := m.Shape[far] / length
 	if rest := *m; m.Shape[far]%length != 0 {
 		rest.Shape[far] %= length

@@ -1,5 +1,7 @@
 package gpu
 
+import "github.com/tenon/tenon/internal/core/numeric"
+
 // shortestSheet is in elements. A pack that crosses from one sheet to the next is slow.
 const shortestSheet = 256
 
@@ -63,5 +65,5 @@ func (q *Queue) copyPacked(m *move) error {
 	}
 	p.sheets.Set(m.Shape[:outer])
 	p.strides.Set(m.Strides[srcOperand][:outer])
-	return launchMover(q, copyPacked.of(m.width), CeilDiv(lead+m.Len(), packBytes(m.width)/m.width), &p, m.memory[:]...)
+	return launchMover(q, copyPacked.of(m.width), numeric.CeilDiv(lead+m.Len(), packBytes(m.width)/m.width), &p, m.memory[:]...)
 }

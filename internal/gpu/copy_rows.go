@@ -1,6 +1,10 @@
 package gpu
 
-import "strconv"
+import (
+	"strconv"
+
+	"github.com/tenon/tenon/internal/core/numeric"
+)
 
 // Rows are measured in bytes.
 const (
@@ -67,7 +71,7 @@ type rows struct {
 // cover lays slots over the destination's rows.
 func (r *rows) cover(m *move) {
 	lead := VectorBytes - m.rowAlignment(dstOperand, m.Rank-1)
-	slots := CeilDiv(lead+m.rowBytes(), VectorBytes)
+	slots := numeric.CeilDiv(lead+m.rowBytes(), VectorBytes)
 	r.count = uint32(m.Len() / m.Shape[m.Rank-1] * slots)
 	r.bytes, r.slots, r.fan = int32(m.rowBytes()), NewDivisor(slots), NewDivisor(1)
 	if axis := m.densestSourceAxis(); axis != m.Rank-1 {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/gpu/gputest"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 )
 
 // A copyCase makes a source and a destination of one shape, with sizes that vary with r.

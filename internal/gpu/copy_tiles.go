@@ -3,6 +3,8 @@ package gpu
 import (
 	"math/bits"
 	"strconv"
+
+	"github.com/tenon/tenon/internal/core/numeric"
 )
 
 const (
@@ -37,7 +39,7 @@ func (m *move) transposedAxis() (int, bool) {
 	if axis == m.Rank-2 && m.rowBytes()%sector != 0 && m.Shape[m.Rank-1] <= raggedColumn && m.packs() {
 		return 0, false
 	}
-	return axis, axis != m.Rank-1 && abs(m.Strides[srcOperand][axis]) < sector &&
+	return axis, axis != m.Rank-1 && numeric.Abs(m.Strides[srcOperand][axis]) < sector &&
 		m.rowBytes() >= shortestColumn && m.rowBytes()*m.Shape[axis] >= smallestMatrix
 }
 
@@ -98,7 +100,7 @@ type tiling struct {
 }
 
 func (t tiling) count(rowShift int) (across, down int) {
-	return CeilDiv(t.columns, t.lanes<<rowShift), CeilDiv(t.rows+max(t.overlap-1, 0), tileVectors>>rowShift-t.overlap)
+	return numeric.CeilDiv(t.columns, t.lanes<<rowShift), numeric.CeilDiv(t.rows+max(t.overlap-1, 0), tileVectors>>rowShift-t.overlap)
 }
 
 // bestRowShift returns usual, unless the matrix is so thin that another shape needs clearly fewer tiles.

@@ -2,7 +2,7 @@ package gpu
 
 import (
 	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/loop"
+	"github.com/tenon/tenon/internal/core/loop"
 )
 
 var findWindow = Declare(Module{

@@ -22,7 +22,7 @@
 //
 //	f, err := q.Function(scale)
 //	…
-//	err = gpu.Launch(q, f, gpu.CeilDiv(n, f.GroupSize), &params, out, in)
+//	err = gpu.Launch(q, f, numeric.CeilDiv(n, f.GroupSize), &params, out, in)
 //
 // Kernels index in 32 bits from a 64-bit offset; [Split] cuts a larger walk into pieces that fit.
 //

@@ -5,9 +5,9 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/gpu/gputest"
-	"github.com/tenon/tenon/internal/half"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 )
 
 type probeParams struct {
@@ -24,7 +24,7 @@ func probe[Out, In any](t *testing.T, d *gputest.Device, k *gpu.Kernel, p probeP
 	}
 	p.count = uint32(len(in))
 	out := gputest.Upload(t, d, make([]Out, len(in)))
-	if err := gpu.Launch(d.Queue, f, gpu.CeilDiv(len(in), f.GroupSize), &p, out, gputest.Upload(t, d, in)); err != nil {
+	if err := gpu.Launch(d.Queue, f, numeric.CeilDiv(len(in), f.GroupSize), &p, out, gputest.Upload(t, d, in)); err != nil {
 		t.Fatal(err)
 	}
 	return gputest.Download[Out](t, d, out, len(in))
@@ -64,19 +64,19 @@ func TestHalfConversions(t *testing.T) {
 	var floats []float32 // with ties of both formats, and their neighbours
 	for h := uint32(0); h < 1<<16; h += 1 + h%2*30 {
 		patterns = append(patterns, h)
-		for _, tie := range []uint32{h<<16 | 0x8000, math.Float32bits(half.F16To32(uint16(h))) | 0x1000} {
+		for _, tie := range []uint32{h<<16 | 0x8000, math.Float32bits(numeric.F16To32(uint16(h))) | 0x1000} {
 			floats = append(floats, math.Float32frombits(tie-1), math.Float32frombits(tie), math.Float32frombits(tie+1))
 		}
 	}
 	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
 		for i, got := range probe[[2]float32](t, d, widen, probeParams{}, patterns) {
-			if h := uint16(patterns[i]); !same(got[0], half.F16To32(h)) || !same(got[1], half.BF16To32(h)) {
+			if h := uint16(patterns[i]); !same(got[0], numeric.F16To32(h)) || !same(got[1], numeric.BF16To32(h)) {
 				t.Fatalf("%#x widens to %v", h, got)
 			}
 		}
 		for i, got := range probe[[2]uint32](t, d, narrow, probeParams{}, floats) {
-			if !same(half.F16To32(uint16(got[0])), half.F16To32(half.F16From32(floats[i]))) ||
-				!same(half.BF16To32(uint16(got[1])), half.BF16To32(half.BF16From32(floats[i]))) {
+			if !same(numeric.F16To32(uint16(got[0])), numeric.F16To32(numeric.F16From32(floats[i]))) ||
+				!same(numeric.BF16To32(uint16(got[1])), numeric.BF16To32(numeric.BF16From32(floats[i]))) {
 				t.Fatalf("%x narrows to %x", floats[i], got)
 			}
 		}

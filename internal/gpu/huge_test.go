@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/tenon/tenon/internal/gpu/gputest"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 )
 
 var huge = flag.Bool("huge", false, "copy arrays of more than 2³² elements, in 9 GiB of device memory")

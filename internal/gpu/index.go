@@ -3,11 +3,8 @@ package gpu
 import (
 	"math/bits"
 
-	"github.com/tenon/tenon/internal/loop"
+	"github.com/tenon/tenon/internal/core/loop"
 )
-
-// CeilDiv returns n / d, rounded up.
-func CeilDiv(n, d int) int { return (n + d - 1) / d }
 
 // A Divisor lets a kernel divide by multiplying. It mirrors the struct in include/index.h.
 type Divisor struct {

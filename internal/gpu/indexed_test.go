@@ -8,7 +8,7 @@ import (
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/gpu/gputest"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 )
 
 // uploadIndices puts values on the device as indices of either width, with a clear fault flag.

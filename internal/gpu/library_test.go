@@ -10,8 +10,8 @@ import (
 	"testing/fstest"
 
 	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/testkit/check"
 )
 
 // A recorder is a device that keeps the sources that it is asked to build.

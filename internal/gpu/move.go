@@ -2,7 +2,8 @@ package gpu
 
 import (
 	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/loop"
+	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/core/numeric"
 )
 
 // The operands of a move.
@@ -104,7 +105,7 @@ func launchMover[P any](q *Queue, k mover, count int, params *P, memory ...drive
 	if err != nil {
 		return err
 	}
-	return Launch(q, f, CeilDiv(count, f.GroupSize*k.depth), params, memory...)
+	return Launch(q, f, numeric.CeilDiv(count, f.GroupSize*k.depth), params, memory...)
 }
 
 // eachPiece calls launch with each piece of m that fits 32-bit indices, to change as it likes.

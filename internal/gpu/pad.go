@@ -2,7 +2,7 @@ package gpu
 
 import (
 	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/loop"
+	"github.com/tenon/tenon/internal/core/loop"
 )
 
 var padElements = declareMovers(moverFamily{name: "pad", depths: []int{8, 8, 8, 4, 2}})

@@ -3,7 +3,8 @@ package gpu
 import (
 	"sync/atomic"
 
-	"github.com/tenon/tenon/internal/loop"
+	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/core/numeric"
 )
 
 // maxIndex leaves a kernel room to round a count up to whole groups without passing 2³¹.
@@ -55,9 +56,9 @@ func Split(n *loop.Nest, limit int) Pieces {
 func halveAligned(dim int) int {
 	const grain = 256
 	if dim > 2*grain {
-		return CeilDiv(dim, 2*grain) * grain
+		return numeric.CeilDiv(dim, 2*grain) * grain
 	}
-	return CeilDiv(dim, 2)
+	return numeric.CeilDiv(dim, 2)
 }
 
 // axisToCut returns the axis that does most to take box past the limit, or -1 if box fits.
@@ -65,7 +66,7 @@ func axisToCut(n *loop.Nest, box *[loop.MaxRank]int, limit int) int {
 	for k := range n.Operands {
 		span, widest, widestReach := 1, 0, 0
 		for axis, dim := range box[:n.Rank] {
-			reach := (dim - 1) * abs(n.Strides[k][axis])
+			reach := (dim - 1) * numeric.Abs(n.Strides[k][axis])
 			span += reach
 			if reach > widestReach {
 				widest, widestReach = axis, reach
@@ -115,5 +116,3 @@ func (p *Pieces) advance(rank int) bool {
 	}
 	return false
 }
-
-func abs(x int) int { return max(x, -x) }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tenon/tenon/internal/core/loop"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/loop"
 )
 
 func TestPiecesFitAndCoverTheNestOnce(t *testing.T) {

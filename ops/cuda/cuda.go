@@ -8,8 +8,8 @@ package cuda
 
 import (
 	_ "github.com/tenon/tenon/device/cuda" // the platform
-	"github.com/tenon/tenon/internal/cublaslt"
 	"github.com/tenon/tenon/internal/kernels/gpu"
+	"github.com/tenon/tenon/internal/platform/cublaslt"
 	_ "github.com/tenon/tenon/ops" // the host's kernels, to fall back on
 )
 

@@ -8,10 +8,10 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/isa"
-	"github.com/tenon/tenon/internal/loop"
-	"github.com/tenon/tenon/internal/parallel"
-	"github.com/tenon/tenon/internal/simd/vmath"
+	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/core/parallel"
+	simd "github.com/tenon/tenon/internal/simd/elementwise"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -124,7 +124,7 @@ func denseHoldsZero(o *dispatch.Operand) bool {
 }
 
 func runHoldsZero(data unsafe.Pointer, dt tensor.DType, lo, hi int) (found bool) {
-	toBool, room := vmath.Cast[tensor.Bool][dt].Routine(isa.Best()), truthPool.Get().(*truths)
+	toBool, room := simd.Cast[tensor.Bool][dt].Routine(isa.Best()), truthPool.Get().(*truths)
 	for ; lo < hi && !found; lo += len(room) {
 		n := min(hi-lo, len(room))
 		toBool(unsafe.Pointer(room), unsafe.Add(data, lo*dt.Size()), nil, nil, n, false)

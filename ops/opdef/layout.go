@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/tensor"
 )
 

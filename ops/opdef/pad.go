@@ -6,7 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/scalar"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -99,6 +99,6 @@ func setInteger[T int64 | uint64](p *PadParams, dt tensor.DType, v T) {
 	case dt == tensor.F64 || dt == tensor.C128:
 		p.setFloat(dt, float64(v))
 	default:
-		p.setFloat(dt, scalar.OddFloat(v))
+		p.setFloat(dt, numeric.OddFloat(v))
 	}
 }

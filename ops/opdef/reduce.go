@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/tensor"
 )
 

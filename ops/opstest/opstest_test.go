@@ -7,8 +7,8 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/check"
-	"github.com/tenon/tenon/internal/fake"
+	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/fake"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/ops/opstest"
 	"github.com/tenon/tenon/tensor"
@@ -122,7 +122,7 @@ func TestAFailingDevice(t *testing.T) {
 	check.Contains(t, fmt.Sprint(err), "@fallback", fake.ErrInjected.Error())
 }
 
-// The full check is in internal/conformance. This one links no driver, so it also runs under an emulator.
+// The full check is in internal/testkit/conformance. This one links no driver, so it also runs under an emulator.
 func TestHostKernels(t *testing.T) {
 	check.OK(t, opstest.TestDevice(device.Host(), opstest.Config{Cases: opstest.Quick}))
 }

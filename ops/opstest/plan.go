@@ -10,7 +10,7 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/core/errs"
 	"github.com/tenon/tenon/tensor"
 )
 

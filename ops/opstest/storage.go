@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/device"
-	"github.com/tenon/tenon/internal/guard"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/view"
+	"github.com/tenon/tenon/internal/testkit/guard"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -13,8 +13,8 @@ import (
 	"runtime"
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -6,9 +6,9 @@ import (
 	"image"
 	"slices"
 
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/hostmem"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/hostmem"
+	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/tensor"
 )
 

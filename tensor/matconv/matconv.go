@@ -11,9 +11,9 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/machine"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/machine"
+	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/tensor"
 )
 

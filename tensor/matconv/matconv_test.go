@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/tenon/tenon/device"
-	"github.com/tenon/tenon/internal/check"
-	"github.com/tenon/tenon/internal/fake"
+	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/fake"
 	"github.com/tenon/tenon/tensor"
 	"github.com/tenon/tenon/tensor/matconv"
 	"github.com/tenon/tenon/tensor/safetensors"

@@ -14,8 +14,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/tensorfile"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/file/tensorfile"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -11,8 +11,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/tensorfile"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/file/tensorfile"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -7,8 +7,8 @@ import (
 	"io"
 	"strings"
 
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/tensorfile"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/file/tensorfile"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -7,9 +7,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/tensorfile"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/view"
+	"github.com/tenon/tenon/internal/file/tensorfile"
 )
 
 func init() {

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/core/errs"
 )
 
 // A scanner reads the little of Python's syntax that a header has. After an error it reads nothing.

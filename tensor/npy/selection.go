@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tenon/tenon/internal/errs"
+	"github.com/tenon/tenon/internal/core/errs"
 )
 
 // A selection picks the members of an archive that are to be read.

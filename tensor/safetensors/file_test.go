@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/device"
-	"github.com/tenon/tenon/internal/check"
+	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 	"github.com/tenon/tenon/tensor/safetensors"

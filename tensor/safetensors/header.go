@@ -13,9 +13,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tenon/tenon/internal/errs"
-	"github.com/tenon/tenon/internal/tensorfile"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/view"
+	"github.com/tenon/tenon/internal/file/tensorfile"
 	"github.com/tenon/tenon/tensor"
 )
 

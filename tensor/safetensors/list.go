@@ -1,6 +1,6 @@
 package safetensors
 
-import "github.com/tenon/tenon/internal/tensorfile"
+import "github.com/tenon/tenon/internal/file/tensorfile"
 
 func init() {
 	tensorfile.ListSafetensors = func(path string) (*tensorfile.Listing, error) { return tensorfile.Load(format, path, describe) }

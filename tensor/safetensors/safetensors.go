@@ -14,7 +14,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/tenon/tenon/internal/tensorfile"
+	"github.com/tenon/tenon/internal/file/tensorfile"
 	"github.com/tenon/tenon/tensor"
 )
 

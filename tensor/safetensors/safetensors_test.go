@@ -16,8 +16,8 @@ import (
 	"testing/iotest"
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/check"
-	"github.com/tenon/tenon/internal/fake"
+	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/fake"
 	"github.com/tenon/tenon/tensor"
 	"github.com/tenon/tenon/tensor/safetensors"
 )

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/gpu/gputest"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/tensor"
 )
 

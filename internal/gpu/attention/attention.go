@@ -16,6 +16,7 @@ package attention
 
 import (
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/tensor"
 )
@@ -78,8 +79,8 @@ func (e Engine) run(c *Call, plan *plan) error {
 	if err := e.launch(c, plan, &p, partials); err != nil {
 		return err
 	}
-	columns := gpu.CeilDiv(merge.GroupSize, mergeTeam)
-	return gpu.Launch(e.Queue, merge, rows*gpu.CeilDiv(c.width(), columns), &p, c.Out.Memory, partials)
+	columns := numeric.CeilDiv(merge.GroupSize, mergeTeam)
+	return gpu.Launch(e.Queue, merge, rows*numeric.CeilDiv(c.width(), columns), &p, c.Out.Memory, partials)
 }
 
 func (e Engine) launch(c *Call, plan *plan, p *params, partials driver.Memory) error {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/gpu/gputest"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/tensor"
 )
 

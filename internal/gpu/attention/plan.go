@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/tensor"
 )
@@ -59,8 +60,8 @@ func (e Engine) planStream(c *Call, s *stream) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	chunks := gpu.CeilDiv(c.head(), gpu.VectorBytes/c.Q.DType.Size())
-	p := plan{function: f, team: 1 << bits.Len(uint(chunks-1)), blocks: gpu.CeilDiv(c.rows(), s.rows), slices: 1}
+	chunks := numeric.CeilDiv(c.head(), gpu.VectorBytes/c.Q.DType.Size())
+	p := plan{function: f, team: 1 << bits.Len(uint(chunks-1)), blocks: numeric.CeilDiv(c.rows(), s.rows), slices: 1}
 	e.split(c, &p, 4, gpu.Chain*max(f.GroupSize/p.team, 1)) // each team has sums of its own
 	return p, nil
 }
@@ -74,7 +75,7 @@ func (e Engine) tiledFor(c *Call) *tiled {
 	}
 	// Each slice computes the scores again, so they are as few as can be.
 	widest := len(tileds) - 1
-	slices := gpu.CeilDiv(c.width(), tiledTeam*tileds[widest].columnsEach)
+	slices := numeric.CeilDiv(c.width(), tiledTeam*tileds[widest].columnsEach)
 	for i := range widest {
 		if c.width() <= slices*tiledTeam*tileds[i].columnsEach {
 			return &tileds[i]
@@ -91,8 +92,8 @@ func (e Engine) planTiled(c *Call, t *tiled) (plan, error) {
 	team := min(f.GroupSize, tiledTeam)
 	p := plan{
 		function: f,
-		blocks:   gpu.CeilDiv(c.rows(), f.GroupSize/team*tiledRowsEach),
-		slices:   gpu.CeilDiv(c.width(), team*t.columnsEach),
+		blocks:   numeric.CeilDiv(c.rows(), f.GroupSize/team*tiledRowsEach),
+		slices:   numeric.CeilDiv(c.width(), team*t.columnsEach),
 	}
 	e.split(c, &p, 3, gpu.PartChain(c.Q.DType.Size(), c.keys()))
 	return p, nil
@@ -107,7 +108,7 @@ func (e Engine) mmaFor(c *Call) *mma {
 	info := e.Queue.DeviceInfo()
 	for i := range mmas {
 		m := &mmas[i]
-		blocks := gpu.CeilDiv(c.rows(), m.rows())
+		blocks := numeric.CeilDiv(c.rows(), m.rows())
 		filled := 4*c.rows() > 3*blocks*m.rows() && c.units()*blocks >= 2*info.ComputeUnits
 		if c.head() <= m.head && c.keys() >= m.minKeys && m.sharedBytes() <= info.SharedMemory && (m.strips == 1 || filled) {
 			return m
@@ -118,7 +119,7 @@ func (e Engine) mmaFor(c *Call) *mma {
 
 func (e Engine) planMMA(c *Call, m *mma) (plan, error) {
 	f, err := e.Queue.Function(m.kernels[c.Q.DType])
-	p := plan{function: f, sharedBytes: m.sharedBytes(), blocks: gpu.CeilDiv(c.rows(), m.rows()), slices: 1}
+	p := plan{function: f, sharedBytes: m.sharedBytes(), blocks: numeric.CeilDiv(c.rows(), m.rows()), slices: 1}
 	e.split(c, &p, m.resident, gpu.PartChain(c.Q.DType.Size(), c.keys()))
 	return p, err
 }
@@ -129,15 +130,15 @@ func (e Engine) split(c *Call, p *plan, resident, longest int) {
 	const minKeys, maxSplits = 256, 128
 	p.splits, p.longest = 1, longest
 	wanted := e.Queue.DeviceInfo().ComputeUnits * resident / p.groups(c)
-	p.setSplits(c, max(min(wanted, c.keys()/minKeys, maxSplits), gpu.CeilDiv(c.keys(), longest), 1))
+	p.setSplits(c, max(min(wanted, c.keys()/minKeys, maxSplits), numeric.CeilDiv(c.keys(), longest), 1))
 }
 
 // setSplits makes at most count splits, of whole blocks of keys.
 func (p *plan) setSplits(c *Call, count int) {
 	const block = 64
 	keys := max(c.keys(), 1)
-	p.splitKeys = gpu.CeilDiv(gpu.CeilDiv(keys, count), block) * block
-	p.splits = gpu.CeilDiv(keys, p.splitKeys)
+	p.splitKeys = numeric.CeilDiv(numeric.CeilDiv(keys, count), block) * block
+	p.splits = numeric.CeilDiv(keys, p.splitKeys)
 }
 
 // band returns how many units go through their blocks side by side. One at a time makes the most of the cache,

@@ -1,6 +1,9 @@
 package conv
 
-import "github.com/tenon/tenon/internal/gpu"
+import (
+	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/gpu"
+)
 
 func (a *Array) len() int { return a.Shape[0] * a.Shape[1] * a.Shape[2] * a.Shape[3] }
 
@@ -32,7 +35,7 @@ func (a *Array) isInRuns(run, size int) bool {
 func (a *Array) imageSize() int {
 	span := 1
 	for axis := 1; axis < len(a.Shape); axis++ {
-		span += max(a.Shape[axis]-1, 0) * abs(a.Strides[axis])
+		span += max(a.Shape[axis]-1, 0) * numeric.Abs(a.Strides[axis])
 	}
 	return max(span, a.Shape[1]*a.Shape[2]*a.Shape[3])
 }
@@ -49,7 +52,7 @@ func (a *Array) IndexableWhole() bool { return a.len() <= sizeLimit() }
 // batchLimit returns how many images one launch can index.
 func (a *Array) batchLimit() int {
 	size := a.imageSize()
-	return 1 + (sizeLimit()-size)/max(size, abs(a.Strides[0]))
+	return 1 + (sizeLimit()-size)/max(size, numeric.Abs(a.Strides[0]))
 }
 
 func (a Array) narrowed(axis, first, count int) Array {
@@ -67,5 +70,3 @@ func inBatches(dst, src Array, launch func(dst, src Array) error) (err error) {
 	}
 	return err
 }
-
-func abs(n int) int { return max(n, -n) }

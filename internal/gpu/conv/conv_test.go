@@ -11,11 +11,11 @@ import (
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/check"
-	"github.com/tenon/tenon/internal/cldriver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/gpu/gputest"
-	"github.com/tenon/tenon/internal/scalar"
+	"github.com/tenon/tenon/internal/platform/opencl"
+	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
@@ -132,7 +132,7 @@ func TestSmallWorkGroups(t *testing.T) {
 		sizes = []int{1, 4, 8, 64}
 	}
 	for _, size := range sizes {
-		limited := cldriver.Platform{Limits: cldriver.Limits{MaxGroupSize: size}}
+		limited := opencl.Platform{Limits: opencl.Limits{MaxGroupSize: size}}
 		d := check.Must(device.Adopt("opencl", check.Must(limited.Open(0))))
 		for _, name := range []string{"ragged tiles", "in parts", "depthwise"} {
 			layers[name].verify(target{t, d, tensor.F32, rand.New(rand.NewPCG(1, 2))}, dense)
@@ -148,7 +148,7 @@ func TestActivations(t *testing.T) {
 			l := layers[name]
 			x, weights := l.operands(t)
 			inputs := []*tensor.Tensor{t.upload(x, dense), t.upload(weights, dense), nil}
-			for activation, f := range map[string]func(float64) float64{"gelu": scalar.GELU, "gelu_tanh": scalar.GELUTanh, "silu": scalar.SiLU} {
+			for activation, f := range map[string]func(float64) float64{"gelu": numeric.GELU, "gelu_tanh": numeric.GELUTanh, "silu": numeric.SiLU} {
 				attrs := l.attributes()
 				attrs["activation"] = activation
 				want := l.convolve(x, weights, func(sum float64, _ int) float64 { return f(sum) })

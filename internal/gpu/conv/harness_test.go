@@ -9,8 +9,8 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/check"
-	"github.com/tenon/tenon/internal/gpu/gputest"
+	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
 	_ "github.com/tenon/tenon/ops/cuda"
 	_ "github.com/tenon/tenon/ops/opencl"

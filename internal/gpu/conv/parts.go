@@ -2,6 +2,7 @@ package conv
 
 import (
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 )
 
@@ -11,16 +12,16 @@ var sumParts = declare(gpu.Module{Name: "conv_sum_parts", Source: "sum_parts.cl"
 // A part's length is a multiple of grain, and its terms are within [gpu.PartChain].
 func (c *convolution) cut(length, termsEach, grain, tiles, resident int) (parts, partLength int) {
 	longest := c.partChain() / (termsEach * grain) * grain
-	parts = max(resident*c.computeUnits()/tiles, gpu.CeilDiv(length, longest), 1)
-	partLength = max(gpu.CeilDiv(length, parts*grain), 1) * grain
-	return max(gpu.CeilDiv(length, partLength), 1), partLength
+	parts = max(resident*c.computeUnits()/tiles, numeric.CeilDiv(length, longest), 1)
+	partLength = max(numeric.CeilDiv(length, parts*grain), 1) * grain
+	return max(numeric.CeilDiv(length, partLength), 1), partLength
 }
 
 func (c *convolution) partChain() int { return gpu.PartChain(c.DType.Size(), c.terms()) }
 
 // inPieces runs a convolution with long sums on so few places at a time that their parts stay within [gpu.PartialLimit].
 func (c *convolution) inPieces() error {
-	mostParts := 2 * gpu.CeilDiv(c.terms(), c.partChain()) // a grain may leave a part half empty
+	mostParts := 2 * numeric.CeilDiv(c.terms(), c.partChain()) // a grain may leave a part half empty
 	scratch := &gpu.Recycler{Source: c.Scratch}
 	whole := *c
 	whole.Scratch = scratch
@@ -36,7 +37,7 @@ func (c convolution) halveUntil(places int, scratch *gpu.Recycler) error {
 	for axis == 1 || c.dst.Shape[axis] == 1 {
 		axis++
 	}
-	half := gpu.CeilDiv(c.dst.Shape[axis], 2)
+	half := numeric.CeilDiv(c.dst.Shape[axis], 2)
 	if err := c.narrowed(axis, 0, half).halveUntil(places, scratch); err != nil {
 		return err
 	}
@@ -77,5 +78,5 @@ func (c *convolution) inParts(l *layer, parts int, launch func(parts driver.Memo
 		layer
 		parts, outputs uint32
 	}{*l, uint32(parts), uint32(outputs)}
-	return gpu.Launch(c.Queue, f, gpu.CeilDiv(outputs, f.GroupSize), &p, c.dst.Memory, memory, c.Bias)
+	return gpu.Launch(c.Queue, f, numeric.CeilDiv(outputs, f.GroupSize), &p, c.dst.Memory, memory, c.Bias)
 }

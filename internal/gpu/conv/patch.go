@@ -1,6 +1,9 @@
 package conv
 
-import "github.com/tenon/tenon/internal/gpu"
+import (
+	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/gpu"
+)
 
 const (
 	octet     = 8  // input channels in a cell
@@ -21,7 +24,7 @@ func (a *axisPlan) cells() int { return a.phases * a.extent }
 // planAxis holds every pixel that a tile spans, unless a run of pixels for each tap is less.
 func (c *convolution) planAxis(axis, tile int) axisPlan {
 	taps, stride, dilation := c.Taps[axis], c.Strides[axis], c.Dilations[axis]
-	tiles, extent := gpu.CeilDiv(c.dst.Shape[2+axis], tile), tile+(taps-1)*dilation/stride
+	tiles, extent := numeric.CeilDiv(c.dst.Shape[2+axis], tile), tile+(taps-1)*dilation/stride
 	if int64(taps)*int64(tile) <= int64(stride)*int64(extent) {
 		return axisPlan{tile, tiles, taps, tile, dilation, 1}
 	}
@@ -37,7 +40,7 @@ type patchPlan struct {
 func (p *patchPlan) cells() int { return p.images * p.y.cells() * p.x.cells() }
 
 func (p *patchPlan) tiles(images int) int {
-	return gpu.CeilDiv(images, p.images) * p.y.tiles * p.x.tiles
+	return numeric.CeilDiv(images, p.images) * p.y.tiles * p.x.tiles
 }
 
 // sharedBytes counts the patch, the zero cell, and a word for each cell of an octet and for each unit.
@@ -46,7 +49,7 @@ func (p *patchPlan) sharedBytes(taps int) int {
 }
 
 // evenly returns the least length that covers n in as few pieces as most does.
-func evenly(n, most int) int { return gpu.CeilDiv(n, gpu.CeilDiv(n, most)) }
+func evenly(n, most int) int { return numeric.CeilDiv(n, numeric.CeilDiv(n, most)) }
 
 // planPatch returns the cheapest plan, unless the filter is too large for any.
 func (c *convolution) planPatch() (best patchPlan, ok bool) {
@@ -75,13 +78,13 @@ func (c *convolution) planPatch() (best patchPlan, ok bool) {
 func (c *convolution) shapeTile(p *patchPlan, places, width int) bool {
 	height := evenly(c.dst.Shape[2], places/width)
 	p.y, p.x, p.images = c.planAxis(0, height), c.planAxis(1, width), evenly(c.dst.Shape[0], places/(width*height))
-	octets := gpu.CeilDiv(c.groupInputs(), octet)
+	octets := numeric.CeilDiv(c.groupInputs(), octet)
 	fitting := (sharedBudget - cellBytes - 4*p.cells()) / (cellBytes*p.cells() + 4*c.taps())
 	switch {
 	case fitting >= octets:
 		p.octets = octets
 	case fitting >= 2:
-		p.octets = 2 * evenly(gpu.CeilDiv(octets, 2), fitting/2) // no step may straddle two stages
+		p.octets = 2 * evenly(numeric.CeilDiv(octets, 2), fitting/2) // no step may straddle two stages
 	}
 	return p.octets > 0
 }
@@ -92,7 +95,7 @@ func (c *convolution) cost(p *patchPlan) float64 {
 		perCell = 4
 		perRow  = 16 // in cells or places: the sectors at its ends are only partly used
 	)
-	rows, octets := p.images*p.y.cells(), gpu.CeilDiv(c.groupInputs(), octet)
+	rows, octets := p.images*p.y.cells(), numeric.CeilDiv(c.groupInputs(), octet)
 	staging := perCell * (p.cells() + perRow*rows)
 	storing := tileChannels / octet * perRow * p.images * p.y.tile
 	return float64(p.tiles(c.dst.Shape[0])) * (float64(octets)*float64(tilePlaces*c.taps()+staging) + float64(storing))

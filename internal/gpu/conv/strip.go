@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 )
 
@@ -58,7 +59,7 @@ func (e Engine) serves(s strip, dst, src *Array, w *Window, terms int) bool {
 
 // cover returns the strips down and across an image, and in all.
 func (s strip) cover(dst *Array) (down, across, all int) {
-	down, across = gpu.CeilDiv(dst.Shape[2], s.height), gpu.CeilDiv(dst.Shape[3], s.width)
+	down, across = numeric.CeilDiv(dst.Shape[2], s.height), numeric.CeilDiv(dst.Shape[3], s.width)
 	return down, across, dst.Shape[0] * dst.Shape[1] * down * across
 }
 
@@ -77,5 +78,5 @@ func (e Engine) launchStrips(list []stripKernel, dst, src *Array, w *Window, ter
 		down, across gpu.Divisor
 		strips, _    uint32
 	}{layer: l, down: gpu.NewDivisor(down), across: gpu.NewDivisor(across), strips: uint32(all)}
-	return gpu.Launch(e.Queue, f, gpu.CeilDiv(all, f.GroupSize), &p, memory...)
+	return gpu.Launch(e.Queue, f, numeric.CeilDiv(all, f.GroupSize), &p, memory...)
 }

@@ -2,6 +2,7 @@ package conv
 
 import (
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 )
 
@@ -29,11 +30,11 @@ var (
 	}, "convolve", halves)
 )
 
-func (c *convolution) channelTiles() int { return gpu.CeilDiv(c.groupOutputs(), tileChannels) }
+func (c *convolution) channelTiles() int { return numeric.CeilDiv(c.groupOutputs(), tileChannels) }
 
 // steps returns the length of a sum: see kernels/octets.h.
 func (c *convolution) steps() int {
-	return gpu.CeilDiv(gpu.CeilDiv(c.groupInputs(), octet)*c.taps(), 2)
+	return numeric.CeilDiv(numeric.CeilDiv(c.groupInputs(), octet)*c.taps(), 2)
 }
 
 func (c *convolution) packedVectors() int {
@@ -54,7 +55,7 @@ func (c *convolution) packedWeights(l *layer) (driver.Memory, error) {
 		steps, channelTiles, taps gpu.Divisor
 		vectors                   uint32
 	}{*l, gpu.NewDivisor(c.steps()), gpu.NewDivisor(c.channelTiles()), gpu.NewDivisor(c.taps()), uint32(c.packedVectors())}
-	return packed, gpu.Launch(c.Queue, f, gpu.CeilDiv(c.packedVectors(), f.GroupSize), &p, packed, c.Weights.Memory)
+	return packed, gpu.Launch(c.Queue, f, numeric.CeilDiv(c.packedVectors(), f.GroupSize), &p, packed, c.Weights.Memory)
 }
 
 type tensorCoreParams struct {
@@ -72,7 +73,7 @@ func (c *convolution) onTensorCores(plan *patchPlan) error {
 		return err
 	}
 	tiles := plan.tiles(c.dst.Shape[0]) * c.channelTiles() * c.Groups
-	parts, partInputs := c.cut(c.groupInputs(), c.taps(), 2*octet*gpu.CeilDiv(leastPartSteps, c.taps()), tiles, residentGroups)
+	parts, partInputs := c.cut(c.groupInputs(), c.taps(), 2*octet*numeric.CeilDiv(leastPartSteps, c.taps()), tiles, residentGroups)
 	p := tensorCoreParams{
 		layer: c.layer(), patch: plan.params(),
 		channelTiles: gpu.NewDivisor(c.channelTiles()), groups: gpu.NewDivisor(c.Groups), parts: gpu.NewDivisor(parts),

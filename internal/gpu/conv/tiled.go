@@ -2,6 +2,7 @@ package conv
 
 import (
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 )
 
@@ -33,8 +34,8 @@ func (c *convolution) tiled() error {
 		return err
 	}
 	tileChannels := 8 * min(8, f.GroupSize)
-	places, channelTiles := c.dst.len()/c.dst.Shape[1], gpu.CeilDiv(c.groupOutputs(), tileChannels)
-	tiles := gpu.CeilDiv(places, f.GroupSize) * channelTiles * c.Groups
+	places, channelTiles := c.dst.len()/c.dst.Shape[1], numeric.CeilDiv(c.groupOutputs(), tileChannels)
+	tiles := numeric.CeilDiv(places, f.GroupSize) * channelTiles * c.Groups
 	parts, partTerms := c.cut(c.terms(), 1, partGrain, tiles, resident)
 	p := tiledParams{
 		c.layer(), gpu.NewDivisor(channelTiles), gpu.NewDivisor(c.Groups), gpu.NewDivisor(parts),

@@ -2,8 +2,9 @@ package elementwise
 
 import (
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/loop"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -37,5 +38,5 @@ func (m *Flat) Run(q *gpu.Queue, op *Op, dtype tensor.DType) (accepted bool, err
 	}
 	depth := r.depthFor(q, f, m.Count)
 	p.formula, p.depth, p.count = r.number, uint32(depth), int32(m.Count)
-	return true, submit(q, f, gpu.CeilDiv(m.Count, depth*r.lanes*f.GroupSize), &p, m.Operands, &m.Memory, m.Fault)
+	return true, submit(q, f, numeric.CeilDiv(m.Count, depth*r.lanes*f.GroupSize), &p, m.Operands, &m.Memory, m.Fault)
 }

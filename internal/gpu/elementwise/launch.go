@@ -4,8 +4,9 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/loop"
 )
 
 // tuning holds the sizes that tests lower, to reach every path with small arrays.
@@ -37,10 +38,10 @@ func (m *Map) launch(q *gpu.Queue) error {
 	p := anyParams{
 		formula: r.number, depth: uint32(depth), count: int32(count), lead: int32(c.lead), row: int32(c.row),
 	}
-	groups := gpu.CeilDiv(c.lead+count, depth*r.lanes*f.GroupSize)
+	groups := numeric.CeilDiv(c.lead+count, depth*r.lanes*f.GroupSize)
 	if c.row != 0 {
-		items := gpu.CeilDiv(r.lanes-1+c.row, depth*r.lanes)
-		p.rowItems, groups = gpu.NewDivisor(items), gpu.CeilDiv(count/c.row*items, f.GroupSize)
+		items := numeric.CeilDiv(r.lanes-1+c.row, depth*r.lanes)
+		p.rowItems, groups = gpu.NewDivisor(items), numeric.CeilDiv(count/c.row*items, f.GroupSize)
 	}
 	for k := range m.nest.Operands {
 		m.describe(&p.views[k], k, c)

@@ -9,8 +9,8 @@ package elementwise
 
 import (
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/loop"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/loop"
 	"github.com/tenon/tenon/tensor"
 )
 

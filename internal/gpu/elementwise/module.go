@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenon/tenon/internal/core/loop"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/loop"
 	"github.com/tenon/tenon/tensor"
 )
 

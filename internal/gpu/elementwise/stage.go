@@ -4,8 +4,9 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/loop"
 )
 
 // An operandSet has a bit for each operand.
@@ -47,7 +48,7 @@ func (m *Map) runStaged(q *gpu.Queue, staged operandSet, allocator Allocator) er
 	}
 	blocks := m.nest // with an index for each block
 	for axis, dim := range m.nest.Shape[:m.nest.Rank] {
-		blocks.Shape[axis] = gpu.CeilDiv(dim, box[axis])
+		blocks.Shape[axis] = numeric.CeilDiv(dim, box[axis])
 	}
 	for number := range blocks.Len() {
 		block := *m
@@ -73,7 +74,7 @@ func (m *Map) blockShape() (box [loop.MaxRank]int, positions int) {
 		if *longest > 8*gpu.VectorBytes {
 			grain = 4 * gpu.VectorBytes // keeps the blocks of an aligned operand aligned
 		}
-		*longest = gpu.CeilDiv(*longest, 2*grain) * grain
+		*longest = numeric.CeilDiv(*longest, 2*grain) * grain
 	}
 	return block.Shape, block.Len()
 }

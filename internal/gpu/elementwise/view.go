@@ -3,8 +3,8 @@ package elementwise
 import (
 	"math"
 
+	"github.com/tenon/tenon/internal/core/loop"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/loop"
 )
 
 // An access is how a kernel reaches an operand's packs. kernels/view.h explains each.

@@ -1,6 +1,7 @@
 package gemm
 
 import (
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/tensor"
 )
@@ -27,7 +28,7 @@ func (e Engine) dots(p *Product) error {
 		return err
 	}
 	// Where the group allows, a work-item has all its loads of B in flight at once.
-	wanted := gpu.CeilDiv(p.K*p.DType.Size(), dotsInFlight*gpu.VectorBytes)
+	wanted := numeric.CeilDiv(p.K*p.DType.Size(), dotsInFlight*gpu.VectorBytes)
 	laneBits := min(log2(2*max(wanted, warp)-1), log2(f.GroupSize))
 	return e.launch(p, plan{function: f, height: dotsRows, width: dotsColumns, laneBits: laneBits, longest: gpu.Chain << laneBits})
 }

@@ -2,6 +2,7 @@ package gemm
 
 import (
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 )
 
@@ -106,10 +107,10 @@ func partsToFill(have, want, k, leastDepth int) int {
 }
 
 func (e Engine) launch(p *Product, pl plan) (err error) {
-	cut := cutting{depth: p.K, parts: max(pl.parts, gpu.CeilDiv(p.K, pl.longest), 1)}
+	cut := cutting{depth: p.K, parts: max(pl.parts, numeric.CeilDiv(p.K, pl.longest), 1)}
 	if cut.parts > 1 {
-		cut.depth = gpu.CeilDiv(p.K, cut.parts*partGrain) * partGrain
-		cut.parts = gpu.CeilDiv(p.K, cut.depth)
+		cut.depth = numeric.CeilDiv(p.K, cut.parts*partGrain) * partGrain
+		cut.parts = numeric.CeilDiv(p.K, cut.depth)
 	}
 	if cut.parts > 1 {
 		cut.results = min(p.blocks(1, 1), max(gpu.PartialLimit()/cut.parts, vectorHalves*vectorHalves))
@@ -152,8 +153,8 @@ func (e Engine) launchCut(p *Product, pl *plan, cut *cutting) error {
 
 // cover launches a plan's kernel for every block of some parts.
 func (e Engine) cover(p *Product, a *params, pl plan, parts int, partial driver.Memory) error {
-	a.down, a.across = gpu.NewDivisor(gpu.CeilDiv(p.M, pl.height)), gpu.NewDivisor(gpu.CeilDiv(p.N, pl.width))
-	groups := gpu.CeilDiv(parts*p.blocks(pl.height, pl.width), pl.function.GroupSize>>pl.laneBits)
+	a.down, a.across = gpu.NewDivisor(numeric.CeilDiv(p.M, pl.height)), gpu.NewDivisor(numeric.CeilDiv(p.N, pl.width))
+	groups := numeric.CeilDiv(parts*p.blocks(pl.height, pl.width), pl.function.GroupSize>>pl.laneBits)
 	return gpu.LaunchShared(e.Queue, pl.function, groups, pl.shared, a,
 		p.Matrices[Out].Memory, partial, p.Matrices[A].Memory, p.Matrices[B].Memory, p.Bias.Memory)
 }

@@ -2,8 +2,9 @@ package gemm
 
 import (
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/loop"
 )
 
 // packLimit is the most elements of a factor that are packed at once. Tests lower it.
@@ -14,11 +15,9 @@ const (
 	packGrain    = 64 // a block of a factor has a multiple of this many lines
 )
 
-func roundUp(n, grain int) int { return gpu.CeilDiv(n, grain) * grain }
-
 // packable reports whether the factors are aligned, or short enough to be packed in blocks.
 func (p *Product) packable() bool {
-	return roundUp(p.K, vectorHalves) <= packLimit/packGrain || p.Aligned(A) && p.Aligned(B)
+	return numeric.RoundUp(p.K, vectorHalves) <= packLimit/packGrain || p.Aligned(A) && p.Aligned(B)
 }
 
 // packedSize returns the elements that a factor takes when packed, and 0 if it needs no packing.
@@ -27,7 +26,7 @@ func (p *Product) packedSize(factor int) int {
 		return 0
 	}
 	lines, steps := p.Size(factor)
-	size := roundUp(lines, vectorHalves) * roundUp(steps, vectorHalves)
+	size := numeric.RoundUp(lines, vectorHalves) * numeric.RoundUp(steps, vectorHalves)
 	for axis, dim := range p.Batch.Shape[:p.Batch.Rank] {
 		if p.Batch.Strides[factor][axis] != 0 {
 			size *= dim
@@ -79,14 +78,14 @@ func (pk *packer) multiply(p Product, factor int) error {
 func (pk *packer) pack(p *Product, factor int) error {
 	lines, steps := p.Size(factor)
 	old, rank := p.Matrices[factor], p.Batch.Rank
-	packed := Matrix{pk.scratch[factor], roundUp(steps, vectorHalves), 1}
+	packed := Matrix{pk.scratch[factor], numeric.RoundUp(steps, vectorHalves), 1}
 	if p.Across(factor) {
-		packed.Line, packed.Step = 1, roundUp(lines, vectorHalves)
+		packed.Line, packed.Step = 1, numeric.RoundUp(lines, vectorHalves)
 	}
 	var shape, from, to [loop.MaxRank]int
 	shape[rank], from[rank], to[rank] = lines, old.Line, packed.Line
 	shape[rank+1], from[rank+1], to[rank+1] = steps, old.Step, packed.Step
-	size := roundUp(lines, vectorHalves) * roundUp(steps, vectorHalves)
+	size := numeric.RoundUp(lines, vectorHalves) * numeric.RoundUp(steps, vectorHalves)
 	for axis := rank - 1; axis >= 0; axis-- {
 		if shape[axis], from[axis] = 1, p.Batch.Strides[factor][axis]; from[axis] != 0 {
 			shape[axis], to[axis] = p.Batch.Shape[axis], size

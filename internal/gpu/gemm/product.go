@@ -15,8 +15,9 @@ import (
 	"errors"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/loop"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -96,7 +97,7 @@ func (p *Product) Fits() error {
 
 // blocks returns how many blocks of a size cover all the results.
 func (p *Product) blocks(height, width int) int {
-	return p.Batch.Len() * gpu.CeilDiv(p.M, height) * gpu.CeilDiv(p.N, width)
+	return p.Batch.Len() * numeric.CeilDiv(p.M, height) * numeric.CeilDiv(p.N, width)
 }
 
 // Transpose exchanges the factors, and with them the rows and columns of the result and the bias.
@@ -126,9 +127,9 @@ func (p *Product) halve(operand int) Product {
 		factor = A
 	}
 	lines, _ := p.Size(factor)
-	kept := roundUp(lines/2, packGrain)
+	kept := numeric.RoundUp(lines/2, packGrain)
 	if kept >= lines {
-		kept = roundUp(lines/2, vectorHalves)
+		kept = numeric.RoundUp(lines/2, vectorHalves)
 	}
 	rest.Batch.Offsets[factor] += kept * p.Matrices[factor].Line
 	if factor == A {
@@ -146,7 +147,7 @@ func (p *Product) halve(operand int) Product {
 // Across reports whether an operand's nearest neighbours are in different lines.
 func (p *Product) Across(operand int) bool {
 	m := &p.Matrices[operand]
-	return m.Line != 0 && (m.Step == 0 || abs(m.Line) < abs(m.Step))
+	return m.Line != 0 && (m.Step == 0 || numeric.Abs(m.Line) < numeric.Abs(m.Step))
 }
 
 // Pitch returns the stride between an operand's runs of nearest neighbours, and whether those runs are dense.
@@ -170,5 +171,3 @@ func (p *Product) Aligned(operand int) bool {
 	width := p.DType.Size()
 	return dense && strides*width%gpu.VectorBytes == 0 && gpu.Misalignment(p.Matrices[operand].Memory, p.Batch.Offsets[operand]*width) == 0
 }
-
-func abs(x int) int { return max(x, -x) }

@@ -3,8 +3,8 @@ package gemm
 import (
 	"testing"
 
-	"github.com/tenon/tenon/internal/check"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/testkit/check"
 )
 
 // sharingB returns five dense 3×7 by 7×2 products with one B.

@@ -1,6 +1,9 @@
 package gemm
 
-import "github.com/tenon/tenon/internal/gpu"
+import (
+	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/gpu"
+)
 
 const (
 	skinnyRows    = 4    // in a block of a product that has more than one
@@ -53,7 +56,7 @@ func (e Engine) skinny(p *Product) error {
 		lanes = max(lanes, min(want/blocks/maxParts, 16))
 	}
 	if !across {
-		lanes = max(lanes, 2*gpu.CeilDiv(p.K, skinnyChain)-1)
+		lanes = max(lanes, 2*numeric.CeilDiv(p.K, skinnyChain)-1)
 	}
 	pl.laneBits = log2(max(min(lanes, p.K/(steps*loadsInFlight), f.GroupSize), 1))
 	pl.parts = partsToFill(blocks<<pl.laneBits, want, p.K, 2*loadsInFlight*steps<<pl.laneBits)

@@ -1,6 +1,7 @@
 package gemm
 
 import (
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/tensor"
 )
@@ -41,7 +42,7 @@ func declareTensorTile(name string, side int, defines ...string) *tensorTile {
 
 // sharedBytes is enough for the stages that k fills. One of them also holds the tile's results.
 func (t *tensorTile) sharedBytes(k int) int {
-	return min(tensorStages, gpu.CeilDiv(k, tensorDepth)) * 2 * t.side * tensorDepth * halfBytes
+	return min(tensorStages, numeric.CeilDiv(k, tensorDepth)) * 2 * t.side * tensorDepth * halfBytes
 }
 
 // tensor multiplies aligned factors.

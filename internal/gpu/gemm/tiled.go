@@ -1,6 +1,7 @@
 package gemm
 
 import (
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/tensor"
 )
@@ -43,6 +44,6 @@ func (e Engine) tiled(p *Product) error {
 // prefersLargeTiles compares the work of the busiest compute unit, for tiles of 128×128 and of 64×64.
 func (e Engine) prefersLargeTiles(p *Product) bool {
 	const largeCost = 2.8 // in small tiles, as measured on an H100 with and without tensor cores
-	waves := func(side int) float64 { return float64(gpu.CeilDiv(p.blocks(side, side), e.computeUnits())) }
+	waves := func(side int) float64 { return float64(numeric.CeilDiv(p.blocks(side, side), e.computeUnits())) }
 	return largeCost*waves(128) < waves(64)
 }

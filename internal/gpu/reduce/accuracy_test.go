@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/check"
-	"github.com/tenon/tenon/internal/gpu/gputest"
 	"github.com/tenon/tenon/internal/gpu/reduce"
+	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -4,7 +4,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/tenon/tenon/internal/gpu/gputest"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/tensor"
 )
 

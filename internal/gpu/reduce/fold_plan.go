@@ -2,6 +2,7 @@ package reduce
 
 import (
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 )
 
@@ -78,14 +79,14 @@ func (f *folding) planRows(l *lines) (foldPlan, error) {
 	if l.step[srcOperand] == 1 {
 		piece = vectorLanes(l.dtype)
 	}
-	pieces := gpu.CeilDiv(l.length, piece)
+	pieces := numeric.CeilDiv(l.length, piece)
 	lanes := 1
 	if l.neighbours() < warp || count*l.length <= smallFold {
 		lanes = min(powerBelow(pieces/(fewRounds*foldDepth)), function.GroupSize)
 		lanes = f.widenTeam(lanes, function.GroupSize, pieces, count)
 	}
 	round := lanes * foldDepth * piece
-	rounds := gpu.CeilDiv(l.length, round)
+	rounds := numeric.CeilDiv(l.length, round)
 	// Chunks cost a second launch, so lines stay whole if they are short or can fill the device.
 	if busy := f.busyItems() / lanes; rounds > maxRounds || rounds > chunkRounds && count < busy/2 && count*l.length > smallFold {
 		rounds = clamp(count*rounds/busy, fewRounds, chunkRounds)
@@ -121,7 +122,7 @@ func (f *folding) planColumns(l *lines) (foldPlan, error) {
 		lanes *= 2
 	}
 	round := lanes * foldDepth
-	rounds := gpu.CeilDiv(l.length, round)
+	rounds := numeric.CeilDiv(l.length, round)
 	if rounds > maxRounds || rounds > fewRounds && slots*lanes < 2*busy {
 		lanes = powerBelow(min(lanes, function.GroupSize/warp))
 		round = lanes * foldDepth
@@ -152,10 +153,10 @@ func (f *folding) launchColumns(plan foldPlan, l *lines, out *foldOutput) error 
 	}
 	for pieces := l.split(plan.teams); pieces.Next(&l.Nest); {
 		columns, rows := l.Shape[last], *l
-		slots := gpu.CeilDiv(columns, vectorLanes(l.dtype))
+		slots := numeric.CeilDiv(columns, vectorLanes(l.dtype))
 		p.columns, p.slots, rows.Shape[last] = uint32(columns), gpu.NewDivisor(slots), 1
 		p.lines.set(&rows, plan.teams, plan.function)
-		if err := launchFold(f, plan, gpu.CeilDiv(int(p.lines.tasks)*slots, plan.function.GroupSize/plan.lanes), &p, out); err != nil {
+		if err := launchFold(f, plan, numeric.CeilDiv(int(p.lines.tasks)*slots, plan.function.GroupSize/plan.lanes), &p, out); err != nil {
 			return err
 		}
 	}
@@ -223,5 +224,5 @@ func (f *folding) launchSlabs(plan foldPlan, l *lines, out *foldOutput) error {
 		slabBlocks: uint32(plan.slabBlocks), span: uint32(plan.span), laneBits: log2(plan.lanes),
 		chunks: gpu.NewDivisor(chunks), columns: gpu.NewDivisor(s.columns),
 	}
-	return launchFold(f, plan, gpu.CeilDiv(s.blocks, plan.slabBlocks)*chunks, &p, out)
+	return launchFold(f, plan, numeric.CeilDiv(s.blocks, plan.slabBlocks)*chunks, &p, out)
 }

@@ -4,8 +4,9 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/loop"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -62,7 +63,7 @@ func (l *lines) takeAxis(axis int) {
 func followSource(n *loop.Nest, mayReverse func(axis int) bool) {
 	reach := func(axis int) int {
 		if stride := n.Strides[srcOperand][axis]; stride != 0 {
-			return abs(stride)
+			return numeric.Abs(stride)
 		}
 		return math.MaxInt
 	}
@@ -79,7 +80,7 @@ func followSource(n *loop.Nest, mayReverse func(axis int) bool) {
 
 // neighbours returns how many lines lie side by side, closer together in the source than the elements of each.
 func (l *lines) neighbours() int {
-	if stride := l.Strides[srcOperand][l.Rank-1]; stride != 0 && stride < abs(l.step[srcOperand]) {
+	if stride := l.Strides[srcOperand][l.Rank-1]; stride != 0 && stride < numeric.Abs(l.step[srcOperand]) {
 		return l.Shape[l.Rank-1]
 	}
 	return 1
@@ -159,11 +160,11 @@ type teams struct {
 	spaced bool // neighbouring work-items belong to different teams, and so to neighbouring lines
 }
 
-func (l *lines) chunks(t teams) int { return gpu.CeilDiv(l.length, t.span) }
+func (l *lines) chunks(t teams) int { return numeric.CeilDiv(l.length, t.span) }
 
 // evenSpan returns the span, a multiple of grain, that cuts the lines into as few chunks as limit does, but alike.
 func (l *lines) evenSpan(limit, grain int) int {
-	return min(limit, gpu.CeilDiv(l.length, gpu.CeilDiv(l.length, limit)*grain)*grain)
+	return min(limit, numeric.CeilDiv(l.length, numeric.CeilDiv(l.length, limit)*grain)*grain)
 }
 
 // split cuts the nest into pieces whose offsets, and whose count of tasks, fit in 32 bits.
@@ -199,7 +200,7 @@ func (p *linesParams) set(l *lines, t teams, f *gpu.Function) (groups int) {
 	if t.spaced {
 		p.spacingBits = log2(perGroup)
 	}
-	return gpu.CeilDiv(int(p.tasks), perGroup)
+	return numeric.CeilDiv(int(p.tasks), perGroup)
 }
 
 // widenTeam doubles lanes while each member still has a piece to take, until a team's accesses

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/loop"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/loop"
 	"github.com/tenon/tenon/tensor"
 )
 

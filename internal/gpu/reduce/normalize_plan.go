@@ -2,6 +2,7 @@ package reduce
 
 import (
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 )
 
@@ -74,7 +75,7 @@ func (n *normalizing) suits(k rowKernels, groupSize int) bool {
 func (n *normalizing) rowTeams(k rowKernels, function *gpu.Function, minLanes int) teams {
 	l := &n.lines
 	capacity, piece := capacityOf(l.dtype, k.capacity), vectorLanes(l.dtype)
-	lanes := clamp(powerAbove(gpu.CeilDiv(l.length, capacity)), minLanes, function.GroupSize)
+	lanes := clamp(powerAbove(numeric.CeilDiv(l.length, capacity)), minLanes, function.GroupSize)
 	if k.spread {
 		lanes = function.GroupSize
 	}
@@ -86,7 +87,7 @@ func (n *normalizing) rowTeams(k rowKernels, function *gpu.Function, minLanes in
 func (n *normalizing) planShort() (normalizePlan, error) {
 	l := &n.lines
 	function, err := n.function(n.short, l.dtype)
-	t := teams{lanes: powerAbove(gpu.CeilDiv(l.length, capacityOf(l.dtype, stridedCapacity))), span: l.length}
+	t := teams{lanes: powerAbove(numeric.CeilDiv(l.length, capacityOf(l.dtype, stridedCapacity))), span: l.length}
 	return normalizePlan{teams: t, function: function}, err
 }
 
@@ -100,7 +101,7 @@ func (n *normalizing) planStrided(k *kernels, capacity, stepBytes int) (normaliz
 	neighbours := powerAbove(l.neighbours())
 	// teamsAcross returns the size of team that leaves a group this many bytes of each row.
 	teamsAcross := func(bytes int) int { return max(function.GroupSize/min(neighbours, bytes/stepBytes), 1) }
-	t := teams{lanes: powerAbove(gpu.CeilDiv(l.length, capacity)), spaced: neighbours > 1}
+	t := teams{lanes: powerAbove(numeric.CeilDiv(l.length, capacity)), spaced: neighbours > 1}
 	if t.lanes > teamsAcross(sectorBytes) {
 		t.lanes = teamsAcross(cacheLineBytes)
 	}
@@ -186,7 +187,7 @@ func (n *normalizing) mergeSummaries(summaries driver.Memory, chunks int) (merge
 	if err != nil {
 		return nil, 0, err
 	}
-	t := teams{lanes: min(powerAbove(gpu.CeilDiv(chunks, perMember)), function.GroupSize), spaced: true}
+	t := teams{lanes: min(powerAbove(numeric.CeilDiv(chunks, perMember)), function.GroupSize), spaced: true}
 	t.lanes = n.widenTeam(t.lanes, function.GroupSize, chunks/fewPerMember, table.Len())
 	t.span = t.lanes * perMember
 	left = table.chunks(t)

@@ -71,5 +71,3 @@ func powerAbove(n int) int { return 1 << bits.Len(uint(max(n, 1)-1)) }
 func powerBelow(n int) int { return 1 << (bits.Len(uint(max(n, 1))) - 1) }
 
 func clamp(n, low, high int) int { return min(max(n, low), high) }
-
-func abs(n int) int { return max(n, -n) }

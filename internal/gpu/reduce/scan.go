@@ -2,6 +2,7 @@ package reduce
 
 import (
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/tensor"
 )
@@ -61,13 +62,13 @@ func (e Engine) planScan(l *lines) (scanPlan, error) {
 	if err != nil {
 		return scanPlan{}, err
 	}
-	count, pieces, lanes := l.count(), gpu.CeilDiv(l.length, piece), 1
+	count, pieces, lanes := l.count(), numeric.CeilDiv(l.length, piece), 1
 	// A team wider than a warp would need barriers.
 	if limit := min(warp, function.GroupSize); !alone {
-		lanes = e.widenTeam(min(powerAbove(gpu.CeilDiv(pieces, depth)), limit), limit, pieces, count)
+		lanes = e.widenTeam(min(powerAbove(numeric.CeilDiv(pieces, depth)), limit), limit, pieces, count)
 	}
 	round, busy := lanes*depth*piece, e.busyItems()/lanes
-	rounds := gpu.CeilDiv(l.length, round)
+	rounds := numeric.CeilDiv(l.length, round)
 	if rounds > maxRounds || rounds > wholeRounds && count < busy/4 {
 		rounds = clamp(count*rounds/(4*busy), fewRounds, chunkRounds)
 	}
@@ -80,7 +81,7 @@ func (e Engine) planScan(l *lines) (scanPlan, error) {
 	if span < l.length && lead > 0 {
 		span -= piece
 	}
-	return scanPlan{teams{lanes: lanes, span: span}, function, gpu.CeilDiv(span+lead, round)}, nil
+	return scanPlan{teams{lanes: lanes, span: span}, function, numeric.CeilDiv(span+lead, round)}, nil
 }
 
 func (e Engine) scan(l *lines) error {

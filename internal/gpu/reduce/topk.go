@@ -2,6 +2,7 @@ package reduce
 
 import (
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/tensor"
 )
@@ -173,7 +174,7 @@ func (r *ranking) merge(runs, stretch int) error {
 	for runs > 1 {
 		room := min(r.k, stretch)
 		bits := r.fanBits(runs, room)
-		items, left := l.Len()*runs*room, gpu.CeilDiv(runs, 1<<bits)
+		items, left := l.Len()*runs*room, numeric.CeilDiv(runs, 1<<bits)
 		p.stretch, p.room, p.mergedRoom = int64(stretch), int64(room), int64(min(r.k, stretch<<bits))
 		p.runs, p.fanBits = uint32(runs), uint32(bits)
 		if left == 1 {
@@ -182,7 +183,7 @@ func (r *ranking) merge(runs, stretch int) error {
 		perLaunch := max(gpu.IndexLimit()/function.GroupSize, 1) * function.GroupSize
 		for first := 0; first < items; first += perLaunch {
 			p.first = int64(first)
-			err := gpu.Launch(r.Queue, function, gpu.CeilDiv(min(items-first, perLaunch), function.GroupSize), &p,
+			err := gpu.Launch(r.Queue, function, numeric.CeilDiv(min(items-first, perLaunch), function.GroupSize), &p,
 				l.memory[dstOperand], l.memory[srcOperand], l.memory[placesOperand], to, from)
 			if err != nil {
 				return err

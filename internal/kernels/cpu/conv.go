@@ -2,9 +2,9 @@ package cpu
 
 import (
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/conv"
-	"github.com/tenon/tenon/internal/gemm"
-	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/cpu/conv"
+	"github.com/tenon/tenon/internal/cpu/gemm"
 	"github.com/tenon/tenon/ops/opdef"
 )
 

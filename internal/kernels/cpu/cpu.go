@@ -3,8 +3,8 @@ package cpu
 
 import (
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/hostmem"
-	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/core/hostmem"
+	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/kernels/movement"
 )
 

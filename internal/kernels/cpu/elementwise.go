@@ -2,10 +2,10 @@ package cpu
 
 import (
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/broadcast"
-	"github.com/tenon/tenon/internal/isa"
-	"github.com/tenon/tenon/internal/loop"
-	"github.com/tenon/tenon/internal/simd/vmath"
+	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/cpu/elementwise"
+	simdelementwise "github.com/tenon/tenon/internal/simd/elementwise"
 	"github.com/tenon/tenon/ops/opdef"
 )
 
@@ -23,50 +23,50 @@ var (
 
 var elementwiseOps = []struct {
 	op     *dispatch.Op[opdef.ElementwiseParams]
-	loops  *vmath.Op
+	loops  *simdelementwise.Op
 	inputs *inputOrder
 }{
-	{opdef.Add, &vmath.Add, binaryInputs},
-	{opdef.Sub, &vmath.Sub, binaryInputs},
-	{opdef.Mul, &vmath.Mul, binaryInputs},
-	{opdef.Div, &vmath.Div, binaryInputs},
-	{opdef.Mod, &vmath.Mod, binaryInputs},
-	{opdef.Pow, &vmath.Pow, binaryInputs},
-	{opdef.Maximum, &vmath.Maximum, binaryInputs},
-	{opdef.Minimum, &vmath.Minimum, binaryInputs},
-	{opdef.Clip, &vmath.Clip, &inputOrder{[]string{"input", "low", "high"}, [3]int{0, 1, 2}}},
+	{opdef.Add, &simdelementwise.Add, binaryInputs},
+	{opdef.Sub, &simdelementwise.Sub, binaryInputs},
+	{opdef.Mul, &simdelementwise.Mul, binaryInputs},
+	{opdef.Div, &simdelementwise.Div, binaryInputs},
+	{opdef.Mod, &simdelementwise.Mod, binaryInputs},
+	{opdef.Pow, &simdelementwise.Pow, binaryInputs},
+	{opdef.Maximum, &simdelementwise.Maximum, binaryInputs},
+	{opdef.Minimum, &simdelementwise.Minimum, binaryInputs},
+	{opdef.Clip, &simdelementwise.Clip, &inputOrder{[]string{"input", "low", "high"}, [3]int{0, 1, 2}}},
 
-	{opdef.Equal, &vmath.Equal, binaryInputs},
-	{opdef.NotEqual, &vmath.NotEqual, binaryInputs},
-	{opdef.Less, &vmath.Less, binaryInputs},
-	{opdef.LessEqual, &vmath.LessEqual, binaryInputs},
-	{opdef.Greater, &vmath.Less, reversedInputs},
-	{opdef.GreaterEqual, &vmath.LessEqual, reversedInputs},
-	{opdef.IsNaN, &vmath.IsNaN, unaryInput},
-	{opdef.And, &vmath.And, binaryInputs},
-	{opdef.Or, &vmath.Or, binaryInputs},
-	{opdef.Xor, &vmath.Xor, binaryInputs},
-	{opdef.Not, &vmath.Not, unaryInput},
-	{opdef.Where, &vmath.Where, &inputOrder{[]string{"condition", "a", "b"}, [3]int{0, 1, 2}}},
+	{opdef.Equal, &simdelementwise.Equal, binaryInputs},
+	{opdef.NotEqual, &simdelementwise.NotEqual, binaryInputs},
+	{opdef.Less, &simdelementwise.Less, binaryInputs},
+	{opdef.LessEqual, &simdelementwise.LessEqual, binaryInputs},
+	{opdef.Greater, &simdelementwise.Less, reversedInputs},
+	{opdef.GreaterEqual, &simdelementwise.LessEqual, reversedInputs},
+	{opdef.IsNaN, &simdelementwise.IsNaN, unaryInput},
+	{opdef.And, &simdelementwise.And, binaryInputs},
+	{opdef.Or, &simdelementwise.Or, binaryInputs},
+	{opdef.Xor, &simdelementwise.Xor, binaryInputs},
+	{opdef.Not, &simdelementwise.Not, unaryInput},
+	{opdef.Where, &simdelementwise.Where, &inputOrder{[]string{"condition", "a", "b"}, [3]int{0, 1, 2}}},
 
-	{opdef.Neg, &vmath.Neg, unaryInput},
-	{opdef.Abs, &vmath.Abs, unaryInput},
-	{opdef.Sign, &vmath.Sign, unaryInput},
-	{opdef.ReLU, &vmath.ReLU, unaryInput},
-	{opdef.Floor, &vmath.Floor, unaryInput},
-	{opdef.Ceil, &vmath.Ceil, unaryInput},
-	{opdef.Round, &vmath.Round, unaryInput},
-	{opdef.Sqrt, &vmath.Sqrt, unaryInput},
-	{opdef.Rsqrt, &vmath.Rsqrt, unaryInput},
-	{opdef.Reciprocal, &vmath.Reciprocal, unaryInput},
-	{opdef.Exp, &vmath.Exp, unaryInput},
-	{opdef.Log, &vmath.Log, unaryInput},
-	{opdef.Sin, &vmath.Sin, unaryInput},
-	{opdef.Cos, &vmath.Cos, unaryInput},
-	{opdef.Tanh, &vmath.Tanh, unaryInput},
-	{opdef.Erf, &vmath.Erf, unaryInput},
-	{opdef.Sigmoid, &vmath.Sigmoid, unaryInput},
-	{opdef.SiLU, &vmath.SiLU, unaryInput},
+	{opdef.Neg, &simdelementwise.Neg, unaryInput},
+	{opdef.Abs, &simdelementwise.Abs, unaryInput},
+	{opdef.Sign, &simdelementwise.Sign, unaryInput},
+	{opdef.ReLU, &simdelementwise.ReLU, unaryInput},
+	{opdef.Floor, &simdelementwise.Floor, unaryInput},
+	{opdef.Ceil, &simdelementwise.Ceil, unaryInput},
+	{opdef.Round, &simdelementwise.Round, unaryInput},
+	{opdef.Sqrt, &simdelementwise.Sqrt, unaryInput},
+	{opdef.Rsqrt, &simdelementwise.Rsqrt, unaryInput},
+	{opdef.Reciprocal, &simdelementwise.Reciprocal, unaryInput},
+	{opdef.Exp, &simdelementwise.Exp, unaryInput},
+	{opdef.Log, &simdelementwise.Log, unaryInput},
+	{opdef.Sin, &simdelementwise.Sin, unaryInput},
+	{opdef.Cos, &simdelementwise.Cos, unaryInput},
+	{opdef.Tanh, &simdelementwise.Tanh, unaryInput},
+	{opdef.Erf, &simdelementwise.Erf, unaryInput},
+	{opdef.Sigmoid, &simdelementwise.Sigmoid, unaryInput},
+	{opdef.SiLU, &simdelementwise.SiLU, unaryInput},
 }
 
 func init() {
@@ -75,7 +75,7 @@ func init() {
 			registerMap(e.op, tier, e.inputs, mapper(tier, e.loops, e.inputs))
 		}
 
-		erfForm, tanhForm := mapper(tier, &vmath.GELU, unaryInput), mapper(tier, &vmath.GELUTanh, unaryInput)
+		erfForm, tanhForm := mapper(tier, &simdelementwise.GELU, unaryInput), mapper(tier, &simdelementwise.GELUTanh, unaryInput)
 		registerMap(opdef.GELU, tier, unaryInput, func(c *dispatch.Call, p *opdef.GELUParams) error {
 			if p.Approximate {
 				return tanhForm(c, nil)
@@ -83,8 +83,8 @@ func init() {
 			return erfForm(c, nil)
 		})
 
-		var casts [len(vmath.Cast)]mapFunc
-		for to, loops := range vmath.Cast {
+		var casts [len(simdelementwise.Cast)]mapFunc
+		for to, loops := range simdelementwise.Cast {
 			casts[to] = mapper(tier, loops, unaryInput)
 		}
 		registerMap(opdef.Cast, tier, unaryInput, func(c *dispatch.Call, p *opdef.CastParams) error { return casts[p.To](c, nil) })
@@ -103,11 +103,11 @@ type mapFunc = func(*dispatch.Call, *opdef.ElementwiseParams) error
 // Were mapper inlined, nothing would be inlined into its copies of that function.
 //
 //go:noinline
-func mapper(tier isa.Tier, loops *vmath.Op, inputs *inputOrder) mapFunc {
+func mapper(tier isa.Tier, loops *simdelementwise.Op, inputs *inputOrder) mapFunc {
 	return func(c *dispatch.Call, _ *opdef.ElementwiseParams) error {
 		out, x, y, z := c.Output(0), c.Input(inputs.indices[0]), c.Input(inputs.indices[1]), c.Input(inputs.indices[2])
 		k, n := &loops[z.DType()], out.Len()
-		if out.Dense() && x.Dense() && y.Dense() && z.Dense() && x.Len() == n && y.Len() == n && z.Len() == n && broadcast.Small(k, n) {
+		if out.Dense() && x.Dense() && y.Dense() && z.Dense() && x.Len() == n && y.Len() == n && z.Len() == n && elementwise.Small(k, n) {
 			k.Routine(tier)(out.Pointer(), x.Pointer(), y.Pointer(), z.Pointer(), n, false)
 		} else {
 			mapViews(tier, k, []*dispatch.Operand{out, x, y, z}[:1+len(inputs.names)])
@@ -116,13 +116,13 @@ func mapper(tier isa.Tier, loops *vmath.Op, inputs *inputOrder) mapFunc {
 	}
 }
 
-func mapViews(tier isa.Tier, k *vmath.Kernel, operands []*dispatch.Operand) {
+func mapViews(tier isa.Tier, k *simdelementwise.Kernel, operands []*dispatch.Operand) {
 	var nest loop.Nest
-	var data broadcast.Pointers
+	var data elementwise.Pointers
 	nest.Reset(operands[0].Shape())
 	for i, o := range operands {
 		nest.Add(o.Shape(), o.Strides(), 0)
 		data[i] = o.Pointer()
 	}
-	broadcast.Map(tier, k, &nest, &data)
+	elementwise.Map(tier, k, &nest, &data)
 }

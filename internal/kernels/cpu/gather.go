@@ -4,8 +4,8 @@ import (
 	"errors"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/isa"
-	"github.com/tenon/tenon/internal/strided"
+	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/cpu/movement"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
 )
@@ -40,10 +40,10 @@ func (x indexer) takeAlong(c *dispatch.Call, p *opdef.GatherParams) error {
 
 func (x indexer) take(c *dispatch.Call, axis int, srcStrides, indexStrides []int) error {
 	dst, src, indices := c.Output(0), c.Input(0), c.Input(1)
-	lookup := strided.Lookup{
+	lookup := movement.Lookup{
 		Indices: indices.Pointer(), Wide: indices.DType() == tensor.I64, Dim: src.Shape()[axis], Stride: src.Strides()[axis],
 	}
-	if !strided.Take(isa.Tier(x), dst.DType().Size(), dst.Shape(), dst.Pointer(), dst.Strides(), src.Pointer(), srcStrides, lookup, indexStrides) {
+	if !movement.Take(isa.Tier(x), dst.DType().Size(), dst.Shape(), dst.Pointer(), dst.Strides(), src.Pointer(), srcStrides, lookup, indexStrides) {
 		return errBadIndex
 	}
 	return nil

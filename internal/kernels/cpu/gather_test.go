@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tenon/tenon/internal/check"
-	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )

@@ -2,10 +2,10 @@ package cpu
 
 import (
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/gemm"
-	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/cpu/gemm"
 	"github.com/tenon/tenon/internal/kernels/movement"
-	"github.com/tenon/tenon/internal/loop"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
 )

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device"
-	"github.com/tenon/tenon/internal/check"
-	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )

@@ -2,7 +2,7 @@ package cpu
 
 import (
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/isa"
+	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/kernels/movement"
 	"github.com/tenon/tenon/ops/opdef"
 )

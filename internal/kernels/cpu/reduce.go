@@ -2,8 +2,8 @@ package cpu
 
 import (
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/isa"
-	"github.com/tenon/tenon/internal/reduce"
+	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/cpu/reduce"
 	"github.com/tenon/tenon/ops/opdef"
 )
 

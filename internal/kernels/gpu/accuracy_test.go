@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device"
-	"github.com/tenon/tenon/internal/check"
-	"github.com/tenon/tenon/internal/parallel"
-	"github.com/tenon/tenon/internal/scalar"
+	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/core/parallel"
+	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -26,17 +26,17 @@ var mathFunctions = []struct {
 	{mapCall{op: "Reciprocal"}, 3, ofX(func(x float64) float64 { return 1 / x })},
 	{mapCall{op: "Sqrt"}, 3, ofX(math.Sqrt)},
 	{mapCall{op: "Rsqrt"}, 4, ofX(func(x float64) float64 { return 1 / math.Sqrt(x) })},
-	{mapCall{op: "Exp"}, 4, ofX(scalar.Exp)},
-	{mapCall{op: "Log"}, 4, ofX(scalar.Log)},
+	{mapCall{op: "Exp"}, 4, ofX(numeric.Exp)},
+	{mapCall{op: "Log"}, 4, ofX(numeric.Log)},
 	{mapCall{op: "Sin"}, 4, ofX(math.Sin)},
 	{mapCall{op: "Cos"}, 4, ofX(math.Cos)},
 	{mapCall{op: "Tanh"}, 5, ofX(math.Tanh)},
-	{mapCall{op: "Sigmoid"}, 8, ofX(scalar.Sigmoid)},
-	{mapCall{op: "SiLU"}, 8, ofX(scalar.SiLU)},
+	{mapCall{op: "Sigmoid"}, 8, ofX(numeric.Sigmoid)},
+	{mapCall{op: "SiLU"}, 8, ofX(numeric.SiLU)},
 	{mapCall{op: "Erf"}, 16, ofX(math.Erf)},
 	{mapCall{op: "Pow"}, 16, math.Pow},
-	{mapCall{op: "GELU"}, 16, ofX(scalar.GELU)},
-	{geluTanh, 16, ofX(scalar.GELUTanh)},
+	{mapCall{op: "GELU"}, 16, ofX(numeric.GELU)},
+	{geluTanh, 16, ofX(numeric.GELUTanh)},
 }
 
 func ofX(f func(float64) float64) func(x, y float64) float64 {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/check"
-	"github.com/tenon/tenon/internal/cldriver"
-	"github.com/tenon/tenon/internal/gpu/gputest"
+	"github.com/tenon/tenon/internal/platform/opencl"
+	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/ops"
 	_ "github.com/tenon/tenon/ops/cuda"
 	_ "github.com/tenon/tenon/ops/opencl"
@@ -292,7 +292,7 @@ func TestComplexArithmeticFallsBack(t *testing.T) {
 
 func TestFloat64FallsBackWithoutFP64(t *testing.T) {
 	gputest.Need(t, "opencl")
-	limited := cldriver.Platform{Limits: cldriver.Limits{Without: []string{"fp64"}}}
+	limited := opencl.Platform{Limits: opencl.Limits{Without: []string{"fp64"}}}
 	d := check.Must(device.Adopt("opencl", check.Must(limited.Open(0))))
 	defer d.Close()
 	x, single := check.Must(tensor.Vector([]float64{1.5}).To(d)), check.Must(tensor.Vector([]float32{1.5}).To(d))

@@ -5,8 +5,8 @@ import (
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/isa"
 	"github.com/tenon/tenon/internal/kernels/movement"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/parallel"
+	"github.com/tenon/tenon/internal/core/parallel"
 )
 
 // When an op writes or reads short rows in several passes, each pass would fetch every cache line again.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/isa"
-	"github.com/tenon/tenon/internal/strided"
+	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/cpu/movement"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -60,7 +60,7 @@ func (e Engine) copy(c *dispatch.Call, shape []int, dst, src *window) error {
 	case isEmpty(shape):
 		return nil
 	case dst.of.OnHost():
-		strided.CopyPart(e.Tier, e.total, width, shape, dst.pointer(), dst.strides[:len(shape)], src.pointer(), src.strides[:len(shape)])
+		movement.CopyPart(e.Tier, e.total, width, shape, dst.pointer(), dst.strides[:len(shape)], src.pointer(), src.strides[:len(shape)])
 		return nil
 	}
 	copier, ok := c.Stream().Driver().(driver.StridedCopier)
@@ -77,7 +77,7 @@ func (e Engine) fill(c *dispatch.Call, shape []int, dst *window, element []byte)
 	case isEmpty(shape):
 		return nil
 	case dst.of.OnHost():
-		strided.Fill(e.Tier, element, shape, dst.pointer(), dst.strides[:len(shape)])
+		movement.Fill(e.Tier, element, shape, dst.pointer(), dst.strides[:len(shape)])
 		return nil
 	}
 	copier, ok := c.Stream().Driver().(driver.StridedCopier)

@@ -5,8 +5,8 @@ import (
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/strided"
-	"github.com/tenon/tenon/internal/view"
+	"github.com/tenon/tenon/internal/core/view"
+	"github.com/tenon/tenon/internal/cpu/movement"
 	"github.com/tenon/tenon/ops/opdef"
 )
 
@@ -26,8 +26,8 @@ func (e Engine) Slice(c *dispatch.Call, p *opdef.SliceParams) error {
 		return sliceOnDevice(c, output, input, offset)
 	}
 	src := unsafe.Add(input.Data, offset*input.Width)
-	if !strided.CopyTiny(output.Width, output.Rank, &output.Shape, output.Data, &output.Strides, src, &input.Strides) {
-		strided.Copy(e.Tier, output.Width, output.Dims(), output.Data, output.Steps(), src, input.Steps())
+	if !movement.CopyTiny(output.Width, output.Rank, &output.Shape, output.Data, &output.Strides, src, &input.Strides) {
+		movement.Copy(e.Tier, output.Width, output.Dims(), output.Data, output.Steps(), src, input.Steps())
 	}
 	return nil
 }

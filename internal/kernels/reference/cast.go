@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/scalar"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
 )
@@ -38,7 +38,7 @@ func castInteger[T any, V int64 | uint64](c *dispatch.Call, to tensor.DType, val
 	case to == tensor.F64:
 		unary(func(x T) float64 { return float64(value(x)) })(c, nil)
 	default:
-		unary(func(x T) float64 { return scalar.OddFloat(value(x)) })(c, nil)
+		unary(func(x T) float64 { return numeric.OddFloat(value(x)) })(c, nil)
 	}
 }
 
@@ -49,10 +49,10 @@ func castFloat(c *dispatch.Call, p *opdef.CastParams) {
 		unary(func(x float64) bool { return x != 0 })(c, nil)
 	case signedTypes.Has(p.To):
 		unary(func(x float64) int64 {
-			return min(max(scalar.Saturate[int64](x), int64(math.MinInt64)>>unused), int64(math.MaxInt64)>>unused)
+			return min(max(numeric.Saturate[int64](x), int64(math.MinInt64)>>unused), int64(math.MaxInt64)>>unused)
 		})(c, nil)
 	case tensor.IntTypes.Has(p.To):
-		unary(func(x float64) uint64 { return min(scalar.Saturate[uint64](x), uint64(math.MaxUint64)>>unused) })(c, nil)
+		unary(func(x float64) uint64 { return min(numeric.Saturate[uint64](x), uint64(math.MaxUint64)>>unused) })(c, nil)
 	default:
 		unary(same[float64])(c, nil)
 	}

@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/scalar"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/ops/opdef"
 )
 
@@ -22,7 +22,7 @@ func init() {
 		opdef.Mul: numbers(mul, mul, mul, mul),
 		opdef.Div: numbers(div, div, div, div),
 		opdef.Mod: reals(binary(mod[int64]), binary(mod[uint64]), binary(math.Mod)),
-		opdef.Pow: {floats: binary(scalar.Pow)},
+		opdef.Pow: {floats: binary(numeric.Pow)},
 
 		opdef.Maximum: reals(binary(maximum[int64]), binary(maximum[uint64]), binary(maximum[float64])),
 		opdef.Minimum: reals(binary(minimum[int64]), binary(minimum[uint64]), binary(minimum[float64])),
@@ -52,14 +52,14 @@ func init() {
 		opdef.Sqrt:       {floats: unary(math.Sqrt)},
 		opdef.Rsqrt:      {floats: unary(func(x float64) float64 { return 1 / math.Sqrt(x) })},
 		opdef.Reciprocal: {floats: unary(func(x float64) float64 { return 1 / x })},
-		opdef.Exp:        {floats: unary(scalar.Exp)},
-		opdef.Log:        {floats: unary(scalar.Log)},
-		opdef.Sin:        {floats: unary(scalar.Sin)},
-		opdef.Cos:        {floats: unary(scalar.Cos)},
+		opdef.Exp:        {floats: unary(numeric.Exp)},
+		opdef.Log:        {floats: unary(numeric.Log)},
+		opdef.Sin:        {floats: unary(numeric.Sin)},
+		opdef.Cos:        {floats: unary(numeric.Cos)},
 		opdef.Tanh:       {floats: unary(math.Tanh)},
 		opdef.Erf:        {floats: unary(math.Erf)},
-		opdef.Sigmoid:    {floats: unary(scalar.Sigmoid)},
-		opdef.SiLU:       {floats: unary(scalar.SiLU)},
+		opdef.Sigmoid:    {floats: unary(numeric.Sigmoid)},
+		opdef.SiLU:       {floats: unary(numeric.SiLU)},
 	} {
 		register(op, kernels.run)
 	}
@@ -155,9 +155,9 @@ func where(c *dispatch.Call, _ *mapParams) {
 }
 
 func gelu(c *dispatch.Call, p *opdef.GELUParams) {
-	form := scalar.GELU
+	form := numeric.GELU
 	if p.Approximate {
-		form = scalar.GELUTanh
+		form = numeric.GELUTanh
 	}
 	unary(form)(c, nil)
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/hostmem"
-	"github.com/tenon/tenon/internal/scalar"
+	"github.com/tenon/tenon/internal/core/hostmem"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
 )
@@ -48,7 +48,7 @@ func matMul[V number](c *dispatch.Call, p *opdef.MatMulParams) {
 // epilogue returns what Linear and Conv2D do to a sum for an output channel.
 func epilogue(c *dispatch.Call, activation string) func(total float64, channel int) float64 {
 	activate := map[string]func(float64) float64{
-		"none": same[float64], "relu": relu[float64], "gelu": scalar.GELU, "gelu_tanh": scalar.GELUTanh, "silu": scalar.SiLU,
+		"none": same[float64], "relu": relu[float64], "gelu": numeric.GELU, "gelu_tanh": numeric.GELUTanh, "silu": numeric.SiLU,
 	}[activation]
 	if c.Input(2) == nil {
 		return func(total float64, _ int) float64 { return activate(total) }
@@ -123,7 +123,7 @@ func attention(c *dispatch.Call, p *opdef.AttentionParams) {
 		result := hostmem.Scratch[float64](width)
 		if len(seen) > 0 {
 			greatest := slices.Max(scores)
-			weights := mapped(scores, func(score float64) float64 { return scalar.Exp(score - greatest) })
+			weights := mapped(scores, func(score float64) float64 { return numeric.Exp(score - greatest) })
 			for i := range result {
 				result[i] = dot(weights, mapped(seen, func(key int) float64 { return v.get(key*width + i) })) / sum(weights)
 			}

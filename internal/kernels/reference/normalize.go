@@ -5,14 +5,14 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/hostmem"
-	"github.com/tenon/tenon/internal/scalar"
+	"github.com/tenon/tenon/internal/core/hostmem"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/ops/opdef"
 )
 
 func init() {
-	register(opdef.Softmax, softmax(func(shifted, total float64) float64 { return scalar.Exp(shifted) / total }))
-	register(opdef.LogSoftmax, softmax(func(shifted, total float64) float64 { return shifted - scalar.Log(total) }))
+	register(opdef.Softmax, softmax(func(shifted, total float64) float64 { return numeric.Exp(shifted) / total }))
+	register(opdef.LogSoftmax, softmax(func(shifted, total float64) float64 { return shifted - numeric.Log(total) }))
 	register(opdef.LayerNorm, norm(centred))
 	register(opdef.RMSNorm, norm(same[[]float64]))
 }
@@ -33,7 +33,7 @@ func softmax(result func(shifted, total float64) float64) func(*dispatch.Call, *
 			values := x.read(l)
 			greatest := slices.Max(values)
 			values = mapped(values, func(v float64) float64 { return v - greatest })
-			total := sum(mapped(values, scalar.Exp))
+			total := sum(mapped(values, numeric.Exp))
 			y.write(l, mapped(values, func(v float64) float64 { return result(v, total) }))
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/hostmem"
+	"github.com/tenon/tenon/internal/core/hostmem"
 	"github.com/tenon/tenon/ops/opdef"
 )
 

@@ -6,7 +6,7 @@ import (
 	"iter"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/hostmem"
+	"github.com/tenon/tenon/internal/core/hostmem"
 )
 
 func register[P any](op *dispatch.Op[P], run func(*dispatch.Call, *P)) {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/scalar"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -57,7 +57,7 @@ func arrayOf[V any](o *dispatch.Operand) array[V] {
 
 func same[V any](v V) V { return v }
 
-func widened[T scalar.Integer | float32 | float64, V wideReal](o *dispatch.Operand) array[V] {
+func widened[T numeric.Integer | float32 | float64, V wideReal](o *dispatch.Operand) array[V] {
 	return converted(o, func(v T) V { return V(v) }, func(v V) T { return T(v) })
 }
 

@@ -106,7 +106,7 @@ func tables(routines []Routine, tiers ...Tier) string {
 			fmt.Fprintf(&text, "\n//go:noescape\nfunc %s%s\n", r.symbol(tier), r.Signature)
 		}
 	}
-	imports := `"github.com/tenon/tenon/internal/isa"`
+	imports := `"github.com/tenon/tenon/internal/core/isa"`
 	if strings.Contains(text.String(), "unsafe.") {
 		imports = "\"unsafe\"\n\n" + imports
 	}

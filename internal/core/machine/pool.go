@@ -1,0 +1,310 @@
+package machine
+
+import (
+	"errors"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+	"weak"
+
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/errs"
+)
+
+// A block is an allocation as the pool knows it. It must not point to its Buffer, nor to host memory:
+// the collector finds abandoned blocks by finding their Buffers unreachable.
+type block struct {
+	memory         driver.Memory // nil on the host
+	size           int
+	space, address uint64
+	foreign        bool
+	history        history
+	owner          weak.Pointer[Buffer]
+	cleanup        runtime.Cleanup
+	idleCycles     int
+}
+
+// A pool keeps a device's released buffers for reuse, and its accounts.
+type pool struct {
+	makingRoom sync.Mutex   // held by one request at a time while the device is full
+	starved    atomic.Int32 // the requests that hold it or wait for it
+
+	device      *Device
+	limited     atomic.Bool // by SetMemoryLimit
+	collecting  sync.Mutex
+	collections atomic.Uint64 // those started
+
+	mu        sync.Mutex
+	blocks    map[*block]struct{} // in use or cached
+	cached    map[int][]*Buffer   // by block size, oldest first
+	stats     Stats
+	collectAt int64 // the use at which to look for abandoned blocks
+	aging     bool
+	closed    bool
+}
+
+// Stats are a device's accounts, in bytes unless they are counts.
+type Stats struct {
+	InUse, Peak, Cached, Limit int64
+	Allocations, Reuses        int64
+	Uploaded, Downloaded       int64
+}
+
+// With this many cached blocks of one size all busy on other streams, waiting beats growing.
+const maxBusyBlocks = 4
+
+func (p *pool) get(s *Stream, size int) (*Buffer, error) {
+	info := p.device.Info()
+	if info.MaxAllocation > 0 && int64(size) > info.MaxAllocation {
+		return nil, errs.Newf(errs.ErrOutOfMemory, "%s: out of memory: %d bytes is over the device's limit of %d for one allocation",
+			p.device, size, info.MaxAllocation)
+	}
+	_, rounded := sizeClass(size)
+	if info.MaxAllocation > 0 {
+		rounded = int(min(int64(rounded), info.MaxAllocation))
+	}
+	if p.starved.Load() > 0 {
+		// Let those who are making room have it first.
+		p.makingRoom.Lock()
+		p.makingRoom.Unlock() //nolint:staticcheck // it is taken only to wait
+	}
+	if b := p.reuse(s, rounded, maxBusyBlocks); b != nil {
+		return b, nil
+	}
+	if p.collectionDue() {
+		p.collect()
+		if b := p.reuse(s, rounded, maxBusyBlocks); b != nil {
+			return b, nil
+		}
+	}
+	b, err := p.grow(rounded)
+	if !errors.Is(err, errs.ErrOutOfMemory) {
+		return b, err
+	}
+	return p.getWhenFull(s, size, rounded)
+}
+
+// getWhenFull tries everything that could make room. Rounding is the first thing to go.
+func (p *pool) getWhenFull(s *Stream, size, rounded int) (b *Buffer, err error) {
+	if s.queue != nil {
+		_ = s.queue.Sync() // queued host work holds on to released buffers; waiting cannot fail
+	}
+	p.starved.Add(1)
+	defer p.starved.Add(-1)
+	p.makingRoom.Lock()
+	defer p.makingRoom.Unlock()
+	// Requests that were already under way may take the room that this one makes, so it goes on for as long as they get any.
+	const fewestRounds, mostRounds = 3, 100
+	for round, contested := 0, false; round < fewestRounds || contested && round < mostRounds; round++ {
+		granted := p.granted()
+		for _, fit := range []int{rounded, size} {
+			if b := p.reuse(s, fit, 1); b != nil {
+				return b, nil
+			}
+		}
+		if round == 0 {
+			if b, err = p.grow(size); !errors.Is(err, errs.ErrOutOfMemory) {
+				return b, err // whoever came before made enough
+			}
+		}
+		if limit := p.device.Stats().Limit; limit == 0 || int64(size) <= limit {
+			p.collect()
+			if b := p.reuse(s, rounded, 1); b != nil {
+				return b, nil
+			}
+			if err := p.trim(); err != nil {
+				return nil, err
+			}
+		}
+		if b, err = p.grow(size); !errors.Is(err, errs.ErrOutOfMemory) {
+			return b, err
+		}
+		contested = p.granted() != granted
+	}
+	stats := p.device.Stats()
+	return nil, errs.Newf(errs.ErrOutOfMemory, "%s: out of memory: %d bytes wanted, with %d in use and a limit of %d (%w)",
+		p.device, size, stats.InUse, stats.Limit, err)
+}
+
+// granted counts the requests that have been served.
+func (p *pool) granted() int64 {
+	stats := p.device.Stats()
+	return stats.Allocations + stats.Reuses
+}
+
+// reuse takes a cached block that s need not wait for or, if at least busyLimit are cached, any.
+func (p *pool) reuse(s *Stream, size, busyLimit int) *Buffer {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	list := p.cached[size]
+	pick := len(list) - 1
+	for pick >= 0 && !list[pick].block.history.idleFor(s) {
+		pick--
+	}
+	if pick < 0 && len(list) < busyLimit {
+		return nil
+	}
+	pick = max(pick, 0)
+	b := list[pick]
+	p.cached[size] = slices.Delete(list, pick, pick+1)
+	p.stats.Cached -= int64(size)
+	p.stats.InUse += int64(size)
+	p.stats.Peak = max(p.stats.Peak, p.stats.InUse)
+	p.stats.Reuses++
+	b.zeroed = false
+	return b
+}
+
+var errLimit = errs.Newf(errs.ErrOutOfMemory, "over the limit")
+
+func (p *pool) grow(size int) (*Buffer, error) {
+	p.mu.Lock()
+	limit := p.limit()
+	fits := limit == 0 || p.stats.InUse+p.stats.Cached+int64(size) <= limit
+	if fits {
+		p.stats.InUse += int64(size)
+	}
+	p.mu.Unlock()
+	if !fits {
+		return nil, errLimit
+	}
+	blk := &block{size: size}
+	var hostMemory unsafe.Pointer
+	var err error
+	if p.device.IsHost() {
+		hostMemory, err = makeHostMemory(size)
+	} else {
+		err = p.device.whileOpen("allocate", func() (err error) {
+			blk.memory, err = p.device.driver.Alloc(size)
+			return err
+		})
+	}
+	if err != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.stats.InUse -= int64(size)
+		return nil, err
+	}
+	return p.track(blk, hostMemory)
+}
+
+// limit needs p.mu. A device's own size is a limit too, since some drivers overcommit.
+func (p *pool) limit() int64 {
+	if p.stats.Limit > 0 {
+		return p.stats.Limit
+	}
+	return p.device.Info().Memory
+}
+
+// track enters a new block in the accounts.
+func (p *pool) track(blk *block, hostMemory unsafe.Pointer) (*Buffer, error) {
+	blk.space = 1<<63 | uint64(uintptr(unsafe.Pointer(blk)))
+	if addressed, ok := blk.memory.(driver.Addressed); ok {
+		blk.space, blk.address = addressed.Address()
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return nil, p.device.errClosed()
+	}
+	if p.blocks == nil {
+		p.blocks, p.cached = map[*block]struct{}{}, map[int][]*Buffer{}
+	}
+	p.blocks[blk] = struct{}{}
+	if !blk.foreign {
+		p.stats.Allocations++
+		p.stats.Peak = max(p.stats.Peak, p.stats.InUse)
+	}
+	b := p.newOwner(blk)
+	b.host, b.zeroed = hostMemory, hostMemory != nil
+	return b, nil
+}
+
+// newOwner needs p.mu. The Buffer is cached with its block, so only new blocks pay for a cleanup.
+func (p *pool) newOwner(blk *block) *Buffer {
+	b := &Buffer{device: p.device, block: blk}
+	if !p.device.IsHost() {
+		b.history.Store(&blk.history)
+	}
+	blk.owner = weak.Make(b)
+	blk.cleanup = runtime.AddCleanup(b, p.reclaim, blk)
+	return b
+}
+
+// put takes back a buffer that has no references.
+func (p *pool) put(b *Buffer) {
+	if p.device.IsHost() {
+		b.reset()
+	} else {
+		b.block.history.endSharing()
+	}
+	p.mu.Lock()
+	if _, known := p.blocks[b.block]; !known {
+		p.mu.Unlock()
+		return
+	}
+	if !b.block.foreign && !b.exposed.Load() {
+		p.cache(b)
+		p.mu.Unlock()
+		return
+	}
+	p.drop(b.block, &p.stats.InUse)
+	p.mu.Unlock()
+	_ = p.free(b.block) // Release reports nothing, and a broken device fails its next call anyway
+}
+
+// cache needs p.mu.
+func (p *pool) cache(b *Buffer) {
+	size := b.block.size
+	b.block.idleCycles = 0
+	p.cached[size] = append(p.cached[size], b)
+	p.stats.InUse -= int64(size)
+	p.stats.Cached += int64(size)
+	if p.device.IsHost() && !p.aging {
+		p.ageAtNextCollection()
+	}
+}
+
+// drop needs p.mu. It takes a block out of the accounts, where it stood in total.
+func (p *pool) drop(blk *block, total *int64) {
+	blk.cleanup.Stop()
+	delete(p.blocks, blk)
+	if !blk.foreign {
+		*total -= int64(blk.size)
+	}
+}
+
+// free returns a dropped block to the driver, once queued work has finished with it.
+func (p *pool) free(blk *block) error {
+	if blk.memory == nil {
+		return nil
+	}
+	return errors.Join(host.stream.follow(&blk.history, Write), p.device.whileOpen("free", blk.memory.Free))
+}
+
+// Stats returns d's accounts.
+func (d *Device) Stats() Stats {
+	d.pool.mu.Lock()
+	defer d.pool.mu.Unlock()
+	stats := d.pool.stats
+	stats.Limit, stats.Uploaded, stats.Downloaded = d.pool.limit(), d.uploaded.Load(), d.downloaded.Load()
+	return stats
+}
+
+// SetMemoryLimit bounds the bytes in use and cached. With 0 the bound is the device's size.
+func (d *Device) SetMemoryLimit(bytes int64) error {
+	if bytes < 0 {
+		return errs.Argumentf("%s: the memory limit is %d, want 0 or more", d, bytes)
+	}
+	d.pool.mu.Lock()
+	d.pool.stats.Limit = bytes
+	d.pool.limited.Store(bytes > 0)
+	over := bytes > 0 && d.pool.stats.InUse+d.pool.stats.Cached > bytes
+	d.pool.mu.Unlock()
+	if over {
+		return d.pool.trim()
+	}
+	return nil
+}

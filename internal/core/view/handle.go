@@ -1,0 +1,126 @@
+package view
+
+import (
+	"sync/atomic"
+
+	"github.com/tenon/tenon/internal/core/errs"
+)
+
+// A Handle is a View that holds one reference to its buffer. It is the struct behind
+// tensor.Tensor and dispatch.Operand, which is why its fields are not exported.
+type Handle struct {
+	_ [0]func() // not comparable, so that the public type may gain any field
+
+	view  View
+	state atomic.Uint32
+}
+
+const (
+	live        = 1 << iota // it has storage
+	borrowed                // it has storage until the owner of that takes it back
+	spec                    // it never had any
+	released                // by its owner
+	destination             // it has been written by Into
+	scoped                  // a Scope owns it
+)
+
+// NewHandle returns a handle that takes over v's reference.
+func NewHandle(v *View) *Handle {
+	h := &Handle{view: *v}
+	if v.Buffer != nil && v.Buffer.Borrowed() {
+		h.state.Store(borrowed)
+	} else {
+		h.Activate()
+	}
+	return h
+}
+
+// NewSpec returns a handle with no storage.
+func NewSpec(v *View) *Handle {
+	h := &Handle{view: *v}
+	h.state.Store(spec)
+	return h
+}
+
+// Derive returns a handle on v, a view of h's buffer, with a reference of its own.
+func (h *Handle) Derive(v *View) *Handle {
+	if h.IsSpec() {
+		return NewSpec(v)
+	}
+	if v.Buffer != nil {
+		v.Buffer.Retain()
+	}
+	return NewHandle(v)
+}
+
+// View returns h's view, which only its maker may change.
+func (h *Handle) View() *View { return &h.view }
+
+// Activate declares that a handle under construction now has its storage.
+func (h *Handle) Activate() { h.state.Store(live) }
+
+// Live reports whether h has storage.
+func (h *Handle) Live() bool {
+	if h == nil {
+		return false
+	}
+	state := h.state.Load()
+	return state&live != 0 || state&borrowed != 0 && !h.view.Buffer.Revoked()
+}
+
+// IsSpec reports whether h only describes a tensor.
+func (h *Handle) IsSpec() bool { return h != nil && h.state.Load()&spec != 0 }
+
+// Problem says why h is not Live, of a tensor with the given role, or returns nil.
+func (h *Handle) Problem(role string) error {
+	switch {
+	case h.Live():
+		return nil
+	case h == nil:
+		return errs.Argumentf("%s is nil", role)
+	case h.IsSpec():
+		return errs.Argumentf("%s is from tensor.Spec and has no storage; it serves only Explain", role)
+	case h.state.Load()&borrowed != 0:
+		return errs.Newf(errs.ErrReleased, "%s was released when its file was closed", role)
+	case h.state.Load()&released != 0:
+		return errs.Newf(errs.ErrReleased, "%s was released", role)
+	}
+	return errs.Argumentf("%s is a zero Tensor; make one with a function of package tensor", role)
+}
+
+// Release drops h's reference, the first time.
+func (h *Handle) Release() {
+	for {
+		state := h.state.Load()
+		if state&(live|borrowed|spec) == 0 {
+			return
+		}
+		if h.state.CompareAndSwap(state, released) {
+			h.view.Free()
+			return
+		}
+	}
+}
+
+// MarkDestination keeps scopes from adopting h.
+func (h *Handle) MarkDestination() {
+	if h.state.Load()&destination == 0 {
+		h.state.Or(destination)
+	}
+}
+
+// EnterScope reports whether a scope may own h, and if so notes that one does.
+func (h *Handle) EnterScope() bool {
+	for {
+		state := h.state.Load()
+		if state&(destination|scoped) != 0 {
+			return false
+		}
+		if h.state.CompareAndSwap(state, state|scoped) {
+			return true
+		}
+	}
+}
+
+// LeaveScope undoes EnterScope.
+func (h *Handle) LeaveScope() { h.state.And(^uint32(scoped)) }

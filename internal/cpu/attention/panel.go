@@ -1,0 +1,152 @@
+package attention
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/core/numeric"
+	simd "github.com/tenon/tenon/internal/simd/attention"
+	"github.com/tenon/tenon/internal/simd/elementwise"
+	"github.com/tenon/tenon/tensor"
+)
+
+// A panel is some queries on their way through the keys.
+type panel[T float] struct {
+	region
+	state[T]
+	scaled []T  // the queries times Scale
+	hides  bool // whether it has met a key that may be hidden from some row
+}
+
+// A state is a panel's online softmax over the keys so far.
+type state[T float] struct {
+	peaks, sums []T // of each row's scores, and of its weights exp(score - peak)
+	mixed       []T // the values, summed with those weights
+}
+
+func (p *plan) stateLength() int { return p.Rows * (2 + p.ValueDepth) }
+
+// stateIn returns the i'th of the states that some memory holds.
+func (w *worker[T]) stateIn(memory []T, i int) state[T] {
+	memory = memory[i*w.stateLength():][:w.stateLength()]
+	return state[T]{memory[:w.Rows], memory[w.Rows : 2*w.Rows], memory[2*w.Rows:]}
+}
+
+// begin loads a panel's queries and resets its state.
+func (w *worker[T]) begin(p *panel[T]) {
+	// A finite peak makes a masked score's weight exp(-Inf), where -Inf would make it NaN.
+	lowest := -math.MaxFloat32
+	if w.DType == tensor.F64 {
+		lowest = -math.MaxFloat64
+	}
+	factors := w.factors.take(w.Rows)
+	for i := range factors {
+		p.peaks[i], p.sums[i], factors[i] = T(lowest), 0, T(w.Scale)
+	}
+	p.hides = false
+	clear(p.mixed[:w.layoutOf(p.rows(), w.ValueDepth).length])
+	if w.Depth > 0 {
+		w.loadQueries(p)
+		w.scaleRows(p.scaled, p.rows(), w.Depth, factors)
+	}
+}
+
+// scaleRows multiplies each row of an array by its factor, as a mix of no values does.
+func (w *worker[T]) scaleRows(array []T, rows, n int, factors []T) {
+	w.Mix(address(array), address(array), address(array), address(factors), 0, n, 0, rows, w.layoutOf(rows, n).pitch, 0)
+}
+
+// meet takes a block of keys into a panel's state.
+func (w *worker[T]) meet(p *panel[T], b *block, careful bool) {
+	count := min(b.count, w.visible(p.query+p.queries-1)-b.first)
+	if count <= 0 {
+		return
+	}
+	effect, count := w.maskEffect(&p.region, b.first, count)
+	if effect == hidesAll {
+		return
+	}
+	if !b.fetched {
+		w.fetch(&p.region, b)
+	}
+	rows := p.rows()
+	l := w.scoresOf(rows, count)
+	scores, factors := w.scores.take(l.length), address(w.factors)
+	if w.Depth <= w.passDepth {
+		w.Score(address(scores), b.keys.data, address(p.scaled), nil, count, w.Depth, b.keys.stride, rows, l.pitch, b.keys.ahead)
+	} else {
+		w.scorePairwise(scores, p, b.keys, count, 0, w.Depth, 0)
+	}
+	if effect == changesSome {
+		w.applyMask(scores, l, &p.region, b.first, count)
+	}
+	w.hideUnseen(scores, l, &p.region, b.first, count)
+	hides := effect == changesSome || w.visible(p.query) < b.first+count
+	if p.hides = p.hides || hides; hides && careful {
+		w.mixWithCare(p, b.values, scores, l, count)
+		return
+	}
+	w.Soften(address(scores), address(p.peaks), address(p.sums), factors, count, rows, l.pitch)
+	w.Mix(address(p.mixed), b.values.data, address(scores), factors, count, w.ValueDepth, b.values.stride, rows, l.pitch, b.values.ahead)
+	b.keys.ahead, b.values.ahead = 0, 0 // once is enough
+}
+
+// scorePairwise sets scores to the part of some dot products from lo to hi, in halves if it is too long for one pass.
+func (w *worker[T]) scorePairwise(scores []T, p *panel[T], keys matrix, count, lo, hi, level int) {
+	if passes := numeric.CeilDiv(hi-lo, w.passDepth); passes > 1 {
+		middle, rest := lo+passes/2*w.passDepth, w.laterScores.take(level, len(scores))
+		w.scorePairwise(scores, p, keys, count, lo, middle, level+1)
+		w.scorePairwise(rest, p, keys, count, middle, hi, level+1)
+		elementwise.Add[simd.Computed(w.DType)].Routine(w.Tier)(address(scores), address(scores), address(rest), nil, len(scores), false)
+		return
+	}
+	rows, cache := p.rows(), unsafe.Add(keys.data, lo*w.Cache.Size())
+	l, queries := w.scoresOf(rows, count), w.layoutOf(rows, w.Depth)
+	together := 1 // the kernels take the rows of a narrow panel to be as long as the pass
+	if w.wide {
+		together = rows
+	}
+	for i := 0; i < rows; i += together {
+		w.Score(address(scores[i*l.row:]), cache, address(p.scaled[i*queries.row+lo*queries.step:]), nil, count, hi-lo, keys.stride, together, l.pitch, 0)
+	}
+}
+
+// finish writes the results of a panel that has met all its keys.
+func (w *worker[T]) finish(r *region, s *state[T]) {
+	l, factors := w.layoutOf(r.rows(), w.ValueDepth), w.factors.take(w.Rows)
+	for i, sum := range s.sums[:r.rows()] {
+		if factors[i] = 0; sum != 0 {
+			factors[i] = 1 / sum
+		}
+	}
+	w.scaleRows(s.mixed, r.rows(), w.ValueDepth, factors)
+	w.storeResults(r, s.mixed[:l.length], l)
+}
+
+// mergeParts combines the states of each panel's parts, in order, and finishes the panel.
+func (w *worker[T]) mergeParts() {
+	for unit := range w.units() {
+		r, part := w.locate(unit)
+		if part > 0 {
+			continue
+		}
+		total := w.stateIn(w.partials, unit)
+		for part = 1; part < w.parts; part++ {
+			total.merge(w.stateIn(w.partials, unit+part*w.KeyHeads*w.panels), r.rows(), w.ValueDepth, w.layoutOf(r.rows(), w.ValueDepth))
+		}
+		w.finish(&r, &total)
+	}
+}
+
+// merge takes into s the state of the same rows over other keys.
+func (s *state[T]) merge(other state[T], rows, n int, l layout) {
+	for i := range rows {
+		peak := max(s.peaks[i], other.peaks[i])
+		ours, theirs := T(math.Exp(float64(s.peaks[i]-peak))), T(math.Exp(float64(other.peaks[i]-peak)))
+		s.peaks[i], s.sums[i] = peak, s.sums[i]*ours+other.sums[i]*theirs
+		for x := range n {
+			at := i*l.row + x*l.step
+			s.mixed[at] = s.mixed[at]*ours + other.mixed[at]*theirs
+		}
+	}
+}

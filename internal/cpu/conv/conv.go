@@ -1,0 +1,119 @@
+// Package conv computes, on the host, the ops that slide a window over images: convolution and pooling.
+//
+// There are two ways. In strips, vectors run along the pixels. In panels, which only convolution has, they run across the filters.
+// Calls that are plain matrix products or reductions are left to gemm and reduce (product.go, pool.go).
+//
+// # Strips
+//
+// A call cuts the output into tiles (plan.go). The pixels that a tile needs are staged, a few channels at a time,
+// with their padding written out, half types widened and strides undone (axis.go, stage.go). There, each tap of
+// the window lies at one distance from every output pixel, so the tile is a flat run of vectors and the window
+// is a table of offsets. Convolution is then a matrix product that reads its right side through that table and
+// its left side, the filters, where they lie. Depthwise convolution and pooling have one row
+// of totals for each channel (worker.go, depthwise.go).
+//
+// A filter is taken in pieces of at most 256 taps: some channels, or part of a large window. That bounds the staged
+// pixels. Each piece is summed apart, and the pieces of a very large filter are summed pairwise (sum.go).
+// Pieces depend on shapes alone, so results do not depend on tiles or threads.
+// Outer taps that see only padding are left out beforehand (crop.go).
+//
+// # Panels
+//
+// A call cuts the output into bands of rows, and the filters into panels a few vectors wide (panelplan.go).
+// A band's pixels are staged with their channels innermost and no padding, and each piece of a panel is transposed
+// just before its use (panelworker.go). Outputs whose windows overhang the image in the same way are computed
+// together, and skip the taps that lie outside it (cluster.go). No lane is wasted on a short row, and an image of
+// 7x7 is spared 18% of a 3x3 filter's products. The transposes are the price, so an estimate of both ways chooses.
+// Pieces are summed apart here too, and results do not depend on bands or threads.
+package conv
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/cpu/gemm"
+	simd "github.com/tenon/tenon/internal/simd/conv"
+	"github.com/tenon/tenon/internal/simd/elementwise"
+	"github.com/tenon/tenon/tensor"
+)
+
+// An Array is images [N, C, H, W] or filters [O, C/groups, KH, KW]. Strides are in elements, and of any sign.
+type Array struct {
+	Data           unsafe.Pointer
+	Shape, Strides [4]int
+}
+
+// A Slide is a window's way over some images. Its pairs are height and width.
+type Slide struct {
+	Tier     isa.Tier
+	DType    tensor.DType // of every array: a float
+	Dst, Src Array        // they share no memory, and Dst is not empty
+
+	Kernel, Strides, Dilations [2]int
+	Pads                       [2]int // top and left; Dst's shape implies the others
+}
+
+// Filters are what a convolution applies.
+type Filters struct {
+	Weights    Array
+	Groups     int
+	Bias       unsafe.Pointer // or nil
+	BiasStride int
+	Activation *elementwise.Op // or nil
+}
+
+// Convolve correlates the images with filters.
+func (s *Slide) Convolve(f *Filters) {
+	switch {
+	case s.coversImage(f):
+		s.multiply(f, gemm.Matrix{Data: s.Src.Data, DType: s.DType, Row: s.Src.Strides[0], Col: 1})
+	case s.hasFewOutputs(f):
+		s.multiplyPatches(f)
+	case s.mixesChannels(f):
+		s.multiplyEachImage(f)
+	case !s.convolveByPanels(f):
+		s.convolveByStrips(f)
+	}
+}
+
+// MaxPool finds the greatest pixel in each window. Every window covers some pixel, and dilations are 1.
+func (s *Slide) MaxPool() { s.pool(&operation{fold: &simd.Max, padding: math.Inf(-1)}) }
+
+// AvgPool is MaxPool for the mean of the pixels covered.
+func (s *Slide) AvgPool() { s.pool(&operation{fold: &simd.Sum, averages: true}) }
+
+// An operation is what is done with each window. Pooling has a group for each channel, and no weights.
+type operation struct {
+	Filters
+	fold     *simd.Fold
+	padding  float64 // also what totals begin with, when there is no bias
+	averages bool
+}
+
+func (op *operation) weighs() bool { return op.fold == &simd.Weigh }
+
+func (a *Array) offset(image, channel, y, x int) int {
+	return image*a.Strides[0] + channel*a.Strides[1] + y*a.Strides[2] + x*a.Strides[3]
+}
+
+// place returns where the channels of an array lie, from one element on.
+func (a *Array) place(size, image, channel, y, x int) simd.Place {
+	s := &a.Strides
+	return simd.Place{
+		Data:  unsafe.Add(a.Data, size*a.offset(image, channel, y, x)),
+		Plane: size * s[1], Row: size * s[2], Step: size * s[3],
+	}
+}
+
+// denseFrom reports whether the axes from first on are one run of memory.
+func (a *Array) denseFrom(first int) bool {
+	run := 1
+	for axis := len(a.Shape) - 1; axis >= first; axis-- {
+		if a.Shape[axis] > 1 && a.Strides[axis] != run {
+			return false
+		}
+		run *= a.Shape[axis]
+	}
+	return true
+}

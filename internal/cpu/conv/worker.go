@@ -1,0 +1,137 @@
+package conv
+
+import (
+	"sync"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/core/numeric"
+	simd "github.com/tenon/tenon/internal/simd/conv"
+	"github.com/tenon/tenon/internal/simd/elementwise"
+	"github.com/tenon/tenon/tensor"
+)
+
+// A worker runs tasks of a plan on one thread.
+type worker struct {
+	*plan
+	planUse int
+	tile
+	piece        piece
+	following    task // the one that is likely to come next
+	vectors      int  // in a strip of the tile
+	denseWeights bool
+
+	staged, totals, weights, starts, divisors buffer
+	laterTotals                               []buffer // of the second half of a pairwise sum, at each level
+
+	// The arguments of assembly are here because they escape.
+	strip   simd.Strip
+	box     simd.Box
+	stencil simd.Stencil
+}
+
+// A tile is some outputs of some images.
+type tile struct{ batch, down, across span }
+
+// A task applies some filters of some groups to a tile.
+type task struct {
+	tile
+	groups, filters span
+}
+
+// task returns the task of an index. After the last comes the first again.
+func (p *plan) task(index int) (t task) {
+	t.filters, t.groups = p.filters.next(&index), p.groups.next(&index)
+	t.across, t.down, t.batch = p.columns.bands.next(&index), p.rows.bands.next(&index), p.images.next(&index)
+	return t
+}
+
+var workers = sync.Pool{New: func() any { return new(worker) }}
+
+func (p *plan) runTasks(lo, hi int) {
+	w := workers.Get().(*worker)
+	if w.plan != p || w.planUse != p.use {
+		w.begin(p)
+	}
+	for next := p.task(lo); lo < hi; lo++ {
+		t := next
+		next = p.task(lo + 1)
+		if w.moveTo(t.tile); p.depthwise() {
+			w.applyDepthwise(t.groups)
+		} else {
+			w.following = next
+			w.apply(t.groups, t.filters)
+		}
+	}
+	w.release()
+}
+
+// borrowWorker returns one for its buffers alone.
+func borrowWorker() *worker {
+	w := workers.Get().(*worker)
+	w.plan = nil
+	return w
+}
+
+func (w *worker) release() {
+	w.strip, w.box, w.stencil = simd.Strip{}, simd.Box{}, simd.Stencil{} // the pool must not keep operands alive
+	workers.Put(w)
+}
+
+func (w *worker) begin(p *plan) {
+	w.plan, w.planUse, w.tile, w.denseWeights = p, p.use, tile{}, p.Weights.denseFrom(1)
+	w.staged.reserve(w.stagedBytes())
+	rows := max(simd.MaxRows, p.groups.size)
+	if p.pieces > 1 {
+		w.totals.reserve(p.filters.size * p.stripBytes)
+	} else {
+		w.totals.reserve(budget.finished + rows*p.stripBytes)
+	}
+	w.starts.reserve(rows * p.laneSize)
+	w.fillWithPadding(&w.starts, rows*p.laneSize)
+}
+
+// stagedBytes has room for a channel even if there is none, since a strip's pointer still walks along it.
+func (p *plan) stagedBytes() int {
+	return p.groups.size*max(p.channels.size, 1)*p.channelBytes + cacheLine
+}
+
+// moveTo makes t the current tile. Staging leaves the padding alone, so that lasts until the tile's shape changes.
+func (w *worker) moveTo(t tile) {
+	same := t.down == w.down && t.across == w.across && t.batch.count == w.batch.count
+	if w.tile = t; same {
+		return
+	}
+	w.vectors = numeric.CeilDiv((t.down.count-1)*w.pitch+(t.batch.count-1)*w.extent+t.across.count, w.lanes)
+	w.fillWithPadding(&w.staged, w.stagedBytes())
+	if !w.averages {
+		return
+	}
+	if w.divisors.reserve(w.stripBytes); w.lane == tensor.F32 {
+		countPixels[float32](w)
+	} else {
+		countPixels[float64](w)
+	}
+}
+
+func (w *worker) destination(image, channel int) simd.Place {
+	return w.Dst.place(w.size, w.batch.first+image, channel, w.down.first, w.across.first)
+}
+
+// finish turns the totals of some output channels into results, and writes them.
+func (w *worker) finish(totals unsafe.Pointer, channels span) {
+	op := w.Activation
+	if w.averages {
+		op = &elementwise.Div
+	}
+	if op != nil {
+		routine := op[w.lane].Routine(w.Tier)
+		for i := range channels.count {
+			strip := unsafe.Add(totals, i*w.stripBytes)
+			routine(strip, strip, w.divisors.data, nil, w.vectors*w.lanes, false)
+		}
+	}
+	for image := range w.batch.count {
+		dst, src := w.destination(image, channels.first), w.flat(totals, w.stripBytes, image)
+		w.copy(w.DType, w.lane, dst, src, channels.count, w.down.count, w.across.count)
+	}
+}

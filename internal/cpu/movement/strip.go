@@ -1,0 +1,94 @@
+package movement
+
+import (
+	"unsafe"
+
+	"github.com/klauspost/cpuid/v2"
+
+	"github.com/tenon/tenon/internal/core/isa"
+	simd "github.com/tenon/tenon/internal/simd/movement"
+)
+
+// A strip is a few source rows, read side by side for a page each and streamed out in pieces that stay in L1.
+// A Xeon's L2 prefetcher follows that many rows, and a square tile there loses a third of its time to its stage in L2.
+// On AMD's cores it is the other way round, by a factor of two.
+const (
+	stripRun   = simd.MinStream // bytes of each destination row
+	stripSpan  = 4096           // bytes of each source row
+	stripPiece = 128            // the same, in one piece
+)
+
+// stripsOn is a variable so that tests can run strips on any CPU.
+var stripsOn = [isa.Count]bool{isa.AVX512: cpuid.CPU.VendorID == cpuid.Intel}
+
+// chooseStrips takes a streamed transposition whose source rows are long. They lie along the given axis.
+func (p *plan) chooseStrips(rows int) bool {
+	columns := p.axis(p.grid.Rank - 1).n
+	if !stripsOn[p.tier] || p.stores == cached || p.grid.Shape[rows]*p.cell < longRun || columns*p.cell < simd.Line {
+		return false
+	}
+	if run := columns * p.cell; run > shortRun || run%simd.Line == 0 {
+		columns = stripRun / p.cell
+	}
+	p.method = byStrips
+	p.tile(rows, stripSpan/p.cell, columns)
+	return true
+}
+
+// transposeStrip moves a tile that has so many columns before it. Where the destination's rows do not start on cache
+// lines, a tile takes the lines that start within it, and so some columns of the next tile.
+func (p *plan) transposeStrip(t *tile, before int) {
+	run, borrowed := t.columns.n*p.cell, 0
+	aligned := (int(uintptr(t.dst))|t.rows.dst|run)%simd.Line == 0
+	if !aligned {
+		borrowed = min((p.columns.n-before-t.columns.n)*p.cell, simd.Line)
+	}
+	joined, pitch := t.rows.dst == run && p.columns.n*p.cell == run, run
+	if !joined {
+		pitch = (run + borrowed + simd.Line - 1) &^ (simd.Line - 1)
+	}
+	s := stages.Get().(*stage)
+	in := simd.Block{Dst: unsafe.Pointer(s), DstStep: pitch, Count: (run + borrowed) / p.cell, SrcStep: t.columns.src, Width: p.cell}
+	if in.SrcStep%stripSpan != 0 { // or the rows would push each other out of one set of L1
+		in.Ahead = 2 * stripPiece
+	}
+	pieces := tiledAxis{t.rows, stripPiece / p.cell}
+	for row := 0; row < t.rows.n; row += in.Run / p.cell {
+		out := simd.Block{Src: in.Dst, Run: run, Count: pieces.piece(row).n, DstStep: t.rows.dst, SrcStep: pitch}
+		out.Dst, in.Src = t.at(row, 0)
+		in.Run = out.Count * p.cell
+		simd.Transpose(p.tier, &in)
+		if joined {
+			out.Run, out.Count = run*out.Count, 1
+		}
+		if joined || aligned {
+			moveRows(p.tier, &out, true)
+		} else {
+			p.streamOwnLines(&out, before == 0, borrowed)
+		}
+	}
+	stages.Put(s)
+}
+
+// streamOwnLines copies each row from its first line boundary, or from its start if no tile comes before it,
+// to the next boundary after its end, as far as the bytes borrowed reach.
+func (p *plan) streamOwnLines(rows *simd.Block, first bool, borrowed int) {
+	b := simd.Block{Count: 1}
+	for i := range rows.Count {
+		dst := unsafe.Add(rows.Dst, i*rows.DstStep)
+		start := int(-uintptr(dst) % simd.Line)
+		end := rows.Run + min(start, borrowed)
+		if first {
+			start = 0
+		}
+		if start >= end {
+			continue
+		}
+		b.Dst, b.Src, b.Run = unsafe.Add(dst, start), unsafe.Add(rows.Src, i*rows.SrcStep+start), end-start
+		if b.Run >= simd.MinStream {
+			simd.Stream(p.tier, &b)
+		} else {
+			simd.Rows(p.tier, &b)
+		}
+	}
+}

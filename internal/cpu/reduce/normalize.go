@@ -1,0 +1,101 @@
+package reduce
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/simd/elementwise"
+	simd "github.com/tenon/tenon/internal/simd/reduce"
+)
+
+// These give a value for each element of an array of floats. The norms take weights.
+var (
+	Softmax    = Op{panel: (*worker).softmax, maps: true, short: 32, cost: 6}
+	LogSoftmax = Op{panel: (*worker).logSoftmax, maps: true, short: 32, cost: 6}
+	LayerNorm  = Op{panel: (*worker).layerNorm, maps: true, short: 32, cost: 4}
+	RMSNorm    = Op{panel: (*worker).rmsNorm, maps: true, short: 16, cost: 3}
+)
+
+// mostParked is the most bytes that a panel's exponentials can take outside the result. Tests lower it.
+var mostParked = 1 << 20
+
+// softmax parks the exponentials until their sum is known: in the result if that does not round them, or else in
+// a buffer. If they are too many for that, it computes them twice.
+func (w *worker) softmax() {
+	w.tile.Given[0], w.parking = w.total(&simd.Peak).at(0), nil
+	if !w.direct[result] || w.held != w.lane {
+		bytes := costOf(w.reduced.boxes, w.tileRoom())
+		if bytes > mostParked {
+			w.tile.Given[1] = w.sweep(sweep{visit: discard, pass: &simd.Exp, merge: &simd.Sum, warms: warmsNextSource}).at(0)
+			w.sweep(sweep{visit: redoAndShare, pass: &simd.Share})
+			return
+		}
+		w.parked = slices.Grow(w.parked[:0], bytes/8+1)[:1]
+		w.parking = unsafe.Pointer(&w.parked[0])
+	}
+	w.tile.Given[0] = w.sweep(sweep{visit: park, pass: &simd.Exp, merge: &simd.Sum, warms: warmsNextSource}).at(0)
+	w.sweep(sweep{visit: unpark, pass: &simd.Share})
+}
+
+func (w *worker) parkingBlock() simd.Block {
+	if w.parking == nil {
+		return w.block(result)
+	}
+	return w.denseBlock(unsafe.Add(w.parking, w.segmentIndex*w.tileRoom()), w.size)
+}
+
+func park(w *worker, pass *simd.Pass) {
+	w.tile.Dst = w.parkingBlock()
+	read(w, pass)
+}
+
+func unpark(w *worker, pass *simd.Pass) {
+	w.tile.Src, w.tile.Ahead = w.parkingBlock(), 0
+	w.produce(pass)
+}
+
+// discard applies a pass that writes lanes for its totals alone.
+func discard(w *worker, pass *simd.Pass) {
+	w.tile.Dst = w.denseBlock(unsafe.Pointer(&w.buffers.raw), w.size)
+	read(w, pass)
+}
+
+// redoAndShare has the peaks in Given[0] and the sums in Given[1].
+func redoAndShare(w *worker, pass *simd.Pass) {
+	t := &w.tile
+	peaks := t.Given[0]
+	discard(w, &simd.Exp)
+	t.Src, t.Given[0] = t.Dst, t.Given[1]
+	w.produce(pass)
+	t.Given[0] = peaks
+}
+
+func (w *worker) logSoftmax() {
+	w.tile.Given[0] = w.total(&simd.Peak).at(0)
+	sums := w.sweep(sweep{visit: discard, pass: &simd.Exp, merge: &simd.Sum, warms: warmsNextSource}).at(0)
+	elementwise.Log[w.lane].Routine(w.tier)(sums, sums, nil, nil, w.panel.count, false)
+	w.tile.Given[1] = sums
+	w.sweep(sweep{visit: rewrite, pass: &simd.Shift, warms: warmsNextResult})
+}
+
+// layerNorm measures deviations from the mean as it was rounded, and then corrects them for that rounding.
+func (w *worker) layerNorm() {
+	w.tile.Given[0] = w.total(&simd.Sum).at(0)
+	deviations := w.sweep(sweep{visit: read, pass: &simd.Deviations, merge: &simd.MergeDeviations, warms: warmsNextSource})
+	w.tile.Given[1], w.tile.Given[2] = deviations.at(0), deviations.at(1)
+	pass := &simd.Standardize
+	if w.data[biases] != nil {
+		pass = &simd.StandardizeBiased
+	}
+	w.sweep(sweep{visit: weigh, pass: pass, warms: warmsNextResult})
+}
+
+func (w *worker) rmsNorm() {
+	w.tile.Given[0] = w.sweep(sweep{visit: read, pass: &simd.Squares, merge: &simd.Sum}).at(0)
+	w.sweep(sweep{visit: weigh, pass: &simd.Rescale, warms: warmsNextSource})
+}
+
+func weigh(w *worker, pass *simd.Pass) {
+	w.fetchWeights()
+	rewrite(w, pass)
+}

@@ -1,0 +1,122 @@
+package reduce
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/core/parallel"
+	simd "github.com/tenon/tenon/internal/simd/reduce"
+)
+
+// A sweep is a visit to every tile of a panel.
+type sweep struct {
+	visit func(w *worker, pass *simd.Pass) // fetches what the pass needs, applies it, and delivers what it wrote
+	pass  *simd.Pass
+	merge *simd.Pass // joins the totals of two runs of tiles; nil if there are none
+	warms warming
+	scans bool // whether Given[0] must be the total of all earlier tiles
+	joins bool // whether the totals of all parts are to end in the first's
+}
+
+// sweep visits the current panel and returns its totals, if it has any.
+func (w *worker) sweep(s sweep) *totals {
+	total := w.push()
+	if w.parts == 1 {
+		w.sweepLeaves(&s, 0, w.leaves, total)
+		return total
+	}
+	s.joins = s.merge != nil
+	if w.sweepParts(s); !s.joins {
+		return total
+	}
+	w.copyTotal(total, w.partTotal[0], 0)
+	w.copyTotal(total, w.partTotal[0], 1)
+	return total
+}
+
+// sweepParts leaves the totals of each part in partTotal. A scan first takes from there the total before the part.
+func (w *worker) sweepParts(s sweep) {
+	for len(w.partTotal) < w.parts {
+		w.partTotal = append(w.partTotal, new(totals))
+	}
+	clear(w.halvesDone[:w.parts])
+	if w.sweeping = s; repaysThreads(w.panelCost()) {
+		parallel.For(w.parts, 1, w.runPartsFunc)
+	} else {
+		w.helpWithParts(0, w.parts)
+	}
+}
+
+func (w *worker) helpWithParts(first, end int) {
+	helper := newWorker(w.plan)
+	helper.panel, helper.tile, helper.parking = w.panel, w.tile, w.parking
+	each, spare := w.leaves/w.parts, w.leaves%w.parts
+	for part := first; part < end; part++ {
+		total := w.partTotal[part]
+		if helper.depth = 0; w.sweeping.scans {
+			helper.tile.Given[0], total = total.at(0), helper.push()
+		}
+		helper.sweepLeaves(&w.sweeping, part*each+min(part, spare), (part+1)*each+min(part+1, spare), total)
+		if w.sweeping.joins {
+			w.joinParts(helper, part)
+		}
+	}
+	helper.release()
+}
+
+// joinParts climbs a balanced tree from a part that is done. Of two halves, the thread that ends the second joins them:
+// left for the leader, all the joins would take longer than a part, with totals from other cores' caches.
+func (w *worker) joinParts(helper *worker, part int) {
+	for reach := 1; reach < w.parts; reach *= 2 {
+		first := part &^ (2*reach - 1)
+		if first+reach >= w.parts {
+			continue
+		}
+		if w.halvesDone[first+reach].Add(1) == 1 {
+			return
+		}
+		helper.merge(w.sweeping.merge, w.partTotal[first], w.partTotal[first+reach])
+	}
+}
+
+// sweepLeaves visits a range of leaves in order, and joins their totals as a balanced tree.
+func (w *worker) sweepLeaves(s *sweep, first, end int, total *totals) {
+	if end-first == 1 || s.merge == nil {
+		w.warming = s.warms
+		w.tile.Totals, w.tile.Resume = [2]unsafe.Pointer{total.at(0), total.at(1)}, 0
+		for segment := first * w.leaf; segment < min(end*w.leaf, w.reduced.boxes); segment++ {
+			w.enter(segment)
+			s.visit(w, s.pass)
+			w.tile.Resume = 1
+		}
+		return
+	}
+	middle, depth, before := first+(end-first)/2, w.depth, w.tile.Given[0]
+	w.sweepLeaves(s, first, middle, total)
+	if s.scans {
+		next := w.push()
+		w.copyTotal(next, total, 0)
+		w.merge(s.merge, next, (*totals)(before))
+		w.tile.Given[0] = next.at(0)
+	}
+	later := w.push()
+	w.sweepLeaves(s, middle, end, later)
+	w.merge(s.merge, total, later)
+	w.depth, w.tile.Given[0] = depth, before
+}
+
+// merge joins later totals into earlier ones.
+func (w *worker) merge(pass *simd.Pass, earlier, later *totals) {
+	w.overTotals.Totals[1], w.overTotals.Given[0] = earlier.at(1), later.at(1)
+	w.mergeArrays(pass, earlier.at(0), later.at(0), w.panel.count)
+}
+
+func (w *worker) mergeArrays(pass *simd.Pass, earlier, later unsafe.Pointer, lines int) {
+	t := &w.overTotals
+	t.Totals[0], t.Src, t.Lines, t.Length, t.Resume = earlier, simd.Block{Data: later, Line: w.size}, lines, 1, 1
+	pass.Run(w.tier, w.lane, true, t)
+}
+
+// words returns the part of a total that the current panel uses.
+func (w *worker) words(t *totals, which int) []uint64 { return t[which][:(w.panel.count*w.size+7)/8] }
+
+func (w *worker) copyTotal(to, from *totals, which int) { copy(to[which][:], w.words(from, which)) }

@@ -1,0 +1,136 @@
+package opencl
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"unsafe"
+
+	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/platform/dynlib"
+)
+
+// A kernel is a cl_kernel. Its arguments are state, so mu is held from setting them until the launch is queued.
+type kernel struct {
+	device       *Device
+	handle       uintptr
+	name         string
+	maxGroupSize int
+
+	mu    sync.Mutex
+	bound []boundArg
+
+	// What the driver reads during a call lives here, on the heap, so that a launch allocates nothing.
+	callArgs      [9]uintptr
+	global, local [3]uintptr
+}
+
+// A boundArg is the value that a kernel's argument has now, which need not be set again.
+type boundArg struct {
+	value  []byte // empty if unknown
+	serial uint64 // of the Memory, since a new buffer can have a freed one's handle
+}
+
+func newKernel(p *program, name string) (*kernel, error) {
+	defer dynlib.KeepSignals()()
+	handle, err := create(&clCreateKernel, p.handle, uintptr(unsafe.Pointer(dynlib.CString(name))))
+	if err != nil {
+		return nil, err
+	}
+	general := &query{proc: &clGetKernelInfo, object: handle}
+	onDevice := &query{proc: &clGetKernelWorkGroupInfo, object: handle, device: p.device.id}
+	k := &kernel{
+		device:       p.device,
+		handle:       handle,
+		name:         name,
+		maxGroupSize: min(int(value[uintptr](onDevice, kernelWorkGroupSize)), p.device.info.MaxGroupSize),
+		bound:        make([]boundArg, value[uint32](general, kernelNumArgs)),
+	}
+	if err := cmp.Or(general.err, onDevice.err); err != nil {
+		return nil, errors.Join(err, call(&clReleaseKernel, handle))
+	}
+	return k, nil
+}
+
+func (k *kernel) MaxGroupSize() int { return k.maxGroupSize }
+
+func (q *queue) Launch(f driver.Function, grid driver.Grid, args []driver.Arg) error {
+	k, ok := f.(*kernel)
+	if !ok || k.device != q.device {
+		return errs.Argumentf("opencl: the function was not loaded on this device")
+	}
+	if len(args) != len(k.bound) {
+		return errs.Argumentf("opencl: %s takes %d arguments, got %d", k.name, len(k.bound), len(args))
+	}
+	if grid.SharedMemory != 0 {
+		return errs.Argumentf("opencl: %s must declare its local memory: Grid.SharedMemory is for CUDA", k.name)
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	axes, err := k.setGrid(&grid)
+	if err != nil {
+		return err
+	}
+	for i := range args {
+		if err := k.setArg(i, &args[i]); err != nil {
+			return errs.Argumentf("argument %d of %s: %w", i, k.name, err)
+		}
+	}
+	k.callArgs = [...]uintptr{q.handle, k.handle, uintptr(axes), 0,
+		uintptr(unsafe.Pointer(&k.global)), uintptr(unsafe.Pointer(&k.local)), 0, 0, 0}
+	if err := call(&clEnqueueNDRangeKernel, k.callArgs[:]...); err != nil {
+		return fmt.Errorf("launching %s on %v: %w", k.name, grid, err)
+	}
+	return nil
+}
+
+// setGrid fills global and local, and returns the number of axes in use.
+func (k *kernel) setGrid(grid *driver.Grid) (axes int, err error) {
+	axes = 1
+	items := 1
+	for axis := range k.global {
+		groups, size := cmp.Or(grid.Groups[axis], 1), cmp.Or(grid.GroupSize[axis], 1)
+		items *= size
+		if groups < 0 || size < 0 || size > k.maxGroupSize || items > k.maxGroupSize || groups > math.MaxInt/size {
+			return 0, errs.Argumentf("opencl: %s cannot run on %v: its groups hold at most %d work-items",
+				k.name, *grid, k.maxGroupSize)
+		}
+		k.global[axis], k.local[axis] = uintptr(groups*size), uintptr(size)
+		if k.global[axis] > 1 {
+			axes = axis + 1
+		}
+	}
+	return axes, nil
+}
+
+func (k *kernel) setArg(i int, arg *driver.Arg) error {
+	var null Memory
+	value, m := arg.Value, &null
+	if value == nil {
+		if arg.Memory != nil {
+			var ok bool
+			if m, ok = arg.Memory.(*Memory); !ok || m.context != k.device.context {
+				return errors.New("the memory belongs to another device")
+			}
+		}
+		value = unsafe.Slice((*byte)(unsafe.Pointer(&m.handle)), unsafe.Sizeof(m.handle))
+	}
+	if len(value) == 0 {
+		return errors.New("the value is empty")
+	}
+	b := &k.bound[i]
+	if b.serial == m.serial && bytes.Equal(b.value, value) {
+		return nil
+	}
+	b.value, b.serial = append(b.value[:0], value...), m.serial
+	k.callArgs = [9]uintptr{k.handle, uintptr(i), uintptr(len(value)), uintptr(unsafe.Pointer(&b.value[0]))}
+	err := call(&clSetKernelArg, k.callArgs[:4]...)
+	if err != nil {
+		b.value = b.value[:0]
+	}
+	return err
+}

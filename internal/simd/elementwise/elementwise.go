@@ -1,0 +1,81 @@
+// Package elementwise holds the inner loop of every elementwise op, for every dtype and tier.
+//
+// All but this file, halves.go and scalars.go is generated from the table in internal/simd/gen/cmd/elementwise/ops.go.
+// fallback.go shows what each loop computes.
+package elementwise
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/tensor"
+)
+
+// A Routine sets dst[i] from x[i], y[i] and z[i], or as many of those as its op takes, for i < n.
+// dst may be exactly one of the inputs. An element's result does not depend on its position or on n.
+// Assembly cannot be preempted, so callers keep n modest.
+//
+// stream allows writes that bypass the cache. dst must then be aligned to StreamAlignment,
+// and the goroutine must call Fence before another reads dst.
+type Routine = func(dst, x, y, z unsafe.Pointer, n int, stream bool)
+
+// StreamAlignment is a cache line, in bytes.
+const StreamAlignment = 64
+
+// An Op holds a kernel for each dtype that it takes, and the zero Kernel for the others.
+type Op [tensor.C128 + 1]Kernel
+
+// A Kernel is one op on one dtype.
+type Kernel struct {
+	tiers   *tiers
+	Widths  [4]uint8 // the bytes in an element of dst and of each input, then zeros
+	Cost    uint8    // of an element, roughly, in additions
+	Work    uint16   // Cost times the sum of Widths
+	Streams bool     // whether its routines heed their stream argument
+}
+
+type tiers = [isa.Count]Routine
+
+// Types returns the dtypes that op takes.
+func (op *Op) Types() tensor.TypeSet {
+	var set tensor.TypeSet
+	for dt := range op {
+		if op[dt].tiers != nil {
+			set |= tensor.SetOf(tensor.DType(dt))
+		}
+	}
+	return set
+}
+
+// Routine returns k's code for a tier, which is the Go loop if it has no assembly.
+func (k *Kernel) Routine(tier isa.Tier) Routine {
+	if routine := k.tiers[tier]; routine != nil {
+		return routine
+	}
+	return k.tiers[isa.Generic]
+}
+
+// finished makes each float64 routine go on to replace its results beyond ±1 by a function of them.
+func finished(routines tiers, function func(float64) float64) *tiers {
+	for tier, routine := range routines {
+		if routine == nil {
+			continue
+		}
+		routines[tier] = func(dst, x, y, z unsafe.Pointer, n int, _ bool) {
+			routine(dst, x, y, z, n, false)
+			results := elements[float64](dst, n)
+			for i, v := range results {
+				if math.Abs(v) > 1 {
+					results[i] = function(v)
+				}
+			}
+		}
+	}
+	return &routines
+}
+
+// Fence makes streamed writes visible to other threads.
+func Fence(tier isa.Tier) { fence[tier]() }
+
+func fenceGeneric() {}

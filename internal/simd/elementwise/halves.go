@@ -1,0 +1,58 @@
+package elementwise
+
+import (
+	"sync"
+	"unsafe"
+)
+
+// A halfTable holds a function's result for every 16-bit input.
+type halfTable [1 << 16]uint16
+
+// tabulateFrom is the length of call that is worth a table, which takes as long to fill as 64 such calls.
+const tabulateFrom = 1024
+
+// tabulated makes long calls of a costly function of halves look their results up.
+// Each routine fills its own table, so the bits are the same.
+func tabulated(routines tiers) *tiers {
+	for tier, routine := range routines {
+		if routine == nil {
+			continue
+		}
+		var once sync.Once
+		var table *halfTable
+		routines[tier] = func(dst, x, y, z unsafe.Pointer, n int, _ bool) {
+			if n < tabulateFrom {
+				routine(dst, x, y, z, n, false)
+				return
+			}
+			once.Do(func() { table = tableOf(routine) })
+			table.lookUp(elements[uint16](dst, n), elements[uint16](x, n))
+		}
+	}
+	return &routines
+}
+
+func tableOf(routine Routine) *halfTable {
+	table := new(halfTable)
+	for i := range table {
+		table[i] = uint16(i)
+	}
+	at := unsafe.Pointer(table)
+	routine(at, at, at, at, len(table), false)
+	return table
+}
+
+func (table *halfTable) lookUp(dst, x []uint16) {
+	const group = 8
+	whole := len(x) / group
+	from := elements[[group]uint16](unsafe.Pointer(&x[0]), whole)
+	to := elements[[group]uint16](unsafe.Pointer(&dst[0]), whole)[:len(from)]
+	for i := range from {
+		in, out := &from[i], &to[i]
+		out[0], out[1], out[2], out[3] = table[in[0]], table[in[1]], table[in[2]], table[in[3]]
+		out[4], out[5], out[6], out[7] = table[in[4]], table[in[5]], table[in[6]], table[in[7]]
+	}
+	for i := whole * group; i < len(x); i++ {
+		dst[i] = table[x[i]]
+	}
+}

@@ -1,0 +1,34 @@
+package elementwise
+
+import (
+	"math"
+	"unsafe"
+)
+
+// These are the words of fallback.go that Go lacks. Each is small enough to inline.
+
+func elements[T any](p unsafe.Pointer, n int) []T { return unsafe.Slice((*T)(p), n) }
+
+func bit(b bool) uint8 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func choose[T any](first bool, a, b T) T {
+	if first {
+		return a
+	}
+	return b
+}
+
+func signBit[T uint16 | uint32 | uint64](T) T { return ^(^T(0) >> 1) }
+
+func sign[T int8 | int16 | int32 | int64 | float32 | float64](a T) T {
+	return choose(a > 0, 1, choose(a < 0, -1, a))
+}
+
+func asComplex(bits uint64) complex64 {
+	return complex(math.Float32frombits(uint32(bits)), math.Float32frombits(uint32(bits>>32)))
+}

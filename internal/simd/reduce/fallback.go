@@ -1,0 +1,240 @@
+package reduce
+
+import (
+	"math"
+	"unsafe"
+)
+
+type (
+	float  interface{ float32 | float64 }
+	number interface {
+		int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float
+	}
+)
+
+// A line is one line of a Block.
+type line[T number] struct {
+	first unsafe.Pointer
+	step  int
+}
+
+func lineOf[T number](b *Block, i int) line[T] { return line[T]{unsafe.Add(b.Data, i*b.Line), b.Step} }
+
+func (l line[T]) at(j int) *T { return (*T)(unsafe.Add(l.first, j*l.step)) }
+
+func item[T number](array unsafe.Pointer, i int) *T {
+	return (*T)(unsafe.Add(array, uintptr(i)*unsafe.Sizeof(T(0))))
+}
+
+// resumed returns what line i's total number which starts from.
+func resumed[T number](t *Tile, which, i int, otherwise T) T {
+	if t.Resume != 0 {
+		return *item[T](t.Totals[which], i)
+	}
+	return otherwise
+}
+
+func sumTwin[T number](tile unsafe.Pointer) {
+	t := (*Tile)(tile)
+	for i := range t.Lines {
+		x, total, j := lineOf[T](&t.Src, i), resumed[T](t, 0, i, 0), 0
+		for ; j+4 <= t.Length; j += 4 {
+			total += (*x.at(j) + *x.at(j + 1)) + (*x.at(j + 2) + *x.at(j + 3))
+		}
+		for ; j < t.Length; j++ {
+			total += *x.at(j)
+		}
+		*item[T](t.Totals[0], i) = total
+	}
+}
+
+func prodTwin[T number](tile unsafe.Pointer) {
+	t := (*Tile)(tile)
+	for i := range t.Lines {
+		x, total := lineOf[T](&t.Src, i), resumed[T](t, 0, i, 1)
+		for j := range t.Length {
+			total *= *x.at(j)
+		}
+		*item[T](t.Totals[0], i) = total
+	}
+}
+
+// above and below report whether a later value replaces the best so far. Nothing replaces a NaN.
+func above[T number](later, best T) bool { return later > best || isNaN(later) && !isNaN(best) }
+func below[T number](later, best T) bool { return later < best || isNaN(later) && !isNaN(best) }
+
+func isNaN[T number](v T) bool { return v != v } //nolint:gocritic // this is the definition
+
+// best returns the value and position that win line i, if they beat what the totals hold. Otherwise at is -1.
+func best[T number](t *Tile, i int, largest bool) (value T, at int) {
+	x := lineOf[T](&t.Src, i)
+	value, at = resumed(t, 0, i, *x.at(0)), -t.Resume
+	for j := range t.Length {
+		if v := *x.at(j); largest && above(v, value) || !largest && below(v, value) {
+			value, at = v, j
+		}
+	}
+	return value, at
+}
+
+func extreme[T number](t *Tile, largest bool) {
+	for i := range t.Lines {
+		*item[T](t.Totals[0], i), _ = best[T](t, i, largest)
+	}
+}
+
+func maxTwin[T number](tile unsafe.Pointer) { extreme[T]((*Tile)(tile), true) }
+func minTwin[T number](tile unsafe.Pointer) { extreme[T]((*Tile)(tile), false) }
+func peakTwin[T float](tile unsafe.Pointer) { extreme[T]((*Tile)(tile), true) }
+
+// search is for the passes whose second total is a position. Those that merge take it from Given[0].
+func search[T number](t *Tile, largest, merges bool) {
+	for i := range t.Lines {
+		value, at := best[T](t, i, largest)
+		*item[T](t.Totals[0], i) = value
+		switch {
+		case at < 0:
+		case merges:
+			*item[T](t.Totals[1], i) = *item[T](t.Given[0], i)
+		case unsafe.Sizeof(value) == 4:
+			*item[int32](t.Totals[1], i) = int32(t.Start + at)
+		default:
+			*item[int64](t.Totals[1], i) = int64(t.Start + at)
+		}
+	}
+}
+
+func argMaxTwin[T number](tile unsafe.Pointer)      { search[T]((*Tile)(tile), true, false) }
+func argMinTwin[T number](tile unsafe.Pointer)      { search[T]((*Tile)(tile), false, false) }
+func mergeArgMaxTwin[T number](tile unsafe.Pointer) { search[T]((*Tile)(tile), true, true) }
+func mergeArgMinTwin[T number](tile unsafe.Pointer) { search[T]((*Tile)(tile), false, true) }
+
+func scanTwin[T number](tile unsafe.Pointer) {
+	t := (*Tile)(tile)
+	for i := range t.Lines {
+		x, y := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i)
+		base, total := *item[T](t.Given[0], i), resumed[T](t, 0, i, 0)
+		for j := range t.Length {
+			total += *x.at(j)
+			*y.at(j) = base + total
+		}
+		*item[T](t.Totals[0], i) = total
+	}
+}
+
+func divideTwin[T float](tile unsafe.Pointer) {
+	t := (*Tile)(tile)
+	for i := range t.Lines {
+		x, y := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i)
+		for j := range t.Length {
+			*y.at(j) = *x.at(j) / T(t.Count.double)
+		}
+	}
+}
+
+func expTwin[T float](tile unsafe.Pointer) {
+	t := (*Tile)(tile)
+	for i := range t.Lines {
+		x, y := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i)
+		peak, total := *item[T](t.Given[0], i), resumed[T](t, 0, i, 0)
+		for j := range t.Length {
+			power := T(math.Exp(float64(*x.at(j) - peak)))
+			*y.at(j), total = power, total+power
+		}
+		*item[T](t.Totals[0], i) = total
+	}
+}
+
+func shareTwin[T float](tile unsafe.Pointer) {
+	t := (*Tile)(tile)
+	for i := range t.Lines {
+		x, y, factor := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i), 1 / *item[T](t.Given[0], i)
+		for j := range t.Length {
+			*y.at(j) = *x.at(j) * factor
+		}
+	}
+}
+
+func shiftTwin[T float](tile unsafe.Pointer) {
+	t := (*Tile)(tile)
+	for i := range t.Lines {
+		x, y := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i)
+		first, second := *item[T](t.Given[0], i), *item[T](t.Given[1], i)
+		for j := range t.Length {
+			*y.at(j) = *x.at(j) - first - second
+		}
+	}
+}
+
+func squaresTwin[T float](tile unsafe.Pointer) {
+	t := (*Tile)(tile)
+	for i := range t.Lines {
+		x, total := lineOf[T](&t.Src, i), resumed[T](t, 0, i, 0)
+		for j := range t.Length {
+			total += *x.at(j) * *x.at(j)
+		}
+		*item[T](t.Totals[0], i) = total
+	}
+}
+
+// average returns line i's value in Given[which], divided by Count.
+func average[T float](t *Tile, which, i int) T {
+	return *item[T](t.Given[which], i) / T(t.Count.double)
+}
+
+func inverseSpread[T float](t *Tile, variance T) T {
+	return 1 / T(math.Sqrt(float64(variance+T(t.Epsilon.double))))
+}
+
+func rescaleTwin[T float](tile unsafe.Pointer) {
+	t := (*Tile)(tile)
+	for i := range t.Lines {
+		x, y, factor := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i), inverseSpread(t, average[T](t, 0, i))
+		for j := range t.Length {
+			*y.at(j) = *x.at(j) * factor * *item[T](t.Scale, j)
+		}
+	}
+}
+
+func deviationsTwin[T float](tile unsafe.Pointer) {
+	t := (*Tile)(tile)
+	for i := range t.Lines {
+		x, mean := lineOf[T](&t.Src, i), average[T](t, 0, i)
+		total, squares := resumed[T](t, 0, i, 0), resumed[T](t, 1, i, 0)
+		for j := range t.Length {
+			d := *x.at(j) - mean
+			total, squares = total+d, squares+d*d
+		}
+		*item[T](t.Totals[0], i), *item[T](t.Totals[1], i) = total, squares
+	}
+}
+
+func mergeDeviationsTwin[T float](tile unsafe.Pointer) {
+	t := (*Tile)(tile)
+	sumTwin[T](tile)
+	for i := range t.Lines {
+		*item[T](t.Totals[1], i) = resumed[T](t, 1, i, 0) + *item[T](t.Given[0], i)
+	}
+}
+
+func standardize[T float](t *Tile, biased bool) {
+	for i := range t.Lines {
+		x, y := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i)
+		mean, lost := average[T](t, 0, i), average[T](t, 1, i)
+		variance := average[T](t, 2, i)
+		if !math.IsInf(float64(variance), 1) { // lost² can overflow too, which the vector code's fused form hides
+			variance = max(variance-lost*lost, 0)
+		}
+		factor := inverseSpread(t, variance)
+		for j := range t.Length {
+			v := (*x.at(j) - mean - lost) * factor * *item[T](t.Scale, j)
+			if biased {
+				v += *item[T](t.Bias, j)
+			}
+			*y.at(j) = v
+		}
+	}
+}
+
+func standardizeTwin[T float](tile unsafe.Pointer)       { standardize[T]((*Tile)(tile), false) }
+func standardizeBiasedTwin[T float](tile unsafe.Pointer) { standardize[T]((*Tile)(tile), true) }
