@@ -147,7 +147,9 @@ func (c *Call) bindOtherVariables() error {
 		}
 		v := &c.op.variables[i]
 		c.types[i] = v.fixed
-		if v.attribute != nil {
+		if p := &c.op.promotion; v.name == p.To {
+			c.types[i] = p.DType(c.types[c.op.variable(p.From)])
+		} else if v.attribute != nil {
 			if c.types[i] = *field[tensor.DType](c, v.attribute); !v.allowed.Has(c.types[i]) {
 				return c.badArgument("attribute %s is %v, want one of %v", v.name, c.types[i], v.allowed)
 			}

@@ -187,6 +187,9 @@ func (c *Call) objection(k *kernel, d *machine.Device) string {
 		return fmt.Sprintf("needs %s, which %s lacks", strings.Join(missing, ", "), d)
 	}
 	if i := c.mismatchedVariable(k); i >= 0 {
+		if p := c.op.promotion; c.op.variables[i].name == p.From && k.unpromoted.Has(c.types[i]) {
+			return fmt.Sprintf("does not name %s in its Types, so it cannot give %v from %v", p.To, p.DType(c.types[i]), c.types[i])
+		}
 		return fmt.Sprintf("takes %s in %v, not %v", c.op.variables[i].name, k.types[i], c.types[i])
 	}
 	if c.hasKernel && k.name != c.kernelName {

@@ -16,7 +16,8 @@ type Kernel[P any] struct {
 	Platform string // such as "cpu" or "cuda"
 	Priority int    // the higher wins; Tenon's own kernels have 0 to 999
 
-	// Types narrows the dtypes of the op's type variables. One that is left out keeps them all.
+	// Types narrows the dtypes of the op's type variables. One that is left out keeps them all,
+	// except that a kernel must name the result of a [Promotion] to get the calls whose dtype that changes.
 	Types Types
 
 	// HostMemory names the inputs and outputs that the kernel wants on the host. All others are on the device.
@@ -57,6 +58,8 @@ type kernel struct {
 
 	hostInputs, hostOutputs, inPlace argumentSet
 	strided, byValue, checksData     bool
+
+	unpromoted tensor.TypeSet // the dtypes that it would take, had it opted in to the op's promotion
 
 	accepts, run func(*Call, unsafe.Pointer) error
 }
@@ -113,6 +116,15 @@ func (k *kernel) resolve(o *op, types Types, hostMemory, inPlace []string) error
 	}
 	if narrowed < len(types) {
 		return fmt.Errorf("the op lacks one of the type variables %v", slices.Sorted(maps.Keys(types)))
+	}
+	if p := o.promotion; p.DType != nil && types[p.To] == 0 {
+		from := &k.types[o.variable(p.From)]
+		for _, dt := range from.List() {
+			if p.DType(dt) != dt {
+				k.unpromoted |= tensor.SetOf(dt)
+			}
+		}
+		*from &^= k.unpromoted
 	}
 	for _, name := range hostMemory {
 		switch input, output := indexOf(o.inputs, name), indexOf(o.outputs, name); {

@@ -21,7 +21,7 @@ type Argument struct {
 	Name string
 
 	// Type names a type variable. Arguments that share one have the same dtype. A variable that no input
-	// has takes the dtype of the attribute with its name, or else must allow only one.
+	// has takes its dtype from the op's [Promotion] or from the attribute with its name, or else must allow only one.
 	Type string
 
 	Optional bool // an input that may be nil
@@ -45,6 +45,16 @@ type Definition[P any] struct {
 
 	// Guard, if the op has one, refuses bad data.
 	Guard Guard[P]
+
+	// Promotion, if the op has one, gives an output another dtype than its input.
+	Promotion Promotion
+}
+
+// A Promotion derives the dtype of the type variable To, which only outputs have, from that of From.
+// Kernels opt in: one whose Types does not name To gets only the calls in which the two dtypes are the same.
+type Promotion struct {
+	From, To string
+	DType    func(from tensor.DType) tensor.DType
 }
 
 // A Guard checks the values of one input, such as indices, so that a bad one gives the same error everywhere.
@@ -77,6 +87,7 @@ type op struct {
 	attributes      []attribute
 	check           func(*Check, unsafe.Pointer) error
 	newCall         func() *Call
+	promotion       Promotion
 
 	hasDTypeAttribute   bool // one that binds a type variable
 	firstOutputVariable uint8
@@ -108,6 +119,7 @@ func Define[P any](def Definition[P]) *Op[P] {
 	typed := &Op[P]{defaults: def.Defaults}
 	o := &typed.op
 	o.name, o.guarded, o.check = def.Name, -1, eraseParams(def.Check)
+	o.promotion = def.Promotion
 	typed.requests.New = typed.makeRequest
 	o.guard = func(c *Call, values *Operand, p unsafe.Pointer) error { return def.Guard.Check(c, values, (*P)(p)) }
 	o.newCall = func() *Call { return &typed.NewRequest().call }
@@ -165,8 +177,16 @@ func (o *op) declare(inputs, outputs []Argument, types Types) (err error) {
 	if len(o.variables) != len(types) || len(types) > maxTypeVariables {
 		return fmt.Errorf("it must use every type variable, and at most %d", maxTypeVariables)
 	}
+	if p := o.promotion; p.From != "" || p.To != "" || p.DType != nil {
+		if from := o.variable(p.From); from < 0 || from >= boundByInputs || o.variable(p.To) < boundByInputs || p.DType == nil {
+			return errors.New("its promotion needs a DType, from a type variable of the inputs to one of the outputs")
+		}
+	}
 	for i := range o.variables {
 		v := &o.variables[i]
+		if v.name == o.promotion.To {
+			continue
+		}
 		if a := o.attribute(v.name); i >= boundByInputs && a != nil && a.kind == dtypeAttribute {
 			v.attribute, o.hasDTypeAttribute = a, true
 			continue

@@ -17,13 +17,33 @@ type ReduceParams struct {
 }
 
 // These take input. It can be empty for Sum, Prod and Mean, whose outputs are then 0, 1 and NaN.
+// The output of Sum and Prod has the type variable Out, which a kernel must name to get bools and narrow integers.
 var (
-	Sum  = oneToOne("Sum", tensor.RealTypes, checkReduce)
-	Prod = oneToOne("Prod", tensor.RealTypes, checkReduce)
+	Sum  = widening("Sum", checkReduce)
+	Prod = widening("Prod", checkReduce)
 	Mean = oneToOne("Mean", tensor.FloatTypes, checkReduce)
 	Max  = oneToOne("Max", tensor.RealTypes, checkExtreme)
 	Min  = oneToOne("Min", tensor.RealTypes, checkExtreme)
 )
+
+var unsignedTypes = tensor.SetOf(tensor.U8, tensor.U16, tensor.U32, tensor.U64)
+
+// widening defines an op that gives bools and integers a 64-bit result, as NumPy does.
+func widening[P any](name string, check func(*dispatch.Check, *P) error) *dispatch.Op[P] {
+	return dispatch.Define(dispatch.Definition[P]{
+		Name: name, Inputs: oneInput, Outputs: of("Out", "output"), Check: check,
+		Types: dispatch.Types{"T": tensor.RealTypes | boolType, "Out": tensor.FloatTypes | tensor.SetOf(tensor.I64, tensor.U64)},
+		Promotion: dispatch.Promotion{From: "T", To: "Out", DType: func(dt tensor.DType) tensor.DType {
+			switch {
+			case tensor.FloatTypes.Has(dt):
+				return dt
+			case unsignedTypes.Has(dt):
+				return tensor.U64
+			}
+			return tensor.I64
+		}},
+	})
+}
 
 func checkReduce(c *dispatch.Check, p *ReduceParams) (err error) {
 	if p.Reduced, err = view.AxisSet("axes", p.Axes, c.Input(0).Rank()); err == nil {
@@ -97,8 +117,8 @@ type CumSumParams struct {
 	Axis int `attr:"axis"`
 }
 
-// CumSum takes input.
-var CumSum = oneToOne("CumSum", tensor.RealTypes, checkCumSum)
+// CumSum takes input. Its output has the type variable Out, as that of [Sum] does.
+var CumSum = widening("CumSum", checkCumSum)
 
 func checkCumSum(c *dispatch.Check, p *CumSumParams) error {
 	return alongAxis(c, &p.Axis)

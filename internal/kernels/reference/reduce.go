@@ -7,18 +7,27 @@ import (
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/hostmem"
 	"github.com/tenon/tenon/ops/opdef"
+	"github.com/tenon/tenon/tensor"
 )
 
 func init() {
-	register(opdef.Sum, reals(reduce(sum[int64]), reduce(sum[uint64]), reduce(sum[float64])).run)
-	register(opdef.Prod, reals(reduce(product[int64]), reduce(product[uint64]), reduce(product[float64])).run)
+	registerWidening(opdef.Sum, reals(reduce(sum[int64]), reduce(sum[uint64]), reduce(sum[float64])))
+	registerWidening(opdef.Prod, reals(reduce(product[int64]), reduce(product[uint64]), reduce(product[float64])))
 	register(opdef.Max, reals(reduce(slices.Max[[]int64]), reduce(slices.Max[[]uint64]), reduce(slices.Max[[]float64])).run)
 	register(opdef.Min, reals(reduce(slices.Min[[]int64]), reduce(slices.Min[[]uint64]), reduce(slices.Min[[]float64])).run)
 	register(opdef.Mean, reduce(mean))
 	register(opdef.ArgMax, reals(argExtreme[int64](+1), argExtreme[uint64](+1), argExtreme[float64](+1)).run)
 	register(opdef.ArgMin, reals(argExtreme[int64](-1), argExtreme[uint64](-1), argExtreme[float64](-1)).run)
-	register(opdef.CumSum, reals(cumSum[int64], cumSum[uint64], cumSum[float64]).run)
+	registerWidening(opdef.CumSum, reals(cumSum[int64], cumSum[uint64], cumSum[float64]))
 	register(opdef.TopK, reals(topK[int64], topK[uint64], topK[float64]).run)
+}
+
+// registerWidening adds a kernel that counts bools as signed integers, and opts in to the wide result.
+func registerWidening[P any](op *dispatch.Op[P], kinds byKind[P]) {
+	kinds.bools = kinds.signed
+	k := kernel(kinds.run)
+	k.Types = dispatch.Types{"Out": tensor.AllTypes}
+	dispatch.Register(op, k)
 }
 
 // sum is pairwise.

@@ -10,7 +10,11 @@ import (
 )
 
 func register[P any](op *dispatch.Op[P], run func(*dispatch.Call, *P)) {
-	dispatch.Register(op, dispatch.Kernel[P]{
+	dispatch.Register(op, kernel(run))
+}
+
+func kernel[P any](run func(*dispatch.Call, *P)) dispatch.Kernel[P] {
+	return dispatch.Kernel[P]{
 		Name:     "reference",
 		Platform: "cpu",
 		Run: func(c *dispatch.Call, p *P) (err error) {
@@ -18,7 +22,7 @@ func register[P any](op *dispatch.Op[P], run func(*dispatch.Call, *P)) {
 			run(c, p)
 			return nil
 		},
-	})
+	}
 }
 
 // indices yields the position and the index of each element of a shape, in row-major order.

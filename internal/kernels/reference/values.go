@@ -17,12 +17,15 @@ type array[V any] struct {
 	set func(position int, value V)
 }
 
-// arrayOf takes the V of the operand's kind: bool, int64, uint64, float64 or complex128.
+// arrayOf takes the V of the operand's kind: bool, int64, uint64, float64 or complex128. Bools can be read as int64 too.
 func arrayOf[V any](o *dispatch.Operand) array[V] {
 	var a any
 	switch o.DType() {
 	case tensor.Bool:
 		a = converted(o, same[bool], same[bool])
+		if _, isBool := a.(array[V]); !isBool {
+			a = widened[uint8, int64](o)
+		}
 	case tensor.I8:
 		a = widened[int8, int64](o)
 	case tensor.I16:
