@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"golang.org/x/exp/constraints"
+
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/core/loop"
@@ -15,7 +17,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-type signed interface{ int8 | int16 | int32 | int64 }
+type signed = constraints.Signed
 
 const scanGrain = 32 << 10
 

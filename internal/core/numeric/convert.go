@@ -4,15 +4,12 @@ import (
 	"math"
 	"math/bits"
 	"unsafe"
+
+	"golang.org/x/exp/constraints"
 )
 
-// Integer is the Go type of any integer dtype.
-type Integer interface {
-	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
-}
-
 // Limits returns the least and the greatest T.
-func Limits[T Integer]() (least, greatest T) {
+func Limits[T constraints.Integer]() (least, greatest T) {
 	if ^T(0) > 0 {
 		return 0, ^T(0)
 	}
@@ -21,7 +18,7 @@ func Limits[T Integer]() (least, greatest T) {
 }
 
 // Saturate truncates v toward zero and clamps it to T's range. NaN gives 0.
-func Saturate[T Integer](v float64) T {
+func Saturate[T constraints.Integer](v float64) T {
 	least, greatest := Limits[T]()
 	switch {
 	case v <= float64(least):
@@ -36,7 +33,7 @@ func Saturate[T Integer](v float64) T {
 
 // OddFloat converts an integer to a float64, setting the last bit if that loses anything.
 // Narrowing the result then gives what one rounding of v would.
-func OddFloat[T Integer](v T) float64 {
+func OddFloat[T constraints.Integer](v T) float64 {
 	magnitude, sign := uint64(v), 1.0
 	if v < 0 {
 		magnitude, sign = -magnitude, -1

@@ -5,12 +5,14 @@ import (
 	"sync"
 	"unsafe"
 
+	"golang.org/x/exp/constraints"
+
 	"github.com/tenon/tenon/internal/core/hostmem"
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/core/parallel"
 )
 
-type float interface{ float32 | float64 }
+type float = constraints.Float
 
 // A job is one run of a problem.
 type job[T float] struct {

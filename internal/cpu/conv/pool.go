@@ -1,6 +1,8 @@
 package conv
 
 import (
+	"golang.org/x/exp/constraints"
+
 	"github.com/tenon/tenon/internal/cpu/reduce"
 )
 
@@ -44,7 +46,7 @@ func (s *Slide) reduceWindows(op *operation) {
 }
 
 // countPixels sets the divisor of each of the tile's totals.
-func countPixels[T float32 | float64](w *worker) {
+func countPixels[T constraints.Float](w *worker) {
 	counts := elements[T](w.divisors.data, w.vectors*w.lanes)
 	for i := range counts {
 		counts[i] = 1

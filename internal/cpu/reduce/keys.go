@@ -3,12 +3,12 @@ package reduce
 import (
 	"unsafe"
 
+	"golang.org/x/exp/constraints"
+
 	"github.com/tenon/tenon/tensor"
 )
 
-type word interface {
-	uint8 | uint16 | uint32 | uint64
-}
+type word = constraints.Unsigned
 
 // An ordering turns the bits of a dtype into keys: unsigned integers that are in the order that TopK wants.
 type ordering[W word] struct {

@@ -3,8 +3,9 @@ package reference
 import (
 	"fmt"
 
+	"golang.org/x/exp/constraints"
+
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -60,7 +61,7 @@ func arrayOf[V any](o *dispatch.Operand) array[V] {
 
 func same[V any](v V) V { return v }
 
-func widened[T numeric.Integer | float32 | float64, V wideReal](o *dispatch.Operand) array[V] {
+func widened[T constraints.Integer | constraints.Float, V wideReal](o *dispatch.Operand) array[V] {
 	return converted(o, func(v T) V { return V(v) }, func(v V) T { return T(v) })
 }
 

@@ -3,9 +3,11 @@ package attention
 import (
 	"math"
 	"unsafe"
+
+	"golang.org/x/exp/constraints"
 )
 
-type float interface{ float32 | float64 }
+type float = constraints.Float
 
 func elements[T any](p unsafe.Pointer, n int) []T { return unsafe.Slice((*T)(p), n) }
 

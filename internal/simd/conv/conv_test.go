@@ -109,7 +109,7 @@ func TestFoldsMatchTwins(t *testing.T) {
 	t.Run("float64", foldsMatchTwins[float64])
 }
 
-func foldsMatchTwins[T float](t *testing.T) {
+func foldsMatchTwins[T float32 | float64](t *testing.T) {
 	const row = 20 * 16 // the elements in the most vectors tried
 	dt, r := tensor.DTypeOf[T](), rand.New(rand.NewPCG(3, 4))
 	size, values := dt.Size(), make([]T, MaxRows*row)

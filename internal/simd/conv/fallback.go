@@ -4,10 +4,12 @@ import (
 	"math"
 	"unsafe"
 
+	"golang.org/x/exp/constraints"
+
 	"github.com/tenon/tenon/internal/core/numeric"
 )
 
-type float interface{ float32 | float64 }
+type float = constraints.Float
 
 func at[T any](p unsafe.Pointer, bytes int) *T { return (*T)(unsafe.Add(p, bytes)) }
 

@@ -3,6 +3,8 @@ package elementwise
 import (
 	"math"
 	"unsafe"
+
+	"golang.org/x/exp/constraints"
 )
 
 // These are the words of fallback.go that Go lacks. Each is small enough to inline.
@@ -23,9 +25,9 @@ func choose[T any](first bool, a, b T) T {
 	return b
 }
 
-func signBit[T uint16 | uint32 | uint64](T) T { return ^(^T(0) >> 1) }
+func signBit[T constraints.Unsigned](T) T { return ^(^T(0) >> 1) }
 
-func sign[T int8 | int16 | int32 | int64 | float32 | float64](a T) T {
+func sign[T constraints.Signed | constraints.Float](a T) T {
 	return choose(a > 0, 1, choose(a < 0, -1, a))
 }
 

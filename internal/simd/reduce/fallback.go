@@ -3,13 +3,13 @@ package reduce
 import (
 	"math"
 	"unsafe"
+
+	"golang.org/x/exp/constraints"
 )
 
 type (
-	float  interface{ float32 | float64 }
-	number interface {
-		int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float
-	}
+	float  = constraints.Float
+	number interface{ constraints.Integer | float }
 )
 
 // A line is one line of a Block.
