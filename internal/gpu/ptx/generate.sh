@@ -19,4 +19,4 @@ if [ ! -d "$nvrtc" ]; then
 	mv "$download/nvidia/cuda_nvrtc/lib" "$nvrtc"
 fi
 
-go run ./internal/gpu/ptx/gen -nvrtc "$nvrtc" -out internal/gpu/ptx/modules "$@"
+go run ./internal/platform/cuda/ptxgen -nvrtc "$nvrtc" -out internal/gpu/ptx/modules "$@"

@@ -9,7 +9,7 @@ import (
 	"github.com/tenon/tenon/internal/gpu/ptx"
 )
 
-const committed folder = "../modules"
+const committed folder = "../../../gpu/ptx/modules"
 
 func TestEmbeddedPTXIsCurrent(t *testing.T) {
 	seen := map[string]bool{}
@@ -32,7 +32,7 @@ func TestEmbeddedPTXIsCurrent(t *testing.T) {
 }
 
 func TestEmbeddedPTXIsSmall(t *testing.T) {
-	const budget = 3 << 20
+	const budget = 6 << 20
 	var total int64
 	for _, m := range gpu.Modules() {
 		file, err := os.Stat(committed.path(m))

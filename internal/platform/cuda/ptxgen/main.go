@@ -1,4 +1,4 @@
-// Gen compiles every declared GPU module to compressed PTX. Run it through generate.sh.
+// Ptxgen compiles every declared GPU module to compressed PTX. Run it through internal/gpu/ptx/generate.sh.
 package main
 
 import (
