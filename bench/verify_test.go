@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenon/tenon/bench/internal/workload"
 	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/internal/kernels/table"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
@@ -74,12 +75,13 @@ func (p *part) simplify(w workload.Row) {
 
 var (
 	reductions = []string{"Sum", "Prod", "Mean", "Max", "Min"}
-	broadcasts = []string{
-		"Copy", "Cast", "Pad", "Add", "Sub", "Mul", "Div", "Maximum", "Minimum", "Where",
-		"Exp", "Log", "Tanh", "Erf", "Sigmoid", "SiLU", "GELU", "ReLU", "Sqrt",
-	}
-	exact = []string{"Copy", "Cast", "Pad", "Transpose", "Concat", "Gather", "Where", "Max", "Min", "TopK", "MaxPool2D"}
+	exact      = []string{"Copy", "Cast", "Pad", "Transpose", "Concat", "Gather", "Where", "Max", "Min", "TopK", "MaxPool2D"}
 )
+
+// broadcasts reports whether an op's inputs line up with its output at their last axes.
+func broadcasts(name string) bool {
+	return name == "Copy" || name == "Pad" || slices.ContainsFunc(table.Ops, func(op *table.Op) bool { return op.Name == name })
+}
 
 // sourceAxis returns the axis of an input that runs along an axis of the output, or -1 if none does.
 // If none of the inputs has one, as for any op not named here, the output is checked whole along that axis.
@@ -109,7 +111,7 @@ func (p *part) sourceAxis(input, axis int) int {
 	if axes := workload.List(p.attrs, "axes"); axes != nil {
 		return keptAxis(axis, axes, x.Rank(), y.Rank())
 	}
-	if axis -= y.Rank() - x.Rank(); slices.Contains(broadcasts, p.op) && axis >= 0 && x.Dim(axis) > 1 {
+	if axis -= y.Rank() - x.Rank(); broadcasts(p.op) && axis >= 0 && x.Dim(axis) > 1 {
 		return axis
 	}
 	return -1

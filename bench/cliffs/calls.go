@@ -111,10 +111,3 @@ var kinds = []kind{
 		return call("TopK", attrs{"axis": 1, "k": min(c, 2)}, array(dt, r, c))
 	}},
 }
-
-// byArity lists the elementwise ops and reductions that are tried in each dtype.
-var byArity = [][]string{
-	1: {"Neg", "Abs", "Sign", "ReLU", "Floor", "Sqrt", "Exp", "Log", "Sin", "Tanh", "Erf", "Sigmoid", "GELU", "Sum", "Prod", "Mean", "Max"},
-	2: {"Add", "Mul", "Div", "Mod", "Pow", "Maximum", "Equal", "Less"},
-	3: {"Clip"},
-}

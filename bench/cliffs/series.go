@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenon/tenon/bench/internal/workload"
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/kernels/table"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -50,10 +51,13 @@ func allSeries() (all []series) {
 	addDTypes := func(name, op string, arity int, a attrs) {
 		all = append(all, series{"dtype/" + name, "ns for 1000 elements", tensor.F32, false, func(int) ([]point, error) { return byDType(op, arity, a) }})
 	}
-	for arity, names := range byArity {
-		for _, op := range names {
-			addDTypes(op, op, arity, nil)
+	for _, op := range table.Ops {
+		if row := op.Rows[0]; row.Attrs == nil && row.Types.Has(tensor.F32) && op.Name != "Where" {
+			addDTypes(op.Name, op.Name, len(op.Inputs), nil)
 		}
+	}
+	for _, op := range []string{"Sum", "Prod", "Mean", "Max"} {
+		addDTypes(op, op, 1, nil)
 	}
 	for to := tensor.Bool; to <= tensor.F64; to++ {
 		addDTypes(fmt.Sprint("Cast/", to), "Cast", 1, attrs{"to": to.String()})

@@ -7,67 +7,69 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/kernels/table"
 	"github.com/tenon/tenon/tensor"
 )
 
 // ElementwiseParams is empty. The inputs of an elementwise op reach its kernel as they were given, not yet broadcast.
 type ElementwiseParams struct{}
 
+// Each declaration below is a row of the table of elementwise ops, which drives registration and the tests.
+type row = table.Row
+
 // These take a and b. The guard of Div and Mod refuses an integer b that holds 0.
 var (
-	Add     = binary("Add", tensor.NumberTypes)
-	Sub     = binary("Sub", tensor.NumberTypes)
-	Mul     = binary("Mul", tensor.NumberTypes)
-	Div     = division("Div", tensor.NumberTypes)
-	Mod     = division("Mod", tensor.RealTypes)
-	Maximum = binary("Maximum", tensor.RealTypes)
-	Minimum = binary("Minimum", tensor.RealTypes)
-	Pow     = binary("Pow", tensor.FloatTypes)
-	And     = binary("And", boolType)
-	Or      = binary("Or", boolType)
-	Xor     = binary("Xor", boolType)
+	Add     = binary(row{Name: "Add", Types: tensor.NumberTypes})
+	Sub     = binary(row{Name: "Sub", Types: tensor.NumberTypes})
+	Mul     = binary(row{Name: "Mul", Types: tensor.NumberTypes})
+	Div     = division(row{Name: "Div", Types: tensor.NumberTypes, ULPs: 3, ExactOnCPU: true})
+	Mod     = division(row{Name: "Mod", Types: tensor.RealTypes})
+	Maximum = binary(row{Name: "Maximum", Types: tensor.RealTypes, EitherZero: true})
+	Minimum = binary(row{Name: "Minimum", Types: tensor.RealTypes, EitherZero: true})
+	Pow     = binary(row{Name: "Pow", Types: tensor.FloatTypes, ULPs: 16})
+	And     = binary(row{Name: "And", Types: boolType})
+	Or      = binary(row{Name: "Or", Types: boolType})
+	Xor     = binary(row{Name: "Xor", Types: boolType})
 )
 
 // These take a and b, and give bool.
 var (
-	Equal        = predicate("Equal", tensor.AllTypes, twoInputs)
-	NotEqual     = predicate("NotEqual", tensor.AllTypes, twoInputs)
-	Less         = predicate("Less", tensor.RealTypes, twoInputs)
-	LessEqual    = predicate("LessEqual", tensor.RealTypes, twoInputs)
-	Greater      = predicate("Greater", tensor.RealTypes, twoInputs)
-	GreaterEqual = predicate("GreaterEqual", tensor.RealTypes, twoInputs)
+	Equal        = binary(row{Name: "Equal", Types: tensor.AllTypes, Result: tensor.Bool})
+	NotEqual     = binary(row{Name: "NotEqual", Types: tensor.AllTypes, Result: tensor.Bool})
+	Less         = binary(row{Name: "Less", Types: tensor.RealTypes, Result: tensor.Bool})
+	LessEqual    = binary(row{Name: "LessEqual", Types: tensor.RealTypes, Result: tensor.Bool})
+	Greater      = binary(row{Name: "Greater", Types: tensor.RealTypes, Result: tensor.Bool})
+	GreaterEqual = binary(row{Name: "GreaterEqual", Types: tensor.RealTypes, Result: tensor.Bool})
 )
 
 // These take input.
 var (
-	Not        = unary("Not", boolType)
-	Neg        = unary("Neg", tensor.RealTypes)
-	Abs        = unary("Abs", tensor.RealTypes)
-	Sign       = unary("Sign", tensor.RealTypes)
-	ReLU       = unary("ReLU", tensor.RealTypes)
-	Floor      = unary("Floor", tensor.FloatTypes)
-	Ceil       = unary("Ceil", tensor.FloatTypes)
-	Round      = unary("Round", tensor.FloatTypes)
-	Sqrt       = unary("Sqrt", tensor.FloatTypes)
-	Rsqrt      = unary("Rsqrt", tensor.FloatTypes)
-	Reciprocal = unary("Reciprocal", tensor.FloatTypes)
-	Exp        = unary("Exp", tensor.FloatTypes)
-	Log        = unary("Log", tensor.FloatTypes)
-	Sin        = unary("Sin", tensor.FloatTypes)
-	Cos        = unary("Cos", tensor.FloatTypes)
-	Tanh       = unary("Tanh", tensor.FloatTypes)
-	Erf        = unary("Erf", tensor.FloatTypes)
-	Sigmoid    = unary("Sigmoid", tensor.FloatTypes)
-	SiLU       = unary("SiLU", tensor.FloatTypes)
-	IsNaN      = predicate("IsNaN", tensor.FloatTypes, oneInput)
+	Not        = unary(row{Name: "Not", Types: boolType})
+	Neg        = unary(row{Name: "Neg", Types: tensor.RealTypes})
+	Abs        = unary(row{Name: "Abs", Types: tensor.RealTypes})
+	Sign       = unary(row{Name: "Sign", Types: tensor.RealTypes, EitherZero: true})
+	ReLU       = unary(row{Name: "ReLU", Types: tensor.RealTypes, EitherZero: true, Activation: "relu"})
+	Floor      = unary(row{Name: "Floor", Types: tensor.FloatTypes})
+	Ceil       = unary(row{Name: "Ceil", Types: tensor.FloatTypes})
+	Round      = unary(row{Name: "Round", Types: tensor.FloatTypes})
+	Sqrt       = unary(row{Name: "Sqrt", Types: tensor.FloatTypes, ULPs: 3, ExactOnCPU: true})
+	Rsqrt      = unary(row{Name: "Rsqrt", Types: tensor.FloatTypes, ULPs: 4})
+	Reciprocal = unary(row{Name: "Reciprocal", Types: tensor.FloatTypes, ULPs: 3, ExactOnCPU: true})
+	Exp        = unary(row{Name: "Exp", Types: tensor.FloatTypes, ULPs: 4, Saturates: 750})
+	Log        = unary(row{Name: "Log", Types: tensor.FloatTypes, ULPs: 4})
+	Sin        = unary(row{Name: "Sin", Types: tensor.FloatTypes, ULPs: 4})
+	Cos        = unary(row{Name: "Cos", Types: tensor.FloatTypes, ULPs: 4})
+	Tanh       = unary(row{Name: "Tanh", Types: tensor.FloatTypes, ULPs: 5, Saturates: 20})
+	Erf        = unary(row{Name: "Erf", Types: tensor.FloatTypes, ULPs: 16, Saturates: 20})
+	Sigmoid    = unary(row{Name: "Sigmoid", Types: tensor.FloatTypes, ULPs: 8})
+	IsNaN      = unary(row{Name: "IsNaN", Types: tensor.FloatTypes, Result: tensor.Bool})
 )
 
 // Where takes condition, a and b.
-var Where = dispatch.Define(elementwise("Where",
-	append(of("Bool", "condition"), twoInputs...), oneOutput, dispatch.Types{"T": tensor.AllTypes, "Bool": boolType}))
+var Where = define(row{Name: "Where", Types: tensor.AllTypes}, append(of("Bool", "condition"), twoInputs...))
 
 // Clip takes input, low and high.
-var Clip = dispatch.Define(elementwise("Clip", of("T", "input", "low", "high"), oneOutput, dispatch.Types{"T": tensor.RealTypes}))
+var Clip = define(row{Name: "Clip", Types: tensor.RealTypes, EitherZero: true}, of("T", "input", "low", "high"))
 
 // GELUParams choose between the erf form and the tanh form.
 type GELUParams struct {
@@ -75,7 +77,13 @@ type GELUParams struct {
 }
 
 // GELU takes input.
-var GELU = oneToOne("GELU", tensor.FloatTypes, sameShape[GELUParams])
+var GELU = gelu(
+	row{Name: "GELU", Types: tensor.FloatTypes, ULPs: 16, Activation: "gelu"},
+	row{Name: "GELUTanh", Types: tensor.FloatTypes, ULPs: 16, Activation: "gelu_tanh", Attrs: map[string]any{"approximate": true}},
+)
+
+// SiLU takes input.
+var SiLU = unary(row{Name: "SiLU", Types: tensor.FloatTypes, ULPs: 8, Activation: "silu"})
 
 // CastParams give the output's dtype, which is also the type variable named to.
 type CastParams struct {
@@ -83,37 +91,36 @@ type CastParams struct {
 }
 
 // Cast takes input.
-var Cast = dispatch.Define(dispatch.Definition[CastParams]{
-	Name: "Cast", Inputs: oneInput, Outputs: of("to", "output"),
-	Types: dispatch.Types{"T": tensor.RealTypes | boolType, "to": tensor.RealTypes | boolType},
-	Check: sameShape[CastParams],
-})
+var Cast = cast(tensor.RealTypes | boolType)
 
 var twoInputs = of("T", "a", "b")
 
-func elementwise(name string, inputs, outputs []dispatch.Argument, types dispatch.Types) dispatch.Definition[ElementwiseParams] {
-	return dispatch.Definition[ElementwiseParams]{
-		Name: name, Inputs: inputs, Outputs: outputs, Types: types,
-		Check: func(c *dispatch.Check, _ *ElementwiseParams) error { return broadcast(c, inputs) },
+// definition returns the definition of a row's op, whose inputs broadcast together.
+func definition[P any](r row, inputs []dispatch.Argument) dispatch.Definition[P] {
+	def := dispatch.Definition[P]{Name: r.Name, Inputs: inputs, Outputs: oneOutput, Types: dispatch.Types{"T": r.Types}, Check: sameShape[P]}
+	if len(inputs) > 1 {
+		def.Check = func(c *dispatch.Check, _ *P) error { return broadcast(c, inputs) }
 	}
+	if r.Result == tensor.Bool {
+		def.Outputs = of("Bool", "output")
+	}
+	if r.Result == tensor.Bool || inputs[0].Type == "Bool" {
+		def.Types["Bool"] = boolType
+	}
+	return def
 }
 
-func unary(name string, types tensor.TypeSet) *dispatch.Op[ElementwiseParams] {
-	return oneToOne(name, types, sameShape[ElementwiseParams])
+func define(r row, inputs []dispatch.Argument) *dispatch.Op[ElementwiseParams] {
+	return table.Add(definition[ElementwiseParams](r, inputs), nil, r)
 }
 
-func binary(name string, types tensor.TypeSet) *dispatch.Op[ElementwiseParams] {
-	return dispatch.Define(elementwise(name, twoInputs, oneOutput, dispatch.Types{"T": types}))
-}
-
-func predicate(name string, types tensor.TypeSet, inputs []dispatch.Argument) *dispatch.Op[ElementwiseParams] {
-	return dispatch.Define(elementwise(name, inputs, of("Bool", "output"), dispatch.Types{"T": types, "Bool": boolType}))
-}
+func unary(r row) *dispatch.Op[ElementwiseParams]  { return define(r, oneInput) }
+func binary(r row) *dispatch.Op[ElementwiseParams] { return define(r, twoInputs) }
 
 var errZeroDivisor = errors.New("b holds 0, and an integer cannot be divided by zero")
 
-func division(name string, types tensor.TypeSet) *dispatch.Op[ElementwiseParams] {
-	def := elementwise(name, twoInputs, oneOutput, dispatch.Types{"T": types})
+func division(r row) *dispatch.Op[ElementwiseParams] {
+	def := definition[ElementwiseParams](r, twoInputs)
 	def.Check = func(c *dispatch.Check, _ *ElementwiseParams) error {
 		if a := c.Input(0); a.Len() == 0 || !tensor.IntTypes.Has(a.DType()) {
 			c.SkipGuard()
@@ -124,13 +131,35 @@ func division(name string, types tensor.TypeSet) *dispatch.Op[ElementwiseParams]
 		Input: "b",
 		Fault: errZeroDivisor.Error(),
 		Check: func(_ *dispatch.Call, b *dispatch.Operand, _ *ElementwiseParams) error {
-			if holdsZero(b) {
+			if integers(b).HasZero() {
 				return errZeroDivisor
 			}
 			return nil
 		},
 	}
-	return dispatch.Define(def)
+	return table.Add(def, nil, r)
+}
+
+func gelu(erfForm, tanhForm row) *dispatch.Op[GELUParams] {
+	choose := func(p *GELUParams) int {
+		if p.Approximate {
+			return 1
+		}
+		return 0
+	}
+	return table.Add(definition[GELUParams](erfForm, oneInput), choose, erfForm, tanhForm)
+}
+
+// cast has a row for each dtype of the result.
+func cast(types tensor.TypeSet) *dispatch.Op[CastParams] {
+	def := definition[CastParams](row{Name: "Cast", Types: types}, oneInput)
+	def.Outputs, def.Types["to"] = of("to", "output"), types
+	results := types.List()
+	rows, rowOf := make([]row, len(results)), make([]int, slices.Max(results)+1)
+	for i, to := range results {
+		rows[i], rowOf[to] = row{Name: "Cast", Types: types, Result: to, Attrs: map[string]any{"to": to}}, i
+	}
+	return table.Add(def, func(p *CastParams) int { return rowOf[p.To] }, rows...)
 }
 
 // broadcast is NumPy's rule: shapes line up at their ends, and a dimension of 1 stretches.

@@ -54,17 +54,10 @@ func checkTakeAlong(c *dispatch.Check, p *GatherParams) error {
 }
 
 func guardIndices(c *dispatch.Call, indices *dispatch.Operand, p *GatherParams) error {
-	if indices.DType() == tensor.I32 {
-		return checkIndices[int32](indices, c.Input(0).Shape(), p.Axis)
-	}
-	return checkIndices[int64](indices, c.Input(0).Shape(), p.Axis)
-}
-
-func checkIndices[T int32 | int64](indices *dispatch.Operand, shape []int, axis int) error {
-	dim := int64(shape[axis])
-	bad, found := firstOutside[T](indices, uint64(dim), 2*uint64(dim))
-	if found {
-		return fmt.Errorf("indices holds %d, want an index in [%d, %d) for axis %d of shape %v", bad, -dim, dim, axis, shape)
+	shape := c.Input(0).Shape()
+	dim := shape[p.Axis]
+	if bad, found := integers(indices).FirstBadIndex(dim); found {
+		return fmt.Errorf("indices holds %d, want an index in [%d, %d) for axis %d of shape %v", bad, -dim, dim, p.Axis, shape)
 	}
 	return nil
 }

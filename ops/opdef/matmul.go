@@ -2,9 +2,9 @@ package opdef
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/kernels/table"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -86,15 +86,17 @@ func checkLinear(c *dispatch.Check, p *LinearParams) error {
 	return checkEpilogue(c, weight[0], p.Activation)
 }
 
-var activations = []string{"none", "relu", "gelu", "gelu_tanh", "silu"}
-
 // checkEpilogue checks the bias and the activation of Linear or Conv2D.
 func checkEpilogue(c *dispatch.Check, outputs int, activation string) error {
 	if bias := c.Input(2); bias != nil && !isVector(bias, outputs) {
 		return fmt.Errorf("bias has shape %v, want [%d] as weight's first axis", bias.Shape(), outputs)
 	}
-	if !slices.Contains(activations, activation) {
-		return fmt.Errorf("activation is %q, want one of %v", activation, activations)
+	if activation == "none" || table.Activation(activation) != nil {
+		return nil
 	}
-	return nil
+	names := []string{"none"}
+	for _, r := range table.Activations {
+		names = append(names, r.Activation)
+	}
+	return fmt.Errorf("activation is %q, want one of %v", activation, names)
 }

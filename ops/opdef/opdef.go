@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/view"
+	"github.com/tenon/tenon/internal/cpu/elementwise"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -66,6 +67,11 @@ func alongAxis(c *dispatch.Check, axis *int) error {
 
 // shapeOf returns a copy of an operand's shape, held in space.
 func shapeOf(o *dispatch.Operand, space *dims) []int { return space[:copy(space[:], o.Shape())] }
+
+// integers returns a guarded input in the form that the CPU scans for bad values.
+func integers(o *dispatch.Operand) *elementwise.Integers {
+	return &elementwise.Integers{Data: o.Pointer(), DType: o.DType(), Shape: o.Shape(), Strides: o.Strides(), Len: o.Len(), Dense: o.Dense()}
+}
 
 // onePerAxis checks a list of counts, one for each axis.
 func onePerAxis(name string, counts []int, rank int) error {

@@ -4,32 +4,32 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tenon/tenon/internal/kernels/table"
+	_ "github.com/tenon/tenon/ops/opdef" // fills the table
 	"github.com/tenon/tenon/tensor"
 )
 
+// customCases has what some elementwise ops need beyond their rows in the table.
+var customCases = map[string]family{
+	"GELU":  {gelu, tolerance{slack: geluSlack}},
+	"Cast":  {cast, tolerance{}},
+	"Mul":   {product, tolerance{slack: complexSlack}},
+	"Div":   {quotient, tolerance{slack: complexSlack}},
+	"Mod":   {quotient, tolerance{}},
+	"Pow":   {power, tolerance{}},
+	"Where": {where, tolerance{sameBits: true}},
+}
+
 func init() {
-	one, two := elementwise(1), elementwise(2)
-	define(one, tolerance{}, "Not", "Neg", "Abs", "Floor", "Ceil", "Round", "IsNaN")
-	define(one, tolerance{eitherZero: true}, "Sign", "ReLU")
-	define(one, tolerance{ulps: 3}, "Sqrt", "Reciprocal")
-	define(one, tolerance{ulps: 4}, "Log", "Sin", "Cos", "Rsqrt")
-	define(one, tolerance{ulps: 4, saturates: 750}, "Exp")
-	define(one, tolerance{ulps: 5, saturates: 20}, "Tanh")
-	define(one, tolerance{ulps: 8}, "Sigmoid", "SiLU")
-	define(one, tolerance{ulps: 16, saturates: 20}, "Erf")
-	define(gelu, tolerance{ulps: 16, slack: geluSlack}, "GELU")
-	define(cast, tolerance{}, "Cast")
-
-	define(two, tolerance{}, "Add", "Sub", "And", "Or", "Xor")
-	define(two, tolerance{}, "Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual")
-	define(two, tolerance{eitherZero: true}, "Maximum", "Minimum")
-	define(product, tolerance{slack: complexSlack}, "Mul")
-	define(quotient, tolerance{ulps: 3, slack: complexSlack}, "Div")
-	define(quotient, tolerance{}, "Mod")
-	define(power, tolerance{ulps: 16}, "Pow")
-
-	define(elementwise(3), tolerance{eitherZero: true}, "Clip")
-	define(where, tolerance{sameBits: true}, "Where")
+	for _, op := range table.Ops {
+		f, custom := customCases[op.Name]
+		if !custom {
+			f.generate = elementwise(len(op.Inputs))
+		}
+		row := &op.Rows[0]
+		f.ulps, f.saturates, f.eitherZero = row.ULPs, row.Saturates, row.EitherZero
+		families[op.Name] = f
+	}
 }
 
 // operandShapes returns shapes that broadcast together.

@@ -57,21 +57,6 @@ type Product struct {
 	Activation *elementwise.Op
 }
 
-var activations = [...]struct {
-	name string
-	op   *elementwise.Op
-}{{"relu", &elementwise.ReLU}, {"gelu", &elementwise.GELU}, {"gelu_tanh", &elementwise.GELUTanh}, {"silu", &elementwise.SiLU}}
-
-// ActivationNamed returns the activation that Linear and Conv2D know by a name, which for "none" is nil.
-func ActivationNamed(name string) *elementwise.Op {
-	for _, a := range activations {
-		if a.name == name {
-			return a.op
-		}
-	}
-	return nil
-}
-
 func workingType(dt tensor.DType) tensor.DType {
 	if dt == tensor.F16 || dt == tensor.BF16 {
 		return tensor.F32

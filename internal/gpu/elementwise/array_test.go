@@ -77,7 +77,7 @@ func (s subject) widths() []int {
 }
 
 func subtraction(dt tensor.DType) subject {
-	return subject{"Sub-" + dt.String(), Sub, dt, func(output []byte, in [][]byte) {
+	return subject{"Sub-" + dt.String(), ops["Sub"], dt, func(output []byte, in [][]byte) {
 		borrow := 0
 		for i := range output {
 			difference := int(in[0][i]) - int(in[1][i]) + borrow
@@ -87,7 +87,7 @@ func subtraction(dt tensor.DType) subject {
 }
 
 func choice(dt tensor.DType) subject {
-	return subject{"Where-" + dt.String(), Where, dt, func(output []byte, in [][]byte) {
+	return subject{"Where-" + dt.String(), ops["Where"], dt, func(output []byte, in [][]byte) {
 		if copy(output, in[2]); in[0][0] != 0 {
 			copy(output, in[1])
 		}
@@ -96,7 +96,7 @@ func choice(dt tensor.DType) subject {
 
 // resizing casts between unsigned types.
 func resizing(from, to tensor.DType) subject {
-	return subject{fmt.Sprint("Cast-", from, "-", to), Cast[to], from, func(output []byte, in [][]byte) {
+	return subject{fmt.Sprint("Cast-", from, "-", to), castTo[to], from, func(output []byte, in [][]byte) {
 		clear(output)
 		copy(output, in[0])
 	}}

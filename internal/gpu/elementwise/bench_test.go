@@ -2,6 +2,7 @@ package elementwise
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/tenon/tenon/device/driver"
@@ -29,28 +30,27 @@ func benchmarks(size int) (all []benchmark) {
 		}
 		line, even, odd := []int{n}, []int{n / 8192, 8192}, []int{n / 4099, 4099}
 		flat := dense(line, 0)
-		add("dense", Add, line, flat, flat, flat)
-		add("value", Mul, line, flat, flat, value)
-		add("shifted", Add, line, flat, dense(line, 1), dense(line, 3))
-		add("flipped", Add, line, flat, flat, strided(line, 0, -1))
-		add("stepped", Add, []int{n / 2}, flat, flat, strided(line, 0, 2))
-		add("less", Less, line, flat, flat, flat)
-		add("where", Where, line, flat, flat, flat, flat)
-		add("to-float16", Cast[tensor.F16], line, flat, flat)
-		add("div", Div, line, flat, flat, flat)
+		add("dense", ops["Add"], line, flat, flat, flat)
+		add("value", ops["Mul"], line, flat, flat, value)
+		add("shifted", ops["Add"], line, flat, dense(line, 1), dense(line, 3))
+		add("flipped", ops["Add"], line, flat, flat, strided(line, 0, -1))
+		add("stepped", ops["Add"], []int{n / 2}, flat, flat, strided(line, 0, 2))
+		add("less", ops["Less"], line, flat, flat, flat)
+		add("where", ops["Where"], line, flat, flat, flat, flat)
+		add("to-float16", castTo[tensor.F16], line, flat, flat)
+		add("div", ops["Div"], line, flat, flat, flat)
 		for _, shape := range [][]int{even, odd, {n / 77, 77}, {n / 8, 8}, {n / 3, 3}} {
 			matrix := dense(shape, 0)
-			add(fmt.Sprint("row-", shape[1]), Add, shape, matrix, matrix, strided(shape, 0, 0, 1))
-			add(fmt.Sprint("column-", shape[1]), Add, shape, matrix, matrix, strided(shape, 0, 1, 0))
+			add(fmt.Sprint("row-", shape[1]), ops["Add"], shape, matrix, matrix, strided(shape, 0, 0, 1))
+			add(fmt.Sprint("column-", shape[1]), ops["Add"], shape, matrix, matrix, strided(shape, 0, 1, 0))
 		}
-		add("transposed", Add, even, dense(even, 0), dense(even, 0), strided(even, 0, 1, even[0]))
+		add("transposed", ops["Add"], even, dense(even, 0), dense(even, 0), strided(even, 0, 1, even[0]))
 		for _, shape := range [][]int{odd, {n / 601, 601}, {n / 150, 150}, {n / 77, 77}} {
-			add(fmt.Sprint("into-window-", shape[1]), Add, shape, strided(shape, 1, shape[1]+3, 1), dense(shape, 0), dense(shape, 0))
+			add(fmt.Sprint("into-window-", shape[1]), ops["Add"], shape, strided(shape, 1, shape[1]+3, 1), dense(shape, 0), dense(shape, 0))
 		}
 		if floats.Has(dt) {
-			names := []string{"relu", "exp", "tanh", "erf", "silu", "gelu", "gelu-tanh", "sin"}
-			for i, op := range []*Op{ReLU, Exp, Tanh, Erf, SiLU, GELU, GELUTanh, Sin} {
-				add(names[i], op, line, flat, flat)
+			for _, name := range []string{"ReLU", "Exp", "Tanh", "Erf", "SiLU", "GELU", "GELUTanh", "Sin"} {
+				add(strings.ToLower(name), ops[name], line, flat, flat)
 			}
 		}
 	}

@@ -4,7 +4,7 @@
 // operand is read in the best way that its own strides allow, so one awkward operand does not slow the others.
 // In a large map, an operand that no way suits goes through a block of scratch memory, by the strided copy.
 //
-// A new op is a line in ops.go, and new PTX from `make generate`.
+// A new op is a line of formulas in ops.go, and new PTX from `make generate`.
 package elementwise
 
 import (

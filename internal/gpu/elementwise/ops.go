@@ -29,58 +29,67 @@ var (
 	ternary  = family{name: "ternary", inputs: 3}
 )
 
-// The ops. A formula is C, in the inputs a, b and c, which are of type V: see [family.on].
-var (
-	Add     = define(binary.on(ints, "(U)a + (U)b"), binary.on(floats, "a + b"))
-	Sub     = define(binary.on(ints, "(U)a - (U)b"), binary.on(floats, "a - b"))
-	Mul     = define(binary.on(ints, "(U)a * (U)b"), binary.on(floats, "a * b"))
-	Div     = define(division.on(ints, "IS_MINUS_ONE(b) ? 0 - (U)a : a / DIVISOR(b)"), binary.on(floats, "quotient_$V(a, b)"))
-	Mod     = define(division.on(ints, "a % DIVISOR(b)"), power.on(floats, "fmod(a, b)"))
-	Pow     = define(power.on(floats, "pow(a, b)"))
-	Maximum = define(binary.on(ints, "max(a, b)"), binary.on(floats, "MAXIMUM(a, b)"))
-	Minimum = define(binary.on(ints, "min(a, b)"), binary.on(floats, "MINIMUM(a, b)"))
-	Clip    = define(ternary.on(ints, "min(max(a, b), c)"), ternary.on(floats, "MINIMUM(MAXIMUM(a, b), c)"))
+// ops has the formulas of each row of internal/kernels/table, by its name.
+// A formula is C, in the inputs a, b and c, which are of type V: see [family.on].
+var ops = map[string]*Op{
+	"Add":     define(binary.on(ints, "(U)a + (U)b"), binary.on(floats, "a + b")),
+	"Sub":     define(binary.on(ints, "(U)a - (U)b"), binary.on(floats, "a - b")),
+	"Mul":     define(binary.on(ints, "(U)a * (U)b"), binary.on(floats, "a * b")),
+	"Div":     define(division.on(ints, "IS_MINUS_ONE(b) ? 0 - (U)a : a / DIVISOR(b)"), binary.on(floats, "quotient_$V(a, b)")),
+	"Mod":     define(division.on(ints, "a % DIVISOR(b)"), power.on(floats, "fmod(a, b)")),
+	"Pow":     define(power.on(floats, "pow(a, b)")),
+	"Maximum": define(binary.on(ints, "max(a, b)"), binary.on(floats, "MAXIMUM(a, b)")),
+	"Minimum": define(binary.on(ints, "min(a, b)"), binary.on(floats, "MINIMUM(a, b)")),
+	"Clip":    define(ternary.on(ints, "min(max(a, b), c)"), ternary.on(floats, "MINIMUM(MAXIMUM(a, b), c)")),
 
-	Equal        = define(compare.test(reals|bools, "a == b"), compare.test(tensor.ComplexTypes, "a.re == b.re && a.im == b.im"))
-	NotEqual     = define(compare.test(reals|bools, "a != b"), compare.test(tensor.ComplexTypes, "a.re != b.re || a.im != b.im"))
-	Less         = define(compare.test(reals, "a < b"))
-	LessEqual    = define(compare.test(reals, "a <= b"))
-	Greater      = define(compare.test(reals, "a > b"))
-	GreaterEqual = define(compare.test(reals, "a >= b"))
-	IsNaN        = define(unary.test(floats, "a != a"))
+	"Equal":        define(compare.test(reals|bools, "a == b"), compare.test(tensor.ComplexTypes, "a.re == b.re && a.im == b.im")),
+	"NotEqual":     define(compare.test(reals|bools, "a != b"), compare.test(tensor.ComplexTypes, "a.re != b.re || a.im != b.im")),
+	"Less":         define(compare.test(reals, "a < b")),
+	"LessEqual":    define(compare.test(reals, "a <= b")),
+	"Greater":      define(compare.test(reals, "a > b")),
+	"GreaterEqual": define(compare.test(reals, "a >= b")),
+	"IsNaN":        define(unary.test(floats, "a != a")),
 
-	And = define(compare.on(bools, "a & b"))
-	Or  = define(compare.on(bools, "a | b"))
-	Xor = define(compare.on(bools, "a ^ b"))
-	Not = define(unary.on(bools, "!a"))
+	"And": define(compare.on(bools, "a & b")),
+	"Or":  define(compare.on(bools, "a | b")),
+	"Xor": define(compare.on(bools, "a ^ b")),
+	"Not": define(unary.on(bools, "!a")),
 
-	Neg   = define(unary.on(ints, "0 - (U)a"), unary.on(floats, "-a"))
-	Abs   = define(unary.on(signed, "a < 0 ? 0 - (U)a : a"), unary.on(unsigned, "a"), unary.on(floats, "fabs(a)"))
-	Sign  = define(unary.on(signed|floats, "a > 0 ? 1 : a < 0 ? -1 : a"), unary.on(unsigned, "a != 0"))
-	ReLU  = define(unary.on(signed|floats, "a < 0 ? 0 : a"), unary.on(unsigned, "a"))
-	Floor = define(unary.on(floats, "floor(a)"))
-	Ceil  = define(unary.on(floats, "ceil(a)"))
-	Round = define(unary.on(floats, "rint(a)"))
+	"Neg":   define(unary.on(ints, "0 - (U)a"), unary.on(floats, "-a")),
+	"Abs":   define(unary.on(signed, "a < 0 ? 0 - (U)a : a"), unary.on(unsigned, "a"), unary.on(floats, "fabs(a)")),
+	"Sign":  define(unary.on(signed|floats, "a > 0 ? 1 : a < 0 ? -1 : a"), unary.on(unsigned, "a != 0")),
+	"ReLU":  define(unary.on(signed|floats, "a < 0 ? 0 : a"), unary.on(unsigned, "a")),
+	"Floor": define(unary.on(floats, "floor(a)")),
+	"Ceil":  define(unary.on(floats, "ceil(a)")),
+	"Round": define(unary.on(floats, "rint(a)")),
 
-	Sqrt       = define(function.on(floats, "root_$V(a)"))
-	Rsqrt      = define(function.on(floats, "rsqrt(a)"))
-	Reciprocal = define(function.on(floats, "quotient_$V(1, a)"))
-	Exp        = define(function.on(floats, "exp(a)"))
-	Log        = define(function.on(floats, "log(a)"))
-	Tanh       = define(function.on(floats, "REACHING_ONE(tanh, a, 9.02f, 19.1f)"))
-	Erf        = define(function.on(floats, "REACHING_ONE(erf, a, 3.92f, 5.93f)"))
-	Sigmoid    = define(function.on(floats, "sigmoid_$V(a)"))
-	SiLU       = define(function.on(floats, "gate_$V(a, a, 0)"))
-	GELU       = define(function.on(floats&^halves, "gelu_$V(a)"), function.on(halves, "rough_gelu(a)"))
-	GELUTanh   = define(function.on(floats&^halves, "gelu_tanh_$V(a)"), function.on(halves, "rough_gelu_tanh(a)"))
-	Sin        = define(trig.on(floats, "sin(a)"))
-	Cos        = define(trig.on(floats, "cos(a)"))
+	"Sqrt":       define(function.on(floats, "root_$V(a)")),
+	"Rsqrt":      define(function.on(floats, "rsqrt(a)")),
+	"Reciprocal": define(function.on(floats, "quotient_$V(1, a)")),
+	"Exp":        define(function.on(floats, "exp(a)")),
+	"Log":        define(function.on(floats, "log(a)")),
+	"Tanh":       define(function.on(floats, "REACHING_ONE(tanh, a, 9.02f, 19.1f)")),
+	"Erf":        define(function.on(floats, "REACHING_ONE(erf, a, 3.92f, 5.93f)")),
+	"Sigmoid":    define(function.on(floats, "sigmoid_$V(a)")),
+	"SiLU":       define(function.on(floats, "gate_$V(a, a, 0)")),
+	"GELU":       define(function.on(floats&^halves, "gelu_$V(a)"), function.on(halves, "rough_gelu(a)")),
+	"GELUTanh":   define(function.on(floats&^halves, "gelu_tanh_$V(a)"), function.on(halves, "rough_gelu_tanh(a)")),
+	"Sin":        define(trig.on(floats, "sin(a)")),
+	"Cos":        define(trig.on(floats, "cos(a)")),
 
-	Where = define(where())
+	"Where": define(where()),
+}
 
-	// Cast holds an op for each dtype of the output.
-	Cast = casts()
-)
+// castTo has an op for each dtype of the output.
+var castTo = casts()
+
+// Find returns the op for a row of internal/kernels/table, given its name and result, or nil.
+func Find(name string, result tensor.DType) *Op {
+	if name == "Cast" {
+		return castTo[result]
+	}
+	return ops[name]
+}
 
 // where moves bits, so it needs one formula for each width.
 func where() (formulas []formula) {

@@ -4,7 +4,6 @@ import (
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/cpu/conv"
-	"github.com/tenon/tenon/internal/cpu/gemm"
 	"github.com/tenon/tenon/ops/opdef"
 )
 
@@ -32,7 +31,7 @@ func (s slider) slide(c *dispatch.Call, window, strides, pads []int) conv.Slide 
 }
 
 func (s slider) conv2D(c *dispatch.Call, p *opdef.Conv2DParams) error {
-	filters := conv.Filters{Weights: imagesOf(c.Input(1)), Groups: p.Groups, Activation: gemm.ActivationNamed(p.Activation)}
+	filters := conv.Filters{Weights: imagesOf(c.Input(1)), Groups: p.Groups, Activation: activationNamed(p.Activation)}
 	if bias := c.Input(2); bias != nil {
 		filters.Bias, filters.BiasStride = bias.Pointer(), bias.Strides()[0]
 	}

@@ -7,23 +7,11 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/kernels/table"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
 )
-
-// mapCalls lists the elementwise ops by their number of inputs.
-var mapCalls = [][]string{
-	1: {
-		"Not", "Neg", "Abs", "Sign", "ReLU", "Floor", "Ceil", "Round", "Sqrt", "Rsqrt", "Reciprocal",
-		"Exp", "Log", "Sin", "Cos", "Tanh", "Erf", "Sigmoid", "SiLU", "GELU", "IsNaN",
-	},
-	2: {
-		"Add", "Sub", "Mul", "Div", "Mod", "Pow", "Maximum", "Minimum", "And", "Or", "Xor",
-		"Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual",
-	},
-	3: {"Where", "Clip"},
-}
 
 // mapInput returns small values, many of them equal, and none 0 in an integer dtype.
 func mapInput(random *rand.Rand, dt tensor.DType, shape ...int) *tensor.Tensor {
@@ -40,16 +28,13 @@ func mapInput(random *rand.Rand, dt tensor.DType, shape ...int) *tensor.Tensor {
 	return check.Must(ops.Cast(check.Must(tensor.FromSlice(values, shape...)), dt, ops.Kernel("reference")))
 }
 
-func checkMap(t *testing.T, op string, inputs []*tensor.Tensor, attrs map[string]any) (ran bool) {
+func checkMap(t *testing.T, op string, inputs []*tensor.Tensor, attrs map[string]any) {
 	t.Helper()
 	values := func(results []*tensor.Tensor) []float64 {
 		return check.Must(tensor.Values[float64](check.Must(ops.Cast(results[0], tensor.F64, ops.Kernel("reference")))))
 	}
-	reference, err := ops.Call(op, inputs, attrs, ops.Kernel("reference"))
-	if errors.Is(err, tensor.ErrArgument) {
-		return false
-	}
-	want := values(check.Must(reference, err))
+	reference := check.Must(ops.Call(op, inputs, attrs, ops.Kernel("reference")))
+	want := values(reference)
 	tolerance := map[tensor.DType]float64{tensor.F16: 1e-3, tensor.BF16: 8e-3, tensor.F32: 1e-6, tensor.F64: 1e-14}[reference[0].DType()]
 	for _, tier := range isa.Usable() {
 		for i, got := range values(check.Must(ops.Call(op, inputs, attrs, ops.Kernel("cpu/"+tier.String())))) {
@@ -58,38 +43,25 @@ func checkMap(t *testing.T, op string, inputs []*tensor.Tensor, attrs map[string
 			}
 		}
 	}
-	return true
 }
 
 // The loops and the engine have tests of their own. This one is for which loop each op and dtype reaches.
 func TestElementwiseOpsMatchReference(t *testing.T) {
-	random, dtypes := rand.New(rand.NewPCG(1, 2)), (tensor.AllTypes &^ tensor.ComplexTypes).List()
-	for count, names := range mapCalls {
-		for _, op := range names {
-			ran := false
-			for _, dt := range dtypes {
-				for _, shapes := range [][3][]int{{{5, 9}, {5, 9}, {5, 9}}, {{5, 1}, {9}, {}}} {
-					inputs := make([]*tensor.Tensor, count)
-					for i := range inputs {
-						inputs[i] = mapInput(random, dt, shapes[i]...)
-					}
-					if op == "Where" {
-						inputs[0] = mapInput(random, tensor.Bool, shapes[0]...)
-					}
-					ran = checkMap(t, op, inputs, nil) || ran
+	random := rand.New(rand.NewPCG(1, 2))
+	for row := range table.Rows {
+		for _, dt := range (row.Types &^ tensor.ComplexTypes).List() {
+			for _, shapes := range [][3][]int{{{5, 9}, {5, 9}, {5, 9}}, {{5, 1}, {9}, {}}} {
+				inputs := make([]*tensor.Tensor, len(row.Op.Inputs))
+				for i := range inputs {
+					inputs[i] = mapInput(random, dt, shapes[i]...)
 				}
-			}
-			if !ran {
-				t.Errorf("%s refused every dtype", op)
-			}
-		}
-	}
-	for _, from := range dtypes {
-		input := []*tensor.Tensor{check.Must(mapInput(random, from, 7, 6).Permute(1, 0))}
-		checkMap(t, "GELU", input, map[string]any{"approximate": true})
-		for _, to := range dtypes {
-			if !checkMap(t, "Cast", input, map[string]any{"to": to.String()}) {
-				t.Errorf("Cast from %v to %v was refused", from, to)
+				if row.Name == "Where" {
+					inputs[0] = mapInput(random, tensor.Bool, shapes[0]...)
+				}
+				checkMap(t, row.Op.Name, inputs, row.Attrs)
+				if len(inputs) == 1 {
+					checkMap(t, row.Op.Name, []*tensor.Tensor{check.Must(inputs[0].Permute(1, 0))}, row.Attrs)
+				}
 			}
 		}
 	}

@@ -47,7 +47,7 @@ func (x multiplier) linear(c *dispatch.Call, p *opdef.LinearParams) error {
 	input, weight, y := c.Input(0), c.Input(1), c.Output(0)
 	hasRows := input.Rank() > 1
 	product := gemm.Product{
-		M: 1, N: weight.Shape()[0], K: weight.Shape()[1], Alpha: 1, Activation: gemm.ActivationNamed(p.Activation),
+		M: 1, N: weight.Shape()[0], K: weight.Shape()[1], Alpha: 1, Activation: activationNamed(p.Activation),
 		A: lastAxes(input, hasRows, true), B: lastAxes(weight, true, true).T(), C: lastAxes(y, hasRows, true),
 	}
 	if hasRows {

@@ -8,8 +8,10 @@ import (
 	"github.com/tenon/tenon/internal/testkit/check"
 )
 
-func TestThePageIsCurrent(t *testing.T) {
-	if strings.ReplaceAll(string(check.Must(os.ReadFile(path))), "\r\n", "\n") != page() {
-		t.Error("docs/kernels.md differs from the registry; run go generate ./internal/kernels/gen")
+func TestTheFilesAreCurrent(t *testing.T) {
+	for path, text := range files {
+		if strings.ReplaceAll(string(check.Must(os.ReadFile(path))), "\r\n", "\n") != text() {
+			t.Errorf("%s differs from the registry; run go generate ./internal/kernels/gen", path)
+		}
 	}
 }

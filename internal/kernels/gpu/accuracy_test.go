@@ -8,53 +8,29 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device"
-	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/core/parallel"
+	"github.com/tenon/tenon/internal/kernels/reference"
+	"github.com/tenon/tenon/internal/kernels/table"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/tensor"
 )
 
 var stride = flag.Uint64("stride", 16381, "TestWorstError tries every stride'th float32; 1 tries them all")
 
-// mathFunctions are the ops that may be wrong, by so many ulps.
-var mathFunctions = []struct {
-	mapCall
-	limit float64
-	exact func(x, y float64) float64
-}{
-	{mapCall{op: "Div"}, 3, func(x, y float64) float64 { return x / y }},
-	{mapCall{op: "Reciprocal"}, 3, ofX(func(x float64) float64 { return 1 / x })},
-	{mapCall{op: "Sqrt"}, 3, ofX(math.Sqrt)},
-	{mapCall{op: "Rsqrt"}, 4, ofX(func(x float64) float64 { return 1 / math.Sqrt(x) })},
-	{mapCall{op: "Exp"}, 4, ofX(numeric.Exp)},
-	{mapCall{op: "Log"}, 4, ofX(numeric.Log)},
-	{mapCall{op: "Sin"}, 4, ofX(math.Sin)},
-	{mapCall{op: "Cos"}, 4, ofX(math.Cos)},
-	{mapCall{op: "Tanh"}, 5, ofX(math.Tanh)},
-	{mapCall{op: "Sigmoid"}, 8, ofX(numeric.Sigmoid)},
-	{mapCall{op: "SiLU"}, 8, ofX(numeric.SiLU)},
-	{mapCall{op: "Erf"}, 16, ofX(math.Erf)},
-	{mapCall{op: "Pow"}, 16, math.Pow},
-	{mapCall{op: "GELU"}, 16, ofX(numeric.GELU)},
-	{geluTanh, 16, ofX(numeric.GELUTanh)},
-}
-
-func ofX(f func(float64) float64) func(x, y float64) float64 {
-	return func(x, _ float64) float64 { return f(x) }
+// exact returns the function that c approximates.
+func (c mapCall) exact() func(x, y float64) float64 {
+	if f := reference.Functions[c.Name]; f != nil {
+		return func(x, _ float64) float64 { return f(x) }
+	}
+	return map[string]func(x, y float64) float64{"Div": func(x, y float64) float64 { return x / y }, "Pow": math.Pow}[c.Name]
 }
 
 // limit returns the ulps by which c may differ from the reference kernel.
 func (c mapCall) limit(dt tensor.DType) float64 {
-	for _, f := range mathFunctions {
-		switch {
-		case f.op != c.op:
-		case dt.Size() == 2:
-			return 1
-		default:
-			return f.limit
-		}
+	if dt.Size() == 2 {
+		return min(c.ULPs, 1)
 	}
-	return 0
+	return c.ULPs
 }
 
 // formats holds each float's bits of mantissa and greatest exponent.
@@ -99,7 +75,12 @@ func TestWorstError(t *testing.T) {
 		const batch = 1 << 23
 		total := (1<<32-1) / *stride + 1
 		xs, ys := make([]float32, min(batch, total)), make([]float32, min(batch, total))
-		for _, f := range mathFunctions {
+		for row := range table.Rows {
+			if row.ULPs == 0 {
+				continue
+			}
+			f, binary := mapCall{row}, len(row.Op.Inputs) == 2
+			exact := f.exact()
 			var worst struct {
 				sync.Mutex
 				ulps float64
@@ -107,11 +88,10 @@ func TestWorstError(t *testing.T) {
 			}
 			for first := uint64(0); first < total; first += batch {
 				x, y := xs[:min(batch, total-first)], ys[:min(batch, total-first)]
-				binary := f.op == "Div" || f.op == "Pow"
 				parallel.For(len(x), 4096, func(lo, hi int) {
 					for i := lo; i < hi; i++ {
 						if x[i] = math.Float32frombits(uint32((first + uint64(i)) * *stride)); binary {
-							y[i] = secondInput(f.op, rand.New(rand.NewPCG(first, uint64(i))), x[i])
+							y[i] = secondInput(f.Name, rand.New(rand.NewPCG(first, uint64(i))), x[i])
 						}
 					}
 				})
@@ -123,7 +103,7 @@ func TestWorstError(t *testing.T) {
 				parallel.For(len(x), 4096, func(lo, hi int) {
 					most, at := 0.0, lo
 					for i := lo; i < hi; i++ {
-						if e := ulps(float64(got[i]), f.exact(float64(x[i]), float64(y[i])), tensor.F32); e > most {
+						if e := ulps(float64(got[i]), exact(float64(x[i]), float64(y[i])), tensor.F32); e > most {
 							most, at = e, i
 						}
 					}
@@ -134,9 +114,9 @@ func TestWorstError(t *testing.T) {
 					}
 				})
 			}
-			t.Logf("%v: %.2f ulps at %v", f.mapCall, worst.ulps, worst.x)
-			if worst.ulps > f.limit {
-				t.Errorf("%v is wrong by %.2f ulps at (%v, %v), want at most %v", f.mapCall, worst.ulps, worst.x, worst.y, f.limit)
+			t.Logf("%v: %.2f ulps at %v", f, worst.ulps, worst.x)
+			if worst.ulps > f.ULPs {
+				t.Errorf("%v is wrong by %.2f ulps at (%v, %v), want at most %v", f, worst.ulps, worst.x, worst.y, f.ULPs)
 			}
 		}
 	})
@@ -150,12 +130,12 @@ func TestLimitsAreReachedExactly(t *testing.T) {
 			for op, want := range map[string][]float64{
 				"Exp": {0, 0, 1, inf, inf}, "Erf": {-1, -1, 0, 1, 1}, "Tanh": {-1, -1, 0, 1, 1}, "Sigmoid": {0, 0, 0.5, 1, 1},
 			} {
-				check.Values(t, cast(mapCall{op: op}.on(d, x), tensor.F64), want...)
+				check.Values(t, cast(mapCallOf(op).on(d, x), tensor.F64), want...)
 			}
 		}
-		check.Values(t, mapCall{op: "Exp"}.on(d, tensor.Vector([]float32{-104, 89})), 0, float32(inf))
-		check.Values[float32](t, mapCall{op: "Tanh"}.on(d, tensor.Vector([]float32{-10, 10})), -1, 1)
-		check.Values[float32](t, mapCall{op: "Erf"}.on(d, tensor.Vector([]float32{-4, 4})), -1, 1)
+		check.Values(t, mapCallOf("Exp").on(d, tensor.Vector([]float32{-104, 89})), 0, float32(inf))
+		check.Values[float32](t, mapCallOf("Tanh").on(d, tensor.Vector([]float32{-10, 10})), -1, 1)
+		check.Values[float32](t, mapCallOf("Erf").on(d, tensor.Vector([]float32{-4, 4})), -1, 1)
 	})
 }
 
@@ -165,7 +145,7 @@ func TestFloat64GELUKeepsItsTail(t *testing.T) {
 		x = append(x, v)
 	}
 	eachGPU(t, func(t *testing.T, d *device.Device) {
-		for _, c := range []mapCall{{op: "GELU"}, geluTanh} {
+		for _, c := range []mapCall{mapCallOf("GELU"), mapCallOf("GELUTanh")} {
 			c.verify(t, d, tensor.Vector(x))
 		}
 	})

@@ -1,65 +1,58 @@
 package gpu
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/elementwise"
+	"github.com/tenon/tenon/internal/kernels/table"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
 )
 
 // registerElementwise adds Cast and every elementwise op, except for arithmetic on complex numbers.
 func registerElementwise(platform string) {
-	type maps = map[*dispatch.Op[opdef.ElementwiseParams]]*elementwise.Op
-	register := func(ops maps, inPlace ...string) {
-		for def, op := range ops {
-			k := mapKernel(platform, inPlace, func(*opdef.ElementwiseParams) *elementwise.Op { return op })
-			k.ChecksData = def == opdef.Div || def == opdef.Mod
-			registerByPrecision(def, k, op)
-		}
-	}
-	register(maps{
-		opdef.Not: elementwise.Not, opdef.Neg: elementwise.Neg, opdef.Abs: elementwise.Abs, opdef.Sign: elementwise.Sign,
-		opdef.ReLU: elementwise.ReLU, opdef.Floor: elementwise.Floor, opdef.Ceil: elementwise.Ceil, opdef.Round: elementwise.Round,
-		opdef.Sqrt: elementwise.Sqrt, opdef.Rsqrt: elementwise.Rsqrt, opdef.Reciprocal: elementwise.Reciprocal,
-		opdef.Exp: elementwise.Exp, opdef.Log: elementwise.Log, opdef.Sin: elementwise.Sin, opdef.Cos: elementwise.Cos,
-		opdef.Tanh: elementwise.Tanh, opdef.Erf: elementwise.Erf, opdef.Sigmoid: elementwise.Sigmoid, opdef.SiLU: elementwise.SiLU,
-		opdef.IsNaN: elementwise.IsNaN,
-	}, "input")
-	register(maps{
-		opdef.Add: elementwise.Add, opdef.Sub: elementwise.Sub, opdef.Mul: elementwise.Mul, opdef.Div: elementwise.Div,
-		opdef.Mod: elementwise.Mod, opdef.Pow: elementwise.Pow, opdef.Maximum: elementwise.Maximum, opdef.Minimum: elementwise.Minimum,
-		opdef.And: elementwise.And, opdef.Or: elementwise.Or, opdef.Xor: elementwise.Xor,
-		opdef.Equal: elementwise.Equal, opdef.NotEqual: elementwise.NotEqual,
-		opdef.Less: elementwise.Less, opdef.LessEqual: elementwise.LessEqual,
-		opdef.Greater: elementwise.Greater, opdef.GreaterEqual: elementwise.GreaterEqual,
-	}, "a", "b")
-	register(maps{opdef.Where: elementwise.Where}, "condition", "a", "b")
-	register(maps{opdef.Clip: elementwise.Clip}, "input", "low", "high")
-
-	registerByPrecision(opdef.GELU, mapKernel(platform, []string{"input"}, func(p *opdef.GELUParams) *elementwise.Op {
-		if p.Approximate {
-			return elementwise.GELUTanh
-		}
-		return elementwise.GELU
-	}), elementwise.GELU)
+	registerMaps[opdef.ElementwiseParams](platform)
+	registerMaps[opdef.GELUParams](platform)
 	registerCast(platform)
 }
 
-func registerCast(platform string) {
-	k := mapKernel(platform, []string{"input"}, func(p *opdef.CastParams) *elementwise.Op { return elementwise.Cast[p.To] })
-	double := tensor.SetOf(tensor.F64)
-	k.Types = dispatch.Types{"to": tensor.AllTypes &^ double}
-	registerByPrecision(opdef.Cast, k, elementwise.Cast[tensor.F32])
-
-	k.Name, k.Types, k.Features = k.Name+"-to-fp64", dispatch.Types{"to": double}, []string{"fp64"}
-	dispatch.Register(opdef.Cast, k)
+// registerMaps registers the table's ops whose parameters are a P.
+func registerMaps[P any](platform string) {
+	for op, def := range table.OpsWith[P]() {
+		// A new op runs on the host until it has its formulas.
+		if formulas := formulasOf(op); !slices.Contains(formulas, nil) {
+			registerByPrecision(def, mapKernel[P](platform, op, formulas), formulas[0])
+		}
+	}
 }
 
-// registerByPrecision registers k for the dtypes of op: apart, those that need double precision.
+// registerCast is apart because the result's dtype, too, can need double precision.
+func registerCast(platform string) {
+	for op, def := range table.OpsWith[opdef.CastParams]() {
+		k := mapKernel[opdef.CastParams](platform, op, formulasOf(op))
+		double := tensor.SetOf(tensor.F64)
+		k.Types = dispatch.Types{"to": tensor.AllTypes &^ double}
+		registerByPrecision(def, k, elementwise.Find(op.Name, tensor.F32))
+
+		k.Name, k.Types, k.Features = k.Name+"-to-fp64", dispatch.Types{"to": double}, []string{"fp64"}
+		dispatch.Register(def, k)
+	}
+}
+
+// formulasOf returns the formulas of each of op's rows.
+func formulasOf(op *table.Op) []*elementwise.Op {
+	formulas := make([]*elementwise.Op, len(op.Rows))
+	for i := range formulas {
+		formulas[i] = elementwise.Find(op.Rows[i].Name, op.Rows[i].Result)
+	}
+	return formulas
+}
+
+// registerByPrecision registers k for the dtypes of op, and a second kernel for those of them that need double precision.
 func registerByPrecision[P any](def *dispatch.Op[P], k dispatch.Kernel[P], op *elementwise.Op) {
 	if k.Types == nil {
 		k.Types = dispatch.Types{}
@@ -72,15 +65,16 @@ func registerByPrecision[P any](def *dispatch.Op[P], k dispatch.Kernel[P], op *e
 	}
 }
 
-func mapKernel[P any](platform string, inPlace []string, choose func(*P) *elementwise.Op) dispatch.Kernel[P] {
+func mapKernel[P any](platform string, op *table.Op, formulas []*elementwise.Op) dispatch.Kernel[P] {
 	return dispatch.Kernel[P]{
 		Name:           platform + "/map",
 		Platform:       platform,
 		Priority:       priority,
 		Strided:        true,
-		InPlace:        inPlace,
+		InPlace:        op.Inputs,
+		ChecksData:     op.Guarded,
 		ScalarsByValue: true,
-		Run:            func(c *dispatch.Call, p *P) error { return runMap(c, choose(p)) },
+		Run:            func(c *dispatch.Call, p *P) error { return runMap(c, formulas[op.Choose(p)]) },
 	}
 }
 

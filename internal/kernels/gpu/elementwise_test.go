@@ -2,7 +2,6 @@ package gpu_test
 
 import (
 	"bytes"
-	"errors"
 	"flag"
 	"fmt"
 	"math"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/gpu/elementwise"
+	"github.com/tenon/tenon/internal/kernels/table"
 	"github.com/tenon/tenon/internal/platform/opencl"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/gputest"
@@ -41,27 +42,23 @@ func eachGPU(t *testing.T, test func(t *testing.T, d *device.Device)) {
 	}
 }
 
-// A mapCall is an op with its attributes.
-type mapCall struct {
-	op    string
-	attrs map[string]any
-}
+// A mapCall runs a row of the table of elementwise ops.
+type mapCall struct{ *table.Row }
 
-var geluTanh = mapCall{"GELU", map[string]any{"approximate": true}}
+func mapCallOf(name string) mapCall {
+	for row := range table.Rows {
+		if row.Name == name {
+			return mapCall{row}
+		}
+	}
+	panic("no row is named " + name)
+}
 
 func (c mapCall) String() string {
-	if c.attrs == nil {
-		return c.op
+	if c.Attrs == nil {
+		return c.Name
 	}
-	return fmt.Sprint(c.op, c.attrs)
-}
-
-func (c mapCall) reference(inputs ...*tensor.Tensor) (*tensor.Tensor, error) {
-	outputs, err := ops.Call(c.op, inputs, c.attrs, ops.Kernel("reference"))
-	if err != nil {
-		return nil, err
-	}
-	return outputs[0], nil
+	return fmt.Sprint(c.Op.Name, c.Attrs)
 }
 
 // on runs c with no fallback.
@@ -72,26 +69,21 @@ func (c mapCall) on(d *device.Device, inputs ...*tensor.Tensor) *tensor.Tensor {
 	for i, input := range inputs {
 		inputs[i] = s.Track(input.To(d))
 	}
-	return check.Must(s.TrackAll(ops.Call(c.op, inputs, c.attrs, ops.Strict()))[0].To(device.Host()))
+	return check.Must(s.TrackAll(ops.Call(c.Op.Name, inputs, c.Attrs, ops.Strict()))[0].To(device.Host()))
 }
 
-// verify compares c on a device with the reference kernel. It reports whether the op takes such inputs.
-func (c mapCall) verify(t *testing.T, d *device.Device, inputs ...*tensor.Tensor) bool {
+// verify compares c on a device with the reference kernel.
+func (c mapCall) verify(t *testing.T, d *device.Device, inputs ...*tensor.Tensor) {
 	t.Helper()
-	want, err := c.reference(inputs...)
-	if errors.Is(err, tensor.ErrArgument) {
-		return false
-	}
-	check.OK(t, err)
+	want := check.Must(ops.Call(c.Op.Name, inputs, c.Attrs, ops.Kernel("reference")))[0]
 	got, dt := c.on(d, inputs...), want.DType()
 	gotBytes, wantBytes := check.Must(got.Bytes()), check.Must(want.Bytes())
 	differs := func(i int) bool {
 		return !bytes.Equal(gotBytes[i*dt.Size():][:dt.Size()], wantBytes[i*dt.Size():][:dt.Size()])
 	}
-	if tensor.FloatTypes.Has(dt) && c.op != "Where" {
+	if tensor.FloatTypes.Has(dt) && c.Name != "Where" {
 		g, w := doubles(got), doubles(want)
-		eitherZero := slices.Contains([]string{"Maximum", "Minimum", "Clip", "ReLU", "Sign"}, c.op)
-		differs = func(i int) bool { return ulps(g[i], w[i], dt) > c.limit(dt) && (!eitherZero || g[i] != w[i]) }
+		differs = func(i int) bool { return ulps(g[i], w[i], dt) > c.limit(dt) && (!c.EitherZero || g[i] != w[i]) }
 	}
 	for i := range want.Len() {
 		if differs(i) {
@@ -103,7 +95,6 @@ func (c mapCall) verify(t *testing.T, d *device.Device, inputs ...*tensor.Tensor
 			break
 		}
 	}
-	return true
 }
 
 // element returns the i'th element of x in a form that prints every bit.
@@ -166,43 +157,25 @@ func TestElementwiseOpsMatchReference(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it takes many builds")
 	}
-	unary := []mapCall{geluTanh}
-	for _, op := range []string{
-		"Not", "Neg", "Abs", "Sign", "ReLU", "Floor", "Ceil", "Round", "Sqrt", "Rsqrt", "Reciprocal",
-		"Exp", "Log", "Sin", "Cos", "Tanh", "Erf", "Sigmoid", "SiLU", "GELU", "IsNaN",
-	} {
-		unary = append(unary, mapCall{op: op})
-	}
-	for _, to := range mapDTypes().List() {
-		unary = append(unary, mapCall{"Cast", map[string]any{"to": to.String()}})
-	}
-	binary := []string{
-		"Equal", "NotEqual", "Add", "Sub", "Mul", "Div", "Mod", "Pow", "Maximum", "Minimum",
-		"And", "Or", "Xor", "Less", "LessEqual", "Greater", "GreaterEqual",
-	}
 	eachGPU(t, func(t *testing.T, d *device.Device) {
 		for _, dt := range mapDTypes().List() {
 			t.Run(dt.String(), func(t *testing.T) {
 				many, row := edgeValues(dt, 5000), edgeValues(dt, 20)
 				column := check.Must(row.Reshape(-1, 1))
-				for _, c := range unary {
-					c.verify(t, d, many)
-				}
-				for i, op := range binary {
-					if tensor.ComplexTypes.Has(dt) && i >= 2 {
-						break
+				flipped, condition := check.Must(row.Flip(0)), check.Must(edgeValues(tensor.Bool, 0).Reshape(-1, 1))
+				for r := range table.Rows {
+					inputs := []*tensor.Tensor{column, row, flipped}[:len(r.Op.Inputs)]
+					switch {
+					case !elementwise.Find(r.Name, r.Result).DTypes.Has(dt), r.Name == "Cast" && !mapDTypes().Has(r.Result):
+						continue
+					case len(inputs) == 1:
+						inputs[0] = many
+					case r.Name == "Where":
+						inputs[0] = condition
+					case r.Op.Guarded && tensor.IntTypes.Has(dt):
+						inputs[1] = check.Must(ops.Where(cast(row, tensor.Bool), row, tensor.ScalarOf(dt, 7)))
 					}
-					b := row
-					if (op == "Div" || op == "Mod") && tensor.IntTypes.Has(dt) {
-						b = check.Must(ops.Where(cast(row, tensor.Bool), row, tensor.ScalarOf(dt, 7)))
-					}
-					mapCall{op: op}.verify(t, d, column, b)
-				}
-				flipped := check.Must(row.Flip(0))
-				mapCall{op: "Clip"}.verify(t, d, column, row, flipped)
-				condition := check.Must(edgeValues(tensor.Bool, 0).Reshape(-1, 1))
-				if !(mapCall{op: "Where"}).verify(t, d, condition, row, flipped) {
-					t.Error("Where is refused")
+					mapCall{r}.verify(t, d, inputs...)
 				}
 			})
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/elementwise"
 	"github.com/tenon/tenon/internal/gpu/gemm"
+	"github.com/tenon/tenon/internal/kernels/table"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -20,9 +21,13 @@ func RegisterLibrary(platform, name string, library gemm.Library) {
 }
 
 // A library's own activations are approximate, or lose NaNs, so these follow its product.
-var activationMaps = [...]*elementwise.Op{
-	gpu.ReLU: elementwise.ReLU, gpu.GELU: elementwise.GELU, gpu.GELUTanh: elementwise.GELUTanh, gpu.SiLU: elementwise.SiLU,
-}
+var activationMaps = func() map[gpu.Activation]*elementwise.Op {
+	maps := map[gpu.Activation]*elementwise.Op{}
+	for _, row := range table.Activations {
+		maps[gpu.ActivationNamed(row.Activation)] = elementwise.Find(row.Name, row.Result)
+	}
+	return maps
+}()
 
 func multiplyIn(library gemm.Library, c *dispatch.Call, p gemm.Product) error {
 	stream, engine := c.Stream(), productEngine(c, false)

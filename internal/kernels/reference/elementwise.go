@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/kernels/table"
 	"github.com/tenon/tenon/ops/opdef"
 )
 
@@ -15,56 +16,80 @@ type (
 	number    interface{ wideReal | complex128 }
 )
 
+// Functions has, by the name of its row, each elementwise function of one float.
+var Functions = map[string]func(float64) float64{
+	"Floor":      math.Floor,
+	"Ceil":       math.Ceil,
+	"Round":      math.RoundToEven,
+	"Sqrt":       math.Sqrt,
+	"Rsqrt":      func(x float64) float64 { return 1 / math.Sqrt(x) },
+	"Reciprocal": func(x float64) float64 { return 1 / x },
+	"Exp":        numeric.Exp,
+	"Log":        numeric.Log,
+	"Sin":        numeric.Sin,
+	"Cos":        numeric.Cos,
+	"Tanh":       math.Tanh,
+	"Erf":        math.Erf,
+	"Sigmoid":    numeric.Sigmoid,
+	"ReLU":       relu[float64],
+	"SiLU":       numeric.SiLU,
+	"GELU":       numeric.GELU,
+	"GELUTanh":   numeric.GELUTanh,
+}
+
+// formulas has the rows that take other dtypes, or more inputs.
+var formulas = map[string]byKind[mapParams]{
+	"Add": numbers(add, add, add, add),
+	"Sub": numbers(sub, sub, sub, sub),
+	"Mul": numbers(mul, mul, mul, mul),
+	"Div": numbers(div, div, div, div),
+	"Mod": reals(binary(mod[int64]), binary(mod[uint64]), binary(math.Mod)),
+	"Pow": {floats: binary(numeric.Pow)},
+
+	"Maximum": reals(binary(maximum[int64]), binary(maximum[uint64]), binary(maximum[float64])),
+	"Minimum": reals(binary(minimum[int64]), binary(minimum[uint64]), binary(minimum[float64])),
+	"Clip":    reals(clip[int64], clip[uint64], clip[float64]),
+
+	"Equal":        equality(true),
+	"NotEqual":     equality(false),
+	"Less":         ordering(func(order int) bool { return order < 0 }),
+	"LessEqual":    ordering(func(order int) bool { return order <= 0 }),
+	"Greater":      ordering(func(order int) bool { return order > 0 }),
+	"GreaterEqual": ordering(func(order int) bool { return order >= 0 }),
+	"Where":        {bools: where},
+	"IsNaN":        {floats: unary(math.IsNaN)},
+
+	"And": {bools: binary(func(a, b bool) bool { return a && b })},
+	"Or":  {bools: binary(func(a, b bool) bool { return a || b })},
+	"Xor": {bools: binary(func(a, b bool) bool { return a != b })},
+	"Not": {bools: unary(func(x bool) bool { return !x })},
+
+	"Neg":  reals(unary(neg[int64]), unary(neg[uint64]), unary(neg[float64])),
+	"Abs":  reals(unary(func(x int64) int64 { return max(x, -x) }), unary(same[uint64]), unary(math.Abs)),
+	"Sign": reals(unary(sign[int64]), unary(sign[uint64]), unary(sign[float64])),
+	"ReLU": reals(unary(relu[int64]), unary(relu[uint64]), unary(relu[float64])),
+}
+
 func init() {
-	for op, kernels := range map[*dispatch.Op[mapParams]]byKind[mapParams]{
-		opdef.Add: numbers(add, add, add, add),
-		opdef.Sub: numbers(sub, sub, sub, sub),
-		opdef.Mul: numbers(mul, mul, mul, mul),
-		opdef.Div: numbers(div, div, div, div),
-		opdef.Mod: reals(binary(mod[int64]), binary(mod[uint64]), binary(math.Mod)),
-		opdef.Pow: {floats: binary(numeric.Pow)},
+	registerElementwise[opdef.ElementwiseParams]()
+	registerElementwise[opdef.GELUParams]()
+	registerElementwise[opdef.CastParams]()
+}
 
-		opdef.Maximum: reals(binary(maximum[int64]), binary(maximum[uint64]), binary(maximum[float64])),
-		opdef.Minimum: reals(binary(minimum[int64]), binary(minimum[uint64]), binary(minimum[float64])),
-		opdef.Clip:    reals(clip[int64], clip[uint64], clip[float64]),
-
-		opdef.Equal:        equality(true),
-		opdef.NotEqual:     equality(false),
-		opdef.Less:         ordering(func(order int) bool { return order < 0 }),
-		opdef.LessEqual:    ordering(func(order int) bool { return order <= 0 }),
-		opdef.Greater:      ordering(func(order int) bool { return order > 0 }),
-		opdef.GreaterEqual: ordering(func(order int) bool { return order >= 0 }),
-		opdef.IsNaN:        {floats: unary(math.IsNaN)},
-
-		opdef.And: {bools: binary(func(a, b bool) bool { return a && b })},
-		opdef.Or:  {bools: binary(func(a, b bool) bool { return a || b })},
-		opdef.Xor: {bools: binary(func(a, b bool) bool { return a != b })},
-		opdef.Not: {bools: unary(func(x bool) bool { return !x })},
-
-		opdef.Neg:  reals(unary(neg[int64]), unary(neg[uint64]), unary(neg[float64])),
-		opdef.Abs:  reals(unary(func(x int64) int64 { return max(x, -x) }), unary(same[uint64]), unary(math.Abs)),
-		opdef.Sign: reals(unary(sign[int64]), unary(sign[uint64]), unary(sign[float64])),
-		opdef.ReLU: reals(unary(relu[int64]), unary(relu[uint64]), unary(relu[float64])),
-
-		opdef.Floor:      {floats: unary(math.Floor)},
-		opdef.Ceil:       {floats: unary(math.Ceil)},
-		opdef.Round:      {floats: unary(math.RoundToEven)},
-		opdef.Sqrt:       {floats: unary(math.Sqrt)},
-		opdef.Rsqrt:      {floats: unary(func(x float64) float64 { return 1 / math.Sqrt(x) })},
-		opdef.Reciprocal: {floats: unary(func(x float64) float64 { return 1 / x })},
-		opdef.Exp:        {floats: unary(numeric.Exp)},
-		opdef.Log:        {floats: unary(numeric.Log)},
-		opdef.Sin:        {floats: unary(numeric.Sin)},
-		opdef.Cos:        {floats: unary(numeric.Cos)},
-		opdef.Tanh:       {floats: unary(math.Tanh)},
-		opdef.Erf:        {floats: unary(math.Erf)},
-		opdef.Sigmoid:    {floats: unary(numeric.Sigmoid)},
-		opdef.SiLU:       {floats: unary(numeric.SiLU)},
-	} {
-		register(op, kernels.run)
+func registerElementwise[P any]() {
+	for op, def := range table.OpsWith[P]() {
+		register(def, func(c *dispatch.Call, p *P) { formulaOf(&op.Rows[op.Choose(p)]).run(c, nil) })
 	}
-	register(opdef.Where, where)
-	register(opdef.GELU, gelu)
+}
+
+func formulaOf(row *table.Row) byKind[mapParams] {
+	if row.Name == "Cast" {
+		return castTo(row.Result)
+	}
+	if formula, ok := formulas[row.Name]; ok {
+		return formula
+	}
+	return byKind[mapParams]{floats: unary(Functions[row.Name])}
 }
 
 func add[V number](a, b V) V         { return a + b }
@@ -152,12 +177,4 @@ func where(c *dispatch.Call, _ *mapParams) {
 		}
 		copy(element(c.Output(0), position), element(chosen, positionOf(index, chosen.Shape())))
 	}
-}
-
-func gelu(c *dispatch.Call, p *opdef.GELUParams) {
-	form := numeric.GELU
-	if p.Approximate {
-		form = numeric.GELUTanh
-	}
-	unary(form)(c, nil)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/hostmem"
 	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/kernels/table"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
 )
@@ -47,9 +48,10 @@ func matMul[V number](c *dispatch.Call, p *opdef.MatMulParams) {
 
 // epilogue returns what Linear and Conv2D do to a sum for an output channel.
 func epilogue(c *dispatch.Call, activation string) func(total float64, channel int) float64 {
-	activate := map[string]func(float64) float64{
-		"none": same[float64], "relu": relu[float64], "gelu": numeric.GELU, "gelu_tanh": numeric.GELUTanh, "silu": numeric.SiLU,
-	}[activation]
+	activate := same[float64]
+	if row := table.Activation(activation); row != nil {
+		activate = Functions[row.Name]
+	}
 	if c.Input(2) == nil {
 		return func(total float64, _ int) float64 { return activate(total) }
 	}

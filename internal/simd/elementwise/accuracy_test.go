@@ -1,4 +1,4 @@
-package elementwise
+package elementwise_test
 
 import (
 	"flag"
@@ -13,6 +13,8 @@ import (
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/core/parallel"
+	"github.com/tenon/tenon/internal/kernels/table"
+	simd "github.com/tenon/tenon/internal/simd/elementwise"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -20,10 +22,14 @@ const defaultStride = 8191
 
 var stride = flag.Uint64("stride", defaultStride, "TestWorstError tries every stride'th float32; 1 tries them all")
 
-// limits holds the ulps by which an op may be wrong. The others are exact.
-var limits = map[string]float64{
-	"Exp": 4, "Log": 4, "Sin": 4, "Cos": 4, "Rsqrt": 4, "Tanh": 5, "Sigmoid": 8, "SiLU": 8,
-	"Erf": 16, "Pow": 16, "GELU": 16, "GELUTanh": 16,
+// limit returns the ulps by which the CPU's result may be wrong.
+func limit(row *table.Row) float64 { return choose(row.ExactOnCPU, 0, row.ULPs) }
+
+func choose[T any](first bool, a, b T) T {
+	if first {
+		return a
+	}
+	return b
 }
 
 // ulps returns the distance from got to want, in float32 ulps of want.
@@ -65,7 +71,7 @@ func worstOf(x, y, got []float32, want []float64) (w worst) {
 }
 
 // measure returns each tier's worst error over every stride'th float32, against the same op in float64.
-func measure(op *Op, stride uint64) (errs [isa.Count]worst) {
+func measure(op *simd.Op, stride uint64) (errs [isa.Count]worst) {
 	const batch = 1024
 	// A dense sweep takes its float64s from the vector code, for speed. The generic tier, which rounds
 	// those of the Go functions, is then only sampled, and shows that the two agree.
@@ -81,7 +87,7 @@ func measure(op *Op, stride uint64) (errs [isa.Count]worst) {
 			random.Seed(uint64(b), 1)
 			for i := range x {
 				x[i] = math.Float32frombits(uint32((uint64(b)*batch + uint64(i)) * stride))
-				if want[i] = float64(x[i]); op == &Pow {
+				if want[i] = float64(x[i]); op == &simd.Pow {
 					y[i] = exponentFor(rand.New(random), x[i])
 					wideY[i] = float64(y[i])
 				}
@@ -106,18 +112,18 @@ func measure(op *Op, stride uint64) (errs [isa.Count]worst) {
 }
 
 func TestWorstError(t *testing.T) {
-	for _, o := range catalog {
-		if limits[o.name] == 0 {
+	for o := range table.Rows {
+		if limit(o) == 0 {
 			continue
 		}
-		t.Run(o.name, func(t *testing.T) {
-			errs := measure(o.op, choose(testing.Short(), 16**stride+1, *stride))
+		t.Run(o.Name, func(t *testing.T) {
+			errs := measure(simd.Find(o.Name, o.Result), choose(testing.Short(), 16**stride+1, *stride))
 			var row []string
 			for _, tier := range usable {
 				w := errs[tier]
 				row = append(row, fmt.Sprintf("%v %.2f at %v", tier, w.ulps, w.x))
-				if w.ulps > limits[o.name] {
-					t.Errorf("%v is wrong by %.2f ulps at (%v, %v), want at most %v", tier, w.ulps, w.x, w.y, limits[o.name])
+				if w.ulps > limit(o) {
+					t.Errorf("%v is wrong by %.2f ulps at (%v, %v), want at most %v", tier, w.ulps, w.x, w.y, limit(o))
 				}
 			}
 			t.Log(strings.Join(row, "; "))
@@ -129,24 +135,24 @@ func TestExactResults(t *testing.T) {
 	inf, negativeZero := float32(math.Inf(1)), float32(math.Copysign(0, -1))
 	nan := inf - inf
 	for i, c := range []struct {
-		op         *Op
+		op         *simd.Op
 		x, y, want float32
 	}{
-		{op: &Exp, x: 0, want: 1}, {op: &Exp, x: -104, want: 0}, {op: &Exp, x: -inf, want: 0},
-		{op: &Exp, x: 89, want: inf}, {op: &Exp, x: inf, want: inf},
-		{op: &Log, x: 1, want: 0}, {op: &Log, x: negativeZero, want: -inf}, {op: &Log, x: inf, want: inf}, {op: &Log, x: -1, want: nan},
-		{op: &Tanh, x: 9.1, want: 1}, {op: &Tanh, x: -inf, want: -1}, {op: &Tanh, x: negativeZero, want: negativeZero},
-		{op: &Erf, x: 4, want: 1}, {op: &Erf, x: -inf, want: -1}, {op: &Erf, x: negativeZero, want: negativeZero},
-		{op: &Sigmoid, x: 0, want: 0.5}, {op: &Sigmoid, x: inf, want: 1}, {op: &Sigmoid, x: -inf, want: 0},
-		{op: &SiLU, x: inf, want: inf}, {op: &SiLU, x: -1e30, want: negativeZero},
-		{op: &GELU, x: -inf, want: nan}, {op: &GELU, x: 0, want: 0},
-		{op: &GELU, x: inf, want: inf}, {op: &GELU, x: -1e30, want: negativeZero}, {op: &GELU, x: negativeZero, want: negativeZero},
-		{op: &GELUTanh, x: 1e30, want: 1e30}, {op: &GELUTanh, x: -1e30, want: negativeZero},
-		{op: &Sin, x: negativeZero, want: negativeZero}, {op: &Sin, x: inf, want: nan}, {op: &Sin, x: math.Pi / 2, want: 1},
-		{op: &Cos, x: 0, want: 1}, {op: &Cos, x: math.Pi, want: -1},
-		{&Pow, nan, 0, 1}, {&Pow, 1, nan, 1}, {&Pow, -1, inf, 1}, {&Pow, negativeZero, -3, -inf}, {&Pow, -inf, 0.5, inf},
-		{&Pow, -8, 1.0 / 3, nan}, {&Pow, -3, 3, -27}, {&Pow, 10, 7, 1e7}, {&Pow, 49, 0.5, 7}, {&Pow, 0.5, inf, 0},
-		{&Mod, -6, 3, negativeZero}, {&Mod, 5, inf, 5}, {&Mod, 5, 0, nan}, {&Mod, 0x1p127, 0x3p-149, 0x1p-149},
+		{op: &simd.Exp, x: 0, want: 1}, {op: &simd.Exp, x: -104, want: 0}, {op: &simd.Exp, x: -inf, want: 0},
+		{op: &simd.Exp, x: 89, want: inf}, {op: &simd.Exp, x: inf, want: inf},
+		{op: &simd.Log, x: 1, want: 0}, {op: &simd.Log, x: negativeZero, want: -inf}, {op: &simd.Log, x: inf, want: inf}, {op: &simd.Log, x: -1, want: nan},
+		{op: &simd.Tanh, x: 9.1, want: 1}, {op: &simd.Tanh, x: -inf, want: -1}, {op: &simd.Tanh, x: negativeZero, want: negativeZero},
+		{op: &simd.Erf, x: 4, want: 1}, {op: &simd.Erf, x: -inf, want: -1}, {op: &simd.Erf, x: negativeZero, want: negativeZero},
+		{op: &simd.Sigmoid, x: 0, want: 0.5}, {op: &simd.Sigmoid, x: inf, want: 1}, {op: &simd.Sigmoid, x: -inf, want: 0},
+		{op: &simd.SiLU, x: inf, want: inf}, {op: &simd.SiLU, x: -1e30, want: negativeZero},
+		{op: &simd.GELU, x: -inf, want: nan}, {op: &simd.GELU, x: 0, want: 0},
+		{op: &simd.GELU, x: inf, want: inf}, {op: &simd.GELU, x: -1e30, want: negativeZero}, {op: &simd.GELU, x: negativeZero, want: negativeZero},
+		{op: &simd.GELUTanh, x: 1e30, want: 1e30}, {op: &simd.GELUTanh, x: -1e30, want: negativeZero},
+		{op: &simd.Sin, x: negativeZero, want: negativeZero}, {op: &simd.Sin, x: inf, want: nan}, {op: &simd.Sin, x: math.Pi / 2, want: 1},
+		{op: &simd.Cos, x: 0, want: 1}, {op: &simd.Cos, x: math.Pi, want: -1},
+		{&simd.Pow, nan, 0, 1}, {&simd.Pow, 1, nan, 1}, {&simd.Pow, -1, inf, 1}, {&simd.Pow, negativeZero, -3, -inf}, {&simd.Pow, -inf, 0.5, inf},
+		{&simd.Pow, -8, 1.0 / 3, nan}, {&simd.Pow, -3, 3, -27}, {&simd.Pow, 10, 7, 1e7}, {&simd.Pow, 49, 0.5, 7}, {&simd.Pow, 0.5, inf, 0},
+		{&simd.Mod, -6, 3, negativeZero}, {&simd.Mod, 5, inf, 5}, {&simd.Mod, 5, 0, nan}, {&simd.Mod, 0x1p127, 0x3p-149, 0x1p-149},
 	} {
 		for _, tier := range usable {
 			var got float32
@@ -176,7 +182,7 @@ func testGELUNeighbours[T float32 | float64](t *testing.T, dt tensor.DType) {
 			}
 		}
 		for _, x := range [][]T{alone, beside} {
-			GELU[dt].Routine(tier)(unsafe.Pointer(&x[0]), unsafe.Pointer(&x[0]), nil, nil, n, false)
+			simd.GELU[dt].Routine(tier)(unsafe.Pointer(&x[0]), unsafe.Pointer(&x[0]), nil, nil, n, false)
 		}
 		for i := 0; i < n; i += 2 {
 			if math.Float64bits(float64(alone[i])) != math.Float64bits(float64(beside[i])) {
@@ -189,10 +195,10 @@ func testGELUNeighbours[T float32 | float64](t *testing.T, dt tensor.DType) {
 // Of the float32s from 1 up, these two lie nearest to a zero of Sin and of Cos. A sampled sweep misses them.
 func TestHardestArgumentReductions(t *testing.T) {
 	for _, c := range []struct {
-		op    *Op
+		op    *simd.Op
 		exact func(float64) float64
 		x     float32
-	}{{&Sin, numeric.Sin, 1.5458358e+29}, {&Cos, numeric.Cos, 7.729179e+28}} {
+	}{{&simd.Sin, numeric.Sin, 1.5458358e+29}, {&simd.Cos, numeric.Cos, 7.729179e+28}} {
 		for _, tier := range usable {
 			var got float32
 			c.op[tensor.F32].Routine(tier)(unsafe.Pointer(&got), unsafe.Pointer(&c.x), nil, nil, 1, false)

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/testkit/guard"
 	"github.com/tenon/tenon/tensor"
 )
@@ -28,7 +29,7 @@ func testComplex[T complex64 | complex128](t *testing.T) {
 	for op, exact := range map[*Op]func(a, b T) T{
 		&Add: func(a, b T) T { return a + b }, &Sub: func(a, b T) T { return a - b }, &Mul: func(a, b T) T { return a * b },
 	} {
-		for _, tier := range usable {
+		for _, tier := range isa.Usable() {
 			for n := 1; n <= longest; n++ {
 				first := len(all[0]) - n
 				clear(all[0])
@@ -65,7 +66,7 @@ func testComplexDivision[T complex64 | complex128](t *testing.T) {
 		return got == want && math.Signbit(got) == math.Signbit(want) || math.IsNaN(got) && math.IsNaN(want) ||
 			math.Abs(got/want-1) < 1e-15
 	}
-	for _, tier := range usable {
+	for _, tier := range isa.Usable() {
 		got := slices.Clone(as[1:]) // an odd length, in place
 		Div[tensor.DTypeOf[T]()].Routine(tier)(unsafe.Pointer(&got[0]), unsafe.Pointer(&got[0]), unsafe.Pointer(&bs[1]), nil, len(got), false)
 		for i, q := range got {

@@ -48,21 +48,36 @@ func (op *Op) Types() tensor.TypeSet {
 	return set
 }
 
-// Routine returns k's code for a tier, which is the Go loop if it has no assembly.
+// Routine returns k's code for a tier, or for the next tier down that has some. The lowest is the Go loop.
 func (k *Kernel) Routine(tier isa.Tier) Routine {
-	if routine := k.tiers[tier]; routine != nil {
-		return routine
+	for k.tiers[tier] == nil {
+		tier--
 	}
-	return k.tiers[isa.Generic]
+	return k.tiers[tier]
 }
 
-// finished makes each float64 routine go on to replace its results beyond ±1 by a function of them.
-func finished(routines tiers, function func(float64) float64) *tiers {
+// wrapEach replaces each tier's routine by a wrapper.
+func wrapEach(routines tiers, wrap func(Routine) Routine) *tiers {
 	for tier, routine := range routines {
-		if routine == nil {
-			continue
+		if routine != nil {
+			routines[tier] = wrap(routine)
 		}
-		routines[tier] = func(dst, x, y, z unsafe.Pointer, n int, _ bool) {
+	}
+	return &routines
+}
+
+// swapped exchanges the first two inputs.
+func swapped(routines tiers) *tiers {
+	return wrapEach(routines, func(routine Routine) Routine {
+		return func(dst, x, y, z unsafe.Pointer, n int, stream bool) { routine(dst, y, x, z, n, stream) }
+	})
+}
+
+// finished completes Sin or Cos of float64. Their vector code passes very large inputs through unchanged,
+// so any result beyond ±1 is such an input, and the Go function computes it.
+func finished(routines tiers, function func(float64) float64) *tiers {
+	return wrapEach(routines, func(routine Routine) Routine {
+		return func(dst, x, y, z unsafe.Pointer, n int, _ bool) {
 			routine(dst, x, y, z, n, false)
 			results := elements[float64](dst, n)
 			for i, v := range results {
@@ -71,8 +86,7 @@ func finished(routines tiers, function func(float64) float64) *tiers {
 				}
 			}
 		}
-	}
-	return &routines
+	})
 }
 
 // Fence makes streamed writes visible to other threads.

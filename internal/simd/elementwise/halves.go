@@ -14,13 +14,10 @@ const tabulateFrom = 1024
 // tabulated makes long calls of a costly function of halves look their results up.
 // Each routine fills its own table, so the bits are the same.
 func tabulated(routines tiers) *tiers {
-	for tier, routine := range routines {
-		if routine == nil {
-			continue
-		}
+	return wrapEach(routines, func(routine Routine) Routine {
 		var once sync.Once
 		var table *halfTable
-		routines[tier] = func(dst, x, y, z unsafe.Pointer, n int, _ bool) {
+		return func(dst, x, y, z unsafe.Pointer, n int, _ bool) {
 			if n < tabulateFrom {
 				routine(dst, x, y, z, n, false)
 				return
@@ -28,8 +25,7 @@ func tabulated(routines tiers) *tiers {
 			once.Do(func() { table = tableOf(routine) })
 			table.lookUp(elements[uint16](dst, n), elements[uint16](x, n))
 		}
-	}
-	return &routines
+	})
 }
 
 func tableOf(routine Routine) *halfTable {

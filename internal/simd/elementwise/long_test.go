@@ -5,6 +5,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -28,7 +29,7 @@ func testLongDivision[T int64 | uint64](t *testing.T) {
 			}
 		}
 		for op, exact := range map[*Op]func(a, b T) T{&Div: func(a, b T) T { return a / b }, &Mod: func(a, b T) T { return a % b }} {
-			for _, tier := range usable {
+			for _, tier := range isa.Usable() {
 				op[tensor.DTypeOf[T]()].Routine(tier)(unsafe.Pointer(&got), unsafe.Pointer(&as), unsafe.Pointer(&bs), nil, len(got), false)
 				for i := range got {
 					if want := exact(as[i], bs[i]); got[i] != want {

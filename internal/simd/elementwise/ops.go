@@ -325,6 +325,38 @@ var LessEqual = Op{
 	tensor.F64:  {&lessequalF64, [4]uint8{1, 8, 8}, 1, 17, false},
 }
 
+// Greater is a > b.
+var Greater = Op{
+	tensor.I8:   {swapped(lessI8), [4]uint8{1, 1, 1}, 1, 3, false},
+	tensor.I16:  {swapped(lessI16), [4]uint8{1, 2, 2}, 1, 5, false},
+	tensor.I32:  {swapped(lessI32), [4]uint8{1, 4, 4}, 1, 9, false},
+	tensor.I64:  {swapped(lessI64), [4]uint8{1, 8, 8}, 1, 17, false},
+	tensor.U8:   {swapped(lessU8), [4]uint8{1, 1, 1}, 1, 3, false},
+	tensor.U16:  {swapped(lessU16), [4]uint8{1, 2, 2}, 1, 5, false},
+	tensor.U32:  {swapped(lessU32), [4]uint8{1, 4, 4}, 1, 9, false},
+	tensor.U64:  {swapped(lessU64), [4]uint8{1, 8, 8}, 1, 17, false},
+	tensor.F16:  {swapped(lessF16), [4]uint8{1, 2, 2}, 1, 5, false},
+	tensor.BF16: {swapped(lessBF16), [4]uint8{1, 2, 2}, 1, 5, false},
+	tensor.F32:  {swapped(lessF32), [4]uint8{1, 4, 4}, 1, 9, false},
+	tensor.F64:  {swapped(lessF64), [4]uint8{1, 8, 8}, 1, 17, false},
+}
+
+// GreaterEqual is a >= b.
+var GreaterEqual = Op{
+	tensor.I8:   {swapped(lessequalI8), [4]uint8{1, 1, 1}, 1, 3, false},
+	tensor.I16:  {swapped(lessequalI16), [4]uint8{1, 2, 2}, 1, 5, false},
+	tensor.I32:  {swapped(lessequalI32), [4]uint8{1, 4, 4}, 1, 9, false},
+	tensor.I64:  {swapped(lessequalI64), [4]uint8{1, 8, 8}, 1, 17, false},
+	tensor.U8:   {swapped(lessequalU8), [4]uint8{1, 1, 1}, 1, 3, false},
+	tensor.U16:  {swapped(lessequalU16), [4]uint8{1, 2, 2}, 1, 5, false},
+	tensor.U32:  {swapped(lessequalU32), [4]uint8{1, 4, 4}, 1, 9, false},
+	tensor.U64:  {swapped(lessequalU64), [4]uint8{1, 8, 8}, 1, 17, false},
+	tensor.F16:  {swapped(lessequalF16), [4]uint8{1, 2, 2}, 1, 5, false},
+	tensor.BF16: {swapped(lessequalBF16), [4]uint8{1, 2, 2}, 1, 5, false},
+	tensor.F32:  {swapped(lessequalF32), [4]uint8{1, 4, 4}, 1, 9, false},
+	tensor.F64:  {swapped(lessequalF64), [4]uint8{1, 8, 8}, 1, 17, false},
+}
+
 // IsNaN is a != a.
 var IsNaN = Op{
 	tensor.F16:  {&isnanF16, [4]uint8{1, 2}, 1, 3, false},
@@ -696,4 +728,95 @@ var Cast = [...]*Op{
 	tensor.BF16: &castToBF16,
 	tensor.F32:  &castToF32,
 	tensor.F64:  &castToF64,
+}
+
+// Find returns the op for a row of internal/kernels/table, given its name and result, or nil.
+func Find(name string, result tensor.DType) *Op {
+	switch name {
+	case "Cast":
+		return Cast[result]
+	case "Add":
+		return &Add
+	case "Sub":
+		return &Sub
+	case "Mul":
+		return &Mul
+	case "Div":
+		return &Div
+	case "Mod":
+		return &Mod
+	case "Neg":
+		return &Neg
+	case "Abs":
+		return &Abs
+	case "Floor":
+		return &Floor
+	case "Ceil":
+		return &Ceil
+	case "Round":
+		return &Round
+	case "Sqrt":
+		return &Sqrt
+	case "Rsqrt":
+		return &Rsqrt
+	case "Reciprocal":
+		return &Reciprocal
+	case "Maximum":
+		return &Maximum
+	case "Minimum":
+		return &Minimum
+	case "Clip":
+		return &Clip
+	case "ReLU":
+		return &ReLU
+	case "Sign":
+		return &Sign
+	case "Equal":
+		return &Equal
+	case "NotEqual":
+		return &NotEqual
+	case "Less":
+		return &Less
+	case "LessEqual":
+		return &LessEqual
+	case "Greater":
+		return &Greater
+	case "GreaterEqual":
+		return &GreaterEqual
+	case "IsNaN":
+		return &IsNaN
+	case "And":
+		return &And
+	case "Or":
+		return &Or
+	case "Xor":
+		return &Xor
+	case "Not":
+		return &Not
+	case "Where":
+		return &Where
+	case "Exp":
+		return &Exp
+	case "Log":
+		return &Log
+	case "Pow":
+		return &Pow
+	case "Sin":
+		return &Sin
+	case "Cos":
+		return &Cos
+	case "Tanh":
+		return &Tanh
+	case "Erf":
+		return &Erf
+	case "Sigmoid":
+		return &Sigmoid
+	case "SiLU":
+		return &SiLU
+	case "GELU":
+		return &GELU
+	case "GELUTanh":
+		return &GELUTanh
+	}
+	return nil
 }

@@ -1,7 +1,8 @@
-package elementwise
+package elementwise_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -12,29 +13,28 @@ import (
 
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/kernels/table"
+	simd "github.com/tenon/tenon/internal/simd/elementwise"
 	"github.com/tenon/tenon/internal/testkit/guard"
+	_ "github.com/tenon/tenon/ops/opdef" // fills the table
 	"github.com/tenon/tenon/tensor"
 )
 
-// A subject is a kernel with assembly.
+// A subject is a row of the table for one dtype.
 type subject struct {
-	*Kernel
-	name    string
+	*simd.Kernel
+	*table.Row
 	in, out tensor.DType
 }
 
 // subjects returns each routine of real numbers once, however many dtypes share it.
 func subjects() []subject {
 	var all []subject
-	seen := map[*tiers]bool{}
-	for _, o := range catalog {
-		for _, in := range (o.op.Types() &^ tensor.ComplexTypes).List() {
-			k, out := &o.op[in], o.result
-			if out == 0 {
-				out = in
-			}
-			if !seen[k.tiers] && k.tiers[slices.Max(isa.Built())] != nil {
-				seen[k.tiers], all = true, append(all, subject{k, o.name, in, out})
+	seen := map[simd.Kernel]bool{}
+	for row := range table.Rows {
+		for _, in := range (row.Types &^ tensor.ComplexTypes).List() {
+			if k := &simd.Find(row.Name, row.Result)[in]; !seen[*k] {
+				seen[*k], all = true, append(all, subject{k, row, in, cmp.Or(row.Result, in)})
 			}
 		}
 	}
@@ -117,7 +117,7 @@ func put(data []byte, width, i int, bits uint64) {
 type operands [4][]byte
 
 func (s subject) randomOperands(random *rand.Rand, n int) (o operands) {
-	divides := (s.name == "Div" || s.name == "Mod") && tensor.IntTypes.Has(s.in)
+	divides := s.Op.Guarded && tensor.IntTypes.Has(s.in)
 	for k, w := range s.Widths {
 		width := int(w)
 		o[k] = make([]byte, n*width)
@@ -137,10 +137,10 @@ func (s subject) randomOperands(random *rand.Rand, n int) (o operands) {
 func (s subject) run(tier isa.Tier, o operands, n int, stream bool) {
 	at := func(k int) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(o[k])) }
 	s.Routine(tier)(at(0), at(1), at(2), at(3), n, stream)
-	Fence(tier)
+	simd.Fence(tier)
 }
 
-// agree reports whether a result is as near to the twin's as the op promises.
+// agree reports whether a result is as near to the Go fallback's as the op promises.
 func (s subject) agree(got, want uint64) bool {
 	if got == want || !tensor.FloatTypes.Has(s.out) {
 		return got == want
@@ -150,11 +150,11 @@ func (s subject) agree(got, want uint64) bool {
 	case math.IsNaN(a) || math.IsNaN(b):
 		return math.IsNaN(a) && math.IsNaN(b)
 	case a == b:
-		return slices.Contains([]string{"Maximum", "Minimum", "Clip", "ReLU", "Sign"}, s.name)
+		return s.EitherZero
 	}
-	limit := uint64(limits[s.name])
+	limit := uint64(limit(s.Row))
 	switch {
-	case s.name == "Pow":
+	case s.Name == "Pow":
 		limit = 1
 	case s.out.Size() == 2:
 		limit = min(limit, 1)
@@ -162,9 +162,9 @@ func (s subject) agree(got, want uint64) bool {
 	return max(got, want)-min(got, want) <= limit
 }
 
-func (s subject) String() string { return fmt.Sprintf("%s of %v", s.name, s.in) }
+func (s subject) String() string { return fmt.Sprintf("%s of %v", s.Name, s.in) }
 
-func TestAssemblyMatchesTwins(t *testing.T) {
+func TestAssemblyMatchesFallbacks(t *testing.T) {
 	eachAssemblyTier(t, func(t *testing.T, tier isa.Tier) {
 		random, n := rand.New(rand.NewPCG(1, 2)), 20000
 		if testing.Short() {
@@ -219,7 +219,7 @@ func TestLengthsAndAlignments(t *testing.T) {
 				if s.Widths[1] == s.Widths[0] && random.IntN(2) == 0 {
 					o[1] = o[0][:copy(o[0], o[1])]
 				}
-				s.run(tier, o, n, start%StreamAlignment == 0 && random.IntN(2) == 0)
+				s.run(tier, o, n, start%simd.StreamAlignment == 0 && random.IntN(2) == 0)
 				if !s.sameBits(around, want) {
 					t.Fatalf("%v, %d elements at byte %d:\n got %x\nwant %x", s, n, start, around, want)
 				}
@@ -245,12 +245,12 @@ func (s subject) sameBits(got, want []byte) bool {
 
 func TestOneNaNAtEachPosition(t *testing.T) {
 	const longest = 70
-	for _, o := range catalog {
-		for _, dt := range (o.op.Types() & tensor.FloatTypes).List() {
-			if o.result != 0 || o.name == "Where" || testing.Short() && dt != tensor.F32 {
+	for row := range table.Rows {
+		for _, dt := range (row.Types & tensor.FloatTypes).List() {
+			if row.Result != 0 || row.Name == "Where" || testing.Short() && dt != tensor.F32 {
 				continue
 			}
-			s, width := subject{&o.op[dt], o.name, dt, dt}, dt.Size()
+			s, width := subject{&simd.Find(row.Name, 0)[dt], row, dt, dt}, dt.Size()
 			var memory operands
 			for k, w := range s.Widths {
 				memory[k] = bytes.Repeat(binary.LittleEndian.AppendUint64(nil, floatBits(dt, 1.5))[:w], longest)

@@ -163,14 +163,9 @@ func TestSpoiltCallsNeverPanic(t *testing.T) {
 	})
 }
 
+// functions are those to call besides each op's own.
 var functions = []any{
-	ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Mod, ops.Maximum, ops.Minimum, ops.Clip, ops.Neg, ops.Abs, ops.Sign, ops.Floor, ops.Ceil, ops.Round,
-	ops.MatMul, ops.Linear, ops.Conv2D, ops.MaxPool2D, ops.AvgPool2D, ops.Attention,
-	ops.Equal, ops.NotEqual, ops.Less, ops.LessEqual, ops.Greater, ops.GreaterEqual, ops.IsNaN, ops.And, ops.Or, ops.Xor, ops.Not, ops.Where,
-	ops.Sqrt, ops.Rsqrt, ops.Reciprocal, ops.Exp, ops.Log, ops.Pow, ops.Sin, ops.Cos, ops.Tanh, ops.Erf,
-	ops.Slice, ops.SliceAt, ops.StridedSlice, ops.SliceUpdate, ops.Copy, ops.Transpose, ops.Concat, ops.Split, ops.Pad, ops.Tile, ops.Fill,
-	ops.Gather, ops.TakeAlong, ops.Cast, ops.ReLU, ops.Sigmoid, ops.SiLU, ops.GELU, ops.Softmax, ops.LogSoftmax, ops.LayerNorm, ops.RMSNorm,
-	ops.Sum, ops.Prod, ops.Mean, ops.Max, ops.Min, ops.ArgMax, ops.ArgMin, ops.CumSum, ops.TopK, ops.Call, ops.Explain,
+	ops.SliceAt, ops.Call, ops.Explain,
 	tensor.FromSlice[float32], tensor.FromBytes, tensor.FromBuffer, tensor.Vector[float32], tensor.ScalarOf, tensor.Zeros, tensor.ZerosOn, tensor.Spec,
 	tensor.Values[float32], tensor.Item[float32], tensor.Data[float32], tensor.ParseDType, device.Open,
 	func(x *tensor.Tensor) string { return fmt.Sprintf("%+v %.2f %x %q", x, x, x, x) },
@@ -179,7 +174,7 @@ var functions = []any{
 // callables returns those functions, and the methods whose arguments a wild can make, by name.
 func callables() map[string]reflect.Value {
 	all := map[string]reflect.Value{}
-	for _, f := range functions {
+	for _, f := range slices.Concat(opFunctions, functions) {
 		name := runtime.FuncForPC(reflect.ValueOf(f).Pointer()).Name()
 		all[name[strings.LastIndex(name, "/")+1:]] = reflect.ValueOf(f)
 	}

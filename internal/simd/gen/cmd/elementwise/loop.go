@@ -32,6 +32,8 @@ func (l loop) entry() string {
 	switch {
 	case l.vector == nil:
 		tiers = fmt.Sprintf("&tiers{%sGeneric}", l.name)
+	case l.swapped:
+		tiers = fmt.Sprintf("swapped(%s)", l.name)
 	case l.isTabulated():
 		tiers = fmt.Sprintf("tabulated(%s)", l.name)
 	case l.finish != "":

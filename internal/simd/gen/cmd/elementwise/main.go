@@ -1,5 +1,5 @@
 // Command elementwise generates package elementwise: for every elementwise op and dtype, a loop in Go and the same in assembly.
-// The ops are the rows of ops.go.
+// ops.go has the formulas of each row of internal/kernels/table.
 package main
 
 import (
@@ -32,8 +32,7 @@ func main() {
 
 	var groups []vec.Group
 	written := map[string]bool{}
-	all := slices.Concat(families, []family{casts()})
-	for _, fam := range all {
+	for _, fam := range slices.Concat(families, []family{casts()}) {
 		group := vec.Group{Name: fam.name}
 		for _, o := range fam.ops {
 			fmt.Fprintf(&index, "\n// %s %s.\nvar %[1]s = Op{\n", o.name, o.doc)
@@ -51,32 +50,31 @@ func main() {
 		}
 		groups = append(groups, group)
 	}
-	index.WriteString(castIndex())
+	index.WriteString(castIndex() + finder())
 	groups = append(groups, vec.Group{Name: "fence", Routines: []vec.Routine{{Name: "fence", Signature: "()", Body: (*vec.Func).Fence}}})
 
 	err := errors.Join(
 		out.Write(groups...), out.WriteGo("ops.go", "", index.String()), out.WriteGo("fallback.go", "", twins.String()),
-		out.WriteGo("catalog_test.go", "", catalog(all)),
 	)
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-// catalog lists the ops for the tests, so that a new one is tested from the start.
-func catalog(all []family) string {
+// finder returns the function Find. A switch costs nothing at start-up, as a map would.
+func finder() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "import %q\n\nvar catalog = []struct{name string; op *Op; result tensor.DType // 0 for the input's\n}{\n", module+"/tensor")
-	for _, fam := range all {
+	text.WriteString(`
+// Find returns the op for a row of internal/kernels/table, given its name and result, or nil.
+func Find(name string, result tensor.DType) *Op {
+switch name {
+case "Cast":
+return Cast[result]
+`)
+	for _, fam := range families {
 		for _, o := range fam.ops {
-			result := "0"
-			if to, isCast := strings.CutPrefix(o.name, "castTo"); isCast {
-				result = "tensor." + to
-			} else if o.operands[0] == 'B' {
-				result = "tensor.Bool"
-			}
-			fmt.Fprintf(&text, "{%q, &%[1]s, %s},\n", o.name, result)
+			fmt.Fprintf(&text, "case %q:\nreturn &%[1]s\n", o.name)
 		}
 	}
-	return text.String() + "}\n"
+	return text.String() + "}\nreturn nil\n}\n"
 }

@@ -36,6 +36,7 @@ type rule struct {
 	x86Only  bool     // arm64 is better off with the Go loop
 	finish   string   // a Go function for the results beyond ±1, which are inputs that the vector code passed over
 	result   *dtype   // overrides the first letter of the operands
+	swapped  bool     // the shared code takes the two inputs in the other order
 	sharedAs string   // names the code in place of the op, for code that several ops share
 }
 

@@ -59,8 +59,10 @@ var families = []family{
 	{"logic", []op{
 		{"Equal", "is a == b", "BTT", equality("==", (*fn).Equal)},
 		{"NotEqual", "is a != b", "BTT", equality("!=", (*fn).NotEqual)},
-		{"Less", "is a < b", "BTT", []rule{{dtypes: reals, scalar: "a < b", vector: test((*fn).Less)}}},
-		{"LessEqual", "is a <= b", "BTT", []rule{{dtypes: reals, scalar: "a <= b", vector: test((*fn).LessEqual)}}},
+		{"Less", "is a < b", "BTT", []rule{less}},
+		{"LessEqual", "is a <= b", "BTT", []rule{lessEqual}},
+		{"Greater", "is a > b", "BTT", swapped(less)},
+		{"GreaterEqual", "is a >= b", "BTT", swapped(lessEqual)},
 		{"IsNaN", "is a != a", "BT", []rule{{dtypes: floats, scalar: "math.IsNaN(float64(a))", vector: test((*fn).NotEqual)}}},
 		{"And", "is a && b", "BBB", []rule{{dtypes: of(boolean), scalar: "bit(a)&bit(b) != 0", vector: binary((*fn).And)}}},
 		{"Or", "is a || b", "BBB", []rule{{dtypes: of(boolean), scalar: "bit(a)|bit(b) != 0", vector: binary((*fn).Or)}}},

@@ -82,6 +82,17 @@ func equality(operator string, compare func(f *fn, a, b vec.Vec) vec.Mask) []rul
 	}
 }
 
+var (
+	less      = rule{dtypes: reals, scalar: "a < b", vector: test((*fn).Less), sharedAs: "less"}
+	lessEqual = rule{dtypes: reals, scalar: "a <= b", vector: test((*fn).LessEqual), sharedAs: "lessequal"}
+)
+
+// swapped returns the rules of an op that runs r's code with its two inputs exchanged.
+func swapped(r rule) []rule {
+	r.swapped = true
+	return []rule{r}
+}
+
 func identity(dtypes []dtype) rule {
 	return rule{dtypes: dtypes, scalar: "a", vector: first, rawBits: true, sharedAs: "copy"}
 }
