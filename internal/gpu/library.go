@@ -62,7 +62,7 @@ func (l *Library) loadOnce(k *Kernel) (*Function, error) {
 	}
 	f, err := l.load(k)
 	if err != nil {
-		return nil, fmt.Errorf("loading kernel %s of module %s: %w", k.name, k.module.Name, err)
+		return nil, fmt.Errorf("loading kernel %s of module %s: %w", k.name, k.Module.Name, err)
 	}
 	table := make([]*Function, max(len(old), k.slot+1))
 	copy(table, old)
@@ -74,13 +74,13 @@ func (l *Library) loadOnce(k *Kernel) (*Function, error) {
 // load builds k for the largest group that the device can run it in. A kernel's own limit
 // is known only once it is built, so this may take a second build.
 func (l *Library) load(k *Kernel) (*Function, error) {
-	size := k.module.GroupSize
+	size := k.Module.GroupSize
 	if l.ptx == nil {
 		size = halveTo(size, l.info.MaxGroupSize)
 	}
-	draft := l.ptx == nil && l.info.Kind == driver.CPU && !k.module.Heavy
+	draft := l.ptx == nil && l.info.Kind == driver.CPU && !k.Module.Heavy
 	for {
-		native, err := l.native(k, build{k.module, size, draft})
+		native, err := l.native(k, build{k.Module, size, draft})
 		if err != nil {
 			return nil, err
 		}
@@ -103,9 +103,9 @@ func (l *Library) load(k *Kernel) (*Function, error) {
 func (l *Library) optimise(k *Kernel, draft *Function) (driver.Function, error) {
 	l.loading.Lock()
 	defer l.loading.Unlock()
-	native, err := l.native(k, build{module: k.module, groupSize: draft.GroupSize})
+	native, err := l.native(k, build{module: k.Module, groupSize: draft.GroupSize})
 	if err != nil {
-		return nil, fmt.Errorf("optimising kernel %s of module %s: %w", k.name, k.module.Name, err)
+		return nil, fmt.Errorf("optimising kernel %s of module %s: %w", k.name, k.Module.Name, err)
 	}
 	if halveTo(draft.GroupSize, native.MaxGroupSize()) != draft.GroupSize {
 		return draft.native, nil

@@ -16,7 +16,6 @@ import (
 
 // A recorder is a device that keeps the sources that it is asked to build.
 type recorder struct {
-	idle
 	kernelLimit int
 	failure     error
 	sources     []string
@@ -29,6 +28,8 @@ func (r *recorder) Load(src driver.Source) (driver.Program, error) {
 }
 func (r *recorder) Function(string) (driver.Function, error) { return r, nil }
 func (r *recorder) MaxGroupSize() int                        { return r.kernelLimit }
+
+func (r *recorder) Launch(driver.Function, driver.Grid, []driver.Arg) error { return nil }
 
 func (r *recorder) queue(deviceLimit int) *gpu.Queue {
 	return gpu.NewLibrary(r, driver.Info{MaxGroupSize: deviceLimit}, nil).NewQueue(r)

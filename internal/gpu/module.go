@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 )
@@ -35,9 +36,12 @@ type Module struct {
 	Heavy bool
 }
 
+// Define returns an element of [Module.Defines].
+func Define(name string, value int) string { return name + "=" + strconv.Itoa(value) }
+
 // A Kernel is an entry point of a module, on no particular device.
 type Kernel struct {
-	module *Module
+	Module *Module
 	name   string
 	slot   int // its place in every Library's table
 }
@@ -69,7 +73,7 @@ func (m *Module) Kernel(name string) *Kernel {
 	declared.Lock()
 	defer declared.Unlock()
 	declared.kernels++
-	return &Kernel{module: m, name: name, slot: declared.kernels - 1}
+	return &Kernel{Module: m, name: name, slot: declared.kernels - 1}
 }
 
 // CUDA returns m as one CUDA C++ text that includes nothing.

@@ -8,11 +8,8 @@ import (
 	"github.com/tenon/tenon/device/driver"
 )
 
-// VectorBytes is the size and alignment of the widest access that a work-item makes.
-const VectorBytes = 16
-
 // A Queue launches a library's kernels on one stream.
-// A driver's stream embeds it, and so becomes a [driver.StridedCopier].
+// The streams of package gpustream embed it.
 type Queue struct {
 	library  *Library
 	launcher driver.Launcher
@@ -84,13 +81,4 @@ func (q *Queue) launch(f *Function, groups, shared int, params []byte, memory []
 	clear(fr.args)
 	frames.Put(fr)
 	return err
-}
-
-// Misalignment returns how far byte number offset of m lies past a multiple of [VectorBytes].
-func Misalignment(m driver.Memory, offset int) int {
-	if wrapped, ok := m.(driver.Addressed); ok {
-		_, address := wrapped.Address()
-		offset += int(address % VectorBytes)
-	}
-	return offset & (VectorBytes - 1)
 }

@@ -9,32 +9,40 @@ import (
 	"github.com/tenon/tenon/internal/gpu"
 )
 
+// offsets returns where each element of operand k of a nest of rank 3 is.
+func offsets(n *loop.Nest, k int) (all []int) {
+	rows, columns, strides := n.Shape[1], n.Shape[2], n.Strides[k]
+	for i := range n.Len() {
+		all = append(all, n.Offsets[k]+i/columns/rows*strides[0]+i/columns%rows*strides[1]+i%columns*strides[2])
+	}
+	return all
+}
+
 func TestPiecesFitAndCoverTheNestOnce(t *testing.T) {
 	r := rand.New(rand.NewPCG(7, 8))
 	for range 200 {
-		dst := dense(between(r, 1, 5), between(r, 1, 600), between(r, 1, 4))
-		src := dense(dst.shape[1], 1, 3*dst.shape[2]).step(2, 3).flip(0).broadcast(1, dst.shape[0]).permute(1, 0, 2)
+		planes, rows, columns := 1+r.IntN(5), 1+r.IntN(600), 1+r.IntN(4)
+		shape := []int{planes, rows, columns}
 		var n loop.Nest
-		n.Reset(dst.shape)
-		n.Add(dst.shape, dst.strides, dst.offset)
-		n.Add(src.shape, src.strides, src.offset)
+		n.Reset(shape)
+		n.Add(shape, []int{rows * columns, columns, 1}, 0)
+		n.Add(shape, []int{0, -3 * columns, 3}, 3*columns*(rows-1))
 
-		limit, got := between(r, 1, 3000), slices.Repeat([]int{-1}, dst.size)
+		limit, got, want := 1+r.IntN(3000), slices.Repeat([]int{-1}, n.Len()), offsets(&n, 1)
 		for pieces := gpu.Split(&n, limit); pieces.Next(&n); {
-			to := view{shape: n.Shape[:3], strides: dst.strides, offset: n.Offsets[0]}.elements()
-			from := view{shape: n.Shape[:3], strides: src.strides, offset: n.Offsets[1]}.elements()
+			to, from := offsets(&n, 0), offsets(&n, 1)
 			if len(to) > limit || slices.Max(to)-slices.Min(to) >= limit || slices.Max(from)-slices.Min(from) >= limit {
 				t.Fatalf("a piece of shape %v is past the limit of %d", n.Shape[:3], limit)
 			}
 			for i, at := range to {
 				if got[at] >= 0 {
-					t.Fatalf("shape %v, limit %d: element %d is in two pieces", dst.shape, limit, at)
+					t.Fatalf("shape %v, limit %d: element %d is in two pieces", shape, limit, at)
 				}
 				got[at] = from[i]
 			}
 		}
-		if !slices.Equal(got, src.elements()) {
-			t.Fatalf("shape %v, limit %d: the pieces do not make up the nest", dst.shape, limit)
+		if !slices.Equal(got, want) {
+			t.Fatalf("shape %v, limit %d: the pieces do not make up the nest", shape, limit)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -42,9 +43,9 @@ func (l layout) place(shape []int) (r driver.Region, size int) {
 	return r, size
 }
 
-// An array is an [Array] with a copy on the host. Its gaps have every bit set, which makes them NaNs.
+// An array is an [gpu.Operand] with a copy on the host. Its gaps have every bit set, which makes them NaNs.
 type array struct {
-	Array
+	gpu.Operand
 	data   []byte
 	values []float64 // as first stored, in row-major order
 }
@@ -53,7 +54,7 @@ const gap = 0xff
 
 func newArray(t testing.TB, d *gputest.Device, dt tensor.DType, l layout, shape []int, value func(index [4]int) float64) *array {
 	region, size := l.place(shape)
-	a := &array{Array: Array{region, shape, dt}, data: make([]byte, size*dt.Size())}
+	a := &array{Operand: gpu.Operand{Region: region, Shape: shape, DType: dt}, data: make([]byte, size*dt.Size())}
 	for i := range a.data {
 		a.data[i] = gap
 	}

@@ -18,7 +18,6 @@ import (
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/tensor"
 )
 
 // MaxCount bounds the keys, the size of a head, and the queries of all heads and batches together.
@@ -28,23 +27,16 @@ const MaxCount = 1 << 30
 // An Engine queues the work of one call.
 type Engine struct {
 	Queue   *gpu.Queue
-	Scratch gpu.Allocator
+	Scratch gpu.Arena
 
 	// TensorCores may be set for a CUDA device with the feature sm_80.
 	TensorCores bool
 }
 
-// An Array is any view on the device. Its memory may be nil if it is empty.
-type Array struct {
-	driver.Region
-	Shape []int
-	DType tensor.DType
-}
-
 // A Call has the operands of opdef.Attention. Out is not empty, and overlaps no input.
 type Call struct {
-	Out, Q, K, V Array
-	Mask         Array // the zero Array for none
+	Out, Q, K, V gpu.Operand
+	Mask         gpu.Operand // the zero value for none
 	Scale        float64
 	Causal       bool
 }

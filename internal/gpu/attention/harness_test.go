@@ -7,7 +7,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/tensor"
@@ -32,18 +31,9 @@ type problem struct {
 // A planner chooses the kernel, as [Engine.plan] does.
 type planner func(Engine, *Call) (plan, error)
 
-type scratch struct {
-	t testing.TB
-	d *gputest.Device
-}
-
-func (s scratch) Alloc(size int) (driver.Memory, error) {
-	return gputest.Upload(s.t, s.d, bytes.Repeat([]byte{gap}, size)), nil
-}
-
 func engineOn(t testing.TB, d *gputest.Device) Engine {
 	cores := d.Platform == "cuda" && slices.Contains(d.DeviceInfo().Features, "sm_80")
-	return Engine{Queue: d.Queue, Scratch: scratch{t, d}, TensorCores: cores}
+	return Engine{Queue: d.Queue, Scratch: d.Arena(t), TensorCores: cores}
 }
 
 // A trial is a problem with its operands.
@@ -68,7 +58,7 @@ func (p problem) prepare(t testing.TB, d *gputest.Device) (*trial, *Call) {
 		k:       operand(2, p.dtype, p.k, p.batch, p.keyHeads, p.keys, p.depth),
 		v:       operand(3, p.dtype, p.v, p.batch, p.keyHeads, p.keys, p.width),
 	}
-	c := &Call{Out: x.out.Array, Q: x.q.Array, K: x.k.Array, V: x.v.Array, Scale: p.scale, Causal: p.causal}
+	c := &Call{Out: x.out.Operand, Q: x.q.Operand, K: x.k.Operand, V: x.v.Operand, Scale: p.scale, Causal: p.causal}
 	if p.maskKind == maskNone {
 		return x, c
 	}
@@ -86,7 +76,7 @@ func (p problem) prepare(t testing.TB, d *gputest.Device) (*trial, *Call) {
 		}
 	}
 	x.mask = operand(4, dt, value, p.maskShape[:]...)
-	c.Mask = x.mask.Array
+	c.Mask = x.mask.Operand
 	return x, c
 }
 

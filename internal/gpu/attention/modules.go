@@ -27,7 +27,7 @@ func declare(m gpu.Module, entry string, types tensor.TypeSet) kernels {
 			brain = 1
 		}
 		own.Name, own.Files, own.Source = "attention_"+m.Name+"-"+dt.String(), sources, "kernels/"+m.Source
-		own.Defines = append([]string{define("WIDTH", dt.Size()), define("BRAIN", brain)}, m.Defines...)
+		own.Defines = append([]string{gpu.Define("WIDTH", dt.Size()), gpu.Define("BRAIN", brain)}, m.Defines...)
 		if own.GroupSize == 0 {
 			own.GroupSize = groupSize
 		}
@@ -35,8 +35,6 @@ func declare(m gpu.Module, entry string, types tensor.TypeSet) kernels {
 	}
 	return k
 }
-
-func define(name string, value int) string { return fmt.Sprint(name, "=", value) }
 
 var merges = declare(gpu.Module{Name: "merge", Source: "merge.cl"}, "merge", tensor.FloatTypes)
 
@@ -50,7 +48,7 @@ var streams = [...]stream{declareStream(1), declareStream(4)}
 
 func declareStream(rows int) stream {
 	return stream{rows, declare(gpu.Module{
-		Name: fmt.Sprint("stream-", rows), Source: "stream.cl", Heavy: true, Defines: []string{define("ROWS", rows)},
+		Name: fmt.Sprint("stream-", rows), Source: "stream.cl", Heavy: true, Defines: []string{gpu.Define("ROWS", rows)},
 	}, "attend", tensor.FloatTypes)}
 }
 
@@ -73,7 +71,7 @@ func singleTiled(columnsEach int) tiled { return declareTiled("tiled", columnsEa
 
 func declareTiled(name string, columnsEach int, types tensor.TypeSet, deep string) tiled {
 	return tiled{columnsEach, declare(gpu.Module{
-		Name: fmt.Sprint(name, "-", columnsEach), Source: "tiled.cl", Heavy: true, Defines: []string{define("COLUMNS_EACH", columnsEach), deep},
+		Name: fmt.Sprint(name, "-", columnsEach), Source: "tiled.cl", Heavy: true, Defines: []string{gpu.Define("COLUMNS_EACH", columnsEach), deep},
 	}, "attend", types)}
 }
 
@@ -102,7 +100,7 @@ func declareMMAs(shapes []mma) []mma {
 	for i, m := range shapes {
 		shapes[i].kernels = declare(gpu.Module{
 			Name: m.name(), Source: "mma.cl", Capability: 80,
-			Defines: []string{define("HEAD", m.head), define("STRIPS", m.strips), define("KEYS", m.keys), define("RESIDENT", m.resident)},
+			Defines: []string{gpu.Define("HEAD", m.head), gpu.Define("STRIPS", m.strips), gpu.Define("KEYS", m.keys), gpu.Define("RESIDENT", m.resident)},
 		}, "attend", halves)
 	}
 	return shapes

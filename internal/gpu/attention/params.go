@@ -56,7 +56,7 @@ func newParams(c *Call, plan *plan) params {
 }
 
 // viewOf broadcasts a to four axes.
-func viewOf(a *Array) view {
+func viewOf(a *gpu.Operand) view {
 	v := view{offset: int64(a.Offset)}
 	for axis, dim := range a.Shape {
 		if v.columns = int32(dim); dim > 1 {
@@ -65,7 +65,7 @@ func viewOf(a *Array) view {
 	}
 	width := a.DType.Size()
 	lengths := (v.strides[0] | v.strides[1] | v.strides[2] | int64(v.columns)) * int64(width)
-	if v.strides[3] == 1 && lengths%gpu.VectorBytes == 0 && gpu.Misalignment(a.Memory, a.Offset*width) == 0 {
+	if v.strides[3] == 1 && lengths%gpu.VectorBytes == 0 && a.Misalignment() == 0 {
 		v.inChunks = 1
 	}
 	return v

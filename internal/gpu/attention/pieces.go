@@ -1,8 +1,6 @@
 package attention
 
 import (
-	"slices"
-
 	"github.com/tenon/tenon/internal/gpu"
 )
 
@@ -21,8 +19,6 @@ func (p *plan) oversized(c *Call) bool {
 
 // inPieces halves c until no piece is oversized.
 func (e Engine) inPieces(c Call) error {
-	scratch := &gpu.Recycler{Source: e.Scratch}
-	e.Scratch = scratch
 	for pending := []Call{c}; len(pending) > 0; {
 		piece := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
@@ -35,7 +31,7 @@ func (e Engine) inPieces(c Call) error {
 			pending = append(pending, first, second)
 			continue
 		}
-		scratch.NextPiece()
+		e.Scratch.Reset()
 		if err := e.run(&piece, &plan); err != nil {
 			return err
 		}
@@ -58,24 +54,22 @@ func (c Call) narrowed(axis, first, count int) Call {
 	sharing := c.sharing()
 	switch {
 	case axis != rowAxis:
-		c.K, c.V = c.K.narrowed(axis, first, count), c.V.narrowed(axis, first, count)
+		c.K, c.V = narrow(c.K, axis, first, count), narrow(c.V, axis, first, count)
 	case c.Causal: // the last query sees the last key
 		keys := max(c.keys()-(c.queries()-first-count), 0)
-		c.K, c.V = c.K.narrowed(axis, 0, keys), c.V.narrowed(axis, 0, keys)
+		c.K, c.V = narrow(c.K, axis, 0, keys), narrow(c.V, axis, 0, keys)
 	}
 	if axis == headAxis {
 		first, count = first*sharing, count*sharing
 	}
-	c.Out, c.Q, c.Mask = c.Out.narrowed(axis, first, count), c.Q.narrowed(axis, first, count), c.Mask.narrowed(axis, first, count)
+	c.Out, c.Q, c.Mask = narrow(c.Out, axis, first, count), narrow(c.Q, axis, first, count), narrow(c.Mask, axis, first, count)
 	return c
 }
 
-// narrowed leaves an array that is broadcast along the axis as it is.
-func (a Array) narrowed(axis, first, count int) Array {
-	if axis -= rank - len(a.Shape); axis >= 0 && a.Shape[axis] > 1 {
-		a.Offset += first * a.Strides[axis]
-		a.Shape = slices.Clone(a.Shape)
-		a.Shape[axis] = count
+// narrow counts axes as if o had four, and leaves o as it is if it is broadcast along that one.
+func narrow(o gpu.Operand, axis, first, count int) gpu.Operand {
+	if axis -= rank - len(o.Shape); axis >= 0 && o.Shape[axis] > 1 {
+		return o.Narrow(axis, first, count)
 	}
-	return a
+	return o
 }

@@ -12,29 +12,22 @@
 package conv
 
 import (
-	"errors"
+	"sync"
 
-	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/gemm"
 	"github.com/tenon/tenon/tensor"
 )
 
-// An Engine queues the work of one call. No output may be empty, nor overlap an input.
+// An Engine queues the work of one call. Images have rank 4 and dense rows.
+// No output may be empty, nor overlap an input.
 type Engine struct {
 	Queue   *gpu.Queue
 	DType   tensor.DType // of every array: a float
-	Scratch gpu.Allocator
+	Scratch gpu.Arena
 
 	// TensorCores says that the device is CUDA's, with the feature sm_80, and the dtype a half type.
 	TensorCores bool
-}
-
-// An Array is a view of rank 4. Images must have dense rows, and weights must be dense.
-type Array struct {
-	Memory         driver.Memory
-	Offset         int
-	Shape, Strides [4]int
 }
 
 // A Window is how a filter or a pool moves. The pairs are height and width.
@@ -45,20 +38,15 @@ type Window struct {
 
 // A Filter is what a convolution applies in each place of its window.
 type Filter struct {
-	Weights    Array
+	Weights    gpu.Operand // dense
+	Bias       gpu.Operand // of rank 1, or the zero value
 	Groups     int
 	Activation gpu.Activation
-
-	Bias                   driver.Memory // or nil
-	BiasOffset, BiasStride int
 }
 
-// ErrTooLarge is the reason for an array of which [Array.Indexable] is false.
-var ErrTooLarge = errors.New("one image, or the weights, span more elements than a kernel can index")
-
 // Convolve sets dst to the convolution of src, which may be empty.
-func (e Engine) Convolve(dst, src Array, w Window, f Filter) error {
-	return inBatches(dst, src, func(dst, src Array) error {
+func (e Engine) Convolve(dst, src gpu.Operand, w Window, f Filter) error {
+	return inBatches(dst, src, func(dst, src gpu.Operand) error {
 		c := convolution{e, dst, src, w, f}
 		return c.run()
 	})
@@ -67,7 +55,7 @@ func (e Engine) Convolve(dst, src Array, w Window, f Filter) error {
 // A convolution is a call whose arrays kernels can take as they are.
 type convolution struct {
 	Engine
-	dst, src Array
+	dst, src gpu.Operand
 	Window
 	Filter
 }
@@ -83,7 +71,12 @@ func (c *convolution) run() error {
 }
 
 func (c *convolution) inTiles() error {
-	c.joinRows()
+	if c.rowsCanJoin() {
+		shapes := joinedShapes.Get().(*[2][4]int)
+		defer joinedShapes.Put(shapes)
+		joinRows(&c.src, &shapes[0])
+		joinRows(&c.dst, &shapes[1])
+	}
 	if c.TensorCores && c.terms() > 0 {
 		if p, ok := c.asProduct(); ok {
 			return gemm.Engine{Queue: c.Queue, Scratch: c.Scratch, TensorCores: true}.Multiply(&p)
@@ -108,14 +101,26 @@ func (c *convolution) isPointwise() bool {
 	return c.taps() == 1 && c.Pads == [2]int{} && within(0) && within(1)
 }
 
-// joinRows makes each image one row if the filter cannot tell, so that tiles need not follow the rows.
-func (c *convolution) joinRows() {
+// rowsCanJoin reports whether the result is the same if each image is one row. Tiles then need not follow the rows.
+func (c *convolution) rowsCanJoin() bool {
 	width := c.src.Shape[3]
-	if c.isPointwise() && c.Strides == [2]int{1, 1} && c.src.Strides[2] == width && c.dst.Strides[2] == width && c.dst.Shape[3] == width {
-		for _, a := range [...]*Array{&c.src, &c.dst} {
-			a.Shape[2], a.Shape[3] = 1, a.Shape[2]*width
-		}
+	return c.isPointwise() && c.Strides == [2]int{1, 1} && c.src.Strides[2] == width && c.dst.Strides[2] == width && c.dst.Shape[3] == width
+}
+
+// joinedShapes has room for the new shapes, which would otherwise be allocated.
+var joinedShapes = sync.Pool{New: func() any { return new([2][4]int) }}
+
+func joinRows(o *gpu.Operand, shape *[4]int) {
+	*shape = [4]int{o.Shape[0], o.Shape[1], 1, o.LenFrom(2)}
+	o.Shape = shape[:]
+}
+
+// biasStride is 0 if there is no bias.
+func (f *Filter) biasStride() int {
+	if f.Bias.Memory == nil {
+		return 0
 	}
+	return f.Bias.Strides[0]
 }
 
 func (e Engine) computeUnits() int { return max(e.Queue.DeviceInfo().ComputeUnits, 1) }

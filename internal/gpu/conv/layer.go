@@ -23,12 +23,12 @@ type (
 	}
 )
 
-func imagesOf(a *Array) images {
+func imagesOf(a *gpu.Operand) images {
 	return images{offset: int64(a.Offset), image: int32(a.Strides[0]), channel: int32(a.Strides[1]), row: int32(a.Strides[2])}
 }
 
 // newLayer leaves out what only a convolution has.
-func newLayer(dst, src *Array, w *Window) layer {
+func newLayer(dst, src *gpu.Operand, w *Window) layer {
 	along := func(axis int) slide {
 		return slide{
 			places: gpu.NewDivisor(dst.Shape[2+axis]), taps: gpu.NewDivisor(w.Taps[axis]), size: uint32(src.Shape[2+axis]),
@@ -43,7 +43,7 @@ func newLayer(dst, src *Array, w *Window) layer {
 
 func (c *convolution) layer() layer {
 	l := newLayer(&c.dst, &c.src, &c.Window)
-	l.weights, l.bias, l.biasStride = int64(c.Weights.Offset), int64(c.BiasOffset), int64(c.BiasStride)
+	l.weights, l.bias, l.biasStride = int64(c.Weights.Offset), int64(c.Bias.Offset), int64(c.biasStride())
 	l.groupOutputs, l.groupInputs, l.activation = gpu.NewDivisor(c.groupOutputs()), uint32(c.groupInputs()), c.Activation
 	return l
 }

@@ -2,7 +2,6 @@ package conv
 
 import (
 	"embed"
-	"fmt"
 	"slices"
 
 	"github.com/tenon/tenon/internal/gpu"
@@ -42,8 +41,6 @@ func declare(m gpu.Module, entry string, elements []element) *kernels {
 	}
 	return &k
 }
-
-func define(name string, value int) string { return fmt.Sprint(name, "=", value) }
 
 func oneIf(set bool) int {
 	if set {

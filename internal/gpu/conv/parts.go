@@ -22,15 +22,13 @@ func (c *convolution) partChain() int { return gpu.PartChain(c.DType.Size(), c.t
 // inPieces runs a convolution with long sums on so few places at a time that their parts stay within [gpu.PartialLimit].
 func (c *convolution) inPieces() error {
 	mostParts := 2 * numeric.CeilDiv(c.terms(), c.partChain()) // a grain may leave a part half empty
-	scratch := &gpu.Recycler{Source: c.Scratch}
-	whole := *c
-	whole.Scratch = scratch
-	return whole.halveUntil(max(gpu.PartialLimit()/(mostParts*c.dst.Shape[1]), 1), scratch)
+	c.Scratch.Reset()                                          // so that the pieces, which are copies of c, share its blocks
+	return c.halveUntil(max(gpu.PartialLimit()/(mostParts*c.dst.Shape[1]), 1))
 }
 
-func (c convolution) halveUntil(places int, scratch *gpu.Recycler) error {
-	if c.dst.len() <= places*c.dst.Shape[1] {
-		scratch.NextPiece()
+func (c convolution) halveUntil(places int) error {
+	if c.dst.Len() <= places*c.dst.Shape[1] {
+		c.Scratch.Reset()
 		return c.inTiles()
 	}
 	axis := 0
@@ -38,22 +36,22 @@ func (c convolution) halveUntil(places int, scratch *gpu.Recycler) error {
 		axis++
 	}
 	half := numeric.CeilDiv(c.dst.Shape[axis], 2)
-	if err := c.narrowed(axis, 0, half).halveUntil(places, scratch); err != nil {
+	if err := c.narrowed(axis, 0, half).halveUntil(places); err != nil {
 		return err
 	}
-	return c.narrowed(axis, half, c.dst.Shape[axis]-half).halveUntil(places, scratch)
+	return c.narrowed(axis, half, c.dst.Shape[axis]-half).halveUntil(places)
 }
 
 // narrowed returns the convolution that makes some of the images, rows or columns of the output.
 func (c convolution) narrowed(axis, first, count int) convolution {
-	c.dst = c.dst.narrowed(axis, first, count)
+	c.dst = c.dst.Narrow(axis, first, count)
 	if axis == 0 {
-		c.src = c.src.narrowed(0, first, count)
+		c.src = c.src.Narrow(0, first, count)
 		return c
 	}
 	start := first*c.Strides[axis-2] - c.Pads[axis-2]
 	skipped := min(max(start, 0), c.src.Shape[axis])
-	c.src, c.Pads[axis-2] = c.src.narrowed(axis, skipped, c.src.Shape[axis]-skipped), max(-start, 0)
+	c.src, c.Pads[axis-2] = c.src.Narrow(axis, skipped, c.src.Shape[axis]-skipped), max(-start, 0)
 	return c
 }
 
@@ -66,7 +64,7 @@ func (c *convolution) inParts(l *layer, parts int, launch func(parts driver.Memo
 	if err != nil {
 		return err
 	}
-	outputs := c.dst.len()
+	outputs := c.dst.Len()
 	memory, err := c.Scratch.Alloc(parts * outputs * max(c.DType.Size(), 4))
 	if err != nil {
 		return err
@@ -78,5 +76,5 @@ func (c *convolution) inParts(l *layer, parts int, launch func(parts driver.Memo
 		layer
 		parts, outputs uint32
 	}{*l, uint32(parts), uint32(outputs)}
-	return gpu.Launch(c.Queue, f, numeric.CeilDiv(outputs, f.GroupSize), &p, c.dst.Memory, memory, c.Bias)
+	return gpu.Launch(c.Queue, f, numeric.CeilDiv(outputs, f.GroupSize), &p, c.dst.Memory, memory, c.Bias.Memory)
 }

@@ -12,7 +12,7 @@ const (
 )
 
 func declarePool(name string, greatest bool, more ...strip) []stripKernel {
-	return declareStrips(gpu.Module{Name: name, Source: "pool.cl", Defines: []string{define("GREATEST", oneIf(greatest))}}, "pool",
+	return declareStrips(gpu.Module{Name: name, Source: "pool.cl", Defines: []string{gpu.Define("GREATEST", oneIf(greatest))}}, "pool",
 		append([]strip{
 			{height: 8, width: 1, side: 2, stride: 2},
 			{height: 8, width: 2, side: 3, stride: 1},
@@ -27,9 +27,9 @@ var poolKernels = [...][]stripKernel{
 }
 
 // Pool sets dst to the pool of each window of src. A window covers some of src, and its padding is not counted.
-func (e Engine) Pool(pool Pool, dst, src Array, w Window) error {
+func (e Engine) Pool(pool Pool, dst, src gpu.Operand, w Window) error {
 	terms := min(w.Taps[0], src.Shape[2]) * min(w.Taps[1], src.Shape[3])
-	return inBatches(dst, src, func(dst, src Array) error {
+	return inBatches(dst, src, func(dst, src gpu.Operand) error {
 		return e.launchStrips(poolKernels[pool], &dst, &src, &w, terms, newLayer(&dst, &src, &w), dst.Memory, src.Memory)
 	})
 }

@@ -10,7 +10,7 @@ func (c *convolution) asProduct() (p gemm.Product, ok bool) {
 	if !c.isPointwise() || c.dst.Shape[2] != 1 || c.Strides[1] != 1 || places < leastPlaces {
 		return p, false
 	}
-	if c.Bias != nil && c.Groups > 1 { // the products of a batch share one bias
+	if c.Bias.Memory != nil && c.Groups > 1 { // the products of a batch share one bias
 		return p, false
 	}
 	p = gemm.Product{DType: c.DType, M: outputs, N: places, K: inputs, Activation: c.Activation}
@@ -19,8 +19,8 @@ func (c *convolution) asProduct() (p gemm.Product, ok bool) {
 		gemm.A:   {Memory: c.Weights.Memory, Line: inputs, Step: 1},
 		gemm.B:   {Memory: c.src.Memory, Line: 1, Step: c.src.Strides[1]},
 	}
-	if c.Bias != nil {
-		p.HasBias, p.Bias, p.BiasOrigin = true, gemm.Matrix{Memory: c.Bias, Line: c.BiasStride}, c.BiasOffset
+	if c.Bias.Memory != nil {
+		p.HasBias, p.Bias, p.BiasOrigin = true, gemm.Matrix{Memory: c.Bias.Memory, Line: c.biasStride()}, c.Bias.Offset
 	}
 	batch := []int{c.dst.Shape[0], c.Groups}
 	p.Batch.Reset(batch)

@@ -35,16 +35,16 @@ func declareStrips(m gpu.Module, entry string, strips ...strip) []stripKernel {
 			own.Name, own.Heavy = own.Name+"_long", true
 		}
 		own.Defines = append([]string{
-			define("STRIP_HEIGHT", s.height), define("STRIP_WIDTH", s.width),
-			define("SIDE", s.side), define("STRIDE", s.stride), define("CENTRED", oneIf(s.centred)),
-			define("LONG_SUMS", oneIf(s.longSums)),
+			gpu.Define("STRIP_HEIGHT", s.height), gpu.Define("STRIP_WIDTH", s.width),
+			gpu.Define("SIDE", s.side), gpu.Define("STRIDE", s.stride), gpu.Define("CENTRED", oneIf(s.centred)),
+			gpu.Define("LONG_SUMS", oneIf(s.longSums)),
 		}, m.Defines...)
 		list[i] = stripKernel{s, declare(own, entry, elements)}
 	}
 	return list
 }
 
-func (e Engine) serves(s strip, dst, src *Array, w *Window, terms int) bool {
+func (e Engine) serves(s strip, dst, src *gpu.Operand, w *Window, terms int) bool {
 	if s.side == 0 {
 		return s.longSums || terms <= gpu.Chain
 	}
@@ -54,17 +54,17 @@ func (e Engine) serves(s strip, dst, src *Array, w *Window, terms int) bool {
 	if w.Taps != [2]int{s.side, s.side} || w.Strides != [2]int{s.stride, s.stride} || w.Dilations != [2]int{1, 1} {
 		return false
 	}
-	return !s.centred || w.Pads[1] == s.side/2 && dst.Shape[3] == src.Shape[3] && src.isInRuns(s.width, e.DType.Size())
+	return !s.centred || w.Pads[1] == s.side/2 && dst.Shape[3] == src.Shape[3] && hasAlignedRuns(src, s.width)
 }
 
 // cover returns the strips down and across an image, and in all.
-func (s strip) cover(dst *Array) (down, across, all int) {
+func (s strip) cover(dst *gpu.Operand) (down, across, all int) {
 	down, across = numeric.CeilDiv(dst.Shape[2], s.height), numeric.CeilDiv(dst.Shape[3], s.width)
 	return down, across, dst.Shape[0] * dst.Shape[1] * down * across
 }
 
 // launchStrips runs the first of a list that serves the window, and sums of so many terms.
-func (e Engine) launchStrips(list []stripKernel, dst, src *Array, w *Window, terms int, l layer, memory ...driver.Memory) error {
+func (e Engine) launchStrips(list []stripKernel, dst, src *gpu.Operand, w *Window, terms int, l layer, memory ...driver.Memory) error {
 	for len(list) > 1 && (list[0].kernels.of(e.DType) == nil || !e.serves(list[0].strip, dst, src, w, terms)) {
 		list = list[1:]
 	}

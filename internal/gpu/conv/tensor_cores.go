@@ -26,7 +26,7 @@ var (
 
 	tensorCoreKernels = declare(gpu.Module{
 		Name: "conv_tensor_cores", Source: "tensor_cores.cl", GroupSize: 32 * tileWarps, Capability: 80,
-		Defines: []string{define("WARP_PLACES", warpPlaces), define("RESIDENT", residentGroups)},
+		Defines: []string{gpu.Define("WARP_PLACES", warpPlaces), gpu.Define("RESIDENT", residentGroups)},
 	}, "convolve", halves)
 )
 
@@ -86,6 +86,6 @@ func (c *convolution) onTensorCores(plan *patchPlan) error {
 	}
 	shared := max(plan.sharedBytes(c.taps()), passingBytes)
 	return c.inParts(&p.layer, parts, func(memory driver.Memory) error {
-		return gpu.LaunchShared(c.Queue, f, tiles*parts, shared, &p, c.dst.Memory, c.src.Memory, packed, c.Bias, memory)
+		return gpu.LaunchShared(c.Queue, f, tiles*parts, shared, &p, c.dst.Memory, c.src.Memory, packed, c.Bias.Memory, memory)
 	})
 }

@@ -8,7 +8,7 @@ import (
 
 func declareTiled(name string, pointwise bool) *kernels {
 	return declare(gpu.Module{
-		Name: name, Source: "tiled.cl", GroupSize: 128, Heavy: true, Defines: []string{define("POINTWISE", oneIf(pointwise))},
+		Name: name, Source: "tiled.cl", GroupSize: 128, Heavy: true, Defines: []string{gpu.Define("POINTWISE", oneIf(pointwise))},
 	}, "convolve", floats[:])
 }
 
@@ -34,7 +34,7 @@ func (c *convolution) tiled() error {
 		return err
 	}
 	tileChannels := 8 * min(8, f.GroupSize)
-	places, channelTiles := c.dst.len()/c.dst.Shape[1], numeric.CeilDiv(c.groupOutputs(), tileChannels)
+	places, channelTiles := c.dst.Len()/c.dst.Shape[1], numeric.CeilDiv(c.groupOutputs(), tileChannels)
 	tiles := numeric.CeilDiv(places, f.GroupSize) * channelTiles * c.Groups
 	parts, partTerms := c.cut(c.terms(), 1, partGrain, tiles, resident)
 	p := tiledParams{
@@ -42,6 +42,6 @@ func (c *convolution) tiled() error {
 		uint32(c.terms()), uint32(partTerms), uint32(places),
 	}
 	return c.inParts(&p.layer, parts, func(memory driver.Memory) error {
-		return gpu.Launch(c.Queue, f, tiles*parts, &p, c.dst.Memory, c.src.Memory, c.Weights.Memory, c.Bias, memory)
+		return gpu.Launch(c.Queue, f, tiles*parts, &p, c.dst.Memory, c.src.Memory, c.Weights.Memory, c.Bias.Memory, memory)
 	})
 }

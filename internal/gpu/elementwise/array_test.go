@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/tensor"
@@ -102,16 +103,6 @@ func resizing(from, to tensor.DType) subject {
 	}}
 }
 
-// scratchOn is an [Allocator] whose memory does not start at 0.
-type scratchOn struct {
-	t testing.TB
-	d *gputest.Device
-}
-
-func (s scratchOn) Allocate(size int) (driver.Memory, int, error) {
-	return s.d.Alloc(s.t, 32+size), 32, nil
-}
-
 // verify runs s on random bytes, and compares all the output's memory, inside the view and out.
 // The first of arrays is the output, and those that s has no use for are ignored.
 func (s subject) verify(t *testing.T, d *gputest.Device, shape []int, arrays ...array) {
@@ -129,11 +120,11 @@ func (s subject) verify(t *testing.T, d *gputest.Device, shape []int, arrays ...
 		}
 		switch r := (driver.Region{Memory: memory[k], Offset: arrays[k].offset, Strides: arrays[k].strides}); {
 		case k == 0:
-			m.Output(shape, r)
+			m.Output(gpu.Operand{Region: r, Shape: shape})
 		case a.byValue:
 			m.Value(data[k])
 		default:
-			m.Input(shape[:len(r.Strides)], r)
+			m.Input(gpu.Operand{Region: r, Shape: shape[:len(r.Strides)]})
 		}
 	}
 	want, inputs := slices.Clone(data[0]), make([][]byte, len(widths)-1)
@@ -143,7 +134,7 @@ func (s subject) verify(t *testing.T, d *gputest.Device, shape []int, arrays ...
 		}
 		s.exact(arrays[0].at(want, widths[0], shape, position), inputs)
 	}
-	check.OK(t, m.Run(d.Queue, s.op, s.dtype, scratchOn{t, d}))
+	check.OK(t, m.Run(d.Queue, s.op, s.dtype, d.Arena(t)))
 	if got := gputest.Download[byte](t, d, memory[0], len(want)); !bytes.Equal(got, want) {
 		i := 0
 		for got[i] == want[i] {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/movement"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/tensor"
@@ -57,12 +59,11 @@ func benchmarks(size int) (all []benchmark) {
 	return all
 }
 
-// A workbench holds memory for any benchmark, and is its [Allocator].
+// A workbench holds memory for any benchmark.
 type workbench struct {
 	*gputest.Device
 	memory  [loop.MaxOperands]driver.Memory
-	scratch driver.Memory
-	used    int
+	scratch gpu.Arena
 }
 
 func newWorkbench(t testing.TB, d *gputest.Device, size int) *workbench {
@@ -73,19 +74,13 @@ func newWorkbench(t testing.TB, d *gputest.Device, size int) *workbench {
 		pattern[i] &= 0xbf
 	}
 	source := driver.Region{Memory: gputest.Upload(t, d, pattern), Strides: []int{0, 1}}
-	w := &workbench{Device: d, scratch: d.Alloc(t, loop.MaxOperands*tuning.blockBytes)}
+	w := &workbench{Device: d, scratch: d.Arena(t)}
 	for k := range w.memory {
 		w.memory[k] = d.Alloc(t, 2*size)
 		whole := driver.Region{Memory: w.memory[k], Strides: []int{len(pattern), 1}}
-		check.OK(t, d.CopyStrided(1, []int{2 * size / len(pattern), len(pattern)}, whole, source))
+		check.OK(t, movement.Copy(d.Queue, 1, []int{2 * size / len(pattern), len(pattern)}, whole, source))
 	}
 	return w
-}
-
-func (w *workbench) Allocate(size int) (driver.Memory, int, error) {
-	offset := w.used
-	w.used += (size + 255) &^ 255
-	return w.scratch, offset, nil
 }
 
 // run queues b, and returns the bytes that it must read and write.
@@ -95,16 +90,16 @@ func (w *workbench) run(t testing.TB, b *benchmark) (moved int) {
 		width := b.op.routines[b.dtype].widths[k]
 		switch r := (driver.Region{Memory: w.memory[k], Offset: a.offset, Strides: a.strides}); {
 		case k == 0:
-			m.Output(b.shape, r)
+			m.Output(gpu.Operand{Region: r, Shape: b.shape})
 		case a.byValue:
 			m.Value([]byte{1, 0x3f, 1, 0x3f}[:width])
 		default:
-			m.Input(b.shape, r)
+			m.Input(gpu.Operand{Region: r, Shape: b.shape})
 		}
 		moved += a.size(b.shape) * width
 	}
-	w.used = 0
-	check.OK(t, m.Run(w.Queue, b.op, b.dtype, w))
+	w.scratch.Reset()
+	check.OK(t, m.Run(w.Queue, b.op, b.dtype, w.scratch))
 	return moved
 }
 

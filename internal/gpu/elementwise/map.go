@@ -27,15 +27,15 @@ type Map struct {
 }
 
 // Output sets the shape, which must not be empty, and where the results go.
-func (m *Map) Output(shape []int, r driver.Region) {
-	m.nest.Reset(shape)
-	m.Input(shape, r)
+func (m *Map) Output(o gpu.Operand) {
+	m.nest.Reset(o.Shape)
+	m.Input(o)
 }
 
 // Input adds an input whose shape broadcasts to the output's.
-func (m *Map) Input(shape []int, r driver.Region) {
-	m.memory[m.nest.Operands] = r.Memory
-	m.nest.Add(shape, r.Strides, r.Offset)
+func (m *Map) Input(o gpu.Operand) {
+	m.memory[m.nest.Operands] = o.Memory
+	m.nest.Add(o.Shape, o.Strides, o.Offset)
 }
 
 // Value adds an input that is the same element everywhere.
@@ -46,14 +46,8 @@ func (m *Map) Value(element []byte) {
 	m.nest.Add(nil, nil, 0)
 }
 
-// An Allocator gives device memory that lasts until the work that is queued after asking for it has run.
-type Allocator interface {
-	// Allocate returns size bytes that start at offset in memory, which is a multiple of [gpu.VectorBytes].
-	Allocate(size int) (memory driver.Memory, offset int, err error)
-}
-
 // Run queues op, for a last input of the given dtype.
-func (m *Map) Run(q *gpu.Queue, op *Op, dtype tensor.DType, scratch Allocator) error {
+func (m *Map) Run(q *gpu.Queue, op *Op, dtype tensor.DType, scratch gpu.Arena) error {
 	m.routine = op.routines[dtype]
 	m.nest.Simplify()
 	if m.nest.Len() >= tuning.largeMap {

@@ -3,6 +3,8 @@ package elementwise
 import (
 	"slices"
 
+	"github.com/tenon/tenon/internal/gpu/movement"
+
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/loop"
 	"github.com/tenon/tenon/internal/core/numeric"
@@ -32,19 +34,15 @@ func (m *Map) operandsToStage() (staged operandSet) {
 }
 
 // runStaged runs the map a block at a time, with the staged operands in scratch memory.
-func (m *Map) runStaged(q *gpu.Queue, staged operandSet, allocator Allocator) error {
+func (m *Map) runStaged(q *gpu.Queue, staged operandSet, arena gpu.Arena) (err error) {
 	box, positions := m.blockShape()
-	var scratch [loop.MaxOperands]driver.Region
+	var scratch [loop.MaxOperands]driver.Memory
 	for k := range m.nest.Operands {
-		if !staged.has(k) {
-			continue
+		if staged.has(k) {
+			if scratch[k], err = arena.Alloc(positions * m.routine.widths[k]); err != nil {
+				return err
+			}
 		}
-		width := m.routine.widths[k]
-		memory, offset, err := allocator.Allocate(positions * width)
-		if err != nil {
-			return err
-		}
-		scratch[k] = driver.Region{Memory: memory, Offset: offset / width}
 	}
 	blocks := m.nest // with an index for each block
 	for axis, dim := range m.nest.Shape[:m.nest.Rank] {
@@ -88,19 +86,19 @@ func (m *Map) narrow(axis, start, length int) {
 }
 
 // runBlock stages each operand that has scratch memory.
-func (m *Map) runBlock(q *gpu.Queue, scratch *[loop.MaxOperands]driver.Region) error {
+func (m *Map) runBlock(q *gpu.Queue, scratch *[loop.MaxOperands]driver.Memory) error {
 	dense := *m
 	var shapes [loop.MaxOperands][loop.MaxRank]int
 	for k := range m.nest.Operands {
-		if scratch[k].Memory != nil {
+		if scratch[k] != nil {
 			shapes[k] = dense.moveTo(k, scratch[k])
 		}
 	}
 	transfer := func(k int, dst, src *Map) error {
-		if scratch[k].Memory == nil {
+		if scratch[k] == nil {
 			return nil
 		}
-		return q.CopyStrided(m.routine.widths[k], shapes[k][:m.nest.Rank], dst.region(k), src.region(k))
+		return movement.Copy(q, m.routine.widths[k], shapes[k][:m.nest.Rank], dst.region(k), src.region(k))
 	}
 	for k := 1; k < m.nest.Operands; k++ {
 		if err := transfer(k, &dense, m); err != nil {
@@ -115,9 +113,9 @@ func (m *Map) runBlock(q *gpu.Queue, scratch *[loop.MaxOperands]driver.Region) e
 	return transfer(0, m, &dense)
 }
 
-// moveTo makes operand k dense, at the start of r. It stays broadcast, so it returns the shape that is stored.
-func (m *Map) moveTo(k int, r driver.Region) (shape [loop.MaxRank]int) {
-	m.memory[k], m.nest.Offsets[k] = r.Memory, r.Offset
+// moveTo makes operand k dense, at the start of memory. It stays broadcast, so it returns the shape that is stored.
+func (m *Map) moveTo(k int, memory driver.Memory) (shape [loop.MaxRank]int) {
+	m.memory[k], m.nest.Offsets[k] = memory, 0
 	for axis, stride := m.nest.Rank-1, 1; axis >= 0; axis-- {
 		shape[axis] = 1
 		if m.nest.Strides[k][axis] != 0 {

@@ -9,7 +9,7 @@ import (
 // An Engine queues products on a stream.
 type Engine struct {
 	Queue   *gpu.Queue
-	Scratch gpu.Allocator
+	Scratch gpu.Arena
 
 	// TensorCores says that the device is CUDA's, with capability 8.0 or more, and the dtype a half type.
 	TensorCores bool

@@ -11,5 +11,5 @@ type Library interface {
 	Accepts(p Product) error
 
 	// Multiply queues p without its activation. It may find that it cannot, and then queues nothing.
-	Multiply(d driver.Device, s driver.Stream, scratch gpu.Allocator, p Product) (done bool, err error)
+	Multiply(d driver.Device, s driver.Stream, scratch gpu.Arena, p Product) (done bool, err error)
 }

@@ -3,7 +3,6 @@ package gemm
 import (
 	"embed"
 	"math/bits"
-	"strconv"
 
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/tensor"
@@ -39,14 +38,12 @@ func declareModule(m gpu.Module, kernel, variant string, types tensor.TypeSet) *
 	for _, dt := range types.List() {
 		own := m
 		own.Name, own.Files, own.Source = "gemm-"+kernel+variant+"-"+formats[dt].name, sources, "kernels/"+kernel+".cl"
-		own.Defines = append([]string{define("WIDTH", dt.Size()), "FORMAT=" + formats[dt].format}, m.Defines...)
+		own.Defines = append([]string{gpu.Define("WIDTH", dt.Size()), "FORMAT=" + formats[dt].format}, m.Defines...)
 		own.Heavy = kernel != "add_parts"
 		f[dt] = gpu.Declare(own).Kernel(kernel)
 	}
 	return &f
 }
-
-func define(name string, value int) string { return name + "=" + strconv.Itoa(value) }
 
 // log2 rounds down.
 func log2(n int) int { return bits.Len(uint(n)) - 1 }

@@ -5,6 +5,7 @@ import (
 	"github.com/tenon/tenon/internal/core/loop"
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/movement"
 )
 
 // packLimit is the most elements of a factor that are packed at once. Tests lower it.
@@ -95,5 +96,5 @@ func (pk *packer) pack(p *Product, factor int) error {
 	src := driver.Region{Memory: old.Memory, Offset: p.Batch.Offsets[factor], Strides: from[:rank+2]}
 	p.Matrices[factor], p.Batch.Offsets[factor] = packed, 0
 	copy(p.Batch.Strides[factor][:], to[:rank])
-	return pk.Queue.CopyStrided(halfBytes, shape[:rank+2], driver.Region{Memory: packed.Memory, Strides: to[:rank+2]}, src)
+	return movement.Copy(pk.Queue, halfBytes, shape[:rank+2], driver.Region{Memory: packed.Memory, Strides: to[:rank+2]}, src)
 }

@@ -17,8 +17,8 @@ const (
 var skinnyKernels = [2][2]*family{
 	{declare("skinny", "-1-along", Types, "ROWS=1", "ACROSS=0"), declare("skinny", "-1-across", Types, "ROWS=1", "ACROSS=1")},
 	{
-		declare("skinny", "-4-along", Types, define("ROWS", skinnyRows), "ACROSS=0"),
-		declare("skinny", "-4-across", Types, define("ROWS", skinnyRows), "ACROSS=1"),
+		declare("skinny", "-4-along", Types, gpu.Define("ROWS", skinnyRows), "ACROSS=0"),
+		declare("skinny", "-4-across", Types, gpu.Define("ROWS", skinnyRows), "ACROSS=1"),
 	},
 }
 

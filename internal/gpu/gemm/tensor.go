@@ -27,12 +27,12 @@ var (
 
 func declareTensorTile(name string, side int, defines ...string) *tensorTile {
 	t := &tensorTile{side: side}
-	defines = append(defines, define("TILE", side), define("DEPTH", tensorDepth), define("STAGES", tensorStages))
+	defines = append(defines, gpu.Define("TILE", side), gpu.Define("DEPTH", tensorDepth), gpu.Define("STAGES", tensorStages))
 	for layout, denseAxes := range []string{"-kk-", "-kn-", "-mk-", "-mn-"} {
 		for brain, dt := range []tensor.DType{tensor.F16, tensor.BF16} {
 			t.kernels[layout/2][layout%2][dt] = gpu.Declare(gpu.Module{
 				Name: "gemm-tensor-" + name + denseAxes + formats[dt].name, Files: sources, Source: "kernels/tensor.cu",
-				Defines:   append([]string{define("BRAIN", brain), define("A_ACROSS", layout/2), define("B_ACROSS", layout%2)}, defines...),
+				Defines:   append([]string{gpu.Define("BRAIN", brain), gpu.Define("A_ACROSS", layout/2), gpu.Define("B_ACROSS", layout%2)}, defines...),
 				GroupSize: 128, Capability: 80,
 			}).Kernel("tensor")
 		}

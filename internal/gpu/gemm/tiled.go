@@ -15,9 +15,9 @@ const (
 // The panels of every variant fit in the 32 KiB that OpenCL promises, which rules out large tiles of wide types.
 var (
 	wideTypes  = tensor.SetOf(tensor.F64, tensor.I64)
-	wideTiles  = declare("tiled", "", wideTypes, define("SPAN", smallSpan), "DEPTH=8")
-	smallTiles = declare("tiled", "-small", Types&^wideTypes, define("SPAN", smallSpan), "DEPTH=16")
-	largeTiles = declare("tiled", "-large", tensor.FloatTypes&^wideTypes, define("SPAN", largeSpan), "DEPTH=8")
+	wideTiles  = declare("tiled", "", wideTypes, gpu.Define("SPAN", smallSpan), "DEPTH=8")
+	smallTiles = declare("tiled", "-small", Types&^wideTypes, gpu.Define("SPAN", smallSpan), "DEPTH=16")
+	largeTiles = declare("tiled", "-large", tensor.FloatTypes&^wideTypes, gpu.Define("SPAN", largeSpan), "DEPTH=8")
 )
 
 // tileSide mirrors TILE in kernels/tiled.cl.

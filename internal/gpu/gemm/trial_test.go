@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/gemm"
 	"github.com/tenon/tenon/internal/testkit/check"
@@ -138,16 +137,6 @@ func (tr trial) images() (operands [3]image, bias image) {
 	}, newImage(tr.dtype, order{}, 1, 1, tr.n, func(_, _, j int) uint64 { return bitsBias[0][j%periodB] })
 }
 
-// scratch gives poisoned memory that lasts as long as a test.
-type scratch struct {
-	testing.TB
-	device *gputest.Device
-}
-
-func (s scratch) Alloc(size int) (driver.Memory, error) {
-	return gputest.Upload(s, s.device, bytes.Repeat([]byte{poison}, size)), nil
-}
-
 // upload returns the product on a device, and what the memory of its result should come to hold.
 func (tr trial) upload(t testing.TB, d *gputest.Device) (p gemm.Product, want []byte) {
 	operands, bias := tr.images()
@@ -172,7 +161,7 @@ func (tr trial) check(t *testing.T, d *gputest.Device, tensorCores bool) {
 	t.Helper()
 	p, want := tr.upload(t, d)
 	out := p.Matrices[gemm.Out].Memory
-	check.OK(t, gemm.Engine{Queue: d.Queue, Scratch: scratch{t, d}, TensorCores: tensorCores}.Multiply(&p))
+	check.OK(t, gemm.Engine{Queue: d.Queue, Scratch: d.Arena(t), TensorCores: tensorCores}.Multiply(&p))
 	got, width := gputest.Download[byte](t, d, out, len(want)), tr.dtype.Size()
 	if bytes.Equal(got, want) {
 		return

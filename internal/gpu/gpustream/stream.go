@@ -16,6 +16,7 @@ import (
 	"github.com/tenon/tenon/internal/core/errs"
 	"github.com/tenon/tenon/internal/core/hostmem"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/movement"
 )
 
 // Native is a platform's own stream.
@@ -156,6 +157,21 @@ func (s *Stream) Copy(dst driver.Memory, dstOffset int, src driver.Memory, srcOf
 	}
 	s.backlog.add(func() error { return s.native.Copy(dst, dstOffset, src, srcOffset, size) })
 	return nil
+}
+
+// CopyStrided implements [driver.StridedCopier].
+func (s *Stream) CopyStrided(width int, shape []int, dst, src driver.Region) error {
+	return movement.Copy(s.Queue, width, shape, dst, src)
+}
+
+// Fill implements [driver.StridedCopier].
+func (s *Stream) Fill(element []byte, shape []int, dst driver.Region) error {
+	return movement.Fill(s.Queue, element, shape, dst)
+}
+
+// CopyWindow is [movement.CopyWindow].
+func (s *Stream) CopyWindow(dst, src, begin gpu.Operand, scratch gpu.Arena, fault driver.Memory) error {
+	return movement.CopyWindow(s.Queue, dst, src, begin, scratch, fault)
 }
 
 // CopyFromPeer implements [driver.PeerCopier].

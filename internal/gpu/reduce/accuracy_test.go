@@ -8,7 +8,8 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/gpu/reduce"
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/movement"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/tensor"
@@ -17,11 +18,11 @@ import (
 var huge = flag.Bool("huge", false, "test arrays of more than 2³² elements, which takes 18 GB on the device")
 
 // filled returns a dense array on the device whose elements all have the given bits.
-func filled(t *testing.T, d *gputest.Device, dt tensor.DType, bits uint64, shape ...int) reduce.Array {
-	a := reduce.Array{Shape: shape, DType: dt}
+func filled(t *testing.T, d *gputest.Device, dt tensor.DType, bits uint64, shape ...int) gpu.Operand {
+	a := gpu.Operand{Shape: shape, DType: dt}
 	a.Region, _ = dense.place(shape)
 	a.Memory = d.Alloc(t, count(shape)*dt.Size())
-	check.OK(t, d.Fill(binary.LittleEndian.AppendUint64(nil, bits)[:dt.Size()], shape, a.Region))
+	check.OK(t, movement.Fill(d.Queue, binary.LittleEndian.AppendUint64(nil, bits)[:dt.Size()], shape, a.Region))
 	return a
 }
 
@@ -33,7 +34,7 @@ func TestLongSumsAreAccurate(t *testing.T) {
 			t.Skip("it adds millions of terms")
 		}
 		ones, sums := filled(t, d, tensor.F32, float32Bits(1), 1<<25, 2), filled(t, d, tensor.F32, 0, 2)
-		check.OK(t, call{op: "Sum", axes: []int{0}}.launch(engine(t, d), []reduce.Array{sums}, []reduce.Array{ones}))
+		check.OK(t, call{op: "Sum", axes: []int{0}}.launch(engine(t, d), []gpu.Operand{sums}, []gpu.Operand{ones}))
 		if got := gputest.Download[float32](t, d, sums.Memory, 2); !slices.Equal(got, []float32{1 << 25, 1 << 25}) {
 			t.Errorf("the sums of 2²⁵ ones are %v", got)
 		}
@@ -78,14 +79,14 @@ func TestHugeArrays(t *testing.T) {
 		x, y := filled(t, d, tensor.BF16, one, length), filled(t, d, tensor.BF16, 0, length)
 		place := filled(t, d, tensor.I64, 0, 1)
 		last := driver.Region{Memory: x.Memory, Offset: length - 1}
-		check.OK(t, d.Fill([]byte{two & 0xff, two >> 8}, nil, last))
+		check.OK(t, movement.Fill(d.Queue, []byte{two & 0xff, two >> 8}, nil, last))
 		// run returns the last of the results, which have the given shape.
 		run := func(op string, axis int, from []int, to ...int) uint16 {
-			src, dst := reduce.Array{Shape: from, DType: x.DType}, reduce.Array{Shape: to, DType: x.DType}
+			src, dst := gpu.Operand{Shape: from, DType: x.DType}, gpu.Operand{Shape: to, DType: x.DType}
 			src.Region, _ = dense.place(from)
 			dst.Region, _ = dense.place(to)
 			src.Memory, dst.Memory = x.Memory, y.Memory
-			check.OK(t, call{op: op, axes: []int{axis}}.launch(engine(t, d), []reduce.Array{dst, place}, []reduce.Array{src}))
+			check.OK(t, call{op: op, axes: []int{axis}}.launch(engine(t, d), []gpu.Operand{dst, place}, []gpu.Operand{src}))
 			var result [2]byte
 			check.OK(t, d.Stream.Download(result[:], y.Memory, 2*(count(to)-1)))
 			return binary.LittleEndian.Uint16(result[:])
@@ -102,7 +103,7 @@ func TestHugeArrays(t *testing.T) {
 		check.Equal(t, "TopK", run("TopK", 0, line, 1), two)
 		check.Equal(t, "its index", gputest.Download[int64](t, d, place.Memory, 1)[0], int64(length-1))
 		place = filled(t, d, tensor.I64, 0)
-		check.OK(t, call{op: "ArgMax", axes: []int{0}}.launch(engine(t, d), []reduce.Array{place}, []reduce.Array{x}))
+		check.OK(t, call{op: "ArgMax", axes: []int{0}}.launch(engine(t, d), []gpu.Operand{place}, []gpu.Operand{x}))
 		check.Equal(t, "ArgMax", gputest.Download[int64](t, d, place.Memory, 1)[0], int64(length-1))
 	})
 }

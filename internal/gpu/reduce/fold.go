@@ -3,6 +3,8 @@ package reduce
 import (
 	"encoding/binary"
 
+	"github.com/tenon/tenon/internal/gpu/movement"
+
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/loop"
 	"github.com/tenon/tenon/internal/gpu"
@@ -98,7 +100,7 @@ type folding struct {
 
 // Fold folds the reduced axes of src into dst, which either lacks those axes or has them with length 1.
 // src can be empty for Sum, Mean and Prod.
-func (e Engine) Fold(op Op, dst, src Array, reduced *[loop.MaxRank]bool) error {
+func (e Engine) Fold(op Op, dst, src gpu.Operand, reduced *[loop.MaxRank]bool) error {
 	f := folding{Engine: e, op: op, count: 1, dst: dst.Memory, dstType: src.DType, src: src.Memory, srcType: src.DType}
 	n := &f.nest
 	n.Reset(src.Shape)
@@ -126,12 +128,12 @@ func (e Engine) Fold(op Op, dst, src Array, reduced *[loop.MaxRank]bool) error {
 	}
 }
 
-func (e Engine) fillEmpty(op Op, dst Array) error {
+func (e Engine) fillEmpty(op Op, dst gpu.Operand) error {
 	el, value := elementOf(dst.DType), newRule(op, dst.DType, dst.DType).blank
 	if op == Mean {
 		value = el.allBits() >> 1 // a NaN
 	}
-	return e.Queue.Fill(binary.LittleEndian.AppendUint64(nil, value)[:el.width], dst.Shape, dst.Region)
+	return movement.Fill(e.Queue, binary.LittleEndian.AppendUint64(nil, value)[:el.width], dst.Shape, dst.Region)
 }
 
 // nextAxis returns the longest axis to fold, or -1 if there is none, and whether it is the only one.

@@ -9,8 +9,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/reduce"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/gputest"
@@ -59,7 +59,7 @@ func (c call) attributes() map[string]any {
 	return map[string]any{"axis": c.axes[0]}
 }
 
-func (c call) launch(e reduce.Engine, out, in []reduce.Array) error {
+func (c call) launch(e reduce.Engine, out, in []gpu.Operand) error {
 	switch c.op {
 	case "CumSum":
 		return e.CumSum(out[0], in[0], c.axes[0])
@@ -81,34 +81,26 @@ func (c call) launch(e reduce.Engine, out, in []reduce.Array) error {
 	return e.Fold(folds[c.op], out[0], in[0], &reduced)
 }
 
-// scratch gives each request exactly its size, so that a memory checker sees any overrun.
-type scratch struct {
-	t *testing.T
-	d *gputest.Device
-}
-
-func (s scratch) Alloc(size int) (driver.Memory, error) { return s.d.Alloc(s.t, size), nil }
-
 func engine(t *testing.T, d *gputest.Device) reduce.Engine {
-	return reduce.Engine{Queue: d.Queue, Scratch: scratch{t, d}}
+	return reduce.Engine{Queue: d.Queue, Scratch: d.Arena(t)}
 }
 
 // verify compares the call's results on the device with the reference kernel's.
 func (c call) verify(t *testing.T, d *gputest.Device, inputs ...*tensor.Tensor) {
 	t.Helper()
-	in, held := make([]reduce.Array, len(inputs)), make([]*tensor.Tensor, len(inputs))
+	in, held := make([]gpu.Operand, len(inputs)), make([]*tensor.Tensor, len(inputs))
 	var source operand
 	for i := len(inputs) - 1; i >= 0; i-- {
 		source, held[i] = upload(t, d, inputs[i], c.src)
-		in[i] = source.Array
+		in[i] = source.Operand
 	}
 	want := check.Must(dispatch.Run(c.op, held, c.attributes(), ops.Kernel("reference")))
-	outputs, out := make([]operand, len(want)), make([]reduce.Array, len(want))
+	outputs, out := make([]operand, len(want)), make([]gpu.Operand, len(want))
 	for i := range want {
 		if outputs[i] = source; !c.inPlace {
 			outputs[i] = newOutput(t, d, want[i], c.dst)
 		}
-		out[i] = outputs[i].Array
+		out[i] = outputs[i].Operand
 	}
 	check.OK(t, c.launch(engine(t, d), out, in))
 	for i, o := range outputs {

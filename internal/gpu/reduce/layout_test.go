@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/gpu/reduce"
+	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/internal/testkit/gputest"
 	"github.com/tenon/tenon/tensor"
@@ -59,7 +59,7 @@ func (l layout) place(shape []int) (r driver.Region, size int) {
 }
 
 // eachElement calls visit with the bytes of each element of a, in row-major order.
-func eachElement(a reduce.Array, memory []byte, visit func(element []byte)) {
+func eachElement(a gpu.Operand, memory []byte, visit func(element []byte)) {
 	width := a.DType.Size()
 	var walk func(axis, at int)
 	walk = func(axis, at int) {
@@ -84,22 +84,22 @@ func poisoned(dt tensor.DType, size int) []byte {
 
 // An operand is a view on the device.
 type operand struct {
-	reduce.Array
+	gpu.Operand
 	size int // of its memory, in elements
 }
 
 // upload lays x out on the device, and returns what the view then holds, which differs where it repeats.
 func upload(t *testing.T, d *gputest.Device, x *tensor.Tensor, l layout) (operand, *tensor.Tensor) {
-	o := operand{Array: reduce.Array{Shape: x.Shape(), DType: x.DType()}}
+	o := operand{Operand: gpu.Operand{Shape: x.Shape(), DType: x.DType()}}
 	o.Region, o.size = l.place(o.Shape)
 	memory, data := poisoned(o.DType, o.size), check.Must(x.Bytes())
-	eachElement(o.Array, memory, func(element []byte) { data = data[copy(element, data):] })
+	eachElement(o.Operand, memory, func(element []byte) { data = data[copy(element, data):] })
 	o.Memory = gputest.Upload(t, d, memory)
 	return o, o.collect(memory)
 }
 
 func newOutput(t *testing.T, d *gputest.Device, like *tensor.Tensor, l layout) operand {
-	o := operand{Array: reduce.Array{Shape: like.Shape(), DType: like.DType()}}
+	o := operand{Operand: gpu.Operand{Shape: like.Shape(), DType: like.DType()}}
 	o.Region, o.size = (l &^ repeated).place(o.Shape)
 	o.Memory = gputest.Upload(t, d, poisoned(o.DType, o.size))
 	return o
@@ -107,7 +107,7 @@ func newOutput(t *testing.T, d *gputest.Device, like *tensor.Tensor, l layout) o
 
 func (o operand) collect(memory []byte) *tensor.Tensor {
 	data := make([]byte, 0, len(memory))
-	eachElement(o.Array, memory, func(element []byte) { data = append(data, element...) })
+	eachElement(o.Operand, memory, func(element []byte) { data = append(data, element...) })
 	return check.Must(tensor.FromBytes(o.DType, data, o.Shape...))
 }
 
@@ -115,6 +115,6 @@ func (o operand) collect(memory []byte) *tensor.Tensor {
 func (o operand) download(t *testing.T, d *gputest.Device) (x *tensor.Tensor, clean bool) {
 	memory := gputest.Download[byte](t, d, o.Memory, o.size*o.DType.Size())
 	x, blank := o.collect(memory), poisoned(o.DType, 1)
-	eachElement(o.Array, memory, func(element []byte) { copy(element, blank) })
+	eachElement(o.Operand, memory, func(element []byte) { copy(element, blank) })
 	return x, slices.Equal(memory, poisoned(o.DType, o.size))
 }

@@ -30,7 +30,7 @@ type lines struct {
 }
 
 // reset makes l the lines along one axis of src, and of the outputs that go with it.
-func (l *lines) reset(axis int, src *Array, dst, places *driver.Region) {
+func (l *lines) reset(axis int, src *gpu.Operand, dst, places *driver.Region) {
 	l.Reset(src.Shape)
 	l.add(dst)
 	l.add(&src.Region)

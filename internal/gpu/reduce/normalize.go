@@ -107,7 +107,7 @@ type normalizing struct {
 }
 
 // Softmax stores the softmax along an axis of src, or its logarithm, in dst, which may be the very same view.
-func (e Engine) Softmax(dst, src Array, axis int, logarithm bool) error {
+func (e Engine) Softmax(dst, src gpu.Operand, axis int, logarithm bool) error {
 	n := normalizing{Engine: e, normalizer: softmaxes}
 	if logarithm {
 		n.params.formula.variant = 1
@@ -118,13 +118,13 @@ func (e Engine) Softmax(dst, src Array, axis int, logarithm bool) error {
 
 // A Norm is LayerNorm or RMSNorm, over the trailing axes that its scale names.
 type Norm struct {
-	Scale, Bias Array // Bias can be the zero Array
+	Scale, Bias gpu.Operand // Bias can be the zero gpu.Operand
 	Epsilon     float64
 	RMS         bool // leave the mean in
 }
 
 // Normalize applies norm to src and stores the results in dst, which may be the very same view.
-func (e Engine) Normalize(dst, src Array, norm Norm) (err error) {
+func (e Engine) Normalize(dst, src gpu.Operand, norm Norm) (err error) {
 	last, axes := len(src.Shape)-1, len(norm.Scale.Shape)
 	if _, ok := joinedStep(dst, axes); !ok {
 		dense, err := e.temporary(dst, last)
@@ -165,7 +165,7 @@ func (norm *Norm) formula(dt tensor.DType) formula {
 }
 
 // joinedStep returns the one stride that walks the trailing axes of a, if there is one.
-func joinedStep(a Array, axes int) (step int, ok bool) {
+func joinedStep(a gpu.Operand, axes int) (step int, ok bool) {
 	var n loop.Nest
 	first := len(a.Shape) - axes
 	n.Reset(a.Shape[first:])
@@ -175,13 +175,13 @@ func joinedStep(a Array, axes int) (step int, ok bool) {
 }
 
 // resetTrailing makes l the lines that run through all the trailing axes, which must have a [joinedStep].
-func (l *lines) resetTrailing(axes int, src, dst *Array) {
+func (l *lines) resetTrailing(axes int, src, dst *gpu.Operand) {
 	first := len(src.Shape) - axes
 	l.Reset(src.Shape[:first+1])
 	for _, dim := range src.Shape[first+1:] {
 		l.Shape[first] *= dim
 	}
-	for k, a := range [...]*Array{dstOperand: dst, srcOperand: src} {
+	for k, a := range [...]*gpu.Operand{dstOperand: dst, srcOperand: src} {
 		l.add(&a.Region)
 		l.Strides[k][first], _ = joinedStep(*a, axes)
 	}
@@ -189,7 +189,7 @@ func (l *lines) resetTrailing(axes int, src, dst *Array) {
 	l.takeAxis(first)
 }
 
-func (e Engine) denseWeights(a Array) (memory driver.Memory, offset int64, err error) {
+func (e Engine) denseWeights(a gpu.Operand) (memory driver.Memory, offset int64, err error) {
 	if step, ok := joinedStep(a, len(a.Shape)); !ok || step != 1 {
 		a, err = e.compacted(a, len(a.Shape)-1)
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/movement"
 )
 
 // A normalizePlan says how lines are normalised.
@@ -176,7 +177,7 @@ func (n *normalizing) newBoard(chunks int) (driver.Memory, error) {
 		return nil, err
 	}
 	var zeros [gpu.VectorBytes]byte
-	return board, n.Queue.Fill(zeros[:], []int{size / len(zeros)}, driver.Region{Memory: board, Strides: []int{1}})
+	return board, movement.Fill(n.Queue, zeros[:], []int{size / len(zeros)}, driver.Region{Memory: board, Strides: []int{1}})
 }
 
 // mergeSummaries returns a table with fewer summaries for each line.

@@ -9,6 +9,8 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/tenon/tenon/internal/gpu/movement"
+
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/tensor"
@@ -17,14 +19,7 @@ import (
 // An Engine queues the work of one call. No output may be empty, nor overlap an input unless a method allows it.
 type Engine struct {
 	Queue   *gpu.Queue
-	Scratch gpu.Allocator
-}
-
-// An Array is any view of real numbers on the device.
-type Array struct {
-	driver.Region
-	Shape []int
-	DType tensor.DType
+	Scratch gpu.Arena
 }
 
 // busyItems returns the number of work-items that fills the device.
@@ -34,7 +29,7 @@ func (e Engine) busyItems() int {
 }
 
 // temporary returns an array like a in scratch memory. It is dense, but for having one axis innermost.
-func (e Engine) temporary(a Array, innermost int) (Array, error) {
+func (e Engine) temporary(a gpu.Operand, innermost int) (gpu.Operand, error) {
 	strides, size := make([]int, len(a.Shape)), a.Shape[innermost]
 	strides[innermost] = 1
 	for axis, dim := range slices.Backward(a.Shape) {
@@ -43,11 +38,11 @@ func (e Engine) temporary(a Array, innermost int) (Array, error) {
 		}
 	}
 	memory, err := e.Scratch.Alloc(size * a.DType.Size())
-	return Array{driver.Region{Memory: memory, Strides: strides}, a.Shape, a.DType}, err
+	return gpu.Operand{Region: driver.Region{Memory: memory, Strides: strides}, Shape: a.Shape, DType: a.DType}, err
 }
 
 // compacted returns a copy of a that is laid out by [Engine.temporary].
-func (e Engine) compacted(a Array, innermost int) (Array, error) {
+func (e Engine) compacted(a gpu.Operand, innermost int) (gpu.Operand, error) {
 	compact, err := e.temporary(a, innermost)
 	if err == nil {
 		err = e.copy(compact, a)
@@ -55,8 +50,8 @@ func (e Engine) compacted(a Array, innermost int) (Array, error) {
 	return compact, err
 }
 
-func (e Engine) copy(dst, src Array) error {
-	return e.Queue.CopyStrided(src.DType.Size(), src.Shape, dst.Region, src.Region)
+func (e Engine) copy(dst, src gpu.Operand) error {
+	return movement.Copy(e.Queue, src.DType.Size(), src.Shape, dst.Region, src.Region)
 }
 
 // vectorLanes returns the number of elements in the widest access.

@@ -31,7 +31,7 @@ type scanParams struct {
 }
 
 // CumSum stores the running sums along an axis of src in dst, which may be the very same view.
-func (e Engine) CumSum(dst, src Array, axis int) error {
+func (e Engine) CumSum(dst, src gpu.Operand, axis int) error {
 	var l lines
 	l.reset(axis, &src, &dst.Region, nil)
 	return e.scan(&l)

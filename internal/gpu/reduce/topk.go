@@ -45,7 +45,7 @@ type ranking struct {
 
 // TopK stores the greatest elements along an axis of src in values, in descending order, and their int64 indices.
 // NaN is the greatest of all, and equals keep their order.
-func (e Engine) TopK(values, indices, src Array, axis int) (err error) {
+func (e Engine) TopK(values, indices, src gpu.Operand, axis int) (err error) {
 	r := ranking{Engine: e, k: values.Shape[axis]}
 	length := src.Shape[axis]
 	short := length <= maxRoundsLength && length*r.k <= maxRoundsVisits

@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/attention"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
@@ -40,21 +39,10 @@ func acceptAttention(c *dispatch.Call, _ *opdef.AttentionParams) error {
 
 func attend(tensorCores bool) func(*dispatch.Call, *opdef.AttentionParams) error {
 	return func(c *dispatch.Call, p *opdef.AttentionParams) error {
-		engine := attention.Engine{Queue: gpu.QueueOf(c.Stream().Driver()), Scratch: (*reduceScratch)(c), TensorCores: tensorCores}
+		engine := attention.Engine{Queue: queue(c), Scratch: arena(c), TensorCores: tensorCores}
 		return engine.Attend(&attention.Call{
-			Out: attentionArray(c.Output(0)), Q: attentionArray(c.Input(0)), K: attentionArray(c.Input(1)), V: attentionArray(c.Input(2)),
-			Mask: attentionArray(c.Input(3)), Scale: p.Scale, Causal: p.Causal,
+			Out: operand(c.Output(0)), Q: operand(c.Input(0)), K: operand(c.Input(1)), V: operand(c.Input(2)),
+			Mask: operand(c.Input(3)), Scale: p.Scale, Causal: p.Causal,
 		})
 	}
-}
-
-func attentionArray(o *dispatch.Operand) attention.Array {
-	if o == nil {
-		return attention.Array{}
-	}
-	a := attention.Array{Shape: o.Shape(), DType: o.DType()}
-	if a.Strides = o.Strides(); o.Len() > 0 {
-		a.Region = region(o)
-	}
-	return a
 }

@@ -41,7 +41,7 @@ func registerWithDenseTwin[P any](op *dispatch.Op[P], k dispatch.Kernel[P]) {
 	k.Strided = true
 	dispatch.Register(op, k)
 	k.Name, k.Priority, k.Strided = k.Name+"-dense", k.Priority-1, false
-	k.Accepts = func(c *dispatch.Call, _ *P) error { return indexable(c, denseLayoutOf) }
+	k.Accepts = func(c *dispatch.Call, _ *P) error { return indexable(c, false) }
 	dispatch.Register(op, k)
 }
 
@@ -51,7 +51,7 @@ var (
 )
 
 func convolvesInPlace(c *dispatch.Call, _ *opdef.Conv2DParams) error {
-	if weights := layoutOf(c.Input(1)); !weights.IsDense() {
+	if !c.Input(1).Dense() {
 		return errGappedWeights
 	}
 	return slidesInPlace(c)
@@ -65,20 +65,24 @@ func poolsInPlace(c *dispatch.Call, p *opdef.Pool2DParams) error {
 }
 
 func slidesInPlace(c *dispatch.Call) error {
-	if src, dst := layoutOf(c.Input(0)), layoutOf(c.Output(0)); !src.HasDenseRows() || !dst.HasDenseRows() {
-		return errGappedRows
+	for _, o := range [...]*dispatch.Operand{c.Input(0), c.Output(0)} {
+		if o.Strides()[3] != 1 && o.Shape()[3] != 1 && o.Len() > 0 {
+			return errGappedRows
+		}
 	}
-	return indexable(c, layoutOf)
+	return indexable(c, true)
 }
 
-func indexable(c *dispatch.Call, layout func(*dispatch.Operand) conv.Array) error {
-	src, dst := layout(c.Input(0)), layout(c.Output(0))
-	fits := src.Indexable() && dst.Indexable()
-	if c.NumInputs() > 1 {
-		weights := layout(c.Input(1))
-		fits = fits && weights.IndexableWhole()
+// indexable judges the operands as they are if strided is set, and otherwise their dense copies.
+func indexable(c *dispatch.Call, strided bool) error {
+	dst, src, weights := gpu.Operand{Shape: c.Output(0).Shape()}, gpu.Operand{Shape: c.Input(0).Shape()}, 0
+	if strided {
+		dst.Strides, src.Strides = c.Output(0).Strides(), c.Input(0).Strides()
 	}
-	if !fits {
+	if c.NumInputs() > 1 {
+		weights = c.Input(1).Len()
+	}
+	if !conv.Indexable(dst, src, weights) {
 		return conv.ErrTooLarge
 	}
 	return nil
@@ -86,16 +90,13 @@ func indexable(c *dispatch.Call, layout func(*dispatch.Operand) conv.Array) erro
 
 func convolve(tensorCores bool) func(*dispatch.Call, *opdef.Conv2DParams) error {
 	return func(c *dispatch.Call, p *opdef.Conv2DParams) error {
-		filter := conv.Filter{Weights: imagesOf(c.Input(1)), Groups: p.Groups, Activation: gpu.ActivationNamed(p.Activation)}
-		if bias := c.Input(2); bias != nil {
-			filter.Bias, filter.BiasOffset, filter.BiasStride = memoryOf(bias), bias.Offset(), bias.Strides()[0]
-		}
+		filter := conv.Filter{Weights: operand(c.Input(1)), Bias: operand(c.Input(2)), Groups: p.Groups, Activation: gpu.ActivationNamed(p.Activation)}
 		window := conv.Window{
 			Taps: [2]int(filter.Weights.Shape[2:]), Strides: [2]int(p.Strides), Dilations: [2]int(p.Dilations), Pads: [2]int(p.Pads),
 		}
 		engine := windowEngine(c)
 		engine.TensorCores = tensorCores
-		return engine.Convolve(imagesOf(c.Output(0)), imagesOf(c.Input(0)), window, filter)
+		return engine.Convolve(operand(c.Output(0)), operand(c.Input(0)), window, filter)
 	}
 }
 
@@ -108,29 +109,13 @@ func pool(kind conv.Pool, whole reduce.Op) func(*dispatch.Call, *opdef.Pool2DPar
 	return func(c *dispatch.Call, p *opdef.Pool2DParams) error {
 		src, dst := c.Input(0), c.Output(0)
 		if poolsWholeImages(c, p) {
-			return reducer(c).Fold(whole, reduceArray(dst), reduceArray(src), &[tensor.MaxRank]bool{2: true, 3: true})
+			return reducer(c).Fold(whole, operand(dst), operand(src), &[tensor.MaxRank]bool{2: true, 3: true})
 		}
 		window := conv.Window{Taps: [2]int(p.Kernel), Strides: [2]int(p.Strides), Dilations: [2]int{1, 1}, Pads: [2]int(p.Pads)}
-		return windowEngine(c).Pool(kind, imagesOf(dst), imagesOf(src), window)
+		return windowEngine(c).Pool(kind, operand(dst), operand(src), window)
 	}
 }
 
 func windowEngine(c *dispatch.Call) conv.Engine {
-	return conv.Engine{Queue: gpu.QueueOf(c.Stream().Driver()), DType: c.Output(0).DType(), Scratch: (*reduceScratch)(c)}
-}
-
-// layoutOf is imagesOf for an operand that may have no memory yet.
-func layoutOf(o *dispatch.Operand) conv.Array {
-	return conv.Array{Shape: [4]int(o.Shape()), Strides: [4]int(o.Strides())}
-}
-
-func denseLayoutOf(o *dispatch.Operand) conv.Array {
-	shape := [4]int(o.Shape())
-	return conv.Array{Shape: shape, Strides: conv.DenseStrides(shape)}
-}
-
-func imagesOf(o *dispatch.Operand) conv.Array {
-	a := layoutOf(o)
-	a.Memory, a.Offset = memoryOf(o), o.Offset()
-	return a
+	return conv.Engine{Queue: queue(c), DType: c.Output(0).DType(), Scratch: arena(c)}
 }

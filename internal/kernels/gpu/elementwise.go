@@ -4,9 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/elementwise"
 	"github.com/tenon/tenon/internal/kernels/table"
 	"github.com/tenon/tenon/ops/opdef"
@@ -97,30 +95,19 @@ func runFlat(c *dispatch.Call, op *elementwise.Op) (accepted bool, err error) {
 		}
 		m.Memory[k], m.Offsets[k] = o.Buffer().Driver(), o.Offset()
 	}
-	return m.Run(gpu.QueueOf(c.Stream().Driver()), op, o.DType())
+	return m.Run(queue(c), op, o.DType())
 }
 
 func runViews(c *dispatch.Call, op *elementwise.Op) error {
 	m := elementwise.Map{Fault: c.FaultFlag().Driver()}
-	m.Output(c.Output(0).Shape(), region(c.Output(0)))
+	m.Output(operand(c.Output(0)))
 	var input *dispatch.Operand
 	for i := range c.NumInputs() {
 		if input = c.Input(i); input.OnHost() {
 			m.Value(unsafe.Slice((*byte)(input.Pointer()), input.DType().Size()))
 		} else {
-			m.Input(input.Shape(), region(input))
+			m.Input(operand(input))
 		}
 	}
-	return m.Run(gpu.QueueOf(c.Stream().Driver()), op, input.DType(), callScratch{c})
-}
-
-// callScratch is an [elementwise.Allocator].
-type callScratch struct{ call *dispatch.Call }
-
-func (s callScratch) Allocate(size int) (driver.Memory, int, error) {
-	o, err := s.call.Scratch(tensor.U8, size)
-	if err != nil {
-		return nil, 0, err
-	}
-	return o.Buffer().Driver(), o.Offset(), nil
+	return m.Run(queue(c), op, input.DType(), arena(c))
 }

@@ -1,7 +1,6 @@
 package gpu
 
 import (
-	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/gemm"
@@ -68,16 +67,8 @@ func registerMultiplier[P any](platform string, m multiplier, op *dispatch.Op[P]
 	})
 }
 
-// memoryOf returns nil for an operand that is omitted or empty.
-func memoryOf(o *dispatch.Operand) driver.Memory {
-	if o == nil || o.Len() == 0 {
-		return nil
-	}
-	return o.Buffer().Driver()
-}
-
 func productEngine(c *dispatch.Call, tensorCores bool) gemm.Engine {
-	return gemm.Engine{Queue: gpu.QueueOf(c.Stream().Driver()), Scratch: (*reduceScratch)(c), TensorCores: tensorCores}
+	return gemm.Engine{Queue: queue(c), Scratch: arena(c), TensorCores: tensorCores}
 }
 
 func matMulProduct(c *dispatch.Call, _ *opdef.MatMulParams) gemm.Product {

@@ -43,7 +43,7 @@ func multiplyIn(library gemm.Library, c *dispatch.Call, p gemm.Product) error {
 	}
 	var m elementwise.Map
 	out := c.Output(0)
-	m.Output(out.Shape(), region(out))
-	m.Input(out.Shape(), region(out))
-	return m.Run(engine.Queue, activationMaps[p.Activation], p.DType, callScratch{c})
+	m.Output(operand(out))
+	m.Input(operand(out))
+	return m.Run(engine.Queue, activationMaps[p.Activation], p.DType, arena(c))
 }

@@ -46,35 +46,18 @@ func RegisterMovement(platform string) {
 	})
 }
 
-// A windowCopier is a stream with the method of [gpu.Queue] that copies from a place which only the device knows.
+// A windowCopier is a stream that copies from a place which only the device knows.
 type windowCopier interface {
-	CopyWindow(width int, shape []int, dst driver.Region, src gpu.Window) error
+	CopyWindow(dst, src, begin gpu.Operand, scratch gpu.Arena, fault driver.Memory) error
 }
 
 func sliceAtDeviceOffset(c *dispatch.Call, p *opdef.SliceParams) error {
-	output, input, begin := c.Output(0), c.Input(0), c.Input(1)
-	if begin.Len() == 0 {
+	if c.Input(1).Len() == 0 {
 		return movement.Engine{}.Slice(c, p)
 	}
 	copier, ok := c.Stream().Driver().(windowCopier)
 	if !ok {
 		return errors.New("the driver cannot copy from an offset on the device")
 	}
-	scratch, err := c.Scratch(tensor.I64)
-	if err != nil {
-		return err
-	}
-	return copier.CopyWindow(output.DType().Size(), output.Shape(), region(output), gpu.Window{
-		Region: region(input), Dims: input.Shape(), Begin: checkedIndices(c, begin), Scratch: scratch.Buffer().Driver(),
-	})
-}
-
-// checkedIndices returns the operand that the call's guard is about.
-func checkedIndices(c *dispatch.Call, o *dispatch.Operand) gpu.Indices {
-	return gpu.Indices{Region: region(o), Width: o.DType().Size(), Fault: c.FaultFlag().Driver()}
-}
-
-// region returns an operand on the device in the driver's terms.
-func region(o *dispatch.Operand) driver.Region {
-	return driver.Region{Memory: o.Buffer().Driver(), Offset: o.Offset(), Strides: o.Strides()}
+	return copier.CopyWindow(operand(c.Output(0)), operand(c.Input(0)), operand(c.Input(1)), arena(c), c.FaultFlag().Driver())
 }

@@ -5,7 +5,8 @@ import (
 
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/kernels/movement"
+	"github.com/tenon/tenon/internal/gpu/movement"
+	copies "github.com/tenon/tenon/internal/kernels/movement"
 	"github.com/tenon/tenon/ops/opdef"
 )
 
@@ -13,8 +14,8 @@ import (
 // copy would write scraps of every sector, and where the output is small, the launches are the whole cost.
 // These kernels write it in one pass instead.
 func registerOnePass(platform string) {
-	target := movement.Target{Name: platform + "/one-pass", Platform: platform, Priority: priority + 1}
-	pad, concat := movement.Kernel(target, padInOnePass), movement.Kernel(target, concatInOnePass)
+	target := copies.Target{Name: platform + "/one-pass", Platform: platform, Priority: priority + 1}
+	pad, concat := copies.Kernel(target, padInOnePass), copies.Kernel(target, concatInOnePass)
 	pad.Accepts, concat.Accepts = acceptsPad, acceptsConcat
 	dispatch.Register(opdef.Pad, pad)
 	dispatch.Register(opdef.Concat, concat)
@@ -51,7 +52,7 @@ func suitsOnePass(c *dispatch.Call, run int) error {
 	}
 	dense := output.Dense()
 	for i := range c.NumInputs() {
-		dense = dense && (c.Input(i).Dense() || c.Input(i).Len() == 0)
+		dense = dense && c.Input(i).Dense()
 	}
 	if !dense {
 		return errNotDense
@@ -72,18 +73,14 @@ func acceptsPad(c *dispatch.Call, p *opdef.PadParams) error {
 }
 
 func padInOnePass(c *dispatch.Call, p *opdef.PadParams) error {
-	mode := gpu.PadConstant
+	mode := movement.PadConstant
 	switch p.Mode {
 	case "edge":
-		mode = gpu.PadEdge
+		mode = movement.PadEdge
 	case "reflect":
-		mode = gpu.PadReflect
+		mode = movement.PadReflect
 	}
-	return gpu.QueueOf(c.Stream().Driver()).Pad(denseArray(c.Output(0)), denseArray(c.Input(0)), p.Before, mode, p.Element())
-}
-
-func denseArray(o *dispatch.Operand) gpu.Dense {
-	return gpu.Dense{Memory: o.Buffer().Driver(), Offset: o.Offset(), Shape: o.Shape()}
+	return movement.Pad(queue(c), operand(c.Output(0)), operand(c.Input(0)), p.Before, mode, p.Element())
 }
 
 func acceptsConcat(c *dispatch.Call, p *opdef.ConcatParams) error {
@@ -91,36 +88,9 @@ func acceptsConcat(c *dispatch.Call, p *opdef.ConcatParams) error {
 }
 
 func concatInOnePass(c *dispatch.Call, p *opdef.ConcatParams) error {
-	matrix := func(o *dispatch.Operand) gpu.Matrix {
-		return gpu.Matrix{Memory: o.Buffer().Driver(), Offset: o.Offset(), Columns: lengthFrom(o, p.Axis)}
-	}
-	q, output := gpu.QueueOf(c.Stream().Driver()), c.Output(0)
-	dst := matrix(output)
-	var space [gpu.MaxJoined]gpu.Matrix
-	parts := space[:0]
-	for i := range c.NumInputs() {
-		if c.Input(i).Len() > 0 {
-			parts = append(parts, matrix(c.Input(i)))
-		}
-		if len(parts) == 0 || len(parts) < gpu.MaxJoined && i < c.NumInputs()-1 {
-			continue
-		}
-		if err := q.Join(output.DType().Size(), output.Len()/dst.Columns, dst, parts); err != nil {
-			return err
-		}
-		for _, part := range parts {
-			dst.Offset += part.Columns
-		}
-		parts = parts[:0]
-	}
-	return nil
+	return movement.Concat(queue(c), operand(c.Output(0)), p.Axis, c.NumInputs(), func(i int) gpu.Operand { return operand(c.Input(i)) })
 }
 
-// lengthFrom returns the number of elements in an operand's axes from the given one on.
 func lengthFrom(o *dispatch.Operand, axis int) int {
-	length := 1
-	for _, dim := range o.Shape()[axis:] {
-		length *= dim
-	}
-	return length
+	return (&gpu.Operand{Shape: o.Shape()}).LenFrom(axis)
 }

@@ -1,9 +1,7 @@
 package gpu
 
 import (
-	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/dispatch"
-	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/gpu/reduce"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
@@ -40,7 +38,7 @@ func registerReduction[P any](platform string, op *dispatch.Op[P], run func(*dis
 
 func foldAxes(op reduce.Op) func(*dispatch.Call, *opdef.ReduceParams) error {
 	return func(c *dispatch.Call, p *opdef.ReduceParams) error {
-		return reducer(c).Fold(op, reduceArray(c.Output(0)), reduceArray(c.Input(0)), &p.Reduced)
+		return reducer(c).Fold(op, operand(c.Output(0)), operand(c.Input(0)), &p.Reduced)
 	}
 }
 
@@ -48,49 +46,34 @@ func foldAxis(op reduce.Op) func(*dispatch.Call, *opdef.ArgParams) error {
 	return func(c *dispatch.Call, p *opdef.ArgParams) error {
 		var reduced [tensor.MaxRank]bool
 		reduced[p.Axis] = true
-		return reducer(c).Fold(op, reduceArray(c.Output(0)), reduceArray(c.Input(0)), &reduced)
+		return reducer(c).Fold(op, operand(c.Output(0)), operand(c.Input(0)), &reduced)
 	}
 }
 
 func topK(c *dispatch.Call, p *opdef.TopKParams) error {
-	return reducer(c).TopK(reduceArray(c.Output(0)), reduceArray(c.Output(1)), reduceArray(c.Input(0)), p.Axis)
+	return reducer(c).TopK(operand(c.Output(0)), operand(c.Output(1)), operand(c.Input(0)), p.Axis)
 }
 
 func cumSum(c *dispatch.Call, p *opdef.CumSumParams) error {
-	return reducer(c).CumSum(reduceArray(c.Output(0)), reduceArray(c.Input(0)), p.Axis)
+	return reducer(c).CumSum(operand(c.Output(0)), operand(c.Input(0)), p.Axis)
 }
 
 func softmax(logarithm bool) func(*dispatch.Call, *opdef.SoftmaxParams) error {
 	return func(c *dispatch.Call, p *opdef.SoftmaxParams) error {
-		return reducer(c).Softmax(reduceArray(c.Output(0)), reduceArray(c.Input(0)), p.Axis, logarithm)
+		return reducer(c).Softmax(operand(c.Output(0)), operand(c.Input(0)), p.Axis, logarithm)
 	}
 }
 
 func normalize(rms bool) func(*dispatch.Call, *opdef.NormParams) error {
 	return func(c *dispatch.Call, p *opdef.NormParams) error {
-		norm := reduce.Norm{Scale: reduceArray(c.Input(1)), Epsilon: p.Epsilon, RMS: rms}
+		norm := reduce.Norm{Scale: operand(c.Input(1)), Epsilon: p.Epsilon, RMS: rms}
 		if c.NumInputs() > 2 && c.Input(2) != nil {
-			norm.Bias = reduceArray(c.Input(2))
+			norm.Bias = operand(c.Input(2))
 		}
-		return reducer(c).Normalize(reduceArray(c.Output(0)), reduceArray(c.Input(0)), norm)
+		return reducer(c).Normalize(operand(c.Output(0)), operand(c.Input(0)), norm)
 	}
 }
 
 func reducer(c *dispatch.Call) reduce.Engine {
-	return reduce.Engine{Queue: gpu.QueueOf(c.Stream().Driver()), Scratch: (*reduceScratch)(c)}
-}
-
-func reduceArray(o *dispatch.Operand) reduce.Array {
-	return reduce.Array{Region: region(o), Shape: o.Shape(), DType: o.DType()}
-}
-
-// reduceScratch is a call as a [gpu.Allocator].
-type reduceScratch dispatch.Call
-
-func (s *reduceScratch) Alloc(size int) (driver.Memory, error) {
-	o, err := (*dispatch.Call)(s).Scratch(tensor.U8, size)
-	if err != nil {
-		return nil, err
-	}
-	return o.Buffer().Driver(), nil
+	return reduce.Engine{Queue: queue(c), Scratch: arena(c)}
 }

@@ -136,7 +136,7 @@ func problemOf(p *gemm.Product) (problem, error) {
 }
 
 // Multiply implements [gemm.Library].
-func (Library) Multiply(d driver.Device, s driver.Stream, scratch gpu.Allocator, p gemm.Product) (done bool, err error) {
+func (Library) Multiply(d driver.Device, s driver.Stream, scratch gpu.Arena, p gemm.Product) (done bool, err error) {
 	pr, err := problemOf(&p)
 	if err != nil || load() != nil {
 		return false, nil

@@ -148,12 +148,12 @@ func (s fullStream) Fill(element []byte, shape []int, dst driver.Region) error {
 	return s.CopyStrided(len(element), shape, dst, src)
 }
 
-func (s fullStream) CopyWindow(width int, shape []int, dst driver.Region, window gpu.Window) error {
-	shape, dst = slices.Clone(shape), keep(dst)
-	src, dims, begin, fault := keep(window.Region), slices.Clone(window.Dims), keep(window.Begin.Region), window.Begin.Fault
+func (s fullStream) CopyWindow(to, from, start gpu.Operand, _ gpu.Arena, fault driver.Memory) error {
+	width, shape, dst := to.DType.Size(), slices.Clone(to.Shape), keep(to.Region)
+	src, dims, begin, indexWidth := keep(from.Region), slices.Clone(from.Shape), keep(start.Region), start.DType.Size()
 	return s.request(func() {
 		for axis, size := range shape {
-			index := part(begin.Memory, (begin.Offset+axis*begin.Strides[0])*window.Begin.Width, window.Begin.Width)
+			index := part(begin.Memory, (begin.Offset+axis*begin.Strides[0])*indexWidth, indexWidth)
 			start := int64(int32(binary.LittleEndian.Uint32(index)))
 			if len(index) == 8 {
 				start = int64(binary.LittleEndian.Uint64(index))

@@ -1,10 +1,12 @@
 package gputest
 
 import (
+	"bytes"
 	"testing"
 	"unsafe"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/gpu"
 	"github.com/tenon/tenon/internal/testkit/check"
 )
 
@@ -18,6 +20,18 @@ func (d *Device) Alloc(t testing.TB, size int) driver.Memory {
 		check.OK(t, m.Free())
 	})
 	return m
+}
+
+// Arena returns an arena of memory from [Device.Alloc] that has every bit set, which makes each float a NaN.
+func (d *Device) Arena(t testing.TB) gpu.Arena { return gpu.Arena{Source: poisoned{t, d}} }
+
+type poisoned struct {
+	t testing.TB
+	d *Device
+}
+
+func (p poisoned) Alloc(size int) (driver.Memory, error) {
+	return Upload(p.t, p.d, bytes.Repeat([]byte{0xff}, size)), nil
 }
 
 // Upload returns memory from [Device.Alloc] that holds values.

@@ -1,4 +1,4 @@
-package gpu_test
+package movement_test
 
 import (
 	"flag"
@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/device/driver"
+	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/tensor"
 )
 
 var (
@@ -99,6 +101,11 @@ func (v view) elements() []int {
 
 func (v view) in(m driver.Memory) driver.Region {
 	return driver.Region{Memory: m, Offset: v.offset, Strides: v.strides}
+}
+
+func (v view) operand(m driver.Memory, width int) gpu.Operand {
+	dtype := map[int]tensor.DType{1: tensor.U8, 2: tensor.U16, 4: tensor.I32, 8: tensor.I64, 16: tensor.C128}[width]
+	return gpu.Operand{Region: v.in(m), Shape: v.shape, DType: dtype}
 }
 
 func randomBytes(r *rand.Rand, n int) []byte {

@@ -1,4 +1,4 @@
-package gpu_test
+package movement_test
 
 import (
 	"math"
@@ -8,11 +8,12 @@ import (
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/movement"
 	"github.com/tenon/tenon/internal/testkit/gputest"
 )
 
-// uploadIndices puts values on the device as indices of either width, with a clear fault flag.
-func uploadIndices(t *testing.T, d *gputest.Device, width int, layout view, values []int64) gpu.Indices {
+// uploadIndices puts values on the device as indices of either width.
+func uploadIndices(t *testing.T, d *gputest.Device, width int, layout view, values []int64) gpu.Operand {
 	var memory driver.Memory
 	if width == 8 {
 		memory = gputest.Upload(t, d, values)
@@ -23,21 +24,21 @@ func uploadIndices(t *testing.T, d *gputest.Device, width int, layout view, valu
 		}
 		memory = gputest.Upload(t, d, narrow)
 	}
-	return gpu.Indices{Region: layout.in(memory), Width: width, Fault: gputest.Upload(t, d, []uint32{0})}
+	return layout.operand(memory, width)
 }
 
-func faulted(t *testing.T, d *gputest.Device, indices gpu.Indices) bool {
-	return gputest.Download[uint32](t, d, indices.Fault, 1)[0] != 0
+func faulted(t *testing.T, d *gputest.Device, fault driver.Memory) bool {
+	return gputest.Download[uint32](t, d, fault, 1)[0] != 0
 }
 
 // checkGather gathers along axis 0 of src by indices laid out as by. If bad is not 0, one index is that.
 func checkGather(t *testing.T, d *gputest.Device, r *rand.Rand, width, indexWidth int, src, by view, bad int64) {
 	t.Helper()
 	src, by = src.place(r, false), by.place(r, false)
-	along := gpu.Axis{Dim: src.shape[0], Stride: src.strides[0]}
+	dim, stride, fault := src.shape[0], src.strides[0], gputest.Upload(t, d, []uint32{0})
 	values := make([]int64, by.size)
 	for i := range values {
-		values[i] = int64(between(r, -along.Dim, along.Dim-1))
+		values[i] = int64(between(r, -dim, dim-1))
 	}
 	if bad != 0 {
 		values[by.offset] = bad
@@ -45,7 +46,7 @@ func checkGather(t *testing.T, d *gputest.Device, r *rand.Rand, width, indexWidt
 	dst, first := dense(by.shape...).place(r, true), src.broadcast(0, by.shape[0])
 	want, from := randomBytes(r, dst.size*width), randomBytes(r, src.size*width)
 	dstMemory, indices := gputest.Upload(t, d, want), uploadIndices(t, d, indexWidth, by, values)
-	if err := d.Gather(width, dst.shape, dst.in(dstMemory), first.in(gputest.Upload(t, d, from)), along, indices); err != nil {
+	if err := movement.TakeAlong(d.Queue, dst.operand(dstMemory, width), src.operand(gputest.Upload(t, d, from), width), indices, 0, fault); err != nil {
 		t.Fatal(err)
 	}
 	sources, lookups := first.elements(), by.elements()
@@ -54,12 +55,12 @@ func checkGather(t *testing.T, d *gputest.Device, r *rand.Rand, width, indexWidt
 		if index == bad {
 			index = 0
 		}
-		copy(want[at*width:][:width], from[(sources[i]+(int(index)+along.Dim)%along.Dim*along.Stride)*width:])
+		copy(want[at*width:][:width], from[(sources[i]+(int(index)+dim)%dim*stride)*width:])
 	}
 	if at := firstDifference(gputest.Download[byte](t, d, dstMemory, len(want)), want); at >= 0 {
 		t.Errorf("width %d, %+v by %+v: byte %d is wrong", width, src, by, at)
 	}
-	if got := faulted(t, d, indices); got != (bad != 0) {
+	if got := faulted(t, d, fault); got != (bad != 0) {
 		t.Errorf("width %d, %+v by %+v, bad index %d: fault is %v", width, src, by, bad, got)
 	}
 }
@@ -88,9 +89,9 @@ func TestGatherFromNothing(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
 		dst := dense(9, 601)
 		indices := uploadIndices(t, d, 8, dense(1, 1).broadcast(0, 9).broadcast(1, 601), []int64{0})
-		src := driver.Region{Strides: []int{0, 1}}
-		err := d.Gather(1, dst.shape, dst.in(d.Alloc(t, dst.size)), src, gpu.Axis{Stride: 601}, indices)
-		if err != nil || !faulted(t, d, indices) {
+		fault := gputest.Upload(t, d, []uint32{0})
+		err := movement.TakeAlong(d.Queue, dst.operand(d.Alloc(t, dst.size), 1), dense(0, 601).operand(nil, 1), indices, 0, fault)
+		if err != nil || !faulted(t, d, fault) {
 			t.Errorf("no fault; error %v", err)
 		}
 	})
@@ -127,11 +128,11 @@ func TestCopyWindow(t *testing.T) {
 				reversed := slices.Clone(c.begin)
 				slices.Reverse(reversed)
 				begin := uploadIndices(t, d, 8-i%2*4, dense(len(reversed)).flip(0), reversed)
-				err := checkMove(t, d, r, width, dense(c.shape...).place(r, true), src, func(dst, src driver.Region) error {
-					window := gpu.Window{Region: c.array.in(src.Memory), Dims: c.array.shape, Begin: begin, Scratch: d.Alloc(t, 8)}
-					return d.CopyWindow(width, c.shape, dst, window)
+				dst, fault := dense(c.shape...).place(r, true), gputest.Upload(t, d, []uint32{0})
+				err := checkMove(t, d, r, width, dst, src, func(to, from driver.Region) error {
+					return movement.CopyWindow(d.Queue, dst.operand(to.Memory, width), c.array.operand(from.Memory, width), begin, d.Arena(t), fault)
 				})
-				if got := faulted(t, d, begin); err != nil || got != c.bad {
+				if got := faulted(t, d, fault); err != nil || got != c.bad {
 					t.Errorf("begin %v: fault is %v, error %v", c.begin, got, err)
 				}
 			}

@@ -1,18 +1,21 @@
-package gpu
+package movement
 
-import "github.com/tenon/tenon/internal/core/numeric"
+import (
+	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/gpu"
+)
 
 // shortestSheet is in elements. A pack that crosses from one sheet to the next is slow.
 const shortestSheet = 256
 
-var copyPacked = declareMovers(moverFamily{name: "copy_packed", depths: []int{1, 2, 2}})
+var packedKernels = declare(family{name: "copy_packed", depths: []int{1, 2, 2}})
 
 // packBytes mirrors PACK in the kernel's source.
 func packBytes(width int) int {
 	if width == 1 {
 		return 8
 	}
-	return VectorBytes
+	return gpu.VectorBytes
 }
 
 // sheet returns the number of elements in the two innermost axes.
@@ -32,10 +35,10 @@ func (m *move) packs() bool {
 		}
 		dense *= m.Shape[axis]
 	}
-	if copyPacked.of(m.width).kernel == nil {
+	if packedKernels.of(m.width).Kernel == nil {
 		return false
 	}
-	neverCrosses := (m.sheet()*m.width|Misalignment(m.memory[dstOperand], m.Offsets[dstOperand]))%packBytes(m.width) == 0
+	neverCrosses := (m.sheet()*m.width|gpu.Misalignment(m.memory[dstOperand], m.Offsets[dstOperand]))%packBytes(m.width) == 0
 	return neverCrosses || m.sheet() >= shortestSheet
 }
 
@@ -43,20 +46,20 @@ type packedParams struct {
 	origins       origins
 	count         uint32
 	lead          int32
-	row, sheet    Divisor
+	row, sheet    gpu.Divisor
 	step, rowStep int32
 	rowMarks      uint32
-	sheets        Axes
-	strides       Strides
+	sheets        gpu.Axes
+	strides       gpu.Strides
 }
 
-func (q *Queue) copyPacked(m *move) error {
-	lead := Misalignment(m.memory[dstOperand], m.Offsets[dstOperand]) % packBytes(m.width) / m.width
+func copyPacked(q *gpu.Queue, m *move) error {
+	lead := gpu.Misalignment(m.memory[dstOperand], m.Offsets[dstOperand]) % packBytes(m.width) / m.width
 	p := packedParams{
 		origins: m.origins(), count: uint32(m.Len()), lead: int32(lead),
-		row: NewDivisor(m.Shape[m.Rank-1]), sheet: NewDivisor(m.sheet()), step: int32(m.inner(srcOperand)),
+		row: gpu.NewDivisor(m.Shape[m.Rank-1]), sheet: gpu.NewDivisor(m.sheet()), step: int32(m.inner(srcOperand)),
 	}
-	for at := 0; at < VectorBytes; at += m.Shape[m.Rank-1] {
+	for at := 0; at < gpu.VectorBytes; at += m.Shape[m.Rank-1] {
 		p.rowMarks |= 1 << at
 	}
 	outer := max(m.Rank-2, 0)
@@ -65,5 +68,5 @@ func (q *Queue) copyPacked(m *move) error {
 	}
 	p.sheets.Set(m.Shape[:outer])
 	p.strides.Set(m.Strides[srcOperand][:outer])
-	return launchMover(q, copyPacked.of(m.width), numeric.CeilDiv(lead+m.Len(), packBytes(m.width)/m.width), &p, m.memory[:]...)
+	return launch(q, packedKernels.of(m.width), numeric.CeilDiv(lead+m.Len(), packBytes(m.width)/m.width), &p, m.memory[:]...)
 }

@@ -1,8 +1,9 @@
-package gpu
+package movement
 
 import (
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/gpu"
 )
 
 // smallCopy is the number of elements under which a launch costs more than any kernel's work.
@@ -11,50 +12,50 @@ const smallCopy = 4096
 // tinyCopy is the number up to which planning a copy costs more than it could save.
 const tinyCopy = 64
 
-var copyElements = declareMovers(moverFamily{name: "copy_elements", depths: []int{4, 4, 4, 4, 1}})
+var elementsKernels = declare(family{name: "copy_elements", depths: []int{4, 4, 4, 4, 1}})
 
-// CopyStrided implements [driver.StridedCopier].
-func (q *Queue) CopyStrided(width int, shape []int, dst, src driver.Region) error {
+// Copy is the CopyStrided of a [driver.StridedCopier].
+func Copy(q *gpu.Queue, width int, shape []int, dst, src driver.Region) error {
 	var p elementsParams
 	if p.describeTiny(width, shape, &dst, &src) {
-		return launchMover(q, copyElements.of(width), int(p.count), &p, dst.Memory, src.Memory, nil)
+		return launch(q, elementsKernels.of(width), int(p.count), &p, dst.Memory, src.Memory, nil)
 	}
 	m := move{width: width}
 	m.Reset(shape)
 	m.add(dst, width)
 	m.add(src, width)
-	return q.copy(&m)
+	return copyMove(q, &m)
 }
 
-func (q *Queue) copy(m *move) error {
+func copyMove(q *gpu.Queue, m *move) error {
 	m.Simplify()
-	if Fits(&m.Nest, IndexLimit()) {
-		return q.copyPiece(m)
+	if gpu.Fits(&m.Nest, gpu.IndexLimit()) {
+		return copyPiece(q, m)
 	}
-	return m.eachPiece(func(piece move) error { return q.copyPiece(&piece) })
+	return m.eachPiece(func(piece move) error { return copyPiece(q, &piece) })
 }
 
 // copyPiece picks the kernel. Each is tried only where those before it do not suit.
-func (q *Queue) copyPiece(m *move) error {
+func copyPiece(q *gpu.Queue, m *move) error {
 	m.widen(2)
 	if m.Len() < smallCopy {
-		return q.copyElements(m)
+		return copyElements(q, m)
 	}
 	if m.inner(dstOperand) == m.width {
 		if rows, ok := m.rowsKernel(); ok {
-			return q.copyRows(m, rows)
+			return copyRows(q, m, rows)
 		}
 		if axis, ok := m.transposedAxis(); ok {
-			return q.copyTiles(m, axis)
+			return copyTiles(q, m, axis)
 		}
 	}
 	if near, far, ok := m.blockedAxes(); ok {
-		return q.copyBlocks(m, near, far)
+		return copyBlocks(q, m, near, far)
 	}
 	if m.packs() {
-		return q.copyPacked(m)
+		return copyPacked(q, m)
 	}
-	return q.copyElements(m)
+	return copyElements(q, m)
 }
 
 // origins mirrors Origins in kernels/copy.h.
@@ -87,8 +88,8 @@ func (m *move) densestSourceAxis() int {
 type elementsParams struct {
 	origins origins
 	count   uint32
-	axes    Axes
-	strides [2]Strides
+	axes    gpu.Axes
+	strides [2]gpu.Strides
 }
 
 // describeTiny describes a copy as it comes, if it is too small to repay a plan, and reports whether it is.
@@ -97,7 +98,7 @@ func (p *elementsParams) describeTiny(width int, shape []int, dst, src *driver.R
 	for axis, dim := range shape {
 		count, widest = count*dim, widest|numeric.Abs(dst.Strides[axis])|numeric.Abs(src.Strides[axis])
 	}
-	if count > tinyCopy || widest >= IndexLimit()/(tinyCopy*VectorBytes) {
+	if count > tinyCopy || widest >= gpu.IndexLimit()/(tinyCopy*gpu.VectorBytes) {
 		return false
 	}
 	p.origins.dst, p.origins.src, p.count = int64(dst.Offset*width), int64(src.Offset*width), uint32(count)
@@ -109,8 +110,8 @@ func (p *elementsParams) describeTiny(width int, shape []int, dst, src *driver.R
 	return true
 }
 
-func (q *Queue) copyElements(m *move) error {
+func copyElements(q *gpu.Queue, m *move) error {
 	p := elementsParams{origins: m.origins(), count: uint32(m.Len())}
 	m.describe(m.Rank, &p.axes, p.strides[:])
-	return launchMover(q, copyElements.of(m.width), int(p.count), &p, m.memory[:]...)
+	return launch(q, elementsKernels.of(m.width), int(p.count), &p, m.memory[:]...)
 }

@@ -1,9 +1,8 @@
-package gpu
+package movement
 
 import (
-	"strconv"
-
 	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/gpu"
 )
 
 // Rows are measured in bytes.
@@ -13,12 +12,12 @@ const (
 )
 
 type rowsCopier struct {
-	step   int // through the source, in elements
-	movers *moversByWidth
+	step    int // through the source, in elements
+	kernels *kernelsByWidth
 }
 
 // A step of 1 is the same for every width. Elements of 8 bytes or more do well enough one at a time.
-var copyRows = [...]rowsCopier{
+var rowsKernels = [...]rowsCopier{
 	declareRows("copy_rows", 1, 2),
 	declareRows("copy_rows-reverse", -1, 2, 2, 2),
 	declareRows("copy_rows-step2", 2, 2, 2, 2),
@@ -27,26 +26,26 @@ var copyRows = [...]rowsCopier{
 }
 
 func declareRows(name string, step int, depths ...int) rowsCopier {
-	return rowsCopier{step, declareMovers(moverFamily{
-		name: name, depths: depths, groupSize: 128, defines: []string{"STEP=" + strconv.Itoa(step)},
+	return rowsCopier{step, declare(family{
+		name: name, depths: depths, groupSize: 128, defines: []string{gpu.Define("STEP", step)},
 	})}
 }
 
 // rowsKernel returns the kernel that copies m's rows by whole vectors, if one suits.
-func (m *move) rowsKernel() (mover, bool) {
-	if m.width == VectorBytes || !m.worthVectors(m.width >= 4 || m.packs()) {
-		return mover{}, false
+func (m *move) rowsKernel() (kernel, bool) {
+	if m.width == gpu.VectorBytes || !m.worthVectors(m.width >= 4 || m.packs()) {
+		return kernel{}, false
 	}
-	for _, rows := range copyRows {
+	for _, rows := range rowsKernels {
 		if m.inner(srcOperand) == rows.step*m.width {
 			if rows.step == 1 {
-				return rows.movers.of(1), true
+				return rows.kernels.of(1), true
 			}
-			k := rows.movers.of(m.width)
-			return k, k.kernel != nil
+			k := rows.kernels.of(m.width)
+			return k, k.Kernel != nil
 		}
 	}
-	return mover{}, false
+	return kernel{}, false
 }
 
 // worthVectors reports whether the destination's rows are long enough to be covered with vectors.
@@ -54,7 +53,7 @@ func (m *move) worthVectors(hasGoodAlternative bool) bool {
 	if m.rowBytes() >= raggedRow {
 		return true
 	}
-	aligned := (m.rowAlignment(dstOperand, m.Rank-1)|m.rowBytes())%VectorBytes == 0
+	aligned := (m.rowAlignment(dstOperand, m.Rank-1)|m.rowBytes())%gpu.VectorBytes == 0
 	return m.rowBytes() >= shortestRow && (aligned || !hasGoodAlternative)
 }
 
@@ -62,20 +61,20 @@ func (m *move) worthVectors(hasGoodAlternative bool) bool {
 type rows struct {
 	count      uint32
 	bytes      int32
-	slots, fan Divisor
+	slots, fan gpu.Divisor
 	fanStrides [3]int32
-	axes       Axes
-	strides    [3]Strides
+	axes       gpu.Axes
+	strides    [3]gpu.Strides
 }
 
 // cover lays slots over the destination's rows.
 func (r *rows) cover(m *move) {
-	lead := VectorBytes - m.rowAlignment(dstOperand, m.Rank-1)
-	slots := numeric.CeilDiv(lead+m.rowBytes(), VectorBytes)
+	lead := gpu.VectorBytes - m.rowAlignment(dstOperand, m.Rank-1)
+	slots := numeric.CeilDiv(lead+m.rowBytes(), gpu.VectorBytes)
 	r.count = uint32(m.Len() / m.Shape[m.Rank-1] * slots)
-	r.bytes, r.slots, r.fan = int32(m.rowBytes()), NewDivisor(slots), NewDivisor(1)
+	r.bytes, r.slots, r.fan = int32(m.rowBytes()), gpu.NewDivisor(slots), gpu.NewDivisor(1)
 	if axis := m.densestSourceAxis(); axis != m.Rank-1 {
-		r.fan = NewDivisor(m.Shape[axis])
+		r.fan = gpu.NewDivisor(m.Shape[axis])
 		for k := range m.Operands {
 			r.fanStrides[k] = int32(m.Strides[k][axis])
 		}
@@ -89,8 +88,8 @@ type rowsParams struct {
 	rows    rows
 }
 
-func (q *Queue) copyRows(m *move, k mover) error {
+func copyRows(q *gpu.Queue, m *move, k kernel) error {
 	p := rowsParams{origins: m.origins()}
 	p.rows.cover(m)
-	return launchMover(q, k, int(p.rows.count), &p, m.memory[:]...)
+	return launch(q, k, int(p.rows.count), &p, m.memory[:]...)
 }

@@ -1,10 +1,10 @@
-package gpu
+package movement
 
 import (
 	"math/bits"
-	"strconv"
 
 	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/gpu"
 )
 
 const (
@@ -19,8 +19,8 @@ const (
 	raggedColumn = 96
 )
 
-var copyTiles = declareMovers(moverFamily{
-	name: "copy_tiles", depths: []int{2, 2, 2, 2, 2}, defines: []string{"TILE=" + strconv.Itoa(tileVectors)},
+var tilesKernels = declare(family{
+	name: "copy_tiles", depths: []int{2, 2, 2, 2, 2}, defines: []string{gpu.Define("TILE", tileVectors)},
 })
 
 // A tileShape has base-2 logarithms of numbers of vectors: those in a row of the source,
@@ -49,23 +49,23 @@ type tilesParams struct {
 	srcPitch, srcStep, dstPitch int32
 	rowShift, runShift          uint32
 	overlap                     int32
-	across, down                Divisor
-	batch                       Axes
-	strides                     [2]Strides
+	across, down                gpu.Divisor
+	batch                       gpu.Axes
+	strides                     [2]gpu.Strides
 }
 
-func (q *Queue) copyTiles(m *move, axis int) error {
-	f, err := q.Function(copyTiles.of(m.width).kernel)
+func copyTiles(q *gpu.Queue, m *move, axis int) error {
+	f, err := q.Function(tilesKernels.of(m.width).Kernel)
 	if err != nil {
 		return err
 	}
 	if m.Strides[srcOperand][axis] < 0 {
-		m.reverse(axis)
+		m.Reverse(axis)
 	}
-	t := tiling{rows: m.Shape[m.Rank-1], columns: m.Shape[axis], lanes: VectorBytes / m.width}
+	t := tiling{rows: m.Shape[m.Rank-1], columns: m.Shape[axis], lanes: gpu.VectorBytes / m.width}
 	// Writing part of a sector is slow, but for single bytes the overlap that avoids it would cost more.
-	shapes, grain := &alignedTiles, min(sector, VectorBytes*m.width)
-	if m.rowAlignment(dstOperand, m.Rank-1) < VectorBytes || m.Strides[dstOperand][axis]%grain != 0 {
+	shapes, grain := &alignedTiles, min(sector, gpu.VectorBytes*m.width)
+	if m.rowAlignment(dstOperand, m.Rank-1) < gpu.VectorBytes || m.Strides[dstOperand][axis]%grain != 0 {
 		shapes, t.overlap = &overlappingTiles, grain/m.width
 	}
 	shape := shapes[bits.TrailingZeros(uint(m.width))]
@@ -77,20 +77,12 @@ func (q *Queue) copyTiles(m *move, axis int) error {
 		srcPitch: int32(m.inner(srcOperand)), srcStep: int32(m.Strides[srcOperand][axis]),
 		dstPitch: int32(m.Strides[dstOperand][axis]),
 		rowShift: uint32(rowShift), runShift: uint32(min(shape.runShift, bits.Len(uint(vectorsInColumn))-1)),
-		across: NewDivisor(across), down: NewDivisor(down),
+		across: gpu.NewDivisor(across), down: gpu.NewDivisor(down),
 	}
 	matrices := m.Len() / (t.rows * t.columns)
 	m.remove(axis)
 	m.describe(m.Rank-1, &p.batch, p.strides[:])
-	return Launch(q, f, matrices*across*down, &p, m.memory[:]...)
-}
-
-// reverse walks an axis from its other end.
-func (m *move) reverse(axis int) {
-	for k := range m.Operands {
-		m.Offsets[k] += (m.Shape[axis] - 1) * m.Strides[k][axis]
-		m.Strides[k][axis] = -m.Strides[k][axis]
-	}
+	return gpu.Launch(q, f, matrices*across*down, &p, m.memory[:]...)
 }
 
 // A tiling covers a matrix of the source with tiles whose rows have 1<<rowShift vectors.
@@ -111,7 +103,7 @@ func (t tiling) bestRowShift(usual int) int {
 	}
 	best := usual
 	for _, direction := range [...]int{-1, 1} {
-		for next := usual + direction; next >= 0 && tileVectors>>next >= 2*max(t.overlap, sector/VectorBytes*t.lanes); next += direction {
+		for next := usual + direction; next >= 0 && tileVectors>>next >= 2*max(t.overlap, sector/gpu.VectorBytes*t.lanes); next += direction {
 			if 5*tiles(next) < 4*tiles(best) {
 				best = next
 			}

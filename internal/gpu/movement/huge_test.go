@@ -1,4 +1,4 @@
-package gpu_test
+package movement_test
 
 import (
 	"flag"
@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/tenon/tenon/internal/gpu/movement"
 	"github.com/tenon/tenon/internal/testkit/gputest"
 )
 
@@ -22,15 +23,15 @@ func TestCopyPast32Bits(t *testing.T) {
 		pattern := randomBytes(r, 1000003)
 		repeats := dense(whole.size/len(pattern), len(pattern))
 		period := dense(1, len(pattern)).broadcast(0, repeats.shape[0])
-		if err := d.Fill([]byte{7}, whole.shape, whole.in(src)); err != nil {
+		if err := movement.Fill(d.Queue, []byte{7}, whole.shape, whole.in(src)); err != nil {
 			t.Fatal(err)
 		}
-		if err := d.CopyStrided(1, repeats.shape, repeats.in(src), period.in(gputest.Upload(t, d, pattern))); err != nil {
+		if err := movement.Copy(d.Queue, 1, repeats.shape, repeats.in(src), period.in(gputest.Upload(t, d, pattern))); err != nil {
 			t.Fatal(err)
 		}
 		for _, from := range []view{whole.narrow(1, 1, 66001), whole.permute(1, 0), whole.flip(0).flip(1)} {
 			to := dense(from.shape...)
-			if err := d.CopyStrided(1, to.shape, to.in(dst), from.in(src)); err != nil {
+			if err := movement.Copy(d.Queue, 1, to.shape, to.in(dst), from.in(src)); err != nil {
 				t.Fatal(err)
 			}
 			for _, row := range []int{0, 32537, 32538, 65075, to.shape[0] - 1} {

@@ -1,11 +1,11 @@
-package gpu
+package movement
 
 import (
-	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/loop"
+	"github.com/tenon/tenon/internal/gpu"
 )
 
-var padElements = declareMovers(moverFamily{name: "pad", depths: []int{8, 8, 8, 4, 2}})
+var padKernels = declare(family{name: "pad", depths: []int{8, 8, 8, 4, 2}})
 
 // A PadMode says what lies beyond an array.
 type PadMode uint32
@@ -17,21 +17,14 @@ const (
 	PadReflect
 )
 
-// Dense is a row-major array on the device. Its offset counts elements.
-type Dense struct {
-	Memory driver.Memory
-	Offset int
-	Shape  []int
-}
-
 type padAxis struct {
-	padded, period      Divisor
+	padded, period      gpu.Divisor
 	before, dim, stride int32
 }
 
 type padParams struct {
 	dstOrigin, srcOrigin int64
-	value                [VectorBytes]byte
+	value                [gpu.VectorBytes]byte
 	count                uint32
 	mode                 PadMode
 	rank                 uint32
@@ -42,8 +35,8 @@ type padParams struct {
 type extent struct{ before, dim, padded int }
 
 // Pad queues one launch that fills dst with src, placed at index before, and with padding around it.
-// Element is the constant, and gives the width. src is not empty, and dst has at most half of [IndexLimit] bytes.
-func (q *Queue) Pad(dst, src Dense, before []int, mode PadMode, element []byte) error {
+// Element is the constant, and gives the width. Both are dense, src is not empty, and dst has at most half of [gpu.IndexLimit] bytes.
+func Pad(q *gpu.Queue, dst, src gpu.Operand, before []int, mode PadMode, element []byte) error {
 	width := len(element)
 	p := padParams{dstOrigin: int64(dst.Offset * width), srcOrigin: int64(src.Offset * width), value: repeated(element), mode: mode}
 
@@ -58,18 +51,17 @@ func (q *Queue) Pad(dst, src Dense, before []int, mode PadMode, element []byte) 
 		}
 	}
 	first := &extents[0]
-	width = widestDividing(first.before | first.dim | first.padded |
-		Misalignment(dst.Memory, int(p.dstOrigin)) | Misalignment(src.Memory, int(p.srcOrigin)))
+	width = widestDividing(first.before | first.dim | first.padded | dst.Misalignment() | src.Misalignment())
 	*first = extent{first.before / width, first.dim / width, first.padded / width}
 
 	count, stride := 1, width
 	for _, e := range extents[:rank] {
 		if e.padded > 1 {
-			p.axes[p.rank] = padAxis{NewDivisor(e.padded), NewDivisor(max(2*e.dim-2, 1)), int32(e.before), int32(e.dim), int32(stride)}
+			p.axes[p.rank] = padAxis{gpu.NewDivisor(e.padded), gpu.NewDivisor(max(2*e.dim-2, 1)), int32(e.before), int32(e.dim), int32(stride)}
 			p.rank++
 		}
 		count, stride = count*e.padded, stride*e.dim
 	}
 	p.count = uint32(count)
-	return launchMover(q, padElements.of(width), count, &p, dst.Memory, src.Memory)
+	return launch(q, padKernels.of(width), count, &p, dst.Memory, src.Memory)
 }

@@ -1,9 +1,23 @@
-package gpu
+// Package movement runs the GPU kernels that only move bytes: strided copies, fills, gathers, padding and concatenation.
+//
+// A copy merges axes, joins elements into the widest that alignment allows, and takes the first
+// of these that suits:
+//
+//	copy_rows      long rows at any alignment, reversed, or with a step of up to 4
+//	copy_tiles     transposes, through shared memory
+//	copy_elements  in blocks, for the transposes that tiles do not suit
+//	copy_packed    short rows of narrow elements, into a dense destination
+//	copy_elements  everything else, including aligned rows, whose elements have become 16 bytes wide
+//
+// A kernel may read the gaps within its source's span, but nothing outside that span,
+// and it writes only the destination's elements.
+package movement
 
 import (
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/loop"
 	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/gpu"
 )
 
 // The operands of a move.
@@ -24,11 +38,14 @@ type move struct {
 }
 
 // add adds an operand of the walk's shape.
-func (m *move) add(r driver.Region, width int) {
+func (m *move) add(r driver.Region, width int) { m.addWithStrides(&r, r.Strides, width) }
+
+// addWithStrides is add with other strides than those of r.
+func (m *move) addWithStrides(r *driver.Region, strides []int, width int) {
 	k := m.Operands
 	m.Operands++
 	m.memory[k], m.Offsets[k] = r.Memory, r.Offset*width
-	for axis, stride := range r.Strides[:m.Rank] {
+	for axis, stride := range strides[:m.Rank] {
 		m.Strides[k][axis] = stride * width
 	}
 }
@@ -42,7 +59,7 @@ func (m *move) rowBytes() int { return m.Shape[m.Rank-1] * m.width }
 // rowAlignment returns the largest power of two, up to a vector's size, at multiples of which
 // operand k is whenever the index along one axis is 0.
 func (m *move) rowAlignment(k, axis int) int {
-	bits := Misalignment(m.memory[k], m.Offsets[k])
+	bits := gpu.Misalignment(m.memory[k], m.Offsets[k])
 	if k == srcOperand {
 		bits |= m.unknownOffset
 	}
@@ -56,7 +73,7 @@ func (m *move) rowAlignment(k, axis int) int {
 
 // widestDividing returns the largest power of two, up to a vector's size, that divides every number or-ed into bits.
 func widestDividing(bits int) int {
-	bits |= VectorBytes
+	bits |= gpu.VectorBytes
 	return bits & -bits
 }
 
@@ -92,28 +109,28 @@ func (m *move) remove(axis int) {
 }
 
 // describe fills in the first rank axes, and the strides of as many operands as there is room for.
-func (m *move) describe(rank int, axes *Axes, strides []Strides) {
+func (m *move) describe(rank int, axes *gpu.Axes, strides []gpu.Strides) {
 	axes.Set(m.Shape[:rank])
 	for k := range strides {
 		strides[k].Set(m.Strides[k][:rank])
 	}
 }
 
-// launchMover launches enough groups to take count positions.
-func launchMover[P any](q *Queue, k mover, count int, params *P, memory ...driver.Memory) error {
-	f, err := q.Function(k.kernel)
+// launch launches enough groups to take count positions.
+func launch[P any](q *gpu.Queue, k kernel, count int, params *P, memory ...driver.Memory) error {
+	f, err := q.Function(k.Kernel)
 	if err != nil {
 		return err
 	}
-	return Launch(q, f, numeric.CeilDiv(count, f.GroupSize*k.depth), params, memory...)
+	return gpu.Launch(q, f, numeric.CeilDiv(count, f.GroupSize*k.depth), params, memory...)
 }
 
-// eachPiece calls launch with each piece of m that fits 32-bit indices, to change as it likes.
-func (m *move) eachPiece(launch func(piece move) error) error {
-	for pieces := Split(&m.Nest, IndexLimit()); pieces.Next(&m.Nest); {
+// eachPiece calls run with each piece of m that fits 32-bit indices, to change as it likes.
+func (m *move) eachPiece(run func(piece move) error) error {
+	for pieces := gpu.Split(&m.Nest, gpu.IndexLimit()); pieces.Next(&m.Nest); {
 		piece := *m
 		piece.Merge()
-		if err := launch(piece); err != nil {
+		if err := run(piece); err != nil {
 			return err
 		}
 	}

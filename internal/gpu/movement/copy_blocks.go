@@ -1,8 +1,9 @@
-package gpu
+package movement
 
 import (
 	"github.com/tenon/tenon/internal/core/loop"
 	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/gpu"
 )
 
 // These are in bytes.
@@ -33,7 +34,7 @@ func (m *move) blockedAxes() (near, far int, ok bool) {
 }
 
 // copyBlocks cuts far into blocks, and walks near just outside a block. What is left over takes a second launch.
-func (q *Queue) copyBlocks(m *move, near, far int) error {
+func copyBlocks(q *gpu.Queue, m *move, near, far int) error {
 	length := min(m.Shape[far], numeric.CeilDiv(blockBytes, m.Strides[dstOperand][far]))
 	blocks := m.Shape[far] / length
 	if rest := *m; m.Shape[far]%length != 0 {
@@ -41,7 +42,7 @@ func (q *Queue) copyBlocks(m *move, near, far int) error {
 		for k := range m.Operands {
 			rest.Offsets[k] += blocks * length * m.Strides[k][far]
 		}
-		if err := q.copyElements(&rest); err != nil {
+		if err := copyElements(q, &rest); err != nil {
 			return err
 		}
 	}
@@ -56,5 +57,5 @@ func (q *Queue) copyBlocks(m *move, near, far int) error {
 		m.Swap(axis, axis-1)
 	}
 	m.Merge()
-	return q.copyElements(m)
+	return copyElements(q, m)
 }

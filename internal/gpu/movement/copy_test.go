@@ -1,4 +1,4 @@
-package gpu_test
+package movement_test
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/internal/gpu/movement"
 	"github.com/tenon/tenon/internal/testkit/gputest"
 )
 
@@ -122,7 +123,7 @@ func checkCopies(t *testing.T, d *gputest.Device, widths []int, rounds int) {
 		for _, width := range widths {
 			for round := range rounds {
 				dst, src := c.make(r)
-				run := func(to, from driver.Region) error { return d.CopyStrided(width, dst.shape, to, from) }
+				run := func(to, from driver.Region) error { return movement.Copy(d.Queue, width, dst.shape, to, from) }
 				if err := checkMove(t, d, r, width, dst.place(r, round%2 == 1), src.place(r, round%2 == 1), run); err != nil {
 					t.Errorf("%s: %v", c.name, err)
 				}
@@ -175,7 +176,7 @@ func checkFill(t *testing.T, d *gputest.Device, r *rand.Rand, width int, dst vie
 	t.Helper()
 	want, element := randomBytes(r, dst.size*width), randomBytes(r, width)
 	memory := gputest.Upload(t, d, want)
-	if err := d.Fill(element, dst.shape, dst.in(memory)); err != nil {
+	if err := movement.Fill(d.Queue, element, dst.shape, dst.in(memory)); err != nil {
 		t.Fatal(err)
 	}
 	for _, at := range dst.elements() {
@@ -197,7 +198,7 @@ func (idle) Launch(driver.Function, driver.Grid, []driver.Arg) error { return ni
 func planner(tb testing.TB, dst, src view) func() {
 	q := gpu.NewLibrary(idle{}, driver.Info{}, nil).NewQueue(idle{})
 	return func() {
-		if err := q.CopyStrided(4, dst.shape, dst.in(nil), src.in(nil)); err != nil {
+		if err := movement.Copy(q, 4, dst.shape, dst.in(nil), src.in(nil)); err != nil {
 			tb.Fatal(err)
 		}
 	}
