@@ -11,14 +11,17 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-type float interface{ float32 | float64 }
+type (
+	float  interface{ float32 | float64 }
+	scalar interface{ float | complex64 | complex128 }
+)
 
 // tier is a variable so that tests can try each.
 var tier = isa.Best()
 
 // arguments turns the arguments of a call whose sizes are positive into matrices, and notes whether to decline it.
-// A declined call goes to gonum untouched, so gonum alone decides how to panic, and what an alpha of 0 means.
-type arguments[T float] struct{ declined bool }
+// A declined call goes to gonum, so gonum alone decides how to panic.
+type arguments[T scalar] struct{ declined bool }
 
 func argumentsWith[T float](alpha T) arguments[T] {
 	return arguments[T]{declined: alpha == 0 || tier == isa.Generic}
@@ -49,7 +52,7 @@ func (args *arguments[T]) column(n int, x []T, inc int) gemm.Matrix {
 }
 
 // is reports whether an option has the first of its two values.
-func is[T float, O ~byte](args *arguments[T], option, first, second O) bool {
+func is[T scalar, O ~byte](args *arguments[T], option, first, second O) bool {
 	args.require(option == first || option == second)
 	return option == first
 }

@@ -8,8 +8,6 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/mat"
-
-	"github.com/tenon/tenon/internal/core/isa"
 )
 
 // everySize has Tenon take even the calls that are too small to gain.
@@ -21,21 +19,19 @@ func everySize(t *testing.T) {
 // The reciprocals of these diagonals overflow, or are subnormal.
 func TestTrsmDividesByExtremeDiagonals(t *testing.T) {
 	eachTier(t, func(t *testing.T) {
-		if tier == isa.Generic {
-			t.Skip("gonum takes every call")
-		}
 		for _, scale := range []float64{0x1p-1060, 0x1p1021} {
-			solveScaled(t, doubles(Implementation{}), scale)
+			solveScaled(t, doubles(Implementation{}), 3, scale)
+			solveScaled(t, doubles(Implementation{}), blockOrder+9, scale)
 		}
 		for _, scale := range []float32{0x1p-140, 0x1p125} {
-			solveScaled(t, singles(Implementation{}), scale)
+			solveScaled(t, singles(Implementation{}), 3, scale)
+			solveScaled(t, singles(Implementation{}), blockOrder+9, scale)
 		}
 	})
 }
 
 // solveScaled solves 7·scale·I·X = 3.5·scale, from each side.
-func solveScaled[T float](t *testing.T, r routines[T], scale T) {
-	const n = blockOrder + 9
+func solveScaled[T float](t *testing.T, r routines[T], n int, scale T) {
 	a := make([]T, n*n)
 	for i := range n {
 		a[i*n+i] = 7 * scale

@@ -6,8 +6,8 @@ import (
 	"github.com/tenon/tenon/internal/cpu/gemm"
 )
 
-// addGram is Syrk.
-func addGram[T float](ul blas.Uplo, tA blas.Transpose, n, k int, alpha T, a []T, lda int, beta T, c []T, ldc int) bool {
+// syrk reports whether it took the call.
+func syrk[T float](ul blas.Uplo, tA blas.Transpose, n, k int, alpha T, a []T, lda int, beta T, c []T, ldc int) bool {
 	args := argumentsWith(alpha)
 	g := gram[T]{upper: is(&args, ul, blas.Upper, blas.Lower), k: k, alpha: alpha, beta: beta}
 	g.a, g.c = args.matrix(tA, n, k, a, lda), args.matrix(blas.NoTrans, n, n, c, ldc)

@@ -14,10 +14,13 @@ type action bool
 
 const multiplying, solving action = false, true
 
-// applyTriangle is Trmm or Trsm.
+// applyTriangle is Trmm or Trsm. It reports whether it took the call.
 func applyTriangle[T float](
 	do action, s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, alpha T, a []T, lda int, b []T, ldb int,
 ) bool {
+	if !triangleRepays(s, m, n) {
+		return false
+	}
 	args := argumentsWith(alpha)
 	t := triangle[T]{
 		do:    do,
