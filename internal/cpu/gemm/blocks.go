@@ -36,8 +36,7 @@ func (p *plan) block(w *Worker) {
 	room, width := level2/2/w.size, w.kernels.Width // for a block of B
 	switch {
 	case p.method == portable:
-		p.depth, p.cols = p.pass, evenPart(p.N, min(portableCols, room/p.pass), width)
-		p.copyA = p.copyA || p.A.Row < p.K && p.M > 1
+		p.depth, p.cols = p.pass, evenPart(p.N, room/p.pass, width)
 	case p.method == dotted:
 		p.pass = evenPart(p.K, maxTerms*w.kernels.Lanes, depthUnit*w.kernels.Lanes)
 		p.depth = max(1, min(room/2/p.M, p.K+p.pass-1)/p.pass) * p.pass

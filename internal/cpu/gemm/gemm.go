@@ -6,8 +6,8 @@
 // Neither the plan's arithmetic nor its order of summation depends on the number of threads.
 // The inner loops are in internal/simd/gemm.
 //
-// Halves are summed in float32. That is their "working dtype"; every other dtype is its own. Integers, complex numbers
-// and the generic tier have the same tasks, with gonum's BLAS or a Go loop inside (portable.go).
+// Halves are summed in float32. That is their "working dtype"; every other dtype is its own. Complex numbers and
+// the generic tier have the same tasks, with dot products from gonum or in Go inside (portable.go).
 package gemm
 
 import (
@@ -45,7 +45,7 @@ func (m Matrix) moved(elements int) Matrix {
 //
 // where A is M×K and B is K×N. Any of the three sizes may be 0. The matrices may differ in dtype, but not in working
 // dtype. C must share no element with the others. Where Beta is 0, C is not read.
-// For int32, int64 and complex numbers, Alpha must be 1, and Beta 0 or 1.
+// For int32, int64 and complex numbers, Alpha must be 1, and Beta 0 or 1, with no Bias. NEON takes no int64.
 type Product struct {
 	M, N, K     int
 	A, B, C     Matrix

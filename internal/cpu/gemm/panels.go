@@ -41,7 +41,7 @@ func (w *Worker) prepare(b *prepared, t *task, k, depth int) {
 		// Gonum's order of summation depends on where a column starts, so all must start alike.
 		const alignment = 16
 		step := numeric.RoundUp(depth, alignment/w.size)
-		if w.isNative(t.b.T()) && uintptr(b.columns.Data)%alignment == 0 && (t.n == 1 || t.b.Col >= depth && t.b.Col*w.size%alignment == 0) {
+		if w.isNative(t.b.T()) && uintptr(b.columns.Data)%alignment == 0 && (t.n == 1 || t.b.Col*w.size%alignment == 0) {
 			return
 		}
 		rows := w.scratch(&w.panels, t.n, step)

@@ -14,7 +14,7 @@ const (
 	packed   method = iota // through panels
 	inPlace                // along its rows
 	dotted                 // along its columns
-	portable               // along its columns, without assembly
+	portable               // along its columns, without the microkernels
 )
 
 // The places of the matrices in a batch.
@@ -42,7 +42,7 @@ func (p *plan) make(w *Worker, from *Product, batch *loop.Nest) {
 	p.Product = *from
 	p.setBatch(batch)
 	p.normalize()
-	if w.tier == isa.Generic || !tensor.FloatTypes.Has(w.dtype) {
+	if w.tier == isa.Generic || tensor.ComplexTypes.Has(w.dtype) {
 		p.method = portable
 	} else {
 		p.choose(w)

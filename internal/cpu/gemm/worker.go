@@ -25,7 +25,7 @@ type Worker struct {
 	plan                            plan  // for Multiply
 }
 
-// noKernels gives the dtypes that have none the shape of integerGemm's loop.
+// noKernels gives a shape to the tasks of complex numbers, which have no microkernel.
 var noKernels = simd.Kernels{Rows: 2, Width: 2, Lanes: 1}
 
 var workers = sync.Pool{New: func() any { return new(Worker) }}
@@ -35,7 +35,7 @@ func Acquire(tier isa.Tier, dt tensor.DType) *Worker {
 	w := workers.Get().(*Worker)
 	if dt = workingType(dt); w.tier != tier || w.dtype != dt || w.size == 0 {
 		w.tier, w.dtype, w.size, w.kernels = tier, dt, dt.Size(), &noKernels
-		if tensor.FloatTypes.Has(dt) {
+		if !tensor.ComplexTypes.Has(dt) {
 			w.kernels = simd.For(tier, dt)
 		}
 	}

@@ -25,7 +25,11 @@ func init() {
 	register(gonum, multiplier(isa.Generic), tensor.FloatTypes|tensor.ComplexTypes)
 	register(targets[isa.Generic], multiplier(isa.Generic), tensor.IndexTypes)
 	for _, tier := range isa.Built()[1:] {
-		register(targets[tier], multiplier(tier), tensor.IndexTypes|tensor.FloatTypes)
+		types := tensor.IndexTypes | tensor.FloatTypes
+		if tier == isa.NEON { // which cannot multiply 64-bit integers
+			types &^= tensor.SetOf(tensor.I64)
+		}
+		register(targets[tier], multiplier(tier), types)
 	}
 }
 

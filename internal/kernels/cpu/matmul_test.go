@@ -2,6 +2,8 @@ package cpu_test
 
 import (
 	"fmt"
+	"math"
+	"math/cmplx"
 	"os"
 	"os/exec"
 	"runtime"
@@ -60,6 +62,9 @@ func productKernel(best isa.Tier, dt tensor.DType) string {
 	if tensor.ComplexTypes.Has(dt) || best == isa.Generic && tensor.FloatTypes.Has(dt) {
 		return "cpu/gonum"
 	}
+	if best == isa.NEON && dt == tensor.I64 {
+		best = isa.Generic
+	}
 	return "cpu/" + best.String()
 }
 
@@ -97,6 +102,37 @@ func TestMatMulAcrossBlocks(t *testing.T) {
 				agreesWithReference(t, fmt.Sprint(dt, shapes), func(o ops.Option) (*tensor.Tensor, error) { return ops.MatMul(a, b, o) })
 			}
 		}
+	}
+}
+
+// The shapes reach each method, and the products use every bit.
+func TestIntegerProductsWrap(t *testing.T) {
+	for _, dt := range tensor.IndexTypes.List() {
+		large := func(rows, cols int) *tensor.Tensor {
+			values := make([]int64, rows*cols)
+			for i := range values {
+				values[i] = int64(i+rows) * 0x5851f42d4c957f2d
+			}
+			return check.Must(ops.Cast(check.Must(tensor.FromSlice(values, rows, cols)), dt))
+		}
+		for _, size := range [][3]int{{1, 300, 70}, {2, 19, 1}, {5, 33, 37}, {7, 1, 50}, {13, 270, 41}, {77, 130, 99}, {3, 0, 5}, {2, 70001, 3}} {
+			m, k, n := size[0], size[1], size[2]
+			for _, a := range []*tensor.Tensor{large(m, k), check.Must(large(k, m).Permute(1, 0))} {
+				for _, b := range []*tensor.Tensor{large(k, n), check.Must(large(n, k).Permute(1, 0))} {
+					agreesWithReference(t, fmt.Sprint(dt, size), func(o ops.Option) (*tensor.Tensor, error) { return ops.MatMul(a, b, o) })
+				}
+			}
+		}
+	}
+}
+
+func TestComplexProductsKeepNaNsAndInfinities(t *testing.T) {
+	inf := math.Inf(1)
+	a := check.Must(tensor.FromSlice([]complex128{0, complex(inf, 0), 1e200}, 3, 1))
+	b := check.Must(tensor.FromSlice([]complex128{cmplx.NaN(), 1 + 1i, 1e200}, 1, 3))
+	got := check.Must(tensor.Values[complex128](check.Must(ops.MatMul(a, b))))
+	if !cmplx.IsNaN(got[0]) || got[4] != complex(inf, inf) || got[8] != complex(inf, 0) {
+		t.Errorf("the product is %v, want NaN, Inf+Infi and Inf on its diagonal", got)
 	}
 }
 

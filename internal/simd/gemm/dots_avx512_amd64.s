@@ -7203,3 +7203,647 @@ skip47:
 	JLT    loop41
 	VZEROUPPER
 	RET
+
+// func dotsI32AVX512(tile *byte)
+TEXT ·dotsI32AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ (AX), CX
+	CMPQ CX, $+2
+	JNE  skip1
+	MOVQ $+0, CX
+	MOVQ 128(AX), DX
+
+loop2:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   64(AX), BX
+	MOVQ   CX, SI
+	IMULQ  BX, SI
+	MOVQ   48(AX), BX
+	ADDQ   BX, SI
+	MOVQ   72(AX), BX
+	MOVQ   BX, DI
+	SHLQ   $+1, DI
+	MOVQ   SI, R8
+	ADDQ   BX, R8
+	ADDQ   DI, R8
+	MOVQ   24(AX), R9
+	MOVQ   32(AX), R10
+	MOVQ   16(AX), R11
+	CMPQ   R11, $+16
+	JLT    skip3
+
+loop4:
+	MOVQ       SI, R12
+	ADDQ       DX, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(BX*1)
+	PREFETCHT0 (R12)(DI*1)
+	MOVQ       R8, R12
+	ADDQ       DX, R12
+	PREFETCHT0 (R12)
+	MOVQ       168(AX), R12
+	ADDQ       R12, DX
+	VMOVUPS    (R9), Z8
+	VMOVUPS    (R9)(R10*1), Z9
+	VMOVUPS    (SI), Z10
+	VPMULLD    Z10, Z8, Z11
+	VPADDD     Z11, Z0, Z0
+	VPMULLD    Z10, Z9, Z10
+	VPADDD     Z10, Z4, Z4
+	VMOVUPS    (SI)(BX*1), Z10
+	VPMULLD    Z10, Z8, Z11
+	VPADDD     Z11, Z1, Z1
+	VPMULLD    Z10, Z9, Z10
+	VPADDD     Z10, Z5, Z5
+	VMOVUPS    (SI)(DI*1), Z10
+	VPMULLD    Z10, Z8, Z11
+	VPADDD     Z11, Z2, Z2
+	VPMULLD    Z10, Z9, Z10
+	VPADDD     Z10, Z6, Z6
+	VMOVUPS    (R8), Z10
+	VPMULLD    Z10, Z8, Z8
+	VPADDD     Z8, Z3, Z3
+	VPMULLD    Z10, Z9, Z9
+	VPADDD     Z9, Z7, Z7
+	ADDQ       $+64, R9
+	ADDQ       $+64, SI
+	ADDQ       $+64, R8
+	ADDQ       $-16, R11
+	CMPQ       R11, $+16
+	JGE        loop4
+
+skip3:
+	CMPQ        R11, $+0
+	JLE         skip5
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVQ       R12, K1
+	VMOVDQU32.Z (R9), K1, Z8
+	VMOVDQU32.Z (R9)(R10*1), K1, Z9
+	VMOVDQU32.Z (SI), K1, Z10
+	VPMULLD     Z10, Z8, Z11
+	VPADDD      Z11, Z0, Z0
+	VPMULLD     Z10, Z9, Z10
+	VPADDD      Z10, Z4, Z4
+	VMOVDQU32.Z (SI)(BX*1), K1, Z10
+	VPMULLD     Z10, Z8, Z11
+	VPADDD      Z11, Z1, Z1
+	VPMULLD     Z10, Z9, Z10
+	VPADDD      Z10, Z5, Z5
+	VMOVDQU32.Z (SI)(DI*1), K1, Z10
+	VPMULLD     Z10, Z8, Z11
+	VPADDD      Z11, Z2, Z2
+	VPMULLD     Z10, Z9, Z10
+	VPADDD      Z10, Z6, Z6
+	VMOVDQU32.Z (R8), K1, Z10
+	VPMULLD     Z10, Z8, Z8
+	VPADDD      Z8, Z3, Z3
+	VPMULLD     Z10, Z9, Z9
+	VPADDD      Z9, Z7, Z7
+
+skip5:
+	VUNPCKLPS  Z2, Z0, Z8
+	VUNPCKHPS  Z2, Z0, Z0
+	VPADDD     Z0, Z8, Z8
+	VUNPCKLPS  Z3, Z1, Z0
+	VUNPCKHPS  Z3, Z1, Z1
+	VPADDD     Z1, Z0, Z0
+	VUNPCKLPS  Z0, Z8, Z1
+	VUNPCKHPS  Z0, Z8, Z8
+	VPADDD     Z8, Z1, Z1
+	VSHUFF64X2 $+78, Z1, Z1, Z0
+	VPADDD     Z0, Z1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z0
+	VPADDD     Z0, Z1, Z1
+	VUNPCKLPS  Z6, Z4, Z0
+	VUNPCKHPS  Z6, Z4, Z4
+	VPADDD     Z4, Z0, Z0
+	VUNPCKLPS  Z7, Z5, Z2
+	VUNPCKHPS  Z7, Z5, Z5
+	VPADDD     Z5, Z2, Z2
+	VUNPCKLPS  Z2, Z0, Z3
+	VUNPCKHPS  Z2, Z0, Z0
+	VPADDD     Z0, Z3, Z3
+	VSHUFF64X2 $+78, Z3, Z3, Z0
+	VPADDD     Z0, Z3, Z3
+	VSHUFF64X2 $+177, Z3, Z3, Z0
+	VPADDD     Z0, Z3, Z3
+	VPSHUFD    $+177, Z1, Z0
+	VPSHUFD    $+78, Z1, Z2
+	VPSHUFD    $+78, Z0, Z4
+	VPSHUFD    $+177, Z3, Z5
+	VPSHUFD    $+78, Z3, Z6
+	VPSHUFD    $+78, Z5, Z7
+	MOVQ       96(AX), BX
+	MOVQ       BX, SI
+	ADDQ       BX, SI
+	MOVQ       SI, DI
+	ADDQ       BX, DI
+	MOVQ       104(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip6
+	MOVQ       104(AX), R8
+	MOVQ       112(AX), R9
+	MOVQ       CX, R10
+	IMULQ      $+4, R10
+	ADDQ       R10, R8
+	VMOVSS     (R8), X8
+	VPADDD     Z1, Z8, Z1
+	VMOVSS     (R8)(BX*1), X8
+	VPADDD     Z0, Z8, Z0
+	VMOVSS     (R8)(SI*1), X8
+	VPADDD     Z2, Z8, Z2
+	VMOVSS     (R8)(DI*1), X8
+	VPADDD     Z4, Z8, Z4
+	ADDQ       R9, R8
+	VMOVSS     (R8), X8
+	VPADDD     Z3, Z8, Z3
+	VMOVSS     (R8)(BX*1), X8
+	VPADDD     Z5, Z8, Z5
+	VMOVSS     (R8)(SI*1), X8
+	VPADDD     Z6, Z8, Z6
+	VMOVSS     (R8)(DI*1), X8
+	VPADDD     Z7, Z8, Z7
+
+skip6:
+	MOVQ   80(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   CX, R10
+	IMULQ  $+4, R10
+	ADDQ   R10, R8
+	VMOVSS X1, (R8)
+	VMOVSS X0, (R8)(BX*1)
+	VMOVSS X2, (R8)(SI*1)
+	VMOVSS X4, (R8)(DI*1)
+	ADDQ   R9, R8
+	VMOVSS X3, (R8)
+	VMOVSS X5, (R8)(BX*1)
+	VMOVSS X6, (R8)(SI*1)
+	VMOVSS X7, (R8)(DI*1)
+	ADDQ   $+1, CX
+	MOVQ   8(AX), BX
+	CMPQ   CX, BX
+	JLT    loop2
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ $+0, CX
+	MOVQ 128(AX), DX
+
+loop7:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   64(AX), BX
+	MOVQ   CX, SI
+	IMULQ  BX, SI
+	MOVQ   48(AX), BX
+	ADDQ   BX, SI
+	MOVQ   72(AX), BX
+	MOVQ   BX, DI
+	SHLQ   $+1, DI
+	MOVQ   SI, R8
+	ADDQ   BX, R8
+	ADDQ   DI, R8
+	MOVQ   24(AX), R9
+	MOVQ   16(AX), R10
+	CMPQ   R10, $+16
+	JLT    skip8
+
+loop9:
+	MOVQ       SI, R11
+	ADDQ       DX, R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 (R11)(BX*1)
+	PREFETCHT0 (R11)(DI*1)
+	MOVQ       R8, R11
+	ADDQ       DX, R11
+	PREFETCHT0 (R11)
+	MOVQ       168(AX), R11
+	ADDQ       R11, DX
+	VMOVUPS    (R9), Z4
+	VMOVUPS    (SI), Z5
+	VPMULLD    Z5, Z4, Z5
+	VPADDD     Z5, Z0, Z0
+	VMOVUPS    (SI)(BX*1), Z5
+	VPMULLD    Z5, Z4, Z5
+	VPADDD     Z5, Z1, Z1
+	VMOVUPS    (SI)(DI*1), Z5
+	VPMULLD    Z5, Z4, Z5
+	VPADDD     Z5, Z2, Z2
+	VMOVUPS    (R8), Z5
+	VPMULLD    Z5, Z4, Z4
+	VPADDD     Z4, Z3, Z3
+	ADDQ       $+64, R9
+	ADDQ       $+64, SI
+	ADDQ       $+64, R8
+	ADDQ       $-16, R10
+	CMPQ       R10, $+16
+	JGE        loop9
+
+skip8:
+	CMPQ        R10, $+0
+	JLE         skip10
+	MOVQ        $-1, R11
+	BZHIQ       R10, R11, R11
+	KMOVQ       R11, K1
+	VMOVDQU32.Z (R9), K1, Z4
+	VMOVDQU32.Z (SI), K1, Z5
+	VPMULLD     Z5, Z4, Z5
+	VPADDD      Z5, Z0, Z0
+	VMOVDQU32.Z (SI)(BX*1), K1, Z5
+	VPMULLD     Z5, Z4, Z5
+	VPADDD      Z5, Z1, Z1
+	VMOVDQU32.Z (SI)(DI*1), K1, Z5
+	VPMULLD     Z5, Z4, Z5
+	VPADDD      Z5, Z2, Z2
+	VMOVDQU32.Z (R8), K1, Z5
+	VPMULLD     Z5, Z4, Z4
+	VPADDD      Z4, Z3, Z3
+
+skip10:
+	VUNPCKLPS  Z2, Z0, Z4
+	VUNPCKHPS  Z2, Z0, Z0
+	VPADDD     Z0, Z4, Z4
+	VUNPCKLPS  Z3, Z1, Z0
+	VUNPCKHPS  Z3, Z1, Z1
+	VPADDD     Z1, Z0, Z0
+	VUNPCKLPS  Z0, Z4, Z1
+	VUNPCKHPS  Z0, Z4, Z4
+	VPADDD     Z4, Z1, Z1
+	VSHUFF64X2 $+78, Z1, Z1, Z0
+	VPADDD     Z0, Z1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z0
+	VPADDD     Z0, Z1, Z1
+	VPSHUFD    $+177, Z1, Z0
+	VPSHUFD    $+78, Z1, Z2
+	VPSHUFD    $+78, Z0, Z3
+	MOVQ       96(AX), BX
+	MOVQ       BX, SI
+	ADDQ       BX, SI
+	MOVQ       SI, DI
+	ADDQ       BX, DI
+	MOVQ       104(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip11
+	MOVQ       104(AX), R8
+	MOVQ       112(AX), R9
+	MOVQ       CX, R9
+	IMULQ      $+4, R9
+	ADDQ       R9, R8
+	VMOVSS     (R8), X4
+	VPADDD     Z1, Z4, Z1
+	VMOVSS     (R8)(BX*1), X4
+	VPADDD     Z0, Z4, Z0
+	VMOVSS     (R8)(SI*1), X4
+	VPADDD     Z2, Z4, Z2
+	VMOVSS     (R8)(DI*1), X4
+	VPADDD     Z3, Z4, Z3
+
+skip11:
+	MOVQ   80(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   CX, R9
+	IMULQ  $+4, R9
+	ADDQ   R9, R8
+	VMOVSS X1, (R8)
+	VMOVSS X0, (R8)(BX*1)
+	VMOVSS X2, (R8)(SI*1)
+	VMOVSS X3, (R8)(DI*1)
+	ADDQ   $+1, CX
+	MOVQ   8(AX), BX
+	CMPQ   CX, BX
+	JLT    loop7
+	VZEROUPPER
+	RET
+
+// func dotsI64AVX512(tile *byte)
+TEXT ·dotsI64AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ (AX), CX
+	CMPQ CX, $+2
+	JNE  skip1
+	MOVQ $+0, CX
+	MOVQ 128(AX), DX
+
+loop2:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   64(AX), BX
+	MOVQ   CX, SI
+	IMULQ  BX, SI
+	MOVQ   48(AX), BX
+	ADDQ   BX, SI
+	MOVQ   72(AX), BX
+	MOVQ   BX, DI
+	SHLQ   $+1, DI
+	MOVQ   SI, R8
+	ADDQ   BX, R8
+	ADDQ   DI, R8
+	MOVQ   24(AX), R9
+	MOVQ   32(AX), R10
+	MOVQ   16(AX), R11
+	CMPQ   R11, $+8
+	JLT    skip3
+
+loop4:
+	MOVQ       SI, R12
+	ADDQ       DX, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(BX*1)
+	PREFETCHT0 (R12)(DI*1)
+	MOVQ       R8, R12
+	ADDQ       DX, R12
+	PREFETCHT0 (R12)
+	MOVQ       168(AX), R12
+	ADDQ       R12, DX
+	VMOVUPS    (R9), Z8
+	VMOVUPS    (R9)(R10*1), Z9
+	VMOVUPS    (SI), Z10
+	VPMULLQ    Z10, Z8, Z11
+	VPADDQ     Z11, Z0, Z0
+	VPMULLQ    Z10, Z9, Z10
+	VPADDQ     Z10, Z4, Z4
+	VMOVUPS    (SI)(BX*1), Z10
+	VPMULLQ    Z10, Z8, Z11
+	VPADDQ     Z11, Z1, Z1
+	VPMULLQ    Z10, Z9, Z10
+	VPADDQ     Z10, Z5, Z5
+	VMOVUPS    (SI)(DI*1), Z10
+	VPMULLQ    Z10, Z8, Z11
+	VPADDQ     Z11, Z2, Z2
+	VPMULLQ    Z10, Z9, Z10
+	VPADDQ     Z10, Z6, Z6
+	VMOVUPS    (R8), Z10
+	VPMULLQ    Z10, Z8, Z8
+	VPADDQ     Z8, Z3, Z3
+	VPMULLQ    Z10, Z9, Z9
+	VPADDQ     Z9, Z7, Z7
+	ADDQ       $+64, R9
+	ADDQ       $+64, SI
+	ADDQ       $+64, R8
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop4
+
+skip3:
+	CMPQ        R11, $+0
+	JLE         skip5
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVQ       R12, K1
+	VMOVDQU64.Z (R9), K1, Z8
+	VMOVDQU64.Z (R9)(R10*1), K1, Z9
+	VMOVDQU64.Z (SI), K1, Z10
+	VPMULLQ     Z10, Z8, Z11
+	VPADDQ      Z11, Z0, Z0
+	VPMULLQ     Z10, Z9, Z10
+	VPADDQ      Z10, Z4, Z4
+	VMOVDQU64.Z (SI)(BX*1), K1, Z10
+	VPMULLQ     Z10, Z8, Z11
+	VPADDQ      Z11, Z1, Z1
+	VPMULLQ     Z10, Z9, Z10
+	VPADDQ      Z10, Z5, Z5
+	VMOVDQU64.Z (SI)(DI*1), K1, Z10
+	VPMULLQ     Z10, Z8, Z11
+	VPADDQ      Z11, Z2, Z2
+	VPMULLQ     Z10, Z9, Z10
+	VPADDQ      Z10, Z6, Z6
+	VMOVDQU64.Z (R8), K1, Z10
+	VPMULLQ     Z10, Z8, Z8
+	VPADDQ      Z8, Z3, Z3
+	VPMULLQ     Z10, Z9, Z9
+	VPADDQ      Z9, Z7, Z7
+
+skip5:
+	VUNPCKLPD  Z1, Z0, Z8
+	VUNPCKHPD  Z1, Z0, Z0
+	VPADDQ     Z0, Z8, Z8
+	VSHUFF64X2 $+78, Z8, Z8, Z0
+	VPADDQ     Z0, Z8, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z0
+	VPADDQ     Z0, Z8, Z8
+	VUNPCKLPD  Z3, Z2, Z0
+	VUNPCKHPD  Z3, Z2, Z2
+	VPADDQ     Z2, Z0, Z0
+	VSHUFF64X2 $+78, Z0, Z0, Z1
+	VPADDQ     Z1, Z0, Z0
+	VSHUFF64X2 $+177, Z0, Z0, Z1
+	VPADDQ     Z1, Z0, Z0
+	VUNPCKLPD  Z5, Z4, Z1
+	VUNPCKHPD  Z5, Z4, Z4
+	VPADDQ     Z4, Z1, Z1
+	VSHUFF64X2 $+78, Z1, Z1, Z2
+	VPADDQ     Z2, Z1, Z1
+	VSHUFF64X2 $+177, Z1, Z1, Z2
+	VPADDQ     Z2, Z1, Z1
+	VUNPCKLPD  Z7, Z6, Z2
+	VUNPCKHPD  Z7, Z6, Z6
+	VPADDQ     Z6, Z2, Z2
+	VSHUFF64X2 $+78, Z2, Z2, Z3
+	VPADDQ     Z3, Z2, Z2
+	VSHUFF64X2 $+177, Z2, Z2, Z3
+	VPADDQ     Z3, Z2, Z2
+	VPSHUFD    $+78, Z8, Z3
+	VPSHUFD    $+78, Z0, Z4
+	VPSHUFD    $+78, Z1, Z5
+	VPSHUFD    $+78, Z2, Z6
+	MOVQ       96(AX), BX
+	MOVQ       BX, SI
+	ADDQ       BX, SI
+	MOVQ       SI, DI
+	ADDQ       BX, DI
+	MOVQ       104(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip6
+	MOVQ       104(AX), R8
+	MOVQ       112(AX), R9
+	MOVQ       CX, R10
+	IMULQ      $+8, R10
+	ADDQ       R10, R8
+	VMOVSD     (R8), X7
+	VPADDQ     Z8, Z7, Z8
+	VMOVSD     (R8)(BX*1), X7
+	VPADDQ     Z3, Z7, Z3
+	VMOVSD     (R8)(SI*1), X7
+	VPADDQ     Z0, Z7, Z0
+	VMOVSD     (R8)(DI*1), X7
+	VPADDQ     Z4, Z7, Z4
+	ADDQ       R9, R8
+	VMOVSD     (R8), X7
+	VPADDQ     Z1, Z7, Z1
+	VMOVSD     (R8)(BX*1), X7
+	VPADDQ     Z5, Z7, Z5
+	VMOVSD     (R8)(SI*1), X7
+	VPADDQ     Z2, Z7, Z2
+	VMOVSD     (R8)(DI*1), X7
+	VPADDQ     Z6, Z7, Z6
+
+skip6:
+	MOVQ   80(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   CX, R10
+	IMULQ  $+8, R10
+	ADDQ   R10, R8
+	VMOVSD X8, (R8)
+	VMOVSD X3, (R8)(BX*1)
+	VMOVSD X0, (R8)(SI*1)
+	VMOVSD X4, (R8)(DI*1)
+	ADDQ   R9, R8
+	VMOVSD X1, (R8)
+	VMOVSD X5, (R8)(BX*1)
+	VMOVSD X2, (R8)(SI*1)
+	VMOVSD X6, (R8)(DI*1)
+	ADDQ   $+1, CX
+	MOVQ   8(AX), BX
+	CMPQ   CX, BX
+	JLT    loop2
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ $+0, CX
+	MOVQ 128(AX), DX
+
+loop7:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   64(AX), BX
+	MOVQ   CX, SI
+	IMULQ  BX, SI
+	MOVQ   48(AX), BX
+	ADDQ   BX, SI
+	MOVQ   72(AX), BX
+	MOVQ   BX, DI
+	SHLQ   $+1, DI
+	MOVQ   SI, R8
+	ADDQ   BX, R8
+	ADDQ   DI, R8
+	MOVQ   24(AX), R9
+	MOVQ   16(AX), R10
+	CMPQ   R10, $+8
+	JLT    skip8
+
+loop9:
+	MOVQ       SI, R11
+	ADDQ       DX, R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 (R11)(BX*1)
+	PREFETCHT0 (R11)(DI*1)
+	MOVQ       R8, R11
+	ADDQ       DX, R11
+	PREFETCHT0 (R11)
+	MOVQ       168(AX), R11
+	ADDQ       R11, DX
+	VMOVUPS    (R9), Z4
+	VMOVUPS    (SI), Z5
+	VPMULLQ    Z5, Z4, Z5
+	VPADDQ     Z5, Z0, Z0
+	VMOVUPS    (SI)(BX*1), Z5
+	VPMULLQ    Z5, Z4, Z5
+	VPADDQ     Z5, Z1, Z1
+	VMOVUPS    (SI)(DI*1), Z5
+	VPMULLQ    Z5, Z4, Z5
+	VPADDQ     Z5, Z2, Z2
+	VMOVUPS    (R8), Z5
+	VPMULLQ    Z5, Z4, Z4
+	VPADDQ     Z4, Z3, Z3
+	ADDQ       $+64, R9
+	ADDQ       $+64, SI
+	ADDQ       $+64, R8
+	ADDQ       $-8, R10
+	CMPQ       R10, $+8
+	JGE        loop9
+
+skip8:
+	CMPQ        R10, $+0
+	JLE         skip10
+	MOVQ        $-1, R11
+	BZHIQ       R10, R11, R11
+	KMOVQ       R11, K1
+	VMOVDQU64.Z (R9), K1, Z4
+	VMOVDQU64.Z (SI), K1, Z5
+	VPMULLQ     Z5, Z4, Z5
+	VPADDQ      Z5, Z0, Z0
+	VMOVDQU64.Z (SI)(BX*1), K1, Z5
+	VPMULLQ     Z5, Z4, Z5
+	VPADDQ      Z5, Z1, Z1
+	VMOVDQU64.Z (SI)(DI*1), K1, Z5
+	VPMULLQ     Z5, Z4, Z5
+	VPADDQ      Z5, Z2, Z2
+	VMOVDQU64.Z (R8), K1, Z5
+	VPMULLQ     Z5, Z4, Z4
+	VPADDQ      Z4, Z3, Z3
+
+skip10:
+	VUNPCKLPD  Z1, Z0, Z4
+	VUNPCKHPD  Z1, Z0, Z0
+	VPADDQ     Z0, Z4, Z4
+	VSHUFF64X2 $+78, Z4, Z4, Z0
+	VPADDQ     Z0, Z4, Z4
+	VSHUFF64X2 $+177, Z4, Z4, Z0
+	VPADDQ     Z0, Z4, Z4
+	VUNPCKLPD  Z3, Z2, Z0
+	VUNPCKHPD  Z3, Z2, Z2
+	VPADDQ     Z2, Z0, Z0
+	VSHUFF64X2 $+78, Z0, Z0, Z1
+	VPADDQ     Z1, Z0, Z0
+	VSHUFF64X2 $+177, Z0, Z0, Z1
+	VPADDQ     Z1, Z0, Z0
+	VPSHUFD    $+78, Z4, Z1
+	VPSHUFD    $+78, Z0, Z2
+	MOVQ       96(AX), BX
+	MOVQ       BX, SI
+	ADDQ       BX, SI
+	MOVQ       SI, DI
+	ADDQ       BX, DI
+	MOVQ       104(AX), R8
+	CMPQ       R8, $+0
+	JEQ        skip11
+	MOVQ       104(AX), R8
+	MOVQ       112(AX), R9
+	MOVQ       CX, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, R8
+	VMOVSD     (R8), X3
+	VPADDQ     Z4, Z3, Z4
+	VMOVSD     (R8)(BX*1), X3
+	VPADDQ     Z1, Z3, Z1
+	VMOVSD     (R8)(SI*1), X3
+	VPADDQ     Z0, Z3, Z0
+	VMOVSD     (R8)(DI*1), X3
+	VPADDQ     Z2, Z3, Z2
+
+skip11:
+	MOVQ   80(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   CX, R9
+	IMULQ  $+8, R9
+	ADDQ   R9, R8
+	VMOVSD X4, (R8)
+	VMOVSD X1, (R8)(BX*1)
+	VMOVSD X0, (R8)(SI*1)
+	VMOVSD X2, (R8)(DI*1)
+	ADDQ   $+1, CX
+	MOVQ   8(AX), BX
+	CMPQ   CX, BX
+	JLT    loop7
+	VZEROUPPER
+	RET

@@ -14063,3 +14063,634 @@ skip104:
 	CMP R3, R1
 	BLT loop91
 	RET
+
+// func dotsI32NEON(tile unsafe.Pointer)
+TEXT ·dotsI32NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	CMP $2, R1
+	BNE skip1
+	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	MOVD R3, R5
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
+	MOVD (R7), R7
+	ADD $32, R0, R8
+	MOVD (R8), R8
+	ADD $16, R0, R9
+	MOVD (R9), R9
+	CMP $16, R9
+	BLT skip3
+
+loop4:
+	MOVD R4, R10
+	ADD R2, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R3, R10, R11
+	PRFM (R11), PLDL1KEEP
+	ADD R5, R10, R10
+	PRFM (R10), PLDL1KEEP
+	MOVD R6, R10
+	ADD R2, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $168, R0, R10
+	MOVD (R10), R10
+	ADD R10, R2
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	WORD $0x3ce868e9 // ldr q9, [x7, x8]
+	WORD $0x3dc0008a // ldr q10, [x4, #0]
+	WORD $0x4eaa9500 // mla v0.4s, v8.4s, v10.4s
+	WORD $0x4eaa9524 // mla v4.4s, v9.4s, v10.4s
+	WORD $0x3ce3688a // ldr q10, [x4, x3]
+	WORD $0x4eaa9501 // mla v1.4s, v8.4s, v10.4s
+	WORD $0x4eaa9525 // mla v5.4s, v9.4s, v10.4s
+	WORD $0x3ce5688a // ldr q10, [x4, x5]
+	WORD $0x4eaa9502 // mla v2.4s, v8.4s, v10.4s
+	WORD $0x4eaa9526 // mla v6.4s, v9.4s, v10.4s
+	WORD $0x3dc000ca // ldr q10, [x6, #0]
+	WORD $0x4eaa9503 // mla v3.4s, v8.4s, v10.4s
+	WORD $0x4eaa9527 // mla v7.4s, v9.4s, v10.4s
+	WORD $0x3dc004e8 // ldr q8, [x7, #16]
+	ADD R8, R7, R10
+	ADD $16, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	WORD $0x3dc0048a // ldr q10, [x4, #16]
+	WORD $0x4eaa9500 // mla v0.4s, v8.4s, v10.4s
+	WORD $0x4eaa9524 // mla v4.4s, v9.4s, v10.4s
+	ADD R3, R4, R10
+	ADD $16, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4eaa9501 // mla v1.4s, v8.4s, v10.4s
+	WORD $0x4eaa9525 // mla v5.4s, v9.4s, v10.4s
+	ADD R5, R4, R10
+	ADD $16, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4eaa9502 // mla v2.4s, v8.4s, v10.4s
+	WORD $0x4eaa9526 // mla v6.4s, v9.4s, v10.4s
+	WORD $0x3dc004ca // ldr q10, [x6, #16]
+	WORD $0x4eaa9503 // mla v3.4s, v8.4s, v10.4s
+	WORD $0x4eaa9527 // mla v7.4s, v9.4s, v10.4s
+	WORD $0x3dc008e8 // ldr q8, [x7, #32]
+	ADD R8, R7, R10
+	ADD $32, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	WORD $0x3dc0088a // ldr q10, [x4, #32]
+	WORD $0x4eaa9500 // mla v0.4s, v8.4s, v10.4s
+	WORD $0x4eaa9524 // mla v4.4s, v9.4s, v10.4s
+	ADD R3, R4, R10
+	ADD $32, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4eaa9501 // mla v1.4s, v8.4s, v10.4s
+	WORD $0x4eaa9525 // mla v5.4s, v9.4s, v10.4s
+	ADD R5, R4, R10
+	ADD $32, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4eaa9502 // mla v2.4s, v8.4s, v10.4s
+	WORD $0x4eaa9526 // mla v6.4s, v9.4s, v10.4s
+	WORD $0x3dc008ca // ldr q10, [x6, #32]
+	WORD $0x4eaa9503 // mla v3.4s, v8.4s, v10.4s
+	WORD $0x4eaa9527 // mla v7.4s, v9.4s, v10.4s
+	WORD $0x3dc00ce8 // ldr q8, [x7, #48]
+	ADD R8, R7, R10
+	ADD $48, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	WORD $0x3dc00c8a // ldr q10, [x4, #48]
+	WORD $0x4eaa9500 // mla v0.4s, v8.4s, v10.4s
+	WORD $0x4eaa9524 // mla v4.4s, v9.4s, v10.4s
+	ADD R3, R4, R10
+	ADD $48, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4eaa9501 // mla v1.4s, v8.4s, v10.4s
+	WORD $0x4eaa9525 // mla v5.4s, v9.4s, v10.4s
+	ADD R5, R4, R10
+	ADD $48, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x4eaa9502 // mla v2.4s, v8.4s, v10.4s
+	WORD $0x4eaa9526 // mla v6.4s, v9.4s, v10.4s
+	WORD $0x3dc00cca // ldr q10, [x6, #48]
+	WORD $0x4eaa9503 // mla v3.4s, v8.4s, v10.4s
+	WORD $0x4eaa9527 // mla v7.4s, v9.4s, v10.4s
+	ADD $64, R7
+	ADD $64, R4
+	ADD $64, R6
+	SUB $16, R9
+	CMP $16, R9
+	BGE loop4
+
+skip3:
+	CMP $4, R9
+	BLT skip5
+
+loop6:
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	WORD $0x3ce868e9 // ldr q9, [x7, x8]
+	WORD $0x3dc0008a // ldr q10, [x4, #0]
+	WORD $0x4eaa9500 // mla v0.4s, v8.4s, v10.4s
+	WORD $0x4eaa9524 // mla v4.4s, v9.4s, v10.4s
+	WORD $0x3ce3688a // ldr q10, [x4, x3]
+	WORD $0x4eaa9501 // mla v1.4s, v8.4s, v10.4s
+	WORD $0x4eaa9525 // mla v5.4s, v9.4s, v10.4s
+	WORD $0x3ce5688a // ldr q10, [x4, x5]
+	WORD $0x4eaa9502 // mla v2.4s, v8.4s, v10.4s
+	WORD $0x4eaa9526 // mla v6.4s, v9.4s, v10.4s
+	WORD $0x3dc000ca // ldr q10, [x6, #0]
+	WORD $0x4eaa9503 // mla v3.4s, v8.4s, v10.4s
+	WORD $0x4eaa9527 // mla v7.4s, v9.4s, v10.4s
+	ADD $16, R7
+	ADD $16, R4
+	ADD $16, R6
+	SUB $4, R9
+	CMP $4, R9
+	BGE loop6
+
+skip5:
+	CMP $0, R9
+	BLE skip7
+	MOVD R9, R10
+	LSL $2, R10
+	ADD R7, R10
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R9, skip8
+	SUB $4, R10
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d408148 // ld1 {v8.s}[0], [x10]
+
+skip8:
+	TBZ $1, R9, skip9
+	SUB $8, R10
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408548 // ld1 {v8.d}[0], [x10]
+
+skip9:
+	MOVD R9, R10
+	LSL $2, R10
+	ADD R7, R10
+	ADD R8, R10
+	WORD $0x4f00e409 // movi v9.16b, #0
+	TBZ $0, R9, skip10
+	SUB $4, R10
+	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
+	WORD $0x0d408149 // ld1 {v9.s}[0], [x10]
+
+skip10:
+	TBZ $1, R9, skip11
+	SUB $8, R10
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	WORD $0x0d408549 // ld1 {v9.d}[0], [x10]
+
+skip11:
+	MOVD R9, R7
+	LSL $2, R7
+	ADD R4, R7
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R9, skip12
+	SUB $4, R7
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d4080ea // ld1 {v10.s}[0], [x7]
+
+skip12:
+	TBZ $1, R9, skip13
+	SUB $8, R7
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d4084ea // ld1 {v10.d}[0], [x7]
+
+skip13:
+	WORD $0x4eaa9500 // mla v0.4s, v8.4s, v10.4s
+	WORD $0x4eaa9524 // mla v4.4s, v9.4s, v10.4s
+	MOVD R9, R7
+	LSL $2, R7
+	ADD R4, R7
+	ADD R3, R7
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R9, skip14
+	SUB $4, R7
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d4080ea // ld1 {v10.s}[0], [x7]
+
+skip14:
+	TBZ $1, R9, skip15
+	SUB $8, R7
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d4084ea // ld1 {v10.d}[0], [x7]
+
+skip15:
+	WORD $0x4eaa9501 // mla v1.4s, v8.4s, v10.4s
+	WORD $0x4eaa9525 // mla v5.4s, v9.4s, v10.4s
+	MOVD R9, R3
+	LSL $2, R3
+	ADD R4, R3
+	ADD R5, R3
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R9, skip16
+	SUB $4, R3
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d40806a // ld1 {v10.s}[0], [x3]
+
+skip16:
+	TBZ $1, R9, skip17
+	SUB $8, R3
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d40846a // ld1 {v10.d}[0], [x3]
+
+skip17:
+	WORD $0x4eaa9502 // mla v2.4s, v8.4s, v10.4s
+	WORD $0x4eaa9526 // mla v6.4s, v9.4s, v10.4s
+	MOVD R9, R3
+	LSL $2, R3
+	ADD R6, R3
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R9, skip18
+	SUB $4, R3
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d40806a // ld1 {v10.s}[0], [x3]
+
+skip18:
+	TBZ $1, R9, skip19
+	SUB $8, R3
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d40846a // ld1 {v10.d}[0], [x3]
+
+skip19:
+	WORD $0x4eaa9503 // mla v3.4s, v8.4s, v10.4s
+	WORD $0x4eaa9527 // mla v7.4s, v9.4s, v10.4s
+
+skip7:
+	WORD $0x4e823808 // zip1 v8.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4ea08508 // add v8.4s, v8.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x4e803901 // zip1 v1.4s, v8.4s, v0.4s
+	WORD $0x4e807908 // zip2 v8.4s, v8.4s, v0.4s
+	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
+	WORD $0x4e823803 // zip1 v3.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4ea08463 // add v3.4s, v3.4s, v0.4s
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea00865 // rev64 v5.4s, v3.4s
+	WORD $0x6e034066 // ext v6.16b, v3.16b, v3.16b, #8
+	WORD $0x6e0540a7 // ext v7.16b, v5.16b, v5.16b, #8
+	ADD $96, R0, R3
+	MOVD (R3), R3
+	MOVD R3, R4
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip20
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd4000c8 // ldr s8, [x6, #0]
+	WORD $0x4ea18501 // add v1.4s, v8.4s, v1.4s
+	WORD $0xbc6368c8 // ldr s8, [x6, x3]
+	WORD $0x4ea08500 // add v0.4s, v8.4s, v0.4s
+	WORD $0xbc6468c8 // ldr s8, [x6, x4]
+	WORD $0x4ea28502 // add v2.4s, v8.4s, v2.4s
+	WORD $0xbc6568c8 // ldr s8, [x6, x5]
+	WORD $0x4ea48504 // add v4.4s, v8.4s, v4.4s
+	ADD R7, R6
+	WORD $0xbd4000c8 // ldr s8, [x6, #0]
+	WORD $0x4ea38503 // add v3.4s, v8.4s, v3.4s
+	WORD $0xbc6368c8 // ldr s8, [x6, x3]
+	WORD $0x4ea58505 // add v5.4s, v8.4s, v5.4s
+	WORD $0xbc6468c8 // ldr s8, [x6, x4]
+	WORD $0x4ea68506 // add v6.4s, v8.4s, v6.4s
+	WORD $0xbc6568c8 // ldr s8, [x6, x5]
+	WORD $0x4ea78507 // add v7.4s, v8.4s, v7.4s
+
+skip20:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R8
+	MOVD $4, R9
+	MUL R9, R8
+	ADD R8, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c4 // str s4, [x6, x5]
+	ADD R7, R6
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+	WORD $0xbc2368c5 // str s5, [x6, x3]
+	WORD $0xbc2468c6 // str s6, [x6, x4]
+	WORD $0xbc2568c7 // str s7, [x6, x5]
+	ADD $1, R1
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop2
+	RET
+
+skip1:
+	MOVD $0, R1
+	ADD $128, R0, R2
+	MOVD (R2), R2
+
+loop21:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD R1, R4
+	MUL R3, R4
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD R3, R4
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	MOVD R3, R5
+	LSL $1, R5
+	MOVD R4, R6
+	ADD R3, R6
+	ADD R5, R6
+	ADD $24, R0, R7
+	MOVD (R7), R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	CMP $16, R8
+	BLT skip22
+
+loop23:
+	MOVD R4, R9
+	ADD R2, R9
+	PRFM (R9), PLDL1KEEP
+	ADD R3, R9, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R5, R9, R9
+	PRFM (R9), PLDL1KEEP
+	MOVD R6, R9
+	ADD R2, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $168, R0, R9
+	MOVD (R9), R9
+	ADD R9, R2
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4ea59480 // mla v0.4s, v4.4s, v5.4s
+	WORD $0x3ce36885 // ldr q5, [x4, x3]
+	WORD $0x4ea59481 // mla v1.4s, v4.4s, v5.4s
+	WORD $0x3ce56885 // ldr q5, [x4, x5]
+	WORD $0x4ea59482 // mla v2.4s, v4.4s, v5.4s
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x4ea59483 // mla v3.4s, v4.4s, v5.4s
+	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x4ea59480 // mla v0.4s, v4.4s, v5.4s
+	ADD R3, R4, R9
+	ADD $16, R9
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	WORD $0x4ea59481 // mla v1.4s, v4.4s, v5.4s
+	ADD R5, R4, R9
+	ADD $16, R9
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	WORD $0x4ea59482 // mla v2.4s, v4.4s, v5.4s
+	WORD $0x3dc004c5 // ldr q5, [x6, #16]
+	WORD $0x4ea59483 // mla v3.4s, v4.4s, v5.4s
+	WORD $0x3dc008e4 // ldr q4, [x7, #32]
+	WORD $0x3dc00885 // ldr q5, [x4, #32]
+	WORD $0x4ea59480 // mla v0.4s, v4.4s, v5.4s
+	ADD R3, R4, R9
+	ADD $32, R9
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	WORD $0x4ea59481 // mla v1.4s, v4.4s, v5.4s
+	ADD R5, R4, R9
+	ADD $32, R9
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	WORD $0x4ea59482 // mla v2.4s, v4.4s, v5.4s
+	WORD $0x3dc008c5 // ldr q5, [x6, #32]
+	WORD $0x4ea59483 // mla v3.4s, v4.4s, v5.4s
+	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
+	WORD $0x3dc00c85 // ldr q5, [x4, #48]
+	WORD $0x4ea59480 // mla v0.4s, v4.4s, v5.4s
+	ADD R3, R4, R9
+	ADD $48, R9
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	WORD $0x4ea59481 // mla v1.4s, v4.4s, v5.4s
+	ADD R5, R4, R9
+	ADD $48, R9
+	WORD $0x3dc00125 // ldr q5, [x9, #0]
+	WORD $0x4ea59482 // mla v2.4s, v4.4s, v5.4s
+	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
+	WORD $0x4ea59483 // mla v3.4s, v4.4s, v5.4s
+	ADD $64, R7
+	ADD $64, R4
+	ADD $64, R6
+	SUB $16, R8
+	CMP $16, R8
+	BGE loop23
+
+skip22:
+	CMP $4, R8
+	BLT skip24
+
+loop25:
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4ea59480 // mla v0.4s, v4.4s, v5.4s
+	WORD $0x3ce36885 // ldr q5, [x4, x3]
+	WORD $0x4ea59481 // mla v1.4s, v4.4s, v5.4s
+	WORD $0x3ce56885 // ldr q5, [x4, x5]
+	WORD $0x4ea59482 // mla v2.4s, v4.4s, v5.4s
+	WORD $0x3dc000c5 // ldr q5, [x6, #0]
+	WORD $0x4ea59483 // mla v3.4s, v4.4s, v5.4s
+	ADD $16, R7
+	ADD $16, R4
+	ADD $16, R6
+	SUB $4, R8
+	CMP $4, R8
+	BGE loop25
+
+skip24:
+	CMP $0, R8
+	BLE skip26
+	MOVD R8, R9
+	LSL $2, R9
+	ADD R7, R9
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R8, skip27
+	SUB $4, R9
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408124 // ld1 {v4.s}[0], [x9]
+
+skip27:
+	TBZ $1, R8, skip28
+	SUB $8, R9
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408524 // ld1 {v4.d}[0], [x9]
+
+skip28:
+	MOVD R8, R7
+	LSL $2, R7
+	ADD R4, R7
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip29
+	SUB $4, R7
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080e5 // ld1 {v5.s}[0], [x7]
+
+skip29:
+	TBZ $1, R8, skip30
+	SUB $8, R7
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084e5 // ld1 {v5.d}[0], [x7]
+
+skip30:
+	WORD $0x4ea59480 // mla v0.4s, v4.4s, v5.4s
+	MOVD R8, R7
+	LSL $2, R7
+	ADD R4, R7
+	ADD R3, R7
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip31
+	SUB $4, R7
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080e5 // ld1 {v5.s}[0], [x7]
+
+skip31:
+	TBZ $1, R8, skip32
+	SUB $8, R7
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084e5 // ld1 {v5.d}[0], [x7]
+
+skip32:
+	WORD $0x4ea59481 // mla v1.4s, v4.4s, v5.4s
+	MOVD R8, R3
+	LSL $2, R3
+	ADD R4, R3
+	ADD R5, R3
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip33
+	SUB $4, R3
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408065 // ld1 {v5.s}[0], [x3]
+
+skip33:
+	TBZ $1, R8, skip34
+	SUB $8, R3
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d408465 // ld1 {v5.d}[0], [x3]
+
+skip34:
+	WORD $0x4ea59482 // mla v2.4s, v4.4s, v5.4s
+	MOVD R8, R3
+	LSL $2, R3
+	ADD R6, R3
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R8, skip35
+	SUB $4, R3
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408065 // ld1 {v5.s}[0], [x3]
+
+skip35:
+	TBZ $1, R8, skip36
+	SUB $8, R3
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d408465 // ld1 {v5.d}[0], [x3]
+
+skip36:
+	WORD $0x4ea59483 // mla v3.4s, v4.4s, v5.4s
+
+skip26:
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4ea08484 // add v4.4s, v4.4s, v0.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x4e803881 // zip1 v1.4s, v4.4s, v0.4s
+	WORD $0x4e807884 // zip2 v4.4s, v4.4s, v0.4s
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x6e004003 // ext v3.16b, v0.16b, v0.16b, #8
+	ADD $96, R0, R3
+	MOVD (R3), R3
+	MOVD R3, R4
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BEQ skip37
+	ADD $104, R0, R6
+	MOVD (R6), R6
+	ADD $112, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R6
+	WORD $0xbd4000c4 // ldr s4, [x6, #0]
+	WORD $0x4ea18481 // add v1.4s, v4.4s, v1.4s
+	WORD $0xbc6368c4 // ldr s4, [x6, x3]
+	WORD $0x4ea08480 // add v0.4s, v4.4s, v0.4s
+	WORD $0xbc6468c4 // ldr s4, [x6, x4]
+	WORD $0x4ea28482 // add v2.4s, v4.4s, v2.4s
+	WORD $0xbc6568c4 // ldr s4, [x6, x5]
+	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
+
+skip37:
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	ADD $88, R0, R7
+	MOVD (R7), R7
+	MOVD R1, R7
+	MOVD $4, R8
+	MUL R8, R7
+	ADD R7, R6
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+	WORD $0xbc2368c0 // str s0, [x6, x3]
+	WORD $0xbc2468c2 // str s2, [x6, x4]
+	WORD $0xbc2568c3 // str s3, [x6, x5]
+	ADD $1, R1
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	CMP R3, R1
+	BLT loop21
+	RET

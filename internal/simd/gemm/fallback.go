@@ -3,25 +3,33 @@ package gemm
 import (
 	"unsafe"
 
+	"golang.org/x/exp/constraints"
+
 	"github.com/tenon/tenon/internal/core/numeric"
 )
 
-type float interface{ float32 | float64 }
+type number interface {
+	constraints.Float | constraints.Signed
+}
 
 // An element is a way to store a T.
-type element[T float] interface{ value() T }
+type element[T number] interface{ value() T }
 
 type (
 	float16  uint16
 	bfloat16 uint16
 	single   float32
 	double   float64
+	word     int32
+	long     int64
 )
 
 func (x float16) value() float32  { return numeric.F16To32(uint16(x)) }
 func (x bfloat16) value() float32 { return numeric.BF16To32(uint16(x)) }
 func (x single) value() float32   { return float32(x) }
 func (x double) value() float64   { return float64(x) }
+func (x word) value() int32       { return int32(x) }
+func (x long) value() int64       { return int64(x) }
 
 // The twins' vectors have one lane.
 const twinWidth = 4
@@ -35,7 +43,7 @@ func sizeOf[T any]() int {
 	return int(unsafe.Sizeof(x))
 }
 
-func stripTwin[T float, _ element[T]](tile unsafe.Pointer) {
+func stripTwin[T number, _ element[T]](tile unsafe.Pointer) {
 	t, size := (*Tile)(tile), sizeOf[T]()
 	for j := 0; j < t.Cols; j += twinWidth {
 		last := min(twinWidth, t.Cols-j) - 1 // which stands in for the columns past it
@@ -54,7 +62,7 @@ func stripTwin[T float, _ element[T]](tile unsafe.Pointer) {
 	}
 }
 
-func dotsTwin[T float, S element[T]](tile unsafe.Pointer) {
+func dotsTwin[T number, S element[T]](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for j := range t.Cols {
 		for i := range t.Rows {
@@ -70,7 +78,7 @@ func dotsTwin[T float, S element[T]](tile unsafe.Pointer) {
 }
 
 // deliver finishes some sums and stores them in row i of C, step bytes apart from an offset on.
-func deliver[T float](t *Tile, i, offset, step int, sums []T) {
+func deliver[T number](t *Tile, i, offset, step int, sums []T) {
 	for j := range sums {
 		sums[j] *= T(t.Alpha.double)
 		if t.RowBias != nil {
@@ -85,7 +93,7 @@ func deliver[T float](t *Tile, i, offset, step int, sums []T) {
 	}
 }
 
-func packTwin[T float, S element[T]](tile unsafe.Pointer) {
+func packTwin[T number, S element[T]](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for k := range t.Depth {
 		for j := range t.Cols {
@@ -94,14 +102,14 @@ func packTwin[T float, S element[T]](tile unsafe.Pointer) {
 	}
 }
 
-func turnTwin[T float, S element[T]](tile unsafe.Pointer) {
+func turnTwin[T number, S element[T]](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for i := range t.Depth {
 		*at[T](t.C, i*t.CNext) = (*at[S](t.B, i*t.BNext)).value()
 	}
 }
 
-func spinTwin[T float, _ element[T]](tile unsafe.Pointer) {
+func spinTwin[T number, _ element[T]](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	var sums [twinWidth]T
 	factor := T(t.Alpha.double)

@@ -16,7 +16,8 @@ import (
 //	C = Alpha·A·B + RowBias + Beta·Addend
 //
 // where A is Rows × Depth and B is Depth × Cols. Except for Strip, B holds the dtype that the kernels were
-// chosen for. All else holds float64 if that is float64, and otherwise float32.
+// chosen for. All else holds float32 if that is a half, and otherwise the same.
+// For integers, Alpha and Beta must be 1, and RowBias nil.
 // Distances are in bytes and of any sign.
 // The generator knows this layout.
 type Tile struct {
@@ -79,19 +80,21 @@ type shape struct{ rows, vectors, vectorBytes, dotRows int }
 
 type family struct {
 	strip, dots, pack, turn, spin *[isa.Count]func(tile unsafe.Pointer)
+	shapes                        [isa.Count]shape
 }
 
 var kernels = func() (all [isa.Count][len(routines)]Kernels) {
-	for tier, s := range shapes {
-		for _, dt := range [...]tensor.DType{tensor.F16, tensor.BF16, tensor.F32, tensor.F64} {
-			r, lanes := &routines[dt], max(1, s.vectorBytes/max(4, dt.Size()))
+	for _, dt := range (tensor.FloatTypes | tensor.IndexTypes).List() {
+		r := &routines[dt]
+		for tier, s := range r.shapes {
+			lanes := max(1, s.vectorBytes/max(4, dt.Size()))
 			all[tier][dt] = Kernels{s.rows, s.dotRows, s.vectors * lanes, lanes, r.strip[tier], r.dots[tier], r.pack[tier], r.turn[tier], r.spin[tier]}
 		}
 	}
 	return all
 }()
 
-// For returns the kernels of a tier that is built in, for a float dtype.
+// For returns the kernels of a tier that is built in, for a float dtype, int32 or int64. NEON has none for int64.
 func For(tier isa.Tier, dt tensor.DType) *Kernels { return &kernels[tier][dt] }
 
 // Strip computes a tile whose B is in panels of Width adjacent columns. It reads B's rows in whole vectors,

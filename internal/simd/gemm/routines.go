@@ -7,11 +7,17 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-var shapes = [isa.Count]shape{isa.Generic: twinShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}
-
 var routines = [...]family{
-	tensor.F16:  {&stripF32, &dotsF16, &packF16, &turnF16, &spinF32},
-	tensor.BF16: {&stripF32, &dotsBF16, &packBF16, &turnBF16, &spinF32},
-	tensor.F32:  {&stripF32, &dotsF32, &packF32, &turnF32, &spinF32},
-	tensor.F64:  {&stripF64, &dotsF64, &packF64, &turnF64, &spinF64},
+	tensor.F16: {&stripF32, &dotsF16, &packF16, &turnF16, &spinF32,
+		[isa.Count]shape{isa.Generic: twinShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}},
+	tensor.BF16: {&stripF32, &dotsBF16, &packBF16, &turnBF16, &spinF32,
+		[isa.Count]shape{isa.Generic: twinShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}},
+	tensor.F32: {&stripF32, &dotsF32, &packF32, &turnF32, &spinF32,
+		[isa.Count]shape{isa.Generic: twinShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}},
+	tensor.F64: {&stripF64, &dotsF64, &packF64, &turnF64, &spinF64,
+		[isa.Count]shape{isa.Generic: twinShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}},
+	tensor.I32: {&stripI32, &dotsI32, &packF32, &turnF32, &spinI32,
+		[isa.Count]shape{isa.Generic: twinShape, isa.NEON: {6, 4, 16, 2}, isa.AVX2: {6, 2, 32, 2}, isa.AVX512: {6, 2, 64, 2}}},
+	tensor.I64: {&stripI64, &dotsI64, &packF64, &turnF64, &spinI64,
+		[isa.Count]shape{isa.Generic: twinShape, isa.NEON: {6, 4, 16, 2}, isa.AVX2: {4, 2, 32, 2}, isa.AVX512: {6, 2, 64, 2}}},
 }

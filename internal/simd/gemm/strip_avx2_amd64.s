@@ -12251,3 +12251,6952 @@ loop2:
 skip1:
 	VZEROUPPER
 	RET
+
+// func stripI32AVX2(tile *byte)
+TEXT ·stripI32AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ (AX), CX
+	CMPQ CX, $+6
+	JNE  skip1
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+8
+	JLE  skip2
+
+loop3:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       DX, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R10, $+1
+	JLT        skip4
+
+loop5:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y12
+	VPBROADCASTD (BX), Y13
+	VPMULLD      Y12, Y13, Y14
+	VPADDD       Y14, Y0, Y0
+	VMOVUPS      32(R9), Y14
+	VPMULLD      Y14, Y13, Y13
+	VPADDD       Y13, Y1, Y1
+	VPBROADCASTD (BX)(SI*1), Y13
+	VPMULLD      Y12, Y13, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMULLD      Y14, Y13, Y13
+	VPADDD       Y13, Y3, Y3
+	VPBROADCASTD (BX)(DI*1), Y13
+	VPMULLD      Y12, Y13, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMULLD      Y14, Y13, Y13
+	VPADDD       Y13, Y5, Y5
+	VPBROADCASTD (R8), Y13
+	VPMULLD      Y12, Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMULLD      Y14, Y13, Y13
+	VPADDD       Y13, Y7, Y7
+	VPBROADCASTD (R8)(SI*1), Y13
+	VPMULLD      Y12, Y13, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMULLD      Y14, Y13, Y13
+	VPADDD       Y13, Y9, Y9
+	VPBROADCASTD (R8)(DI*1), Y13
+	VPMULLD      Y12, Y13, Y12
+	VPADDD       Y12, Y10, Y10
+	VPMULLD      Y14, Y13, Y13
+	VPADDD       Y13, Y11, Y11
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         R12, R8
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop5
+
+skip4:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JLT     skip7
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip8
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y12
+	VPADDD  Y0, Y12, Y0
+	VMOVUPS 32(SI), Y12
+	VPADDD  Y1, Y12, Y1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y12
+	VPADDD  Y2, Y12, Y2
+	VMOVUPS 32(SI), Y12
+	VPADDD  Y3, Y12, Y3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y12
+	VPADDD  Y4, Y12, Y4
+	VMOVUPS 32(SI), Y12
+	VPADDD  Y5, Y12, Y5
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y12
+	VPADDD  Y6, Y12, Y6
+	VMOVUPS 32(SI), Y12
+	VPADDD  Y7, Y12, Y7
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y12
+	VPADDD  Y8, Y12, Y8
+	VMOVUPS 32(SI), Y12
+	VPADDD  Y9, Y12, Y9
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y12
+	VPADDD  Y10, Y12, Y10
+	VMOVUPS 32(SI), Y12
+	VPADDD  Y11, Y12, Y11
+
+skip8:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y3, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y4, (SI)
+	VMOVUPS Y5, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y6, (SI)
+	VMOVUPS Y7, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y8, (SI)
+	VMOVUPS Y9, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y10, (SI)
+	VMOVUPS Y11, 32(SI)
+	JMP     done6
+
+skip7:
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip9
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y12
+	VPADDD  Y0, Y12, Y0
+	MOVQ    BX, R8
+	SHLQ    $+2, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X12, X12, X12
+	TESTQ   $+1, BX
+	JEQ     skip10
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X12, X12
+	VPINSRD $+0, (R8), X12, X12
+
+skip10:
+	TESTQ   $+2, BX
+	JEQ     skip11
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X12, X12
+	VPINSRQ $+0, (R8), X12, X12
+
+skip11:
+	TESTQ      $+4, BX
+	JEQ        skip12
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X13
+	VPERM2F128 $+2, Y13, Y12, Y12
+
+skip12:
+	VPADDD  Y1, Y12, Y1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y12
+	VPADDD  Y2, Y12, Y2
+	MOVQ    BX, R8
+	SHLQ    $+2, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X12, X12, X12
+	TESTQ   $+1, BX
+	JEQ     skip13
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X12, X12
+	VPINSRD $+0, (R8), X12, X12
+
+skip13:
+	TESTQ   $+2, BX
+	JEQ     skip14
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X12, X12
+	VPINSRQ $+0, (R8), X12, X12
+
+skip14:
+	TESTQ      $+4, BX
+	JEQ        skip15
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X13
+	VPERM2F128 $+2, Y13, Y12, Y12
+
+skip15:
+	VPADDD  Y3, Y12, Y3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y12
+	VPADDD  Y4, Y12, Y4
+	MOVQ    BX, R8
+	SHLQ    $+2, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X12, X12, X12
+	TESTQ   $+1, BX
+	JEQ     skip16
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X12, X12
+	VPINSRD $+0, (R8), X12, X12
+
+skip16:
+	TESTQ   $+2, BX
+	JEQ     skip17
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X12, X12
+	VPINSRQ $+0, (R8), X12, X12
+
+skip17:
+	TESTQ      $+4, BX
+	JEQ        skip18
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X13
+	VPERM2F128 $+2, Y13, Y12, Y12
+
+skip18:
+	VPADDD  Y5, Y12, Y5
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y12
+	VPADDD  Y6, Y12, Y6
+	MOVQ    BX, R8
+	SHLQ    $+2, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X12, X12, X12
+	TESTQ   $+1, BX
+	JEQ     skip19
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X12, X12
+	VPINSRD $+0, (R8), X12, X12
+
+skip19:
+	TESTQ   $+2, BX
+	JEQ     skip20
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X12, X12
+	VPINSRQ $+0, (R8), X12, X12
+
+skip20:
+	TESTQ      $+4, BX
+	JEQ        skip21
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X13
+	VPERM2F128 $+2, Y13, Y12, Y12
+
+skip21:
+	VPADDD  Y7, Y12, Y7
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y12
+	VPADDD  Y8, Y12, Y8
+	MOVQ    BX, R8
+	SHLQ    $+2, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X12, X12, X12
+	TESTQ   $+1, BX
+	JEQ     skip22
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X12, X12
+	VPINSRD $+0, (R8), X12, X12
+
+skip22:
+	TESTQ   $+2, BX
+	JEQ     skip23
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X12, X12
+	VPINSRQ $+0, (R8), X12, X12
+
+skip23:
+	TESTQ      $+4, BX
+	JEQ        skip24
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X13
+	VPERM2F128 $+2, Y13, Y12, Y12
+
+skip24:
+	VPADDD  Y9, Y12, Y9
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y12
+	VPADDD  Y10, Y12, Y10
+	MOVQ    BX, DI
+	SHLQ    $+2, DI
+	ADDQ    SI, DI
+	ADDQ    $+32, DI
+	VXORPS  X12, X12, X12
+	TESTQ   $+1, BX
+	JEQ     skip25
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X12, X12
+	VPINSRD $+0, (DI), X12, X12
+
+skip25:
+	TESTQ   $+2, BX
+	JEQ     skip26
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X12, X12
+	VPINSRQ $+0, (DI), X12, X12
+
+skip26:
+	TESTQ      $+4, BX
+	JEQ        skip27
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X13
+	VPERM2F128 $+2, Y13, Y12, Y12
+
+skip27:
+	VPADDD Y11, Y12, Y11
+
+skip9:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
+	MOVQ         CX, R8
+	IMULQ        $+4, R8
+	ADDQ         R8, SI
+	VMOVUPS      Y0, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+4, BX
+	JEQ          skip28
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, R8
+
+skip28:
+	TESTQ   $+2, BX
+	JEQ     skip29
+	VMOVSD  X1, (R8)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, R8
+
+skip29:
+	TESTQ  $+1, BX
+	JEQ    skip30
+	VMOVSS X1, (R8)
+
+skip30:
+	ADDQ         DI, SI
+	VMOVUPS      Y2, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+4, BX
+	JEQ          skip31
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, R8
+
+skip31:
+	TESTQ   $+2, BX
+	JEQ     skip32
+	VMOVSD  X3, (R8)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, R8
+
+skip32:
+	TESTQ  $+1, BX
+	JEQ    skip33
+	VMOVSS X3, (R8)
+
+skip33:
+	ADDQ         DI, SI
+	VMOVUPS      Y4, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+4, BX
+	JEQ          skip34
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, R8
+
+skip34:
+	TESTQ   $+2, BX
+	JEQ     skip35
+	VMOVSD  X5, (R8)
+	VPSRLDQ $+8, X5, X5
+	ADDQ    $+8, R8
+
+skip35:
+	TESTQ  $+1, BX
+	JEQ    skip36
+	VMOVSS X5, (R8)
+
+skip36:
+	ADDQ         DI, SI
+	VMOVUPS      Y6, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+4, BX
+	JEQ          skip37
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, R8
+
+skip37:
+	TESTQ   $+2, BX
+	JEQ     skip38
+	VMOVSD  X7, (R8)
+	VPSRLDQ $+8, X7, X7
+	ADDQ    $+8, R8
+
+skip38:
+	TESTQ  $+1, BX
+	JEQ    skip39
+	VMOVSS X7, (R8)
+
+skip39:
+	ADDQ         DI, SI
+	VMOVUPS      Y8, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+4, BX
+	JEQ          skip40
+	VMOVUPS      X9, (R8)
+	VEXTRACTF128 $+1, Y9, X9
+	ADDQ         $+16, R8
+
+skip40:
+	TESTQ   $+2, BX
+	JEQ     skip41
+	VMOVSD  X9, (R8)
+	VPSRLDQ $+8, X9, X9
+	ADDQ    $+8, R8
+
+skip41:
+	TESTQ  $+1, BX
+	JEQ    skip42
+	VMOVSS X9, (R8)
+
+skip42:
+	ADDQ         DI, SI
+	VMOVUPS      Y10, (SI)
+	ADDQ         $+32, SI
+	TESTQ        $+4, BX
+	JEQ          skip43
+	VMOVUPS      X11, (SI)
+	VEXTRACTF128 $+1, Y11, X11
+	ADDQ         $+16, SI
+
+skip43:
+	TESTQ   $+2, BX
+	JEQ     skip44
+	VMOVSD  X11, (SI)
+	VPSRLDQ $+8, X11, X11
+	ADDQ    $+8, SI
+
+skip44:
+	TESTQ  $+1, BX
+	JEQ    skip45
+	VMOVSS X11, (SI)
+
+skip45:
+done6:
+	ADDQ  $+16, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+8
+	JGT   loop3
+
+skip2:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip46
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip47
+
+loop48:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y6
+	VPBROADCASTD (BX), Y7
+	VPMULLD      Y6, Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VPBROADCASTD (BX)(SI*1), Y7
+	VPMULLD      Y6, Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VPBROADCASTD (BX)(DI*1), Y7
+	VPMULLD      Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPBROADCASTD (R8), Y7
+	VPMULLD      Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VPBROADCASTD (R8)(SI*1), Y7
+	VPMULLD      Y6, Y7, Y7
+	VPADDD       Y7, Y4, Y4
+	VPBROADCASTD (R8)(DI*1), Y7
+	VPMULLD      Y6, Y7, Y7
+	VPADDD       Y7, Y5, Y5
+	ADDQ         R10, DX
+	ADDQ         R11, BX
+	ADDQ         R11, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop48
+
+skip47:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+8
+	JLT     skip50
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip51
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Y6
+	VPADDD  Y0, Y6, Y0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y6
+	VPADDD  Y1, Y6, Y1
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y6
+	VPADDD  Y2, Y6, Y2
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y6
+	VPADDD  Y3, Y6, Y3
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y6
+	VPADDD  Y4, Y6, Y4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y6
+	VPADDD  Y5, Y6, Y5
+
+skip51:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y3, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y4, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y5, (BX)
+	JMP     done49
+
+skip50:
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip52
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	MOVQ    DX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, DX
+	JEQ     skip53
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (DI), X6, X6
+
+skip53:
+	TESTQ   $+2, DX
+	JEQ     skip54
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (DI), X6, X6
+
+skip54:
+	TESTQ      $+4, DX
+	JEQ        skip55
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip55:
+	VPADDD  Y0, Y6, Y0
+	ADDQ    SI, BX
+	MOVQ    DX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, DX
+	JEQ     skip56
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (DI), X6, X6
+
+skip56:
+	TESTQ   $+2, DX
+	JEQ     skip57
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (DI), X6, X6
+
+skip57:
+	TESTQ      $+4, DX
+	JEQ        skip58
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip58:
+	VPADDD  Y1, Y6, Y1
+	ADDQ    SI, BX
+	MOVQ    DX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, DX
+	JEQ     skip59
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (DI), X6, X6
+
+skip59:
+	TESTQ   $+2, DX
+	JEQ     skip60
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (DI), X6, X6
+
+skip60:
+	TESTQ      $+4, DX
+	JEQ        skip61
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip61:
+	VPADDD  Y2, Y6, Y2
+	ADDQ    SI, BX
+	MOVQ    DX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, DX
+	JEQ     skip62
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (DI), X6, X6
+
+skip62:
+	TESTQ   $+2, DX
+	JEQ     skip63
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (DI), X6, X6
+
+skip63:
+	TESTQ      $+4, DX
+	JEQ        skip64
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip64:
+	VPADDD  Y3, Y6, Y3
+	ADDQ    SI, BX
+	MOVQ    DX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, DX
+	JEQ     skip65
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (DI), X6, X6
+
+skip65:
+	TESTQ   $+2, DX
+	JEQ     skip66
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (DI), X6, X6
+
+skip66:
+	TESTQ      $+4, DX
+	JEQ        skip67
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip67:
+	VPADDD  Y4, Y6, Y4
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, DX
+	JEQ     skip68
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (SI), X6, X6
+
+skip68:
+	TESTQ   $+2, DX
+	JEQ     skip69
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (SI), X6, X6
+
+skip69:
+	TESTQ      $+4, DX
+	JEQ        skip70
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip70:
+	VPADDD Y5, Y6, Y5
+
+skip52:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
+	MOVQ         CX, DI
+	IMULQ        $+4, DI
+	ADDQ         DI, BX
+	MOVQ         BX, DI
+	TESTQ        $+4, DX
+	JEQ          skip71
+	VMOVUPS      X0, (DI)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DI
+
+skip71:
+	TESTQ   $+2, DX
+	JEQ     skip72
+	VMOVSD  X0, (DI)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DI
+
+skip72:
+	TESTQ  $+1, DX
+	JEQ    skip73
+	VMOVSS X0, (DI)
+
+skip73:
+	ADDQ         SI, BX
+	MOVQ         BX, DI
+	TESTQ        $+4, DX
+	JEQ          skip74
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, DI
+
+skip74:
+	TESTQ   $+2, DX
+	JEQ     skip75
+	VMOVSD  X1, (DI)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, DI
+
+skip75:
+	TESTQ  $+1, DX
+	JEQ    skip76
+	VMOVSS X1, (DI)
+
+skip76:
+	ADDQ         SI, BX
+	MOVQ         BX, DI
+	TESTQ        $+4, DX
+	JEQ          skip77
+	VMOVUPS      X2, (DI)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, DI
+
+skip77:
+	TESTQ   $+2, DX
+	JEQ     skip78
+	VMOVSD  X2, (DI)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, DI
+
+skip78:
+	TESTQ  $+1, DX
+	JEQ    skip79
+	VMOVSS X2, (DI)
+
+skip79:
+	ADDQ         SI, BX
+	MOVQ         BX, DI
+	TESTQ        $+4, DX
+	JEQ          skip80
+	VMOVUPS      X3, (DI)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, DI
+
+skip80:
+	TESTQ   $+2, DX
+	JEQ     skip81
+	VMOVSD  X3, (DI)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, DI
+
+skip81:
+	TESTQ  $+1, DX
+	JEQ    skip82
+	VMOVSS X3, (DI)
+
+skip82:
+	ADDQ         SI, BX
+	MOVQ         BX, DI
+	TESTQ        $+4, DX
+	JEQ          skip83
+	VMOVUPS      X4, (DI)
+	VEXTRACTF128 $+1, Y4, X4
+	ADDQ         $+16, DI
+
+skip83:
+	TESTQ   $+2, DX
+	JEQ     skip84
+	VMOVSD  X4, (DI)
+	VPSRLDQ $+8, X4, X4
+	ADDQ    $+8, DI
+
+skip84:
+	TESTQ  $+1, DX
+	JEQ    skip85
+	VMOVSS X4, (DI)
+
+skip85:
+	ADDQ         SI, BX
+	TESTQ        $+4, DX
+	JEQ          skip86
+	VMOVUPS      X5, (BX)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, BX
+
+skip86:
+	TESTQ   $+2, DX
+	JEQ     skip87
+	VMOVSD  X5, (BX)
+	VPSRLDQ $+8, X5, X5
+	ADDQ    $+8, BX
+
+skip87:
+	TESTQ  $+1, DX
+	JEQ    skip88
+	VMOVSS X5, (BX)
+
+skip88:
+done49:
+	ADDQ $+8, CX
+
+skip46:
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ (AX), CX
+	CMPQ CX, $+5
+	JNE  skip89
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+8
+	JLE  skip90
+
+loop91:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       DX, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R10, $+1
+	JLT        skip92
+
+loop93:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y10
+	VPBROADCASTD (BX), Y11
+	VPMULLD      Y10, Y11, Y12
+	VPADDD       Y12, Y0, Y0
+	VMOVUPS      32(R9), Y12
+	VPMULLD      Y12, Y11, Y11
+	VPADDD       Y11, Y1, Y1
+	VPBROADCASTD (BX)(SI*1), Y11
+	VPMULLD      Y10, Y11, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMULLD      Y12, Y11, Y11
+	VPADDD       Y11, Y3, Y3
+	VPBROADCASTD (BX)(DI*1), Y11
+	VPMULLD      Y10, Y11, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMULLD      Y12, Y11, Y11
+	VPADDD       Y11, Y5, Y5
+	VPBROADCASTD (R8), Y11
+	VPMULLD      Y10, Y11, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMULLD      Y12, Y11, Y11
+	VPADDD       Y11, Y7, Y7
+	VPBROADCASTD (R8)(SI*1), Y11
+	VPMULLD      Y10, Y11, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMULLD      Y12, Y11, Y11
+	VPADDD       Y11, Y9, Y9
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         R12, R8
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop93
+
+skip92:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JLT     skip95
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip96
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y10
+	VPADDD  Y0, Y10, Y0
+	VMOVUPS 32(SI), Y10
+	VPADDD  Y1, Y10, Y1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y10
+	VPADDD  Y2, Y10, Y2
+	VMOVUPS 32(SI), Y10
+	VPADDD  Y3, Y10, Y3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y10
+	VPADDD  Y4, Y10, Y4
+	VMOVUPS 32(SI), Y10
+	VPADDD  Y5, Y10, Y5
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y10
+	VPADDD  Y6, Y10, Y6
+	VMOVUPS 32(SI), Y10
+	VPADDD  Y7, Y10, Y7
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y10
+	VPADDD  Y8, Y10, Y8
+	VMOVUPS 32(SI), Y10
+	VPADDD  Y9, Y10, Y9
+
+skip96:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y3, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y4, (SI)
+	VMOVUPS Y5, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y6, (SI)
+	VMOVUPS Y7, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y8, (SI)
+	VMOVUPS Y9, 32(SI)
+	JMP     done94
+
+skip95:
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip97
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y10
+	VPADDD  Y0, Y10, Y0
+	MOVQ    BX, R8
+	SHLQ    $+2, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, BX
+	JEQ     skip98
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (R8), X10, X10
+
+skip98:
+	TESTQ   $+2, BX
+	JEQ     skip99
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (R8), X10, X10
+
+skip99:
+	TESTQ      $+4, BX
+	JEQ        skip100
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X11
+	VPERM2F128 $+2, Y11, Y10, Y10
+
+skip100:
+	VPADDD  Y1, Y10, Y1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y10
+	VPADDD  Y2, Y10, Y2
+	MOVQ    BX, R8
+	SHLQ    $+2, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, BX
+	JEQ     skip101
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (R8), X10, X10
+
+skip101:
+	TESTQ   $+2, BX
+	JEQ     skip102
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (R8), X10, X10
+
+skip102:
+	TESTQ      $+4, BX
+	JEQ        skip103
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X11
+	VPERM2F128 $+2, Y11, Y10, Y10
+
+skip103:
+	VPADDD  Y3, Y10, Y3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y10
+	VPADDD  Y4, Y10, Y4
+	MOVQ    BX, R8
+	SHLQ    $+2, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, BX
+	JEQ     skip104
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (R8), X10, X10
+
+skip104:
+	TESTQ   $+2, BX
+	JEQ     skip105
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (R8), X10, X10
+
+skip105:
+	TESTQ      $+4, BX
+	JEQ        skip106
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X11
+	VPERM2F128 $+2, Y11, Y10, Y10
+
+skip106:
+	VPADDD  Y5, Y10, Y5
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y10
+	VPADDD  Y6, Y10, Y6
+	MOVQ    BX, R8
+	SHLQ    $+2, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, BX
+	JEQ     skip107
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (R8), X10, X10
+
+skip107:
+	TESTQ   $+2, BX
+	JEQ     skip108
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (R8), X10, X10
+
+skip108:
+	TESTQ      $+4, BX
+	JEQ        skip109
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X11
+	VPERM2F128 $+2, Y11, Y10, Y10
+
+skip109:
+	VPADDD  Y7, Y10, Y7
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y10
+	VPADDD  Y8, Y10, Y8
+	MOVQ    BX, DI
+	SHLQ    $+2, DI
+	ADDQ    SI, DI
+	ADDQ    $+32, DI
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, BX
+	JEQ     skip110
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X10, X10
+	VPINSRD $+0, (DI), X10, X10
+
+skip110:
+	TESTQ   $+2, BX
+	JEQ     skip111
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (DI), X10, X10
+
+skip111:
+	TESTQ      $+4, BX
+	JEQ        skip112
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X11
+	VPERM2F128 $+2, Y11, Y10, Y10
+
+skip112:
+	VPADDD Y9, Y10, Y9
+
+skip97:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
+	MOVQ         CX, R8
+	IMULQ        $+4, R8
+	ADDQ         R8, SI
+	VMOVUPS      Y0, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+4, BX
+	JEQ          skip113
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, R8
+
+skip113:
+	TESTQ   $+2, BX
+	JEQ     skip114
+	VMOVSD  X1, (R8)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, R8
+
+skip114:
+	TESTQ  $+1, BX
+	JEQ    skip115
+	VMOVSS X1, (R8)
+
+skip115:
+	ADDQ         DI, SI
+	VMOVUPS      Y2, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+4, BX
+	JEQ          skip116
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, R8
+
+skip116:
+	TESTQ   $+2, BX
+	JEQ     skip117
+	VMOVSD  X3, (R8)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, R8
+
+skip117:
+	TESTQ  $+1, BX
+	JEQ    skip118
+	VMOVSS X3, (R8)
+
+skip118:
+	ADDQ         DI, SI
+	VMOVUPS      Y4, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+4, BX
+	JEQ          skip119
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, R8
+
+skip119:
+	TESTQ   $+2, BX
+	JEQ     skip120
+	VMOVSD  X5, (R8)
+	VPSRLDQ $+8, X5, X5
+	ADDQ    $+8, R8
+
+skip120:
+	TESTQ  $+1, BX
+	JEQ    skip121
+	VMOVSS X5, (R8)
+
+skip121:
+	ADDQ         DI, SI
+	VMOVUPS      Y6, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+4, BX
+	JEQ          skip122
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, R8
+
+skip122:
+	TESTQ   $+2, BX
+	JEQ     skip123
+	VMOVSD  X7, (R8)
+	VPSRLDQ $+8, X7, X7
+	ADDQ    $+8, R8
+
+skip123:
+	TESTQ  $+1, BX
+	JEQ    skip124
+	VMOVSS X7, (R8)
+
+skip124:
+	ADDQ         DI, SI
+	VMOVUPS      Y8, (SI)
+	ADDQ         $+32, SI
+	TESTQ        $+4, BX
+	JEQ          skip125
+	VMOVUPS      X9, (SI)
+	VEXTRACTF128 $+1, Y9, X9
+	ADDQ         $+16, SI
+
+skip125:
+	TESTQ   $+2, BX
+	JEQ     skip126
+	VMOVSD  X9, (SI)
+	VPSRLDQ $+8, X9, X9
+	ADDQ    $+8, SI
+
+skip126:
+	TESTQ  $+1, BX
+	JEQ    skip127
+	VMOVSS X9, (SI)
+
+skip127:
+done94:
+	ADDQ  $+16, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+8
+	JGT   loop91
+
+skip90:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip128
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip129
+
+loop130:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y5
+	VPBROADCASTD (BX), Y6
+	VPMULLD      Y5, Y6, Y6
+	VPADDD       Y6, Y0, Y0
+	VPBROADCASTD (BX)(SI*1), Y6
+	VPMULLD      Y5, Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VPBROADCASTD (BX)(DI*1), Y6
+	VPMULLD      Y5, Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VPBROADCASTD (R8), Y6
+	VPMULLD      Y5, Y6, Y6
+	VPADDD       Y6, Y3, Y3
+	VPBROADCASTD (R8)(SI*1), Y6
+	VPMULLD      Y5, Y6, Y6
+	VPADDD       Y6, Y4, Y4
+	ADDQ         R10, DX
+	ADDQ         R11, BX
+	ADDQ         R11, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop130
+
+skip129:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+8
+	JLT     skip132
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip133
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Y5
+	VPADDD  Y0, Y5, Y0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y5
+	VPADDD  Y1, Y5, Y1
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y5
+	VPADDD  Y2, Y5, Y2
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y5
+	VPADDD  Y3, Y5, Y3
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y5
+	VPADDD  Y4, Y5, Y4
+
+skip133:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y3, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y4, (BX)
+	JMP     done131
+
+skip132:
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip134
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	MOVQ    DX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, DX
+	JEQ     skip135
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
+
+skip135:
+	TESTQ   $+2, DX
+	JEQ     skip136
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip136:
+	TESTQ      $+4, DX
+	JEQ        skip137
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip137:
+	VPADDD  Y0, Y5, Y0
+	ADDQ    SI, BX
+	MOVQ    DX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, DX
+	JEQ     skip138
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
+
+skip138:
+	TESTQ   $+2, DX
+	JEQ     skip139
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip139:
+	TESTQ      $+4, DX
+	JEQ        skip140
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip140:
+	VPADDD  Y1, Y5, Y1
+	ADDQ    SI, BX
+	MOVQ    DX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, DX
+	JEQ     skip141
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
+
+skip141:
+	TESTQ   $+2, DX
+	JEQ     skip142
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip142:
+	TESTQ      $+4, DX
+	JEQ        skip143
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip143:
+	VPADDD  Y2, Y5, Y2
+	ADDQ    SI, BX
+	MOVQ    DX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, DX
+	JEQ     skip144
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
+
+skip144:
+	TESTQ   $+2, DX
+	JEQ     skip145
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip145:
+	TESTQ      $+4, DX
+	JEQ        skip146
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip146:
+	VPADDD  Y3, Y5, Y3
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, DX
+	JEQ     skip147
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (SI), X5, X5
+
+skip147:
+	TESTQ   $+2, DX
+	JEQ     skip148
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (SI), X5, X5
+
+skip148:
+	TESTQ      $+4, DX
+	JEQ        skip149
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip149:
+	VPADDD Y4, Y5, Y4
+
+skip134:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
+	MOVQ         CX, DI
+	IMULQ        $+4, DI
+	ADDQ         DI, BX
+	MOVQ         BX, DI
+	TESTQ        $+4, DX
+	JEQ          skip150
+	VMOVUPS      X0, (DI)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DI
+
+skip150:
+	TESTQ   $+2, DX
+	JEQ     skip151
+	VMOVSD  X0, (DI)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DI
+
+skip151:
+	TESTQ  $+1, DX
+	JEQ    skip152
+	VMOVSS X0, (DI)
+
+skip152:
+	ADDQ         SI, BX
+	MOVQ         BX, DI
+	TESTQ        $+4, DX
+	JEQ          skip153
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, DI
+
+skip153:
+	TESTQ   $+2, DX
+	JEQ     skip154
+	VMOVSD  X1, (DI)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, DI
+
+skip154:
+	TESTQ  $+1, DX
+	JEQ    skip155
+	VMOVSS X1, (DI)
+
+skip155:
+	ADDQ         SI, BX
+	MOVQ         BX, DI
+	TESTQ        $+4, DX
+	JEQ          skip156
+	VMOVUPS      X2, (DI)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, DI
+
+skip156:
+	TESTQ   $+2, DX
+	JEQ     skip157
+	VMOVSD  X2, (DI)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, DI
+
+skip157:
+	TESTQ  $+1, DX
+	JEQ    skip158
+	VMOVSS X2, (DI)
+
+skip158:
+	ADDQ         SI, BX
+	MOVQ         BX, DI
+	TESTQ        $+4, DX
+	JEQ          skip159
+	VMOVUPS      X3, (DI)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, DI
+
+skip159:
+	TESTQ   $+2, DX
+	JEQ     skip160
+	VMOVSD  X3, (DI)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, DI
+
+skip160:
+	TESTQ  $+1, DX
+	JEQ    skip161
+	VMOVSS X3, (DI)
+
+skip161:
+	ADDQ         SI, BX
+	TESTQ        $+4, DX
+	JEQ          skip162
+	VMOVUPS      X4, (BX)
+	VEXTRACTF128 $+1, Y4, X4
+	ADDQ         $+16, BX
+
+skip162:
+	TESTQ   $+2, DX
+	JEQ     skip163
+	VMOVSD  X4, (BX)
+	VPSRLDQ $+8, X4, X4
+	ADDQ    $+8, BX
+
+skip163:
+	TESTQ  $+1, DX
+	JEQ    skip164
+	VMOVSS X4, (BX)
+
+skip164:
+done131:
+	ADDQ $+8, CX
+
+skip128:
+	VZEROUPPER
+	RET
+
+skip89:
+	MOVQ (AX), CX
+	CMPQ CX, $+4
+	JNE  skip165
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+8
+	JLE  skip166
+
+loop167:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       DX, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R10, $+1
+	JLT        skip168
+
+loop169:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y8
+	VPBROADCASTD (BX), Y9
+	VPMULLD      Y8, Y9, Y10
+	VPADDD       Y10, Y0, Y0
+	VMOVUPS      32(R9), Y10
+	VPMULLD      Y10, Y9, Y9
+	VPADDD       Y9, Y1, Y1
+	VPBROADCASTD (BX)(SI*1), Y9
+	VPMULLD      Y8, Y9, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMULLD      Y10, Y9, Y9
+	VPADDD       Y9, Y3, Y3
+	VPBROADCASTD (BX)(DI*1), Y9
+	VPMULLD      Y8, Y9, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMULLD      Y10, Y9, Y9
+	VPADDD       Y9, Y5, Y5
+	VPBROADCASTD (R8), Y9
+	VPMULLD      Y8, Y9, Y8
+	VPADDD       Y8, Y6, Y6
+	VPMULLD      Y10, Y9, Y9
+	VPADDD       Y9, Y7, Y7
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         R12, R8
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop169
+
+skip168:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JLT     skip171
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip172
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y8
+	VPADDD  Y0, Y8, Y0
+	VMOVUPS 32(SI), Y8
+	VPADDD  Y1, Y8, Y1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDD  Y2, Y8, Y2
+	VMOVUPS 32(SI), Y8
+	VPADDD  Y3, Y8, Y3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDD  Y4, Y8, Y4
+	VMOVUPS 32(SI), Y8
+	VPADDD  Y5, Y8, Y5
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDD  Y6, Y8, Y6
+	VMOVUPS 32(SI), Y8
+	VPADDD  Y7, Y8, Y7
+
+skip172:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y3, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y4, (SI)
+	VMOVUPS Y5, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y6, (SI)
+	VMOVUPS Y7, 32(SI)
+	JMP     done170
+
+skip171:
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip173
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y8
+	VPADDD  Y0, Y8, Y0
+	MOVQ    BX, R8
+	SHLQ    $+2, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, BX
+	JEQ     skip174
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (R8), X8, X8
+
+skip174:
+	TESTQ   $+2, BX
+	JEQ     skip175
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (R8), X8, X8
+
+skip175:
+	TESTQ      $+4, BX
+	JEQ        skip176
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip176:
+	VPADDD  Y1, Y8, Y1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDD  Y2, Y8, Y2
+	MOVQ    BX, R8
+	SHLQ    $+2, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, BX
+	JEQ     skip177
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (R8), X8, X8
+
+skip177:
+	TESTQ   $+2, BX
+	JEQ     skip178
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (R8), X8, X8
+
+skip178:
+	TESTQ      $+4, BX
+	JEQ        skip179
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip179:
+	VPADDD  Y3, Y8, Y3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDD  Y4, Y8, Y4
+	MOVQ    BX, R8
+	SHLQ    $+2, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, BX
+	JEQ     skip180
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (R8), X8, X8
+
+skip180:
+	TESTQ   $+2, BX
+	JEQ     skip181
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (R8), X8, X8
+
+skip181:
+	TESTQ      $+4, BX
+	JEQ        skip182
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip182:
+	VPADDD  Y5, Y8, Y5
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDD  Y6, Y8, Y6
+	MOVQ    BX, DI
+	SHLQ    $+2, DI
+	ADDQ    SI, DI
+	ADDQ    $+32, DI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, BX
+	JEQ     skip183
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (DI), X8, X8
+
+skip183:
+	TESTQ   $+2, BX
+	JEQ     skip184
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (DI), X8, X8
+
+skip184:
+	TESTQ      $+4, BX
+	JEQ        skip185
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip185:
+	VPADDD Y7, Y8, Y7
+
+skip173:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
+	MOVQ         CX, R8
+	IMULQ        $+4, R8
+	ADDQ         R8, SI
+	VMOVUPS      Y0, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+4, BX
+	JEQ          skip186
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, R8
+
+skip186:
+	TESTQ   $+2, BX
+	JEQ     skip187
+	VMOVSD  X1, (R8)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, R8
+
+skip187:
+	TESTQ  $+1, BX
+	JEQ    skip188
+	VMOVSS X1, (R8)
+
+skip188:
+	ADDQ         DI, SI
+	VMOVUPS      Y2, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+4, BX
+	JEQ          skip189
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, R8
+
+skip189:
+	TESTQ   $+2, BX
+	JEQ     skip190
+	VMOVSD  X3, (R8)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, R8
+
+skip190:
+	TESTQ  $+1, BX
+	JEQ    skip191
+	VMOVSS X3, (R8)
+
+skip191:
+	ADDQ         DI, SI
+	VMOVUPS      Y4, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+4, BX
+	JEQ          skip192
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, R8
+
+skip192:
+	TESTQ   $+2, BX
+	JEQ     skip193
+	VMOVSD  X5, (R8)
+	VPSRLDQ $+8, X5, X5
+	ADDQ    $+8, R8
+
+skip193:
+	TESTQ  $+1, BX
+	JEQ    skip194
+	VMOVSS X5, (R8)
+
+skip194:
+	ADDQ         DI, SI
+	VMOVUPS      Y6, (SI)
+	ADDQ         $+32, SI
+	TESTQ        $+4, BX
+	JEQ          skip195
+	VMOVUPS      X7, (SI)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, SI
+
+skip195:
+	TESTQ   $+2, BX
+	JEQ     skip196
+	VMOVSD  X7, (SI)
+	VPSRLDQ $+8, X7, X7
+	ADDQ    $+8, SI
+
+skip196:
+	TESTQ  $+1, BX
+	JEQ    skip197
+	VMOVSS X7, (SI)
+
+skip197:
+done170:
+	ADDQ  $+16, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+8
+	JGT   loop167
+
+skip166:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip198
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip199
+
+loop200:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y4
+	VPBROADCASTD (BX), Y5
+	VPMULLD      Y4, Y5, Y5
+	VPADDD       Y5, Y0, Y0
+	VPBROADCASTD (BX)(SI*1), Y5
+	VPMULLD      Y4, Y5, Y5
+	VPADDD       Y5, Y1, Y1
+	VPBROADCASTD (BX)(DI*1), Y5
+	VPMULLD      Y4, Y5, Y5
+	VPADDD       Y5, Y2, Y2
+	VPBROADCASTD (R8), Y5
+	VPMULLD      Y4, Y5, Y5
+	VPADDD       Y5, Y3, Y3
+	ADDQ         R10, DX
+	ADDQ         R11, BX
+	ADDQ         R11, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop200
+
+skip199:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+8
+	JLT     skip202
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip203
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Y4
+	VPADDD  Y0, Y4, Y0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y4
+	VPADDD  Y1, Y4, Y1
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y4
+	VPADDD  Y2, Y4, Y2
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y4
+	VPADDD  Y3, Y4, Y3
+
+skip203:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y3, (BX)
+	JMP     done201
+
+skip202:
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip204
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	MOVQ    DX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, DX
+	JEQ     skip205
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip205:
+	TESTQ   $+2, DX
+	JEQ     skip206
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip206:
+	TESTQ      $+4, DX
+	JEQ        skip207
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip207:
+	VPADDD  Y0, Y4, Y0
+	ADDQ    SI, BX
+	MOVQ    DX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, DX
+	JEQ     skip208
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip208:
+	TESTQ   $+2, DX
+	JEQ     skip209
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip209:
+	TESTQ      $+4, DX
+	JEQ        skip210
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip210:
+	VPADDD  Y1, Y4, Y1
+	ADDQ    SI, BX
+	MOVQ    DX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, DX
+	JEQ     skip211
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip211:
+	TESTQ   $+2, DX
+	JEQ     skip212
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip212:
+	TESTQ      $+4, DX
+	JEQ        skip213
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip213:
+	VPADDD  Y2, Y4, Y2
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, DX
+	JEQ     skip214
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (SI), X4, X4
+
+skip214:
+	TESTQ   $+2, DX
+	JEQ     skip215
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
+
+skip215:
+	TESTQ      $+4, DX
+	JEQ        skip216
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip216:
+	VPADDD Y3, Y4, Y3
+
+skip204:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
+	MOVQ         CX, DI
+	IMULQ        $+4, DI
+	ADDQ         DI, BX
+	MOVQ         BX, DI
+	TESTQ        $+4, DX
+	JEQ          skip217
+	VMOVUPS      X0, (DI)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DI
+
+skip217:
+	TESTQ   $+2, DX
+	JEQ     skip218
+	VMOVSD  X0, (DI)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DI
+
+skip218:
+	TESTQ  $+1, DX
+	JEQ    skip219
+	VMOVSS X0, (DI)
+
+skip219:
+	ADDQ         SI, BX
+	MOVQ         BX, DI
+	TESTQ        $+4, DX
+	JEQ          skip220
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, DI
+
+skip220:
+	TESTQ   $+2, DX
+	JEQ     skip221
+	VMOVSD  X1, (DI)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, DI
+
+skip221:
+	TESTQ  $+1, DX
+	JEQ    skip222
+	VMOVSS X1, (DI)
+
+skip222:
+	ADDQ         SI, BX
+	MOVQ         BX, DI
+	TESTQ        $+4, DX
+	JEQ          skip223
+	VMOVUPS      X2, (DI)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, DI
+
+skip223:
+	TESTQ   $+2, DX
+	JEQ     skip224
+	VMOVSD  X2, (DI)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, DI
+
+skip224:
+	TESTQ  $+1, DX
+	JEQ    skip225
+	VMOVSS X2, (DI)
+
+skip225:
+	ADDQ         SI, BX
+	TESTQ        $+4, DX
+	JEQ          skip226
+	VMOVUPS      X3, (BX)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, BX
+
+skip226:
+	TESTQ   $+2, DX
+	JEQ     skip227
+	VMOVSD  X3, (BX)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, BX
+
+skip227:
+	TESTQ  $+1, DX
+	JEQ    skip228
+	VMOVSS X3, (BX)
+
+skip228:
+done201:
+	ADDQ $+8, CX
+
+skip198:
+	VZEROUPPER
+	RET
+
+skip165:
+	MOVQ (AX), CX
+	CMPQ CX, $+3
+	JNE  skip229
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+8
+	JLE  skip230
+
+loop231:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       DX, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip232
+
+loop233:
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y6
+	VPBROADCASTD (BX), Y7
+	VPMULLD      Y6, Y7, Y8
+	VPADDD       Y8, Y0, Y0
+	VMOVUPS      32(R8), Y8
+	VPMULLD      Y8, Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VPBROADCASTD (BX)(SI*1), Y7
+	VPMULLD      Y6, Y7, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMULLD      Y8, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VPBROADCASTD (BX)(DI*1), Y7
+	VPMULLD      Y6, Y7, Y6
+	VPADDD       Y6, Y4, Y4
+	VPMULLD      Y8, Y7, Y7
+	VPADDD       Y7, Y5, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop233
+
+skip232:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JLT     skip235
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip236
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y6
+	VPADDD  Y0, Y6, Y0
+	VMOVUPS 32(SI), Y6
+	VPADDD  Y1, Y6, Y1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y6
+	VPADDD  Y2, Y6, Y2
+	VMOVUPS 32(SI), Y6
+	VPADDD  Y3, Y6, Y3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y6
+	VPADDD  Y4, Y6, Y4
+	VMOVUPS 32(SI), Y6
+	VPADDD  Y5, Y6, Y5
+
+skip236:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y3, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y4, (SI)
+	VMOVUPS Y5, 32(SI)
+	JMP     done234
+
+skip235:
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip237
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y6
+	VPADDD  Y0, Y6, Y0
+	MOVQ    BX, R8
+	SHLQ    $+2, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, BX
+	JEQ     skip238
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (R8), X6, X6
+
+skip238:
+	TESTQ   $+2, BX
+	JEQ     skip239
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (R8), X6, X6
+
+skip239:
+	TESTQ      $+4, BX
+	JEQ        skip240
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip240:
+	VPADDD  Y1, Y6, Y1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y6
+	VPADDD  Y2, Y6, Y2
+	MOVQ    BX, R8
+	SHLQ    $+2, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, BX
+	JEQ     skip241
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (R8), X6, X6
+
+skip241:
+	TESTQ   $+2, BX
+	JEQ     skip242
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (R8), X6, X6
+
+skip242:
+	TESTQ      $+4, BX
+	JEQ        skip243
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip243:
+	VPADDD  Y3, Y6, Y3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y6
+	VPADDD  Y4, Y6, Y4
+	MOVQ    BX, DI
+	SHLQ    $+2, DI
+	ADDQ    SI, DI
+	ADDQ    $+32, DI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, BX
+	JEQ     skip244
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (DI), X6, X6
+
+skip244:
+	TESTQ   $+2, BX
+	JEQ     skip245
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (DI), X6, X6
+
+skip245:
+	TESTQ      $+4, BX
+	JEQ        skip246
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip246:
+	VPADDD Y5, Y6, Y5
+
+skip237:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
+	MOVQ         CX, R8
+	IMULQ        $+4, R8
+	ADDQ         R8, SI
+	VMOVUPS      Y0, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+4, BX
+	JEQ          skip247
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, R8
+
+skip247:
+	TESTQ   $+2, BX
+	JEQ     skip248
+	VMOVSD  X1, (R8)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, R8
+
+skip248:
+	TESTQ  $+1, BX
+	JEQ    skip249
+	VMOVSS X1, (R8)
+
+skip249:
+	ADDQ         DI, SI
+	VMOVUPS      Y2, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+4, BX
+	JEQ          skip250
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, R8
+
+skip250:
+	TESTQ   $+2, BX
+	JEQ     skip251
+	VMOVSD  X3, (R8)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, R8
+
+skip251:
+	TESTQ  $+1, BX
+	JEQ    skip252
+	VMOVSS X3, (R8)
+
+skip252:
+	ADDQ         DI, SI
+	VMOVUPS      Y4, (SI)
+	ADDQ         $+32, SI
+	TESTQ        $+4, BX
+	JEQ          skip253
+	VMOVUPS      X5, (SI)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, SI
+
+skip253:
+	TESTQ   $+2, BX
+	JEQ     skip254
+	VMOVSD  X5, (SI)
+	VPSRLDQ $+8, X5, X5
+	ADDQ    $+8, SI
+
+skip254:
+	TESTQ  $+1, BX
+	JEQ    skip255
+	VMOVSS X5, (SI)
+
+skip255:
+done234:
+	ADDQ  $+16, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+8
+	JGT   loop231
+
+skip230:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip256
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       16(AX), R8
+	MOVQ       56(AX), R9
+	MOVQ       40(AX), R10
+	CMPQ       R8, $+1
+	JLT        skip257
+
+loop258:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y3
+	VPBROADCASTD (BX), Y4
+	VPMULLD      Y3, Y4, Y4
+	VPADDD       Y4, Y0, Y0
+	VPBROADCASTD (BX)(SI*1), Y4
+	VPMULLD      Y3, Y4, Y4
+	VPADDD       Y4, Y1, Y1
+	VPBROADCASTD (BX)(DI*1), Y4
+	VPMULLD      Y3, Y4, Y4
+	VPADDD       Y4, Y2, Y2
+	ADDQ         R9, DX
+	ADDQ         R10, BX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          loop258
+
+skip257:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+8
+	JLT     skip260
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip261
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Y3
+	VPADDD  Y0, Y3, Y0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y3
+	VPADDD  Y1, Y3, Y1
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y3
+	VPADDD  Y2, Y3, Y2
+
+skip261:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	JMP     done259
+
+skip260:
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip262
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	MOVQ    DX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, DX
+	JEQ     skip263
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (DI), X3, X3
+
+skip263:
+	TESTQ   $+2, DX
+	JEQ     skip264
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (DI), X3, X3
+
+skip264:
+	TESTQ      $+4, DX
+	JEQ        skip265
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip265:
+	VPADDD  Y0, Y3, Y0
+	ADDQ    SI, BX
+	MOVQ    DX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, DX
+	JEQ     skip266
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (DI), X3, X3
+
+skip266:
+	TESTQ   $+2, DX
+	JEQ     skip267
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (DI), X3, X3
+
+skip267:
+	TESTQ      $+4, DX
+	JEQ        skip268
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip268:
+	VPADDD  Y1, Y3, Y1
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, DX
+	JEQ     skip269
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (SI), X3, X3
+
+skip269:
+	TESTQ   $+2, DX
+	JEQ     skip270
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip270:
+	TESTQ      $+4, DX
+	JEQ        skip271
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip271:
+	VPADDD Y2, Y3, Y2
+
+skip262:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
+	MOVQ         CX, DI
+	IMULQ        $+4, DI
+	ADDQ         DI, BX
+	MOVQ         BX, DI
+	TESTQ        $+4, DX
+	JEQ          skip272
+	VMOVUPS      X0, (DI)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DI
+
+skip272:
+	TESTQ   $+2, DX
+	JEQ     skip273
+	VMOVSD  X0, (DI)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DI
+
+skip273:
+	TESTQ  $+1, DX
+	JEQ    skip274
+	VMOVSS X0, (DI)
+
+skip274:
+	ADDQ         SI, BX
+	MOVQ         BX, DI
+	TESTQ        $+4, DX
+	JEQ          skip275
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, DI
+
+skip275:
+	TESTQ   $+2, DX
+	JEQ     skip276
+	VMOVSD  X1, (DI)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, DI
+
+skip276:
+	TESTQ  $+1, DX
+	JEQ    skip277
+	VMOVSS X1, (DI)
+
+skip277:
+	ADDQ         SI, BX
+	TESTQ        $+4, DX
+	JEQ          skip278
+	VMOVUPS      X2, (BX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, BX
+
+skip278:
+	TESTQ   $+2, DX
+	JEQ     skip279
+	VMOVSD  X2, (BX)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, BX
+
+skip279:
+	TESTQ  $+1, DX
+	JEQ    skip280
+	VMOVSS X2, (BX)
+
+skip280:
+done259:
+	ADDQ $+8, CX
+
+skip256:
+	VZEROUPPER
+	RET
+
+skip229:
+	MOVQ (AX), CX
+	CMPQ CX, $+2
+	JNE  skip281
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+24
+	JLE  skip282
+
+loop283:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       DX, DI
+	MOVQ       64(AX), R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip284
+
+loop285:
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y8
+	VPBROADCASTD (BX), Y9
+	VPMULLD      Y8, Y9, Y10
+	VPADDD       Y10, Y0, Y0
+	VPBROADCASTD (BX)(SI*1), Y10
+	VPMULLD      Y8, Y10, Y8
+	VPADDD       Y8, Y4, Y4
+	VMOVUPS      32(DI), Y8
+	VPMULLD      Y8, Y9, Y11
+	VPADDD       Y11, Y1, Y1
+	VPMULLD      Y8, Y10, Y8
+	VPADDD       Y8, Y5, Y5
+	PREFETCHT0   512(DI)(R8*1)
+	VMOVUPS      (DI)(R8*1), Y8
+	VPMULLD      Y8, Y9, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMULLD      Y8, Y10, Y8
+	VPADDD       Y8, Y6, Y6
+	VMOVUPS      32(DI)(R8*1), Y8
+	VPMULLD      Y8, Y9, Y9
+	VPADDD       Y9, Y3, Y3
+	VPMULLD      Y8, Y10, Y10
+	VPADDD       Y10, Y7, Y7
+	ADDQ         R10, DI
+	ADDQ         R11, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop285
+
+skip284:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+24, BX
+	CMPQ    BX, $+8
+	JLT     skip287
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip288
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y8
+	VPADDD  Y0, Y8, Y0
+	VMOVUPS 32(SI), Y8
+	VPADDD  Y1, Y8, Y1
+	VMOVUPS 64(SI), Y8
+	VPADDD  Y2, Y8, Y2
+	VMOVUPS 96(SI), Y8
+	VPADDD  Y3, Y8, Y3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDD  Y4, Y8, Y4
+	VMOVUPS 32(SI), Y8
+	VPADDD  Y5, Y8, Y5
+	VMOVUPS 64(SI), Y8
+	VPADDD  Y6, Y8, Y6
+	VMOVUPS 96(SI), Y8
+	VPADDD  Y7, Y8, Y7
+
+skip288:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	VMOVUPS Y3, 96(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y4, (SI)
+	VMOVUPS Y5, 32(SI)
+	VMOVUPS Y6, 64(SI)
+	VMOVUPS Y7, 96(SI)
+	JMP     done286
+
+skip287:
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip289
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y8
+	VPADDD  Y0, Y8, Y0
+	VMOVUPS 32(SI), Y8
+	VPADDD  Y1, Y8, Y1
+	VMOVUPS 64(SI), Y8
+	VPADDD  Y2, Y8, Y2
+	MOVQ    BX, R8
+	SHLQ    $+2, R8
+	ADDQ    SI, R8
+	ADDQ    $+96, R8
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, BX
+	JEQ     skip290
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (R8), X8, X8
+
+skip290:
+	TESTQ   $+2, BX
+	JEQ     skip291
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (R8), X8, X8
+
+skip291:
+	TESTQ      $+4, BX
+	JEQ        skip292
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip292:
+	VPADDD  Y3, Y8, Y3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDD  Y4, Y8, Y4
+	VMOVUPS 32(SI), Y8
+	VPADDD  Y5, Y8, Y5
+	VMOVUPS 64(SI), Y8
+	VPADDD  Y6, Y8, Y6
+	MOVQ    BX, DI
+	SHLQ    $+2, DI
+	ADDQ    SI, DI
+	ADDQ    $+96, DI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, BX
+	JEQ     skip293
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (DI), X8, X8
+
+skip293:
+	TESTQ   $+2, BX
+	JEQ     skip294
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (DI), X8, X8
+
+skip294:
+	TESTQ      $+4, BX
+	JEQ        skip295
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip295:
+	VPADDD Y7, Y8, Y7
+
+skip289:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
+	MOVQ         CX, R8
+	IMULQ        $+4, R8
+	ADDQ         R8, SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y1, 32(SI)
+	VMOVUPS      Y2, 64(SI)
+	MOVQ         SI, R8
+	ADDQ         $+96, R8
+	TESTQ        $+4, BX
+	JEQ          skip296
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, R8
+
+skip296:
+	TESTQ   $+2, BX
+	JEQ     skip297
+	VMOVSD  X3, (R8)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, R8
+
+skip297:
+	TESTQ  $+1, BX
+	JEQ    skip298
+	VMOVSS X3, (R8)
+
+skip298:
+	ADDQ         DI, SI
+	VMOVUPS      Y4, (SI)
+	VMOVUPS      Y5, 32(SI)
+	VMOVUPS      Y6, 64(SI)
+	ADDQ         $+96, SI
+	TESTQ        $+4, BX
+	JEQ          skip299
+	VMOVUPS      X7, (SI)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, SI
+
+skip299:
+	TESTQ   $+2, BX
+	JEQ     skip300
+	VMOVSD  X7, (SI)
+	VPSRLDQ $+8, X7, X7
+	ADDQ    $+8, SI
+
+skip300:
+	TESTQ  $+1, BX
+	JEQ    skip301
+	VMOVSS X7, (SI)
+
+skip301:
+done286:
+	ADDQ  $+32, CX
+	MOVQ  64(AX), BX
+	IMULQ $+2, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+24
+	JGT   loop283
+
+skip282:
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+8
+	JLE  skip302
+
+loop303:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       DX, DI
+	MOVQ       16(AX), R8
+	MOVQ       56(AX), R9
+	MOVQ       40(AX), R10
+	CMPQ       R8, $+1
+	JLT        skip304
+
+loop305:
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y4
+	VPBROADCASTD (BX), Y5
+	VPMULLD      Y4, Y5, Y6
+	VPADDD       Y6, Y0, Y0
+	VMOVUPS      32(DI), Y6
+	VPMULLD      Y6, Y5, Y5
+	VPADDD       Y5, Y1, Y1
+	VPBROADCASTD (BX)(SI*1), Y5
+	VPMULLD      Y4, Y5, Y4
+	VPADDD       Y4, Y2, Y2
+	VPMULLD      Y6, Y5, Y5
+	VPADDD       Y5, Y3, Y3
+	ADDQ         R9, DI
+	ADDQ         R10, BX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          loop305
+
+skip304:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JLT     skip307
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip308
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y4
+	VPADDD  Y0, Y4, Y0
+	VMOVUPS 32(SI), Y4
+	VPADDD  Y1, Y4, Y1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y4
+	VPADDD  Y2, Y4, Y2
+	VMOVUPS 32(SI), Y4
+	VPADDD  Y3, Y4, Y3
+
+skip308:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y3, 32(SI)
+	JMP     done306
+
+skip307:
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip309
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y4
+	VPADDD  Y0, Y4, Y0
+	MOVQ    BX, R8
+	SHLQ    $+2, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, BX
+	JEQ     skip310
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (R8), X4, X4
+
+skip310:
+	TESTQ   $+2, BX
+	JEQ     skip311
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (R8), X4, X4
+
+skip311:
+	TESTQ      $+4, BX
+	JEQ        skip312
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip312:
+	VPADDD  Y1, Y4, Y1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y4
+	VPADDD  Y2, Y4, Y2
+	MOVQ    BX, DI
+	SHLQ    $+2, DI
+	ADDQ    SI, DI
+	ADDQ    $+32, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, BX
+	JEQ     skip313
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip313:
+	TESTQ   $+2, BX
+	JEQ     skip314
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip314:
+	TESTQ      $+4, BX
+	JEQ        skip315
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip315:
+	VPADDD Y3, Y4, Y3
+
+skip309:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
+	MOVQ         CX, R8
+	IMULQ        $+4, R8
+	ADDQ         R8, SI
+	VMOVUPS      Y0, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+4, BX
+	JEQ          skip316
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, R8
+
+skip316:
+	TESTQ   $+2, BX
+	JEQ     skip317
+	VMOVSD  X1, (R8)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, R8
+
+skip317:
+	TESTQ  $+1, BX
+	JEQ    skip318
+	VMOVSS X1, (R8)
+
+skip318:
+	ADDQ         DI, SI
+	VMOVUPS      Y2, (SI)
+	ADDQ         $+32, SI
+	TESTQ        $+4, BX
+	JEQ          skip319
+	VMOVUPS      X3, (SI)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, SI
+
+skip319:
+	TESTQ   $+2, BX
+	JEQ     skip320
+	VMOVSD  X3, (SI)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, SI
+
+skip320:
+	TESTQ  $+1, BX
+	JEQ    skip321
+	VMOVSS X3, (SI)
+
+skip321:
+done306:
+	ADDQ  $+16, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+8
+	JGT   loop303
+
+skip302:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip322
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       16(AX), DI
+	MOVQ       56(AX), R8
+	MOVQ       40(AX), R9
+	CMPQ       DI, $+1
+	JLT        skip323
+
+loop324:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y2
+	VPBROADCASTD (BX), Y3
+	VPMULLD      Y2, Y3, Y3
+	VPADDD       Y3, Y0, Y0
+	VPBROADCASTD (BX)(SI*1), Y3
+	VPMULLD      Y2, Y3, Y3
+	VPADDD       Y3, Y1, Y1
+	ADDQ         R8, DX
+	ADDQ         R9, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop324
+
+skip323:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+8
+	JLT     skip326
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip327
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Y2
+	VPADDD  Y0, Y2, Y0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y2
+	VPADDD  Y1, Y2, Y1
+
+skip327:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	JMP     done325
+
+skip326:
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip328
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	MOVQ    DX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, DX
+	JEQ     skip329
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (DI), X2, X2
+
+skip329:
+	TESTQ   $+2, DX
+	JEQ     skip330
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DI), X2, X2
+
+skip330:
+	TESTQ      $+4, DX
+	JEQ        skip331
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip331:
+	VPADDD  Y0, Y2, Y0
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, DX
+	JEQ     skip332
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip332:
+	TESTQ   $+2, DX
+	JEQ     skip333
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip333:
+	TESTQ      $+4, DX
+	JEQ        skip334
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip334:
+	VPADDD Y1, Y2, Y1
+
+skip328:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
+	MOVQ         CX, DI
+	IMULQ        $+4, DI
+	ADDQ         DI, BX
+	MOVQ         BX, DI
+	TESTQ        $+4, DX
+	JEQ          skip335
+	VMOVUPS      X0, (DI)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DI
+
+skip335:
+	TESTQ   $+2, DX
+	JEQ     skip336
+	VMOVSD  X0, (DI)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, DI
+
+skip336:
+	TESTQ  $+1, DX
+	JEQ    skip337
+	VMOVSS X0, (DI)
+
+skip337:
+	ADDQ         SI, BX
+	TESTQ        $+4, DX
+	JEQ          skip338
+	VMOVUPS      X1, (BX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, BX
+
+skip338:
+	TESTQ   $+2, DX
+	JEQ     skip339
+	VMOVSD  X1, (BX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, BX
+
+skip339:
+	TESTQ  $+1, DX
+	JEQ    skip340
+	VMOVSS X1, (BX)
+
+skip340:
+done325:
+	ADDQ $+8, CX
+
+skip322:
+	VZEROUPPER
+	RET
+
+skip281:
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+56
+	JLE  skip341
+
+loop342:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, SI
+	IMULQ      $+4, SI
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       24(AX), BX
+	MOVQ       DX, SI
+	MOVQ       64(AX), DI
+	MOVQ       DI, R8
+	SHLQ       $+1, R8
+	MOVQ       SI, R9
+	ADDQ       DI, R9
+	ADDQ       R8, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R10, $+1
+	JLT        skip343
+
+loop344:
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Y8
+	VPBROADCASTD (BX), Y9
+	VPMULLD      Y8, Y9, Y8
+	VPADDD       Y8, Y0, Y0
+	VMOVUPS      32(SI), Y8
+	VPMULLD      Y8, Y9, Y8
+	VPADDD       Y8, Y1, Y1
+	PREFETCHT0   512(SI)(DI*1)
+	VMOVUPS      (SI)(DI*1), Y8
+	VPMULLD      Y8, Y9, Y8
+	VPADDD       Y8, Y2, Y2
+	VMOVUPS      32(SI)(DI*1), Y8
+	VPMULLD      Y8, Y9, Y8
+	VPADDD       Y8, Y3, Y3
+	PREFETCHT0   512(SI)(R8*1)
+	VMOVUPS      (SI)(R8*1), Y8
+	VPMULLD      Y8, Y9, Y8
+	VPADDD       Y8, Y4, Y4
+	VMOVUPS      32(SI)(R8*1), Y8
+	VPMULLD      Y8, Y9, Y8
+	VPADDD       Y8, Y5, Y5
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y8
+	VPMULLD      Y8, Y9, Y8
+	VPADDD       Y8, Y6, Y6
+	VMOVUPS      32(R9), Y8
+	VPMULLD      Y8, Y9, Y9
+	VPADDD       Y9, Y7, Y7
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop344
+
+skip343:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+56, BX
+	CMPQ    BX, $+8
+	JLT     skip346
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip347
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDD  Y0, Y8, Y0
+	VMOVUPS 32(SI), Y8
+	VPADDD  Y1, Y8, Y1
+	VMOVUPS 64(SI), Y8
+	VPADDD  Y2, Y8, Y2
+	VMOVUPS 96(SI), Y8
+	VPADDD  Y3, Y8, Y3
+	VMOVUPS 128(SI), Y8
+	VPADDD  Y4, Y8, Y4
+	VMOVUPS 160(SI), Y8
+	VPADDD  Y5, Y8, Y5
+	VMOVUPS 192(SI), Y8
+	VPADDD  Y6, Y8, Y6
+	VMOVUPS 224(SI), Y8
+	VPADDD  Y7, Y8, Y7
+
+skip347:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	VMOVUPS Y3, 96(SI)
+	VMOVUPS Y4, 128(SI)
+	VMOVUPS Y5, 160(SI)
+	VMOVUPS Y6, 192(SI)
+	VMOVUPS Y7, 224(SI)
+	JMP     done345
+
+skip346:
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip348
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDD  Y0, Y8, Y0
+	VMOVUPS 32(SI), Y8
+	VPADDD  Y1, Y8, Y1
+	VMOVUPS 64(SI), Y8
+	VPADDD  Y2, Y8, Y2
+	VMOVUPS 96(SI), Y8
+	VPADDD  Y3, Y8, Y3
+	VMOVUPS 128(SI), Y8
+	VPADDD  Y4, Y8, Y4
+	VMOVUPS 160(SI), Y8
+	VPADDD  Y5, Y8, Y5
+	VMOVUPS 192(SI), Y8
+	VPADDD  Y6, Y8, Y6
+	MOVQ    BX, DI
+	SHLQ    $+2, DI
+	ADDQ    SI, DI
+	ADDQ    $+224, DI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, BX
+	JEQ     skip349
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (DI), X8, X8
+
+skip349:
+	TESTQ   $+2, BX
+	JEQ     skip350
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (DI), X8, X8
+
+skip350:
+	TESTQ      $+4, BX
+	JEQ        skip351
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip351:
+	VPADDD Y7, Y8, Y7
+
+skip348:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
+	MOVQ         CX, DI
+	IMULQ        $+4, DI
+	ADDQ         DI, SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y1, 32(SI)
+	VMOVUPS      Y2, 64(SI)
+	VMOVUPS      Y3, 96(SI)
+	VMOVUPS      Y4, 128(SI)
+	VMOVUPS      Y5, 160(SI)
+	VMOVUPS      Y6, 192(SI)
+	ADDQ         $+224, SI
+	TESTQ        $+4, BX
+	JEQ          skip352
+	VMOVUPS      X7, (SI)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, SI
+
+skip352:
+	TESTQ   $+2, BX
+	JEQ     skip353
+	VMOVSD  X7, (SI)
+	VPSRLDQ $+8, X7, X7
+	ADDQ    $+8, SI
+
+skip353:
+	TESTQ  $+1, BX
+	JEQ    skip354
+	VMOVSS X7, (SI)
+
+skip354:
+done345:
+	ADDQ  $+64, CX
+	MOVQ  64(AX), BX
+	IMULQ $+4, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+56
+	JGT   loop342
+
+skip341:
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+24
+	JLE  skip355
+
+loop356:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, SI
+	IMULQ      $+4, SI
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       24(AX), BX
+	MOVQ       DX, SI
+	MOVQ       64(AX), DI
+	MOVQ       16(AX), R8
+	MOVQ       56(AX), R9
+	MOVQ       40(AX), R10
+	CMPQ       R8, $+1
+	JLT        skip357
+
+loop358:
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Y4
+	VPBROADCASTD (BX), Y5
+	VPMULLD      Y4, Y5, Y4
+	VPADDD       Y4, Y0, Y0
+	VMOVUPS      32(SI), Y4
+	VPMULLD      Y4, Y5, Y4
+	VPADDD       Y4, Y1, Y1
+	PREFETCHT0   512(SI)(DI*1)
+	VMOVUPS      (SI)(DI*1), Y4
+	VPMULLD      Y4, Y5, Y4
+	VPADDD       Y4, Y2, Y2
+	VMOVUPS      32(SI)(DI*1), Y4
+	VPMULLD      Y4, Y5, Y5
+	VPADDD       Y5, Y3, Y3
+	ADDQ         R9, SI
+	ADDQ         R10, BX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          loop358
+
+skip357:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+24, BX
+	CMPQ    BX, $+8
+	JLT     skip360
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip361
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y4
+	VPADDD  Y0, Y4, Y0
+	VMOVUPS 32(SI), Y4
+	VPADDD  Y1, Y4, Y1
+	VMOVUPS 64(SI), Y4
+	VPADDD  Y2, Y4, Y2
+	VMOVUPS 96(SI), Y4
+	VPADDD  Y3, Y4, Y3
+
+skip361:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	VMOVUPS Y3, 96(SI)
+	JMP     done359
+
+skip360:
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip362
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y4
+	VPADDD  Y0, Y4, Y0
+	VMOVUPS 32(SI), Y4
+	VPADDD  Y1, Y4, Y1
+	VMOVUPS 64(SI), Y4
+	VPADDD  Y2, Y4, Y2
+	MOVQ    BX, DI
+	SHLQ    $+2, DI
+	ADDQ    SI, DI
+	ADDQ    $+96, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, BX
+	JEQ     skip363
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip363:
+	TESTQ   $+2, BX
+	JEQ     skip364
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip364:
+	TESTQ      $+4, BX
+	JEQ        skip365
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip365:
+	VPADDD Y3, Y4, Y3
+
+skip362:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
+	MOVQ         CX, DI
+	IMULQ        $+4, DI
+	ADDQ         DI, SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y1, 32(SI)
+	VMOVUPS      Y2, 64(SI)
+	ADDQ         $+96, SI
+	TESTQ        $+4, BX
+	JEQ          skip366
+	VMOVUPS      X3, (SI)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, SI
+
+skip366:
+	TESTQ   $+2, BX
+	JEQ     skip367
+	VMOVSD  X3, (SI)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, SI
+
+skip367:
+	TESTQ  $+1, BX
+	JEQ    skip368
+	VMOVSS X3, (SI)
+
+skip368:
+done359:
+	ADDQ  $+32, CX
+	MOVQ  64(AX), BX
+	IMULQ $+2, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+24
+	JGT   loop356
+
+skip355:
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+8
+	JLE  skip369
+
+loop370:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, SI
+	IMULQ      $+4, SI
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	MOVQ       24(AX), BX
+	MOVQ       DX, SI
+	MOVQ       16(AX), DI
+	MOVQ       56(AX), R8
+	MOVQ       40(AX), R9
+	CMPQ       DI, $+1
+	JLT        skip371
+
+loop372:
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Y2
+	VPBROADCASTD (BX), Y3
+	VPMULLD      Y2, Y3, Y2
+	VPADDD       Y2, Y0, Y0
+	VMOVUPS      32(SI), Y2
+	VPMULLD      Y2, Y3, Y3
+	VPADDD       Y3, Y1, Y1
+	ADDQ         R8, SI
+	ADDQ         R9, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop372
+
+skip371:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JLT     skip374
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip375
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y2
+	VPADDD  Y0, Y2, Y0
+	VMOVUPS 32(SI), Y2
+	VPADDD  Y1, Y2, Y1
+
+skip375:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	JMP     done373
+
+skip374:
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip376
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y2
+	VPADDD  Y0, Y2, Y0
+	MOVQ    BX, DI
+	SHLQ    $+2, DI
+	ADDQ    SI, DI
+	ADDQ    $+32, DI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, BX
+	JEQ     skip377
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (DI), X2, X2
+
+skip377:
+	TESTQ   $+2, BX
+	JEQ     skip378
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DI), X2, X2
+
+skip378:
+	TESTQ      $+4, BX
+	JEQ        skip379
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip379:
+	VPADDD Y1, Y2, Y1
+
+skip376:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
+	MOVQ         CX, DI
+	IMULQ        $+4, DI
+	ADDQ         DI, SI
+	VMOVUPS      Y0, (SI)
+	ADDQ         $+32, SI
+	TESTQ        $+4, BX
+	JEQ          skip380
+	VMOVUPS      X1, (SI)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, SI
+
+skip380:
+	TESTQ   $+2, BX
+	JEQ     skip381
+	VMOVSD  X1, (SI)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, SI
+
+skip381:
+	TESTQ  $+1, BX
+	JEQ    skip382
+	VMOVSS X1, (SI)
+
+skip382:
+done373:
+	ADDQ  $+16, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+8
+	JGT   loop370
+
+skip369:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip383
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, SI
+	IMULQ      $+4, SI
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	MOVQ       24(AX), BX
+	MOVQ       16(AX), SI
+	MOVQ       56(AX), DI
+	MOVQ       40(AX), R8
+	CMPQ       SI, $+1
+	JLT        skip384
+
+loop385:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y1
+	VPBROADCASTD (BX), Y2
+	VPMULLD      Y1, Y2, Y2
+	VPADDD       Y2, Y0, Y0
+	ADDQ         DI, DX
+	ADDQ         R8, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+1
+	JGE          loop385
+
+skip384:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+8
+	JLT     skip387
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip388
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, SI
+	IMULQ   $+4, SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	VPADDD  Y0, Y1, Y0
+
+skip388:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, SI
+	IMULQ   $+4, SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	JMP     done386
+
+skip387:
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip389
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, SI
+	IMULQ   $+4, SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, DX
+	JEQ     skip390
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip390:
+	TESTQ   $+2, DX
+	JEQ     skip391
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip391:
+	TESTQ      $+4, DX
+	JEQ        skip392
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip392:
+	VPADDD Y0, Y1, Y0
+
+skip389:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), AX
+	MOVQ         CX, AX
+	IMULQ        $+4, AX
+	ADDQ         AX, BX
+	TESTQ        $+4, DX
+	JEQ          skip393
+	VMOVUPS      X0, (BX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, BX
+
+skip393:
+	TESTQ   $+2, DX
+	JEQ     skip394
+	VMOVSD  X0, (BX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, BX
+
+skip394:
+	TESTQ  $+1, DX
+	JEQ    skip395
+	VMOVSS X0, (BX)
+
+skip395:
+done386:
+	ADDQ $+8, CX
+
+skip383:
+	VZEROUPPER
+	RET
+
+// func spinI32AVX2(tile *byte)
+TEXT ·spinI32AVX2(SB), NOSPLIT, $0-8
+	MOVQ         tile+0(FP), AX
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	VPBROADCASTD 176(AX), Y12
+	MOVQ         16(AX), AX
+	CMPQ         AX, $+0
+	JLE          skip1
+
+loop2:
+	VPMULLD Y12, Y12, Y13
+	VPADDD  Y13, Y0, Y0
+	VPMULLD Y12, Y12, Y13
+	VPADDD  Y13, Y1, Y1
+	VPMULLD Y12, Y12, Y13
+	VPADDD  Y13, Y2, Y2
+	VPMULLD Y12, Y12, Y13
+	VPADDD  Y13, Y3, Y3
+	VPMULLD Y12, Y12, Y13
+	VPADDD  Y13, Y4, Y4
+	VPMULLD Y12, Y12, Y13
+	VPADDD  Y13, Y5, Y5
+	VPMULLD Y12, Y12, Y13
+	VPADDD  Y13, Y6, Y6
+	VPMULLD Y12, Y12, Y13
+	VPADDD  Y13, Y7, Y7
+	VPMULLD Y12, Y12, Y13
+	VPADDD  Y13, Y8, Y8
+	VPMULLD Y12, Y12, Y13
+	VPADDD  Y13, Y9, Y9
+	VPMULLD Y12, Y12, Y13
+	VPADDD  Y13, Y10, Y10
+	VPMULLD Y12, Y12, Y13
+	VPADDD  Y13, Y11, Y11
+	ADDQ    $-1, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func stripI64AVX2(tile *byte)
+TEXT ·stripI64AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ (AX), CX
+	CMPQ CX, $+4
+	JNE  skip1
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+4
+	JLE  skip2
+
+loop3:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       DX, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R10, $+1
+	JLT        skip4
+
+loop5:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y8
+	VPBROADCASTQ (BX), Y9
+	VPSRLQ       $+32, Y9, Y10
+	VPMULUDQ     Y8, Y10, Y10
+	VPSRLQ       $+32, Y8, Y11
+	VPMULUDQ     Y11, Y9, Y11
+	VPADDQ       Y11, Y10, Y10
+	VPMULUDQ     Y8, Y9, Y11
+	VPSLLQ       $+32, Y10, Y10
+	VPADDQ       Y10, Y11, Y11
+	VPADDQ       Y11, Y0, Y0
+	VMOVUPS      32(R9), Y10
+	VPSRLQ       $+32, Y9, Y11
+	VPMULUDQ     Y10, Y11, Y11
+	VPSRLQ       $+32, Y10, Y12
+	VPMULUDQ     Y12, Y9, Y12
+	VPADDQ       Y12, Y11, Y11
+	VPMULUDQ     Y10, Y9, Y9
+	VPSLLQ       $+32, Y11, Y11
+	VPADDQ       Y11, Y9, Y9
+	VPADDQ       Y9, Y1, Y1
+	VPBROADCASTQ (BX)(SI*1), Y9
+	VPSRLQ       $+32, Y9, Y11
+	VPMULUDQ     Y8, Y11, Y11
+	VPSRLQ       $+32, Y8, Y12
+	VPMULUDQ     Y12, Y9, Y12
+	VPADDQ       Y12, Y11, Y11
+	VPMULUDQ     Y8, Y9, Y12
+	VPSLLQ       $+32, Y11, Y11
+	VPADDQ       Y11, Y12, Y12
+	VPADDQ       Y12, Y2, Y2
+	VPSRLQ       $+32, Y9, Y11
+	VPMULUDQ     Y10, Y11, Y11
+	VPSRLQ       $+32, Y10, Y12
+	VPMULUDQ     Y12, Y9, Y12
+	VPADDQ       Y12, Y11, Y11
+	VPMULUDQ     Y10, Y9, Y9
+	VPSLLQ       $+32, Y11, Y11
+	VPADDQ       Y11, Y9, Y9
+	VPADDQ       Y9, Y3, Y3
+	VPBROADCASTQ (BX)(DI*1), Y9
+	VPSRLQ       $+32, Y9, Y11
+	VPMULUDQ     Y8, Y11, Y11
+	VPSRLQ       $+32, Y8, Y12
+	VPMULUDQ     Y12, Y9, Y12
+	VPADDQ       Y12, Y11, Y11
+	VPMULUDQ     Y8, Y9, Y12
+	VPSLLQ       $+32, Y11, Y11
+	VPADDQ       Y11, Y12, Y12
+	VPADDQ       Y12, Y4, Y4
+	VPSRLQ       $+32, Y9, Y11
+	VPMULUDQ     Y10, Y11, Y11
+	VPSRLQ       $+32, Y10, Y12
+	VPMULUDQ     Y12, Y9, Y12
+	VPADDQ       Y12, Y11, Y11
+	VPMULUDQ     Y10, Y9, Y9
+	VPSLLQ       $+32, Y11, Y11
+	VPADDQ       Y11, Y9, Y9
+	VPADDQ       Y9, Y5, Y5
+	VPBROADCASTQ (R8), Y9
+	VPSRLQ       $+32, Y9, Y11
+	VPMULUDQ     Y8, Y11, Y11
+	VPSRLQ       $+32, Y8, Y12
+	VPMULUDQ     Y12, Y9, Y12
+	VPADDQ       Y12, Y11, Y11
+	VPMULUDQ     Y8, Y9, Y8
+	VPSLLQ       $+32, Y11, Y11
+	VPADDQ       Y11, Y8, Y8
+	VPADDQ       Y8, Y6, Y6
+	VPSRLQ       $+32, Y9, Y8
+	VPMULUDQ     Y10, Y8, Y8
+	VPSRLQ       $+32, Y10, Y11
+	VPMULUDQ     Y11, Y9, Y11
+	VPADDQ       Y11, Y8, Y8
+	VPMULUDQ     Y10, Y9, Y9
+	VPSLLQ       $+32, Y8, Y8
+	VPADDQ       Y8, Y9, Y9
+	VPADDQ       Y9, Y7, Y7
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         R12, R8
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop5
+
+skip4:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+4, BX
+	CMPQ    BX, $+4
+	JLT     skip7
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip8
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y8
+	VPADDQ  Y0, Y8, Y0
+	VMOVUPS 32(SI), Y8
+	VPADDQ  Y1, Y8, Y1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDQ  Y2, Y8, Y2
+	VMOVUPS 32(SI), Y8
+	VPADDQ  Y3, Y8, Y3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDQ  Y4, Y8, Y4
+	VMOVUPS 32(SI), Y8
+	VPADDQ  Y5, Y8, Y5
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDQ  Y6, Y8, Y6
+	VMOVUPS 32(SI), Y8
+	VPADDQ  Y7, Y8, Y7
+
+skip8:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y3, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y4, (SI)
+	VMOVUPS Y5, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y6, (SI)
+	VMOVUPS Y7, 32(SI)
+	JMP     done6
+
+skip7:
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip9
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y8
+	VPADDQ  Y0, Y8, Y0
+	MOVQ    BX, R8
+	SHLQ    $+3, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, BX
+	JEQ     skip10
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (R8), X8, X8
+
+skip10:
+	TESTQ      $+2, BX
+	JEQ        skip11
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip11:
+	VPADDQ  Y1, Y8, Y1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDQ  Y2, Y8, Y2
+	MOVQ    BX, R8
+	SHLQ    $+3, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, BX
+	JEQ     skip12
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (R8), X8, X8
+
+skip12:
+	TESTQ      $+2, BX
+	JEQ        skip13
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip13:
+	VPADDQ  Y3, Y8, Y3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDQ  Y4, Y8, Y4
+	MOVQ    BX, R8
+	SHLQ    $+3, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, BX
+	JEQ     skip14
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (R8), X8, X8
+
+skip14:
+	TESTQ      $+2, BX
+	JEQ        skip15
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip15:
+	VPADDQ  Y5, Y8, Y5
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDQ  Y6, Y8, Y6
+	MOVQ    BX, DI
+	SHLQ    $+3, DI
+	ADDQ    SI, DI
+	ADDQ    $+32, DI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, BX
+	JEQ     skip16
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (DI), X8, X8
+
+skip16:
+	TESTQ      $+2, BX
+	JEQ        skip17
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip17:
+	VPADDQ Y7, Y8, Y7
+
+skip9:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
+	MOVQ         CX, R8
+	IMULQ        $+8, R8
+	ADDQ         R8, SI
+	VMOVUPS      Y0, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+2, BX
+	JEQ          skip18
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, R8
+
+skip18:
+	TESTQ  $+1, BX
+	JEQ    skip19
+	VMOVSD X1, (R8)
+
+skip19:
+	ADDQ         DI, SI
+	VMOVUPS      Y2, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+2, BX
+	JEQ          skip20
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, R8
+
+skip20:
+	TESTQ  $+1, BX
+	JEQ    skip21
+	VMOVSD X3, (R8)
+
+skip21:
+	ADDQ         DI, SI
+	VMOVUPS      Y4, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+2, BX
+	JEQ          skip22
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, R8
+
+skip22:
+	TESTQ  $+1, BX
+	JEQ    skip23
+	VMOVSD X5, (R8)
+
+skip23:
+	ADDQ         DI, SI
+	VMOVUPS      Y6, (SI)
+	ADDQ         $+32, SI
+	TESTQ        $+2, BX
+	JEQ          skip24
+	VMOVUPS      X7, (SI)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, SI
+
+skip24:
+	TESTQ  $+1, BX
+	JEQ    skip25
+	VMOVSD X7, (SI)
+
+skip25:
+done6:
+	ADDQ  $+8, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+4
+	JGT   loop3
+
+skip2:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip26
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip27
+
+loop28:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y4
+	VPBROADCASTQ (BX), Y5
+	VPSRLQ       $+32, Y5, Y6
+	VPMULUDQ     Y4, Y6, Y6
+	VPSRLQ       $+32, Y4, Y7
+	VPMULUDQ     Y7, Y5, Y7
+	VPADDQ       Y7, Y6, Y6
+	VPMULUDQ     Y4, Y5, Y5
+	VPSLLQ       $+32, Y6, Y6
+	VPADDQ       Y6, Y5, Y5
+	VPADDQ       Y5, Y0, Y0
+	VPBROADCASTQ (BX)(SI*1), Y5
+	VPSRLQ       $+32, Y5, Y6
+	VPMULUDQ     Y4, Y6, Y6
+	VPSRLQ       $+32, Y4, Y7
+	VPMULUDQ     Y7, Y5, Y7
+	VPADDQ       Y7, Y6, Y6
+	VPMULUDQ     Y4, Y5, Y5
+	VPSLLQ       $+32, Y6, Y6
+	VPADDQ       Y6, Y5, Y5
+	VPADDQ       Y5, Y1, Y1
+	VPBROADCASTQ (BX)(DI*1), Y5
+	VPSRLQ       $+32, Y5, Y6
+	VPMULUDQ     Y4, Y6, Y6
+	VPSRLQ       $+32, Y4, Y7
+	VPMULUDQ     Y7, Y5, Y7
+	VPADDQ       Y7, Y6, Y6
+	VPMULUDQ     Y4, Y5, Y5
+	VPSLLQ       $+32, Y6, Y6
+	VPADDQ       Y6, Y5, Y5
+	VPADDQ       Y5, Y2, Y2
+	VPBROADCASTQ (R8), Y5
+	VPSRLQ       $+32, Y5, Y6
+	VPMULUDQ     Y4, Y6, Y6
+	VPSRLQ       $+32, Y4, Y7
+	VPMULUDQ     Y7, Y5, Y7
+	VPADDQ       Y7, Y6, Y6
+	VPMULUDQ     Y4, Y5, Y5
+	VPSLLQ       $+32, Y6, Y6
+	VPADDQ       Y6, Y5, Y5
+	VPADDQ       Y5, Y3, Y3
+	ADDQ         R10, DX
+	ADDQ         R11, BX
+	ADDQ         R11, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop28
+
+skip27:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+4
+	JLT     skip30
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip31
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Y4
+	VPADDQ  Y0, Y4, Y0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y4
+	VPADDQ  Y1, Y4, Y1
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y4
+	VPADDQ  Y2, Y4, Y2
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y4
+	VPADDQ  Y3, Y4, Y3
+
+skip31:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y3, (BX)
+	JMP     done29
+
+skip30:
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip32
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	MOVQ    DX, DI
+	SHLQ    $+3, DI
+	ADDQ    BX, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, DX
+	JEQ     skip33
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip33:
+	TESTQ      $+2, DX
+	JEQ        skip34
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip34:
+	VPADDQ  Y0, Y4, Y0
+	ADDQ    SI, BX
+	MOVQ    DX, DI
+	SHLQ    $+3, DI
+	ADDQ    BX, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, DX
+	JEQ     skip35
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip35:
+	TESTQ      $+2, DX
+	JEQ        skip36
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip36:
+	VPADDQ  Y1, Y4, Y1
+	ADDQ    SI, BX
+	MOVQ    DX, DI
+	SHLQ    $+3, DI
+	ADDQ    BX, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, DX
+	JEQ     skip37
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip37:
+	TESTQ      $+2, DX
+	JEQ        skip38
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip38:
+	VPADDQ  Y2, Y4, Y2
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, DX
+	JEQ     skip39
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
+
+skip39:
+	TESTQ      $+2, DX
+	JEQ        skip40
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip40:
+	VPADDQ Y3, Y4, Y3
+
+skip32:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
+	MOVQ         CX, DI
+	IMULQ        $+8, DI
+	ADDQ         DI, BX
+	MOVQ         BX, DI
+	TESTQ        $+2, DX
+	JEQ          skip41
+	VMOVUPS      X0, (DI)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DI
+
+skip41:
+	TESTQ  $+1, DX
+	JEQ    skip42
+	VMOVSD X0, (DI)
+
+skip42:
+	ADDQ         SI, BX
+	MOVQ         BX, DI
+	TESTQ        $+2, DX
+	JEQ          skip43
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, DI
+
+skip43:
+	TESTQ  $+1, DX
+	JEQ    skip44
+	VMOVSD X1, (DI)
+
+skip44:
+	ADDQ         SI, BX
+	MOVQ         BX, DI
+	TESTQ        $+2, DX
+	JEQ          skip45
+	VMOVUPS      X2, (DI)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, DI
+
+skip45:
+	TESTQ  $+1, DX
+	JEQ    skip46
+	VMOVSD X2, (DI)
+
+skip46:
+	ADDQ         SI, BX
+	TESTQ        $+2, DX
+	JEQ          skip47
+	VMOVUPS      X3, (BX)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, BX
+
+skip47:
+	TESTQ  $+1, DX
+	JEQ    skip48
+	VMOVSD X3, (BX)
+
+skip48:
+done29:
+	ADDQ $+4, CX
+
+skip26:
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ (AX), CX
+	CMPQ CX, $+3
+	JNE  skip49
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+4
+	JLE  skip50
+
+loop51:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       DX, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip52
+
+loop53:
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Y6
+	VPBROADCASTQ (BX), Y7
+	VPSRLQ       $+32, Y7, Y8
+	VPMULUDQ     Y6, Y8, Y8
+	VPSRLQ       $+32, Y6, Y9
+	VPMULUDQ     Y9, Y7, Y9
+	VPADDQ       Y9, Y8, Y8
+	VPMULUDQ     Y6, Y7, Y9
+	VPSLLQ       $+32, Y8, Y8
+	VPADDQ       Y8, Y9, Y9
+	VPADDQ       Y9, Y0, Y0
+	VMOVUPS      32(R8), Y8
+	VPSRLQ       $+32, Y7, Y9
+	VPMULUDQ     Y8, Y9, Y9
+	VPSRLQ       $+32, Y8, Y10
+	VPMULUDQ     Y10, Y7, Y10
+	VPADDQ       Y10, Y9, Y9
+	VPMULUDQ     Y8, Y7, Y7
+	VPSLLQ       $+32, Y9, Y9
+	VPADDQ       Y9, Y7, Y7
+	VPADDQ       Y7, Y1, Y1
+	VPBROADCASTQ (BX)(SI*1), Y7
+	VPSRLQ       $+32, Y7, Y9
+	VPMULUDQ     Y6, Y9, Y9
+	VPSRLQ       $+32, Y6, Y10
+	VPMULUDQ     Y10, Y7, Y10
+	VPADDQ       Y10, Y9, Y9
+	VPMULUDQ     Y6, Y7, Y10
+	VPSLLQ       $+32, Y9, Y9
+	VPADDQ       Y9, Y10, Y10
+	VPADDQ       Y10, Y2, Y2
+	VPSRLQ       $+32, Y7, Y9
+	VPMULUDQ     Y8, Y9, Y9
+	VPSRLQ       $+32, Y8, Y10
+	VPMULUDQ     Y10, Y7, Y10
+	VPADDQ       Y10, Y9, Y9
+	VPMULUDQ     Y8, Y7, Y7
+	VPSLLQ       $+32, Y9, Y9
+	VPADDQ       Y9, Y7, Y7
+	VPADDQ       Y7, Y3, Y3
+	VPBROADCASTQ (BX)(DI*1), Y7
+	VPSRLQ       $+32, Y7, Y9
+	VPMULUDQ     Y6, Y9, Y9
+	VPSRLQ       $+32, Y6, Y10
+	VPMULUDQ     Y10, Y7, Y10
+	VPADDQ       Y10, Y9, Y9
+	VPMULUDQ     Y6, Y7, Y6
+	VPSLLQ       $+32, Y9, Y9
+	VPADDQ       Y9, Y6, Y6
+	VPADDQ       Y6, Y4, Y4
+	VPSRLQ       $+32, Y7, Y6
+	VPMULUDQ     Y8, Y6, Y6
+	VPSRLQ       $+32, Y8, Y9
+	VPMULUDQ     Y9, Y7, Y9
+	VPADDQ       Y9, Y6, Y6
+	VPMULUDQ     Y8, Y7, Y7
+	VPSLLQ       $+32, Y6, Y6
+	VPADDQ       Y6, Y7, Y7
+	VPADDQ       Y7, Y5, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop53
+
+skip52:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+4, BX
+	CMPQ    BX, $+4
+	JLT     skip55
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip56
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y6
+	VPADDQ  Y0, Y6, Y0
+	VMOVUPS 32(SI), Y6
+	VPADDQ  Y1, Y6, Y1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y6
+	VPADDQ  Y2, Y6, Y2
+	VMOVUPS 32(SI), Y6
+	VPADDQ  Y3, Y6, Y3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y6
+	VPADDQ  Y4, Y6, Y4
+	VMOVUPS 32(SI), Y6
+	VPADDQ  Y5, Y6, Y5
+
+skip56:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y3, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y4, (SI)
+	VMOVUPS Y5, 32(SI)
+	JMP     done54
+
+skip55:
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip57
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y6
+	VPADDQ  Y0, Y6, Y0
+	MOVQ    BX, R8
+	SHLQ    $+3, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, BX
+	JEQ     skip58
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (R8), X6, X6
+
+skip58:
+	TESTQ      $+2, BX
+	JEQ        skip59
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip59:
+	VPADDQ  Y1, Y6, Y1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y6
+	VPADDQ  Y2, Y6, Y2
+	MOVQ    BX, R8
+	SHLQ    $+3, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, BX
+	JEQ     skip60
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (R8), X6, X6
+
+skip60:
+	TESTQ      $+2, BX
+	JEQ        skip61
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip61:
+	VPADDQ  Y3, Y6, Y3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y6
+	VPADDQ  Y4, Y6, Y4
+	MOVQ    BX, DI
+	SHLQ    $+3, DI
+	ADDQ    SI, DI
+	ADDQ    $+32, DI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, BX
+	JEQ     skip62
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (DI), X6, X6
+
+skip62:
+	TESTQ      $+2, BX
+	JEQ        skip63
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip63:
+	VPADDQ Y5, Y6, Y5
+
+skip57:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
+	MOVQ         CX, R8
+	IMULQ        $+8, R8
+	ADDQ         R8, SI
+	VMOVUPS      Y0, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+2, BX
+	JEQ          skip64
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, R8
+
+skip64:
+	TESTQ  $+1, BX
+	JEQ    skip65
+	VMOVSD X1, (R8)
+
+skip65:
+	ADDQ         DI, SI
+	VMOVUPS      Y2, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+2, BX
+	JEQ          skip66
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, R8
+
+skip66:
+	TESTQ  $+1, BX
+	JEQ    skip67
+	VMOVSD X3, (R8)
+
+skip67:
+	ADDQ         DI, SI
+	VMOVUPS      Y4, (SI)
+	ADDQ         $+32, SI
+	TESTQ        $+2, BX
+	JEQ          skip68
+	VMOVUPS      X5, (SI)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, SI
+
+skip68:
+	TESTQ  $+1, BX
+	JEQ    skip69
+	VMOVSD X5, (SI)
+
+skip69:
+done54:
+	ADDQ  $+8, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+4
+	JGT   loop51
+
+skip50:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip70
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       16(AX), R8
+	MOVQ       56(AX), R9
+	MOVQ       40(AX), R10
+	CMPQ       R8, $+1
+	JLT        skip71
+
+loop72:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y3
+	VPBROADCASTQ (BX), Y4
+	VPSRLQ       $+32, Y4, Y5
+	VPMULUDQ     Y3, Y5, Y5
+	VPSRLQ       $+32, Y3, Y6
+	VPMULUDQ     Y6, Y4, Y6
+	VPADDQ       Y6, Y5, Y5
+	VPMULUDQ     Y3, Y4, Y4
+	VPSLLQ       $+32, Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPADDQ       Y4, Y0, Y0
+	VPBROADCASTQ (BX)(SI*1), Y4
+	VPSRLQ       $+32, Y4, Y5
+	VPMULUDQ     Y3, Y5, Y5
+	VPSRLQ       $+32, Y3, Y6
+	VPMULUDQ     Y6, Y4, Y6
+	VPADDQ       Y6, Y5, Y5
+	VPMULUDQ     Y3, Y4, Y4
+	VPSLLQ       $+32, Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPADDQ       Y4, Y1, Y1
+	VPBROADCASTQ (BX)(DI*1), Y4
+	VPSRLQ       $+32, Y4, Y5
+	VPMULUDQ     Y3, Y5, Y5
+	VPSRLQ       $+32, Y3, Y6
+	VPMULUDQ     Y6, Y4, Y6
+	VPADDQ       Y6, Y5, Y5
+	VPMULUDQ     Y3, Y4, Y4
+	VPSLLQ       $+32, Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPADDQ       Y4, Y2, Y2
+	ADDQ         R9, DX
+	ADDQ         R10, BX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          loop72
+
+skip71:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+4
+	JLT     skip74
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip75
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Y3
+	VPADDQ  Y0, Y3, Y0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y3
+	VPADDQ  Y1, Y3, Y1
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y3
+	VPADDQ  Y2, Y3, Y2
+
+skip75:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	JMP     done73
+
+skip74:
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip76
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	MOVQ    DX, DI
+	SHLQ    $+3, DI
+	ADDQ    BX, DI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, DX
+	JEQ     skip77
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (DI), X3, X3
+
+skip77:
+	TESTQ      $+2, DX
+	JEQ        skip78
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip78:
+	VPADDQ  Y0, Y3, Y0
+	ADDQ    SI, BX
+	MOVQ    DX, DI
+	SHLQ    $+3, DI
+	ADDQ    BX, DI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, DX
+	JEQ     skip79
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (DI), X3, X3
+
+skip79:
+	TESTQ      $+2, DX
+	JEQ        skip80
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip80:
+	VPADDQ  Y1, Y3, Y1
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, DX
+	JEQ     skip81
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip81:
+	TESTQ      $+2, DX
+	JEQ        skip82
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip82:
+	VPADDQ Y2, Y3, Y2
+
+skip76:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
+	MOVQ         CX, DI
+	IMULQ        $+8, DI
+	ADDQ         DI, BX
+	MOVQ         BX, DI
+	TESTQ        $+2, DX
+	JEQ          skip83
+	VMOVUPS      X0, (DI)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DI
+
+skip83:
+	TESTQ  $+1, DX
+	JEQ    skip84
+	VMOVSD X0, (DI)
+
+skip84:
+	ADDQ         SI, BX
+	MOVQ         BX, DI
+	TESTQ        $+2, DX
+	JEQ          skip85
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, DI
+
+skip85:
+	TESTQ  $+1, DX
+	JEQ    skip86
+	VMOVSD X1, (DI)
+
+skip86:
+	ADDQ         SI, BX
+	TESTQ        $+2, DX
+	JEQ          skip87
+	VMOVUPS      X2, (BX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, BX
+
+skip87:
+	TESTQ  $+1, DX
+	JEQ    skip88
+	VMOVSD X2, (BX)
+
+skip88:
+done73:
+	ADDQ $+4, CX
+
+skip70:
+	VZEROUPPER
+	RET
+
+skip49:
+	MOVQ (AX), CX
+	CMPQ CX, $+2
+	JNE  skip89
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+12
+	JLE  skip90
+
+loop91:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       DX, DI
+	MOVQ       64(AX), R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip92
+
+loop93:
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y8
+	VPBROADCASTQ (BX), Y9
+	VPSRLQ       $+32, Y9, Y10
+	VPMULUDQ     Y8, Y10, Y10
+	VPSRLQ       $+32, Y8, Y11
+	VPMULUDQ     Y11, Y9, Y11
+	VPADDQ       Y11, Y10, Y10
+	VPMULUDQ     Y8, Y9, Y11
+	VPSLLQ       $+32, Y10, Y10
+	VPADDQ       Y10, Y11, Y11
+	VPADDQ       Y11, Y0, Y0
+	VPBROADCASTQ (BX)(SI*1), Y10
+	VPSRLQ       $+32, Y10, Y11
+	VPMULUDQ     Y8, Y11, Y11
+	VPSRLQ       $+32, Y8, Y12
+	VPMULUDQ     Y12, Y10, Y12
+	VPADDQ       Y12, Y11, Y11
+	VPMULUDQ     Y8, Y10, Y8
+	VPSLLQ       $+32, Y11, Y11
+	VPADDQ       Y11, Y8, Y8
+	VPADDQ       Y8, Y4, Y4
+	VMOVUPS      32(DI), Y8
+	VPSRLQ       $+32, Y9, Y11
+	VPMULUDQ     Y8, Y11, Y11
+	VPSRLQ       $+32, Y8, Y12
+	VPMULUDQ     Y12, Y9, Y12
+	VPADDQ       Y12, Y11, Y11
+	VPMULUDQ     Y8, Y9, Y12
+	VPSLLQ       $+32, Y11, Y11
+	VPADDQ       Y11, Y12, Y12
+	VPADDQ       Y12, Y1, Y1
+	VPSRLQ       $+32, Y10, Y11
+	VPMULUDQ     Y8, Y11, Y11
+	VPSRLQ       $+32, Y8, Y12
+	VPMULUDQ     Y12, Y10, Y12
+	VPADDQ       Y12, Y11, Y11
+	VPMULUDQ     Y8, Y10, Y8
+	VPSLLQ       $+32, Y11, Y11
+	VPADDQ       Y11, Y8, Y8
+	VPADDQ       Y8, Y5, Y5
+	PREFETCHT0   512(DI)(R8*1)
+	VMOVUPS      (DI)(R8*1), Y8
+	VPSRLQ       $+32, Y9, Y11
+	VPMULUDQ     Y8, Y11, Y11
+	VPSRLQ       $+32, Y8, Y12
+	VPMULUDQ     Y12, Y9, Y12
+	VPADDQ       Y12, Y11, Y11
+	VPMULUDQ     Y8, Y9, Y12
+	VPSLLQ       $+32, Y11, Y11
+	VPADDQ       Y11, Y12, Y12
+	VPADDQ       Y12, Y2, Y2
+	VPSRLQ       $+32, Y10, Y11
+	VPMULUDQ     Y8, Y11, Y11
+	VPSRLQ       $+32, Y8, Y12
+	VPMULUDQ     Y12, Y10, Y12
+	VPADDQ       Y12, Y11, Y11
+	VPMULUDQ     Y8, Y10, Y8
+	VPSLLQ       $+32, Y11, Y11
+	VPADDQ       Y11, Y8, Y8
+	VPADDQ       Y8, Y6, Y6
+	VMOVUPS      32(DI)(R8*1), Y8
+	VPSRLQ       $+32, Y9, Y11
+	VPMULUDQ     Y8, Y11, Y11
+	VPSRLQ       $+32, Y8, Y12
+	VPMULUDQ     Y12, Y9, Y12
+	VPADDQ       Y12, Y11, Y11
+	VPMULUDQ     Y8, Y9, Y9
+	VPSLLQ       $+32, Y11, Y11
+	VPADDQ       Y11, Y9, Y9
+	VPADDQ       Y9, Y3, Y3
+	VPSRLQ       $+32, Y10, Y9
+	VPMULUDQ     Y8, Y9, Y9
+	VPSRLQ       $+32, Y8, Y11
+	VPMULUDQ     Y11, Y10, Y11
+	VPADDQ       Y11, Y9, Y9
+	VPMULUDQ     Y8, Y10, Y10
+	VPSLLQ       $+32, Y9, Y9
+	VPADDQ       Y9, Y10, Y10
+	VPADDQ       Y10, Y7, Y7
+	ADDQ         R10, DI
+	ADDQ         R11, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop93
+
+skip92:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+12, BX
+	CMPQ    BX, $+4
+	JLT     skip95
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip96
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y8
+	VPADDQ  Y0, Y8, Y0
+	VMOVUPS 32(SI), Y8
+	VPADDQ  Y1, Y8, Y1
+	VMOVUPS 64(SI), Y8
+	VPADDQ  Y2, Y8, Y2
+	VMOVUPS 96(SI), Y8
+	VPADDQ  Y3, Y8, Y3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDQ  Y4, Y8, Y4
+	VMOVUPS 32(SI), Y8
+	VPADDQ  Y5, Y8, Y5
+	VMOVUPS 64(SI), Y8
+	VPADDQ  Y6, Y8, Y6
+	VMOVUPS 96(SI), Y8
+	VPADDQ  Y7, Y8, Y7
+
+skip96:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	VMOVUPS Y3, 96(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y4, (SI)
+	VMOVUPS Y5, 32(SI)
+	VMOVUPS Y6, 64(SI)
+	VMOVUPS Y7, 96(SI)
+	JMP     done94
+
+skip95:
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip97
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y8
+	VPADDQ  Y0, Y8, Y0
+	VMOVUPS 32(SI), Y8
+	VPADDQ  Y1, Y8, Y1
+	VMOVUPS 64(SI), Y8
+	VPADDQ  Y2, Y8, Y2
+	MOVQ    BX, R8
+	SHLQ    $+3, R8
+	ADDQ    SI, R8
+	ADDQ    $+96, R8
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, BX
+	JEQ     skip98
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (R8), X8, X8
+
+skip98:
+	TESTQ      $+2, BX
+	JEQ        skip99
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip99:
+	VPADDQ  Y3, Y8, Y3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDQ  Y4, Y8, Y4
+	VMOVUPS 32(SI), Y8
+	VPADDQ  Y5, Y8, Y5
+	VMOVUPS 64(SI), Y8
+	VPADDQ  Y6, Y8, Y6
+	MOVQ    BX, DI
+	SHLQ    $+3, DI
+	ADDQ    SI, DI
+	ADDQ    $+96, DI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, BX
+	JEQ     skip100
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (DI), X8, X8
+
+skip100:
+	TESTQ      $+2, BX
+	JEQ        skip101
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip101:
+	VPADDQ Y7, Y8, Y7
+
+skip97:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
+	MOVQ         CX, R8
+	IMULQ        $+8, R8
+	ADDQ         R8, SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y1, 32(SI)
+	VMOVUPS      Y2, 64(SI)
+	MOVQ         SI, R8
+	ADDQ         $+96, R8
+	TESTQ        $+2, BX
+	JEQ          skip102
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, R8
+
+skip102:
+	TESTQ  $+1, BX
+	JEQ    skip103
+	VMOVSD X3, (R8)
+
+skip103:
+	ADDQ         DI, SI
+	VMOVUPS      Y4, (SI)
+	VMOVUPS      Y5, 32(SI)
+	VMOVUPS      Y6, 64(SI)
+	ADDQ         $+96, SI
+	TESTQ        $+2, BX
+	JEQ          skip104
+	VMOVUPS      X7, (SI)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, SI
+
+skip104:
+	TESTQ  $+1, BX
+	JEQ    skip105
+	VMOVSD X7, (SI)
+
+skip105:
+done94:
+	ADDQ  $+16, CX
+	MOVQ  64(AX), BX
+	IMULQ $+2, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+12
+	JGT   loop91
+
+skip90:
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+4
+	JLE  skip106
+
+loop107:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       DX, DI
+	MOVQ       16(AX), R8
+	MOVQ       56(AX), R9
+	MOVQ       40(AX), R10
+	CMPQ       R8, $+1
+	JLT        skip108
+
+loop109:
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Y4
+	VPBROADCASTQ (BX), Y5
+	VPSRLQ       $+32, Y5, Y6
+	VPMULUDQ     Y4, Y6, Y6
+	VPSRLQ       $+32, Y4, Y7
+	VPMULUDQ     Y7, Y5, Y7
+	VPADDQ       Y7, Y6, Y6
+	VPMULUDQ     Y4, Y5, Y7
+	VPSLLQ       $+32, Y6, Y6
+	VPADDQ       Y6, Y7, Y7
+	VPADDQ       Y7, Y0, Y0
+	VMOVUPS      32(DI), Y6
+	VPSRLQ       $+32, Y5, Y7
+	VPMULUDQ     Y6, Y7, Y7
+	VPSRLQ       $+32, Y6, Y8
+	VPMULUDQ     Y8, Y5, Y8
+	VPADDQ       Y8, Y7, Y7
+	VPMULUDQ     Y6, Y5, Y5
+	VPSLLQ       $+32, Y7, Y7
+	VPADDQ       Y7, Y5, Y5
+	VPADDQ       Y5, Y1, Y1
+	VPBROADCASTQ (BX)(SI*1), Y5
+	VPSRLQ       $+32, Y5, Y7
+	VPMULUDQ     Y4, Y7, Y7
+	VPSRLQ       $+32, Y4, Y8
+	VPMULUDQ     Y8, Y5, Y8
+	VPADDQ       Y8, Y7, Y7
+	VPMULUDQ     Y4, Y5, Y4
+	VPSLLQ       $+32, Y7, Y7
+	VPADDQ       Y7, Y4, Y4
+	VPADDQ       Y4, Y2, Y2
+	VPSRLQ       $+32, Y5, Y4
+	VPMULUDQ     Y6, Y4, Y4
+	VPSRLQ       $+32, Y6, Y7
+	VPMULUDQ     Y7, Y5, Y7
+	VPADDQ       Y7, Y4, Y4
+	VPMULUDQ     Y6, Y5, Y5
+	VPSLLQ       $+32, Y4, Y4
+	VPADDQ       Y4, Y5, Y5
+	VPADDQ       Y5, Y3, Y3
+	ADDQ         R9, DI
+	ADDQ         R10, BX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          loop109
+
+skip108:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+4, BX
+	CMPQ    BX, $+4
+	JLT     skip111
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip112
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y4
+	VPADDQ  Y0, Y4, Y0
+	VMOVUPS 32(SI), Y4
+	VPADDQ  Y1, Y4, Y1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y4
+	VPADDQ  Y2, Y4, Y2
+	VMOVUPS 32(SI), Y4
+	VPADDQ  Y3, Y4, Y3
+
+skip112:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y3, 32(SI)
+	JMP     done110
+
+skip111:
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip113
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Y4
+	VPADDQ  Y0, Y4, Y0
+	MOVQ    BX, R8
+	SHLQ    $+3, R8
+	ADDQ    SI, R8
+	ADDQ    $+32, R8
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, BX
+	JEQ     skip114
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (R8), X4, X4
+
+skip114:
+	TESTQ      $+2, BX
+	JEQ        skip115
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip115:
+	VPADDQ  Y1, Y4, Y1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y4
+	VPADDQ  Y2, Y4, Y2
+	MOVQ    BX, DI
+	SHLQ    $+3, DI
+	ADDQ    SI, DI
+	ADDQ    $+32, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, BX
+	JEQ     skip116
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip116:
+	TESTQ      $+2, BX
+	JEQ        skip117
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip117:
+	VPADDQ Y3, Y4, Y3
+
+skip113:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
+	MOVQ         CX, R8
+	IMULQ        $+8, R8
+	ADDQ         R8, SI
+	VMOVUPS      Y0, (SI)
+	MOVQ         SI, R8
+	ADDQ         $+32, R8
+	TESTQ        $+2, BX
+	JEQ          skip118
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, R8
+
+skip118:
+	TESTQ  $+1, BX
+	JEQ    skip119
+	VMOVSD X1, (R8)
+
+skip119:
+	ADDQ         DI, SI
+	VMOVUPS      Y2, (SI)
+	ADDQ         $+32, SI
+	TESTQ        $+2, BX
+	JEQ          skip120
+	VMOVUPS      X3, (SI)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, SI
+
+skip120:
+	TESTQ  $+1, BX
+	JEQ    skip121
+	VMOVSD X3, (SI)
+
+skip121:
+done110:
+	ADDQ  $+8, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+4
+	JGT   loop107
+
+skip106:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip122
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       16(AX), DI
+	MOVQ       56(AX), R8
+	MOVQ       40(AX), R9
+	CMPQ       DI, $+1
+	JLT        skip123
+
+loop124:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y2
+	VPBROADCASTQ (BX), Y3
+	VPSRLQ       $+32, Y3, Y4
+	VPMULUDQ     Y2, Y4, Y4
+	VPSRLQ       $+32, Y2, Y5
+	VPMULUDQ     Y5, Y3, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPMULUDQ     Y2, Y3, Y3
+	VPSLLQ       $+32, Y4, Y4
+	VPADDQ       Y4, Y3, Y3
+	VPADDQ       Y3, Y0, Y0
+	VPBROADCASTQ (BX)(SI*1), Y3
+	VPSRLQ       $+32, Y3, Y4
+	VPMULUDQ     Y2, Y4, Y4
+	VPSRLQ       $+32, Y2, Y5
+	VPMULUDQ     Y5, Y3, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPMULUDQ     Y2, Y3, Y3
+	VPSLLQ       $+32, Y4, Y4
+	VPADDQ       Y4, Y3, Y3
+	VPADDQ       Y3, Y1, Y1
+	ADDQ         R8, DX
+	ADDQ         R9, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop124
+
+skip123:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+4
+	JLT     skip126
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip127
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Y2
+	VPADDQ  Y0, Y2, Y0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y2
+	VPADDQ  Y1, Y2, Y1
+
+skip127:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Y1, (BX)
+	JMP     done125
+
+skip126:
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip128
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	MOVQ    DX, DI
+	SHLQ    $+3, DI
+	ADDQ    BX, DI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, DX
+	JEQ     skip129
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DI), X2, X2
+
+skip129:
+	TESTQ      $+2, DX
+	JEQ        skip130
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip130:
+	VPADDQ  Y0, Y2, Y0
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, DX
+	JEQ     skip131
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip131:
+	TESTQ      $+2, DX
+	JEQ        skip132
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip132:
+	VPADDQ Y1, Y2, Y1
+
+skip128:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), SI
+	MOVQ         CX, DI
+	IMULQ        $+8, DI
+	ADDQ         DI, BX
+	MOVQ         BX, DI
+	TESTQ        $+2, DX
+	JEQ          skip133
+	VMOVUPS      X0, (DI)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DI
+
+skip133:
+	TESTQ  $+1, DX
+	JEQ    skip134
+	VMOVSD X0, (DI)
+
+skip134:
+	ADDQ         SI, BX
+	TESTQ        $+2, DX
+	JEQ          skip135
+	VMOVUPS      X1, (BX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, BX
+
+skip135:
+	TESTQ  $+1, DX
+	JEQ    skip136
+	VMOVSD X1, (BX)
+
+skip136:
+done125:
+	ADDQ $+4, CX
+
+skip122:
+	VZEROUPPER
+	RET
+
+skip89:
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+28
+	JLE  skip137
+
+loop138:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, SI
+	IMULQ      $+8, SI
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       24(AX), BX
+	MOVQ       DX, SI
+	MOVQ       64(AX), DI
+	MOVQ       DI, R8
+	SHLQ       $+1, R8
+	MOVQ       SI, R9
+	ADDQ       DI, R9
+	ADDQ       R8, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R10, $+1
+	JLT        skip139
+
+loop140:
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Y8
+	VPBROADCASTQ (BX), Y9
+	VPSRLQ       $+32, Y9, Y10
+	VPMULUDQ     Y8, Y10, Y10
+	VPSRLQ       $+32, Y8, Y11
+	VPMULUDQ     Y11, Y9, Y11
+	VPADDQ       Y11, Y10, Y10
+	VPMULUDQ     Y8, Y9, Y8
+	VPSLLQ       $+32, Y10, Y10
+	VPADDQ       Y10, Y8, Y8
+	VPADDQ       Y8, Y0, Y0
+	VMOVUPS      32(SI), Y8
+	VPSRLQ       $+32, Y9, Y10
+	VPMULUDQ     Y8, Y10, Y10
+	VPSRLQ       $+32, Y8, Y11
+	VPMULUDQ     Y11, Y9, Y11
+	VPADDQ       Y11, Y10, Y10
+	VPMULUDQ     Y8, Y9, Y8
+	VPSLLQ       $+32, Y10, Y10
+	VPADDQ       Y10, Y8, Y8
+	VPADDQ       Y8, Y1, Y1
+	PREFETCHT0   512(SI)(DI*1)
+	VMOVUPS      (SI)(DI*1), Y8
+	VPSRLQ       $+32, Y9, Y10
+	VPMULUDQ     Y8, Y10, Y10
+	VPSRLQ       $+32, Y8, Y11
+	VPMULUDQ     Y11, Y9, Y11
+	VPADDQ       Y11, Y10, Y10
+	VPMULUDQ     Y8, Y9, Y8
+	VPSLLQ       $+32, Y10, Y10
+	VPADDQ       Y10, Y8, Y8
+	VPADDQ       Y8, Y2, Y2
+	VMOVUPS      32(SI)(DI*1), Y8
+	VPSRLQ       $+32, Y9, Y10
+	VPMULUDQ     Y8, Y10, Y10
+	VPSRLQ       $+32, Y8, Y11
+	VPMULUDQ     Y11, Y9, Y11
+	VPADDQ       Y11, Y10, Y10
+	VPMULUDQ     Y8, Y9, Y8
+	VPSLLQ       $+32, Y10, Y10
+	VPADDQ       Y10, Y8, Y8
+	VPADDQ       Y8, Y3, Y3
+	PREFETCHT0   512(SI)(R8*1)
+	VMOVUPS      (SI)(R8*1), Y8
+	VPSRLQ       $+32, Y9, Y10
+	VPMULUDQ     Y8, Y10, Y10
+	VPSRLQ       $+32, Y8, Y11
+	VPMULUDQ     Y11, Y9, Y11
+	VPADDQ       Y11, Y10, Y10
+	VPMULUDQ     Y8, Y9, Y8
+	VPSLLQ       $+32, Y10, Y10
+	VPADDQ       Y10, Y8, Y8
+	VPADDQ       Y8, Y4, Y4
+	VMOVUPS      32(SI)(R8*1), Y8
+	VPSRLQ       $+32, Y9, Y10
+	VPMULUDQ     Y8, Y10, Y10
+	VPSRLQ       $+32, Y8, Y11
+	VPMULUDQ     Y11, Y9, Y11
+	VPADDQ       Y11, Y10, Y10
+	VPMULUDQ     Y8, Y9, Y8
+	VPSLLQ       $+32, Y10, Y10
+	VPADDQ       Y10, Y8, Y8
+	VPADDQ       Y8, Y5, Y5
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Y8
+	VPSRLQ       $+32, Y9, Y10
+	VPMULUDQ     Y8, Y10, Y10
+	VPSRLQ       $+32, Y8, Y11
+	VPMULUDQ     Y11, Y9, Y11
+	VPADDQ       Y11, Y10, Y10
+	VPMULUDQ     Y8, Y9, Y8
+	VPSLLQ       $+32, Y10, Y10
+	VPADDQ       Y10, Y8, Y8
+	VPADDQ       Y8, Y6, Y6
+	VMOVUPS      32(R9), Y8
+	VPSRLQ       $+32, Y9, Y10
+	VPMULUDQ     Y8, Y10, Y10
+	VPSRLQ       $+32, Y8, Y11
+	VPMULUDQ     Y11, Y9, Y11
+	VPADDQ       Y11, Y10, Y10
+	VPMULUDQ     Y8, Y9, Y9
+	VPSLLQ       $+32, Y10, Y10
+	VPADDQ       Y10, Y9, Y9
+	VPADDQ       Y9, Y7, Y7
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop140
+
+skip139:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+28, BX
+	CMPQ    BX, $+4
+	JLT     skip142
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip143
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDQ  Y0, Y8, Y0
+	VMOVUPS 32(SI), Y8
+	VPADDQ  Y1, Y8, Y1
+	VMOVUPS 64(SI), Y8
+	VPADDQ  Y2, Y8, Y2
+	VMOVUPS 96(SI), Y8
+	VPADDQ  Y3, Y8, Y3
+	VMOVUPS 128(SI), Y8
+	VPADDQ  Y4, Y8, Y4
+	VMOVUPS 160(SI), Y8
+	VPADDQ  Y5, Y8, Y5
+	VMOVUPS 192(SI), Y8
+	VPADDQ  Y6, Y8, Y6
+	VMOVUPS 224(SI), Y8
+	VPADDQ  Y7, Y8, Y7
+
+skip143:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	VMOVUPS Y3, 96(SI)
+	VMOVUPS Y4, 128(SI)
+	VMOVUPS Y5, 160(SI)
+	VMOVUPS Y6, 192(SI)
+	VMOVUPS Y7, 224(SI)
+	JMP     done141
+
+skip142:
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip144
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y8
+	VPADDQ  Y0, Y8, Y0
+	VMOVUPS 32(SI), Y8
+	VPADDQ  Y1, Y8, Y1
+	VMOVUPS 64(SI), Y8
+	VPADDQ  Y2, Y8, Y2
+	VMOVUPS 96(SI), Y8
+	VPADDQ  Y3, Y8, Y3
+	VMOVUPS 128(SI), Y8
+	VPADDQ  Y4, Y8, Y4
+	VMOVUPS 160(SI), Y8
+	VPADDQ  Y5, Y8, Y5
+	VMOVUPS 192(SI), Y8
+	VPADDQ  Y6, Y8, Y6
+	MOVQ    BX, DI
+	SHLQ    $+3, DI
+	ADDQ    SI, DI
+	ADDQ    $+224, DI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, BX
+	JEQ     skip145
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (DI), X8, X8
+
+skip145:
+	TESTQ      $+2, BX
+	JEQ        skip146
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip146:
+	VPADDQ Y7, Y8, Y7
+
+skip144:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
+	MOVQ         CX, DI
+	IMULQ        $+8, DI
+	ADDQ         DI, SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y1, 32(SI)
+	VMOVUPS      Y2, 64(SI)
+	VMOVUPS      Y3, 96(SI)
+	VMOVUPS      Y4, 128(SI)
+	VMOVUPS      Y5, 160(SI)
+	VMOVUPS      Y6, 192(SI)
+	ADDQ         $+224, SI
+	TESTQ        $+2, BX
+	JEQ          skip147
+	VMOVUPS      X7, (SI)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, SI
+
+skip147:
+	TESTQ  $+1, BX
+	JEQ    skip148
+	VMOVSD X7, (SI)
+
+skip148:
+done141:
+	ADDQ  $+32, CX
+	MOVQ  64(AX), BX
+	IMULQ $+4, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+28
+	JGT   loop138
+
+skip137:
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+12
+	JLE  skip149
+
+loop150:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, SI
+	IMULQ      $+8, SI
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       24(AX), BX
+	MOVQ       DX, SI
+	MOVQ       64(AX), DI
+	MOVQ       16(AX), R8
+	MOVQ       56(AX), R9
+	MOVQ       40(AX), R10
+	CMPQ       R8, $+1
+	JLT        skip151
+
+loop152:
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Y4
+	VPBROADCASTQ (BX), Y5
+	VPSRLQ       $+32, Y5, Y6
+	VPMULUDQ     Y4, Y6, Y6
+	VPSRLQ       $+32, Y4, Y7
+	VPMULUDQ     Y7, Y5, Y7
+	VPADDQ       Y7, Y6, Y6
+	VPMULUDQ     Y4, Y5, Y4
+	VPSLLQ       $+32, Y6, Y6
+	VPADDQ       Y6, Y4, Y4
+	VPADDQ       Y4, Y0, Y0
+	VMOVUPS      32(SI), Y4
+	VPSRLQ       $+32, Y5, Y6
+	VPMULUDQ     Y4, Y6, Y6
+	VPSRLQ       $+32, Y4, Y7
+	VPMULUDQ     Y7, Y5, Y7
+	VPADDQ       Y7, Y6, Y6
+	VPMULUDQ     Y4, Y5, Y4
+	VPSLLQ       $+32, Y6, Y6
+	VPADDQ       Y6, Y4, Y4
+	VPADDQ       Y4, Y1, Y1
+	PREFETCHT0   512(SI)(DI*1)
+	VMOVUPS      (SI)(DI*1), Y4
+	VPSRLQ       $+32, Y5, Y6
+	VPMULUDQ     Y4, Y6, Y6
+	VPSRLQ       $+32, Y4, Y7
+	VPMULUDQ     Y7, Y5, Y7
+	VPADDQ       Y7, Y6, Y6
+	VPMULUDQ     Y4, Y5, Y4
+	VPSLLQ       $+32, Y6, Y6
+	VPADDQ       Y6, Y4, Y4
+	VPADDQ       Y4, Y2, Y2
+	VMOVUPS      32(SI)(DI*1), Y4
+	VPSRLQ       $+32, Y5, Y6
+	VPMULUDQ     Y4, Y6, Y6
+	VPSRLQ       $+32, Y4, Y7
+	VPMULUDQ     Y7, Y5, Y7
+	VPADDQ       Y7, Y6, Y6
+	VPMULUDQ     Y4, Y5, Y5
+	VPSLLQ       $+32, Y6, Y6
+	VPADDQ       Y6, Y5, Y5
+	VPADDQ       Y5, Y3, Y3
+	ADDQ         R9, SI
+	ADDQ         R10, BX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          loop152
+
+skip151:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+12, BX
+	CMPQ    BX, $+4
+	JLT     skip154
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip155
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y4
+	VPADDQ  Y0, Y4, Y0
+	VMOVUPS 32(SI), Y4
+	VPADDQ  Y1, Y4, Y1
+	VMOVUPS 64(SI), Y4
+	VPADDQ  Y2, Y4, Y2
+	VMOVUPS 96(SI), Y4
+	VPADDQ  Y3, Y4, Y3
+
+skip155:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	VMOVUPS Y3, 96(SI)
+	JMP     done153
+
+skip154:
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip156
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y4
+	VPADDQ  Y0, Y4, Y0
+	VMOVUPS 32(SI), Y4
+	VPADDQ  Y1, Y4, Y1
+	VMOVUPS 64(SI), Y4
+	VPADDQ  Y2, Y4, Y2
+	MOVQ    BX, DI
+	SHLQ    $+3, DI
+	ADDQ    SI, DI
+	ADDQ    $+96, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, BX
+	JEQ     skip157
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip157:
+	TESTQ      $+2, BX
+	JEQ        skip158
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip158:
+	VPADDQ Y3, Y4, Y3
+
+skip156:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
+	MOVQ         CX, DI
+	IMULQ        $+8, DI
+	ADDQ         DI, SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y1, 32(SI)
+	VMOVUPS      Y2, 64(SI)
+	ADDQ         $+96, SI
+	TESTQ        $+2, BX
+	JEQ          skip159
+	VMOVUPS      X3, (SI)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, SI
+
+skip159:
+	TESTQ  $+1, BX
+	JEQ    skip160
+	VMOVSD X3, (SI)
+
+skip160:
+done153:
+	ADDQ  $+16, CX
+	MOVQ  64(AX), BX
+	IMULQ $+2, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+12
+	JGT   loop150
+
+skip149:
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+4
+	JLE  skip161
+
+loop162:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, SI
+	IMULQ      $+8, SI
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	MOVQ       24(AX), BX
+	MOVQ       DX, SI
+	MOVQ       16(AX), DI
+	MOVQ       56(AX), R8
+	MOVQ       40(AX), R9
+	CMPQ       DI, $+1
+	JLT        skip163
+
+loop164:
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Y2
+	VPBROADCASTQ (BX), Y3
+	VPSRLQ       $+32, Y3, Y4
+	VPMULUDQ     Y2, Y4, Y4
+	VPSRLQ       $+32, Y2, Y5
+	VPMULUDQ     Y5, Y3, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPMULUDQ     Y2, Y3, Y2
+	VPSLLQ       $+32, Y4, Y4
+	VPADDQ       Y4, Y2, Y2
+	VPADDQ       Y2, Y0, Y0
+	VMOVUPS      32(SI), Y2
+	VPSRLQ       $+32, Y3, Y4
+	VPMULUDQ     Y2, Y4, Y4
+	VPSRLQ       $+32, Y2, Y5
+	VPMULUDQ     Y5, Y3, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPMULUDQ     Y2, Y3, Y3
+	VPSLLQ       $+32, Y4, Y4
+	VPADDQ       Y4, Y3, Y3
+	VPADDQ       Y3, Y1, Y1
+	ADDQ         R8, SI
+	ADDQ         R9, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop164
+
+skip163:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+4, BX
+	CMPQ    BX, $+4
+	JLT     skip166
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip167
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y2
+	VPADDQ  Y0, Y2, Y0
+	VMOVUPS 32(SI), Y2
+	VPADDQ  Y1, Y2, Y1
+
+skip167:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	JMP     done165
+
+skip166:
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip168
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y2
+	VPADDQ  Y0, Y2, Y0
+	MOVQ    BX, DI
+	SHLQ    $+3, DI
+	ADDQ    SI, DI
+	ADDQ    $+32, DI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, BX
+	JEQ     skip169
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (DI), X2, X2
+
+skip169:
+	TESTQ      $+2, BX
+	JEQ        skip170
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip170:
+	VPADDQ Y1, Y2, Y1
+
+skip168:
+	MOVQ         80(AX), SI
+	MOVQ         88(AX), DI
+	MOVQ         CX, DI
+	IMULQ        $+8, DI
+	ADDQ         DI, SI
+	VMOVUPS      Y0, (SI)
+	ADDQ         $+32, SI
+	TESTQ        $+2, BX
+	JEQ          skip171
+	VMOVUPS      X1, (SI)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, SI
+
+skip171:
+	TESTQ  $+1, BX
+	JEQ    skip172
+	VMOVSD X1, (SI)
+
+skip172:
+done165:
+	ADDQ  $+8, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+4
+	JGT   loop162
+
+skip161:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip173
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, SI
+	IMULQ      $+8, SI
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	MOVQ       24(AX), BX
+	MOVQ       16(AX), SI
+	MOVQ       56(AX), DI
+	MOVQ       40(AX), R8
+	CMPQ       SI, $+1
+	JLT        skip174
+
+loop175:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Y1
+	VPBROADCASTQ (BX), Y2
+	VPSRLQ       $+32, Y2, Y3
+	VPMULUDQ     Y1, Y3, Y3
+	VPSRLQ       $+32, Y1, Y4
+	VPMULUDQ     Y4, Y2, Y4
+	VPADDQ       Y4, Y3, Y3
+	VPMULUDQ     Y1, Y2, Y2
+	VPSLLQ       $+32, Y3, Y3
+	VPADDQ       Y3, Y2, Y2
+	VPADDQ       Y2, Y0, Y0
+	ADDQ         DI, DX
+	ADDQ         R8, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+1
+	JGE          loop175
+
+skip174:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+4
+	JLT     skip177
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip178
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, SI
+	IMULQ   $+8, SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	VPADDQ  Y0, Y1, Y0
+
+skip178:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, SI
+	IMULQ   $+8, SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	JMP     done176
+
+skip177:
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip179
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, SI
+	IMULQ   $+8, SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, DX
+	JEQ     skip180
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip180:
+	TESTQ      $+2, DX
+	JEQ        skip181
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip181:
+	VPADDQ Y0, Y1, Y0
+
+skip179:
+	MOVQ         80(AX), BX
+	MOVQ         88(AX), AX
+	MOVQ         CX, AX
+	IMULQ        $+8, AX
+	ADDQ         AX, BX
+	TESTQ        $+2, DX
+	JEQ          skip182
+	VMOVUPS      X0, (BX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, BX
+
+skip182:
+	TESTQ  $+1, DX
+	JEQ    skip183
+	VMOVSD X0, (BX)
+
+skip183:
+done176:
+	ADDQ $+4, CX
+
+skip173:
+	VZEROUPPER
+	RET
+
+// func spinI64AVX2(tile *byte)
+TEXT ·spinI64AVX2(SB), NOSPLIT, $0-8
+	MOVQ         tile+0(FP), AX
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VPBROADCASTQ 176(AX), Y8
+	MOVQ         16(AX), AX
+	CMPQ         AX, $+0
+	JLE          skip1
+
+loop2:
+	VPSRLQ   $+32, Y8, Y9
+	VPMULUDQ Y8, Y9, Y9
+	VPSRLQ   $+32, Y8, Y10
+	VPMULUDQ Y10, Y8, Y10
+	VPADDQ   Y10, Y9, Y9
+	VPMULUDQ Y8, Y8, Y10
+	VPSLLQ   $+32, Y9, Y9
+	VPADDQ   Y9, Y10, Y10
+	VPADDQ   Y10, Y0, Y0
+	VPSRLQ   $+32, Y8, Y9
+	VPMULUDQ Y8, Y9, Y9
+	VPSRLQ   $+32, Y8, Y10
+	VPMULUDQ Y10, Y8, Y10
+	VPADDQ   Y10, Y9, Y9
+	VPMULUDQ Y8, Y8, Y10
+	VPSLLQ   $+32, Y9, Y9
+	VPADDQ   Y9, Y10, Y10
+	VPADDQ   Y10, Y1, Y1
+	VPSRLQ   $+32, Y8, Y9
+	VPMULUDQ Y8, Y9, Y9
+	VPSRLQ   $+32, Y8, Y10
+	VPMULUDQ Y10, Y8, Y10
+	VPADDQ   Y10, Y9, Y9
+	VPMULUDQ Y8, Y8, Y10
+	VPSLLQ   $+32, Y9, Y9
+	VPADDQ   Y9, Y10, Y10
+	VPADDQ   Y10, Y2, Y2
+	VPSRLQ   $+32, Y8, Y9
+	VPMULUDQ Y8, Y9, Y9
+	VPSRLQ   $+32, Y8, Y10
+	VPMULUDQ Y10, Y8, Y10
+	VPADDQ   Y10, Y9, Y9
+	VPMULUDQ Y8, Y8, Y10
+	VPSLLQ   $+32, Y9, Y9
+	VPADDQ   Y9, Y10, Y10
+	VPADDQ   Y10, Y3, Y3
+	VPSRLQ   $+32, Y8, Y9
+	VPMULUDQ Y8, Y9, Y9
+	VPSRLQ   $+32, Y8, Y10
+	VPMULUDQ Y10, Y8, Y10
+	VPADDQ   Y10, Y9, Y9
+	VPMULUDQ Y8, Y8, Y10
+	VPSLLQ   $+32, Y9, Y9
+	VPADDQ   Y9, Y10, Y10
+	VPADDQ   Y10, Y4, Y4
+	VPSRLQ   $+32, Y8, Y9
+	VPMULUDQ Y8, Y9, Y9
+	VPSRLQ   $+32, Y8, Y10
+	VPMULUDQ Y10, Y8, Y10
+	VPADDQ   Y10, Y9, Y9
+	VPMULUDQ Y8, Y8, Y10
+	VPSLLQ   $+32, Y9, Y9
+	VPADDQ   Y9, Y10, Y10
+	VPADDQ   Y10, Y5, Y5
+	VPSRLQ   $+32, Y8, Y9
+	VPMULUDQ Y8, Y9, Y9
+	VPSRLQ   $+32, Y8, Y10
+	VPMULUDQ Y10, Y8, Y10
+	VPADDQ   Y10, Y9, Y9
+	VPMULUDQ Y8, Y8, Y10
+	VPSLLQ   $+32, Y9, Y9
+	VPADDQ   Y9, Y10, Y10
+	VPADDQ   Y10, Y6, Y6
+	VPSRLQ   $+32, Y8, Y9
+	VPMULUDQ Y8, Y9, Y9
+	VPSRLQ   $+32, Y8, Y10
+	VPMULUDQ Y10, Y8, Y10
+	VPADDQ   Y10, Y9, Y9
+	VPMULUDQ Y8, Y8, Y10
+	VPSLLQ   $+32, Y9, Y9
+	VPADDQ   Y9, Y10, Y10
+	VPADDQ   Y10, Y7, Y7
+	ADDQ     $-1, AX
+	CMPQ     AX, $+0
+	JGT      loop2
+
+skip1:
+	VZEROUPPER
+	RET

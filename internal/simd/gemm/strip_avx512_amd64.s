@@ -21545,3 +21545,4813 @@ loop2:
 skip1:
 	VZEROUPPER
 	RET
+
+// func stripI32AVX512(tile *byte)
+TEXT ·stripI32AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ (AX), CX
+	CMPQ CX, $+6
+	JNE  skip1
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+16
+	JLE  skip2
+
+loop3:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       DX, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R10, $+1
+	JLT        skip4
+
+loop5:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Z12
+	VPBROADCASTD (BX), Z13
+	VPMULLD      Z12, Z13, Z14
+	VPADDD       Z14, Z0, Z0
+	PREFETCHT0   576(R9)
+	VMOVUPS      64(R9), Z14
+	VPMULLD      Z14, Z13, Z13
+	VPADDD       Z13, Z1, Z1
+	VPBROADCASTD (BX)(SI*1), Z13
+	VPMULLD      Z12, Z13, Z15
+	VPADDD       Z15, Z2, Z2
+	VPMULLD      Z14, Z13, Z13
+	VPADDD       Z13, Z3, Z3
+	VPBROADCASTD (BX)(DI*1), Z13
+	VPMULLD      Z12, Z13, Z15
+	VPADDD       Z15, Z4, Z4
+	VPMULLD      Z14, Z13, Z13
+	VPADDD       Z13, Z5, Z5
+	VPBROADCASTD (R8), Z13
+	VPMULLD      Z12, Z13, Z15
+	VPADDD       Z15, Z6, Z6
+	VPMULLD      Z14, Z13, Z13
+	VPADDD       Z13, Z7, Z7
+	VPBROADCASTD (R8)(SI*1), Z13
+	VPMULLD      Z12, Z13, Z15
+	VPADDD       Z15, Z8, Z8
+	VPMULLD      Z14, Z13, Z13
+	VPADDD       Z13, Z9, Z9
+	VPBROADCASTD (R8)(DI*1), Z13
+	VPMULLD      Z12, Z13, Z12
+	VPADDD       Z12, Z10, Z10
+	VPMULLD      Z14, Z13, Z13
+	VPADDD       Z13, Z11, Z11
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         R12, R8
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop5
+
+skip4:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JLT     skip7
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip8
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Z12
+	VPADDD  Z0, Z12, Z0
+	VMOVUPS 64(SI), Z12
+	VPADDD  Z1, Z12, Z1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z12
+	VPADDD  Z2, Z12, Z2
+	VMOVUPS 64(SI), Z12
+	VPADDD  Z3, Z12, Z3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z12
+	VPADDD  Z4, Z12, Z4
+	VMOVUPS 64(SI), Z12
+	VPADDD  Z5, Z12, Z5
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z12
+	VPADDD  Z6, Z12, Z6
+	VMOVUPS 64(SI), Z12
+	VPADDD  Z7, Z12, Z7
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z12
+	VPADDD  Z8, Z12, Z8
+	VMOVUPS 64(SI), Z12
+	VPADDD  Z9, Z12, Z9
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z12
+	VPADDD  Z10, Z12, Z10
+	VMOVUPS 64(SI), Z12
+	VPADDD  Z11, Z12, Z11
+
+skip8:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z3, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z5, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z6, (SI)
+	VMOVUPS Z7, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z9, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z10, (SI)
+	VMOVUPS Z11, 64(SI)
+	JMP     done6
+
+skip7:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip9
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, DI
+	IMULQ       $+4, DI
+	ADDQ        DI, BX
+	VMOVUPS     (BX), Z12
+	VPADDD      Z0, Z12, Z0
+	VMOVDQU32.Z 64(BX), K1, Z12
+	VPADDD      Z1, Z12, Z1
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z12
+	VPADDD      Z2, Z12, Z2
+	VMOVDQU32.Z 64(BX), K1, Z12
+	VPADDD      Z3, Z12, Z3
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z12
+	VPADDD      Z4, Z12, Z4
+	VMOVDQU32.Z 64(BX), K1, Z12
+	VPADDD      Z5, Z12, Z5
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z12
+	VPADDD      Z6, Z12, Z6
+	VMOVDQU32.Z 64(BX), K1, Z12
+	VPADDD      Z7, Z12, Z7
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z12
+	VPADDD      Z8, Z12, Z8
+	VMOVDQU32.Z 64(BX), K1, Z12
+	VPADDD      Z9, Z12, Z9
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z12
+	VPADDD      Z10, Z12, Z10
+	VMOVDQU32.Z 64(BX), K1, Z12
+	VPADDD      Z11, Z12, Z11
+
+skip9:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, DI
+	IMULQ     $+4, DI
+	ADDQ      DI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVDQU32 Z1, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z2, (BX)
+	VMOVDQU32 Z3, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z4, (BX)
+	VMOVDQU32 Z5, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z6, (BX)
+	VMOVDQU32 Z7, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z8, (BX)
+	VMOVDQU32 Z9, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z10, (BX)
+	VMOVDQU32 Z11, K1, 64(BX)
+
+done6:
+	ADDQ  $+32, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+16
+	JGT   loop3
+
+skip2:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip10
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip11
+
+loop12:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Z6
+	VPBROADCASTD (BX), Z7
+	VPMULLD      Z6, Z7, Z7
+	VPADDD       Z7, Z0, Z0
+	VPBROADCASTD (BX)(SI*1), Z7
+	VPMULLD      Z6, Z7, Z7
+	VPADDD       Z7, Z1, Z1
+	VPBROADCASTD (BX)(DI*1), Z7
+	VPMULLD      Z6, Z7, Z7
+	VPADDD       Z7, Z2, Z2
+	VPBROADCASTD (R8), Z7
+	VPMULLD      Z6, Z7, Z7
+	VPADDD       Z7, Z3, Z3
+	VPBROADCASTD (R8)(SI*1), Z7
+	VPMULLD      Z6, Z7, Z7
+	VPADDD       Z7, Z4, Z4
+	VPBROADCASTD (R8)(DI*1), Z7
+	VPMULLD      Z6, Z7, Z7
+	VPADDD       Z7, Z5, Z5
+	ADDQ         R10, DX
+	ADDQ         R11, BX
+	ADDQ         R11, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop12
+
+skip11:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+16
+	JLT     skip14
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip15
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z6
+	VPADDD  Z0, Z6, Z0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	VPADDD  Z1, Z6, Z1
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	VPADDD  Z2, Z6, Z2
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	VPADDD  Z3, Z6, Z3
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	VPADDD  Z4, Z6, Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	VPADDD  Z5, Z6, Z5
+
+skip15:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z3, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z4, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z5, (BX)
+	JMP     done13
+
+skip14:
+	MOVQ        $-1, BX
+	BZHIQ       DX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        104(AX), DX
+	CMPQ        DX, $+0
+	JEQ         skip16
+	MOVQ        104(AX), DX
+	MOVQ        112(AX), BX
+	MOVQ        CX, SI
+	IMULQ       $+4, SI
+	ADDQ        SI, DX
+	VMOVDQU32.Z (DX), K1, Z6
+	VPADDD      Z0, Z6, Z0
+	ADDQ        BX, DX
+	VMOVDQU32.Z (DX), K1, Z6
+	VPADDD      Z1, Z6, Z1
+	ADDQ        BX, DX
+	VMOVDQU32.Z (DX), K1, Z6
+	VPADDD      Z2, Z6, Z2
+	ADDQ        BX, DX
+	VMOVDQU32.Z (DX), K1, Z6
+	VPADDD      Z3, Z6, Z3
+	ADDQ        BX, DX
+	VMOVDQU32.Z (DX), K1, Z6
+	VPADDD      Z4, Z6, Z4
+	ADDQ        BX, DX
+	VMOVDQU32.Z (DX), K1, Z6
+	VPADDD      Z5, Z6, Z5
+
+skip16:
+	MOVQ      80(AX), DX
+	MOVQ      88(AX), BX
+	MOVQ      CX, SI
+	IMULQ     $+4, SI
+	ADDQ      SI, DX
+	VMOVDQU32 Z0, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU32 Z1, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU32 Z2, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU32 Z3, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU32 Z4, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU32 Z5, K1, (DX)
+
+done13:
+	ADDQ $+16, CX
+
+skip10:
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ (AX), CX
+	CMPQ CX, $+5
+	JNE  skip17
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+16
+	JLE  skip18
+
+loop19:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       DX, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R10, $+1
+	JLT        skip20
+
+loop21:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Z10
+	VPBROADCASTD (BX), Z11
+	VPMULLD      Z10, Z11, Z12
+	VPADDD       Z12, Z0, Z0
+	PREFETCHT0   576(R9)
+	VMOVUPS      64(R9), Z12
+	VPMULLD      Z12, Z11, Z11
+	VPADDD       Z11, Z1, Z1
+	VPBROADCASTD (BX)(SI*1), Z11
+	VPMULLD      Z10, Z11, Z13
+	VPADDD       Z13, Z2, Z2
+	VPMULLD      Z12, Z11, Z11
+	VPADDD       Z11, Z3, Z3
+	VPBROADCASTD (BX)(DI*1), Z11
+	VPMULLD      Z10, Z11, Z13
+	VPADDD       Z13, Z4, Z4
+	VPMULLD      Z12, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VPBROADCASTD (R8), Z11
+	VPMULLD      Z10, Z11, Z13
+	VPADDD       Z13, Z6, Z6
+	VPMULLD      Z12, Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	VPBROADCASTD (R8)(SI*1), Z11
+	VPMULLD      Z10, Z11, Z10
+	VPADDD       Z10, Z8, Z8
+	VPMULLD      Z12, Z11, Z11
+	VPADDD       Z11, Z9, Z9
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         R12, R8
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop21
+
+skip20:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JLT     skip23
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip24
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Z10
+	VPADDD  Z0, Z10, Z0
+	VMOVUPS 64(SI), Z10
+	VPADDD  Z1, Z10, Z1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z10
+	VPADDD  Z2, Z10, Z2
+	VMOVUPS 64(SI), Z10
+	VPADDD  Z3, Z10, Z3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z10
+	VPADDD  Z4, Z10, Z4
+	VMOVUPS 64(SI), Z10
+	VPADDD  Z5, Z10, Z5
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z10
+	VPADDD  Z6, Z10, Z6
+	VMOVUPS 64(SI), Z10
+	VPADDD  Z7, Z10, Z7
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z10
+	VPADDD  Z8, Z10, Z8
+	VMOVUPS 64(SI), Z10
+	VPADDD  Z9, Z10, Z9
+
+skip24:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z3, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z5, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z6, (SI)
+	VMOVUPS Z7, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z9, 64(SI)
+	JMP     done22
+
+skip23:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip25
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, DI
+	IMULQ       $+4, DI
+	ADDQ        DI, BX
+	VMOVUPS     (BX), Z10
+	VPADDD      Z0, Z10, Z0
+	VMOVDQU32.Z 64(BX), K1, Z10
+	VPADDD      Z1, Z10, Z1
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z10
+	VPADDD      Z2, Z10, Z2
+	VMOVDQU32.Z 64(BX), K1, Z10
+	VPADDD      Z3, Z10, Z3
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z10
+	VPADDD      Z4, Z10, Z4
+	VMOVDQU32.Z 64(BX), K1, Z10
+	VPADDD      Z5, Z10, Z5
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z10
+	VPADDD      Z6, Z10, Z6
+	VMOVDQU32.Z 64(BX), K1, Z10
+	VPADDD      Z7, Z10, Z7
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z10
+	VPADDD      Z8, Z10, Z8
+	VMOVDQU32.Z 64(BX), K1, Z10
+	VPADDD      Z9, Z10, Z9
+
+skip25:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, DI
+	IMULQ     $+4, DI
+	ADDQ      DI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVDQU32 Z1, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z2, (BX)
+	VMOVDQU32 Z3, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z4, (BX)
+	VMOVDQU32 Z5, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z6, (BX)
+	VMOVDQU32 Z7, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z8, (BX)
+	VMOVDQU32 Z9, K1, 64(BX)
+
+done22:
+	ADDQ  $+32, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+16
+	JGT   loop19
+
+skip18:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip26
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip27
+
+loop28:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Z5
+	VPBROADCASTD (BX), Z6
+	VPMULLD      Z5, Z6, Z6
+	VPADDD       Z6, Z0, Z0
+	VPBROADCASTD (BX)(SI*1), Z6
+	VPMULLD      Z5, Z6, Z6
+	VPADDD       Z6, Z1, Z1
+	VPBROADCASTD (BX)(DI*1), Z6
+	VPMULLD      Z5, Z6, Z6
+	VPADDD       Z6, Z2, Z2
+	VPBROADCASTD (R8), Z6
+	VPMULLD      Z5, Z6, Z6
+	VPADDD       Z6, Z3, Z3
+	VPBROADCASTD (R8)(SI*1), Z6
+	VPMULLD      Z5, Z6, Z6
+	VPADDD       Z6, Z4, Z4
+	ADDQ         R10, DX
+	ADDQ         R11, BX
+	ADDQ         R11, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop28
+
+skip27:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+16
+	JLT     skip30
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip31
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z5
+	VPADDD  Z0, Z5, Z0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	VPADDD  Z1, Z5, Z1
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	VPADDD  Z2, Z5, Z2
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	VPADDD  Z3, Z5, Z3
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	VPADDD  Z4, Z5, Z4
+
+skip31:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z3, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z4, (BX)
+	JMP     done29
+
+skip30:
+	MOVQ        $-1, BX
+	BZHIQ       DX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        104(AX), DX
+	CMPQ        DX, $+0
+	JEQ         skip32
+	MOVQ        104(AX), DX
+	MOVQ        112(AX), BX
+	MOVQ        CX, SI
+	IMULQ       $+4, SI
+	ADDQ        SI, DX
+	VMOVDQU32.Z (DX), K1, Z5
+	VPADDD      Z0, Z5, Z0
+	ADDQ        BX, DX
+	VMOVDQU32.Z (DX), K1, Z5
+	VPADDD      Z1, Z5, Z1
+	ADDQ        BX, DX
+	VMOVDQU32.Z (DX), K1, Z5
+	VPADDD      Z2, Z5, Z2
+	ADDQ        BX, DX
+	VMOVDQU32.Z (DX), K1, Z5
+	VPADDD      Z3, Z5, Z3
+	ADDQ        BX, DX
+	VMOVDQU32.Z (DX), K1, Z5
+	VPADDD      Z4, Z5, Z4
+
+skip32:
+	MOVQ      80(AX), DX
+	MOVQ      88(AX), BX
+	MOVQ      CX, SI
+	IMULQ     $+4, SI
+	ADDQ      SI, DX
+	VMOVDQU32 Z0, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU32 Z1, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU32 Z2, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU32 Z3, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU32 Z4, K1, (DX)
+
+done29:
+	ADDQ $+16, CX
+
+skip26:
+	VZEROUPPER
+	RET
+
+skip17:
+	MOVQ (AX), CX
+	CMPQ CX, $+4
+	JNE  skip33
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+16
+	JLE  skip34
+
+loop35:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       DX, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R10, $+1
+	JLT        skip36
+
+loop37:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Z8
+	VPBROADCASTD (BX), Z9
+	VPMULLD      Z8, Z9, Z10
+	VPADDD       Z10, Z0, Z0
+	PREFETCHT0   576(R9)
+	VMOVUPS      64(R9), Z10
+	VPMULLD      Z10, Z9, Z9
+	VPADDD       Z9, Z1, Z1
+	VPBROADCASTD (BX)(SI*1), Z9
+	VPMULLD      Z8, Z9, Z11
+	VPADDD       Z11, Z2, Z2
+	VPMULLD      Z10, Z9, Z9
+	VPADDD       Z9, Z3, Z3
+	VPBROADCASTD (BX)(DI*1), Z9
+	VPMULLD      Z8, Z9, Z11
+	VPADDD       Z11, Z4, Z4
+	VPMULLD      Z10, Z9, Z9
+	VPADDD       Z9, Z5, Z5
+	VPBROADCASTD (R8), Z9
+	VPMULLD      Z8, Z9, Z8
+	VPADDD       Z8, Z6, Z6
+	VPMULLD      Z10, Z9, Z9
+	VPADDD       Z9, Z7, Z7
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         R12, R8
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop37
+
+skip36:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JLT     skip39
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip40
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Z8
+	VPADDD  Z0, Z8, Z0
+	VMOVUPS 64(SI), Z8
+	VPADDD  Z1, Z8, Z1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z8
+	VPADDD  Z2, Z8, Z2
+	VMOVUPS 64(SI), Z8
+	VPADDD  Z3, Z8, Z3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z8
+	VPADDD  Z4, Z8, Z4
+	VMOVUPS 64(SI), Z8
+	VPADDD  Z5, Z8, Z5
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z8
+	VPADDD  Z6, Z8, Z6
+	VMOVUPS 64(SI), Z8
+	VPADDD  Z7, Z8, Z7
+
+skip40:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z3, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z5, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z6, (SI)
+	VMOVUPS Z7, 64(SI)
+	JMP     done38
+
+skip39:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip41
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, DI
+	IMULQ       $+4, DI
+	ADDQ        DI, BX
+	VMOVUPS     (BX), Z8
+	VPADDD      Z0, Z8, Z0
+	VMOVDQU32.Z 64(BX), K1, Z8
+	VPADDD      Z1, Z8, Z1
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z8
+	VPADDD      Z2, Z8, Z2
+	VMOVDQU32.Z 64(BX), K1, Z8
+	VPADDD      Z3, Z8, Z3
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z8
+	VPADDD      Z4, Z8, Z4
+	VMOVDQU32.Z 64(BX), K1, Z8
+	VPADDD      Z5, Z8, Z5
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z8
+	VPADDD      Z6, Z8, Z6
+	VMOVDQU32.Z 64(BX), K1, Z8
+	VPADDD      Z7, Z8, Z7
+
+skip41:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, DI
+	IMULQ     $+4, DI
+	ADDQ      DI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVDQU32 Z1, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z2, (BX)
+	VMOVDQU32 Z3, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z4, (BX)
+	VMOVDQU32 Z5, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z6, (BX)
+	VMOVDQU32 Z7, K1, 64(BX)
+
+done38:
+	ADDQ  $+32, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+16
+	JGT   loop35
+
+skip34:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip42
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip43
+
+loop44:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Z4
+	VPBROADCASTD (BX), Z5
+	VPMULLD      Z4, Z5, Z5
+	VPADDD       Z5, Z0, Z0
+	VPBROADCASTD (BX)(SI*1), Z5
+	VPMULLD      Z4, Z5, Z5
+	VPADDD       Z5, Z1, Z1
+	VPBROADCASTD (BX)(DI*1), Z5
+	VPMULLD      Z4, Z5, Z5
+	VPADDD       Z5, Z2, Z2
+	VPBROADCASTD (R8), Z5
+	VPMULLD      Z4, Z5, Z5
+	VPADDD       Z5, Z3, Z3
+	ADDQ         R10, DX
+	ADDQ         R11, BX
+	ADDQ         R11, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop44
+
+skip43:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+16
+	JLT     skip46
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip47
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z4
+	VPADDD  Z0, Z4, Z0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z4
+	VPADDD  Z1, Z4, Z1
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z4
+	VPADDD  Z2, Z4, Z2
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z4
+	VPADDD  Z3, Z4, Z3
+
+skip47:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z3, (BX)
+	JMP     done45
+
+skip46:
+	MOVQ        $-1, BX
+	BZHIQ       DX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        104(AX), DX
+	CMPQ        DX, $+0
+	JEQ         skip48
+	MOVQ        104(AX), DX
+	MOVQ        112(AX), BX
+	MOVQ        CX, SI
+	IMULQ       $+4, SI
+	ADDQ        SI, DX
+	VMOVDQU32.Z (DX), K1, Z4
+	VPADDD      Z0, Z4, Z0
+	ADDQ        BX, DX
+	VMOVDQU32.Z (DX), K1, Z4
+	VPADDD      Z1, Z4, Z1
+	ADDQ        BX, DX
+	VMOVDQU32.Z (DX), K1, Z4
+	VPADDD      Z2, Z4, Z2
+	ADDQ        BX, DX
+	VMOVDQU32.Z (DX), K1, Z4
+	VPADDD      Z3, Z4, Z3
+
+skip48:
+	MOVQ      80(AX), DX
+	MOVQ      88(AX), BX
+	MOVQ      CX, SI
+	IMULQ     $+4, SI
+	ADDQ      SI, DX
+	VMOVDQU32 Z0, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU32 Z1, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU32 Z2, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU32 Z3, K1, (DX)
+
+done45:
+	ADDQ $+16, CX
+
+skip42:
+	VZEROUPPER
+	RET
+
+skip33:
+	MOVQ (AX), CX
+	CMPQ CX, $+3
+	JNE  skip49
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+16
+	JLE  skip50
+
+loop51:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       DX, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip52
+
+loop53:
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Z6
+	VPBROADCASTD (BX), Z7
+	VPMULLD      Z6, Z7, Z8
+	VPADDD       Z8, Z0, Z0
+	PREFETCHT0   576(R8)
+	VMOVUPS      64(R8), Z8
+	VPMULLD      Z8, Z7, Z7
+	VPADDD       Z7, Z1, Z1
+	VPBROADCASTD (BX)(SI*1), Z7
+	VPMULLD      Z6, Z7, Z9
+	VPADDD       Z9, Z2, Z2
+	VPMULLD      Z8, Z7, Z7
+	VPADDD       Z7, Z3, Z3
+	VPBROADCASTD (BX)(DI*1), Z7
+	VPMULLD      Z6, Z7, Z6
+	VPADDD       Z6, Z4, Z4
+	VPMULLD      Z8, Z7, Z7
+	VPADDD       Z7, Z5, Z5
+	ADDQ         R10, R8
+	ADDQ         R11, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop53
+
+skip52:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JLT     skip55
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip56
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Z6
+	VPADDD  Z0, Z6, Z0
+	VMOVUPS 64(SI), Z6
+	VPADDD  Z1, Z6, Z1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z6
+	VPADDD  Z2, Z6, Z2
+	VMOVUPS 64(SI), Z6
+	VPADDD  Z3, Z6, Z3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z6
+	VPADDD  Z4, Z6, Z4
+	VMOVUPS 64(SI), Z6
+	VPADDD  Z5, Z6, Z5
+
+skip56:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z3, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z5, 64(SI)
+	JMP     done54
+
+skip55:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip57
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, DI
+	IMULQ       $+4, DI
+	ADDQ        DI, BX
+	VMOVUPS     (BX), Z6
+	VPADDD      Z0, Z6, Z0
+	VMOVDQU32.Z 64(BX), K1, Z6
+	VPADDD      Z1, Z6, Z1
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z6
+	VPADDD      Z2, Z6, Z2
+	VMOVDQU32.Z 64(BX), K1, Z6
+	VPADDD      Z3, Z6, Z3
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z6
+	VPADDD      Z4, Z6, Z4
+	VMOVDQU32.Z 64(BX), K1, Z6
+	VPADDD      Z5, Z6, Z5
+
+skip57:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, DI
+	IMULQ     $+4, DI
+	ADDQ      DI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVDQU32 Z1, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z2, (BX)
+	VMOVDQU32 Z3, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z4, (BX)
+	VMOVDQU32 Z5, K1, 64(BX)
+
+done54:
+	ADDQ  $+32, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+16
+	JGT   loop51
+
+skip50:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip58
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       16(AX), R8
+	MOVQ       56(AX), R9
+	MOVQ       40(AX), R10
+	CMPQ       R8, $+1
+	JLT        skip59
+
+loop60:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Z3
+	VPBROADCASTD (BX), Z4
+	VPMULLD      Z3, Z4, Z4
+	VPADDD       Z4, Z0, Z0
+	VPBROADCASTD (BX)(SI*1), Z4
+	VPMULLD      Z3, Z4, Z4
+	VPADDD       Z4, Z1, Z1
+	VPBROADCASTD (BX)(DI*1), Z4
+	VPMULLD      Z3, Z4, Z4
+	VPADDD       Z4, Z2, Z2
+	ADDQ         R9, DX
+	ADDQ         R10, BX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          loop60
+
+skip59:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+16
+	JLT     skip62
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip63
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z3
+	VPADDD  Z0, Z3, Z0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z3
+	VPADDD  Z1, Z3, Z1
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z3
+	VPADDD  Z2, Z3, Z2
+
+skip63:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	JMP     done61
+
+skip62:
+	MOVQ        $-1, BX
+	BZHIQ       DX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        104(AX), DX
+	CMPQ        DX, $+0
+	JEQ         skip64
+	MOVQ        104(AX), DX
+	MOVQ        112(AX), BX
+	MOVQ        CX, SI
+	IMULQ       $+4, SI
+	ADDQ        SI, DX
+	VMOVDQU32.Z (DX), K1, Z3
+	VPADDD      Z0, Z3, Z0
+	ADDQ        BX, DX
+	VMOVDQU32.Z (DX), K1, Z3
+	VPADDD      Z1, Z3, Z1
+	ADDQ        BX, DX
+	VMOVDQU32.Z (DX), K1, Z3
+	VPADDD      Z2, Z3, Z2
+
+skip64:
+	MOVQ      80(AX), DX
+	MOVQ      88(AX), BX
+	MOVQ      CX, SI
+	IMULQ     $+4, SI
+	ADDQ      SI, DX
+	VMOVDQU32 Z0, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU32 Z1, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU32 Z2, K1, (DX)
+
+done61:
+	ADDQ $+16, CX
+
+skip58:
+	VZEROUPPER
+	RET
+
+skip49:
+	MOVQ (AX), CX
+	CMPQ CX, $+2
+	JNE  skip65
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+48
+	JLE  skip66
+
+loop67:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       DX, DI
+	MOVQ       64(AX), R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip68
+
+loop69:
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Z8
+	VPBROADCASTD (BX), Z9
+	VPMULLD      Z8, Z9, Z10
+	VPADDD       Z10, Z0, Z0
+	VPBROADCASTD (BX)(SI*1), Z10
+	VPMULLD      Z8, Z10, Z8
+	VPADDD       Z8, Z4, Z4
+	PREFETCHT0   576(DI)
+	VMOVUPS      64(DI), Z8
+	VPMULLD      Z8, Z9, Z11
+	VPADDD       Z11, Z1, Z1
+	VPMULLD      Z8, Z10, Z8
+	VPADDD       Z8, Z5, Z5
+	PREFETCHT0   512(DI)(R8*1)
+	VMOVUPS      (DI)(R8*1), Z8
+	VPMULLD      Z8, Z9, Z11
+	VPADDD       Z11, Z2, Z2
+	VPMULLD      Z8, Z10, Z8
+	VPADDD       Z8, Z6, Z6
+	PREFETCHT0   576(DI)(R8*1)
+	VMOVUPS      64(DI)(R8*1), Z8
+	VPMULLD      Z8, Z9, Z9
+	VPADDD       Z9, Z3, Z3
+	VPMULLD      Z8, Z10, Z10
+	VPADDD       Z10, Z7, Z7
+	ADDQ         R10, DI
+	ADDQ         R11, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop69
+
+skip68:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+48, BX
+	CMPQ    BX, $+16
+	JLT     skip71
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip72
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Z8
+	VPADDD  Z0, Z8, Z0
+	VMOVUPS 64(SI), Z8
+	VPADDD  Z1, Z8, Z1
+	VMOVUPS 128(SI), Z8
+	VPADDD  Z2, Z8, Z2
+	VMOVUPS 192(SI), Z8
+	VPADDD  Z3, Z8, Z3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z8
+	VPADDD  Z4, Z8, Z4
+	VMOVUPS 64(SI), Z8
+	VPADDD  Z5, Z8, Z5
+	VMOVUPS 128(SI), Z8
+	VPADDD  Z6, Z8, Z6
+	VMOVUPS 192(SI), Z8
+	VPADDD  Z7, Z8, Z7
+
+skip72:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z5, 64(SI)
+	VMOVUPS Z6, 128(SI)
+	VMOVUPS Z7, 192(SI)
+	JMP     done70
+
+skip71:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip73
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, DI
+	IMULQ       $+4, DI
+	ADDQ        DI, BX
+	VMOVUPS     (BX), Z8
+	VPADDD      Z0, Z8, Z0
+	VMOVUPS     64(BX), Z8
+	VPADDD      Z1, Z8, Z1
+	VMOVUPS     128(BX), Z8
+	VPADDD      Z2, Z8, Z2
+	VMOVDQU32.Z 192(BX), K1, Z8
+	VPADDD      Z3, Z8, Z3
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z8
+	VPADDD      Z4, Z8, Z4
+	VMOVUPS     64(BX), Z8
+	VPADDD      Z5, Z8, Z5
+	VMOVUPS     128(BX), Z8
+	VPADDD      Z6, Z8, Z6
+	VMOVDQU32.Z 192(BX), K1, Z8
+	VPADDD      Z7, Z8, Z7
+
+skip73:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, DI
+	IMULQ     $+4, DI
+	ADDQ      DI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVUPS   Z1, 64(BX)
+	VMOVUPS   Z2, 128(BX)
+	VMOVDQU32 Z3, K1, 192(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z4, (BX)
+	VMOVUPS   Z5, 64(BX)
+	VMOVUPS   Z6, 128(BX)
+	VMOVDQU32 Z7, K1, 192(BX)
+
+done70:
+	ADDQ  $+64, CX
+	MOVQ  64(AX), BX
+	IMULQ $+2, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+48
+	JGT   loop67
+
+skip66:
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+16
+	JLE  skip74
+
+loop75:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       DX, DI
+	MOVQ       16(AX), R8
+	MOVQ       56(AX), R9
+	MOVQ       40(AX), R10
+	CMPQ       R8, $+1
+	JLT        skip76
+
+loop77:
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Z4
+	VPBROADCASTD (BX), Z5
+	VPMULLD      Z4, Z5, Z6
+	VPADDD       Z6, Z0, Z0
+	PREFETCHT0   576(DI)
+	VMOVUPS      64(DI), Z6
+	VPMULLD      Z6, Z5, Z5
+	VPADDD       Z5, Z1, Z1
+	VPBROADCASTD (BX)(SI*1), Z5
+	VPMULLD      Z4, Z5, Z4
+	VPADDD       Z4, Z2, Z2
+	VPMULLD      Z6, Z5, Z5
+	VPADDD       Z5, Z3, Z3
+	ADDQ         R9, DI
+	ADDQ         R10, BX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          loop77
+
+skip76:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JLT     skip79
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip80
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Z4
+	VPADDD  Z0, Z4, Z0
+	VMOVUPS 64(SI), Z4
+	VPADDD  Z1, Z4, Z1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z4
+	VPADDD  Z2, Z4, Z2
+	VMOVUPS 64(SI), Z4
+	VPADDD  Z3, Z4, Z3
+
+skip80:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+4, R8
+	ADDQ    R8, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z3, 64(SI)
+	JMP     done78
+
+skip79:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip81
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, DI
+	IMULQ       $+4, DI
+	ADDQ        DI, BX
+	VMOVUPS     (BX), Z4
+	VPADDD      Z0, Z4, Z0
+	VMOVDQU32.Z 64(BX), K1, Z4
+	VPADDD      Z1, Z4, Z1
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z4
+	VPADDD      Z2, Z4, Z2
+	VMOVDQU32.Z 64(BX), K1, Z4
+	VPADDD      Z3, Z4, Z3
+
+skip81:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, DI
+	IMULQ     $+4, DI
+	ADDQ      DI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVDQU32 Z1, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z2, (BX)
+	VMOVDQU32 Z3, K1, 64(BX)
+
+done78:
+	ADDQ  $+32, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+16
+	JGT   loop75
+
+skip74:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip82
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+4, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       16(AX), DI
+	MOVQ       56(AX), R8
+	MOVQ       40(AX), R9
+	CMPQ       DI, $+1
+	JLT        skip83
+
+loop84:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Z2
+	VPBROADCASTD (BX), Z3
+	VPMULLD      Z2, Z3, Z3
+	VPADDD       Z3, Z0, Z0
+	VPBROADCASTD (BX)(SI*1), Z3
+	VPMULLD      Z2, Z3, Z3
+	VPADDD       Z3, Z1, Z1
+	ADDQ         R8, DX
+	ADDQ         R9, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop84
+
+skip83:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+16
+	JLT     skip86
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip87
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z2
+	VPADDD  Z0, Z2, Z0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z2
+	VPADDD  Z1, Z2, Z1
+
+skip87:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	JMP     done85
+
+skip86:
+	MOVQ        $-1, BX
+	BZHIQ       DX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        104(AX), DX
+	CMPQ        DX, $+0
+	JEQ         skip88
+	MOVQ        104(AX), DX
+	MOVQ        112(AX), BX
+	MOVQ        CX, SI
+	IMULQ       $+4, SI
+	ADDQ        SI, DX
+	VMOVDQU32.Z (DX), K1, Z2
+	VPADDD      Z0, Z2, Z0
+	ADDQ        BX, DX
+	VMOVDQU32.Z (DX), K1, Z2
+	VPADDD      Z1, Z2, Z1
+
+skip88:
+	MOVQ      80(AX), DX
+	MOVQ      88(AX), BX
+	MOVQ      CX, SI
+	IMULQ     $+4, SI
+	ADDQ      SI, DX
+	VMOVDQU32 Z0, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU32 Z1, K1, (DX)
+
+done85:
+	ADDQ $+16, CX
+
+skip82:
+	VZEROUPPER
+	RET
+
+skip65:
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+112
+	JLE  skip89
+
+loop90:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, SI
+	IMULQ      $+4, SI
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	PREFETCHT0 319(BX)
+	PREFETCHT0 383(BX)
+	PREFETCHT0 447(BX)
+	PREFETCHT0 511(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       24(AX), BX
+	MOVQ       DX, SI
+	MOVQ       64(AX), DI
+	MOVQ       DI, R8
+	SHLQ       $+1, R8
+	MOVQ       SI, R9
+	ADDQ       DI, R9
+	ADDQ       R8, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R10, $+1
+	JLT        skip91
+
+loop92:
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Z8
+	VPBROADCASTD (BX), Z9
+	VPMULLD      Z8, Z9, Z8
+	VPADDD       Z8, Z0, Z0
+	PREFETCHT0   576(SI)
+	VMOVUPS      64(SI), Z8
+	VPMULLD      Z8, Z9, Z8
+	VPADDD       Z8, Z1, Z1
+	PREFETCHT0   512(SI)(DI*1)
+	VMOVUPS      (SI)(DI*1), Z8
+	VPMULLD      Z8, Z9, Z8
+	VPADDD       Z8, Z2, Z2
+	PREFETCHT0   576(SI)(DI*1)
+	VMOVUPS      64(SI)(DI*1), Z8
+	VPMULLD      Z8, Z9, Z8
+	VPADDD       Z8, Z3, Z3
+	PREFETCHT0   512(SI)(R8*1)
+	VMOVUPS      (SI)(R8*1), Z8
+	VPMULLD      Z8, Z9, Z8
+	VPADDD       Z8, Z4, Z4
+	PREFETCHT0   576(SI)(R8*1)
+	VMOVUPS      64(SI)(R8*1), Z8
+	VPMULLD      Z8, Z9, Z8
+	VPADDD       Z8, Z5, Z5
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Z8
+	VPMULLD      Z8, Z9, Z8
+	VPADDD       Z8, Z6, Z6
+	PREFETCHT0   576(R9)
+	VMOVUPS      64(R9), Z8
+	VPMULLD      Z8, Z9, Z9
+	VPADDD       Z9, Z7, Z7
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop92
+
+skip91:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+112, BX
+	CMPQ    BX, $+16
+	JLT     skip94
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip95
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z8
+	VPADDD  Z0, Z8, Z0
+	VMOVUPS 64(SI), Z8
+	VPADDD  Z1, Z8, Z1
+	VMOVUPS 128(SI), Z8
+	VPADDD  Z2, Z8, Z2
+	VMOVUPS 192(SI), Z8
+	VPADDD  Z3, Z8, Z3
+	VMOVUPS 256(SI), Z8
+	VPADDD  Z4, Z8, Z4
+	VMOVUPS 320(SI), Z8
+	VPADDD  Z5, Z8, Z5
+	VMOVUPS 384(SI), Z8
+	VPADDD  Z6, Z8, Z6
+	VMOVUPS 448(SI), Z8
+	VPADDD  Z7, Z8, Z7
+
+skip95:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, 320(SI)
+	VMOVUPS Z6, 384(SI)
+	VMOVUPS Z7, 448(SI)
+	JMP     done93
+
+skip94:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip96
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, SI
+	IMULQ       $+4, SI
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z8
+	VPADDD      Z0, Z8, Z0
+	VMOVUPS     64(BX), Z8
+	VPADDD      Z1, Z8, Z1
+	VMOVUPS     128(BX), Z8
+	VPADDD      Z2, Z8, Z2
+	VMOVUPS     192(BX), Z8
+	VPADDD      Z3, Z8, Z3
+	VMOVUPS     256(BX), Z8
+	VPADDD      Z4, Z8, Z4
+	VMOVUPS     320(BX), Z8
+	VPADDD      Z5, Z8, Z5
+	VMOVUPS     384(BX), Z8
+	VPADDD      Z6, Z8, Z6
+	VMOVDQU32.Z 448(BX), K1, Z8
+	VPADDD      Z7, Z8, Z7
+
+skip96:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, SI
+	IMULQ     $+4, SI
+	ADDQ      SI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVUPS   Z1, 64(BX)
+	VMOVUPS   Z2, 128(BX)
+	VMOVUPS   Z3, 192(BX)
+	VMOVUPS   Z4, 256(BX)
+	VMOVUPS   Z5, 320(BX)
+	VMOVUPS   Z6, 384(BX)
+	VMOVDQU32 Z7, K1, 448(BX)
+
+done93:
+	ADDQ  $+128, CX
+	MOVQ  64(AX), BX
+	IMULQ $+4, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+112
+	JGT   loop90
+
+skip89:
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+48
+	JLE  skip97
+
+loop98:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, SI
+	IMULQ      $+4, SI
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       24(AX), BX
+	MOVQ       DX, SI
+	MOVQ       64(AX), DI
+	MOVQ       16(AX), R8
+	MOVQ       56(AX), R9
+	MOVQ       40(AX), R10
+	CMPQ       R8, $+1
+	JLT        skip99
+
+loop100:
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Z4
+	VPBROADCASTD (BX), Z5
+	VPMULLD      Z4, Z5, Z4
+	VPADDD       Z4, Z0, Z0
+	PREFETCHT0   576(SI)
+	VMOVUPS      64(SI), Z4
+	VPMULLD      Z4, Z5, Z4
+	VPADDD       Z4, Z1, Z1
+	PREFETCHT0   512(SI)(DI*1)
+	VMOVUPS      (SI)(DI*1), Z4
+	VPMULLD      Z4, Z5, Z4
+	VPADDD       Z4, Z2, Z2
+	PREFETCHT0   576(SI)(DI*1)
+	VMOVUPS      64(SI)(DI*1), Z4
+	VPMULLD      Z4, Z5, Z5
+	VPADDD       Z5, Z3, Z3
+	ADDQ         R9, SI
+	ADDQ         R10, BX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          loop100
+
+skip99:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+48, BX
+	CMPQ    BX, $+16
+	JLT     skip102
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip103
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z4
+	VPADDD  Z0, Z4, Z0
+	VMOVUPS 64(SI), Z4
+	VPADDD  Z1, Z4, Z1
+	VMOVUPS 128(SI), Z4
+	VPADDD  Z2, Z4, Z2
+	VMOVUPS 192(SI), Z4
+	VPADDD  Z3, Z4, Z3
+
+skip103:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	JMP     done101
+
+skip102:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip104
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, SI
+	IMULQ       $+4, SI
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z4
+	VPADDD      Z0, Z4, Z0
+	VMOVUPS     64(BX), Z4
+	VPADDD      Z1, Z4, Z1
+	VMOVUPS     128(BX), Z4
+	VPADDD      Z2, Z4, Z2
+	VMOVDQU32.Z 192(BX), K1, Z4
+	VPADDD      Z3, Z4, Z3
+
+skip104:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, SI
+	IMULQ     $+4, SI
+	ADDQ      SI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVUPS   Z1, 64(BX)
+	VMOVUPS   Z2, 128(BX)
+	VMOVDQU32 Z3, K1, 192(BX)
+
+done101:
+	ADDQ  $+64, CX
+	MOVQ  64(AX), BX
+	IMULQ $+2, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+48
+	JGT   loop98
+
+skip97:
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+16
+	JLE  skip105
+
+loop106:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, SI
+	IMULQ      $+4, SI
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	MOVQ       24(AX), BX
+	MOVQ       DX, SI
+	MOVQ       16(AX), DI
+	MOVQ       56(AX), R8
+	MOVQ       40(AX), R9
+	CMPQ       DI, $+1
+	JLT        skip107
+
+loop108:
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Z2
+	VPBROADCASTD (BX), Z3
+	VPMULLD      Z2, Z3, Z2
+	VPADDD       Z2, Z0, Z0
+	PREFETCHT0   576(SI)
+	VMOVUPS      64(SI), Z2
+	VPMULLD      Z2, Z3, Z3
+	VPADDD       Z3, Z1, Z1
+	ADDQ         R8, SI
+	ADDQ         R9, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop108
+
+skip107:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+16, BX
+	CMPQ    BX, $+16
+	JLT     skip110
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip111
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z2
+	VPADDD  Z0, Z2, Z0
+	VMOVUPS 64(SI), Z2
+	VPADDD  Z1, Z2, Z1
+
+skip111:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+4, DI
+	ADDQ    DI, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	JMP     done109
+
+skip110:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip112
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, SI
+	IMULQ       $+4, SI
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z2
+	VPADDD      Z0, Z2, Z0
+	VMOVDQU32.Z 64(BX), K1, Z2
+	VPADDD      Z1, Z2, Z1
+
+skip112:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, SI
+	IMULQ     $+4, SI
+	ADDQ      SI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVDQU32 Z1, K1, 64(BX)
+
+done109:
+	ADDQ  $+32, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+16
+	JGT   loop106
+
+skip105:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip113
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, SI
+	IMULQ      $+4, SI
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	MOVQ       24(AX), BX
+	MOVQ       16(AX), SI
+	MOVQ       56(AX), DI
+	MOVQ       40(AX), R8
+	CMPQ       SI, $+1
+	JLT        skip114
+
+loop115:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Z1
+	VPBROADCASTD (BX), Z2
+	VPMULLD      Z1, Z2, Z2
+	VPADDD       Z2, Z0, Z0
+	ADDQ         DI, DX
+	ADDQ         R8, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+1
+	JGE          loop115
+
+skip114:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+16
+	JLT     skip117
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip118
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, SI
+	IMULQ   $+4, SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z1
+	VPADDD  Z0, Z1, Z0
+
+skip118:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, SI
+	IMULQ   $+4, SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	JMP     done116
+
+skip117:
+	MOVQ        $-1, BX
+	BZHIQ       DX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        104(AX), DX
+	CMPQ        DX, $+0
+	JEQ         skip119
+	MOVQ        104(AX), DX
+	MOVQ        112(AX), BX
+	MOVQ        CX, BX
+	IMULQ       $+4, BX
+	ADDQ        BX, DX
+	VMOVDQU32.Z (DX), K1, Z1
+	VPADDD      Z0, Z1, Z0
+
+skip119:
+	MOVQ      80(AX), DX
+	MOVQ      88(AX), AX
+	MOVQ      CX, AX
+	IMULQ     $+4, AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z0, K1, (DX)
+
+done116:
+	ADDQ $+16, CX
+
+skip113:
+	VZEROUPPER
+	RET
+
+// func spinI32AVX512(tile *byte)
+TEXT ·spinI32AVX512(SB), NOSPLIT, $0-8
+	MOVQ         tile+0(FP), AX
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	VPBROADCASTD 176(AX), Z12
+	MOVQ         16(AX), AX
+	CMPQ         AX, $+0
+	JLE          skip1
+
+loop2:
+	VPMULLD Z12, Z12, Z13
+	VPADDD  Z13, Z0, Z0
+	VPMULLD Z12, Z12, Z13
+	VPADDD  Z13, Z1, Z1
+	VPMULLD Z12, Z12, Z13
+	VPADDD  Z13, Z2, Z2
+	VPMULLD Z12, Z12, Z13
+	VPADDD  Z13, Z3, Z3
+	VPMULLD Z12, Z12, Z13
+	VPADDD  Z13, Z4, Z4
+	VPMULLD Z12, Z12, Z13
+	VPADDD  Z13, Z5, Z5
+	VPMULLD Z12, Z12, Z13
+	VPADDD  Z13, Z6, Z6
+	VPMULLD Z12, Z12, Z13
+	VPADDD  Z13, Z7, Z7
+	VPMULLD Z12, Z12, Z13
+	VPADDD  Z13, Z8, Z8
+	VPMULLD Z12, Z12, Z13
+	VPADDD  Z13, Z9, Z9
+	VPMULLD Z12, Z12, Z13
+	VPADDD  Z13, Z10, Z10
+	VPMULLD Z12, Z12, Z13
+	VPADDD  Z13, Z11, Z11
+	ADDQ    $-1, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func stripI64AVX512(tile *byte)
+TEXT ·stripI64AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ (AX), CX
+	CMPQ CX, $+6
+	JNE  skip1
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+8
+	JLE  skip2
+
+loop3:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       DX, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R10, $+1
+	JLT        skip4
+
+loop5:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Z12
+	VPBROADCASTQ (BX), Z13
+	VPMULLQ      Z12, Z13, Z14
+	VPADDQ       Z14, Z0, Z0
+	PREFETCHT0   576(R9)
+	VMOVUPS      64(R9), Z14
+	VPMULLQ      Z14, Z13, Z13
+	VPADDQ       Z13, Z1, Z1
+	VPBROADCASTQ (BX)(SI*1), Z13
+	VPMULLQ      Z12, Z13, Z15
+	VPADDQ       Z15, Z2, Z2
+	VPMULLQ      Z14, Z13, Z13
+	VPADDQ       Z13, Z3, Z3
+	VPBROADCASTQ (BX)(DI*1), Z13
+	VPMULLQ      Z12, Z13, Z15
+	VPADDQ       Z15, Z4, Z4
+	VPMULLQ      Z14, Z13, Z13
+	VPADDQ       Z13, Z5, Z5
+	VPBROADCASTQ (R8), Z13
+	VPMULLQ      Z12, Z13, Z15
+	VPADDQ       Z15, Z6, Z6
+	VPMULLQ      Z14, Z13, Z13
+	VPADDQ       Z13, Z7, Z7
+	VPBROADCASTQ (R8)(SI*1), Z13
+	VPMULLQ      Z12, Z13, Z15
+	VPADDQ       Z15, Z8, Z8
+	VPMULLQ      Z14, Z13, Z13
+	VPADDQ       Z13, Z9, Z9
+	VPBROADCASTQ (R8)(DI*1), Z13
+	VPMULLQ      Z12, Z13, Z12
+	VPADDQ       Z12, Z10, Z10
+	VPMULLQ      Z14, Z13, Z13
+	VPADDQ       Z13, Z11, Z11
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         R12, R8
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop5
+
+skip4:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JLT     skip7
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip8
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Z12
+	VPADDQ  Z0, Z12, Z0
+	VMOVUPS 64(SI), Z12
+	VPADDQ  Z1, Z12, Z1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z12
+	VPADDQ  Z2, Z12, Z2
+	VMOVUPS 64(SI), Z12
+	VPADDQ  Z3, Z12, Z3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z12
+	VPADDQ  Z4, Z12, Z4
+	VMOVUPS 64(SI), Z12
+	VPADDQ  Z5, Z12, Z5
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z12
+	VPADDQ  Z6, Z12, Z6
+	VMOVUPS 64(SI), Z12
+	VPADDQ  Z7, Z12, Z7
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z12
+	VPADDQ  Z8, Z12, Z8
+	VMOVUPS 64(SI), Z12
+	VPADDQ  Z9, Z12, Z9
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z12
+	VPADDQ  Z10, Z12, Z10
+	VMOVUPS 64(SI), Z12
+	VPADDQ  Z11, Z12, Z11
+
+skip8:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z3, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z5, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z6, (SI)
+	VMOVUPS Z7, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z9, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z10, (SI)
+	VMOVUPS Z11, 64(SI)
+	JMP     done6
+
+skip7:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip9
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, DI
+	IMULQ       $+8, DI
+	ADDQ        DI, BX
+	VMOVUPS     (BX), Z12
+	VPADDQ      Z0, Z12, Z0
+	VMOVDQU64.Z 64(BX), K1, Z12
+	VPADDQ      Z1, Z12, Z1
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z12
+	VPADDQ      Z2, Z12, Z2
+	VMOVDQU64.Z 64(BX), K1, Z12
+	VPADDQ      Z3, Z12, Z3
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z12
+	VPADDQ      Z4, Z12, Z4
+	VMOVDQU64.Z 64(BX), K1, Z12
+	VPADDQ      Z5, Z12, Z5
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z12
+	VPADDQ      Z6, Z12, Z6
+	VMOVDQU64.Z 64(BX), K1, Z12
+	VPADDQ      Z7, Z12, Z7
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z12
+	VPADDQ      Z8, Z12, Z8
+	VMOVDQU64.Z 64(BX), K1, Z12
+	VPADDQ      Z9, Z12, Z9
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z12
+	VPADDQ      Z10, Z12, Z10
+	VMOVDQU64.Z 64(BX), K1, Z12
+	VPADDQ      Z11, Z12, Z11
+
+skip9:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, DI
+	IMULQ     $+8, DI
+	ADDQ      DI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVDQU64 Z1, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z2, (BX)
+	VMOVDQU64 Z3, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z4, (BX)
+	VMOVDQU64 Z5, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z6, (BX)
+	VMOVDQU64 Z7, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z8, (BX)
+	VMOVDQU64 Z9, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z10, (BX)
+	VMOVDQU64 Z11, K1, 64(BX)
+
+done6:
+	ADDQ  $+16, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+8
+	JGT   loop3
+
+skip2:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip10
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip11
+
+loop12:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Z6
+	VPBROADCASTQ (BX), Z7
+	VPMULLQ      Z6, Z7, Z7
+	VPADDQ       Z7, Z0, Z0
+	VPBROADCASTQ (BX)(SI*1), Z7
+	VPMULLQ      Z6, Z7, Z7
+	VPADDQ       Z7, Z1, Z1
+	VPBROADCASTQ (BX)(DI*1), Z7
+	VPMULLQ      Z6, Z7, Z7
+	VPADDQ       Z7, Z2, Z2
+	VPBROADCASTQ (R8), Z7
+	VPMULLQ      Z6, Z7, Z7
+	VPADDQ       Z7, Z3, Z3
+	VPBROADCASTQ (R8)(SI*1), Z7
+	VPMULLQ      Z6, Z7, Z7
+	VPADDQ       Z7, Z4, Z4
+	VPBROADCASTQ (R8)(DI*1), Z7
+	VPMULLQ      Z6, Z7, Z7
+	VPADDQ       Z7, Z5, Z5
+	ADDQ         R10, DX
+	ADDQ         R11, BX
+	ADDQ         R11, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop12
+
+skip11:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+8
+	JLT     skip14
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip15
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z6
+	VPADDQ  Z0, Z6, Z0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	VPADDQ  Z1, Z6, Z1
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	VPADDQ  Z2, Z6, Z2
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	VPADDQ  Z3, Z6, Z3
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	VPADDQ  Z4, Z6, Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	VPADDQ  Z5, Z6, Z5
+
+skip15:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z3, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z4, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z5, (BX)
+	JMP     done13
+
+skip14:
+	MOVQ        $-1, BX
+	BZHIQ       DX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        104(AX), DX
+	CMPQ        DX, $+0
+	JEQ         skip16
+	MOVQ        104(AX), DX
+	MOVQ        112(AX), BX
+	MOVQ        CX, SI
+	IMULQ       $+8, SI
+	ADDQ        SI, DX
+	VMOVDQU64.Z (DX), K1, Z6
+	VPADDQ      Z0, Z6, Z0
+	ADDQ        BX, DX
+	VMOVDQU64.Z (DX), K1, Z6
+	VPADDQ      Z1, Z6, Z1
+	ADDQ        BX, DX
+	VMOVDQU64.Z (DX), K1, Z6
+	VPADDQ      Z2, Z6, Z2
+	ADDQ        BX, DX
+	VMOVDQU64.Z (DX), K1, Z6
+	VPADDQ      Z3, Z6, Z3
+	ADDQ        BX, DX
+	VMOVDQU64.Z (DX), K1, Z6
+	VPADDQ      Z4, Z6, Z4
+	ADDQ        BX, DX
+	VMOVDQU64.Z (DX), K1, Z6
+	VPADDQ      Z5, Z6, Z5
+
+skip16:
+	MOVQ      80(AX), DX
+	MOVQ      88(AX), BX
+	MOVQ      CX, SI
+	IMULQ     $+8, SI
+	ADDQ      SI, DX
+	VMOVDQU64 Z0, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU64 Z1, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU64 Z2, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU64 Z3, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU64 Z4, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU64 Z5, K1, (DX)
+
+done13:
+	ADDQ $+8, CX
+
+skip10:
+	VZEROUPPER
+	RET
+
+skip1:
+	MOVQ (AX), CX
+	CMPQ CX, $+5
+	JNE  skip17
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+8
+	JLE  skip18
+
+loop19:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       DX, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R10, $+1
+	JLT        skip20
+
+loop21:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Z10
+	VPBROADCASTQ (BX), Z11
+	VPMULLQ      Z10, Z11, Z12
+	VPADDQ       Z12, Z0, Z0
+	PREFETCHT0   576(R9)
+	VMOVUPS      64(R9), Z12
+	VPMULLQ      Z12, Z11, Z11
+	VPADDQ       Z11, Z1, Z1
+	VPBROADCASTQ (BX)(SI*1), Z11
+	VPMULLQ      Z10, Z11, Z13
+	VPADDQ       Z13, Z2, Z2
+	VPMULLQ      Z12, Z11, Z11
+	VPADDQ       Z11, Z3, Z3
+	VPBROADCASTQ (BX)(DI*1), Z11
+	VPMULLQ      Z10, Z11, Z13
+	VPADDQ       Z13, Z4, Z4
+	VPMULLQ      Z12, Z11, Z11
+	VPADDQ       Z11, Z5, Z5
+	VPBROADCASTQ (R8), Z11
+	VPMULLQ      Z10, Z11, Z13
+	VPADDQ       Z13, Z6, Z6
+	VPMULLQ      Z12, Z11, Z11
+	VPADDQ       Z11, Z7, Z7
+	VPBROADCASTQ (R8)(SI*1), Z11
+	VPMULLQ      Z10, Z11, Z10
+	VPADDQ       Z10, Z8, Z8
+	VPMULLQ      Z12, Z11, Z11
+	VPADDQ       Z11, Z9, Z9
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         R12, R8
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop21
+
+skip20:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JLT     skip23
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip24
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Z10
+	VPADDQ  Z0, Z10, Z0
+	VMOVUPS 64(SI), Z10
+	VPADDQ  Z1, Z10, Z1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z10
+	VPADDQ  Z2, Z10, Z2
+	VMOVUPS 64(SI), Z10
+	VPADDQ  Z3, Z10, Z3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z10
+	VPADDQ  Z4, Z10, Z4
+	VMOVUPS 64(SI), Z10
+	VPADDQ  Z5, Z10, Z5
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z10
+	VPADDQ  Z6, Z10, Z6
+	VMOVUPS 64(SI), Z10
+	VPADDQ  Z7, Z10, Z7
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z10
+	VPADDQ  Z8, Z10, Z8
+	VMOVUPS 64(SI), Z10
+	VPADDQ  Z9, Z10, Z9
+
+skip24:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z3, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z5, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z6, (SI)
+	VMOVUPS Z7, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z9, 64(SI)
+	JMP     done22
+
+skip23:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip25
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, DI
+	IMULQ       $+8, DI
+	ADDQ        DI, BX
+	VMOVUPS     (BX), Z10
+	VPADDQ      Z0, Z10, Z0
+	VMOVDQU64.Z 64(BX), K1, Z10
+	VPADDQ      Z1, Z10, Z1
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z10
+	VPADDQ      Z2, Z10, Z2
+	VMOVDQU64.Z 64(BX), K1, Z10
+	VPADDQ      Z3, Z10, Z3
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z10
+	VPADDQ      Z4, Z10, Z4
+	VMOVDQU64.Z 64(BX), K1, Z10
+	VPADDQ      Z5, Z10, Z5
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z10
+	VPADDQ      Z6, Z10, Z6
+	VMOVDQU64.Z 64(BX), K1, Z10
+	VPADDQ      Z7, Z10, Z7
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z10
+	VPADDQ      Z8, Z10, Z8
+	VMOVDQU64.Z 64(BX), K1, Z10
+	VPADDQ      Z9, Z10, Z9
+
+skip25:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, DI
+	IMULQ     $+8, DI
+	ADDQ      DI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVDQU64 Z1, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z2, (BX)
+	VMOVDQU64 Z3, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z4, (BX)
+	VMOVDQU64 Z5, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z6, (BX)
+	VMOVDQU64 Z7, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z8, (BX)
+	VMOVDQU64 Z9, K1, 64(BX)
+
+done22:
+	ADDQ  $+16, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+8
+	JGT   loop19
+
+skip18:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip26
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip27
+
+loop28:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Z5
+	VPBROADCASTQ (BX), Z6
+	VPMULLQ      Z5, Z6, Z6
+	VPADDQ       Z6, Z0, Z0
+	VPBROADCASTQ (BX)(SI*1), Z6
+	VPMULLQ      Z5, Z6, Z6
+	VPADDQ       Z6, Z1, Z1
+	VPBROADCASTQ (BX)(DI*1), Z6
+	VPMULLQ      Z5, Z6, Z6
+	VPADDQ       Z6, Z2, Z2
+	VPBROADCASTQ (R8), Z6
+	VPMULLQ      Z5, Z6, Z6
+	VPADDQ       Z6, Z3, Z3
+	VPBROADCASTQ (R8)(SI*1), Z6
+	VPMULLQ      Z5, Z6, Z6
+	VPADDQ       Z6, Z4, Z4
+	ADDQ         R10, DX
+	ADDQ         R11, BX
+	ADDQ         R11, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop28
+
+skip27:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+8
+	JLT     skip30
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip31
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z5
+	VPADDQ  Z0, Z5, Z0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	VPADDQ  Z1, Z5, Z1
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	VPADDQ  Z2, Z5, Z2
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	VPADDQ  Z3, Z5, Z3
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	VPADDQ  Z4, Z5, Z4
+
+skip31:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z3, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z4, (BX)
+	JMP     done29
+
+skip30:
+	MOVQ        $-1, BX
+	BZHIQ       DX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        104(AX), DX
+	CMPQ        DX, $+0
+	JEQ         skip32
+	MOVQ        104(AX), DX
+	MOVQ        112(AX), BX
+	MOVQ        CX, SI
+	IMULQ       $+8, SI
+	ADDQ        SI, DX
+	VMOVDQU64.Z (DX), K1, Z5
+	VPADDQ      Z0, Z5, Z0
+	ADDQ        BX, DX
+	VMOVDQU64.Z (DX), K1, Z5
+	VPADDQ      Z1, Z5, Z1
+	ADDQ        BX, DX
+	VMOVDQU64.Z (DX), K1, Z5
+	VPADDQ      Z2, Z5, Z2
+	ADDQ        BX, DX
+	VMOVDQU64.Z (DX), K1, Z5
+	VPADDQ      Z3, Z5, Z3
+	ADDQ        BX, DX
+	VMOVDQU64.Z (DX), K1, Z5
+	VPADDQ      Z4, Z5, Z4
+
+skip32:
+	MOVQ      80(AX), DX
+	MOVQ      88(AX), BX
+	MOVQ      CX, SI
+	IMULQ     $+8, SI
+	ADDQ      SI, DX
+	VMOVDQU64 Z0, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU64 Z1, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU64 Z2, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU64 Z3, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU64 Z4, K1, (DX)
+
+done29:
+	ADDQ $+8, CX
+
+skip26:
+	VZEROUPPER
+	RET
+
+skip17:
+	MOVQ (AX), CX
+	CMPQ CX, $+4
+	JNE  skip33
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+8
+	JLE  skip34
+
+loop35:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       DX, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R10, $+1
+	JLT        skip36
+
+loop37:
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Z8
+	VPBROADCASTQ (BX), Z9
+	VPMULLQ      Z8, Z9, Z10
+	VPADDQ       Z10, Z0, Z0
+	PREFETCHT0   576(R9)
+	VMOVUPS      64(R9), Z10
+	VPMULLQ      Z10, Z9, Z9
+	VPADDQ       Z9, Z1, Z1
+	VPBROADCASTQ (BX)(SI*1), Z9
+	VPMULLQ      Z8, Z9, Z11
+	VPADDQ       Z11, Z2, Z2
+	VPMULLQ      Z10, Z9, Z9
+	VPADDQ       Z9, Z3, Z3
+	VPBROADCASTQ (BX)(DI*1), Z9
+	VPMULLQ      Z8, Z9, Z11
+	VPADDQ       Z11, Z4, Z4
+	VPMULLQ      Z10, Z9, Z9
+	VPADDQ       Z9, Z5, Z5
+	VPBROADCASTQ (R8), Z9
+	VPMULLQ      Z8, Z9, Z8
+	VPADDQ       Z8, Z6, Z6
+	VPMULLQ      Z10, Z9, Z9
+	VPADDQ       Z9, Z7, Z7
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         R12, R8
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop37
+
+skip36:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JLT     skip39
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip40
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Z8
+	VPADDQ  Z0, Z8, Z0
+	VMOVUPS 64(SI), Z8
+	VPADDQ  Z1, Z8, Z1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z8
+	VPADDQ  Z2, Z8, Z2
+	VMOVUPS 64(SI), Z8
+	VPADDQ  Z3, Z8, Z3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z8
+	VPADDQ  Z4, Z8, Z4
+	VMOVUPS 64(SI), Z8
+	VPADDQ  Z5, Z8, Z5
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z8
+	VPADDQ  Z6, Z8, Z6
+	VMOVUPS 64(SI), Z8
+	VPADDQ  Z7, Z8, Z7
+
+skip40:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z3, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z5, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z6, (SI)
+	VMOVUPS Z7, 64(SI)
+	JMP     done38
+
+skip39:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip41
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, DI
+	IMULQ       $+8, DI
+	ADDQ        DI, BX
+	VMOVUPS     (BX), Z8
+	VPADDQ      Z0, Z8, Z0
+	VMOVDQU64.Z 64(BX), K1, Z8
+	VPADDQ      Z1, Z8, Z1
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z8
+	VPADDQ      Z2, Z8, Z2
+	VMOVDQU64.Z 64(BX), K1, Z8
+	VPADDQ      Z3, Z8, Z3
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z8
+	VPADDQ      Z4, Z8, Z4
+	VMOVDQU64.Z 64(BX), K1, Z8
+	VPADDQ      Z5, Z8, Z5
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z8
+	VPADDQ      Z6, Z8, Z6
+	VMOVDQU64.Z 64(BX), K1, Z8
+	VPADDQ      Z7, Z8, Z7
+
+skip41:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, DI
+	IMULQ     $+8, DI
+	ADDQ      DI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVDQU64 Z1, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z2, (BX)
+	VMOVDQU64 Z3, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z4, (BX)
+	VMOVDQU64 Z5, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z6, (BX)
+	VMOVDQU64 Z7, K1, 64(BX)
+
+done38:
+	ADDQ  $+16, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+8
+	JGT   loop35
+
+skip34:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip42
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       BX, R8
+	ADDQ       SI, R8
+	ADDQ       DI, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip43
+
+loop44:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Z4
+	VPBROADCASTQ (BX), Z5
+	VPMULLQ      Z4, Z5, Z5
+	VPADDQ       Z5, Z0, Z0
+	VPBROADCASTQ (BX)(SI*1), Z5
+	VPMULLQ      Z4, Z5, Z5
+	VPADDQ       Z5, Z1, Z1
+	VPBROADCASTQ (BX)(DI*1), Z5
+	VPMULLQ      Z4, Z5, Z5
+	VPADDQ       Z5, Z2, Z2
+	VPBROADCASTQ (R8), Z5
+	VPMULLQ      Z4, Z5, Z5
+	VPADDQ       Z5, Z3, Z3
+	ADDQ         R10, DX
+	ADDQ         R11, BX
+	ADDQ         R11, R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop44
+
+skip43:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+8
+	JLT     skip46
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip47
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z4
+	VPADDQ  Z0, Z4, Z0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z4
+	VPADDQ  Z1, Z4, Z1
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z4
+	VPADDQ  Z2, Z4, Z2
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z4
+	VPADDQ  Z3, Z4, Z3
+
+skip47:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z3, (BX)
+	JMP     done45
+
+skip46:
+	MOVQ        $-1, BX
+	BZHIQ       DX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        104(AX), DX
+	CMPQ        DX, $+0
+	JEQ         skip48
+	MOVQ        104(AX), DX
+	MOVQ        112(AX), BX
+	MOVQ        CX, SI
+	IMULQ       $+8, SI
+	ADDQ        SI, DX
+	VMOVDQU64.Z (DX), K1, Z4
+	VPADDQ      Z0, Z4, Z0
+	ADDQ        BX, DX
+	VMOVDQU64.Z (DX), K1, Z4
+	VPADDQ      Z1, Z4, Z1
+	ADDQ        BX, DX
+	VMOVDQU64.Z (DX), K1, Z4
+	VPADDQ      Z2, Z4, Z2
+	ADDQ        BX, DX
+	VMOVDQU64.Z (DX), K1, Z4
+	VPADDQ      Z3, Z4, Z3
+
+skip48:
+	MOVQ      80(AX), DX
+	MOVQ      88(AX), BX
+	MOVQ      CX, SI
+	IMULQ     $+8, SI
+	ADDQ      SI, DX
+	VMOVDQU64 Z0, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU64 Z1, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU64 Z2, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU64 Z3, K1, (DX)
+
+done45:
+	ADDQ $+8, CX
+
+skip42:
+	VZEROUPPER
+	RET
+
+skip33:
+	MOVQ (AX), CX
+	CMPQ CX, $+3
+	JNE  skip49
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+8
+	JLE  skip50
+
+loop51:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       DX, R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip52
+
+loop53:
+	PREFETCHT0   512(R8)
+	VMOVUPS      (R8), Z6
+	VPBROADCASTQ (BX), Z7
+	VPMULLQ      Z6, Z7, Z8
+	VPADDQ       Z8, Z0, Z0
+	PREFETCHT0   576(R8)
+	VMOVUPS      64(R8), Z8
+	VPMULLQ      Z8, Z7, Z7
+	VPADDQ       Z7, Z1, Z1
+	VPBROADCASTQ (BX)(SI*1), Z7
+	VPMULLQ      Z6, Z7, Z9
+	VPADDQ       Z9, Z2, Z2
+	VPMULLQ      Z8, Z7, Z7
+	VPADDQ       Z7, Z3, Z3
+	VPBROADCASTQ (BX)(DI*1), Z7
+	VPMULLQ      Z6, Z7, Z6
+	VPADDQ       Z6, Z4, Z4
+	VPMULLQ      Z8, Z7, Z7
+	VPADDQ       Z7, Z5, Z5
+	ADDQ         R10, R8
+	ADDQ         R11, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop53
+
+skip52:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JLT     skip55
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip56
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Z6
+	VPADDQ  Z0, Z6, Z0
+	VMOVUPS 64(SI), Z6
+	VPADDQ  Z1, Z6, Z1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z6
+	VPADDQ  Z2, Z6, Z2
+	VMOVUPS 64(SI), Z6
+	VPADDQ  Z3, Z6, Z3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z6
+	VPADDQ  Z4, Z6, Z4
+	VMOVUPS 64(SI), Z6
+	VPADDQ  Z5, Z6, Z5
+
+skip56:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z3, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z5, 64(SI)
+	JMP     done54
+
+skip55:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip57
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, DI
+	IMULQ       $+8, DI
+	ADDQ        DI, BX
+	VMOVUPS     (BX), Z6
+	VPADDQ      Z0, Z6, Z0
+	VMOVDQU64.Z 64(BX), K1, Z6
+	VPADDQ      Z1, Z6, Z1
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z6
+	VPADDQ      Z2, Z6, Z2
+	VMOVDQU64.Z 64(BX), K1, Z6
+	VPADDQ      Z3, Z6, Z3
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z6
+	VPADDQ      Z4, Z6, Z4
+	VMOVDQU64.Z 64(BX), K1, Z6
+	VPADDQ      Z5, Z6, Z5
+
+skip57:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, DI
+	IMULQ     $+8, DI
+	ADDQ      DI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVDQU64 Z1, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z2, (BX)
+	VMOVDQU64 Z3, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z4, (BX)
+	VMOVDQU64 Z5, K1, 64(BX)
+
+done54:
+	ADDQ  $+16, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+8
+	JGT   loop51
+
+skip50:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip58
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       SI, DI
+	SHLQ       $+1, DI
+	MOVQ       16(AX), R8
+	MOVQ       56(AX), R9
+	MOVQ       40(AX), R10
+	CMPQ       R8, $+1
+	JLT        skip59
+
+loop60:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Z3
+	VPBROADCASTQ (BX), Z4
+	VPMULLQ      Z3, Z4, Z4
+	VPADDQ       Z4, Z0, Z0
+	VPBROADCASTQ (BX)(SI*1), Z4
+	VPMULLQ      Z3, Z4, Z4
+	VPADDQ       Z4, Z1, Z1
+	VPBROADCASTQ (BX)(DI*1), Z4
+	VPMULLQ      Z3, Z4, Z4
+	VPADDQ       Z4, Z2, Z2
+	ADDQ         R9, DX
+	ADDQ         R10, BX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          loop60
+
+skip59:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+8
+	JLT     skip62
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip63
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z3
+	VPADDQ  Z0, Z3, Z0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z3
+	VPADDQ  Z1, Z3, Z1
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z3
+	VPADDQ  Z2, Z3, Z2
+
+skip63:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z2, (BX)
+	JMP     done61
+
+skip62:
+	MOVQ        $-1, BX
+	BZHIQ       DX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        104(AX), DX
+	CMPQ        DX, $+0
+	JEQ         skip64
+	MOVQ        104(AX), DX
+	MOVQ        112(AX), BX
+	MOVQ        CX, SI
+	IMULQ       $+8, SI
+	ADDQ        SI, DX
+	VMOVDQU64.Z (DX), K1, Z3
+	VPADDQ      Z0, Z3, Z0
+	ADDQ        BX, DX
+	VMOVDQU64.Z (DX), K1, Z3
+	VPADDQ      Z1, Z3, Z1
+	ADDQ        BX, DX
+	VMOVDQU64.Z (DX), K1, Z3
+	VPADDQ      Z2, Z3, Z2
+
+skip64:
+	MOVQ      80(AX), DX
+	MOVQ      88(AX), BX
+	MOVQ      CX, SI
+	IMULQ     $+8, SI
+	ADDQ      SI, DX
+	VMOVDQU64 Z0, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU64 Z1, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU64 Z2, K1, (DX)
+
+done61:
+	ADDQ $+8, CX
+
+skip58:
+	VZEROUPPER
+	RET
+
+skip49:
+	MOVQ (AX), CX
+	CMPQ CX, $+2
+	JNE  skip65
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+24
+	JLE  skip66
+
+loop67:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       DX, DI
+	MOVQ       64(AX), R8
+	MOVQ       16(AX), R9
+	MOVQ       56(AX), R10
+	MOVQ       40(AX), R11
+	CMPQ       R9, $+1
+	JLT        skip68
+
+loop69:
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Z8
+	VPBROADCASTQ (BX), Z9
+	VPMULLQ      Z8, Z9, Z10
+	VPADDQ       Z10, Z0, Z0
+	VPBROADCASTQ (BX)(SI*1), Z10
+	VPMULLQ      Z8, Z10, Z8
+	VPADDQ       Z8, Z4, Z4
+	PREFETCHT0   576(DI)
+	VMOVUPS      64(DI), Z8
+	VPMULLQ      Z8, Z9, Z11
+	VPADDQ       Z11, Z1, Z1
+	VPMULLQ      Z8, Z10, Z8
+	VPADDQ       Z8, Z5, Z5
+	PREFETCHT0   512(DI)(R8*1)
+	VMOVUPS      (DI)(R8*1), Z8
+	VPMULLQ      Z8, Z9, Z11
+	VPADDQ       Z11, Z2, Z2
+	VPMULLQ      Z8, Z10, Z8
+	VPADDQ       Z8, Z6, Z6
+	PREFETCHT0   576(DI)(R8*1)
+	VMOVUPS      64(DI)(R8*1), Z8
+	VPMULLQ      Z8, Z9, Z9
+	VPADDQ       Z9, Z3, Z3
+	VPMULLQ      Z8, Z10, Z10
+	VPADDQ       Z10, Z7, Z7
+	ADDQ         R10, DI
+	ADDQ         R11, BX
+	ADDQ         $-1, R9
+	CMPQ         R9, $+1
+	JGE          loop69
+
+skip68:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+24, BX
+	CMPQ    BX, $+8
+	JLT     skip71
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip72
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Z8
+	VPADDQ  Z0, Z8, Z0
+	VMOVUPS 64(SI), Z8
+	VPADDQ  Z1, Z8, Z1
+	VMOVUPS 128(SI), Z8
+	VPADDQ  Z2, Z8, Z2
+	VMOVUPS 192(SI), Z8
+	VPADDQ  Z3, Z8, Z3
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z8
+	VPADDQ  Z4, Z8, Z4
+	VMOVUPS 64(SI), Z8
+	VPADDQ  Z5, Z8, Z5
+	VMOVUPS 128(SI), Z8
+	VPADDQ  Z6, Z8, Z6
+	VMOVUPS 192(SI), Z8
+	VPADDQ  Z7, Z8, Z7
+
+skip72:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z5, 64(SI)
+	VMOVUPS Z6, 128(SI)
+	VMOVUPS Z7, 192(SI)
+	JMP     done70
+
+skip71:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip73
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, DI
+	IMULQ       $+8, DI
+	ADDQ        DI, BX
+	VMOVUPS     (BX), Z8
+	VPADDQ      Z0, Z8, Z0
+	VMOVUPS     64(BX), Z8
+	VPADDQ      Z1, Z8, Z1
+	VMOVUPS     128(BX), Z8
+	VPADDQ      Z2, Z8, Z2
+	VMOVDQU64.Z 192(BX), K1, Z8
+	VPADDQ      Z3, Z8, Z3
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z8
+	VPADDQ      Z4, Z8, Z4
+	VMOVUPS     64(BX), Z8
+	VPADDQ      Z5, Z8, Z5
+	VMOVUPS     128(BX), Z8
+	VPADDQ      Z6, Z8, Z6
+	VMOVDQU64.Z 192(BX), K1, Z8
+	VPADDQ      Z7, Z8, Z7
+
+skip73:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, DI
+	IMULQ     $+8, DI
+	ADDQ      DI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVUPS   Z1, 64(BX)
+	VMOVUPS   Z2, 128(BX)
+	VMOVDQU64 Z3, K1, 192(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z4, (BX)
+	VMOVUPS   Z5, 64(BX)
+	VMOVUPS   Z6, 128(BX)
+	VMOVDQU64 Z7, K1, 192(BX)
+
+done70:
+	ADDQ  $+32, CX
+	MOVQ  64(AX), BX
+	IMULQ $+2, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+24
+	JGT   loop67
+
+skip66:
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+8
+	JLE  skip74
+
+loop75:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       DX, DI
+	MOVQ       16(AX), R8
+	MOVQ       56(AX), R9
+	MOVQ       40(AX), R10
+	CMPQ       R8, $+1
+	JLT        skip76
+
+loop77:
+	PREFETCHT0   512(DI)
+	VMOVUPS      (DI), Z4
+	VPBROADCASTQ (BX), Z5
+	VPMULLQ      Z4, Z5, Z6
+	VPADDQ       Z6, Z0, Z0
+	PREFETCHT0   576(DI)
+	VMOVUPS      64(DI), Z6
+	VPMULLQ      Z6, Z5, Z5
+	VPADDQ       Z5, Z1, Z1
+	VPBROADCASTQ (BX)(SI*1), Z5
+	VPMULLQ      Z4, Z5, Z4
+	VPADDQ       Z4, Z2, Z2
+	VPMULLQ      Z6, Z5, Z5
+	VPADDQ       Z5, Z3, Z3
+	ADDQ         R9, DI
+	ADDQ         R10, BX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          loop77
+
+skip76:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JLT     skip79
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip80
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS (SI), Z4
+	VPADDQ  Z0, Z4, Z0
+	VMOVUPS 64(SI), Z4
+	VPADDQ  Z1, Z4, Z1
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z4
+	VPADDQ  Z2, Z4, Z2
+	VMOVUPS 64(SI), Z4
+	VPADDQ  Z3, Z4, Z3
+
+skip80:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, R8
+	IMULQ   $+8, R8
+	ADDQ    R8, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z3, 64(SI)
+	JMP     done78
+
+skip79:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip81
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, DI
+	IMULQ       $+8, DI
+	ADDQ        DI, BX
+	VMOVUPS     (BX), Z4
+	VPADDQ      Z0, Z4, Z0
+	VMOVDQU64.Z 64(BX), K1, Z4
+	VPADDQ      Z1, Z4, Z1
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z4
+	VPADDQ      Z2, Z4, Z2
+	VMOVDQU64.Z 64(BX), K1, Z4
+	VPADDQ      Z3, Z4, Z3
+
+skip81:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, DI
+	IMULQ     $+8, DI
+	ADDQ      DI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVDQU64 Z1, K1, 64(BX)
+	ADDQ      SI, BX
+	VMOVUPS   Z2, (BX)
+	VMOVDQU64 Z3, K1, 64(BX)
+
+done78:
+	ADDQ  $+16, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+8
+	JGT   loop75
+
+skip74:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip82
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, DI
+	IMULQ      $+8, DI
+	ADDQ       DI, BX
+	PREFETCHT0 63(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	MOVQ       24(AX), BX
+	MOVQ       32(AX), SI
+	MOVQ       16(AX), DI
+	MOVQ       56(AX), R8
+	MOVQ       40(AX), R9
+	CMPQ       DI, $+1
+	JLT        skip83
+
+loop84:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Z2
+	VPBROADCASTQ (BX), Z3
+	VPMULLQ      Z2, Z3, Z3
+	VPADDQ       Z3, Z0, Z0
+	VPBROADCASTQ (BX)(SI*1), Z3
+	VPMULLQ      Z2, Z3, Z3
+	VPADDQ       Z3, Z1, Z1
+	ADDQ         R8, DX
+	ADDQ         R9, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop84
+
+skip83:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+8
+	JLT     skip86
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip87
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z2
+	VPADDQ  Z0, Z2, Z0
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z2
+	VPADDQ  Z1, Z2, Z1
+
+skip87:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    SI, BX
+	VMOVUPS Z1, (BX)
+	JMP     done85
+
+skip86:
+	MOVQ        $-1, BX
+	BZHIQ       DX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        104(AX), DX
+	CMPQ        DX, $+0
+	JEQ         skip88
+	MOVQ        104(AX), DX
+	MOVQ        112(AX), BX
+	MOVQ        CX, SI
+	IMULQ       $+8, SI
+	ADDQ        SI, DX
+	VMOVDQU64.Z (DX), K1, Z2
+	VPADDQ      Z0, Z2, Z0
+	ADDQ        BX, DX
+	VMOVDQU64.Z (DX), K1, Z2
+	VPADDQ      Z1, Z2, Z1
+
+skip88:
+	MOVQ      80(AX), DX
+	MOVQ      88(AX), BX
+	MOVQ      CX, SI
+	IMULQ     $+8, SI
+	ADDQ      SI, DX
+	VMOVDQU64 Z0, K1, (DX)
+	ADDQ      BX, DX
+	VMOVDQU64 Z1, K1, (DX)
+
+done85:
+	ADDQ $+8, CX
+
+skip82:
+	VZEROUPPER
+	RET
+
+skip65:
+	MOVQ $+0, CX
+	MOVQ 48(AX), DX
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+56
+	JLE  skip89
+
+loop90:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, SI
+	IMULQ      $+8, SI
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	PREFETCHT0 319(BX)
+	PREFETCHT0 383(BX)
+	PREFETCHT0 447(BX)
+	PREFETCHT0 511(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       24(AX), BX
+	MOVQ       DX, SI
+	MOVQ       64(AX), DI
+	MOVQ       DI, R8
+	SHLQ       $+1, R8
+	MOVQ       SI, R9
+	ADDQ       DI, R9
+	ADDQ       R8, R9
+	MOVQ       16(AX), R10
+	MOVQ       56(AX), R11
+	MOVQ       40(AX), R12
+	CMPQ       R10, $+1
+	JLT        skip91
+
+loop92:
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Z8
+	VPBROADCASTQ (BX), Z9
+	VPMULLQ      Z8, Z9, Z8
+	VPADDQ       Z8, Z0, Z0
+	PREFETCHT0   576(SI)
+	VMOVUPS      64(SI), Z8
+	VPMULLQ      Z8, Z9, Z8
+	VPADDQ       Z8, Z1, Z1
+	PREFETCHT0   512(SI)(DI*1)
+	VMOVUPS      (SI)(DI*1), Z8
+	VPMULLQ      Z8, Z9, Z8
+	VPADDQ       Z8, Z2, Z2
+	PREFETCHT0   576(SI)(DI*1)
+	VMOVUPS      64(SI)(DI*1), Z8
+	VPMULLQ      Z8, Z9, Z8
+	VPADDQ       Z8, Z3, Z3
+	PREFETCHT0   512(SI)(R8*1)
+	VMOVUPS      (SI)(R8*1), Z8
+	VPMULLQ      Z8, Z9, Z8
+	VPADDQ       Z8, Z4, Z4
+	PREFETCHT0   576(SI)(R8*1)
+	VMOVUPS      64(SI)(R8*1), Z8
+	VPMULLQ      Z8, Z9, Z8
+	VPADDQ       Z8, Z5, Z5
+	PREFETCHT0   512(R9)
+	VMOVUPS      (R9), Z8
+	VPMULLQ      Z8, Z9, Z8
+	VPADDQ       Z8, Z6, Z6
+	PREFETCHT0   576(R9)
+	VMOVUPS      64(R9), Z8
+	VPMULLQ      Z8, Z9, Z9
+	VPADDQ       Z9, Z7, Z7
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         R12, BX
+	ADDQ         $-1, R10
+	CMPQ         R10, $+1
+	JGE          loop92
+
+skip91:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+56, BX
+	CMPQ    BX, $+8
+	JLT     skip94
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip95
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z8
+	VPADDQ  Z0, Z8, Z0
+	VMOVUPS 64(SI), Z8
+	VPADDQ  Z1, Z8, Z1
+	VMOVUPS 128(SI), Z8
+	VPADDQ  Z2, Z8, Z2
+	VMOVUPS 192(SI), Z8
+	VPADDQ  Z3, Z8, Z3
+	VMOVUPS 256(SI), Z8
+	VPADDQ  Z4, Z8, Z4
+	VMOVUPS 320(SI), Z8
+	VPADDQ  Z5, Z8, Z5
+	VMOVUPS 384(SI), Z8
+	VPADDQ  Z6, Z8, Z6
+	VMOVUPS 448(SI), Z8
+	VPADDQ  Z7, Z8, Z7
+
+skip95:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, 320(SI)
+	VMOVUPS Z6, 384(SI)
+	VMOVUPS Z7, 448(SI)
+	JMP     done93
+
+skip94:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip96
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, SI
+	IMULQ       $+8, SI
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z8
+	VPADDQ      Z0, Z8, Z0
+	VMOVUPS     64(BX), Z8
+	VPADDQ      Z1, Z8, Z1
+	VMOVUPS     128(BX), Z8
+	VPADDQ      Z2, Z8, Z2
+	VMOVUPS     192(BX), Z8
+	VPADDQ      Z3, Z8, Z3
+	VMOVUPS     256(BX), Z8
+	VPADDQ      Z4, Z8, Z4
+	VMOVUPS     320(BX), Z8
+	VPADDQ      Z5, Z8, Z5
+	VMOVUPS     384(BX), Z8
+	VPADDQ      Z6, Z8, Z6
+	VMOVDQU64.Z 448(BX), K1, Z8
+	VPADDQ      Z7, Z8, Z7
+
+skip96:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, SI
+	IMULQ     $+8, SI
+	ADDQ      SI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVUPS   Z1, 64(BX)
+	VMOVUPS   Z2, 128(BX)
+	VMOVUPS   Z3, 192(BX)
+	VMOVUPS   Z4, 256(BX)
+	VMOVUPS   Z5, 320(BX)
+	VMOVUPS   Z6, 384(BX)
+	VMOVDQU64 Z7, K1, 448(BX)
+
+done93:
+	ADDQ  $+64, CX
+	MOVQ  64(AX), BX
+	IMULQ $+4, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+56
+	JGT   loop90
+
+skip89:
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+24
+	JLE  skip97
+
+loop98:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, SI
+	IMULQ      $+8, SI
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       24(AX), BX
+	MOVQ       DX, SI
+	MOVQ       64(AX), DI
+	MOVQ       16(AX), R8
+	MOVQ       56(AX), R9
+	MOVQ       40(AX), R10
+	CMPQ       R8, $+1
+	JLT        skip99
+
+loop100:
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Z4
+	VPBROADCASTQ (BX), Z5
+	VPMULLQ      Z4, Z5, Z4
+	VPADDQ       Z4, Z0, Z0
+	PREFETCHT0   576(SI)
+	VMOVUPS      64(SI), Z4
+	VPMULLQ      Z4, Z5, Z4
+	VPADDQ       Z4, Z1, Z1
+	PREFETCHT0   512(SI)(DI*1)
+	VMOVUPS      (SI)(DI*1), Z4
+	VPMULLQ      Z4, Z5, Z4
+	VPADDQ       Z4, Z2, Z2
+	PREFETCHT0   576(SI)(DI*1)
+	VMOVUPS      64(SI)(DI*1), Z4
+	VPMULLQ      Z4, Z5, Z5
+	VPADDQ       Z5, Z3, Z3
+	ADDQ         R9, SI
+	ADDQ         R10, BX
+	ADDQ         $-1, R8
+	CMPQ         R8, $+1
+	JGE          loop100
+
+skip99:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+24, BX
+	CMPQ    BX, $+8
+	JLT     skip102
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip103
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z4
+	VPADDQ  Z0, Z4, Z0
+	VMOVUPS 64(SI), Z4
+	VPADDQ  Z1, Z4, Z1
+	VMOVUPS 128(SI), Z4
+	VPADDQ  Z2, Z4, Z2
+	VMOVUPS 192(SI), Z4
+	VPADDQ  Z3, Z4, Z3
+
+skip103:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	JMP     done101
+
+skip102:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip104
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, SI
+	IMULQ       $+8, SI
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z4
+	VPADDQ      Z0, Z4, Z0
+	VMOVUPS     64(BX), Z4
+	VPADDQ      Z1, Z4, Z1
+	VMOVUPS     128(BX), Z4
+	VPADDQ      Z2, Z4, Z2
+	VMOVDQU64.Z 192(BX), K1, Z4
+	VPADDQ      Z3, Z4, Z3
+
+skip104:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, SI
+	IMULQ     $+8, SI
+	ADDQ      SI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVUPS   Z1, 64(BX)
+	VMOVUPS   Z2, 128(BX)
+	VMOVDQU64 Z3, K1, 192(BX)
+
+done101:
+	ADDQ  $+32, CX
+	MOVQ  64(AX), BX
+	IMULQ $+2, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+24
+	JGT   loop98
+
+skip97:
+	MOVQ 8(AX), BX
+	SUBQ CX, BX
+	CMPQ BX, $+8
+	JLE  skip105
+
+loop106:
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, SI
+	IMULQ      $+8, SI
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	MOVQ       24(AX), BX
+	MOVQ       DX, SI
+	MOVQ       16(AX), DI
+	MOVQ       56(AX), R8
+	MOVQ       40(AX), R9
+	CMPQ       DI, $+1
+	JLT        skip107
+
+loop108:
+	PREFETCHT0   512(SI)
+	VMOVUPS      (SI), Z2
+	VPBROADCASTQ (BX), Z3
+	VPMULLQ      Z2, Z3, Z2
+	VPADDQ       Z2, Z0, Z0
+	PREFETCHT0   576(SI)
+	VMOVUPS      64(SI), Z2
+	VPMULLQ      Z2, Z3, Z3
+	VPADDQ       Z3, Z1, Z1
+	ADDQ         R8, SI
+	ADDQ         R9, BX
+	ADDQ         $-1, DI
+	CMPQ         DI, $+1
+	JGE          loop108
+
+skip107:
+	MOVQ    8(AX), BX
+	SUBQ    CX, BX
+	SUBQ    $+8, BX
+	CMPQ    BX, $+8
+	JLT     skip110
+	MOVQ    104(AX), SI
+	CMPQ    SI, $+0
+	JEQ     skip111
+	MOVQ    104(AX), SI
+	MOVQ    112(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, SI
+	VMOVUPS (SI), Z2
+	VPADDQ  Z0, Z2, Z0
+	VMOVUPS 64(SI), Z2
+	VPADDQ  Z1, Z2, Z1
+
+skip111:
+	MOVQ    80(AX), SI
+	MOVQ    88(AX), DI
+	MOVQ    CX, DI
+	IMULQ   $+8, DI
+	ADDQ    DI, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	JMP     done109
+
+skip110:
+	MOVQ        $-1, SI
+	BZHIQ       BX, SI, SI
+	KMOVQ       SI, K1
+	MOVQ        104(AX), BX
+	CMPQ        BX, $+0
+	JEQ         skip112
+	MOVQ        104(AX), BX
+	MOVQ        112(AX), SI
+	MOVQ        CX, SI
+	IMULQ       $+8, SI
+	ADDQ        SI, BX
+	VMOVUPS     (BX), Z2
+	VPADDQ      Z0, Z2, Z0
+	VMOVDQU64.Z 64(BX), K1, Z2
+	VPADDQ      Z1, Z2, Z1
+
+skip112:
+	MOVQ      80(AX), BX
+	MOVQ      88(AX), SI
+	MOVQ      CX, SI
+	IMULQ     $+8, SI
+	ADDQ      SI, BX
+	VMOVUPS   Z0, (BX)
+	VMOVDQU64 Z1, K1, 64(BX)
+
+done109:
+	ADDQ  $+16, CX
+	MOVQ  64(AX), BX
+	IMULQ $+1, BX
+	ADDQ  BX, DX
+	MOVQ  8(AX), BX
+	SUBQ  CX, BX
+	CMPQ  BX, $+8
+	JGT   loop106
+
+skip105:
+	MOVQ       8(AX), BX
+	SUBQ       CX, BX
+	CMPQ       BX, $+0
+	JLE        skip113
+	MOVQ       80(AX), BX
+	MOVQ       88(AX), SI
+	MOVQ       CX, SI
+	IMULQ      $+8, SI
+	ADDQ       SI, BX
+	PREFETCHT0 63(BX)
+	VXORPS     X0, X0, X0
+	MOVQ       24(AX), BX
+	MOVQ       16(AX), SI
+	MOVQ       56(AX), DI
+	MOVQ       40(AX), R8
+	CMPQ       SI, $+1
+	JLT        skip114
+
+loop115:
+	PREFETCHT0   512(DX)
+	VMOVUPS      (DX), Z1
+	VPBROADCASTQ (BX), Z2
+	VPMULLQ      Z1, Z2, Z2
+	VPADDQ       Z2, Z0, Z0
+	ADDQ         DI, DX
+	ADDQ         R8, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+1
+	JGE          loop115
+
+skip114:
+	MOVQ    8(AX), DX
+	SUBQ    CX, DX
+	SUBQ    $+0, DX
+	CMPQ    DX, $+8
+	JLT     skip117
+	MOVQ    104(AX), BX
+	CMPQ    BX, $+0
+	JEQ     skip118
+	MOVQ    104(AX), BX
+	MOVQ    112(AX), SI
+	MOVQ    CX, SI
+	IMULQ   $+8, SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z1
+	VPADDQ  Z0, Z1, Z0
+
+skip118:
+	MOVQ    80(AX), BX
+	MOVQ    88(AX), SI
+	MOVQ    CX, SI
+	IMULQ   $+8, SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	JMP     done116
+
+skip117:
+	MOVQ        $-1, BX
+	BZHIQ       DX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        104(AX), DX
+	CMPQ        DX, $+0
+	JEQ         skip119
+	MOVQ        104(AX), DX
+	MOVQ        112(AX), BX
+	MOVQ        CX, BX
+	IMULQ       $+8, BX
+	ADDQ        BX, DX
+	VMOVDQU64.Z (DX), K1, Z1
+	VPADDQ      Z0, Z1, Z0
+
+skip119:
+	MOVQ      80(AX), DX
+	MOVQ      88(AX), AX
+	MOVQ      CX, AX
+	IMULQ     $+8, AX
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
+
+done116:
+	ADDQ $+8, CX
+
+skip113:
+	VZEROUPPER
+	RET
+
+// func spinI64AVX512(tile *byte)
+TEXT ·spinI64AVX512(SB), NOSPLIT, $0-8
+	MOVQ         tile+0(FP), AX
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	VPBROADCASTQ 176(AX), Z12
+	MOVQ         16(AX), AX
+	CMPQ         AX, $+0
+	JLE          skip1
+
+loop2:
+	VPMULLQ Z12, Z12, Z13
+	VPADDQ  Z13, Z0, Z0
+	VPMULLQ Z12, Z12, Z13
+	VPADDQ  Z13, Z1, Z1
+	VPMULLQ Z12, Z12, Z13
+	VPADDQ  Z13, Z2, Z2
+	VPMULLQ Z12, Z12, Z13
+	VPADDQ  Z13, Z3, Z3
+	VPMULLQ Z12, Z12, Z13
+	VPADDQ  Z13, Z4, Z4
+	VPMULLQ Z12, Z12, Z13
+	VPADDQ  Z13, Z5, Z5
+	VPMULLQ Z12, Z12, Z13
+	VPADDQ  Z13, Z6, Z6
+	VPMULLQ Z12, Z12, Z13
+	VPADDQ  Z13, Z7, Z7
+	VPMULLQ Z12, Z12, Z13
+	VPADDQ  Z13, Z8, Z8
+	VPMULLQ Z12, Z12, Z13
+	VPADDQ  Z13, Z9, Z9
+	VPMULLQ Z12, Z12, Z13
+	VPADDQ  Z13, Z10, Z10
+	VPMULLQ Z12, Z12, Z13
+	VPADDQ  Z13, Z11, Z11
+	ADDQ    $-1, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET

@@ -22529,3 +22529,7301 @@ loop2:
 
 skip1:
 	RET
+
+// func stripI32NEON(tile unsafe.Pointer)
+TEXT ·stripI32NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	CMP $6, R1
+	BNE skip1
+	MOVD $0, R1
+	ADD $48, R0, R2
+	MOVD (R2), R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $12, R3
+	BLE skip2
+
+loop3:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x4f00e414 // movi v20.16b, #0
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e417 // movi v23.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip4
+
+loop5:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f8 // ldr q24, [x7, #0]
+	WORD $0x4d40c879 // ld1r {v25.4s}, [x3]
+	WORD $0x4eb89720 // mla v0.4s, v25.4s, v24.4s
+	WORD $0x3dc004fa // ldr q26, [x7, #16]
+	WORD $0x4eba9721 // mla v1.4s, v25.4s, v26.4s
+	WORD $0x3dc008fb // ldr q27, [x7, #32]
+	WORD $0x4ebb9722 // mla v2.4s, v25.4s, v27.4s
+	WORD $0x3dc00cfc // ldr q28, [x7, #48]
+	WORD $0x4ebc9723 // mla v3.4s, v25.4s, v28.4s
+	ADD R4, R3, R11
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4eb89724 // mla v4.4s, v25.4s, v24.4s
+	WORD $0x4eba9725 // mla v5.4s, v25.4s, v26.4s
+	WORD $0x4ebb9726 // mla v6.4s, v25.4s, v27.4s
+	WORD $0x4ebc9727 // mla v7.4s, v25.4s, v28.4s
+	ADD R5, R3, R11
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4eb89728 // mla v8.4s, v25.4s, v24.4s
+	WORD $0x4eba9729 // mla v9.4s, v25.4s, v26.4s
+	WORD $0x4ebb972a // mla v10.4s, v25.4s, v27.4s
+	WORD $0x4ebc972b // mla v11.4s, v25.4s, v28.4s
+	WORD $0x4d40c8d9 // ld1r {v25.4s}, [x6]
+	WORD $0x4eb8972c // mla v12.4s, v25.4s, v24.4s
+	WORD $0x4eba972d // mla v13.4s, v25.4s, v26.4s
+	WORD $0x4ebb972e // mla v14.4s, v25.4s, v27.4s
+	WORD $0x4ebc972f // mla v15.4s, v25.4s, v28.4s
+	ADD R4, R6, R11
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4eb89730 // mla v16.4s, v25.4s, v24.4s
+	WORD $0x4eba9731 // mla v17.4s, v25.4s, v26.4s
+	WORD $0x4ebb9732 // mla v18.4s, v25.4s, v27.4s
+	WORD $0x4ebc9733 // mla v19.4s, v25.4s, v28.4s
+	ADD R5, R6, R11
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4eb89734 // mla v20.4s, v25.4s, v24.4s
+	WORD $0x4eba9735 // mla v21.4s, v25.4s, v26.4s
+	WORD $0x4ebb9736 // mla v22.4s, v25.4s, v27.4s
+	WORD $0x4ebc9737 // mla v23.4s, v25.4s, v28.4s
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop5
+
+skip4:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $12, R3
+	CMP $4, R3
+	BLT skip7
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip8
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00098 // ldr q24, [x4, #0]
+	WORD $0x4ea08700 // add v0.4s, v24.4s, v0.4s
+	WORD $0x3dc00498 // ldr q24, [x4, #16]
+	WORD $0x4ea18701 // add v1.4s, v24.4s, v1.4s
+	WORD $0x3dc00898 // ldr q24, [x4, #32]
+	WORD $0x4ea28702 // add v2.4s, v24.4s, v2.4s
+	WORD $0x3dc00c98 // ldr q24, [x4, #48]
+	WORD $0x4ea38703 // add v3.4s, v24.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc00098 // ldr q24, [x4, #0]
+	WORD $0x4ea48704 // add v4.4s, v24.4s, v4.4s
+	WORD $0x3dc00498 // ldr q24, [x4, #16]
+	WORD $0x4ea58705 // add v5.4s, v24.4s, v5.4s
+	WORD $0x3dc00898 // ldr q24, [x4, #32]
+	WORD $0x4ea68706 // add v6.4s, v24.4s, v6.4s
+	WORD $0x3dc00c98 // ldr q24, [x4, #48]
+	WORD $0x4ea78707 // add v7.4s, v24.4s, v7.4s
+	ADD R5, R4
+	WORD $0x3dc00098 // ldr q24, [x4, #0]
+	WORD $0x4ea88708 // add v8.4s, v24.4s, v8.4s
+	WORD $0x3dc00498 // ldr q24, [x4, #16]
+	WORD $0x4ea98709 // add v9.4s, v24.4s, v9.4s
+	WORD $0x3dc00898 // ldr q24, [x4, #32]
+	WORD $0x4eaa870a // add v10.4s, v24.4s, v10.4s
+	WORD $0x3dc00c98 // ldr q24, [x4, #48]
+	WORD $0x4eab870b // add v11.4s, v24.4s, v11.4s
+	ADD R5, R4
+	WORD $0x3dc00098 // ldr q24, [x4, #0]
+	WORD $0x4eac870c // add v12.4s, v24.4s, v12.4s
+	WORD $0x3dc00498 // ldr q24, [x4, #16]
+	WORD $0x4ead870d // add v13.4s, v24.4s, v13.4s
+	WORD $0x3dc00898 // ldr q24, [x4, #32]
+	WORD $0x4eae870e // add v14.4s, v24.4s, v14.4s
+	WORD $0x3dc00c98 // ldr q24, [x4, #48]
+	WORD $0x4eaf870f // add v15.4s, v24.4s, v15.4s
+	ADD R5, R4
+	WORD $0x3dc00098 // ldr q24, [x4, #0]
+	WORD $0x4eb08710 // add v16.4s, v24.4s, v16.4s
+	WORD $0x3dc00498 // ldr q24, [x4, #16]
+	WORD $0x4eb18711 // add v17.4s, v24.4s, v17.4s
+	WORD $0x3dc00898 // ldr q24, [x4, #32]
+	WORD $0x4eb28712 // add v18.4s, v24.4s, v18.4s
+	WORD $0x3dc00c98 // ldr q24, [x4, #48]
+	WORD $0x4eb38713 // add v19.4s, v24.4s, v19.4s
+	ADD R5, R4
+	WORD $0x3dc00098 // ldr q24, [x4, #0]
+	WORD $0x4eb48714 // add v20.4s, v24.4s, v20.4s
+	WORD $0x3dc00498 // ldr q24, [x4, #16]
+	WORD $0x4eb58715 // add v21.4s, v24.4s, v21.4s
+	WORD $0x3dc00898 // ldr q24, [x4, #32]
+	WORD $0x4eb68716 // add v22.4s, v24.4s, v22.4s
+	WORD $0x3dc00c98 // ldr q24, [x4, #48]
+	WORD $0x4eb78717 // add v23.4s, v24.4s, v23.4s
+
+skip8:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	WORD $0x3d800c83 // str q3, [x4, #48]
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	WORD $0x3d800485 // str q5, [x4, #16]
+	WORD $0x3d800886 // str q6, [x4, #32]
+	WORD $0x3d800c87 // str q7, [x4, #48]
+	ADD R5, R4
+	WORD $0x3d800088 // str q8, [x4, #0]
+	WORD $0x3d800489 // str q9, [x4, #16]
+	WORD $0x3d80088a // str q10, [x4, #32]
+	WORD $0x3d800c8b // str q11, [x4, #48]
+	ADD R5, R4
+	WORD $0x3d80008c // str q12, [x4, #0]
+	WORD $0x3d80048d // str q13, [x4, #16]
+	WORD $0x3d80088e // str q14, [x4, #32]
+	WORD $0x3d800c8f // str q15, [x4, #48]
+	ADD R5, R4
+	WORD $0x3d800090 // str q16, [x4, #0]
+	WORD $0x3d800491 // str q17, [x4, #16]
+	WORD $0x3d800892 // str q18, [x4, #32]
+	WORD $0x3d800c93 // str q19, [x4, #48]
+	ADD R5, R4
+	WORD $0x3d800094 // str q20, [x4, #0]
+	WORD $0x3d800495 // str q21, [x4, #16]
+	WORD $0x3d800896 // str q22, [x4, #32]
+	WORD $0x3d800c97 // str q23, [x4, #48]
+	B done6
+
+skip7:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip9
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00098 // ldr q24, [x4, #0]
+	WORD $0x4ea08700 // add v0.4s, v24.4s, v0.4s
+	WORD $0x3dc00498 // ldr q24, [x4, #16]
+	WORD $0x4ea18701 // add v1.4s, v24.4s, v1.4s
+	WORD $0x3dc00898 // ldr q24, [x4, #32]
+	WORD $0x4ea28702 // add v2.4s, v24.4s, v2.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R3, skip10
+	SUB $4, R6
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d4080d8 // ld1 {v24.s}[0], [x6]
+
+skip10:
+	TBZ $1, R3, skip11
+	SUB $8, R6
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d4084d8 // ld1 {v24.d}[0], [x6]
+
+skip11:
+	WORD $0x4ea38703 // add v3.4s, v24.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc00098 // ldr q24, [x4, #0]
+	WORD $0x4ea48704 // add v4.4s, v24.4s, v4.4s
+	WORD $0x3dc00498 // ldr q24, [x4, #16]
+	WORD $0x4ea58705 // add v5.4s, v24.4s, v5.4s
+	WORD $0x3dc00898 // ldr q24, [x4, #32]
+	WORD $0x4ea68706 // add v6.4s, v24.4s, v6.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R3, skip12
+	SUB $4, R6
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d4080d8 // ld1 {v24.s}[0], [x6]
+
+skip12:
+	TBZ $1, R3, skip13
+	SUB $8, R6
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d4084d8 // ld1 {v24.d}[0], [x6]
+
+skip13:
+	WORD $0x4ea78707 // add v7.4s, v24.4s, v7.4s
+	ADD R5, R4
+	WORD $0x3dc00098 // ldr q24, [x4, #0]
+	WORD $0x4ea88708 // add v8.4s, v24.4s, v8.4s
+	WORD $0x3dc00498 // ldr q24, [x4, #16]
+	WORD $0x4ea98709 // add v9.4s, v24.4s, v9.4s
+	WORD $0x3dc00898 // ldr q24, [x4, #32]
+	WORD $0x4eaa870a // add v10.4s, v24.4s, v10.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R3, skip14
+	SUB $4, R6
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d4080d8 // ld1 {v24.s}[0], [x6]
+
+skip14:
+	TBZ $1, R3, skip15
+	SUB $8, R6
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d4084d8 // ld1 {v24.d}[0], [x6]
+
+skip15:
+	WORD $0x4eab870b // add v11.4s, v24.4s, v11.4s
+	ADD R5, R4
+	WORD $0x3dc00098 // ldr q24, [x4, #0]
+	WORD $0x4eac870c // add v12.4s, v24.4s, v12.4s
+	WORD $0x3dc00498 // ldr q24, [x4, #16]
+	WORD $0x4ead870d // add v13.4s, v24.4s, v13.4s
+	WORD $0x3dc00898 // ldr q24, [x4, #32]
+	WORD $0x4eae870e // add v14.4s, v24.4s, v14.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R3, skip16
+	SUB $4, R6
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d4080d8 // ld1 {v24.s}[0], [x6]
+
+skip16:
+	TBZ $1, R3, skip17
+	SUB $8, R6
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d4084d8 // ld1 {v24.d}[0], [x6]
+
+skip17:
+	WORD $0x4eaf870f // add v15.4s, v24.4s, v15.4s
+	ADD R5, R4
+	WORD $0x3dc00098 // ldr q24, [x4, #0]
+	WORD $0x4eb08710 // add v16.4s, v24.4s, v16.4s
+	WORD $0x3dc00498 // ldr q24, [x4, #16]
+	WORD $0x4eb18711 // add v17.4s, v24.4s, v17.4s
+	WORD $0x3dc00898 // ldr q24, [x4, #32]
+	WORD $0x4eb28712 // add v18.4s, v24.4s, v18.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R3, skip18
+	SUB $4, R6
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d4080d8 // ld1 {v24.s}[0], [x6]
+
+skip18:
+	TBZ $1, R3, skip19
+	SUB $8, R6
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d4084d8 // ld1 {v24.d}[0], [x6]
+
+skip19:
+	WORD $0x4eb38713 // add v19.4s, v24.4s, v19.4s
+	ADD R5, R4
+	WORD $0x3dc00098 // ldr q24, [x4, #0]
+	WORD $0x4eb48714 // add v20.4s, v24.4s, v20.4s
+	WORD $0x3dc00498 // ldr q24, [x4, #16]
+	WORD $0x4eb58715 // add v21.4s, v24.4s, v21.4s
+	WORD $0x3dc00898 // ldr q24, [x4, #32]
+	WORD $0x4eb68716 // add v22.4s, v24.4s, v22.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $48, R5
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R3, skip20
+	SUB $4, R5
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d4080b8 // ld1 {v24.s}[0], [x5]
+
+skip20:
+	TBZ $1, R3, skip21
+	SUB $8, R5
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d4084b8 // ld1 {v24.d}[0], [x5]
+
+skip21:
+	WORD $0x4eb78717 // add v23.4s, v24.4s, v23.4s
+
+skip9:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	MOVD R4, R6
+	ADD $48, R6
+	TBZ $1, R3, skip22
+	WORD $0xfd0000c3 // str d3, [x6, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	ADD $8, R6
+
+skip22:
+	TBZ $0, R3, skip23
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+
+skip23:
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	WORD $0x3d800485 // str q5, [x4, #16]
+	WORD $0x3d800886 // str q6, [x4, #32]
+	MOVD R4, R6
+	ADD $48, R6
+	TBZ $1, R3, skip24
+	WORD $0xfd0000c7 // str d7, [x6, #0]
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	ADD $8, R6
+
+skip24:
+	TBZ $0, R3, skip25
+	WORD $0xbd0000c7 // str s7, [x6, #0]
+
+skip25:
+	ADD R5, R4
+	WORD $0x3d800088 // str q8, [x4, #0]
+	WORD $0x3d800489 // str q9, [x4, #16]
+	WORD $0x3d80088a // str q10, [x4, #32]
+	MOVD R4, R6
+	ADD $48, R6
+	TBZ $1, R3, skip26
+	WORD $0xfd0000cb // str d11, [x6, #0]
+	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
+	ADD $8, R6
+
+skip26:
+	TBZ $0, R3, skip27
+	WORD $0xbd0000cb // str s11, [x6, #0]
+
+skip27:
+	ADD R5, R4
+	WORD $0x3d80008c // str q12, [x4, #0]
+	WORD $0x3d80048d // str q13, [x4, #16]
+	WORD $0x3d80088e // str q14, [x4, #32]
+	MOVD R4, R6
+	ADD $48, R6
+	TBZ $1, R3, skip28
+	WORD $0xfd0000cf // str d15, [x6, #0]
+	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
+	ADD $8, R6
+
+skip28:
+	TBZ $0, R3, skip29
+	WORD $0xbd0000cf // str s15, [x6, #0]
+
+skip29:
+	ADD R5, R4
+	WORD $0x3d800090 // str q16, [x4, #0]
+	WORD $0x3d800491 // str q17, [x4, #16]
+	WORD $0x3d800892 // str q18, [x4, #32]
+	MOVD R4, R6
+	ADD $48, R6
+	TBZ $1, R3, skip30
+	WORD $0xfd0000d3 // str d19, [x6, #0]
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	ADD $8, R6
+
+skip30:
+	TBZ $0, R3, skip31
+	WORD $0xbd0000d3 // str s19, [x6, #0]
+
+skip31:
+	ADD R5, R4
+	WORD $0x3d800094 // str q20, [x4, #0]
+	WORD $0x3d800495 // str q21, [x4, #16]
+	WORD $0x3d800896 // str q22, [x4, #32]
+	ADD $48, R4
+	TBZ $1, R3, skip32
+	WORD $0xfd000097 // str d23, [x4, #0]
+	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
+	ADD $8, R4
+
+skip32:
+	TBZ $0, R3, skip33
+	WORD $0xbd000097 // str s23, [x4, #0]
+
+skip33:
+
+done6:
+	ADD $16, R1
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
+	ADD R3, R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $12, R3
+	BGT loop3
+
+skip2:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $8, R3
+	BLE skip34
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip35
+
+loop36:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f2 // ldr q18, [x7, #0]
+	WORD $0x4d40c873 // ld1r {v19.4s}, [x3]
+	WORD $0x4eb29660 // mla v0.4s, v19.4s, v18.4s
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4eb49661 // mla v1.4s, v19.4s, v20.4s
+	WORD $0x3dc008f5 // ldr q21, [x7, #32]
+	WORD $0x4eb59662 // mla v2.4s, v19.4s, v21.4s
+	ADD R4, R3, R11
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4eb29663 // mla v3.4s, v19.4s, v18.4s
+	WORD $0x4eb49664 // mla v4.4s, v19.4s, v20.4s
+	WORD $0x4eb59665 // mla v5.4s, v19.4s, v21.4s
+	ADD R5, R3, R11
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4eb29666 // mla v6.4s, v19.4s, v18.4s
+	WORD $0x4eb49667 // mla v7.4s, v19.4s, v20.4s
+	WORD $0x4eb59668 // mla v8.4s, v19.4s, v21.4s
+	WORD $0x4d40c8d3 // ld1r {v19.4s}, [x6]
+	WORD $0x4eb29669 // mla v9.4s, v19.4s, v18.4s
+	WORD $0x4eb4966a // mla v10.4s, v19.4s, v20.4s
+	WORD $0x4eb5966b // mla v11.4s, v19.4s, v21.4s
+	ADD R4, R6, R11
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4eb2966c // mla v12.4s, v19.4s, v18.4s
+	WORD $0x4eb4966d // mla v13.4s, v19.4s, v20.4s
+	WORD $0x4eb5966e // mla v14.4s, v19.4s, v21.4s
+	ADD R5, R6, R11
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4eb2966f // mla v15.4s, v19.4s, v18.4s
+	WORD $0x4eb49670 // mla v16.4s, v19.4s, v20.4s
+	WORD $0x4eb59671 // mla v17.4s, v19.4s, v21.4s
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop36
+
+skip35:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $8, R3
+	CMP $4, R3
+	BLT skip38
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip39
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00092 // ldr q18, [x4, #0]
+	WORD $0x4ea08640 // add v0.4s, v18.4s, v0.4s
+	WORD $0x3dc00492 // ldr q18, [x4, #16]
+	WORD $0x4ea18641 // add v1.4s, v18.4s, v1.4s
+	WORD $0x3dc00892 // ldr q18, [x4, #32]
+	WORD $0x4ea28642 // add v2.4s, v18.4s, v2.4s
+	ADD R5, R4
+	WORD $0x3dc00092 // ldr q18, [x4, #0]
+	WORD $0x4ea38643 // add v3.4s, v18.4s, v3.4s
+	WORD $0x3dc00492 // ldr q18, [x4, #16]
+	WORD $0x4ea48644 // add v4.4s, v18.4s, v4.4s
+	WORD $0x3dc00892 // ldr q18, [x4, #32]
+	WORD $0x4ea58645 // add v5.4s, v18.4s, v5.4s
+	ADD R5, R4
+	WORD $0x3dc00092 // ldr q18, [x4, #0]
+	WORD $0x4ea68646 // add v6.4s, v18.4s, v6.4s
+	WORD $0x3dc00492 // ldr q18, [x4, #16]
+	WORD $0x4ea78647 // add v7.4s, v18.4s, v7.4s
+	WORD $0x3dc00892 // ldr q18, [x4, #32]
+	WORD $0x4ea88648 // add v8.4s, v18.4s, v8.4s
+	ADD R5, R4
+	WORD $0x3dc00092 // ldr q18, [x4, #0]
+	WORD $0x4ea98649 // add v9.4s, v18.4s, v9.4s
+	WORD $0x3dc00492 // ldr q18, [x4, #16]
+	WORD $0x4eaa864a // add v10.4s, v18.4s, v10.4s
+	WORD $0x3dc00892 // ldr q18, [x4, #32]
+	WORD $0x4eab864b // add v11.4s, v18.4s, v11.4s
+	ADD R5, R4
+	WORD $0x3dc00092 // ldr q18, [x4, #0]
+	WORD $0x4eac864c // add v12.4s, v18.4s, v12.4s
+	WORD $0x3dc00492 // ldr q18, [x4, #16]
+	WORD $0x4ead864d // add v13.4s, v18.4s, v13.4s
+	WORD $0x3dc00892 // ldr q18, [x4, #32]
+	WORD $0x4eae864e // add v14.4s, v18.4s, v14.4s
+	ADD R5, R4
+	WORD $0x3dc00092 // ldr q18, [x4, #0]
+	WORD $0x4eaf864f // add v15.4s, v18.4s, v15.4s
+	WORD $0x3dc00492 // ldr q18, [x4, #16]
+	WORD $0x4eb08650 // add v16.4s, v18.4s, v16.4s
+	WORD $0x3dc00892 // ldr q18, [x4, #32]
+	WORD $0x4eb18651 // add v17.4s, v18.4s, v17.4s
+
+skip39:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	ADD R5, R4
+	WORD $0x3d800083 // str q3, [x4, #0]
+	WORD $0x3d800484 // str q4, [x4, #16]
+	WORD $0x3d800885 // str q5, [x4, #32]
+	ADD R5, R4
+	WORD $0x3d800086 // str q6, [x4, #0]
+	WORD $0x3d800487 // str q7, [x4, #16]
+	WORD $0x3d800888 // str q8, [x4, #32]
+	ADD R5, R4
+	WORD $0x3d800089 // str q9, [x4, #0]
+	WORD $0x3d80048a // str q10, [x4, #16]
+	WORD $0x3d80088b // str q11, [x4, #32]
+	ADD R5, R4
+	WORD $0x3d80008c // str q12, [x4, #0]
+	WORD $0x3d80048d // str q13, [x4, #16]
+	WORD $0x3d80088e // str q14, [x4, #32]
+	ADD R5, R4
+	WORD $0x3d80008f // str q15, [x4, #0]
+	WORD $0x3d800490 // str q16, [x4, #16]
+	WORD $0x3d800891 // str q17, [x4, #32]
+	B done37
+
+skip38:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip40
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00092 // ldr q18, [x4, #0]
+	WORD $0x4ea08640 // add v0.4s, v18.4s, v0.4s
+	WORD $0x3dc00492 // ldr q18, [x4, #16]
+	WORD $0x4ea18641 // add v1.4s, v18.4s, v1.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R3, skip41
+	SUB $4, R6
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d4080d2 // ld1 {v18.s}[0], [x6]
+
+skip41:
+	TBZ $1, R3, skip42
+	SUB $8, R6
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d4084d2 // ld1 {v18.d}[0], [x6]
+
+skip42:
+	WORD $0x4ea28642 // add v2.4s, v18.4s, v2.4s
+	ADD R5, R4
+	WORD $0x3dc00092 // ldr q18, [x4, #0]
+	WORD $0x4ea38643 // add v3.4s, v18.4s, v3.4s
+	WORD $0x3dc00492 // ldr q18, [x4, #16]
+	WORD $0x4ea48644 // add v4.4s, v18.4s, v4.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R3, skip43
+	SUB $4, R6
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d4080d2 // ld1 {v18.s}[0], [x6]
+
+skip43:
+	TBZ $1, R3, skip44
+	SUB $8, R6
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d4084d2 // ld1 {v18.d}[0], [x6]
+
+skip44:
+	WORD $0x4ea58645 // add v5.4s, v18.4s, v5.4s
+	ADD R5, R4
+	WORD $0x3dc00092 // ldr q18, [x4, #0]
+	WORD $0x4ea68646 // add v6.4s, v18.4s, v6.4s
+	WORD $0x3dc00492 // ldr q18, [x4, #16]
+	WORD $0x4ea78647 // add v7.4s, v18.4s, v7.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R3, skip45
+	SUB $4, R6
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d4080d2 // ld1 {v18.s}[0], [x6]
+
+skip45:
+	TBZ $1, R3, skip46
+	SUB $8, R6
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d4084d2 // ld1 {v18.d}[0], [x6]
+
+skip46:
+	WORD $0x4ea88648 // add v8.4s, v18.4s, v8.4s
+	ADD R5, R4
+	WORD $0x3dc00092 // ldr q18, [x4, #0]
+	WORD $0x4ea98649 // add v9.4s, v18.4s, v9.4s
+	WORD $0x3dc00492 // ldr q18, [x4, #16]
+	WORD $0x4eaa864a // add v10.4s, v18.4s, v10.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R3, skip47
+	SUB $4, R6
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d4080d2 // ld1 {v18.s}[0], [x6]
+
+skip47:
+	TBZ $1, R3, skip48
+	SUB $8, R6
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d4084d2 // ld1 {v18.d}[0], [x6]
+
+skip48:
+	WORD $0x4eab864b // add v11.4s, v18.4s, v11.4s
+	ADD R5, R4
+	WORD $0x3dc00092 // ldr q18, [x4, #0]
+	WORD $0x4eac864c // add v12.4s, v18.4s, v12.4s
+	WORD $0x3dc00492 // ldr q18, [x4, #16]
+	WORD $0x4ead864d // add v13.4s, v18.4s, v13.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R3, skip49
+	SUB $4, R6
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d4080d2 // ld1 {v18.s}[0], [x6]
+
+skip49:
+	TBZ $1, R3, skip50
+	SUB $8, R6
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d4084d2 // ld1 {v18.d}[0], [x6]
+
+skip50:
+	WORD $0x4eae864e // add v14.4s, v18.4s, v14.4s
+	ADD R5, R4
+	WORD $0x3dc00092 // ldr q18, [x4, #0]
+	WORD $0x4eaf864f // add v15.4s, v18.4s, v15.4s
+	WORD $0x3dc00492 // ldr q18, [x4, #16]
+	WORD $0x4eb08650 // add v16.4s, v18.4s, v16.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $32, R5
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R3, skip51
+	SUB $4, R5
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d4080b2 // ld1 {v18.s}[0], [x5]
+
+skip51:
+	TBZ $1, R3, skip52
+	SUB $8, R5
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d4084b2 // ld1 {v18.d}[0], [x5]
+
+skip52:
+	WORD $0x4eb18651 // add v17.4s, v18.4s, v17.4s
+
+skip40:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	MOVD R4, R6
+	ADD $32, R6
+	TBZ $1, R3, skip53
+	WORD $0xfd0000c2 // str d2, [x6, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R6
+
+skip53:
+	TBZ $0, R3, skip54
+	WORD $0xbd0000c2 // str s2, [x6, #0]
+
+skip54:
+	ADD R5, R4
+	WORD $0x3d800083 // str q3, [x4, #0]
+	WORD $0x3d800484 // str q4, [x4, #16]
+	MOVD R4, R6
+	ADD $32, R6
+	TBZ $1, R3, skip55
+	WORD $0xfd0000c5 // str d5, [x6, #0]
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	ADD $8, R6
+
+skip55:
+	TBZ $0, R3, skip56
+	WORD $0xbd0000c5 // str s5, [x6, #0]
+
+skip56:
+	ADD R5, R4
+	WORD $0x3d800086 // str q6, [x4, #0]
+	WORD $0x3d800487 // str q7, [x4, #16]
+	MOVD R4, R6
+	ADD $32, R6
+	TBZ $1, R3, skip57
+	WORD $0xfd0000c8 // str d8, [x6, #0]
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	ADD $8, R6
+
+skip57:
+	TBZ $0, R3, skip58
+	WORD $0xbd0000c8 // str s8, [x6, #0]
+
+skip58:
+	ADD R5, R4
+	WORD $0x3d800089 // str q9, [x4, #0]
+	WORD $0x3d80048a // str q10, [x4, #16]
+	MOVD R4, R6
+	ADD $32, R6
+	TBZ $1, R3, skip59
+	WORD $0xfd0000cb // str d11, [x6, #0]
+	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
+	ADD $8, R6
+
+skip59:
+	TBZ $0, R3, skip60
+	WORD $0xbd0000cb // str s11, [x6, #0]
+
+skip60:
+	ADD R5, R4
+	WORD $0x3d80008c // str q12, [x4, #0]
+	WORD $0x3d80048d // str q13, [x4, #16]
+	MOVD R4, R6
+	ADD $32, R6
+	TBZ $1, R3, skip61
+	WORD $0xfd0000ce // str d14, [x6, #0]
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	ADD $8, R6
+
+skip61:
+	TBZ $0, R3, skip62
+	WORD $0xbd0000ce // str s14, [x6, #0]
+
+skip62:
+	ADD R5, R4
+	WORD $0x3d80008f // str q15, [x4, #0]
+	WORD $0x3d800490 // str q16, [x4, #16]
+	ADD $32, R4
+	TBZ $1, R3, skip63
+	WORD $0xfd000091 // str d17, [x4, #0]
+	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
+	ADD $8, R4
+
+skip63:
+	TBZ $0, R3, skip64
+	WORD $0xbd000091 // str s17, [x4, #0]
+
+skip64:
+
+done37:
+	ADD $12, R1
+
+skip34:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $4, R3
+	BLE skip65
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip66
+
+loop67:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x4d40c86d // ld1r {v13.4s}, [x3]
+	WORD $0x4eac95a0 // mla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc004ee // ldr q14, [x7, #16]
+	WORD $0x4eae95a1 // mla v1.4s, v13.4s, v14.4s
+	ADD R4, R3, R11
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4eac95a2 // mla v2.4s, v13.4s, v12.4s
+	WORD $0x4eae95a3 // mla v3.4s, v13.4s, v14.4s
+	ADD R5, R3, R11
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4eac95a4 // mla v4.4s, v13.4s, v12.4s
+	WORD $0x4eae95a5 // mla v5.4s, v13.4s, v14.4s
+	WORD $0x4d40c8cd // ld1r {v13.4s}, [x6]
+	WORD $0x4eac95a6 // mla v6.4s, v13.4s, v12.4s
+	WORD $0x4eae95a7 // mla v7.4s, v13.4s, v14.4s
+	ADD R4, R6, R11
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4eac95a8 // mla v8.4s, v13.4s, v12.4s
+	WORD $0x4eae95a9 // mla v9.4s, v13.4s, v14.4s
+	ADD R5, R6, R11
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4eac95aa // mla v10.4s, v13.4s, v12.4s
+	WORD $0x4eae95ab // mla v11.4s, v13.4s, v14.4s
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop67
+
+skip66:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $4, R3
+	CMP $4, R3
+	BLT skip69
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip70
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea08580 // add v0.4s, v12.4s, v0.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4ea18581 // add v1.4s, v12.4s, v1.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea28582 // add v2.4s, v12.4s, v2.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4ea38583 // add v3.4s, v12.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea48584 // add v4.4s, v12.4s, v4.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4ea58585 // add v5.4s, v12.4s, v5.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea68586 // add v6.4s, v12.4s, v6.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4ea78587 // add v7.4s, v12.4s, v7.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea88588 // add v8.4s, v12.4s, v8.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4ea98589 // add v9.4s, v12.4s, v9.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4eaa858a // add v10.4s, v12.4s, v10.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4eab858b // add v11.4s, v12.4s, v11.4s
+
+skip70:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800082 // str q2, [x4, #0]
+	WORD $0x3d800483 // str q3, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	WORD $0x3d800485 // str q5, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800086 // str q6, [x4, #0]
+	WORD $0x3d800487 // str q7, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800088 // str q8, [x4, #0]
+	WORD $0x3d800489 // str q9, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d80008a // str q10, [x4, #0]
+	WORD $0x3d80048b // str q11, [x4, #16]
+	B done68
+
+skip69:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip71
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea08580 // add v0.4s, v12.4s, v0.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R3, skip72
+	SUB $4, R6
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080cc // ld1 {v12.s}[0], [x6]
+
+skip72:
+	TBZ $1, R3, skip73
+	SUB $8, R6
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d4084cc // ld1 {v12.d}[0], [x6]
+
+skip73:
+	WORD $0x4ea18581 // add v1.4s, v12.4s, v1.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea28582 // add v2.4s, v12.4s, v2.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R3, skip74
+	SUB $4, R6
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080cc // ld1 {v12.s}[0], [x6]
+
+skip74:
+	TBZ $1, R3, skip75
+	SUB $8, R6
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d4084cc // ld1 {v12.d}[0], [x6]
+
+skip75:
+	WORD $0x4ea38583 // add v3.4s, v12.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea48584 // add v4.4s, v12.4s, v4.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R3, skip76
+	SUB $4, R6
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080cc // ld1 {v12.s}[0], [x6]
+
+skip76:
+	TBZ $1, R3, skip77
+	SUB $8, R6
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d4084cc // ld1 {v12.d}[0], [x6]
+
+skip77:
+	WORD $0x4ea58585 // add v5.4s, v12.4s, v5.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea68586 // add v6.4s, v12.4s, v6.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R3, skip78
+	SUB $4, R6
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080cc // ld1 {v12.s}[0], [x6]
+
+skip78:
+	TBZ $1, R3, skip79
+	SUB $8, R6
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d4084cc // ld1 {v12.d}[0], [x6]
+
+skip79:
+	WORD $0x4ea78587 // add v7.4s, v12.4s, v7.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea88588 // add v8.4s, v12.4s, v8.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R3, skip80
+	SUB $4, R6
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080cc // ld1 {v12.s}[0], [x6]
+
+skip80:
+	TBZ $1, R3, skip81
+	SUB $8, R6
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d4084cc // ld1 {v12.d}[0], [x6]
+
+skip81:
+	WORD $0x4ea98589 // add v9.4s, v12.4s, v9.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4eaa858a // add v10.4s, v12.4s, v10.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $16, R5
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R3, skip82
+	SUB $4, R5
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080ac // ld1 {v12.s}[0], [x5]
+
+skip82:
+	TBZ $1, R3, skip83
+	SUB $8, R5
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d4084ac // ld1 {v12.d}[0], [x5]
+
+skip83:
+	WORD $0x4eab858b // add v11.4s, v12.4s, v11.4s
+
+skip71:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	MOVD R4, R6
+	ADD $16, R6
+	TBZ $1, R3, skip84
+	WORD $0xfd0000c1 // str d1, [x6, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R6
+
+skip84:
+	TBZ $0, R3, skip85
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+
+skip85:
+	ADD R5, R4
+	WORD $0x3d800082 // str q2, [x4, #0]
+	MOVD R4, R6
+	ADD $16, R6
+	TBZ $1, R3, skip86
+	WORD $0xfd0000c3 // str d3, [x6, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	ADD $8, R6
+
+skip86:
+	TBZ $0, R3, skip87
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+
+skip87:
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	MOVD R4, R6
+	ADD $16, R6
+	TBZ $1, R3, skip88
+	WORD $0xfd0000c5 // str d5, [x6, #0]
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	ADD $8, R6
+
+skip88:
+	TBZ $0, R3, skip89
+	WORD $0xbd0000c5 // str s5, [x6, #0]
+
+skip89:
+	ADD R5, R4
+	WORD $0x3d800086 // str q6, [x4, #0]
+	MOVD R4, R6
+	ADD $16, R6
+	TBZ $1, R3, skip90
+	WORD $0xfd0000c7 // str d7, [x6, #0]
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	ADD $8, R6
+
+skip90:
+	TBZ $0, R3, skip91
+	WORD $0xbd0000c7 // str s7, [x6, #0]
+
+skip91:
+	ADD R5, R4
+	WORD $0x3d800088 // str q8, [x4, #0]
+	MOVD R4, R6
+	ADD $16, R6
+	TBZ $1, R3, skip92
+	WORD $0xfd0000c9 // str d9, [x6, #0]
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	ADD $8, R6
+
+skip92:
+	TBZ $0, R3, skip93
+	WORD $0xbd0000c9 // str s9, [x6, #0]
+
+skip93:
+	ADD R5, R4
+	WORD $0x3d80008a // str q10, [x4, #0]
+	ADD $16, R4
+	TBZ $1, R3, skip94
+	WORD $0xfd00008b // str d11, [x4, #0]
+	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
+	ADD $8, R4
+
+skip94:
+	TBZ $0, R3, skip95
+	WORD $0xbd00008b // str s11, [x4, #0]
+
+skip95:
+
+done68:
+	ADD $8, R1
+
+skip65:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $0, R3
+	BLE skip96
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip97
+
+loop98:
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x4ea694e0 // mla v0.4s, v7.4s, v6.4s
+	ADD R4, R3, R10
+	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
+	WORD $0x4ea694e1 // mla v1.4s, v7.4s, v6.4s
+	ADD R5, R3, R10
+	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
+	WORD $0x4ea694e2 // mla v2.4s, v7.4s, v6.4s
+	WORD $0x4d40c8c7 // ld1r {v7.4s}, [x6]
+	WORD $0x4ea694e3 // mla v3.4s, v7.4s, v6.4s
+	ADD R4, R6, R10
+	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
+	WORD $0x4ea694e4 // mla v4.4s, v7.4s, v6.4s
+	ADD R5, R6, R10
+	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
+	WORD $0x4ea694e5 // mla v5.4s, v7.4s, v6.4s
+	ADD R8, R2
+	ADD R9, R3
+	ADD R9, R6
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop98
+
+skip97:
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	SUB R1, R2
+	SUB $0, R2
+	CMP $4, R2
+	BLT skip100
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip101
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x4ea084c0 // add v0.4s, v6.4s, v0.4s
+	ADD R4, R3
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x4ea184c1 // add v1.4s, v6.4s, v1.4s
+	ADD R4, R3
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x4ea284c2 // add v2.4s, v6.4s, v2.4s
+	ADD R4, R3
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x4ea384c3 // add v3.4s, v6.4s, v3.4s
+	ADD R4, R3
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x4ea484c4 // add v4.4s, v6.4s, v4.4s
+	ADD R4, R3
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x4ea584c5 // add v5.4s, v6.4s, v5.4s
+
+skip101:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800063 // str q3, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800064 // str q4, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800065 // str q5, [x3, #0]
+	B done99
+
+skip100:
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip102
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R2, skip103
+	SUB $4, R5
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
+
+skip103:
+	TBZ $1, R2, skip104
+	SUB $8, R5
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
+
+skip104:
+	WORD $0x4ea084c0 // add v0.4s, v6.4s, v0.4s
+	ADD R4, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R2, skip105
+	SUB $4, R5
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
+
+skip105:
+	TBZ $1, R2, skip106
+	SUB $8, R5
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
+
+skip106:
+	WORD $0x4ea184c1 // add v1.4s, v6.4s, v1.4s
+	ADD R4, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R2, skip107
+	SUB $4, R5
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
+
+skip107:
+	TBZ $1, R2, skip108
+	SUB $8, R5
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
+
+skip108:
+	WORD $0x4ea284c2 // add v2.4s, v6.4s, v2.4s
+	ADD R4, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R2, skip109
+	SUB $4, R5
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
+
+skip109:
+	TBZ $1, R2, skip110
+	SUB $8, R5
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
+
+skip110:
+	WORD $0x4ea384c3 // add v3.4s, v6.4s, v3.4s
+	ADD R4, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R2, skip111
+	SUB $4, R5
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
+
+skip111:
+	TBZ $1, R2, skip112
+	SUB $8, R5
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
+
+skip112:
+	WORD $0x4ea484c4 // add v4.4s, v6.4s, v4.4s
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R2, skip113
+	SUB $4, R4
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d408086 // ld1 {v6.s}[0], [x4]
+
+skip113:
+	TBZ $1, R2, skip114
+	SUB $8, R4
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d408486 // ld1 {v6.d}[0], [x4]
+
+skip114:
+	WORD $0x4ea584c5 // add v5.4s, v6.4s, v5.4s
+
+skip102:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	MOVD R3, R5
+	TBZ $1, R2, skip115
+	WORD $0xfd0000a0 // str d0, [x5, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R5
+
+skip115:
+	TBZ $0, R2, skip116
+	WORD $0xbd0000a0 // str s0, [x5, #0]
+
+skip116:
+	ADD R4, R3
+	MOVD R3, R5
+	TBZ $1, R2, skip117
+	WORD $0xfd0000a1 // str d1, [x5, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R5
+
+skip117:
+	TBZ $0, R2, skip118
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+
+skip118:
+	ADD R4, R3
+	MOVD R3, R5
+	TBZ $1, R2, skip119
+	WORD $0xfd0000a2 // str d2, [x5, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R5
+
+skip119:
+	TBZ $0, R2, skip120
+	WORD $0xbd0000a2 // str s2, [x5, #0]
+
+skip120:
+	ADD R4, R3
+	MOVD R3, R5
+	TBZ $1, R2, skip121
+	WORD $0xfd0000a3 // str d3, [x5, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	ADD $8, R5
+
+skip121:
+	TBZ $0, R2, skip122
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+
+skip122:
+	ADD R4, R3
+	MOVD R3, R5
+	TBZ $1, R2, skip123
+	WORD $0xfd0000a4 // str d4, [x5, #0]
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	ADD $8, R5
+
+skip123:
+	TBZ $0, R2, skip124
+	WORD $0xbd0000a4 // str s4, [x5, #0]
+
+skip124:
+	ADD R4, R3
+	TBZ $1, R2, skip125
+	WORD $0xfd000065 // str d5, [x3, #0]
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	ADD $8, R3
+
+skip125:
+	TBZ $0, R2, skip126
+	WORD $0xbd000065 // str s5, [x3, #0]
+
+skip126:
+
+done99:
+	ADD $4, R1
+
+skip96:
+	RET
+
+skip1:
+	MOVD (R0), R1
+	CMP $5, R1
+	BNE skip127
+	MOVD $0, R1
+	ADD $48, R0, R2
+	MOVD (R2), R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $12, R3
+	BLE skip128
+
+loop129:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip130
+
+loop131:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f4 // ldr q20, [x7, #0]
+	WORD $0x4d40c875 // ld1r {v21.4s}, [x3]
+	WORD $0x4eb496a0 // mla v0.4s, v21.4s, v20.4s
+	WORD $0x3dc004f6 // ldr q22, [x7, #16]
+	WORD $0x4eb696a1 // mla v1.4s, v21.4s, v22.4s
+	WORD $0x3dc008f7 // ldr q23, [x7, #32]
+	WORD $0x4eb796a2 // mla v2.4s, v21.4s, v23.4s
+	WORD $0x3dc00cf8 // ldr q24, [x7, #48]
+	WORD $0x4eb896a3 // mla v3.4s, v21.4s, v24.4s
+	ADD R4, R3, R11
+	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
+	WORD $0x4eb496a4 // mla v4.4s, v21.4s, v20.4s
+	WORD $0x4eb696a5 // mla v5.4s, v21.4s, v22.4s
+	WORD $0x4eb796a6 // mla v6.4s, v21.4s, v23.4s
+	WORD $0x4eb896a7 // mla v7.4s, v21.4s, v24.4s
+	ADD R5, R3, R11
+	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
+	WORD $0x4eb496a8 // mla v8.4s, v21.4s, v20.4s
+	WORD $0x4eb696a9 // mla v9.4s, v21.4s, v22.4s
+	WORD $0x4eb796aa // mla v10.4s, v21.4s, v23.4s
+	WORD $0x4eb896ab // mla v11.4s, v21.4s, v24.4s
+	WORD $0x4d40c8d5 // ld1r {v21.4s}, [x6]
+	WORD $0x4eb496ac // mla v12.4s, v21.4s, v20.4s
+	WORD $0x4eb696ad // mla v13.4s, v21.4s, v22.4s
+	WORD $0x4eb796ae // mla v14.4s, v21.4s, v23.4s
+	WORD $0x4eb896af // mla v15.4s, v21.4s, v24.4s
+	ADD R4, R6, R11
+	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
+	WORD $0x4eb496b0 // mla v16.4s, v21.4s, v20.4s
+	WORD $0x4eb696b1 // mla v17.4s, v21.4s, v22.4s
+	WORD $0x4eb796b2 // mla v18.4s, v21.4s, v23.4s
+	WORD $0x4eb896b3 // mla v19.4s, v21.4s, v24.4s
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop131
+
+skip130:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $12, R3
+	CMP $4, R3
+	BLT skip133
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip134
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00094 // ldr q20, [x4, #0]
+	WORD $0x4ea08680 // add v0.4s, v20.4s, v0.4s
+	WORD $0x3dc00494 // ldr q20, [x4, #16]
+	WORD $0x4ea18681 // add v1.4s, v20.4s, v1.4s
+	WORD $0x3dc00894 // ldr q20, [x4, #32]
+	WORD $0x4ea28682 // add v2.4s, v20.4s, v2.4s
+	WORD $0x3dc00c94 // ldr q20, [x4, #48]
+	WORD $0x4ea38683 // add v3.4s, v20.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc00094 // ldr q20, [x4, #0]
+	WORD $0x4ea48684 // add v4.4s, v20.4s, v4.4s
+	WORD $0x3dc00494 // ldr q20, [x4, #16]
+	WORD $0x4ea58685 // add v5.4s, v20.4s, v5.4s
+	WORD $0x3dc00894 // ldr q20, [x4, #32]
+	WORD $0x4ea68686 // add v6.4s, v20.4s, v6.4s
+	WORD $0x3dc00c94 // ldr q20, [x4, #48]
+	WORD $0x4ea78687 // add v7.4s, v20.4s, v7.4s
+	ADD R5, R4
+	WORD $0x3dc00094 // ldr q20, [x4, #0]
+	WORD $0x4ea88688 // add v8.4s, v20.4s, v8.4s
+	WORD $0x3dc00494 // ldr q20, [x4, #16]
+	WORD $0x4ea98689 // add v9.4s, v20.4s, v9.4s
+	WORD $0x3dc00894 // ldr q20, [x4, #32]
+	WORD $0x4eaa868a // add v10.4s, v20.4s, v10.4s
+	WORD $0x3dc00c94 // ldr q20, [x4, #48]
+	WORD $0x4eab868b // add v11.4s, v20.4s, v11.4s
+	ADD R5, R4
+	WORD $0x3dc00094 // ldr q20, [x4, #0]
+	WORD $0x4eac868c // add v12.4s, v20.4s, v12.4s
+	WORD $0x3dc00494 // ldr q20, [x4, #16]
+	WORD $0x4ead868d // add v13.4s, v20.4s, v13.4s
+	WORD $0x3dc00894 // ldr q20, [x4, #32]
+	WORD $0x4eae868e // add v14.4s, v20.4s, v14.4s
+	WORD $0x3dc00c94 // ldr q20, [x4, #48]
+	WORD $0x4eaf868f // add v15.4s, v20.4s, v15.4s
+	ADD R5, R4
+	WORD $0x3dc00094 // ldr q20, [x4, #0]
+	WORD $0x4eb08690 // add v16.4s, v20.4s, v16.4s
+	WORD $0x3dc00494 // ldr q20, [x4, #16]
+	WORD $0x4eb18691 // add v17.4s, v20.4s, v17.4s
+	WORD $0x3dc00894 // ldr q20, [x4, #32]
+	WORD $0x4eb28692 // add v18.4s, v20.4s, v18.4s
+	WORD $0x3dc00c94 // ldr q20, [x4, #48]
+	WORD $0x4eb38693 // add v19.4s, v20.4s, v19.4s
+
+skip134:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	WORD $0x3d800c83 // str q3, [x4, #48]
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	WORD $0x3d800485 // str q5, [x4, #16]
+	WORD $0x3d800886 // str q6, [x4, #32]
+	WORD $0x3d800c87 // str q7, [x4, #48]
+	ADD R5, R4
+	WORD $0x3d800088 // str q8, [x4, #0]
+	WORD $0x3d800489 // str q9, [x4, #16]
+	WORD $0x3d80088a // str q10, [x4, #32]
+	WORD $0x3d800c8b // str q11, [x4, #48]
+	ADD R5, R4
+	WORD $0x3d80008c // str q12, [x4, #0]
+	WORD $0x3d80048d // str q13, [x4, #16]
+	WORD $0x3d80088e // str q14, [x4, #32]
+	WORD $0x3d800c8f // str q15, [x4, #48]
+	ADD R5, R4
+	WORD $0x3d800090 // str q16, [x4, #0]
+	WORD $0x3d800491 // str q17, [x4, #16]
+	WORD $0x3d800892 // str q18, [x4, #32]
+	WORD $0x3d800c93 // str q19, [x4, #48]
+	B done132
+
+skip133:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip135
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00094 // ldr q20, [x4, #0]
+	WORD $0x4ea08680 // add v0.4s, v20.4s, v0.4s
+	WORD $0x3dc00494 // ldr q20, [x4, #16]
+	WORD $0x4ea18681 // add v1.4s, v20.4s, v1.4s
+	WORD $0x3dc00894 // ldr q20, [x4, #32]
+	WORD $0x4ea28682 // add v2.4s, v20.4s, v2.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R3, skip136
+	SUB $4, R6
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
+
+skip136:
+	TBZ $1, R3, skip137
+	SUB $8, R6
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d4084d4 // ld1 {v20.d}[0], [x6]
+
+skip137:
+	WORD $0x4ea38683 // add v3.4s, v20.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc00094 // ldr q20, [x4, #0]
+	WORD $0x4ea48684 // add v4.4s, v20.4s, v4.4s
+	WORD $0x3dc00494 // ldr q20, [x4, #16]
+	WORD $0x4ea58685 // add v5.4s, v20.4s, v5.4s
+	WORD $0x3dc00894 // ldr q20, [x4, #32]
+	WORD $0x4ea68686 // add v6.4s, v20.4s, v6.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R3, skip138
+	SUB $4, R6
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
+
+skip138:
+	TBZ $1, R3, skip139
+	SUB $8, R6
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d4084d4 // ld1 {v20.d}[0], [x6]
+
+skip139:
+	WORD $0x4ea78687 // add v7.4s, v20.4s, v7.4s
+	ADD R5, R4
+	WORD $0x3dc00094 // ldr q20, [x4, #0]
+	WORD $0x4ea88688 // add v8.4s, v20.4s, v8.4s
+	WORD $0x3dc00494 // ldr q20, [x4, #16]
+	WORD $0x4ea98689 // add v9.4s, v20.4s, v9.4s
+	WORD $0x3dc00894 // ldr q20, [x4, #32]
+	WORD $0x4eaa868a // add v10.4s, v20.4s, v10.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R3, skip140
+	SUB $4, R6
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
+
+skip140:
+	TBZ $1, R3, skip141
+	SUB $8, R6
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d4084d4 // ld1 {v20.d}[0], [x6]
+
+skip141:
+	WORD $0x4eab868b // add v11.4s, v20.4s, v11.4s
+	ADD R5, R4
+	WORD $0x3dc00094 // ldr q20, [x4, #0]
+	WORD $0x4eac868c // add v12.4s, v20.4s, v12.4s
+	WORD $0x3dc00494 // ldr q20, [x4, #16]
+	WORD $0x4ead868d // add v13.4s, v20.4s, v13.4s
+	WORD $0x3dc00894 // ldr q20, [x4, #32]
+	WORD $0x4eae868e // add v14.4s, v20.4s, v14.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R3, skip142
+	SUB $4, R6
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d4080d4 // ld1 {v20.s}[0], [x6]
+
+skip142:
+	TBZ $1, R3, skip143
+	SUB $8, R6
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d4084d4 // ld1 {v20.d}[0], [x6]
+
+skip143:
+	WORD $0x4eaf868f // add v15.4s, v20.4s, v15.4s
+	ADD R5, R4
+	WORD $0x3dc00094 // ldr q20, [x4, #0]
+	WORD $0x4eb08690 // add v16.4s, v20.4s, v16.4s
+	WORD $0x3dc00494 // ldr q20, [x4, #16]
+	WORD $0x4eb18691 // add v17.4s, v20.4s, v17.4s
+	WORD $0x3dc00894 // ldr q20, [x4, #32]
+	WORD $0x4eb28692 // add v18.4s, v20.4s, v18.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $48, R5
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R3, skip144
+	SUB $4, R5
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d4080b4 // ld1 {v20.s}[0], [x5]
+
+skip144:
+	TBZ $1, R3, skip145
+	SUB $8, R5
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d4084b4 // ld1 {v20.d}[0], [x5]
+
+skip145:
+	WORD $0x4eb38693 // add v19.4s, v20.4s, v19.4s
+
+skip135:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	MOVD R4, R6
+	ADD $48, R6
+	TBZ $1, R3, skip146
+	WORD $0xfd0000c3 // str d3, [x6, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	ADD $8, R6
+
+skip146:
+	TBZ $0, R3, skip147
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+
+skip147:
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	WORD $0x3d800485 // str q5, [x4, #16]
+	WORD $0x3d800886 // str q6, [x4, #32]
+	MOVD R4, R6
+	ADD $48, R6
+	TBZ $1, R3, skip148
+	WORD $0xfd0000c7 // str d7, [x6, #0]
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	ADD $8, R6
+
+skip148:
+	TBZ $0, R3, skip149
+	WORD $0xbd0000c7 // str s7, [x6, #0]
+
+skip149:
+	ADD R5, R4
+	WORD $0x3d800088 // str q8, [x4, #0]
+	WORD $0x3d800489 // str q9, [x4, #16]
+	WORD $0x3d80088a // str q10, [x4, #32]
+	MOVD R4, R6
+	ADD $48, R6
+	TBZ $1, R3, skip150
+	WORD $0xfd0000cb // str d11, [x6, #0]
+	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
+	ADD $8, R6
+
+skip150:
+	TBZ $0, R3, skip151
+	WORD $0xbd0000cb // str s11, [x6, #0]
+
+skip151:
+	ADD R5, R4
+	WORD $0x3d80008c // str q12, [x4, #0]
+	WORD $0x3d80048d // str q13, [x4, #16]
+	WORD $0x3d80088e // str q14, [x4, #32]
+	MOVD R4, R6
+	ADD $48, R6
+	TBZ $1, R3, skip152
+	WORD $0xfd0000cf // str d15, [x6, #0]
+	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
+	ADD $8, R6
+
+skip152:
+	TBZ $0, R3, skip153
+	WORD $0xbd0000cf // str s15, [x6, #0]
+
+skip153:
+	ADD R5, R4
+	WORD $0x3d800090 // str q16, [x4, #0]
+	WORD $0x3d800491 // str q17, [x4, #16]
+	WORD $0x3d800892 // str q18, [x4, #32]
+	ADD $48, R4
+	TBZ $1, R3, skip154
+	WORD $0xfd000093 // str d19, [x4, #0]
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	ADD $8, R4
+
+skip154:
+	TBZ $0, R3, skip155
+	WORD $0xbd000093 // str s19, [x4, #0]
+
+skip155:
+
+done132:
+	ADD $16, R1
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
+	ADD R3, R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $12, R3
+	BGT loop129
+
+skip128:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $8, R3
+	BLE skip156
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip157
+
+loop158:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ef // ldr q15, [x7, #0]
+	WORD $0x4d40c870 // ld1r {v16.4s}, [x3]
+	WORD $0x4eaf9600 // mla v0.4s, v16.4s, v15.4s
+	WORD $0x3dc004f1 // ldr q17, [x7, #16]
+	WORD $0x4eb19601 // mla v1.4s, v16.4s, v17.4s
+	WORD $0x3dc008f2 // ldr q18, [x7, #32]
+	WORD $0x4eb29602 // mla v2.4s, v16.4s, v18.4s
+	ADD R4, R3, R11
+	WORD $0x4d40c970 // ld1r {v16.4s}, [x11]
+	WORD $0x4eaf9603 // mla v3.4s, v16.4s, v15.4s
+	WORD $0x4eb19604 // mla v4.4s, v16.4s, v17.4s
+	WORD $0x4eb29605 // mla v5.4s, v16.4s, v18.4s
+	ADD R5, R3, R11
+	WORD $0x4d40c970 // ld1r {v16.4s}, [x11]
+	WORD $0x4eaf9606 // mla v6.4s, v16.4s, v15.4s
+	WORD $0x4eb19607 // mla v7.4s, v16.4s, v17.4s
+	WORD $0x4eb29608 // mla v8.4s, v16.4s, v18.4s
+	WORD $0x4d40c8d0 // ld1r {v16.4s}, [x6]
+	WORD $0x4eaf9609 // mla v9.4s, v16.4s, v15.4s
+	WORD $0x4eb1960a // mla v10.4s, v16.4s, v17.4s
+	WORD $0x4eb2960b // mla v11.4s, v16.4s, v18.4s
+	ADD R4, R6, R11
+	WORD $0x4d40c970 // ld1r {v16.4s}, [x11]
+	WORD $0x4eaf960c // mla v12.4s, v16.4s, v15.4s
+	WORD $0x4eb1960d // mla v13.4s, v16.4s, v17.4s
+	WORD $0x4eb2960e // mla v14.4s, v16.4s, v18.4s
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop158
+
+skip157:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $8, R3
+	CMP $4, R3
+	BLT skip160
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip161
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc0008f // ldr q15, [x4, #0]
+	WORD $0x4ea085e0 // add v0.4s, v15.4s, v0.4s
+	WORD $0x3dc0048f // ldr q15, [x4, #16]
+	WORD $0x4ea185e1 // add v1.4s, v15.4s, v1.4s
+	WORD $0x3dc0088f // ldr q15, [x4, #32]
+	WORD $0x4ea285e2 // add v2.4s, v15.4s, v2.4s
+	ADD R5, R4
+	WORD $0x3dc0008f // ldr q15, [x4, #0]
+	WORD $0x4ea385e3 // add v3.4s, v15.4s, v3.4s
+	WORD $0x3dc0048f // ldr q15, [x4, #16]
+	WORD $0x4ea485e4 // add v4.4s, v15.4s, v4.4s
+	WORD $0x3dc0088f // ldr q15, [x4, #32]
+	WORD $0x4ea585e5 // add v5.4s, v15.4s, v5.4s
+	ADD R5, R4
+	WORD $0x3dc0008f // ldr q15, [x4, #0]
+	WORD $0x4ea685e6 // add v6.4s, v15.4s, v6.4s
+	WORD $0x3dc0048f // ldr q15, [x4, #16]
+	WORD $0x4ea785e7 // add v7.4s, v15.4s, v7.4s
+	WORD $0x3dc0088f // ldr q15, [x4, #32]
+	WORD $0x4ea885e8 // add v8.4s, v15.4s, v8.4s
+	ADD R5, R4
+	WORD $0x3dc0008f // ldr q15, [x4, #0]
+	WORD $0x4ea985e9 // add v9.4s, v15.4s, v9.4s
+	WORD $0x3dc0048f // ldr q15, [x4, #16]
+	WORD $0x4eaa85ea // add v10.4s, v15.4s, v10.4s
+	WORD $0x3dc0088f // ldr q15, [x4, #32]
+	WORD $0x4eab85eb // add v11.4s, v15.4s, v11.4s
+	ADD R5, R4
+	WORD $0x3dc0008f // ldr q15, [x4, #0]
+	WORD $0x4eac85ec // add v12.4s, v15.4s, v12.4s
+	WORD $0x3dc0048f // ldr q15, [x4, #16]
+	WORD $0x4ead85ed // add v13.4s, v15.4s, v13.4s
+	WORD $0x3dc0088f // ldr q15, [x4, #32]
+	WORD $0x4eae85ee // add v14.4s, v15.4s, v14.4s
+
+skip161:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	ADD R5, R4
+	WORD $0x3d800083 // str q3, [x4, #0]
+	WORD $0x3d800484 // str q4, [x4, #16]
+	WORD $0x3d800885 // str q5, [x4, #32]
+	ADD R5, R4
+	WORD $0x3d800086 // str q6, [x4, #0]
+	WORD $0x3d800487 // str q7, [x4, #16]
+	WORD $0x3d800888 // str q8, [x4, #32]
+	ADD R5, R4
+	WORD $0x3d800089 // str q9, [x4, #0]
+	WORD $0x3d80048a // str q10, [x4, #16]
+	WORD $0x3d80088b // str q11, [x4, #32]
+	ADD R5, R4
+	WORD $0x3d80008c // str q12, [x4, #0]
+	WORD $0x3d80048d // str q13, [x4, #16]
+	WORD $0x3d80088e // str q14, [x4, #32]
+	B done159
+
+skip160:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip162
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc0008f // ldr q15, [x4, #0]
+	WORD $0x4ea085e0 // add v0.4s, v15.4s, v0.4s
+	WORD $0x3dc0048f // ldr q15, [x4, #16]
+	WORD $0x4ea185e1 // add v1.4s, v15.4s, v1.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e40f // movi v15.16b, #0
+	TBZ $0, R3, skip163
+	SUB $4, R6
+	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
+	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
+
+skip163:
+	TBZ $1, R3, skip164
+	SUB $8, R6
+	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
+	WORD $0x0d4084cf // ld1 {v15.d}[0], [x6]
+
+skip164:
+	WORD $0x4ea285e2 // add v2.4s, v15.4s, v2.4s
+	ADD R5, R4
+	WORD $0x3dc0008f // ldr q15, [x4, #0]
+	WORD $0x4ea385e3 // add v3.4s, v15.4s, v3.4s
+	WORD $0x3dc0048f // ldr q15, [x4, #16]
+	WORD $0x4ea485e4 // add v4.4s, v15.4s, v4.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e40f // movi v15.16b, #0
+	TBZ $0, R3, skip165
+	SUB $4, R6
+	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
+	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
+
+skip165:
+	TBZ $1, R3, skip166
+	SUB $8, R6
+	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
+	WORD $0x0d4084cf // ld1 {v15.d}[0], [x6]
+
+skip166:
+	WORD $0x4ea585e5 // add v5.4s, v15.4s, v5.4s
+	ADD R5, R4
+	WORD $0x3dc0008f // ldr q15, [x4, #0]
+	WORD $0x4ea685e6 // add v6.4s, v15.4s, v6.4s
+	WORD $0x3dc0048f // ldr q15, [x4, #16]
+	WORD $0x4ea785e7 // add v7.4s, v15.4s, v7.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e40f // movi v15.16b, #0
+	TBZ $0, R3, skip167
+	SUB $4, R6
+	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
+	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
+
+skip167:
+	TBZ $1, R3, skip168
+	SUB $8, R6
+	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
+	WORD $0x0d4084cf // ld1 {v15.d}[0], [x6]
+
+skip168:
+	WORD $0x4ea885e8 // add v8.4s, v15.4s, v8.4s
+	ADD R5, R4
+	WORD $0x3dc0008f // ldr q15, [x4, #0]
+	WORD $0x4ea985e9 // add v9.4s, v15.4s, v9.4s
+	WORD $0x3dc0048f // ldr q15, [x4, #16]
+	WORD $0x4eaa85ea // add v10.4s, v15.4s, v10.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e40f // movi v15.16b, #0
+	TBZ $0, R3, skip169
+	SUB $4, R6
+	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
+	WORD $0x0d4080cf // ld1 {v15.s}[0], [x6]
+
+skip169:
+	TBZ $1, R3, skip170
+	SUB $8, R6
+	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
+	WORD $0x0d4084cf // ld1 {v15.d}[0], [x6]
+
+skip170:
+	WORD $0x4eab85eb // add v11.4s, v15.4s, v11.4s
+	ADD R5, R4
+	WORD $0x3dc0008f // ldr q15, [x4, #0]
+	WORD $0x4eac85ec // add v12.4s, v15.4s, v12.4s
+	WORD $0x3dc0048f // ldr q15, [x4, #16]
+	WORD $0x4ead85ed // add v13.4s, v15.4s, v13.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $32, R5
+	WORD $0x4f00e40f // movi v15.16b, #0
+	TBZ $0, R3, skip171
+	SUB $4, R5
+	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
+	WORD $0x0d4080af // ld1 {v15.s}[0], [x5]
+
+skip171:
+	TBZ $1, R3, skip172
+	SUB $8, R5
+	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
+	WORD $0x0d4084af // ld1 {v15.d}[0], [x5]
+
+skip172:
+	WORD $0x4eae85ee // add v14.4s, v15.4s, v14.4s
+
+skip162:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	MOVD R4, R6
+	ADD $32, R6
+	TBZ $1, R3, skip173
+	WORD $0xfd0000c2 // str d2, [x6, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R6
+
+skip173:
+	TBZ $0, R3, skip174
+	WORD $0xbd0000c2 // str s2, [x6, #0]
+
+skip174:
+	ADD R5, R4
+	WORD $0x3d800083 // str q3, [x4, #0]
+	WORD $0x3d800484 // str q4, [x4, #16]
+	MOVD R4, R6
+	ADD $32, R6
+	TBZ $1, R3, skip175
+	WORD $0xfd0000c5 // str d5, [x6, #0]
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	ADD $8, R6
+
+skip175:
+	TBZ $0, R3, skip176
+	WORD $0xbd0000c5 // str s5, [x6, #0]
+
+skip176:
+	ADD R5, R4
+	WORD $0x3d800086 // str q6, [x4, #0]
+	WORD $0x3d800487 // str q7, [x4, #16]
+	MOVD R4, R6
+	ADD $32, R6
+	TBZ $1, R3, skip177
+	WORD $0xfd0000c8 // str d8, [x6, #0]
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	ADD $8, R6
+
+skip177:
+	TBZ $0, R3, skip178
+	WORD $0xbd0000c8 // str s8, [x6, #0]
+
+skip178:
+	ADD R5, R4
+	WORD $0x3d800089 // str q9, [x4, #0]
+	WORD $0x3d80048a // str q10, [x4, #16]
+	MOVD R4, R6
+	ADD $32, R6
+	TBZ $1, R3, skip179
+	WORD $0xfd0000cb // str d11, [x6, #0]
+	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
+	ADD $8, R6
+
+skip179:
+	TBZ $0, R3, skip180
+	WORD $0xbd0000cb // str s11, [x6, #0]
+
+skip180:
+	ADD R5, R4
+	WORD $0x3d80008c // str q12, [x4, #0]
+	WORD $0x3d80048d // str q13, [x4, #16]
+	ADD $32, R4
+	TBZ $1, R3, skip181
+	WORD $0xfd00008e // str d14, [x4, #0]
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	ADD $8, R4
+
+skip181:
+	TBZ $0, R3, skip182
+	WORD $0xbd00008e // str s14, [x4, #0]
+
+skip182:
+
+done159:
+	ADD $12, R1
+
+skip156:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $4, R3
+	BLE skip183
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip184
+
+loop185:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ea // ldr q10, [x7, #0]
+	WORD $0x4d40c86b // ld1r {v11.4s}, [x3]
+	WORD $0x4eaa9560 // mla v0.4s, v11.4s, v10.4s
+	WORD $0x3dc004ec // ldr q12, [x7, #16]
+	WORD $0x4eac9561 // mla v1.4s, v11.4s, v12.4s
+	ADD R4, R3, R11
+	WORD $0x4d40c96b // ld1r {v11.4s}, [x11]
+	WORD $0x4eaa9562 // mla v2.4s, v11.4s, v10.4s
+	WORD $0x4eac9563 // mla v3.4s, v11.4s, v12.4s
+	ADD R5, R3, R11
+	WORD $0x4d40c96b // ld1r {v11.4s}, [x11]
+	WORD $0x4eaa9564 // mla v4.4s, v11.4s, v10.4s
+	WORD $0x4eac9565 // mla v5.4s, v11.4s, v12.4s
+	WORD $0x4d40c8cb // ld1r {v11.4s}, [x6]
+	WORD $0x4eaa9566 // mla v6.4s, v11.4s, v10.4s
+	WORD $0x4eac9567 // mla v7.4s, v11.4s, v12.4s
+	ADD R4, R6, R11
+	WORD $0x4d40c96b // ld1r {v11.4s}, [x11]
+	WORD $0x4eaa9568 // mla v8.4s, v11.4s, v10.4s
+	WORD $0x4eac9569 // mla v9.4s, v11.4s, v12.4s
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop185
+
+skip184:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $4, R3
+	CMP $4, R3
+	BLT skip187
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip188
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc0008a // ldr q10, [x4, #0]
+	WORD $0x4ea08540 // add v0.4s, v10.4s, v0.4s
+	WORD $0x3dc0048a // ldr q10, [x4, #16]
+	WORD $0x4ea18541 // add v1.4s, v10.4s, v1.4s
+	ADD R5, R4
+	WORD $0x3dc0008a // ldr q10, [x4, #0]
+	WORD $0x4ea28542 // add v2.4s, v10.4s, v2.4s
+	WORD $0x3dc0048a // ldr q10, [x4, #16]
+	WORD $0x4ea38543 // add v3.4s, v10.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc0008a // ldr q10, [x4, #0]
+	WORD $0x4ea48544 // add v4.4s, v10.4s, v4.4s
+	WORD $0x3dc0048a // ldr q10, [x4, #16]
+	WORD $0x4ea58545 // add v5.4s, v10.4s, v5.4s
+	ADD R5, R4
+	WORD $0x3dc0008a // ldr q10, [x4, #0]
+	WORD $0x4ea68546 // add v6.4s, v10.4s, v6.4s
+	WORD $0x3dc0048a // ldr q10, [x4, #16]
+	WORD $0x4ea78547 // add v7.4s, v10.4s, v7.4s
+	ADD R5, R4
+	WORD $0x3dc0008a // ldr q10, [x4, #0]
+	WORD $0x4ea88548 // add v8.4s, v10.4s, v8.4s
+	WORD $0x3dc0048a // ldr q10, [x4, #16]
+	WORD $0x4ea98549 // add v9.4s, v10.4s, v9.4s
+
+skip188:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800082 // str q2, [x4, #0]
+	WORD $0x3d800483 // str q3, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	WORD $0x3d800485 // str q5, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800086 // str q6, [x4, #0]
+	WORD $0x3d800487 // str q7, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800088 // str q8, [x4, #0]
+	WORD $0x3d800489 // str q9, [x4, #16]
+	B done186
+
+skip187:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip189
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc0008a // ldr q10, [x4, #0]
+	WORD $0x4ea08540 // add v0.4s, v10.4s, v0.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R3, skip190
+	SUB $4, R6
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
+
+skip190:
+	TBZ $1, R3, skip191
+	SUB $8, R6
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
+
+skip191:
+	WORD $0x4ea18541 // add v1.4s, v10.4s, v1.4s
+	ADD R5, R4
+	WORD $0x3dc0008a // ldr q10, [x4, #0]
+	WORD $0x4ea28542 // add v2.4s, v10.4s, v2.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R3, skip192
+	SUB $4, R6
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
+
+skip192:
+	TBZ $1, R3, skip193
+	SUB $8, R6
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
+
+skip193:
+	WORD $0x4ea38543 // add v3.4s, v10.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc0008a // ldr q10, [x4, #0]
+	WORD $0x4ea48544 // add v4.4s, v10.4s, v4.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R3, skip194
+	SUB $4, R6
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
+
+skip194:
+	TBZ $1, R3, skip195
+	SUB $8, R6
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
+
+skip195:
+	WORD $0x4ea58545 // add v5.4s, v10.4s, v5.4s
+	ADD R5, R4
+	WORD $0x3dc0008a // ldr q10, [x4, #0]
+	WORD $0x4ea68546 // add v6.4s, v10.4s, v6.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R3, skip196
+	SUB $4, R6
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d4080ca // ld1 {v10.s}[0], [x6]
+
+skip196:
+	TBZ $1, R3, skip197
+	SUB $8, R6
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d4084ca // ld1 {v10.d}[0], [x6]
+
+skip197:
+	WORD $0x4ea78547 // add v7.4s, v10.4s, v7.4s
+	ADD R5, R4
+	WORD $0x3dc0008a // ldr q10, [x4, #0]
+	WORD $0x4ea88548 // add v8.4s, v10.4s, v8.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $16, R5
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R3, skip198
+	SUB $4, R5
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d4080aa // ld1 {v10.s}[0], [x5]
+
+skip198:
+	TBZ $1, R3, skip199
+	SUB $8, R5
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d4084aa // ld1 {v10.d}[0], [x5]
+
+skip199:
+	WORD $0x4ea98549 // add v9.4s, v10.4s, v9.4s
+
+skip189:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	MOVD R4, R6
+	ADD $16, R6
+	TBZ $1, R3, skip200
+	WORD $0xfd0000c1 // str d1, [x6, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R6
+
+skip200:
+	TBZ $0, R3, skip201
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+
+skip201:
+	ADD R5, R4
+	WORD $0x3d800082 // str q2, [x4, #0]
+	MOVD R4, R6
+	ADD $16, R6
+	TBZ $1, R3, skip202
+	WORD $0xfd0000c3 // str d3, [x6, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	ADD $8, R6
+
+skip202:
+	TBZ $0, R3, skip203
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+
+skip203:
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	MOVD R4, R6
+	ADD $16, R6
+	TBZ $1, R3, skip204
+	WORD $0xfd0000c5 // str d5, [x6, #0]
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	ADD $8, R6
+
+skip204:
+	TBZ $0, R3, skip205
+	WORD $0xbd0000c5 // str s5, [x6, #0]
+
+skip205:
+	ADD R5, R4
+	WORD $0x3d800086 // str q6, [x4, #0]
+	MOVD R4, R6
+	ADD $16, R6
+	TBZ $1, R3, skip206
+	WORD $0xfd0000c7 // str d7, [x6, #0]
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	ADD $8, R6
+
+skip206:
+	TBZ $0, R3, skip207
+	WORD $0xbd0000c7 // str s7, [x6, #0]
+
+skip207:
+	ADD R5, R4
+	WORD $0x3d800088 // str q8, [x4, #0]
+	ADD $16, R4
+	TBZ $1, R3, skip208
+	WORD $0xfd000089 // str d9, [x4, #0]
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	ADD $8, R4
+
+skip208:
+	TBZ $0, R3, skip209
+	WORD $0xbd000089 // str s9, [x4, #0]
+
+skip209:
+
+done186:
+	ADD $8, R1
+
+skip183:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $0, R3
+	BLE skip210
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip211
+
+loop212:
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00045 // ldr q5, [x2, #0]
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	WORD $0x4ea594c0 // mla v0.4s, v6.4s, v5.4s
+	ADD R4, R3, R10
+	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
+	WORD $0x4ea594c1 // mla v1.4s, v6.4s, v5.4s
+	ADD R5, R3, R10
+	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
+	WORD $0x4ea594c2 // mla v2.4s, v6.4s, v5.4s
+	WORD $0x4d40c8c6 // ld1r {v6.4s}, [x6]
+	WORD $0x4ea594c3 // mla v3.4s, v6.4s, v5.4s
+	ADD R4, R6, R10
+	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
+	WORD $0x4ea594c4 // mla v4.4s, v6.4s, v5.4s
+	ADD R8, R2
+	ADD R9, R3
+	ADD R9, R6
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop212
+
+skip211:
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	SUB R1, R2
+	SUB $0, R2
+	CMP $4, R2
+	BLT skip214
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip215
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x4ea084a0 // add v0.4s, v5.4s, v0.4s
+	ADD R4, R3
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x4ea184a1 // add v1.4s, v5.4s, v1.4s
+	ADD R4, R3
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x4ea284a2 // add v2.4s, v5.4s, v2.4s
+	ADD R4, R3
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x4ea384a3 // add v3.4s, v5.4s, v3.4s
+	ADD R4, R3
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x4ea484a4 // add v4.4s, v5.4s, v4.4s
+
+skip215:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800063 // str q3, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800064 // str q4, [x3, #0]
+	B done213
+
+skip214:
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip216
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R2, skip217
+	SUB $4, R5
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+
+skip217:
+	TBZ $1, R2, skip218
+	SUB $8, R5
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
+
+skip218:
+	WORD $0x4ea084a0 // add v0.4s, v5.4s, v0.4s
+	ADD R4, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R2, skip219
+	SUB $4, R5
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+
+skip219:
+	TBZ $1, R2, skip220
+	SUB $8, R5
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
+
+skip220:
+	WORD $0x4ea184a1 // add v1.4s, v5.4s, v1.4s
+	ADD R4, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R2, skip221
+	SUB $4, R5
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+
+skip221:
+	TBZ $1, R2, skip222
+	SUB $8, R5
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
+
+skip222:
+	WORD $0x4ea284a2 // add v2.4s, v5.4s, v2.4s
+	ADD R4, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R2, skip223
+	SUB $4, R5
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+
+skip223:
+	TBZ $1, R2, skip224
+	SUB $8, R5
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
+
+skip224:
+	WORD $0x4ea384a3 // add v3.4s, v5.4s, v3.4s
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R2, skip225
+	SUB $4, R4
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408085 // ld1 {v5.s}[0], [x4]
+
+skip225:
+	TBZ $1, R2, skip226
+	SUB $8, R4
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d408485 // ld1 {v5.d}[0], [x4]
+
+skip226:
+	WORD $0x4ea484a4 // add v4.4s, v5.4s, v4.4s
+
+skip216:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	MOVD R3, R5
+	TBZ $1, R2, skip227
+	WORD $0xfd0000a0 // str d0, [x5, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R5
+
+skip227:
+	TBZ $0, R2, skip228
+	WORD $0xbd0000a0 // str s0, [x5, #0]
+
+skip228:
+	ADD R4, R3
+	MOVD R3, R5
+	TBZ $1, R2, skip229
+	WORD $0xfd0000a1 // str d1, [x5, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R5
+
+skip229:
+	TBZ $0, R2, skip230
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+
+skip230:
+	ADD R4, R3
+	MOVD R3, R5
+	TBZ $1, R2, skip231
+	WORD $0xfd0000a2 // str d2, [x5, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R5
+
+skip231:
+	TBZ $0, R2, skip232
+	WORD $0xbd0000a2 // str s2, [x5, #0]
+
+skip232:
+	ADD R4, R3
+	MOVD R3, R5
+	TBZ $1, R2, skip233
+	WORD $0xfd0000a3 // str d3, [x5, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	ADD $8, R5
+
+skip233:
+	TBZ $0, R2, skip234
+	WORD $0xbd0000a3 // str s3, [x5, #0]
+
+skip234:
+	ADD R4, R3
+	TBZ $1, R2, skip235
+	WORD $0xfd000064 // str d4, [x3, #0]
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	ADD $8, R3
+
+skip235:
+	TBZ $0, R2, skip236
+	WORD $0xbd000064 // str s4, [x3, #0]
+
+skip236:
+
+done213:
+	ADD $4, R1
+
+skip210:
+	RET
+
+skip127:
+	MOVD (R0), R1
+	CMP $4, R1
+	BNE skip237
+	MOVD $0, R1
+	ADD $48, R0, R2
+	MOVD (R2), R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $12, R3
+	BLE skip238
+
+loop239:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip240
+
+loop241:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000f0 // ldr q16, [x7, #0]
+	WORD $0x4d40c871 // ld1r {v17.4s}, [x3]
+	WORD $0x4eb09620 // mla v0.4s, v17.4s, v16.4s
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4eb29621 // mla v1.4s, v17.4s, v18.4s
+	WORD $0x3dc008f3 // ldr q19, [x7, #32]
+	WORD $0x4eb39622 // mla v2.4s, v17.4s, v19.4s
+	WORD $0x3dc00cf4 // ldr q20, [x7, #48]
+	WORD $0x4eb49623 // mla v3.4s, v17.4s, v20.4s
+	ADD R4, R3, R11
+	WORD $0x4d40c971 // ld1r {v17.4s}, [x11]
+	WORD $0x4eb09624 // mla v4.4s, v17.4s, v16.4s
+	WORD $0x4eb29625 // mla v5.4s, v17.4s, v18.4s
+	WORD $0x4eb39626 // mla v6.4s, v17.4s, v19.4s
+	WORD $0x4eb49627 // mla v7.4s, v17.4s, v20.4s
+	ADD R5, R3, R11
+	WORD $0x4d40c971 // ld1r {v17.4s}, [x11]
+	WORD $0x4eb09628 // mla v8.4s, v17.4s, v16.4s
+	WORD $0x4eb29629 // mla v9.4s, v17.4s, v18.4s
+	WORD $0x4eb3962a // mla v10.4s, v17.4s, v19.4s
+	WORD $0x4eb4962b // mla v11.4s, v17.4s, v20.4s
+	WORD $0x4d40c8d1 // ld1r {v17.4s}, [x6]
+	WORD $0x4eb0962c // mla v12.4s, v17.4s, v16.4s
+	WORD $0x4eb2962d // mla v13.4s, v17.4s, v18.4s
+	WORD $0x4eb3962e // mla v14.4s, v17.4s, v19.4s
+	WORD $0x4eb4962f // mla v15.4s, v17.4s, v20.4s
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop241
+
+skip240:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $12, R3
+	CMP $4, R3
+	BLT skip243
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip244
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00090 // ldr q16, [x4, #0]
+	WORD $0x4ea08600 // add v0.4s, v16.4s, v0.4s
+	WORD $0x3dc00490 // ldr q16, [x4, #16]
+	WORD $0x4ea18601 // add v1.4s, v16.4s, v1.4s
+	WORD $0x3dc00890 // ldr q16, [x4, #32]
+	WORD $0x4ea28602 // add v2.4s, v16.4s, v2.4s
+	WORD $0x3dc00c90 // ldr q16, [x4, #48]
+	WORD $0x4ea38603 // add v3.4s, v16.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc00090 // ldr q16, [x4, #0]
+	WORD $0x4ea48604 // add v4.4s, v16.4s, v4.4s
+	WORD $0x3dc00490 // ldr q16, [x4, #16]
+	WORD $0x4ea58605 // add v5.4s, v16.4s, v5.4s
+	WORD $0x3dc00890 // ldr q16, [x4, #32]
+	WORD $0x4ea68606 // add v6.4s, v16.4s, v6.4s
+	WORD $0x3dc00c90 // ldr q16, [x4, #48]
+	WORD $0x4ea78607 // add v7.4s, v16.4s, v7.4s
+	ADD R5, R4
+	WORD $0x3dc00090 // ldr q16, [x4, #0]
+	WORD $0x4ea88608 // add v8.4s, v16.4s, v8.4s
+	WORD $0x3dc00490 // ldr q16, [x4, #16]
+	WORD $0x4ea98609 // add v9.4s, v16.4s, v9.4s
+	WORD $0x3dc00890 // ldr q16, [x4, #32]
+	WORD $0x4eaa860a // add v10.4s, v16.4s, v10.4s
+	WORD $0x3dc00c90 // ldr q16, [x4, #48]
+	WORD $0x4eab860b // add v11.4s, v16.4s, v11.4s
+	ADD R5, R4
+	WORD $0x3dc00090 // ldr q16, [x4, #0]
+	WORD $0x4eac860c // add v12.4s, v16.4s, v12.4s
+	WORD $0x3dc00490 // ldr q16, [x4, #16]
+	WORD $0x4ead860d // add v13.4s, v16.4s, v13.4s
+	WORD $0x3dc00890 // ldr q16, [x4, #32]
+	WORD $0x4eae860e // add v14.4s, v16.4s, v14.4s
+	WORD $0x3dc00c90 // ldr q16, [x4, #48]
+	WORD $0x4eaf860f // add v15.4s, v16.4s, v15.4s
+
+skip244:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	WORD $0x3d800c83 // str q3, [x4, #48]
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	WORD $0x3d800485 // str q5, [x4, #16]
+	WORD $0x3d800886 // str q6, [x4, #32]
+	WORD $0x3d800c87 // str q7, [x4, #48]
+	ADD R5, R4
+	WORD $0x3d800088 // str q8, [x4, #0]
+	WORD $0x3d800489 // str q9, [x4, #16]
+	WORD $0x3d80088a // str q10, [x4, #32]
+	WORD $0x3d800c8b // str q11, [x4, #48]
+	ADD R5, R4
+	WORD $0x3d80008c // str q12, [x4, #0]
+	WORD $0x3d80048d // str q13, [x4, #16]
+	WORD $0x3d80088e // str q14, [x4, #32]
+	WORD $0x3d800c8f // str q15, [x4, #48]
+	B done242
+
+skip243:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip245
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00090 // ldr q16, [x4, #0]
+	WORD $0x4ea08600 // add v0.4s, v16.4s, v0.4s
+	WORD $0x3dc00490 // ldr q16, [x4, #16]
+	WORD $0x4ea18601 // add v1.4s, v16.4s, v1.4s
+	WORD $0x3dc00890 // ldr q16, [x4, #32]
+	WORD $0x4ea28602 // add v2.4s, v16.4s, v2.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R3, skip246
+	SUB $4, R6
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
+
+skip246:
+	TBZ $1, R3, skip247
+	SUB $8, R6
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
+
+skip247:
+	WORD $0x4ea38603 // add v3.4s, v16.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc00090 // ldr q16, [x4, #0]
+	WORD $0x4ea48604 // add v4.4s, v16.4s, v4.4s
+	WORD $0x3dc00490 // ldr q16, [x4, #16]
+	WORD $0x4ea58605 // add v5.4s, v16.4s, v5.4s
+	WORD $0x3dc00890 // ldr q16, [x4, #32]
+	WORD $0x4ea68606 // add v6.4s, v16.4s, v6.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R3, skip248
+	SUB $4, R6
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
+
+skip248:
+	TBZ $1, R3, skip249
+	SUB $8, R6
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
+
+skip249:
+	WORD $0x4ea78607 // add v7.4s, v16.4s, v7.4s
+	ADD R5, R4
+	WORD $0x3dc00090 // ldr q16, [x4, #0]
+	WORD $0x4ea88608 // add v8.4s, v16.4s, v8.4s
+	WORD $0x3dc00490 // ldr q16, [x4, #16]
+	WORD $0x4ea98609 // add v9.4s, v16.4s, v9.4s
+	WORD $0x3dc00890 // ldr q16, [x4, #32]
+	WORD $0x4eaa860a // add v10.4s, v16.4s, v10.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R3, skip250
+	SUB $4, R6
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d4080d0 // ld1 {v16.s}[0], [x6]
+
+skip250:
+	TBZ $1, R3, skip251
+	SUB $8, R6
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d4084d0 // ld1 {v16.d}[0], [x6]
+
+skip251:
+	WORD $0x4eab860b // add v11.4s, v16.4s, v11.4s
+	ADD R5, R4
+	WORD $0x3dc00090 // ldr q16, [x4, #0]
+	WORD $0x4eac860c // add v12.4s, v16.4s, v12.4s
+	WORD $0x3dc00490 // ldr q16, [x4, #16]
+	WORD $0x4ead860d // add v13.4s, v16.4s, v13.4s
+	WORD $0x3dc00890 // ldr q16, [x4, #32]
+	WORD $0x4eae860e // add v14.4s, v16.4s, v14.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $48, R5
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R3, skip252
+	SUB $4, R5
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d4080b0 // ld1 {v16.s}[0], [x5]
+
+skip252:
+	TBZ $1, R3, skip253
+	SUB $8, R5
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d4084b0 // ld1 {v16.d}[0], [x5]
+
+skip253:
+	WORD $0x4eaf860f // add v15.4s, v16.4s, v15.4s
+
+skip245:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	MOVD R4, R6
+	ADD $48, R6
+	TBZ $1, R3, skip254
+	WORD $0xfd0000c3 // str d3, [x6, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	ADD $8, R6
+
+skip254:
+	TBZ $0, R3, skip255
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+
+skip255:
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	WORD $0x3d800485 // str q5, [x4, #16]
+	WORD $0x3d800886 // str q6, [x4, #32]
+	MOVD R4, R6
+	ADD $48, R6
+	TBZ $1, R3, skip256
+	WORD $0xfd0000c7 // str d7, [x6, #0]
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	ADD $8, R6
+
+skip256:
+	TBZ $0, R3, skip257
+	WORD $0xbd0000c7 // str s7, [x6, #0]
+
+skip257:
+	ADD R5, R4
+	WORD $0x3d800088 // str q8, [x4, #0]
+	WORD $0x3d800489 // str q9, [x4, #16]
+	WORD $0x3d80088a // str q10, [x4, #32]
+	MOVD R4, R6
+	ADD $48, R6
+	TBZ $1, R3, skip258
+	WORD $0xfd0000cb // str d11, [x6, #0]
+	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
+	ADD $8, R6
+
+skip258:
+	TBZ $0, R3, skip259
+	WORD $0xbd0000cb // str s11, [x6, #0]
+
+skip259:
+	ADD R5, R4
+	WORD $0x3d80008c // str q12, [x4, #0]
+	WORD $0x3d80048d // str q13, [x4, #16]
+	WORD $0x3d80088e // str q14, [x4, #32]
+	ADD $48, R4
+	TBZ $1, R3, skip260
+	WORD $0xfd00008f // str d15, [x4, #0]
+	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
+	ADD $8, R4
+
+skip260:
+	TBZ $0, R3, skip261
+	WORD $0xbd00008f // str s15, [x4, #0]
+
+skip261:
+
+done242:
+	ADD $16, R1
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
+	ADD R3, R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $12, R3
+	BGT loop239
+
+skip238:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $8, R3
+	BLE skip262
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip263
+
+loop264:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000ec // ldr q12, [x7, #0]
+	WORD $0x4d40c86d // ld1r {v13.4s}, [x3]
+	WORD $0x4eac95a0 // mla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc004ee // ldr q14, [x7, #16]
+	WORD $0x4eae95a1 // mla v1.4s, v13.4s, v14.4s
+	WORD $0x3dc008ef // ldr q15, [x7, #32]
+	WORD $0x4eaf95a2 // mla v2.4s, v13.4s, v15.4s
+	ADD R4, R3, R11
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4eac95a3 // mla v3.4s, v13.4s, v12.4s
+	WORD $0x4eae95a4 // mla v4.4s, v13.4s, v14.4s
+	WORD $0x4eaf95a5 // mla v5.4s, v13.4s, v15.4s
+	ADD R5, R3, R11
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4eac95a6 // mla v6.4s, v13.4s, v12.4s
+	WORD $0x4eae95a7 // mla v7.4s, v13.4s, v14.4s
+	WORD $0x4eaf95a8 // mla v8.4s, v13.4s, v15.4s
+	WORD $0x4d40c8cd // ld1r {v13.4s}, [x6]
+	WORD $0x4eac95a9 // mla v9.4s, v13.4s, v12.4s
+	WORD $0x4eae95aa // mla v10.4s, v13.4s, v14.4s
+	WORD $0x4eaf95ab // mla v11.4s, v13.4s, v15.4s
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop264
+
+skip263:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $8, R3
+	CMP $4, R3
+	BLT skip266
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip267
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea08580 // add v0.4s, v12.4s, v0.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4ea18581 // add v1.4s, v12.4s, v1.4s
+	WORD $0x3dc0088c // ldr q12, [x4, #32]
+	WORD $0x4ea28582 // add v2.4s, v12.4s, v2.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea38583 // add v3.4s, v12.4s, v3.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4ea48584 // add v4.4s, v12.4s, v4.4s
+	WORD $0x3dc0088c // ldr q12, [x4, #32]
+	WORD $0x4ea58585 // add v5.4s, v12.4s, v5.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea68586 // add v6.4s, v12.4s, v6.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4ea78587 // add v7.4s, v12.4s, v7.4s
+	WORD $0x3dc0088c // ldr q12, [x4, #32]
+	WORD $0x4ea88588 // add v8.4s, v12.4s, v8.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea98589 // add v9.4s, v12.4s, v9.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4eaa858a // add v10.4s, v12.4s, v10.4s
+	WORD $0x3dc0088c // ldr q12, [x4, #32]
+	WORD $0x4eab858b // add v11.4s, v12.4s, v11.4s
+
+skip267:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	ADD R5, R4
+	WORD $0x3d800083 // str q3, [x4, #0]
+	WORD $0x3d800484 // str q4, [x4, #16]
+	WORD $0x3d800885 // str q5, [x4, #32]
+	ADD R5, R4
+	WORD $0x3d800086 // str q6, [x4, #0]
+	WORD $0x3d800487 // str q7, [x4, #16]
+	WORD $0x3d800888 // str q8, [x4, #32]
+	ADD R5, R4
+	WORD $0x3d800089 // str q9, [x4, #0]
+	WORD $0x3d80048a // str q10, [x4, #16]
+	WORD $0x3d80088b // str q11, [x4, #32]
+	B done265
+
+skip266:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip268
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea08580 // add v0.4s, v12.4s, v0.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4ea18581 // add v1.4s, v12.4s, v1.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R3, skip269
+	SUB $4, R6
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080cc // ld1 {v12.s}[0], [x6]
+
+skip269:
+	TBZ $1, R3, skip270
+	SUB $8, R6
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d4084cc // ld1 {v12.d}[0], [x6]
+
+skip270:
+	WORD $0x4ea28582 // add v2.4s, v12.4s, v2.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea38583 // add v3.4s, v12.4s, v3.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4ea48584 // add v4.4s, v12.4s, v4.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R3, skip271
+	SUB $4, R6
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080cc // ld1 {v12.s}[0], [x6]
+
+skip271:
+	TBZ $1, R3, skip272
+	SUB $8, R6
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d4084cc // ld1 {v12.d}[0], [x6]
+
+skip272:
+	WORD $0x4ea58585 // add v5.4s, v12.4s, v5.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea68586 // add v6.4s, v12.4s, v6.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4ea78587 // add v7.4s, v12.4s, v7.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R3, skip273
+	SUB $4, R6
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080cc // ld1 {v12.s}[0], [x6]
+
+skip273:
+	TBZ $1, R3, skip274
+	SUB $8, R6
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d4084cc // ld1 {v12.d}[0], [x6]
+
+skip274:
+	WORD $0x4ea88588 // add v8.4s, v12.4s, v8.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea98589 // add v9.4s, v12.4s, v9.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4eaa858a // add v10.4s, v12.4s, v10.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $32, R5
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R3, skip275
+	SUB $4, R5
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080ac // ld1 {v12.s}[0], [x5]
+
+skip275:
+	TBZ $1, R3, skip276
+	SUB $8, R5
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d4084ac // ld1 {v12.d}[0], [x5]
+
+skip276:
+	WORD $0x4eab858b // add v11.4s, v12.4s, v11.4s
+
+skip268:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	MOVD R4, R6
+	ADD $32, R6
+	TBZ $1, R3, skip277
+	WORD $0xfd0000c2 // str d2, [x6, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R6
+
+skip277:
+	TBZ $0, R3, skip278
+	WORD $0xbd0000c2 // str s2, [x6, #0]
+
+skip278:
+	ADD R5, R4
+	WORD $0x3d800083 // str q3, [x4, #0]
+	WORD $0x3d800484 // str q4, [x4, #16]
+	MOVD R4, R6
+	ADD $32, R6
+	TBZ $1, R3, skip279
+	WORD $0xfd0000c5 // str d5, [x6, #0]
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	ADD $8, R6
+
+skip279:
+	TBZ $0, R3, skip280
+	WORD $0xbd0000c5 // str s5, [x6, #0]
+
+skip280:
+	ADD R5, R4
+	WORD $0x3d800086 // str q6, [x4, #0]
+	WORD $0x3d800487 // str q7, [x4, #16]
+	MOVD R4, R6
+	ADD $32, R6
+	TBZ $1, R3, skip281
+	WORD $0xfd0000c8 // str d8, [x6, #0]
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	ADD $8, R6
+
+skip281:
+	TBZ $0, R3, skip282
+	WORD $0xbd0000c8 // str s8, [x6, #0]
+
+skip282:
+	ADD R5, R4
+	WORD $0x3d800089 // str q9, [x4, #0]
+	WORD $0x3d80048a // str q10, [x4, #16]
+	ADD $32, R4
+	TBZ $1, R3, skip283
+	WORD $0xfd00008b // str d11, [x4, #0]
+	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
+	ADD $8, R4
+
+skip283:
+	TBZ $0, R3, skip284
+	WORD $0xbd00008b // str s11, [x4, #0]
+
+skip284:
+
+done265:
+	ADD $12, R1
+
+skip262:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $4, R3
+	BLE skip285
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	MOVD R2, R7
+	ADD $16, R0, R8
+	MOVD (R8), R8
+	ADD $56, R0, R9
+	MOVD (R9), R9
+	ADD $40, R0, R10
+	MOVD (R10), R10
+	CMP $1, R8
+	BLT skip286
+
+loop287:
+	ADD $512, R7, R11
+	PRFM (R11), PLDL1KEEP
+	WORD $0x3dc000e8 // ldr q8, [x7, #0]
+	WORD $0x4d40c869 // ld1r {v9.4s}, [x3]
+	WORD $0x4ea89520 // mla v0.4s, v9.4s, v8.4s
+	WORD $0x3dc004ea // ldr q10, [x7, #16]
+	WORD $0x4eaa9521 // mla v1.4s, v9.4s, v10.4s
+	ADD R4, R3, R11
+	WORD $0x4d40c969 // ld1r {v9.4s}, [x11]
+	WORD $0x4ea89522 // mla v2.4s, v9.4s, v8.4s
+	WORD $0x4eaa9523 // mla v3.4s, v9.4s, v10.4s
+	ADD R5, R3, R11
+	WORD $0x4d40c969 // ld1r {v9.4s}, [x11]
+	WORD $0x4ea89524 // mla v4.4s, v9.4s, v8.4s
+	WORD $0x4eaa9525 // mla v5.4s, v9.4s, v10.4s
+	WORD $0x4d40c8c9 // ld1r {v9.4s}, [x6]
+	WORD $0x4ea89526 // mla v6.4s, v9.4s, v8.4s
+	WORD $0x4eaa9527 // mla v7.4s, v9.4s, v10.4s
+	ADD R9, R7
+	ADD R10, R3
+	ADD R10, R6
+	SUB $1, R8
+	CMP $1, R8
+	BGE loop287
+
+skip286:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $4, R3
+	CMP $4, R3
+	BLT skip289
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip290
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4ea08500 // add v0.4s, v8.4s, v0.4s
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4ea18501 // add v1.4s, v8.4s, v1.4s
+	ADD R5, R4
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4ea28502 // add v2.4s, v8.4s, v2.4s
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4ea38503 // add v3.4s, v8.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4ea48504 // add v4.4s, v8.4s, v4.4s
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4ea58505 // add v5.4s, v8.4s, v5.4s
+	ADD R5, R4
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4ea68506 // add v6.4s, v8.4s, v6.4s
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4ea78507 // add v7.4s, v8.4s, v7.4s
+
+skip290:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800082 // str q2, [x4, #0]
+	WORD $0x3d800483 // str q3, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	WORD $0x3d800485 // str q5, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800086 // str q6, [x4, #0]
+	WORD $0x3d800487 // str q7, [x4, #16]
+	B done288
+
+skip289:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip291
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4ea08500 // add v0.4s, v8.4s, v0.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R3, skip292
+	SUB $4, R6
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d4080c8 // ld1 {v8.s}[0], [x6]
+
+skip292:
+	TBZ $1, R3, skip293
+	SUB $8, R6
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d4084c8 // ld1 {v8.d}[0], [x6]
+
+skip293:
+	WORD $0x4ea18501 // add v1.4s, v8.4s, v1.4s
+	ADD R5, R4
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4ea28502 // add v2.4s, v8.4s, v2.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R3, skip294
+	SUB $4, R6
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d4080c8 // ld1 {v8.s}[0], [x6]
+
+skip294:
+	TBZ $1, R3, skip295
+	SUB $8, R6
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d4084c8 // ld1 {v8.d}[0], [x6]
+
+skip295:
+	WORD $0x4ea38503 // add v3.4s, v8.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4ea48504 // add v4.4s, v8.4s, v4.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R3, skip296
+	SUB $4, R6
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d4080c8 // ld1 {v8.s}[0], [x6]
+
+skip296:
+	TBZ $1, R3, skip297
+	SUB $8, R6
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d4084c8 // ld1 {v8.d}[0], [x6]
+
+skip297:
+	WORD $0x4ea58505 // add v5.4s, v8.4s, v5.4s
+	ADD R5, R4
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4ea68506 // add v6.4s, v8.4s, v6.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $16, R5
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R3, skip298
+	SUB $4, R5
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d4080a8 // ld1 {v8.s}[0], [x5]
+
+skip298:
+	TBZ $1, R3, skip299
+	SUB $8, R5
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d4084a8 // ld1 {v8.d}[0], [x5]
+
+skip299:
+	WORD $0x4ea78507 // add v7.4s, v8.4s, v7.4s
+
+skip291:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	MOVD R4, R6
+	ADD $16, R6
+	TBZ $1, R3, skip300
+	WORD $0xfd0000c1 // str d1, [x6, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R6
+
+skip300:
+	TBZ $0, R3, skip301
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+
+skip301:
+	ADD R5, R4
+	WORD $0x3d800082 // str q2, [x4, #0]
+	MOVD R4, R6
+	ADD $16, R6
+	TBZ $1, R3, skip302
+	WORD $0xfd0000c3 // str d3, [x6, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	ADD $8, R6
+
+skip302:
+	TBZ $0, R3, skip303
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+
+skip303:
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	MOVD R4, R6
+	ADD $16, R6
+	TBZ $1, R3, skip304
+	WORD $0xfd0000c5 // str d5, [x6, #0]
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	ADD $8, R6
+
+skip304:
+	TBZ $0, R3, skip305
+	WORD $0xbd0000c5 // str s5, [x6, #0]
+
+skip305:
+	ADD R5, R4
+	WORD $0x3d800086 // str q6, [x4, #0]
+	ADD $16, R4
+	TBZ $1, R3, skip306
+	WORD $0xfd000087 // str d7, [x4, #0]
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	ADD $8, R4
+
+skip306:
+	TBZ $0, R3, skip307
+	WORD $0xbd000087 // str s7, [x4, #0]
+
+skip307:
+
+done288:
+	ADD $8, R1
+
+skip285:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $0, R3
+	BLE skip308
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R3, R6
+	ADD R4, R6
+	ADD R5, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip309
+
+loop310:
+	ADD $512, R2, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4ea494a0 // mla v0.4s, v5.4s, v4.4s
+	ADD R4, R3, R10
+	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
+	WORD $0x4ea494a1 // mla v1.4s, v5.4s, v4.4s
+	ADD R5, R3, R10
+	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
+	WORD $0x4ea494a2 // mla v2.4s, v5.4s, v4.4s
+	WORD $0x4d40c8c5 // ld1r {v5.4s}, [x6]
+	WORD $0x4ea494a3 // mla v3.4s, v5.4s, v4.4s
+	ADD R8, R2
+	ADD R9, R3
+	ADD R9, R6
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop310
+
+skip309:
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	SUB R1, R2
+	SUB $0, R2
+	CMP $4, R2
+	BLT skip312
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip313
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x4ea08480 // add v0.4s, v4.4s, v0.4s
+	ADD R4, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x4ea18481 // add v1.4s, v4.4s, v1.4s
+	ADD R4, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x4ea28482 // add v2.4s, v4.4s, v2.4s
+	ADD R4, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
+
+skip313:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800063 // str q3, [x3, #0]
+	B done311
+
+skip312:
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip314
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R2, skip315
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip315:
+	TBZ $1, R2, skip316
+	SUB $8, R5
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
+
+skip316:
+	WORD $0x4ea08480 // add v0.4s, v4.4s, v0.4s
+	ADD R4, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R2, skip317
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip317:
+	TBZ $1, R2, skip318
+	SUB $8, R5
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
+
+skip318:
+	WORD $0x4ea18481 // add v1.4s, v4.4s, v1.4s
+	ADD R4, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R2, skip319
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip319:
+	TBZ $1, R2, skip320
+	SUB $8, R5
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
+
+skip320:
+	WORD $0x4ea28482 // add v2.4s, v4.4s, v2.4s
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R2, skip321
+	SUB $4, R4
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
+
+skip321:
+	TBZ $1, R2, skip322
+	SUB $8, R4
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
+
+skip322:
+	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
+
+skip314:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	MOVD R3, R5
+	TBZ $1, R2, skip323
+	WORD $0xfd0000a0 // str d0, [x5, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R5
+
+skip323:
+	TBZ $0, R2, skip324
+	WORD $0xbd0000a0 // str s0, [x5, #0]
+
+skip324:
+	ADD R4, R3
+	MOVD R3, R5
+	TBZ $1, R2, skip325
+	WORD $0xfd0000a1 // str d1, [x5, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R5
+
+skip325:
+	TBZ $0, R2, skip326
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+
+skip326:
+	ADD R4, R3
+	MOVD R3, R5
+	TBZ $1, R2, skip327
+	WORD $0xfd0000a2 // str d2, [x5, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R5
+
+skip327:
+	TBZ $0, R2, skip328
+	WORD $0xbd0000a2 // str s2, [x5, #0]
+
+skip328:
+	ADD R4, R3
+	TBZ $1, R2, skip329
+	WORD $0xfd000063 // str d3, [x3, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	ADD $8, R3
+
+skip329:
+	TBZ $0, R2, skip330
+	WORD $0xbd000063 // str s3, [x3, #0]
+
+skip330:
+
+done311:
+	ADD $4, R1
+
+skip308:
+	RET
+
+skip237:
+	MOVD (R0), R1
+	CMP $3, R1
+	BNE skip331
+	MOVD $0, R1
+	ADD $48, R0, R2
+	MOVD (R2), R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $12, R3
+	BLE skip332
+
+loop333:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R2, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip334
+
+loop335:
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000cc // ldr q12, [x6, #0]
+	WORD $0x4d40c86d // ld1r {v13.4s}, [x3]
+	WORD $0x4eac95a0 // mla v0.4s, v13.4s, v12.4s
+	ADD R4, R3, R10
+	WORD $0x4d40c94e // ld1r {v14.4s}, [x10]
+	WORD $0x4eac95c4 // mla v4.4s, v14.4s, v12.4s
+	ADD R5, R3, R10
+	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
+	WORD $0x4eac95e8 // mla v8.4s, v15.4s, v12.4s
+	WORD $0x3dc004cc // ldr q12, [x6, #16]
+	WORD $0x4eac95a1 // mla v1.4s, v13.4s, v12.4s
+	WORD $0x4eac95c5 // mla v5.4s, v14.4s, v12.4s
+	WORD $0x4eac95e9 // mla v9.4s, v15.4s, v12.4s
+	WORD $0x3dc008cc // ldr q12, [x6, #32]
+	WORD $0x4eac95a2 // mla v2.4s, v13.4s, v12.4s
+	WORD $0x4eac95c6 // mla v6.4s, v14.4s, v12.4s
+	WORD $0x4eac95ea // mla v10.4s, v15.4s, v12.4s
+	WORD $0x3dc00ccc // ldr q12, [x6, #48]
+	WORD $0x4eac95a3 // mla v3.4s, v13.4s, v12.4s
+	WORD $0x4eac95c7 // mla v7.4s, v14.4s, v12.4s
+	WORD $0x4eac95eb // mla v11.4s, v15.4s, v12.4s
+	ADD R8, R6
+	ADD R9, R3
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop335
+
+skip334:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $12, R3
+	CMP $4, R3
+	BLT skip337
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip338
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea08580 // add v0.4s, v12.4s, v0.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4ea18581 // add v1.4s, v12.4s, v1.4s
+	WORD $0x3dc0088c // ldr q12, [x4, #32]
+	WORD $0x4ea28582 // add v2.4s, v12.4s, v2.4s
+	WORD $0x3dc00c8c // ldr q12, [x4, #48]
+	WORD $0x4ea38583 // add v3.4s, v12.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea48584 // add v4.4s, v12.4s, v4.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4ea58585 // add v5.4s, v12.4s, v5.4s
+	WORD $0x3dc0088c // ldr q12, [x4, #32]
+	WORD $0x4ea68586 // add v6.4s, v12.4s, v6.4s
+	WORD $0x3dc00c8c // ldr q12, [x4, #48]
+	WORD $0x4ea78587 // add v7.4s, v12.4s, v7.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea88588 // add v8.4s, v12.4s, v8.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4ea98589 // add v9.4s, v12.4s, v9.4s
+	WORD $0x3dc0088c // ldr q12, [x4, #32]
+	WORD $0x4eaa858a // add v10.4s, v12.4s, v10.4s
+	WORD $0x3dc00c8c // ldr q12, [x4, #48]
+	WORD $0x4eab858b // add v11.4s, v12.4s, v11.4s
+
+skip338:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	WORD $0x3d800c83 // str q3, [x4, #48]
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	WORD $0x3d800485 // str q5, [x4, #16]
+	WORD $0x3d800886 // str q6, [x4, #32]
+	WORD $0x3d800c87 // str q7, [x4, #48]
+	ADD R5, R4
+	WORD $0x3d800088 // str q8, [x4, #0]
+	WORD $0x3d800489 // str q9, [x4, #16]
+	WORD $0x3d80088a // str q10, [x4, #32]
+	WORD $0x3d800c8b // str q11, [x4, #48]
+	B done336
+
+skip337:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip339
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea08580 // add v0.4s, v12.4s, v0.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4ea18581 // add v1.4s, v12.4s, v1.4s
+	WORD $0x3dc0088c // ldr q12, [x4, #32]
+	WORD $0x4ea28582 // add v2.4s, v12.4s, v2.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R3, skip340
+	SUB $4, R6
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080cc // ld1 {v12.s}[0], [x6]
+
+skip340:
+	TBZ $1, R3, skip341
+	SUB $8, R6
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d4084cc // ld1 {v12.d}[0], [x6]
+
+skip341:
+	WORD $0x4ea38583 // add v3.4s, v12.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea48584 // add v4.4s, v12.4s, v4.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4ea58585 // add v5.4s, v12.4s, v5.4s
+	WORD $0x3dc0088c // ldr q12, [x4, #32]
+	WORD $0x4ea68586 // add v6.4s, v12.4s, v6.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R3, skip342
+	SUB $4, R6
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080cc // ld1 {v12.s}[0], [x6]
+
+skip342:
+	TBZ $1, R3, skip343
+	SUB $8, R6
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d4084cc // ld1 {v12.d}[0], [x6]
+
+skip343:
+	WORD $0x4ea78587 // add v7.4s, v12.4s, v7.4s
+	ADD R5, R4
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4ea88588 // add v8.4s, v12.4s, v8.4s
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4ea98589 // add v9.4s, v12.4s, v9.4s
+	WORD $0x3dc0088c // ldr q12, [x4, #32]
+	WORD $0x4eaa858a // add v10.4s, v12.4s, v10.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $48, R5
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R3, skip344
+	SUB $4, R5
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080ac // ld1 {v12.s}[0], [x5]
+
+skip344:
+	TBZ $1, R3, skip345
+	SUB $8, R5
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d4084ac // ld1 {v12.d}[0], [x5]
+
+skip345:
+	WORD $0x4eab858b // add v11.4s, v12.4s, v11.4s
+
+skip339:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	MOVD R4, R6
+	ADD $48, R6
+	TBZ $1, R3, skip346
+	WORD $0xfd0000c3 // str d3, [x6, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	ADD $8, R6
+
+skip346:
+	TBZ $0, R3, skip347
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+
+skip347:
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	WORD $0x3d800485 // str q5, [x4, #16]
+	WORD $0x3d800886 // str q6, [x4, #32]
+	MOVD R4, R6
+	ADD $48, R6
+	TBZ $1, R3, skip348
+	WORD $0xfd0000c7 // str d7, [x6, #0]
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	ADD $8, R6
+
+skip348:
+	TBZ $0, R3, skip349
+	WORD $0xbd0000c7 // str s7, [x6, #0]
+
+skip349:
+	ADD R5, R4
+	WORD $0x3d800088 // str q8, [x4, #0]
+	WORD $0x3d800489 // str q9, [x4, #16]
+	WORD $0x3d80088a // str q10, [x4, #32]
+	ADD $48, R4
+	TBZ $1, R3, skip350
+	WORD $0xfd00008b // str d11, [x4, #0]
+	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
+	ADD $8, R4
+
+skip350:
+	TBZ $0, R3, skip351
+	WORD $0xbd00008b // str s11, [x4, #0]
+
+skip351:
+
+done336:
+	ADD $16, R1
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
+	ADD R3, R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $12, R3
+	BGT loop333
+
+skip332:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $8, R3
+	BLE skip352
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R2, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip353
+
+loop354:
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000c9 // ldr q9, [x6, #0]
+	WORD $0x4d40c86a // ld1r {v10.4s}, [x3]
+	WORD $0x4ea99540 // mla v0.4s, v10.4s, v9.4s
+	WORD $0x3dc004cb // ldr q11, [x6, #16]
+	WORD $0x4eab9541 // mla v1.4s, v10.4s, v11.4s
+	WORD $0x3dc008cc // ldr q12, [x6, #32]
+	WORD $0x4eac9542 // mla v2.4s, v10.4s, v12.4s
+	ADD R4, R3, R10
+	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
+	WORD $0x4ea99543 // mla v3.4s, v10.4s, v9.4s
+	WORD $0x4eab9544 // mla v4.4s, v10.4s, v11.4s
+	WORD $0x4eac9545 // mla v5.4s, v10.4s, v12.4s
+	ADD R5, R3, R10
+	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
+	WORD $0x4ea99546 // mla v6.4s, v10.4s, v9.4s
+	WORD $0x4eab9547 // mla v7.4s, v10.4s, v11.4s
+	WORD $0x4eac9548 // mla v8.4s, v10.4s, v12.4s
+	ADD R8, R6
+	ADD R9, R3
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop354
+
+skip353:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $8, R3
+	CMP $4, R3
+	BLT skip356
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip357
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x4ea08520 // add v0.4s, v9.4s, v0.4s
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4ea18521 // add v1.4s, v9.4s, v1.4s
+	WORD $0x3dc00889 // ldr q9, [x4, #32]
+	WORD $0x4ea28522 // add v2.4s, v9.4s, v2.4s
+	ADD R5, R4
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x4ea38523 // add v3.4s, v9.4s, v3.4s
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4ea48524 // add v4.4s, v9.4s, v4.4s
+	WORD $0x3dc00889 // ldr q9, [x4, #32]
+	WORD $0x4ea58525 // add v5.4s, v9.4s, v5.4s
+	ADD R5, R4
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x4ea68526 // add v6.4s, v9.4s, v6.4s
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4ea78527 // add v7.4s, v9.4s, v7.4s
+	WORD $0x3dc00889 // ldr q9, [x4, #32]
+	WORD $0x4ea88528 // add v8.4s, v9.4s, v8.4s
+
+skip357:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	ADD R5, R4
+	WORD $0x3d800083 // str q3, [x4, #0]
+	WORD $0x3d800484 // str q4, [x4, #16]
+	WORD $0x3d800885 // str q5, [x4, #32]
+	ADD R5, R4
+	WORD $0x3d800086 // str q6, [x4, #0]
+	WORD $0x3d800487 // str q7, [x4, #16]
+	WORD $0x3d800888 // str q8, [x4, #32]
+	B done355
+
+skip356:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip358
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x4ea08520 // add v0.4s, v9.4s, v0.4s
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4ea18521 // add v1.4s, v9.4s, v1.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e409 // movi v9.16b, #0
+	TBZ $0, R3, skip359
+	SUB $4, R6
+	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
+	WORD $0x0d4080c9 // ld1 {v9.s}[0], [x6]
+
+skip359:
+	TBZ $1, R3, skip360
+	SUB $8, R6
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
+
+skip360:
+	WORD $0x4ea28522 // add v2.4s, v9.4s, v2.4s
+	ADD R5, R4
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x4ea38523 // add v3.4s, v9.4s, v3.4s
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4ea48524 // add v4.4s, v9.4s, v4.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e409 // movi v9.16b, #0
+	TBZ $0, R3, skip361
+	SUB $4, R6
+	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
+	WORD $0x0d4080c9 // ld1 {v9.s}[0], [x6]
+
+skip361:
+	TBZ $1, R3, skip362
+	SUB $8, R6
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	WORD $0x0d4084c9 // ld1 {v9.d}[0], [x6]
+
+skip362:
+	WORD $0x4ea58525 // add v5.4s, v9.4s, v5.4s
+	ADD R5, R4
+	WORD $0x3dc00089 // ldr q9, [x4, #0]
+	WORD $0x4ea68526 // add v6.4s, v9.4s, v6.4s
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4ea78527 // add v7.4s, v9.4s, v7.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $32, R5
+	WORD $0x4f00e409 // movi v9.16b, #0
+	TBZ $0, R3, skip363
+	SUB $4, R5
+	WORD $0x6e096129 // ext v9.16b, v9.16b, v9.16b, #12
+	WORD $0x0d4080a9 // ld1 {v9.s}[0], [x5]
+
+skip363:
+	TBZ $1, R3, skip364
+	SUB $8, R5
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
+
+skip364:
+	WORD $0x4ea88528 // add v8.4s, v9.4s, v8.4s
+
+skip358:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	MOVD R4, R6
+	ADD $32, R6
+	TBZ $1, R3, skip365
+	WORD $0xfd0000c2 // str d2, [x6, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R6
+
+skip365:
+	TBZ $0, R3, skip366
+	WORD $0xbd0000c2 // str s2, [x6, #0]
+
+skip366:
+	ADD R5, R4
+	WORD $0x3d800083 // str q3, [x4, #0]
+	WORD $0x3d800484 // str q4, [x4, #16]
+	MOVD R4, R6
+	ADD $32, R6
+	TBZ $1, R3, skip367
+	WORD $0xfd0000c5 // str d5, [x6, #0]
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	ADD $8, R6
+
+skip367:
+	TBZ $0, R3, skip368
+	WORD $0xbd0000c5 // str s5, [x6, #0]
+
+skip368:
+	ADD R5, R4
+	WORD $0x3d800086 // str q6, [x4, #0]
+	WORD $0x3d800487 // str q7, [x4, #16]
+	ADD $32, R4
+	TBZ $1, R3, skip369
+	WORD $0xfd000088 // str d8, [x4, #0]
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	ADD $8, R4
+
+skip369:
+	TBZ $0, R3, skip370
+	WORD $0xbd000088 // str s8, [x4, #0]
+
+skip370:
+
+done355:
+	ADD $12, R1
+
+skip352:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $4, R3
+	BLE skip371
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	MOVD R2, R6
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	ADD $40, R0, R9
+	MOVD (R9), R9
+	CMP $1, R7
+	BLT skip372
+
+loop373:
+	ADD $512, R6, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x3dc000c6 // ldr q6, [x6, #0]
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x4ea694e0 // mla v0.4s, v7.4s, v6.4s
+	WORD $0x3dc004c8 // ldr q8, [x6, #16]
+	WORD $0x4ea894e1 // mla v1.4s, v7.4s, v8.4s
+	ADD R4, R3, R10
+	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
+	WORD $0x4ea694e2 // mla v2.4s, v7.4s, v6.4s
+	WORD $0x4ea894e3 // mla v3.4s, v7.4s, v8.4s
+	ADD R5, R3, R10
+	WORD $0x4d40c947 // ld1r {v7.4s}, [x10]
+	WORD $0x4ea694e4 // mla v4.4s, v7.4s, v6.4s
+	WORD $0x4ea894e5 // mla v5.4s, v7.4s, v8.4s
+	ADD R8, R6
+	ADD R9, R3
+	SUB $1, R7
+	CMP $1, R7
+	BGE loop373
+
+skip372:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $4, R3
+	CMP $4, R3
+	BLT skip375
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip376
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x4ea084c0 // add v0.4s, v6.4s, v0.4s
+	WORD $0x3dc00486 // ldr q6, [x4, #16]
+	WORD $0x4ea184c1 // add v1.4s, v6.4s, v1.4s
+	ADD R5, R4
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x4ea284c2 // add v2.4s, v6.4s, v2.4s
+	WORD $0x3dc00486 // ldr q6, [x4, #16]
+	WORD $0x4ea384c3 // add v3.4s, v6.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x4ea484c4 // add v4.4s, v6.4s, v4.4s
+	WORD $0x3dc00486 // ldr q6, [x4, #16]
+	WORD $0x4ea584c5 // add v5.4s, v6.4s, v5.4s
+
+skip376:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800082 // str q2, [x4, #0]
+	WORD $0x3d800483 // str q3, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	WORD $0x3d800485 // str q5, [x4, #16]
+	B done374
+
+skip375:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip377
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x4ea084c0 // add v0.4s, v6.4s, v0.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R3, skip378
+	SUB $4, R6
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080c6 // ld1 {v6.s}[0], [x6]
+
+skip378:
+	TBZ $1, R3, skip379
+	SUB $8, R6
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d4084c6 // ld1 {v6.d}[0], [x6]
+
+skip379:
+	WORD $0x4ea184c1 // add v1.4s, v6.4s, v1.4s
+	ADD R5, R4
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x4ea284c2 // add v2.4s, v6.4s, v2.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R3, skip380
+	SUB $4, R6
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080c6 // ld1 {v6.s}[0], [x6]
+
+skip380:
+	TBZ $1, R3, skip381
+	SUB $8, R6
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d4084c6 // ld1 {v6.d}[0], [x6]
+
+skip381:
+	WORD $0x4ea384c3 // add v3.4s, v6.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x4ea484c4 // add v4.4s, v6.4s, v4.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $16, R5
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R3, skip382
+	SUB $4, R5
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
+
+skip382:
+	TBZ $1, R3, skip383
+	SUB $8, R5
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
+
+skip383:
+	WORD $0x4ea584c5 // add v5.4s, v6.4s, v5.4s
+
+skip377:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	MOVD R4, R6
+	ADD $16, R6
+	TBZ $1, R3, skip384
+	WORD $0xfd0000c1 // str d1, [x6, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R6
+
+skip384:
+	TBZ $0, R3, skip385
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+
+skip385:
+	ADD R5, R4
+	WORD $0x3d800082 // str q2, [x4, #0]
+	MOVD R4, R6
+	ADD $16, R6
+	TBZ $1, R3, skip386
+	WORD $0xfd0000c3 // str d3, [x6, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	ADD $8, R6
+
+skip386:
+	TBZ $0, R3, skip387
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+
+skip387:
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	ADD $16, R4
+	TBZ $1, R3, skip388
+	WORD $0xfd000085 // str d5, [x4, #0]
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	ADD $8, R4
+
+skip388:
+	TBZ $0, R3, skip389
+	WORD $0xbd000085 // str s5, [x4, #0]
+
+skip389:
+
+done374:
+	ADD $8, R1
+
+skip371:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $0, R3
+	BLE skip390
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R4, R5
+	LSL $1, R5
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $1, R6
+	BLT skip391
+
+loop392:
+	ADD $512, R2, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x4ea39480 // mla v0.4s, v4.4s, v3.4s
+	ADD R4, R3, R9
+	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
+	WORD $0x4ea39481 // mla v1.4s, v4.4s, v3.4s
+	ADD R5, R3, R9
+	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
+	WORD $0x4ea39482 // mla v2.4s, v4.4s, v3.4s
+	ADD R7, R2
+	ADD R8, R3
+	SUB $1, R6
+	CMP $1, R6
+	BGE loop392
+
+skip391:
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	SUB R1, R2
+	SUB $0, R2
+	CMP $4, R2
+	BLT skip394
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip395
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x4ea08460 // add v0.4s, v3.4s, v0.4s
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x4ea18461 // add v1.4s, v3.4s, v1.4s
+	ADD R4, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x4ea28462 // add v2.4s, v3.4s, v2.4s
+
+skip395:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	B done393
+
+skip394:
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip396
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R2, skip397
+	SUB $4, R5
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
+
+skip397:
+	TBZ $1, R2, skip398
+	SUB $8, R5
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
+
+skip398:
+	WORD $0x4ea08460 // add v0.4s, v3.4s, v0.4s
+	ADD R4, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R2, skip399
+	SUB $4, R5
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
+
+skip399:
+	TBZ $1, R2, skip400
+	SUB $8, R5
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
+
+skip400:
+	WORD $0x4ea18461 // add v1.4s, v3.4s, v1.4s
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R2, skip401
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip401:
+	TBZ $1, R2, skip402
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip402:
+	WORD $0x4ea28462 // add v2.4s, v3.4s, v2.4s
+
+skip396:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	MOVD R3, R5
+	TBZ $1, R2, skip403
+	WORD $0xfd0000a0 // str d0, [x5, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R5
+
+skip403:
+	TBZ $0, R2, skip404
+	WORD $0xbd0000a0 // str s0, [x5, #0]
+
+skip404:
+	ADD R4, R3
+	MOVD R3, R5
+	TBZ $1, R2, skip405
+	WORD $0xfd0000a1 // str d1, [x5, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R5
+
+skip405:
+	TBZ $0, R2, skip406
+	WORD $0xbd0000a1 // str s1, [x5, #0]
+
+skip406:
+	ADD R4, R3
+	TBZ $1, R2, skip407
+	WORD $0xfd000062 // str d2, [x3, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R3
+
+skip407:
+	TBZ $0, R2, skip408
+	WORD $0xbd000062 // str s2, [x3, #0]
+
+skip408:
+
+done393:
+	ADD $4, R1
+
+skip390:
+	RET
+
+skip331:
+	MOVD (R0), R1
+	CMP $2, R1
+	BNE skip409
+	MOVD $0, R1
+	ADD $48, R0, R2
+	MOVD (R2), R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $12, R3
+	BLE skip410
+
+loop411:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R2, R5
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $1, R6
+	BLT skip412
+
+loop413:
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a8 // ldr q8, [x5, #0]
+	WORD $0x4d40c869 // ld1r {v9.4s}, [x3]
+	WORD $0x4ea89520 // mla v0.4s, v9.4s, v8.4s
+	ADD R4, R3, R9
+	WORD $0x4d40c92a // ld1r {v10.4s}, [x9]
+	WORD $0x4ea89544 // mla v4.4s, v10.4s, v8.4s
+	WORD $0x3dc004a8 // ldr q8, [x5, #16]
+	WORD $0x4ea89521 // mla v1.4s, v9.4s, v8.4s
+	WORD $0x4ea89545 // mla v5.4s, v10.4s, v8.4s
+	WORD $0x3dc008a8 // ldr q8, [x5, #32]
+	WORD $0x4ea89522 // mla v2.4s, v9.4s, v8.4s
+	WORD $0x4ea89546 // mla v6.4s, v10.4s, v8.4s
+	WORD $0x3dc00ca8 // ldr q8, [x5, #48]
+	WORD $0x4ea89523 // mla v3.4s, v9.4s, v8.4s
+	WORD $0x4ea89547 // mla v7.4s, v10.4s, v8.4s
+	ADD R7, R5
+	ADD R8, R3
+	SUB $1, R6
+	CMP $1, R6
+	BGE loop413
+
+skip412:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $12, R3
+	CMP $4, R3
+	BLT skip415
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip416
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4ea08500 // add v0.4s, v8.4s, v0.4s
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4ea18501 // add v1.4s, v8.4s, v1.4s
+	WORD $0x3dc00888 // ldr q8, [x4, #32]
+	WORD $0x4ea28502 // add v2.4s, v8.4s, v2.4s
+	WORD $0x3dc00c88 // ldr q8, [x4, #48]
+	WORD $0x4ea38503 // add v3.4s, v8.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4ea48504 // add v4.4s, v8.4s, v4.4s
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4ea58505 // add v5.4s, v8.4s, v5.4s
+	WORD $0x3dc00888 // ldr q8, [x4, #32]
+	WORD $0x4ea68506 // add v6.4s, v8.4s, v6.4s
+	WORD $0x3dc00c88 // ldr q8, [x4, #48]
+	WORD $0x4ea78507 // add v7.4s, v8.4s, v7.4s
+
+skip416:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	WORD $0x3d800c83 // str q3, [x4, #48]
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	WORD $0x3d800485 // str q5, [x4, #16]
+	WORD $0x3d800886 // str q6, [x4, #32]
+	WORD $0x3d800c87 // str q7, [x4, #48]
+	B done414
+
+skip415:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip417
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4ea08500 // add v0.4s, v8.4s, v0.4s
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4ea18501 // add v1.4s, v8.4s, v1.4s
+	WORD $0x3dc00888 // ldr q8, [x4, #32]
+	WORD $0x4ea28502 // add v2.4s, v8.4s, v2.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $48, R6
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R3, skip418
+	SUB $4, R6
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d4080c8 // ld1 {v8.s}[0], [x6]
+
+skip418:
+	TBZ $1, R3, skip419
+	SUB $8, R6
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d4084c8 // ld1 {v8.d}[0], [x6]
+
+skip419:
+	WORD $0x4ea38503 // add v3.4s, v8.4s, v3.4s
+	ADD R5, R4
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4ea48504 // add v4.4s, v8.4s, v4.4s
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4ea58505 // add v5.4s, v8.4s, v5.4s
+	WORD $0x3dc00888 // ldr q8, [x4, #32]
+	WORD $0x4ea68506 // add v6.4s, v8.4s, v6.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $48, R5
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R3, skip420
+	SUB $4, R5
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d4080a8 // ld1 {v8.s}[0], [x5]
+
+skip420:
+	TBZ $1, R3, skip421
+	SUB $8, R5
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d4084a8 // ld1 {v8.d}[0], [x5]
+
+skip421:
+	WORD $0x4ea78507 // add v7.4s, v8.4s, v7.4s
+
+skip417:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	MOVD R4, R6
+	ADD $48, R6
+	TBZ $1, R3, skip422
+	WORD $0xfd0000c3 // str d3, [x6, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	ADD $8, R6
+
+skip422:
+	TBZ $0, R3, skip423
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+
+skip423:
+	ADD R5, R4
+	WORD $0x3d800084 // str q4, [x4, #0]
+	WORD $0x3d800485 // str q5, [x4, #16]
+	WORD $0x3d800886 // str q6, [x4, #32]
+	ADD $48, R4
+	TBZ $1, R3, skip424
+	WORD $0xfd000087 // str d7, [x4, #0]
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	ADD $8, R4
+
+skip424:
+	TBZ $0, R3, skip425
+	WORD $0xbd000087 // str s7, [x4, #0]
+
+skip425:
+
+done414:
+	ADD $16, R1
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
+	ADD R3, R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $12, R3
+	BGT loop411
+
+skip410:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $8, R3
+	BLE skip426
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R2, R5
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $1, R6
+	BLT skip427
+
+loop428:
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a6 // ldr q6, [x5, #0]
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x4ea694e0 // mla v0.4s, v7.4s, v6.4s
+	ADD R4, R3, R9
+	WORD $0x4d40c928 // ld1r {v8.4s}, [x9]
+	WORD $0x4ea69503 // mla v3.4s, v8.4s, v6.4s
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4ea694e1 // mla v1.4s, v7.4s, v6.4s
+	WORD $0x4ea69504 // mla v4.4s, v8.4s, v6.4s
+	WORD $0x3dc008a6 // ldr q6, [x5, #32]
+	WORD $0x4ea694e2 // mla v2.4s, v7.4s, v6.4s
+	WORD $0x4ea69505 // mla v5.4s, v8.4s, v6.4s
+	ADD R7, R5
+	ADD R8, R3
+	SUB $1, R6
+	CMP $1, R6
+	BGE loop428
+
+skip427:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $8, R3
+	CMP $4, R3
+	BLT skip430
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip431
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x4ea084c0 // add v0.4s, v6.4s, v0.4s
+	WORD $0x3dc00486 // ldr q6, [x4, #16]
+	WORD $0x4ea184c1 // add v1.4s, v6.4s, v1.4s
+	WORD $0x3dc00886 // ldr q6, [x4, #32]
+	WORD $0x4ea284c2 // add v2.4s, v6.4s, v2.4s
+	ADD R5, R4
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x4ea384c3 // add v3.4s, v6.4s, v3.4s
+	WORD $0x3dc00486 // ldr q6, [x4, #16]
+	WORD $0x4ea484c4 // add v4.4s, v6.4s, v4.4s
+	WORD $0x3dc00886 // ldr q6, [x4, #32]
+	WORD $0x4ea584c5 // add v5.4s, v6.4s, v5.4s
+
+skip431:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	ADD R5, R4
+	WORD $0x3d800083 // str q3, [x4, #0]
+	WORD $0x3d800484 // str q4, [x4, #16]
+	WORD $0x3d800885 // str q5, [x4, #32]
+	B done429
+
+skip430:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip432
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x4ea084c0 // add v0.4s, v6.4s, v0.4s
+	WORD $0x3dc00486 // ldr q6, [x4, #16]
+	WORD $0x4ea184c1 // add v1.4s, v6.4s, v1.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $32, R6
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R3, skip433
+	SUB $4, R6
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080c6 // ld1 {v6.s}[0], [x6]
+
+skip433:
+	TBZ $1, R3, skip434
+	SUB $8, R6
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d4084c6 // ld1 {v6.d}[0], [x6]
+
+skip434:
+	WORD $0x4ea284c2 // add v2.4s, v6.4s, v2.4s
+	ADD R5, R4
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x4ea384c3 // add v3.4s, v6.4s, v3.4s
+	WORD $0x3dc00486 // ldr q6, [x4, #16]
+	WORD $0x4ea484c4 // add v4.4s, v6.4s, v4.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $32, R5
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R3, skip435
+	SUB $4, R5
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
+
+skip435:
+	TBZ $1, R3, skip436
+	SUB $8, R5
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d4084a6 // ld1 {v6.d}[0], [x5]
+
+skip436:
+	WORD $0x4ea584c5 // add v5.4s, v6.4s, v5.4s
+
+skip432:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	MOVD R4, R6
+	ADD $32, R6
+	TBZ $1, R3, skip437
+	WORD $0xfd0000c2 // str d2, [x6, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R6
+
+skip437:
+	TBZ $0, R3, skip438
+	WORD $0xbd0000c2 // str s2, [x6, #0]
+
+skip438:
+	ADD R5, R4
+	WORD $0x3d800083 // str q3, [x4, #0]
+	WORD $0x3d800484 // str q4, [x4, #16]
+	ADD $32, R4
+	TBZ $1, R3, skip439
+	WORD $0xfd000085 // str d5, [x4, #0]
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	ADD $8, R4
+
+skip439:
+	TBZ $0, R3, skip440
+	WORD $0xbd000085 // str s5, [x4, #0]
+
+skip440:
+
+done429:
+	ADD $12, R1
+
+skip426:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $4, R3
+	BLE skip441
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	MOVD R2, R5
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $1, R6
+	BLT skip442
+
+loop443:
+	ADD $512, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a4 // ldr q4, [x5, #0]
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4ea494a0 // mla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x4ea694a1 // mla v1.4s, v5.4s, v6.4s
+	ADD R4, R3, R9
+	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
+	WORD $0x4ea494a2 // mla v2.4s, v5.4s, v4.4s
+	WORD $0x4ea694a3 // mla v3.4s, v5.4s, v6.4s
+	ADD R7, R5
+	ADD R8, R3
+	SUB $1, R6
+	CMP $1, R6
+	BGE loop443
+
+skip442:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $4, R3
+	CMP $4, R3
+	BLT skip445
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip446
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4ea08480 // add v0.4s, v4.4s, v0.4s
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4ea18481 // add v1.4s, v4.4s, v1.4s
+	ADD R5, R4
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4ea28482 // add v2.4s, v4.4s, v2.4s
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
+
+skip446:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	ADD R5, R4
+	WORD $0x3d800082 // str q2, [x4, #0]
+	WORD $0x3d800483 // str q3, [x4, #16]
+	B done444
+
+skip445:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip447
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4ea08480 // add v0.4s, v4.4s, v0.4s
+	MOVD R3, R6
+	LSL $2, R6
+	ADD R4, R6
+	ADD $16, R6
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R3, skip448
+	SUB $4, R6
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080c4 // ld1 {v4.s}[0], [x6]
+
+skip448:
+	TBZ $1, R3, skip449
+	SUB $8, R6
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d4084c4 // ld1 {v4.d}[0], [x6]
+
+skip449:
+	WORD $0x4ea18481 // add v1.4s, v4.4s, v1.4s
+	ADD R5, R4
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4ea28482 // add v2.4s, v4.4s, v2.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $16, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R3, skip450
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip450:
+	TBZ $1, R3, skip451
+	SUB $8, R5
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
+
+skip451:
+	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
+
+skip447:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R6
+	MOVD $4, R7
+	MUL R7, R6
+	ADD R6, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	MOVD R4, R6
+	ADD $16, R6
+	TBZ $1, R3, skip452
+	WORD $0xfd0000c1 // str d1, [x6, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R6
+
+skip452:
+	TBZ $0, R3, skip453
+	WORD $0xbd0000c1 // str s1, [x6, #0]
+
+skip453:
+	ADD R5, R4
+	WORD $0x3d800082 // str q2, [x4, #0]
+	ADD $16, R4
+	TBZ $1, R3, skip454
+	WORD $0xfd000083 // str d3, [x4, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	ADD $8, R4
+
+skip454:
+	TBZ $0, R3, skip455
+	WORD $0xbd000083 // str s3, [x4, #0]
+
+skip455:
+
+done444:
+	ADD $8, R1
+
+skip441:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $0, R3
+	BLE skip456
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	ADD $63, R3, R5
+	PRFM (R5), PLDL1KEEP
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $32, R0, R4
+	MOVD (R4), R4
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $1, R5
+	BLT skip457
+
+loop458:
+	ADD $512, R2, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
+	WORD $0x4ea29460 // mla v0.4s, v3.4s, v2.4s
+	ADD R4, R3, R8
+	WORD $0x4d40c903 // ld1r {v3.4s}, [x8]
+	WORD $0x4ea29461 // mla v1.4s, v3.4s, v2.4s
+	ADD R6, R2
+	ADD R7, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop458
+
+skip457:
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	SUB R1, R2
+	SUB $0, R2
+	CMP $4, R2
+	BLT skip460
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip461
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x4ea08440 // add v0.4s, v2.4s, v0.4s
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x4ea18441 // add v1.4s, v2.4s, v1.4s
+
+skip461:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD R4, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	B done459
+
+skip460:
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip462
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	MOVD R2, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R2, skip463
+	SUB $4, R5
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d4080a2 // ld1 {v2.s}[0], [x5]
+
+skip463:
+	TBZ $1, R2, skip464
+	SUB $8, R5
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d4084a2 // ld1 {v2.d}[0], [x5]
+
+skip464:
+	WORD $0x4ea08440 // add v0.4s, v2.4s, v0.4s
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R2, skip465
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
+
+skip465:
+	TBZ $1, R2, skip466
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip466:
+	WORD $0x4ea18441 // add v1.4s, v2.4s, v1.4s
+
+skip462:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R3
+	MOVD R3, R5
+	TBZ $1, R2, skip467
+	WORD $0xfd0000a0 // str d0, [x5, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R5
+
+skip467:
+	TBZ $0, R2, skip468
+	WORD $0xbd0000a0 // str s0, [x5, #0]
+
+skip468:
+	ADD R4, R3
+	TBZ $1, R2, skip469
+	WORD $0xfd000061 // str d1, [x3, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R3
+
+skip469:
+	TBZ $0, R2, skip470
+	WORD $0xbd000061 // str s1, [x3, #0]
+
+skip470:
+
+done459:
+	ADD $4, R1
+
+skip456:
+	RET
+
+skip409:
+	MOVD $0, R1
+	ADD $48, R0, R2
+	MOVD (R2), R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $28, R3
+	BLE skip471
+
+loop472:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R4
+	MOVD $4, R5
+	MUL R5, R4
+	ADD R4, R3
+	ADD $63, R3, R4
+	PRFM (R4), PLDL1KEEP
+	ADD $127, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	MOVD R2, R4
+	ADD $64, R0, R5
+	MOVD (R5), R5
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD $56, R0, R7
+	MOVD (R7), R7
+	ADD $40, R0, R8
+	MOVD (R8), R8
+	CMP $1, R6
+	BLT skip473
+
+loop474:
+	ADD $512, R4, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4d40c869 // ld1r {v9.4s}, [x3]
+	WORD $0x4ea89520 // mla v0.4s, v9.4s, v8.4s
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4ea89521 // mla v1.4s, v9.4s, v8.4s
+	WORD $0x3dc00888 // ldr q8, [x4, #32]
+	WORD $0x4ea89522 // mla v2.4s, v9.4s, v8.4s
+	WORD $0x3dc00c88 // ldr q8, [x4, #48]
+	WORD $0x4ea89523 // mla v3.4s, v9.4s, v8.4s
+	ADD R5, R4, R9
+	ADD $512, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3ce56888 // ldr q8, [x4, x5]
+	WORD $0x4ea89524 // mla v4.4s, v9.4s, v8.4s
+	ADD R5, R4, R9
+	ADD $16, R9
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
+	WORD $0x4ea89525 // mla v5.4s, v9.4s, v8.4s
+	ADD R5, R4, R9
+	ADD $32, R9
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
+	WORD $0x4ea89526 // mla v6.4s, v9.4s, v8.4s
+	ADD R5, R4, R9
+	ADD $48, R9
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
+	WORD $0x4ea89527 // mla v7.4s, v9.4s, v8.4s
+	ADD R7, R4
+	ADD R8, R3
+	SUB $1, R6
+	CMP $1, R6
+	BGE loop474
+
+skip473:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $28, R3
+	CMP $4, R3
+	BLT skip476
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip477
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4ea08500 // add v0.4s, v8.4s, v0.4s
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4ea18501 // add v1.4s, v8.4s, v1.4s
+	WORD $0x3dc00888 // ldr q8, [x4, #32]
+	WORD $0x4ea28502 // add v2.4s, v8.4s, v2.4s
+	WORD $0x3dc00c88 // ldr q8, [x4, #48]
+	WORD $0x4ea38503 // add v3.4s, v8.4s, v3.4s
+	WORD $0x3dc01088 // ldr q8, [x4, #64]
+	WORD $0x4ea48504 // add v4.4s, v8.4s, v4.4s
+	WORD $0x3dc01488 // ldr q8, [x4, #80]
+	WORD $0x4ea58505 // add v5.4s, v8.4s, v5.4s
+	WORD $0x3dc01888 // ldr q8, [x4, #96]
+	WORD $0x4ea68506 // add v6.4s, v8.4s, v6.4s
+	WORD $0x3dc01c88 // ldr q8, [x4, #112]
+	WORD $0x4ea78507 // add v7.4s, v8.4s, v7.4s
+
+skip477:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	WORD $0x3d800c83 // str q3, [x4, #48]
+	WORD $0x3d801084 // str q4, [x4, #64]
+	WORD $0x3d801485 // str q5, [x4, #80]
+	WORD $0x3d801886 // str q6, [x4, #96]
+	WORD $0x3d801c87 // str q7, [x4, #112]
+	B done475
+
+skip476:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip478
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4ea08500 // add v0.4s, v8.4s, v0.4s
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4ea18501 // add v1.4s, v8.4s, v1.4s
+	WORD $0x3dc00888 // ldr q8, [x4, #32]
+	WORD $0x4ea28502 // add v2.4s, v8.4s, v2.4s
+	WORD $0x3dc00c88 // ldr q8, [x4, #48]
+	WORD $0x4ea38503 // add v3.4s, v8.4s, v3.4s
+	WORD $0x3dc01088 // ldr q8, [x4, #64]
+	WORD $0x4ea48504 // add v4.4s, v8.4s, v4.4s
+	WORD $0x3dc01488 // ldr q8, [x4, #80]
+	WORD $0x4ea58505 // add v5.4s, v8.4s, v5.4s
+	WORD $0x3dc01888 // ldr q8, [x4, #96]
+	WORD $0x4ea68506 // add v6.4s, v8.4s, v6.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $112, R5
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R3, skip479
+	SUB $4, R5
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d4080a8 // ld1 {v8.s}[0], [x5]
+
+skip479:
+	TBZ $1, R3, skip480
+	SUB $8, R5
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d4084a8 // ld1 {v8.d}[0], [x5]
+
+skip480:
+	WORD $0x4ea78507 // add v7.4s, v8.4s, v7.4s
+
+skip478:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	WORD $0x3d800c83 // str q3, [x4, #48]
+	WORD $0x3d801084 // str q4, [x4, #64]
+	WORD $0x3d801485 // str q5, [x4, #80]
+	WORD $0x3d801886 // str q6, [x4, #96]
+	ADD $112, R4
+	TBZ $1, R3, skip481
+	WORD $0xfd000087 // str d7, [x4, #0]
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	ADD $8, R4
+
+skip481:
+	TBZ $0, R3, skip482
+	WORD $0xbd000087 // str s7, [x4, #0]
+
+skip482:
+
+done475:
+	ADD $32, R1
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD $2, R4
+	MUL R4, R3
+	ADD R3, R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $28, R3
+	BGT loop472
+
+skip471:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $12, R3
+	BLE skip483
+
+loop484:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R4
+	MOVD $4, R5
+	MUL R5, R4
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	MOVD R2, R4
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $1, R5
+	BLT skip485
+
+loop486:
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4ea494a0 // mla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4ea494a1 // mla v1.4s, v5.4s, v4.4s
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4ea494a2 // mla v2.4s, v5.4s, v4.4s
+	WORD $0x3dc00c84 // ldr q4, [x4, #48]
+	WORD $0x4ea494a3 // mla v3.4s, v5.4s, v4.4s
+	ADD R6, R4
+	ADD R7, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop486
+
+skip485:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $12, R3
+	CMP $4, R3
+	BLT skip488
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip489
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4ea08480 // add v0.4s, v4.4s, v0.4s
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4ea18481 // add v1.4s, v4.4s, v1.4s
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4ea28482 // add v2.4s, v4.4s, v2.4s
+	WORD $0x3dc00c84 // ldr q4, [x4, #48]
+	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
+
+skip489:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	WORD $0x3d800c83 // str q3, [x4, #48]
+	B done487
+
+skip488:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip490
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4ea08480 // add v0.4s, v4.4s, v0.4s
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4ea18481 // add v1.4s, v4.4s, v1.4s
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4ea28482 // add v2.4s, v4.4s, v2.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $48, R5
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R3, skip491
+	SUB $4, R5
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+
+skip491:
+	TBZ $1, R3, skip492
+	SUB $8, R5
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
+
+skip492:
+	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
+
+skip490:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	ADD $48, R4
+	TBZ $1, R3, skip493
+	WORD $0xfd000083 // str d3, [x4, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	ADD $8, R4
+
+skip493:
+	TBZ $0, R3, skip494
+	WORD $0xbd000083 // str s3, [x4, #0]
+
+skip494:
+
+done487:
+	ADD $16, R1
+	ADD $64, R0, R3
+	MOVD (R3), R3
+	MOVD $1, R4
+	MUL R4, R3
+	ADD R3, R2
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $12, R3
+	BGT loop484
+
+skip483:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $8, R3
+	BLE skip495
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R4
+	MOVD $4, R5
+	MUL R5, R4
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	MOVD R2, R4
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $1, R5
+	BLT skip496
+
+loop497:
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
+	WORD $0x4ea39480 // mla v0.4s, v4.4s, v3.4s
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4ea39481 // mla v1.4s, v4.4s, v3.4s
+	WORD $0x3dc00883 // ldr q3, [x4, #32]
+	WORD $0x4ea39482 // mla v2.4s, v4.4s, v3.4s
+	ADD R6, R4
+	ADD R7, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop497
+
+skip496:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $8, R3
+	CMP $4, R3
+	BLT skip499
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip500
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4ea08460 // add v0.4s, v3.4s, v0.4s
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4ea18461 // add v1.4s, v3.4s, v1.4s
+	WORD $0x3dc00883 // ldr q3, [x4, #32]
+	WORD $0x4ea28462 // add v2.4s, v3.4s, v2.4s
+
+skip500:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3d800882 // str q2, [x4, #32]
+	B done498
+
+skip499:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip501
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4ea08460 // add v0.4s, v3.4s, v0.4s
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4ea18461 // add v1.4s, v3.4s, v1.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $32, R5
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R3, skip502
+	SUB $4, R5
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
+
+skip502:
+	TBZ $1, R3, skip503
+	SUB $8, R5
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
+
+skip503:
+	WORD $0x4ea28462 // add v2.4s, v3.4s, v2.4s
+
+skip501:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	ADD $32, R4
+	TBZ $1, R3, skip504
+	WORD $0xfd000082 // str d2, [x4, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R4
+
+skip504:
+	TBZ $0, R3, skip505
+	WORD $0xbd000082 // str s2, [x4, #0]
+
+skip505:
+
+done498:
+	ADD $12, R1
+
+skip495:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $4, R3
+	BLE skip506
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R4
+	MOVD $4, R5
+	MUL R5, R4
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	MOVD R2, R4
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	CMP $1, R5
+	BLT skip507
+
+loop508:
+	ADD $512, R4, R8
+	PRFM (R8), PLDL1KEEP
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
+	WORD $0x4ea29460 // mla v0.4s, v3.4s, v2.4s
+	WORD $0x3dc00482 // ldr q2, [x4, #16]
+	WORD $0x4ea29461 // mla v1.4s, v3.4s, v2.4s
+	ADD R6, R4
+	ADD R7, R3
+	SUB $1, R5
+	CMP $1, R5
+	BGE loop508
+
+skip507:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	SUB $4, R3
+	CMP $4, R3
+	BLT skip510
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip511
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
+	WORD $0x4ea08440 // add v0.4s, v2.4s, v0.4s
+	WORD $0x3dc00482 // ldr q2, [x4, #16]
+	WORD $0x4ea18441 // add v1.4s, v2.4s, v1.4s
+
+skip511:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800481 // str q1, [x4, #16]
+	B done509
+
+skip510:
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BEQ skip512
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD $112, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
+	WORD $0x4ea08440 // add v0.4s, v2.4s, v0.4s
+	MOVD R3, R5
+	LSL $2, R5
+	ADD R4, R5
+	ADD $16, R5
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R3, skip513
+	SUB $4, R5
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d4080a2 // ld1 {v2.s}[0], [x5]
+
+skip513:
+	TBZ $1, R3, skip514
+	SUB $8, R5
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d4084a2 // ld1 {v2.d}[0], [x5]
+
+skip514:
+	WORD $0x4ea18441 // add v1.4s, v2.4s, v1.4s
+
+skip512:
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	MOVD R1, R5
+	MOVD $4, R6
+	MUL R6, R5
+	ADD R5, R4
+	WORD $0x3d800080 // str q0, [x4, #0]
+	ADD $16, R4
+	TBZ $1, R3, skip515
+	WORD $0xfd000081 // str d1, [x4, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R4
+
+skip515:
+	TBZ $0, R3, skip516
+	WORD $0xbd000081 // str s1, [x4, #0]
+
+skip516:
+
+done509:
+	ADD $8, R1
+
+skip506:
+	ADD $8, R0, R3
+	MOVD (R3), R3
+	SUB R1, R3
+	CMP $0, R3
+	BLE skip517
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R4
+	MOVD $4, R5
+	MUL R5, R4
+	ADD R4, R3
+	ADD $63, R3, R3
+	PRFM (R3), PLDL1KEEP
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $24, R0, R3
+	MOVD (R3), R3
+	ADD $16, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	CMP $1, R4
+	BLT skip518
+
+loop519:
+	ADD $512, R2, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x4ea19440 // mla v0.4s, v2.4s, v1.4s
+	ADD R5, R2
+	ADD R6, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop519
+
+skip518:
+	ADD $8, R0, R2
+	MOVD (R2), R2
+	SUB R1, R2
+	SUB $0, R2
+	CMP $4, R2
+	BLT skip521
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip522
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R4
+	MOVD $4, R5
+	MUL R5, R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
+
+skip522:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R4
+	MOVD $4, R5
+	MUL R5, R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	B done520
+
+skip521:
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	CMP $0, R3
+	BEQ skip523
+	ADD $104, R0, R3
+	MOVD (R3), R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	MOVD R1, R4
+	MOVD $4, R5
+	MUL R5, R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R2, skip524
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip524:
+	TBZ $1, R2, skip525
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip525:
+	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
+
+skip523:
+	ADD $80, R0, R3
+	MOVD (R3), R3
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	MOVD R1, R0
+	MOVD $4, R4
+	MUL R4, R0
+	ADD R0, R3
+	TBZ $1, R2, skip526
+	WORD $0xfd000060 // str d0, [x3, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R3
+
+skip526:
+	TBZ $0, R2, skip527
+	WORD $0xbd000060 // str s0, [x3, #0]
+
+skip527:
+
+done520:
+	ADD $4, R1
+
+skip517:
+	RET
+
+// func spinI32NEON(tile unsafe.Pointer)
+TEXT ·spinI32NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4f00e40d // movi v13.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40f // movi v15.16b, #0
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4f00e411 // movi v17.16b, #0
+	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
+	WORD $0x4f00e414 // movi v20.16b, #0
+	WORD $0x4f00e415 // movi v21.16b, #0
+	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e417 // movi v23.16b, #0
+	ADD $176, R0, R1
+	WORD $0x4d40c838 // ld1r {v24.4s}, [x1]
+	ADD $16, R0, R0
+	MOVD (R0), R0
+	CMP $0, R0
+	BLE skip1
+
+loop2:
+	WORD $0x4eb89700 // mla v0.4s, v24.4s, v24.4s
+	WORD $0x4eb89701 // mla v1.4s, v24.4s, v24.4s
+	WORD $0x4eb89702 // mla v2.4s, v24.4s, v24.4s
+	WORD $0x4eb89703 // mla v3.4s, v24.4s, v24.4s
+	WORD $0x4eb89704 // mla v4.4s, v24.4s, v24.4s
+	WORD $0x4eb89705 // mla v5.4s, v24.4s, v24.4s
+	WORD $0x4eb89706 // mla v6.4s, v24.4s, v24.4s
+	WORD $0x4eb89707 // mla v7.4s, v24.4s, v24.4s
+	WORD $0x4eb89708 // mla v8.4s, v24.4s, v24.4s
+	WORD $0x4eb89709 // mla v9.4s, v24.4s, v24.4s
+	WORD $0x4eb8970a // mla v10.4s, v24.4s, v24.4s
+	WORD $0x4eb8970b // mla v11.4s, v24.4s, v24.4s
+	WORD $0x4eb8970c // mla v12.4s, v24.4s, v24.4s
+	WORD $0x4eb8970d // mla v13.4s, v24.4s, v24.4s
+	WORD $0x4eb8970e // mla v14.4s, v24.4s, v24.4s
+	WORD $0x4eb8970f // mla v15.4s, v24.4s, v24.4s
+	WORD $0x4eb89710 // mla v16.4s, v24.4s, v24.4s
+	WORD $0x4eb89711 // mla v17.4s, v24.4s, v24.4s
+	WORD $0x4eb89712 // mla v18.4s, v24.4s, v24.4s
+	WORD $0x4eb89713 // mla v19.4s, v24.4s, v24.4s
+	WORD $0x4eb89714 // mla v20.4s, v24.4s, v24.4s
+	WORD $0x4eb89715 // mla v21.4s, v24.4s, v24.4s
+	WORD $0x4eb89716 // mla v22.4s, v24.4s, v24.4s
+	WORD $0x4eb89717 // mla v23.4s, v24.4s, v24.4s
+	SUB $1, R0
+	CMP $0, R0
+	BGT loop2
+
+skip1:
+	RET

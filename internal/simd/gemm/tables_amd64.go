@@ -42,6 +42,38 @@ func spinF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func spinF64AVX512(tile unsafe.Pointer)
 
+var stripI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[int32, word], isa.AVX2: stripI32AVX2, isa.AVX512: stripI32AVX512}
+
+//go:noescape
+func stripI32AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func stripI32AVX512(tile unsafe.Pointer)
+
+var spinI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[int32, word], isa.AVX2: spinI32AVX2, isa.AVX512: spinI32AVX512}
+
+//go:noescape
+func spinI32AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func spinI32AVX512(tile unsafe.Pointer)
+
+var stripI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[int64, long], isa.AVX2: stripI64AVX2, isa.AVX512: stripI64AVX512}
+
+//go:noescape
+func stripI64AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func stripI64AVX512(tile unsafe.Pointer)
+
+var spinI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[int64, long], isa.AVX2: spinI64AVX2, isa.AVX512: spinI64AVX512}
+
+//go:noescape
+func spinI64AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func spinI64AVX512(tile unsafe.Pointer)
+
 var dotsF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float32, float16], isa.AVX2: dotsF16AVX2, isa.AVX512: dotsF16AVX512}
 
 //go:noescape
@@ -73,6 +105,22 @@ func dotsF64AVX2(tile unsafe.Pointer)
 
 //go:noescape
 func dotsF64AVX512(tile unsafe.Pointer)
+
+var dotsI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[int32, word], isa.AVX2: dotsI32AVX2, isa.AVX512: dotsI32AVX512}
+
+//go:noescape
+func dotsI32AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func dotsI32AVX512(tile unsafe.Pointer)
+
+var dotsI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[int64, long], isa.AVX2: dotsI64AVX2, isa.AVX512: dotsI64AVX512}
+
+//go:noescape
+func dotsI64AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func dotsI64AVX512(tile unsafe.Pointer)
 
 var packF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, float16], isa.AVX2: packF16AVX2, isa.AVX512: packF16AVX512}
 

@@ -30,6 +30,20 @@ var spinF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[float64
 //go:noescape
 func spinF64NEON(tile unsafe.Pointer)
 
+var stripI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[int32, word], isa.NEON: stripI32NEON}
+
+//go:noescape
+func stripI32NEON(tile unsafe.Pointer)
+
+var spinI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[int32, word], isa.NEON: spinI32NEON}
+
+//go:noescape
+func spinI32NEON(tile unsafe.Pointer)
+
+var stripI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[int64, long]}
+
+var spinI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[int64, long]}
+
 var dotsF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float32, float16], isa.NEON: dotsF16NEON}
 
 //go:noescape
@@ -49,6 +63,13 @@ var dotsF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float64
 
 //go:noescape
 func dotsF64NEON(tile unsafe.Pointer)
+
+var dotsI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[int32, word], isa.NEON: dotsI32NEON}
+
+//go:noescape
+func dotsI32NEON(tile unsafe.Pointer)
+
+var dotsI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[int64, long]}
 
 var packF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, float16], isa.NEON: packF16NEON}
 

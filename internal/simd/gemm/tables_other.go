@@ -18,6 +18,14 @@ var stripF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[float
 
 var spinF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[float64, double]}
 
+var stripI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[int32, word]}
+
+var spinI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[int32, word]}
+
+var stripI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[int64, long]}
+
+var spinI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[int64, long]}
+
 var dotsF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float32, float16]}
 
 var dotsBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float32, bfloat16]}
@@ -25,6 +33,10 @@ var dotsBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float3
 var dotsF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float32, single]}
 
 var dotsF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float64, double]}
+
+var dotsI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[int32, word]}
+
+var dotsI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[int64, long]}
 
 var packF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, float16]}
 

@@ -59,7 +59,7 @@ func (f *Func) Mul(a, b Vec) Vec {
 // Div returns a / b, for floats.
 func (f *Func) Div(a, b Vec) Vec { return f.binary(opDiv, needFloat(a), b) }
 
-// MulAdd returns a*b + c, rounded once.
+// MulAdd returns a*b + c, rounded once. It also takes the integers that Mul does.
 func (f *Func) MulAdd(a, b, c Vec) Vec { return f.mulAdd(a, b, c, false) }
 
 // NegMulAdd returns c - a*b, rounded once.
@@ -206,7 +206,17 @@ func (f *Func) mulAdd(a, b, c Vec, subtract bool) Vec {
 	if a.reg == nil {
 		a, b = b, a
 	}
-	d := f.result(needFloat(a), b, c)
+	switch {
+	case a.typ.Float():
+		needFloat(a)
+	case subtract:
+		return f.Sub(c, f.Mul(a, b))
+	case f.tier == AVX512 && a.typ.Size() == 8:
+		return f.Add(c, f.commutative(opMul, a, b))
+	case f.tier != NEON:
+		return f.Add(c, f.Mul(a, b))
+	}
+	d := f.result(a, b, c)
 	f.machine.mulAdd(d, a, b, c, subtract)
 	return d
 }

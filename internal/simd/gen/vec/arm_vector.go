@@ -106,7 +106,7 @@ func (m arm) shift(op operation, d, v Vec, bits int) {
 
 func (m arm) mulAdd(d, a, b, c Vec, subtract bool) {
 	m.move(d, c)
-	m.three(either(subtract, "fmls", "fmla"), d.typ, d, a, b)
+	m.three(either(d.typ.Float(), "f", "")+either(subtract, "mls", "mla"), d.typ, d, a, b)
 }
 
 func (m arm) compare(c comparison, a, b Vec) Mask {

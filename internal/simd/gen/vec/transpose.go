@@ -101,7 +101,9 @@ func (f *Func) Totals(vs ...Vec) Vec {
 		if first+step < len(vs) {
 			b = merge(first+step, 2*step)
 		}
-		return f.Add(f.Zip(a, b))
+		float := either(a.typ.Size() == 4, F32, F64) // which Zip wants, though it only moves bits
+		low, high := f.Zip(a.As(float), b.As(float))
+		return f.Add(low.As(a.typ), high.As(a.typ))
 	}
 	totals := merge(0, 1)
 	for group := totals.lanes / 2; group >= side; group /= 2 {

@@ -23,12 +23,14 @@ func (e emitter) accumulate(sums [][]vec.Vec, column, panel vec.Int) {
 	d := descent{emitter: e, sums: sums, a: e.lines(e.field(fieldA), fieldARow, len(sums))}
 	d.b = e.lines(e.IntVar(panel), fieldBNext, (len(sums[0])+e.vectors-1)/e.vectors)
 	d.left, d.bStep = e.field(fieldDepth), e.field(fieldBStep)
-	e.If(e.field(fieldAStep).Equal(vec.Imm(e.lane.Size())), func() {
-		if len(sums) == e.rows {
-			e.If(e.field(fieldLookAt).Equal(vec.Imm(0)).Not(), func() { d.byLines(column) })
-		}
-		d.loop(min(4, e.lanes()), func(int) {})
-	})
+	if e.lane.Float() { // integer products hide the plain loop's overhead
+		e.If(e.field(fieldAStep).Equal(vec.Imm(e.lane.Size())), func() {
+			if len(sums) == e.rows {
+				e.If(e.field(fieldLookAt).Equal(vec.Imm(0)).Not(), func() { d.byLines(column) })
+			}
+			d.loop(min(4, e.lanes()), func(int) {})
+		})
+	}
 	aStep := e.field(fieldAStep)
 	e.Chunks(d.left, 1, func() {
 		d.step(0)

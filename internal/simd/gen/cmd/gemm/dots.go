@@ -9,12 +9,20 @@ import (
 // streams is product.Streams.
 const streams = 4
 
-// dotRows leave registers for a vector of each row of A, and one of B.
-var dotRows = map[vec.Tier]int{vec.AVX2: 3, vec.AVX512: 6, vec.NEON: 6}
+// dotRows leaves registers for a vector of each row of A, one of B, and the temporaries of an integer product.
+func dotRows(tier vec.Tier, lane vec.Type) int {
+	switch {
+	case !lane.Float():
+		return 2
+	case tier == vec.AVX2:
+		return 3
+	}
+	return 6
+}
 
 // dots emits the dot products of a few rows of A with runs of B's columns, a column of each run at a time.
 func (e emitter) dots() {
-	e.byRows(dotRows[e.Tier()], func(rows int) {
+	e.byRows(dotRows(e.Tier(), e.lane), func(rows int) {
 		column, ahead := e.IntVar(vec.Imm(0)), e.field(fieldAhead)
 		e.Loop(func() vec.Cond {
 			sums := e.accumulators(rows, streams)

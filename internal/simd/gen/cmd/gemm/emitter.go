@@ -129,8 +129,11 @@ func (e emitter) eachRow(field int, column vec.Int, rows int, body func(i int, r
 	}
 }
 
-// scale multiplies the sums by Alpha and adds RowBias.
+// scale multiplies the sums by Alpha and adds RowBias. Integers have neither.
 func (e emitter) scale(sums [][]vec.Vec) {
+	if !e.lane.Float() {
+		return
+	}
 	e.If(e.field(fieldAlpha).Equal(vec.Imm(int(math.Float64bits(1)))).Not(), func() {
 		alpha := e.scalar(fieldAlpha)
 		for _, row := range sums {
@@ -153,12 +156,15 @@ func (e emitter) scale(sums [][]vec.Vec) {
 // deliver adds Beta times Addend to the sums and stores them in C. place finds the j'th of a row.
 func (e emitter) deliver(sums [][]vec.Vec, column vec.Int, place func(row vec.Int, j int) (vec.Addr, vec.Span)) {
 	e.If(e.field(fieldAddend).Equal(vec.Imm(0)).Not(), func() {
-		beta := e.scalar(fieldBeta)
+		add := e.Add // for integers Beta is 1
+		if e.lane.Float() {
+			beta := e.scalar(fieldBeta)
+			add = func(addend, sum vec.Vec) vec.Vec { return e.MulAdd(beta, addend, sum) }
+		}
 		e.eachRow(fieldAddend, column, len(sums), func(i int, row vec.Int) {
 			for j, sum := range sums[i] {
 				at, span := place(row, j)
-				addend := e.Load(e.lane, at, span)
-				e.Set(sum, e.MulAdd(beta, addend.Widened(e.lanes()), sum))
+				e.Set(sum, add(e.Load(e.lane, at, span).Widened(e.lanes()), sum))
 			}
 		})
 	})

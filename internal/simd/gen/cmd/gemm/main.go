@@ -15,50 +15,68 @@ import (
 // A shape is the part of a product that stays in registers: rows by vectors accumulators.
 type shape struct{ rows, vectors int }
 
-// shapes leave registers for one row of B and an element of A. The tall one of AVX-512 halves the reads of B,
-// which come from the second-level cache.
-var shapes = map[vec.Tier]shape{vec.AVX2: {6, 2}, vec.AVX512: {12, 2}, vec.NEON: {6, 4}}
+// shapeOf leaves registers for one row of B and an element of A. The tall shape of AVX-512 halves the reads of B,
+// which come from the second-level cache. Integer products are too slow to need that, and need more temporaries.
+func shapeOf(tier vec.Tier, lane vec.Type) shape {
+	switch {
+	case tier == vec.NEON:
+		return shape{6, 4}
+	case tier == vec.AVX512 && lane.Float():
+		return shape{12, 2}
+	case tier == vec.AVX2 && lane == vec.I64:
+		return shape{4, 2}
+	}
+	return shape{6, 2}
+}
 
 // formats lists each type that B can be stored in, with the type that it is summed in.
 var formats = []struct {
 	stored, lane vec.Type
-	twinTypes    string
+	goTypes      string
 }{
 	{vec.F16, vec.F32, "float32, float16"},
 	{vec.BF16, vec.F32, "float32, bfloat16"},
 	{vec.F32, vec.F32, "float32, single"},
 	{vec.F64, vec.F64, "float64, double"},
+	{vec.I32, vec.I32, "int32, word"},
+	{vec.I64, vec.I64, "int64, long"},
 }
 
 func main() {
-	strips, dots, packs := vec.Group{Name: "strip"}, vec.Group{Name: "dots"}, vec.Group{Name: "pack"}
+	microkernels, dots, packs := vec.Group{Name: "strip"}, vec.Group{Name: "dots"}, vec.Group{Name: "pack"}
 	var index strings.Builder
 	index.WriteString("import (\n\"github.com/tenon/tenon/internal/core/isa\"\n\"github.com/tenon/tenon/tensor\"\n)\n\n")
-	index.WriteString("var shapes = [isa.Count]shape{isa.Generic: twinShape")
-	for _, tier := range []vec.Tier{vec.NEON, vec.AVX2, vec.AVX512} {
-		fmt.Fprintf(&index, ", isa.%s: {%d, %d, %d, %d}", tier, shapes[tier].rows, shapes[tier].vectors, tier.Bytes(), dotRows[tier])
-	}
-	index.WriteString("}\n\nvar routines = [...]family{\n")
+	index.WriteString("var routines = [...]family{\n")
 	for _, format := range formats {
+		stored, lane := format.stored, format.lane
 		add := func(g *vec.Group, stem string, body func(emitter)) {
 			g.Routines = append(g.Routines, vec.Routine{
-				Name: fmt.Sprint(stem, format.stored), Signature: "(tile unsafe.Pointer)",
-				Twin: fmt.Sprintf("%sTwin[%s]", stem, format.twinTypes),
-				Body: func(f *vec.Func) { body(emitter{f, shapes[f.Tier()], format.stored, format.lane, f.Arg("tile")}) },
+				Name: fmt.Sprint(stem, stored), Signature: "(tile unsafe.Pointer)",
+				Twin: fmt.Sprintf("%sTwin[%s]", stem, format.goTypes), X86Only: lane == vec.I64, // NEON cannot multiply these
+				Body: func(f *vec.Func) { body(emitter{f, shapeOf(f.Tier(), lane), stored, lane, f.Arg("tile")}) },
 			})
 		}
-		add(&dots, "dots", emitter.dots)
-		add(&packs, "pack", emitter.pack)
-		add(&packs, "turn", emitter.turn)
-		if format.stored == format.lane {
-			add(&strips, "strip", emitter.strip)
-			add(&strips, "spin", emitter.spin)
+		if add(&dots, "dots", emitter.dots); stored == lane {
+			add(&microkernels, "strip", emitter.strip)
+			add(&microkernels, "spin", emitter.spin)
 		}
-		fmt.Fprintf(&index, "tensor.%v: {&strip%[2]v, &dots%[1]v, &pack%[1]v, &turn%[1]v, &spin%[2]v},\n", format.stored, format.lane)
+		moved := stored
+		if stored.Float() {
+			add(&packs, "pack", emitter.pack)
+			add(&packs, "turn", emitter.turn)
+		} else { // integers move as the floats of their size do
+			moved = map[vec.Type]vec.Type{vec.I32: vec.F32, vec.I64: vec.F64}[stored]
+		}
+		fmt.Fprintf(&index, "tensor.%v: {&strip%[2]v, &dots%[1]v, &pack%[3]v, &turn%[3]v, &spin%[2]v,\n[isa.Count]shape{isa.Generic: twinShape", stored, lane, moved)
+		for _, tier := range []vec.Tier{vec.NEON, vec.AVX2, vec.AVX512} {
+			s := shapeOf(tier, lane)
+			fmt.Fprintf(&index, ", isa.%s: {%d, %d, %d, %d}", tier, s.rows, s.vectors, tier.Bytes(), dotRows(tier, lane))
+		}
+		index.WriteString("}},\n")
 	}
 	index.WriteString("}\n")
 	out := vec.Package{Dir: "../../../gemm", Generator: "internal/simd/gen/cmd/gemm"}
-	if err := errors.Join(out.Write(strips, dots, packs), out.WriteGo("routines.go", "", index.String())); err != nil {
+	if err := errors.Join(out.Write(microkernels, dots, packs), out.WriteGo("routines.go", "", index.String())); err != nil {
 		log.Fatal(err)
 	}
 }
