@@ -1,6 +1,7 @@
 package tensor
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"strings"
@@ -17,8 +18,8 @@ const (
 	lineWidth       = 75
 )
 
-// bytesToSpell is about the memory that printing takes for each element.
-const bytesToSpell = 256
+// bytesToPrint is about the memory that printing takes for each element.
+const bytesToPrint = 256
 
 // String returns t's values as NumPy prints them. Of a tensor with more than 1000 it reads and shows
 // only the three at each end of every axis.
@@ -42,8 +43,8 @@ func (t *Tensor) Format(f fmt.State, verb rune) {
 
 func (t *Tensor) summary() string { return fmt.Sprintf("%v%v on %v", t.DType(), t.Shape(), t.Device()) }
 
-// format lays out t's elements, each as spell gives it or by default as NumPy would.
-func (t *Tensor) format(spell func(any) string) string {
+// format lays out t's elements, each as custom gives it or by default as NumPy would.
+func (t *Tensor) format(custom func(any) string) string {
 	switch {
 	case t.Device() == nil:
 		return "<nil>"
@@ -60,13 +61,13 @@ func (t *Tensor) format(spell func(any) string) string {
 	}
 	defer shown.Free()
 	// Abbreviated, eight axes still have over a million elements.
-	if need := shown.Len * bytesToSpell; shown.Len > abbreviateAbove {
+	if need := shown.Len * bytesToPrint; shown.Len > abbreviateAbove {
 		if err := hostmem.Reserve(need); err != nil {
 			return "<" + t.summary() + ": " + err.Error() + ">"
 		}
 		defer hostmem.Unreserve(need)
 	}
-	layout := arrayLayout{full: t.view(), shown: &shown, cells: spellElements(&shown, spell)}
+	layout := arrayLayout{full: t.view(), shown: &shown, cells: formatElements(&shown, custom)}
 	if shown.Rank == 0 {
 		return strings.TrimSpace(layout.cells[0])
 	}
@@ -109,7 +110,7 @@ func (t *Tensor) corners() (view.View, error) {
 type arrayLayout struct {
 	full, shown *view.View
 	cells       []string
-	text        strings.Builder
+	text        bytes.Buffer
 }
 
 func (l *arrayLayout) write(axis, first int) {
@@ -121,6 +122,7 @@ func (l *arrayLayout) write(axis, first int) {
 		case axis < rank-1:
 			l.text.WriteString(strings.Repeat("\n", rank-1-axis) + indent)
 		case column+1+width > lineWidth-rank:
+			l.text.Truncate(len(bytes.TrimRight(l.text.Bytes(), " ")))
 			l.text.WriteString("\n" + indent)
 			column = axis + 1
 		default:
