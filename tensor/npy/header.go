@@ -2,7 +2,6 @@ package npy
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -20,23 +19,11 @@ const (
 	dataAlignment = 64
 )
 
-// errOtherDType ends the refusal of a sound array that no tensor can hold.
-var errOtherDType = errors.New("not a tensor dtype")
-
 type header struct {
 	dtype        tensor.DType
 	shape        []int
 	bigEndian    bool
 	fortranOrder bool
-}
-
-// typeCodes are NumPy's, without the byte order.
-var typeCodes = [...]string{
-	tensor.Bool: "b1",
-	tensor.I8:   "i1", tensor.I16: "i2", tensor.I32: "i4", tensor.I64: "i8",
-	tensor.U8: "u1", tensor.U16: "u2", tensor.U32: "u4", tensor.U64: "u8",
-	tensor.F16: "f2", tensor.F32: "f4", tensor.F64: "f8",
-	tensor.C64: "c8", tensor.C128: "c16",
 }
 
 func readHeader(s *tensorfile.Source) (h header, err error) {
@@ -69,31 +56,6 @@ func readHeader(s *tensorfile.Source) (h header, err error) {
 		return h, err
 	}
 	return parseHeader(string(text))
-}
-
-// setType takes a description such as "<f4".
-func (h *header) setType(description string) error {
-	code := description
-	if code != "" && strings.IndexByte("<>|=", code[0]) >= 0 {
-		h.bigEndian, code = code[0] == '>', code[1:]
-	}
-	for dt, known := range typeCodes {
-		if known != "" && known == code {
-			h.dtype = tensor.DType(dt)
-			return nil
-		}
-	}
-	if strings.HasPrefix(code, "O") {
-		return errs.Argumentf("it holds pickled Python objects, which are %w", errOtherDType)
-	}
-	for prefix, content := range map[string]string{
-		"U": "strings", "S": "strings", "V": "raw bytes (as NumPy saves bfloat16 and float8)", "M": "dates", "m": "time spans",
-	} {
-		if strings.HasPrefix(code, prefix) {
-			return errs.Argumentf("its dtype is %.40q, and %s are %w", description, content, errOtherDType)
-		}
-	}
-	return errs.Argumentf("its dtype %.40q is %w", description, errOtherDType)
 }
 
 func formatHeader(dt tensor.DType, shape []int) []byte {

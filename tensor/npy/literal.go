@@ -1,6 +1,7 @@
 package npy
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -27,10 +28,7 @@ func parseHeader(text string) (header, error) {
 		seen[key] = true
 		switch key {
 		case "descr":
-			if s.take("[") || s.take("(") {
-				s.fail(errs.Argumentf("it has a structured dtype (records), which is %w", errOtherDType))
-			}
-			s.fail(h.setType(s.quoted()))
+			s.fail(h.setType(s.descr()))
 		case "fortran_order":
 			if h.fortranOrder = s.take("True"); !h.fortranOrder {
 				s.expect("False")
@@ -84,6 +82,20 @@ func (s *scanner) list(open, end string, item func()) {
 			return
 		}
 	}
+}
+
+var scalarPair = regexp.MustCompile(`^\s*\(\s*['"]([^'"]*)['"]\s*,\s*\(\s*\)\s*\)`)
+
+// descr reads a dtype: a string, or a pair of one and an empty shape.
+func (s *scanner) descr() string {
+	if match := scalarPair.FindStringSubmatch(s.rest); match != nil {
+		s.rest = s.rest[len(match[0]):]
+		return match[1]
+	}
+	if s.take("[") || s.take("(") {
+		s.fail(errs.Argumentf("it has a structured dtype (records), which is %w", errOtherDType))
+	}
+	return s.quoted()
 }
 
 func (s *scanner) quoted() string {

@@ -77,6 +77,19 @@ func TestReadsEveryLayout(t *testing.T) {
 	check.Equal(t, "bools", string(check.Must(check.Must(read(plain("'|b1'", "(3,)", 0, 2, 255))).Bytes())), "\x00\x01\x01")
 }
 
+func TestReadsEverySpellingOfADType(t *testing.T) {
+	for descr, want := range map[string]tensor.DType{
+		"'<f'": tensor.F32, "'?'": tensor.Bool, "'float32'": tensor.F32, "'b'": tensor.I8, "'b1'": tensor.Bool, "'=D'": tensor.C128,
+		"'float'": tensor.F64, "'ushort'": tensor.U16, "'i02'": tensor.I16, "'()<e'": tensor.F16, "('<Q', ())": tensor.U64,
+	} {
+		check.Equal(t, descr, check.Must(read(plain(descr, "(0,)"))).DType(), want)
+	}
+	check.Values[int16](t, check.Must(read(plain("'>h'", "(1,)", 1, 2))), 0x102)
+	for _, descr := range []string{"''", "'<'", "'g'", "'c'", "'f4,f4'", "('<f4', (2,))"} {
+		check.Fails(t, check.ErrOf(read(plain(descr, "(0,)"))), tensor.ErrArgument, "not a tensor dtype")
+	}
+}
+
 var refusals = map[string][]byte{
 	"empty":              {},
 	"not a .npy file":    []byte("1,2,3\n"),

@@ -44,6 +44,11 @@ def write(folder: Path) -> None:
             stored = array.astype(array.dtype.newbyteorder(byte_order), order=layout)  # type: ignore[call-overload]
             with open(folder / f"{name.split()[0]}-{version}{layout}.npy", "wb") as file:
                 np.lib.format.write_array(file, stored, (version, 0))
+    for index, descr in enumerate([*np.sctypeDict, *(order + letter for order in ("", "<", ">") for letter in np.typecodes["All"])]):
+        if descr != "a" and (code := np.dtype(descr).str[1:].replace("b1", "bool")) in arrays:  # "a" is deprecated
+            with open(folder / f"descr-{index}.npy", "wb") as file:
+                np.lib.format.write_array_header_1_0(file, {"descr": descr, "fortran_order": False, "shape": (60,)})
+                file.write(arrays[code].tobytes())
     named: dict[str, Any] = arrays
     np.savez(folder / "stored.npz", **named)
     np.savez_compressed(folder / "compressed.npz", **named)
