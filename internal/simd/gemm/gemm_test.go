@@ -15,7 +15,7 @@ import (
 const pitch = 256 // of every matrix here, in elements
 
 // matrix returns small integers, whose products are exact.
-func matrix[T float](seed int) []T {
+func matrix[T number](seed int) []T {
 	m := make([]T, pitch*pitch)
 	for i := range m {
 		m[i] = T((i+seed)*7919%509%7 - 3)
@@ -32,7 +32,7 @@ func eachTier(t *testing.T, single, double func(*testing.T, *Kernels)) {
 
 // checkTiles runs a kernel on every count of rows and columns up to some, and compares all of C's first rows.
 // Element (k, j) of B is at k*bRow + j*bCol.
-func checkTiles[T float](t *testing.T, maxRows, maxCols, bRow, bCol int, run func(*Tile) (cols int)) {
+func checkTiles[T number](t *testing.T, maxRows, maxCols, bRow, bCol int, run func(*Tile) (cols int)) {
 	const depth, alpha, beta = 37, 2, -3
 	a, b, addend, bias, size := matrix[T](1), matrix[T](2), matrix[T](3), matrix[T](4), sizeOf[T]()
 	for rows := 1; rows <= maxRows; rows++ {
@@ -59,7 +59,7 @@ func checkTiles[T float](t *testing.T, maxRows, maxCols, bRow, bCol int, run fun
 	}
 }
 
-func testStrip[T float](t *testing.T, k *Kernels) {
+func testStrip[T number](t *testing.T, k *Kernels) {
 	checkTiles[T](t, k.Rows, 5*k.Width, pitch, 1, func(tile *Tile) int {
 		tile.BNext = k.Width * sizeOf[T]()
 		k.Strip(tile)
@@ -70,7 +70,7 @@ func testStrip[T float](t *testing.T, k *Kernels) {
 func TestStrip(t *testing.T) { eachTier(t, testStrip[float32], testStrip[float64]) }
 
 // A lookahead selects other loops, one of them only for packed panels. Its addresses need not be mapped.
-func testLookahead[T float](t *testing.T, k *Kernels) {
+func testLookahead[T number](t *testing.T, k *Kernels) {
 	for _, line := range []int{0, 64} {
 		for _, bRow := range []int{k.Width, pitch} {
 			checkTiles[T](t, k.Rows, 2*k.Width, bRow, 1, func(tile *Tile) int {
@@ -84,7 +84,7 @@ func testLookahead[T float](t *testing.T, k *Kernels) {
 
 func TestLookahead(t *testing.T) { eachTier(t, testLookahead[float32], testLookahead[float64]) }
 
-func testDots[T float](t *testing.T, k *Kernels) {
+func testDots[T number](t *testing.T, k *Kernels) {
 	checkTiles[T](t, k.DotRows, 3, 1, pitch, func(tile *Tile) int {
 		tile.BNext = pitch * sizeOf[T]()
 		tile.BApart, tile.CNext = tile.Cols*tile.BNext, tile.Cols*sizeOf[T]()
@@ -95,7 +95,7 @@ func testDots[T float](t *testing.T, k *Kernels) {
 
 func TestDots(t *testing.T) { eachTier(t, testDots[float32], testDots[float64]) }
 
-func testTurn[T float](t *testing.T, k *Kernels) {
+func testTurn[T number](t *testing.T, k *Kernels) {
 	const squares = 3
 	src, got, want, size := matrix[T](0), make([]T, pitch*pitch), make([]T, pitch*pitch), sizeOf[T]()
 	for i := range k.Lanes {
