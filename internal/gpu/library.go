@@ -140,7 +140,7 @@ func (l *Library) program(b build) (driver.Program, error) {
 	} else {
 		source.Options = "-cl-std=CL1.2 -w" // compilers print a count of warnings to the program's stderr
 		if b.draft {
-			source.Options += " -cl-opt-disable -DDRAFT"
+			source.Options += " -cl-opt-disable -DUNOPTIMISED"
 		}
 		source.OpenCL, err = b.module.OpenCL(b.groupSize)
 	}

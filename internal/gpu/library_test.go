@@ -84,14 +84,14 @@ func TestModuleIsBuiltOnceItSucceeds(t *testing.T) {
 	}
 }
 
-func TestOnlySmallLaunchesOnACPURunDrafts(t *testing.T) {
+func TestOnlySmallLaunchesOnACPUAreUnoptimised(t *testing.T) {
 	heavy := *sample
 	heavy.Heavy = true
 	for _, c := range []struct {
-		kind   driver.Kind
-		module *gpu.Module
-		groups []int
-		drafts []bool
+		kind        driver.Kind
+		module      *gpu.Module
+		groups      []int
+		unoptimised []bool
 	}{
 		{driver.CPU, sample, []int{1, 255}, []bool{true}},
 		{driver.CPU, sample, []int{256, 1, 9000}, []bool{true, false}},
@@ -104,7 +104,7 @@ func TestOnlySmallLaunchesOnACPURunDrafts(t *testing.T) {
 		for _, groups := range c.groups {
 			check.OK(t, gpu.Launch(q, f, groups, new(int64)))
 		}
-		if !slices.EqualFunc(r.options, c.drafts, func(options string, draft bool) bool { return strings.Contains(options, "DRAFT") == draft }) {
+		if !slices.EqualFunc(r.options, c.unoptimised, func(options string, want bool) bool { return strings.Contains(options, "UNOPTIMISED") == want }) {
 			t.Errorf("%+v: built with %q", c, r.options)
 		}
 	}

@@ -22,12 +22,12 @@ type kernels map[tensor.DType]*gpu.Kernel
 func declare(m gpu.Module, entry string, types tensor.TypeSet) kernels {
 	k := kernels{}
 	for _, dt := range types.List() {
-		own, brain := m, 0
+		own, isBF16 := m, 0
 		if dt == tensor.BF16 {
-			brain = 1
+			isBF16 = 1
 		}
 		own.Name, own.Files, own.Source = "attention_"+m.Name+"-"+dt.String(), sources, "kernels/"+m.Source
-		own.Defines = append([]string{gpu.Define("WIDTH", dt.Size()), gpu.Define("BRAIN", brain)}, m.Defines...)
+		own.Defines = append([]string{gpu.Define("WIDTH", dt.Size()), gpu.Define("IS_BF16", isBF16)}, m.Defines...)
 		if own.GroupSize == 0 {
 			own.GroupSize = groupSize
 		}
@@ -77,30 +77,30 @@ func declareTiled(name string, columnsEach int, types tensor.TypeSet, deep strin
 
 // An mma is kernels/mma.cl in one shape.
 type mma struct {
-	head, strips, keys int
-	resident           int // the groups that should share a multiprocessor
-	minKeys            int // with fewer, a ragged last block of keys wastes too much
-	kernels            kernels
+	head, rowTiles, keys int
+	resident             int // the groups that should share a multiprocessor
+	minKeys              int // with fewer, a ragged last block of keys wastes too much
+	kernels              kernels
 }
 
 // mmas are in order of preference.
 var mmas = declareMMAs([]mma{
-	{head: 32, strips: 2, keys: 32, resident: 4},
-	{head: 32, strips: 1, keys: 32, resident: 6},
-	{head: 64, strips: 2, keys: 64, resident: 3, minKeys: 512},
-	{head: 64, strips: 2, keys: 32, resident: 3},
-	{head: 64, strips: 1, keys: 64, resident: 3},
-	{head: 96, strips: 1, keys: 64, resident: 3},
-	{head: 128, strips: 2, keys: 32, resident: 2},
-	{head: 128, strips: 1, keys: 64, resident: 2},
-	{head: 256, strips: 1, keys: 32, resident: 2},
+	{head: 32, rowTiles: 2, keys: 32, resident: 4},
+	{head: 32, rowTiles: 1, keys: 32, resident: 6},
+	{head: 64, rowTiles: 2, keys: 64, resident: 3, minKeys: 512},
+	{head: 64, rowTiles: 2, keys: 32, resident: 3},
+	{head: 64, rowTiles: 1, keys: 64, resident: 3},
+	{head: 96, rowTiles: 1, keys: 64, resident: 3},
+	{head: 128, rowTiles: 2, keys: 32, resident: 2},
+	{head: 128, rowTiles: 1, keys: 64, resident: 2},
+	{head: 256, rowTiles: 1, keys: 32, resident: 2},
 })
 
 func declareMMAs(shapes []mma) []mma {
 	for i, m := range shapes {
 		shapes[i].kernels = declare(gpu.Module{
 			Name: m.name(), Source: "mma.cl", Capability: 80,
-			Defines: []string{gpu.Define("HEAD", m.head), gpu.Define("STRIPS", m.strips), gpu.Define("KEYS", m.keys), gpu.Define("RESIDENT", m.resident)},
+			Defines: []string{gpu.Define("HEAD", m.head), gpu.Define("ROW_TILES", m.rowTiles), gpu.Define("KEYS", m.keys), gpu.Define("RESIDENT", m.resident)},
 		}, "attend", halves)
 	}
 	return shapes
@@ -108,7 +108,7 @@ func declareMMAs(shapes []mma) []mma {
 
 func (m *mma) name() string { return fmt.Sprintf("mma-%d-%dx%d", m.head, m.rows(), m.keys) }
 
-func (m *mma) rows() int { return groupSize / 32 * 16 * m.strips }
+func (m *mma) rows() int { return groupSize / 32 * 16 * m.rowTiles }
 
 // sharedBytes is the size of the tiles in kernels/mma_tiles.h.
 func (m *mma) sharedBytes() int { return (m.rows() + 4*m.keys) * (2*m.head + gpu.VectorBytes) }

@@ -62,12 +62,12 @@ func (e Engine) planStream(c *Call, s *stream) (plan, error) {
 	}
 	chunks := numeric.CeilDiv(c.head(), gpu.VectorBytes/c.Q.DType.Size())
 	p := plan{function: f, team: 1 << bits.Len(uint(chunks-1)), blocks: numeric.CeilDiv(c.rows(), s.rows), slices: 1}
-	e.split(c, &p, 4, gpu.Chain*max(f.GroupSize/p.team, 1)) // each team has sums of its own
+	e.split(c, &p, 4, gpu.AccumLength*max(f.GroupSize/p.team, 1)) // each team has sums of its own
 	return p, nil
 }
 
 func (e Engine) tiledFor(c *Call) *tiled {
-	if c.Q.Shape[3] > 4*gpu.Chain {
+	if c.Q.Shape[3] > 4*gpu.AccumLength {
 		return &deepTiled
 	}
 	if c.Q.DType != tensor.F32 || !e.specialises() {
@@ -95,7 +95,7 @@ func (e Engine) planTiled(c *Call, t *tiled) (plan, error) {
 		blocks:   numeric.CeilDiv(c.rows(), f.GroupSize/team*tiledRowsEach),
 		slices:   numeric.CeilDiv(c.width(), team*t.columnsEach),
 	}
-	e.split(c, &p, 3, gpu.PartChain(c.Q.DType.Size(), c.keys()))
+	e.split(c, &p, 3, gpu.SplitAccumLength(c.Q.DType.Size(), c.keys()))
 	return p, nil
 }
 
@@ -110,7 +110,7 @@ func (e Engine) mmaFor(c *Call) *mma {
 		m := &mmas[i]
 		blocks := numeric.CeilDiv(c.rows(), m.rows())
 		filled := 4*c.rows() > 3*blocks*m.rows() && c.units()*blocks >= 2*info.ComputeUnits
-		if c.head() <= m.head && c.keys() >= m.minKeys && m.sharedBytes() <= info.SharedMemory && (m.strips == 1 || filled) {
+		if c.head() <= m.head && c.keys() >= m.minKeys && m.sharedBytes() <= info.SharedMemory && (m.rowTiles == 1 || filled) {
 			return m
 		}
 	}
@@ -120,7 +120,7 @@ func (e Engine) mmaFor(c *Call) *mma {
 func (e Engine) planMMA(c *Call, m *mma) (plan, error) {
 	f, err := e.Queue.Function(m.kernels[c.Q.DType])
 	p := plan{function: f, sharedBytes: m.sharedBytes(), blocks: numeric.CeilDiv(c.rows(), m.rows()), slices: 1}
-	e.split(c, &p, m.resident, gpu.PartChain(c.Q.DType.Size(), c.keys()))
+	e.split(c, &p, m.resident, gpu.SplitAccumLength(c.Q.DType.Size(), c.keys()))
 	return p, err
 }
 

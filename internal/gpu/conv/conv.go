@@ -2,13 +2,13 @@
 //
 // A convolution takes the first of these that suits. None of them holds more of the unfolded input than a tile.
 //
-//	direct        groups with few outputs, such as depthwise ones: a work-item makes a strip of outputs
+//	direct        groups with few outputs, such as depthwise ones: a work-item makes a microtile of outputs
 //	package gemm  1×1 filters of half types, on CUDA from capability 80
 //	tensor_cores  other filters there: a patch of the input in shared memory serves every tap
 //	tiled         everything else, as a matrix product that gathers its operand; 1×1 filters need no gathering
 //
-// Where there are too few tiles to fill the device, or too many terms for an accumulator, the last three cut the sums
-// into parts. A further launch adds those in order, so the same call always gives the same bits.
+// Where there are too few tiles to fill the device, or too many terms for an accumulator, the last three split the sums
+// (split-K). A further launch adds the splits in order, so the same call always gives the same bits.
 package conv
 
 import (
@@ -64,7 +64,7 @@ func (c *convolution) run() error {
 	if c.suitsDirect(c.TensorCores && c.terms() > 0) {
 		return c.direct()
 	}
-	if c.terms() > gpu.TileChain(c.DType.Size()) {
+	if c.terms() > gpu.TileAccumLength(c.DType.Size()) {
 		return c.inPieces()
 	}
 	return c.inTiles()

@@ -74,7 +74,7 @@ var layers = map[string]layer{
 	"long rows":          {1, 1, 9, 17, square(0, 3, 1, 1).sized(3, 531)},
 	"many small images":  {23, 1, 24, 33, square(5, 3, 1, 1)},
 	"several stages":     {2, 1, 85, 16, square(33, 3, 2, 1)},
-	"in parts":           {1, 1, 203, 67, square(7, 3, 1, 1)},
+	"split-K":            {1, 1, 203, 67, square(7, 3, 1, 1)},
 	"stem":               {2, 1, 3, 40, square(0, 7, 2, 3).sized(45, 70)},
 	"patches":            {2, 1, 3, 24, square(64, 16, 16, 0)},
 	"huge filter":        {1, 1, 2, 14, square(62, 60, 1, 0)},
@@ -134,7 +134,7 @@ func TestSmallWorkGroups(t *testing.T) {
 	for _, size := range sizes {
 		limited := opencl.Platform{Limits: opencl.Limits{MaxGroupSize: size}}
 		d := check.Must(device.Adopt("opencl", check.Must(limited.Open(0))))
-		for _, name := range []string{"ragged tiles", "in parts", "depthwise"} {
+		for _, name := range []string{"ragged tiles", "split-K", "depthwise"} {
 			layers[name].verify(target{t, d, tensor.F32, rand.New(rand.NewPCG(1, 2))}, dense)
 		}
 		check.OK(t, d.Close())
@@ -144,7 +144,7 @@ func TestSmallWorkGroups(t *testing.T) {
 func TestActivations(t *testing.T) {
 	eachTarget(t, func(t target) {
 		tolerance := map[tensor.DType]float64{tensor.BF16: 0x1p-5, tensor.F16: 0x1p-8, tensor.F32: 1e-5, tensor.F64: 1e-13}[t.dtype]
-		for _, name := range []string{"many small images", "in parts", "depthwise"} {
+		for _, name := range []string{"many small images", "split-K", "depthwise"} {
 			l := layers[name]
 			x, weights := l.operands(t)
 			inputs := []*tensor.Tensor{t.upload(x, dense), t.upload(weights, dense), nil}
@@ -192,7 +192,7 @@ func TestBatchesPastTheIndexLimit(t *testing.T) {
 func TestLongSumsGoInPieces(t *testing.T) {
 	eachTarget(t, func(t target) {
 		defer gpu.LowerPartialLimit(20_000)()
-		terms := gpu.TileChain(t.dtype.Size()) + 100
+		terms := gpu.TileAccumLength(t.dtype.Size()) + 100
 		layer{2, 1, terms / 9, 13, square(0, 3, 2, 1).sized(5, 29)}.verify(t, framed)
 		if t.device.Info().Kind == driver.GPU || *sweep {
 			layer{1, 1, terms, 200, square(0, 1, 1, 0).sized(2, 3)}.verify(t, dense)

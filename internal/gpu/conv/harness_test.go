@@ -80,7 +80,7 @@ const (
 	layouts
 )
 
-// margin fills the parts of a buffer that are outside its view. No result is ever equal to it.
+// margin fills the regions of a buffer that are outside its view. No result is ever equal to it.
 const margin = 0x1p-10
 
 // place returns a view of a on the device, and a function that counts the elements around it that have changed.

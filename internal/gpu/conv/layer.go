@@ -8,14 +8,14 @@ type (
 		offset                 int64
 		image, channel, row, _ int32
 	}
-	slide struct {
+	windowAxis struct {
 		places, taps                gpu.Divisor
 		size, stride, dilation, pad uint32
 	}
 	layer struct {
 		in, out                   images
 		weights, bias, biasStride int64
-		y, x                      slide
+		y, x                      windowAxis
 		channels, groupOutputs    gpu.Divisor
 		groupInputs, imageCount   uint32
 		activation                gpu.Activation
@@ -29,8 +29,8 @@ func imagesOf(a *gpu.Operand) images {
 
 // newLayer leaves out what only a convolution has.
 func newLayer(dst, src *gpu.Operand, w *Window) layer {
-	along := func(axis int) slide {
-		return slide{
+	along := func(axis int) windowAxis {
+		return windowAxis{
 			places: gpu.NewDivisor(dst.Shape[2+axis]), taps: gpu.NewDivisor(w.Taps[axis]), size: uint32(src.Shape[2+axis]),
 			stride: uint32(w.Strides[axis]), dilation: uint32(w.Dilations[axis]), pad: uint32(w.Pads[axis]),
 		}

@@ -19,8 +19,8 @@ type element struct {
 }
 
 var floats = [...]element{
-	{tensor.F16, "f16", []string{"WIDTH=2", "BRAIN=0"}},
-	{tensor.BF16, "bf16", []string{"WIDTH=2", "BRAIN=1"}},
+	{tensor.F16, "f16", []string{"WIDTH=2", "IS_BF16=0"}},
+	{tensor.BF16, "bf16", []string{"WIDTH=2", "IS_BF16=1"}},
 	{tensor.F32, "f32", []string{"WIDTH=4"}},
 	{tensor.F64, "f64", []string{"WIDTH=8"}},
 }

@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	octet     = 8  // input channels in a cell
-	cellBytes = 16 // see kernels/patch.h
+	blockChannels = 8  // input channels in a cell
+	cellBytes     = 16 // see kernels/patch.h
 
 	// sharedBudget is what every CUDA device gives a group, and leaves a larger one some cache for the weights.
 	sharedBudget = 48 << 10
@@ -31,10 +31,10 @@ func (c *convolution) planAxis(axis, tile int) axisPlan {
 	return axisPlan{tile, tiles, stride, extent, 1, dilation}
 }
 
-// A patchPlan is the shape of a tile, and how many octets of its patch are staged at a time.
+// A patchPlan is the shape of a tile, and how many blocks of its patch are staged at a time.
 type patchPlan struct {
 	y, x           axisPlan
-	images, octets int
+	images, blocks int
 }
 
 func (p *patchPlan) cells() int { return p.images * p.y.cells() * p.x.cells() }
@@ -43,9 +43,9 @@ func (p *patchPlan) tiles(images int) int {
 	return numeric.CeilDiv(images, p.images) * p.y.tiles * p.x.tiles
 }
 
-// sharedBytes counts the patch, the zero cell, and a word for each cell of an octet and for each unit.
+// sharedBytes counts the patch, the zero cell, and a word for each cell of a block and for each unit.
 func (p *patchPlan) sharedBytes(taps int) int {
-	return (p.octets*p.cells()+1)*cellBytes + 4*(p.cells()+p.octets*taps)
+	return (p.blocks*p.cells()+1)*cellBytes + 4*(p.cells()+p.blocks*taps)
 }
 
 // evenly returns the least length that covers n in as few pieces as most does.
@@ -78,27 +78,27 @@ func (c *convolution) planPatch() (best patchPlan, ok bool) {
 func (c *convolution) shapeTile(p *patchPlan, places, width int) bool {
 	height := evenly(c.dst.Shape[2], places/width)
 	p.y, p.x, p.images = c.planAxis(0, height), c.planAxis(1, width), evenly(c.dst.Shape[0], places/(width*height))
-	octets := numeric.CeilDiv(c.groupInputs(), octet)
+	blocks := numeric.CeilDiv(c.groupInputs(), blockChannels)
 	fitting := (sharedBudget - cellBytes - 4*p.cells()) / (cellBytes*p.cells() + 4*c.taps())
 	switch {
-	case fitting >= octets:
-		p.octets = octets
+	case fitting >= blocks:
+		p.blocks = blocks
 	case fitting >= 2:
-		p.octets = 2 * evenly(numeric.CeilDiv(octets, 2), fitting/2) // no step may straddle two stages
+		p.blocks = 2 * evenly(numeric.CeilDiv(blocks, 2), fitting/2) // no step may straddle two stages
 	}
-	return p.octets > 0
+	return p.blocks > 0
 }
 
-// cost estimates the time of a plan, in units of one tap of one octet at one place.
+// cost estimates the time of a plan, in units of one tap of one block at one place.
 func (c *convolution) cost(p *patchPlan) float64 {
 	const (
 		perCell = 4
 		perRow  = 16 // in cells or places: the sectors at its ends are only partly used
 	)
-	rows, octets := p.images*p.y.cells(), numeric.CeilDiv(c.groupInputs(), octet)
+	rows, blocks := p.images*p.y.cells(), numeric.CeilDiv(c.groupInputs(), blockChannels)
 	staging := perCell * (p.cells() + perRow*rows)
-	storing := tileChannels / octet * perRow * p.images * p.y.tile
-	return float64(p.tiles(c.dst.Shape[0])) * (float64(octets)*float64(tilePlaces*c.taps()+staging) + float64(storing))
+	storing := tileChannels / blockChannels * perRow * p.images * p.y.tile
+	return float64(p.tiles(c.dst.Shape[0])) * (float64(blocks)*float64(tilePlaces*c.taps()+staging) + float64(storing))
 }
 
 // These mirror the structs in kernels/patch.h.

@@ -32,9 +32,9 @@ var (
 
 func (c *convolution) channelTiles() int { return numeric.CeilDiv(c.groupOutputs(), tileChannels) }
 
-// steps returns the length of a sum: see kernels/octets.h.
+// steps returns the length of a sum: see kernels/blocks.h.
 func (c *convolution) steps() int {
-	return numeric.CeilDiv(numeric.CeilDiv(c.groupInputs(), octet)*c.taps(), 2)
+	return numeric.CeilDiv(numeric.CeilDiv(c.groupInputs(), blockChannels)*c.taps(), 2)
 }
 
 func (c *convolution) packedVectors() int {
@@ -60,32 +60,32 @@ func (c *convolution) packedWeights(l *layer) (driver.Memory, error) {
 
 type tensorCoreParams struct {
 	layer
-	patch                                    patch
-	channelTiles, groups, parts              gpu.Divisor
-	steps, partInputs, stageInputs, zeroCell uint32
-	_                                        uint32
+	patch                                     patch
+	channelTiles, groups, splits              gpu.Divisor
+	steps, splitInputs, stageInputs, zeroCell uint32
+	_                                         uint32
 }
 
 func (c *convolution) onTensorCores(plan *patchPlan) error {
-	const leastPartSteps = 16 // fewer do not repay the pass over the parts
+	const leastSplitSteps = 16 // fewer do not repay the pass over the splits
 	f, err := c.function(tensorCoreKernels)
 	if err != nil {
 		return err
 	}
 	tiles := plan.tiles(c.dst.Shape[0]) * c.channelTiles() * c.Groups
-	parts, partInputs := c.cut(c.groupInputs(), c.taps(), 2*octet*numeric.CeilDiv(leastPartSteps, c.taps()), tiles, residentGroups)
+	splits, splitInputs := c.splitK(c.groupInputs(), c.taps(), 2*blockChannels*numeric.CeilDiv(leastSplitSteps, c.taps()), tiles, residentGroups)
 	p := tensorCoreParams{
 		layer: c.layer(), patch: plan.params(),
-		channelTiles: gpu.NewDivisor(c.channelTiles()), groups: gpu.NewDivisor(c.Groups), parts: gpu.NewDivisor(parts),
-		steps: uint32(c.steps()), partInputs: uint32(partInputs), stageInputs: uint32(plan.octets * octet),
-		zeroCell: uint32(plan.octets * plan.cells()),
+		channelTiles: gpu.NewDivisor(c.channelTiles()), groups: gpu.NewDivisor(c.Groups), splits: gpu.NewDivisor(splits),
+		steps: uint32(c.steps()), splitInputs: uint32(splitInputs), stageInputs: uint32(plan.blocks * blockChannels),
+		zeroCell: uint32(plan.blocks * plan.cells()),
 	}
 	packed, err := c.packedWeights(&p.layer)
 	if err != nil {
 		return err
 	}
 	shared := max(plan.sharedBytes(c.taps()), passingBytes)
-	return c.inParts(&p.layer, parts, func(memory driver.Memory) error {
-		return gpu.LaunchShared(c.Queue, f, tiles*parts, shared, &p, c.dst.Memory, c.src.Memory, packed, c.Bias.Memory, memory)
+	return c.inSplits(&p.layer, splits, func(memory driver.Memory) error {
+		return gpu.LaunchShared(c.Queue, f, tiles*splits, shared, &p, c.dst.Memory, c.src.Memory, packed, c.Bias.Memory, memory)
 	})
 }

@@ -16,14 +16,14 @@ var tiledKernels, pointwiseKernels = declareTiled("conv_tiled", false), declareT
 
 type tiledParams struct {
 	layer
-	channelTiles, groups, parts gpu.Divisor
-	terms, partTerms, places    uint32
+	channelTiles, groups, splits gpu.Divisor
+	terms, splitTerms, places    uint32
 }
 
 func (c *convolution) tiled() error {
 	const (
-		partGrain = 32 // a multiple of DEPTH
-		resident  = 3
+		splitGrain = 32 // a multiple of DEPTH
+		resident   = 3
 	)
 	k := tiledKernels
 	if c.isPointwise() {
@@ -36,12 +36,12 @@ func (c *convolution) tiled() error {
 	tileChannels := 8 * min(8, f.GroupSize)
 	places, channelTiles := c.dst.Len()/c.dst.Shape[1], numeric.CeilDiv(c.groupOutputs(), tileChannels)
 	tiles := numeric.CeilDiv(places, f.GroupSize) * channelTiles * c.Groups
-	parts, partTerms := c.cut(c.terms(), 1, partGrain, tiles, resident)
+	splits, splitTerms := c.splitK(c.terms(), 1, splitGrain, tiles, resident)
 	p := tiledParams{
-		c.layer(), gpu.NewDivisor(channelTiles), gpu.NewDivisor(c.Groups), gpu.NewDivisor(parts),
-		uint32(c.terms()), uint32(partTerms), uint32(places),
+		c.layer(), gpu.NewDivisor(channelTiles), gpu.NewDivisor(c.Groups), gpu.NewDivisor(splits),
+		uint32(c.terms()), uint32(splitTerms), uint32(places),
 	}
-	return c.inParts(&p.layer, parts, func(memory driver.Memory) error {
-		return gpu.Launch(c.Queue, f, tiles*parts, &p, c.dst.Memory, c.src.Memory, c.Weights.Memory, c.Bias.Memory, memory)
+	return c.inSplits(&p.layer, splits, func(memory driver.Memory) error {
+		return gpu.Launch(c.Queue, f, tiles*splits, &p, c.dst.Memory, c.src.Memory, c.Weights.Memory, c.Bias.Memory, memory)
 	})
 }

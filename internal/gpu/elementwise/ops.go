@@ -72,8 +72,8 @@ var ops = map[string]*Op{
 	"Erf":        define(function.on(floats, "REACHING_ONE(erf, a, 3.92f, 5.93f)")),
 	"Sigmoid":    define(function.on(floats, "sigmoid_$V(a)")),
 	"SiLU":       define(function.on(floats, "gate_$V(a, a, 0)")),
-	"GELU":       define(function.on(floats&^halves, "gelu_$V(a)"), function.on(halves, "rough_gelu(a)")),
-	"GELUTanh":   define(function.on(floats&^halves, "gelu_tanh_$V(a)"), function.on(halves, "rough_gelu_tanh(a)")),
+	"GELU":       define(function.on(floats&^halves, "gelu_$V(a)"), function.on(halves, "fast_gelu(a)")),
+	"GELUTanh":   define(function.on(floats&^halves, "gelu_tanh_$V(a)"), function.on(halves, "fast_gelu_tanh(a)")),
 	"Sin":        define(trig.on(floats, "sin(a)")),
 	"Cos":        define(trig.on(floats, "cos(a)")),
 

@@ -30,5 +30,5 @@ func (e Engine) dots(p *Product) error {
 	// Where the group allows, a work-item has all its loads of B in flight at once.
 	wanted := numeric.CeilDiv(p.K*p.DType.Size(), dotsInFlight*gpu.VectorBytes)
 	laneBits := min(log2(2*max(wanted, warp)-1), log2(f.GroupSize))
-	return e.launch(p, plan{function: f, height: dotsRows, width: dotsColumns, laneBits: laneBits, longest: gpu.Chain << laneBits})
+	return e.launch(p, plan{function: f, height: dotsRows, width: dotsColumns, laneBits: laneBits, longest: gpu.AccumLength << laneBits})
 }

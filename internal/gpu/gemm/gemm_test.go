@@ -15,7 +15,7 @@ import (
 
 var sweep = flag.Bool("sweep", false, "try every dtype and group size on a device that is slow to compile for")
 
-// shapes cross the edges of every block, and reach each kernel with k whole and cut.
+// shapes cross the edges of every block, and reach each kernel with k whole and split.
 var shapes = []shape{
 	{1, 1, 1, 1}, {1, 1, 1, 70001}, {2, 1, 300, 200}, {1, 301, 1, 1030}, {3, 3, 133, 70}, {1, 7, 9, 9001}, {500, 4, 3, 5},
 	{1, 130, 13, 333}, {2, 3, 5, 0}, {1, 20, 30, 0}, {1, 40, 50, 1},

@@ -55,7 +55,7 @@ type params struct {
 	bias                  matrixParams
 	m, n, k               uint32
 	activation            gpu.Activation
-	parts, partDepth      uint32
+	splits, splitDepth    uint32
 	laneBits              uint32
 	down, across, batches gpu.Divisor
 	batch                 gpu.Axes
@@ -88,73 +88,73 @@ type plan struct {
 	function      *gpu.Function
 	height, width int // of a block
 	laneBits      int // a block has 2^laneBits work-items
-	parts         int // about how many k is cut into; 0 is 1
-	longest       int // the most steps of k in a part: a multiple of partGrain
+	splits        int // about how many splits k gets; 0 is 1
+	longest       int // the most steps of k in a split: a multiple of splitGrain
 	shared        int // bytes of dynamic shared memory
 }
 
 const (
-	// Parts of k start at whole panels and vectors of every kernel.
-	partGrain = 64
+	// Splits of k start at whole panels and vectors of every kernel.
+	splitGrain = 64
 
-	// maxParts, of those that only fill the device, keeps add_parts short, since one work-item adds all the parts of a sum.
-	maxParts = 128
+	// maxSplits, of those that only fill the device, keeps sum_splits short, since one work-item adds all the splits of a sum.
+	maxSplits = 128
 )
 
-// partsToFill returns how many parts of k, none under leastDepth, bring the work that there is up to what is wanted.
-func partsToFill(have, want, k, leastDepth int) int {
-	return max(min(want/have, k/leastDepth, maxParts), 1)
+// splitsToFill returns how many splits of k, none under leastDepth, bring the work that there is up to what is wanted.
+func splitsToFill(have, want, k, leastDepth int) int {
+	return max(min(want/have, k/leastDepth, maxSplits), 1)
 }
 
 func (e Engine) launch(p *Product, pl plan) (err error) {
-	cut := cutting{depth: p.K, parts: max(pl.parts, numeric.CeilDiv(p.K, pl.longest), 1)}
-	if cut.parts > 1 {
-		cut.depth = numeric.CeilDiv(p.K, cut.parts*partGrain) * partGrain
-		cut.parts = numeric.CeilDiv(p.K, cut.depth)
+	split := splitK{depth: p.K, splits: max(pl.splits, numeric.CeilDiv(p.K, pl.longest), 1)}
+	if split.splits > 1 {
+		split.depth = numeric.CeilDiv(p.K, split.splits*splitGrain) * splitGrain
+		split.splits = numeric.CeilDiv(p.K, split.depth)
 	}
-	if cut.parts > 1 {
-		cut.results = min(p.blocks(1, 1), max(gpu.PartialLimit()/cut.parts, vectorHalves*vectorHalves))
-		if cut.partial, err = e.Scratch.Alloc(cut.parts * cut.results * max(p.DType.Size(), 4)); err != nil {
+	if split.splits > 1 {
+		split.results = min(p.blocks(1, 1), max(gpu.PartialLimit()/split.splits, vectorHalves*vectorHalves))
+		if split.partial, err = e.Scratch.Alloc(split.splits * split.results * max(p.DType.Size(), 4)); err != nil {
 			return err
 		}
 	}
-	return e.launchCut(p, &pl, &cut)
+	return e.launchSplit(p, &pl, &split)
 }
 
-// A cutting is how k is divided.
-type cutting struct {
-	parts, depth int
-	partial      driver.Memory // if there are several parts
-	results      int           // whose parts it can hold
+// A splitK is how k is divided.
+type splitK struct {
+	splits, depth int
+	partial       driver.Memory // if there are several splits
+	results       int           // whose splits it can hold
 }
 
-// launchCut halves p, which it changes, until its partial sums fit.
-func (e Engine) launchCut(p *Product, pl *plan, cut *cutting) error {
-	if cut.parts > 1 && p.blocks(1, 1) > cut.results {
+// launchSplit halves p, which it changes, until its partial sums fit.
+func (e Engine) launchSplit(p *Product, pl *plan, split *splitK) error {
+	if split.splits > 1 && p.blocks(1, 1) > split.results {
 		rest := p.halve(Out)
-		if err := e.launchCut(p, pl, cut); err != nil {
+		if err := e.launchSplit(p, pl, split); err != nil {
 			return err
 		}
 		*p = rest
-		return e.launchCut(p, pl, cut)
+		return e.launchSplit(p, pl, split)
 	}
 	var a params
 	a.set(p)
-	a.parts, a.partDepth, a.laneBits = uint32(cut.parts), uint32(cut.depth), uint32(pl.laneBits)
-	if err := e.cover(p, &a, *pl, cut.parts, cut.partial); err != nil || cut.parts == 1 {
+	a.splits, a.splitDepth, a.laneBits = uint32(split.splits), uint32(split.depth), uint32(pl.laneBits)
+	if err := e.cover(p, &a, *pl, split.splits, split.partial); err != nil || split.splits == 1 {
 		return err
 	}
-	adder, err := e.Queue.Function(addParts[p.DType])
+	adder, err := e.Queue.Function(sumSplits[p.DType])
 	if err != nil {
 		return err
 	}
-	return e.cover(p, &a, plan{function: adder, height: 1, width: 1}, 1, cut.partial)
+	return e.cover(p, &a, plan{function: adder, height: 1, width: 1}, 1, split.partial)
 }
 
-// cover launches a plan's kernel for every block of some parts.
-func (e Engine) cover(p *Product, a *params, pl plan, parts int, partial driver.Memory) error {
+// cover launches a plan's kernel for every block of some splits.
+func (e Engine) cover(p *Product, a *params, pl plan, splits int, partial driver.Memory) error {
 	a.down, a.across = gpu.NewDivisor(numeric.CeilDiv(p.M, pl.height)), gpu.NewDivisor(numeric.CeilDiv(p.N, pl.width))
-	groups := numeric.CeilDiv(parts*p.blocks(pl.height, pl.width), pl.function.GroupSize>>pl.laneBits)
+	groups := numeric.CeilDiv(splits*p.blocks(pl.height, pl.width), pl.function.GroupSize>>pl.laneBits)
 	return gpu.LaunchShared(e.Queue, pl.function, groups, pl.shared, a,
 		p.Matrices[Out].Memory, partial, p.Matrices[A].Memory, p.Matrices[B].Memory, p.Bias.Memory)
 }

@@ -7,8 +7,8 @@
 //	tensor  half types on CUDA's tensor cores; a factor that is not aligned is first packed, in blocks
 //	tiled   everything else
 //
-// Where the result is too small to occupy the device, or a sum too long for its accumulators, k is cut into parts,
-// and add_parts finishes.
+// Where the result is too small to occupy the device, or a sum too long for its accumulators, k is split,
+// and sum_splits finishes.
 package gemm
 
 import (

@@ -10,7 +10,7 @@ const (
 	loadsInFlight = 4    // IN_FLIGHT in kernels/skinny.cl
 	busyItems     = 1024 // work-items that keep a compute unit's loads busy
 
-	skinnyChain = gpu.Chain - partGrain // a work-item's share of a part, to which the steps after the last vector may be added
+	skinnyAccumLength = gpu.AccumLength - splitGrain // a work-item's share of a split, to which the steps after the last vector may be added
 )
 
 // skinnyKernels are indexed by whether blocks have several rows, and whether B's vectors run across its lines.
@@ -48,18 +48,18 @@ func (e Engine) skinny(p *Product) error {
 	if across {
 		pl.width, steps, lanes = steps, 1, 2
 	}
-	// More work-items come from a longer run for each block where that keeps the reads dense, and else from parts.
+	// More work-items come from a longer run for each block where that keeps the reads dense, and else from splits.
 	blocks, want := p.blocks(pl.height, pl.width), busyItems*e.computeUnits()
 	if !across || p.N <= 8*pl.width {
 		lanes = max(lanes, want/blocks)
 	} else {
-		lanes = max(lanes, min(want/blocks/maxParts, 16))
+		lanes = max(lanes, min(want/blocks/maxSplits, 16))
 	}
 	if !across {
-		lanes = max(lanes, 2*numeric.CeilDiv(p.K, skinnyChain)-1)
+		lanes = max(lanes, 2*numeric.CeilDiv(p.K, skinnyAccumLength)-1)
 	}
 	pl.laneBits = log2(max(min(lanes, p.K/(steps*loadsInFlight), f.GroupSize), 1))
-	pl.parts = partsToFill(blocks<<pl.laneBits, want, p.K, 2*loadsInFlight*steps<<pl.laneBits)
-	pl.longest = skinnyChain << pl.laneBits
+	pl.splits = splitsToFill(blocks<<pl.laneBits, want, p.K, 2*loadsInFlight*steps<<pl.laneBits)
+	pl.longest = skinnyAccumLength << pl.laneBits
 	return e.launch(p, pl)
 }

@@ -21,18 +21,18 @@ type tensorTile struct {
 
 // Tiles of 128×256 were no faster on an H100, and need more shared memory than most GPUs have.
 var (
-	smallTensorTile = declareTensorTile("small", 64, "RESIDENT=4", "CUTS_K=1")
-	largeTensorTile = declareTensorTile("large", 128, "RESIDENT=2", "CUTS_K=0")
+	smallTensorTile = declareTensorTile("small", 64, "RESIDENT=4", "SPLITS_K=1")
+	largeTensorTile = declareTensorTile("large", 128, "RESIDENT=2", "SPLITS_K=0")
 )
 
 func declareTensorTile(name string, side int, defines ...string) *tensorTile {
 	t := &tensorTile{side: side}
 	defines = append(defines, gpu.Define("TILE", side), gpu.Define("DEPTH", tensorDepth), gpu.Define("STAGES", tensorStages))
 	for layout, denseAxes := range []string{"-kk-", "-kn-", "-mk-", "-mn-"} {
-		for brain, dt := range []tensor.DType{tensor.F16, tensor.BF16} {
+		for isBF16, dt := range []tensor.DType{tensor.F16, tensor.BF16} {
 			t.kernels[layout/2][layout%2][dt] = gpu.Declare(gpu.Module{
 				Name: "gemm-tensor-" + name + denseAxes + formats[dt].name, Files: sources, Source: "kernels/tensor.cu",
-				Defines:   append([]string{gpu.Define("BRAIN", brain), gpu.Define("A_ACROSS", layout/2), gpu.Define("B_ACROSS", layout%2)}, defines...),
+				Defines:   append([]string{gpu.Define("IS_BF16", isBF16), gpu.Define("A_ACROSS", layout/2), gpu.Define("B_ACROSS", layout%2)}, defines...),
 				GroupSize: 128, Capability: 80,
 			}).Kernel("tensor")
 		}
@@ -47,7 +47,7 @@ func (t *tensorTile) sharedBytes(k int) int {
 
 // tensor multiplies aligned factors.
 func (e Engine) tensor(p *Product) error {
-	t, parts, longest := smallTensorTile, 1, gpu.TileChain(halfBytes)
+	t, splits, longest := smallTensorTile, 1, gpu.TileAccumLength(halfBytes)
 	if p.K <= longest && e.prefersLargeTiles(p) && largeTensorTile.sharedBytes(p.K) <= e.Queue.DeviceInfo().SharedMemory {
 		t = largeTensorTile
 	} else {
@@ -55,13 +55,13 @@ func (e Engine) tensor(p *Product) error {
 		if min(p.M, p.N) <= t.side {
 			groups *= 2 // memory is the limit, and wants more copies in flight
 		}
-		parts = partsToFill(p.blocks(t.side, t.side), groups, p.K, 512)
+		splits = splitsToFill(p.blocks(t.side, t.side), groups, p.K, 512)
 	}
 	f, err := e.Queue.Function(t.kernels[flag(p.Across(A))][flag(p.Across(B))][p.DType])
 	if err != nil {
 		return err
 	}
 	return e.launch(p, plan{
-		function: f, height: t.side, width: t.side, laneBits: log2(f.GroupSize), parts: parts, longest: longest, shared: t.sharedBytes(p.K),
+		function: f, height: t.side, width: t.side, laneBits: log2(f.GroupSize), splits: splits, longest: longest, shared: t.sharedBytes(p.K),
 	})
 }

@@ -35,9 +35,9 @@ func (e Engine) tiled(p *Product) error {
 		return err
 	}
 	side := tileSide(f.GroupSize, span)
-	parts := partsToFill(p.blocks(side, side), 2*e.computeUnits(), p.K, 128)
+	splits := splitsToFill(p.blocks(side, side), 2*e.computeUnits(), p.K, 128)
 	return e.launch(p, plan{
-		function: f, height: side, width: side, laneBits: log2(f.GroupSize), parts: parts, longest: gpu.TileChain(p.DType.Size()),
+		function: f, height: side, width: side, laneBits: log2(f.GroupSize), splits: splits, longest: gpu.TileAccumLength(p.DType.Size()),
 	})
 }
 

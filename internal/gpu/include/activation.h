@@ -62,14 +62,14 @@ INLINE float gelu_tanh_float(float x) {
   return gate_float(x, z, fma(a, slope_low, fma(a, slope, -z)));
 }
 
-// The rough_ functions let their exponents round, which is lost in the rounding of a half type.
+// The fast_ functions let their exponents round, which is lost in the rounding of a half type.
 // Those have twice the elements to a byte, and would otherwise not keep up with the memory.
-INLINE float rough_gelu(float x) {
+INLINE float fast_gelu(float x) {
   float a = fmin(fabs(x), 15.0f);
   return fma(x, x > 0 ? 1.0f : 0.0f, -(a * tail_ratio(a) * exp2(-0.72134752f * a * a)));
 }
 
-INLINE float rough_gelu_tanh(float x) {
+INLINE float fast_gelu_tanh(float x) {
   float e = exp2(fabs(x) * fma(-0.10294324f, x * x, -2.3022082f));
   return (x < 0 ? x * e : x) * inverse_float(1 + e);
 }

@@ -29,7 +29,7 @@
 
 DEFINE_ACTIVATE(activate_float, float, gelu_float, gelu_tanh_float)
 // activate_half is for floats that are about to be rounded to a half type.
-DEFINE_ACTIVATE(activate_half, float, rough_gelu, rough_gelu_tanh)
+DEFINE_ACTIVATE(activate_half, float, fast_gelu, fast_gelu_tanh)
 #if HAS_FP64
 DEFINE_ACTIVATE(activate_double, double, gelu_double, gelu_tanh_double)
 #endif

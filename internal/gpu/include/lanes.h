@@ -5,7 +5,7 @@
 
 #define INTEGER 0
 #define IEEE 1
-#define BRAIN 2
+#define BF16 2
 
 #define LANES (16 / WIDTH)
 #define IS_HALF (FORMAT != INTEGER && WIDTH == 2)

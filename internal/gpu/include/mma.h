@@ -1,4 +1,4 @@
-// Tensor cores and asynchronous copies, for CUDA modules of capability 80. BRAIN is 1 for bfloat16, 0 for float16.
+// Tensor cores and asynchronous copies, for CUDA modules of capability 80. IS_BF16 is 1 for bfloat16, 0 for float16.
 //
 // A fragment is spread over a warp, two halves to a word. With row = lane / 4 and pair = 2 * (lane % 4):
 //
@@ -6,7 +6,7 @@
 //   b, 16×8    b[i] is column row, at k = pair + 8 * i and the next
 //   sum, 16×8  sum[i] is row + 8 * (i / 2), column pair + i % 2
 
-#if BRAIN
+#if IS_BF16
 #define MMA_TYPE "bf16"
 #else
 #define MMA_TYPE "f16"

@@ -28,7 +28,7 @@ typedef ulong u64;
 #define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 // KERNEL_RESIDENT asks for so few registers that this many groups share a multiprocessor.
 #define KERNEL_RESIDENT(groups) KERNEL
-#ifdef DRAFT  // see library.go
+#ifdef UNOPTIMISED  // see library.go
 #define INLINE static inline
 #else
 #define INLINE static inline __attribute__((always_inline))

@@ -8,7 +8,7 @@ import (
 // maxInputs is the most inputs that one launch takes.
 const maxInputs = 4
 
-var concatKernels = declare(family{name: "join", depths: []int{8, 8, 8, 4, 2}})
+var concatKernels = declare(family{name: "concat", depths: []int{8, 8, 8, 4, 2}})
 
 type concatParams struct {
 	dstOrigin       int64

@@ -5,8 +5,8 @@ import (
 	"github.com/tenon/tenon/internal/gpu"
 )
 
-// shortestSheet is in elements. A pack that crosses from one sheet to the next is slow.
-const shortestSheet = 256
+// shortestPlane is in elements. A pack that crosses from one plane to the next is slow.
+const shortestPlane = 256
 
 var packedKernels = declare(family{name: "copy_packed", depths: []int{1, 2, 2}})
 
@@ -18,8 +18,8 @@ func packBytes(width int) int {
 	return gpu.VectorBytes
 }
 
-// sheet returns the number of elements in the two innermost axes.
-func (m *move) sheet() int {
+// plane returns the number of elements in the two innermost axes.
+func (m *move) plane() int {
 	if m.Rank == 1 {
 		return m.Shape[0]
 	}
@@ -38,18 +38,18 @@ func (m *move) packs() bool {
 	if packedKernels.of(m.width).Kernel == nil {
 		return false
 	}
-	neverCrosses := (m.sheet()*m.width|gpu.Misalignment(m.memory[dstOperand], m.Offsets[dstOperand]))%packBytes(m.width) == 0
-	return neverCrosses || m.sheet() >= shortestSheet
+	neverCrosses := (m.plane()*m.width|gpu.Misalignment(m.memory[dstOperand], m.Offsets[dstOperand]))%packBytes(m.width) == 0
+	return neverCrosses || m.plane() >= shortestPlane
 }
 
 type packedParams struct {
 	origins       origins
 	count         uint32
 	lead          int32
-	row, sheet    gpu.Divisor
+	row, plane    gpu.Divisor
 	step, rowStep int32
 	rowMarks      uint32
-	sheets        gpu.Axes
+	planes        gpu.Axes
 	strides       gpu.Strides
 }
 
@@ -57,7 +57,7 @@ func copyPacked(q *gpu.Queue, m *move) error {
 	lead := gpu.Misalignment(m.memory[dstOperand], m.Offsets[dstOperand]) % packBytes(m.width) / m.width
 	p := packedParams{
 		origins: m.origins(), count: uint32(m.Len()), lead: int32(lead),
-		row: gpu.NewDivisor(m.Shape[m.Rank-1]), sheet: gpu.NewDivisor(m.sheet()), step: int32(m.inner(srcOperand)),
+		row: gpu.NewDivisor(m.Shape[m.Rank-1]), plane: gpu.NewDivisor(m.plane()), step: int32(m.inner(srcOperand)),
 	}
 	for at := 0; at < gpu.VectorBytes; at += m.Shape[m.Rank-1] {
 		p.rowMarks |= 1 << at
@@ -66,7 +66,7 @@ func copyPacked(q *gpu.Queue, m *move) error {
 	if m.Rank > 1 {
 		p.rowStep = int32(m.Strides[srcOperand][outer])
 	}
-	p.sheets.Set(m.Shape[:outer])
+	p.planes.Set(m.Shape[:outer])
 	p.strides.Set(m.Strides[srcOperand][:outer])
 	return launch(q, packedKernels.of(m.width), numeric.CeilDiv(lead+m.Len(), packBytes(m.width)/m.width), &p, m.memory[:]...)
 }

@@ -59,12 +59,12 @@ func (m *move) worthVectors(hasGoodAlternative bool) bool {
 
 // rows mirrors Rows in kernels/rows.h.
 type rows struct {
-	count      uint32
-	bytes      int32
-	slots, fan gpu.Divisor
-	fanStrides [3]int32
-	axes       gpu.Axes
-	strides    [3]gpu.Strides
+	count             uint32
+	bytes             int32
+	slots, interleave gpu.Divisor
+	interleaveStrides [3]int32
+	axes              gpu.Axes
+	strides           [3]gpu.Strides
 }
 
 // cover lays slots over the destination's rows.
@@ -72,11 +72,11 @@ func (r *rows) cover(m *move) {
 	lead := gpu.VectorBytes - m.rowAlignment(dstOperand, m.Rank-1)
 	slots := numeric.CeilDiv(lead+m.rowBytes(), gpu.VectorBytes)
 	r.count = uint32(m.Len() / m.Shape[m.Rank-1] * slots)
-	r.bytes, r.slots, r.fan = int32(m.rowBytes()), gpu.NewDivisor(slots), gpu.NewDivisor(1)
+	r.bytes, r.slots, r.interleave = int32(m.rowBytes()), gpu.NewDivisor(slots), gpu.NewDivisor(1)
 	if axis := m.densestSourceAxis(); axis != m.Rank-1 {
-		r.fan = gpu.NewDivisor(m.Shape[axis])
+		r.interleave = gpu.NewDivisor(m.Shape[axis])
 		for k := range m.Operands {
-			r.fanStrides[k] = int32(m.Strides[k][axis])
+			r.interleaveStrides[k] = int32(m.Strides[k][axis])
 		}
 		m.remove(axis)
 	}

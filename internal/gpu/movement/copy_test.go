@@ -44,7 +44,7 @@ var copyCases = []copyCase{
 		n := between(r, 1, 20)
 		return intoDense(dense(between(r, 4100, 4200), n+2).narrow(1, r.IntN(3), n))
 	}},
-	{"short rows in sheets", func(r *rand.Rand) (view, view) {
+	{"short rows in planes", func(r *rand.Rand) (view, view) {
 		return intoDense(dense(17, 110, 4).narrow(1, 1, between(r, 87, 109)).narrow(2, r.IntN(2), 3))
 	}},
 	{"mirrored pixels", func(r *rand.Rand) (view, view) { return intoDense(dense(15, between(r, 96, 130), 3).flip(1)) }},

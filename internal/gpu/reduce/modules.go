@@ -27,7 +27,7 @@ var elements = [...]element{
 	{"u32", 4, "INTEGER", 1, 0},
 	{"u64", 8, "INTEGER", 1, 0},
 	{"f16", 2, "IEEE", 0x3c00, 0x7c00},
-	{"bf16", 2, "BRAIN", 0x3f80, 0x7f80},
+	{"bf16", 2, "BF16", 0x3f80, 0x7f80},
 	{"f32", 4, "IEEE", 0x3f80_0000, 0x7f80_0000},
 	{"f64", 8, "IEEE", 0x3ff << 52, 0x7ff << 52},
 }

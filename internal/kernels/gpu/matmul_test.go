@@ -109,7 +109,7 @@ func TestCuBLASLtTakesEveryLayout(t *testing.T) {
 				return ops.MatMul(a, b, append(o, ops.Into(matrices(2, 3, 136, 72)))...)
 			})
 		}
-		k := min(40000, gpu.TileChain(dt.Size())) // it declines a longer sum
+		k := min(40000, gpu.TileAccumLength(dt.Size())) // it declines a longer sum
 		deepA, deepB := smallIntegers(d, dt, 0, 16, k), smallIntegers(d, dt, 0, k, 24)
 		agrees(t, "a long k", dt, func(o ...ops.Option) (*tensor.Tensor, error) { return ops.MatMul(deepA, deepB, o...) })
 	})
@@ -132,7 +132,7 @@ func TestCuBLASLtAddsEachCallsBias(t *testing.T) {
 func TestCuBLASLtAddsTheBiasBeforeItRounds(t *testing.T) {
 	withCuBLASLt(t, func(t *testing.T, d *device.Device, dt tensor.DType) {
 		for _, m := range []int{2, 3, 17, 500} {
-			for _, nk := range [][2]int{{8, 8}, {24, 72}, {1000, 136}, {8, 4104}, {136, min(20000, gpu.TileChain(dt.Size()))}} {
+			for _, nk := range [][2]int{{8, 8}, {24, 72}, {1000, 136}, {8, 4104}, {136, min(20000, gpu.TileAccumLength(dt.Size()))}} {
 				// A half type cannot hold many of these sums.
 				x := check.Must(ops.Mul(smallIntegers(d, dt, 0, m, nk[1]), tensor.ScalarOf(dt, 41)))
 				weight, bias := smallIntegers(d, dt, 0, nk[0], nk[1]), smallIntegers(d, dt, 0, nk[0])

@@ -103,7 +103,7 @@ func problemOf(p *gemm.Product) (problem, error) {
 	if p.K == 0 {
 		return problem{}, errSmall
 	}
-	if p.K > gpu.TileChain(p.DType.Size()) {
+	if p.K > gpu.TileAccumLength(p.DType.Size()) {
 		return problem{}, errLong
 	}
 	if p.HasBias && (p.Bias.Step != 1 || p.Across(gemm.Out)) {

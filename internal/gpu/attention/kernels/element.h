@@ -1,4 +1,4 @@
-// The float that a module is built for: WIDTH bytes, and bfloat16 if BRAIN is 1.
+// The float that a module is built for: WIDTH bytes, and bfloat16 if IS_BF16 is 1.
 
 #include "half.h"
 
@@ -15,8 +15,8 @@ typedef float Wide;
 #endif
 
 #if WIDTH == 2
-INLINE Wide widen(Element e) { return BRAIN ? bf16_to_f32(e) : f16_to_f32(e); }
-INLINE Element narrow(Wide x) { return BRAIN ? f32_to_bf16(x) : f32_to_f16(x); }
+INLINE Wide widen(Element e) { return IS_BF16 ? bf16_to_f32(e) : f16_to_f32(e); }
+INLINE Element narrow(Wide x) { return IS_BF16 ? f32_to_bf16(x) : f32_to_f16(x); }
 #else
 INLINE Wide widen(Element e) { return e; }
 INLINE Element narrow(Wide x) { return x; }

@@ -25,9 +25,9 @@ KERNEL void merge(GLOBAL Element* RESTRICT out, GLOBAL const Wide* RESTRICT part
     Wide share = weight_of(partial[0] - base_of(peak));
     sum_and_total[0] += share * partial[PARTIAL_SUMS + min(column, p.out.columns - 1)];
     sum_and_total[1] += share * partial[1];
-    if (t.split / TEAM % CHAIN == CHAIN - 1) carry(&earlier, sum_and_total);
+    if (t.split / TEAM % ACCUM_LENGTH == ACCUM_LENGTH - 1) cascade_push(&earlier, sum_and_total);
   }
-  settle(&earlier, sum_and_total);
+  cascade_finish(&earlier, sum_and_total);
   group_barrier();
   combine_in_team(sum_and_total, 2, false, TEAM, scratch);
   if (member == 0 && column < p.out.columns) {

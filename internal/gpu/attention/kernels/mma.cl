@@ -1,9 +1,9 @@
 // float16 and bfloat16 on tensor cores, for heads of up to HEAD elements.
 //
-// A warp takes STRIPS strips of 16 rows against KEYS keys at a time, while the next keys arrive.
+// A warp takes ROW_TILES tiles of 16 rows against KEYS keys at a time, while the next keys arrive.
 // Scores never leave its registers: rounded, the fragments of the first product are those that the second takes.
 
-#define WARP_ROWS (16 * STRIPS)
+#define WARP_ROWS (16 * ROW_TILES)
 #define ROWS (GROUP_SIZE / 32 * WARP_ROWS)
 
 #include "fold.h"
@@ -13,7 +13,7 @@
 #include "softmax.h"
 
 // A work-item holds parts of OWN_ROWS rows, 8 apart. OWN names its i'th number of row r in an array of fragments.
-#define OWN_ROWS (2 * STRIPS)
+#define OWN_ROWS (2 * ROW_TILES)
 #define OWN(fragments, r, i) fragments[(r) / 2][(i) / 2][(r) % 2 * 2 + (i) % 2]
 #define OWN_KEYS (KEYS / 4)
 #define EACH_ROW(r) UNROLL for (int r = 0; r < OWN_ROWS; r++)
@@ -22,12 +22,12 @@
 // own_place is the key or column of that number.
 INLINE i32 own_place(int i) { return i / 2 * 8 + local_id() % 4 * 2 + i % 2; }
 
-typedef float Scores[STRIPS][KEYS / 8][4];
+typedef float Scores[ROW_TILES][KEYS / 8][4];
 
 // The sums end with a fragment for values that are all 1, which totals the weights as they were rounded.
 #define TOTAL (HEAD / 4)
-#define ONES (BRAIN ? 0x3f803f80 : 0x3c003c00)
-typedef float Sums[STRIPS][HEAD / 8 + 1][4];
+#define ONES (IS_BF16 ? 0x3f803f80 : 0x3c003c00)
+typedef float Sums[ROW_TILES][HEAD / 8 + 1][4];
 
 // A peak stays until a score passes it by this many powers of two, so that most blocks leave the sums alone.
 #define PEAK_SLACK 6.0f
@@ -46,11 +46,11 @@ INLINE void multiply_keys(Scores s, const u8* queries, const u8* keys) {
   u32 key_address = shared_address(keys) + (lane / 16 * 8 + lane % 8) * PITCH + lane / 8 % 2 * 16;
   EACH_ROW(r) EACH_KEY(i) OWN(s, r, i) = 0;
   UNROLL for (int d = 0; d < HEAD; d += 16) {
-    u32 a[STRIPS][4], b[4];
-    UNROLL for (int m = 0; m < STRIPS; m++) load_matrices(a[m], query_address + m * 16 * PITCH + d * WIDTH, false);
+    u32 a[ROW_TILES][4], b[4];
+    UNROLL for (int m = 0; m < ROW_TILES; m++) load_matrices(a[m], query_address + m * 16 * PITCH + d * WIDTH, false);
     UNROLL for (int n = 0; n < KEYS / 8; n += 2) {
       load_matrices(b, key_address + n * 8 * PITCH + d * WIDTH, false);
-      UNROLL for (int m = 0; m < STRIPS; m++) {
+      UNROLL for (int m = 0; m < ROW_TILES; m++) {
         mma(s[m][n], a[m], b[0], b[1]);
         mma(s[m][n + 1], a[m], b[2], b[3]);
       }
@@ -107,7 +107,7 @@ INLINE void add_values(Sums sums, Scores s, const float peak[OWN_ROWS], float ra
   }
   u32 lane = local_id() % 32, address = shared_address(values) + lane % 16 * PITCH + lane / 16 * 16;
   UNROLL for (int key = 0; key < KEYS; key += 16) {
-    u32 a[STRIPS][4], b[4];
+    u32 a[ROW_TILES][4], b[4];
     EACH_ROW(r) {
       float weight[4];
       UNROLL for (int i = 0; i < 4; i++) weight[i] = power_of_two(fma(OWN(s, r, key / 4 + i), rate, -exponent[r]));
@@ -116,12 +116,12 @@ INLINE void add_values(Sums sums, Scores s, const float peak[OWN_ROWS], float ra
     }
     UNROLL for (int n = 0; n < HEAD / 8; n += 2) {
       load_matrices(b, address + key * PITCH + n * 8 * WIDTH, true);
-      UNROLL for (int m = 0; m < STRIPS; m++) {
+      UNROLL for (int m = 0; m < ROW_TILES; m++) {
         mma(sums[m][n], a[m], b[0], b[1]);
         mma(sums[m][n + 1], a[m], b[2], b[3]);
       }
     }
-    UNROLL for (int m = 0; m < STRIPS; m++) mma(sums[m][HEAD / 8], a[m], ONES, ONES);
+    UNROLL for (int m = 0; m < ROW_TILES; m++) mma(sums[m][HEAD / 8], a[m], ONES, ONES);
   }
 }
 

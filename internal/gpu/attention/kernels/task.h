@@ -53,17 +53,17 @@ INLINE i32 keys_seen(const Params* p, i32 row) {
 
 INLINE void set_unit(Task* t, const Params* p, u32 unit) {
   t->unit = t->batch = unit;
-  t->key_head = peel(&t->batch, p->key_heads);
+  t->key_head = divmod(&t->batch, p->key_heads);
 }
 
 // find_task takes the last blocks first, since under a causal mask they are the longest.
 INLINE Task find_task(const Params* p, i32 block_rows) {
   Task t;
   u32 rest = group_id();
-  t.slice = peel(&rest, p->slices);
-  u32 in_band = peel(&rest, p->band);
-  t.first_row = (p->blocks.value - 1 - peel(&rest, p->blocks)) * block_rows;
-  t.split = peel(&rest, p->splits);
+  t.slice = divmod(&rest, p->slices);
+  u32 in_band = divmod(&rest, p->band);
+  t.first_row = (p->blocks.value - 1 - divmod(&rest, p->blocks)) * block_rows;
+  t.split = divmod(&rest, p->splits);
   set_unit(&t, p, rest * p->band.value + in_band);
   t.first_key = t.split * p->split_keys;
   t.end_key = min(t.first_key + p->split_keys, keys_seen(p, t.first_row + block_rows - 1));
@@ -73,7 +73,7 @@ INLINE Task find_task(const Params* p, i32 block_rows) {
 // row_offset locates a row of q, the mask or the output.
 INLINE i64 row_offset(const View* view, const Params* p, const Task* t, i32 row) {
   u32 query = existing_row(p, row);
-  u32 head = t->key_head * p->sharing.value + peel(&query, p->sharing);
+  u32 head = t->key_head * p->sharing.value + divmod(&query, p->sharing);
   return view->offset + t->batch * view->batch + head * view->head + query * view->row;
 }
 

@@ -140,8 +140,8 @@ KERNEL_RESIDENT(WIDTH == 8 || DEEP ? 2 : COLUMNS_EACH > 8 ? 3 : 4) void attend(O
       else add_products(s, KEYS_EACH, left + team_row * PITCH, right + member * PITCH, depth);
 #if DEEP
       UNROLL for (int r = 0; r < ROWS_EACH; r++) {
-        if ((d + DEPTH) % CHAIN == 0) carry(&earlier[r], s[r]);
-        if (d + DEPTH >= p.q.columns) settle(&earlier[r], s[r]);
+        if ((d + DEPTH) % ACCUM_LENGTH == 0) cascade_push(&earlier[r], s[r]);
+        if (d + DEPTH >= p.q.columns) cascade_finish(&earlier[r], s[r]);
       }
 #endif
       group_barrier();

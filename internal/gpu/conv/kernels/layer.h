@@ -7,8 +7,8 @@
 #if WIDTH == 2
 typedef u16 T;
 typedef float V;
-INLINE V widen(T x) { return BRAIN ? bf16_to_f32(x) : f16_to_f32(x); }
-INLINE T narrow(V x) { return BRAIN ? f32_to_bf16(x) : f32_to_f16(x); }
+INLINE V widen(T x) { return IS_BF16 ? bf16_to_f32(x) : f16_to_f32(x); }
+INLINE T narrow(V x) { return IS_BF16 ? f32_to_bf16(x) : f32_to_f16(x); }
 #else
 #if WIDTH == 4
 typedef float T;
@@ -28,20 +28,20 @@ INLINE i32 offset_in(Images a, u32 image, u32 channel, u32 y, u32 x) {
   return (i32)(image * a.image + channel * a.channel + y * a.row + x);
 }
 
-// A Slide is the window's path along one axis of size pixels.
+// A WindowAxis is the window's path along one axis of size pixels.
 typedef struct {
   Divisor places, taps;
   u32 size, stride, dilation, pad;
-} Slide;
+} WindowAxis;
 
 // start_of returns the pixel under the first tap. One in the padding is, as an unsigned number, at least size.
-INLINE u32 start_of(Slide s, u32 place) { return place * s.stride - s.pad; }
+INLINE u32 start_of(WindowAxis s, u32 place) { return place * s.stride - s.pad; }
 
 typedef struct {
   Images in, out;
   i64 weights, bias;  // offsets; the weights are dense
   i64 bias_stride;
-  Slide y, x;
+  WindowAxis y, x;
   Divisor channels;       // of the output
   Divisor group_outputs;  // output channels in a group
   u32 group_inputs, images;

@@ -1,6 +1,6 @@
 // Lays weights out as [group][channel tile][step][fragment][lane], so that a lane loads its share of a fragment at once.
 
-#include "octets.h"
+#include "blocks.h"
 
 typedef struct {
   Layer layer;
@@ -12,11 +12,11 @@ typedef struct {
 KERNEL void pack_weights(uint4* packed, const T* RESTRICT weights, PackParams p) {
   const Layer* l = &p.layer;
   if (global_id() >= p.vectors) return;
-  u32 group = global_id() / (32 * FRAGMENTS), step = peel(&group, p.steps), tile = peel(&group, p.channel_tiles);
+  u32 group = global_id() / (32 * FRAGMENTS), step = divmod(&group, p.steps), tile = divmod(&group, p.channel_tiles);
   u32 lane = local_id() % 32, fragment = local_id() / 32 % FRAGMENTS;
   VECTOR_OF(T) v;
   UNROLL for (int i = 0; i < 8; i++) {
-    u32 octet = 2 * step + i / 4, tap = peel(&octet, p.taps), input = 8 * octet + lane % 4 * 2 + i % 2;
+    u32 block = 2 * step + i / 4, tap = divmod(&block, p.taps), input = 8 * block + lane % 4 * 2 + i % 2;
     u32 output = tile * TILE_CHANNELS + fragment * 16 + lane / 4 + i / 2 % 2 * 8;
     u32 filter = (group * l->group_outputs.value + output) * l->group_inputs + input;
     v.lane[i] = output < l->group_outputs.value && input < l->group_inputs ? weights[l->weights + filter * p.taps.value + tap] : 0;

@@ -1,7 +1,7 @@
-// A patch is the part of the input that a tile of outputs needs. Shared memory holds it as [octet][image][row][column],
+// A patch is the part of the input that a tile of outputs needs. Shared memory holds it as [block][image][row][column],
 // in cells of 16 bytes, so every tap reads the same cells at its own distance. patch.go plans it.
 
-#include "octets.h"
+#include "blocks.h"
 
 // Along each axis the cells are dealt into phases, within which they lie one stride of the window apart.
 // Neighbouring outputs then read neighbouring cells, whatever the stride.
@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
   PatchAxis y, x;
-  Divisor cells;  // in an octet
+  Divisor cells;  // in a block
   u32 images;
 } Patch;
 
@@ -23,7 +23,7 @@ typedef struct { u32 image, y, x; } Place;
 
 // place_in returns the n'th place of a tile, relative to its first.
 INLINE Place place_in(const Patch* patch, u32 n) {
-  u32 x = peel(&n, patch->x.tile), y = peel(&n, patch->y.tile);
+  u32 x = divmod(&n, patch->x.tile), y = divmod(&n, patch->y.tile);
   return {n, y, x};
 }
 
@@ -32,22 +32,22 @@ INLINE u32 cell_at(const Patch* patch, u32 image, u32 y, u32 x) {
 }
 
 INLINE u32 cell_of_tap(PatchAxis a, u32 tap) {
-  u32 along = tap * a.tap_phases, phase = peel(&along, a.phases);
+  u32 along = tap * a.tap_phases, phase = divmod(&along, a.phases);
   return phase * a.extent.value + along;
 }
 
-INLINE u32 pixel_of_cell(PatchAxis a, Slide s, u32 first_place, u32 cell) {
-  u32 along = peel(&cell, a.extent);
+INLINE u32 pixel_of_cell(PatchAxis a, WindowAxis s, u32 first_place, u32 cell) {
+  u32 along = divmod(&cell, a.extent);
   return start_of(s, first_place + along) + cell * a.phase_pixels;
 }
 
 #define NOWHERE (-0x7fffffff - 1)
 
-// list_sources finds the offset in the input of each cell of an octet.
+// list_sources finds the offset in the input of each cell of a block.
 INLINE void list_sources(i32* sources, const Patch* patch, const Layer* l, Place first) {
   for (u32 cell = local_id(); cell < patch->cells.value; cell += GROUP_SIZE) {
-    u32 image = cell, x = pixel_of_cell(patch->x, l->x, first.x, peel(&image, patch->x.cells));
-    u32 y = pixel_of_cell(patch->y, l->y, first.y, peel(&image, patch->y.cells));
+    u32 image = cell, x = pixel_of_cell(patch->x, l->x, first.x, divmod(&image, patch->x.cells));
+    u32 y = pixel_of_cell(patch->y, l->y, first.y, divmod(&image, patch->y.cells));
     image += first.image;
     sources[cell] = x < l->x.size && y < l->y.size && image < l->images ? offset_in(l->in, image, 0, y, x) : NOWHERE;
   }
@@ -56,8 +56,8 @@ INLINE void list_sources(i32* sources, const Patch* patch, const Layer* l, Place
 // list_units finds the distance in bytes from the cell of a place to that of each of its units.
 INLINE void list_units(u32* distances, u32 count, const Patch* patch, const Layer* l) {
   for (u32 unit = local_id(); unit < count; unit += GROUP_SIZE) {
-    u32 octet = unit, x = cell_of_tap(patch->x, peel(&octet, l->x.taps)), y = cell_of_tap(patch->y, peel(&octet, l->y.taps));
-    distances[unit] = 16 * (octet * patch->cells.value + cell_at(patch, 0, y, x));
+    u32 block = unit, x = cell_of_tap(patch->x, divmod(&block, l->x.taps)), y = cell_of_tap(patch->y, divmod(&block, l->y.taps));
+    distances[unit] = 16 * (block * patch->cells.value + cell_at(patch, 0, y, x));
   }
 }
 
@@ -78,9 +78,9 @@ INLINE void stage_patch(uint4* cells, const T* RESTRICT in, u32 channels, const 
   NO_UNROLL for (u32 first = local_id(); first < count; first += CELLS_IN_FLIGHT * GROUP_SIZE) {
     T pixels[CELLS_IN_FLIGHT][8];
     UNROLL for (int i = 0; i < CELLS_IN_FLIGHT; i++) {
-      u32 octet = first + i * GROUP_SIZE;
-      i32 source = sources[peel(&octet, patch->cells)], present = source == NOWHERE ? 0 : channels - 8 * octet;
-      const T* pixel = in + (i32)(source + 8 * octet * l->in.channel);
+      u32 block = first + i * GROUP_SIZE;
+      i32 source = sources[divmod(&block, patch->cells)], present = source == NOWHERE ? 0 : channels - 8 * block;
+      const T* pixel = in + (i32)(source + 8 * block * l->in.channel);
       UNROLL for (int c = 0; c < 8; c++) pixels[i][c] = load_channel(pixel, l->in.channel, c, present);
     }
     UNROLL for (int i = 0; i < CELLS_IN_FLIGHT; i++) {

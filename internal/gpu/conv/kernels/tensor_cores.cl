@@ -1,5 +1,5 @@
 // Convolution of half types on tensor cores. A group makes TILE_CHANNELS channels of a tile of places, and each of its
-// warps all those channels of WARP_PLACES places. The pixels come from a patch, staged some octets at a time.
+// warps all those channels of WARP_PLACES places. The pixels come from a patch, staged some blocks at a time.
 // The weights are already packed as fragments, and come straight from the cache.
 
 #include "finish.h"
@@ -11,9 +11,9 @@
 typedef struct {
   Layer layer;
   Patch patch;
-  Divisor channel_tiles, groups, parts;
+  Divisor channel_tiles, groups, splits;
   u32 steps;                      // in a whole sum
-  u32 part_inputs, stage_inputs;  // multiples of 16, unless they are all there is
+  u32 split_inputs, stage_inputs;  // multiples of 16, unless they are all there is
   u32 zero_cell;                  // follows the patch, and is followed by the sources and the units' distances
   u32 unused;
 } TensorCoreParams;
@@ -70,7 +70,7 @@ INLINE void multiply_stage(Sums sums, Reader* r) {
 
 // store_sums passes a warp's sums through shared memory, 16 channels at a time, so that each lane gets two
 // neighbouring places and the warp writes whole runs of a channel.
-INLINE void store_sums(T* out, float* parts, const T* bias, Sums sums, const TensorCoreParams* p, Place first, u32 part,
+INLINE void store_sums(T* out, float* splits, const T* bias, Sums sums, const TensorCoreParams* p, Place first, u32 split,
                        u32 first_channel, u32 channels) {
   const Layer* l = &p->layer;
   const int at_once = 64 / WARP_PLACES, turns = 16 / at_once;
@@ -82,7 +82,7 @@ INLINE void store_sums(T* out, float* parts, const T* bias, Sums sums, const Ten
     Place at = place_in(&p->patch, warp * WARP_PLACES + own_place + i);
     u32 image = first.image + at.image, y = first.y + at.y, x = first.x + at.x;
     exists[i] = at.image < p->patch.images && image < l->images && y < l->y.places.value && x < l->x.places.value;
-    offsets[i] = parts ? offset_in_part(l, part, image, first_channel, y, x) : offset_in(l->out, image, first_channel, y, x);
+    offsets[i] = splits ? offset_in_split(l, split, image, first_channel, y, x) : offset_in(l->out, image, first_channel, y, x);
   }
   out += l->out.offset;
   bool paired = exists[0] && exists[1] && offsets[1] == offsets[0] + 1 && (size_t)(out + offsets[0]) % 4 == 0 && l->out.channel % 2 == 0;
@@ -91,7 +91,7 @@ INLINE void store_sums(T* out, float* parts, const T* bias, Sums sums, const Ten
     float shifts[2];
     UNROLL for (int i = 0; i < 2; i++) {
       u32 channel = 16 * fragment + lane / 4 + 8 * i;
-      shifts[i] = !parts && channel < channels ? bias_of(bias, l, first_channel + channel) : 0;
+      shifts[i] = !splits && channel < channels ? bias_of(bias, l, first_channel + channel) : 0;
     }
     __syncwarp();
     UNROLL for (int m = 0; m < FRAGMENTS; m++) {
@@ -111,10 +111,10 @@ INLINE void store_sums(T* out, float* parts, const T* bias, Sums sums, const Ten
         float2 pair = *(float2*)&passing[(row + t * at_once) * SUM_PITCH + own_place];
         values[2 * t] = pair.x, values[2 * t + 1] = pair.y;
       }
-      if (parts) {
+      if (splits) {
         UNROLL for (int i = 0; i < 8; i++) {
           u32 c = channel + i / 2 * at_once;
-          if (exists[i % 2] && c < channels) parts[offsets[i % 2] + c * plane_size(l)] = values[i];
+          if (exists[i % 2] && c < channels) splits[offsets[i % 2] + c * plane_size(l)] = values[i];
         }
         continue;
       }
@@ -135,14 +135,14 @@ INLINE void store_sums(T* out, float* parts, const T* bias, Sums sums, const Ten
 }
 
 KERNEL_RESIDENT(RESIDENT)
-void convolve(T* out, const T* RESTRICT in, const uint4* RESTRICT packed, const T* bias, float* parts, TensorCoreParams p) {
+void convolve(T* out, const T* RESTRICT in, const uint4* RESTRICT packed, const T* bias, float* splits, TensorCoreParams p) {
   const Layer* l = &p.layer;
   const Patch* patch = &p.patch;
   u32 lane = local_id() % 32, warp = local_id() / 32, taps = l->y.taps.value * l->x.taps.value;
-  u32 tile = group_id(), channel_tile = peel(&tile, p.channel_tiles), group = peel(&tile, p.groups), part = peel(&tile, p.parts);
+  u32 tile = group_id(), channel_tile = divmod(&tile, p.channel_tiles), group = divmod(&tile, p.groups), split = divmod(&tile, p.splits);
   Place first;
-  first.x = peel(&tile, patch->x.tiles) * patch->x.tile.value;
-  first.y = peel(&tile, patch->y.tiles) * patch->y.tile.value;
+  first.x = divmod(&tile, patch->x.tiles) * patch->x.tile.value;
+  first.y = divmod(&tile, patch->y.tiles) * patch->y.tile.value;
   first.image = tile * patch->images;
 
   uint4* cells = (uint4*)dynamic_shared;
@@ -164,7 +164,7 @@ void convolve(T* out, const T* RESTRICT in, const uint4* RESTRICT packed, const 
   }
   bool has_places = place_in(patch, warp * WARP_PLACES).image < patch->images;
 
-  u32 begin = part * p.part_inputs, end = min(begin + p.part_inputs, l->group_inputs);
+  u32 begin = split * p.split_inputs, end = min(begin + p.split_inputs, l->group_inputs);
   in += l->in.offset + offset_in(l->in, 0, group * l->group_inputs, 0, 0);
   Sums sums = {};
   NO_UNROLL for (u32 input = begin; input < end; input += p.stage_inputs) {
@@ -180,6 +180,6 @@ void convolve(T* out, const T* RESTRICT in, const uint4* RESTRICT packed, const 
   group_barrier();
   u32 first_output = channel_tile * TILE_CHANNELS;
   if (has_places) {
-    store_sums(out, parts, bias, sums, &p, first, part, group * l->group_outputs.value + first_output, l->group_outputs.value - first_output);
+    store_sums(out, splits, bias, sums, &p, first, split, group * l->group_outputs.value + first_output, l->group_outputs.value - first_output);
   }
 }

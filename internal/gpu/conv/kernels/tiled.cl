@@ -17,8 +17,8 @@
 
 typedef struct {
   Layer layer;
-  Divisor channel_tiles, groups, parts;
-  u32 terms, part_terms, places;
+  Divisor channel_tiles, groups, splits;
+  u32 terms, split_terms, places;
 } TiledParams;
 
 // A Term is how far a term's pixel lies from the window's first. It is the same for the whole group.
@@ -27,7 +27,7 @@ typedef struct ALIGNED(16) { u32 offset, y, x, exists; } Term;
 INLINE void list_terms(LOCAL Term* terms, const Layer* l, u32 first, u32 end) {
   if (POINTWISE) return;
   for (u32 i = local_id(); i < DEPTH; i += GROUP_SIZE) {
-    u32 channel = first + i, x = peel(&channel, l->x.taps) * l->x.dilation, y = peel(&channel, l->y.taps) * l->y.dilation;
+    u32 channel = first + i, x = divmod(&channel, l->x.taps) * l->x.dilation, y = divmod(&channel, l->y.taps) * l->y.dilation;
     Term term = {(u32)offset_in(l->in, 0, channel, y, x), y, x, first + i < end};
     terms[i] = term;
   }
@@ -37,21 +37,21 @@ INLINE void list_terms(LOCAL Term* terms, const Layer* l, u32 first, u32 end) {
 INLINE u32 slot_of(u32 column, u32 i) { return (i / RUN * COLUMNS + column) * RUN + i % RUN; }
 
 KERNEL_RESIDENT(WIDTH == 8 ? 2 : 3)
-void convolve(GLOBAL T* out, GLOBAL const T* RESTRICT in, GLOBAL const T* RESTRICT weights, GLOBAL const T* bias, GLOBAL V* parts, TiledParams p) {
+void convolve(GLOBAL T* out, GLOBAL const T* RESTRICT in, GLOBAL const T* RESTRICT weights, GLOBAL const T* bias, GLOBAL V* splits, TiledParams p) {
   SHARED V weight_tile[DEPTH * WEIGHT_PITCH] ALIGNED(16);
   SHARED V pixel_tile[DEPTH * GROUP_SIZE] ALIGNED(16);
   SHARED Term terms[DEPTH];
   const Layer* l = &p.layer;
 
-  u32 tile = group_id(), first_output = peel(&tile, p.channel_tiles) * TILE_CHANNELS;
-  u32 group = peel(&tile, p.groups), part = peel(&tile, p.parts);
+  u32 tile = group_id(), first_output = divmod(&tile, p.channel_tiles) * TILE_CHANNELS;
+  u32 group = divmod(&tile, p.groups), split = divmod(&tile, p.splits);
   u32 outputs = l->group_outputs.value - first_output, first_channel = group * l->group_outputs.value + first_output;
-  u32 begin = part * p.part_terms, end = LESSER(begin + p.part_terms, p.terms);
+  u32 begin = split * p.split_terms, end = LESSER(begin + p.split_terms, p.terms);
   u32 column = local_id() % COLUMNS, own_channel = local_id() / COLUMNS * OWN_CHANNELS;
 
   // Each work-item fetches the pixels of one place.
   u32 image = LESSER(tile * GROUP_SIZE + local_id(), p.places - 1);
-  u32 left = start_of(l->x, peel(&image, l->x.places)), top = start_of(l->y, peel(&image, l->y.places));
+  u32 left = start_of(l->x, divmod(&image, l->x.places)), top = start_of(l->y, divmod(&image, l->y.places));
   u32 window = offset_in(l->in, image, group * l->group_inputs, top, left);
   in += l->in.offset;
   weights += l->weights + first_channel * p.terms;
@@ -106,10 +106,10 @@ void convolve(GLOBAL T* out, GLOBAL const T* RESTRICT in, GLOBAL const T* RESTRI
   // The sums move down to sums[0] in turn, so that the code holds the activations only once.
   NO_UNROLL for (u32 n = column; n < GROUP_SIZE && tile * GROUP_SIZE + n < p.places; n += COLUMNS) {
     image = tile * GROUP_SIZE + n;
-    u32 x = peel(&image, l->x.places), y = peel(&image, l->y.places);
-    if (parts) {
+    u32 x = divmod(&image, l->x.places), y = divmod(&image, l->y.places);
+    if (splits) {
       UNROLL for (int j = 0; j < OWN_CHANNELS; j++) {
-        if (own_channel + j < outputs) parts[offset_in_part(l, part, image, channel + j, y, x)] = sums[0][j];
+        if (own_channel + j < outputs) splits[offset_in_split(l, split, image, channel + j, y, x)] = sums[0][j];
       }
     } else {
       UNROLL for (int j = 0; j < OWN_CHANNELS; j++) sums[0][j] += shifts[j];

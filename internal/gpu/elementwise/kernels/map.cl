@@ -29,7 +29,7 @@ INLINE Share find_share(const MapParams* p, GLOBAL const u8* output) {
     s.begin = 0;
     s.end = min(start + (i32)p->depth * s.sweep, p->count);
   } else {
-    u32 row = global_id(), item = peel(&row, p->row_items);
+    u32 row = global_id(), item = divmod(&row, p->row_items);
     s.sweep = p->row_items.value * LANES;
     s.begin = row * p->row;
     s.end = s.begin < p->count ? s.begin + p->row : 0;

@@ -44,7 +44,7 @@ INLINE u32 find_offset(const View* v, u32 position) {
 INLINE i64 in_bytes(u32 offset, int width) { return (i64)(i32)offset * width; }
 
 INLINE bool within_row(const View* v, u32 first) {
-  return v->carries == 0 || peel(&first, v->carry[0].period) + LANES <= v->carry[0].period.value;
+  return v->carries == 0 || divmod(&first, v->carry[0].period) + LANES <= v->carry[0].period.value;
 }
 
 // A work-item's packs start at the positions first, first + sweep and so on, and are cut to [begin, end).

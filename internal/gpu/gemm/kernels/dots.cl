@@ -41,9 +41,9 @@ KERNEL_RESIDENT(3) void dots(OPERANDS, Product p) {
   SHARED Wide shares[SUMS * PITCH];
   u32 lanes = 1 << p.lane_bits, lane = local_id() & (lanes - 1);
   u32 slab = group_id() * (GROUP_SIZE >> p.lane_bits) + (local_id() >> p.lane_bits);
-  u32 row = peel(&slab, p.down) * ROWS, column = peel(&slab, p.across) * COLUMNS;
+  u32 row = divmod(&slab, p.down) * ROWS, column = divmod(&slab, p.across) * COLUMNS;
   Block block = block_at(&p, slab, row, column);
-  bool idle = slab >= p.parts * p.batches.value;
+  bool idle = slab >= p.splits * p.batches.value;
 
   Wide sum[SUMS] = {0};
   if (!idle) add_products(sum, a + block.a, b + block.b, &p, &block, lane * LANES, lanes * LANES);

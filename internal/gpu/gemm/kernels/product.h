@@ -12,7 +12,7 @@ typedef struct {
 typedef struct {
   Matrix out, a, b, bias;
   u32 m, n, k, activation;
-  u32 parts, part_depth;  // k is cut into parts; if there are several, add_parts finishes their sums
+  u32 splits, split_depth;  // of k; if there are several, sum_splits finishes their sums
   u32 lane_bits;          // 2^lane_bits work-items share a block of a skinny product
   Divisor down, across;   // the blocks in one product
   Divisor batches;
@@ -20,19 +20,19 @@ typedef struct {
   Strides batch_strides[3];
 } Product;
 
-// A Block is a piece of one product's result, over one part of k.
+// A Block is a piece of one product's result, over one split of k.
 typedef struct {
   u32 row, column, depth;
-  u32 slab;       // numbers the products of every part
+  u32 slab;       // numbers the products of every split
   i64 out, a, b;  // the offsets of the product's result, and of the block's first factors
 } Block;
 
 INLINE Block block_at(const Product* p, u32 slab, u32 row, u32 column) {
-  u32 part = slab;
+  u32 split = slab;
   i32 offsets[3];
-  locate(peel(&part, p->batches), &p->batch, p->batch_strides, 3, offsets);
-  u32 first = part * p->part_depth;
-  Block block = {row, column, min(p->part_depth, p->k - first), slab, p->out.origin + offsets[0],
+  locate(divmod(&split, p->batches), &p->batch, p->batch_strides, 3, offsets);
+  u32 first = split * p->split_depth;
+  Block block = {row, column, min(p->split_depth, p->k - first), slab, p->out.origin + offsets[0],
                  p->a.origin + offsets[1] + row * p->a.line + first * p->a.step,
                  p->b.origin + offsets[2] + column * p->b.line + first * p->b.step};
   return block;
@@ -41,10 +41,10 @@ INLINE Block block_at(const Product* p, u32 slab, u32 row, u32 column) {
 // tile_of_group deals out tiles in bands, so that those which run together share their factors in the cache.
 INLINE Block tile_of_group(const Product* p, u32 side) {
   const u32 band = 16;
-  u32 slab = group_id(), column = peel(&slab, p->across), row = peel(&slab, p->down);
+  u32 slab = group_id(), column = divmod(&slab, p->across), row = divmod(&slab, p->down);
   u32 top = row / band * band, rows = min(band, p->down.value - top), place = (row - top) * p->across.value + column;
   return block_at(p, slab, (top + place % rows) * side, place / rows * side);
 }
 
-// partial_offset is the place of a sum among those that add_parts reads.
+// partial_offset is the place of a sum among those that sum_splits reads.
 INLINE u32 partial_offset(const Product* p, u32 slab, u32 row, u32 column) { return (slab * p->m + row) * p->n + column; }

@@ -63,9 +63,9 @@ KERNEL_RESIDENT(ROWS == 1 ? 4 : 2) void skinny(OPERANDS, Product p) {
   SHARED Wide scratch[FOLD_SCRATCH];
   u32 lanes = 1 << p.lane_bits, lane = local_id() & (lanes - 1);
   u32 slab = group_id() * (GROUP_SIZE >> p.lane_bits) + (local_id() >> p.lane_bits);
-  u32 row = peel(&slab, p.down) * ROWS, column = peel(&slab, p.across) * COLUMNS;
+  u32 row = divmod(&slab, p.down) * ROWS, column = divmod(&slab, p.across) * COLUMNS;
   Block block = block_at(&p, slab, row, column);
-  bool idle = slab >= p.parts * p.batches.value;
+  bool idle = slab >= p.splits * p.batches.value;
 
   Walk w = {a + block.a, b + block.b, (i32)lane, (i32)lanes, (i32)(p.m - row), (i32)(p.n - column)};
   Wide sum[ROWS][COLUMNS] = {{0}};

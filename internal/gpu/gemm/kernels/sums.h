@@ -54,7 +54,7 @@ BULKY void emit(GLOBAL Element* out, GLOBAL Wide* partial, GLOBAL const Element*
                  const Block* block, u32 down, u32 across, Wide* x, int count) {
   u32 row = block->row + down, column = block->column + across;
   if (row >= p->m || column >= p->n) return;
-  if (p->parts == 1) {
+  if (p->splits == 1) {
     finish(out + block->out, bias, p, row, column, x, count);
     return;
   }

@@ -81,18 +81,18 @@ KERNEL_RESIDENT(RESIDENT) void tensor(u16* RESTRICT out, float* RESTRICT partial
   u32 warp = local_id() / 32, down = warp / 2 * WARP_TILE, across = warp % 2 * WARP_TILE;
   u32 top = block.row + down, left = block.column + across, ring = shared_address(dynamic_shared);
   i32 rows = p.m - block.row, columns = p.n - block.column;
-  bool in_parts = CUTS_K && p.parts > 1;
+  bool is_split = SPLITS_K && p.splits > 1;
 
   Pipeline pipeline = {PanelA(a + block.a, p.a, rows, down), PanelB(b + block.b, p.b, columns, across), (i32)block.depth, ring, ring, ring};
   Sums sum;
-  start_sums(sum, in_parts ? nullptr : bias, p, top, left);
+  start_sums(sum, is_split ? nullptr : bias, p, top, left);
   pipeline.fill();
   if (rows >= TILE && columns >= TILE) {
     NO_UNROLL while (pipeline.uncopied >= DEPTH) pipeline.multiply<true>(sum);
   }
   NO_UNROLL while (!pipeline.drained()) pipeline.multiply<false>(sum);
 
-  if (in_parts) {
+  if (is_split) {
     store_partial(partial, sum, p, block.slab, top, left);
     return;
   }

@@ -3,7 +3,7 @@
 constexpr int WARP_TILE = TILE / 2, FRAGMENTS_DOWN = WARP_TILE / 16, FRAGMENTS_ACROSS = WARP_TILE / 8;
 typedef float Sums[FRAGMENTS_DOWN][FRAGMENTS_ACROSS][4];
 
-INLINE float widen(u16 h) { return BRAIN ? bf16_to_f32(h) : f16_to_f32(h); }
+INLINE float widen(u16 h) { return IS_BF16 ? bf16_to_f32(h) : f16_to_f32(h); }
 
 INLINE u32 fragment_row(int i, int word) { return i * 16 + local_id() % 32 / 4 + word / 2 * 8; }
 INLINE u32 fragment_column(int j, int word) { return j * 8 + local_id() % 4 * 2 + word % 2; }

@@ -21,7 +21,7 @@
 #define VECTORS (TILE * DEPTH / LANES)
 #define FETCHES ((VECTORS + GROUP_SIZE - 1) / GROUP_SIZE)
 
-// Small tiles of floats leave registers for a second set of sums, which takes over from the first every CHAIN steps.
+// Small tiles of floats leave registers for a second set of sums, which takes over from the first every ACCUM_LENGTH steps.
 #define CARRIES (SPAN == 4 && WIDTH < 8 && FORMAT != INTEGER)
 
 INLINE u32 spread(u32 i, u32 owner, u32 owners, u32 run) { return (i / run * owners + owner) * run + i % run; }
@@ -81,7 +81,7 @@ INLINE void multiply(Wide sum[ROWS][COLUMNS], LOCAL const Wide* panel_a, LOCAL c
   }
 }
 
-INLINE void pour(Wide into[ROWS][COLUMNS], Wide from[ROWS][COLUMNS]) {
+INLINE void add_and_clear(Wide into[ROWS][COLUMNS], Wide from[ROWS][COLUMNS]) {
   UNROLL for (int i = 0; i < ROWS; i++) {
     UNROLL for (int j = 0; j < COLUMNS; j++) into[i][j] += from[i][j], from[i][j] = 0;
   }
@@ -109,9 +109,9 @@ KERNEL_RESIDENT(2) void tiled(OPERANDS, Product p) {
     fetch(&feed_a, &p.a, rows, depth, inner_a && depth >= DEPTH);
     fetch(&feed_b, &p.b, columns, depth, inner_b && depth >= DEPTH);
     multiply(sum, panels + pair, panels + pair + PANEL, down, across);
-    if (CARRIES && (block.depth - depth) % CHAIN == 0) pour(carried, sum);
+    if (CARRIES && (block.depth - depth) % ACCUM_LENGTH == 0) add_and_clear(carried, sum);
   }
-  if (CARRIES) pour(sum, carried);
+  if (CARRIES) add_and_clear(sum, carried);
 
   // Rows move up to be emitted, so that the sums stay in registers without a copy of the activations for each.
   NO_UNROLL for (int row = 0; row < ROWS; row++) {

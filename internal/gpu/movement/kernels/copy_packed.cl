@@ -14,27 +14,27 @@ typedef uint4 Whole;
 #define PACKED (PACK / WIDTH)
 typedef union { Whole whole; Element lane[PACKED]; } Pack;
 
-// A sheet is the two innermost axes. Within one, the next element is found by adding.
+// A plane is the two innermost axes. Within one, the next element is found by adding.
 typedef struct {
   Origins origins;
   u32 count;
   i32 lead;  // elements between the last aligned address and the destination
-  Divisor row, sheet;
+  Divisor row, plane;
   i32 step, row_step;
   u32 row_marks;  // has a bit set for each multiple of the row's length
-  Axes sheets;
+  Axes planes;
   Strides strides;
 } PackedParams;
 
-typedef struct { i32 offset, column, left_in_sheet; } Place;
+typedef struct { i32 offset, column, left_in_plane; } Place;
 
 INLINE Place find_place(u32 position, const PackedParams* p) {
   Place place;
-  u32 in_sheet = peel(&position, p->sheet);
-  locate(position, &p->sheets, &p->strides, 1, &place.offset);
-  place.left_in_sheet = p->sheet.value - in_sheet;
-  place.column = peel(&in_sheet, p->row);
-  place.offset += place.column * p->step + (i32)in_sheet * p->row_step;
+  u32 in_plane = divmod(&position, p->plane);
+  locate(position, &p->planes, &p->strides, 1, &place.offset);
+  place.left_in_plane = p->plane.value - in_plane;
+  place.column = divmod(&in_plane, p->row);
+  place.offset += place.column * p->step + (i32)in_plane * p->row_step;
   return place;
 }
 
@@ -47,7 +47,7 @@ KERNEL void copy_packed(COPY_POINTERS, PackedParams p) {
   UNROLL for (int i = 0; i < DEPTH; i++) {
     u32 first = item(i) * PACKED - p.lead;
     Place place = find_place(min(first, p.count - 1), &p);
-    whole[i] = place.left_in_sheet >= PACKED;
+    whole[i] = place.left_in_plane >= PACKED;
     if (!whole[i]) place.offset = place.column = 0;  // harmless loads, in place of a branch
     u32 row_ends = p.row_marks << min(p.row.value - 1 - place.column, 31u);
     UNROLL for (int j = 0; j < PACKED; j++) {

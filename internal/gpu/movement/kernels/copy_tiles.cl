@@ -114,8 +114,8 @@ KERNEL void copy_tiles(COPY_POINTERS, TilesParams p) {
   SHARED u32 tile[5 * TILE];
   u32 position = group_id();
   Corner corner;
-  corner.row = peel(&position, p.down) * ((TILE >> p.row_shift) - p.overlap) - p.overlap;
-  corner.column = peel(&position, p.across) * (LANES << p.row_shift);
+  corner.row = divmod(&position, p.down) * ((TILE >> p.row_shift) - p.overlap) - p.overlap;
+  corner.column = divmod(&position, p.across) * (LANES << p.row_shift);
   i32 at[2];
   locate(position, &p.batch, p.strides, 2, at);
   fill_tile(tile, src + source_origin(p.origins, shift), at[1], corner, &p);

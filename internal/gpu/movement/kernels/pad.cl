@@ -21,7 +21,7 @@ typedef struct {
 } PadParams;
 
 INLINE i32 reflect(i32 index, Divisor period) {
-  u32 distance = max(index, -index), phase = peel(&distance, period);
+  u32 distance = max(index, -index), phase = divmod(&distance, period);
   return min(phase, period.value - phase);
 }
 
@@ -33,7 +33,7 @@ KERNEL void pad(GLOBAL u8* RESTRICT dst, GLOBAL const u8* RESTRICT src, PadParam
     if (axis >= p.rank) break;
     PadAxis a = p.axes[axis];
     i32 index[DEPTH];
-    UNROLL for (int i = 0; i < DEPTH; i++) index[i] = peel(&position[i], a.padded) - a.before;
+    UNROLL for (int i = 0; i < DEPTH; i++) index[i] = divmod(&position[i], a.padded) - a.before;
     if (p.mode == MODE_CONSTANT) {
       UNROLL for (int i = 0; i < DEPTH; i++) inside[i] &= (u32)index[i] < (u32)a.dim;
     } else if (p.mode == MODE_EDGE) {

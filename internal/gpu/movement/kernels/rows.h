@@ -24,8 +24,8 @@ typedef struct {
   u32 count;  // of slots in all
   i32 bytes;  // in a row
   Divisor slots;
-  Divisor fan;  // rows that interleave in the source go to neighbouring work-items
-  i32 fan_strides[3];
+  Divisor interleave;  // rows that interleave in the source go to neighbouring work-items
+  i32 interleave_strides[3];
   Axes axes;
   Strides strides[3];
 } Rows;
@@ -37,9 +37,9 @@ typedef struct {
 
 INLINE Slot find_slot(u32 position, const Rows* rows, GLOBAL const u8* dst) {
   Slot s;
-  i32 blade = peel(&position, rows->fan), slot = peel(&position, rows->slots);
+  i32 interleaved = divmod(&position, rows->interleave), slot = divmod(&position, rows->slots);
   locate(position, &rows->axes, rows->strides, 3, s.row);
-  UNROLL for (int k = 0; k < 3; k++) s.row[k] += blade * rows->fan_strides[k];
+  UNROLL for (int k = 0; k < 3; k++) s.row[k] += interleaved * rows->interleave_strides[k];
   s.start = slot * 16 - ((misalignment(dst) + s.row[0]) & 15);
   return s;
 }

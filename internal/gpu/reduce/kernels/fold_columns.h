@@ -41,7 +41,7 @@ INLINE void load_rows(Vector* held, GLOBAL const Element* src, i64 at, i64 step,
 KERNEL void fold_columns(FOLD_POINTERS, ColumnsParams p) {
   SHARED Accumulator of_members[LANES][GROUP_SIZE];
   Team team = find_team(p.lines.lane_bits, p.lines.spacing_bits);
-  u32 number = team.task, column = peel(&number, p.slots) * LANES;
+  u32 number = team.task, column = divmod(&number, p.slots) * LANES;
   Task task = find_task(number, &p.lines);
   Origin origin = {task.start, chunk_at(&task, &p.lines, SRC) + column, p.lines.step[SRC]};
   Accumulator totals[LANES];

@@ -51,7 +51,7 @@ INLINE Accumulator fold_in_slab(LOCAL const u32* slab, u32 first, u32 step, u32 
 KERNEL void fold_slabs(FOLD_POINTERS, SlabsParams p) {
   SHARED u32 slab[PADDED(SLAB_VECTORS * 16) / 4] ALIGNED(16);
   SHARED Accumulator scratch[FOLD_SCRATCH];
-  u32 number = group_id(), chunk = peel(&number, p.chunks), columns = p.columns.value;
+  u32 number = group_id(), chunk = divmod(&number, p.chunks), columns = p.columns.value;
   i64 block = (i64)number * p.slab_blocks, start = (i64)chunk * p.span;
   u32 blocks = (u32)LESSER(p.blocks - block, (i64)p.slab_blocks), length = (u32)LESSER(p.length - start, (i64)p.span);
   i64 src_at = p.src + (block * p.length + start) * columns, dst_at = p.dst + (block * p.chunks.value + chunk) * columns;
@@ -63,7 +63,7 @@ KERNEL void fold_slabs(FOLD_POINTERS, SlabsParams p) {
   u32 lines = blocks * columns, line = local_id() >> p.lane_bits, first;
   Accumulator total;
   NO_UNROLL for (;; line += GROUP_SIZE) {
-    u32 in_block = line, column = peel(&in_block, p.columns);
+    u32 in_block = line, column = divmod(&in_block, p.columns);
     first = in_block * length * columns + column;
     total = fold_in_slab(slab, lead + first, columns, line < lines ? length : 0, team, &p.rule);
     if (line + GROUP_SIZE >= lines) break;

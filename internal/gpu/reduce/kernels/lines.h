@@ -47,7 +47,7 @@ typedef struct {
 INLINE Task find_task(u32 number, const Lines* lines) {
   Task t;
   t.chunk = min(number, lines->tasks - 1);
-  t.line = peel(&t.chunk, lines->count);
+  t.line = divmod(&t.chunk, lines->count);
   i32 offsets[OPERANDS];
   locate(t.line, &lines->axes, lines->strides, OPERANDS, offsets);
   UNROLL for (int k = 0; k < OPERANDS; k++) t.line_at[k] = lines->origin[k] + offsets[k];

@@ -38,7 +38,7 @@ KERNEL void merge_runs(GLOBAL u8* RESTRICT dst, GLOBAL const u8* RESTRICT src, G
   i64 item = p.first + global_id(), number = item / p.room, rank = item - number * p.room;
   u32 lines = p.lines.count.value;
   if (number >= (i64)p.runs * lines) return;
-  u32 own = (u32)number, line = peel(&own, p.lines.count);
+  u32 own = (u32)number, line = divmod(&own, p.lines.count);
   if (rank >= run_length(&p, own)) return;
 
   Finalist f = runs[item];

@@ -62,7 +62,7 @@ INLINE void load_tile(Wide* held, Tile t, GLOBAL const Element* src, i64 step) {
   }
   UNROLL for (int i = 0; i < CAPACITY; i++) held[i] = widen(lane_of(raw[i / LANES], i % LANES));
   held[EDGE] = widen(edge);
-#if HAS_PTX && FORMAT == BRAIN && REGISTERS > 32
+#if HAS_PTX && FORMAT == BF16 && REGISTERS > 32
   // Widening is so cheap that the compiler would keep the raw elements too, for which there is no room.
   UNROLL for (int i = 0; i < CAPACITY; i++) asm volatile("" : "+f"(held[i]));
 #endif

@@ -16,7 +16,7 @@ typedef struct {
 // key_of orders elements as unsigned integers, with NaN on top and the zeros equal.
 INLINE Bits key_of(Bits b, const TopParams* p) {
   if (FORMAT == INTEGER) return b ^ (Bits)p->sign;
-  const int fraction = WIDTH == 8 ? 52 : WIDTH == 4 ? 23 : FORMAT == BRAIN ? 7 : 10;
+  const int fraction = WIDTH == 8 ? 52 : WIDTH == 4 ? 23 : FORMAT == BF16 ? 7 : 10;
   const Bits sign = (Bits)1 << (8 * WIDTH - 1), infinity = (sign - 1) >> fraction % (8 * WIDTH) << fraction % (8 * WIDTH);
   Bits magnitude = b & (sign - 1);
   return magnitude > infinity ? ~(Bits)0 : b & sign ? sign - magnitude : sign + magnitude;

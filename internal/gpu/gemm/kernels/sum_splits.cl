@@ -1,0 +1,12 @@
+#include "sums.h"
+#include "cascade.h"
+
+DEFINE_SUM_OF_SPLITS(Wide)
+
+// sum_splits finishes a product whose k was split.
+KERNEL void sum_splits(OPERANDS, Product p) {
+  u32 batch = global_id(), column = divmod(&batch, p.across), row = divmod(&batch, p.down);
+  if (batch >= p.batches.value) return;
+  Wide sum = sum_of_splits(partial + global_id(), partial_offset(&p, p.batches.value, 0, 0), p.splits);
+  finish(out + block_at(&p, batch, row, column).out, bias, &p, row, column, &sum, 1);
+}
