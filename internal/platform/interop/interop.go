@@ -73,7 +73,6 @@ func (p Platform[D]) WrapMemory(d *device.Device, wrap func(D) (m driver.Memory,
 // ExportPrograms returns a blob of d's programs.
 func (p Platform[D]) ExportPrograms(d *device.Device) ([]byte, error) {
 	return WithDevice(p, d, func(native D) ([]byte, error) {
-		// PoCL 3.1 aborts the process if it is asked for a kernel's binary while that kernel runs.
 		if err := (*machine.Device)(d).Drain(); err != nil {
 			return nil, err
 		}

@@ -2,7 +2,6 @@ package opencl
 
 import (
 	"errors"
-	"strings"
 	"sync/atomic"
 	"unsafe"
 
@@ -53,7 +52,7 @@ func newDevice(h hardware, context uintptr) (*Device, error) {
 		Device: "opencl " + h.info.Model,
 		Driver: h.info.Driver + " " + h.version + " " + h.platformVersion,
 
-		DriverCaches: strings.Contains(h.platformVersion, "PoCL"),
+		DriverCaches: h.isPoCL(),
 	})
 	d.library = gpu.NewLibrary(d, h.info, nil)
 	if err := call(&clRetainDevice, h.id); err != nil {

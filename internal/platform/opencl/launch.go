@@ -17,6 +17,7 @@ import (
 // A kernel is a cl_kernel. Its arguments are state, so mu is held from setting them until the launch is queued.
 type kernel struct {
 	device       *Device
+	serializer   *serializer // nil unless the driver needs one
 	handle       uintptr
 	name         string
 	maxGroupSize int
@@ -45,6 +46,7 @@ func newKernel(p *program, name string) (*kernel, error) {
 	onDevice := &query{proc: &clGetKernelWorkGroupInfo, object: handle, device: p.device.id}
 	k := &kernel{
 		device:       p.device,
+		serializer:   p.serializer,
 		handle:       handle,
 		name:         name,
 		maxGroupSize: min(int(value[uintptr](onDevice, kernelWorkGroupSize)), p.device.info.MaxGroupSize),
@@ -82,7 +84,12 @@ func (q *queue) Launch(f driver.Function, grid driver.Grid, args []driver.Arg) e
 	}
 	k.callArgs = [...]uintptr{q.handle, k.handle, uintptr(axes), 0,
 		uintptr(unsafe.Pointer(&k.global)), uintptr(unsafe.Pointer(&k.local)), 0, 0, 0}
-	if err := call(&clEnqueueNDRangeKernel, k.callArgs[:]...); err != nil {
+	if k.serializer != nil {
+		err = k.serializer.enqueue(k.device, &k.callArgs)
+	} else {
+		err = call(&clEnqueueNDRangeKernel, k.callArgs[:]...)
+	}
+	if err != nil {
 		return fmt.Errorf("launching %s on %v: %w", k.name, grid, err)
 	}
 	return nil

@@ -84,6 +84,8 @@ func (h hardware) limited(l Limits) hardware {
 	return h
 }
 
+func (h hardware) isPoCL() bool { return strings.Contains(h.platformVersion, "PoCL") }
+
 // usable says why Tenon cannot run on the device, if it cannot.
 func (h hardware) usable() error {
 	var major, minor int

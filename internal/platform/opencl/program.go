@@ -19,6 +19,8 @@ type program struct {
 	handle uintptr
 	name   string
 
+	serializer *serializer // nil unless the driver needs one
+
 	mu      sync.Mutex
 	kernels map[string]*kernel
 }
@@ -63,6 +65,9 @@ func (d compiler) Compile(src driver.Source) (p kernelcache.Program, compiled bo
 // build takes over a new cl_program and makes it ready to run.
 func (d compiler) build(handle uintptr, src driver.Source) (kernelcache.Program, error) {
 	p := &program{device: d.Device, handle: handle, name: src.Name, kernels: map[string]*kernel{}}
+	if d.isPoCL() && d.info.Kind == driver.CPU {
+		p.serializer = serializerFor(src)
+	}
 	err := call(&clBuildProgram, handle, 1, uintptr(unsafe.Pointer(&d.id)),
 		uintptr(unsafe.Pointer(dynlib.CString(src.Options))), 0, 0)
 	if err != nil {
@@ -75,6 +80,7 @@ func (d compiler) build(handle uintptr, src driver.Source) (kernelcache.Program,
 // Binary returns the program's code for its device.
 func (p *program) Binary() ([]byte, error) {
 	defer dynlib.KeepSignals()() // some drivers generate the code only now
+	defer p.serializer.pause()()
 	q := &query{proc: &clGetProgramInfo, object: p.handle}
 	// An adopted context may have several devices. The program was built for one, and is empty for the others.
 	sizes := list[uintptr](q, programBinarySizes)
@@ -105,6 +111,7 @@ func (p *program) Function(name string) (driver.Function, error) {
 }
 
 func (p *program) Close() error {
+	defer p.serializer.pause()() // its event would keep the context alive
 	var err error
 	for _, k := range p.kernels {
 		err = errors.Join(err, call(&clReleaseKernel, k.handle))

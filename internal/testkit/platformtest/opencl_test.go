@@ -183,3 +183,30 @@ func TestOpenCLLendsMemoryAndQueue(t *testing.T) {
 		uintptr(unsafe.Pointer(&value)), 4, uintptr(4*storage.Offset), 4, 0, 0, 0)
 	wantWords(t, x, append(scrambled(sequence(1, 1), busyRounds), 7))
 }
+
+// PoCL loads a kernel again for a wider grid, and aborts if other streams are running the kernel then.
+func TestOpenCLWidensAKernelThatIsRunning(t *testing.T) {
+	d := open(t, "opencl")
+	inOwnProcess(t, func() {
+		const rounds = busyRounds / 4
+		other := lesser(t, cldriver.Limits{})
+		function(other, "scramble")
+		streams := []*device.Stream{newStream(t, d), newStream(t, d), newStream(t, d), other.Stream()}
+		var narrow []*tensor.Tensor
+		for _, s := range streams {
+			narrow = append(narrow, upload(s, sequence(64, 1)))
+			check.OK(t, s.Sync())
+		}
+		wide := upload(d.Stream(), sequence(1<<17, 2))
+		for i, s := range streams {
+			check.OK(t, scramble(s, narrow[i], rounds))
+		}
+		check.OK(t, scramble(d.Stream(), wide, 1))
+		check.OK(t, check.ErrOf(opencl.ExportPrograms(other)))
+		wantWords(t, wide, scrambled(sequence(1<<17, 2), 1))
+		want := scrambled(sequence(64, 1), rounds)
+		for _, x := range narrow {
+			wantWords(t, x, want)
+		}
+	}, "POCL_MAX_PTHREAD_COUNT=6")
+}
