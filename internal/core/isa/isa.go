@@ -37,9 +37,18 @@ var tiers = [Count]struct {
 }
 
 var (
+	cpu                 = withBaseline(cpuid.CPU, runtime.GOARCH)
 	ceiling, errCeiling = parseCeiling(os.Getenv("TENON_MAX_ISA"))
 	best                = slices.Max(Usable())
 )
+
+// withBaseline adds the features that Go itself requires. On arm64, cpuid finds none under Windows and most BSDs.
+func withBaseline(detected cpuid.CPUInfo, arch string) cpuid.CPUInfo {
+	if arch == "arm64" {
+		detected.Enable(cpuid.FP, cpuid.ASIMD)
+	}
+	return detected
+}
 
 func (t Tier) String() string { return tiers[t].name }
 
@@ -78,13 +87,13 @@ func Usable() []Tier {
 
 // Has reports whether the CPU has a feature and TENON_MAX_ISA allows it.
 func Has(id cpuid.FeatureID) bool {
-	return cpuid.CPU.Has(id) && allows(ceiling, runtime.GOARCH, id.String())
+	return cpu.Has(id) && allows(ceiling, runtime.GOARCH, id.String())
 }
 
 // Features returns the lower-case names of all the features for which Has is true.
 func Features() []string {
 	var names []string
-	for _, name := range cpuid.CPU.FeatureSet() {
+	for _, name := range cpu.FeatureSet() {
 		if allows(ceiling, runtime.GOARCH, name) {
 			names = append(names, strings.ToLower(name))
 		}

@@ -3,6 +3,8 @@ package isa
 import (
 	"strings"
 	"testing"
+
+	"github.com/klauspost/cpuid/v2"
 )
 
 func TestCeilingOnlyRemovesFeatures(t *testing.T) {
@@ -26,5 +28,13 @@ func TestCeilingOnlyRemovesFeatures(t *testing.T) {
 	}
 	if _, err := parseCeiling("avx3"); err == nil || !strings.Contains(err.Error(), `"avx3"`) {
 		t.Errorf("a misspelt ceiling gives %v", err)
+	}
+}
+
+func TestNEONNeedsNoDetection(t *testing.T) {
+	for arch, want := range map[string]bool{"arm64": true, "amd64": false} {
+		if info := withBaseline(cpuid.CPUInfo{}, arch); info.Supports(tiers[NEON].needs...) != want {
+			t.Errorf("with no feature detected on %s, NEON is usable: %v", arch, !want)
+		}
 	}
 }

@@ -40,6 +40,7 @@ var (
 	cuMemAlloc                = dynlib.Proc{Name: "cuMemAlloc_v2"}
 	cuMemFree                 = dynlib.Proc{Name: "cuMemFree_v2"}
 	cuMemFreeHost             = dynlib.Proc{Name: "cuMemFreeHost"}
+	cuMemGetAddressRange      = dynlib.Proc{Name: "cuMemGetAddressRange_v2"}
 	cuMemHostAlloc            = dynlib.Proc{Name: "cuMemHostAlloc"}
 	cuMemcpyDtoDAsync         = dynlib.Proc{Name: "cuMemcpyDtoDAsync_v2"}
 	cuMemcpyDtoHAsync         = dynlib.Proc{Name: "cuMemcpyDtoHAsync_v2"}
@@ -110,7 +111,7 @@ func bindRest(library *dynlib.Library) error {
 		&cuDevicePrimaryCtxRetain, &cuEventCreate, &cuEventDestroy, &cuEventElapsedTime, &cuEventQuery,
 		&cuEventRecord, &cuEventSynchronize, &cuFuncGetAttribute, &cuFuncSetAttribute, &cuLaunchKernel,
 		&cuLinkAddData, &cuLinkComplete, &cuLinkCreate, &cuLinkDestroy, &cuMemAlloc, &cuMemFree,
-		&cuMemFreeHost, &cuMemHostAlloc, &cuMemcpyDtoDAsync, &cuMemcpyDtoHAsync, &cuMemcpyHtoDAsync,
+		&cuMemFreeHost, &cuMemGetAddressRange, &cuMemHostAlloc, &cuMemcpyDtoDAsync, &cuMemcpyDtoHAsync, &cuMemcpyHtoDAsync,
 		&cuMemcpyPeerAsync, &cuModuleGetFunction, &cuModuleLoadData, &cuModuleLoadDataEx, &cuModuleUnload,
 		&cuPointerGetAttributes, &cuStreamCreate, &cuStreamDestroy, &cuStreamGetCtx, &cuStreamSynchronize, &cuStreamWaitEvent,
 	)

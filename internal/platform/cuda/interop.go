@@ -50,6 +50,14 @@ func (d *Device) Wrap(pointer uintptr, size int) (*Memory, error) {
 	case size < 0 || uintptr(size) > room:
 		return nil, errs.Argumentf("cuda: %d bytes were asked for at %#x, where the allocation has %d", size, pointer, room)
 	}
+	// The allocation may be a reserved range of addresses, which can have several mappings and gaps between them.
+	for next := pointer; next < pointer+uintptr(size); {
+		var start, length uintptr
+		if err := d.call(&cuMemGetAddressRange, uintptr(unsafe.Pointer(&start)), uintptr(unsafe.Pointer(&length)), next); err != nil {
+			return nil, errs.Argumentf("cuda: %d bytes were asked for at %#x, where only %d are mapped: %w", size, pointer, next-pointer, err)
+		}
+		next = start + length
+	}
 	return &Memory{pointer: pointer, device: d, borrowed: true}, nil
 }
 

@@ -78,6 +78,7 @@ const (
 	deviceCompilerAvailable = 0x1028
 	deviceName              = 0x102B
 	driverVersion           = 0x102D
+	deviceProfile           = 0x102E
 	deviceVersion           = 0x102F
 	deviceExtensions        = 0x1030
 	deviceCapabilityMajorNV = 0x4000

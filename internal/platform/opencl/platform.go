@@ -67,6 +67,7 @@ type hardware struct {
 	version         string // CL_DEVICE_VERSION
 	platformVersion string
 	littleEndian    bool
+	hasLong         bool
 	hasCompiler     bool
 }
 
@@ -94,6 +95,9 @@ func (h hardware) usable() error {
 	}
 	if !h.littleEndian {
 		return errs.Newf(errs.ErrUnavailable, "opencl: %s is big-endian", h.info.Model)
+	}
+	if !h.hasLong {
+		return errs.Newf(errs.ErrUnavailable, "opencl: %s has the embedded profile without 64-bit integers, which the kernels need", h.info.Model)
 	}
 	return nil
 }
@@ -163,16 +167,18 @@ func deviceIDs(platform uintptr) ([]uintptr, error) {
 
 func describe(id uintptr) (hardware, error) {
 	q := &query{proc: &clGetDeviceInfo, object: id}
+	extensions := strings.Fields(q.text(deviceExtensions))
 	h := hardware{
 		id:           id,
 		platform:     value[uintptr](q, devicePlatform),
 		version:      q.text(deviceVersion),
 		littleEndian: value[uint32](q, deviceEndianLittle) != 0,
+		hasLong:      hasLong(q.text(deviceProfile), extensions),
 		hasCompiler:  value[uint32](q, deviceCompilerAvailable) != 0,
 		info: driver.Info{
 			Model:         q.text(deviceName),
 			Kind:          kindOf(value[uint64](q, deviceType)),
-			Features:      features(q),
+			Features:      features(q, extensions),
 			Memory:        int64(value[uint64](q, deviceGlobalMemSize)),
 			MaxAllocation: int64(value[uint64](q, deviceMaxMemAllocSize)),
 			ComputeUnits:  int(value[uint32](q, deviceMaxComputeUnits)),
@@ -200,8 +206,12 @@ func kindOf(typeBits uint64) driver.Kind {
 	return driver.Accelerator
 }
 
-func features(q *query) []string {
-	extensions := strings.Fields(q.text(deviceExtensions))
+// hasLong reports whether the device has 64-bit integers, which the embedded profile makes optional.
+func hasLong(profile string, extensions []string) bool {
+	return profile != "EMBEDDED_PROFILE" || slices.Contains(extensions, "cles_khr_int64")
+}
+
+func features(q *query, extensions []string) []string {
 	single := value[uint64](q, deviceSingleFPConfig)
 	var names []string
 	add := func(name string, present bool) {

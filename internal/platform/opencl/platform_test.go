@@ -28,11 +28,21 @@ func TestDeviceOrder(t *testing.T) {
 
 func TestUsableVersions(t *testing.T) {
 	for version, want := range map[string]bool{"OpenCL 1.1 Mesa": false, "": false, "OpenCL 1.2 ": true, "OpenCL 3.0 CUDA": true} {
-		err := hardware{version: version, littleEndian: true}.usable()
+		err := hardware{version: version, littleEndian: true, hasLong: true}.usable()
 		explained := errors.Is(err, errs.ErrUnavailable) && strings.Contains(err.Error(), version)
 		if want && err != nil || !want && !explained {
 			t.Errorf("%q gives %v", version, err)
 		}
+	}
+}
+
+func TestADeviceWithoutLongDoesNotOpen(t *testing.T) {
+	if !hasLong("FULL_PROFILE", nil) || !hasLong("EMBEDDED_PROFILE", []string{"cles_khr_int64"}) {
+		t.Error("a device with 64-bit integers is said to lack them")
+	}
+	_, err := open(hardware{version: "OpenCL 3.0", littleEndian: true, hasLong: hasLong("EMBEDDED_PROFILE", []string{"cl_khr_fp16"})})
+	if !errors.Is(err, errs.ErrUnavailable) || !strings.Contains(err.Error(), "64-bit integers") {
+		t.Errorf("opening gives %v", err)
 	}
 }
 

@@ -198,6 +198,37 @@ func TestFakeCUDAWithTwoGPUs(t *testing.T) {
 	})
 }
 
+func TestFakeCUDAWrapsOnlyMappedMemory(t *testing.T) {
+	withFakeDriver(t, func() {
+		const reserved, page = 1 << 30, 1 << 21 // as in the fake
+		d := open(t, "cuda")
+		check.OK(t, check.ErrOf(cuda.WrapMemory(d, reserved+8, 2*page-8)))
+		check.Fails(t, check.ErrOf(cuda.WrapMemory(d, reserved+8, 2*page-7)), tensor.ErrArgument, "only 4194296 are mapped")
+		check.Fails(t, check.ErrOf(cuda.WrapMemory(d, reserved, 4*page)), tensor.ErrArgument, "are mapped")
+		check.Fails(t, check.ErrOf(cuda.WrapMemory(d, reserved+3*page, page+1)), tensor.ErrArgument, "allocation has")
+	})
+}
+
+func TestCUDAWrapsOnlyTheMappedPartOfAReservedRange(t *testing.T) {
+	d := open(t, "cuda")
+	f := foreignCUDA(t, d)
+	const page, pinned, onDevice, readWrite = 1 << 21, 1, 1, 3
+	properties := [8]int32{0: pinned, 2: onDevice} // a CUmemAllocationProp for GPU 0
+	access := [3]int32{onDevice, 0, readWrite}     // a CUmemAccessDesc
+	var start, handle uintptr
+	f.call("cuMemAddressReserve", uintptr(unsafe.Pointer(&start)), 4*page, 0, 0, 0)
+	defer f.call("cuMemAddressFree", start, 4*page)
+	for _, at := range []uintptr{start, start + page} {
+		f.call("cuMemCreate", uintptr(unsafe.Pointer(&handle)), page, uintptr(unsafe.Pointer(&properties)), 0)
+		f.call("cuMemMap", at, page, 0, handle, 0)
+		defer f.call("cuMemUnmap", at, page)
+		f.call("cuMemRelease", handle)
+	}
+	f.call("cuMemSetAccess", start, 2*page, uintptr(unsafe.Pointer(&access)), 1)
+	check.Fails(t, check.ErrOf(cuda.WrapMemory(d, start, 2*page+1)), tensor.ErrArgument)
+	check.Must(tensor.FromBuffer(check.Must(cuda.WrapMemory(d, start, 2*page)), tensor.U8, 2*page)).Release()
+}
+
 func TestCUDAWithNoDriver(t *testing.T) {
 	if _, err := dynlib.Open("libcuda.so.1"); err == nil || runtime.GOOS != "linux" {
 		t.Skip("it needs Linux with no NVIDIA driver")

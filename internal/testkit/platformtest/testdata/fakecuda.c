@@ -66,7 +66,21 @@ int cuMemcpyHtoDAsync_v2(void* dst, void* src, size_t size, Object* stream) { re
 int cuMemcpyDtoHAsync_v2(void* dst, void* src, size_t size, Object* stream) { return copy(dst, src, size, stream); }
 int cuMemcpyDtoDAsync_v2(void* dst, void* src, size_t size, Object* stream) { return copy(dst, src, size, stream); }
 int cuMemcpyPeerAsync(void* dst, Context* to, void* src, Context* from, size_t size, Object* stream) { NEED(to); return copy(dst, src, size, stream); }
-int cuPointerGetAttributes(unsigned count, int* names, void** places, void* pointer) { return INVALID_VALUE; }
+
+// Every pointer is taken to lie in a reserved range of GPU 0 that has four pages, of which the third is not mapped.
+enum { RESERVED = 1 << 30, PAGE = 1 << 21 };
+int cuPointerGetAttributes(unsigned count, int* names, void** places, void* pointer) {
+	for (unsigned i = 0; i < count; i++) {
+		if (names[i] == 2) *(int*)places[i] = 2;
+		if (names[i] == 11 || names[i] == 12) *(size_t*)places[i] = names[i] == 11 ? RESERVED : 4 * PAGE;
+	}
+	return 0;
+}
+int cuMemGetAddressRange_v2(size_t* start, size_t* size, size_t pointer) {
+	NEED(stack[top]);
+	*start = pointer / PAGE * PAGE, *size = PAGE;
+	return *start == RESERVED + 2 * PAGE ? NOT_FOUND : 0;
+}
 
 int cuStreamCreate(Object** stream, unsigned flags) { return create(stream, 0); }
 int cuStreamDestroy_v2(Object* stream) { return destroy(stream); }
