@@ -2,7 +2,7 @@
 //
 // Kernels only take dense runs. So a call is cut into tiles; an operand that is dense in a tile is used where it
 // lies, and any other goes through a buffer in cache. A buffer is refilled only when its contents change,
-// which makes a scalar or a short broadcast row as cheap as a dense operand. Threads share the tiles.
+// which makes a scalar or a short broadcast row as cheap as a dense operand. The tiles are divided among threads.
 package elementwise
 
 import (
@@ -22,9 +22,9 @@ type Pointers = [loop.MaxOperands]unsafe.Pointer
 
 // These are variables so that tests can reach every path with small operands.
 var (
-	repays  = parallel.Repays
-	streams = movement.Streams
-	grain   = 2 * time.Microsecond // the least work that a thread takes
+	worthThreads = parallel.Repays
+	streams      = movement.Streams
+	grain        = 2 * time.Microsecond // the least work that a thread takes
 )
 
 // estimate returns about how long k takes for n elements in cache.
@@ -58,7 +58,7 @@ func Map(tier isa.Tier, k *simd.Kernel, nest *loop.Nest, data *Pointers) {
 	j := jobs.Get().(*job)
 	j.start(tier, k, nest, data)
 	tiles := j.grid.Len()
-	if work := estimate(k, nest.Len()); tiles > 1 && repays(work) {
+	if work := estimate(k, nest.Len()); tiles > 1 && worthThreads(work) {
 		parallel.For(tiles, tiles/int(1+work/grain), j.body)
 	} else {
 		j.runTiles(0, tiles)
@@ -79,19 +79,19 @@ func mapShortRow(tier isa.Tier, k *simd.Kernel, nest *loop.Nest, data *Pointers)
 		}
 	}
 	var at Pointers
-	room := bufferPool.Get().(*buffers)
+	scratch := bufferPool.Get().(*buffers)
 	for i := range nest.Operands {
 		width := int(k.Widths[i])
 		if at[i] = unsafe.Add(data[i], nest.Offsets[i]*width); nest.Strides[i][0] == 0 {
-			row := room[i][:n*width]
+			row := scratch[i][:n*width]
 			for done := copy(row, unsafe.Slice((*byte)(at[i]), width)); done < len(row); done *= 2 {
 				copy(row[done:], row[:done])
 			}
-			at[i] = unsafe.Pointer(&room[i])
+			at[i] = unsafe.Pointer(&scratch[i])
 		}
 	}
 	k.Routine(tier)(at[0], at[1], at[2], at[3], n, false)
-	bufferPool.Put(room)
+	bufferPool.Put(scratch)
 	return true
 }
 

@@ -85,8 +85,8 @@ func mapOneByOne(k *simd.Kernel, shape []int, views []view) {
 
 func TestMapMatchesOneByOne(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
-	defer func(usual time.Duration) { repays, streams, grain = parallel.Repays, movement.Streams, usual }(grain)
-	repays = func(time.Duration) bool { return true }
+	defer func(usual time.Duration) { worthThreads, streams, grain = parallel.Repays, movement.Streams, usual }(grain)
+	worthThreads = func(time.Duration) bool { return true }
 	kernels := []*simd.Kernel{
 		&simd.Sub[tensor.F32], &simd.Sub[tensor.U8], &simd.Sub[tensor.C128], &simd.Neg[tensor.F64], &simd.Less[tensor.I16],
 		&simd.Where[tensor.F32], &simd.Where[tensor.C64], &simd.Cast[tensor.F16][tensor.F32], &simd.Cast[tensor.F32][tensor.U8],

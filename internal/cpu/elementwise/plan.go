@@ -16,16 +16,16 @@ const (
 	transposedTile = 32 << 10 // so that it covers several cache lines in both directions
 	directTile     = 64 << 10 // only to bound the time spent in assembly
 	transposedRun  = 128      // the height of a transposed tile
-	repeatedRun    = 2 << 10  // how much of a row is laid out, of an operand that is constant along it
-	longRow        = 256      // from here on, a call for each row costs less than copying the rows together
+	repeatedRun    = 2 << 10  // of the buffer for an operand whose stride along the row is 0
+	longRow        = 256      // for longer rows, a call for each row costs less than copying the rows together
 )
 
 // A plan cuts a nest into tiles. A tile takes a piece of the split axis and all of the axes inside it,
-// except that when the plan goes by rows it also takes a piece of the last.
+// except that with byRows it also takes a piece of the last.
 type plan struct {
 	tier      isa.Tier
 	routine   simd.Routine
-	cost      int // of an element, as in vmath.Kernel
+	cost      int // of an element, as in simd.Kernel
 	streaming bool
 	buffered  bool // whether any operand is
 	byRows    bool // whether the routine is called for each row of a tile, rather than for all of it
@@ -57,8 +57,8 @@ func (p *plan) start(tier isa.Tier, k *simd.Kernel, nest *loop.Nest, data *Point
 		widest = max(widest, width)
 	}
 
-	if crossing := p.crossing(widest); crossing >= 0 {
-		p.nest.Swap(crossing, nest.Rank-2)
+	if axis := p.transposedAxis(widest); axis >= 0 {
+		p.nest.Swap(axis, nest.Rank-2)
 		p.tileRows(transposedRun/widest, transposedTile/transposedRun)
 	} else {
 		p.tileInOrder(widest)
@@ -67,8 +67,8 @@ func (p *plan) start(tier isa.Tier, k *simd.Kernel, nest *loop.Nest, data *Point
 	p.streaming = k.Streams && !p.operands[0].buffered && p.outgrowsCache()
 }
 
-// crossing returns the axis along which an operand that is scattered along long rows is densest, or -1.
-func (p *plan) crossing(width int) int {
+// transposedAxis returns the axis along which an operand that is scattered along long rows is densest, or -1.
+func (p *plan) transposedAxis(width int) int {
 	last, found := p.nest.Rank-1, -1
 	if p.nest.Shape[last]*width < transposedRun {
 		return -1
@@ -93,7 +93,7 @@ func (p *plan) tileInOrder(width int) {
 		p.tileRows(bufferedTile/width/row, bufferedTile/width)
 	}
 	switch {
-	case p.cost > 1: // these tiles take long enough, and stay small for threads to share
+	case p.cost > 1: // these tiles take long enough, and small ones divide better among threads
 	case last == 0 && !p.buffered:
 		p.tileWhole(directTile / width)
 	case last > 0 && !p.buffered:
@@ -105,7 +105,7 @@ func (p *plan) tileInOrder(width int) {
 	}
 }
 
-// repeatsOnly reports whether every operand is either dense or constant along the last axis.
+// repeatsOnly reports whether every operand has stride 0 or 1 on the last axis.
 func (p *plan) repeatsOnly() bool {
 	return !slices.ContainsFunc(p.nest.Strides[:p.nest.Operands], func(strides [loop.MaxRank]int) bool {
 		return strides[p.nest.Rank-1]&^1 != 0

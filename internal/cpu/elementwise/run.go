@@ -10,7 +10,7 @@ import (
 	simd "github.com/tenon/tenon/internal/simd/elementwise"
 )
 
-// buffers is one thread's room for a tile of each operand. The padding keeps the buffers off each other's cache sets.
+// buffers is one thread's memory for a tile of each operand. The padding keeps the buffers off each other's cache sets.
 type buffers [loop.MaxOperands][transposedTile + 5*simd.StreamAlignment]byte
 
 var bufferPool = sync.Pool{New: func() any { return new(buffers) }}

@@ -16,7 +16,7 @@ var (
 	streamAbove = usableCache(1)
 	// parallelAbove is the cost from which threads are always used.
 	parallelAbove = 4 << 20
-	// widestShuffle holds move.WidestShuffle of each tier.
+	// widestShuffle holds simd.WidestShuffle of each tier.
 	widestShuffle = func() (widest [isa.Count]int) {
 		for tier := range widest {
 			widest[tier] = simd.WidestShuffle(isa.Tier(tier))
@@ -53,7 +53,7 @@ func chooseStores(tier isa.Tier, written, read int) storeMode {
 	case tier == isa.Generic:
 		return cached
 	case written > read && written-streamAbove/8 >= streamAbove-read && parallel.Threads() == 1:
-		return streamed // one thread is far from that cap, and would wait to read each line that it overwrites
+		return streamed // one thread cannot saturate that path, and an ordinary store first reads the line
 	case !exceeds(streamAbove):
 		return cached
 	}
@@ -73,8 +73,8 @@ func Streams(tier isa.Tier, written, read int) bool {
 	return chooseStores(tier, written, read) != cached
 }
 
-// shares reports whether to use threads for as much work as a dense copy of cost bytes.
-func shares(cost int) bool {
+// usesThreads reports whether to use threads for as much work as a dense copy of cost bytes.
+func usesThreads(cost int) bool {
 	const bytesPerNanosecond = 40
 	return cost >= parallelAbove || parallel.Repays(time.Duration(cost/bytesPerNanosecond))
 }

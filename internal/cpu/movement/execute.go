@@ -10,29 +10,29 @@ import (
 	simd "github.com/tenon/tenon/internal/simd/movement"
 )
 
-// A sharedPlan is a plan that other threads can reach, with its method value made once.
-type sharedPlan struct {
+// A job is a plan that other threads can reach, with its method value made once.
+type job struct {
 	plan
 	body func(first, end int)
 }
 
-var sharedPlans = sync.Pool{New: func() any {
-	s := new(sharedPlan)
+var jobs = sync.Pool{New: func() any {
+	s := new(job)
 	s.body = s.moveTiles
 	return s
 }}
 
 func (p *plan) execute() {
 	tiles := p.grid.Len()
-	if tiles == 1 || !shares(p.cost) {
+	if tiles == 1 || !usesThreads(p.cost) {
 		p.moveTiles(0, tiles)
 		return
 	}
-	s := sharedPlans.Get().(*sharedPlan)
+	s := jobs.Get().(*job)
 	s.plan = *p
 	parallel.For(tiles, singleTile/max(1, p.cost/tiles), s.body)
 	s.dst, s.src = nil, nil
-	sharedPlans.Put(s)
+	jobs.Put(s)
 }
 
 // A tile is where a piece of the region lies, and its extent.
@@ -69,8 +69,8 @@ func (p *plan) moveTiles(first, end int) {
 			p.splat(&t)
 		case byShuffle:
 			p.shuffleTile(&t)
-		case byStrips:
-			p.transposeStrip(&t, c.Offsets[columnsDone])
+		case byPanels:
+			p.transposePanel(&t, c.Offsets[columnsDone])
 		case byTranspose, byStagedCells:
 			p.transpose(&t)
 		}

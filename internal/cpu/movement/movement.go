@@ -1,7 +1,7 @@
 // Package movement copies and fills strided regions of host memory.
 //
 // A call merges axes, picks the method that suits the two or three innermost (see plan.go), cuts the
-// region into tiles, and shares the tiles among threads. The inner loops are in internal/simd/movement.
+// region into tiles, and divides the tiles among threads. The inner loops are in internal/simd/movement.
 package movement
 
 import (
@@ -32,7 +32,7 @@ func copyPlanned(tier isa.Tier, total, width int, shape []int, dst unsafe.Pointe
 	if p.start(tier, width, shape, dst, dstStrides, srcStrides) {
 		p.src, p.stores = src, chooseStores(tier, total, total)
 		p.choose()
-		// The other steps of a short job would spend longer on the lines that other cores hold than those cores saved.
+		// A short job stays on one thread. Its later steps would lose more time fetching lines from other cores than threads save.
 		const short = 384 << 10
 		if 0 < total && max(total, p.cost) < short {
 			p.moveTiles(0, p.grid.Len())
@@ -44,13 +44,13 @@ func copyPlanned(tier isa.Tier, total, width int, shape []int, dst unsafe.Pointe
 
 // Fill sets every element of a region to element, whose length is the width. Otherwise it is as Copy.
 func Fill(tier isa.Tier, element []byte, shape []int, dst unsafe.Pointer, dstStrides []int) {
-	var still [loop.MaxRank]int
+	var zeroStrides [loop.MaxRank]int
 	width := len(element)
-	if copySmall(tier, width, shape, dst, dstStrides, unsafe.Pointer(&element[0]), still[:]) {
+	if copySmall(tier, width, shape, dst, dstStrides, unsafe.Pointer(&element[0]), zeroStrides[:]) {
 		return
 	}
 	var p plan
-	if !p.start(tier, width, shape, dst, dstStrides, still[:]) {
+	if !p.start(tier, width, shape, dst, dstStrides, zeroStrides[:]) {
 		return
 	}
 	for done := copy(p.pattern[:], element); done < len(p.pattern); done *= 2 {

@@ -120,25 +120,25 @@ func TestTransposes(t *testing.T) {
 		if testing.Short() {
 			fans = fans[:1]
 		}
-		for _, fan := range fans {
-			c.check(permuted(width, []int{1300 / width, 500/fan + 1, fan}, 2, 1, 0))
-			c.check(layout{width, []int{fan, 40, 33}, dense(fan, 40, 33), []int{-1, -fan, 41 * fan}})
+		for _, inner := range fans {
+			c.check(permuted(width, []int{1300 / width, 500/inner + 1, inner}, 2, 1, 0))
+			c.check(layout{width, []int{inner, 40, 33}, dense(inner, 40, 33), []int{-1, -inner, 41 * inner}})
 		}
 		c.check(permuted(width, []int{256, 1024 / width}, 1, 0))
 	}
 }
 
-func TestStrips(t *testing.T) {
-	defer func(old [isa.Count]bool) { stripsOn = old }(stripsOn)
+func TestPanels(t *testing.T) {
+	defer func(old [isa.Count]bool) { panelsOn = old }(panelsOn)
 	c := newChecker(t)
-	for tier := range stripsOn {
-		stripsOn[tier] = true
+	for tier := range panelsOn {
+		panelsOn[tier] = true
 	}
 	for _, width := range widths[:4] {
 		for _, run := range []int{64, 72, 128, 192, 248, 264, 296, 384, 424, 496} {
 			columns, rows := run/width, (longRun+run)/width
 			if run%128 == 0 && !testing.Short() {
-				rows += stripSpan / width
+				rows += panelSpan / width
 			}
 			c.check(permuted(width, []int{columns, rows}, 1, 0))
 			if !testing.Short() {

@@ -16,12 +16,12 @@ type axis struct{ n, dst, src int }
 type method uint8
 
 const (
-	byCells       method = iota // each cell is a row for move.Rows
+	byCells       method = iota // each cell is a row for simd.Rows
 	byRuns                      // a column is one byte of a long run
 	bySplat                     // each row repeats one cell
 	byShuffle                   // vectors gather several cells each
 	byTranspose                 // the source is dense along rows, the destination along columns
-	byStrips                    // as byTranspose, a few source rows at a time
+	byPanels                    // as byTranspose, a few source rows at a time
 	byStagedCells               // as byTranspose, a cell at a time
 )
 
@@ -46,7 +46,7 @@ type plan struct {
 
 	grid          loop.Nest // walks the cells at first, and the tiles once they are chosen
 	rows, columns tiledAxis
-	fan           axis // of a transposition: a short axis inside each row, which the source continues
+	inner         axis // in a transposition, a short axis that is contiguous with the rows in the source
 	shuffle       shuffle
 }
 
@@ -148,8 +148,8 @@ func (p *plan) sourceTraffic() int {
 	return cells * max(p.cell, nearest)
 }
 
-// crossing returns the axis along which the source is densest, or -1 if it is the last.
-func (p *plan) crossing() int {
+// densestAxis returns the axis along which the source is densest, or -1 if it is the last.
+func (p *plan) densestAxis() int {
 	strides := p.grid.Strides[source][:p.grid.Rank]
 	found, nearest := -1, numeric.Abs(strides[len(strides)-1])
 	for i, stride := range strides {
@@ -178,8 +178,8 @@ func (p *plan) tileCells(size int) {
 		p.tile(rows, max(2*shortAxis, cachedTile/max(size, numeric.Abs(p.axis(rows).src), 1)), columns.n)
 		return
 	}
-	if rows := p.crossing(); rows >= 0 {
-		// Long cells make do with fewer of each, or threads would have too few tiles to share.
+	if rows := p.densestAxis(); rows >= 0 {
+		// Tiles of long cells have fewer rows and columns, or threads would have too few tiles.
 		const mostRows, usualColumns = 64, 32
 		cells := max(1, 2*singleTile/size)
 		fewestColumns := min(usualColumns, cells)

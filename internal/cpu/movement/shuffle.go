@@ -24,7 +24,7 @@ const maxColumnCells = 16
 
 // chooseShuffle takes a region whose cells are small and, at least in groups, near each other.
 func (p *plan) chooseShuffle(cells int) bool {
-	const cellsPerTableByte = 16 // from here on, the table repays its making
+	const cellsPerTableByte = 16 // with fewer cells, building the table costs more than it saves
 	for vector := widestShuffle[p.tier]; vector >= simd.Lane; vector /= simd.MaxVector / simd.Lane {
 		if 2*p.cell > vector || cells < cellsPerTableByte*vector {
 			continue

@@ -8,9 +8,9 @@ import (
 	simd "github.com/tenon/tenon/internal/simd/movement"
 )
 
-// A region within these limits costs less to copy as it comes than to plan for.
+// A region within these limits is quicker to copy in the given order than to plan.
 const (
-	smallBlocks = 8        // calls of move.Rows
+	smallBlocks = 8        // calls of simd.Rows
 	smallCount  = 64       // rows in each
 	smallSize   = 16 << 10 // bytes in all
 )
@@ -61,7 +61,7 @@ func copySmall(tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStr
 const tinyRows, tinyRun = 8, 4 * simd.Lane
 
 // CopyTiny is [Copy] for a few short rows, which take fewer instructions than a call of assembly does.
-// It reports whether the region is such. Its lists are arrays so that all its arguments fit in registers.
+// It reports whether it took the region. Its lists are arrays so that all its arguments fit in registers.
 func CopyTiny(width, rank int, shape *[loop.MaxRank]int, dst unsafe.Pointer, dstStrides *[loop.MaxRank]int,
 	src unsafe.Pointer, srcStrides *[loop.MaxRank]int,
 ) bool {

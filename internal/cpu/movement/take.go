@@ -26,7 +26,7 @@ func Take(
 	tier isa.Tier, width int, shape []int, dst unsafe.Pointer, dstStrides []int,
 	src unsafe.Pointer, srcStrides []int, l Lookup, indexStrides []int,
 ) bool {
-	t := taker{tier: tier, dst: dst, src: src, indices: l.Indices, wide: l.Wide, dim: l.Dim, stride: l.Stride * width, cell: width}
+	t := gather{tier: tier, dst: dst, src: src, indices: l.Indices, wide: l.Wide, dim: l.Dim, stride: l.Stride * width, cell: width}
 	g := &t.grid
 	g.Reset(shape)
 	if g.Len() == 0 {
@@ -51,17 +51,17 @@ func Take(
 	}
 	cells := g.Len()
 	t.streaming = Streams(tier, cells*t.cell, cells*t.cell)
-	if cost := max(t.cell, 2*cellCost); shares(cells * cost) {
+	if cost := max(t.cell, 2*cellCost); usesThreads(cells * cost) {
 		return t.inParallel(cells, max(2*simd.Lookahead, singleTile/cost))
 	}
-	return t.take(0, cells)
+	return t.run(0, cells)
 }
 
-// lookup is the operand of a taker's grid that addresses the indices.
+// lookup is the operand of a gather's grid that addresses the indices.
 const lookup = source + 1
 
-// A taker is a call of Take, reduced to a walk over cells. Distances are in bytes.
-type taker struct {
+// A gather is a call of Take, reduced to a walk over cells. Distances are in bytes.
+type gather struct {
 	tier              isa.Tier
 	wide, streaming   bool
 	dst, src, indices unsafe.Pointer
@@ -69,29 +69,29 @@ type taker struct {
 	grid              loop.Nest
 }
 
-// inParallel has a receiver of its own, so that only large calls put one on the heap.
-func (t taker) inParallel(cells, grain int) bool {
+// inParallel takes its receiver by value, so that only large calls put one on the heap.
+func (t gather) inParallel(cells, grain int) bool {
 	var failed atomic.Bool
 	parallel.For(cells, grain, func(first, end int) {
-		if !t.take(first, end) {
+		if !t.run(first, end) {
 			failed.Store(true)
 		}
 	})
 	return !failed.Load()
 }
 
-// A patch is some rows of the last two axes. Its arrays have an entry for each operand.
-type patch struct {
+// A block is some rows of the last two axes. Its arrays have an entry for each operand.
+type block struct {
 	rows, columns           int
 	at, rowStep, columnStep [lookup + 1]int
 }
 
-// take moves the cells from first to end, in the order of the grid.
-func (t *taker) take(first, end int) bool {
+// run moves the cells from first to end, in the order of the grid.
+func (t *gather) run(first, end int) bool {
 	g := &t.grid
 	last, planeRows := g.Rank-1, 1
 	columns := g.Shape[last]
-	var p patch
+	var p block
 	for k := range p.at {
 		p.columnStep[k] = g.Strides[k][last]
 		if last > 0 {
@@ -111,9 +111,9 @@ func (t *taker) take(first, end int) bool {
 			p.at[k] = plane.Offsets[k] + row*p.rowStep[k] + column*p.columnStep[k]
 		}
 		if t.wide {
-			ok = takePatch[int64](t, p, &offsets)
+			ok = gatherBlock[int64](t, p, &offsets)
 		} else {
-			ok = takePatch[int32](t, p, &offsets)
+			ok = gatherBlock[int32](t, p, &offsets)
 		}
 		if row, column = row+p.rows, 0; row == planeRows {
 			row = 0

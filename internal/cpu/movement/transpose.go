@@ -14,7 +14,7 @@ const (
 	longRun    = 1024
 	shortRun   = 256
 	stagedTile = 256 << 10
-	// A tile's sides are multiples of tileUnit, which leaves its last piece long enough for move.Transpose.
+	// A tile's sides are multiples of tileUnit, which leaves its last piece long enough for simd.Transpose.
 	tileUnit = 32
 )
 
@@ -26,19 +26,19 @@ type stage [2 * stagedTile]byte
 var stages = sync.Pool{New: func() any { return new(stage) }}
 
 // chooseTranspose takes a region that is dense along different axes on its two sides, each at least shortest long.
-// If inVectors, it takes only what move.Transpose can do; otherwise the source need only be nearly dense.
+// If inVectors, it takes only what simd.Transpose can do; otherwise the source need only be nearly dense.
 func (p *plan) chooseTranspose(shortest int, inVectors bool) bool {
 	g := &p.grid
-	columns, rows := p.axis(g.Rank-1), p.crossing()
+	columns, rows := p.axis(g.Rank-1), p.densestAxis()
 	if columns.dst != p.cell || columns.n < shortest || rows < 0 || p.cell*tileUnit > longRun {
 		return false
 	}
-	densest, fan := p.axis(rows), -1
+	densest, inner := p.axis(rows), -1
 	if inVectors && (p.cell > 8 || !isPowerOfTwo(p.cell) || numeric.Abs(densest.src) != p.cell) {
 		return false
 	}
 	if next := slices.Index(g.Strides[source][:g.Rank-1], densest.n*densest.src); next >= 0 && densest.n*p.cell < simd.Line {
-		fan, rows = rows, next
+		inner, rows = rows, next
 		densest.n *= g.Shape[next]
 	}
 	// A batch of tiny matrices is better walked along the batch than with a tile for each.
@@ -47,18 +47,18 @@ func (p *plan) chooseTranspose(shortest int, inVectors bool) bool {
 	}
 
 	bytes := g.Len() * p.cell
-	p.method, p.fan = byStagedCells, axis{n: 1}
+	p.method, p.inner = byStagedCells, axis{n: 1}
 	if inVectors {
 		p.method, p.cost = byTranspose, min(p.cost, 3*bytes) // narrow cells move many at a time
 	}
 	if densest.src < 0 {
 		g.Reverse(rows)
-		if fan >= 0 {
-			g.Reverse(fan)
+		if inner >= 0 {
+			g.Reverse(inner)
 		}
 	}
-	if fan >= 0 {
-		p.fan, g.Shape[fan] = p.axis(fan), 1
+	if inner >= 0 {
+		p.inner, g.Shape[inner] = p.axis(inner), 1
 	}
 	cells := func(run int) int { return max(tileUnit, run/p.cell&^(tileUnit-1)) }
 	tileColumns := min(columns.n, cells(longRun))
@@ -66,7 +66,7 @@ func (p *plan) chooseTranspose(shortest int, inVectors bool) bool {
 		// No hardware prefetches scattered runs of the destination, so a miss costs more and streaming pays sooner.
 		p.stores = max(p.stores, chooseStores(p.tier, bytes/2*3, bytes/2*3))
 	}
-	if inVectors && fan < 0 && p.chooseStrips(rows) {
+	if inVectors && inner < 0 && p.choosePanels(rows) {
 		return true
 	}
 	readRun := min(longRun, stagedTile/tileColumns)
@@ -75,13 +75,13 @@ func (p *plan) chooseTranspose(shortest int, inVectors bool) bool {
 		readRun = max(shortRun, cachedTile/tileColumns)
 	}
 	tileRows := min(densest.n, cells(readRun))
-	p.tile(rows, tileRows/p.fan.n, max(tileColumns, cells(cachedTile/tileRows)))
+	p.tile(rows, tileRows/p.inner.n, max(tileColumns, cells(cachedTile/tileRows)))
 	return true
 }
 
 func (p *plan) transpose(t *tile) {
-	run, fan, streaming := t.columns.n*p.cell, p.fan.n, p.stores != cached
-	if fan == 1 && !streaming && (run*t.rows.n <= cachedTile/2 || numeric.Abs(t.rows.dst) <= simd.Line || t.rows.n <= shortAxis) {
+	run, inner, streaming := t.columns.n*p.cell, p.inner.n, p.stores != cached
+	if inner == 1 && !streaming && (run*t.rows.n <= cachedTile/2 || numeric.Abs(t.rows.dst) <= simd.Line || t.rows.n <= shortAxis) {
 		p.transposeTo(t.dst, t.rows.dst, t)
 		return
 	}
@@ -89,17 +89,17 @@ func (p *plan) transpose(t *tile) {
 	// An odd number of lines from row to row spreads a column over all the cache sets.
 	pitch := (run+simd.Line-1)&^(simd.Line-1) | simd.Line
 	if run <= shortRun {
-		if pitch = run; run == t.rows.dst && fan == 1 {
+		if pitch = run; run == t.rows.dst && inner == 1 {
 			out.Run, out.Count, out.DstAhead = run*t.rows.n, 1, prefetchDistance
 		}
 	}
-	out.SrcStep, out.Ahead = fan*pitch, fan*pitch
+	out.SrcStep, out.Ahead = inner*pitch, inner*pitch
 
 	s := stages.Get().(*stage)
-	staged := s[:pitch*fan*t.rows.n]
-	p.transposeTo(unsafe.Pointer(s), pitch, &tile{src: t.src, rows: axis{n: fan * t.rows.n, src: t.rows.src / fan}, columns: t.columns})
-	for i := range fan {
-		out.Dst, out.Src = unsafe.Add(t.dst, i*p.fan.dst), unsafe.Pointer(&staged[i*pitch])
+	staged := s[:pitch*inner*t.rows.n]
+	p.transposeTo(unsafe.Pointer(s), pitch, &tile{src: t.src, rows: axis{n: inner * t.rows.n, src: t.rows.src / inner}, columns: t.columns})
+	for i := range inner {
+		out.Dst, out.Src = unsafe.Add(t.dst, i*p.inner.dst), unsafe.Pointer(&staged[i*pitch])
 		moveRows(p.tier, &out, streaming)
 	}
 	stages.Put(s)

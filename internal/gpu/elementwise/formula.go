@@ -47,12 +47,12 @@ func bitsOf(dt tensor.DType) element {
 	return element{"opaque", "Pack", dt.Size()}
 }
 
-// A family is a set of formulas with as many inputs. Those whose operands have the same widths share a
+// A family is a set of formulas with the same number of inputs. Those whose operands have the same widths share a
 // kernel, which switches between them at run time: a kernel for each would take minutes to build.
 type family struct {
 	name     string
 	inputs   int
-	perDType bool // keeps float16 and bfloat16 apart, where together they would be slow to build
+	perDType bool // gives float16 and bfloat16 separate modules, because one for both would be slow to build
 }
 
 // A formula is what an op computes for one dtype.

@@ -1,6 +1,6 @@
 // Package elementwise holds the inner loop of every elementwise op, for every dtype and tier.
 //
-// All but this file, halves.go and scalars.go is generated from the table in internal/simd/gen/cmd/elementwise/ops.go.
+// All but this file, halves.go and scalars.go is generated from the formulas in internal/simd/gen/cmd/elementwise/ops.go.
 // fallback.go shows what each loop computes.
 package elementwise
 
@@ -32,7 +32,7 @@ type Kernel struct {
 	Widths  [4]uint8 // the bytes in an element of dst and of each input, then zeros
 	Cost    uint8    // of an element, roughly, in additions
 	Work    uint16   // Cost times the sum of Widths
-	Streams bool     // whether its routines heed their stream argument
+	Streams bool     // whether its routines use their stream argument
 }
 
 type tiers = [isa.Count]Routine

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/exp/constraints"
 )
 
-// These are the words of fallback.go that Go lacks. Each is small enough to inline.
+// These are the helpers of fallback.go. Each is small enough to inline.
 
 func elements[T any](p unsafe.Pointer, n int) []T { return unsafe.Slice((*T)(p), n) }
 

@@ -1,6 +1,6 @@
 // Package movement holds the inner loops that copy bytes: rows, fills, shuffles and transposes.
 //
-// Each takes a tier and a Block, and has a twin in Go that defines it. None checks its arguments,
+// Each takes a tier and a Block, and has a Go fallback that defines it. None checks its arguments,
 // needs aligned memory unless it says so, or can be preempted: callers keep a Block to about a megabyte.
 package movement
 

@@ -10,7 +10,7 @@ import (
 	"github.com/tenon/tenon/internal/testkit/guard"
 )
 
-// The tests of internal/cpu/movement compare these routines with a plain loop. Here each meets its twin
+// The tests of internal/cpu/movement compare these routines with a plain loop. Here each is compared with its Go fallback
 // at every alignment, with both regions against a guard page or a few bytes from one.
 type rig struct {
 	t              *testing.T
@@ -42,7 +42,7 @@ func (r *rig) compare(tier isa.Tier, routine func(isa.Tier, *Block), b Block, ds
 		routine(tier, &b)
 		Fence(tier)
 		if !bytes.Equal(dst, want) {
-			r.t.Fatalf("%v differs from its twin, %d bytes into a line: %+v", tier, shift, b)
+			r.t.Fatalf("%v differs from its Go fallback, %d bytes into a line: %+v", tier, shift, b)
 		}
 	}
 }

@@ -135,18 +135,18 @@ func (f *Func) Sweep(n Int, lanes, unroll int, body func(i int, s Span), advance
 // Interleave emits body(0) to body(count-1) with their instructions taken in turn, so that long chains of
 // dependent instructions overlap. The bodies must be independent of each other and must not branch.
 func (f *Func) Interleave(count int, body func(i int)) {
-	before, strands, longest := f.steps, make([]program, count), 0
-	for i := range strands {
+	before, bodies, longest := f.steps, make([]program, count), 0
+	for i := range bodies {
 		f.steps = nil
 		body(i)
-		strands[i], longest = f.steps, max(longest, len(f.steps))
+		bodies[i], longest = f.steps, max(longest, len(f.steps))
 	}
 	f.steps = before
 	for at := range longest {
-		for _, strand := range strands {
-			if at < len(strand) {
-				require(strand[at].target == nil, "an interleaved body branches")
-				f.emit(strand[at])
+		for _, steps := range bodies {
+			if at < len(steps) {
+				require(steps[at].target == nil, "an interleaved body branches")
+				f.emit(steps[at])
 			}
 		}
 	}

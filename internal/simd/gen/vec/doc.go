@@ -17,7 +17,7 @@
 //	}
 //
 // [Package.Write] turns that into axpyAVX2, axpyAVX512 and axpyNEON, their declarations, and a table
-// "var axpy [isa.Count]func(…)" whose generic entry is the handwritten twin, axpyGeneric.
+// "var axpy [isa.Count]func(…)" whose generic entry is the handwritten Go fallback, axpyGeneric.
 //
 // # Values
 //

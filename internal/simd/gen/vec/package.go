@@ -21,8 +21,8 @@ type Routine struct {
 	// Signature is as in Go: "(sum, x *float32, n int)". Parameters are pointers, bool and 64-bit integers,
 	// and there is no result. The assembler reserves some names, such as g.
 	Signature string
-	// Twin is the Go expression for the generic tier. By default it is Name, unexported, with "Generic" after it.
-	Twin string
+	// Fallback is the Go expression for the generic tier. By default it is Name, unexported, with "Generic" after it.
+	Fallback string
 	// Body emits the code.
 	Body func(f *Func)
 	// X86Only leaves the NEON entry nil, for work that arm64's scalar instructions do better.
@@ -97,7 +97,7 @@ func tables(routines []Routine, tiers ...Tier) string {
 		for line := range strings.Lines(r.Doc) {
 			fmt.Fprintf(&text, "// %s\n", strings.TrimSuffix(line, "\n"))
 		}
-		fmt.Fprintf(&text, "var %s = [isa.Count]func%s{isa.Generic: %s", r.Name, r.Signature, cmp.Or(r.Twin, r.symbol("Generic")))
+		fmt.Fprintf(&text, "var %s = [isa.Count]func%s{isa.Generic: %s", r.Name, r.Signature, cmp.Or(r.Fallback, r.symbol("Generic")))
 		for _, tier := range tiers {
 			fmt.Fprintf(&text, ", isa.%s: %s", tier, r.symbol(tier))
 		}

@@ -12,7 +12,7 @@ import (
 
 // samples use what the elementwise routines, which have tests of their own, do not. testdata/sample_test.go runs them.
 var samples = []Routine{
-	{Name: "scaledMax", Twin: "nil", Signature: "(scale, x *float32, n int)", Body: func(f *Func) {
+	{Name: "scaledMax", Fallback: "nil", Signature: "(scale, x *float32, n int)", Body: func(f *Func) {
 		x, lowest := f.Arg("x"), f.Const(F32, -1e30)
 		largest := f.Var(lowest)
 		f.Sweep(f.Arg("n"), f.Lanes(F32), 2, func(i int, s Span) {
@@ -21,11 +21,11 @@ var samples = []Routine{
 		scale := f.Arg("scale").At(0)
 		f.Store(scale, Whole(1), f.Mul(f.Fold(largest, f.Max), f.Broadcast(F32, scale)))
 	}},
-	{Name: "sumBytes", Twin: "nil", Signature: "(sum, x *uint8, offset, n int)", Body: func(f *Func) {
+	{Name: "sumBytes", Fallback: "nil", Signature: "(sum, x *uint8, offset, n int)", Body: func(f *Func) {
 		v := f.Load(U8, f.Arg("x").At(1).Plus(f.Arg("offset")), f.First(f.Arg("n"), 16))
 		f.Store(f.Arg("sum").At(0), Whole(1), f.Fold(v, f.Add))
 	}},
-	{Name: "horner", Twin: "nil", Signature: "(c *float64, n int, negate bool, x *float64)", Body: func(f *Func) {
+	{Name: "horner", Fallback: "nil", Signature: "(c *float64, n int, negate bool, x *float64)", Body: func(f *Func) {
 		c, x, sum := f.Arg("c"), f.Broadcast(F64, f.Arg("x").At(0)), f.Var(f.Zero(F64))
 		f.Repeat(f.Arg("n"), func() {
 			f.Set(sum, f.MulAdd(sum, x, f.Broadcast(F64, c.At(0))))
@@ -34,7 +34,7 @@ var samples = []Routine{
 		f.IfElse(f.Arg("negate").HasBit(0).Not(), func() {}, func() { f.Set(sum, f.Neg(sum)) })
 		f.Store(f.Arg("x").At(0), Whole(1), f.High(sum))
 	}},
-	{Name: "fibonacci", Twin: "nil", Signature: "(pair *[2]int, n int)", Body: func(f *Func) {
+	{Name: "fibonacci", Fallback: "nil", Signature: "(pair *[2]int, n int)", Body: func(f *Func) {
 		pair := f.Arg("pair")
 		a, b := f.LoadInt(pair.At(0)), f.LoadInt(pair.At(8))
 		f.Repeat(f.Arg("n"), func() {

@@ -51,7 +51,7 @@ func main() {
 				lane, twin = vec.F64, family.name+"Twin[float64]"
 			}
 			group.Routines = append(group.Routines, vec.Routine{
-				Name: fmt.Sprint(family.name, stored), Signature: family.signature, Twin: twin,
+				Name: fmt.Sprint(family.name, stored), Signature: family.signature, Fallback: twin,
 				Body: func(f *vec.Func) { family.body(emitter{f, lane, stored}) },
 			})
 		}

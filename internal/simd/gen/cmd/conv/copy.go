@@ -18,7 +18,7 @@ func (t transfer) routine() vec.Routine {
 		twin = fmt.Sprintf("convertTwin(%s)", t.conversion())
 	}
 	return vec.Routine{
-		Name: fmt.Sprintf("copy%vTo%v", t.from, t.to), Signature: "(box unsafe.Pointer)", Twin: twin,
+		Name: fmt.Sprintf("copy%vTo%v", t.from, t.to), Signature: "(box unsafe.Pointer)", Fallback: twin,
 		Body: func(f *vec.Func) {
 			e := copyEmitter{Func: f, transfer: t, box: record{f, f.Arg("box"), boxFields}}
 			e.choose()

@@ -29,7 +29,7 @@ type fold struct {
 
 func (d fold) routine(stem, twin string) vec.Routine {
 	return vec.Routine{
-		Name: fmt.Sprint(stem, d.lane), Signature: "(strip unsafe.Pointer)", Twin: twin,
+		Name: fmt.Sprint(stem, d.lane), Signature: "(strip unsafe.Pointer)", Fallback: twin,
 		Body: func(f *vec.Func) {
 			e := foldEmitter{Func: f, fold: d, strip: record{f, f.Arg("strip"), stripFields}}
 			if d.rows == 1 {

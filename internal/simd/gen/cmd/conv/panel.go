@@ -21,7 +21,7 @@ var largestCluster = map[vec.Tier]int{vec.AVX2: 3, vec.AVX512: 6}
 
 func panelRoutine(lane vec.Type) vec.Routine {
 	return vec.Routine{
-		Name: fmt.Sprint("panel", lane), Signature: "(panel unsafe.Pointer)", Twin: fmt.Sprintf("panelTwin[%s]", goTypes[lane]), X86Only: true,
+		Name: fmt.Sprint("panel", lane), Signature: "(panel unsafe.Pointer)", Fallback: fmt.Sprintf("panelTwin[%s]", goTypes[lane]), X86Only: true,
 		Body: func(f *vec.Func) {
 			e := panelEmitter{Func: f, lane: lane, panel: record{f, f.Arg("panel"), panelFields}}
 			e.eachCluster()

@@ -16,7 +16,7 @@ const stencilSize = 3
 
 func stencilRoutine(lane vec.Type) vec.Routine {
 	return vec.Routine{
-		Name: fmt.Sprint("stencil", lane), Signature: "(stencil unsafe.Pointer)", Twin: fmt.Sprintf("stencilTwin[%s]", goTypes[lane]),
+		Name: fmt.Sprint("stencil", lane), Signature: "(stencil unsafe.Pointer)", Fallback: fmt.Sprintf("stencilTwin[%s]", goTypes[lane]),
 		Body: func(f *vec.Func) {
 			e := stencilEmitter{Func: f, lane: lane, stencil: record{f, f.Arg("stencil"), stencilFields}}
 			f.IfElse(e.stencil.get("Rectify").Equal(vec.Imm(0)), func() { e.planes(false) }, func() { e.planes(true) })

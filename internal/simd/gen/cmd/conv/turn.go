@@ -45,7 +45,7 @@ func (e *copyEmitter) turn() {
 // packRoutine returns the routine that does a window.Packing.
 func (t transfer) packRoutine() vec.Routine {
 	return vec.Routine{
-		Name: fmt.Sprint("pack", t.from), Signature: "(packing unsafe.Pointer)", Twin: fmt.Sprintf("packTwin(%s)", t.conversion()), X86Only: true,
+		Name: fmt.Sprint("pack", t.from), Signature: "(packing unsafe.Pointer)", Fallback: fmt.Sprintf("packTwin(%s)", t.conversion()), X86Only: true,
 		Body: func(f *vec.Func) {
 			packing, lanes := record{f, f.Arg("packing"), packingFields}, f.Lanes(t.to)
 			total, places, srcRow := f.Var(f.Zero(t.to)), packing.get("Places"), packing.get("SrcRow")

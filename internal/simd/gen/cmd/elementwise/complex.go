@@ -8,15 +8,15 @@ import (
 
 // Complex numbers lie in F64 lanes, the real parts in the even ones.
 
-// turn multiplies by i, or by -i if the part to negate is 1.
-func turn(f *fn, v vec.Vec, negated int) vec.Vec {
+// timesI multiplies by i, or by -i if the part to negate is 1.
+func timesI(f *fn, v vec.Vec, negated int) vec.Vec {
 	return f.Xor(f.Swap(v, 1), f.Table(vec.F64, func(lane int) uint64 { return uint64(1^lane%2^negated) << 63 }))
 }
 
 // scaledSum returns v·re ± i·v·im, where re and im are the parts of w.
 func scaledSum(f *fn, v, w vec.Vec, negated int) vec.Vec {
 	re, im := f.Zip(w, w)
-	return f.Add(f.Mul(v, re), f.Mul(turn(f, v, negated), im))
+	return f.Add(f.Mul(v, re), f.Mul(timesI(f, v, negated), im))
 }
 
 func complexProduct(f *fn, a, b vec.Vec) vec.Vec { return scaledSum(f, a, b, 0) }
@@ -24,10 +24,10 @@ func complexProduct(f *fn, a, b vec.Vec) vec.Vec { return scaledSum(f, a, b, 0) 
 // complexQuotient is Smith's method, which divides by the larger part of b, as Go does.
 func complexQuotient(f *fn, a, b vec.Vec) vec.Vec {
 	re, im := f.Zip(b, b)
-	flat, turned := f.LessEqual(f.Abs(im), f.Abs(re)), turn(f, a, 1)
-	large, small := f.Select(flat, re, im), f.Select(flat, im, re)
+	realIsLarger, rotated := f.LessEqual(f.Abs(im), f.Abs(re)), timesI(f, a, 1)
+	large, small := f.Select(realIsLarger, re, im), f.Select(realIsLarger, im, re)
 	ratio := f.Div(small, large)
-	q := f.Var(f.Div(f.Add(f.Select(flat, a, turned), f.Mul(f.Select(flat, turned, a), ratio)), f.Add(large, f.Mul(ratio, small))))
+	q := f.Var(f.Div(f.Add(f.Select(realIsLarger, a, rotated), f.Mul(f.Select(realIsLarger, rotated, a), ratio)), f.Add(large, f.Mul(ratio, small))))
 	f.If(f.IsNaN(q).Any(), func() { f.Set(q, f.Select(f.Both(f.IsNaN(q), f.IsNaN(f.Swap(q, 1))), infiniteQuotient(f, a, b), q)) })
 	return q
 }

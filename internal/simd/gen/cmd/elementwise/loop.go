@@ -50,8 +50,8 @@ func (l loop) isTabulated() bool {
 	return l.cost >= 5 || l.cost == 4 && l.operands[0].stored == vec.BF16
 }
 
-// twin returns the loop in Go.
-func (l loop) twin() string {
+// fallback returns the loop in Go.
+func (l loop) fallback() string {
 	var arrays, values []string
 	for k, d := range l.operands {
 		name := []string{"out", "as", "bs", "cs"}[k]
@@ -65,7 +65,7 @@ func (l loop) twin() string {
 		"a, b, c"[:3*inputs-2], strings.Join(values[1:], ", "), fmt.Sprintf(l.operands[0].write, l.scalar))
 }
 
-// streams reports whether the loop is likely to wait for memory, and common enough to earn a second, streaming copy.
+// streams reports whether the loop is likely to wait for memory, and is common enough to have a second version, with streaming stores.
 func (l loop) streams() bool {
 	widest := slices.MaxFunc(l.operands, func(a, b dtype) int { return a.size - b.size })
 	return l.vector != nil && l.cost <= 1 && 2*l.operands[0].size >= widest.size && l.operands[0].size > 1
@@ -149,7 +149,7 @@ func inPairs(f *vec.Func, compute vectorFunc, inputs []vec.Vec) vec.Vec {
 const prefetchDistance = 1024
 
 // prefetchRemainder asks for the lines of dst that follow the last whole chunk. They take ordinary stores,
-// and a miss there would hold up the streaming stores of the next call.
+// and a miss there would delay the streaming stores of the next call.
 func (l loop) prefetchRemainder(f *vec.Func, dst, n vec.Int, chunk int) {
 	size := vec.Imm(l.operands[0].stored.Size())
 	whole := f.AndInt(n, vec.Imm(-chunk))
@@ -159,8 +159,8 @@ func (l loop) prefetchRemainder(f *vec.Func, dst, n vec.Int, chunk int) {
 	})
 }
 
-// either emits steps for the loop's shortcut, if it has one, and for the loop itself.
-func (l loop) either(f *vec.Func, vector func(i int) func(operand int) vec.Addr, steps func(loop)) {
+// withShortcut emits steps for the loop's shortcut, if it has one, and for the loop itself.
+func (l loop) withShortcut(f *vec.Func, vector func(i int) func(operand int) vec.Addr, steps func(loop)) {
 	if l.shortcut == nil {
 		steps(l)
 		return
@@ -223,7 +223,7 @@ func (l loop) emit(f *vec.Func) {
 					f.Interleave(together, func(i int) { step(l, first+i, vec.Whole(lanes)) })
 				}
 			}
-			l.either(f, vector, steps)
+			l.withShortcut(f, vector, steps)
 			advance(unroll)
 		})
 	}

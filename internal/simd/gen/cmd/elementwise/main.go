@@ -26,9 +26,9 @@ const imports = `import (
 
 func main() {
 	out := vec.Package{Dir: "../../../elementwise", Generator: "internal/simd/gen/cmd/elementwise"}
-	var index, twins strings.Builder
+	var index, fallbacks strings.Builder
 	fmt.Fprintf(&index, "import (\n%q\n%q\n)\n", module+"/internal/core/numeric", module+"/tensor")
-	twins.WriteString(imports)
+	fallbacks.WriteString(imports)
 
 	var groups []vec.Group
 	written := map[string]bool{}
@@ -42,7 +42,7 @@ func main() {
 					continue
 				}
 				written[l.name] = true
-				if twins.WriteString(l.twin()); l.vector != nil {
+				if fallbacks.WriteString(l.fallback()); l.vector != nil {
 					group.Routines = append(group.Routines, vec.Routine{Name: l.name, Signature: signature, Body: l.emit, X86Only: l.x86Only})
 				}
 			}
@@ -54,7 +54,7 @@ func main() {
 	groups = append(groups, vec.Group{Name: "fence", Routines: []vec.Routine{{Name: "fence", Signature: "()", Body: (*vec.Func).Fence}}})
 
 	err := errors.Join(
-		out.Write(groups...), out.WriteGo("ops.go", "", index.String()), out.WriteGo("fallback.go", "", twins.String()),
+		out.Write(groups...), out.WriteGo("ops.go", "", index.String()), out.WriteGo("fallback.go", "", fallbacks.String()),
 	)
 	if err != nil {
 		log.Fatal(err)

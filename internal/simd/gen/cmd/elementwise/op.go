@@ -34,7 +34,7 @@ type rule struct {
 	ieee     bool     // a single IEEE operation, whose NaNs have no payload but an input's
 	serial   bool     // the vector code branches, or needs every register, so vectors go one at a time
 	x86Only  bool     // arm64 is better off with the Go loop
-	finish   string   // a Go function for the results beyond ±1, which are inputs that the vector code passed over
+	finish   string   // a Go function for the inputs that the vector code leaves unchanged
 	result   *dtype   // overrides the first letter of the operands
 	swapped  bool     // the shared code takes the two inputs in the other order
 	sharedAs string   // names the code in place of the op, for code that several ops share

@@ -52,7 +52,7 @@ func main() {
 		add := func(g *vec.Group, stem string, body func(emitter)) {
 			g.Routines = append(g.Routines, vec.Routine{
 				Name: fmt.Sprint(stem, stored), Signature: "(tile unsafe.Pointer)",
-				Twin: fmt.Sprintf("%sTwin[%s]", stem, format.goTypes), X86Only: lane == vec.I64, // NEON cannot multiply these
+				Fallback: fmt.Sprintf("%sTwin[%s]", stem, format.goTypes), X86Only: lane == vec.I64, // NEON cannot multiply these
 				Body: func(f *vec.Func) { body(emitter{f, shapeOf(f.Tier(), lane), stored, lane, f.Arg("tile")}) },
 			})
 		}

@@ -145,17 +145,17 @@ func (e *emitter) eachGroup(left gpr, size int, body func()) {
 	})
 }
 
-// An arm is a case of a switch.
-type arm struct {
+// A switchCase is taken if its relation holds.
+type switchCase struct {
 	relation string
 	than     value
 	body     func()
 }
 
-// choose emits the first arm whose relation holds of x, or else otherwise, which may be nil.
-func (e *emitter) choose(x gpr, arms []arm, otherwise func()) {
+// choose emits the first case whose relation holds of x, or else otherwise, which may be nil.
+func (e *emitter) choose(x gpr, cases []switchCase, otherwise func()) {
 	done := e.newLabel("done")
-	for _, a := range arms {
+	for _, a := range cases {
 		e.when(x, a.relation, a.than, func() {
 			a.body()
 			e.jump(done)

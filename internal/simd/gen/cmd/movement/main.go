@@ -60,7 +60,7 @@ func write(base, constraint string, m machine, tiers ...tier) {
 	save(base+".go", dispatcher(constraint, tiers))
 }
 
-// dispatcher returns Go functions that call a tier's routine or the twin. They call directly,
+// dispatcher returns Go functions that call a tier's routine or the Go fallback. They call directly,
 // because a call through a function value would move the Block to the heap.
 func dispatcher(constraint string, tiers []tier) []byte {
 	var text strings.Builder

@@ -1,6 +1,6 @@
 package main
 
-// lookahead is move.Lookahead.
+// lookahead is movement.Lookahead.
 const lookahead = 8
 
 // A rowWalk holds the registers of a loop over a Block's rows.
@@ -14,7 +14,7 @@ type rowWalk struct {
 func walkRows(e *emitter, body func(w rowWalk)) {
 	w := newRowWalk(e)
 	index := e.newGPR(field("Index"))
-	e.choose(index, []arm{{"==", 0, func() { body(w) }}}, func() {
+	e.choose(index, []switchCase{{"==", 0, func() { body(w) }}}, func() {
 		w.index = index
 		body(w)
 	})
@@ -28,7 +28,7 @@ func newRowWalk(e *emitter) rowWalk {
 	}
 }
 
-// eachRow emits a loop that runs body with dst and src at each row. If prefetching, it also keeps ahead true.
+// eachRow emits a loop that runs body with dst and src at each row. If prefetching, it also updates ahead.
 func (w rowWalk) eachRow(prefetching bool, body func()) {
 	w.doWhile(w.left, "!=", 0, func() {
 		w.oneRow(prefetching, body)
@@ -62,9 +62,9 @@ func (w rowWalk) seekIndexed(prefetching bool) {
 func emitRows(e *emitter) {
 	walkRows(e, func(w rowWalk) {
 		dstAhead := w.newGPR(field("DstAhead"))
-		var classes []arm
+		var classes []switchCase
 		for size := 1; size <= lineSize; size *= 2 {
-			classes = append(classes, arm{"<", 2 * size, func() { w.shortRows(size, dstAhead) }})
+			classes = append(classes, switchCase{"<", 2 * size, func() { w.shortRows(size, dstAhead) }})
 		}
 		w.choose(w.run, classes, func() { w.longRows(dstAhead) })
 	})
@@ -93,12 +93,12 @@ func (w rowWalk) shortRows(size int, dstAhead gpr) {
 		exact()
 		return
 	}
-	w.choose(w.run, []arm{{"==", size, exact}}, func() {
+	w.choose(w.run, []switchCase{{"==", size, exact}}, func() {
 		loop(2*size, func() { w.copyEnds(size, w.dst, w.src, w.run) })
 	})
 }
 
-// tinyRows takes several rows to a turn of the loop, and to a prefetch.
+// tinyRows takes several rows in each iteration, with one prefetch for them all.
 func (w rowWalk) tinyRows(prefetch, move func()) {
 	const group = 4
 	w.eachGroup(w.left, group, func() {
@@ -145,9 +145,9 @@ func (w rowWalk) innerLines() (to, from, last gpr) {
 // emitSplat stores a register of copies of each row's element, with the last store overlapping.
 func emitSplat(e *emitter) {
 	w := newRowWalk(e)
-	var widths []arm
+	var widths []switchCase
 	for width := 1; width <= laneSize; width *= 2 {
-		widths = append(widths, arm{"==", width, func() { w.splatRows(width) }})
+		widths = append(widths, switchCase{"==", width, func() { w.splatRows(width) }})
 	}
 	w.choose(w.newGPR(field("Width")), widths, nil)
 }
@@ -167,9 +167,9 @@ func (w rowWalk) splatRows(width int) {
 			put(size, at(w.dst).by(w.run).plus(-size))
 		})
 	}
-	var classes []arm
+	var classes []switchCase
 	for size := laneSize; size <= lineSize; size *= 2 {
-		classes = append(classes, arm{"<=", 2 * size, func() { rows(size, func() {}) }})
+		classes = append(classes, switchCase{"<=", 2 * size, func() { rows(size, func() {}) }})
 	}
 	w.choose(w.run, classes, func() {
 		rows(lineSize, func() {

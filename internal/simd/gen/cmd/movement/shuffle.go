@@ -1,6 +1,6 @@
 package main
 
-// The limits of a move.Table.
+// The limits of a movement.Table.
 const (
 	maxWindows = 7
 	maxVector  = 64
@@ -24,24 +24,24 @@ func emitShuffle(e *emitter) {
 	s := shuffler{e, load("Table"), load("Dst"), load("Src"), load("Count"), load("DstStep"), load("SrcStep")}
 	byWindows := func(steps func(windows int, kind storeKind), kind storeKind) func() {
 		return func() {
-			var arms []arm
+			var cases []switchCase
 			for windows := 1; windows <= maxWindows; windows++ {
-				arms = append(arms, arm{"==", windows, func() {
+				cases = append(cases, switchCase{"==", windows, func() {
 					s.compute(s.left, "=", field("Count"))
 					steps(windows, kind)
 				}})
 			}
 			s.compute(s.left, "=", s.tableField("Windows"))
-			s.choose(s.left, arms, nil)
+			s.choose(s.left, cases, nil)
 		}
 	}
 	e.compute(s.left, "=", field("Streaming"))
 	if e.vector == maxVector {
-		e.choose(s.left, []arm{{"!=", 0, byWindows(s.permuteSteps, streamed)}}, byWindows(s.permuteSteps, spaced))
+		e.choose(s.left, []switchCase{{"!=", 0, byWindows(s.permuteSteps, streamed)}}, byWindows(s.permuteSteps, spaced))
 		return
 	}
-	e.choose(s.left, []arm{{"!=", 0, byWindows(s.laneSteps, streamed)}}, func() {
-		e.choose(s.dstStep, []arm{{"==", laneSize, byWindows(s.laneSteps, packed)}}, byWindows(s.laneSteps, spaced))
+	e.choose(s.left, []switchCase{{"!=", 0, byWindows(s.laneSteps, streamed)}}, func() {
+		e.choose(s.dstStep, []switchCase{{"==", laneSize, byWindows(s.laneSteps, packed)}}, byWindows(s.laneSteps, spaced))
 	})
 }
 
@@ -55,7 +55,7 @@ const (
 )
 
 // offsets loads where each window lies, and the address to prefetch. The first window is at src itself.
-// After it the table is out of reach.
+// It overwrites the register that points to the table.
 func (s shuffler) offsets(windows int) (offsets []gpr, later gpr) {
 	const word = 8
 	offsets = make([]gpr, windows)

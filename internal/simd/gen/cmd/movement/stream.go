@@ -12,8 +12,8 @@ func emitStream(e *emitter) {
 		}
 		// ifJoined chooses by whether this row touches its neighbour. It has none when left is edge.
 		ifJoined := func(edge value, joined, alone func()) {
-			w.choose(w.left, []arm{{"!=", edge, func() {
-				w.choose(w.run, []arm{{"==", w.dstStep, joined}}, alone)
+			w.choose(w.left, []switchCase{{"!=", edge, func() {
+				w.choose(w.run, []switchCase{{"==", w.dstStep, joined}}, alone)
 			}}}, alone)
 		}
 		partial := func() { copyPartialLine(e, to, from, n) }
@@ -64,9 +64,9 @@ func emitStream(e *emitter) {
 
 // copyPartialLine copies exactly n bytes, from 1 to 63.
 func copyPartialLine(e *emitter, to, from, n gpr) {
-	var classes []arm
+	var classes []switchCase
 	for size := lineSize / 2; size > 1; size /= 2 {
-		classes = append(classes, arm{">=", size, func() { e.copyEnds(size, to, from, n) }})
+		classes = append(classes, switchCase{">=", size, func() { e.copyEnds(size, to, from, n) }})
 	}
 	e.choose(n, classes, func() { e.copy(1, at(to), at(from)) })
 }

@@ -16,9 +16,9 @@ const halfLane = laneSize / 2
 // emitTranspose takes the widest tile that fits in the block.
 func emitTranspose(e *emitter) {
 	x := e.newGPR(field("Width"))
-	var widths []arm
+	var widths []switchCase
 	for width := 1; width <= 8; width *= 2 {
-		widths = append(widths, arm{"==", width, func() { transposeWidth(e, width, x) }})
+		widths = append(widths, switchCase{"==", width, func() { transposeWidth(e, width, x) }})
 	}
 	e.choose(x, widths, nil)
 }
@@ -27,9 +27,9 @@ func transposeWidth(e *emitter, width int, x gpr) {
 	sweep := func(size int) func() {
 		return func() { tile{emitter: e, width: width, rows: min(size, laneSize) / width, size: size}.sweep(x) }
 	}
-	var sizes []arm
+	var sizes []switchCase
 	for size := e.vector; size >= laneSize; size /= 2 {
-		sizes = append(sizes, arm{">=", size, sweep(size)})
+		sizes = append(sizes, switchCase{">=", size, sweep(size)})
 	}
 	bySize := func(otherwise func()) {
 		e.compute(x, "=", field("Run"))
@@ -40,10 +40,10 @@ func transposeWidth(e *emitter, width int, x gpr) {
 		return
 	}
 	e.compute(x, "=", field("Count"))
-	e.choose(x, []arm{{"<", laneSize, sweep(halfLane)}}, func() { bySize(sweep(halfLane)) })
+	e.choose(x, []switchCase{{"<", laneSize, sweep(halfLane)}}, func() { bySize(sweep(halfLane)) })
 }
 
-// sweep covers the block with tiles, a strip of source rows at a time. It may use the register spare.
+// sweep covers the block with tiles, a panel of source rows at a time. It may use the register spare.
 func (t tile) sweep(spare gpr) {
 	t.dstStep, t.srcStep, t.ahead = t.newGPR(field("DstStep")), t.newGPR(field("SrcStep")), t.newGPR(field("Ahead"))
 	t.laneSteps = make([]gpr, max(1, t.size/laneSize))
@@ -51,7 +51,7 @@ func (t tile) sweep(spare gpr) {
 		t.laneSteps[lane] = t.newGPR(t.dstStep)
 		t.compute(t.laneSteps[lane], "*=", lane*t.rows)
 	}
-	strip, column := t.newGPR(nil), t.newGPR(nil)
+	panel, column := t.newGPR(nil), t.newGPR(nil)
 	t.to = t.newGPR(nil)
 	// cover runs body at each multiple of step, and last where it ends exactly at the limit.
 	cover := func(position gpr, step int, limit address, body func()) {
@@ -62,30 +62,30 @@ func (t tile) sweep(spare gpr) {
 			body()
 		})
 	}
-	cover(strip, t.rows, field("Count"), func() {
-		srcStrip, dstStrip := t.newGPR(strip), t.newGPR(strip)
-		t.compute(srcStrip, "-=", t.rows)
-		t.compute(srcStrip, "*=", t.srcStep)
-		t.compute(srcStrip, "+=", field("Src"))
-		t.compute(srcStrip, "-=", t.size)
-		t.compute(dstStrip, "-=", t.rows)
-		t.compute(dstStrip, "*=", t.width)
-		t.compute(dstStrip, "+=", field("Dst"))
+	cover(panel, t.rows, field("Count"), func() {
+		srcPanel, dstPanel := t.newGPR(panel), t.newGPR(panel)
+		t.compute(srcPanel, "-=", t.rows)
+		t.compute(srcPanel, "*=", t.srcStep)
+		t.compute(srcPanel, "+=", field("Src"))
+		t.compute(srcPanel, "-=", t.size)
+		t.compute(dstPanel, "-=", t.rows)
+		t.compute(dstPanel, "*=", t.width)
+		t.compute(dstPanel, "+=", field("Dst"))
 		cover(column, t.size, field("Run"), func() {
-			t.compute(spare, "=", srcStrip)
+			t.compute(spare, "=", srcPanel)
 			t.compute(spare, "+=", column)
 			t.compute(t.to, "=", column)
 			t.compute(t.to, "-=", t.size)
 			t.compute(t.to, "/=", t.width)
 			t.compute(t.to, "*=", t.dstStep)
-			t.compute(t.to, "+=", dstStrip)
+			t.compute(t.to, "+=", dstPanel)
 			t.transpose(spare)
 		})
 	})
 }
 
 // transpose loads the tile's upper half, and zips each row of the lower half with its partner as it arrives.
-// It spoils from.
+// It changes from.
 func (t tile) transpose(from gpr) {
 	loadRow := func() vreg {
 		v := t.newVector()

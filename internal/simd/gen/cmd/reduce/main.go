@@ -72,7 +72,7 @@ func (p pass) instantiate(t vec.Type) (entry string, routines []vec.Routine) {
 	table := func(direction string, body func(*emitter)) string {
 		name := fmt.Sprint(stem, direction, stored)
 		if stored == t {
-			routines = append(routines, vec.Routine{Name: name, Signature: "(tile unsafe.Pointer)", Twin: twin, X86Only: x86Only, Body: func(f *vec.Func) {
+			routines = append(routines, vec.Routine{Name: name, Signature: "(tile unsafe.Pointer)", Fallback: twin, X86Only: x86Only, Body: func(f *vec.Func) {
 				e := prototype
 				e.Func, e.tile = f, f.Arg("tile")
 				body(&e)

@@ -17,9 +17,9 @@ const (
 // An offsetList holds where a batch of cells lies in the source.
 type offsetList [batchSize + simd.Lookahead]int
 
-func takePatch[I index](t *taker, p patch, offsets *offsetList) bool {
-	// Short rows are walked across, a cached batch of them at a time.
-	// Where the rows share their indices, that needs no lookups, and so pays for longer rows.
+func gatherBlock[I index](t *gather, p block, offsets *offsetList) bool {
+	// Short rows are walked column by column, as many rows at a time as stay in cache.
+	// If every row has the same indices, a column needs only one lookup, so that pays for longer rows too.
 	short := p.columns < shortAxis || p.rowStep[lookup] == 0 && p.columns < 6*shortAxis && p.columns*t.cell <= 4*simd.Line
 	across := short && p.rows > p.columns && t.cell < simd.Line
 	if across {
@@ -33,7 +33,7 @@ func takePatch[I index](t *taker, p patch, offsets *offsetList) bool {
 	for first := 0; first < p.rows; first += rowsTogether {
 		for column := 0; column < p.columns; column += batch {
 			for row := first; row < first+rowsTogether; row++ {
-				if !takeLine[I](t, &p, offsets, row, column, min(batch, p.columns-column)) {
+				if !gatherRow[I](t, &p, offsets, row, column, min(batch, p.columns-column)) {
 					return false
 				}
 			}
@@ -42,9 +42,9 @@ func takePatch[I index](t *taker, p patch, offsets *offsetList) bool {
 	return true
 }
 
-// takeLine moves n cells of a row. Unless each is one load and one store, it first lists where they lie,
+// gatherRow moves n cells of a row. Unless each is one load and one store, it first lists where they lie,
 // so that they can be prefetched.
-func takeLine[I index](t *taker, p *patch, offsets *offsetList, row, column, n int) bool {
+func gatherRow[I index](t *gather, p *block, offsets *offsetList, row, column, n int) bool {
 	at := func(base unsafe.Pointer, operand int) unsafe.Pointer {
 		return unsafe.Add(base, p.at[operand]+row*p.rowStep[operand]+column*p.columnStep[operand])
 	}
@@ -61,17 +61,17 @@ func takeLine[I index](t *taker, p *patch, offsets *offsetList, row, column, n i
 		return ok
 	}
 	if srcStep == 0 && row+1 < p.rows {
-		t.prefetchShare(unsafe.Add(src, p.rowStep[source]), p, column, n)
+		t.prefetchPart(unsafe.Add(src, p.rowStep[source]), p, column, n)
 	}
 	switch t.cell {
 	case 1:
-		return pick[[1]byte, I](dst, src, indices, dstStep, srcStep, indexStep, n, t.dim, t.stride)
+		return gatherCells[[1]byte, I](dst, src, indices, dstStep, srcStep, indexStep, n, t.dim, t.stride)
 	case 2:
-		return pick[[2]byte, I](dst, src, indices, dstStep, srcStep, indexStep, n, t.dim, t.stride)
+		return gatherCells[[2]byte, I](dst, src, indices, dstStep, srcStep, indexStep, n, t.dim, t.stride)
 	case 4:
-		return pick[[4]byte, I](dst, src, indices, dstStep, srcStep, indexStep, n, t.dim, t.stride)
+		return gatherCells[[4]byte, I](dst, src, indices, dstStep, srcStep, indexStep, n, t.dim, t.stride)
 	case 8:
-		return pick[[8]byte, I](dst, src, indices, dstStep, srcStep, indexStep, n, t.dim, t.stride)
+		return gatherCells[[8]byte, I](dst, src, indices, dstStep, srcStep, indexStep, n, t.dim, t.stride)
 	}
 	if !locate[I](offsets[:n], indices, srcStep, indexStep, t.dim, t.stride) {
 		return false
@@ -86,9 +86,9 @@ func takeLine[I index](t *taker, p *patch, offsets *offsetList, row, column, n i
 	return true
 }
 
-// prefetchShare fetches a share of the source line at next, in proportion to n columns of a row.
+// prefetchPart fetches a part of the source line at next, in proportion to n columns of a row.
 // Indices that will touch most of a line in no order would otherwise miss the cache one by one.
-func (t *taker) prefetchShare(next unsafe.Pointer, p *patch, column, n int) {
+func (t *gather) prefetchPart(next unsafe.Pointer, p *block, column, n int) {
 	size := t.dim * t.stride
 	if p.rowStep[source] == 0 || size < 4*simd.Line || size > singleTile || size > p.columns*simd.Line/2 {
 		return
@@ -108,14 +108,14 @@ func position(i int64, dim int) (int, bool) {
 	return int(i), uint64(i) < uint64(dim)
 }
 
-// pick copies n cells, at least one. Like locate, it takes plain arguments and is not inlined,
+// gatherCells copies n cells, at least one. Like locate, it takes plain arguments and is not inlined,
 // so that all it needs stays in registers.
 //
 //go:noinline
-func pick[T any, I index](dst, src, indices unsafe.Pointer, dstStep, srcStep, indexStep, n, dim, stride int) bool {
+func gatherCells[T any, I index](dst, src, indices unsafe.Pointer, dstStep, srcStep, indexStep, n, dim, stride int) bool {
 	if size := int(unsafe.Sizeof(*new(T))); n >= 4 && dstStep == size && stride == size &&
 		srcStep == 0 && indexStep == int(unsafe.Sizeof(I(0))) {
-		done := 4 * pickFours(unsafe.Slice((*[4]T)(dst), n/4), unsafe.Slice((*T)(src), dim), unsafe.Slice((*[4]I)(indices), n/4))
+		done := 4 * gatherByFour(unsafe.Slice((*[4]T)(dst), n/4), unsafe.Slice((*T)(src), dim), unsafe.Slice((*[4]I)(indices), n/4))
 		if n -= done; n == 0 {
 			return true
 		}
@@ -134,10 +134,10 @@ func pick[T any, I index](dst, src, indices unsafe.Pointer, dstStep, srcStep, in
 	}
 }
 
-// pickFours is pick for dense operands. It stops at a negative or bad index, and returns how many fours it did.
+// gatherByFour is gatherCells for dense operands. It stops at a negative or bad index, and returns how many fours it did.
 //
 //go:noinline
-func pickFours[T any, I index](dst [][4]T, src []T, indices [][4]I) int {
+func gatherByFour[T any, I index](dst [][4]T, src []T, indices [][4]I) int {
 	dst, dim := dst[:len(indices)], uint64(len(src))
 	for k := range indices {
 		four, to := &indices[k], &dst[k]

@@ -9,35 +9,35 @@ import (
 	simd "github.com/tenon/tenon/internal/simd/movement"
 )
 
-// A strip is a few source rows, read side by side for a page each and streamed out in pieces that stay in L1.
+// A panel is a few source rows, read side by side for a page each and streamed out in pieces that stay in L1.
 // A Xeon's L2 prefetcher follows that many rows, and a square tile there loses a third of its time to its stage in L2.
 // On AMD's cores it is the other way round, by a factor of two.
 const (
-	stripRun   = simd.MinStream // bytes of each destination row
-	stripSpan  = 4096           // bytes of each source row
-	stripPiece = 128            // the same, in one piece
+	panelRun   = simd.MinStream // bytes of each destination row
+	panelSpan  = 4096           // bytes of each source row
+	panelPiece = 128            // the same, in one piece
 )
 
-// stripsOn is a variable so that tests can run strips on any CPU.
-var stripsOn = [isa.Count]bool{isa.AVX512: cpuid.CPU.VendorID == cpuid.Intel}
+// panelsOn is a variable so that tests can run panels on any CPU.
+var panelsOn = [isa.Count]bool{isa.AVX512: cpuid.CPU.VendorID == cpuid.Intel}
 
-// chooseStrips takes a streamed transposition whose source rows are long. They lie along the given axis.
-func (p *plan) chooseStrips(rows int) bool {
+// choosePanels takes a streamed transposition whose source rows are long. They lie along the given axis.
+func (p *plan) choosePanels(rows int) bool {
 	columns := p.axis(p.grid.Rank - 1).n
-	if !stripsOn[p.tier] || p.stores == cached || p.grid.Shape[rows]*p.cell < longRun || columns*p.cell < simd.Line {
+	if !panelsOn[p.tier] || p.stores == cached || p.grid.Shape[rows]*p.cell < longRun || columns*p.cell < simd.Line {
 		return false
 	}
 	if run := columns * p.cell; run > shortRun || run%simd.Line == 0 {
-		columns = stripRun / p.cell
+		columns = panelRun / p.cell
 	}
-	p.method = byStrips
-	p.tile(rows, stripSpan/p.cell, columns)
+	p.method = byPanels
+	p.tile(rows, panelSpan/p.cell, columns)
 	return true
 }
 
-// transposeStrip moves a tile that has so many columns before it. Where the destination's rows do not start on cache
+// transposePanel moves a tile whose first column is number before. Where the destination's rows do not start on cache
 // lines, a tile takes the lines that start within it, and so some columns of the next tile.
-func (p *plan) transposeStrip(t *tile, before int) {
+func (p *plan) transposePanel(t *tile, before int) {
 	run, borrowed := t.columns.n*p.cell, 0
 	aligned := (int(uintptr(t.dst))|t.rows.dst|run)%simd.Line == 0
 	if !aligned {
@@ -49,10 +49,10 @@ func (p *plan) transposeStrip(t *tile, before int) {
 	}
 	s := stages.Get().(*stage)
 	in := simd.Block{Dst: unsafe.Pointer(s), DstStep: pitch, Count: (run + borrowed) / p.cell, SrcStep: t.columns.src, Width: p.cell}
-	if in.SrcStep%stripSpan != 0 { // or the rows would push each other out of one set of L1
-		in.Ahead = 2 * stripPiece
+	if in.SrcStep%panelSpan != 0 { // or the rows would push each other out of one set of L1
+		in.Ahead = 2 * panelPiece
 	}
-	pieces := tiledAxis{t.rows, stripPiece / p.cell}
+	pieces := tiledAxis{t.rows, panelPiece / p.cell}
 	for row := 0; row < t.rows.n; row += in.Run / p.cell {
 		out := simd.Block{Src: in.Dst, Run: run, Count: pieces.piece(row).n, DstStep: t.rows.dst, SrcStep: pitch}
 		out.Dst, in.Src = t.at(row, 0)
