@@ -27,7 +27,7 @@ func (c *Call) bindAsBefore() bool {
 		if !h.Live() || h.View().DType != last.dtypes[i] {
 			return false
 		}
-		if v := h.View(); !v.Dense || !atRest(v) {
+		if v := h.View(); !v.Dense || !idleOnHost(v) {
 			c.notePlace(v)
 		}
 	}
@@ -73,7 +73,7 @@ func (c *Call) inspectInput(i int) error {
 		if h == nil && a.Optional {
 			return nil
 		}
-		if c.report == nil || !h.IsSpec() {
+		if !c.explaining || !h.IsSpec() {
 			return c.failed(h.Problem(label(c.op.inputs, i)))
 		}
 	}
@@ -86,7 +86,7 @@ func (c *Call) inspectInput(i int) error {
 
 // notePlace notes where an input is, and how it is laid out.
 func (c *Call) notePlace(v *view.View) {
-	c.strided, c.indirect = c.strided || !v.Dense, c.indirect || !atRest(v)
+	c.noteOperand(v)
 	switch {
 	case v.Device == host:
 	case c.home == nil:

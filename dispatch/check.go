@@ -1,73 +1,71 @@
 package dispatch
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/core/errs"
-	"github.com/tenon/tenon/internal/core/machine"
 	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/tensor"
 )
 
 // A Check is one call of an op, as its shape rule sees it.
-type Check Call
+type Check struct{ call Call }
 
 // NumInputs returns the number of inputs, omitted ones included.
-func (c *Check) NumInputs() int { return len(c.inputs) }
+func (c *Check) NumInputs() int { return c.call.NumInputs() }
 
 // Input returns the i'th input, or nil if it was omitted. Its data may not be read, except by [Check.Ints].
-func (c *Check) Input(i int) *Operand { return (*Operand)(c.inputs[i]) }
+func (c *Check) Input(i int) *Operand { return c.call.Input(i) }
 
 // Ints returns the values of the i'th input, which holds int32 or int64 and has rank 0 or 1. They must not be changed.
 // If the input is on a device, this waits for it and downloads it.
 func (c *Check) Ints(i int) ([]int, error) {
-	if c.literalInputs.has(i) && bits.UintSize == 64 && !c.narrowing { // narrowing rewrites a literal where it lies
-		l := c.literals[i]
+	if c.call.literalInputs.has(i) && bits.UintSize == 64 && !c.call.narrowing { // narrowing rewrites a literal where it lies
+		l := c.call.literals[i]
 		length := l.handle.View().Len
 		return (*[view.MaxRank]int)(unsafe.Pointer(&l.values))[:length:length], nil
 	}
-	return c.copyInts(i)
+	return c.call.copyInts(i)
 }
 
 // copyInts gives a copy, since the caller could change the values after they have been checked.
-func (c *Check) copyInts(i int) ([]int, error) {
-	if c.indirect {
-		if err := (*Call)(c).fetch(i); err != nil {
-			c.failure = err
-			return nil, err
-		}
+func (c *Call) copyInts(i int) ([]int, error) {
+	h, err := c.fetch(i)
+	if err != nil {
+		c.failure = cmp.Or(c.failure, err)
+		return nil, err
 	}
-	input := c.Input(i)
-	values, err := (*Call)(c).manyInts(input.Len())
+	values, err := c.manyInts(h.View().Len)
 	if err != nil {
 		c.fail(err)
 		return nil, err
 	}
 	for at := range values {
-		values[at] = input.Int(at)
+		values[at] = asOperand(h).Int(at)
 	}
 	return values, nil
 }
 
 // AddOutput declares the next output. Its dtype is that of its type variable.
-func (c *Check) AddOutput(shape ...int) {
+func (c *Check) AddOutput(shape ...int) { c.call.addOutput(shape) }
+
+func (c *Call) addOutput(shape []int) {
 	i := c.declared
 	c.declared++
 	if i == 0 && c.destinations > 0 {
 		dst := c.results[0]
 		if dst.Live() && dst.View().Dense && dst.View().Is(uint8(c.types[c.op.firstOutputVariable%maxTypeVariables]), shape) {
-			if !atRest(dst.View()) {
-				c.indirect = true
-			}
+			c.noteOperand(dst.View())
 			return
 		}
 	}
 	c.declareOutput(i, shape)
 }
 
-func (c *Check) declareOutput(i int, shape []int) {
+func (c *Call) declareOutput(i int, shape []int) {
 	if dt := c.types[c.op.outputs[slot(c.op.outputs, i)].variable]; i < c.destinations {
 		c.inspectDestination(i, dt, shape)
 	} else {
@@ -75,24 +73,34 @@ func (c *Check) declareOutput(i int, shape []int) {
 	}
 }
 
-// atRest reports whether a view has elements on the host that no queued work can be using.
-func atRest(v *view.View) bool { return v.Data != nil && !v.Buffer.Queued() }
+// idleOnHost reports whether a view has elements on the host that no queued work can be using.
+func idleOnHost(v *view.View) bool { return v.Data != nil && !v.Buffer.Queued() }
 
-func (c *Check) addResult(i int, dt tensor.DType, shape []int) {
+// noteOperand notes what an input or a destination means for the fast path.
+func (c *Call) noteOperand(v *view.View) {
+	if !v.Dense {
+		c.strided = true
+	}
+	if !idleOnHost(v) {
+		c.slow = true
+	}
+}
+
+func (c *Call) addResult(i int, dt tensor.DType, shape []int) {
 	result := new(view.Handle)
 	v := result.View()
 	v.Device, v.DType, v.Width = host, uint8(dt), dt.Size()
 	if err := v.SetDense(shape); err != nil {
 		c.fail(fmt.Errorf("%s: %w", label(c.op.outputs, i), err))
 	}
-	c.results, c.indirect = append(c.results, result), c.indirect || v.Len == 0
+	c.results = append(c.results, result)
 }
 
-// inspectDestination deals with all but the plainest.
-func (c *Check) inspectDestination(i int, dt tensor.DType, shape []int) {
+// inspectDestination checks a destination that is not the first, or is not dense, or is wrong.
+func (c *Call) inspectDestination(i int, dt tensor.DType, shape []int) {
 	dst := c.results[i]
 	name := func() string { return "the destination for " + label(c.op.outputs, i) }
-	if !dst.Live() && (c.report == nil || !dst.IsSpec()) {
+	if !dst.Live() && (!c.explaining || !dst.IsSpec()) {
 		c.fail(dst.Problem(name()))
 		return
 	}
@@ -102,16 +110,16 @@ func (c *Check) inspectDestination(i int, dt tensor.DType, shape []int) {
 	case v.Broadcast():
 		c.fail(errs.Argumentf("%s is a broadcast view, want one that repeats no element", name()))
 	default:
-		c.strided, c.indirect = c.strided || !v.Dense, c.indirect || !atRest(v)
+		c.noteOperand(v)
 	}
 }
 
 // SkipGuard says that this call's data needs no guard: the rule has checked it, or it cannot be bad.
-func (c *Check) SkipGuard() { c.unguarded = true }
+func (c *Check) SkipGuard() { c.call.unguarded = true }
 
-func (c *Check) fail(err error) {
+func (c *Call) fail(err error) {
 	if c.failure == nil {
-		c.indirect, c.failure = true, (*Call)(c).failed(err)
+		c.failure = c.failed(err)
 	}
 }
 
@@ -122,7 +130,7 @@ func (c *Call) check() error {
 			return err
 		}
 	}
-	err := c.op.check((*Check)(c), c.params)
+	err := c.op.check((*Check)(unsafe.Pointer(c)), c.params)
 	if err == nil && c.failure == nil && c.declared == 1 && len(c.op.outputs) == 1 && (!c.hasInto || c.destinations == 1) && !c.narrowing {
 		return nil
 	}
@@ -131,9 +139,11 @@ func (c *Call) check() error {
 
 // concludeCheck follows a shape rule that returned err.
 func (c *Call) concludeCheck(err error) error {
+	failure := c.failure
+	c.failure = nil
 	switch last := len(c.op.outputs) - 1; {
-	case c.failure != nil:
-		return c.failure
+	case failure != nil:
+		return failure
 	case err != nil:
 		return c.badArgument("%w", err)
 	case c.declared <= last || c.declared > last+1 && !c.op.outputs[last].Variadic:
@@ -141,47 +151,8 @@ func (c *Call) concludeCheck(err error) error {
 	case c.hasInto && c.destinations != c.declared:
 		return c.badArgument("Into has %d destinations, want %d", c.destinations, c.declared)
 	}
-	for i, dst := range c.into() {
-		for j, other := range c.results[:i] {
-			if view.Overlap(dst.View(), other.View()) {
-				return c.badArgument("the destinations for %s and %s overlap", label(c.op.outputs, j), label(c.op.outputs, i))
-			}
-		}
+	if i, j, found := view.FindOverlap(c.into()); found {
+		return c.badArgument("the destinations for %s and %s overlap", label(c.op.outputs, i), label(c.op.outputs, j))
 	}
 	return c.narrowLiterals()
-}
-
-// fetch makes an input readable on the host.
-func (c *Call) fetch(i int) error {
-	h := c.inputs[i]
-	v := h.View()
-	switch {
-	case v.Len == 0:
-		return nil
-	case h.IsSpec():
-		return c.badArgument("%s is from tensor.Spec, but the shape of the output depends on its values", label(c.op.inputs, i))
-	case v.Device == host:
-		return c.wrap(host.Stream().Before(v.Buffer, machine.Read))
-	}
-	if err := c.permit(transfer, label(c.op.inputs, i), v, host); err != nil {
-		return err
-	}
-	s := host.Stream()
-	if c.on != nil && c.on.Device() == v.Device {
-		s = c.on
-	}
-	onHost, err := view.CloneFor(c.op.name, s, host, v)
-	if err != nil {
-		return c.failed(err)
-	}
-	c.inputs[i], c.owned, c.fetched = onHost, append(c.owned, onHost), append(c.fetched, fetchedInput{i, h})
-	return nil
-}
-
-// wrap is failed for an error that may be nil.
-func (c *Call) wrap(err error) error {
-	if err == nil {
-		return nil
-	}
-	return c.failed(err)
 }

@@ -22,6 +22,7 @@ type Report struct {
 
 	Candidates []Candidate // the device's kernels, and the host's if none of those serves
 	Copies     []string    // each copy that the dispatcher would make, in words
+	Scratch    int         // the bytes of temporary memory that the kernel declares
 }
 
 // A Candidate is a kernel that was considered for a call.
@@ -42,55 +43,35 @@ func Explain(op string, inputs []*tensor.Tensor, attrs map[string]any, opts ...O
 		return nil, err
 	}
 	defer c.finish()
-	report := &Report{Op: op}
-	c.indirect, c.report = true, report
-	for _, step := range []func() error{func() error { return c.wrap(errEnvironment) }, func() error { return c.apply(opts) }, c.check, c.chooseDevice} {
-		if err := step(); err != nil {
-			return nil, err
-		}
+	c.slow, c.explaining = true, true
+	if err = c.resolve(opts); c.device == nil {
+		return nil, err
 	}
 	if err := c.stream.Enter(); err != nil {
 		return nil, c.failed(err)
 	}
-	defer c.stream.Leave()
-	report.Device = (*device.Device)(c.device)
-	for _, result := range c.results {
-		report.Outputs = append(report.Outputs, (*tensor.Tensor)(view.NewSpec(new(result.View().Like(c.device)))))
-	}
-	if c.nothingToCompute() {
-		if err := c.checkKernelName(); err != nil {
-			return report, err
-		}
-		return report, c.explainGuard(c.guarding())
-	}
-	err = c.chooseKernel()
-	report.Candidates = c.candidates()
-	if err != nil {
-		return report, err
-	}
-	report.Kernel, report.Fallback = c.kernel.name, c.fallsBack()
-	if err := c.permitFallback(); err != nil {
-		return report, err
-	}
-	if err := c.explainGuard(c.guardsFirst()); err != nil {
-		return report, err
-	}
-	return report, c.placeArguments()
+	c.stream.Leave()
+	return c.report(), err
 }
 
-// explainGuard reports the download that guardOnHost would make, if the call's data is to be checked there.
-func (c *Call) explainGuard(onHost bool) error {
-	if !onHost {
-		return nil
+// report puts a call's record into words.
+func (c *Call) report() *Report {
+	r := &Report{Op: c.op.name, Device: (*device.Device)(c.device), Fallback: c.fallsBack(), Scratch: c.scratch}
+	for _, result := range c.results {
+		r.Outputs = append(r.Outputs, (*tensor.Tensor)(view.NewSpec(new(result.View().Like(c.device)))))
 	}
-	c.unguarded = true
-	i := c.op.guarded
-	original := c.inputs[i]
-	if original.View().Device == host {
-		return nil
+	if c.kernel != nil {
+		r.Kernel = c.kernel.name
 	}
-	c.fetched = append(c.fetched, fetchedInput{i, original})
-	return c.copyInput(transfer, i, host)
+	if !c.nothingToCompute() {
+		r.Candidates = c.candidates()
+	}
+	for _, step := range c.copies {
+		if step.counts() {
+			r.Copies = append(r.Copies, c.describe(step))
+		}
+	}
+	return r
 }
 
 // String lays the report out over several lines.
@@ -116,6 +97,9 @@ func (r *Report) String() string {
 	text.WriteString(listCandidates(r.Candidates))
 	for _, description := range r.Copies {
 		text.WriteString("\n  copy: " + description)
+	}
+	if r.Scratch > 0 {
+		fmt.Fprintf(&text, "\n  scratch: %d bytes", r.Scratch)
 	}
 	return text.String()
 }
@@ -172,7 +156,7 @@ func (c *Call) candidates() []Candidate {
 			}
 			candidate := Candidate{Name: k.name, Platform: k.platform, Priority: k.priority, Reason: c.objection(k, d)}
 			if candidate.Reason == "" {
-				candidate.Eligible, candidate.BytesMoved = true, c.bytesMoved(k, d, c.device)
+				candidate.Eligible, candidate.BytesMoved = true, c.bytesMoved(k, d.Stream())
 				candidate.Reason = c.verdict(k, d, candidate.BytesMoved)
 			}
 			all = append(all, candidate)
@@ -212,7 +196,7 @@ func (c *Call) verdict(k *kernel, d *machine.Device, moved int) string {
 	case winner == nil || winner.platform != k.platform:
 		return "was registered during the call"
 	}
-	switch least := c.bytesMoved(winner, d, c.device); {
+	switch least := c.bytesMoved(winner, d.Stream()); {
 	case moved > least:
 		return fmt.Sprintf("would move %d bytes, against %d", moved, least)
 	case k.priority < winner.priority:

@@ -45,8 +45,19 @@ type Kernel[P any] struct {
 	Accepts func(c *Call, p *P) error
 
 	// Run computes the outputs, at least one of which is not empty, or queues work on c.Stream() that will.
-	// The outputs start with any content. Neither c, nor p, nor anything from them may be kept.
+	// The outputs start with any content. It must not change p. Neither c, nor p, nor anything from them may be kept.
 	Run func(c *Call, p *P) error
+
+	// Prepare, if it is not nil, splits Run in two for a caller that repeats a call. It does the work that depends only
+	// on p and on the operands' dtypes, shapes and strides, and returns a function that does the rest. That may keep p.
+	// It is called any number of times, one at a time, on operands of the same layout that may lie elsewhere.
+	// A kernel with no Run is prepared for each call.
+	Prepare func(c *Call, p *P) (run func(c *Call) error, err error)
+
+	// Scratch, if it is not nil, declares how many bytes the kernel will take from [Call.Scratch], with each request
+	// rounded up to a multiple of 256. They are allocated before it starts, so it is never refused them halfway.
+	// It sees what Accepts does.
+	Scratch func(c *Call, p *P) int
 }
 
 // kernel is a Kernel with its names resolved.
@@ -62,6 +73,8 @@ type kernel struct {
 	unpromoted tensor.TypeSet // the dtypes that it would take, had it opted in to the op's promotion
 
 	accepts, run func(*Call, unsafe.Pointer) error
+	prepare      func(*Call, unsafe.Pointer) (func(*Call) error, error)
+	scratch      func(*Call, unsafe.Pointer) int
 }
 
 // An argumentSet has a bit for each declared input, or for each declared output.
@@ -86,23 +99,40 @@ func Register[P any](op *Op[P], k Kernel[P]) { RegisterIn(global, op, k) }
 
 // RegisterIn is [Register] for a private registry.
 func RegisterIn[P any](r *Registry, op *Op[P], k Kernel[P]) {
-	resolved := &kernel{
+	erased := &kernel{
 		name: k.Name, platform: k.Platform, priority: k.Priority, features: slices.Clone(k.Features),
 		strided: k.Strided, byValue: k.ScalarsByValue, checksData: k.ChecksData,
 		accepts: eraseParams(k.Accepts), run: eraseParams(k.Run),
 	}
-	err := resolved.resolve(&op.op, k.Types, k.HostMemory, k.InPlace)
+	if k.Scratch != nil {
+		erased.scratch = func(c *Call, p unsafe.Pointer) int { return k.Scratch(c, (*P)(p)) }
+	}
+	if k.Prepare != nil {
+		erased.prepare = func(c *Call, p unsafe.Pointer) (func(*Call) error, error) { return k.Prepare(c, (*P)(p)) }
+		if k.Run == nil {
+			erased.run = erased.prepareAndRun
+		}
+	}
+	err := erased.resolve(&op.op, k.Types, k.HostMemory, k.InPlace)
 	if err == nil {
-		err = r.add(&op.op, resolved)
+		err = r.add(&op.op, erased)
 	}
 	if err != nil {
 		panic(fmt.Sprintf("dispatch: cannot register kernel %q of %s on %q: %v", k.Name, op.op.name, k.Platform, err))
 	}
 }
 
+func (k *kernel) prepareAndRun(c *Call, p unsafe.Pointer) error {
+	run, err := k.prepare(c, p)
+	if err != nil {
+		return err
+	}
+	return run(c)
+}
+
 func (k *kernel) resolve(o *op, types Types, hostMemory, inPlace []string) error {
 	if k.name == "" || k.platform == "" || k.run == nil {
-		return errors.New("it needs a Name, a Platform and a Run")
+		return errors.New("it needs a Name, a Platform, and a Run or a Prepare")
 	}
 	narrowed := 0
 	for i, v := range o.variables {

@@ -16,9 +16,11 @@ import (
 //
 // of Buffer(), counted in elements. Even a dense operand can have an offset.
 // The slices that its methods return are not copies, and must not be changed.
-type Operand view.Handle
+type Operand struct{ handle view.Handle }
 
-func (o *Operand) view() *view.View { return (*view.Handle)(o).View() }
+func asOperand(h *view.Handle) *Operand { return (*Operand)(unsafe.Pointer(h)) }
+
+func (o *Operand) view() *view.View { return o.handle.View() }
 
 // DType returns the type of the elements.
 func (o *Operand) DType() tensor.DType { return tensor.DType(o.view().DType) }

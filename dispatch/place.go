@@ -4,199 +4,158 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tenon/tenon/internal/core/errs"
 	"github.com/tenon/tenon/internal/core/machine"
 	"github.com/tenon/tenon/internal/core/view"
 )
+
+// A copyStep is a copy that the caller did not ask for. For an input, the kernel reads a dense copy in its place.
+// For an output, the kernel writes a dense temporary, which is then copied to the result.
+type copyStep struct {
+	reason   copyReason
+	output   bool
+	index    int
+	from, to *machine.Device
+	bytes    int
+}
 
 // A copyReason is why the dispatcher copies an argument.
 type copyReason uint8
 
 const (
 	transfer copyReason = iota
+	fetch               // a download for the shape rule or the guard, which the kernel may use too
+	scalar              // a host input of rank 0, for a kernel that wants it in device memory
 	layout
 	overlap
 )
 
-// permit comes before every copy that the caller did not ask for. It refuses, reports or counts it.
-func (c *Call) permit(reason copyReason, name string, from *view.View, to *machine.Device) error {
-	if c.report == nil && !c.strict {
-		c.registry().counters.countCopy(from, to)
-		return nil
+// counts reports whether a copy is one that Explain lists, Counts counts and Strict refuses.
+func (s copyStep) counts() bool { return s.bytes > 0 && s.reason != scalar }
+
+func (c *Call) describe(s copyStep) string {
+	arguments := c.op.inputs
+	if s.output {
+		arguments = c.op.outputs
 	}
-	description := [...]string{
-		transfer: fmt.Sprintf("%s goes from %s to %s", name, from.Device, to),
-		layout:   name + " is a strided view, and the kernel takes only dense operands",
-		overlap:  name + " is copied, because a destination overlaps an input",
-	}[reason] + fmt.Sprintf(" (%d bytes)", from.Size())
-	if c.report != nil {
-		c.report.Copies = append(c.report.Copies, description)
+	why := fmt.Sprintf("goes from %s to %s", s.from, s.to)
+	switch s.reason {
+	case layout:
+		why = "is a strided view, and the kernel takes only dense operands"
+	case overlap:
+		why = "is copied, because a destination overlaps an input"
 	}
-	if c.strict {
-		return c.failed(errs.Newf(errs.ErrStrict, "Strict forbids a copy: %s", description))
-	}
-	return nil
+	return fmt.Sprintf("%s %s (%d bytes)", label(arguments, s.index), why, s.bytes)
 }
 
-// clobbered reports whether the kernel could overwrite an input before it has read it.
-func (c *Call) clobbered(input int) bool {
-	v := c.inputs[input].View()
-	for i, dst := range c.into() {
-		if !view.Near(v, dst.View()) || c.outputs()[i] != dst || !view.Overlap(v, dst.View()) {
-			continue
-		}
-		// An input that the kernel checks must survive it, so that a fault can be described.
-		checked := input == c.op.guarded && v.Device != host && c.guarding()
-		if checked || !c.kernel.inPlace.has(c.op.inputs, input) || !view.Same(v, dst.View()) {
-			return true
-		}
-	}
-	return false
+func (c *Call) inputCopy(reason copyReason, i int, to *machine.Device) copyStep {
+	v := c.inputs[i].View()
+	return copyStep{reason: reason, index: i, from: v.Device, to: to, bytes: v.Size()}
 }
 
-// placedFor reports whether the fourth step would plainly have nothing to do for a kernel of the chosen device.
-func (c *Call) placedFor(k *kernel) bool {
-	if k.hostOutputs != 0 || c.strided && !k.strided || len(c.fetched) > 0 {
-		return false
+func (c *Call) outputCopy(reason copyReason, i int, from *machine.Device) copyStep {
+	return copyStep{reason: reason, output: true, index: i, from: from, to: c.device, bytes: c.results[i].View().Size()}
+}
+
+// placeArguments is the fourth step: it lists the copies that give the guard and the kernel what they want.
+func (c *Call) placeArguments() {
+	for _, f := range c.fetched {
+		c.copies = append(c.copies, c.inputCopy(fetch, f.index, host))
 	}
+	fetchesGuarded := c.guard&guardBefore != 0 && !c.readableOnHost(c.op.guarded)
+	if fetchesGuarded {
+		c.copies = append(c.copies, c.inputCopy(fetch, c.op.guarded, host))
+	}
+	k, runs := c.kernel, c.runsOn.Device()
+	if k == nil {
+		return
+	}
+	var clobbered []int
 	for i, h := range c.inputs {
 		if h == nil {
 			continue
 		}
-		v := h.View()
-		if v.Device != place(k.hostInputs.has(c.op.inputs, i), c.device) && (!k.byValue || !isHostScalar(v)) {
-			return false
-		}
-	}
-	for _, dst := range c.into() {
-		for _, h := range c.inputs {
-			if h != nil && view.Near(h.View(), dst.View()) {
-				return false
+		switch v, want := h.View(), place(k.hostInputs.has(c.op.inputs, i), runs); {
+		case v.Device == want && !k.strided && !v.Dense:
+			c.copies = append(c.copies, c.inputCopy(layout, i, want))
+		case v.Device == want:
+			if slices.ContainsFunc(c.into(), func(dst *view.Handle) bool { return view.Near(v, dst.View()) && c.clobbers(dst, i) }) {
+				clobbered = append(clobbered, i)
 			}
-		}
-	}
-	return true
-}
-
-// placeArguments is the fourth step.
-func (c *Call) placeArguments() error {
-	runs := c.runsOn.Device()
-	for i, h := range c.inputs {
-		if h != nil {
-			if err := c.placeInput(i, place(c.kernel.hostInputs.has(c.op.inputs, i), runs)); err != nil {
-				return err
-			}
+		case want == host && (c.readableOnHost(i) || fetchesGuarded && i == c.op.guarded):
+		case !isHostScalar(v):
+			c.copies = append(c.copies, c.inputCopy(transfer, i, want))
+		case !k.byValue:
+			c.copies = append(c.copies, c.inputCopy(scalar, i, want))
 		}
 	}
 	for i, result := range c.results {
-		var err error
-		switch want := place(c.kernel.hostOutputs.has(c.op.outputs, i), runs); {
+		switch want := place(k.hostOutputs.has(c.op.outputs, i), runs); {
 		case want != c.device:
-			err = c.stageOutput(transfer, i, want)
-		case !c.kernel.strided && !result.View().Dense:
-			err = c.stageOutput(layout, i, want)
-		}
-		if err != nil {
-			return err
+			c.copies = append(c.copies, c.outputCopy(transfer, i, want))
+		case !k.strided && !result.View().Dense:
+			c.copies = append(c.copies, c.outputCopy(layout, i, want))
 		}
 	}
-	return c.separate()
+	if clobbered != nil {
+		c.separate(clobbered)
+	}
 }
 
-func (c *Call) placeInput(i int, want *machine.Device) error {
-	if given := c.given(i); given.View().Device == want {
-		c.inputs[i] = given
+// clobbers reports whether the kernel, in writing dst, could overwrite an input that is still needed.
+func (c *Call) clobbers(dst *view.Handle, input int) bool {
+	v := c.inputs[input].View()
+	// An input that the kernel checks must survive it, so that a fault can be described.
+	checked := input == c.op.guarded && c.guard&(guardOnFailure|guardByFlag) != 0
+	if !checked && c.kernel.inPlace.has(c.op.inputs, input) && view.Same(v, dst.View()) {
+		return false
 	}
-	switch v := c.inputs[i].View(); {
-	case v.Device == want && (c.kernel.strided || v.Dense):
-		return nil
-	case v.Device == want:
-		return c.copyInput(layout, i, want)
-	case isHostScalar(v) && c.kernel.byValue:
-		return nil
-	}
-	return c.copyInput(transfer, i, want)
+	return view.Overlap(v, dst.View())
 }
 
-func (c *Call) copyInput(reason copyReason, i int, to *machine.Device) error {
-	v := c.inputs[i].View()
-	if v.Len > 0 && (reason != transfer || !isHostScalar(v)) {
-		if err := c.permit(reason, label(c.op.inputs, i), v, to); err != nil {
-			return err
+// separate parts inputs from the destinations that overlap them, by copying whichever are smaller.
+// A destination that is staged already overlaps nothing.
+func (c *Call) separate(inputs []int) {
+	staged := make([]bool, len(c.results))
+	for _, step := range c.copies {
+		if step.output {
+			staged[step.index] = true
 		}
 	}
-	h, err := c.standIn(v, to)
-	if err == nil && c.report == nil {
-		err = view.CopyFor(c.op.name, c.stream, h.View(), v)
-	}
-	c.inputs[i] = h
-	return c.wrap(err)
-}
-
-// stageOutput has the kernel write to a temporary, which deliver copies to the result.
-func (c *Call) stageOutput(reason copyReason, i int, at *machine.Device) error {
-	h, err := c.standIn(c.results[i].View(), at)
-	if err != nil {
-		return c.failed(err)
-	}
-	if c.staged == nil {
-		c.staged = slices.Clone(c.results)
-	}
-	c.staged[i] = h
-	if h.View().Len == 0 {
-		return nil
-	}
-	return c.permit(reason, label(c.op.outputs, i), h.View(), c.device)
-}
-
-// standIn returns a dense temporary like v, which for Explain has no storage.
-func (c *Call) standIn(v *view.View, d *machine.Device) (*view.Handle, error) {
-	like := v.Like(d)
-	if c.report != nil {
-		return view.NewSpec(&like), nil
-	}
-	return c.temporary(&like)
-}
-
-// separate parts the inputs from the destinations that overlap them, by copying whichever are smaller.
-func (c *Call) separate() error {
-	inputBytes, outputBytes := 0, 0
-	for i, h := range c.inputs {
-		if h != nil && c.clobbered(i) {
-			inputBytes += min(h.View().Size(), machine.MaxBytes/len(c.inputs))
-		}
-	}
-	if inputBytes == 0 {
-		return nil
-	}
-	for _, dst := range c.into() {
-		outputBytes += dst.View().Size()
-	}
-	for i, dst := range c.into() {
-		if outputBytes < inputBytes && c.outputs()[i] == dst {
-			if err := c.stageOutput(overlap, i, c.device); err != nil {
-				return err
+	var ofInputs, ofOutputs []copyStep
+	chosen := make([]bool, len(c.results))
+	for _, input := range inputs {
+		needed := false
+		for i, dst := range c.into() {
+			if staged[i] || !c.clobbers(dst, input) {
+				continue
+			}
+			if needed = true; !chosen[i] {
+				chosen[i], ofOutputs = true, append(ofOutputs, c.outputCopy(overlap, i, c.device))
 			}
 		}
-	}
-	for i, h := range c.inputs {
-		if h != nil && c.clobbered(i) {
-			if err := c.copyInput(overlap, i, c.device); err != nil {
-				return err
-			}
+		if needed {
+			ofInputs = append(ofInputs, c.inputCopy(overlap, input, c.device))
 		}
 	}
-	return nil
+	if bytesOf(ofOutputs) < bytesOf(ofInputs) {
+		ofInputs = ofOutputs
+	}
+	c.copies = append(c.copies, ofInputs...)
 }
 
-// deliver copies the outputs that were staged to the results.
-func (c *Call) deliver() error {
-	for i, result := range c.results {
-		if staged := c.outputs()[i]; staged != result {
-			if err := view.CopyFor(c.op.name, c.stream, result.View(), staged.View()); err != nil {
-				return c.failed(err)
-			}
-		}
+// bytesOf adds in floating point, since broadcast views could overflow an int.
+func bytesOf(steps []copyStep) (total float64) {
+	for _, step := range steps {
+		total += float64(step.bytes)
 	}
-	return nil
+	return total
 }
+
+func place(inHostMemory bool, d *machine.Device) *machine.Device {
+	if inHostMemory {
+		return host
+	}
+	return d
+}
+
+func isHostScalar(v *view.View) bool { return v.Rank == 0 && v.Device == host }

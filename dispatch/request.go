@@ -31,7 +31,7 @@ func (o *Op[P]) NewRequest() *Request[P] {
 
 func (o *Op[P]) makeRequest() any {
 	r := new(Request[P])
-	r.call = Call{op: &o.op, params: unsafe.Pointer(&r.Params), pool: &o.requests, request: r}
+	r.call = Call{resolved: resolved{op: &o.op, params: unsafe.Pointer(&r.Params)}, pool: &o.requests, request: r}
 	return r
 }
 

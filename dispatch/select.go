@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -54,8 +55,8 @@ func (c *Call) chooseDevice() error {
 
 func (c *Call) errScattered() error {
 	var places []string
-	for i := range c.inputs {
-		if h := c.given(i); h != nil && h.View().Device != host {
+	for i, h := range c.inputs {
+		if h != nil && h.View().Device != host {
 			places = append(places, label(c.op.inputs, i)+" on "+h.View().Device.Name())
 		}
 	}
@@ -89,12 +90,11 @@ func (c *Call) preferredDevice() (*machine.Device, error) {
 
 // chooseKernel is the third step.
 func (c *Call) chooseKernel() error {
-	if k := c.firstKernel(c.device); k != nil && c.placedFor(k) && (k.checksData || !c.guarding()) {
-		c.kernel, c.runsOn, c.placed = k, c.stream, true // it moves nothing, so no other can win
+	if k := c.firstKernel(c.device); k != nil && c.bytesMoved(k, c.stream) == 0 {
+		c.kernel = k // it moves nothing, so no other can win
 		return nil
 	}
 	if c.kernel = c.bestKernel(c.device); c.kernel != nil {
-		c.runsOn = c.stream
 		return nil
 	}
 	if c.device != host {
@@ -116,9 +116,6 @@ func (c *Call) checkKernelName() error {
 	}
 	return nil
 }
-
-// fallsBack reports whether the chosen kernel is the host's, standing in for one that the device lacks.
-func (c *Call) fallsBack() bool { return c.runsOn != c.stream }
 
 // lastKernel spares a pooled Call the table's lookup, as long as its dtypes, device and registry stay the same.
 type lastKernel struct {
@@ -145,7 +142,7 @@ func (c *Call) firstKernel(d *machine.Device) *kernel {
 	r.table(c.op, d) // building it replaces the tables
 	tables := r.tables.Load()
 	if observed.Load() {
-		return nil // a kernel that is remembered takes the direct path
+		return nil // a kernel that is remembered takes the fast path
 	}
 	for _, k := range r.table(c.op, d).byType[c.types[0]] {
 		if c.mismatchedVariable(k) < 0 {
@@ -168,7 +165,7 @@ func (c *Call) bestKernel(d *machine.Device) (best *kernel) {
 		}
 		moved := 0 // every kernel of the host wants the same things in the same place
 		if d != host {
-			moved = c.bytesMoved(k, d, d)
+			moved = c.bytesMoved(k, d.Stream())
 		}
 		if best != nil && moved >= least || k.accepts != nil && c.declined(k, d) != nil {
 			continue
@@ -198,19 +195,18 @@ func (c *Call) declined(k *kernel, d *machine.Device) error {
 	return reason
 }
 
-// bytesMoved returns what must cross between host and devices for a kernel of one device to give outputs on another.
-func (c *Call) bytesMoved(k *kernel, runs, ends *machine.Device) int {
-	moved := 0
+// bytesMoved returns what must cross between host and devices if k runs on s.
+func (c *Call) bytesMoved(k *kernel, s *machine.Stream) int {
+	moved, runs, ends := 0, s.Device(), cmp.Or(c.device, s.Device())
 	add := func(v *view.View) { moved += min(v.Size(), math.MaxInt-moved) }
 	for i, h := range c.inputs {
 		if h == nil {
 			continue
 		}
-		v, want := h.View(), place(k.hostInputs.has(c.op.inputs, i), runs)
-		switch {
-		case v.Device != want && !isHostScalar(v) && c.given(i).View().Device != want:
+		switch v, want := h.View(), place(k.hostInputs.has(c.op.inputs, i), runs); {
+		case v.Device != want && !isHostScalar(v) && (want != host || !c.readableOnHost(i)):
 			add(v)
-		case i == c.op.guarded && v.Device != host && !k.checksData && c.guarding():
+		case i == c.op.guarded && c.guardOrderFor(k, s) == guardBefore && !c.readableOnHost(i):
 			add(v)
 		}
 	}
@@ -220,21 +216,4 @@ func (c *Call) bytesMoved(k *kernel, runs, ends *machine.Device) int {
 		}
 	}
 	return moved
-}
-
-func place(inHostMemory bool, d *machine.Device) *machine.Device {
-	if inHostMemory {
-		return host
-	}
-	return d
-}
-
-func isHostScalar(v *view.View) bool { return v.Rank == 0 && v.Device == host }
-
-// given returns an input as the caller gave it, before any fetch.
-func (c *Call) given(i int) *view.Handle {
-	if at := slices.IndexFunc(c.fetched, func(f fetchedInput) bool { return f.index == i }); at >= 0 {
-		return c.fetched[at].original
-	}
-	return c.inputs[i]
 }

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/tenon/tenon/device"
@@ -9,7 +10,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// settings are what the options that rule out the direct path add up to.
+// settings are what the options that rule out the fast path add up to.
 type settings struct {
 	private     *Registry
 	on          *machine.Stream
@@ -19,6 +20,7 @@ type settings struct {
 	hasPrivate  bool
 	hasKernel   bool
 	deferFaults bool
+	explaining  bool // specs may stand for operands, and nothing is counted
 }
 
 func (c *Call) registry() *Registry {
@@ -29,15 +31,14 @@ func (c *Call) registry() *Registry {
 }
 
 func (c *Call) apply(options []Option) error {
-	for i := range options {
-		if err := c.applyOne(&options[i]); err != nil {
-			return err
-		}
+	var err error
+	for i := 0; i < len(options) && err == nil; i++ {
+		err = c.applyOne(&options[i])
 	}
-	if c.indirect {
-		return c.checkSettings()
+	if c.hasOn || c.hasPrivate || c.hasKernel || c.deferFaults || c.preferred != nil {
+		c.slow, err = true, cmp.Or(err, c.checkSettings())
 	}
-	return nil
+	return err
 }
 
 func (c *Call) applyOne(o *Option) error {
@@ -51,18 +52,18 @@ func (c *Call) applyOne(o *Option) error {
 		c.strict = true
 	case onStream:
 		if s := (*machine.Stream)(o.ref); s != host.Stream() || c.hasOn {
-			c.indirect, c.hasOn, c.on = true, true, s
+			c.hasOn, c.on = true, s
 		} else {
 			c.onHost = true
 		}
 	case prefer:
-		c.indirect, c.preferred = true, *(*[]string)(o.ref)
+		c.preferred = *(*[]string)(o.ref)
 	case useKernel:
-		c.indirect, c.hasKernel, c.kernelName = true, true, o.name()
+		c.hasKernel, c.kernelName = true, o.name()
 	case deferred:
-		c.indirect, c.deferFaults = true, true
+		c.deferFaults = true
 	case useRegistry:
-		c.indirect, c.hasPrivate, c.private = true, true, (*Registry)(o.ref)
+		c.hasPrivate, c.private = true, (*Registry)(o.ref)
 	default:
 		return c.applyAttribute(o)
 	}

@@ -12,7 +12,7 @@ import (
 
 // Slice is the kernel of that op, for a begin on the host.
 func (e Engine) Slice(c *dispatch.Call, p *opdef.SliceParams) error {
-	output, input := (*view.Handle)(c.Output(0)).View(), (*view.Handle)(c.Input(0)).View()
+	output, input := viewOf(c.Output(0)), viewOf(c.Input(0))
 	begin := p.Begin
 	if len(begin) < input.Rank {
 		return e.sliceFromFetched(c, p)
@@ -32,14 +32,17 @@ func (e Engine) Slice(c *dispatch.Call, p *opdef.SliceParams) error {
 	return nil
 }
 
-// sliceFromFetched is for a begin that came to the host after the shape rule had run.
+// sliceFromFetched is for a begin that the shape rule did not read.
 func (e Engine) sliceFromFetched(c *dispatch.Call, p *opdef.SliceParams) error {
-	p.Begin = make([]int, c.Input(1).Len())
-	for axis := range p.Begin {
-		p.Begin[axis] = c.Input(1).Int(axis)
+	var begin [view.MaxRank]int
+	for axis := range c.Input(1).Len() {
+		begin[axis] = c.Input(1).Int(axis)
 	}
-	return e.Slice(c, p)
+	return e.Slice(c, &opdef.SliceParams{Begin: begin[:c.Input(1).Len()]})
 }
+
+// viewOf reaches the fixed-size lists inside an operand, which is a view.Handle and nothing more.
+func viewOf(o *dispatch.Operand) *view.View { return (*view.Handle)(unsafe.Pointer(o)).View() }
 
 func sliceOnDevice(c *dispatch.Call, output, input *view.View, offset int) error {
 	copier, ok := c.Stream().Driver().(driver.StridedCopier)
@@ -62,7 +65,7 @@ func (e Engine) stridedSlice(c *dispatch.Call, p *opdef.StridedSliceParams) erro
 
 func (e Engine) sliceUpdate(c *dispatch.Call, p *opdef.SliceUpdateParams) error {
 	dst, src, update := whole(c.Output(0)), whole(c.Input(0)), whole(c.Input(1))
-	if !view.Same((*view.Handle)(dst.of).View(), (*view.Handle)(src.of).View()) {
+	if !view.Same(viewOf(dst.of), viewOf(src.of)) {
 		if err := e.copy(c, dst.of.Shape(), &dst, &src); err != nil {
 			return err
 		}

@@ -3,7 +3,6 @@ package dispatch
 import (
 	"fmt"
 	"sync"
-	"unsafe"
 
 	"github.com/tenon/tenon/internal/core/errs"
 	"github.com/tenon/tenon/internal/core/hostmem"
@@ -16,27 +15,27 @@ import (
 // A Call is one call of an op, as its kernel sees it.
 type Call struct {
 	// A Call is pooled with its lists: on the stack it would escape through the kernel's pointer.
-	op      *op
-	params  unsafe.Pointer
 	pool    *sync.Pool
 	request any // the Request that holds the Call
 
-	inputs  []*view.Handle // as the kernel gets them; nil where omitted
-	results []*view.Handle // as the caller gets them
-	owned   []*view.Handle // copies and scratch, released at the end
-	scratch []*view.Handle
-	ints    []int
+	inputs    []*view.Handle // nil where omitted; executing replaces those that are copied
+	owned     []*view.Handle // copies and scratch, released at the end
+	temporary []*view.Handle // the scratch among those
+	ints      []int
+	copyList  []copyStep // the memory of the record's copies
+	failure   error      // the first that the shape rule met outside its own code
 
 	lastBound lastBinding
 	lastUsed  lastKernel
 
-	tally
-	detour
+	callState
+	resolved
+	slowState
 	literals [maxLiterals]*literal // by input, made on first use
 }
 
-// tally is what every call keeps track of. It starts as zeros.
-type tally struct {
+// callState is what every call keeps track of. It starts as zeros.
+type callState struct {
 	types         [maxTypeVariables]tensor.DType
 	literalInputs literalSet
 	usedInts      int
@@ -44,41 +43,30 @@ type tally struct {
 	declared      int // of the results, by the shape rule
 
 	hasInto   bool
-	onHost    bool // On has named the host's default stream, which the direct path uses anyway
+	onHost    bool // On has named the host's default stream, which the fast path uses anyway
 	strict    bool
-	unguarded bool // the guard has nothing left to check
+	unguarded bool // the shape rule has said that the data needs no guard
 	narrowing bool // a literal must become int32
 	strided   bool // an operand is not dense
 
-	// indirect is set by whatever rules out the direct path, and before anything is put in the detour.
-	indirect bool
+	// slow says that an option or an operand has ruled out the fast path, or that it was tried and does not serve.
+	// Only then are the placement and the slowState in use.
+	slow bool
 }
 
-// detour is what only the calls that leave the direct path use. It starts as zeros.
-type detour struct {
+// slowState is what only the calls off the fast path use. It starts as zeros.
+type slowState struct {
 	settings
 	home      *machine.Device // where the inputs are, if not all on the host
 	scattered bool            // they are on several devices
-	failure   error           // the first that Check met, outside the op's own rule
+	fetched   []fetchedInput
 
-	device   *machine.Device // where the outputs end
-	stream   *machine.Stream // of that device
-	runsOn   *machine.Stream // stream, or the host's default for a fallback
-	kernel   *kernel
-	flag     *machine.Buffer
-	placed   bool // every argument is known to be as the kernel wants it
-	detached bool // queued host work still uses the Call
-	report   *Report
-	span     *timeline.Span // nil unless the call is profiled
-
-	staged  []*view.Handle // the outputs as the kernel gets them, if they differ from the results
-	fetched []fetchedInput
-}
-
-// A fetchedInput is one that the shape rule needed on the host.
-type fetchedInput struct {
-	index    int
-	original *view.Handle
+	staged      []*view.Handle // the outputs as the kernel gets them, if they differ from the results
+	reserved    *view.Handle   // the scratch that the kernel declared
+	usedScratch int            // bytes of that
+	flag        *machine.Buffer
+	detached    bool           // queued host work still uses the Call
+	span        *timeline.Span // nil unless the call is profiled
 }
 
 var host = machine.Host()
@@ -87,18 +75,16 @@ var host = machine.Host()
 func (c *Call) finish() {
 	empty(&c.inputs)
 	empty(&c.results)
-	if c.indirect {
-		if len(c.owned) > 0 {
-			c.releaseOwned()
-			empty(&c.owned)
-			empty(&c.scratch)
-		}
+	if len(c.owned) > 0 {
+		c.releaseOwned()
+	}
+	if c.slow {
 		if c.detached {
 			return
 		}
-		c.detour = detour{}
+		c.placement, c.slowState = placement{}, slowState{}
 	}
-	c.tally = tally{}
+	c.callState = callState{}
 	c.pool.Put(c.request)
 }
 
@@ -106,6 +92,8 @@ func (c *Call) releaseOwned() {
 	for _, h := range c.owned {
 		h.Release()
 	}
+	empty(&c.owned)
+	empty(&c.temporary)
 }
 
 // into returns the destinations that the caller gave.
@@ -132,6 +120,14 @@ func (c *Call) badArgument(format string, args ...any) error {
 }
 
 func (c *Call) failed(err error) error { return fmt.Errorf("%s: %w", c.op.name, err) }
+
+// wrap is failed for an error that may be nil.
+func (c *Call) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return c.failed(err)
+}
 
 // newInts returns a list that lasts until the call ends. It is never nil.
 func (c *Call) newInts(length int) []int {

@@ -1,0 +1,58 @@
+package dispatch
+
+import (
+	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/machine"
+	"github.com/tenon/tenon/internal/core/numeric"
+	"github.com/tenon/tenon/internal/core/view"
+	"github.com/tenon/tenon/tensor"
+)
+
+const scratchAlignment = 256
+
+// Scratch returns a dense operand of any content on the kernel's device. It lasts until the kernel's work has run.
+// It comes from the memory that [Kernel.Scratch] has declared, while that lasts.
+func (c *Call) Scratch(dt tensor.DType, shape ...int) (*Operand, error) {
+	v := view.View{Device: c.kernelStream().Device(), DType: uint8(dt), Width: dt.Size()}
+	if v.Width == 0 {
+		return nil, errs.Argumentf("scratch memory cannot hold %v", dt)
+	}
+	if err := v.SetDense(shape); err != nil {
+		return nil, err
+	}
+	if c.reserved != nil && v.Len > 0 && v.Size() <= c.scratch-c.usedScratch {
+		v.Offset = c.usedScratch / v.Width
+		v.Attach(c.reserved.View().Buffer)
+		c.usedScratch += numeric.RoundUp(v.Size(), scratchAlignment)
+		return asOperand(view.NewHandle(&v)), nil
+	}
+	h, err := c.newTemporary(&v)
+	if err == nil && v.Len > 0 {
+		err = c.kernelStream().Before(h.View().Buffer, machine.Write)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.temporary = append(c.temporary, h)
+	return asOperand(h), nil
+}
+
+// reserveScratch allocates what the kernel has declared.
+func (c *Call) reserveScratch() error {
+	c.reserved, c.usedScratch = nil, 0
+	o, err := c.Scratch(tensor.U8, c.scratch)
+	if err == nil {
+		c.reserved = &o.handle
+	}
+	return err
+}
+
+// newTemporary gives a dense view storage for the length of the call.
+func (c *Call) newTemporary(v *view.View) (*view.Handle, error) {
+	h, s := view.NewHandle(v), c.stream
+	if v.Device == host {
+		s = host.Stream()
+	}
+	c.owned = append(c.owned, h)
+	return h, h.View().Alloc(s)
+}
