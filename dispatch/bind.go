@@ -128,16 +128,29 @@ func (c *Call) bind(input int, variable uint8, dt tensor.DType) error {
 		c.narrowing = true
 		return nil
 	case !allowed.Has(dt):
-		return c.badArgument("%s is %v, want one of %v; ops.Cast converts", label(declared, input), dt, allowed)
+		return c.badArgument("%s is %v, want one of %v%s", label(declared, input), dt, allowed, castAdvice(dt, allowed))
 	}
 	for other, h := range c.inputs[:input] {
 		if h != nil && declared[slot(declared, other)].variable == variable && (dt != tensor.I32 || !c.literalInputs.has(other)) {
-			return c.badArgument("%s is %v, want %v as %s is; dtypes convert only by ops.Cast",
-				label(declared, input), dt, bound, label(declared, other))
+			advice := "; dtypes convert only by ops.Cast"
+			if tensor.ComplexTypes.Has(dt) || tensor.ComplexTypes.Has(bound) {
+				advice = "" // Cast neither takes nor gives complex numbers
+			}
+			return c.badArgument("%s is %v, want %v as %s is%s", label(declared, input), dt, bound, label(declared, other), advice)
 		}
 	}
 	c.types[variable], c.narrowing = dt, true // only literals had bound it, and they can be narrowed
 	return nil
+}
+
+// castAdvice suggests a Cast only where the values would keep their meaning. They would not as indices made of
+// a mask or of fractions, nor where bools are taken too, as in a mask that is added if it holds numbers.
+func castAdvice(given tensor.DType, allowed tensor.TypeSet) string {
+	keepsMeaning := allowed&tensor.FloatTypes != 0 || tensor.IntTypes.Has(given) && allowed&tensor.IntTypes != 0
+	if !keepsMeaning || allowed.Has(tensor.Bool) || tensor.ComplexTypes.Has(given) {
+		return ""
+	}
+	return "; ops.Cast converts"
 }
 
 func (c *Call) bindOtherVariables() error {

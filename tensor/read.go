@@ -65,10 +65,13 @@ func (t *Tensor) holds(function string, dt DType) error {
 	if err := t.usable(function); err != nil {
 		return err
 	}
-	if t.DType() != dt {
-		return badArgument(function, "the tensor holds %v, not %v; dtypes convert only by ops.Cast", t.DType(), dt)
+	switch {
+	case t.DType() == dt:
+		return nil
+	case ComplexTypes.Has(t.DType()) || ComplexTypes.Has(dt):
+		return badArgument(function, "the tensor holds %v, not %v", t.DType(), dt)
 	}
-	return nil
+	return badArgument(function, "the tensor holds %v, not %v; dtypes convert only by ops.Cast", t.DType(), dt)
 }
 
 // read copies t into a new slice of length elements, which is t's size in bytes.

@@ -80,7 +80,11 @@ func samples(t *tensor.Tensor) ([]uint8, error) {
 	case tensor.F64:
 		return quantize(t, func(v float64) float64 { return v })
 	}
-	return nil, errs.Argumentf("the dtype is %v, want one of %v; convert it with ops.Cast", t.DType(), pixelTypes)
+	advice := ""
+	if tensor.IntTypes.Has(t.DType()) {
+		advice = "; convert it to uint8 or uint16 with ops.Cast"
+	}
+	return nil, errs.Argumentf("the dtype is %v, want one of %v%s", t.DType(), pixelTypes, advice)
 }
 
 func quantize[T tensor.Element](t *tensor.Tensor, widen func(T) float64) ([]uint8, error) {

@@ -98,6 +98,8 @@ func toDense(t *tensor.Tensor) (*mat.Dense, error) {
 	}
 	rows, columns := t.Dim(0), t.Dim(1)
 	switch {
+	case tensor.ComplexTypes.Has(t.DType()):
+		return nil, errs.Argumentf("the tensor holds %v, want float64", t.DType())
 	case t.DType() != tensor.F64:
 		return nil, errs.Argumentf("the tensor holds %v, want float64; convert it with ops.Cast", t.DType())
 	case t.Rank() != 2:

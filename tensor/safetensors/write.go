@@ -53,7 +53,7 @@ func checkWritable(name string, t *tensor.Tensor) error {
 	case !utf8.ValidString(name):
 		return errs.Argumentf("the name %q is not UTF-8", name)
 	case typeIndex(t) < 0:
-		return errs.Argumentf("tensor %q is %v, which the format lacks; convert it with ops.Cast, or use package npy", name, t.DType())
+		return errs.Argumentf("tensor %q is %v, which the format lacks; use package npy", name, t.DType())
 	}
 	return nil
 }
