@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/models/internal/imagefile"
 	"example.com/models/internal/modeltest"
 	"example.com/models/minilm"
 	"example.com/models/resnet"
@@ -73,8 +72,8 @@ func TestLogitsAreTimms(t *testing.T) {
 	file := must(safetensors.Load(modeltest.File(t, resnet.Repository, "model.safetensors")))
 	logits := must(npy.Load("testdata/logits.npy"))
 	var images []*tensor.Tensor
-	for _, path := range must(filepath.Glob("testdata/[0-9]-*")) {
-		images = append(images, must(resnet.Preprocess(must(imagefile.Load(path)))))
+	for _, path := range must(filepath.Glob("testdata/[0-9]-*.png")) {
+		images = append(images, must(resnet.Preprocess(must(resnet.LoadImage(path)))))
 	}
 	try := func(t *testing.T, d *device.Device, dt tensor.DType, count int, tolerance float64) {
 		model := must(resnet.New(file, d, dt))

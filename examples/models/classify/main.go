@@ -12,7 +12,6 @@ import (
 	"os"
 
 	"example.com/models/internal/cli"
-	"example.com/models/internal/imagefile"
 	"example.com/models/resnet"
 
 	"github.com/tenon/tenon/ops"
@@ -32,7 +31,7 @@ func run(out io.Writer, settings cli.Settings, paths []string) error {
 	defer s.Close()
 	images := make([]*tensor.Tensor, len(paths))
 	for i, path := range paths {
-		img, err := imagefile.Load(path)
+		img, err := resnet.LoadImage(path)
 		if err != nil {
 			return err
 		}

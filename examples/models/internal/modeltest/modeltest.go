@@ -2,10 +2,8 @@
 package modeltest
 
 import (
-	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -32,17 +30,6 @@ func File(t *testing.T, repository, name string) string {
 	path, err := hub.Fetch(t.Context(), repository, name, io.Discard)
 	need(t, "weights", err)
 	return path
-}
-
-// Python runs a script that needs a module. Its name in TENON_REQUIRE is "python".
-func Python(t *testing.T, module string, args ...string) {
-	t.Helper()
-	if err := exec.Command("python3", "-c", "import "+module).Run(); err != nil {
-		need(t, "python", fmt.Errorf("it needs python3 with %s: %w", module, err))
-	}
-	if output, err := exec.Command("python3", args...).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
 }
 
 // On runs a subtest on the first device of each platform.
