@@ -1,12 +1,13 @@
 package main
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/urfave/cli/v3"
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
@@ -25,16 +26,11 @@ Files go to the device and numbers stay on the host, unless a suffix such as @cp
 An attribute is name=value, such as axis=-1, axes=0,2, keepdims=true or to=float16.`
 
 // callFlags are those that run and explain share.
-type callFlags struct {
-	device, kernel *string
-	strict         *bool
-}
-
-func newCallFlags(flags *flag.FlagSet) callFlags {
-	return callFlags{
-		device: deviceFlag(flags),
-		kernel: flags.String("kernel", "", "use the kernel with this `name`, or fail"),
-		strict: flags.Bool("strict", false, "fail instead of falling back to the host or copying an operand"),
+func callFlags() []cli.Flag {
+	return []cli.Flag{
+		deviceFlag(),
+		&cli.StringFlag{Name: "kernel", Usage: "use the kernel with this `name`, or fail"},
+		&cli.BoolFlag{Name: "strict", Usage: "fail instead of falling back to the host or copying an operand"},
 	}
 }
 
@@ -57,7 +53,7 @@ func (c *call) close() {
 	c.files.close()
 }
 
-func (c *call) parse(flags callFlags, args []string) (err error) {
+func (c *call) parse(flags *cli.Command, args []string) (err error) {
 	if len(args) == 0 {
 		return usagef("it needs an op; 'tenon kernels' lists them")
 	}
@@ -68,15 +64,15 @@ func (c *call) parse(flags callFlags, args []string) (err error) {
 	if err != nil {
 		return fmt.Errorf("%w\nThe op is: %s", err, signature(c.op))
 	}
-	if c.device, err = openDevice(*flags.device); err != nil {
+	if c.device, err = openDevice(flags.String("device")); err != nil {
 		return err
 	}
 	c.options = []ops.Option{ops.On(c.device.Stream())}
-	if *flags.strict {
+	if flags.Bool("strict") {
 		c.options = append(c.options, ops.Strict())
 	}
-	if *flags.kernel != "" {
-		name, err := findKernel(*flags.kernel, c.device, c.op)
+	if flags.String("kernel") != "" {
+		name, err := findKernel(flags.String("kernel"), c.device, c.op)
 		if err != nil {
 			return err
 		}

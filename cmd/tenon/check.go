@@ -3,10 +3,11 @@ package main
 import (
 	"cmp"
 	"errors"
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/urfave/cli/v3"
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
@@ -27,24 +28,18 @@ var checkCommand = &command{
   tenon check cases/
 
 OpenCL compiles each program on first use, so a first full check there can take many minutes.`,
-	setUp: func(flags *flag.FlagSet) action {
-		f := checkFlags{
-			device:  deviceFlag(flags),
-			ops:     flags.String("ops", "", "check only the ops with these `names`, with commas between"),
-			kernels: flags.String("kernels", "", "check only the kernels with these `names`; with case files, one"),
-			dtypes:  flags.String("dtypes", "", "check only the dtypes with these `names`"),
-			calls:   flags.Int("calls", 0, "generate this many calls for each op and dtype (default 32)"),
-			quick:   flags.Bool("quick", false, "generate just one small call of each kind"),
-			only:    flags.String("only", "", "run the one `case` that a fault names"),
+	flags: func() []cli.Flag {
+		return []cli.Flag{
+			deviceFlag(),
+			&cli.StringFlag{Name: "ops", Usage: "check only the ops with these `names`, with commas between"},
+			&cli.StringFlag{Name: "kernels", Usage: "check only the kernels with these `names`; with case files, one"},
+			&cli.StringFlag{Name: "dtypes", Usage: "check only the dtypes with these `names`"},
+			&cli.UintFlag{Name: "calls", Usage: "generate this many calls for each op and dtype", DefaultText: "32"},
+			&cli.BoolFlag{Name: "quick", Usage: "generate just one small call of each kind"},
+			&cli.StringFlag{Name: "only", Usage: "run the one `case` that a fault names"},
 		}
-		return func(out *output, args []string) error { return runCheck(out, f, args) }
 	},
-}
-
-type checkFlags struct {
-	device, ops, kernels, dtypes, only *string
-	calls                              *int
-	quick                              *bool
+	action: runCheck,
 }
 
 // A checker has what the flags select, and the results so far.
@@ -66,7 +61,7 @@ type checkResult struct {
 	Faults    []string `json:"faults"`
 }
 
-func runCheck(out *output, flags checkFlags, paths []string) error {
+func runCheck(out *output, flags *cli.Command, paths []string) error {
 	c, err := newChecker(out, flags)
 	if err != nil {
 		return err
@@ -75,19 +70,17 @@ func runCheck(out *output, flags checkFlags, paths []string) error {
 		restore, _ := cublaslt.Eager() // or it would decline calls as small as these; it may well be absent
 		defer restore()
 	}
-	noun, calls := "op", *flags.calls
-	if *flags.quick {
+	noun, calls := "op", int(flags.Uint("calls"))
+	if flags.Bool("quick") {
 		calls = cmp.Or(calls, opstest.Quick)
 	}
 	switch {
-	case calls < 0:
-		return usagef("-calls is %d, want 1 or more", calls)
-	case len(paths) > 0 && (calls > 0 || *flags.only != ""):
+	case len(paths) > 0 && (calls > 0 || flags.String("only") != ""):
 		return usagef("-calls, -quick and -only are for the conformance suite, not for case files")
 	case len(paths) > 0:
 		noun, err = "file", c.runFiles(paths)
-	case *flags.only != "":
-		noun, err = "case", c.runCase(*flags.only)
+	case flags.String("only") != "":
+		noun, err = "case", c.runCase(flags.String("only"))
 	default:
 		c.runOps(calls)
 	}
@@ -109,21 +102,21 @@ func runCheck(out *output, flags checkFlags, paths []string) error {
 	return nil
 }
 
-func newChecker(out *output, flags checkFlags) (*checker, error) {
+func newChecker(out *output, flags *cli.Command) (*checker, error) {
 	c := &checker{out: out}
 	var err error
-	if c.ops, err = findAll(*flags.ops, findOp); err != nil {
+	if c.ops, err = findAll(flags.String("ops"), findOp); err != nil {
 		return nil, err
 	}
-	dtypes, err := findAll(*flags.dtypes, findDType)
+	dtypes, err := findAll(flags.String("dtypes"), findDType)
 	if err != nil {
 		return nil, err
 	}
 	c.types = cmp.Or(tensor.SetOf(dtypes...), tensor.AllTypes)
-	if c.device, err = openDevice(*flags.device); err != nil {
+	if c.device, err = openDevice(flags.String("device")); err != nil {
 		return nil, err
 	}
-	c.kernels, err = findAll(*flags.kernels, func(name string) (string, error) { return findKernel(name, c.device, c.selectedOps()...) })
+	c.kernels, err = findAll(flags.String("kernels"), func(name string) (string, error) { return findKernel(name, c.device, c.selectedOps()...) })
 	return c, err
 }
 

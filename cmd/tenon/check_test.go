@@ -32,7 +32,7 @@ func TestCheckRunsTheSuite(t *testing.T) {
 	prints(t, "check -calls 1 -ops Slice,Not -dtypes int8", "ok   Slice\n1 op passed")
 	prints(t, "check -quick -device fake -kernels fake/slice-on-host", "ok   Slice\n1 op passed on fake:0")
 	refuses(t, exitFailed, "check -ops Not -dtypes int8", "nothing to check")
-	refuses(t, exitUsage, "check -calls -1", "1 or more")
+	refuses(t, exitUsage, "check -calls -1", "invalid value", "-calls")
 	prints(t, "check -only Abs/int8/0@reference", "1 case passed")
 	for _, name := range []string{"bogus", "Bogus/int8/0@reference", "Abs/bogus/0@reference", "Abs/int8/0@bogus"} {
 		refuses(t, exitUsage, "check -only "+name, "has no case")

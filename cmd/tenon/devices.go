@@ -1,9 +1,10 @@
 package main
 
 import (
-	"flag"
 	"fmt"
 	"strings"
+
+	"github.com/urfave/cli/v3"
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/internal/core/isa"
@@ -14,7 +15,7 @@ var devicesCommand = &command{
 	name:    "devices",
 	summary: "list the devices and their features, and say why a platform has none",
 	help:    "List the devices and their features, and say why a platform has none.\nThe best is the one that device.Best and -device best pick.",
-	setUp:   func(*flag.FlagSet) action { return listDevices },
+	action:  listDevices,
 }
 
 type deviceResult struct {
@@ -37,7 +38,7 @@ type missingResult struct {
 	Reason string `json:"reason"`
 }
 
-func listDevices(out *output, args []string) error {
+func listDevices(out *output, _ *cli.Command, args []string) error {
 	if len(args) > 0 {
 		return usagef("it takes no argument, and got %q", args[0])
 	}

@@ -2,8 +2,9 @@ package main
 
 import (
 	"errors"
-	"flag"
 	"strings"
+
+	"github.com/urfave/cli/v3"
 
 	"github.com/tenon/tenon/ops"
 )
@@ -18,10 +19,8 @@ var explainCommand = &command{
   tenon explain -device opencl Slice 'int32[4]@cpu' begin=1, size=2,
 
 ` + callHelp + "\nHere an input can also be just a dtype and a shape, which counts as a file.",
-	setUp: func(flags *flag.FlagSet) action {
-		callFlags := newCallFlags(flags)
-		return func(out *output, args []string) error { return explain(out, callFlags, args) }
-	},
+	flags:  callFlags,
+	action: explain,
 }
 
 type explainResult struct {
@@ -43,7 +42,7 @@ type candidateResult struct {
 	Reason     string `json:"reason"`
 }
 
-func explain(out *output, flags callFlags, args []string) error {
+func explain(out *output, flags *cli.Command, args []string) error {
 	c := call{takesShapes: true}
 	defer c.close()
 	if err := c.parse(flags, args); err != nil {

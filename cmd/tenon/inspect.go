@@ -2,10 +2,11 @@ package main
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/urfave/cli/v3"
 
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/file/tensorfile"
@@ -17,7 +18,7 @@ var inspectCommand = &command{
 	summary:   "list the tensors in .npy, .npz and .safetensors files",
 	help: `List the names, dtypes, shapes and metadata in .npy, .npz and .safetensors files. It reads only their headers,
 so it is quick at any size, and does not test an archive's checksums. To see values: tenon run Copy file:name`,
-	setUp: func(*flag.FlagSet) action { return inspect },
+	action: inspect,
 }
 
 type fileResult struct {
@@ -36,7 +37,7 @@ type entryResult struct {
 	Note  string  `json:"note,omitempty"`
 }
 
-func inspect(out *output, paths []string) error {
+func inspect(out *output, _ *cli.Command, paths []string) error {
 	if len(paths) == 0 {
 		return usagef("it needs a file")
 	}

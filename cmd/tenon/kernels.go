@@ -1,11 +1,12 @@
 package main
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/urfave/cli/v3"
 
 	"github.com/tenon/tenon/dispatch"
 )
@@ -19,10 +20,10 @@ the features that it needs and the arguments that it wants in host memory.
 
   tenon kernels
   tenon kernels -device opencl Slice`,
-	setUp: func(flags *flag.FlagSet) action {
-		deviceName := flags.String("device", "", "show only the kernels that the device with this `name` can run")
-		return func(out *output, args []string) error { return listKernels(out, *deviceName, args) }
+	flags: func() []cli.Flag {
+		return []cli.Flag{&cli.StringFlag{Name: "device", Usage: "show only the kernels that the device with this `name` can run"}}
 	},
+	action: listKernels,
 }
 
 type opResult struct {
@@ -51,7 +52,8 @@ type kernelResult struct {
 	Strided    bool                `json:"strided"`
 }
 
-func listKernels(out *output, deviceName string, args []string) error {
+func listKernels(out *output, flags *cli.Command, args []string) error {
+	deviceName := flags.String("device")
 	all := dispatch.Ops()
 	if len(args) > 1 {
 		return usagef("it takes at most one op, and got %d", len(args))

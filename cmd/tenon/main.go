@@ -16,13 +16,15 @@
 package main
 
 import (
+	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/urfave/cli/v3"
 
 	_ "github.com/tenon/tenon/ops/cuda"
 	_ "github.com/tenon/tenon/ops/opencl"
@@ -40,11 +42,9 @@ type command struct {
 	name, arguments string
 	summary, help   string
 
-	// setUp declares the command's flags, and returns what to do once they have been parsed.
-	setUp func(flags *flag.FlagSet) action
+	flags  func() []cli.Flag // nil if it has only -json
+	action func(out *output, flags *cli.Command, args []string) error
 }
-
-type action func(out *output, args []string) error
 
 var commands = []*command{devicesCommand, kernelsCommand, explainCommand, runCommand, inspectCommand, checkCommand, profileCommand}
 
@@ -87,46 +87,45 @@ func report(stderr io.Writer, program string, err error) int {
 	return exitFailed
 }
 
+const helpTemplate = `Usage: {{.UsageText}}
+
+{{.Description}}
+
+Flags:{{range .VisibleFlags}}
+  {{.}}{{end}}
+`
+
 func (c *command) run(out *output, args []string) error {
-	flags := flag.NewFlagSet(c.name, flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.BoolVar(&out.json, "json", false, "print JSON")
-	act := c.setUp(flags)
-	args, err := parseFlags(flags, args)
-	switch {
-	case errors.Is(err, flag.ErrHelp):
-		out.printf("Usage: %s\n\n%s\n\nFlags:\n", strings.TrimSpace("tenon "+c.name+" [flags] "+c.arguments), c.help)
-		flags.SetOutput(out)
-		flags.PrintDefaults()
-		return nil
-	case err != nil:
-		return usageError{err}
+	parser := cli.Command{
+		Name: c.name, UsageText: strings.TrimSpace("tenon " + c.name + " [flags] " + c.arguments), Description: c.help,
+		Flags:  []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON", Destination: &out.json}},
+		Writer: out, CustomRootCommandHelpTemplate: helpTemplate, HideHelpCommand: true, DisableSliceFlagSeparator: true,
+
+		Action: func(_ context.Context, line *cli.Command) error {
+			return c.action(out, line, replaceSigns(line.Args().Slice(), minusSign, "-"))
+		},
+		CommandNotFound: func(_ context.Context, line *cli.Command, _ string) { _ = cli.ShowRootCommandHelp(line) }, // -help beside arguments
+		OnUsageError:    func(_ context.Context, _ *cli.Command, err error, _ bool) error { return usageError{err} },
+		ExitErrHandler:  func(context.Context, *cli.Command, error) {}, // report prints it
 	}
-	return act(out, args)
+	if c.flags != nil {
+		parser.Flags = append(parser.Flags, c.flags()...)
+	}
+	return parser.Run(context.Background(), append([]string{c.name}, replaceSigns(args, "-", minusSign)...))
 }
 
-// parseFlags takes flags from anywhere before a "--", and returns the other arguments. A negative number is no flag.
-func parseFlags(flags *flag.FlagSet, args []string) (rest []string, err error) {
-	for len(args) > 0 {
-		taken := 1
-		switch arg := args[0]; {
-		case arg == "--":
-			return append(rest, args[1:]...), nil
-		case !strings.HasPrefix(arg, "-") || arg == "-" || isNumbers(arg):
-			rest = append(rest, arg)
-		default:
-			if f := flags.Lookup(strings.TrimLeft(arg, "-")); f != nil && len(args) > 1 {
-				if _, isSwitch := f.Value.(interface{ IsBoolFlag() bool }); !isSwitch {
-					taken++
-				}
-			}
-			if err := flags.Parse(args[:taken]); err != nil {
-				return nil, err
-			}
+// minusSign stands for the hyphen of a negative number during parsing. The parser would take -inf for a flag, and no flag after -1.
+const minusSign = "\u2212"
+
+func replaceSigns(args []string, from, to string) []string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		rest, signed := strings.CutPrefix(arg, from)
+		if number, _ := cutDevice(rest); signed && isNumbers("-"+number) {
+			args[i] = to + rest
 		}
-		args = args[taken:]
 	}
-	return rest, nil
+	return args
 }
 
 func overview() string {

@@ -2,10 +2,11 @@ package main
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/urfave/cli/v3"
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
@@ -104,8 +105,8 @@ func findKernel(name string, d *device.Device, ops ...dispatch.OpInfo) (string, 
 	return choose("kernel for "+d.Name()+" named", name, slices.Compact(names), itself)
 }
 
-func deviceFlag(flags *flag.FlagSet) *string {
-	return flags.String("device", "cpu", "the device: a `name` from 'tenon devices', or best")
+func deviceFlag() cli.Flag {
+	return &cli.StringFlag{Name: "device", Value: "cpu", Usage: "the device: a `name` from 'tenon devices', or best"}
 }
 
 func openDevice(name string) (*device.Device, error) {

@@ -1,9 +1,10 @@
 package main
 
 import (
-	"flag"
 	"fmt"
 	"os"
+
+	"github.com/urfave/cli/v3"
 
 	"github.com/tenon/tenon/profile"
 )
@@ -16,10 +17,10 @@ var profileCommand = &command{
 
   TENON_PROFILE=trace.json ./program
   tenon profile trace.json`,
-	setUp: func(*flag.FlagSet) action { return sumUpTrace },
+	action: summarizeTrace,
 }
 
-func sumUpTrace(out *output, args []string) error {
+func summarizeTrace(out *output, _ *cli.Command, args []string) error {
 	if len(args) != 1 {
 		return usagef("it takes one trace, and got %d", len(args))
 	}

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"flag"
+	"github.com/urfave/cli/v3"
 
 	"github.com/tenon/tenon/ops"
 	"github.com/tenon/tenon/tensor"
@@ -18,15 +18,11 @@ var runCommand = &command{
   tenon run -o top.npz TopK x.npy axis=-1 k=5
 
 ` + callHelp,
-	setUp: func(flags *flag.FlagSet) action {
-		callFlags := newCallFlags(flags)
-		var paths []string
-		flags.Func("o", "save to this `file`: a .npy for each output in turn, or one .npz or .safetensors for all", func(path string) error {
-			paths = append(paths, path)
-			return nil
-		})
-		return func(out *output, args []string) error { return runOp(out, callFlags, paths, args) }
+	flags: func() []cli.Flag {
+		return append(callFlags(),
+			&cli.StringSliceFlag{Name: "o", Usage: "save to this `file`: a .npy for each output in turn, or one .npz or .safetensors for all"})
 	},
+	action: runOp,
 }
 
 type tensorResult struct {
@@ -45,7 +41,8 @@ func (c *call) describeOutputs(outputs []*tensor.Tensor) []tensorResult {
 	return results
 }
 
-func runOp(out *output, flags callFlags, paths, args []string) error {
+func runOp(out *output, flags *cli.Command, args []string) error {
+	paths := flags.StringSlice("o")
 	if err := checkOutputPaths(paths); err != nil {
 		return err
 	}

@@ -70,6 +70,7 @@ func TestRun(t *testing.T) {
 		}
 		gives(t, fmt.Sprintf("Add %v:1,98 2", dt), fmt.Sprint(dt, " ", want))
 	}
+	prints(t, "run Add -inf -1@cpu --device=cpu -strict", "-inf\n")
 	prints(t, "run -- Neg -inf,1", "output: float32[2] on cpu\n[inf -1.]\n")
 }
 

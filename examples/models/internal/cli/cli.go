@@ -4,13 +4,14 @@ package cli
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"syscall"
+
+	"github.com/urfave/cli/v3"
 
 	"example.com/models/hub"
 
@@ -30,49 +31,40 @@ type Settings struct {
 
 // Main parses the command line, and calls run with the arguments that are not flags.
 func Main(usage string, run func(out io.Writer, s Settings, args []string) error) {
-	s := Settings{DType: tensor.F32}
-	deviceName := flag.String("device", "", "run on this `device`, such as cpu, cuda:0 or opencl:0 (default: the best)")
-	flag.StringVar(&s.Folder, "weights", "", "read the model's files from this `folder`, and download nothing")
-	flag.Func("dtype", "compute in this `dtype`: float32 (the default), float16, bfloat16 or float64", func(name string) (err error) {
-		if s.DType, err = tensor.ParseDType(name); err != nil || !tensor.FloatTypes.Has(s.DType) {
-			return errors.New("want float32, float16, bfloat16 or float64")
-		}
-		return nil
-	})
-	flag.Usage = func() {
-		fmt.Fprintln(flag.CommandLine.Output(), "usage:", usage)
-		fmt.Fprintln(flag.CommandLine.Output(), "Flags may come anywhere. Put -- before arguments that start with a dash.")
-		flag.PrintDefaults()
-	}
-	args := parse(flag.CommandLine, os.Args[1:])
-	if len(args) == 0 {
-		flag.Usage()
-		os.Exit(2)
-	}
-	var err error
-	if *deviceName == "" {
-		s.Device = device.Best()
-	} else {
-		s.Device, err = device.Open(*deviceName)
-	}
-	if err == nil {
-		err = run(os.Stdout, s, args)
-	}
-	if err != nil {
+	if err := command(usage, run).Run(context.Background(), os.Args); err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", filepath.Base(os.Args[0]), err)
 		os.Exit(1)
 	}
 }
 
-// parse takes flags from anywhere before a "--", and returns the other arguments.
-func parse(flags *flag.FlagSet, args []string) (others []string) {
-	for {
-		_ = flags.Parse(args) // it exits on an error
-		left := flags.Args()
-		if taken := len(args) - len(left); len(left) == 0 || taken > 0 && args[taken-1] == "--" {
-			return append(others, left...)
-		}
-		others, args = append(others, left[0]), left[1:]
+func command(usage string, run func(out io.Writer, s Settings, args []string) error) *cli.Command {
+	misused := func(_ context.Context, _ *cli.Command, err error, _ bool) error {
+		return cli.Exit(fmt.Sprintf("%v\nusage: %s; -help lists the flags", err, usage), 2)
+	}
+	return &cli.Command{
+		Usage: "an example of Tenon", UsageText: usage, HideHelpCommand: true, OnUsageError: misused,
+		Description:     "Flags may come anywhere. Put -- before arguments that start with a dash.",
+		CommandNotFound: func(_ context.Context, c *cli.Command, _ string) { _ = cli.ShowRootCommandHelp(c) }, // -help beside arguments
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "device", Usage: "run on this `device`, such as cpu, cuda:0 or opencl:0", DefaultText: "the best"},
+			&cli.StringFlag{Name: "weights", Usage: "read the model's files from this `folder`, and download nothing"},
+			&cli.StringFlag{Name: "dtype", Usage: "compute in this `dtype`: float32, float16, bfloat16 or float64", Value: "float32"},
+		},
+		Action: func(ctx context.Context, c *cli.Command) (err error) {
+			s := Settings{Folder: c.String("weights")}
+			if s.DType, err = tensor.ParseDType(c.String("dtype")); err != nil || !tensor.FloatTypes.Has(s.DType) {
+				return misused(ctx, c, errors.New("-dtype wants float32, float16, bfloat16 or float64"), false)
+			}
+			if !c.Args().Present() {
+				return misused(ctx, c, errors.New("it needs an argument"), false)
+			}
+			if name := c.String("device"); name == "" {
+				s.Device = device.Best()
+			} else if s.Device, err = device.Open(name); err != nil {
+				return err
+			}
+			return run(os.Stdout, s, c.Args().Slice())
+		},
 	}
 }
 

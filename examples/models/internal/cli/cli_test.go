@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"flag"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -30,16 +30,18 @@ func TestADamagedDownloadSaysHowToMendIt(t *testing.T) {
 
 func TestFlagsMayComeAnywhere(t *testing.T) {
 	for line, want := range map[string]string{
-		"-device cpu a b":        "cpu: a b",
-		"a -device cpu b":        "cpu: a b",
-		"a - b --device=cpu":     "cpu: a - b",
-		"a -- -device cpu -- -b": ": a -device cpu -- -b",
+		"-weights w help b":     "w float32 [help b]",
+		"a -dtype float16 b":    " float16 [a b]",
+		"a - b --weights=w":     "w float32 [a - b]",
+		"a -- -weights w -- -b": " float32 [a -weights w -- -b]",
 	} {
-		flags := flag.NewFlagSet("", flag.PanicOnError)
-		device := flags.String("device", "", "")
-		others := parse(flags, strings.Fields(line))
-		if got := *device + ": " + strings.Join(others, " "); got != want {
-			t.Errorf("%q gives %q, want %q", line, got, want)
+		var got string
+		err := command("", func(_ io.Writer, s Settings, args []string) error {
+			got = fmt.Sprint(s.Folder, " ", s.DType, args)
+			return nil
+		}).Run(t.Context(), strings.Fields("embed -device cpu "+line))
+		if err != nil || got != want {
+			t.Errorf("%q gives %q and %v, want %q", line, got, err, want)
 		}
 	}
 }
