@@ -11,7 +11,6 @@ import (
 	"example.com/models/resnet"
 )
 
-// A response with no length can end early and still look whole.
 func TestADamagedDownloadSaysHowToMendIt(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, "\x40\x00\x00\x00\x00\x00\x00\x00{")

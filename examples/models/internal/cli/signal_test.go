@@ -19,6 +19,9 @@ func TestASignalLeavesNoPartOfADownload(t *testing.T) {
 		cache := t.TempDir()
 		files := func() []string { return modeltest.Must(filepath.Glob(cache + "/model/*")) }
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if w.Header().Set("Content-Length", "100"); r.Method == http.MethodHead {
+				return
+			}
 			w.(http.Flusher).Flush()
 			for len(files()) == 0 && r.Context().Err() == nil {
 				time.Sleep(time.Millisecond)
