@@ -126,40 +126,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VPADDB       Y1, Y0, Y0
-	TESTQ        $+16, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPADDB Y1, Y0, Y0
+	JMP    ·tail4570bde4<>(SB)
 
-skip16:
-	TESTQ   $+8, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ   $+4, AX
-	JEQ     skip18
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip18:
-	TESTQ   $+2, AX
-	JEQ     skip19
-	VPEXTRW $+0, X0, (CX)
-	VPSRLDQ $+2, X0, X0
-	ADDQ    $+2, CX
-
-skip19:
-	TESTQ   $+1, AX
-	JEQ     skip20
-	VPEXTRB $+0, X0, (CX)
-
-skip20:
 skip5:
 	VZEROUPPER
 	RET
@@ -327,33 +296,9 @@ skip16:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip17:
-	VPADDW       Y1, Y0, Y0
-	TESTQ        $+8, AX
-	JEQ          skip18
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPADDW Y1, Y0, Y0
+	JMP    ·tailb97742f0<>(SB)
 
-skip18:
-	TESTQ   $+4, AX
-	JEQ     skip19
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip19:
-	TESTQ   $+2, AX
-	JEQ     skip20
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip20:
-	TESTQ   $+1, AX
-	JEQ     skip21
-	VPEXTRW $+0, X0, (CX)
-
-skip21:
 skip9:
 	VZEROUPPER
 	RET
@@ -507,26 +452,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VPADDD       Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPADDD Y1, Y0, Y0
+	JMP    ·tail23a3cebc<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ  $+1, AX
-	JEQ    skip18
-	VMOVSS X0, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -666,19 +594,9 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VPADDQ       Y1, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPADDQ Y1, Y0, Y0
+	JMP    ·taild1d2929b<>(SB)
 
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSD X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -823,25 +741,8 @@ skip15:
 	VCVTPH2PS X1, Y1
 	VADDPS    Y1, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip16
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip17:
-	TESTQ   $+1, AX
-	JEQ     skip18
-	VPEXTRW $+0, X0, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -1074,49 +975,25 @@ skip16:
 	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip17:
-	VPSLLD       $+16, Y3, Y5
-	VPSLLD       $+16, Y4, Y6
-	VADDPS       Y6, Y5, Y5
-	VPADDD       Y1, Y5, Y6
-	VPSRLD       $+16, Y5, Y5
-	VANDPS       Y2, Y5, Y5
-	VPADDD       Y5, Y6, Y6
-	VANDPS       Y0, Y3, Y3
-	VANDPS       Y0, Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	VPADDD       Y1, Y3, Y1
-	VPSRLD       $+16, Y3, Y3
-	VANDPS       Y2, Y3, Y3
-	VPADDD       Y3, Y1, Y1
-	VPSRLD       $+16, Y6, Y6
-	VANDPS       Y0, Y1, Y1
-	VORPS        Y1, Y6, Y6
-	TESTQ        $+8, AX
-	JEQ          skip18
-	VMOVUPS      X6, (CX)
-	VEXTRACTF128 $+1, Y6, X6
-	ADDQ         $+16, CX
+	VPSLLD $+16, Y3, Y5
+	VPSLLD $+16, Y4, Y6
+	VADDPS Y6, Y5, Y5
+	VPADDD Y1, Y5, Y6
+	VPSRLD $+16, Y5, Y5
+	VANDPS Y2, Y5, Y5
+	VPADDD Y5, Y6, Y6
+	VANDPS Y0, Y3, Y3
+	VANDPS Y0, Y4, Y4
+	VADDPS Y4, Y3, Y3
+	VPADDD Y1, Y3, Y1
+	VPSRLD $+16, Y3, Y3
+	VANDPS Y2, Y3, Y3
+	VPADDD Y3, Y1, Y1
+	VPSRLD $+16, Y6, Y6
+	VANDPS Y0, Y1, Y1
+	VORPS  Y1, Y6, Y6
+	JMP    ·taila04389d7<>(SB)
 
-skip18:
-	TESTQ   $+4, AX
-	JEQ     skip19
-	VMOVSD  X6, (CX)
-	VPSRLDQ $+8, X6, X6
-	ADDQ    $+8, CX
-
-skip19:
-	TESTQ   $+2, AX
-	JEQ     skip20
-	VMOVSS  X6, (CX)
-	VPSRLDQ $+4, X6, X6
-	ADDQ    $+4, CX
-
-skip20:
-	TESTQ   $+1, AX
-	JEQ     skip21
-	VPEXTRW $+0, X6, (CX)
-
-skip21:
 skip9:
 	VZEROUPPER
 	RET
@@ -1270,26 +1147,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VADDPS       Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VADDPS Y1, Y0, Y0
+	JMP    ·tail23a3cebc<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ  $+1, AX
-	JEQ    skip18
-	VMOVSS X0, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -1429,19 +1289,9 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VADDPD       Y1, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VADDPD Y1, Y0, Y0
+	JMP    ·taild1d2929b<>(SB)
 
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSD X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -1596,26 +1446,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VADDPS       Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VADDPS Y1, Y0, Y0
+	JMP    ·tail23a3cebc<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ  $+1, AX
-	JEQ    skip18
-	VMOVSS X0, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -1756,19 +1589,9 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VADDPD       Y1, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VADDPD Y1, Y0, Y0
+	JMP    ·taild1d2929b<>(SB)
 
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSD X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -1895,40 +1718,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VPSUBB       Y1, Y0, Y0
-	TESTQ        $+16, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPSUBB Y1, Y0, Y0
+	JMP    ·tail4570bde4<>(SB)
 
-skip16:
-	TESTQ   $+8, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ   $+4, AX
-	JEQ     skip18
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip18:
-	TESTQ   $+2, AX
-	JEQ     skip19
-	VPEXTRW $+0, X0, (CX)
-	VPSRLDQ $+2, X0, X0
-	ADDQ    $+2, CX
-
-skip19:
-	TESTQ   $+1, AX
-	JEQ     skip20
-	VPEXTRB $+0, X0, (CX)
-
-skip20:
 skip5:
 	VZEROUPPER
 	RET
@@ -2096,33 +1888,9 @@ skip16:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip17:
-	VPSUBW       Y1, Y0, Y0
-	TESTQ        $+8, AX
-	JEQ          skip18
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPSUBW Y1, Y0, Y0
+	JMP    ·tailb97742f0<>(SB)
 
-skip18:
-	TESTQ   $+4, AX
-	JEQ     skip19
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip19:
-	TESTQ   $+2, AX
-	JEQ     skip20
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip20:
-	TESTQ   $+1, AX
-	JEQ     skip21
-	VPEXTRW $+0, X0, (CX)
-
-skip21:
 skip9:
 	VZEROUPPER
 	RET
@@ -2276,26 +2044,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VPSUBD       Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPSUBD Y1, Y0, Y0
+	JMP    ·tail23a3cebc<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ  $+1, AX
-	JEQ    skip18
-	VMOVSS X0, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -2435,19 +2186,9 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VPSUBQ       Y1, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPSUBQ Y1, Y0, Y0
+	JMP    ·taild1d2929b<>(SB)
 
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSD X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -2592,25 +2333,8 @@ skip15:
 	VCVTPH2PS X1, Y1
 	VSUBPS    Y1, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip16
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip17:
-	TESTQ   $+1, AX
-	JEQ     skip18
-	VPEXTRW $+0, X0, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -2843,49 +2567,25 @@ skip16:
 	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip17:
-	VPSLLD       $+16, Y3, Y5
-	VPSLLD       $+16, Y4, Y6
-	VSUBPS       Y6, Y5, Y5
-	VPADDD       Y1, Y5, Y6
-	VPSRLD       $+16, Y5, Y5
-	VANDPS       Y2, Y5, Y5
-	VPADDD       Y5, Y6, Y6
-	VANDPS       Y0, Y3, Y3
-	VANDPS       Y0, Y4, Y4
-	VSUBPS       Y4, Y3, Y3
-	VPADDD       Y1, Y3, Y1
-	VPSRLD       $+16, Y3, Y3
-	VANDPS       Y2, Y3, Y3
-	VPADDD       Y3, Y1, Y1
-	VPSRLD       $+16, Y6, Y6
-	VANDPS       Y0, Y1, Y1
-	VORPS        Y1, Y6, Y6
-	TESTQ        $+8, AX
-	JEQ          skip18
-	VMOVUPS      X6, (CX)
-	VEXTRACTF128 $+1, Y6, X6
-	ADDQ         $+16, CX
+	VPSLLD $+16, Y3, Y5
+	VPSLLD $+16, Y4, Y6
+	VSUBPS Y6, Y5, Y5
+	VPADDD Y1, Y5, Y6
+	VPSRLD $+16, Y5, Y5
+	VANDPS Y2, Y5, Y5
+	VPADDD Y5, Y6, Y6
+	VANDPS Y0, Y3, Y3
+	VANDPS Y0, Y4, Y4
+	VSUBPS Y4, Y3, Y3
+	VPADDD Y1, Y3, Y1
+	VPSRLD $+16, Y3, Y3
+	VANDPS Y2, Y3, Y3
+	VPADDD Y3, Y1, Y1
+	VPSRLD $+16, Y6, Y6
+	VANDPS Y0, Y1, Y1
+	VORPS  Y1, Y6, Y6
+	JMP    ·taila04389d7<>(SB)
 
-skip18:
-	TESTQ   $+4, AX
-	JEQ     skip19
-	VMOVSD  X6, (CX)
-	VPSRLDQ $+8, X6, X6
-	ADDQ    $+8, CX
-
-skip19:
-	TESTQ   $+2, AX
-	JEQ     skip20
-	VMOVSS  X6, (CX)
-	VPSRLDQ $+4, X6, X6
-	ADDQ    $+4, CX
-
-skip20:
-	TESTQ   $+1, AX
-	JEQ     skip21
-	VPEXTRW $+0, X6, (CX)
-
-skip21:
 skip9:
 	VZEROUPPER
 	RET
@@ -3039,26 +2739,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VSUBPS       Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VSUBPS Y1, Y0, Y0
+	JMP    ·tail23a3cebc<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ  $+1, AX
-	JEQ    skip18
-	VMOVSS X0, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -3198,19 +2881,9 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VSUBPD       Y1, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VSUBPD Y1, Y0, Y0
+	JMP    ·taild1d2929b<>(SB)
 
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSD X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -3365,26 +3038,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VSUBPS       Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VSUBPS Y1, Y0, Y0
+	JMP    ·tail23a3cebc<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ  $+1, AX
-	JEQ    skip18
-	VMOVSS X0, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -3525,19 +3181,9 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VSUBPD       Y1, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VSUBPD Y1, Y0, Y0
+	JMP    ·taild1d2929b<>(SB)
 
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSD X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -3666,32 +3312,8 @@ skip13:
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
+	JMP          ·tail25ee7fc8<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRB $+0, X1, (CX)
-
-skip17:
 skip5:
 	VZEROUPPER
 	RET
@@ -3859,33 +3481,9 @@ skip16:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip17:
-	VPMULLW      Y1, Y0, Y0
-	TESTQ        $+8, AX
-	JEQ          skip18
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMULLW Y1, Y0, Y0
+	JMP     ·tailb97742f0<>(SB)
 
-skip18:
-	TESTQ   $+4, AX
-	JEQ     skip19
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip19:
-	TESTQ   $+2, AX
-	JEQ     skip20
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip20:
-	TESTQ   $+1, AX
-	JEQ     skip21
-	VPEXTRW $+0, X0, (CX)
-
-skip21:
 skip9:
 	VZEROUPPER
 	RET
@@ -4039,26 +3637,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VPMULLD      Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMULLD Y1, Y0, Y0
+	JMP     ·tail23a3cebc<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ  $+1, AX
-	JEQ    skip18
-	VMOVSS X0, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -4203,25 +3784,8 @@ skip15:
 	VCVTPH2PS X1, Y1
 	VMULPS    Y1, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip16
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip17:
-	TESTQ   $+1, AX
-	JEQ     skip18
-	VPEXTRW $+0, X0, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -4454,49 +4018,25 @@ skip16:
 	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip17:
-	VPSLLD       $+16, Y3, Y5
-	VPSLLD       $+16, Y4, Y6
-	VMULPS       Y6, Y5, Y5
-	VPADDD       Y1, Y5, Y6
-	VPSRLD       $+16, Y5, Y5
-	VANDPS       Y2, Y5, Y5
-	VPADDD       Y5, Y6, Y6
-	VANDPS       Y0, Y3, Y3
-	VANDPS       Y0, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VPADDD       Y1, Y3, Y1
-	VPSRLD       $+16, Y3, Y3
-	VANDPS       Y2, Y3, Y3
-	VPADDD       Y3, Y1, Y1
-	VPSRLD       $+16, Y6, Y6
-	VANDPS       Y0, Y1, Y1
-	VORPS        Y1, Y6, Y6
-	TESTQ        $+8, AX
-	JEQ          skip18
-	VMOVUPS      X6, (CX)
-	VEXTRACTF128 $+1, Y6, X6
-	ADDQ         $+16, CX
+	VPSLLD $+16, Y3, Y5
+	VPSLLD $+16, Y4, Y6
+	VMULPS Y6, Y5, Y5
+	VPADDD Y1, Y5, Y6
+	VPSRLD $+16, Y5, Y5
+	VANDPS Y2, Y5, Y5
+	VPADDD Y5, Y6, Y6
+	VANDPS Y0, Y3, Y3
+	VANDPS Y0, Y4, Y4
+	VMULPS Y4, Y3, Y3
+	VPADDD Y1, Y3, Y1
+	VPSRLD $+16, Y3, Y3
+	VANDPS Y2, Y3, Y3
+	VPADDD Y3, Y1, Y1
+	VPSRLD $+16, Y6, Y6
+	VANDPS Y0, Y1, Y1
+	VORPS  Y1, Y6, Y6
+	JMP    ·taila04389d7<>(SB)
 
-skip18:
-	TESTQ   $+4, AX
-	JEQ     skip19
-	VMOVSD  X6, (CX)
-	VPSRLDQ $+8, X6, X6
-	ADDQ    $+8, CX
-
-skip19:
-	TESTQ   $+2, AX
-	JEQ     skip20
-	VMOVSS  X6, (CX)
-	VPSRLDQ $+4, X6, X6
-	ADDQ    $+4, CX
-
-skip20:
-	TESTQ   $+1, AX
-	JEQ     skip21
-	VPEXTRW $+0, X6, (CX)
-
-skip21:
 skip9:
 	VZEROUPPER
 	RET
@@ -4650,26 +4190,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VMULPS       Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VMULPS Y1, Y0, Y0
+	JMP    ·tail23a3cebc<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ  $+1, AX
-	JEQ    skip18
-	VMOVSS X0, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -4809,19 +4332,9 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VMULPD       Y1, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VMULPD Y1, Y0, Y0
+	JMP    ·taild1d2929b<>(SB)
 
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSD X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -4939,18 +4452,8 @@ skip9:
 	VMULPD     Y2, Y1, Y1
 	VADDPD     Y1, Y3, Y3
 	VCVTPD2PSY Y3, X3
-	TESTQ      $+2, AX
-	JEQ        skip10
-	VMOVSD     X3, (CX)
-	VPSRLDQ    $+8, X3, X3
-	ADDQ       $+8, CX
+	JMP        ·tail46259127<>(SB)
 
-skip10:
-	TESTQ  $+1, AX
-	JEQ    skip11
-	VMOVSS X3, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -5055,25 +4558,15 @@ skip8:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip9:
-	VUNPCKLPD    Y2, Y2, Y3
-	VUNPCKHPD    Y2, Y2, Y2
-	VMULPD       Y3, Y1, Y3
-	VPSHUFD      $+78, Y1, Y1
-	VXORPS       Y0, Y1, Y1
-	VMULPD       Y2, Y1, Y1
-	VADDPD       Y1, Y3, Y3
-	TESTQ        $+2, AX
-	JEQ          skip10
-	VMOVUPS      X3, (CX)
-	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, CX
+	VUNPCKLPD Y2, Y2, Y3
+	VUNPCKHPD Y2, Y2, Y2
+	VMULPD    Y3, Y1, Y3
+	VPSHUFD   $+78, Y1, Y1
+	VXORPS    Y0, Y1, Y1
+	VMULPD    Y2, Y1, Y1
+	VADDPD    Y1, Y3, Y3
+	JMP       ·tailacd9bd5c<>(SB)
 
-skip10:
-	TESTQ  $+1, AX
-	JEQ    skip11
-	VMOVSD X3, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -5276,26 +4769,16 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VPSRLQ       $+32, Y0, Y2
-	VPMULUDQ     Y1, Y2, Y2
-	VPSRLQ       $+32, Y1, Y3
-	VPMULUDQ     Y3, Y0, Y3
-	VPADDQ       Y3, Y2, Y2
-	VPMULUDQ     Y1, Y0, Y0
-	VPSLLQ       $+32, Y2, Y2
-	VPADDQ       Y2, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPSRLQ   $+32, Y0, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ   $+32, Y1, Y3
+	VPMULUDQ Y3, Y0, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPMULUDQ Y1, Y0, Y0
+	VPSLLQ   $+32, Y2, Y2
+	VPADDQ   Y2, Y0, Y0
+	JMP      ·taild1d2929b<>(SB)
 
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSD X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -5440,25 +4923,8 @@ skip15:
 	VCVTPH2PS X1, Y1
 	VDIVPS    Y1, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip16
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip17:
-	TESTQ   $+1, AX
-	JEQ     skip18
-	VPEXTRW $+0, X0, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -5691,49 +5157,25 @@ skip16:
 	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip17:
-	VPSLLD       $+16, Y3, Y5
-	VPSLLD       $+16, Y4, Y6
-	VDIVPS       Y6, Y5, Y5
-	VPADDD       Y1, Y5, Y6
-	VPSRLD       $+16, Y5, Y5
-	VANDPS       Y2, Y5, Y5
-	VPADDD       Y5, Y6, Y6
-	VANDPS       Y0, Y3, Y3
-	VANDPS       Y0, Y4, Y4
-	VDIVPS       Y4, Y3, Y3
-	VPADDD       Y1, Y3, Y1
-	VPSRLD       $+16, Y3, Y3
-	VANDPS       Y2, Y3, Y3
-	VPADDD       Y3, Y1, Y1
-	VPSRLD       $+16, Y6, Y6
-	VANDPS       Y0, Y1, Y1
-	VORPS        Y1, Y6, Y6
-	TESTQ        $+8, AX
-	JEQ          skip18
-	VMOVUPS      X6, (CX)
-	VEXTRACTF128 $+1, Y6, X6
-	ADDQ         $+16, CX
+	VPSLLD $+16, Y3, Y5
+	VPSLLD $+16, Y4, Y6
+	VDIVPS Y6, Y5, Y5
+	VPADDD Y1, Y5, Y6
+	VPSRLD $+16, Y5, Y5
+	VANDPS Y2, Y5, Y5
+	VPADDD Y5, Y6, Y6
+	VANDPS Y0, Y3, Y3
+	VANDPS Y0, Y4, Y4
+	VDIVPS Y4, Y3, Y3
+	VPADDD Y1, Y3, Y1
+	VPSRLD $+16, Y3, Y3
+	VANDPS Y2, Y3, Y3
+	VPADDD Y3, Y1, Y1
+	VPSRLD $+16, Y6, Y6
+	VANDPS Y0, Y1, Y1
+	VORPS  Y1, Y6, Y6
+	JMP    ·taila04389d7<>(SB)
 
-skip18:
-	TESTQ   $+4, AX
-	JEQ     skip19
-	VMOVSD  X6, (CX)
-	VPSRLDQ $+8, X6, X6
-	ADDQ    $+8, CX
-
-skip19:
-	TESTQ   $+2, AX
-	JEQ     skip20
-	VMOVSS  X6, (CX)
-	VPSRLDQ $+4, X6, X6
-	ADDQ    $+4, CX
-
-skip20:
-	TESTQ   $+1, AX
-	JEQ     skip21
-	VPEXTRW $+0, X6, (CX)
-
-skip21:
 skip9:
 	VZEROUPPER
 	RET
@@ -5887,26 +5329,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VDIVPS       Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VDIVPS Y1, Y0, Y0
+	JMP    ·tail23a3cebc<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ  $+1, AX
-	JEQ    skip18
-	VMOVSS X0, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -6046,19 +5471,9 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VDIVPD       Y1, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VDIVPD Y1, Y0, Y0
+	JMP    ·taild1d2929b<>(SB)
 
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSD X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -6077,114 +5492,16 @@ TEXT ·divC64AVX2(SB), NOSPLIT, $0-41
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
 	MOVQ    y+16(FP), BX
-	CMPQ    AX, $+4
-	JLT     skip1
+	CMPQ    AX, $+0
+	JLE     skip1
 
 loop2:
-	VCVTPS2PD (DX), Y7
-	VCVTPS2PD (BX), Y8
-	VUNPCKLPD Y8, Y8, Y9
-	VUNPCKHPD Y8, Y8, Y10
-	VANDPS    Y0, Y10, Y11
-	VANDPS    Y0, Y9, Y12
-	VCMPPD    $+2, Y12, Y11, Y11
-	VPSHUFD   $+78, Y7, Y12
-	VXORPS    Y2, Y12, Y12
-	VBLENDVPS Y11, Y9, Y10, Y13
-	VBLENDVPS Y11, Y10, Y9, Y9
-	VDIVPD    Y13, Y9, Y10
-	VBLENDVPS Y11, Y7, Y12, Y14
-	VBLENDVPS Y11, Y12, Y7, Y12
-	VMULPD    Y10, Y12, Y12
-	VADDPD    Y12, Y14, Y14
-	VMULPD    Y9, Y10, Y10
-	VADDPD    Y10, Y13, Y13
-	VDIVPD    Y13, Y14, Y14
-	VCMPPD    $+4, Y14, Y14, Y9
-	VPTEST    Y9, Y9
-	JEQ       skip3
-	VCMPPD    $+4, Y14, Y14, Y9
-	VPSHUFD   $+78, Y14, Y10
-	VCMPPD    $+4, Y10, Y10, Y10
-	VANDPS    Y10, Y9, Y9
-	VANDPS    Y0, Y8, Y10
-	VCMPPD    $+0, Y1, Y10, Y10
-	VPSHUFD   $+78, Y8, Y11
-	VANDPS    Y0, Y11, Y11
-	VCMPPD    $+0, Y1, Y11, Y11
-	VORPS     Y11, Y10, Y10
-	VANDPS    Y0, Y7, Y11
-	VCMPPD    $+1, Y1, Y11, Y11
-	VPSHUFD   $+78, Y7, Y12
-	VANDPS    Y0, Y12, Y12
-	VCMPPD    $+1, Y1, Y12, Y12
-	VANDPS    Y12, Y11, Y11
-	VANDPS    Y11, Y10, Y10
-	VANDPS    Y0, Y8, Y11
-	VCMPPD    $+0, Y1, Y11, Y11
-	VANDPS    Y5, Y11, Y11
-	VANDPS    Y3, Y8, Y12
-	VORPS     Y12, Y11, Y11
-	VUNPCKLPD Y11, Y11, Y12
-	VUNPCKHPD Y11, Y11, Y11
-	VMULPD    Y12, Y7, Y12
-	VPSHUFD   $+78, Y7, Y13
-	VXORPS    Y2, Y13, Y13
-	VMULPD    Y11, Y13, Y13
-	VADDPD    Y13, Y12, Y12
-	VMULPD    Y4, Y12, Y12
-	VBLENDVPS Y10, Y12, Y6, Y12
-	VANDPS    Y0, Y7, Y10
-	VCMPPD    $+0, Y1, Y10, Y10
-	VPSHUFD   $+78, Y7, Y11
-	VANDPS    Y0, Y11, Y11
-	VCMPPD    $+0, Y1, Y11, Y11
-	VORPS     Y11, Y10, Y10
-	VANDPS    Y0, Y8, Y11
-	VCMPPD    $+1, Y1, Y11, Y11
-	VPSHUFD   $+78, Y8, Y13
-	VANDPS    Y0, Y13, Y13
-	VCMPPD    $+1, Y1, Y13, Y13
-	VANDPS    Y13, Y11, Y11
-	VANDPS    Y11, Y10, Y10
-	VANDPS    Y0, Y7, Y11
-	VCMPPD    $+0, Y1, Y11, Y11
-	VANDPS    Y5, Y11, Y11
-	VANDPS    Y3, Y7, Y13
-	VORPS     Y13, Y11, Y11
-	VUNPCKLPD Y8, Y8, Y13
-	VUNPCKHPD Y8, Y8, Y15
-	VMULPD    Y13, Y11, Y13
-	VPSHUFD   $+78, Y11, Y11
-	VXORPS    Y2, Y11, Y11
-	VMULPD    Y15, Y11, Y11
-	VADDPD    Y11, Y13, Y13
-	VMULPD    Y1, Y13, Y13
-	VBLENDVPS Y10, Y13, Y12, Y12
-	VUNPCKLPD Y8, Y8, Y10
-	VUNPCKHPD Y8, Y8, Y8
-	VCMPPD    $+0, Y4, Y10, Y11
-	VCMPPD    $+0, Y4, Y8, Y8
-	VANDPS    Y8, Y11, Y11
-	VANDPS    Y3, Y10, Y10
-	VORPS     Y1, Y10, Y10
-	VMULPD    Y10, Y7, Y7
-	VBLENDVPS Y11, Y7, Y12, Y12
-	VBLENDVPS Y9, Y12, Y14, Y14
+	CMPQ    AX, $+4
+	JLT     skip4
+	VMOVUPS (DX), X7
+	JMP     done3
 
-skip3:
-	VCVTPD2PSY Y14, X14
-	VMOVUPS    X14, (CX)
-	ADDQ       $+16, CX
-	ADDQ       $+16, DX
-	ADDQ       $+16, BX
-	ADDQ       $-4, AX
-	CMPQ       AX, $+4
-	JGE        loop2
-
-skip1:
-	CMPQ    AX, $+0
-	JLE     skip4
+skip4:
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
@@ -6203,25 +5520,33 @@ skip5:
 	VPINSRQ $+0, (SI), X7, X7
 
 skip6:
+done3:
 	VCVTPS2PD X7, Y7
-	MOVQ      AX, DX
-	SHLQ      $+2, DX
-	ADDQ      BX, DX
-	VXORPS    X8, X8, X8
-	TESTQ     $+1, AX
-	JEQ       skip7
-	ADDQ      $-4, DX
-	VPSLLDQ   $+4, X8, X8
-	VPINSRD   $+0, (DX), X8, X8
-
-skip7:
-	TESTQ   $+2, AX
-	JEQ     skip8
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (DX), X8, X8
+	CMPQ      AX, $+4
+	JLT       skip8
+	VMOVUPS   (BX), X8
+	JMP       done7
 
 skip8:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (SI), X8, X8
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (SI), X8, X8
+
+skip10:
+done7:
 	VCVTPS2PD X8, Y8
 	VUNPCKLPD Y8, Y8, Y9
 	VUNPCKHPD Y8, Y8, Y10
@@ -6242,134 +5567,7 @@ skip8:
 	VDIVPD    Y13, Y14, Y14
 	VCMPPD    $+4, Y14, Y14, Y9
 	VPTEST    Y9, Y9
-	JEQ       skip9
-	VCMPPD    $+4, Y14, Y14, Y9
-	VPSHUFD   $+78, Y14, Y10
-	VCMPPD    $+4, Y10, Y10, Y10
-	VANDPS    Y10, Y9, Y9
-	VANDPS    Y0, Y8, Y10
-	VCMPPD    $+0, Y1, Y10, Y10
-	VPSHUFD   $+78, Y8, Y11
-	VANDPS    Y0, Y11, Y11
-	VCMPPD    $+0, Y1, Y11, Y11
-	VORPS     Y11, Y10, Y10
-	VANDPS    Y0, Y7, Y11
-	VCMPPD    $+1, Y1, Y11, Y11
-	VPSHUFD   $+78, Y7, Y12
-	VANDPS    Y0, Y12, Y12
-	VCMPPD    $+1, Y1, Y12, Y12
-	VANDPS    Y12, Y11, Y11
-	VANDPS    Y11, Y10, Y10
-	VANDPS    Y0, Y8, Y11
-	VCMPPD    $+0, Y1, Y11, Y11
-	VANDPS    Y5, Y11, Y11
-	VANDPS    Y3, Y8, Y12
-	VORPS     Y12, Y11, Y11
-	VUNPCKLPD Y11, Y11, Y12
-	VUNPCKHPD Y11, Y11, Y11
-	VMULPD    Y12, Y7, Y12
-	VPSHUFD   $+78, Y7, Y13
-	VXORPS    Y2, Y13, Y13
-	VMULPD    Y11, Y13, Y13
-	VADDPD    Y13, Y12, Y12
-	VMULPD    Y4, Y12, Y12
-	VBLENDVPS Y10, Y12, Y6, Y6
-	VANDPS    Y0, Y7, Y10
-	VCMPPD    $+0, Y1, Y10, Y10
-	VPSHUFD   $+78, Y7, Y11
-	VANDPS    Y0, Y11, Y11
-	VCMPPD    $+0, Y1, Y11, Y11
-	VORPS     Y11, Y10, Y10
-	VANDPS    Y0, Y8, Y11
-	VCMPPD    $+1, Y1, Y11, Y11
-	VPSHUFD   $+78, Y8, Y12
-	VANDPS    Y0, Y12, Y12
-	VCMPPD    $+1, Y1, Y12, Y12
-	VANDPS    Y12, Y11, Y11
-	VANDPS    Y11, Y10, Y10
-	VANDPS    Y0, Y7, Y0
-	VCMPPD    $+0, Y1, Y0, Y0
-	VANDPS    Y5, Y0, Y0
-	VANDPS    Y3, Y7, Y5
-	VORPS     Y5, Y0, Y0
-	VUNPCKLPD Y8, Y8, Y5
-	VUNPCKHPD Y8, Y8, Y11
-	VMULPD    Y5, Y0, Y5
-	VPSHUFD   $+78, Y0, Y0
-	VXORPS    Y2, Y0, Y0
-	VMULPD    Y11, Y0, Y0
-	VADDPD    Y0, Y5, Y5
-	VMULPD    Y1, Y5, Y5
-	VBLENDVPS Y10, Y5, Y6, Y6
-	VUNPCKLPD Y8, Y8, Y0
-	VUNPCKHPD Y8, Y8, Y8
-	VCMPPD    $+0, Y4, Y0, Y2
-	VCMPPD    $+0, Y4, Y8, Y8
-	VANDPS    Y8, Y2, Y2
-	VANDPS    Y3, Y0, Y0
-	VORPS     Y1, Y0, Y0
-	VMULPD    Y0, Y7, Y7
-	VBLENDVPS Y2, Y7, Y6, Y6
-	VBLENDVPS Y9, Y6, Y14, Y14
-
-skip9:
-	VCVTPD2PSY Y14, X14
-	TESTQ      $+2, AX
-	JEQ        skip10
-	VMOVSD     X14, (CX)
-	VPSRLDQ    $+8, X14, X14
-	ADDQ       $+8, CX
-
-skip10:
-	TESTQ  $+1, AX
-	JEQ    skip11
-	VMOVSS X14, (CX)
-
-skip11:
-skip4:
-	VZEROUPPER
-	RET
-
-// func divC128AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·divC128AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat7fffffffffffffff<>+0(SB), Y0
-	VMOVUPS splat7ff0000000000000<>+0(SB), Y1
-	VMOVUPS tablea0df9441e16ee2a5<>+0(SB), Y2
-	VMOVUPS splat8000000000000000<>+0(SB), Y3
-	VXORPS  X4, X4, X4
-	VMOVUPS splat3ff0000000000000<>+0(SB), Y5
-	VMOVUPS splat7ff8000000000001<>+0(SB), Y6
-	MOVQ    n+32(FP), AX
-	ADDQ    AX, AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	MOVQ    y+16(FP), BX
-	CMPQ    AX, $+4
-	JLT     skip1
-
-loop2:
-	VMOVUPS   (DX), Y7
-	VMOVUPS   (BX), Y8
-	VUNPCKLPD Y8, Y8, Y9
-	VUNPCKHPD Y8, Y8, Y10
-	VANDPS    Y0, Y10, Y11
-	VANDPS    Y0, Y9, Y12
-	VCMPPD    $+2, Y12, Y11, Y11
-	VPSHUFD   $+78, Y7, Y12
-	VXORPS    Y2, Y12, Y12
-	VBLENDVPS Y11, Y9, Y10, Y13
-	VBLENDVPS Y11, Y10, Y9, Y9
-	VDIVPD    Y13, Y9, Y10
-	VBLENDVPS Y11, Y7, Y12, Y14
-	VBLENDVPS Y11, Y12, Y7, Y12
-	VMULPD    Y10, Y12, Y12
-	VADDPD    Y12, Y14, Y14
-	VMULPD    Y9, Y10, Y10
-	VADDPD    Y10, Y13, Y13
-	VDIVPD    Y13, Y14, Y14
-	VCMPPD    $+4, Y14, Y14, Y9
-	VPTEST    Y9, Y9
-	JEQ       skip3
+	JEQ       skip11
 	VCMPPD    $+4, Y14, Y14, Y9
 	VPSHUFD   $+78, Y14, Y10
 	VCMPPD    $+4, Y10, Y10, Y10
@@ -6439,18 +5637,49 @@ loop2:
 	VBLENDVPS Y11, Y7, Y12, Y12
 	VBLENDVPS Y9, Y12, Y14, Y14
 
-skip3:
-	VMOVUPS Y14, (CX)
-	ADDQ    $+32, CX
-	ADDQ    $+32, DX
-	ADDQ    $+32, BX
+skip11:
+	VCVTPD2PSY Y14, X14
+	CMPQ       AX, $+4
+	JGE        skip12
+	JMP        ·tail4a10afe2<>(SB)
+
+skip12:
+	VMOVUPS X14, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
 	ADDQ    $-4, AX
-	CMPQ    AX, $+4
-	JGE     loop2
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
+	VZEROUPPER
+	RET
+
+// func divC128AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·divC128AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS splat7ff0000000000000<>+0(SB), Y1
+	VMOVUPS tablea0df9441e16ee2a5<>+0(SB), Y2
+	VMOVUPS splat8000000000000000<>+0(SB), Y3
+	VXORPS  X4, X4, X4
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y5
+	VMOVUPS splat7ff8000000000001<>+0(SB), Y6
+	MOVQ    n+32(FP), AX
+	ADDQ    AX, AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	MOVQ    y+16(FP), BX
 	CMPQ    AX, $+0
-	JLE     skip4
+	JLE     skip1
+
+loop2:
+	CMPQ    AX, $+4
+	JLT     skip4
+	VMOVUPS (DX), Y7
+	JMP     done3
+
+skip4:
 	MOVQ    AX, SI
 	SHLQ    $+3, SI
 	ADDQ    DX, SI
@@ -6469,24 +5698,32 @@ skip5:
 	VPERM2F128 $+2, Y8, Y7, Y7
 
 skip6:
-	MOVQ    AX, DX
-	SHLQ    $+3, DX
-	ADDQ    BX, DX
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip7
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (DX), X8, X8
-
-skip7:
-	TESTQ      $+2, AX
-	JEQ        skip8
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X9
-	VPERM2F128 $+2, Y9, Y8, Y8
+done3:
+	CMPQ    AX, $+4
+	JLT     skip8
+	VMOVUPS (BX), Y8
+	JMP     done7
 
 skip8:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (SI), X8, X8
+
+skip9:
+	TESTQ      $+2, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip10:
+done7:
 	VUNPCKLPD Y8, Y8, Y9
 	VUNPCKHPD Y8, Y8, Y10
 	VANDPS    Y0, Y10, Y11
@@ -6506,7 +5743,7 @@ skip8:
 	VDIVPD    Y13, Y14, Y14
 	VCMPPD    $+4, Y14, Y14, Y9
 	VPTEST    Y9, Y9
-	JEQ       skip9
+	JEQ       skip11
 	VCMPPD    $+4, Y14, Y14, Y9
 	VPSHUFD   $+78, Y14, Y10
 	VCMPPD    $+4, Y10, Y10, Y10
@@ -6537,7 +5774,7 @@ skip8:
 	VMULPD    Y11, Y13, Y13
 	VADDPD    Y13, Y12, Y12
 	VMULPD    Y4, Y12, Y12
-	VBLENDVPS Y10, Y12, Y6, Y6
+	VBLENDVPS Y10, Y12, Y6, Y12
 	VANDPS    Y0, Y7, Y10
 	VCMPPD    $+0, Y1, Y10, Y10
 	VPSHUFD   $+78, Y7, Y11
@@ -6546,50 +5783,51 @@ skip8:
 	VORPS     Y11, Y10, Y10
 	VANDPS    Y0, Y8, Y11
 	VCMPPD    $+1, Y1, Y11, Y11
-	VPSHUFD   $+78, Y8, Y12
-	VANDPS    Y0, Y12, Y12
-	VCMPPD    $+1, Y1, Y12, Y12
-	VANDPS    Y12, Y11, Y11
+	VPSHUFD   $+78, Y8, Y13
+	VANDPS    Y0, Y13, Y13
+	VCMPPD    $+1, Y1, Y13, Y13
+	VANDPS    Y13, Y11, Y11
 	VANDPS    Y11, Y10, Y10
-	VANDPS    Y0, Y7, Y0
-	VCMPPD    $+0, Y1, Y0, Y0
-	VANDPS    Y5, Y0, Y0
-	VANDPS    Y3, Y7, Y5
-	VORPS     Y5, Y0, Y0
-	VUNPCKLPD Y8, Y8, Y5
-	VUNPCKHPD Y8, Y8, Y11
-	VMULPD    Y5, Y0, Y5
-	VPSHUFD   $+78, Y0, Y0
-	VXORPS    Y2, Y0, Y0
-	VMULPD    Y11, Y0, Y0
-	VADDPD    Y0, Y5, Y5
-	VMULPD    Y1, Y5, Y5
-	VBLENDVPS Y10, Y5, Y6, Y6
-	VUNPCKLPD Y8, Y8, Y0
+	VANDPS    Y0, Y7, Y11
+	VCMPPD    $+0, Y1, Y11, Y11
+	VANDPS    Y5, Y11, Y11
+	VANDPS    Y3, Y7, Y13
+	VORPS     Y13, Y11, Y11
+	VUNPCKLPD Y8, Y8, Y13
+	VUNPCKHPD Y8, Y8, Y15
+	VMULPD    Y13, Y11, Y13
+	VPSHUFD   $+78, Y11, Y11
+	VXORPS    Y2, Y11, Y11
+	VMULPD    Y15, Y11, Y11
+	VADDPD    Y11, Y13, Y13
+	VMULPD    Y1, Y13, Y13
+	VBLENDVPS Y10, Y13, Y12, Y12
+	VUNPCKLPD Y8, Y8, Y10
 	VUNPCKHPD Y8, Y8, Y8
-	VCMPPD    $+0, Y4, Y0, Y2
+	VCMPPD    $+0, Y4, Y10, Y11
 	VCMPPD    $+0, Y4, Y8, Y8
-	VANDPS    Y8, Y2, Y2
-	VANDPS    Y3, Y0, Y0
-	VORPS     Y1, Y0, Y0
-	VMULPD    Y0, Y7, Y7
-	VBLENDVPS Y2, Y7, Y6, Y6
-	VBLENDVPS Y9, Y6, Y14, Y14
-
-skip9:
-	TESTQ        $+2, AX
-	JEQ          skip10
-	VMOVUPS      X14, (CX)
-	VEXTRACTF128 $+1, Y14, X14
-	ADDQ         $+16, CX
-
-skip10:
-	TESTQ  $+1, AX
-	JEQ    skip11
-	VMOVSD X14, (CX)
+	VANDPS    Y8, Y11, Y11
+	VANDPS    Y3, Y10, Y10
+	VORPS     Y1, Y10, Y10
+	VMULPD    Y10, Y7, Y7
+	VBLENDVPS Y11, Y7, Y12, Y12
+	VBLENDVPS Y9, Y12, Y14, Y14
 
 skip11:
-skip4:
+	CMPQ AX, $+4
+	JGE  skip12
+	JMP  ·tail67634a8b<>(SB)
+
+skip12:
+	VMOVUPS Y14, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -6632,12 +5870,76 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVSXBD    (DX), Y1
-	VPMOVSXBD    (BX), Y2
+	CMPQ   AX, $+8
+	JLT    skip6
+	VMOVSD (DX), X1
+	JMP    done5
+
+skip6:
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (SI), X1, X1
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip9:
+done5:
+	VPMOVSXBD X1, Y1
+	CMPQ      AX, $+8
+	JLT       skip11
+	VMOVSD    (BX), X2
+	JMP       done10
+
+skip11:
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X2, X2
+	VPINSRB $+0, (SI), X2, X2
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (SI), X2, X2
+
+skip13:
+	TESTQ   $+4, AX
+	JEQ     skip14
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip14:
+done10:
+	VPMOVSXBD    X2, Y2
 	VCVTDQ2PS    Y1, Y1
 	VCVTDQ2PS    Y2, Y2
 	VDIVPS       Y2, Y1, Y1
@@ -6645,96 +5947,20 @@ loop4:
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X2
 	VORPS        X2, X1, X1
-	VMOVSD       X1, (CX)
-	ADDQ         $+8, CX
-	ADDQ         $+8, DX
-	ADDQ         $+8, BX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
+	JGE          skip15
+	JMP          ·tail5b6483cc<>(SB)
+
+skip15:
+	VMOVSD X1, (CX)
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+	ADDQ   $+8, BX
+	ADDQ   $-8, AX
+	CMPQ   AX, $+0
+	JGT    loop4
 
 skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, SI
-	SHLQ    $+0, SI
-	ADDQ    DX, SI
-	VXORPS  X1, X1, X1
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-1, SI
-	VPSLLDQ $+1, X1, X1
-	VPINSRB $+0, (SI), X1, X1
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-2, SI
-	VPSLLDQ $+2, X1, X1
-	VPINSRW $+0, (SI), X1, X1
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
-
-skip8:
-	VPMOVSXBD X1, Y1
-	MOVQ      AX, DX
-	SHLQ      $+0, DX
-	ADDQ      BX, DX
-	VXORPS    X2, X2, X2
-	TESTQ     $+1, AX
-	JEQ       skip9
-	ADDQ      $-1, DX
-	VPSLLDQ   $+1, X2, X2
-	VPINSRB   $+0, (DX), X2, X2
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	ADDQ    $-2, DX
-	VPSLLDQ $+2, X2, X2
-	VPINSRW $+0, (DX), X2, X2
-
-skip10:
-	TESTQ   $+4, AX
-	JEQ     skip11
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (DX), X2, X2
-
-skip11:
-	VPMOVSXBD    X2, Y2
-	VCVTDQ2PS    Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VDIVPS       Y2, Y1, Y1
-	VCVTTPS2DQ   Y1, Y1
-	VPSHUFB      Y0, Y1, Y1
-	VEXTRACTF128 $+1, Y1, X0
-	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X1, (CX)
-	VPSRLDQ      $+4, X1, X1
-	ADDQ         $+4, CX
-
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X1, (CX)
-
-skip14:
-skip5:
 	VZEROUPPER
 	RET
 
@@ -6777,12 +6003,76 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXBD    (DX), Y1
-	VPMOVZXBD    (BX), Y2
+	CMPQ   AX, $+8
+	JLT    skip6
+	VMOVSD (DX), X1
+	JMP    done5
+
+skip6:
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (SI), X1, X1
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip9:
+done5:
+	VPMOVZXBD X1, Y1
+	CMPQ      AX, $+8
+	JLT       skip11
+	VMOVSD    (BX), X2
+	JMP       done10
+
+skip11:
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X2, X2
+	VPINSRB $+0, (SI), X2, X2
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (SI), X2, X2
+
+skip13:
+	TESTQ   $+4, AX
+	JEQ     skip14
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip14:
+done10:
+	VPMOVZXBD    X2, Y2
 	VCVTDQ2PS    Y1, Y1
 	VCVTDQ2PS    Y2, Y2
 	VDIVPS       Y2, Y1, Y1
@@ -6790,96 +6080,20 @@ loop4:
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X2
 	VORPS        X2, X1, X1
-	VMOVSD       X1, (CX)
-	ADDQ         $+8, CX
-	ADDQ         $+8, DX
-	ADDQ         $+8, BX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
+	JGE          skip15
+	JMP          ·tail5b6483cc<>(SB)
+
+skip15:
+	VMOVSD X1, (CX)
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+	ADDQ   $+8, BX
+	ADDQ   $-8, AX
+	CMPQ   AX, $+0
+	JGT    loop4
 
 skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, SI
-	SHLQ    $+0, SI
-	ADDQ    DX, SI
-	VXORPS  X1, X1, X1
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-1, SI
-	VPSLLDQ $+1, X1, X1
-	VPINSRB $+0, (SI), X1, X1
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-2, SI
-	VPSLLDQ $+2, X1, X1
-	VPINSRW $+0, (SI), X1, X1
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
-
-skip8:
-	VPMOVZXBD X1, Y1
-	MOVQ      AX, DX
-	SHLQ      $+0, DX
-	ADDQ      BX, DX
-	VXORPS    X2, X2, X2
-	TESTQ     $+1, AX
-	JEQ       skip9
-	ADDQ      $-1, DX
-	VPSLLDQ   $+1, X2, X2
-	VPINSRB   $+0, (DX), X2, X2
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	ADDQ    $-2, DX
-	VPSLLDQ $+2, X2, X2
-	VPINSRW $+0, (DX), X2, X2
-
-skip10:
-	TESTQ   $+4, AX
-	JEQ     skip11
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (DX), X2, X2
-
-skip11:
-	VPMOVZXBD    X2, Y2
-	VCVTDQ2PS    Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VDIVPS       Y2, Y1, Y1
-	VCVTTPS2DQ   Y1, Y1
-	VPSHUFB      Y0, Y1, Y1
-	VEXTRACTF128 $+1, Y1, X0
-	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X1, (CX)
-	VPSRLDQ      $+4, X1, X1
-	ADDQ         $+4, CX
-
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X1, (CX)
-
-skip14:
-skip5:
 	VZEROUPPER
 	RET
 
@@ -6922,12 +6136,76 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVSXWD    (DX), Y1
-	VPMOVSXWD    (BX), Y2
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X1
+	JMP     done5
+
+skip6:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip9:
+done5:
+	VPMOVSXWD X1, Y1
+	CMPQ      AX, $+8
+	JLT       skip11
+	VMOVUPS   (BX), X2
+	JMP       done10
+
+skip11:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (SI), X2, X2
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip13:
+	TESTQ   $+4, AX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip14:
+done10:
+	VPMOVSXWD    X2, Y2
 	VCVTDQ2PS    Y1, Y1
 	VCVTDQ2PS    Y2, Y2
 	VDIVPS       Y2, Y1, Y1
@@ -6935,96 +6213,20 @@ loop4:
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X2
 	VORPS        X2, X1, X1
-	VMOVUPS      X1, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $+16, BX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
+	JGE          skip15
+	JMP          ·tailcdac287b<>(SB)
+
+skip15:
+	VMOVUPS X1, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
 skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, SI
-	SHLQ    $+1, SI
-	ADDQ    DX, SI
-	VXORPS  X1, X1, X1
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, SI
-	VPSLLDQ $+2, X1, X1
-	VPINSRW $+0, (SI), X1, X1
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (SI), X1, X1
-
-skip8:
-	VPMOVSXWD X1, Y1
-	MOVQ      AX, DX
-	SHLQ      $+1, DX
-	ADDQ      BX, DX
-	VXORPS    X2, X2, X2
-	TESTQ     $+1, AX
-	JEQ       skip9
-	ADDQ      $-2, DX
-	VPSLLDQ   $+2, X2, X2
-	VPINSRW   $+0, (DX), X2, X2
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (DX), X2, X2
-
-skip10:
-	TESTQ   $+4, AX
-	JEQ     skip11
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (DX), X2, X2
-
-skip11:
-	VPMOVSXWD    X2, Y2
-	VCVTDQ2PS    Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VDIVPS       Y2, Y1, Y1
-	VCVTTPS2DQ   Y1, Y1
-	VPSHUFB      Y0, Y1, Y1
-	VEXTRACTF128 $+1, Y1, X0
-	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
-
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRW $+0, X1, (CX)
-
-skip14:
-skip5:
 	VZEROUPPER
 	RET
 
@@ -7067,12 +6269,76 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD    (DX), Y1
-	VPMOVZXWD    (BX), Y2
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X1
+	JMP     done5
+
+skip6:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip9:
+done5:
+	VPMOVZXWD X1, Y1
+	CMPQ      AX, $+8
+	JLT       skip11
+	VMOVUPS   (BX), X2
+	JMP       done10
+
+skip11:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (SI), X2, X2
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip13:
+	TESTQ   $+4, AX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip14:
+done10:
+	VPMOVZXWD    X2, Y2
 	VCVTDQ2PS    Y1, Y1
 	VCVTDQ2PS    Y2, Y2
 	VDIVPS       Y2, Y1, Y1
@@ -7080,96 +6346,20 @@ loop4:
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X2
 	VORPS        X2, X1, X1
-	VMOVUPS      X1, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $+16, BX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
+	JGE          skip15
+	JMP          ·tailcdac287b<>(SB)
+
+skip15:
+	VMOVUPS X1, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
 skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, SI
-	SHLQ    $+1, SI
-	ADDQ    DX, SI
-	VXORPS  X1, X1, X1
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, SI
-	VPSLLDQ $+2, X1, X1
-	VPINSRW $+0, (SI), X1, X1
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (SI), X1, X1
-
-skip8:
-	VPMOVZXWD X1, Y1
-	MOVQ      AX, DX
-	SHLQ      $+1, DX
-	ADDQ      BX, DX
-	VXORPS    X2, X2, X2
-	TESTQ     $+1, AX
-	JEQ       skip9
-	ADDQ      $-2, DX
-	VPSLLDQ   $+2, X2, X2
-	VPINSRW   $+0, (DX), X2, X2
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (DX), X2, X2
-
-skip10:
-	TESTQ   $+4, AX
-	JEQ     skip11
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (DX), X2, X2
-
-skip11:
-	VPMOVZXWD    X2, Y2
-	VCVTDQ2PS    Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VDIVPS       Y2, Y1, Y1
-	VCVTTPS2DQ   Y1, Y1
-	VPSHUFB      Y0, Y1, Y1
-	VEXTRACTF128 $+1, Y1, X0
-	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
-
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRW $+0, X1, (CX)
-
-skip14:
-skip5:
 	VZEROUPPER
 	RET
 
@@ -7219,84 +6409,74 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Y0
-	VMOVUPS      (BX), Y1
-	VCVTDQ2PD    X0, Y2
-	VCVTDQ2PD    X1, Y3
-	VDIVPD       Y3, Y2, Y2
-	VCVTTPD2DQY  Y2, X2
-	VEXTRACTF128 $+1, Y0, X0
-	VEXTRACTF128 $+1, Y1, X1
-	VCVTDQ2PD    X0, Y0
-	VCVTDQ2PD    X1, Y1
-	VDIVPD       Y1, Y0, Y0
-	VCVTTPD2DQY  Y0, X0
-	VINSERTF128  $+1, X0, Y2, Y2
-	VMOVUPS      Y2, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $+32, BX
-	ADDQ         $-8, AX
-	CMPQ         AX, $+8
-	JGE          loop4
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y0
+	JMP     done5
 
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
+skip6:
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip6
+	JEQ     skip7
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip6:
+skip7:
 	TESTQ   $+2, AX
-	JEQ     skip7
+	JEQ     skip8
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip7:
+skip8:
 	TESTQ      $+4, AX
-	JEQ        skip8
+	JEQ        skip9
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip8:
-	MOVQ    AX, DX
-	SHLQ    $+2, DX
-	ADDQ    BX, DX
-	VXORPS  X1, X1, X1
-	TESTQ   $+1, AX
-	JEQ     skip9
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (DX), X1, X1
-
 skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (DX), X1, X1
-
-skip10:
-	TESTQ      $+4, AX
-	JEQ        skip11
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X2
-	VPERM2F128 $+2, Y2, Y1, Y1
+done5:
+	CMPQ    AX, $+8
+	JLT     skip11
+	VMOVUPS (BX), Y1
+	JMP     done10
 
 skip11:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip13:
+	TESTQ      $+4, AX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip14:
+done10:
 	VCVTDQ2PD    X0, Y2
 	VCVTDQ2PD    X1, Y3
 	VDIVPD       Y3, Y2, Y2
@@ -7308,26 +6488,20 @@ skip11:
 	VDIVPD       Y1, Y0, Y0
 	VCVTTPD2DQY  Y0, X0
 	VINSERTF128  $+1, X0, Y2, Y2
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
+	CMPQ         AX, $+8
+	JGE          skip15
+	JMP          ·tail7712bc96<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VMOVSD  X2, (CX)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, CX
+skip15:
+	VMOVUPS Y2, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip13:
-	TESTQ  $+1, AX
-	JEQ    skip14
-	VMOVSS X2, (CX)
-
-skip14:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -7430,12 +6604,74 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Y5
-	VMOVUPS      (BX), Y6
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y5
+	JMP     done5
+
+skip6:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (SI), X5, X5
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (SI), X5, X5
+
+skip8:
+	TESTQ      $+4, AX
+	JEQ        skip9
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip9:
+done5:
+	CMPQ    AX, $+8
+	JLT     skip11
+	VMOVUPS (BX), Y6
+	JMP     done10
+
+skip11:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (SI), X6, X6
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (SI), X6, X6
+
+skip13:
+	TESTQ      $+4, AX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip14:
+done10:
 	VPMOVZXDQ    X5, Y7
 	VORPS        Y0, Y7, Y7
 	VSUBPD       Y0, Y7, Y7
@@ -7471,122 +6707,20 @@ loop4:
 	VEXTRACTF128 $+1, Y6, X5
 	VORPS        X5, X6, X6
 	VINSERTF128  $+1, X6, Y8, Y8
-	VMOVUPS      Y8, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $+32, BX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
+	JGE          skip15
+	JMP          ·tail341e1c00<>(SB)
+
+skip15:
+	VMOVUPS Y8, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
 skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, SI
-	SHLQ    $+2, SI
-	ADDQ    DX, SI
-	VXORPS  X5, X5, X5
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (SI), X5, X5
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (SI), X5, X5
-
-skip7:
-	TESTQ      $+4, AX
-	JEQ        skip8
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X6
-	VPERM2F128 $+2, Y6, Y5, Y5
-
-skip8:
-	MOVQ    AX, DX
-	SHLQ    $+2, DX
-	ADDQ    BX, DX
-	VXORPS  X6, X6, X6
-	TESTQ   $+1, AX
-	JEQ     skip9
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X6, X6
-	VPINSRD $+0, (DX), X6, X6
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (DX), X6, X6
-
-skip10:
-	TESTQ      $+4, AX
-	JEQ        skip11
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X7
-	VPERM2F128 $+2, Y7, Y6, Y6
-
-skip11:
-	VPMOVZXDQ    X5, Y7
-	VORPS        Y0, Y7, Y7
-	VSUBPD       Y0, Y7, Y7
-	VPMOVZXDQ    X6, Y8
-	VORPS        Y0, Y8, Y8
-	VSUBPD       Y0, Y8, Y8
-	VDIVPD       Y8, Y7, Y7
-	VCMPPD       $+0, Y7, Y7, Y8
-	VANDPS       Y7, Y8, Y8
-	VMAXPD       Y8, Y1, Y8
-	VMINPD       Y8, Y2, Y8
-	VROUNDPD     $+9, Y8, Y8
-	VADDPD       Y3, Y8, Y8
-	VPSHUFB      Y4, Y8, Y8
-	VEXTRACTF128 $+1, Y8, X7
-	VORPS        X7, X8, X8
-	VEXTRACTF128 $+1, Y5, X5
-	VEXTRACTF128 $+1, Y6, X6
-	VPMOVZXDQ    X5, Y5
-	VORPS        Y0, Y5, Y5
-	VSUBPD       Y0, Y5, Y5
-	VPMOVZXDQ    X6, Y6
-	VORPS        Y0, Y6, Y6
-	VSUBPD       Y0, Y6, Y6
-	VDIVPD       Y6, Y5, Y5
-	VCMPPD       $+0, Y5, Y5, Y0
-	VANDPS       Y5, Y0, Y0
-	VMAXPD       Y0, Y1, Y1
-	VMINPD       Y1, Y2, Y2
-	VROUNDPD     $+9, Y2, Y2
-	VADDPD       Y3, Y2, Y2
-	VPSHUFB      Y4, Y2, Y2
-	VEXTRACTF128 $+1, Y2, X0
-	VORPS        X0, X2, X2
-	VINSERTF128  $+1, X2, Y8, Y8
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVUPS      X8, (CX)
-	VEXTRACTF128 $+1, Y8, X8
-	ADDQ         $+16, CX
-
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VMOVSD  X8, (CX)
-	VPSRLDQ $+8, X8, X8
-	ADDQ    $+8, CX
-
-skip13:
-	TESTQ  $+1, AX
-	JEQ    skip14
-	VMOVSS X8, (CX)
-
-skip14:
-skip5:
 	VZEROUPPER
 	RET
 
@@ -7604,12 +6738,60 @@ TEXT ·divI64AVX2(SB), NOSPLIT, $0-41
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
 	MOVQ    y+16(FP), BX
-	CMPQ    AX, $+4
-	JLT     skip1
+	CMPQ    AX, $+0
+	JLE     skip1
 
 loop2:
-	VMOVUPS      (DX), Y8
-	VMOVUPS      (BX), Y9
+	CMPQ    AX, $+4
+	JLT     skip4
+	VMOVUPS (DX), Y8
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (SI), X8, X8
+
+skip5:
+	TESTQ      $+2, AX
+	JEQ        skip6
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip6:
+done3:
+	CMPQ    AX, $+4
+	JLT     skip8
+	VMOVUPS (BX), Y9
+	JMP     done7
+
+skip8:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (SI), X9, X9
+
+skip9:
+	TESTQ      $+2, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X10
+	VPERM2F128 $+2, Y10, Y9, Y9
+
+skip10:
+done7:
 	VXORPS       Y9, Y8, Y10
 	VPCMPGTQ     Y8, Y0, Y11
 	VPSUBQ       Y8, Y0, Y12
@@ -7623,7 +6805,7 @@ loop2:
 	VPCMPEQQ     Y0, Y12, Y12
 	VXORPS       Y4, Y12, Y12
 	VPTEST       Y12, Y12
-	JEQ          skip4
+	JEQ          skip12
 	VANDPS       Y2, Y9, Y12
 	VORPS        Y1, Y12, Y12
 	VPSRLQ       $+32, Y9, Y13
@@ -7698,9 +6880,9 @@ loop2:
 	VPCMPGTQ     Y13, Y12, Y12
 	VPADDQ       splat0000000000000001<>+0(SB), Y11, Y13
 	VBLENDVPS    Y12, Y11, Y13, Y11
-	JMP          done3
+	JMP          done11
 
-skip4:
+skip12:
 	VORPS    Y1, Y8, Y8
 	VSUBPD   Y1, Y8, Y8
 	VORPS    Y1, Y9, Y9
@@ -7710,174 +6892,24 @@ skip4:
 	VADDPD   Y1, Y8, Y8
 	VXORPS   Y1, Y8, Y11
 
-done3:
+done11:
 	VPCMPGTQ  Y10, Y0, Y10
 	VPSUBQ    Y11, Y0, Y8
 	VBLENDVPS Y10, Y8, Y11, Y11
-	VMOVUPS   Y11, (CX)
-	ADDQ      $+32, CX
-	ADDQ      $+32, DX
-	ADDQ      $+32, BX
-	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop2
-
-skip1:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, SI
-	SHLQ    $+3, SI
-	ADDQ    DX, SI
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (SI), X8, X8
-
-skip6:
-	TESTQ      $+2, AX
-	JEQ        skip7
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X9
-	VPERM2F128 $+2, Y9, Y8, Y8
-
-skip7:
-	MOVQ    AX, DX
-	SHLQ    $+3, DX
-	ADDQ    BX, DX
-	VXORPS  X9, X9, X9
-	TESTQ   $+1, AX
-	JEQ     skip8
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X9, X9
-	VPINSRQ $+0, (DX), X9, X9
-
-skip8:
-	TESTQ      $+2, AX
-	JEQ        skip9
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X10
-	VPERM2F128 $+2, Y10, Y9, Y9
-
-skip9:
-	VXORPS       Y9, Y8, Y10
-	VPCMPGTQ     Y8, Y0, Y11
-	VPSUBQ       Y8, Y0, Y12
-	VBLENDVPS    Y11, Y12, Y8, Y8
-	VPCMPGTQ     Y9, Y0, Y11
-	VPSUBQ       Y9, Y0, Y12
-	VBLENDVPS    Y11, Y12, Y9, Y9
-	VMOVAPS      Y8, Y11
-	VORPS        Y9, Y8, Y12
-	VPSRLQ       $+52, Y12, Y12
-	VPCMPEQQ     Y0, Y12, Y12
-	VXORPS       Y4, Y12, Y12
-	VPTEST       Y12, Y12
-	JEQ          skip11
-	VANDPS       Y2, Y9, Y12
-	VORPS        Y1, Y12, Y12
-	VPSRLQ       $+32, Y9, Y13
-	VXORPS       Y5, Y13, Y13
-	VSUBPD       Y6, Y13, Y13
-	VADDPD       Y12, Y13, Y13
-	VMOVUPS      splat3feffffffffffff8<>+0(SB), Y12
-	VDIVPD       Y13, Y12, Y12
-	VANDPS       Y2, Y8, Y13
-	VORPS        Y1, Y13, Y13
-	VPSRLQ       $+32, Y8, Y14
-	VXORPS       Y5, Y14, Y14
-	VSUBPD       Y6, Y14, Y14
-	VADDPD       Y13, Y14, Y14
-	VMULPD       Y12, Y14, Y14
-	VCMPPD       $+0, Y14, Y14, Y13
-	VANDPS       Y14, Y13, Y13
-	VMAXPD       Y13, Y0, Y13
-	VROUNDPD     $+11, Y13, Y14
-	VMULPD       Y7, Y14, Y15
-	VROUNDPD     $+9, Y15, Y15
-	VFNMADD231PD splat41f0000000000000<>+0(SB), Y15, Y14
-	VADDPD       Y3, Y14, Y14
-	VANDPS       Y2, Y14, Y14
-	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y13, Y13
-	VADDPD       Y3, Y15, Y15
-	VPSLLQ       $+32, Y15, Y15
-	VORPS        Y14, Y15, Y15
-	VBLENDVPS    Y13, Y15, Y4, Y11
-	VPSRLQ       $+32, Y11, Y13
-	VPMULUDQ     Y9, Y13, Y13
-	VPSRLQ       $+32, Y9, Y14
-	VPMULUDQ     Y14, Y11, Y14
-	VPADDQ       Y14, Y13, Y13
-	VPMULUDQ     Y9, Y11, Y14
-	VPSLLQ       $+32, Y13, Y13
-	VPADDQ       Y13, Y14, Y14
-	VPSUBQ       Y14, Y8, Y14
-	VANDPS       Y2, Y14, Y13
-	VORPS        Y1, Y13, Y13
-	VPSRLQ       $+32, Y14, Y14
-	VXORPS       Y5, Y14, Y14
-	VSUBPD       Y6, Y14, Y14
-	VADDPD       Y13, Y14, Y14
-	VMULPD       Y12, Y14, Y14
-	VCMPPD       $+0, Y14, Y14, Y5
-	VANDPS       Y14, Y5, Y5
-	VMAXPD       Y5, Y0, Y5
-	VROUNDPD     $+11, Y5, Y6
-	VMULPD       Y7, Y6, Y7
-	VROUNDPD     $+9, Y7, Y7
-	VFNMADD231PD splat41f0000000000000<>+0(SB), Y7, Y6
-	VADDPD       Y3, Y6, Y6
-	VANDPS       Y2, Y6, Y6
-	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y5, Y5
-	VADDPD       Y3, Y7, Y7
-	VPSLLQ       $+32, Y7, Y7
-	VORPS        Y6, Y7, Y7
-	VBLENDVPS    Y5, Y7, Y4, Y4
-	VPADDQ       Y4, Y11, Y11
-	VPSRLQ       $+32, Y11, Y2
-	VPMULUDQ     Y9, Y2, Y2
-	VPSRLQ       $+32, Y9, Y3
-	VPMULUDQ     Y3, Y11, Y3
-	VPADDQ       Y3, Y2, Y2
-	VPMULUDQ     Y9, Y11, Y3
-	VPSLLQ       $+32, Y2, Y2
-	VPADDQ       Y2, Y3, Y3
-	VPSUBQ       Y3, Y8, Y3
-	VXORPS       splat8000000000000000<>+0(SB), Y3, Y3
-	VXORPS       splat8000000000000000<>+0(SB), Y9, Y2
-	VPCMPGTQ     Y3, Y2, Y2
-	VPADDQ       splat0000000000000001<>+0(SB), Y11, Y3
-	VBLENDVPS    Y2, Y11, Y3, Y11
-	JMP          done10
-
-skip11:
-	VORPS    Y1, Y8, Y8
-	VSUBPD   Y1, Y8, Y8
-	VORPS    Y1, Y9, Y9
-	VSUBPD   Y1, Y9, Y9
-	VDIVPD   Y9, Y8, Y8
-	VROUNDPD $+9, Y8, Y8
-	VADDPD   Y1, Y8, Y8
-	VXORPS   Y1, Y8, Y11
-
-done10:
-	VPCMPGTQ     Y10, Y0, Y10
-	VPSUBQ       Y11, Y0, Y0
-	VBLENDVPS    Y10, Y0, Y11, Y11
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X11, (CX)
-	VEXTRACTF128 $+1, Y11, X11
-	ADDQ         $+16, CX
-
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X11, (CX)
+	JGE       skip13
+	JMP       ·tail9d2c4779<>(SB)
 
 skip13:
-skip5:
+	VMOVUPS Y11, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -7896,19 +6928,67 @@ TEXT ·divU64AVX2(SB), NOSPLIT, $0-41
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
 	MOVQ    y+16(FP), BX
-	CMPQ    AX, $+4
-	JLT     skip1
+	CMPQ    AX, $+0
+	JLE     skip1
 
 loop2:
-	VMOVUPS      (DX), Y9
-	VMOVUPS      (BX), Y10
+	CMPQ    AX, $+4
+	JLT     skip4
+	VMOVUPS (DX), Y9
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (SI), X9, X9
+
+skip5:
+	TESTQ      $+2, AX
+	JEQ        skip6
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X10
+	VPERM2F128 $+2, Y10, Y9, Y9
+
+skip6:
+done3:
+	CMPQ    AX, $+4
+	JLT     skip8
+	VMOVUPS (BX), Y10
+	JMP     done7
+
+skip8:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (SI), X10, X10
+
+skip9:
+	TESTQ      $+2, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X11
+	VPERM2F128 $+2, Y11, Y10, Y10
+
+skip10:
+done7:
 	VMOVAPS      Y9, Y11
 	VORPS        Y10, Y9, Y12
 	VPSRLQ       $+52, Y12, Y12
 	VPCMPEQQ     Y3, Y12, Y12
 	VXORPS       Y4, Y12, Y12
 	VPTEST       Y12, Y12
-	JEQ          skip4
+	JEQ          skip12
 	VANDPS       Y1, Y10, Y12
 	VORPS        Y0, Y12, Y12
 	VPSRLQ       $+32, Y10, Y13
@@ -7983,9 +7063,9 @@ loop2:
 	VPCMPGTQ     Y13, Y12, Y12
 	VPADDQ       splat0000000000000001<>+0(SB), Y11, Y13
 	VBLENDVPS    Y12, Y11, Y13, Y11
-	JMP          done3
+	JMP          done11
 
-skip4:
+skip12:
 	VORPS    Y0, Y9, Y9
 	VSUBPD   Y0, Y9, Y9
 	VORPS    Y0, Y10, Y10
@@ -7995,161 +7075,21 @@ skip4:
 	VADDPD   Y0, Y9, Y9
 	VXORPS   Y0, Y9, Y11
 
-done3:
+done11:
+	CMPQ AX, $+4
+	JGE  skip13
+	JMP  ·tail670dcb8d<>(SB)
+
+skip13:
 	VMOVUPS Y11, (CX)
 	ADDQ    $+32, CX
 	ADDQ    $+32, DX
 	ADDQ    $+32, BX
 	ADDQ    $-4, AX
-	CMPQ    AX, $+4
-	JGE     loop2
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, SI
-	SHLQ    $+3, SI
-	ADDQ    DX, SI
-	VXORPS  X9, X9, X9
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X9, X9
-	VPINSRQ $+0, (SI), X9, X9
-
-skip6:
-	TESTQ      $+2, AX
-	JEQ        skip7
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X10
-	VPERM2F128 $+2, Y10, Y9, Y9
-
-skip7:
-	MOVQ    AX, DX
-	SHLQ    $+3, DX
-	ADDQ    BX, DX
-	VXORPS  X10, X10, X10
-	TESTQ   $+1, AX
-	JEQ     skip8
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (DX), X10, X10
-
-skip8:
-	TESTQ      $+2, AX
-	JEQ        skip9
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X11
-	VPERM2F128 $+2, Y11, Y10, Y10
-
-skip9:
-	VMOVAPS      Y9, Y11
-	VORPS        Y10, Y9, Y12
-	VPSRLQ       $+52, Y12, Y12
-	VPCMPEQQ     Y3, Y12, Y12
-	VXORPS       Y4, Y12, Y12
-	VPTEST       Y12, Y12
-	JEQ          skip11
-	VANDPS       Y1, Y10, Y12
-	VORPS        Y0, Y12, Y12
-	VPSRLQ       $+32, Y10, Y13
-	VXORPS       Y5, Y13, Y13
-	VSUBPD       Y6, Y13, Y13
-	VADDPD       Y12, Y13, Y13
-	VMOVUPS      splat3feffffffffffff8<>+0(SB), Y12
-	VDIVPD       Y13, Y12, Y12
-	VANDPS       Y1, Y9, Y13
-	VORPS        Y0, Y13, Y13
-	VPSRLQ       $+32, Y9, Y14
-	VXORPS       Y5, Y14, Y14
-	VSUBPD       Y6, Y14, Y14
-	VADDPD       Y13, Y14, Y14
-	VMULPD       Y12, Y14, Y14
-	VCMPPD       $+0, Y14, Y14, Y13
-	VANDPS       Y14, Y13, Y13
-	VMAXPD       Y13, Y3, Y13
-	VROUNDPD     $+11, Y13, Y14
-	VMULPD       Y7, Y14, Y15
-	VROUNDPD     $+9, Y15, Y15
-	VFNMADD231PD Y8, Y15, Y14
-	VADDPD       Y2, Y14, Y14
-	VANDPS       Y1, Y14, Y14
-	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y13, Y13
-	VADDPD       Y2, Y15, Y15
-	VPSLLQ       $+32, Y15, Y15
-	VORPS        Y14, Y15, Y15
-	VBLENDVPS    Y13, Y15, Y4, Y11
-	VPSRLQ       $+32, Y11, Y13
-	VPMULUDQ     Y10, Y13, Y13
-	VPSRLQ       $+32, Y10, Y14
-	VPMULUDQ     Y14, Y11, Y14
-	VPADDQ       Y14, Y13, Y13
-	VPMULUDQ     Y10, Y11, Y14
-	VPSLLQ       $+32, Y13, Y13
-	VPADDQ       Y13, Y14, Y14
-	VPSUBQ       Y14, Y9, Y14
-	VANDPS       Y1, Y14, Y13
-	VORPS        Y0, Y13, Y13
-	VPSRLQ       $+32, Y14, Y14
-	VXORPS       Y5, Y14, Y14
-	VSUBPD       Y6, Y14, Y14
-	VADDPD       Y13, Y14, Y14
-	VMULPD       Y12, Y14, Y14
-	VCMPPD       $+0, Y14, Y14, Y5
-	VANDPS       Y14, Y5, Y5
-	VMAXPD       Y5, Y3, Y3
-	VROUNDPD     $+11, Y3, Y5
-	VMULPD       Y7, Y5, Y7
-	VROUNDPD     $+9, Y7, Y7
-	VFNMADD231PD Y8, Y7, Y5
-	VADDPD       Y2, Y5, Y5
-	VANDPS       Y1, Y5, Y5
-	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y3, Y3
-	VADDPD       Y2, Y7, Y7
-	VPSLLQ       $+32, Y7, Y7
-	VORPS        Y5, Y7, Y7
-	VBLENDVPS    Y3, Y7, Y4, Y4
-	VPADDQ       Y4, Y11, Y11
-	VPSRLQ       $+32, Y11, Y1
-	VPMULUDQ     Y10, Y1, Y1
-	VPSRLQ       $+32, Y10, Y2
-	VPMULUDQ     Y2, Y11, Y2
-	VPADDQ       Y2, Y1, Y1
-	VPMULUDQ     Y10, Y11, Y2
-	VPSLLQ       $+32, Y1, Y1
-	VPADDQ       Y1, Y2, Y2
-	VPSUBQ       Y2, Y9, Y2
-	VXORPS       splat8000000000000000<>+0(SB), Y2, Y2
-	VXORPS       splat8000000000000000<>+0(SB), Y10, Y1
-	VPCMPGTQ     Y2, Y1, Y1
-	VPADDQ       splat0000000000000001<>+0(SB), Y11, Y2
-	VBLENDVPS    Y1, Y11, Y2, Y11
-	JMP          done10
-
-skip11:
-	VORPS    Y0, Y9, Y9
-	VSUBPD   Y0, Y9, Y9
-	VORPS    Y0, Y10, Y10
-	VSUBPD   Y0, Y10, Y10
-	VDIVPD   Y10, Y9, Y9
-	VROUNDPD $+9, Y9, Y9
-	VADDPD   Y0, Y9, Y9
-	VXORPS   Y0, Y9, Y11
-
-done10:
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X11, (CX)
-	VEXTRACTF128 $+1, Y11, X11
-	ADDQ         $+16, CX
-
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X11, (CX)
-
-skip13:
-skip5:
 	VZEROUPPER
 	RET
 
@@ -8166,49 +7106,16 @@ TEXT ·modF16AVX2(SB), NOSPLIT, $0-41
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
 	MOVQ    y+16(FP), BX
-	CMPQ    AX, $+8
-	JLT     skip1
+	CMPQ    AX, $+0
+	JLE     skip1
 
 loop2:
-	VCVTPH2PS (DX), Y7
-	VCVTPH2PS (BX), Y8
-	VANDPS    Y0, Y7, Y9
-	VANDPS    Y0, Y8, Y8
-	VCMPPS    $+1, Y2, Y8, Y10
-	VMULPS    Y3, Y8, Y11
-	VBLENDVPS Y10, Y11, Y8, Y11
-	VANDPS    Y1, Y11, Y11
-	VORPS     Y4, Y11, Y11
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), X7
+	JMP     done3
 
-loop3:
-	VANDNPS      Y9, Y1, Y10
-	VMULPS       Y11, Y10, Y10
-	VMAXPS       Y8, Y10, Y10
-	VDIVPS       Y10, Y9, Y12
-	VROUNDPS     $+9, Y12, Y12
-	VFNMADD213PS Y9, Y10, Y12
-	VCMPPS       $+1, Y8, Y9, Y13
-	VCMPPS       $+1, Y5, Y12, Y14
-	VADDPS       Y10, Y12, Y10
-	VBLENDVPS    Y14, Y10, Y12, Y12
-	VBLENDVPS    Y13, Y9, Y12, Y9
-	VCMPPS       $+2, Y9, Y8, Y10
-	VPTEST       Y10, Y10
-	JNE          loop3
-	VANDPS       Y6, Y7, Y7
-	VORPS        Y7, Y9, Y9
-	VCVTPS2PH    $+0, Y9, X9
-	VMOVUPS      X9, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $+16, BX
-	ADDQ         $-8, AX
-	CMPQ         AX, $+8
-	JGE          loop2
-
-skip1:
-	CMPQ    AX, $+0
-	JLE     skip4
+skip4:
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
@@ -8234,79 +7141,81 @@ skip6:
 	VPINSRQ $+0, (SI), X7, X7
 
 skip7:
+done3:
 	VCVTPH2PS X7, Y7
-	MOVQ      AX, DX
-	SHLQ      $+1, DX
-	ADDQ      BX, DX
-	VXORPS    X8, X8, X8
-	TESTQ     $+1, AX
-	JEQ       skip8
-	ADDQ      $-2, DX
-	VPSLLDQ   $+2, X8, X8
-	VPINSRW   $+0, (DX), X8, X8
-
-skip8:
-	TESTQ   $+2, AX
-	JEQ     skip9
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (DX), X8, X8
+	CMPQ      AX, $+8
+	JLT       skip9
+	VMOVUPS   (BX), X8
+	JMP       done8
 
 skip9:
-	TESTQ   $+4, AX
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    BX, SI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
 	JEQ     skip10
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (DX), X8, X8
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X8, X8
+	VPINSRW $+0, (SI), X8, X8
 
 skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (SI), X8, X8
+
+skip11:
+	TESTQ   $+4, AX
+	JEQ     skip12
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (SI), X8, X8
+
+skip12:
+done8:
 	VCVTPH2PS X8, Y8
 	VANDPS    Y0, Y7, Y9
 	VANDPS    Y0, Y8, Y8
-	VCMPPS    $+1, Y2, Y8, Y2
-	VMULPS    Y3, Y8, Y3
-	VBLENDVPS Y2, Y3, Y8, Y3
-	VANDPS    Y1, Y3, Y3
-	VORPS     Y4, Y3, Y3
+	VCMPPS    $+1, Y2, Y8, Y10
+	VMULPS    Y3, Y8, Y11
+	VBLENDVPS Y10, Y11, Y8, Y11
+	VANDPS    Y1, Y11, Y11
+	VORPS     Y4, Y11, Y11
 
-loop11:
-	VANDNPS      Y9, Y1, Y0
-	VMULPS       Y3, Y0, Y0
-	VMAXPS       Y8, Y0, Y0
-	VDIVPS       Y0, Y9, Y2
-	VROUNDPS     $+9, Y2, Y2
-	VFNMADD213PS Y9, Y0, Y2
-	VCMPPS       $+1, Y8, Y9, Y4
-	VCMPPS       $+1, Y5, Y2, Y10
-	VADDPS       Y0, Y2, Y0
-	VBLENDVPS    Y10, Y0, Y2, Y2
-	VBLENDVPS    Y4, Y9, Y2, Y9
-	VCMPPS       $+2, Y9, Y8, Y0
-	VPTEST       Y0, Y0
-	JNE          loop11
+loop13:
+	VANDNPS      Y9, Y1, Y10
+	VMULPS       Y11, Y10, Y10
+	VMAXPS       Y8, Y10, Y10
+	VDIVPS       Y10, Y9, Y12
+	VROUNDPS     $+9, Y12, Y12
+	VFNMADD213PS Y9, Y10, Y12
+	VCMPPS       $+1, Y8, Y9, Y13
+	VCMPPS       $+1, Y5, Y12, Y14
+	VADDPS       Y10, Y12, Y10
+	VBLENDVPS    Y14, Y10, Y12, Y12
+	VBLENDVPS    Y13, Y9, Y12, Y9
+	VCMPPS       $+2, Y9, Y8, Y10
+	VPTEST       Y10, Y10
+	JNE          loop13
 	VANDPS       Y6, Y7, Y7
 	VORPS        Y7, Y9, Y9
 	VCVTPS2PH    $+0, Y9, X9
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSD       X9, (CX)
-	VPSRLDQ      $+8, X9, X9
-	ADDQ         $+8, CX
-
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VMOVSS  X9, (CX)
-	VPSRLDQ $+4, X9, X9
-	ADDQ    $+4, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRW $+0, X9, (CX)
+	CMPQ         AX, $+8
+	JGE          skip14
+	JMP          ·tailbd9c5a2c<>(SB)
 
 skip14:
-skip4:
+	VMOVUPS X9, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -8324,61 +7233,16 @@ TEXT ·modBF16AVX2(SB), NOSPLIT, $0-41
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
 	MOVQ    y+16(FP), BX
-	CMPQ    AX, $+8
-	JLT     skip1
+	CMPQ    AX, $+0
+	JLE     skip1
 
 loop2:
-	VPMOVZXWD (DX), Y8
-	VPSLLD    $+16, Y8, Y8
-	VPMOVZXWD (BX), Y9
-	VPSLLD    $+16, Y9, Y9
-	VANDPS    Y0, Y8, Y10
-	VANDPS    Y0, Y9, Y9
-	VCMPPS    $+1, Y2, Y9, Y11
-	VMULPS    Y3, Y9, Y12
-	VBLENDVPS Y11, Y12, Y9, Y12
-	VANDPS    Y1, Y12, Y12
-	VORPS     Y4, Y12, Y12
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), X8
+	JMP     done3
 
-loop3:
-	VANDNPS      Y10, Y1, Y11
-	VMULPS       Y12, Y11, Y11
-	VMAXPS       Y9, Y11, Y11
-	VDIVPS       Y11, Y10, Y13
-	VROUNDPS     $+9, Y13, Y13
-	VFNMADD213PS Y10, Y11, Y13
-	VCMPPS       $+1, Y9, Y10, Y14
-	VCMPPS       $+1, Y5, Y13, Y15
-	VADDPS       Y11, Y13, Y11
-	VBLENDVPS    Y15, Y11, Y13, Y13
-	VBLENDVPS    Y14, Y10, Y13, Y10
-	VCMPPS       $+2, Y10, Y9, Y11
-	VPTEST       Y11, Y11
-	JNE          loop3
-	VANDPS       Y6, Y8, Y8
-	VORPS        Y8, Y10, Y10
-	VPSRLD       $+16, Y10, Y8
-	VANDPS       Y7, Y8, Y8
-	VCMPPS       $+4, Y10, Y10, Y9
-	VORPS        splat00400000<>+0(SB), Y10, Y11
-	VPADDD       splat00007fff<>+0(SB), Y10, Y10
-	VPADDD       Y8, Y10, Y10
-	VBLENDVPS    Y9, Y11, Y10, Y10
-	VPSRLD       $+16, Y10, Y10
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y10, Y10
-	VEXTRACTF128 $+1, Y10, X8
-	VORPS        X8, X10, X10
-	VMOVUPS      X10, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $+16, BX
-	ADDQ         $-8, AX
-	CMPQ         AX, $+8
-	JGE          loop2
-
-skip1:
-	CMPQ    AX, $+0
-	JLE     skip4
+skip4:
 	MOVQ    AX, SI
 	SHLQ    $+1, SI
 	ADDQ    DX, SI
@@ -8404,91 +7268,93 @@ skip6:
 	VPINSRQ $+0, (SI), X8, X8
 
 skip7:
+done3:
 	VPMOVZXWD X8, Y8
 	VPSLLD    $+16, Y8, Y8
-	MOVQ      AX, DX
-	SHLQ      $+1, DX
-	ADDQ      BX, DX
-	VXORPS    X9, X9, X9
-	TESTQ     $+1, AX
-	JEQ       skip8
-	ADDQ      $-2, DX
-	VPSLLDQ   $+2, X9, X9
-	VPINSRW   $+0, (DX), X9, X9
-
-skip8:
-	TESTQ   $+2, AX
-	JEQ     skip9
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X9, X9
-	VPINSRD $+0, (DX), X9, X9
+	CMPQ      AX, $+8
+	JLT       skip9
+	VMOVUPS   (BX), X9
+	JMP       done8
 
 skip9:
-	TESTQ   $+4, AX
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    BX, SI
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, AX
 	JEQ     skip10
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X9, X9
-	VPINSRQ $+0, (DX), X9, X9
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X9, X9
+	VPINSRW $+0, (SI), X9, X9
 
 skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X9, X9
+	VPINSRD $+0, (SI), X9, X9
+
+skip11:
+	TESTQ   $+4, AX
+	JEQ     skip12
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (SI), X9, X9
+
+skip12:
+done8:
 	VPMOVZXWD X9, Y9
 	VPSLLD    $+16, Y9, Y9
 	VANDPS    Y0, Y8, Y10
 	VANDPS    Y0, Y9, Y9
-	VCMPPS    $+1, Y2, Y9, Y2
-	VMULPS    Y3, Y9, Y3
-	VBLENDVPS Y2, Y3, Y9, Y3
-	VANDPS    Y1, Y3, Y3
-	VORPS     Y4, Y3, Y3
+	VCMPPS    $+1, Y2, Y9, Y11
+	VMULPS    Y3, Y9, Y12
+	VBLENDVPS Y11, Y12, Y9, Y12
+	VANDPS    Y1, Y12, Y12
+	VORPS     Y4, Y12, Y12
 
-loop11:
-	VANDNPS      Y10, Y1, Y0
-	VMULPS       Y3, Y0, Y0
-	VMAXPS       Y9, Y0, Y0
-	VDIVPS       Y0, Y10, Y2
-	VROUNDPS     $+9, Y2, Y2
-	VFNMADD213PS Y10, Y0, Y2
-	VCMPPS       $+1, Y9, Y10, Y4
-	VCMPPS       $+1, Y5, Y2, Y11
-	VADDPS       Y0, Y2, Y0
-	VBLENDVPS    Y11, Y0, Y2, Y2
-	VBLENDVPS    Y4, Y10, Y2, Y10
-	VCMPPS       $+2, Y10, Y9, Y0
-	VPTEST       Y0, Y0
-	JNE          loop11
+loop13:
+	VANDNPS      Y10, Y1, Y11
+	VMULPS       Y12, Y11, Y11
+	VMAXPS       Y9, Y11, Y11
+	VDIVPS       Y11, Y10, Y13
+	VROUNDPS     $+9, Y13, Y13
+	VFNMADD213PS Y10, Y11, Y13
+	VCMPPS       $+1, Y9, Y10, Y14
+	VCMPPS       $+1, Y5, Y13, Y15
+	VADDPS       Y11, Y13, Y11
+	VBLENDVPS    Y15, Y11, Y13, Y13
+	VBLENDVPS    Y14, Y10, Y13, Y10
+	VCMPPS       $+2, Y10, Y9, Y11
+	VPTEST       Y11, Y11
+	JNE          loop13
 	VANDPS       Y6, Y8, Y8
 	VORPS        Y8, Y10, Y10
-	VPSRLD       $+16, Y10, Y0
-	VANDPS       Y7, Y0, Y0
-	VCMPPS       $+4, Y10, Y10, Y1
-	VORPS        splat00400000<>+0(SB), Y10, Y2
+	VPSRLD       $+16, Y10, Y8
+	VANDPS       Y7, Y8, Y8
+	VCMPPS       $+4, Y10, Y10, Y9
+	VORPS        splat00400000<>+0(SB), Y10, Y11
 	VPADDD       splat00007fff<>+0(SB), Y10, Y10
-	VPADDD       Y0, Y10, Y10
-	VBLENDVPS    Y1, Y2, Y10, Y10
+	VPADDD       Y8, Y10, Y10
+	VBLENDVPS    Y9, Y11, Y10, Y10
 	VPSRLD       $+16, Y10, Y10
 	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y10, Y10
-	VEXTRACTF128 $+1, Y10, X0
-	VORPS        X0, X10, X10
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSD       X10, (CX)
-	VPSRLDQ      $+8, X10, X10
-	ADDQ         $+8, CX
-
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VMOVSS  X10, (CX)
-	VPSRLDQ $+4, X10, X10
-	ADDQ    $+4, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRW $+0, X10, (CX)
+	VEXTRACTF128 $+1, Y10, X8
+	VORPS        X8, X10, X10
+	CMPQ         AX, $+8
+	JGE          skip14
+	JMP          ·tailc91d6af9<>(SB)
 
 skip14:
-skip4:
+	VMOVUPS X10, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -8505,48 +7371,16 @@ TEXT ·modF32AVX2(SB), NOSPLIT, $0-41
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
 	MOVQ    y+16(FP), BX
-	CMPQ    AX, $+8
-	JLT     skip1
+	CMPQ    AX, $+0
+	JLE     skip1
 
 loop2:
-	VMOVUPS   (DX), Y7
-	VMOVUPS   (BX), Y8
-	VANDPS    Y0, Y7, Y9
-	VANDPS    Y0, Y8, Y8
-	VCMPPS    $+1, Y2, Y8, Y10
-	VMULPS    Y3, Y8, Y11
-	VBLENDVPS Y10, Y11, Y8, Y11
-	VANDPS    Y1, Y11, Y11
-	VORPS     Y4, Y11, Y11
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Y7
+	JMP     done3
 
-loop3:
-	VANDNPS      Y9, Y1, Y10
-	VMULPS       Y11, Y10, Y10
-	VMAXPS       Y8, Y10, Y10
-	VDIVPS       Y10, Y9, Y12
-	VROUNDPS     $+9, Y12, Y12
-	VFNMADD213PS Y9, Y10, Y12
-	VCMPPS       $+1, Y8, Y9, Y13
-	VCMPPS       $+1, Y5, Y12, Y14
-	VADDPS       Y10, Y12, Y10
-	VBLENDVPS    Y14, Y10, Y12, Y12
-	VBLENDVPS    Y13, Y9, Y12, Y9
-	VCMPPS       $+2, Y9, Y8, Y10
-	VPTEST       Y10, Y10
-	JNE          loop3
-	VANDPS       Y6, Y7, Y7
-	VORPS        Y7, Y9, Y9
-	VMOVUPS      Y9, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $+32, BX
-	ADDQ         $-8, AX
-	CMPQ         AX, $+8
-	JGE          loop2
-
-skip1:
-	CMPQ    AX, $+0
-	JLE     skip4
+skip4:
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
@@ -8572,76 +7406,78 @@ skip6:
 	VPERM2F128 $+2, Y8, Y7, Y7
 
 skip7:
-	MOVQ    AX, DX
-	SHLQ    $+2, DX
-	ADDQ    BX, DX
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip8
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (DX), X8, X8
-
-skip8:
-	TESTQ   $+2, AX
-	JEQ     skip9
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (DX), X8, X8
+done3:
+	CMPQ    AX, $+8
+	JLT     skip9
+	VMOVUPS (BX), Y8
+	JMP     done8
 
 skip9:
-	TESTQ      $+4, AX
-	JEQ        skip10
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X9
-	VPERM2F128 $+2, Y9, Y8, Y8
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (SI), X8, X8
 
 skip10:
-	VANDPS    Y0, Y7, Y9
-	VANDPS    Y0, Y8, Y8
-	VCMPPS    $+1, Y2, Y8, Y2
-	VMULPS    Y3, Y8, Y3
-	VBLENDVPS Y2, Y3, Y8, Y3
-	VANDPS    Y1, Y3, Y3
-	VORPS     Y4, Y3, Y3
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (SI), X8, X8
 
-loop11:
-	VANDNPS      Y9, Y1, Y0
-	VMULPS       Y3, Y0, Y0
-	VMAXPS       Y8, Y0, Y0
-	VDIVPS       Y0, Y9, Y2
-	VROUNDPS     $+9, Y2, Y2
-	VFNMADD213PS Y9, Y0, Y2
-	VCMPPS       $+1, Y8, Y9, Y4
-	VCMPPS       $+1, Y5, Y2, Y10
-	VADDPS       Y0, Y2, Y0
-	VBLENDVPS    Y10, Y0, Y2, Y2
-	VBLENDVPS    Y4, Y9, Y2, Y9
-	VCMPPS       $+2, Y9, Y8, Y0
-	VPTEST       Y0, Y0
-	JNE          loop11
-	VANDPS       Y6, Y7, Y7
-	VORPS        Y7, Y9, Y9
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVUPS      X9, (CX)
-	VEXTRACTF128 $+1, Y9, X9
-	ADDQ         $+16, CX
+skip11:
+	TESTQ      $+4, AX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
 
 skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VMOVSD  X9, (CX)
-	VPSRLDQ $+8, X9, X9
-	ADDQ    $+8, CX
+done8:
+	VANDPS    Y0, Y7, Y9
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $+1, Y2, Y8, Y10
+	VMULPS    Y3, Y8, Y11
+	VBLENDVPS Y10, Y11, Y8, Y11
+	VANDPS    Y1, Y11, Y11
+	VORPS     Y4, Y11, Y11
 
-skip13:
-	TESTQ  $+1, AX
-	JEQ    skip14
-	VMOVSS X9, (CX)
+loop13:
+	VANDNPS      Y9, Y1, Y10
+	VMULPS       Y11, Y10, Y10
+	VMAXPS       Y8, Y10, Y10
+	VDIVPS       Y10, Y9, Y12
+	VROUNDPS     $+9, Y12, Y12
+	VFNMADD213PS Y9, Y10, Y12
+	VCMPPS       $+1, Y8, Y9, Y13
+	VCMPPS       $+1, Y5, Y12, Y14
+	VADDPS       Y10, Y12, Y10
+	VBLENDVPS    Y14, Y10, Y12, Y12
+	VBLENDVPS    Y13, Y9, Y12, Y9
+	VCMPPS       $+2, Y9, Y8, Y10
+	VPTEST       Y10, Y10
+	JNE          loop13
+	VANDPS       Y6, Y7, Y7
+	VORPS        Y7, Y9, Y9
+	CMPQ         AX, $+8
+	JGE          skip14
+	JMP          ·tailc6cd3e01<>(SB)
 
 skip14:
-skip4:
+	VMOVUPS Y9, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -8658,48 +7494,16 @@ TEXT ·modF64AVX2(SB), NOSPLIT, $0-41
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
 	MOVQ    y+16(FP), BX
-	CMPQ    AX, $+4
-	JLT     skip1
+	CMPQ    AX, $+0
+	JLE     skip1
 
 loop2:
-	VMOVUPS   (DX), Y7
-	VMOVUPS   (BX), Y8
-	VANDPS    Y0, Y7, Y9
-	VANDPS    Y0, Y8, Y8
-	VCMPPD    $+1, Y2, Y8, Y10
-	VMULPD    Y3, Y8, Y11
-	VBLENDVPS Y10, Y11, Y8, Y11
-	VANDPS    Y1, Y11, Y11
-	VORPS     Y4, Y11, Y11
+	CMPQ    AX, $+4
+	JLT     skip4
+	VMOVUPS (DX), Y7
+	JMP     done3
 
-loop3:
-	VANDNPS      Y9, Y1, Y10
-	VMULPD       Y11, Y10, Y10
-	VMAXPD       Y8, Y10, Y10
-	VDIVPD       Y10, Y9, Y12
-	VROUNDPD     $+9, Y12, Y12
-	VFNMADD213PD Y9, Y10, Y12
-	VCMPPD       $+1, Y8, Y9, Y13
-	VCMPPD       $+1, Y5, Y12, Y14
-	VADDPD       Y10, Y12, Y10
-	VBLENDVPS    Y14, Y10, Y12, Y12
-	VBLENDVPS    Y13, Y9, Y12, Y9
-	VCMPPD       $+2, Y9, Y8, Y10
-	VPTEST       Y10, Y10
-	JNE          loop3
-	VANDPS       Y6, Y7, Y7
-	VORPS        Y7, Y9, Y9
-	VMOVUPS      Y9, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $+32, BX
-	ADDQ         $-4, AX
-	CMPQ         AX, $+4
-	JGE          loop2
-
-skip1:
-	CMPQ    AX, $+0
-	JLE     skip4
+skip4:
 	MOVQ    AX, SI
 	SHLQ    $+3, SI
 	ADDQ    DX, SI
@@ -8718,62 +7522,71 @@ skip5:
 	VPERM2F128 $+2, Y8, Y7, Y7
 
 skip6:
-	MOVQ    AX, DX
-	SHLQ    $+3, DX
-	ADDQ    BX, DX
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip7
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (DX), X8, X8
-
-skip7:
-	TESTQ      $+2, AX
-	JEQ        skip8
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X9
-	VPERM2F128 $+2, Y9, Y8, Y8
+done3:
+	CMPQ    AX, $+4
+	JLT     skip8
+	VMOVUPS (BX), Y8
+	JMP     done7
 
 skip8:
-	VANDPS    Y0, Y7, Y9
-	VANDPS    Y0, Y8, Y8
-	VCMPPD    $+1, Y2, Y8, Y2
-	VMULPD    Y3, Y8, Y3
-	VBLENDVPS Y2, Y3, Y8, Y3
-	VANDPS    Y1, Y3, Y3
-	VORPS     Y4, Y3, Y3
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (SI), X8, X8
 
-loop9:
-	VANDNPS      Y9, Y1, Y0
-	VMULPD       Y3, Y0, Y0
-	VMAXPD       Y8, Y0, Y0
-	VDIVPD       Y0, Y9, Y2
-	VROUNDPD     $+9, Y2, Y2
-	VFNMADD213PD Y9, Y0, Y2
-	VCMPPD       $+1, Y8, Y9, Y4
-	VCMPPD       $+1, Y5, Y2, Y10
-	VADDPD       Y0, Y2, Y0
-	VBLENDVPS    Y10, Y0, Y2, Y2
-	VBLENDVPS    Y4, Y9, Y2, Y9
-	VCMPPD       $+2, Y9, Y8, Y0
-	VPTEST       Y0, Y0
-	JNE          loop9
-	VANDPS       Y6, Y7, Y7
-	VORPS        Y7, Y9, Y9
-	TESTQ        $+2, AX
-	JEQ          skip10
-	VMOVUPS      X9, (CX)
-	VEXTRACTF128 $+1, Y9, X9
-	ADDQ         $+16, CX
+skip9:
+	TESTQ      $+2, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
 
 skip10:
-	TESTQ  $+1, AX
-	JEQ    skip11
-	VMOVSD X9, (CX)
+done7:
+	VANDPS    Y0, Y7, Y9
+	VANDPS    Y0, Y8, Y8
+	VCMPPD    $+1, Y2, Y8, Y10
+	VMULPD    Y3, Y8, Y11
+	VBLENDVPS Y10, Y11, Y8, Y11
+	VANDPS    Y1, Y11, Y11
+	VORPS     Y4, Y11, Y11
 
-skip11:
-skip4:
+loop11:
+	VANDNPS      Y9, Y1, Y10
+	VMULPD       Y11, Y10, Y10
+	VMAXPD       Y8, Y10, Y10
+	VDIVPD       Y10, Y9, Y12
+	VROUNDPD     $+9, Y12, Y12
+	VFNMADD213PD Y9, Y10, Y12
+	VCMPPD       $+1, Y8, Y9, Y13
+	VCMPPD       $+1, Y5, Y12, Y14
+	VADDPD       Y10, Y12, Y10
+	VBLENDVPS    Y14, Y10, Y12, Y12
+	VBLENDVPS    Y13, Y9, Y12, Y9
+	VCMPPD       $+2, Y9, Y8, Y10
+	VPTEST       Y10, Y10
+	JNE          loop11
+	VANDPS       Y6, Y7, Y7
+	VORPS        Y7, Y9, Y9
+	CMPQ         AX, $+4
+	JGE          skip12
+	JMP          ·tail642028fd<>(SB)
+
+skip12:
+	VMOVUPS Y9, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -8820,12 +7633,76 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVSXBD    (DX), Y1
-	VPMOVSXBD    (BX), Y2
+	CMPQ   AX, $+8
+	JLT    skip6
+	VMOVSD (DX), X1
+	JMP    done5
+
+skip6:
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (SI), X1, X1
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip9:
+done5:
+	VPMOVSXBD X1, Y1
+	CMPQ      AX, $+8
+	JLT       skip11
+	VMOVSD    (BX), X2
+	JMP       done10
+
+skip11:
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X2, X2
+	VPINSRB $+0, (SI), X2, X2
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (SI), X2, X2
+
+skip13:
+	TESTQ   $+4, AX
+	JEQ     skip14
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip14:
+done10:
+	VPMOVSXBD    X2, Y2
 	VCVTDQ2PS    Y1, Y3
 	VCVTDQ2PS    Y2, Y4
 	VDIVPS       Y4, Y3, Y3
@@ -8835,98 +7712,20 @@ loop4:
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X2
 	VORPS        X2, X1, X1
-	VMOVSD       X1, (CX)
-	ADDQ         $+8, CX
-	ADDQ         $+8, DX
-	ADDQ         $+8, BX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
+	JGE          skip15
+	JMP          ·tail5b6483cc<>(SB)
+
+skip15:
+	VMOVSD X1, (CX)
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+	ADDQ   $+8, BX
+	ADDQ   $-8, AX
+	CMPQ   AX, $+0
+	JGT    loop4
 
 skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, SI
-	SHLQ    $+0, SI
-	ADDQ    DX, SI
-	VXORPS  X1, X1, X1
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-1, SI
-	VPSLLDQ $+1, X1, X1
-	VPINSRB $+0, (SI), X1, X1
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-2, SI
-	VPSLLDQ $+2, X1, X1
-	VPINSRW $+0, (SI), X1, X1
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
-
-skip8:
-	VPMOVSXBD X1, Y1
-	MOVQ      AX, DX
-	SHLQ      $+0, DX
-	ADDQ      BX, DX
-	VXORPS    X2, X2, X2
-	TESTQ     $+1, AX
-	JEQ       skip9
-	ADDQ      $-1, DX
-	VPSLLDQ   $+1, X2, X2
-	VPINSRB   $+0, (DX), X2, X2
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	ADDQ    $-2, DX
-	VPSLLDQ $+2, X2, X2
-	VPINSRW $+0, (DX), X2, X2
-
-skip10:
-	TESTQ   $+4, AX
-	JEQ     skip11
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (DX), X2, X2
-
-skip11:
-	VPMOVSXBD    X2, Y2
-	VCVTDQ2PS    Y1, Y3
-	VCVTDQ2PS    Y2, Y4
-	VDIVPS       Y4, Y3, Y3
-	VCVTTPS2DQ   Y3, Y3
-	VPMULLD      Y2, Y3, Y3
-	VPSUBD       Y3, Y1, Y1
-	VPSHUFB      Y0, Y1, Y1
-	VEXTRACTF128 $+1, Y1, X0
-	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X1, (CX)
-	VPSRLDQ      $+4, X1, X1
-	ADDQ         $+4, CX
-
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X1, (CX)
-
-skip14:
-skip5:
 	VZEROUPPER
 	RET
 
@@ -8973,12 +7772,76 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXBD    (DX), Y1
-	VPMOVZXBD    (BX), Y2
+	CMPQ   AX, $+8
+	JLT    skip6
+	VMOVSD (DX), X1
+	JMP    done5
+
+skip6:
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (SI), X1, X1
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip9:
+done5:
+	VPMOVZXBD X1, Y1
+	CMPQ      AX, $+8
+	JLT       skip11
+	VMOVSD    (BX), X2
+	JMP       done10
+
+skip11:
+	MOVQ    AX, SI
+	SHLQ    $+0, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-1, SI
+	VPSLLDQ $+1, X2, X2
+	VPINSRB $+0, (SI), X2, X2
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (SI), X2, X2
+
+skip13:
+	TESTQ   $+4, AX
+	JEQ     skip14
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip14:
+done10:
+	VPMOVZXBD    X2, Y2
 	VCVTDQ2PS    Y1, Y3
 	VCVTDQ2PS    Y2, Y4
 	VDIVPS       Y4, Y3, Y3
@@ -8988,98 +7851,20 @@ loop4:
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X2
 	VORPS        X2, X1, X1
-	VMOVSD       X1, (CX)
-	ADDQ         $+8, CX
-	ADDQ         $+8, DX
-	ADDQ         $+8, BX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
+	JGE          skip15
+	JMP          ·tail5b6483cc<>(SB)
+
+skip15:
+	VMOVSD X1, (CX)
+	ADDQ   $+8, CX
+	ADDQ   $+8, DX
+	ADDQ   $+8, BX
+	ADDQ   $-8, AX
+	CMPQ   AX, $+0
+	JGT    loop4
 
 skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, SI
-	SHLQ    $+0, SI
-	ADDQ    DX, SI
-	VXORPS  X1, X1, X1
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-1, SI
-	VPSLLDQ $+1, X1, X1
-	VPINSRB $+0, (SI), X1, X1
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-2, SI
-	VPSLLDQ $+2, X1, X1
-	VPINSRW $+0, (SI), X1, X1
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
-
-skip8:
-	VPMOVZXBD X1, Y1
-	MOVQ      AX, DX
-	SHLQ      $+0, DX
-	ADDQ      BX, DX
-	VXORPS    X2, X2, X2
-	TESTQ     $+1, AX
-	JEQ       skip9
-	ADDQ      $-1, DX
-	VPSLLDQ   $+1, X2, X2
-	VPINSRB   $+0, (DX), X2, X2
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	ADDQ    $-2, DX
-	VPSLLDQ $+2, X2, X2
-	VPINSRW $+0, (DX), X2, X2
-
-skip10:
-	TESTQ   $+4, AX
-	JEQ     skip11
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (DX), X2, X2
-
-skip11:
-	VPMOVZXBD    X2, Y2
-	VCVTDQ2PS    Y1, Y3
-	VCVTDQ2PS    Y2, Y4
-	VDIVPS       Y4, Y3, Y3
-	VCVTTPS2DQ   Y3, Y3
-	VPMULLD      Y2, Y3, Y3
-	VPSUBD       Y3, Y1, Y1
-	VPSHUFB      Y0, Y1, Y1
-	VEXTRACTF128 $+1, Y1, X0
-	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X1, (CX)
-	VPSRLDQ      $+4, X1, X1
-	ADDQ         $+4, CX
-
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X1, (CX)
-
-skip14:
-skip5:
 	VZEROUPPER
 	RET
 
@@ -9126,12 +7911,76 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVSXWD    (DX), Y1
-	VPMOVSXWD    (BX), Y2
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X1
+	JMP     done5
+
+skip6:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip9:
+done5:
+	VPMOVSXWD X1, Y1
+	CMPQ      AX, $+8
+	JLT       skip11
+	VMOVUPS   (BX), X2
+	JMP       done10
+
+skip11:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (SI), X2, X2
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip13:
+	TESTQ   $+4, AX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip14:
+done10:
+	VPMOVSXWD    X2, Y2
 	VCVTDQ2PS    Y1, Y3
 	VCVTDQ2PS    Y2, Y4
 	VDIVPS       Y4, Y3, Y3
@@ -9141,98 +7990,20 @@ loop4:
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X2
 	VORPS        X2, X1, X1
-	VMOVUPS      X1, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $+16, BX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
+	JGE          skip15
+	JMP          ·tailcdac287b<>(SB)
+
+skip15:
+	VMOVUPS X1, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
 skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, SI
-	SHLQ    $+1, SI
-	ADDQ    DX, SI
-	VXORPS  X1, X1, X1
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, SI
-	VPSLLDQ $+2, X1, X1
-	VPINSRW $+0, (SI), X1, X1
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (SI), X1, X1
-
-skip8:
-	VPMOVSXWD X1, Y1
-	MOVQ      AX, DX
-	SHLQ      $+1, DX
-	ADDQ      BX, DX
-	VXORPS    X2, X2, X2
-	TESTQ     $+1, AX
-	JEQ       skip9
-	ADDQ      $-2, DX
-	VPSLLDQ   $+2, X2, X2
-	VPINSRW   $+0, (DX), X2, X2
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (DX), X2, X2
-
-skip10:
-	TESTQ   $+4, AX
-	JEQ     skip11
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (DX), X2, X2
-
-skip11:
-	VPMOVSXWD    X2, Y2
-	VCVTDQ2PS    Y1, Y3
-	VCVTDQ2PS    Y2, Y4
-	VDIVPS       Y4, Y3, Y3
-	VCVTTPS2DQ   Y3, Y3
-	VPMULLD      Y2, Y3, Y3
-	VPSUBD       Y3, Y1, Y1
-	VPSHUFB      Y0, Y1, Y1
-	VEXTRACTF128 $+1, Y1, X0
-	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
-
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRW $+0, X1, (CX)
-
-skip14:
-skip5:
 	VZEROUPPER
 	RET
 
@@ -9279,12 +8050,76 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD    (DX), Y1
-	VPMOVZXWD    (BX), Y2
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X1
+	JMP     done5
+
+skip6:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    DX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (SI), X1, X1
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip9:
+done5:
+	VPMOVZXWD X1, Y1
+	CMPQ      AX, $+8
+	JLT       skip11
+	VMOVUPS   (BX), X2
+	JMP       done10
+
+skip11:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X2, X2
+	VPINSRW $+0, (SI), X2, X2
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X2, X2
+	VPINSRD $+0, (SI), X2, X2
+
+skip13:
+	TESTQ   $+4, AX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip14:
+done10:
+	VPMOVZXWD    X2, Y2
 	VCVTDQ2PS    Y1, Y3
 	VCVTDQ2PS    Y2, Y4
 	VDIVPS       Y4, Y3, Y3
@@ -9294,98 +8129,20 @@ loop4:
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X2
 	VORPS        X2, X1, X1
-	VMOVUPS      X1, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $+16, BX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
+	JGE          skip15
+	JMP          ·tailcdac287b<>(SB)
+
+skip15:
+	VMOVUPS X1, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
 skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, SI
-	SHLQ    $+1, SI
-	ADDQ    DX, SI
-	VXORPS  X1, X1, X1
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, SI
-	VPSLLDQ $+2, X1, X1
-	VPINSRW $+0, (SI), X1, X1
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (SI), X1, X1
-
-skip8:
-	VPMOVZXWD X1, Y1
-	MOVQ      AX, DX
-	SHLQ      $+1, DX
-	ADDQ      BX, DX
-	VXORPS    X2, X2, X2
-	TESTQ     $+1, AX
-	JEQ       skip9
-	ADDQ      $-2, DX
-	VPSLLDQ   $+2, X2, X2
-	VPINSRW   $+0, (DX), X2, X2
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (DX), X2, X2
-
-skip10:
-	TESTQ   $+4, AX
-	JEQ     skip11
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (DX), X2, X2
-
-skip11:
-	VPMOVZXWD    X2, Y2
-	VCVTDQ2PS    Y1, Y3
-	VCVTDQ2PS    Y2, Y4
-	VDIVPS       Y4, Y3, Y3
-	VCVTTPS2DQ   Y3, Y3
-	VPMULLD      Y2, Y3, Y3
-	VPSUBD       Y3, Y1, Y1
-	VPSHUFB      Y0, Y1, Y1
-	VEXTRACTF128 $+1, Y1, X0
-	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
-
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRW $+0, X1, (CX)
-
-skip14:
-skip5:
 	VZEROUPPER
 	RET
 
@@ -9439,86 +8196,74 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Y0
-	VMOVUPS      (BX), Y1
-	VCVTDQ2PD    X0, Y2
-	VCVTDQ2PD    X1, Y3
-	VDIVPD       Y3, Y2, Y2
-	VCVTTPD2DQY  Y2, X2
-	VEXTRACTF128 $+1, Y0, X3
-	VEXTRACTF128 $+1, Y1, X4
-	VCVTDQ2PD    X3, Y3
-	VCVTDQ2PD    X4, Y4
-	VDIVPD       Y4, Y3, Y3
-	VCVTTPD2DQY  Y3, X3
-	VINSERTF128  $+1, X3, Y2, Y2
-	VPMULLD      Y1, Y2, Y2
-	VPSUBD       Y2, Y0, Y0
-	VMOVUPS      Y0, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $+32, BX
-	ADDQ         $-8, AX
-	CMPQ         AX, $+8
-	JGE          loop4
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y0
+	JMP     done5
 
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
+skip6:
 	MOVQ    AX, SI
 	SHLQ    $+2, SI
 	ADDQ    DX, SI
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip6
+	JEQ     skip7
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (SI), X0, X0
 
-skip6:
+skip7:
 	TESTQ   $+2, AX
-	JEQ     skip7
+	JEQ     skip8
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (SI), X0, X0
 
-skip7:
+skip8:
 	TESTQ      $+4, AX
-	JEQ        skip8
+	JEQ        skip9
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip8:
-	MOVQ    AX, DX
-	SHLQ    $+2, DX
-	ADDQ    BX, DX
-	VXORPS  X1, X1, X1
-	TESTQ   $+1, AX
-	JEQ     skip9
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (DX), X1, X1
-
 skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (DX), X1, X1
-
-skip10:
-	TESTQ      $+4, AX
-	JEQ        skip11
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X2
-	VPERM2F128 $+2, Y2, Y1, Y1
+done5:
+	CMPQ    AX, $+8
+	JLT     skip11
+	VMOVUPS (BX), Y1
+	JMP     done10
 
 skip11:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip13:
+	TESTQ      $+4, AX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip14:
+done10:
 	VCVTDQ2PD    X0, Y2
 	VCVTDQ2PD    X1, Y3
 	VDIVPD       Y3, Y2, Y2
@@ -9532,26 +8277,20 @@ skip11:
 	VINSERTF128  $+1, X3, Y2, Y2
 	VPMULLD      Y1, Y2, Y2
 	VPSUBD       Y2, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	CMPQ         AX, $+8
+	JGE          skip15
+	JMP          ·tailb9db6092<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
+skip15:
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip13:
-	TESTQ  $+1, AX
-	JEQ    skip14
-	VMOVSS X0, (CX)
-
-skip14:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -9658,12 +8397,74 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Y5
-	VMOVUPS      (BX), Y6
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y5
+	JMP     done5
+
+skip6:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (SI), X5, X5
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (SI), X5, X5
+
+skip8:
+	TESTQ      $+4, AX
+	JEQ        skip9
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip9:
+done5:
+	CMPQ    AX, $+8
+	JLT     skip11
+	VMOVUPS (BX), Y6
+	JMP     done10
+
+skip11:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip12
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (SI), X6, X6
+
+skip12:
+	TESTQ   $+2, AX
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (SI), X6, X6
+
+skip13:
+	TESTQ      $+4, AX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip14:
+done10:
 	VPMOVZXDQ    X5, Y7
 	VORPS        Y0, Y7, Y7
 	VSUBPD       Y0, Y7, Y7
@@ -9701,124 +8502,20 @@ loop4:
 	VINSERTF128  $+1, X9, Y8, Y8
 	VPMULLD      Y6, Y8, Y8
 	VPSUBD       Y8, Y5, Y5
-	VMOVUPS      Y5, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $+32, BX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
+	JGE          skip15
+	JMP          ·tailf0486f5e<>(SB)
+
+skip15:
+	VMOVUPS Y5, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
 skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, SI
-	SHLQ    $+2, SI
-	ADDQ    DX, SI
-	VXORPS  X5, X5, X5
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (SI), X5, X5
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (SI), X5, X5
-
-skip7:
-	TESTQ      $+4, AX
-	JEQ        skip8
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X6
-	VPERM2F128 $+2, Y6, Y5, Y5
-
-skip8:
-	MOVQ    AX, DX
-	SHLQ    $+2, DX
-	ADDQ    BX, DX
-	VXORPS  X6, X6, X6
-	TESTQ   $+1, AX
-	JEQ     skip9
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X6, X6
-	VPINSRD $+0, (DX), X6, X6
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (DX), X6, X6
-
-skip10:
-	TESTQ      $+4, AX
-	JEQ        skip11
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X7
-	VPERM2F128 $+2, Y7, Y6, Y6
-
-skip11:
-	VPMOVZXDQ    X5, Y7
-	VORPS        Y0, Y7, Y7
-	VSUBPD       Y0, Y7, Y7
-	VPMOVZXDQ    X6, Y8
-	VORPS        Y0, Y8, Y8
-	VSUBPD       Y0, Y8, Y8
-	VDIVPD       Y8, Y7, Y7
-	VCMPPD       $+0, Y7, Y7, Y8
-	VANDPS       Y7, Y8, Y8
-	VMAXPD       Y8, Y1, Y8
-	VMINPD       Y8, Y2, Y8
-	VROUNDPD     $+9, Y8, Y8
-	VADDPD       Y3, Y8, Y8
-	VPSHUFB      Y4, Y8, Y8
-	VEXTRACTF128 $+1, Y8, X7
-	VORPS        X7, X8, X8
-	VEXTRACTF128 $+1, Y5, X7
-	VEXTRACTF128 $+1, Y6, X9
-	VPMOVZXDQ    X7, Y7
-	VORPS        Y0, Y7, Y7
-	VSUBPD       Y0, Y7, Y7
-	VPMOVZXDQ    X9, Y9
-	VORPS        Y0, Y9, Y9
-	VSUBPD       Y0, Y9, Y9
-	VDIVPD       Y9, Y7, Y7
-	VCMPPD       $+0, Y7, Y7, Y0
-	VANDPS       Y7, Y0, Y0
-	VMAXPD       Y0, Y1, Y1
-	VMINPD       Y1, Y2, Y2
-	VROUNDPD     $+9, Y2, Y2
-	VADDPD       Y3, Y2, Y2
-	VPSHUFB      Y4, Y2, Y2
-	VEXTRACTF128 $+1, Y2, X0
-	VORPS        X0, X2, X2
-	VINSERTF128  $+1, X2, Y8, Y8
-	VPMULLD      Y6, Y8, Y8
-	VPSUBD       Y8, Y5, Y5
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVUPS      X5, (CX)
-	VEXTRACTF128 $+1, Y5, X5
-	ADDQ         $+16, CX
-
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VMOVSD  X5, (CX)
-	VPSRLDQ $+8, X5, X5
-	ADDQ    $+8, CX
-
-skip13:
-	TESTQ  $+1, AX
-	JEQ    skip14
-	VMOVSS X5, (CX)
-
-skip14:
-skip5:
 	VZEROUPPER
 	RET
 
@@ -9834,12 +8531,60 @@ TEXT ·modI64AVX2(SB), NOSPLIT, $0-41
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
 	MOVQ    y+16(FP), BX
-	CMPQ    AX, $+4
-	JLT     skip1
+	CMPQ    AX, $+0
+	JLE     skip1
 
 loop2:
-	VMOVUPS      (DX), Y6
-	VMOVUPS      (BX), Y7
+	CMPQ    AX, $+4
+	JLT     skip4
+	VMOVUPS (DX), Y6
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (SI), X6, X6
+
+skip5:
+	TESTQ      $+2, AX
+	JEQ        skip6
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip6:
+done3:
+	CMPQ    AX, $+4
+	JLT     skip8
+	VMOVUPS (BX), Y7
+	JMP     done7
+
+skip8:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (SI), X7, X7
+
+skip9:
+	TESTQ      $+2, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip10:
+done7:
 	VXORPS       Y7, Y6, Y8
 	VPCMPGTQ     Y6, Y0, Y9
 	VPSUBQ       Y6, Y0, Y10
@@ -9853,7 +8598,7 @@ loop2:
 	VPCMPEQQ     Y0, Y12, Y12
 	VXORPS       Y4, Y12, Y12
 	VPTEST       Y12, Y12
-	JEQ          skip4
+	JEQ          skip12
 	VANDPS       Y2, Y11, Y12
 	VORPS        Y1, Y12, Y12
 	VPSRLQ       $+32, Y11, Y13
@@ -9928,9 +8673,9 @@ loop2:
 	VPCMPGTQ     Y13, Y12, Y12
 	VPADDQ       splat0000000000000001<>+0(SB), Y9, Y13
 	VBLENDVPS    Y12, Y9, Y13, Y9
-	JMP          done3
+	JMP          done11
 
-skip4:
+skip12:
 	VORPS    Y1, Y10, Y10
 	VSUBPD   Y1, Y10, Y10
 	VORPS    Y1, Y11, Y11
@@ -9940,7 +8685,7 @@ skip4:
 	VADDPD   Y1, Y10, Y10
 	VXORPS   Y1, Y10, Y9
 
-done3:
+done11:
 	VPCMPGTQ  Y8, Y0, Y8
 	VPSUBQ    Y9, Y0, Y10
 	VBLENDVPS Y8, Y10, Y9, Y9
@@ -9953,179 +8698,20 @@ done3:
 	VPSLLQ    $+32, Y8, Y8
 	VPADDQ    Y8, Y9, Y9
 	VPSUBQ    Y9, Y6, Y6
-	VMOVUPS   Y6, (CX)
-	ADDQ      $+32, CX
-	ADDQ      $+32, DX
-	ADDQ      $+32, BX
-	ADDQ      $-4, AX
 	CMPQ      AX, $+4
-	JGE       loop2
-
-skip1:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, SI
-	SHLQ    $+3, SI
-	ADDQ    DX, SI
-	VXORPS  X6, X6, X6
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (SI), X6, X6
-
-skip6:
-	TESTQ      $+2, AX
-	JEQ        skip7
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X7
-	VPERM2F128 $+2, Y7, Y6, Y6
-
-skip7:
-	MOVQ    AX, DX
-	SHLQ    $+3, DX
-	ADDQ    BX, DX
-	VXORPS  X7, X7, X7
-	TESTQ   $+1, AX
-	JEQ     skip8
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X7, X7
-	VPINSRQ $+0, (DX), X7, X7
-
-skip8:
-	TESTQ      $+2, AX
-	JEQ        skip9
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X8
-	VPERM2F128 $+2, Y8, Y7, Y7
-
-skip9:
-	VXORPS       Y7, Y6, Y8
-	VPCMPGTQ     Y6, Y0, Y9
-	VPSUBQ       Y6, Y0, Y10
-	VBLENDVPS    Y9, Y10, Y6, Y10
-	VPCMPGTQ     Y7, Y0, Y9
-	VPSUBQ       Y7, Y0, Y11
-	VBLENDVPS    Y9, Y11, Y7, Y11
-	VMOVAPS      Y10, Y9
-	VORPS        Y11, Y10, Y12
-	VPSRLQ       $+52, Y12, Y12
-	VPCMPEQQ     Y0, Y12, Y12
-	VXORPS       Y4, Y12, Y12
-	VPTEST       Y12, Y12
-	JEQ          skip11
-	VANDPS       Y2, Y11, Y12
-	VORPS        Y1, Y12, Y12
-	VPSRLQ       $+32, Y11, Y13
-	VXORPS       Y5, Y13, Y13
-	VSUBPD       splat4530000000100000<>+0(SB), Y13, Y13
-	VADDPD       Y12, Y13, Y13
-	VMOVUPS      splat3feffffffffffff8<>+0(SB), Y12
-	VDIVPD       Y13, Y12, Y12
-	VANDPS       Y2, Y10, Y13
-	VORPS        Y1, Y13, Y13
-	VPSRLQ       $+32, Y10, Y14
-	VXORPS       Y5, Y14, Y14
-	VSUBPD       splat4530000000100000<>+0(SB), Y14, Y14
-	VADDPD       Y13, Y14, Y14
-	VMULPD       Y12, Y14, Y14
-	VCMPPD       $+0, Y14, Y14, Y13
-	VANDPS       Y14, Y13, Y13
-	VMAXPD       Y13, Y0, Y13
-	VROUNDPD     $+11, Y13, Y14
-	VMULPD       splat3df0000000000000<>+0(SB), Y14, Y15
-	VROUNDPD     $+9, Y15, Y15
-	VFNMADD231PD splat41f0000000000000<>+0(SB), Y15, Y14
-	VADDPD       Y3, Y14, Y14
-	VANDPS       Y2, Y14, Y14
-	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y13, Y13
-	VADDPD       Y3, Y15, Y15
-	VPSLLQ       $+32, Y15, Y15
-	VORPS        Y14, Y15, Y15
-	VBLENDVPS    Y13, Y15, Y4, Y9
-	VPSRLQ       $+32, Y9, Y13
-	VPMULUDQ     Y11, Y13, Y13
-	VPSRLQ       $+32, Y11, Y14
-	VPMULUDQ     Y14, Y9, Y14
-	VPADDQ       Y14, Y13, Y13
-	VPMULUDQ     Y11, Y9, Y14
-	VPSLLQ       $+32, Y13, Y13
-	VPADDQ       Y13, Y14, Y14
-	VPSUBQ       Y14, Y10, Y14
-	VANDPS       Y2, Y14, Y13
-	VORPS        Y1, Y13, Y13
-	VPSRLQ       $+32, Y14, Y14
-	VXORPS       Y5, Y14, Y14
-	VSUBPD       splat4530000000100000<>+0(SB), Y14, Y14
-	VADDPD       Y13, Y14, Y14
-	VMULPD       Y12, Y14, Y14
-	VCMPPD       $+0, Y14, Y14, Y5
-	VANDPS       Y14, Y5, Y5
-	VMAXPD       Y5, Y0, Y5
-	VROUNDPD     $+11, Y5, Y12
-	VMULPD       splat3df0000000000000<>+0(SB), Y12, Y13
-	VROUNDPD     $+9, Y13, Y13
-	VFNMADD231PD splat41f0000000000000<>+0(SB), Y13, Y12
-	VADDPD       Y3, Y12, Y12
-	VANDPS       Y2, Y12, Y12
-	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y5, Y5
-	VADDPD       Y3, Y13, Y13
-	VPSLLQ       $+32, Y13, Y13
-	VORPS        Y12, Y13, Y13
-	VBLENDVPS    Y5, Y13, Y4, Y4
-	VPADDQ       Y4, Y9, Y9
-	VPSRLQ       $+32, Y9, Y2
-	VPMULUDQ     Y11, Y2, Y2
-	VPSRLQ       $+32, Y11, Y3
-	VPMULUDQ     Y3, Y9, Y3
-	VPADDQ       Y3, Y2, Y2
-	VPMULUDQ     Y11, Y9, Y3
-	VPSLLQ       $+32, Y2, Y2
-	VPADDQ       Y2, Y3, Y3
-	VPSUBQ       Y3, Y10, Y3
-	VXORPS       splat8000000000000000<>+0(SB), Y3, Y3
-	VXORPS       splat8000000000000000<>+0(SB), Y11, Y2
-	VPCMPGTQ     Y3, Y2, Y2
-	VPADDQ       splat0000000000000001<>+0(SB), Y9, Y3
-	VBLENDVPS    Y2, Y9, Y3, Y9
-	JMP          done10
-
-skip11:
-	VORPS    Y1, Y10, Y10
-	VSUBPD   Y1, Y10, Y10
-	VORPS    Y1, Y11, Y11
-	VSUBPD   Y1, Y11, Y11
-	VDIVPD   Y11, Y10, Y10
-	VROUNDPD $+9, Y10, Y10
-	VADDPD   Y1, Y10, Y10
-	VXORPS   Y1, Y10, Y9
-
-done10:
-	VPCMPGTQ     Y8, Y0, Y8
-	VPSUBQ       Y9, Y0, Y0
-	VBLENDVPS    Y8, Y0, Y9, Y9
-	VPSRLQ       $+32, Y9, Y0
-	VPMULUDQ     Y7, Y0, Y0
-	VPSRLQ       $+32, Y7, Y1
-	VPMULUDQ     Y1, Y9, Y1
-	VPADDQ       Y1, Y0, Y0
-	VPMULUDQ     Y7, Y9, Y9
-	VPSLLQ       $+32, Y0, Y0
-	VPADDQ       Y0, Y9, Y9
-	VPSUBQ       Y9, Y6, Y6
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X6, (CX)
-	VEXTRACTF128 $+1, Y6, X6
-	ADDQ         $+16, CX
-
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X6, (CX)
+	JGE       skip13
+	JMP       ·taile9404f57<>(SB)
 
 skip13:
-skip5:
+	VMOVUPS Y6, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -10144,19 +8730,67 @@ TEXT ·modU64AVX2(SB), NOSPLIT, $0-41
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
 	MOVQ    y+16(FP), BX
-	CMPQ    AX, $+4
-	JLT     skip1
+	CMPQ    AX, $+0
+	JLE     skip1
 
 loop2:
-	VMOVUPS      (DX), Y9
-	VMOVUPS      (BX), Y10
+	CMPQ    AX, $+4
+	JLT     skip4
+	VMOVUPS (DX), Y9
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (SI), X9, X9
+
+skip5:
+	TESTQ      $+2, AX
+	JEQ        skip6
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X10
+	VPERM2F128 $+2, Y10, Y9, Y9
+
+skip6:
+done3:
+	CMPQ    AX, $+4
+	JLT     skip8
+	VMOVUPS (BX), Y10
+	JMP     done7
+
+skip8:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X10, X10, X10
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X10, X10
+	VPINSRQ $+0, (SI), X10, X10
+
+skip9:
+	TESTQ      $+2, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X11
+	VPERM2F128 $+2, Y11, Y10, Y10
+
+skip10:
+done7:
 	VMOVAPS      Y9, Y11
 	VORPS        Y10, Y9, Y12
 	VPSRLQ       $+52, Y12, Y12
 	VPCMPEQQ     Y3, Y12, Y12
 	VXORPS       Y4, Y12, Y12
 	VPTEST       Y12, Y12
-	JEQ          skip4
+	JEQ          skip12
 	VANDPS       Y1, Y10, Y12
 	VORPS        Y0, Y12, Y12
 	VPSRLQ       $+32, Y10, Y13
@@ -10231,9 +8865,9 @@ loop2:
 	VPCMPGTQ     Y13, Y12, Y12
 	VPADDQ       splat0000000000000001<>+0(SB), Y11, Y13
 	VBLENDVPS    Y12, Y11, Y13, Y11
-	JMP          done3
+	JMP          done11
 
-skip4:
+skip12:
 	VORPS    Y0, Y9, Y12
 	VSUBPD   Y0, Y12, Y12
 	VORPS    Y0, Y10, Y13
@@ -10243,7 +8877,7 @@ skip4:
 	VADDPD   Y0, Y12, Y12
 	VXORPS   Y0, Y12, Y11
 
-done3:
+done11:
 	VPSRLQ   $+32, Y11, Y12
 	VPMULUDQ Y10, Y12, Y12
 	VPSRLQ   $+32, Y10, Y13
@@ -10253,169 +8887,20 @@ done3:
 	VPSLLQ   $+32, Y12, Y12
 	VPADDQ   Y12, Y11, Y11
 	VPSUBQ   Y11, Y9, Y9
-	VMOVUPS  Y9, (CX)
-	ADDQ     $+32, CX
-	ADDQ     $+32, DX
-	ADDQ     $+32, BX
-	ADDQ     $-4, AX
 	CMPQ     AX, $+4
-	JGE      loop2
-
-skip1:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, SI
-	SHLQ    $+3, SI
-	ADDQ    DX, SI
-	VXORPS  X9, X9, X9
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X9, X9
-	VPINSRQ $+0, (SI), X9, X9
-
-skip6:
-	TESTQ      $+2, AX
-	JEQ        skip7
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X10
-	VPERM2F128 $+2, Y10, Y9, Y9
-
-skip7:
-	MOVQ    AX, DX
-	SHLQ    $+3, DX
-	ADDQ    BX, DX
-	VXORPS  X10, X10, X10
-	TESTQ   $+1, AX
-	JEQ     skip8
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X10, X10
-	VPINSRQ $+0, (DX), X10, X10
-
-skip8:
-	TESTQ      $+2, AX
-	JEQ        skip9
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X11
-	VPERM2F128 $+2, Y11, Y10, Y10
-
-skip9:
-	VMOVAPS      Y9, Y11
-	VORPS        Y10, Y9, Y12
-	VPSRLQ       $+52, Y12, Y12
-	VPCMPEQQ     Y3, Y12, Y12
-	VXORPS       Y4, Y12, Y12
-	VPTEST       Y12, Y12
-	JEQ          skip11
-	VANDPS       Y1, Y10, Y12
-	VORPS        Y0, Y12, Y12
-	VPSRLQ       $+32, Y10, Y13
-	VXORPS       Y5, Y13, Y13
-	VSUBPD       Y6, Y13, Y13
-	VADDPD       Y12, Y13, Y13
-	VMOVUPS      splat3feffffffffffff8<>+0(SB), Y12
-	VDIVPD       Y13, Y12, Y12
-	VANDPS       Y1, Y9, Y13
-	VORPS        Y0, Y13, Y13
-	VPSRLQ       $+32, Y9, Y14
-	VXORPS       Y5, Y14, Y14
-	VSUBPD       Y6, Y14, Y14
-	VADDPD       Y13, Y14, Y14
-	VMULPD       Y12, Y14, Y14
-	VCMPPD       $+0, Y14, Y14, Y13
-	VANDPS       Y14, Y13, Y13
-	VMAXPD       Y13, Y3, Y13
-	VROUNDPD     $+11, Y13, Y14
-	VMULPD       Y7, Y14, Y15
-	VROUNDPD     $+9, Y15, Y15
-	VFNMADD231PD Y8, Y15, Y14
-	VADDPD       Y2, Y14, Y14
-	VANDPS       Y1, Y14, Y14
-	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y13, Y13
-	VADDPD       Y2, Y15, Y15
-	VPSLLQ       $+32, Y15, Y15
-	VORPS        Y14, Y15, Y15
-	VBLENDVPS    Y13, Y15, Y4, Y11
-	VPSRLQ       $+32, Y11, Y13
-	VPMULUDQ     Y10, Y13, Y13
-	VPSRLQ       $+32, Y10, Y14
-	VPMULUDQ     Y14, Y11, Y14
-	VPADDQ       Y14, Y13, Y13
-	VPMULUDQ     Y10, Y11, Y14
-	VPSLLQ       $+32, Y13, Y13
-	VPADDQ       Y13, Y14, Y14
-	VPSUBQ       Y14, Y9, Y14
-	VANDPS       Y1, Y14, Y13
-	VORPS        Y0, Y13, Y13
-	VPSRLQ       $+32, Y14, Y14
-	VXORPS       Y5, Y14, Y14
-	VSUBPD       Y6, Y14, Y14
-	VADDPD       Y13, Y14, Y14
-	VMULPD       Y12, Y14, Y14
-	VCMPPD       $+0, Y14, Y14, Y5
-	VANDPS       Y14, Y5, Y5
-	VMAXPD       Y5, Y3, Y3
-	VROUNDPD     $+11, Y3, Y5
-	VMULPD       Y7, Y5, Y7
-	VROUNDPD     $+9, Y7, Y7
-	VFNMADD231PD Y8, Y7, Y5
-	VADDPD       Y2, Y5, Y5
-	VANDPS       Y1, Y5, Y5
-	VCMPPD       $+1, splat43f0000000000000<>+0(SB), Y3, Y3
-	VADDPD       Y2, Y7, Y7
-	VPSLLQ       $+32, Y7, Y7
-	VORPS        Y5, Y7, Y7
-	VBLENDVPS    Y3, Y7, Y4, Y4
-	VPADDQ       Y4, Y11, Y11
-	VPSRLQ       $+32, Y11, Y1
-	VPMULUDQ     Y10, Y1, Y1
-	VPSRLQ       $+32, Y10, Y2
-	VPMULUDQ     Y2, Y11, Y2
-	VPADDQ       Y2, Y1, Y1
-	VPMULUDQ     Y10, Y11, Y2
-	VPSLLQ       $+32, Y1, Y1
-	VPADDQ       Y1, Y2, Y2
-	VPSUBQ       Y2, Y9, Y2
-	VXORPS       splat8000000000000000<>+0(SB), Y2, Y2
-	VXORPS       splat8000000000000000<>+0(SB), Y10, Y1
-	VPCMPGTQ     Y2, Y1, Y1
-	VPADDQ       splat0000000000000001<>+0(SB), Y11, Y2
-	VBLENDVPS    Y1, Y11, Y2, Y11
-	JMP          done10
-
-skip11:
-	VORPS    Y0, Y9, Y1
-	VSUBPD   Y0, Y1, Y1
-	VORPS    Y0, Y10, Y2
-	VSUBPD   Y0, Y2, Y2
-	VDIVPD   Y2, Y1, Y1
-	VROUNDPD $+9, Y1, Y1
-	VADDPD   Y0, Y1, Y1
-	VXORPS   Y0, Y1, Y11
-
-done10:
-	VPSRLQ       $+32, Y11, Y0
-	VPMULUDQ     Y10, Y0, Y0
-	VPSRLQ       $+32, Y10, Y1
-	VPMULUDQ     Y1, Y11, Y1
-	VPADDQ       Y1, Y0, Y0
-	VPMULUDQ     Y10, Y11, Y11
-	VPSLLQ       $+32, Y0, Y0
-	VPADDQ       Y0, Y11, Y11
-	VPSUBQ       Y11, Y9, Y9
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X9, (CX)
-	VEXTRACTF128 $+1, Y9, X9
-	ADDQ         $+16, CX
-
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X9, (CX)
+	JGE      skip13
+	JMP      ·tailcb75a2e1<>(SB)
 
 skip13:
-skip5:
+	VMOVUPS Y9, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -10497,40 +8982,9 @@ skip9:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip10:
-	VPSUBB       Y1, Y0, Y0
-	TESTQ        $+16, AX
-	JEQ          skip11
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPSUBB Y1, Y0, Y0
+	JMP    ·tail4570bde4<>(SB)
 
-skip11:
-	TESTQ   $+8, AX
-	JEQ     skip12
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip12:
-	TESTQ   $+4, AX
-	JEQ     skip13
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VPEXTRW $+0, X0, (CX)
-	VPSRLDQ $+2, X0, X0
-	ADDQ    $+2, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRB $+0, X0, (CX)
-
-skip15:
 skip5:
 	VZEROUPPER
 	RET
@@ -10652,33 +9106,9 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VPSUBW       Y1, Y0, Y0
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPSUBW Y1, Y0, Y0
+	JMP    ·tailb97742f0<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRW $+0, X0, (CX)
-
-skip17:
 skip9:
 	VZEROUPPER
 	RET
@@ -10793,26 +9223,9 @@ skip11:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip12:
-	VPSUBD       Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPSUBD Y1, Y0, Y0
+	JMP    ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -10920,19 +9333,9 @@ skip10:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip11:
-	VPSUBQ       Y1, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPSUBQ Y1, Y0, Y0
+	JMP    ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -11054,33 +9457,9 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VXORPS       Y0, Y1, Y1
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VXORPS Y0, Y1, Y1
+	JMP    ·taile6691f61<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRW $+0, X1, (CX)
-
-skip17:
 skip9:
 	VZEROUPPER
 	RET
@@ -11195,26 +9574,9 @@ skip11:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip12:
-	VXORPS       Y0, Y1, Y1
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VXORPS Y0, Y1, Y1
+	JMP    ·tail0310f910<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X1, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -11322,19 +9684,9 @@ skip10:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip11:
-	VXORPS       Y0, Y1, Y1
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VXORPS Y0, Y1, Y1
+	JMP    ·tail4c048a19<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X1, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -11420,41 +9772,10 @@ skip9:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip10:
-	VPSUBB       Y1, Y0, Y0
-	VPMAXSB      Y0, Y1, Y1
-	TESTQ        $+16, AX
-	JEQ          skip11
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VPSUBB  Y1, Y0, Y0
+	VPMAXSB Y0, Y1, Y1
+	JMP     ·tail61758124<>(SB)
 
-skip11:
-	TESTQ   $+8, AX
-	JEQ     skip12
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, CX
-
-skip12:
-	TESTQ   $+4, AX
-	JEQ     skip13
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRB $+0, X1, (CX)
-
-skip15:
 skip5:
 	VZEROUPPER
 	RET
@@ -11585,34 +9906,10 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VPSUBW       Y1, Y0, Y0
-	VPMAXSW      Y0, Y1, Y1
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VPSUBW  Y1, Y0, Y0
+	VPMAXSW Y0, Y1, Y1
+	JMP     ·taile6691f61<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRW $+0, X1, (CX)
-
-skip17:
 skip9:
 	VZEROUPPER
 	RET
@@ -11736,27 +10033,10 @@ skip11:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip12:
-	VPSUBD       Y1, Y0, Y0
-	VPMAXSD      Y0, Y1, Y1
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VPSUBD  Y1, Y0, Y0
+	VPMAXSD Y0, Y1, Y1
+	JMP     ·tail0310f910<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X1, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -11882,21 +10162,11 @@ skip10:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip11:
-	VPSUBQ       Y1, Y0, Y0
-	VPCMPGTQ     Y0, Y1, Y2
-	VBLENDVPS    Y2, Y1, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPSUBQ    Y1, Y0, Y0
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	JMP       ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -12018,33 +10288,9 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VANDNPS      Y1, Y0, Y0
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VANDNPS Y1, Y0, Y0
+	JMP     ·tailb97742f0<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRW $+0, X0, (CX)
-
-skip17:
 skip9:
 	VZEROUPPER
 	RET
@@ -12159,26 +10405,9 @@ skip11:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip12:
-	VANDNPS      Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VANDNPS Y1, Y0, Y0
+	JMP     ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -12286,19 +10515,9 @@ skip10:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip11:
-	VANDNPS      Y1, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VANDNPS Y1, Y0, Y0
+	JMP     ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -12377,39 +10596,8 @@ skip9:
 	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip10:
-	TESTQ        $+16, AX
-	JEQ          skip11
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	JMP ·tail4570bde4<>(SB)
 
-skip11:
-	TESTQ   $+8, AX
-	JEQ     skip12
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip12:
-	TESTQ   $+4, AX
-	JEQ     skip13
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VPEXTRW $+0, X0, (CX)
-	VPSRLDQ $+2, X0, X0
-	ADDQ    $+2, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRB $+0, X0, (CX)
-
-skip15:
 skip5:
 	VZEROUPPER
 	RET
@@ -12521,32 +10709,8 @@ skip12:
 	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip13:
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	JMP ·tailb97742f0<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRW $+0, X0, (CX)
-
-skip17:
 skip9:
 	VZEROUPPER
 	RET
@@ -12651,25 +10815,8 @@ skip11:
 	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip12:
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	JMP ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -12767,18 +10914,8 @@ skip10:
 	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip11:
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	JMP ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -12887,25 +11024,8 @@ skip12:
 	VCVTPH2PS X0, Y0
 	VROUNDPS  $+9, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip13
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -13084,25 +11204,8 @@ skip12:
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X4, (CX)
-	VPSRLDQ      $+8, X4, X4
-	ADDQ         $+8, CX
+	JMP          ·tailfb693933<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X4, (CX)
-	VPSRLDQ $+4, X4, X4
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X4, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -13216,26 +11319,9 @@ skip11:
 	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip12:
-	VROUNDPS     $+9, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VROUNDPS $+9, Y0, Y0
+	JMP      ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -13342,19 +11428,9 @@ skip10:
 	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip11:
-	VROUNDPD     $+9, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VROUNDPD $+9, Y0, Y0
+	JMP      ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -13463,25 +11539,8 @@ skip12:
 	VCVTPH2PS X0, Y0
 	VROUNDPS  $+10, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip13
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -13660,25 +11719,8 @@ skip12:
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X4, (CX)
-	VPSRLDQ      $+8, X4, X4
-	ADDQ         $+8, CX
+	JMP          ·tailfb693933<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X4, (CX)
-	VPSRLDQ $+4, X4, X4
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X4, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -13792,26 +11834,9 @@ skip11:
 	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip12:
-	VROUNDPS     $+10, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VROUNDPS $+10, Y0, Y0
+	JMP      ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -13918,19 +11943,9 @@ skip10:
 	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip11:
-	VROUNDPD     $+10, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VROUNDPD $+10, Y0, Y0
+	JMP      ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -14039,25 +12054,8 @@ skip12:
 	VCVTPH2PS X0, Y0
 	VROUNDPS  $+8, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip13
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -14236,25 +12234,8 @@ skip12:
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X4, (CX)
-	VPSRLDQ      $+8, X4, X4
-	ADDQ         $+8, CX
+	JMP          ·tailfb693933<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X4, (CX)
-	VPSRLDQ $+4, X4, X4
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X4, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -14368,26 +12349,9 @@ skip11:
 	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip12:
-	VROUNDPS     $+8, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VROUNDPS $+8, Y0, Y0
+	JMP      ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -14494,19 +12458,9 @@ skip10:
 	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip11:
-	VROUNDPD     $+8, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VROUNDPD $+8, Y0, Y0
+	JMP      ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -14615,25 +12569,8 @@ skip12:
 	VCVTPH2PS X0, Y0
 	VSQRTPS   Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip13
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -14812,25 +12749,8 @@ skip12:
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X4, (CX)
-	VPSRLDQ      $+8, X4, X4
-	ADDQ         $+8, CX
+	JMP          ·tailfb693933<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X4, (CX)
-	VPSRLDQ $+4, X4, X4
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X4, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -14944,26 +12864,9 @@ skip11:
 	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip12:
-	VSQRTPS      Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VSQRTPS Y0, Y0
+	JMP     ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -15070,19 +12973,9 @@ skip10:
 	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip11:
-	VSQRTPD      Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VSQRTPD Y0, Y0
+	JMP     ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -15198,25 +13091,8 @@ skip12:
 	VSQRTPS   Y1, Y1
 	VDIVPS    Y1, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip13
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -15402,25 +13278,8 @@ skip12:
 	VPSHUFB      Y4, Y0, Y0
 	VEXTRACTF128 $+1, Y0, X1
 	VORPS        X1, X0, X0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X0, (CX)
-	VPSRLDQ      $+8, X0, X0
-	ADDQ         $+8, CX
+	JMP          ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -15544,27 +13403,10 @@ skip11:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip12:
-	VSQRTPS      Y1, Y1
-	VDIVPS       Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VSQRTPS Y1, Y1
+	VDIVPS  Y1, Y0, Y0
+	JMP     ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -15681,20 +13523,10 @@ skip10:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip11:
-	VSQRTPD      Y1, Y1
-	VDIVPD       Y1, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VSQRTPD Y1, Y1
+	VDIVPD  Y1, Y0, Y0
+	JMP     ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -15804,25 +13636,8 @@ skip12:
 	VCVTPH2PS X1, Y1
 	VDIVPS    Y1, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip13
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -16004,47 +13819,23 @@ skip12:
 	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip13:
-	VPSLLD       $+16, Y4, Y5
-	VDIVPS       Y5, Y0, Y5
-	VPADDD       Y1, Y5, Y6
-	VPSRLD       $+16, Y5, Y5
-	VANDPS       Y2, Y5, Y5
-	VPADDD       Y5, Y6, Y6
-	VANDPS       Y3, Y4, Y4
-	VDIVPS       Y4, Y0, Y0
-	VPADDD       Y1, Y0, Y1
-	VPSRLD       $+16, Y0, Y0
-	VANDPS       Y2, Y0, Y0
-	VPADDD       Y0, Y1, Y1
-	VPSRLD       $+16, Y6, Y6
-	VANDPS       Y3, Y1, Y1
-	VORPS        Y1, Y6, Y6
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVUPS      X6, (CX)
-	VEXTRACTF128 $+1, Y6, X6
-	ADDQ         $+16, CX
+	VPSLLD $+16, Y4, Y5
+	VDIVPS Y5, Y0, Y5
+	VPADDD Y1, Y5, Y6
+	VPSRLD $+16, Y5, Y5
+	VANDPS Y2, Y5, Y5
+	VPADDD Y5, Y6, Y6
+	VANDPS Y3, Y4, Y4
+	VDIVPS Y4, Y0, Y0
+	VPADDD Y1, Y0, Y1
+	VPSRLD $+16, Y0, Y0
+	VANDPS Y2, Y0, Y0
+	VPADDD Y0, Y1, Y1
+	VPSRLD $+16, Y6, Y6
+	VANDPS Y3, Y1, Y1
+	VORPS  Y1, Y6, Y6
+	JMP    ·taila04389d7<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSD  X6, (CX)
-	VPSRLDQ $+8, X6, X6
-	ADDQ    $+8, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VMOVSS  X6, (CX)
-	VPSRLDQ $+4, X6, X6
-	ADDQ    $+4, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRW $+0, X6, (CX)
-
-skip17:
 skip9:
 	VZEROUPPER
 	RET
@@ -16159,26 +13950,9 @@ skip11:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip12:
-	VDIVPS       Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VDIVPS Y1, Y0, Y0
+	JMP    ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -16286,20 +14060,741 @@ skip10:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip11:
-	VDIVPD       Y1, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
+	VDIVPD Y1, Y0, Y0
+	JMP    ·taild1d2929b<>(SB)
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func tail0310f910<>()
+TEXT ·tail0310f910<>(SB), NOSPLIT, $0
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X1, (CX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X1, (CX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X1, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail23a3cebc<>()
+TEXT ·tail23a3cebc<>(SB), NOSPLIT, $0
+	TESTQ        $+4, AX
+	JEQ          skip1
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip2:
 	TESTQ  $+1, AX
-	JEQ    skip13
+	JEQ    skip3
+	VMOVSS X0, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail25ee7fc8<>()
+TEXT ·tail25ee7fc8<>(SB), NOSPLIT, $0
+	TESTQ   $+8, AX
+	JEQ     skip1
+	VMOVSD  X1, (CX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+4, AX
+	JEQ     skip2
+	VMOVSS  X1, (CX)
+	VPSRLDQ $+4, X1, X1
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+2, AX
+	JEQ     skip3
+	VPEXTRW $+0, X1, (CX)
+	VPSRLDQ $+2, X1, X1
+	ADDQ    $+2, CX
+
+skip3:
+	TESTQ   $+1, AX
+	JEQ     skip4
+	VPEXTRB $+0, X1, (CX)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func tail341e1c00<>()
+TEXT ·tail341e1c00<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y8, Y5
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X5, (SI)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X5, (SI)
+	VPSRLDQ $+8, X5, X5
+	ADDQ    $+8, SI
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X5, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail4570bde4<>()
+TEXT ·tail4570bde4<>(SB), NOSPLIT, $0
+	TESTQ        $+16, AX
+	JEQ          skip1
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+8, AX
+	JEQ     skip2
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+4, AX
+	JEQ     skip3
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+2, AX
+	JEQ     skip4
+	VPEXTRW $+0, X0, (CX)
+	VPSRLDQ $+2, X0, X0
+	ADDQ    $+2, CX
+
+skip4:
+	TESTQ   $+1, AX
+	JEQ     skip5
+	VPEXTRB $+0, X0, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func tail46259127<>()
+TEXT ·tail46259127<>(SB), NOSPLIT, $0
+	TESTQ   $+2, AX
+	JEQ     skip1
+	VMOVSD  X3, (CX)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSS X3, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail4a10afe2<>()
+TEXT ·tail4a10afe2<>(SB), NOSPLIT, $0
+	MOVQ    CX, SI
+	VMOVAPS X14, X7
+	TESTQ   $+2, AX
+	JEQ     skip1
+	VMOVSD  X7, (SI)
+	VPSRLDQ $+8, X7, X7
+	ADDQ    $+8, SI
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSS X7, (SI)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail4c048a19<>()
+TEXT ·tail4c048a19<>(SB), NOSPLIT, $0
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X1, (CX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X1, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail57c43b71<>()
+TEXT ·tail57c43b71<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X0, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail5b6483cc<>()
+TEXT ·tail5b6483cc<>(SB), NOSPLIT, $0
+	MOVQ    CX, SI
+	VMOVAPS X1, X2
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSS  X2, (SI)
+	VPSRLDQ $+4, X2, X2
+	ADDQ    $+4, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VPEXTRW $+0, X2, (SI)
+	VPSRLDQ $+2, X2, X2
+	ADDQ    $+2, SI
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRB $+0, X2, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail61758124<>()
+TEXT ·tail61758124<>(SB), NOSPLIT, $0
+	TESTQ        $+16, AX
+	JEQ          skip1
+	VMOVUPS      X1, (CX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+8, AX
+	JEQ     skip2
+	VMOVSD  X1, (CX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+4, AX
+	JEQ     skip3
+	VMOVSS  X1, (CX)
+	VPSRLDQ $+4, X1, X1
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+2, AX
+	JEQ     skip4
+	VPEXTRW $+0, X1, (CX)
+	VPSRLDQ $+2, X1, X1
+	ADDQ    $+2, CX
+
+skip4:
+	TESTQ   $+1, AX
+	JEQ     skip5
+	VPEXTRB $+0, X1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func tail642028fd<>()
+TEXT ·tail642028fd<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y9, Y7
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X7, (SI)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X7, (SI)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail670dcb8d<>()
+TEXT ·tail670dcb8d<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y11, Y9
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X9, (SI)
+	VEXTRACTF128 $+1, Y9, X9
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X9, (SI)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail67634a8b<>()
+TEXT ·tail67634a8b<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y14, Y7
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X7, (SI)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X7, (SI)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail7712bc96<>()
+TEXT ·tail7712bc96<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y2, Y0
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X0, (SI)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X0, (SI)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, SI
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X0, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail9d2c4779<>()
+TEXT ·tail9d2c4779<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y11, Y8
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X8, (SI)
+	VEXTRACTF128 $+1, Y8, X8
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X8, (SI)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func taila04389d7<>()
+TEXT ·taila04389d7<>(SB), NOSPLIT, $0
+	TESTQ        $+8, AX
+	JEQ          skip1
+	VMOVUPS      X6, (CX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+4, AX
+	JEQ     skip2
+	VMOVSD  X6, (CX)
+	VPSRLDQ $+8, X6, X6
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+2, AX
+	JEQ     skip3
+	VMOVSS  X6, (CX)
+	VPSRLDQ $+4, X6, X6
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+1, AX
+	JEQ     skip4
+	VPEXTRW $+0, X6, (CX)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func tailacd9bd5c<>()
+TEXT ·tailacd9bd5c<>(SB), NOSPLIT, $0
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X3, (CX)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X3, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tailb97742f0<>()
+TEXT ·tailb97742f0<>(SB), NOSPLIT, $0
+	TESTQ        $+8, AX
+	JEQ          skip1
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+4, AX
+	JEQ     skip2
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+2, AX
+	JEQ     skip3
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+1, AX
+	JEQ     skip4
+	VPEXTRW $+0, X0, (CX)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func tailb9db6092<>()
+TEXT ·tailb9db6092<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y0, Y1
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X1, (SI)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X1, (SI)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, SI
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X1, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailbd9c5a2c<>()
+TEXT ·tailbd9c5a2c<>(SB), NOSPLIT, $0
+	MOVQ    CX, SI
+	VMOVAPS X9, X7
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X7, (SI)
+	VPSRLDQ $+8, X7, X7
+	ADDQ    $+8, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X7, (SI)
+	VPSRLDQ $+4, X7, X7
+	ADDQ    $+4, SI
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X7, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailc6cd3e01<>()
+TEXT ·tailc6cd3e01<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y9, Y7
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X7, (SI)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X7, (SI)
+	VPSRLDQ $+8, X7, X7
+	ADDQ    $+8, SI
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X7, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailc91d6af9<>()
+TEXT ·tailc91d6af9<>(SB), NOSPLIT, $0
+	MOVQ    CX, SI
+	VMOVAPS X10, X8
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X8, (SI)
+	VPSRLDQ $+8, X8, X8
+	ADDQ    $+8, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X8, (SI)
+	VPSRLDQ $+4, X8, X8
+	ADDQ    $+4, SI
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X8, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailcb75a2e1<>()
+TEXT ·tailcb75a2e1<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y9, Y10
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X10, (SI)
+	VEXTRACTF128 $+1, Y10, X10
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X10, (SI)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tailcdac287b<>()
+TEXT ·tailcdac287b<>(SB), NOSPLIT, $0
+	MOVQ    CX, SI
+	VMOVAPS X1, X2
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X2, (SI)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X2, (SI)
+	VPSRLDQ $+4, X2, X2
+	ADDQ    $+4, SI
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X2, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func taild1d2929b<>()
+TEXT ·taild1d2929b<>(SB), NOSPLIT, $0
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
 	VMOVSD X0, (CX)
 
-skip13:
-skip9:
+skip2:
+	VZEROUPPER
+	RET
+
+// func taile6691f61<>()
+TEXT ·taile6691f61<>(SB), NOSPLIT, $0
+	TESTQ        $+8, AX
+	JEQ          skip1
+	VMOVUPS      X1, (CX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+4, AX
+	JEQ     skip2
+	VMOVSD  X1, (CX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+2, AX
+	JEQ     skip3
+	VMOVSS  X1, (CX)
+	VPSRLDQ $+4, X1, X1
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+1, AX
+	JEQ     skip4
+	VPEXTRW $+0, X1, (CX)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func taile9404f57<>()
+TEXT ·taile9404f57<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y6, Y7
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X7, (SI)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X7, (SI)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tailf0486f5e<>()
+TEXT ·tailf0486f5e<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y5, Y6
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X6, (SI)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X6, (SI)
+	VPSRLDQ $+8, X6, X6
+	ADDQ    $+8, SI
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X6, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailfb693933<>()
+TEXT ·tailfb693933<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X4, (CX)
+	VPSRLDQ $+8, X4, X4
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X4, (CX)
+	VPSRLDQ $+4, X4, X4
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X4, (CX)
+
+skip3:
 	VZEROUPPER
 	RET
 

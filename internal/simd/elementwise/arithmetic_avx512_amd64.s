@@ -55,6 +55,8 @@ skip3:
 	VMOVDQU8.Z (BX), K1, Z1
 	VPADDB     Z1, Z0, Z0
 	VMOVDQU8   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip5:
 	VZEROUPPER
@@ -170,6 +172,8 @@ skip7:
 	VMOVDQU16.Z (BX), K1, Z1
 	VPADDW      Z1, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -285,6 +289,8 @@ skip7:
 	VMOVDQU32.Z (BX), K1, Z1
 	VPADDD      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -400,6 +406,8 @@ skip7:
 	VMOVDQU64.Z (BX), K1, Z1
 	VPADDQ      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -501,6 +509,8 @@ skip7:
 	VADDPS      Z1, Z0, Z0
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -695,6 +705,8 @@ skip7:
 	VANDPS      Z0, Z1, Z1
 	VORPS       Z1, Z6, Z6
 	VMOVDQU16   Z6, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -810,6 +822,8 @@ skip7:
 	VMOVDQU32.Z (BX), K1, Z1
 	VADDPS      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -925,6 +939,8 @@ skip7:
 	VMOVDQU64.Z (BX), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -1041,6 +1057,8 @@ skip7:
 	VMOVDQU32.Z (BX), K1, Z1
 	VADDPS      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -1157,6 +1175,8 @@ skip7:
 	VMOVDQU64.Z (BX), K1, Z1
 	VADDPD      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -1213,6 +1233,8 @@ skip3:
 	VMOVDQU8.Z (BX), K1, Z1
 	VPSUBB     Z1, Z0, Z0
 	VMOVDQU8   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip5:
 	VZEROUPPER
@@ -1328,6 +1350,8 @@ skip7:
 	VMOVDQU16.Z (BX), K1, Z1
 	VPSUBW      Z1, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -1443,6 +1467,8 @@ skip7:
 	VMOVDQU32.Z (BX), K1, Z1
 	VPSUBD      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -1558,6 +1584,8 @@ skip7:
 	VMOVDQU64.Z (BX), K1, Z1
 	VPSUBQ      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -1659,6 +1687,8 @@ skip7:
 	VSUBPS      Z1, Z0, Z0
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -1853,6 +1883,8 @@ skip7:
 	VANDPS      Z0, Z1, Z1
 	VORPS       Z1, Z6, Z6
 	VMOVDQU16   Z6, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -1968,6 +2000,8 @@ skip7:
 	VMOVDQU32.Z (BX), K1, Z1
 	VSUBPS      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -2083,6 +2117,8 @@ skip7:
 	VMOVDQU64.Z (BX), K1, Z1
 	VSUBPD      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -2199,6 +2235,8 @@ skip7:
 	VMOVDQU32.Z (BX), K1, Z1
 	VSUBPS      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -2315,6 +2353,8 @@ skip7:
 	VMOVDQU64.Z (BX), K1, Z1
 	VSUBPD      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -2377,6 +2417,8 @@ skip3:
 	VPMULLW    Z1, Z0, Z0
 	VPMOVWB    Z0, Y0
 	VMOVDQU8   Y0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip5:
 	VZEROUPPER
@@ -2492,6 +2534,8 @@ skip7:
 	VMOVDQU16.Z (BX), K1, Z1
 	VPMULLW     Z1, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -2607,6 +2651,8 @@ skip7:
 	VMOVDQU32.Z (BX), K1, Z1
 	VPMULLD     Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -2708,6 +2754,8 @@ skip7:
 	VMULPS      Z1, Z0, Z0
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -2902,6 +2950,8 @@ skip7:
 	VANDPS      Z0, Z1, Z1
 	VORPS       Z1, Z6, Z6
 	VMOVDQU16   Z6, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -3017,6 +3067,8 @@ skip7:
 	VMOVDQU32.Z (BX), K1, Z1
 	VMULPS      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -3132,6 +3184,8 @@ skip7:
 	VMOVDQU64.Z (BX), K1, Z1
 	VMULPD      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -3220,6 +3274,8 @@ skip3:
 	VADDPD      Z1, Z3, Z3
 	VCVTPD2PS   Z3, Y3
 	VMOVDQU32   Y3, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip5:
 	VZEROUPPER
@@ -3302,6 +3358,8 @@ skip3:
 	VMULPD      Z2, Z1, Z1
 	VADDPD      Z1, Z3, Z3
 	VMOVDQU64   Z3, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip5:
 	VZEROUPPER
@@ -3487,6 +3545,8 @@ skip7:
 	VPSLLQ      $+32, Z2, Z2
 	VPADDQ      Z2, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -3588,6 +3648,8 @@ skip7:
 	VDIVPS      Z1, Z0, Z0
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -3782,6 +3844,8 @@ skip7:
 	VANDPS      Z0, Z1, Z1
 	VORPS       Z1, Z6, Z6
 	VMOVDQU16   Z6, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -3897,6 +3961,8 @@ skip7:
 	VMOVDQU32.Z (BX), K1, Z1
 	VDIVPS      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -4012,6 +4078,8 @@ skip7:
 	VMOVDQU64.Z (BX), K1, Z1
 	VDIVPD      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -4031,12 +4099,36 @@ TEXT ·divC64AVX512(SB), NOSPLIT, $0-41
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
 	MOVQ         y+16(FP), BX
-	CMPQ         AX, $+8
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VCVTPS2PD (DX), Z7
-	VCVTPS2PD (BX), Z8
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Y7
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Y7
+
+done3:
+	VCVTPS2PD Y7, Z7
+	CMPQ      AX, $+8
+	JLT       skip6
+	VMOVUPS   (BX), Y8
+	JMP       done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (BX), K1, Y8
+
+done5:
+	VCVTPS2PD Y8, Z8
 	VUNPCKLPD Z8, Z8, Z9
 	VUNPCKHPD Z8, Z8, Z10
 	VANDPS    Z0, Z10, Z11
@@ -4056,7 +4148,7 @@ loop2:
 	VDIVPD    Z12, Z13, Z13
 	VCMPPD    $+4, Z13, Z13, K1
 	KORTESTQ  K1, K1
-	JEQ       skip3
+	JEQ       skip7
 	VCMPPD    $+4, Z13, Z13, K1
 	VPSHUFD   $+78, Z13, Z9
 	VCMPPD    $+4, Z9, Z9, K2
@@ -4126,120 +4218,27 @@ loop2:
 	VPBLENDMQ Z7, Z10, K3, Z10
 	VPBLENDMQ Z10, Z13, K2, Z13
 
-skip3:
+skip7:
 	VCVTPD2PS Z13, Y13
-	VMOVUPS   Y13, (CX)
-	ADDQ      $+32, CX
-	ADDQ      $+32, DX
-	ADDQ      $+32, BX
-	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop2
+	JGE       skip8
+	MOVQ      $-1, SI
+	BZHIQ     AX, SI, SI
+	KMOVQ     SI, K1
+	VMOVDQU32 Y13, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip8:
+	VMOVUPS Y13, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ        AX, $+0
-	JLE         skip4
-	MOVQ        $-1, SI
-	BZHIQ       AX, SI, SI
-	KMOVQ       SI, K1
-	VMOVDQU32.Z (DX), K1, Y7
-	VCVTPS2PD   Y7, Z7
-	VMOVDQU32.Z (BX), K1, Y8
-	VCVTPS2PD   Y8, Z8
-	VUNPCKLPD   Z8, Z8, Z9
-	VUNPCKHPD   Z8, Z8, Z10
-	VANDPS      Z0, Z10, Z11
-	VANDPS      Z0, Z9, Z12
-	VCMPPD      $+2, Z12, Z11, K2
-	VPSHUFD     $+78, Z7, Z11
-	VXORPS      Z3, Z11, Z11
-	VPBLENDMQ   Z9, Z10, K2, Z12
-	VPBLENDMQ   Z10, Z9, K2, Z9
-	VDIVPD      Z12, Z9, Z10
-	VPBLENDMQ   Z7, Z11, K2, Z13
-	VPBLENDMQ   Z11, Z7, K2, Z11
-	VMULPD      Z10, Z11, Z11
-	VADDPD      Z11, Z13, Z13
-	VMULPD      Z9, Z10, Z10
-	VADDPD      Z10, Z12, Z12
-	VDIVPD      Z12, Z13, Z13
-	VCMPPD      $+4, Z13, Z13, K2
-	KORTESTQ    K2, K2
-	JEQ         skip5
-	VCMPPD      $+4, Z13, Z13, K2
-	VPSHUFD     $+78, Z13, Z9
-	VCMPPD      $+4, Z9, Z9, K3
-	KANDQ       K2, K3, K3
-	VANDPS      Z0, Z8, Z9
-	VCMPPD      $+0, Z1, Z9, K2
-	VPSHUFD     $+78, Z8, Z9
-	VANDPS      Z0, Z9, Z9
-	VCMPPD      $+0, Z1, Z9, K4
-	KORQ        K2, K4, K4
-	VANDPS      Z0, Z7, Z9
-	VCMPPD      $+1, Z1, Z9, K2
-	VPSHUFD     $+78, Z7, Z9
-	VANDPS      Z0, Z9, Z9
-	VCMPPD      $+1, Z1, Z9, K5
-	KANDQ       K2, K5, K5
-	KANDQ       K4, K5, K5
-	VANDPS      Z0, Z8, Z9
-	VCMPPD      $+0, Z1, Z9, K2
-	VPBLENDMQ   Z5, Z2, K2, Z9
-	VANDPS      Z4, Z8, Z10
-	VORPS       Z10, Z9, Z9
-	VUNPCKLPD   Z9, Z9, Z10
-	VUNPCKHPD   Z9, Z9, Z9
-	VMULPD      Z10, Z7, Z10
-	VPSHUFD     $+78, Z7, Z11
-	VXORPS      Z3, Z11, Z11
-	VMULPD      Z9, Z11, Z11
-	VADDPD      Z11, Z10, Z10
-	VMULPD      Z2, Z10, Z10
-	VPBLENDMQ   Z10, Z6, K5, Z6
-	VANDPS      Z0, Z7, Z9
-	VCMPPD      $+0, Z1, Z9, K2
-	VPSHUFD     $+78, Z7, Z9
-	VANDPS      Z0, Z9, Z9
-	VCMPPD      $+0, Z1, Z9, K4
-	KORQ        K2, K4, K4
-	VANDPS      Z0, Z8, Z9
-	VCMPPD      $+1, Z1, Z9, K2
-	VPSHUFD     $+78, Z8, Z9
-	VANDPS      Z0, Z9, Z9
-	VCMPPD      $+1, Z1, Z9, K5
-	KANDQ       K2, K5, K5
-	KANDQ       K4, K5, K5
-	VANDPS      Z0, Z7, Z0
-	VCMPPD      $+0, Z1, Z0, K2
-	VPBLENDMQ   Z5, Z2, K2, Z5
-	VANDPS      Z4, Z7, Z0
-	VORPS       Z0, Z5, Z5
-	VUNPCKLPD   Z8, Z8, Z0
-	VUNPCKHPD   Z8, Z8, Z9
-	VMULPD      Z0, Z5, Z0
-	VPSHUFD     $+78, Z5, Z5
-	VXORPS      Z3, Z5, Z5
-	VMULPD      Z9, Z5, Z5
-	VADDPD      Z5, Z0, Z0
-	VMULPD      Z1, Z0, Z0
-	VPBLENDMQ   Z0, Z6, K5, Z6
-	VUNPCKLPD   Z8, Z8, Z0
-	VUNPCKHPD   Z8, Z8, Z8
-	VCMPPD      $+0, Z2, Z0, K2
-	VCMPPD      $+0, Z2, Z8, K4
-	KANDQ       K2, K4, K4
-	VANDPS      Z4, Z0, Z0
-	VORPS       Z1, Z0, Z0
-	VMULPD      Z0, Z7, Z7
-	VPBLENDMQ   Z7, Z6, K4, Z6
-	VPBLENDMQ   Z6, Z13, K3, Z13
-
-skip5:
-	VCVTPD2PS Z13, Y13
-	VMOVDQU32 Y13, K1, (CX)
-
-skip4:
 	VZEROUPPER
 	RET
 
@@ -4257,12 +4256,34 @@ TEXT ·divC128AVX512(SB), NOSPLIT, $0-41
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
 	MOVQ         y+16(FP), BX
-	CMPQ         AX, $+8
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VMOVUPS   (DX), Z7
-	VMOVUPS   (BX), Z8
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Z7
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z7
+
+done3:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (BX), Z8
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (BX), K1, Z8
+
+done5:
 	VUNPCKLPD Z8, Z8, Z9
 	VUNPCKHPD Z8, Z8, Z10
 	VANDPS    Z0, Z10, Z11
@@ -4282,7 +4303,7 @@ loop2:
 	VDIVPD    Z12, Z13, Z13
 	VCMPPD    $+4, Z13, Z13, K1
 	KORTESTQ  K1, K1
-	JEQ       skip3
+	JEQ       skip7
 	VCMPPD    $+4, Z13, Z13, K1
 	VPSHUFD   $+78, Z13, Z9
 	VCMPPD    $+4, Z9, Z9, K2
@@ -4352,116 +4373,26 @@ loop2:
 	VPBLENDMQ Z7, Z10, K3, Z10
 	VPBLENDMQ Z10, Z13, K2, Z13
 
-skip3:
+skip7:
+	CMPQ      AX, $+8
+	JGE       skip8
+	MOVQ      $-1, SI
+	BZHIQ     AX, SI, SI
+	KMOVQ     SI, K1
+	VMOVDQU64 Z13, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip8:
 	VMOVUPS Z13, (CX)
 	ADDQ    $+64, CX
 	ADDQ    $+64, DX
 	ADDQ    $+64, BX
 	ADDQ    $-8, AX
-	CMPQ    AX, $+8
-	JGE     loop2
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ        AX, $+0
-	JLE         skip4
-	MOVQ        $-1, SI
-	BZHIQ       AX, SI, SI
-	KMOVQ       SI, K1
-	VMOVDQU64.Z (DX), K1, Z7
-	VMOVDQU64.Z (BX), K1, Z8
-	VUNPCKLPD   Z8, Z8, Z9
-	VUNPCKHPD   Z8, Z8, Z10
-	VANDPS      Z0, Z10, Z11
-	VANDPS      Z0, Z9, Z12
-	VCMPPD      $+2, Z12, Z11, K2
-	VPSHUFD     $+78, Z7, Z11
-	VXORPS      Z3, Z11, Z11
-	VPBLENDMQ   Z9, Z10, K2, Z12
-	VPBLENDMQ   Z10, Z9, K2, Z9
-	VDIVPD      Z12, Z9, Z10
-	VPBLENDMQ   Z7, Z11, K2, Z13
-	VPBLENDMQ   Z11, Z7, K2, Z11
-	VMULPD      Z10, Z11, Z11
-	VADDPD      Z11, Z13, Z13
-	VMULPD      Z9, Z10, Z10
-	VADDPD      Z10, Z12, Z12
-	VDIVPD      Z12, Z13, Z13
-	VCMPPD      $+4, Z13, Z13, K2
-	KORTESTQ    K2, K2
-	JEQ         skip5
-	VCMPPD      $+4, Z13, Z13, K2
-	VPSHUFD     $+78, Z13, Z9
-	VCMPPD      $+4, Z9, Z9, K3
-	KANDQ       K2, K3, K3
-	VANDPS      Z0, Z8, Z9
-	VCMPPD      $+0, Z1, Z9, K2
-	VPSHUFD     $+78, Z8, Z9
-	VANDPS      Z0, Z9, Z9
-	VCMPPD      $+0, Z1, Z9, K4
-	KORQ        K2, K4, K4
-	VANDPS      Z0, Z7, Z9
-	VCMPPD      $+1, Z1, Z9, K2
-	VPSHUFD     $+78, Z7, Z9
-	VANDPS      Z0, Z9, Z9
-	VCMPPD      $+1, Z1, Z9, K5
-	KANDQ       K2, K5, K5
-	KANDQ       K4, K5, K5
-	VANDPS      Z0, Z8, Z9
-	VCMPPD      $+0, Z1, Z9, K2
-	VPBLENDMQ   Z5, Z2, K2, Z9
-	VANDPS      Z4, Z8, Z10
-	VORPS       Z10, Z9, Z9
-	VUNPCKLPD   Z9, Z9, Z10
-	VUNPCKHPD   Z9, Z9, Z9
-	VMULPD      Z10, Z7, Z10
-	VPSHUFD     $+78, Z7, Z11
-	VXORPS      Z3, Z11, Z11
-	VMULPD      Z9, Z11, Z11
-	VADDPD      Z11, Z10, Z10
-	VMULPD      Z2, Z10, Z10
-	VPBLENDMQ   Z10, Z6, K5, Z6
-	VANDPS      Z0, Z7, Z9
-	VCMPPD      $+0, Z1, Z9, K2
-	VPSHUFD     $+78, Z7, Z9
-	VANDPS      Z0, Z9, Z9
-	VCMPPD      $+0, Z1, Z9, K4
-	KORQ        K2, K4, K4
-	VANDPS      Z0, Z8, Z9
-	VCMPPD      $+1, Z1, Z9, K2
-	VPSHUFD     $+78, Z8, Z9
-	VANDPS      Z0, Z9, Z9
-	VCMPPD      $+1, Z1, Z9, K5
-	KANDQ       K2, K5, K5
-	KANDQ       K4, K5, K5
-	VANDPS      Z0, Z7, Z0
-	VCMPPD      $+0, Z1, Z0, K2
-	VPBLENDMQ   Z5, Z2, K2, Z5
-	VANDPS      Z4, Z7, Z0
-	VORPS       Z0, Z5, Z5
-	VUNPCKLPD   Z8, Z8, Z0
-	VUNPCKHPD   Z8, Z8, Z9
-	VMULPD      Z0, Z5, Z0
-	VPSHUFD     $+78, Z5, Z5
-	VXORPS      Z3, Z5, Z5
-	VMULPD      Z9, Z5, Z5
-	VADDPD      Z5, Z0, Z0
-	VMULPD      Z1, Z0, Z0
-	VPBLENDMQ   Z0, Z6, K5, Z6
-	VUNPCKLPD   Z8, Z8, Z0
-	VUNPCKHPD   Z8, Z8, Z8
-	VCMPPD      $+0, Z2, Z0, K2
-	VCMPPD      $+0, Z2, Z8, K4
-	KANDQ       K2, K4, K4
-	VANDPS      Z4, Z0, Z0
-	VORPS       Z1, Z0, Z0
-	VMULPD      Z0, Z7, Z7
-	VPBLENDMQ   Z7, Z6, K4, Z6
-	VPBLENDMQ   Z6, Z13, K3, Z13
-
-skip5:
-	VMOVDQU64 Z13, K1, (CX)
-
-skip4:
 	VZEROUPPER
 	RET
 
@@ -4499,43 +4430,60 @@ loop2:
 	JGE        loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVSXBD  (DX), Z0
-	VPMOVSXBD  (BX), Z1
-	VCVTDQ2PS  Z0, Z0
-	VCVTDQ2PS  Z1, Z1
-	VDIVPS     Z1, Z0, Z0
-	VCVTTPS2DQ Z0, Z0
-	VPMOVDB    Z0, X0
-	VMOVUPS    X0, (CX)
-	ADDQ       $+16, CX
-	ADDQ       $+16, DX
-	ADDQ       $+16, BX
-	ADDQ       $-16, AX
-	CMPQ       AX, $+16
-	JGE        loop4
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), X0
+	JMP     done5
 
-skip3:
-	CMPQ       AX, $+0
-	JLE        skip5
+skip6:
 	MOVQ       $-1, SI
 	BZHIQ      AX, SI, SI
 	KMOVQ      SI, K1
 	VMOVDQU8.Z (DX), K1, X0
-	VPMOVSXBD  X0, Z0
+
+done5:
+	VPMOVSXBD X0, Z0
+	CMPQ      AX, $+16
+	JLT       skip8
+	VMOVUPS   (BX), X1
+	JMP       done7
+
+skip8:
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
 	VMOVDQU8.Z (BX), K1, X1
+
+done7:
 	VPMOVSXBD  X1, Z1
 	VCVTDQ2PS  Z0, Z0
 	VCVTDQ2PS  Z1, Z1
 	VDIVPS     Z1, Z0, Z0
 	VCVTTPS2DQ Z0, Z0
 	VPMOVDB    Z0, X0
+	CMPQ       AX, $+16
+	JGE        skip9
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
 	VMOVDQU8   X0, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip9:
+	VMOVUPS X0, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -4573,43 +4521,60 @@ loop2:
 	JGE        loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXBD  (DX), Z0
-	VPMOVZXBD  (BX), Z1
-	VCVTDQ2PS  Z0, Z0
-	VCVTDQ2PS  Z1, Z1
-	VDIVPS     Z1, Z0, Z0
-	VCVTTPS2DQ Z0, Z0
-	VPMOVDB    Z0, X0
-	VMOVUPS    X0, (CX)
-	ADDQ       $+16, CX
-	ADDQ       $+16, DX
-	ADDQ       $+16, BX
-	ADDQ       $-16, AX
-	CMPQ       AX, $+16
-	JGE        loop4
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), X0
+	JMP     done5
 
-skip3:
-	CMPQ       AX, $+0
-	JLE        skip5
+skip6:
 	MOVQ       $-1, SI
 	BZHIQ      AX, SI, SI
 	KMOVQ      SI, K1
 	VMOVDQU8.Z (DX), K1, X0
-	VPMOVZXBD  X0, Z0
+
+done5:
+	VPMOVZXBD X0, Z0
+	CMPQ      AX, $+16
+	JLT       skip8
+	VMOVUPS   (BX), X1
+	JMP       done7
+
+skip8:
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
 	VMOVDQU8.Z (BX), K1, X1
+
+done7:
 	VPMOVZXBD  X1, Z1
 	VCVTDQ2PS  Z0, Z0
 	VCVTDQ2PS  Z1, Z1
 	VDIVPS     Z1, Z0, Z0
 	VCVTTPS2DQ Z0, Z0
 	VPMOVDB    Z0, X0
+	CMPQ       AX, $+16
+	JGE        skip9
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
 	VMOVDQU8   X0, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip9:
+	VMOVUPS X0, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -4647,43 +4612,60 @@ loop2:
 	JGE        loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVSXWD  (DX), Z0
-	VPMOVSXWD  (BX), Z1
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y0
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (DX), K1, Y0
+
+done5:
+	VPMOVSXWD Y0, Z0
+	CMPQ      AX, $+16
+	JLT       skip8
+	VMOVUPS   (BX), Y1
+	JMP       done7
+
+skip8:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (BX), K1, Y1
+
+done7:
+	VPMOVSXWD  Y1, Z1
 	VCVTDQ2PS  Z0, Z0
 	VCVTDQ2PS  Z1, Z1
 	VDIVPS     Z1, Z0, Z0
 	VCVTTPS2DQ Z0, Z0
 	VPMOVDW    Z0, Y0
-	VMOVUPS    Y0, (CX)
-	ADDQ       $+32, CX
-	ADDQ       $+32, DX
-	ADDQ       $+32, BX
-	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop4
+	JGE        skip9
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU16  Y0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
 skip3:
-	CMPQ        AX, $+0
-	JLE         skip5
-	MOVQ        $-1, SI
-	BZHIQ       AX, SI, SI
-	KMOVQ       SI, K1
-	VMOVDQU16.Z (DX), K1, Y0
-	VPMOVSXWD   Y0, Z0
-	VMOVDQU16.Z (BX), K1, Y1
-	VPMOVSXWD   Y1, Z1
-	VCVTDQ2PS   Z0, Z0
-	VCVTDQ2PS   Z1, Z1
-	VDIVPS      Z1, Z0, Z0
-	VCVTTPS2DQ  Z0, Z0
-	VPMOVDW     Z0, Y0
-	VMOVDQU16   Y0, K1, (CX)
-
-skip5:
 	VZEROUPPER
 	RET
 
@@ -4721,43 +4703,60 @@ loop2:
 	JGE        loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD  (DX), Z0
-	VPMOVZXWD  (BX), Z1
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y0
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (DX), K1, Y0
+
+done5:
+	VPMOVZXWD Y0, Z0
+	CMPQ      AX, $+16
+	JLT       skip8
+	VMOVUPS   (BX), Y1
+	JMP       done7
+
+skip8:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (BX), K1, Y1
+
+done7:
+	VPMOVZXWD  Y1, Z1
 	VCVTDQ2PS  Z0, Z0
 	VCVTDQ2PS  Z1, Z1
 	VDIVPS     Z1, Z0, Z0
 	VCVTTPS2DQ Z0, Z0
 	VPMOVDW    Z0, Y0
-	VMOVUPS    Y0, (CX)
-	ADDQ       $+32, CX
-	ADDQ       $+32, DX
-	ADDQ       $+32, BX
-	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop4
+	JGE        skip9
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU16  Y0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
 skip3:
-	CMPQ        AX, $+0
-	JLE         skip5
-	MOVQ        $-1, SI
-	BZHIQ       AX, SI, SI
-	KMOVQ       SI, K1
-	VMOVDQU16.Z (DX), K1, Y0
-	VPMOVZXWD   Y0, Z0
-	VMOVDQU16.Z (BX), K1, Y1
-	VPMOVZXWD   Y1, Z1
-	VCVTDQ2PS   Z0, Z0
-	VCVTDQ2PS   Z1, Z1
-	VDIVPS      Z1, Z0, Z0
-	VCVTTPS2DQ  Z0, Z0
-	VPMOVDW     Z0, Y0
-	VMOVDQU16   Y0, K1, (CX)
-
-skip5:
 	VZEROUPPER
 	RET
 
@@ -4807,12 +4806,34 @@ loop2:
 	JGE           loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS       (DX), Z0
-	VMOVUPS       (BX), Z1
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Z0
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z0
+
+done5:
+	CMPQ    AX, $+16
+	JLT     skip8
+	VMOVUPS (BX), Z1
+	JMP     done7
+
+skip8:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (BX), K1, Z1
+
+done7:
 	VCVTDQ2PD     Y0, Z2
 	VCVTDQ2PD     Y1, Z3
 	VDIVPD        Z3, Z2, Z2
@@ -4824,36 +4845,25 @@ loop4:
 	VDIVPD        Z1, Z0, Z0
 	VCVTTPD2DQ    Z0, Y0
 	VINSERTF64X4  $+1, Y0, Z2, Z2
-	VMOVUPS       Z2, (CX)
-	ADDQ          $+64, CX
-	ADDQ          $+64, DX
-	ADDQ          $+64, BX
-	ADDQ          $-16, AX
 	CMPQ          AX, $+16
-	JGE           loop4
-
-skip3:
-	CMPQ          AX, $+0
-	JLE           skip5
+	JGE           skip9
 	MOVQ          $-1, SI
 	BZHIQ         AX, SI, SI
 	KMOVQ         SI, K1
-	VMOVDQU32.Z   (DX), K1, Z0
-	VMOVDQU32.Z   (BX), K1, Z1
-	VCVTDQ2PD     Y0, Z2
-	VCVTDQ2PD     Y1, Z3
-	VDIVPD        Z3, Z2, Z2
-	VCVTTPD2DQ    Z2, Y2
-	VEXTRACTF64X4 $+1, Z0, Y0
-	VEXTRACTF64X4 $+1, Z1, Y1
-	VCVTDQ2PD     Y0, Z0
-	VCVTDQ2PD     Y1, Z1
-	VDIVPD        Z1, Z0, Z0
-	VCVTTPD2DQ    Z0, Y0
-	VINSERTF64X4  $+1, Y0, Z2, Z2
 	VMOVDQU32     Z2, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip9:
+	VMOVUPS Z2, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -4947,12 +4957,34 @@ loop2:
 	JGE           loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS       (DX), Z4
-	VMOVUPS       (BX), Z5
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Z4
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z4
+
+done5:
+	CMPQ    AX, $+16
+	JLT     skip8
+	VMOVUPS (BX), Z5
+	JMP     done7
+
+skip8:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (BX), K1, Z5
+
+done7:
 	VPMOVZXDQ     Y4, Z6
 	VORPS         Z0, Z6, Z6
 	VSUBPD        Z0, Z6, Z6
@@ -4984,56 +5016,25 @@ loop4:
 	VADDPD        Z3, Z4, Z4
 	VPMOVQD       Z4, Y4
 	VINSERTF64X4  $+1, Y4, Z6, Z6
-	VMOVUPS       Z6, (CX)
-	ADDQ          $+64, CX
-	ADDQ          $+64, DX
-	ADDQ          $+64, BX
-	ADDQ          $-16, AX
 	CMPQ          AX, $+16
-	JGE           loop4
-
-skip3:
-	CMPQ          AX, $+0
-	JLE           skip5
+	JGE           skip9
 	MOVQ          $-1, SI
 	BZHIQ         AX, SI, SI
 	KMOVQ         SI, K1
-	VMOVDQU32.Z   (DX), K1, Z4
-	VMOVDQU32.Z   (BX), K1, Z5
-	VPMOVZXDQ     Y4, Z6
-	VORPS         Z0, Z6, Z6
-	VSUBPD        Z0, Z6, Z6
-	VPMOVZXDQ     Y5, Z7
-	VORPS         Z0, Z7, Z7
-	VSUBPD        Z0, Z7, Z7
-	VDIVPD        Z7, Z6, Z6
-	VCMPPD        $+0, Z6, Z6, K2
-	VPBLENDMQ     Z6, Z1, K2, Z6
-	VMAXPD        Z6, Z1, Z6
-	VMINPD        Z6, Z2, Z6
-	VRNDSCALEPD   $+9, Z6, Z6
-	VADDPD        Z3, Z6, Z6
-	VPMOVQD       Z6, Y6
-	VEXTRACTF64X4 $+1, Z4, Y4
-	VEXTRACTF64X4 $+1, Z5, Y5
-	VPMOVZXDQ     Y4, Z4
-	VORPS         Z0, Z4, Z4
-	VSUBPD        Z0, Z4, Z4
-	VPMOVZXDQ     Y5, Z5
-	VORPS         Z0, Z5, Z5
-	VSUBPD        Z0, Z5, Z5
-	VDIVPD        Z5, Z4, Z4
-	VCMPPD        $+0, Z4, Z4, K2
-	VPBLENDMQ     Z4, Z1, K2, Z4
-	VMAXPD        Z4, Z1, Z1
-	VMINPD        Z1, Z2, Z2
-	VRNDSCALEPD   $+9, Z2, Z2
-	VADDPD        Z3, Z2, Z2
-	VPMOVQD       Z2, Y2
-	VINSERTF64X4  $+1, Y2, Z6, Z6
 	VMOVDQU32     Z6, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip9:
+	VMOVUPS Z6, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -5055,12 +5056,34 @@ TEXT ·divI64AVX512(SB), NOSPLIT, $0-41
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
 	MOVQ         y+16(FP), BX
-	CMPQ         AX, $+8
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VMOVUPS      (DX), Z12
-	VMOVUPS      (BX), Z13
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Z12
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z12
+
+done3:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (BX), Z13
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (BX), K1, Z13
+
+done5:
 	VXORPS       Z13, Z12, Z14
 	VPCMPQ       $+1, Z0, Z12, K1
 	VPSUBQ       Z12, Z0, Z15
@@ -5073,7 +5096,7 @@ loop2:
 	VPSRLQ       $+52, Z16, Z16
 	VPCMPUQ      $+4, Z0, Z16, K1
 	KORTESTQ     K1, K1
-	JEQ          skip4
+	JEQ          skip8
 	VANDPS       Z2, Z13, Z16
 	VORPS        Z1, Z16, Z16
 	VPSRLQ       $+32, Z13, Z17
@@ -5145,9 +5168,9 @@ loop2:
 	VPCMPUQ      $+1, Z13, Z17, K1
 	VPADDQ       Z11, Z15, Z16
 	VPBLENDMQ    Z15, Z16, K1, Z15
-	JMP          done3
+	JMP          done7
 
-skip4:
+skip8:
 	VORPS       Z1, Z12, Z12
 	VSUBPD      Z1, Z12, Z12
 	VORPS       Z1, Z13, Z13
@@ -5157,129 +5180,29 @@ skip4:
 	VADDPD      Z1, Z12, Z12
 	VXORPS      Z1, Z12, Z15
 
-done3:
+done7:
 	VPCMPQ    $+1, Z0, Z14, K1
 	VPSUBQ    Z15, Z0, Z12
 	VPBLENDMQ Z12, Z15, K1, Z15
-	VMOVUPS   Z15, (CX)
-	ADDQ      $+64, CX
-	ADDQ      $+64, DX
-	ADDQ      $+64, BX
-	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop2
+	JGE       skip9
+	MOVQ      $-1, SI
+	BZHIQ     AX, SI, SI
+	KMOVQ     SI, K1
+	VMOVDQU64 Z15, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VMOVUPS Z15, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ         AX, $+0
-	JLE          skip5
-	MOVQ         $-1, SI
-	BZHIQ        AX, SI, SI
-	KMOVQ        SI, K1
-	VMOVDQU64.Z  (DX), K1, Z12
-	VMOVDQU64.Z  (BX), K1, Z13
-	VXORPS       Z13, Z12, Z14
-	VPCMPQ       $+1, Z0, Z12, K2
-	VPSUBQ       Z12, Z0, Z15
-	VPBLENDMQ    Z15, Z12, K2, Z12
-	VPCMPQ       $+1, Z0, Z13, K2
-	VPSUBQ       Z13, Z0, Z15
-	VPBLENDMQ    Z15, Z13, K2, Z13
-	VMOVAPS      Z12, Z15
-	VORPS        Z13, Z12, Z16
-	VPSRLQ       $+52, Z16, Z16
-	VPCMPUQ      $+4, Z0, Z16, K2
-	KORTESTQ     K2, K2
-	JEQ          skip7
-	VANDPS       Z2, Z13, Z16
-	VORPS        Z1, Z16, Z16
-	VPSRLQ       $+32, Z13, Z17
-	VXORPS       Z4, Z17, Z17
-	VSUBPD       Z5, Z17, Z17
-	VADDPD       Z16, Z17, Z17
-	VDIVPD       Z17, Z10, Z10
-	VANDPS       Z2, Z12, Z16
-	VORPS        Z1, Z16, Z16
-	VPSRLQ       $+32, Z12, Z17
-	VXORPS       Z4, Z17, Z17
-	VSUBPD       Z5, Z17, Z17
-	VADDPD       Z16, Z17, Z17
-	VMULPD       Z10, Z17, Z17
-	VCMPPD       $+0, Z17, Z17, K2
-	VPBLENDMQ    Z17, Z0, K2, Z17
-	VMAXPD       Z17, Z0, Z17
-	VRNDSCALEPD  $+11, Z17, Z16
-	VMULPD       Z6, Z16, Z18
-	VRNDSCALEPD  $+9, Z18, Z18
-	VFNMADD231PD Z7, Z18, Z16
-	VADDPD       Z3, Z16, Z16
-	VANDPS       Z2, Z16, Z16
-	VCMPPD       $+1, Z8, Z17, K2
-	VADDPD       Z3, Z18, Z18
-	VPSLLQ       $+32, Z18, Z18
-	VORPS        Z16, Z18, Z18
-	VPBLENDMQ    Z18, Z9, K2, Z15
-	VPSRLQ       $+32, Z15, Z16
-	VPMULUDQ     Z13, Z16, Z16
-	VPSRLQ       $+32, Z13, Z17
-	VPMULUDQ     Z17, Z15, Z17
-	VPADDQ       Z17, Z16, Z16
-	VPMULUDQ     Z13, Z15, Z17
-	VPSLLQ       $+32, Z16, Z16
-	VPADDQ       Z16, Z17, Z17
-	VPSUBQ       Z17, Z12, Z17
-	VANDPS       Z2, Z17, Z16
-	VORPS        Z1, Z16, Z16
-	VPSRLQ       $+32, Z17, Z17
-	VXORPS       Z4, Z17, Z17
-	VSUBPD       Z5, Z17, Z17
-	VADDPD       Z16, Z17, Z17
-	VMULPD       Z10, Z17, Z17
-	VCMPPD       $+0, Z17, Z17, K2
-	VPBLENDMQ    Z17, Z0, K2, Z17
-	VMAXPD       Z17, Z0, Z17
-	VRNDSCALEPD  $+11, Z17, Z4
-	VMULPD       Z6, Z4, Z6
-	VRNDSCALEPD  $+9, Z6, Z6
-	VFNMADD231PD Z7, Z6, Z4
-	VADDPD       Z3, Z4, Z4
-	VANDPS       Z2, Z4, Z4
-	VCMPPD       $+1, Z8, Z17, K2
-	VADDPD       Z3, Z6, Z6
-	VPSLLQ       $+32, Z6, Z6
-	VORPS        Z4, Z6, Z6
-	VPBLENDMQ    Z6, Z9, K2, Z9
-	VPADDQ       Z9, Z15, Z15
-	VPSRLQ       $+32, Z15, Z2
-	VPMULUDQ     Z13, Z2, Z2
-	VPSRLQ       $+32, Z13, Z3
-	VPMULUDQ     Z3, Z15, Z3
-	VPADDQ       Z3, Z2, Z2
-	VPMULUDQ     Z13, Z15, Z3
-	VPSLLQ       $+32, Z2, Z2
-	VPADDQ       Z2, Z3, Z3
-	VPSUBQ       Z3, Z12, Z3
-	VPCMPUQ      $+1, Z13, Z3, K2
-	VPADDQ       Z11, Z15, Z11
-	VPBLENDMQ    Z15, Z11, K2, Z15
-	JMP          done6
-
-skip7:
-	VORPS       Z1, Z12, Z12
-	VSUBPD      Z1, Z12, Z12
-	VORPS       Z1, Z13, Z13
-	VSUBPD      Z1, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VRNDSCALEPD $+9, Z12, Z12
-	VADDPD      Z1, Z12, Z12
-	VXORPS      Z1, Z12, Z15
-
-done6:
-	VPCMPQ    $+1, Z0, Z14, K2
-	VPSUBQ    Z15, Z0, Z0
-	VPBLENDMQ Z0, Z15, K2, Z15
-	VMOVDQU64 Z15, K1, (CX)
-
-skip5:
 	VZEROUPPER
 	RET
 
@@ -5301,18 +5224,40 @@ TEXT ·divU64AVX512(SB), NOSPLIT, $0-41
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
 	MOVQ         y+16(FP), BX
-	CMPQ         AX, $+8
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VMOVUPS      (DX), Z12
-	VMOVUPS      (BX), Z13
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Z12
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z12
+
+done3:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (BX), Z13
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (BX), K1, Z13
+
+done5:
 	VMOVAPS      Z12, Z14
 	VORPS        Z13, Z12, Z15
 	VPSRLQ       $+52, Z15, Z15
 	VPCMPUQ      $+4, Z1, Z15, K1
 	KORTESTQ     K1, K1
-	JEQ          skip4
+	JEQ          skip8
 	VANDPS       Z2, Z13, Z15
 	VORPS        Z0, Z15, Z15
 	VPSRLQ       $+32, Z13, Z16
@@ -5384,9 +5329,9 @@ loop2:
 	VPCMPUQ      $+1, Z13, Z16, K1
 	VPADDQ       Z11, Z14, Z15
 	VPBLENDMQ    Z14, Z15, K1, Z14
-	JMP          done3
+	JMP          done7
 
-skip4:
+skip8:
 	VORPS       Z0, Z12, Z12
 	VSUBPD      Z0, Z12, Z12
 	VORPS       Z0, Z13, Z13
@@ -5396,116 +5341,26 @@ skip4:
 	VADDPD      Z0, Z12, Z12
 	VXORPS      Z0, Z12, Z14
 
-done3:
+done7:
+	CMPQ      AX, $+8
+	JGE       skip9
+	MOVQ      $-1, SI
+	BZHIQ     AX, SI, SI
+	KMOVQ     SI, K1
+	VMOVDQU64 Z14, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
 	VMOVUPS Z14, (CX)
 	ADDQ    $+64, CX
 	ADDQ    $+64, DX
 	ADDQ    $+64, BX
 	ADDQ    $-8, AX
-	CMPQ    AX, $+8
-	JGE     loop2
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ         AX, $+0
-	JLE          skip5
-	MOVQ         $-1, SI
-	BZHIQ        AX, SI, SI
-	KMOVQ        SI, K1
-	VMOVDQU64.Z  (DX), K1, Z12
-	VMOVDQU64.Z  (BX), K1, Z13
-	VMOVAPS      Z12, Z14
-	VORPS        Z13, Z12, Z15
-	VPSRLQ       $+52, Z15, Z15
-	VPCMPUQ      $+4, Z1, Z15, K2
-	KORTESTQ     K2, K2
-	JEQ          skip7
-	VANDPS       Z2, Z13, Z15
-	VORPS        Z0, Z15, Z15
-	VPSRLQ       $+32, Z13, Z16
-	VXORPS       Z4, Z16, Z16
-	VSUBPD       Z5, Z16, Z16
-	VADDPD       Z15, Z16, Z16
-	VDIVPD       Z16, Z10, Z10
-	VANDPS       Z2, Z12, Z15
-	VORPS        Z0, Z15, Z15
-	VPSRLQ       $+32, Z12, Z16
-	VXORPS       Z4, Z16, Z16
-	VSUBPD       Z5, Z16, Z16
-	VADDPD       Z15, Z16, Z16
-	VMULPD       Z10, Z16, Z16
-	VCMPPD       $+0, Z16, Z16, K2
-	VPBLENDMQ    Z16, Z1, K2, Z16
-	VMAXPD       Z16, Z1, Z16
-	VRNDSCALEPD  $+11, Z16, Z15
-	VMULPD       Z6, Z15, Z17
-	VRNDSCALEPD  $+9, Z17, Z17
-	VFNMADD231PD Z7, Z17, Z15
-	VADDPD       Z3, Z15, Z15
-	VANDPS       Z2, Z15, Z15
-	VCMPPD       $+1, Z8, Z16, K2
-	VADDPD       Z3, Z17, Z17
-	VPSLLQ       $+32, Z17, Z17
-	VORPS        Z15, Z17, Z17
-	VPBLENDMQ    Z17, Z9, K2, Z14
-	VPSRLQ       $+32, Z14, Z15
-	VPMULUDQ     Z13, Z15, Z15
-	VPSRLQ       $+32, Z13, Z16
-	VPMULUDQ     Z16, Z14, Z16
-	VPADDQ       Z16, Z15, Z15
-	VPMULUDQ     Z13, Z14, Z16
-	VPSLLQ       $+32, Z15, Z15
-	VPADDQ       Z15, Z16, Z16
-	VPSUBQ       Z16, Z12, Z16
-	VANDPS       Z2, Z16, Z15
-	VORPS        Z0, Z15, Z15
-	VPSRLQ       $+32, Z16, Z16
-	VXORPS       Z4, Z16, Z16
-	VSUBPD       Z5, Z16, Z16
-	VADDPD       Z15, Z16, Z16
-	VMULPD       Z10, Z16, Z16
-	VCMPPD       $+0, Z16, Z16, K2
-	VPBLENDMQ    Z16, Z1, K2, Z16
-	VMAXPD       Z16, Z1, Z1
-	VRNDSCALEPD  $+11, Z1, Z4
-	VMULPD       Z6, Z4, Z6
-	VRNDSCALEPD  $+9, Z6, Z6
-	VFNMADD231PD Z7, Z6, Z4
-	VADDPD       Z3, Z4, Z4
-	VANDPS       Z2, Z4, Z4
-	VCMPPD       $+1, Z8, Z1, K2
-	VADDPD       Z3, Z6, Z6
-	VPSLLQ       $+32, Z6, Z6
-	VORPS        Z4, Z6, Z6
-	VPBLENDMQ    Z6, Z9, K2, Z9
-	VPADDQ       Z9, Z14, Z14
-	VPSRLQ       $+32, Z14, Z1
-	VPMULUDQ     Z13, Z1, Z1
-	VPSRLQ       $+32, Z13, Z2
-	VPMULUDQ     Z2, Z14, Z2
-	VPADDQ       Z2, Z1, Z1
-	VPMULUDQ     Z13, Z14, Z2
-	VPSLLQ       $+32, Z1, Z1
-	VPADDQ       Z1, Z2, Z2
-	VPSUBQ       Z2, Z12, Z2
-	VPCMPUQ      $+1, Z13, Z2, K2
-	VPADDQ       Z11, Z14, Z11
-	VPBLENDMQ    Z14, Z11, K2, Z14
-	JMP          done6
-
-skip7:
-	VORPS       Z0, Z12, Z12
-	VSUBPD      Z0, Z12, Z12
-	VORPS       Z0, Z13, Z13
-	VSUBPD      Z0, Z13, Z13
-	VDIVPD      Z13, Z12, Z12
-	VRNDSCALEPD $+9, Z12, Z12
-	VADDPD      Z0, Z12, Z12
-	VXORPS      Z0, Z12, Z14
-
-done6:
-	VMOVDQU64 Z14, K1, (CX)
-
-skip5:
 	VZEROUPPER
 	RET
 
@@ -5522,12 +5377,36 @@ TEXT ·modF16AVX512(SB), NOSPLIT, $0-41
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
 	MOVQ         y+16(FP), BX
-	CMPQ         AX, $+16
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VCVTPH2PS (DX), Z7
-	VCVTPH2PS (BX), Z8
+	CMPQ    AX, $+16
+	JLT     skip4
+	VMOVUPS (DX), Y7
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (DX), K1, Y7
+
+done3:
+	VCVTPH2PS Y7, Z7
+	CMPQ      AX, $+16
+	JLT       skip6
+	VMOVUPS   (BX), Y8
+	JMP       done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (BX), K1, Y8
+
+done5:
+	VCVTPH2PS Y8, Z8
 	VANDPS    Z0, Z7, Z9
 	VANDPS    Z0, Z8, Z8
 	VCMPPS    $+1, Z2, Z8, K1
@@ -5536,7 +5415,7 @@ loop2:
 	VANDPS    Z1, Z10, Z10
 	VORPS     Z4, Z10, Z10
 
-loop3:
+loop7:
 	VANDNPS      Z9, Z1, Z11
 	VMULPS       Z10, Z11, Z11
 	VMAXPS       Z8, Z11, Z11
@@ -5550,57 +5429,29 @@ loop3:
 	VPBLENDMD    Z9, Z12, K1, Z9
 	VCMPPS       $+2, Z9, Z8, K1
 	KORTESTQ     K1, K1
-	JNE          loop3
+	JNE          loop7
 	VANDPS       Z6, Z7, Z7
 	VORPS        Z7, Z9, Z9
 	VCVTPS2PH    $+0, Z9, Y9
-	VMOVUPS      Y9, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $+32, BX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop2
+	JGE          skip8
+	MOVQ         $-1, SI
+	BZHIQ        AX, SI, SI
+	KMOVQ        SI, K1
+	VMOVDQU16    Y9, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip8:
+	VMOVUPS Y9, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ        AX, $+0
-	JLE         skip4
-	MOVQ        $-1, SI
-	BZHIQ       AX, SI, SI
-	KMOVQ       SI, K1
-	VMOVDQU16.Z (DX), K1, Y7
-	VCVTPH2PS   Y7, Z7
-	VMOVDQU16.Z (BX), K1, Y8
-	VCVTPH2PS   Y8, Z8
-	VANDPS      Z0, Z7, Z9
-	VANDPS      Z0, Z8, Z8
-	VCMPPS      $+1, Z2, Z8, K2
-	VMULPS      Z3, Z8, Z3
-	VPBLENDMD   Z3, Z8, K2, Z3
-	VANDPS      Z1, Z3, Z3
-	VORPS       Z4, Z3, Z3
-
-loop5:
-	VANDNPS      Z9, Z1, Z0
-	VMULPS       Z3, Z0, Z0
-	VMAXPS       Z8, Z0, Z0
-	VDIVPS       Z0, Z9, Z2
-	VRNDSCALEPS  $+9, Z2, Z2
-	VFNMADD213PS Z9, Z0, Z2
-	VCMPPS       $+1, Z8, Z9, K2
-	VCMPPS       $+1, Z5, Z2, K3
-	VADDPS       Z0, Z2, Z0
-	VPBLENDMD    Z0, Z2, K3, Z2
-	VPBLENDMD    Z9, Z2, K2, Z9
-	VCMPPS       $+2, Z9, Z8, K2
-	KORTESTQ     K2, K2
-	JNE          loop5
-	VANDPS       Z6, Z7, Z7
-	VORPS        Z7, Z9, Z9
-	VCVTPS2PH    $+0, Z9, Y9
-	VMOVDQU16    Y9, K1, (CX)
-
-skip4:
 	VZEROUPPER
 	RET
 
@@ -5620,13 +5471,37 @@ TEXT ·modBF16AVX512(SB), NOSPLIT, $0-41
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
 	MOVQ         y+16(FP), BX
-	CMPQ         AX, $+16
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VPMOVZXWD (DX), Z10
+	CMPQ    AX, $+16
+	JLT     skip4
+	VMOVUPS (DX), Y10
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (DX), K1, Y10
+
+done3:
+	VPMOVZXWD Y10, Z10
 	VPSLLD    $+16, Z10, Z10
-	VPMOVZXWD (BX), Z11
+	CMPQ      AX, $+16
+	JLT       skip6
+	VMOVUPS   (BX), Y11
+	JMP       done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (BX), K1, Y11
+
+done5:
+	VPMOVZXWD Y11, Z11
 	VPSLLD    $+16, Z11, Z11
 	VANDPS    Z0, Z10, Z12
 	VANDPS    Z0, Z11, Z11
@@ -5636,7 +5511,7 @@ loop2:
 	VANDPS    Z1, Z13, Z13
 	VORPS     Z4, Z13, Z13
 
-loop3:
+loop7:
 	VANDNPS      Z12, Z1, Z14
 	VMULPS       Z13, Z14, Z14
 	VMAXPS       Z11, Z14, Z14
@@ -5650,7 +5525,7 @@ loop3:
 	VPBLENDMD    Z12, Z15, K1, Z12
 	VCMPPS       $+2, Z12, Z11, K1
 	KORTESTQ     K1, K1
-	JNE          loop3
+	JNE          loop7
 	VANDPS       Z6, Z10, Z10
 	VORPS        Z10, Z12, Z12
 	VPSRLD       $+16, Z12, Z10
@@ -5662,63 +5537,25 @@ loop3:
 	VPBLENDMD    Z11, Z12, K1, Z12
 	VPSRLD       $+16, Z12, Z12
 	VPMOVDW      Z12, Y12
-	VMOVUPS      Y12, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $+32, BX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop2
+	JGE          skip8
+	MOVQ         $-1, SI
+	BZHIQ        AX, SI, SI
+	KMOVQ        SI, K1
+	VMOVDQU16    Y12, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip8:
+	VMOVUPS Y12, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ        AX, $+0
-	JLE         skip4
-	MOVQ        $-1, SI
-	BZHIQ       AX, SI, SI
-	KMOVQ       SI, K1
-	VMOVDQU16.Z (DX), K1, Y10
-	VPMOVZXWD   Y10, Z10
-	VPSLLD      $+16, Z10, Z10
-	VMOVDQU16.Z (BX), K1, Y11
-	VPMOVZXWD   Y11, Z11
-	VPSLLD      $+16, Z11, Z11
-	VANDPS      Z0, Z10, Z12
-	VANDPS      Z0, Z11, Z11
-	VCMPPS      $+1, Z2, Z11, K2
-	VMULPS      Z3, Z11, Z3
-	VPBLENDMD   Z3, Z11, K2, Z3
-	VANDPS      Z1, Z3, Z3
-	VORPS       Z4, Z3, Z3
-
-loop5:
-	VANDNPS      Z12, Z1, Z0
-	VMULPS       Z3, Z0, Z0
-	VMAXPS       Z11, Z0, Z0
-	VDIVPS       Z0, Z12, Z2
-	VRNDSCALEPS  $+9, Z2, Z2
-	VFNMADD213PS Z12, Z0, Z2
-	VCMPPS       $+1, Z11, Z12, K2
-	VCMPPS       $+1, Z5, Z2, K3
-	VADDPS       Z0, Z2, Z0
-	VPBLENDMD    Z0, Z2, K3, Z2
-	VPBLENDMD    Z12, Z2, K2, Z12
-	VCMPPS       $+2, Z12, Z11, K2
-	KORTESTQ     K2, K2
-	JNE          loop5
-	VANDPS       Z6, Z10, Z10
-	VORPS        Z10, Z12, Z12
-	VPSRLD       $+16, Z12, Z0
-	VANDPS       Z7, Z0, Z0
-	VCMPPS       $+4, Z12, Z12, K2
-	VORPS        Z8, Z12, Z8
-	VPADDD       Z9, Z12, Z12
-	VPADDD       Z0, Z12, Z12
-	VPBLENDMD    Z8, Z12, K2, Z12
-	VPSRLD       $+16, Z12, Z12
-	VPMOVDW      Z12, Y12
-	VMOVDQU16    Y12, K1, (CX)
-
-skip4:
 	VZEROUPPER
 	RET
 
@@ -5735,12 +5572,34 @@ TEXT ·modF32AVX512(SB), NOSPLIT, $0-41
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
 	MOVQ         y+16(FP), BX
-	CMPQ         AX, $+16
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VMOVUPS   (DX), Z7
-	VMOVUPS   (BX), Z8
+	CMPQ    AX, $+16
+	JLT     skip4
+	VMOVUPS (DX), Z7
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z7
+
+done3:
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (BX), Z8
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (BX), K1, Z8
+
+done5:
 	VANDPS    Z0, Z7, Z9
 	VANDPS    Z0, Z8, Z8
 	VCMPPS    $+1, Z2, Z8, K1
@@ -5749,7 +5608,7 @@ loop2:
 	VANDPS    Z1, Z10, Z10
 	VORPS     Z4, Z10, Z10
 
-loop3:
+loop7:
 	VANDNPS      Z9, Z1, Z11
 	VMULPS       Z10, Z11, Z11
 	VMAXPS       Z8, Z11, Z11
@@ -5763,53 +5622,28 @@ loop3:
 	VPBLENDMD    Z9, Z12, K1, Z9
 	VCMPPS       $+2, Z9, Z8, K1
 	KORTESTQ     K1, K1
-	JNE          loop3
+	JNE          loop7
 	VANDPS       Z6, Z7, Z7
 	VORPS        Z7, Z9, Z9
-	VMOVUPS      Z9, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $+64, BX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop2
+	JGE          skip8
+	MOVQ         $-1, SI
+	BZHIQ        AX, SI, SI
+	KMOVQ        SI, K1
+	VMOVDQU32    Z9, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip8:
+	VMOVUPS Z9, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ        AX, $+0
-	JLE         skip4
-	MOVQ        $-1, SI
-	BZHIQ       AX, SI, SI
-	KMOVQ       SI, K1
-	VMOVDQU32.Z (DX), K1, Z7
-	VMOVDQU32.Z (BX), K1, Z8
-	VANDPS      Z0, Z7, Z9
-	VANDPS      Z0, Z8, Z8
-	VCMPPS      $+1, Z2, Z8, K2
-	VMULPS      Z3, Z8, Z3
-	VPBLENDMD   Z3, Z8, K2, Z3
-	VANDPS      Z1, Z3, Z3
-	VORPS       Z4, Z3, Z3
-
-loop5:
-	VANDNPS      Z9, Z1, Z0
-	VMULPS       Z3, Z0, Z0
-	VMAXPS       Z8, Z0, Z0
-	VDIVPS       Z0, Z9, Z2
-	VRNDSCALEPS  $+9, Z2, Z2
-	VFNMADD213PS Z9, Z0, Z2
-	VCMPPS       $+1, Z8, Z9, K2
-	VCMPPS       $+1, Z5, Z2, K3
-	VADDPS       Z0, Z2, Z0
-	VPBLENDMD    Z0, Z2, K3, Z2
-	VPBLENDMD    Z9, Z2, K2, Z9
-	VCMPPS       $+2, Z9, Z8, K2
-	KORTESTQ     K2, K2
-	JNE          loop5
-	VANDPS       Z6, Z7, Z7
-	VORPS        Z7, Z9, Z9
-	VMOVDQU32    Z9, K1, (CX)
-
-skip4:
 	VZEROUPPER
 	RET
 
@@ -5826,12 +5660,34 @@ TEXT ·modF64AVX512(SB), NOSPLIT, $0-41
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
 	MOVQ         y+16(FP), BX
-	CMPQ         AX, $+8
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VMOVUPS   (DX), Z7
-	VMOVUPS   (BX), Z8
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Z7
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z7
+
+done3:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (BX), Z8
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (BX), K1, Z8
+
+done5:
 	VANDPS    Z0, Z7, Z9
 	VANDPS    Z0, Z8, Z8
 	VCMPPD    $+1, Z2, Z8, K1
@@ -5840,7 +5696,7 @@ loop2:
 	VANDPS    Z1, Z10, Z10
 	VORPS     Z4, Z10, Z10
 
-loop3:
+loop7:
 	VANDNPS      Z9, Z1, Z11
 	VMULPD       Z10, Z11, Z11
 	VMAXPD       Z8, Z11, Z11
@@ -5854,53 +5710,28 @@ loop3:
 	VPBLENDMQ    Z9, Z12, K1, Z9
 	VCMPPD       $+2, Z9, Z8, K1
 	KORTESTQ     K1, K1
-	JNE          loop3
+	JNE          loop7
 	VANDPS       Z6, Z7, Z7
 	VORPS        Z7, Z9, Z9
-	VMOVUPS      Z9, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $+64, BX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop2
+	JGE          skip8
+	MOVQ         $-1, SI
+	BZHIQ        AX, SI, SI
+	KMOVQ        SI, K1
+	VMOVDQU64    Z9, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip8:
+	VMOVUPS Z9, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ        AX, $+0
-	JLE         skip4
-	MOVQ        $-1, SI
-	BZHIQ       AX, SI, SI
-	KMOVQ       SI, K1
-	VMOVDQU64.Z (DX), K1, Z7
-	VMOVDQU64.Z (BX), K1, Z8
-	VANDPS      Z0, Z7, Z9
-	VANDPS      Z0, Z8, Z8
-	VCMPPD      $+1, Z2, Z8, K2
-	VMULPD      Z3, Z8, Z3
-	VPBLENDMQ   Z3, Z8, K2, Z3
-	VANDPS      Z1, Z3, Z3
-	VORPS       Z4, Z3, Z3
-
-loop5:
-	VANDNPS      Z9, Z1, Z0
-	VMULPD       Z3, Z0, Z0
-	VMAXPD       Z8, Z0, Z0
-	VDIVPD       Z0, Z9, Z2
-	VRNDSCALEPD  $+9, Z2, Z2
-	VFNMADD213PD Z9, Z0, Z2
-	VCMPPD       $+1, Z8, Z9, K2
-	VCMPPD       $+1, Z5, Z2, K3
-	VADDPD       Z0, Z2, Z0
-	VPBLENDMQ    Z0, Z2, K3, Z2
-	VPBLENDMQ    Z9, Z2, K2, Z9
-	VCMPPD       $+2, Z9, Z8, K2
-	KORTESTQ     K2, K2
-	JNE          loop5
-	VANDPS       Z6, Z7, Z7
-	VORPS        Z7, Z9, Z9
-	VMOVDQU64    Z9, K1, (CX)
-
-skip4:
 	VZEROUPPER
 	RET
 
@@ -5942,36 +5773,35 @@ loop2:
 	JGE        loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVSXBD  (DX), Z0
-	VPMOVSXBD  (BX), Z1
-	VCVTDQ2PS  Z0, Z2
-	VCVTDQ2PS  Z1, Z3
-	VDIVPS     Z3, Z2, Z2
-	VCVTTPS2DQ Z2, Z2
-	VPMULLD    Z1, Z2, Z2
-	VPSUBD     Z2, Z0, Z0
-	VPMOVDB    Z0, X0
-	VMOVUPS    X0, (CX)
-	ADDQ       $+16, CX
-	ADDQ       $+16, DX
-	ADDQ       $+16, BX
-	ADDQ       $-16, AX
-	CMPQ       AX, $+16
-	JGE        loop4
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), X0
+	JMP     done5
 
-skip3:
-	CMPQ       AX, $+0
-	JLE        skip5
+skip6:
 	MOVQ       $-1, SI
 	BZHIQ      AX, SI, SI
 	KMOVQ      SI, K1
 	VMOVDQU8.Z (DX), K1, X0
-	VPMOVSXBD  X0, Z0
+
+done5:
+	VPMOVSXBD X0, Z0
+	CMPQ      AX, $+16
+	JLT       skip8
+	VMOVUPS   (BX), X1
+	JMP       done7
+
+skip8:
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
 	VMOVDQU8.Z (BX), K1, X1
+
+done7:
 	VPMOVSXBD  X1, Z1
 	VCVTDQ2PS  Z0, Z2
 	VCVTDQ2PS  Z1, Z3
@@ -5980,9 +5810,25 @@ skip3:
 	VPMULLD    Z1, Z2, Z2
 	VPSUBD     Z2, Z0, Z0
 	VPMOVDB    Z0, X0
+	CMPQ       AX, $+16
+	JGE        skip9
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
 	VMOVDQU8   X0, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip9:
+	VMOVUPS X0, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -6024,36 +5870,35 @@ loop2:
 	JGE        loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXBD  (DX), Z0
-	VPMOVZXBD  (BX), Z1
-	VCVTDQ2PS  Z0, Z2
-	VCVTDQ2PS  Z1, Z3
-	VDIVPS     Z3, Z2, Z2
-	VCVTTPS2DQ Z2, Z2
-	VPMULLD    Z1, Z2, Z2
-	VPSUBD     Z2, Z0, Z0
-	VPMOVDB    Z0, X0
-	VMOVUPS    X0, (CX)
-	ADDQ       $+16, CX
-	ADDQ       $+16, DX
-	ADDQ       $+16, BX
-	ADDQ       $-16, AX
-	CMPQ       AX, $+16
-	JGE        loop4
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), X0
+	JMP     done5
 
-skip3:
-	CMPQ       AX, $+0
-	JLE        skip5
+skip6:
 	MOVQ       $-1, SI
 	BZHIQ      AX, SI, SI
 	KMOVQ      SI, K1
 	VMOVDQU8.Z (DX), K1, X0
-	VPMOVZXBD  X0, Z0
+
+done5:
+	VPMOVZXBD X0, Z0
+	CMPQ      AX, $+16
+	JLT       skip8
+	VMOVUPS   (BX), X1
+	JMP       done7
+
+skip8:
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
 	VMOVDQU8.Z (BX), K1, X1
+
+done7:
 	VPMOVZXBD  X1, Z1
 	VCVTDQ2PS  Z0, Z2
 	VCVTDQ2PS  Z1, Z3
@@ -6062,9 +5907,25 @@ skip3:
 	VPMULLD    Z1, Z2, Z2
 	VPSUBD     Z2, Z0, Z0
 	VPMOVDB    Z0, X0
+	CMPQ       AX, $+16
+	JGE        skip9
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
 	VMOVDQU8   X0, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip9:
+	VMOVUPS X0, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -6106,12 +5967,36 @@ loop2:
 	JGE        loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVSXWD  (DX), Z0
-	VPMOVSXWD  (BX), Z1
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y0
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (DX), K1, Y0
+
+done5:
+	VPMOVSXWD Y0, Z0
+	CMPQ      AX, $+16
+	JLT       skip8
+	VMOVUPS   (BX), Y1
+	JMP       done7
+
+skip8:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (BX), K1, Y1
+
+done7:
+	VPMOVSXWD  Y1, Z1
 	VCVTDQ2PS  Z0, Z2
 	VCVTDQ2PS  Z1, Z3
 	VDIVPS     Z3, Z2, Z2
@@ -6119,34 +6004,25 @@ loop4:
 	VPMULLD    Z1, Z2, Z2
 	VPSUBD     Z2, Z0, Z0
 	VPMOVDW    Z0, Y0
-	VMOVUPS    Y0, (CX)
-	ADDQ       $+32, CX
-	ADDQ       $+32, DX
-	ADDQ       $+32, BX
-	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop4
+	JGE        skip9
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU16  Y0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
 skip3:
-	CMPQ        AX, $+0
-	JLE         skip5
-	MOVQ        $-1, SI
-	BZHIQ       AX, SI, SI
-	KMOVQ       SI, K1
-	VMOVDQU16.Z (DX), K1, Y0
-	VPMOVSXWD   Y0, Z0
-	VMOVDQU16.Z (BX), K1, Y1
-	VPMOVSXWD   Y1, Z1
-	VCVTDQ2PS   Z0, Z2
-	VCVTDQ2PS   Z1, Z3
-	VDIVPS      Z3, Z2, Z2
-	VCVTTPS2DQ  Z2, Z2
-	VPMULLD     Z1, Z2, Z2
-	VPSUBD      Z2, Z0, Z0
-	VPMOVDW     Z0, Y0
-	VMOVDQU16   Y0, K1, (CX)
-
-skip5:
 	VZEROUPPER
 	RET
 
@@ -6188,12 +6064,36 @@ loop2:
 	JGE        loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD  (DX), Z0
-	VPMOVZXWD  (BX), Z1
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y0
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (DX), K1, Y0
+
+done5:
+	VPMOVZXWD Y0, Z0
+	CMPQ      AX, $+16
+	JLT       skip8
+	VMOVUPS   (BX), Y1
+	JMP       done7
+
+skip8:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (BX), K1, Y1
+
+done7:
+	VPMOVZXWD  Y1, Z1
 	VCVTDQ2PS  Z0, Z2
 	VCVTDQ2PS  Z1, Z3
 	VDIVPS     Z3, Z2, Z2
@@ -6201,34 +6101,25 @@ loop4:
 	VPMULLD    Z1, Z2, Z2
 	VPSUBD     Z2, Z0, Z0
 	VPMOVDW    Z0, Y0
-	VMOVUPS    Y0, (CX)
-	ADDQ       $+32, CX
-	ADDQ       $+32, DX
-	ADDQ       $+32, BX
-	ADDQ       $-16, AX
 	CMPQ       AX, $+16
-	JGE        loop4
+	JGE        skip9
+	MOVQ       $-1, SI
+	BZHIQ      AX, SI, SI
+	KMOVQ      SI, K1
+	VMOVDQU16  Y0, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
 skip3:
-	CMPQ        AX, $+0
-	JLE         skip5
-	MOVQ        $-1, SI
-	BZHIQ       AX, SI, SI
-	KMOVQ       SI, K1
-	VMOVDQU16.Z (DX), K1, Y0
-	VPMOVZXWD   Y0, Z0
-	VMOVDQU16.Z (BX), K1, Y1
-	VPMOVZXWD   Y1, Z1
-	VCVTDQ2PS   Z0, Z2
-	VCVTDQ2PS   Z1, Z3
-	VDIVPS      Z3, Z2, Z2
-	VCVTTPS2DQ  Z2, Z2
-	VPMULLD     Z1, Z2, Z2
-	VPSUBD      Z2, Z0, Z0
-	VPMOVDW     Z0, Y0
-	VMOVDQU16   Y0, K1, (CX)
-
-skip5:
 	VZEROUPPER
 	RET
 
@@ -6282,12 +6173,34 @@ loop2:
 	JGE           loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS       (DX), Z0
-	VMOVUPS       (BX), Z1
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Z0
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z0
+
+done5:
+	CMPQ    AX, $+16
+	JLT     skip8
+	VMOVUPS (BX), Z1
+	JMP     done7
+
+skip8:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (BX), K1, Z1
+
+done7:
 	VCVTDQ2PD     Y0, Z2
 	VCVTDQ2PD     Y1, Z3
 	VDIVPD        Z3, Z2, Z2
@@ -6301,38 +6214,25 @@ loop4:
 	VINSERTF64X4  $+1, Y3, Z2, Z2
 	VPMULLD       Z1, Z2, Z2
 	VPSUBD        Z2, Z0, Z0
-	VMOVUPS       Z0, (CX)
-	ADDQ          $+64, CX
-	ADDQ          $+64, DX
-	ADDQ          $+64, BX
-	ADDQ          $-16, AX
 	CMPQ          AX, $+16
-	JGE           loop4
-
-skip3:
-	CMPQ          AX, $+0
-	JLE           skip5
+	JGE           skip9
 	MOVQ          $-1, SI
 	BZHIQ         AX, SI, SI
 	KMOVQ         SI, K1
-	VMOVDQU32.Z   (DX), K1, Z0
-	VMOVDQU32.Z   (BX), K1, Z1
-	VCVTDQ2PD     Y0, Z2
-	VCVTDQ2PD     Y1, Z3
-	VDIVPD        Z3, Z2, Z2
-	VCVTTPD2DQ    Z2, Y2
-	VEXTRACTF64X4 $+1, Z0, Y3
-	VEXTRACTF64X4 $+1, Z1, Y4
-	VCVTDQ2PD     Y3, Z3
-	VCVTDQ2PD     Y4, Z4
-	VDIVPD        Z4, Z3, Z3
-	VCVTTPD2DQ    Z3, Y3
-	VINSERTF64X4  $+1, Y3, Z2, Z2
-	VPMULLD       Z1, Z2, Z2
-	VPSUBD        Z2, Z0, Z0
 	VMOVDQU32     Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip9:
+	VMOVUPS Z0, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -6430,12 +6330,34 @@ loop2:
 	JGE           loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS       (DX), Z4
-	VMOVUPS       (BX), Z5
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Z4
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z4
+
+done5:
+	CMPQ    AX, $+16
+	JLT     skip8
+	VMOVUPS (BX), Z5
+	JMP     done7
+
+skip8:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (BX), K1, Z5
+
+done7:
 	VPMOVZXDQ     Y4, Z6
 	VORPS         Z0, Z6, Z6
 	VSUBPD        Z0, Z6, Z6
@@ -6469,58 +6391,25 @@ loop4:
 	VINSERTF64X4  $+1, Y7, Z6, Z6
 	VPMULLD       Z5, Z6, Z6
 	VPSUBD        Z6, Z4, Z4
-	VMOVUPS       Z4, (CX)
-	ADDQ          $+64, CX
-	ADDQ          $+64, DX
-	ADDQ          $+64, BX
-	ADDQ          $-16, AX
 	CMPQ          AX, $+16
-	JGE           loop4
-
-skip3:
-	CMPQ          AX, $+0
-	JLE           skip5
+	JGE           skip9
 	MOVQ          $-1, SI
 	BZHIQ         AX, SI, SI
 	KMOVQ         SI, K1
-	VMOVDQU32.Z   (DX), K1, Z4
-	VMOVDQU32.Z   (BX), K1, Z5
-	VPMOVZXDQ     Y4, Z6
-	VORPS         Z0, Z6, Z6
-	VSUBPD        Z0, Z6, Z6
-	VPMOVZXDQ     Y5, Z7
-	VORPS         Z0, Z7, Z7
-	VSUBPD        Z0, Z7, Z7
-	VDIVPD        Z7, Z6, Z6
-	VCMPPD        $+0, Z6, Z6, K2
-	VPBLENDMQ     Z6, Z1, K2, Z6
-	VMAXPD        Z6, Z1, Z6
-	VMINPD        Z6, Z2, Z6
-	VRNDSCALEPD   $+9, Z6, Z6
-	VADDPD        Z3, Z6, Z6
-	VPMOVQD       Z6, Y6
-	VEXTRACTF64X4 $+1, Z4, Y7
-	VEXTRACTF64X4 $+1, Z5, Y8
-	VPMOVZXDQ     Y7, Z7
-	VORPS         Z0, Z7, Z7
-	VSUBPD        Z0, Z7, Z7
-	VPMOVZXDQ     Y8, Z8
-	VORPS         Z0, Z8, Z8
-	VSUBPD        Z0, Z8, Z8
-	VDIVPD        Z8, Z7, Z7
-	VCMPPD        $+0, Z7, Z7, K2
-	VPBLENDMQ     Z7, Z1, K2, Z7
-	VMAXPD        Z7, Z1, Z1
-	VMINPD        Z1, Z2, Z2
-	VRNDSCALEPD   $+9, Z2, Z2
-	VADDPD        Z3, Z2, Z2
-	VPMOVQD       Z2, Y2
-	VINSERTF64X4  $+1, Y2, Z6, Z6
-	VPMULLD       Z5, Z6, Z6
-	VPSUBD        Z6, Z4, Z4
 	VMOVDQU32     Z4, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip9:
+	VMOVUPS Z4, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -6542,12 +6431,34 @@ TEXT ·modI64AVX512(SB), NOSPLIT, $0-41
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
 	MOVQ         y+16(FP), BX
-	CMPQ         AX, $+8
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VMOVUPS      (DX), Z12
-	VMOVUPS      (BX), Z13
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Z12
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z12
+
+done3:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (BX), Z13
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (BX), K1, Z13
+
+done5:
 	VXORPS       Z13, Z12, Z14
 	VPCMPQ       $+1, Z0, Z12, K1
 	VPSUBQ       Z12, Z0, Z15
@@ -6560,7 +6471,7 @@ loop2:
 	VPSRLQ       $+52, Z18, Z18
 	VPCMPUQ      $+4, Z0, Z18, K1
 	KORTESTQ     K1, K1
-	JEQ          skip4
+	JEQ          skip8
 	VANDPS       Z2, Z16, Z18
 	VORPS        Z1, Z18, Z18
 	VPSRLQ       $+32, Z16, Z19
@@ -6632,9 +6543,9 @@ loop2:
 	VPCMPUQ      $+1, Z16, Z19, K1
 	VPADDQ       Z11, Z17, Z18
 	VPBLENDMQ    Z17, Z18, K1, Z17
-	JMP          done3
+	JMP          done7
 
-skip4:
+skip8:
 	VORPS       Z1, Z15, Z15
 	VSUBPD      Z1, Z15, Z15
 	VORPS       Z1, Z16, Z16
@@ -6644,7 +6555,7 @@ skip4:
 	VADDPD      Z1, Z15, Z15
 	VXORPS      Z1, Z15, Z17
 
-done3:
+done7:
 	VPCMPQ    $+1, Z0, Z14, K1
 	VPSUBQ    Z17, Z0, Z14
 	VPBLENDMQ Z14, Z17, K1, Z17
@@ -6657,134 +6568,25 @@ done3:
 	VPSLLQ    $+32, Z14, Z14
 	VPADDQ    Z14, Z17, Z17
 	VPSUBQ    Z17, Z12, Z12
-	VMOVUPS   Z12, (CX)
-	ADDQ      $+64, CX
-	ADDQ      $+64, DX
-	ADDQ      $+64, BX
-	ADDQ      $-8, AX
 	CMPQ      AX, $+8
-	JGE       loop2
+	JGE       skip9
+	MOVQ      $-1, SI
+	BZHIQ     AX, SI, SI
+	KMOVQ     SI, K1
+	VMOVDQU64 Z12, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VMOVUPS Z12, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ         AX, $+0
-	JLE          skip5
-	MOVQ         $-1, SI
-	BZHIQ        AX, SI, SI
-	KMOVQ        SI, K1
-	VMOVDQU64.Z  (DX), K1, Z12
-	VMOVDQU64.Z  (BX), K1, Z13
-	VXORPS       Z13, Z12, Z14
-	VPCMPQ       $+1, Z0, Z12, K2
-	VPSUBQ       Z12, Z0, Z15
-	VPBLENDMQ    Z15, Z12, K2, Z15
-	VPCMPQ       $+1, Z0, Z13, K2
-	VPSUBQ       Z13, Z0, Z16
-	VPBLENDMQ    Z16, Z13, K2, Z16
-	VMOVAPS      Z15, Z17
-	VORPS        Z16, Z15, Z18
-	VPSRLQ       $+52, Z18, Z18
-	VPCMPUQ      $+4, Z0, Z18, K2
-	KORTESTQ     K2, K2
-	JEQ          skip7
-	VANDPS       Z2, Z16, Z18
-	VORPS        Z1, Z18, Z18
-	VPSRLQ       $+32, Z16, Z19
-	VXORPS       Z4, Z19, Z19
-	VSUBPD       Z5, Z19, Z19
-	VADDPD       Z18, Z19, Z19
-	VDIVPD       Z19, Z10, Z10
-	VANDPS       Z2, Z15, Z18
-	VORPS        Z1, Z18, Z18
-	VPSRLQ       $+32, Z15, Z19
-	VXORPS       Z4, Z19, Z19
-	VSUBPD       Z5, Z19, Z19
-	VADDPD       Z18, Z19, Z19
-	VMULPD       Z10, Z19, Z19
-	VCMPPD       $+0, Z19, Z19, K2
-	VPBLENDMQ    Z19, Z0, K2, Z19
-	VMAXPD       Z19, Z0, Z19
-	VRNDSCALEPD  $+11, Z19, Z18
-	VMULPD       Z6, Z18, Z20
-	VRNDSCALEPD  $+9, Z20, Z20
-	VFNMADD231PD Z7, Z20, Z18
-	VADDPD       Z3, Z18, Z18
-	VANDPS       Z2, Z18, Z18
-	VCMPPD       $+1, Z8, Z19, K2
-	VADDPD       Z3, Z20, Z20
-	VPSLLQ       $+32, Z20, Z20
-	VORPS        Z18, Z20, Z20
-	VPBLENDMQ    Z20, Z9, K2, Z17
-	VPSRLQ       $+32, Z17, Z18
-	VPMULUDQ     Z16, Z18, Z18
-	VPSRLQ       $+32, Z16, Z19
-	VPMULUDQ     Z19, Z17, Z19
-	VPADDQ       Z19, Z18, Z18
-	VPMULUDQ     Z16, Z17, Z19
-	VPSLLQ       $+32, Z18, Z18
-	VPADDQ       Z18, Z19, Z19
-	VPSUBQ       Z19, Z15, Z19
-	VANDPS       Z2, Z19, Z18
-	VORPS        Z1, Z18, Z18
-	VPSRLQ       $+32, Z19, Z19
-	VXORPS       Z4, Z19, Z19
-	VSUBPD       Z5, Z19, Z19
-	VADDPD       Z18, Z19, Z19
-	VMULPD       Z10, Z19, Z19
-	VCMPPD       $+0, Z19, Z19, K2
-	VPBLENDMQ    Z19, Z0, K2, Z19
-	VMAXPD       Z19, Z0, Z19
-	VRNDSCALEPD  $+11, Z19, Z4
-	VMULPD       Z6, Z4, Z6
-	VRNDSCALEPD  $+9, Z6, Z6
-	VFNMADD231PD Z7, Z6, Z4
-	VADDPD       Z3, Z4, Z4
-	VANDPS       Z2, Z4, Z4
-	VCMPPD       $+1, Z8, Z19, K2
-	VADDPD       Z3, Z6, Z6
-	VPSLLQ       $+32, Z6, Z6
-	VORPS        Z4, Z6, Z6
-	VPBLENDMQ    Z6, Z9, K2, Z9
-	VPADDQ       Z9, Z17, Z17
-	VPSRLQ       $+32, Z17, Z2
-	VPMULUDQ     Z16, Z2, Z2
-	VPSRLQ       $+32, Z16, Z3
-	VPMULUDQ     Z3, Z17, Z3
-	VPADDQ       Z3, Z2, Z2
-	VPMULUDQ     Z16, Z17, Z3
-	VPSLLQ       $+32, Z2, Z2
-	VPADDQ       Z2, Z3, Z3
-	VPSUBQ       Z3, Z15, Z3
-	VPCMPUQ      $+1, Z16, Z3, K2
-	VPADDQ       Z11, Z17, Z11
-	VPBLENDMQ    Z17, Z11, K2, Z17
-	JMP          done6
-
-skip7:
-	VORPS       Z1, Z15, Z15
-	VSUBPD      Z1, Z15, Z15
-	VORPS       Z1, Z16, Z16
-	VSUBPD      Z1, Z16, Z16
-	VDIVPD      Z16, Z15, Z15
-	VRNDSCALEPD $+9, Z15, Z15
-	VADDPD      Z1, Z15, Z15
-	VXORPS      Z1, Z15, Z17
-
-done6:
-	VPCMPQ    $+1, Z0, Z14, K2
-	VPSUBQ    Z17, Z0, Z0
-	VPBLENDMQ Z0, Z17, K2, Z17
-	VPSRLQ    $+32, Z17, Z0
-	VPMULUDQ  Z13, Z0, Z0
-	VPSRLQ    $+32, Z13, Z1
-	VPMULUDQ  Z1, Z17, Z1
-	VPADDQ    Z1, Z0, Z0
-	VPMULUDQ  Z13, Z17, Z17
-	VPSLLQ    $+32, Z0, Z0
-	VPADDQ    Z0, Z17, Z17
-	VPSUBQ    Z17, Z12, Z12
-	VMOVDQU64 Z12, K1, (CX)
-
-skip5:
 	VZEROUPPER
 	RET
 
@@ -6806,18 +6608,40 @@ TEXT ·modU64AVX512(SB), NOSPLIT, $0-41
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
 	MOVQ         y+16(FP), BX
-	CMPQ         AX, $+8
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VMOVUPS      (DX), Z12
-	VMOVUPS      (BX), Z13
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Z12
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z12
+
+done3:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (BX), Z13
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (BX), K1, Z13
+
+done5:
 	VMOVAPS      Z12, Z14
 	VORPS        Z13, Z12, Z15
 	VPSRLQ       $+52, Z15, Z15
 	VPCMPUQ      $+4, Z1, Z15, K1
 	KORTESTQ     K1, K1
-	JEQ          skip4
+	JEQ          skip8
 	VANDPS       Z2, Z13, Z15
 	VORPS        Z0, Z15, Z15
 	VPSRLQ       $+32, Z13, Z16
@@ -6889,9 +6713,9 @@ loop2:
 	VPCMPUQ      $+1, Z13, Z16, K1
 	VPADDQ       Z11, Z14, Z15
 	VPBLENDMQ    Z14, Z15, K1, Z14
-	JMP          done3
+	JMP          done7
 
-skip4:
+skip8:
 	VORPS       Z0, Z12, Z15
 	VSUBPD      Z0, Z15, Z15
 	VORPS       Z0, Z13, Z16
@@ -6901,134 +6725,35 @@ skip4:
 	VADDPD      Z0, Z15, Z15
 	VXORPS      Z0, Z15, Z14
 
-done3:
-	VPSRLQ   $+32, Z14, Z15
-	VPMULUDQ Z13, Z15, Z15
-	VPSRLQ   $+32, Z13, Z16
-	VPMULUDQ Z16, Z14, Z16
-	VPADDQ   Z16, Z15, Z15
-	VPMULUDQ Z13, Z14, Z14
-	VPSLLQ   $+32, Z15, Z15
-	VPADDQ   Z15, Z14, Z14
-	VPSUBQ   Z14, Z12, Z12
-	VMOVUPS  Z12, (CX)
-	ADDQ     $+64, CX
-	ADDQ     $+64, DX
-	ADDQ     $+64, BX
-	ADDQ     $-8, AX
-	CMPQ     AX, $+8
-	JGE      loop2
+done7:
+	VPSRLQ    $+32, Z14, Z15
+	VPMULUDQ  Z13, Z15, Z15
+	VPSRLQ    $+32, Z13, Z16
+	VPMULUDQ  Z16, Z14, Z16
+	VPADDQ    Z16, Z15, Z15
+	VPMULUDQ  Z13, Z14, Z14
+	VPSLLQ    $+32, Z15, Z15
+	VPADDQ    Z15, Z14, Z14
+	VPSUBQ    Z14, Z12, Z12
+	CMPQ      AX, $+8
+	JGE       skip9
+	MOVQ      $-1, SI
+	BZHIQ     AX, SI, SI
+	KMOVQ     SI, K1
+	VMOVDQU64 Z12, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip9:
+	VMOVUPS Z12, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ         AX, $+0
-	JLE          skip5
-	MOVQ         $-1, SI
-	BZHIQ        AX, SI, SI
-	KMOVQ        SI, K1
-	VMOVDQU64.Z  (DX), K1, Z12
-	VMOVDQU64.Z  (BX), K1, Z13
-	VMOVAPS      Z12, Z14
-	VORPS        Z13, Z12, Z15
-	VPSRLQ       $+52, Z15, Z15
-	VPCMPUQ      $+4, Z1, Z15, K2
-	KORTESTQ     K2, K2
-	JEQ          skip7
-	VANDPS       Z2, Z13, Z15
-	VORPS        Z0, Z15, Z15
-	VPSRLQ       $+32, Z13, Z16
-	VXORPS       Z4, Z16, Z16
-	VSUBPD       Z5, Z16, Z16
-	VADDPD       Z15, Z16, Z16
-	VDIVPD       Z16, Z10, Z10
-	VANDPS       Z2, Z12, Z15
-	VORPS        Z0, Z15, Z15
-	VPSRLQ       $+32, Z12, Z16
-	VXORPS       Z4, Z16, Z16
-	VSUBPD       Z5, Z16, Z16
-	VADDPD       Z15, Z16, Z16
-	VMULPD       Z10, Z16, Z16
-	VCMPPD       $+0, Z16, Z16, K2
-	VPBLENDMQ    Z16, Z1, K2, Z16
-	VMAXPD       Z16, Z1, Z16
-	VRNDSCALEPD  $+11, Z16, Z15
-	VMULPD       Z6, Z15, Z17
-	VRNDSCALEPD  $+9, Z17, Z17
-	VFNMADD231PD Z7, Z17, Z15
-	VADDPD       Z3, Z15, Z15
-	VANDPS       Z2, Z15, Z15
-	VCMPPD       $+1, Z8, Z16, K2
-	VADDPD       Z3, Z17, Z17
-	VPSLLQ       $+32, Z17, Z17
-	VORPS        Z15, Z17, Z17
-	VPBLENDMQ    Z17, Z9, K2, Z14
-	VPSRLQ       $+32, Z14, Z15
-	VPMULUDQ     Z13, Z15, Z15
-	VPSRLQ       $+32, Z13, Z16
-	VPMULUDQ     Z16, Z14, Z16
-	VPADDQ       Z16, Z15, Z15
-	VPMULUDQ     Z13, Z14, Z16
-	VPSLLQ       $+32, Z15, Z15
-	VPADDQ       Z15, Z16, Z16
-	VPSUBQ       Z16, Z12, Z16
-	VANDPS       Z2, Z16, Z15
-	VORPS        Z0, Z15, Z15
-	VPSRLQ       $+32, Z16, Z16
-	VXORPS       Z4, Z16, Z16
-	VSUBPD       Z5, Z16, Z16
-	VADDPD       Z15, Z16, Z16
-	VMULPD       Z10, Z16, Z16
-	VCMPPD       $+0, Z16, Z16, K2
-	VPBLENDMQ    Z16, Z1, K2, Z16
-	VMAXPD       Z16, Z1, Z1
-	VRNDSCALEPD  $+11, Z1, Z4
-	VMULPD       Z6, Z4, Z6
-	VRNDSCALEPD  $+9, Z6, Z6
-	VFNMADD231PD Z7, Z6, Z4
-	VADDPD       Z3, Z4, Z4
-	VANDPS       Z2, Z4, Z4
-	VCMPPD       $+1, Z8, Z1, K2
-	VADDPD       Z3, Z6, Z6
-	VPSLLQ       $+32, Z6, Z6
-	VORPS        Z4, Z6, Z6
-	VPBLENDMQ    Z6, Z9, K2, Z9
-	VPADDQ       Z9, Z14, Z14
-	VPSRLQ       $+32, Z14, Z1
-	VPMULUDQ     Z13, Z1, Z1
-	VPSRLQ       $+32, Z13, Z2
-	VPMULUDQ     Z2, Z14, Z2
-	VPADDQ       Z2, Z1, Z1
-	VPMULUDQ     Z13, Z14, Z2
-	VPSLLQ       $+32, Z1, Z1
-	VPADDQ       Z1, Z2, Z2
-	VPSUBQ       Z2, Z12, Z2
-	VPCMPUQ      $+1, Z13, Z2, K2
-	VPADDQ       Z11, Z14, Z11
-	VPBLENDMQ    Z14, Z11, K2, Z14
-	JMP          done6
-
-skip7:
-	VORPS       Z0, Z12, Z1
-	VSUBPD      Z0, Z1, Z1
-	VORPS       Z0, Z13, Z2
-	VSUBPD      Z0, Z2, Z2
-	VDIVPD      Z2, Z1, Z1
-	VRNDSCALEPD $+9, Z1, Z1
-	VADDPD      Z0, Z1, Z1
-	VXORPS      Z0, Z1, Z14
-
-done6:
-	VPSRLQ    $+32, Z14, Z0
-	VPMULUDQ  Z13, Z0, Z0
-	VPSRLQ    $+32, Z13, Z1
-	VPMULUDQ  Z1, Z14, Z1
-	VPADDQ    Z1, Z0, Z0
-	VPMULUDQ  Z13, Z14, Z14
-	VPSLLQ    $+32, Z0, Z0
-	VPADDQ    Z0, Z14, Z14
-	VPSUBQ    Z14, Z12, Z12
-	VMOVDQU64 Z12, K1, (CX)
-
-skip5:
 	VZEROUPPER
 	RET
 
@@ -7077,6 +6802,8 @@ skip3:
 	VMOVDQU8.Z (DX), K1, Z1
 	VPSUBB     Z1, Z0, Z0
 	VMOVDQU8   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip5:
 	VZEROUPPER
@@ -7175,6 +6902,8 @@ skip7:
 	VMOVDQU16.Z (DX), K1, Z1
 	VPSUBW      Z1, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -7273,6 +7002,8 @@ skip7:
 	VMOVDQU32.Z (DX), K1, Z1
 	VPSUBD      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -7371,6 +7102,8 @@ skip7:
 	VMOVDQU64.Z (DX), K1, Z1
 	VPSUBQ      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -7469,6 +7202,8 @@ skip7:
 	VMOVDQU16.Z (DX), K1, Z1
 	VXORPS      Z0, Z1, Z1
 	VMOVDQU16   Z1, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -7567,6 +7302,8 @@ skip7:
 	VMOVDQU32.Z (DX), K1, Z1
 	VXORPS      Z0, Z1, Z1
 	VMOVDQU32   Z1, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -7665,6 +7402,8 @@ skip7:
 	VMOVDQU64.Z (DX), K1, Z1
 	VXORPS      Z0, Z1, Z1
 	VMOVDQU64   Z1, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -7719,6 +7458,8 @@ skip3:
 	VPSUBB     Z1, Z0, Z0
 	VPMAXSB    Z0, Z1, Z1
 	VMOVDQU8   Z1, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip5:
 	VZEROUPPER
@@ -7827,6 +7568,8 @@ skip7:
 	VPSUBW      Z1, Z0, Z0
 	VPMAXSW     Z0, Z1, Z1
 	VMOVDQU16   Z1, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -7935,6 +7678,8 @@ skip7:
 	VPSUBD      Z1, Z0, Z0
 	VPMAXSD     Z0, Z1, Z1
 	VMOVDQU32   Z1, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -8053,6 +7798,8 @@ skip7:
 	VPCMPQ      $+1, Z1, Z0, K2
 	VPBLENDMQ   Z1, Z0, K2, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -8151,6 +7898,8 @@ skip7:
 	VMOVDQU16.Z (DX), K1, Z1
 	VANDNPS     Z1, Z0, Z0
 	VMOVDQU16   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -8249,6 +7998,8 @@ skip7:
 	VMOVDQU32.Z (DX), K1, Z1
 	VANDNPS     Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -8347,6 +8098,8 @@ skip7:
 	VMOVDQU64.Z (DX), K1, Z1
 	VANDNPS     Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -8392,6 +8145,8 @@ skip3:
 	KMOVQ      BX, K1
 	VMOVDQU8.Z (DX), K1, Z0
 	VMOVDQU8   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip5:
 	VZEROUPPER
@@ -8479,6 +8234,8 @@ skip7:
 	KMOVQ       BX, K1
 	VMOVDQU16.Z (DX), K1, Z0
 	VMOVDQU16   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -8566,6 +8323,8 @@ skip7:
 	KMOVQ       BX, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -8653,6 +8412,8 @@ skip7:
 	KMOVQ       BX, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -8742,6 +8503,8 @@ skip7:
 	VRNDSCALEPS $+9, Z0, Z0
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -8888,6 +8651,8 @@ skip7:
 	VPSRLD      $+16, Z3, Z3
 	VPMOVDW     Z3, Y3
 	VMOVDQU16   Y3, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -8985,6 +8750,8 @@ skip7:
 	VMOVDQU32.Z (DX), K1, Z0
 	VRNDSCALEPS $+9, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -9082,6 +8849,8 @@ skip7:
 	VMOVDQU64.Z (DX), K1, Z0
 	VRNDSCALEPD $+9, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -9171,6 +8940,8 @@ skip7:
 	VRNDSCALEPS $+10, Z0, Z0
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -9317,6 +9088,8 @@ skip7:
 	VPSRLD      $+16, Z3, Z3
 	VPMOVDW     Z3, Y3
 	VMOVDQU16   Y3, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -9414,6 +9187,8 @@ skip7:
 	VMOVDQU32.Z (DX), K1, Z0
 	VRNDSCALEPS $+10, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -9511,6 +9286,8 @@ skip7:
 	VMOVDQU64.Z (DX), K1, Z0
 	VRNDSCALEPD $+10, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -9600,6 +9377,8 @@ skip7:
 	VRNDSCALEPS $+8, Z0, Z0
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -9746,6 +9525,8 @@ skip7:
 	VPSRLD      $+16, Z3, Z3
 	VPMOVDW     Z3, Y3
 	VMOVDQU16   Y3, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -9843,6 +9624,8 @@ skip7:
 	VMOVDQU32.Z (DX), K1, Z0
 	VRNDSCALEPS $+8, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -9940,6 +9723,8 @@ skip7:
 	VMOVDQU64.Z (DX), K1, Z0
 	VRNDSCALEPD $+8, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -10029,6 +9814,8 @@ skip7:
 	VSQRTPS     Z0, Z0
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -10175,6 +9962,8 @@ skip7:
 	VPSRLD      $+16, Z3, Z3
 	VPMOVDW     Z3, Y3
 	VMOVDQU16   Y3, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -10272,6 +10061,8 @@ skip7:
 	VMOVDQU32.Z (DX), K1, Z0
 	VSQRTPS     Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -10369,6 +10160,8 @@ skip7:
 	VMOVDQU64.Z (DX), K1, Z0
 	VSQRTPD     Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -10465,6 +10258,8 @@ skip7:
 	VDIVPS      Z1, Z0, Z0
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -10618,6 +10413,8 @@ skip7:
 	VPSRLD      $+16, Z0, Z0
 	VPMOVDW     Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -10726,6 +10523,8 @@ skip7:
 	VSQRTPS     Z1, Z1
 	VDIVPS      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -10834,6 +10633,8 @@ skip7:
 	VSQRTPD     Z1, Z1
 	VDIVPD      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -10924,6 +10725,8 @@ skip7:
 	VDIVPS      Z1, Z0, Z0
 	VCVTPS2PH   $+0, Z0, Y0
 	VMOVDQU16   Y0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -11095,6 +10898,8 @@ skip7:
 	VANDPS      Z3, Z1, Z1
 	VORPS       Z1, Z6, Z6
 	VMOVDQU16   Z6, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -11193,6 +10998,8 @@ skip7:
 	VMOVDQU32.Z (DX), K1, Z1
 	VDIVPS      Z1, Z0, Z0
 	VMOVDQU32   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER
@@ -11291,6 +11098,8 @@ skip7:
 	VMOVDQU64.Z (DX), K1, Z1
 	VDIVPD      Z1, Z0, Z0
 	VMOVDQU64   Z0, K1, (CX)
+	VZEROUPPER
+	RET
 
 skip9:
 	VZEROUPPER

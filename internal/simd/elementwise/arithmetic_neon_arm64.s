@@ -105,28 +105,7 @@ skip12:
 
 skip13:
 	WORD $0x4e218400 // add v0.16b, v0.16b, v1.16b
-	TBZ $3, R0, skip14
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip14:
-	TBZ $2, R0, skip15
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip17:
+	JMP ·tailcdbebe3a<>(SB)
 
 skip5:
 	RET
@@ -228,22 +207,7 @@ skip10:
 
 skip11:
 	WORD $0x4e618400 // add v0.8h, v0.8h, v1.8h
-	TBZ $2, R0, skip12
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip14:
+	JMP ·tail599c859e<>(SB)
 
 skip5:
 	RET
@@ -333,16 +297,7 @@ skip8:
 
 skip9:
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip11:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -420,10 +375,7 @@ skip6:
 
 skip7:
 	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
-	TBZ $0, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip8:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -517,16 +469,7 @@ skip9:
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -690,22 +633,7 @@ skip11:
 	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
-	TBZ $2, R0, skip12
-	WORD $0xfd000026 // str d6, [x1, #0]
-	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
-	ADD $8, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0xbd000026 // str s6, [x1, #0]
-	WORD $0x6e0620c6 // ext v6.16b, v6.16b, v6.16b, #4
-	ADD $4, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x7d000026 // str h6, [x1, #0]
-
-skip14:
+	JMP ·tailc1224b08<>(SB)
 
 skip5:
 	RET
@@ -795,16 +723,7 @@ skip8:
 
 skip9:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip11:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -882,10 +801,7 @@ skip6:
 
 skip7:
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	TBZ $0, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip8:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -976,16 +892,7 @@ skip8:
 
 skip9:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip11:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -1064,10 +971,7 @@ skip6:
 
 skip7:
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	TBZ $0, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip8:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -1173,28 +1077,7 @@ skip12:
 
 skip13:
 	WORD $0x6e218400 // sub v0.16b, v0.16b, v1.16b
-	TBZ $3, R0, skip14
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip14:
-	TBZ $2, R0, skip15
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip17:
+	JMP ·tailcdbebe3a<>(SB)
 
 skip5:
 	RET
@@ -1296,22 +1179,7 @@ skip10:
 
 skip11:
 	WORD $0x6e618400 // sub v0.8h, v0.8h, v1.8h
-	TBZ $2, R0, skip12
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip14:
+	JMP ·tail599c859e<>(SB)
 
 skip5:
 	RET
@@ -1401,16 +1269,7 @@ skip8:
 
 skip9:
 	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip11:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -1488,10 +1347,7 @@ skip6:
 
 skip7:
 	WORD $0x6ee18400 // sub v0.2d, v0.2d, v1.2d
-	TBZ $0, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip8:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -1585,16 +1441,7 @@ skip9:
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -1758,22 +1605,7 @@ skip11:
 	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
-	TBZ $2, R0, skip12
-	WORD $0xfd000026 // str d6, [x1, #0]
-	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
-	ADD $8, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0xbd000026 // str s6, [x1, #0]
-	WORD $0x6e0620c6 // ext v6.16b, v6.16b, v6.16b, #4
-	ADD $4, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x7d000026 // str h6, [x1, #0]
-
-skip14:
+	JMP ·tailc1224b08<>(SB)
 
 skip5:
 	RET
@@ -1863,16 +1695,7 @@ skip8:
 
 skip9:
 	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip11:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -1950,10 +1773,7 @@ skip6:
 
 skip7:
 	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
-	TBZ $0, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip8:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -2044,16 +1864,7 @@ skip8:
 
 skip9:
 	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip11:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -2132,10 +1943,7 @@ skip6:
 
 skip7:
 	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
-	TBZ $0, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip8:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -2241,22 +2049,7 @@ skip11:
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x4e619c00 // mul v0.8h, v0.8h, v1.8h
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	TBZ $2, R0, skip12
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip14:
+	JMP ·tailfa270638<>(SB)
 
 skip5:
 	RET
@@ -2358,22 +2151,7 @@ skip10:
 
 skip11:
 	WORD $0x4e619c00 // mul v0.8h, v0.8h, v1.8h
-	TBZ $2, R0, skip12
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip14:
+	JMP ·tail599c859e<>(SB)
 
 skip5:
 	RET
@@ -2463,16 +2241,7 @@ skip8:
 
 skip9:
 	WORD $0x4ea19c00 // mul v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip11:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -2566,16 +2335,7 @@ skip9:
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -2739,22 +2499,7 @@ skip11:
 	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
-	TBZ $2, R0, skip12
-	WORD $0xfd000026 // str d6, [x1, #0]
-	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
-	ADD $8, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0xbd000026 // str s6, [x1, #0]
-	WORD $0x6e0620c6 // ext v6.16b, v6.16b, v6.16b, #4
-	ADD $4, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x7d000026 // str h6, [x1, #0]
-
-skip14:
+	JMP ·tailc1224b08<>(SB)
 
 skip5:
 	RET
@@ -2844,16 +2589,7 @@ skip8:
 
 skip9:
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip11:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -2931,10 +2667,7 @@ skip6:
 
 skip7:
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	TBZ $0, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip8:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -3043,10 +2776,7 @@ skip7:
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
 	WORD $0x4e61d463 // fadd v3.2d, v3.2d, v1.2d
 	WORD $0x0e616863 // fcvtn v3.2s, v3.2d
-	TBZ $0, R0, skip8
-	WORD $0xbd000023 // str s3, [x1, #0]
-
-skip8:
+	JMP ·tail7dabc1a8<>(SB)
 
 skip5:
 	RET
@@ -3143,10 +2873,7 @@ skip7:
 	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
 	WORD $0x4e61d463 // fadd v3.2d, v3.2d, v1.2d
-	TBZ $0, R0, skip8
-	WORD $0xfd000023 // str d3, [x1, #0]
-
-skip8:
+	JMP ·taile64ff88d<>(SB)
 
 skip5:
 	RET
@@ -3240,16 +2967,7 @@ skip9:
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -3413,22 +3131,7 @@ skip11:
 	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
-	TBZ $2, R0, skip12
-	WORD $0xfd000026 // str d6, [x1, #0]
-	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
-	ADD $8, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0xbd000026 // str s6, [x1, #0]
-	WORD $0x6e0620c6 // ext v6.16b, v6.16b, v6.16b, #4
-	ADD $4, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x7d000026 // str h6, [x1, #0]
-
-skip14:
+	JMP ·tailc1224b08<>(SB)
 
 skip5:
 	RET
@@ -3518,16 +3221,7 @@ skip8:
 
 skip9:
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip11:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -3605,10 +3299,7 @@ skip6:
 
 skip7:
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
-	TBZ $0, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip8:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -3657,14 +3348,60 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xbd400040 // ldr s0, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip7
+	SUB $1, R4
+	WORD $0x6e007800 // ext v0.16b, v0.16b, v0.16b, #15
+	WORD $0x0d400080 // ld1 {v0.b}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $2, R4
+	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
+	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
+
+skip8:
+
+done5:
 	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
 	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	CMP $4, R0
+	BLT skip10
 	WORD $0xbd400061 // ldr s1, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip11
+	SUB $1, R4
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d400081 // ld1 {v1.b}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip12:
+
+done9:
 	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
 	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
@@ -3673,71 +3410,20 @@ loop4:
 	WORD $0x4ea1b800 // fcvtzs v0.4s, v0.4s
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	CMP $4, R0
+	BGE skip13
+	JMP ·tail0f750ae5<>(SB)
+
+skip13:
 	WORD $0xbd000020 // str s0, [x1, #0]
 	ADD $4, R1
 	ADD $4, R2
 	ADD $4, R3
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R4
-	LSL $0, R4
-	ADD R2, R4
-	WORD $0x4f00e400 // movi v0.16b, #0
-	TBZ $0, R0, skip6
-	SUB $1, R4
-	WORD $0x6e007800 // ext v0.16b, v0.16b, v0.16b, #15
-	WORD $0x0d400080 // ld1 {v0.b}[0], [x4]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $2, R4
-	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
-	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
-
-skip7:
-	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
-	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
-	MOVD R0, R2
-	LSL $0, R2
-	ADD R3, R2
-	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R0, skip8
-	SUB $1, R2
-	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
-	WORD $0x0d400041 // ld1 {v1.b}[0], [x2]
-
-skip8:
-	TBZ $1, R0, skip9
-	SUB $2, R2
-	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
-	WORD $0x0d404041 // ld1 {v1.h}[0], [x2]
-
-skip9:
-	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
-	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	WORD $0x4ea1b800 // fcvtzs v0.4s, v0.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip11:
-
-skip5:
 	RET
 
 // func divU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -3784,14 +3470,60 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xbd400040 // ldr s0, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip7
+	SUB $1, R4
+	WORD $0x6e007800 // ext v0.16b, v0.16b, v0.16b, #15
+	WORD $0x0d400080 // ld1 {v0.b}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $2, R4
+	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
+	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
+
+skip8:
+
+done5:
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	CMP $4, R0
+	BLT skip10
 	WORD $0xbd400061 // ldr s1, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip11
+	SUB $1, R4
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d400081 // ld1 {v1.b}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip12:
+
+done9:
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
@@ -3800,71 +3532,20 @@ loop4:
 	WORD $0x4ea1b800 // fcvtzs v0.4s, v0.4s
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	CMP $4, R0
+	BGE skip13
+	JMP ·tail0f750ae5<>(SB)
+
+skip13:
 	WORD $0xbd000020 // str s0, [x1, #0]
 	ADD $4, R1
 	ADD $4, R2
 	ADD $4, R3
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R4
-	LSL $0, R4
-	ADD R2, R4
-	WORD $0x4f00e400 // movi v0.16b, #0
-	TBZ $0, R0, skip6
-	SUB $1, R4
-	WORD $0x6e007800 // ext v0.16b, v0.16b, v0.16b, #15
-	WORD $0x0d400080 // ld1 {v0.b}[0], [x4]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $2, R4
-	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
-	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
-
-skip7:
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	MOVD R0, R2
-	LSL $0, R2
-	ADD R3, R2
-	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R0, skip8
-	SUB $1, R2
-	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
-	WORD $0x0d400041 // ld1 {v1.b}[0], [x2]
-
-skip8:
-	TBZ $1, R0, skip9
-	SUB $2, R2
-	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
-	WORD $0x0d404041 // ld1 {v1.h}[0], [x2]
-
-skip9:
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	WORD $0x4ea1b800 // fcvtzs v0.4s, v0.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip11:
-
-skip5:
 	RET
 
 // func divI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -3905,81 +3586,79 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd400040 // ldr d0, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R4
+	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
+	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip8:
+
+done5:
 	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	CMP $4, R0
+	BLT skip10
 	WORD $0xfd400061 // ldr d1, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip11
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip12:
+
+done9:
 	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x4ea1b800 // fcvtzs v0.4s, v0.4s
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	CMP $4, R0
+	BGE skip13
+	JMP ·tail280ff43c<>(SB)
+
+skip13:
 	WORD $0xfd000020 // str d0, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	ADD $8, R3
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R4
-	LSL $1, R4
-	ADD R2, R4
-	WORD $0x4f00e400 // movi v0.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R4
-	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
-	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R4
-	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
-	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
-
-skip7:
-	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
-	MOVD R0, R2
-	LSL $1, R2
-	ADD R3, R2
-	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R0, skip8
-	SUB $2, R2
-	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
-	WORD $0x0d404041 // ld1 {v1.h}[0], [x2]
-
-skip8:
-	TBZ $1, R0, skip9
-	SUB $4, R2
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d408041 // ld1 {v1.s}[0], [x2]
-
-skip9:
-	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	WORD $0x4ea1b800 // fcvtzs v0.4s, v0.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
-
-skip5:
 	RET
 
 // func divU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -4020,81 +3699,79 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd400040 // ldr d0, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R4
+	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
+	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip8:
+
+done5:
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	CMP $4, R0
+	BLT skip10
 	WORD $0xfd400061 // ldr d1, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip11
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip12:
+
+done9:
 	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x4ea1b800 // fcvtzs v0.4s, v0.4s
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	CMP $4, R0
+	BGE skip13
+	JMP ·tail280ff43c<>(SB)
+
+skip13:
 	WORD $0xfd000020 // str d0, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	ADD $8, R3
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R4
-	LSL $1, R4
-	ADD R2, R4
-	WORD $0x4f00e400 // movi v0.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R4
-	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
-	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R4
-	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
-	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
-
-skip7:
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	MOVD R0, R2
-	LSL $1, R2
-	ADD R3, R2
-	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R0, skip8
-	SUB $2, R2
-	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
-	WORD $0x0d404041 // ld1 {v1.h}[0], [x2]
-
-skip8:
-	TBZ $1, R0, skip9
-	SUB $4, R2
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d408041 // ld1 {v1.s}[0], [x2]
-
-skip9:
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	WORD $0x4ea1b800 // fcvtzs v0.4s, v0.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
-
-skip5:
 	RET
 
 // func divI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -4155,12 +3832,58 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip8:
+
+done5:
+	CMP $4, R0
+	BLT skip10
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip11
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip12:
+
+done9:
 	WORD $0x0f20a402 // sxtl v2.2d, v0.2s
 	WORD $0x4e61d842 // scvtf v2.2d, v2.2d
 	WORD $0x0f20a423 // sxtl v3.2d, v1.2s
@@ -4178,78 +3901,20 @@ loop4:
 	WORD $0x4ee1b800 // fcvtzs v0.2d, v0.2d
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
 	WORD $0x4ec03842 // zip1 v2.2d, v2.2d, v0.2d
+	CMP $4, R0
+	BGE skip13
+	JMP ·taila34dad91<>(SB)
+
+skip13:
 	WORD $0x3d800022 // str q2, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R4
-	LSL $2, R4
-	ADD R2, R4
-	WORD $0x4f00e400 // movi v0.16b, #0
-	TBZ $0, R0, skip6
-	SUB $4, R4
-	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
-	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $8, R4
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
-
-skip7:
-	MOVD R0, R2
-	LSL $2, R2
-	ADD R3, R2
-	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R0, skip8
-	SUB $4, R2
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d408041 // ld1 {v1.s}[0], [x2]
-
-skip8:
-	TBZ $1, R0, skip9
-	SUB $8, R2
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
-
-skip9:
-	WORD $0x0f20a402 // sxtl v2.2d, v0.2s
-	WORD $0x4e61d842 // scvtf v2.2d, v2.2d
-	WORD $0x0f20a423 // sxtl v3.2d, v1.2s
-	WORD $0x4e61d863 // scvtf v3.2d, v3.2d
-	WORD $0x6e63fc42 // fdiv v2.2d, v2.2d, v3.2d
-	WORD $0x4ee1b842 // fcvtzs v2.2d, v2.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0f20a400 // sxtl v0.2d, v0.2s
-	WORD $0x4e61d800 // scvtf v0.2d, v0.2d
-	WORD $0x0f20a421 // sxtl v1.2d, v1.2s
-	WORD $0x4e61d821 // scvtf v1.2d, v1.2d
-	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
-	WORD $0x4ee1b800 // fcvtzs v0.2d, v0.2d
-	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	WORD $0x4ec03842 // zip1 v2.2d, v2.2d, v0.2d
-	TBZ $1, R0, skip10
-	WORD $0xfd000022 // str d2, [x1, #0]
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000022 // str s2, [x1, #0]
-
-skip11:
-
-skip5:
 	RET
 
 // func divU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -4345,12 +4010,58 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R4
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R4
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
+
+skip8:
+
+done5:
+	CMP $4, R0
+	BLT skip10
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R0, skip11
+	SUB $4, R4
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408085 // ld1 {v5.s}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $8, R4
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d408485 // ld1 {v5.d}[0], [x4]
+
+skip12:
+
+done9:
 	WORD $0x2f20a486 // uxtl v6.2d, v4.2s
 	WORD $0x4ea01cc6 // orr v6.16b, v6.16b, v0.16b
 	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
@@ -4382,92 +4093,20 @@ loop4:
 	WORD $0x4e63d4a5 // fadd v5.2d, v5.2d, v3.2d
 	WORD $0x0ea128a5 // xtn v5.2s, v5.2d
 	WORD $0x4ec538e7 // zip1 v7.2d, v7.2d, v5.2d
+	CMP $4, R0
+	BGE skip13
+	JMP ·tail5405e00d<>(SB)
+
+skip13:
 	WORD $0x3d800027 // str q7, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R4
-	LSL $2, R4
-	ADD R2, R4
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R0, skip6
-	SUB $4, R4
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $8, R4
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
-
-skip7:
-	MOVD R0, R2
-	LSL $2, R2
-	ADD R3, R2
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R0, skip8
-	SUB $4, R2
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d408045 // ld1 {v5.s}[0], [x2]
-
-skip8:
-	TBZ $1, R0, skip9
-	SUB $8, R2
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d408445 // ld1 {v5.d}[0], [x2]
-
-skip9:
-	WORD $0x2f20a486 // uxtl v6.2d, v4.2s
-	WORD $0x4ea01cc6 // orr v6.16b, v6.16b, v0.16b
-	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
-	WORD $0x2f20a4a7 // uxtl v7.2d, v5.2s
-	WORD $0x4ea01ce7 // orr v7.16b, v7.16b, v0.16b
-	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
-	WORD $0x6e67fcc6 // fdiv v6.2d, v6.2d, v7.2d
-	WORD $0x4e66e4c7 // fcmeq v7.2d, v6.2d, v6.2d
-	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
-	WORD $0x4e67f427 // fmax v7.2d, v1.2d, v7.2d
-	WORD $0x4ee7f447 // fmin v7.2d, v2.2d, v7.2d
-	WORD $0x4e6198e7 // frintm v7.2d, v7.2d
-	WORD $0x4e63d4e7 // fadd v7.2d, v7.2d, v3.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
-	WORD $0x4ea01c84 // orr v4.16b, v4.16b, v0.16b
-	WORD $0x4ee0d484 // fsub v4.2d, v4.2d, v0.2d
-	WORD $0x2f20a4a5 // uxtl v5.2d, v5.2s
-	WORD $0x4ea01ca5 // orr v5.16b, v5.16b, v0.16b
-	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
-	WORD $0x6e65fc84 // fdiv v4.2d, v4.2d, v5.2d
-	WORD $0x4e64e480 // fcmeq v0.2d, v4.2d, v4.2d
-	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
-	WORD $0x4e60f421 // fmax v1.2d, v1.2d, v0.2d
-	WORD $0x4ee1f442 // fmin v2.2d, v2.2d, v1.2d
-	WORD $0x4e619842 // frintm v2.2d, v2.2d
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x4ec238e7 // zip1 v7.2d, v7.2d, v2.2d
-	TBZ $1, R0, skip10
-	WORD $0xfd000027 // str d7, [x1, #0]
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000027 // str s7, [x1, #0]
-
-skip11:
-
-skip5:
 	RET
 
 // func modF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -4489,54 +4128,16 @@ TEXT ·modF16NEON(SB), NOSPLIT, $0-41
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
 	MOVD y+16(FP), R3
-	CMP $4, R0
-	BLT skip1
+	CMP $0, R0
+	BLE skip1
 
 loop2:
-	WORD $0xfd400047 // ldr d7, [x2, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0xfd400068 // ldr d8, [x3, #0]
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0x4e201ce9 // and v9.16b, v7.16b, v0.16b
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x6ea8e44a // fcmgt v10.4s, v2.4s, v8.4s
-	WORD $0x6e23dd0b // fmul v11.4s, v8.4s, v3.4s
-	WORD $0x6e681d6a // bsl v10.16b, v11.16b, v8.16b
-	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
-	WORD $0x4ea41d4a // orr v10.16b, v10.16b, v4.16b
-
-loop3:
-	WORD $0x4e611d2b // bic v11.16b, v9.16b, v1.16b
-	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
-	WORD $0x4e28f56b // fmax v11.4s, v11.4s, v8.4s
-	WORD $0x6e2bfd2c // fdiv v12.4s, v9.4s, v11.4s
-	WORD $0x4e21998c // frintm v12.4s, v12.4s
-	WORD $0x4ea91d2d // mov v13.16b, v9.16b
-	WORD $0x4eabcd8d // fmls v13.4s, v12.4s, v11.4s
-	WORD $0x6ea9e50c // fcmgt v12.4s, v8.4s, v9.4s
-	WORD $0x6eade4ae // fcmgt v14.4s, v5.4s, v13.4s
-	WORD $0x4e2bd5ab // fadd v11.4s, v13.4s, v11.4s
-	WORD $0x6e6d1d6e // bsl v14.16b, v11.16b, v13.16b
-	WORD $0x6e6e1d2c // bsl v12.16b, v9.16b, v14.16b
-	WORD $0x4eac1d89 // mov v9.16b, v12.16b
-	WORD $0x6e28e52b // fcmge v11.4s, v9.4s, v8.4s
-	WORD $0x6eb0a96b // umaxv s11, v11.4s
-	WORD $0x0e043d64 // umov w4, v11.s[0]
-	CBNZ R4, loop3
-	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
-	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
-	WORD $0x0e216929 // fcvtn v9.4h, v9.4s
-	WORD $0xfd000029 // str d9, [x1, #0]
-	ADD $8, R1
-	ADD $8, R2
-	ADD $8, R3
-	SUB $4, R0
 	CMP $4, R0
-	BGE loop2
+	BLT skip4
+	WORD $0xfd400047 // ldr d7, [x2, #0]
+	B done3
 
-skip1:
-	CMP $0, R0
-	BLE skip4
+skip4:
 	MOVD R0, R4
 	LSL $1, R4
 	ADD R2, R4
@@ -4553,65 +4154,77 @@ skip5:
 	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
 
 skip6:
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	MOVD R0, R2
-	LSL $1, R2
-	ADD R3, R2
-	WORD $0x4f00e408 // movi v8.16b, #0
-	TBZ $0, R0, skip7
-	SUB $2, R2
-	WORD $0x6e087108 // ext v8.16b, v8.16b, v8.16b, #14
-	WORD $0x0d404048 // ld1 {v8.h}[0], [x2]
 
-skip7:
-	TBZ $1, R0, skip8
-	SUB $4, R2
-	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
-	WORD $0x0d408048 // ld1 {v8.s}[0], [x2]
+done3:
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	CMP $4, R0
+	BLT skip8
+	WORD $0xfd400068 // ldr d8, [x3, #0]
+	B done7
 
 skip8:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R3, R4
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R0, skip9
+	SUB $2, R4
+	WORD $0x6e087108 // ext v8.16b, v8.16b, v8.16b, #14
+	WORD $0x0d404088 // ld1 {v8.h}[0], [x4]
+
+skip9:
+	TBZ $1, R0, skip10
+	SUB $4, R4
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d408088 // ld1 {v8.s}[0], [x4]
+
+skip10:
+
+done7:
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
 	WORD $0x4e201ce9 // and v9.16b, v7.16b, v0.16b
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x6ea8e442 // fcmgt v2.4s, v2.4s, v8.4s
-	WORD $0x6e23dd03 // fmul v3.4s, v8.4s, v3.4s
-	WORD $0x6e681c62 // bsl v2.16b, v3.16b, v8.16b
-	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x6ea8e44a // fcmgt v10.4s, v2.4s, v8.4s
+	WORD $0x6e23dd0b // fmul v11.4s, v8.4s, v3.4s
+	WORD $0x6e681d6a // bsl v10.16b, v11.16b, v8.16b
+	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
+	WORD $0x4ea41d4a // orr v10.16b, v10.16b, v4.16b
 
-loop9:
-	WORD $0x4e611d20 // bic v0.16b, v9.16b, v1.16b
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
-	WORD $0x6e20fd23 // fdiv v3.4s, v9.4s, v0.4s
-	WORD $0x4e219863 // frintm v3.4s, v3.4s
-	WORD $0x4ea91d24 // mov v4.16b, v9.16b
-	WORD $0x4ea0cc64 // fmls v4.4s, v3.4s, v0.4s
-	WORD $0x6ea9e503 // fcmgt v3.4s, v8.4s, v9.4s
-	WORD $0x6ea4e4aa // fcmgt v10.4s, v5.4s, v4.4s
-	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
-	WORD $0x6e641c0a // bsl v10.16b, v0.16b, v4.16b
-	WORD $0x6e6a1d23 // bsl v3.16b, v9.16b, v10.16b
-	WORD $0x4ea31c69 // mov v9.16b, v3.16b
-	WORD $0x6e28e520 // fcmge v0.4s, v9.4s, v8.4s
-	WORD $0x6eb0a800 // umaxv s0, v0.4s
-	WORD $0x0e043c02 // umov w2, v0.s[0]
-	CBNZ R2, loop9
+loop11:
+	WORD $0x4e611d2b // bic v11.16b, v9.16b, v1.16b
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4e28f56b // fmax v11.4s, v11.4s, v8.4s
+	WORD $0x6e2bfd2c // fdiv v12.4s, v9.4s, v11.4s
+	WORD $0x4e21998c // frintm v12.4s, v12.4s
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4eabcd8d // fmls v13.4s, v12.4s, v11.4s
+	WORD $0x6ea9e50c // fcmgt v12.4s, v8.4s, v9.4s
+	WORD $0x6eade4ae // fcmgt v14.4s, v5.4s, v13.4s
+	WORD $0x4e2bd5ab // fadd v11.4s, v13.4s, v11.4s
+	WORD $0x6e6d1d6e // bsl v14.16b, v11.16b, v13.16b
+	WORD $0x6e6e1d2c // bsl v12.16b, v9.16b, v14.16b
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	WORD $0x6e28e52b // fcmge v11.4s, v9.4s, v8.4s
+	WORD $0x6eb0a96b // umaxv s11, v11.4s
+	WORD $0x0e043d64 // umov w4, v11.s[0]
+	CBNZ R4, loop11
 	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
 	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
 	WORD $0x0e216929 // fcvtn v9.4h, v9.4s
-	TBZ $1, R0, skip10
-	WORD $0xbd000029 // str s9, [x1, #0]
-	WORD $0x6e092129 // ext v9.16b, v9.16b, v9.16b, #4
-	ADD $4, R1
+	CMP $4, R0
+	BGE skip12
+	JMP ·tail655fc72d<>(SB)
 
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000029 // str h9, [x1, #0]
+skip12:
+	WORD $0xfd000029 // str d9, [x1, #0]
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop2
 
-skip11:
-
-skip4:
+skip1:
 	RET
 
 // func modBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -4639,65 +4252,16 @@ TEXT ·modBF16NEON(SB), NOSPLIT, $0-41
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
 	MOVD y+16(FP), R3
-	CMP $4, R0
-	BLT skip1
+	CMP $0, R0
+	BLE skip1
 
 loop2:
-	WORD $0xfd40004a // ldr d10, [x2, #0]
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	WORD $0xfd40006b // ldr d11, [x3, #0]
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	WORD $0x4e201d4c // and v12.16b, v10.16b, v0.16b
-	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
-	WORD $0x6eabe44d // fcmgt v13.4s, v2.4s, v11.4s
-	WORD $0x6e23dd6e // fmul v14.4s, v11.4s, v3.4s
-	WORD $0x6e6b1dcd // bsl v13.16b, v14.16b, v11.16b
-	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
-	WORD $0x4ea41dad // orr v13.16b, v13.16b, v4.16b
-
-loop3:
-	WORD $0x4e611d8e // bic v14.16b, v12.16b, v1.16b
-	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
-	WORD $0x4e2bf5ce // fmax v14.4s, v14.4s, v11.4s
-	WORD $0x6e2efd8f // fdiv v15.4s, v12.4s, v14.4s
-	WORD $0x4e2199ef // frintm v15.4s, v15.4s
-	WORD $0x4eac1d90 // mov v16.16b, v12.16b
-	WORD $0x4eaecdf0 // fmls v16.4s, v15.4s, v14.4s
-	WORD $0x6eace56f // fcmgt v15.4s, v11.4s, v12.4s
-	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
-	WORD $0x4e2ed60e // fadd v14.4s, v16.4s, v14.4s
-	WORD $0x6e701dd1 // bsl v17.16b, v14.16b, v16.16b
-	WORD $0x6e711d8f // bsl v15.16b, v12.16b, v17.16b
-	WORD $0x4eaf1dec // mov v12.16b, v15.16b
-	WORD $0x6e2be58e // fcmge v14.4s, v12.4s, v11.4s
-	WORD $0x6eb0a9ce // umaxv s14, v14.4s
-	WORD $0x0e043dc4 // umov w4, v14.s[0]
-	CBNZ R4, loop3
-	WORD $0x4e261d4a // and v10.16b, v10.16b, v6.16b
-	WORD $0x4eaa1d8c // orr v12.16b, v12.16b, v10.16b
-	WORD $0x6f30058a // ushr v10.4s, v12.4s, #16
-	WORD $0x4e271d4a // and v10.16b, v10.16b, v7.16b
-	WORD $0x4e2ce58b // fcmeq v11.4s, v12.4s, v12.4s
-	WORD $0x6e20596b // mvn v11.16b, v11.16b
-	WORD $0x4ea81d8d // orr v13.16b, v12.16b, v8.16b
-	WORD $0x4ea9858c // add v12.4s, v12.4s, v9.4s
-	WORD $0x4eaa858c // add v12.4s, v12.4s, v10.4s
-	WORD $0x6e6c1dab // bsl v11.16b, v13.16b, v12.16b
-	WORD $0x6f30056b // ushr v11.4s, v11.4s, #16
-	WORD $0x0e61296b // xtn v11.4h, v11.4s
-	WORD $0xfd00002b // str d11, [x1, #0]
-	ADD $8, R1
-	ADD $8, R2
-	ADD $8, R3
-	SUB $4, R0
 	CMP $4, R0
-	BGE loop2
+	BLT skip4
+	WORD $0xfd40004a // ldr d10, [x2, #0]
+	B done3
 
-skip1:
-	CMP $0, R0
-	BLE skip4
+skip4:
 	MOVD R0, R4
 	LSL $1, R4
 	ADD R2, R4
@@ -4714,76 +4278,88 @@ skip5:
 	WORD $0x0d40808a // ld1 {v10.s}[0], [x4]
 
 skip6:
+
+done3:
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	MOVD R0, R2
-	LSL $1, R2
-	ADD R3, R2
-	WORD $0x4f00e40b // movi v11.16b, #0
-	TBZ $0, R0, skip7
-	SUB $2, R2
-	WORD $0x6e0b716b // ext v11.16b, v11.16b, v11.16b, #14
-	WORD $0x0d40404b // ld1 {v11.h}[0], [x2]
-
-skip7:
-	TBZ $1, R0, skip8
-	SUB $4, R2
-	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
-	WORD $0x0d40804b // ld1 {v11.s}[0], [x2]
+	CMP $4, R0
+	BLT skip8
+	WORD $0xfd40006b // ldr d11, [x3, #0]
+	B done7
 
 skip8:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R3, R4
+	WORD $0x4f00e40b // movi v11.16b, #0
+	TBZ $0, R0, skip9
+	SUB $2, R4
+	WORD $0x6e0b716b // ext v11.16b, v11.16b, v11.16b, #14
+	WORD $0x0d40408b // ld1 {v11.h}[0], [x4]
+
+skip9:
+	TBZ $1, R0, skip10
+	SUB $4, R4
+	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
+	WORD $0x0d40808b // ld1 {v11.s}[0], [x4]
+
+skip10:
+
+done7:
 	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
 	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
 	WORD $0x4e201d4c // and v12.16b, v10.16b, v0.16b
 	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
-	WORD $0x6eabe442 // fcmgt v2.4s, v2.4s, v11.4s
-	WORD $0x6e23dd63 // fmul v3.4s, v11.4s, v3.4s
-	WORD $0x6e6b1c62 // bsl v2.16b, v3.16b, v11.16b
-	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x6eabe44d // fcmgt v13.4s, v2.4s, v11.4s
+	WORD $0x6e23dd6e // fmul v14.4s, v11.4s, v3.4s
+	WORD $0x6e6b1dcd // bsl v13.16b, v14.16b, v11.16b
+	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
+	WORD $0x4ea41dad // orr v13.16b, v13.16b, v4.16b
 
-loop9:
-	WORD $0x4e611d80 // bic v0.16b, v12.16b, v1.16b
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x4e2bf400 // fmax v0.4s, v0.4s, v11.4s
-	WORD $0x6e20fd83 // fdiv v3.4s, v12.4s, v0.4s
-	WORD $0x4e219863 // frintm v3.4s, v3.4s
-	WORD $0x4eac1d84 // mov v4.16b, v12.16b
-	WORD $0x4ea0cc64 // fmls v4.4s, v3.4s, v0.4s
-	WORD $0x6eace563 // fcmgt v3.4s, v11.4s, v12.4s
-	WORD $0x6ea4e4ad // fcmgt v13.4s, v5.4s, v4.4s
-	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
-	WORD $0x6e641c0d // bsl v13.16b, v0.16b, v4.16b
-	WORD $0x6e6d1d83 // bsl v3.16b, v12.16b, v13.16b
-	WORD $0x4ea31c6c // mov v12.16b, v3.16b
-	WORD $0x6e2be580 // fcmge v0.4s, v12.4s, v11.4s
-	WORD $0x6eb0a800 // umaxv s0, v0.4s
-	WORD $0x0e043c02 // umov w2, v0.s[0]
-	CBNZ R2, loop9
+loop11:
+	WORD $0x4e611d8e // bic v14.16b, v12.16b, v1.16b
+	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
+	WORD $0x4e2bf5ce // fmax v14.4s, v14.4s, v11.4s
+	WORD $0x6e2efd8f // fdiv v15.4s, v12.4s, v14.4s
+	WORD $0x4e2199ef // frintm v15.4s, v15.4s
+	WORD $0x4eac1d90 // mov v16.16b, v12.16b
+	WORD $0x4eaecdf0 // fmls v16.4s, v15.4s, v14.4s
+	WORD $0x6eace56f // fcmgt v15.4s, v11.4s, v12.4s
+	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
+	WORD $0x4e2ed60e // fadd v14.4s, v16.4s, v14.4s
+	WORD $0x6e701dd1 // bsl v17.16b, v14.16b, v16.16b
+	WORD $0x6e711d8f // bsl v15.16b, v12.16b, v17.16b
+	WORD $0x4eaf1dec // mov v12.16b, v15.16b
+	WORD $0x6e2be58e // fcmge v14.4s, v12.4s, v11.4s
+	WORD $0x6eb0a9ce // umaxv s14, v14.4s
+	WORD $0x0e043dc4 // umov w4, v14.s[0]
+	CBNZ R4, loop11
 	WORD $0x4e261d4a // and v10.16b, v10.16b, v6.16b
 	WORD $0x4eaa1d8c // orr v12.16b, v12.16b, v10.16b
-	WORD $0x6f300580 // ushr v0.4s, v12.4s, #16
-	WORD $0x4e271c00 // and v0.16b, v0.16b, v7.16b
-	WORD $0x4e2ce581 // fcmeq v1.4s, v12.4s, v12.4s
-	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x4ea81d88 // orr v8.16b, v12.16b, v8.16b
+	WORD $0x6f30058a // ushr v10.4s, v12.4s, #16
+	WORD $0x4e271d4a // and v10.16b, v10.16b, v7.16b
+	WORD $0x4e2ce58b // fcmeq v11.4s, v12.4s, v12.4s
+	WORD $0x6e20596b // mvn v11.16b, v11.16b
+	WORD $0x4ea81d8d // orr v13.16b, v12.16b, v8.16b
 	WORD $0x4ea9858c // add v12.4s, v12.4s, v9.4s
-	WORD $0x4ea0858c // add v12.4s, v12.4s, v0.4s
-	WORD $0x6e6c1d01 // bsl v1.16b, v8.16b, v12.16b
-	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip10
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
+	WORD $0x4eaa858c // add v12.4s, v12.4s, v10.4s
+	WORD $0x6e6c1dab // bsl v11.16b, v13.16b, v12.16b
+	WORD $0x6f30056b // ushr v11.4s, v11.4s, #16
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	CMP $4, R0
+	BGE skip12
+	JMP ·taild39007c8<>(SB)
 
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000021 // str h1, [x1, #0]
+skip12:
+	WORD $0xfd00002b // str d11, [x1, #0]
+	ADD $8, R1
+	ADD $8, R2
+	ADD $8, R3
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop2
 
-skip11:
-
-skip4:
+skip1:
 	RET
 
 // func modF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -4805,51 +4381,16 @@ TEXT ·modF32NEON(SB), NOSPLIT, $0-41
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
 	MOVD y+16(FP), R3
-	CMP $4, R0
-	BLT skip1
+	CMP $0, R0
+	BLE skip1
 
 loop2:
-	WORD $0x3dc00047 // ldr q7, [x2, #0]
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x4e201ce9 // and v9.16b, v7.16b, v0.16b
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x6ea8e44a // fcmgt v10.4s, v2.4s, v8.4s
-	WORD $0x6e23dd0b // fmul v11.4s, v8.4s, v3.4s
-	WORD $0x6e681d6a // bsl v10.16b, v11.16b, v8.16b
-	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
-	WORD $0x4ea41d4a // orr v10.16b, v10.16b, v4.16b
-
-loop3:
-	WORD $0x4e611d2b // bic v11.16b, v9.16b, v1.16b
-	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
-	WORD $0x4e28f56b // fmax v11.4s, v11.4s, v8.4s
-	WORD $0x6e2bfd2c // fdiv v12.4s, v9.4s, v11.4s
-	WORD $0x4e21998c // frintm v12.4s, v12.4s
-	WORD $0x4ea91d2d // mov v13.16b, v9.16b
-	WORD $0x4eabcd8d // fmls v13.4s, v12.4s, v11.4s
-	WORD $0x6ea9e50c // fcmgt v12.4s, v8.4s, v9.4s
-	WORD $0x6eade4ae // fcmgt v14.4s, v5.4s, v13.4s
-	WORD $0x4e2bd5ab // fadd v11.4s, v13.4s, v11.4s
-	WORD $0x6e6d1d6e // bsl v14.16b, v11.16b, v13.16b
-	WORD $0x6e6e1d2c // bsl v12.16b, v9.16b, v14.16b
-	WORD $0x4eac1d89 // mov v9.16b, v12.16b
-	WORD $0x6e28e52b // fcmge v11.4s, v9.4s, v8.4s
-	WORD $0x6eb0a96b // umaxv s11, v11.4s
-	WORD $0x0e043d64 // umov w4, v11.s[0]
-	CBNZ R4, loop3
-	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
-	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
-	WORD $0x3d800029 // str q9, [x1, #0]
-	ADD $16, R1
-	ADD $16, R2
-	ADD $16, R3
-	SUB $4, R0
 	CMP $4, R0
-	BGE loop2
+	BLT skip4
+	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	B done3
 
-skip1:
-	CMP $0, R0
-	BLE skip4
+skip4:
 	MOVD R0, R4
 	LSL $2, R4
 	ADD R2, R4
@@ -4866,62 +4407,74 @@ skip5:
 	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
 
 skip6:
-	MOVD R0, R2
-	LSL $2, R2
-	ADD R3, R2
-	WORD $0x4f00e408 // movi v8.16b, #0
-	TBZ $0, R0, skip7
-	SUB $4, R2
-	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
-	WORD $0x0d408048 // ld1 {v8.s}[0], [x2]
 
-skip7:
-	TBZ $1, R0, skip8
-	SUB $8, R2
-	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
-	WORD $0x0d408448 // ld1 {v8.d}[0], [x2]
+done3:
+	CMP $4, R0
+	BLT skip8
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	B done7
 
 skip8:
-	WORD $0x4e201ce9 // and v9.16b, v7.16b, v0.16b
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x6ea8e442 // fcmgt v2.4s, v2.4s, v8.4s
-	WORD $0x6e23dd03 // fmul v3.4s, v8.4s, v3.4s
-	WORD $0x6e681c62 // bsl v2.16b, v3.16b, v8.16b
-	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R0, skip9
+	SUB $4, R4
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d408088 // ld1 {v8.s}[0], [x4]
 
-loop9:
-	WORD $0x4e611d20 // bic v0.16b, v9.16b, v1.16b
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
-	WORD $0x6e20fd23 // fdiv v3.4s, v9.4s, v0.4s
-	WORD $0x4e219863 // frintm v3.4s, v3.4s
-	WORD $0x4ea91d24 // mov v4.16b, v9.16b
-	WORD $0x4ea0cc64 // fmls v4.4s, v3.4s, v0.4s
-	WORD $0x6ea9e503 // fcmgt v3.4s, v8.4s, v9.4s
-	WORD $0x6ea4e4aa // fcmgt v10.4s, v5.4s, v4.4s
-	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
-	WORD $0x6e641c0a // bsl v10.16b, v0.16b, v4.16b
-	WORD $0x6e6a1d23 // bsl v3.16b, v9.16b, v10.16b
-	WORD $0x4ea31c69 // mov v9.16b, v3.16b
-	WORD $0x6e28e520 // fcmge v0.4s, v9.4s, v8.4s
-	WORD $0x6eb0a800 // umaxv s0, v0.4s
-	WORD $0x0e043c02 // umov w2, v0.s[0]
-	CBNZ R2, loop9
-	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
-	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+skip9:
 	TBZ $1, R0, skip10
-	WORD $0xfd000029 // str d9, [x1, #0]
-	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
-	ADD $8, R1
+	SUB $8, R4
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408488 // ld1 {v8.d}[0], [x4]
 
 skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000029 // str s9, [x1, #0]
 
-skip11:
+done7:
+	WORD $0x4e201ce9 // and v9.16b, v7.16b, v0.16b
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x6ea8e44a // fcmgt v10.4s, v2.4s, v8.4s
+	WORD $0x6e23dd0b // fmul v11.4s, v8.4s, v3.4s
+	WORD $0x6e681d6a // bsl v10.16b, v11.16b, v8.16b
+	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
+	WORD $0x4ea41d4a // orr v10.16b, v10.16b, v4.16b
 
-skip4:
+loop11:
+	WORD $0x4e611d2b // bic v11.16b, v9.16b, v1.16b
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4e28f56b // fmax v11.4s, v11.4s, v8.4s
+	WORD $0x6e2bfd2c // fdiv v12.4s, v9.4s, v11.4s
+	WORD $0x4e21998c // frintm v12.4s, v12.4s
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4eabcd8d // fmls v13.4s, v12.4s, v11.4s
+	WORD $0x6ea9e50c // fcmgt v12.4s, v8.4s, v9.4s
+	WORD $0x6eade4ae // fcmgt v14.4s, v5.4s, v13.4s
+	WORD $0x4e2bd5ab // fadd v11.4s, v13.4s, v11.4s
+	WORD $0x6e6d1d6e // bsl v14.16b, v11.16b, v13.16b
+	WORD $0x6e6e1d2c // bsl v12.16b, v9.16b, v14.16b
+	WORD $0x4eac1d89 // mov v9.16b, v12.16b
+	WORD $0x6e28e52b // fcmge v11.4s, v9.4s, v8.4s
+	WORD $0x6eb0a96b // umaxv s11, v11.4s
+	WORD $0x0e043d64 // umov w4, v11.s[0]
+	CBNZ R4, loop11
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	CMP $4, R0
+	BGE skip12
+	JMP ·tail325c2a28<>(SB)
+
+skip12:
+	WORD $0x3d800029 // str q9, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUB $4, R0
+	CMP $0, R0
+	BGT loop2
+
+skip1:
 	RET
 
 // func modF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -4943,12 +4496,46 @@ TEXT ·modF64NEON(SB), NOSPLIT, $0-41
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
 	MOVD y+16(FP), R3
-	CMP $2, R0
-	BLT skip1
+	CMP $0, R0
+	BLE skip1
 
 loop2:
+	CMP $2, R0
+	BLT skip4
 	WORD $0x3dc00047 // ldr q7, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R0, skip5
+	SUB $8, R4
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
+
+skip5:
+
+done3:
+	CMP $2, R0
+	BLT skip7
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	B done6
+
+skip7:
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R0, skip8
+	SUB $8, R4
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408488 // ld1 {v8.d}[0], [x4]
+
+skip8:
+
+done6:
 	WORD $0x4e201ce9 // and v9.16b, v7.16b, v0.16b
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
 	WORD $0x6ee8e44a // fcmgt v10.2d, v2.2d, v8.2d
@@ -4957,7 +4544,7 @@ loop2:
 	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
 	WORD $0x4ea41d4a // orr v10.16b, v10.16b, v4.16b
 
-loop3:
+loop9:
 	WORD $0x4e611d2b // bic v11.16b, v9.16b, v1.16b
 	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
 	WORD $0x4e68f56b // fmax v11.2d, v11.2d, v8.2d
@@ -4974,74 +4561,23 @@ loop3:
 	WORD $0x6e68e52b // fcmge v11.2d, v9.2d, v8.2d
 	WORD $0x6eb0a96b // umaxv s11, v11.4s
 	WORD $0x0e043d64 // umov w4, v11.s[0]
-	CBNZ R4, loop3
+	CBNZ R4, loop9
 	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
 	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
+	CMP $2, R0
+	BGE skip10
+	JMP ·tail88a69530<>(SB)
+
+skip10:
 	WORD $0x3d800029 // str q9, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
 	SUB $2, R0
-	CMP $2, R0
-	BGE loop2
+	CMP $0, R0
+	BGT loop2
 
 skip1:
-	CMP $0, R0
-	BLE skip4
-	MOVD R0, R4
-	LSL $3, R4
-	ADD R2, R4
-	WORD $0x4f00e407 // movi v7.16b, #0
-	TBZ $0, R0, skip5
-	SUB $8, R4
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
-
-skip5:
-	MOVD R0, R2
-	LSL $3, R2
-	ADD R3, R2
-	WORD $0x4f00e408 // movi v8.16b, #0
-	TBZ $0, R0, skip6
-	SUB $8, R2
-	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
-	WORD $0x0d408448 // ld1 {v8.d}[0], [x2]
-
-skip6:
-	WORD $0x4e201ce9 // and v9.16b, v7.16b, v0.16b
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x6ee8e442 // fcmgt v2.2d, v2.2d, v8.2d
-	WORD $0x6e63dd03 // fmul v3.2d, v8.2d, v3.2d
-	WORD $0x6e681c62 // bsl v2.16b, v3.16b, v8.16b
-	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-
-loop7:
-	WORD $0x4e611d20 // bic v0.16b, v9.16b, v1.16b
-	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
-	WORD $0x4e68f400 // fmax v0.2d, v0.2d, v8.2d
-	WORD $0x6e60fd23 // fdiv v3.2d, v9.2d, v0.2d
-	WORD $0x4e619863 // frintm v3.2d, v3.2d
-	WORD $0x4ea91d24 // mov v4.16b, v9.16b
-	WORD $0x4ee0cc64 // fmls v4.2d, v3.2d, v0.2d
-	WORD $0x6ee9e503 // fcmgt v3.2d, v8.2d, v9.2d
-	WORD $0x6ee4e4aa // fcmgt v10.2d, v5.2d, v4.2d
-	WORD $0x4e60d480 // fadd v0.2d, v4.2d, v0.2d
-	WORD $0x6e641c0a // bsl v10.16b, v0.16b, v4.16b
-	WORD $0x6e6a1d23 // bsl v3.16b, v9.16b, v10.16b
-	WORD $0x4ea31c69 // mov v9.16b, v3.16b
-	WORD $0x6e68e520 // fcmge v0.2d, v9.2d, v8.2d
-	WORD $0x6eb0a800 // umaxv s0, v0.4s
-	WORD $0x0e043c02 // umov w2, v0.s[0]
-	CBNZ R2, loop7
-	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
-	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
-	TBZ $0, R0, skip8
-	WORD $0xfd000029 // str d9, [x1, #0]
-
-skip8:
-
-skip4:
 	RET
 
 // func modI8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -5092,14 +4628,60 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xbd400040 // ldr s0, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip7
+	SUB $1, R4
+	WORD $0x6e007800 // ext v0.16b, v0.16b, v0.16b, #15
+	WORD $0x0d400080 // ld1 {v0.b}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $2, R4
+	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
+	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
+
+skip8:
+
+done5:
 	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
 	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	CMP $4, R0
+	BLT skip10
 	WORD $0xbd400061 // ldr s1, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip11
+	SUB $1, R4
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d400081 // ld1 {v1.b}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip12:
+
+done9:
 	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
 	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
 	WORD $0x4e21d802 // scvtf v2.4s, v0.4s
@@ -5110,73 +4692,20 @@ loop4:
 	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	CMP $4, R0
+	BGE skip13
+	JMP ·tail0f750ae5<>(SB)
+
+skip13:
 	WORD $0xbd000020 // str s0, [x1, #0]
 	ADD $4, R1
 	ADD $4, R2
 	ADD $4, R3
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R4
-	LSL $0, R4
-	ADD R2, R4
-	WORD $0x4f00e400 // movi v0.16b, #0
-	TBZ $0, R0, skip6
-	SUB $1, R4
-	WORD $0x6e007800 // ext v0.16b, v0.16b, v0.16b, #15
-	WORD $0x0d400080 // ld1 {v0.b}[0], [x4]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $2, R4
-	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
-	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
-
-skip7:
-	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
-	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
-	MOVD R0, R2
-	LSL $0, R2
-	ADD R3, R2
-	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R0, skip8
-	SUB $1, R2
-	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
-	WORD $0x0d400041 // ld1 {v1.b}[0], [x2]
-
-skip8:
-	TBZ $1, R0, skip9
-	SUB $2, R2
-	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
-	WORD $0x0d404041 // ld1 {v1.h}[0], [x2]
-
-skip9:
-	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
-	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
-	WORD $0x4e21d802 // scvtf v2.4s, v0.4s
-	WORD $0x4e21d823 // scvtf v3.4s, v1.4s
-	WORD $0x6e23fc42 // fdiv v2.4s, v2.4s, v3.4s
-	WORD $0x4ea1b842 // fcvtzs v2.4s, v2.4s
-	WORD $0x4ea19c42 // mul v2.4s, v2.4s, v1.4s
-	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip11:
-
-skip5:
 	RET
 
 // func modU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -5227,14 +4756,60 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xbd400040 // ldr s0, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip7
+	SUB $1, R4
+	WORD $0x6e007800 // ext v0.16b, v0.16b, v0.16b, #15
+	WORD $0x0d400080 // ld1 {v0.b}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $2, R4
+	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
+	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
+
+skip8:
+
+done5:
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	CMP $4, R0
+	BLT skip10
 	WORD $0xbd400061 // ldr s1, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $0, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip11
+	SUB $1, R4
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d400081 // ld1 {v1.b}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip12:
+
+done9:
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
 	WORD $0x4e21d802 // scvtf v2.4s, v0.4s
@@ -5245,73 +4820,20 @@ loop4:
 	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	CMP $4, R0
+	BGE skip13
+	JMP ·tail0f750ae5<>(SB)
+
+skip13:
 	WORD $0xbd000020 // str s0, [x1, #0]
 	ADD $4, R1
 	ADD $4, R2
 	ADD $4, R3
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R4
-	LSL $0, R4
-	ADD R2, R4
-	WORD $0x4f00e400 // movi v0.16b, #0
-	TBZ $0, R0, skip6
-	SUB $1, R4
-	WORD $0x6e007800 // ext v0.16b, v0.16b, v0.16b, #15
-	WORD $0x0d400080 // ld1 {v0.b}[0], [x4]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $2, R4
-	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
-	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
-
-skip7:
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	MOVD R0, R2
-	LSL $0, R2
-	ADD R3, R2
-	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R0, skip8
-	SUB $1, R2
-	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
-	WORD $0x0d400041 // ld1 {v1.b}[0], [x2]
-
-skip8:
-	TBZ $1, R0, skip9
-	SUB $2, R2
-	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
-	WORD $0x0d404041 // ld1 {v1.h}[0], [x2]
-
-skip9:
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4e21d802 // scvtf v2.4s, v0.4s
-	WORD $0x4e21d823 // scvtf v3.4s, v1.4s
-	WORD $0x6e23fc42 // fdiv v2.4s, v2.4s, v3.4s
-	WORD $0x4ea1b842 // fcvtzs v2.4s, v2.4s
-	WORD $0x4ea19c42 // mul v2.4s, v2.4s, v1.4s
-	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip11:
-
-skip5:
 	RET
 
 // func modI16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -5356,13 +4878,59 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd400040 // ldr d0, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R4
+	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
+	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip8:
+
+done5:
 	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	CMP $4, R0
+	BLT skip10
 	WORD $0xfd400061 // ldr d1, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip11
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip12:
+
+done9:
 	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
 	WORD $0x4e21d802 // scvtf v2.4s, v0.4s
 	WORD $0x4e21d823 // scvtf v3.4s, v1.4s
@@ -5371,70 +4939,20 @@ loop4:
 	WORD $0x4ea19c42 // mul v2.4s, v2.4s, v1.4s
 	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	CMP $4, R0
+	BGE skip13
+	JMP ·tail280ff43c<>(SB)
+
+skip13:
 	WORD $0xfd000020 // str d0, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	ADD $8, R3
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R4
-	LSL $1, R4
-	ADD R2, R4
-	WORD $0x4f00e400 // movi v0.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R4
-	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
-	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R4
-	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
-	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
-
-skip7:
-	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
-	MOVD R0, R2
-	LSL $1, R2
-	ADD R3, R2
-	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R0, skip8
-	SUB $2, R2
-	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
-	WORD $0x0d404041 // ld1 {v1.h}[0], [x2]
-
-skip8:
-	TBZ $1, R0, skip9
-	SUB $4, R2
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d408041 // ld1 {v1.s}[0], [x2]
-
-skip9:
-	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
-	WORD $0x4e21d802 // scvtf v2.4s, v0.4s
-	WORD $0x4e21d823 // scvtf v3.4s, v1.4s
-	WORD $0x6e23fc42 // fdiv v2.4s, v2.4s, v3.4s
-	WORD $0x4ea1b842 // fcvtzs v2.4s, v2.4s
-	WORD $0x4ea19c42 // mul v2.4s, v2.4s, v1.4s
-	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
-
-skip5:
 	RET
 
 // func modU16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -5479,13 +4997,59 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd400040 // ldr d0, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R4
+	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
+	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip8:
+
+done5:
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	CMP $4, R0
+	BLT skip10
 	WORD $0xfd400061 // ldr d1, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip11
+	SUB $2, R4
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip12:
+
+done9:
 	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
 	WORD $0x4e21d802 // scvtf v2.4s, v0.4s
 	WORD $0x4e21d823 // scvtf v3.4s, v1.4s
@@ -5494,70 +5058,20 @@ loop4:
 	WORD $0x4ea19c42 // mul v2.4s, v2.4s, v1.4s
 	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	CMP $4, R0
+	BGE skip13
+	JMP ·tail280ff43c<>(SB)
+
+skip13:
 	WORD $0xfd000020 // str d0, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	ADD $8, R3
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R4
-	LSL $1, R4
-	ADD R2, R4
-	WORD $0x4f00e400 // movi v0.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R4
-	WORD $0x6e007000 // ext v0.16b, v0.16b, v0.16b, #14
-	WORD $0x0d404080 // ld1 {v0.h}[0], [x4]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R4
-	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
-	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
-
-skip7:
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	MOVD R0, R2
-	LSL $1, R2
-	ADD R3, R2
-	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R0, skip8
-	SUB $2, R2
-	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
-	WORD $0x0d404041 // ld1 {v1.h}[0], [x2]
-
-skip8:
-	TBZ $1, R0, skip9
-	SUB $4, R2
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d408041 // ld1 {v1.s}[0], [x2]
-
-skip9:
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4e21d802 // scvtf v2.4s, v0.4s
-	WORD $0x4e21d823 // scvtf v3.4s, v1.4s
-	WORD $0x6e23fc42 // fdiv v2.4s, v2.4s, v3.4s
-	WORD $0x4ea1b842 // fcvtzs v2.4s, v2.4s
-	WORD $0x4ea19c42 // mul v2.4s, v2.4s, v1.4s
-	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
-	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
-
-skip5:
 	RET
 
 // func modI32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -5622,12 +5136,58 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e400 // movi v0.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R4
+	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
+	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R4
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
+
+skip8:
+
+done5:
+	CMP $4, R0
+	BLT skip10
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R0, skip11
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip12:
+
+done9:
 	WORD $0x0f20a402 // sxtl v2.2d, v0.2s
 	WORD $0x4e61d842 // scvtf v2.2d, v2.2d
 	WORD $0x0f20a423 // sxtl v3.2d, v1.2s
@@ -5647,80 +5207,20 @@ loop4:
 	WORD $0x4ec33842 // zip1 v2.2d, v2.2d, v3.2d
 	WORD $0x4ea19c42 // mul v2.4s, v2.4s, v1.4s
 	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
+	CMP $4, R0
+	BGE skip13
+	JMP ·tail7f0c1939<>(SB)
+
+skip13:
 	WORD $0x3d800020 // str q0, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R4
-	LSL $2, R4
-	ADD R2, R4
-	WORD $0x4f00e400 // movi v0.16b, #0
-	TBZ $0, R0, skip6
-	SUB $4, R4
-	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
-	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $8, R4
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
-
-skip7:
-	MOVD R0, R2
-	LSL $2, R2
-	ADD R3, R2
-	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R0, skip8
-	SUB $4, R2
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d408041 // ld1 {v1.s}[0], [x2]
-
-skip8:
-	TBZ $1, R0, skip9
-	SUB $8, R2
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d408441 // ld1 {v1.d}[0], [x2]
-
-skip9:
-	WORD $0x0f20a402 // sxtl v2.2d, v0.2s
-	WORD $0x4e61d842 // scvtf v2.2d, v2.2d
-	WORD $0x0f20a423 // sxtl v3.2d, v1.2s
-	WORD $0x4e61d863 // scvtf v3.2d, v3.2d
-	WORD $0x6e63fc42 // fdiv v2.2d, v2.2d, v3.2d
-	WORD $0x4ee1b842 // fcvtzs v2.2d, v2.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x6e004003 // ext v3.16b, v0.16b, v0.16b, #8
-	WORD $0x6e014024 // ext v4.16b, v1.16b, v1.16b, #8
-	WORD $0x0f20a463 // sxtl v3.2d, v3.2s
-	WORD $0x4e61d863 // scvtf v3.2d, v3.2d
-	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
-	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
-	WORD $0x6e64fc63 // fdiv v3.2d, v3.2d, v4.2d
-	WORD $0x4ee1b863 // fcvtzs v3.2d, v3.2d
-	WORD $0x0ea12863 // xtn v3.2s, v3.2d
-	WORD $0x4ec33842 // zip1 v2.2d, v2.2d, v3.2d
-	WORD $0x4ea19c42 // mul v2.4s, v2.4s, v1.4s
-	WORD $0x6ea28400 // sub v0.4s, v0.4s, v2.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip11:
-
-skip5:
 	RET
 
 // func modU32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -5820,12 +5320,58 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R4
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R4
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
+
+skip8:
+
+done5:
+	CMP $4, R0
+	BLT skip10
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	B done9
+
+skip10:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R0, skip11
+	SUB $4, R4
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d408085 // ld1 {v5.s}[0], [x4]
+
+skip11:
+	TBZ $1, R0, skip12
+	SUB $8, R4
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	WORD $0x0d408485 // ld1 {v5.d}[0], [x4]
+
+skip12:
+
+done9:
 	WORD $0x2f20a486 // uxtl v6.2d, v4.2s
 	WORD $0x4ea01cc6 // orr v6.16b, v6.16b, v0.16b
 	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
@@ -5859,94 +5405,20 @@ loop4:
 	WORD $0x4ec838e7 // zip1 v7.2d, v7.2d, v8.2d
 	WORD $0x4ea59ce7 // mul v7.4s, v7.4s, v5.4s
 	WORD $0x6ea78484 // sub v4.4s, v4.4s, v7.4s
+	CMP $4, R0
+	BGE skip13
+	JMP ·tail25057aca<>(SB)
+
+skip13:
 	WORD $0x3d800024 // str q4, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R4
-	LSL $2, R4
-	ADD R2, R4
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R0, skip6
-	SUB $4, R4
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $8, R4
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
-
-skip7:
-	MOVD R0, R2
-	LSL $2, R2
-	ADD R3, R2
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R0, skip8
-	SUB $4, R2
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d408045 // ld1 {v5.s}[0], [x2]
-
-skip8:
-	TBZ $1, R0, skip9
-	SUB $8, R2
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d408445 // ld1 {v5.d}[0], [x2]
-
-skip9:
-	WORD $0x2f20a486 // uxtl v6.2d, v4.2s
-	WORD $0x4ea01cc6 // orr v6.16b, v6.16b, v0.16b
-	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
-	WORD $0x2f20a4a7 // uxtl v7.2d, v5.2s
-	WORD $0x4ea01ce7 // orr v7.16b, v7.16b, v0.16b
-	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
-	WORD $0x6e67fcc6 // fdiv v6.2d, v6.2d, v7.2d
-	WORD $0x4e66e4c7 // fcmeq v7.2d, v6.2d, v6.2d
-	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
-	WORD $0x4e67f427 // fmax v7.2d, v1.2d, v7.2d
-	WORD $0x4ee7f447 // fmin v7.2d, v2.2d, v7.2d
-	WORD $0x4e6198e7 // frintm v7.2d, v7.2d
-	WORD $0x4e63d4e7 // fadd v7.2d, v7.2d, v3.2d
-	WORD $0x0ea128e7 // xtn v7.2s, v7.2d
-	WORD $0x6e044086 // ext v6.16b, v4.16b, v4.16b, #8
-	WORD $0x6e0540a8 // ext v8.16b, v5.16b, v5.16b, #8
-	WORD $0x2f20a4c6 // uxtl v6.2d, v6.2s
-	WORD $0x4ea01cc6 // orr v6.16b, v6.16b, v0.16b
-	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
-	WORD $0x2f20a508 // uxtl v8.2d, v8.2s
-	WORD $0x4ea01d08 // orr v8.16b, v8.16b, v0.16b
-	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
-	WORD $0x6e68fcc6 // fdiv v6.2d, v6.2d, v8.2d
-	WORD $0x4e66e4c0 // fcmeq v0.2d, v6.2d, v6.2d
-	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
-	WORD $0x4e60f421 // fmax v1.2d, v1.2d, v0.2d
-	WORD $0x4ee1f442 // fmin v2.2d, v2.2d, v1.2d
-	WORD $0x4e619842 // frintm v2.2d, v2.2d
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-	WORD $0x0ea12842 // xtn v2.2s, v2.2d
-	WORD $0x4ec238e7 // zip1 v7.2d, v7.2d, v2.2d
-	WORD $0x4ea59ce7 // mul v7.4s, v7.4s, v5.4s
-	WORD $0x6ea78484 // sub v4.4s, v4.4s, v7.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000024 // str d4, [x1, #0]
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000024 // str s4, [x1, #0]
-
-skip11:
-
-skip5:
 	RET
 
 // func negU8NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -6017,28 +5489,7 @@ skip8:
 
 skip9:
 	WORD $0x6e218400 // sub v0.16b, v0.16b, v1.16b
-	TBZ $3, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $2, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip11:
-	TBZ $1, R0, skip12
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip13:
+	JMP ·tailcdbebe3a<>(SB)
 
 skip5:
 	RET
@@ -6111,22 +5562,7 @@ skip7:
 
 skip8:
 	WORD $0x6e618400 // sub v0.8h, v0.8h, v1.8h
-	TBZ $2, R0, skip9
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip9:
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
+	JMP ·tail599c859e<>(SB)
 
 skip5:
 	RET
@@ -6193,16 +5629,7 @@ skip6:
 
 skip7:
 	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -6263,10 +5690,7 @@ skip3:
 
 skip6:
 	WORD $0x6ee18400 // sub v0.2d, v0.2d, v1.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -6340,22 +5764,7 @@ skip7:
 
 skip8:
 	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
-	TBZ $2, R0, skip9
-	WORD $0xfd000021 // str d1, [x1, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R1
-
-skip9:
-	TBZ $1, R0, skip10
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip11:
+	JMP ·tailc87889ab<>(SB)
 
 skip5:
 	RET
@@ -6423,16 +5832,7 @@ skip6:
 
 skip7:
 	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
-	TBZ $1, R0, skip8
-	WORD $0xfd000021 // str d1, [x1, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000021 // str s1, [x1, #0]
-
-skip9:
+	JMP ·tailb3c7ecf0<>(SB)
 
 skip5:
 	RET
@@ -6494,10 +5894,7 @@ skip3:
 
 skip6:
 	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000021 // str d1, [x1, #0]
-
-skip7:
+	JMP ·tail3264f701<>(SB)
 
 skip5:
 	RET
@@ -6574,28 +5971,7 @@ skip8:
 skip9:
 	WORD $0x6e218400 // sub v0.16b, v0.16b, v1.16b
 	WORD $0x4e206421 // smax v1.16b, v1.16b, v0.16b
-	TBZ $3, R0, skip10
-	WORD $0xfd000021 // str d1, [x1, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $2, R0, skip11
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip11:
-	TBZ $1, R0, skip12
-	WORD $0x7d000021 // str h1, [x1, #0]
-	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
-	ADD $2, R1
-
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip13:
+	JMP ·tail36a469af<>(SB)
 
 skip5:
 	RET
@@ -6674,22 +6050,7 @@ skip7:
 skip8:
 	WORD $0x6e618400 // sub v0.8h, v0.8h, v1.8h
 	WORD $0x4e606421 // smax v1.8h, v1.8h, v0.8h
-	TBZ $2, R0, skip9
-	WORD $0xfd000021 // str d1, [x1, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R1
-
-skip9:
-	TBZ $1, R0, skip10
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip11:
+	JMP ·tailc87889ab<>(SB)
 
 skip5:
 	RET
@@ -6762,16 +6123,7 @@ skip6:
 skip7:
 	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
 	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000021 // str d1, [x1, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000021 // str s1, [x1, #0]
-
-skip9:
+	JMP ·tailb3c7ecf0<>(SB)
 
 skip5:
 	RET
@@ -6844,10 +6196,7 @@ skip6:
 	WORD $0x6ee18400 // sub v0.2d, v0.2d, v1.2d
 	WORD $0x4ee03422 // cmgt v2.2d, v1.2d, v0.2d
 	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000022 // str d2, [x1, #0]
-
-skip7:
+	JMP ·tail8c5a7f4b<>(SB)
 
 skip5:
 	RET
@@ -6921,22 +6270,7 @@ skip7:
 
 skip8:
 	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
-	TBZ $2, R0, skip9
-	WORD $0xfd000021 // str d1, [x1, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R1
-
-skip9:
-	TBZ $1, R0, skip10
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip11:
+	JMP ·tailc87889ab<>(SB)
 
 skip5:
 	RET
@@ -7004,16 +6338,7 @@ skip6:
 
 skip7:
 	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
-	TBZ $1, R0, skip8
-	WORD $0xfd000021 // str d1, [x1, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000021 // str s1, [x1, #0]
-
-skip9:
+	JMP ·tailb3c7ecf0<>(SB)
 
 skip5:
 	RET
@@ -7075,10 +6400,7 @@ skip3:
 
 skip6:
 	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000021 // str d1, [x1, #0]
-
-skip7:
+	JMP ·tail3264f701<>(SB)
 
 skip5:
 	RET
@@ -7146,28 +6468,7 @@ skip8:
 	WORD $0x0d408460 // ld1 {v0.d}[0], [x3]
 
 skip9:
-	TBZ $3, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $2, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip11:
-	TBZ $1, R0, skip12
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip13:
+	JMP ·tailcdbebe3a<>(SB)
 
 skip5:
 	RET
@@ -7233,22 +6534,7 @@ skip7:
 	WORD $0x0d408460 // ld1 {v0.d}[0], [x3]
 
 skip8:
-	TBZ $2, R0, skip9
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip9:
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
+	JMP ·tail599c859e<>(SB)
 
 skip5:
 	RET
@@ -7308,16 +6594,7 @@ skip6:
 	WORD $0x0d408460 // ld1 {v0.d}[0], [x3]
 
 skip7:
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -7371,10 +6648,7 @@ skip3:
 	WORD $0x0d408460 // ld1 {v0.d}[0], [x3]
 
 skip6:
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -7442,16 +6716,7 @@ skip7:
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
 	WORD $0x4e219800 // frintm v0.4s, v0.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -7565,16 +6830,7 @@ skip7:
 	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -7640,16 +6896,7 @@ skip6:
 
 skip7:
 	WORD $0x4e219800 // frintm v0.4s, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -7709,10 +6956,7 @@ skip3:
 
 skip6:
 	WORD $0x4e619800 // frintm v0.2d, v0.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -7780,16 +7024,7 @@ skip7:
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
 	WORD $0x4ea18800 // frintp v0.4s, v0.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -7903,16 +7138,7 @@ skip7:
 	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -7978,16 +7204,7 @@ skip6:
 
 skip7:
 	WORD $0x4ea18800 // frintp v0.4s, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -8047,10 +7264,7 @@ skip3:
 
 skip6:
 	WORD $0x4ee18800 // frintp v0.2d, v0.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -8118,16 +7332,7 @@ skip7:
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
 	WORD $0x4e218800 // frintn v0.4s, v0.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -8241,16 +7446,7 @@ skip7:
 	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -8316,16 +7512,7 @@ skip6:
 
 skip7:
 	WORD $0x4e218800 // frintn v0.4s, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -8385,10 +7572,7 @@ skip3:
 
 skip6:
 	WORD $0x4e618800 // frintn v0.2d, v0.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -8456,16 +7640,7 @@ skip7:
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -8579,16 +7754,7 @@ skip7:
 	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -8654,16 +7820,7 @@ skip6:
 
 skip7:
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -8723,10 +7880,7 @@ skip3:
 
 skip6:
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -8800,16 +7954,7 @@ skip7:
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -8929,16 +8074,7 @@ skip7:
 	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
+	JMP ·taile4c401f5<>(SB)
 
 skip5:
 	RET
@@ -9012,16 +8148,7 @@ skip6:
 skip7:
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -9089,10 +8216,7 @@ skip3:
 skip6:
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -9162,16 +8286,7 @@ skip7:
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -9301,22 +8416,7 @@ skip8:
 	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
 	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
-	TBZ $2, R0, skip9
-	WORD $0xfd000026 // str d6, [x1, #0]
-	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
-	ADD $8, R1
-
-skip9:
-	TBZ $1, R0, skip10
-	WORD $0xbd000026 // str s6, [x1, #0]
-	WORD $0x6e0620c6 // ext v6.16b, v6.16b, v6.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000026 // str h6, [x1, #0]
-
-skip11:
+	JMP ·tailc1224b08<>(SB)
 
 skip5:
 	RET
@@ -9384,16 +8484,7 @@ skip6:
 
 skip7:
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -9455,12 +8546,391 @@ skip3:
 
 skip6:
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
+	RET
+
+// func tail0f750ae5<>()
+TEXT ·tail0f750ae5<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	TBZ $1, R0, skip1
+	WORD $0x7d000081 // str h1, [x4, #0]
+	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
+	ADD $2, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x3d000081 // str b1, [x4, #0]
+
+skip2:
+	RET
+
+// func tail25057aca<>()
+TEXT ·tail25057aca<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd000085 // str d5, [x4, #0]
+	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
+	ADD $8, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000085 // str s5, [x4, #0]
+
+skip2:
+	RET
+
+// func tail280ff43c<>()
+TEXT ·tail280ff43c<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000081 // str s1, [x4, #0]
+	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
+	ADD $4, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000081 // str h1, [x4, #0]
+
+skip2:
+	RET
+
+// func tail325c2a28<>()
+TEXT ·tail325c2a28<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea91d27 // mov v7.16b, v9.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd000087 // str d7, [x4, #0]
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	ADD $8, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000087 // str s7, [x4, #0]
+
+skip2:
+	RET
+
+// func tail3264f701<>()
+TEXT ·tail3264f701<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xfd000021 // str d1, [x1, #0]
+
+skip1:
+	RET
+
+// func tail332fa938<>()
+TEXT ·tail332fa938<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xfd000020 // str d0, [x1, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000020 // str s0, [x1, #0]
+
+skip2:
+	RET
+
+// func tail36a469af<>()
+TEXT ·tail36a469af<>(SB), NOSPLIT, $0-0
+	TBZ $3, R0, skip1
+	WORD $0xfd000021 // str d1, [x1, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $2, R0, skip2
+	WORD $0xbd000021 // str s1, [x1, #0]
+	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
+	ADD $4, R1
+
+skip2:
+	TBZ $1, R0, skip3
+	WORD $0x7d000021 // str h1, [x1, #0]
+	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
+	ADD $2, R1
+
+skip3:
+	TBZ $0, R0, skip4
+	WORD $0x3d000021 // str b1, [x1, #0]
+
+skip4:
+	RET
+
+// func tail5405e00d<>()
+TEXT ·tail5405e00d<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea71ce4 // mov v4.16b, v7.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd000084 // str d4, [x4, #0]
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	ADD $8, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000084 // str s4, [x4, #0]
+
+skip2:
+	RET
+
+// func tail587170c7<>()
+TEXT ·tail587170c7<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xfd000020 // str d0, [x1, #0]
+
+skip1:
+	RET
+
+// func tail599c859e<>()
+TEXT ·tail599c859e<>(SB), NOSPLIT, $0-0
+	TBZ $2, R0, skip1
+	WORD $0xfd000020 // str d0, [x1, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $1, R0, skip2
+	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R1
+
+skip2:
+	TBZ $0, R0, skip3
+	WORD $0x7d000020 // str h0, [x1, #0]
+
+skip3:
+	RET
+
+// func tail642c443d<>()
+TEXT ·tail642c443d<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000020 // str h0, [x1, #0]
+
+skip2:
+	RET
+
+// func tail655fc72d<>()
+TEXT ·tail655fc72d<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea91d27 // mov v7.16b, v9.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000087 // str s7, [x4, #0]
+	WORD $0x6e0720e7 // ext v7.16b, v7.16b, v7.16b, #4
+	ADD $4, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000087 // str h7, [x4, #0]
+
+skip2:
+	RET
+
+// func tail7dabc1a8<>()
+TEXT ·tail7dabc1a8<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xbd000023 // str s3, [x1, #0]
+
+skip1:
+	RET
+
+// func tail7f0c1939<>()
+TEXT ·tail7f0c1939<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd000081 // str d1, [x4, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000081 // str s1, [x4, #0]
+
+skip2:
+	RET
+
+// func tail88a69530<>()
+TEXT ·tail88a69530<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea91d27 // mov v7.16b, v9.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000087 // str d7, [x4, #0]
+
+skip1:
+	RET
+
+// func tail8c5a7f4b<>()
+TEXT ·tail8c5a7f4b<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xfd000022 // str d2, [x1, #0]
+
+skip1:
+	RET
+
+// func taila34dad91<>()
+TEXT ·taila34dad91<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4ea21c40 // mov v0.16b, v2.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd000080 // str d0, [x4, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000080 // str s0, [x4, #0]
+
+skip2:
+	RET
+
+// func tailb3c7ecf0<>()
+TEXT ·tailb3c7ecf0<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xfd000021 // str d1, [x1, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000021 // str s1, [x1, #0]
+
+skip2:
+	RET
+
+// func tailc1224b08<>()
+TEXT ·tailc1224b08<>(SB), NOSPLIT, $0-0
+	TBZ $2, R0, skip1
+	WORD $0xfd000026 // str d6, [x1, #0]
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $1, R0, skip2
+	WORD $0xbd000026 // str s6, [x1, #0]
+	WORD $0x6e0620c6 // ext v6.16b, v6.16b, v6.16b, #4
+	ADD $4, R1
+
+skip2:
+	TBZ $0, R0, skip3
+	WORD $0x7d000026 // str h6, [x1, #0]
+
+skip3:
+	RET
+
+// func tailc87889ab<>()
+TEXT ·tailc87889ab<>(SB), NOSPLIT, $0-0
+	TBZ $2, R0, skip1
+	WORD $0xfd000021 // str d1, [x1, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $1, R0, skip2
+	WORD $0xbd000021 // str s1, [x1, #0]
+	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
+	ADD $4, R1
+
+skip2:
+	TBZ $0, R0, skip3
+	WORD $0x7d000021 // str h1, [x1, #0]
+
+skip3:
+	RET
+
+// func tailcdbebe3a<>()
+TEXT ·tailcdbebe3a<>(SB), NOSPLIT, $0-0
+	TBZ $3, R0, skip1
+	WORD $0xfd000020 // str d0, [x1, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $2, R0, skip2
+	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R1
+
+skip2:
+	TBZ $1, R0, skip3
+	WORD $0x7d000020 // str h0, [x1, #0]
+	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
+	ADD $2, R1
+
+skip3:
+	TBZ $0, R0, skip4
+	WORD $0x3d000020 // str b0, [x1, #0]
+
+skip4:
+	RET
+
+// func taild39007c8<>()
+TEXT ·taild39007c8<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd00008a // str s10, [x4, #0]
+	WORD $0x6e0a214a // ext v10.16b, v10.16b, v10.16b, #4
+	ADD $4, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d00008a // str h10, [x4, #0]
+
+skip2:
+	RET
+
+// func taile4c401f5<>()
+TEXT ·taile4c401f5<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xbd000021 // str s1, [x1, #0]
+	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
+	ADD $4, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000021 // str h1, [x1, #0]
+
+skip2:
+	RET
+
+// func taile64ff88d<>()
+TEXT ·taile64ff88d<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xfd000023 // str d3, [x1, #0]
+
+skip1:
+	RET
+
+// func tailfa270638<>()
+TEXT ·tailfa270638<>(SB), NOSPLIT, $0-0
+	TBZ $2, R0, skip1
+	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R1
+
+skip1:
+	TBZ $1, R0, skip2
+	WORD $0x7d000020 // str h0, [x1, #0]
+	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
+	ADD $2, R1
+
+skip2:
+	TBZ $0, R0, skip3
+	WORD $0x3d000020 // str b0, [x1, #0]
+
+skip3:
 	RET
 
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001

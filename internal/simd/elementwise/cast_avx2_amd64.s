@@ -82,40 +82,9 @@ skip9:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip10:
-	VPMINUB      Y1, Y0, Y0
-	TESTQ        $+16, AX
-	JEQ          skip11
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMINUB Y1, Y0, Y0
+	JMP     ·tail4570bde4<>(SB)
 
-skip11:
-	TESTQ   $+8, AX
-	JEQ     skip12
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip12:
-	TESTQ   $+4, AX
-	JEQ     skip13
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VPEXTRW $+0, X0, (CX)
-	VPSRLDQ $+2, X0, X0
-	ADDQ    $+2, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRB $+0, X0, (CX)
-
-skip15:
 skip5:
 	VZEROUPPER
 	RET
@@ -205,32 +174,8 @@ skip9:
 	VPSHUFB      Y1, Y0, Y0
 	VEXTRACTF128 $+1, Y0, X1
 	VORPS        X1, X0, X0
-	TESTQ        $+8, AX
-	JEQ          skip10
-	VMOVSD       X0, (CX)
-	VPSRLDQ      $+8, X0, X0
-	ADDQ         $+8, CX
+	JMP          ·tail2a424d7b<>(SB)
 
-skip10:
-	TESTQ   $+4, AX
-	JEQ     skip11
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip11:
-	TESTQ   $+2, AX
-	JEQ     skip12
-	VPEXTRW $+0, X0, (CX)
-	VPSRLDQ $+2, X0, X0
-	ADDQ    $+2, CX
-
-skip12:
-	TESTQ   $+1, AX
-	JEQ     skip13
-	VPEXTRB $+0, X0, (CX)
-
-skip13:
 skip5:
 	VZEROUPPER
 	RET
@@ -313,25 +258,8 @@ skip8:
 	VPSHUFB      Y1, Y0, Y0
 	VEXTRACTF128 $+1, Y0, X1
 	VORPS        X1, X0, X0
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSS       X0, (CX)
-	VPSRLDQ      $+4, X0, X0
-	ADDQ         $+4, CX
+	JMP          ·tail65214ffa<>(SB)
 
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VPEXTRW $+0, X0, (CX)
-	VPSRLDQ $+2, X0, X0
-	ADDQ    $+2, CX
-
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X0, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -417,18 +345,8 @@ skip7:
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VPEXTRW      $+0, X4, (CX)
-	VPSRLDQ      $+2, X4, X4
-	ADDQ         $+2, CX
+	JMP          ·tail4a6d3e46<>(SB)
 
-skip8:
-	TESTQ   $+1, AX
-	JEQ     skip9
-	VPEXTRB $+0, X4, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -517,25 +435,8 @@ skip8:
 	VPSHUFB      Y2, Y3, Y3
 	VEXTRACTF128 $+1, Y3, X0
 	VORPS        X0, X3, X3
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSS       X3, (CX)
-	VPSRLDQ      $+4, X3, X3
-	ADDQ         $+4, CX
+	JMP          ·tail69df65ef<>(SB)
 
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VPEXTRW $+0, X3, (CX)
-	VPSRLDQ $+2, X3, X3
-	ADDQ    $+2, CX
-
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X3, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -628,25 +529,8 @@ skip8:
 	VPSHUFB      Y2, Y3, Y3
 	VEXTRACTF128 $+1, Y3, X0
 	VORPS        X0, X3, X3
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSS       X3, (CX)
-	VPSRLDQ      $+4, X3, X3
-	ADDQ         $+4, CX
+	JMP          ·tail69df65ef<>(SB)
 
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VPEXTRW $+0, X3, (CX)
-	VPSRLDQ $+2, X3, X3
-	ADDQ    $+2, CX
-
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X3, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -734,25 +618,8 @@ skip8:
 	VPSHUFB      Y2, Y3, Y3
 	VEXTRACTF128 $+1, Y3, X0
 	VORPS        X0, X3, X3
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSS       X3, (CX)
-	VPSRLDQ      $+4, X3, X3
-	ADDQ         $+4, CX
+	JMP          ·tail69df65ef<>(SB)
 
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VPEXTRW $+0, X3, (CX)
-	VPSRLDQ $+2, X3, X3
-	ADDQ    $+2, CX
-
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X3, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -833,18 +700,8 @@ skip7:
 	VPSHUFB      Y2, Y3, Y3
 	VEXTRACTF128 $+1, Y3, X0
 	VORPS        X0, X3, X3
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VPEXTRW      $+0, X3, (CX)
-	VPSRLDQ      $+2, X3, X3
-	ADDQ         $+2, CX
+	JMP          ·tail1fbb0c11<>(SB)
 
-skip8:
-	TESTQ   $+1, AX
-	JEQ     skip9
-	VPEXTRB $+0, X3, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -927,40 +784,9 @@ skip9:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip10:
-	VPMINUB      Y1, Y0, Y0
-	TESTQ        $+16, AX
-	JEQ          skip11
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMINUB Y1, Y0, Y0
+	JMP     ·tail4570bde4<>(SB)
 
-skip11:
-	TESTQ   $+8, AX
-	JEQ     skip12
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip12:
-	TESTQ   $+4, AX
-	JEQ     skip13
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VPEXTRW $+0, X0, (CX)
-	VPSRLDQ $+2, X0, X0
-	ADDQ    $+2, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRB $+0, X0, (CX)
-
-skip15:
 skip5:
 	VZEROUPPER
 	RET
@@ -1045,32 +871,8 @@ skip9:
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+8, AX
-	JEQ          skip10
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
+	JMP          ·tail25ee7fc8<>(SB)
 
-skip10:
-	TESTQ   $+4, AX
-	JEQ     skip11
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip11:
-	TESTQ   $+2, AX
-	JEQ     skip12
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip12:
-	TESTQ   $+1, AX
-	JEQ     skip13
-	VPEXTRB $+0, X1, (CX)
-
-skip13:
 skip5:
 	VZEROUPPER
 	RET
@@ -1148,25 +950,8 @@ skip8:
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSS       X1, (CX)
-	VPSRLDQ      $+4, X1, X1
-	ADDQ         $+4, CX
+	JMP          ·taild7a45436<>(SB)
 
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X1, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -1237,18 +1022,8 @@ skip7:
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VPEXTRW      $+0, X1, (CX)
-	VPSRLDQ      $+2, X1, X1
-	ADDQ         $+2, CX
+	JMP          ·tail273476f3<>(SB)
 
-skip8:
-	TESTQ   $+1, AX
-	JEQ     skip9
-	VPEXTRB $+0, X1, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -1349,25 +1124,8 @@ skip8:
 	VPSHUFB      Y2, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSS       X1, (CX)
-	VPSRLDQ      $+4, X1, X1
-	ADDQ         $+4, CX
+	JMP          ·taild7a45436<>(SB)
 
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X1, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -1472,25 +1230,8 @@ skip8:
 	VPSHUFB      Y2, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSS       X1, (CX)
-	VPSRLDQ      $+4, X1, X1
-	ADDQ         $+4, CX
+	JMP          ·taild7a45436<>(SB)
 
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X1, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -1590,25 +1331,8 @@ skip8:
 	VPSHUFB      Y2, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSS       X1, (CX)
-	VPSRLDQ      $+4, X1, X1
-	ADDQ         $+4, CX
+	JMP          ·taild7a45436<>(SB)
 
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X1, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -1693,18 +1417,8 @@ skip7:
 	VMINPD      Y0, Y1, Y1
 	VCVTTPD2DQY Y1, X1
 	VPSHUFB     X2, X1, X1
-	TESTQ       $+2, AX
-	JEQ         skip8
-	VPEXTRW     $+0, X1, (CX)
-	VPSRLDQ     $+2, X1, X1
-	ADDQ        $+2, CX
+	JMP         ·tail273476f3<>(SB)
 
-skip8:
-	TESTQ   $+1, AX
-	JEQ     skip9
-	VPEXTRB $+0, X1, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -1834,34 +1548,10 @@ skip12:
 	VPINSRQ $+0, (BX), X1, X1
 
 skip13:
-	VPMINUB      X1, X0, X0
-	VPMOVZXBW    X0, Y0
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMINUB   X1, X0, X0
+	VPMOVZXBW X0, Y0
+	JMP       ·tailb97742f0<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRW $+0, X0, (CX)
-
-skip17:
 skip9:
 	VZEROUPPER
 	RET
@@ -1981,33 +1671,9 @@ skip12:
 	VPINSRQ $+0, (BX), X0, X0
 
 skip13:
-	VPMOVSXBW    X0, Y0
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVSXBW X0, Y0
+	JMP       ·tailb97742f0<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRW $+0, X0, (CX)
-
-skip17:
 skip9:
 	VZEROUPPER
 	RET
@@ -2143,25 +1809,8 @@ skip12:
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
+	JMP          ·tail9157f8c1<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X1, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -2232,18 +1881,8 @@ skip7:
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVSS       X1, (CX)
-	VPSRLDQ      $+4, X1, X1
-	ADDQ         $+4, CX
+	JMP          ·tail41c5b497<>(SB)
 
-skip8:
-	TESTQ   $+1, AX
-	JEQ     skip9
-	VPEXTRW $+0, X1, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -2363,33 +2002,9 @@ skip12:
 	VPINSRQ $+0, (BX), X0, X0
 
 skip13:
-	VPMOVZXBW    X0, Y0
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVZXBW X0, Y0
+	JMP       ·tailb97742f0<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRW $+0, X0, (CX)
-
-skip17:
 skip9:
 	VZEROUPPER
 	RET
@@ -2577,25 +2192,8 @@ skip12:
 	VPSHUFB      Y2, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
+	JMP          ·tail9157f8c1<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X1, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -2793,25 +2391,8 @@ skip12:
 	VPSHUFB      Y2, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
+	JMP          ·tail9157f8c1<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X1, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -2999,25 +2580,8 @@ skip12:
 	VPSHUFB      Y2, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
+	JMP          ·tail9157f8c1<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X1, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -3102,18 +2666,8 @@ skip7:
 	VMINPD      Y0, Y1, Y1
 	VCVTTPD2DQY Y1, X1
 	VPSHUFB     X2, X1, X1
-	TESTQ       $+2, AX
-	JEQ         skip8
-	VMOVSS      X1, (CX)
-	VPSRLDQ     $+4, X1, X1
-	ADDQ        $+4, CX
+	JMP         ·tail41c5b497<>(SB)
 
-skip8:
-	TESTQ   $+1, AX
-	JEQ     skip9
-	VPEXTRW $+0, X1, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -3236,27 +2790,10 @@ skip11:
 	VPINSRD $+0, (BX), X1, X1
 
 skip12:
-	VPMINUB      X1, X0, X0
-	VPMOVZXBD    X0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMINUB   X1, X0, X0
+	VPMOVZXBD X0, Y0
+	JMP       ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -3369,26 +2906,9 @@ skip11:
 	VPINSRD $+0, (BX), X0, X0
 
 skip12:
-	VPMOVSXBD    X0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVSXBD X0, Y0
+	JMP       ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -3501,26 +3021,9 @@ skip11:
 	VPINSRQ $+0, (BX), X0, X0
 
 skip12:
-	VPMOVSXWD    X0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVSXWD X0, Y0
+	JMP       ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -3649,18 +3152,8 @@ skip11:
 	VPSHUFB      Y0, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
+	JMP          ·taila9703c24<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSS X1, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -3773,26 +3266,9 @@ skip11:
 	VPINSRD $+0, (BX), X0, X0
 
 skip12:
-	VPMOVZXBD    X0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVZXBD X0, Y0
+	JMP       ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -3905,26 +3381,9 @@ skip11:
 	VPINSRQ $+0, (BX), X0, X0
 
 skip12:
-	VPMOVZXWD    X0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVZXWD X0, Y0
+	JMP       ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -4085,32 +3544,15 @@ skip11:
 	VPINSRQ $+0, (BX), X3, X3
 
 skip12:
-	VCVTPH2PS    X3, Y3
-	VCMPPS       $+0, Y3, Y3, Y4
-	VANDPS       Y3, Y4, Y4
-	VMAXPS       Y4, Y0, Y0
-	VCMPPS       $+1, Y1, Y0, Y1
-	VCVTTPS2DQ   Y0, Y0
-	VBLENDVPS    Y1, Y0, Y2, Y2
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
+	VCVTPH2PS  X3, Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y0
+	VCMPPS     $+1, Y1, Y0, Y1
+	VCVTTPS2DQ Y0, Y0
+	VBLENDVPS  Y1, Y0, Y2, Y2
+	JMP        ·tail62c5a1e4<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X2, (CX)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X2, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -4280,33 +3722,16 @@ skip11:
 	VPINSRQ $+0, (BX), X3, X3
 
 skip12:
-	VPMOVZXWD    X3, Y3
-	VPSLLD       $+16, Y3, Y3
-	VCMPPS       $+0, Y3, Y3, Y4
-	VANDPS       Y3, Y4, Y4
-	VMAXPS       Y4, Y0, Y0
-	VCMPPS       $+1, Y1, Y0, Y1
-	VCVTTPS2DQ   Y0, Y0
-	VBLENDVPS    Y1, Y0, Y2, Y2
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
+	VPMOVZXWD  X3, Y3
+	VPSLLD     $+16, Y3, Y3
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y0
+	VCMPPS     $+1, Y1, Y0, Y1
+	VCVTTPS2DQ Y0, Y0
+	VBLENDVPS  Y1, Y0, Y2, Y2
+	JMP        ·tail62c5a1e4<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X2, (CX)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X2, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -4468,31 +3893,14 @@ skip11:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip12:
-	VCMPPS       $+0, Y3, Y3, Y4
-	VANDPS       Y3, Y4, Y4
-	VMAXPS       Y4, Y0, Y0
-	VCMPPS       $+1, Y1, Y0, Y1
-	VCVTTPS2DQ   Y0, Y0
-	VBLENDVPS    Y1, Y0, Y2, Y2
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
+	VCMPPS     $+0, Y3, Y3, Y4
+	VANDPS     Y3, Y4, Y4
+	VMAXPS     Y4, Y0, Y0
+	VCMPPS     $+1, Y1, Y0, Y1
+	VCVTTPS2DQ Y0, Y0
+	VBLENDVPS  Y1, Y0, Y2, Y2
+	JMP        ·tail62c5a1e4<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X2, (CX)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X2, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -4642,18 +4050,8 @@ skip11:
 	VMAXPD      Y3, Y0, Y0
 	VMINPD      Y0, Y1, Y1
 	VCVTTPD2DQY Y1, X1
-	TESTQ       $+2, AX
-	JEQ         skip12
-	VMOVSD      X1, (CX)
-	VPSRLDQ     $+8, X1, X1
-	ADDQ        $+8, CX
+	JMP         ·taila9703c24<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSS X1, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -4769,20 +4167,10 @@ skip10:
 	VPINSRW $+0, (BX), X1, X1
 
 skip11:
-	VPMINUB      X1, X0, X0
-	VPMOVZXBQ    X0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMINUB   X1, X0, X0
+	VPMOVZXBQ X0, Y0
+	JMP       ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -4888,19 +4276,9 @@ skip10:
 	VPINSRW $+0, (BX), X0, X0
 
 skip11:
-	VPMOVSXBQ    X0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVSXBQ X0, Y0
+	JMP       ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -5006,19 +4384,9 @@ skip10:
 	VPINSRD $+0, (BX), X0, X0
 
 skip11:
-	VPMOVSXWQ    X0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVSXWQ X0, Y0
+	JMP       ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -5124,19 +4492,9 @@ skip10:
 	VPINSRQ $+0, (BX), X0, X0
 
 skip11:
-	VPMOVSXDQ    X0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVSXDQ X0, Y0
+	JMP       ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -5242,19 +4600,9 @@ skip10:
 	VPINSRW $+0, (BX), X0, X0
 
 skip11:
-	VPMOVZXBQ    X0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVZXBQ X0, Y0
+	JMP       ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -5360,19 +4708,9 @@ skip10:
 	VPINSRD $+0, (BX), X0, X0
 
 skip11:
-	VPMOVZXWQ    X0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVZXWQ X0, Y0
+	JMP       ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -5478,19 +4816,9 @@ skip10:
 	VPINSRQ $+0, (BX), X0, X0
 
 skip11:
-	VPMOVZXDQ    X0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVZXDQ X0, Y0
+	JMP       ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -5616,18 +4944,8 @@ skip7:
 	VPSLLQ       $+32, Y2, Y2
 	VORPS        Y7, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y6, Y6
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X6, (CX)
-	VEXTRACTF128 $+1, Y6, X6
-	ADDQ         $+16, CX
+	JMP          ·tail2bc4cd15<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X6, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -5757,18 +5075,8 @@ skip7:
 	VPSLLQ       $+32, Y2, Y2
 	VORPS        Y7, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y6, Y6
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X6, (CX)
-	VEXTRACTF128 $+1, Y6, X6
-	ADDQ         $+16, CX
+	JMP          ·tail2bc4cd15<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X6, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -5893,18 +5201,8 @@ skip7:
 	VPSLLQ       $+32, Y2, Y2
 	VORPS        Y7, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y6, Y6
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X6, (CX)
-	VEXTRACTF128 $+1, Y6, X6
-	ADDQ         $+16, CX
+	JMP          ·tail2bc4cd15<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X6, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -6025,18 +5323,8 @@ skip7:
 	VPSLLQ       $+32, Y2, Y2
 	VORPS        Y7, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y6, Y6
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X6, (CX)
-	VEXTRACTF128 $+1, Y6, X6
-	ADDQ         $+16, CX
+	JMP          ·tail2bc4cd15<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X6, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -6137,25 +5425,8 @@ skip8:
 	VPSHUFB      Y2, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSS       X1, (CX)
-	VPSRLDQ      $+4, X1, X1
-	ADDQ         $+4, CX
+	JMP          ·taild7a45436<>(SB)
 
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X1, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -6260,25 +5531,8 @@ skip8:
 	VPSHUFB      Y2, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSS       X1, (CX)
-	VPSRLDQ      $+4, X1, X1
-	ADDQ         $+4, CX
+	JMP          ·taild7a45436<>(SB)
 
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X1, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -6378,25 +5632,8 @@ skip8:
 	VPSHUFB      Y2, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSS       X1, (CX)
-	VPSRLDQ      $+4, X1, X1
-	ADDQ         $+4, CX
+	JMP          ·taild7a45436<>(SB)
 
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X1, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -6481,18 +5718,8 @@ skip7:
 	VMINPD      Y0, Y1, Y1
 	VCVTTPD2DQY Y1, X1
 	VPSHUFB     X2, X1, X1
-	TESTQ       $+2, AX
-	JEQ         skip8
-	VPEXTRW     $+0, X1, (CX)
-	VPSRLDQ     $+2, X1, X1
-	ADDQ        $+2, CX
+	JMP         ·tail273476f3<>(SB)
 
-skip8:
-	TESTQ   $+1, AX
-	JEQ     skip9
-	VPEXTRB $+0, X1, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -6680,25 +5907,8 @@ skip12:
 	VPSHUFB      Y2, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
+	JMP          ·tail9157f8c1<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X1, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -6896,25 +6106,8 @@ skip12:
 	VPSHUFB      Y2, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
+	JMP          ·tail9157f8c1<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X1, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -7102,25 +6295,8 @@ skip12:
 	VPSHUFB      Y2, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
+	JMP          ·tail9157f8c1<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X1, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -7205,18 +6381,8 @@ skip7:
 	VMINPD      Y0, Y1, Y1
 	VCVTTPD2DQY Y1, X1
 	VPSHUFB     X2, X1, X1
-	TESTQ       $+2, AX
-	JEQ         skip8
-	VMOVSS      X1, (CX)
-	VPSRLDQ     $+4, X1, X1
-	ADDQ        $+4, CX
+	JMP         ·tail41c5b497<>(SB)
 
-skip8:
-	TESTQ   $+1, AX
-	JEQ     skip9
-	VPEXTRW $+0, X1, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -7319,18 +6485,8 @@ skip7:
 	VPSHUFB      Y3, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
+	JMP          ·taila9703c24<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSS X1, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -7437,18 +6593,8 @@ skip7:
 	VPSHUFB      Y3, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
+	JMP          ·taila9703c24<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSS X1, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -7550,18 +6696,8 @@ skip7:
 	VPSHUFB      Y3, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
+	JMP          ·taila9703c24<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSS X1, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -7659,18 +6795,8 @@ skip7:
 	VPSHUFB      Y3, Y1, Y1
 	VEXTRACTF128 $+1, Y1, X0
 	VORPS        X0, X1, X1
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
+	JMP          ·taila9703c24<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSS X1, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -7796,18 +6922,8 @@ skip7:
 	VPSLLQ       $+32, Y2, Y2
 	VORPS        Y7, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y6, Y6
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X6, (CX)
-	VEXTRACTF128 $+1, Y6, X6
-	ADDQ         $+16, CX
+	JMP          ·tail2bc4cd15<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X6, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -7937,18 +7053,8 @@ skip7:
 	VPSLLQ       $+32, Y2, Y2
 	VORPS        Y7, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y6, Y6
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X6, (CX)
-	VEXTRACTF128 $+1, Y6, X6
-	ADDQ         $+16, CX
+	JMP          ·tail2bc4cd15<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X6, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -8073,18 +7179,8 @@ skip7:
 	VPSLLQ       $+32, Y2, Y2
 	VORPS        Y7, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y6, Y6
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X6, (CX)
-	VEXTRACTF128 $+1, Y6, X6
-	ADDQ         $+16, CX
+	JMP          ·tail2bc4cd15<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X6, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -8205,18 +7301,8 @@ skip7:
 	VPSLLQ       $+32, Y2, Y2
 	VORPS        Y7, Y2, Y2
 	VBLENDVPS    Y1, Y2, Y6, Y6
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X6, (CX)
-	VEXTRACTF128 $+1, Y6, X6
-	ADDQ         $+16, CX
+	JMP          ·tail2bc4cd15<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X6, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -8361,25 +7447,8 @@ skip12:
 	VPMOVZXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip13
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -8513,25 +7582,8 @@ skip12:
 	VPMOVSXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip13
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -8665,25 +7717,8 @@ skip12:
 	VPMOVSXWD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip13
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -8808,25 +7843,8 @@ skip11:
 skip12:
 	VCVTDQ2PS Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip13
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -8972,18 +7990,8 @@ skip7:
 	VANDNPS    Y0, Y1, Y1
 	VCVTPD2PSY Y1, X1
 	VCVTPS2PH  $+0, X1, X1
-	TESTQ      $+2, AX
-	JEQ        skip8
-	VMOVSS     X1, (CX)
-	VPSRLDQ    $+4, X1, X1
-	ADDQ       $+4, CX
+	JMP        ·tail41c5b497<>(SB)
 
-skip8:
-	TESTQ   $+1, AX
-	JEQ     skip9
-	VPEXTRW $+0, X1, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -9117,25 +8125,8 @@ skip12:
 	VPMOVZXBD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip13
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -9269,25 +8260,8 @@ skip12:
 	VPMOVZXWD X0, Y0
 	VCVTDQ2PS Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip13
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -9383,18 +8357,8 @@ skip7:
 	VANDNPS    Y2, Y0, Y0
 	VCVTPD2PSY Y0, X0
 	VCVTPS2PH  $+0, X0, X0
-	TESTQ      $+2, AX
-	JEQ        skip8
-	VMOVSS     X0, (CX)
-	VPSRLDQ    $+4, X0, X0
-	ADDQ       $+4, CX
+	JMP        ·tail5d8209e6<>(SB)
 
-skip8:
-	TESTQ   $+1, AX
-	JEQ     skip9
-	VPEXTRW $+0, X0, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -9535,18 +8499,8 @@ skip7:
 	VANDNPS    Y0, Y1, Y1
 	VCVTPD2PSY Y1, X1
 	VCVTPS2PH  $+0, X1, X1
-	TESTQ      $+2, AX
-	JEQ        skip8
-	VMOVSS     X1, (CX)
-	VPSRLDQ    $+4, X1, X1
-	ADDQ       $+4, CX
+	JMP        ·tail41c5b497<>(SB)
 
-skip8:
-	TESTQ   $+1, AX
-	JEQ     skip9
-	VPEXTRW $+0, X1, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -9655,25 +8609,8 @@ skip12:
 	VPMOVZXWD X0, Y0
 	VPSLLD    $+16, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip13
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -9788,25 +8725,8 @@ skip11:
 
 skip12:
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip13
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -9889,18 +8809,8 @@ skip7:
 	VANDNPS    Y1, Y0, Y0
 	VCVTPD2PSY Y0, X0
 	VCVTPS2PH  $+0, X0, X0
-	TESTQ      $+2, AX
-	JEQ        skip8
-	VMOVSS     X0, (CX)
-	VPSRLDQ    $+4, X0, X0
-	ADDQ       $+4, CX
+	JMP        ·tail5d8209e6<>(SB)
 
-skip8:
-	TESTQ   $+1, AX
-	JEQ     skip9
-	VPEXTRW $+0, X0, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -10118,25 +9028,8 @@ skip12:
 	VPSHUFB      Y3, Y0, Y0
 	VEXTRACTF128 $+1, Y0, X1
 	VORPS        X1, X0, X0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X0, (CX)
-	VPSRLDQ      $+8, X0, X0
-	ADDQ         $+8, CX
+	JMP          ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -10343,25 +9236,8 @@ skip12:
 	VPSHUFB      Y2, Y3, Y3
 	VEXTRACTF128 $+1, Y3, X0
 	VORPS        X0, X3, X3
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X3, (CX)
-	VPSRLDQ      $+8, X3, X3
-	ADDQ         $+8, CX
+	JMP          ·tailc70179e0<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X3, (CX)
-	VPSRLDQ $+4, X3, X3
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X3, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -10568,25 +9444,8 @@ skip12:
 	VPSHUFB      Y2, Y3, Y3
 	VEXTRACTF128 $+1, Y3, X0
 	VORPS        X0, X3, X3
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X3, (CX)
-	VPSRLDQ      $+8, X3, X3
-	ADDQ         $+8, CX
+	JMP          ·tailc70179e0<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X3, (CX)
-	VPSRLDQ $+4, X3, X3
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X3, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -10867,25 +9726,8 @@ skip12:
 	VPSHUFB      Y5, Y0, Y0
 	VEXTRACTF128 $+1, Y0, X1
 	VORPS        X1, X0, X0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X0, (CX)
-	VPSRLDQ      $+8, X0, X0
-	ADDQ         $+8, CX
+	JMP          ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -11063,18 +9905,8 @@ skip7:
 	VBLENDVPS  X2, X3, X1, X1
 	VPSRLD     $+16, X1, X1
 	VPSHUFB    table6ca7e54a71152c25<>+0(SB), X1, X1
-	TESTQ      $+2, AX
-	JEQ        skip8
-	VMOVSS     X1, (CX)
-	VPSRLDQ    $+4, X1, X1
-	ADDQ       $+4, CX
+	JMP        ·tail41c5b497<>(SB)
 
-skip8:
-	TESTQ   $+1, AX
-	JEQ     skip9
-	VPEXTRW $+0, X1, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -11281,25 +10113,8 @@ skip12:
 	VPSHUFB      Y2, Y3, Y3
 	VEXTRACTF128 $+1, Y3, X0
 	VORPS        X0, X3, X3
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X3, (CX)
-	VPSRLDQ      $+8, X3, X3
-	ADDQ         $+8, CX
+	JMP          ·tailc70179e0<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X3, (CX)
-	VPSRLDQ $+4, X3, X3
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X3, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -11506,25 +10321,8 @@ skip12:
 	VPSHUFB      Y2, Y3, Y3
 	VEXTRACTF128 $+1, Y3, X0
 	VORPS        X0, X3, X3
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X3, (CX)
-	VPSRLDQ      $+8, X3, X3
-	ADDQ         $+8, CX
+	JMP          ·tailc70179e0<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X3, (CX)
-	VPSRLDQ $+4, X3, X3
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X3, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -11656,18 +10454,8 @@ skip7:
 	VBLENDVPS  X2, X3, X0, X0
 	VPSRLD     $+16, X0, X0
 	VPSHUFB    X5, X0, X0
-	TESTQ      $+2, AX
-	JEQ        skip8
-	VMOVSS     X0, (CX)
-	VPSRLDQ    $+4, X0, X0
-	ADDQ       $+4, CX
+	JMP        ·tail5d8209e6<>(SB)
 
-skip8:
-	TESTQ   $+1, AX
-	JEQ     skip9
-	VPEXTRW $+0, X0, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -11841,18 +10629,8 @@ skip7:
 	VBLENDVPS  X2, X3, X1, X1
 	VPSRLD     $+16, X1, X1
 	VPSHUFB    table6ca7e54a71152c25<>+0(SB), X1, X1
-	TESTQ      $+2, AX
-	JEQ        skip8
-	VMOVSS     X1, (CX)
-	VPSRLDQ    $+4, X1, X1
-	ADDQ       $+4, CX
+	JMP        ·tail41c5b497<>(SB)
 
-skip8:
-	TESTQ   $+1, AX
-	JEQ     skip9
-	VPEXTRW $+0, X1, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -12019,25 +10797,8 @@ skip12:
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X4, (CX)
-	VPSRLDQ      $+8, X4, X4
-	ADDQ         $+8, CX
+	JMP          ·tailfb693933<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X4, (CX)
-	VPSRLDQ $+4, X4, X4
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X4, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -12256,25 +11017,8 @@ skip12:
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X4, (CX)
-	VPSRLDQ      $+8, X4, X4
-	ADDQ         $+8, CX
+	JMP          ·tailfb693933<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X4, (CX)
-	VPSRLDQ $+4, X4, X4
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X4, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -12393,18 +11137,8 @@ skip7:
 	VBLENDVPS  X1, X2, X0, X0
 	VPSRLD     $+16, X0, X0
 	VPSHUFB    X4, X0, X0
-	TESTQ      $+2, AX
-	JEQ        skip8
-	VMOVSS     X0, (CX)
-	VPSRLDQ    $+4, X0, X0
-	ADDQ       $+4, CX
+	JMP        ·tail5d8209e6<>(SB)
 
-skip8:
-	TESTQ   $+1, AX
-	JEQ     skip9
-	VPEXTRW $+0, X0, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -12536,28 +11270,11 @@ skip11:
 	VPINSRD $+0, (BX), X1, X1
 
 skip12:
-	VPMINUB      X1, X0, X0
-	VPMOVZXBD    X0, Y0
-	VCVTDQ2PS    Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMINUB   X1, X0, X0
+	VPMOVZXBD X0, Y0
+	VCVTDQ2PS Y0, Y0
+	JMP       ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -12679,27 +11396,10 @@ skip11:
 	VPINSRD $+0, (BX), X0, X0
 
 skip12:
-	VPMOVSXBD    X0, Y0
-	VCVTDQ2PS    Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVSXBD X0, Y0
+	VCVTDQ2PS Y0, Y0
+	JMP       ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -12821,27 +11521,10 @@ skip11:
 	VPINSRQ $+0, (BX), X0, X0
 
 skip12:
-	VPMOVSXWD    X0, Y0
-	VCVTDQ2PS    Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVSXWD X0, Y0
+	VCVTDQ2PS Y0, Y0
+	JMP       ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -12955,26 +11638,9 @@ skip11:
 	VPERM2F128 $+2, Y1, Y0, Y0
 
 skip12:
-	VCVTDQ2PS    Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VCVTDQ2PS Y0, Y0
+	JMP       ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -13099,18 +11765,8 @@ skip7:
 	VSUBPD     Y6, Y0, Y0
 	VADDPD     Y3, Y0, Y0
 	VCVTPD2PSY Y0, X0
-	TESTQ      $+2, AX
-	JEQ        skip8
-	VMOVSD     X0, (CX)
-	VPSRLDQ    $+8, X0, X0
-	ADDQ       $+8, CX
+	JMP        ·tail33626985<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSS X0, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -13232,27 +11888,10 @@ skip11:
 	VPINSRD $+0, (BX), X0, X0
 
 skip12:
-	VPMOVZXBD    X0, Y0
-	VCVTDQ2PS    Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVZXBD X0, Y0
+	VCVTDQ2PS Y0, Y0
+	JMP       ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -13374,27 +12013,10 @@ skip11:
 	VPINSRQ $+0, (BX), X0, X0
 
 skip12:
-	VPMOVZXWD    X0, Y0
-	VCVTDQ2PS    Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVZXWD X0, Y0
+	VCVTDQ2PS Y0, Y0
+	JMP       ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -13469,18 +12091,8 @@ skip7:
 	VORPS      Y0, Y1, Y1
 	VSUBPD     Y0, Y1, Y1
 	VCVTPD2PSY Y1, X1
-	TESTQ      $+2, AX
-	JEQ        skip8
-	VMOVSD     X1, (CX)
-	VPSRLDQ    $+8, X1, X1
-	ADDQ       $+8, CX
+	JMP        ·taila9703c24<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSS X1, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -13600,18 +12212,8 @@ skip7:
 	VSUBPD     Y5, Y0, Y0
 	VADDPD     Y2, Y0, Y0
 	VCVTPD2PSY Y0, X0
-	TESTQ      $+2, AX
-	JEQ        skip8
-	VMOVSD     X0, (CX)
-	VPSRLDQ    $+8, X0, X0
-	ADDQ       $+8, CX
+	JMP        ·tail33626985<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSS X0, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -13715,26 +12317,9 @@ skip11:
 	VPINSRQ $+0, (BX), X0, X0
 
 skip12:
-	VCVTPH2PS    X0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VCVTPH2PS X0, Y0
+	JMP       ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -13847,27 +12432,10 @@ skip11:
 	VPINSRQ $+0, (BX), X0, X0
 
 skip12:
-	VPMOVZXWD    X0, Y0
-	VPSLLD       $+16, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVZXWD X0, Y0
+	VPSLLD    $+16, Y0, Y0
+	JMP       ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -13975,18 +12543,8 @@ skip10:
 
 skip11:
 	VCVTPD2PSY Y0, X0
-	TESTQ      $+2, AX
-	JEQ        skip12
-	VMOVSD     X0, (CX)
-	VPSRLDQ    $+8, X0, X0
-	ADDQ       $+8, CX
+	JMP        ·tail33626985<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSS X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -14111,21 +12669,11 @@ skip10:
 	VPINSRW $+0, (BX), X1, X1
 
 skip11:
-	VPMINUB      X1, X0, X0
-	VPMOVZXBD    X0, X0
-	VCVTDQ2PD    X0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMINUB   X1, X0, X0
+	VPMOVZXBD X0, X0
+	VCVTDQ2PD X0, Y0
+	JMP       ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -14240,20 +12788,10 @@ skip10:
 	VPINSRW $+0, (BX), X0, X0
 
 skip11:
-	VPMOVSXBD    X0, X0
-	VCVTDQ2PD    X0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVSXBD X0, X0
+	VCVTDQ2PD X0, Y0
+	JMP       ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -14368,20 +12906,10 @@ skip10:
 	VPINSRD $+0, (BX), X0, X0
 
 skip11:
-	VPMOVSXWD    X0, X0
-	VCVTDQ2PD    X0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVSXWD X0, X0
+	VCVTDQ2PD X0, Y0
+	JMP       ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -14487,19 +13015,9 @@ skip10:
 	VPINSRQ $+0, (BX), X0, X0
 
 skip11:
-	VCVTDQ2PD    X0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VCVTDQ2PD X0, Y0
+	JMP       ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -14579,24 +13097,14 @@ skip6:
 	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip7:
-	VANDPS       Y0, Y4, Y0
-	VORPS        Y1, Y0, Y0
-	VPSRLQ       $+32, Y4, Y4
-	VXORPS       Y2, Y4, Y4
-	VSUBPD       Y3, Y4, Y4
-	VADDPD       Y0, Y4, Y4
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X4, (CX)
-	VEXTRACTF128 $+1, Y4, X4
-	ADDQ         $+16, CX
+	VANDPS Y0, Y4, Y0
+	VORPS  Y1, Y0, Y0
+	VPSRLQ $+32, Y4, Y4
+	VXORPS Y2, Y4, Y4
+	VSUBPD Y3, Y4, Y4
+	VADDPD Y0, Y4, Y4
+	JMP    ·tailcb19fa50<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X4, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -14711,20 +13219,10 @@ skip10:
 	VPINSRW $+0, (BX), X0, X0
 
 skip11:
-	VPMOVZXBD    X0, X0
-	VCVTDQ2PD    X0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVZXBD X0, X0
+	VCVTDQ2PD X0, Y0
+	JMP       ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -14839,20 +13337,10 @@ skip10:
 	VPINSRD $+0, (BX), X0, X0
 
 skip11:
-	VPMOVZXWD    X0, X0
-	VCVTDQ2PD    X0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVZXWD X0, X0
+	VCVTDQ2PD X0, Y0
+	JMP       ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -14920,21 +13408,11 @@ skip6:
 	VPINSRQ $+0, (BX), X1, X1
 
 skip7:
-	VPMOVZXDQ    X1, Y1
-	VORPS        Y0, Y1, Y1
-	VSUBPD       Y0, Y1, Y1
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VPMOVZXDQ X1, Y1
+	VORPS     Y0, Y1, Y1
+	VSUBPD    Y0, Y1, Y1
+	JMP       ·tail4c048a19<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X1, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -15014,24 +13492,14 @@ skip6:
 	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip7:
-	VANDPS       Y0, Y4, Y0
-	VORPS        Y1, Y0, Y0
-	VPSRLQ       $+32, Y4, Y4
-	VXORPS       Y2, Y4, Y4
-	VSUBPD       Y3, Y4, Y4
-	VADDPD       Y0, Y4, Y4
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X4, (CX)
-	VEXTRACTF128 $+1, Y4, X4
-	ADDQ         $+16, CX
+	VANDPS Y0, Y4, Y0
+	VORPS  Y1, Y0, Y0
+	VPSRLQ $+32, Y4, Y4
+	VXORPS Y2, Y4, Y4
+	VSUBPD Y3, Y4, Y4
+	VADDPD Y0, Y4, Y4
+	JMP    ·tailcb19fa50<>(SB)
 
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X4, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -15137,20 +13605,10 @@ skip10:
 	VPINSRD $+0, (BX), X0, X0
 
 skip11:
-	VCVTPH2PS    X0, X0
-	VCVTPS2PD    X0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VCVTPH2PS X0, X0
+	VCVTPS2PD X0, Y0
+	JMP       ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -15265,21 +13723,11 @@ skip10:
 	VPINSRD $+0, (BX), X0, X0
 
 skip11:
-	VPMOVZXWD    X0, X0
-	VPSLLD       $+16, X0, X0
-	VCVTPS2PD    X0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMOVZXWD X0, X0
+	VPSLLD    $+16, X0, X0
+	VCVTPS2PD X0, Y0
+	JMP       ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -15385,20 +13833,544 @@ skip10:
 	VPINSRQ $+0, (BX), X0, X0
 
 skip11:
-	VCVTPS2PD    X0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
+	VCVTPS2PD X0, Y0
+	JMP       ·taild1d2929b<>(SB)
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func tail1fbb0c11<>()
+TEXT ·tail1fbb0c11<>(SB), NOSPLIT, $0
+	TESTQ   $+2, AX
+	JEQ     skip1
+	VPEXTRW $+0, X3, (CX)
+	VPSRLDQ $+2, X3, X3
+	ADDQ    $+2, CX
+
+skip1:
+	TESTQ   $+1, AX
+	JEQ     skip2
+	VPEXTRB $+0, X3, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail23a3cebc<>()
+TEXT ·tail23a3cebc<>(SB), NOSPLIT, $0
+	TESTQ        $+4, AX
+	JEQ          skip1
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, CX
 
-skip12:
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip2:
 	TESTQ  $+1, AX
-	JEQ    skip13
+	JEQ    skip3
+	VMOVSS X0, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail25ee7fc8<>()
+TEXT ·tail25ee7fc8<>(SB), NOSPLIT, $0
+	TESTQ   $+8, AX
+	JEQ     skip1
+	VMOVSD  X1, (CX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+4, AX
+	JEQ     skip2
+	VMOVSS  X1, (CX)
+	VPSRLDQ $+4, X1, X1
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+2, AX
+	JEQ     skip3
+	VPEXTRW $+0, X1, (CX)
+	VPSRLDQ $+2, X1, X1
+	ADDQ    $+2, CX
+
+skip3:
+	TESTQ   $+1, AX
+	JEQ     skip4
+	VPEXTRB $+0, X1, (CX)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func tail273476f3<>()
+TEXT ·tail273476f3<>(SB), NOSPLIT, $0
+	TESTQ   $+2, AX
+	JEQ     skip1
+	VPEXTRW $+0, X1, (CX)
+	VPSRLDQ $+2, X1, X1
+	ADDQ    $+2, CX
+
+skip1:
+	TESTQ   $+1, AX
+	JEQ     skip2
+	VPEXTRB $+0, X1, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail2a424d7b<>()
+TEXT ·tail2a424d7b<>(SB), NOSPLIT, $0
+	TESTQ   $+8, AX
+	JEQ     skip1
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+4, AX
+	JEQ     skip2
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+2, AX
+	JEQ     skip3
+	VPEXTRW $+0, X0, (CX)
+	VPSRLDQ $+2, X0, X0
+	ADDQ    $+2, CX
+
+skip3:
+	TESTQ   $+1, AX
+	JEQ     skip4
+	VPEXTRB $+0, X0, (CX)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func tail2bc4cd15<>()
+TEXT ·tail2bc4cd15<>(SB), NOSPLIT, $0
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X6, (CX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X6, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail33626985<>()
+TEXT ·tail33626985<>(SB), NOSPLIT, $0
+	TESTQ   $+2, AX
+	JEQ     skip1
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSS X0, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail41c5b497<>()
+TEXT ·tail41c5b497<>(SB), NOSPLIT, $0
+	TESTQ   $+2, AX
+	JEQ     skip1
+	VMOVSS  X1, (CX)
+	VPSRLDQ $+4, X1, X1
+	ADDQ    $+4, CX
+
+skip1:
+	TESTQ   $+1, AX
+	JEQ     skip2
+	VPEXTRW $+0, X1, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail4570bde4<>()
+TEXT ·tail4570bde4<>(SB), NOSPLIT, $0
+	TESTQ        $+16, AX
+	JEQ          skip1
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+8, AX
+	JEQ     skip2
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+4, AX
+	JEQ     skip3
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+2, AX
+	JEQ     skip4
+	VPEXTRW $+0, X0, (CX)
+	VPSRLDQ $+2, X0, X0
+	ADDQ    $+2, CX
+
+skip4:
+	TESTQ   $+1, AX
+	JEQ     skip5
+	VPEXTRB $+0, X0, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func tail4a6d3e46<>()
+TEXT ·tail4a6d3e46<>(SB), NOSPLIT, $0
+	TESTQ   $+2, AX
+	JEQ     skip1
+	VPEXTRW $+0, X4, (CX)
+	VPSRLDQ $+2, X4, X4
+	ADDQ    $+2, CX
+
+skip1:
+	TESTQ   $+1, AX
+	JEQ     skip2
+	VPEXTRB $+0, X4, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail4c048a19<>()
+TEXT ·tail4c048a19<>(SB), NOSPLIT, $0
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X1, (CX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X1, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail57c43b71<>()
+TEXT ·tail57c43b71<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X0, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail5d8209e6<>()
+TEXT ·tail5d8209e6<>(SB), NOSPLIT, $0
+	TESTQ   $+2, AX
+	JEQ     skip1
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip1:
+	TESTQ   $+1, AX
+	JEQ     skip2
+	VPEXTRW $+0, X0, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail62c5a1e4<>()
+TEXT ·tail62c5a1e4<>(SB), NOSPLIT, $0
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X2, (CX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X2, (CX)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X2, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail65214ffa<>()
+TEXT ·tail65214ffa<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VPEXTRW $+0, X0, (CX)
+	VPSRLDQ $+2, X0, X0
+	ADDQ    $+2, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRB $+0, X0, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail69df65ef<>()
+TEXT ·tail69df65ef<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSS  X3, (CX)
+	VPSRLDQ $+4, X3, X3
+	ADDQ    $+4, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VPEXTRW $+0, X3, (CX)
+	VPSRLDQ $+2, X3, X3
+	ADDQ    $+2, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRB $+0, X3, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail9157f8c1<>()
+TEXT ·tail9157f8c1<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X1, (CX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X1, (CX)
+	VPSRLDQ $+4, X1, X1
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X1, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func taila9703c24<>()
+TEXT ·taila9703c24<>(SB), NOSPLIT, $0
+	TESTQ   $+2, AX
+	JEQ     skip1
+	VMOVSD  X1, (CX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSS X1, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tailb97742f0<>()
+TEXT ·tailb97742f0<>(SB), NOSPLIT, $0
+	TESTQ        $+8, AX
+	JEQ          skip1
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+4, AX
+	JEQ     skip2
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+2, AX
+	JEQ     skip3
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+1, AX
+	JEQ     skip4
+	VPEXTRW $+0, X0, (CX)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func tailc70179e0<>()
+TEXT ·tailc70179e0<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X3, (CX)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X3, (CX)
+	VPSRLDQ $+4, X3, X3
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X3, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailcb19fa50<>()
+TEXT ·tailcb19fa50<>(SB), NOSPLIT, $0
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X4, (CX)
+	VEXTRACTF128 $+1, Y4, X4
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X4, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func taild1d2929b<>()
+TEXT ·taild1d2929b<>(SB), NOSPLIT, $0
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
 	VMOVSD X0, (CX)
 
-skip13:
-skip9:
+skip2:
+	VZEROUPPER
+	RET
+
+// func taild7a45436<>()
+TEXT ·taild7a45436<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSS  X1, (CX)
+	VPSRLDQ $+4, X1, X1
+	ADDQ    $+4, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VPEXTRW $+0, X1, (CX)
+	VPSRLDQ $+2, X1, X1
+	ADDQ    $+2, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRB $+0, X1, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailfb693933<>()
+TEXT ·tailfb693933<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X4, (CX)
+	VPSRLDQ $+8, X4, X4
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X4, (CX)
+	VPSRLDQ $+4, X4, X4
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X4, (CX)
+
+skip3:
 	VZEROUPPER
 	RET
 

@@ -72,28 +72,7 @@ skip8:
 
 skip9:
 	WORD $0x6e216c00 // umin v0.16b, v0.16b, v1.16b
-	TBZ $3, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $2, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip11:
-	TBZ $1, R0, skip12
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip13:
+	JMP ·tailcdbebe3a<>(SB)
 
 skip5:
 	RET
@@ -165,22 +144,7 @@ skip7:
 skip8:
 	WORD $0x6e616c00 // umin v0.8h, v0.8h, v1.8h
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	TBZ $2, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip9:
-	TBZ $1, R0, skip10
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip11:
+	JMP ·tailfa270638<>(SB)
 
 skip5:
 	RET
@@ -250,16 +214,7 @@ skip7:
 	WORD $0x6ea16c00 // umin v0.4s, v0.4s, v1.4s
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	TBZ $1, R0, skip8
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip9:
+	JMP ·tail4356bae4<>(SB)
 
 skip5:
 	RET
@@ -336,10 +291,7 @@ skip6:
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	TBZ $0, R0, skip7
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip7:
+	JMP ·tail700cfc35<>(SB)
 
 skip5:
 	RET
@@ -422,16 +374,7 @@ skip7:
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	TBZ $1, R0, skip8
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip9:
+	JMP ·tail4356bae4<>(SB)
 
 skip5:
 	RET
@@ -518,16 +461,7 @@ skip7:
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	TBZ $1, R0, skip8
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip9:
+	JMP ·tail4356bae4<>(SB)
 
 skip5:
 	RET
@@ -606,16 +540,7 @@ skip7:
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	TBZ $1, R0, skip8
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip9:
+	JMP ·tail4356bae4<>(SB)
 
 skip5:
 	RET
@@ -692,10 +617,7 @@ skip6:
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	TBZ $0, R0, skip7
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip7:
+	JMP ·tail700cfc35<>(SB)
 
 skip5:
 	RET
@@ -768,28 +690,7 @@ skip8:
 
 skip9:
 	WORD $0x6e216c00 // umin v0.16b, v0.16b, v1.16b
-	TBZ $3, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $2, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip11:
-	TBZ $1, R0, skip12
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip13:
+	JMP ·tailcdbebe3a<>(SB)
 
 skip5:
 	RET
@@ -855,22 +756,7 @@ skip7:
 
 skip8:
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	TBZ $2, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip9:
-	TBZ $1, R0, skip10
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip11:
+	JMP ·tailfa270638<>(SB)
 
 skip5:
 	RET
@@ -934,16 +820,7 @@ skip6:
 skip7:
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	TBZ $1, R0, skip8
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip9:
+	JMP ·tail4356bae4<>(SB)
 
 skip5:
 	RET
@@ -1005,10 +882,7 @@ skip6:
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
 	WORD $0x0e212800 // xtn v0.8b, v0.8h
-	TBZ $0, R0, skip7
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip7:
+	JMP ·tail700cfc35<>(SB)
 
 skip5:
 	RET
@@ -1100,16 +974,7 @@ skip7:
 	WORD $0x4ea1b821 // fcvtzs v1.4s, v1.4s
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
 	WORD $0x0e212821 // xtn v1.8b, v1.8h
-	TBZ $1, R0, skip8
-	WORD $0x7d000021 // str h1, [x1, #0]
-	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
-	ADD $2, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip9:
+	JMP ·tailc3beff2c<>(SB)
 
 skip5:
 	RET
@@ -1205,16 +1070,7 @@ skip7:
 	WORD $0x4ea1b821 // fcvtzs v1.4s, v1.4s
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
 	WORD $0x0e212821 // xtn v1.8b, v1.8h
-	TBZ $1, R0, skip8
-	WORD $0x7d000021 // str h1, [x1, #0]
-	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
-	ADD $2, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip9:
+	JMP ·tailc3beff2c<>(SB)
 
 skip5:
 	RET
@@ -1302,16 +1158,7 @@ skip7:
 	WORD $0x4ea1b821 // fcvtzs v1.4s, v1.4s
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
 	WORD $0x0e212821 // xtn v1.8b, v1.8h
-	TBZ $1, R0, skip8
-	WORD $0x7d000021 // str h1, [x1, #0]
-	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
-	ADD $2, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip9:
+	JMP ·tailc3beff2c<>(SB)
 
 skip5:
 	RET
@@ -1397,10 +1244,7 @@ skip6:
 	WORD $0x0ea12821 // xtn v1.2s, v1.2d
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
 	WORD $0x0e212821 // xtn v1.8b, v1.8h
-	TBZ $0, R0, skip7
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip7:
+	JMP ·tail1a197bf3<>(SB)
 
 skip5:
 	RET
@@ -1479,22 +1323,7 @@ skip7:
 skip8:
 	WORD $0x6e216c00 // umin v0.16b, v0.16b, v1.16b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	TBZ $2, R0, skip9
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip9:
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
+	JMP ·tail599c859e<>(SB)
 
 skip5:
 	RET
@@ -1566,22 +1395,7 @@ skip7:
 
 skip8:
 	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
-	TBZ $2, R0, skip9
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip9:
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
+	JMP ·tail599c859e<>(SB)
 
 skip5:
 	RET
@@ -1647,16 +1461,7 @@ skip6:
 
 skip7:
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -1714,10 +1519,7 @@ skip3:
 skip6:
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	TBZ $0, R0, skip7
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip7:
+	JMP ·taild91a839d<>(SB)
 
 skip5:
 	RET
@@ -1789,22 +1591,7 @@ skip7:
 
 skip8:
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	TBZ $2, R0, skip9
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip9:
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
+	JMP ·tail599c859e<>(SB)
 
 skip5:
 	RET
@@ -1910,16 +1697,7 @@ skip7:
 	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
 	WORD $0x4ea1b821 // fcvtzs v1.4s, v1.4s
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
+	JMP ·taile4c401f5<>(SB)
 
 skip5:
 	RET
@@ -2031,16 +1809,7 @@ skip7:
 	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
 	WORD $0x4ea1b821 // fcvtzs v1.4s, v1.4s
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
+	JMP ·taile4c401f5<>(SB)
 
 skip5:
 	RET
@@ -2140,16 +1909,7 @@ skip7:
 	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
 	WORD $0x4ea1b821 // fcvtzs v1.4s, v1.4s
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
+	JMP ·taile4c401f5<>(SB)
 
 skip5:
 	RET
@@ -2231,10 +1991,7 @@ skip6:
 	WORD $0x4ee1b821 // fcvtzs v1.2d, v1.2d
 	WORD $0x0ea12821 // xtn v1.2s, v1.2d
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $0, R0, skip7
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip7:
+	JMP ·tailb30f045b<>(SB)
 
 skip5:
 	RET
@@ -2313,16 +2070,7 @@ skip7:
 	WORD $0x6e216c00 // umin v0.16b, v0.16b, v1.16b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -2394,16 +2142,7 @@ skip6:
 skip7:
 	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
 	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -2469,16 +2208,7 @@ skip6:
 
 skip7:
 	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -2538,10 +2268,7 @@ skip3:
 
 skip6:
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
-	TBZ $0, R0, skip7
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip7:
+	JMP ·tailc39549e2<>(SB)
 
 skip5:
 	RET
@@ -2613,16 +2340,7 @@ skip6:
 skip7:
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -2688,16 +2406,7 @@ skip6:
 
 skip7:
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -2805,16 +2514,7 @@ skip7:
 	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
 	WORD $0x4ea1b800 // fcvtzs v0.4s, v0.4s
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
-	TBZ $1, R0, skip8
-	WORD $0xfd000021 // str d1, [x1, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000021 // str s1, [x1, #0]
-
-skip9:
+	JMP ·tailb3c7ecf0<>(SB)
 
 skip5:
 	RET
@@ -2928,16 +2628,7 @@ skip7:
 	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
 	WORD $0x4ea1b800 // fcvtzs v0.4s, v0.4s
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
-	TBZ $1, R0, skip8
-	WORD $0xfd000021 // str d1, [x1, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000021 // str s1, [x1, #0]
-
-skip9:
+	JMP ·tailb3c7ecf0<>(SB)
 
 skip5:
 	RET
@@ -3039,16 +2730,7 @@ skip7:
 	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
 	WORD $0x4ea1b800 // fcvtzs v0.4s, v0.4s
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
-	TBZ $1, R0, skip8
-	WORD $0xfd000021 // str d1, [x1, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000021 // str s1, [x1, #0]
-
-skip9:
+	JMP ·tailb3c7ecf0<>(SB)
 
 skip5:
 	RET
@@ -3142,10 +2824,7 @@ skip6:
 	WORD $0x4ee0f421 // fmin v1.2d, v1.2d, v0.2d
 	WORD $0x4ee1b821 // fcvtzs v1.2d, v1.2d
 	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	TBZ $0, R0, skip7
-	WORD $0xbd000021 // str s1, [x1, #0]
-
-skip7:
+	JMP ·taila980ce24<>(SB)
 
 skip5:
 	RET
@@ -3224,10 +2903,7 @@ skip6:
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x2f20a400 // uxtl v0.2d, v0.2s
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -3299,10 +2975,7 @@ skip6:
 	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
 	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
 	WORD $0x0f20a400 // sxtl v0.2d, v0.2s
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -3368,10 +3041,7 @@ skip3:
 skip6:
 	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
 	WORD $0x0f20a400 // sxtl v0.2d, v0.2s
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -3431,10 +3101,7 @@ skip3:
 
 skip6:
 	WORD $0x0f20a400 // sxtl v0.2d, v0.2s
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -3506,10 +3173,7 @@ skip6:
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x2f20a400 // uxtl v0.2d, v0.2s
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -3575,10 +3239,7 @@ skip3:
 skip6:
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x2f20a400 // uxtl v0.2d, v0.2s
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -3638,10 +3299,7 @@ skip3:
 
 skip6:
 	WORD $0x2f20a400 // uxtl v0.2d, v0.2s
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -3769,10 +3427,7 @@ skip6:
 	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000025 // str d5, [x1, #0]
-
-skip7:
+	JMP ·tail4143ee58<>(SB)
 
 skip5:
 	RET
@@ -3904,10 +3559,7 @@ skip6:
 	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000025 // str d5, [x1, #0]
-
-skip7:
+	JMP ·tail4143ee58<>(SB)
 
 skip5:
 	RET
@@ -4031,10 +3683,7 @@ skip6:
 	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000025 // str d5, [x1, #0]
-
-skip7:
+	JMP ·tail4143ee58<>(SB)
 
 skip5:
 	RET
@@ -4154,10 +3803,7 @@ skip6:
 	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000025 // str d5, [x1, #0]
-
-skip7:
+	JMP ·tail4143ee58<>(SB)
 
 skip5:
 	RET
@@ -4248,16 +3894,7 @@ skip7:
 	WORD $0x4ea1b821 // fcvtzs v1.4s, v1.4s
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
 	WORD $0x0e212821 // xtn v1.8b, v1.8h
-	TBZ $1, R0, skip8
-	WORD $0x7d000021 // str h1, [x1, #0]
-	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
-	ADD $2, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip9:
+	JMP ·tailc3beff2c<>(SB)
 
 skip5:
 	RET
@@ -4352,16 +3989,7 @@ skip7:
 	WORD $0x4ea1b821 // fcvtzs v1.4s, v1.4s
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
 	WORD $0x0e212821 // xtn v1.8b, v1.8h
-	TBZ $1, R0, skip8
-	WORD $0x7d000021 // str h1, [x1, #0]
-	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
-	ADD $2, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip9:
+	JMP ·tailc3beff2c<>(SB)
 
 skip5:
 	RET
@@ -4448,16 +4076,7 @@ skip7:
 	WORD $0x4ea1b821 // fcvtzs v1.4s, v1.4s
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
 	WORD $0x0e212821 // xtn v1.8b, v1.8h
-	TBZ $1, R0, skip8
-	WORD $0x7d000021 // str h1, [x1, #0]
-	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
-	ADD $2, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip9:
+	JMP ·tailc3beff2c<>(SB)
 
 skip5:
 	RET
@@ -4542,10 +4161,7 @@ skip6:
 	WORD $0x0ea12821 // xtn v1.2s, v1.2d
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
 	WORD $0x0e212821 // xtn v1.8b, v1.8h
-	TBZ $0, R0, skip7
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip7:
+	JMP ·tail1a197bf3<>(SB)
 
 skip5:
 	RET
@@ -4650,16 +4266,7 @@ skip7:
 	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
 	WORD $0x4ea1b821 // fcvtzs v1.4s, v1.4s
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
+	JMP ·taile4c401f5<>(SB)
 
 skip5:
 	RET
@@ -4770,16 +4377,7 @@ skip7:
 	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
 	WORD $0x4ea1b821 // fcvtzs v1.4s, v1.4s
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
+	JMP ·taile4c401f5<>(SB)
 
 skip5:
 	RET
@@ -4878,16 +4476,7 @@ skip7:
 	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
 	WORD $0x4ea1b821 // fcvtzs v1.4s, v1.4s
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
+	JMP ·taile4c401f5<>(SB)
 
 skip5:
 	RET
@@ -4968,10 +4557,7 @@ skip6:
 	WORD $0x4ee1b821 // fcvtzs v1.2d, v1.2d
 	WORD $0x0ea12821 // xtn v1.2s, v1.2d
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $0, R0, skip7
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip7:
+	JMP ·tailb30f045b<>(SB)
 
 skip5:
 	RET
@@ -5062,10 +4648,7 @@ skip6:
 	WORD $0x4e619821 // frintm v1.2d, v1.2d
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	TBZ $0, R0, skip7
-	WORD $0xbd000021 // str s1, [x1, #0]
-
-skip7:
+	JMP ·taila980ce24<>(SB)
 
 skip5:
 	RET
@@ -5160,10 +4743,7 @@ skip6:
 	WORD $0x4e619821 // frintm v1.2d, v1.2d
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	TBZ $0, R0, skip7
-	WORD $0xbd000021 // str s1, [x1, #0]
-
-skip7:
+	JMP ·taila980ce24<>(SB)
 
 skip5:
 	RET
@@ -5250,10 +4830,7 @@ skip6:
 	WORD $0x4e619821 // frintm v1.2d, v1.2d
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	TBZ $0, R0, skip7
-	WORD $0xbd000021 // str s1, [x1, #0]
-
-skip7:
+	JMP ·taila980ce24<>(SB)
 
 skip5:
 	RET
@@ -5336,10 +4913,7 @@ skip6:
 	WORD $0x4e619821 // frintm v1.2d, v1.2d
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x0ea12821 // xtn v1.2s, v1.2d
-	TBZ $0, R0, skip7
-	WORD $0xbd000021 // str s1, [x1, #0]
-
-skip7:
+	JMP ·taila980ce24<>(SB)
 
 skip5:
 	RET
@@ -5465,10 +5039,7 @@ skip6:
 	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000025 // str d5, [x1, #0]
-
-skip7:
+	JMP ·tail4143ee58<>(SB)
 
 skip5:
 	RET
@@ -5598,10 +5169,7 @@ skip6:
 	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000025 // str d5, [x1, #0]
-
-skip7:
+	JMP ·tail4143ee58<>(SB)
 
 skip5:
 	RET
@@ -5723,10 +5291,7 @@ skip6:
 	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000025 // str d5, [x1, #0]
-
-skip7:
+	JMP ·tail4143ee58<>(SB)
 
 skip5:
 	RET
@@ -5844,10 +5409,7 @@ skip6:
 	WORD $0x4f605442 // shl v2.2d, v2.2d, #32
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000025 // str d5, [x1, #0]
-
-skip7:
+	JMP ·tail4143ee58<>(SB)
 
 skip5:
 	RET
@@ -5938,16 +5500,7 @@ skip7:
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -6031,16 +5584,7 @@ skip7:
 	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -6118,16 +5662,7 @@ skip7:
 	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -6199,16 +5734,7 @@ skip6:
 skip7:
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -6353,10 +5879,7 @@ skip6:
 	WORD $0x4e611c63 // bic v3.16b, v3.16b, v1.16b
 	WORD $0x0e616863 // fcvtn v3.2s, v3.2d
 	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
-	TBZ $0, R0, skip7
-	WORD $0x7d000023 // str h3, [x1, #0]
-
-skip7:
+	JMP ·tail67240bd7<>(SB)
 
 skip5:
 	RET
@@ -6440,16 +5963,7 @@ skip7:
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -6527,16 +6041,7 @@ skip7:
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -6626,10 +6131,7 @@ skip6:
 	WORD $0x4e601c42 // bic v2.16b, v2.16b, v0.16b
 	WORD $0x0e616842 // fcvtn v2.2s, v2.2d
 	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
-	TBZ $0, R0, skip7
-	WORD $0x7d000022 // str h2, [x1, #0]
-
-skip7:
+	JMP ·tail0d318c11<>(SB)
 
 skip5:
 	RET
@@ -6768,10 +6270,7 @@ skip6:
 	WORD $0x4e611c42 // bic v2.16b, v2.16b, v1.16b
 	WORD $0x0e616842 // fcvtn v2.2s, v2.2d
 	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
-	TBZ $0, R0, skip7
-	WORD $0x7d000022 // str h2, [x1, #0]
-
-skip7:
+	JMP ·tail0d318c11<>(SB)
 
 skip5:
 	RET
@@ -6839,16 +6338,7 @@ skip7:
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -6914,16 +6404,7 @@ skip6:
 
 skip7:
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -6999,10 +6480,7 @@ skip6:
 	WORD $0x4e601c21 // bic v1.16b, v1.16b, v0.16b
 	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
 	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
-	TBZ $0, R0, skip7
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip7:
+	JMP ·tailb30f045b<>(SB)
 
 skip5:
 	RET
@@ -7127,16 +6605,7 @@ skip7:
 	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -7254,16 +6723,7 @@ skip7:
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000022 // str h2, [x1, #0]
-
-skip9:
+	JMP ·tailbe8dc9ec<>(SB)
 
 skip5:
 	RET
@@ -7375,16 +6835,7 @@ skip7:
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000022 // str h2, [x1, #0]
-
-skip9:
+	JMP ·tailbe8dc9ec<>(SB)
 
 skip5:
 	RET
@@ -7543,16 +6994,7 @@ skip7:
 	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
 	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000022 // str h2, [x1, #0]
-
-skip9:
+	JMP ·tailbe8dc9ec<>(SB)
 
 skip5:
 	RET
@@ -7739,10 +7181,7 @@ skip6:
 	WORD $0x6e631d21 // bsl v1.16b, v9.16b, v3.16b
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $0, R0, skip7
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip7:
+	JMP ·tailb30f045b<>(SB)
 
 skip5:
 	RET
@@ -7860,16 +7299,7 @@ skip7:
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000022 // str h2, [x1, #0]
-
-skip9:
+	JMP ·tailbe8dc9ec<>(SB)
 
 skip5:
 	RET
@@ -7981,16 +7411,7 @@ skip7:
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000022 // str h2, [x1, #0]
-
-skip9:
+	JMP ·tailbe8dc9ec<>(SB)
 
 skip5:
 	RET
@@ -8122,10 +7543,7 @@ skip6:
 	WORD $0x6e651c61 // bsl v1.16b, v3.16b, v5.16b
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $0, R0, skip7
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip7:
+	JMP ·tailb30f045b<>(SB)
 
 skip5:
 	RET
@@ -8306,10 +7724,7 @@ skip6:
 	WORD $0x6e621d01 // bsl v1.16b, v8.16b, v2.16b
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $0, R0, skip7
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip7:
+	JMP ·tailb30f045b<>(SB)
 
 skip5:
 	RET
@@ -8415,16 +7830,7 @@ skip7:
 	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -8550,16 +7956,7 @@ skip7:
 	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -8677,10 +8074,7 @@ skip6:
 	WORD $0x6e641c41 // bsl v1.16b, v2.16b, v4.16b
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $0, R0, skip7
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip7:
+	JMP ·tailb30f045b<>(SB)
 
 skip5:
 	RET
@@ -8765,16 +8159,7 @@ skip7:
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -8852,16 +8237,7 @@ skip7:
 	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
 	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -8933,16 +8309,7 @@ skip6:
 skip7:
 	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -9008,16 +8375,7 @@ skip6:
 
 skip7:
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -9140,10 +8498,7 @@ skip6:
 	WORD $0x4ee6d442 // fsub v2.2d, v2.2d, v6.2d
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 	WORD $0x0e616842 // fcvtn v2.2s, v2.2d
-	TBZ $0, R0, skip7
-	WORD $0xbd000022 // str s2, [x1, #0]
-
-skip7:
+	JMP ·tail17be466e<>(SB)
 
 skip5:
 	RET
@@ -9221,16 +8576,7 @@ skip7:
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -9302,16 +8648,7 @@ skip6:
 skip7:
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -9379,10 +8716,7 @@ skip6:
 	WORD $0x4ea01c21 // orr v1.16b, v1.16b, v0.16b
 	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
 	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
-	TBZ $0, R0, skip7
-	WORD $0xbd000021 // str s1, [x1, #0]
-
-skip7:
+	JMP ·taila980ce24<>(SB)
 
 skip5:
 	RET
@@ -9499,10 +8833,7 @@ skip6:
 	WORD $0x4ee5d421 // fsub v1.2d, v1.2d, v5.2d
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
-	TBZ $0, R0, skip7
-	WORD $0xbd000021 // str s1, [x1, #0]
-
-skip7:
+	JMP ·taila980ce24<>(SB)
 
 skip5:
 	RET
@@ -9568,16 +8899,7 @@ skip6:
 
 skip7:
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -9649,16 +8971,7 @@ skip6:
 skip7:
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -9718,10 +9031,7 @@ skip3:
 
 skip6:
 	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
-	TBZ $0, R0, skip7
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip7:
+	JMP ·tailc39549e2<>(SB)
 
 skip5:
 	RET
@@ -9806,10 +9116,7 @@ skip6:
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x0f20a400 // sxtl v0.2d, v0.2s
 	WORD $0x4e61d800 // scvtf v0.2d, v0.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -9887,10 +9194,7 @@ skip6:
 	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
 	WORD $0x0f20a400 // sxtl v0.2d, v0.2s
 	WORD $0x4e61d800 // scvtf v0.2d, v0.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -9962,10 +9266,7 @@ skip6:
 	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
 	WORD $0x0f20a400 // sxtl v0.2d, v0.2s
 	WORD $0x4e61d800 // scvtf v0.2d, v0.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -10031,10 +9332,7 @@ skip3:
 skip6:
 	WORD $0x0f20a400 // sxtl v0.2d, v0.2s
 	WORD $0x4e61d800 // scvtf v0.2d, v0.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -10116,10 +9414,7 @@ skip6:
 	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
 	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
 	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000024 // str d4, [x1, #0]
-
-skip7:
+	JMP ·tail2b56699e<>(SB)
 
 skip5:
 	RET
@@ -10197,10 +9492,7 @@ skip6:
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x0f20a400 // sxtl v0.2d, v0.2s
 	WORD $0x4e61d800 // scvtf v0.2d, v0.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -10272,10 +9564,7 @@ skip6:
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x0f20a400 // sxtl v0.2d, v0.2s
 	WORD $0x4e61d800 // scvtf v0.2d, v0.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -10339,10 +9628,7 @@ skip6:
 	WORD $0x2f20a421 // uxtl v1.2d, v1.2s
 	WORD $0x4ea01c21 // orr v1.16b, v1.16b, v0.16b
 	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000021 // str d1, [x1, #0]
-
-skip7:
+	JMP ·tail3264f701<>(SB)
 
 skip5:
 	RET
@@ -10424,10 +9710,7 @@ skip6:
 	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
 	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
 	WORD $0x4e60d484 // fadd v4.2d, v4.2d, v0.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000024 // str d4, [x1, #0]
-
-skip7:
+	JMP ·tail2b56699e<>(SB)
 
 skip5:
 	RET
@@ -10493,10 +9776,7 @@ skip3:
 skip6:
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
 	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -10568,10 +9848,7 @@ skip6:
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
 	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -10631,12 +9908,277 @@ skip3:
 
 skip6:
 	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
+	RET
+
+// func tail0d318c11<>()
+TEXT ·tail0d318c11<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0x7d000022 // str h2, [x1, #0]
+
+skip1:
+	RET
+
+// func tail17be466e<>()
+TEXT ·tail17be466e<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xbd000022 // str s2, [x1, #0]
+
+skip1:
+	RET
+
+// func tail1a197bf3<>()
+TEXT ·tail1a197bf3<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0x3d000021 // str b1, [x1, #0]
+
+skip1:
+	RET
+
+// func tail2b56699e<>()
+TEXT ·tail2b56699e<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xfd000024 // str d4, [x1, #0]
+
+skip1:
+	RET
+
+// func tail3264f701<>()
+TEXT ·tail3264f701<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xfd000021 // str d1, [x1, #0]
+
+skip1:
+	RET
+
+// func tail332fa938<>()
+TEXT ·tail332fa938<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xfd000020 // str d0, [x1, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000020 // str s0, [x1, #0]
+
+skip2:
+	RET
+
+// func tail4143ee58<>()
+TEXT ·tail4143ee58<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xfd000025 // str d5, [x1, #0]
+
+skip1:
+	RET
+
+// func tail4356bae4<>()
+TEXT ·tail4356bae4<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0x7d000020 // str h0, [x1, #0]
+	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
+	ADD $2, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x3d000020 // str b0, [x1, #0]
+
+skip2:
+	RET
+
+// func tail587170c7<>()
+TEXT ·tail587170c7<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xfd000020 // str d0, [x1, #0]
+
+skip1:
+	RET
+
+// func tail599c859e<>()
+TEXT ·tail599c859e<>(SB), NOSPLIT, $0-0
+	TBZ $2, R0, skip1
+	WORD $0xfd000020 // str d0, [x1, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $1, R0, skip2
+	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R1
+
+skip2:
+	TBZ $0, R0, skip3
+	WORD $0x7d000020 // str h0, [x1, #0]
+
+skip3:
+	RET
+
+// func tail642c443d<>()
+TEXT ·tail642c443d<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000020 // str h0, [x1, #0]
+
+skip2:
+	RET
+
+// func tail67240bd7<>()
+TEXT ·tail67240bd7<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0x7d000023 // str h3, [x1, #0]
+
+skip1:
+	RET
+
+// func tail700cfc35<>()
+TEXT ·tail700cfc35<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0x3d000020 // str b0, [x1, #0]
+
+skip1:
+	RET
+
+// func taila980ce24<>()
+TEXT ·taila980ce24<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xbd000021 // str s1, [x1, #0]
+
+skip1:
+	RET
+
+// func tailb30f045b<>()
+TEXT ·tailb30f045b<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0x7d000021 // str h1, [x1, #0]
+
+skip1:
+	RET
+
+// func tailb3c7ecf0<>()
+TEXT ·tailb3c7ecf0<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xfd000021 // str d1, [x1, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000021 // str s1, [x1, #0]
+
+skip2:
+	RET
+
+// func tailbe8dc9ec<>()
+TEXT ·tailbe8dc9ec<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xbd000022 // str s2, [x1, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+	ADD $4, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000022 // str h2, [x1, #0]
+
+skip2:
+	RET
+
+// func tailc39549e2<>()
+TEXT ·tailc39549e2<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xbd000020 // str s0, [x1, #0]
+
+skip1:
+	RET
+
+// func tailc3beff2c<>()
+TEXT ·tailc3beff2c<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0x7d000021 // str h1, [x1, #0]
+	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
+	ADD $2, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x3d000021 // str b1, [x1, #0]
+
+skip2:
+	RET
+
+// func tailcdbebe3a<>()
+TEXT ·tailcdbebe3a<>(SB), NOSPLIT, $0-0
+	TBZ $3, R0, skip1
+	WORD $0xfd000020 // str d0, [x1, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $2, R0, skip2
+	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R1
+
+skip2:
+	TBZ $1, R0, skip3
+	WORD $0x7d000020 // str h0, [x1, #0]
+	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
+	ADD $2, R1
+
+skip3:
+	TBZ $0, R0, skip4
+	WORD $0x3d000020 // str b0, [x1, #0]
+
+skip4:
+	RET
+
+// func taild91a839d<>()
+TEXT ·taild91a839d<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0x7d000020 // str h0, [x1, #0]
+
+skip1:
+	RET
+
+// func taile4c401f5<>()
+TEXT ·taile4c401f5<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xbd000021 // str s1, [x1, #0]
+	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
+	ADD $4, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000021 // str h1, [x1, #0]
+
+skip2:
+	RET
+
+// func tailfa270638<>()
+TEXT ·tailfa270638<>(SB), NOSPLIT, $0-0
+	TBZ $2, R0, skip1
+	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R1
+
+skip1:
+	TBZ $1, R0, skip2
+	WORD $0x7d000020 // str h0, [x1, #0]
+	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
+	ADD $2, R1
+
+skip2:
+	TBZ $0, R0, skip3
+	WORD $0x3d000020 // str b0, [x1, #0]
+
+skip3:
 	RET
 
 DATA splat0000000000000001<>+0(SB)/8, $0x0000000000000001

@@ -130,41 +130,10 @@ skip14:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip15:
-	VPCMPEQB     Y2, Y1, Y1
-	VANDPS       Y0, Y1, Y1
-	TESTQ        $+16, AX
-	JEQ          skip16
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VPCMPEQB Y2, Y1, Y1
+	VANDPS   Y0, Y1, Y1
+	JMP      ·tail61758124<>(SB)
 
-skip16:
-	TESTQ   $+8, AX
-	JEQ     skip17
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ   $+4, AX
-	JEQ     skip18
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip18:
-	TESTQ   $+2, AX
-	JEQ     skip19
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip19:
-	TESTQ   $+1, AX
-	JEQ     skip20
-	VPEXTRB $+0, X1, (CX)
-
-skip20:
 skip5:
 	VZEROUPPER
 	RET
@@ -296,32 +265,8 @@ skip13:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVSD       X2, (CX)
-	VPSRLDQ      $+8, X2, X2
-	ADDQ         $+8, CX
+	JMP          ·tail351a281d<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSS  X2, (CX)
-	VPSRLDQ $+4, X2, X2
-	ADDQ    $+4, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRB $+0, X2, (CX)
-
-skip17:
 skip5:
 	VZEROUPPER
 	RET
@@ -439,25 +384,8 @@ skip11:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X2, (CX)
-	VPSRLDQ      $+4, X2, X2
-	ADDQ         $+4, CX
+	JMP          ·taildb5a7e23<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X2, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -561,18 +489,8 @@ skip9:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+2, AX
-	JEQ          skip10
-	VPEXTRW      $+0, X2, (CX)
-	VPSRLDQ      $+2, X2, X2
-	ADDQ         $+2, CX
+	JMP          ·tail03fcb160<>(SB)
 
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X2, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -692,25 +610,8 @@ skip11:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X2, (CX)
-	VPSRLDQ      $+4, X2, X2
-	ADDQ         $+4, CX
+	JMP          ·taildb5a7e23<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X2, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -838,25 +739,8 @@ skip11:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X2, (CX)
-	VPSRLDQ      $+4, X2, X2
-	ADDQ         $+4, CX
+	JMP          ·taildb5a7e23<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X2, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -974,25 +858,8 @@ skip11:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X2, (CX)
-	VPSRLDQ      $+4, X2, X2
-	ADDQ         $+4, CX
+	JMP          ·taildb5a7e23<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X2, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -1096,18 +963,8 @@ skip9:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+2, AX
-	JEQ          skip10
-	VPEXTRW      $+0, X2, (CX)
-	VPSRLDQ      $+2, X2, X2
-	ADDQ         $+2, CX
+	JMP          ·tail03fcb160<>(SB)
 
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X2, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -1245,42 +1102,11 @@ skip14:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip15:
-	VPMINUB      Y2, Y0, Y2
-	VPCMPEQB     Y2, Y1, Y1
-	VANDPS       Y0, Y1, Y1
-	TESTQ        $+16, AX
-	JEQ          skip16
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VPMINUB  Y2, Y0, Y2
+	VPCMPEQB Y2, Y1, Y1
+	VANDPS   Y0, Y1, Y1
+	JMP      ·tail61758124<>(SB)
 
-skip16:
-	TESTQ   $+8, AX
-	JEQ     skip17
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ   $+4, AX
-	JEQ     skip18
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip18:
-	TESTQ   $+2, AX
-	JEQ     skip19
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip19:
-	TESTQ   $+1, AX
-	JEQ     skip20
-	VPEXTRB $+0, X1, (CX)
-
-skip20:
 skip5:
 	VZEROUPPER
 	RET
@@ -1394,18 +1220,8 @@ skip9:
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
-	TESTQ        $+2, AX
-	JEQ          skip10
-	VPEXTRW      $+0, X4, (CX)
-	VPSRLDQ      $+2, X4, X4
-	ADDQ         $+2, CX
+	JMP          ·tail4a6d3e46<>(SB)
 
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X4, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -1540,42 +1356,11 @@ skip14:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip15:
-	VPCMPEQB     Y3, Y2, Y2
-	VXORPS       Y0, Y2, Y2
-	VANDPS       Y1, Y2, Y2
-	TESTQ        $+16, AX
-	JEQ          skip16
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
+	VPCMPEQB Y3, Y2, Y2
+	VXORPS   Y0, Y2, Y2
+	VANDPS   Y1, Y2, Y2
+	JMP      ·tail0d7ac464<>(SB)
 
-skip16:
-	TESTQ   $+8, AX
-	JEQ     skip17
-	VMOVSD  X2, (CX)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ   $+4, AX
-	JEQ     skip18
-	VMOVSS  X2, (CX)
-	VPSRLDQ $+4, X2, X2
-	ADDQ    $+4, CX
-
-skip18:
-	TESTQ   $+2, AX
-	JEQ     skip19
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip19:
-	TESTQ   $+1, AX
-	JEQ     skip20
-	VPEXTRB $+0, X2, (CX)
-
-skip20:
 skip5:
 	VZEROUPPER
 	RET
@@ -1712,32 +1497,8 @@ skip13:
 	VPSHUFB      Y2, Y3, Y3
 	VEXTRACTF128 $+1, Y3, X0
 	VORPS        X0, X3, X3
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVSD       X3, (CX)
-	VPSRLDQ      $+8, X3, X3
-	ADDQ         $+8, CX
+	JMP          ·tail3ab61aae<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSS  X3, (CX)
-	VPSRLDQ $+4, X3, X3
-	ADDQ    $+4, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VPEXTRW $+0, X3, (CX)
-	VPSRLDQ $+2, X3, X3
-	ADDQ    $+2, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRB $+0, X3, (CX)
-
-skip17:
 skip5:
 	VZEROUPPER
 	RET
@@ -1860,25 +1621,8 @@ skip11:
 	VPSHUFB      Y2, Y3, Y3
 	VEXTRACTF128 $+1, Y3, X0
 	VORPS        X0, X3, X3
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X3, (CX)
-	VPSRLDQ      $+4, X3, X3
-	ADDQ         $+4, CX
+	JMP          ·tail69df65ef<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X3, (CX)
-	VPSRLDQ $+2, X3, X3
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X3, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -1987,18 +1731,8 @@ skip9:
 	VPSHUFB      Y2, Y3, Y3
 	VEXTRACTF128 $+1, Y3, X0
 	VORPS        X0, X3, X3
-	TESTQ        $+2, AX
-	JEQ          skip10
-	VPEXTRW      $+0, X3, (CX)
-	VPSRLDQ      $+2, X3, X3
-	ADDQ         $+2, CX
+	JMP          ·tail1fbb0c11<>(SB)
 
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X3, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -2118,25 +1852,8 @@ skip11:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X2, (CX)
-	VPSRLDQ      $+4, X2, X2
-	ADDQ         $+4, CX
+	JMP          ·taildb5a7e23<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X2, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -2264,25 +1981,8 @@ skip11:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X2, (CX)
-	VPSRLDQ      $+4, X2, X2
-	ADDQ         $+4, CX
+	JMP          ·taildb5a7e23<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X2, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -2400,25 +2100,8 @@ skip11:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X2, (CX)
-	VPSRLDQ      $+4, X2, X2
-	ADDQ         $+4, CX
+	JMP          ·taildb5a7e23<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X2, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -2522,18 +2205,8 @@ skip9:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+2, AX
-	JEQ          skip10
-	VPEXTRW      $+0, X2, (CX)
-	VPSRLDQ      $+2, X2, X2
-	ADDQ         $+2, CX
+	JMP          ·tail03fcb160<>(SB)
 
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X2, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -2675,43 +2348,12 @@ skip14:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip15:
-	VPMINUB      Y3, Y0, Y3
-	VPCMPEQB     Y3, Y2, Y2
-	VXORPS       Y1, Y2, Y2
-	VANDPS       Y0, Y2, Y2
-	TESTQ        $+16, AX
-	JEQ          skip16
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
+	VPMINUB  Y3, Y0, Y3
+	VPCMPEQB Y3, Y2, Y2
+	VXORPS   Y1, Y2, Y2
+	VANDPS   Y0, Y2, Y2
+	JMP      ·tail0d7ac464<>(SB)
 
-skip16:
-	TESTQ   $+8, AX
-	JEQ     skip17
-	VMOVSD  X2, (CX)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ   $+4, AX
-	JEQ     skip18
-	VMOVSS  X2, (CX)
-	VPSRLDQ $+4, X2, X2
-	ADDQ    $+4, CX
-
-skip18:
-	TESTQ   $+2, AX
-	JEQ     skip19
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip19:
-	TESTQ   $+1, AX
-	JEQ     skip20
-	VPEXTRB $+0, X2, (CX)
-
-skip20:
 skip5:
 	VZEROUPPER
 	RET
@@ -2830,18 +2472,8 @@ skip9:
 	VPSHUFB      Y4, Y5, Y5
 	VEXTRACTF128 $+1, Y5, X0
 	VORPS        X0, X5, X5
-	TESTQ        $+2, AX
-	JEQ          skip10
-	VPEXTRW      $+0, X5, (CX)
-	VPSRLDQ      $+2, X5, X5
-	ADDQ         $+2, CX
+	JMP          ·tail562a8337<>(SB)
 
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X5, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -2972,41 +2604,10 @@ skip14:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip15:
-	VPCMPGTB     Y1, Y2, Y2
-	VANDPS       Y0, Y2, Y2
-	TESTQ        $+16, AX
-	JEQ          skip16
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
+	VPCMPGTB Y1, Y2, Y2
+	VANDPS   Y0, Y2, Y2
+	JMP      ·tail0d7ac464<>(SB)
 
-skip16:
-	TESTQ   $+8, AX
-	JEQ     skip17
-	VMOVSD  X2, (CX)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ   $+4, AX
-	JEQ     skip18
-	VMOVSS  X2, (CX)
-	VPSRLDQ $+4, X2, X2
-	ADDQ    $+4, CX
-
-skip18:
-	TESTQ   $+2, AX
-	JEQ     skip19
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip19:
-	TESTQ   $+1, AX
-	JEQ     skip20
-	VPEXTRB $+0, X2, (CX)
-
-skip20:
 skip5:
 	VZEROUPPER
 	RET
@@ -3138,32 +2739,8 @@ skip13:
 	VPSHUFB      Y1, Y3, Y3
 	VEXTRACTF128 $+1, Y3, X0
 	VORPS        X0, X3, X3
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVSD       X3, (CX)
-	VPSRLDQ      $+8, X3, X3
-	ADDQ         $+8, CX
+	JMP          ·tail3ab61aae<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSS  X3, (CX)
-	VPSRLDQ $+4, X3, X3
-	ADDQ    $+4, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VPEXTRW $+0, X3, (CX)
-	VPSRLDQ $+2, X3, X3
-	ADDQ    $+2, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRB $+0, X3, (CX)
-
-skip17:
 skip5:
 	VZEROUPPER
 	RET
@@ -3281,25 +2858,8 @@ skip11:
 	VPSHUFB      Y1, Y3, Y3
 	VEXTRACTF128 $+1, Y3, X0
 	VORPS        X0, X3, X3
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X3, (CX)
-	VPSRLDQ      $+4, X3, X3
-	ADDQ         $+4, CX
+	JMP          ·tail69df65ef<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X3, (CX)
-	VPSRLDQ $+2, X3, X3
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X3, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -3403,18 +2963,8 @@ skip9:
 	VPSHUFB      Y1, Y3, Y3
 	VEXTRACTF128 $+1, Y3, X0
 	VORPS        X0, X3, X3
-	TESTQ        $+2, AX
-	JEQ          skip10
-	VPEXTRW      $+0, X3, (CX)
-	VPSRLDQ      $+2, X3, X3
-	ADDQ         $+2, CX
+	JMP          ·tail1fbb0c11<>(SB)
 
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X3, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -3552,43 +3102,12 @@ skip14:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip15:
-	VXORPS       Y0, Y2, Y2
-	VXORPS       Y0, Y3, Y3
-	VPCMPGTB     Y2, Y3, Y3
-	VANDPS       Y1, Y3, Y3
-	TESTQ        $+16, AX
-	JEQ          skip16
-	VMOVUPS      X3, (CX)
-	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, CX
+	VXORPS   Y0, Y2, Y2
+	VXORPS   Y0, Y3, Y3
+	VPCMPGTB Y2, Y3, Y3
+	VANDPS   Y1, Y3, Y3
+	JMP      ·tail297ff8a4<>(SB)
 
-skip16:
-	TESTQ   $+8, AX
-	JEQ     skip17
-	VMOVSD  X3, (CX)
-	VPSRLDQ $+8, X3, X3
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ   $+4, AX
-	JEQ     skip18
-	VMOVSS  X3, (CX)
-	VPSRLDQ $+4, X3, X3
-	ADDQ    $+4, CX
-
-skip18:
-	TESTQ   $+2, AX
-	JEQ     skip19
-	VPEXTRW $+0, X3, (CX)
-	VPSRLDQ $+2, X3, X3
-	ADDQ    $+2, CX
-
-skip19:
-	TESTQ   $+1, AX
-	JEQ     skip20
-	VPEXTRB $+0, X3, (CX)
-
-skip20:
 skip5:
 	VZEROUPPER
 	RET
@@ -3729,32 +3248,8 @@ skip13:
 	VPSHUFB      Y2, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVSD       X4, (CX)
-	VPSRLDQ      $+8, X4, X4
-	ADDQ         $+8, CX
+	JMP          ·tail14f287b7<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSS  X4, (CX)
-	VPSRLDQ $+4, X4, X4
-	ADDQ    $+4, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VPEXTRW $+0, X4, (CX)
-	VPSRLDQ $+2, X4, X4
-	ADDQ    $+2, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRB $+0, X4, (CX)
-
-skip17:
 skip5:
 	VZEROUPPER
 	RET
@@ -3881,25 +3376,8 @@ skip11:
 	VPSHUFB      Y2, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X4, (CX)
-	VPSRLDQ      $+4, X4, X4
-	ADDQ         $+4, CX
+	JMP          ·tailc2a62a09<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X4, (CX)
-	VPSRLDQ $+2, X4, X4
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X4, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -4012,18 +3490,8 @@ skip9:
 	VPSHUFB      Y2, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
-	TESTQ        $+2, AX
-	JEQ          skip10
-	VPEXTRW      $+0, X4, (CX)
-	VPSRLDQ      $+2, X4, X4
-	ADDQ         $+2, CX
+	JMP          ·tail4a6d3e46<>(SB)
 
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X4, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -4143,25 +3611,8 @@ skip11:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X2, (CX)
-	VPSRLDQ      $+4, X2, X2
-	ADDQ         $+4, CX
+	JMP          ·taildb5a7e23<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X2, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -4289,25 +3740,8 @@ skip11:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X2, (CX)
-	VPSRLDQ      $+4, X2, X2
-	ADDQ         $+4, CX
+	JMP          ·taildb5a7e23<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X2, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -4425,25 +3859,8 @@ skip11:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X2, (CX)
-	VPSRLDQ      $+4, X2, X2
-	ADDQ         $+4, CX
+	JMP          ·taildb5a7e23<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X2, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -4547,18 +3964,8 @@ skip9:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+2, AX
-	JEQ          skip10
-	VPEXTRW      $+0, X2, (CX)
-	VPSRLDQ      $+2, X2, X2
-	ADDQ         $+2, CX
+	JMP          ·tail03fcb160<>(SB)
 
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X2, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -4693,42 +4100,11 @@ skip14:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip15:
-	VPCMPGTB     Y3, Y2, Y2
-	VXORPS       Y0, Y2, Y2
-	VANDPS       Y1, Y2, Y2
-	TESTQ        $+16, AX
-	JEQ          skip16
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
+	VPCMPGTB Y3, Y2, Y2
+	VXORPS   Y0, Y2, Y2
+	VANDPS   Y1, Y2, Y2
+	JMP      ·tail0d7ac464<>(SB)
 
-skip16:
-	TESTQ   $+8, AX
-	JEQ     skip17
-	VMOVSD  X2, (CX)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ   $+4, AX
-	JEQ     skip18
-	VMOVSS  X2, (CX)
-	VPSRLDQ $+4, X2, X2
-	ADDQ    $+4, CX
-
-skip18:
-	TESTQ   $+2, AX
-	JEQ     skip19
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip19:
-	TESTQ   $+1, AX
-	JEQ     skip20
-	VPEXTRB $+0, X2, (CX)
-
-skip20:
 skip5:
 	VZEROUPPER
 	RET
@@ -4865,32 +4241,8 @@ skip13:
 	VPSHUFB      Y2, Y3, Y3
 	VEXTRACTF128 $+1, Y3, X0
 	VORPS        X0, X3, X3
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVSD       X3, (CX)
-	VPSRLDQ      $+8, X3, X3
-	ADDQ         $+8, CX
+	JMP          ·tail3ab61aae<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSS  X3, (CX)
-	VPSRLDQ $+4, X3, X3
-	ADDQ    $+4, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VPEXTRW $+0, X3, (CX)
-	VPSRLDQ $+2, X3, X3
-	ADDQ    $+2, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRB $+0, X3, (CX)
-
-skip17:
 skip5:
 	VZEROUPPER
 	RET
@@ -5013,25 +4365,8 @@ skip11:
 	VPSHUFB      Y2, Y3, Y3
 	VEXTRACTF128 $+1, Y3, X0
 	VORPS        X0, X3, X3
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X3, (CX)
-	VPSRLDQ      $+4, X3, X3
-	ADDQ         $+4, CX
+	JMP          ·tail69df65ef<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X3, (CX)
-	VPSRLDQ $+2, X3, X3
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X3, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -5140,18 +4475,8 @@ skip9:
 	VPSHUFB      Y2, Y3, Y3
 	VEXTRACTF128 $+1, Y3, X0
 	VORPS        X0, X3, X3
-	TESTQ        $+2, AX
-	JEQ          skip10
-	VPEXTRW      $+0, X3, (CX)
-	VPSRLDQ      $+2, X3, X3
-	ADDQ         $+2, CX
+	JMP          ·tail1fbb0c11<>(SB)
 
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X3, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -5293,44 +4618,13 @@ skip14:
 	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip15:
-	VXORPS       Y0, Y4, Y4
-	VXORPS       Y0, Y3, Y3
-	VPCMPGTB     Y4, Y3, Y3
-	VXORPS       Y1, Y3, Y3
-	VANDPS       Y2, Y3, Y3
-	TESTQ        $+16, AX
-	JEQ          skip16
-	VMOVUPS      X3, (CX)
-	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, CX
+	VXORPS   Y0, Y4, Y4
+	VXORPS   Y0, Y3, Y3
+	VPCMPGTB Y4, Y3, Y3
+	VXORPS   Y1, Y3, Y3
+	VANDPS   Y2, Y3, Y3
+	JMP      ·tail297ff8a4<>(SB)
 
-skip16:
-	TESTQ   $+8, AX
-	JEQ     skip17
-	VMOVSD  X3, (CX)
-	VPSRLDQ $+8, X3, X3
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ   $+4, AX
-	JEQ     skip18
-	VMOVSS  X3, (CX)
-	VPSRLDQ $+4, X3, X3
-	ADDQ    $+4, CX
-
-skip18:
-	TESTQ   $+2, AX
-	JEQ     skip19
-	VPEXTRW $+0, X3, (CX)
-	VPSRLDQ $+2, X3, X3
-	ADDQ    $+2, CX
-
-skip19:
-	TESTQ   $+1, AX
-	JEQ     skip20
-	VPEXTRB $+0, X3, (CX)
-
-skip20:
 skip5:
 	VZEROUPPER
 	RET
@@ -5476,32 +4770,8 @@ skip13:
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVSD       X4, (CX)
-	VPSRLDQ      $+8, X4, X4
-	ADDQ         $+8, CX
+	JMP          ·tail14f287b7<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSS  X4, (CX)
-	VPSRLDQ $+4, X4, X4
-	ADDQ    $+4, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VPEXTRW $+0, X4, (CX)
-	VPSRLDQ $+2, X4, X4
-	ADDQ    $+2, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRB $+0, X4, (CX)
-
-skip17:
 skip5:
 	VZEROUPPER
 	RET
@@ -5633,25 +4903,8 @@ skip11:
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X4, (CX)
-	VPSRLDQ      $+4, X4, X4
-	ADDQ         $+4, CX
+	JMP          ·tailc2a62a09<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X4, (CX)
-	VPSRLDQ $+2, X4, X4
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X4, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -5769,18 +5022,8 @@ skip9:
 	VPSHUFB      Y3, Y4, Y4
 	VEXTRACTF128 $+1, Y4, X0
 	VORPS        X0, X4, X4
-	TESTQ        $+2, AX
-	JEQ          skip10
-	VPEXTRW      $+0, X4, (CX)
-	VPSRLDQ      $+2, X4, X4
-	ADDQ         $+2, CX
+	JMP          ·tail4a6d3e46<>(SB)
 
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X4, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -5900,25 +5143,8 @@ skip11:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X2, (CX)
-	VPSRLDQ      $+4, X2, X2
-	ADDQ         $+4, CX
+	JMP          ·taildb5a7e23<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X2, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -6046,25 +5272,8 @@ skip11:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X2, (CX)
-	VPSRLDQ      $+4, X2, X2
-	ADDQ         $+4, CX
+	JMP          ·taildb5a7e23<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X2, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -6182,25 +5391,8 @@ skip11:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+4, AX
-	JEQ          skip12
-	VMOVSS       X2, (CX)
-	VPSRLDQ      $+4, X2, X2
-	ADDQ         $+4, CX
+	JMP          ·taildb5a7e23<>(SB)
 
-skip12:
-	TESTQ   $+2, AX
-	JEQ     skip13
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip13:
-	TESTQ   $+1, AX
-	JEQ     skip14
-	VPEXTRB $+0, X2, (CX)
-
-skip14:
 skip5:
 	VZEROUPPER
 	RET
@@ -6304,18 +5496,8 @@ skip9:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+2, AX
-	JEQ          skip10
-	VPEXTRW      $+0, X2, (CX)
-	VPSRLDQ      $+2, X2, X2
-	ADDQ         $+2, CX
+	JMP          ·tail03fcb160<>(SB)
 
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X2, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -6403,25 +5585,8 @@ skip8:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSS       X2, (CX)
-	VPSRLDQ      $+4, X2, X2
-	ADDQ         $+4, CX
+	JMP          ·taildb5a7e23<>(SB)
 
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X2, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -6513,25 +5678,8 @@ skip8:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSS       X2, (CX)
-	VPSRLDQ      $+4, X2, X2
-	ADDQ         $+4, CX
+	JMP          ·taildb5a7e23<>(SB)
 
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X2, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -6618,25 +5766,8 @@ skip8:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSS       X2, (CX)
-	VPSRLDQ      $+4, X2, X2
-	ADDQ         $+4, CX
+	JMP          ·taildb5a7e23<>(SB)
 
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRB $+0, X2, (CX)
-
-skip11:
 skip5:
 	VZEROUPPER
 	RET
@@ -6716,18 +5847,8 @@ skip7:
 	VPSHUFB      Y1, Y2, Y2
 	VEXTRACTF128 $+1, Y2, X0
 	VORPS        X0, X2, X2
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VPEXTRW      $+0, X2, (CX)
-	VPSRLDQ      $+2, X2, X2
-	ADDQ         $+2, CX
+	JMP          ·tail03fcb160<>(SB)
 
-skip8:
-	TESTQ   $+1, AX
-	JEQ     skip9
-	VPEXTRB $+0, X2, (CX)
-
-skip9:
 skip5:
 	VZEROUPPER
 	RET
@@ -6862,41 +5983,10 @@ skip14:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip15:
-	VPMINUB      Y2, Y0, Y0
-	VANDPS       Y0, Y1, Y1
-	TESTQ        $+16, AX
-	JEQ          skip16
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VPMINUB Y2, Y0, Y0
+	VANDPS  Y0, Y1, Y1
+	JMP     ·tail61758124<>(SB)
 
-skip16:
-	TESTQ   $+8, AX
-	JEQ     skip17
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ   $+4, AX
-	JEQ     skip18
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip18:
-	TESTQ   $+2, AX
-	JEQ     skip19
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip19:
-	TESTQ   $+1, AX
-	JEQ     skip20
-	VPEXTRB $+0, X1, (CX)
-
-skip20:
 skip5:
 	VZEROUPPER
 	RET
@@ -7031,41 +6121,10 @@ skip14:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip15:
-	VPMINUB      Y2, Y0, Y0
-	VORPS        Y0, Y1, Y1
-	TESTQ        $+16, AX
-	JEQ          skip16
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VPMINUB Y2, Y0, Y0
+	VORPS   Y0, Y1, Y1
+	JMP     ·tail61758124<>(SB)
 
-skip16:
-	TESTQ   $+8, AX
-	JEQ     skip17
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ   $+4, AX
-	JEQ     skip18
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip18:
-	TESTQ   $+2, AX
-	JEQ     skip19
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip19:
-	TESTQ   $+1, AX
-	JEQ     skip20
-	VPEXTRB $+0, X1, (CX)
-
-skip20:
 skip5:
 	VZEROUPPER
 	RET
@@ -7200,41 +6259,10 @@ skip14:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip15:
-	VPMINUB      Y2, Y0, Y0
-	VXORPS       Y0, Y1, Y1
-	TESTQ        $+16, AX
-	JEQ          skip16
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VPMINUB Y2, Y0, Y0
+	VXORPS  Y0, Y1, Y1
+	JMP     ·tail61758124<>(SB)
 
-skip16:
-	TESTQ   $+8, AX
-	JEQ     skip17
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ   $+4, AX
-	JEQ     skip18
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip18:
-	TESTQ   $+2, AX
-	JEQ     skip19
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip19:
-	TESTQ   $+1, AX
-	JEQ     skip20
-	VPEXTRB $+0, X1, (CX)
-
-skip20:
 skip5:
 	VZEROUPPER
 	RET
@@ -7320,41 +6348,10 @@ skip9:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip10:
-	VPMINUB      Y1, Y0, Y1
-	VXORPS       Y0, Y1, Y1
-	TESTQ        $+16, AX
-	JEQ          skip11
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VPMINUB Y1, Y0, Y1
+	VXORPS  Y0, Y1, Y1
+	JMP     ·tail61758124<>(SB)
 
-skip11:
-	TESTQ   $+8, AX
-	JEQ     skip12
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, CX
-
-skip12:
-	TESTQ   $+4, AX
-	JEQ     skip13
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VPEXTRW $+0, X1, (CX)
-	VPSRLDQ $+2, X1, X1
-	ADDQ    $+2, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRB $+0, X1, (CX)
-
-skip15:
 skip5:
 	VZEROUPPER
 	RET
@@ -7530,41 +6527,10 @@ skip19:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip20:
-	VPCMPEQB     Y0, Y1, Y1
-	VPBLENDVB    Y1, Y3, Y2, Y2
-	TESTQ        $+16, AX
-	JEQ          skip21
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
+	VPCMPEQB  Y0, Y1, Y1
+	VPBLENDVB Y1, Y3, Y2, Y2
+	JMP       ·tail0d7ac464<>(SB)
 
-skip21:
-	TESTQ   $+8, AX
-	JEQ     skip22
-	VMOVSD  X2, (CX)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, CX
-
-skip22:
-	TESTQ   $+4, AX
-	JEQ     skip23
-	VMOVSS  X2, (CX)
-	VPSRLDQ $+4, X2, X2
-	ADDQ    $+4, CX
-
-skip23:
-	TESTQ   $+2, AX
-	JEQ     skip24
-	VPEXTRW $+0, X2, (CX)
-	VPSRLDQ $+2, X2, X2
-	ADDQ    $+2, CX
-
-skip24:
-	TESTQ   $+1, AX
-	JEQ     skip25
-	VPEXTRB $+0, X2, (CX)
-
-skip25:
 skip5:
 	VZEROUPPER
 	RET
@@ -7789,34 +6755,10 @@ skip20:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip21:
-	VPCMPEQW     Y0, Y1, Y1
-	VPBLENDVB    Y1, Y3, Y2, Y2
-	TESTQ        $+8, AX
-	JEQ          skip22
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
+	VPCMPEQW  Y0, Y1, Y1
+	VPBLENDVB Y1, Y3, Y2, Y2
+	JMP       ·tail074bf9d2<>(SB)
 
-skip22:
-	TESTQ   $+4, AX
-	JEQ     skip23
-	VMOVSD  X2, (CX)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, CX
-
-skip23:
-	TESTQ   $+2, AX
-	JEQ     skip24
-	VMOVSS  X2, (CX)
-	VPSRLDQ $+4, X2, X2
-	ADDQ    $+4, CX
-
-skip24:
-	TESTQ   $+1, AX
-	JEQ     skip25
-	VPEXTRW $+0, X2, (CX)
-
-skip25:
 skip9:
 	VZEROUPPER
 	RET
@@ -8020,27 +6962,10 @@ skip17:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip18:
-	VPCMPEQD     Y0, Y1, Y1
-	VBLENDVPS    Y1, Y3, Y2, Y2
-	TESTQ        $+4, AX
-	JEQ          skip19
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
+	VPCMPEQD  Y0, Y1, Y1
+	VBLENDVPS Y1, Y3, Y2, Y2
+	JMP       ·tail62c5a1e4<>(SB)
 
-skip19:
-	TESTQ   $+2, AX
-	JEQ     skip20
-	VMOVSD  X2, (CX)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, CX
-
-skip20:
-	TESTQ  $+1, AX
-	JEQ    skip21
-	VMOVSS X2, (CX)
-
-skip21:
 skip9:
 	VZEROUPPER
 	RET
@@ -8223,21 +7148,430 @@ skip14:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip15:
-	VPCMPEQQ     Y0, Y1, Y1
-	VBLENDVPS    Y1, Y3, Y2, Y2
-	TESTQ        $+2, AX
-	JEQ          skip16
+	VPCMPEQQ  Y0, Y1, Y1
+	VBLENDVPS Y1, Y3, Y2, Y2
+	JMP       ·tail310fa5de<>(SB)
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func tail03fcb160<>()
+TEXT ·tail03fcb160<>(SB), NOSPLIT, $0
+	TESTQ   $+2, AX
+	JEQ     skip1
+	VPEXTRW $+0, X2, (CX)
+	VPSRLDQ $+2, X2, X2
+	ADDQ    $+2, CX
+
+skip1:
+	TESTQ   $+1, AX
+	JEQ     skip2
+	VPEXTRB $+0, X2, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail074bf9d2<>()
+TEXT ·tail074bf9d2<>(SB), NOSPLIT, $0
+	TESTQ        $+8, AX
+	JEQ          skip1
 	VMOVUPS      X2, (CX)
 	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, CX
 
-skip16:
+skip1:
+	TESTQ   $+4, AX
+	JEQ     skip2
+	VMOVSD  X2, (CX)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+2, AX
+	JEQ     skip3
+	VMOVSS  X2, (CX)
+	VPSRLDQ $+4, X2, X2
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+1, AX
+	JEQ     skip4
+	VPEXTRW $+0, X2, (CX)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func tail0d7ac464<>()
+TEXT ·tail0d7ac464<>(SB), NOSPLIT, $0
+	TESTQ        $+16, AX
+	JEQ          skip1
+	VMOVUPS      X2, (CX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+8, AX
+	JEQ     skip2
+	VMOVSD  X2, (CX)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+4, AX
+	JEQ     skip3
+	VMOVSS  X2, (CX)
+	VPSRLDQ $+4, X2, X2
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+2, AX
+	JEQ     skip4
+	VPEXTRW $+0, X2, (CX)
+	VPSRLDQ $+2, X2, X2
+	ADDQ    $+2, CX
+
+skip4:
+	TESTQ   $+1, AX
+	JEQ     skip5
+	VPEXTRB $+0, X2, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func tail14f287b7<>()
+TEXT ·tail14f287b7<>(SB), NOSPLIT, $0
+	TESTQ   $+8, AX
+	JEQ     skip1
+	VMOVSD  X4, (CX)
+	VPSRLDQ $+8, X4, X4
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+4, AX
+	JEQ     skip2
+	VMOVSS  X4, (CX)
+	VPSRLDQ $+4, X4, X4
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+2, AX
+	JEQ     skip3
+	VPEXTRW $+0, X4, (CX)
+	VPSRLDQ $+2, X4, X4
+	ADDQ    $+2, CX
+
+skip3:
+	TESTQ   $+1, AX
+	JEQ     skip4
+	VPEXTRB $+0, X4, (CX)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func tail1fbb0c11<>()
+TEXT ·tail1fbb0c11<>(SB), NOSPLIT, $0
+	TESTQ   $+2, AX
+	JEQ     skip1
+	VPEXTRW $+0, X3, (CX)
+	VPSRLDQ $+2, X3, X3
+	ADDQ    $+2, CX
+
+skip1:
+	TESTQ   $+1, AX
+	JEQ     skip2
+	VPEXTRB $+0, X3, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail297ff8a4<>()
+TEXT ·tail297ff8a4<>(SB), NOSPLIT, $0
+	TESTQ        $+16, AX
+	JEQ          skip1
+	VMOVUPS      X3, (CX)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+8, AX
+	JEQ     skip2
+	VMOVSD  X3, (CX)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+4, AX
+	JEQ     skip3
+	VMOVSS  X3, (CX)
+	VPSRLDQ $+4, X3, X3
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+2, AX
+	JEQ     skip4
+	VPEXTRW $+0, X3, (CX)
+	VPSRLDQ $+2, X3, X3
+	ADDQ    $+2, CX
+
+skip4:
+	TESTQ   $+1, AX
+	JEQ     skip5
+	VPEXTRB $+0, X3, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func tail310fa5de<>()
+TEXT ·tail310fa5de<>(SB), NOSPLIT, $0
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X2, (CX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, CX
+
+skip1:
 	TESTQ  $+1, AX
-	JEQ    skip17
+	JEQ    skip2
 	VMOVSD X2, (CX)
 
-skip17:
-skip9:
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail351a281d<>()
+TEXT ·tail351a281d<>(SB), NOSPLIT, $0
+	TESTQ   $+8, AX
+	JEQ     skip1
+	VMOVSD  X2, (CX)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+4, AX
+	JEQ     skip2
+	VMOVSS  X2, (CX)
+	VPSRLDQ $+4, X2, X2
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+2, AX
+	JEQ     skip3
+	VPEXTRW $+0, X2, (CX)
+	VPSRLDQ $+2, X2, X2
+	ADDQ    $+2, CX
+
+skip3:
+	TESTQ   $+1, AX
+	JEQ     skip4
+	VPEXTRB $+0, X2, (CX)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func tail3ab61aae<>()
+TEXT ·tail3ab61aae<>(SB), NOSPLIT, $0
+	TESTQ   $+8, AX
+	JEQ     skip1
+	VMOVSD  X3, (CX)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+4, AX
+	JEQ     skip2
+	VMOVSS  X3, (CX)
+	VPSRLDQ $+4, X3, X3
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+2, AX
+	JEQ     skip3
+	VPEXTRW $+0, X3, (CX)
+	VPSRLDQ $+2, X3, X3
+	ADDQ    $+2, CX
+
+skip3:
+	TESTQ   $+1, AX
+	JEQ     skip4
+	VPEXTRB $+0, X3, (CX)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func tail4a6d3e46<>()
+TEXT ·tail4a6d3e46<>(SB), NOSPLIT, $0
+	TESTQ   $+2, AX
+	JEQ     skip1
+	VPEXTRW $+0, X4, (CX)
+	VPSRLDQ $+2, X4, X4
+	ADDQ    $+2, CX
+
+skip1:
+	TESTQ   $+1, AX
+	JEQ     skip2
+	VPEXTRB $+0, X4, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail562a8337<>()
+TEXT ·tail562a8337<>(SB), NOSPLIT, $0
+	TESTQ   $+2, AX
+	JEQ     skip1
+	VPEXTRW $+0, X5, (CX)
+	VPSRLDQ $+2, X5, X5
+	ADDQ    $+2, CX
+
+skip1:
+	TESTQ   $+1, AX
+	JEQ     skip2
+	VPEXTRB $+0, X5, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail61758124<>()
+TEXT ·tail61758124<>(SB), NOSPLIT, $0
+	TESTQ        $+16, AX
+	JEQ          skip1
+	VMOVUPS      X1, (CX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+8, AX
+	JEQ     skip2
+	VMOVSD  X1, (CX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+4, AX
+	JEQ     skip3
+	VMOVSS  X1, (CX)
+	VPSRLDQ $+4, X1, X1
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+2, AX
+	JEQ     skip4
+	VPEXTRW $+0, X1, (CX)
+	VPSRLDQ $+2, X1, X1
+	ADDQ    $+2, CX
+
+skip4:
+	TESTQ   $+1, AX
+	JEQ     skip5
+	VPEXTRB $+0, X1, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func tail62c5a1e4<>()
+TEXT ·tail62c5a1e4<>(SB), NOSPLIT, $0
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X2, (CX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X2, (CX)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X2, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail69df65ef<>()
+TEXT ·tail69df65ef<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSS  X3, (CX)
+	VPSRLDQ $+4, X3, X3
+	ADDQ    $+4, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VPEXTRW $+0, X3, (CX)
+	VPSRLDQ $+2, X3, X3
+	ADDQ    $+2, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRB $+0, X3, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailc2a62a09<>()
+TEXT ·tailc2a62a09<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSS  X4, (CX)
+	VPSRLDQ $+4, X4, X4
+	ADDQ    $+4, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VPEXTRW $+0, X4, (CX)
+	VPSRLDQ $+2, X4, X4
+	ADDQ    $+2, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRB $+0, X4, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func taildb5a7e23<>()
+TEXT ·taildb5a7e23<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSS  X2, (CX)
+	VPSRLDQ $+4, X2, X2
+	ADDQ    $+4, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VPEXTRW $+0, X2, (CX)
+	VPSRLDQ $+2, X2, X2
+	ADDQ    $+2, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRB $+0, X2, (CX)
+
+skip3:
 	VZEROUPPER
 	RET
 

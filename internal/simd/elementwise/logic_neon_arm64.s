@@ -110,28 +110,7 @@ skip12:
 skip13:
 	WORD $0x6e218c42 // cmeq v2.16b, v2.16b, v1.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	TBZ $3, R0, skip14
-	WORD $0xfd000022 // str d2, [x1, #0]
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R1
-
-skip14:
-	TBZ $2, R0, skip15
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip17:
+	JMP ·taile0fa1751<>(SB)
 
 skip5:
 	RET
@@ -235,22 +214,7 @@ skip11:
 	WORD $0x6e618c42 // cmeq v2.8h, v2.8h, v1.8h
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $2, R0, skip12
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip14:
+	JMP ·tail029e1813<>(SB)
 
 skip5:
 	RET
@@ -346,16 +310,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -443,10 +398,7 @@ skip7:
 	WORD $0x0ea12842 // xtn v2.2s, v2.2d
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $0, R0, skip8
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip8:
+	JMP ·taila427f3b9<>(SB)
 
 skip5:
 	RET
@@ -550,16 +502,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -671,16 +614,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -776,16 +710,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -873,10 +798,7 @@ skip7:
 	WORD $0x0ea12842 // xtn v2.2s, v2.2d
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $0, R0, skip8
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip8:
+	JMP ·taila427f3b9<>(SB)
 
 skip5:
 	RET
@@ -995,28 +917,7 @@ skip13:
 	WORD $0x6e226c02 // umin v2.16b, v0.16b, v2.16b
 	WORD $0x6e218c42 // cmeq v2.16b, v2.16b, v1.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	TBZ $3, R0, skip14
-	WORD $0xfd000022 // str d2, [x1, #0]
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R1
-
-skip14:
-	TBZ $2, R0, skip15
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip17:
+	JMP ·taile0fa1751<>(SB)
 
 skip5:
 	RET
@@ -1119,10 +1020,7 @@ skip7:
 	WORD $0x0ea12821 // xtn v1.2s, v1.2d
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
 	WORD $0x0e212821 // xtn v1.8b, v1.8h
-	TBZ $0, R0, skip8
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip8:
+	JMP ·tail1a197bf3<>(SB)
 
 skip5:
 	RET
@@ -1237,28 +1135,7 @@ skip13:
 	WORD $0x6e218c42 // cmeq v2.16b, v2.16b, v1.16b
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	TBZ $3, R0, skip14
-	WORD $0xfd000022 // str d2, [x1, #0]
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R1
-
-skip14:
-	TBZ $2, R0, skip15
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip17:
+	JMP ·taile0fa1751<>(SB)
 
 skip5:
 	RET
@@ -1366,22 +1243,7 @@ skip11:
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $2, R0, skip12
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip14:
+	JMP ·tail029e1813<>(SB)
 
 skip5:
 	RET
@@ -1481,16 +1343,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -1582,10 +1435,7 @@ skip7:
 	WORD $0x0ea12842 // xtn v2.2s, v2.2d
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $0, R0, skip8
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip8:
+	JMP ·taila427f3b9<>(SB)
 
 skip5:
 	RET
@@ -1693,16 +1543,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -1818,16 +1659,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -1927,16 +1759,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -2028,10 +1851,7 @@ skip7:
 	WORD $0x0ea12842 // xtn v2.2s, v2.2d
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $0, R0, skip8
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip8:
+	JMP ·taila427f3b9<>(SB)
 
 skip5:
 	RET
@@ -2154,28 +1974,7 @@ skip13:
 	WORD $0x6e218c42 // cmeq v2.16b, v2.16b, v1.16b
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	TBZ $3, R0, skip14
-	WORD $0xfd000022 // str d2, [x1, #0]
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R1
-
-skip14:
-	TBZ $2, R0, skip15
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip17:
+	JMP ·taile0fa1751<>(SB)
 
 skip5:
 	RET
@@ -2282,10 +2081,7 @@ skip7:
 	WORD $0x0ea12821 // xtn v1.2s, v1.2d
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
 	WORD $0x0e212821 // xtn v1.8b, v1.8h
-	TBZ $0, R0, skip8
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip8:
+	JMP ·tail1a197bf3<>(SB)
 
 skip5:
 	RET
@@ -2396,28 +2192,7 @@ skip12:
 skip13:
 	WORD $0x4e213442 // cmgt v2.16b, v2.16b, v1.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	TBZ $3, R0, skip14
-	WORD $0xfd000022 // str d2, [x1, #0]
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R1
-
-skip14:
-	TBZ $2, R0, skip15
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip17:
+	JMP ·taile0fa1751<>(SB)
 
 skip5:
 	RET
@@ -2521,22 +2296,7 @@ skip11:
 	WORD $0x4e613442 // cmgt v2.8h, v2.8h, v1.8h
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $2, R0, skip12
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip14:
+	JMP ·tail029e1813<>(SB)
 
 skip5:
 	RET
@@ -2632,16 +2392,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -2729,10 +2480,7 @@ skip7:
 	WORD $0x0ea12842 // xtn v2.2s, v2.2d
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $0, R0, skip8
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip8:
+	JMP ·taila427f3b9<>(SB)
 
 skip5:
 	RET
@@ -2843,28 +2591,7 @@ skip12:
 skip13:
 	WORD $0x6e213442 // cmhi v2.16b, v2.16b, v1.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	TBZ $3, R0, skip14
-	WORD $0xfd000022 // str d2, [x1, #0]
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R1
-
-skip14:
-	TBZ $2, R0, skip15
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip17:
+	JMP ·taile0fa1751<>(SB)
 
 skip5:
 	RET
@@ -2968,22 +2695,7 @@ skip11:
 	WORD $0x6e613442 // cmhi v2.8h, v2.8h, v1.8h
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $2, R0, skip12
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip14:
+	JMP ·tail029e1813<>(SB)
 
 skip5:
 	RET
@@ -3079,16 +2791,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -3176,10 +2879,7 @@ skip7:
 	WORD $0x0ea12842 // xtn v2.2s, v2.2d
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $0, R0, skip8
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip8:
+	JMP ·taila427f3b9<>(SB)
 
 skip5:
 	RET
@@ -3283,16 +2983,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -3404,16 +3095,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -3509,16 +3191,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -3606,10 +3279,7 @@ skip7:
 	WORD $0x0ea12842 // xtn v2.2s, v2.2d
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $0, R0, skip8
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip8:
+	JMP ·taila427f3b9<>(SB)
 
 skip5:
 	RET
@@ -3720,28 +3390,7 @@ skip12:
 skip13:
 	WORD $0x4e213c42 // cmge v2.16b, v2.16b, v1.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	TBZ $3, R0, skip14
-	WORD $0xfd000022 // str d2, [x1, #0]
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R1
-
-skip14:
-	TBZ $2, R0, skip15
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip17:
+	JMP ·taile0fa1751<>(SB)
 
 skip5:
 	RET
@@ -3845,22 +3494,7 @@ skip11:
 	WORD $0x4e613c42 // cmge v2.8h, v2.8h, v1.8h
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $2, R0, skip12
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip14:
+	JMP ·tail029e1813<>(SB)
 
 skip5:
 	RET
@@ -3956,16 +3590,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -4053,10 +3678,7 @@ skip7:
 	WORD $0x0ea12842 // xtn v2.2s, v2.2d
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $0, R0, skip8
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip8:
+	JMP ·taila427f3b9<>(SB)
 
 skip5:
 	RET
@@ -4167,28 +3789,7 @@ skip12:
 skip13:
 	WORD $0x6e213c42 // cmhs v2.16b, v2.16b, v1.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	TBZ $3, R0, skip14
-	WORD $0xfd000022 // str d2, [x1, #0]
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R1
-
-skip14:
-	TBZ $2, R0, skip15
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip17:
+	JMP ·taile0fa1751<>(SB)
 
 skip5:
 	RET
@@ -4292,22 +3893,7 @@ skip11:
 	WORD $0x6e613c42 // cmhs v2.8h, v2.8h, v1.8h
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $2, R0, skip12
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip14:
+	JMP ·tail029e1813<>(SB)
 
 skip5:
 	RET
@@ -4403,16 +3989,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -4500,10 +4077,7 @@ skip7:
 	WORD $0x0ea12842 // xtn v2.2s, v2.2d
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $0, R0, skip8
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip8:
+	JMP ·taila427f3b9<>(SB)
 
 skip5:
 	RET
@@ -4607,16 +4181,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -4728,16 +4293,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -4833,16 +4389,7 @@ skip9:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $1, R0, skip10
-	WORD $0x7d000022 // str h2, [x1, #0]
-	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
-	ADD $2, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip11:
+	JMP ·tail99f73735<>(SB)
 
 skip5:
 	RET
@@ -4930,10 +4477,7 @@ skip7:
 	WORD $0x0ea12842 // xtn v2.2s, v2.2d
 	WORD $0x0e612842 // xtn v2.4h, v2.4s
 	WORD $0x0e212842 // xtn v2.8b, v2.8h
-	TBZ $0, R0, skip8
-	WORD $0x3d000022 // str b2, [x1, #0]
-
-skip8:
+	JMP ·taila427f3b9<>(SB)
 
 skip5:
 	RET
@@ -5015,16 +4559,7 @@ skip7:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
 	WORD $0x0e212821 // xtn v1.8b, v1.8h
-	TBZ $1, R0, skip8
-	WORD $0x7d000021 // str h1, [x1, #0]
-	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
-	ADD $2, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip9:
+	JMP ·tailc3beff2c<>(SB)
 
 skip5:
 	RET
@@ -5110,16 +4645,7 @@ skip7:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
 	WORD $0x0e212821 // xtn v1.8b, v1.8h
-	TBZ $1, R0, skip8
-	WORD $0x7d000021 // str h1, [x1, #0]
-	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
-	ADD $2, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip9:
+	JMP ·tailc3beff2c<>(SB)
 
 skip5:
 	RET
@@ -5197,16 +4723,7 @@ skip7:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
 	WORD $0x0e212821 // xtn v1.8b, v1.8h
-	TBZ $1, R0, skip8
-	WORD $0x7d000021 // str h1, [x1, #0]
-	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
-	ADD $2, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip9:
+	JMP ·tailc3beff2c<>(SB)
 
 skip5:
 	RET
@@ -5282,10 +4799,7 @@ skip6:
 	WORD $0x0ea12821 // xtn v1.2s, v1.2d
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
 	WORD $0x0e212821 // xtn v1.8b, v1.8h
-	TBZ $0, R0, skip7
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip7:
+	JMP ·tail1a197bf3<>(SB)
 
 skip5:
 	RET
@@ -5400,28 +4914,7 @@ skip12:
 skip13:
 	WORD $0x6e226c00 // umin v0.16b, v0.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	TBZ $3, R0, skip14
-	WORD $0xfd000021 // str d1, [x1, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R1
-
-skip14:
-	TBZ $2, R0, skip15
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0x7d000021 // str h1, [x1, #0]
-	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
-	ADD $2, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip17:
+	JMP ·tail36a469af<>(SB)
 
 skip5:
 	RET
@@ -5536,28 +5029,7 @@ skip12:
 skip13:
 	WORD $0x6e226c00 // umin v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c21 // orr v1.16b, v1.16b, v0.16b
-	TBZ $3, R0, skip14
-	WORD $0xfd000021 // str d1, [x1, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R1
-
-skip14:
-	TBZ $2, R0, skip15
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0x7d000021 // str h1, [x1, #0]
-	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
-	ADD $2, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip17:
+	JMP ·tail36a469af<>(SB)
 
 skip5:
 	RET
@@ -5672,28 +5144,7 @@ skip12:
 skip13:
 	WORD $0x6e226c00 // umin v0.16b, v0.16b, v2.16b
 	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
-	TBZ $3, R0, skip14
-	WORD $0xfd000021 // str d1, [x1, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R1
-
-skip14:
-	TBZ $2, R0, skip15
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0x7d000021 // str h1, [x1, #0]
-	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
-	ADD $2, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip17:
+	JMP ·tail36a469af<>(SB)
 
 skip5:
 	RET
@@ -5770,28 +5221,7 @@ skip8:
 skip9:
 	WORD $0x6e216c01 // umin v1.16b, v0.16b, v1.16b
 	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
-	TBZ $3, R0, skip10
-	WORD $0xfd000021 // str d1, [x1, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $2, R0, skip11
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip11:
-	TBZ $1, R0, skip12
-	WORD $0x7d000021 // str h1, [x1, #0]
-	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
-	ADD $2, R1
-
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0x3d000021 // str b1, [x1, #0]
-
-skip13:
+	JMP ·tail36a469af<>(SB)
 
 skip5:
 	RET
@@ -5936,28 +5366,7 @@ skip16:
 skip17:
 	WORD $0x6e218c00 // cmeq v0.16b, v0.16b, v1.16b
 	WORD $0x6e621c60 // bsl v0.16b, v3.16b, v2.16b
-	TBZ $3, R0, skip18
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip18:
-	TBZ $2, R0, skip19
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip19:
-	TBZ $1, R0, skip20
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip20:
-	TBZ $0, R0, skip21
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip21:
+	JMP ·tailcdbebe3a<>(SB)
 
 skip5:
 	RET
@@ -6102,22 +5511,7 @@ skip13:
 skip14:
 	WORD $0x6e618c00 // cmeq v0.8h, v0.8h, v1.8h
 	WORD $0x6e621c60 // bsl v0.16b, v3.16b, v2.16b
-	TBZ $2, R0, skip15
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip17:
+	JMP ·tail599c859e<>(SB)
 
 skip5:
 	RET
@@ -6250,16 +5644,7 @@ skip10:
 skip11:
 	WORD $0x6ea18c00 // cmeq v0.4s, v0.4s, v1.4s
 	WORD $0x6e621c60 // bsl v0.16b, v3.16b, v2.16b
-	TBZ $1, R0, skip12
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip13:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -6380,12 +5765,193 @@ skip7:
 skip8:
 	WORD $0x6ee18c00 // cmeq v0.2d, v0.2d, v1.2d
 	WORD $0x6e621c60 // bsl v0.16b, v3.16b, v2.16b
-	TBZ $0, R0, skip9
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip9:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
+	RET
+
+// func tail029e1813<>()
+TEXT ·tail029e1813<>(SB), NOSPLIT, $0-0
+	TBZ $2, R0, skip1
+	WORD $0xbd000022 // str s2, [x1, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+	ADD $4, R1
+
+skip1:
+	TBZ $1, R0, skip2
+	WORD $0x7d000022 // str h2, [x1, #0]
+	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
+	ADD $2, R1
+
+skip2:
+	TBZ $0, R0, skip3
+	WORD $0x3d000022 // str b2, [x1, #0]
+
+skip3:
+	RET
+
+// func tail1a197bf3<>()
+TEXT ·tail1a197bf3<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0x3d000021 // str b1, [x1, #0]
+
+skip1:
+	RET
+
+// func tail332fa938<>()
+TEXT ·tail332fa938<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xfd000020 // str d0, [x1, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000020 // str s0, [x1, #0]
+
+skip2:
+	RET
+
+// func tail36a469af<>()
+TEXT ·tail36a469af<>(SB), NOSPLIT, $0-0
+	TBZ $3, R0, skip1
+	WORD $0xfd000021 // str d1, [x1, #0]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $2, R0, skip2
+	WORD $0xbd000021 // str s1, [x1, #0]
+	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
+	ADD $4, R1
+
+skip2:
+	TBZ $1, R0, skip3
+	WORD $0x7d000021 // str h1, [x1, #0]
+	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
+	ADD $2, R1
+
+skip3:
+	TBZ $0, R0, skip4
+	WORD $0x3d000021 // str b1, [x1, #0]
+
+skip4:
+	RET
+
+// func tail587170c7<>()
+TEXT ·tail587170c7<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xfd000020 // str d0, [x1, #0]
+
+skip1:
+	RET
+
+// func tail599c859e<>()
+TEXT ·tail599c859e<>(SB), NOSPLIT, $0-0
+	TBZ $2, R0, skip1
+	WORD $0xfd000020 // str d0, [x1, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $1, R0, skip2
+	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R1
+
+skip2:
+	TBZ $0, R0, skip3
+	WORD $0x7d000020 // str h0, [x1, #0]
+
+skip3:
+	RET
+
+// func tail99f73735<>()
+TEXT ·tail99f73735<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0x7d000022 // str h2, [x1, #0]
+	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
+	ADD $2, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x3d000022 // str b2, [x1, #0]
+
+skip2:
+	RET
+
+// func taila427f3b9<>()
+TEXT ·taila427f3b9<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0x3d000022 // str b2, [x1, #0]
+
+skip1:
+	RET
+
+// func tailc3beff2c<>()
+TEXT ·tailc3beff2c<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0x7d000021 // str h1, [x1, #0]
+	WORD $0x6e011021 // ext v1.16b, v1.16b, v1.16b, #2
+	ADD $2, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x3d000021 // str b1, [x1, #0]
+
+skip2:
+	RET
+
+// func tailcdbebe3a<>()
+TEXT ·tailcdbebe3a<>(SB), NOSPLIT, $0-0
+	TBZ $3, R0, skip1
+	WORD $0xfd000020 // str d0, [x1, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $2, R0, skip2
+	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R1
+
+skip2:
+	TBZ $1, R0, skip3
+	WORD $0x7d000020 // str h0, [x1, #0]
+	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
+	ADD $2, R1
+
+skip3:
+	TBZ $0, R0, skip4
+	WORD $0x3d000020 // str b0, [x1, #0]
+
+skip4:
+	RET
+
+// func taile0fa1751<>()
+TEXT ·taile0fa1751<>(SB), NOSPLIT, $0-0
+	TBZ $3, R0, skip1
+	WORD $0xfd000022 // str d2, [x1, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $2, R0, skip2
+	WORD $0xbd000022 // str s2, [x1, #0]
+	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+	ADD $4, R1
+
+skip2:
+	TBZ $1, R0, skip3
+	WORD $0x7d000022 // str h2, [x1, #0]
+	WORD $0x6e021042 // ext v2.16b, v2.16b, v2.16b, #2
+	ADD $2, R1
+
+skip3:
+	TBZ $0, R0, skip4
+	WORD $0x3d000022 // str b2, [x1, #0]
+
+skip4:
 	RET
 
 DATA splat0000000000000001<>+0(SB)/8, $0x0000000000000001

@@ -74,11 +74,43 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VCVTPH2PS    (DX), Y8
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X8
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X8, X8
+	VPINSRW $+0, (BX), X8, X8
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (BX), X8, X8
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip9:
+done5:
+	VCVTPH2PS    X8, Y8
 	VMAXPS       Y8, Y1, Y8
 	VMINPS       Y8, Y2, Y8
 	VMOVUPS      Y0, Y9
@@ -99,80 +131,19 @@ loop4:
 	VPSLLD       $+23, Y9, Y9
 	VMULPS       Y9, Y10, Y10
 	VCVTPS2PH    $+0, Y10, X10
-	VMOVUPS      X10, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+1, BX
-	ADDQ    DX, BX
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X8, X8
-	VPINSRW $+0, (BX), X8, X8
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (BX), X8, X8
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (BX), X8, X8
-
-skip8:
-	VCVTPH2PS    X8, Y8
-	VMAXPS       Y8, Y1, Y1
-	VMINPS       Y1, Y2, Y2
-	VFMADD213PS  Y0, Y2, Y3
-	VSUBPS       Y0, Y3, Y0
-	VFNMADD231PS Y4, Y0, Y2
-	VFNMADD231PS Y5, Y0, Y2
-	VFMADD231PS  Y6, Y2, Y7
-	VFMADD213PS  splat3e2aad37<>+0(SB), Y2, Y7
-	VFMADD213PS  splat3efffee2<>+0(SB), Y2, Y7
-	VFMADD213PS  splat3f7ffffb<>+0(SB), Y2, Y7
-	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y7
-	VPSRLD       $+1, Y3, Y0
-	VPSLLD       $+23, Y0, Y1
-	VMULPS       Y1, Y7, Y7
-	VPSUBD       Y0, Y3, Y3
-	VPSLLD       $+23, Y3, Y3
-	VMULPS       Y3, Y7, Y7
-	VCVTPS2PH    $+0, Y7, X7
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSD       X7, (CX)
-	VPSRLDQ      $+8, X7, X7
-	ADDQ         $+8, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X7, (CX)
-	VPSRLDQ $+4, X7, X7
-	ADDQ    $+4, CX
+	JGE          skip10
+	JMP          ·tail9c81ef20<>(SB)
 
 skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X7, (CX)
+	VMOVUPS X10, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -268,11 +239,43 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD    (DX), Y8
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X8
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X8, X8
+	VPINSRW $+0, (BX), X8, X8
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (BX), X8, X8
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip9:
+done5:
+	VPMOVZXWD    X8, Y8
 	VPSLLD       $+16, Y8, Y8
 	VMAXPS       Y8, Y1, Y8
 	VMINPS       Y8, Y2, Y8
@@ -304,91 +307,19 @@ loop4:
 	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y10, Y10
 	VEXTRACTF128 $+1, Y10, X8
 	VORPS        X8, X10, X10
-	VMOVUPS      X10, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+1, BX
-	ADDQ    DX, BX
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X8, X8
-	VPINSRW $+0, (BX), X8, X8
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (BX), X8, X8
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (BX), X8, X8
-
-skip8:
-	VPMOVZXWD    X8, Y8
-	VPSLLD       $+16, Y8, Y8
-	VMAXPS       Y8, Y1, Y1
-	VMINPS       Y1, Y2, Y2
-	VFMADD213PS  Y0, Y2, Y3
-	VSUBPS       Y0, Y3, Y0
-	VFNMADD231PS Y4, Y0, Y2
-	VFNMADD231PS Y5, Y0, Y2
-	VFMADD231PS  Y6, Y2, Y7
-	VFMADD213PS  splat3e2aad37<>+0(SB), Y2, Y7
-	VFMADD213PS  splat3efffee2<>+0(SB), Y2, Y7
-	VFMADD213PS  splat3f7ffffb<>+0(SB), Y2, Y7
-	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y7
-	VPSRLD       $+1, Y3, Y0
-	VPSLLD       $+23, Y0, Y1
-	VMULPS       Y1, Y7, Y7
-	VPSUBD       Y0, Y3, Y3
-	VPSLLD       $+23, Y3, Y3
-	VMULPS       Y3, Y7, Y7
-	VPSRLD       $+16, Y7, Y0
-	VANDPS       splat00000001<>+0(SB), Y0, Y0
-	VCMPPS       $+4, Y7, Y7, Y1
-	VORPS        splat00400000<>+0(SB), Y7, Y2
-	VPADDD       splat00007fff<>+0(SB), Y7, Y7
-	VPADDD       Y0, Y7, Y7
-	VBLENDVPS    Y1, Y2, Y7, Y7
-	VPSRLD       $+16, Y7, Y7
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y7, Y7
-	VEXTRACTF128 $+1, Y7, X0
-	VORPS        X0, X7, X7
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSD       X7, (CX)
-	VPSRLDQ      $+8, X7, X7
-	ADDQ         $+8, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X7, (CX)
-	VPSRLDQ $+4, X7, X7
-	ADDQ    $+4, CX
+	JGE          skip10
+	JMP          ·tail9c81ef20<>(SB)
 
 skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X7, (CX)
+	VMOVUPS X10, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -460,11 +391,42 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Y8
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y8
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (BX), X8, X8
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip8:
+	TESTQ      $+4, AX
+	JEQ        skip9
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip9:
+done5:
 	VMAXPS       Y8, Y1, Y8
 	VMINPS       Y8, Y2, Y8
 	VMOVUPS      Y0, Y9
@@ -484,78 +446,19 @@ loop4:
 	VPSUBD       Y8, Y9, Y9
 	VPSLLD       $+23, Y9, Y9
 	VMULPS       Y9, Y10, Y10
-	VMOVUPS      Y10, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+2, BX
-	ADDQ    DX, BX
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (BX), X8, X8
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (BX), X8, X8
-
-skip7:
-	TESTQ      $+4, AX
-	JEQ        skip8
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X9
-	VPERM2F128 $+2, Y9, Y8, Y8
-
-skip8:
-	VMAXPS       Y8, Y1, Y1
-	VMINPS       Y1, Y2, Y2
-	VFMADD213PS  Y0, Y2, Y3
-	VSUBPS       Y0, Y3, Y0
-	VFNMADD231PS Y4, Y0, Y2
-	VFNMADD231PS Y5, Y0, Y2
-	VFMADD231PS  Y6, Y2, Y7
-	VFMADD213PS  splat3e2aad37<>+0(SB), Y2, Y7
-	VFMADD213PS  splat3efffee2<>+0(SB), Y2, Y7
-	VFMADD213PS  splat3f7ffffb<>+0(SB), Y2, Y7
-	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y7
-	VPSRLD       $+1, Y3, Y0
-	VPSLLD       $+23, Y0, Y1
-	VMULPS       Y1, Y7, Y7
-	VPSUBD       Y0, Y3, Y3
-	VPSLLD       $+23, Y3, Y3
-	VMULPS       Y3, Y7, Y7
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVUPS      X7, (CX)
-	VEXTRACTF128 $+1, Y7, X7
-	ADDQ         $+16, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSD  X7, (CX)
-	VPSRLDQ $+8, X7, X7
-	ADDQ    $+8, CX
+	JGE          skip10
+	JMP          ·tail208f9c1c<>(SB)
 
 skip10:
-	TESTQ  $+1, AX
-	JEQ    skip11
-	VMOVSS X7, (CX)
+	VMOVUPS Y10, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -639,11 +542,35 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+4
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Y8
+	CMPQ    AX, $+4
+	JLT     skip6
+	VMOVUPS (DX), Y8
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip7:
+	TESTQ      $+2, AX
+	JEQ        skip8
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip8:
+done5:
 	VMAXPD       Y8, Y2, Y8
 	VMINPD       Y8, Y3, Y8
 	VMOVUPS      Y0, Y9
@@ -669,70 +596,19 @@ loop4:
 	VPSUBQ       Y8, Y9, Y9
 	VPSLLQ       $+52, Y9, Y9
 	VMULPD       Y9, Y10, Y10
-	VMOVUPS      Y10, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-4, AX
 	CMPQ         AX, $+4
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+3, BX
-	ADDQ    DX, BX
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (BX), X8, X8
-
-skip6:
-	TESTQ      $+2, AX
-	JEQ        skip7
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X9
-	VPERM2F128 $+2, Y9, Y8, Y8
-
-skip7:
-	VMAXPD       Y8, Y2, Y2
-	VMINPD       Y2, Y3, Y3
-	VFMADD213PD  Y0, Y3, Y4
-	VSUBPD       Y0, Y4, Y0
-	VFNMADD231PD Y5, Y0, Y3
-	VFNMADD231PD Y6, Y0, Y3
-	VFMADD213PD  splat3e928afc3335cdc2<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3ec71df494f126f0<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3efa019972d79147<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3f2a01a01116a1dc<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3f56c16c1856bb49<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3f8111111112f9ec<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3fa5555555550147<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3fc55555555554b3<>+0(SB), Y3, Y7
-	VFMADD213PD  splat3fe000000000000b<>+0(SB), Y3, Y7
-	VFMADD213PD  Y1, Y3, Y7
-	VFMADD231PD  Y3, Y7, Y1
-	VPSRLQ       $+1, Y4, Y0
-	VPSLLQ       $+52, Y0, Y2
-	VMULPD       Y2, Y1, Y1
-	VPSUBQ       Y0, Y4, Y4
-	VPSLLQ       $+52, Y4, Y4
-	VMULPD       Y4, Y1, Y1
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
-
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X1, (CX)
+	JGE          skip9
+	JMP          ·tailb971b266<>(SB)
 
 skip9:
-skip5:
+	VMOVUPS Y10, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -826,11 +702,43 @@ loop2:
 	JGE         loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VCVTPH2PS   (DX), Y6
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X6
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X6, X6
+	VPINSRW $+0, (BX), X6, X6
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (BX), X6, X6
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip9:
+done5:
+	VCVTPH2PS   X6, Y6
 	VCMPPS      $+1, Y3, Y6, Y7
 	VMULPS      Y0, Y6, Y8
 	VBLENDVPS   Y7, Y8, Y6, Y8
@@ -862,93 +770,19 @@ loop4:
 	VFMADD231PS Y7, Y6, Y8
 	VFMADD231PS splat3f317218<>+0(SB), Y9, Y8
 	VCVTPS2PH   $+0, Y8, X8
-	VMOVUPS     X8, (CX)
-	ADDQ        $+16, CX
-	ADDQ        $+16, DX
-	ADDQ        $-8, AX
 	CMPQ        AX, $+8
-	JGE         loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+1, BX
-	ADDQ    DX, BX
-	VXORPS  X6, X6, X6
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X6, X6
-	VPINSRW $+0, (BX), X6, X6
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X6, X6
-	VPINSRD $+0, (BX), X6, X6
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (BX), X6, X6
-
-skip8:
-	VCVTPH2PS   X6, Y6
-	VCMPPS      $+1, Y3, Y6, Y3
-	VMULPS      Y0, Y6, Y7
-	VBLENDVPS   Y3, Y7, Y6, Y7
-	VPADDD      Y4, Y7, Y4
-	VANDNPS     Y4, Y5, Y5
-	VPSUBD      Y5, Y7, Y7
-	VPADDD      Y1, Y7, Y7
-	VPSRLD      $+23, Y4, Y4
-	VORPS       Y0, Y4, Y4
-	VMOVUPS     splat4b00007f<>+0(SB), Y0
-	VBLENDVPS   Y3, splat4b000096<>+0(SB), Y0, Y0
-	VSUBPS      Y0, Y4, Y4
-	VCMPPS      $+1, splat7f800000<>+0(SB), Y6, Y0
-	VBLENDVPS   Y0, Y4, Y6, Y4
-	VCMPPS      $+0, Y2, Y6, Y0
-	VBLENDVPS   Y0, splatff800000<>+0(SB), Y4, Y4
-	VCMPPS      $+1, Y2, Y6, Y6
-	VBLENDVPS   Y6, splat7fc00000<>+0(SB), Y4, Y4
-	VSUBPS      Y1, Y7, Y7
-	VMULPS      Y7, Y7, Y0
-	VMOVUPS     splatbe1d9f7c<>+0(SB), Y1
-	VFMADD231PS splat3e0f6c55<>+0(SB), Y7, Y1
-	VFMADD213PS splat3e0f5d3b<>+0(SB), Y7, Y1
-	VFMADD213PS splatbe2816fb<>+0(SB), Y7, Y1
-	VFMADD213PS splat3e4ce939<>+0(SB), Y7, Y1
-	VFMADD213PS splatbe800a55<>+0(SB), Y7, Y1
-	VFMADD213PS splat3eaaaa80<>+0(SB), Y7, Y1
-	VFMADD213PS splatbeffffea<>+0(SB), Y7, Y1
-	VFMADD231PS Y1, Y0, Y7
-	VFMADD231PS splat3f317218<>+0(SB), Y4, Y7
-	VCVTPS2PH   $+0, Y7, X7
-	TESTQ       $+4, AX
-	JEQ         skip9
-	VMOVSD      X7, (CX)
-	VPSRLDQ     $+8, X7, X7
-	ADDQ        $+8, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X7, (CX)
-	VPSRLDQ $+4, X7, X7
-	ADDQ    $+4, CX
+	JGE         skip10
+	JMP         ·tail5e254e0b<>(SB)
 
 skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X7, (CX)
+	VMOVUPS X8, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -1064,11 +898,43 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD    (DX), Y6
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X6
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X6, X6
+	VPINSRW $+0, (BX), X6, X6
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (BX), X6, X6
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip9:
+done5:
+	VPMOVZXWD    X6, Y6
 	VPSLLD       $+16, Y6, Y6
 	VCMPPS       $+1, Y3, Y6, Y7
 	VMULPS       Y0, Y6, Y8
@@ -1111,104 +977,19 @@ loop4:
 	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y8, Y8
 	VEXTRACTF128 $+1, Y8, X6
 	VORPS        X6, X8, X8
-	VMOVUPS      X8, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+1, BX
-	ADDQ    DX, BX
-	VXORPS  X6, X6, X6
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X6, X6
-	VPINSRW $+0, (BX), X6, X6
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X6, X6
-	VPINSRD $+0, (BX), X6, X6
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (BX), X6, X6
-
-skip8:
-	VPMOVZXWD    X6, Y6
-	VPSLLD       $+16, Y6, Y6
-	VCMPPS       $+1, Y3, Y6, Y3
-	VMULPS       Y0, Y6, Y7
-	VBLENDVPS    Y3, Y7, Y6, Y7
-	VPADDD       Y4, Y7, Y4
-	VANDNPS      Y4, Y5, Y5
-	VPSUBD       Y5, Y7, Y7
-	VPADDD       Y1, Y7, Y7
-	VPSRLD       $+23, Y4, Y4
-	VORPS        Y0, Y4, Y4
-	VMOVUPS      splat4b00007f<>+0(SB), Y0
-	VBLENDVPS    Y3, splat4b000096<>+0(SB), Y0, Y0
-	VSUBPS       Y0, Y4, Y4
-	VCMPPS       $+1, splat7f800000<>+0(SB), Y6, Y0
-	VBLENDVPS    Y0, Y4, Y6, Y4
-	VCMPPS       $+0, Y2, Y6, Y0
-	VBLENDVPS    Y0, splatff800000<>+0(SB), Y4, Y4
-	VCMPPS       $+1, Y2, Y6, Y6
-	VBLENDVPS    Y6, splat7fc00000<>+0(SB), Y4, Y4
-	VSUBPS       Y1, Y7, Y7
-	VMULPS       Y7, Y7, Y0
-	VMOVUPS      splatbe1d9f7c<>+0(SB), Y1
-	VFMADD231PS  splat3e0f6c55<>+0(SB), Y7, Y1
-	VFMADD213PS  splat3e0f5d3b<>+0(SB), Y7, Y1
-	VFMADD213PS  splatbe2816fb<>+0(SB), Y7, Y1
-	VFMADD213PS  splat3e4ce939<>+0(SB), Y7, Y1
-	VFMADD213PS  splatbe800a55<>+0(SB), Y7, Y1
-	VFMADD213PS  splat3eaaaa80<>+0(SB), Y7, Y1
-	VFMADD213PS  splatbeffffea<>+0(SB), Y7, Y1
-	VFMADD231PS  Y1, Y0, Y7
-	VFMADD231PS  splat3f317218<>+0(SB), Y4, Y7
-	VPSRLD       $+16, Y7, Y0
-	VANDPS       splat00000001<>+0(SB), Y0, Y0
-	VCMPPS       $+4, Y7, Y7, Y1
-	VORPS        splat00400000<>+0(SB), Y7, Y2
-	VPADDD       splat00007fff<>+0(SB), Y7, Y7
-	VPADDD       Y0, Y7, Y7
-	VBLENDVPS    Y1, Y2, Y7, Y7
-	VPSRLD       $+16, Y7, Y7
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y7, Y7
-	VEXTRACTF128 $+1, Y7, X0
-	VORPS        X0, X7, X7
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSD       X7, (CX)
-	VPSRLDQ      $+8, X7, X7
-	ADDQ         $+8, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X7, (CX)
-	VPSRLDQ $+4, X7, X7
-	ADDQ    $+4, CX
+	JGE          skip10
+	JMP          ·tail5e254e0b<>(SB)
 
 skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X7, (CX)
+	VMOVUPS X8, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -1300,11 +1081,42 @@ loop2:
 	JGE         loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS     (DX), Y6
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y6
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (BX), X6, X6
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip8:
+	TESTQ      $+4, AX
+	JEQ        skip9
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip9:
+done5:
 	VCMPPS      $+1, Y3, Y6, Y7
 	VMULPS      Y0, Y6, Y8
 	VBLENDVPS   Y7, Y8, Y6, Y8
@@ -1335,91 +1147,19 @@ loop4:
 	VFMADD213PS splatbeffffea<>+0(SB), Y8, Y7
 	VFMADD231PS Y7, Y6, Y8
 	VFMADD231PS splat3f317218<>+0(SB), Y9, Y8
-	VMOVUPS     Y8, (CX)
-	ADDQ        $+32, CX
-	ADDQ        $+32, DX
-	ADDQ        $-8, AX
 	CMPQ        AX, $+8
-	JGE         loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+2, BX
-	ADDQ    DX, BX
-	VXORPS  X6, X6, X6
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X6, X6
-	VPINSRD $+0, (BX), X6, X6
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (BX), X6, X6
-
-skip7:
-	TESTQ      $+4, AX
-	JEQ        skip8
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X7
-	VPERM2F128 $+2, Y7, Y6, Y6
-
-skip8:
-	VCMPPS       $+1, Y3, Y6, Y3
-	VMULPS       Y0, Y6, Y7
-	VBLENDVPS    Y3, Y7, Y6, Y7
-	VPADDD       Y4, Y7, Y4
-	VANDNPS      Y4, Y5, Y5
-	VPSUBD       Y5, Y7, Y7
-	VPADDD       Y1, Y7, Y7
-	VPSRLD       $+23, Y4, Y4
-	VORPS        Y0, Y4, Y4
-	VMOVUPS      splat4b00007f<>+0(SB), Y0
-	VBLENDVPS    Y3, splat4b000096<>+0(SB), Y0, Y0
-	VSUBPS       Y0, Y4, Y4
-	VCMPPS       $+1, splat7f800000<>+0(SB), Y6, Y0
-	VBLENDVPS    Y0, Y4, Y6, Y4
-	VCMPPS       $+0, Y2, Y6, Y0
-	VBLENDVPS    Y0, splatff800000<>+0(SB), Y4, Y4
-	VCMPPS       $+1, Y2, Y6, Y6
-	VBLENDVPS    Y6, splat7fc00000<>+0(SB), Y4, Y4
-	VSUBPS       Y1, Y7, Y7
-	VMULPS       Y7, Y7, Y0
-	VMOVUPS      splatbe1d9f7c<>+0(SB), Y1
-	VFMADD231PS  splat3e0f6c55<>+0(SB), Y7, Y1
-	VFMADD213PS  splat3e0f5d3b<>+0(SB), Y7, Y1
-	VFMADD213PS  splatbe2816fb<>+0(SB), Y7, Y1
-	VFMADD213PS  splat3e4ce939<>+0(SB), Y7, Y1
-	VFMADD213PS  splatbe800a55<>+0(SB), Y7, Y1
-	VFMADD213PS  splat3eaaaa80<>+0(SB), Y7, Y1
-	VFMADD213PS  splatbeffffea<>+0(SB), Y7, Y1
-	VFMADD231PS  Y1, Y0, Y7
-	VFMADD231PS  splat3f317218<>+0(SB), Y4, Y7
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVUPS      X7, (CX)
-	VEXTRACTF128 $+1, Y7, X7
-	ADDQ         $+16, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSD  X7, (CX)
-	VPSRLDQ $+8, X7, X7
-	ADDQ    $+8, CX
+	JGE         skip10
+	JMP         ·tailbcf4355c<>(SB)
 
 skip10:
-	TESTQ  $+1, AX
-	JEQ    skip11
-	VMOVSS X7, (CX)
+	VMOVUPS Y8, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -1523,11 +1263,35 @@ loop2:
 	JGE         loop2
 
 skip1:
-	CMPQ AX, $+4
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS     (DX), Y6
+	CMPQ    AX, $+4
+	JLT     skip6
+	VMOVUPS (DX), Y6
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip7:
+	TESTQ      $+2, AX
+	JEQ        skip8
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip8:
+done5:
 	VCMPPD      $+1, Y3, Y6, Y7
 	VMULPD      Y0, Y6, Y8
 	VBLENDVPS   Y7, Y8, Y6, Y8
@@ -1564,83 +1328,19 @@ loop4:
 	VDIVPD      Y10, Y7, Y7
 	VFMADD231PD Y7, Y6, Y8
 	VFMADD231PD splat3fe62e42fefa39ef<>+0(SB), Y9, Y8
-	VMOVUPS     Y8, (CX)
-	ADDQ        $+32, CX
-	ADDQ        $+32, DX
-	ADDQ        $-4, AX
 	CMPQ        AX, $+4
-	JGE         loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+3, BX
-	ADDQ    DX, BX
-	VXORPS  X6, X6, X6
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (BX), X6, X6
-
-skip6:
-	TESTQ      $+2, AX
-	JEQ        skip7
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X7
-	VPERM2F128 $+2, Y7, Y6, Y6
-
-skip7:
-	VCMPPD       $+1, Y3, Y6, Y3
-	VMULPD       Y0, Y6, Y7
-	VBLENDVPS    Y3, Y7, Y6, Y7
-	VPADDQ       Y4, Y7, Y4
-	VANDNPS      Y4, Y5, Y5
-	VPSUBQ       Y5, Y7, Y7
-	VPADDQ       Y1, Y7, Y7
-	VPSRLQ       $+52, Y4, Y4
-	VORPS        Y0, Y4, Y4
-	VMOVUPS      splat43300000000003ff<>+0(SB), Y0
-	VBLENDVPS    Y3, splat4330000000000433<>+0(SB), Y0, Y0
-	VSUBPD       Y0, Y4, Y4
-	VCMPPD       $+1, splat7ff0000000000000<>+0(SB), Y6, Y0
-	VBLENDVPS    Y0, Y4, Y6, Y4
-	VCMPPD       $+0, Y2, Y6, Y0
-	VBLENDVPS    Y0, splatfff0000000000000<>+0(SB), Y4, Y4
-	VCMPPD       $+1, Y2, Y6, Y6
-	VBLENDVPS    Y6, splat7ff8000000000000<>+0(SB), Y4, Y4
-	VSUBPD       Y1, Y7, Y7
-	VMULPD       Y7, Y7, Y0
-	VMOVUPS      splatbfeed076c45abe9d<>+0(SB), Y1
-	VFMADD231PD  splatbf46a89ba6d1b5da<>+0(SB), Y7, Y1
-	VFMADD213PD  splatc02ba4df9c1b82a2<>+0(SB), Y7, Y1
-	VFMADD213PD  splatc0508218384e1124<>+0(SB), Y7, Y1
-	VFMADD213PD  splatc06158547db2a3fc<>+0(SB), Y7, Y1
-	VFMADD213PD  splatc06095a7aab4a5aa<>+0(SB), Y7, Y1
-	VFMADD213PD  splatc0479940c37f8314<>+0(SB), Y7, Y1
-	VADDPD       splat403174d4608be8df<>+0(SB), Y7, Y2
-	VFMADD213PD  splat405a94db0e0189a1<>+0(SB), Y7, Y2
-	VFMADD213PD  splat40731225cb78972f<>+0(SB), Y7, Y2
-	VFMADD213PD  splat407c12dc421ea26b<>+0(SB), Y7, Y2
-	VFMADD213PD  splat40748487cb49e62e<>+0(SB), Y7, Y2
-	VFMADD213PD  splat40579940c37f8314<>+0(SB), Y7, Y2
-	VDIVPD       Y2, Y1, Y1
-	VFMADD231PD  Y1, Y0, Y7
-	VFMADD231PD  splat3fe62e42fefa39ef<>+0(SB), Y4, Y7
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X7, (CX)
-	VEXTRACTF128 $+1, Y7, X7
-	ADDQ         $+16, CX
-
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X7, (CX)
+	JGE         skip9
+	JMP         ·tail7e605d9b<>(SB)
 
 skip9:
-skip5:
+	VMOVUPS Y8, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -1657,12 +1357,76 @@ TEXT ·powF16AVX2(SB), NOSPLIT, $0-41
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
 	MOVQ    y+16(FP), BX
-	CMPQ    AX, $+8
-	JLT     skip1
+	CMPQ    AX, $+0
+	JLE     skip1
 
 loop2:
-	VCVTPH2PS    (DX), Y7
-	VCVTPH2PS    (BX), Y8
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), X7
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    DX, SI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X7, X7
+	VPINSRW $+0, (SI), X7, X7
+
+skip5:
+	TESTQ   $+2, AX
+	JEQ     skip6
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (SI), X7, X7
+
+skip6:
+	TESTQ   $+4, AX
+	JEQ     skip7
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (SI), X7, X7
+
+skip7:
+done3:
+	VCVTPH2PS X7, Y7
+	CMPQ      AX, $+8
+	JLT       skip9
+	VMOVUPS   (BX), X8
+	JMP       done8
+
+skip9:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    BX, SI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X8, X8
+	VPINSRW $+0, (SI), X8, X8
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (SI), X8, X8
+
+skip11:
+	TESTQ   $+4, AX
+	JEQ     skip12
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (SI), X8, X8
+
+skip12:
+done8:
+	VCVTPH2PS    X8, Y8
 	VANDPS       Y1, Y7, Y9
 	VCMPPS       $+1, splat00800000<>+0(SB), Y9, Y10
 	VMULPS       Y6, Y9, Y11
@@ -1789,215 +1553,20 @@ loop2:
 	VORPS        Y8, Y9, Y9
 	VBLENDVPS    Y9, Y2, Y13, Y13
 	VCVTPS2PH    $+0, Y13, X13
-	VMOVUPS      X13, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $+16, BX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop2
+	JGE          skip13
+	JMP          ·tail0a00237b<>(SB)
+
+skip13:
+	VMOVUPS X13, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ    AX, $+0
-	JLE     skip3
-	MOVQ    AX, SI
-	SHLQ    $+1, SI
-	ADDQ    DX, SI
-	VXORPS  X7, X7, X7
-	TESTQ   $+1, AX
-	JEQ     skip4
-	ADDQ    $-2, SI
-	VPSLLDQ $+2, X7, X7
-	VPINSRW $+0, (SI), X7, X7
-
-skip4:
-	TESTQ   $+2, AX
-	JEQ     skip5
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X7, X7
-	VPINSRD $+0, (SI), X7, X7
-
-skip5:
-	TESTQ   $+4, AX
-	JEQ     skip6
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X7, X7
-	VPINSRQ $+0, (SI), X7, X7
-
-skip6:
-	VCVTPH2PS X7, Y7
-	MOVQ      AX, DX
-	SHLQ      $+1, DX
-	ADDQ      BX, DX
-	VXORPS    X8, X8, X8
-	TESTQ     $+1, AX
-	JEQ       skip7
-	ADDQ      $-2, DX
-	VPSLLDQ   $+2, X8, X8
-	VPINSRW   $+0, (DX), X8, X8
-
-skip7:
-	TESTQ   $+2, AX
-	JEQ     skip8
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (DX), X8, X8
-
-skip8:
-	TESTQ   $+4, AX
-	JEQ     skip9
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (DX), X8, X8
-
-skip9:
-	VCVTPH2PS    X8, Y8
-	VANDPS       Y1, Y7, Y9
-	VCMPPS       $+1, splat00800000<>+0(SB), Y9, Y10
-	VMULPS       Y6, Y9, Y11
-	VBLENDVPS    Y10, Y11, Y9, Y11
-	VPADDD       splat00555555<>+0(SB), Y11, Y12
-	VMOVUPS      splat007fffff<>+0(SB), Y13
-	VANDNPS      Y12, Y13, Y13
-	VPSUBD       Y13, Y11, Y11
-	VPADDD       Y2, Y11, Y11
-	VPSRLD       $+23, Y12, Y12
-	VORPS        Y6, Y12, Y12
-	VMOVUPS      splat4b00007f<>+0(SB), Y6
-	VBLENDVPS    Y10, splat4b000096<>+0(SB), Y6, Y6
-	VSUBPS       Y6, Y12, Y12
-	VCMPPS       $+1, Y5, Y9, Y6
-	VBLENDVPS    Y6, Y12, Y9, Y12
-	VCMPPS       $+0, Y3, Y9, Y6
-	VBLENDVPS    Y6, splatff800000<>+0(SB), Y12, Y12
-	VCMPPS       $+1, Y3, Y9, Y9
-	VBLENDVPS    Y9, splat7fc00000<>+0(SB), Y12, Y12
-	VCVTPS2PD    X11, Y6
-	VCVTPS2PD    X12, Y9
-	VCVTPS2PD    X8, Y10
-	VSUBPD       Y0, Y6, Y13
-	VADDPD       Y0, Y6, Y6
-	VDIVPD       Y6, Y13, Y13
-	VMULPD       Y13, Y13, Y6
-	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y14
-	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y6, Y14
-	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y6, Y14
-	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y6, Y14
-	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y6, Y14
-	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y6, Y14
-	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y6, Y14
-	VMULPD       Y14, Y13, Y13
-	VADDPD       Y9, Y13, Y13
-	VMULPD       Y10, Y13, Y13
-	VMOVUPS      splatc069000000000000<>+0(SB), Y6
-	VMAXPD       Y13, Y6, Y6
-	VMOVUPS      splat4069000000000000<>+0(SB), Y9
-	VMINPD       Y6, Y9, Y9
-	VMOVUPS      Y4, Y6
-	VFMADD231PD  Y0, Y9, Y6
-	VSUBPD       Y4, Y6, Y10
-	VSUBPD       Y10, Y9, Y9
-	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y10
-	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y9, Y10
-	VFMADD213PD  Y0, Y9, Y10
-	VPSLLQ       $+52, Y6, Y6
-	VMULPD       Y6, Y10, Y10
-	VCVTPD2PSY   Y10, X10
-	VEXTRACTF128 $+1, Y11, X11
-	VCVTPS2PD    X11, Y11
-	VEXTRACTF128 $+1, Y12, X12
-	VCVTPS2PD    X12, Y12
-	VEXTRACTF128 $+1, Y8, X6
-	VCVTPS2PD    X6, Y6
-	VSUBPD       Y0, Y11, Y9
-	VADDPD       Y0, Y11, Y11
-	VDIVPD       Y11, Y9, Y9
-	VMULPD       Y9, Y9, Y11
-	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y13
-	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y11, Y13
-	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y11, Y13
-	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y11, Y13
-	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y11, Y13
-	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y11, Y13
-	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y11, Y13
-	VMULPD       Y13, Y9, Y9
-	VADDPD       Y12, Y9, Y9
-	VMULPD       Y6, Y9, Y9
-	VMOVUPS      splatc069000000000000<>+0(SB), Y6
-	VMAXPD       Y9, Y6, Y6
-	VMOVUPS      splat4069000000000000<>+0(SB), Y9
-	VMINPD       Y6, Y9, Y9
-	VMOVUPS      Y4, Y6
-	VFMADD231PD  Y0, Y9, Y6
-	VSUBPD       Y4, Y6, Y4
-	VSUBPD       Y4, Y9, Y9
-	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y4
-	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y9, Y4
-	VFMADD231PD  Y9, Y4, Y0
-	VPSLLQ       $+52, Y6, Y6
-	VMULPD       Y6, Y0, Y0
-	VCVTPD2PSY   Y0, X0
-	VINSERTF128  $+1, X0, Y10, Y10
-	VMULPS       splat3f000000<>+0(SB), Y8, Y0
-	VROUNDPS     $+8, Y0, Y4
-	VCMPPS       $+4, Y0, Y4, Y4
-	VROUNDPS     $+8, Y8, Y0
-	VCMPPS       $+4, Y8, Y0, Y0
-	VANDNPS      Y4, Y0, Y0
-	VANDPS       splat80000000<>+0(SB), Y7, Y4
-	VANDPS       Y4, Y0, Y0
-	VORPS        Y0, Y10, Y10
-	VCMPPS       $+1, Y3, Y7, Y0
-	VANDPS       Y1, Y7, Y4
-	VCMPPS       $+1, Y5, Y4, Y4
-	VANDPS       Y4, Y0, Y0
-	VROUNDPS     $+8, Y8, Y4
-	VCMPPS       $+4, Y8, Y4, Y4
-	VANDPS       Y4, Y0, Y0
-	VBLENDVPS    Y0, splat7fc00000<>+0(SB), Y10, Y10
-	VCMPPS       $+0, Y2, Y7, Y0
-	VANDPS       Y1, Y7, Y7
-	VCMPPS       $+0, Y2, Y7, Y7
-	VANDPS       Y1, Y8, Y1
-	VCMPPS       $+0, Y5, Y1, Y1
-	VANDPS       Y1, Y7, Y7
-	VORPS        Y7, Y0, Y0
-	VCMPPS       $+0, Y3, Y8, Y8
-	VORPS        Y8, Y0, Y0
-	VBLENDVPS    Y0, Y2, Y10, Y10
-	VCVTPS2PH    $+0, Y10, X10
-	TESTQ        $+4, AX
-	JEQ          skip10
-	VMOVSD       X10, (CX)
-	VPSRLDQ      $+8, X10, X10
-	ADDQ         $+8, CX
-
-skip10:
-	TESTQ   $+2, AX
-	JEQ     skip11
-	VMOVSS  X10, (CX)
-	VPSRLDQ $+4, X10, X10
-	ADDQ    $+4, CX
-
-skip11:
-	TESTQ   $+1, AX
-	JEQ     skip12
-	VPEXTRW $+0, X10, (CX)
-
-skip12:
-skip3:
 	VZEROUPPER
 	RET
 
@@ -2014,13 +1583,77 @@ TEXT ·powBF16AVX2(SB), NOSPLIT, $0-41
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
 	MOVQ    y+16(FP), BX
-	CMPQ    AX, $+8
-	JLT     skip1
+	CMPQ    AX, $+0
+	JLE     skip1
 
 loop2:
-	VPMOVZXWD    (DX), Y7
-	VPSLLD       $+16, Y7, Y7
-	VPMOVZXWD    (BX), Y8
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), X7
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    DX, SI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X7, X7
+	VPINSRW $+0, (SI), X7, X7
+
+skip5:
+	TESTQ   $+2, AX
+	JEQ     skip6
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (SI), X7, X7
+
+skip6:
+	TESTQ   $+4, AX
+	JEQ     skip7
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (SI), X7, X7
+
+skip7:
+done3:
+	VPMOVZXWD X7, Y7
+	VPSLLD    $+16, Y7, Y7
+	CMPQ      AX, $+8
+	JLT       skip9
+	VMOVUPS   (BX), X8
+	JMP       done8
+
+skip9:
+	MOVQ    AX, SI
+	SHLQ    $+1, SI
+	ADDQ    BX, SI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-2, SI
+	VPSLLDQ $+2, X8, X8
+	VPINSRW $+0, (SI), X8, X8
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (SI), X8, X8
+
+skip11:
+	TESTQ   $+4, AX
+	JEQ     skip12
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (SI), X8, X8
+
+skip12:
+done8:
+	VPMOVZXWD    X8, Y8
 	VPSLLD       $+16, Y8, Y8
 	VANDPS       Y1, Y7, Y9
 	VCMPPS       $+1, splat00800000<>+0(SB), Y9, Y10
@@ -2158,227 +1791,20 @@ loop2:
 	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y13, Y13
 	VEXTRACTF128 $+1, Y13, X7
 	VORPS        X7, X13, X13
-	VMOVUPS      X13, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $+16, BX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop2
+	JGE          skip13
+	JMP          ·tail0a00237b<>(SB)
+
+skip13:
+	VMOVUPS X13, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $+16, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ    AX, $+0
-	JLE     skip3
-	MOVQ    AX, SI
-	SHLQ    $+1, SI
-	ADDQ    DX, SI
-	VXORPS  X7, X7, X7
-	TESTQ   $+1, AX
-	JEQ     skip4
-	ADDQ    $-2, SI
-	VPSLLDQ $+2, X7, X7
-	VPINSRW $+0, (SI), X7, X7
-
-skip4:
-	TESTQ   $+2, AX
-	JEQ     skip5
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X7, X7
-	VPINSRD $+0, (SI), X7, X7
-
-skip5:
-	TESTQ   $+4, AX
-	JEQ     skip6
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X7, X7
-	VPINSRQ $+0, (SI), X7, X7
-
-skip6:
-	VPMOVZXWD X7, Y7
-	VPSLLD    $+16, Y7, Y7
-	MOVQ      AX, DX
-	SHLQ      $+1, DX
-	ADDQ      BX, DX
-	VXORPS    X8, X8, X8
-	TESTQ     $+1, AX
-	JEQ       skip7
-	ADDQ      $-2, DX
-	VPSLLDQ   $+2, X8, X8
-	VPINSRW   $+0, (DX), X8, X8
-
-skip7:
-	TESTQ   $+2, AX
-	JEQ     skip8
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (DX), X8, X8
-
-skip8:
-	TESTQ   $+4, AX
-	JEQ     skip9
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (DX), X8, X8
-
-skip9:
-	VPMOVZXWD    X8, Y8
-	VPSLLD       $+16, Y8, Y8
-	VANDPS       Y1, Y7, Y9
-	VCMPPS       $+1, splat00800000<>+0(SB), Y9, Y10
-	VMULPS       Y6, Y9, Y11
-	VBLENDVPS    Y10, Y11, Y9, Y11
-	VPADDD       splat00555555<>+0(SB), Y11, Y12
-	VMOVUPS      splat007fffff<>+0(SB), Y13
-	VANDNPS      Y12, Y13, Y13
-	VPSUBD       Y13, Y11, Y11
-	VPADDD       Y2, Y11, Y11
-	VPSRLD       $+23, Y12, Y12
-	VORPS        Y6, Y12, Y12
-	VMOVUPS      splat4b00007f<>+0(SB), Y6
-	VBLENDVPS    Y10, splat4b000096<>+0(SB), Y6, Y6
-	VSUBPS       Y6, Y12, Y12
-	VCMPPS       $+1, Y5, Y9, Y6
-	VBLENDVPS    Y6, Y12, Y9, Y12
-	VCMPPS       $+0, Y3, Y9, Y6
-	VBLENDVPS    Y6, splatff800000<>+0(SB), Y12, Y12
-	VCMPPS       $+1, Y3, Y9, Y9
-	VBLENDVPS    Y9, splat7fc00000<>+0(SB), Y12, Y12
-	VCVTPS2PD    X11, Y6
-	VCVTPS2PD    X12, Y9
-	VCVTPS2PD    X8, Y10
-	VSUBPD       Y0, Y6, Y13
-	VADDPD       Y0, Y6, Y6
-	VDIVPD       Y6, Y13, Y13
-	VMULPD       Y13, Y13, Y6
-	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y14
-	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y6, Y14
-	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y6, Y14
-	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y6, Y14
-	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y6, Y14
-	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y6, Y14
-	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y6, Y14
-	VMULPD       Y14, Y13, Y13
-	VADDPD       Y9, Y13, Y13
-	VMULPD       Y10, Y13, Y13
-	VMOVUPS      splatc069000000000000<>+0(SB), Y6
-	VMAXPD       Y13, Y6, Y6
-	VMOVUPS      splat4069000000000000<>+0(SB), Y9
-	VMINPD       Y6, Y9, Y9
-	VMOVUPS      Y4, Y6
-	VFMADD231PD  Y0, Y9, Y6
-	VSUBPD       Y4, Y6, Y10
-	VSUBPD       Y10, Y9, Y9
-	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y10
-	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y9, Y10
-	VFMADD213PD  Y0, Y9, Y10
-	VPSLLQ       $+52, Y6, Y6
-	VMULPD       Y6, Y10, Y10
-	VCVTPD2PSY   Y10, X10
-	VEXTRACTF128 $+1, Y11, X11
-	VCVTPS2PD    X11, Y11
-	VEXTRACTF128 $+1, Y12, X12
-	VCVTPS2PD    X12, Y12
-	VEXTRACTF128 $+1, Y8, X6
-	VCVTPS2PD    X6, Y6
-	VSUBPD       Y0, Y11, Y9
-	VADDPD       Y0, Y11, Y11
-	VDIVPD       Y11, Y9, Y9
-	VMULPD       Y9, Y9, Y11
-	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y13
-	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y11, Y13
-	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y11, Y13
-	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y11, Y13
-	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y11, Y13
-	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y11, Y13
-	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y11, Y13
-	VMULPD       Y13, Y9, Y9
-	VADDPD       Y12, Y9, Y9
-	VMULPD       Y6, Y9, Y9
-	VMOVUPS      splatc069000000000000<>+0(SB), Y6
-	VMAXPD       Y9, Y6, Y6
-	VMOVUPS      splat4069000000000000<>+0(SB), Y9
-	VMINPD       Y6, Y9, Y9
-	VMOVUPS      Y4, Y6
-	VFMADD231PD  Y0, Y9, Y6
-	VSUBPD       Y4, Y6, Y4
-	VSUBPD       Y4, Y9, Y9
-	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y4
-	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y9, Y4
-	VFMADD231PD  Y9, Y4, Y0
-	VPSLLQ       $+52, Y6, Y6
-	VMULPD       Y6, Y0, Y0
-	VCVTPD2PSY   Y0, X0
-	VINSERTF128  $+1, X0, Y10, Y10
-	VMULPS       splat3f000000<>+0(SB), Y8, Y0
-	VROUNDPS     $+8, Y0, Y4
-	VCMPPS       $+4, Y0, Y4, Y4
-	VROUNDPS     $+8, Y8, Y0
-	VCMPPS       $+4, Y8, Y0, Y0
-	VANDNPS      Y4, Y0, Y0
-	VANDPS       splat80000000<>+0(SB), Y7, Y4
-	VANDPS       Y4, Y0, Y0
-	VORPS        Y0, Y10, Y10
-	VCMPPS       $+1, Y3, Y7, Y0
-	VANDPS       Y1, Y7, Y4
-	VCMPPS       $+1, Y5, Y4, Y4
-	VANDPS       Y4, Y0, Y0
-	VROUNDPS     $+8, Y8, Y4
-	VCMPPS       $+4, Y8, Y4, Y4
-	VANDPS       Y4, Y0, Y0
-	VBLENDVPS    Y0, splat7fc00000<>+0(SB), Y10, Y10
-	VCMPPS       $+0, Y2, Y7, Y0
-	VANDPS       Y1, Y7, Y7
-	VCMPPS       $+0, Y2, Y7, Y7
-	VANDPS       Y1, Y8, Y1
-	VCMPPS       $+0, Y5, Y1, Y1
-	VANDPS       Y1, Y7, Y7
-	VORPS        Y7, Y0, Y0
-	VCMPPS       $+0, Y3, Y8, Y8
-	VORPS        Y8, Y0, Y0
-	VBLENDVPS    Y0, Y2, Y10, Y10
-	VPSRLD       $+16, Y10, Y0
-	VANDPS       splat00000001<>+0(SB), Y0, Y0
-	VCMPPS       $+4, Y10, Y10, Y1
-	VORPS        splat00400000<>+0(SB), Y10, Y2
-	VPADDD       splat00007fff<>+0(SB), Y10, Y10
-	VPADDD       Y0, Y10, Y10
-	VBLENDVPS    Y1, Y2, Y10, Y10
-	VPSRLD       $+16, Y10, Y10
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y10, Y10
-	VEXTRACTF128 $+1, Y10, X0
-	VORPS        X0, X10, X10
-	TESTQ        $+4, AX
-	JEQ          skip10
-	VMOVSD       X10, (CX)
-	VPSRLDQ      $+8, X10, X10
-	ADDQ         $+8, CX
-
-skip10:
-	TESTQ   $+2, AX
-	JEQ     skip11
-	VMOVSS  X10, (CX)
-	VPSRLDQ $+4, X10, X10
-	ADDQ    $+4, CX
-
-skip11:
-	TESTQ   $+1, AX
-	JEQ     skip12
-	VPEXTRW $+0, X10, (CX)
-
-skip12:
-skip3:
 	VZEROUPPER
 	RET
 
@@ -2395,12 +1821,74 @@ TEXT ·powF32AVX2(SB), NOSPLIT, $0-41
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
 	MOVQ    y+16(FP), BX
-	CMPQ    AX, $+8
-	JLT     skip1
+	CMPQ    AX, $+0
+	JLE     skip1
 
 loop2:
-	VMOVUPS      (DX), Y7
-	VMOVUPS      (BX), Y8
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Y7
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    DX, SI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (SI), X7, X7
+
+skip5:
+	TESTQ   $+2, AX
+	JEQ     skip6
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (SI), X7, X7
+
+skip6:
+	TESTQ      $+4, AX
+	JEQ        skip7
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
+
+skip7:
+done3:
+	CMPQ    AX, $+8
+	JLT     skip9
+	VMOVUPS (BX), Y8
+	JMP     done8
+
+skip9:
+	MOVQ    AX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip10
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (SI), X8, X8
+
+skip10:
+	TESTQ   $+2, AX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (SI), X8, X8
+
+skip11:
+	TESTQ      $+4, AX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip12:
+done8:
 	VANDPS       Y1, Y7, Y9
 	VCMPPS       $+1, splat00800000<>+0(SB), Y9, Y10
 	VMULPS       Y6, Y9, Y11
@@ -2526,212 +2014,20 @@ loop2:
 	VCMPPS       $+0, Y3, Y8, Y8
 	VORPS        Y8, Y9, Y9
 	VBLENDVPS    Y9, Y2, Y13, Y13
-	VMOVUPS      Y13, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $+32, BX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop2
+	JGE          skip13
+	JMP          ·taile3a32ac1<>(SB)
+
+skip13:
+	VMOVUPS Y13, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ    AX, $+0
-	JLE     skip3
-	MOVQ    AX, SI
-	SHLQ    $+2, SI
-	ADDQ    DX, SI
-	VXORPS  X7, X7, X7
-	TESTQ   $+1, AX
-	JEQ     skip4
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X7, X7
-	VPINSRD $+0, (SI), X7, X7
-
-skip4:
-	TESTQ   $+2, AX
-	JEQ     skip5
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X7, X7
-	VPINSRQ $+0, (SI), X7, X7
-
-skip5:
-	TESTQ      $+4, AX
-	JEQ        skip6
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X8
-	VPERM2F128 $+2, Y8, Y7, Y7
-
-skip6:
-	MOVQ    AX, DX
-	SHLQ    $+2, DX
-	ADDQ    BX, DX
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip7
-	ADDQ    $-4, DX
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (DX), X8, X8
-
-skip7:
-	TESTQ   $+2, AX
-	JEQ     skip8
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (DX), X8, X8
-
-skip8:
-	TESTQ      $+4, AX
-	JEQ        skip9
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X9
-	VPERM2F128 $+2, Y9, Y8, Y8
-
-skip9:
-	VANDPS       Y1, Y7, Y9
-	VCMPPS       $+1, splat00800000<>+0(SB), Y9, Y10
-	VMULPS       Y6, Y9, Y11
-	VBLENDVPS    Y10, Y11, Y9, Y11
-	VPADDD       splat00555555<>+0(SB), Y11, Y12
-	VMOVUPS      splat007fffff<>+0(SB), Y13
-	VANDNPS      Y12, Y13, Y13
-	VPSUBD       Y13, Y11, Y11
-	VPADDD       Y2, Y11, Y11
-	VPSRLD       $+23, Y12, Y12
-	VORPS        Y6, Y12, Y12
-	VMOVUPS      splat4b00007f<>+0(SB), Y6
-	VBLENDVPS    Y10, splat4b000096<>+0(SB), Y6, Y6
-	VSUBPS       Y6, Y12, Y12
-	VCMPPS       $+1, Y5, Y9, Y6
-	VBLENDVPS    Y6, Y12, Y9, Y12
-	VCMPPS       $+0, Y3, Y9, Y6
-	VBLENDVPS    Y6, splatff800000<>+0(SB), Y12, Y12
-	VCMPPS       $+1, Y3, Y9, Y9
-	VBLENDVPS    Y9, splat7fc00000<>+0(SB), Y12, Y12
-	VCVTPS2PD    X11, Y6
-	VCVTPS2PD    X12, Y9
-	VCVTPS2PD    X8, Y10
-	VSUBPD       Y0, Y6, Y13
-	VADDPD       Y0, Y6, Y6
-	VDIVPD       Y6, Y13, Y13
-	VMULPD       Y13, Y13, Y6
-	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y14
-	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y6, Y14
-	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y6, Y14
-	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y6, Y14
-	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y6, Y14
-	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y6, Y14
-	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y6, Y14
-	VMULPD       Y14, Y13, Y13
-	VADDPD       Y9, Y13, Y13
-	VMULPD       Y10, Y13, Y13
-	VMOVUPS      splatc069000000000000<>+0(SB), Y6
-	VMAXPD       Y13, Y6, Y6
-	VMOVUPS      splat4069000000000000<>+0(SB), Y9
-	VMINPD       Y6, Y9, Y9
-	VMOVUPS      Y4, Y6
-	VFMADD231PD  Y0, Y9, Y6
-	VSUBPD       Y4, Y6, Y10
-	VSUBPD       Y10, Y9, Y9
-	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y10
-	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y9, Y10
-	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y9, Y10
-	VFMADD213PD  Y0, Y9, Y10
-	VPSLLQ       $+52, Y6, Y6
-	VMULPD       Y6, Y10, Y10
-	VCVTPD2PSY   Y10, X10
-	VEXTRACTF128 $+1, Y11, X11
-	VCVTPS2PD    X11, Y11
-	VEXTRACTF128 $+1, Y12, X12
-	VCVTPS2PD    X12, Y12
-	VEXTRACTF128 $+1, Y8, X6
-	VCVTPS2PD    X6, Y6
-	VSUBPD       Y0, Y11, Y9
-	VADDPD       Y0, Y11, Y11
-	VDIVPD       Y11, Y9, Y9
-	VMULPD       Y9, Y9, Y11
-	VMOVUPS      splat3fd0c9a84994022d<>+0(SB), Y13
-	VFMADD231PD  splat3fcc68f568d31760<>+0(SB), Y11, Y13
-	VFMADD213PD  splat3fd484b13d7c02a9<>+0(SB), Y11, Y13
-	VFMADD213PD  splat3fda61762a7aded9<>+0(SB), Y11, Y13
-	VFMADD213PD  splat3fe2776c50ef9bfe<>+0(SB), Y11, Y13
-	VFMADD213PD  splat3feec709dc3a03fd<>+0(SB), Y11, Y13
-	VFMADD213PD  splat40071547652b82fe<>+0(SB), Y11, Y13
-	VMULPD       Y13, Y9, Y9
-	VADDPD       Y12, Y9, Y9
-	VMULPD       Y6, Y9, Y9
-	VMOVUPS      splatc069000000000000<>+0(SB), Y6
-	VMAXPD       Y9, Y6, Y6
-	VMOVUPS      splat4069000000000000<>+0(SB), Y9
-	VMINPD       Y6, Y9, Y9
-	VMOVUPS      Y4, Y6
-	VFMADD231PD  Y0, Y9, Y6
-	VSUBPD       Y4, Y6, Y4
-	VSUBPD       Y4, Y9, Y9
-	VMOVUPS      splat3eeffcbfc588b0c6<>+0(SB), Y4
-	VFMADD231PD  splat3eb62c0223a5c823<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3f2430912f86c787<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3f55d87fe78a6731<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3f83b2ab6fba4e77<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3fac6b08d704a0bf<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3fcebfbdff82c58e<>+0(SB), Y9, Y4
-	VFMADD213PD  splat3fe62e42fefa39ef<>+0(SB), Y9, Y4
-	VFMADD231PD  Y9, Y4, Y0
-	VPSLLQ       $+52, Y6, Y6
-	VMULPD       Y6, Y0, Y0
-	VCVTPD2PSY   Y0, X0
-	VINSERTF128  $+1, X0, Y10, Y10
-	VMULPS       splat3f000000<>+0(SB), Y8, Y0
-	VROUNDPS     $+8, Y0, Y4
-	VCMPPS       $+4, Y0, Y4, Y4
-	VROUNDPS     $+8, Y8, Y0
-	VCMPPS       $+4, Y8, Y0, Y0
-	VANDNPS      Y4, Y0, Y0
-	VANDPS       splat80000000<>+0(SB), Y7, Y4
-	VANDPS       Y4, Y0, Y0
-	VORPS        Y0, Y10, Y10
-	VCMPPS       $+1, Y3, Y7, Y0
-	VANDPS       Y1, Y7, Y4
-	VCMPPS       $+1, Y5, Y4, Y4
-	VANDPS       Y4, Y0, Y0
-	VROUNDPS     $+8, Y8, Y4
-	VCMPPS       $+4, Y8, Y4, Y4
-	VANDPS       Y4, Y0, Y0
-	VBLENDVPS    Y0, splat7fc00000<>+0(SB), Y10, Y10
-	VCMPPS       $+0, Y2, Y7, Y0
-	VANDPS       Y1, Y7, Y7
-	VCMPPS       $+0, Y2, Y7, Y7
-	VANDPS       Y1, Y8, Y1
-	VCMPPS       $+0, Y5, Y1, Y1
-	VANDPS       Y1, Y7, Y7
-	VORPS        Y7, Y0, Y0
-	VCMPPS       $+0, Y3, Y8, Y8
-	VORPS        Y8, Y0, Y0
-	VBLENDVPS    Y0, Y2, Y10, Y10
-	TESTQ        $+4, AX
-	JEQ          skip10
-	VMOVUPS      X10, (CX)
-	VEXTRACTF128 $+1, Y10, X10
-	ADDQ         $+16, CX
-
-skip10:
-	TESTQ   $+2, AX
-	JEQ     skip11
-	VMOVSD  X10, (CX)
-	VPSRLDQ $+8, X10, X10
-	ADDQ    $+8, CX
-
-skip11:
-	TESTQ  $+1, AX
-	JEQ    skip12
-	VMOVSS X10, (CX)
-
-skip12:
-skip3:
 	VZEROUPPER
 	RET
 
@@ -2744,12 +2040,60 @@ TEXT ·powF64AVX2(SB), NOSPLIT, $0-41
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
 	MOVQ    y+16(FP), BX
-	CMPQ    AX, $+4
-	JLT     skip1
+	CMPQ    AX, $+0
+	JLE     skip1
 
 loop2:
-	VMOVUPS      (DX), Y3
-	VMOVUPS      (BX), Y4
+	CMPQ    AX, $+4
+	JLT     skip4
+	VMOVUPS (DX), Y3
+	JMP     done3
+
+skip4:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    DX, SI
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (SI), X3, X3
+
+skip5:
+	TESTQ      $+2, AX
+	JEQ        skip6
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip6:
+done3:
+	CMPQ    AX, $+4
+	JLT     skip8
+	VMOVUPS (BX), Y4
+	JMP     done7
+
+skip8:
+	MOVQ    AX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
+
+skip9:
+	TESTQ      $+2, AX
+	JEQ        skip10
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip10:
+done7:
 	VANDPS       Y2, Y3, Y5
 	VCMPPD       $+1, splat0010000000000000<>+0(SB), Y5, Y6
 	VMULPD       splat4330000000000000<>+0(SB), Y5, Y7
@@ -2896,212 +2240,20 @@ loop2:
 	VCMPPD       $+0, splat00000000<>+0(SB), Y4, Y4
 	VORPS        Y4, Y6, Y6
 	VBLENDVPS    Y6, Y0, Y5, Y5
-	VMOVUPS      Y5, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $+32, BX
-	ADDQ         $-4, AX
 	CMPQ         AX, $+4
-	JGE          loop2
+	JGE          skip11
+	JMP          ·tailf38bc532<>(SB)
+
+skip11:
+	VMOVUPS Y5, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ    AX, $+0
-	JLE     skip3
-	MOVQ    AX, SI
-	SHLQ    $+3, SI
-	ADDQ    DX, SI
-	VXORPS  X3, X3, X3
-	TESTQ   $+1, AX
-	JEQ     skip4
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X3, X3
-	VPINSRQ $+0, (SI), X3, X3
-
-skip4:
-	TESTQ      $+2, AX
-	JEQ        skip5
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X4
-	VPERM2F128 $+2, Y4, Y3, Y3
-
-skip5:
-	MOVQ    AX, DX
-	SHLQ    $+3, DX
-	ADDQ    BX, DX
-	VXORPS  X4, X4, X4
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-8, DX
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (DX), X4, X4
-
-skip6:
-	TESTQ      $+2, AX
-	JEQ        skip7
-	ADDQ       $-16, DX
-	VMOVUPS    (DX), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
-
-skip7:
-	VANDPS       Y2, Y3, Y5
-	VCMPPD       $+1, splat0010000000000000<>+0(SB), Y5, Y6
-	VMULPD       splat4330000000000000<>+0(SB), Y5, Y7
-	VBLENDVPS    Y6, Y7, Y5, Y7
-	VPADDQ       splat000aaaaaaaaaaaaa<>+0(SB), Y7, Y8
-	VMOVUPS      splat000fffffffffffff<>+0(SB), Y9
-	VANDNPS      Y8, Y9, Y9
-	VPSUBQ       Y9, Y7, Y7
-	VPADDQ       Y0, Y7, Y7
-	VPSRLQ       $+52, Y8, Y8
-	VORPS        splat4330000000000000<>+0(SB), Y8, Y8
-	VMOVUPS      splat43300000000003ff<>+0(SB), Y9
-	VBLENDVPS    Y6, splat4330000000000433<>+0(SB), Y9, Y9
-	VSUBPD       Y9, Y8, Y8
-	VCMPPD       $+1, splat7ff0000000000000<>+0(SB), Y5, Y6
-	VBLENDVPS    Y6, Y8, Y5, Y8
-	VCMPPD       $+0, splat00000000<>+0(SB), Y5, Y6
-	VBLENDVPS    Y6, splatfff0000000000000<>+0(SB), Y8, Y8
-	VCMPPD       $+1, splat00000000<>+0(SB), Y5, Y5
-	VBLENDVPS    Y5, splat7ff8000000000000<>+0(SB), Y8, Y8
-	VSUBPD       Y0, Y7, Y5
-	VADDPD       Y0, Y7, Y6
-	VSUBPD       Y6, Y0, Y9
-	VADDPD       Y7, Y9, Y9
-	VDIVPD       Y6, Y5, Y7
-	VFNMADD231PD Y6, Y7, Y5
-	VFNMADD231PD Y9, Y7, Y5
-	VDIVPD       Y6, Y5, Y5
-	VMULPD       Y7, Y7, Y6
-	VXORPS       Y1, Y6, Y9
-	VFMADD231PD  Y7, Y7, Y9
-	VFMADD231PD  Y7, Y5, Y9
-	VFMADD231PD  Y5, Y7, Y9
-	VMOVUPS      splat3fb47ae147ae147b<>+0(SB), Y10
-	VFMADD231PD  splat3fb2f684bda12f68<>+0(SB), Y6, Y10
-	VFMADD213PD  splat3fb642c8590b2164<>+0(SB), Y6, Y10
-	VFMADD213PD  splat3fb8618618618618<>+0(SB), Y6, Y10
-	VFMADD213PD  splat3fbaf286bca1af28<>+0(SB), Y6, Y10
-	VFMADD213PD  splat3fbe1e1e1e1e1e1e<>+0(SB), Y6, Y10
-	VFMADD213PD  splat3fc1111111111111<>+0(SB), Y6, Y10
-	VFMADD213PD  splat3fc3b13b13b13b14<>+0(SB), Y6, Y10
-	VFMADD213PD  splat3fc745d1745d1746<>+0(SB), Y6, Y10
-	VFMADD213PD  splat3fcc71c71c71c71c<>+0(SB), Y6, Y10
-	VFMADD213PD  splat3fd2492492492492<>+0(SB), Y6, Y10
-	VFMADD213PD  splat3fd999999999999a<>+0(SB), Y6, Y10
-	VMULPD       Y10, Y6, Y10
-	VADDPD       splat3fe5555555555555<>+0(SB), Y10, Y11
-	VMOVUPS      splat3fe5555555555555<>+0(SB), Y12
-	VSUBPD       Y11, Y12, Y12
-	VADDPD       Y10, Y12, Y12
-	VADDPD       splat3c85555555555555<>+0(SB), Y12, Y12
-	VADDPD       Y7, Y7, Y10
-	VADDPD       Y5, Y5, Y13
-	VMULPD       Y6, Y7, Y14
-	VXORPS       Y1, Y14, Y15
-	VFMADD231PD  Y6, Y7, Y15
-	VFMADD231PD  Y6, Y5, Y15
-	VFMADD231PD  Y9, Y7, Y15
-	VMULPD       Y11, Y14, Y5
-	VXORPS       Y1, Y5, Y6
-	VFMADD231PD  Y11, Y14, Y6
-	VFMADD231PD  Y11, Y15, Y6
-	VFMADD231PD  Y12, Y14, Y6
-	VADDPD       Y5, Y10, Y7
-	VSUBPD       Y7, Y10, Y10
-	VADDPD       Y5, Y10, Y10
-	VADDPD       Y6, Y13, Y13
-	VADDPD       Y13, Y10, Y10
-	VMULPD       splat3fe62e42fefa39ef<>+0(SB), Y8, Y5
-	VXORPS       Y1, Y5, Y6
-	VFMADD231PD  splat3fe62e42fefa39ef<>+0(SB), Y8, Y6
-	VFMADD231PD  splat3c7abc9e3b39803f<>+0(SB), Y8, Y6
-	VADDPD       Y7, Y5, Y8
-	VSUBPD       Y8, Y5, Y5
-	VADDPD       Y7, Y5, Y5
-	VADDPD       Y10, Y6, Y6
-	VADDPD       Y6, Y5, Y5
-	VMULPD       Y4, Y8, Y6
-	VXORPS       Y1, Y6, Y7
-	VFMADD231PD  Y4, Y8, Y7
-	VFMADD231PD  Y4, Y5, Y7
-	VANDPS       Y2, Y6, Y5
-	VCMPPD       $+1, splat4087c00000000000<>+0(SB), Y5, Y5
-	VANDPS       Y7, Y5, Y5
-	VMOVUPS      splatc087c00000000000<>+0(SB), Y7
-	VMAXPD       Y6, Y7, Y7
-	VMOVUPS      splat4086300000000000<>+0(SB), Y6
-	VMINPD       Y7, Y6, Y6
-	VMOVUPS      splat43380000000007fe<>+0(SB), Y7
-	VFMADD231PD  splat3ff71547652b82fe<>+0(SB), Y6, Y7
-	VSUBPD       splat43380000000007fe<>+0(SB), Y7, Y8
-	VFNMADD231PD splat3fe62e42fefa39ef<>+0(SB), Y8, Y6
-	VFNMADD231PD splat3c7abc9e3b39803f<>+0(SB), Y8, Y5
-	VADDPD       Y5, Y6, Y8
-	VSUBPD       Y8, Y6, Y6
-	VADDPD       Y5, Y6, Y6
-	VADDPD       Y0, Y8, Y5
-	VSUBPD       Y5, Y0, Y9
-	VADDPD       Y8, Y9, Y9
-	VMULPD       Y8, Y8, Y10
-	VMOVUPS      splat3e928afc3335cdc2<>+0(SB), Y11
-	VFMADD231PD  splat3e5ad591c9f70ed0<>+0(SB), Y8, Y11
-	VFMADD213PD  splat3ec71df494f126f0<>+0(SB), Y8, Y11
-	VFMADD213PD  splat3efa019972d79147<>+0(SB), Y8, Y11
-	VFMADD213PD  splat3f2a01a01116a1dc<>+0(SB), Y8, Y11
-	VFMADD213PD  splat3f56c16c1856bb49<>+0(SB), Y8, Y11
-	VFMADD213PD  splat3f8111111112f9ec<>+0(SB), Y8, Y11
-	VFMADD213PD  splat3fa5555555550147<>+0(SB), Y8, Y11
-	VFMADD213PD  splat3fc55555555554b3<>+0(SB), Y8, Y11
-	VFMADD213PD  splat3fe000000000000b<>+0(SB), Y8, Y11
-	VFMADD231PD  Y5, Y6, Y9
-	VFMADD231PD  Y11, Y10, Y9
-	VADDPD       Y9, Y5, Y5
-	VPSRLQ       $+1, Y7, Y6
-	VPSLLQ       $+52, Y6, Y8
-	VMULPD       Y8, Y5, Y5
-	VPSUBQ       Y6, Y7, Y7
-	VPSLLQ       $+52, Y7, Y7
-	VMULPD       Y7, Y5, Y5
-	VMULPD       splat3fe0000000000000<>+0(SB), Y4, Y6
-	VROUNDPD     $+8, Y6, Y7
-	VCMPPD       $+4, Y6, Y7, Y7
-	VROUNDPD     $+8, Y4, Y6
-	VCMPPD       $+4, Y4, Y6, Y6
-	VANDNPS      Y7, Y6, Y6
-	VANDPS       Y1, Y3, Y1
-	VANDPS       Y1, Y6, Y6
-	VORPS        Y6, Y5, Y5
-	VCMPPD       $+1, splat00000000<>+0(SB), Y3, Y1
-	VANDPS       Y2, Y3, Y6
-	VCMPPD       $+1, splat7ff0000000000000<>+0(SB), Y6, Y6
-	VANDPS       Y6, Y1, Y1
-	VROUNDPD     $+8, Y4, Y6
-	VCMPPD       $+4, Y4, Y6, Y6
-	VANDPS       Y6, Y1, Y1
-	VBLENDVPS    Y1, splat7ff8000000000000<>+0(SB), Y5, Y5
-	VCMPPD       $+0, Y0, Y3, Y1
-	VANDPS       Y2, Y3, Y3
-	VCMPPD       $+0, Y0, Y3, Y3
-	VANDPS       Y2, Y4, Y2
-	VCMPPD       $+0, splat7ff0000000000000<>+0(SB), Y2, Y2
-	VANDPS       Y2, Y3, Y3
-	VORPS        Y3, Y1, Y1
-	VCMPPD       $+0, splat00000000<>+0(SB), Y4, Y4
-	VORPS        Y4, Y1, Y1
-	VBLENDVPS    Y1, Y0, Y5, Y5
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X5, (CX)
-	VEXTRACTF128 $+1, Y5, X5
-	ADDQ         $+16, CX
-
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X5, (CX)
-
-skip9:
-skip3:
 	VZEROUPPER
 	RET
 
@@ -3118,156 +2270,16 @@ TEXT ·sinF16AVX2(SB), NOSPLIT, $0-41
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
-	CMPQ    AX, $+8
-	JLT     skip1
+	CMPQ    AX, $+0
+	JLE     skip1
 
 loop2:
-	VCVTPH2PS    (DX), Y8
-	VANDPS       splat7fffffff<>+0(SB), Y8, Y9
-	VMOVUPS      Y0, Y10
-	VFMADD231PS  splat3ea2f983<>+0(SB), Y9, Y10
-	VSUBPS       Y0, Y10, Y11
-	VMOVUPS      Y9, Y12
-	VFNMADD231PS splat40490fdb<>+0(SB), Y11, Y12
-	VFNMADD231PS splatb3bbbd2e<>+0(SB), Y11, Y12
-	VFNMADD231PS splata7772ced<>+0(SB), Y11, Y12
-	VPSLLD       $+31, Y10, Y10
-	VXORPS       Y10, Y12, Y12
-	VMOVUPS      splat48000000<>+0(SB), Y10
-	VCMPPS       $+1, Y9, Y10, Y10
-	VPTEST       Y10, Y10
-	JEQ          skip3
-	VCVTPS2PD    X9, Y11
-	VMULPD       Y1, Y11, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y2, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y3, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y4, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y5, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y6, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y7, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       splat34ec820ff0000000<>+0(SB), Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VADDPD       Y11, Y13, Y13
-	VROUNDPD     $+8, Y13, Y11
-	VSUBPD       Y11, Y13, Y13
-	VADDPD       Y13, Y13, Y13
-	VROUNDPD     $+8, Y13, Y11
-	VSUBPD       Y11, Y13, Y13
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y11, Y11
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y14
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y11, Y14
-	VMULPD       Y14, Y13, Y13
-	VCVTPD2PSY   Y13, X13
-	VEXTRACTF128 $+1, Y9, X9
-	VCVTPS2PD    X9, Y9
-	VMULPD       Y1, Y9, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VADDPD       Y2, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y3, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y4, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y5, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y6, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y7, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       splat34ec820ff0000000<>+0(SB), Y9, Y9
-	VROUNDPD     $+8, Y9, Y14
-	VSUBPD       Y14, Y9, Y9
-	VADDPD       Y9, Y11, Y11
-	VROUNDPD     $+8, Y11, Y9
-	VSUBPD       Y9, Y11, Y11
-	VADDPD       Y11, Y11, Y11
-	VROUNDPD     $+8, Y11, Y9
-	VSUBPD       Y9, Y11, Y11
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y9, Y9
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y14
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y9, Y14
-	VMULPD       Y14, Y11, Y11
-	VCVTPD2PSY   Y11, X11
-	VINSERTF128  $+1, X11, Y13, Y13
-	VBLENDVPS    Y10, Y13, Y12, Y12
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), X8
+	JMP     done3
 
-skip3:
-	VMULPS      Y12, Y12, Y9
-	VMULPS      Y9, Y12, Y10
-	VMOVUPS     splatb94fb3b7<>+0(SB), Y11
-	VFMADD231PS splat362e9faa<>+0(SB), Y9, Y11
-	VFMADD213PS splat3c088754<>+0(SB), Y9, Y11
-	VFMADD213PS splatbe2aaaa5<>+0(SB), Y9, Y11
-	VFMADD231PS Y11, Y10, Y12
-	VMOVUPS     splatbf800000<>+0(SB), Y9
-	VMAXPS      Y12, Y9, Y9
-	VMOVUPS     splat3f800000<>+0(SB), Y10
-	VMINPS      Y9, Y10, Y10
-	VANDPS      splat80000000<>+0(SB), Y8, Y8
-	VXORPS      Y8, Y10, Y10
-	VCVTPS2PH   $+0, Y10, X10
-	VMOVUPS     X10, (CX)
-	ADDQ        $+16, CX
-	ADDQ        $+16, DX
-	ADDQ        $-8, AX
-	CMPQ        AX, $+8
-	JGE         loop2
-
-skip1:
-	CMPQ    AX, $+0
-	JLE     skip4
+skip4:
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
@@ -3293,184 +2305,8 @@ skip6:
 	VPINSRQ $+0, (BX), X8, X8
 
 skip7:
+done3:
 	VCVTPH2PS    X8, Y8
-	VANDPS       splat7fffffff<>+0(SB), Y8, Y9
-	VMOVUPS      Y0, Y10
-	VFMADD231PS  splat3ea2f983<>+0(SB), Y9, Y10
-	VSUBPS       Y0, Y10, Y0
-	VMOVUPS      Y9, Y11
-	VFNMADD231PS splat40490fdb<>+0(SB), Y0, Y11
-	VFNMADD231PS splatb3bbbd2e<>+0(SB), Y0, Y11
-	VFNMADD231PS splata7772ced<>+0(SB), Y0, Y11
-	VPSLLD       $+31, Y10, Y10
-	VXORPS       Y10, Y11, Y11
-	VMOVUPS      splat48000000<>+0(SB), Y0
-	VCMPPS       $+1, Y9, Y0, Y0
-	VPTEST       Y0, Y0
-	JEQ          skip8
-	VCVTPS2PD    X9, Y10
-	VMULPD       Y1, Y10, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VADDPD       Y2, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y3, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y4, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y5, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y6, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y7, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       splat34ec820ff0000000<>+0(SB), Y10, Y10
-	VROUNDPD     $+8, Y10, Y13
-	VSUBPD       Y13, Y10, Y10
-	VADDPD       Y10, Y12, Y12
-	VROUNDPD     $+8, Y12, Y10
-	VSUBPD       Y10, Y12, Y12
-	VADDPD       Y12, Y12, Y12
-	VROUNDPD     $+8, Y12, Y10
-	VSUBPD       Y10, Y12, Y12
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y10, Y10
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y13
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y10, Y13
-	VMULPD       Y13, Y12, Y12
-	VCVTPD2PSY   Y12, X12
-	VEXTRACTF128 $+1, Y9, X9
-	VCVTPS2PD    X9, Y9
-	VMULPD       Y1, Y9, Y1
-	VROUNDPD     $+8, Y1, Y10
-	VSUBPD       Y10, Y1, Y1
-	VADDPD       Y2, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y3, Y9, Y3
-	VROUNDPD     $+8, Y3, Y2
-	VSUBPD       Y2, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y4, Y9, Y4
-	VROUNDPD     $+8, Y4, Y2
-	VSUBPD       Y2, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y5, Y9, Y5
-	VROUNDPD     $+8, Y5, Y2
-	VSUBPD       Y2, Y5, Y5
-	VADDPD       Y5, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y6, Y9, Y6
-	VROUNDPD     $+8, Y6, Y2
-	VSUBPD       Y2, Y6, Y6
-	VADDPD       Y6, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y7, Y9, Y7
-	VROUNDPD     $+8, Y7, Y2
-	VSUBPD       Y2, Y7, Y7
-	VADDPD       Y7, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       splat34ec820ff0000000<>+0(SB), Y9, Y9
-	VROUNDPD     $+8, Y9, Y2
-	VSUBPD       Y2, Y9, Y9
-	VADDPD       Y9, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VADDPD       Y1, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y2, Y2
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y3
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y2, Y3
-	VMULPD       Y3, Y1, Y1
-	VCVTPD2PSY   Y1, X1
-	VINSERTF128  $+1, X1, Y12, Y12
-	VBLENDVPS    Y0, Y12, Y11, Y11
-
-skip8:
-	VMULPS      Y11, Y11, Y0
-	VMULPS      Y0, Y11, Y1
-	VMOVUPS     splatb94fb3b7<>+0(SB), Y2
-	VFMADD231PS splat362e9faa<>+0(SB), Y0, Y2
-	VFMADD213PS splat3c088754<>+0(SB), Y0, Y2
-	VFMADD213PS splatbe2aaaa5<>+0(SB), Y0, Y2
-	VFMADD231PS Y2, Y1, Y11
-	VMOVUPS     splatbf800000<>+0(SB), Y0
-	VMAXPS      Y11, Y0, Y0
-	VMOVUPS     splat3f800000<>+0(SB), Y1
-	VMINPS      Y0, Y1, Y1
-	VANDPS      splat80000000<>+0(SB), Y8, Y8
-	VXORPS      Y8, Y1, Y1
-	VCVTPS2PH   $+0, Y1, X1
-	TESTQ       $+4, AX
-	JEQ         skip9
-	VMOVSD      X1, (CX)
-	VPSRLDQ     $+8, X1, X1
-	ADDQ        $+8, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X1, (CX)
-
-skip11:
-skip4:
-	VZEROUPPER
-	RET
-
-// func sinBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·sinBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat4b400000<>+0(SB), Y0
-	VMOVUPS splat3fc45f306c000000<>+0(SB), Y1
-	VXORPS  X2, X2, X2
-	VMOVUPS splat3e0c9c882a000000<>+0(SB), Y3
-	VMOVUPS splat3c24fe13a8000000<>+0(SB), Y4
-	VMOVUPS splat3a7f47d4d3000000<>+0(SB), Y5
-	VMOVUPS splat389dc0db62000000<>+0(SB), Y6
-	VMOVUPS splat36c2b32788000000<>+0(SB), Y7
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	CMPQ    AX, $+8
-	JLT     skip1
-
-loop2:
-	VPMOVZXWD    (DX), Y8
-	VPSLLD       $+16, Y8, Y8
 	VANDPS       splat7fffffff<>+0(SB), Y8, Y9
 	VMOVUPS      Y0, Y10
 	VFMADD231PS  splat3ea2f983<>+0(SB), Y9, Y10
@@ -3484,7 +2320,7 @@ loop2:
 	VMOVUPS      splat48000000<>+0(SB), Y10
 	VCMPPS       $+1, Y9, Y10, Y10
 	VPTEST       Y10, Y10
-	JEQ          skip3
+	JEQ          skip8
 	VCVTPS2PD    X9, Y11
 	VMULPD       Y1, Y11, Y13
 	VROUNDPD     $+8, Y13, Y14
@@ -3591,7 +2427,209 @@ loop2:
 	VINSERTF128  $+1, X11, Y13, Y13
 	VBLENDVPS    Y10, Y13, Y12, Y12
 
-skip3:
+skip8:
+	VMULPS      Y12, Y12, Y9
+	VMULPS      Y9, Y12, Y10
+	VMOVUPS     splatb94fb3b7<>+0(SB), Y11
+	VFMADD231PS splat362e9faa<>+0(SB), Y9, Y11
+	VFMADD213PS splat3c088754<>+0(SB), Y9, Y11
+	VFMADD213PS splatbe2aaaa5<>+0(SB), Y9, Y11
+	VFMADD231PS Y11, Y10, Y12
+	VMOVUPS     splatbf800000<>+0(SB), Y9
+	VMAXPS      Y12, Y9, Y9
+	VMOVUPS     splat3f800000<>+0(SB), Y10
+	VMINPS      Y9, Y10, Y10
+	VANDPS      splat80000000<>+0(SB), Y8, Y8
+	VXORPS      Y8, Y10, Y10
+	VCVTPS2PH   $+0, Y10, X10
+	CMPQ        AX, $+8
+	JGE         skip9
+	JMP         ·tail9c81ef20<>(SB)
+
+skip9:
+	VMOVUPS X10, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func sinBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·sinBF16AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4b400000<>+0(SB), Y0
+	VMOVUPS splat3fc45f306c000000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS splat3e0c9c882a000000<>+0(SB), Y3
+	VMOVUPS splat3c24fe13a8000000<>+0(SB), Y4
+	VMOVUPS splat3a7f47d4d3000000<>+0(SB), Y5
+	VMOVUPS splat389dc0db62000000<>+0(SB), Y6
+	VMOVUPS splat36c2b32788000000<>+0(SB), Y7
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+0
+	JLE     skip1
+
+loop2:
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), X8
+	JMP     done3
+
+skip4:
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X8, X8
+	VPINSRW $+0, (BX), X8, X8
+
+skip5:
+	TESTQ   $+2, AX
+	JEQ     skip6
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (BX), X8, X8
+
+skip6:
+	TESTQ   $+4, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip7:
+done3:
+	VPMOVZXWD    X8, Y8
+	VPSLLD       $+16, Y8, Y8
+	VANDPS       splat7fffffff<>+0(SB), Y8, Y9
+	VMOVUPS      Y0, Y10
+	VFMADD231PS  splat3ea2f983<>+0(SB), Y9, Y10
+	VSUBPS       Y0, Y10, Y11
+	VMOVUPS      Y9, Y12
+	VFNMADD231PS splat40490fdb<>+0(SB), Y11, Y12
+	VFNMADD231PS splatb3bbbd2e<>+0(SB), Y11, Y12
+	VFNMADD231PS splata7772ced<>+0(SB), Y11, Y12
+	VPSLLD       $+31, Y10, Y10
+	VXORPS       Y10, Y12, Y12
+	VMOVUPS      splat48000000<>+0(SB), Y10
+	VCMPPS       $+1, Y9, Y10, Y10
+	VPTEST       Y10, Y10
+	JEQ          skip8
+	VCVTPS2PD    X9, Y11
+	VMULPD       Y1, Y11, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VADDPD       Y2, Y13, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VMULPD       Y3, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VMULPD       Y4, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VMULPD       Y5, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VMULPD       Y6, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VMULPD       Y7, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VMULPD       splat34ec820ff0000000<>+0(SB), Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VADDPD       Y11, Y13, Y13
+	VROUNDPD     $+8, Y13, Y11
+	VSUBPD       Y11, Y13, Y13
+	VADDPD       Y13, Y13, Y13
+	VROUNDPD     $+8, Y13, Y11
+	VSUBPD       Y11, Y13, Y13
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y11, Y11
+	VMOVUPS      splat400921fb54442d18<>+0(SB), Y14
+	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y11, Y14
+	VMULPD       Y14, Y13, Y13
+	VCVTPD2PSY   Y13, X13
+	VEXTRACTF128 $+1, Y9, X9
+	VCVTPS2PD    X9, Y9
+	VMULPD       Y1, Y9, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VADDPD       Y2, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y3, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y4, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y5, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y6, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y7, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       splat34ec820ff0000000<>+0(SB), Y9, Y9
+	VROUNDPD     $+8, Y9, Y14
+	VSUBPD       Y14, Y9, Y9
+	VADDPD       Y9, Y11, Y11
+	VROUNDPD     $+8, Y11, Y9
+	VSUBPD       Y9, Y11, Y11
+	VADDPD       Y11, Y11, Y11
+	VROUNDPD     $+8, Y11, Y9
+	VSUBPD       Y9, Y11, Y11
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y9, Y9
+	VMOVUPS      splat400921fb54442d18<>+0(SB), Y14
+	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y9, Y14
+	VMULPD       Y14, Y11, Y11
+	VCVTPD2PSY   Y11, X11
+	VINSERTF128  $+1, X11, Y13, Y13
+	VBLENDVPS    Y10, Y13, Y12, Y12
+
+skip8:
 	VMULPS       Y12, Y12, Y9
 	VMULPS       Y9, Y12, Y10
 	VMOVUPS      splatb94fb3b7<>+0(SB), Y11
@@ -3616,208 +2654,19 @@ skip3:
 	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y10, Y10
 	VEXTRACTF128 $+1, Y10, X8
 	VORPS        X8, X10, X10
-	VMOVUPS      X10, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop2
-
-skip1:
-	CMPQ    AX, $+0
-	JLE     skip4
-	MOVQ    AX, BX
-	SHLQ    $+1, BX
-	ADDQ    DX, BX
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip5
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X8, X8
-	VPINSRW $+0, (BX), X8, X8
-
-skip5:
-	TESTQ   $+2, AX
-	JEQ     skip6
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (BX), X8, X8
-
-skip6:
-	TESTQ   $+4, AX
-	JEQ     skip7
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (BX), X8, X8
-
-skip7:
-	VPMOVZXWD    X8, Y8
-	VPSLLD       $+16, Y8, Y8
-	VANDPS       splat7fffffff<>+0(SB), Y8, Y9
-	VMOVUPS      Y0, Y10
-	VFMADD231PS  splat3ea2f983<>+0(SB), Y9, Y10
-	VSUBPS       Y0, Y10, Y0
-	VMOVUPS      Y9, Y11
-	VFNMADD231PS splat40490fdb<>+0(SB), Y0, Y11
-	VFNMADD231PS splatb3bbbd2e<>+0(SB), Y0, Y11
-	VFNMADD231PS splata7772ced<>+0(SB), Y0, Y11
-	VPSLLD       $+31, Y10, Y10
-	VXORPS       Y10, Y11, Y11
-	VMOVUPS      splat48000000<>+0(SB), Y0
-	VCMPPS       $+1, Y9, Y0, Y0
-	VPTEST       Y0, Y0
-	JEQ          skip8
-	VCVTPS2PD    X9, Y10
-	VMULPD       Y1, Y10, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VADDPD       Y2, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y3, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y4, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y5, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y6, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y7, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       splat34ec820ff0000000<>+0(SB), Y10, Y10
-	VROUNDPD     $+8, Y10, Y13
-	VSUBPD       Y13, Y10, Y10
-	VADDPD       Y10, Y12, Y12
-	VROUNDPD     $+8, Y12, Y10
-	VSUBPD       Y10, Y12, Y12
-	VADDPD       Y12, Y12, Y12
-	VROUNDPD     $+8, Y12, Y10
-	VSUBPD       Y10, Y12, Y12
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y10, Y10
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y13
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y10, Y13
-	VMULPD       Y13, Y12, Y12
-	VCVTPD2PSY   Y12, X12
-	VEXTRACTF128 $+1, Y9, X9
-	VCVTPS2PD    X9, Y9
-	VMULPD       Y1, Y9, Y1
-	VROUNDPD     $+8, Y1, Y10
-	VSUBPD       Y10, Y1, Y1
-	VADDPD       Y2, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y3, Y9, Y3
-	VROUNDPD     $+8, Y3, Y2
-	VSUBPD       Y2, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y4, Y9, Y4
-	VROUNDPD     $+8, Y4, Y2
-	VSUBPD       Y2, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y5, Y9, Y5
-	VROUNDPD     $+8, Y5, Y2
-	VSUBPD       Y2, Y5, Y5
-	VADDPD       Y5, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y6, Y9, Y6
-	VROUNDPD     $+8, Y6, Y2
-	VSUBPD       Y2, Y6, Y6
-	VADDPD       Y6, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y7, Y9, Y7
-	VROUNDPD     $+8, Y7, Y2
-	VSUBPD       Y2, Y7, Y7
-	VADDPD       Y7, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       splat34ec820ff0000000<>+0(SB), Y9, Y9
-	VROUNDPD     $+8, Y9, Y2
-	VSUBPD       Y2, Y9, Y9
-	VADDPD       Y9, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VADDPD       Y1, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y2, Y2
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y3
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y2, Y3
-	VMULPD       Y3, Y1, Y1
-	VCVTPD2PSY   Y1, X1
-	VINSERTF128  $+1, X1, Y12, Y12
-	VBLENDVPS    Y0, Y12, Y11, Y11
-
-skip8:
-	VMULPS       Y11, Y11, Y0
-	VMULPS       Y0, Y11, Y1
-	VMOVUPS      splatb94fb3b7<>+0(SB), Y2
-	VFMADD231PS  splat362e9faa<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3c088754<>+0(SB), Y0, Y2
-	VFMADD213PS  splatbe2aaaa5<>+0(SB), Y0, Y2
-	VFMADD231PS  Y2, Y1, Y11
-	VMOVUPS      splatbf800000<>+0(SB), Y0
-	VMAXPS       Y11, Y0, Y0
-	VMOVUPS      splat3f800000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y1
-	VANDPS       splat80000000<>+0(SB), Y8, Y8
-	VXORPS       Y8, Y1, Y1
-	VPSRLD       $+16, Y1, Y0
-	VANDPS       splat00000001<>+0(SB), Y0, Y0
-	VCMPPS       $+4, Y1, Y1, Y2
-	VORPS        splat00400000<>+0(SB), Y1, Y3
-	VPADDD       splat00007fff<>+0(SB), Y1, Y1
-	VPADDD       Y0, Y1, Y1
-	VBLENDVPS    Y2, Y3, Y1, Y1
-	VPSRLD       $+16, Y1, Y1
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y1, Y1
-	VEXTRACTF128 $+1, Y1, X0
-	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
+	JGE          skip9
+	JMP          ·tail9c81ef20<>(SB)
 
 skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
+	VMOVUPS X10, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X1, (CX)
-
-skip11:
-skip4:
+skip1:
 	VZEROUPPER
 	RET
 
@@ -3834,155 +2683,16 @@ TEXT ·sinF32AVX2(SB), NOSPLIT, $0-41
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
-	CMPQ    AX, $+8
-	JLT     skip1
+	CMPQ    AX, $+0
+	JLE     skip1
 
 loop2:
-	VMOVUPS      (DX), Y8
-	VANDPS       splat7fffffff<>+0(SB), Y8, Y9
-	VMOVUPS      Y0, Y10
-	VFMADD231PS  splat3ea2f983<>+0(SB), Y9, Y10
-	VSUBPS       Y0, Y10, Y11
-	VMOVUPS      Y9, Y12
-	VFNMADD231PS splat40490fdb<>+0(SB), Y11, Y12
-	VFNMADD231PS splatb3bbbd2e<>+0(SB), Y11, Y12
-	VFNMADD231PS splata7772ced<>+0(SB), Y11, Y12
-	VPSLLD       $+31, Y10, Y10
-	VXORPS       Y10, Y12, Y12
-	VMOVUPS      splat48000000<>+0(SB), Y10
-	VCMPPS       $+1, Y9, Y10, Y10
-	VPTEST       Y10, Y10
-	JEQ          skip3
-	VCVTPS2PD    X9, Y11
-	VMULPD       Y1, Y11, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y2, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y3, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y4, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y5, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y6, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y7, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       splat34ec820ff0000000<>+0(SB), Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VADDPD       Y11, Y13, Y13
-	VROUNDPD     $+8, Y13, Y11
-	VSUBPD       Y11, Y13, Y13
-	VADDPD       Y13, Y13, Y13
-	VROUNDPD     $+8, Y13, Y11
-	VSUBPD       Y11, Y13, Y13
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y11, Y11
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y14
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y11, Y14
-	VMULPD       Y14, Y13, Y13
-	VCVTPD2PSY   Y13, X13
-	VEXTRACTF128 $+1, Y9, X9
-	VCVTPS2PD    X9, Y9
-	VMULPD       Y1, Y9, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VADDPD       Y2, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y3, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y4, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y5, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y6, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y7, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       splat34ec820ff0000000<>+0(SB), Y9, Y9
-	VROUNDPD     $+8, Y9, Y14
-	VSUBPD       Y14, Y9, Y9
-	VADDPD       Y9, Y11, Y11
-	VROUNDPD     $+8, Y11, Y9
-	VSUBPD       Y9, Y11, Y11
-	VADDPD       Y11, Y11, Y11
-	VROUNDPD     $+8, Y11, Y9
-	VSUBPD       Y9, Y11, Y11
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y9, Y9
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y14
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y9, Y14
-	VMULPD       Y14, Y11, Y11
-	VCVTPD2PSY   Y11, X11
-	VINSERTF128  $+1, X11, Y13, Y13
-	VBLENDVPS    Y10, Y13, Y12, Y12
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Y8
+	JMP     done3
 
-skip3:
-	VMULPS      Y12, Y12, Y9
-	VMULPS      Y9, Y12, Y10
-	VMOVUPS     splatb94fb3b7<>+0(SB), Y11
-	VFMADD231PS splat362e9faa<>+0(SB), Y9, Y11
-	VFMADD213PS splat3c088754<>+0(SB), Y9, Y11
-	VFMADD213PS splatbe2aaaa5<>+0(SB), Y9, Y11
-	VFMADD231PS Y11, Y10, Y12
-	VMOVUPS     splatbf800000<>+0(SB), Y9
-	VMAXPS      Y12, Y9, Y9
-	VMOVUPS     splat3f800000<>+0(SB), Y10
-	VMINPS      Y9, Y10, Y10
-	VANDPS      splat80000000<>+0(SB), Y8, Y8
-	VXORPS      Y8, Y10, Y10
-	VMOVUPS     Y10, (CX)
-	ADDQ        $+32, CX
-	ADDQ        $+32, DX
-	ADDQ        $-8, AX
-	CMPQ        AX, $+8
-	JGE         loop2
-
-skip1:
-	CMPQ    AX, $+0
-	JLE     skip4
+skip4:
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
@@ -4008,160 +2718,154 @@ skip6:
 	VPERM2F128 $+2, Y9, Y8, Y8
 
 skip7:
+done3:
 	VANDPS       splat7fffffff<>+0(SB), Y8, Y9
 	VMOVUPS      Y0, Y10
 	VFMADD231PS  splat3ea2f983<>+0(SB), Y9, Y10
-	VSUBPS       Y0, Y10, Y0
-	VMOVUPS      Y9, Y11
-	VFNMADD231PS splat40490fdb<>+0(SB), Y0, Y11
-	VFNMADD231PS splatb3bbbd2e<>+0(SB), Y0, Y11
-	VFNMADD231PS splata7772ced<>+0(SB), Y0, Y11
+	VSUBPS       Y0, Y10, Y11
+	VMOVUPS      Y9, Y12
+	VFNMADD231PS splat40490fdb<>+0(SB), Y11, Y12
+	VFNMADD231PS splatb3bbbd2e<>+0(SB), Y11, Y12
+	VFNMADD231PS splata7772ced<>+0(SB), Y11, Y12
 	VPSLLD       $+31, Y10, Y10
-	VXORPS       Y10, Y11, Y11
-	VMOVUPS      splat48000000<>+0(SB), Y0
-	VCMPPS       $+1, Y9, Y0, Y0
-	VPTEST       Y0, Y0
+	VXORPS       Y10, Y12, Y12
+	VMOVUPS      splat48000000<>+0(SB), Y10
+	VCMPPS       $+1, Y9, Y10, Y10
+	VPTEST       Y10, Y10
 	JEQ          skip8
-	VCVTPS2PD    X9, Y10
-	VMULPD       Y1, Y10, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VADDPD       Y2, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y3, Y10, Y13
+	VCVTPS2PD    X9, Y11
+	VMULPD       Y1, Y11, Y13
 	VROUNDPD     $+8, Y13, Y14
 	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y4, Y10, Y13
+	VADDPD       Y2, Y13, Y13
 	VROUNDPD     $+8, Y13, Y14
 	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y5, Y10, Y13
+	VMULPD       Y3, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
 	VROUNDPD     $+8, Y13, Y14
 	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y6, Y10, Y13
+	VMULPD       Y4, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
 	VROUNDPD     $+8, Y13, Y14
 	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y7, Y10, Y13
+	VMULPD       Y5, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
 	VROUNDPD     $+8, Y13, Y14
 	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       splat34ec820ff0000000<>+0(SB), Y10, Y10
-	VROUNDPD     $+8, Y10, Y13
-	VSUBPD       Y13, Y10, Y10
-	VADDPD       Y10, Y12, Y12
-	VROUNDPD     $+8, Y12, Y10
-	VSUBPD       Y10, Y12, Y12
-	VADDPD       Y12, Y12, Y12
-	VROUNDPD     $+8, Y12, Y10
-	VSUBPD       Y10, Y12, Y12
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y10, Y10
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y13
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y10, Y13
-	VMULPD       Y13, Y12, Y12
-	VCVTPD2PSY   Y12, X12
+	VMULPD       Y6, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VMULPD       Y7, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VMULPD       splat34ec820ff0000000<>+0(SB), Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VADDPD       Y11, Y13, Y13
+	VROUNDPD     $+8, Y13, Y11
+	VSUBPD       Y11, Y13, Y13
+	VADDPD       Y13, Y13, Y13
+	VROUNDPD     $+8, Y13, Y11
+	VSUBPD       Y11, Y13, Y13
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y11, Y11
+	VMOVUPS      splat400921fb54442d18<>+0(SB), Y14
+	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y11, Y14
+	VMULPD       Y14, Y13, Y13
+	VCVTPD2PSY   Y13, X13
 	VEXTRACTF128 $+1, Y9, X9
 	VCVTPS2PD    X9, Y9
-	VMULPD       Y1, Y9, Y1
-	VROUNDPD     $+8, Y1, Y10
-	VSUBPD       Y10, Y1, Y1
-	VADDPD       Y2, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y3, Y9, Y3
-	VROUNDPD     $+8, Y3, Y2
-	VSUBPD       Y2, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y4, Y9, Y4
-	VROUNDPD     $+8, Y4, Y2
-	VSUBPD       Y2, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y5, Y9, Y5
-	VROUNDPD     $+8, Y5, Y2
-	VSUBPD       Y2, Y5, Y5
-	VADDPD       Y5, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y6, Y9, Y6
-	VROUNDPD     $+8, Y6, Y2
-	VSUBPD       Y2, Y6, Y6
-	VADDPD       Y6, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y7, Y9, Y7
-	VROUNDPD     $+8, Y7, Y2
-	VSUBPD       Y2, Y7, Y7
-	VADDPD       Y7, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
+	VMULPD       Y1, Y9, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VADDPD       Y2, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y3, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y4, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y5, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y6, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y7, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
 	VMULPD       splat34ec820ff0000000<>+0(SB), Y9, Y9
-	VROUNDPD     $+8, Y9, Y2
-	VSUBPD       Y2, Y9, Y9
-	VADDPD       Y9, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VADDPD       Y1, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y2, Y2
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y3
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y2, Y3
-	VMULPD       Y3, Y1, Y1
-	VCVTPD2PSY   Y1, X1
-	VINSERTF128  $+1, X1, Y12, Y12
-	VBLENDVPS    Y0, Y12, Y11, Y11
+	VROUNDPD     $+8, Y9, Y14
+	VSUBPD       Y14, Y9, Y9
+	VADDPD       Y9, Y11, Y11
+	VROUNDPD     $+8, Y11, Y9
+	VSUBPD       Y9, Y11, Y11
+	VADDPD       Y11, Y11, Y11
+	VROUNDPD     $+8, Y11, Y9
+	VSUBPD       Y9, Y11, Y11
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y9, Y9
+	VMOVUPS      splat400921fb54442d18<>+0(SB), Y14
+	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y9, Y14
+	VMULPD       Y14, Y11, Y11
+	VCVTPD2PSY   Y11, X11
+	VINSERTF128  $+1, X11, Y13, Y13
+	VBLENDVPS    Y10, Y13, Y12, Y12
 
 skip8:
-	VMULPS       Y11, Y11, Y0
-	VMULPS       Y0, Y11, Y1
-	VMOVUPS      splatb94fb3b7<>+0(SB), Y2
-	VFMADD231PS  splat362e9faa<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3c088754<>+0(SB), Y0, Y2
-	VFMADD213PS  splatbe2aaaa5<>+0(SB), Y0, Y2
-	VFMADD231PS  Y2, Y1, Y11
-	VMOVUPS      splatbf800000<>+0(SB), Y0
-	VMAXPS       Y11, Y0, Y0
-	VMOVUPS      splat3f800000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y1
-	VANDPS       splat80000000<>+0(SB), Y8, Y8
-	VXORPS       Y8, Y1, Y1
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VMULPS      Y12, Y12, Y9
+	VMULPS      Y9, Y12, Y10
+	VMOVUPS     splatb94fb3b7<>+0(SB), Y11
+	VFMADD231PS splat362e9faa<>+0(SB), Y9, Y11
+	VFMADD213PS splat3c088754<>+0(SB), Y9, Y11
+	VFMADD213PS splatbe2aaaa5<>+0(SB), Y9, Y11
+	VFMADD231PS Y11, Y10, Y12
+	VMOVUPS     splatbf800000<>+0(SB), Y9
+	VMAXPS      Y12, Y9, Y9
+	VMOVUPS     splat3f800000<>+0(SB), Y10
+	VMINPS      Y9, Y10, Y10
+	VANDPS      splat80000000<>+0(SB), Y8, Y8
+	VXORPS      Y8, Y10, Y10
+	CMPQ        AX, $+8
+	JGE         skip9
+	JMP         ·tail208f9c1c<>(SB)
 
 skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, CX
+	VMOVUPS Y10, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
-skip10:
-	TESTQ  $+1, AX
-	JEQ    skip11
-	VMOVSS X1, (CX)
-
-skip11:
-skip4:
+skip1:
 	VZEROUPPER
 	RET
 
@@ -4249,11 +2953,35 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+4
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Y2
+	CMPQ    AX, $+4
+	JLT     skip6
+	VMOVUPS (DX), Y2
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (BX), X2, X2
+
+skip7:
+	TESTQ      $+2, AX
+	JEQ        skip8
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip8:
+done5:
 	VANDPS       Y1, Y2, Y3
 	VMOVUPS      Y0, Y4
 	VFMADD231PD  splat3fd45f306dc9c883<>+0(SB), Y3, Y4
@@ -4284,77 +3012,19 @@ loop4:
 	VBLENDVPS    Y4, Y3, Y6, Y6
 	VANDPS       splat8000000000000000<>+0(SB), Y2, Y2
 	VXORPS       Y2, Y6, Y6
-	VMOVUPS      Y6, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-4, AX
 	CMPQ         AX, $+4
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+3, BX
-	ADDQ    DX, BX
-	VXORPS  X2, X2, X2
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (BX), X2, X2
-
-skip6:
-	TESTQ      $+2, AX
-	JEQ        skip7
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X3
-	VPERM2F128 $+2, Y3, Y2, Y2
-
-skip7:
-	VANDPS       Y1, Y2, Y1
-	VMOVUPS      Y0, Y3
-	VFMADD231PD  splat3fd45f306dc9c883<>+0(SB), Y1, Y3
-	VSUBPD       Y0, Y3, Y0
-	VMOVUPS      Y1, Y4
-	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y0, Y4
-	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y0, Y4
-	VFNMADD231PD splatb92f1976b7ed8fbc<>+0(SB), Y0, Y4
-	VPSLLQ       $+63, Y3, Y3
-	VXORPS       Y3, Y4, Y4
-	VMOVUPS      splat41d0000000000000<>+0(SB), Y0
-	VCMPPD       $+1, Y1, Y0, Y0
-	VMULPD       Y4, Y4, Y3
-	VMULPD       Y3, Y4, Y5
-	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y6
-	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y3, Y6
-	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y3, Y6
-	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y3, Y6
-	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y3, Y6
-	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y3, Y6
-	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y3, Y6
-	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y3, Y6
-	VFMADD231PD  Y6, Y5, Y4
-	VMOVUPS      splatbff0000000000000<>+0(SB), Y3
-	VMAXPD       Y4, Y3, Y3
-	VMOVUPS      splat3ff0000000000000<>+0(SB), Y4
-	VMINPD       Y3, Y4, Y4
-	VBLENDVPS    Y0, Y1, Y4, Y4
-	VANDPS       splat8000000000000000<>+0(SB), Y2, Y2
-	VXORPS       Y2, Y4, Y4
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X4, (CX)
-	VEXTRACTF128 $+1, Y4, X4
-	ADDQ         $+16, CX
-
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X4, (CX)
+	JGE          skip9
+	JMP          ·tail9101698e<>(SB)
 
 skip9:
-skip5:
+	VMOVUPS Y6, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -4372,155 +3042,16 @@ TEXT ·cosF16AVX2(SB), NOSPLIT, $0-41
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
-	CMPQ    AX, $+8
-	JLT     skip1
+	CMPQ    AX, $+0
+	JLE     skip1
 
 loop2:
-	VCVTPH2PS    (DX), Y9
-	VANDPS       splat7fffffff<>+0(SB), Y9, Y9
-	VADDPS       splat3fc90fdb<>+0(SB), Y9, Y10
-	VFMADD132PS  splat3ea2f983<>+0(SB), Y0, Y10
-	VSUBPS       Y0, Y10, Y11
-	VSUBPS       splat3f000000<>+0(SB), Y11, Y11
-	VMOVUPS      Y9, Y12
-	VFNMADD231PS splat40490fdb<>+0(SB), Y11, Y12
-	VFNMADD231PS splatb3bbbd2e<>+0(SB), Y11, Y12
-	VFNMADD231PS splata7772ced<>+0(SB), Y11, Y12
-	VPSLLD       $+31, Y10, Y10
-	VXORPS       Y10, Y12, Y12
-	VMOVUPS      splat48000000<>+0(SB), Y10
-	VCMPPS       $+1, Y9, Y10, Y10
-	VPTEST       Y10, Y10
-	JEQ          skip3
-	VCVTPS2PD    X9, Y11
-	VMULPD       Y1, Y11, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y2, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y3, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y4, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y5, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y6, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y7, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y8, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VADDPD       Y11, Y13, Y13
-	VROUNDPD     $+8, Y13, Y11
-	VSUBPD       Y11, Y13, Y13
-	VADDPD       Y13, Y13, Y13
-	VROUNDPD     $+8, Y13, Y11
-	VSUBPD       Y11, Y13, Y13
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y11, Y11
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y14
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y11, Y14
-	VMULPD       Y14, Y13, Y13
-	VCVTPD2PSY   Y13, X13
-	VEXTRACTF128 $+1, Y9, X9
-	VCVTPS2PD    X9, Y9
-	VMULPD       Y1, Y9, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VADDPD       Y2, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y3, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y4, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y5, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y6, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y7, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y8, Y9, Y9
-	VROUNDPD     $+8, Y9, Y14
-	VSUBPD       Y14, Y9, Y9
-	VADDPD       Y9, Y11, Y11
-	VROUNDPD     $+8, Y11, Y9
-	VSUBPD       Y9, Y11, Y11
-	VADDPD       Y11, Y11, Y11
-	VROUNDPD     $+8, Y11, Y9
-	VSUBPD       Y9, Y11, Y11
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y9, Y9
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y14
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y9, Y14
-	VMULPD       Y14, Y11, Y11
-	VCVTPD2PSY   Y11, X11
-	VINSERTF128  $+1, X11, Y13, Y13
-	VBLENDVPS    Y10, Y13, Y12, Y12
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), X9
+	JMP     done3
 
-skip3:
-	VMULPS      Y12, Y12, Y9
-	VMULPS      Y9, Y12, Y10
-	VMOVUPS     splatb94fb3b7<>+0(SB), Y11
-	VFMADD231PS splat362e9faa<>+0(SB), Y9, Y11
-	VFMADD213PS splat3c088754<>+0(SB), Y9, Y11
-	VFMADD213PS splatbe2aaaa5<>+0(SB), Y9, Y11
-	VFMADD231PS Y11, Y10, Y12
-	VMOVUPS     splatbf800000<>+0(SB), Y9
-	VMAXPS      Y12, Y9, Y9
-	VMOVUPS     splat3f800000<>+0(SB), Y10
-	VMINPS      Y9, Y10, Y10
-	VCVTPS2PH   $+0, Y10, X10
-	VMOVUPS     X10, (CX)
-	ADDQ        $+16, CX
-	ADDQ        $+16, DX
-	ADDQ        $-8, AX
-	CMPQ        AX, $+8
-	JGE         loop2
-
-skip1:
-	CMPQ    AX, $+0
-	JLE     skip4
+skip4:
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
@@ -4546,184 +3077,8 @@ skip6:
 	VPINSRQ $+0, (BX), X9, X9
 
 skip7:
+done3:
 	VCVTPH2PS    X9, Y9
-	VANDPS       splat7fffffff<>+0(SB), Y9, Y9
-	VADDPS       splat3fc90fdb<>+0(SB), Y9, Y10
-	VFMADD132PS  splat3ea2f983<>+0(SB), Y0, Y10
-	VSUBPS       Y0, Y10, Y0
-	VSUBPS       splat3f000000<>+0(SB), Y0, Y0
-	VMOVUPS      Y9, Y11
-	VFNMADD231PS splat40490fdb<>+0(SB), Y0, Y11
-	VFNMADD231PS splatb3bbbd2e<>+0(SB), Y0, Y11
-	VFNMADD231PS splata7772ced<>+0(SB), Y0, Y11
-	VPSLLD       $+31, Y10, Y10
-	VXORPS       Y10, Y11, Y11
-	VMOVUPS      splat48000000<>+0(SB), Y0
-	VCMPPS       $+1, Y9, Y0, Y0
-	VPTEST       Y0, Y0
-	JEQ          skip8
-	VCVTPS2PD    X9, Y10
-	VMULPD       Y1, Y10, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VADDPD       Y2, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y3, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y4, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y5, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y6, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y7, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y8, Y10, Y10
-	VROUNDPD     $+8, Y10, Y13
-	VSUBPD       Y13, Y10, Y10
-	VADDPD       Y10, Y12, Y12
-	VROUNDPD     $+8, Y12, Y10
-	VSUBPD       Y10, Y12, Y12
-	VADDPD       Y12, Y12, Y12
-	VROUNDPD     $+8, Y12, Y10
-	VSUBPD       Y10, Y12, Y12
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y10, Y10
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y13
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y10, Y13
-	VMULPD       Y13, Y12, Y12
-	VCVTPD2PSY   Y12, X12
-	VEXTRACTF128 $+1, Y9, X9
-	VCVTPS2PD    X9, Y9
-	VMULPD       Y1, Y9, Y1
-	VROUNDPD     $+8, Y1, Y10
-	VSUBPD       Y10, Y1, Y1
-	VADDPD       Y2, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y3, Y9, Y3
-	VROUNDPD     $+8, Y3, Y2
-	VSUBPD       Y2, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y4, Y9, Y4
-	VROUNDPD     $+8, Y4, Y2
-	VSUBPD       Y2, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y5, Y9, Y5
-	VROUNDPD     $+8, Y5, Y2
-	VSUBPD       Y2, Y5, Y5
-	VADDPD       Y5, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y6, Y9, Y6
-	VROUNDPD     $+8, Y6, Y2
-	VSUBPD       Y2, Y6, Y6
-	VADDPD       Y6, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y7, Y9, Y7
-	VROUNDPD     $+8, Y7, Y2
-	VSUBPD       Y2, Y7, Y7
-	VADDPD       Y7, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y8, Y9, Y9
-	VROUNDPD     $+8, Y9, Y2
-	VSUBPD       Y2, Y9, Y9
-	VADDPD       Y9, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VADDPD       Y1, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y2, Y2
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y3
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y2, Y3
-	VMULPD       Y3, Y1, Y1
-	VCVTPD2PSY   Y1, X1
-	VINSERTF128  $+1, X1, Y12, Y12
-	VBLENDVPS    Y0, Y12, Y11, Y11
-
-skip8:
-	VMULPS      Y11, Y11, Y0
-	VMULPS      Y0, Y11, Y1
-	VMOVUPS     splatb94fb3b7<>+0(SB), Y2
-	VFMADD231PS splat362e9faa<>+0(SB), Y0, Y2
-	VFMADD213PS splat3c088754<>+0(SB), Y0, Y2
-	VFMADD213PS splatbe2aaaa5<>+0(SB), Y0, Y2
-	VFMADD231PS Y2, Y1, Y11
-	VMOVUPS     splatbf800000<>+0(SB), Y0
-	VMAXPS      Y11, Y0, Y0
-	VMOVUPS     splat3f800000<>+0(SB), Y1
-	VMINPS      Y0, Y1, Y1
-	VCVTPS2PH   $+0, Y1, X1
-	TESTQ       $+4, AX
-	JEQ         skip9
-	VMOVSD      X1, (CX)
-	VPSRLDQ     $+8, X1, X1
-	ADDQ        $+8, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X1, (CX)
-
-skip11:
-skip4:
-	VZEROUPPER
-	RET
-
-// func cosBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
-TEXT ·cosBF16AVX2(SB), NOSPLIT, $0-41
-	VMOVUPS splat4b400000<>+0(SB), Y0
-	VMOVUPS splat3fc45f306c000000<>+0(SB), Y1
-	VMOVUPS splat3fd0000000000000<>+0(SB), Y2
-	VMOVUPS splat3e0c9c882a000000<>+0(SB), Y3
-	VMOVUPS splat3c24fe13a8000000<>+0(SB), Y4
-	VMOVUPS splat3a7f47d4d3000000<>+0(SB), Y5
-	VMOVUPS splat389dc0db62000000<>+0(SB), Y6
-	VMOVUPS splat36c2b32788000000<>+0(SB), Y7
-	VMOVUPS splat34ec820ff0000000<>+0(SB), Y8
-	MOVQ    n+32(FP), AX
-	MOVQ    dst+0(FP), CX
-	MOVQ    x+8(FP), DX
-	CMPQ    AX, $+8
-	JLT     skip1
-
-loop2:
-	VPMOVZXWD    (DX), Y9
-	VPSLLD       $+16, Y9, Y9
 	VANDPS       splat7fffffff<>+0(SB), Y9, Y9
 	VADDPS       splat3fc90fdb<>+0(SB), Y9, Y10
 	VFMADD132PS  splat3ea2f983<>+0(SB), Y0, Y10
@@ -4738,7 +3093,7 @@ loop2:
 	VMOVUPS      splat48000000<>+0(SB), Y10
 	VCMPPS       $+1, Y9, Y10, Y10
 	VPTEST       Y10, Y10
-	JEQ          skip3
+	JEQ          skip8
 	VCVTPS2PD    X9, Y11
 	VMULPD       Y1, Y11, Y13
 	VROUNDPD     $+8, Y13, Y14
@@ -4845,7 +3200,209 @@ loop2:
 	VINSERTF128  $+1, X11, Y13, Y13
 	VBLENDVPS    Y10, Y13, Y12, Y12
 
-skip3:
+skip8:
+	VMULPS      Y12, Y12, Y9
+	VMULPS      Y9, Y12, Y10
+	VMOVUPS     splatb94fb3b7<>+0(SB), Y11
+	VFMADD231PS splat362e9faa<>+0(SB), Y9, Y11
+	VFMADD213PS splat3c088754<>+0(SB), Y9, Y11
+	VFMADD213PS splatbe2aaaa5<>+0(SB), Y9, Y11
+	VFMADD231PS Y11, Y10, Y12
+	VMOVUPS     splatbf800000<>+0(SB), Y9
+	VMAXPS      Y12, Y9, Y9
+	VMOVUPS     splat3f800000<>+0(SB), Y10
+	VMINPS      Y9, Y10, Y10
+	VCVTPS2PH   $+0, Y10, X10
+	CMPQ        AX, $+8
+	JGE         skip9
+	JMP         ·taile1eeae8d<>(SB)
+
+skip9:
+	VMOVUPS X10, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func cosBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, stream bool)
+TEXT ·cosBF16AVX2(SB), NOSPLIT, $0-41
+	VMOVUPS splat4b400000<>+0(SB), Y0
+	VMOVUPS splat3fc45f306c000000<>+0(SB), Y1
+	VMOVUPS splat3fd0000000000000<>+0(SB), Y2
+	VMOVUPS splat3e0c9c882a000000<>+0(SB), Y3
+	VMOVUPS splat3c24fe13a8000000<>+0(SB), Y4
+	VMOVUPS splat3a7f47d4d3000000<>+0(SB), Y5
+	VMOVUPS splat389dc0db62000000<>+0(SB), Y6
+	VMOVUPS splat36c2b32788000000<>+0(SB), Y7
+	VMOVUPS splat34ec820ff0000000<>+0(SB), Y8
+	MOVQ    n+32(FP), AX
+	MOVQ    dst+0(FP), CX
+	MOVQ    x+8(FP), DX
+	CMPQ    AX, $+0
+	JLE     skip1
+
+loop2:
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), X9
+	JMP     done3
+
+skip4:
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, AX
+	JEQ     skip5
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X9, X9
+	VPINSRW $+0, (BX), X9, X9
+
+skip5:
+	TESTQ   $+2, AX
+	JEQ     skip6
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X9, X9
+	VPINSRD $+0, (BX), X9, X9
+
+skip6:
+	TESTQ   $+4, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (BX), X9, X9
+
+skip7:
+done3:
+	VPMOVZXWD    X9, Y9
+	VPSLLD       $+16, Y9, Y9
+	VANDPS       splat7fffffff<>+0(SB), Y9, Y9
+	VADDPS       splat3fc90fdb<>+0(SB), Y9, Y10
+	VFMADD132PS  splat3ea2f983<>+0(SB), Y0, Y10
+	VSUBPS       Y0, Y10, Y11
+	VSUBPS       splat3f000000<>+0(SB), Y11, Y11
+	VMOVUPS      Y9, Y12
+	VFNMADD231PS splat40490fdb<>+0(SB), Y11, Y12
+	VFNMADD231PS splatb3bbbd2e<>+0(SB), Y11, Y12
+	VFNMADD231PS splata7772ced<>+0(SB), Y11, Y12
+	VPSLLD       $+31, Y10, Y10
+	VXORPS       Y10, Y12, Y12
+	VMOVUPS      splat48000000<>+0(SB), Y10
+	VCMPPS       $+1, Y9, Y10, Y10
+	VPTEST       Y10, Y10
+	JEQ          skip8
+	VCVTPS2PD    X9, Y11
+	VMULPD       Y1, Y11, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VADDPD       Y2, Y13, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VMULPD       Y3, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VMULPD       Y4, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VMULPD       Y5, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VMULPD       Y6, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VMULPD       Y7, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VMULPD       Y8, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VADDPD       Y11, Y13, Y13
+	VROUNDPD     $+8, Y13, Y11
+	VSUBPD       Y11, Y13, Y13
+	VADDPD       Y13, Y13, Y13
+	VROUNDPD     $+8, Y13, Y11
+	VSUBPD       Y11, Y13, Y13
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y11, Y11
+	VMOVUPS      splat400921fb54442d18<>+0(SB), Y14
+	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y11, Y14
+	VMULPD       Y14, Y13, Y13
+	VCVTPD2PSY   Y13, X13
+	VEXTRACTF128 $+1, Y9, X9
+	VCVTPS2PD    X9, Y9
+	VMULPD       Y1, Y9, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VADDPD       Y2, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y3, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y4, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y5, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y6, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y7, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y8, Y9, Y9
+	VROUNDPD     $+8, Y9, Y14
+	VSUBPD       Y14, Y9, Y9
+	VADDPD       Y9, Y11, Y11
+	VROUNDPD     $+8, Y11, Y9
+	VSUBPD       Y9, Y11, Y11
+	VADDPD       Y11, Y11, Y11
+	VROUNDPD     $+8, Y11, Y9
+	VSUBPD       Y9, Y11, Y11
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y9, Y9
+	VMOVUPS      splat400921fb54442d18<>+0(SB), Y14
+	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y9, Y14
+	VMULPD       Y14, Y11, Y11
+	VCVTPD2PSY   Y11, X11
+	VINSERTF128  $+1, X11, Y13, Y13
+	VBLENDVPS    Y10, Y13, Y12, Y12
+
+skip8:
 	VMULPS       Y12, Y12, Y9
 	VMULPS       Y9, Y12, Y10
 	VMOVUPS      splatb94fb3b7<>+0(SB), Y11
@@ -4868,207 +3425,19 @@ skip3:
 	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y10, Y10
 	VEXTRACTF128 $+1, Y10, X9
 	VORPS        X9, X10, X10
-	VMOVUPS      X10, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop2
-
-skip1:
-	CMPQ    AX, $+0
-	JLE     skip4
-	MOVQ    AX, BX
-	SHLQ    $+1, BX
-	ADDQ    DX, BX
-	VXORPS  X9, X9, X9
-	TESTQ   $+1, AX
-	JEQ     skip5
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X9, X9
-	VPINSRW $+0, (BX), X9, X9
-
-skip5:
-	TESTQ   $+2, AX
-	JEQ     skip6
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X9, X9
-	VPINSRD $+0, (BX), X9, X9
-
-skip6:
-	TESTQ   $+4, AX
-	JEQ     skip7
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X9, X9
-	VPINSRQ $+0, (BX), X9, X9
-
-skip7:
-	VPMOVZXWD    X9, Y9
-	VPSLLD       $+16, Y9, Y9
-	VANDPS       splat7fffffff<>+0(SB), Y9, Y9
-	VADDPS       splat3fc90fdb<>+0(SB), Y9, Y10
-	VFMADD132PS  splat3ea2f983<>+0(SB), Y0, Y10
-	VSUBPS       Y0, Y10, Y0
-	VSUBPS       splat3f000000<>+0(SB), Y0, Y0
-	VMOVUPS      Y9, Y11
-	VFNMADD231PS splat40490fdb<>+0(SB), Y0, Y11
-	VFNMADD231PS splatb3bbbd2e<>+0(SB), Y0, Y11
-	VFNMADD231PS splata7772ced<>+0(SB), Y0, Y11
-	VPSLLD       $+31, Y10, Y10
-	VXORPS       Y10, Y11, Y11
-	VMOVUPS      splat48000000<>+0(SB), Y0
-	VCMPPS       $+1, Y9, Y0, Y0
-	VPTEST       Y0, Y0
-	JEQ          skip8
-	VCVTPS2PD    X9, Y10
-	VMULPD       Y1, Y10, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VADDPD       Y2, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y3, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y4, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y5, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y6, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y7, Y10, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y8, Y10, Y10
-	VROUNDPD     $+8, Y10, Y13
-	VSUBPD       Y13, Y10, Y10
-	VADDPD       Y10, Y12, Y12
-	VROUNDPD     $+8, Y12, Y10
-	VSUBPD       Y10, Y12, Y12
-	VADDPD       Y12, Y12, Y12
-	VROUNDPD     $+8, Y12, Y10
-	VSUBPD       Y10, Y12, Y12
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y10, Y10
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y13
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y10, Y13
-	VMULPD       Y13, Y12, Y12
-	VCVTPD2PSY   Y12, X12
-	VEXTRACTF128 $+1, Y9, X9
-	VCVTPS2PD    X9, Y9
-	VMULPD       Y1, Y9, Y1
-	VROUNDPD     $+8, Y1, Y10
-	VSUBPD       Y10, Y1, Y1
-	VADDPD       Y2, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y3, Y9, Y3
-	VROUNDPD     $+8, Y3, Y2
-	VSUBPD       Y2, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y4, Y9, Y4
-	VROUNDPD     $+8, Y4, Y2
-	VSUBPD       Y2, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y5, Y9, Y5
-	VROUNDPD     $+8, Y5, Y2
-	VSUBPD       Y2, Y5, Y5
-	VADDPD       Y5, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y6, Y9, Y6
-	VROUNDPD     $+8, Y6, Y2
-	VSUBPD       Y2, Y6, Y6
-	VADDPD       Y6, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y7, Y9, Y7
-	VROUNDPD     $+8, Y7, Y2
-	VSUBPD       Y2, Y7, Y7
-	VADDPD       Y7, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y8, Y9, Y9
-	VROUNDPD     $+8, Y9, Y2
-	VSUBPD       Y2, Y9, Y9
-	VADDPD       Y9, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VADDPD       Y1, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y2, Y2
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y3
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y2, Y3
-	VMULPD       Y3, Y1, Y1
-	VCVTPD2PSY   Y1, X1
-	VINSERTF128  $+1, X1, Y12, Y12
-	VBLENDVPS    Y0, Y12, Y11, Y11
-
-skip8:
-	VMULPS       Y11, Y11, Y0
-	VMULPS       Y0, Y11, Y1
-	VMOVUPS      splatb94fb3b7<>+0(SB), Y2
-	VFMADD231PS  splat362e9faa<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3c088754<>+0(SB), Y0, Y2
-	VFMADD213PS  splatbe2aaaa5<>+0(SB), Y0, Y2
-	VFMADD231PS  Y2, Y1, Y11
-	VMOVUPS      splatbf800000<>+0(SB), Y0
-	VMAXPS       Y11, Y0, Y0
-	VMOVUPS      splat3f800000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y1
-	VPSRLD       $+16, Y1, Y0
-	VANDPS       splat00000001<>+0(SB), Y0, Y0
-	VCMPPS       $+4, Y1, Y1, Y2
-	VORPS        splat00400000<>+0(SB), Y1, Y3
-	VPADDD       splat00007fff<>+0(SB), Y1, Y1
-	VPADDD       Y0, Y1, Y1
-	VBLENDVPS    Y2, Y3, Y1, Y1
-	VPSRLD       $+16, Y1, Y1
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y1, Y1
-	VEXTRACTF128 $+1, Y1, X0
-	VORPS        X0, X1, X1
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSD       X1, (CX)
-	VPSRLDQ      $+8, X1, X1
-	ADDQ         $+8, CX
+	JGE          skip9
+	JMP          ·taile1eeae8d<>(SB)
 
 skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
+	VMOVUPS X10, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
-skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X1, (CX)
-
-skip11:
-skip4:
+skip1:
 	VZEROUPPER
 	RET
 
@@ -5086,154 +3455,16 @@ TEXT ·cosF32AVX2(SB), NOSPLIT, $0-41
 	MOVQ    n+32(FP), AX
 	MOVQ    dst+0(FP), CX
 	MOVQ    x+8(FP), DX
-	CMPQ    AX, $+8
-	JLT     skip1
+	CMPQ    AX, $+0
+	JLE     skip1
 
 loop2:
-	VMOVUPS      (DX), Y9
-	VANDPS       splat7fffffff<>+0(SB), Y9, Y9
-	VADDPS       splat3fc90fdb<>+0(SB), Y9, Y10
-	VFMADD132PS  splat3ea2f983<>+0(SB), Y0, Y10
-	VSUBPS       Y0, Y10, Y11
-	VSUBPS       splat3f000000<>+0(SB), Y11, Y11
-	VMOVUPS      Y9, Y12
-	VFNMADD231PS splat40490fdb<>+0(SB), Y11, Y12
-	VFNMADD231PS splatb3bbbd2e<>+0(SB), Y11, Y12
-	VFNMADD231PS splata7772ced<>+0(SB), Y11, Y12
-	VPSLLD       $+31, Y10, Y10
-	VXORPS       Y10, Y12, Y12
-	VMOVUPS      splat48000000<>+0(SB), Y10
-	VCMPPS       $+1, Y9, Y10, Y10
-	VPTEST       Y10, Y10
-	JEQ          skip3
-	VCVTPS2PD    X9, Y11
-	VMULPD       Y1, Y11, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y2, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y3, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y4, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y5, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y6, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y7, Y11, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y13, Y13
-	VROUNDPD     $+8, Y13, Y14
-	VSUBPD       Y14, Y13, Y13
-	VMULPD       Y8, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VADDPD       Y11, Y13, Y13
-	VROUNDPD     $+8, Y13, Y11
-	VSUBPD       Y11, Y13, Y13
-	VADDPD       Y13, Y13, Y13
-	VROUNDPD     $+8, Y13, Y11
-	VSUBPD       Y11, Y13, Y13
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y11, Y11
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y14
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y11, Y14
-	VMULPD       Y14, Y13, Y13
-	VCVTPD2PSY   Y13, X13
-	VEXTRACTF128 $+1, Y9, X9
-	VCVTPS2PD    X9, Y9
-	VMULPD       Y1, Y9, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VADDPD       Y2, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y3, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y4, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y5, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y6, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y7, Y9, Y14
-	VROUNDPD     $+8, Y14, Y15
-	VSUBPD       Y15, Y14, Y14
-	VADDPD       Y14, Y11, Y11
-	VROUNDPD     $+8, Y11, Y14
-	VSUBPD       Y14, Y11, Y11
-	VMULPD       Y8, Y9, Y9
-	VROUNDPD     $+8, Y9, Y14
-	VSUBPD       Y14, Y9, Y9
-	VADDPD       Y9, Y11, Y11
-	VROUNDPD     $+8, Y11, Y9
-	VSUBPD       Y9, Y11, Y11
-	VADDPD       Y11, Y11, Y11
-	VROUNDPD     $+8, Y11, Y9
-	VSUBPD       Y9, Y11, Y11
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y9, Y9
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y14
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y9, Y14
-	VMULPD       Y14, Y11, Y11
-	VCVTPD2PSY   Y11, X11
-	VINSERTF128  $+1, X11, Y13, Y13
-	VBLENDVPS    Y10, Y13, Y12, Y12
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Y9
+	JMP     done3
 
-skip3:
-	VMULPS      Y12, Y12, Y9
-	VMULPS      Y9, Y12, Y10
-	VMOVUPS     splatb94fb3b7<>+0(SB), Y11
-	VFMADD231PS splat362e9faa<>+0(SB), Y9, Y11
-	VFMADD213PS splat3c088754<>+0(SB), Y9, Y11
-	VFMADD213PS splatbe2aaaa5<>+0(SB), Y9, Y11
-	VFMADD231PS Y11, Y10, Y12
-	VMOVUPS     splatbf800000<>+0(SB), Y9
-	VMAXPS      Y12, Y9, Y9
-	VMOVUPS     splat3f800000<>+0(SB), Y10
-	VMINPS      Y9, Y10, Y10
-	VMOVUPS     Y10, (CX)
-	ADDQ        $+32, CX
-	ADDQ        $+32, DX
-	ADDQ        $-8, AX
-	CMPQ        AX, $+8
-	JGE         loop2
-
-skip1:
-	CMPQ    AX, $+0
-	JLE     skip4
+skip4:
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
@@ -5259,159 +3490,153 @@ skip6:
 	VPERM2F128 $+2, Y10, Y9, Y9
 
 skip7:
+done3:
 	VANDPS       splat7fffffff<>+0(SB), Y9, Y9
 	VADDPS       splat3fc90fdb<>+0(SB), Y9, Y10
 	VFMADD132PS  splat3ea2f983<>+0(SB), Y0, Y10
-	VSUBPS       Y0, Y10, Y0
-	VSUBPS       splat3f000000<>+0(SB), Y0, Y0
-	VMOVUPS      Y9, Y11
-	VFNMADD231PS splat40490fdb<>+0(SB), Y0, Y11
-	VFNMADD231PS splatb3bbbd2e<>+0(SB), Y0, Y11
-	VFNMADD231PS splata7772ced<>+0(SB), Y0, Y11
+	VSUBPS       Y0, Y10, Y11
+	VSUBPS       splat3f000000<>+0(SB), Y11, Y11
+	VMOVUPS      Y9, Y12
+	VFNMADD231PS splat40490fdb<>+0(SB), Y11, Y12
+	VFNMADD231PS splatb3bbbd2e<>+0(SB), Y11, Y12
+	VFNMADD231PS splata7772ced<>+0(SB), Y11, Y12
 	VPSLLD       $+31, Y10, Y10
-	VXORPS       Y10, Y11, Y11
-	VMOVUPS      splat48000000<>+0(SB), Y0
-	VCMPPS       $+1, Y9, Y0, Y0
-	VPTEST       Y0, Y0
+	VXORPS       Y10, Y12, Y12
+	VMOVUPS      splat48000000<>+0(SB), Y10
+	VCMPPS       $+1, Y9, Y10, Y10
+	VPTEST       Y10, Y10
 	JEQ          skip8
-	VCVTPS2PD    X9, Y10
-	VMULPD       Y1, Y10, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VADDPD       Y2, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y3, Y10, Y13
+	VCVTPS2PD    X9, Y11
+	VMULPD       Y1, Y11, Y13
 	VROUNDPD     $+8, Y13, Y14
 	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y4, Y10, Y13
+	VADDPD       Y2, Y13, Y13
 	VROUNDPD     $+8, Y13, Y14
 	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y5, Y10, Y13
+	VMULPD       Y3, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
 	VROUNDPD     $+8, Y13, Y14
 	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y6, Y10, Y13
+	VMULPD       Y4, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
 	VROUNDPD     $+8, Y13, Y14
 	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y7, Y10, Y13
+	VMULPD       Y5, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
 	VROUNDPD     $+8, Y13, Y14
 	VSUBPD       Y14, Y13, Y13
-	VADDPD       Y13, Y12, Y12
-	VROUNDPD     $+8, Y12, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMULPD       Y8, Y10, Y10
-	VROUNDPD     $+8, Y10, Y13
-	VSUBPD       Y13, Y10, Y10
-	VADDPD       Y10, Y12, Y12
-	VROUNDPD     $+8, Y12, Y10
-	VSUBPD       Y10, Y12, Y12
-	VADDPD       Y12, Y12, Y12
-	VROUNDPD     $+8, Y12, Y10
-	VSUBPD       Y10, Y12, Y12
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y10, Y10
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y13
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y10, Y13
-	VMULPD       Y13, Y12, Y12
-	VCVTPD2PSY   Y12, X12
+	VMULPD       Y6, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VMULPD       Y7, Y11, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y13, Y13
+	VROUNDPD     $+8, Y13, Y14
+	VSUBPD       Y14, Y13, Y13
+	VMULPD       Y8, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VADDPD       Y11, Y13, Y13
+	VROUNDPD     $+8, Y13, Y11
+	VSUBPD       Y11, Y13, Y13
+	VADDPD       Y13, Y13, Y13
+	VROUNDPD     $+8, Y13, Y11
+	VSUBPD       Y11, Y13, Y13
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y11, Y11
+	VMOVUPS      splat400921fb54442d18<>+0(SB), Y14
+	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y11, Y14
+	VMULPD       Y14, Y13, Y13
+	VCVTPD2PSY   Y13, X13
 	VEXTRACTF128 $+1, Y9, X9
 	VCVTPS2PD    X9, Y9
-	VMULPD       Y1, Y9, Y1
-	VROUNDPD     $+8, Y1, Y10
-	VSUBPD       Y10, Y1, Y1
-	VADDPD       Y2, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y3, Y9, Y3
-	VROUNDPD     $+8, Y3, Y2
-	VSUBPD       Y2, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y4, Y9, Y4
-	VROUNDPD     $+8, Y4, Y2
-	VSUBPD       Y2, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y5, Y9, Y5
-	VROUNDPD     $+8, Y5, Y2
-	VSUBPD       Y2, Y5, Y5
-	VADDPD       Y5, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y6, Y9, Y6
-	VROUNDPD     $+8, Y6, Y2
-	VSUBPD       Y2, Y6, Y6
-	VADDPD       Y6, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VMULPD       Y7, Y9, Y7
-	VROUNDPD     $+8, Y7, Y2
-	VSUBPD       Y2, Y7, Y7
-	VADDPD       Y7, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
+	VMULPD       Y1, Y9, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VADDPD       Y2, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y3, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y4, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y5, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y6, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
+	VMULPD       Y7, Y9, Y14
+	VROUNDPD     $+8, Y14, Y15
+	VSUBPD       Y15, Y14, Y14
+	VADDPD       Y14, Y11, Y11
+	VROUNDPD     $+8, Y11, Y14
+	VSUBPD       Y14, Y11, Y11
 	VMULPD       Y8, Y9, Y9
-	VROUNDPD     $+8, Y9, Y2
-	VSUBPD       Y2, Y9, Y9
-	VADDPD       Y9, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VADDPD       Y1, Y1, Y1
-	VROUNDPD     $+8, Y1, Y2
-	VSUBPD       Y2, Y1, Y1
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y2, Y2
-	VMOVUPS      splat400921fb54442d18<>+0(SB), Y3
-	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y2, Y3
-	VMULPD       Y3, Y1, Y1
-	VCVTPD2PSY   Y1, X1
-	VINSERTF128  $+1, X1, Y12, Y12
-	VBLENDVPS    Y0, Y12, Y11, Y11
+	VROUNDPD     $+8, Y9, Y14
+	VSUBPD       Y14, Y9, Y9
+	VADDPD       Y9, Y11, Y11
+	VROUNDPD     $+8, Y11, Y9
+	VSUBPD       Y9, Y11, Y11
+	VADDPD       Y11, Y11, Y11
+	VROUNDPD     $+8, Y11, Y9
+	VSUBPD       Y9, Y11, Y11
+	VANDPS       splat7fffffffffffffff<>+0(SB), Y9, Y9
+	VMOVUPS      splat400921fb54442d18<>+0(SB), Y14
+	VFMADD231PD  splatc01921fb54442d18<>+0(SB), Y9, Y14
+	VMULPD       Y14, Y11, Y11
+	VCVTPD2PSY   Y11, X11
+	VINSERTF128  $+1, X11, Y13, Y13
+	VBLENDVPS    Y10, Y13, Y12, Y12
 
 skip8:
-	VMULPS       Y11, Y11, Y0
-	VMULPS       Y0, Y11, Y1
-	VMOVUPS      splatb94fb3b7<>+0(SB), Y2
-	VFMADD231PS  splat362e9faa<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3c088754<>+0(SB), Y0, Y2
-	VFMADD213PS  splatbe2aaaa5<>+0(SB), Y0, Y2
-	VFMADD231PS  Y2, Y1, Y11
-	VMOVUPS      splatbf800000<>+0(SB), Y0
-	VMAXPS       Y11, Y0, Y0
-	VMOVUPS      splat3f800000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y1
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VMULPS      Y12, Y12, Y9
+	VMULPS      Y9, Y12, Y10
+	VMOVUPS     splatb94fb3b7<>+0(SB), Y11
+	VFMADD231PS splat362e9faa<>+0(SB), Y9, Y11
+	VFMADD213PS splat3c088754<>+0(SB), Y9, Y11
+	VFMADD213PS splatbe2aaaa5<>+0(SB), Y9, Y11
+	VFMADD231PS Y11, Y10, Y12
+	VMOVUPS     splatbf800000<>+0(SB), Y9
+	VMAXPS      Y12, Y9, Y9
+	VMOVUPS     splat3f800000<>+0(SB), Y10
+	VMINPS      Y9, Y10, Y10
+	CMPQ        AX, $+8
+	JGE         skip9
+	JMP         ·tailcbe919dd<>(SB)
 
 skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, CX
+	VMOVUPS Y10, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
-skip10:
-	TESTQ  $+1, AX
-	JEQ    skip11
-	VMOVSS X1, (CX)
-
-skip11:
-skip4:
+skip1:
 	VZEROUPPER
 	RET
 
@@ -5499,11 +3724,35 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+4
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Y4
+	CMPQ    AX, $+4
+	JLT     skip6
+	VMOVUPS (DX), Y4
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
+
+skip7:
+	TESTQ      $+2, AX
+	JEQ        skip8
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip8:
+done5:
 	VANDPS       Y1, Y4, Y4
 	VADDPD       Y2, Y4, Y5
 	VFMADD213PD  Y0, Y3, Y5
@@ -5533,76 +3782,19 @@ loop4:
 	VMOVUPS      splat3ff0000000000000<>+0(SB), Y7
 	VMINPD       Y6, Y7, Y7
 	VBLENDVPS    Y5, Y4, Y7, Y7
-	VMOVUPS      Y7, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-4, AX
 	CMPQ         AX, $+4
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+3, BX
-	ADDQ    DX, BX
-	VXORPS  X4, X4, X4
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (BX), X4, X4
-
-skip6:
-	TESTQ      $+2, AX
-	JEQ        skip7
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
-
-skip7:
-	VANDPS       Y1, Y4, Y4
-	VADDPD       Y2, Y4, Y2
-	VFMADD213PD  Y0, Y3, Y2
-	VSUBPD       Y0, Y2, Y0
-	VSUBPD       splat3fe0000000000000<>+0(SB), Y0, Y0
-	VMOVUPS      Y4, Y1
-	VFNMADD231PD splat400921fb54442d18<>+0(SB), Y0, Y1
-	VFNMADD231PD splat3ca1a62633145c07<>+0(SB), Y0, Y1
-	VFNMADD231PD splatb92f1976b7ed8fbc<>+0(SB), Y0, Y1
-	VPSLLQ       $+63, Y2, Y2
-	VXORPS       Y2, Y1, Y1
-	VMOVUPS      splat41d0000000000000<>+0(SB), Y0
-	VCMPPD       $+1, Y4, Y0, Y0
-	VMULPD       Y1, Y1, Y2
-	VMULPD       Y2, Y1, Y3
-	VMOVUPS      splatbd6ae4314ee96fd8<>+0(SB), Y5
-	VFMADD231PD  splat3ce8828b644f2c62<>+0(SB), Y2, Y5
-	VFMADD213PD  splat3de6123cb08262f7<>+0(SB), Y2, Y5
-	VFMADD213PD  splatbe5ae6454cad613f<>+0(SB), Y2, Y5
-	VFMADD213PD  splat3ec71de3a5286afd<>+0(SB), Y2, Y5
-	VFMADD213PD  splatbf2a01a01a014894<>+0(SB), Y2, Y5
-	VFMADD213PD  splat3f811111111110c1<>+0(SB), Y2, Y5
-	VFMADD213PD  splatbfc5555555555555<>+0(SB), Y2, Y5
-	VFMADD231PD  Y5, Y3, Y1
-	VMOVUPS      splatbff0000000000000<>+0(SB), Y2
-	VMAXPD       Y1, Y2, Y2
-	VMOVUPS      splat3ff0000000000000<>+0(SB), Y1
-	VMINPD       Y2, Y1, Y1
-	VBLENDVPS    Y0, Y4, Y1, Y1
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
-
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X1, (CX)
+	JGE          skip9
+	JMP          ·taildc322598<>(SB)
 
 skip9:
-skip5:
+	VMOVUPS Y7, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -5678,11 +3870,43 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VCVTPH2PS    (DX), Y6
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X6
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X6, X6
+	VPINSRW $+0, (BX), X6, X6
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (BX), X6, X6
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip9:
+done5:
+	VCVTPH2PS    X6, Y6
 	VANDPS       Y1, Y6, Y7
 	VMINPS       Y7, Y2, Y7
 	VMOVUPS      Y0, Y8
@@ -5705,82 +3929,19 @@ loop4:
 	VANDPS       splat80000000<>+0(SB), Y6, Y6
 	VORPS        Y6, Y9, Y9
 	VCVTPS2PH    $+0, Y9, X9
-	VMOVUPS      X9, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+1, BX
-	ADDQ    DX, BX
-	VXORPS  X6, X6, X6
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X6, X6
-	VPINSRW $+0, (BX), X6, X6
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X6, X6
-	VPINSRD $+0, (BX), X6, X6
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (BX), X6, X6
-
-skip8:
-	VCVTPH2PS    X6, Y6
-	VANDPS       Y1, Y6, Y1
-	VMINPS       Y1, Y2, Y2
-	VFMADD213PS  Y0, Y2, Y3
-	VSUBPS       Y0, Y3, Y0
-	VFNMADD231PS Y4, Y0, Y2
-	VPSLLD       $+23, Y3, Y3
-	VMULPS       Y2, Y2, Y0
-	VFMADD213PS  splat3e0913d1<>+0(SB), Y2, Y5
-	VFMADD213PS  splat3eaaab3a<>+0(SB), Y2, Y5
-	VFMADD213PS  splat3f2aaa58<>+0(SB), Y2, Y5
-	VFMADD213PS  splat3f7fffff<>+0(SB), Y2, Y5
-	VFMADD231PS  Y5, Y0, Y2
-	VMOVUPS      splatbf000000<>+0(SB), Y0
-	VFMADD231PS  splat3f000000<>+0(SB), Y3, Y0
-	VFMADD231PS  Y2, Y3, Y0
-	VADDPS       splat3f800000<>+0(SB), Y0, Y1
-	VDIVPS       Y1, Y0, Y0
-	VANDPS       splat80000000<>+0(SB), Y6, Y6
-	VORPS        Y6, Y0, Y0
-	VCVTPS2PH    $+0, Y0, X0
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSD       X0, (CX)
-	VPSRLDQ      $+8, X0, X0
-	ADDQ         $+8, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
+	JGE          skip10
+	JMP          ·tailfa5dca12<>(SB)
 
 skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X0, (CX)
+	VMOVUPS X9, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -5878,11 +4039,43 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD    (DX), Y6
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X6
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X6, X6
+	VPINSRW $+0, (BX), X6, X6
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (BX), X6, X6
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip9:
+done5:
+	VPMOVZXWD    X6, Y6
 	VPSLLD       $+16, Y6, Y6
 	VANDPS       Y1, Y6, Y7
 	VMINPS       Y7, Y2, Y7
@@ -5916,93 +4109,19 @@ loop4:
 	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y9, Y9
 	VEXTRACTF128 $+1, Y9, X6
 	VORPS        X6, X9, X9
-	VMOVUPS      X9, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+1, BX
-	ADDQ    DX, BX
-	VXORPS  X6, X6, X6
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X6, X6
-	VPINSRW $+0, (BX), X6, X6
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X6, X6
-	VPINSRD $+0, (BX), X6, X6
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (BX), X6, X6
-
-skip8:
-	VPMOVZXWD    X6, Y6
-	VPSLLD       $+16, Y6, Y6
-	VANDPS       Y1, Y6, Y1
-	VMINPS       Y1, Y2, Y2
-	VFMADD213PS  Y0, Y2, Y3
-	VSUBPS       Y0, Y3, Y0
-	VFNMADD231PS Y4, Y0, Y2
-	VPSLLD       $+23, Y3, Y3
-	VMULPS       Y2, Y2, Y0
-	VFMADD213PS  splat3e0913d1<>+0(SB), Y2, Y5
-	VFMADD213PS  splat3eaaab3a<>+0(SB), Y2, Y5
-	VFMADD213PS  splat3f2aaa58<>+0(SB), Y2, Y5
-	VFMADD213PS  splat3f7fffff<>+0(SB), Y2, Y5
-	VFMADD231PS  Y5, Y0, Y2
-	VMOVUPS      splatbf000000<>+0(SB), Y0
-	VFMADD231PS  splat3f000000<>+0(SB), Y3, Y0
-	VFMADD231PS  Y2, Y3, Y0
-	VADDPS       splat3f800000<>+0(SB), Y0, Y1
-	VDIVPS       Y1, Y0, Y0
-	VANDPS       splat80000000<>+0(SB), Y6, Y6
-	VORPS        Y6, Y0, Y0
-	VPSRLD       $+16, Y0, Y1
-	VANDPS       splat00000001<>+0(SB), Y1, Y1
-	VCMPPS       $+4, Y0, Y0, Y2
-	VORPS        splat00400000<>+0(SB), Y0, Y3
-	VPADDD       splat00007fff<>+0(SB), Y0, Y0
-	VPADDD       Y1, Y0, Y0
-	VBLENDVPS    Y2, Y3, Y0, Y0
-	VPSRLD       $+16, Y0, Y0
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y0, Y0
-	VEXTRACTF128 $+1, Y0, X1
-	VORPS        X1, X0, X0
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSD       X0, (CX)
-	VPSRLDQ      $+8, X0, X0
-	ADDQ         $+8, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
+	JGE          skip10
+	JMP          ·tailfa5dca12<>(SB)
 
 skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X0, (CX)
+	VMOVUPS X9, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -6076,11 +4195,42 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Y6
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y6
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (BX), X6, X6
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip8:
+	TESTQ      $+4, AX
+	JEQ        skip9
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip9:
+done5:
 	VANDPS       Y1, Y6, Y7
 	VMINPS       Y7, Y2, Y7
 	VMOVUPS      Y0, Y8
@@ -6102,80 +4252,19 @@ loop4:
 	VDIVPS       Y7, Y9, Y9
 	VANDPS       splat80000000<>+0(SB), Y6, Y6
 	VORPS        Y6, Y9, Y9
-	VMOVUPS      Y9, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+2, BX
-	ADDQ    DX, BX
-	VXORPS  X6, X6, X6
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X6, X6
-	VPINSRD $+0, (BX), X6, X6
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (BX), X6, X6
-
-skip7:
-	TESTQ      $+4, AX
-	JEQ        skip8
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X7
-	VPERM2F128 $+2, Y7, Y6, Y6
-
-skip8:
-	VANDPS       Y1, Y6, Y1
-	VMINPS       Y1, Y2, Y2
-	VFMADD213PS  Y0, Y2, Y3
-	VSUBPS       Y0, Y3, Y0
-	VFNMADD231PS Y4, Y0, Y2
-	VPSLLD       $+23, Y3, Y3
-	VMULPS       Y2, Y2, Y0
-	VFMADD213PS  splat3e0913d1<>+0(SB), Y2, Y5
-	VFMADD213PS  splat3eaaab3a<>+0(SB), Y2, Y5
-	VFMADD213PS  splat3f2aaa58<>+0(SB), Y2, Y5
-	VFMADD213PS  splat3f7fffff<>+0(SB), Y2, Y5
-	VFMADD231PS  Y5, Y0, Y2
-	VMOVUPS      splatbf000000<>+0(SB), Y0
-	VFMADD231PS  splat3f000000<>+0(SB), Y3, Y0
-	VFMADD231PS  Y2, Y3, Y0
-	VADDPS       splat3f800000<>+0(SB), Y0, Y1
-	VDIVPS       Y1, Y0, Y0
-	VANDPS       splat80000000<>+0(SB), Y6, Y6
-	VORPS        Y6, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
+	JGE          skip10
+	JMP          ·tail439b1a9e<>(SB)
 
 skip10:
-	TESTQ  $+1, AX
-	JEQ    skip11
-	VMOVSS X0, (CX)
+	VMOVUPS Y9, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -6259,11 +4348,35 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+4
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Y6
+	CMPQ    AX, $+4
+	JLT     skip6
+	VMOVUPS (DX), Y6
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip7:
+	TESTQ      $+2, AX
+	JEQ        skip8
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip8:
+done5:
 	VANDPS       Y1, Y6, Y7
 	VMINPD       Y7, Y2, Y7
 	VMOVUPS      Y0, Y8
@@ -6290,71 +4403,19 @@ loop4:
 	VDIVPD       Y7, Y9, Y9
 	VANDPS       splat8000000000000000<>+0(SB), Y6, Y6
 	VORPS        Y6, Y9, Y9
-	VMOVUPS      Y9, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-4, AX
 	CMPQ         AX, $+4
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+3, BX
-	ADDQ    DX, BX
-	VXORPS  X6, X6, X6
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (BX), X6, X6
-
-skip6:
-	TESTQ      $+2, AX
-	JEQ        skip7
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X7
-	VPERM2F128 $+2, Y7, Y6, Y6
-
-skip7:
-	VANDPS       Y1, Y6, Y1
-	VMINPD       Y1, Y2, Y2
-	VFMADD213PD  Y0, Y2, Y3
-	VSUBPD       Y0, Y3, Y0
-	VFNMADD231PD Y4, Y0, Y2
-	VPSLLQ       $+52, Y3, Y3
-	VMULPD       Y2, Y2, Y0
-	VFMADD213PD  splat3f228a217a6fa180<>+0(SB), Y2, Y5
-	VFMADD213PD  splat3f471de82b594a44<>+0(SB), Y2, Y5
-	VFMADD213PD  splat3f6a019a7330da9c<>+0(SB), Y2, Y5
-	VFMADD213PD  splat3f8a01a01776175f<>+0(SB), Y2, Y5
-	VFMADD213PD  splat3fa6c16c17ef2114<>+0(SB), Y2, Y5
-	VFMADD213PD  splat3fc1111111118925<>+0(SB), Y2, Y5
-	VFMADD213PD  splat3fd555555555224e<>+0(SB), Y2, Y5
-	VFMADD213PD  splat3fe555555555553b<>+0(SB), Y2, Y5
-	VFMADD213PD  splat3ff0000000000005<>+0(SB), Y2, Y5
-	VFMADD231PD  Y5, Y0, Y2
-	VMOVUPS      splatbfe0000000000000<>+0(SB), Y0
-	VFMADD231PD  splat3fe0000000000000<>+0(SB), Y3, Y0
-	VFMADD231PD  Y2, Y3, Y0
-	VADDPD       splat3ff0000000000000<>+0(SB), Y0, Y1
-	VDIVPD       Y1, Y0, Y0
-	VANDPS       splat8000000000000000<>+0(SB), Y6, Y6
-	VORPS        Y6, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
-
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X0, (CX)
+	JGE          skip9
+	JMP          ·tail42053176<>(SB)
 
 skip9:
-skip5:
+	VMOVUPS Y9, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -6430,11 +4491,43 @@ loop2:
 	JGE         loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VCVTPH2PS   (DX), Y6
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X6
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X6, X6
+	VPINSRW $+0, (BX), X6, X6
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (BX), X6, X6
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip9:
+done5:
+	VCVTPH2PS   X6, Y6
 	VANDPS      Y1, Y6, Y7
 	VMULPS      Y7, Y7, Y8
 	VMOVUPS     Y3, Y9
@@ -6457,83 +4550,19 @@ loop4:
 	VANDPS      splat80000000<>+0(SB), Y6, Y6
 	VORPS       Y6, Y9, Y9
 	VCVTPS2PH   $+0, Y9, X9
-	VMOVUPS     X9, (CX)
-	ADDQ        $+16, CX
-	ADDQ        $+16, DX
-	ADDQ        $-8, AX
 	CMPQ        AX, $+8
-	JGE         loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+1, BX
-	ADDQ    DX, BX
-	VXORPS  X6, X6, X6
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X6, X6
-	VPINSRW $+0, (BX), X6, X6
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X6, X6
-	VPINSRD $+0, (BX), X6, X6
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (BX), X6, X6
-
-skip8:
-	VCVTPH2PS   X6, Y6
-	VANDPS      Y1, Y6, Y1
-	VMULPS      Y1, Y1, Y7
-	VFMADD231PS Y2, Y7, Y3
-	VFMADD231PS Y7, Y3, Y4
-	VFMADD231PS Y7, Y4, Y5
-	VFMADD213PS splat459c33a1<>+0(SB), Y7, Y5
-	VFMADD213PS splat46e76cb5<>+0(SB), Y7, Y5
-	VADDPS      splat41f424b0<>+0(SB), Y7, Y2
-	VFMADD213PS splat43c47b5c<>+0(SB), Y7, Y2
-	VFMADD213PS splat453b38eb<>+0(SB), Y7, Y2
-	VFMADD213PS splat464df1d5<>+0(SB), Y7, Y2
-	VFMADD213PS splat46cd1842<>+0(SB), Y7, Y2
-	VDIVPS      Y2, Y5, Y5
-	VMULPS      Y5, Y1, Y5
-	VMINPS      Y5, Y0, Y5
-	VMOVUPS     splat407ae148<>+0(SB), Y2
-	VCMPPS      $+1, Y1, Y2, Y2
-	VBLENDVPS   Y2, Y0, Y5, Y5
-	VANDPS      splat80000000<>+0(SB), Y6, Y6
-	VORPS       Y6, Y5, Y5
-	VCVTPS2PH   $+0, Y5, X5
-	TESTQ       $+4, AX
-	JEQ         skip9
-	VMOVSD      X5, (CX)
-	VPSRLDQ     $+8, X5, X5
-	ADDQ        $+8, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X5, (CX)
-	VPSRLDQ $+4, X5, X5
-	ADDQ    $+4, CX
+	JGE         skip10
+	JMP         ·tailfa5dca12<>(SB)
 
 skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X5, (CX)
+	VMOVUPS X9, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -6631,11 +4660,43 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD    (DX), Y6
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X6
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X6, X6
+	VPINSRW $+0, (BX), X6, X6
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (BX), X6, X6
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip9:
+done5:
+	VPMOVZXWD    X6, Y6
 	VPSLLD       $+16, Y6, Y6
 	VANDPS       Y1, Y6, Y7
 	VMULPS       Y7, Y7, Y8
@@ -6669,94 +4730,19 @@ loop4:
 	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y9, Y9
 	VEXTRACTF128 $+1, Y9, X6
 	VORPS        X6, X9, X9
-	VMOVUPS      X9, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+1, BX
-	ADDQ    DX, BX
-	VXORPS  X6, X6, X6
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X6, X6
-	VPINSRW $+0, (BX), X6, X6
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X6, X6
-	VPINSRD $+0, (BX), X6, X6
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (BX), X6, X6
-
-skip8:
-	VPMOVZXWD    X6, Y6
-	VPSLLD       $+16, Y6, Y6
-	VANDPS       Y1, Y6, Y1
-	VMULPS       Y1, Y1, Y7
-	VFMADD231PS  Y2, Y7, Y3
-	VFMADD231PS  Y7, Y3, Y4
-	VFMADD231PS  Y7, Y4, Y5
-	VFMADD213PS  splat459c33a1<>+0(SB), Y7, Y5
-	VFMADD213PS  splat46e76cb5<>+0(SB), Y7, Y5
-	VADDPS       splat41f424b0<>+0(SB), Y7, Y2
-	VFMADD213PS  splat43c47b5c<>+0(SB), Y7, Y2
-	VFMADD213PS  splat453b38eb<>+0(SB), Y7, Y2
-	VFMADD213PS  splat464df1d5<>+0(SB), Y7, Y2
-	VFMADD213PS  splat46cd1842<>+0(SB), Y7, Y2
-	VDIVPS       Y2, Y5, Y5
-	VMULPS       Y5, Y1, Y5
-	VMINPS       Y5, Y0, Y5
-	VMOVUPS      splat407ae148<>+0(SB), Y2
-	VCMPPS       $+1, Y1, Y2, Y2
-	VBLENDVPS    Y2, Y0, Y5, Y5
-	VANDPS       splat80000000<>+0(SB), Y6, Y6
-	VORPS        Y6, Y5, Y5
-	VPSRLD       $+16, Y5, Y0
-	VANDPS       splat00000001<>+0(SB), Y0, Y0
-	VCMPPS       $+4, Y5, Y5, Y1
-	VORPS        splat00400000<>+0(SB), Y5, Y2
-	VPADDD       splat00007fff<>+0(SB), Y5, Y5
-	VPADDD       Y0, Y5, Y5
-	VBLENDVPS    Y1, Y2, Y5, Y5
-	VPSRLD       $+16, Y5, Y5
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y5, Y5
-	VEXTRACTF128 $+1, Y5, X0
-	VORPS        X0, X5, X5
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSD       X5, (CX)
-	VPSRLDQ      $+8, X5, X5
-	ADDQ         $+8, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X5, (CX)
-	VPSRLDQ $+4, X5, X5
-	ADDQ    $+4, CX
+	JGE          skip10
+	JMP          ·tailfa5dca12<>(SB)
 
 skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X5, (CX)
+	VMOVUPS X9, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -6830,11 +4816,42 @@ loop2:
 	JGE         loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS     (DX), Y6
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y6
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (BX), X6, X6
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip8:
+	TESTQ      $+4, AX
+	JEQ        skip9
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip9:
+done5:
 	VANDPS      Y1, Y6, Y7
 	VMULPS      Y7, Y7, Y8
 	VMOVUPS     Y3, Y9
@@ -6856,81 +4873,19 @@ loop4:
 	VBLENDVPS   Y8, Y0, Y9, Y9
 	VANDPS      splat80000000<>+0(SB), Y6, Y6
 	VORPS       Y6, Y9, Y9
-	VMOVUPS     Y9, (CX)
-	ADDQ        $+32, CX
-	ADDQ        $+32, DX
-	ADDQ        $-8, AX
 	CMPQ        AX, $+8
-	JGE         loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+2, BX
-	ADDQ    DX, BX
-	VXORPS  X6, X6, X6
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X6, X6
-	VPINSRD $+0, (BX), X6, X6
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (BX), X6, X6
-
-skip7:
-	TESTQ      $+4, AX
-	JEQ        skip8
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X7
-	VPERM2F128 $+2, Y7, Y6, Y6
-
-skip8:
-	VANDPS       Y1, Y6, Y1
-	VMULPS       Y1, Y1, Y7
-	VFMADD231PS  Y2, Y7, Y3
-	VFMADD231PS  Y7, Y3, Y4
-	VFMADD231PS  Y7, Y4, Y5
-	VFMADD213PS  splat459c33a1<>+0(SB), Y7, Y5
-	VFMADD213PS  splat46e76cb5<>+0(SB), Y7, Y5
-	VADDPS       splat41f424b0<>+0(SB), Y7, Y2
-	VFMADD213PS  splat43c47b5c<>+0(SB), Y7, Y2
-	VFMADD213PS  splat453b38eb<>+0(SB), Y7, Y2
-	VFMADD213PS  splat464df1d5<>+0(SB), Y7, Y2
-	VFMADD213PS  splat46cd1842<>+0(SB), Y7, Y2
-	VDIVPS       Y2, Y5, Y5
-	VMULPS       Y5, Y1, Y5
-	VMINPS       Y5, Y0, Y5
-	VMOVUPS      splat407ae148<>+0(SB), Y2
-	VCMPPS       $+1, Y1, Y2, Y2
-	VBLENDVPS    Y2, Y0, Y5, Y5
-	VANDPS       splat80000000<>+0(SB), Y6, Y6
-	VORPS        Y6, Y5, Y5
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVUPS      X5, (CX)
-	VEXTRACTF128 $+1, Y5, X5
-	ADDQ         $+16, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSD  X5, (CX)
-	VPSRLDQ $+8, X5, X5
-	ADDQ    $+8, CX
+	JGE         skip10
+	JMP         ·tail439b1a9e<>(SB)
 
 skip10:
-	TESTQ  $+1, AX
-	JEQ    skip11
-	VMOVSS X5, (CX)
+	VMOVUPS Y9, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -7032,11 +4987,35 @@ loop2:
 	JGE         loop2
 
 skip1:
-	CMPQ AX, $+4
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS     (DX), Y6
+	CMPQ    AX, $+4
+	JLT     skip6
+	VMOVUPS (DX), Y6
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (BX), X6, X6
+
+skip7:
+	TESTQ      $+2, AX
+	JEQ        skip8
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip8:
+done5:
 	VANDPS      Y1, Y6, Y7
 	VMULPD      Y7, Y7, Y8
 	VMOVUPS     Y3, Y9
@@ -7072,81 +5051,19 @@ loop4:
 	VBLENDVPS   Y8, Y0, Y9, Y9
 	VANDPS      splat8000000000000000<>+0(SB), Y6, Y6
 	VORPS       Y6, Y9, Y9
-	VMOVUPS     Y9, (CX)
-	ADDQ        $+32, CX
-	ADDQ        $+32, DX
-	ADDQ        $-4, AX
 	CMPQ        AX, $+4
-	JGE         loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+3, BX
-	ADDQ    DX, BX
-	VXORPS  X6, X6, X6
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X6, X6
-	VPINSRQ $+0, (BX), X6, X6
-
-skip6:
-	TESTQ      $+2, AX
-	JEQ        skip7
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X7
-	VPERM2F128 $+2, Y7, Y6, Y6
-
-skip7:
-	VANDPS       Y1, Y6, Y1
-	VMULPD       Y1, Y1, Y7
-	VFMADD231PD  Y2, Y7, Y3
-	VFMADD231PD  Y7, Y3, Y4
-	VFMADD231PD  Y7, Y4, Y5
-	VFMADD213PD  splat415d22e7c7e99786<>+0(SB), Y7, Y5
-	VFMADD213PD  splat41a6d3e7c373e1a5<>+0(SB), Y7, Y5
-	VFMADD213PD  splat41f06ac572724dc2<>+0(SB), Y7, Y5
-	VFMADD213PD  splat422df5b352a05c86<>+0(SB), Y7, Y5
-	VFMADD213PD  splat426c22ef382430f7<>+0(SB), Y7, Y5
-	VFMADD213PD  splat429c518249ab3e92<>+0(SB), Y7, Y5
-	VFMADD213PD  splat42d0fc7c191cf0df<>+0(SB), Y7, Y5
-	VFMADD213PD  splat42ec47d1c674573c<>+0(SB), Y7, Y5
-	VFMADD213PD  splat43121dfa17f0f30f<>+0(SB), Y7, Y5
-	VADDPD       splat407770608cf1c34e<>+0(SB), Y7, Y2
-	VFMADD213PD  splat40dc21a8129b3858<>+0(SB), Y7, Y2
-	VFMADD213PD  splat413363846d0d3d84<>+0(SB), Y7, Y2
-	VFMADD213PD  splat4182f0d58404f55d<>+0(SB), Y7, Y2
-	VFMADD213PD  splat41cc1e16797950aa<>+0(SB), Y7, Y2
-	VFMADD213PD  splat42104f017589252c<>+0(SB), Y7, Y2
-	VFMADD213PD  splat424dbd188af345bd<>+0(SB), Y7, Y2
-	VFMADD213PD  splat4285157a9e508e8e<>+0(SB), Y7, Y2
-	VFMADD213PD  splat42b697caf84e768c<>+0(SB), Y7, Y2
-	VFMADD213PD  splat42e14ef0957f7762<>+0(SB), Y7, Y2
-	VFMADD213PD  splat4300f83b1289404a<>+0(SB), Y7, Y2
-	VFMADD213PD  splat43100e4ccef768d3<>+0(SB), Y7, Y2
-	VDIVPD       Y2, Y5, Y5
-	VMULPD       Y5, Y1, Y5
-	VMINPD       Y5, Y0, Y5
-	VMOVUPS      splat4017ae147ae147ae<>+0(SB), Y2
-	VCMPPD       $+1, Y1, Y2, Y2
-	VBLENDVPS    Y2, Y0, Y5, Y5
-	VANDPS       splat8000000000000000<>+0(SB), Y6, Y6
-	VORPS        Y6, Y5, Y5
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X5, (CX)
-	VEXTRACTF128 $+1, Y5, X5
-	ADDQ         $+16, CX
-
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X5, (CX)
+	JGE         skip9
+	JMP         ·tail42053176<>(SB)
 
 skip9:
-skip5:
+	VMOVUPS Y9, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -7220,11 +5137,43 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VCVTPH2PS    (DX), Y8
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X8
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X8, X8
+	VPINSRW $+0, (BX), X8, X8
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (BX), X8, X8
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip9:
+done5:
+	VCVTPH2PS    X8, Y8
 	VORPS        Y2, Y8, Y9
 	VMAXPS       Y9, Y3, Y9
 	VMOVUPS      Y0, Y10
@@ -7245,80 +5194,19 @@ loop4:
 	VADDPS       Y1, Y11, Y11
 	VDIVPS       Y11, Y8, Y8
 	VCVTPS2PH    $+0, Y8, X8
-	VMOVUPS      X8, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+1, BX
-	ADDQ    DX, BX
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X8, X8
-	VPINSRW $+0, (BX), X8, X8
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (BX), X8, X8
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (BX), X8, X8
-
-skip8:
-	VCVTPH2PS    X8, Y8
-	VORPS        Y2, Y8, Y2
-	VMAXPS       Y2, Y3, Y3
-	VFMADD213PS  Y0, Y3, Y4
-	VSUBPS       Y0, Y4, Y0
-	VFNMADD231PS Y5, Y0, Y3
-	VFNMADD231PS Y6, Y0, Y3
-	VFMADD213PS  splat1d2b9d5c<>+0(SB), Y3, Y7
-	VFMADD213PS  splat1e2aad37<>+0(SB), Y3, Y7
-	VFMADD213PS  splat1efffee2<>+0(SB), Y3, Y7
-	VFMADD213PS  splat1f7ffffb<>+0(SB), Y3, Y7
-	VFMADD213PS  splat1f800000<>+0(SB), Y3, Y7
-	VPSLLD       $+23, Y4, Y4
-	VMULPS       Y4, Y7, Y7
-	VCMPPS       $+1, splat00000000<>+0(SB), Y8, Y8
-	VBLENDVPS    Y8, Y7, Y1, Y8
-	VADDPS       Y1, Y7, Y7
-	VDIVPS       Y7, Y8, Y8
-	VCVTPS2PH    $+0, Y8, X8
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSD       X8, (CX)
-	VPSRLDQ      $+8, X8, X8
-	ADDQ         $+8, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X8, (CX)
-	VPSRLDQ $+4, X8, X8
-	ADDQ    $+4, CX
+	JGE          skip10
+	JMP          ·tailaac08de3<>(SB)
 
 skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X8, (CX)
+	VMOVUPS X8, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -7414,11 +5302,43 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD    (DX), Y8
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X8
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X8, X8
+	VPINSRW $+0, (BX), X8, X8
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (BX), X8, X8
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip9:
+done5:
+	VPMOVZXWD    X8, Y8
 	VPSLLD       $+16, Y8, Y8
 	VORPS        Y2, Y8, Y9
 	VMAXPS       Y9, Y3, Y9
@@ -7450,91 +5370,19 @@ loop4:
 	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y8, Y8
 	VEXTRACTF128 $+1, Y8, X9
 	VORPS        X9, X8, X8
-	VMOVUPS      X8, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+1, BX
-	ADDQ    DX, BX
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X8, X8
-	VPINSRW $+0, (BX), X8, X8
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (BX), X8, X8
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (BX), X8, X8
-
-skip8:
-	VPMOVZXWD    X8, Y8
-	VPSLLD       $+16, Y8, Y8
-	VORPS        Y2, Y8, Y2
-	VMAXPS       Y2, Y3, Y3
-	VFMADD213PS  Y0, Y3, Y4
-	VSUBPS       Y0, Y4, Y0
-	VFNMADD231PS Y5, Y0, Y3
-	VFNMADD231PS Y6, Y0, Y3
-	VFMADD213PS  splat1d2b9d5c<>+0(SB), Y3, Y7
-	VFMADD213PS  splat1e2aad37<>+0(SB), Y3, Y7
-	VFMADD213PS  splat1efffee2<>+0(SB), Y3, Y7
-	VFMADD213PS  splat1f7ffffb<>+0(SB), Y3, Y7
-	VFMADD213PS  splat1f800000<>+0(SB), Y3, Y7
-	VPSLLD       $+23, Y4, Y4
-	VMULPS       Y4, Y7, Y7
-	VCMPPS       $+1, splat00000000<>+0(SB), Y8, Y8
-	VBLENDVPS    Y8, Y7, Y1, Y8
-	VADDPS       Y1, Y7, Y7
-	VDIVPS       Y7, Y8, Y8
-	VPSRLD       $+16, Y8, Y0
-	VANDPS       splat00000001<>+0(SB), Y0, Y0
-	VCMPPS       $+4, Y8, Y8, Y1
-	VORPS        splat00400000<>+0(SB), Y8, Y2
-	VPADDD       splat00007fff<>+0(SB), Y8, Y8
-	VPADDD       Y0, Y8, Y8
-	VBLENDVPS    Y1, Y2, Y8, Y8
-	VPSRLD       $+16, Y8, Y8
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y8, Y8
-	VEXTRACTF128 $+1, Y8, X0
-	VORPS        X0, X8, X8
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSD       X8, (CX)
-	VPSRLDQ      $+8, X8, X8
-	ADDQ         $+8, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X8, (CX)
-	VPSRLDQ $+4, X8, X8
-	ADDQ    $+4, CX
+	JGE          skip10
+	JMP          ·tailaac08de3<>(SB)
 
 skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X8, (CX)
+	VMOVUPS X8, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -7606,11 +5454,42 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Y8
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y8
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (BX), X8, X8
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip8:
+	TESTQ      $+4, AX
+	JEQ        skip9
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip9:
+done5:
 	VORPS        Y2, Y8, Y9
 	VMAXPS       Y9, Y3, Y9
 	VMOVUPS      Y0, Y10
@@ -7630,78 +5509,19 @@ loop4:
 	VBLENDVPS    Y8, Y11, Y1, Y8
 	VADDPS       Y1, Y11, Y11
 	VDIVPS       Y11, Y8, Y8
-	VMOVUPS      Y8, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+2, BX
-	ADDQ    DX, BX
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (BX), X8, X8
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (BX), X8, X8
-
-skip7:
-	TESTQ      $+4, AX
-	JEQ        skip8
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X9
-	VPERM2F128 $+2, Y9, Y8, Y8
-
-skip8:
-	VORPS        Y2, Y8, Y2
-	VMAXPS       Y2, Y3, Y3
-	VFMADD213PS  Y0, Y3, Y4
-	VSUBPS       Y0, Y4, Y0
-	VFNMADD231PS Y5, Y0, Y3
-	VFNMADD231PS Y6, Y0, Y3
-	VFMADD213PS  splat1d2b9d5c<>+0(SB), Y3, Y7
-	VFMADD213PS  splat1e2aad37<>+0(SB), Y3, Y7
-	VFMADD213PS  splat1efffee2<>+0(SB), Y3, Y7
-	VFMADD213PS  splat1f7ffffb<>+0(SB), Y3, Y7
-	VFMADD213PS  splat1f800000<>+0(SB), Y3, Y7
-	VPSLLD       $+23, Y4, Y4
-	VMULPS       Y4, Y7, Y7
-	VCMPPS       $+1, splat00000000<>+0(SB), Y8, Y8
-	VBLENDVPS    Y8, Y7, Y1, Y8
-	VADDPS       Y1, Y7, Y7
-	VDIVPS       Y7, Y8, Y8
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVUPS      X8, (CX)
-	VEXTRACTF128 $+1, Y8, X8
-	ADDQ         $+16, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSD  X8, (CX)
-	VPSRLDQ $+8, X8, X8
-	ADDQ    $+8, CX
+	JGE          skip10
+	JMP          ·tail77a691d4<>(SB)
 
 skip10:
-	TESTQ  $+1, AX
-	JEQ    skip11
-	VMOVSS X8, (CX)
+	VMOVUPS Y8, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -7785,11 +5605,35 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+4
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Y8
+	CMPQ    AX, $+4
+	JLT     skip6
+	VMOVUPS (DX), Y8
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip7:
+	TESTQ      $+2, AX
+	JEQ        skip8
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip8:
+done5:
 	VORPS        Y3, Y8, Y9
 	VMAXPD       Y9, Y4, Y9
 	VMOVUPS      Y0, Y10
@@ -7815,71 +5659,19 @@ loop4:
 	VBLENDVPS    Y8, Y11, Y2, Y8
 	VADDPD       Y2, Y11, Y11
 	VDIVPD       Y11, Y8, Y8
-	VMOVUPS      Y8, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-4, AX
 	CMPQ         AX, $+4
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+3, BX
-	ADDQ    DX, BX
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (BX), X8, X8
-
-skip6:
-	TESTQ      $+2, AX
-	JEQ        skip7
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X9
-	VPERM2F128 $+2, Y9, Y8, Y8
-
-skip7:
-	VORPS        Y3, Y8, Y3
-	VMAXPD       Y3, Y4, Y4
-	VFMADD213PD  Y0, Y4, Y5
-	VSUBPD       Y0, Y5, Y0
-	VFNMADD231PD Y6, Y0, Y4
-	VFNMADD231PD Y7, Y0, Y4
-	VMOVUPS      splat2e928afc3335cdc2<>+0(SB), Y0
-	VFMADD231PD  splat2e5ad591c9f70ed0<>+0(SB), Y4, Y0
-	VFMADD213PD  splat2ec71df494f126f0<>+0(SB), Y4, Y0
-	VFMADD213PD  splat2efa019972d79147<>+0(SB), Y4, Y0
-	VFMADD213PD  splat2f2a01a01116a1dc<>+0(SB), Y4, Y0
-	VFMADD213PD  splat2f56c16c1856bb49<>+0(SB), Y4, Y0
-	VFMADD213PD  splat2f8111111112f9ec<>+0(SB), Y4, Y0
-	VFMADD213PD  splat2fa5555555550147<>+0(SB), Y4, Y0
-	VFMADD213PD  splat2fc55555555554b3<>+0(SB), Y4, Y0
-	VFMADD213PD  splat2fe000000000000b<>+0(SB), Y4, Y0
-	VFMADD213PD  Y1, Y4, Y0
-	VFMADD231PD  Y4, Y0, Y1
-	VPSLLQ       $+52, Y5, Y5
-	VMULPD       Y5, Y1, Y1
-	VCMPPD       $+1, splat00000000<>+0(SB), Y8, Y8
-	VBLENDVPS    Y8, Y1, Y2, Y8
-	VADDPD       Y2, Y1, Y1
-	VDIVPD       Y1, Y8, Y8
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X8, (CX)
-	VEXTRACTF128 $+1, Y8, X8
-	ADDQ         $+16, CX
-
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X8, (CX)
+	JGE          skip9
+	JMP          ·tail49df8f30<>(SB)
 
 skip9:
-skip5:
+	VMOVUPS Y8, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -7961,11 +5753,43 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VCVTPH2PS    (DX), Y8
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X8
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X8, X8
+	VPINSRW $+0, (BX), X8, X8
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (BX), X8, X8
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip9:
+done5:
+	VCVTPH2PS    X8, Y8
 	VORPS        Y4, Y8, Y9
 	VMAXPS       Y9, Y0, Y9
 	VMOVUPS      Y1, Y10
@@ -7990,85 +5814,19 @@ loop4:
 	VFMADD213PS  Y2, Y3, Y11
 	VDIVPS       Y11, Y8, Y8
 	VCVTPS2PH    $+0, Y8, X8
-	VMOVUPS      X8, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+1, BX
-	ADDQ    DX, BX
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X8, X8
-	VPINSRW $+0, (BX), X8, X8
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (BX), X8, X8
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (BX), X8, X8
-
-skip8:
-	VCVTPH2PS    X8, Y8
-	VORPS        Y4, Y8, Y4
-	VMAXPS       Y4, Y0, Y4
-	VFMADD213PS  Y1, Y4, Y5
-	VSUBPS       Y1, Y5, Y1
-	VFNMADD231PS Y6, Y1, Y4
-	VFNMADD231PS Y7, Y1, Y4
-	VMOVUPS      splat3d2b9d5c<>+0(SB), Y1
-	VFMADD231PS  splat3c07d3cd<>+0(SB), Y4, Y1
-	VFMADD213PS  splat3e2aad37<>+0(SB), Y4, Y1
-	VFMADD213PS  splat3efffee2<>+0(SB), Y4, Y1
-	VFMADD213PS  splat3f7ffffb<>+0(SB), Y4, Y1
-	VFMADD213PS  Y2, Y4, Y1
-	VPSLLD       $+23, Y5, Y5
-	VMULPS       Y5, Y1, Y1
-	VCMPPS       $+1, Y8, Y0, Y0
-	VANDPS       Y1, Y0, Y0
-	VMULPS       Y0, Y8, Y0
-	VMULPS       Y3, Y0, Y0
-	VCMPPS       $+1, splat00000000<>+0(SB), Y8, Y4
-	VBLENDVPS    Y4, Y0, Y8, Y8
-	VFMADD231PS  Y3, Y1, Y2
-	VDIVPS       Y2, Y8, Y8
-	VCVTPS2PH    $+0, Y8, X8
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSD       X8, (CX)
-	VPSRLDQ      $+8, X8, X8
-	ADDQ         $+8, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X8, (CX)
-	VPSRLDQ $+4, X8, X8
-	ADDQ    $+4, CX
+	JGE          skip10
+	JMP          ·tailaac08de3<>(SB)
 
 skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X8, (CX)
+	VMOVUPS X8, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -8172,11 +5930,43 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD    (DX), Y8
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X8
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X8, X8
+	VPINSRW $+0, (BX), X8, X8
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (BX), X8, X8
+
+skip8:
+	TESTQ   $+4, AX
+	JEQ     skip9
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip9:
+done5:
+	VPMOVZXWD    X8, Y8
 	VPSLLD       $+16, Y8, Y8
 	VORPS        Y4, Y8, Y9
 	VMAXPS       Y9, Y0, Y9
@@ -8212,96 +6002,19 @@ loop4:
 	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y8, Y8
 	VEXTRACTF128 $+1, Y8, X9
 	VORPS        X9, X8, X8
-	VMOVUPS      X8, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+1, BX
-	ADDQ    DX, BX
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X8, X8
-	VPINSRW $+0, (BX), X8, X8
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (BX), X8, X8
-
-skip7:
-	TESTQ   $+4, AX
-	JEQ     skip8
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (BX), X8, X8
-
-skip8:
-	VPMOVZXWD    X8, Y8
-	VPSLLD       $+16, Y8, Y8
-	VORPS        Y4, Y8, Y4
-	VMAXPS       Y4, Y0, Y4
-	VFMADD213PS  Y1, Y4, Y5
-	VSUBPS       Y1, Y5, Y1
-	VFNMADD231PS Y6, Y1, Y4
-	VFNMADD231PS Y7, Y1, Y4
-	VMOVUPS      splat3d2b9d5c<>+0(SB), Y1
-	VFMADD231PS  splat3c07d3cd<>+0(SB), Y4, Y1
-	VFMADD213PS  splat3e2aad37<>+0(SB), Y4, Y1
-	VFMADD213PS  splat3efffee2<>+0(SB), Y4, Y1
-	VFMADD213PS  splat3f7ffffb<>+0(SB), Y4, Y1
-	VFMADD213PS  Y2, Y4, Y1
-	VPSLLD       $+23, Y5, Y5
-	VMULPS       Y5, Y1, Y1
-	VCMPPS       $+1, Y8, Y0, Y0
-	VANDPS       Y1, Y0, Y0
-	VMULPS       Y0, Y8, Y0
-	VMULPS       Y3, Y0, Y0
-	VCMPPS       $+1, splat00000000<>+0(SB), Y8, Y4
-	VBLENDVPS    Y4, Y0, Y8, Y8
-	VFMADD231PS  Y3, Y1, Y2
-	VDIVPS       Y2, Y8, Y8
-	VPSRLD       $+16, Y8, Y0
-	VANDPS       splat00000001<>+0(SB), Y0, Y0
-	VCMPPS       $+4, Y8, Y8, Y1
-	VORPS        splat00400000<>+0(SB), Y8, Y2
-	VPADDD       splat00007fff<>+0(SB), Y8, Y8
-	VPADDD       Y0, Y8, Y8
-	VBLENDVPS    Y1, Y2, Y8, Y8
-	VPSRLD       $+16, Y8, Y8
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y8, Y8
-	VEXTRACTF128 $+1, Y8, X0
-	VORPS        X0, X8, X8
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSD       X8, (CX)
-	VPSRLDQ      $+8, X8, X8
-	ADDQ         $+8, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X8, (CX)
-	VPSRLDQ $+4, X8, X8
-	ADDQ    $+4, CX
+	JGE          skip10
+	JMP          ·tailaac08de3<>(SB)
 
 skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X8, (CX)
+	VMOVUPS X8, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -8381,11 +6094,42 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Y8
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y8
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (BX), X8, X8
+
+skip7:
+	TESTQ   $+2, AX
+	JEQ     skip8
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip8:
+	TESTQ      $+4, AX
+	JEQ        skip9
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip9:
+done5:
 	VORPS        Y4, Y8, Y9
 	VMAXPS       Y9, Y0, Y9
 	VMOVUPS      Y1, Y10
@@ -8409,83 +6153,19 @@ loop4:
 	VBLENDVPS    Y10, Y9, Y8, Y8
 	VFMADD213PS  Y2, Y3, Y11
 	VDIVPS       Y11, Y8, Y8
-	VMOVUPS      Y8, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+2, BX
-	ADDQ    DX, BX
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X8, X8
-	VPINSRD $+0, (BX), X8, X8
-
-skip6:
-	TESTQ   $+2, AX
-	JEQ     skip7
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (BX), X8, X8
-
-skip7:
-	TESTQ      $+4, AX
-	JEQ        skip8
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X9
-	VPERM2F128 $+2, Y9, Y8, Y8
-
-skip8:
-	VORPS        Y4, Y8, Y4
-	VMAXPS       Y4, Y0, Y4
-	VFMADD213PS  Y1, Y4, Y5
-	VSUBPS       Y1, Y5, Y1
-	VFNMADD231PS Y6, Y1, Y4
-	VFNMADD231PS Y7, Y1, Y4
-	VMOVUPS      splat3d2b9d5c<>+0(SB), Y1
-	VFMADD231PS  splat3c07d3cd<>+0(SB), Y4, Y1
-	VFMADD213PS  splat3e2aad37<>+0(SB), Y4, Y1
-	VFMADD213PS  splat3efffee2<>+0(SB), Y4, Y1
-	VFMADD213PS  splat3f7ffffb<>+0(SB), Y4, Y1
-	VFMADD213PS  Y2, Y4, Y1
-	VPSLLD       $+23, Y5, Y5
-	VMULPS       Y5, Y1, Y1
-	VCMPPS       $+1, Y8, Y0, Y0
-	VANDPS       Y1, Y0, Y0
-	VMULPS       Y0, Y8, Y0
-	VMULPS       Y3, Y0, Y0
-	VCMPPS       $+1, splat00000000<>+0(SB), Y8, Y4
-	VBLENDVPS    Y4, Y0, Y8, Y8
-	VFMADD231PS  Y3, Y1, Y2
-	VDIVPS       Y2, Y8, Y8
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVUPS      X8, (CX)
-	VEXTRACTF128 $+1, Y8, X8
-	ADDQ         $+16, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSD  X8, (CX)
-	VPSRLDQ $+8, X8, X8
-	ADDQ    $+8, CX
+	JGE          skip10
+	JMP          ·tail77a691d4<>(SB)
 
 skip10:
-	TESTQ  $+1, AX
-	JEQ    skip11
-	VMOVSS X8, (CX)
+	VMOVUPS Y8, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -8577,11 +6257,35 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+4
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Y8
+	CMPQ    AX, $+4
+	JLT     skip6
+	VMOVUPS (DX), Y8
+	JMP     done5
+
+skip6:
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, AX
+	JEQ     skip7
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (BX), X8, X8
+
+skip7:
+	TESTQ      $+2, AX
+	JEQ        skip8
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X9
+	VPERM2F128 $+2, Y9, Y8, Y8
+
+skip8:
+done5:
 	VORPS        Y4, Y8, Y9
 	VMAXPD       Y9, Y1, Y9
 	VMOVUPS      Y2, Y10
@@ -8611,75 +6315,19 @@ loop4:
 	VBLENDVPS    Y10, Y9, Y8, Y8
 	VFMADD213PD  Y0, Y3, Y11
 	VDIVPD       Y11, Y8, Y8
-	VMOVUPS      Y8, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-4, AX
 	CMPQ         AX, $+4
-	JGE          loop4
-
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
-	MOVQ    AX, BX
-	SHLQ    $+3, BX
-	ADDQ    DX, BX
-	VXORPS  X8, X8, X8
-	TESTQ   $+1, AX
-	JEQ     skip6
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X8, X8
-	VPINSRQ $+0, (BX), X8, X8
-
-skip6:
-	TESTQ      $+2, AX
-	JEQ        skip7
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X9
-	VPERM2F128 $+2, Y9, Y8, Y8
-
-skip7:
-	VORPS        Y4, Y8, Y4
-	VMAXPD       Y4, Y1, Y4
-	VFMADD213PD  Y2, Y4, Y5
-	VSUBPD       Y2, Y5, Y2
-	VFNMADD231PD Y6, Y2, Y4
-	VFNMADD231PD Y7, Y2, Y4
-	VMOVUPS      splat3e928afc3335cdc2<>+0(SB), Y2
-	VFMADD231PD  splat3e5ad591c9f70ed0<>+0(SB), Y4, Y2
-	VFMADD213PD  splat3ec71df494f126f0<>+0(SB), Y4, Y2
-	VFMADD213PD  splat3efa019972d79147<>+0(SB), Y4, Y2
-	VFMADD213PD  splat3f2a01a01116a1dc<>+0(SB), Y4, Y2
-	VFMADD213PD  splat3f56c16c1856bb49<>+0(SB), Y4, Y2
-	VFMADD213PD  splat3f8111111112f9ec<>+0(SB), Y4, Y2
-	VFMADD213PD  splat3fa5555555550147<>+0(SB), Y4, Y2
-	VFMADD213PD  splat3fc55555555554b3<>+0(SB), Y4, Y2
-	VFMADD213PD  splat3fe000000000000b<>+0(SB), Y4, Y2
-	VFMADD213PD  Y0, Y4, Y2
-	VFMADD213PD  Y0, Y4, Y2
-	VPSLLQ       $+52, Y5, Y5
-	VMULPD       Y5, Y2, Y2
-	VCMPPD       $+1, Y8, Y1, Y1
-	VANDPS       Y2, Y1, Y1
-	VMULPD       Y1, Y8, Y1
-	VMULPD       Y3, Y1, Y1
-	VCMPPD       $+1, splat00000000<>+0(SB), Y8, Y4
-	VBLENDVPS    Y4, Y1, Y8, Y8
-	VFMADD231PD  Y3, Y2, Y0
-	VDIVPD       Y0, Y8, Y8
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X8, (CX)
-	VEXTRACTF128 $+1, Y8, X8
-	ADDQ         $+16, CX
-
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X8, (CX)
+	JGE          skip9
+	JMP          ·tail49df8f30<>(SB)
 
 skip9:
-skip5:
+	VMOVUPS Y8, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -8857,11 +6505,43 @@ done3:
 	JGE  loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip5
+	CMPQ AX, $+0
+	JLE  skip5
 
 loop6:
-	VCVTPH2PS    (DX), Y4
+	CMPQ    AX, $+8
+	JLT     skip8
+	VMOVUPS (DX), X4
+	JMP     done7
+
+skip8:
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (BX), X4, X4
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
+
+skip10:
+	TESTQ   $+4, AX
+	JEQ     skip11
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
+
+skip11:
+done7:
+	VCVTPH2PS    X4, Y4
 	VPMINSD      Y4, Y0, Y5
 	VANDPS       Y1, Y5, Y5
 	VMOVUPS      splat41680000<>+0(SB), Y6
@@ -8899,99 +6579,19 @@ loop6:
 	VFNMADD231PS Y7, Y9, Y4
 	VPSUBD       Y5, Y4, Y4
 	VCVTPS2PH    $+0, Y4, X4
-	VMOVUPS      X4, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop6
-
-skip5:
-	CMPQ    AX, $+0
-	JLE     skip7
-	MOVQ    AX, BX
-	SHLQ    $+1, BX
-	ADDQ    DX, BX
-	VXORPS  X4, X4, X4
-	TESTQ   $+1, AX
-	JEQ     skip8
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X4, X4
-	VPINSRW $+0, (BX), X4, X4
-
-skip8:
-	TESTQ   $+2, AX
-	JEQ     skip9
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (BX), X4, X4
-
-skip9:
-	TESTQ   $+4, AX
-	JEQ     skip10
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (BX), X4, X4
-
-skip10:
-	VCVTPH2PS    X4, Y4
-	VPMINSD      Y4, Y0, Y0
-	VANDPS       Y1, Y0, Y0
-	VMOVUPS      splat41680000<>+0(SB), Y1
-	VPMINSD      Y0, Y1, Y1
-	VFMADD231PS  splat00000000<>+0(SB), Y0, Y1
-	VMOVUPS      splat41525a1d<>+0(SB), Y0
-	VCMPPS       $+1, Y1, Y0, Y0
-	VANDPS       splat00800000<>+0(SB), Y0, Y0
-	VMAXPS       Y4, Y2, Y2
-	VORPS        Y0, Y2, Y2
-	VMULPS       Y1, Y1, Y4
-	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y4
-	VMOVUPS      splatcb8293d2<>+0(SB), Y3
-	VFMADD231PS  splat3fb17200<>+0(SB), Y4, Y3
-	VFMADD231PS  Y1, Y1, Y3
-	VMOVUPS      splat3b2b9db9<>+0(SB), Y5
-	VFMADD231PS  splatb987d429<>+0(SB), Y3, Y5
-	VFMADD213PS  splatbcaaad7c<>+0(SB), Y3, Y5
-	VFMADD213PS  splat3dffff27<>+0(SB), Y3, Y5
-	VFMADD213PS  splatbf00000f<>+0(SB), Y3, Y5
-	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y5
-	VPSLLD       $+23, Y4, Y4
-	VPADDD       Y4, Y5, Y5
-	VMULPS       Y5, Y1, Y5
-	VMOVUPS      splat1ecc4ee8<>+0(SB), Y3
-	VFMADD231PS  splat17f45772<>+0(SB), Y1, Y3
-	VFMADD213PS  splat20455bbc<>+0(SB), Y1, Y3
-	VFMADD213PS  splat211eb97f<>+0(SB), Y1, Y3
-	VFMADD213PS  splat21711c7c<>+0(SB), Y1, Y3
-	VADDPS       splat40f608d7<>+0(SB), Y1, Y4
-	VFMADD213PS  splat41d08668<>+0(SB), Y1, Y4
-	VFMADD213PS  splat422f356e<>+0(SB), Y1, Y4
-	VFMADD213PS  splat41f0a40d<>+0(SB), Y1, Y4
-	VDIVPS       Y4, Y3, Y3
-	VFNMADD231PS Y3, Y5, Y2
-	VPSUBD       Y0, Y2, Y2
-	VCVTPS2PH    $+0, Y2, X2
-	TESTQ        $+4, AX
-	JEQ          skip11
-	VMOVSD       X2, (CX)
-	VPSRLDQ      $+8, X2, X2
-	ADDQ         $+8, CX
-
-skip11:
-	TESTQ   $+2, AX
-	JEQ     skip12
-	VMOVSS  X2, (CX)
-	VPSRLDQ $+4, X2, X2
-	ADDQ    $+4, CX
+	JGE          skip12
+	JMP          ·tail0676a554<>(SB)
 
 skip12:
-	TESTQ   $+1, AX
-	JEQ     skip13
-	VPEXTRW $+0, X2, (CX)
+	VMOVUPS X4, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop6
 
-skip13:
-skip7:
+skip5:
 	VZEROUPPER
 	RET
 
@@ -9215,11 +6815,43 @@ done3:
 	JGE  loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip5
+	CMPQ AX, $+0
+	JLE  skip5
 
 loop6:
-	VPMOVZXWD    (DX), Y4
+	CMPQ    AX, $+8
+	JLT     skip8
+	VMOVUPS (DX), X4
+	JMP     done7
+
+skip8:
+	MOVQ    AX, BX
+	SHLQ    $+1, BX
+	ADDQ    DX, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-2, BX
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (BX), X4, X4
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
+
+skip10:
+	TESTQ   $+4, AX
+	JEQ     skip11
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
+
+skip11:
+done7:
+	VPMOVZXWD    X4, Y4
 	VPSLLD       $+16, Y4, Y4
 	VPMINSD      Y4, Y0, Y5
 	VANDPS       Y1, Y5, Y5
@@ -9268,110 +6900,19 @@ loop6:
 	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y4, Y4
 	VEXTRACTF128 $+1, Y4, X5
 	VORPS        X5, X4, X4
-	VMOVUPS      X4, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop6
-
-skip5:
-	CMPQ    AX, $+0
-	JLE     skip7
-	MOVQ    AX, BX
-	SHLQ    $+1, BX
-	ADDQ    DX, BX
-	VXORPS  X4, X4, X4
-	TESTQ   $+1, AX
-	JEQ     skip8
-	ADDQ    $-2, BX
-	VPSLLDQ $+2, X4, X4
-	VPINSRW $+0, (BX), X4, X4
-
-skip8:
-	TESTQ   $+2, AX
-	JEQ     skip9
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (BX), X4, X4
-
-skip9:
-	TESTQ   $+4, AX
-	JEQ     skip10
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (BX), X4, X4
-
-skip10:
-	VPMOVZXWD    X4, Y4
-	VPSLLD       $+16, Y4, Y4
-	VPMINSD      Y4, Y0, Y0
-	VANDPS       Y1, Y0, Y0
-	VMOVUPS      splat41680000<>+0(SB), Y1
-	VPMINSD      Y0, Y1, Y1
-	VFMADD231PS  splat00000000<>+0(SB), Y0, Y1
-	VMOVUPS      splat41525a1d<>+0(SB), Y0
-	VCMPPS       $+1, Y1, Y0, Y0
-	VANDPS       splat00800000<>+0(SB), Y0, Y0
-	VMAXPS       Y4, Y2, Y2
-	VORPS        Y0, Y2, Y2
-	VMULPS       Y1, Y1, Y4
-	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y4
-	VMOVUPS      splatcb8293d2<>+0(SB), Y3
-	VFMADD231PS  splat3fb17200<>+0(SB), Y4, Y3
-	VFMADD231PS  Y1, Y1, Y3
-	VMOVUPS      splat3b2b9db9<>+0(SB), Y5
-	VFMADD231PS  splatb987d429<>+0(SB), Y3, Y5
-	VFMADD213PS  splatbcaaad7c<>+0(SB), Y3, Y5
-	VFMADD213PS  splat3dffff27<>+0(SB), Y3, Y5
-	VFMADD213PS  splatbf00000f<>+0(SB), Y3, Y5
-	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y5
-	VPSLLD       $+23, Y4, Y4
-	VPADDD       Y4, Y5, Y5
-	VMULPS       Y5, Y1, Y5
-	VMOVUPS      splat1ecc4ee8<>+0(SB), Y3
-	VFMADD231PS  splat17f45772<>+0(SB), Y1, Y3
-	VFMADD213PS  splat20455bbc<>+0(SB), Y1, Y3
-	VFMADD213PS  splat211eb97f<>+0(SB), Y1, Y3
-	VFMADD213PS  splat21711c7c<>+0(SB), Y1, Y3
-	VADDPS       splat40f608d7<>+0(SB), Y1, Y4
-	VFMADD213PS  splat41d08668<>+0(SB), Y1, Y4
-	VFMADD213PS  splat422f356e<>+0(SB), Y1, Y4
-	VFMADD213PS  splat41f0a40d<>+0(SB), Y1, Y4
-	VDIVPS       Y4, Y3, Y3
-	VFNMADD231PS Y3, Y5, Y2
-	VPSUBD       Y0, Y2, Y2
-	VPSRLD       $+16, Y2, Y0
-	VANDPS       splat00000001<>+0(SB), Y0, Y0
-	VCMPPS       $+4, Y2, Y2, Y1
-	VORPS        splat00400000<>+0(SB), Y2, Y3
-	VPADDD       splat00007fff<>+0(SB), Y2, Y2
-	VPADDD       Y0, Y2, Y2
-	VBLENDVPS    Y1, Y3, Y2, Y2
-	VPSRLD       $+16, Y2, Y2
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y2, Y2
-	VEXTRACTF128 $+1, Y2, X0
-	VORPS        X0, X2, X2
-	TESTQ        $+4, AX
-	JEQ          skip11
-	VMOVSD       X2, (CX)
-	VPSRLDQ      $+8, X2, X2
-	ADDQ         $+8, CX
-
-skip11:
-	TESTQ   $+2, AX
-	JEQ     skip12
-	VMOVSS  X2, (CX)
-	VPSRLDQ $+4, X2, X2
-	ADDQ    $+4, CX
+	JGE          skip12
+	JMP          ·tail0676a554<>(SB)
 
 skip12:
-	TESTQ   $+1, AX
-	JEQ     skip13
-	VPEXTRW $+0, X2, (CX)
+	VMOVUPS X4, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop6
 
-skip13:
-skip7:
+skip5:
 	VZEROUPPER
 	RET
 
@@ -9545,11 +7086,42 @@ done3:
 	JGE  loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip5
+	CMPQ AX, $+0
+	JLE  skip5
 
 loop6:
-	VMOVUPS      (DX), Y4
+	CMPQ    AX, $+8
+	JLT     skip8
+	VMOVUPS (DX), Y4
+	JMP     done7
+
+skip8:
+	MOVQ    AX, BX
+	SHLQ    $+2, BX
+	ADDQ    DX, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-4, BX
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (BX), X4, X4
+
+skip9:
+	TESTQ   $+2, AX
+	JEQ     skip10
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
+
+skip10:
+	TESTQ      $+4, AX
+	JEQ        skip11
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip11:
+done7:
 	VPMINSD      Y4, Y0, Y5
 	VANDPS       Y1, Y5, Y5
 	VMOVUPS      splat41680000<>+0(SB), Y6
@@ -9586,97 +7158,19 @@ loop6:
 	VDIVPS       Y8, Y7, Y7
 	VFNMADD231PS Y7, Y9, Y4
 	VPSUBD       Y5, Y4, Y4
-	VMOVUPS      Y4, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop6
-
-skip5:
-	CMPQ    AX, $+0
-	JLE     skip7
-	MOVQ    AX, BX
-	SHLQ    $+2, BX
-	ADDQ    DX, BX
-	VXORPS  X4, X4, X4
-	TESTQ   $+1, AX
-	JEQ     skip8
-	ADDQ    $-4, BX
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (BX), X4, X4
-
-skip8:
-	TESTQ   $+2, AX
-	JEQ     skip9
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (BX), X4, X4
-
-skip9:
-	TESTQ      $+4, AX
-	JEQ        skip10
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
-
-skip10:
-	VPMINSD      Y4, Y0, Y0
-	VANDPS       Y1, Y0, Y0
-	VMOVUPS      splat41680000<>+0(SB), Y1
-	VPMINSD      Y0, Y1, Y1
-	VFMADD231PS  splat00000000<>+0(SB), Y0, Y1
-	VMOVUPS      splat41525a1d<>+0(SB), Y0
-	VCMPPS       $+1, Y1, Y0, Y0
-	VANDPS       splat00800000<>+0(SB), Y0, Y0
-	VMAXPS       Y4, Y2, Y2
-	VORPS        Y0, Y2, Y2
-	VMULPS       Y1, Y1, Y4
-	VFMADD213PS  splat4b3c6240<>+0(SB), Y3, Y4
-	VMOVUPS      splatcb8293d2<>+0(SB), Y3
-	VFMADD231PS  splat3fb17200<>+0(SB), Y4, Y3
-	VFMADD231PS  Y1, Y1, Y3
-	VMOVUPS      splat3b2b9db9<>+0(SB), Y5
-	VFMADD231PS  splatb987d429<>+0(SB), Y3, Y5
-	VFMADD213PS  splatbcaaad7c<>+0(SB), Y3, Y5
-	VFMADD213PS  splat3dffff27<>+0(SB), Y3, Y5
-	VFMADD213PS  splatbf00000f<>+0(SB), Y3, Y5
-	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y5
-	VPSLLD       $+23, Y4, Y4
-	VPADDD       Y4, Y5, Y5
-	VMULPS       Y5, Y1, Y5
-	VMOVUPS      splat1ecc4ee8<>+0(SB), Y3
-	VFMADD231PS  splat17f45772<>+0(SB), Y1, Y3
-	VFMADD213PS  splat20455bbc<>+0(SB), Y1, Y3
-	VFMADD213PS  splat211eb97f<>+0(SB), Y1, Y3
-	VFMADD213PS  splat21711c7c<>+0(SB), Y1, Y3
-	VADDPS       splat40f608d7<>+0(SB), Y1, Y4
-	VFMADD213PS  splat41d08668<>+0(SB), Y1, Y4
-	VFMADD213PS  splat422f356e<>+0(SB), Y1, Y4
-	VFMADD213PS  splat41f0a40d<>+0(SB), Y1, Y4
-	VDIVPS       Y4, Y3, Y3
-	VFNMADD231PS Y3, Y5, Y2
-	VPSUBD       Y0, Y2, Y2
-	TESTQ        $+4, AX
-	JEQ          skip11
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
-
-skip11:
-	TESTQ   $+2, AX
-	JEQ     skip12
-	VMOVSD  X2, (CX)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, CX
+	JGE          skip12
+	JMP          ·tail87cd69c0<>(SB)
 
 skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSS X2, (CX)
+	VMOVUPS Y4, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop6
 
-skip13:
-skip7:
+skip5:
 	VZEROUPPER
 	RET
 
@@ -9930,11 +7424,35 @@ done3:
 	JGE  loop2
 
 skip1:
-	CMPQ AX, $+4
-	JLT  skip5
+	CMPQ AX, $+0
+	JLE  skip5
 
 loop6:
-	VMOVUPS      (DX), Y4
+	CMPQ    AX, $+4
+	JLT     skip8
+	VMOVUPS (DX), Y4
+	JMP     done7
+
+skip8:
+	MOVQ    AX, BX
+	SHLQ    $+3, BX
+	ADDQ    DX, BX
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, AX
+	JEQ     skip9
+	ADDQ    $-8, BX
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (BX), X4, X4
+
+skip9:
+	TESTQ      $+2, AX
+	JEQ        skip10
+	ADDQ       $-16, BX
+	VMOVUPS    (BX), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip10:
+done7:
 	VPCMPGTQ     Y0, Y4, Y5
 	VBLENDVPS    Y5, Y0, Y4, Y5
 	VANDPS       Y2, Y5, Y5
@@ -9991,103 +7509,19 @@ loop6:
 	VDIVPD       Y8, Y7, Y7
 	VFNMADD231PD Y7, Y9, Y4
 	VPSUBQ       Y5, Y4, Y4
-	VMOVUPS      Y4, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-4, AX
 	CMPQ         AX, $+4
-	JGE          loop6
-
-skip5:
-	CMPQ    AX, $+0
-	JLE     skip7
-	MOVQ    AX, BX
-	SHLQ    $+3, BX
-	ADDQ    DX, BX
-	VXORPS  X4, X4, X4
-	TESTQ   $+1, AX
-	JEQ     skip8
-	ADDQ    $-8, BX
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (BX), X4, X4
-
-skip8:
-	TESTQ      $+2, AX
-	JEQ        skip9
-	ADDQ       $-16, BX
-	VMOVUPS    (BX), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
-
-skip9:
-	VPCMPGTQ     Y0, Y4, Y5
-	VBLENDVPS    Y5, Y0, Y4, Y0
-	VANDPS       Y2, Y0, Y0
-	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPS    Y2, Y1, Y0, Y1
-	VFMADD231PD  splat00000000<>+0(SB), Y0, Y1
-	VMOVUPS      splat4042cef9db22d0e5<>+0(SB), Y0
-	VCMPPD       $+1, Y1, Y0, Y0
-	VANDPS       splat0010000000000000<>+0(SB), Y0, Y0
-	VMAXPD       Y4, Y3, Y3
-	VORPS        Y0, Y3, Y3
-	VMULPD       Y1, Y1, Y2
-	VMOVUPS      splat433800000011f100<>+0(SB), Y4
-	VFMADD231PD  splatbfe71547652b8501<>+0(SB), Y2, Y4
-	VMOVUPS      splatc340a2b23f4819a0<>+0(SB), Y2
-	VFMADD231PD  splat3ff62e42fefa3800<>+0(SB), Y4, Y2
-	VFMADD231PD  Y1, Y1, Y2
-	VMOVUPS      splat3df28afc3335ddeb<>+0(SB), Y5
-	VFMADD231PD  splatbdaad591c9f7288a<>+0(SB), Y2, Y5
-	VFMADD213PD  splatbe371df494f13912<>+0(SB), Y2, Y5
-	VFMADD213PD  splat3e7a019972d7a369<>+0(SB), Y2, Y5
-	VFMADD213PD  splatbeba01a01116b1ba<>+0(SB), Y2, Y5
-	VFMADD213PD  splat3ef6c16c1856c72f<>+0(SB), Y2, Y5
-	VFMADD213PD  splatbf3111111113015c<>+0(SB), Y2, Y5
-	VFMADD213PD  splat3f655555555508b7<>+0(SB), Y2, Y5
-	VFMADD213PD  splatbf95555555555a47<>+0(SB), Y2, Y5
-	VFMADD213PD  splat3fc00000000002d5<>+0(SB), Y2, Y5
-	VFMADD213PD  splatbfe0000000000165<>+0(SB), Y2, Y5
-	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y2, Y5
-	VPSLLQ       $+52, Y4, Y4
-	VPADDQ       Y4, Y5, Y5
-	VMULPD       Y5, Y1, Y5
-	VMOVUPS      splat2fd988caac5787df<>+0(SB), Y2
-	VFMADD231PD  splat2d92d4da7df247cb<>+0(SB), Y1, Y2
-	VFMADD213PD  splat3028bd366cd999ac<>+0(SB), Y1, Y2
-	VFMADD213PD  splat3066b22b25ea0c33<>+0(SB), Y1, Y2
-	VFMADD213PD  splat3099dcfb2ae55681<>+0(SB), Y1, Y2
-	VFMADD213PD  splat30c427274582b170<>+0(SB), Y1, Y2
-	VFMADD213PD  splat30e64858b76f63c2<>+0(SB), Y1, Y2
-	VFMADD213PD  splat3101879fc010e208<>+0(SB), Y1, Y2
-	VFMADD213PD  splat31130bf0e0cbbedc<>+0(SB), Y1, Y2
-	VFMADD213PD  splat311a438b2198903f<>+0(SB), Y1, Y2
-	VFMADD213PD  splat31120318e36013da<>+0(SB), Y1, Y2
-	VADDPD       splat403f00df2c38f2df<>+0(SB), Y1, Y4
-	VFMADD213PD  splat407c8162b7d32b6f<>+0(SB), Y1, Y4
-	VFMADD213PD  splat40b053c1ca6b274f<>+0(SB), Y1, Y4
-	VFMADD213PD  splat40d9b2cbe33eb87e<>+0(SB), Y1, Y4
-	VFMADD213PD  splat40fcec2fc5b1a60c<>+0(SB), Y1, Y4
-	VFMADD213PD  splat41177dfee76edd4a<>+0(SB), Y1, Y4
-	VFMADD213PD  splat412b1db8129108e6<>+0(SB), Y1, Y4
-	VFMADD213PD  splat41353ad3849751c4<>+0(SB), Y1, Y4
-	VFMADD213PD  splat413450eb24277591<>+0(SB), Y1, Y4
-	VFMADD213PD  splat412202babc5defa5<>+0(SB), Y1, Y4
-	VDIVPD       Y4, Y2, Y2
-	VFNMADD231PD Y2, Y5, Y3
-	VPSUBQ       Y0, Y3, Y3
-	TESTQ        $+2, AX
-	JEQ          skip10
-	VMOVUPS      X3, (CX)
-	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, CX
-
-skip10:
-	TESTQ  $+1, AX
-	JEQ    skip11
-	VMOVSD X3, (CX)
+	JGE          skip11
+	JMP          ·tail62bc1c5b<>(SB)
 
 skip11:
-skip7:
+	VMOVUPS Y4, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop6
+
+skip5:
 	VZEROUPPER
 	RET
 
@@ -10189,84 +7623,42 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VCVTPH2PS    (DX), Y0
-	VANDPS       splat7fffffff<>+0(SB), Y0, Y1
-	VMOVUPS      splat41300000<>+0(SB), Y2
-	VPMINSD      Y1, Y2, Y2
-	VMOVUPS      splat41b2e930<>+0(SB), Y1
-	VFMADD231PS  Y2, Y2, Y1
-	VMOVUPS      splat41b2e930<>+0(SB), Y3
-	VSUBPS       Y1, Y3, Y3
-	VFMADD231PS  Y2, Y2, Y3
-	VADDPS       splatb5913094<>+0(SB), Y3, Y3
-	VMULPS       Y1, Y2, Y4
-	VMOVUPS      splat4b400040<>+0(SB), Y5
-	VFMADD231PS  splatbdd2d3e7<>+0(SB), Y4, Y5
-	VSUBPS       splat4b400040<>+0(SB), Y5, Y6
-	VMOVUPS      Y4, Y7
-	VFMADD231PS  splat411b6ceb<>+0(SB), Y6, Y7
-	VFNMADD231PS Y1, Y2, Y4
-	VSUBPS       Y4, Y7, Y7
-	VFMADD231PS  Y3, Y2, Y7
-	VFMADD231PS  splatb49288ae<>+0(SB), Y6, Y7
-	VMOVUPS      splat3591c7a5<>+0(SB), Y1
-	VFMADD231PS  splatb283ba05<>+0(SB), Y7, Y1
-	VFMADD213PS  splatb87dfb87<>+0(SB), Y7, Y1
-	VFMADD213PS  splat3b26d5f4<>+0(SB), Y7, Y1
-	VFMADD213PS  splatbd922277<>+0(SB), Y7, Y1
-	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y1
-	VPSLLD       $+23, Y5, Y5
-	VPADDD       Y5, Y1, Y1
-	VMOVUPS      splatc1300000<>+0(SB), Y2
-	VCMPPS       $+1, Y0, Y2, Y2
-	VANDPS       Y1, Y2, Y2
-	VMULPS       Y2, Y0, Y2
-	VMULPS       splat1f800000<>+0(SB), Y2, Y2
-	VCMPPS       $+1, splat00000000<>+0(SB), Y0, Y3
-	VBLENDVPS    Y3, Y2, Y0, Y0
-	VMOVUPS      splat3f800000<>+0(SB), Y2
-	VFMADD231PS  splat1f800000<>+0(SB), Y1, Y2
-	VDIVPS       Y2, Y0, Y0
-	VCVTPS2PH    $+0, Y0, X0
-	VMOVUPS      X0, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, AX
-	CMPQ         AX, $+8
-	JGE          loop4
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X0
+	JMP     done5
 
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
+skip6:
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip6
+	JEQ     skip7
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip6:
+skip7:
 	TESTQ   $+2, AX
-	JEQ     skip7
+	JEQ     skip8
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip7:
+skip8:
 	TESTQ   $+4, AX
-	JEQ     skip8
+	JEQ     skip9
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip8:
+skip9:
+done5:
 	VCVTPH2PS    X0, Y0
 	VANDPS       splat7fffffff<>+0(SB), Y0, Y1
 	VMOVUPS      splat41300000<>+0(SB), Y2
@@ -10306,26 +7698,19 @@ skip8:
 	VFMADD231PS  splat1f800000<>+0(SB), Y1, Y2
 	VDIVPS       Y2, Y0, Y0
 	VCVTPS2PH    $+0, Y0, X0
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSD       X0, (CX)
-	VPSRLDQ      $+8, X0, X0
-	ADDQ         $+8, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
+	CMPQ         AX, $+8
+	JGE          skip10
+	JMP          ·taild4cbbf06<>(SB)
 
 skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X0, (CX)
+	VMOVUPS X0, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -10449,95 +7834,42 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD    (DX), Y0
-	VPSLLD       $+16, Y0, Y0
-	VANDPS       splat7fffffff<>+0(SB), Y0, Y1
-	VMOVUPS      splat41300000<>+0(SB), Y2
-	VPMINSD      Y1, Y2, Y2
-	VMOVUPS      splat41b2e930<>+0(SB), Y1
-	VFMADD231PS  Y2, Y2, Y1
-	VMOVUPS      splat41b2e930<>+0(SB), Y3
-	VSUBPS       Y1, Y3, Y3
-	VFMADD231PS  Y2, Y2, Y3
-	VADDPS       splatb5913094<>+0(SB), Y3, Y3
-	VMULPS       Y1, Y2, Y4
-	VMOVUPS      splat4b400040<>+0(SB), Y5
-	VFMADD231PS  splatbdd2d3e7<>+0(SB), Y4, Y5
-	VSUBPS       splat4b400040<>+0(SB), Y5, Y6
-	VMOVUPS      Y4, Y7
-	VFMADD231PS  splat411b6ceb<>+0(SB), Y6, Y7
-	VFNMADD231PS Y1, Y2, Y4
-	VSUBPS       Y4, Y7, Y7
-	VFMADD231PS  Y3, Y2, Y7
-	VFMADD231PS  splatb49288ae<>+0(SB), Y6, Y7
-	VMOVUPS      splat3591c7a5<>+0(SB), Y1
-	VFMADD231PS  splatb283ba05<>+0(SB), Y7, Y1
-	VFMADD213PS  splatb87dfb87<>+0(SB), Y7, Y1
-	VFMADD213PS  splat3b26d5f4<>+0(SB), Y7, Y1
-	VFMADD213PS  splatbd922277<>+0(SB), Y7, Y1
-	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y1
-	VPSLLD       $+23, Y5, Y5
-	VPADDD       Y5, Y1, Y1
-	VMOVUPS      splatc1300000<>+0(SB), Y2
-	VCMPPS       $+1, Y0, Y2, Y2
-	VANDPS       Y1, Y2, Y2
-	VMULPS       Y2, Y0, Y2
-	VMULPS       splat1f800000<>+0(SB), Y2, Y2
-	VCMPPS       $+1, splat00000000<>+0(SB), Y0, Y3
-	VBLENDVPS    Y3, Y2, Y0, Y0
-	VMOVUPS      splat3f800000<>+0(SB), Y2
-	VFMADD231PS  splat1f800000<>+0(SB), Y1, Y2
-	VDIVPS       Y2, Y0, Y0
-	VPSRLD       $+16, Y0, Y1
-	VANDPS       splat00000001<>+0(SB), Y1, Y1
-	VCMPPS       $+4, Y0, Y0, Y2
-	VORPS        splat00400000<>+0(SB), Y0, Y3
-	VPADDD       splat00007fff<>+0(SB), Y0, Y0
-	VPADDD       Y1, Y0, Y0
-	VBLENDVPS    Y2, Y3, Y0, Y0
-	VPSRLD       $+16, Y0, Y0
-	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y0, Y0
-	VEXTRACTF128 $+1, Y0, X1
-	VORPS        X1, X0, X0
-	VMOVUPS      X0, (CX)
-	ADDQ         $+16, CX
-	ADDQ         $+16, DX
-	ADDQ         $-8, AX
-	CMPQ         AX, $+8
-	JGE          loop4
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), X0
+	JMP     done5
 
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
+skip6:
 	MOVQ    AX, BX
 	SHLQ    $+1, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip6
+	JEQ     skip7
 	ADDQ    $-2, BX
 	VPSLLDQ $+2, X0, X0
 	VPINSRW $+0, (BX), X0, X0
 
-skip6:
+skip7:
 	TESTQ   $+2, AX
-	JEQ     skip7
+	JEQ     skip8
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip7:
+skip8:
 	TESTQ   $+4, AX
-	JEQ     skip8
+	JEQ     skip9
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip8:
+skip9:
+done5:
 	VPMOVZXWD    X0, Y0
 	VPSLLD       $+16, Y0, Y0
 	VANDPS       splat7fffffff<>+0(SB), Y0, Y1
@@ -10588,26 +7920,19 @@ skip8:
 	VPSHUFB      table6ca7e54a71152c25<>+0(SB), Y0, Y0
 	VEXTRACTF128 $+1, Y0, X1
 	VORPS        X1, X0, X0
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVSD       X0, (CX)
-	VPSRLDQ      $+8, X0, X0
-	ADDQ         $+8, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
+	CMPQ         AX, $+8
+	JGE          skip10
+	JMP          ·taild4cbbf06<>(SB)
 
 skip10:
-	TESTQ   $+1, AX
-	JEQ     skip11
-	VPEXTRW $+0, X0, (CX)
+	VMOVUPS X0, (CX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -10707,83 +8032,42 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Y0
-	VANDPS       splat7fffffff<>+0(SB), Y0, Y1
-	VMOVUPS      splat41300000<>+0(SB), Y2
-	VPMINSD      Y1, Y2, Y2
-	VMOVUPS      splat41b2e930<>+0(SB), Y1
-	VFMADD231PS  Y2, Y2, Y1
-	VMOVUPS      splat41b2e930<>+0(SB), Y3
-	VSUBPS       Y1, Y3, Y3
-	VFMADD231PS  Y2, Y2, Y3
-	VADDPS       splatb5913094<>+0(SB), Y3, Y3
-	VMULPS       Y1, Y2, Y4
-	VMOVUPS      splat4b400040<>+0(SB), Y5
-	VFMADD231PS  splatbdd2d3e7<>+0(SB), Y4, Y5
-	VSUBPS       splat4b400040<>+0(SB), Y5, Y6
-	VMOVUPS      Y4, Y7
-	VFMADD231PS  splat411b6ceb<>+0(SB), Y6, Y7
-	VFNMADD231PS Y1, Y2, Y4
-	VSUBPS       Y4, Y7, Y7
-	VFMADD231PS  Y3, Y2, Y7
-	VFMADD231PS  splatb49288ae<>+0(SB), Y6, Y7
-	VMOVUPS      splat3591c7a5<>+0(SB), Y1
-	VFMADD231PS  splatb283ba05<>+0(SB), Y7, Y1
-	VFMADD213PS  splatb87dfb87<>+0(SB), Y7, Y1
-	VFMADD213PS  splat3b26d5f4<>+0(SB), Y7, Y1
-	VFMADD213PS  splatbd922277<>+0(SB), Y7, Y1
-	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y1
-	VPSLLD       $+23, Y5, Y5
-	VPADDD       Y5, Y1, Y1
-	VMOVUPS      splatc1300000<>+0(SB), Y2
-	VCMPPS       $+1, Y0, Y2, Y2
-	VANDPS       Y1, Y2, Y2
-	VMULPS       Y2, Y0, Y2
-	VMULPS       splat1f800000<>+0(SB), Y2, Y2
-	VCMPPS       $+1, splat00000000<>+0(SB), Y0, Y3
-	VBLENDVPS    Y3, Y2, Y0, Y0
-	VMOVUPS      splat3f800000<>+0(SB), Y2
-	VFMADD231PS  splat1f800000<>+0(SB), Y1, Y2
-	VDIVPS       Y2, Y0, Y0
-	VMOVUPS      Y0, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-8, AX
-	CMPQ         AX, $+8
-	JGE          loop4
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Y0
+	JMP     done5
 
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
+skip6:
 	MOVQ    AX, BX
 	SHLQ    $+2, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip6
+	JEQ     skip7
 	ADDQ    $-4, BX
 	VPSLLDQ $+4, X0, X0
 	VPINSRD $+0, (BX), X0, X0
 
-skip6:
+skip7:
 	TESTQ   $+2, AX
-	JEQ     skip7
+	JEQ     skip8
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip7:
+skip8:
 	TESTQ      $+4, AX
-	JEQ        skip8
+	JEQ        skip9
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip8:
+skip9:
+done5:
 	VANDPS       splat7fffffff<>+0(SB), Y0, Y1
 	VMOVUPS      splat41300000<>+0(SB), Y2
 	VPMINSD      Y1, Y2, Y2
@@ -10821,26 +8105,19 @@ skip8:
 	VMOVUPS      splat3f800000<>+0(SB), Y2
 	VFMADD231PS  splat1f800000<>+0(SB), Y1, Y2
 	VDIVPS       Y2, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip9
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
-
-skip9:
-	TESTQ   $+2, AX
-	JEQ     skip10
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
+	CMPQ         AX, $+8
+	JGE          skip10
+	JMP          ·taild7ebc1cc<>(SB)
 
 skip10:
-	TESTQ  $+1, AX
-	JEQ    skip11
-	VMOVSS X0, (CX)
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
 
-skip11:
-skip5:
+skip3:
 	VZEROUPPER
 	RET
 
@@ -10952,82 +8229,35 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+4
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Y0
-	VANDPS       splat7fffffffffffffff<>+0(SB), Y0, Y1
-	VPCMPGTQ     splat4036000000000000<>+0(SB), Y1, Y2
-	VBLENDVPS    Y2, splat4036000000000000<>+0(SB), Y1, Y1
-	VMOVUPS      splat40365d2600000000<>+0(SB), Y2
-	VFMADD231PD  Y1, Y1, Y2
-	VMOVUPS      splat40365d2600000000<>+0(SB), Y3
-	VSUBPD       Y2, Y3, Y3
-	VFMADD231PD  Y1, Y1, Y3
-	VADDPD       splatbeb226127e02b0da<>+0(SB), Y3, Y3
-	VMULPD       Y2, Y1, Y4
-	VMOVUPS      splat4338000000000100<>+0(SB), Y5
-	VFMADD231PD  splatbfba5a7cf7572a98<>+0(SB), Y4, Y5
-	VSUBPD       splat4338000000000100<>+0(SB), Y5, Y6
-	VMOVUPS      Y4, Y7
-	VFMADD231PD  splat40236d9d56d77524<>+0(SB), Y6, Y7
-	VFNMADD231PD Y2, Y1, Y4
-	VSUBPD       Y4, Y7, Y7
-	VFMADD231PD  Y3, Y1, Y7
-	VFMADD231PD  splat3cd09c867a806a3e<>+0(SB), Y6, Y7
-	VMOVUPS      splat3c3170aedadb4e07<>+0(SB), Y1
-	VFMADD231PD  splatbbbcd06b286e3f60<>+0(SB), Y7, Y1
-	VFMADD213PD  splatbca30b4c4c4d922f<>+0(SB), Y7, Y1
-	VFMADD213PD  splat3d12c40275efdc21<>+0(SB), Y7, Y1
-	VFMADD213PD  splatbd806fdea231c1a3<>+0(SB), Y7, Y1
-	VFMADD213PD  splat3de931f5ebc63e83<>+0(SB), Y7, Y1
-	VFMADD213PD  splatbe508d296d14bb7d<>+0(SB), Y7, Y1
-	VFMADD213PD  splat3eb21f2fa009259b<>+0(SB), Y7, Y1
-	VFMADD213PD  splatbf0fbef79d39b011<>+0(SB), Y7, Y1
-	VFMADD213PD  splat3f64dad5c19dbec4<>+0(SB), Y7, Y1
-	VFMADD213PD  splatbfb2444f2a4d8b4b<>+0(SB), Y7, Y1
-	VFMADD213PD  splat3ff0000000000000<>+0(SB), Y7, Y1
-	VPSLLQ       $+52, Y5, Y5
-	VPADDQ       Y5, Y1, Y1
-	VMOVUPS      splatc036000000000000<>+0(SB), Y2
-	VCMPPD       $+1, Y0, Y2, Y2
-	VANDPS       Y1, Y2, Y2
-	VMULPD       Y2, Y0, Y2
-	VMULPD       splat2ff0000000000000<>+0(SB), Y2, Y2
-	VCMPPD       $+1, splat00000000<>+0(SB), Y0, Y3
-	VBLENDVPS    Y3, Y2, Y0, Y0
-	VMOVUPS      splat3ff0000000000000<>+0(SB), Y2
-	VFMADD231PD  splat2ff0000000000000<>+0(SB), Y1, Y2
-	VDIVPD       Y2, Y0, Y0
-	VMOVUPS      Y0, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-4, AX
-	CMPQ         AX, $+4
-	JGE          loop4
+	CMPQ    AX, $+4
+	JLT     skip6
+	VMOVUPS (DX), Y0
+	JMP     done5
 
-skip3:
-	CMPQ    AX, $+0
-	JLE     skip5
+skip6:
 	MOVQ    AX, BX
 	SHLQ    $+3, BX
 	ADDQ    DX, BX
 	VXORPS  X0, X0, X0
 	TESTQ   $+1, AX
-	JEQ     skip6
+	JEQ     skip7
 	ADDQ    $-8, BX
 	VPSLLDQ $+8, X0, X0
 	VPINSRQ $+0, (BX), X0, X0
 
-skip6:
+skip7:
 	TESTQ      $+2, AX
-	JEQ        skip7
+	JEQ        skip8
 	ADDQ       $-16, BX
 	VMOVUPS    (BX), X1
 	VPERM2F128 $+2, Y1, Y0, Y0
 
-skip7:
+skip8:
+done5:
 	VANDPS       splat7fffffffffffffff<>+0(SB), Y0, Y1
 	VPCMPGTQ     splat4036000000000000<>+0(SB), Y1, Y2
 	VBLENDVPS    Y2, splat4036000000000000<>+0(SB), Y1, Y1
@@ -11071,19 +8301,606 @@ skip7:
 	VMOVUPS      splat3ff0000000000000<>+0(SB), Y2
 	VFMADD231PD  splat2ff0000000000000<>+0(SB), Y1, Y2
 	VDIVPD       Y2, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip8
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
-
-skip8:
-	TESTQ  $+1, AX
-	JEQ    skip9
-	VMOVSD X0, (CX)
+	CMPQ         AX, $+4
+	JGE          skip9
+	JMP          ·tailcd4d90bd<>(SB)
 
 skip9:
-skip5:
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-4, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail0676a554<>()
+TEXT ·tail0676a554<>(SB), NOSPLIT, $0
+	MOVQ    CX, BX
+	VMOVAPS X4, X5
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X5, (BX)
+	VPSRLDQ $+8, X5, X5
+	ADDQ    $+8, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X5, (BX)
+	VPSRLDQ $+4, X5, X5
+	ADDQ    $+4, BX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X5, (BX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail0a00237b<>()
+TEXT ·tail0a00237b<>(SB), NOSPLIT, $0
+	MOVQ    CX, SI
+	VMOVAPS X13, X7
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X7, (SI)
+	VPSRLDQ $+8, X7, X7
+	ADDQ    $+8, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X7, (SI)
+	VPSRLDQ $+4, X7, X7
+	ADDQ    $+4, SI
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X7, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail208f9c1c<>()
+TEXT ·tail208f9c1c<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y10, Y8
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X8, (BX)
+	VEXTRACTF128 $+1, Y8, X8
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X8, (BX)
+	VPSRLDQ $+8, X8, X8
+	ADDQ    $+8, BX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X8, (BX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail42053176<>()
+TEXT ·tail42053176<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y9, Y6
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X6, (BX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X6, (BX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail439b1a9e<>()
+TEXT ·tail439b1a9e<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y9, Y6
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X6, (BX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X6, (BX)
+	VPSRLDQ $+8, X6, X6
+	ADDQ    $+8, BX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X6, (BX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail49df8f30<>()
+TEXT ·tail49df8f30<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y8, Y9
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X9, (BX)
+	VEXTRACTF128 $+1, Y9, X9
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X9, (BX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail5e254e0b<>()
+TEXT ·tail5e254e0b<>(SB), NOSPLIT, $0
+	MOVQ    CX, BX
+	VMOVAPS X8, X6
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X6, (BX)
+	VPSRLDQ $+8, X6, X6
+	ADDQ    $+8, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X6, (BX)
+	VPSRLDQ $+4, X6, X6
+	ADDQ    $+4, BX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X6, (BX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail62bc1c5b<>()
+TEXT ·tail62bc1c5b<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y4, Y5
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X5, (BX)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X5, (BX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail77a691d4<>()
+TEXT ·tail77a691d4<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y8, Y9
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X9, (BX)
+	VEXTRACTF128 $+1, Y9, X9
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X9, (BX)
+	VPSRLDQ $+8, X9, X9
+	ADDQ    $+8, BX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X9, (BX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail7e605d9b<>()
+TEXT ·tail7e605d9b<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y8, Y6
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X6, (BX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X6, (BX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail87cd69c0<>()
+TEXT ·tail87cd69c0<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y4, Y5
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X5, (BX)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X5, (BX)
+	VPSRLDQ $+8, X5, X5
+	ADDQ    $+8, BX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X5, (BX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail9101698e<>()
+TEXT ·tail9101698e<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y6, Y2
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X2, (BX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X2, (BX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail9c81ef20<>()
+TEXT ·tail9c81ef20<>(SB), NOSPLIT, $0
+	MOVQ    CX, BX
+	VMOVAPS X10, X8
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X8, (BX)
+	VPSRLDQ $+8, X8, X8
+	ADDQ    $+8, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X8, (BX)
+	VPSRLDQ $+4, X8, X8
+	ADDQ    $+4, BX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X8, (BX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailaac08de3<>()
+TEXT ·tailaac08de3<>(SB), NOSPLIT, $0
+	MOVQ    CX, BX
+	VMOVAPS X8, X9
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X9, (BX)
+	VPSRLDQ $+8, X9, X9
+	ADDQ    $+8, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X9, (BX)
+	VPSRLDQ $+4, X9, X9
+	ADDQ    $+4, BX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X9, (BX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailb971b266<>()
+TEXT ·tailb971b266<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y10, Y8
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X8, (BX)
+	VEXTRACTF128 $+1, Y8, X8
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X8, (BX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tailbcf4355c<>()
+TEXT ·tailbcf4355c<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y8, Y6
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X6, (BX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X6, (BX)
+	VPSRLDQ $+8, X6, X6
+	ADDQ    $+8, BX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X6, (BX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailcbe919dd<>()
+TEXT ·tailcbe919dd<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y10, Y9
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X9, (BX)
+	VEXTRACTF128 $+1, Y9, X9
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X9, (BX)
+	VPSRLDQ $+8, X9, X9
+	ADDQ    $+8, BX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X9, (BX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailcd4d90bd<>()
+TEXT ·tailcd4d90bd<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y0, Y1
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X1, (BX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X1, (BX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func taild4cbbf06<>()
+TEXT ·taild4cbbf06<>(SB), NOSPLIT, $0
+	MOVQ    CX, BX
+	VMOVAPS X0, X1
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X1, (BX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X1, (BX)
+	VPSRLDQ $+4, X1, X1
+	ADDQ    $+4, BX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X1, (BX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func taild7ebc1cc<>()
+TEXT ·taild7ebc1cc<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y0, Y1
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X1, (BX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X1, (BX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, BX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X1, (BX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func taildc322598<>()
+TEXT ·taildc322598<>(SB), NOSPLIT, $0
+	MOVQ         CX, BX
+	VMOVAPS      Y7, Y4
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X4, (BX)
+	VEXTRACTF128 $+1, Y4, X4
+	ADDQ         $+16, BX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X4, (BX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func taile1eeae8d<>()
+TEXT ·taile1eeae8d<>(SB), NOSPLIT, $0
+	MOVQ    CX, BX
+	VMOVAPS X10, X9
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X9, (BX)
+	VPSRLDQ $+8, X9, X9
+	ADDQ    $+8, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X9, (BX)
+	VPSRLDQ $+4, X9, X9
+	ADDQ    $+4, BX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X9, (BX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func taile3a32ac1<>()
+TEXT ·taile3a32ac1<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y13, Y7
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X7, (SI)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X7, (SI)
+	VPSRLDQ $+8, X7, X7
+	ADDQ    $+8, SI
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X7, (SI)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailf38bc532<>()
+TEXT ·tailf38bc532<>(SB), NOSPLIT, $0
+	MOVQ         CX, SI
+	VMOVAPS      Y5, Y3
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X3, (SI)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, SI
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X3, (SI)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tailfa5dca12<>()
+TEXT ·tailfa5dca12<>(SB), NOSPLIT, $0
+	MOVQ    CX, BX
+	VMOVAPS X9, X6
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X6, (BX)
+	VPSRLDQ $+8, X6, X6
+	ADDQ    $+8, BX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X6, (BX)
+	VPSRLDQ $+4, X6, X6
+	ADDQ    $+4, BX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X6, (BX)
+
+skip3:
 	VZEROUPPER
 	RET
 

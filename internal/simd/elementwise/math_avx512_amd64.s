@@ -78,11 +78,23 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VCVTPH2PS    (DX), Z12
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y12
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y12
+
+done5:
+	VCVTPH2PS    Y12, Z12
 	VMAXPS       Z12, Z1, Z12
 	VMINPS       Z12, Z2, Z12
 	VMOVUPS      Z0, Z13
@@ -103,42 +115,24 @@ loop4:
 	VPSLLD       $+23, Z13, Z13
 	VMULPS       Z13, Z14, Z14
 	VCVTPS2PH    $+0, Z14, Y14
-	VMOVUPS      Y14, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU16.Z  (DX), K1, Y12
-	VCVTPH2PS    Y12, Z12
-	VMAXPS       Z12, Z1, Z1
-	VMINPS       Z1, Z2, Z2
-	VFMADD213PS  Z0, Z2, Z3
-	VSUBPS       Z0, Z3, Z0
-	VFNMADD231PS Z4, Z0, Z2
-	VFNMADD231PS Z5, Z0, Z2
-	VFMADD231PS  Z6, Z2, Z7
-	VFMADD231PS  Z2, Z7, Z8
-	VFMADD231PS  Z2, Z8, Z9
-	VFMADD231PS  Z2, Z9, Z10
-	VFMADD231PS  Z2, Z10, Z11
-	VPSRLD       $+1, Z3, Z0
-	VPSLLD       $+23, Z0, Z1
-	VMULPS       Z1, Z11, Z11
-	VPSUBD       Z0, Z3, Z3
-	VPSLLD       $+23, Z3, Z3
-	VMULPS       Z3, Z11, Z11
-	VCVTPS2PH    $+0, Z11, Y11
-	VMOVDQU16    Y11, K1, (CX)
+	VMOVDQU16    Y14, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Y14, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -237,11 +231,23 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD    (DX), Z15
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y15
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y15
+
+done5:
+	VPMOVZXWD    Y15, Z15
 	VPSLLD       $+16, Z15, Z15
 	VMAXPS       Z15, Z1, Z15
 	VMINPS       Z15, Z2, Z15
@@ -271,51 +277,24 @@ loop4:
 	VPBLENDMD    Z16, Z17, K1, Z17
 	VPSRLD       $+16, Z17, Z17
 	VPMOVDW      Z17, Y17
-	VMOVUPS      Y17, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU16.Z  (DX), K1, Y15
-	VPMOVZXWD    Y15, Z15
-	VPSLLD       $+16, Z15, Z15
-	VMAXPS       Z15, Z1, Z1
-	VMINPS       Z1, Z2, Z2
-	VFMADD213PS  Z0, Z2, Z3
-	VSUBPS       Z0, Z3, Z0
-	VFNMADD231PS Z4, Z0, Z2
-	VFNMADD231PS Z5, Z0, Z2
-	VFMADD231PS  Z6, Z2, Z7
-	VFMADD231PS  Z2, Z7, Z8
-	VFMADD231PS  Z2, Z8, Z9
-	VFMADD231PS  Z2, Z9, Z10
-	VFMADD231PS  Z2, Z10, Z11
-	VPSRLD       $+1, Z3, Z0
-	VPSLLD       $+23, Z0, Z1
-	VMULPS       Z1, Z11, Z11
-	VPSUBD       Z0, Z3, Z3
-	VPSLLD       $+23, Z3, Z3
-	VMULPS       Z3, Z11, Z11
-	VPSRLD       $+16, Z11, Z0
-	VANDPS       Z12, Z0, Z0
-	VCMPPS       $+4, Z11, Z11, K2
-	VORPS        Z13, Z11, Z13
-	VPADDD       Z14, Z11, Z11
-	VPADDD       Z0, Z11, Z11
-	VPBLENDMD    Z13, Z11, K2, Z11
-	VPSRLD       $+16, Z11, Z11
-	VPMOVDW      Z11, Y11
-	VMOVDQU16    Y11, K1, (CX)
+	VMOVDQU16    Y17, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Y17, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -393,11 +372,22 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Z12
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Z12
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Z12
+
+done5:
 	VMAXPS       Z12, Z1, Z12
 	VMINPS       Z12, Z2, Z12
 	VMOVUPS      Z0, Z13
@@ -417,40 +407,24 @@ loop4:
 	VPSUBD       Z12, Z13, Z13
 	VPSLLD       $+23, Z13, Z13
 	VMULPS       Z13, Z14, Z14
-	VMOVUPS      Z14, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU32.Z  (DX), K1, Z12
-	VMAXPS       Z12, Z1, Z1
-	VMINPS       Z1, Z2, Z2
-	VFMADD213PS  Z0, Z2, Z3
-	VSUBPS       Z0, Z3, Z0
-	VFNMADD231PS Z4, Z0, Z2
-	VFNMADD231PS Z5, Z0, Z2
-	VFMADD231PS  Z6, Z2, Z7
-	VFMADD231PS  Z2, Z7, Z8
-	VFMADD231PS  Z2, Z8, Z9
-	VFMADD231PS  Z2, Z9, Z10
-	VFMADD231PS  Z2, Z10, Z11
-	VPSRLD       $+1, Z3, Z0
-	VPSLLD       $+23, Z0, Z1
-	VMULPS       Z1, Z11, Z11
-	VPSUBD       Z0, Z3, Z3
-	VPSLLD       $+23, Z3, Z3
-	VMULPS       Z3, Z11, Z11
-	VMOVDQU32    Z11, K1, (CX)
+	VMOVDQU32    Z14, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Z14, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -545,11 +519,22 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Z17
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Z17
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z17
+
+done5:
 	VMAXPD       Z17, Z2, Z17
 	VMINPD       Z17, Z3, Z17
 	VMOVUPS      Z0, Z18
@@ -575,46 +560,24 @@ loop4:
 	VPSUBQ       Z17, Z18, Z18
 	VPSLLQ       $+52, Z18, Z18
 	VMULPD       Z18, Z19, Z19
-	VMOVUPS      Z19, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU64.Z  (DX), K1, Z17
-	VMAXPD       Z17, Z2, Z2
-	VMINPD       Z2, Z3, Z3
-	VFMADD213PD  Z0, Z3, Z4
-	VSUBPD       Z0, Z4, Z0
-	VFNMADD231PD Z5, Z0, Z3
-	VFNMADD231PD Z6, Z0, Z3
-	VFMADD231PD  Z7, Z3, Z8
-	VFMADD231PD  Z3, Z8, Z9
-	VFMADD231PD  Z3, Z9, Z10
-	VFMADD231PD  Z3, Z10, Z11
-	VFMADD231PD  Z3, Z11, Z12
-	VFMADD231PD  Z3, Z12, Z13
-	VFMADD231PD  Z3, Z13, Z14
-	VFMADD231PD  Z3, Z14, Z15
-	VFMADD231PD  Z3, Z15, Z16
-	VFMADD213PD  Z1, Z3, Z16
-	VFMADD231PD  Z3, Z16, Z1
-	VPSRLQ       $+1, Z4, Z0
-	VPSLLQ       $+52, Z0, Z2
-	VMULPD       Z2, Z1, Z1
-	VPSUBQ       Z0, Z4, Z4
-	VPSLLQ       $+52, Z4, Z4
-	VMULPD       Z4, Z1, Z1
-	VMOVDQU64    Z1, K1, (CX)
+	VMOVDQU64    Z19, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Z19, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -720,11 +683,23 @@ loop2:
 	JGE         loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VCVTPH2PS   (DX), Z20
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y20
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y20
+
+done5:
+	VCVTPH2PS   Y20, Z20
 	VCMPPS      $+1, Z3, Z20, K1
 	VMULPS      Z0, Z20, Z21
 	VPBLENDMD   Z21, Z20, K1, Z21
@@ -755,53 +730,24 @@ loop4:
 	VFMADD231PS Z23, Z20, Z21
 	VFMADD231PS Z19, Z22, Z21
 	VCVTPS2PH   $+0, Z21, Y21
-	VMOVUPS     Y21, (CX)
-	ADDQ        $+32, CX
-	ADDQ        $+32, DX
-	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop4
-
-skip3:
-	CMPQ        AX, $+0
-	JLE         skip5
+	JGE         skip7
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
-	VMOVDQU16.Z (DX), K1, Y20
-	VCVTPH2PS   Y20, Z20
-	VCMPPS      $+1, Z3, Z20, K2
-	VMULPS      Z0, Z20, Z3
-	VPBLENDMD   Z3, Z20, K2, Z3
-	VPADDD      Z4, Z3, Z4
-	VANDNPS     Z4, Z5, Z5
-	VPSUBD      Z5, Z3, Z3
-	VPADDD      Z1, Z3, Z3
-	VPSRLD      $+23, Z4, Z4
-	VORPS       Z0, Z4, Z4
-	VPBLENDMD   Z6, Z7, K2, Z7
-	VSUBPS      Z7, Z4, Z4
-	VCMPPS      $+1, Z8, Z20, K2
-	VPBLENDMD   Z4, Z20, K2, Z4
-	VCMPPS      $+0, Z2, Z20, K2
-	VPBLENDMD   Z9, Z4, K2, Z4
-	VCMPPS      $+1, Z2, Z20, K2
-	VPBLENDMD   Z10, Z4, K2, Z4
-	VSUBPS      Z1, Z3, Z3
-	VMULPS      Z3, Z3, Z0
-	VFMADD231PS Z11, Z3, Z12
-	VFMADD231PS Z3, Z12, Z13
-	VFMADD231PS Z3, Z13, Z14
-	VFMADD231PS Z3, Z14, Z15
-	VFMADD231PS Z3, Z15, Z16
-	VFMADD231PS Z3, Z16, Z17
-	VFMADD231PS Z3, Z17, Z18
-	VFMADD231PS Z18, Z0, Z3
-	VFMADD231PS Z19, Z4, Z3
-	VCVTPS2PH   $+0, Z3, Y3
-	VMOVDQU16   Y3, K1, (CX)
+	VMOVDQU16   Y21, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Y21, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -928,11 +874,23 @@ loop2:
 	JGE         loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD   (DX), Z23
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y23
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y23
+
+done5:
+	VPMOVZXWD   Y23, Z23
 	VPSLLD      $+16, Z23, Z23
 	VCMPPS      $+1, Z3, Z23, K1
 	VMULPS      Z0, Z23, Z24
@@ -972,62 +930,24 @@ loop4:
 	VPBLENDMD   Z25, Z24, K1, Z24
 	VPSRLD      $+16, Z24, Z24
 	VPMOVDW     Z24, Y24
-	VMOVUPS     Y24, (CX)
-	ADDQ        $+32, CX
-	ADDQ        $+32, DX
-	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop4
-
-skip3:
-	CMPQ        AX, $+0
-	JLE         skip5
+	JGE         skip7
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
-	VMOVDQU16.Z (DX), K1, Y23
-	VPMOVZXWD   Y23, Z23
-	VPSLLD      $+16, Z23, Z23
-	VCMPPS      $+1, Z3, Z23, K2
-	VMULPS      Z0, Z23, Z3
-	VPBLENDMD   Z3, Z23, K2, Z3
-	VPADDD      Z4, Z3, Z4
-	VANDNPS     Z4, Z5, Z5
-	VPSUBD      Z5, Z3, Z3
-	VPADDD      Z1, Z3, Z3
-	VPSRLD      $+23, Z4, Z4
-	VORPS       Z0, Z4, Z4
-	VPBLENDMD   Z6, Z7, K2, Z7
-	VSUBPS      Z7, Z4, Z4
-	VCMPPS      $+1, Z8, Z23, K2
-	VPBLENDMD   Z4, Z23, K2, Z4
-	VCMPPS      $+0, Z2, Z23, K2
-	VPBLENDMD   Z9, Z4, K2, Z4
-	VCMPPS      $+1, Z2, Z23, K2
-	VPBLENDMD   Z10, Z4, K2, Z4
-	VSUBPS      Z1, Z3, Z3
-	VMULPS      Z3, Z3, Z0
-	VFMADD231PS Z11, Z3, Z12
-	VFMADD231PS Z3, Z12, Z13
-	VFMADD231PS Z3, Z13, Z14
-	VFMADD231PS Z3, Z14, Z15
-	VFMADD231PS Z3, Z15, Z16
-	VFMADD231PS Z3, Z16, Z17
-	VFMADD231PS Z3, Z17, Z18
-	VFMADD231PS Z18, Z0, Z3
-	VFMADD231PS Z19, Z4, Z3
-	VPSRLD      $+16, Z3, Z0
-	VANDPS      Z20, Z0, Z0
-	VCMPPS      $+4, Z3, Z3, K2
-	VORPS       Z21, Z3, Z21
-	VPADDD      Z22, Z3, Z3
-	VPADDD      Z0, Z3, Z3
-	VPBLENDMD   Z21, Z3, K2, Z3
-	VPSRLD      $+16, Z3, Z3
-	VPMOVDW     Z3, Y3
-	VMOVDQU16   Y3, K1, (CX)
+	VMOVDQU16   Y24, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Y24, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -1133,11 +1053,22 @@ loop2:
 	JGE         loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS     (DX), Z20
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Z20
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Z20
+
+done5:
 	VCMPPS      $+1, Z3, Z20, K1
 	VMULPS      Z0, Z20, Z21
 	VPBLENDMD   Z21, Z20, K1, Z21
@@ -1167,51 +1098,24 @@ loop4:
 	VFMADD213PS Z18, Z21, Z23
 	VFMADD231PS Z23, Z20, Z21
 	VFMADD231PS Z19, Z22, Z21
-	VMOVUPS     Z21, (CX)
-	ADDQ        $+64, CX
-	ADDQ        $+64, DX
-	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop4
-
-skip3:
-	CMPQ        AX, $+0
-	JLE         skip5
+	JGE         skip7
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
-	VMOVDQU32.Z (DX), K1, Z20
-	VCMPPS      $+1, Z3, Z20, K2
-	VMULPS      Z0, Z20, Z3
-	VPBLENDMD   Z3, Z20, K2, Z3
-	VPADDD      Z4, Z3, Z4
-	VANDNPS     Z4, Z5, Z5
-	VPSUBD      Z5, Z3, Z3
-	VPADDD      Z1, Z3, Z3
-	VPSRLD      $+23, Z4, Z4
-	VORPS       Z0, Z4, Z4
-	VPBLENDMD   Z6, Z7, K2, Z7
-	VSUBPS      Z7, Z4, Z4
-	VCMPPS      $+1, Z8, Z20, K2
-	VPBLENDMD   Z4, Z20, K2, Z4
-	VCMPPS      $+0, Z2, Z20, K2
-	VPBLENDMD   Z9, Z4, K2, Z4
-	VCMPPS      $+1, Z2, Z20, K2
-	VPBLENDMD   Z10, Z4, K2, Z4
-	VSUBPS      Z1, Z3, Z3
-	VMULPS      Z3, Z3, Z0
-	VFMADD231PS Z11, Z3, Z12
-	VFMADD231PS Z3, Z12, Z13
-	VFMADD231PS Z3, Z13, Z14
-	VFMADD231PS Z3, Z14, Z15
-	VFMADD231PS Z3, Z15, Z16
-	VFMADD231PS Z3, Z16, Z17
-	VFMADD231PS Z3, Z17, Z18
-	VFMADD231PS Z18, Z0, Z3
-	VFMADD231PS Z19, Z4, Z3
-	VMOVDQU32   Z3, K1, (CX)
+	VMOVDQU32   Z21, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Z21, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -1339,11 +1243,22 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Z20
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Z20
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z20
+
+done5:
 	VCMPPD       $+1, Z3, Z20, K1
 	VMULPD       Z0, Z20, Z21
 	VPBLENDMQ    Z21, Z20, K1, Z21
@@ -1384,62 +1299,24 @@ loop4:
 	VFMADD231PD  Z23, Z20, Z21
 	VBROADCASTSD splat3fe62e42fefa39ef<>+0(SB), Z20
 	VFMADD231PD  Z20, Z22, Z21
-	VMOVUPS      Z21, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU64.Z  (DX), K1, Z20
-	VCMPPD       $+1, Z3, Z20, K2
-	VMULPD       Z0, Z20, Z3
-	VPBLENDMQ    Z3, Z20, K2, Z3
-	VPADDQ       Z4, Z3, Z4
-	VANDNPS      Z4, Z5, Z5
-	VPSUBQ       Z5, Z3, Z3
-	VPADDQ       Z1, Z3, Z3
-	VPSRLQ       $+52, Z4, Z4
-	VORPS        Z0, Z4, Z4
-	VPBLENDMQ    Z6, Z7, K2, Z7
-	VSUBPD       Z7, Z4, Z4
-	VCMPPD       $+1, Z8, Z20, K2
-	VPBLENDMQ    Z4, Z20, K2, Z4
-	VCMPPD       $+0, Z2, Z20, K2
-	VPBLENDMQ    Z9, Z4, K2, Z4
-	VCMPPD       $+1, Z2, Z20, K2
-	VPBLENDMQ    Z10, Z4, K2, Z4
-	VSUBPD       Z1, Z3, Z3
-	VMULPD       Z3, Z3, Z0
-	VFMADD231PD  Z11, Z3, Z12
-	VFMADD231PD  Z3, Z12, Z13
-	VFMADD231PD  Z3, Z13, Z14
-	VFMADD231PD  Z3, Z14, Z15
-	VFMADD231PD  Z3, Z15, Z16
-	VFMADD231PD  Z3, Z16, Z17
-	VADDPD       Z18, Z3, Z18
-	VFMADD231PD  Z3, Z18, Z19
-	VBROADCASTSD splat40731225cb78972f<>+0(SB), Z1
-	VFMADD231PD  Z3, Z19, Z1
-	VBROADCASTSD splat407c12dc421ea26b<>+0(SB), Z2
-	VFMADD231PD  Z3, Z1, Z2
-	VBROADCASTSD splat40748487cb49e62e<>+0(SB), Z1
-	VFMADD231PD  Z3, Z2, Z1
-	VBROADCASTSD splat40579940c37f8314<>+0(SB), Z2
-	VFMADD231PD  Z3, Z1, Z2
-	VDIVPD       Z2, Z17, Z17
-	VFMADD231PD  Z17, Z0, Z3
-	VBROADCASTSD splat3fe62e42fefa39ef<>+0(SB), Z0
-	VFMADD231PD  Z0, Z4, Z3
-	VMOVDQU64    Z3, K1, (CX)
+	VMOVDQU64    Z21, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Z21, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -1472,12 +1349,36 @@ TEXT ·powF16AVX512(SB), NOSPLIT, $0-41
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
 	MOVQ         y+16(FP), BX
-	CMPQ         AX, $+16
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VCVTPH2PS     (DX), Z23
-	VCVTPH2PS     (BX), Z24
+	CMPQ    AX, $+16
+	JLT     skip4
+	VMOVUPS (DX), Y23
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (DX), K1, Y23
+
+done3:
+	VCVTPH2PS Y23, Z23
+	CMPQ      AX, $+16
+	JLT       skip6
+	VMOVUPS   (BX), Y24
+	JMP       done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (BX), K1, Y24
+
+done5:
+	VCVTPH2PS     Y24, Z24
 	VANDPS        Z2, Z23, Z25
 	VBROADCASTSD  splat00800000<>+0(SB), Z26
 	VCMPPS        $+1, Z26, Z25, K1
@@ -1610,157 +1511,25 @@ loop2:
 	KORQ          K3, K1, K1
 	VPBLENDMD     Z3, Z28, K1, Z28
 	VCVTPS2PH     $+0, Z28, Y28
-	VMOVUPS       Y28, (CX)
-	ADDQ          $+32, CX
-	ADDQ          $+32, DX
-	ADDQ          $+32, BX
-	ADDQ          $-16, AX
 	CMPQ          AX, $+16
-	JGE           loop2
-
-skip1:
-	CMPQ          AX, $+0
-	JLE           skip3
+	JGE           skip7
 	MOVQ          $-1, SI
 	BZHIQ         AX, SI, SI
 	KMOVQ         SI, K1
-	VMOVDQU16.Z   (DX), K1, Y23
-	VCVTPH2PS     Y23, Z23
-	VMOVDQU16.Z   (BX), K1, Y24
-	VCVTPH2PS     Y24, Z24
-	VANDPS        Z2, Z23, Z25
-	VBROADCASTSD  splat00800000<>+0(SB), Z26
-	VCMPPS        $+1, Z26, Z25, K2
-	VMULPS        Z6, Z25, Z26
-	VPBLENDMD     Z26, Z25, K2, Z26
-	VBROADCASTSD  splat00555555<>+0(SB), Z27
-	VPADDD        Z27, Z26, Z27
-	VBROADCASTSD  splat007fffff<>+0(SB), Z28
-	VANDNPS       Z27, Z28, Z28
-	VPSUBD        Z28, Z26, Z26
-	VPADDD        Z3, Z26, Z26
-	VPSRLD        $+23, Z27, Z27
-	VORPS         Z6, Z27, Z27
-	VBROADCASTSD  splat4b000096<>+0(SB), Z6
-	VBROADCASTSD  splat4b00007f<>+0(SB), Z28
-	VPBLENDMD     Z6, Z28, K2, Z28
-	VSUBPS        Z28, Z27, Z27
-	VCMPPS        $+1, Z5, Z25, K2
-	VPBLENDMD     Z27, Z25, K2, Z27
-	VCMPPS        $+0, Z1, Z25, K2
-	VBROADCASTSD  splatff800000<>+0(SB), Z6
-	VPBLENDMD     Z6, Z27, K2, Z27
-	VCMPPS        $+1, Z1, Z25, K2
-	VPBLENDMD     Z7, Z27, K2, Z27
-	VCVTPS2PD     Y26, Z6
-	VCVTPS2PD     Y27, Z25
-	VCVTPS2PD     Y24, Z28
-	VSUBPD        Z0, Z6, Z29
-	VADDPD        Z0, Z6, Z6
-	VDIVPD        Z6, Z29, Z29
-	VMULPD        Z29, Z29, Z6
-	VMOVUPS       Z9, Z30
-	VFMADD231PD   Z8, Z6, Z30
-	VFMADD213PD   Z10, Z6, Z30
-	VFMADD213PD   Z11, Z6, Z30
-	VFMADD213PD   Z12, Z6, Z30
-	VFMADD213PD   Z13, Z6, Z30
-	VFMADD213PD   Z14, Z6, Z30
-	VMULPD        Z30, Z29, Z29
-	VADDPD        Z25, Z29, Z29
-	VMULPD        Z28, Z29, Z29
-	VMAXPD        Z29, Z15, Z29
-	VMINPD        Z29, Z16, Z29
-	VMOVUPS       Z4, Z6
-	VFMADD231PD   Z0, Z29, Z6
-	VSUBPD        Z4, Z6, Z25
-	VSUBPD        Z25, Z29, Z29
-	VMOVUPS       Z18, Z25
-	VFMADD231PD   Z17, Z29, Z25
-	VFMADD213PD   Z19, Z29, Z25
-	VFMADD213PD   Z20, Z29, Z25
-	VFMADD213PD   Z21, Z29, Z25
-	VFMADD213PD   Z22, Z29, Z25
-	VBROADCASTSD  splat3fcebfbdff82c58e<>+0(SB), Z28
-	VFMADD231PD   Z29, Z25, Z28
-	VBROADCASTSD  splat3fe62e42fefa39ef<>+0(SB), Z25
-	VFMADD231PD   Z29, Z28, Z25
-	VFMADD213PD   Z0, Z29, Z25
-	VPSLLQ        $+52, Z6, Z6
-	VMULPD        Z6, Z25, Z25
-	VCVTPD2PS     Z25, Y25
-	VEXTRACTF64X4 $+1, Z26, Y26
-	VCVTPS2PD     Y26, Z26
-	VEXTRACTF64X4 $+1, Z27, Y27
-	VCVTPS2PD     Y27, Z27
-	VEXTRACTF64X4 $+1, Z24, Y6
-	VCVTPS2PD     Y6, Z6
-	VSUBPD        Z0, Z26, Z28
-	VADDPD        Z0, Z26, Z26
-	VDIVPD        Z26, Z28, Z28
-	VMULPD        Z28, Z28, Z26
-	VFMADD231PD   Z8, Z26, Z9
-	VFMADD231PD   Z26, Z9, Z10
-	VFMADD231PD   Z26, Z10, Z11
-	VFMADD231PD   Z26, Z11, Z12
-	VFMADD231PD   Z26, Z12, Z13
-	VFMADD231PD   Z26, Z13, Z14
-	VMULPD        Z14, Z28, Z28
-	VADDPD        Z27, Z28, Z28
-	VMULPD        Z6, Z28, Z28
-	VMAXPD        Z28, Z15, Z15
-	VMINPD        Z15, Z16, Z16
-	VMOVUPS       Z4, Z6
-	VFMADD231PD   Z0, Z16, Z6
-	VSUBPD        Z4, Z6, Z4
-	VSUBPD        Z4, Z16, Z16
-	VFMADD231PD   Z17, Z16, Z18
-	VFMADD231PD   Z16, Z18, Z19
-	VFMADD231PD   Z16, Z19, Z20
-	VFMADD231PD   Z16, Z20, Z21
-	VFMADD231PD   Z16, Z21, Z22
-	VBROADCASTSD  splat3fcebfbdff82c58e<>+0(SB), Z4
-	VFMADD231PD   Z16, Z22, Z4
-	VBROADCASTSD  splat3fe62e42fefa39ef<>+0(SB), Z8
-	VFMADD231PD   Z16, Z4, Z8
-	VFMADD231PD   Z16, Z8, Z0
-	VPSLLQ        $+52, Z6, Z6
-	VMULPD        Z6, Z0, Z0
-	VCVTPD2PS     Z0, Y0
-	VINSERTF64X4  $+1, Y0, Z25, Z25
-	VBROADCASTSD  splat3f000000<>+0(SB), Z0
-	VMULPS        Z0, Z24, Z0
-	VRNDSCALEPS   $+8, Z0, Z4
-	VCMPPS        $+4, Z0, Z4, K2
-	VRNDSCALEPS   $+8, Z24, Z0
-	VCMPPS        $+4, Z24, Z0, K3
-	KANDNQ        K2, K3, K3
-	VBROADCASTSD  splat80000000<>+0(SB), Z0
-	VANDPS        Z0, Z23, Z0
-	VPBLENDMD     Z0, Z1, K3, Z0
-	VORPS         Z0, Z25, Z25
-	VCMPPS        $+1, Z1, Z23, K2
-	VANDPS        Z2, Z23, Z0
-	VCMPPS        $+1, Z5, Z0, K3
-	KANDQ         K2, K3, K3
-	VRNDSCALEPS   $+8, Z24, Z0
-	VCMPPS        $+4, Z24, Z0, K2
-	KANDQ         K3, K2, K2
-	VPBLENDMD     Z7, Z25, K2, Z25
-	VCMPPS        $+0, Z3, Z23, K2
-	VANDPS        Z2, Z23, Z23
-	VCMPPS        $+0, Z3, Z23, K3
-	VANDPS        Z2, Z24, Z2
-	VCMPPS        $+0, Z5, Z2, K4
-	KANDQ         K3, K4, K4
-	KORQ          K2, K4, K4
-	VCMPPS        $+0, Z1, Z24, K2
-	KORQ          K4, K2, K2
-	VPBLENDMD     Z3, Z25, K2, Z25
-	VCVTPS2PH     $+0, Z25, Y25
-	VMOVDQU16     Y25, K1, (CX)
+	VMOVDQU16     Y28, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip3:
+skip7:
+	VMOVUPS Y28, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -1793,13 +1562,37 @@ TEXT ·powBF16AVX512(SB), NOSPLIT, $0-41
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
 	MOVQ         y+16(FP), BX
-	CMPQ         AX, $+16
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VPMOVZXWD     (DX), Z23
-	VPSLLD        $+16, Z23, Z23
-	VPMOVZXWD     (BX), Z24
+	CMPQ    AX, $+16
+	JLT     skip4
+	VMOVUPS (DX), Y23
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (DX), K1, Y23
+
+done3:
+	VPMOVZXWD Y23, Z23
+	VPSLLD    $+16, Z23, Z23
+	CMPQ      AX, $+16
+	JLT       skip6
+	VMOVUPS   (BX), Y24
+	JMP       done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU16.Z (BX), K1, Y24
+
+done5:
+	VPMOVZXWD     Y24, Z24
 	VPSLLD        $+16, Z24, Z24
 	VANDPS        Z2, Z23, Z25
 	VBROADCASTSD  splat00800000<>+0(SB), Z26
@@ -1944,170 +1737,25 @@ loop2:
 	VPBLENDMD     Z24, Z28, K1, Z28
 	VPSRLD        $+16, Z28, Z28
 	VPMOVDW       Z28, Y28
-	VMOVUPS       Y28, (CX)
-	ADDQ          $+32, CX
-	ADDQ          $+32, DX
-	ADDQ          $+32, BX
-	ADDQ          $-16, AX
 	CMPQ          AX, $+16
-	JGE           loop2
-
-skip1:
-	CMPQ          AX, $+0
-	JLE           skip3
+	JGE           skip7
 	MOVQ          $-1, SI
 	BZHIQ         AX, SI, SI
 	KMOVQ         SI, K1
-	VMOVDQU16.Z   (DX), K1, Y23
-	VPMOVZXWD     Y23, Z23
-	VPSLLD        $+16, Z23, Z23
-	VMOVDQU16.Z   (BX), K1, Y24
-	VPMOVZXWD     Y24, Z24
-	VPSLLD        $+16, Z24, Z24
-	VANDPS        Z2, Z23, Z25
-	VBROADCASTSD  splat00800000<>+0(SB), Z26
-	VCMPPS        $+1, Z26, Z25, K2
-	VMULPS        Z6, Z25, Z26
-	VPBLENDMD     Z26, Z25, K2, Z26
-	VBROADCASTSD  splat00555555<>+0(SB), Z27
-	VPADDD        Z27, Z26, Z27
-	VBROADCASTSD  splat007fffff<>+0(SB), Z28
-	VANDNPS       Z27, Z28, Z28
-	VPSUBD        Z28, Z26, Z26
-	VPADDD        Z3, Z26, Z26
-	VPSRLD        $+23, Z27, Z27
-	VORPS         Z6, Z27, Z27
-	VBROADCASTSD  splat4b000096<>+0(SB), Z6
-	VBROADCASTSD  splat4b00007f<>+0(SB), Z28
-	VPBLENDMD     Z6, Z28, K2, Z28
-	VSUBPS        Z28, Z27, Z27
-	VCMPPS        $+1, Z5, Z25, K2
-	VPBLENDMD     Z27, Z25, K2, Z27
-	VCMPPS        $+0, Z1, Z25, K2
-	VBROADCASTSD  splatff800000<>+0(SB), Z6
-	VPBLENDMD     Z6, Z27, K2, Z27
-	VCMPPS        $+1, Z1, Z25, K2
-	VPBLENDMD     Z7, Z27, K2, Z27
-	VCVTPS2PD     Y26, Z6
-	VCVTPS2PD     Y27, Z25
-	VCVTPS2PD     Y24, Z28
-	VSUBPD        Z0, Z6, Z29
-	VADDPD        Z0, Z6, Z6
-	VDIVPD        Z6, Z29, Z29
-	VMULPD        Z29, Z29, Z6
-	VMOVUPS       Z9, Z30
-	VFMADD231PD   Z8, Z6, Z30
-	VFMADD213PD   Z10, Z6, Z30
-	VFMADD213PD   Z11, Z6, Z30
-	VFMADD213PD   Z12, Z6, Z30
-	VFMADD213PD   Z13, Z6, Z30
-	VFMADD213PD   Z14, Z6, Z30
-	VMULPD        Z30, Z29, Z29
-	VADDPD        Z25, Z29, Z29
-	VMULPD        Z28, Z29, Z29
-	VMAXPD        Z29, Z15, Z29
-	VMINPD        Z29, Z16, Z29
-	VMOVUPS       Z4, Z6
-	VFMADD231PD   Z0, Z29, Z6
-	VSUBPD        Z4, Z6, Z25
-	VSUBPD        Z25, Z29, Z29
-	VMOVUPS       Z18, Z25
-	VFMADD231PD   Z17, Z29, Z25
-	VFMADD213PD   Z19, Z29, Z25
-	VFMADD213PD   Z20, Z29, Z25
-	VFMADD213PD   Z21, Z29, Z25
-	VFMADD213PD   Z22, Z29, Z25
-	VBROADCASTSD  splat3fcebfbdff82c58e<>+0(SB), Z28
-	VFMADD231PD   Z29, Z25, Z28
-	VBROADCASTSD  splat3fe62e42fefa39ef<>+0(SB), Z25
-	VFMADD231PD   Z29, Z28, Z25
-	VFMADD213PD   Z0, Z29, Z25
-	VPSLLQ        $+52, Z6, Z6
-	VMULPD        Z6, Z25, Z25
-	VCVTPD2PS     Z25, Y25
-	VEXTRACTF64X4 $+1, Z26, Y26
-	VCVTPS2PD     Y26, Z26
-	VEXTRACTF64X4 $+1, Z27, Y27
-	VCVTPS2PD     Y27, Z27
-	VEXTRACTF64X4 $+1, Z24, Y6
-	VCVTPS2PD     Y6, Z6
-	VSUBPD        Z0, Z26, Z28
-	VADDPD        Z0, Z26, Z26
-	VDIVPD        Z26, Z28, Z28
-	VMULPD        Z28, Z28, Z26
-	VFMADD231PD   Z8, Z26, Z9
-	VFMADD231PD   Z26, Z9, Z10
-	VFMADD231PD   Z26, Z10, Z11
-	VFMADD231PD   Z26, Z11, Z12
-	VFMADD231PD   Z26, Z12, Z13
-	VFMADD231PD   Z26, Z13, Z14
-	VMULPD        Z14, Z28, Z28
-	VADDPD        Z27, Z28, Z28
-	VMULPD        Z6, Z28, Z28
-	VMAXPD        Z28, Z15, Z15
-	VMINPD        Z15, Z16, Z16
-	VMOVUPS       Z4, Z6
-	VFMADD231PD   Z0, Z16, Z6
-	VSUBPD        Z4, Z6, Z4
-	VSUBPD        Z4, Z16, Z16
-	VFMADD231PD   Z17, Z16, Z18
-	VFMADD231PD   Z16, Z18, Z19
-	VFMADD231PD   Z16, Z19, Z20
-	VFMADD231PD   Z16, Z20, Z21
-	VFMADD231PD   Z16, Z21, Z22
-	VBROADCASTSD  splat3fcebfbdff82c58e<>+0(SB), Z4
-	VFMADD231PD   Z16, Z22, Z4
-	VBROADCASTSD  splat3fe62e42fefa39ef<>+0(SB), Z8
-	VFMADD231PD   Z16, Z4, Z8
-	VFMADD231PD   Z16, Z8, Z0
-	VPSLLQ        $+52, Z6, Z6
-	VMULPD        Z6, Z0, Z0
-	VCVTPD2PS     Z0, Y0
-	VINSERTF64X4  $+1, Y0, Z25, Z25
-	VBROADCASTSD  splat3f000000<>+0(SB), Z0
-	VMULPS        Z0, Z24, Z0
-	VRNDSCALEPS   $+8, Z0, Z4
-	VCMPPS        $+4, Z0, Z4, K2
-	VRNDSCALEPS   $+8, Z24, Z0
-	VCMPPS        $+4, Z24, Z0, K3
-	KANDNQ        K2, K3, K3
-	VBROADCASTSD  splat80000000<>+0(SB), Z0
-	VANDPS        Z0, Z23, Z0
-	VPBLENDMD     Z0, Z1, K3, Z0
-	VORPS         Z0, Z25, Z25
-	VCMPPS        $+1, Z1, Z23, K2
-	VANDPS        Z2, Z23, Z0
-	VCMPPS        $+1, Z5, Z0, K3
-	KANDQ         K2, K3, K3
-	VRNDSCALEPS   $+8, Z24, Z0
-	VCMPPS        $+4, Z24, Z0, K2
-	KANDQ         K3, K2, K2
-	VPBLENDMD     Z7, Z25, K2, Z25
-	VCMPPS        $+0, Z3, Z23, K2
-	VANDPS        Z2, Z23, Z23
-	VCMPPS        $+0, Z3, Z23, K3
-	VANDPS        Z2, Z24, Z2
-	VCMPPS        $+0, Z5, Z2, K4
-	KANDQ         K3, K4, K4
-	KORQ          K2, K4, K4
-	VCMPPS        $+0, Z1, Z24, K2
-	KORQ          K4, K2, K2
-	VPBLENDMD     Z3, Z25, K2, Z25
-	VPSRLD        $+16, Z25, Z0
-	VBROADCASTSD  splat00000001<>+0(SB), Z1
-	VANDPS        Z1, Z0, Z0
-	VCMPPS        $+4, Z25, Z25, K2
-	VBROADCASTSD  splat00400000<>+0(SB), Z1
-	VORPS         Z1, Z25, Z1
-	VBROADCASTSD  splat00007fff<>+0(SB), Z2
-	VPADDD        Z2, Z25, Z25
-	VPADDD        Z0, Z25, Z25
-	VPBLENDMD     Z1, Z25, K2, Z25
-	VPSRLD        $+16, Z25, Z25
-	VPMOVDW       Z25, Y25
-	VMOVDQU16     Y25, K1, (CX)
+	VMOVDQU16     Y28, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip3:
+skip7:
+	VMOVUPS Y28, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -2140,12 +1788,34 @@ TEXT ·powF32AVX512(SB), NOSPLIT, $0-41
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
 	MOVQ         y+16(FP), BX
-	CMPQ         AX, $+16
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VMOVUPS       (DX), Z23
-	VMOVUPS       (BX), Z24
+	CMPQ    AX, $+16
+	JLT     skip4
+	VMOVUPS (DX), Z23
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (DX), K1, Z23
+
+done3:
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (BX), Z24
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU32.Z (BX), K1, Z24
+
+done5:
 	VANDPS        Z2, Z23, Z25
 	VBROADCASTSD  splat00800000<>+0(SB), Z26
 	VCMPPS        $+1, Z26, Z25, K1
@@ -2277,154 +1947,25 @@ loop2:
 	VCMPPS        $+0, Z1, Z24, K1
 	KORQ          K3, K1, K1
 	VPBLENDMD     Z3, Z28, K1, Z28
-	VMOVUPS       Z28, (CX)
-	ADDQ          $+64, CX
-	ADDQ          $+64, DX
-	ADDQ          $+64, BX
-	ADDQ          $-16, AX
 	CMPQ          AX, $+16
-	JGE           loop2
-
-skip1:
-	CMPQ          AX, $+0
-	JLE           skip3
+	JGE           skip7
 	MOVQ          $-1, SI
 	BZHIQ         AX, SI, SI
 	KMOVQ         SI, K1
-	VMOVDQU32.Z   (DX), K1, Z23
-	VMOVDQU32.Z   (BX), K1, Z24
-	VANDPS        Z2, Z23, Z25
-	VBROADCASTSD  splat00800000<>+0(SB), Z26
-	VCMPPS        $+1, Z26, Z25, K2
-	VMULPS        Z6, Z25, Z26
-	VPBLENDMD     Z26, Z25, K2, Z26
-	VBROADCASTSD  splat00555555<>+0(SB), Z27
-	VPADDD        Z27, Z26, Z27
-	VBROADCASTSD  splat007fffff<>+0(SB), Z28
-	VANDNPS       Z27, Z28, Z28
-	VPSUBD        Z28, Z26, Z26
-	VPADDD        Z3, Z26, Z26
-	VPSRLD        $+23, Z27, Z27
-	VORPS         Z6, Z27, Z27
-	VBROADCASTSD  splat4b000096<>+0(SB), Z6
-	VBROADCASTSD  splat4b00007f<>+0(SB), Z28
-	VPBLENDMD     Z6, Z28, K2, Z28
-	VSUBPS        Z28, Z27, Z27
-	VCMPPS        $+1, Z5, Z25, K2
-	VPBLENDMD     Z27, Z25, K2, Z27
-	VCMPPS        $+0, Z1, Z25, K2
-	VBROADCASTSD  splatff800000<>+0(SB), Z6
-	VPBLENDMD     Z6, Z27, K2, Z27
-	VCMPPS        $+1, Z1, Z25, K2
-	VPBLENDMD     Z7, Z27, K2, Z27
-	VCVTPS2PD     Y26, Z6
-	VCVTPS2PD     Y27, Z25
-	VCVTPS2PD     Y24, Z28
-	VSUBPD        Z0, Z6, Z29
-	VADDPD        Z0, Z6, Z6
-	VDIVPD        Z6, Z29, Z29
-	VMULPD        Z29, Z29, Z6
-	VMOVUPS       Z9, Z30
-	VFMADD231PD   Z8, Z6, Z30
-	VFMADD213PD   Z10, Z6, Z30
-	VFMADD213PD   Z11, Z6, Z30
-	VFMADD213PD   Z12, Z6, Z30
-	VFMADD213PD   Z13, Z6, Z30
-	VFMADD213PD   Z14, Z6, Z30
-	VMULPD        Z30, Z29, Z29
-	VADDPD        Z25, Z29, Z29
-	VMULPD        Z28, Z29, Z29
-	VMAXPD        Z29, Z15, Z29
-	VMINPD        Z29, Z16, Z29
-	VMOVUPS       Z4, Z6
-	VFMADD231PD   Z0, Z29, Z6
-	VSUBPD        Z4, Z6, Z25
-	VSUBPD        Z25, Z29, Z29
-	VMOVUPS       Z18, Z25
-	VFMADD231PD   Z17, Z29, Z25
-	VFMADD213PD   Z19, Z29, Z25
-	VFMADD213PD   Z20, Z29, Z25
-	VFMADD213PD   Z21, Z29, Z25
-	VFMADD213PD   Z22, Z29, Z25
-	VBROADCASTSD  splat3fcebfbdff82c58e<>+0(SB), Z28
-	VFMADD231PD   Z29, Z25, Z28
-	VBROADCASTSD  splat3fe62e42fefa39ef<>+0(SB), Z25
-	VFMADD231PD   Z29, Z28, Z25
-	VFMADD213PD   Z0, Z29, Z25
-	VPSLLQ        $+52, Z6, Z6
-	VMULPD        Z6, Z25, Z25
-	VCVTPD2PS     Z25, Y25
-	VEXTRACTF64X4 $+1, Z26, Y26
-	VCVTPS2PD     Y26, Z26
-	VEXTRACTF64X4 $+1, Z27, Y27
-	VCVTPS2PD     Y27, Z27
-	VEXTRACTF64X4 $+1, Z24, Y6
-	VCVTPS2PD     Y6, Z6
-	VSUBPD        Z0, Z26, Z28
-	VADDPD        Z0, Z26, Z26
-	VDIVPD        Z26, Z28, Z28
-	VMULPD        Z28, Z28, Z26
-	VFMADD231PD   Z8, Z26, Z9
-	VFMADD231PD   Z26, Z9, Z10
-	VFMADD231PD   Z26, Z10, Z11
-	VFMADD231PD   Z26, Z11, Z12
-	VFMADD231PD   Z26, Z12, Z13
-	VFMADD231PD   Z26, Z13, Z14
-	VMULPD        Z14, Z28, Z28
-	VADDPD        Z27, Z28, Z28
-	VMULPD        Z6, Z28, Z28
-	VMAXPD        Z28, Z15, Z15
-	VMINPD        Z15, Z16, Z16
-	VMOVUPS       Z4, Z6
-	VFMADD231PD   Z0, Z16, Z6
-	VSUBPD        Z4, Z6, Z4
-	VSUBPD        Z4, Z16, Z16
-	VFMADD231PD   Z17, Z16, Z18
-	VFMADD231PD   Z16, Z18, Z19
-	VFMADD231PD   Z16, Z19, Z20
-	VFMADD231PD   Z16, Z20, Z21
-	VFMADD231PD   Z16, Z21, Z22
-	VBROADCASTSD  splat3fcebfbdff82c58e<>+0(SB), Z4
-	VFMADD231PD   Z16, Z22, Z4
-	VBROADCASTSD  splat3fe62e42fefa39ef<>+0(SB), Z8
-	VFMADD231PD   Z16, Z4, Z8
-	VFMADD231PD   Z16, Z8, Z0
-	VPSLLQ        $+52, Z6, Z6
-	VMULPD        Z6, Z0, Z0
-	VCVTPD2PS     Z0, Y0
-	VINSERTF64X4  $+1, Y0, Z25, Z25
-	VBROADCASTSD  splat3f000000<>+0(SB), Z0
-	VMULPS        Z0, Z24, Z0
-	VRNDSCALEPS   $+8, Z0, Z4
-	VCMPPS        $+4, Z0, Z4, K2
-	VRNDSCALEPS   $+8, Z24, Z0
-	VCMPPS        $+4, Z24, Z0, K3
-	KANDNQ        K2, K3, K3
-	VBROADCASTSD  splat80000000<>+0(SB), Z0
-	VANDPS        Z0, Z23, Z0
-	VPBLENDMD     Z0, Z1, K3, Z0
-	VORPS         Z0, Z25, Z25
-	VCMPPS        $+1, Z1, Z23, K2
-	VANDPS        Z2, Z23, Z0
-	VCMPPS        $+1, Z5, Z0, K3
-	KANDQ         K2, K3, K3
-	VRNDSCALEPS   $+8, Z24, Z0
-	VCMPPS        $+4, Z24, Z0, K2
-	KANDQ         K3, K2, K2
-	VPBLENDMD     Z7, Z25, K2, Z25
-	VCMPPS        $+0, Z3, Z23, K2
-	VANDPS        Z2, Z23, Z23
-	VCMPPS        $+0, Z3, Z23, K3
-	VANDPS        Z2, Z24, Z2
-	VCMPPS        $+0, Z5, Z2, K4
-	KANDQ         K3, K4, K4
-	KORQ          K2, K4, K4
-	VCMPPS        $+0, Z1, Z24, K2
-	KORQ          K4, K2, K2
-	VPBLENDMD     Z3, Z25, K2, Z25
-	VMOVDQU32     Z25, K1, (CX)
+	VMOVDQU32     Z28, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip3:
+skip7:
+	VMOVUPS Z28, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -2453,12 +1994,34 @@ TEXT ·powF64AVX512(SB), NOSPLIT, $0-41
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
 	MOVQ         y+16(FP), BX
-	CMPQ         AX, $+8
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VMOVUPS      (DX), Z19
-	VMOVUPS      (BX), Z20
+	CMPQ    AX, $+8
+	JLT     skip4
+	VMOVUPS (DX), Z19
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (DX), K1, Z19
+
+done3:
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (BX), Z20
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, SI
+	BZHIQ       AX, SI, SI
+	KMOVQ       SI, K1
+	VMOVDQU64.Z (BX), K1, Z20
+
+done5:
 	VANDPS       Z3, Z19, Z21
 	VCMPPD       $+1, Z11, Z21, K1
 	VMULPD       Z6, Z21, Z22
@@ -2624,189 +2187,25 @@ loop2:
 	VCMPPD       $+0, Z1, Z20, K1
 	KORQ         K3, K1, K1
 	VPBLENDMQ    Z0, Z24, K1, Z24
-	VMOVUPS      Z24, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $+64, BX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop2
-
-skip1:
-	CMPQ         AX, $+0
-	JLE          skip3
+	JGE          skip7
 	MOVQ         $-1, SI
 	BZHIQ        AX, SI, SI
 	KMOVQ        SI, K1
-	VMOVDQU64.Z  (DX), K1, Z19
-	VMOVDQU64.Z  (BX), K1, Z20
-	VANDPS       Z3, Z19, Z21
-	VCMPPD       $+1, Z11, Z21, K2
-	VMULPD       Z6, Z21, Z11
-	VPBLENDMQ    Z11, Z21, K2, Z11
-	VPADDQ       Z12, Z11, Z12
-	VANDNPS      Z12, Z13, Z13
-	VPSUBQ       Z13, Z11, Z11
-	VPADDQ       Z0, Z11, Z11
-	VPSRLQ       $+52, Z12, Z12
-	VORPS        Z6, Z12, Z12
-	VPBLENDMQ    Z14, Z15, K2, Z15
-	VSUBPD       Z15, Z12, Z12
-	VCMPPD       $+1, Z4, Z21, K2
-	VPBLENDMQ    Z12, Z21, K2, Z12
-	VCMPPD       $+0, Z1, Z21, K2
-	VPBLENDMQ    Z16, Z12, K2, Z12
-	VCMPPD       $+1, Z1, Z21, K2
-	VPBLENDMQ    Z7, Z12, K2, Z12
-	VSUBPD       Z0, Z11, Z6
-	VADDPD       Z0, Z11, Z13
-	VSUBPD       Z13, Z0, Z14
-	VADDPD       Z11, Z14, Z14
-	VDIVPD       Z13, Z6, Z11
-	VFNMADD231PD Z13, Z11, Z6
-	VFNMADD231PD Z14, Z11, Z6
-	VDIVPD       Z13, Z6, Z6
-	VMULPD       Z11, Z11, Z13
-	VXORPS       Z2, Z13, Z14
-	VFMADD231PD  Z11, Z11, Z14
-	VFMADD231PD  Z11, Z6, Z14
-	VFMADD231PD  Z6, Z11, Z14
-	VFMADD231PD  Z17, Z13, Z18
-	VBROADCASTSD splat3fb642c8590b2164<>+0(SB), Z15
-	VFMADD231PD  Z13, Z18, Z15
-	VBROADCASTSD splat3fb8618618618618<>+0(SB), Z16
-	VFMADD231PD  Z13, Z15, Z16
-	VBROADCASTSD splat3fbaf286bca1af28<>+0(SB), Z15
-	VFMADD231PD  Z13, Z16, Z15
-	VBROADCASTSD splat3fbe1e1e1e1e1e1e<>+0(SB), Z16
-	VFMADD231PD  Z13, Z15, Z16
-	VBROADCASTSD splat3fc1111111111111<>+0(SB), Z15
-	VFMADD231PD  Z13, Z16, Z15
-	VBROADCASTSD splat3fc3b13b13b13b14<>+0(SB), Z16
-	VFMADD231PD  Z13, Z15, Z16
-	VBROADCASTSD splat3fc745d1745d1746<>+0(SB), Z15
-	VFMADD231PD  Z13, Z16, Z15
-	VBROADCASTSD splat3fcc71c71c71c71c<>+0(SB), Z16
-	VFMADD231PD  Z13, Z15, Z16
-	VBROADCASTSD splat3fd2492492492492<>+0(SB), Z15
-	VFMADD231PD  Z13, Z16, Z15
-	VBROADCASTSD splat3fd999999999999a<>+0(SB), Z16
-	VFMADD231PD  Z13, Z15, Z16
-	VMULPD       Z16, Z13, Z16
-	VADDPD       Z8, Z16, Z15
-	VSUBPD       Z15, Z8, Z8
-	VADDPD       Z16, Z8, Z8
-	VBROADCASTSD splat3c85555555555555<>+0(SB), Z16
-	VADDPD       Z16, Z8, Z8
-	VADDPD       Z11, Z11, Z16
-	VADDPD       Z6, Z6, Z17
-	VMULPD       Z13, Z11, Z18
-	VXORPS       Z2, Z18, Z21
-	VFMADD231PD  Z13, Z11, Z21
-	VFMADD231PD  Z13, Z6, Z21
-	VFMADD231PD  Z14, Z11, Z21
-	VMULPD       Z15, Z18, Z6
-	VXORPS       Z2, Z6, Z11
-	VFMADD231PD  Z15, Z18, Z11
-	VFMADD231PD  Z15, Z21, Z11
-	VFMADD231PD  Z8, Z18, Z11
-	VADDPD       Z6, Z16, Z8
-	VSUBPD       Z8, Z16, Z16
-	VADDPD       Z6, Z16, Z16
-	VADDPD       Z11, Z17, Z17
-	VADDPD       Z17, Z16, Z16
-	VMULPD       Z5, Z12, Z6
-	VXORPS       Z2, Z6, Z11
-	VFMADD231PD  Z5, Z12, Z11
-	VFMADD231PD  Z9, Z12, Z11
-	VADDPD       Z8, Z6, Z12
-	VSUBPD       Z12, Z6, Z6
-	VADDPD       Z8, Z6, Z6
-	VADDPD       Z16, Z11, Z11
-	VADDPD       Z11, Z6, Z6
-	VMULPD       Z20, Z12, Z8
-	VXORPS       Z2, Z8, Z11
-	VFMADD231PD  Z20, Z12, Z11
-	VFMADD231PD  Z20, Z6, Z11
-	VANDPS       Z3, Z8, Z6
-	VBROADCASTSD splat4087c00000000000<>+0(SB), Z12
-	VCMPPD       $+1, Z12, Z6, K2
-	VPBLENDMQ    Z11, Z1, K2, Z11
-	VBROADCASTSD splatc087c00000000000<>+0(SB), Z6
-	VMAXPD       Z8, Z6, Z6
-	VBROADCASTSD splat4086300000000000<>+0(SB), Z8
-	VMINPD       Z6, Z8, Z8
-	VBROADCASTSD splat3ff71547652b82fe<>+0(SB), Z6
-	VFMADD213PD  Z10, Z8, Z6
-	VSUBPD       Z10, Z6, Z10
-	VFNMADD231PD Z5, Z10, Z8
-	VFNMADD231PD Z9, Z10, Z11
-	VADDPD       Z11, Z8, Z5
-	VSUBPD       Z5, Z8, Z8
-	VADDPD       Z11, Z8, Z8
-	VADDPD       Z0, Z5, Z9
-	VSUBPD       Z9, Z0, Z10
-	VADDPD       Z5, Z10, Z10
-	VMULPD       Z5, Z5, Z11
-	VBROADCASTSD splat3e5ad591c9f70ed0<>+0(SB), Z12
-	VBROADCASTSD splat3e928afc3335cdc2<>+0(SB), Z13
-	VFMADD231PD  Z12, Z5, Z13
-	VBROADCASTSD splat3ec71df494f126f0<>+0(SB), Z12
-	VFMADD231PD  Z5, Z13, Z12
-	VBROADCASTSD splat3efa019972d79147<>+0(SB), Z13
-	VFMADD231PD  Z5, Z12, Z13
-	VBROADCASTSD splat3f2a01a01116a1dc<>+0(SB), Z12
-	VFMADD231PD  Z5, Z13, Z12
-	VBROADCASTSD splat3f56c16c1856bb49<>+0(SB), Z13
-	VFMADD231PD  Z5, Z12, Z13
-	VBROADCASTSD splat3f8111111112f9ec<>+0(SB), Z12
-	VFMADD231PD  Z5, Z13, Z12
-	VBROADCASTSD splat3fa5555555550147<>+0(SB), Z13
-	VFMADD231PD  Z5, Z12, Z13
-	VBROADCASTSD splat3fc55555555554b3<>+0(SB), Z12
-	VFMADD231PD  Z5, Z13, Z12
-	VBROADCASTSD splat3fe000000000000b<>+0(SB), Z13
-	VFMADD231PD  Z5, Z12, Z13
-	VFMADD231PD  Z9, Z8, Z10
-	VFMADD231PD  Z13, Z11, Z10
-	VADDPD       Z10, Z9, Z9
-	VPSRLQ       $+1, Z6, Z5
-	VPSLLQ       $+52, Z5, Z8
-	VMULPD       Z8, Z9, Z9
-	VPSUBQ       Z5, Z6, Z6
-	VPSLLQ       $+52, Z6, Z6
-	VMULPD       Z6, Z9, Z9
-	VBROADCASTSD splat3fe0000000000000<>+0(SB), Z5
-	VMULPD       Z5, Z20, Z5
-	VRNDSCALEPD  $+8, Z5, Z6
-	VCMPPD       $+4, Z5, Z6, K2
-	VRNDSCALEPD  $+8, Z20, Z5
-	VCMPPD       $+4, Z20, Z5, K3
-	KANDNQ       K2, K3, K3
-	VANDPS       Z2, Z19, Z2
-	VPBLENDMQ    Z2, Z1, K3, Z2
-	VORPS        Z2, Z9, Z9
-	VCMPPD       $+1, Z1, Z19, K2
-	VANDPS       Z3, Z19, Z2
-	VCMPPD       $+1, Z4, Z2, K3
-	KANDQ        K2, K3, K3
-	VRNDSCALEPD  $+8, Z20, Z2
-	VCMPPD       $+4, Z20, Z2, K2
-	KANDQ        K3, K2, K2
-	VPBLENDMQ    Z7, Z9, K2, Z9
-	VCMPPD       $+0, Z0, Z19, K2
-	VANDPS       Z3, Z19, Z19
-	VCMPPD       $+0, Z0, Z19, K3
-	VANDPS       Z3, Z20, Z3
-	VCMPPD       $+0, Z4, Z3, K4
-	KANDQ        K3, K4, K4
-	KORQ         K2, K4, K4
-	VCMPPD       $+0, Z1, Z20, K2
-	KORQ         K4, K2, K2
-	VPBLENDMQ    Z0, Z9, K2, Z9
-	VMOVDQU64    Z9, K1, (CX)
+	VMOVDQU64    Z24, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip3:
+skip7:
+	VMOVUPS Z24, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop2
+
+skip1:
 	VZEROUPPER
 	RET
 
@@ -2840,11 +2239,23 @@ TEXT ·sinF16AVX512(SB), NOSPLIT, $0-41
 	MOVQ         n+32(FP), AX
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
-	CMPQ         AX, $+16
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VCVTPH2PS     (DX), Z25
+	CMPQ    AX, $+16
+	JLT     skip4
+	VMOVUPS (DX), Y25
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y25
+
+done3:
+	VCVTPH2PS     Y25, Z25
 	VANDPS        Z12, Z25, Z26
 	VMOVUPS       Z0, Z27
 	VFMADD231PS   Z13, Z26, Z27
@@ -2857,7 +2268,7 @@ loop2:
 	VXORPS        Z27, Z29, Z29
 	VCMPPS        $+1, Z26, Z17, K1
 	KORTESTQ      K1, K1
-	JEQ           skip3
+	JEQ           skip5
 	VCVTPS2PD     Y26, Z27
 	VMULPD        Z1, Z27, Z28
 	VRNDSCALEPD   $+8, Z28, Z30
@@ -2962,7 +2373,7 @@ loop2:
 	VINSERTF64X4  $+1, Y27, Z28, Z28
 	VPBLENDMD     Z28, Z29, K1, Z29
 
-skip3:
+skip5:
 	VMULPS      Z29, Z29, Z26
 	VMULPS      Z26, Z29, Z27
 	VMOVUPS     Z19, Z28
@@ -2975,151 +2386,24 @@ skip3:
 	VANDPS      Z24, Z25, Z25
 	VXORPS      Z25, Z29, Z29
 	VCVTPS2PH   $+0, Z29, Y29
-	VMOVUPS     Y29, (CX)
-	ADDQ        $+32, CX
-	ADDQ        $+32, DX
-	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop2
+	JGE         skip6
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16   Y29, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip6:
+	VMOVUPS Y29, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ          AX, $+0
-	JLE           skip4
-	MOVQ          $-1, BX
-	BZHIQ         AX, BX, BX
-	KMOVQ         BX, K1
-	VMOVDQU16.Z   (DX), K1, Y25
-	VCVTPH2PS     Y25, Z25
-	VANDPS        Z12, Z25, Z12
-	VFMADD213PS   Z0, Z12, Z13
-	VSUBPS        Z0, Z13, Z0
-	VFNMADD213PS  Z12, Z0, Z14
-	VFNMADD231PS  Z15, Z0, Z14
-	VFNMADD231PS  Z16, Z0, Z14
-	VPSLLD        $+31, Z13, Z13
-	VXORPS        Z13, Z14, Z14
-	VCMPPS        $+1, Z12, Z17, K2
-	KORTESTQ      K2, K2
-	JEQ           skip5
-	VCVTPS2PD     Y12, Z0
-	VMULPD        Z1, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VADDPD        Z2, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z3, Z0, Z15
-	VRNDSCALEPD   $+8, Z15, Z16
-	VSUBPD        Z16, Z15, Z15
-	VADDPD        Z15, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z4, Z0, Z15
-	VRNDSCALEPD   $+8, Z15, Z16
-	VSUBPD        Z16, Z15, Z15
-	VADDPD        Z15, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z5, Z0, Z15
-	VRNDSCALEPD   $+8, Z15, Z16
-	VSUBPD        Z16, Z15, Z15
-	VADDPD        Z15, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z6, Z0, Z15
-	VRNDSCALEPD   $+8, Z15, Z16
-	VSUBPD        Z16, Z15, Z15
-	VADDPD        Z15, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z7, Z0, Z15
-	VRNDSCALEPD   $+8, Z15, Z16
-	VSUBPD        Z16, Z15, Z15
-	VADDPD        Z15, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z8, Z0, Z0
-	VRNDSCALEPD   $+8, Z0, Z15
-	VSUBPD        Z15, Z0, Z0
-	VADDPD        Z0, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z0
-	VSUBPD        Z0, Z13, Z13
-	VADDPD        Z13, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z0
-	VSUBPD        Z0, Z13, Z13
-	VANDPS        Z9, Z0, Z0
-	VFMADD213PD   Z11, Z10, Z0
-	VMULPD        Z0, Z13, Z13
-	VCVTPD2PS     Z13, Y13
-	VEXTRACTF64X4 $+1, Z12, Y12
-	VCVTPS2PD     Y12, Z12
-	VMULPD        Z1, Z12, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VADDPD        Z2, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z3, Z12, Z3
-	VRNDSCALEPD   $+8, Z3, Z0
-	VSUBPD        Z0, Z3, Z3
-	VADDPD        Z3, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z4, Z12, Z4
-	VRNDSCALEPD   $+8, Z4, Z0
-	VSUBPD        Z0, Z4, Z4
-	VADDPD        Z4, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z5, Z12, Z5
-	VRNDSCALEPD   $+8, Z5, Z0
-	VSUBPD        Z0, Z5, Z5
-	VADDPD        Z5, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z6, Z12, Z6
-	VRNDSCALEPD   $+8, Z6, Z0
-	VSUBPD        Z0, Z6, Z6
-	VADDPD        Z6, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z7, Z12, Z7
-	VRNDSCALEPD   $+8, Z7, Z0
-	VSUBPD        Z0, Z7, Z7
-	VADDPD        Z7, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z8, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z0
-	VSUBPD        Z0, Z12, Z12
-	VADDPD        Z12, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VADDPD        Z1, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VANDPS        Z9, Z0, Z0
-	VFMADD231PD   Z10, Z0, Z11
-	VMULPD        Z11, Z1, Z1
-	VCVTPD2PS     Z1, Y1
-	VINSERTF64X4  $+1, Y1, Z13, Z13
-	VPBLENDMD     Z13, Z14, K2, Z14
-
-skip5:
-	VMULPS      Z14, Z14, Z0
-	VMULPS      Z0, Z14, Z1
-	VFMADD231PS Z18, Z0, Z19
-	VFMADD231PS Z0, Z19, Z20
-	VFMADD231PS Z0, Z20, Z21
-	VFMADD231PS Z21, Z1, Z14
-	VMAXPS      Z14, Z22, Z22
-	VMINPS      Z22, Z23, Z23
-	VANDPS      Z24, Z25, Z25
-	VXORPS      Z25, Z23, Z23
-	VCVTPS2PH   $+0, Z23, Y23
-	VMOVDQU16   Y23, K1, (CX)
-
-skip4:
 	VZEROUPPER
 	RET
 
@@ -3153,11 +2437,23 @@ TEXT ·sinBF16AVX512(SB), NOSPLIT, $0-41
 	MOVQ         n+32(FP), AX
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
-	CMPQ         AX, $+16
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VPMOVZXWD     (DX), Z25
+	CMPQ    AX, $+16
+	JLT     skip4
+	VMOVUPS (DX), Y25
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y25
+
+done3:
+	VPMOVZXWD     Y25, Z25
 	VPSLLD        $+16, Z25, Z25
 	VANDPS        Z12, Z25, Z26
 	VMOVUPS       Z0, Z27
@@ -3171,7 +2467,7 @@ loop2:
 	VXORPS        Z27, Z29, Z29
 	VCMPPS        $+1, Z26, Z17, K1
 	KORTESTQ      K1, K1
-	JEQ           skip3
+	JEQ           skip5
 	VCVTPS2PD     Y26, Z27
 	VMULPD        Z1, Z27, Z28
 	VRNDSCALEPD   $+8, Z28, Z30
@@ -3276,7 +2572,7 @@ loop2:
 	VINSERTF64X4  $+1, Y27, Z28, Z28
 	VPBLENDMD     Z28, Z29, K1, Z29
 
-skip3:
+skip5:
 	VMULPS       Z29, Z29, Z26
 	VMULPS       Z26, Z29, Z27
 	VMOVUPS      Z19, Z28
@@ -3300,163 +2596,24 @@ skip3:
 	VPBLENDMD    Z26, Z29, K1, Z29
 	VPSRLD       $+16, Z29, Z29
 	VPMOVDW      Z29, Y29
-	VMOVUPS      Y29, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop2
+	JGE          skip6
+	MOVQ         $-1, BX
+	BZHIQ        AX, BX, BX
+	KMOVQ        BX, K1
+	VMOVDQU16    Y29, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip6:
+	VMOVUPS Y29, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ          AX, $+0
-	JLE           skip4
-	MOVQ          $-1, BX
-	BZHIQ         AX, BX, BX
-	KMOVQ         BX, K1
-	VMOVDQU16.Z   (DX), K1, Y25
-	VPMOVZXWD     Y25, Z25
-	VPSLLD        $+16, Z25, Z25
-	VANDPS        Z12, Z25, Z12
-	VFMADD213PS   Z0, Z12, Z13
-	VSUBPS        Z0, Z13, Z0
-	VFNMADD213PS  Z12, Z0, Z14
-	VFNMADD231PS  Z15, Z0, Z14
-	VFNMADD231PS  Z16, Z0, Z14
-	VPSLLD        $+31, Z13, Z13
-	VXORPS        Z13, Z14, Z14
-	VCMPPS        $+1, Z12, Z17, K2
-	KORTESTQ      K2, K2
-	JEQ           skip5
-	VCVTPS2PD     Y12, Z0
-	VMULPD        Z1, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VADDPD        Z2, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z3, Z0, Z15
-	VRNDSCALEPD   $+8, Z15, Z16
-	VSUBPD        Z16, Z15, Z15
-	VADDPD        Z15, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z4, Z0, Z15
-	VRNDSCALEPD   $+8, Z15, Z16
-	VSUBPD        Z16, Z15, Z15
-	VADDPD        Z15, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z5, Z0, Z15
-	VRNDSCALEPD   $+8, Z15, Z16
-	VSUBPD        Z16, Z15, Z15
-	VADDPD        Z15, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z6, Z0, Z15
-	VRNDSCALEPD   $+8, Z15, Z16
-	VSUBPD        Z16, Z15, Z15
-	VADDPD        Z15, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z7, Z0, Z15
-	VRNDSCALEPD   $+8, Z15, Z16
-	VSUBPD        Z16, Z15, Z15
-	VADDPD        Z15, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z8, Z0, Z0
-	VRNDSCALEPD   $+8, Z0, Z15
-	VSUBPD        Z15, Z0, Z0
-	VADDPD        Z0, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z0
-	VSUBPD        Z0, Z13, Z13
-	VADDPD        Z13, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z0
-	VSUBPD        Z0, Z13, Z13
-	VANDPS        Z9, Z0, Z0
-	VFMADD213PD   Z11, Z10, Z0
-	VMULPD        Z0, Z13, Z13
-	VCVTPD2PS     Z13, Y13
-	VEXTRACTF64X4 $+1, Z12, Y12
-	VCVTPS2PD     Y12, Z12
-	VMULPD        Z1, Z12, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VADDPD        Z2, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z3, Z12, Z3
-	VRNDSCALEPD   $+8, Z3, Z0
-	VSUBPD        Z0, Z3, Z3
-	VADDPD        Z3, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z4, Z12, Z4
-	VRNDSCALEPD   $+8, Z4, Z0
-	VSUBPD        Z0, Z4, Z4
-	VADDPD        Z4, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z5, Z12, Z5
-	VRNDSCALEPD   $+8, Z5, Z0
-	VSUBPD        Z0, Z5, Z5
-	VADDPD        Z5, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z6, Z12, Z6
-	VRNDSCALEPD   $+8, Z6, Z0
-	VSUBPD        Z0, Z6, Z6
-	VADDPD        Z6, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z7, Z12, Z7
-	VRNDSCALEPD   $+8, Z7, Z0
-	VSUBPD        Z0, Z7, Z7
-	VADDPD        Z7, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z8, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z0
-	VSUBPD        Z0, Z12, Z12
-	VADDPD        Z12, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VADDPD        Z1, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VANDPS        Z9, Z0, Z0
-	VFMADD231PD   Z10, Z0, Z11
-	VMULPD        Z11, Z1, Z1
-	VCVTPD2PS     Z1, Y1
-	VINSERTF64X4  $+1, Y1, Z13, Z13
-	VPBLENDMD     Z13, Z14, K2, Z14
-
-skip5:
-	VMULPS       Z14, Z14, Z0
-	VMULPS       Z0, Z14, Z1
-	VFMADD231PS  Z18, Z0, Z19
-	VFMADD231PS  Z0, Z19, Z20
-	VFMADD231PS  Z0, Z20, Z21
-	VFMADD231PS  Z21, Z1, Z14
-	VMAXPS       Z14, Z22, Z22
-	VMINPS       Z22, Z23, Z23
-	VANDPS       Z24, Z25, Z25
-	VXORPS       Z25, Z23, Z23
-	VPSRLD       $+16, Z23, Z0
-	VBROADCASTSD splat00000001<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VCMPPS       $+4, Z23, Z23, K2
-	VBROADCASTSD splat00400000<>+0(SB), Z1
-	VORPS        Z1, Z23, Z1
-	VBROADCASTSD splat00007fff<>+0(SB), Z2
-	VPADDD       Z2, Z23, Z23
-	VPADDD       Z0, Z23, Z23
-	VPBLENDMD    Z1, Z23, K2, Z23
-	VPSRLD       $+16, Z23, Z23
-	VPMOVDW      Z23, Y23
-	VMOVDQU16    Y23, K1, (CX)
-
-skip4:
 	VZEROUPPER
 	RET
 
@@ -3490,11 +2647,22 @@ TEXT ·sinF32AVX512(SB), NOSPLIT, $0-41
 	MOVQ         n+32(FP), AX
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
-	CMPQ         AX, $+16
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VMOVUPS       (DX), Z25
+	CMPQ    AX, $+16
+	JLT     skip4
+	VMOVUPS (DX), Z25
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Z25
+
+done3:
 	VANDPS        Z12, Z25, Z26
 	VMOVUPS       Z0, Z27
 	VFMADD231PS   Z13, Z26, Z27
@@ -3507,7 +2675,7 @@ loop2:
 	VXORPS        Z27, Z29, Z29
 	VCMPPS        $+1, Z26, Z17, K1
 	KORTESTQ      K1, K1
-	JEQ           skip3
+	JEQ           skip5
 	VCVTPS2PD     Y26, Z27
 	VMULPD        Z1, Z27, Z28
 	VRNDSCALEPD   $+8, Z28, Z30
@@ -3612,7 +2780,7 @@ loop2:
 	VINSERTF64X4  $+1, Y27, Z28, Z28
 	VPBLENDMD     Z28, Z29, K1, Z29
 
-skip3:
+skip5:
 	VMULPS      Z29, Z29, Z26
 	VMULPS      Z26, Z29, Z27
 	VMOVUPS     Z19, Z28
@@ -3624,149 +2792,24 @@ skip3:
 	VMINPS      Z29, Z23, Z29
 	VANDPS      Z24, Z25, Z25
 	VXORPS      Z25, Z29, Z29
-	VMOVUPS     Z29, (CX)
-	ADDQ        $+64, CX
-	ADDQ        $+64, DX
-	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop2
+	JGE         skip6
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32   Z29, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip6:
+	VMOVUPS Z29, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ          AX, $+0
-	JLE           skip4
-	MOVQ          $-1, BX
-	BZHIQ         AX, BX, BX
-	KMOVQ         BX, K1
-	VMOVDQU32.Z   (DX), K1, Z25
-	VANDPS        Z12, Z25, Z12
-	VFMADD213PS   Z0, Z12, Z13
-	VSUBPS        Z0, Z13, Z0
-	VFNMADD213PS  Z12, Z0, Z14
-	VFNMADD231PS  Z15, Z0, Z14
-	VFNMADD231PS  Z16, Z0, Z14
-	VPSLLD        $+31, Z13, Z13
-	VXORPS        Z13, Z14, Z14
-	VCMPPS        $+1, Z12, Z17, K2
-	KORTESTQ      K2, K2
-	JEQ           skip5
-	VCVTPS2PD     Y12, Z0
-	VMULPD        Z1, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VADDPD        Z2, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z3, Z0, Z15
-	VRNDSCALEPD   $+8, Z15, Z16
-	VSUBPD        Z16, Z15, Z15
-	VADDPD        Z15, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z4, Z0, Z15
-	VRNDSCALEPD   $+8, Z15, Z16
-	VSUBPD        Z16, Z15, Z15
-	VADDPD        Z15, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z5, Z0, Z15
-	VRNDSCALEPD   $+8, Z15, Z16
-	VSUBPD        Z16, Z15, Z15
-	VADDPD        Z15, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z6, Z0, Z15
-	VRNDSCALEPD   $+8, Z15, Z16
-	VSUBPD        Z16, Z15, Z15
-	VADDPD        Z15, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z7, Z0, Z15
-	VRNDSCALEPD   $+8, Z15, Z16
-	VSUBPD        Z16, Z15, Z15
-	VADDPD        Z15, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z15
-	VSUBPD        Z15, Z13, Z13
-	VMULPD        Z8, Z0, Z0
-	VRNDSCALEPD   $+8, Z0, Z15
-	VSUBPD        Z15, Z0, Z0
-	VADDPD        Z0, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z0
-	VSUBPD        Z0, Z13, Z13
-	VADDPD        Z13, Z13, Z13
-	VRNDSCALEPD   $+8, Z13, Z0
-	VSUBPD        Z0, Z13, Z13
-	VANDPS        Z9, Z0, Z0
-	VFMADD213PD   Z11, Z10, Z0
-	VMULPD        Z0, Z13, Z13
-	VCVTPD2PS     Z13, Y13
-	VEXTRACTF64X4 $+1, Z12, Y12
-	VCVTPS2PD     Y12, Z12
-	VMULPD        Z1, Z12, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VADDPD        Z2, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z3, Z12, Z3
-	VRNDSCALEPD   $+8, Z3, Z0
-	VSUBPD        Z0, Z3, Z3
-	VADDPD        Z3, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z4, Z12, Z4
-	VRNDSCALEPD   $+8, Z4, Z0
-	VSUBPD        Z0, Z4, Z4
-	VADDPD        Z4, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z5, Z12, Z5
-	VRNDSCALEPD   $+8, Z5, Z0
-	VSUBPD        Z0, Z5, Z5
-	VADDPD        Z5, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z6, Z12, Z6
-	VRNDSCALEPD   $+8, Z6, Z0
-	VSUBPD        Z0, Z6, Z6
-	VADDPD        Z6, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z7, Z12, Z7
-	VRNDSCALEPD   $+8, Z7, Z0
-	VSUBPD        Z0, Z7, Z7
-	VADDPD        Z7, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z8, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z0
-	VSUBPD        Z0, Z12, Z12
-	VADDPD        Z12, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VADDPD        Z1, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VANDPS        Z9, Z0, Z0
-	VFMADD231PD   Z10, Z0, Z11
-	VMULPD        Z11, Z1, Z1
-	VCVTPD2PS     Z1, Y1
-	VINSERTF64X4  $+1, Y1, Z13, Z13
-	VPBLENDMD     Z13, Z14, K2, Z14
-
-skip5:
-	VMULPS      Z14, Z14, Z0
-	VMULPS      Z0, Z14, Z1
-	VFMADD231PS Z18, Z0, Z19
-	VFMADD231PS Z0, Z19, Z20
-	VFMADD231PS Z0, Z20, Z21
-	VFMADD231PS Z21, Z1, Z14
-	VMAXPS      Z14, Z22, Z22
-	VMINPS      Z22, Z23, Z23
-	VANDPS      Z24, Z25, Z25
-	VXORPS      Z25, Z23, Z23
-	VMOVDQU32   Z23, K1, (CX)
-
-skip4:
 	VZEROUPPER
 	RET
 
@@ -3866,11 +2909,22 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Z18
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Z18
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z18
+
+done5:
 	VANDPS       Z1, Z18, Z19
 	VMOVUPS      Z0, Z20
 	VFMADD231PD  Z2, Z19, Z20
@@ -3898,47 +2952,24 @@ loop4:
 	VPBLENDMQ    Z19, Z22, K1, Z22
 	VANDPS       Z17, Z18, Z18
 	VXORPS       Z18, Z22, Z22
-	VMOVUPS      Z22, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU64.Z  (DX), K1, Z18
-	VANDPS       Z1, Z18, Z1
-	VFMADD213PD  Z0, Z1, Z2
-	VSUBPD       Z0, Z2, Z0
-	VFNMADD213PD Z1, Z0, Z3
-	VFNMADD231PD Z4, Z0, Z3
-	VFNMADD231PD Z5, Z0, Z3
-	VPSLLQ       $+63, Z2, Z2
-	VXORPS       Z2, Z3, Z3
-	VCMPPD       $+1, Z1, Z6, K2
-	VMULPD       Z3, Z3, Z0
-	VMULPD       Z0, Z3, Z2
-	VFMADD231PD  Z7, Z0, Z8
-	VFMADD231PD  Z0, Z8, Z9
-	VFMADD231PD  Z0, Z9, Z10
-	VFMADD231PD  Z0, Z10, Z11
-	VFMADD231PD  Z0, Z11, Z12
-	VFMADD231PD  Z0, Z12, Z13
-	VFMADD231PD  Z0, Z13, Z14
-	VFMADD231PD  Z14, Z2, Z3
-	VMAXPD       Z3, Z15, Z15
-	VMINPD       Z15, Z16, Z16
-	VPBLENDMQ    Z1, Z16, K2, Z16
-	VANDPS       Z17, Z18, Z18
-	VXORPS       Z18, Z16, Z16
-	VMOVDQU64    Z16, K1, (CX)
+	VMOVDQU64    Z22, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Z22, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -3973,11 +3004,23 @@ TEXT ·cosF16AVX512(SB), NOSPLIT, $0-41
 	MOVQ         n+32(FP), AX
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
-	CMPQ         AX, $+16
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VCVTPH2PS     (DX), Z26
+	CMPQ    AX, $+16
+	JLT     skip4
+	VMOVUPS (DX), Y26
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y26
+
+done3:
+	VCVTPH2PS     Y26, Z26
 	VANDPS        Z12, Z26, Z26
 	VADDPS        Z13, Z26, Z27
 	VFMADD213PS   Z0, Z14, Z27
@@ -3991,7 +3034,7 @@ loop2:
 	VXORPS        Z27, Z29, Z29
 	VCMPPS        $+1, Z26, Z19, K1
 	KORTESTQ      K1, K1
-	JEQ           skip3
+	JEQ           skip5
 	VCVTPS2PD     Y26, Z27
 	VMULPD        Z1, Z27, Z28
 	VRNDSCALEPD   $+8, Z28, Z30
@@ -4096,7 +3139,7 @@ loop2:
 	VINSERTF64X4  $+1, Y27, Z28, Z28
 	VPBLENDMD     Z28, Z29, K1, Z29
 
-skip3:
+skip5:
 	VMULPS      Z29, Z29, Z26
 	VMULPS      Z26, Z29, Z27
 	VMOVUPS     Z21, Z28
@@ -4107,151 +3150,24 @@ skip3:
 	VMAXPS      Z29, Z24, Z29
 	VMINPS      Z29, Z25, Z29
 	VCVTPS2PH   $+0, Z29, Y29
-	VMOVUPS     Y29, (CX)
-	ADDQ        $+32, CX
-	ADDQ        $+32, DX
-	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop2
+	JGE         skip6
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16   Y29, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip6:
+	VMOVUPS Y29, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ          AX, $+0
-	JLE           skip4
-	MOVQ          $-1, BX
-	BZHIQ         AX, BX, BX
-	KMOVQ         BX, K1
-	VMOVDQU16.Z   (DX), K1, Y26
-	VCVTPH2PS     Y26, Z26
-	VANDPS        Z12, Z26, Z26
-	VADDPS        Z13, Z26, Z13
-	VFMADD213PS   Z0, Z14, Z13
-	VSUBPS        Z0, Z13, Z0
-	VSUBPS        Z15, Z0, Z0
-	VFNMADD213PS  Z26, Z0, Z16
-	VFNMADD231PS  Z17, Z0, Z16
-	VFNMADD231PS  Z18, Z0, Z16
-	VPSLLD        $+31, Z13, Z13
-	VXORPS        Z13, Z16, Z16
-	VCMPPS        $+1, Z26, Z19, K2
-	KORTESTQ      K2, K2
-	JEQ           skip5
-	VCVTPS2PD     Y26, Z0
-	VMULPD        Z1, Z0, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VADDPD        Z2, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z3, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z14
-	VSUBPD        Z14, Z13, Z13
-	VADDPD        Z13, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z4, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z14
-	VSUBPD        Z14, Z13, Z13
-	VADDPD        Z13, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z5, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z14
-	VSUBPD        Z14, Z13, Z13
-	VADDPD        Z13, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z6, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z14
-	VSUBPD        Z14, Z13, Z13
-	VADDPD        Z13, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z7, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z14
-	VSUBPD        Z14, Z13, Z13
-	VADDPD        Z13, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z8, Z0, Z0
-	VRNDSCALEPD   $+8, Z0, Z13
-	VSUBPD        Z13, Z0, Z0
-	VADDPD        Z0, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z0
-	VSUBPD        Z0, Z12, Z12
-	VADDPD        Z12, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z0
-	VSUBPD        Z0, Z12, Z12
-	VANDPS        Z9, Z0, Z0
-	VFMADD213PD   Z11, Z10, Z0
-	VMULPD        Z0, Z12, Z12
-	VCVTPD2PS     Z12, Y12
-	VEXTRACTF64X4 $+1, Z26, Y26
-	VCVTPS2PD     Y26, Z26
-	VMULPD        Z1, Z26, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VADDPD        Z2, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z3, Z26, Z3
-	VRNDSCALEPD   $+8, Z3, Z0
-	VSUBPD        Z0, Z3, Z3
-	VADDPD        Z3, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z4, Z26, Z4
-	VRNDSCALEPD   $+8, Z4, Z0
-	VSUBPD        Z0, Z4, Z4
-	VADDPD        Z4, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z5, Z26, Z5
-	VRNDSCALEPD   $+8, Z5, Z0
-	VSUBPD        Z0, Z5, Z5
-	VADDPD        Z5, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z6, Z26, Z6
-	VRNDSCALEPD   $+8, Z6, Z0
-	VSUBPD        Z0, Z6, Z6
-	VADDPD        Z6, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z7, Z26, Z7
-	VRNDSCALEPD   $+8, Z7, Z0
-	VSUBPD        Z0, Z7, Z7
-	VADDPD        Z7, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z8, Z26, Z26
-	VRNDSCALEPD   $+8, Z26, Z0
-	VSUBPD        Z0, Z26, Z26
-	VADDPD        Z26, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VADDPD        Z1, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VANDPS        Z9, Z0, Z0
-	VFMADD231PD   Z10, Z0, Z11
-	VMULPD        Z11, Z1, Z1
-	VCVTPD2PS     Z1, Y1
-	VINSERTF64X4  $+1, Y1, Z12, Z12
-	VPBLENDMD     Z12, Z16, K2, Z16
-
-skip5:
-	VMULPS      Z16, Z16, Z0
-	VMULPS      Z0, Z16, Z1
-	VFMADD231PS Z20, Z0, Z21
-	VFMADD231PS Z0, Z21, Z22
-	VFMADD231PS Z0, Z22, Z23
-	VFMADD231PS Z23, Z1, Z16
-	VMAXPS      Z16, Z24, Z24
-	VMINPS      Z24, Z25, Z25
-	VCVTPS2PH   $+0, Z25, Y25
-	VMOVDQU16   Y25, K1, (CX)
-
-skip4:
 	VZEROUPPER
 	RET
 
@@ -4286,11 +3202,23 @@ TEXT ·cosBF16AVX512(SB), NOSPLIT, $0-41
 	MOVQ         n+32(FP), AX
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
-	CMPQ         AX, $+16
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VPMOVZXWD     (DX), Z26
+	CMPQ    AX, $+16
+	JLT     skip4
+	VMOVUPS (DX), Y26
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y26
+
+done3:
+	VPMOVZXWD     Y26, Z26
 	VPSLLD        $+16, Z26, Z26
 	VANDPS        Z12, Z26, Z26
 	VADDPS        Z13, Z26, Z27
@@ -4305,7 +3233,7 @@ loop2:
 	VXORPS        Z27, Z29, Z29
 	VCMPPS        $+1, Z26, Z19, K1
 	KORTESTQ      K1, K1
-	JEQ           skip3
+	JEQ           skip5
 	VCVTPS2PD     Y26, Z27
 	VMULPD        Z1, Z27, Z28
 	VRNDSCALEPD   $+8, Z28, Z30
@@ -4410,7 +3338,7 @@ loop2:
 	VINSERTF64X4  $+1, Y27, Z28, Z28
 	VPBLENDMD     Z28, Z29, K1, Z29
 
-skip3:
+skip5:
 	VMULPS       Z29, Z29, Z26
 	VMULPS       Z26, Z29, Z27
 	VMOVUPS      Z21, Z28
@@ -4432,163 +3360,24 @@ skip3:
 	VPBLENDMD    Z27, Z29, K1, Z29
 	VPSRLD       $+16, Z29, Z29
 	VPMOVDW      Z29, Y29
-	VMOVUPS      Y29, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop2
+	JGE          skip6
+	MOVQ         $-1, BX
+	BZHIQ        AX, BX, BX
+	KMOVQ        BX, K1
+	VMOVDQU16    Y29, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip6:
+	VMOVUPS Y29, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ          AX, $+0
-	JLE           skip4
-	MOVQ          $-1, BX
-	BZHIQ         AX, BX, BX
-	KMOVQ         BX, K1
-	VMOVDQU16.Z   (DX), K1, Y26
-	VPMOVZXWD     Y26, Z26
-	VPSLLD        $+16, Z26, Z26
-	VANDPS        Z12, Z26, Z26
-	VADDPS        Z13, Z26, Z13
-	VFMADD213PS   Z0, Z14, Z13
-	VSUBPS        Z0, Z13, Z0
-	VSUBPS        Z15, Z0, Z0
-	VFNMADD213PS  Z26, Z0, Z16
-	VFNMADD231PS  Z17, Z0, Z16
-	VFNMADD231PS  Z18, Z0, Z16
-	VPSLLD        $+31, Z13, Z13
-	VXORPS        Z13, Z16, Z16
-	VCMPPS        $+1, Z26, Z19, K2
-	KORTESTQ      K2, K2
-	JEQ           skip5
-	VCVTPS2PD     Y26, Z0
-	VMULPD        Z1, Z0, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VADDPD        Z2, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z3, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z14
-	VSUBPD        Z14, Z13, Z13
-	VADDPD        Z13, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z4, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z14
-	VSUBPD        Z14, Z13, Z13
-	VADDPD        Z13, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z5, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z14
-	VSUBPD        Z14, Z13, Z13
-	VADDPD        Z13, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z6, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z14
-	VSUBPD        Z14, Z13, Z13
-	VADDPD        Z13, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z7, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z14
-	VSUBPD        Z14, Z13, Z13
-	VADDPD        Z13, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z8, Z0, Z0
-	VRNDSCALEPD   $+8, Z0, Z13
-	VSUBPD        Z13, Z0, Z0
-	VADDPD        Z0, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z0
-	VSUBPD        Z0, Z12, Z12
-	VADDPD        Z12, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z0
-	VSUBPD        Z0, Z12, Z12
-	VANDPS        Z9, Z0, Z0
-	VFMADD213PD   Z11, Z10, Z0
-	VMULPD        Z0, Z12, Z12
-	VCVTPD2PS     Z12, Y12
-	VEXTRACTF64X4 $+1, Z26, Y26
-	VCVTPS2PD     Y26, Z26
-	VMULPD        Z1, Z26, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VADDPD        Z2, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z3, Z26, Z3
-	VRNDSCALEPD   $+8, Z3, Z0
-	VSUBPD        Z0, Z3, Z3
-	VADDPD        Z3, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z4, Z26, Z4
-	VRNDSCALEPD   $+8, Z4, Z0
-	VSUBPD        Z0, Z4, Z4
-	VADDPD        Z4, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z5, Z26, Z5
-	VRNDSCALEPD   $+8, Z5, Z0
-	VSUBPD        Z0, Z5, Z5
-	VADDPD        Z5, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z6, Z26, Z6
-	VRNDSCALEPD   $+8, Z6, Z0
-	VSUBPD        Z0, Z6, Z6
-	VADDPD        Z6, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z7, Z26, Z7
-	VRNDSCALEPD   $+8, Z7, Z0
-	VSUBPD        Z0, Z7, Z7
-	VADDPD        Z7, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z8, Z26, Z26
-	VRNDSCALEPD   $+8, Z26, Z0
-	VSUBPD        Z0, Z26, Z26
-	VADDPD        Z26, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VADDPD        Z1, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VANDPS        Z9, Z0, Z0
-	VFMADD231PD   Z10, Z0, Z11
-	VMULPD        Z11, Z1, Z1
-	VCVTPD2PS     Z1, Y1
-	VINSERTF64X4  $+1, Y1, Z12, Z12
-	VPBLENDMD     Z12, Z16, K2, Z16
-
-skip5:
-	VMULPS       Z16, Z16, Z0
-	VMULPS       Z0, Z16, Z1
-	VFMADD231PS  Z20, Z0, Z21
-	VFMADD231PS  Z0, Z21, Z22
-	VFMADD231PS  Z0, Z22, Z23
-	VFMADD231PS  Z23, Z1, Z16
-	VMAXPS       Z16, Z24, Z24
-	VMINPS       Z24, Z25, Z25
-	VPSRLD       $+16, Z25, Z0
-	VBROADCASTSD splat00000001<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VCMPPS       $+4, Z25, Z25, K2
-	VBROADCASTSD splat00400000<>+0(SB), Z1
-	VORPS        Z1, Z25, Z1
-	VBROADCASTSD splat00007fff<>+0(SB), Z2
-	VPADDD       Z2, Z25, Z25
-	VPADDD       Z0, Z25, Z25
-	VPBLENDMD    Z1, Z25, K2, Z25
-	VPSRLD       $+16, Z25, Z25
-	VPMOVDW      Z25, Y25
-	VMOVDQU16    Y25, K1, (CX)
-
-skip4:
 	VZEROUPPER
 	RET
 
@@ -4623,11 +3412,22 @@ TEXT ·cosF32AVX512(SB), NOSPLIT, $0-41
 	MOVQ         n+32(FP), AX
 	MOVQ         dst+0(FP), CX
 	MOVQ         x+8(FP), DX
-	CMPQ         AX, $+16
-	JLT          skip1
+	CMPQ         AX, $+0
+	JLE          skip1
 
 loop2:
-	VMOVUPS       (DX), Z26
+	CMPQ    AX, $+16
+	JLT     skip4
+	VMOVUPS (DX), Z26
+	JMP     done3
+
+skip4:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Z26
+
+done3:
 	VANDPS        Z12, Z26, Z26
 	VADDPS        Z13, Z26, Z27
 	VFMADD213PS   Z0, Z14, Z27
@@ -4641,7 +3441,7 @@ loop2:
 	VXORPS        Z27, Z29, Z29
 	VCMPPS        $+1, Z26, Z19, K1
 	KORTESTQ      K1, K1
-	JEQ           skip3
+	JEQ           skip5
 	VCVTPS2PD     Y26, Z27
 	VMULPD        Z1, Z27, Z28
 	VRNDSCALEPD   $+8, Z28, Z30
@@ -4746,7 +3546,7 @@ loop2:
 	VINSERTF64X4  $+1, Y27, Z28, Z28
 	VPBLENDMD     Z28, Z29, K1, Z29
 
-skip3:
+skip5:
 	VMULPS      Z29, Z29, Z26
 	VMULPS      Z26, Z29, Z27
 	VMOVUPS     Z21, Z28
@@ -4756,149 +3556,24 @@ skip3:
 	VFMADD231PS Z28, Z27, Z29
 	VMAXPS      Z29, Z24, Z29
 	VMINPS      Z29, Z25, Z29
-	VMOVUPS     Z29, (CX)
-	ADDQ        $+64, CX
-	ADDQ        $+64, DX
-	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop2
+	JGE         skip6
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32   Z29, K1, (CX)
+	VZEROUPPER
+	RET
+
+skip6:
+	VMOVUPS Z29, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop2
 
 skip1:
-	CMPQ          AX, $+0
-	JLE           skip4
-	MOVQ          $-1, BX
-	BZHIQ         AX, BX, BX
-	KMOVQ         BX, K1
-	VMOVDQU32.Z   (DX), K1, Z26
-	VANDPS        Z12, Z26, Z26
-	VADDPS        Z13, Z26, Z13
-	VFMADD213PS   Z0, Z14, Z13
-	VSUBPS        Z0, Z13, Z0
-	VSUBPS        Z15, Z0, Z0
-	VFNMADD213PS  Z26, Z0, Z16
-	VFNMADD231PS  Z17, Z0, Z16
-	VFNMADD231PS  Z18, Z0, Z16
-	VPSLLD        $+31, Z13, Z13
-	VXORPS        Z13, Z16, Z16
-	VCMPPS        $+1, Z26, Z19, K2
-	KORTESTQ      K2, K2
-	JEQ           skip5
-	VCVTPS2PD     Y26, Z0
-	VMULPD        Z1, Z0, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VADDPD        Z2, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z3, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z14
-	VSUBPD        Z14, Z13, Z13
-	VADDPD        Z13, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z4, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z14
-	VSUBPD        Z14, Z13, Z13
-	VADDPD        Z13, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z5, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z14
-	VSUBPD        Z14, Z13, Z13
-	VADDPD        Z13, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z6, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z14
-	VSUBPD        Z14, Z13, Z13
-	VADDPD        Z13, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z7, Z0, Z13
-	VRNDSCALEPD   $+8, Z13, Z14
-	VSUBPD        Z14, Z13, Z13
-	VADDPD        Z13, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z13
-	VSUBPD        Z13, Z12, Z12
-	VMULPD        Z8, Z0, Z0
-	VRNDSCALEPD   $+8, Z0, Z13
-	VSUBPD        Z13, Z0, Z0
-	VADDPD        Z0, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z0
-	VSUBPD        Z0, Z12, Z12
-	VADDPD        Z12, Z12, Z12
-	VRNDSCALEPD   $+8, Z12, Z0
-	VSUBPD        Z0, Z12, Z12
-	VANDPS        Z9, Z0, Z0
-	VFMADD213PD   Z11, Z10, Z0
-	VMULPD        Z0, Z12, Z12
-	VCVTPD2PS     Z12, Y12
-	VEXTRACTF64X4 $+1, Z26, Y26
-	VCVTPS2PD     Y26, Z26
-	VMULPD        Z1, Z26, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VADDPD        Z2, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z3, Z26, Z3
-	VRNDSCALEPD   $+8, Z3, Z0
-	VSUBPD        Z0, Z3, Z3
-	VADDPD        Z3, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z4, Z26, Z4
-	VRNDSCALEPD   $+8, Z4, Z0
-	VSUBPD        Z0, Z4, Z4
-	VADDPD        Z4, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z5, Z26, Z5
-	VRNDSCALEPD   $+8, Z5, Z0
-	VSUBPD        Z0, Z5, Z5
-	VADDPD        Z5, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z6, Z26, Z6
-	VRNDSCALEPD   $+8, Z6, Z0
-	VSUBPD        Z0, Z6, Z6
-	VADDPD        Z6, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z7, Z26, Z7
-	VRNDSCALEPD   $+8, Z7, Z0
-	VSUBPD        Z0, Z7, Z7
-	VADDPD        Z7, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VMULPD        Z8, Z26, Z26
-	VRNDSCALEPD   $+8, Z26, Z0
-	VSUBPD        Z0, Z26, Z26
-	VADDPD        Z26, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VADDPD        Z1, Z1, Z1
-	VRNDSCALEPD   $+8, Z1, Z0
-	VSUBPD        Z0, Z1, Z1
-	VANDPS        Z9, Z0, Z0
-	VFMADD231PD   Z10, Z0, Z11
-	VMULPD        Z11, Z1, Z1
-	VCVTPD2PS     Z1, Y1
-	VINSERTF64X4  $+1, Y1, Z12, Z12
-	VPBLENDMD     Z12, Z16, K2, Z16
-
-skip5:
-	VMULPS      Z16, Z16, Z0
-	VMULPS      Z0, Z16, Z1
-	VFMADD231PS Z20, Z0, Z21
-	VFMADD231PS Z0, Z21, Z22
-	VFMADD231PS Z0, Z22, Z23
-	VFMADD231PS Z23, Z1, Z16
-	VMAXPS      Z16, Z24, Z24
-	VMINPS      Z24, Z25, Z25
-	VMOVDQU32   Z25, K1, (CX)
-
-skip4:
 	VZEROUPPER
 	RET
 
@@ -4997,11 +3672,22 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Z19
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Z19
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z19
+
+done5:
 	VANDPS       Z1, Z19, Z19
 	VADDPD       Z2, Z19, Z20
 	VFMADD213PD  Z0, Z3, Z20
@@ -5028,47 +3714,24 @@ loop4:
 	VMAXPD       Z22, Z17, Z22
 	VMINPD       Z22, Z18, Z22
 	VPBLENDMQ    Z19, Z22, K1, Z22
-	VMOVUPS      Z22, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU64.Z  (DX), K1, Z19
-	VANDPS       Z1, Z19, Z19
-	VADDPD       Z2, Z19, Z2
-	VFMADD213PD  Z0, Z3, Z2
-	VSUBPD       Z0, Z2, Z0
-	VSUBPD       Z4, Z0, Z0
-	VFNMADD213PD Z19, Z0, Z5
-	VFNMADD231PD Z6, Z0, Z5
-	VFNMADD231PD Z7, Z0, Z5
-	VPSLLQ       $+63, Z2, Z2
-	VXORPS       Z2, Z5, Z5
-	VCMPPD       $+1, Z19, Z8, K2
-	VMULPD       Z5, Z5, Z0
-	VMULPD       Z0, Z5, Z1
-	VFMADD231PD  Z9, Z0, Z10
-	VFMADD231PD  Z0, Z10, Z11
-	VFMADD231PD  Z0, Z11, Z12
-	VFMADD231PD  Z0, Z12, Z13
-	VFMADD231PD  Z0, Z13, Z14
-	VFMADD231PD  Z0, Z14, Z15
-	VFMADD231PD  Z0, Z15, Z16
-	VFMADD231PD  Z16, Z1, Z5
-	VMAXPD       Z5, Z17, Z17
-	VMINPD       Z17, Z18, Z18
-	VPBLENDMQ    Z19, Z18, K2, Z18
-	VMOVDQU64    Z18, K1, (CX)
+	VMOVDQU64    Z22, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Z22, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -5152,11 +3815,23 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VCVTPH2PS    (DX), Z14
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y14
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y14
+
+done5:
+	VCVTPH2PS    Y14, Z14
 	VANDPS       Z1, Z14, Z15
 	VMINPS       Z15, Z2, Z15
 	VMOVUPS      Z0, Z16
@@ -5179,43 +3854,24 @@ loop4:
 	VANDPS       Z13, Z14, Z14
 	VORPS        Z14, Z17, Z17
 	VCVTPS2PH    $+0, Z17, Y17
-	VMOVUPS      Y17, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU16.Z  (DX), K1, Y14
-	VCVTPH2PS    Y14, Z14
-	VANDPS       Z1, Z14, Z1
-	VMINPS       Z1, Z2, Z2
-	VFMADD213PS  Z0, Z2, Z3
-	VSUBPS       Z0, Z3, Z0
-	VFNMADD231PS Z4, Z0, Z2
-	VPSLLD       $+23, Z3, Z3
-	VMULPS       Z2, Z2, Z0
-	VFMADD231PS  Z5, Z2, Z6
-	VFMADD231PS  Z2, Z6, Z7
-	VFMADD231PS  Z2, Z7, Z8
-	VFMADD231PS  Z2, Z8, Z9
-	VFMADD231PS  Z9, Z0, Z2
-	VFMADD231PS  Z10, Z3, Z11
-	VFMADD231PS  Z2, Z3, Z11
-	VADDPS       Z12, Z11, Z12
-	VDIVPS       Z12, Z11, Z11
-	VANDPS       Z13, Z14, Z14
-	VORPS        Z14, Z11, Z11
-	VCVTPS2PH    $+0, Z11, Y11
-	VMOVDQU16    Y11, K1, (CX)
+	VMOVDQU16    Y17, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Y17, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -5320,11 +3976,23 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD    (DX), Z17
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y17
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y17
+
+done5:
+	VPMOVZXWD    Y17, Z17
 	VPSLLD       $+16, Z17, Z17
 	VANDPS       Z1, Z17, Z18
 	VMINPS       Z18, Z2, Z18
@@ -5356,52 +4024,24 @@ loop4:
 	VPBLENDMD    Z18, Z20, K1, Z20
 	VPSRLD       $+16, Z20, Z20
 	VPMOVDW      Z20, Y20
-	VMOVUPS      Y20, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU16.Z  (DX), K1, Y17
-	VPMOVZXWD    Y17, Z17
-	VPSLLD       $+16, Z17, Z17
-	VANDPS       Z1, Z17, Z1
-	VMINPS       Z1, Z2, Z2
-	VFMADD213PS  Z0, Z2, Z3
-	VSUBPS       Z0, Z3, Z0
-	VFNMADD231PS Z4, Z0, Z2
-	VPSLLD       $+23, Z3, Z3
-	VMULPS       Z2, Z2, Z0
-	VFMADD231PS  Z5, Z2, Z6
-	VFMADD231PS  Z2, Z6, Z7
-	VFMADD231PS  Z2, Z7, Z8
-	VFMADD231PS  Z2, Z8, Z9
-	VFMADD231PS  Z9, Z0, Z2
-	VFMADD231PS  Z10, Z3, Z11
-	VFMADD231PS  Z2, Z3, Z11
-	VADDPS       Z12, Z11, Z12
-	VDIVPS       Z12, Z11, Z11
-	VANDPS       Z13, Z17, Z17
-	VORPS        Z17, Z11, Z11
-	VPSRLD       $+16, Z11, Z0
-	VANDPS       Z14, Z0, Z0
-	VCMPPS       $+4, Z11, Z11, K2
-	VORPS        Z15, Z11, Z15
-	VPADDD       Z16, Z11, Z11
-	VPADDD       Z0, Z11, Z11
-	VPBLENDMD    Z15, Z11, K2, Z11
-	VPSRLD       $+16, Z11, Z11
-	VPMOVDW      Z11, Y11
-	VMOVDQU16    Y11, K1, (CX)
+	VMOVDQU16    Y20, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Y20, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -5485,11 +4125,22 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Z14
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Z14
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Z14
+
+done5:
 	VANDPS       Z1, Z14, Z15
 	VMINPS       Z15, Z2, Z15
 	VMOVUPS      Z0, Z16
@@ -5511,41 +4162,24 @@ loop4:
 	VDIVPS       Z15, Z17, Z17
 	VANDPS       Z13, Z14, Z14
 	VORPS        Z14, Z17, Z17
-	VMOVUPS      Z17, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU32.Z  (DX), K1, Z14
-	VANDPS       Z1, Z14, Z1
-	VMINPS       Z1, Z2, Z2
-	VFMADD213PS  Z0, Z2, Z3
-	VSUBPS       Z0, Z3, Z0
-	VFNMADD231PS Z4, Z0, Z2
-	VPSLLD       $+23, Z3, Z3
-	VMULPS       Z2, Z2, Z0
-	VFMADD231PS  Z5, Z2, Z6
-	VFMADD231PS  Z2, Z6, Z7
-	VFMADD231PS  Z2, Z7, Z8
-	VFMADD231PS  Z2, Z8, Z9
-	VFMADD231PS  Z9, Z0, Z2
-	VFMADD231PS  Z10, Z3, Z11
-	VFMADD231PS  Z2, Z3, Z11
-	VADDPS       Z12, Z11, Z12
-	VDIVPS       Z12, Z11, Z11
-	VANDPS       Z13, Z14, Z14
-	VORPS        Z14, Z11, Z11
-	VMOVDQU32    Z11, K1, (CX)
+	VMOVDQU32    Z17, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Z17, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -5644,11 +4278,22 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Z19
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Z19
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z19
+
+done5:
 	VANDPS       Z1, Z19, Z20
 	VMINPD       Z20, Z2, Z20
 	VMOVUPS      Z0, Z21
@@ -5675,46 +4320,24 @@ loop4:
 	VDIVPD       Z20, Z22, Z22
 	VANDPS       Z18, Z19, Z19
 	VORPS        Z19, Z22, Z22
-	VMOVUPS      Z22, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU64.Z  (DX), K1, Z19
-	VANDPS       Z1, Z19, Z1
-	VMINPD       Z1, Z2, Z2
-	VFMADD213PD  Z0, Z2, Z3
-	VSUBPD       Z0, Z3, Z0
-	VFNMADD231PD Z4, Z0, Z2
-	VPSLLQ       $+52, Z3, Z3
-	VMULPD       Z2, Z2, Z0
-	VFMADD231PD  Z5, Z2, Z6
-	VFMADD231PD  Z2, Z6, Z7
-	VFMADD231PD  Z2, Z7, Z8
-	VFMADD231PD  Z2, Z8, Z9
-	VFMADD231PD  Z2, Z9, Z10
-	VFMADD231PD  Z2, Z10, Z11
-	VFMADD231PD  Z2, Z11, Z12
-	VFMADD231PD  Z2, Z12, Z13
-	VFMADD231PD  Z2, Z13, Z14
-	VFMADD231PD  Z14, Z0, Z2
-	VFMADD231PD  Z15, Z3, Z16
-	VFMADD231PD  Z2, Z3, Z16
-	VADDPD       Z17, Z16, Z17
-	VDIVPD       Z17, Z16, Z16
-	VANDPS       Z18, Z19, Z19
-	VORPS        Z19, Z16, Z16
-	VMOVDQU64    Z16, K1, (CX)
+	VMOVDQU64    Z22, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Z22, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -5797,11 +4420,23 @@ loop2:
 	JGE         loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VCVTPH2PS   (DX), Z15
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y15
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y15
+
+done5:
+	VCVTPH2PS   Y15, Z15
 	VANDPS      Z1, Z15, Z16
 	VMULPS      Z16, Z16, Z17
 	VMOVUPS     Z3, Z18
@@ -5823,44 +4458,24 @@ loop4:
 	VANDPS      Z14, Z15, Z15
 	VORPS       Z15, Z18, Z18
 	VCVTPS2PH   $+0, Z18, Y18
-	VMOVUPS     Y18, (CX)
-	ADDQ        $+32, CX
-	ADDQ        $+32, DX
-	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop4
-
-skip3:
-	CMPQ        AX, $+0
-	JLE         skip5
+	JGE         skip7
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
-	VMOVDQU16.Z (DX), K1, Y15
-	VCVTPH2PS   Y15, Z15
-	VANDPS      Z1, Z15, Z1
-	VMULPS      Z1, Z1, Z16
-	VFMADD231PS Z2, Z16, Z3
-	VFMADD231PS Z16, Z3, Z4
-	VFMADD231PS Z16, Z4, Z5
-	VFMADD231PS Z16, Z5, Z6
-	VFMADD231PS Z16, Z6, Z7
-	VADDPS      Z8, Z16, Z8
-	VFMADD231PS Z16, Z8, Z9
-	VFMADD231PS Z16, Z9, Z10
-	VFMADD231PS Z16, Z10, Z11
-	VFMADD231PS Z16, Z11, Z12
-	VDIVPS      Z12, Z7, Z7
-	VMULPS      Z7, Z1, Z7
-	VMINPS      Z7, Z0, Z7
-	VCMPPS      $+1, Z1, Z13, K2
-	VPBLENDMD   Z0, Z7, K2, Z7
-	VANDPS      Z14, Z15, Z15
-	VORPS       Z15, Z7, Z7
-	VCVTPS2PH   $+0, Z7, Y7
-	VMOVDQU16   Y7, K1, (CX)
+	VMOVDQU16   Y18, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Y18, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -5964,11 +4579,23 @@ loop2:
 	JGE         loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD   (DX), Z18
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y18
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y18
+
+done5:
+	VPMOVZXWD   Y18, Z18
 	VPSLLD      $+16, Z18, Z18
 	VANDPS      Z1, Z18, Z19
 	VMULPS      Z19, Z19, Z20
@@ -5999,53 +4626,24 @@ loop4:
 	VPBLENDMD   Z19, Z21, K1, Z21
 	VPSRLD      $+16, Z21, Z21
 	VPMOVDW     Z21, Y21
-	VMOVUPS     Y21, (CX)
-	ADDQ        $+32, CX
-	ADDQ        $+32, DX
-	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop4
-
-skip3:
-	CMPQ        AX, $+0
-	JLE         skip5
+	JGE         skip7
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
-	VMOVDQU16.Z (DX), K1, Y18
-	VPMOVZXWD   Y18, Z18
-	VPSLLD      $+16, Z18, Z18
-	VANDPS      Z1, Z18, Z1
-	VMULPS      Z1, Z1, Z19
-	VFMADD231PS Z2, Z19, Z3
-	VFMADD231PS Z19, Z3, Z4
-	VFMADD231PS Z19, Z4, Z5
-	VFMADD231PS Z19, Z5, Z6
-	VFMADD231PS Z19, Z6, Z7
-	VADDPS      Z8, Z19, Z8
-	VFMADD231PS Z19, Z8, Z9
-	VFMADD231PS Z19, Z9, Z10
-	VFMADD231PS Z19, Z10, Z11
-	VFMADD231PS Z19, Z11, Z12
-	VDIVPS      Z12, Z7, Z7
-	VMULPS      Z7, Z1, Z7
-	VMINPS      Z7, Z0, Z7
-	VCMPPS      $+1, Z1, Z13, K2
-	VPBLENDMD   Z0, Z7, K2, Z7
-	VANDPS      Z14, Z18, Z18
-	VORPS       Z18, Z7, Z7
-	VPSRLD      $+16, Z7, Z0
-	VANDPS      Z15, Z0, Z0
-	VCMPPS      $+4, Z7, Z7, K2
-	VORPS       Z16, Z7, Z16
-	VPADDD      Z17, Z7, Z7
-	VPADDD      Z0, Z7, Z7
-	VPBLENDMD   Z16, Z7, K2, Z7
-	VPSRLD      $+16, Z7, Z7
-	VPMOVDW     Z7, Y7
-	VMOVDQU16   Y7, K1, (CX)
+	VMOVDQU16   Y21, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Y21, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -6128,11 +4726,22 @@ loop2:
 	JGE         loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS     (DX), Z15
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Z15
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Z15
+
+done5:
 	VANDPS      Z1, Z15, Z16
 	VMULPS      Z16, Z16, Z17
 	VMOVUPS     Z3, Z18
@@ -6153,42 +4762,24 @@ loop4:
 	VPBLENDMD   Z0, Z18, K1, Z18
 	VANDPS      Z14, Z15, Z15
 	VORPS       Z15, Z18, Z18
-	VMOVUPS     Z18, (CX)
-	ADDQ        $+64, CX
-	ADDQ        $+64, DX
-	ADDQ        $-16, AX
 	CMPQ        AX, $+16
-	JGE         loop4
-
-skip3:
-	CMPQ        AX, $+0
-	JLE         skip5
+	JGE         skip7
 	MOVQ        $-1, BX
 	BZHIQ       AX, BX, BX
 	KMOVQ       BX, K1
-	VMOVDQU32.Z (DX), K1, Z15
-	VANDPS      Z1, Z15, Z1
-	VMULPS      Z1, Z1, Z16
-	VFMADD231PS Z2, Z16, Z3
-	VFMADD231PS Z16, Z3, Z4
-	VFMADD231PS Z16, Z4, Z5
-	VFMADD231PS Z16, Z5, Z6
-	VFMADD231PS Z16, Z6, Z7
-	VADDPS      Z8, Z16, Z8
-	VFMADD231PS Z16, Z8, Z9
-	VFMADD231PS Z16, Z9, Z10
-	VFMADD231PS Z16, Z10, Z11
-	VFMADD231PS Z16, Z11, Z12
-	VDIVPS      Z12, Z7, Z7
-	VMULPS      Z7, Z1, Z7
-	VMINPS      Z7, Z0, Z7
-	VCMPPS      $+1, Z1, Z13, K2
-	VPBLENDMD   Z0, Z7, K2, Z7
-	VANDPS      Z14, Z15, Z15
-	VORPS       Z15, Z7, Z7
-	VMOVDQU32   Z7, K1, (CX)
+	VMOVDQU32   Z18, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Z18, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -6322,11 +4913,22 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Z20
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Z20
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z20
+
+done5:
 	VANDPS       Z1, Z20, Z21
 	VMULPD       Z21, Z21, Z22
 	VMOVUPS      Z3, Z23
@@ -6370,65 +4972,24 @@ loop4:
 	VBROADCASTSD splat8000000000000000<>+0(SB), Z21
 	VANDPS       Z21, Z20, Z20
 	VORPS        Z20, Z23, Z23
-	VMOVUPS      Z23, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU64.Z  (DX), K1, Z20
-	VANDPS       Z1, Z20, Z1
-	VMULPD       Z1, Z1, Z21
-	VFMADD231PD  Z2, Z21, Z3
-	VFMADD231PD  Z21, Z3, Z4
-	VFMADD231PD  Z21, Z4, Z5
-	VFMADD231PD  Z21, Z5, Z6
-	VFMADD231PD  Z21, Z6, Z7
-	VFMADD231PD  Z21, Z7, Z8
-	VFMADD231PD  Z21, Z8, Z9
-	VFMADD231PD  Z21, Z9, Z10
-	VFMADD231PD  Z21, Z10, Z11
-	VFMADD231PD  Z21, Z11, Z12
-	VFMADD231PD  Z21, Z12, Z13
-	VFMADD231PD  Z21, Z13, Z14
-	VADDPD       Z15, Z21, Z15
-	VFMADD231PD  Z21, Z15, Z16
-	VFMADD231PD  Z21, Z16, Z17
-	VFMADD231PD  Z21, Z17, Z18
-	VFMADD231PD  Z21, Z18, Z19
-	VBROADCASTSD splat42104f017589252c<>+0(SB), Z2
-	VFMADD231PD  Z21, Z19, Z2
-	VBROADCASTSD splat424dbd188af345bd<>+0(SB), Z3
-	VFMADD231PD  Z21, Z2, Z3
-	VBROADCASTSD splat4285157a9e508e8e<>+0(SB), Z2
-	VFMADD231PD  Z21, Z3, Z2
-	VBROADCASTSD splat42b697caf84e768c<>+0(SB), Z3
-	VFMADD231PD  Z21, Z2, Z3
-	VBROADCASTSD splat42e14ef0957f7762<>+0(SB), Z2
-	VFMADD231PD  Z21, Z3, Z2
-	VBROADCASTSD splat4300f83b1289404a<>+0(SB), Z3
-	VFMADD231PD  Z21, Z2, Z3
-	VBROADCASTSD splat43100e4ccef768d3<>+0(SB), Z2
-	VFMADD231PD  Z21, Z3, Z2
-	VDIVPD       Z2, Z14, Z14
-	VMULPD       Z14, Z1, Z14
-	VMINPD       Z14, Z0, Z14
-	VBROADCASTSD splat4017ae147ae147ae<>+0(SB), Z2
-	VCMPPD       $+1, Z1, Z2, K2
-	VPBLENDMQ    Z0, Z14, K2, Z14
-	VBROADCASTSD splat8000000000000000<>+0(SB), Z0
-	VANDPS       Z0, Z20, Z20
-	VORPS        Z20, Z14, Z14
-	VMOVDQU64    Z14, K1, (CX)
+	VMOVDQU64    Z23, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Z23, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -6508,11 +5069,23 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VCVTPH2PS    (DX), Z14
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y14
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y14
+
+done5:
+	VCVTPH2PS    Y14, Z14
 	VORPS        Z2, Z14, Z15
 	VMAXPS       Z15, Z3, Z15
 	VMOVUPS      Z0, Z16
@@ -6533,42 +5106,24 @@ loop4:
 	VADDPS       Z1, Z17, Z17
 	VDIVPS       Z17, Z14, Z14
 	VCVTPS2PH    $+0, Z14, Y14
-	VMOVUPS      Y14, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU16.Z  (DX), K1, Y14
-	VCVTPH2PS    Y14, Z14
-	VORPS        Z2, Z14, Z2
-	VMAXPS       Z2, Z3, Z3
-	VFMADD213PS  Z0, Z3, Z4
-	VSUBPS       Z0, Z4, Z0
-	VFNMADD231PS Z5, Z0, Z3
-	VFNMADD231PS Z6, Z0, Z3
-	VFMADD231PS  Z7, Z3, Z8
-	VFMADD231PS  Z3, Z8, Z9
-	VFMADD231PS  Z3, Z9, Z10
-	VFMADD231PS  Z3, Z10, Z11
-	VFMADD231PS  Z3, Z11, Z12
-	VPSLLD       $+23, Z4, Z4
-	VMULPS       Z4, Z12, Z12
-	VCMPPS       $+1, Z13, Z14, K2
-	VPBLENDMD    Z12, Z1, K2, Z0
-	VADDPS       Z1, Z12, Z12
-	VDIVPS       Z12, Z0, Z0
-	VCVTPS2PH    $+0, Z0, Y0
-	VMOVDQU16    Y0, K1, (CX)
+	VMOVDQU16    Y14, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Y14, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -6669,11 +5224,23 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD    (DX), Z17
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y17
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y17
+
+done5:
+	VPMOVZXWD    Y17, Z17
 	VPSLLD       $+16, Z17, Z17
 	VORPS        Z2, Z17, Z18
 	VMAXPS       Z18, Z3, Z18
@@ -6703,51 +5270,24 @@ loop4:
 	VPBLENDMD    Z19, Z17, K1, Z17
 	VPSRLD       $+16, Z17, Z17
 	VPMOVDW      Z17, Y17
-	VMOVUPS      Y17, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU16.Z  (DX), K1, Y17
-	VPMOVZXWD    Y17, Z17
-	VPSLLD       $+16, Z17, Z17
-	VORPS        Z2, Z17, Z2
-	VMAXPS       Z2, Z3, Z3
-	VFMADD213PS  Z0, Z3, Z4
-	VSUBPS       Z0, Z4, Z0
-	VFNMADD231PS Z5, Z0, Z3
-	VFNMADD231PS Z6, Z0, Z3
-	VFMADD231PS  Z7, Z3, Z8
-	VFMADD231PS  Z3, Z8, Z9
-	VFMADD231PS  Z3, Z9, Z10
-	VFMADD231PS  Z3, Z10, Z11
-	VFMADD231PS  Z3, Z11, Z12
-	VPSLLD       $+23, Z4, Z4
-	VMULPS       Z4, Z12, Z12
-	VCMPPS       $+1, Z13, Z17, K2
-	VPBLENDMD    Z12, Z1, K2, Z0
-	VADDPS       Z1, Z12, Z12
-	VDIVPS       Z12, Z0, Z0
-	VPSRLD       $+16, Z0, Z1
-	VANDPS       Z14, Z1, Z1
-	VCMPPS       $+4, Z0, Z0, K2
-	VORPS        Z15, Z0, Z15
-	VPADDD       Z16, Z0, Z0
-	VPADDD       Z1, Z0, Z0
-	VPBLENDMD    Z15, Z0, K2, Z0
-	VPSRLD       $+16, Z0, Z0
-	VPMOVDW      Z0, Y0
-	VMOVDQU16    Y0, K1, (CX)
+	VMOVDQU16    Y17, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Y17, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -6827,11 +5367,22 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Z14
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Z14
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Z14
+
+done5:
 	VORPS        Z2, Z14, Z15
 	VMAXPS       Z15, Z3, Z15
 	VMOVUPS      Z0, Z16
@@ -6851,40 +5402,24 @@ loop4:
 	VPBLENDMD    Z17, Z1, K1, Z14
 	VADDPS       Z1, Z17, Z17
 	VDIVPS       Z17, Z14, Z14
-	VMOVUPS      Z14, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU32.Z  (DX), K1, Z14
-	VORPS        Z2, Z14, Z2
-	VMAXPS       Z2, Z3, Z3
-	VFMADD213PS  Z0, Z3, Z4
-	VSUBPS       Z0, Z4, Z0
-	VFNMADD231PS Z5, Z0, Z3
-	VFNMADD231PS Z6, Z0, Z3
-	VFMADD231PS  Z7, Z3, Z8
-	VFMADD231PS  Z3, Z8, Z9
-	VFMADD231PS  Z3, Z9, Z10
-	VFMADD231PS  Z3, Z10, Z11
-	VFMADD231PS  Z3, Z11, Z12
-	VPSLLD       $+23, Z4, Z4
-	VMULPS       Z4, Z12, Z12
-	VCMPPS       $+1, Z13, Z14, K2
-	VPBLENDMD    Z12, Z1, K2, Z0
-	VADDPS       Z1, Z12, Z12
-	VDIVPS       Z12, Z0, Z0
-	VMOVDQU32    Z0, K1, (CX)
+	VMOVDQU32    Z14, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Z14, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -6981,11 +5516,22 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Z19
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Z19
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z19
+
+done5:
 	VORPS        Z3, Z19, Z20
 	VMAXPD       Z20, Z4, Z20
 	VMOVUPS      Z0, Z21
@@ -7011,46 +5557,24 @@ loop4:
 	VPBLENDMQ    Z22, Z2, K1, Z19
 	VADDPD       Z2, Z22, Z22
 	VDIVPD       Z22, Z19, Z19
-	VMOVUPS      Z19, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU64.Z  (DX), K1, Z19
-	VORPS        Z3, Z19, Z3
-	VMAXPD       Z3, Z4, Z4
-	VFMADD213PD  Z0, Z4, Z5
-	VSUBPD       Z0, Z5, Z0
-	VFNMADD231PD Z6, Z0, Z4
-	VFNMADD231PD Z7, Z0, Z4
-	VFMADD231PD  Z8, Z4, Z9
-	VFMADD231PD  Z4, Z9, Z10
-	VFMADD231PD  Z4, Z10, Z11
-	VFMADD231PD  Z4, Z11, Z12
-	VFMADD231PD  Z4, Z12, Z13
-	VFMADD231PD  Z4, Z13, Z14
-	VFMADD231PD  Z4, Z14, Z15
-	VFMADD231PD  Z4, Z15, Z16
-	VFMADD231PD  Z4, Z16, Z17
-	VFMADD213PD  Z1, Z4, Z17
-	VFMADD231PD  Z4, Z17, Z1
-	VPSLLQ       $+52, Z5, Z5
-	VMULPD       Z5, Z1, Z1
-	VCMPPD       $+1, Z18, Z19, K2
-	VPBLENDMQ    Z1, Z2, K2, Z0
-	VADDPD       Z2, Z1, Z1
-	VDIVPD       Z1, Z0, Z0
-	VMOVDQU64    Z0, K1, (CX)
+	VMOVDQU64    Z19, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Z19, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -7138,11 +5662,23 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VCVTPH2PS    (DX), Z14
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y14
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y14
+
+done5:
+	VCVTPH2PS    Y14, Z14
 	VORPS        Z5, Z14, Z15
 	VMAXPS       Z15, Z0, Z15
 	VMOVUPS      Z1, Z16
@@ -7167,46 +5703,24 @@ loop4:
 	VFMADD213PS  Z2, Z4, Z17
 	VDIVPS       Z17, Z14, Z14
 	VCVTPS2PH    $+0, Z14, Y14
-	VMOVUPS      Y14, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU16.Z  (DX), K1, Y14
-	VCVTPH2PS    Y14, Z14
-	VORPS        Z5, Z14, Z5
-	VMAXPS       Z5, Z0, Z5
-	VFMADD213PS  Z1, Z5, Z6
-	VSUBPS       Z1, Z6, Z1
-	VFNMADD231PS Z7, Z1, Z5
-	VFNMADD231PS Z8, Z1, Z5
-	VFMADD231PS  Z9, Z5, Z10
-	VFMADD231PS  Z5, Z10, Z11
-	VFMADD231PS  Z5, Z11, Z12
-	VFMADD231PS  Z5, Z12, Z13
-	VFMADD213PS  Z2, Z5, Z13
-	VPSLLD       $+23, Z6, Z6
-	VMULPS       Z6, Z13, Z13
-	VCMPPS       $+1, Z14, Z0, K2
-	VPBLENDMD    Z13, Z3, K2, Z0
-	VMULPS       Z0, Z14, Z0
-	VMULPS       Z4, Z0, Z0
-	VCMPPS       $+1, Z3, Z14, K2
-	VPBLENDMD    Z0, Z14, K2, Z14
-	VFMADD231PS  Z4, Z13, Z2
-	VDIVPS       Z2, Z14, Z14
-	VCVTPS2PH    $+0, Z14, Y14
 	VMOVDQU16    Y14, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Y14, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -7315,11 +5829,23 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD    (DX), Z17
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y17
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y17
+
+done5:
+	VPMOVZXWD    Y17, Z17
 	VPSLLD       $+16, Z17, Z17
 	VORPS        Z5, Z17, Z18
 	VMAXPS       Z18, Z0, Z18
@@ -7353,55 +5879,24 @@ loop4:
 	VPBLENDMD    Z19, Z17, K1, Z17
 	VPSRLD       $+16, Z17, Z17
 	VPMOVDW      Z17, Y17
-	VMOVUPS      Y17, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU16.Z  (DX), K1, Y17
-	VPMOVZXWD    Y17, Z17
-	VPSLLD       $+16, Z17, Z17
-	VORPS        Z5, Z17, Z5
-	VMAXPS       Z5, Z0, Z5
-	VFMADD213PS  Z1, Z5, Z6
-	VSUBPS       Z1, Z6, Z1
-	VFNMADD231PS Z7, Z1, Z5
-	VFNMADD231PS Z8, Z1, Z5
-	VFMADD231PS  Z9, Z5, Z10
-	VFMADD231PS  Z5, Z10, Z11
-	VFMADD231PS  Z5, Z11, Z12
-	VFMADD231PS  Z5, Z12, Z13
-	VFMADD213PS  Z2, Z5, Z13
-	VPSLLD       $+23, Z6, Z6
-	VMULPS       Z6, Z13, Z13
-	VCMPPS       $+1, Z17, Z0, K2
-	VPBLENDMD    Z13, Z3, K2, Z0
-	VMULPS       Z0, Z17, Z0
-	VMULPS       Z4, Z0, Z0
-	VCMPPS       $+1, Z3, Z17, K2
-	VPBLENDMD    Z0, Z17, K2, Z17
-	VFMADD231PS  Z4, Z13, Z2
-	VDIVPS       Z2, Z17, Z17
-	VPSRLD       $+16, Z17, Z0
-	VANDPS       Z14, Z0, Z0
-	VCMPPS       $+4, Z17, Z17, K2
-	VORPS        Z15, Z17, Z15
-	VPADDD       Z16, Z17, Z17
-	VPADDD       Z0, Z17, Z17
-	VPBLENDMD    Z15, Z17, K2, Z17
-	VPSRLD       $+16, Z17, Z17
-	VPMOVDW      Z17, Y17
 	VMOVDQU16    Y17, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Y17, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -7489,11 +5984,22 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Z14
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Z14
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Z14
+
+done5:
 	VORPS        Z5, Z14, Z15
 	VMAXPS       Z15, Z0, Z15
 	VMOVUPS      Z1, Z16
@@ -7517,44 +6023,24 @@ loop4:
 	VPBLENDMD    Z15, Z14, K1, Z14
 	VFMADD213PS  Z2, Z4, Z17
 	VDIVPS       Z17, Z14, Z14
-	VMOVUPS      Z14, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU32.Z  (DX), K1, Z14
-	VORPS        Z5, Z14, Z5
-	VMAXPS       Z5, Z0, Z5
-	VFMADD213PS  Z1, Z5, Z6
-	VSUBPS       Z1, Z6, Z1
-	VFNMADD231PS Z7, Z1, Z5
-	VFNMADD231PS Z8, Z1, Z5
-	VFMADD231PS  Z9, Z5, Z10
-	VFMADD231PS  Z5, Z10, Z11
-	VFMADD231PS  Z5, Z11, Z12
-	VFMADD231PS  Z5, Z12, Z13
-	VFMADD213PS  Z2, Z5, Z13
-	VPSLLD       $+23, Z6, Z6
-	VMULPS       Z6, Z13, Z13
-	VCMPPS       $+1, Z14, Z0, K2
-	VPBLENDMD    Z13, Z3, K2, Z0
-	VMULPS       Z0, Z14, Z0
-	VMULPS       Z4, Z0, Z0
-	VCMPPS       $+1, Z3, Z14, K2
-	VPBLENDMD    Z0, Z14, K2, Z14
-	VFMADD231PS  Z4, Z13, Z2
-	VDIVPS       Z2, Z14, Z14
 	VMOVDQU32    Z14, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Z14, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -7659,11 +6145,22 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Z19
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Z19
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z19
+
+done5:
 	VORPS        Z5, Z19, Z20
 	VMAXPD       Z20, Z1, Z20
 	VMOVUPS      Z2, Z21
@@ -7693,50 +6190,24 @@ loop4:
 	VPBLENDMQ    Z20, Z19, K1, Z19
 	VFMADD213PD  Z0, Z4, Z22
 	VDIVPD       Z22, Z19, Z19
-	VMOVUPS      Z19, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU64.Z  (DX), K1, Z19
-	VORPS        Z5, Z19, Z5
-	VMAXPD       Z5, Z1, Z5
-	VFMADD213PD  Z2, Z5, Z6
-	VSUBPD       Z2, Z6, Z2
-	VFNMADD231PD Z7, Z2, Z5
-	VFNMADD231PD Z8, Z2, Z5
-	VFMADD231PD  Z9, Z5, Z10
-	VFMADD231PD  Z5, Z10, Z11
-	VFMADD231PD  Z5, Z11, Z12
-	VFMADD231PD  Z5, Z12, Z13
-	VFMADD231PD  Z5, Z13, Z14
-	VFMADD231PD  Z5, Z14, Z15
-	VFMADD231PD  Z5, Z15, Z16
-	VFMADD231PD  Z5, Z16, Z17
-	VFMADD231PD  Z5, Z17, Z18
-	VFMADD213PD  Z0, Z5, Z18
-	VFMADD213PD  Z0, Z5, Z18
-	VPSLLQ       $+52, Z6, Z6
-	VMULPD       Z6, Z18, Z18
-	VCMPPD       $+1, Z19, Z1, K2
-	VPBLENDMQ    Z18, Z3, K2, Z1
-	VMULPD       Z1, Z19, Z1
-	VMULPD       Z4, Z1, Z1
-	VCMPPD       $+1, Z3, Z19, K2
-	VPBLENDMQ    Z1, Z19, K2, Z19
-	VFMADD231PD  Z4, Z18, Z0
-	VDIVPD       Z0, Z19, Z19
 	VMOVDQU64    Z19, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Z19, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -7946,11 +6417,23 @@ done3:
 	JGE  loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip5
+	CMPQ AX, $+0
+	JLE  skip5
 
 loop6:
-	VCVTPH2PS    (DX), Z18
+	CMPQ    AX, $+16
+	JLT     skip8
+	VMOVUPS (DX), Y18
+	JMP     done7
+
+skip8:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y18
+
+done7:
+	VCVTPH2PS    Y18, Z18
 	VBROADCASTSD splat41200000<>+0(SB), Z19
 	VPMINSD      Z18, Z19, Z19
 	VBROADCASTSD splat7fffffff<>+0(SB), Z20
@@ -7994,64 +6477,24 @@ loop6:
 	VFNMADD231PS Z21, Z23, Z18
 	VPSUBD       Z19, Z18, Z18
 	VCVTPS2PH    $+0, Z18, Y18
-	VMOVUPS      Y18, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop6
-
-skip5:
-	CMPQ         AX, $+0
-	JLE          skip7
+	JGE          skip9
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU16.Z  (DX), K1, Y18
-	VCVTPH2PS    Y18, Z18
-	VBROADCASTSD splat41200000<>+0(SB), Z19
-	VPMINSD      Z18, Z19, Z19
-	VBROADCASTSD splat7fffffff<>+0(SB), Z20
-	VANDPS       Z20, Z19, Z19
-	VBROADCASTSD splat41680000<>+0(SB), Z20
-	VPMINSD      Z19, Z20, Z20
-	VFMADD231PS  Z0, Z19, Z20
-	VCMPPS       $+1, Z20, Z1, K2
-	VBROADCASTSD splat00800000<>+0(SB), Z1
-	VPBLENDMD    Z1, Z0, K2, Z0
-	VMAXPS       Z18, Z2, Z2
-	VORPS        Z0, Z2, Z2
-	VMULPS       Z20, Z20, Z1
-	VFMADD231PS  Z3, Z1, Z4
-	VFMADD231PS  Z5, Z4, Z6
-	VFMADD231PS  Z20, Z20, Z6
-	VFMADD231PS  Z7, Z6, Z8
-	VFMADD231PS  Z6, Z8, Z9
-	VFMADD231PS  Z6, Z9, Z10
-	VFMADD231PS  Z6, Z10, Z11
-	VFMADD231PS  Z6, Z11, Z12
-	VPSLLD       $+23, Z4, Z4
-	VPADDD       Z4, Z12, Z12
-	VMULPS       Z12, Z20, Z12
-	VFMADD231PS  Z13, Z20, Z14
-	VFMADD231PS  Z20, Z14, Z15
-	VFMADD231PS  Z20, Z15, Z16
-	VFMADD231PS  Z20, Z16, Z17
-	VBROADCASTSD splat40f608d7<>+0(SB), Z1
-	VADDPS       Z1, Z20, Z1
-	VBROADCASTSD splat41d08668<>+0(SB), Z3
-	VFMADD231PS  Z20, Z1, Z3
-	VBROADCASTSD splat422f356e<>+0(SB), Z1
-	VFMADD231PS  Z20, Z3, Z1
-	VBROADCASTSD splat41f0a40d<>+0(SB), Z3
-	VFMADD231PS  Z20, Z1, Z3
-	VDIVPS       Z3, Z17, Z17
-	VFNMADD231PS Z17, Z12, Z2
-	VPSUBD       Z0, Z2, Z2
-	VCVTPS2PH    $+0, Z2, Y2
-	VMOVDQU16    Y2, K1, (CX)
+	VMOVDQU16    Y18, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip7:
+skip9:
+	VMOVUPS Y18, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop6
+
+skip5:
 	VZEROUPPER
 	RET
 
@@ -8311,11 +6754,23 @@ done3:
 	JGE  loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip5
+	CMPQ AX, $+0
+	JLE  skip5
 
 loop6:
-	VPMOVZXWD    (DX), Z18
+	CMPQ    AX, $+16
+	JLT     skip8
+	VMOVUPS (DX), Y18
+	JMP     done7
+
+skip8:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y18
+
+done7:
+	VPMOVZXWD    Y18, Z18
 	VPSLLD       $+16, Z18, Z18
 	VBROADCASTSD splat41200000<>+0(SB), Z19
 	VPMINSD      Z18, Z19, Z19
@@ -8371,76 +6826,24 @@ loop6:
 	VPBLENDMD    Z20, Z18, K1, Z18
 	VPSRLD       $+16, Z18, Z18
 	VPMOVDW      Z18, Y18
-	VMOVUPS      Y18, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop6
-
-skip5:
-	CMPQ         AX, $+0
-	JLE          skip7
+	JGE          skip9
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU16.Z  (DX), K1, Y18
-	VPMOVZXWD    Y18, Z18
-	VPSLLD       $+16, Z18, Z18
-	VBROADCASTSD splat41200000<>+0(SB), Z19
-	VPMINSD      Z18, Z19, Z19
-	VBROADCASTSD splat7fffffff<>+0(SB), Z20
-	VANDPS       Z20, Z19, Z19
-	VBROADCASTSD splat41680000<>+0(SB), Z20
-	VPMINSD      Z19, Z20, Z20
-	VFMADD231PS  Z0, Z19, Z20
-	VCMPPS       $+1, Z20, Z1, K2
-	VBROADCASTSD splat00800000<>+0(SB), Z1
-	VPBLENDMD    Z1, Z0, K2, Z0
-	VMAXPS       Z18, Z2, Z2
-	VORPS        Z0, Z2, Z2
-	VMULPS       Z20, Z20, Z1
-	VFMADD231PS  Z3, Z1, Z4
-	VFMADD231PS  Z5, Z4, Z6
-	VFMADD231PS  Z20, Z20, Z6
-	VFMADD231PS  Z7, Z6, Z8
-	VFMADD231PS  Z6, Z8, Z9
-	VFMADD231PS  Z6, Z9, Z10
-	VFMADD231PS  Z6, Z10, Z11
-	VFMADD231PS  Z6, Z11, Z12
-	VPSLLD       $+23, Z4, Z4
-	VPADDD       Z4, Z12, Z12
-	VMULPS       Z12, Z20, Z12
-	VFMADD231PS  Z13, Z20, Z14
-	VFMADD231PS  Z20, Z14, Z15
-	VFMADD231PS  Z20, Z15, Z16
-	VFMADD231PS  Z20, Z16, Z17
-	VBROADCASTSD splat40f608d7<>+0(SB), Z1
-	VADDPS       Z1, Z20, Z1
-	VBROADCASTSD splat41d08668<>+0(SB), Z3
-	VFMADD231PS  Z20, Z1, Z3
-	VBROADCASTSD splat422f356e<>+0(SB), Z1
-	VFMADD231PS  Z20, Z3, Z1
-	VBROADCASTSD splat41f0a40d<>+0(SB), Z3
-	VFMADD231PS  Z20, Z1, Z3
-	VDIVPS       Z3, Z17, Z17
-	VFNMADD231PS Z17, Z12, Z2
-	VPSUBD       Z0, Z2, Z2
-	VPSRLD       $+16, Z2, Z0
-	VBROADCASTSD splat00000001<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VCMPPS       $+4, Z2, Z2, K2
-	VBROADCASTSD splat00400000<>+0(SB), Z1
-	VORPS        Z1, Z2, Z1
-	VBROADCASTSD splat00007fff<>+0(SB), Z3
-	VPADDD       Z3, Z2, Z2
-	VPADDD       Z0, Z2, Z2
-	VPBLENDMD    Z1, Z2, K2, Z2
-	VPSRLD       $+16, Z2, Z2
-	VPMOVDW      Z2, Y2
-	VMOVDQU16    Y2, K1, (CX)
+	VMOVDQU16    Y18, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip7:
+skip9:
+	VMOVUPS Y18, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop6
+
+skip5:
 	VZEROUPPER
 	RET
 
@@ -8648,11 +7051,22 @@ done3:
 	JGE  loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip5
+	CMPQ AX, $+0
+	JLE  skip5
 
 loop6:
-	VMOVUPS      (DX), Z18
+	CMPQ    AX, $+16
+	JLT     skip8
+	VMOVUPS (DX), Z18
+	JMP     done7
+
+skip8:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Z18
+
+done7:
 	VBROADCASTSD splat41200000<>+0(SB), Z19
 	VPMINSD      Z18, Z19, Z19
 	VBROADCASTSD splat7fffffff<>+0(SB), Z20
@@ -8695,62 +7109,24 @@ loop6:
 	VDIVPS       Z24, Z21, Z21
 	VFNMADD231PS Z21, Z23, Z18
 	VPSUBD       Z19, Z18, Z18
-	VMOVUPS      Z18, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop6
-
-skip5:
-	CMPQ         AX, $+0
-	JLE          skip7
+	JGE          skip9
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU32.Z  (DX), K1, Z18
-	VBROADCASTSD splat41200000<>+0(SB), Z19
-	VPMINSD      Z18, Z19, Z19
-	VBROADCASTSD splat7fffffff<>+0(SB), Z20
-	VANDPS       Z20, Z19, Z19
-	VBROADCASTSD splat41680000<>+0(SB), Z20
-	VPMINSD      Z19, Z20, Z20
-	VFMADD231PS  Z0, Z19, Z20
-	VCMPPS       $+1, Z20, Z1, K2
-	VBROADCASTSD splat00800000<>+0(SB), Z1
-	VPBLENDMD    Z1, Z0, K2, Z0
-	VMAXPS       Z18, Z2, Z2
-	VORPS        Z0, Z2, Z2
-	VMULPS       Z20, Z20, Z1
-	VFMADD231PS  Z3, Z1, Z4
-	VFMADD231PS  Z5, Z4, Z6
-	VFMADD231PS  Z20, Z20, Z6
-	VFMADD231PS  Z7, Z6, Z8
-	VFMADD231PS  Z6, Z8, Z9
-	VFMADD231PS  Z6, Z9, Z10
-	VFMADD231PS  Z6, Z10, Z11
-	VFMADD231PS  Z6, Z11, Z12
-	VPSLLD       $+23, Z4, Z4
-	VPADDD       Z4, Z12, Z12
-	VMULPS       Z12, Z20, Z12
-	VFMADD231PS  Z13, Z20, Z14
-	VFMADD231PS  Z20, Z14, Z15
-	VFMADD231PS  Z20, Z15, Z16
-	VFMADD231PS  Z20, Z16, Z17
-	VBROADCASTSD splat40f608d7<>+0(SB), Z1
-	VADDPS       Z1, Z20, Z1
-	VBROADCASTSD splat41d08668<>+0(SB), Z3
-	VFMADD231PS  Z20, Z1, Z3
-	VBROADCASTSD splat422f356e<>+0(SB), Z1
-	VFMADD231PS  Z20, Z3, Z1
-	VBROADCASTSD splat41f0a40d<>+0(SB), Z3
-	VFMADD231PS  Z20, Z1, Z3
-	VDIVPS       Z3, Z17, Z17
-	VFNMADD231PS Z17, Z12, Z2
-	VPSUBD       Z0, Z2, Z2
-	VMOVDQU32    Z2, K1, (CX)
+	VMOVDQU32    Z18, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip7:
+skip9:
+	VMOVUPS Z18, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop6
+
+skip5:
 	VZEROUPPER
 	RET
 
@@ -9107,11 +7483,22 @@ done3:
 	JGE  loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip5
+	CMPQ AX, $+0
+	JLE  skip5
 
 loop6:
-	VMOVUPS      (DX), Z18
+	CMPQ    AX, $+8
+	JLT     skip8
+	VMOVUPS (DX), Z18
+	JMP     done7
+
+skip8:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z18
+
+done7:
 	VPCMPQ       $+1, Z18, Z0, K1
 	VPBLENDMQ    Z0, Z18, K1, Z19
 	VBROADCASTSD splat7fffffffffffffff<>+0(SB), Z20
@@ -9191,100 +7578,24 @@ loop6:
 	VDIVPD       Z23, Z21, Z21
 	VFNMADD231PD Z21, Z24, Z18
 	VPSUBQ       Z19, Z18, Z18
-	VMOVUPS      Z18, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop6
-
-skip5:
-	CMPQ         AX, $+0
-	JLE          skip7
+	JGE          skip9
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU64.Z  (DX), K1, Z18
-	VPCMPQ       $+1, Z18, Z0, K2
-	VPBLENDMQ    Z0, Z18, K2, Z0
-	VBROADCASTSD splat7fffffffffffffff<>+0(SB), Z19
-	VANDPS       Z19, Z0, Z0
-	VPCMPQ       $+1, Z0, Z1, K2
-	VPBLENDMQ    Z1, Z0, K2, Z1
-	VFMADD231PD  Z2, Z0, Z1
-	VCMPPD       $+1, Z1, Z3, K2
-	VBROADCASTSD splat0010000000000000<>+0(SB), Z0
-	VPBLENDMQ    Z0, Z2, K2, Z2
-	VMAXPD       Z18, Z4, Z4
-	VORPS        Z2, Z4, Z4
-	VMULPD       Z1, Z1, Z0
-	VFMADD231PD  Z5, Z0, Z6
-	VFMADD231PD  Z7, Z6, Z8
-	VFMADD231PD  Z1, Z1, Z8
-	VFMADD231PD  Z9, Z8, Z10
-	VFMADD231PD  Z8, Z10, Z11
-	VFMADD231PD  Z8, Z11, Z12
-	VFMADD231PD  Z8, Z12, Z13
-	VFMADD231PD  Z8, Z13, Z14
-	VFMADD231PD  Z8, Z14, Z15
-	VFMADD231PD  Z8, Z15, Z16
-	VFMADD231PD  Z8, Z16, Z17
-	VBROADCASTSD splat3fc00000000002d5<>+0(SB), Z0
-	VFMADD231PD  Z8, Z17, Z0
-	VBROADCASTSD splatbfe0000000000165<>+0(SB), Z3
-	VFMADD231PD  Z8, Z0, Z3
-	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z0
-	VFMADD231PD  Z8, Z3, Z0
-	VPSLLQ       $+52, Z6, Z6
-	VPADDQ       Z6, Z0, Z0
-	VMULPD       Z0, Z1, Z0
-	VBROADCASTSD splat2d92d4da7df247cb<>+0(SB), Z3
-	VBROADCASTSD splat2fd988caac5787df<>+0(SB), Z5
-	VFMADD231PD  Z3, Z1, Z5
-	VBROADCASTSD splat3028bd366cd999ac<>+0(SB), Z3
-	VFMADD231PD  Z1, Z5, Z3
-	VBROADCASTSD splat3066b22b25ea0c33<>+0(SB), Z5
-	VFMADD231PD  Z1, Z3, Z5
-	VBROADCASTSD splat3099dcfb2ae55681<>+0(SB), Z3
-	VFMADD231PD  Z1, Z5, Z3
-	VBROADCASTSD splat30c427274582b170<>+0(SB), Z5
-	VFMADD231PD  Z1, Z3, Z5
-	VBROADCASTSD splat30e64858b76f63c2<>+0(SB), Z3
-	VFMADD231PD  Z1, Z5, Z3
-	VBROADCASTSD splat3101879fc010e208<>+0(SB), Z5
-	VFMADD231PD  Z1, Z3, Z5
-	VBROADCASTSD splat31130bf0e0cbbedc<>+0(SB), Z3
-	VFMADD231PD  Z1, Z5, Z3
-	VBROADCASTSD splat311a438b2198903f<>+0(SB), Z5
-	VFMADD231PD  Z1, Z3, Z5
-	VBROADCASTSD splat31120318e36013da<>+0(SB), Z3
-	VFMADD231PD  Z1, Z5, Z3
-	VBROADCASTSD splat403f00df2c38f2df<>+0(SB), Z5
-	VADDPD       Z5, Z1, Z5
-	VBROADCASTSD splat407c8162b7d32b6f<>+0(SB), Z6
-	VFMADD231PD  Z1, Z5, Z6
-	VBROADCASTSD splat40b053c1ca6b274f<>+0(SB), Z5
-	VFMADD231PD  Z1, Z6, Z5
-	VBROADCASTSD splat40d9b2cbe33eb87e<>+0(SB), Z6
-	VFMADD231PD  Z1, Z5, Z6
-	VBROADCASTSD splat40fcec2fc5b1a60c<>+0(SB), Z5
-	VFMADD231PD  Z1, Z6, Z5
-	VBROADCASTSD splat41177dfee76edd4a<>+0(SB), Z6
-	VFMADD231PD  Z1, Z5, Z6
-	VBROADCASTSD splat412b1db8129108e6<>+0(SB), Z5
-	VFMADD231PD  Z1, Z6, Z5
-	VBROADCASTSD splat41353ad3849751c4<>+0(SB), Z6
-	VFMADD231PD  Z1, Z5, Z6
-	VBROADCASTSD splat413450eb24277591<>+0(SB), Z5
-	VFMADD231PD  Z1, Z6, Z5
-	VBROADCASTSD splat412202babc5defa5<>+0(SB), Z6
-	VFMADD231PD  Z1, Z5, Z6
-	VDIVPD       Z6, Z3, Z3
-	VFNMADD231PD Z3, Z0, Z4
-	VPSUBQ       Z2, Z4, Z4
-	VMOVDQU64    Z4, K1, (CX)
+	VMOVDQU64    Z18, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip7:
+skip9:
+	VMOVUPS Z18, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop6
+
+skip5:
 	VZEROUPPER
 	RET
 
@@ -9396,11 +7707,23 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VCVTPH2PS    (DX), Z16
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y16
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y16
+
+done5:
+	VCVTPH2PS    Y16, Z16
 	VANDPS       Z5, Z16, Z17
 	VPMINSD      Z17, Z6, Z17
 	VMOVUPS      Z0, Z18
@@ -9436,56 +7759,24 @@ loop4:
 	VFMADD213PS  Z2, Z4, Z17
 	VDIVPS       Z17, Z16, Z16
 	VCVTPS2PH    $+0, Z16, Y16
-	VMOVUPS      Y16, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU16.Z  (DX), K1, Y16
-	VCVTPH2PS    Y16, Z16
-	VANDPS       Z5, Z16, Z5
-	VPMINSD      Z5, Z6, Z6
-	VMOVUPS      Z0, Z5
-	VFMADD231PS  Z6, Z6, Z5
-	VSUBPS       Z5, Z0, Z0
-	VFMADD231PS  Z6, Z6, Z0
-	VADDPS       Z7, Z0, Z0
-	VMULPS       Z5, Z6, Z7
-	VFMADD213PS  Z1, Z7, Z8
-	VSUBPS       Z1, Z8, Z1
-	VFMADD213PS  Z7, Z1, Z9
-	VFNMADD231PS Z5, Z6, Z7
-	VSUBPS       Z7, Z9, Z9
-	VFMADD231PS  Z0, Z6, Z9
-	VFMADD231PS  Z10, Z1, Z9
-	VFMADD231PS  Z11, Z9, Z12
-	VFMADD231PS  Z9, Z12, Z13
-	VFMADD231PS  Z9, Z13, Z14
-	VFMADD231PS  Z9, Z14, Z15
-	VFMADD213PS  Z2, Z9, Z15
-	VPSLLD       $+23, Z8, Z8
-	VPADDD       Z8, Z15, Z15
-	VBROADCASTSD splatc1300000<>+0(SB), Z0
-	VCMPPS       $+1, Z16, Z0, K2
-	VPBLENDMD    Z15, Z3, K2, Z0
-	VMULPS       Z0, Z16, Z0
-	VMULPS       Z4, Z0, Z0
-	VCMPPS       $+1, Z3, Z16, K2
-	VPBLENDMD    Z0, Z16, K2, Z16
-	VFMADD231PS  Z4, Z15, Z2
-	VDIVPS       Z2, Z16, Z16
-	VCVTPS2PH    $+0, Z16, Y16
 	VMOVDQU16    Y16, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Y16, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -9621,11 +7912,23 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VPMOVZXWD    (DX), Z16
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Y16
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU16.Z (DX), K1, Y16
+
+done5:
+	VPMOVZXWD    Y16, Z16
 	VPSLLD       $+16, Z16, Z16
 	VANDPS       Z5, Z16, Z17
 	VPMINSD      Z17, Z6, Z17
@@ -9673,68 +7976,24 @@ loop4:
 	VPBLENDMD    Z18, Z16, K1, Z16
 	VPSRLD       $+16, Z16, Z16
 	VPMOVDW      Z16, Y16
-	VMOVUPS      Y16, (CX)
-	ADDQ         $+32, CX
-	ADDQ         $+32, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU16.Z  (DX), K1, Y16
-	VPMOVZXWD    Y16, Z16
-	VPSLLD       $+16, Z16, Z16
-	VANDPS       Z5, Z16, Z5
-	VPMINSD      Z5, Z6, Z6
-	VMOVUPS      Z0, Z5
-	VFMADD231PS  Z6, Z6, Z5
-	VSUBPS       Z5, Z0, Z0
-	VFMADD231PS  Z6, Z6, Z0
-	VADDPS       Z7, Z0, Z0
-	VMULPS       Z5, Z6, Z7
-	VFMADD213PS  Z1, Z7, Z8
-	VSUBPS       Z1, Z8, Z1
-	VFMADD213PS  Z7, Z1, Z9
-	VFNMADD231PS Z5, Z6, Z7
-	VSUBPS       Z7, Z9, Z9
-	VFMADD231PS  Z0, Z6, Z9
-	VFMADD231PS  Z10, Z1, Z9
-	VFMADD231PS  Z11, Z9, Z12
-	VFMADD231PS  Z9, Z12, Z13
-	VFMADD231PS  Z9, Z13, Z14
-	VFMADD231PS  Z9, Z14, Z15
-	VFMADD213PS  Z2, Z9, Z15
-	VPSLLD       $+23, Z8, Z8
-	VPADDD       Z8, Z15, Z15
-	VBROADCASTSD splatc1300000<>+0(SB), Z0
-	VCMPPS       $+1, Z16, Z0, K2
-	VPBLENDMD    Z15, Z3, K2, Z0
-	VMULPS       Z0, Z16, Z0
-	VMULPS       Z4, Z0, Z0
-	VCMPPS       $+1, Z3, Z16, K2
-	VPBLENDMD    Z0, Z16, K2, Z16
-	VFMADD231PS  Z4, Z15, Z2
-	VDIVPS       Z2, Z16, Z16
-	VPSRLD       $+16, Z16, Z0
-	VBROADCASTSD splat00000001<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VCMPPS       $+4, Z16, Z16, K2
-	VBROADCASTSD splat00400000<>+0(SB), Z1
-	VORPS        Z1, Z16, Z1
-	VBROADCASTSD splat00007fff<>+0(SB), Z2
-	VPADDD       Z2, Z16, Z16
-	VPADDD       Z0, Z16, Z16
-	VPBLENDMD    Z1, Z16, K2, Z16
-	VPSRLD       $+16, Z16, Z16
-	VPMOVDW      Z16, Y16
 	VMOVDQU16    Y16, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Y16, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -9846,11 +8105,22 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+16
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Z16
+	CMPQ    AX, $+16
+	JLT     skip6
+	VMOVUPS (DX), Z16
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU32.Z (DX), K1, Z16
+
+done5:
 	VANDPS       Z5, Z16, Z17
 	VPMINSD      Z17, Z6, Z17
 	VMOVUPS      Z0, Z18
@@ -9885,54 +8155,24 @@ loop4:
 	VPBLENDMD    Z18, Z16, K1, Z16
 	VFMADD213PS  Z2, Z4, Z17
 	VDIVPS       Z17, Z16, Z16
-	VMOVUPS      Z16, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-16, AX
 	CMPQ         AX, $+16
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU32.Z  (DX), K1, Z16
-	VANDPS       Z5, Z16, Z5
-	VPMINSD      Z5, Z6, Z6
-	VMOVUPS      Z0, Z5
-	VFMADD231PS  Z6, Z6, Z5
-	VSUBPS       Z5, Z0, Z0
-	VFMADD231PS  Z6, Z6, Z0
-	VADDPS       Z7, Z0, Z0
-	VMULPS       Z5, Z6, Z7
-	VFMADD213PS  Z1, Z7, Z8
-	VSUBPS       Z1, Z8, Z1
-	VFMADD213PS  Z7, Z1, Z9
-	VFNMADD231PS Z5, Z6, Z7
-	VSUBPS       Z7, Z9, Z9
-	VFMADD231PS  Z0, Z6, Z9
-	VFMADD231PS  Z10, Z1, Z9
-	VFMADD231PS  Z11, Z9, Z12
-	VFMADD231PS  Z9, Z12, Z13
-	VFMADD231PS  Z9, Z13, Z14
-	VFMADD231PS  Z9, Z14, Z15
-	VFMADD213PS  Z2, Z9, Z15
-	VPSLLD       $+23, Z8, Z8
-	VPADDD       Z8, Z15, Z15
-	VBROADCASTSD splatc1300000<>+0(SB), Z0
-	VCMPPS       $+1, Z16, Z0, K2
-	VPBLENDMD    Z15, Z3, K2, Z0
-	VMULPS       Z0, Z16, Z0
-	VMULPS       Z4, Z0, Z0
-	VCMPPS       $+1, Z3, Z16, K2
-	VPBLENDMD    Z0, Z16, K2, Z16
-	VFMADD231PS  Z4, Z15, Z2
-	VDIVPS       Z2, Z16, Z16
 	VMOVDQU32    Z16, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Z16, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-16, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 
@@ -10070,11 +8310,22 @@ loop2:
 	JGE          loop2
 
 skip1:
-	CMPQ AX, $+8
-	JLT  skip3
+	CMPQ AX, $+0
+	JLE  skip3
 
 loop4:
-	VMOVUPS      (DX), Z16
+	CMPQ    AX, $+8
+	JLT     skip6
+	VMOVUPS (DX), Z16
+	JMP     done5
+
+skip6:
+	MOVQ        $-1, BX
+	BZHIQ       AX, BX, BX
+	KMOVQ       BX, K1
+	VMOVDQU64.Z (DX), K1, Z16
+
+done5:
 	VANDPS       Z6, Z16, Z17
 	VPCMPQ       $+1, Z17, Z0, K1
 	VPBLENDMQ    Z0, Z17, K1, Z17
@@ -10122,67 +8373,24 @@ loop4:
 	VPBLENDMQ    Z18, Z16, K1, Z16
 	VFMADD213PD  Z3, Z5, Z17
 	VDIVPD       Z17, Z16, Z16
-	VMOVUPS      Z16, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	ADDQ         $-8, AX
 	CMPQ         AX, $+8
-	JGE          loop4
-
-skip3:
-	CMPQ         AX, $+0
-	JLE          skip5
+	JGE          skip7
 	MOVQ         $-1, BX
 	BZHIQ        AX, BX, BX
 	KMOVQ        BX, K1
-	VMOVDQU64.Z  (DX), K1, Z16
-	VANDPS       Z6, Z16, Z6
-	VPCMPQ       $+1, Z6, Z0, K2
-	VPBLENDMQ    Z0, Z6, K2, Z6
-	VMOVUPS      Z1, Z0
-	VFMADD231PD  Z6, Z6, Z0
-	VSUBPD       Z0, Z1, Z1
-	VFMADD231PD  Z6, Z6, Z1
-	VADDPD       Z7, Z1, Z1
-	VMULPD       Z0, Z6, Z7
-	VFMADD213PD  Z2, Z7, Z8
-	VSUBPD       Z2, Z8, Z2
-	VFMADD213PD  Z7, Z2, Z9
-	VFNMADD231PD Z0, Z6, Z7
-	VSUBPD       Z7, Z9, Z9
-	VFMADD231PD  Z1, Z6, Z9
-	VFMADD231PD  Z10, Z2, Z9
-	VFMADD231PD  Z11, Z9, Z12
-	VFMADD231PD  Z9, Z12, Z13
-	VFMADD231PD  Z9, Z13, Z14
-	VFMADD231PD  Z9, Z14, Z15
-	VBROADCASTSD splat3de931f5ebc63e83<>+0(SB), Z0
-	VFMADD231PD  Z9, Z15, Z0
-	VBROADCASTSD splatbe508d296d14bb7d<>+0(SB), Z1
-	VFMADD231PD  Z9, Z0, Z1
-	VBROADCASTSD splat3eb21f2fa009259b<>+0(SB), Z0
-	VFMADD231PD  Z9, Z1, Z0
-	VBROADCASTSD splatbf0fbef79d39b011<>+0(SB), Z1
-	VFMADD231PD  Z9, Z0, Z1
-	VBROADCASTSD splat3f64dad5c19dbec4<>+0(SB), Z0
-	VFMADD231PD  Z9, Z1, Z0
-	VBROADCASTSD splatbfb2444f2a4d8b4b<>+0(SB), Z1
-	VFMADD231PD  Z9, Z0, Z1
-	VFMADD213PD  Z3, Z9, Z1
-	VPSLLQ       $+52, Z8, Z8
-	VPADDQ       Z8, Z1, Z1
-	VBROADCASTSD splatc036000000000000<>+0(SB), Z0
-	VCMPPD       $+1, Z16, Z0, K2
-	VPBLENDMQ    Z1, Z4, K2, Z0
-	VMULPD       Z0, Z16, Z0
-	VMULPD       Z5, Z0, Z0
-	VCMPPD       $+1, Z4, Z16, K2
-	VPBLENDMQ    Z0, Z16, K2, Z16
-	VFMADD231PD  Z5, Z1, Z3
-	VDIVPD       Z3, Z16, Z16
 	VMOVDQU64    Z16, K1, (CX)
+	VZEROUPPER
+	RET
 
-skip5:
+skip7:
+	VMOVUPS Z16, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	ADDQ    $-8, AX
+	CMPQ    AX, $+0
+	JGT     loop4
+
+skip3:
 	VZEROUPPER
 	RET
 

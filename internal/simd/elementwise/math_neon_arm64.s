@@ -98,11 +98,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd40004c // ldr d12, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R3
+	WORD $0x6e0c718c // ext v12.16b, v12.16b, v12.16b, #14
+	WORD $0x0d40406c // ld1 {v12.h}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R3
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d40806c // ld1 {v12.s}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
 	WORD $0x4e2cf42c // fmax v12.4s, v1.4s, v12.4s
 	WORD $0x4eacf44c // fmin v12.4s, v2.4s, v12.4s
@@ -128,64 +151,19 @@ loop4:
 	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
 	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
 	WORD $0x0e2169ce // fcvtn v14.4h, v14.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·taila43c85b7<>(SB)
+
+skip9:
 	WORD $0xfd00002e // str d14, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e40c // movi v12.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R3
-	WORD $0x6e0c718c // ext v12.16b, v12.16b, v12.16b, #14
-	WORD $0x0d40406c // ld1 {v12.h}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R3
-	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
-	WORD $0x0d40806c // ld1 {v12.s}[0], [x3]
-
-skip7:
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
-	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
-	WORD $0x4ea4cc02 // fmls v2.4s, v0.4s, v4.4s
-	WORD $0x4ea5cc02 // fmls v2.4s, v0.4s, v5.4s
-	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
-	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
-	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
-	WORD $0x6f3f0420 // ushr v0.4s, v1.4s, #1
-	WORD $0x4f375402 // shl v2.4s, v0.4s, #23
-	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	WORD $0x6e21dd6b // fmul v11.4s, v11.4s, v1.4s
-	WORD $0x0e21696b // fcvtn v11.4h, v11.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd00002b // str s11, [x1, #0]
-	WORD $0x6e0b216b // ext v11.16b, v11.16b, v11.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d00002b // str h11, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func expBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -308,11 +286,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd40004f // ldr d15, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e40f // movi v15.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R3
+	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
+	WORD $0x0d40406f // ld1 {v15.h}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R3
+	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
+	WORD $0x0d40806f // ld1 {v15.s}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
 	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
 	WORD $0x4e2ff42f // fmax v15.4s, v1.4s, v15.4s
@@ -348,74 +349,19 @@ loop4:
 	WORD $0x6e711e50 // bsl v16.16b, v18.16b, v17.16b
 	WORD $0x6f300610 // ushr v16.4s, v16.4s, #16
 	WORD $0x0e612a10 // xtn v16.4h, v16.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·tail8ac26eb4<>(SB)
+
+skip9:
 	WORD $0xfd000030 // str d16, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R3
-	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
-	WORD $0x0d40406f // ld1 {v15.h}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R3
-	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
-	WORD $0x0d40806f // ld1 {v15.s}[0], [x3]
-
-skip7:
-	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
-	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
-	WORD $0x4e2ff421 // fmax v1.4s, v1.4s, v15.4s
-	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
-	WORD $0x4ea4cc02 // fmls v2.4s, v0.4s, v4.4s
-	WORD $0x4ea5cc02 // fmls v2.4s, v0.4s, v5.4s
-	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
-	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
-	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
-	WORD $0x6f3f0420 // ushr v0.4s, v1.4s, #1
-	WORD $0x4f375402 // shl v2.4s, v0.4s, #23
-	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	WORD $0x6e21dd6b // fmul v11.4s, v11.4s, v1.4s
-	WORD $0x6f300560 // ushr v0.4s, v11.4s, #16
-	WORD $0x4e2c1c00 // and v0.16b, v0.16b, v12.16b
-	WORD $0x4e2be561 // fcmeq v1.4s, v11.4s, v11.4s
-	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x4ead1d6d // orr v13.16b, v11.16b, v13.16b
-	WORD $0x4eae856b // add v11.4s, v11.4s, v14.4s
-	WORD $0x4ea0856b // add v11.4s, v11.4s, v0.4s
-	WORD $0x6e6b1da1 // bsl v1.16b, v13.16b, v11.16b
-	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func expF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -508,11 +454,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0x3dc0004c // ldr q12, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R3
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d40806c // ld1 {v12.s}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R3
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d40846c // ld1 {v12.d}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x4e2cf42c // fmax v12.4s, v1.4s, v12.4s
 	WORD $0x4eacf44c // fmin v12.4s, v2.4s, v12.4s
 	WORD $0x4ea01c0d // mov v13.16b, v0.16b
@@ -536,62 +505,19 @@ loop4:
 	WORD $0x6eac85ad // sub v13.4s, v13.4s, v12.4s
 	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
 	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·tailbd6998e8<>(SB)
+
+skip9:
 	WORD $0x3d80002e // str q14, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $2, R3
-	ADD R2, R3
-	WORD $0x4f00e40c // movi v12.16b, #0
-	TBZ $0, R0, skip6
-	SUB $4, R3
-	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
-	WORD $0x0d40806c // ld1 {v12.s}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $8, R3
-	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
-	WORD $0x0d40846c // ld1 {v12.d}[0], [x3]
-
-skip7:
-	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
-	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
-	WORD $0x4ea4cc02 // fmls v2.4s, v0.4s, v4.4s
-	WORD $0x4ea5cc02 // fmls v2.4s, v0.4s, v5.4s
-	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
-	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
-	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
-	WORD $0x6f3f0420 // ushr v0.4s, v1.4s, #1
-	WORD $0x4f375402 // shl v2.4s, v0.4s, #23
-	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
-	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	WORD $0x6e21dd6b // fmul v11.4s, v11.4s, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd00002b // str d11, [x1, #0]
-	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd00002b // str s11, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func expF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -718,11 +644,28 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $2, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $2, R0
+	BLT skip6
 	WORD $0x3dc00051 // ldr q17, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e411 // movi v17.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R3
+	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
+	WORD $0x0d408471 // ld1 {v17.d}[0], [x3]
+
+skip7:
+
+done5:
 	WORD $0x4e71f451 // fmax v17.2d, v2.2d, v17.2d
 	WORD $0x4ef1f471 // fmin v17.2d, v3.2d, v17.2d
 	WORD $0x4ea01c12 // mov v18.16b, v0.16b
@@ -758,57 +701,19 @@ loop4:
 	WORD $0x6ef18652 // sub v18.2d, v18.2d, v17.2d
 	WORD $0x4f745652 // shl v18.2d, v18.2d, #52
 	WORD $0x6e72de73 // fmul v19.2d, v19.2d, v18.2d
+	CMP $2, R0
+	BGE skip8
+	JMP ·tail47c10194<>(SB)
+
+skip8:
 	WORD $0x3d800033 // str q19, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $2, R0
-	CMP $2, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $3, R3
-	ADD R2, R3
-	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R0, skip6
-	SUB $8, R3
-	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
-	WORD $0x0d408471 // ld1 {v17.d}[0], [x3]
-
-skip6:
-	WORD $0x4e71f442 // fmax v2.2d, v2.2d, v17.2d
-	WORD $0x4ee2f463 // fmin v3.2d, v3.2d, v2.2d
-	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
-	WORD $0x4ee0d440 // fsub v0.2d, v2.2d, v0.2d
-	WORD $0x4ee5cc03 // fmls v3.2d, v0.2d, v5.2d
-	WORD $0x4ee6cc03 // fmls v3.2d, v0.2d, v6.2d
-	WORD $0x4e68cc67 // fmla v7.2d, v3.2d, v8.2d
-	WORD $0x4e63cce9 // fmla v9.2d, v7.2d, v3.2d
-	WORD $0x4e63cd2a // fmla v10.2d, v9.2d, v3.2d
-	WORD $0x4e63cd4b // fmla v11.2d, v10.2d, v3.2d
-	WORD $0x4e63cd6c // fmla v12.2d, v11.2d, v3.2d
-	WORD $0x4e63cd8d // fmla v13.2d, v12.2d, v3.2d
-	WORD $0x4e63cdae // fmla v14.2d, v13.2d, v3.2d
-	WORD $0x4e63cdcf // fmla v15.2d, v14.2d, v3.2d
-	WORD $0x4e63cdf0 // fmla v16.2d, v15.2d, v3.2d
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	WORD $0x4e63ce00 // fmla v0.2d, v16.2d, v3.2d
-	WORD $0x4e63cc01 // fmla v1.2d, v0.2d, v3.2d
-	WORD $0x6f7f0440 // ushr v0.2d, v2.2d, #1
-	WORD $0x4f745403 // shl v3.2d, v0.2d, #52
-	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
-	WORD $0x6ee08442 // sub v2.2d, v2.2d, v0.2d
-	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
-	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000021 // str d1, [x1, #0]
-
-skip7:
-
-skip5:
 	RET
 
 // func logF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -946,11 +851,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd400054 // ldr d20, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R3
+	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
+	WORD $0x0d404074 // ld1 {v20.h}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R3
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d408074 // ld1 {v20.s}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
 	WORD $0x6eb4e475 // fcmgt v21.4s, v3.4s, v20.4s
 	WORD $0x6e20de96 // fmul v22.4s, v20.4s, v0.4s
@@ -989,75 +917,19 @@ loop4:
 	WORD $0x4e36ceb7 // fmla v23.4s, v21.4s, v22.4s
 	WORD $0x4e33ce97 // fmla v23.4s, v20.4s, v19.4s
 	WORD $0x0e216af7 // fcvtn v23.4h, v23.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·taildd056fb7<>(SB)
+
+skip9:
 	WORD $0xfd000037 // str d23, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R3
-	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
-	WORD $0x0d404074 // ld1 {v20.h}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R3
-	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d408074 // ld1 {v20.s}[0], [x3]
-
-skip7:
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0x6eb4e463 // fcmgt v3.4s, v3.4s, v20.4s
-	WORD $0x6e20de95 // fmul v21.4s, v20.4s, v0.4s
-	WORD $0x4ea31c76 // mov v22.16b, v3.16b
-	WORD $0x6e741eb6 // bsl v22.16b, v21.16b, v20.16b
-	WORD $0x4ea486c4 // add v4.4s, v22.4s, v4.4s
-	WORD $0x4e651c85 // bic v5.16b, v4.16b, v5.16b
-	WORD $0x6ea586d6 // sub v22.4s, v22.4s, v5.4s
-	WORD $0x4ea186d6 // add v22.4s, v22.4s, v1.4s
-	WORD $0x6f290484 // ushr v4.4s, v4.4s, #23
-	WORD $0x4ea01c84 // orr v4.16b, v4.16b, v0.16b
-	WORD $0x6e671cc3 // bsl v3.16b, v6.16b, v7.16b
-	WORD $0x4ea3d484 // fsub v4.4s, v4.4s, v3.4s
-	WORD $0x6eb4e508 // fcmgt v8.4s, v8.4s, v20.4s
-	WORD $0x6e741c88 // bsl v8.16b, v4.16b, v20.16b
-	WORD $0x4e34e440 // fcmeq v0.4s, v2.4s, v20.4s
-	WORD $0x6e681d20 // bsl v0.16b, v9.16b, v8.16b
-	WORD $0x6eb4e442 // fcmgt v2.4s, v2.4s, v20.4s
-	WORD $0x6e601d42 // bsl v2.16b, v10.16b, v0.16b
-	WORD $0x4ea1d6d6 // fsub v22.4s, v22.4s, v1.4s
-	WORD $0x6e36dec0 // fmul v0.4s, v22.4s, v22.4s
-	WORD $0x4e2ccecb // fmla v11.4s, v22.4s, v12.4s
-	WORD $0x4e36cd6d // fmla v13.4s, v11.4s, v22.4s
-	WORD $0x4e36cdae // fmla v14.4s, v13.4s, v22.4s
-	WORD $0x4e36cdcf // fmla v15.4s, v14.4s, v22.4s
-	WORD $0x4e36cdf0 // fmla v16.4s, v15.4s, v22.4s
-	WORD $0x4e36ce11 // fmla v17.4s, v16.4s, v22.4s
-	WORD $0x4e36ce32 // fmla v18.4s, v17.4s, v22.4s
-	WORD $0x4e32cc16 // fmla v22.4s, v0.4s, v18.4s
-	WORD $0x4e33cc56 // fmla v22.4s, v2.4s, v19.4s
-	WORD $0x0e216ad6 // fcvtn v22.4h, v22.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000036 // str s22, [x1, #0]
-	WORD $0x6e1622d6 // ext v22.16b, v22.16b, v22.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000036 // str h22, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func logBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -1223,11 +1095,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd400056 // ldr d22, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e416 // movi v22.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R3
+	WORD $0x6e1672d6 // ext v22.16b, v22.16b, v22.16b, #14
+	WORD $0x0d404076 // ld1 {v22.h}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R3
+	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
+	WORD $0x0d408076 // ld1 {v22.s}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
 	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
 	WORD $0x6eb6e477 // fcmgt v23.4s, v3.4s, v22.4s
@@ -1278,87 +1173,19 @@ loop4:
 	WORD $0x6e791f17 // bsl v23.16b, v24.16b, v25.16b
 	WORD $0x6f3006f7 // ushr v23.4s, v23.4s, #16
 	WORD $0x0e612af7 // xtn v23.4h, v23.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·tail2972598f<>(SB)
+
+skip9:
 	WORD $0xfd000037 // str d23, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e416 // movi v22.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R3
-	WORD $0x6e1672d6 // ext v22.16b, v22.16b, v22.16b, #14
-	WORD $0x0d404076 // ld1 {v22.h}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R3
-	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d408076 // ld1 {v22.s}[0], [x3]
-
-skip7:
-	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
-	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
-	WORD $0x6eb6e463 // fcmgt v3.4s, v3.4s, v22.4s
-	WORD $0x6e20ded7 // fmul v23.4s, v22.4s, v0.4s
-	WORD $0x4ea31c78 // mov v24.16b, v3.16b
-	WORD $0x6e761ef8 // bsl v24.16b, v23.16b, v22.16b
-	WORD $0x4ea48704 // add v4.4s, v24.4s, v4.4s
-	WORD $0x4e651c85 // bic v5.16b, v4.16b, v5.16b
-	WORD $0x6ea58718 // sub v24.4s, v24.4s, v5.4s
-	WORD $0x4ea18718 // add v24.4s, v24.4s, v1.4s
-	WORD $0x6f290484 // ushr v4.4s, v4.4s, #23
-	WORD $0x4ea01c84 // orr v4.16b, v4.16b, v0.16b
-	WORD $0x6e671cc3 // bsl v3.16b, v6.16b, v7.16b
-	WORD $0x4ea3d484 // fsub v4.4s, v4.4s, v3.4s
-	WORD $0x6eb6e508 // fcmgt v8.4s, v8.4s, v22.4s
-	WORD $0x6e761c88 // bsl v8.16b, v4.16b, v22.16b
-	WORD $0x4e36e440 // fcmeq v0.4s, v2.4s, v22.4s
-	WORD $0x6e681d20 // bsl v0.16b, v9.16b, v8.16b
-	WORD $0x6eb6e442 // fcmgt v2.4s, v2.4s, v22.4s
-	WORD $0x6e601d42 // bsl v2.16b, v10.16b, v0.16b
-	WORD $0x4ea1d718 // fsub v24.4s, v24.4s, v1.4s
-	WORD $0x6e38df00 // fmul v0.4s, v24.4s, v24.4s
-	WORD $0x4e2ccf0b // fmla v11.4s, v24.4s, v12.4s
-	WORD $0x4e38cd6d // fmla v13.4s, v11.4s, v24.4s
-	WORD $0x4e38cdae // fmla v14.4s, v13.4s, v24.4s
-	WORD $0x4e38cdcf // fmla v15.4s, v14.4s, v24.4s
-	WORD $0x4e38cdf0 // fmla v16.4s, v15.4s, v24.4s
-	WORD $0x4e38ce11 // fmla v17.4s, v16.4s, v24.4s
-	WORD $0x4e38ce32 // fmla v18.4s, v17.4s, v24.4s
-	WORD $0x4e32cc18 // fmla v24.4s, v0.4s, v18.4s
-	WORD $0x4e33cc58 // fmla v24.4s, v2.4s, v19.4s
-	WORD $0x6f300700 // ushr v0.4s, v24.4s, #16
-	WORD $0x4e341c00 // and v0.16b, v0.16b, v20.16b
-	WORD $0x4e38e701 // fcmeq v1.4s, v24.4s, v24.4s
-	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x4eb51f15 // orr v21.16b, v24.16b, v21.16b
-	MOVD $splat00007fff<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4ea28718 // add v24.4s, v24.4s, v2.4s
-	WORD $0x4ea08718 // add v24.4s, v24.4s, v0.4s
-	WORD $0x6e781ea1 // bsl v1.16b, v21.16b, v24.16b
-	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func logF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -1492,11 +1319,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0x3dc00054 // ldr q20, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R3
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d408074 // ld1 {v20.s}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R3
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408474 // ld1 {v20.d}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x6eb4e475 // fcmgt v21.4s, v3.4s, v20.4s
 	WORD $0x6e20de96 // fmul v22.4s, v20.4s, v0.4s
 	WORD $0x4eb51eb7 // mov v23.16b, v21.16b
@@ -1533,73 +1383,19 @@ loop4:
 	WORD $0x4e37cf16 // fmla v22.4s, v24.4s, v23.4s
 	WORD $0x4e36ceb7 // fmla v23.4s, v21.4s, v22.4s
 	WORD $0x4e33ce97 // fmla v23.4s, v20.4s, v19.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·tailc45072e8<>(SB)
+
+skip9:
 	WORD $0x3d800037 // str q23, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $2, R3
-	ADD R2, R3
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R0, skip6
-	SUB $4, R3
-	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d408074 // ld1 {v20.s}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $8, R3
-	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d408474 // ld1 {v20.d}[0], [x3]
-
-skip7:
-	WORD $0x6eb4e463 // fcmgt v3.4s, v3.4s, v20.4s
-	WORD $0x6e20de95 // fmul v21.4s, v20.4s, v0.4s
-	WORD $0x4ea31c76 // mov v22.16b, v3.16b
-	WORD $0x6e741eb6 // bsl v22.16b, v21.16b, v20.16b
-	WORD $0x4ea486c4 // add v4.4s, v22.4s, v4.4s
-	WORD $0x4e651c85 // bic v5.16b, v4.16b, v5.16b
-	WORD $0x6ea586d6 // sub v22.4s, v22.4s, v5.4s
-	WORD $0x4ea186d6 // add v22.4s, v22.4s, v1.4s
-	WORD $0x6f290484 // ushr v4.4s, v4.4s, #23
-	WORD $0x4ea01c84 // orr v4.16b, v4.16b, v0.16b
-	WORD $0x6e671cc3 // bsl v3.16b, v6.16b, v7.16b
-	WORD $0x4ea3d484 // fsub v4.4s, v4.4s, v3.4s
-	WORD $0x6eb4e508 // fcmgt v8.4s, v8.4s, v20.4s
-	WORD $0x6e741c88 // bsl v8.16b, v4.16b, v20.16b
-	WORD $0x4e34e440 // fcmeq v0.4s, v2.4s, v20.4s
-	WORD $0x6e681d20 // bsl v0.16b, v9.16b, v8.16b
-	WORD $0x6eb4e442 // fcmgt v2.4s, v2.4s, v20.4s
-	WORD $0x6e601d42 // bsl v2.16b, v10.16b, v0.16b
-	WORD $0x4ea1d6d6 // fsub v22.4s, v22.4s, v1.4s
-	WORD $0x6e36dec0 // fmul v0.4s, v22.4s, v22.4s
-	WORD $0x4e2ccecb // fmla v11.4s, v22.4s, v12.4s
-	WORD $0x4e36cd6d // fmla v13.4s, v11.4s, v22.4s
-	WORD $0x4e36cdae // fmla v14.4s, v13.4s, v22.4s
-	WORD $0x4e36cdcf // fmla v15.4s, v14.4s, v22.4s
-	WORD $0x4e36cdf0 // fmla v16.4s, v15.4s, v22.4s
-	WORD $0x4e36ce11 // fmla v17.4s, v16.4s, v22.4s
-	WORD $0x4e36ce32 // fmla v18.4s, v17.4s, v22.4s
-	WORD $0x4e32cc16 // fmla v22.4s, v0.4s, v18.4s
-	WORD $0x4e33cc56 // fmla v22.4s, v2.4s, v19.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000036 // str d22, [x1, #0]
-	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000036 // str s22, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func logF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -1765,11 +1561,28 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $2, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $2, R0
+	BLT skip6
 	WORD $0x3dc00054 // ldr q20, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R3
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408474 // ld1 {v20.d}[0], [x3]
+
+skip7:
+
+done5:
 	WORD $0x6ef4e475 // fcmgt v21.2d, v3.2d, v20.2d
 	WORD $0x6e60de96 // fmul v22.2d, v20.2d, v0.2d
 	WORD $0x4eb51eb7 // mov v23.16b, v21.16b
@@ -1822,77 +1635,19 @@ loop4:
 	MOVD $splat3fe62e42fefa39ef<>(SB), R3
 	WORD $0x3dc00075 // ldr q21, [x3]
 	WORD $0x4e75ce97 // fmla v23.2d, v20.2d, v21.2d
+	CMP $2, R0
+	BGE skip8
+	JMP ·tail81be24dc<>(SB)
+
+skip8:
 	WORD $0x3d800037 // str q23, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $2, R0
-	CMP $2, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $3, R3
-	ADD R2, R3
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R0, skip6
-	SUB $8, R3
-	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d408474 // ld1 {v20.d}[0], [x3]
-
-skip6:
-	WORD $0x6ef4e463 // fcmgt v3.2d, v3.2d, v20.2d
-	WORD $0x6e60de95 // fmul v21.2d, v20.2d, v0.2d
-	WORD $0x4ea31c76 // mov v22.16b, v3.16b
-	WORD $0x6e741eb6 // bsl v22.16b, v21.16b, v20.16b
-	WORD $0x4ee486c4 // add v4.2d, v22.2d, v4.2d
-	WORD $0x4e651c85 // bic v5.16b, v4.16b, v5.16b
-	WORD $0x6ee586d6 // sub v22.2d, v22.2d, v5.2d
-	WORD $0x4ee186d6 // add v22.2d, v22.2d, v1.2d
-	WORD $0x6f4c0484 // ushr v4.2d, v4.2d, #52
-	WORD $0x4ea01c84 // orr v4.16b, v4.16b, v0.16b
-	WORD $0x6e671cc3 // bsl v3.16b, v6.16b, v7.16b
-	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
-	WORD $0x6ef4e508 // fcmgt v8.2d, v8.2d, v20.2d
-	WORD $0x6e741c88 // bsl v8.16b, v4.16b, v20.16b
-	WORD $0x4e74e440 // fcmeq v0.2d, v2.2d, v20.2d
-	WORD $0x6e681d20 // bsl v0.16b, v9.16b, v8.16b
-	WORD $0x6ef4e442 // fcmgt v2.2d, v2.2d, v20.2d
-	WORD $0x6e601d42 // bsl v2.16b, v10.16b, v0.16b
-	WORD $0x4ee1d6d6 // fsub v22.2d, v22.2d, v1.2d
-	WORD $0x6e76dec0 // fmul v0.2d, v22.2d, v22.2d
-	WORD $0x4e6ccecb // fmla v11.2d, v22.2d, v12.2d
-	WORD $0x4e76cd6d // fmla v13.2d, v11.2d, v22.2d
-	WORD $0x4e76cdae // fmla v14.2d, v13.2d, v22.2d
-	WORD $0x4e76cdcf // fmla v15.2d, v14.2d, v22.2d
-	WORD $0x4e76cdf0 // fmla v16.2d, v15.2d, v22.2d
-	WORD $0x4e76ce11 // fmla v17.2d, v16.2d, v22.2d
-	WORD $0x4e72d6d2 // fadd v18.2d, v22.2d, v18.2d
-	WORD $0x4e76ce53 // fmla v19.2d, v18.2d, v22.2d
-	MOVD $splat40731225cb78972f<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e76ce61 // fmla v1.2d, v19.2d, v22.2d
-	MOVD $splat407c12dc421ea26b<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e76cc23 // fmla v3.2d, v1.2d, v22.2d
-	MOVD $splat40748487cb49e62e<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e76cc61 // fmla v1.2d, v3.2d, v22.2d
-	MOVD $splat40579940c37f8314<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e76cc23 // fmla v3.2d, v1.2d, v22.2d
-	WORD $0x6e63fe31 // fdiv v17.2d, v17.2d, v3.2d
-	WORD $0x4e71cc16 // fmla v22.2d, v0.2d, v17.2d
-	MOVD $splat3fe62e42fefa39ef<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e60cc56 // fmla v22.2d, v2.2d, v0.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000036 // str d22, [x1, #0]
-
-skip7:
-
-skip5:
 	RET
 
 // func powF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -1944,13 +1699,59 @@ TEXT ·powF16NEON(SB), NOSPLIT, $0-41
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
 	MOVD y+16(FP), R3
-	CMP $4, R0
-	BLT skip1
+	CMP $0, R0
+	BLE skip1
 
 loop2:
+	CMP $4, R0
+	BLT skip4
 	WORD $0xfd400056 // ldr d22, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R2, R4
+	WORD $0x4f00e416 // movi v22.16b, #0
+	TBZ $0, R0, skip5
+	SUB $2, R4
+	WORD $0x6e1672d6 // ext v22.16b, v22.16b, v22.16b, #14
+	WORD $0x0d404096 // ld1 {v22.h}[0], [x4]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $4, R4
+	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
+	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
+
+skip6:
+
+done3:
 	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	CMP $4, R0
+	BLT skip8
 	WORD $0xfd400077 // ldr d23, [x3, #0]
+	B done7
+
+skip8:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R3, R4
+	WORD $0x4f00e417 // movi v23.16b, #0
+	TBZ $0, R0, skip9
+	SUB $2, R4
+	WORD $0x6e1772f7 // ext v23.16b, v23.16b, v23.16b, #14
+	WORD $0x0d404097 // ld1 {v23.h}[0], [x4]
+
+skip9:
+	TBZ $1, R0, skip10
+	SUB $4, R4
+	WORD $0x6e1762f7 // ext v23.16b, v23.16b, v23.16b, #12
+	WORD $0x0d408097 // ld1 {v23.s}[0], [x4]
+
+skip10:
+
+done7:
 	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
 	WORD $0x4e211ed8 // and v24.16b, v22.16b, v1.16b
 	MOVD $splat00800000<>(SB), R4
@@ -2122,222 +1923,20 @@ loop2:
 	WORD $0x4eb71f39 // orr v25.16b, v25.16b, v23.16b
 	WORD $0x6e781c59 // bsl v25.16b, v2.16b, v24.16b
 	WORD $0x0e216b39 // fcvtn v25.4h, v25.4s
+	CMP $4, R0
+	BGE skip11
+	JMP ·tail00041f0e<>(SB)
+
+skip11:
 	WORD $0xfd000039 // str d25, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	ADD $8, R3
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop2
+	CMP $0, R0
+	BGT loop2
 
 skip1:
-	CMP $0, R0
-	BLE skip3
-	MOVD R0, R4
-	LSL $1, R4
-	ADD R2, R4
-	WORD $0x4f00e416 // movi v22.16b, #0
-	TBZ $0, R0, skip4
-	SUB $2, R4
-	WORD $0x6e1672d6 // ext v22.16b, v22.16b, v22.16b, #14
-	WORD $0x0d404096 // ld1 {v22.h}[0], [x4]
-
-skip4:
-	TBZ $1, R0, skip5
-	SUB $4, R4
-	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
-
-skip5:
-	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
-	MOVD R0, R2
-	LSL $1, R2
-	ADD R3, R2
-	WORD $0x4f00e417 // movi v23.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R2
-	WORD $0x6e1772f7 // ext v23.16b, v23.16b, v23.16b, #14
-	WORD $0x0d404057 // ld1 {v23.h}[0], [x2]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R2
-	WORD $0x6e1762f7 // ext v23.16b, v23.16b, v23.16b, #12
-	WORD $0x0d408057 // ld1 {v23.s}[0], [x2]
-
-skip7:
-	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
-	WORD $0x4e211ed8 // and v24.16b, v22.16b, v1.16b
-	MOVD $splat00800000<>(SB), R2
-	WORD $0x3dc00059 // ldr q25, [x2]
-	WORD $0x6eb8e739 // fcmgt v25.4s, v25.4s, v24.4s
-	WORD $0x6e26df1a // fmul v26.4s, v24.4s, v6.4s
-	WORD $0x4eb91f3b // mov v27.16b, v25.16b
-	WORD $0x6e781f5b // bsl v27.16b, v26.16b, v24.16b
-	MOVD $splat00555555<>(SB), R2
-	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x4eba877a // add v26.4s, v27.4s, v26.4s
-	MOVD $splat007fffff<>(SB), R2
-	WORD $0x3dc0005c // ldr q28, [x2]
-	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
-	WORD $0x6ebc877b // sub v27.4s, v27.4s, v28.4s
-	WORD $0x4ea2877b // add v27.4s, v27.4s, v2.4s
-	WORD $0x6f29075a // ushr v26.4s, v26.4s, #23
-	WORD $0x4ea61f5a // orr v26.16b, v26.16b, v6.16b
-	MOVD $splat4b000096<>(SB), R2
-	WORD $0x3dc00046 // ldr q6, [x2]
-	MOVD $splat4b00007f<>(SB), R2
-	WORD $0x3dc0005c // ldr q28, [x2]
-	WORD $0x6e7c1cd9 // bsl v25.16b, v6.16b, v28.16b
-	WORD $0x4eb9d75a // fsub v26.4s, v26.4s, v25.4s
-	WORD $0x6eb8e4a6 // fcmgt v6.4s, v5.4s, v24.4s
-	WORD $0x6e781f46 // bsl v6.16b, v26.16b, v24.16b
-	WORD $0x4e38e479 // fcmeq v25.4s, v3.4s, v24.4s
-	MOVD $splatff800000<>(SB), R2
-	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x6e661f59 // bsl v25.16b, v26.16b, v6.16b
-	WORD $0x6eb8e478 // fcmgt v24.4s, v3.4s, v24.4s
-	WORD $0x6e791cf8 // bsl v24.16b, v7.16b, v25.16b
-	WORD $0x0e617b66 // fcvtl v6.2d, v27.2s
-	WORD $0x0e617b19 // fcvtl v25.2d, v24.2s
-	WORD $0x0e617afa // fcvtl v26.2d, v23.2s
-	WORD $0x4ee0d4dc // fsub v28.2d, v6.2d, v0.2d
-	WORD $0x4e60d4c6 // fadd v6.2d, v6.2d, v0.2d
-	WORD $0x6e66ff9c // fdiv v28.2d, v28.2d, v6.2d
-	WORD $0x6e7cdf86 // fmul v6.2d, v28.2d, v28.2d
-	WORD $0x4ea81d1d // mov v29.16b, v8.16b
-	WORD $0x4e69ccdd // fmla v29.2d, v6.2d, v9.2d
-	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
-	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
-	WORD $0x4eab1d7d // mov v29.16b, v11.16b
-	WORD $0x4e66cfdd // fmla v29.2d, v30.2d, v6.2d
-	WORD $0x4eac1d9e // mov v30.16b, v12.16b
-	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
-	WORD $0x4ead1dbd // mov v29.16b, v13.16b
-	WORD $0x4e66cfdd // fmla v29.2d, v30.2d, v6.2d
-	WORD $0x4eae1dde // mov v30.16b, v14.16b
-	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
-	WORD $0x6e7edf9c // fmul v28.2d, v28.2d, v30.2d
-	WORD $0x4e79d79c // fadd v28.2d, v28.2d, v25.2d
-	WORD $0x6e7adf9c // fmul v28.2d, v28.2d, v26.2d
-	WORD $0x4e7cf5fc // fmax v28.2d, v15.2d, v28.2d
-	WORD $0x4efcf61c // fmin v28.2d, v16.2d, v28.2d
-	WORD $0x4ea41c86 // mov v6.16b, v4.16b
-	WORD $0x4e60cf86 // fmla v6.2d, v28.2d, v0.2d
-	WORD $0x4ee4d4d9 // fsub v25.2d, v6.2d, v4.2d
-	WORD $0x4ef9d79c // fsub v28.2d, v28.2d, v25.2d
-	WORD $0x4eb11e39 // mov v25.16b, v17.16b
-	WORD $0x4e72cf99 // fmla v25.2d, v28.2d, v18.2d
-	WORD $0x4eb31e7a // mov v26.16b, v19.16b
-	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
-	WORD $0x4eb41e99 // mov v25.16b, v20.16b
-	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
-	WORD $0x4eb51eba // mov v26.16b, v21.16b
-	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
-	MOVD $splat3fac6b08d704a0bf<>(SB), R2
-	WORD $0x3dc00059 // ldr q25, [x2]
-	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
-	MOVD $splat3fcebfbdff82c58e<>(SB), R2
-	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
-	MOVD $splat3fe62e42fefa39ef<>(SB), R2
-	WORD $0x3dc00059 // ldr q25, [x2]
-	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
-	WORD $0x4ea01c1a // mov v26.16b, v0.16b
-	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
-	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
-	WORD $0x6e66df5a // fmul v26.2d, v26.2d, v6.2d
-	WORD $0x0e616b5a // fcvtn v26.2s, v26.2d
-	WORD $0x6e1b437b // ext v27.16b, v27.16b, v27.16b, #8
-	WORD $0x0e617b7b // fcvtl v27.2d, v27.2s
-	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
-	WORD $0x0e617b18 // fcvtl v24.2d, v24.2s
-	WORD $0x6e1742e6 // ext v6.16b, v23.16b, v23.16b, #8
-	WORD $0x0e6178c6 // fcvtl v6.2d, v6.2s
-	WORD $0x4ee0d779 // fsub v25.2d, v27.2d, v0.2d
-	WORD $0x4e60d77b // fadd v27.2d, v27.2d, v0.2d
-	WORD $0x6e7bff39 // fdiv v25.2d, v25.2d, v27.2d
-	WORD $0x6e79df3b // fmul v27.2d, v25.2d, v25.2d
-	WORD $0x4e69cf68 // fmla v8.2d, v27.2d, v9.2d
-	WORD $0x4e7bcd0a // fmla v10.2d, v8.2d, v27.2d
-	WORD $0x4e7bcd4b // fmla v11.2d, v10.2d, v27.2d
-	WORD $0x4e7bcd6c // fmla v12.2d, v11.2d, v27.2d
-	WORD $0x4e7bcd8d // fmla v13.2d, v12.2d, v27.2d
-	WORD $0x4e7bcdae // fmla v14.2d, v13.2d, v27.2d
-	WORD $0x6e6edf39 // fmul v25.2d, v25.2d, v14.2d
-	WORD $0x4e78d739 // fadd v25.2d, v25.2d, v24.2d
-	WORD $0x6e66df39 // fmul v25.2d, v25.2d, v6.2d
-	WORD $0x4e79f5ef // fmax v15.2d, v15.2d, v25.2d
-	WORD $0x4eeff610 // fmin v16.2d, v16.2d, v15.2d
-	WORD $0x4ea41c86 // mov v6.16b, v4.16b
-	WORD $0x4e60ce06 // fmla v6.2d, v16.2d, v0.2d
-	WORD $0x4ee4d4c4 // fsub v4.2d, v6.2d, v4.2d
-	WORD $0x4ee4d610 // fsub v16.2d, v16.2d, v4.2d
-	WORD $0x4e72ce11 // fmla v17.2d, v16.2d, v18.2d
-	WORD $0x4e70ce33 // fmla v19.2d, v17.2d, v16.2d
-	WORD $0x4e70ce74 // fmla v20.2d, v19.2d, v16.2d
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	MOVD $splat3fac6b08d704a0bf<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e70cea4 // fmla v4.2d, v21.2d, v16.2d
-	MOVD $splat3fcebfbdff82c58e<>(SB), R2
-	WORD $0x3dc00048 // ldr q8, [x2]
-	WORD $0x4e70cc88 // fmla v8.2d, v4.2d, v16.2d
-	MOVD $splat3fe62e42fefa39ef<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e70cd04 // fmla v4.2d, v8.2d, v16.2d
-	WORD $0x4e70cc80 // fmla v0.2d, v4.2d, v16.2d
-	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
-	WORD $0x6e66dc00 // fmul v0.2d, v0.2d, v6.2d
-	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
-	WORD $0x4ec03b5a // zip1 v26.2d, v26.2d, v0.2d
-	MOVD $splat3f000000<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x6e20dee0 // fmul v0.4s, v23.4s, v0.4s
-	WORD $0x4e218804 // frintn v4.4s, v0.4s
-	WORD $0x4e24e400 // fcmeq v0.4s, v0.4s, v4.4s
-	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x4e218ae4 // frintn v4.4s, v23.4s
-	WORD $0x4e24e6e4 // fcmeq v4.4s, v23.4s, v4.4s
-	WORD $0x6e205884 // mvn v4.16b, v4.16b
-	WORD $0x4e641c00 // bic v0.16b, v0.16b, v4.16b
-	MOVD $splat80000000<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e241ec4 // and v4.16b, v22.16b, v4.16b
-	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
-	WORD $0x4ea01f5a // orr v26.16b, v26.16b, v0.16b
-	WORD $0x6eb6e460 // fcmgt v0.4s, v3.4s, v22.4s
-	WORD $0x4e211ec4 // and v4.16b, v22.16b, v1.16b
-	WORD $0x6ea4e4a4 // fcmgt v4.4s, v5.4s, v4.4s
-	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
-	WORD $0x4e218ae4 // frintn v4.4s, v23.4s
-	WORD $0x4e24e6e4 // fcmeq v4.4s, v23.4s, v4.4s
-	WORD $0x6e205884 // mvn v4.16b, v4.16b
-	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
-	WORD $0x6e7a1ce0 // bsl v0.16b, v7.16b, v26.16b
-	WORD $0x4e36e444 // fcmeq v4.4s, v2.4s, v22.4s
-	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
-	WORD $0x4e36e456 // fcmeq v22.4s, v2.4s, v22.4s
-	WORD $0x4e211ee1 // and v1.16b, v23.16b, v1.16b
-	WORD $0x4e21e4a5 // fcmeq v5.4s, v5.4s, v1.4s
-	WORD $0x4e251ed6 // and v22.16b, v22.16b, v5.16b
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e37e463 // fcmeq v3.4s, v3.4s, v23.4s
-	WORD $0x4ea31c84 // orr v4.16b, v4.16b, v3.16b
-	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
-	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000024 // str s4, [x1, #0]
-	WORD $0x6e042084 // ext v4.16b, v4.16b, v4.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000024 // str h4, [x1, #0]
-
-skip9:
-
-skip3:
 	RET
 
 // func powBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -2389,14 +1988,60 @@ TEXT ·powBF16NEON(SB), NOSPLIT, $0-41
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
 	MOVD y+16(FP), R3
-	CMP $4, R0
-	BLT skip1
+	CMP $0, R0
+	BLE skip1
 
 loop2:
+	CMP $4, R0
+	BLT skip4
 	WORD $0xfd400056 // ldr d22, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R2, R4
+	WORD $0x4f00e416 // movi v22.16b, #0
+	TBZ $0, R0, skip5
+	SUB $2, R4
+	WORD $0x6e1672d6 // ext v22.16b, v22.16b, v22.16b, #14
+	WORD $0x0d404096 // ld1 {v22.h}[0], [x4]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $4, R4
+	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
+	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
+
+skip6:
+
+done3:
 	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
 	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	CMP $4, R0
+	BLT skip8
 	WORD $0xfd400077 // ldr d23, [x3, #0]
+	B done7
+
+skip8:
+	MOVD R0, R4
+	LSL $1, R4
+	ADD R3, R4
+	WORD $0x4f00e417 // movi v23.16b, #0
+	TBZ $0, R0, skip9
+	SUB $2, R4
+	WORD $0x6e1772f7 // ext v23.16b, v23.16b, v23.16b, #14
+	WORD $0x0d404097 // ld1 {v23.h}[0], [x4]
+
+skip9:
+	TBZ $1, R0, skip10
+	SUB $4, R4
+	WORD $0x6e1762f7 // ext v23.16b, v23.16b, v23.16b, #12
+	WORD $0x0d408097 // ld1 {v23.s}[0], [x4]
+
+skip10:
+
+done7:
 	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
 	WORD $0x4f3056f7 // shl v23.4s, v23.4s, #16
 	WORD $0x4e211ed8 // and v24.16b, v22.16b, v1.16b
@@ -2584,239 +2229,20 @@ loop2:
 	WORD $0x6e791f17 // bsl v23.16b, v24.16b, v25.16b
 	WORD $0x6f3006f7 // ushr v23.4s, v23.4s, #16
 	WORD $0x0e612af7 // xtn v23.4h, v23.4s
+	CMP $4, R0
+	BGE skip11
+	JMP ·tailb20d90f2<>(SB)
+
+skip11:
 	WORD $0xfd000037 // str d23, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	ADD $8, R3
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop2
+	CMP $0, R0
+	BGT loop2
 
 skip1:
-	CMP $0, R0
-	BLE skip3
-	MOVD R0, R4
-	LSL $1, R4
-	ADD R2, R4
-	WORD $0x4f00e416 // movi v22.16b, #0
-	TBZ $0, R0, skip4
-	SUB $2, R4
-	WORD $0x6e1672d6 // ext v22.16b, v22.16b, v22.16b, #14
-	WORD $0x0d404096 // ld1 {v22.h}[0], [x4]
-
-skip4:
-	TBZ $1, R0, skip5
-	SUB $4, R4
-	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
-
-skip5:
-	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
-	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
-	MOVD R0, R2
-	LSL $1, R2
-	ADD R3, R2
-	WORD $0x4f00e417 // movi v23.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R2
-	WORD $0x6e1772f7 // ext v23.16b, v23.16b, v23.16b, #14
-	WORD $0x0d404057 // ld1 {v23.h}[0], [x2]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R2
-	WORD $0x6e1762f7 // ext v23.16b, v23.16b, v23.16b, #12
-	WORD $0x0d408057 // ld1 {v23.s}[0], [x2]
-
-skip7:
-	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
-	WORD $0x4f3056f7 // shl v23.4s, v23.4s, #16
-	WORD $0x4e211ed8 // and v24.16b, v22.16b, v1.16b
-	MOVD $splat00800000<>(SB), R2
-	WORD $0x3dc00059 // ldr q25, [x2]
-	WORD $0x6eb8e739 // fcmgt v25.4s, v25.4s, v24.4s
-	WORD $0x6e26df1a // fmul v26.4s, v24.4s, v6.4s
-	WORD $0x4eb91f3b // mov v27.16b, v25.16b
-	WORD $0x6e781f5b // bsl v27.16b, v26.16b, v24.16b
-	MOVD $splat00555555<>(SB), R2
-	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x4eba877a // add v26.4s, v27.4s, v26.4s
-	MOVD $splat007fffff<>(SB), R2
-	WORD $0x3dc0005c // ldr q28, [x2]
-	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
-	WORD $0x6ebc877b // sub v27.4s, v27.4s, v28.4s
-	WORD $0x4ea2877b // add v27.4s, v27.4s, v2.4s
-	WORD $0x6f29075a // ushr v26.4s, v26.4s, #23
-	WORD $0x4ea61f5a // orr v26.16b, v26.16b, v6.16b
-	MOVD $splat4b000096<>(SB), R2
-	WORD $0x3dc00046 // ldr q6, [x2]
-	MOVD $splat4b00007f<>(SB), R2
-	WORD $0x3dc0005c // ldr q28, [x2]
-	WORD $0x6e7c1cd9 // bsl v25.16b, v6.16b, v28.16b
-	WORD $0x4eb9d75a // fsub v26.4s, v26.4s, v25.4s
-	WORD $0x6eb8e4a6 // fcmgt v6.4s, v5.4s, v24.4s
-	WORD $0x6e781f46 // bsl v6.16b, v26.16b, v24.16b
-	WORD $0x4e38e479 // fcmeq v25.4s, v3.4s, v24.4s
-	MOVD $splatff800000<>(SB), R2
-	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x6e661f59 // bsl v25.16b, v26.16b, v6.16b
-	WORD $0x6eb8e478 // fcmgt v24.4s, v3.4s, v24.4s
-	WORD $0x6e791cf8 // bsl v24.16b, v7.16b, v25.16b
-	WORD $0x0e617b66 // fcvtl v6.2d, v27.2s
-	WORD $0x0e617b19 // fcvtl v25.2d, v24.2s
-	WORD $0x0e617afa // fcvtl v26.2d, v23.2s
-	WORD $0x4ee0d4dc // fsub v28.2d, v6.2d, v0.2d
-	WORD $0x4e60d4c6 // fadd v6.2d, v6.2d, v0.2d
-	WORD $0x6e66ff9c // fdiv v28.2d, v28.2d, v6.2d
-	WORD $0x6e7cdf86 // fmul v6.2d, v28.2d, v28.2d
-	WORD $0x4ea81d1d // mov v29.16b, v8.16b
-	WORD $0x4e69ccdd // fmla v29.2d, v6.2d, v9.2d
-	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
-	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
-	WORD $0x4eab1d7d // mov v29.16b, v11.16b
-	WORD $0x4e66cfdd // fmla v29.2d, v30.2d, v6.2d
-	WORD $0x4eac1d9e // mov v30.16b, v12.16b
-	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
-	WORD $0x4ead1dbd // mov v29.16b, v13.16b
-	WORD $0x4e66cfdd // fmla v29.2d, v30.2d, v6.2d
-	WORD $0x4eae1dde // mov v30.16b, v14.16b
-	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
-	WORD $0x6e7edf9c // fmul v28.2d, v28.2d, v30.2d
-	WORD $0x4e79d79c // fadd v28.2d, v28.2d, v25.2d
-	WORD $0x6e7adf9c // fmul v28.2d, v28.2d, v26.2d
-	WORD $0x4e7cf5fc // fmax v28.2d, v15.2d, v28.2d
-	WORD $0x4efcf61c // fmin v28.2d, v16.2d, v28.2d
-	WORD $0x4ea41c86 // mov v6.16b, v4.16b
-	WORD $0x4e60cf86 // fmla v6.2d, v28.2d, v0.2d
-	WORD $0x4ee4d4d9 // fsub v25.2d, v6.2d, v4.2d
-	WORD $0x4ef9d79c // fsub v28.2d, v28.2d, v25.2d
-	WORD $0x4eb11e39 // mov v25.16b, v17.16b
-	WORD $0x4e72cf99 // fmla v25.2d, v28.2d, v18.2d
-	WORD $0x4eb31e7a // mov v26.16b, v19.16b
-	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
-	WORD $0x4eb41e99 // mov v25.16b, v20.16b
-	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
-	WORD $0x4eb51eba // mov v26.16b, v21.16b
-	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
-	MOVD $splat3fac6b08d704a0bf<>(SB), R2
-	WORD $0x3dc00059 // ldr q25, [x2]
-	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
-	MOVD $splat3fcebfbdff82c58e<>(SB), R2
-	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
-	MOVD $splat3fe62e42fefa39ef<>(SB), R2
-	WORD $0x3dc00059 // ldr q25, [x2]
-	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
-	WORD $0x4ea01c1a // mov v26.16b, v0.16b
-	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
-	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
-	WORD $0x6e66df5a // fmul v26.2d, v26.2d, v6.2d
-	WORD $0x0e616b5a // fcvtn v26.2s, v26.2d
-	WORD $0x6e1b437b // ext v27.16b, v27.16b, v27.16b, #8
-	WORD $0x0e617b7b // fcvtl v27.2d, v27.2s
-	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
-	WORD $0x0e617b18 // fcvtl v24.2d, v24.2s
-	WORD $0x6e1742e6 // ext v6.16b, v23.16b, v23.16b, #8
-	WORD $0x0e6178c6 // fcvtl v6.2d, v6.2s
-	WORD $0x4ee0d779 // fsub v25.2d, v27.2d, v0.2d
-	WORD $0x4e60d77b // fadd v27.2d, v27.2d, v0.2d
-	WORD $0x6e7bff39 // fdiv v25.2d, v25.2d, v27.2d
-	WORD $0x6e79df3b // fmul v27.2d, v25.2d, v25.2d
-	WORD $0x4e69cf68 // fmla v8.2d, v27.2d, v9.2d
-	WORD $0x4e7bcd0a // fmla v10.2d, v8.2d, v27.2d
-	WORD $0x4e7bcd4b // fmla v11.2d, v10.2d, v27.2d
-	WORD $0x4e7bcd6c // fmla v12.2d, v11.2d, v27.2d
-	WORD $0x4e7bcd8d // fmla v13.2d, v12.2d, v27.2d
-	WORD $0x4e7bcdae // fmla v14.2d, v13.2d, v27.2d
-	WORD $0x6e6edf39 // fmul v25.2d, v25.2d, v14.2d
-	WORD $0x4e78d739 // fadd v25.2d, v25.2d, v24.2d
-	WORD $0x6e66df39 // fmul v25.2d, v25.2d, v6.2d
-	WORD $0x4e79f5ef // fmax v15.2d, v15.2d, v25.2d
-	WORD $0x4eeff610 // fmin v16.2d, v16.2d, v15.2d
-	WORD $0x4ea41c86 // mov v6.16b, v4.16b
-	WORD $0x4e60ce06 // fmla v6.2d, v16.2d, v0.2d
-	WORD $0x4ee4d4c4 // fsub v4.2d, v6.2d, v4.2d
-	WORD $0x4ee4d610 // fsub v16.2d, v16.2d, v4.2d
-	WORD $0x4e72ce11 // fmla v17.2d, v16.2d, v18.2d
-	WORD $0x4e70ce33 // fmla v19.2d, v17.2d, v16.2d
-	WORD $0x4e70ce74 // fmla v20.2d, v19.2d, v16.2d
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	MOVD $splat3fac6b08d704a0bf<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e70cea4 // fmla v4.2d, v21.2d, v16.2d
-	MOVD $splat3fcebfbdff82c58e<>(SB), R2
-	WORD $0x3dc00048 // ldr q8, [x2]
-	WORD $0x4e70cc88 // fmla v8.2d, v4.2d, v16.2d
-	MOVD $splat3fe62e42fefa39ef<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e70cd04 // fmla v4.2d, v8.2d, v16.2d
-	WORD $0x4e70cc80 // fmla v0.2d, v4.2d, v16.2d
-	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
-	WORD $0x6e66dc00 // fmul v0.2d, v0.2d, v6.2d
-	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
-	WORD $0x4ec03b5a // zip1 v26.2d, v26.2d, v0.2d
-	MOVD $splat3f000000<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x6e20dee0 // fmul v0.4s, v23.4s, v0.4s
-	WORD $0x4e218804 // frintn v4.4s, v0.4s
-	WORD $0x4e24e400 // fcmeq v0.4s, v0.4s, v4.4s
-	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x4e218ae4 // frintn v4.4s, v23.4s
-	WORD $0x4e24e6e4 // fcmeq v4.4s, v23.4s, v4.4s
-	WORD $0x6e205884 // mvn v4.16b, v4.16b
-	WORD $0x4e641c00 // bic v0.16b, v0.16b, v4.16b
-	MOVD $splat80000000<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e241ec4 // and v4.16b, v22.16b, v4.16b
-	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
-	WORD $0x4ea01f5a // orr v26.16b, v26.16b, v0.16b
-	WORD $0x6eb6e460 // fcmgt v0.4s, v3.4s, v22.4s
-	WORD $0x4e211ec4 // and v4.16b, v22.16b, v1.16b
-	WORD $0x6ea4e4a4 // fcmgt v4.4s, v5.4s, v4.4s
-	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
-	WORD $0x4e218ae4 // frintn v4.4s, v23.4s
-	WORD $0x4e24e6e4 // fcmeq v4.4s, v23.4s, v4.4s
-	WORD $0x6e205884 // mvn v4.16b, v4.16b
-	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
-	WORD $0x6e7a1ce0 // bsl v0.16b, v7.16b, v26.16b
-	WORD $0x4e36e444 // fcmeq v4.4s, v2.4s, v22.4s
-	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
-	WORD $0x4e36e456 // fcmeq v22.4s, v2.4s, v22.4s
-	WORD $0x4e211ee1 // and v1.16b, v23.16b, v1.16b
-	WORD $0x4e21e4a5 // fcmeq v5.4s, v5.4s, v1.4s
-	WORD $0x4e251ed6 // and v22.16b, v22.16b, v5.16b
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e37e463 // fcmeq v3.4s, v3.4s, v23.4s
-	WORD $0x4ea31c84 // orr v4.16b, v4.16b, v3.16b
-	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
-	WORD $0x6f300480 // ushr v0.4s, v4.4s, #16
-	MOVD $splat00000001<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x4e24e481 // fcmeq v1.4s, v4.4s, v4.4s
-	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	MOVD $splat00400000<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4ea21c82 // orr v2.16b, v4.16b, v2.16b
-	MOVD $splat00007fff<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
-	WORD $0x4ea08484 // add v4.4s, v4.4s, v0.4s
-	WORD $0x6e641c41 // bsl v1.16b, v2.16b, v4.16b
-	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
-
-skip3:
 	RET
 
 // func powF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -2868,12 +2294,58 @@ TEXT ·powF32NEON(SB), NOSPLIT, $0-41
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
 	MOVD y+16(FP), R3
-	CMP $4, R0
-	BLT skip1
+	CMP $0, R0
+	BLE skip1
 
 loop2:
+	CMP $4, R0
+	BLT skip4
 	WORD $0x3dc00056 // ldr q22, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R2, R4
+	WORD $0x4f00e416 // movi v22.16b, #0
+	TBZ $0, R0, skip5
+	SUB $4, R4
+	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
+	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $8, R4
+	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
+	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
+
+skip6:
+
+done3:
+	CMP $4, R0
+	BLT skip8
 	WORD $0x3dc00077 // ldr q23, [x3, #0]
+	B done7
+
+skip8:
+	MOVD R0, R4
+	LSL $2, R4
+	ADD R3, R4
+	WORD $0x4f00e417 // movi v23.16b, #0
+	TBZ $0, R0, skip9
+	SUB $4, R4
+	WORD $0x6e1762f7 // ext v23.16b, v23.16b, v23.16b, #12
+	WORD $0x0d408097 // ld1 {v23.s}[0], [x4]
+
+skip9:
+	TBZ $1, R0, skip10
+	SUB $8, R4
+	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
+	WORD $0x0d408497 // ld1 {v23.d}[0], [x4]
+
+skip10:
+
+done7:
 	WORD $0x4e211ed8 // and v24.16b, v22.16b, v1.16b
 	MOVD $splat00800000<>(SB), R4
 	WORD $0x3dc00099 // ldr q25, [x4]
@@ -3043,219 +2515,20 @@ loop2:
 	WORD $0x4e37e477 // fcmeq v23.4s, v3.4s, v23.4s
 	WORD $0x4eb71f39 // orr v25.16b, v25.16b, v23.16b
 	WORD $0x6e781c59 // bsl v25.16b, v2.16b, v24.16b
+	CMP $4, R0
+	BGE skip11
+	JMP ·tail19510251<>(SB)
+
+skip11:
 	WORD $0x3d800039 // str q25, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop2
+	CMP $0, R0
+	BGT loop2
 
 skip1:
-	CMP $0, R0
-	BLE skip3
-	MOVD R0, R4
-	LSL $2, R4
-	ADD R2, R4
-	WORD $0x4f00e416 // movi v22.16b, #0
-	TBZ $0, R0, skip4
-	SUB $4, R4
-	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
-
-skip4:
-	TBZ $1, R0, skip5
-	SUB $8, R4
-	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
-
-skip5:
-	MOVD R0, R2
-	LSL $2, R2
-	ADD R3, R2
-	WORD $0x4f00e417 // movi v23.16b, #0
-	TBZ $0, R0, skip6
-	SUB $4, R2
-	WORD $0x6e1762f7 // ext v23.16b, v23.16b, v23.16b, #12
-	WORD $0x0d408057 // ld1 {v23.s}[0], [x2]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $8, R2
-	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
-	WORD $0x0d408457 // ld1 {v23.d}[0], [x2]
-
-skip7:
-	WORD $0x4e211ed8 // and v24.16b, v22.16b, v1.16b
-	MOVD $splat00800000<>(SB), R2
-	WORD $0x3dc00059 // ldr q25, [x2]
-	WORD $0x6eb8e739 // fcmgt v25.4s, v25.4s, v24.4s
-	WORD $0x6e26df1a // fmul v26.4s, v24.4s, v6.4s
-	WORD $0x4eb91f3b // mov v27.16b, v25.16b
-	WORD $0x6e781f5b // bsl v27.16b, v26.16b, v24.16b
-	MOVD $splat00555555<>(SB), R2
-	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x4eba877a // add v26.4s, v27.4s, v26.4s
-	MOVD $splat007fffff<>(SB), R2
-	WORD $0x3dc0005c // ldr q28, [x2]
-	WORD $0x4e7c1f5c // bic v28.16b, v26.16b, v28.16b
-	WORD $0x6ebc877b // sub v27.4s, v27.4s, v28.4s
-	WORD $0x4ea2877b // add v27.4s, v27.4s, v2.4s
-	WORD $0x6f29075a // ushr v26.4s, v26.4s, #23
-	WORD $0x4ea61f5a // orr v26.16b, v26.16b, v6.16b
-	MOVD $splat4b000096<>(SB), R2
-	WORD $0x3dc00046 // ldr q6, [x2]
-	MOVD $splat4b00007f<>(SB), R2
-	WORD $0x3dc0005c // ldr q28, [x2]
-	WORD $0x6e7c1cd9 // bsl v25.16b, v6.16b, v28.16b
-	WORD $0x4eb9d75a // fsub v26.4s, v26.4s, v25.4s
-	WORD $0x6eb8e4a6 // fcmgt v6.4s, v5.4s, v24.4s
-	WORD $0x6e781f46 // bsl v6.16b, v26.16b, v24.16b
-	WORD $0x4e38e479 // fcmeq v25.4s, v3.4s, v24.4s
-	MOVD $splatff800000<>(SB), R2
-	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x6e661f59 // bsl v25.16b, v26.16b, v6.16b
-	WORD $0x6eb8e478 // fcmgt v24.4s, v3.4s, v24.4s
-	WORD $0x6e791cf8 // bsl v24.16b, v7.16b, v25.16b
-	WORD $0x0e617b66 // fcvtl v6.2d, v27.2s
-	WORD $0x0e617b19 // fcvtl v25.2d, v24.2s
-	WORD $0x0e617afa // fcvtl v26.2d, v23.2s
-	WORD $0x4ee0d4dc // fsub v28.2d, v6.2d, v0.2d
-	WORD $0x4e60d4c6 // fadd v6.2d, v6.2d, v0.2d
-	WORD $0x6e66ff9c // fdiv v28.2d, v28.2d, v6.2d
-	WORD $0x6e7cdf86 // fmul v6.2d, v28.2d, v28.2d
-	WORD $0x4ea81d1d // mov v29.16b, v8.16b
-	WORD $0x4e69ccdd // fmla v29.2d, v6.2d, v9.2d
-	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
-	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
-	WORD $0x4eab1d7d // mov v29.16b, v11.16b
-	WORD $0x4e66cfdd // fmla v29.2d, v30.2d, v6.2d
-	WORD $0x4eac1d9e // mov v30.16b, v12.16b
-	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
-	WORD $0x4ead1dbd // mov v29.16b, v13.16b
-	WORD $0x4e66cfdd // fmla v29.2d, v30.2d, v6.2d
-	WORD $0x4eae1dde // mov v30.16b, v14.16b
-	WORD $0x4e66cfbe // fmla v30.2d, v29.2d, v6.2d
-	WORD $0x6e7edf9c // fmul v28.2d, v28.2d, v30.2d
-	WORD $0x4e79d79c // fadd v28.2d, v28.2d, v25.2d
-	WORD $0x6e7adf9c // fmul v28.2d, v28.2d, v26.2d
-	WORD $0x4e7cf5fc // fmax v28.2d, v15.2d, v28.2d
-	WORD $0x4efcf61c // fmin v28.2d, v16.2d, v28.2d
-	WORD $0x4ea41c86 // mov v6.16b, v4.16b
-	WORD $0x4e60cf86 // fmla v6.2d, v28.2d, v0.2d
-	WORD $0x4ee4d4d9 // fsub v25.2d, v6.2d, v4.2d
-	WORD $0x4ef9d79c // fsub v28.2d, v28.2d, v25.2d
-	WORD $0x4eb11e39 // mov v25.16b, v17.16b
-	WORD $0x4e72cf99 // fmla v25.2d, v28.2d, v18.2d
-	WORD $0x4eb31e7a // mov v26.16b, v19.16b
-	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
-	WORD $0x4eb41e99 // mov v25.16b, v20.16b
-	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
-	WORD $0x4eb51eba // mov v26.16b, v21.16b
-	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
-	MOVD $splat3fac6b08d704a0bf<>(SB), R2
-	WORD $0x3dc00059 // ldr q25, [x2]
-	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
-	MOVD $splat3fcebfbdff82c58e<>(SB), R2
-	WORD $0x3dc0005a // ldr q26, [x2]
-	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
-	MOVD $splat3fe62e42fefa39ef<>(SB), R2
-	WORD $0x3dc00059 // ldr q25, [x2]
-	WORD $0x4e7ccf59 // fmla v25.2d, v26.2d, v28.2d
-	WORD $0x4ea01c1a // mov v26.16b, v0.16b
-	WORD $0x4e7ccf3a // fmla v26.2d, v25.2d, v28.2d
-	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
-	WORD $0x6e66df5a // fmul v26.2d, v26.2d, v6.2d
-	WORD $0x0e616b5a // fcvtn v26.2s, v26.2d
-	WORD $0x6e1b437b // ext v27.16b, v27.16b, v27.16b, #8
-	WORD $0x0e617b7b // fcvtl v27.2d, v27.2s
-	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
-	WORD $0x0e617b18 // fcvtl v24.2d, v24.2s
-	WORD $0x6e1742e6 // ext v6.16b, v23.16b, v23.16b, #8
-	WORD $0x0e6178c6 // fcvtl v6.2d, v6.2s
-	WORD $0x4ee0d779 // fsub v25.2d, v27.2d, v0.2d
-	WORD $0x4e60d77b // fadd v27.2d, v27.2d, v0.2d
-	WORD $0x6e7bff39 // fdiv v25.2d, v25.2d, v27.2d
-	WORD $0x6e79df3b // fmul v27.2d, v25.2d, v25.2d
-	WORD $0x4e69cf68 // fmla v8.2d, v27.2d, v9.2d
-	WORD $0x4e7bcd0a // fmla v10.2d, v8.2d, v27.2d
-	WORD $0x4e7bcd4b // fmla v11.2d, v10.2d, v27.2d
-	WORD $0x4e7bcd6c // fmla v12.2d, v11.2d, v27.2d
-	WORD $0x4e7bcd8d // fmla v13.2d, v12.2d, v27.2d
-	WORD $0x4e7bcdae // fmla v14.2d, v13.2d, v27.2d
-	WORD $0x6e6edf39 // fmul v25.2d, v25.2d, v14.2d
-	WORD $0x4e78d739 // fadd v25.2d, v25.2d, v24.2d
-	WORD $0x6e66df39 // fmul v25.2d, v25.2d, v6.2d
-	WORD $0x4e79f5ef // fmax v15.2d, v15.2d, v25.2d
-	WORD $0x4eeff610 // fmin v16.2d, v16.2d, v15.2d
-	WORD $0x4ea41c86 // mov v6.16b, v4.16b
-	WORD $0x4e60ce06 // fmla v6.2d, v16.2d, v0.2d
-	WORD $0x4ee4d4c4 // fsub v4.2d, v6.2d, v4.2d
-	WORD $0x4ee4d610 // fsub v16.2d, v16.2d, v4.2d
-	WORD $0x4e72ce11 // fmla v17.2d, v16.2d, v18.2d
-	WORD $0x4e70ce33 // fmla v19.2d, v17.2d, v16.2d
-	WORD $0x4e70ce74 // fmla v20.2d, v19.2d, v16.2d
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	MOVD $splat3fac6b08d704a0bf<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e70cea4 // fmla v4.2d, v21.2d, v16.2d
-	MOVD $splat3fcebfbdff82c58e<>(SB), R2
-	WORD $0x3dc00048 // ldr q8, [x2]
-	WORD $0x4e70cc88 // fmla v8.2d, v4.2d, v16.2d
-	MOVD $splat3fe62e42fefa39ef<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e70cd04 // fmla v4.2d, v8.2d, v16.2d
-	WORD $0x4e70cc80 // fmla v0.2d, v4.2d, v16.2d
-	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
-	WORD $0x6e66dc00 // fmul v0.2d, v0.2d, v6.2d
-	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
-	WORD $0x4ec03b5a // zip1 v26.2d, v26.2d, v0.2d
-	MOVD $splat3f000000<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x6e20dee0 // fmul v0.4s, v23.4s, v0.4s
-	WORD $0x4e218804 // frintn v4.4s, v0.4s
-	WORD $0x4e24e400 // fcmeq v0.4s, v0.4s, v4.4s
-	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x4e218ae4 // frintn v4.4s, v23.4s
-	WORD $0x4e24e6e4 // fcmeq v4.4s, v23.4s, v4.4s
-	WORD $0x6e205884 // mvn v4.16b, v4.16b
-	WORD $0x4e641c00 // bic v0.16b, v0.16b, v4.16b
-	MOVD $splat80000000<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e241ec4 // and v4.16b, v22.16b, v4.16b
-	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
-	WORD $0x4ea01f5a // orr v26.16b, v26.16b, v0.16b
-	WORD $0x6eb6e460 // fcmgt v0.4s, v3.4s, v22.4s
-	WORD $0x4e211ec4 // and v4.16b, v22.16b, v1.16b
-	WORD $0x6ea4e4a4 // fcmgt v4.4s, v5.4s, v4.4s
-	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
-	WORD $0x4e218ae4 // frintn v4.4s, v23.4s
-	WORD $0x4e24e6e4 // fcmeq v4.4s, v23.4s, v4.4s
-	WORD $0x6e205884 // mvn v4.16b, v4.16b
-	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
-	WORD $0x6e7a1ce0 // bsl v0.16b, v7.16b, v26.16b
-	WORD $0x4e36e444 // fcmeq v4.4s, v2.4s, v22.4s
-	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
-	WORD $0x4e36e456 // fcmeq v22.4s, v2.4s, v22.4s
-	WORD $0x4e211ee1 // and v1.16b, v23.16b, v1.16b
-	WORD $0x4e21e4a5 // fcmeq v5.4s, v5.4s, v1.4s
-	WORD $0x4e251ed6 // and v22.16b, v22.16b, v5.16b
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e37e463 // fcmeq v3.4s, v3.4s, v23.4s
-	WORD $0x4ea31c84 // orr v4.16b, v4.16b, v3.16b
-	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
-	TBZ $1, R0, skip8
-	WORD $0xfd000024 // str d4, [x1, #0]
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000024 // str s4, [x1, #0]
-
-skip9:
-
-skip3:
 	RET
 
 // func powF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -3301,12 +2574,46 @@ TEXT ·powF64NEON(SB), NOSPLIT, $0-41
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
 	MOVD y+16(FP), R3
-	CMP $2, R0
-	BLT skip1
+	CMP $0, R0
+	BLE skip1
 
 loop2:
+	CMP $2, R0
+	BLT skip4
 	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R2, R4
+	WORD $0x4f00e413 // movi v19.16b, #0
+	TBZ $0, R0, skip5
+	SUB $8, R4
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408493 // ld1 {v19.d}[0], [x4]
+
+skip5:
+
+done3:
+	CMP $2, R0
+	BLT skip7
 	WORD $0x3dc00074 // ldr q20, [x3, #0]
+	B done6
+
+skip7:
+	MOVD R0, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R0, skip8
+	SUB $8, R4
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408494 // ld1 {v20.d}[0], [x4]
+
+skip8:
+
+done6:
 	WORD $0x4e221e75 // and v21.16b, v19.16b, v2.16b
 	WORD $0x6ef5e576 // fcmgt v22.2d, v11.2d, v21.2d
 	WORD $0x6e66deb7 // fmul v23.2d, v21.2d, v6.2d
@@ -3503,238 +2810,20 @@ loop2:
 	WORD $0x4e74e474 // fcmeq v20.2d, v3.2d, v20.2d
 	WORD $0x4eb41ed6 // orr v22.16b, v22.16b, v20.16b
 	WORD $0x6e751c16 // bsl v22.16b, v0.16b, v21.16b
+	CMP $2, R0
+	BGE skip9
+	JMP ·tail8d7c9f83<>(SB)
+
+skip9:
 	WORD $0x3d800036 // str q22, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
 	SUB $2, R0
-	CMP $2, R0
-	BGE loop2
+	CMP $0, R0
+	BGT loop2
 
 skip1:
-	CMP $0, R0
-	BLE skip3
-	MOVD R0, R4
-	LSL $3, R4
-	ADD R2, R4
-	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R0, skip4
-	SUB $8, R4
-	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
-	WORD $0x0d408493 // ld1 {v19.d}[0], [x4]
-
-skip4:
-	MOVD R0, R2
-	LSL $3, R2
-	ADD R3, R2
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R0, skip5
-	SUB $8, R2
-	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d408454 // ld1 {v20.d}[0], [x2]
-
-skip5:
-	WORD $0x4e221e75 // and v21.16b, v19.16b, v2.16b
-	WORD $0x6ef5e56b // fcmgt v11.2d, v11.2d, v21.2d
-	WORD $0x6e66deb6 // fmul v22.2d, v21.2d, v6.2d
-	WORD $0x4eab1d77 // mov v23.16b, v11.16b
-	WORD $0x6e751ed7 // bsl v23.16b, v22.16b, v21.16b
-	WORD $0x4eec86ec // add v12.2d, v23.2d, v12.2d
-	WORD $0x4e6d1d8d // bic v13.16b, v12.16b, v13.16b
-	WORD $0x6eed86f7 // sub v23.2d, v23.2d, v13.2d
-	WORD $0x4ee086f7 // add v23.2d, v23.2d, v0.2d
-	WORD $0x6f4c058c // ushr v12.2d, v12.2d, #52
-	WORD $0x4ea61d8c // orr v12.16b, v12.16b, v6.16b
-	WORD $0x6e6f1dcb // bsl v11.16b, v14.16b, v15.16b
-	WORD $0x4eebd58c // fsub v12.2d, v12.2d, v11.2d
-	WORD $0x6ef5e486 // fcmgt v6.2d, v4.2d, v21.2d
-	WORD $0x6e751d86 // bsl v6.16b, v12.16b, v21.16b
-	WORD $0x4e75e46b // fcmeq v11.2d, v3.2d, v21.2d
-	WORD $0x6e661e0b // bsl v11.16b, v16.16b, v6.16b
-	WORD $0x6ef5e475 // fcmgt v21.2d, v3.2d, v21.2d
-	WORD $0x6e6b1cf5 // bsl v21.16b, v7.16b, v11.16b
-	WORD $0x4ee0d6e6 // fsub v6.2d, v23.2d, v0.2d
-	WORD $0x4e60d6eb // fadd v11.2d, v23.2d, v0.2d
-	WORD $0x4eebd40c // fsub v12.2d, v0.2d, v11.2d
-	WORD $0x4e77d58c // fadd v12.2d, v12.2d, v23.2d
-	WORD $0x6e6bfccd // fdiv v13.2d, v6.2d, v11.2d
-	WORD $0x4eebcda6 // fmls v6.2d, v13.2d, v11.2d
-	WORD $0x4eeccda6 // fmls v6.2d, v13.2d, v12.2d
-	WORD $0x6e6bfcc6 // fdiv v6.2d, v6.2d, v11.2d
-	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
-	WORD $0x6e211d6c // eor v12.16b, v11.16b, v1.16b
-	WORD $0x4e6dcdac // fmla v12.2d, v13.2d, v13.2d
-	WORD $0x4e6dcccc // fmla v12.2d, v6.2d, v13.2d
-	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
-	WORD $0x4e72cd71 // fmla v17.2d, v11.2d, v18.2d
-	MOVD $splat3fb642c8590b2164<>(SB), R2
-	WORD $0x3dc0004e // ldr q14, [x2]
-	WORD $0x4e6bce2e // fmla v14.2d, v17.2d, v11.2d
-	MOVD $splat3fb8618618618618<>(SB), R2
-	WORD $0x3dc0004f // ldr q15, [x2]
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	MOVD $splat3fbaf286bca1af28<>(SB), R2
-	WORD $0x3dc0004e // ldr q14, [x2]
-	WORD $0x4e6bcdee // fmla v14.2d, v15.2d, v11.2d
-	MOVD $splat3fbe1e1e1e1e1e1e<>(SB), R2
-	WORD $0x3dc0004f // ldr q15, [x2]
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	MOVD $splat3fc1111111111111<>(SB), R2
-	WORD $0x3dc0004e // ldr q14, [x2]
-	WORD $0x4e6bcdee // fmla v14.2d, v15.2d, v11.2d
-	MOVD $splat3fc3b13b13b13b14<>(SB), R2
-	WORD $0x3dc0004f // ldr q15, [x2]
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	MOVD $splat3fc745d1745d1746<>(SB), R2
-	WORD $0x3dc0004e // ldr q14, [x2]
-	WORD $0x4e6bcdee // fmla v14.2d, v15.2d, v11.2d
-	MOVD $splat3fcc71c71c71c71c<>(SB), R2
-	WORD $0x3dc0004f // ldr q15, [x2]
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	MOVD $splat3fd2492492492492<>(SB), R2
-	WORD $0x3dc0004e // ldr q14, [x2]
-	WORD $0x4e6bcdee // fmla v14.2d, v15.2d, v11.2d
-	MOVD $splat3fd999999999999a<>(SB), R2
-	WORD $0x3dc0004f // ldr q15, [x2]
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x6e6fdd6f // fmul v15.2d, v11.2d, v15.2d
-	WORD $0x4e68d5ee // fadd v14.2d, v15.2d, v8.2d
-	WORD $0x4eeed508 // fsub v8.2d, v8.2d, v14.2d
-	WORD $0x4e6fd508 // fadd v8.2d, v8.2d, v15.2d
-	MOVD $splat3c85555555555555<>(SB), R2
-	WORD $0x3dc0004f // ldr q15, [x2]
-	WORD $0x4e6fd508 // fadd v8.2d, v8.2d, v15.2d
-	WORD $0x4e6dd5af // fadd v15.2d, v13.2d, v13.2d
-	WORD $0x4e66d4d0 // fadd v16.2d, v6.2d, v6.2d
-	WORD $0x6e6bddb1 // fmul v17.2d, v13.2d, v11.2d
-	WORD $0x6e211e32 // eor v18.16b, v17.16b, v1.16b
-	WORD $0x4e6bcdb2 // fmla v18.2d, v13.2d, v11.2d
-	WORD $0x4e6bccd2 // fmla v18.2d, v6.2d, v11.2d
-	WORD $0x4e6ccdb2 // fmla v18.2d, v13.2d, v12.2d
-	WORD $0x6e6ede26 // fmul v6.2d, v17.2d, v14.2d
-	WORD $0x6e211ccb // eor v11.16b, v6.16b, v1.16b
-	WORD $0x4e6ece2b // fmla v11.2d, v17.2d, v14.2d
-	WORD $0x4e6ece4b // fmla v11.2d, v18.2d, v14.2d
-	WORD $0x4e68ce2b // fmla v11.2d, v17.2d, v8.2d
-	WORD $0x4e66d5e8 // fadd v8.2d, v15.2d, v6.2d
-	WORD $0x4ee8d5ef // fsub v15.2d, v15.2d, v8.2d
-	WORD $0x4e66d5ef // fadd v15.2d, v15.2d, v6.2d
-	WORD $0x4e6bd610 // fadd v16.2d, v16.2d, v11.2d
-	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
-	WORD $0x6e65dea6 // fmul v6.2d, v21.2d, v5.2d
-	WORD $0x6e211ccb // eor v11.16b, v6.16b, v1.16b
-	WORD $0x4e65ceab // fmla v11.2d, v21.2d, v5.2d
-	WORD $0x4e69ceab // fmla v11.2d, v21.2d, v9.2d
-	WORD $0x4e68d4cc // fadd v12.2d, v6.2d, v8.2d
-	WORD $0x4eecd4c6 // fsub v6.2d, v6.2d, v12.2d
-	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	WORD $0x4e6fd56b // fadd v11.2d, v11.2d, v15.2d
-	WORD $0x4e6bd4c6 // fadd v6.2d, v6.2d, v11.2d
-	WORD $0x6e74dd88 // fmul v8.2d, v12.2d, v20.2d
-	WORD $0x6e211d0b // eor v11.16b, v8.16b, v1.16b
-	WORD $0x4e74cd8b // fmla v11.2d, v12.2d, v20.2d
-	WORD $0x4e74cccb // fmla v11.2d, v6.2d, v20.2d
-	WORD $0x4e221d06 // and v6.16b, v8.16b, v2.16b
-	MOVD $splat4087c00000000000<>(SB), R2
-	WORD $0x3dc0004c // ldr q12, [x2]
-	WORD $0x6ee6e58c // fcmgt v12.2d, v12.2d, v6.2d
-	WORD $0x4e2b1d8c // and v12.16b, v12.16b, v11.16b
-	MOVD $splatc087c00000000000<>(SB), R2
-	WORD $0x3dc00046 // ldr q6, [x2]
-	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
-	MOVD $splat4086300000000000<>(SB), R2
-	WORD $0x3dc00048 // ldr q8, [x2]
-	WORD $0x4ee6f508 // fmin v8.2d, v8.2d, v6.2d
-	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
-	MOVD $splat3ff71547652b82fe<>(SB), R2
-	WORD $0x3dc0004b // ldr q11, [x2]
-	WORD $0x4e6bcd06 // fmla v6.2d, v8.2d, v11.2d
-	WORD $0x4eead4ca // fsub v10.2d, v6.2d, v10.2d
-	WORD $0x4ee5cd48 // fmls v8.2d, v10.2d, v5.2d
-	WORD $0x4ee9cd4c // fmls v12.2d, v10.2d, v9.2d
-	WORD $0x4e6cd505 // fadd v5.2d, v8.2d, v12.2d
-	WORD $0x4ee5d508 // fsub v8.2d, v8.2d, v5.2d
-	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
-	WORD $0x4e60d4a9 // fadd v9.2d, v5.2d, v0.2d
-	WORD $0x4ee9d40a // fsub v10.2d, v0.2d, v9.2d
-	WORD $0x4e65d54a // fadd v10.2d, v10.2d, v5.2d
-	WORD $0x6e65dcab // fmul v11.2d, v5.2d, v5.2d
-	MOVD $splat3e928afc3335cdc2<>(SB), R2
-	WORD $0x3dc0004c // ldr q12, [x2]
-	MOVD $splat3e5ad591c9f70ed0<>(SB), R2
-	WORD $0x3dc0004d // ldr q13, [x2]
-	WORD $0x4e6dccac // fmla v12.2d, v5.2d, v13.2d
-	MOVD $splat3ec71df494f126f0<>(SB), R2
-	WORD $0x3dc0004d // ldr q13, [x2]
-	WORD $0x4e65cd8d // fmla v13.2d, v12.2d, v5.2d
-	MOVD $splat3efa019972d79147<>(SB), R2
-	WORD $0x3dc0004c // ldr q12, [x2]
-	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
-	MOVD $splat3f2a01a01116a1dc<>(SB), R2
-	WORD $0x3dc0004d // ldr q13, [x2]
-	WORD $0x4e65cd8d // fmla v13.2d, v12.2d, v5.2d
-	MOVD $splat3f56c16c1856bb49<>(SB), R2
-	WORD $0x3dc0004c // ldr q12, [x2]
-	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
-	MOVD $splat3f8111111112f9ec<>(SB), R2
-	WORD $0x3dc0004d // ldr q13, [x2]
-	WORD $0x4e65cd8d // fmla v13.2d, v12.2d, v5.2d
-	MOVD $splat3fa5555555550147<>(SB), R2
-	WORD $0x3dc0004c // ldr q12, [x2]
-	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
-	MOVD $splat3fc55555555554b3<>(SB), R2
-	WORD $0x3dc0004d // ldr q13, [x2]
-	WORD $0x4e65cd8d // fmla v13.2d, v12.2d, v5.2d
-	MOVD $splat3fe000000000000b<>(SB), R2
-	WORD $0x3dc0004c // ldr q12, [x2]
-	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
-	WORD $0x4e69cd0a // fmla v10.2d, v8.2d, v9.2d
-	WORD $0x4e6ccd6a // fmla v10.2d, v11.2d, v12.2d
-	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
-	WORD $0x6f7f04c5 // ushr v5.2d, v6.2d, #1
-	WORD $0x4f7454a8 // shl v8.2d, v5.2d, #52
-	WORD $0x6e68dd29 // fmul v9.2d, v9.2d, v8.2d
-	WORD $0x6ee584c6 // sub v6.2d, v6.2d, v5.2d
-	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
-	WORD $0x6e66dd29 // fmul v9.2d, v9.2d, v6.2d
-	MOVD $splat3fe0000000000000<>(SB), R2
-	WORD $0x3dc00045 // ldr q5, [x2]
-	WORD $0x6e65de85 // fmul v5.2d, v20.2d, v5.2d
-	WORD $0x4e6188a6 // frintn v6.2d, v5.2d
-	WORD $0x4e66e4a5 // fcmeq v5.2d, v5.2d, v6.2d
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4e618a86 // frintn v6.2d, v20.2d
-	WORD $0x4e66e686 // fcmeq v6.2d, v20.2d, v6.2d
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	WORD $0x4e661ca5 // bic v5.16b, v5.16b, v6.16b
-	WORD $0x4e211e61 // and v1.16b, v19.16b, v1.16b
-	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
-	WORD $0x4ea51d29 // orr v9.16b, v9.16b, v5.16b
-	WORD $0x6ef3e461 // fcmgt v1.2d, v3.2d, v19.2d
-	WORD $0x4e221e65 // and v5.16b, v19.16b, v2.16b
-	WORD $0x6ee5e485 // fcmgt v5.2d, v4.2d, v5.2d
-	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
-	WORD $0x4e618a85 // frintn v5.2d, v20.2d
-	WORD $0x4e65e685 // fcmeq v5.2d, v20.2d, v5.2d
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
-	WORD $0x6e691ce1 // bsl v1.16b, v7.16b, v9.16b
-	WORD $0x4e73e405 // fcmeq v5.2d, v0.2d, v19.2d
-	WORD $0x4e221e73 // and v19.16b, v19.16b, v2.16b
-	WORD $0x4e73e413 // fcmeq v19.2d, v0.2d, v19.2d
-	WORD $0x4e221e82 // and v2.16b, v20.16b, v2.16b
-	WORD $0x4e62e484 // fcmeq v4.2d, v4.2d, v2.2d
-	WORD $0x4e241e73 // and v19.16b, v19.16b, v4.16b
-	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
-	WORD $0x4e74e463 // fcmeq v3.2d, v3.2d, v20.2d
-	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
-	WORD $0x6e611c05 // bsl v5.16b, v0.16b, v1.16b
-	TBZ $0, R0, skip6
-	WORD $0xfd000025 // str d5, [x1, #0]
-
-skip6:
-
-skip3:
 	RET
 
 // func sinF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -3789,11 +2878,34 @@ TEXT ·sinF16NEON(SB), NOSPLIT, $0-41
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
-	CMP $4, R0
-	BLT skip1
+	CMP $0, R0
+	BLE skip1
 
 loop2:
+	CMP $4, R0
+	BLT skip4
 	WORD $0xfd400058 // ldr d24, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R0, skip5
+	SUB $2, R3
+	WORD $0x6e187318 // ext v24.16b, v24.16b, v24.16b, #14
+	WORD $0x0d404078 // ld1 {v24.h}[0], [x3]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $4, R3
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d408078 // ld1 {v24.s}[0], [x3]
+
+skip6:
+
+done3:
 	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
 	WORD $0x4e2c1f19 // and v25.16b, v24.16b, v12.16b
 	WORD $0x4ea01c1a // mov v26.16b, v0.16b
@@ -3808,7 +2920,7 @@ loop2:
 	WORD $0x6eb1e73a // fcmgt v26.4s, v25.4s, v17.4s
 	WORD $0x6eb0ab5b // umaxv s27, v26.4s
 	WORD $0x0e043f63 // umov w3, v27.s[0]
-	CBZ R3, skip3
+	CBZ R3, skip7
 	WORD $0x0e617b3b // fcvtl v27.2d, v25.2s
 	WORD $0x6e61df7d // fmul v29.2d, v27.2d, v1.2d
 	WORD $0x4e618bbe // frintn v30.2d, v29.2d
@@ -3916,7 +3028,7 @@ loop2:
 	WORD $0x6e7c1fba // bsl v26.16b, v29.16b, v28.16b
 	WORD $0x4eba1f5c // mov v28.16b, v26.16b
 
-skip3:
+skip7:
 	WORD $0x6e3cdf99 // fmul v25.4s, v28.4s, v28.4s
 	WORD $0x6e39df9a // fmul v26.4s, v28.4s, v25.4s
 	WORD $0x4eb21e5b // mov v27.16b, v18.16b
@@ -3933,179 +3045,19 @@ skip3:
 	WORD $0x4e391f18 // and v24.16b, v24.16b, v25.16b
 	WORD $0x6e381f9c // eor v28.16b, v28.16b, v24.16b
 	WORD $0x0e216b9c // fcvtn v28.4h, v28.4s
+	CMP $4, R0
+	BGE skip8
+	JMP ·tail1d18772e<>(SB)
+
+skip8:
 	WORD $0xfd00003c // str d28, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop2
+	CMP $0, R0
+	BGT loop2
 
 skip1:
-	CMP $0, R0
-	BLE skip4
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e418 // movi v24.16b, #0
-	TBZ $0, R0, skip5
-	SUB $2, R3
-	WORD $0x6e187318 // ext v24.16b, v24.16b, v24.16b, #14
-	WORD $0x0d404078 // ld1 {v24.h}[0], [x3]
-
-skip5:
-	TBZ $1, R0, skip6
-	SUB $4, R3
-	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
-	WORD $0x0d408078 // ld1 {v24.s}[0], [x3]
-
-skip6:
-	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
-	WORD $0x4e2c1f0c // and v12.16b, v24.16b, v12.16b
-	WORD $0x4ea01c19 // mov v25.16b, v0.16b
-	WORD $0x4e2dcd99 // fmla v25.4s, v12.4s, v13.4s
-	WORD $0x4ea0d720 // fsub v0.4s, v25.4s, v0.4s
-	WORD $0x4eac1d8d // mov v13.16b, v12.16b
-	WORD $0x4eaecc0d // fmls v13.4s, v0.4s, v14.4s
-	WORD $0x4eafcc0d // fmls v13.4s, v0.4s, v15.4s
-	WORD $0x4eb0cc0d // fmls v13.4s, v0.4s, v16.4s
-	WORD $0x4f3f5739 // shl v25.4s, v25.4s, #31
-	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
-	WORD $0x6eb1e591 // fcmgt v17.4s, v12.4s, v17.4s
-	WORD $0x6eb0aa20 // umaxv s0, v17.4s
-	WORD $0x0e043c02 // umov w2, v0.s[0]
-	CBZ R2, skip7
-	WORD $0x0e617980 // fcvtl v0.2d, v12.2s
-	WORD $0x6e61dc0e // fmul v14.2d, v0.2d, v1.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e62d5ce // fadd v14.2d, v14.2d, v2.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e63dc0f // fmul v15.2d, v0.2d, v3.2d
-	WORD $0x4e6189f0 // frintn v16.2d, v15.2d
-	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
-	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e64dc0f // fmul v15.2d, v0.2d, v4.2d
-	WORD $0x4e6189f0 // frintn v16.2d, v15.2d
-	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
-	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e65dc0f // fmul v15.2d, v0.2d, v5.2d
-	WORD $0x4e6189f0 // frintn v16.2d, v15.2d
-	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
-	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e66dc0f // fmul v15.2d, v0.2d, v6.2d
-	WORD $0x4e6189f0 // frintn v16.2d, v15.2d
-	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
-	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e67dc0f // fmul v15.2d, v0.2d, v7.2d
-	WORD $0x4e6189f0 // frintn v16.2d, v15.2d
-	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
-	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
-	WORD $0x4e61880f // frintn v15.2d, v0.2d
-	WORD $0x4eefd400 // fsub v0.2d, v0.2d, v15.2d
-	WORD $0x4e60d5ce // fadd v14.2d, v14.2d, v0.2d
-	WORD $0x4e6189c0 // frintn v0.2d, v14.2d
-	WORD $0x4ee0d5ce // fsub v14.2d, v14.2d, v0.2d
-	WORD $0x4e6ed5ce // fadd v14.2d, v14.2d, v14.2d
-	WORD $0x4e6189c0 // frintn v0.2d, v14.2d
-	WORD $0x4ee0d5ce // fsub v14.2d, v14.2d, v0.2d
-	WORD $0x4e291c00 // and v0.16b, v0.16b, v9.16b
-	WORD $0x4eaa1d4f // mov v15.16b, v10.16b
-	WORD $0x4e6bcc0f // fmla v15.2d, v0.2d, v11.2d
-	WORD $0x6e6fddce // fmul v14.2d, v14.2d, v15.2d
-	WORD $0x0e6169ce // fcvtn v14.2s, v14.2d
-	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
-	WORD $0x0e61798c // fcvtl v12.2d, v12.2s
-	WORD $0x6e61dd81 // fmul v1.2d, v12.2d, v1.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e63dd83 // fmul v3.2d, v12.2d, v3.2d
-	WORD $0x4e618860 // frintn v0.2d, v3.2d
-	WORD $0x4ee0d463 // fsub v3.2d, v3.2d, v0.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e64dd84 // fmul v4.2d, v12.2d, v4.2d
-	WORD $0x4e618880 // frintn v0.2d, v4.2d
-	WORD $0x4ee0d484 // fsub v4.2d, v4.2d, v0.2d
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e65dd85 // fmul v5.2d, v12.2d, v5.2d
-	WORD $0x4e6188a0 // frintn v0.2d, v5.2d
-	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
-	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e66dd86 // fmul v6.2d, v12.2d, v6.2d
-	WORD $0x4e6188c0 // frintn v0.2d, v6.2d
-	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e67dd87 // fmul v7.2d, v12.2d, v7.2d
-	WORD $0x4e6188e0 // frintn v0.2d, v7.2d
-	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
-	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e68dd8c // fmul v12.2d, v12.2d, v8.2d
-	WORD $0x4e618980 // frintn v0.2d, v12.2d
-	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
-	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e61d421 // fadd v1.2d, v1.2d, v1.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e291c00 // and v0.16b, v0.16b, v9.16b
-	WORD $0x4e6bcc0a // fmla v10.2d, v0.2d, v11.2d
-	WORD $0x6e6adc21 // fmul v1.2d, v1.2d, v10.2d
-	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
-	WORD $0x4ec139ce // zip1 v14.2d, v14.2d, v1.2d
-	WORD $0x6e6d1dd1 // bsl v17.16b, v14.16b, v13.16b
-	WORD $0x4eb11e2d // mov v13.16b, v17.16b
-
-skip7:
-	WORD $0x6e2ddda0 // fmul v0.4s, v13.4s, v13.4s
-	WORD $0x6e20dda1 // fmul v1.4s, v13.4s, v0.4s
-	WORD $0x4e33cc12 // fmla v18.4s, v0.4s, v19.4s
-	WORD $0x4e20ce54 // fmla v20.4s, v18.4s, v0.4s
-	WORD $0x4e20ce95 // fmla v21.4s, v20.4s, v0.4s
-	WORD $0x4e35cc2d // fmla v13.4s, v1.4s, v21.4s
-	WORD $0x4e2df6d6 // fmax v22.4s, v22.4s, v13.4s
-	WORD $0x4eb6f6f7 // fmin v23.4s, v23.4s, v22.4s
-	MOVD $splat80000000<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e201f18 // and v24.16b, v24.16b, v0.16b
-	WORD $0x6e381ef7 // eor v23.16b, v23.16b, v24.16b
-	WORD $0x0e216af7 // fcvtn v23.4h, v23.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000037 // str s23, [x1, #0]
-	WORD $0x6e1722f7 // ext v23.16b, v23.16b, v23.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000037 // str h23, [x1, #0]
-
-skip9:
-
-skip4:
 	RET
 
 // func sinBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -4160,11 +3112,34 @@ TEXT ·sinBF16NEON(SB), NOSPLIT, $0-41
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
-	CMP $4, R0
-	BLT skip1
+	CMP $0, R0
+	BLE skip1
 
 loop2:
+	CMP $4, R0
+	BLT skip4
 	WORD $0xfd400058 // ldr d24, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R0, skip5
+	SUB $2, R3
+	WORD $0x6e187318 // ext v24.16b, v24.16b, v24.16b, #14
+	WORD $0x0d404078 // ld1 {v24.h}[0], [x3]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $4, R3
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d408078 // ld1 {v24.s}[0], [x3]
+
+skip6:
+
+done3:
 	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
 	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
 	WORD $0x4e2c1f19 // and v25.16b, v24.16b, v12.16b
@@ -4180,7 +3155,7 @@ loop2:
 	WORD $0x6eb1e73a // fcmgt v26.4s, v25.4s, v17.4s
 	WORD $0x6eb0ab5b // umaxv s27, v26.4s
 	WORD $0x0e043f63 // umov w3, v27.s[0]
-	CBZ R3, skip3
+	CBZ R3, skip7
 	WORD $0x0e617b3b // fcvtl v27.2d, v25.2s
 	WORD $0x6e61df7d // fmul v29.2d, v27.2d, v1.2d
 	WORD $0x4e618bbe // frintn v30.2d, v29.2d
@@ -4288,7 +3263,7 @@ loop2:
 	WORD $0x6e7c1fba // bsl v26.16b, v29.16b, v28.16b
 	WORD $0x4eba1f5c // mov v28.16b, v26.16b
 
-skip3:
+skip7:
 	WORD $0x6e3cdf99 // fmul v25.4s, v28.4s, v28.4s
 	WORD $0x6e39df9a // fmul v26.4s, v28.4s, v25.4s
 	WORD $0x4eb21e5b // mov v27.16b, v18.16b
@@ -4320,195 +3295,19 @@ skip3:
 	WORD $0x6e7c1f59 // bsl v25.16b, v26.16b, v28.16b
 	WORD $0x6f300739 // ushr v25.4s, v25.4s, #16
 	WORD $0x0e612b39 // xtn v25.4h, v25.4s
+	CMP $4, R0
+	BGE skip8
+	JMP ·tail011e91fa<>(SB)
+
+skip8:
 	WORD $0xfd000039 // str d25, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop2
+	CMP $0, R0
+	BGT loop2
 
 skip1:
-	CMP $0, R0
-	BLE skip4
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e418 // movi v24.16b, #0
-	TBZ $0, R0, skip5
-	SUB $2, R3
-	WORD $0x6e187318 // ext v24.16b, v24.16b, v24.16b, #14
-	WORD $0x0d404078 // ld1 {v24.h}[0], [x3]
-
-skip5:
-	TBZ $1, R0, skip6
-	SUB $4, R3
-	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
-	WORD $0x0d408078 // ld1 {v24.s}[0], [x3]
-
-skip6:
-	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
-	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
-	WORD $0x4e2c1f0c // and v12.16b, v24.16b, v12.16b
-	WORD $0x4ea01c19 // mov v25.16b, v0.16b
-	WORD $0x4e2dcd99 // fmla v25.4s, v12.4s, v13.4s
-	WORD $0x4ea0d720 // fsub v0.4s, v25.4s, v0.4s
-	WORD $0x4eac1d8d // mov v13.16b, v12.16b
-	WORD $0x4eaecc0d // fmls v13.4s, v0.4s, v14.4s
-	WORD $0x4eafcc0d // fmls v13.4s, v0.4s, v15.4s
-	WORD $0x4eb0cc0d // fmls v13.4s, v0.4s, v16.4s
-	WORD $0x4f3f5739 // shl v25.4s, v25.4s, #31
-	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
-	WORD $0x6eb1e591 // fcmgt v17.4s, v12.4s, v17.4s
-	WORD $0x6eb0aa20 // umaxv s0, v17.4s
-	WORD $0x0e043c02 // umov w2, v0.s[0]
-	CBZ R2, skip7
-	WORD $0x0e617980 // fcvtl v0.2d, v12.2s
-	WORD $0x6e61dc0e // fmul v14.2d, v0.2d, v1.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e62d5ce // fadd v14.2d, v14.2d, v2.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e63dc0f // fmul v15.2d, v0.2d, v3.2d
-	WORD $0x4e6189f0 // frintn v16.2d, v15.2d
-	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
-	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e64dc0f // fmul v15.2d, v0.2d, v4.2d
-	WORD $0x4e6189f0 // frintn v16.2d, v15.2d
-	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
-	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e65dc0f // fmul v15.2d, v0.2d, v5.2d
-	WORD $0x4e6189f0 // frintn v16.2d, v15.2d
-	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
-	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e66dc0f // fmul v15.2d, v0.2d, v6.2d
-	WORD $0x4e6189f0 // frintn v16.2d, v15.2d
-	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
-	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e67dc0f // fmul v15.2d, v0.2d, v7.2d
-	WORD $0x4e6189f0 // frintn v16.2d, v15.2d
-	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
-	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
-	WORD $0x4e61880f // frintn v15.2d, v0.2d
-	WORD $0x4eefd400 // fsub v0.2d, v0.2d, v15.2d
-	WORD $0x4e60d5ce // fadd v14.2d, v14.2d, v0.2d
-	WORD $0x4e6189c0 // frintn v0.2d, v14.2d
-	WORD $0x4ee0d5ce // fsub v14.2d, v14.2d, v0.2d
-	WORD $0x4e6ed5ce // fadd v14.2d, v14.2d, v14.2d
-	WORD $0x4e6189c0 // frintn v0.2d, v14.2d
-	WORD $0x4ee0d5ce // fsub v14.2d, v14.2d, v0.2d
-	WORD $0x4e291c00 // and v0.16b, v0.16b, v9.16b
-	WORD $0x4eaa1d4f // mov v15.16b, v10.16b
-	WORD $0x4e6bcc0f // fmla v15.2d, v0.2d, v11.2d
-	WORD $0x6e6fddce // fmul v14.2d, v14.2d, v15.2d
-	WORD $0x0e6169ce // fcvtn v14.2s, v14.2d
-	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
-	WORD $0x0e61798c // fcvtl v12.2d, v12.2s
-	WORD $0x6e61dd81 // fmul v1.2d, v12.2d, v1.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e63dd83 // fmul v3.2d, v12.2d, v3.2d
-	WORD $0x4e618860 // frintn v0.2d, v3.2d
-	WORD $0x4ee0d463 // fsub v3.2d, v3.2d, v0.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e64dd84 // fmul v4.2d, v12.2d, v4.2d
-	WORD $0x4e618880 // frintn v0.2d, v4.2d
-	WORD $0x4ee0d484 // fsub v4.2d, v4.2d, v0.2d
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e65dd85 // fmul v5.2d, v12.2d, v5.2d
-	WORD $0x4e6188a0 // frintn v0.2d, v5.2d
-	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
-	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e66dd86 // fmul v6.2d, v12.2d, v6.2d
-	WORD $0x4e6188c0 // frintn v0.2d, v6.2d
-	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e67dd87 // fmul v7.2d, v12.2d, v7.2d
-	WORD $0x4e6188e0 // frintn v0.2d, v7.2d
-	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
-	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e68dd8c // fmul v12.2d, v12.2d, v8.2d
-	WORD $0x4e618980 // frintn v0.2d, v12.2d
-	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
-	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e61d421 // fadd v1.2d, v1.2d, v1.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e291c00 // and v0.16b, v0.16b, v9.16b
-	WORD $0x4e6bcc0a // fmla v10.2d, v0.2d, v11.2d
-	WORD $0x6e6adc21 // fmul v1.2d, v1.2d, v10.2d
-	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
-	WORD $0x4ec139ce // zip1 v14.2d, v14.2d, v1.2d
-	WORD $0x6e6d1dd1 // bsl v17.16b, v14.16b, v13.16b
-	WORD $0x4eb11e2d // mov v13.16b, v17.16b
-
-skip7:
-	WORD $0x6e2ddda0 // fmul v0.4s, v13.4s, v13.4s
-	WORD $0x6e20dda1 // fmul v1.4s, v13.4s, v0.4s
-	WORD $0x4e33cc12 // fmla v18.4s, v0.4s, v19.4s
-	WORD $0x4e20ce54 // fmla v20.4s, v18.4s, v0.4s
-	WORD $0x4e20ce95 // fmla v21.4s, v20.4s, v0.4s
-	WORD $0x4e35cc2d // fmla v13.4s, v1.4s, v21.4s
-	WORD $0x4e2df6d6 // fmax v22.4s, v22.4s, v13.4s
-	WORD $0x4eb6f6f7 // fmin v23.4s, v23.4s, v22.4s
-	MOVD $splat80000000<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e201f18 // and v24.16b, v24.16b, v0.16b
-	WORD $0x6e381ef7 // eor v23.16b, v23.16b, v24.16b
-	WORD $0x6f3006e0 // ushr v0.4s, v23.4s, #16
-	MOVD $splat00000001<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x4e37e6e1 // fcmeq v1.4s, v23.4s, v23.4s
-	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	MOVD $splat00400000<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4ea21ee2 // orr v2.16b, v23.16b, v2.16b
-	MOVD $splat00007fff<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4ea386f7 // add v23.4s, v23.4s, v3.4s
-	WORD $0x4ea086f7 // add v23.4s, v23.4s, v0.4s
-	WORD $0x6e771c41 // bsl v1.16b, v2.16b, v23.16b
-	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
-
-skip4:
 	RET
 
 // func sinF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -4563,11 +3362,34 @@ TEXT ·sinF32NEON(SB), NOSPLIT, $0-41
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
-	CMP $4, R0
-	BLT skip1
+	CMP $0, R0
+	BLE skip1
 
 loop2:
+	CMP $4, R0
+	BLT skip4
 	WORD $0x3dc00058 // ldr q24, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e418 // movi v24.16b, #0
+	TBZ $0, R0, skip5
+	SUB $4, R3
+	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
+	WORD $0x0d408078 // ld1 {v24.s}[0], [x3]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $8, R3
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0d408478 // ld1 {v24.d}[0], [x3]
+
+skip6:
+
+done3:
 	WORD $0x4e2c1f19 // and v25.16b, v24.16b, v12.16b
 	WORD $0x4ea01c1a // mov v26.16b, v0.16b
 	WORD $0x4e2dcf3a // fmla v26.4s, v25.4s, v13.4s
@@ -4581,7 +3403,7 @@ loop2:
 	WORD $0x6eb1e73a // fcmgt v26.4s, v25.4s, v17.4s
 	WORD $0x6eb0ab5b // umaxv s27, v26.4s
 	WORD $0x0e043f63 // umov w3, v27.s[0]
-	CBZ R3, skip3
+	CBZ R3, skip7
 	WORD $0x0e617b3b // fcvtl v27.2d, v25.2s
 	WORD $0x6e61df7d // fmul v29.2d, v27.2d, v1.2d
 	WORD $0x4e618bbe // frintn v30.2d, v29.2d
@@ -4689,7 +3511,7 @@ loop2:
 	WORD $0x6e7c1fba // bsl v26.16b, v29.16b, v28.16b
 	WORD $0x4eba1f5c // mov v28.16b, v26.16b
 
-skip3:
+skip7:
 	WORD $0x6e3cdf99 // fmul v25.4s, v28.4s, v28.4s
 	WORD $0x6e39df9a // fmul v26.4s, v28.4s, v25.4s
 	WORD $0x4eb21e5b // mov v27.16b, v18.16b
@@ -4705,177 +3527,19 @@ skip3:
 	WORD $0x3dc00079 // ldr q25, [x3]
 	WORD $0x4e391f18 // and v24.16b, v24.16b, v25.16b
 	WORD $0x6e381f9c // eor v28.16b, v28.16b, v24.16b
+	CMP $4, R0
+	BGE skip8
+	JMP ·tail044d6a71<>(SB)
+
+skip8:
 	WORD $0x3d80003c // str q28, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop2
+	CMP $0, R0
+	BGT loop2
 
 skip1:
-	CMP $0, R0
-	BLE skip4
-	MOVD R0, R3
-	LSL $2, R3
-	ADD R2, R3
-	WORD $0x4f00e418 // movi v24.16b, #0
-	TBZ $0, R0, skip5
-	SUB $4, R3
-	WORD $0x6e186318 // ext v24.16b, v24.16b, v24.16b, #12
-	WORD $0x0d408078 // ld1 {v24.s}[0], [x3]
-
-skip5:
-	TBZ $1, R0, skip6
-	SUB $8, R3
-	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
-	WORD $0x0d408478 // ld1 {v24.d}[0], [x3]
-
-skip6:
-	WORD $0x4e2c1f0c // and v12.16b, v24.16b, v12.16b
-	WORD $0x4ea01c19 // mov v25.16b, v0.16b
-	WORD $0x4e2dcd99 // fmla v25.4s, v12.4s, v13.4s
-	WORD $0x4ea0d720 // fsub v0.4s, v25.4s, v0.4s
-	WORD $0x4eac1d8d // mov v13.16b, v12.16b
-	WORD $0x4eaecc0d // fmls v13.4s, v0.4s, v14.4s
-	WORD $0x4eafcc0d // fmls v13.4s, v0.4s, v15.4s
-	WORD $0x4eb0cc0d // fmls v13.4s, v0.4s, v16.4s
-	WORD $0x4f3f5739 // shl v25.4s, v25.4s, #31
-	WORD $0x6e391dad // eor v13.16b, v13.16b, v25.16b
-	WORD $0x6eb1e591 // fcmgt v17.4s, v12.4s, v17.4s
-	WORD $0x6eb0aa20 // umaxv s0, v17.4s
-	WORD $0x0e043c02 // umov w2, v0.s[0]
-	CBZ R2, skip7
-	WORD $0x0e617980 // fcvtl v0.2d, v12.2s
-	WORD $0x6e61dc0e // fmul v14.2d, v0.2d, v1.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e62d5ce // fadd v14.2d, v14.2d, v2.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e63dc0f // fmul v15.2d, v0.2d, v3.2d
-	WORD $0x4e6189f0 // frintn v16.2d, v15.2d
-	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
-	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e64dc0f // fmul v15.2d, v0.2d, v4.2d
-	WORD $0x4e6189f0 // frintn v16.2d, v15.2d
-	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
-	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e65dc0f // fmul v15.2d, v0.2d, v5.2d
-	WORD $0x4e6189f0 // frintn v16.2d, v15.2d
-	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
-	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e66dc0f // fmul v15.2d, v0.2d, v6.2d
-	WORD $0x4e6189f0 // frintn v16.2d, v15.2d
-	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
-	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e67dc0f // fmul v15.2d, v0.2d, v7.2d
-	WORD $0x4e6189f0 // frintn v16.2d, v15.2d
-	WORD $0x4ef0d5ef // fsub v15.2d, v15.2d, v16.2d
-	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
-	WORD $0x4e61880f // frintn v15.2d, v0.2d
-	WORD $0x4eefd400 // fsub v0.2d, v0.2d, v15.2d
-	WORD $0x4e60d5ce // fadd v14.2d, v14.2d, v0.2d
-	WORD $0x4e6189c0 // frintn v0.2d, v14.2d
-	WORD $0x4ee0d5ce // fsub v14.2d, v14.2d, v0.2d
-	WORD $0x4e6ed5ce // fadd v14.2d, v14.2d, v14.2d
-	WORD $0x4e6189c0 // frintn v0.2d, v14.2d
-	WORD $0x4ee0d5ce // fsub v14.2d, v14.2d, v0.2d
-	WORD $0x4e291c00 // and v0.16b, v0.16b, v9.16b
-	WORD $0x4eaa1d4f // mov v15.16b, v10.16b
-	WORD $0x4e6bcc0f // fmla v15.2d, v0.2d, v11.2d
-	WORD $0x6e6fddce // fmul v14.2d, v14.2d, v15.2d
-	WORD $0x0e6169ce // fcvtn v14.2s, v14.2d
-	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
-	WORD $0x0e61798c // fcvtl v12.2d, v12.2s
-	WORD $0x6e61dd81 // fmul v1.2d, v12.2d, v1.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e63dd83 // fmul v3.2d, v12.2d, v3.2d
-	WORD $0x4e618860 // frintn v0.2d, v3.2d
-	WORD $0x4ee0d463 // fsub v3.2d, v3.2d, v0.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e64dd84 // fmul v4.2d, v12.2d, v4.2d
-	WORD $0x4e618880 // frintn v0.2d, v4.2d
-	WORD $0x4ee0d484 // fsub v4.2d, v4.2d, v0.2d
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e65dd85 // fmul v5.2d, v12.2d, v5.2d
-	WORD $0x4e6188a0 // frintn v0.2d, v5.2d
-	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
-	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e66dd86 // fmul v6.2d, v12.2d, v6.2d
-	WORD $0x4e6188c0 // frintn v0.2d, v6.2d
-	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e67dd87 // fmul v7.2d, v12.2d, v7.2d
-	WORD $0x4e6188e0 // frintn v0.2d, v7.2d
-	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
-	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e68dd8c // fmul v12.2d, v12.2d, v8.2d
-	WORD $0x4e618980 // frintn v0.2d, v12.2d
-	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
-	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e61d421 // fadd v1.2d, v1.2d, v1.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e291c00 // and v0.16b, v0.16b, v9.16b
-	WORD $0x4e6bcc0a // fmla v10.2d, v0.2d, v11.2d
-	WORD $0x6e6adc21 // fmul v1.2d, v1.2d, v10.2d
-	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
-	WORD $0x4ec139ce // zip1 v14.2d, v14.2d, v1.2d
-	WORD $0x6e6d1dd1 // bsl v17.16b, v14.16b, v13.16b
-	WORD $0x4eb11e2d // mov v13.16b, v17.16b
-
-skip7:
-	WORD $0x6e2ddda0 // fmul v0.4s, v13.4s, v13.4s
-	WORD $0x6e20dda1 // fmul v1.4s, v13.4s, v0.4s
-	WORD $0x4e33cc12 // fmla v18.4s, v0.4s, v19.4s
-	WORD $0x4e20ce54 // fmla v20.4s, v18.4s, v0.4s
-	WORD $0x4e20ce95 // fmla v21.4s, v20.4s, v0.4s
-	WORD $0x4e35cc2d // fmla v13.4s, v1.4s, v21.4s
-	WORD $0x4e2df6d6 // fmax v22.4s, v22.4s, v13.4s
-	WORD $0x4eb6f6f7 // fmin v23.4s, v23.4s, v22.4s
-	MOVD $splat80000000<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e201f18 // and v24.16b, v24.16b, v0.16b
-	WORD $0x6e381ef7 // eor v23.16b, v23.16b, v24.16b
-	TBZ $1, R0, skip8
-	WORD $0xfd000037 // str d23, [x1, #0]
-	WORD $0x6e1742f7 // ext v23.16b, v23.16b, v23.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000037 // str s23, [x1, #0]
-
-skip9:
-
-skip4:
 	RET
 
 // func sinF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -5004,11 +3668,28 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $2, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $2, R0
+	BLT skip6
 	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R3
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
+
+skip7:
+
+done5:
 	WORD $0x4e211e11 // and v17.16b, v16.16b, v1.16b
 	WORD $0x4ea01c12 // mov v18.16b, v0.16b
 	WORD $0x4e62ce32 // fmla v18.2d, v17.2d, v2.2d
@@ -5046,62 +3727,19 @@ loop4:
 	WORD $0x3dc00071 // ldr q17, [x3]
 	WORD $0x4e311e10 // and v16.16b, v16.16b, v17.16b
 	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	CMP $2, R0
+	BGE skip8
+	JMP ·tail0294d7ff<>(SB)
+
+skip8:
 	WORD $0x3d800032 // str q18, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $2, R0
-	CMP $2, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $3, R3
-	ADD R2, R3
-	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R0, skip6
-	SUB $8, R3
-	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
-	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
-
-skip6:
-	WORD $0x4e211e01 // and v1.16b, v16.16b, v1.16b
-	WORD $0x4ea01c11 // mov v17.16b, v0.16b
-	WORD $0x4e62cc31 // fmla v17.2d, v1.2d, v2.2d
-	WORD $0x4ee0d620 // fsub v0.2d, v17.2d, v0.2d
-	WORD $0x4ea11c22 // mov v2.16b, v1.16b
-	WORD $0x4ee3cc02 // fmls v2.2d, v0.2d, v3.2d
-	WORD $0x4ee4cc02 // fmls v2.2d, v0.2d, v4.2d
-	WORD $0x4ee5cc02 // fmls v2.2d, v0.2d, v5.2d
-	WORD $0x4f7f5631 // shl v17.2d, v17.2d, #63
-	WORD $0x6e311c42 // eor v2.16b, v2.16b, v17.16b
-	WORD $0x6ee6e426 // fcmgt v6.2d, v1.2d, v6.2d
-	WORD $0x6e62dc40 // fmul v0.2d, v2.2d, v2.2d
-	WORD $0x6e60dc43 // fmul v3.2d, v2.2d, v0.2d
-	WORD $0x4e68cc07 // fmla v7.2d, v0.2d, v8.2d
-	WORD $0x4e60cce9 // fmla v9.2d, v7.2d, v0.2d
-	WORD $0x4e60cd2a // fmla v10.2d, v9.2d, v0.2d
-	WORD $0x4e60cd4b // fmla v11.2d, v10.2d, v0.2d
-	WORD $0x4e60cd6c // fmla v12.2d, v11.2d, v0.2d
-	WORD $0x4e60cd8d // fmla v13.2d, v12.2d, v0.2d
-	WORD $0x4e60cdae // fmla v14.2d, v13.2d, v0.2d
-	WORD $0x4e6ecc62 // fmla v2.2d, v3.2d, v14.2d
-	WORD $0x4e62f5ef // fmax v15.2d, v15.2d, v2.2d
-	MOVD $splat3ff0000000000000<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4eeff400 // fmin v0.2d, v0.2d, v15.2d
-	WORD $0x6e601c26 // bsl v6.16b, v1.16b, v0.16b
-	MOVD $splat8000000000000000<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e201e10 // and v16.16b, v16.16b, v0.16b
-	WORD $0x6e301cc6 // eor v6.16b, v6.16b, v16.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000026 // str d6, [x1, #0]
-
-skip7:
-
-skip5:
 	RET
 
 // func cosF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -5159,11 +3797,34 @@ TEXT ·cosF16NEON(SB), NOSPLIT, $0-41
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
-	CMP $4, R0
-	BLT skip1
+	CMP $0, R0
+	BLE skip1
 
 loop2:
+	CMP $4, R0
+	BLT skip4
 	WORD $0xfd400059 // ldr d25, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R0, skip5
+	SUB $2, R3
+	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
+	WORD $0x0d404079 // ld1 {v25.h}[0], [x3]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $4, R3
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d408079 // ld1 {v25.s}[0], [x3]
+
+skip6:
+
+done3:
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
 	WORD $0x4e2c1f39 // and v25.16b, v25.16b, v12.16b
 	WORD $0x4e2dd73a // fadd v26.4s, v25.4s, v13.4s
@@ -5180,7 +3841,7 @@ loop2:
 	WORD $0x6eb3e73a // fcmgt v26.4s, v25.4s, v19.4s
 	WORD $0x6eb0ab5b // umaxv s27, v26.4s
 	WORD $0x0e043f63 // umov w3, v27.s[0]
-	CBZ R3, skip3
+	CBZ R3, skip7
 	WORD $0x0e617b3b // fcvtl v27.2d, v25.2s
 	WORD $0x6e61df7d // fmul v29.2d, v27.2d, v1.2d
 	WORD $0x4e618bbe // frintn v30.2d, v29.2d
@@ -5288,7 +3949,7 @@ loop2:
 	WORD $0x6e7c1fba // bsl v26.16b, v29.16b, v28.16b
 	WORD $0x4eba1f5c // mov v28.16b, v26.16b
 
-skip3:
+skip7:
 	WORD $0x6e3cdf99 // fmul v25.4s, v28.4s, v28.4s
 	WORD $0x6e39df9a // fmul v26.4s, v28.4s, v25.4s
 	WORD $0x4eb41e9b // mov v27.16b, v20.16b
@@ -5303,179 +3964,19 @@ skip3:
 	WORD $0x3dc00079 // ldr q25, [x3]
 	WORD $0x4ebcf739 // fmin v25.4s, v25.4s, v28.4s
 	WORD $0x0e216b39 // fcvtn v25.4h, v25.4s
+	CMP $4, R0
+	BGE skip8
+	JMP ·tail252a4b78<>(SB)
+
+skip8:
 	WORD $0xfd000039 // str d25, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop2
+	CMP $0, R0
+	BGT loop2
 
 skip1:
-	CMP $0, R0
-	BLE skip4
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R0, skip5
-	SUB $2, R3
-	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
-	WORD $0x0d404079 // ld1 {v25.h}[0], [x3]
-
-skip5:
-	TBZ $1, R0, skip6
-	SUB $4, R3
-	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d408079 // ld1 {v25.s}[0], [x3]
-
-skip6:
-	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
-	WORD $0x4e2c1f39 // and v25.16b, v25.16b, v12.16b
-	WORD $0x4e2dd72d // fadd v13.4s, v25.4s, v13.4s
-	WORD $0x4ea01c0c // mov v12.16b, v0.16b
-	WORD $0x4e2ecdac // fmla v12.4s, v13.4s, v14.4s
-	WORD $0x4ea0d580 // fsub v0.4s, v12.4s, v0.4s
-	WORD $0x4eafd400 // fsub v0.4s, v0.4s, v15.4s
-	WORD $0x4eb91f2d // mov v13.16b, v25.16b
-	WORD $0x4eb0cc0d // fmls v13.4s, v0.4s, v16.4s
-	WORD $0x4eb1cc0d // fmls v13.4s, v0.4s, v17.4s
-	WORD $0x4eb2cc0d // fmls v13.4s, v0.4s, v18.4s
-	WORD $0x4f3f558c // shl v12.4s, v12.4s, #31
-	WORD $0x6e2c1dad // eor v13.16b, v13.16b, v12.16b
-	WORD $0x6eb3e733 // fcmgt v19.4s, v25.4s, v19.4s
-	WORD $0x6eb0aa60 // umaxv s0, v19.4s
-	WORD $0x0e043c02 // umov w2, v0.s[0]
-	CBZ R2, skip7
-	WORD $0x0e617b20 // fcvtl v0.2d, v25.2s
-	WORD $0x6e61dc0c // fmul v12.2d, v0.2d, v1.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x4e62d58c // fadd v12.2d, v12.2d, v2.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e63dc0e // fmul v14.2d, v0.2d, v3.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e64dc0e // fmul v14.2d, v0.2d, v4.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e65dc0e // fmul v14.2d, v0.2d, v5.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e66dc0e // fmul v14.2d, v0.2d, v6.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e67dc0e // fmul v14.2d, v0.2d, v7.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
-	WORD $0x4e61880e // frintn v14.2d, v0.2d
-	WORD $0x4eeed400 // fsub v0.2d, v0.2d, v14.2d
-	WORD $0x4e60d58c // fadd v12.2d, v12.2d, v0.2d
-	WORD $0x4e618980 // frintn v0.2d, v12.2d
-	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
-	WORD $0x4e6cd58c // fadd v12.2d, v12.2d, v12.2d
-	WORD $0x4e618980 // frintn v0.2d, v12.2d
-	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
-	WORD $0x4e291c00 // and v0.16b, v0.16b, v9.16b
-	WORD $0x4eaa1d4e // mov v14.16b, v10.16b
-	WORD $0x4e6bcc0e // fmla v14.2d, v0.2d, v11.2d
-	WORD $0x6e6edd8c // fmul v12.2d, v12.2d, v14.2d
-	WORD $0x0e61698c // fcvtn v12.2s, v12.2d
-	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0e617b39 // fcvtl v25.2d, v25.2s
-	WORD $0x6e61df21 // fmul v1.2d, v25.2d, v1.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e63df23 // fmul v3.2d, v25.2d, v3.2d
-	WORD $0x4e618860 // frintn v0.2d, v3.2d
-	WORD $0x4ee0d463 // fsub v3.2d, v3.2d, v0.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e64df24 // fmul v4.2d, v25.2d, v4.2d
-	WORD $0x4e618880 // frintn v0.2d, v4.2d
-	WORD $0x4ee0d484 // fsub v4.2d, v4.2d, v0.2d
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e65df25 // fmul v5.2d, v25.2d, v5.2d
-	WORD $0x4e6188a0 // frintn v0.2d, v5.2d
-	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
-	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e66df26 // fmul v6.2d, v25.2d, v6.2d
-	WORD $0x4e6188c0 // frintn v0.2d, v6.2d
-	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e67df27 // fmul v7.2d, v25.2d, v7.2d
-	WORD $0x4e6188e0 // frintn v0.2d, v7.2d
-	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
-	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e68df39 // fmul v25.2d, v25.2d, v8.2d
-	WORD $0x4e618b20 // frintn v0.2d, v25.2d
-	WORD $0x4ee0d739 // fsub v25.2d, v25.2d, v0.2d
-	WORD $0x4e79d421 // fadd v1.2d, v1.2d, v25.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e61d421 // fadd v1.2d, v1.2d, v1.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e291c00 // and v0.16b, v0.16b, v9.16b
-	WORD $0x4e6bcc0a // fmla v10.2d, v0.2d, v11.2d
-	WORD $0x6e6adc21 // fmul v1.2d, v1.2d, v10.2d
-	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
-	WORD $0x4ec1398c // zip1 v12.2d, v12.2d, v1.2d
-	WORD $0x6e6d1d93 // bsl v19.16b, v12.16b, v13.16b
-	WORD $0x4eb31e6d // mov v13.16b, v19.16b
-
-skip7:
-	WORD $0x6e2ddda0 // fmul v0.4s, v13.4s, v13.4s
-	WORD $0x6e20dda1 // fmul v1.4s, v13.4s, v0.4s
-	WORD $0x4e35cc14 // fmla v20.4s, v0.4s, v21.4s
-	WORD $0x4e20ce96 // fmla v22.4s, v20.4s, v0.4s
-	WORD $0x4e20ced7 // fmla v23.4s, v22.4s, v0.4s
-	WORD $0x4e37cc2d // fmla v13.4s, v1.4s, v23.4s
-	WORD $0x4e2df718 // fmax v24.4s, v24.4s, v13.4s
-	MOVD $splat3f800000<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
-	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
-
-skip4:
 	RET
 
 // func cosBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -5533,11 +4034,34 @@ TEXT ·cosBF16NEON(SB), NOSPLIT, $0-41
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
-	CMP $4, R0
-	BLT skip1
+	CMP $0, R0
+	BLE skip1
 
 loop2:
+	CMP $4, R0
+	BLT skip4
 	WORD $0xfd400059 // ldr d25, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R0, skip5
+	SUB $2, R3
+	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
+	WORD $0x0d404079 // ld1 {v25.h}[0], [x3]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $4, R3
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d408079 // ld1 {v25.s}[0], [x3]
+
+skip6:
+
+done3:
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
 	WORD $0x4e2c1f39 // and v25.16b, v25.16b, v12.16b
@@ -5555,7 +4079,7 @@ loop2:
 	WORD $0x6eb3e73a // fcmgt v26.4s, v25.4s, v19.4s
 	WORD $0x6eb0ab5b // umaxv s27, v26.4s
 	WORD $0x0e043f63 // umov w3, v27.s[0]
-	CBZ R3, skip3
+	CBZ R3, skip7
 	WORD $0x0e617b3b // fcvtl v27.2d, v25.2s
 	WORD $0x6e61df7d // fmul v29.2d, v27.2d, v1.2d
 	WORD $0x4e618bbe // frintn v30.2d, v29.2d
@@ -5663,7 +4187,7 @@ loop2:
 	WORD $0x6e7c1fba // bsl v26.16b, v29.16b, v28.16b
 	WORD $0x4eba1f5c // mov v28.16b, v26.16b
 
-skip3:
+skip7:
 	WORD $0x6e3cdf99 // fmul v25.4s, v28.4s, v28.4s
 	WORD $0x6e39df9a // fmul v26.4s, v28.4s, v25.4s
 	WORD $0x4eb41e9b // mov v27.16b, v20.16b
@@ -5693,195 +4217,19 @@ skip3:
 	WORD $0x6e791f9b // bsl v27.16b, v28.16b, v25.16b
 	WORD $0x6f30077b // ushr v27.4s, v27.4s, #16
 	WORD $0x0e612b7b // xtn v27.4h, v27.4s
+	CMP $4, R0
+	BGE skip8
+	JMP ·tail80e400cc<>(SB)
+
+skip8:
 	WORD $0xfd00003b // str d27, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop2
+	CMP $0, R0
+	BGT loop2
 
 skip1:
-	CMP $0, R0
-	BLE skip4
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R0, skip5
-	SUB $2, R3
-	WORD $0x6e197339 // ext v25.16b, v25.16b, v25.16b, #14
-	WORD $0x0d404079 // ld1 {v25.h}[0], [x3]
-
-skip5:
-	TBZ $1, R0, skip6
-	SUB $4, R3
-	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d408079 // ld1 {v25.s}[0], [x3]
-
-skip6:
-	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
-	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
-	WORD $0x4e2c1f39 // and v25.16b, v25.16b, v12.16b
-	WORD $0x4e2dd72d // fadd v13.4s, v25.4s, v13.4s
-	WORD $0x4ea01c0c // mov v12.16b, v0.16b
-	WORD $0x4e2ecdac // fmla v12.4s, v13.4s, v14.4s
-	WORD $0x4ea0d580 // fsub v0.4s, v12.4s, v0.4s
-	WORD $0x4eafd400 // fsub v0.4s, v0.4s, v15.4s
-	WORD $0x4eb91f2d // mov v13.16b, v25.16b
-	WORD $0x4eb0cc0d // fmls v13.4s, v0.4s, v16.4s
-	WORD $0x4eb1cc0d // fmls v13.4s, v0.4s, v17.4s
-	WORD $0x4eb2cc0d // fmls v13.4s, v0.4s, v18.4s
-	WORD $0x4f3f558c // shl v12.4s, v12.4s, #31
-	WORD $0x6e2c1dad // eor v13.16b, v13.16b, v12.16b
-	WORD $0x6eb3e733 // fcmgt v19.4s, v25.4s, v19.4s
-	WORD $0x6eb0aa60 // umaxv s0, v19.4s
-	WORD $0x0e043c02 // umov w2, v0.s[0]
-	CBZ R2, skip7
-	WORD $0x0e617b20 // fcvtl v0.2d, v25.2s
-	WORD $0x6e61dc0c // fmul v12.2d, v0.2d, v1.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x4e62d58c // fadd v12.2d, v12.2d, v2.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e63dc0e // fmul v14.2d, v0.2d, v3.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e64dc0e // fmul v14.2d, v0.2d, v4.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e65dc0e // fmul v14.2d, v0.2d, v5.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e66dc0e // fmul v14.2d, v0.2d, v6.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e67dc0e // fmul v14.2d, v0.2d, v7.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
-	WORD $0x4e61880e // frintn v14.2d, v0.2d
-	WORD $0x4eeed400 // fsub v0.2d, v0.2d, v14.2d
-	WORD $0x4e60d58c // fadd v12.2d, v12.2d, v0.2d
-	WORD $0x4e618980 // frintn v0.2d, v12.2d
-	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
-	WORD $0x4e6cd58c // fadd v12.2d, v12.2d, v12.2d
-	WORD $0x4e618980 // frintn v0.2d, v12.2d
-	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
-	WORD $0x4e291c00 // and v0.16b, v0.16b, v9.16b
-	WORD $0x4eaa1d4e // mov v14.16b, v10.16b
-	WORD $0x4e6bcc0e // fmla v14.2d, v0.2d, v11.2d
-	WORD $0x6e6edd8c // fmul v12.2d, v12.2d, v14.2d
-	WORD $0x0e61698c // fcvtn v12.2s, v12.2d
-	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0e617b39 // fcvtl v25.2d, v25.2s
-	WORD $0x6e61df21 // fmul v1.2d, v25.2d, v1.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e63df23 // fmul v3.2d, v25.2d, v3.2d
-	WORD $0x4e618860 // frintn v0.2d, v3.2d
-	WORD $0x4ee0d463 // fsub v3.2d, v3.2d, v0.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e64df24 // fmul v4.2d, v25.2d, v4.2d
-	WORD $0x4e618880 // frintn v0.2d, v4.2d
-	WORD $0x4ee0d484 // fsub v4.2d, v4.2d, v0.2d
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e65df25 // fmul v5.2d, v25.2d, v5.2d
-	WORD $0x4e6188a0 // frintn v0.2d, v5.2d
-	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
-	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e66df26 // fmul v6.2d, v25.2d, v6.2d
-	WORD $0x4e6188c0 // frintn v0.2d, v6.2d
-	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e67df27 // fmul v7.2d, v25.2d, v7.2d
-	WORD $0x4e6188e0 // frintn v0.2d, v7.2d
-	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
-	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e68df39 // fmul v25.2d, v25.2d, v8.2d
-	WORD $0x4e618b20 // frintn v0.2d, v25.2d
-	WORD $0x4ee0d739 // fsub v25.2d, v25.2d, v0.2d
-	WORD $0x4e79d421 // fadd v1.2d, v1.2d, v25.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e61d421 // fadd v1.2d, v1.2d, v1.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e291c00 // and v0.16b, v0.16b, v9.16b
-	WORD $0x4e6bcc0a // fmla v10.2d, v0.2d, v11.2d
-	WORD $0x6e6adc21 // fmul v1.2d, v1.2d, v10.2d
-	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
-	WORD $0x4ec1398c // zip1 v12.2d, v12.2d, v1.2d
-	WORD $0x6e6d1d93 // bsl v19.16b, v12.16b, v13.16b
-	WORD $0x4eb31e6d // mov v13.16b, v19.16b
-
-skip7:
-	WORD $0x6e2ddda0 // fmul v0.4s, v13.4s, v13.4s
-	WORD $0x6e20dda1 // fmul v1.4s, v13.4s, v0.4s
-	WORD $0x4e35cc14 // fmla v20.4s, v0.4s, v21.4s
-	WORD $0x4e20ce96 // fmla v22.4s, v20.4s, v0.4s
-	WORD $0x4e20ced7 // fmla v23.4s, v22.4s, v0.4s
-	WORD $0x4e37cc2d // fmla v13.4s, v1.4s, v23.4s
-	WORD $0x4e2df718 // fmax v24.4s, v24.4s, v13.4s
-	MOVD $splat3f800000<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
-	WORD $0x6f300401 // ushr v1.4s, v0.4s, #16
-	MOVD $splat00000001<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
-	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	MOVD $splat00400000<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4ea31c03 // orr v3.16b, v0.16b, v3.16b
-	MOVD $splat00007fff<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-	WORD $0x6e601c62 // bsl v2.16b, v3.16b, v0.16b
-	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
-	WORD $0x0e612842 // xtn v2.4h, v2.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000022 // str h2, [x1, #0]
-
-skip9:
-
-skip4:
 	RET
 
 // func cosF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -5939,11 +4287,34 @@ TEXT ·cosF32NEON(SB), NOSPLIT, $0-41
 	MOVD n+32(FP), R0
 	MOVD dst+0(FP), R1
 	MOVD x+8(FP), R2
-	CMP $4, R0
-	BLT skip1
+	CMP $0, R0
+	BLE skip1
 
 loop2:
+	CMP $4, R0
+	BLT skip4
 	WORD $0x3dc00059 // ldr q25, [x2, #0]
+	B done3
+
+skip4:
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e419 // movi v25.16b, #0
+	TBZ $0, R0, skip5
+	SUB $4, R3
+	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
+	WORD $0x0d408079 // ld1 {v25.s}[0], [x3]
+
+skip5:
+	TBZ $1, R0, skip6
+	SUB $8, R3
+	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
+	WORD $0x0d408479 // ld1 {v25.d}[0], [x3]
+
+skip6:
+
+done3:
 	WORD $0x4e2c1f39 // and v25.16b, v25.16b, v12.16b
 	WORD $0x4e2dd73a // fadd v26.4s, v25.4s, v13.4s
 	WORD $0x4ea01c1b // mov v27.16b, v0.16b
@@ -5959,7 +4330,7 @@ loop2:
 	WORD $0x6eb3e73a // fcmgt v26.4s, v25.4s, v19.4s
 	WORD $0x6eb0ab5b // umaxv s27, v26.4s
 	WORD $0x0e043f63 // umov w3, v27.s[0]
-	CBZ R3, skip3
+	CBZ R3, skip7
 	WORD $0x0e617b3b // fcvtl v27.2d, v25.2s
 	WORD $0x6e61df7d // fmul v29.2d, v27.2d, v1.2d
 	WORD $0x4e618bbe // frintn v30.2d, v29.2d
@@ -6067,7 +4438,7 @@ loop2:
 	WORD $0x6e7c1fba // bsl v26.16b, v29.16b, v28.16b
 	WORD $0x4eba1f5c // mov v28.16b, v26.16b
 
-skip3:
+skip7:
 	WORD $0x6e3cdf99 // fmul v25.4s, v28.4s, v28.4s
 	WORD $0x6e39df9a // fmul v26.4s, v28.4s, v25.4s
 	WORD $0x4eb41e9b // mov v27.16b, v20.16b
@@ -6081,177 +4452,19 @@ skip3:
 	MOVD $splat3f800000<>(SB), R3
 	WORD $0x3dc00079 // ldr q25, [x3]
 	WORD $0x4ebcf739 // fmin v25.4s, v25.4s, v28.4s
+	CMP $4, R0
+	BGE skip8
+	JMP ·tail3c7f5627<>(SB)
+
+skip8:
 	WORD $0x3d800039 // str q25, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop2
+	CMP $0, R0
+	BGT loop2
 
 skip1:
-	CMP $0, R0
-	BLE skip4
-	MOVD R0, R3
-	LSL $2, R3
-	ADD R2, R3
-	WORD $0x4f00e419 // movi v25.16b, #0
-	TBZ $0, R0, skip5
-	SUB $4, R3
-	WORD $0x6e196339 // ext v25.16b, v25.16b, v25.16b, #12
-	WORD $0x0d408079 // ld1 {v25.s}[0], [x3]
-
-skip5:
-	TBZ $1, R0, skip6
-	SUB $8, R3
-	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0d408479 // ld1 {v25.d}[0], [x3]
-
-skip6:
-	WORD $0x4e2c1f39 // and v25.16b, v25.16b, v12.16b
-	WORD $0x4e2dd72d // fadd v13.4s, v25.4s, v13.4s
-	WORD $0x4ea01c0c // mov v12.16b, v0.16b
-	WORD $0x4e2ecdac // fmla v12.4s, v13.4s, v14.4s
-	WORD $0x4ea0d580 // fsub v0.4s, v12.4s, v0.4s
-	WORD $0x4eafd400 // fsub v0.4s, v0.4s, v15.4s
-	WORD $0x4eb91f2d // mov v13.16b, v25.16b
-	WORD $0x4eb0cc0d // fmls v13.4s, v0.4s, v16.4s
-	WORD $0x4eb1cc0d // fmls v13.4s, v0.4s, v17.4s
-	WORD $0x4eb2cc0d // fmls v13.4s, v0.4s, v18.4s
-	WORD $0x4f3f558c // shl v12.4s, v12.4s, #31
-	WORD $0x6e2c1dad // eor v13.16b, v13.16b, v12.16b
-	WORD $0x6eb3e733 // fcmgt v19.4s, v25.4s, v19.4s
-	WORD $0x6eb0aa60 // umaxv s0, v19.4s
-	WORD $0x0e043c02 // umov w2, v0.s[0]
-	CBZ R2, skip7
-	WORD $0x0e617b20 // fcvtl v0.2d, v25.2s
-	WORD $0x6e61dc0c // fmul v12.2d, v0.2d, v1.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x4e62d58c // fadd v12.2d, v12.2d, v2.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e63dc0e // fmul v14.2d, v0.2d, v3.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e64dc0e // fmul v14.2d, v0.2d, v4.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e65dc0e // fmul v14.2d, v0.2d, v5.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e66dc0e // fmul v14.2d, v0.2d, v6.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e67dc0e // fmul v14.2d, v0.2d, v7.2d
-	WORD $0x4e6189cf // frintn v15.2d, v14.2d
-	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
-	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
-	WORD $0x4e61898e // frintn v14.2d, v12.2d
-	WORD $0x4eeed58c // fsub v12.2d, v12.2d, v14.2d
-	WORD $0x6e68dc00 // fmul v0.2d, v0.2d, v8.2d
-	WORD $0x4e61880e // frintn v14.2d, v0.2d
-	WORD $0x4eeed400 // fsub v0.2d, v0.2d, v14.2d
-	WORD $0x4e60d58c // fadd v12.2d, v12.2d, v0.2d
-	WORD $0x4e618980 // frintn v0.2d, v12.2d
-	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
-	WORD $0x4e6cd58c // fadd v12.2d, v12.2d, v12.2d
-	WORD $0x4e618980 // frintn v0.2d, v12.2d
-	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
-	WORD $0x4e291c00 // and v0.16b, v0.16b, v9.16b
-	WORD $0x4eaa1d4e // mov v14.16b, v10.16b
-	WORD $0x4e6bcc0e // fmla v14.2d, v0.2d, v11.2d
-	WORD $0x6e6edd8c // fmul v12.2d, v12.2d, v14.2d
-	WORD $0x0e61698c // fcvtn v12.2s, v12.2d
-	WORD $0x6e194339 // ext v25.16b, v25.16b, v25.16b, #8
-	WORD $0x0e617b39 // fcvtl v25.2d, v25.2s
-	WORD $0x6e61df21 // fmul v1.2d, v25.2d, v1.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e63df23 // fmul v3.2d, v25.2d, v3.2d
-	WORD $0x4e618860 // frintn v0.2d, v3.2d
-	WORD $0x4ee0d463 // fsub v3.2d, v3.2d, v0.2d
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e64df24 // fmul v4.2d, v25.2d, v4.2d
-	WORD $0x4e618880 // frintn v0.2d, v4.2d
-	WORD $0x4ee0d484 // fsub v4.2d, v4.2d, v0.2d
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e65df25 // fmul v5.2d, v25.2d, v5.2d
-	WORD $0x4e6188a0 // frintn v0.2d, v5.2d
-	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
-	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e66df26 // fmul v6.2d, v25.2d, v6.2d
-	WORD $0x4e6188c0 // frintn v0.2d, v6.2d
-	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e67df27 // fmul v7.2d, v25.2d, v7.2d
-	WORD $0x4e6188e0 // frintn v0.2d, v7.2d
-	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
-	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x6e68df39 // fmul v25.2d, v25.2d, v8.2d
-	WORD $0x4e618b20 // frintn v0.2d, v25.2d
-	WORD $0x4ee0d739 // fsub v25.2d, v25.2d, v0.2d
-	WORD $0x4e79d421 // fadd v1.2d, v1.2d, v25.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e61d421 // fadd v1.2d, v1.2d, v1.2d
-	WORD $0x4e618820 // frintn v0.2d, v1.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e291c00 // and v0.16b, v0.16b, v9.16b
-	WORD $0x4e6bcc0a // fmla v10.2d, v0.2d, v11.2d
-	WORD $0x6e6adc21 // fmul v1.2d, v1.2d, v10.2d
-	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
-	WORD $0x4ec1398c // zip1 v12.2d, v12.2d, v1.2d
-	WORD $0x6e6d1d93 // bsl v19.16b, v12.16b, v13.16b
-	WORD $0x4eb31e6d // mov v13.16b, v19.16b
-
-skip7:
-	WORD $0x6e2ddda0 // fmul v0.4s, v13.4s, v13.4s
-	WORD $0x6e20dda1 // fmul v1.4s, v13.4s, v0.4s
-	WORD $0x4e35cc14 // fmla v20.4s, v0.4s, v21.4s
-	WORD $0x4e20ce96 // fmla v22.4s, v20.4s, v0.4s
-	WORD $0x4e20ced7 // fmla v23.4s, v22.4s, v0.4s
-	WORD $0x4e37cc2d // fmla v13.4s, v1.4s, v23.4s
-	WORD $0x4e2df718 // fmax v24.4s, v24.4s, v13.4s
-	MOVD $splat3f800000<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
-
-skip4:
 	RET
 
 // func cosF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -6380,11 +4593,28 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $2, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $2, R0
+	BLT skip6
 	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R3
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d408472 // ld1 {v18.d}[0], [x3]
+
+skip7:
+
+done5:
 	WORD $0x4e211e52 // and v18.16b, v18.16b, v1.16b
 	WORD $0x4e62d653 // fadd v19.2d, v18.2d, v2.2d
 	WORD $0x4ea01c14 // mov v20.16b, v0.16b
@@ -6420,60 +4650,19 @@ loop4:
 	WORD $0x3dc00074 // ldr q20, [x3]
 	WORD $0x4ef5f694 // fmin v20.2d, v20.2d, v21.2d
 	WORD $0x6e741e53 // bsl v19.16b, v18.16b, v20.16b
+	CMP $2, R0
+	BGE skip8
+	JMP ·tail22cdef04<>(SB)
+
+skip8:
 	WORD $0x3d800033 // str q19, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $2, R0
-	CMP $2, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $3, R3
-	ADD R2, R3
-	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R0, skip6
-	SUB $8, R3
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d408472 // ld1 {v18.d}[0], [x3]
-
-skip6:
-	WORD $0x4e211e52 // and v18.16b, v18.16b, v1.16b
-	WORD $0x4e62d642 // fadd v2.2d, v18.2d, v2.2d
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
-	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
-	WORD $0x4ee4d400 // fsub v0.2d, v0.2d, v4.2d
-	WORD $0x4eb21e42 // mov v2.16b, v18.16b
-	WORD $0x4ee5cc02 // fmls v2.2d, v0.2d, v5.2d
-	WORD $0x4ee6cc02 // fmls v2.2d, v0.2d, v6.2d
-	WORD $0x4ee7cc02 // fmls v2.2d, v0.2d, v7.2d
-	WORD $0x4f7f5421 // shl v1.2d, v1.2d, #63
-	WORD $0x6e211c42 // eor v2.16b, v2.16b, v1.16b
-	WORD $0x6ee8e648 // fcmgt v8.2d, v18.2d, v8.2d
-	WORD $0x6e62dc40 // fmul v0.2d, v2.2d, v2.2d
-	WORD $0x6e60dc41 // fmul v1.2d, v2.2d, v0.2d
-	WORD $0x4e6acc09 // fmla v9.2d, v0.2d, v10.2d
-	WORD $0x4e60cd2b // fmla v11.2d, v9.2d, v0.2d
-	WORD $0x4e60cd6c // fmla v12.2d, v11.2d, v0.2d
-	WORD $0x4e60cd8d // fmla v13.2d, v12.2d, v0.2d
-	WORD $0x4e60cdae // fmla v14.2d, v13.2d, v0.2d
-	WORD $0x4e60cdcf // fmla v15.2d, v14.2d, v0.2d
-	WORD $0x4e60cdf0 // fmla v16.2d, v15.2d, v0.2d
-	WORD $0x4e70cc22 // fmla v2.2d, v1.2d, v16.2d
-	WORD $0x4e62f631 // fmax v17.2d, v17.2d, v2.2d
-	MOVD $splat3ff0000000000000<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4ef1f400 // fmin v0.2d, v0.2d, v17.2d
-	WORD $0x6e601e48 // bsl v8.16b, v18.16b, v0.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000028 // str d8, [x1, #0]
-
-skip7:
-
-skip5:
 	RET
 
 // func tanhF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -6576,11 +4765,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd40004e // ldr d14, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e40e // movi v14.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R3
+	WORD $0x6e0e71ce // ext v14.16b, v14.16b, v14.16b, #14
+	WORD $0x0d40406e // ld1 {v14.h}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R3
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d40806e // ld1 {v14.s}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
 	WORD $0x4e211dcf // and v15.16b, v14.16b, v1.16b
 	WORD $0x4eaff44f // fmin v15.4s, v2.4s, v15.4s
@@ -6607,65 +4819,19 @@ loop4:
 	WORD $0x4e2d1dce // and v14.16b, v14.16b, v13.16b
 	WORD $0x4eae1e31 // orr v17.16b, v17.16b, v14.16b
 	WORD $0x0e216a31 // fcvtn v17.4h, v17.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·tail57c35163<>(SB)
+
+skip9:
 	WORD $0xfd000031 // str d17, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e40e // movi v14.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R3
-	WORD $0x6e0e71ce // ext v14.16b, v14.16b, v14.16b, #14
-	WORD $0x0d40406e // ld1 {v14.h}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R3
-	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d40806e // ld1 {v14.s}[0], [x3]
-
-skip7:
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	WORD $0x4e211dc1 // and v1.16b, v14.16b, v1.16b
-	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
-	WORD $0x4ea4cc02 // fmls v2.4s, v0.4s, v4.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	WORD $0x6e22dc40 // fmul v0.4s, v2.4s, v2.4s
-	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
-	WORD $0x4e22cca7 // fmla v7.4s, v5.4s, v2.4s
-	WORD $0x4e22cce8 // fmla v8.4s, v7.4s, v2.4s
-	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
-	WORD $0x4e29cc02 // fmla v2.4s, v0.4s, v9.4s
-	WORD $0x4e2bcc2a // fmla v10.4s, v1.4s, v11.4s
-	WORD $0x4e22cc2a // fmla v10.4s, v1.4s, v2.4s
-	WORD $0x4e2cd54c // fadd v12.4s, v10.4s, v12.4s
-	WORD $0x6e2cfd4a // fdiv v10.4s, v10.4s, v12.4s
-	WORD $0x4e2d1dce // and v14.16b, v14.16b, v13.16b
-	WORD $0x4eae1d4a // orr v10.16b, v10.16b, v14.16b
-	WORD $0x0e21694a // fcvtn v10.4h, v10.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd00002a // str s10, [x1, #0]
-	WORD $0x6e0a214a // ext v10.16b, v10.16b, v10.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d00002a // str h10, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func tanhBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -6794,11 +4960,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd400051 // ldr d17, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e411 // movi v17.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R3
+	WORD $0x6e117231 // ext v17.16b, v17.16b, v17.16b, #14
+	WORD $0x0d404071 // ld1 {v17.h}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R3
+	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
+	WORD $0x0d408071 // ld1 {v17.s}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
 	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
 	WORD $0x4e211e32 // and v18.16b, v17.16b, v1.16b
@@ -6835,75 +5024,19 @@ loop4:
 	WORD $0x6e741e72 // bsl v18.16b, v19.16b, v20.16b
 	WORD $0x6f300652 // ushr v18.4s, v18.4s, #16
 	WORD $0x0e612a52 // xtn v18.4h, v18.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·tail71d025d6<>(SB)
+
+skip9:
 	WORD $0xfd000032 // str d18, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R3
-	WORD $0x6e117231 // ext v17.16b, v17.16b, v17.16b, #14
-	WORD $0x0d404071 // ld1 {v17.h}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R3
-	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
-	WORD $0x0d408071 // ld1 {v17.s}[0], [x3]
-
-skip7:
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	WORD $0x4e211e21 // and v1.16b, v17.16b, v1.16b
-	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
-	WORD $0x4ea4cc02 // fmls v2.4s, v0.4s, v4.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	WORD $0x6e22dc40 // fmul v0.4s, v2.4s, v2.4s
-	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
-	WORD $0x4e22cca7 // fmla v7.4s, v5.4s, v2.4s
-	WORD $0x4e22cce8 // fmla v8.4s, v7.4s, v2.4s
-	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
-	WORD $0x4e29cc02 // fmla v2.4s, v0.4s, v9.4s
-	WORD $0x4e2bcc2a // fmla v10.4s, v1.4s, v11.4s
-	WORD $0x4e22cc2a // fmla v10.4s, v1.4s, v2.4s
-	WORD $0x4e2cd54c // fadd v12.4s, v10.4s, v12.4s
-	WORD $0x6e2cfd4a // fdiv v10.4s, v10.4s, v12.4s
-	WORD $0x4e2d1e31 // and v17.16b, v17.16b, v13.16b
-	WORD $0x4eb11d4a // orr v10.16b, v10.16b, v17.16b
-	WORD $0x6f300540 // ushr v0.4s, v10.4s, #16
-	WORD $0x4e2e1c00 // and v0.16b, v0.16b, v14.16b
-	WORD $0x4e2ae541 // fcmeq v1.4s, v10.4s, v10.4s
-	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x4eaf1d4f // orr v15.16b, v10.16b, v15.16b
-	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	WORD $0x4ea0854a // add v10.4s, v10.4s, v0.4s
-	WORD $0x6e6a1de1 // bsl v1.16b, v15.16b, v10.16b
-	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func tanhF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -7002,11 +5135,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0x3dc0004e // ldr q14, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e40e // movi v14.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R3
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d40806e // ld1 {v14.s}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R3
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	WORD $0x0d40846e // ld1 {v14.d}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x4e211dcf // and v15.16b, v14.16b, v1.16b
 	WORD $0x4eaff44f // fmin v15.4s, v2.4s, v15.4s
 	WORD $0x4ea01c10 // mov v16.16b, v0.16b
@@ -7031,63 +5187,19 @@ loop4:
 	WORD $0x6e2ffe31 // fdiv v17.4s, v17.4s, v15.4s
 	WORD $0x4e2d1dce // and v14.16b, v14.16b, v13.16b
 	WORD $0x4eae1e31 // orr v17.16b, v17.16b, v14.16b
+	CMP $4, R0
+	BGE skip9
+	JMP ·tail4e964c3c<>(SB)
+
+skip9:
 	WORD $0x3d800031 // str q17, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $2, R3
-	ADD R2, R3
-	WORD $0x4f00e40e // movi v14.16b, #0
-	TBZ $0, R0, skip6
-	SUB $4, R3
-	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d40806e // ld1 {v14.s}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $8, R3
-	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d40846e // ld1 {v14.d}[0], [x3]
-
-skip7:
-	WORD $0x4e211dc1 // and v1.16b, v14.16b, v1.16b
-	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
-	WORD $0x4ea4cc02 // fmls v2.4s, v0.4s, v4.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	WORD $0x6e22dc40 // fmul v0.4s, v2.4s, v2.4s
-	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
-	WORD $0x4e22cca7 // fmla v7.4s, v5.4s, v2.4s
-	WORD $0x4e22cce8 // fmla v8.4s, v7.4s, v2.4s
-	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
-	WORD $0x4e29cc02 // fmla v2.4s, v0.4s, v9.4s
-	WORD $0x4e2bcc2a // fmla v10.4s, v1.4s, v11.4s
-	WORD $0x4e22cc2a // fmla v10.4s, v1.4s, v2.4s
-	WORD $0x4e2cd54c // fadd v12.4s, v10.4s, v12.4s
-	WORD $0x6e2cfd4a // fdiv v10.4s, v10.4s, v12.4s
-	WORD $0x4e2d1dce // and v14.16b, v14.16b, v13.16b
-	WORD $0x4eae1d4a // orr v10.16b, v10.16b, v14.16b
-	TBZ $1, R0, skip8
-	WORD $0xfd00002a // str d10, [x1, #0]
-	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd00002a // str s10, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func tanhF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -7216,11 +5328,28 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $2, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $2, R0
+	BLT skip6
 	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e413 // movi v19.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R3
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408473 // ld1 {v19.d}[0], [x3]
+
+skip7:
+
+done5:
 	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
 	WORD $0x4ef4f454 // fmin v20.2d, v2.2d, v20.2d
 	WORD $0x4ea01c15 // mov v21.16b, v0.16b
@@ -7255,56 +5384,19 @@ loop4:
 	WORD $0x6e74fed6 // fdiv v22.2d, v22.2d, v20.2d
 	WORD $0x4e321e73 // and v19.16b, v19.16b, v18.16b
 	WORD $0x4eb31ed6 // orr v22.16b, v22.16b, v19.16b
+	CMP $2, R0
+	BGE skip8
+	JMP ·tail164a6728<>(SB)
+
+skip8:
 	WORD $0x3d800036 // str q22, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $2, R0
-	CMP $2, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $3, R3
-	ADD R2, R3
-	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R0, skip6
-	SUB $8, R3
-	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
-	WORD $0x0d408473 // ld1 {v19.d}[0], [x3]
-
-skip6:
-	WORD $0x4e211e61 // and v1.16b, v19.16b, v1.16b
-	WORD $0x4ee1f442 // fmin v2.2d, v2.2d, v1.2d
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
-	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
-	WORD $0x4ee4cc02 // fmls v2.2d, v0.2d, v4.2d
-	WORD $0x4f745421 // shl v1.2d, v1.2d, #52
-	WORD $0x6e62dc40 // fmul v0.2d, v2.2d, v2.2d
-	WORD $0x4e66cc45 // fmla v5.2d, v2.2d, v6.2d
-	WORD $0x4e62cca7 // fmla v7.2d, v5.2d, v2.2d
-	WORD $0x4e62cce8 // fmla v8.2d, v7.2d, v2.2d
-	WORD $0x4e62cd09 // fmla v9.2d, v8.2d, v2.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	WORD $0x4e62cd4b // fmla v11.2d, v10.2d, v2.2d
-	WORD $0x4e62cd6c // fmla v12.2d, v11.2d, v2.2d
-	WORD $0x4e62cd8d // fmla v13.2d, v12.2d, v2.2d
-	WORD $0x4e62cdae // fmla v14.2d, v13.2d, v2.2d
-	WORD $0x4e6ecc02 // fmla v2.2d, v0.2d, v14.2d
-	WORD $0x4e70cc2f // fmla v15.2d, v1.2d, v16.2d
-	WORD $0x4e62cc2f // fmla v15.2d, v1.2d, v2.2d
-	WORD $0x4e71d5f1 // fadd v17.2d, v15.2d, v17.2d
-	WORD $0x6e71fdef // fdiv v15.2d, v15.2d, v17.2d
-	WORD $0x4e321e73 // and v19.16b, v19.16b, v18.16b
-	WORD $0x4eb31def // orr v15.16b, v15.16b, v19.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd00002f // str d15, [x1, #0]
-
-skip7:
-
-skip5:
 	RET
 
 // func erfF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -7417,11 +5509,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd40004f // ldr d15, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e40f // movi v15.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R3
+	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
+	WORD $0x0d40406f // ld1 {v15.h}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R3
+	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
+	WORD $0x0d40806f // ld1 {v15.s}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4e211df0 // and v16.16b, v15.16b, v1.16b
 	WORD $0x6e30de11 // fmul v17.4s, v16.4s, v16.4s
@@ -7452,65 +5567,19 @@ loop4:
 	WORD $0x4e2e1def // and v15.16b, v15.16b, v14.16b
 	WORD $0x4eaf1e10 // orr v16.16b, v16.16b, v15.16b
 	WORD $0x0e216a10 // fcvtn v16.4h, v16.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·tail8ac26eb4<>(SB)
+
+skip9:
 	WORD $0xfd000030 // str d16, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R3
-	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
-	WORD $0x0d40406f // ld1 {v15.h}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R3
-	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
-	WORD $0x0d40806f // ld1 {v15.s}[0], [x3]
-
-skip7:
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	WORD $0x4e211de1 // and v1.16b, v15.16b, v1.16b
-	WORD $0x6e21dc30 // fmul v16.4s, v1.4s, v1.4s
-	WORD $0x4e23ce02 // fmla v2.4s, v16.4s, v3.4s
-	WORD $0x4e30cc44 // fmla v4.4s, v2.4s, v16.4s
-	WORD $0x4e30cc85 // fmla v5.4s, v4.4s, v16.4s
-	WORD $0x4e30cca6 // fmla v6.4s, v5.4s, v16.4s
-	WORD $0x4e30ccc7 // fmla v7.4s, v6.4s, v16.4s
-	WORD $0x4e28d608 // fadd v8.4s, v16.4s, v8.4s
-	WORD $0x4e30cd09 // fmla v9.4s, v8.4s, v16.4s
-	WORD $0x4e30cd2a // fmla v10.4s, v9.4s, v16.4s
-	WORD $0x4e30cd4b // fmla v11.4s, v10.4s, v16.4s
-	WORD $0x4e30cd6c // fmla v12.4s, v11.4s, v16.4s
-	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
-	WORD $0x6e27dc27 // fmul v7.4s, v1.4s, v7.4s
-	WORD $0x4ea7f407 // fmin v7.4s, v0.4s, v7.4s
-	WORD $0x6eade421 // fcmgt v1.4s, v1.4s, v13.4s
-	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
-	WORD $0x4e2e1def // and v15.16b, v15.16b, v14.16b
-	WORD $0x4eaf1c21 // orr v1.16b, v1.16b, v15.16b
-	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func erfBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -7649,11 +5718,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd400052 // ldr d18, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R3
+	WORD $0x6e127252 // ext v18.16b, v18.16b, v18.16b, #14
+	WORD $0x0d404072 // ld1 {v18.h}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R3
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
 	WORD $0x4e211e53 // and v19.16b, v18.16b, v1.16b
@@ -7694,75 +5786,19 @@ loop4:
 	WORD $0x6e731eb4 // bsl v20.16b, v21.16b, v19.16b
 	WORD $0x6f300694 // ushr v20.4s, v20.4s, #16
 	WORD $0x0e612a94 // xtn v20.4h, v20.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·tail4a0b2073<>(SB)
+
+skip9:
 	WORD $0xfd000034 // str d20, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R3
-	WORD $0x6e127252 // ext v18.16b, v18.16b, v18.16b, #14
-	WORD $0x0d404072 // ld1 {v18.h}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R3
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
-
-skip7:
-	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
-	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	WORD $0x4e211e41 // and v1.16b, v18.16b, v1.16b
-	WORD $0x6e21dc33 // fmul v19.4s, v1.4s, v1.4s
-	WORD $0x4e23ce62 // fmla v2.4s, v19.4s, v3.4s
-	WORD $0x4e33cc44 // fmla v4.4s, v2.4s, v19.4s
-	WORD $0x4e33cc85 // fmla v5.4s, v4.4s, v19.4s
-	WORD $0x4e33cca6 // fmla v6.4s, v5.4s, v19.4s
-	WORD $0x4e33ccc7 // fmla v7.4s, v6.4s, v19.4s
-	WORD $0x4e28d668 // fadd v8.4s, v19.4s, v8.4s
-	WORD $0x4e33cd09 // fmla v9.4s, v8.4s, v19.4s
-	WORD $0x4e33cd2a // fmla v10.4s, v9.4s, v19.4s
-	WORD $0x4e33cd4b // fmla v11.4s, v10.4s, v19.4s
-	WORD $0x4e33cd6c // fmla v12.4s, v11.4s, v19.4s
-	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
-	WORD $0x6e27dc27 // fmul v7.4s, v1.4s, v7.4s
-	WORD $0x4ea7f407 // fmin v7.4s, v0.4s, v7.4s
-	WORD $0x6eade421 // fcmgt v1.4s, v1.4s, v13.4s
-	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
-	WORD $0x4e2e1e52 // and v18.16b, v18.16b, v14.16b
-	WORD $0x4eb21c21 // orr v1.16b, v1.16b, v18.16b
-	WORD $0x6f300420 // ushr v0.4s, v1.4s, #16
-	WORD $0x4e2f1c00 // and v0.16b, v0.16b, v15.16b
-	WORD $0x4e21e422 // fcmeq v2.4s, v1.4s, v1.4s
-	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x4eb01c30 // orr v16.16b, v1.16b, v16.16b
-	WORD $0x4eb18421 // add v1.4s, v1.4s, v17.4s
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x6e611e02 // bsl v2.16b, v16.16b, v1.16b
-	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
-	WORD $0x0e612842 // xtn v2.4h, v2.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000022 // str h2, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func erfF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -7871,11 +5907,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0x3dc0004f // ldr q15, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e40f // movi v15.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R3
+	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
+	WORD $0x0d40806f // ld1 {v15.s}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R3
+	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
+	WORD $0x0d40846f // ld1 {v15.d}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x4e211df0 // and v16.16b, v15.16b, v1.16b
 	WORD $0x6e30de11 // fmul v17.4s, v16.4s, v16.4s
 	WORD $0x4ea21c52 // mov v18.16b, v2.16b
@@ -7904,63 +5963,19 @@ loop4:
 	WORD $0x6e721c10 // bsl v16.16b, v0.16b, v18.16b
 	WORD $0x4e2e1def // and v15.16b, v15.16b, v14.16b
 	WORD $0x4eaf1e10 // orr v16.16b, v16.16b, v15.16b
+	CMP $4, R0
+	BGE skip9
+	JMP ·tail939773eb<>(SB)
+
+skip9:
 	WORD $0x3d800030 // str q16, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $2, R3
-	ADD R2, R3
-	WORD $0x4f00e40f // movi v15.16b, #0
-	TBZ $0, R0, skip6
-	SUB $4, R3
-	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
-	WORD $0x0d40806f // ld1 {v15.s}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $8, R3
-	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
-	WORD $0x0d40846f // ld1 {v15.d}[0], [x3]
-
-skip7:
-	WORD $0x4e211de1 // and v1.16b, v15.16b, v1.16b
-	WORD $0x6e21dc30 // fmul v16.4s, v1.4s, v1.4s
-	WORD $0x4e23ce02 // fmla v2.4s, v16.4s, v3.4s
-	WORD $0x4e30cc44 // fmla v4.4s, v2.4s, v16.4s
-	WORD $0x4e30cc85 // fmla v5.4s, v4.4s, v16.4s
-	WORD $0x4e30cca6 // fmla v6.4s, v5.4s, v16.4s
-	WORD $0x4e30ccc7 // fmla v7.4s, v6.4s, v16.4s
-	WORD $0x4e28d608 // fadd v8.4s, v16.4s, v8.4s
-	WORD $0x4e30cd09 // fmla v9.4s, v8.4s, v16.4s
-	WORD $0x4e30cd2a // fmla v10.4s, v9.4s, v16.4s
-	WORD $0x4e30cd4b // fmla v11.4s, v10.4s, v16.4s
-	WORD $0x4e30cd6c // fmla v12.4s, v11.4s, v16.4s
-	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
-	WORD $0x6e27dc27 // fmul v7.4s, v1.4s, v7.4s
-	WORD $0x4ea7f407 // fmin v7.4s, v0.4s, v7.4s
-	WORD $0x6eade421 // fcmgt v1.4s, v1.4s, v13.4s
-	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
-	WORD $0x4e2e1def // and v15.16b, v15.16b, v14.16b
-	WORD $0x4eaf1c21 // orr v1.16b, v1.16b, v15.16b
-	TBZ $1, R0, skip8
-	WORD $0xfd000021 // str d1, [x1, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000021 // str s1, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func erfF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -8157,11 +6172,28 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $2, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $2, R0
+	BLT skip6
 	WORD $0x3dc00054 // ldr q20, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R3
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408474 // ld1 {v20.d}[0], [x3]
+
+skip7:
+
+done5:
 	WORD $0x4e211e95 // and v21.16b, v20.16b, v1.16b
 	WORD $0x6e75deb6 // fmul v22.2d, v21.2d, v21.2d
 	WORD $0x4ea21c57 // mov v23.16b, v2.16b
@@ -8229,83 +6261,19 @@ loop4:
 	WORD $0x3dc00076 // ldr q22, [x3]
 	WORD $0x4e361e94 // and v20.16b, v20.16b, v22.16b
 	WORD $0x4eb41eb5 // orr v21.16b, v21.16b, v20.16b
+	CMP $2, R0
+	BGE skip8
+	JMP ·tail6f91298b<>(SB)
+
+skip8:
 	WORD $0x3d800035 // str q21, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $2, R0
-	CMP $2, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $3, R3
-	ADD R2, R3
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R0, skip6
-	SUB $8, R3
-	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d408474 // ld1 {v20.d}[0], [x3]
-
-skip6:
-	WORD $0x4e211e81 // and v1.16b, v20.16b, v1.16b
-	WORD $0x6e61dc35 // fmul v21.2d, v1.2d, v1.2d
-	WORD $0x4e63cea2 // fmla v2.2d, v21.2d, v3.2d
-	WORD $0x4e75cc44 // fmla v4.2d, v2.2d, v21.2d
-	WORD $0x4e75cc85 // fmla v5.2d, v4.2d, v21.2d
-	WORD $0x4e75cca6 // fmla v6.2d, v5.2d, v21.2d
-	WORD $0x4e75ccc7 // fmla v7.2d, v6.2d, v21.2d
-	WORD $0x4e75cce8 // fmla v8.2d, v7.2d, v21.2d
-	WORD $0x4e75cd09 // fmla v9.2d, v8.2d, v21.2d
-	WORD $0x4e75cd2a // fmla v10.2d, v9.2d, v21.2d
-	WORD $0x4e75cd4b // fmla v11.2d, v10.2d, v21.2d
-	WORD $0x4e75cd6c // fmla v12.2d, v11.2d, v21.2d
-	WORD $0x4e75cd8d // fmla v13.2d, v12.2d, v21.2d
-	WORD $0x4e75cdae // fmla v14.2d, v13.2d, v21.2d
-	WORD $0x4e6fd6af // fadd v15.2d, v21.2d, v15.2d
-	WORD $0x4e75cdf0 // fmla v16.2d, v15.2d, v21.2d
-	WORD $0x4e75ce11 // fmla v17.2d, v16.2d, v21.2d
-	WORD $0x4e75ce32 // fmla v18.2d, v17.2d, v21.2d
-	WORD $0x4e75ce53 // fmla v19.2d, v18.2d, v21.2d
-	MOVD $splat42104f017589252c<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e75ce62 // fmla v2.2d, v19.2d, v21.2d
-	MOVD $splat424dbd188af345bd<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e75cc43 // fmla v3.2d, v2.2d, v21.2d
-	MOVD $splat4285157a9e508e8e<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e75cc62 // fmla v2.2d, v3.2d, v21.2d
-	MOVD $splat42b697caf84e768c<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e75cc43 // fmla v3.2d, v2.2d, v21.2d
-	MOVD $splat42e14ef0957f7762<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e75cc62 // fmla v2.2d, v3.2d, v21.2d
-	MOVD $splat4300f83b1289404a<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e75cc43 // fmla v3.2d, v2.2d, v21.2d
-	MOVD $splat43100e4ccef768d3<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e75cc62 // fmla v2.2d, v3.2d, v21.2d
-	WORD $0x6e62fdce // fdiv v14.2d, v14.2d, v2.2d
-	WORD $0x6e6edc2e // fmul v14.2d, v1.2d, v14.2d
-	WORD $0x4eeef40e // fmin v14.2d, v0.2d, v14.2d
-	MOVD $splat4017ae147ae147ae<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x6ee2e421 // fcmgt v1.2d, v1.2d, v2.2d
-	WORD $0x6e6e1c01 // bsl v1.16b, v0.16b, v14.16b
-	MOVD $splat8000000000000000<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e201e94 // and v20.16b, v20.16b, v0.16b
-	WORD $0x4eb41c21 // orr v1.16b, v1.16b, v20.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000021 // str d1, [x1, #0]
-
-skip7:
-
-skip5:
 	RET
 
 // func sigmoidF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -8405,11 +6373,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd40004e // ldr d14, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e40e // movi v14.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R3
+	WORD $0x6e0e71ce // ext v14.16b, v14.16b, v14.16b, #14
+	WORD $0x0d40406e // ld1 {v14.h}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R3
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d40806e // ld1 {v14.s}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
 	WORD $0x4ea21dcf // orr v15.16b, v14.16b, v2.16b
 	WORD $0x4e2ff46f // fmax v15.4s, v3.4s, v15.4s
@@ -8435,64 +6426,19 @@ loop4:
 	WORD $0x4e21d631 // fadd v17.4s, v17.4s, v1.4s
 	WORD $0x6e31fdce // fdiv v14.4s, v14.4s, v17.4s
 	WORD $0x0e2169ce // fcvtn v14.4h, v14.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·taildebc7c8c<>(SB)
+
+skip9:
 	WORD $0xfd00002e // str d14, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e40e // movi v14.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R3
-	WORD $0x6e0e71ce // ext v14.16b, v14.16b, v14.16b, #14
-	WORD $0x0d40406e // ld1 {v14.h}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R3
-	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d40806e // ld1 {v14.s}[0], [x3]
-
-skip7:
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	WORD $0x4ea21dc2 // orr v2.16b, v14.16b, v2.16b
-	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
-	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
-	WORD $0x4ea5cc03 // fmls v3.4s, v0.4s, v5.4s
-	WORD $0x4ea6cc03 // fmls v3.4s, v0.4s, v6.4s
-	WORD $0x4e28cc67 // fmla v7.4s, v3.4s, v8.4s
-	WORD $0x4e23cce9 // fmla v9.4s, v7.4s, v3.4s
-	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
-	WORD $0x4e23cd4b // fmla v11.4s, v10.4s, v3.4s
-	WORD $0x4e23cd6c // fmla v12.4s, v11.4s, v3.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
-	WORD $0x6eaee5ad // fcmgt v13.4s, v13.4s, v14.4s
-	WORD $0x6e611d8d // bsl v13.16b, v12.16b, v1.16b
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x6e2cfdad // fdiv v13.4s, v13.4s, v12.4s
-	WORD $0x0e2169ad // fcvtn v13.4h, v13.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd00002d // str s13, [x1, #0]
-	WORD $0x6e0d21ad // ext v13.16b, v13.16b, v13.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d00002d // str h13, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func sigmoidBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -8618,11 +6564,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd400051 // ldr d17, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e411 // movi v17.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R3
+	WORD $0x6e117231 // ext v17.16b, v17.16b, v17.16b, #14
+	WORD $0x0d404071 // ld1 {v17.h}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R3
+	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
+	WORD $0x0d408071 // ld1 {v17.s}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
 	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
 	WORD $0x4ea21e32 // orr v18.16b, v17.16b, v2.16b
@@ -8658,74 +6627,19 @@ loop4:
 	WORD $0x6e711e93 // bsl v19.16b, v20.16b, v17.16b
 	WORD $0x6f300673 // ushr v19.4s, v19.4s, #16
 	WORD $0x0e612a73 // xtn v19.4h, v19.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·tail8e331904<>(SB)
+
+skip9:
 	WORD $0xfd000033 // str d19, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R3
-	WORD $0x6e117231 // ext v17.16b, v17.16b, v17.16b, #14
-	WORD $0x0d404071 // ld1 {v17.h}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R3
-	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
-	WORD $0x0d408071 // ld1 {v17.s}[0], [x3]
-
-skip7:
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	WORD $0x4ea21e22 // orr v2.16b, v17.16b, v2.16b
-	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
-	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
-	WORD $0x4ea5cc03 // fmls v3.4s, v0.4s, v5.4s
-	WORD $0x4ea6cc03 // fmls v3.4s, v0.4s, v6.4s
-	WORD $0x4e28cc67 // fmla v7.4s, v3.4s, v8.4s
-	WORD $0x4e23cce9 // fmla v9.4s, v7.4s, v3.4s
-	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
-	WORD $0x4e23cd4b // fmla v11.4s, v10.4s, v3.4s
-	WORD $0x4e23cd6c // fmla v12.4s, v11.4s, v3.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
-	WORD $0x6eb1e5ad // fcmgt v13.4s, v13.4s, v17.4s
-	WORD $0x6e611d8d // bsl v13.16b, v12.16b, v1.16b
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x6e2cfdad // fdiv v13.4s, v13.4s, v12.4s
-	WORD $0x6f3005a0 // ushr v0.4s, v13.4s, #16
-	WORD $0x4e2e1c00 // and v0.16b, v0.16b, v14.16b
-	WORD $0x4e2de5a1 // fcmeq v1.4s, v13.4s, v13.4s
-	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x4eaf1daf // orr v15.16b, v13.16b, v15.16b
-	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
-	WORD $0x4ea085ad // add v13.4s, v13.4s, v0.4s
-	WORD $0x6e6d1de1 // bsl v1.16b, v15.16b, v13.16b
-	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func sigmoidF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -8821,11 +6735,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0x3dc0004e // ldr q14, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e40e // movi v14.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R3
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d40806e // ld1 {v14.s}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R3
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	WORD $0x0d40846e // ld1 {v14.d}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x4ea21dcf // orr v15.16b, v14.16b, v2.16b
 	WORD $0x4e2ff46f // fmax v15.4s, v3.4s, v15.4s
 	WORD $0x4ea01c10 // mov v16.16b, v0.16b
@@ -8849,62 +6786,19 @@ loop4:
 	WORD $0x6e611e2e // bsl v14.16b, v17.16b, v1.16b
 	WORD $0x4e21d631 // fadd v17.4s, v17.4s, v1.4s
 	WORD $0x6e31fdce // fdiv v14.4s, v14.4s, v17.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·tailc7e961d3<>(SB)
+
+skip9:
 	WORD $0x3d80002e // str q14, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $2, R3
-	ADD R2, R3
-	WORD $0x4f00e40e // movi v14.16b, #0
-	TBZ $0, R0, skip6
-	SUB $4, R3
-	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d40806e // ld1 {v14.s}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $8, R3
-	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d40846e // ld1 {v14.d}[0], [x3]
-
-skip7:
-	WORD $0x4ea21dc2 // orr v2.16b, v14.16b, v2.16b
-	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
-	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
-	WORD $0x4ea5cc03 // fmls v3.4s, v0.4s, v5.4s
-	WORD $0x4ea6cc03 // fmls v3.4s, v0.4s, v6.4s
-	WORD $0x4e28cc67 // fmla v7.4s, v3.4s, v8.4s
-	WORD $0x4e23cce9 // fmla v9.4s, v7.4s, v3.4s
-	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
-	WORD $0x4e23cd4b // fmla v11.4s, v10.4s, v3.4s
-	WORD $0x4e23cd6c // fmla v12.4s, v11.4s, v3.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
-	WORD $0x6eaee5ad // fcmgt v13.4s, v13.4s, v14.4s
-	WORD $0x6e611d8d // bsl v13.16b, v12.16b, v1.16b
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x6e2cfdad // fdiv v13.4s, v13.4s, v12.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd00002d // str d13, [x1, #0]
-	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd00002d // str s13, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func sigmoidF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -9034,11 +6928,28 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $2, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $2, R0
+	BLT skip6
 	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e413 // movi v19.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R3
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408473 // ld1 {v19.d}[0], [x3]
+
+skip7:
+
+done5:
 	WORD $0x4ea31e74 // orr v20.16b, v19.16b, v3.16b
 	WORD $0x4e74f494 // fmax v20.2d, v4.2d, v20.2d
 	WORD $0x4ea01c15 // mov v21.16b, v0.16b
@@ -9074,57 +6985,19 @@ loop4:
 	WORD $0x6e621ed3 // bsl v19.16b, v22.16b, v2.16b
 	WORD $0x4e62d6d6 // fadd v22.2d, v22.2d, v2.2d
 	WORD $0x6e76fe73 // fdiv v19.2d, v19.2d, v22.2d
+	CMP $2, R0
+	BGE skip8
+	JMP ·tailf06c7a9b<>(SB)
+
+skip8:
 	WORD $0x3d800033 // str q19, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $2, R0
-	CMP $2, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $3, R3
-	ADD R2, R3
-	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R0, skip6
-	SUB $8, R3
-	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
-	WORD $0x0d408473 // ld1 {v19.d}[0], [x3]
-
-skip6:
-	WORD $0x4ea31e63 // orr v3.16b, v19.16b, v3.16b
-	WORD $0x4e63f484 // fmax v4.2d, v4.2d, v3.2d
-	WORD $0x4ea01c03 // mov v3.16b, v0.16b
-	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
-	WORD $0x4ee0d460 // fsub v0.2d, v3.2d, v0.2d
-	WORD $0x4ee6cc04 // fmls v4.2d, v0.2d, v6.2d
-	WORD $0x4ee7cc04 // fmls v4.2d, v0.2d, v7.2d
-	WORD $0x4e69cc88 // fmla v8.2d, v4.2d, v9.2d
-	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
-	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
-	WORD $0x4e64cd6c // fmla v12.2d, v11.2d, v4.2d
-	WORD $0x4e64cd8d // fmla v13.2d, v12.2d, v4.2d
-	WORD $0x4e64cdae // fmla v14.2d, v13.2d, v4.2d
-	WORD $0x4e64cdcf // fmla v15.2d, v14.2d, v4.2d
-	WORD $0x4e64cdf0 // fmla v16.2d, v15.2d, v4.2d
-	WORD $0x4e64ce11 // fmla v17.2d, v16.2d, v4.2d
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	WORD $0x4e64ce20 // fmla v0.2d, v17.2d, v4.2d
-	WORD $0x4e64cc01 // fmla v1.2d, v0.2d, v4.2d
-	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
-	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
-	WORD $0x6ef3e652 // fcmgt v18.2d, v18.2d, v19.2d
-	WORD $0x6e621c32 // bsl v18.16b, v1.16b, v2.16b
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x6e61fe52 // fdiv v18.2d, v18.2d, v1.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000032 // str d18, [x1, #0]
-
-skip7:
-
-skip5:
 	RET
 
 // func siluF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -9234,11 +7107,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd40004e // ldr d14, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e40e // movi v14.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R3
+	WORD $0x6e0e71ce // ext v14.16b, v14.16b, v14.16b, #14
+	WORD $0x0d40406e // ld1 {v14.h}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R3
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d40806e // ld1 {v14.s}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
 	WORD $0x4ea41dcf // orr v15.16b, v14.16b, v4.16b
 	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
@@ -9269,69 +7165,19 @@ loop4:
 	WORD $0x4e23ce2e // fmla v14.4s, v17.4s, v3.4s
 	WORD $0x6e2efe10 // fdiv v16.4s, v16.4s, v14.4s
 	WORD $0x0e216a10 // fcvtn v16.4h, v16.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·taila8206db1<>(SB)
+
+skip9:
 	WORD $0xfd000030 // str d16, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e40e // movi v14.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R3
-	WORD $0x6e0e71ce // ext v14.16b, v14.16b, v14.16b, #14
-	WORD $0x0d40406e // ld1 {v14.h}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R3
-	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d40806e // ld1 {v14.s}[0], [x3]
-
-skip7:
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	WORD $0x4ea41dc4 // orr v4.16b, v14.16b, v4.16b
-	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
-	WORD $0x4ea11c2f // mov v15.16b, v1.16b
-	WORD $0x4e25cc8f // fmla v15.4s, v4.4s, v5.4s
-	WORD $0x4ea1d5e1 // fsub v1.4s, v15.4s, v1.4s
-	WORD $0x4ea6cc24 // fmls v4.4s, v1.4s, v6.4s
-	WORD $0x4ea7cc24 // fmls v4.4s, v1.4s, v7.4s
-	WORD $0x4e29cc88 // fmla v8.4s, v4.4s, v9.4s
-	WORD $0x4e24cd0a // fmla v10.4s, v8.4s, v4.4s
-	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
-	WORD $0x4e24cd6c // fmla v12.4s, v11.4s, v4.4s
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-	WORD $0x4e24cd81 // fmla v1.4s, v12.4s, v4.4s
-	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
-	WORD $0x6e2fdc21 // fmul v1.4s, v1.4s, v15.4s
-	WORD $0x6ea0e5c0 // fcmgt v0.4s, v14.4s, v0.4s
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x6e20ddc0 // fmul v0.4s, v14.4s, v0.4s
-	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
-	WORD $0x6eaee5ad // fcmgt v13.4s, v13.4s, v14.4s
-	WORD $0x6e6e1c0d // bsl v13.16b, v0.16b, v14.16b
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	WORD $0x6e22fdad // fdiv v13.4s, v13.4s, v2.4s
-	WORD $0x0e2169ad // fcvtn v13.4h, v13.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd00002d // str s13, [x1, #0]
-	WORD $0x6e0d21ad // ext v13.16b, v13.16b, v13.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d00002d // str h13, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func siluBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -9467,11 +7313,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd400051 // ldr d17, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e411 // movi v17.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R3
+	WORD $0x6e117231 // ext v17.16b, v17.16b, v17.16b, #14
+	WORD $0x0d404071 // ld1 {v17.h}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R3
+	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
+	WORD $0x0d408071 // ld1 {v17.s}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
 	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
 	WORD $0x4ea41e32 // orr v18.16b, v17.16b, v4.16b
@@ -9512,79 +7381,19 @@ loop4:
 	WORD $0x6e731e92 // bsl v18.16b, v20.16b, v19.16b
 	WORD $0x6f300652 // ushr v18.4s, v18.4s, #16
 	WORD $0x0e612a52 // xtn v18.4h, v18.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·tail71d025d6<>(SB)
+
+skip9:
 	WORD $0xfd000032 // str d18, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R3
-	WORD $0x6e117231 // ext v17.16b, v17.16b, v17.16b, #14
-	WORD $0x0d404071 // ld1 {v17.h}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R3
-	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
-	WORD $0x0d408071 // ld1 {v17.s}[0], [x3]
-
-skip7:
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	WORD $0x4ea41e24 // orr v4.16b, v17.16b, v4.16b
-	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
-	WORD $0x4ea11c32 // mov v18.16b, v1.16b
-	WORD $0x4e25cc92 // fmla v18.4s, v4.4s, v5.4s
-	WORD $0x4ea1d641 // fsub v1.4s, v18.4s, v1.4s
-	WORD $0x4ea6cc24 // fmls v4.4s, v1.4s, v6.4s
-	WORD $0x4ea7cc24 // fmls v4.4s, v1.4s, v7.4s
-	WORD $0x4e29cc88 // fmla v8.4s, v4.4s, v9.4s
-	WORD $0x4e24cd0a // fmla v10.4s, v8.4s, v4.4s
-	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
-	WORD $0x4e24cd6c // fmla v12.4s, v11.4s, v4.4s
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-	WORD $0x4e24cd81 // fmla v1.4s, v12.4s, v4.4s
-	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
-	WORD $0x6e32dc21 // fmul v1.4s, v1.4s, v18.4s
-	WORD $0x6ea0e620 // fcmgt v0.4s, v17.4s, v0.4s
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x6e20de20 // fmul v0.4s, v17.4s, v0.4s
-	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
-	WORD $0x6eb1e5ad // fcmgt v13.4s, v13.4s, v17.4s
-	WORD $0x6e711c0d // bsl v13.16b, v0.16b, v17.16b
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	WORD $0x6e22fdad // fdiv v13.4s, v13.4s, v2.4s
-	WORD $0x6f3005a0 // ushr v0.4s, v13.4s, #16
-	WORD $0x4e2e1c00 // and v0.16b, v0.16b, v14.16b
-	WORD $0x4e2de5a1 // fcmeq v1.4s, v13.4s, v13.4s
-	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x4eaf1daf // orr v15.16b, v13.16b, v15.16b
-	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
-	WORD $0x4ea085ad // add v13.4s, v13.4s, v0.4s
-	WORD $0x6e6d1de1 // bsl v1.16b, v15.16b, v13.16b
-	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func siluF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -9690,11 +7499,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0x3dc0004e // ldr q14, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e40e // movi v14.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R3
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d40806e // ld1 {v14.s}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R3
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	WORD $0x0d40846e // ld1 {v14.d}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x4ea41dcf // orr v15.16b, v14.16b, v4.16b
 	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
 	WORD $0x4ea11c30 // mov v16.16b, v1.16b
@@ -9723,67 +7555,19 @@ loop4:
 	WORD $0x4ea21c4e // mov v14.16b, v2.16b
 	WORD $0x4e23ce2e // fmla v14.4s, v17.4s, v3.4s
 	WORD $0x6e2efe10 // fdiv v16.4s, v16.4s, v14.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·tailb17570ee<>(SB)
+
+skip9:
 	WORD $0x3d800030 // str q16, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $2, R3
-	ADD R2, R3
-	WORD $0x4f00e40e // movi v14.16b, #0
-	TBZ $0, R0, skip6
-	SUB $4, R3
-	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d40806e // ld1 {v14.s}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $8, R3
-	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d40846e // ld1 {v14.d}[0], [x3]
-
-skip7:
-	WORD $0x4ea41dc4 // orr v4.16b, v14.16b, v4.16b
-	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
-	WORD $0x4ea11c2f // mov v15.16b, v1.16b
-	WORD $0x4e25cc8f // fmla v15.4s, v4.4s, v5.4s
-	WORD $0x4ea1d5e1 // fsub v1.4s, v15.4s, v1.4s
-	WORD $0x4ea6cc24 // fmls v4.4s, v1.4s, v6.4s
-	WORD $0x4ea7cc24 // fmls v4.4s, v1.4s, v7.4s
-	WORD $0x4e29cc88 // fmla v8.4s, v4.4s, v9.4s
-	WORD $0x4e24cd0a // fmla v10.4s, v8.4s, v4.4s
-	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
-	WORD $0x4e24cd6c // fmla v12.4s, v11.4s, v4.4s
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-	WORD $0x4e24cd81 // fmla v1.4s, v12.4s, v4.4s
-	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
-	WORD $0x6e2fdc21 // fmul v1.4s, v1.4s, v15.4s
-	WORD $0x6ea0e5c0 // fcmgt v0.4s, v14.4s, v0.4s
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x6e20ddc0 // fmul v0.4s, v14.4s, v0.4s
-	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
-	WORD $0x6eaee5ad // fcmgt v13.4s, v13.4s, v14.4s
-	WORD $0x6e6e1c0d // bsl v13.16b, v0.16b, v14.16b
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	WORD $0x6e22fdad // fdiv v13.4s, v13.4s, v2.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd00002d // str d13, [x1, #0]
-	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd00002d // str s13, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func siluF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -9923,11 +7707,28 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $2, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $2, R0
+	BLT skip6
 	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e413 // movi v19.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R3
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408473 // ld1 {v19.d}[0], [x3]
+
+skip7:
+
+done5:
 	WORD $0x4ea41e74 // orr v20.16b, v19.16b, v4.16b
 	WORD $0x4e74f434 // fmax v20.2d, v1.2d, v20.2d
 	WORD $0x4ea21c55 // mov v21.16b, v2.16b
@@ -9968,62 +7769,19 @@ loop4:
 	WORD $0x4ea01c13 // mov v19.16b, v0.16b
 	WORD $0x4e63ced3 // fmla v19.2d, v22.2d, v3.2d
 	WORD $0x6e73feb5 // fdiv v21.2d, v21.2d, v19.2d
+	CMP $2, R0
+	BGE skip8
+	JMP ·tail62ca6ff4<>(SB)
+
+skip8:
 	WORD $0x3d800035 // str q21, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $2, R0
-	CMP $2, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $3, R3
-	ADD R2, R3
-	WORD $0x4f00e413 // movi v19.16b, #0
-	TBZ $0, R0, skip6
-	SUB $8, R3
-	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
-	WORD $0x0d408473 // ld1 {v19.d}[0], [x3]
-
-skip6:
-	WORD $0x4ea41e64 // orr v4.16b, v19.16b, v4.16b
-	WORD $0x4e64f424 // fmax v4.2d, v1.2d, v4.2d
-	WORD $0x4ea21c54 // mov v20.16b, v2.16b
-	WORD $0x4e65cc94 // fmla v20.2d, v4.2d, v5.2d
-	WORD $0x4ee2d682 // fsub v2.2d, v20.2d, v2.2d
-	WORD $0x4ee6cc44 // fmls v4.2d, v2.2d, v6.2d
-	WORD $0x4ee7cc44 // fmls v4.2d, v2.2d, v7.2d
-	WORD $0x4e69cc88 // fmla v8.2d, v4.2d, v9.2d
-	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
-	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
-	WORD $0x4e64cd6c // fmla v12.2d, v11.2d, v4.2d
-	WORD $0x4e64cd8d // fmla v13.2d, v12.2d, v4.2d
-	WORD $0x4e64cdae // fmla v14.2d, v13.2d, v4.2d
-	WORD $0x4e64cdcf // fmla v15.2d, v14.2d, v4.2d
-	WORD $0x4e64cdf0 // fmla v16.2d, v15.2d, v4.2d
-	WORD $0x4e64ce11 // fmla v17.2d, v16.2d, v4.2d
-	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	WORD $0x4e64ce22 // fmla v2.2d, v17.2d, v4.2d
-	WORD $0x4ea01c05 // mov v5.16b, v0.16b
-	WORD $0x4e64cc45 // fmla v5.2d, v2.2d, v4.2d
-	WORD $0x4f745694 // shl v20.2d, v20.2d, #52
-	WORD $0x6e74dca5 // fmul v5.2d, v5.2d, v20.2d
-	WORD $0x6ee1e661 // fcmgt v1.2d, v19.2d, v1.2d
-	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
-	WORD $0x6e61de61 // fmul v1.2d, v19.2d, v1.2d
-	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
-	WORD $0x6ef3e652 // fcmgt v18.2d, v18.2d, v19.2d
-	WORD $0x6e731c32 // bsl v18.16b, v1.16b, v19.16b
-	WORD $0x4e63cca0 // fmla v0.2d, v5.2d, v3.2d
-	WORD $0x6e60fe52 // fdiv v18.2d, v18.2d, v0.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000032 // str d18, [x1, #0]
-
-skip7:
-
-skip5:
 	RET
 
 // func geluF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -10315,11 +8073,34 @@ done3:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip5
+	CMP $0, R0
+	BLE skip5
 
 loop6:
+	CMP $4, R0
+	BLT skip8
 	WORD $0xfd400052 // ldr d18, [x2, #0]
+	B done7
+
+skip8:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R0, skip9
+	SUB $2, R3
+	WORD $0x6e127252 // ext v18.16b, v18.16b, v18.16b, #14
+	WORD $0x0d404072 // ld1 {v18.h}[0], [x3]
+
+skip9:
+	TBZ $1, R0, skip10
+	SUB $4, R3
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
+
+skip10:
+
+done7:
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
 	WORD $0x4eb26c13 // smin v19.4s, v0.4s, v18.4s
 	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
@@ -10379,92 +8160,19 @@ loop6:
 	WORD $0x4eb6cef2 // fmls v18.4s, v23.4s, v22.4s
 	WORD $0x6eb38652 // sub v18.4s, v18.4s, v19.4s
 	WORD $0x0e216a52 // fcvtn v18.4h, v18.4s
+	CMP $4, R0
+	BGE skip11
+	JMP ·tail551d36b7<>(SB)
+
+skip11:
 	WORD $0xfd000032 // str d18, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop6
+	CMP $0, R0
+	BGT loop6
 
 skip5:
-	CMP $0, R0
-	BLE skip7
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R0, skip8
-	SUB $2, R3
-	WORD $0x6e127252 // ext v18.16b, v18.16b, v18.16b, #14
-	WORD $0x0d404072 // ld1 {v18.h}[0], [x3]
-
-skip8:
-	TBZ $1, R0, skip9
-	SUB $4, R3
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
-
-skip9:
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0x4eb26c00 // smin v0.4s, v0.4s, v18.4s
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	MOVD $splat41680000<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4ea06c21 // smin v1.4s, v1.4s, v0.4s
-	WORD $0x4f00e413 // movi v19.16b, #0
-	WORD $0x4e33cc01 // fmla v1.4s, v0.4s, v19.4s
-	MOVD $splat41525a1d<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
-	MOVD $splat00800000<>(SB), R2
-	WORD $0x3dc00053 // ldr q19, [x2]
-	WORD $0x4e331c00 // and v0.16b, v0.16b, v19.16b
-	WORD $0x4e32f442 // fmax v2.4s, v2.4s, v18.4s
-	WORD $0x4ea01c42 // orr v2.16b, v2.16b, v0.16b
-	WORD $0x6e21dc32 // fmul v18.4s, v1.4s, v1.4s
-	WORD $0x4e24ce43 // fmla v3.4s, v18.4s, v4.4s
-	WORD $0x4e26cc65 // fmla v5.4s, v3.4s, v6.4s
-	WORD $0x4e21cc25 // fmla v5.4s, v1.4s, v1.4s
-	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
-	WORD $0x4e25cce9 // fmla v9.4s, v7.4s, v5.4s
-	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
-	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
-	WORD $0x4e25cd6c // fmla v12.4s, v11.4s, v5.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x4ea3858c // add v12.4s, v12.4s, v3.4s
-	WORD $0x6e2cdc2c // fmul v12.4s, v1.4s, v12.4s
-	WORD $0x4e2ecc2d // fmla v13.4s, v1.4s, v14.4s
-	WORD $0x4e21cdaf // fmla v15.4s, v13.4s, v1.4s
-	WORD $0x4e21cdf0 // fmla v16.4s, v15.4s, v1.4s
-	WORD $0x4e21ce11 // fmla v17.4s, v16.4s, v1.4s
-	MOVD $splat40f608d7<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	MOVD $splat41d08668<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	MOVD $splat422f356e<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	MOVD $splat41f0a40d<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x6e24fe31 // fdiv v17.4s, v17.4s, v4.4s
-	WORD $0x4eb1cd82 // fmls v2.4s, v12.4s, v17.4s
-	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
-	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
-	TBZ $1, R0, skip10
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000022 // str h2, [x1, #0]
-
-skip11:
-
-skip7:
 	RET
 
 // func geluBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -10822,11 +8530,34 @@ done3:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip5
+	CMP $0, R0
+	BLE skip5
 
 loop6:
+	CMP $4, R0
+	BLT skip8
 	WORD $0xfd400052 // ldr d18, [x2, #0]
+	B done7
+
+skip8:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R0, skip9
+	SUB $2, R3
+	WORD $0x6e127252 // ext v18.16b, v18.16b, v18.16b, #14
+	WORD $0x0d404072 // ld1 {v18.h}[0], [x3]
+
+skip9:
+	TBZ $1, R0, skip10
+	SUB $4, R3
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
+
+skip10:
+
+done7:
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
 	WORD $0x4eb26c13 // smin v19.4s, v0.4s, v18.4s
@@ -10902,108 +8633,19 @@ loop6:
 	WORD $0x6e721eb4 // bsl v20.16b, v21.16b, v18.16b
 	WORD $0x6f300694 // ushr v20.4s, v20.4s, #16
 	WORD $0x0e612a94 // xtn v20.4h, v20.4s
+	CMP $4, R0
+	BGE skip11
+	JMP ·tail4a0b2073<>(SB)
+
+skip11:
 	WORD $0xfd000034 // str d20, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop6
+	CMP $0, R0
+	BGT loop6
 
 skip5:
-	CMP $0, R0
-	BLE skip7
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R0, skip8
-	SUB $2, R3
-	WORD $0x6e127252 // ext v18.16b, v18.16b, v18.16b, #14
-	WORD $0x0d404072 // ld1 {v18.h}[0], [x3]
-
-skip8:
-	TBZ $1, R0, skip9
-	SUB $4, R3
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
-
-skip9:
-	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
-	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	WORD $0x4eb26c00 // smin v0.4s, v0.4s, v18.4s
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	MOVD $splat41680000<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4ea06c21 // smin v1.4s, v1.4s, v0.4s
-	WORD $0x4f00e413 // movi v19.16b, #0
-	WORD $0x4e33cc01 // fmla v1.4s, v0.4s, v19.4s
-	MOVD $splat41525a1d<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
-	MOVD $splat00800000<>(SB), R2
-	WORD $0x3dc00053 // ldr q19, [x2]
-	WORD $0x4e331c00 // and v0.16b, v0.16b, v19.16b
-	WORD $0x4e32f442 // fmax v2.4s, v2.4s, v18.4s
-	WORD $0x4ea01c42 // orr v2.16b, v2.16b, v0.16b
-	WORD $0x6e21dc32 // fmul v18.4s, v1.4s, v1.4s
-	WORD $0x4e24ce43 // fmla v3.4s, v18.4s, v4.4s
-	WORD $0x4e26cc65 // fmla v5.4s, v3.4s, v6.4s
-	WORD $0x4e21cc25 // fmla v5.4s, v1.4s, v1.4s
-	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
-	WORD $0x4e25cce9 // fmla v9.4s, v7.4s, v5.4s
-	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
-	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
-	WORD $0x4e25cd6c // fmla v12.4s, v11.4s, v5.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x4ea3858c // add v12.4s, v12.4s, v3.4s
-	WORD $0x6e2cdc2c // fmul v12.4s, v1.4s, v12.4s
-	WORD $0x4e2ecc2d // fmla v13.4s, v1.4s, v14.4s
-	WORD $0x4e21cdaf // fmla v15.4s, v13.4s, v1.4s
-	WORD $0x4e21cdf0 // fmla v16.4s, v15.4s, v1.4s
-	WORD $0x4e21ce11 // fmla v17.4s, v16.4s, v1.4s
-	MOVD $splat40f608d7<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	MOVD $splat41d08668<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	MOVD $splat422f356e<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	MOVD $splat41f0a40d<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x6e24fe31 // fdiv v17.4s, v17.4s, v4.4s
-	WORD $0x4eb1cd82 // fmls v2.4s, v12.4s, v17.4s
-	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
-	WORD $0x6f300440 // ushr v0.4s, v2.4s, #16
-	MOVD $splat00000001<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x4e22e441 // fcmeq v1.4s, v2.4s, v2.4s
-	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	MOVD $splat00400000<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4ea31c43 // orr v3.16b, v2.16b, v3.16b
-	MOVD $splat00007fff<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
-	WORD $0x6e621c61 // bsl v1.16b, v3.16b, v2.16b
-	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip10
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip11:
-
-skip7:
 	RET
 
 // func geluF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -11285,11 +8927,34 @@ done3:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip5
+	CMP $0, R0
+	BLE skip5
 
 loop6:
+	CMP $4, R0
+	BLT skip8
 	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	B done7
+
+skip8:
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R0, skip9
+	SUB $4, R3
+	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
+	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
+
+skip9:
+	TBZ $1, R0, skip10
+	SUB $8, R3
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d408472 // ld1 {v18.d}[0], [x3]
+
+skip10:
+
+done7:
 	WORD $0x4eb26c13 // smin v19.4s, v0.4s, v18.4s
 	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
 	MOVD $splat41680000<>(SB), R3
@@ -11347,90 +9012,19 @@ loop6:
 	WORD $0x6e38fed6 // fdiv v22.4s, v22.4s, v24.4s
 	WORD $0x4eb6cef2 // fmls v18.4s, v23.4s, v22.4s
 	WORD $0x6eb38652 // sub v18.4s, v18.4s, v19.4s
+	CMP $4, R0
+	BGE skip11
+	JMP ·tail4c482be8<>(SB)
+
+skip11:
 	WORD $0x3d800032 // str q18, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop6
+	CMP $0, R0
+	BGT loop6
 
 skip5:
-	CMP $0, R0
-	BLE skip7
-	MOVD R0, R3
-	LSL $2, R3
-	ADD R2, R3
-	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R0, skip8
-	SUB $4, R3
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408072 // ld1 {v18.s}[0], [x3]
-
-skip8:
-	TBZ $1, R0, skip9
-	SUB $8, R3
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d408472 // ld1 {v18.d}[0], [x3]
-
-skip9:
-	WORD $0x4eb26c00 // smin v0.4s, v0.4s, v18.4s
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	MOVD $splat41680000<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4ea06c21 // smin v1.4s, v1.4s, v0.4s
-	WORD $0x4f00e413 // movi v19.16b, #0
-	WORD $0x4e33cc01 // fmla v1.4s, v0.4s, v19.4s
-	MOVD $splat41525a1d<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
-	MOVD $splat00800000<>(SB), R2
-	WORD $0x3dc00053 // ldr q19, [x2]
-	WORD $0x4e331c00 // and v0.16b, v0.16b, v19.16b
-	WORD $0x4e32f442 // fmax v2.4s, v2.4s, v18.4s
-	WORD $0x4ea01c42 // orr v2.16b, v2.16b, v0.16b
-	WORD $0x6e21dc32 // fmul v18.4s, v1.4s, v1.4s
-	WORD $0x4e24ce43 // fmla v3.4s, v18.4s, v4.4s
-	WORD $0x4e26cc65 // fmla v5.4s, v3.4s, v6.4s
-	WORD $0x4e21cc25 // fmla v5.4s, v1.4s, v1.4s
-	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
-	WORD $0x4e25cce9 // fmla v9.4s, v7.4s, v5.4s
-	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
-	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
-	WORD $0x4e25cd6c // fmla v12.4s, v11.4s, v5.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x4ea3858c // add v12.4s, v12.4s, v3.4s
-	WORD $0x6e2cdc2c // fmul v12.4s, v1.4s, v12.4s
-	WORD $0x4e2ecc2d // fmla v13.4s, v1.4s, v14.4s
-	WORD $0x4e21cdaf // fmla v15.4s, v13.4s, v1.4s
-	WORD $0x4e21cdf0 // fmla v16.4s, v15.4s, v1.4s
-	WORD $0x4e21ce11 // fmla v17.4s, v16.4s, v1.4s
-	MOVD $splat40f608d7<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	MOVD $splat41d08668<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	MOVD $splat422f356e<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	MOVD $splat41f0a40d<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x6e24fe31 // fdiv v17.4s, v17.4s, v4.4s
-	WORD $0x4eb1cd82 // fmls v2.4s, v12.4s, v17.4s
-	WORD $0x6ea08442 // sub v2.4s, v2.4s, v0.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000022 // str d2, [x1, #0]
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000022 // str s2, [x1, #0]
-
-skip11:
-
-skip7:
 	RET
 
 // func geluF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -11938,11 +9532,28 @@ done3:
 	BGE loop2
 
 skip1:
-	CMP $2, R0
-	BLT skip5
+	CMP $0, R0
+	BLE skip5
 
 loop6:
+	CMP $2, R0
+	BLT skip8
 	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	B done7
+
+skip8:
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e412 // movi v18.16b, #0
+	TBZ $0, R0, skip9
+	SUB $8, R3
+	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
+	WORD $0x0d408472 // ld1 {v18.d}[0], [x3]
+
+skip9:
+
+done7:
 	WORD $0x4ee03653 // cmgt v19.2d, v18.2d, v0.2d
 	WORD $0x6e721c13 // bsl v19.16b, v0.16b, v18.16b
 	WORD $0x4e221e73 // and v19.16b, v19.16b, v2.16b
@@ -12056,134 +9667,19 @@ loop6:
 	WORD $0x6e78fed6 // fdiv v22.2d, v22.2d, v24.2d
 	WORD $0x4ef6cef2 // fmls v18.2d, v23.2d, v22.2d
 	WORD $0x6ef38652 // sub v18.2d, v18.2d, v19.2d
+	CMP $2, R0
+	BGE skip10
+	JMP ·tail6798396f<>(SB)
+
+skip10:
 	WORD $0x3d800032 // str q18, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $2, R0
-	CMP $2, R0
-	BGE loop6
+	CMP $0, R0
+	BGT loop6
 
 skip5:
-	CMP $0, R0
-	BLE skip7
-	MOVD R0, R3
-	LSL $3, R3
-	ADD R2, R3
-	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R0, skip8
-	SUB $8, R3
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d408472 // ld1 {v18.d}[0], [x3]
-
-skip8:
-	WORD $0x4ee03653 // cmgt v19.2d, v18.2d, v0.2d
-	WORD $0x6e721c13 // bsl v19.16b, v0.16b, v18.16b
-	WORD $0x4e221e73 // and v19.16b, v19.16b, v2.16b
-	WORD $0x4ee13660 // cmgt v0.2d, v19.2d, v1.2d
-	WORD $0x6e731c20 // bsl v0.16b, v1.16b, v19.16b
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x4e61ce60 // fmla v0.2d, v19.2d, v1.2d
-	MOVD $splat4042cef9db22d0e5<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x6ee1e401 // fcmgt v1.2d, v0.2d, v1.2d
-	MOVD $splat0010000000000000<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	WORD $0x4e72f463 // fmax v3.2d, v3.2d, v18.2d
-	WORD $0x4ea11c63 // orr v3.16b, v3.16b, v1.16b
-	WORD $0x6e60dc02 // fmul v2.2d, v0.2d, v0.2d
-	WORD $0x4e65cc44 // fmla v4.2d, v2.2d, v5.2d
-	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
-	WORD $0x4e60cc06 // fmla v6.2d, v0.2d, v0.2d
-	WORD $0x4e69ccc8 // fmla v8.2d, v6.2d, v9.2d
-	WORD $0x4e66cd0a // fmla v10.2d, v8.2d, v6.2d
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4e66cd6c // fmla v12.2d, v11.2d, v6.2d
-	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
-	WORD $0x4e66cdae // fmla v14.2d, v13.2d, v6.2d
-	WORD $0x4e66cdcf // fmla v15.2d, v14.2d, v6.2d
-	WORD $0x4e66cdf0 // fmla v16.2d, v15.2d, v6.2d
-	WORD $0x4e66ce11 // fmla v17.2d, v16.2d, v6.2d
-	MOVD $splatbfe0000000000165<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e66ce22 // fmla v2.2d, v17.2d, v6.2d
-	MOVD $splat3ff0000000000000<>(SB), R2
-	WORD $0x3dc00045 // ldr q5, [x2]
-	WORD $0x4e66cc45 // fmla v5.2d, v2.2d, v6.2d
-	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
-	WORD $0x4ee484a5 // add v5.2d, v5.2d, v4.2d
-	WORD $0x6e65dc05 // fmul v5.2d, v0.2d, v5.2d
-	MOVD $splat2fd988caac5787df<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	MOVD $splat2d92d4da7df247cb<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e64cc02 // fmla v2.2d, v0.2d, v4.2d
-	MOVD $splat3028bd366cd999ac<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e60cc44 // fmla v4.2d, v2.2d, v0.2d
-	MOVD $splat3066b22b25ea0c33<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e60cc82 // fmla v2.2d, v4.2d, v0.2d
-	MOVD $splat3099dcfb2ae55681<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e60cc44 // fmla v4.2d, v2.2d, v0.2d
-	MOVD $splat30c427274582b170<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e60cc82 // fmla v2.2d, v4.2d, v0.2d
-	MOVD $splat30e64858b76f63c2<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e60cc44 // fmla v4.2d, v2.2d, v0.2d
-	MOVD $splat3101879fc010e208<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e60cc82 // fmla v2.2d, v4.2d, v0.2d
-	MOVD $splat31130bf0e0cbbedc<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e60cc44 // fmla v4.2d, v2.2d, v0.2d
-	MOVD $splat311a438b2198903f<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e60cc82 // fmla v2.2d, v4.2d, v0.2d
-	MOVD $splat31120318e36013da<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4e60cc44 // fmla v4.2d, v2.2d, v0.2d
-	MOVD $splat403f00df2c38f2df<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	MOVD $splat407c8162b7d32b6f<>(SB), R2
-	WORD $0x3dc00046 // ldr q6, [x2]
-	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	MOVD $splat40b053c1ca6b274f<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e60ccc2 // fmla v2.2d, v6.2d, v0.2d
-	MOVD $splat40d9b2cbe33eb87e<>(SB), R2
-	WORD $0x3dc00046 // ldr q6, [x2]
-	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	MOVD $splat40fcec2fc5b1a60c<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e60ccc2 // fmla v2.2d, v6.2d, v0.2d
-	MOVD $splat41177dfee76edd4a<>(SB), R2
-	WORD $0x3dc00046 // ldr q6, [x2]
-	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	MOVD $splat412b1db8129108e6<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e60ccc2 // fmla v2.2d, v6.2d, v0.2d
-	MOVD $splat41353ad3849751c4<>(SB), R2
-	WORD $0x3dc00046 // ldr q6, [x2]
-	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	MOVD $splat413450eb24277591<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e60ccc2 // fmla v2.2d, v6.2d, v0.2d
-	MOVD $splat412202babc5defa5<>(SB), R2
-	WORD $0x3dc00046 // ldr q6, [x2]
-	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	WORD $0x6e66fc84 // fdiv v4.2d, v4.2d, v6.2d
-	WORD $0x4ee4cca3 // fmls v3.2d, v5.2d, v4.2d
-	WORD $0x6ee18463 // sub v3.2d, v3.2d, v1.2d
-	TBZ $0, R0, skip9
-	WORD $0xfd000023 // str d3, [x1, #0]
-
-skip9:
-
-skip7:
 	RET
 
 // func gelutanhF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -12320,11 +9816,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd400050 // ldr d16, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R3
+	WORD $0x6e107210 // ext v16.16b, v16.16b, v16.16b, #14
+	WORD $0x0d404070 // ld1 {v16.h}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R3
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d408070 // ld1 {v16.s}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	WORD $0x4e241e11 // and v17.16b, v16.16b, v4.16b
 	WORD $0x4eb16cb1 // smin v17.4s, v5.4s, v17.4s
@@ -12366,80 +9885,19 @@ loop4:
 	WORD $0x4e23ce30 // fmla v16.4s, v17.4s, v3.4s
 	WORD $0x6e30fe73 // fdiv v19.4s, v19.4s, v16.4s
 	WORD $0x0e216a73 // fcvtn v19.4h, v19.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·tail3369d853<>(SB)
+
+skip9:
 	WORD $0xfd000033 // str d19, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R3
-	WORD $0x6e107210 // ext v16.16b, v16.16b, v16.16b, #14
-	WORD $0x0d404070 // ld1 {v16.h}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R3
-	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
-	WORD $0x0d408070 // ld1 {v16.s}[0], [x3]
-
-skip7:
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0x4e241e04 // and v4.16b, v16.16b, v4.16b
-	WORD $0x4ea46ca5 // smin v5.4s, v5.4s, v4.4s
-	WORD $0x4ea01c04 // mov v4.16b, v0.16b
-	WORD $0x4e25cca4 // fmla v4.4s, v5.4s, v5.4s
-	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
-	WORD $0x4e25cca0 // fmla v0.4s, v5.4s, v5.4s
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x6e24dca6 // fmul v6.4s, v5.4s, v4.4s
-	WORD $0x4ea11c31 // mov v17.16b, v1.16b
-	WORD $0x4e27ccd1 // fmla v17.4s, v6.4s, v7.4s
-	WORD $0x4ea1d621 // fsub v1.4s, v17.4s, v1.4s
-	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
-	WORD $0x4e28cc27 // fmla v7.4s, v1.4s, v8.4s
-	WORD $0x4ea4cca6 // fmls v6.4s, v5.4s, v4.4s
-	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
-	WORD $0x4e20cca7 // fmla v7.4s, v5.4s, v0.4s
-	WORD $0x4e29cc27 // fmla v7.4s, v1.4s, v9.4s
-	WORD $0x4e2bccea // fmla v10.4s, v7.4s, v11.4s
-	WORD $0x4e27cd4c // fmla v12.4s, v10.4s, v7.4s
-	WORD $0x4e27cd8d // fmla v13.4s, v12.4s, v7.4s
-	WORD $0x4e27cdae // fmla v14.4s, v13.4s, v7.4s
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4e27cdc0 // fmla v0.4s, v14.4s, v7.4s
-	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
-	WORD $0x4eb18400 // add v0.4s, v0.4s, v17.4s
-	WORD $0x6eafe60f // fcmgt v15.4s, v16.4s, v15.4s
-	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
-	WORD $0x6e2fde0f // fmul v15.4s, v16.4s, v15.4s
-	WORD $0x6e23ddef // fmul v15.4s, v15.4s, v3.4s
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x6eb0e421 // fcmgt v1.4s, v1.4s, v16.4s
-	WORD $0x6e701de1 // bsl v1.16b, v15.16b, v16.16b
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
-	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func gelutanhBF16NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -12608,11 +10066,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0xfd400050 // ldr d16, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $1, R3
+	ADD R2, R3
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R0, skip7
+	SUB $2, R3
+	WORD $0x6e107210 // ext v16.16b, v16.16b, v16.16b, #14
+	WORD $0x0d404070 // ld1 {v16.h}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $4, R3
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d408070 // ld1 {v16.s}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
 	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
 	WORD $0x4e241e11 // and v17.16b, v16.16b, v4.16b
@@ -12670,96 +10151,19 @@ loop4:
 	WORD $0x6e731e51 // bsl v17.16b, v18.16b, v19.16b
 	WORD $0x6f300631 // ushr v17.4s, v17.4s, #16
 	WORD $0x0e612a31 // xtn v17.4h, v17.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·taile3794293<>(SB)
+
+skip9:
 	WORD $0xfd000031 // str d17, [x1, #0]
 	ADD $8, R1
 	ADD $8, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $1, R3
-	ADD R2, R3
-	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R0, skip6
-	SUB $2, R3
-	WORD $0x6e107210 // ext v16.16b, v16.16b, v16.16b, #14
-	WORD $0x0d404070 // ld1 {v16.h}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $4, R3
-	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
-	WORD $0x0d408070 // ld1 {v16.s}[0], [x3]
-
-skip7:
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	WORD $0x4e241e04 // and v4.16b, v16.16b, v4.16b
-	WORD $0x4ea46ca5 // smin v5.4s, v5.4s, v4.4s
-	WORD $0x4ea01c04 // mov v4.16b, v0.16b
-	WORD $0x4e25cca4 // fmla v4.4s, v5.4s, v5.4s
-	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
-	WORD $0x4e25cca0 // fmla v0.4s, v5.4s, v5.4s
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x6e24dca6 // fmul v6.4s, v5.4s, v4.4s
-	WORD $0x4ea11c31 // mov v17.16b, v1.16b
-	WORD $0x4e27ccd1 // fmla v17.4s, v6.4s, v7.4s
-	WORD $0x4ea1d621 // fsub v1.4s, v17.4s, v1.4s
-	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
-	WORD $0x4e28cc27 // fmla v7.4s, v1.4s, v8.4s
-	WORD $0x4ea4cca6 // fmls v6.4s, v5.4s, v4.4s
-	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
-	WORD $0x4e20cca7 // fmla v7.4s, v5.4s, v0.4s
-	WORD $0x4e29cc27 // fmla v7.4s, v1.4s, v9.4s
-	WORD $0x4e2bccea // fmla v10.4s, v7.4s, v11.4s
-	WORD $0x4e27cd4c // fmla v12.4s, v10.4s, v7.4s
-	WORD $0x4e27cd8d // fmla v13.4s, v12.4s, v7.4s
-	WORD $0x4e27cdae // fmla v14.4s, v13.4s, v7.4s
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4e27cdc0 // fmla v0.4s, v14.4s, v7.4s
-	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
-	WORD $0x4eb18400 // add v0.4s, v0.4s, v17.4s
-	WORD $0x6eafe60f // fcmgt v15.4s, v16.4s, v15.4s
-	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
-	WORD $0x6e2fde0f // fmul v15.4s, v16.4s, v15.4s
-	WORD $0x6e23ddef // fmul v15.4s, v15.4s, v3.4s
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x6eb0e421 // fcmgt v1.4s, v1.4s, v16.4s
-	WORD $0x6e701de1 // bsl v1.16b, v15.16b, v16.16b
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
-	WORD $0x6f300420 // ushr v0.4s, v1.4s, #16
-	MOVD $splat00000001<>(SB), R2
-	WORD $0x3dc00042 // ldr q2, [x2]
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4e21e422 // fcmeq v2.4s, v1.4s, v1.4s
-	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	MOVD $splat00400000<>(SB), R2
-	WORD $0x3dc00043 // ldr q3, [x2]
-	WORD $0x4ea31c23 // orr v3.16b, v1.16b, v3.16b
-	MOVD $splat00007fff<>(SB), R2
-	WORD $0x3dc00044 // ldr q4, [x2]
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	WORD $0x4ea08421 // add v1.4s, v1.4s, v0.4s
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
-	WORD $0x0e612842 // xtn v2.4h, v2.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000022 // str s2, [x1, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000022 // str h2, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func gelutanhF32NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -12892,11 +10296,34 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $4, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $4, R0
+	BLT skip6
 	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $2, R3
+	ADD R2, R3
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R0, skip7
+	SUB $4, R3
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d408070 // ld1 {v16.s}[0], [x3]
+
+skip7:
+	TBZ $1, R0, skip8
+	SUB $8, R3
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
+
+skip8:
+
+done5:
 	WORD $0x4e241e11 // and v17.16b, v16.16b, v4.16b
 	WORD $0x4eb16cb1 // smin v17.4s, v5.4s, v17.4s
 	WORD $0x4ea01c12 // mov v18.16b, v0.16b
@@ -12936,78 +10363,19 @@ loop4:
 	WORD $0x4ea21c50 // mov v16.16b, v2.16b
 	WORD $0x4e23ce30 // fmla v16.4s, v17.4s, v3.4s
 	WORD $0x6e30fe73 // fdiv v19.4s, v19.4s, v16.4s
+	CMP $4, R0
+	BGE skip9
+	JMP ·tail2a3cc50c<>(SB)
+
+skip9:
 	WORD $0x3d800033 // str q19, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $4, R0
-	CMP $4, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $2, R3
-	ADD R2, R3
-	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R0, skip6
-	SUB $4, R3
-	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
-	WORD $0x0d408070 // ld1 {v16.s}[0], [x3]
-
-skip6:
-	TBZ $1, R0, skip7
-	SUB $8, R3
-	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
-	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
-
-skip7:
-	WORD $0x4e241e04 // and v4.16b, v16.16b, v4.16b
-	WORD $0x4ea46ca5 // smin v5.4s, v5.4s, v4.4s
-	WORD $0x4ea01c04 // mov v4.16b, v0.16b
-	WORD $0x4e25cca4 // fmla v4.4s, v5.4s, v5.4s
-	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
-	WORD $0x4e25cca0 // fmla v0.4s, v5.4s, v5.4s
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x6e24dca6 // fmul v6.4s, v5.4s, v4.4s
-	WORD $0x4ea11c31 // mov v17.16b, v1.16b
-	WORD $0x4e27ccd1 // fmla v17.4s, v6.4s, v7.4s
-	WORD $0x4ea1d621 // fsub v1.4s, v17.4s, v1.4s
-	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
-	WORD $0x4e28cc27 // fmla v7.4s, v1.4s, v8.4s
-	WORD $0x4ea4cca6 // fmls v6.4s, v5.4s, v4.4s
-	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
-	WORD $0x4e20cca7 // fmla v7.4s, v5.4s, v0.4s
-	WORD $0x4e29cc27 // fmla v7.4s, v1.4s, v9.4s
-	WORD $0x4e2bccea // fmla v10.4s, v7.4s, v11.4s
-	WORD $0x4e27cd4c // fmla v12.4s, v10.4s, v7.4s
-	WORD $0x4e27cd8d // fmla v13.4s, v12.4s, v7.4s
-	WORD $0x4e27cdae // fmla v14.4s, v13.4s, v7.4s
-	WORD $0x4ea21c40 // mov v0.16b, v2.16b
-	WORD $0x4e27cdc0 // fmla v0.4s, v14.4s, v7.4s
-	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
-	WORD $0x4eb18400 // add v0.4s, v0.4s, v17.4s
-	WORD $0x6eafe60f // fcmgt v15.4s, v16.4s, v15.4s
-	WORD $0x4e201def // and v15.16b, v15.16b, v0.16b
-	WORD $0x6e2fde0f // fmul v15.4s, v16.4s, v15.4s
-	WORD $0x6e23ddef // fmul v15.4s, v15.4s, v3.4s
-	WORD $0x4f00e401 // movi v1.16b, #0
-	WORD $0x6eb0e421 // fcmgt v1.4s, v1.4s, v16.4s
-	WORD $0x6e701de1 // bsl v1.16b, v15.16b, v16.16b
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000021 // str d1, [x1, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000021 // str s1, [x1, #0]
-
-skip9:
-
-skip5:
 	RET
 
 // func gelutanhF64NEON(dst, x, y, z unsafe.Pointer, n int, stream bool)
@@ -13180,11 +10548,28 @@ loop2:
 	BGE loop2
 
 skip1:
-	CMP $2, R0
-	BLT skip3
+	CMP $0, R0
+	BLE skip3
 
 loop4:
+	CMP $2, R0
+	BLT skip6
 	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	B done5
+
+skip6:
+	MOVD R0, R3
+	LSL $3, R3
+	ADD R2, R3
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R0, skip7
+	SUB $8, R3
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
+
+skip7:
+
+done5:
 	WORD $0x4e251e11 // and v17.16b, v16.16b, v5.16b
 	WORD $0x4ee03632 // cmgt v18.2d, v17.2d, v0.2d
 	WORD $0x6e711c12 // bsl v18.16b, v0.16b, v17.16b
@@ -13244,85 +10629,609 @@ loop4:
 	WORD $0x4ea31c70 // mov v16.16b, v3.16b
 	WORD $0x4e64ce30 // fmla v16.2d, v17.2d, v4.2d
 	WORD $0x6e70fe73 // fdiv v19.2d, v19.2d, v16.2d
+	CMP $2, R0
+	BGE skip8
+	JMP ·tail983bd274<>(SB)
+
+skip8:
 	WORD $0x3d800033 // str q19, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	SUB $2, R0
-	CMP $2, R0
-	BGE loop4
+	CMP $0, R0
+	BGT loop4
 
 skip3:
-	CMP $0, R0
-	BLE skip5
-	MOVD R0, R3
-	LSL $3, R3
-	ADD R2, R3
-	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R0, skip6
-	SUB $8, R3
+	RET
+
+// func tail00041f0e<>()
+TEXT ·tail00041f0e<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4eb91f36 // mov v22.16b, v25.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000096 // str s22, [x4, #0]
+	WORD $0x6e1622d6 // ext v22.16b, v22.16b, v22.16b, #4
+	ADD $4, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000096 // str h22, [x4, #0]
+
+skip2:
+	RET
+
+// func tail011e91fa<>()
+TEXT ·tail011e91fa<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb91f38 // mov v24.16b, v25.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000078 // str s24, [x3, #0]
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	ADD $4, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000078 // str h24, [x3, #0]
+
+skip2:
+	RET
+
+// func tail0294d7ff<>()
+TEXT ·tail0294d7ff<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb21e50 // mov v16.16b, v18.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000070 // str d16, [x3, #0]
+
+skip1:
+	RET
+
+// func tail044d6a71<>()
+TEXT ·tail044d6a71<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4ebc1f98 // mov v24.16b, v28.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd000078 // str d24, [x3, #0]
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	ADD $8, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000078 // str s24, [x3, #0]
+
+skip2:
+	RET
+
+// func tail164a6728<>()
+TEXT ·tail164a6728<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb61ed3 // mov v19.16b, v22.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000073 // str d19, [x3, #0]
+
+skip1:
+	RET
+
+// func tail19510251<>()
+TEXT ·tail19510251<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4eb91f36 // mov v22.16b, v25.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd000096 // str d22, [x4, #0]
+	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
+	ADD $8, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000096 // str s22, [x4, #0]
+
+skip2:
+	RET
+
+// func tail1d18772e<>()
+TEXT ·tail1d18772e<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4ebc1f98 // mov v24.16b, v28.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000078 // str s24, [x3, #0]
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	ADD $4, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000078 // str h24, [x3, #0]
+
+skip2:
+	RET
+
+// func tail22cdef04<>()
+TEXT ·tail22cdef04<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000072 // str d18, [x3, #0]
+
+skip1:
+	RET
+
+// func tail252a4b78<>()
+TEXT ·tail252a4b78<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb91f3a // mov v26.16b, v25.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd00007a // str s26, [x3, #0]
+	WORD $0x6e1a235a // ext v26.16b, v26.16b, v26.16b, #4
+	ADD $4, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d00007a // str h26, [x3, #0]
+
+skip2:
+	RET
+
+// func tail2972598f<>()
+TEXT ·tail2972598f<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb71ef6 // mov v22.16b, v23.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000076 // str s22, [x3, #0]
+	WORD $0x6e1622d6 // ext v22.16b, v22.16b, v22.16b, #4
+	ADD $4, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000076 // str h22, [x3, #0]
+
+skip2:
+	RET
+
+// func tail2a3cc50c<>()
+TEXT ·tail2a3cc50c<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb31e70 // mov v16.16b, v19.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd000070 // str d16, [x3, #0]
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
-	WORD $0x0d408470 // ld1 {v16.d}[0], [x3]
+	ADD $8, R3
 
-skip6:
-	WORD $0x4e251e05 // and v5.16b, v16.16b, v5.16b
-	WORD $0x4ee034b1 // cmgt v17.2d, v5.2d, v0.2d
-	WORD $0x6e651c11 // bsl v17.16b, v0.16b, v5.16b
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-	WORD $0x4e71ce20 // fmla v0.2d, v17.2d, v17.2d
-	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
-	WORD $0x4e71ce21 // fmla v1.2d, v17.2d, v17.2d
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	WORD $0x6e60de25 // fmul v5.2d, v17.2d, v0.2d
-	WORD $0x4ea21c46 // mov v6.16b, v2.16b
-	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
-	WORD $0x4ee2d4c2 // fsub v2.2d, v6.2d, v2.2d
-	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
-	WORD $0x4e68cc47 // fmla v7.2d, v2.2d, v8.2d
-	WORD $0x4ee0ce25 // fmls v5.2d, v17.2d, v0.2d
-	WORD $0x4ee5d4e7 // fsub v7.2d, v7.2d, v5.2d
-	WORD $0x4e61ce27 // fmla v7.2d, v17.2d, v1.2d
-	WORD $0x4e69cc47 // fmla v7.2d, v2.2d, v9.2d
-	WORD $0x4e6bccea // fmla v10.2d, v7.2d, v11.2d
-	WORD $0x4e67cd4c // fmla v12.2d, v10.2d, v7.2d
-	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
-	WORD $0x4e67cdae // fmla v14.2d, v13.2d, v7.2d
-	WORD $0x4e67cdcf // fmla v15.2d, v14.2d, v7.2d
-	MOVD $splatbe508d296d14bb7d<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e67cde0 // fmla v0.2d, v15.2d, v7.2d
-	MOVD $splat3eb21f2fa009259b<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e67cc01 // fmla v1.2d, v0.2d, v7.2d
-	MOVD $splatbf0fbef79d39b011<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e67cc20 // fmla v0.2d, v1.2d, v7.2d
-	MOVD $splat3f64dad5c19dbec4<>(SB), R2
-	WORD $0x3dc00041 // ldr q1, [x2]
-	WORD $0x4e67cc01 // fmla v1.2d, v0.2d, v7.2d
-	MOVD $splatbfb2444f2a4d8b4b<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x4e67cc20 // fmla v0.2d, v1.2d, v7.2d
-	WORD $0x4ea31c61 // mov v1.16b, v3.16b
-	WORD $0x4e67cc01 // fmla v1.2d, v0.2d, v7.2d
-	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
-	WORD $0x4ee68421 // add v1.2d, v1.2d, v6.2d
-	MOVD $splatc036000000000000<>(SB), R2
-	WORD $0x3dc00040 // ldr q0, [x2]
-	WORD $0x6ee0e600 // fcmgt v0.2d, v16.2d, v0.2d
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x6e60de00 // fmul v0.2d, v16.2d, v0.2d
-	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
-	WORD $0x4f00e402 // movi v2.16b, #0
-	WORD $0x6ef0e442 // fcmgt v2.2d, v2.2d, v16.2d
-	WORD $0x6e701c02 // bsl v2.16b, v0.16b, v16.16b
-	WORD $0x4e64cc23 // fmla v3.2d, v1.2d, v4.2d
-	WORD $0x6e63fc42 // fdiv v2.2d, v2.2d, v3.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000022 // str d2, [x1, #0]
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000070 // str s16, [x3, #0]
 
-skip7:
+skip2:
+	RET
 
-skip5:
+// func tail3369d853<>()
+TEXT ·tail3369d853<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb31e70 // mov v16.16b, v19.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000070 // str s16, [x3, #0]
+	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
+	ADD $4, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000070 // str h16, [x3, #0]
+
+skip2:
+	RET
+
+// func tail3c7f5627<>()
+TEXT ·tail3c7f5627<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb91f3a // mov v26.16b, v25.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd00007a // str d26, [x3, #0]
+	WORD $0x6e1a435a // ext v26.16b, v26.16b, v26.16b, #8
+	ADD $8, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd00007a // str s26, [x3, #0]
+
+skip2:
+	RET
+
+// func tail47c10194<>()
+TEXT ·tail47c10194<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb31e71 // mov v17.16b, v19.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000071 // str d17, [x3, #0]
+
+skip1:
+	RET
+
+// func tail4a0b2073<>()
+TEXT ·tail4a0b2073<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb41e92 // mov v18.16b, v20.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000072 // str s18, [x3, #0]
+	WORD $0x6e122252 // ext v18.16b, v18.16b, v18.16b, #4
+	ADD $4, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000072 // str h18, [x3, #0]
+
+skip2:
+	RET
+
+// func tail4c482be8<>()
+TEXT ·tail4c482be8<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb21e53 // mov v19.16b, v18.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd000073 // str d19, [x3, #0]
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	ADD $8, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000073 // str s19, [x3, #0]
+
+skip2:
+	RET
+
+// func tail4e964c3c<>()
+TEXT ·tail4e964c3c<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb11e2e // mov v14.16b, v17.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd00006e // str d14, [x3, #0]
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	ADD $8, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd00006e // str s14, [x3, #0]
+
+skip2:
+	RET
+
+// func tail551d36b7<>()
+TEXT ·tail551d36b7<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb21e53 // mov v19.16b, v18.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000073 // str s19, [x3, #0]
+	WORD $0x6e132273 // ext v19.16b, v19.16b, v19.16b, #4
+	ADD $4, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000073 // str h19, [x3, #0]
+
+skip2:
+	RET
+
+// func tail57c35163<>()
+TEXT ·tail57c35163<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb11e2e // mov v14.16b, v17.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd00006e // str s14, [x3, #0]
+	WORD $0x6e0e21ce // ext v14.16b, v14.16b, v14.16b, #4
+	ADD $4, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d00006e // str h14, [x3, #0]
+
+skip2:
+	RET
+
+// func tail62ca6ff4<>()
+TEXT ·tail62ca6ff4<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb51eb3 // mov v19.16b, v21.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000073 // str d19, [x3, #0]
+
+skip1:
+	RET
+
+// func tail6798396f<>()
+TEXT ·tail6798396f<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb21e53 // mov v19.16b, v18.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000073 // str d19, [x3, #0]
+
+skip1:
+	RET
+
+// func tail6f91298b<>()
+TEXT ·tail6f91298b<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000074 // str d20, [x3, #0]
+
+skip1:
+	RET
+
+// func tail71d025d6<>()
+TEXT ·tail71d025d6<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000071 // str s17, [x3, #0]
+	WORD $0x6e112231 // ext v17.16b, v17.16b, v17.16b, #4
+	ADD $4, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000071 // str h17, [x3, #0]
+
+skip2:
+	RET
+
+// func tail80e400cc<>()
+TEXT ·tail80e400cc<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4ebb1f79 // mov v25.16b, v27.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000079 // str s25, [x3, #0]
+	WORD $0x6e192339 // ext v25.16b, v25.16b, v25.16b, #4
+	ADD $4, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000079 // str h25, [x3, #0]
+
+skip2:
+	RET
+
+// func tail81be24dc<>()
+TEXT ·tail81be24dc<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb71ef4 // mov v20.16b, v23.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000074 // str d20, [x3, #0]
+
+skip1:
+	RET
+
+// func tail8ac26eb4<>()
+TEXT ·tail8ac26eb4<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd00006f // str s15, [x3, #0]
+	WORD $0x6e0f21ef // ext v15.16b, v15.16b, v15.16b, #4
+	ADD $4, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d00006f // str h15, [x3, #0]
+
+skip2:
+	RET
+
+// func tail8d7c9f83<>()
+TEXT ·tail8d7c9f83<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4eb61ed3 // mov v19.16b, v22.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000093 // str d19, [x4, #0]
+
+skip1:
+	RET
+
+// func tail8e331904<>()
+TEXT ·tail8e331904<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb31e71 // mov v17.16b, v19.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000071 // str s17, [x3, #0]
+	WORD $0x6e112231 // ext v17.16b, v17.16b, v17.16b, #4
+	ADD $4, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000071 // str h17, [x3, #0]
+
+skip2:
+	RET
+
+// func tail939773eb<>()
+TEXT ·tail939773eb<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd00006f // str d15, [x3, #0]
+	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
+	ADD $8, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd00006f // str s15, [x3, #0]
+
+skip2:
+	RET
+
+// func tail983bd274<>()
+TEXT ·tail983bd274<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb31e70 // mov v16.16b, v19.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000070 // str d16, [x3, #0]
+
+skip1:
+	RET
+
+// func taila43c85b7<>()
+TEXT ·taila43c85b7<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eae1dcc // mov v12.16b, v14.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd00006c // str s12, [x3, #0]
+	WORD $0x6e0c218c // ext v12.16b, v12.16b, v12.16b, #4
+	ADD $4, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d00006c // str h12, [x3, #0]
+
+skip2:
+	RET
+
+// func taila8206db1<>()
+TEXT ·taila8206db1<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb01e0e // mov v14.16b, v16.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd00006e // str s14, [x3, #0]
+	WORD $0x6e0e21ce // ext v14.16b, v14.16b, v14.16b, #4
+	ADD $4, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d00006e // str h14, [x3, #0]
+
+skip2:
+	RET
+
+// func tailb17570ee<>()
+TEXT ·tailb17570ee<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb01e0e // mov v14.16b, v16.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd00006e // str d14, [x3, #0]
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	ADD $8, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd00006e // str s14, [x3, #0]
+
+skip2:
+	RET
+
+// func tailb20d90f2<>()
+TEXT ·tailb20d90f2<>(SB), NOSPLIT, $0-0
+	MOVD R1, R4
+	WORD $0x4eb71ef6 // mov v22.16b, v23.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000096 // str s22, [x4, #0]
+	WORD $0x6e1622d6 // ext v22.16b, v22.16b, v22.16b, #4
+	ADD $4, R4
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000096 // str h22, [x4, #0]
+
+skip2:
+	RET
+
+// func tailbd6998e8<>()
+TEXT ·tailbd6998e8<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eae1dcc // mov v12.16b, v14.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd00006c // str d12, [x3, #0]
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	ADD $8, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd00006c // str s12, [x3, #0]
+
+skip2:
+	RET
+
+// func tailc45072e8<>()
+TEXT ·tailc45072e8<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb71ef4 // mov v20.16b, v23.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd000074 // str d20, [x3, #0]
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	ADD $8, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000074 // str s20, [x3, #0]
+
+skip2:
+	RET
+
+// func tailc7e961d3<>()
+TEXT ·tailc7e961d3<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eae1dcf // mov v15.16b, v14.16b
+	TBZ $1, R0, skip1
+	WORD $0xfd00006f // str d15, [x3, #0]
+	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
+	ADD $8, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd00006f // str s15, [x3, #0]
+
+skip2:
+	RET
+
+// func taildd056fb7<>()
+TEXT ·taildd056fb7<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb71ef4 // mov v20.16b, v23.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000074 // str s20, [x3, #0]
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	ADD $4, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000074 // str h20, [x3, #0]
+
+skip2:
+	RET
+
+// func taildebc7c8c<>()
+TEXT ·taildebc7c8c<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eae1dcf // mov v15.16b, v14.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd00006f // str s15, [x3, #0]
+	WORD $0x6e0f21ef // ext v15.16b, v15.16b, v15.16b, #4
+	ADD $4, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d00006f // str h15, [x3, #0]
+
+skip2:
+	RET
+
+// func taile3794293<>()
+TEXT ·taile3794293<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	TBZ $1, R0, skip1
+	WORD $0xbd000070 // str s16, [x3, #0]
+	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
+	ADD $4, R3
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000070 // str h16, [x3, #0]
+
+skip2:
+	RET
+
+// func tailf06c7a9b<>()
+TEXT ·tailf06c7a9b<>(SB), NOSPLIT, $0-0
+	MOVD R1, R3
+	WORD $0x4eb31e74 // mov v20.16b, v19.16b
+	TBZ $0, R0, skip1
+	WORD $0xfd000074 // str d20, [x3, #0]
+
+skip1:
 	RET
 
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001

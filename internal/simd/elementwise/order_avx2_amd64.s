@@ -126,40 +126,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VPMAXSB      Y1, Y0, Y0
-	TESTQ        $+16, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMAXSB Y1, Y0, Y0
+	JMP     ·tail4570bde4<>(SB)
 
-skip16:
-	TESTQ   $+8, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ   $+4, AX
-	JEQ     skip18
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip18:
-	TESTQ   $+2, AX
-	JEQ     skip19
-	VPEXTRW $+0, X0, (CX)
-	VPSRLDQ $+2, X0, X0
-	ADDQ    $+2, CX
-
-skip19:
-	TESTQ   $+1, AX
-	JEQ     skip20
-	VPEXTRB $+0, X0, (CX)
-
-skip20:
 skip5:
 	VZEROUPPER
 	RET
@@ -327,33 +296,9 @@ skip16:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip17:
-	VPMAXSW      Y1, Y0, Y0
-	TESTQ        $+8, AX
-	JEQ          skip18
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMAXSW Y1, Y0, Y0
+	JMP     ·tailb97742f0<>(SB)
 
-skip18:
-	TESTQ   $+4, AX
-	JEQ     skip19
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip19:
-	TESTQ   $+2, AX
-	JEQ     skip20
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip20:
-	TESTQ   $+1, AX
-	JEQ     skip21
-	VPEXTRW $+0, X0, (CX)
-
-skip21:
 skip9:
 	VZEROUPPER
 	RET
@@ -507,26 +452,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VPMAXSD      Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMAXSD Y1, Y0, Y0
+	JMP     ·tail23a3cebc<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ  $+1, AX
-	JEQ    skip18
-	VMOVSS X0, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -675,20 +603,10 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPS    Y2, Y0, Y1, Y1
-	TESTQ        $+2, AX
-	JEQ          skip14
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	JMP       ·tail4c048a19<>(SB)
 
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSD X1, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -815,40 +733,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VPMAXUB      Y1, Y0, Y0
-	TESTQ        $+16, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMAXUB Y1, Y0, Y0
+	JMP     ·tail4570bde4<>(SB)
 
-skip16:
-	TESTQ   $+8, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ   $+4, AX
-	JEQ     skip18
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip18:
-	TESTQ   $+2, AX
-	JEQ     skip19
-	VPEXTRW $+0, X0, (CX)
-	VPSRLDQ $+2, X0, X0
-	ADDQ    $+2, CX
-
-skip19:
-	TESTQ   $+1, AX
-	JEQ     skip20
-	VPEXTRB $+0, X0, (CX)
-
-skip20:
 skip5:
 	VZEROUPPER
 	RET
@@ -1016,33 +903,9 @@ skip16:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip17:
-	VPMAXUW      Y1, Y0, Y0
-	TESTQ        $+8, AX
-	JEQ          skip18
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMAXUW Y1, Y0, Y0
+	JMP     ·tailb97742f0<>(SB)
 
-skip18:
-	TESTQ   $+4, AX
-	JEQ     skip19
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip19:
-	TESTQ   $+2, AX
-	JEQ     skip20
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip20:
-	TESTQ   $+1, AX
-	JEQ     skip21
-	VPEXTRW $+0, X0, (CX)
-
-skip21:
 skip9:
 	VZEROUPPER
 	RET
@@ -1196,26 +1059,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VPMAXUD      Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMAXUD Y1, Y0, Y0
+	JMP     ·tail23a3cebc<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ  $+1, AX
-	JEQ    skip18
-	VMOVSS X0, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -1383,22 +1229,12 @@ skip12:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip13:
-	VXORPS       Y0, Y2, Y3
-	VXORPS       Y0, Y1, Y0
-	VPCMPGTQ     Y3, Y0, Y0
-	VBLENDVPS    Y0, Y1, Y2, Y2
-	TESTQ        $+2, AX
-	JEQ          skip14
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
+	VXORPS    Y0, Y2, Y3
+	VXORPS    Y0, Y1, Y0
+	VPCMPGTQ  Y3, Y0, Y0
+	VBLENDVPS Y0, Y1, Y2, Y2
+	JMP       ·tail310fa5de<>(SB)
 
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSD X2, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -1555,25 +1391,8 @@ skip15:
 	VCMPPS    $+4, Y0, Y0, Y0
 	VORPS     Y0, Y1, Y1
 	VCVTPS2PH $+0, Y1, X1
-	TESTQ     $+4, AX
-	JEQ       skip16
-	VMOVSD    X1, (CX)
-	VPSRLDQ   $+8, X1, X1
-	ADDQ      $+8, CX
+	JMP       ·tail9157f8c1<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip17:
-	TESTQ   $+1, AX
-	JEQ     skip18
-	VPEXTRW $+0, X1, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -1806,25 +1625,8 @@ skip15:
 	VPSHUFB      Y3, Y5, Y5
 	VEXTRACTF128 $+1, Y5, X0
 	VORPS        X0, X5, X5
-	TESTQ        $+4, AX
-	JEQ          skip16
-	VMOVSD       X5, (CX)
-	VPSRLDQ      $+8, X5, X5
-	ADDQ         $+8, CX
+	JMP          ·tail3dfafa83<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSS  X5, (CX)
-	VPSRLDQ $+4, X5, X5
-	ADDQ    $+4, CX
-
-skip17:
-	TESTQ   $+1, AX
-	JEQ     skip18
-	VPEXTRW $+0, X5, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -1996,28 +1798,11 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VMAXPS       Y1, Y0, Y1
-	VCMPPS       $+4, Y0, Y0, Y0
-	VORPS        Y0, Y1, Y1
-	TESTQ        $+4, AX
-	JEQ          skip16
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VMAXPS Y1, Y0, Y1
+	VCMPPS $+4, Y0, Y0, Y0
+	VORPS  Y0, Y1, Y1
+	JMP    ·tail0310f910<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ  $+1, AX
-	JEQ    skip18
-	VMOVSS X1, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -2175,21 +1960,11 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VMAXPD       Y1, Y0, Y1
-	VCMPPD       $+4, Y0, Y0, Y0
-	VORPS        Y0, Y1, Y1
-	TESTQ        $+2, AX
-	JEQ          skip14
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VMAXPD Y1, Y0, Y1
+	VCMPPD $+4, Y0, Y0, Y0
+	VORPS  Y0, Y1, Y1
+	JMP    ·tail4c048a19<>(SB)
 
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSD X1, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -2316,40 +2091,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VPMINSB      Y1, Y0, Y0
-	TESTQ        $+16, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMINSB Y1, Y0, Y0
+	JMP     ·tail4570bde4<>(SB)
 
-skip16:
-	TESTQ   $+8, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ   $+4, AX
-	JEQ     skip18
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip18:
-	TESTQ   $+2, AX
-	JEQ     skip19
-	VPEXTRW $+0, X0, (CX)
-	VPSRLDQ $+2, X0, X0
-	ADDQ    $+2, CX
-
-skip19:
-	TESTQ   $+1, AX
-	JEQ     skip20
-	VPEXTRB $+0, X0, (CX)
-
-skip20:
 skip5:
 	VZEROUPPER
 	RET
@@ -2517,33 +2261,9 @@ skip16:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip17:
-	VPMINSW      Y1, Y0, Y0
-	TESTQ        $+8, AX
-	JEQ          skip18
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMINSW Y1, Y0, Y0
+	JMP     ·tailb97742f0<>(SB)
 
-skip18:
-	TESTQ   $+4, AX
-	JEQ     skip19
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip19:
-	TESTQ   $+2, AX
-	JEQ     skip20
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip20:
-	TESTQ   $+1, AX
-	JEQ     skip21
-	VPEXTRW $+0, X0, (CX)
-
-skip21:
 skip9:
 	VZEROUPPER
 	RET
@@ -2697,26 +2417,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VPMINSD      Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMINSD Y1, Y0, Y0
+	JMP     ·tail23a3cebc<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ  $+1, AX
-	JEQ    skip18
-	VMOVSS X0, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -2865,20 +2568,10 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VPCMPGTQ     Y0, Y1, Y2
-	VBLENDVPS    Y2, Y0, Y1, Y1
-	TESTQ        $+2, AX
-	JEQ          skip14
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	JMP       ·tail4c048a19<>(SB)
 
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSD X1, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -3005,40 +2698,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VPMINUB      Y1, Y0, Y0
-	TESTQ        $+16, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMINUB Y1, Y0, Y0
+	JMP     ·tail4570bde4<>(SB)
 
-skip16:
-	TESTQ   $+8, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ   $+4, AX
-	JEQ     skip18
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip18:
-	TESTQ   $+2, AX
-	JEQ     skip19
-	VPEXTRW $+0, X0, (CX)
-	VPSRLDQ $+2, X0, X0
-	ADDQ    $+2, CX
-
-skip19:
-	TESTQ   $+1, AX
-	JEQ     skip20
-	VPEXTRB $+0, X0, (CX)
-
-skip20:
 skip5:
 	VZEROUPPER
 	RET
@@ -3206,33 +2868,9 @@ skip16:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip17:
-	VPMINUW      Y1, Y0, Y0
-	TESTQ        $+8, AX
-	JEQ          skip18
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMINUW Y1, Y0, Y0
+	JMP     ·tailb97742f0<>(SB)
 
-skip18:
-	TESTQ   $+4, AX
-	JEQ     skip19
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip19:
-	TESTQ   $+2, AX
-	JEQ     skip20
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip20:
-	TESTQ   $+1, AX
-	JEQ     skip21
-	VPEXTRW $+0, X0, (CX)
-
-skip21:
 skip9:
 	VZEROUPPER
 	RET
@@ -3386,26 +3024,9 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VPMINUD      Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip16
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMINUD Y1, Y0, Y0
+	JMP     ·tail23a3cebc<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ  $+1, AX
-	JEQ    skip18
-	VMOVSS X0, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -3573,22 +3194,12 @@ skip12:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip13:
-	VXORPS       Y0, Y1, Y3
-	VXORPS       Y0, Y2, Y0
-	VPCMPGTQ     Y3, Y0, Y0
-	VBLENDVPS    Y0, Y1, Y2, Y2
-	TESTQ        $+2, AX
-	JEQ          skip14
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
+	VXORPS    Y0, Y1, Y3
+	VXORPS    Y0, Y2, Y0
+	VPCMPGTQ  Y3, Y0, Y0
+	VBLENDVPS Y0, Y1, Y2, Y2
+	JMP       ·tail310fa5de<>(SB)
 
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSD X2, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -3745,25 +3356,8 @@ skip15:
 	VCMPPS    $+4, Y0, Y0, Y0
 	VORPS     Y0, Y1, Y1
 	VCVTPS2PH $+0, Y1, X1
-	TESTQ     $+4, AX
-	JEQ       skip16
-	VMOVSD    X1, (CX)
-	VPSRLDQ   $+8, X1, X1
-	ADDQ      $+8, CX
+	JMP       ·tail9157f8c1<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSS  X1, (CX)
-	VPSRLDQ $+4, X1, X1
-	ADDQ    $+4, CX
-
-skip17:
-	TESTQ   $+1, AX
-	JEQ     skip18
-	VPEXTRW $+0, X1, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -3996,25 +3590,8 @@ skip15:
 	VPSHUFB      Y3, Y5, Y5
 	VEXTRACTF128 $+1, Y5, X0
 	VORPS        X0, X5, X5
-	TESTQ        $+4, AX
-	JEQ          skip16
-	VMOVSD       X5, (CX)
-	VPSRLDQ      $+8, X5, X5
-	ADDQ         $+8, CX
+	JMP          ·tail3dfafa83<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSS  X5, (CX)
-	VPSRLDQ $+4, X5, X5
-	ADDQ    $+4, CX
-
-skip17:
-	TESTQ   $+1, AX
-	JEQ     skip18
-	VPEXTRW $+0, X5, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -4186,28 +3763,11 @@ skip14:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip15:
-	VMINPS       Y1, Y0, Y1
-	VCMPPS       $+4, Y0, Y0, Y0
-	VORPS        Y0, Y1, Y1
-	TESTQ        $+4, AX
-	JEQ          skip16
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VMINPS Y1, Y0, Y1
+	VCMPPS $+4, Y0, Y0, Y0
+	VORPS  Y0, Y1, Y1
+	JMP    ·tail0310f910<>(SB)
 
-skip16:
-	TESTQ   $+2, AX
-	JEQ     skip17
-	VMOVSD  X1, (CX)
-	VPSRLDQ $+8, X1, X1
-	ADDQ    $+8, CX
-
-skip17:
-	TESTQ  $+1, AX
-	JEQ    skip18
-	VMOVSS X1, (CX)
-
-skip18:
 skip9:
 	VZEROUPPER
 	RET
@@ -4365,21 +3925,11 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VMINPD       Y1, Y0, Y1
-	VCMPPD       $+4, Y0, Y0, Y0
-	VORPS        Y0, Y1, Y1
-	TESTQ        $+2, AX
-	JEQ          skip14
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VMINPD Y1, Y0, Y1
+	VCMPPD $+4, Y0, Y0, Y0
+	VORPS  Y0, Y1, Y1
+	JMP    ·tail4c048a19<>(SB)
 
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSD X1, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -4554,41 +4104,10 @@ skip19:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip20:
-	VPMAXSB      Y1, Y0, Y0
-	VPMINSB      Y2, Y0, Y0
-	TESTQ        $+16, AX
-	JEQ          skip21
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMAXSB Y1, Y0, Y0
+	VPMINSB Y2, Y0, Y0
+	JMP     ·tail4570bde4<>(SB)
 
-skip21:
-	TESTQ   $+8, AX
-	JEQ     skip22
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip22:
-	TESTQ   $+4, AX
-	JEQ     skip23
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip23:
-	TESTQ   $+2, AX
-	JEQ     skip24
-	VPEXTRW $+0, X0, (CX)
-	VPSRLDQ $+2, X0, X0
-	ADDQ    $+2, CX
-
-skip24:
-	TESTQ   $+1, AX
-	JEQ     skip25
-	VPEXTRB $+0, X0, (CX)
-
-skip25:
 skip5:
 	VZEROUPPER
 	RET
@@ -4812,34 +4331,10 @@ skip20:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip21:
-	VPMAXSW      Y1, Y0, Y0
-	VPMINSW      Y2, Y0, Y0
-	TESTQ        $+8, AX
-	JEQ          skip22
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMAXSW Y1, Y0, Y0
+	VPMINSW Y2, Y0, Y0
+	JMP     ·tailb97742f0<>(SB)
 
-skip22:
-	TESTQ   $+4, AX
-	JEQ     skip23
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip23:
-	TESTQ   $+2, AX
-	JEQ     skip24
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip24:
-	TESTQ   $+1, AX
-	JEQ     skip25
-	VPEXTRW $+0, X0, (CX)
-
-skip25:
 skip9:
 	VZEROUPPER
 	RET
@@ -5042,27 +4537,10 @@ skip17:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip18:
-	VPMAXSD      Y1, Y0, Y0
-	VPMINSD      Y2, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip19
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMAXSD Y1, Y0, Y0
+	VPMINSD Y2, Y0, Y0
+	JMP     ·tail23a3cebc<>(SB)
 
-skip19:
-	TESTQ   $+2, AX
-	JEQ     skip20
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip20:
-	TESTQ  $+1, AX
-	JEQ    skip21
-	VMOVSS X0, (CX)
-
-skip21:
 skip9:
 	VZEROUPPER
 	RET
@@ -5262,22 +4740,12 @@ skip14:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip15:
-	VPCMPGTQ     Y1, Y0, Y3
-	VBLENDVPS    Y3, Y0, Y1, Y1
-	VPCMPGTQ     Y1, Y2, Y0
-	VBLENDVPS    Y0, Y1, Y2, Y2
-	TESTQ        $+2, AX
-	JEQ          skip16
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
+	VPCMPGTQ  Y1, Y0, Y3
+	VBLENDVPS Y3, Y0, Y1, Y1
+	VPCMPGTQ  Y1, Y2, Y0
+	VBLENDVPS Y0, Y1, Y2, Y2
+	JMP       ·tail310fa5de<>(SB)
 
-skip16:
-	TESTQ  $+1, AX
-	JEQ    skip17
-	VMOVSD X2, (CX)
-
-skip17:
 skip9:
 	VZEROUPPER
 	RET
@@ -5452,41 +4920,10 @@ skip19:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip20:
-	VPMAXUB      Y1, Y0, Y0
-	VPMINUB      Y2, Y0, Y0
-	TESTQ        $+16, AX
-	JEQ          skip21
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMAXUB Y1, Y0, Y0
+	VPMINUB Y2, Y0, Y0
+	JMP     ·tail4570bde4<>(SB)
 
-skip21:
-	TESTQ   $+8, AX
-	JEQ     skip22
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip22:
-	TESTQ   $+4, AX
-	JEQ     skip23
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip23:
-	TESTQ   $+2, AX
-	JEQ     skip24
-	VPEXTRW $+0, X0, (CX)
-	VPSRLDQ $+2, X0, X0
-	ADDQ    $+2, CX
-
-skip24:
-	TESTQ   $+1, AX
-	JEQ     skip25
-	VPEXTRB $+0, X0, (CX)
-
-skip25:
 skip5:
 	VZEROUPPER
 	RET
@@ -5710,34 +5147,10 @@ skip20:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip21:
-	VPMAXUW      Y1, Y0, Y0
-	VPMINUW      Y2, Y0, Y0
-	TESTQ        $+8, AX
-	JEQ          skip22
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMAXUW Y1, Y0, Y0
+	VPMINUW Y2, Y0, Y0
+	JMP     ·tailb97742f0<>(SB)
 
-skip22:
-	TESTQ   $+4, AX
-	JEQ     skip23
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip23:
-	TESTQ   $+2, AX
-	JEQ     skip24
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip24:
-	TESTQ   $+1, AX
-	JEQ     skip25
-	VPEXTRW $+0, X0, (CX)
-
-skip25:
 skip9:
 	VZEROUPPER
 	RET
@@ -5940,27 +5353,10 @@ skip17:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip18:
-	VPMAXUD      Y1, Y0, Y0
-	VPMINUD      Y2, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip19
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMAXUD Y1, Y0, Y0
+	VPMINUD Y2, Y0, Y0
+	JMP     ·tail23a3cebc<>(SB)
 
-skip19:
-	TESTQ   $+2, AX
-	JEQ     skip20
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip20:
-	TESTQ  $+1, AX
-	JEQ    skip21
-	VMOVSS X0, (CX)
-
-skip21:
 skip9:
 	VZEROUPPER
 	RET
@@ -6197,26 +5593,16 @@ skip14:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip15:
-	VXORPS       Y0, Y2, Y4
-	VXORPS       Y0, Y1, Y5
-	VPCMPGTQ     Y4, Y5, Y5
-	VBLENDVPS    Y5, Y1, Y2, Y2
-	VXORPS       Y0, Y2, Y1
-	VXORPS       Y0, Y3, Y0
-	VPCMPGTQ     Y1, Y0, Y0
-	VBLENDVPS    Y0, Y2, Y3, Y3
-	TESTQ        $+2, AX
-	JEQ          skip16
-	VMOVUPS      X3, (CX)
-	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, CX
+	VXORPS    Y0, Y2, Y4
+	VXORPS    Y0, Y1, Y5
+	VPCMPGTQ  Y4, Y5, Y5
+	VBLENDVPS Y5, Y1, Y2, Y2
+	VXORPS    Y0, Y2, Y1
+	VXORPS    Y0, Y3, Y0
+	VPCMPGTQ  Y1, Y0, Y0
+	VBLENDVPS Y0, Y2, Y3, Y3
+	JMP       ·tailacd9bd5c<>(SB)
 
-skip16:
-	TESTQ  $+1, AX
-	JEQ    skip17
-	VMOVSD X3, (CX)
-
-skip17:
 skip9:
 	VZEROUPPER
 	RET
@@ -6427,25 +5813,8 @@ skip18:
 	VCMPPS    $+4, Y1, Y1, Y1
 	VORPS     Y1, Y2, Y2
 	VCVTPS2PH $+0, Y2, X2
-	TESTQ     $+4, AX
-	JEQ       skip19
-	VMOVSD    X2, (CX)
-	VPSRLDQ   $+8, X2, X2
-	ADDQ      $+8, CX
+	JMP       ·tail0192ba50<>(SB)
 
-skip19:
-	TESTQ   $+2, AX
-	JEQ     skip20
-	VMOVSS  X2, (CX)
-	VPSRLDQ $+4, X2, X2
-	ADDQ    $+4, CX
-
-skip20:
-	TESTQ   $+1, AX
-	JEQ     skip21
-	VPEXTRW $+0, X2, (CX)
-
-skip21:
 skip9:
 	VZEROUPPER
 	RET
@@ -6738,25 +6107,8 @@ skip18:
 	VPSHUFB      Y3, Y6, Y6
 	VEXTRACTF128 $+1, Y6, X0
 	VORPS        X0, X6, X6
-	TESTQ        $+4, AX
-	JEQ          skip19
-	VMOVSD       X6, (CX)
-	VPSRLDQ      $+8, X6, X6
-	ADDQ         $+8, CX
+	JMP          ·tailad3fb812<>(SB)
 
-skip19:
-	TESTQ   $+2, AX
-	JEQ     skip20
-	VMOVSS  X6, (CX)
-	VPSRLDQ $+4, X6, X6
-	ADDQ    $+4, CX
-
-skip20:
-	TESTQ   $+1, AX
-	JEQ     skip21
-	VPEXTRW $+0, X6, (CX)
-
-skip21:
 skip9:
 	VZEROUPPER
 	RET
@@ -6995,31 +6347,14 @@ skip17:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip18:
-	VMAXPS       Y1, Y0, Y1
-	VCMPPS       $+4, Y0, Y0, Y0
-	VORPS        Y0, Y1, Y1
-	VMINPS       Y2, Y1, Y2
-	VCMPPS       $+4, Y1, Y1, Y1
-	VORPS        Y1, Y2, Y2
-	TESTQ        $+4, AX
-	JEQ          skip19
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
+	VMAXPS Y1, Y0, Y1
+	VCMPPS $+4, Y0, Y0, Y0
+	VORPS  Y0, Y1, Y1
+	VMINPS Y2, Y1, Y2
+	VCMPPS $+4, Y1, Y1, Y1
+	VORPS  Y1, Y2, Y2
+	JMP    ·tail62c5a1e4<>(SB)
 
-skip19:
-	TESTQ   $+2, AX
-	JEQ     skip20
-	VMOVSD  X2, (CX)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, CX
-
-skip20:
-	TESTQ  $+1, AX
-	JEQ    skip21
-	VMOVSS X2, (CX)
-
-skip21:
 skip9:
 	VZEROUPPER
 	RET
@@ -7237,24 +6572,14 @@ skip14:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip15:
-	VMAXPD       Y1, Y0, Y1
-	VCMPPD       $+4, Y0, Y0, Y0
-	VORPS        Y0, Y1, Y1
-	VMINPD       Y2, Y1, Y2
-	VCMPPD       $+4, Y1, Y1, Y1
-	VORPS        Y1, Y2, Y2
-	TESTQ        $+2, AX
-	JEQ          skip16
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
+	VMAXPD Y1, Y0, Y1
+	VCMPPD $+4, Y0, Y0, Y0
+	VORPS  Y0, Y1, Y1
+	VMINPD Y2, Y1, Y2
+	VCMPPD $+4, Y1, Y1, Y1
+	VORPS  Y1, Y2, Y2
+	JMP    ·tail310fa5de<>(SB)
 
-skip16:
-	TESTQ  $+1, AX
-	JEQ    skip17
-	VMOVSD X2, (CX)
-
-skip17:
 skip9:
 	VZEROUPPER
 	RET
@@ -7337,40 +6662,9 @@ skip9:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip10:
-	VPMAXSB      Y1, Y0, Y0
-	TESTQ        $+16, AX
-	JEQ          skip11
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMAXSB Y1, Y0, Y0
+	JMP     ·tail4570bde4<>(SB)
 
-skip11:
-	TESTQ   $+8, AX
-	JEQ     skip12
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip12:
-	TESTQ   $+4, AX
-	JEQ     skip13
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VPEXTRW $+0, X0, (CX)
-	VPSRLDQ $+2, X0, X0
-	ADDQ    $+2, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRB $+0, X0, (CX)
-
-skip15:
 skip5:
 	VZEROUPPER
 	RET
@@ -7492,33 +6786,9 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VPMAXSW      Y1, Y0, Y0
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMAXSW Y1, Y0, Y0
+	JMP     ·tailb97742f0<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRW $+0, X0, (CX)
-
-skip17:
 skip9:
 	VZEROUPPER
 	RET
@@ -7633,26 +6903,9 @@ skip11:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip12:
-	VPMAXSD      Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMAXSD Y1, Y0, Y0
+	JMP     ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -7769,20 +7022,10 @@ skip10:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip11:
-	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPS    Y2, Y0, Y1, Y1
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X1, (CX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, CX
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	JMP       ·tail4c048a19<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X1, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -7892,25 +7135,8 @@ skip12:
 	VCVTPH2PS X1, Y1
 	VMAXPS    Y1, Y0, Y0
 	VCVTPS2PH $+0, Y0, X0
-	TESTQ     $+4, AX
-	JEQ       skip13
-	VMOVSD    X0, (CX)
-	VPSRLDQ   $+8, X0, X0
-	ADDQ      $+8, CX
+	JMP       ·tail57c43b71<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -8092,47 +7318,23 @@ skip12:
 	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip13:
-	VPSLLD       $+16, Y4, Y5
-	VMAXPS       Y5, Y0, Y5
-	VPADDD       Y1, Y5, Y6
-	VPSRLD       $+16, Y5, Y5
-	VANDPS       Y2, Y5, Y5
-	VPADDD       Y5, Y6, Y6
-	VANDPS       Y3, Y4, Y4
-	VMAXPS       Y4, Y0, Y0
-	VPADDD       Y1, Y0, Y1
-	VPSRLD       $+16, Y0, Y0
-	VANDPS       Y2, Y0, Y0
-	VPADDD       Y0, Y1, Y1
-	VPSRLD       $+16, Y6, Y6
-	VANDPS       Y3, Y1, Y1
-	VORPS        Y1, Y6, Y6
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVUPS      X6, (CX)
-	VEXTRACTF128 $+1, Y6, X6
-	ADDQ         $+16, CX
+	VPSLLD $+16, Y4, Y5
+	VMAXPS Y5, Y0, Y5
+	VPADDD Y1, Y5, Y6
+	VPSRLD $+16, Y5, Y5
+	VANDPS Y2, Y5, Y5
+	VPADDD Y5, Y6, Y6
+	VANDPS Y3, Y4, Y4
+	VMAXPS Y4, Y0, Y0
+	VPADDD Y1, Y0, Y1
+	VPSRLD $+16, Y0, Y0
+	VANDPS Y2, Y0, Y0
+	VPADDD Y0, Y1, Y1
+	VPSRLD $+16, Y6, Y6
+	VANDPS Y3, Y1, Y1
+	VORPS  Y1, Y6, Y6
+	JMP    ·taila04389d7<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSD  X6, (CX)
-	VPSRLDQ $+8, X6, X6
-	ADDQ    $+8, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VMOVSS  X6, (CX)
-	VPSRLDQ $+4, X6, X6
-	ADDQ    $+4, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRW $+0, X6, (CX)
-
-skip17:
 skip9:
 	VZEROUPPER
 	RET
@@ -8247,26 +7449,9 @@ skip11:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip12:
-	VMAXPS       Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VMAXPS Y1, Y0, Y0
+	JMP    ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -8374,19 +7559,9 @@ skip10:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip11:
-	VMAXPD       Y1, Y0, Y0
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VMAXPD Y1, Y0, Y0
+	JMP    ·taild1d2929b<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X0, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -8469,40 +7644,9 @@ skip9:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip10:
-	VPMINUB      Y1, Y0, Y0
-	TESTQ        $+16, AX
-	JEQ          skip11
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMINUB Y1, Y0, Y0
+	JMP     ·tail4570bde4<>(SB)
 
-skip11:
-	TESTQ   $+8, AX
-	JEQ     skip12
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip12:
-	TESTQ   $+4, AX
-	JEQ     skip13
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VPEXTRW $+0, X0, (CX)
-	VPSRLDQ $+2, X0, X0
-	ADDQ    $+2, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRB $+0, X0, (CX)
-
-skip15:
 skip5:
 	VZEROUPPER
 	RET
@@ -8624,33 +7768,9 @@ skip12:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip13:
-	VPMINUW      Y1, Y0, Y0
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMINUW Y1, Y0, Y0
+	JMP     ·tailb97742f0<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VMOVSS  X0, (CX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRW $+0, X0, (CX)
-
-skip17:
 skip9:
 	VZEROUPPER
 	RET
@@ -8765,26 +7885,9 @@ skip11:
 	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip12:
-	VPMINUD      Y1, Y0, Y0
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X0, (CX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, CX
+	VPMINUD Y1, Y0, Y0
+	JMP     ·tail23a3cebc<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X0, (CX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X0, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -8920,22 +8023,12 @@ skip10:
 	VPERM2F128 $+2, Y3, Y2, Y2
 
 skip11:
-	VXORPS       Y0, Y1, Y3
-	VXORPS       Y1, Y2, Y1
-	VPCMPGTQ     Y3, Y1, Y1
-	VBLENDVPS    Y1, Y0, Y2, Y2
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X2, (CX)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, CX
+	VXORPS    Y0, Y1, Y3
+	VXORPS    Y1, Y2, Y1
+	VPCMPGTQ  Y3, Y1, Y1
+	VBLENDVPS Y1, Y0, Y2, Y2
+	JMP       ·tail310fa5de<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X2, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -9029,43 +8122,12 @@ skip9:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip10:
-	VPCMPGTB     Y3, Y0, Y4
-	VPCMPGTB     Y0, Y3, Y0
-	VPBLENDVB    Y0, Y1, Y3, Y3
-	VPBLENDVB    Y4, Y2, Y3, Y3
-	TESTQ        $+16, AX
-	JEQ          skip11
-	VMOVUPS      X3, (CX)
-	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, CX
+	VPCMPGTB  Y3, Y0, Y4
+	VPCMPGTB  Y0, Y3, Y0
+	VPBLENDVB Y0, Y1, Y3, Y3
+	VPBLENDVB Y4, Y2, Y3, Y3
+	JMP       ·tail297ff8a4<>(SB)
 
-skip11:
-	TESTQ   $+8, AX
-	JEQ     skip12
-	VMOVSD  X3, (CX)
-	VPSRLDQ $+8, X3, X3
-	ADDQ    $+8, CX
-
-skip12:
-	TESTQ   $+4, AX
-	JEQ     skip13
-	VMOVSS  X3, (CX)
-	VPSRLDQ $+4, X3, X3
-	ADDQ    $+4, CX
-
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VPEXTRW $+0, X3, (CX)
-	VPSRLDQ $+2, X3, X3
-	ADDQ    $+2, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRB $+0, X3, (CX)
-
-skip15:
 skip5:
 	VZEROUPPER
 	RET
@@ -9216,36 +8278,12 @@ skip12:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip13:
-	VPCMPGTW     Y3, Y0, Y4
-	VPCMPGTW     Y0, Y3, Y0
-	VPBLENDVB    Y0, Y1, Y3, Y3
-	VPBLENDVB    Y4, Y2, Y3, Y3
-	TESTQ        $+8, AX
-	JEQ          skip14
-	VMOVUPS      X3, (CX)
-	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, CX
+	VPCMPGTW  Y3, Y0, Y4
+	VPCMPGTW  Y0, Y3, Y0
+	VPBLENDVB Y0, Y1, Y3, Y3
+	VPBLENDVB Y4, Y2, Y3, Y3
+	JMP       ·tail5855a443<>(SB)
 
-skip14:
-	TESTQ   $+4, AX
-	JEQ     skip15
-	VMOVSD  X3, (CX)
-	VPSRLDQ $+8, X3, X3
-	ADDQ    $+8, CX
-
-skip15:
-	TESTQ   $+2, AX
-	JEQ     skip16
-	VMOVSS  X3, (CX)
-	VPSRLDQ $+4, X3, X3
-	ADDQ    $+4, CX
-
-skip16:
-	TESTQ   $+1, AX
-	JEQ     skip17
-	VPEXTRW $+0, X3, (CX)
-
-skip17:
 skip9:
 	VZEROUPPER
 	RET
@@ -9389,29 +8427,12 @@ skip11:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip12:
-	VPCMPGTD     Y3, Y0, Y4
-	VPCMPGTD     Y0, Y3, Y0
-	VBLENDVPS    Y0, Y1, Y3, Y3
-	VBLENDVPS    Y4, Y2, Y3, Y3
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X3, (CX)
-	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, CX
+	VPCMPGTD  Y3, Y0, Y4
+	VPCMPGTD  Y0, Y3, Y0
+	VBLENDVPS Y0, Y1, Y3, Y3
+	VBLENDVPS Y4, Y2, Y3, Y3
+	JMP       ·tail42769648<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X3, (CX)
-	VPSRLDQ $+8, X3, X3
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X3, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -9548,22 +8569,12 @@ skip10:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip11:
-	VPCMPGTQ     Y3, Y0, Y4
-	VPCMPGTQ     Y0, Y3, Y0
-	VBLENDVPS    Y0, Y1, Y3, Y3
-	VBLENDVPS    Y4, Y2, Y3, Y3
-	TESTQ        $+2, AX
-	JEQ          skip12
-	VMOVUPS      X3, (CX)
-	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, CX
+	VPCMPGTQ  Y3, Y0, Y4
+	VPCMPGTQ  Y0, Y3, Y0
+	VBLENDVPS Y0, Y1, Y3, Y3
+	VBLENDVPS Y4, Y2, Y3, Y3
+	JMP       ·tailacd9bd5c<>(SB)
 
-skip12:
-	TESTQ  $+1, AX
-	JEQ    skip13
-	VMOVSD X3, (CX)
-
-skip13:
 skip9:
 	VZEROUPPER
 	RET
@@ -9693,25 +8704,8 @@ skip12:
 	VBLENDVPS Y0, Y1, Y3, Y3
 	VBLENDVPS Y4, Y2, Y3, Y3
 	VCVTPS2PH $+0, Y3, X3
-	TESTQ     $+4, AX
-	JEQ       skip13
-	VMOVSD    X3, (CX)
-	VPSRLDQ   $+8, X3, X3
-	ADDQ      $+8, CX
+	JMP       ·tailc70179e0<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X3, (CX)
-	VPSRLDQ $+4, X3, X3
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X3, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -9911,25 +8905,8 @@ skip12:
 	VPSHUFB      Y6, Y7, Y7
 	VEXTRACTF128 $+1, Y7, X0
 	VORPS        X0, X7, X7
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVSD       X7, (CX)
-	VPSRLDQ      $+8, X7, X7
-	ADDQ         $+8, CX
+	JMP          ·tail6bac7ba2<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSS  X7, (CX)
-	VPSRLDQ $+4, X7, X7
-	ADDQ    $+4, CX
-
-skip14:
-	TESTQ   $+1, AX
-	JEQ     skip15
-	VPEXTRW $+0, X7, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -10073,29 +9050,12 @@ skip11:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip12:
-	VCMPPS       $+1, Y0, Y3, Y4
-	VCMPPS       $+1, Y3, Y0, Y0
-	VBLENDVPS    Y0, Y1, Y3, Y3
-	VBLENDVPS    Y4, Y2, Y3, Y3
-	TESTQ        $+4, AX
-	JEQ          skip13
-	VMOVUPS      X3, (CX)
-	VEXTRACTF128 $+1, Y3, X3
-	ADDQ         $+16, CX
+	VCMPPS    $+1, Y0, Y3, Y4
+	VCMPPS    $+1, Y3, Y0, Y0
+	VBLENDVPS Y0, Y1, Y3, Y3
+	VBLENDVPS Y4, Y2, Y3, Y3
+	JMP       ·tail42769648<>(SB)
 
-skip13:
-	TESTQ   $+2, AX
-	JEQ     skip14
-	VMOVSD  X3, (CX)
-	VPSRLDQ $+8, X3, X3
-	ADDQ    $+8, CX
-
-skip14:
-	TESTQ  $+1, AX
-	JEQ    skip15
-	VMOVSS X3, (CX)
-
-skip15:
 skip9:
 	VZEROUPPER
 	RET
@@ -10232,23 +9192,514 @@ skip10:
 	VPERM2F128 $+2, Y4, Y3, Y3
 
 skip11:
-	VCMPPD       $+1, Y0, Y3, Y4
-	VCMPPD       $+1, Y3, Y0, Y0
-	VBLENDVPS    Y0, Y1, Y3, Y3
-	VBLENDVPS    Y4, Y2, Y3, Y3
-	TESTQ        $+2, AX
-	JEQ          skip12
+	VCMPPD    $+1, Y0, Y3, Y4
+	VCMPPD    $+1, Y3, Y0, Y0
+	VBLENDVPS Y0, Y1, Y3, Y3
+	VBLENDVPS Y4, Y2, Y3, Y3
+	JMP       ·tailacd9bd5c<>(SB)
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func tail0192ba50<>()
+TEXT ·tail0192ba50<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X2, (CX)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X2, (CX)
+	VPSRLDQ $+4, X2, X2
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X2, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail0310f910<>()
+TEXT ·tail0310f910<>(SB), NOSPLIT, $0
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X1, (CX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X1, (CX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X1, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail23a3cebc<>()
+TEXT ·tail23a3cebc<>(SB), NOSPLIT, $0
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X0, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail297ff8a4<>()
+TEXT ·tail297ff8a4<>(SB), NOSPLIT, $0
+	TESTQ        $+16, AX
+	JEQ          skip1
 	VMOVUPS      X3, (CX)
 	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, CX
 
-skip12:
+skip1:
+	TESTQ   $+8, AX
+	JEQ     skip2
+	VMOVSD  X3, (CX)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+4, AX
+	JEQ     skip3
+	VMOVSS  X3, (CX)
+	VPSRLDQ $+4, X3, X3
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+2, AX
+	JEQ     skip4
+	VPEXTRW $+0, X3, (CX)
+	VPSRLDQ $+2, X3, X3
+	ADDQ    $+2, CX
+
+skip4:
+	TESTQ   $+1, AX
+	JEQ     skip5
+	VPEXTRB $+0, X3, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func tail310fa5de<>()
+TEXT ·tail310fa5de<>(SB), NOSPLIT, $0
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X2, (CX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, CX
+
+skip1:
 	TESTQ  $+1, AX
-	JEQ    skip13
+	JEQ    skip2
+	VMOVSD X2, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail3dfafa83<>()
+TEXT ·tail3dfafa83<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X5, (CX)
+	VPSRLDQ $+8, X5, X5
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X5, (CX)
+	VPSRLDQ $+4, X5, X5
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X5, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail42769648<>()
+TEXT ·tail42769648<>(SB), NOSPLIT, $0
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X3, (CX)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X3, (CX)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X3, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail4570bde4<>()
+TEXT ·tail4570bde4<>(SB), NOSPLIT, $0
+	TESTQ        $+16, AX
+	JEQ          skip1
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+8, AX
+	JEQ     skip2
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+4, AX
+	JEQ     skip3
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+2, AX
+	JEQ     skip4
+	VPEXTRW $+0, X0, (CX)
+	VPSRLDQ $+2, X0, X0
+	ADDQ    $+2, CX
+
+skip4:
+	TESTQ   $+1, AX
+	JEQ     skip5
+	VPEXTRB $+0, X0, (CX)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func tail4c048a19<>()
+TEXT ·tail4c048a19<>(SB), NOSPLIT, $0
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X1, (CX)
+	VEXTRACTF128 $+1, Y1, X1
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X1, (CX)
+
+skip2:
+	VZEROUPPER
+	RET
+
+// func tail57c43b71<>()
+TEXT ·tail57c43b71<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X0, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail5855a443<>()
+TEXT ·tail5855a443<>(SB), NOSPLIT, $0
+	TESTQ        $+8, AX
+	JEQ          skip1
+	VMOVUPS      X3, (CX)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+4, AX
+	JEQ     skip2
+	VMOVSD  X3, (CX)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+2, AX
+	JEQ     skip3
+	VMOVSS  X3, (CX)
+	VPSRLDQ $+4, X3, X3
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+1, AX
+	JEQ     skip4
+	VPEXTRW $+0, X3, (CX)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func tail62c5a1e4<>()
+TEXT ·tail62c5a1e4<>(SB), NOSPLIT, $0
+	TESTQ        $+4, AX
+	JEQ          skip1
+	VMOVUPS      X2, (CX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSD  X2, (CX)
+	VPSRLDQ $+8, X2, X2
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ  $+1, AX
+	JEQ    skip3
+	VMOVSS X2, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail6bac7ba2<>()
+TEXT ·tail6bac7ba2<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X7, (CX)
+	VPSRLDQ $+8, X7, X7
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X7, (CX)
+	VPSRLDQ $+4, X7, X7
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X7, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tail9157f8c1<>()
+TEXT ·tail9157f8c1<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X1, (CX)
+	VPSRLDQ $+8, X1, X1
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X1, (CX)
+	VPSRLDQ $+4, X1, X1
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X1, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func taila04389d7<>()
+TEXT ·taila04389d7<>(SB), NOSPLIT, $0
+	TESTQ        $+8, AX
+	JEQ          skip1
+	VMOVUPS      X6, (CX)
+	VEXTRACTF128 $+1, Y6, X6
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+4, AX
+	JEQ     skip2
+	VMOVSD  X6, (CX)
+	VPSRLDQ $+8, X6, X6
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+2, AX
+	JEQ     skip3
+	VMOVSS  X6, (CX)
+	VPSRLDQ $+4, X6, X6
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+1, AX
+	JEQ     skip4
+	VPEXTRW $+0, X6, (CX)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func tailacd9bd5c<>()
+TEXT ·tailacd9bd5c<>(SB), NOSPLIT, $0
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X3, (CX)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
 	VMOVSD X3, (CX)
 
-skip13:
-skip9:
+skip2:
+	VZEROUPPER
+	RET
+
+// func tailad3fb812<>()
+TEXT ·tailad3fb812<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X6, (CX)
+	VPSRLDQ $+8, X6, X6
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X6, (CX)
+	VPSRLDQ $+4, X6, X6
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X6, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func tailb97742f0<>()
+TEXT ·tailb97742f0<>(SB), NOSPLIT, $0
+	TESTQ        $+8, AX
+	JEQ          skip1
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ   $+4, AX
+	JEQ     skip2
+	VMOVSD  X0, (CX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, CX
+
+skip2:
+	TESTQ   $+2, AX
+	JEQ     skip3
+	VMOVSS  X0, (CX)
+	VPSRLDQ $+4, X0, X0
+	ADDQ    $+4, CX
+
+skip3:
+	TESTQ   $+1, AX
+	JEQ     skip4
+	VPEXTRW $+0, X0, (CX)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func tailc70179e0<>()
+TEXT ·tailc70179e0<>(SB), NOSPLIT, $0
+	TESTQ   $+4, AX
+	JEQ     skip1
+	VMOVSD  X3, (CX)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, CX
+
+skip1:
+	TESTQ   $+2, AX
+	JEQ     skip2
+	VMOVSS  X3, (CX)
+	VPSRLDQ $+4, X3, X3
+	ADDQ    $+4, CX
+
+skip2:
+	TESTQ   $+1, AX
+	JEQ     skip3
+	VPEXTRW $+0, X3, (CX)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func taild1d2929b<>()
+TEXT ·taild1d2929b<>(SB), NOSPLIT, $0
+	TESTQ        $+2, AX
+	JEQ          skip1
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, CX
+
+skip1:
+	TESTQ  $+1, AX
+	JEQ    skip2
+	VMOVSD X0, (CX)
+
+skip2:
 	VZEROUPPER
 	RET
 

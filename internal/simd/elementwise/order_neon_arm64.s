@@ -105,28 +105,7 @@ skip12:
 
 skip13:
 	WORD $0x4e216400 // smax v0.16b, v0.16b, v1.16b
-	TBZ $3, R0, skip14
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip14:
-	TBZ $2, R0, skip15
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip17:
+	JMP ·tailcdbebe3a<>(SB)
 
 skip5:
 	RET
@@ -228,22 +207,7 @@ skip10:
 
 skip11:
 	WORD $0x4e616400 // smax v0.8h, v0.8h, v1.8h
-	TBZ $2, R0, skip12
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip14:
+	JMP ·tail599c859e<>(SB)
 
 skip5:
 	RET
@@ -333,16 +297,7 @@ skip8:
 
 skip9:
 	WORD $0x4ea16400 // smax v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip11:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -426,10 +381,7 @@ skip6:
 skip7:
 	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	TBZ $0, R0, skip8
-	WORD $0xfd000022 // str d2, [x1, #0]
-
-skip8:
+	JMP ·tail8c5a7f4b<>(SB)
 
 skip5:
 	RET
@@ -535,28 +487,7 @@ skip12:
 
 skip13:
 	WORD $0x6e216400 // umax v0.16b, v0.16b, v1.16b
-	TBZ $3, R0, skip14
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip14:
-	TBZ $2, R0, skip15
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip17:
+	JMP ·tailcdbebe3a<>(SB)
 
 skip5:
 	RET
@@ -658,22 +589,7 @@ skip10:
 
 skip11:
 	WORD $0x6e616400 // umax v0.8h, v0.8h, v1.8h
-	TBZ $2, R0, skip12
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip14:
+	JMP ·tail599c859e<>(SB)
 
 skip5:
 	RET
@@ -763,16 +679,7 @@ skip8:
 
 skip9:
 	WORD $0x6ea16400 // umax v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip11:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -856,10 +763,7 @@ skip6:
 skip7:
 	WORD $0x6ee13402 // cmhi v2.2d, v0.2d, v1.2d
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	TBZ $0, R0, skip8
-	WORD $0xfd000022 // str d2, [x1, #0]
-
-skip8:
+	JMP ·tail8c5a7f4b<>(SB)
 
 skip5:
 	RET
@@ -953,16 +857,7 @@ skip9:
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -1106,16 +1001,7 @@ skip9:
 	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -1205,16 +1091,7 @@ skip8:
 
 skip9:
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip11:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -1292,10 +1169,7 @@ skip6:
 
 skip7:
 	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
-	TBZ $0, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip8:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -1401,28 +1275,7 @@ skip12:
 
 skip13:
 	WORD $0x4e216c00 // smin v0.16b, v0.16b, v1.16b
-	TBZ $3, R0, skip14
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip14:
-	TBZ $2, R0, skip15
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip17:
+	JMP ·tailcdbebe3a<>(SB)
 
 skip5:
 	RET
@@ -1524,22 +1377,7 @@ skip10:
 
 skip11:
 	WORD $0x4e616c00 // smin v0.8h, v0.8h, v1.8h
-	TBZ $2, R0, skip12
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip14:
+	JMP ·tail599c859e<>(SB)
 
 skip5:
 	RET
@@ -1629,16 +1467,7 @@ skip8:
 
 skip9:
 	WORD $0x4ea16c00 // smin v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip11:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -1722,10 +1551,7 @@ skip6:
 skip7:
 	WORD $0x4ee03422 // cmgt v2.2d, v1.2d, v0.2d
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	TBZ $0, R0, skip8
-	WORD $0xfd000022 // str d2, [x1, #0]
-
-skip8:
+	JMP ·tail8c5a7f4b<>(SB)
 
 skip5:
 	RET
@@ -1831,28 +1657,7 @@ skip12:
 
 skip13:
 	WORD $0x6e216c00 // umin v0.16b, v0.16b, v1.16b
-	TBZ $3, R0, skip14
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip14:
-	TBZ $2, R0, skip15
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip17:
+	JMP ·tailcdbebe3a<>(SB)
 
 skip5:
 	RET
@@ -1954,22 +1759,7 @@ skip10:
 
 skip11:
 	WORD $0x6e616c00 // umin v0.8h, v0.8h, v1.8h
-	TBZ $2, R0, skip12
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip12:
-	TBZ $1, R0, skip13
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip13:
-	TBZ $0, R0, skip14
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip14:
+	JMP ·tail599c859e<>(SB)
 
 skip5:
 	RET
@@ -2059,16 +1849,7 @@ skip8:
 
 skip9:
 	WORD $0x6ea16c00 // umin v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip11:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -2152,10 +1933,7 @@ skip6:
 skip7:
 	WORD $0x6ee03422 // cmhi v2.2d, v1.2d, v0.2d
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	TBZ $0, R0, skip8
-	WORD $0xfd000022 // str d2, [x1, #0]
-
-skip8:
+	JMP ·tail8c5a7f4b<>(SB)
 
 skip5:
 	RET
@@ -2249,16 +2027,7 @@ skip9:
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -2402,16 +2171,7 @@ skip9:
 	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -2501,16 +2261,7 @@ skip8:
 
 skip9:
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip11:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -2588,10 +2339,7 @@ skip6:
 
 skip7:
 	WORD $0x4ee1f400 // fmin v0.2d, v0.2d, v1.2d
-	TBZ $0, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip8:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -2735,28 +2483,7 @@ skip16:
 skip17:
 	WORD $0x4e216400 // smax v0.16b, v0.16b, v1.16b
 	WORD $0x4e226c00 // smin v0.16b, v0.16b, v2.16b
-	TBZ $3, R0, skip18
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip18:
-	TBZ $2, R0, skip19
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip19:
-	TBZ $1, R0, skip20
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip20:
-	TBZ $0, R0, skip21
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip21:
+	JMP ·tailcdbebe3a<>(SB)
 
 skip5:
 	RET
@@ -2894,22 +2621,7 @@ skip13:
 skip14:
 	WORD $0x4e616400 // smax v0.8h, v0.8h, v1.8h
 	WORD $0x4e626c00 // smin v0.8h, v0.8h, v2.8h
-	TBZ $2, R0, skip15
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip17:
+	JMP ·tail599c859e<>(SB)
 
 skip5:
 	RET
@@ -3029,16 +2741,7 @@ skip10:
 skip11:
 	WORD $0x4ea16400 // smax v0.4s, v0.4s, v1.4s
 	WORD $0x4ea26c00 // smin v0.4s, v0.4s, v2.4s
-	TBZ $1, R0, skip12
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip13:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -3152,10 +2855,7 @@ skip8:
 	WORD $0x6e611c03 // bsl v3.16b, v0.16b, v1.16b
 	WORD $0x4ee33440 // cmgt v0.2d, v2.2d, v3.2d
 	WORD $0x6e621c60 // bsl v0.16b, v3.16b, v2.16b
-	TBZ $0, R0, skip9
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip9:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -3299,28 +2999,7 @@ skip16:
 skip17:
 	WORD $0x6e216400 // umax v0.16b, v0.16b, v1.16b
 	WORD $0x6e226c00 // umin v0.16b, v0.16b, v2.16b
-	TBZ $3, R0, skip18
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip18:
-	TBZ $2, R0, skip19
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip19:
-	TBZ $1, R0, skip20
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip20:
-	TBZ $0, R0, skip21
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip21:
+	JMP ·tailcdbebe3a<>(SB)
 
 skip5:
 	RET
@@ -3458,22 +3137,7 @@ skip13:
 skip14:
 	WORD $0x6e616400 // umax v0.8h, v0.8h, v1.8h
 	WORD $0x6e626c00 // umin v0.8h, v0.8h, v2.8h
-	TBZ $2, R0, skip15
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip15:
-	TBZ $1, R0, skip16
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip16:
-	TBZ $0, R0, skip17
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip17:
+	JMP ·tail599c859e<>(SB)
 
 skip5:
 	RET
@@ -3593,16 +3257,7 @@ skip10:
 skip11:
 	WORD $0x6ea16400 // umax v0.4s, v0.4s, v1.4s
 	WORD $0x6ea26c00 // umin v0.4s, v0.4s, v2.4s
-	TBZ $1, R0, skip12
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip13:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -3716,10 +3371,7 @@ skip8:
 	WORD $0x6e611c03 // bsl v3.16b, v0.16b, v1.16b
 	WORD $0x6ee33440 // cmhi v0.2d, v2.2d, v3.2d
 	WORD $0x6e621c60 // bsl v0.16b, v3.16b, v2.16b
-	TBZ $0, R0, skip9
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip9:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -3843,16 +3495,7 @@ skip11:
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip12
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip13:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -4030,16 +3673,7 @@ skip11:
 	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
 	WORD $0x6f300400 // ushr v0.4s, v0.4s, #16
 	WORD $0x0e612800 // xtn v0.4h, v0.4s
-	TBZ $1, R0, skip12
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip13:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -4159,16 +3793,7 @@ skip10:
 skip11:
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
-	TBZ $1, R0, skip12
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip13:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -4270,10 +3895,7 @@ skip7:
 skip8:
 	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
 	WORD $0x4ee2f400 // fmin v0.2d, v0.2d, v2.2d
-	TBZ $0, R0, skip9
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip9:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -4346,28 +3968,7 @@ skip8:
 
 skip9:
 	WORD $0x4e216400 // smax v0.16b, v0.16b, v1.16b
-	TBZ $3, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $2, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip11:
-	TBZ $1, R0, skip12
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip13:
+	JMP ·tailcdbebe3a<>(SB)
 
 skip5:
 	RET
@@ -4440,22 +4041,7 @@ skip7:
 
 skip8:
 	WORD $0x4e616400 // smax v0.8h, v0.8h, v1.8h
-	TBZ $2, R0, skip9
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip9:
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
+	JMP ·tail599c859e<>(SB)
 
 skip5:
 	RET
@@ -4522,16 +4108,7 @@ skip6:
 
 skip7:
 	WORD $0x4ea16400 // smax v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -4598,10 +4175,7 @@ skip3:
 skip6:
 	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000022 // str d2, [x1, #0]
-
-skip7:
+	JMP ·tail8c5a7f4b<>(SB)
 
 skip5:
 	RET
@@ -4670,16 +4244,7 @@ skip7:
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip9:
+	JMP ·tail642c443d<>(SB)
 
 skip5:
 	RET
@@ -4808,22 +4373,7 @@ skip8:
 	WORD $0x6f3004c6 // ushr v6.4s, v6.4s, #16
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
 	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
-	TBZ $2, R0, skip9
-	WORD $0xfd000026 // str d6, [x1, #0]
-	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
-	ADD $8, R1
-
-skip9:
-	TBZ $1, R0, skip10
-	WORD $0xbd000026 // str s6, [x1, #0]
-	WORD $0x6e0620c6 // ext v6.16b, v6.16b, v6.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000026 // str h6, [x1, #0]
-
-skip11:
+	JMP ·tailc1224b08<>(SB)
 
 skip5:
 	RET
@@ -4890,16 +4440,7 @@ skip6:
 
 skip7:
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -4960,10 +4501,7 @@ skip3:
 
 skip6:
 	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
-	TBZ $0, R0, skip7
-	WORD $0xfd000020 // str d0, [x1, #0]
-
-skip7:
+	JMP ·tail587170c7<>(SB)
 
 skip5:
 	RET
@@ -5036,28 +4574,7 @@ skip8:
 
 skip9:
 	WORD $0x6e216c00 // umin v0.16b, v0.16b, v1.16b
-	TBZ $3, R0, skip10
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $2, R0, skip11
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip11:
-	TBZ $1, R0, skip12
-	WORD $0x7d000020 // str h0, [x1, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R1
-
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0x3d000020 // str b0, [x1, #0]
-
-skip13:
+	JMP ·tailcdbebe3a<>(SB)
 
 skip5:
 	RET
@@ -5131,22 +4648,7 @@ skip7:
 
 skip8:
 	WORD $0x6e616c00 // umin v0.8h, v0.8h, v1.8h
-	TBZ $2, R0, skip9
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip9:
-	TBZ $1, R0, skip10
-	WORD $0xbd000020 // str s0, [x1, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000020 // str h0, [x1, #0]
-
-skip11:
+	JMP ·tail599c859e<>(SB)
 
 skip5:
 	RET
@@ -5214,16 +4716,7 @@ skip6:
 
 skip7:
 	WORD $0x6ea16c00 // umin v0.4s, v0.4s, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xfd000020 // str d0, [x1, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000020 // str s0, [x1, #0]
-
-skip9:
+	JMP ·tail332fa938<>(SB)
 
 skip5:
 	RET
@@ -5291,10 +4784,7 @@ skip3:
 skip6:
 	WORD $0x6ee03422 // cmhi v2.2d, v1.2d, v0.2d
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000022 // str d2, [x1, #0]
-
-skip7:
+	JMP ·tail8c5a7f4b<>(SB)
 
 skip5:
 	RET
@@ -5381,28 +4871,7 @@ skip9:
 	WORD $0x4e203460 // cmgt v0.16b, v3.16b, v0.16b
 	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
 	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
-	TBZ $3, R0, skip10
-	WORD $0xfd000024 // str d4, [x1, #0]
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	ADD $8, R1
-
-skip10:
-	TBZ $2, R0, skip11
-	WORD $0xbd000024 // str s4, [x1, #0]
-	WORD $0x6e042084 // ext v4.16b, v4.16b, v4.16b, #4
-	ADD $4, R1
-
-skip11:
-	TBZ $1, R0, skip12
-	WORD $0x7d000024 // str h4, [x1, #0]
-	WORD $0x6e041084 // ext v4.16b, v4.16b, v4.16b, #2
-	ADD $2, R1
-
-skip12:
-	TBZ $0, R0, skip13
-	WORD $0x3d000024 // str b4, [x1, #0]
-
-skip13:
+	JMP ·tail9737ecec<>(SB)
 
 skip5:
 	RET
@@ -5496,22 +4965,7 @@ skip8:
 	WORD $0x4e603460 // cmgt v0.8h, v3.8h, v0.8h
 	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
 	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
-	TBZ $2, R0, skip9
-	WORD $0xfd000024 // str d4, [x1, #0]
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	ADD $8, R1
-
-skip9:
-	TBZ $1, R0, skip10
-	WORD $0xbd000024 // str s4, [x1, #0]
-	WORD $0x6e042084 // ext v4.16b, v4.16b, v4.16b, #4
-	ADD $4, R1
-
-skip10:
-	TBZ $0, R0, skip11
-	WORD $0x7d000024 // str h4, [x1, #0]
-
-skip11:
+	JMP ·tail739fbf89<>(SB)
 
 skip5:
 	RET
@@ -5599,16 +5053,7 @@ skip7:
 	WORD $0x4ea03460 // cmgt v0.4s, v3.4s, v0.4s
 	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
 	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
-	TBZ $1, R0, skip8
-	WORD $0xfd000024 // str d4, [x1, #0]
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000024 // str s4, [x1, #0]
-
-skip9:
+	JMP ·tail5d1db4db<>(SB)
 
 skip5:
 	RET
@@ -5690,10 +5135,7 @@ skip6:
 	WORD $0x4ee03460 // cmgt v0.2d, v3.2d, v0.2d
 	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
 	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000024 // str d4, [x1, #0]
-
-skip7:
+	JMP ·tail2b56699e<>(SB)
 
 skip5:
 	RET
@@ -5778,16 +5220,7 @@ skip7:
 	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
 	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
 	WORD $0x0e216884 // fcvtn v4.4h, v4.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000024 // str s4, [x1, #0]
-	WORD $0x6e042084 // ext v4.16b, v4.16b, v4.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000024 // str h4, [x1, #0]
-
-skip9:
+	JMP ·tail0a1e59de<>(SB)
 
 skip5:
 	RET
@@ -5918,16 +5351,7 @@ skip7:
 	WORD $0x6e671c81 // bsl v1.16b, v4.16b, v7.16b
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
 	WORD $0x0e612821 // xtn v1.4h, v1.4s
-	TBZ $1, R0, skip8
-	WORD $0xbd000021 // str s1, [x1, #0]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $4, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0x7d000021 // str h1, [x1, #0]
-
-skip9:
+	JMP ·taile4c401f5<>(SB)
 
 skip5:
 	RET
@@ -6016,16 +5440,7 @@ skip7:
 	WORD $0x6ea0e460 // fcmgt v0.4s, v3.4s, v0.4s
 	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
 	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
-	TBZ $1, R0, skip8
-	WORD $0xfd000024 // str d4, [x1, #0]
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	ADD $8, R1
-
-skip8:
-	TBZ $0, R0, skip9
-	WORD $0xbd000024 // str s4, [x1, #0]
-
-skip9:
+	JMP ·tail5d1db4db<>(SB)
 
 skip5:
 	RET
@@ -6108,12 +5523,215 @@ skip6:
 	WORD $0x6ee0e460 // fcmgt v0.2d, v3.2d, v0.2d
 	WORD $0x6e631c20 // bsl v0.16b, v1.16b, v3.16b
 	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
-	TBZ $0, R0, skip7
-	WORD $0xfd000024 // str d4, [x1, #0]
-
-skip7:
+	JMP ·tail2b56699e<>(SB)
 
 skip5:
+	RET
+
+// func tail0a1e59de<>()
+TEXT ·tail0a1e59de<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xbd000024 // str s4, [x1, #0]
+	WORD $0x6e042084 // ext v4.16b, v4.16b, v4.16b, #4
+	ADD $4, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000024 // str h4, [x1, #0]
+
+skip2:
+	RET
+
+// func tail2b56699e<>()
+TEXT ·tail2b56699e<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xfd000024 // str d4, [x1, #0]
+
+skip1:
+	RET
+
+// func tail332fa938<>()
+TEXT ·tail332fa938<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xfd000020 // str d0, [x1, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000020 // str s0, [x1, #0]
+
+skip2:
+	RET
+
+// func tail587170c7<>()
+TEXT ·tail587170c7<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xfd000020 // str d0, [x1, #0]
+
+skip1:
+	RET
+
+// func tail599c859e<>()
+TEXT ·tail599c859e<>(SB), NOSPLIT, $0-0
+	TBZ $2, R0, skip1
+	WORD $0xfd000020 // str d0, [x1, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $1, R0, skip2
+	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R1
+
+skip2:
+	TBZ $0, R0, skip3
+	WORD $0x7d000020 // str h0, [x1, #0]
+
+skip3:
+	RET
+
+// func tail5d1db4db<>()
+TEXT ·tail5d1db4db<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xfd000024 // str d4, [x1, #0]
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0xbd000024 // str s4, [x1, #0]
+
+skip2:
+	RET
+
+// func tail642c443d<>()
+TEXT ·tail642c443d<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000020 // str h0, [x1, #0]
+
+skip2:
+	RET
+
+// func tail739fbf89<>()
+TEXT ·tail739fbf89<>(SB), NOSPLIT, $0-0
+	TBZ $2, R0, skip1
+	WORD $0xfd000024 // str d4, [x1, #0]
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $1, R0, skip2
+	WORD $0xbd000024 // str s4, [x1, #0]
+	WORD $0x6e042084 // ext v4.16b, v4.16b, v4.16b, #4
+	ADD $4, R1
+
+skip2:
+	TBZ $0, R0, skip3
+	WORD $0x7d000024 // str h4, [x1, #0]
+
+skip3:
+	RET
+
+// func tail8c5a7f4b<>()
+TEXT ·tail8c5a7f4b<>(SB), NOSPLIT, $0-0
+	TBZ $0, R0, skip1
+	WORD $0xfd000022 // str d2, [x1, #0]
+
+skip1:
+	RET
+
+// func tail9737ecec<>()
+TEXT ·tail9737ecec<>(SB), NOSPLIT, $0-0
+	TBZ $3, R0, skip1
+	WORD $0xfd000024 // str d4, [x1, #0]
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $2, R0, skip2
+	WORD $0xbd000024 // str s4, [x1, #0]
+	WORD $0x6e042084 // ext v4.16b, v4.16b, v4.16b, #4
+	ADD $4, R1
+
+skip2:
+	TBZ $1, R0, skip3
+	WORD $0x7d000024 // str h4, [x1, #0]
+	WORD $0x6e041084 // ext v4.16b, v4.16b, v4.16b, #2
+	ADD $2, R1
+
+skip3:
+	TBZ $0, R0, skip4
+	WORD $0x3d000024 // str b4, [x1, #0]
+
+skip4:
+	RET
+
+// func tailc1224b08<>()
+TEXT ·tailc1224b08<>(SB), NOSPLIT, $0-0
+	TBZ $2, R0, skip1
+	WORD $0xfd000026 // str d6, [x1, #0]
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $1, R0, skip2
+	WORD $0xbd000026 // str s6, [x1, #0]
+	WORD $0x6e0620c6 // ext v6.16b, v6.16b, v6.16b, #4
+	ADD $4, R1
+
+skip2:
+	TBZ $0, R0, skip3
+	WORD $0x7d000026 // str h6, [x1, #0]
+
+skip3:
+	RET
+
+// func tailcdbebe3a<>()
+TEXT ·tailcdbebe3a<>(SB), NOSPLIT, $0-0
+	TBZ $3, R0, skip1
+	WORD $0xfd000020 // str d0, [x1, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R1
+
+skip1:
+	TBZ $2, R0, skip2
+	WORD $0xbd000020 // str s0, [x1, #0]
+	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
+	ADD $4, R1
+
+skip2:
+	TBZ $1, R0, skip3
+	WORD $0x7d000020 // str h0, [x1, #0]
+	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
+	ADD $2, R1
+
+skip3:
+	TBZ $0, R0, skip4
+	WORD $0x3d000020 // str b0, [x1, #0]
+
+skip4:
+	RET
+
+// func taile4c401f5<>()
+TEXT ·taile4c401f5<>(SB), NOSPLIT, $0-0
+	TBZ $1, R0, skip1
+	WORD $0xbd000021 // str s1, [x1, #0]
+	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
+	ADD $4, R1
+
+skip1:
+	TBZ $0, R0, skip2
+	WORD $0x7d000021 // str h1, [x1, #0]
+
+skip2:
 	RET
 
 DATA splat0000000000000001<>+0(SB)/8, $0x0000000000000001

@@ -56,5 +56,11 @@ func (f *File) Data(name string, data []byte) {
 	fmt.Fprintf(&f.text, "GLOBL %s<>(SB), RODATA|NOPTR, $%d\n", name, len(data))
 }
 
+// Cut removes the text from a position on, and returns it.
+func (f *File) Cut(position int) string {
+	defer f.text.Truncate(position)
+	return string(f.text.Bytes()[position:])
+}
+
 // Bytes returns the text written so far.
 func (f *File) Bytes() []byte { return f.text.Bytes() }

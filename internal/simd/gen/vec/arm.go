@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tenon/tenon/internal/simd/gen/neon"
 )
@@ -11,17 +12,22 @@ import (
 // arm is the machine of NEON. Scalar instructions are in Go's syntax, and vector ones in Arm's.
 type arm struct {
 	*Func
-	out  *neon.File
-	pool pool
+	out   *neon.File
+	pool  pool
+	tails map[string]string
 }
 
 // assembleARM returns the assembly file of some routines.
 func assembleARM(generator string, routines []Routine) []byte {
-	out, constants := neon.NewFile(generator), pool{}
+	out, constants, tails := neon.NewFile(generator), pool{}, map[string]string{}
 	for _, r := range routines {
-		f := compile(r, NEON, func(f *Func) machine { return arm{f, out, constants} })
+		f := compile(r, NEON, func(f *Func) machine { return arm{f, out, constants, tails} })
 		out.Func(r.symbol(NEON), r.Signature, 0, f.signature.size)
 		f.steps.write()
+	}
+	for _, name := range slices.Sorted(maps.Keys(tails)) {
+		out.Func(name, "()", 0, 0)
+		out.Go("%s", strings.TrimSpace(tails[name]))
 	}
 	for _, name := range slices.Sorted(maps.Keys(constants)) {
 		out.Data(name, []byte(constants[name]))
@@ -68,6 +74,15 @@ func (m arm) op(format string, args ...any)     { m.emit(m.inst(m.out.Inst, form
 func (m arm) label(l *label) { m.emit(step{mark: l, write: func() { m.out.Label(l.name) }}) }
 func (m arm) jump(l *label)  { m.scalar("B %s", l) }
 func (m arm) ret()           { m.scalar("RET") }
+
+func (m arm) written() int { return len(m.out.Bytes()) }
+
+func (m arm) shareFrom(position int) {
+	code := m.out.Cut(position)
+	name := tailName([]byte(code))
+	m.tails[name] = code
+	m.out.Go("JMP ·%s(SB)", name)
+}
 
 func (m arm) loadArg(d *register, p parameter) {
 	m.scalar("%s %s, R%d", either(p.size == 1, "MOVBU", "MOVD"), p, d)

@@ -38,6 +38,9 @@ type machine interface {
 	label(l *label)
 	jump(l *label)
 	ret()
+	// These two run while the steps are written. shareFrom replaces the code after a position by a jump to one copy of it.
+	written() (position int)
+	shareFrom(position int)
 
 	loadArg(d *register, p parameter)
 	moveInt(d *register, a Int)

@@ -19,13 +19,14 @@ import (
 // x86 is the machine of AVX2 and AVX-512. Operands are in Go's order, with the destination last.
 type x86 struct {
 	*Func
-	out  *ir.Function
-	pool pool
+	out   *ir.Function
+	pool  pool
+	tails map[string]*ir.Function
 }
 
 // assembleX86 returns the assembly file of some routines.
 func assembleX86(generator string, tier Tier, routines []Routine) ([]byte, error) {
-	file, constants := ir.NewFile(), pool{}
+	file, constants, tails := ir.NewFile(), pool{}, map[string]*ir.Function{}
 	file.Constraints = buildtags.Not("purego").ToConstraints()
 	file.Includes = []string{"textflag.h"}
 	for _, r := range routines {
@@ -36,8 +37,11 @@ func assembleX86(generator string, tier Tier, routines []Routine) ([]byte, error
 		}
 		out := ir.NewFunction(r.symbol(tier))
 		out.Attributes, out.Signature = attr.NOSPLIT, signature
-		compile(r, tier, func(f *Func) machine { return x86{f, out, constants} }).steps.write()
+		compile(r, tier, func(f *Func) machine { return x86{f, out, constants, tails} }).steps.write()
 		file.AddSection(out)
+	}
+	for _, name := range slices.Sorted(maps.Keys(tails)) {
+		file.AddSection(tails[name])
 	}
 	for _, name := range slices.Sorted(maps.Keys(constants)) {
 		data := ir.NewStaticGlobal(name)
@@ -143,6 +147,18 @@ func (m x86) jump(l *label) { m.op("JMP", l) }
 func (m x86) ret() {
 	m.op("VZEROUPPER")
 	m.op("RET")
+}
+
+func (m x86) written() int { return len(m.out.Nodes) }
+
+func (m x86) shareFrom(position int) {
+	code := slices.Clone(m.out.Nodes[position:])
+	// The printer writes to memory, and cannot fail.
+	text, _ := printer.NewGoAsm(printer.Config{}).Print(&ir.File{Sections: []ir.Section{&ir.Function{Signature: gotypes.NewSignatureVoid(), Nodes: code}}})
+	tail := ir.NewFunction(tailName(text))
+	tail.Attributes, tail.Nodes, m.tails[tail.Name] = attr.NOSPLIT, code, tail
+	m.out.Nodes = m.out.Nodes[:position]
+	m.print("JMP", &label{name: "·" + tail.Name + "(SB)"})
 }
 
 func (m x86) loadArg(d *register, p parameter) {

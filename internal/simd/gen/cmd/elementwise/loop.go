@@ -108,16 +108,20 @@ func (l loop) unroll() int {
 	return 4
 }
 
-// compute loads the i'th vector of each input and returns the results, ready to store.
-func (l loop) compute(f *vec.Func, at func(operand int) vec.Addr, s vec.Span) vec.Vec {
+// loadedAs returns the type in which an input is computed.
+func (l loop) loadedAs(input int) vec.Type {
+	if l.paired() {
+		return vec.BF16
+	}
+	return l.laneOf(input)
+}
+
+// compute returns a vector of results, ready to store. load returns the vector of an input, of the type loadedAs.
+func (l loop) compute(f *vec.Func, load func(input int) vec.Vec) vec.Vec {
 	var inputs []vec.Vec
 	for k := 1; k < len(l.operands); k++ {
-		d, lane := l.operands[k], l.laneOf(k)
-		if l.paired() {
-			lane = vec.BF16
-		}
-		v := f.LoadAs(lane, d.stored, at(k), s)
-		if d == boolean && l.operands[len(l.operands)-1] == boolean { // any byte but 0 is true
+		v := load(k)
+		if l.operands[k] == boolean && l.operands[len(l.operands)-1] == boolean { // any byte but 0 is true
 			v = atMostOne(f, v)
 		}
 		inputs = append(inputs, v)
@@ -160,14 +164,14 @@ func (l loop) prefetchRemainder(f *vec.Func, dst, n vec.Int, chunk int) {
 }
 
 // withShortcut emits steps for the loop's shortcut, if it has one, and for the loop itself.
-func (l loop) withShortcut(f *vec.Func, vector func(i int) func(operand int) vec.Addr, steps func(loop)) {
+func (l loop) withShortcut(f *vec.Func, loader func(i int) func(input int) vec.Vec, steps func(loop)) {
 	if l.shortcut == nil {
 		steps(l)
 		return
 	}
 	var inputs []vec.Vec
 	for i := range l.unroll() {
-		inputs = append(inputs, f.LoadAs(l.laneOf(1), l.operands[1].stored, vector(i)(1), vec.Whole(l.lanes(f))))
+		inputs = append(inputs, loader(i)(1))
 	}
 	unusual, short := l.shortcut.unusual(f, inputs), l
 	short.vector = l.shortcut.vector
@@ -184,8 +188,9 @@ func (l loop) emit(f *vec.Func) {
 	for k := range l.operands {
 		pointers = append(pointers, f.Arg(pointerNames[k]))
 	}
-	vector := func(i int) func(int) vec.Addr {
-		return func(k int) vec.Addr { return pointers[k].At(i * lanes * l.operands[k].stored.Size()) }
+	at := func(k, i int) vec.Addr { return pointers[k].At(i * lanes * l.operands[k].stored.Size()) }
+	loader := func(i int) func(int) vec.Vec {
+		return func(k int) vec.Vec { return f.LoadAs(l.loadedAs(k), l.operands[k].stored, at(k, i), vec.Whole(lanes)) }
 	}
 	advance := func(vectors int) {
 		for k, d := range l.operands {
@@ -205,13 +210,12 @@ func (l loop) emit(f *vec.Func) {
 			f.Chunks(n, unroll*lanes, func() {
 				prefetch(1)
 				for i := range unroll {
-					f.Stream(vector(i)(0), l.compute(f, vector(i), vec.Whole(lanes)))
+					f.Stream(at(0, i), l.compute(f, loader(i)))
 				}
 				advance(unroll)
 			})
 		})
 	}
-	step := func(l loop, i int, s vec.Span) { f.Store(vector(i)(0), s, l.compute(f, vector(i), s)) }
 	if unroll > 1 {
 		f.Chunks(n, unroll*lanes, func() {
 			if l.isLong() && f.Tier() != vec.NEON {
@@ -220,12 +224,37 @@ func (l loop) emit(f *vec.Func) {
 			steps := func(l loop) {
 				together := min(l.cost+1, unroll) // a cheap op has no long chains to overlap
 				for first := 0; first < unroll; first += together {
-					f.Interleave(together, func(i int) { step(l, first+i, vec.Whole(lanes)) })
+					f.Interleave(together, func(i int) { f.Store(at(0, first+i), vec.Whole(lanes), l.compute(f, loader(first+i))) })
 				}
 			}
-			l.withShortcut(f, vector, steps)
+			l.withShortcut(f, loader, steps)
 			advance(unroll)
 		})
 	}
-	f.Sweep(n, lanes, 1, func(i int, s vec.Span) { step(l, i, s) }, func(int) { advance(1) })
+	l.emitTail(f, n, func(k int) vec.Addr { return at(k, 0) }, func() { advance(1) })
+}
+
+// emitTail computes the last n elements one vector at a time.
+func (l loop) emitTail(f *vec.Func, n vec.Int, at func(operand int) vec.Addr, advance func()) {
+	lanes := l.lanes(f)
+	if l.cost < 4 { // the branches below would slow a cheap op, whose code is short anyway
+		f.Sweep(n, lanes, 1, func(_ int, s vec.Span) {
+			result := l.compute(f, func(k int) vec.Vec { return f.LoadAs(l.loadedAs(k), l.operands[k].stored, at(k), s) })
+			if s.Partial() {
+				f.StoreAndReturn(at(0), s, result)
+			} else {
+				f.Store(at(0), s, result)
+			}
+		}, func(int) { advance() })
+		return
+	}
+	f.While(n.Greater(vec.Imm(0)), func() {
+		result := l.compute(f, func(k int) vec.Vec {
+			return f.Convert(l.loadedAs(k), f.LoadUpTo(l.operands[k].stored, at(k), n, lanes))
+		})
+		f.If(n.Less(vec.Imm(lanes)), func() { f.StoreAndReturn(at(0), f.First(n, lanes), result) })
+		f.Store(at(0), vec.Whole(lanes), result)
+		advance()
+		f.Advance(vec.Imm(-lanes), n)
+	})
 }
