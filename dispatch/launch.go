@@ -3,11 +3,13 @@ package dispatch
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"unsafe"
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/machine"
 )
 
 // Launch queues a function of a program of one's own, in PTX or OpenCL C, on the kernel's stream.
@@ -24,9 +26,9 @@ func (c *Call) Launch(program driver.Source, function string, grid driver.Grid, 
 	if err != nil {
 		return err
 	}
-	packed := make([]driver.Arg, len(args))
+	launch := machine.NewLaunch()
 	for i, arg := range args {
-		if packed[i], err = packArgument(arg); err != nil {
+		if err := addArgument(launch, arg); err != nil {
 			return fmt.Errorf("launch %s: argument %d %w", function, i, err)
 		}
 	}
@@ -34,34 +36,63 @@ func (c *Call) Launch(program driver.Source, function string, grid driver.Grid, 
 	if !ok {
 		return fmt.Errorf("launch %s: the streams of %s launch nothing", function, d)
 	}
-	if err := launcher.Launch(f, grid, packed); err != nil {
+	if err := launch.Submit(launcher, f, grid); err != nil {
 		return fmt.Errorf("launch %s on %s: %w", function, d, err)
 	}
 	return nil
 }
 
-func packArgument(arg any) (driver.Arg, error) {
+// addArgument must not let arg escape, not even into an error, or callers would allocate every number that they pass.
+func addArgument(launch *machine.Launch, arg any) error {
 	switch arg := arg.(type) {
 	case *device.Buffer:
-		return driver.Arg{Memory: arg.Driver()}, nil
+		launch.Pointer(arg.Driver())
+		return nil
 	case *Operand:
-		switch {
-		case arg == nil || arg.Len() == 0:
-			return driver.Arg{}, nil
-		case !arg.OnHost():
-			return driver.Arg{Memory: arg.Buffer().Driver()}, nil
-		case arg.Rank() == 0:
-			return driver.Arg{Value: arg.view().Bytes()}, nil
-		}
-		return driver.Arg{}, errs.Argumentf("is on the host and has shape %v, want rank 0 to pass it by value", arg.Shape())
+		return addOperand(launch, arg)
 	}
-	t := reflect.TypeOf(arg)
-	if t == nil || t.Size() == 0 || !hasFixedSize(t) {
-		return driver.Arg{}, errs.Argumentf("is a %T, want an *Operand or a value of fixed size such as an int32", arg)
+	size := fixedSize(arg)
+	if size == 0 {
+		return errs.Argumentf("is a %v, want an *Operand or a value of fixed size such as an int32", reflect.TypeOf(arg))
 	}
-	value := reflect.New(t)
-	value.Elem().Set(reflect.ValueOf(arg))
-	return driver.Arg{Value: unsafe.Slice((*byte)(value.UnsafePointer()), t.Size())}, nil
+	// The second word of an interface points to its value, if that holds no pointer. Package reflect could only copy it to the heap.
+	value := (*[2]unsafe.Pointer)(unsafe.Pointer(&arg))[1]
+	launch.Value(unsafe.Slice((*byte)(value), size))
+	return nil
+}
+
+func addOperand(launch *machine.Launch, o *Operand) error {
+	switch {
+	case o == nil || o.Len() == 0:
+		launch.Pointer(nil)
+	case !o.OnHost():
+		launch.Pointer(o.Buffer().Driver())
+	case o.Rank() == 0:
+		launch.Value(o.view().Bytes())
+	default:
+		return errs.Argumentf("is on the host and has shape %v, want rank 0 to pass it by value", slices.Clone(o.Shape()))
+	}
+	return nil
+}
+
+// fixedSize returns the bytes of a value that can be passed to a kernel, and 0 for any other.
+func fixedSize(arg any) int {
+	switch arg.(type) {
+	case nil:
+		return 0
+	case bool, int8, uint8:
+		return 1
+	case int16, uint16:
+		return 2
+	case int32, uint32, float32:
+		return 4
+	case int64, uint64, float64:
+		return 8
+	}
+	if t := reflect.TypeOf(arg); hasFixedSize(t) {
+		return int(t.Size())
+	}
+	return 0
 }
 
 // hasFixedSize reports whether a type is made of numbers whose size is the same on every machine.
@@ -74,8 +105,8 @@ func hasFixedSize(t reflect.Type) bool {
 	case reflect.Array:
 		return hasFixedSize(t.Elem())
 	case reflect.Struct:
-		for field := range t.Fields() {
-			if !hasFixedSize(field.Type) {
+		for i := range t.NumField() {
+			if !hasFixedSize(t.Field(i).Type) {
 				return false
 			}
 		}

@@ -8,40 +8,32 @@ import (
 	"github.com/tenon/tenon/device/driver"
 )
 
-// A Library loads modules onto one device as they are needed.
+// A Library finds kernels on one device. It keeps no programs: its loader's cache does, as it does for users' programs.
 type Library struct {
 	loader driver.Loader
 	info   driver.Info
 	ptx    func(module string) (string, error)
 
 	functions atomic.Pointer[[]*Function] // by Kernel.slot; replaced, never changed
-
-	loading  sync.Mutex
-	programs map[build]driver.Program
+	loading   sync.Mutex
 }
 
-type build struct {
-	module    *Module
-	groupSize int
-	draft     bool
-}
-
-// A CPU's compiler takes seconds to optimise a kernel, so launches of fewer than draftItems work-items run a draft.
-// PoCL builds that in a third of the time, and would build a kernel again for a launch of this size anyway.
-const draftItems = 1 << 16
+// A CPU's compiler takes seconds to optimise a kernel, so launches of fewer work-items than this run an unoptimised build.
+// PoCL makes that in a third of the time, and would build a kernel again for a launch of this size anyway.
+const minOptimisedItems = 1 << 16
 
 // A Function is a [Kernel] that is loaded on a device.
 type Function struct {
 	GroupSize int // the value of GROUP_SIZE in its source
 
 	native    driver.Function
-	optimised func() (driver.Function, error) // if native is a draft
+	optimised func() (driver.Function, error) // nil if native is optimised
 }
 
 // NewLibrary returns a library for the device that loader and info belong to.
 // For CUDA, ptx returns a module's text; for OpenCL it is nil.
 func NewLibrary(loader driver.Loader, info driver.Info, ptx func(module string) (string, error)) *Library {
-	l := &Library{loader: loader, info: info, ptx: ptx, programs: map[build]driver.Program{}}
+	l := &Library{loader: loader, info: info, ptx: ptx}
 	l.functions.Store(new([]*Function))
 	return l
 }
@@ -78,16 +70,16 @@ func (l *Library) load(k *Kernel) (*Function, error) {
 	if l.ptx == nil {
 		size = halveTo(size, l.info.MaxGroupSize)
 	}
-	draft := l.ptx == nil && l.info.Kind == driver.CPU && !k.Module.Heavy
+	optimised := l.ptx != nil || l.info.Kind != driver.CPU || k.Module.Heavy
 	for {
-		native, err := l.native(k, build{k.Module, size, draft})
+		native, err := l.build(k, size, optimised)
 		if err != nil {
 			return nil, err
 		}
 		fitting := halveTo(size, native.MaxGroupSize())
 		if fitting == size {
 			f := &Function{GroupSize: size, native: native}
-			if draft {
+			if !optimised {
 				f.optimised = sync.OnceValues(func() (driver.Function, error) { return l.optimise(k, f) })
 			}
 			return f, nil
@@ -99,22 +91,35 @@ func (l *Library) load(k *Kernel) (*Function, error) {
 	}
 }
 
-// optimise returns the draft itself if the optimised kernel cannot run in groups of its size.
-func (l *Library) optimise(k *Kernel, draft *Function) (driver.Function, error) {
+// optimise returns the unoptimised build if the optimised one cannot run in groups of its size.
+func (l *Library) optimise(k *Kernel, f *Function) (driver.Function, error) {
 	l.loading.Lock()
 	defer l.loading.Unlock()
-	native, err := l.native(k, build{module: k.Module, groupSize: draft.GroupSize})
+	native, err := l.build(k, f.GroupSize, true)
 	if err != nil {
 		return nil, fmt.Errorf("optimising kernel %s of module %s: %w", k.name, k.Module.Name, err)
 	}
-	if halveTo(draft.GroupSize, native.MaxGroupSize()) != draft.GroupSize {
-		return draft.native, nil
+	if halveTo(f.GroupSize, native.MaxGroupSize()) != f.GroupSize {
+		return f.native, nil
 	}
 	return native, nil
 }
 
-func (l *Library) native(k *Kernel, b build) (driver.Function, error) {
-	program, err := l.program(b)
+func (l *Library) build(k *Kernel, groupSize int, optimised bool) (_ driver.Function, err error) {
+	source := driver.Source{Name: k.Module.Name}
+	if l.ptx != nil {
+		source.PTX, err = l.ptx(k.Module.Name)
+	} else {
+		source.Options = "-cl-std=CL1.2 -w" // compilers print a count of warnings to the program's stderr
+		if !optimised {
+			source.Options += " -cl-opt-disable -DUNOPTIMISED"
+		}
+		source.OpenCL, err = k.Module.OpenCL(groupSize)
+	}
+	if err != nil {
+		return nil, err
+	}
+	program, err := l.loader.Load(source)
 	if err != nil {
 		return nil, err
 	}
@@ -127,30 +132,4 @@ func halveTo(size, limit int) int {
 		size /= 2
 	}
 	return size
-}
-
-func (l *Library) program(b build) (driver.Program, error) {
-	if program, ok := l.programs[b]; ok {
-		return program, nil
-	}
-	var err error
-	source := driver.Source{Name: b.module.Name}
-	if l.ptx != nil {
-		source.PTX, err = l.ptx(b.module.Name)
-	} else {
-		source.Options = "-cl-std=CL1.2 -w" // compilers print a count of warnings to the program's stderr
-		if b.draft {
-			source.Options += " -cl-opt-disable -DUNOPTIMISED"
-		}
-		source.OpenCL, err = b.module.OpenCL(b.groupSize)
-	}
-	if err != nil {
-		return nil, err
-	}
-	program, err := l.loader.Load(source)
-	if err != nil {
-		return nil, err
-	}
-	l.programs[b] = program
-	return program, nil
 }

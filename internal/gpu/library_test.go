@@ -63,7 +63,7 @@ func TestGroupSizeFitsDeviceAndKernel(t *testing.T) {
 	}
 }
 
-func TestModuleIsBuiltOnceItSucceeds(t *testing.T) {
+func TestKernelIsLoadedOnceItSucceeds(t *testing.T) {
 	r := &recorder{kernelLimit: 256, failure: errors.New("no compiler")}
 	q, kernels := r.queue(256), []*gpu.Kernel{sample.Kernel("a"), sample.Kernel("b")}
 	if _, err := q.Function(kernels[0]); !errors.Is(err, r.failure) || !strings.Contains(err.Error(), "sample") {
@@ -79,8 +79,8 @@ func TestModuleIsBuiltOnceItSucceeds(t *testing.T) {
 		})
 	}
 	users.Wait()
-	if len(r.sources) != 1 {
-		t.Errorf("built %d times", len(r.sources))
+	if len(r.sources) != len(kernels) {
+		t.Errorf("%d kernels took %d loads", len(kernels), len(r.sources))
 	}
 }
 

@@ -1,5 +1,5 @@
 // Package gpustream completes a bare CUDA stream or OpenCL queue with what the two have in common:
-// the kernel library, and being held up by the host.
+// the launcher, strided copies, and being held up by the host.
 //
 // A hold never reaches the driver. Work behind it waits in a backlog on the host instead.
 // A stream that is blocked on the device would deadlock with whatever waits for the whole device,
@@ -7,16 +7,13 @@
 package gpustream
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/errs"
 	"github.com/tenon/tenon/internal/core/hostmem"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/internal/gpu/movement"
 )
 
 // Native is a platform's own stream.
@@ -95,19 +92,6 @@ func (s *Stream) Submit(step func() error) error {
 	return nil
 }
 
-// Launch implements [driver.Launcher].
-func (s *Stream) Launch(f driver.Function, grid driver.Grid, args []driver.Arg) error {
-	if !s.backlog.active.Load() {
-		return s.native.Launch(f, grid, args)
-	}
-	kept := slices.Clone(args)
-	for i := range kept {
-		kept[i].Value = bytes.Clone(kept[i].Value)
-	}
-	s.backlog.add(func() error { return s.native.Launch(f, grid, kept) })
-	return nil
-}
-
 // Upload implements [driver.Stream].
 func (s *Stream) Upload(dst driver.Memory, offset int, src []byte) error {
 	if !s.backlog.active.Load() {
@@ -148,30 +132,6 @@ func (s *Stream) StartUpload(dst driver.Memory, offset int, src []byte) error {
 // StartDownload implements [driver.PinnedCopier].
 func (s *Stream) StartDownload(dst []byte, src driver.Memory, offset int) error {
 	return s.Submit(func() error { return s.native.StartDownload(dst, src, offset) })
-}
-
-// Copy implements [driver.Stream].
-func (s *Stream) Copy(dst driver.Memory, dstOffset int, src driver.Memory, srcOffset, size int) error {
-	if !s.backlog.active.Load() { // as Submit, but with no closure to allocate
-		return s.native.Copy(dst, dstOffset, src, srcOffset, size)
-	}
-	s.backlog.add(func() error { return s.native.Copy(dst, dstOffset, src, srcOffset, size) })
-	return nil
-}
-
-// CopyStrided implements [driver.StridedCopier].
-func (s *Stream) CopyStrided(width int, shape []int, dst, src driver.Region) error {
-	return movement.Copy(s.Queue, width, shape, dst, src)
-}
-
-// Fill implements [driver.StridedCopier].
-func (s *Stream) Fill(element []byte, shape []int, dst driver.Region) error {
-	return movement.Fill(s.Queue, element, shape, dst)
-}
-
-// CopyWindow is [movement.CopyWindow].
-func (s *Stream) CopyWindow(dst, src, begin gpu.Operand, scratch gpu.Arena, fault driver.Memory) error {
-	return movement.CopyWindow(s.Queue, dst, src, begin, scratch, fault)
 }
 
 // CopyFromPeer implements [driver.PeerCopier].
