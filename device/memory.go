@@ -2,7 +2,7 @@ package device
 
 import "github.com/tenon/tenon/internal/core/machine"
 
-// Stats are a device's accounts. Sizes are in bytes, as the pool rounds them (up, by less than a quarter).
+// Stats are a device's accounts. Sizes are in bytes, as the pool rounds them (up, by less than a quarter, or to a cached block of up to twice the size).
 // On the host they leave out memory that came from the user, and buffers of 768 KiB or less; while a limit is set, only those of 128 KiB or less.
 type Stats struct {
 	InUse  int64 // held by tensors, including dropped ones that the collector has yet to find
@@ -43,12 +43,12 @@ func (d *Device) Trim() error {
 }
 
 // Pinned is host memory that a device reaches directly. Transfers of tensors made over it skip the
-// copy into staging memory. Only Close frees it, and nothing may use it afterwards.
+// copy into staging memory. After Close it is ordinary Go memory, so tensors and slices over it stay valid.
 type Pinned machine.Pinned
 
 func (p *Pinned) isNil() bool { return p == nil || (*machine.Pinned)(p).Device() == nil }
 
-// AllocPinned returns size bytes of pinned memory. If d has no use for pinning, it is ordinary memory.
+// AllocPinned returns size bytes of pinned memory. If d cannot pin Go's memory, it is ordinary memory.
 func (d *Device) AllocPinned(size int) (*Pinned, error) {
 	if d.isNil() {
 		return nil, errNilDevice
@@ -65,7 +65,7 @@ func (p *Pinned) Bytes() []byte {
 	return (*machine.Pinned)(p).Bytes()
 }
 
-// Close frees the memory. Closing it again does nothing.
+// Close unpins the memory, and leaves it to the garbage collector. Closing it again does nothing.
 func (p *Pinned) Close() error {
 	if p.isNil() {
 		return nil

@@ -95,9 +95,51 @@ func TestDroppedTensorsReturnToThePool(t *testing.T) {
 	check.Equal(t, "in use", d.Stats().InUse, 0)
 }
 
-func TestAnIdleHostCacheShrinks(t *testing.T) {
-	check.Must(alloc(device.Host(), mib)).Release()
-	collectUntil(t, func() bool { return device.Host().Stats().Cached == 0 })
+func TestTheCacheIsBoundedByThePeak(t *testing.T) {
+	d, drv := fake.New(t, fake.Bare)
+	x := check.Must(alloc(d, mib))
+	for size := 2 * mib; size <= 40*mib; size += size / 8 {
+		grown := check.Must(alloc(d, size))
+		x.Release()
+		if x = grown; drv.Held() > int64(2*(2*size)+48*mib) {
+			t.Fatalf("the device holds %d bytes for a tensor of %d", drv.Held(), size)
+		}
+	}
+}
+
+// The second loop's sizes add up to more than the pool may keep, so larger blocks serve the smaller requests.
+func TestALoopOverManySizesStopsAllocating(t *testing.T) {
+	for _, sizes := range [][]int{{16, 8, 4, 2, 1}, {32, 28, 24, 20, 16, 14, 12, 10, 8}} {
+		d, _ := fake.NewIdle(t, "opencl")
+		var allocations [4]int64
+		for round := range allocations {
+			for _, size := range sizes {
+				check.Must(alloc(d, size*mib)).Release()
+			}
+			allocations[round] = d.Stats().Allocations
+		}
+		check.Equal(t, "the allocations after two more rounds", allocations[3], allocations[1])
+	}
+}
+
+func TestPinnedMemoryOutlivesItsClose(t *testing.T) {
+	for _, closeDevice := range []bool{false, true} {
+		d, drv := fake.New(t, fake.Full)
+		pinned := check.Must(d.AllocPinned(mib))
+		data := pinned.Bytes()
+		data[0] = 3
+		x := tensor.Vector(data)
+		check.Must(x.To(d)).Release()
+		check.Equal(t, "the memory held, with none for staging", drv.Held(), 2*mib)
+		if closeDevice {
+			check.OK(t, d.Close())
+		}
+		check.OK(t, errors.Join(pinned.Close(), d.Trim()))
+		check.Equal(t, "the memory held after Close", drv.Held(), 0)
+		runtime.GC()
+		data[1] = 4
+		check.Values[uint8](t, check.Must(ops.Neg(check.Must(x.Narrow(0, 0, 3)))), 253, 252, 0)
+	}
 }
 
 func TestTransfersCrossEveryStagingBoundary(t *testing.T) {

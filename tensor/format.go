@@ -62,10 +62,9 @@ func (t *Tensor) format(custom func(any) string) string {
 	defer shown.Free()
 	// Abbreviated, eight axes still have over a million elements.
 	if need := shown.Len * bytesToPrint; shown.Len > abbreviateAbove {
-		if err := hostmem.Reserve(need); err != nil {
+		if err := hostmem.Check(need); err != nil {
 			return "<" + t.summary() + ": " + err.Error() + ">"
 		}
-		defer hostmem.Unreserve(need)
 	}
 	layout := arrayLayout{full: t.view(), shown: &shown, cells: formatElements(&shown, custom)}
 	if shown.Rank == 0 {

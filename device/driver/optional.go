@@ -34,8 +34,16 @@ type Pinned interface {
 	Free() error
 }
 
+// A HostRegisterer is a [Pinner] that can also page-lock memory which it did not allocate. That is how users get pinned
+// memory that stays valid after it is closed. Without it they get ordinary memory, whose transfers are staged.
+type HostRegisterer interface {
+	// RegisterHost page-locks data, which is whole pages, until unregister is called.
+	// It returns errors.ErrUnsupported if this system cannot.
+	RegisterHost(data []byte) (unregister func() error, err error)
+}
+
 // A PinnedCopier is a [Stream] that queues copies and returns at once.
-// The host slices lie in the device's [Pinned] memory, and are in use until the copy has run.
+// The host slices lie in the device's [Pinned] or registered memory, and are in use until the copy has run.
 type PinnedCopier interface {
 	StartUpload(dst Memory, offset int, src []byte) error
 	StartDownload(dst []byte, src Memory, offset int) error

@@ -12,7 +12,6 @@ import (
 	"github.com/tenon/tenon/internal/core/hostmem"
 	"github.com/tenon/tenon/internal/core/machine"
 	"github.com/tenon/tenon/internal/core/view"
-	"github.com/tenon/tenon/internal/file/mmap"
 	"github.com/tenon/tenon/internal/file/tensorfile"
 	"github.com/tenon/tenon/tensor"
 )
@@ -56,8 +55,8 @@ func mapOrRead(s *tensorfile.Source, size int64) (data []byte, free func() error
 		return nil, nil, tensorfile.Fits(end)
 	}
 	if _, known := s.Left(); known {
-		if whole, err := mmap.Map(s.Reader.(*os.File), int(s.Offset()+size)); err == nil {
-			return whole[s.Offset():], func() error { return mmap.Unmap(whole) }, nil
+		if whole, unmap, err := hostmem.MapFile(s.Reader.(*os.File), int(s.Offset()+size)); err == nil {
+			return whole[s.Offset():], unmap, nil
 		}
 	}
 	t, err := s.Tensor(tensor.U8, int(size))

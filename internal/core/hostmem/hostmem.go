@@ -1,12 +1,14 @@
-// Package hostmem allocates Go memory whose size a caller chose. Running out of memory ends a Go program,
-// so it first makes sure that the request fits beside everything else that the process holds.
+// Package hostmem allocates Go memory whose size a caller chose. Running out of memory ends a Go program, so it
+// first makes sure that the request fits. It also has the collector keep up with large arrays, and maps files.
+//
+// Arrays live in Go's heap because only the collector knows when a user has dropped the last slice of one.
 package hostmem
 
 import (
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -21,8 +23,8 @@ const (
 	// Less than this is like any other Go value, and is never refused.
 	smallestChecked = 4 << 10
 
-	// A check takes a microsecond or two, so smaller requests share one for about so many bytes.
-	// They draw lots for it, since a counter would be a cache line for goroutines to fight over.
+	// A check takes a few microseconds, so smaller requests are sampled, about once in so many bytes.
+	// The sampling is random, since goroutines would contend for a counter.
 	bytesPerCheck = 1 << 20
 )
 
@@ -30,7 +32,7 @@ const (
 var Capacity = sync.OnceValue(func() int64 {
 	const narrowAddresses = 2 << 30 // what every 32-bit system gives a process
 	capacity := systemCapacity()
-	if unsafe.Sizeof(uintptr(0)) == 4 && (capacity == 0 || capacity > narrowAddresses) {
+	if (unsafe.Sizeof(uintptr(0)) == 4 || runtime.GOARCH == "wasm") && (capacity == 0 || capacity > narrowAddresses) {
 		return narrowAddresses
 	}
 	return capacity
@@ -40,10 +42,9 @@ var Capacity = sync.OnceValue(func() int64 {
 var DropCaches = func() {}
 
 var (
-	admitted sync.RWMutex // shared from a check until its allocation shows in the runtime's figures
-	pending  atomic.Int64 // the bytes of those allocations
-	outside  atomic.Int64 // see Reserve
-	short    atomic.Bool  // the last check failed, so no request goes unchecked
+	admitting sync.RWMutex // shared from a check until its allocation shows in the runtime's figures
+	pending   atomic.Int64 // the bytes of those allocations
+	short     atomic.Bool  // the last check failed, so no request goes unchecked
 )
 
 // Make is make([]T, n), or an error that matches ErrOutOfMemory.
@@ -60,67 +61,55 @@ func Make[T any](n int) (made []T, err error) {
 	return made, err
 }
 
-// Reserve counts, until Unreserve, memory that is about to be allocated in another way: by a driver, or in small pieces.
-func Reserve(size int) error { return admit(int64(size), func() { outside.Add(int64(size)) }) }
+// Check returns the error of Make, for bytes that will be allocated in another way: by a driver, or in small pieces.
+func Check(size int) error { return admit(int64(size), func() {}) }
 
-// Unreserve undoes Reserve.
-func Unreserve(size int) { outside.Add(-int64(size)) }
-
+// admit calls allocate if size more bytes fit, or can be made to.
 func admit(size int64, allocate func()) error {
-	try := func() (held int64, fitted bool) {
-		defer pending.Add(-size)
-		if held, fitted = fits(pending.Add(size)); fitted {
-			allocate()
+	if Capacity() == 0 || size <= Capacity() {
+		if collectIfDue(size) {
+			defer releaseSurplus(size)
 		}
-		if short.Load() == fitted {
-			short.Store(!fitted)
+		if admitAtOnce(size, allocate) || admitWhenShort(size, allocate) {
+			return nil
 		}
-		return held, fitted
 	}
-	admitted.RLock()
-	held, fitted := try()
-	admitted.RUnlock()
-	if !fitted && (Capacity() == 0 || size <= Capacity()) {
-		admitted.Lock()
-		defer admitted.Unlock()
-		if held, fitted = try(); !fitted {
+	return errs.Newf(errs.ErrOutOfMemory, "out of memory: the host cannot give %d bytes more: the process holds %d, of at most %d",
+		size, readHeap().resident, Capacity())
+}
+
+func admitAtOnce(size int64, allocate func()) bool {
+	admitting.RLock()
+	defer admitting.RUnlock()
+	defer pending.Add(-size)
+	wanted := pending.Add(size)
+	h := readHeap()
+	fits := h.withinCapacity(wanted) && h.hasAddresses(wanted)
+	short.CompareAndSwap(fits, !fits)
+	if fits {
+		allocate()
+	}
+	return fits
+}
+
+// admitWhenShort frees the garbage and, if that is too little, the caches too.
+func admitWhenShort(size int64, allocate func()) bool {
+	admitting.Lock()
+	defer admitting.Unlock()
+	for attempt := range 2 {
+		if attempt > 0 {
 			DropCaches()
-			debug.FreeOSMemory()
-			held, fitted = try()
+		}
+		debug.FreeOSMemory()
+		if h := readHeap(); h.withinCapacity(size) && (h.hasAddresses(size) || h.hasFreeRun(size)) {
+			allocate()
+			return true
 		}
 	}
-	if fitted {
-		return nil
-	}
-	return errs.Newf(errs.ErrOutOfMemory, "out of memory: the host cannot give %d bytes more: the process holds %d, of at most %d", size, held, Capacity())
+	return false
 }
 
-// fits reports whether the process can take so many more bytes, and what it holds now.
-func fits(size int64) (held int64, ok bool) {
-	held, reusable := runtimeMemory()
-	held += outside.Load()
+func (h heap) withinCapacity(size int64) bool {
 	spare := Capacity() / 16 // for the kernel, the program's code and the requests that go unchecked
-	if spare > 0 && held+size > Capacity()-spare {
-		return held, false
-	}
-	// A process can also run out of addresses, or meet a limit such as ulimit's. The runtime maps whole arenas.
-	const arena = 64 << 20
-	mapped := size + min(spare, 2*arena)
-	return held, size <= reusable || mapped < math.MaxInt && canMap(int(mapped))
-}
-
-var readings = struct {
-	sync.Mutex
-	samples []metrics.Sample
-}{samples: []metrics.Sample{
-	{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/memory/classes/heap/free:bytes"},
-}}
-
-// runtimeMemory returns what Go has from the system, garbage included, and the addresses that it can use again.
-func runtimeMemory() (held, reusable int64) {
-	readings.Lock()
-	defer readings.Unlock()
-	metrics.Read(readings.samples)
-	read := func(i int) int64 { return int64(readings.samples[i].Value.Uint64()) }
-	return read(0) - read(1), read(1) + read(2)
+	return spare == 0 || h.resident+size <= Capacity()-spare
 }

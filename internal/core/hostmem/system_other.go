@@ -1,15 +1,11 @@
-//go:build !linux && !darwin && !windows
+//go:build !linux && !windows
 
 package hostmem
 
-import "runtime"
+import "github.com/KimMachineGun/automemlimit/memlimit"
 
-// systemCapacity returns 0 for unknown, except where the addresses set the bound.
+// systemCapacity returns the machine's memory.
 func systemCapacity() int64 {
-	if runtime.GOARCH == "wasm" {
-		return 2 << 30 // its 32-bit addresses reach twice as far, but not every host lets them
-	}
-	return 0
+	bytes, _ := memlimit.FromSystem() // 0 stands for unknown
+	return int64(bytes)
 }
-
-func canMap(int) bool { return true }

@@ -68,7 +68,7 @@ func (d *Device) WrapMemory(memory driver.Memory, size int) (*Buffer, error) {
 	if d.IsHost() || memory == nil || size <= 0 {
 		return nil, errs.Argumentf("device: cannot wrap %d bytes of %v on %s", size, memory, d)
 	}
-	b, err := d.pool.track(&block{memory: memory, size: size, foreign: true}, nil)
+	b, err := d.pool.track(&block{memory: memory, size: size, foreign: true}, 0, nil)
 	if err == nil {
 		b.size = size
 		b.refs.Store(unclaimed)

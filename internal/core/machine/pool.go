@@ -3,7 +3,6 @@ package machine
 import (
 	"errors"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -23,7 +22,8 @@ type block struct {
 	history        history
 	owner          weak.Pointer[Buffer]
 	cleanup        runtime.Cleanup
-	idleCycles     int
+	wanted         int    // the bytes that its tensor asked for; 0 in the cache
+	released       uint64 // the pool's count of releases when it last entered the cache
 }
 
 // A pool keeps a device's released buffers for reuse, and its accounts.
@@ -36,13 +36,15 @@ type pool struct {
 	collecting  sync.Mutex
 	collections atomic.Uint64 // those started
 
-	mu        sync.Mutex
-	blocks    map[*block]struct{} // in use or cached
-	cached    map[int][]*Buffer   // by block size, oldest first
-	stats     Stats
-	collectAt int64 // the use at which to look for abandoned blocks
-	aging     bool
-	closed    bool
+	mu                 sync.Mutex
+	wanted, peakWanted int64 // like InUse and Peak, but not rounded; the peak is forgotten when blocks go unused
+	releases           uint64
+	blocks             map[*block]struct{} // in use or cached
+	cached             map[int][]*Buffer   // by block size, oldest first
+	stats              Stats
+	collectAt          int64 // the use at which to look for abandoned blocks
+	aging              bool
+	closed             bool
 }
 
 // Stats are a device's accounts, in bytes unless they are counts.
@@ -51,9 +53,6 @@ type Stats struct {
 	Allocations, Reuses        int64
 	Uploaded, Downloaded       int64
 }
-
-// With this many cached blocks of one size all busy on other streams, waiting beats growing.
-const maxBusyBlocks = 4
 
 func (p *pool) get(s *Stream, size int) (*Buffer, error) {
 	info := p.device.Info()
@@ -70,16 +69,24 @@ func (p *pool) get(s *Stream, size int) (*Buffer, error) {
 		p.makingRoom.Lock()
 		p.makingRoom.Unlock() //nolint:staticcheck // it is taken only to wait
 	}
-	if b := p.reuse(s, rounded, maxBusyBlocks); b != nil {
+	if b := p.reuse(s, size, rounded, maxBusyBlocks); b != nil {
 		return b, nil
 	}
 	if p.collectionDue() {
 		p.collect()
-		if b := p.reuse(s, rounded, maxBusyBlocks); b != nil {
+		if b := p.reuse(s, size, rounded, maxBusyBlocks); b != nil {
 			return b, nil
 		}
 	}
-	b, err := p.grow(rounded)
+	if p.overBudget(size, rounded) {
+		if b := p.reuseLarger(s, size); b != nil {
+			return b, nil
+		}
+		if err := p.shrink(size, rounded); err != nil {
+			return nil, err
+		}
+	}
+	b, err := p.grow(size, rounded)
 	if !errors.Is(err, errs.ErrOutOfMemory) {
 		return b, err
 	}
@@ -100,25 +107,25 @@ func (p *pool) getWhenFull(s *Stream, size, rounded int) (b *Buffer, err error) 
 	for round, contested := 0, false; round < fewestRounds || contested && round < mostRounds; round++ {
 		granted := p.granted()
 		for _, fit := range []int{rounded, size} {
-			if b := p.reuse(s, fit, 1); b != nil {
+			if b := p.reuse(s, size, fit, 1); b != nil {
 				return b, nil
 			}
 		}
 		if round == 0 {
-			if b, err = p.grow(size); !errors.Is(err, errs.ErrOutOfMemory) {
+			if b, err = p.grow(size, size); !errors.Is(err, errs.ErrOutOfMemory) {
 				return b, err // whoever came before made enough
 			}
 		}
 		if limit := p.device.Stats().Limit; limit == 0 || int64(size) <= limit {
 			p.collect()
-			if b := p.reuse(s, rounded, 1); b != nil {
+			if b := p.reuse(s, size, rounded, 1); b != nil {
 				return b, nil
 			}
 			if err := p.trim(); err != nil {
 				return nil, err
 			}
 		}
-		if b, err = p.grow(size); !errors.Is(err, errs.ErrOutOfMemory) {
+		if b, err = p.grow(size, size); !errors.Is(err, errs.ErrOutOfMemory) {
 			return b, err
 		}
 		contested = p.granted() != granted
@@ -134,32 +141,19 @@ func (p *pool) granted() int64 {
 	return stats.Allocations + stats.Reuses
 }
 
-// reuse takes a cached block that s need not wait for or, if at least busyLimit are cached, any.
-func (p *pool) reuse(s *Stream, size, busyLimit int) *Buffer {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	list := p.cached[size]
-	pick := len(list) - 1
-	for pick >= 0 && !list[pick].block.history.idleFor(s) {
-		pick--
+// noteWanted needs p.mu. It records how much of a block is now asked for.
+func (p *pool) noteWanted(blk *block, size int) {
+	p.wanted += int64(size - blk.wanted)
+	blk.wanted = size
+	if size > 0 {
+		p.peakWanted, p.stats.Peak = max(p.peakWanted, p.wanted), max(p.stats.Peak, p.stats.InUse)
 	}
-	if pick < 0 && len(list) < busyLimit {
-		return nil
-	}
-	pick = max(pick, 0)
-	b := list[pick]
-	p.cached[size] = slices.Delete(list, pick, pick+1)
-	p.stats.Cached -= int64(size)
-	p.stats.InUse += int64(size)
-	p.stats.Peak = max(p.stats.Peak, p.stats.InUse)
-	p.stats.Reuses++
-	b.zeroed = false
-	return b
 }
 
 var errLimit = errs.Newf(errs.ErrOutOfMemory, "over the limit")
 
-func (p *pool) grow(size int) (*Buffer, error) {
+// grow serves a request for wanted bytes with a new block of size.
+func (p *pool) grow(wanted, size int) (*Buffer, error) {
 	p.mu.Lock()
 	limit := p.limit()
 	fits := limit == 0 || p.stats.InUse+p.stats.Cached+int64(size) <= limit
@@ -187,7 +181,7 @@ func (p *pool) grow(size int) (*Buffer, error) {
 		p.stats.InUse -= int64(size)
 		return nil, err
 	}
-	return p.track(blk, hostMemory)
+	return p.track(blk, wanted, hostMemory)
 }
 
 // limit needs p.mu. A device's own size is a limit too, since some drivers overcommit.
@@ -199,7 +193,7 @@ func (p *pool) limit() int64 {
 }
 
 // track enters a new block in the accounts.
-func (p *pool) track(blk *block, hostMemory unsafe.Pointer) (*Buffer, error) {
+func (p *pool) track(blk *block, wanted int, hostMemory unsafe.Pointer) (*Buffer, error) {
 	blk.space = 1<<63 | uint64(uintptr(unsafe.Pointer(blk)))
 	if addressed, ok := blk.memory.(driver.Addressed); ok {
 		blk.space, blk.address = addressed.Address()
@@ -215,7 +209,7 @@ func (p *pool) track(blk *block, hostMemory unsafe.Pointer) (*Buffer, error) {
 	p.blocks[blk] = struct{}{}
 	if !blk.foreign {
 		p.stats.Allocations++
-		p.stats.Peak = max(p.stats.Peak, p.stats.InUse)
+		p.noteWanted(blk, wanted)
 	}
 	b := p.newOwner(blk)
 	b.host, b.zeroed = hostMemory, hostMemory != nil
@@ -255,22 +249,11 @@ func (p *pool) put(b *Buffer) {
 	_ = p.free(b.block) // Release reports nothing, and a broken device fails its next call anyway
 }
 
-// cache needs p.mu.
-func (p *pool) cache(b *Buffer) {
-	size := b.block.size
-	b.block.idleCycles = 0
-	p.cached[size] = append(p.cached[size], b)
-	p.stats.InUse -= int64(size)
-	p.stats.Cached += int64(size)
-	if p.device.IsHost() && !p.aging {
-		p.ageAtNextCollection()
-	}
-}
-
 // drop needs p.mu. It takes a block out of the accounts, where it stood in total.
 func (p *pool) drop(blk *block, total *int64) {
 	blk.cleanup.Stop()
 	delete(p.blocks, blk)
+	p.noteWanted(blk, 0)
 	if !blk.foreign {
 		*total -= int64(blk.size)
 	}

@@ -3,7 +3,6 @@ package machine
 import (
 	"errors"
 	"runtime"
-	"slices"
 )
 
 // The collector cannot see device memory, so the pool starts a collection itself
@@ -62,27 +61,6 @@ func (p *pool) reclaim(blk *block) {
 	}
 }
 
-// Trim returns cached memory to the driver, or on the host to the collector.
-func (d *Device) Trim() error { return errors.Join(d.pool.trim(), d.staging.trim()) }
-
-func (p *pool) trim() error {
-	p.mu.Lock()
-	var dropped []*block
-	for _, list := range p.cached {
-		for _, b := range list {
-			p.drop(b.block, &p.stats.Cached)
-			dropped = append(dropped, b.block)
-		}
-	}
-	clear(p.cached)
-	p.mu.Unlock()
-	var err error
-	for _, blk := range dropped {
-		err = errors.Join(err, p.free(blk))
-	}
-	return err
-}
-
 // close frees every block, after the device's streams have been closed.
 func (p *pool) close() error {
 	p.mu.Lock()
@@ -96,30 +74,4 @@ func (p *pool) close() error {
 		err = errors.Join(err, host.stream.follow(&blk.history, Write), p.device.wrap("free", blk.memory.Free()))
 	}
 	return err
-}
-
-// ageAtNextCollection needs p.mu. The host's cache shrinks as a sync.Pool does, so an idle program gives it back.
-func (p *pool) ageAtNextCollection() {
-	p.aging = true
-	runtime.AddCleanup(new(*byte), (*pool).age, p)
-}
-
-func (p *pool) age() {
-	const maxIdleCycles = 2
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for size, list := range p.cached {
-		p.cached[size] = slices.DeleteFunc(list, func(b *Buffer) bool {
-			b.block.idleCycles++
-			if b.block.idleCycles <= maxIdleCycles {
-				return false
-			}
-			p.drop(b.block, &p.stats.Cached)
-			return true
-		})
-	}
-	p.aging = false
-	if p.stats.Cached > 0 {
-		p.ageAtNextCollection()
-	}
 }

@@ -4,10 +4,8 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"unsafe"
 
 	"github.com/tenon/tenon/device/driver"
-	"github.com/tenon/tenon/internal/core/errs"
 	"github.com/tenon/tenon/internal/core/hostmem"
 )
 
@@ -17,7 +15,7 @@ type staging struct {
 	small, large slots
 
 	mu    sync.RWMutex
-	users []*Pinned
+	users []*Pinned // those that the driver has page-locked, by address
 }
 
 // slots are equal pieces of pinned memory, allocated when they are first needed.
@@ -51,10 +49,10 @@ func (sl *slots) take(pinner driver.Pinner) *slot {
 			return candidate
 		}
 	}
-	if sl.allocated == sl.most {
+	if sl.allocated == sl.most || hostmem.Check(sl.size) != nil {
 		return nil
 	}
-	pinned, err := allocPinned(pinner, sl.size)
+	pinned, err := pinner.AllocPinned(sl.size)
 	if err != nil {
 		return nil // the copy goes unstaged
 	}
@@ -100,108 +98,10 @@ func (st *staging) close() error {
 	st.mu.Lock()
 	users := st.users
 	st.users = nil
-	for _, p := range users {
-		p.data = nil
-	}
 	st.mu.Unlock()
 	err := st.trim()
 	for _, p := range users {
-		err = errors.Join(err, p.driver.Free())
+		err = errors.Join(err, p.unpin())
 	}
 	return err
-}
-
-// counted is pinned memory that counts towards what the process holds.
-type counted struct {
-	driver.Pinned
-	size int
-}
-
-func allocPinned(pinner driver.Pinner, size int) (driver.Pinned, error) {
-	if err := hostmem.Reserve(size); err != nil {
-		return nil, err
-	}
-	pinned, err := pinner.AllocPinned(size)
-	if err != nil {
-		hostmem.Unreserve(size)
-		return nil, err
-	}
-	return counted{pinned, size}, nil
-}
-
-func (c counted) Free() error {
-	hostmem.Unreserve(c.size)
-	return c.Pinned.Free()
-}
-
-// Pinned is page-locked host memory that a user owns.
-type Pinned struct {
-	device *Device
-	driver driver.Pinned // nil for ordinary memory
-	data   []byte
-}
-
-// AllocPinned returns host memory that d copies to and from with no staging.
-// Where the driver has no such thing, it is ordinary memory.
-func (d *Device) AllocPinned(size int) (*Pinned, error) {
-	if size <= 0 || size > MaxBytes {
-		return nil, errs.Argumentf("%s: cannot pin %d bytes", d, size)
-	}
-	p, st := &Pinned{device: d}, &d.staging
-	if st.pinner == nil {
-		memory, err := makeHostMemory(max(size, minBlock))
-		if err != nil {
-			return nil, d.wrap("allocate pinned memory", err)
-		}
-		p.data = unsafe.Slice((*byte)(memory), size)
-		return p, nil
-	}
-	err := d.whileOpen("allocate pinned memory", func() (err error) {
-		p.driver, err = allocPinned(st.pinner, size)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	p.data = p.driver.Bytes()[:size:size]
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	st.users = append(st.users, p)
-	return p, nil
-}
-
-// Device returns the device that p was allocated for.
-func (p *Pinned) Device() *Device { return p.device }
-
-// Bytes returns the memory, or nil after Close.
-func (p *Pinned) Bytes() []byte {
-	p.device.staging.mu.RLock()
-	defer p.device.staging.mu.RUnlock()
-	return p.data
-}
-
-// Close frees the memory. Closing it again does nothing.
-func (p *Pinned) Close() error {
-	st := &p.device.staging
-	st.mu.Lock()
-	i := slices.Index(st.users, p)
-	if i >= 0 {
-		st.users = slices.Delete(st.users, i, i+1)
-	}
-	p.data = nil
-	st.mu.Unlock()
-	if i < 0 {
-		return nil
-	}
-	return p.device.whileOpen("free pinned memory", p.driver.Free)
-}
-
-// isPinned reports whether data lies in a user's pinned memory.
-func (st *staging) isPinned(data []byte) bool {
-	st.mu.RLock()
-	defer st.mu.RUnlock()
-	return slices.ContainsFunc(st.users, func(p *Pinned) bool {
-		offset := uintptr(unsafe.Pointer(&data[0])) - uintptr(unsafe.Pointer(&p.data[0]))
-		return offset < uintptr(len(p.data)) && int(offset)+len(data) <= len(p.data)
-	})
 }

@@ -214,7 +214,9 @@ func (s *Stream) Callback(fn func()) error {
 	if err != nil {
 		return s.device.wrap("queue a callback", errors.Join(err, reached.Free()))
 	}
+	pendingCallbacks.Add(1)
 	go func() {
+		defer pendingCallbacks.Add(-1)
 		defer func() { s.fail(s.device.wrap("resume after a callback", resume())) }()
 		if err := errors.Join(reached.Sync(), reached.Free()); err != nil {
 			s.fail(s.device.wrap("run a callback", err))

@@ -28,8 +28,11 @@ func (s *Stream) upload(dst driver.Memory, offset int, src []byte) error {
 	if !ok || st.pinner == nil {
 		return s.driver.Upload(dst, offset, src)
 	}
-	if len(src) > st.small.size && st.isPinned(src) {
-		return errors.Join(copier.StartUpload(dst, offset, src), s.driver.Sync())
+	if len(src) > st.small.size {
+		if p := st.holdPinned(src); p != nil {
+			defer p.inUse.RUnlock()
+			return errors.Join(copier.StartUpload(dst, offset, src), s.driver.Sync())
+		}
 	}
 	for len(src) > 0 {
 		kind := &st.large
@@ -83,7 +86,8 @@ func (s *Stream) download(dst []byte, src driver.Memory, offset int) error {
 	if !ok || st.pinner == nil || len(dst) <= st.small.size {
 		return s.driver.Download(dst, src, offset)
 	}
-	if st.isPinned(dst) {
+	if p := st.holdPinned(dst); p != nil {
+		defer p.inUse.RUnlock()
 		return errors.Join(copier.StartDownload(dst, src, offset), s.driver.Sync())
 	}
 	var pair [2]*slot

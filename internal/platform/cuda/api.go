@@ -42,6 +42,8 @@ var (
 	cuMemFreeHost             = dynlib.Proc{Name: "cuMemFreeHost"}
 	cuMemGetAddressRange      = dynlib.Proc{Name: "cuMemGetAddressRange_v2"}
 	cuMemHostAlloc            = dynlib.Proc{Name: "cuMemHostAlloc"}
+	cuMemHostRegister         = dynlib.Proc{Name: "cuMemHostRegister_v2"}
+	cuMemHostUnregister       = dynlib.Proc{Name: "cuMemHostUnregister"}
 	cuMemcpyDtoDAsync         = dynlib.Proc{Name: "cuMemcpyDtoDAsync_v2"}
 	cuMemcpyDtoHAsync         = dynlib.Proc{Name: "cuMemcpyDtoHAsync_v2"}
 	cuMemcpyHtoDAsync         = dynlib.Proc{Name: "cuMemcpyHtoDAsync_v2"}
@@ -83,9 +85,10 @@ const (
 	jitErrorLogSize = 6
 	jitInputPTX     = 1
 
-	hostAllocPortable = 1
-	streamNonBlocking = 1
-	streamPerThread   = 2 // the last of the CUstreams that stand for one of the current context
+	hostAllocPortable    = 1
+	hostRegisterPortable = 1
+	streamNonBlocking    = 1
+	streamPerThread      = 2 // the last of the CUstreams that stand for one of the current context
 )
 
 func openLibrary() (*dynlib.Library, error) {
@@ -111,7 +114,7 @@ func bindRest(library *dynlib.Library) error {
 		&cuDevicePrimaryCtxRetain, &cuEventCreate, &cuEventDestroy, &cuEventElapsedTime, &cuEventQuery,
 		&cuEventRecord, &cuEventSynchronize, &cuFuncGetAttribute, &cuFuncSetAttribute, &cuLaunchKernel,
 		&cuLinkAddData, &cuLinkComplete, &cuLinkCreate, &cuLinkDestroy, &cuMemAlloc, &cuMemFree,
-		&cuMemFreeHost, &cuMemGetAddressRange, &cuMemHostAlloc, &cuMemcpyDtoDAsync, &cuMemcpyDtoHAsync, &cuMemcpyHtoDAsync,
+		&cuMemFreeHost, &cuMemGetAddressRange, &cuMemHostAlloc, &cuMemHostRegister, &cuMemHostUnregister, &cuMemcpyDtoDAsync, &cuMemcpyDtoHAsync, &cuMemcpyHtoDAsync,
 		&cuMemcpyPeerAsync, &cuModuleGetFunction, &cuModuleLoadData, &cuModuleLoadDataEx, &cuModuleUnload,
 		&cuPointerGetAttributes, &cuStreamCreate, &cuStreamDestroy, &cuStreamGetCtx, &cuStreamSynchronize, &cuStreamWaitEvent,
 	)

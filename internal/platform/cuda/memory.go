@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"errors"
 	"unsafe"
 
 	"github.com/tenon/tenon/device/driver"
@@ -60,3 +61,13 @@ func (d *Device) AllocPinned(size int) (driver.Pinned, error) {
 func (p *pinned) Bytes() []byte { return dynlib.Bytes(p.address, p.size) }
 
 func (p *pinned) Free() error { return p.device.call(&cuMemFreeHost, p.address) }
+
+// RegisterHost implements [driver.HostRegisterer].
+func (d *Device) RegisterHost(data []byte) (unregister func() error, err error) {
+	start := unsafe.Pointer(&data[0])
+	err = d.call(&cuMemHostRegister, uintptr(start), uintptr(len(data)), hostRegisterPortable)
+	if errors.Is(err, notSupported) {
+		return nil, errors.ErrUnsupported
+	}
+	return func() error { return d.call(&cuMemHostUnregister, uintptr(start)) }, err
+}

@@ -18,6 +18,7 @@ const (
 	invalidHandle      result = 400
 	notReady           result = 600
 	contextIsDestroyed result = 709
+	notSupported       result = 801
 )
 
 // fatalResults leave a context unusable until the process ends.

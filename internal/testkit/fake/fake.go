@@ -165,6 +165,23 @@ func (d fullDevice) AllocPinned(size int) (driver.Pinned, error) {
 	return d.newMemory(size), nil
 }
 
+func (d fullDevice) RegisterHost(data []byte) (func() error, error) {
+	if err := d.request(); err != nil {
+		return nil, err
+	}
+	d.hold(len(data))
+	return func() error {
+		d.hold(-len(data))
+		return nil
+	}, nil
+}
+
+func (d *Device) hold(size int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.held += int64(size)
+}
+
 // Memory is an allocation of a fake device.
 type Memory struct {
 	device *Device
@@ -174,9 +191,7 @@ type Memory struct {
 const poison = 0xa5
 
 func (d *Device) newMemory(size int) *Memory {
-	d.mu.Lock()
-	d.held += int64(size)
-	d.mu.Unlock()
+	d.hold(size)
 	return &Memory{d, bytes.Repeat([]byte{poison}, size)}
 }
 
@@ -185,9 +200,7 @@ func (m *Memory) Bytes() []byte { return m.data }
 
 // Free implements driver.Memory.
 func (m *Memory) Free() error {
-	m.device.mu.Lock()
-	defer m.device.mu.Unlock()
-	m.device.held -= int64(len(m.data))
+	m.device.hold(-len(m.data))
 	copy(m.data, bytes.Repeat([]byte{poison}, min(len(m.data), 1<<16)))
 	return nil
 }

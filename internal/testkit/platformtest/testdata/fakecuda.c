@@ -62,6 +62,8 @@ int cuMemAlloc_v2(Object** memory, size_t size) { int result = create(memory, si
 int cuMemHostAlloc(Object** memory, size_t size, unsigned flags) { return cuMemAlloc_v2(memory, size); }
 int cuMemFree_v2(Object* memory) { return destroy(memory - 1); }
 int cuMemFreeHost(Object* memory) { return destroy(memory - 1); }
+int cuMemHostRegister_v2(void* memory, size_t size, unsigned flags) { NEED(stack[top]); return (uintptr_t)memory % 4096 ? INVALID_VALUE : 0; }
+int cuMemHostUnregister(void* memory) { NEED(stack[top]); return 0; }
 int cuMemcpyHtoDAsync_v2(void* dst, void* src, size_t size, Object* stream) { return copy(dst, src, size, stream); }
 int cuMemcpyDtoHAsync_v2(void* dst, void* src, size_t size, Object* stream) { return copy(dst, src, size, stream); }
 int cuMemcpyDtoDAsync_v2(void* dst, void* src, size_t size, Object* stream) { return copy(dst, src, size, stream); }

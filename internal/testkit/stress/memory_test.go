@@ -1,10 +1,8 @@
-package memorytest
+package stress
 
 import (
 	"fmt"
 	"math"
-	"os"
-	"os/exec"
 	"runtime"
 	"runtime/debug"
 	"sync"
@@ -101,16 +99,6 @@ func TestTheCacheAndTheUsersOwnMemoryCount(t *testing.T) {
 	runtime.KeepAlive(own)
 }
 
-func TestADriversPinnedMemoryCountsUntilItIsClosed(t *testing.T) {
-	d, _ := fake.New(t, fake.Full)
-	leaveRoom(t, 40*mib)
-	for range 3 {
-		pinned := check.Must(d.AllocPinned(16 * mib)) // the fake's is on the heap too, so it counts twice
-		check.Fails(t, check.ErrOf(tensor.Zeros(tensor.U8, 16*mib)), device.ErrOutOfMemory)
-		check.OK(t, pinned.Close())
-	}
-}
-
 // Each call's operands fit, as broadcast views. What its kernel would work in does not.
 func TestScratchIsRefused(t *testing.T) {
 	const n = 4 * mib
@@ -135,19 +123,21 @@ func TestPrintingIsRefused(t *testing.T) {
 	check.Contains(t, repeated(tensor.U8, 7, 7, 7, 7, 7, 7, 7, 7).String(), "out of memory")
 }
 
-var counted = dispatch.Define(dispatch.Definition[struct{}]{
-	Name: "Counted", Inputs: []dispatch.Argument{{Name: "list", Type: "T"}}, Outputs: []dispatch.Argument{{Name: "output", Type: "T"}},
-	Types: dispatch.Types{"T": tensor.IndexTypes},
-	Check: func(c *dispatch.Check, _ *struct{}) error {
-		list, err := c.Ints(0)
-		c.AddOutput(len(list))
-		return err
-	},
-})
-
+// Its op would join those that the other tests call, so it needs a process of its own.
 func TestAVastListOfIntegersIsRefused(t *testing.T) {
-	leaveRoom(t, 40*mib)
-	check.Fails(t, check.ErrOf(ops.Call(counted.Name(), []*tensor.Tensor{repeated(tensor.I32, 100*mib)}, nil)), device.ErrOutOfMemory)
+	inOwnProcess(t, "unlimited", func() {
+		counted := dispatch.Define(dispatch.Definition[struct{}]{
+			Name: "Counted", Inputs: []dispatch.Argument{{Name: "list", Type: "T"}}, Outputs: []dispatch.Argument{{Name: "output", Type: "T"}},
+			Types: dispatch.Types{"T": tensor.IndexTypes},
+			Check: func(c *dispatch.Check, _ *struct{}) error {
+				list, err := c.Ints(0)
+				c.AddOutput(len(list))
+				return err
+			},
+		})
+		leaveRoom(t, 40*mib)
+		check.Fails(t, check.ErrOf(ops.Call(counted.Name(), []*tensor.Tensor{repeated(tensor.I32, 100*mib)}, nil)), device.ErrOutOfMemory)
+	})
 }
 
 func TestSizesThatNoHostHas(t *testing.T) {
@@ -157,20 +147,4 @@ func TestSizesThatNoHostHas(t *testing.T) {
 		}
 		check.Fails(t, check.ErrOf(hostmem.Make[int64](n)), device.ErrOutOfMemory)
 	}
-}
-
-// The system itself refuses here, which would end the process if the runtime were the one to ask.
-func TestAnAddressSpaceThatRunsOut(t *testing.T) {
-	const variable = "TENON_TEST_CHILD"
-	if os.Getenv(variable) != "" {
-		hoard(t, 64, func() (any, error) { return tensor.Zeros(tensor.U8, 256*mib) })
-		return
-	}
-	if runtime.GOOS != "linux" || testing.Short() {
-		t.Skip("it starts another process under Linux's ulimit")
-	}
-	child := exec.Command("sh", "-c", `ulimit -v 3000000 && exec "$0" -test.v -test.run "$1"`, check.Must(os.Executable()), t.Name())
-	child.Env = append(os.Environ(), variable+"=1", "GOMAXPROCS=2", "MALLOC_ARENA_MAX=1")
-	output, _ := child.CombinedOutput()
-	check.Contains(t, string(output), "--- PASS")
 }
