@@ -52,7 +52,7 @@ func cpuPeak(dt tensor.DType) limit {
 			}
 		})
 		return nil
-	}, 2 * steps * float64(count*kernels.Rows*kernels.Width)}
+	}, 2 * steps * float64(count*kernels.MR*kernels.NR)}
 }
 
 const spinSource = `

@@ -9,7 +9,7 @@ import (
 // syrk reports whether it took the call.
 func syrk[T float](ul blas.Uplo, tA blas.Transpose, n, k int, alpha T, a []T, lda int, beta T, c []T, ldc int) bool {
 	args := argumentsWith(alpha)
-	g := gram[T]{upper: is(&args, ul, blas.Upper, blas.Lower), k: k, alpha: alpha, beta: beta}
+	g := rankKUpdate[T]{upper: is(&args, ul, blas.Upper, blas.Lower), k: k, alpha: alpha, beta: beta}
 	g.a, g.c = args.matrix(tA, n, k, a, lda), args.matrix(blas.NoTrans, n, n, c, ldc)
 	if !args.declined {
 		g.update(0, n)
@@ -17,8 +17,8 @@ func syrk[T float](ul blas.Uplo, tA blas.Transpose, n, k int, alpha T, a []T, ld
 	return !args.declined
 }
 
-// A gram is one triangle of C = alpha·A·Aᵀ + beta·C, where A has k columns.
-type gram[T float] struct {
+// A rankKUpdate is one triangle of C = alpha·A·Aᵀ + beta·C, where A has k columns.
+type rankKUpdate[T float] struct {
 	a, c        gemm.Matrix
 	upper       bool
 	k           int
@@ -26,7 +26,7 @@ type gram[T float] struct {
 }
 
 // update does the diagonal block of some order that starts at a row, as two smaller ones and a rectangle.
-func (g *gram[T]) update(start, order int) {
+func (g *rankKUpdate[T]) update(start, order int) {
 	if order <= blockOrder {
 		g.updateBlock(start, order)
 		return
@@ -41,14 +41,14 @@ func (g *gram[T]) update(start, order int) {
 	g.multiply(g.c.From(i, j), i, rows, j, cols, g.beta)
 }
 
-func (g *gram[T]) multiply(c gemm.Matrix, i, rows, j, cols int, beta T) {
+func (g *rankKUpdate[T]) multiply(c gemm.Matrix, i, rows, j, cols int, beta T) {
 	gemm.Multiply(tier, &gemm.Product{
 		M: rows, N: cols, K: g.k, A: g.a.From(i, 0), B: g.a.From(j, 0).T(), C: c, Alpha: float64(g.alpha), Beta: float64(beta),
 	})
 }
 
 // updateBlock computes the whole square aside, since C's other triangle must be neither read nor written.
-func (g *gram[T]) updateBlock(start, order int) {
+func (g *rankKUpdate[T]) updateBlock(start, order int) {
 	s := scratches.Get().(*scratch)
 	square := s.matrix(g.c.DType)
 	g.multiply(square, start, order, start, order, 0)

@@ -84,7 +84,7 @@ func (t *triangle[T]) apply(alpha float64) {
 	}
 }
 
-// applyBlock shares B's columns, which are independent, among threads.
+// applyBlock divides B's columns, which are independent, among threads.
 func (t *triangle[T]) applyBlock(alpha float64) {
 	const productsPerNanosecond = 8
 	width := blockWidth / t.b.DType.Size()

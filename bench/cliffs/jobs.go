@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 )
 
-// share has copies of this program measure the first count series, and reports their lines one at a time.
-func share(count, jobs int, report func(line string)) error {
+// measureInProcesses has copies of this program measure the first count series, and reports their lines one at a time.
+func measureInProcesses(count, jobs int, report func(line string)) error {
 	var (
 		next      atomic.Int64
 		reporting sync.Mutex

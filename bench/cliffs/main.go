@@ -129,7 +129,7 @@ func main() {
 		for shared < len(all) && !all[shared].allThreads {
 			shared++
 		}
-		if err := share(shared, *jobs, report); err != nil {
+		if err := measureInProcesses(shared, *jobs, report); err != nil {
 			log.Fatal(err)
 		}
 		fmt.Printf("%d series on one thread took %.0f s\n", shared, time.Since(start).Seconds())

@@ -141,7 +141,7 @@ func joinOr(words []string, separator, none string) string {
 	return strings.Join(words, separator)
 }
 
-// signature spells an op as a command line takes it.
+// signature writes an op as a command line takes it.
 func signature(op dispatch.OpInfo) string {
 	words := []string{op.Name}
 	add := func(word string, optional, variadic bool) {

@@ -23,7 +23,7 @@ func peak(w *Worker) float64 {
 	w.tile = simd.Tile{Depth: steps}
 	start := time.Now()
 	w.kernels.Spin(&w.tile)
-	return float64(2*steps*w.kernels.Rows*w.kernels.Width) / float64(time.Since(start))
+	return float64(2*steps*w.kernels.MR*w.kernels.NR) / float64(time.Since(start))
 }
 
 func BenchmarkPeak(b *testing.B) {

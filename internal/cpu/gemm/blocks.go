@@ -21,7 +21,7 @@ func cacheSize(reported, least, most int) int { return min(max(reported, least),
 
 const (
 	depthUnit   = 16   // keeps the rows of A on cache lines
-	groupRows   = 48   // of A that are copied, and of C that are finished, together: a multiple of every strip and line
+	groupRows   = 48   // of A that are copied, and of C that are finished, together: a multiple of every MR and of a cache line
 	maxTaskRows = 1536 // enough to make the packing of B negligible
 	maxTaskCols = 2048 // which with it bounds the scratch memory for C
 	shallowPass = 64   // rows of B, read in place, that stay in the cache whatever their stride
@@ -33,7 +33,7 @@ const (
 func (p *plan) block(w *Worker) {
 	p.copyA, p.room = !w.isNative(p.A), 0
 	p.pass = evenPart(p.K, maxTerms, depthUnit)
-	room, width := level2/2/w.size, w.kernels.Width // for a block of B
+	room, width := level2/2/w.size, w.kernels.NR // for a block of B
 	switch {
 	case p.method == portable:
 		p.depth, p.cols = p.pass, evenPart(p.N, room/p.pass, width)
@@ -42,9 +42,9 @@ func (p *plan) block(w *Worker) {
 		p.depth = max(1, min(room/2/p.M, p.K+p.pass-1)/p.pass) * p.pass
 		p.cols = evenPart(p.N, min(maxCallWork/p.depth, groupRows*maxTaskCols)/p.M, width)
 	case p.B.Col == 1 && p.M <= fewRows:
-		p.blockOneStrip(w)
+		p.blockFewRows(w)
 	case p.method == inPlace && p.K*p.N*w.size > level1:
-		// The first strip fetches a shallow block as it multiplies, and the others find it in the cache.
+		// The first MR rows fetch a shallow block as they multiply, and the others find it in the cache.
 		p.pass = evenPart(p.K, shallowPass, depthUnit)
 		p.depth, p.cols = p.pass, evenPart(p.N, min(room/2/p.pass, maxTaskCols), width)
 	default:
@@ -57,38 +57,38 @@ func (p *plan) block(w *Worker) {
 	}
 	p.span = max(1, maxPasses*p.pass/p.depth) * p.depth
 	p.copyC = !w.isNative(p.C) || p.K > p.span
-	p.rows = evenPart(p.M, maxTaskRows, w.kernels.Rows)
+	p.rows = evenPart(p.M, maxTaskRows, w.kernels.MR)
 	if p.copyC && !p.reusesSums() { // the sums of a whole task are kept
-		p.rows = evenPart(p.M, maxTaskRows/4, w.kernels.Rows)
+		p.rows = evenPart(p.M, maxTaskRows/4, w.kernels.MR)
 	}
 }
 
 // deepest returns the most rows of a task's columns of B that fit the room, in whole passes.
 func (p *plan) deepest(w *Worker) int {
-	depth := min(p.room/numeric.RoundUp(p.cols, w.kernels.Width), maxDepth)
+	depth := min(p.room/numeric.RoundUp(p.cols, w.kernels.NR), maxDepth)
 	if p.copyA {
 		depth = min(depth, p.room/groupRows)
 	}
 	return max(1, depth/p.pass) * p.pass
 }
 
-// deepen follows a narrowing of the tasks, so that C is fetched less often.
-// It leaves a pairwise sum alone, whose bits depend on the depth.
+// deepen makes the blocks of B deeper after partition has made them narrower, so that C is fetched less often.
+// It leaves a pairwise sum alone, since its bits depend on the depth.
 func (p *plan) deepen(w *Worker) {
 	if p.room > 0 && p.K <= p.span {
 		p.depth = p.deepest(w)
 	}
 }
 
-// blockOneStrip is for a B that is read once. A pass takes only as many long rows as the CPU can prefetch along.
-func (p *plan) blockOneStrip(w *Worker) {
+// blockFewRows is for a B that is read once. A pass takes only as many long rows as the CPU can prefetch along.
+func (p *plan) blockFewRows(w *Worker) {
 	const leastRows = 8
 	rows := max(leastRows*numeric.CeilDiv(p.M, 4), level1*3/2/(p.N*w.size)/leastRows*leastRows)
 	p.pass = min(p.pass, rows)
-	p.depth, p.cols = p.pass, evenPart(p.N, level1/w.size, w.kernels.Width)
+	p.depth, p.cols = p.pass, evenPart(p.N, level1/w.size, w.kernels.NR)
 	if p.method == inPlace {
 		p.depth *= min(maxPasses, maxDepth/p.pass)
 	} else {
-		p.cols = evenPart(p.N, level1/w.size/2, w.kernels.Width)
+		p.cols = evenPart(p.N, level1/w.size/2, w.kernels.NR)
 	}
 }

@@ -14,12 +14,12 @@ func (w *Worker) Copy(dst, src Matrix, rows, cols int) {
 	if rows == 0 || cols == 0 {
 		return
 	}
-	if w.turns(dst, src, rows, cols) {
-		w.turn(dst, src, rows, cols)
+	if w.canTranspose(dst, src, rows, cols) {
+		w.transpose(dst, src, rows, cols)
 		return
 	}
-	if w.turns(dst.T(), src.T(), cols, rows) {
-		w.turn(dst.T(), src.T(), cols, rows)
+	if w.canTranspose(dst.T(), src.T(), cols, rows) {
+		w.transpose(dst.T(), src.T(), cols, rows)
 		return
 	}
 	if dst.DType == src.DType {
@@ -30,7 +30,7 @@ func (w *Worker) Copy(dst, src Matrix, rows, cols int) {
 		mapRows(elementwise.Cast[dst.DType][src.DType].Routine(w.tier), dst, src, rows, cols)
 		return
 	}
-	// The halves are the ones to rearrange, being fewer bytes.
+	// Rearrange the 16-bit side, which has fewer bytes.
 	halves := Matrix{w.spare.get(rows * cols * 2), src.DType, cols, 1}
 	if src.DType == w.dtype {
 		halves.DType = dst.DType
@@ -39,14 +39,14 @@ func (w *Worker) Copy(dst, src Matrix, rows, cols int) {
 	w.Copy(dst, halves, rows, cols)
 }
 
-// turns reports whether a copy is a transposition into dense rows that the kernels can do.
-func (w *Worker) turns(dst, src Matrix, rows, cols int) bool {
+// canTranspose reports whether a copy is a transposition into dense rows that the kernels can do.
+func (w *Worker) canTranspose(dst, src Matrix, rows, cols int) bool {
 	return w.isNative(dst) && src.Row == 1 && src.Col != 1 && w.kernels.Lanes > 1 && min(rows, cols) >= w.kernels.Lanes
 }
 
-// turn copies in squares, the last of which overlap the others. It runs along the lines of the matrix whose lines are
+// transpose copies in squares, the last of which overlap the others. It runs along the lines of the matrix whose lines are
 // farther apart: those are likely to share cache sets, so each must be finished with before the next are begun.
-func (w *Worker) turn(dst, src Matrix, rows, cols int) {
+func (w *Worker) transpose(dst, src Matrix, rows, cols int) {
 	t, kernels, side := &w.tile, simd.For(w.tier, src.DType), w.kernels.Lanes
 	t.BStep, t.CRow = src.Col*src.DType.Size(), dst.Row*w.size
 	if numeric.Abs(t.BStep) > numeric.Abs(t.CRow) {
@@ -58,7 +58,7 @@ func (w *Worker) turn(dst, src Matrix, rows, cols int) {
 	t.BNext, t.CNext = side*src.Col*src.DType.Size(), side*dst.Col*w.size
 	squares := func(i, j, count int) {
 		t.B, t.C, t.Depth = src.From(i, j).Data, dst.From(i, j).Data, count
-		kernels.Turn(t)
+		kernels.Transpose(t)
 	}
 	for next := 0; next < rows; next += side {
 		i := min(next, rows-side)

@@ -2,7 +2,7 @@
 //
 // A product is planned (plan.go, method.go, blocks.go) and cut into tasks, each a rectangle of C over the whole of K (task.go).
 // Tasks share nothing: each packs its own blocks of B, sized for its core's second-level cache, and runs the rows of A
-// past them, in place where it can, prefetching those that follow (forecast.go).
+// past them, in place where it can, prefetching those that follow (prefetch.go).
 // Neither the plan's arithmetic nor its order of summation depends on the number of threads.
 // The inner loops are in internal/simd/gemm.
 //

@@ -8,7 +8,7 @@ import (
 	"github.com/tenon/tenon/internal/simd/movement"
 )
 
-// An update says what becomes of some sums, as a product.Tile does. Its matrices have dense rows of the working dtype.
+// An update says what becomes of some sums, as a simd.Tile does. Its matrices have dense rows of the working dtype.
 type update struct {
 	c, addend   Matrix
 	rowBias     unsafe.Pointer
@@ -17,8 +17,8 @@ type update struct {
 
 var one = simd.ScalarOf(1)
 
-// aim points the tile at the rows of a and u from i on.
-func (w *Worker) aim(u *update, a Matrix, i int) {
+// setTile points the tile at the rows of a and u from i on.
+func (w *Worker) setTile(u *update, a Matrix, i int) {
 	t := &w.tile
 	t.ARow, t.AStep, t.CRow, t.AddendRow = a.Row*w.size, a.Col*w.size, u.c.Row*w.size, u.addend.Row*w.size
 	t.A, t.C = unsafe.Add(a.Data, i*t.ARow), unsafe.Add(u.c.Data, i*t.CRow)
@@ -38,20 +38,20 @@ func (w *Worker) nextPass() {
 	t.Addend, t.AddendRow, t.Beta, t.RowBias = t.C, t.CRow, one, nil
 }
 
-// strips applies u to a·b, a few rows and at most pass terms at a time.
-func (w *Worker) strips(u *update, a Matrix, b panels, m, n, k, pass int, next *forecast) {
-	t, most := &w.tile, w.kernels.Rows
+// multiplyPanels applies u to a·b, a few rows and at most pass terms at a time.
+func (w *Worker) multiplyPanels(u *update, a Matrix, b panels, m, n, k, pass int, next *prefetchPlan) {
+	t, most := &w.tile, w.kernels.MR
 	for i := 0; i < m && n > 0; i += t.Rows {
-		w.aim(u, a, i)
-		// Two middling strips are faster than a full one and a thin one, which has too few sums to hide their latency.
+		w.setTile(u, a, i)
+		// Two tiles of medium height are faster than a full one and a thin one, whose few accumulators cannot hide latency.
 		if t.Rows = min(m-i, most); m-i > most && m-i < 2*most {
 			t.Rows = (m - i + 1) / 2
 		}
 		t.Cols, t.B, t.BStep, t.BNext = n, b.data, b.step*w.size, b.next*w.size
 		for done := 0; ; w.nextPass() {
 			t.Depth = min(k-done, pass)
-			next.aim(t, i, done)
-			w.kernels.Strip(t)
+			next.apply(t, i, done)
+			w.kernels.Microkernel(t)
 			if done += pass; done >= k {
 				break
 			}
@@ -72,10 +72,10 @@ func (w *Worker) dots(u *update, a, b Matrix, m, n, k, pass int) {
 	columns := func(j, cols, apart int) {
 		part := u.from(0, j)
 		for i := 0; i < m; i += rows {
-			w.aim(&part, a, i)
+			w.setTile(&part, a, i)
 			t.Rows, t.Cols, t.AStep, t.CNext, t.Ahead = min(rows, m-i), cols, w.size, apart*w.size, ahead
 			t.B, t.BStep, t.BNext, t.BApart = b.From(0, j).Data, size, b.Col*size, apart*b.Col*size
-			if t.Lookahead.Pace = 0; rows < m { // each group of rows fetches its share of the next columns
+			if t.Lookahead.Pace = 0; rows < m { // each group of rows prefetches a part of the next columns
 				t.Ahead = most * t.BNext * (groups + i/rows) / groups
 				t.Lookahead.Pace = numeric.CeilDiv(movement.Line, groups) - movement.Line
 			}

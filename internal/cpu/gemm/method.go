@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	fewRows    = 6 // which one strip takes on every tier
+	fewRows    = 6 // the least MR of the float microkernels
 	maxDotRows = 24
 )
 
@@ -55,7 +55,7 @@ func (p *plan) cheapest(w *Worker) (method, float64) {
 	if !w.isNative(p.C) {
 		staging += m * n * rearranging(p.C)
 	}
-	// A strip with few sums waits for their latency, or for its loads.
+	// A tile with few accumulators is bound by their latency, or by its loads.
 	vectors := float64(numeric.CeilDiv(p.N, w.kernels.Lanes))
 	best, cost := packed, max(m, 2)*max(vectors, 1.5)*k*multiplyAddCost
 	if p.readsInPlace(w) {

@@ -8,8 +8,8 @@ import (
 	"github.com/tenon/tenon/internal/simd/movement"
 )
 
-// panels hold a matrix of the working dtype, cut into runs of the kernels' Width columns.
-// Element (k, j) is j/Width*next + k*step + j%Width elements from data.
+// panels hold a matrix of the working dtype, cut into runs of the NR columns.
+// Element (k, j) is j/NR*next + k*step + j%NR elements from data.
 type panels struct {
 	data       unsafe.Pointer
 	step, next int
@@ -32,9 +32,9 @@ func (w *Worker) prepare(b *prepared, t *task, k, depth int) {
 	case packed:
 		b.first = w.packOnce(t, k, depth, 0)
 	case inPlace:
-		b.first = panels{b.columns.Data, t.b.Row, w.kernels.Width}
+		b.first = panels{b.columns.Data, t.b.Row, w.kernels.NR}
 		if t.overruns(w, b.columns.Data, depth, t.n) {
-			b.cols -= t.n % w.kernels.Width
+			b.cols -= t.n % w.kernels.NR
 			b.rest = w.packOnce(t, k, depth, b.cols)
 		}
 	case portable:
@@ -59,7 +59,7 @@ func (p *plan) overruns(w *Worker, b unsafe.Pointer, depth, cols int) bool {
 
 // packOnce returns a block of B from one of the task's columns on. It packs it unless the last task did.
 func (w *Worker) packOnce(t *task, k, depth, j int) panels {
-	wanted, width := block{t.offset, k, t.j + j, t.n - j}, w.kernels.Width
+	wanted, width := block{t.offset, k, t.j + j, t.n - j}, w.kernels.NR
 	next := depth*width + movement.Line/w.size // the gap keeps the parts of a row in different cache sets
 	p := panels{w.panels.get(numeric.CeilDiv(wanted.cols, width) * next * w.size), width, next}
 	if wanted != w.packed && depth > 0 && wanted.cols > 0 {
@@ -78,7 +78,7 @@ func (w *Worker) pack(dst panels, src Matrix, depth, cols int) {
 		simd.For(w.tier, src.DType).Pack(t)
 		return
 	}
-	for j, width := 0, w.kernels.Width; j < cols; j += width {
+	for j, width := 0, w.kernels.NR; j < cols; j += width {
 		panel, n := w.matrix(dst.data, dst.step).moved(j/width*dst.next), min(width, cols-j)
 		if n%w.kernels.Lanes != 0 { // stale subnormals past the last column would be slow to multiply
 			clear(unsafe.Slice((*byte)(panel.Data), depth*dst.step*w.size))

@@ -55,11 +55,11 @@ func (p *plan) isPlain() bool {
 		p.Beta == 0 && p.Bias.Data == nil && p.Activation == nil
 }
 
-// runPlain is a short cut for batches of tiny products. It does up to n whole, plain ones, and returns how many:
-// it stops at one that is too near the end of B.
+// runPlain is a short cut for batches of tiny products. It does up to n of them and returns how many,
+// stopping early at one whose vector loads would pass the end of B.
 func (w *Worker) runPlain(p *plan, at *loop.Cursor, n int) int {
-	u, a, b := update{c: p.C, alpha: simd.ScalarOf(p.Alpha)}, p.A, panels{nil, p.B.Row, w.kernels.Width}
-	next := w.forecastA(p, p.A, p.N, p.K)
+	u, a, b := update{c: p.C, alpha: simd.ScalarOf(p.Alpha)}, p.A, panels{nil, p.B.Row, w.kernels.NR}
+	next := w.planPrefetchA(p, p.A, p.N, p.K)
 	start := next.first.At
 	for done := range n {
 		if b.data = unsafe.Add(p.B.Data, at.Offsets[operandB]*w.size); p.overruns(w, b.data, p.K, p.N) {
@@ -69,7 +69,7 @@ func (w *Worker) runPlain(p *plan, at *loop.Cursor, n int) int {
 		if start != 0 {
 			next.first.At = start + uintptr(at.Offsets[operandA]*w.size)
 		}
-		w.strips(&u, a, b, p.M, p.N, p.K, p.pass, &next)
+		w.multiplyPanels(&u, a, b, p.M, p.N, p.K, p.pass, &next)
 		at.Next(&p.batch)
 	}
 	return n
@@ -144,7 +144,7 @@ func (w *Worker) sum(t *task, u update, lo, hi int, finish bool) {
 	for k := lo; k == lo || k < hi; k += t.depth {
 		depth := min(t.depth, hi-k)
 		w.prepare(&b, t, k, depth)
-		next := w.forecastA(t.plan, t.a.From(0, k), t.n, depth)
+		next := w.planPrefetchA(t.plan, t.a.From(0, k), t.n, depth)
 		for i := 0; i < t.m; i += groupRows {
 			rows, a, part := min(groupRows, t.m-i), t.a.From(i, k), u
 			if !t.reusesSums() {
@@ -178,16 +178,16 @@ func (u update) from(i, j int) update {
 }
 
 // apply applies u to the product of some rows of A and a block of B.
-func (w *Worker) apply(t *task, u *update, a Matrix, b *prepared, rows, depth int, next *forecast) {
+func (w *Worker) apply(t *task, u *update, a Matrix, b *prepared, rows, depth int, next *prefetchPlan) {
 	switch t.method {
 	case portable:
 		w.portable(u, a, b.columns, rows, t.n, depth)
 	case dotted:
 		w.dots(u, a, b.columns, rows, t.n, depth, t.pass)
 	default:
-		if w.strips(u, a, b.first, rows, b.cols, depth, t.pass, next); b.cols < t.n {
+		if w.multiplyPanels(u, a, b.first, rows, b.cols, depth, t.pass, next); b.cols < t.n {
 			edge := u.from(0, b.cols)
-			w.strips(&edge, a, b.rest, rows, t.n-b.cols, depth, t.pass, &forecast{})
+			w.multiplyPanels(&edge, a, b.rest, rows, t.n-b.cols, depth, t.pass, &prefetchPlan{})
 		}
 	}
 }

@@ -59,17 +59,17 @@ func MultiplyBatch(tier isa.Tier, p *Product, batch *loop.Nest) {
 	j := jobs.Get().(*job)
 	j.tier = tier
 	j.make(w, p, batch)
-	j.share(w, min(threads, int(work/minShare)+1))
+	j.partition(w, min(threads, int(work/minThreadWork)+1))
 	j.deepen(w)
 	w.Release()
 	tasks := j.tasks()
-	parallel.For(tasks, tasks/(int(work/minShare)+1), j.body)
+	parallel.For(tasks, tasks/(int(work/minThreadWork)+1), j.body)
 	j.Product = Product{}
 	jobs.Put(j)
 }
 
-// minShare is the least work worth handing to a thread.
-const minShare = 3 * time.Microsecond
+// minThreadWork is the least work worth handing to a thread.
+const minThreadWork = 3 * time.Microsecond
 
 // duration estimates how long one thread takes.
 func (p *Product) duration(w *Worker, batch *loop.Nest) time.Duration {
@@ -82,20 +82,20 @@ func (p *Product) duration(w *Worker, batch *loop.Nest) time.Duration {
 	return time.Duration(min(work, float64(time.Hour)))
 }
 
-// share makes the tasks smaller until they divide well among some threads, and goes on while that is nearly free,
+// partition makes the tasks smaller until they divide evenly among some threads, and further while that is nearly free,
 // since threads start late and run unevenly. Cutting the rows has B packed more often, and cutting the columns
 // has A read more often, which costs less.
-func (p *plan) share(w *Worker, threads int) {
+func (p *plan) partition(w *Worker, threads int) {
 	const cheapRows, cheapCols = 512, 256
 	plenty := max(12, 2*threads) // with many threads, more tasks cost more in traffic than they gain in balance
-	height, width := w.kernels.Rows, w.kernels.Width
+	height, width := w.kernels.MR, w.kernels.NR
 	down, across := numeric.CeilDiv(p.M, p.rows), numeric.CeilDiv(p.N, p.cols)
-	strips, panels := numeric.CeilDiv(p.M, height), numeric.CeilDiv(p.N, width)
+	rowTiles, panels := numeric.CeilDiv(p.M, height), numeric.CeilDiv(p.N, width)
 	for tasks := p.tasks(); tasks < plenty; tasks = p.tasks() {
-		cutsCols := across < panels && (down >= strips || p.cols*cheapRows >= p.rows*cheapCols)
+		cutsCols := across < panels && (down >= rowTiles || p.cols*cheapRows >= p.rows*cheapCols)
 		cheap := p.rows >= 2*cheapRows
 		if cutsCols {
-			cheap = p.cols >= 2*cheapCols && (p.M > fewRows || p.method == dotted) // else one strip, whose runs of memory would shorten
+			cheap = p.cols >= 2*cheapCols && (p.M > fewRows || p.method == dotted) // with few rows, narrow tasks read B in short runs
 		}
 		switch {
 		case tasks%threads == 0 && !cheap:
@@ -103,9 +103,9 @@ func (p *plan) share(w *Worker, threads int) {
 		case cutsCols:
 			across++
 			p.cols = min(p.cols, numeric.CeilDiv(panels, across)*width)
-		case down < strips:
+		case down < rowTiles:
 			down++
-			p.rows = min(p.rows, numeric.CeilDiv(strips, down)*height)
+			p.rows = min(p.rows, numeric.CeilDiv(rowTiles, down)*height)
 		default:
 			return
 		}

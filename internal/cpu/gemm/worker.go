@@ -26,7 +26,7 @@ type Worker struct {
 }
 
 // noKernels gives a shape to the tasks of complex numbers, which have no microkernel.
-var noKernels = simd.Kernels{Rows: 2, Width: 2, Lanes: 1}
+var noKernels = simd.Kernels{MR: 2, NR: 2, Lanes: 1}
 
 var workers = sync.Pool{New: func() any { return new(Worker) }}
 

@@ -31,10 +31,10 @@ func (x double) value() float64   { return float64(x) }
 func (x word) value() int32       { return int32(x) }
 func (x long) value() int64       { return int64(x) }
 
-// The twins' vectors have one lane.
-const twinWidth = 4
+// The fallbacks' vectors have one lane.
+const fallbackWidth = 4
 
-var twinShape = shape{rows: 4, vectors: twinWidth, dotRows: 4}
+var fallbackShape = shape{rows: 4, vectors: fallbackWidth, dotRows: 4}
 
 func at[T any](p unsafe.Pointer, offset int) *T { return (*T)(unsafe.Add(p, offset)) }
 
@@ -43,26 +43,26 @@ func sizeOf[T any]() int {
 	return int(unsafe.Sizeof(x))
 }
 
-func stripTwin[T number, _ element[T]](tile unsafe.Pointer) {
+func microkernelFallback[T number, _ element[T]](tile unsafe.Pointer) {
 	t, size := (*Tile)(tile), sizeOf[T]()
-	for j := 0; j < t.Cols; j += twinWidth {
-		last := min(twinWidth, t.Cols-j) - 1 // which stands in for the columns past it
+	for j := 0; j < t.Cols; j += fallbackWidth {
+		last := min(fallbackWidth, t.Cols-j) - 1 // which stands in for the columns past it
 		at1, at2, at3 := min(1, last)*size, min(2, last)*size, last*size
 		for i := range t.Rows {
 			var s0, s1, s2, s3 T
 			for k := range t.Depth {
-				a, b := *at[T](t.A, i*t.ARow+k*t.AStep), unsafe.Add(t.B, j/twinWidth*t.BNext+k*t.BStep)
+				a, b := *at[T](t.A, i*t.ARow+k*t.AStep), unsafe.Add(t.B, j/fallbackWidth*t.BNext+k*t.BStep)
 				s0 += a * *at[T](b, 0)
 				s1 += a * *at[T](b, at1)
 				s2 += a * *at[T](b, at2)
 				s3 += a * *at[T](b, at3)
 			}
-			deliver(t, i, j*size, size, []T{s0, s1, s2, s3}[:last+1])
+			storeSums(t, i, j*size, size, []T{s0, s1, s2, s3}[:last+1])
 		}
 	}
 }
 
-func dotsTwin[T number, S element[T]](tile unsafe.Pointer) {
+func dotsFallback[T number, S element[T]](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for j := range t.Cols {
 		for i := range t.Rows {
@@ -72,13 +72,13 @@ func dotsTwin[T number, S element[T]](tile unsafe.Pointer) {
 					sums[s] += *at[T](t.A, i*t.ARow+k*sizeOf[T]()) * (*at[S](t.B, j*t.BNext+s*t.BApart+k*sizeOf[S]())).value()
 				}
 			}
-			deliver(t, i, j*sizeOf[T](), t.CNext, sums[:])
+			storeSums(t, i, j*sizeOf[T](), t.CNext, sums[:])
 		}
 	}
 }
 
-// deliver finishes some sums and stores them in row i of C, step bytes apart from an offset on.
-func deliver[T number](t *Tile, i, offset, step int, sums []T) {
+// storeSums finishes some sums and stores them in row i of C, step bytes apart from an offset on.
+func storeSums[T number](t *Tile, i, offset, step int, sums []T) {
 	for j := range sums {
 		sums[j] *= T(t.Alpha.double)
 		if t.RowBias != nil {
@@ -93,27 +93,27 @@ func deliver[T number](t *Tile, i, offset, step int, sums []T) {
 	}
 }
 
-func packTwin[T number, S element[T]](tile unsafe.Pointer) {
+func packFallback[T number, S element[T]](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for k := range t.Depth {
 		for j := range t.Cols {
-			*at[T](t.C, j/twinWidth*t.CNext+(k*twinWidth+j%twinWidth)*sizeOf[T]()) = (*at[S](t.B, k*t.BStep+j*sizeOf[S]())).value()
+			*at[T](t.C, j/fallbackWidth*t.CNext+(k*fallbackWidth+j%fallbackWidth)*sizeOf[T]()) = (*at[S](t.B, k*t.BStep+j*sizeOf[S]())).value()
 		}
 	}
 }
 
-func turnTwin[T number, S element[T]](tile unsafe.Pointer) {
+func transposeFallback[T number, S element[T]](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for i := range t.Depth {
 		*at[T](t.C, i*t.CNext) = (*at[S](t.B, i*t.BNext)).value()
 	}
 }
 
-func spinTwin[T number, _ element[T]](tile unsafe.Pointer) {
+func spinFallback[T number, _ element[T]](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
-	var sums [twinWidth]T
+	var sums [fallbackWidth]T
 	factor := T(t.Alpha.double)
-	for range t.Depth * twinShape.rows {
+	for range t.Depth * fallbackShape.rows {
 		for j := range sums {
 			sums[j] += factor * factor
 		}

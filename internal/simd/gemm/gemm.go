@@ -15,7 +15,7 @@ import (
 //
 //	C = Alpha·A·B + RowBias + Beta·Addend
 //
-// where A is Rows × Depth and B is Depth × Cols. Except for Strip, B holds the dtype that the kernels were
+// where A is Rows × Depth and B is Depth × Cols. Except for Microkernel, B holds the dtype that the kernels were
 // chosen for. All else holds float32 if that is a half, and otherwise the same.
 // For integers, Alpha and Beta must be 1, and RowBias nil.
 // Distances are in bytes and of any sign.
@@ -42,9 +42,9 @@ type Tile struct {
 	Alpha, Beta   Scalar
 }
 
-// A Lookahead is memory that a Strip of the kernels' own Rows prefetches as it works. Any values are safe.
-// The j'th panel starts from At + j*Panel. For each cache line that it goes along A, it asks for Rows lines,
-// moving on by Line after each, and then moves on by Pace. Where Line is 0, only the first Rows panels need ask.
+// A Lookahead is memory that Microkernel prefetches as it works on a tile of MR rows. Any values are safe.
+// The j'th panel starts from At + j*Panel. For each cache line that it goes along A, it asks for MR lines,
+// moving on by Line after each, and then moves on by Pace. Where Line is 0, only the first MR panels need ask.
 type Lookahead struct {
 	At                uintptr // 0 for none, which a B that comes from far away does better with
 	Panel, Line, Pace int
@@ -68,19 +68,19 @@ const Streams = 4
 
 // Kernels are the loops of one tier, for one dtype of B.
 type Kernels struct {
-	Rows    int // the most that Strip takes
-	DotRows int // and Dots
-	Width   int // the columns in a panel, a power of two
-	Lanes   int // the columns in a vector, which divides Width
+	MR      int // the most rows that Microkernel takes
+	DotRows int // the most that Dots takes
+	NR      int // the columns in a panel, a power of two
+	Lanes   int // the columns in a vector, which divides NR
 
-	strip, dots, pack, turn, spin func(tile unsafe.Pointer)
+	microkernel, dots, pack, transpose, spin func(tile unsafe.Pointer)
 }
 
 type shape struct{ rows, vectors, vectorBytes, dotRows int }
 
 type family struct {
-	strip, dots, pack, turn, spin *[isa.Count]func(tile unsafe.Pointer)
-	shapes                        [isa.Count]shape
+	microkernel, dots, pack, transpose, spin *[isa.Count]func(tile unsafe.Pointer)
+	shapes                                   [isa.Count]shape
 }
 
 var kernels = func() (all [isa.Count][len(routines)]Kernels) {
@@ -88,7 +88,7 @@ var kernels = func() (all [isa.Count][len(routines)]Kernels) {
 		r := &routines[dt]
 		for tier, s := range r.shapes {
 			lanes := max(1, s.vectorBytes/max(4, dt.Size()))
-			all[tier][dt] = Kernels{s.rows, s.dotRows, s.vectors * lanes, lanes, r.strip[tier], r.dots[tier], r.pack[tier], r.turn[tier], r.spin[tier]}
+			all[tier][dt] = Kernels{s.rows, s.dotRows, s.vectors * lanes, lanes, r.microkernel[tier], r.dots[tier], r.pack[tier], r.transpose[tier], r.spin[tier]}
 		}
 	}
 	return all
@@ -97,23 +97,23 @@ var kernels = func() (all [isa.Count][len(routines)]Kernels) {
 // For returns the kernels of a tier that is built in, for a float dtype, int32 or int64. NEON has none for int64.
 func For(tier isa.Tier, dt tensor.DType) *Kernels { return &kernels[tier][dt] }
 
-// Strip computes a tile whose B is in panels of Width adjacent columns. It reads B's rows in whole vectors,
+// Microkernel computes a tile whose B is in panels of NR adjacent columns. It reads B's rows in whole vectors,
 // even past Cols. It is fastest when A's rows are dense.
-func (k *Kernels) Strip(t *Tile) { k.strip(unsafe.Pointer(t)) }
+func (k *Kernels) Microkernel(t *Tile) { k.microkernel(unsafe.Pointer(t)) }
 
 // Dots computes Streams tiles with the same A. They are BApart apart in B, and CNext in C and Addend; both may be 0.
 // The rows of A and the columns of B are dense, so it ignores AStep and BStep.
-// Each of Lanes accumulators takes its share of the terms. Ahead is counted from a column of B,
+// Each of Lanes accumulators sums every Lanes-th term. Ahead is counted from a column of B,
 // and grows by Lookahead.Pace for each cache line along it.
 func (k *Kernels) Dots(t *Tile) { k.dots(unsafe.Pointer(t)) }
 
-// Pack converts B, whose rows are dense, into panels at C that are CNext apart and whose rows are Width elements apart.
+// Pack converts B, whose rows are dense, into panels at C that are CNext apart and whose rows are NR elements apart.
 // It fills up the last vector with zeros. Ahead is counted from each element of B.
 func (k *Kernels) Pack(t *Tile) { k.pack(unsafe.Pointer(t)) }
 
-// Turn converts and transposes Depth squares, Lanes on a side, from B to C. The squares are BNext and CNext apart,
+// Transpose converts and transposes Depth squares, Lanes on a side, from B to C. The squares are BNext and CNext apart,
 // and their rows, which are dense, BStep and CRow. Ahead and CAhead are counted from each row.
-func (k *Kernels) Turn(t *Tile) { k.turn(unsafe.Pointer(t)) }
+func (k *Kernels) Transpose(t *Tile) { k.transpose(unsafe.Pointer(t)) }
 
-// Spin does Depth × Rows × Width multiply-adds, with the kernels' own Rows, as fast as the core can.
+// Spin does Depth × MR × NR multiply-adds, as fast as the core can.
 func (k *Kernels) Spin(t *Tile) { k.spin(unsafe.Pointer(t)) }

@@ -10,7 +10,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// Package gemm's tests cover the layouts, the halves and the ends of memory. These cover each shape of tile.
+// The tests of internal/cpu/gemm cover the layouts, the halves and the ends of memory. These cover each shape of tile.
 
 const pitch = 256 // of every matrix here, in elements
 
@@ -59,23 +59,23 @@ func checkTiles[T number](t *testing.T, maxRows, maxCols, bRow, bCol int, run fu
 	}
 }
 
-func testStrip[T number](t *testing.T, k *Kernels) {
-	checkTiles[T](t, k.Rows, 5*k.Width, pitch, 1, func(tile *Tile) int {
-		tile.BNext = k.Width * sizeOf[T]()
-		k.Strip(tile)
+func testMicrokernel[T number](t *testing.T, k *Kernels) {
+	checkTiles[T](t, k.MR, 5*k.NR, pitch, 1, func(tile *Tile) int {
+		tile.BNext = k.NR * sizeOf[T]()
+		k.Microkernel(tile)
 		return tile.Cols
 	})
 }
 
-func TestStrip(t *testing.T) { eachTier(t, testStrip[float32], testStrip[float64]) }
+func TestMicrokernel(t *testing.T) { eachTier(t, testMicrokernel[float32], testMicrokernel[float64]) }
 
 // A lookahead selects other loops, one of them only for packed panels. Its addresses need not be mapped.
 func testLookahead[T number](t *testing.T, k *Kernels) {
 	for _, line := range []int{0, 64} {
-		for _, bRow := range []int{k.Width, pitch} {
-			checkTiles[T](t, k.Rows, 2*k.Width, bRow, 1, func(tile *Tile) int {
-				tile.BNext, tile.Lookahead = k.Width*sizeOf[T](), Lookahead{At: 8, Panel: -1 << 20, Line: line, Pace: 3}
-				k.Strip(tile)
+		for _, bRow := range []int{k.NR, pitch} {
+			checkTiles[T](t, k.MR, 2*k.NR, bRow, 1, func(tile *Tile) int {
+				tile.BNext, tile.Lookahead = k.NR*sizeOf[T](), Lookahead{At: 8, Panel: -1 << 20, Line: line, Pace: 3}
+				k.Microkernel(tile)
 				return tile.Cols
 			})
 		}
@@ -95,7 +95,7 @@ func testDots[T number](t *testing.T, k *Kernels) {
 
 func TestDots(t *testing.T) { eachTier(t, testDots[float32], testDots[float64]) }
 
-func testTurn[T number](t *testing.T, k *Kernels) {
+func testTranspose[T number](t *testing.T, k *Kernels) {
 	const squares = 3
 	src, got, want, size := matrix[T](0), make([]T, pitch*pitch), make([]T, pitch*pitch), sizeOf[T]()
 	for i := range k.Lanes {
@@ -103,7 +103,7 @@ func testTurn[T number](t *testing.T, k *Kernels) {
 			want[j*pitch+i] = src[i*pitch+j]
 		}
 	}
-	k.Turn(&Tile{
+	k.Transpose(&Tile{
 		Depth: squares, B: unsafe.Pointer(&src[0]), BStep: pitch * size, BNext: k.Lanes * size,
 		C: unsafe.Pointer(&got[0]), CRow: pitch * size, CNext: k.Lanes * pitch * size,
 	})
@@ -112,4 +112,4 @@ func testTurn[T number](t *testing.T, k *Kernels) {
 	}
 }
 
-func TestTurn(t *testing.T) { eachTier(t, testTurn[float32], testTurn[float64]) }
+func TestTranspose(t *testing.T) { eachTier(t, testTranspose[float32], testTranspose[float64]) }

@@ -290,8 +290,8 @@ skip20:
 	VZEROUPPER
 	RET
 
-// func turnF16AVX2(tile *byte)
-TEXT ·turnF16AVX2(SB), NOSPLIT, $0-8
+// func transposeF16AVX2(tile *byte)
+TEXT ·transposeF16AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ 80(AX), DX
@@ -696,8 +696,8 @@ skip20:
 	VZEROUPPER
 	RET
 
-// func turnBF16AVX2(tile *byte)
-TEXT ·turnBF16AVX2(SB), NOSPLIT, $0-8
+// func transposeBF16AVX2(tile *byte)
+TEXT ·transposeBF16AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ 80(AX), DX
@@ -1085,8 +1085,8 @@ skip20:
 	VZEROUPPER
 	RET
 
-// func turnF32AVX2(tile *byte)
-TEXT ·turnF32AVX2(SB), NOSPLIT, $0-8
+// func transposeF32AVX2(tile *byte)
+TEXT ·transposeF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ 80(AX), DX
@@ -1431,8 +1431,8 @@ skip16:
 	VZEROUPPER
 	RET
 
-// func turnF64AVX2(tile *byte)
-TEXT ·turnF64AVX2(SB), NOSPLIT, $0-8
+// func transposeF64AVX2(tile *byte)
+TEXT ·transposeF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ 80(AX), DX

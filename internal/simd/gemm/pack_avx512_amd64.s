@@ -174,8 +174,8 @@ skip8:
 	VZEROUPPER
 	RET
 
-// func turnF16AVX512(tile *byte)
-TEXT ·turnF16AVX512(SB), NOSPLIT, $0-8
+// func transposeF16AVX512(tile *byte)
+TEXT ·transposeF16AVX512(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ 80(AX), DX
@@ -552,8 +552,8 @@ skip8:
 	VZEROUPPER
 	RET
 
-// func turnBF16AVX512(tile *byte)
-TEXT ·turnBF16AVX512(SB), NOSPLIT, $0-8
+// func transposeBF16AVX512(tile *byte)
+TEXT ·transposeBF16AVX512(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ 80(AX), DX
@@ -926,8 +926,8 @@ skip8:
 	VZEROUPPER
 	RET
 
-// func turnF32AVX512(tile *byte)
-TEXT ·turnF32AVX512(SB), NOSPLIT, $0-8
+// func transposeF32AVX512(tile *byte)
+TEXT ·transposeF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ 80(AX), DX
@@ -1284,8 +1284,8 @@ skip8:
 	VZEROUPPER
 	RET
 
-// func turnF64AVX512(tile *byte)
-TEXT ·turnF64AVX512(SB), NOSPLIT, $0-8
+// func transposeF64AVX512(tile *byte)
+TEXT ·transposeF64AVX512(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ 80(AX), DX

@@ -315,8 +315,8 @@ skip22:
 skip16:
 	RET
 
-// func turnF16NEON(tile unsafe.Pointer)
-TEXT ·turnF16NEON(SB), NOSPLIT, $0-8
+// func transposeF16NEON(tile unsafe.Pointer)
+TEXT ·transposeF16NEON(SB), NOSPLIT, $0-8
 	MOVD tile+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
@@ -736,8 +736,8 @@ skip22:
 skip16:
 	RET
 
-// func turnBF16NEON(tile unsafe.Pointer)
-TEXT ·turnBF16NEON(SB), NOSPLIT, $0-8
+// func transposeBF16NEON(tile unsafe.Pointer)
+TEXT ·transposeBF16NEON(SB), NOSPLIT, $0-8
 	MOVD tile+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
@@ -1101,8 +1101,8 @@ skip22:
 skip16:
 	RET
 
-// func turnF32NEON(tile unsafe.Pointer)
-TEXT ·turnF32NEON(SB), NOSPLIT, $0-8
+// func transposeF32NEON(tile unsafe.Pointer)
+TEXT ·transposeF32NEON(SB), NOSPLIT, $0-8
 	MOVD tile+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
@@ -1428,8 +1428,8 @@ skip18:
 skip12:
 	RET
 
-// func turnF64NEON(tile unsafe.Pointer)
-TEXT ·turnF64NEON(SB), NOSPLIT, $0-8
+// func transposeF64NEON(tile unsafe.Pointer)
+TEXT ·transposeF64NEON(SB), NOSPLIT, $0-8
 	MOVD tile+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1

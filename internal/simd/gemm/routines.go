@@ -8,16 +8,16 @@ import (
 )
 
 var routines = [...]family{
-	tensor.F16: {&stripF32, &dotsF16, &packF16, &turnF16, &spinF32,
-		[isa.Count]shape{isa.Generic: twinShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}},
-	tensor.BF16: {&stripF32, &dotsBF16, &packBF16, &turnBF16, &spinF32,
-		[isa.Count]shape{isa.Generic: twinShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}},
-	tensor.F32: {&stripF32, &dotsF32, &packF32, &turnF32, &spinF32,
-		[isa.Count]shape{isa.Generic: twinShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}},
-	tensor.F64: {&stripF64, &dotsF64, &packF64, &turnF64, &spinF64,
-		[isa.Count]shape{isa.Generic: twinShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}},
-	tensor.I32: {&stripI32, &dotsI32, &packF32, &turnF32, &spinI32,
-		[isa.Count]shape{isa.Generic: twinShape, isa.NEON: {6, 4, 16, 2}, isa.AVX2: {6, 2, 32, 2}, isa.AVX512: {6, 2, 64, 2}}},
-	tensor.I64: {&stripI64, &dotsI64, &packF64, &turnF64, &spinI64,
-		[isa.Count]shape{isa.Generic: twinShape, isa.NEON: {6, 4, 16, 2}, isa.AVX2: {4, 2, 32, 2}, isa.AVX512: {6, 2, 64, 2}}},
+	tensor.F16: {&microkernelF32, &dotsF16, &packF16, &transposeF16, &spinF32,
+		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}},
+	tensor.BF16: {&microkernelF32, &dotsBF16, &packBF16, &transposeBF16, &spinF32,
+		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}},
+	tensor.F32: {&microkernelF32, &dotsF32, &packF32, &transposeF32, &spinF32,
+		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}},
+	tensor.F64: {&microkernelF64, &dotsF64, &packF64, &transposeF64, &spinF64,
+		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 6}, isa.AVX2: {6, 2, 32, 3}, isa.AVX512: {12, 2, 64, 6}}},
+	tensor.I32: {&microkernelI32, &dotsI32, &packF32, &transposeF32, &spinI32,
+		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 2}, isa.AVX2: {6, 2, 32, 2}, isa.AVX512: {6, 2, 64, 2}}},
+	tensor.I64: {&microkernelI64, &dotsI64, &packF64, &transposeF64, &spinI64,
+		[isa.Count]shape{isa.Generic: fallbackShape, isa.NEON: {6, 4, 16, 2}, isa.AVX2: {4, 2, 32, 2}, isa.AVX512: {6, 2, 64, 2}}},
 }

@@ -10,15 +10,15 @@ import (
 	"github.com/tenon/tenon/internal/core/isa"
 )
 
-var stripF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[float32, single], isa.AVX2: stripF32AVX2, isa.AVX512: stripF32AVX512}
+var microkernelF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: microkernelFallback[float32, single], isa.AVX2: microkernelF32AVX2, isa.AVX512: microkernelF32AVX512}
 
 //go:noescape
-func stripF32AVX2(tile unsafe.Pointer)
+func microkernelF32AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func stripF32AVX512(tile unsafe.Pointer)
+func microkernelF32AVX512(tile unsafe.Pointer)
 
-var spinF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[float32, single], isa.AVX2: spinF32AVX2, isa.AVX512: spinF32AVX512}
+var spinF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinFallback[float32, single], isa.AVX2: spinF32AVX2, isa.AVX512: spinF32AVX512}
 
 //go:noescape
 func spinF32AVX2(tile unsafe.Pointer)
@@ -26,15 +26,15 @@ func spinF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func spinF32AVX512(tile unsafe.Pointer)
 
-var stripF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[float64, double], isa.AVX2: stripF64AVX2, isa.AVX512: stripF64AVX512}
+var microkernelF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: microkernelFallback[float64, double], isa.AVX2: microkernelF64AVX2, isa.AVX512: microkernelF64AVX512}
 
 //go:noescape
-func stripF64AVX2(tile unsafe.Pointer)
+func microkernelF64AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func stripF64AVX512(tile unsafe.Pointer)
+func microkernelF64AVX512(tile unsafe.Pointer)
 
-var spinF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[float64, double], isa.AVX2: spinF64AVX2, isa.AVX512: spinF64AVX512}
+var spinF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinFallback[float64, double], isa.AVX2: spinF64AVX2, isa.AVX512: spinF64AVX512}
 
 //go:noescape
 func spinF64AVX2(tile unsafe.Pointer)
@@ -42,15 +42,15 @@ func spinF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func spinF64AVX512(tile unsafe.Pointer)
 
-var stripI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[int32, word], isa.AVX2: stripI32AVX2, isa.AVX512: stripI32AVX512}
+var microkernelI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: microkernelFallback[int32, word], isa.AVX2: microkernelI32AVX2, isa.AVX512: microkernelI32AVX512}
 
 //go:noescape
-func stripI32AVX2(tile unsafe.Pointer)
+func microkernelI32AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func stripI32AVX512(tile unsafe.Pointer)
+func microkernelI32AVX512(tile unsafe.Pointer)
 
-var spinI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[int32, word], isa.AVX2: spinI32AVX2, isa.AVX512: spinI32AVX512}
+var spinI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinFallback[int32, word], isa.AVX2: spinI32AVX2, isa.AVX512: spinI32AVX512}
 
 //go:noescape
 func spinI32AVX2(tile unsafe.Pointer)
@@ -58,15 +58,15 @@ func spinI32AVX2(tile unsafe.Pointer)
 //go:noescape
 func spinI32AVX512(tile unsafe.Pointer)
 
-var stripI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[int64, long], isa.AVX2: stripI64AVX2, isa.AVX512: stripI64AVX512}
+var microkernelI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: microkernelFallback[int64, long], isa.AVX2: microkernelI64AVX2, isa.AVX512: microkernelI64AVX512}
 
 //go:noescape
-func stripI64AVX2(tile unsafe.Pointer)
+func microkernelI64AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func stripI64AVX512(tile unsafe.Pointer)
+func microkernelI64AVX512(tile unsafe.Pointer)
 
-var spinI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[int64, long], isa.AVX2: spinI64AVX2, isa.AVX512: spinI64AVX512}
+var spinI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinFallback[int64, long], isa.AVX2: spinI64AVX2, isa.AVX512: spinI64AVX512}
 
 //go:noescape
 func spinI64AVX2(tile unsafe.Pointer)
@@ -74,7 +74,7 @@ func spinI64AVX2(tile unsafe.Pointer)
 //go:noescape
 func spinI64AVX512(tile unsafe.Pointer)
 
-var dotsF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float32, float16], isa.AVX2: dotsF16AVX2, isa.AVX512: dotsF16AVX512}
+var dotsF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[float32, float16], isa.AVX2: dotsF16AVX2, isa.AVX512: dotsF16AVX512}
 
 //go:noescape
 func dotsF16AVX2(tile unsafe.Pointer)
@@ -82,7 +82,7 @@ func dotsF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func dotsF16AVX512(tile unsafe.Pointer)
 
-var dotsBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float32, bfloat16], isa.AVX2: dotsBF16AVX2, isa.AVX512: dotsBF16AVX512}
+var dotsBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[float32, bfloat16], isa.AVX2: dotsBF16AVX2, isa.AVX512: dotsBF16AVX512}
 
 //go:noescape
 func dotsBF16AVX2(tile unsafe.Pointer)
@@ -90,7 +90,7 @@ func dotsBF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func dotsBF16AVX512(tile unsafe.Pointer)
 
-var dotsF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float32, single], isa.AVX2: dotsF32AVX2, isa.AVX512: dotsF32AVX512}
+var dotsF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[float32, single], isa.AVX2: dotsF32AVX2, isa.AVX512: dotsF32AVX512}
 
 //go:noescape
 func dotsF32AVX2(tile unsafe.Pointer)
@@ -98,7 +98,7 @@ func dotsF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func dotsF32AVX512(tile unsafe.Pointer)
 
-var dotsF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float64, double], isa.AVX2: dotsF64AVX2, isa.AVX512: dotsF64AVX512}
+var dotsF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[float64, double], isa.AVX2: dotsF64AVX2, isa.AVX512: dotsF64AVX512}
 
 //go:noescape
 func dotsF64AVX2(tile unsafe.Pointer)
@@ -106,7 +106,7 @@ func dotsF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func dotsF64AVX512(tile unsafe.Pointer)
 
-var dotsI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[int32, word], isa.AVX2: dotsI32AVX2, isa.AVX512: dotsI32AVX512}
+var dotsI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[int32, word], isa.AVX2: dotsI32AVX2, isa.AVX512: dotsI32AVX512}
 
 //go:noescape
 func dotsI32AVX2(tile unsafe.Pointer)
@@ -114,7 +114,7 @@ func dotsI32AVX2(tile unsafe.Pointer)
 //go:noescape
 func dotsI32AVX512(tile unsafe.Pointer)
 
-var dotsI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[int64, long], isa.AVX2: dotsI64AVX2, isa.AVX512: dotsI64AVX512}
+var dotsI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[int64, long], isa.AVX2: dotsI64AVX2, isa.AVX512: dotsI64AVX512}
 
 //go:noescape
 func dotsI64AVX2(tile unsafe.Pointer)
@@ -122,7 +122,7 @@ func dotsI64AVX2(tile unsafe.Pointer)
 //go:noescape
 func dotsI64AVX512(tile unsafe.Pointer)
 
-var packF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, float16], isa.AVX2: packF16AVX2, isa.AVX512: packF16AVX512}
+var packF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packFallback[float32, float16], isa.AVX2: packF16AVX2, isa.AVX512: packF16AVX512}
 
 //go:noescape
 func packF16AVX2(tile unsafe.Pointer)
@@ -130,15 +130,15 @@ func packF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func packF16AVX512(tile unsafe.Pointer)
 
-var turnF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, float16], isa.AVX2: turnF16AVX2, isa.AVX512: turnF16AVX512}
+var transposeF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: transposeFallback[float32, float16], isa.AVX2: transposeF16AVX2, isa.AVX512: transposeF16AVX512}
 
 //go:noescape
-func turnF16AVX2(tile unsafe.Pointer)
+func transposeF16AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func turnF16AVX512(tile unsafe.Pointer)
+func transposeF16AVX512(tile unsafe.Pointer)
 
-var packBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, bfloat16], isa.AVX2: packBF16AVX2, isa.AVX512: packBF16AVX512}
+var packBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packFallback[float32, bfloat16], isa.AVX2: packBF16AVX2, isa.AVX512: packBF16AVX512}
 
 //go:noescape
 func packBF16AVX2(tile unsafe.Pointer)
@@ -146,15 +146,15 @@ func packBF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func packBF16AVX512(tile unsafe.Pointer)
 
-var turnBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, bfloat16], isa.AVX2: turnBF16AVX2, isa.AVX512: turnBF16AVX512}
+var transposeBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: transposeFallback[float32, bfloat16], isa.AVX2: transposeBF16AVX2, isa.AVX512: transposeBF16AVX512}
 
 //go:noescape
-func turnBF16AVX2(tile unsafe.Pointer)
+func transposeBF16AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func turnBF16AVX512(tile unsafe.Pointer)
+func transposeBF16AVX512(tile unsafe.Pointer)
 
-var packF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, single], isa.AVX2: packF32AVX2, isa.AVX512: packF32AVX512}
+var packF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packFallback[float32, single], isa.AVX2: packF32AVX2, isa.AVX512: packF32AVX512}
 
 //go:noescape
 func packF32AVX2(tile unsafe.Pointer)
@@ -162,15 +162,15 @@ func packF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func packF32AVX512(tile unsafe.Pointer)
 
-var turnF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, single], isa.AVX2: turnF32AVX2, isa.AVX512: turnF32AVX512}
+var transposeF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: transposeFallback[float32, single], isa.AVX2: transposeF32AVX2, isa.AVX512: transposeF32AVX512}
 
 //go:noescape
-func turnF32AVX2(tile unsafe.Pointer)
+func transposeF32AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func turnF32AVX512(tile unsafe.Pointer)
+func transposeF32AVX512(tile unsafe.Pointer)
 
-var packF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float64, double], isa.AVX2: packF64AVX2, isa.AVX512: packF64AVX512}
+var packF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packFallback[float64, double], isa.AVX2: packF64AVX2, isa.AVX512: packF64AVX512}
 
 //go:noescape
 func packF64AVX2(tile unsafe.Pointer)
@@ -178,10 +178,10 @@ func packF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func packF64AVX512(tile unsafe.Pointer)
 
-var turnF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float64, double], isa.AVX2: turnF64AVX2, isa.AVX512: turnF64AVX512}
+var transposeF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: transposeFallback[float64, double], isa.AVX2: transposeF64AVX2, isa.AVX512: transposeF64AVX512}
 
 //go:noescape
-func turnF64AVX2(tile unsafe.Pointer)
+func transposeF64AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func turnF64AVX512(tile unsafe.Pointer)
+func transposeF64AVX512(tile unsafe.Pointer)

@@ -10,103 +10,103 @@ import (
 	"github.com/tenon/tenon/internal/core/isa"
 )
 
-var stripF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[float32, single], isa.NEON: stripF32NEON}
+var microkernelF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: microkernelFallback[float32, single], isa.NEON: microkernelF32NEON}
 
 //go:noescape
-func stripF32NEON(tile unsafe.Pointer)
+func microkernelF32NEON(tile unsafe.Pointer)
 
-var spinF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[float32, single], isa.NEON: spinF32NEON}
+var spinF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinFallback[float32, single], isa.NEON: spinF32NEON}
 
 //go:noescape
 func spinF32NEON(tile unsafe.Pointer)
 
-var stripF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[float64, double], isa.NEON: stripF64NEON}
+var microkernelF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: microkernelFallback[float64, double], isa.NEON: microkernelF64NEON}
 
 //go:noescape
-func stripF64NEON(tile unsafe.Pointer)
+func microkernelF64NEON(tile unsafe.Pointer)
 
-var spinF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[float64, double], isa.NEON: spinF64NEON}
+var spinF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinFallback[float64, double], isa.NEON: spinF64NEON}
 
 //go:noescape
 func spinF64NEON(tile unsafe.Pointer)
 
-var stripI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[int32, word], isa.NEON: stripI32NEON}
+var microkernelI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: microkernelFallback[int32, word], isa.NEON: microkernelI32NEON}
 
 //go:noescape
-func stripI32NEON(tile unsafe.Pointer)
+func microkernelI32NEON(tile unsafe.Pointer)
 
-var spinI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[int32, word], isa.NEON: spinI32NEON}
+var spinI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinFallback[int32, word], isa.NEON: spinI32NEON}
 
 //go:noescape
 func spinI32NEON(tile unsafe.Pointer)
 
-var stripI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[int64, long]}
+var microkernelI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: microkernelFallback[int64, long]}
 
-var spinI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[int64, long]}
+var spinI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinFallback[int64, long]}
 
-var dotsF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float32, float16], isa.NEON: dotsF16NEON}
+var dotsF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[float32, float16], isa.NEON: dotsF16NEON}
 
 //go:noescape
 func dotsF16NEON(tile unsafe.Pointer)
 
-var dotsBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float32, bfloat16], isa.NEON: dotsBF16NEON}
+var dotsBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[float32, bfloat16], isa.NEON: dotsBF16NEON}
 
 //go:noescape
 func dotsBF16NEON(tile unsafe.Pointer)
 
-var dotsF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float32, single], isa.NEON: dotsF32NEON}
+var dotsF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[float32, single], isa.NEON: dotsF32NEON}
 
 //go:noescape
 func dotsF32NEON(tile unsafe.Pointer)
 
-var dotsF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float64, double], isa.NEON: dotsF64NEON}
+var dotsF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[float64, double], isa.NEON: dotsF64NEON}
 
 //go:noescape
 func dotsF64NEON(tile unsafe.Pointer)
 
-var dotsI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[int32, word], isa.NEON: dotsI32NEON}
+var dotsI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[int32, word], isa.NEON: dotsI32NEON}
 
 //go:noescape
 func dotsI32NEON(tile unsafe.Pointer)
 
-var dotsI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[int64, long]}
+var dotsI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[int64, long]}
 
-var packF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, float16], isa.NEON: packF16NEON}
+var packF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packFallback[float32, float16], isa.NEON: packF16NEON}
 
 //go:noescape
 func packF16NEON(tile unsafe.Pointer)
 
-var turnF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, float16], isa.NEON: turnF16NEON}
+var transposeF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: transposeFallback[float32, float16], isa.NEON: transposeF16NEON}
 
 //go:noescape
-func turnF16NEON(tile unsafe.Pointer)
+func transposeF16NEON(tile unsafe.Pointer)
 
-var packBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, bfloat16], isa.NEON: packBF16NEON}
+var packBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packFallback[float32, bfloat16], isa.NEON: packBF16NEON}
 
 //go:noescape
 func packBF16NEON(tile unsafe.Pointer)
 
-var turnBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, bfloat16], isa.NEON: turnBF16NEON}
+var transposeBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: transposeFallback[float32, bfloat16], isa.NEON: transposeBF16NEON}
 
 //go:noescape
-func turnBF16NEON(tile unsafe.Pointer)
+func transposeBF16NEON(tile unsafe.Pointer)
 
-var packF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, single], isa.NEON: packF32NEON}
+var packF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packFallback[float32, single], isa.NEON: packF32NEON}
 
 //go:noescape
 func packF32NEON(tile unsafe.Pointer)
 
-var turnF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, single], isa.NEON: turnF32NEON}
+var transposeF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: transposeFallback[float32, single], isa.NEON: transposeF32NEON}
 
 //go:noescape
-func turnF32NEON(tile unsafe.Pointer)
+func transposeF32NEON(tile unsafe.Pointer)
 
-var packF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float64, double], isa.NEON: packF64NEON}
+var packF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packFallback[float64, double], isa.NEON: packF64NEON}
 
 //go:noescape
 func packF64NEON(tile unsafe.Pointer)
 
-var turnF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float64, double], isa.NEON: turnF64NEON}
+var transposeF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: transposeFallback[float64, double], isa.NEON: transposeF64NEON}
 
 //go:noescape
-func turnF64NEON(tile unsafe.Pointer)
+func transposeF64NEON(tile unsafe.Pointer)

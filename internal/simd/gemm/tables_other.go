@@ -10,46 +10,46 @@ import (
 	"github.com/tenon/tenon/internal/core/isa"
 )
 
-var stripF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[float32, single]}
+var microkernelF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: microkernelFallback[float32, single]}
 
-var spinF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[float32, single]}
+var spinF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinFallback[float32, single]}
 
-var stripF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[float64, double]}
+var microkernelF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: microkernelFallback[float64, double]}
 
-var spinF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[float64, double]}
+var spinF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinFallback[float64, double]}
 
-var stripI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[int32, word]}
+var microkernelI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: microkernelFallback[int32, word]}
 
-var spinI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[int32, word]}
+var spinI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinFallback[int32, word]}
 
-var stripI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: stripTwin[int64, long]}
+var microkernelI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: microkernelFallback[int64, long]}
 
-var spinI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinTwin[int64, long]}
+var spinI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: spinFallback[int64, long]}
 
-var dotsF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float32, float16]}
+var dotsF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[float32, float16]}
 
-var dotsBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float32, bfloat16]}
+var dotsBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[float32, bfloat16]}
 
-var dotsF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float32, single]}
+var dotsF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[float32, single]}
 
-var dotsF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[float64, double]}
+var dotsF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[float64, double]}
 
-var dotsI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[int32, word]}
+var dotsI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[int32, word]}
 
-var dotsI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsTwin[int64, long]}
+var dotsI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: dotsFallback[int64, long]}
 
-var packF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, float16]}
+var packF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packFallback[float32, float16]}
 
-var turnF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, float16]}
+var transposeF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: transposeFallback[float32, float16]}
 
-var packBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, bfloat16]}
+var packBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packFallback[float32, bfloat16]}
 
-var turnBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, bfloat16]}
+var transposeBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: transposeFallback[float32, bfloat16]}
 
-var packF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float32, single]}
+var packF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packFallback[float32, single]}
 
-var turnF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float32, single]}
+var transposeF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: transposeFallback[float32, single]}
 
-var packF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packTwin[float64, double]}
+var packF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: packFallback[float64, double]}
 
-var turnF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: turnTwin[float64, double]}
+var transposeF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: transposeFallback[float64, double]}

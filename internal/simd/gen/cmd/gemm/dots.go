@@ -6,7 +6,7 @@ import (
 	"github.com/tenon/tenon/internal/simd/gen/vec"
 )
 
-// streams is product.Streams.
+// streams is gemm.Streams.
 const streams = 4
 
 // dotRows leaves registers for a vector of each row of A, one of B, and the temporaries of an integer product.
@@ -27,7 +27,7 @@ func (e emitter) dots() {
 		e.Loop(func() vec.Cond {
 			sums := e.accumulators(rows, streams)
 			e.accumulateDots(sums, column, ahead)
-			e.deliverDots(sums, column)
+			e.storeDots(sums, column)
 			e.Advance(vec.Imm(1), column)
 			return column.Less(e.field(fieldCols))
 		})
@@ -35,8 +35,8 @@ func (e emitter) dots() {
 }
 
 func (e emitter) accumulateDots(sums [][]vec.Vec, column, ahead vec.Int) {
-	b := e.lines(e.AddInt(e.MulInt(column, e.field(fieldBNext)), e.field(fieldB)), fieldBApart, streams)
-	a := e.lines(e.field(fieldA), fieldARow, len(sums))
+	b := e.rowPointers(e.AddInt(e.MulInt(column, e.field(fieldBNext)), e.field(fieldB)), fieldBApart, streams)
+	a := e.rowPointers(e.field(fieldA), fieldARow, len(sums))
 	step := func(v int, s vec.Span, first, end int) {
 		factors := make([]vec.Vec, end-first)
 		for i := range factors {
@@ -77,7 +77,7 @@ func (e emitter) accumulateDots(sums [][]vec.Vec, column, ahead vec.Int) {
 	})
 }
 
-func (e emitter) deliverDots(sums [][]vec.Vec, column vec.Int) {
+func (e emitter) storeDots(sums [][]vec.Vec, column vec.Int) {
 	totals, together := make([][]vec.Vec, len(sums)), min(streams, 16/e.lane.Size())
 	for i, row := range sums {
 		for part := range slices.Chunk(row, together) {
@@ -101,5 +101,5 @@ func (e emitter) deliverDots(sums [][]vec.Vec, column vec.Int) {
 	for j := 2; j < streams; j++ {
 		offsets = append(offsets, e.AddInt(offsets[j-1], offsets[1]))
 	}
-	e.deliver(totals, column, func(row vec.Int, j int) (vec.Addr, vec.Span) { return row.At(0).Plus(offsets[j]), vec.Whole(1) })
+	e.storeSums(totals, column, func(row vec.Int, j int) (vec.Addr, vec.Span) { return row.At(0).Plus(offsets[j]), vec.Whole(1) })
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/tenon/tenon/internal/simd/gen/vec"
 )
 
-// The words of a product.Tile.
+// The words of a gemm.Tile.
 const (
 	fieldRows = 8 * iota
 	fieldCols
@@ -81,38 +81,38 @@ func (e emitter) accumulators(rows, cols int) [][]vec.Vec {
 	return sums
 }
 
-// lines addresses evenly spaced lines of memory with few registers: a base for every three, and two multiples of the step.
-type lines struct {
+// rowPointers address evenly spaced rows with few registers: a base for every three, and two multiples of the step.
+type rowPointers struct {
 	bases []vec.Int
 	steps []vec.Int
 }
 
-const linesPerBase = 3
+const rowsPerBase = 3
 
-// lines takes over the variable first.
-func (e emitter) lines(first vec.Int, stepField, count int) lines {
-	l := lines{[]vec.Int{first}, []vec.Int{vec.Imm(0)}}
+// rowPointers takes over the variable first.
+func (e emitter) rowPointers(first vec.Int, stepField, count int) rowPointers {
+	l := rowPointers{[]vec.Int{first}, []vec.Int{vec.Imm(0)}}
 	if count > 1 {
 		l.steps = append(l.steps, e.field(stepField))
 	}
 	if count > 2 {
 		l.steps = append(l.steps, e.ShlInt(l.steps[1], 1))
 	}
-	for i := linesPerBase; i < count; i += linesPerBase {
+	for i := rowsPerBase; i < count; i += rowsPerBase {
 		l.bases = append(l.bases, e.AddInt(e.AddInt(l.bases[len(l.bases)-1], l.steps[1]), l.steps[2]))
 	}
 	return l
 }
 
-func (l lines) at(line, offset int) vec.Addr {
-	return l.bases[line/linesPerBase].At(offset).Plus(l.steps[line%linesPerBase])
+func (l rowPointers) at(line, offset int) vec.Addr {
+	return l.bases[line/rowsPerBase].At(offset).Plus(l.steps[line%rowsPerBase])
 }
 
 // prefetchLines asks for the memory some bytes past each line's position.
-func (e emitter) prefetchLines(l lines, count int, ahead vec.Int) {
+func (e emitter) prefetchLines(l rowPointers, count int, ahead vec.Int) {
 	for i, base := range l.bases {
 		later := e.AddInt(base, ahead)
-		for _, step := range l.steps[:min(linesPerBase, count-i*linesPerBase)] {
+		for _, step := range l.steps[:min(rowsPerBase, count-i*rowsPerBase)] {
 			e.Prefetch(later.At(0).Plus(step))
 		}
 	}
@@ -153,8 +153,8 @@ func (e emitter) scale(sums [][]vec.Vec) {
 	})
 }
 
-// deliver adds Beta times Addend to the sums and stores them in C. place finds the j'th of a row.
-func (e emitter) deliver(sums [][]vec.Vec, column vec.Int, place func(row vec.Int, j int) (vec.Addr, vec.Span)) {
+// storeSums adds Beta times Addend to the sums and stores them in C. place finds the j'th of a row.
+func (e emitter) storeSums(sums [][]vec.Vec, column vec.Int, place func(row vec.Int, j int) (vec.Addr, vec.Span)) {
 	e.If(e.field(fieldAddend).Equal(vec.Imm(0)).Not(), func() {
 		add := e.Add // for integers Beta is 1
 		if e.lane.Float() {

@@ -43,7 +43,7 @@ var formats = []struct {
 }
 
 func main() {
-	microkernels, dots, packs := vec.Group{Name: "strip"}, vec.Group{Name: "dots"}, vec.Group{Name: "pack"}
+	microkernels, dots, packs := vec.Group{Name: "microkernel"}, vec.Group{Name: "dots"}, vec.Group{Name: "pack"}
 	var index strings.Builder
 	index.WriteString("import (\n\"github.com/tenon/tenon/internal/core/isa\"\n\"github.com/tenon/tenon/tensor\"\n)\n\n")
 	index.WriteString("var routines = [...]family{\n")
@@ -52,22 +52,22 @@ func main() {
 		add := func(g *vec.Group, stem string, body func(emitter)) {
 			g.Routines = append(g.Routines, vec.Routine{
 				Name: fmt.Sprint(stem, stored), Signature: "(tile unsafe.Pointer)",
-				Fallback: fmt.Sprintf("%sTwin[%s]", stem, format.goTypes), X86Only: lane == vec.I64, // NEON cannot multiply these
+				Fallback: fmt.Sprintf("%sFallback[%s]", stem, format.goTypes), X86Only: lane == vec.I64, // NEON cannot multiply these
 				Body: func(f *vec.Func) { body(emitter{f, shapeOf(f.Tier(), lane), stored, lane, f.Arg("tile")}) },
 			})
 		}
 		if add(&dots, "dots", emitter.dots); stored == lane {
-			add(&microkernels, "strip", emitter.strip)
+			add(&microkernels, "microkernel", emitter.microkernel)
 			add(&microkernels, "spin", emitter.spin)
 		}
 		moved := stored
 		if stored.Float() {
 			add(&packs, "pack", emitter.pack)
-			add(&packs, "turn", emitter.turn)
+			add(&packs, "transpose", emitter.transpose)
 		} else { // integers move as the floats of their size do
 			moved = map[vec.Type]vec.Type{vec.I32: vec.F32, vec.I64: vec.F64}[stored]
 		}
-		fmt.Fprintf(&index, "tensor.%v: {&strip%[2]v, &dots%[1]v, &pack%[3]v, &turn%[3]v, &spin%[2]v,\n[isa.Count]shape{isa.Generic: twinShape", stored, lane, moved)
+		fmt.Fprintf(&index, "tensor.%v: {&microkernel%[2]v, &dots%[1]v, &pack%[3]v, &transpose%[3]v, &spin%[2]v,\n[isa.Count]shape{isa.Generic: fallbackShape", stored, lane, moved)
 		for _, tier := range []vec.Tier{vec.NEON, vec.AVX2, vec.AVX512} {
 			s := shapeOf(tier, lane)
 			fmt.Fprintf(&index, ", isa.%s: {%d, %d, %d, %d}", tier, s.rows, s.vectors, tier.Bytes(), dotRows(tier, lane))

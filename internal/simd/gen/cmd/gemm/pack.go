@@ -16,7 +16,7 @@ func (e emitter) pack() {
 }
 
 func (e emitter) packRows(rows int, src, dst vec.Int) {
-	b, left := e.lines(src, fieldBStep, rows), e.field(fieldCols)
+	b, left := e.rowPointers(src, fieldBStep, rows), e.field(fieldCols)
 	width, whole := e.width(), vec.Whole(e.lanes())
 	move := func(i, j int, s vec.Span) {
 		v := e.LoadAs(e.lane, e.stored, b.at(i, j*e.lanes()*e.stored.Size()), s)
@@ -52,8 +52,8 @@ func (e emitter) packRows(rows int, src, dst vec.Int) {
 	e.If(left.Greater(vec.Imm(0)), func() { column(e.First(left, e.lanes())) })
 }
 
-// turn emits the transposition of a run of squares of B into C.
-func (e emitter) turn() {
+// transpose emits the transposition of a run of squares of B into C.
+func (e emitter) transpose() {
 	src, dst, whole := e.field(fieldB), e.field(fieldC), vec.Whole(e.lanes())
 	bStep, cRow, ahead := e.field(fieldBStep), e.field(fieldCRow), e.field(fieldAhead)
 	cAhead := e.field(fieldCAhead)

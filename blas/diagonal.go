@@ -18,9 +18,9 @@ func (t *triangle[T]) applyColumns(alpha float64, lo, hi int) {
 		a, b = a.From(last, last), b.From(last, 0)
 		a.Row, a.Col, b.Row = -a.Row, -a.Col, -b.Row
 	}
-	s := sweep[T]{kernels: simdgemm.For(tier, dt), tile: &memory.tile, a: a.Data, b: b.Data, order: t.order, unit: t.unit}
+	s := diagonalBlock[T]{kernels: simdgemm.For(tier, dt), tile: &memory.tile, a: a.Data, b: b.Data, order: t.order, unit: t.unit}
 	*s.tile = simdgemm.Tile{
-		ARow: a.Row * size, AStep: a.Col * size, BStep: b.Row * size, BNext: s.kernels.Width * size, CRow: b.Row * size, AddendRow: b.Row * size,
+		ARow: a.Row * size, AStep: a.Col * size, BStep: b.Row * size, BNext: s.kernels.NR * size, CRow: b.Row * size, AddendRow: b.Row * size,
 	}
 	for j := lo; j < hi; j += s.tile.Cols {
 		cols := min(blockWidth/size, hi-j)
@@ -42,9 +42,9 @@ func (t *triangle[T]) applyColumns(alpha float64, lo, hi int) {
 	w.Release()
 }
 
-// A sweep applies a small lower triangle A to a scratch block B, in place. It takes the kernels' own number of rows
+// A diagonalBlock applies a small lower triangle A to a scratch block B, in place. It takes MR rows
 // at a time, and single rows only along the diagonal.
-type sweep[T float] struct {
+type diagonalBlock[T float] struct {
 	kernels *simdgemm.Kernels
 	tile    *simdgemm.Tile // holds the strides and B's columns
 	a, b    unsafe.Pointer
@@ -53,15 +53,15 @@ type sweep[T float] struct {
 }
 
 // combine sets some rows of B from i on to beta times themselves, plus alpha times the terms for the rows from lo to hi.
-func (s *sweep[T]) combine(i, rows, lo, hi int, alpha, beta float64) {
+func (s *diagonalBlock[T]) combine(i, rows, lo, hi int, alpha, beta float64) {
 	t := s.tile
 	t.Rows, t.Depth, t.Alpha, t.Beta = rows, hi-lo, simdgemm.ScalarOf(alpha), simdgemm.ScalarOf(beta)
 	t.A, t.B, t.C = unsafe.Add(s.a, i*t.ARow+lo*t.AStep), unsafe.Add(s.b, lo*t.BStep), unsafe.Add(s.b, i*t.BStep)
 	t.Addend = t.C
-	s.kernels.Strip(t)
+	s.kernels.Microkernel(t)
 }
 
-func (s *sweep[T]) diagonal(i int) float64 {
+func (s *diagonalBlock[T]) diagonal(i int) float64 {
 	if s.unit {
 		return 1
 	}
@@ -69,9 +69,9 @@ func (s *sweep[T]) diagonal(i int) float64 {
 }
 
 // solve substitutes forwards.
-func (s *sweep[T]) solve(alpha float64) {
-	for first := 0; first < s.order; first += s.kernels.Rows {
-		end := min(first+s.kernels.Rows, s.order)
+func (s *diagonalBlock[T]) solve(alpha float64) {
+	for first := 0; first < s.order; first += s.kernels.MR {
+		end := min(first+s.kernels.MR, s.order)
 		if first > 0 || alpha != 1 {
 			s.combine(first, end-first, 0, first, -1, alpha)
 		}
@@ -87,7 +87,7 @@ func (s *sweep[T]) solve(alpha float64) {
 }
 
 // divide divides a row of B by its diagonal element: with a product, unless the reciprocal would lose range or digits.
-func (s *sweep[T]) divide(i int) {
+func (s *diagonalBlock[T]) divide(i int) {
 	divisor, limit := s.diagonal(i), 0x1p126
 	if unsafe.Sizeof(T(0)) == 8 {
 		limit = 0x1p1022
@@ -103,9 +103,9 @@ func (s *sweep[T]) divide(i int) {
 }
 
 // multiply starts from the last row, which no other needs.
-func (s *sweep[T]) multiply(alpha float64) {
-	for end := s.order; end > 0; end -= s.kernels.Rows {
-		first := max(end-s.kernels.Rows, 0)
+func (s *diagonalBlock[T]) multiply(alpha float64) {
+	for end := s.order; end > 0; end -= s.kernels.MR {
+		first := max(end-s.kernels.MR, 0)
 		for i := end - 1; i >= first; i-- {
 			s.combine(i, 1, first, i, 1, s.diagonal(i))
 		}

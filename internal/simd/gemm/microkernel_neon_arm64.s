@@ -4,8 +4,8 @@
 
 #include "textflag.h"
 
-// func stripF32NEON(tile unsafe.Pointer)
-TEXT ·stripF32NEON(SB), NOSPLIT, $0-8
+// func microkernelF32NEON(tile unsafe.Pointer)
+TEXT ·microkernelF32NEON(SB), NOSPLIT, $0-8
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	CMP $6, R1
@@ -12595,8 +12595,8 @@ loop2:
 skip1:
 	RET
 
-// func stripF64NEON(tile unsafe.Pointer)
-TEXT ·stripF64NEON(SB), NOSPLIT, $0-8
+// func microkernelF64NEON(tile unsafe.Pointer)
+TEXT ·microkernelF64NEON(SB), NOSPLIT, $0-8
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	CMP $6, R1
@@ -22530,8 +22530,8 @@ loop2:
 skip1:
 	RET
 
-// func stripI32NEON(tile unsafe.Pointer)
-TEXT ·stripI32NEON(SB), NOSPLIT, $0-8
+// func microkernelI32NEON(tile unsafe.Pointer)
+TEXT ·microkernelI32NEON(SB), NOSPLIT, $0-8
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	CMP $6, R1

@@ -4,8 +4,8 @@
 
 #include "textflag.h"
 
-// func stripF32AVX512(tile *byte)
-TEXT ·stripF32AVX512(SB), NOSPLIT, $0-8
+// func microkernelF32AVX512(tile *byte)
+TEXT ·microkernelF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ (AX), CX
 	CMPQ CX, $+12
@@ -11207,8 +11207,8 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func stripF64AVX512(tile *byte)
-TEXT ·stripF64AVX512(SB), NOSPLIT, $0-8
+// func microkernelF64AVX512(tile *byte)
+TEXT ·microkernelF64AVX512(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ (AX), CX
 	CMPQ CX, $+12
@@ -21546,8 +21546,8 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func stripI32AVX512(tile *byte)
-TEXT ·stripI32AVX512(SB), NOSPLIT, $0-8
+// func microkernelI32AVX512(tile *byte)
+TEXT ·microkernelI32AVX512(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ (AX), CX
 	CMPQ CX, $+6
@@ -23951,8 +23951,8 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func stripI64AVX512(tile *byte)
-TEXT ·stripI64AVX512(SB), NOSPLIT, $0-8
+// func microkernelI64AVX512(tile *byte)
+TEXT ·microkernelI64AVX512(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ (AX), CX
 	CMPQ CX, $+6

@@ -6,14 +6,14 @@ import (
 	"github.com/tenon/tenon/internal/simd/gen/vec"
 )
 
-// strip emits the product of a few rows of A with every panel of B, as sums of outer products.
-func (e emitter) strip() {
+// microkernel emits the product of a few rows of A with every panel of B, as sums of outer products.
+func (e emitter) microkernel() {
 	e.byRows(e.rows, func(rows int) {
 		column, panel := e.IntVar(vec.Imm(0)), e.field(fieldB)
 		needs := func(vectors int) vec.Cond {
 			return e.columnsFrom(column).Greater(vec.Imm((vectors - 1) * e.lanes()))
 		}
-		// A thin strip takes several panels at once, to have sums enough to hide their latency.
+		// A tile of few rows takes several panels at once, to have enough accumulators to hide latency.
 		const enoughSums = 8
 		for panels := 1 << (bits.Len(uint(max(1, enoughSums/(rows*e.vectors)))) - 1); panels > 0; panels /= 2 {
 			e.If(needs(panels*e.vectors), func() {
@@ -45,7 +45,7 @@ func (e emitter) block(s shape, column, panel vec.Int) {
 	whole := vec.Whole(e.lanes())
 	last := e.SubInt(e.columnsFrom(column), vec.Imm((s.vectors-1)*e.lanes()))
 	endWith := func(end vec.Span) {
-		e.deliver(sums, column, func(row vec.Int, j int) (vec.Addr, vec.Span) {
+		e.storeSums(sums, column, func(row vec.Int, j int) (vec.Addr, vec.Span) {
 			if j == s.vectors-1 {
 				return row.At(j * e.Bytes()), end
 			}

@@ -4,8 +4,8 @@
 
 #include "textflag.h"
 
-// func stripF32AVX2(tile *byte)
-TEXT ·stripF32AVX2(SB), NOSPLIT, $0-8
+// func microkernelF32AVX2(tile *byte)
+TEXT ·microkernelF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ (AX), CX
 	CMPQ CX, $+6
@@ -6670,8 +6670,8 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func stripF64AVX2(tile *byte)
-TEXT ·stripF64AVX2(SB), NOSPLIT, $0-8
+// func microkernelF64AVX2(tile *byte)
+TEXT ·microkernelF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ (AX), CX
 	CMPQ CX, $+6
@@ -12252,8 +12252,8 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func stripI32AVX2(tile *byte)
-TEXT ·stripI32AVX2(SB), NOSPLIT, $0-8
+// func microkernelI32AVX2(tile *byte)
+TEXT ·microkernelI32AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ (AX), CX
 	CMPQ CX, $+6
@@ -16565,8 +16565,8 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func stripI64AVX2(tile *byte)
-TEXT ·stripI64AVX2(SB), NOSPLIT, $0-8
+// func microkernelI64AVX2(tile *byte)
+TEXT ·microkernelI64AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ (AX), CX
 	CMPQ CX, $+4

@@ -9,19 +9,19 @@ import (
 // aheadOfB is in bytes: a few steps down a packed panel, or a few panels along a matrix that is read in place.
 const aheadOfB = 512
 
-// A descent is the loops over Depth for one block of sums.
-type descent struct {
+// A kLoop emits the loops over K, the tile's Depth, for one block of accumulators.
+type kLoop struct {
 	emitter
-	sums        [][]vec.Vec
-	a, b        lines
-	left, bStep vec.Int // a constant bStep is that of packed panels
-	trustsCPU   bool    // to prefetch B
+	sums             [][]vec.Vec
+	a, b             rowPointers
+	left, bStep      vec.Int // a constant bStep is that of packed panels
+	hardwarePrefetch bool    // the CPU prefetches B well enough by itself
 }
 
 // accumulate emits the loops over Depth. Dense rows of A go by cache lines, if there is a Lookahead, and then by a few steps.
 func (e emitter) accumulate(sums [][]vec.Vec, column, panel vec.Int) {
-	d := descent{emitter: e, sums: sums, a: e.lines(e.field(fieldA), fieldARow, len(sums))}
-	d.b = e.lines(e.IntVar(panel), fieldBNext, (len(sums[0])+e.vectors-1)/e.vectors)
+	d := kLoop{emitter: e, sums: sums, a: e.rowPointers(e.field(fieldA), fieldARow, len(sums))}
+	d.b = e.rowPointers(e.IntVar(panel), fieldBNext, (len(sums[0])+e.vectors-1)/e.vectors)
 	d.left, d.bStep = e.field(fieldDepth), e.field(fieldBStep)
 	if e.lane.Float() { // integer products hide the plain loop's overhead
 		e.If(e.field(fieldAStep).Equal(vec.Imm(e.lane.Size())), func() {
@@ -38,8 +38,8 @@ func (e emitter) accumulate(sums [][]vec.Vec, column, panel vec.Int) {
 	})
 }
 
-func (d descent) byLines(column vec.Int) {
-	d.trustsCPU = d.Tier() == vec.AVX2 // which reads B slowly enough
+func (d kLoop) byLines(column vec.Int) {
+	d.hardwarePrefetch = d.Tier() == vec.AVX2 // it reads B at half the rate
 	if len(d.sums[0]) == d.vectors {
 		d.If(d.field(fieldLookLine).Equal(vec.Imm(0)), func() {
 			d.If(d.bStep.Equal(d.packedStep()), func() { d.sparseLines(column) })
@@ -48,24 +48,24 @@ func (d descent) byLines(column vec.Int) {
 	d.denseLines(column)
 }
 
-func (d descent) packedStep() vec.Int { return vec.Imm(d.vectors * d.Bytes()) }
+func (d kLoop) packedStep() vec.Int { return vec.Imm(d.vectors * d.Bytes()) }
 
-func (d descent) perLine() int { return cacheLine / d.lane.Size() }
+func (d kLoop) perLine() int { return cacheLine / d.lane.Size() }
 
 // lookahead returns where a panel starts to prefetch.
-func (d descent) lookahead(column vec.Int) vec.Int {
+func (d kLoop) lookahead(column vec.Int) vec.Int {
 	at := d.MulInt(d.ShrInt(column, bits.Len(uint(d.width()-1))), d.field(fieldLookPanel))
 	d.Advance(d.field(fieldLookAt), at)
 	return at
 }
 
-// sparseLines prefetches one line for each that it goes down packed panels. It also fetches this strip again,
+// sparseLines prefetches one line for each that it goes down packed panels. It also fetches these rows of A again,
 // since rows a power of two apart share their cache sets and are evicted by B.
-func (d descent) sparseLines(column vec.Int) {
+func (d kLoop) sparseLines(column vec.Int) {
 	d.bStep = d.packedStep()
 	at := d.lookahead(column)
 	d.If(column.AtLeast(vec.Imm(d.rows*d.width())), func() { d.SetInt(at, d.a.bases[0]) })
-	d.If(column.Equal(vec.Imm(0)), func() { // the walks of the page tables for all the rows overlap
+	d.If(column.Equal(vec.Imm(0)), func() { // touch every row at once, so that their page-table walks overlap
 		for range d.rows {
 			d.Prefetch(at.At(0))
 			d.Advance(d.field(fieldLookPanel), at)
@@ -85,7 +85,7 @@ func (d descent) sparseLines(column vec.Int) {
 }
 
 // denseLines prefetches as many lines as it reads of A.
-func (d descent) denseLines(column vec.Int) {
+func (d kLoop) denseLines(column vec.Int) {
 	at := d.lookahead(column)
 	apart := max(1, d.perLine()/d.rows)
 	var line vec.Int
@@ -104,7 +104,7 @@ func (d descent) denseLines(column vec.Int) {
 }
 
 // loop emits a loop that takes some steps along dense rows of A, and calls before ahead of each.
-func (d descent) loop(steps int, before func(k int)) {
+func (d kLoop) loop(steps int, before func(k int)) {
 	d.Chunks(d.left, steps, func() {
 		var rows []vec.Vec
 		for k := range steps {
@@ -126,16 +126,16 @@ func (d descent) loop(steps int, before func(k int)) {
 	})
 }
 
-func (d descent) isPacked() bool { return d.bStep == d.packedStep() }
+func (d kLoop) isPacked() bool { return d.bStep == d.packedStep() }
 
-func (d descent) step(k int) {
+func (d kLoop) step(k int) {
 	d.AddOuter(d.sums,
 		func(i int) vec.Vec { return d.Broadcast(d.lane, d.a.at(i, k*d.lane.Size())) },
 		func(j int) vec.Vec { return d.loadB(k, j) })
 	d.endStep()
 }
 
-func (d descent) stepByLane(k int, rows []vec.Vec) {
+func (d kLoop) stepByLane(k int, rows []vec.Vec) {
 	for j := range d.sums[0] {
 		factor := d.loadB(k, j)
 		for i, row := range rows {
@@ -145,19 +145,19 @@ func (d descent) stepByLane(k int, rows []vec.Vec) {
 	d.endStep()
 }
 
-func (d descent) endStep() {
+func (d kLoop) endStep() {
 	if !d.isPacked() {
 		d.Advance(d.bStep, d.b.bases...)
 	}
 }
 
 // loadB returns the j'th vector of B for an iteration's k'th step.
-func (d descent) loadB(k, j int) vec.Vec {
+func (d kLoop) loadB(k, j int) vec.Vec {
 	panel, at := j/d.vectors, j%d.vectors*d.Bytes()
 	if d.isPacked() {
 		at += k * d.vectors * d.Bytes()
 	}
-	if at%cacheLine == 0 && !d.trustsCPU {
+	if at%cacheLine == 0 && !d.hardwarePrefetch {
 		d.Prefetch(d.b.at(panel, at+aheadOfB))
 	}
 	return d.Load(d.lane, d.b.at(panel, at), vec.Whole(d.lanes()))
