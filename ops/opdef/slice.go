@@ -89,7 +89,7 @@ func errSize(shape []int, axis, size int) error {
 	return fmt.Errorf("size[%d] is %d, want -1 or a size in [0, %d] for axis %d of shape %v", axis, size, shape[axis], axis, shape)
 }
 
-// errSliceBegin puts a bad size on any axis first, as a call whose begin is on a device has to.
+// errSliceBegin reports a bad size on any axis before a bad begin, so that the error is the same when begin is on a device.
 func errSliceBegin(shape, sizes []int, axis, begin, size int) error {
 	for later, dim := range shape {
 		if sizes[later] < -1 || sizes[later] > dim {

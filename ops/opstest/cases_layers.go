@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	multiplicands   = []distribution{standard, standard, standard, integers, constant, normal(0, 1e-2), sprinkled(standard, tame)}
+	multiplicands   = []distribution{standard, standard, standard, integers, constant, normal(0, 1e-2), withSpecials(standard, zeroOrNonFinite)}
 	finite          = []distribution{standard, standard, integers, normal(0, 3)}
 	activationNames = []string{"none", "none", "none", "relu", "gelu", "gelu_tanh", "silu"}
 )

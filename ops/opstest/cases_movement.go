@@ -112,7 +112,7 @@ func (g *generator) pieces(length int) []int {
 func concat(g *generator) call {
 	shape := g.shape(1)
 	axis := g.IntN(len(shape))
-	c := callOf(attrs{"axis": g.spell(axis, len(shape))})
+	c := callOf(attrs{"axis": g.signedAxis(axis, len(shape))})
 	for _, shape[axis] = range g.pieces(shape[axis]) {
 		c.inputs = append(c.inputs, g.payload(shape))
 	}
@@ -122,7 +122,7 @@ func concat(g *generator) call {
 func split(g *generator) call {
 	shape := g.shape(1)
 	axis := g.IntN(len(shape))
-	return callOf(attrs{"axis": g.spell(axis, len(shape)), "sizes": g.pieces(shape[axis])}, g.payload(shape))
+	return callOf(attrs{"axis": g.signedAxis(axis, len(shape)), "sizes": g.pieces(shape[axis])}, g.payload(shape))
 }
 
 // fits keeps an op that enlarges its input from making a small case costly.
@@ -166,7 +166,7 @@ func (g *generator) lookup(shape []int, axis int, indexShape []int) call {
 	for i := range indices.len() {
 		indices.setBits(i, uint64(g.between(low, dim-1)))
 	}
-	c := callOf(attrs{"axis": g.spell(axis, len(shape))}, g.payload(shape), indices)
+	c := callOf(attrs{"axis": g.signedAxis(axis, len(shape))}, g.payload(shape), indices)
 	if g.wantsBadData() {
 		bad := pick(g, int64(dim), int64(-dim-1), math.MaxInt32, math.MinInt32)
 		if indices.dtype == tensor.I64 && g.oneIn(3) {

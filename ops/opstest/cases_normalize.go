@@ -8,9 +8,9 @@ import (
 var (
 	logits = []distribution{
 		standard, normal(0, 5), normal(0, 50), normal(1000, 2), normal(-1000, 2), integers, sorted,
-		sprinkled(standard, tame), masked,
+		withSpecials(standard, zeroOrNonFinite), masked,
 	}
-	activations = []distribution{standard, standard, normal(0, 1e-3), normal(0, 300), normal(1000, 1), constant, sprinkled(standard, tame)}
+	activations = []distribution{standard, standard, normal(0, 1e-3), normal(0, 300), normal(1000, 1), constant, withSpecials(standard, zeroOrNonFinite)}
 )
 
 func init() {
@@ -23,9 +23,9 @@ func init() {
 // masked has -Inf in many places, and so at times in all of a short line or the start of a long one.
 func masked(g *generator, a *array) {
 	standard(g, a)
-	share := pick(g, 0.5, 0.98)
+	fraction := pick(g, 0.5, 0.98)
 	for i := range a.len() {
-		if g.Float64() < share {
+		if g.Float64() < fraction {
 			a.setFloat(i, math.Inf(-1))
 		}
 	}

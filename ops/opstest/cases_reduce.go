@@ -9,11 +9,11 @@ import (
 
 var (
 	// summands cannot overflow, which would depend on the order.
-	summands = []distribution{standard, normal(1, 0.1), integers, integers, constant, subnormals, sprinkled(integers, tame)}
-	factors  = []distribution{nearOne, nearOne, sprinkled(nearOne, tame)}
+	summands = []distribution{standard, normal(1, 0.1), integers, integers, constant, subnormals, withSpecials(integers, zeroOrNonFinite)}
+	factors  = []distribution{nearOne, nearOne, withSpecials(nearOne, zeroOrNonFinite)}
 	ranked   = []distribution{
-		standard, normal(-9, 1), integers, constant, sorted, anyBits, each(extreme), each(tame),
-		sprinkled(standard, tame), sprinkled(integers, extreme),
+		standard, normal(-9, 1), integers, constant, sorted, anyBits, each(extreme), each(zeroOrNonFinite),
+		withSpecials(standard, zeroOrNonFinite), withSpecials(integers, extreme),
 	}
 )
 
@@ -56,11 +56,11 @@ func reduction(takesEmpty bool, floats []distribution) func(*generator) call {
 		axes := g.Perm(len(shape))
 		if len(shape) > 0 && !g.oneIn(5) {
 			axes = axes[:pick(g, 1, 1, g.between(1, len(shape)))]
-			spelt := make([]int, len(axes))
+			given := make([]int, len(axes))
 			for i, axis := range axes {
-				spelt[i] = g.spell(axis, len(shape))
+				given[i] = g.signedAxis(axis, len(shape))
 			}
-			c.attrs["axes"] = spelt
+			c.attrs["axes"] = given
 		}
 		for _, axis := range axes {
 			if !takesEmpty {
@@ -80,7 +80,7 @@ func (g *generator) axisOf(shape []int) int {
 func alongAxis(floats []distribution) func(*generator) call {
 	return func(g *generator) call {
 		shape := g.shape(1)
-		return callOf(attrs{"axis": g.spell(g.axisOf(shape), len(shape))}, g.data(shape, floats...))
+		return callOf(attrs{"axis": g.signedAxis(g.axisOf(shape), len(shape))}, g.data(shape, floats...))
 	}
 }
 
@@ -88,7 +88,7 @@ func argExtreme(g *generator) call {
 	shape := g.shape(1)
 	axis := g.axisOf(shape)
 	shape[axis] = max(shape[axis], 1)
-	return callOf(attrs{"axis": g.spell(axis, len(shape)), "keepdims": g.oneIn(3)}, g.data(shape, ranked...))
+	return callOf(attrs{"axis": g.signedAxis(axis, len(shape)), "keepdims": g.oneIn(3)}, g.data(shape, ranked...))
 }
 
 func topK(g *generator) call {
@@ -96,7 +96,7 @@ func topK(g *generator) call {
 	axis := g.axisOf(shape)
 	dim := shape[axis]
 	k := min(pick(g, 1, g.between(2, 8), g.length(64), g.length(512), g.IntN(dim+1), dim), dim)
-	return callOf(attrs{"axis": g.spell(axis, len(shape)), "k": k}, g.data(shape, ranked...))
+	return callOf(attrs{"axis": g.signedAxis(axis, len(shape)), "k": k}, g.data(shape, ranked...))
 }
 
 // terms returns how many elements go into one of the output, at most.

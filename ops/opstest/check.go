@@ -19,7 +19,7 @@ type checker struct {
 	device   *device.Device
 	registry *dispatch.Registry
 	lost     *atomic.Bool // the device fails whatever it is asked
-	fences   fences
+	pages    guardedMemory
 }
 
 var errDeclined = errors.New("the kernel declined the call")
@@ -44,7 +44,7 @@ func (c *checker) runSuite(s *suite) {
 			if target.failed = append(target.failed, number); target.problem == "" {
 				target.problem = err.Error() + t.describe()
 			}
-			// Sync reports a passing failure only once.
+			// Sync reports a temporary failure once, so a second error means that the device is lost.
 			if stream := c.device.Stream(); stream.Sync() != nil {
 				c.lost.CompareAndSwap(false, stream.Sync() != nil)
 			}
@@ -91,7 +91,7 @@ func (c *checker) using() ops.Option {
 	return dispatch.Using(c.registry)
 }
 
-// hostTensors shares the memory of some arrays.
+// hostTensors returns tensors that wrap the arrays' memory.
 func hostTensors(arrays []*array) []*tensor.Tensor {
 	tensors := make([]*tensor.Tensor, len(arrays))
 	for i, a := range arrays {
@@ -169,10 +169,10 @@ func (c *checker) check(t *trial, allowed tolerance, kernel string) error {
 func (c *checker) run(t *trial, kernel string) ([]*array, error) {
 	var scope tensor.Scope
 	defer scope.Close()
-	c.fences.used = 0
+	c.pages.used = 0
 	loaded := make(map[*storage]*tensor.Tensor, len(t.storages))
 	for _, s := range t.storages {
-		loaded[s] = scope.Track(c.fences.load(s, c.device))
+		loaded[s] = scope.Track(c.pages.load(s, c.device))
 	}
 	if err := scope.Err(); err != nil {
 		return nil, fmt.Errorf("uploading the operands: %w", err)
@@ -195,7 +195,7 @@ func (c *checker) run(t *trial, kernel string) ([]*array, error) {
 	}
 	results, err := callSafely(t.op, views(t.given), t.attrs, opts...)
 	scope.TrackAll(results, nil)
-	if err := t.judgeError(err); err != nil {
+	if err := t.checkError(err); err != nil {
 		return nil, err
 	}
 	after := make(map[*storage][]byte, len(loaded))
@@ -213,7 +213,7 @@ func (c *checker) run(t *trial, kernel string) ([]*array, error) {
 	return got, t.checkUnchanged(after)
 }
 
-func (t *trial) judgeError(err error) error {
+func (t *trial) checkError(err error) error {
 	switch {
 	case errors.Is(err, dispatch.ErrNoKernel):
 		return errDeclined

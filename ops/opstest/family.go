@@ -59,8 +59,8 @@ func (g *generator) between(low, high int) int { return low + g.IntN(high-low+1)
 
 func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
 
-// spell returns an axis as a caller might give it: sometimes counted from the end.
-func (g *generator) spell(axis, rank int) int { return axis - pick(g, 0, 0, rank) }
+// signedAxis returns an axis as a caller might give it: sometimes counted from the end.
+func (g *generator) signedAxis(axis, rank int) int { return axis - pick(g, 0, 0, rank) }
 
 func (s Sample) family() family {
 	t := tolerance{ulps: s.ULPs, absolute: s.Absolute}

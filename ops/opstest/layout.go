@@ -11,30 +11,30 @@ type layout struct {
 	span           int // from the lowest element to the highest, both included
 }
 
-// A twist is a way for a layout to differ from the dense one.
-type twist uint8
+// A viewKind is a set of ways in which a layout differs from the dense one.
+type viewKind uint8
 
 const (
-	narrowed twist = 1 << iota
+	narrowed viewKind = 1 << iota
 	stepped
 	flipped
 	permuted
 	broadcast
 )
 
-// twists chooses one, or several at once.
-func (g *generator) twists() twist {
-	return pick(g, narrowed, narrowed, stepped, flipped, permuted, broadcast, twist(g.IntN(32)), twist(g.IntN(32)))
+// viewKind chooses one way, or several at once.
+func (g *generator) viewKind() viewKind {
+	return pick(g, narrowed, narrowed, stepped, flipped, permuted, broadcast, viewKind(g.IntN(32)), viewKind(g.IntN(32)))
 }
 
 // layout returns a layout whose lowest element is number 0.
-func (g *generator) layout(shape []int, twists twist) layout {
+func (g *generator) layout(shape []int, kind viewKind) layout {
 	l := layout{shape: shape, strides: make([]int, len(shape)), span: min(count(shape), 1)}
 	order := g.Perm(len(shape))
-	if twists&permuted == 0 {
+	if kind&permuted == 0 {
 		slices.Sort(order)
 	}
-	applies := func(t twist) bool { return twists&t != 0 && g.IntN(len(shape)+1) < 2 }
+	applies := func(t viewKind) bool { return kind&t != 0 && g.IntN(len(shape)+1) < 2 }
 	stride := 1
 	for _, axis := range slices.Backward(order) {
 		dim := max(shape[axis], 1)

@@ -90,7 +90,7 @@ func TestDevice(d *device.Device, config Config) error {
 	for range min(runtime.GOMAXPROCS(0), len(suites)) {
 		workers.Go(func() {
 			c := checker{device: d, registry: config.Registry, lost: &lost}
-			defer c.fences.free()
+			defer c.pages.free()
 			for i := int(next.Add(1)) - 1; i < len(suites); i = int(next.Add(1)) - 1 {
 				c.runSuite(suites[i])
 			}
@@ -122,7 +122,7 @@ func unexercised(suites []*suite) (faults []error) {
 			if !slices.Contains(order, key) {
 				order = append(order, key)
 			}
-			took[key] = took[key] || t.accepted || t.excused
+			took[key] = took[key] || t.accepted || t.exempt
 		}
 	}
 	for _, key := range order {

@@ -32,7 +32,7 @@ type suite struct {
 type target struct {
 	kernel   string
 	accepted bool
-	excused  bool   // Config.Types leaves it no generated case, so it need not take a sample either
+	exempt   bool   // Config.Types leaves it no generated case, so it need not take a sample either
 	failed   []int  // the cases' numbers
 	problem  string // of the first
 }
@@ -82,8 +82,8 @@ func plan(d *device.Device, config Config) ([]*suite, error) {
 		for _, s := range candidates {
 			for _, k := range kernels {
 				if types := k.Types[dataVariable]; s.dtype == 0 || types.Has(s.dtype) {
-					excused := types != 0 && types&cmp.Or(config.Types, tensor.AllTypes) == 0
-					s.targets = append(s.targets, &target{kernel: k.Name, excused: excused})
+					exempt := types != 0 && types&cmp.Or(config.Types, tensor.AllTypes) == 0
+					s.targets = append(s.targets, &target{kernel: k.Name, exempt: exempt})
 				}
 			}
 			if len(s.targets) > 0 {

@@ -58,7 +58,7 @@ func (g *generator) edgeShape() []int {
 	return g.dims(tensor.MaxRank, 3)
 }
 
-// largeShape is costly for the reference kernel, so dtypes other than float32 mostly get a middling one.
+// largeShape is costly for the reference kernel, so dtypes other than float32 mostly get a medium one.
 func (g *generator) largeShape() []int {
 	if turn := g.number / kindsOfShape; (g.dtype != tensor.F32 || turn%4 > 0) && !g.oneIn(32) {
 		return []int{g.length(64), g.length(128)}

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	guardBytes = 256     // on each side of an operand
-	fenceBytes = 1 << 16 // between two inaccessible pages
-	widest     = 16      // bytes in an element
+	guardBytes   = 256     // on each side of an operand
+	guardedBytes = 1 << 16 // between two inaccessible pages
+	widest       = 16      // bytes in an element
 )
 
 // A side is where an operand has no guard bytes, so that it can touch an inaccessible page.
@@ -29,7 +29,7 @@ type storage struct {
 	name   string
 	image  []byte // as it is before the call
 	onHost bool
-	bare   side
+	atPage side
 }
 
 // An operand is an input or a destination.
@@ -76,42 +76,42 @@ func (o *operand) viewOf(whole *tensor.Tensor) *tensor.Tensor {
 	return (*tensor.Tensor)(handle.Derive(&v))
 }
 
-// fences is host memory between inaccessible pages, which one goroutine uses for call after call.
-type fences struct {
+// guardedMemory is host memory between inaccessible pages, which one goroutine uses for call after call.
+type guardedMemory struct {
 	blocks [][]byte
 	frees  []func() error
 	used   int
 }
 
-// memory returns room for a storage, which is fenced if that is wanted and possible.
-func (f *fences) memory(s *storage) []byte {
+// memory returns room for a storage, between guard pages if that is wanted and possible.
+func (f *guardedMemory) memory(s *storage) []byte {
 	size := len(s.image)
-	// A bad access cannot be recovered from on a kernel's other threads, so large operands go unfenced.
-	if s.bare == neither || size > fenceBytes {
+	// A bad access cannot be recovered from on a kernel's other threads, so large operands get no guard pages.
+	if s.atPage == neither || size > guardedBytes {
 		return alignedBytes(size)
 	}
 	if f.used == len(f.blocks) {
-		block, free, err := guard.Map(fenceBytes)
+		block, free, err := guard.Map(guardedBytes)
 		if err != nil {
 			return alignedBytes(size)
 		}
 		f.blocks, f.frees = append(f.blocks, block), append(f.frees, free)
 	}
 	block := f.blocks[f.used]
-	if f.used++; s.bare == start {
+	if f.used++; s.atPage == start {
 		return block[:size]
 	}
-	return block[fenceBytes-size:]
+	return block[guardedBytes-size:]
 }
 
-func (f *fences) free() {
+func (f *guardedMemory) free() {
 	for _, free := range f.frees {
 		_ = free() // at worst some pages leak
 	}
 }
 
 // load returns a tensor that holds a copy of a storage.
-func (f *fences) load(s *storage, d *device.Device) (*tensor.Tensor, error) {
+func (f *guardedMemory) load(s *storage, d *device.Device) (*tensor.Tensor, error) {
 	memory := f.memory(s)
 	copy(memory, s.image)
 	whole, err := tensor.FromBytes(tensor.C128, memory, len(memory)/widest)

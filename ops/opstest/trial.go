@@ -15,7 +15,7 @@ type trial struct {
 	op string
 
 	onHost   bool // the device is the host
-	dense    bool // no operand is twisted
+	dense    bool // every operand is dense
 	aligned  bool
 	storages []*storage
 	given    []*operand // one for each input, nil where that is
@@ -36,11 +36,11 @@ func (t *trial) placeInputs() {
 			t.given[i] = t.given[first]
 			continue
 		}
-		twists := t.someTwists()
+		kind := t.someViewKind()
 		if a.fixed {
-			twists &^= broadcast
+			kind &^= broadcast
 		}
-		o := t.newOperand(fmt.Sprint("input ", i), a, twists, inputGuard)
+		o := t.newOperand(fmt.Sprint("input ", i), a, kind, inputGuard)
 		often := a.indices || len(a.shape) == 0
 		o.storage.onHost = often && t.oneIn(2) || t.oneIn(16) || t.onHost
 		if o.scatter(o.storage.image, a); o.repeats() {
@@ -50,26 +50,26 @@ func (t *trial) placeInputs() {
 	}
 }
 
-func (t *trial) someTwists() twist {
+func (t *trial) someViewKind() viewKind {
 	if t.dense || t.oneIn(3) {
 		return 0
 	}
-	return t.twists()
+	return t.viewKind()
 }
 
-func (t *trial) newOperand(name string, a *array, twists twist, pattern []byte) *operand {
-	o := &operand{a.dtype, t.layout(a.shape, twists), &storage{name: name, onHost: t.onHost}}
+func (t *trial) newOperand(name string, a *array, kind viewKind, pattern []byte) *operand {
+	o := &operand{a.dtype, t.layout(a.shape, kind), &storage{name: name, onHost: t.onHost}}
 	width := a.dtype.Size()
 	before, after := guardBytes/width, guardBytes
 	if !t.aligned {
 		before += t.IntN(16)
 	}
-	switch bare := pick(t.generator, neither, neither, neither, start, end, end); {
+	switch atPage := pick(t.generator, neither, neither, neither, start, end, end); {
 	case !t.onHost || t.large:
-	case bare == start:
-		o.storage.bare, before = bare, 0
-	case bare == end:
-		o.storage.bare, after = bare, 0
+	case atPage == start:
+		o.storage.atPage, before = atPage, 0
+	case atPage == end:
+		o.storage.atPage, after = atPage, 0
 		before += -(before + o.span) * width & (widest - 1) / width
 	}
 	o.offset += before
@@ -86,7 +86,7 @@ func (t *trial) placeOutputs() {
 	for i, want := range t.want {
 		o := t.overlapping(want, i)
 		if o == nil {
-			o = t.newOperand(fmt.Sprint("output ", i), want, t.someTwists()&^broadcast, destinationGuard)
+			o = t.newOperand(fmt.Sprint("output ", i), want, t.someViewKind()&^broadcast, destinationGuard)
 			o.scatter(o.storage.image, poisoned(want))
 		}
 		t.into = append(t.into, o)
@@ -105,7 +105,7 @@ func (t *trial) overlapping(want *array, output int) *operand {
 	if input.dtype == want.dtype && slices.Equal(input.shape, want.shape) && !input.repeats() && !t.oneIn(3) {
 		return input
 	}
-	o := &operand{want.dtype, t.layout(want.shape, t.someTwists()&^broadcast), input.storage}
+	o := &operand{want.dtype, t.layout(want.shape, t.someViewKind()&^broadcast), input.storage}
 	width := want.dtype.Size()
 	o.offset += guardBytes/width + t.between(-2, 2)
 	o.storage.grow((guardBytes/width+2+o.span)*width+guardBytes, destinationGuard)

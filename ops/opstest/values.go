@@ -22,7 +22,7 @@ func normal(mean, spread float64) distribution {
 	return each(func(g *generator, _ floatFormat) float64 { return mean + spread*g.NormFloat64() })
 }
 
-// constant shows the errors that random values would cancel.
+// constant repeats one value, so that rounding errors add up where random ones would cancel.
 func constant(g *generator, a *array) { normal(0.1+g.Float64()/10, 0)(g, a) }
 
 // anyBits has every exponent, and NaNs with payloads.
@@ -53,33 +53,35 @@ func sorted(g *generator, a *array) {
 var (
 	nonFinite = []float64{math.NaN(), math.Inf(1), 0}
 
-	// landmarks are where functions round, overflow, underflow or change their method.
-	landmarks = []float64{
+	// boundaries are where functions round, overflow, underflow or change their method.
+	boundaries = []float64{
 		0, 0.5, 1, 1.5, 2, 2.5, 3, 0.49999997, math.Pi / 2, math.Pi, 9, 21, 87.4, 88.7, 89, 90, 103, 105, 709.5, 710, 744, 751,
 		127.5, 128, 255.5, 256, 32768, 65504, 65520, 1<<23 + 1, 1 << 31, 1 << 32, 1<<52 + 1, 1 << 63, 1 << 64, 1e22,
 	}
 )
 
-// tame returns a special value that gives the same sum or product in any order.
-func tame(g *generator, _ floatFormat) float64 { return pick(g, -1.0, 1) * pick(g, nonFinite...) }
+// zeroOrNonFinite returns a special value that gives the same sum or product in any order.
+func zeroOrNonFinite(g *generator, _ floatFormat) float64 {
+	return pick(g, -1.0, 1) * pick(g, nonFinite...)
+}
 
 // extreme returns any special value.
 func extreme(g *generator, f floatFormat) float64 {
 	switch sign := pick(g, -1.0, 1); g.IntN(3) {
 	case 0:
-		return tame(g, f)
+		return zeroOrNonFinite(g, f)
 	case 1:
 		return sign * pick(g, f.ulp(0), f.smallestNormal()-f.ulp(0), f.smallestNormal(), f.largest(), 1+f.ulp(1), 1-f.ulp(0.5))
 	default:
-		return sign * pick(g, landmarks...)
+		return sign * pick(g, boundaries...)
 	}
 }
 
 // subnormals are small enough that their sums are exact.
 var subnormals = each(func(g *generator, f floatFormat) float64 { return float64(g.between(-5, 5)) * f.ulp(0) })
 
-// sprinkled replaces a few values, or sometimes many, so that some rows have a special one and others none.
-func sprinkled(base distribution, special func(*generator, floatFormat) float64) distribution {
+// withSpecials replaces a few values, or sometimes many, so that some rows have a special one and others none.
+func withSpecials(base distribution, special func(*generator, floatFormat) float64) distribution {
 	return func(g *generator, a *array) {
 		base(g, a)
 		for range min(pick(g, 1, 2, 5, 1+a.len()/16), a.len()) {
@@ -90,7 +92,7 @@ func sprinkled(base distribution, special func(*generator, floatFormat) float64)
 
 // anyFloats is for the ops whose result for every value is defined.
 var anyFloats = []distribution{
-	standard, normal(0, 5), normal(0, 50), integers, anyScale, anyBits, each(extreme), each(extreme), sprinkled(standard, extreme),
+	standard, normal(0, 5), normal(0, 50), integers, anyScale, anyBits, each(extreme), each(extreme), withSpecials(standard, extreme),
 }
 
 // data returns an array of the case's dtype, with floats from one of some distributions.
@@ -102,9 +104,9 @@ func (g *generator) dataOf(dt tensor.DType, shape []int, floats ...distribution)
 	a := newArray(dt, shape)
 	switch {
 	case dt == tensor.Bool:
-		share := pick(g, 0.5, 0.5, 0.05, 0.95)
+		fraction := pick(g, 0.5, 0.5, 0.05, 0.95)
 		for i := range a.data {
-			if g.Float64() < share {
+			if g.Float64() < fraction {
 				a.data[i] = 1
 			}
 		}
@@ -143,7 +145,7 @@ func vector(dt tensor.DType, values []int) *array {
 	return a
 }
 
-// flushSubnormals suits an array to a device whose float32 has none.
+// flushSubnormals sets subnormals to zero, for a device whose float32 has none.
 func (a *array) flushSubnormals() {
 	if a = a.parts(); a.dtype != tensor.F32 && a.dtype != tensor.BF16 {
 		return
