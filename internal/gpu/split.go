@@ -26,7 +26,7 @@ func LowerIndexLimit(limit int) (restore func()) {
 	return func() { loweredIndexLimit.Store(old) }
 }
 
-// Pieces cuts a nest into boxes that a kernel can index in 32 bits. In each, the number of indices
+// Pieces iterates over the boxes of a nest that a kernel can index in 32 bits. In each, the number of indices
 // and every operand's span are at most the limit:
 //
 //	for pieces := gpu.Split(&nest, gpu.IndexLimit()); pieces.Next(&nest); {

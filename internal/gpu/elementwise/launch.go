@@ -33,7 +33,7 @@ func (m *Map) launch(q *gpu.Queue) error {
 	if err != nil {
 		return err
 	}
-	count, c := m.nest.Len(), m.cover()
+	count, c := m.nest.Len(), m.packing()
 	depth := r.depthFor(q, f, count)
 	p := anyParams{
 		formula: r.number, depth: uint32(depth), count: int32(count), lead: int32(c.lead), row: int32(c.row),
@@ -69,7 +69,7 @@ func submit(q *gpu.Queue, f *gpu.Function, groups int, p *anyParams, operands in
 	return gpu.Launch(q, f, groups, p, pointers[:]...)
 }
 
-func (m *Map) describe(v *view, k int, c cover) {
+func (m *Map) describe(v *view, k int, c packing) {
 	if m.memory[k] == nil {
 		v.value = m.values[k]
 		return

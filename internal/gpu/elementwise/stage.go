@@ -22,7 +22,7 @@ func (m *Map) operandsToStage() (staged operandSet) {
 		fewStreams = 8 // a row this short reads so few places in turn that the caches keep them all
 		nearStep   = 4 // elements this near each other are gathered from the same few cache lines
 	)
-	if m.routine.widths[0] < 4 && m.cover().output != alignedPacks {
+	if m.routine.widths[0] < 4 && m.packing().output != alignedPacks {
 		staged = 1
 	}
 	for k := 1; k < m.nest.Operands; k++ {

@@ -9,7 +9,7 @@ import (
 // smallCopy is the number of elements under which a launch costs more than any kernel's work.
 const smallCopy = 4096
 
-// tinyCopy is the number up to which planning a copy costs more than it could save.
+// tinyCopy is the number of elements up to which planning a copy costs more than it could save.
 const tinyCopy = 64
 
 var elementsKernels = declare(family{name: "copy_elements", depths: []int{4, 4, 4, 4, 1}})
@@ -73,7 +73,7 @@ func (m *move) origins() origins {
 	return origins{int64(m.Offsets[dstOperand]), int64(m.Offsets[srcOperand]), int32(low), int32(high)}
 }
 
-// densestSourceAxis returns the axis with the shortest steps through the source, other than none.
+// densestSourceAxis returns the axis with the smallest stride in the source, other than 0.
 // That is the innermost axis unless the copy transposes.
 func (m *move) densestSourceAxis() int {
 	strides, densest := &m.Strides[srcOperand], m.Rank-1
@@ -92,7 +92,7 @@ type elementsParams struct {
 	strides [2]gpu.Strides
 }
 
-// describeTiny describes a copy as it comes, if it is too small to repay a plan, and reports whether it is.
+// describeTiny reports whether a copy is too small to be worth planning, and if so fills in p with its axes as they are.
 func (p *elementsParams) describeTiny(width int, shape []int, dst, src *driver.Region) bool {
 	count, widest := 1, 0
 	for axis, dim := range shape {

@@ -5,10 +5,10 @@ import (
 	"github.com/tenon/tenon/internal/gpu"
 )
 
-// Rows are measured in bytes.
+// The shortest rows, in bytes, that are copied by whole vectors.
 const (
-	shortestRow = 48  // that is worth covering with vectors, when its ends are aligned or nothing else helps
-	raggedRow   = 256 // that is, when its ends would need narrow stores that another kernel avoids
+	shortestRow = 48  // if their ends are aligned, or no other kernel suits
+	raggedRow   = 256 // if their ends need narrow stores, which another kernel avoids
 )
 
 type rowsCopier struct {
@@ -67,7 +67,7 @@ type rows struct {
 	strides           [3]gpu.Strides
 }
 
-// cover lays slots over the destination's rows.
+// cover divides the destination's rows into aligned 16-byte slots, one for each position of the grid.
 func (r *rows) cover(m *move) {
 	lead := gpu.VectorBytes - m.rowAlignment(dstOperand, m.Rank-1)
 	slots := numeric.CeilDiv(lead+m.rowBytes(), gpu.VectorBytes)

@@ -10,7 +10,7 @@ import (
 const (
 	tileVectors = 1024
 
-	// These are in bytes. Outside them the caches make a copy in the destination's order as good.
+	// These are in bytes. For smaller transposes the caches make a plain copy as fast as tiles.
 	sector         = 32 // the least that the device reads at once
 	shortestColumn = 64
 	smallestMatrix = 4096

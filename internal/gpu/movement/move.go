@@ -27,20 +27,21 @@ const (
 	indexOperand // says where in the source to look, if anything does
 )
 
-// A move is a walk whose offsets and strides count bytes, so that it can change its element's width.
+// A move is a loop nest whose offsets and strides count bytes, so that its elements can be joined into wider ones.
 type move struct {
 	loop.Nest
 	width  int
 	memory [3]driver.Memory // the kernel's pointers
 
-	// unknownOffset has the bits set that may be set in an offset which the device adds to the source's.
+	// unknownOffset bounds the alignment of an offset that the device adds to the source's:
+	// it is the bitwise or of the strides that the offset is made of.
 	unknownOffset int
 }
 
 // add adds an operand of the walk's shape.
 func (m *move) add(r driver.Region, width int) { m.addWithStrides(&r, r.Strides, width) }
 
-// addWithStrides is add with other strides than those of r.
+// addWithStrides is add, with strides in place of those of r.
 func (m *move) addWithStrides(r *driver.Region, strides []int, width int) {
 	k := m.Operands
 	m.Operands++
@@ -56,8 +57,7 @@ func (m *move) inner(k int) int { return m.Strides[k][m.Rank-1] }
 // rowBytes returns the size of the innermost axis's elements together.
 func (m *move) rowBytes() int { return m.Shape[m.Rank-1] * m.width }
 
-// rowAlignment returns the largest power of two, up to a vector's size, at multiples of which
-// operand k is whenever the index along one axis is 0.
+// rowAlignment returns the alignment, up to a vector's size, of the start of every row of operand k along an axis.
 func (m *move) rowAlignment(k, axis int) int {
 	bits := gpu.Misalignment(m.memory[k], m.Offsets[k])
 	if k == srcOperand {
@@ -108,7 +108,7 @@ func (m *move) remove(axis int) {
 	m.Rank--
 }
 
-// describe fills in the first rank axes, and the strides of as many operands as there is room for.
+// describe writes the first rank axes into a kernel's parameters, with the strides of len(strides) operands.
 func (m *move) describe(rank int, axes *gpu.Axes, strides []gpu.Strides) {
 	axes.Set(m.Shape[:rank])
 	for k := range strides {

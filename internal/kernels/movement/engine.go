@@ -4,6 +4,7 @@ package movement
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -45,53 +46,47 @@ func (w *window) pointer() unsafe.Pointer {
 	return unsafe.Add(w.of.Pointer(), w.offset*w.of.DType().Size())
 }
 
-func isEmpty(shape []int) bool {
-	for _, dim := range shape {
-		if dim == 0 {
-			return true
-		}
-	}
-	return false
-}
-
 func (e Engine) copy(c *dispatch.Call, shape []int, dst, src *window) error {
 	width := dst.of.DType().Size()
 	switch {
-	case isEmpty(shape):
+	case slices.Contains(shape, 0):
 		return nil
 	case dst.of.OnHost():
 		movement.CopyPart(e.Tier, e.total, width, shape, dst.pointer(), dst.strides[:len(shape)], src.pointer(), src.strides[:len(shape)])
 		return nil
 	}
-	copier, ok := c.Stream().Driver().(driver.StridedCopier)
-	if !ok {
-		return errNoCopier
-	}
-	args := deviceArguments.Get().(*arguments)
-	defer deviceArguments.Put(args)
-	return copier.CopyStrided(width, args.keep(0, shape), args.region(1, dst, len(shape)), args.region(2, src, len(shape)))
+	return withCopier(c, func(copier driver.StridedCopier, args *arguments) error {
+		return copier.CopyStrided(width, args.keep(0, shape), args.region(1, dst, len(shape)), args.region(2, src, len(shape)))
+	})
 }
 
 func (e Engine) fill(c *dispatch.Call, shape []int, dst *window, element []byte) error {
 	switch {
-	case isEmpty(shape):
+	case slices.Contains(shape, 0):
 		return nil
 	case dst.of.OnHost():
 		movement.Fill(e.Tier, element, shape, dst.pointer(), dst.strides[:len(shape)])
 		return nil
 	}
+	return withCopier(c, func(copier driver.StridedCopier, args *arguments) error {
+		return copier.Fill(element, args.keep(0, shape), args.region(1, dst, len(shape)))
+	})
+}
+
+var errNoCopier = errors.New("the driver has no strided copy")
+
+func withCopier(c *dispatch.Call, run func(driver.StridedCopier, *arguments) error) error {
 	copier, ok := c.Stream().Driver().(driver.StridedCopier)
 	if !ok {
 		return errNoCopier
 	}
 	args := deviceArguments.Get().(*arguments)
 	defer deviceArguments.Put(args)
-	return copier.Fill(element, args.keep(0, shape), args.region(1, dst, len(shape)))
+	return run(copier, args)
 }
 
-var errNoCopier = errors.New("the driver has no strided copy")
-
-// arguments holds the lists that go to a driver, which would otherwise move to the heap on the host's path too.
+// arguments holds copies of the shape and strides for a driver. Passing the originals would make them
+// escape to the heap, even in calls on the host.
 type arguments [3]dims
 
 var deviceArguments = sync.Pool{New: func() any { return new(arguments) }}

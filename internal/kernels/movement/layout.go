@@ -30,40 +30,40 @@ func (e Engine) transpose(c *dispatch.Call, p *opdef.TransposeParams) error {
 }
 
 func (e Engine) concat(c *dispatch.Call, p *opdef.ConcatParams) error {
-	return joining{e, c, p.Axis, false}.run()
+	return partCopy{e, c, p.Axis, false}.run()
 }
 
 func (e Engine) split(c *dispatch.Call, p *opdef.SplitParams) error {
-	return joining{e, c, p.Axis, true}.run()
+	return partCopy{e, c, p.Axis, true}.run()
 }
 
-// A joining copies between a tensor and its parts along an axis.
-type joining struct {
+// A partCopy copies between a tensor and its parts along an axis.
+type partCopy struct {
 	engine    Engine
 	call      *dispatch.Call
 	axis      int
 	splitting bool
 }
 
-func (j joining) joined() (o *dispatch.Operand, parts int) {
+func (j partCopy) joined() (o *dispatch.Operand, parts int) {
 	if j.splitting {
 		return j.call.Input(0), j.call.NumOutputs()
 	}
 	return j.call.Output(0), j.call.NumInputs()
 }
 
-func (j joining) run() error {
+func (j partCopy) run() error {
 	joined, parts := j.joined()
-	if parts > 1 && needsBands(joined, j.axis, parts) {
-		axis, count := bandAxis(joined)
-		eachBand(joined.Shape(), axis, count, j.copyBand)
+	if parts > 1 && needsBlocks(joined, j.axis, parts) {
+		axis, count := blockAxis(joined)
+		eachBlock(joined.Shape(), axis, count, j.copyBlock)
 		return nil
 	}
 	j.engine.total = rowSize(joined, 0)
-	return j.copyBand(&everything)
+	return j.copyBlock(&unblocked)
 }
 
-func (j joining) copyBand(b *band) error {
+func (j partCopy) copyBlock(b *block) error {
 	joined, parts := j.joined()
 	place := whole(joined)
 	b.enter(&place)
@@ -89,7 +89,7 @@ func (j joining) copyBand(b *band) error {
 // A tileAxis is one loop of a tiling.
 type tileAxis struct{ length, dstStride, srcStride int }
 
-// tile puts before each axis another, of the repeats, on which the source stands still.
+// tile is a copy with a further axis before each one. Its length is the repeats, and the source's stride on it is 0.
 func (e Engine) tile(c *dispatch.Call, p *opdef.TileParams) error {
 	dst, src := whole(c.Output(0)), whole(c.Input(0))
 	var space [2 * tensor.MaxRank]tileAxis
@@ -104,7 +104,7 @@ func (e Engine) tile(c *dispatch.Call, p *opdef.TileParams) error {
 	return e.copyAxes(c, axes, dst, src)
 }
 
-// copyAxes loops over the shortest axes itself, while there are more than the engines take.
+// copyAxes copies over any number of axes. While there are more than one copy takes, it loops over the shortest.
 func (e Engine) copyAxes(c *dispatch.Call, axes []tileAxis, dst, src window) error {
 	if len(axes) <= tensor.MaxRank {
 		var shape dims

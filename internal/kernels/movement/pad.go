@@ -18,26 +18,26 @@ func (e Engine) pad(c *dispatch.Call, p *opdef.PadParams) error {
 	for innermost > 0 && out.Shape()[innermost] == in.Shape()[innermost] {
 		innermost--
 	}
-	if innermost <= 0 || !needsBands(out, innermost, 1) {
+	if innermost <= 0 || !needsBlocks(out, innermost, 1) {
 		e.total = rowSize(out, 0)
-		return e.padBand(c, p, &everything)
+		return e.padBlock(c, p, &unblocked)
 	}
-	return e.padInBands(c, p)
+	return e.padInBlocks(c, p)
 }
 
-func (e Engine) padInBands(c *dispatch.Call, p *opdef.PadParams) error {
+func (e Engine) padInBlocks(c *dispatch.Call, p *opdef.PadParams) error {
 	box := whole(c.Output(0))
-	axis, count := bandAxis(box.of)
+	axis, count := blockAxis(box.of)
 	shape := slices.Concat(c.Input(0).Shape()[:axis+1], box.of.Shape()[axis+1:])
 	for outer, before := range p.Before[:axis+1] {
 		box.advance(outer, before)
 	}
-	eachBand(shape, axis, count, func(b *band) error { return e.padBand(c, p, b) })
+	eachBlock(shape, axis, count, func(b *block) error { return e.padBlock(c, p, b) })
 	return e.grow(c, p, shape, box, axis, 0)
 }
 
-// padBand copies a band of the input, and pads the axes that lie wholly in the band.
-func (e Engine) padBand(c *dispatch.Call, p *opdef.PadParams, b *band) error {
+// padBlock copies a block of the input, and pads the axes that lie wholly in the block.
+func (e Engine) padBlock(c *dispatch.Call, p *opdef.PadParams, b *block) error {
 	box, src := whole(c.Output(0)), whole(c.Input(0))
 	space := b.shape(src.of.Shape())
 	shape := space[:src.of.Rank()]

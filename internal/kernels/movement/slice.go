@@ -17,7 +17,7 @@ func (e Engine) Slice(c *dispatch.Call, p *opdef.SliceParams) error {
 	if len(begin) < input.Rank {
 		return e.sliceFromFetched(c, p)
 	}
-	// The operands' own lists serve here. Windows would add a tenth to the smallest calls.
+	// This reads the operands' strides in place: copying them into windows would add a tenth to the smallest calls.
 	offset := 0
 	for axis, start := range begin {
 		offset += start * input.Strides[axis]

@@ -29,9 +29,9 @@ func expectSame(t *testing.T, what string, got, want *tensor.Tensor) {
 	}
 }
 
-// The shapes here are just large enough to be cut into bands, on the first axis or a later one.
+// The shapes here are just large enough to be cut into blocks, on the first axis or a later one.
 
-func TestConcatAndSplitInBands(t *testing.T) {
+func TestConcatAndSplitInBlocks(t *testing.T) {
 	for _, c := range []struct {
 		shape, sizes []int
 		axis         int
@@ -52,7 +52,7 @@ func TestConcatAndSplitInBands(t *testing.T) {
 	}
 }
 
-func TestPadInBands(t *testing.T) {
+func TestPadInBlocks(t *testing.T) {
 	for _, c := range []struct{ shape, before, after []int }{
 		{[]int{3001, 4}, []int{2, 1}, []int{3, 5}},
 		{[]int{2, 40, 14, 8}, []int{1, 2, 1, 0}, []int{2, 0, 1, 3}},
