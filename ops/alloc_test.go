@@ -13,7 +13,7 @@ import (
 // The race detector makes sync.Pool drop things, so this cannot hold under it.
 func TestSmallCallsAllocateOnlyTheirResult(t *testing.T) {
 	x, row, indices := check.Iota[float32](4, 4), check.Iota[float32](4), check.Iota[int64](4)
-	stack := check.Iota[float32](3, 2, 4)
+	stack, divisors := check.Iota[float32](3, 2, 4), tensor.Vector([]int64{1, 2, 3, 4})
 	for name, call := range map[string]func(ops.Option) (*tensor.Tensor, error){
 		"Slice":     func(o ops.Option) (*tensor.Tensor, error) { return ops.Slice(x, []int{1, 1}, []int{2, -1}, o) },
 		"Copy":      func(o ops.Option) (*tensor.Tensor, error) { return ops.Copy(x, o) },
@@ -24,6 +24,8 @@ func TestSmallCallsAllocateOnlyTheirResult(t *testing.T) {
 		},
 		"Gather":    func(o ops.Option) (*tensor.Tensor, error) { return ops.Gather(x, indices, 0, o) },
 		"Add":       func(o ops.Option) (*tensor.Tensor, error) { return ops.Add(x, x, o) },
+		"Div":       func(o ops.Option) (*tensor.Tensor, error) { return ops.Div(indices, divisors, o) },
+		"GELU":      func(o ops.Option) (*tensor.Tensor, error) { return ops.GELU(x, o) },
 		"MatMul":    func(o ops.Option) (*tensor.Tensor, error) { return ops.MatMul(stack, x, o) },
 		"Linear":    func(o ops.Option) (*tensor.Tensor, error) { return ops.Linear(x, x, row, o) },
 		"Mul a row": func(o ops.Option) (*tensor.Tensor, error) { return ops.Mul(x, row, o) },

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/cpu/elementwise"
 	"github.com/tenon/tenon/internal/kernels/table"
 	"github.com/tenon/tenon/tensor"
 )
@@ -131,7 +132,7 @@ func division(r row) *dispatch.Op[ElementwiseParams] {
 		Input: "b",
 		Fault: errZeroDivisor.Error(),
 		Check: func(_ *dispatch.Call, b *dispatch.Operand, _ *ElementwiseParams) error {
-			if integers(b).HasZero() {
+			if integers(b, new(elementwise.Integers)).HasZero() {
 				return errZeroDivisor
 			}
 			return nil

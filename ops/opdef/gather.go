@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/cpu/elementwise"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -56,7 +57,7 @@ func checkTakeAlong(c *dispatch.Check, p *GatherParams) error {
 func guardIndices(c *dispatch.Call, indices *dispatch.Operand, p *GatherParams) error {
 	shape := c.Input(0).Shape()
 	dim := shape[p.Axis]
-	if bad, found := integers(indices).FirstBadIndex(dim); found {
+	if bad, found := integers(indices, new(elementwise.Integers)).FirstBadIndex(dim); found {
 		return fmt.Errorf("indices holds %d, want an index in [%d, %d) for axis %d of shape %v", bad, -dim, dim, p.Axis, shape)
 	}
 	return nil

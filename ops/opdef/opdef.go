@@ -68,9 +68,11 @@ func alongAxis(c *dispatch.Check, axis *int) error {
 // shapeOf returns a copy of an operand's shape, held in space.
 func shapeOf(o *dispatch.Operand, space *dims) []int { return space[:copy(space[:], o.Shape())] }
 
-// integers returns a guarded input in the form that the CPU scans for bad values.
-func integers(o *dispatch.Operand) *elementwise.Integers {
-	return &elementwise.Integers{Data: o.Pointer(), DType: o.DType(), Shape: o.Shape(), Strides: o.Strides(), Len: o.Len(), Dense: o.Dense()}
+// integers returns a guarded input in the form that the CPU scans for bad values, held in x.
+func integers(o *dispatch.Operand, x *elementwise.Integers) *elementwise.Integers {
+	x.Data, x.DType, x.Len, x.Dense = o.Pointer(), o.DType(), o.Len(), o.Dense()
+	x.Shape, x.Strides = o.Shape(), o.Strides()
+	return x
 }
 
 // onePerAxis checks a list of counts, one for each axis.
