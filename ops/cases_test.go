@@ -24,6 +24,7 @@ func TestSharedCases(t *testing.T) {
 	if len(files) == 0 {
 		t.Skipf("there are no case files in %s", folder)
 	}
+	files = append(files, filepath.Join(folder, "next", "cases", "corrected.jsonl.gz"))
 	for _, file := range files {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".jsonl.gz"), func(t *testing.T) {
 			t.Parallel()

@@ -5,7 +5,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// Sum adds reals over all axes, or over [Axes], and gives the same dtype. It takes [KeepDims]. The sum of nothing is 0.
+// Sum adds reals or bools over all axes, or over [Axes]. It takes [KeepDims]. The sum of nothing is 0.
+// Floats keep their dtype, bools and signed integers give int64, and unsigned ones uint64.
 func Sum(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 	return reduce(opdef.Sum, opts, x)
 }
@@ -20,7 +21,7 @@ func Mean(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 	return reduce(opdef.Mean, opts, x)
 }
 
-// Max is [Sum] for the greatest value, which is NaN if any is. Over nothing it is an error.
+// Max is [Sum] for the greatest real, in x's dtype. It is NaN if any value is, and over nothing it is an error.
 func Max(x *tensor.Tensor, opts ...Option) (*tensor.Tensor, error) {
 	return reduce(opdef.Max, opts, x)
 }
@@ -47,7 +48,8 @@ func ArgMin(x *tensor.Tensor, axis int, opts ...Option) (*tensor.Tensor, error) 
 	return r.Run(opts)
 }
 
-// CumSum returns the running sums of reals along an axis. Each includes its own element.
+// CumSum returns the running sums along an axis, in the dtype that [Sum] gives. Each includes its own element.
+// They never fall over values that are not negative, and adding a zero never changes them.
 func CumSum(x *tensor.Tensor, axis int, opts ...Option) (*tensor.Tensor, error) {
 	r := opdef.CumSum.NewRequest()
 	r.Params.Axis = axis

@@ -43,7 +43,7 @@ func newOp(name string) error {
 }
 
 func override() error {
-	x, err := tensor.FromSlice([]uint8{1, 2, 3, 4}, 2, 2)
+	x, err := tensor.FromSlice([]uint8{200, 100, 3, 4}, 2, 2)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,9 @@ import (
 	"example.com/plugin/toy"
 
 	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/ops"
+	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/ops/opstest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -23,7 +25,7 @@ func Example() {
 	fmt.Println(errors.Join(newOp("cpu"), override(), newPlatform()))
 	// Output:
 	// LeakyReLU on cpu: [-1.  -0.5  0.   3. ]
-	// Sum on cpu, by example/bytesum: 10
+	// Sum on cpu, by example/bytesum: 307
 	// Neg on toy:0, by toy/neg: [-1. -4. -9.]
 	// Sqrt on toy:0, by way of the host: [1. 2. 3.]
 	// <nil>
@@ -81,6 +83,17 @@ func TestByteSum(t *testing.T) {
 	report, err := ops.Explain("Sum", []*tensor.Tensor{x}, nil, ops.Axes(1))
 	if err != nil || report.Kernel == bytesum.Kernel {
 		t.Errorf("a sum of rows should go to a built-in kernel: %v\n%v", err, report)
+	}
+}
+
+// A kernel that does not name Out would write a uint8 where there is a uint64.
+func TestAKernelForTheNarrowSumIsPassedOver(t *testing.T) {
+	dispatch.Register(opdef.Sum, dispatch.Kernel[opdef.ReduceParams]{
+		Name: "example/narrow", Platform: "cpu", Priority: 2000, Types: dispatch.Types{"T": tensor.SetOf(tensor.U8)},
+		Run: func(*dispatch.Call, *opdef.ReduceParams) error { return errors.New("the narrow kernel ran") },
+	})
+	if sum, err := ops.Sum(tensor.Vector([]uint8{200, 100})); err != nil || sum.String() != "300" {
+		t.Errorf("the sum is %v, want 300: %v", sum, err)
 	}
 }
 

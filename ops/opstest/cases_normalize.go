@@ -3,6 +3,8 @@ package opstest
 import (
 	"math"
 	"slices"
+
+	"github.com/tenon/tenon/internal/core/numeric"
 )
 
 var (
@@ -10,7 +12,7 @@ var (
 		standard, normal(0, 5), normal(0, 50), normal(1000, 2), normal(-1000, 2), integers, sorted,
 		withSpecials(standard, zeroOrNonFinite), masked,
 	}
-	activations = []distribution{standard, standard, normal(0, 1e-3), normal(0, 300), normal(1000, 1), constant, withSpecials(standard, zeroOrNonFinite)}
+	activations = []distribution{standard, standard, normal(0, 1e-3), normal(0, 300), normal(1000, 1), constant, huge, withSpecials(standard, zeroOrNonFinite)}
 )
 
 func init() {
@@ -64,6 +66,10 @@ func normSlack(centred bool) func(*trial) []float64 {
 		slack, sum := make([]float64, len(x)), 8+roundings(len(scale))
 		for start := 0; start < len(x); start += len(scale) {
 			row := x[start:][:len(scale)]
+			divisor, epsilon := numeric.NormDivisor(max(slices.Max(row), -slices.Min(row)), t.attrs["epsilon"].(float64))
+			for i := range row {
+				row[i] /= divisor
+			}
 			var mean, magnitude, variance float64
 			for _, v := range row {
 				if centred {
@@ -73,7 +79,7 @@ func normSlack(centred bool) func(*trial) []float64 {
 			for _, v := range row {
 				variance += (v - mean) * (v - mean) / n
 			}
-			spread := math.Sqrt(variance + t.attrs["epsilon"].(float64))
+			spread := math.Sqrt(variance + epsilon)
 			for i, v := range row {
 				slack[start+i] = sum * (math.Abs(v-mean) + magnitude) / spread * math.Abs(scale[i])
 			}

@@ -8,9 +8,9 @@ import (
 )
 
 var (
-	// summands cannot overflow, which would depend on the order.
+	// summands are too small to overflow.
 	summands = []distribution{standard, normal(1, 0.1), integers, integers, constant, subnormals, withSpecials(integers, zeroOrNonFinite)}
-	factors  = []distribution{nearOne, nearOne, withSpecials(nearOne, zeroOrNonFinite)}
+	factors  = []distribution{nearOne, nearOne, withSpecials(nearOne, zeroOrNonFinite), anyExponent}
 	ranked   = []distribution{
 		standard, normal(-9, 1), integers, constant, sorted, anyBits, each(extreme), each(zeroOrNonFinite),
 		withSpecials(standard, zeroOrNonFinite), withSpecials(integers, extreme),
@@ -19,7 +19,7 @@ var (
 
 func init() {
 	define(withLongSums(reduction(true, summands), "axes"), tolerance{eitherZero: true, slack: sumSlack}, "Sum")
-	define(withLongSums(reduction(true, summands), "axes"), tolerance{eitherZero: true, ulps: 3, slack: sumSlack}, "Mean")
+	define(withLongSums(reduction(true, append(summands, huge)), "axes"), tolerance{eitherZero: true, ulps: 3, slack: sumSlack}, "Mean")
 	define(reduction(true, factors), tolerance{slack: productSlack}, "Prod")
 	define(reduction(false, ranked), tolerance{eitherZero: true}, "Max", "Min")
 	define(argExtreme, tolerance{}, "ArgMax", "ArgMin")
@@ -48,6 +48,12 @@ func nearOne(g *generator, a *array) {
 		a.setFloat(i, pick(g, -1.0, 1)*math.Exp(spread*g.NormFloat64()))
 	}
 }
+
+// anyExponent has partial products that overflow and underflow. Its products are exact, in range or not.
+var anyExponent = each(func(g *generator, f floatFormat) float64 {
+	top := math.Ilogb(f.largest()) - 1
+	return math.Ldexp(pick(g, -1.0, 1), pick(g, -top, 0, top))
+})
 
 func reduction(takesEmpty bool, floats []distribution) func(*generator) call {
 	return func(g *generator) call {
@@ -116,7 +122,7 @@ func sumSlack(t *trial) []float64 {
 	for i, v := range x.floats() {
 		if !math.IsNaN(v) && !math.IsInf(v, 0) {
 			magnitudes.setFloat(i, math.Abs(v))
-			whole = whole && v == math.Trunc(v)
+			whole = whole && v == math.Trunc(v) && math.Abs(v) < 1<<8
 		}
 	}
 	sums, err := runReference(t.op, callOf(t.attrs, magnitudes), ops.Option{})

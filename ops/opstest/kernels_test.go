@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/dispatch"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/ops/opstest"
 	"github.com/tenon/tenon/tensor"
@@ -167,14 +168,19 @@ func layerNormWith(pivot func(mean float32) float32) opstest.Config {
 	return plant(opdef.LayerNorm, dispatch.Kernel[opdef.NormParams]{Run: func(c *dispatch.Call, p *opdef.NormParams) error {
 		x, scale, y := dispatch.Data[float32](c.Input(0)), dispatch.Data[float32](c.Input(1)), dispatch.Data[float32](c.Output(0))
 		for n := len(scale); len(x) > 0; x, y = x[n:], y[n:] {
-			mean := pairwise(x[:n]) / float32(n)
+			divisor, epsilon := numeric.NormDivisor(float64(max(slices.Max(x[:n]), -slices.Min(x[:n]))), p.Epsilon)
+			row := make([]float32, n)
+			for i := range row {
+				row[i] = x[i] / float32(divisor)
+			}
+			mean := pairwise(row) / float32(n)
 			about := pivot(mean)
-			for i, v := range x[:n] {
+			for i, v := range row {
 				y[i] = (v - about) * (v - about)
 			}
 			variance := max(pairwise(y[:n])/float32(n)-(mean-about)*(mean-about), 0)
-			for i, v := range x[:n] {
-				y[i] = (v - mean) / float32(math.Sqrt(float64(variance)+p.Epsilon)) * scale[i]
+			for i, v := range row {
+				y[i] = (v - mean) / float32(math.Sqrt(float64(variance)+epsilon)) * scale[i]
 				if c.NumInputs() > 2 && c.Input(2) != nil {
 					y[i] += dispatch.Data[float32](c.Input(2))[i]
 				}

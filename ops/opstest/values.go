@@ -38,6 +38,9 @@ var (
 	// integers has many ties, and sums that are exact in any order.
 	integers = each(func(g *generator, _ floatFormat) float64 { return float64(g.between(-3, 3)) })
 
+	// huge has sums and squares that overflow.
+	huge = each(func(g *generator, f floatFormat) float64 { return (1.25*g.Float64() - 0.25) * f.largest() })
+
 	// anyScale has a random sign and a magnitude between 2⁻³⁰ and 2³⁴.
 	anyScale = each(func(g *generator, _ floatFormat) float64 { return math.Ldexp(g.NormFloat64(), g.between(-30, 34)) })
 )

@@ -19,7 +19,8 @@ func init() {
 		Name:     Kernel,
 		Platform: "cpu",
 		Priority: 1000, // above all of Tenon's own
-		Types:    dispatch.Types{"T": tensor.SetOf(tensor.U8)},
+		// Naming Out opts in to a result that is wider than the input. Without it, the kernel would be passed over.
+		Types: dispatch.Types{"T": tensor.SetOf(tensor.U8), "Out": tensor.SetOf(tensor.U64)},
 		Accepts: func(c *dispatch.Call, _ *opdef.ReduceParams) error {
 			if c.Output(0).Len() != 1 {
 				return errPartial // the next kernel gets the call
@@ -27,11 +28,11 @@ func init() {
 			return nil
 		},
 		Run: func(c *dispatch.Call, _ *opdef.ReduceParams) error {
-			var sum uint8
+			var sum uint64
 			for _, v := range dispatch.Data[uint8](c.Input(0)) {
-				sum += v
+				sum += uint64(v)
 			}
-			dispatch.Data[uint8](c.Output(0))[0] = sum
+			dispatch.Data[uint64](c.Output(0))[0] = sum
 			return nil
 		},
 	})

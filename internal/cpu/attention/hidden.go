@@ -4,6 +4,7 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -17,14 +18,12 @@ func (w *worker[T]) spoilt(p *panel[T]) bool {
 	}
 	step := w.layoutOf(p.rows(), w.ValueDepth).step
 	for x := range w.ValueDepth {
-		if !isFinite(p.mixed[x*step]) {
+		if !numeric.IsFinite(p.mixed[x*step]) {
 			return true
 		}
 	}
 	return false
 }
-
-func isFinite[T float](x T) bool { return x*0 == 0 }
 
 // mixWithCare ends meet with a copy of the values in which those that are not finite are zeros.
 // They then go only to the rows that see them. Other rows get the bits that any finite value would give.
@@ -32,13 +31,13 @@ func (w *worker[T]) mixWithCare(p *panel[T], values matrix, scores []T, l layout
 	size, rows, factors := w.Cache.Size(), p.rows(), address(w.factors)
 	seen, finite := w.stored.take(len(scores)), address(w.converted.take(count*(w.ValueDepth+1)))
 	copy(seen, scores)
-	w.Soften(address(scores), address(p.peaks), address(p.sums), factors, count, rows, l.pitch)
+	w.toWeights(p, scores, l, count)
 
 	bytesAt := func(p unsafe.Pointer, n int) []byte { return unsafe.Slice((*byte)(p), n*size) }
 	eachOddValue := func(visit func(key, x int, value float64)) {
 		for key := range count {
 			for x := range w.ValueDepth {
-				if value := valueAt(w.Cache, unsafe.Add(values.data, key*values.stride+x*size)); !isFinite(value) {
+				if value := valueAt(w.Cache, unsafe.Add(values.data, key*values.stride+x*size)); !numeric.IsFinite(value) {
 					visit(key, x, value)
 				}
 			}

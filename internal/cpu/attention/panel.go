@@ -14,7 +14,7 @@ import (
 type panel[T float] struct {
 	region
 	state[T]
-	scaled []T  // the queries times Scale
+	scaled []T  // the queries times queryScale
 	hides  bool // whether it has met a key that may be hidden from some row
 }
 
@@ -35,13 +35,9 @@ func (w *worker[T]) stateIn(memory []T, i int) state[T] {
 // begin loads a panel's queries and resets its state.
 func (w *worker[T]) begin(p *panel[T]) {
 	// A finite peak makes a masked score's weight exp(-Inf), where -Inf would make it NaN.
-	lowest := -math.MaxFloat32
-	if w.DType == tensor.F64 {
-		lowest = -math.MaxFloat64
-	}
 	factors := w.factors.take(w.Rows)
 	for i := range factors {
-		p.peaks[i], p.sums[i], factors[i] = T(lowest), 0, T(w.Scale)
+		p.peaks[i], p.sums[i], factors[i] = T(-w.largest()), 0, T(w.queryScale)
 	}
 	p.hides = false
 	clear(p.mixed[:w.layoutOf(p.rows(), w.ValueDepth).length])
@@ -77,6 +73,7 @@ func (w *worker[T]) meet(p *panel[T], b *block, careful bool) {
 	} else {
 		w.scorePairwise(scores, p, b.keys, count, 0, w.Depth, 0)
 	}
+	multiply(scores, T(w.scoreScale))
 	if effect == changesSome {
 		w.applyMask(scores, l, &p.region, b.first, count)
 	}
@@ -86,9 +83,31 @@ func (w *worker[T]) meet(p *panel[T], b *block, careful bool) {
 		w.mixWithCare(p, b.values, scores, l, count)
 		return
 	}
-	w.Soften(address(scores), address(p.peaks), address(p.sums), factors, count, rows, l.pitch)
+	w.toWeights(p, scores, l, count)
 	w.Mix(address(p.mixed), b.values.data, address(scores), factors, count, w.ValueDepth, b.values.stride, rows, l.pitch, b.values.ahead)
 	b.keys.ahead, b.values.ahead = 0, 0 // once is enough
+}
+
+// toWeights turns scores into weights by a step of the online softmax.
+func (w *worker[T]) toWeights(p *panel[T], scores []T, l layout, count int) {
+	w.Soften(address(scores), address(p.peaks), address(p.sums), address(w.factors), count, p.rows(), l.pitch)
+	if w.headroom != 0 {
+		multiply(scores, T(1/w.headroom))
+	}
+}
+
+func multiply[T float](values []T, factor T) {
+	for i := 0; factor != 1 && i < len(values); i++ {
+		values[i] *= factor
+	}
+}
+
+// largest returns the greatest finite T.
+func (w *worker[T]) largest() float64 {
+	if w.DType == tensor.F64 {
+		return math.MaxFloat64
+	}
+	return math.MaxFloat32
 }
 
 // scorePairwise sets scores to the part of some dot products from lo to hi, in halves if it is too long for one pass.
@@ -113,14 +132,38 @@ func (w *worker[T]) scorePairwise(scores []T, p *panel[T], keys matrix, count, l
 
 // finish writes the results of a panel that has met all its keys.
 func (w *worker[T]) finish(r *region, s *state[T]) {
-	l, factors := w.layoutOf(r.rows(), w.ValueDepth), w.factors.take(w.Rows)
+	l := w.layoutOf(r.rows(), w.ValueDepth)
+	results := w.normalize(r, s)[:l.length]
+	if !w.finite.Passes(w.Tier, simd.Computed(w.DType), address(results), len(results)) {
+		w.redoOverflows(r, results)
+	}
+	w.storeResults(r, results, l)
+}
+
+// redoOverflows takes a panel through its keys again, with weights so small that the sums of the values cannot overflow.
+// It replaces the results that are finite only then.
+func (w *worker[T]) redoOverflows(r *region, results []T) {
+	redo, headroom := []panel[T]{{region: *r}}, numeric.Headroom(w.Keys)
+	w.headroom = headroom
+	w.sweepPairwise(redo, w.redoneState.take(w.stateLength()), 0, w.visible(r.query+r.queries-1), 0)
+	w.headroom = 0
+	for i, redone := range w.normalize(r, &redo[0].state)[:len(results)] {
+		if !numeric.IsFinite(results[i]) && numeric.IsFinite(redone) {
+			results[i] = T(numeric.RestoreMean(float64(redone), headroom, w.largest()))
+		}
+	}
+}
+
+// normalize divides the weighted sums of the values by the sums of the weights, and returns them.
+func (w *worker[T]) normalize(r *region, s *state[T]) []T {
+	factors := w.factors.take(w.Rows)
 	for i, sum := range s.sums[:r.rows()] {
 		if factors[i] = 0; sum != 0 {
 			factors[i] = 1 / sum
 		}
 	}
 	w.scaleRows(s.mixed, r.rows(), w.ValueDepth, factors)
-	w.storeResults(r, s.mixed[:l.length], l)
+	return s.mixed
 }
 
 // mergeParts combines the states of each panel's parts, in order, and finishes the panel.

@@ -1,6 +1,7 @@
 package attention
 
 import (
+	"math"
 	"time"
 
 	"github.com/tenon/tenon/internal/core/isa"
@@ -37,6 +38,8 @@ type plan struct {
 	interleaved bool
 	size        int // of an element of DType
 
+	queryScale, scoreScale float64 // one is Scale, and the other 1
+
 	group                    int // the heads that share a key head
 	panelHeads, panelQueries int // the extent of a full panel
 	headPanels, panels       int // how many cover a group at one query, and at all
@@ -53,6 +56,9 @@ type plan struct {
 func (p *plan) prepare(problem *Problem) {
 	p.Problem, p.size, p.group = *problem, problem.DType.Size(), problem.Heads/problem.KeyHeads
 	p.Kernels, p.block = simd.Narrow(p.Tier, p.DType), narrowBlock
+	if p.queryScale, p.scoreScale = p.Scale, 1; math.Abs(p.Scale) > 1 { // it could overflow a query whose scores fit
+		p.queryScale, p.scoreScale = 1, p.Scale
+	}
 	rows := p.group * p.Queries
 	if p.wide = rows > p.mostNarrowRows(); p.wide {
 		p.Kernels, p.block = simd.Wide(p.Tier, p.DType), wideBlock

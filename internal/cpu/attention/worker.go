@@ -10,6 +10,7 @@ import (
 	"github.com/tenon/tenon/internal/core/hostmem"
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/core/parallel"
+	simdreduce "github.com/tenon/tenon/internal/simd/reduce"
 )
 
 type float = constraints.Float
@@ -27,10 +28,13 @@ type worker[T float] struct {
 	pool     *sync.Pool
 	helpFunc func(first, end int) // help, bound once so that a run allocates nothing
 
-	bundled [mostPanels]panel[T]
+	bundled  [mostPanels]panel[T]
+	headroom float64 // what weights are divided by during redoOverflows; otherwise 0
+	finite   simdreduce.FiniteCheck
 
 	queries, states, scores, factors buffer[T]
 	keys, values, converted          buffer[T]
+	redoneState                      buffer[T]
 	stored                           buffer[T] // elements on their way to or from another type
 	laterStates, laterScores         stack[T]  // second halves of pairwise sums
 }

@@ -1,6 +1,10 @@
 package conv
 
 import (
+	"math"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/core/numeric"
 	"golang.org/x/exp/constraints"
 
 	"github.com/tenon/tenon/internal/cpu/reduce"
@@ -23,24 +27,43 @@ func (s *Slide) pool(op *operation) {
 
 // reduceWindows makes one reduction for each place of the window, over all images and channels.
 func (s *Slide) reduceWindows(op *operation) {
-	fold, size := &reduce.Max, s.DType.Size()
+	fold := &reduce.Max
 	if op.averages {
 		fold = &reduce.Mean
 	}
-	var dst reduce.Array
-	covered := reduce.Input{Tier: s.Tier, DType: s.DType, Rank: 4}
-	covered.Reduced[2], covered.Reduced[3] = true, true
-	copy(covered.Shape[:], s.Src.Shape[:])
-	copy(covered.Strides[:], s.Src.Strides[:])
-	copy(dst.Strides[:], s.Dst.Strides[:])
 	rows, columns := s.axis(0, 1), s.axis(1, 1)
 	for y := range rows.outputs {
 		for x := range columns.outputs {
-			down, across := rows.covered(y), columns.covered(x)
-			covered.Shape[2], covered.Shape[3] = down.count, across.count
-			covered.Data = s.Src.place(size, 0, 0, down.first, across.first).Data
-			dst.Data = s.Dst.place(size, 0, 0, y, x).Data
-			fold.Run(&dst, &covered)
+			s.reduceWindow(fold, [...]span{{0, s.Src.Shape[0]}, {0, s.Src.Shape[1]}, rows.covered(y), columns.covered(x)}, y, x)
+		}
+	}
+}
+
+// reduceWindow folds the rows and columns of a box of the source into output y, x of its images and channels.
+func (s *Slide) reduceWindow(fold *reduce.Op, box [4]span, y, x int) {
+	src, size := reduce.Input{Tier: s.Tier, DType: s.DType, Rank: len(box)}, s.DType.Size()
+	dst := reduce.Array{Data: s.Dst.place(size, box[0].first, box[1].first, y, x).Data}
+	src.Data = s.Src.place(size, box[0].first, box[1].first, box[2].first, box[3].first).Data
+	for axis, part := range box {
+		src.Shape[axis], src.Reduced[axis] = part.count, axis >= 2
+		src.Strides[axis], dst.Strides[axis] = s.Src.Strides[axis], s.Dst.Strides[axis]
+	}
+	fold.Run(&dst, &src)
+}
+
+// redoOverflows computes again the means of a channel's tile whose sums may have overflowed. A pooling tile has one image.
+func redoOverflows[T float32 | float64](w *worker, means []T, channel int) {
+	if w.finite.Passes(w.Tier, w.lane, unsafe.Pointer(&means[0]), len(means)) {
+		return
+	}
+	for i := range w.down.count {
+		for j, mean := range means[i*w.pitch:][:w.across.count] {
+			// One running sum stays infinite once it overflows, so its NaN comes from the input.
+			if numeric.IsFinite(mean) || w.pieces == 1 && math.IsNaN(float64(mean)) {
+				continue
+			}
+			y, x := w.down.first+i, w.across.first+j
+			w.reduceWindow(&reduce.Mean, [...]span{w.batch, {channel, 1}, w.rows.covered(y), w.columns.covered(x)}, y, x)
 		}
 	}
 }

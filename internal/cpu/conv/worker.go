@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/internal/core/numeric"
 	simd "github.com/tenon/tenon/internal/simd/conv"
 	"github.com/tenon/tenon/internal/simd/elementwise"
+	simdreduce "github.com/tenon/tenon/internal/simd/reduce"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -27,6 +28,7 @@ type worker struct {
 	strip   simd.Strip
 	box     simd.Box
 	stencil simd.Stencil
+	finite  simdreduce.FiniteCheck
 }
 
 // A tile is some outputs of some images.
@@ -133,5 +135,12 @@ func (w *worker) finish(totals unsafe.Pointer, channels span) {
 	for image := range w.batch.count {
 		dst, src := w.destination(image, channels.first), w.flat(totals, w.stripBytes, image)
 		w.copy(w.DType, w.lane, dst, src, channels.count, w.down.count, w.across.count)
+	}
+	for i := 0; w.averages && i < channels.count; i++ {
+		if means := unsafe.Add(totals, i*w.stripBytes); w.lane == tensor.F32 {
+			redoOverflows(w, elements[float32](means, w.vectors*w.lanes), channels.first+i)
+		} else {
+			redoOverflows(w, elements[float64](means, w.vectors*w.lanes), channels.first+i)
+		}
 	}
 }

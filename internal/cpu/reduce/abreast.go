@@ -13,7 +13,7 @@ import (
 func (p *plan) rowsAbreast() int {
 	const narrow, wideEnough, longEnough = 128, 256, 768 // bytes
 	row := p.kept.last() * p.size
-	if !p.op.folds || p.stored != p.held || p.kept.step(source) != 1 || p.reduced.step(source) != p.kept.last() ||
+	if !p.op.folds || p.converts() || p.kept.step(source) != 1 || p.reduced.step(source) != p.kept.last() ||
 		p.kept.last() == 1 || row >= narrow {
 		return 1
 	}

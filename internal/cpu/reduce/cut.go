@@ -89,3 +89,13 @@ func (c *cut) locate(b *box, i int) {
 		}
 	}
 }
+
+// narrowTo leaves c one element: the i'th of the box that starts at its offsets.
+func (c *cut) narrowTo(i int) {
+	for axis := c.Rank - 1; axis >= 0; axis-- {
+		for k := range c.Operands {
+			c.Offsets[k] += i % c.Shape[axis] * c.Strides[k][axis]
+		}
+		i, c.Shape[axis] = i/c.Shape[axis], 1
+	}
+}

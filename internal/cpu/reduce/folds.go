@@ -5,18 +5,19 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/cpu/movement"
 	"github.com/tenon/tenon/internal/simd/elementwise"
 	simd "github.com/tenon/tenon/internal/simd/reduce"
 	"github.com/tenon/tenon/tensor"
 )
 
-// These give one value of the input's dtype for each line.
+// These give one value for each line. It has the input's dtype, except that Sum and Prod widen bools and integers to 64 bits.
 var (
-	Sum  = Op{panel: func(w *worker) { w.fold(&simd.Sum) }, folds: true, wraps: true, short: 2, cost: 1}
-	Prod = Op{panel: func(w *worker) { w.fold(&simd.Prod) }, folds: true, short: 16, cost: 1}
-	Max  = Op{panel: func(w *worker) { w.fold(&simd.Max) }, folds: true, wraps: true, short: 2, cost: 1}
-	Min  = Op{panel: func(w *worker) { w.fold(&simd.Min) }, folds: true, wraps: true, short: 2, cost: 1}
+	Sum  = Op{panel: (*worker).sum, folds: true, narrow: true, widens: true, short: 2, cost: 1}
+	Prod = Op{panel: (*worker).prod, folds: true, widens: true, short: 16, cost: 1}
+	Max  = Op{panel: func(w *worker) { w.fold(&simd.Max) }, folds: true, narrow: true, short: 2, cost: 1}
+	Min  = Op{panel: func(w *worker) { w.fold(&simd.Min) }, folds: true, narrow: true, short: 2, cost: 1}
 	Mean = Op{panel: (*worker).mean, folds: true, short: 2, cost: 1}
 )
 
@@ -26,8 +27,8 @@ var (
 	ArgMin = Op{panel: func(w *worker) { w.search(&simd.ArgMin, &simd.MergeArgMin, &simd.Min) }, ordered: true, indexes: true, short: 48, cost: 2}
 )
 
-// CumSum gives the running sums along one axis.
-var CumSum = Op{panel: (*worker).scan, ordered: true, maps: true, short: 8, cost: 3}
+// CumSum gives the running sums along one axis, in the dtype that Sum gives.
+var CumSum = Op{panel: (*worker).scan, ordered: true, serial: true, maps: true, widens: true, short: 8, cost: 3}
 
 // total reads the current panel with a pass that merges its own totals.
 func (w *worker) total(pass *simd.Pass) *totals {
@@ -37,20 +38,47 @@ func (w *worker) total(pass *simd.Pass) *totals {
 		visit = readAbreast
 	case w.streamed && w.across:
 		visit = readRowsAsStreams
-	case w.streamed:
+	case w.streamed && !w.sumsNarrowIntegers(): // which is much faster along than across
 		visit = readAsStreams
 	}
 	return w.sweep(sweep{visit: visit, pass: pass, merge: pass})
 }
 
-func (w *worker) fold(pass *simd.Pass) { w.deliver(w.total(pass).at(0), w.lane, w.stored) }
+func (w *worker) fold(pass *simd.Pass) { w.deliver(w.total(pass).at(0), w.lane, w.output) }
+
+func (w *worker) sum() {
+	sums := w.total(&simd.Sum).at(0)
+	w.redoSums(sums, func(sum, divisor float64) float64 { return sum * divisor })
+	w.deliver(sums, w.lane, w.output)
+}
 
 func (w *worker) mean() {
-	sums, t := w.total(&simd.Sum).at(0), &w.overTotals
-	t.Src = simd.Block{Data: sums, Step: w.size}
-	t.Dst, t.Lines, t.Length, t.Count = t.Src, 1, w.panel.count, w.tile.Count
+	means := w.total(&simd.Sum).at(0)
+	w.divide(means, w.panel.count, float64(w.length))
+	w.redoSums(means, func(mean, divisor float64) float64 { return numeric.RestoreMean(mean, divisor, math.MaxFloat64) })
+	w.deliver(means, w.lane, w.output)
+}
+
+// divide divides n lanes in place.
+func (w *worker) divide(data unsafe.Pointer, n int, divisor float64) {
+	t := &w.overTotals
+	t.Src = simd.Block{Data: data, Step: w.size}
+	t.Dst, t.Lines, t.Length, t.Count = t.Src, 1, n, simd.ScalarOf(divisor)
 	simd.Divide.Run(w.tier, w.lane, false, t)
-	w.deliver(sums, w.lane, w.stored)
+}
+
+func (w *worker) prod() {
+	if !w.isRedo() {
+		products := w.total(&simd.Prod).at(0)
+		w.redoProducts(products)
+		w.deliver(products, w.lane, w.output)
+		return
+	}
+	split := w.sweep(sweep{visit: read, pass: &simd.SplitProd, merge: &simd.MergeSplitProd})
+	for i := range w.panel.count {
+		w.set(split.at(0), i, numeric.Ldexp(w.get(split.at(0), i), w.get(split.at(1), i)))
+	}
+	w.deliver(split.at(0), w.lane, w.output)
 }
 
 func (w *worker) search(pass, merge, extreme *simd.Pass) {
@@ -75,24 +103,14 @@ func (w *worker) searchBytes(extreme *simd.Pass) {
 	w.deliver(positions.at(0), tensor.I64, tensor.I64)
 }
 
+// scan starts each tile from the last sum of the one before, so that sums never move against the sign of a term.
+// That sum's rounding error is carried along too, which keeps a long line as accurate as a pairwise sum.
 func (w *worker) scan() {
-	s := sweep{visit: rewrite, pass: &simd.Scan, merge: &simd.Sum, scans: true}
-	before := w.push()
-	clear(w.words(before, 0))
-	if w.parts == 1 {
-		w.tile.Given[0] = before.at(0)
-		w.sweep(s)
-		return
-	}
-	// Each part starts from the sum of those before it, which takes a sweep of its own.
-	w.sweepParts(sweep{visit: read, pass: &simd.Sum, merge: &simd.Sum})
-	own := w.push()
-	for _, part := range w.partTotal[:w.parts] {
-		w.copyTotal(own, part, 0)
-		w.copyTotal(part, before, 0)
-		w.merge(&simd.Sum, before, own)
-	}
-	w.sweepParts(s)
+	carry := w.push()
+	clear(w.words(carry, 0))
+	clear(w.words(carry, 1))
+	w.tile.Given[0], w.tile.Given[1] = carry.at(0), carry.at(1)
+	w.sweepLeaves(&sweep{visit: rewrite, pass: &simd.Scan}, 0, w.leaves, carry)
 }
 
 // OfNothing sets dst to what Sum, Prod or Mean gives for x, whose lines are empty.
@@ -112,7 +130,8 @@ func (op *Op) OfNothing(dst *Array, x *Input) {
 	w := newWorker(nil)
 	w.buffers.tile[0] = math.Float64bits(value)
 	element := unsafe.Pointer(&w.buffers.raw)
-	elementwise.Cast[x.DType][tensor.F64].Routine(x.Tier)(element, unsafe.Pointer(&w.buffers.tile), nil, nil, 1, false)
-	movement.Fill(x.Tier, unsafe.Slice((*byte)(element), x.DType.Size()), shape[:x.Rank], dst.Data, dst.Strides[:x.Rank])
+	dt := op.outputType(x.DType)
+	elementwise.Cast[dt][tensor.F64].Routine(x.Tier)(element, unsafe.Pointer(&w.buffers.tile), nil, nil, 1, false)
+	movement.Fill(x.Tier, unsafe.Slice((*byte)(element), dt.Size()), shape[:x.Rank], dst.Data, dst.Strides[:x.Rank])
 	w.release()
 }

@@ -26,6 +26,9 @@ func dtypesOf(op string) []tensor.DType {
 	if slices.Contains(floatsOnly, op) {
 		return tensor.FloatTypes.List()
 	}
+	if !slices.Contains(selections, op) {
+		return append(tensor.RealTypes.List(), tensor.Bool)
+	}
 	return tensor.RealTypes.List()
 }
 
@@ -63,7 +66,7 @@ func newCall(random *rand.Rand, op string, dt tensor.DType, shape, axes []int) c
 	case slices.Contains(norms, op):
 		c.attrs["epsilon"] = 1e-3
 		for len(c.inputs) < 2 || len(c.inputs) < 3 && op == "LayerNorm" && random.IntN(3) > 0 {
-			c.inputs = append(c.inputs, randomInput(random, op, dt, shape[axes[0]:]))
+			c.inputs = append(c.inputs, randomInput(random, "weights", dt, shape[axes[0]:]))
 		}
 	default:
 		if c.attrs["axis"] = axes[0]; op == "TopK" {
@@ -76,7 +79,7 @@ func newCall(random *rand.Rand, op string, dt tensor.DType, shape, axes []int) c
 // randomInput returns values that make op's exact result representable, or nearly so.
 func randomInput(random *rand.Rand, op string, dt tensor.DType, shape []int) *tensor.Tensor {
 	n := check.Must(tensor.Zeros(tensor.Bool, shape...)).Len()
-	if tensor.IntTypes.Has(dt) {
+	if !tensor.FloatTypes.Has(dt) {
 		values, spread := make([]int64, n), []int{0, 58}[random.IntN(2)]
 		for i := range values {
 			if values[i] = int64(random.Uint64()) >> spread; op == "Prod" {
@@ -97,7 +100,28 @@ func randomInput(random *rand.Rand, op string, dt tensor.DType, shape []int) *te
 			values[i] = []float64{math.NaN(), -math.NaN(), math.Inf(1), math.Inf(-1)}[random.IntN(4)]
 		}
 	}
+	if dt != tensor.F16 && n > 1 && random.IntN(3) == 0 {
+		forceRedos(random, op, dt, values)
+	}
 	return fromFloats(dt, values, shape...)
+}
+
+// forceRedos scales values so that the totals of some lines overflow or underflow.
+func forceRedos(random *rand.Rand, op string, dt tensor.DType, values []float64) {
+	top := 127
+	if dt == tensor.F64 {
+		top = 1023
+	}
+	for i, v := range values {
+		switch rare := random.IntN(len(values)) < 8; {
+		case op == "Sum" || op == "Mean":
+			values[i] = math.Ldexp(v, top-4)
+		case op == "Prod" && rare:
+			values[i] = math.Ldexp(v, pick(random, -top, top)*3/4)
+		case slices.Contains(norms, op) && rare:
+			values[i] = math.Ldexp(v, top/2+4)
+		}
+	}
 }
 
 func fromFloats(dt tensor.DType, values []float64, shape ...int) *tensor.Tensor {

@@ -18,7 +18,7 @@ type ordering[W word] struct {
 
 func orderingOf[W word](dt tensor.DType) ordering[W] {
 	var o ordering[W]
-	if !tensor.SetOf(tensor.U8, tensor.U16, tensor.U32, tensor.U64).Has(dt) {
+	if !unsignedTypes.Has(dt) {
 		o.sign = ^(^W(0) >> 1)
 	}
 	infinities := [...]uint64{tensor.F16: 0x7c00, tensor.BF16: 0x7f80, tensor.F32: 0xff << 23, tensor.F64: 0x7ff << 52}

@@ -78,21 +78,25 @@ func (w *worker) logSoftmax() {
 	w.sweep(sweep{visit: rewrite, pass: &simd.Shift, warms: warmsNextResult})
 }
 
+// squares is the index in Given of a norm's sums of squares.
+const squares = 2
+
 // layerNorm measures deviations from the mean as it was rounded, and then corrects them for that rounding.
 func (w *worker) layerNorm() {
 	w.tile.Given[0] = w.total(&simd.Sum).at(0)
 	deviations := w.sweep(sweep{visit: read, pass: &simd.Deviations, merge: &simd.MergeDeviations, warms: warmsNextSource})
-	w.tile.Given[1], w.tile.Given[2] = deviations.at(0), deviations.at(1)
+	w.tile.Given[1], w.tile.Given[squares] = deviations.at(0), deviations.at(1)
 	pass := &simd.Standardize
 	if w.data[biases] != nil {
 		pass = &simd.StandardizeBiased
 	}
-	w.sweep(sweep{visit: weigh, pass: pass, warms: warmsNextResult})
+	w.finishNorm(sweep{visit: weigh, pass: pass, warms: warmsNextResult})
 }
 
 func (w *worker) rmsNorm() {
 	w.tile.Given[0] = w.sweep(sweep{visit: read, pass: &simd.Squares, merge: &simd.Sum}).at(0)
-	w.sweep(sweep{visit: weigh, pass: &simd.Rescale, warms: warmsNextSource})
+	w.tile.Given[squares] = w.tile.Given[0]
+	w.finishNorm(sweep{visit: weigh, pass: &simd.Rescale, warms: warmsNextSource})
 }
 
 func weigh(w *worker, pass *simd.Pass) {

@@ -47,8 +47,10 @@ type plan struct {
 	tier    isa.Tier
 	data    [loop.MaxOperands]unsafe.Pointer
 	epsilon float64
+	divisor float64 // 0, except in a redo: then tiles are staged as float64 and divided by it
 
 	stored, held, lane tensor.DType // the input's dtype, that of tiles, and the one to compute in
+	output             tensor.DType // the result's, unless it holds positions
 	width, size        int          // of a tile's element, and of a lane
 	short              int          // the length under which lines are turned to lie side by side
 
@@ -64,7 +66,9 @@ type plan struct {
 }
 
 func (p *plan) make(op *Op, x *Input, arrays [loop.MaxOperands]*Array) {
-	p.op, p.tier, p.stored = op, x.Tier, x.DType
+	if p.op, p.tier, p.stored = op, x.Tier, x.DType; p.stored == tensor.Bool {
+		p.stored = tensor.U8 // an unsigned result has the bits of the int64 that bools give
+	}
 	operands := 0
 	for k, a := range arrays {
 		if p.data[k] = nil; a != nil {
@@ -72,6 +76,11 @@ func (p *plan) make(op *Op, x *Input, arrays [loop.MaxOperands]*Array) {
 		}
 	}
 	p.sortAxes(x, arrays[:operands])
+	p.cut()
+}
+
+// cut chooses the types, tiles and parts, once the axes are sorted.
+func (p *plan) cut() {
 	p.chooseTypes()
 	p.streamed = p.readsAsStreams()
 	if p.abreast = p.rowsAbreast(); p.abreast > 1 {
@@ -91,8 +100,16 @@ func (p *plan) make(op *Op, x *Input, arrays [loop.MaxOperands]*Array) {
 func (p *plan) chooseTypes() {
 	dt, isFloat := p.stored, tensor.FloatTypes.Has(p.stored)
 	wide := p.op.indexes && p.length > longestNarrowSearch
-	p.short = p.op.short
+	p.short, p.output = p.op.short, p.op.outputType(dt)
 	switch {
+	case p.isRedo():
+		if p.held, p.lane = tensor.F64, tensor.F64; !p.op.maps {
+			p.output = tensor.F64
+		}
+	case p.output != dt && p.op.narrow:
+		p.held, p.lane = dt, p.output
+	case p.output != dt:
+		p.held, p.lane = p.output, p.output
 	case p.searchesBytes():
 		p.held, p.lane = dt, dt
 	case dt.Size() == 8 || dt.Size() == 4 && !wide:
@@ -105,12 +122,32 @@ func (p *plan) chooseTypes() {
 		p.held, p.lane = tensor.F32, tensor.F32
 	case isFloat:
 		p.held, p.lane = dt, tensor.F32
-	case p.op.wraps:
+	case p.op.narrow:
 		p.held, p.lane, p.short = dt, dt, 32 // so many lanes are not bundled
 	default:
 		p.held, p.lane = tensor.I32, tensor.I32
 	}
 	p.width, p.size = p.held.Size(), p.lane.Size()
+}
+
+func (op *Op) outputType(dt tensor.DType) tensor.DType {
+	switch {
+	case !op.widens || tensor.FloatTypes.Has(dt):
+		return dt
+	case unsignedTypes.Has(dt):
+		return tensor.U64
+	}
+	return tensor.I64
+}
+
+var unsignedTypes = tensor.SetOf(tensor.U8, tensor.U16, tensor.U32, tensor.U64)
+
+// converts reports whether the source must be staged, whatever its layout.
+func (p *plan) converts() bool { return p.stored != p.held || p.isRedo() }
+
+// sumsNarrowIntegers reports whether a pass reads integers that are narrower than its lanes.
+func (p *plan) sumsNarrowIntegers() bool {
+	return p.width < p.size && p.op.widens && p.output != p.stored
 }
 
 // searchesBytes reports whether the op looks for positions in long, dense, evenly spaced lines of bytes.
@@ -214,22 +251,22 @@ func (p *plan) cutTiles() {
 	flatLines, flatLength := min(lines, p.kept.last()), min(length, p.reduced.last())
 	if run.step(source) == 1 && run.last()*p.size >= narrowestRow && flatLines*flatLength*p.size >= minimalTile {
 		lines, length = flatLines, flatLength
-		if p.across && !p.op.maps && p.stored == p.held && length <= 2*fewestRows { // no buffer limits these
+		if p.across && !p.op.maps && !p.converts() && length <= 2*fewestRows { // no buffer limits these
 			lines = min(p.kept.last(), totalsBytes/p.size)
 		}
 	}
 	p.kept.divide(lines)
 	p.reduced.divide(length)
-	for k := range p.direct {
-		p.direct[k] = p.stored == p.held && p.kept.flat() && p.reduced.flat() && run.step(k) == 1
-	}
+	flat := p.kept.flat() && p.reduced.flat()
+	p.direct[source] = flat && run.step(source) == 1 && !p.converts()
+	p.direct[result] = flat && run.step(result) == 1 && p.output == p.held
 }
 
 // share groups segments into leaves, and leaves into parts if there are too few panels to keep threads busy.
 func (p *plan) share() {
 	const leafBytes, partsPerPanel, enoughPanels = 256 << 10, 2, 16
 	p.leaf, p.leaves, p.parts = 1, p.reduced.boxes, 1
-	if p.leaves == 1 {
+	if p.leaves == 1 || p.op.serial {
 		return
 	}
 	if p.across && p.abreast == 1 {
@@ -245,7 +282,14 @@ func (p *plan) share() {
 func (p *plan) tileRoom() int { return p.kept.largest() * p.reduced.largest() * p.size }
 
 // panelCost returns the work in a panel, as bytes to read.
-func (p *plan) panelCost() int { return costOf(p.kept.largest()*p.length, p.size*p.op.cost) }
+func (p *plan) panelCost() int { return p.costOfLines(p.kept.largest()) }
+
+func (p *plan) costOfLines(lines int) int {
+	if p.sumsNarrowIntegers() && !p.across {
+		return costOf(lines*p.length, p.width)
+	}
+	return costOf(lines*p.length, p.size*p.op.cost)
+}
 
 // costOf returns count * each, or a very large cost in place of an overflow.
 func costOf(count, each int) int { return min(count, math.MaxInt/each) * each }

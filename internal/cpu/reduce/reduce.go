@@ -5,6 +5,7 @@
 // into segments, so that one segment of one panel, a tile, fits the L1 cache (plan.go). An op is a few sweeps of
 // a panel, each applying a pass of internal/simd/reduce to every tile and joining the totals pairwise (sweep.go).
 // A tile that the passes cannot use where it lies, because of its layout or its dtype, is staged (stage.go).
+// A line whose totals overflow or underflow is computed again in float64 (redo.go).
 //
 // Tiles and the order of joins depend on the shapes and strides alone, so results do not depend on threads.
 package reduce
@@ -41,7 +42,9 @@ type Op struct {
 	ordered bool // whether positions in a line matter; then one axis is reduced
 	indexes bool // whether results are positions, as int64
 	maps    bool // whether there is a result for every element, not one for each line
-	wraps   bool // whether its passes take integers of 8 and 16 bits as they are
+	narrow  bool // whether its passes read narrow integers as they are
+	widens  bool // whether bools and integers give 64-bit results
+	serial  bool // whether a line's tiles must be visited in order
 	folds   bool // whether it is one sweep of a pass that merges its own totals
 	short   int  // the length under which lines are better turned to lie side by side
 	cost    int  // of an element, roughly, in reads of one
@@ -54,8 +57,8 @@ func (op *Op) Run(dst *Array, x *Input) { op.RunWeighted(dst, x, nil, nil, 0) }
 // RunWeighted is Run for the norms. bias can be nil.
 func (op *Op) RunWeighted(dst *Array, x *Input, scale, bias *Array, epsilon float64) {
 	w := newWorker(nil)
+	w.own.epsilon, w.own.divisor = epsilon, 0
 	w.own.make(op, x, [...]*Array{source: &x.Array, result: dst, scales: scale, biases: bias})
-	w.own.epsilon = epsilon
 	w.runPlan()
 	w.release()
 }

@@ -109,6 +109,9 @@ func (w *worker) rearrange(d direction, r *region, buffer unsafe.Pointer) {
 // transferTile stages an operand's current tile, or writes it back.
 func (w *worker) transferTile(d direction, operand int) {
 	r := region{data: w.data[operand], dtype: w.stored, count: 1}
+	if operand == result {
+		r.dtype = w.output
+	}
 	if w.across {
 		r.extend(&w.reduced, &w.segment, operand)
 	}
@@ -140,7 +143,9 @@ func (w *worker) denseBlock(buffer unsafe.Pointer, size int) simd.Block {
 // fetch makes the source's current tile the Src of the next pass.
 func (w *worker) fetch() {
 	if !w.direct[source] && !w.staged {
-		w.transferTile(in, source)
+		if w.transferTile(in, source); w.isRedo() && w.divisor != 1 {
+			w.divide(unsafe.Pointer(&w.buffers.tile), w.panel.count*w.segment.count, w.divisor)
+		}
 		w.staged = true
 	}
 	w.tile.Src = w.block(source)
@@ -150,7 +155,13 @@ func (w *worker) fetch() {
 // produce applies a pass that writes the result's current tile.
 func (w *worker) produce(pass *simd.Pass) {
 	w.tile.Dst = w.block(result)
-	if w.apply(pass); !w.direct[result] {
+	w.apply(pass)
+	w.flush()
+}
+
+// flush writes the result's current tile back, if it is staged.
+func (w *worker) flush() {
+	if !w.direct[result] {
 		w.transferTile(out, result)
 		w.staged = false
 	}

@@ -17,7 +17,7 @@ var streamedBytes = 256 << 10
 
 // readsAsStreams reports whether a fold's lines are so long and dense as to come from beyond the nearer caches.
 func (p *plan) readsAsStreams() bool {
-	return p.op.folds && p.stored == p.held && p.reduced.step(source) == 1 && p.reduced.last() >= streamedPieces*streamedBytes/p.width
+	return p.op.folds && !p.converts() && p.reduced.step(source) == 1 && p.reduced.last() >= streamedPieces*streamedBytes/p.width
 }
 
 // readAsStreams is read for one long segment of one line. It adds runs of the segment side by side, and then folds their totals.

@@ -13,8 +13,6 @@ type sweep struct {
 	pass  *simd.Pass
 	merge *simd.Pass // joins the totals of two runs of tiles; nil if there are none
 	warms warming
-	scans bool // whether Given[0] must be the total of all earlier tiles
-	joins bool // whether the totals of all parts are to end in the first's
 }
 
 // sweep visits the current panel and returns its totals, if it has any.
@@ -24,16 +22,14 @@ func (w *worker) sweep(s sweep) *totals {
 		w.sweepLeaves(&s, 0, w.leaves, total)
 		return total
 	}
-	s.joins = s.merge != nil
-	if w.sweepParts(s); !s.joins {
-		return total
+	if w.sweepParts(s); s.merge != nil {
+		copy(total[0][:], w.words(w.partTotal[0], 0))
+		copy(total[1][:], w.words(w.partTotal[0], 1))
 	}
-	w.copyTotal(total, w.partTotal[0], 0)
-	w.copyTotal(total, w.partTotal[0], 1)
 	return total
 }
 
-// sweepParts leaves the totals of each part in partTotal. A scan first takes from there the total before the part.
+// sweepParts visits the panel's parts, on threads if that repays. Their totals end up joined in the first of partTotal.
 func (w *worker) sweepParts(s sweep) {
 	for len(w.partTotal) < w.parts {
 		w.partTotal = append(w.partTotal, new(totals))
@@ -51,12 +47,8 @@ func (w *worker) helpWithParts(first, end int) {
 	helper.panel, helper.tile, helper.parking = w.panel, w.tile, w.parking
 	each, spare := w.leaves/w.parts, w.leaves%w.parts
 	for part := first; part < end; part++ {
-		total := w.partTotal[part]
-		if helper.depth = 0; w.sweeping.scans {
-			helper.tile.Given[0], total = total.at(0), helper.push()
-		}
-		helper.sweepLeaves(&w.sweeping, part*each+min(part, spare), (part+1)*each+min(part+1, spare), total)
-		if w.sweeping.joins {
+		helper.sweepLeaves(&w.sweeping, part*each+min(part, spare), (part+1)*each+min(part+1, spare), w.partTotal[part])
+		if w.sweeping.merge != nil {
 			w.joinParts(helper, part)
 		}
 	}
@@ -90,18 +82,12 @@ func (w *worker) sweepLeaves(s *sweep, first, end int, total *totals) {
 		}
 		return
 	}
-	middle, depth, before := first+(end-first)/2, w.depth, w.tile.Given[0]
+	middle, depth := first+(end-first)/2, w.depth
 	w.sweepLeaves(s, first, middle, total)
-	if s.scans {
-		next := w.push()
-		w.copyTotal(next, total, 0)
-		w.merge(s.merge, next, (*totals)(before))
-		w.tile.Given[0] = next.at(0)
-	}
 	later := w.push()
 	w.sweepLeaves(s, middle, end, later)
 	w.merge(s.merge, total, later)
-	w.depth, w.tile.Given[0] = depth, before
+	w.depth = depth
 }
 
 // merge joins later totals into earlier ones.
@@ -118,5 +104,3 @@ func (w *worker) mergeArrays(pass *simd.Pass, earlier, later unsafe.Pointer, lin
 
 // words returns the part of a total that the current panel uses.
 func (w *worker) words(t *totals, which int) []uint64 { return t[which][:(w.panel.count*w.size+7)/8] }
-
-func (w *worker) copyTotal(to, from *totals, which int) { copy(to[which][:], w.words(from, which)) }

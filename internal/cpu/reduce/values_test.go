@@ -111,6 +111,29 @@ func TestNormsNeitherCancelNorOverflow(t *testing.T) {
 	normOf("RMSNorm", tensor.F16, slices.Repeat([]float64{1000}, 100)...).gives(t, slices.Repeat([]float64{1}, 100)...)
 }
 
+func TestARedoLeavesOtherLinesAlone(t *testing.T) {
+	const lines, length = 20, 50
+	values := make([]float64, lines*length)
+	for i := range values {
+		values[i] = 1 + math.Sin(float64(i))/4
+	}
+	usual := fromFloats(tensor.F32, values, lines, length)
+	values[0], values[1] = 3e38, 3e38
+	overflowing := fromFloats(tensor.F32, values, lines, length)
+	for _, op := range append([]string{"Sum", "Prod", "Mean"}, norms...) {
+		c := newCall(rand.New(rand.NewPCG(7, 7)), op, tensor.F32, []int{lines, length}, []int{1})
+		for _, tier := range isa.Usable() {
+			laterLines := func(x *tensor.Tensor) []float64 {
+				c.inputs[0] = x
+				return floatsOf(check.Must(c.run(tier)[0].Narrow(0, 1, lines-1)))
+			}
+			if !slices.Equal(laterLines(overflowing), laterLines(usual)) {
+				t.Errorf("%v on %v: an overflow in the first line changes others", c, tier)
+			}
+		}
+	}
+}
+
 func TestSoftmaxOfExtremes(t *testing.T) {
 	nan, low := math.NaN(), math.Inf(-1)
 	for _, dt := range tensor.FloatTypes.List() {

@@ -19,6 +19,7 @@ type worker struct {
 	segmentIndex   int
 	tile           simd.Tile
 	overTotals     simd.Tile // for passes whose elements are totals
+	finite         simd.FiniteCheck
 	buffers        *buffers
 	staged         bool // whether buffers.tile holds the source's current tile
 	warming        warming
@@ -87,7 +88,7 @@ func repaysThreads(cost int) bool {
 
 func (w *worker) runPlan() {
 	panels := w.kept.boxes
-	if panels > 1 && w.parts == 1 && repaysThreads(costOf(w.lines*w.length, w.size*w.op.cost)) {
+	if panels > 1 && w.parts == 1 && repaysThreads(w.costOfLines(w.lines)) {
 		parallel.For(panels, 2*partBytes/w.panelCost(), w.runPanelsFunc)
 		return
 	}

@@ -5,19 +5,20 @@ import (
 	"github.com/tenon/tenon/internal/core/isa"
 	"github.com/tenon/tenon/internal/cpu/reduce"
 	"github.com/tenon/tenon/ops/opdef"
+	"github.com/tenon/tenon/tensor"
 )
 
 func init() {
 	for _, tier := range isa.Built() {
 		r := reducer(tier)
-		dispatch.Register(opdef.Sum, r.fold(&reduce.Sum))
-		dispatch.Register(opdef.Prod, r.fold(&reduce.Prod))
+		dispatch.Register(opdef.Sum, widening(r.fold(&reduce.Sum)))
+		dispatch.Register(opdef.Prod, widening(r.fold(&reduce.Prod)))
 		dispatch.Register(opdef.Max, r.fold(&reduce.Max))
 		dispatch.Register(opdef.Min, r.fold(&reduce.Min))
 		dispatch.Register(opdef.Mean, r.fold(&reduce.Mean))
 		dispatch.Register(opdef.ArgMax, r.search(&reduce.ArgMax))
 		dispatch.Register(opdef.ArgMin, r.search(&reduce.ArgMin))
-		dispatch.Register(opdef.CumSum, overwriting(kernel(tier, r.cumSum)))
+		dispatch.Register(opdef.CumSum, widening(overwriting(kernel(tier, r.cumSum))))
 		dispatch.Register(opdef.TopK, withScratch(tier, r.topK))
 		dispatch.Register(opdef.Softmax, r.softmax(&reduce.Softmax))
 		dispatch.Register(opdef.LogSoftmax, r.softmax(&reduce.LogSoftmax))
@@ -32,6 +33,12 @@ type reducer isa.Tier
 // overwriting lets k's output be its argument named input.
 func overwriting[P any](k dispatch.Kernel[P]) dispatch.Kernel[P] {
 	k.InPlace = []string{"input"}
+	return k
+}
+
+// widening opts k in to the calls whose output is wider than their input.
+func widening[P any](k dispatch.Kernel[P]) dispatch.Kernel[P] {
+	k.Types = dispatch.Types{"Out": tensor.AllTypes}
 	return k
 }
 

@@ -127,7 +127,9 @@ func attention(c *dispatch.Call, p *opdef.AttentionParams) {
 			greatest := slices.Max(scores)
 			weights := mapped(scores, func(score float64) float64 { return numeric.Exp(score - greatest) })
 			for i := range result {
-				result[i] = dot(weights, mapped(seen, func(key int) float64 { return v.get(key*width + i) })) / sum(weights)
+				column := mapped(seen, func(key int) float64 { return v.get(key*width + i) })
+				total, divisor := withHeadroom(column, func(column []float64) float64 { return dot(weights, column) })
+				result[i] = numeric.RestoreMean(total/sum(weights), divisor, math.MaxFloat64)
 			}
 		}
 		y.write(line{n * width, 1, width}, result)

@@ -58,12 +58,15 @@ func norm(deviations func([]float64) []float64) func(*dispatch.Call, *opdef.Norm
 			bias = arrayOf[float64](c.Input(2))
 		}
 		for _, row := range lines([]int{c.Input(0).Len() / length, length}, 1) {
-			values := deviations(x.read(row))
-			spread := math.Sqrt(mean(mapped(values, func(v float64) float64 { return v * v })) + p.Epsilon)
+			values := x.read(row)
+			divisor, epsilon := numeric.NormDivisor(slices.Max(mapped(values, math.Abs)), p.Epsilon)
+			values = deviations(mapped(values, func(v float64) float64 { return v / divisor }))
+			spread := math.Sqrt(mean(mapped(values, func(v float64) float64 { return v * v })) + epsilon)
 			for i := range values {
-				values[i] = values[i] / spread * scale.get(i)
-				if bias.get != nil {
-					values[i] += bias.get(i)
+				if bias.get == nil {
+					values[i] = values[i] / spread * scale.get(i)
+				} else {
+					values[i] = math.FMA(values[i]/spread, scale.get(i), bias.get(i))
 				}
 			}
 			y.write(row, values)

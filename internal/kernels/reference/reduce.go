@@ -2,17 +2,19 @@ package reference
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/tenon/tenon/dispatch"
 	"github.com/tenon/tenon/internal/core/hostmem"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/ops/opdef"
 	"github.com/tenon/tenon/tensor"
 )
 
 func init() {
-	registerWidening(opdef.Sum, reals(reduce(sum[int64]), reduce(sum[uint64]), reduce(sum[float64])))
-	registerWidening(opdef.Prod, reals(reduce(product[int64]), reduce(product[uint64]), reduce(product[float64])))
+	registerWidening(opdef.Sum, reals(reduce(sum[int64]), reduce(sum[uint64]), reduce(floatSum)))
+	registerWidening(opdef.Prod, reals(reduce(product[int64]), reduce(product[uint64]), reduce(floatProduct)))
 	register(opdef.Max, reals(reduce(slices.Max[[]int64]), reduce(slices.Max[[]uint64]), reduce(slices.Max[[]float64])).run)
 	register(opdef.Min, reals(reduce(slices.Min[[]int64]), reduce(slices.Min[[]uint64]), reduce(slices.Min[[]float64])).run)
 	register(opdef.Mean, reduce(mean))
@@ -41,7 +43,35 @@ func sum[V number](values []V) V {
 	return sum(values[:len(values)/2]) + sum(values[len(values)/2:])
 }
 
-func mean(values []float64) float64 { return sum(values) / float64(len(values)) }
+// withHeadroom returns linear(values) and 1. If that overflows, it divides the values first, and returns the divisor too.
+func withHeadroom(values []float64, linear func([]float64) float64) (result, divisor float64) {
+	if result = linear(values); numeric.IsFinite(result) {
+		return result, 1
+	}
+	divisor = numeric.Headroom(len(values))
+	return linear(mapped(values, func(v float64) float64 { return v / divisor })), divisor
+}
+
+func floatSum(values []float64) float64 {
+	total, divisor := withHeadroom(values, sum)
+	return total * divisor
+}
+
+func mean(values []float64) float64 {
+	total, divisor := withHeadroom(values, sum)
+	return numeric.RestoreMean(total/float64(len(values)), divisor, math.MaxFloat64)
+}
+
+// floatProduct keeps the exponent apart, so that only the result can overflow or underflow.
+func floatProduct(values []float64) float64 {
+	result, exponent := 1.0, 0.0
+	for _, v := range values {
+		fraction, own := math.Frexp(v)
+		fraction, carried := math.Frexp(result * fraction)
+		result, exponent = fraction, exponent+float64(own+carried)
+	}
+	return numeric.Ldexp(result, exponent)
+}
 
 func product[V wideReal](values []V) V {
 	result := V(1)
@@ -99,14 +129,13 @@ func argExtreme[V wideReal](direction int) func(*dispatch.Call, *opdef.ArgParams
 func cumSum[V wideReal](c *dispatch.Call, p *opdef.CumSumParams) {
 	x, y := arrayOf[V](c.Input(0)), arrayOf[V](c.Output(0))
 	for _, l := range lines(c.Input(0).Shape(), p.Axis) {
-		// Each pass doubles the number of terms in every sum, which keeps them pairwise.
-		sums := x.read(l)
-		for reach := 1; reach < len(sums); reach *= 2 {
-			for i := len(sums) - 1; i >= reach; i-- {
-				sums[i] += sums[i-reach]
-			}
+		// Rounding errors are summed apart. Unlike a pairwise sum, this never moves against the sign of a term.
+		var total, errors, lost V
+		for i := range l.length {
+			total, lost = numeric.TwoSum(total, x.get(l.at(i)))
+			errors += lost
+			y.set(l.at(i), total+errors)
 		}
-		y.write(l, sums)
 	}
 }
 

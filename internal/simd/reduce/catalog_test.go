@@ -10,6 +10,8 @@ type listed struct {
 var catalog = []listed{
 	{"Sum", &Sum},
 	{"Prod", &Prod},
+	{"SplitProd", &SplitProd},
+	{"MergeSplitProd", &MergeSplitProd},
 	{"Max", &Max},
 	{"Min", &Min},
 	{"Scan", &Scan},

@@ -4,6 +4,8 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/core/numeric"
+
 	"golang.org/x/exp/constraints"
 )
 
@@ -34,28 +36,62 @@ func resumed[T number](t *Tile, which, i int, otherwise T) T {
 	return otherwise
 }
 
-func sumTwin[T number](tile unsafe.Pointer) {
+func sumTwin[T number](tile unsafe.Pointer) { sumAs[T, T](tile) }
+
+func sumAs[Total, T number](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for i := range t.Lines {
-		x, total, j := lineOf[T](&t.Src, i), resumed[T](t, 0, i, 0), 0
+		x, total, j := lineOf[T](&t.Src, i), resumed[Total](t, 0, i, 0), 0
 		for ; j+4 <= t.Length; j += 4 {
-			total += (*x.at(j) + *x.at(j + 1)) + (*x.at(j + 2) + *x.at(j + 3))
+			total += (Total(*x.at(j)) + Total(*x.at(j + 1))) + (Total(*x.at(j + 2)) + Total(*x.at(j + 3)))
 		}
 		for ; j < t.Length; j++ {
-			total += *x.at(j)
+			total += Total(*x.at(j))
+		}
+		*item[Total](t.Totals[0], i) = total
+	}
+}
+
+func prodTwin[T number](tile unsafe.Pointer) {
+	t, leastNormal := (*Tile)(tile), 0x1p-1022
+	if unsafe.Sizeof(T(0)) == 4 {
+		leastNormal = 0x1p-126
+	}
+	for i := range t.Lines {
+		x, total := lineOf[T](&t.Src, i), resumed[T](t, 0, i, 1)
+		for j := range t.Length {
+			if total *= *x.at(j); math.Abs(float64(total)) < leastNormal {
+				total = 0
+			}
 		}
 		*item[T](t.Totals[0], i) = total
 	}
 }
 
-func prodTwin[T number](tile unsafe.Pointer) {
+// split returns x as a fraction between 2⁻⁵² and 4, and an exponent. Zeros, infinities and NaN are their own fractions.
+func split(x float64) (fraction, exponent float64) {
+	biased := min(max(math.Float64bits(x)>>52&0x7ff, 1), 2045)
+	return x * math.Float64frombits((2046-biased)<<52), float64(int(biased) - 1023)
+}
+
+func splitProdTwin[T float64](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for i := range t.Lines {
-		x, total := lineOf[T](&t.Src, i), resumed[T](t, 0, i, 1)
+		x, total, exponent := lineOf[float64](&t.Src, i), resumed(t, 0, i, 1.0), resumed(t, 1, i, 0.0)
 		for j := range t.Length {
-			total *= *x.at(j)
+			fraction, own := split(*x.at(j))
+			fraction, carried := split(total * fraction)
+			total, exponent = fraction, exponent+(own+carried)
 		}
-		*item[T](t.Totals[0], i) = total
+		*item[float64](t.Totals[0], i), *item[float64](t.Totals[1], i) = total, exponent
+	}
+}
+
+func mergeSplitProdTwin[T float64](tile unsafe.Pointer) {
+	t := (*Tile)(tile)
+	splitProdTwin[T](tile)
+	for i := range t.Lines {
+		*item[T](t.Totals[1], i) += *item[T](t.Given[0], i)
 	}
 }
 
@@ -109,16 +145,16 @@ func argMinTwin[T number](tile unsafe.Pointer)      { search[T]((*Tile)(tile), f
 func mergeArgMaxTwin[T number](tile unsafe.Pointer) { search[T]((*Tile)(tile), true, true) }
 func mergeArgMinTwin[T number](tile unsafe.Pointer) { search[T]((*Tile)(tile), false, true) }
 
-func scanTwin[T number](tile unsafe.Pointer) {
+func scanTwin[T int64 | float](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for i := range t.Lines {
 		x, y := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i)
-		base, total := *item[T](t.Given[0], i), resumed[T](t, 0, i, 0)
+		base, total := *item[T](t.Given[0], i), *item[T](t.Given[1], i)
 		for j := range t.Length {
 			total += *x.at(j)
 			*y.at(j) = base + total
 		}
-		*item[T](t.Totals[0], i) = total
+		*item[T](t.Totals[0], i), *item[T](t.Totals[1], i) = numeric.TwoSum(base, total)
 	}
 }
 
@@ -221,15 +257,15 @@ func standardize[T float](t *Tile, biased bool) {
 	for i := range t.Lines {
 		x, y := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i)
 		mean, lost := average[T](t, 0, i), average[T](t, 1, i)
-		variance := average[T](t, 2, i)
-		if !math.IsInf(float64(variance), 1) { // lost² can overflow too, which the vector code's fused form hides
-			variance = max(variance-lost*lost, 0)
-		}
-		factor := inverseSpread(t, variance)
+		factor := inverseSpread(t, max(average[T](t, 2, i)-lost*lost, 0))
 		for j := range t.Length {
-			v := (*x.at(j) - mean - lost) * factor * *item[T](t.Scale, j)
+			standard, scale := (*x.at(j)-mean-lost)*factor, *item[T](t.Scale, j)
+			v := standard * scale
 			if biased {
-				v += *item[T](t.Bias, j)
+				bias := *item[T](t.Bias, j)
+				if v += bias; !numeric.IsFinite(v) { // the bias may bring the product back in range
+					v = T(math.FMA(float64(standard), float64(scale), float64(bias)))
+				}
 			}
 			*y.at(j) = v
 		}

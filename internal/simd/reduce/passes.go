@@ -4,32 +4,40 @@ package reduce
 
 import "github.com/tenon/tenon/tensor"
 
-// Sum totals x.
+// Sum totals x, in 64 bits if it is an integer.
 var Sum = Pass{
 	tensor.I8:   {&sumAlongI8, &sumAcrossI8},
 	tensor.I16:  {&sumAlongI16, &sumAcrossI16},
-	tensor.U8:   {&sumAlongI8, &sumAcrossI8},
-	tensor.U16:  {&sumAlongI16, &sumAcrossI16},
+	tensor.U8:   {&sumAlongU8, &sumAcrossU8},
+	tensor.U16:  {&sumAlongU16, &sumAcrossU16},
 	tensor.F16:  {&sumAlongF16, &sumAcrossF16},
 	tensor.BF16: {&sumAlongBF16, &sumAcrossBF16},
 	tensor.I32:  {&sumAlongI32, &sumAcrossI32},
 	tensor.I64:  {&sumAlongI64, &sumAcrossI64},
-	tensor.U32:  {&sumAlongI32, &sumAcrossI32},
+	tensor.U32:  {&sumAlongU32, &sumAcrossU32},
 	tensor.U64:  {&sumAlongI64, &sumAcrossI64},
 	tensor.F32:  {&sumAlongF32, &sumAcrossF32},
 	tensor.F64:  {&sumAlongF64, &sumAcrossF64},
 }
 
-// Prod totals the product of x.
+// Prod totals the product of x. A partial product that is subnormal becomes 0, so that underflow shows.
 var Prod = Pass{
+	tensor.I64:  {&prodAlongI64, &prodAcrossI64},
+	tensor.U64:  {&prodAlongI64, &prodAcrossI64},
 	tensor.F16:  {&prodAlongF16, &prodAcrossF16},
 	tensor.BF16: {&prodAlongBF16, &prodAcrossBF16},
-	tensor.I32:  {&prodAlongI32, &prodAcrossI32},
-	tensor.I64:  {&prodAlongI64, &prodAcrossI64},
-	tensor.U32:  {&prodAlongI32, &prodAcrossI32},
-	tensor.U64:  {&prodAlongI64, &prodAcrossI64},
 	tensor.F32:  {&prodAlongF32, &prodAcrossF32},
 	tensor.F64:  {&prodAlongF64, &prodAcrossF64},
+}
+
+// SplitProd totals the product of x as a fraction and an exponent of 2, which stay in range.
+var SplitProd = Pass{
+	tensor.F64: {&splitProdAlongF64, &splitProdAcrossF64},
+}
+
+// MergeSplitProd totals x and Given[0] as the two totals of SplitProd. It only runs across.
+var MergeSplitProd = Pass{
+	tensor.F64: {nil, &mergeSplitProdAcrossF64},
 }
 
 // Max totals the largest x, or NaN if there is one.
@@ -64,14 +72,12 @@ var Min = Pass{
 	tensor.F64:  {&minAlongF64, &minAcrossF64},
 }
 
-// Scan writes Given[0] plus the sum of x so far, and totals x.
+// Scan writes Given[0] + (Given[1] + the sum of x so far). It totals the last of those, and its rounding error.
 var Scan = Pass{
+	tensor.I64:  {&scanAlongI64, &scanAcrossI64},
+	tensor.U64:  {&scanAlongI64, &scanAcrossI64},
 	tensor.F16:  {&scanAlongF16, &scanAcrossF16},
 	tensor.BF16: {&scanAlongBF16, &scanAcrossBF16},
-	tensor.I32:  {&scanAlongI32, &scanAcrossI32},
-	tensor.I64:  {&scanAlongI64, &scanAcrossI64},
-	tensor.U32:  {&scanAlongI32, &scanAcrossI32},
-	tensor.U64:  {&scanAlongI64, &scanAcrossI64},
 	tensor.F32:  {&scanAlongF32, &scanAcrossF32},
 	tensor.F64:  {&scanAlongF64, &scanAcrossF64},
 }

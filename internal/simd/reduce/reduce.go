@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/core/isa"
+	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -46,7 +47,7 @@ type Scalar struct {
 func ScalarOf(value float64) Scalar { return Scalar{value, float32(value)} }
 
 // A Pass has routines for some dtypes. For a half type, only Src, Dst and the weights hold that, and all else is
-// float32. The generic tier has no routines for those: their twin is a cast, the float32 twin, and a cast back.
+// float32. The generic tier has no routines for those, so its callers cast them.
 type Pass [tensor.F64 + 1]struct{ along, across *tiers }
 
 // tiers holds functions of a *Tile.
@@ -71,4 +72,22 @@ const MaxTerms = 256
 func MaxLength(tier isa.Tier, size int) int {
 	termBytes := [isa.Count]int{isa.Generic: size, isa.NEON: 4 * 16, isa.AVX2: 4 * 32, isa.AVX512: 4 * 64}
 	return MaxTerms * termBytes[tier] / size
+}
+
+// A FiniteCheck tests arrays for infinities and NaN. It holds the arguments of assembly, which would escape from a stack.
+type FiniteCheck struct {
+	tile Tile
+	sum  Scalar
+}
+
+// Passes reports whether n > 0 elements of float32 or float64 have a finite sum, which proves that each is finite.
+func (c *FiniteCheck) Passes(tier isa.Tier, dt tensor.DType, data unsafe.Pointer, n int) bool {
+	t := &c.tile
+	c.sum, t.Totals[0] = Scalar{}, unsafe.Pointer(&c.sum.double)
+	if dt == tensor.F32 {
+		t.Totals[0] = unsafe.Pointer(&c.sum.single)
+	}
+	t.Src, t.Lines, t.Length = Block{Data: data, Step: dt.Size()}, 1, n
+	Sum.Run(tier, dt, false, t)
+	return numeric.IsFinite(c.sum.double + float64(c.sum.single))
 }

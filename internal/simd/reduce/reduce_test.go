@@ -65,6 +65,8 @@ func run[T number](tr *trial, e *listed, tier isa.Tier, dt tensor.DType) (arrays
 		}
 		if sizes[i] = dt.Size(); isHalf && !e.holdsHalves(i) {
 			sizes[i] = 4
+		} else if i == total && e.pass == &Sum && tensor.IntTypes.Has(dt) {
+			n *= 8 / dt.Size() // the 64-bit totals are compared in pieces
 		}
 		if tr.atEnd {
 			page = page[len(page)-n*sizes[i]:]
@@ -103,7 +105,7 @@ func sample[T number](random *rand.Rand, e *listed, array int) T {
 		return T(random.Uint64() | 1)
 	case !isFloat:
 		return T(2*random.Int64N(9) - 9)
-	case e.pass == &Prod:
+	case e.pass == &Prod || e.pass == &SplitProd || e.pass == &MergeSplitProd:
 		return T([]float64{1, -1, 1, -1, 2, 0.5}[random.IntN(6)])
 	case array == src && e.pass != &Peak && random.IntN(150) == 0:
 		return T(math.NaN())

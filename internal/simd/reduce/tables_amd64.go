@@ -10,7 +10,7 @@ import (
 	"github.com/tenon/tenon/internal/core/isa"
 )
 
-var sumAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int8], isa.AVX2: sumAlongI8AVX2, isa.AVX512: sumAlongI8AVX512}
+var sumAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int8], isa.AVX2: sumAlongI8AVX2, isa.AVX512: sumAlongI8AVX512}
 
 //go:noescape
 func sumAlongI8AVX2(tile unsafe.Pointer)
@@ -18,7 +18,7 @@ func sumAlongI8AVX2(tile unsafe.Pointer)
 //go:noescape
 func sumAlongI8AVX512(tile unsafe.Pointer)
 
-var sumAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int8], isa.AVX2: sumAcrossI8AVX2, isa.AVX512: sumAcrossI8AVX512}
+var sumAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int8], isa.AVX2: sumAcrossI8AVX2, isa.AVX512: sumAcrossI8AVX512}
 
 //go:noescape
 func sumAcrossI8AVX2(tile unsafe.Pointer)
@@ -26,7 +26,7 @@ func sumAcrossI8AVX2(tile unsafe.Pointer)
 //go:noescape
 func sumAcrossI8AVX512(tile unsafe.Pointer)
 
-var sumAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int16], isa.AVX2: sumAlongI16AVX2, isa.AVX512: sumAlongI16AVX512}
+var sumAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int16], isa.AVX2: sumAlongI16AVX2, isa.AVX512: sumAlongI16AVX512}
 
 //go:noescape
 func sumAlongI16AVX2(tile unsafe.Pointer)
@@ -34,13 +34,45 @@ func sumAlongI16AVX2(tile unsafe.Pointer)
 //go:noescape
 func sumAlongI16AVX512(tile unsafe.Pointer)
 
-var sumAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int16], isa.AVX2: sumAcrossI16AVX2, isa.AVX512: sumAcrossI16AVX512}
+var sumAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int16], isa.AVX2: sumAcrossI16AVX2, isa.AVX512: sumAcrossI16AVX512}
 
 //go:noescape
 func sumAcrossI16AVX2(tile unsafe.Pointer)
 
 //go:noescape
 func sumAcrossI16AVX512(tile unsafe.Pointer)
+
+var sumAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint8], isa.AVX2: sumAlongU8AVX2, isa.AVX512: sumAlongU8AVX512}
+
+//go:noescape
+func sumAlongU8AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func sumAlongU8AVX512(tile unsafe.Pointer)
+
+var sumAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint8], isa.AVX2: sumAcrossU8AVX2, isa.AVX512: sumAcrossU8AVX512}
+
+//go:noescape
+func sumAcrossU8AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func sumAcrossU8AVX512(tile unsafe.Pointer)
+
+var sumAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint16], isa.AVX2: sumAlongU16AVX2, isa.AVX512: sumAlongU16AVX512}
+
+//go:noescape
+func sumAlongU16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func sumAlongU16AVX512(tile unsafe.Pointer)
+
+var sumAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint16], isa.AVX2: sumAcrossU16AVX2, isa.AVX512: sumAcrossU16AVX512}
+
+//go:noescape
+func sumAcrossU16AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func sumAcrossU16AVX512(tile unsafe.Pointer)
 
 var sumAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: sumAlongF16AVX2, isa.AVX512: sumAlongF16AVX512}
 
@@ -74,7 +106,7 @@ func sumAcrossBF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func sumAcrossBF16AVX512(tile unsafe.Pointer)
 
-var sumAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int32], isa.AVX2: sumAlongI32AVX2, isa.AVX512: sumAlongI32AVX512}
+var sumAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int32], isa.AVX2: sumAlongI32AVX2, isa.AVX512: sumAlongI32AVX512}
 
 //go:noescape
 func sumAlongI32AVX2(tile unsafe.Pointer)
@@ -82,7 +114,7 @@ func sumAlongI32AVX2(tile unsafe.Pointer)
 //go:noescape
 func sumAlongI32AVX512(tile unsafe.Pointer)
 
-var sumAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int32], isa.AVX2: sumAcrossI32AVX2, isa.AVX512: sumAcrossI32AVX512}
+var sumAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int32], isa.AVX2: sumAcrossI32AVX2, isa.AVX512: sumAcrossI32AVX512}
 
 //go:noescape
 func sumAcrossI32AVX2(tile unsafe.Pointer)
@@ -105,6 +137,22 @@ func sumAcrossI64AVX2(tile unsafe.Pointer)
 
 //go:noescape
 func sumAcrossI64AVX512(tile unsafe.Pointer)
+
+var sumAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint32], isa.AVX2: sumAlongU32AVX2, isa.AVX512: sumAlongU32AVX512}
+
+//go:noescape
+func sumAlongU32AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func sumAlongU32AVX512(tile unsafe.Pointer)
+
+var sumAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint32], isa.AVX2: sumAcrossU32AVX2, isa.AVX512: sumAcrossU32AVX512}
+
+//go:noescape
+func sumAcrossU32AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func sumAcrossU32AVX512(tile unsafe.Pointer)
 
 var sumAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[float32], isa.AVX2: sumAlongF32AVX2, isa.AVX512: sumAlongF32AVX512}
 
@@ -138,6 +186,22 @@ func sumAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func sumAcrossF64AVX512(tile unsafe.Pointer)
 
+var prodAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64], isa.AVX2: prodAlongI64AVX2, isa.AVX512: prodAlongI64AVX512}
+
+//go:noescape
+func prodAlongI64AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func prodAlongI64AVX512(tile unsafe.Pointer)
+
+var prodAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64], isa.AVX2: prodAcrossI64AVX2, isa.AVX512: prodAcrossI64AVX512}
+
+//go:noescape
+func prodAcrossI64AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func prodAcrossI64AVX512(tile unsafe.Pointer)
+
 var prodAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: prodAlongF16AVX2, isa.AVX512: prodAlongF16AVX512}
 
 //go:noescape
@@ -170,38 +234,6 @@ func prodAcrossBF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func prodAcrossBF16AVX512(tile unsafe.Pointer)
 
-var prodAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int32], isa.AVX2: prodAlongI32AVX2, isa.AVX512: prodAlongI32AVX512}
-
-//go:noescape
-func prodAlongI32AVX2(tile unsafe.Pointer)
-
-//go:noescape
-func prodAlongI32AVX512(tile unsafe.Pointer)
-
-var prodAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int32], isa.AVX2: prodAcrossI32AVX2, isa.AVX512: prodAcrossI32AVX512}
-
-//go:noescape
-func prodAcrossI32AVX2(tile unsafe.Pointer)
-
-//go:noescape
-func prodAcrossI32AVX512(tile unsafe.Pointer)
-
-var prodAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64], isa.AVX2: prodAlongI64AVX2, isa.AVX512: prodAlongI64AVX512}
-
-//go:noescape
-func prodAlongI64AVX2(tile unsafe.Pointer)
-
-//go:noescape
-func prodAlongI64AVX512(tile unsafe.Pointer)
-
-var prodAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64], isa.AVX2: prodAcrossI64AVX2, isa.AVX512: prodAcrossI64AVX512}
-
-//go:noescape
-func prodAcrossI64AVX2(tile unsafe.Pointer)
-
-//go:noescape
-func prodAcrossI64AVX512(tile unsafe.Pointer)
-
 var prodAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float32], isa.AVX2: prodAlongF32AVX2, isa.AVX512: prodAlongF32AVX512}
 
 //go:noescape
@@ -233,6 +265,30 @@ func prodAcrossF64AVX2(tile unsafe.Pointer)
 
 //go:noescape
 func prodAcrossF64AVX512(tile unsafe.Pointer)
+
+var splitProdAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdTwin[float64], isa.AVX2: splitProdAlongF64AVX2, isa.AVX512: splitProdAlongF64AVX512}
+
+//go:noescape
+func splitProdAlongF64AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func splitProdAlongF64AVX512(tile unsafe.Pointer)
+
+var splitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdTwin[float64], isa.AVX2: splitProdAcrossF64AVX2, isa.AVX512: splitProdAcrossF64AVX512}
+
+//go:noescape
+func splitProdAcrossF64AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func splitProdAcrossF64AVX512(tile unsafe.Pointer)
+
+var mergeSplitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeSplitProdTwin[float64], isa.AVX2: mergeSplitProdAcrossF64AVX2, isa.AVX512: mergeSplitProdAcrossF64AVX512}
+
+//go:noescape
+func mergeSplitProdAcrossF64AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func mergeSplitProdAcrossF64AVX512(tile unsafe.Pointer)
 
 var maxAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int8], isa.AVX2: maxAlongI8AVX2, isa.AVX512: maxAlongI8AVX512}
 
@@ -618,6 +674,22 @@ func minAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAcrossF64AVX512(tile unsafe.Pointer)
 
+var scanAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64], isa.AVX2: scanAlongI64AVX2, isa.AVX512: scanAlongI64AVX512}
+
+//go:noescape
+func scanAlongI64AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func scanAlongI64AVX512(tile unsafe.Pointer)
+
+var scanAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64], isa.AVX2: scanAcrossI64AVX2, isa.AVX512: scanAcrossI64AVX512}
+
+//go:noescape
+func scanAcrossI64AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func scanAcrossI64AVX512(tile unsafe.Pointer)
+
 var scanAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: scanAlongF16AVX2, isa.AVX512: scanAlongF16AVX512}
 
 //go:noescape
@@ -649,38 +721,6 @@ func scanAcrossBF16AVX2(tile unsafe.Pointer)
 
 //go:noescape
 func scanAcrossBF16AVX512(tile unsafe.Pointer)
-
-var scanAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int32], isa.AVX2: scanAlongI32AVX2, isa.AVX512: scanAlongI32AVX512}
-
-//go:noescape
-func scanAlongI32AVX2(tile unsafe.Pointer)
-
-//go:noescape
-func scanAlongI32AVX512(tile unsafe.Pointer)
-
-var scanAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int32], isa.AVX2: scanAcrossI32AVX2, isa.AVX512: scanAcrossI32AVX512}
-
-//go:noescape
-func scanAcrossI32AVX2(tile unsafe.Pointer)
-
-//go:noescape
-func scanAcrossI32AVX512(tile unsafe.Pointer)
-
-var scanAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64], isa.AVX2: scanAlongI64AVX2, isa.AVX512: scanAlongI64AVX512}
-
-//go:noescape
-func scanAlongI64AVX2(tile unsafe.Pointer)
-
-//go:noescape
-func scanAlongI64AVX512(tile unsafe.Pointer)
-
-var scanAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64], isa.AVX2: scanAcrossI64AVX2, isa.AVX512: scanAcrossI64AVX512}
-
-//go:noescape
-func scanAcrossI64AVX2(tile unsafe.Pointer)
-
-//go:noescape
-func scanAcrossI64AVX512(tile unsafe.Pointer)
 
 var scanAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[float32], isa.AVX2: scanAlongF32AVX2, isa.AVX512: scanAlongF32AVX512}
 

@@ -10,25 +10,45 @@ import (
 	"github.com/tenon/tenon/internal/core/isa"
 )
 
-var sumAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int8], isa.NEON: sumAlongI8NEON}
+var sumAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int8], isa.NEON: sumAlongI8NEON}
 
 //go:noescape
 func sumAlongI8NEON(tile unsafe.Pointer)
 
-var sumAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int8], isa.NEON: sumAcrossI8NEON}
+var sumAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int8], isa.NEON: sumAcrossI8NEON}
 
 //go:noescape
 func sumAcrossI8NEON(tile unsafe.Pointer)
 
-var sumAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int16], isa.NEON: sumAlongI16NEON}
+var sumAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int16], isa.NEON: sumAlongI16NEON}
 
 //go:noescape
 func sumAlongI16NEON(tile unsafe.Pointer)
 
-var sumAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int16], isa.NEON: sumAcrossI16NEON}
+var sumAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int16], isa.NEON: sumAcrossI16NEON}
 
 //go:noescape
 func sumAcrossI16NEON(tile unsafe.Pointer)
+
+var sumAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint8], isa.NEON: sumAlongU8NEON}
+
+//go:noescape
+func sumAlongU8NEON(tile unsafe.Pointer)
+
+var sumAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint8], isa.NEON: sumAcrossU8NEON}
+
+//go:noescape
+func sumAcrossU8NEON(tile unsafe.Pointer)
+
+var sumAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint16], isa.NEON: sumAlongU16NEON}
+
+//go:noescape
+func sumAlongU16NEON(tile unsafe.Pointer)
+
+var sumAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint16], isa.NEON: sumAcrossU16NEON}
+
+//go:noescape
+func sumAcrossU16NEON(tile unsafe.Pointer)
 
 var sumAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: sumAlongF16NEON}
 
@@ -50,12 +70,12 @@ var sumAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.N
 //go:noescape
 func sumAcrossBF16NEON(tile unsafe.Pointer)
 
-var sumAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int32], isa.NEON: sumAlongI32NEON}
+var sumAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int32], isa.NEON: sumAlongI32NEON}
 
 //go:noescape
 func sumAlongI32NEON(tile unsafe.Pointer)
 
-var sumAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int32], isa.NEON: sumAcrossI32NEON}
+var sumAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int32], isa.NEON: sumAcrossI32NEON}
 
 //go:noescape
 func sumAcrossI32NEON(tile unsafe.Pointer)
@@ -69,6 +89,16 @@ var sumAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int
 
 //go:noescape
 func sumAcrossI64NEON(tile unsafe.Pointer)
+
+var sumAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint32], isa.NEON: sumAlongU32NEON}
+
+//go:noescape
+func sumAlongU32NEON(tile unsafe.Pointer)
+
+var sumAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint32], isa.NEON: sumAcrossU32NEON}
+
+//go:noescape
+func sumAcrossU32NEON(tile unsafe.Pointer)
 
 var sumAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[float32], isa.NEON: sumAlongF32NEON}
 
@@ -90,6 +120,10 @@ var sumAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[flo
 //go:noescape
 func sumAcrossF64NEON(tile unsafe.Pointer)
 
+var prodAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64]}
+
+var prodAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64]}
+
 var prodAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: prodAlongF16NEON}
 
 //go:noescape
@@ -110,20 +144,6 @@ var prodAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.
 //go:noescape
 func prodAcrossBF16NEON(tile unsafe.Pointer)
 
-var prodAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int32], isa.NEON: prodAlongI32NEON}
-
-//go:noescape
-func prodAlongI32NEON(tile unsafe.Pointer)
-
-var prodAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int32], isa.NEON: prodAcrossI32NEON}
-
-//go:noescape
-func prodAcrossI32NEON(tile unsafe.Pointer)
-
-var prodAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64]}
-
-var prodAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64]}
-
 var prodAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float32], isa.NEON: prodAlongF32NEON}
 
 //go:noescape
@@ -143,6 +163,21 @@ var prodAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[f
 
 //go:noescape
 func prodAcrossF64NEON(tile unsafe.Pointer)
+
+var splitProdAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdTwin[float64], isa.NEON: splitProdAlongF64NEON}
+
+//go:noescape
+func splitProdAlongF64NEON(tile unsafe.Pointer)
+
+var splitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdTwin[float64], isa.NEON: splitProdAcrossF64NEON}
+
+//go:noescape
+func splitProdAcrossF64NEON(tile unsafe.Pointer)
+
+var mergeSplitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeSplitProdTwin[float64], isa.NEON: mergeSplitProdAcrossF64NEON}
+
+//go:noescape
+func mergeSplitProdAcrossF64NEON(tile unsafe.Pointer)
 
 var maxAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int8], isa.NEON: maxAlongI8NEON}
 
@@ -384,6 +419,16 @@ var minAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[flo
 //go:noescape
 func minAcrossF64NEON(tile unsafe.Pointer)
 
+var scanAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64], isa.NEON: scanAlongI64NEON}
+
+//go:noescape
+func scanAlongI64NEON(tile unsafe.Pointer)
+
+var scanAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64], isa.NEON: scanAcrossI64NEON}
+
+//go:noescape
+func scanAcrossI64NEON(tile unsafe.Pointer)
+
 var scanAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: scanAlongF16NEON}
 
 //go:noescape
@@ -403,26 +448,6 @@ var scanAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.
 
 //go:noescape
 func scanAcrossBF16NEON(tile unsafe.Pointer)
-
-var scanAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int32], isa.NEON: scanAlongI32NEON}
-
-//go:noescape
-func scanAlongI32NEON(tile unsafe.Pointer)
-
-var scanAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int32], isa.NEON: scanAcrossI32NEON}
-
-//go:noescape
-func scanAcrossI32NEON(tile unsafe.Pointer)
-
-var scanAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64], isa.NEON: scanAlongI64NEON}
-
-//go:noescape
-func scanAlongI64NEON(tile unsafe.Pointer)
-
-var scanAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64], isa.NEON: scanAcrossI64NEON}
-
-//go:noescape
-func scanAcrossI64NEON(tile unsafe.Pointer)
 
 var scanAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[float32], isa.NEON: scanAlongF32NEON}
 

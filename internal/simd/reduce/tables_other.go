@@ -10,13 +10,21 @@ import (
 	"github.com/tenon/tenon/internal/core/isa"
 )
 
-var sumAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int8]}
+var sumAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int8]}
 
-var sumAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int8]}
+var sumAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int8]}
 
-var sumAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int16]}
+var sumAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int16]}
 
-var sumAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int16]}
+var sumAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int16]}
+
+var sumAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint8]}
+
+var sumAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint8]}
+
+var sumAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint16]}
+
+var sumAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint16]}
 
 var sumAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
@@ -26,13 +34,17 @@ var sumAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var sumAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var sumAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int32]}
+var sumAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int32]}
 
-var sumAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int32]}
+var sumAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int32]}
 
 var sumAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int64]}
 
 var sumAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int64]}
+
+var sumAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint32]}
+
+var sumAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint32]}
 
 var sumAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[float32]}
 
@@ -42,6 +54,10 @@ var sumAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[floa
 
 var sumAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[float64]}
 
+var prodAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64]}
+
+var prodAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64]}
+
 var prodAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var prodAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
@@ -50,14 +66,6 @@ var prodAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var prodAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var prodAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int32]}
-
-var prodAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int32]}
-
-var prodAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64]}
-
-var prodAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64]}
-
 var prodAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float32]}
 
 var prodAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float32]}
@@ -65,6 +73,12 @@ var prodAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[f
 var prodAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float64]}
 
 var prodAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float64]}
+
+var splitProdAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdTwin[float64]}
+
+var splitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdTwin[float64]}
+
+var mergeSplitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeSplitProdTwin[float64]}
 
 var maxAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int8]}
 
@@ -162,6 +176,10 @@ var minAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[floa
 
 var minAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[float64]}
 
+var scanAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64]}
+
+var scanAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64]}
+
 var scanAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var scanAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
@@ -169,14 +187,6 @@ var scanAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 var scanAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var scanAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
-
-var scanAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int32]}
-
-var scanAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int32]}
-
-var scanAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64]}
-
-var scanAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64]}
 
 var scanAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[float32]}
 

@@ -6,131 +6,284 @@
 
 // func sumAlongI8AVX2(tile *byte)
 TEXT ·sumAlongI8AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS tablee6cb594c1a148ac5<>+0(SB), Y0
-	VMOVUPS tablebe2861c6b619c0e5<>+0(SB), Y1
-	VMOVUPS table814ff07f0fb87025<>+0(SB), Y2
+	VMOVUPS splat80808080<>+0(SB), Y0
+	VMOVUPS splat00ff00ff<>+0(SB), Y1
+	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y2
+	VXORPS  X3, X3, X3
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y4
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y5
+	VMOVUPS splat0000ffff<>+0(SB), Y6
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y7
+	VMOVUPS splat0000000000002000<>+0(SB), Y8
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+1
-	JLT     skip1
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+1, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+5, R8
+	CMPQ    SI, $+4
+	JGE     skip3
+	MOVQ    $+8, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	CMPQ   R11, $+4
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVSXBQ  (R13), Y13
+	VPADDQ     Y9, Y13, Y9
+	ADDQ       DI, R13
+	VPMOVSXBQ  (R13), Y13
+	VPADDQ     Y10, Y13, Y10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVSXBQ  (R13), Y13
+	VPADDQ     Y11, Y13, Y11
+	ADDQ       DI, R13
+	VPMOVSXBQ  (R13), Y13
+	VPADDQ     Y12, Y13, Y12
+	ADDQ       DI, R13
+	ADDQ       $+4, R10
+	ADDQ       $-4, R11
+	CMPQ       R11, $+4
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X13
+	VPBROADCASTQ X13, Y13
+	VPCMPGTQ     Y2, Y13, Y13
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVSXBQ    (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VPADDQ       Y9, Y14, Y9
+	ADDQ         DI, R10
+	VPMOVSXBQ    (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VPADDQ       Y10, Y14, Y10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVSXBQ    (R10), Y14
+	VANDPS       Y14, Y13, Y14
+	VPADDQ       Y11, Y14, Y11
+	ADDQ         DI, R10
+	VPMOVSXBQ    (R10), Y14
+	VANDPS       Y14, Y13, Y13
+	VPADDQ       Y12, Y13, Y12
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQQ   Y3, Y4, Y13
+	VBLENDVPS  Y13, Y9, Y10, Y14
+	VBLENDVPS  Y13, Y10, Y9, Y9
+	VPSHUFD    $+78, Y9, Y9
+	VPADDQ     Y14, Y9, Y9
+	VBLENDVPS  Y13, Y11, Y12, Y10
+	VBLENDVPS  Y13, Y12, Y11, Y11
+	VPSHUFD    $+78, Y11, Y11
+	VPADDQ     Y10, Y11, Y11
+	VPCMPEQQ   Y3, Y5, Y10
+	VBLENDVPS  Y10, Y9, Y11, Y12
+	VBLENDVPS  Y10, Y11, Y9, Y9
+	VPERM2F128 $+1, Y9, Y9, Y9
+	VPADDQ     Y12, Y9, Y9
+	VMOVUPS    Y9, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+4, R9
+	ADDQ       R9, CX
+	ADDQ       $-4, BX
+	ADDQ       $+4, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
 	VXORPS X3, X3, X3
-	CMPQ   R8, $+128
-	JLT    skip3
+	CMPQ   R8, $+256
+	JLT    skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
-	PREFETCHT0 64(SI)(DI*1)
 	VMOVUPS    (SI), Y4
-	VMOVUPS    32(SI), Y5
-	VPADDB     Y4, Y5, Y5
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y5
+	VPSRLW     $+8, Y4, Y4
+	VPADDW     Y4, Y5, Y5
+	VMOVUPS    32(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y9
+	VPSRLW     $+8, Y4, Y4
+	VPADDW     Y4, Y9, Y9
+	VPADDW     Y9, Y5, Y5
+	PREFETCHT0 64(SI)(DI*1)
 	VMOVUPS    64(SI), Y4
-	VMOVUPS    96(SI), Y6
-	VPADDB     Y4, Y6, Y6
-	VPADDB     Y5, Y6, Y6
-	VPADDB     Y3, Y6, Y3
-	ADDQ       $+128, SI
-	ADDQ       $-128, R8
-	CMPQ       R8, $+128
-	JGE        loop4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y9
+	VPSRLW     $+8, Y4, Y4
+	VPADDW     Y4, Y9, Y9
+	VPADDW     Y9, Y5, Y5
+	VMOVUPS    96(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y9
+	VPSRLW     $+8, Y4, Y4
+	VPADDW     Y4, Y9, Y9
+	VPADDW     Y9, Y5, Y5
+	PREFETCHT0 128(SI)(DI*1)
+	VMOVUPS    128(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y9
+	VPSRLW     $+8, Y4, Y4
+	VPADDW     Y4, Y9, Y9
+	VPADDW     Y9, Y5, Y5
+	VMOVUPS    160(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y9
+	VPSRLW     $+8, Y4, Y4
+	VPADDW     Y4, Y9, Y9
+	VPADDW     Y9, Y5, Y5
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    192(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y9
+	VPSRLW     $+8, Y4, Y4
+	VPADDW     Y4, Y9, Y9
+	VPADDW     Y9, Y5, Y5
+	VMOVUPS    224(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y9
+	VPSRLW     $+8, Y4, Y4
+	VPADDW     Y4, Y9, Y9
+	VPADDW     Y9, Y5, Y5
+	VANDPS     Y6, Y5, Y4
+	VPSRLD     $+16, Y5, Y5
+	VPADDD     Y5, Y4, Y4
+	VANDPS     Y7, Y4, Y5
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y5, Y5
+	VPSUBQ     Y8, Y5, Y5
+	VPADDQ     Y5, Y3, Y3
+	ADDQ       $+256, SI
+	ADDQ       $-256, R8
+	CMPQ       R8, $+256
+	JGE        loop12
 
-skip3:
+skip11:
+	CMPQ R8, $+16
+	JLT  skip13
+
+loop14:
+	PREFETCHT0 (SI)(DI*1)
+	VPMOVSXBQ  (SI), Y4
+	VPMOVSXBQ  4(SI), Y5
+	VPADDQ     Y4, Y5, Y5
+	VPMOVSXBQ  8(SI), Y4
+	VPMOVSXBQ  12(SI), Y9
+	VPADDQ     Y4, Y9, Y9
+	VPADDQ     Y5, Y9, Y9
+	VPADDQ     Y3, Y9, Y3
+	ADDQ       $+16, SI
+	ADDQ       $-16, R8
+	CMPQ       R8, $+16
+	JGE        loop14
+
+skip13:
 	CMPQ   R8, $+0
-	JLE    skip5
+	JLE    skip15
 	VXORPS X4, X4, X4
-	CMPQ   R8, $+32
-	JLT    skip6
+	CMPQ   R8, $+4
+	JLT    skip16
 
-loop7:
-	VMOVUPS (SI), Y5
-	VPADDB  Y4, Y5, Y4
-	ADDQ    $+32, SI
-	ADDQ    $-32, R8
-	CMPQ    R8, $+32
-	JGE     loop7
+loop17:
+	VPMOVSXBQ (SI), Y5
+	VPADDQ    Y4, Y5, Y4
+	ADDQ      $+4, SI
+	ADDQ      $-4, R8
+	CMPQ      R8, $+4
+	JGE       loop17
 
-skip6:
+skip16:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip18
 	MOVQ    R8, DI
 	SHLQ    $+0, DI
 	ADDQ    SI, DI
 	VXORPS  X5, X5, X5
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip19
 	ADDQ    $-1, DI
 	VPSLLDQ $+1, X5, X5
 	VPINSRB $+0, (DI), X5, X5
 
-skip9:
+skip19:
 	TESTQ   $+2, R8
-	JEQ     skip10
+	JEQ     skip20
 	ADDQ    $-2, DI
 	VPSLLDQ $+2, X5, X5
 	VPINSRW $+0, (DI), X5, X5
 
-skip10:
-	TESTQ   $+4, R8
-	JEQ     skip11
-	ADDQ    $-4, DI
-	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (DI), X5, X5
+skip20:
+	VPMOVSXBQ    X5, Y5
+	VMOVQ        R8, X9
+	VPBROADCASTQ X9, Y9
+	VPCMPGTQ     Y2, Y9, Y9
+	VANDPS       Y5, Y9, Y9
+	VPADDQ       Y4, Y9, Y4
 
-skip11:
-	TESTQ   $+8, R8
-	JEQ     skip12
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (DI), X5, X5
+skip18:
+	VPADDQ Y3, Y4, Y3
 
-skip12:
-	TESTQ      $+16, R8
-	JEQ        skip13
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X6
-	VPERM2F128 $+2, Y6, Y5, Y5
-
-skip13:
-	VMOVQ        R8, X6
-	VPBROADCASTB X6, Y6
-	VPCMPGTB     Y0, Y6, Y6
-	VANDPS       Y5, Y6, Y6
-	VPADDB       Y4, Y6, Y4
-
-skip8:
-	VPADDB Y3, Y4, Y3
-
-skip5:
+skip15:
 	VPERM2F128 $+1, Y3, Y3, Y4
-	VPADDB     Y3, Y4, Y4
+	VPADDQ     Y3, Y4, Y4
 	VPSHUFD    $+78, Y4, Y3
-	VPADDB     Y4, Y3, Y3
-	VPSHUFD    $+177, Y3, Y4
-	VPADDB     Y3, Y4, Y4
-	VPSHUFB    Y1, Y4, Y3
-	VPADDB     Y4, Y3, Y3
-	VPSHUFB    Y2, Y3, Y4
-	VPADDB     Y3, Y4, Y4
+	VPADDQ     Y4, Y3, Y3
 	MOVQ       DX, SI
-	SHLQ       $+0, SI
+	SHLQ       $+3, SI
 	MOVQ       88(AX), DI
 	ADDQ       DI, SI
-	VPEXTRB    $+0, X4, (SI)
+	VMOVSD     X3, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
 	ADDQ       $+1, DX
 	ADDQ       $-1, BX
 	CMPQ       BX, $+1
-	JGE        loop2
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -139,7 +292,7 @@ TEXT ·sumAcrossI8AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
-	CMPQ CX, $+128
+	CMPQ CX, $+16
 	JLT  skip1
 
 loop2:
@@ -151,7 +304,7 @@ loop2:
 	TESTQ   $+1, BX
 	JEQ     skip3
 	MOVQ    DX, BX
-	SHLQ    $+0, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
@@ -175,15 +328,14 @@ skip3:
 
 loop5:
 	PREFETCHT0 (BX)(SI*1)
-	PREFETCHT0 64(BX)(SI*1)
-	VMOVUPS    (BX), Y4
-	VPADDB     Y0, Y4, Y0
-	VMOVUPS    32(BX), Y4
-	VPADDB     Y1, Y4, Y1
-	VMOVUPS    64(BX), Y4
-	VPADDB     Y2, Y4, Y2
-	VMOVUPS    96(BX), Y4
-	VPADDB     Y3, Y4, Y3
+	VPMOVSXBQ  (BX), Y4
+	VPADDQ     Y0, Y4, Y0
+	VPMOVSXBQ  4(BX), Y4
+	VPADDQ     Y1, Y4, Y1
+	VPMOVSXBQ  8(BX), Y4
+	VPADDQ     Y2, Y4, Y2
+	VPMOVSXBQ  12(BX), Y4
+	VPADDQ     Y3, Y4, Y3
 	MOVQ       16(AX), R8
 	ADDQ       R8, BX
 	ADDQ       $-1, DI
@@ -192,20 +344,20 @@ loop5:
 
 skip4:
 	MOVQ    DX, BX
-	SHLQ    $+0, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, DX
-	ADDQ    $-128, CX
-	CMPQ    CX, $+128
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
 	JGE     loop2
 
 skip1:
-	CMPQ CX, $+32
+	CMPQ CX, $+4
 	JLT  skip6
 
 loop7:
@@ -214,7 +366,7 @@ loop7:
 	TESTQ   $+1, BX
 	JEQ     skip8
 	MOVQ    DX, BX
-	SHLQ    $+0, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
@@ -234,23 +386,23 @@ skip8:
 	JLE  skip9
 
 loop10:
-	VMOVUPS (BX), Y1
-	VPADDB  Y0, Y1, Y0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop10
+	VPMOVSXBQ (BX), Y1
+	VPADDQ    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
 	MOVQ    DX, BX
-	SHLQ    $+0, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+32, DX
-	ADDQ    $-32, CX
-	CMPQ    CX, $+32
+	ADDQ    $+4, DX
+	ADDQ    $-4, CX
+	CMPQ    CX, $+4
 	JGE     loop7
 
 skip6:
@@ -261,48 +413,27 @@ skip6:
 	TESTQ   $+1, BX
 	JEQ     skip12
 	MOVQ    DX, BX
-	SHLQ    $+0, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	MOVQ    CX, SI
-	SHLQ    $+0, SI
+	SHLQ    $+3, SI
 	ADDQ    BX, SI
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, CX
 	JEQ     skip13
-	ADDQ    $-1, SI
-	VPSLLDQ $+1, X1, X1
-	VPINSRB $+0, (SI), X1, X1
-
-skip13:
-	TESTQ   $+2, CX
-	JEQ     skip14
-	ADDQ    $-2, SI
-	VPSLLDQ $+2, X1, X1
-	VPINSRW $+0, (SI), X1, X1
-
-skip14:
-	TESTQ   $+4, CX
-	JEQ     skip15
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
-
-skip15:
-	TESTQ   $+8, CX
-	JEQ     skip16
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (SI), X1, X1
 
-skip16:
-	TESTQ      $+16, CX
-	JEQ        skip17
+skip13:
+	TESTQ      $+2, CX
+	JEQ        skip14
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip17:
+skip14:
 	VMOVAPS Y1, Y0
 
 skip12:
@@ -317,213 +448,331 @@ skip12:
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
-	JLE  skip18
+	JLE  skip15
 
-loop19:
+loop16:
 	MOVQ    CX, DI
 	SHLQ    $+0, DI
 	ADDQ    BX, DI
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, CX
-	JEQ     skip20
+	JEQ     skip17
 	ADDQ    $-1, DI
 	VPSLLDQ $+1, X1, X1
 	VPINSRB $+0, (DI), X1, X1
 
-skip20:
+skip17:
 	TESTQ   $+2, CX
-	JEQ     skip21
+	JEQ     skip18
 	ADDQ    $-2, DI
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (DI), X1, X1
 
-skip21:
-	TESTQ   $+4, CX
-	JEQ     skip22
-	ADDQ    $-4, DI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (DI), X1, X1
-
-skip22:
-	TESTQ   $+8, CX
-	JEQ     skip23
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (DI), X1, X1
-
-skip23:
-	TESTQ      $+16, CX
-	JEQ        skip24
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X2
-	VPERM2F128 $+2, Y2, Y1, Y1
-
-skip24:
-	VPADDB Y0, Y1, Y0
-	MOVQ   16(AX), DI
-	ADDQ   DI, BX
-	ADDQ   $-1, SI
-	CMPQ   SI, $+0
-	JGT    loop19
-
 skip18:
-	SHLQ         $+0, DX
+	VPMOVSXBQ X1, Y1
+	VPADDQ    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop16
+
+skip15:
+	SHLQ         $+3, DX
 	MOVQ         88(AX), AX
 	ADDQ         AX, DX
-	TESTQ        $+16, CX
-	JEQ          skip25
+	TESTQ        $+2, CX
+	JEQ          skip19
 	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DX
 
-skip25:
-	TESTQ   $+8, CX
-	JEQ     skip26
-	VMOVSD  X0, (DX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, DX
+skip19:
+	TESTQ  $+1, CX
+	JEQ    skip20
+	VMOVSD X0, (DX)
 
-skip26:
-	TESTQ   $+4, CX
-	JEQ     skip27
-	VMOVSS  X0, (DX)
-	VPSRLDQ $+4, X0, X0
-	ADDQ    $+4, DX
-
-skip27:
-	TESTQ   $+2, CX
-	JEQ     skip28
-	VPEXTRW $+0, X0, (DX)
-	VPSRLDQ $+2, X0, X0
-	ADDQ    $+2, DX
-
-skip28:
-	TESTQ   $+1, CX
-	JEQ     skip29
-	VPEXTRB $+0, X0, (DX)
-
-skip29:
+skip20:
 skip11:
 	VZEROUPPER
 	RET
 
 // func sumAlongI16AVX2(tile *byte)
 TEXT ·sumAlongI16AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table794d71da572acb45<>+0(SB), Y0
-	VMOVUPS tablebe2861c6b619c0e5<>+0(SB), Y1
+	VMOVUPS splat80008000<>+0(SB), Y0
+	VMOVUPS splat0000ffff<>+0(SB), Y1
+	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y2
+	VXORPS  X3, X3, X3
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y4
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y5
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y6
+	VMOVUPS splat0000000000100000<>+0(SB), Y7
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
 	MOVQ    $+0, DX
 	MOVQ    48(AX), BX
-	CMPQ    BX, $+1
-	JLT     skip1
-
-loop2:
-	MOVQ   CX, SI
-	MOVQ   80(AX), DI
-	MOVQ   56(AX), R8
-	VXORPS X2, X2, X2
-	CMPQ   R8, $+64
-	JLT    skip3
-
-loop4:
-	PREFETCHT0 (SI)(DI*1)
-	PREFETCHT0 64(SI)(DI*1)
-	VMOVUPS    (SI), Y3
-	VMOVUPS    32(SI), Y4
-	VPADDW     Y3, Y4, Y4
-	VMOVUPS    64(SI), Y3
-	VMOVUPS    96(SI), Y5
-	VPADDW     Y3, Y5, Y5
-	VPADDW     Y4, Y5, Y5
-	VPADDW     Y2, Y5, Y2
-	ADDQ       $+128, SI
-	ADDQ       $-64, R8
-	CMPQ       R8, $+64
-	JGE        loop4
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+2, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+5, R8
+	CMPQ    SI, $+4
+	JGE     skip3
+	MOVQ    $+8, R8
 
 skip3:
-	CMPQ   R8, $+0
-	JLE    skip5
-	VXORPS X3, X3, X3
-	CMPQ   R8, $+16
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	CMPQ   R11, $+4
 	JLT    skip6
 
 loop7:
-	VMOVUPS (SI), Y4
-	VPADDW  Y3, Y4, Y3
-	ADDQ    $+32, SI
-	ADDQ    $-16, R8
-	CMPQ    R8, $+16
-	JGE     loop7
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVSXWQ  (R13), Y12
+	VPADDQ     Y8, Y12, Y8
+	ADDQ       DI, R13
+	VPMOVSXWQ  (R13), Y12
+	VPADDQ     Y9, Y12, Y9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVSXWQ  (R13), Y12
+	VPADDQ     Y10, Y12, Y10
+	ADDQ       DI, R13
+	VPMOVSXWQ  (R13), Y12
+	VPADDQ     Y11, Y12, Y11
+	ADDQ       DI, R13
+	ADDQ       $+8, R10
+	ADDQ       $-4, R11
+	CMPQ       R11, $+4
+	JGE        loop7
 
 skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X12
+	VPBROADCASTQ X12, Y12
+	VPCMPGTQ     Y2, Y12, Y12
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVSXWQ    (R10), Y13
+	VANDPS       Y13, Y12, Y13
+	VPADDQ       Y8, Y13, Y8
+	ADDQ         DI, R10
+	VPMOVSXWQ    (R10), Y13
+	VANDPS       Y13, Y12, Y13
+	VPADDQ       Y9, Y13, Y9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVSXWQ    (R10), Y13
+	VANDPS       Y13, Y12, Y13
+	VPADDQ       Y10, Y13, Y10
+	ADDQ         DI, R10
+	VPMOVSXWQ    (R10), Y13
+	VANDPS       Y13, Y12, Y12
+	VPADDQ       Y11, Y12, Y11
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQQ   Y3, Y4, Y12
+	VBLENDVPS  Y12, Y8, Y9, Y13
+	VBLENDVPS  Y12, Y9, Y8, Y8
+	VPSHUFD    $+78, Y8, Y8
+	VPADDQ     Y13, Y8, Y8
+	VBLENDVPS  Y12, Y10, Y11, Y9
+	VBLENDVPS  Y12, Y11, Y10, Y10
+	VPSHUFD    $+78, Y10, Y10
+	VPADDQ     Y9, Y10, Y10
+	VPCMPEQQ   Y3, Y5, Y9
+	VBLENDVPS  Y9, Y8, Y10, Y11
+	VBLENDVPS  Y9, Y10, Y8, Y8
+	VPERM2F128 $+1, Y8, Y8, Y8
+	VPADDQ     Y11, Y8, Y8
+	VMOVUPS    Y8, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+4, R9
+	ADDQ       R9, CX
+	ADDQ       $-4, BX
+	ADDQ       $+4, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+128
+	JLT    skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y5
+	VPSRLD     $+16, Y4, Y4
+	VPADDD     Y4, Y5, Y5
+	VMOVUPS    32(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y8
+	VPSRLD     $+16, Y4, Y4
+	VPADDD     Y4, Y8, Y8
+	VPADDD     Y8, Y5, Y5
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    64(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y8
+	VPSRLD     $+16, Y4, Y4
+	VPADDD     Y4, Y8, Y8
+	VPADDD     Y8, Y5, Y5
+	VMOVUPS    96(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y8
+	VPSRLD     $+16, Y4, Y4
+	VPADDD     Y4, Y8, Y8
+	VPADDD     Y8, Y5, Y5
+	PREFETCHT0 128(SI)(DI*1)
+	VMOVUPS    128(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y8
+	VPSRLD     $+16, Y4, Y4
+	VPADDD     Y4, Y8, Y8
+	VPADDD     Y8, Y5, Y5
+	VMOVUPS    160(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y8
+	VPSRLD     $+16, Y4, Y4
+	VPADDD     Y4, Y8, Y8
+	VPADDD     Y8, Y5, Y5
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    192(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y8
+	VPSRLD     $+16, Y4, Y4
+	VPADDD     Y4, Y8, Y8
+	VPADDD     Y8, Y5, Y5
+	VMOVUPS    224(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y8
+	VPSRLD     $+16, Y4, Y4
+	VPADDD     Y4, Y8, Y8
+	VPADDD     Y8, Y5, Y5
+	VANDPS     Y6, Y5, Y4
+	VPSRLQ     $+32, Y5, Y5
+	VPADDQ     Y5, Y4, Y4
+	VPSUBQ     Y7, Y4, Y4
+	VPADDQ     Y4, Y3, Y3
+	ADDQ       $+256, SI
+	ADDQ       $-128, R8
+	CMPQ       R8, $+128
+	JGE        loop12
+
+skip11:
+	CMPQ R8, $+16
+	JLT  skip13
+
+loop14:
+	PREFETCHT0 (SI)(DI*1)
+	VPMOVSXWQ  (SI), Y4
+	VPMOVSXWQ  8(SI), Y5
+	VPADDQ     Y4, Y5, Y5
+	VPMOVSXWQ  16(SI), Y4
+	VPMOVSXWQ  24(SI), Y8
+	VPADDQ     Y4, Y8, Y8
+	VPADDQ     Y5, Y8, Y8
+	VPADDQ     Y3, Y8, Y3
+	ADDQ       $+32, SI
+	ADDQ       $-16, R8
+	CMPQ       R8, $+16
+	JGE        loop14
+
+skip13:
+	CMPQ   R8, $+0
+	JLE    skip15
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+4
+	JLT    skip16
+
+loop17:
+	VPMOVSXWQ (SI), Y5
+	VPADDQ    Y4, Y5, Y4
+	ADDQ      $+8, SI
+	ADDQ      $-4, R8
+	CMPQ      R8, $+4
+	JGE       loop17
+
+skip16:
 	CMPQ    R8, $+0
-	JLE     skip8
+	JLE     skip18
 	MOVQ    R8, DI
 	SHLQ    $+1, DI
 	ADDQ    SI, DI
-	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
 	TESTQ   $+1, R8
-	JEQ     skip9
+	JEQ     skip19
 	ADDQ    $-2, DI
-	VPSLLDQ $+2, X4, X4
-	VPINSRW $+0, (DI), X4, X4
+	VPSLLDQ $+2, X5, X5
+	VPINSRW $+0, (DI), X5, X5
 
-skip9:
+skip19:
 	TESTQ   $+2, R8
-	JEQ     skip10
+	JEQ     skip20
 	ADDQ    $-4, DI
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (DI), X4, X4
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
 
-skip10:
-	TESTQ   $+4, R8
-	JEQ     skip11
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (DI), X4, X4
+skip20:
+	VPMOVSXWQ    X5, Y5
+	VMOVQ        R8, X8
+	VPBROADCASTQ X8, Y8
+	VPCMPGTQ     Y2, Y8, Y8
+	VANDPS       Y5, Y8, Y8
+	VPADDQ       Y4, Y8, Y4
 
-skip11:
-	TESTQ      $+8, R8
-	JEQ        skip12
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
+skip18:
+	VPADDQ Y3, Y4, Y3
 
-skip12:
-	VMOVQ        R8, X5
-	VPBROADCASTW X5, Y5
-	VPCMPGTW     Y0, Y5, Y5
-	VANDPS       Y4, Y5, Y5
-	VPADDW       Y3, Y5, Y3
-
-skip8:
-	VPADDW Y2, Y3, Y2
-
-skip5:
-	VPERM2F128 $+1, Y2, Y2, Y3
-	VPADDW     Y2, Y3, Y3
-	VPSHUFD    $+78, Y3, Y2
-	VPADDW     Y3, Y2, Y2
-	VPSHUFD    $+177, Y2, Y3
-	VPADDW     Y2, Y3, Y3
-	VPSHUFB    Y1, Y3, Y2
-	VPADDW     Y3, Y2, Y2
+skip15:
+	VPERM2F128 $+1, Y3, Y3, Y4
+	VPADDQ     Y3, Y4, Y4
+	VPSHUFD    $+78, Y4, Y3
+	VPADDQ     Y4, Y3, Y3
 	MOVQ       DX, SI
-	SHLQ       $+1, SI
+	SHLQ       $+3, SI
 	MOVQ       88(AX), DI
 	ADDQ       DI, SI
-	VPEXTRW    $+0, X2, (SI)
+	VMOVSD     X3, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
 	ADDQ       $+1, DX
 	ADDQ       $-1, BX
 	CMPQ       BX, $+1
-	JGE        loop2
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -532,7 +781,7 @@ TEXT ·sumAcrossI16AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
-	CMPQ CX, $+64
+	CMPQ CX, $+16
 	JLT  skip1
 
 loop2:
@@ -544,7 +793,7 @@ loop2:
 	TESTQ   $+1, BX
 	JEQ     skip3
 	MOVQ    DX, BX
-	SHLQ    $+1, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
@@ -568,15 +817,14 @@ skip3:
 
 loop5:
 	PREFETCHT0 (BX)(SI*1)
-	PREFETCHT0 64(BX)(SI*1)
-	VMOVUPS    (BX), Y4
-	VPADDW     Y0, Y4, Y0
-	VMOVUPS    32(BX), Y4
-	VPADDW     Y1, Y4, Y1
-	VMOVUPS    64(BX), Y4
-	VPADDW     Y2, Y4, Y2
-	VMOVUPS    96(BX), Y4
-	VPADDW     Y3, Y4, Y3
+	VPMOVSXWQ  (BX), Y4
+	VPADDQ     Y0, Y4, Y0
+	VPMOVSXWQ  8(BX), Y4
+	VPADDQ     Y1, Y4, Y1
+	VPMOVSXWQ  16(BX), Y4
+	VPADDQ     Y2, Y4, Y2
+	VPMOVSXWQ  24(BX), Y4
+	VPADDQ     Y3, Y4, Y3
 	MOVQ       16(AX), R8
 	ADDQ       R8, BX
 	ADDQ       $-1, DI
@@ -585,20 +833,20 @@ loop5:
 
 skip4:
 	MOVQ    DX, BX
-	SHLQ    $+1, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+64, DX
-	ADDQ    $-64, CX
-	CMPQ    CX, $+64
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
 	JGE     loop2
 
 skip1:
-	CMPQ CX, $+16
+	CMPQ CX, $+4
 	JLT  skip6
 
 loop7:
@@ -607,7 +855,7 @@ loop7:
 	TESTQ   $+1, BX
 	JEQ     skip8
 	MOVQ    DX, BX
-	SHLQ    $+1, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
@@ -627,23 +875,23 @@ skip8:
 	JLE  skip9
 
 loop10:
-	VMOVUPS (BX), Y1
-	VPADDW  Y0, Y1, Y0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop10
+	VPMOVSXWQ (BX), Y1
+	VPADDQ    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
 	MOVQ    DX, BX
-	SHLQ    $+1, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+16, DX
-	ADDQ    $-16, CX
-	CMPQ    CX, $+16
+	ADDQ    $+4, DX
+	ADDQ    $-4, CX
+	CMPQ    CX, $+4
 	JGE     loop7
 
 skip6:
@@ -654,41 +902,27 @@ skip6:
 	TESTQ   $+1, BX
 	JEQ     skip12
 	MOVQ    DX, BX
-	SHLQ    $+1, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	MOVQ    CX, SI
-	SHLQ    $+1, SI
+	SHLQ    $+3, SI
 	ADDQ    BX, SI
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, CX
 	JEQ     skip13
-	ADDQ    $-2, SI
-	VPSLLDQ $+2, X1, X1
-	VPINSRW $+0, (SI), X1, X1
-
-skip13:
-	TESTQ   $+2, CX
-	JEQ     skip14
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
-
-skip14:
-	TESTQ   $+4, CX
-	JEQ     skip15
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (SI), X1, X1
 
-skip15:
-	TESTQ      $+8, CX
-	JEQ        skip16
+skip13:
+	TESTQ      $+2, CX
+	JEQ        skip14
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip16:
+skip14:
 	VMOVAPS Y1, Y0
 
 skip12:
@@ -703,78 +937,1013 @@ skip12:
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
-	JLE  skip17
+	JLE  skip15
 
-loop18:
+loop16:
 	MOVQ    CX, DI
 	SHLQ    $+1, DI
 	ADDQ    BX, DI
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, CX
-	JEQ     skip19
+	JEQ     skip17
 	ADDQ    $-2, DI
 	VPSLLDQ $+2, X1, X1
 	VPINSRW $+0, (DI), X1, X1
 
-skip19:
+skip17:
 	TESTQ   $+2, CX
-	JEQ     skip20
+	JEQ     skip18
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DI), X1, X1
 
-skip20:
-	TESTQ   $+4, CX
-	JEQ     skip21
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (DI), X1, X1
+skip18:
+	VPMOVSXWQ X1, Y1
+	VPADDQ    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop16
 
-skip21:
-	TESTQ      $+8, CX
-	JEQ        skip22
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X2
-	VPERM2F128 $+2, Y2, Y1, Y1
-
-skip22:
-	VPADDW Y0, Y1, Y0
-	MOVQ   16(AX), DI
-	ADDQ   DI, BX
-	ADDQ   $-1, SI
-	CMPQ   SI, $+0
-	JGT    loop18
-
-skip17:
-	SHLQ         $+1, DX
+skip15:
+	SHLQ         $+3, DX
 	MOVQ         88(AX), AX
 	ADDQ         AX, DX
-	TESTQ        $+8, CX
-	JEQ          skip23
+	TESTQ        $+2, CX
+	JEQ          skip19
 	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DX
 
-skip23:
-	TESTQ   $+4, CX
-	JEQ     skip24
-	VMOVSD  X0, (DX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, DX
+skip19:
+	TESTQ  $+1, CX
+	JEQ    skip20
+	VMOVSD X0, (DX)
 
-skip24:
-	TESTQ   $+2, CX
-	JEQ     skip25
-	VMOVSS  X0, (DX)
-	VPSRLDQ $+4, X0, X0
+skip20:
+skip11:
+	VZEROUPPER
+	RET
+
+// func sumAlongU8AVX2(tile *byte)
+TEXT ·sumAlongU8AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat00ff00ff<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y2
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y3
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y4
+	VMOVUPS splat0000ffff<>+0(SB), Y5
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y6
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+1, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+5, R8
+	CMPQ    SI, $+4
+	JGE     skip3
+	MOVQ    $+8, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	CMPQ   R11, $+4
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXBQ  (R13), Y11
+	VPADDQ     Y7, Y11, Y7
+	ADDQ       DI, R13
+	VPMOVZXBQ  (R13), Y11
+	VPADDQ     Y8, Y11, Y8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXBQ  (R13), Y11
+	VPADDQ     Y9, Y11, Y9
+	ADDQ       DI, R13
+	VPMOVZXBQ  (R13), Y11
+	VPADDQ     Y10, Y11, Y10
+	ADDQ       DI, R13
+	ADDQ       $+4, R10
+	ADDQ       $-4, R11
+	CMPQ       R11, $+4
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X11
+	VPBROADCASTQ X11, Y11
+	VPCMPGTQ     Y2, Y11, Y11
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXBQ    (R10), Y12
+	VANDPS       Y12, Y11, Y12
+	VPADDQ       Y7, Y12, Y7
+	ADDQ         DI, R10
+	VPMOVZXBQ    (R10), Y12
+	VANDPS       Y12, Y11, Y12
+	VPADDQ       Y8, Y12, Y8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXBQ    (R10), Y12
+	VANDPS       Y12, Y11, Y12
+	VPADDQ       Y9, Y12, Y9
+	ADDQ         DI, R10
+	VPMOVZXBQ    (R10), Y12
+	VANDPS       Y12, Y11, Y11
+	VPADDQ       Y10, Y11, Y10
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQQ   Y1, Y3, Y11
+	VBLENDVPS  Y11, Y7, Y8, Y12
+	VBLENDVPS  Y11, Y8, Y7, Y7
+	VPSHUFD    $+78, Y7, Y7
+	VPADDQ     Y12, Y7, Y7
+	VBLENDVPS  Y11, Y9, Y10, Y8
+	VBLENDVPS  Y11, Y10, Y9, Y9
+	VPSHUFD    $+78, Y9, Y9
+	VPADDQ     Y8, Y9, Y9
+	VPCMPEQQ   Y1, Y4, Y8
+	VBLENDVPS  Y8, Y7, Y9, Y10
+	VBLENDVPS  Y8, Y9, Y7, Y7
+	VPERM2F128 $+1, Y7, Y7, Y7
+	VPADDQ     Y10, Y7, Y7
+	VMOVUPS    Y7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+4, R9
+	ADDQ       R9, CX
+	ADDQ       $-4, BX
+	ADDQ       $+4, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+256
+	JLT    skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Y4
+	VANDPS     Y0, Y4, Y7
+	VPSRLW     $+8, Y4, Y4
+	VPADDW     Y4, Y7, Y7
+	VMOVUPS    32(SI), Y4
+	VANDPS     Y0, Y4, Y8
+	VPSRLW     $+8, Y4, Y4
+	VPADDW     Y4, Y8, Y8
+	VPADDW     Y8, Y7, Y7
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    64(SI), Y4
+	VANDPS     Y0, Y4, Y8
+	VPSRLW     $+8, Y4, Y4
+	VPADDW     Y4, Y8, Y8
+	VPADDW     Y8, Y7, Y7
+	VMOVUPS    96(SI), Y4
+	VANDPS     Y0, Y4, Y8
+	VPSRLW     $+8, Y4, Y4
+	VPADDW     Y4, Y8, Y8
+	VPADDW     Y8, Y7, Y7
+	PREFETCHT0 128(SI)(DI*1)
+	VMOVUPS    128(SI), Y4
+	VANDPS     Y0, Y4, Y8
+	VPSRLW     $+8, Y4, Y4
+	VPADDW     Y4, Y8, Y8
+	VPADDW     Y8, Y7, Y7
+	VMOVUPS    160(SI), Y4
+	VANDPS     Y0, Y4, Y8
+	VPSRLW     $+8, Y4, Y4
+	VPADDW     Y4, Y8, Y8
+	VPADDW     Y8, Y7, Y7
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    192(SI), Y4
+	VANDPS     Y0, Y4, Y8
+	VPSRLW     $+8, Y4, Y4
+	VPADDW     Y4, Y8, Y8
+	VPADDW     Y8, Y7, Y7
+	VMOVUPS    224(SI), Y4
+	VANDPS     Y0, Y4, Y8
+	VPSRLW     $+8, Y4, Y4
+	VPADDW     Y4, Y8, Y8
+	VPADDW     Y8, Y7, Y7
+	VANDPS     Y5, Y7, Y4
+	VPSRLD     $+16, Y7, Y7
+	VPADDD     Y7, Y4, Y4
+	VANDPS     Y6, Y4, Y7
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y7, Y7
+	VPSUBQ     Y1, Y7, Y7
+	VPADDQ     Y7, Y3, Y3
+	ADDQ       $+256, SI
+	ADDQ       $-256, R8
+	CMPQ       R8, $+256
+	JGE        loop12
+
+skip11:
+	CMPQ R8, $+16
+	JLT  skip13
+
+loop14:
+	PREFETCHT0 (SI)(DI*1)
+	VPMOVZXBQ  (SI), Y4
+	VPMOVZXBQ  4(SI), Y7
+	VPADDQ     Y4, Y7, Y7
+	VPMOVZXBQ  8(SI), Y4
+	VPMOVZXBQ  12(SI), Y8
+	VPADDQ     Y4, Y8, Y8
+	VPADDQ     Y7, Y8, Y8
+	VPADDQ     Y3, Y8, Y3
+	ADDQ       $+16, SI
+	ADDQ       $-16, R8
+	CMPQ       R8, $+16
+	JGE        loop14
+
+skip13:
+	CMPQ   R8, $+0
+	JLE    skip15
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+4
+	JLT    skip16
+
+loop17:
+	VPMOVZXBQ (SI), Y7
+	VPADDQ    Y4, Y7, Y4
+	ADDQ      $+4, SI
+	ADDQ      $-4, R8
+	CMPQ      R8, $+4
+	JGE       loop17
+
+skip16:
+	CMPQ    R8, $+0
+	JLE     skip18
+	MOVQ    R8, DI
+	SHLQ    $+0, DI
+	ADDQ    SI, DI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, R8
+	JEQ     skip19
+	ADDQ    $-1, DI
+	VPSLLDQ $+1, X7, X7
+	VPINSRB $+0, (DI), X7, X7
+
+skip19:
+	TESTQ   $+2, R8
+	JEQ     skip20
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X7, X7
+	VPINSRW $+0, (DI), X7, X7
+
+skip20:
+	VPMOVZXBQ    X7, Y7
+	VMOVQ        R8, X8
+	VPBROADCASTQ X8, Y8
+	VPCMPGTQ     Y2, Y8, Y8
+	VANDPS       Y7, Y8, Y8
+	VPADDQ       Y4, Y8, Y4
+
+skip18:
+	VPADDQ Y3, Y4, Y3
+
+skip15:
+	VPERM2F128 $+1, Y3, Y3, Y4
+	VPADDQ     Y3, Y4, Y4
+	VPSHUFD    $+78, Y4, Y3
+	VPADDQ     Y4, Y3, Y3
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X3, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func sumAcrossU8AVX2(tile *byte)
+TEXT ·sumAcrossU8AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+16
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VPMOVZXBQ  (BX), Y4
+	VPADDQ     Y0, Y4, Y0
+	VPMOVZXBQ  4(BX), Y4
+	VPADDQ     Y1, Y4, Y1
+	VPMOVZXBQ  8(BX), Y4
+	VPADDQ     Y2, Y4, Y2
+	VPMOVZXBQ  12(BX), Y4
+	VPADDQ     Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+4
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXBQ (BX), Y1
+	VPADDQ    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
 	ADDQ    $+4, DX
+	ADDQ    $-4, CX
+	CMPQ    CX, $+4
+	JGE     loop7
 
-skip25:
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
 	TESTQ   $+1, CX
-	JEQ     skip26
-	VPEXTRW $+0, X0, (DX)
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
 
-skip26:
+skip13:
+	TESTQ      $+2, CX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip14:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip15
+
+loop16:
+	MOVQ    CX, DI
+	SHLQ    $+0, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip17
+	ADDQ    $-1, DI
+	VPSLLDQ $+1, X1, X1
+	VPINSRB $+0, (DI), X1, X1
+
+skip17:
+	TESTQ   $+2, CX
+	JEQ     skip18
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip18:
+	VPMOVZXBQ X1, Y1
+	VPADDQ    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop16
+
+skip15:
+	SHLQ         $+3, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+2, CX
+	JEQ          skip19
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip19:
+	TESTQ  $+1, CX
+	JEQ    skip20
+	VMOVSD X0, (DX)
+
+skip20:
+skip11:
+	VZEROUPPER
+	RET
+
+// func sumAlongU16AVX2(tile *byte)
+TEXT ·sumAlongU16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat0000ffff<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y2
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y3
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y4
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y5
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+2, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+5, R8
+	CMPQ    SI, $+4
+	JGE     skip3
+	MOVQ    $+8, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	CMPQ   R11, $+4
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWQ  (R13), Y10
+	VPADDQ     Y6, Y10, Y6
+	ADDQ       DI, R13
+	VPMOVZXWQ  (R13), Y10
+	VPADDQ     Y7, Y10, Y7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWQ  (R13), Y10
+	VPADDQ     Y8, Y10, Y8
+	ADDQ       DI, R13
+	VPMOVZXWQ  (R13), Y10
+	VPADDQ     Y9, Y10, Y9
+	ADDQ       DI, R13
+	ADDQ       $+8, R10
+	ADDQ       $-4, R11
+	CMPQ       R11, $+4
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X10
+	VPBROADCASTQ X10, Y10
+	VPCMPGTQ     Y2, Y10, Y10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWQ    (R10), Y11
+	VANDPS       Y11, Y10, Y11
+	VPADDQ       Y6, Y11, Y6
+	ADDQ         DI, R10
+	VPMOVZXWQ    (R10), Y11
+	VANDPS       Y11, Y10, Y11
+	VPADDQ       Y7, Y11, Y7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWQ    (R10), Y11
+	VANDPS       Y11, Y10, Y11
+	VPADDQ       Y8, Y11, Y8
+	ADDQ         DI, R10
+	VPMOVZXWQ    (R10), Y11
+	VANDPS       Y11, Y10, Y10
+	VPADDQ       Y9, Y10, Y9
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQQ   Y1, Y3, Y10
+	VBLENDVPS  Y10, Y6, Y7, Y11
+	VBLENDVPS  Y10, Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y6
+	VPADDQ     Y11, Y6, Y6
+	VBLENDVPS  Y10, Y8, Y9, Y7
+	VBLENDVPS  Y10, Y9, Y8, Y8
+	VPSHUFD    $+78, Y8, Y8
+	VPADDQ     Y7, Y8, Y8
+	VPCMPEQQ   Y1, Y4, Y7
+	VBLENDVPS  Y7, Y6, Y8, Y9
+	VBLENDVPS  Y7, Y8, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y6
+	VPADDQ     Y9, Y6, Y6
+	VMOVUPS    Y6, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+4, R9
+	ADDQ       R9, CX
+	ADDQ       $-4, BX
+	ADDQ       $+4, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+128
+	JLT    skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Y4
+	VANDPS     Y0, Y4, Y6
+	VPSRLD     $+16, Y4, Y4
+	VPADDD     Y4, Y6, Y6
+	VMOVUPS    32(SI), Y4
+	VANDPS     Y0, Y4, Y7
+	VPSRLD     $+16, Y4, Y4
+	VPADDD     Y4, Y7, Y7
+	VPADDD     Y7, Y6, Y6
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    64(SI), Y4
+	VANDPS     Y0, Y4, Y7
+	VPSRLD     $+16, Y4, Y4
+	VPADDD     Y4, Y7, Y7
+	VPADDD     Y7, Y6, Y6
+	VMOVUPS    96(SI), Y4
+	VANDPS     Y0, Y4, Y7
+	VPSRLD     $+16, Y4, Y4
+	VPADDD     Y4, Y7, Y7
+	VPADDD     Y7, Y6, Y6
+	PREFETCHT0 128(SI)(DI*1)
+	VMOVUPS    128(SI), Y4
+	VANDPS     Y0, Y4, Y7
+	VPSRLD     $+16, Y4, Y4
+	VPADDD     Y4, Y7, Y7
+	VPADDD     Y7, Y6, Y6
+	VMOVUPS    160(SI), Y4
+	VANDPS     Y0, Y4, Y7
+	VPSRLD     $+16, Y4, Y4
+	VPADDD     Y4, Y7, Y7
+	VPADDD     Y7, Y6, Y6
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    192(SI), Y4
+	VANDPS     Y0, Y4, Y7
+	VPSRLD     $+16, Y4, Y4
+	VPADDD     Y4, Y7, Y7
+	VPADDD     Y7, Y6, Y6
+	VMOVUPS    224(SI), Y4
+	VANDPS     Y0, Y4, Y7
+	VPSRLD     $+16, Y4, Y4
+	VPADDD     Y4, Y7, Y7
+	VPADDD     Y7, Y6, Y6
+	VANDPS     Y5, Y6, Y4
+	VPSRLQ     $+32, Y6, Y6
+	VPADDQ     Y6, Y4, Y4
+	VPSUBQ     Y1, Y4, Y4
+	VPADDQ     Y4, Y3, Y3
+	ADDQ       $+256, SI
+	ADDQ       $-128, R8
+	CMPQ       R8, $+128
+	JGE        loop12
+
+skip11:
+	CMPQ R8, $+16
+	JLT  skip13
+
+loop14:
+	PREFETCHT0 (SI)(DI*1)
+	VPMOVZXWQ  (SI), Y4
+	VPMOVZXWQ  8(SI), Y6
+	VPADDQ     Y4, Y6, Y6
+	VPMOVZXWQ  16(SI), Y4
+	VPMOVZXWQ  24(SI), Y7
+	VPADDQ     Y4, Y7, Y7
+	VPADDQ     Y6, Y7, Y7
+	VPADDQ     Y3, Y7, Y3
+	ADDQ       $+32, SI
+	ADDQ       $-16, R8
+	CMPQ       R8, $+16
+	JGE        loop14
+
+skip13:
+	CMPQ   R8, $+0
+	JLE    skip15
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+4
+	JLT    skip16
+
+loop17:
+	VPMOVZXWQ (SI), Y6
+	VPADDQ    Y4, Y6, Y4
+	ADDQ      $+8, SI
+	ADDQ      $-4, R8
+	CMPQ      R8, $+4
+	JGE       loop17
+
+skip16:
+	CMPQ    R8, $+0
+	JLE     skip18
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, R8
+	JEQ     skip19
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X6, X6
+	VPINSRW $+0, (DI), X6, X6
+
+skip19:
+	TESTQ   $+2, R8
+	JEQ     skip20
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X6, X6
+	VPINSRD $+0, (DI), X6, X6
+
+skip20:
+	VPMOVZXWQ    X6, Y6
+	VMOVQ        R8, X7
+	VPBROADCASTQ X7, Y7
+	VPCMPGTQ     Y2, Y7, Y7
+	VANDPS       Y6, Y7, Y7
+	VPADDQ       Y4, Y7, Y4
+
+skip18:
+	VPADDQ Y3, Y4, Y3
+
+skip15:
+	VPERM2F128 $+1, Y3, Y3, Y4
+	VPADDQ     Y3, Y4, Y4
+	VPSHUFD    $+78, Y4, Y3
+	VPADDQ     Y4, Y3, Y3
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X3, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func sumAcrossU16AVX2(tile *byte)
+TEXT ·sumAcrossU16AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+16
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VPMOVZXWQ  (BX), Y4
+	VPADDQ     Y0, Y4, Y0
+	VPMOVZXWQ  8(BX), Y4
+	VPADDQ     Y1, Y4, Y1
+	VPMOVZXWQ  16(BX), Y4
+	VPADDQ     Y2, Y4, Y2
+	VPMOVZXWQ  24(BX), Y4
+	VPADDQ     Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+4
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWQ (BX), Y1
+	VPADDQ    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+4, DX
+	ADDQ    $-4, CX
+	CMPQ    CX, $+4
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip13:
+	TESTQ      $+2, CX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip14:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip15
+
+loop16:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip17
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X1, X1
+	VPINSRW $+0, (DI), X1, X1
+
+skip17:
+	TESTQ   $+2, CX
+	JEQ     skip18
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip18:
+	VPMOVZXWQ X1, Y1
+	VPADDQ    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop16
+
+skip15:
+	SHLQ         $+3, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+2, CX
+	JEQ          skip19
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip19:
+	TESTQ  $+1, CX
+	JEQ    skip20
+	VMOVSD X0, (DX)
+
+skip20:
 skip11:
 	VZEROUPPER
 	RET
@@ -1816,11 +2985,13 @@ skip11:
 
 // func sumAlongI32AVX2(tile *byte)
 TEXT ·sumAlongI32AVX2(SB), NOSPLIT, $0-8
-	VXORPS  X0, X0, X0
-	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y1
-	VMOVUPS splatffffffff00000000<>+0(SB), Y2
-	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y3
-	VMOVUPS table1096dd64dd343d95<>+0(SB), Y4
+	VMOVUPS splat80000000<>+0(SB), Y0
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y1
+	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y2
+	VXORPS  X3, X3, X3
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y4
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y5
+	VMOVUPS splat0000000800000000<>+0(SB), Y6
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
@@ -1834,10 +3005,10 @@ TEXT ·sumAlongI32AVX2(SB), NOSPLIT, $0-8
 	IMULQ   $+4, R8
 	CMPQ    DI, R8
 	JLT     skip2
-	MOVQ    $+9, R8
-	CMPQ    SI, $+8
+	MOVQ    $+5, R8
+	CMPQ    SI, $+4
 	JGE     skip3
-	MOVQ    $+16, R8
+	MOVQ    $+8, R8
 
 skip3:
 	CMPQ BX, R8
@@ -1845,139 +3016,86 @@ skip3:
 
 loop5:
 	MOVQ   DX, R9
-	SHLQ   $+2, R9
+	SHLQ   $+3, R9
 	MOVQ   88(AX), R10
 	ADDQ   R10, R9
 	MOVQ   CX, R10
 	MOVQ   SI, R11
 	MOVQ   80(AX), R12
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	VXORPS X12, X12, X12
-	CMPQ   R11, $+8
+	CMPQ   R11, $+4
 	JLT    skip6
 
 loop7:
 	MOVQ       R10, R13
 	PREFETCHT0 (R13)(R12*1)
-	VMOVUPS    (R13), Y13
-	VPADDD     Y5, Y13, Y5
+	VPMOVSXDQ  (R13), Y11
+	VPADDQ     Y7, Y11, Y7
 	ADDQ       DI, R13
-	VMOVUPS    (R13), Y13
-	VPADDD     Y6, Y13, Y6
-	ADDQ       DI, R13
-	PREFETCHT0 (R13)(R12*1)
-	VMOVUPS    (R13), Y13
-	VPADDD     Y7, Y13, Y7
-	ADDQ       DI, R13
-	VMOVUPS    (R13), Y13
-	VPADDD     Y8, Y13, Y8
+	VPMOVSXDQ  (R13), Y11
+	VPADDQ     Y8, Y11, Y8
 	ADDQ       DI, R13
 	PREFETCHT0 (R13)(R12*1)
-	VMOVUPS    (R13), Y13
-	VPADDD     Y9, Y13, Y9
+	VPMOVSXDQ  (R13), Y11
+	VPADDQ     Y9, Y11, Y9
 	ADDQ       DI, R13
-	VMOVUPS    (R13), Y13
-	VPADDD     Y10, Y13, Y10
+	VPMOVSXDQ  (R13), Y11
+	VPADDQ     Y10, Y11, Y10
 	ADDQ       DI, R13
-	PREFETCHT0 (R13)(R12*1)
-	VMOVUPS    (R13), Y13
-	VPADDD     Y11, Y13, Y11
-	ADDQ       DI, R13
-	VMOVUPS    (R13), Y13
-	VPADDD     Y12, Y13, Y12
-	ADDQ       DI, R13
-	ADDQ       $+32, R10
-	ADDQ       $-8, R11
-	CMPQ       R11, $+8
+	ADDQ       $+16, R10
+	ADDQ       $-4, R11
+	CMPQ       R11, $+4
 	JGE        loop7
 
 skip6:
 	CMPQ         R11, $+0
 	JLE          skip8
-	VMOVQ        R11, X13
-	VPBROADCASTD X13, Y13
-	VPCMPGTD     Y1, Y13, Y13
+	VMOVQ        R11, X11
+	VPBROADCASTQ X11, Y11
+	VPCMPGTQ     Y2, Y11, Y11
 	PREFETCHT0   (R10)(R12*1)
-	VMOVUPS      (R10), Y14
-	VANDPS       Y14, Y13, Y14
-	VPADDD       Y5, Y14, Y5
+	VPMOVSXDQ    (R10), Y12
+	VANDPS       Y12, Y11, Y12
+	VPADDQ       Y7, Y12, Y7
 	ADDQ         DI, R10
-	VMOVUPS      (R10), Y14
-	VANDPS       Y14, Y13, Y14
-	VPADDD       Y6, Y14, Y6
-	ADDQ         DI, R10
-	PREFETCHT0   (R10)(R12*1)
-	VMOVUPS      (R10), Y14
-	VANDPS       Y14, Y13, Y14
-	VPADDD       Y7, Y14, Y7
-	ADDQ         DI, R10
-	VMOVUPS      (R10), Y14
-	VANDPS       Y14, Y13, Y14
-	VPADDD       Y8, Y14, Y8
+	VPMOVSXDQ    (R10), Y12
+	VANDPS       Y12, Y11, Y12
+	VPADDQ       Y8, Y12, Y8
 	ADDQ         DI, R10
 	PREFETCHT0   (R10)(R12*1)
-	VMOVUPS      (R10), Y14
-	VANDPS       Y14, Y13, Y14
-	VPADDD       Y9, Y14, Y9
+	VPMOVSXDQ    (R10), Y12
+	VANDPS       Y12, Y11, Y12
+	VPADDQ       Y9, Y12, Y9
 	ADDQ         DI, R10
-	VMOVUPS      (R10), Y14
-	VANDPS       Y14, Y13, Y14
-	VPADDD       Y10, Y14, Y10
-	ADDQ         DI, R10
-	PREFETCHT0   (R10)(R12*1)
-	VMOVUPS      (R10), Y14
-	VANDPS       Y14, Y13, Y14
-	VPADDD       Y11, Y14, Y11
-	ADDQ         DI, R10
-	VMOVUPS      (R10), Y14
-	VANDPS       Y14, Y13, Y13
-	VPADDD       Y12, Y13, Y12
+	VPMOVSXDQ    (R10), Y12
+	VANDPS       Y12, Y11, Y11
+	VPADDQ       Y10, Y11, Y10
 	ADDQ         DI, R10
 
 skip8:
-	VPCMPEQD   Y0, Y2, Y13
-	VBLENDVPS  Y13, Y5, Y6, Y14
-	VBLENDVPS  Y13, Y6, Y5, Y5
-	VPSHUFD    $+177, Y5, Y5
-	VPADDD     Y14, Y5, Y5
-	VBLENDVPS  Y13, Y7, Y8, Y6
-	VBLENDVPS  Y13, Y8, Y7, Y7
-	VPSHUFD    $+177, Y7, Y7
-	VPADDD     Y6, Y7, Y7
-	VBLENDVPS  Y13, Y9, Y10, Y6
-	VBLENDVPS  Y13, Y10, Y9, Y9
-	VPSHUFD    $+177, Y9, Y9
-	VPADDD     Y6, Y9, Y9
-	VBLENDVPS  Y13, Y11, Y12, Y6
-	VBLENDVPS  Y13, Y12, Y11, Y11
-	VPSHUFD    $+177, Y11, Y11
-	VPADDD     Y6, Y11, Y11
-	VPCMPEQD   Y0, Y3, Y6
-	VBLENDVPS  Y6, Y5, Y7, Y8
-	VBLENDVPS  Y6, Y7, Y5, Y5
-	VPSHUFD    $+78, Y5, Y5
-	VPADDD     Y8, Y5, Y5
-	VBLENDVPS  Y6, Y9, Y11, Y7
-	VBLENDVPS  Y6, Y11, Y9, Y9
+	VPCMPEQQ   Y3, Y4, Y11
+	VBLENDVPS  Y11, Y7, Y8, Y12
+	VBLENDVPS  Y11, Y8, Y7, Y7
+	VPSHUFD    $+78, Y7, Y7
+	VPADDQ     Y12, Y7, Y7
+	VBLENDVPS  Y11, Y9, Y10, Y8
+	VBLENDVPS  Y11, Y10, Y9, Y9
 	VPSHUFD    $+78, Y9, Y9
-	VPADDD     Y7, Y9, Y9
-	VPCMPEQD   Y0, Y4, Y6
-	VBLENDVPS  Y6, Y5, Y9, Y7
-	VBLENDVPS  Y6, Y9, Y5, Y5
-	VPERM2F128 $+1, Y5, Y5, Y5
-	VPADDD     Y7, Y5, Y5
-	VMOVUPS    Y5, (R9)
+	VPADDQ     Y8, Y9, Y9
+	VPCMPEQQ   Y3, Y5, Y8
+	VBLENDVPS  Y8, Y7, Y9, Y10
+	VBLENDVPS  Y8, Y9, Y7, Y7
+	VPERM2F128 $+1, Y7, Y7, Y7
+	VPADDQ     Y10, Y7, Y7
+	VMOVUPS    Y7, (R9)
 	MOVQ       DI, R9
-	IMULQ      $+8, R9
+	IMULQ      $+4, R9
 	ADDQ       R9, CX
-	ADDQ       $-8, BX
-	ADDQ       $+8, DX
+	ADDQ       $-4, BX
+	ADDQ       $+4, DX
 	CMPQ       BX, R8
 	JGE        loop5
 
@@ -1991,90 +3109,144 @@ loop10:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
-	VXORPS X0, X0, X0
-	CMPQ   R8, $+32
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+64
 	JLT    skip11
 
 loop12:
 	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y5
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y5, Y5
+	VMOVUPS    32(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y7
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y7, Y7
+	VPADDQ     Y7, Y5, Y5
 	PREFETCHT0 64(SI)(DI*1)
-	VMOVUPS    (SI), Y2
-	VMOVUPS    32(SI), Y3
-	VPADDD     Y2, Y3, Y3
-	VMOVUPS    64(SI), Y2
+	VMOVUPS    64(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y7
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y7, Y7
+	VPADDQ     Y7, Y5, Y5
 	VMOVUPS    96(SI), Y4
-	VPADDD     Y2, Y4, Y4
-	VPADDD     Y3, Y4, Y4
-	VPADDD     Y0, Y4, Y0
-	ADDQ       $+128, SI
-	ADDQ       $-32, R8
-	CMPQ       R8, $+32
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y7
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y7, Y7
+	VPADDQ     Y7, Y5, Y5
+	PREFETCHT0 128(SI)(DI*1)
+	VMOVUPS    128(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y7
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y7, Y7
+	VPADDQ     Y7, Y5, Y5
+	VMOVUPS    160(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y7
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y7, Y7
+	VPADDQ     Y7, Y5, Y5
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    192(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y7
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y7, Y7
+	VPADDQ     Y7, Y5, Y5
+	VMOVUPS    224(SI), Y4
+	VXORPS     Y0, Y4, Y4
+	VANDPS     Y1, Y4, Y7
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y7, Y7
+	VPADDQ     Y7, Y5, Y5
+	VPSUBQ     Y6, Y5, Y5
+	VPADDQ     Y5, Y3, Y3
+	ADDQ       $+256, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
 	JGE        loop12
 
 skip11:
+	CMPQ R8, $+16
+	JLT  skip13
+
+loop14:
+	PREFETCHT0 (SI)(DI*1)
+	VPMOVSXDQ  (SI), Y4
+	VPMOVSXDQ  16(SI), Y5
+	VPADDQ     Y4, Y5, Y5
+	VPMOVSXDQ  32(SI), Y4
+	VPMOVSXDQ  48(SI), Y7
+	VPADDQ     Y4, Y7, Y7
+	VPADDQ     Y5, Y7, Y7
+	VPADDQ     Y3, Y7, Y3
+	ADDQ       $+64, SI
+	ADDQ       $-16, R8
+	CMPQ       R8, $+16
+	JGE        loop14
+
+skip13:
 	CMPQ   R8, $+0
-	JLE    skip13
-	VXORPS X2, X2, X2
-	CMPQ   R8, $+8
-	JLT    skip14
+	JLE    skip15
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+4
+	JLT    skip16
 
-loop15:
-	VMOVUPS (SI), Y3
-	VPADDD  Y2, Y3, Y2
-	ADDQ    $+32, SI
-	ADDQ    $-8, R8
-	CMPQ    R8, $+8
-	JGE     loop15
+loop17:
+	VPMOVSXDQ (SI), Y5
+	VPADDQ    Y4, Y5, Y4
+	ADDQ      $+16, SI
+	ADDQ      $-4, R8
+	CMPQ      R8, $+4
+	JGE       loop17
 
-skip14:
+skip16:
 	CMPQ    R8, $+0
-	JLE     skip16
+	JLE     skip18
 	MOVQ    R8, DI
 	SHLQ    $+2, DI
 	ADDQ    SI, DI
-	VXORPS  X3, X3, X3
+	VXORPS  X5, X5, X5
 	TESTQ   $+1, R8
-	JEQ     skip17
+	JEQ     skip19
 	ADDQ    $-4, DI
-	VPSLLDQ $+4, X3, X3
-	VPINSRD $+0, (DI), X3, X3
-
-skip17:
-	TESTQ   $+2, R8
-	JEQ     skip18
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X3, X3
-	VPINSRQ $+0, (DI), X3, X3
-
-skip18:
-	TESTQ      $+4, R8
-	JEQ        skip19
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X4
-	VPERM2F128 $+2, Y4, Y3, Y3
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
 
 skip19:
-	VMOVQ        R8, X4
-	VPBROADCASTD X4, Y4
-	VPCMPGTD     Y1, Y4, Y4
-	VANDPS       Y3, Y4, Y4
-	VPADDD       Y2, Y4, Y2
+	TESTQ   $+2, R8
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
 
-skip16:
-	VPADDD Y0, Y2, Y0
+skip20:
+	VPMOVSXDQ    X5, Y5
+	VMOVQ        R8, X7
+	VPBROADCASTQ X7, Y7
+	VPCMPGTQ     Y2, Y7, Y7
+	VANDPS       Y5, Y7, Y7
+	VPADDQ       Y4, Y7, Y4
 
-skip13:
-	VPERM2F128 $+1, Y0, Y0, Y2
-	VPADDD     Y0, Y2, Y2
-	VPSHUFD    $+78, Y2, Y0
-	VPADDD     Y2, Y0, Y0
-	VPSHUFD    $+177, Y0, Y2
-	VPADDD     Y0, Y2, Y2
+skip18:
+	VPADDQ Y3, Y4, Y3
+
+skip15:
+	VPERM2F128 $+1, Y3, Y3, Y4
+	VPADDQ     Y3, Y4, Y4
+	VPSHUFD    $+78, Y4, Y3
+	VPADDQ     Y4, Y3, Y3
 	MOVQ       DX, SI
-	SHLQ       $+2, SI
+	SHLQ       $+3, SI
 	MOVQ       88(AX), DI
 	ADDQ       DI, SI
-	VMOVSS     X2, (SI)
+	VMOVSD     X3, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
 	ADDQ       $+1, DX
@@ -2091,7 +3263,7 @@ TEXT ·sumAcrossI32AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
-	CMPQ CX, $+32
+	CMPQ CX, $+16
 	JLT  skip1
 
 loop2:
@@ -2103,7 +3275,7 @@ loop2:
 	TESTQ   $+1, BX
 	JEQ     skip3
 	MOVQ    DX, BX
-	SHLQ    $+2, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
@@ -2127,15 +3299,14 @@ skip3:
 
 loop5:
 	PREFETCHT0 (BX)(SI*1)
-	PREFETCHT0 64(BX)(SI*1)
-	VMOVUPS    (BX), Y4
-	VPADDD     Y0, Y4, Y0
-	VMOVUPS    32(BX), Y4
-	VPADDD     Y1, Y4, Y1
-	VMOVUPS    64(BX), Y4
-	VPADDD     Y2, Y4, Y2
-	VMOVUPS    96(BX), Y4
-	VPADDD     Y3, Y4, Y3
+	VPMOVSXDQ  (BX), Y4
+	VPADDQ     Y0, Y4, Y0
+	VPMOVSXDQ  16(BX), Y4
+	VPADDQ     Y1, Y4, Y1
+	VPMOVSXDQ  32(BX), Y4
+	VPADDQ     Y2, Y4, Y2
+	VPMOVSXDQ  48(BX), Y4
+	VPADDQ     Y3, Y4, Y3
 	MOVQ       16(AX), R8
 	ADDQ       R8, BX
 	ADDQ       $-1, DI
@@ -2144,20 +3315,20 @@ loop5:
 
 skip4:
 	MOVQ    DX, BX
-	SHLQ    $+2, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
 	VMOVUPS Y3, 96(BX)
-	ADDQ    $+32, DX
-	ADDQ    $-32, CX
-	CMPQ    CX, $+32
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
 	JGE     loop2
 
 skip1:
-	CMPQ CX, $+8
+	CMPQ CX, $+4
 	JLT  skip6
 
 loop7:
@@ -2166,7 +3337,7 @@ loop7:
 	TESTQ   $+1, BX
 	JEQ     skip8
 	MOVQ    DX, BX
-	SHLQ    $+2, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS (BX), Y0
@@ -2186,23 +3357,23 @@ skip8:
 	JLE  skip9
 
 loop10:
-	VMOVUPS (BX), Y1
-	VPADDD  Y0, Y1, Y0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop10
+	VPMOVSXDQ (BX), Y1
+	VPADDQ    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
 	MOVQ    DX, BX
-	SHLQ    $+2, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+8, DX
-	ADDQ    $-8, CX
-	CMPQ    CX, $+8
+	ADDQ    $+4, DX
+	ADDQ    $-4, CX
+	CMPQ    CX, $+4
 	JGE     loop7
 
 skip6:
@@ -2213,34 +3384,27 @@ skip6:
 	TESTQ   $+1, BX
 	JEQ     skip12
 	MOVQ    DX, BX
-	SHLQ    $+2, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	MOVQ    CX, SI
-	SHLQ    $+2, SI
+	SHLQ    $+3, SI
 	ADDQ    BX, SI
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, CX
 	JEQ     skip13
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
-
-skip13:
-	TESTQ   $+2, CX
-	JEQ     skip14
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (SI), X1, X1
 
-skip14:
-	TESTQ      $+4, CX
-	JEQ        skip15
+skip13:
+	TESTQ      $+2, CX
+	JEQ        skip14
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X2
 	VPERM2F128 $+2, Y2, Y1, Y1
 
-skip15:
+skip14:
 	VMOVAPS Y1, Y0
 
 skip12:
@@ -2255,64 +3419,51 @@ skip12:
 	MOVQ 80(AX), SI
 	MOVQ 56(AX), SI
 	CMPQ SI, $+0
-	JLE  skip16
+	JLE  skip15
 
-loop17:
+loop16:
 	MOVQ    CX, DI
 	SHLQ    $+2, DI
 	ADDQ    BX, DI
 	VXORPS  X1, X1, X1
 	TESTQ   $+1, CX
-	JEQ     skip18
+	JEQ     skip17
 	ADDQ    $-4, DI
 	VPSLLDQ $+4, X1, X1
 	VPINSRD $+0, (DI), X1, X1
 
-skip18:
+skip17:
 	TESTQ   $+2, CX
-	JEQ     skip19
+	JEQ     skip18
 	ADDQ    $-8, DI
 	VPSLLDQ $+8, X1, X1
 	VPINSRQ $+0, (DI), X1, X1
 
-skip19:
-	TESTQ      $+4, CX
-	JEQ        skip20
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X2
-	VPERM2F128 $+2, Y2, Y1, Y1
+skip18:
+	VPMOVSXDQ X1, Y1
+	VPADDQ    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop16
 
-skip20:
-	VPADDD Y0, Y1, Y0
-	MOVQ   16(AX), DI
-	ADDQ   DI, BX
-	ADDQ   $-1, SI
-	CMPQ   SI, $+0
-	JGT    loop17
-
-skip16:
-	SHLQ         $+2, DX
+skip15:
+	SHLQ         $+3, DX
 	MOVQ         88(AX), AX
 	ADDQ         AX, DX
-	TESTQ        $+4, CX
-	JEQ          skip21
+	TESTQ        $+2, CX
+	JEQ          skip19
 	VMOVUPS      X0, (DX)
 	VEXTRACTF128 $+1, Y0, X0
 	ADDQ         $+16, DX
 
-skip21:
-	TESTQ   $+2, CX
-	JEQ     skip22
-	VMOVSD  X0, (DX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, DX
-
-skip22:
+skip19:
 	TESTQ  $+1, CX
-	JEQ    skip23
-	VMOVSS X0, (DX)
+	JEQ    skip20
+	VMOVSD X0, (DX)
 
-skip23:
+skip20:
 skip11:
 	VZEROUPPER
 	RET
@@ -2715,6 +3866,481 @@ skip18:
 	ADDQ   $-1, SI
 	CMPQ   SI, $+0
 	JGT    loop16
+
+skip15:
+	SHLQ         $+3, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+2, CX
+	JEQ          skip19
+	VMOVUPS      X0, (DX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, DX
+
+skip19:
+	TESTQ  $+1, CX
+	JEQ    skip20
+	VMOVSD X0, (DX)
+
+skip20:
+skip11:
+	VZEROUPPER
+	RET
+
+// func sumAlongU32AVX2(tile *byte)
+TEXT ·sumAlongU32AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat00000000ffffffff<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y2
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y3
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y4
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	MOVQ    56(AX), SI
+	MOVQ    8(AX), DI
+	CMPQ    SI, $+129
+	JGE     skip1
+	MOVQ    SI, R8
+	IMULQ   $+4, R8
+	CMPQ    DI, R8
+	JLT     skip2
+	MOVQ    $+5, R8
+	CMPQ    SI, $+4
+	JGE     skip3
+	MOVQ    $+8, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	CMPQ   R11, $+4
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXDQ  (R13), Y9
+	VPADDQ     Y5, Y9, Y5
+	ADDQ       DI, R13
+	VPMOVZXDQ  (R13), Y9
+	VPADDQ     Y6, Y9, Y6
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXDQ  (R13), Y9
+	VPADDQ     Y7, Y9, Y7
+	ADDQ       DI, R13
+	VPMOVZXDQ  (R13), Y9
+	VPADDQ     Y8, Y9, Y8
+	ADDQ       DI, R13
+	ADDQ       $+16, R10
+	ADDQ       $-4, R11
+	CMPQ       R11, $+4
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X9
+	VPBROADCASTQ X9, Y9
+	VPCMPGTQ     Y2, Y9, Y9
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXDQ    (R10), Y10
+	VANDPS       Y10, Y9, Y10
+	VPADDQ       Y5, Y10, Y5
+	ADDQ         DI, R10
+	VPMOVZXDQ    (R10), Y10
+	VANDPS       Y10, Y9, Y10
+	VPADDQ       Y6, Y10, Y6
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXDQ    (R10), Y10
+	VANDPS       Y10, Y9, Y10
+	VPADDQ       Y7, Y10, Y7
+	ADDQ         DI, R10
+	VPMOVZXDQ    (R10), Y10
+	VANDPS       Y10, Y9, Y9
+	VPADDQ       Y8, Y9, Y8
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPEQQ   Y1, Y3, Y9
+	VBLENDVPS  Y9, Y5, Y6, Y10
+	VBLENDVPS  Y9, Y6, Y5, Y5
+	VPSHUFD    $+78, Y5, Y5
+	VPADDQ     Y10, Y5, Y5
+	VBLENDVPS  Y9, Y7, Y8, Y6
+	VBLENDVPS  Y9, Y8, Y7, Y7
+	VPSHUFD    $+78, Y7, Y7
+	VPADDQ     Y6, Y7, Y7
+	VPCMPEQQ   Y1, Y4, Y6
+	VBLENDVPS  Y6, Y5, Y7, Y8
+	VBLENDVPS  Y6, Y7, Y5, Y5
+	VPERM2F128 $+1, Y5, Y5, Y5
+	VPADDQ     Y8, Y5, Y5
+	VMOVUPS    Y5, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+4, R9
+	ADDQ       R9, CX
+	ADDQ       $-4, BX
+	ADDQ       $+4, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+64
+	JLT    skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Y4
+	VANDPS     Y0, Y4, Y5
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y5, Y5
+	VMOVUPS    32(SI), Y4
+	VANDPS     Y0, Y4, Y6
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y6, Y6
+	VPADDQ     Y6, Y5, Y5
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    64(SI), Y4
+	VANDPS     Y0, Y4, Y6
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y6, Y6
+	VPADDQ     Y6, Y5, Y5
+	VMOVUPS    96(SI), Y4
+	VANDPS     Y0, Y4, Y6
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y6, Y6
+	VPADDQ     Y6, Y5, Y5
+	PREFETCHT0 128(SI)(DI*1)
+	VMOVUPS    128(SI), Y4
+	VANDPS     Y0, Y4, Y6
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y6, Y6
+	VPADDQ     Y6, Y5, Y5
+	VMOVUPS    160(SI), Y4
+	VANDPS     Y0, Y4, Y6
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y6, Y6
+	VPADDQ     Y6, Y5, Y5
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    192(SI), Y4
+	VANDPS     Y0, Y4, Y6
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y6, Y6
+	VPADDQ     Y6, Y5, Y5
+	VMOVUPS    224(SI), Y4
+	VANDPS     Y0, Y4, Y6
+	VPSRLQ     $+32, Y4, Y4
+	VPADDQ     Y4, Y6, Y6
+	VPADDQ     Y6, Y5, Y5
+	VPSUBQ     Y1, Y5, Y5
+	VPADDQ     Y5, Y3, Y3
+	ADDQ       $+256, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop12
+
+skip11:
+	CMPQ R8, $+16
+	JLT  skip13
+
+loop14:
+	PREFETCHT0 (SI)(DI*1)
+	VPMOVZXDQ  (SI), Y4
+	VPMOVZXDQ  16(SI), Y5
+	VPADDQ     Y4, Y5, Y5
+	VPMOVZXDQ  32(SI), Y4
+	VPMOVZXDQ  48(SI), Y6
+	VPADDQ     Y4, Y6, Y6
+	VPADDQ     Y5, Y6, Y6
+	VPADDQ     Y3, Y6, Y3
+	ADDQ       $+64, SI
+	ADDQ       $-16, R8
+	CMPQ       R8, $+16
+	JGE        loop14
+
+skip13:
+	CMPQ   R8, $+0
+	JLE    skip15
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+4
+	JLT    skip16
+
+loop17:
+	VPMOVZXDQ (SI), Y5
+	VPADDQ    Y4, Y5, Y4
+	ADDQ      $+16, SI
+	ADDQ      $-4, R8
+	CMPQ      R8, $+4
+	JGE       loop17
+
+skip16:
+	CMPQ    R8, $+0
+	JLE     skip18
+	MOVQ    R8, DI
+	SHLQ    $+2, DI
+	ADDQ    SI, DI
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R8
+	JEQ     skip19
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X5, X5
+	VPINSRD $+0, (DI), X5, X5
+
+skip19:
+	TESTQ   $+2, R8
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (DI), X5, X5
+
+skip20:
+	VPMOVZXDQ    X5, Y5
+	VMOVQ        R8, X6
+	VPBROADCASTQ X6, Y6
+	VPCMPGTQ     Y2, Y6, Y6
+	VANDPS       Y5, Y6, Y6
+	VPADDQ       Y4, Y6, Y4
+
+skip18:
+	VPADDQ Y3, Y4, Y3
+
+skip15:
+	VPERM2F128 $+1, Y3, Y3, Y4
+	VPADDQ     Y3, Y4, Y4
+	VPSHUFD    $+78, Y4, Y3
+	VPADDQ     Y4, Y3, Y3
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X3, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func sumAcrossU32AVX2(tile *byte)
+TEXT ·sumAcrossU32AVX2(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+16
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VPMOVZXDQ  (BX), Y4
+	VPADDQ     Y0, Y4, Y0
+	VPMOVZXDQ  16(BX), Y4
+	VPADDQ     Y1, Y4, Y1
+	VPMOVZXDQ  32(BX), Y4
+	VPADDQ     Y2, Y4, Y2
+	VPMOVZXDQ  48(BX), Y4
+	VPADDQ     Y3, Y4, Y3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+4
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXDQ (BX), Y1
+	VPADDQ    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $+4, DX
+	ADDQ    $-4, CX
+	CMPQ    CX, $+4
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip13:
+	TESTQ      $+2, CX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip14:
+	VMOVAPS Y1, Y0
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip15
+
+loop16:
+	MOVQ    CX, DI
+	SHLQ    $+2, DI
+	ADDQ    BX, DI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip17
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (DI), X1, X1
+
+skip17:
+	TESTQ   $+2, CX
+	JEQ     skip18
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (DI), X1, X1
+
+skip18:
+	VPMOVZXDQ X1, Y1
+	VPADDQ    Y0, Y1, Y0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop16
 
 skip15:
 	SHLQ         $+3, DX
@@ -3658,1045 +5284,6 @@ skip11:
 	VZEROUPPER
 	RET
 
-// func prodAlongF16AVX2(tile *byte)
-TEXT ·prodAlongF16AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
-	VMOVUPS splat3f800000<>+0(SB), Y1
-	MOVQ    tile+0(FP), AX
-	MOVQ    (AX), CX
-	MOVQ    24(AX), DX
-	MOVQ    $+0, DX
-	MOVQ    48(AX), BX
-	CMPQ    BX, $+1
-	JLT     skip1
-
-loop2:
-	MOVQ    CX, SI
-	MOVQ    80(AX), DI
-	MOVQ    56(AX), R8
-	VMOVAPS Y1, Y2
-	CMPQ    R8, $+32
-	JLT     skip3
-
-loop4:
-	PREFETCHT0 (SI)(DI*1)
-	VCVTPH2PS  (SI), Y3
-	VCVTPH2PS  16(SI), Y4
-	VMULPS     Y3, Y4, Y4
-	VCVTPH2PS  32(SI), Y3
-	VCVTPH2PS  48(SI), Y5
-	VMULPS     Y3, Y5, Y5
-	VMULPS     Y4, Y5, Y5
-	VMULPS     Y2, Y5, Y2
-	ADDQ       $+64, SI
-	ADDQ       $-32, R8
-	CMPQ       R8, $+32
-	JGE        loop4
-
-skip3:
-	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Y1, Y3
-	CMPQ    R8, $+8
-	JLT     skip6
-
-loop7:
-	VCVTPH2PS (SI), Y4
-	VMULPS    Y3, Y4, Y3
-	ADDQ      $+16, SI
-	ADDQ      $-8, R8
-	CMPQ      R8, $+8
-	JGE       loop7
-
-skip6:
-	CMPQ    R8, $+0
-	JLE     skip8
-	MOVQ    R8, DI
-	SHLQ    $+1, DI
-	ADDQ    SI, DI
-	VXORPS  X4, X4, X4
-	TESTQ   $+1, R8
-	JEQ     skip9
-	ADDQ    $-2, DI
-	VPSLLDQ $+2, X4, X4
-	VPINSRW $+0, (DI), X4, X4
-
-skip9:
-	TESTQ   $+2, R8
-	JEQ     skip10
-	ADDQ    $-4, DI
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (DI), X4, X4
-
-skip10:
-	TESTQ   $+4, R8
-	JEQ     skip11
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (DI), X4, X4
-
-skip11:
-	VCVTPH2PS    X4, Y4
-	VMOVQ        R8, X5
-	VPBROADCASTD X5, Y5
-	VPCMPGTD     Y0, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y1, Y4
-	VMULPS       Y3, Y4, Y3
-
-skip8:
-	VMULPS Y2, Y3, Y2
-
-skip5:
-	VPERM2F128 $+1, Y2, Y2, Y3
-	VMULPS     Y2, Y3, Y3
-	VPSHUFD    $+78, Y3, Y2
-	VMULPS     Y3, Y2, Y2
-	VPSHUFD    $+177, Y2, Y3
-	VMULPS     Y2, Y3, Y3
-	MOVQ       DX, SI
-	SHLQ       $+2, SI
-	MOVQ       88(AX), DI
-	ADDQ       DI, SI
-	VMOVSS     X3, (SI)
-	MOVQ       8(AX), SI
-	ADDQ       SI, CX
-	ADDQ       $+1, DX
-	ADDQ       $-1, BX
-	CMPQ       BX, $+1
-	JGE        loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func prodAcrossF16AVX2(tile *byte)
-TEXT ·prodAcrossF16AVX2(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+32
-	JLT  skip1
-
-loop2:
-	VMOVUPS splat3f800000<>+0(SB), Y0
-	VMOVUPS splat3f800000<>+0(SB), Y1
-	VMOVUPS splat3f800000<>+0(SB), Y2
-	VMOVUPS splat3f800000<>+0(SB), Y3
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip3
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS 64(BX), Y2
-	VMOVUPS 96(BX), Y3
-
-skip3:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip4
-
-loop5:
-	PREFETCHT0 (BX)(SI*1)
-	VCVTPH2PS  (BX), Y4
-	VMULPS     Y0, Y4, Y0
-	VCVTPH2PS  16(BX), Y4
-	VMULPS     Y1, Y4, Y1
-	VCVTPH2PS  32(BX), Y4
-	VMULPS     Y2, Y4, Y2
-	VCVTPH2PS  48(BX), Y4
-	VMULPS     Y3, Y4, Y3
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop5
-
-skip4:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	ADDQ    $+32, DX
-	ADDQ    $-32, CX
-	CMPQ    CX, $+32
-	JGE     loop2
-
-skip1:
-	CMPQ CX, $+8
-	JLT  skip6
-
-loop7:
-	VMOVUPS splat3f800000<>+0(SB), Y0
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip8
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
-
-skip8:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
-	JLE  skip9
-
-loop10:
-	VCVTPH2PS (BX), Y1
-	VMULPS    Y0, Y1, Y0
-	MOVQ      16(AX), DI
-	ADDQ      DI, BX
-	ADDQ      $-1, SI
-	CMPQ      SI, $+0
-	JGT       loop10
-
-skip9:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Y0, (BX)
-	ADDQ    $+8, DX
-	ADDQ    $-8, CX
-	CMPQ    CX, $+8
-	JGE     loop7
-
-skip6:
-	CMPQ    CX, $+0
-	JLE     skip11
-	VMOVUPS splat3f800000<>+0(SB), Y0
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip12
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	MOVQ    CX, SI
-	SHLQ    $+2, SI
-	ADDQ    BX, SI
-	VXORPS  X1, X1, X1
-	TESTQ   $+1, CX
-	JEQ     skip13
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
-
-skip13:
-	TESTQ   $+2, CX
-	JEQ     skip14
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (SI), X1, X1
-
-skip14:
-	TESTQ      $+4, CX
-	JEQ        skip15
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X2
-	VPERM2F128 $+2, Y2, Y1, Y1
-
-skip15:
-	VMOVAPS Y1, Y0
-
-skip12:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
-	JLE  skip16
-
-loop17:
-	MOVQ    CX, DI
-	SHLQ    $+1, DI
-	ADDQ    BX, DI
-	VXORPS  X1, X1, X1
-	TESTQ   $+1, CX
-	JEQ     skip18
-	ADDQ    $-2, DI
-	VPSLLDQ $+2, X1, X1
-	VPINSRW $+0, (DI), X1, X1
-
-skip18:
-	TESTQ   $+2, CX
-	JEQ     skip19
-	ADDQ    $-4, DI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (DI), X1, X1
-
-skip19:
-	TESTQ   $+4, CX
-	JEQ     skip20
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (DI), X1, X1
-
-skip20:
-	VCVTPH2PS X1, Y1
-	VMULPS    Y0, Y1, Y0
-	MOVQ      16(AX), DI
-	ADDQ      DI, BX
-	ADDQ      $-1, SI
-	CMPQ      SI, $+0
-	JGT       loop17
-
-skip16:
-	SHLQ         $+2, DX
-	MOVQ         88(AX), AX
-	ADDQ         AX, DX
-	TESTQ        $+4, CX
-	JEQ          skip21
-	VMOVUPS      X0, (DX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, DX
-
-skip21:
-	TESTQ   $+2, CX
-	JEQ     skip22
-	VMOVSD  X0, (DX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, DX
-
-skip22:
-	TESTQ  $+1, CX
-	JEQ    skip23
-	VMOVSS X0, (DX)
-
-skip23:
-skip11:
-	VZEROUPPER
-	RET
-
-// func prodAlongBF16AVX2(tile *byte)
-TEXT ·prodAlongBF16AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS splatffff0000<>+0(SB), Y0
-	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y1
-	VMOVUPS splat3f800000<>+0(SB), Y2
-	MOVQ    tile+0(FP), AX
-	MOVQ    (AX), CX
-	MOVQ    24(AX), DX
-	MOVQ    $+0, DX
-	MOVQ    48(AX), BX
-	CMPQ    BX, $+1
-	JLT     skip1
-
-loop2:
-	MOVQ    CX, SI
-	MOVQ    80(AX), DI
-	MOVQ    56(AX), R8
-	VMOVAPS Y2, Y3
-	CMPQ    R8, $+32
-	JLT     skip3
-
-loop4:
-	PREFETCHT0 (SI)(DI*1)
-	VMOVUPS    (SI), Y4
-	VPSLLD     $+16, Y4, Y4
-	VMOVUPS    (SI), Y5
-	VANDPS     Y0, Y5, Y5
-	VMULPS     Y4, Y5, Y5
-	VMOVUPS    32(SI), Y4
-	VPSLLD     $+16, Y4, Y4
-	VMOVUPS    32(SI), Y6
-	VANDPS     Y0, Y6, Y6
-	VMULPS     Y4, Y6, Y6
-	VMULPS     Y5, Y6, Y6
-	VMULPS     Y3, Y6, Y3
-	ADDQ       $+64, SI
-	ADDQ       $-32, R8
-	CMPQ       R8, $+32
-	JGE        loop4
-
-skip3:
-	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Y2, Y4
-	CMPQ    R8, $+8
-	JLT     skip6
-
-loop7:
-	VPMOVZXWD (SI), Y5
-	VPSLLD    $+16, Y5, Y5
-	VMULPS    Y4, Y5, Y4
-	ADDQ      $+16, SI
-	ADDQ      $-8, R8
-	CMPQ      R8, $+8
-	JGE       loop7
-
-skip6:
-	CMPQ    R8, $+0
-	JLE     skip8
-	MOVQ    R8, DI
-	SHLQ    $+1, DI
-	ADDQ    SI, DI
-	VXORPS  X5, X5, X5
-	TESTQ   $+1, R8
-	JEQ     skip9
-	ADDQ    $-2, DI
-	VPSLLDQ $+2, X5, X5
-	VPINSRW $+0, (DI), X5, X5
-
-skip9:
-	TESTQ   $+2, R8
-	JEQ     skip10
-	ADDQ    $-4, DI
-	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (DI), X5, X5
-
-skip10:
-	TESTQ   $+4, R8
-	JEQ     skip11
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (DI), X5, X5
-
-skip11:
-	VPMOVZXWD    X5, Y5
-	VPSLLD       $+16, Y5, Y5
-	VMOVQ        R8, X6
-	VPBROADCASTD X6, Y6
-	VPCMPGTD     Y1, Y6, Y6
-	VBLENDVPS    Y6, Y5, Y2, Y5
-	VMULPS       Y4, Y5, Y4
-
-skip8:
-	VMULPS Y3, Y4, Y3
-
-skip5:
-	VPERM2F128 $+1, Y3, Y3, Y4
-	VMULPS     Y3, Y4, Y4
-	VPSHUFD    $+78, Y4, Y3
-	VMULPS     Y4, Y3, Y3
-	VPSHUFD    $+177, Y3, Y4
-	VMULPS     Y3, Y4, Y4
-	MOVQ       DX, SI
-	SHLQ       $+2, SI
-	MOVQ       88(AX), DI
-	ADDQ       DI, SI
-	VMOVSS     X4, (SI)
-	MOVQ       8(AX), SI
-	ADDQ       SI, CX
-	ADDQ       $+1, DX
-	ADDQ       $-1, BX
-	CMPQ       BX, $+1
-	JGE        loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func prodAcrossBF16AVX2(tile *byte)
-TEXT ·prodAcrossBF16AVX2(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+32
-	JLT  skip1
-
-loop2:
-	VMOVUPS splat3f800000<>+0(SB), Y0
-	VMOVUPS splat3f800000<>+0(SB), Y1
-	VMOVUPS splat3f800000<>+0(SB), Y2
-	VMOVUPS splat3f800000<>+0(SB), Y3
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip3
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS 64(BX), Y2
-	VMOVUPS 96(BX), Y3
-
-skip3:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip4
-
-loop5:
-	PREFETCHT0 (BX)(SI*1)
-	VPMOVZXWD  (BX), Y4
-	VPSLLD     $+16, Y4, Y4
-	VMULPS     Y0, Y4, Y0
-	VPMOVZXWD  16(BX), Y4
-	VPSLLD     $+16, Y4, Y4
-	VMULPS     Y1, Y4, Y1
-	VPMOVZXWD  32(BX), Y4
-	VPSLLD     $+16, Y4, Y4
-	VMULPS     Y2, Y4, Y2
-	VPMOVZXWD  48(BX), Y4
-	VPSLLD     $+16, Y4, Y4
-	VMULPS     Y3, Y4, Y3
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop5
-
-skip4:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	ADDQ    $+32, DX
-	ADDQ    $-32, CX
-	CMPQ    CX, $+32
-	JGE     loop2
-
-skip1:
-	CMPQ CX, $+8
-	JLT  skip6
-
-loop7:
-	VMOVUPS splat3f800000<>+0(SB), Y0
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip8
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
-
-skip8:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
-	JLE  skip9
-
-loop10:
-	VPMOVZXWD (BX), Y1
-	VPSLLD    $+16, Y1, Y1
-	VMULPS    Y0, Y1, Y0
-	MOVQ      16(AX), DI
-	ADDQ      DI, BX
-	ADDQ      $-1, SI
-	CMPQ      SI, $+0
-	JGT       loop10
-
-skip9:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Y0, (BX)
-	ADDQ    $+8, DX
-	ADDQ    $-8, CX
-	CMPQ    CX, $+8
-	JGE     loop7
-
-skip6:
-	CMPQ    CX, $+0
-	JLE     skip11
-	VMOVUPS splat3f800000<>+0(SB), Y0
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip12
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	MOVQ    CX, SI
-	SHLQ    $+2, SI
-	ADDQ    BX, SI
-	VXORPS  X1, X1, X1
-	TESTQ   $+1, CX
-	JEQ     skip13
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
-
-skip13:
-	TESTQ   $+2, CX
-	JEQ     skip14
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (SI), X1, X1
-
-skip14:
-	TESTQ      $+4, CX
-	JEQ        skip15
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X2
-	VPERM2F128 $+2, Y2, Y1, Y1
-
-skip15:
-	VMOVAPS Y1, Y0
-
-skip12:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
-	JLE  skip16
-
-loop17:
-	MOVQ    CX, DI
-	SHLQ    $+1, DI
-	ADDQ    BX, DI
-	VXORPS  X1, X1, X1
-	TESTQ   $+1, CX
-	JEQ     skip18
-	ADDQ    $-2, DI
-	VPSLLDQ $+2, X1, X1
-	VPINSRW $+0, (DI), X1, X1
-
-skip18:
-	TESTQ   $+2, CX
-	JEQ     skip19
-	ADDQ    $-4, DI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (DI), X1, X1
-
-skip19:
-	TESTQ   $+4, CX
-	JEQ     skip20
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (DI), X1, X1
-
-skip20:
-	VPMOVZXWD X1, Y1
-	VPSLLD    $+16, Y1, Y1
-	VMULPS    Y0, Y1, Y0
-	MOVQ      16(AX), DI
-	ADDQ      DI, BX
-	ADDQ      $-1, SI
-	CMPQ      SI, $+0
-	JGT       loop17
-
-skip16:
-	SHLQ         $+2, DX
-	MOVQ         88(AX), AX
-	ADDQ         AX, DX
-	TESTQ        $+4, CX
-	JEQ          skip21
-	VMOVUPS      X0, (DX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, DX
-
-skip21:
-	TESTQ   $+2, CX
-	JEQ     skip22
-	VMOVSD  X0, (DX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, DX
-
-skip22:
-	TESTQ  $+1, CX
-	JEQ    skip23
-	VMOVSS X0, (DX)
-
-skip23:
-skip11:
-	VZEROUPPER
-	RET
-
-// func prodAlongI32AVX2(tile *byte)
-TEXT ·prodAlongI32AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
-	VMOVUPS splat00000001<>+0(SB), Y1
-	MOVQ    tile+0(FP), AX
-	MOVQ    (AX), CX
-	MOVQ    24(AX), DX
-	MOVQ    $+0, DX
-	MOVQ    48(AX), BX
-	CMPQ    BX, $+1
-	JLT     skip1
-
-loop2:
-	MOVQ    CX, SI
-	MOVQ    80(AX), DI
-	MOVQ    56(AX), R8
-	VMOVAPS Y1, Y2
-	CMPQ    R8, $+32
-	JLT     skip3
-
-loop4:
-	PREFETCHT0 (SI)(DI*1)
-	PREFETCHT0 64(SI)(DI*1)
-	VMOVUPS    (SI), Y3
-	VMOVUPS    32(SI), Y4
-	VPMULLD    Y3, Y4, Y4
-	VMOVUPS    64(SI), Y3
-	VMOVUPS    96(SI), Y5
-	VPMULLD    Y3, Y5, Y5
-	VPMULLD    Y4, Y5, Y5
-	VPMULLD    Y2, Y5, Y2
-	ADDQ       $+128, SI
-	ADDQ       $-32, R8
-	CMPQ       R8, $+32
-	JGE        loop4
-
-skip3:
-	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Y1, Y3
-	CMPQ    R8, $+8
-	JLT     skip6
-
-loop7:
-	VMOVUPS (SI), Y4
-	VPMULLD Y3, Y4, Y3
-	ADDQ    $+32, SI
-	ADDQ    $-8, R8
-	CMPQ    R8, $+8
-	JGE     loop7
-
-skip6:
-	CMPQ    R8, $+0
-	JLE     skip8
-	MOVQ    R8, DI
-	SHLQ    $+2, DI
-	ADDQ    SI, DI
-	VXORPS  X4, X4, X4
-	TESTQ   $+1, R8
-	JEQ     skip9
-	ADDQ    $-4, DI
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (DI), X4, X4
-
-skip9:
-	TESTQ   $+2, R8
-	JEQ     skip10
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (DI), X4, X4
-
-skip10:
-	TESTQ      $+4, R8
-	JEQ        skip11
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
-
-skip11:
-	VMOVQ        R8, X5
-	VPBROADCASTD X5, Y5
-	VPCMPGTD     Y0, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y1, Y4
-	VPMULLD      Y3, Y4, Y3
-
-skip8:
-	VPMULLD Y2, Y3, Y2
-
-skip5:
-	VPERM2F128 $+1, Y2, Y2, Y3
-	VPMULLD    Y2, Y3, Y3
-	VPSHUFD    $+78, Y3, Y2
-	VPMULLD    Y3, Y2, Y2
-	VPSHUFD    $+177, Y2, Y3
-	VPMULLD    Y2, Y3, Y3
-	MOVQ       DX, SI
-	SHLQ       $+2, SI
-	MOVQ       88(AX), DI
-	ADDQ       DI, SI
-	VMOVSS     X3, (SI)
-	MOVQ       8(AX), SI
-	ADDQ       SI, CX
-	ADDQ       $+1, DX
-	ADDQ       $-1, BX
-	CMPQ       BX, $+1
-	JGE        loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func prodAcrossI32AVX2(tile *byte)
-TEXT ·prodAcrossI32AVX2(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+32
-	JLT  skip1
-
-loop2:
-	VMOVUPS splat00000001<>+0(SB), Y0
-	VMOVUPS splat00000001<>+0(SB), Y1
-	VMOVUPS splat00000001<>+0(SB), Y2
-	VMOVUPS splat00000001<>+0(SB), Y3
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip3
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS 64(BX), Y2
-	VMOVUPS 96(BX), Y3
-
-skip3:
-	MOVQ DX, BX
-	SHLQ $+2, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+2, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip4
-
-loop5:
-	PREFETCHT0 (BX)(SI*1)
-	PREFETCHT0 64(BX)(SI*1)
-	VMOVUPS    (BX), Y4
-	VPMULLD    Y0, Y4, Y0
-	VMOVUPS    32(BX), Y4
-	VPMULLD    Y1, Y4, Y1
-	VMOVUPS    64(BX), Y4
-	VPMULLD    Y2, Y4, Y2
-	VMOVUPS    96(BX), Y4
-	VPMULLD    Y3, Y4, Y3
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop5
-
-skip4:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	ADDQ    $+32, DX
-	ADDQ    $-32, CX
-	CMPQ    CX, $+32
-	JGE     loop2
-
-skip1:
-	CMPQ CX, $+8
-	JLT  skip6
-
-loop7:
-	VMOVUPS splat00000001<>+0(SB), Y0
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip8
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
-
-skip8:
-	MOVQ DX, BX
-	SHLQ $+2, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+2, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
-	JLE  skip9
-
-loop10:
-	VMOVUPS (BX), Y1
-	VPMULLD Y0, Y1, Y0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop10
-
-skip9:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Y0, (BX)
-	ADDQ    $+8, DX
-	ADDQ    $-8, CX
-	CMPQ    CX, $+8
-	JGE     loop7
-
-skip6:
-	CMPQ    CX, $+0
-	JLE     skip11
-	VMOVUPS splat00000001<>+0(SB), Y0
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip12
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	MOVQ    CX, SI
-	SHLQ    $+2, SI
-	ADDQ    BX, SI
-	VXORPS  X1, X1, X1
-	TESTQ   $+1, CX
-	JEQ     skip13
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
-
-skip13:
-	TESTQ   $+2, CX
-	JEQ     skip14
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (SI), X1, X1
-
-skip14:
-	TESTQ      $+4, CX
-	JEQ        skip15
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X2
-	VPERM2F128 $+2, Y2, Y1, Y1
-
-skip15:
-	VMOVAPS Y1, Y0
-
-skip12:
-	MOVQ DX, BX
-	SHLQ $+2, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+2, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
-	JLE  skip16
-
-loop17:
-	MOVQ    CX, DI
-	SHLQ    $+2, DI
-	ADDQ    BX, DI
-	VXORPS  X1, X1, X1
-	TESTQ   $+1, CX
-	JEQ     skip18
-	ADDQ    $-4, DI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (DI), X1, X1
-
-skip18:
-	TESTQ   $+2, CX
-	JEQ     skip19
-	ADDQ    $-8, DI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (DI), X1, X1
-
-skip19:
-	TESTQ      $+4, CX
-	JEQ        skip20
-	ADDQ       $-16, DI
-	VMOVUPS    (DI), X2
-	VPERM2F128 $+2, Y2, Y1, Y1
-
-skip20:
-	VPMULLD Y0, Y1, Y0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop17
-
-skip16:
-	SHLQ         $+2, DX
-	MOVQ         88(AX), AX
-	ADDQ         AX, DX
-	TESTQ        $+4, CX
-	JEQ          skip21
-	VMOVUPS      X0, (DX)
-	VEXTRACTF128 $+1, Y0, X0
-	ADDQ         $+16, DX
-
-skip21:
-	TESTQ   $+2, CX
-	JEQ     skip22
-	VMOVSD  X0, (DX)
-	VPSRLDQ $+8, X0, X0
-	ADDQ    $+8, DX
-
-skip22:
-	TESTQ  $+1, CX
-	JEQ    skip23
-	VMOVSS X0, (DX)
-
-skip23:
-skip11:
-	VZEROUPPER
-	RET
-
 // func prodAlongI64AVX2(tile *byte)
 TEXT ·prodAlongI64AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y0
@@ -5114,10 +5701,13 @@ skip11:
 	VZEROUPPER
 	RET
 
-// func prodAlongF32AVX2(tile *byte)
-TEXT ·prodAlongF32AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y0
-	VMOVUPS splat3f800000<>+0(SB), Y1
+// func prodAlongF16AVX2(tile *byte)
+TEXT ·prodAlongF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat7fffffff<>+0(SB), Y0
+	VMOVUPS splat00800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y3
+	VMOVUPS splat3f800000<>+0(SB), Y4
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
@@ -5130,21 +5720,838 @@ loop2:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Y1, Y2
+	VMOVAPS Y4, Y5
+	CMPQ    R8, $+32
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	VCVTPH2PS  (SI), Y6
+	VCVTPH2PS  16(SI), Y7
+	VMULPS     Y6, Y7, Y7
+	VANDPS     Y0, Y7, Y6
+	VCMPPS     $+1, Y1, Y6, Y6
+	VBLENDVPS  Y6, Y2, Y7, Y7
+	VCVTPH2PS  32(SI), Y6
+	VCVTPH2PS  48(SI), Y8
+	VMULPS     Y6, Y8, Y8
+	VANDPS     Y0, Y8, Y6
+	VCMPPS     $+1, Y1, Y6, Y6
+	VBLENDVPS  Y6, Y2, Y8, Y8
+	VMULPS     Y7, Y8, Y8
+	VANDPS     Y0, Y8, Y6
+	VCMPPS     $+1, Y1, Y6, Y6
+	VBLENDVPS  Y6, Y2, Y8, Y8
+	VMULPS     Y5, Y8, Y8
+	VANDPS     Y0, Y8, Y6
+	VCMPPS     $+1, Y1, Y6, Y6
+	VBLENDVPS  Y6, Y2, Y8, Y5
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Y4, Y6
+	CMPQ    R8, $+8
+	JLT     skip6
+
+loop7:
+	VCVTPH2PS (SI), Y7
+	VMULPS    Y6, Y7, Y7
+	VANDPS    Y0, Y7, Y8
+	VCMPPS    $+1, Y1, Y8, Y8
+	VBLENDVPS Y8, Y2, Y7, Y6
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X7, X7, X7
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X7, X7
+	VPINSRW $+0, (DI), X7, X7
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (DI), X7, X7
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
+
+skip11:
+	VCVTPH2PS    X7, Y7
+	VMOVQ        R8, X8
+	VPBROADCASTD X8, Y8
+	VPCMPGTD     Y3, Y8, Y8
+	VBLENDVPS    Y8, Y7, Y4, Y7
+	VMULPS       Y6, Y7, Y7
+	VANDPS       Y0, Y7, Y8
+	VCMPPS       $+1, Y1, Y8, Y8
+	VBLENDVPS    Y8, Y2, Y7, Y6
+
+skip8:
+	VMULPS    Y5, Y6, Y6
+	VANDPS    Y0, Y6, Y7
+	VCMPPS    $+1, Y1, Y7, Y7
+	VBLENDVPS Y7, Y2, Y6, Y5
+
+skip5:
+	VPERM2F128 $+1, Y5, Y5, Y6
+	VMULPS     Y5, Y6, Y6
+	VANDPS     Y0, Y6, Y5
+	VCMPPS     $+1, Y1, Y5, Y5
+	VBLENDVPS  Y5, Y2, Y6, Y6
+	VPSHUFD    $+78, Y6, Y5
+	VMULPS     Y6, Y5, Y5
+	VANDPS     Y0, Y5, Y6
+	VCMPPS     $+1, Y1, Y6, Y6
+	VBLENDVPS  Y6, Y2, Y5, Y5
+	VPSHUFD    $+177, Y5, Y6
+	VMULPS     Y5, Y6, Y6
+	VANDPS     Y0, Y6, Y5
+	VCMPPS     $+1, Y1, Y5, Y5
+	VBLENDVPS  Y5, Y2, Y6, Y6
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X6, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func prodAcrossF16AVX2(tile *byte)
+TEXT ·prodAcrossF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat7fffffff<>+0(SB), Y0
+	VMOVUPS splat00800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+32
+	JLT     skip1
+
+loop2:
+	VMOVUPS splat3f800000<>+0(SB), Y3
+	VMOVUPS splat3f800000<>+0(SB), Y4
+	VMOVUPS splat3f800000<>+0(SB), Y5
+	VMOVUPS splat3f800000<>+0(SB), Y6
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y3
+	VMOVUPS 32(BX), Y4
+	VMOVUPS 64(BX), Y5
+	VMOVUPS 96(BX), Y6
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VCVTPH2PS  (BX), Y7
+	VMULPS     Y3, Y7, Y7
+	VANDPS     Y0, Y7, Y8
+	VCMPPS     $+1, Y1, Y8, Y8
+	VBLENDVPS  Y8, Y2, Y7, Y3
+	VCVTPH2PS  16(BX), Y7
+	VMULPS     Y4, Y7, Y7
+	VANDPS     Y0, Y7, Y8
+	VCMPPS     $+1, Y1, Y8, Y8
+	VBLENDVPS  Y8, Y2, Y7, Y4
+	VCVTPH2PS  32(BX), Y7
+	VMULPS     Y5, Y7, Y7
+	VANDPS     Y0, Y7, Y8
+	VCMPPS     $+1, Y1, Y8, Y8
+	VBLENDVPS  Y8, Y2, Y7, Y5
+	VCVTPH2PS  48(BX), Y7
+	VMULPS     Y6, Y7, Y7
+	VANDPS     Y0, Y7, Y8
+	VCMPPS     $+1, Y1, Y8, Y8
+	VBLENDVPS  Y8, Y2, Y7, Y6
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y3, (BX)
+	VMOVUPS Y4, 32(BX)
+	VMOVUPS Y5, 64(BX)
+	VMOVUPS Y6, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS splat3f800000<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y3
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VCVTPH2PS (BX), Y4
+	VMULPS    Y3, Y4, Y4
+	VANDPS    Y0, Y4, Y5
+	VCMPPS    $+1, Y1, Y5, Y5
+	VBLENDVPS Y5, Y2, Y4, Y3
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y3, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splat3f800000<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (SI), X4, X4
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip15:
+	VMOVAPS Y4, Y3
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip16
+
+loop17:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, CX
+	JEQ     skip18
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (DI), X4, X4
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip20:
+	VCVTPH2PS X4, Y4
+	VMULPS    Y3, Y4, Y4
+	VANDPS    Y0, Y4, Y5
+	VCMPPS    $+1, Y1, Y5, Y5
+	VBLENDVPS Y5, Y2, Y4, Y3
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop17
+
+skip16:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip21
+	VMOVUPS      X3, (DX)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, DX
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	VMOVSD  X3, (DX)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, DX
+
+skip22:
+	TESTQ  $+1, CX
+	JEQ    skip23
+	VMOVSS X3, (DX)
+
+skip23:
+skip11:
+	VZEROUPPER
+	RET
+
+// func prodAlongBF16AVX2(tile *byte)
+TEXT ·prodAlongBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat7fffffff<>+0(SB), Y0
+	VMOVUPS splat00800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS splatffff0000<>+0(SB), Y3
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y4
+	VMOVUPS splat3f800000<>+0(SB), Y5
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y5, Y6
+	CMPQ    R8, $+32
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Y7
+	VPSLLD     $+16, Y7, Y7
+	VMOVUPS    (SI), Y8
+	VANDPS     Y3, Y8, Y8
+	VMULPS     Y7, Y8, Y8
+	VANDPS     Y0, Y8, Y7
+	VCMPPS     $+1, Y1, Y7, Y7
+	VBLENDVPS  Y7, Y2, Y8, Y8
+	VMOVUPS    32(SI), Y7
+	VPSLLD     $+16, Y7, Y7
+	VMOVUPS    32(SI), Y9
+	VANDPS     Y3, Y9, Y9
+	VMULPS     Y7, Y9, Y9
+	VANDPS     Y0, Y9, Y7
+	VCMPPS     $+1, Y1, Y7, Y7
+	VBLENDVPS  Y7, Y2, Y9, Y9
+	VMULPS     Y8, Y9, Y9
+	VANDPS     Y0, Y9, Y7
+	VCMPPS     $+1, Y1, Y7, Y7
+	VBLENDVPS  Y7, Y2, Y9, Y9
+	VMULPS     Y6, Y9, Y9
+	VANDPS     Y0, Y9, Y7
+	VCMPPS     $+1, Y1, Y7, Y7
+	VBLENDVPS  Y7, Y2, Y9, Y6
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Y5, Y7
+	CMPQ    R8, $+8
+	JLT     skip6
+
+loop7:
+	VPMOVZXWD (SI), Y8
+	VPSLLD    $+16, Y8, Y8
+	VMULPS    Y7, Y8, Y8
+	VANDPS    Y0, Y8, Y9
+	VCMPPS    $+1, Y1, Y9, Y9
+	VBLENDVPS Y9, Y2, Y8, Y7
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+1, DI
+	ADDQ    SI, DI
+	VXORPS  X8, X8, X8
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X8, X8
+	VPINSRW $+0, (DI), X8, X8
+
+skip9:
+	TESTQ   $+2, R8
+	JEQ     skip10
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X8, X8
+	VPINSRD $+0, (DI), X8, X8
+
+skip10:
+	TESTQ   $+4, R8
+	JEQ     skip11
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X8, X8
+	VPINSRQ $+0, (DI), X8, X8
+
+skip11:
+	VPMOVZXWD    X8, Y8
+	VPSLLD       $+16, Y8, Y8
+	VMOVQ        R8, X9
+	VPBROADCASTD X9, Y9
+	VPCMPGTD     Y4, Y9, Y9
+	VBLENDVPS    Y9, Y8, Y5, Y8
+	VMULPS       Y7, Y8, Y8
+	VANDPS       Y0, Y8, Y9
+	VCMPPS       $+1, Y1, Y9, Y9
+	VBLENDVPS    Y9, Y2, Y8, Y7
+
+skip8:
+	VMULPS    Y6, Y7, Y7
+	VANDPS    Y0, Y7, Y8
+	VCMPPS    $+1, Y1, Y8, Y8
+	VBLENDVPS Y8, Y2, Y7, Y6
+
+skip5:
+	VPERM2F128 $+1, Y6, Y6, Y7
+	VMULPS     Y6, Y7, Y7
+	VANDPS     Y0, Y7, Y6
+	VCMPPS     $+1, Y1, Y6, Y6
+	VBLENDVPS  Y6, Y2, Y7, Y7
+	VPSHUFD    $+78, Y7, Y6
+	VMULPS     Y7, Y6, Y6
+	VANDPS     Y0, Y6, Y7
+	VCMPPS     $+1, Y1, Y7, Y7
+	VBLENDVPS  Y7, Y2, Y6, Y6
+	VPSHUFD    $+177, Y6, Y7
+	VMULPS     Y6, Y7, Y7
+	VANDPS     Y0, Y7, Y6
+	VCMPPS     $+1, Y1, Y6, Y6
+	VBLENDVPS  Y6, Y2, Y7, Y7
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X7, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func prodAcrossBF16AVX2(tile *byte)
+TEXT ·prodAcrossBF16AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat7fffffff<>+0(SB), Y0
+	VMOVUPS splat00800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+32
+	JLT     skip1
+
+loop2:
+	VMOVUPS splat3f800000<>+0(SB), Y3
+	VMOVUPS splat3f800000<>+0(SB), Y4
+	VMOVUPS splat3f800000<>+0(SB), Y5
+	VMOVUPS splat3f800000<>+0(SB), Y6
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y3
+	VMOVUPS 32(BX), Y4
+	VMOVUPS 64(BX), Y5
+	VMOVUPS 96(BX), Y6
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VPMOVZXWD  (BX), Y7
+	VPSLLD     $+16, Y7, Y7
+	VMULPS     Y3, Y7, Y7
+	VANDPS     Y0, Y7, Y8
+	VCMPPS     $+1, Y1, Y8, Y8
+	VBLENDVPS  Y8, Y2, Y7, Y3
+	VPMOVZXWD  16(BX), Y7
+	VPSLLD     $+16, Y7, Y7
+	VMULPS     Y4, Y7, Y7
+	VANDPS     Y0, Y7, Y8
+	VCMPPS     $+1, Y1, Y8, Y8
+	VBLENDVPS  Y8, Y2, Y7, Y4
+	VPMOVZXWD  32(BX), Y7
+	VPSLLD     $+16, Y7, Y7
+	VMULPS     Y5, Y7, Y7
+	VANDPS     Y0, Y7, Y8
+	VCMPPS     $+1, Y1, Y8, Y8
+	VBLENDVPS  Y8, Y2, Y7, Y5
+	VPMOVZXWD  48(BX), Y7
+	VPSLLD     $+16, Y7, Y7
+	VMULPS     Y6, Y7, Y7
+	VANDPS     Y0, Y7, Y8
+	VCMPPS     $+1, Y1, Y8, Y8
+	VBLENDVPS  Y8, Y2, Y7, Y6
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y3, (BX)
+	VMOVUPS Y4, 32(BX)
+	VMOVUPS Y5, 64(BX)
+	VMOVUPS Y6, 96(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS splat3f800000<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y3
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Y4
+	VPSLLD    $+16, Y4, Y4
+	VMULPS    Y3, Y4, Y4
+	VANDPS    Y0, Y4, Y5
+	VCMPPS    $+1, Y1, Y5, Y5
+	VBLENDVPS Y5, Y2, Y4, Y3
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y3, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splat3f800000<>+0(SB), Y3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+2, SI
+	ADDQ    BX, SI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-4, SI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (SI), X4, X4
+
+skip13:
+	TESTQ   $+2, CX
+	JEQ     skip14
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
+
+skip14:
+	TESTQ      $+4, CX
+	JEQ        skip15
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
+
+skip15:
+	VMOVAPS Y4, Y3
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip16
+
+loop17:
+	MOVQ    CX, DI
+	SHLQ    $+1, DI
+	ADDQ    BX, DI
+	VXORPS  X4, X4, X4
+	TESTQ   $+1, CX
+	JEQ     skip18
+	ADDQ    $-2, DI
+	VPSLLDQ $+2, X4, X4
+	VPINSRW $+0, (DI), X4, X4
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-4, DI
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
+
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
+
+skip20:
+	VPMOVZXWD X4, Y4
+	VPSLLD    $+16, Y4, Y4
+	VMULPS    Y3, Y4, Y4
+	VANDPS    Y0, Y4, Y5
+	VCMPPS    $+1, Y1, Y5, Y5
+	VBLENDVPS Y5, Y2, Y4, Y3
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop17
+
+skip16:
+	SHLQ         $+2, DX
+	MOVQ         88(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+4, CX
+	JEQ          skip21
+	VMOVUPS      X3, (DX)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, DX
+
+skip21:
+	TESTQ   $+2, CX
+	JEQ     skip22
+	VMOVSD  X3, (DX)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, DX
+
+skip22:
+	TESTQ  $+1, CX
+	JEQ    skip23
+	VMOVSS X3, (DX)
+
+skip23:
+skip11:
+	VZEROUPPER
+	RET
+
+// func prodAlongF32AVX2(tile *byte)
+TEXT ·prodAlongF32AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat7fffffff<>+0(SB), Y0
+	VMOVUPS splat00800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y3
+	VMOVUPS splat3f800000<>+0(SB), Y4
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Y4, Y5
 	CMPQ    R8, $+32
 	JLT     skip3
 
 loop4:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
-	VMOVUPS    (SI), Y3
-	VMOVUPS    32(SI), Y4
-	VMULPS     Y3, Y4, Y4
-	VMOVUPS    64(SI), Y3
-	VMOVUPS    96(SI), Y5
-	VMULPS     Y3, Y5, Y5
-	VMULPS     Y4, Y5, Y5
-	VMULPS     Y2, Y5, Y2
+	VMOVUPS    (SI), Y6
+	VMOVUPS    32(SI), Y7
+	VMULPS     Y6, Y7, Y7
+	VANDPS     Y0, Y7, Y6
+	VCMPPS     $+1, Y1, Y6, Y6
+	VBLENDVPS  Y6, Y2, Y7, Y7
+	VMOVUPS    64(SI), Y6
+	VMOVUPS    96(SI), Y8
+	VMULPS     Y6, Y8, Y8
+	VANDPS     Y0, Y8, Y6
+	VCMPPS     $+1, Y1, Y6, Y6
+	VBLENDVPS  Y6, Y2, Y8, Y8
+	VMULPS     Y7, Y8, Y8
+	VANDPS     Y0, Y8, Y6
+	VCMPPS     $+1, Y1, Y6, Y6
+	VBLENDVPS  Y6, Y2, Y8, Y8
+	VMULPS     Y5, Y8, Y8
+	VANDPS     Y0, Y8, Y6
+	VCMPPS     $+1, Y1, Y6, Y6
+	VBLENDVPS  Y6, Y2, Y8, Y5
 	ADDQ       $+128, SI
 	ADDQ       $-32, R8
 	CMPQ       R8, $+32
@@ -5153,17 +6560,20 @@ loop4:
 skip3:
 	CMPQ    R8, $+0
 	JLE     skip5
-	VMOVAPS Y1, Y3
+	VMOVAPS Y4, Y6
 	CMPQ    R8, $+8
 	JLT     skip6
 
 loop7:
-	VMOVUPS (SI), Y4
-	VMULPS  Y3, Y4, Y3
-	ADDQ    $+32, SI
-	ADDQ    $-8, R8
-	CMPQ    R8, $+8
-	JGE     loop7
+	VMOVUPS   (SI), Y7
+	VMULPS    Y6, Y7, Y7
+	VANDPS    Y0, Y7, Y8
+	VCMPPS    $+1, Y1, Y8, Y8
+	VBLENDVPS Y8, Y2, Y7, Y6
+	ADDQ      $+32, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
 
 skip6:
 	CMPQ    R8, $+0
@@ -5171,49 +6581,64 @@ skip6:
 	MOVQ    R8, DI
 	SHLQ    $+2, DI
 	ADDQ    SI, DI
-	VXORPS  X4, X4, X4
+	VXORPS  X7, X7, X7
 	TESTQ   $+1, R8
 	JEQ     skip9
 	ADDQ    $-4, DI
-	VPSLLDQ $+4, X4, X4
-	VPINSRD $+0, (DI), X4, X4
+	VPSLLDQ $+4, X7, X7
+	VPINSRD $+0, (DI), X7, X7
 
 skip9:
 	TESTQ   $+2, R8
 	JEQ     skip10
 	ADDQ    $-8, DI
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (DI), X4, X4
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
 
 skip10:
 	TESTQ      $+4, R8
 	JEQ        skip11
 	ADDQ       $-16, DI
-	VMOVUPS    (DI), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
+	VMOVUPS    (DI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
 
 skip11:
-	VMOVQ        R8, X5
-	VPBROADCASTD X5, Y5
-	VPCMPGTD     Y0, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y1, Y4
-	VMULPS       Y3, Y4, Y3
+	VMOVQ        R8, X8
+	VPBROADCASTD X8, Y8
+	VPCMPGTD     Y3, Y8, Y8
+	VBLENDVPS    Y8, Y7, Y4, Y7
+	VMULPS       Y6, Y7, Y7
+	VANDPS       Y0, Y7, Y8
+	VCMPPS       $+1, Y1, Y8, Y8
+	VBLENDVPS    Y8, Y2, Y7, Y6
 
 skip8:
-	VMULPS Y2, Y3, Y2
+	VMULPS    Y5, Y6, Y6
+	VANDPS    Y0, Y6, Y7
+	VCMPPS    $+1, Y1, Y7, Y7
+	VBLENDVPS Y7, Y2, Y6, Y5
 
 skip5:
-	VPERM2F128 $+1, Y2, Y2, Y3
-	VMULPS     Y2, Y3, Y3
-	VPSHUFD    $+78, Y3, Y2
-	VMULPS     Y3, Y2, Y2
-	VPSHUFD    $+177, Y2, Y3
-	VMULPS     Y2, Y3, Y3
+	VPERM2F128 $+1, Y5, Y5, Y6
+	VMULPS     Y5, Y6, Y6
+	VANDPS     Y0, Y6, Y5
+	VCMPPS     $+1, Y1, Y5, Y5
+	VBLENDVPS  Y5, Y2, Y6, Y6
+	VPSHUFD    $+78, Y6, Y5
+	VMULPS     Y6, Y5, Y5
+	VANDPS     Y0, Y5, Y6
+	VCMPPS     $+1, Y1, Y6, Y6
+	VBLENDVPS  Y6, Y2, Y5, Y5
+	VPSHUFD    $+177, Y5, Y6
+	VMULPS     Y5, Y6, Y6
+	VANDPS     Y0, Y6, Y5
+	VCMPPS     $+1, Y1, Y5, Y5
+	VBLENDVPS  Y5, Y2, Y6, Y6
 	MOVQ       DX, SI
 	SHLQ       $+2, SI
 	MOVQ       88(AX), DI
 	ADDQ       DI, SI
-	VMOVSS     X3, (SI)
+	VMOVSS     X6, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
 	ADDQ       $+1, DX
@@ -5227,17 +6652,20 @@ skip1:
 
 // func prodAcrossF32AVX2(tile *byte)
 TEXT ·prodAcrossF32AVX2(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+32
-	JLT  skip1
+	VMOVUPS splat7fffffff<>+0(SB), Y0
+	VMOVUPS splat00800000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+32
+	JLT     skip1
 
 loop2:
-	VMOVUPS splat3f800000<>+0(SB), Y0
-	VMOVUPS splat3f800000<>+0(SB), Y1
-	VMOVUPS splat3f800000<>+0(SB), Y2
 	VMOVUPS splat3f800000<>+0(SB), Y3
+	VMOVUPS splat3f800000<>+0(SB), Y4
+	VMOVUPS splat3f800000<>+0(SB), Y5
+	VMOVUPS splat3f800000<>+0(SB), Y6
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
@@ -5245,10 +6673,10 @@ loop2:
 	SHLQ    $+2, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS 64(BX), Y2
-	VMOVUPS 96(BX), Y3
+	VMOVUPS (BX), Y3
+	VMOVUPS 32(BX), Y4
+	VMOVUPS 64(BX), Y5
+	VMOVUPS 96(BX), Y6
 
 skip3:
 	MOVQ DX, BX
@@ -5267,14 +6695,26 @@ skip3:
 loop5:
 	PREFETCHT0 (BX)(SI*1)
 	PREFETCHT0 64(BX)(SI*1)
-	VMOVUPS    (BX), Y4
-	VMULPS     Y0, Y4, Y0
-	VMOVUPS    32(BX), Y4
-	VMULPS     Y1, Y4, Y1
-	VMOVUPS    64(BX), Y4
-	VMULPS     Y2, Y4, Y2
-	VMOVUPS    96(BX), Y4
-	VMULPS     Y3, Y4, Y3
+	VMOVUPS    (BX), Y7
+	VMULPS     Y3, Y7, Y7
+	VANDPS     Y0, Y7, Y8
+	VCMPPS     $+1, Y1, Y8, Y8
+	VBLENDVPS  Y8, Y2, Y7, Y3
+	VMOVUPS    32(BX), Y7
+	VMULPS     Y4, Y7, Y7
+	VANDPS     Y0, Y7, Y8
+	VCMPPS     $+1, Y1, Y8, Y8
+	VBLENDVPS  Y8, Y2, Y7, Y4
+	VMOVUPS    64(BX), Y7
+	VMULPS     Y5, Y7, Y7
+	VANDPS     Y0, Y7, Y8
+	VCMPPS     $+1, Y1, Y8, Y8
+	VBLENDVPS  Y8, Y2, Y7, Y5
+	VMOVUPS    96(BX), Y7
+	VMULPS     Y6, Y7, Y7
+	VANDPS     Y0, Y7, Y8
+	VCMPPS     $+1, Y1, Y8, Y8
+	VBLENDVPS  Y8, Y2, Y7, Y6
 	MOVQ       16(AX), R8
 	ADDQ       R8, BX
 	ADDQ       $-1, DI
@@ -5286,10 +6726,10 @@ skip4:
 	SHLQ    $+2, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
+	VMOVUPS Y3, (BX)
+	VMOVUPS Y4, 32(BX)
+	VMOVUPS Y5, 64(BX)
+	VMOVUPS Y6, 96(BX)
 	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
@@ -5300,7 +6740,7 @@ skip1:
 	JLT  skip6
 
 loop7:
-	VMOVUPS splat3f800000<>+0(SB), Y0
+	VMOVUPS splat3f800000<>+0(SB), Y3
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
@@ -5308,7 +6748,7 @@ loop7:
 	SHLQ    $+2, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
+	VMOVUPS (BX), Y3
 
 skip8:
 	MOVQ DX, BX
@@ -5325,20 +6765,23 @@ skip8:
 	JLE  skip9
 
 loop10:
-	VMOVUPS (BX), Y1
-	VMULPS  Y0, Y1, Y0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop10
+	VMOVUPS   (BX), Y4
+	VMULPS    Y3, Y4, Y4
+	VANDPS    Y0, Y4, Y5
+	VCMPPS    $+1, Y1, Y5, Y5
+	VBLENDVPS Y5, Y2, Y4, Y3
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS Y0, (BX)
+	VMOVUPS Y3, (BX)
 	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
@@ -5347,7 +6790,7 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	VMOVUPS splat3f800000<>+0(SB), Y0
+	VMOVUPS splat3f800000<>+0(SB), Y3
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
@@ -5358,29 +6801,29 @@ skip6:
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
-	VXORPS  X1, X1, X1
+	VXORPS  X4, X4, X4
 	TESTQ   $+1, CX
 	JEQ     skip13
 	ADDQ    $-4, SI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (SI), X1, X1
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (SI), X4, X4
 
 skip13:
 	TESTQ   $+2, CX
 	JEQ     skip14
 	ADDQ    $-8, SI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (SI), X1, X1
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
 
 skip14:
 	TESTQ      $+4, CX
 	JEQ        skip15
 	ADDQ       $-16, SI
-	VMOVUPS    (SI), X2
-	VPERM2F128 $+2, Y2, Y1, Y1
+	VMOVUPS    (SI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip15:
-	VMOVAPS Y1, Y0
+	VMOVAPS Y4, Y3
 
 skip12:
 	MOVQ DX, BX
@@ -5400,34 +6843,37 @@ loop17:
 	MOVQ    CX, DI
 	SHLQ    $+2, DI
 	ADDQ    BX, DI
-	VXORPS  X1, X1, X1
+	VXORPS  X4, X4, X4
 	TESTQ   $+1, CX
 	JEQ     skip18
 	ADDQ    $-4, DI
-	VPSLLDQ $+4, X1, X1
-	VPINSRD $+0, (DI), X1, X1
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (DI), X4, X4
 
 skip18:
 	TESTQ   $+2, CX
 	JEQ     skip19
 	ADDQ    $-8, DI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (DI), X1, X1
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
 
 skip19:
 	TESTQ      $+4, CX
 	JEQ        skip20
 	ADDQ       $-16, DI
-	VMOVUPS    (DI), X2
-	VPERM2F128 $+2, Y2, Y1, Y1
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip20:
-	VMULPS Y0, Y1, Y0
-	MOVQ   16(AX), DI
-	ADDQ   DI, BX
-	ADDQ   $-1, SI
-	CMPQ   SI, $+0
-	JGT    loop17
+	VMULPS    Y3, Y4, Y4
+	VANDPS    Y0, Y4, Y5
+	VCMPPS    $+1, Y1, Y5, Y5
+	VBLENDVPS Y5, Y2, Y4, Y3
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop17
 
 skip16:
 	SHLQ         $+2, DX
@@ -5435,21 +6881,21 @@ skip16:
 	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip21
-	VMOVUPS      X0, (DX)
-	VEXTRACTF128 $+1, Y0, X0
+	VMOVUPS      X3, (DX)
+	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, DX
 
 skip21:
 	TESTQ   $+2, CX
 	JEQ     skip22
-	VMOVSD  X0, (DX)
-	VPSRLDQ $+8, X0, X0
+	VMOVSD  X3, (DX)
+	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, DX
 
 skip22:
 	TESTQ  $+1, CX
 	JEQ    skip23
-	VMOVSS X0, (DX)
+	VMOVSS X3, (DX)
 
 skip23:
 skip11:
@@ -5458,8 +6904,11 @@ skip11:
 
 // func prodAlongF64AVX2(tile *byte)
 TEXT ·prodAlongF64AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y0
-	VMOVUPS splat3ff0000000000000<>+0(SB), Y1
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS splat0010000000000000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y3
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y4
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
@@ -5472,21 +6921,33 @@ loop2:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Y1, Y2
+	VMOVAPS Y4, Y5
 	CMPQ    R8, $+16
 	JLT     skip3
 
 loop4:
 	PREFETCHT0 (SI)(DI*1)
 	PREFETCHT0 64(SI)(DI*1)
-	VMOVUPS    (SI), Y3
-	VMOVUPS    32(SI), Y4
-	VMULPD     Y3, Y4, Y4
-	VMOVUPS    64(SI), Y3
-	VMOVUPS    96(SI), Y5
-	VMULPD     Y3, Y5, Y5
-	VMULPD     Y4, Y5, Y5
-	VMULPD     Y2, Y5, Y2
+	VMOVUPS    (SI), Y6
+	VMOVUPS    32(SI), Y7
+	VMULPD     Y6, Y7, Y7
+	VANDPS     Y0, Y7, Y6
+	VCMPPD     $+1, Y1, Y6, Y6
+	VBLENDVPS  Y6, Y2, Y7, Y7
+	VMOVUPS    64(SI), Y6
+	VMOVUPS    96(SI), Y8
+	VMULPD     Y6, Y8, Y8
+	VANDPS     Y0, Y8, Y6
+	VCMPPD     $+1, Y1, Y6, Y6
+	VBLENDVPS  Y6, Y2, Y8, Y8
+	VMULPD     Y7, Y8, Y8
+	VANDPS     Y0, Y8, Y6
+	VCMPPD     $+1, Y1, Y6, Y6
+	VBLENDVPS  Y6, Y2, Y8, Y8
+	VMULPD     Y5, Y8, Y8
+	VANDPS     Y0, Y8, Y6
+	VCMPPD     $+1, Y1, Y6, Y6
+	VBLENDVPS  Y6, Y2, Y8, Y5
 	ADDQ       $+128, SI
 	ADDQ       $-16, R8
 	CMPQ       R8, $+16
@@ -5495,17 +6956,20 @@ loop4:
 skip3:
 	CMPQ    R8, $+0
 	JLE     skip5
-	VMOVAPS Y1, Y3
+	VMOVAPS Y4, Y6
 	CMPQ    R8, $+4
 	JLT     skip6
 
 loop7:
-	VMOVUPS (SI), Y4
-	VMULPD  Y3, Y4, Y3
-	ADDQ    $+32, SI
-	ADDQ    $-4, R8
-	CMPQ    R8, $+4
-	JGE     loop7
+	VMOVUPS   (SI), Y7
+	VMULPD    Y6, Y7, Y7
+	VANDPS    Y0, Y7, Y8
+	VCMPPD    $+1, Y1, Y8, Y8
+	VBLENDVPS Y8, Y2, Y7, Y6
+	ADDQ      $+32, SI
+	ADDQ      $-4, R8
+	CMPQ      R8, $+4
+	JGE       loop7
 
 skip6:
 	CMPQ    R8, $+0
@@ -5513,40 +6977,52 @@ skip6:
 	MOVQ    R8, DI
 	SHLQ    $+3, DI
 	ADDQ    SI, DI
-	VXORPS  X4, X4, X4
+	VXORPS  X7, X7, X7
 	TESTQ   $+1, R8
 	JEQ     skip9
 	ADDQ    $-8, DI
-	VPSLLDQ $+8, X4, X4
-	VPINSRQ $+0, (DI), X4, X4
+	VPSLLDQ $+8, X7, X7
+	VPINSRQ $+0, (DI), X7, X7
 
 skip9:
 	TESTQ      $+2, R8
 	JEQ        skip10
 	ADDQ       $-16, DI
-	VMOVUPS    (DI), X5
-	VPERM2F128 $+2, Y5, Y4, Y4
+	VMOVUPS    (DI), X8
+	VPERM2F128 $+2, Y8, Y7, Y7
 
 skip10:
-	VMOVQ        R8, X5
-	VPBROADCASTQ X5, Y5
-	VPCMPGTQ     Y0, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y1, Y4
-	VMULPD       Y3, Y4, Y3
+	VMOVQ        R8, X8
+	VPBROADCASTQ X8, Y8
+	VPCMPGTQ     Y3, Y8, Y8
+	VBLENDVPS    Y8, Y7, Y4, Y7
+	VMULPD       Y6, Y7, Y7
+	VANDPS       Y0, Y7, Y8
+	VCMPPD       $+1, Y1, Y8, Y8
+	VBLENDVPS    Y8, Y2, Y7, Y6
 
 skip8:
-	VMULPD Y2, Y3, Y2
+	VMULPD    Y5, Y6, Y6
+	VANDPS    Y0, Y6, Y7
+	VCMPPD    $+1, Y1, Y7, Y7
+	VBLENDVPS Y7, Y2, Y6, Y5
 
 skip5:
-	VPERM2F128 $+1, Y2, Y2, Y3
-	VMULPD     Y2, Y3, Y3
-	VPSHUFD    $+78, Y3, Y2
-	VMULPD     Y3, Y2, Y2
+	VPERM2F128 $+1, Y5, Y5, Y6
+	VMULPD     Y5, Y6, Y6
+	VANDPS     Y0, Y6, Y5
+	VCMPPD     $+1, Y1, Y5, Y5
+	VBLENDVPS  Y5, Y2, Y6, Y6
+	VPSHUFD    $+78, Y6, Y5
+	VMULPD     Y6, Y5, Y5
+	VANDPS     Y0, Y5, Y6
+	VCMPPD     $+1, Y1, Y6, Y6
+	VBLENDVPS  Y6, Y2, Y5, Y5
 	MOVQ       DX, SI
 	SHLQ       $+3, SI
 	MOVQ       88(AX), DI
 	ADDQ       DI, SI
-	VMOVSD     X2, (SI)
+	VMOVSD     X5, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
 	ADDQ       $+1, DX
@@ -5560,17 +7036,20 @@ skip1:
 
 // func prodAcrossF64AVX2(tile *byte)
 TEXT ·prodAcrossF64AVX2(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+16
-	JLT  skip1
+	VMOVUPS splat7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS splat0010000000000000<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+16
+	JLT     skip1
 
 loop2:
-	VMOVUPS splat3ff0000000000000<>+0(SB), Y0
-	VMOVUPS splat3ff0000000000000<>+0(SB), Y1
-	VMOVUPS splat3ff0000000000000<>+0(SB), Y2
 	VMOVUPS splat3ff0000000000000<>+0(SB), Y3
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y4
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y5
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y6
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip3
@@ -5578,10 +7057,10 @@ loop2:
 	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS 64(BX), Y2
-	VMOVUPS 96(BX), Y3
+	VMOVUPS (BX), Y3
+	VMOVUPS 32(BX), Y4
+	VMOVUPS 64(BX), Y5
+	VMOVUPS 96(BX), Y6
 
 skip3:
 	MOVQ DX, BX
@@ -5600,14 +7079,26 @@ skip3:
 loop5:
 	PREFETCHT0 (BX)(SI*1)
 	PREFETCHT0 64(BX)(SI*1)
-	VMOVUPS    (BX), Y4
-	VMULPD     Y0, Y4, Y0
-	VMOVUPS    32(BX), Y4
-	VMULPD     Y1, Y4, Y1
-	VMOVUPS    64(BX), Y4
-	VMULPD     Y2, Y4, Y2
-	VMOVUPS    96(BX), Y4
-	VMULPD     Y3, Y4, Y3
+	VMOVUPS    (BX), Y7
+	VMULPD     Y3, Y7, Y7
+	VANDPS     Y0, Y7, Y8
+	VCMPPD     $+1, Y1, Y8, Y8
+	VBLENDVPS  Y8, Y2, Y7, Y3
+	VMOVUPS    32(BX), Y7
+	VMULPD     Y4, Y7, Y7
+	VANDPS     Y0, Y7, Y8
+	VCMPPD     $+1, Y1, Y8, Y8
+	VBLENDVPS  Y8, Y2, Y7, Y4
+	VMOVUPS    64(BX), Y7
+	VMULPD     Y5, Y7, Y7
+	VANDPS     Y0, Y7, Y8
+	VCMPPD     $+1, Y1, Y8, Y8
+	VBLENDVPS  Y8, Y2, Y7, Y5
+	VMOVUPS    96(BX), Y7
+	VMULPD     Y6, Y7, Y7
+	VANDPS     Y0, Y7, Y8
+	VCMPPD     $+1, Y1, Y8, Y8
+	VBLENDVPS  Y8, Y2, Y7, Y6
 	MOVQ       16(AX), R8
 	ADDQ       R8, BX
 	ADDQ       $-1, DI
@@ -5619,10 +7110,10 @@ skip4:
 	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
+	VMOVUPS Y3, (BX)
+	VMOVUPS Y4, 32(BX)
+	VMOVUPS Y5, 64(BX)
+	VMOVUPS Y6, 96(BX)
 	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
@@ -5633,7 +7124,7 @@ skip1:
 	JLT  skip6
 
 loop7:
-	VMOVUPS splat3ff0000000000000<>+0(SB), Y0
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y3
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip8
@@ -5641,7 +7132,7 @@ loop7:
 	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
+	VMOVUPS (BX), Y3
 
 skip8:
 	MOVQ DX, BX
@@ -5658,20 +7149,23 @@ skip8:
 	JLE  skip9
 
 loop10:
-	VMOVUPS (BX), Y1
-	VMULPD  Y0, Y1, Y0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop10
+	VMOVUPS   (BX), Y4
+	VMULPD    Y3, Y4, Y4
+	VANDPS    Y0, Y4, Y5
+	VCMPPD    $+1, Y1, Y5, Y5
+	VBLENDVPS Y5, Y2, Y4, Y3
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS Y0, (BX)
+	VMOVUPS Y3, (BX)
 	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
@@ -5680,7 +7174,7 @@ skip9:
 skip6:
 	CMPQ    CX, $+0
 	JLE     skip11
-	VMOVUPS splat3ff0000000000000<>+0(SB), Y0
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y3
 	MOVQ    72(AX), BX
 	TESTQ   $+1, BX
 	JEQ     skip12
@@ -5691,22 +7185,22 @@ skip6:
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
-	VXORPS  X1, X1, X1
+	VXORPS  X4, X4, X4
 	TESTQ   $+1, CX
 	JEQ     skip13
 	ADDQ    $-8, SI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (SI), X1, X1
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
 
 skip13:
 	TESTQ      $+2, CX
 	JEQ        skip14
 	ADDQ       $-16, SI
-	VMOVUPS    (SI), X2
-	VPERM2F128 $+2, Y2, Y1, Y1
+	VMOVUPS    (SI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip14:
-	VMOVAPS Y1, Y0
+	VMOVAPS Y4, Y3
 
 skip12:
 	MOVQ DX, BX
@@ -5726,27 +7220,30 @@ loop16:
 	MOVQ    CX, DI
 	SHLQ    $+3, DI
 	ADDQ    BX, DI
-	VXORPS  X1, X1, X1
+	VXORPS  X4, X4, X4
 	TESTQ   $+1, CX
 	JEQ     skip17
 	ADDQ    $-8, DI
-	VPSLLDQ $+8, X1, X1
-	VPINSRQ $+0, (DI), X1, X1
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (DI), X4, X4
 
 skip17:
 	TESTQ      $+2, CX
 	JEQ        skip18
 	ADDQ       $-16, DI
-	VMOVUPS    (DI), X2
-	VPERM2F128 $+2, Y2, Y1, Y1
+	VMOVUPS    (DI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip18:
-	VMULPD Y0, Y1, Y0
-	MOVQ   16(AX), DI
-	ADDQ   DI, BX
-	ADDQ   $-1, SI
-	CMPQ   SI, $+0
-	JGT    loop16
+	VMULPD    Y3, Y4, Y4
+	VANDPS    Y0, Y4, Y5
+	VCMPPD    $+1, Y1, Y5, Y5
+	VBLENDVPS Y5, Y2, Y4, Y3
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop16
 
 skip15:
 	SHLQ         $+3, DX
@@ -5754,16 +7251,1015 @@ skip15:
 	ADDQ         AX, DX
 	TESTQ        $+2, CX
 	JEQ          skip19
-	VMOVUPS      X0, (DX)
-	VEXTRACTF128 $+1, Y0, X0
+	VMOVUPS      X3, (DX)
+	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, DX
 
 skip19:
 	TESTQ  $+1, CX
 	JEQ    skip20
-	VMOVSD X0, (DX)
+	VMOVSD X3, (DX)
 
 skip20:
+skip11:
+	VZEROUPPER
+	RET
+
+// func splitProdAlongF64AVX2(tile *byte)
+TEXT ·splitProdAlongF64AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat7ff0000000000000<>+0(SB), Y0
+	VMOVUPS splat0010000000000000<>+0(SB), Y1
+	VMOVUPS splat7fd0000000000000<>+0(SB), Y2
+	VMOVUPS splat7fe0000000000000<>+0(SB), Y3
+	VMOVUPS splat4330000000000000<>+0(SB), Y4
+	VMOVUPS splat43300000000003ff<>+0(SB), Y5
+	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y6
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, DX
+	MOVQ    48(AX), BX
+	CMPQ    BX, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y7
+	VXORPS  X8, X8, X8
+	CMPQ    R8, $+16
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Y9
+	VANDPS     Y0, Y9, Y10
+	VMAXPD     Y10, Y1, Y10
+	VMINPD     Y10, Y2, Y10
+	VPSUBQ     Y10, Y3, Y11
+	VPSRLQ     $+52, Y10, Y10
+	VORPS      Y4, Y10, Y10
+	VSUBPD     Y5, Y10, Y10
+	VMULPD     Y11, Y9, Y9
+	VMOVUPS    32(SI), Y11
+	VANDPS     Y0, Y11, Y12
+	VMAXPD     Y12, Y1, Y12
+	VMINPD     Y12, Y2, Y12
+	VPSUBQ     Y12, Y3, Y13
+	VPSRLQ     $+52, Y12, Y12
+	VORPS      Y4, Y12, Y12
+	VSUBPD     Y5, Y12, Y12
+	VMULPD     Y13, Y11, Y11
+	VMULPD     Y11, Y9, Y9
+	VANDPS     Y0, Y9, Y11
+	VMAXPD     Y11, Y1, Y11
+	VMINPD     Y11, Y2, Y11
+	VPSUBQ     Y11, Y3, Y13
+	VPSRLQ     $+52, Y11, Y11
+	VORPS      Y4, Y11, Y11
+	VSUBPD     Y5, Y11, Y11
+	VMULPD     Y13, Y9, Y9
+	VADDPD     Y12, Y10, Y10
+	VADDPD     Y11, Y10, Y10
+	VMOVUPS    64(SI), Y11
+	VANDPS     Y0, Y11, Y12
+	VMAXPD     Y12, Y1, Y12
+	VMINPD     Y12, Y2, Y12
+	VPSUBQ     Y12, Y3, Y13
+	VPSRLQ     $+52, Y12, Y12
+	VORPS      Y4, Y12, Y12
+	VSUBPD     Y5, Y12, Y12
+	VMULPD     Y13, Y11, Y11
+	VMOVUPS    96(SI), Y13
+	VANDPS     Y0, Y13, Y14
+	VMAXPD     Y14, Y1, Y14
+	VMINPD     Y14, Y2, Y14
+	VPSUBQ     Y14, Y3, Y15
+	VPSRLQ     $+52, Y14, Y14
+	VORPS      Y4, Y14, Y14
+	VSUBPD     Y5, Y14, Y14
+	VMULPD     Y15, Y13, Y13
+	VMULPD     Y13, Y11, Y11
+	VANDPS     Y0, Y11, Y13
+	VMAXPD     Y13, Y1, Y13
+	VMINPD     Y13, Y2, Y13
+	VPSUBQ     Y13, Y3, Y15
+	VPSRLQ     $+52, Y13, Y13
+	VORPS      Y4, Y13, Y13
+	VSUBPD     Y5, Y13, Y13
+	VMULPD     Y15, Y11, Y11
+	VADDPD     Y14, Y12, Y12
+	VADDPD     Y13, Y12, Y12
+	VMULPD     Y11, Y9, Y9
+	VANDPS     Y0, Y9, Y11
+	VMAXPD     Y11, Y1, Y11
+	VMINPD     Y11, Y2, Y11
+	VPSUBQ     Y11, Y3, Y13
+	VPSRLQ     $+52, Y11, Y11
+	VORPS      Y4, Y11, Y11
+	VSUBPD     Y5, Y11, Y11
+	VMULPD     Y13, Y9, Y9
+	VADDPD     Y12, Y10, Y10
+	VADDPD     Y11, Y10, Y10
+	VMULPD     Y9, Y7, Y9
+	VANDPS     Y0, Y9, Y11
+	VMAXPD     Y11, Y1, Y11
+	VMINPD     Y11, Y2, Y11
+	VPSUBQ     Y11, Y3, Y12
+	VPSRLQ     $+52, Y11, Y11
+	VORPS      Y4, Y11, Y11
+	VSUBPD     Y5, Y11, Y11
+	VMULPD     Y12, Y9, Y7
+	VADDPD     Y10, Y8, Y10
+	VADDPD     Y11, Y10, Y8
+	ADDQ       $+128, SI
+	ADDQ       $-16, R8
+	CMPQ       R8, $+16
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y9
+	VXORPS  X10, X10, X10
+	CMPQ    R8, $+4
+	JLT     skip6
+
+loop7:
+	VMOVUPS (SI), Y11
+	VANDPS  Y0, Y11, Y12
+	VMAXPD  Y12, Y1, Y12
+	VMINPD  Y12, Y2, Y12
+	VPSUBQ  Y12, Y3, Y13
+	VPSRLQ  $+52, Y12, Y12
+	VORPS   Y4, Y12, Y12
+	VSUBPD  Y5, Y12, Y12
+	VMULPD  Y13, Y11, Y11
+	VMULPD  Y11, Y9, Y11
+	VANDPS  Y0, Y11, Y13
+	VMAXPD  Y13, Y1, Y13
+	VMINPD  Y13, Y2, Y13
+	VPSUBQ  Y13, Y3, Y14
+	VPSRLQ  $+52, Y13, Y13
+	VORPS   Y4, Y13, Y13
+	VSUBPD  Y5, Y13, Y13
+	VMULPD  Y14, Y11, Y9
+	VADDPD  Y12, Y10, Y12
+	VADDPD  Y13, Y12, Y10
+	ADDQ    $+32, SI
+	ADDQ    $-4, R8
+	CMPQ    R8, $+4
+	JGE     loop7
+
+skip6:
+	CMPQ    R8, $+0
+	JLE     skip8
+	MOVQ    R8, DI
+	SHLQ    $+3, DI
+	ADDQ    SI, DI
+	VXORPS  X11, X11, X11
+	TESTQ   $+1, R8
+	JEQ     skip9
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X11, X11
+	VPINSRQ $+0, (DI), X11, X11
+
+skip9:
+	TESTQ      $+2, R8
+	JEQ        skip10
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X12
+	VPERM2F128 $+2, Y12, Y11, Y11
+
+skip10:
+	VANDPS       Y0, Y11, Y12
+	VMAXPD       Y12, Y1, Y12
+	VMINPD       Y12, Y2, Y12
+	VPSUBQ       Y12, Y3, Y13
+	VPSRLQ       $+52, Y12, Y12
+	VORPS        Y4, Y12, Y12
+	VSUBPD       Y5, Y12, Y12
+	VMULPD       Y13, Y11, Y11
+	VMOVQ        R8, X13
+	VPBROADCASTQ X13, Y13
+	VPCMPGTQ     Y6, Y13, Y13
+	VMOVUPS      splat3ff0000000000000<>+0(SB), Y14
+	VBLENDVPS    Y13, Y11, Y14, Y14
+	VMOVQ        R8, X11
+	VPBROADCASTQ X11, Y11
+	VPCMPGTQ     Y6, Y11, Y11
+	VANDPS       Y12, Y11, Y11
+	VMULPD       Y14, Y9, Y14
+	VANDPS       Y0, Y14, Y12
+	VMAXPD       Y12, Y1, Y12
+	VMINPD       Y12, Y2, Y12
+	VPSUBQ       Y12, Y3, Y13
+	VPSRLQ       $+52, Y12, Y12
+	VORPS        Y4, Y12, Y12
+	VSUBPD       Y5, Y12, Y12
+	VMULPD       Y13, Y14, Y9
+	VADDPD       Y11, Y10, Y11
+	VADDPD       Y12, Y11, Y10
+
+skip8:
+	VMULPD Y9, Y7, Y9
+	VANDPS Y0, Y9, Y11
+	VMAXPD Y11, Y1, Y11
+	VMINPD Y11, Y2, Y11
+	VPSUBQ Y11, Y3, Y12
+	VPSRLQ $+52, Y11, Y11
+	VORPS  Y4, Y11, Y11
+	VSUBPD Y5, Y11, Y11
+	VMULPD Y12, Y9, Y7
+	VADDPD Y10, Y8, Y10
+	VADDPD Y11, Y10, Y8
+
+skip5:
+	VPERM2F128 $+1, Y7, Y7, Y9
+	VPERM2F128 $+1, Y8, Y8, Y10
+	VMULPD     Y9, Y7, Y7
+	VANDPS     Y0, Y7, Y9
+	VMAXPD     Y9, Y1, Y9
+	VMINPD     Y9, Y2, Y9
+	VPSUBQ     Y9, Y3, Y11
+	VPSRLQ     $+52, Y9, Y9
+	VORPS      Y4, Y9, Y9
+	VSUBPD     Y5, Y9, Y9
+	VMULPD     Y11, Y7, Y7
+	VADDPD     Y10, Y8, Y8
+	VADDPD     Y9, Y8, Y8
+	VPSHUFD    $+78, Y7, Y9
+	VPSHUFD    $+78, Y8, Y10
+	VMULPD     Y9, Y7, Y7
+	VANDPS     Y0, Y7, Y9
+	VMAXPD     Y9, Y1, Y9
+	VMINPD     Y9, Y2, Y9
+	VPSUBQ     Y9, Y3, Y11
+	VPSRLQ     $+52, Y9, Y9
+	VORPS      Y4, Y9, Y9
+	VSUBPD     Y5, Y9, Y9
+	VMULPD     Y11, Y7, Y7
+	VADDPD     Y10, Y8, Y8
+	VADDPD     Y9, Y8, Y8
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X7, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X8, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func splitProdAcrossF64AVX2(tile *byte)
+TEXT ·splitProdAcrossF64AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat7ff0000000000000<>+0(SB), Y0
+	VMOVUPS splat0010000000000000<>+0(SB), Y1
+	VMOVUPS splat7fd0000000000000<>+0(SB), Y2
+	VMOVUPS splat7fe0000000000000<>+0(SB), Y3
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+16
+	JLT     skip1
+
+loop2:
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y4
+	VXORPS  X5, X5, X5
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y6
+	VXORPS  X7, X7, X7
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y8
+	VXORPS  X9, X9, X9
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y10
+	VXORPS  X11, X11, X11
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y4
+	VMOVUPS 32(BX), Y6
+	VMOVUPS 64(BX), Y8
+	VMOVUPS 96(BX), Y10
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y5
+	VMOVUPS 32(BX), Y7
+	VMOVUPS 64(BX), Y9
+	VMOVUPS 96(BX), Y11
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VMOVUPS    (BX), Y12
+	VANDPS     Y0, Y12, Y13
+	VMAXPD     Y13, Y1, Y13
+	VMINPD     Y13, Y2, Y13
+	VPSUBQ     Y13, Y3, Y14
+	VPSRLQ     $+52, Y13, Y13
+	VORPS      splat4330000000000000<>+0(SB), Y13, Y13
+	VSUBPD     splat43300000000003ff<>+0(SB), Y13, Y13
+	VMULPD     Y14, Y12, Y12
+	VMULPD     Y12, Y4, Y12
+	VANDPS     Y0, Y12, Y14
+	VMAXPD     Y14, Y1, Y14
+	VMINPD     Y14, Y2, Y14
+	VPSUBQ     Y14, Y3, Y15
+	VPSRLQ     $+52, Y14, Y14
+	VORPS      splat4330000000000000<>+0(SB), Y14, Y14
+	VSUBPD     splat43300000000003ff<>+0(SB), Y14, Y14
+	VMULPD     Y15, Y12, Y4
+	VADDPD     Y13, Y5, Y13
+	VADDPD     Y14, Y13, Y5
+	VMOVUPS    32(BX), Y12
+	VANDPS     Y0, Y12, Y13
+	VMAXPD     Y13, Y1, Y13
+	VMINPD     Y13, Y2, Y13
+	VPSUBQ     Y13, Y3, Y14
+	VPSRLQ     $+52, Y13, Y13
+	VORPS      splat4330000000000000<>+0(SB), Y13, Y13
+	VSUBPD     splat43300000000003ff<>+0(SB), Y13, Y13
+	VMULPD     Y14, Y12, Y12
+	VMULPD     Y12, Y6, Y12
+	VANDPS     Y0, Y12, Y14
+	VMAXPD     Y14, Y1, Y14
+	VMINPD     Y14, Y2, Y14
+	VPSUBQ     Y14, Y3, Y15
+	VPSRLQ     $+52, Y14, Y14
+	VORPS      splat4330000000000000<>+0(SB), Y14, Y14
+	VSUBPD     splat43300000000003ff<>+0(SB), Y14, Y14
+	VMULPD     Y15, Y12, Y6
+	VADDPD     Y13, Y7, Y13
+	VADDPD     Y14, Y13, Y7
+	VMOVUPS    64(BX), Y12
+	VANDPS     Y0, Y12, Y13
+	VMAXPD     Y13, Y1, Y13
+	VMINPD     Y13, Y2, Y13
+	VPSUBQ     Y13, Y3, Y14
+	VPSRLQ     $+52, Y13, Y13
+	VORPS      splat4330000000000000<>+0(SB), Y13, Y13
+	VSUBPD     splat43300000000003ff<>+0(SB), Y13, Y13
+	VMULPD     Y14, Y12, Y12
+	VMULPD     Y12, Y8, Y12
+	VANDPS     Y0, Y12, Y14
+	VMAXPD     Y14, Y1, Y14
+	VMINPD     Y14, Y2, Y14
+	VPSUBQ     Y14, Y3, Y15
+	VPSRLQ     $+52, Y14, Y14
+	VORPS      splat4330000000000000<>+0(SB), Y14, Y14
+	VSUBPD     splat43300000000003ff<>+0(SB), Y14, Y14
+	VMULPD     Y15, Y12, Y8
+	VADDPD     Y13, Y9, Y13
+	VADDPD     Y14, Y13, Y9
+	VMOVUPS    96(BX), Y12
+	VANDPS     Y0, Y12, Y13
+	VMAXPD     Y13, Y1, Y13
+	VMINPD     Y13, Y2, Y13
+	VPSUBQ     Y13, Y3, Y14
+	VPSRLQ     $+52, Y13, Y13
+	VORPS      splat4330000000000000<>+0(SB), Y13, Y13
+	VSUBPD     splat43300000000003ff<>+0(SB), Y13, Y13
+	VMULPD     Y14, Y12, Y12
+	VMULPD     Y12, Y10, Y12
+	VANDPS     Y0, Y12, Y14
+	VMAXPD     Y14, Y1, Y14
+	VMINPD     Y14, Y2, Y14
+	VPSUBQ     Y14, Y3, Y15
+	VPSRLQ     $+52, Y14, Y14
+	VORPS      splat4330000000000000<>+0(SB), Y14, Y14
+	VSUBPD     splat43300000000003ff<>+0(SB), Y14, Y14
+	VMULPD     Y15, Y12, Y10
+	VADDPD     Y13, Y11, Y13
+	VADDPD     Y14, Y13, Y11
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y6, 32(BX)
+	VMOVUPS Y8, 64(BX)
+	VMOVUPS Y10, 96(BX)
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y5, (BX)
+	VMOVUPS Y7, 32(BX)
+	VMOVUPS Y9, 64(BX)
+	VMOVUPS Y11, 96(BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+4
+	JLT  skip6
+
+loop7:
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y4
+	VXORPS  X5, X5, X5
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y4
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y5
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y6
+	VANDPS  Y0, Y6, Y7
+	VMAXPD  Y7, Y1, Y7
+	VMINPD  Y7, Y2, Y7
+	VPSUBQ  Y7, Y3, Y8
+	VPSRLQ  $+52, Y7, Y7
+	VORPS   splat4330000000000000<>+0(SB), Y7, Y7
+	VSUBPD  splat43300000000003ff<>+0(SB), Y7, Y7
+	VMULPD  Y8, Y6, Y6
+	VMULPD  Y6, Y4, Y6
+	VANDPS  Y0, Y6, Y8
+	VMAXPD  Y8, Y1, Y8
+	VMINPD  Y8, Y2, Y8
+	VPSUBQ  Y8, Y3, Y9
+	VPSRLQ  $+52, Y8, Y8
+	VORPS   splat4330000000000000<>+0(SB), Y8, Y8
+	VSUBPD  splat43300000000003ff<>+0(SB), Y8, Y8
+	VMULPD  Y9, Y6, Y4
+	VADDPD  Y7, Y5, Y7
+	VADDPD  Y8, Y7, Y5
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y4, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y5, (BX)
+	ADDQ    $+4, DX
+	ADDQ    $-4, CX
+	CMPQ    CX, $+4
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y4
+	VXORPS  X5, X5, X5
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip12
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, CX
+	JEQ     skip13
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (SI), X6, X6
+
+skip13:
+	TESTQ      $+2, CX
+	JEQ        skip14
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip14:
+	VMOVAPS Y6, Y4
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, CX
+	JEQ     skip15
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (SI), X6, X6
+
+skip15:
+	TESTQ      $+2, CX
+	JEQ        skip16
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip16:
+	VMOVAPS Y6, Y5
+
+skip12:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip17
+
+loop18:
+	MOVQ    CX, DI
+	SHLQ    $+3, DI
+	ADDQ    BX, DI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, CX
+	JEQ     skip19
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (DI), X6, X6
+
+skip19:
+	TESTQ      $+2, CX
+	JEQ        skip20
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip20:
+	VANDPS Y0, Y6, Y7
+	VMAXPD Y7, Y1, Y7
+	VMINPD Y7, Y2, Y7
+	VPSUBQ Y7, Y3, Y8
+	VPSRLQ $+52, Y7, Y7
+	VORPS  splat4330000000000000<>+0(SB), Y7, Y7
+	VSUBPD splat43300000000003ff<>+0(SB), Y7, Y7
+	VMULPD Y8, Y6, Y6
+	VMULPD Y6, Y4, Y6
+	VANDPS Y0, Y6, Y8
+	VMAXPD Y8, Y1, Y8
+	VMINPD Y8, Y2, Y8
+	VPSUBQ Y8, Y3, Y9
+	VPSRLQ $+52, Y8, Y8
+	VORPS  splat4330000000000000<>+0(SB), Y8, Y8
+	VSUBPD splat43300000000003ff<>+0(SB), Y8, Y8
+	VMULPD Y9, Y6, Y4
+	VADDPD Y7, Y5, Y7
+	VADDPD Y8, Y7, Y5
+	MOVQ   16(AX), DI
+	ADDQ   DI, BX
+	ADDQ   $-1, SI
+	CMPQ   SI, $+0
+	JGT    loop18
+
+skip17:
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	TESTQ        $+2, CX
+	JEQ          skip21
+	VMOVUPS      X4, (BX)
+	VEXTRACTF128 $+1, Y4, X4
+	ADDQ         $+16, BX
+
+skip21:
+	TESTQ  $+1, CX
+	JEQ    skip22
+	VMOVSD X4, (BX)
+
+skip22:
+	SHLQ         $+3, DX
+	MOVQ         96(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+2, CX
+	JEQ          skip23
+	VMOVUPS      X5, (DX)
+	VEXTRACTF128 $+1, Y5, X5
+	ADDQ         $+16, DX
+
+skip23:
+	TESTQ  $+1, CX
+	JEQ    skip24
+	VMOVSD X5, (DX)
+
+skip24:
+skip11:
+	VZEROUPPER
+	RET
+
+// func mergeSplitProdAcrossF64AVX2(tile *byte)
+TEXT ·mergeSplitProdAcrossF64AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS splat7ff0000000000000<>+0(SB), Y0
+	VMOVUPS splat0010000000000000<>+0(SB), Y1
+	VMOVUPS splat7fd0000000000000<>+0(SB), Y2
+	VMOVUPS splat7fe0000000000000<>+0(SB), Y3
+	VMOVUPS splat4330000000000000<>+0(SB), Y4
+	VMOVUPS splat43300000000003ff<>+0(SB), Y5
+	MOVQ    tile+0(FP), AX
+	MOVQ    48(AX), CX
+	MOVQ    $+0, DX
+	CMPQ    CX, $+8
+	JLT     skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y6
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 32(BX), Y7
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y8
+	VXORPS  X9, X9, X9
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y10
+	VXORPS  X11, X11, X11
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y8
+	VMOVUPS 32(BX), Y10
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y9
+	VMOVUPS 32(BX), Y11
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VMOVUPS    (BX), Y12
+	VMULPD     Y12, Y8, Y12
+	VANDPS     Y0, Y12, Y13
+	VMAXPD     Y13, Y1, Y13
+	VMINPD     Y13, Y2, Y13
+	VPSUBQ     Y13, Y3, Y14
+	VPSRLQ     $+52, Y13, Y13
+	VORPS      Y4, Y13, Y13
+	VSUBPD     Y5, Y13, Y13
+	VMULPD     Y14, Y12, Y8
+	VADDPD     Y6, Y9, Y12
+	VADDPD     Y13, Y12, Y9
+	VMOVUPS    32(BX), Y12
+	VMULPD     Y12, Y10, Y12
+	VANDPS     Y0, Y12, Y13
+	VMAXPD     Y13, Y1, Y13
+	VMINPD     Y13, Y2, Y13
+	VPSUBQ     Y13, Y3, Y14
+	VPSRLQ     $+52, Y13, Y13
+	VORPS      Y4, Y13, Y13
+	VSUBPD     Y5, Y13, Y13
+	VMULPD     Y14, Y12, Y10
+	VADDPD     Y7, Y11, Y12
+	VADDPD     Y13, Y12, Y11
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y8, (BX)
+	VMOVUPS Y10, 32(BX)
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y9, (BX)
+	VMOVUPS Y11, 32(BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+4
+	JLT  skip6
+
+loop7:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y6
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y7
+	VXORPS  X8, X8, X8
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y7
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y8
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Y9
+	VMULPD  Y9, Y7, Y9
+	VANDPS  Y0, Y9, Y10
+	VMAXPD  Y10, Y1, Y10
+	VMINPD  Y10, Y2, Y10
+	VPSUBQ  Y10, Y3, Y11
+	VPSRLQ  $+52, Y10, Y10
+	VORPS   Y4, Y10, Y10
+	VSUBPD  Y5, Y10, Y10
+	VMULPD  Y11, Y9, Y7
+	VADDPD  Y6, Y8, Y9
+	VADDPD  Y10, Y9, Y8
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y7, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y8, (BX)
+	ADDQ    $+4, DX
+	ADDQ    $-4, CX
+	CMPQ    CX, $+4
+	JGE     loop7
+
+skip6:
+	CMPQ    CX, $+0
+	JLE     skip11
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X6, X6, X6
+	TESTQ   $+1, CX
+	JEQ     skip12
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X6, X6
+	VPINSRQ $+0, (SI), X6, X6
+
+skip12:
+	TESTQ      $+2, CX
+	JEQ        skip13
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X7
+	VPERM2F128 $+2, Y7, Y6, Y6
+
+skip13:
+	VMOVUPS splat3ff0000000000000<>+0(SB), Y7
+	VXORPS  X8, X8, X8
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip14
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, CX
+	JEQ     skip15
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (SI), X9, X9
+
+skip15:
+	TESTQ      $+2, CX
+	JEQ        skip16
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X10
+	VPERM2F128 $+2, Y10, Y9, Y9
+
+skip16:
+	VMOVAPS Y9, Y7
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, CX
+	JEQ     skip17
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (SI), X9, X9
+
+skip17:
+	TESTQ      $+2, CX
+	JEQ        skip18
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X10
+	VPERM2F128 $+2, Y10, Y9, Y9
+
+skip18:
+	VMOVAPS Y9, Y8
+
+skip14:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip19
+
+loop20:
+	MOVQ    CX, DI
+	SHLQ    $+3, DI
+	ADDQ    BX, DI
+	VXORPS  X9, X9, X9
+	TESTQ   $+1, CX
+	JEQ     skip21
+	ADDQ    $-8, DI
+	VPSLLDQ $+8, X9, X9
+	VPINSRQ $+0, (DI), X9, X9
+
+skip21:
+	TESTQ      $+2, CX
+	JEQ        skip22
+	ADDQ       $-16, DI
+	VMOVUPS    (DI), X10
+	VPERM2F128 $+2, Y10, Y9, Y9
+
+skip22:
+	VMULPD Y9, Y7, Y9
+	VANDPS Y0, Y9, Y10
+	VMAXPD Y10, Y1, Y10
+	VMINPD Y10, Y2, Y10
+	VPSUBQ Y10, Y3, Y11
+	VPSRLQ $+52, Y10, Y10
+	VORPS  Y4, Y10, Y10
+	VSUBPD Y5, Y10, Y10
+	VMULPD Y11, Y9, Y7
+	VADDPD Y6, Y8, Y9
+	VADDPD Y10, Y9, Y8
+	MOVQ   16(AX), DI
+	ADDQ   DI, BX
+	ADDQ   $-1, SI
+	CMPQ   SI, $+0
+	JGT    loop20
+
+skip19:
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	TESTQ        $+2, CX
+	JEQ          skip23
+	VMOVUPS      X7, (BX)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, BX
+
+skip23:
+	TESTQ  $+1, CX
+	JEQ    skip24
+	VMOVSD X7, (BX)
+
+skip24:
+	SHLQ         $+3, DX
+	MOVQ         96(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+2, CX
+	JEQ          skip25
+	VMOVUPS      X8, (DX)
+	VEXTRACTF128 $+1, Y8, X8
+	ADDQ         $+16, DX
+
+skip25:
+	TESTQ  $+1, CX
+	JEQ    skip26
+	VMOVSD X8, (DX)
+
+skip26:
 skip11:
 	VZEROUPPER
 	RET
@@ -17274,11 +19770,573 @@ skip11:
 	VZEROUPPER
 	RET
 
+// func scanAlongI64AVX2(tile *byte)
+TEXT ·scanAlongI64AVX2(SB), NOSPLIT, $0-8
+	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y0
+	VMOVUPS table1096dd64dd343d95<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, BX
+	MOVQ    48(AX), SI
+	CMPQ    SI, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTQ (R11), Y3
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTQ (R11), Y4
+	CMPQ         R10, $+16
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	PREFETCHT0 64(DI)(R8*1)
+	VMOVUPS    (DI), Y5
+	VPSHUFD    $+78, Y5, Y6
+	VANDPS     Y0, Y6, Y7
+	VPADDQ     Y7, Y5, Y7
+	VPADDQ     Y6, Y5, Y5
+	VPERM2F128 $+1, Y5, Y5, Y6
+	VANDPS     Y1, Y6, Y8
+	VPADDQ     Y8, Y7, Y7
+	VPADDQ     Y6, Y5, Y5
+	VPADDQ     Y4, Y7, Y7
+	VPADDQ     Y3, Y7, Y7
+	VMOVUPS    Y7, (R9)
+	VMOVUPS    32(DI), Y6
+	VPSHUFD    $+78, Y6, Y7
+	VANDPS     Y0, Y7, Y8
+	VPADDQ     Y8, Y6, Y8
+	VPADDQ     Y7, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y7
+	VANDPS     Y1, Y7, Y9
+	VPADDQ     Y9, Y8, Y8
+	VPADDQ     Y7, Y6, Y6
+	VPADDQ     Y5, Y8, Y8
+	VPADDQ     Y5, Y6, Y6
+	VPADDQ     Y4, Y8, Y8
+	VPADDQ     Y3, Y8, Y8
+	VMOVUPS    Y8, 32(R9)
+	VMOVUPS    64(DI), Y5
+	VPSHUFD    $+78, Y5, Y7
+	VANDPS     Y0, Y7, Y8
+	VPADDQ     Y8, Y5, Y8
+	VPADDQ     Y7, Y5, Y5
+	VPERM2F128 $+1, Y5, Y5, Y7
+	VANDPS     Y1, Y7, Y9
+	VPADDQ     Y9, Y8, Y8
+	VPADDQ     Y7, Y5, Y5
+	VPADDQ     Y6, Y8, Y8
+	VPADDQ     Y6, Y5, Y5
+	VPADDQ     Y4, Y8, Y8
+	VPADDQ     Y3, Y8, Y8
+	VMOVUPS    Y8, 64(R9)
+	VMOVUPS    96(DI), Y6
+	VPSHUFD    $+78, Y6, Y7
+	VANDPS     Y0, Y7, Y8
+	VPADDQ     Y8, Y6, Y8
+	VPADDQ     Y7, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y7
+	VANDPS     Y1, Y7, Y9
+	VPADDQ     Y9, Y8, Y8
+	VPADDQ     Y7, Y6, Y6
+	VPADDQ     Y5, Y8, Y8
+	VPADDQ     Y5, Y6, Y6
+	VPADDQ     Y4, Y8, Y8
+	VPADDQ     Y3, Y8, Y8
+	VMOVUPS    Y8, 96(R9)
+	VPADDQ     Y6, Y4, Y4
+	ADDQ       $+128, DI
+	ADDQ       $+128, R9
+	ADDQ       $-16, R10
+	CMPQ       R10, $+16
+	JGE        loop4
+
+skip3:
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+4
+	JLT  skip6
+
+loop7:
+	VMOVUPS    (DI), Y5
+	VPSHUFD    $+78, Y5, Y6
+	VANDPS     Y0, Y6, Y7
+	VPADDQ     Y7, Y5, Y7
+	VPADDQ     Y6, Y5, Y5
+	VPERM2F128 $+1, Y5, Y5, Y6
+	VANDPS     Y1, Y6, Y8
+	VPADDQ     Y8, Y7, Y7
+	VPADDQ     Y6, Y5, Y5
+	VPADDQ     Y4, Y7, Y7
+	VPADDQ     Y3, Y7, Y7
+	VMOVUPS    Y7, (R9)
+	VPADDQ     Y5, Y4, Y4
+	ADDQ       $+32, DI
+	ADDQ       $+32, R9
+	ADDQ       $-4, R10
+	CMPQ       R10, $+4
+	JGE        loop7
+
+skip6:
+	CMPQ    R10, $+0
+	JLE     skip8
+	MOVQ    R10, R8
+	SHLQ    $+3, R8
+	ADDQ    DI, R8
+	VXORPS  X5, X5, X5
+	TESTQ   $+1, R10
+	JEQ     skip9
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X5, X5
+	VPINSRQ $+0, (R8), X5, X5
+
+skip9:
+	TESTQ      $+2, R10
+	JEQ        skip10
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X6
+	VPERM2F128 $+2, Y6, Y5, Y5
+
+skip10:
+	VPSHUFD      $+78, Y5, Y6
+	VANDPS       Y0, Y6, Y7
+	VPADDQ       Y7, Y5, Y7
+	VPADDQ       Y6, Y5, Y5
+	VPERM2F128   $+1, Y5, Y5, Y6
+	VANDPS       Y1, Y6, Y8
+	VPADDQ       Y8, Y7, Y7
+	VPADDQ       Y6, Y5, Y5
+	VPADDQ       Y4, Y7, Y7
+	VPADDQ       Y3, Y7, Y7
+	TESTQ        $+2, R10
+	JEQ          skip11
+	VMOVUPS      X7, (R9)
+	VEXTRACTF128 $+1, Y7, X7
+	ADDQ         $+16, R9
+
+skip11:
+	TESTQ  $+1, R10
+	JEQ    skip12
+	VMOVSD X7, (R9)
+
+skip12:
+	VPADDQ Y5, Y4, Y4
+
+skip8:
+skip5:
+	VPADDQ   Y4, Y3, Y5
+	VPSUBQ   Y3, Y5, Y6
+	VPSUBQ   Y6, Y5, Y7
+	VPSUBQ   Y7, Y3, Y3
+	VPSUBQ   Y6, Y4, Y4
+	VPADDQ   Y4, Y3, Y3
+	VPSUBQ   Y3, Y3, Y4
+	VPCMPEQQ Y2, Y4, Y4
+	VANDPS   Y3, Y4, Y4
+	MOVQ     BX, DI
+	SHLQ     $+3, DI
+	MOVQ     88(AX), R8
+	ADDQ     R8, DI
+	VMOVSD   X5, (DI)
+	MOVQ     BX, DI
+	SHLQ     $+3, DI
+	MOVQ     96(AX), R8
+	ADDQ     R8, DI
+	VMOVSD   X4, (DI)
+	MOVQ     8(AX), DI
+	ADDQ     DI, CX
+	MOVQ     32(AX), DI
+	ADDQ     DI, DX
+	ADDQ     $+1, BX
+	ADDQ     $-1, SI
+	CMPQ     SI, $+1
+	JGE      loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func scanAcrossI64AVX2(tile *byte)
+TEXT ·scanAcrossI64AVX2(SB), NOSPLIT, $0-8
+	VXORPS X0, X0, X0
+	MOVQ   tile+0(FP), AX
+	MOVQ   48(AX), CX
+	MOVQ   $+0, DX
+	CMPQ   CX, $+16
+	JLT    skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y2
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 32(BX), Y3
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 32(BX), Y4
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Y5
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Y6
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 96(BX), Y7
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 96(BX), Y8
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
+
+loop4:
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	VMOVUPS    (BX), Y9
+	VPADDQ     Y9, Y2, Y2
+	VPADDQ     Y2, Y1, Y9
+	VMOVUPS    Y9, (SI)
+	VMOVUPS    32(BX), Y9
+	VPADDQ     Y9, Y4, Y4
+	VPADDQ     Y4, Y3, Y9
+	VMOVUPS    Y9, 32(SI)
+	VMOVUPS    64(BX), Y9
+	VPADDQ     Y9, Y6, Y6
+	VPADDQ     Y6, Y5, Y9
+	VMOVUPS    Y9, 64(SI)
+	VMOVUPS    96(BX), Y9
+	VPADDQ     Y9, Y8, Y8
+	VPADDQ     Y8, Y7, Y9
+	VMOVUPS    Y9, 96(SI)
+	MOVQ       16(AX), R9
+	ADDQ       R9, BX
+	MOVQ       40(AX), R9
+	ADDQ       R9, SI
+	ADDQ       $-1, R8
+	CMPQ       R8, $+0
+	JGT        loop4
+
+skip3:
+	VPADDQ   Y2, Y1, Y9
+	VPSUBQ   Y1, Y9, Y10
+	VPSUBQ   Y10, Y9, Y11
+	VPSUBQ   Y11, Y1, Y1
+	VPSUBQ   Y10, Y2, Y2
+	VPADDQ   Y2, Y1, Y1
+	VPSUBQ   Y1, Y1, Y2
+	VPCMPEQQ Y0, Y2, Y2
+	VANDPS   Y1, Y2, Y2
+	VPADDQ   Y4, Y3, Y1
+	VPSUBQ   Y3, Y1, Y10
+	VPSUBQ   Y10, Y1, Y11
+	VPSUBQ   Y11, Y3, Y3
+	VPSUBQ   Y10, Y4, Y4
+	VPADDQ   Y4, Y3, Y3
+	VPSUBQ   Y3, Y3, Y4
+	VPCMPEQQ Y0, Y4, Y4
+	VANDPS   Y3, Y4, Y4
+	VPADDQ   Y6, Y5, Y3
+	VPSUBQ   Y5, Y3, Y10
+	VPSUBQ   Y10, Y3, Y11
+	VPSUBQ   Y11, Y5, Y5
+	VPSUBQ   Y10, Y6, Y6
+	VPADDQ   Y6, Y5, Y5
+	VPSUBQ   Y5, Y5, Y6
+	VPCMPEQQ Y0, Y6, Y6
+	VANDPS   Y5, Y6, Y6
+	VPADDQ   Y8, Y7, Y5
+	VPSUBQ   Y7, Y5, Y10
+	VPSUBQ   Y10, Y5, Y11
+	VPSUBQ   Y11, Y7, Y7
+	VPSUBQ   Y10, Y8, Y8
+	VPADDQ   Y8, Y7, Y7
+	VPSUBQ   Y7, Y7, Y8
+	VPCMPEQQ Y0, Y8, Y8
+	VANDPS   Y7, Y8, Y8
+	MOVQ     DX, BX
+	SHLQ     $+3, BX
+	MOVQ     88(AX), SI
+	ADDQ     SI, BX
+	VMOVUPS  Y9, (BX)
+	VMOVUPS  Y1, 32(BX)
+	VMOVUPS  Y3, 64(BX)
+	VMOVUPS  Y5, 96(BX)
+	MOVQ     DX, BX
+	SHLQ     $+3, BX
+	MOVQ     96(AX), SI
+	ADDQ     SI, BX
+	VMOVUPS  Y2, (BX)
+	VMOVUPS  Y4, 32(BX)
+	VMOVUPS  Y6, 64(BX)
+	VMOVUPS  Y8, 96(BX)
+	ADDQ     $+16, DX
+	ADDQ     $-16, CX
+	CMPQ     CX, $+16
+	JGE      loop2
+
+skip1:
+	CMPQ CX, $+4
+	JLT  skip5
+
+loop6:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y1
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y2
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
+
+loop8:
+	VMOVUPS (BX), Y3
+	VPADDQ  Y3, Y2, Y2
+	VPADDQ  Y2, Y1, Y3
+	VMOVUPS Y3, (SI)
+	MOVQ    16(AX), R8
+	ADDQ    R8, BX
+	MOVQ    40(AX), R8
+	ADDQ    R8, SI
+	ADDQ    $-1, DI
+	CMPQ    DI, $+0
+	JGT     loop8
+
+skip7:
+	VPADDQ   Y2, Y1, Y3
+	VPSUBQ   Y1, Y3, Y4
+	VPSUBQ   Y4, Y3, Y5
+	VPSUBQ   Y5, Y1, Y1
+	VPSUBQ   Y4, Y2, Y2
+	VPADDQ   Y2, Y1, Y1
+	VPSUBQ   Y1, Y1, Y2
+	VPCMPEQQ Y0, Y2, Y2
+	VANDPS   Y1, Y2, Y2
+	MOVQ     DX, BX
+	SHLQ     $+3, BX
+	MOVQ     88(AX), SI
+	ADDQ     SI, BX
+	VMOVUPS  Y3, (BX)
+	MOVQ     DX, BX
+	SHLQ     $+3, BX
+	MOVQ     96(AX), SI
+	ADDQ     SI, BX
+	VMOVUPS  Y2, (BX)
+	ADDQ     $+4, DX
+	ADDQ     $-4, CX
+	CMPQ     CX, $+4
+	JGE      loop6
+
+skip5:
+	CMPQ    CX, $+0
+	JLE     skip9
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X1, X1, X1
+	TESTQ   $+1, CX
+	JEQ     skip10
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip10:
+	TESTQ      $+2, CX
+	JEQ        skip11
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip11:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	MOVQ    CX, SI
+	SHLQ    $+3, SI
+	ADDQ    BX, SI
+	VXORPS  X2, X2, X2
+	TESTQ   $+1, CX
+	JEQ     skip12
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X2, X2
+	VPINSRQ $+0, (SI), X2, X2
+
+skip12:
+	TESTQ      $+2, CX
+	JEQ        skip13
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X3
+	VPERM2F128 $+2, Y3, Y2, Y2
+
+skip13:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), DI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip14
+
+loop15:
+	MOVQ    CX, R8
+	SHLQ    $+3, R8
+	ADDQ    BX, R8
+	VXORPS  X3, X3, X3
+	TESTQ   $+1, CX
+	JEQ     skip16
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (R8), X3, X3
+
+skip16:
+	TESTQ      $+2, CX
+	JEQ        skip17
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip17:
+	VPADDQ       Y3, Y2, Y2
+	VPADDQ       Y2, Y1, Y3
+	MOVQ         SI, R8
+	TESTQ        $+2, CX
+	JEQ          skip18
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, R8
+
+skip18:
+	TESTQ  $+1, CX
+	JEQ    skip19
+	VMOVSD X3, (R8)
+
+skip19:
+	MOVQ 16(AX), R8
+	ADDQ R8, BX
+	MOVQ 40(AX), R8
+	ADDQ R8, SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JGT  loop15
+
+skip14:
+	VPADDQ       Y2, Y1, Y3
+	VPSUBQ       Y1, Y3, Y4
+	VPSUBQ       Y4, Y3, Y5
+	VPSUBQ       Y5, Y1, Y1
+	VPSUBQ       Y4, Y2, Y2
+	VPADDQ       Y2, Y1, Y1
+	VPSUBQ       Y1, Y1, Y2
+	VPCMPEQQ     Y0, Y2, Y2
+	VANDPS       Y1, Y2, Y2
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	TESTQ        $+2, CX
+	JEQ          skip20
+	VMOVUPS      X3, (BX)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, BX
+
+skip20:
+	TESTQ  $+1, CX
+	JEQ    skip21
+	VMOVSD X3, (BX)
+
+skip21:
+	SHLQ         $+3, DX
+	MOVQ         96(AX), AX
+	ADDQ         AX, DX
+	TESTQ        $+2, CX
+	JEQ          skip22
+	VMOVUPS      X2, (DX)
+	VEXTRACTF128 $+1, Y2, X2
+	ADDQ         $+16, DX
+
+skip22:
+	TESTQ  $+1, CX
+	JEQ    skip23
+	VMOVSD X2, (DX)
+
+skip23:
+skip9:
+	VZEROUPPER
+	RET
+
 // func scanAlongF16AVX2(tile *byte)
 TEXT ·scanAlongF16AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splatffffffff00000000<>+0(SB), Y0
 	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y1
 	VMOVUPS table1096dd64dd343d95<>+0(SB), Y2
+	VXORPS  X3, X3, X3
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
@@ -17296,14 +20354,17 @@ loop2:
 	SHLQ         $+2, R11
 	MOVQ         104(AX), R12
 	ADDQ         R12, R11
-	VPBROADCASTD (R11), Y3
-	VXORPS       X4, X4, X4
+	VPBROADCASTD (R11), Y4
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Y5
 	CMPQ         R10, $+32
 	JLT          skip3
 
 loop4:
 	PREFETCHT0 (DI)(R8*1)
-	VADDPS     Y4, Y3, Y5
 	VCVTPH2PS  (DI), Y6
 	VPSHUFD    $+177, Y6, Y7
 	VANDPS     Y0, Y7, Y8
@@ -17318,6 +20379,7 @@ loop4:
 	VADDPS     Y9, Y8, Y8
 	VADDPS     Y7, Y6, Y6
 	VADDPS     Y5, Y8, Y8
+	VADDPS     Y4, Y8, Y8
 	VCVTPS2PH  $+0, Y8, X8
 	VMOVUPS    X8, (R9)
 	VCVTPH2PS  16(DI), Y7
@@ -17336,6 +20398,7 @@ loop4:
 	VADDPS     Y6, Y9, Y9
 	VADDPS     Y6, Y7, Y7
 	VADDPS     Y5, Y9, Y9
+	VADDPS     Y4, Y9, Y9
 	VCVTPS2PH  $+0, Y9, X9
 	VMOVUPS    X9, 16(R9)
 	VCVTPH2PS  32(DI), Y6
@@ -17354,6 +20417,7 @@ loop4:
 	VADDPS     Y7, Y9, Y9
 	VADDPS     Y7, Y6, Y6
 	VADDPS     Y5, Y9, Y9
+	VADDPS     Y4, Y9, Y9
 	VCVTPS2PH  $+0, Y9, X9
 	VMOVUPS    X9, 32(R9)
 	VCVTPH2PS  48(DI), Y7
@@ -17372,9 +20436,10 @@ loop4:
 	VADDPS     Y6, Y9, Y9
 	VADDPS     Y6, Y7, Y7
 	VADDPS     Y5, Y9, Y9
+	VADDPS     Y4, Y9, Y9
 	VCVTPS2PH  $+0, Y9, X9
 	VMOVUPS    X9, 48(R9)
-	VADDPS     Y7, Y4, Y4
+	VADDPS     Y7, Y5, Y5
 	ADDQ       $+64, DI
 	ADDQ       $+64, R9
 	ADDQ       $-32, R10
@@ -17382,32 +20447,30 @@ loop4:
 	JGE        loop4
 
 skip3:
-	CMPQ   R10, $+0
-	JLE    skip5
-	VADDPS Y4, Y3, Y3
-	VXORPS X5, X5, X5
-	CMPQ   R10, $+8
-	JLT    skip6
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+8
+	JLT  skip6
 
 loop7:
-	VADDPS     Y5, Y3, Y6
-	VCVTPH2PS  (DI), Y7
-	VPSHUFD    $+177, Y7, Y8
-	VANDPS     Y0, Y8, Y9
-	VADDPS     Y9, Y7, Y9
-	VADDPS     Y8, Y7, Y7
-	VPSHUFD    $+78, Y7, Y8
-	VANDPS     Y1, Y8, Y10
-	VADDPS     Y10, Y9, Y9
-	VADDPS     Y8, Y7, Y7
-	VPERM2F128 $+1, Y7, Y7, Y8
-	VANDPS     Y2, Y8, Y10
-	VADDPS     Y10, Y9, Y9
-	VADDPS     Y8, Y7, Y7
-	VADDPS     Y6, Y9, Y9
-	VCVTPS2PH  $+0, Y9, X9
-	VMOVUPS    X9, (R9)
-	VADDPS     Y7, Y5, Y5
+	VCVTPH2PS  (DI), Y6
+	VPSHUFD    $+177, Y6, Y7
+	VANDPS     Y0, Y7, Y8
+	VADDPS     Y8, Y6, Y8
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y7
+	VANDPS     Y1, Y7, Y9
+	VADDPS     Y9, Y8, Y8
+	VADDPS     Y7, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y7
+	VANDPS     Y2, Y7, Y9
+	VADDPS     Y9, Y8, Y8
+	VADDPS     Y7, Y6, Y6
+	VADDPS     Y5, Y8, Y8
+	VADDPS     Y4, Y8, Y8
+	VCVTPS2PH  $+0, Y8, X8
+	VMOVUPS    X8, (R9)
+	VADDPS     Y6, Y5, Y5
 	ADDQ       $+16, DI
 	ADDQ       $+16, R9
 	ADDQ       $-8, R10
@@ -17417,7 +20480,6 @@ loop7:
 skip6:
 	CMPQ    R10, $+0
 	JLE     skip8
-	VADDPS  Y5, Y3, Y3
 	MOVQ    R10, R8
 	SHLQ    $+1, R8
 	ADDQ    DI, R8
@@ -17456,7 +20518,8 @@ skip11:
 	VANDPS     Y2, Y7, Y9
 	VADDPS     Y9, Y8, Y8
 	VADDPS     Y7, Y6, Y6
-	VADDPS     Y3, Y8, Y8
+	VADDPS     Y5, Y8, Y8
+	VADDPS     Y4, Y8, Y8
 	VCVTPS2PH  $+0, Y8, X8
 	TESTQ      $+4, R10
 	JEQ        skip12
@@ -17480,14 +20543,26 @@ skip14:
 	VADDPS Y6, Y5, Y5
 
 skip8:
-	VADDPS Y4, Y5, Y4
-
 skip5:
+	VADDPS Y5, Y4, Y6
+	VSUBPS Y4, Y6, Y7
+	VSUBPS Y7, Y6, Y8
+	VSUBPS Y8, Y4, Y4
+	VSUBPS Y7, Y5, Y5
+	VADDPS Y5, Y4, Y4
+	VSUBPS Y4, Y4, Y5
+	VCMPPS $+0, Y3, Y5, Y5
+	VANDPS Y4, Y5, Y5
 	MOVQ   BX, DI
 	SHLQ   $+2, DI
 	MOVQ   88(AX), R8
 	ADDQ   R8, DI
-	VMOVSS X4, (DI)
+	VMOVSS X6, (DI)
+	MOVQ   BX, DI
+	SHLQ   $+2, DI
+	MOVQ   96(AX), R8
+	ADDQ   R8, DI
+	VMOVSS X5, (DI)
 	MOVQ   8(AX), DI
 	ADDQ   DI, CX
 	MOVQ   32(AX), DI
@@ -17503,102 +20578,150 @@ skip1:
 
 // func scanAcrossF16AVX2(tile *byte)
 TEXT ·scanAcrossF16AVX2(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+32
-	JLT  skip1
+	VXORPS X0, X0, X0
+	MOVQ   tile+0(FP), AX
+	MOVQ   48(AX), CX
+	MOVQ   $+0, DX
+	CMPQ   CX, $+32
+	JLT    skip1
 
 loop2:
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
+	VMOVUPS (BX), Y1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y2
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 32(BX), Y1
+	VMOVUPS 32(BX), Y3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 32(BX), Y4
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 64(BX), Y2
+	VMOVUPS 64(BX), Y5
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
-	MOVQ    104(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 96(BX), Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip3
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y4
-	VMOVUPS 32(BX), Y5
 	VMOVUPS 64(BX), Y6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 96(BX), Y7
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 96(BX), Y8
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
 
-skip3:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
-	JLE  skip4
-
-loop5:
+loop4:
 	PREFETCHT0 (BX)(DI*1)
-	VCVTPH2PS  (BX), Y8
-	VADDPS     Y4, Y8, Y4
-	VADDPS     Y4, Y0, Y8
-	VCVTPS2PH  $+0, Y8, X8
-	VMOVUPS    X8, (SI)
-	VCVTPH2PS  16(BX), Y8
-	VADDPS     Y5, Y8, Y5
-	VADDPS     Y5, Y1, Y8
-	VCVTPS2PH  $+0, Y8, X8
-	VMOVUPS    X8, 16(SI)
-	VCVTPH2PS  32(BX), Y8
-	VADDPS     Y6, Y8, Y6
-	VADDPS     Y6, Y2, Y8
-	VCVTPS2PH  $+0, Y8, X8
-	VMOVUPS    X8, 32(SI)
-	VCVTPH2PS  48(BX), Y8
-	VADDPS     Y7, Y8, Y7
-	VADDPS     Y7, Y3, Y8
-	VCVTPS2PH  $+0, Y8, X8
-	VMOVUPS    X8, 48(SI)
+	VCVTPH2PS  (BX), Y9
+	VADDPS     Y9, Y2, Y2
+	VADDPS     Y2, Y1, Y9
+	VCVTPS2PH  $+0, Y9, X9
+	VMOVUPS    X9, (SI)
+	VCVTPH2PS  16(BX), Y9
+	VADDPS     Y9, Y4, Y4
+	VADDPS     Y4, Y3, Y9
+	VCVTPS2PH  $+0, Y9, X9
+	VMOVUPS    X9, 16(SI)
+	VCVTPH2PS  32(BX), Y9
+	VADDPS     Y9, Y6, Y6
+	VADDPS     Y6, Y5, Y9
+	VCVTPS2PH  $+0, Y9, X9
+	VMOVUPS    X9, 32(SI)
+	VCVTPH2PS  48(BX), Y9
+	VADDPS     Y9, Y8, Y8
+	VADDPS     Y8, Y7, Y9
+	VCVTPS2PH  $+0, Y9, X9
+	VMOVUPS    X9, 48(SI)
 	MOVQ       16(AX), R9
 	ADDQ       R9, BX
 	MOVQ       40(AX), R9
 	ADDQ       R9, SI
 	ADDQ       $-1, R8
 	CMPQ       R8, $+0
-	JGT        loop5
+	JGT        loop4
 
-skip4:
+skip3:
+	VADDPS  Y2, Y1, Y9
+	VSUBPS  Y1, Y9, Y10
+	VSUBPS  Y10, Y9, Y11
+	VSUBPS  Y11, Y1, Y1
+	VSUBPS  Y10, Y2, Y2
+	VADDPS  Y2, Y1, Y1
+	VSUBPS  Y1, Y1, Y2
+	VCMPPS  $+0, Y0, Y2, Y2
+	VANDPS  Y1, Y2, Y2
+	VADDPS  Y4, Y3, Y1
+	VSUBPS  Y3, Y1, Y10
+	VSUBPS  Y10, Y1, Y11
+	VSUBPS  Y11, Y3, Y3
+	VSUBPS  Y10, Y4, Y4
+	VADDPS  Y4, Y3, Y3
+	VSUBPS  Y3, Y3, Y4
+	VCMPPS  $+0, Y0, Y4, Y4
+	VANDPS  Y3, Y4, Y4
+	VADDPS  Y6, Y5, Y3
+	VSUBPS  Y5, Y3, Y10
+	VSUBPS  Y10, Y3, Y11
+	VSUBPS  Y11, Y5, Y5
+	VSUBPS  Y10, Y6, Y6
+	VADDPS  Y6, Y5, Y5
+	VSUBPS  Y5, Y5, Y6
+	VCMPPS  $+0, Y0, Y6, Y6
+	VANDPS  Y5, Y6, Y6
+	VADDPS  Y8, Y7, Y5
+	VSUBPS  Y7, Y5, Y10
+	VSUBPS  Y10, Y5, Y11
+	VSUBPS  Y11, Y7, Y7
+	VSUBPS  Y10, Y8, Y8
+	VADDPS  Y8, Y7, Y7
+	VSUBPS  Y7, Y7, Y8
+	VCMPPS  $+0, Y0, Y8, Y8
+	VANDPS  Y7, Y8, Y8
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y5, 32(BX)
+	VMOVUPS Y9, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y3, 64(BX)
+	VMOVUPS Y5, 96(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y4, 32(BX)
 	VMOVUPS Y6, 64(BX)
-	VMOVUPS Y7, 96(BX)
+	VMOVUPS Y8, 96(BX)
 	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
@@ -17606,66 +20729,74 @@ skip4:
 
 skip1:
 	CMPQ CX, $+8
-	JLT  skip6
+	JLT  skip5
 
-loop7:
+loop6:
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
-	VXORPS  X1, X1, X1
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip8
+	VMOVUPS (BX), Y1
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Y1
+	VMOVUPS (BX), Y2
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
 
-skip8:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip9
-
-loop10:
-	VCVTPH2PS (BX), Y2
-	VADDPS    Y1, Y2, Y1
-	VADDPS    Y1, Y0, Y2
-	VCVTPS2PH $+0, Y2, X2
-	VMOVUPS   X2, (SI)
+loop8:
+	VCVTPH2PS (BX), Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y3
+	VCVTPS2PH $+0, Y3, X3
+	VMOVUPS   X3, (SI)
 	MOVQ      16(AX), R8
 	ADDQ      R8, BX
 	MOVQ      40(AX), R8
 	ADDQ      R8, SI
 	ADDQ      $-1, DI
 	CMPQ      DI, $+0
-	JGT       loop10
+	JGT       loop8
 
-skip9:
+skip7:
+	VADDPS  Y2, Y1, Y3
+	VSUBPS  Y1, Y3, Y4
+	VSUBPS  Y4, Y3, Y5
+	VSUBPS  Y5, Y1, Y1
+	VSUBPS  Y4, Y2, Y2
+	VADDPS  Y2, Y1, Y1
+	VSUBPS  Y1, Y1, Y2
+	VCMPPS  $+0, Y0, Y2, Y2
+	VANDPS  Y1, Y2, Y2
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS Y1, (BX)
+	VMOVUPS Y3, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
 	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
-	JGE     loop7
+	JGE     loop6
 
-skip6:
+skip5:
 	CMPQ    CX, $+0
-	JLE     skip11
+	JLE     skip9
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
@@ -17673,62 +20804,55 @@ skip6:
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
-	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
 	TESTQ   $+1, CX
-	JEQ     skip12
+	JEQ     skip10
 	ADDQ    $-4, SI
-	VPSLLDQ $+4, X0, X0
-	VPINSRD $+0, (SI), X0, X0
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip10:
+	TESTQ   $+2, CX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip11:
+	TESTQ      $+4, CX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip12:
-	TESTQ   $+2, CX
-	JEQ     skip13
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X0, X0
-	VPINSRQ $+0, (SI), X0, X0
-
-skip13:
-	TESTQ      $+4, CX
-	JEQ        skip14
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X1
-	VPERM2F128 $+2, Y1, Y0, Y0
-
-skip14:
-	VXORPS  X1, X1, X1
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip15
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, CX
-	JEQ     skip16
+	JEQ     skip13
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X2, X2
 	VPINSRD $+0, (SI), X2, X2
 
-skip16:
+skip13:
 	TESTQ   $+2, CX
-	JEQ     skip17
+	JEQ     skip14
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (SI), X2, X2
 
-skip17:
+skip14:
 	TESTQ      $+4, CX
-	JEQ        skip18
+	JEQ        skip15
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
-
-skip18:
-	VMOVAPS Y2, Y1
 
 skip15:
 	MOVQ DX, BX
@@ -17742,90 +20866,122 @@ skip15:
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
-	JLE  skip19
+	JLE  skip16
 
-loop20:
+loop17:
 	MOVQ    CX, R8
 	SHLQ    $+1, R8
 	ADDQ    BX, R8
-	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
 	TESTQ   $+1, CX
-	JEQ     skip21
+	JEQ     skip18
 	ADDQ    $-2, R8
-	VPSLLDQ $+2, X2, X2
-	VPINSRW $+0, (R8), X2, X2
+	VPSLLDQ $+2, X3, X3
+	VPINSRW $+0, (R8), X3, X3
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-4, R8
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (R8), X3, X3
+
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (R8), X3, X3
+
+skip20:
+	VCVTPH2PS X3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y3
+	VCVTPS2PH $+0, Y3, X3
+	MOVQ      SI, R8
+	TESTQ     $+4, CX
+	JEQ       skip21
+	VMOVSD    X3, (R8)
+	VPSRLDQ   $+8, X3, X3
+	ADDQ      $+8, R8
 
 skip21:
 	TESTQ   $+2, CX
 	JEQ     skip22
-	ADDQ    $-4, R8
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (R8), X2, X2
-
-skip22:
-	TESTQ   $+4, CX
-	JEQ     skip23
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (R8), X2, X2
-
-skip23:
-	VCVTPH2PS X2, Y2
-	VADDPS    Y1, Y2, Y1
-	VADDPS    Y1, Y0, Y2
-	VCVTPS2PH $+0, Y2, X2
-	MOVQ      SI, R8
-	TESTQ     $+4, CX
-	JEQ       skip24
-	VMOVSD    X2, (R8)
-	VPSRLDQ   $+8, X2, X2
-	ADDQ      $+8, R8
-
-skip24:
-	TESTQ   $+2, CX
-	JEQ     skip25
-	VMOVSS  X2, (R8)
-	VPSRLDQ $+4, X2, X2
+	VMOVSS  X3, (R8)
+	VPSRLDQ $+4, X3, X3
 	ADDQ    $+4, R8
 
-skip25:
+skip22:
 	TESTQ   $+1, CX
-	JEQ     skip26
-	VPEXTRW $+0, X2, (R8)
+	JEQ     skip23
+	VPEXTRW $+0, X3, (R8)
 
-skip26:
+skip23:
 	MOVQ 16(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
 	ADDQ R8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JGT  loop20
+	JGT  loop17
 
-skip19:
+skip16:
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y1, Y3, Y4
+	VSUBPS       Y4, Y3, Y5
+	VSUBPS       Y5, Y1, Y1
+	VSUBPS       Y4, Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	VSUBPS       Y1, Y1, Y2
+	VCMPPS       $+0, Y0, Y2, Y2
+	VANDPS       Y1, Y2, Y2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	TESTQ        $+4, CX
+	JEQ          skip24
+	VMOVUPS      X3, (BX)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, BX
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSD  X3, (BX)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, BX
+
+skip25:
+	TESTQ  $+1, CX
+	JEQ    skip26
+	VMOVSS X3, (BX)
+
+skip26:
 	SHLQ         $+2, DX
-	MOVQ         88(AX), AX
+	MOVQ         96(AX), AX
 	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip27
-	VMOVUPS      X1, (DX)
-	VEXTRACTF128 $+1, Y1, X1
+	VMOVUPS      X2, (DX)
+	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, DX
 
 skip27:
 	TESTQ   $+2, CX
 	JEQ     skip28
-	VMOVSD  X1, (DX)
-	VPSRLDQ $+8, X1, X1
+	VMOVSD  X2, (DX)
+	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, DX
 
 skip28:
 	TESTQ  $+1, CX
 	JEQ    skip29
-	VMOVSS X1, (DX)
+	VMOVSS X2, (DX)
 
 skip29:
-skip11:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -17837,6 +20993,7 @@ TEXT ·scanAlongBF16AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splat00000001<>+0(SB), Y3
 	VMOVUPS splat00007fff<>+0(SB), Y4
 	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y5
+	VXORPS  X6, X6, X6
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
@@ -17854,14 +21011,17 @@ loop2:
 	SHLQ         $+2, R11
 	MOVQ         104(AX), R12
 	ADDQ         R12, R11
-	VPBROADCASTD (R11), Y6
-	VXORPS       X7, X7, X7
+	VPBROADCASTD (R11), Y7
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Y8
 	CMPQ         R10, $+32
 	JLT          skip3
 
 loop4:
 	PREFETCHT0   (DI)(R8*1)
-	VADDPS       Y7, Y6, Y8
 	VPMOVZXWD    (DI), Y9
 	VPSLLD       $+16, Y9, Y9
 	VPSHUFD      $+177, Y9, Y10
@@ -17877,6 +21037,7 @@ loop4:
 	VADDPS       Y12, Y11, Y11
 	VADDPS       Y10, Y9, Y9
 	VADDPS       Y8, Y11, Y11
+	VADDPS       Y7, Y11, Y11
 	VPSRLD       $+16, Y11, Y10
 	VANDPS       Y3, Y10, Y10
 	VPADDD       Y4, Y11, Y11
@@ -17903,6 +21064,7 @@ loop4:
 	VADDPS       Y9, Y12, Y12
 	VADDPS       Y9, Y10, Y10
 	VADDPS       Y8, Y12, Y12
+	VADDPS       Y7, Y12, Y12
 	VPSRLD       $+16, Y12, Y9
 	VANDPS       Y3, Y9, Y9
 	VPADDD       Y4, Y12, Y12
@@ -17929,6 +21091,7 @@ loop4:
 	VADDPS       Y10, Y12, Y12
 	VADDPS       Y10, Y9, Y9
 	VADDPS       Y8, Y12, Y12
+	VADDPS       Y7, Y12, Y12
 	VPSRLD       $+16, Y12, Y10
 	VANDPS       Y3, Y10, Y10
 	VPADDD       Y4, Y12, Y12
@@ -17955,47 +21118,7 @@ loop4:
 	VADDPS       Y9, Y12, Y12
 	VADDPS       Y9, Y10, Y10
 	VADDPS       Y8, Y12, Y12
-	VPSRLD       $+16, Y12, Y8
-	VANDPS       Y3, Y8, Y8
-	VPADDD       Y4, Y12, Y12
-	VPADDD       Y8, Y12, Y12
-	VPSRLD       $+16, Y12, Y12
-	VPSHUFB      Y5, Y12, Y12
-	VEXTRACTF128 $+1, Y12, X8
-	VORPS        X8, X12, X12
-	VMOVUPS      X12, 48(R9)
-	VADDPS       Y10, Y7, Y7
-	ADDQ         $+64, DI
-	ADDQ         $+64, R9
-	ADDQ         $-32, R10
-	CMPQ         R10, $+32
-	JGE          loop4
-
-skip3:
-	CMPQ   R10, $+0
-	JLE    skip5
-	VADDPS Y7, Y6, Y6
-	VXORPS X8, X8, X8
-	CMPQ   R10, $+8
-	JLT    skip6
-
-loop7:
-	VADDPS       Y8, Y6, Y9
-	VPMOVZXWD    (DI), Y10
-	VPSLLD       $+16, Y10, Y10
-	VPSHUFD      $+177, Y10, Y11
-	VANDPS       Y0, Y11, Y12
-	VADDPS       Y12, Y10, Y12
-	VADDPS       Y11, Y10, Y10
-	VPSHUFD      $+78, Y10, Y11
-	VANDPS       Y1, Y11, Y13
-	VADDPS       Y13, Y12, Y12
-	VADDPS       Y11, Y10, Y10
-	VPERM2F128   $+1, Y10, Y10, Y11
-	VANDPS       Y2, Y11, Y13
-	VADDPS       Y13, Y12, Y12
-	VADDPS       Y11, Y10, Y10
-	VADDPS       Y9, Y12, Y12
+	VADDPS       Y7, Y12, Y12
 	VPSRLD       $+16, Y12, Y9
 	VANDPS       Y3, Y9, Y9
 	VPADDD       Y4, Y12, Y12
@@ -18004,8 +21127,47 @@ loop7:
 	VPSHUFB      Y5, Y12, Y12
 	VEXTRACTF128 $+1, Y12, X9
 	VORPS        X9, X12, X12
-	VMOVUPS      X12, (R9)
+	VMOVUPS      X12, 48(R9)
 	VADDPS       Y10, Y8, Y8
+	ADDQ         $+64, DI
+	ADDQ         $+64, R9
+	ADDQ         $-32, R10
+	CMPQ         R10, $+32
+	JGE          loop4
+
+skip3:
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VPMOVZXWD    (DI), Y9
+	VPSLLD       $+16, Y9, Y9
+	VPSHUFD      $+177, Y9, Y10
+	VANDPS       Y0, Y10, Y11
+	VADDPS       Y11, Y9, Y11
+	VADDPS       Y10, Y9, Y9
+	VPSHUFD      $+78, Y9, Y10
+	VANDPS       Y1, Y10, Y12
+	VADDPS       Y12, Y11, Y11
+	VADDPS       Y10, Y9, Y9
+	VPERM2F128   $+1, Y9, Y9, Y10
+	VANDPS       Y2, Y10, Y12
+	VADDPS       Y12, Y11, Y11
+	VADDPS       Y10, Y9, Y9
+	VADDPS       Y8, Y11, Y11
+	VADDPS       Y7, Y11, Y11
+	VPSRLD       $+16, Y11, Y10
+	VANDPS       Y3, Y10, Y10
+	VPADDD       Y4, Y11, Y11
+	VPADDD       Y10, Y11, Y11
+	VPSRLD       $+16, Y11, Y11
+	VPSHUFB      Y5, Y11, Y11
+	VEXTRACTF128 $+1, Y11, X10
+	VORPS        X10, X11, X11
+	VMOVUPS      X11, (R9)
+	VADDPS       Y9, Y8, Y8
 	ADDQ         $+16, DI
 	ADDQ         $+16, R9
 	ADDQ         $-8, R10
@@ -18015,7 +21177,6 @@ loop7:
 skip6:
 	CMPQ    R10, $+0
 	JLE     skip8
-	VADDPS  Y8, Y6, Y6
 	MOVQ    R10, R8
 	SHLQ    $+1, R8
 	ADDQ    DI, R8
@@ -18055,15 +21216,16 @@ skip11:
 	VANDPS       Y2, Y10, Y12
 	VADDPS       Y12, Y11, Y11
 	VADDPS       Y10, Y9, Y9
-	VADDPS       Y6, Y11, Y11
-	VPSRLD       $+16, Y11, Y6
-	VANDPS       Y3, Y6, Y6
+	VADDPS       Y8, Y11, Y11
+	VADDPS       Y7, Y11, Y11
+	VPSRLD       $+16, Y11, Y10
+	VANDPS       Y3, Y10, Y10
 	VPADDD       Y4, Y11, Y11
-	VPADDD       Y6, Y11, Y11
+	VPADDD       Y10, Y11, Y11
 	VPSRLD       $+16, Y11, Y11
 	VPSHUFB      Y5, Y11, Y11
-	VEXTRACTF128 $+1, Y11, X6
-	VORPS        X6, X11, X11
+	VEXTRACTF128 $+1, Y11, X10
+	VORPS        X10, X11, X11
 	TESTQ        $+4, R10
 	JEQ          skip12
 	VMOVSD       X11, (R9)
@@ -18086,14 +21248,26 @@ skip14:
 	VADDPS Y9, Y8, Y8
 
 skip8:
-	VADDPS Y7, Y8, Y7
-
 skip5:
+	VADDPS Y8, Y7, Y9
+	VSUBPS Y7, Y9, Y10
+	VSUBPS Y10, Y9, Y11
+	VSUBPS Y11, Y7, Y7
+	VSUBPS Y10, Y8, Y8
+	VADDPS Y8, Y7, Y7
+	VSUBPS Y7, Y7, Y8
+	VCMPPS $+0, Y6, Y8, Y8
+	VANDPS Y7, Y8, Y8
 	MOVQ   BX, DI
 	SHLQ   $+2, DI
 	MOVQ   88(AX), R8
 	ADDQ   R8, DI
-	VMOVSS X7, (DI)
+	VMOVSS X9, (DI)
+	MOVQ   BX, DI
+	SHLQ   $+2, DI
+	MOVQ   96(AX), R8
+	ADDQ   R8, DI
+	VMOVSS X8, (DI)
 	MOVQ   8(AX), DI
 	ADDQ   DI, CX
 	MOVQ   32(AX), DI
@@ -18112,6 +21286,7 @@ TEXT ·scanAcrossBF16AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splat00000001<>+0(SB), Y0
 	VMOVUPS splat00007fff<>+0(SB), Y1
 	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y2
+	VXORPS  X3, X3, X3
 	MOVQ    tile+0(FP), AX
 	MOVQ    48(AX), CX
 	MOVQ    $+0, DX
@@ -18123,123 +21298,170 @@ loop2:
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Y3
+	VMOVUPS (BX), Y4
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y5
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 32(BX), Y4
+	VMOVUPS 32(BX), Y6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 32(BX), Y7
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 64(BX), Y5
+	VMOVUPS 64(BX), Y8
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
-	MOVQ    104(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 96(BX), Y6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip3
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y7
-	VMOVUPS 32(BX), Y8
 	VMOVUPS 64(BX), Y9
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 96(BX), Y10
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 96(BX), Y11
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
 
-skip3:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
-	JLE  skip4
-
-loop5:
+loop4:
 	PREFETCHT0   (BX)(DI*1)
-	VPMOVZXWD    (BX), Y11
-	VPSLLD       $+16, Y11, Y11
-	VADDPS       Y7, Y11, Y7
-	VADDPS       Y7, Y3, Y11
-	VPSRLD       $+16, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPADDD       Y1, Y11, Y11
-	VPADDD       Y12, Y11, Y11
-	VPSRLD       $+16, Y11, Y11
-	VPSHUFB      Y2, Y11, Y11
-	VEXTRACTF128 $+1, Y11, X12
-	VORPS        X12, X11, X11
-	VMOVUPS      X11, (SI)
-	VPMOVZXWD    16(BX), Y11
-	VPSLLD       $+16, Y11, Y11
-	VADDPS       Y8, Y11, Y8
-	VADDPS       Y8, Y4, Y11
-	VPSRLD       $+16, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPADDD       Y1, Y11, Y11
-	VPADDD       Y12, Y11, Y11
-	VPSRLD       $+16, Y11, Y11
-	VPSHUFB      Y2, Y11, Y11
-	VEXTRACTF128 $+1, Y11, X12
-	VORPS        X12, X11, X11
-	VMOVUPS      X11, 16(SI)
-	VPMOVZXWD    32(BX), Y11
-	VPSLLD       $+16, Y11, Y11
-	VADDPS       Y9, Y11, Y9
-	VADDPS       Y9, Y5, Y11
-	VPSRLD       $+16, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPADDD       Y1, Y11, Y11
-	VPADDD       Y12, Y11, Y11
-	VPSRLD       $+16, Y11, Y11
-	VPSHUFB      Y2, Y11, Y11
-	VEXTRACTF128 $+1, Y11, X12
-	VORPS        X12, X11, X11
-	VMOVUPS      X11, 32(SI)
-	VPMOVZXWD    48(BX), Y11
-	VPSLLD       $+16, Y11, Y11
-	VADDPS       Y10, Y11, Y10
-	VADDPS       Y10, Y6, Y11
-	VPSRLD       $+16, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPADDD       Y1, Y11, Y11
-	VPADDD       Y12, Y11, Y11
-	VPSRLD       $+16, Y11, Y11
-	VPSHUFB      Y2, Y11, Y11
-	VEXTRACTF128 $+1, Y11, X12
-	VORPS        X12, X11, X11
-	VMOVUPS      X11, 48(SI)
+	VPMOVZXWD    (BX), Y12
+	VPSLLD       $+16, Y12, Y12
+	VADDPS       Y12, Y5, Y5
+	VADDPS       Y5, Y4, Y12
+	VPSRLD       $+16, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VPADDD       Y1, Y12, Y12
+	VPADDD       Y13, Y12, Y12
+	VPSRLD       $+16, Y12, Y12
+	VPSHUFB      Y2, Y12, Y12
+	VEXTRACTF128 $+1, Y12, X13
+	VORPS        X13, X12, X12
+	VMOVUPS      X12, (SI)
+	VPMOVZXWD    16(BX), Y12
+	VPSLLD       $+16, Y12, Y12
+	VADDPS       Y12, Y7, Y7
+	VADDPS       Y7, Y6, Y12
+	VPSRLD       $+16, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VPADDD       Y1, Y12, Y12
+	VPADDD       Y13, Y12, Y12
+	VPSRLD       $+16, Y12, Y12
+	VPSHUFB      Y2, Y12, Y12
+	VEXTRACTF128 $+1, Y12, X13
+	VORPS        X13, X12, X12
+	VMOVUPS      X12, 16(SI)
+	VPMOVZXWD    32(BX), Y12
+	VPSLLD       $+16, Y12, Y12
+	VADDPS       Y12, Y9, Y9
+	VADDPS       Y9, Y8, Y12
+	VPSRLD       $+16, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VPADDD       Y1, Y12, Y12
+	VPADDD       Y13, Y12, Y12
+	VPSRLD       $+16, Y12, Y12
+	VPSHUFB      Y2, Y12, Y12
+	VEXTRACTF128 $+1, Y12, X13
+	VORPS        X13, X12, X12
+	VMOVUPS      X12, 32(SI)
+	VPMOVZXWD    48(BX), Y12
+	VPSLLD       $+16, Y12, Y12
+	VADDPS       Y12, Y11, Y11
+	VADDPS       Y11, Y10, Y12
+	VPSRLD       $+16, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VPADDD       Y1, Y12, Y12
+	VPADDD       Y13, Y12, Y12
+	VPSRLD       $+16, Y12, Y12
+	VPSHUFB      Y2, Y12, Y12
+	VEXTRACTF128 $+1, Y12, X13
+	VORPS        X13, X12, X12
+	VMOVUPS      X12, 48(SI)
 	MOVQ         16(AX), R9
 	ADDQ         R9, BX
 	MOVQ         40(AX), R9
 	ADDQ         R9, SI
 	ADDQ         $-1, R8
 	CMPQ         R8, $+0
-	JGT          loop5
+	JGT          loop4
 
-skip4:
+skip3:
+	VADDPS  Y5, Y4, Y12
+	VSUBPS  Y4, Y12, Y13
+	VSUBPS  Y13, Y12, Y14
+	VSUBPS  Y14, Y4, Y4
+	VSUBPS  Y13, Y5, Y5
+	VADDPS  Y5, Y4, Y4
+	VSUBPS  Y4, Y4, Y5
+	VCMPPS  $+0, Y3, Y5, Y5
+	VANDPS  Y4, Y5, Y5
+	VADDPS  Y7, Y6, Y4
+	VSUBPS  Y6, Y4, Y13
+	VSUBPS  Y13, Y4, Y14
+	VSUBPS  Y14, Y6, Y6
+	VSUBPS  Y13, Y7, Y7
+	VADDPS  Y7, Y6, Y6
+	VSUBPS  Y6, Y6, Y7
+	VCMPPS  $+0, Y3, Y7, Y7
+	VANDPS  Y6, Y7, Y7
+	VADDPS  Y9, Y8, Y6
+	VSUBPS  Y8, Y6, Y13
+	VSUBPS  Y13, Y6, Y14
+	VSUBPS  Y14, Y8, Y8
+	VSUBPS  Y13, Y9, Y9
+	VADDPS  Y9, Y8, Y8
+	VSUBPS  Y8, Y8, Y9
+	VCMPPS  $+0, Y3, Y9, Y9
+	VANDPS  Y8, Y9, Y9
+	VADDPS  Y11, Y10, Y8
+	VSUBPS  Y10, Y8, Y13
+	VSUBPS  Y13, Y8, Y14
+	VSUBPS  Y14, Y10, Y10
+	VSUBPS  Y13, Y11, Y11
+	VADDPS  Y11, Y10, Y10
+	VSUBPS  Y10, Y10, Y11
+	VCMPPS  $+0, Y3, Y11, Y11
+	VANDPS  Y10, Y11, Y11
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS Y7, (BX)
-	VMOVUPS Y8, 32(BX)
+	VMOVUPS Y12, (BX)
+	VMOVUPS Y4, 32(BX)
+	VMOVUPS Y6, 64(BX)
+	VMOVUPS Y8, 96(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y5, (BX)
+	VMOVUPS Y7, 32(BX)
 	VMOVUPS Y9, 64(BX)
-	VMOVUPS Y10, 96(BX)
+	VMOVUPS Y11, 96(BX)
 	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
@@ -18247,74 +21469,82 @@ skip4:
 
 skip1:
 	CMPQ CX, $+8
-	JLT  skip6
+	JLT  skip5
 
-loop7:
+loop6:
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Y3
-	VXORPS  X4, X4, X4
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip8
+	VMOVUPS (BX), Y4
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Y4
+	VMOVUPS (BX), Y5
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
 
-skip8:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip9
-
-loop10:
-	VPMOVZXWD    (BX), Y5
-	VPSLLD       $+16, Y5, Y5
-	VADDPS       Y4, Y5, Y4
-	VADDPS       Y4, Y3, Y5
-	VPSRLD       $+16, Y5, Y6
-	VANDPS       Y0, Y6, Y6
-	VPADDD       Y1, Y5, Y5
-	VPADDD       Y6, Y5, Y5
-	VPSRLD       $+16, Y5, Y5
-	VPSHUFB      Y2, Y5, Y5
-	VEXTRACTF128 $+1, Y5, X6
-	VORPS        X6, X5, X5
-	VMOVUPS      X5, (SI)
+loop8:
+	VPMOVZXWD    (BX), Y6
+	VPSLLD       $+16, Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	VADDPS       Y5, Y4, Y6
+	VPSRLD       $+16, Y6, Y7
+	VANDPS       Y0, Y7, Y7
+	VPADDD       Y1, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPSRLD       $+16, Y6, Y6
+	VPSHUFB      Y2, Y6, Y6
+	VEXTRACTF128 $+1, Y6, X7
+	VORPS        X7, X6, X6
+	VMOVUPS      X6, (SI)
 	MOVQ         16(AX), R8
 	ADDQ         R8, BX
 	MOVQ         40(AX), R8
 	ADDQ         R8, SI
 	ADDQ         $-1, DI
 	CMPQ         DI, $+0
-	JGT          loop10
+	JGT          loop8
 
-skip9:
+skip7:
+	VADDPS  Y5, Y4, Y6
+	VSUBPS  Y4, Y6, Y7
+	VSUBPS  Y7, Y6, Y8
+	VSUBPS  Y8, Y4, Y4
+	VSUBPS  Y7, Y5, Y5
+	VADDPS  Y5, Y4, Y4
+	VSUBPS  Y4, Y4, Y5
+	VCMPPS  $+0, Y3, Y5, Y5
+	VANDPS  Y4, Y5, Y5
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS Y4, (BX)
+	VMOVUPS Y6, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y5, (BX)
 	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
-	JGE     loop7
+	JGE     loop6
 
-skip6:
+skip5:
 	CMPQ    CX, $+0
-	JLE     skip11
+	JLE     skip9
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
@@ -18322,62 +21552,55 @@ skip6:
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
-	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
 	TESTQ   $+1, CX
-	JEQ     skip12
+	JEQ     skip10
 	ADDQ    $-4, SI
-	VPSLLDQ $+4, X3, X3
-	VPINSRD $+0, (SI), X3, X3
+	VPSLLDQ $+4, X4, X4
+	VPINSRD $+0, (SI), X4, X4
+
+skip10:
+	TESTQ   $+2, CX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X4, X4
+	VPINSRQ $+0, (SI), X4, X4
+
+skip11:
+	TESTQ      $+4, CX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X5
+	VPERM2F128 $+2, Y5, Y4, Y4
 
 skip12:
-	TESTQ   $+2, CX
-	JEQ     skip13
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X3, X3
-	VPINSRQ $+0, (SI), X3, X3
-
-skip13:
-	TESTQ      $+4, CX
-	JEQ        skip14
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X4
-	VPERM2F128 $+2, Y4, Y3, Y3
-
-skip14:
-	VXORPS  X4, X4, X4
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip15
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
 	VXORPS  X5, X5, X5
 	TESTQ   $+1, CX
-	JEQ     skip16
+	JEQ     skip13
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X5, X5
 	VPINSRD $+0, (SI), X5, X5
 
-skip16:
+skip13:
 	TESTQ   $+2, CX
-	JEQ     skip17
+	JEQ     skip14
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X5, X5
 	VPINSRQ $+0, (SI), X5, X5
 
-skip17:
+skip14:
 	TESTQ      $+4, CX
-	JEQ        skip18
+	JEQ        skip15
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X6
 	VPERM2F128 $+2, Y6, Y5, Y5
-
-skip18:
-	VMOVAPS Y5, Y4
 
 skip15:
 	MOVQ DX, BX
@@ -18391,620 +21614,109 @@ skip15:
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
-	JLE  skip19
+	JLE  skip16
 
-loop20:
+loop17:
 	MOVQ    CX, R8
 	SHLQ    $+1, R8
 	ADDQ    BX, R8
-	VXORPS  X5, X5, X5
-	TESTQ   $+1, CX
-	JEQ     skip21
-	ADDQ    $-2, R8
-	VPSLLDQ $+2, X5, X5
-	VPINSRW $+0, (R8), X5, X5
-
-skip21:
-	TESTQ   $+2, CX
-	JEQ     skip22
-	ADDQ    $-4, R8
-	VPSLLDQ $+4, X5, X5
-	VPINSRD $+0, (R8), X5, X5
-
-skip22:
-	TESTQ   $+4, CX
-	JEQ     skip23
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (R8), X5, X5
-
-skip23:
-	VPMOVZXWD    X5, Y5
-	VPSLLD       $+16, Y5, Y5
-	VADDPS       Y4, Y5, Y4
-	VADDPS       Y4, Y3, Y5
-	VPSRLD       $+16, Y5, Y6
-	VANDPS       Y0, Y6, Y6
-	VPADDD       Y1, Y5, Y5
-	VPADDD       Y6, Y5, Y5
-	VPSRLD       $+16, Y5, Y5
-	VPSHUFB      Y2, Y5, Y5
-	VEXTRACTF128 $+1, Y5, X6
-	VORPS        X6, X5, X5
-	MOVQ         SI, R8
-	TESTQ        $+4, CX
-	JEQ          skip24
-	VMOVSD       X5, (R8)
-	VPSRLDQ      $+8, X5, X5
-	ADDQ         $+8, R8
-
-skip24:
-	TESTQ   $+2, CX
-	JEQ     skip25
-	VMOVSS  X5, (R8)
-	VPSRLDQ $+4, X5, X5
-	ADDQ    $+4, R8
-
-skip25:
-	TESTQ   $+1, CX
-	JEQ     skip26
-	VPEXTRW $+0, X5, (R8)
-
-skip26:
-	MOVQ 16(AX), R8
-	ADDQ R8, BX
-	MOVQ 40(AX), R8
-	ADDQ R8, SI
-	ADDQ $-1, DI
-	CMPQ DI, $+0
-	JGT  loop20
-
-skip19:
-	SHLQ         $+2, DX
-	MOVQ         88(AX), AX
-	ADDQ         AX, DX
-	TESTQ        $+4, CX
-	JEQ          skip27
-	VMOVUPS      X4, (DX)
-	VEXTRACTF128 $+1, Y4, X4
-	ADDQ         $+16, DX
-
-skip27:
-	TESTQ   $+2, CX
-	JEQ     skip28
-	VMOVSD  X4, (DX)
-	VPSRLDQ $+8, X4, X4
-	ADDQ    $+8, DX
-
-skip28:
-	TESTQ  $+1, CX
-	JEQ    skip29
-	VMOVSS X4, (DX)
-
-skip29:
-skip11:
-	VZEROUPPER
-	RET
-
-// func scanAlongI32AVX2(tile *byte)
-TEXT ·scanAlongI32AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS splatffffffff00000000<>+0(SB), Y0
-	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y1
-	VMOVUPS table1096dd64dd343d95<>+0(SB), Y2
-	MOVQ    tile+0(FP), AX
-	MOVQ    (AX), CX
-	MOVQ    24(AX), DX
-	MOVQ    $+0, BX
-	MOVQ    48(AX), SI
-	CMPQ    SI, $+1
-	JLT     skip1
-
-loop2:
-	MOVQ         CX, DI
-	MOVQ         80(AX), R8
-	MOVQ         DX, R9
-	MOVQ         56(AX), R10
-	MOVQ         BX, R11
-	SHLQ         $+2, R11
-	MOVQ         104(AX), R12
-	ADDQ         R12, R11
-	VPBROADCASTD (R11), Y3
-	VXORPS       X4, X4, X4
-	CMPQ         R10, $+32
-	JLT          skip3
-
-loop4:
-	PREFETCHT0 (DI)(R8*1)
-	PREFETCHT0 64(DI)(R8*1)
-	VPADDD     Y4, Y3, Y5
-	VMOVUPS    (DI), Y6
-	VPSHUFD    $+177, Y6, Y7
-	VANDPS     Y0, Y7, Y8
-	VPADDD     Y8, Y6, Y8
-	VPADDD     Y7, Y6, Y6
-	VPSHUFD    $+78, Y6, Y7
-	VANDPS     Y1, Y7, Y9
-	VPADDD     Y9, Y8, Y8
-	VPADDD     Y7, Y6, Y6
-	VPERM2F128 $+1, Y6, Y6, Y7
-	VANDPS     Y2, Y7, Y9
-	VPADDD     Y9, Y8, Y8
-	VPADDD     Y7, Y6, Y6
-	VPADDD     Y5, Y8, Y8
-	VMOVUPS    Y8, (R9)
-	VMOVUPS    32(DI), Y7
-	VPSHUFD    $+177, Y7, Y8
-	VANDPS     Y0, Y8, Y9
-	VPADDD     Y9, Y7, Y9
-	VPADDD     Y8, Y7, Y7
-	VPSHUFD    $+78, Y7, Y8
-	VANDPS     Y1, Y8, Y10
-	VPADDD     Y10, Y9, Y9
-	VPADDD     Y8, Y7, Y7
-	VPERM2F128 $+1, Y7, Y7, Y8
-	VANDPS     Y2, Y8, Y10
-	VPADDD     Y10, Y9, Y9
-	VPADDD     Y8, Y7, Y7
-	VPADDD     Y6, Y9, Y9
-	VPADDD     Y6, Y7, Y7
-	VPADDD     Y5, Y9, Y9
-	VMOVUPS    Y9, 32(R9)
-	VMOVUPS    64(DI), Y6
-	VPSHUFD    $+177, Y6, Y8
-	VANDPS     Y0, Y8, Y9
-	VPADDD     Y9, Y6, Y9
-	VPADDD     Y8, Y6, Y6
-	VPSHUFD    $+78, Y6, Y8
-	VANDPS     Y1, Y8, Y10
-	VPADDD     Y10, Y9, Y9
-	VPADDD     Y8, Y6, Y6
-	VPERM2F128 $+1, Y6, Y6, Y8
-	VANDPS     Y2, Y8, Y10
-	VPADDD     Y10, Y9, Y9
-	VPADDD     Y8, Y6, Y6
-	VPADDD     Y7, Y9, Y9
-	VPADDD     Y7, Y6, Y6
-	VPADDD     Y5, Y9, Y9
-	VMOVUPS    Y9, 64(R9)
-	VMOVUPS    96(DI), Y7
-	VPSHUFD    $+177, Y7, Y8
-	VANDPS     Y0, Y8, Y9
-	VPADDD     Y9, Y7, Y9
-	VPADDD     Y8, Y7, Y7
-	VPSHUFD    $+78, Y7, Y8
-	VANDPS     Y1, Y8, Y10
-	VPADDD     Y10, Y9, Y9
-	VPADDD     Y8, Y7, Y7
-	VPERM2F128 $+1, Y7, Y7, Y8
-	VANDPS     Y2, Y8, Y10
-	VPADDD     Y10, Y9, Y9
-	VPADDD     Y8, Y7, Y7
-	VPADDD     Y6, Y9, Y9
-	VPADDD     Y6, Y7, Y7
-	VPADDD     Y5, Y9, Y9
-	VMOVUPS    Y9, 96(R9)
-	VPADDD     Y7, Y4, Y4
-	ADDQ       $+128, DI
-	ADDQ       $+128, R9
-	ADDQ       $-32, R10
-	CMPQ       R10, $+32
-	JGE        loop4
-
-skip3:
-	CMPQ   R10, $+0
-	JLE    skip5
-	VPADDD Y4, Y3, Y3
-	VXORPS X5, X5, X5
-	CMPQ   R10, $+8
-	JLT    skip6
-
-loop7:
-	VPADDD     Y5, Y3, Y6
-	VMOVUPS    (DI), Y7
-	VPSHUFD    $+177, Y7, Y8
-	VANDPS     Y0, Y8, Y9
-	VPADDD     Y9, Y7, Y9
-	VPADDD     Y8, Y7, Y7
-	VPSHUFD    $+78, Y7, Y8
-	VANDPS     Y1, Y8, Y10
-	VPADDD     Y10, Y9, Y9
-	VPADDD     Y8, Y7, Y7
-	VPERM2F128 $+1, Y7, Y7, Y8
-	VANDPS     Y2, Y8, Y10
-	VPADDD     Y10, Y9, Y9
-	VPADDD     Y8, Y7, Y7
-	VPADDD     Y6, Y9, Y9
-	VMOVUPS    Y9, (R9)
-	VPADDD     Y7, Y5, Y5
-	ADDQ       $+32, DI
-	ADDQ       $+32, R9
-	ADDQ       $-8, R10
-	CMPQ       R10, $+8
-	JGE        loop7
-
-skip6:
-	CMPQ    R10, $+0
-	JLE     skip8
-	VPADDD  Y5, Y3, Y3
-	MOVQ    R10, R8
-	SHLQ    $+2, R8
-	ADDQ    DI, R8
 	VXORPS  X6, X6, X6
-	TESTQ   $+1, R10
-	JEQ     skip9
+	TESTQ   $+1, CX
+	JEQ     skip18
+	ADDQ    $-2, R8
+	VPSLLDQ $+2, X6, X6
+	VPINSRW $+0, (R8), X6, X6
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
 	ADDQ    $-4, R8
 	VPSLLDQ $+4, X6, X6
 	VPINSRD $+0, (R8), X6, X6
 
-skip9:
-	TESTQ   $+2, R10
-	JEQ     skip10
+skip19:
+	TESTQ   $+4, CX
+	JEQ     skip20
 	ADDQ    $-8, R8
 	VPSLLDQ $+8, X6, X6
 	VPINSRQ $+0, (R8), X6, X6
 
-skip10:
-	TESTQ      $+4, R10
-	JEQ        skip11
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X7
-	VPERM2F128 $+2, Y7, Y6, Y6
-
-skip11:
-	VPSHUFD      $+177, Y6, Y7
-	VANDPS       Y0, Y7, Y8
-	VPADDD       Y8, Y6, Y8
+skip20:
+	VPMOVZXWD    X6, Y6
+	VPSLLD       $+16, Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	VADDPS       Y5, Y4, Y6
+	VPSRLD       $+16, Y6, Y7
+	VANDPS       Y0, Y7, Y7
+	VPADDD       Y1, Y6, Y6
 	VPADDD       Y7, Y6, Y6
-	VPSHUFD      $+78, Y6, Y7
-	VANDPS       Y1, Y7, Y9
-	VPADDD       Y9, Y8, Y8
-	VPADDD       Y7, Y6, Y6
-	VPERM2F128   $+1, Y6, Y6, Y7
-	VANDPS       Y2, Y7, Y9
-	VPADDD       Y9, Y8, Y8
-	VPADDD       Y7, Y6, Y6
-	VPADDD       Y3, Y8, Y8
-	TESTQ        $+4, R10
-	JEQ          skip12
-	VMOVUPS      X8, (R9)
-	VEXTRACTF128 $+1, Y8, X8
-	ADDQ         $+16, R9
-
-skip12:
-	TESTQ   $+2, R10
-	JEQ     skip13
-	VMOVSD  X8, (R9)
-	VPSRLDQ $+8, X8, X8
-	ADDQ    $+8, R9
-
-skip13:
-	TESTQ  $+1, R10
-	JEQ    skip14
-	VMOVSS X8, (R9)
-
-skip14:
-	VPADDD Y6, Y5, Y5
-
-skip8:
-	VPADDD Y4, Y5, Y4
-
-skip5:
-	MOVQ   BX, DI
-	SHLQ   $+2, DI
-	MOVQ   88(AX), R8
-	ADDQ   R8, DI
-	VMOVSS X4, (DI)
-	MOVQ   8(AX), DI
-	ADDQ   DI, CX
-	MOVQ   32(AX), DI
-	ADDQ   DI, DX
-	ADDQ   $+1, BX
-	ADDQ   $-1, SI
-	CMPQ   SI, $+1
-	JGE    loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func scanAcrossI32AVX2(tile *byte)
-TEXT ·scanAcrossI32AVX2(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+32
-	JLT  skip1
-
-loop2:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS 32(BX), Y1
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS 64(BX), Y2
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS 96(BX), Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip3
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y4
-	VMOVUPS 32(BX), Y5
-	VMOVUPS 64(BX), Y6
-	VMOVUPS 96(BX), Y7
-
-skip3:
-	MOVQ DX, BX
-	SHLQ $+2, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+2, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
-	JLE  skip4
-
-loop5:
-	PREFETCHT0 (BX)(DI*1)
-	PREFETCHT0 64(BX)(DI*1)
-	VMOVUPS    (BX), Y8
-	VPADDD     Y4, Y8, Y4
-	VPADDD     Y4, Y0, Y8
-	VMOVUPS    Y8, (SI)
-	VMOVUPS    32(BX), Y8
-	VPADDD     Y5, Y8, Y5
-	VPADDD     Y5, Y1, Y8
-	VMOVUPS    Y8, 32(SI)
-	VMOVUPS    64(BX), Y8
-	VPADDD     Y6, Y8, Y6
-	VPADDD     Y6, Y2, Y8
-	VMOVUPS    Y8, 64(SI)
-	VMOVUPS    96(BX), Y8
-	VPADDD     Y7, Y8, Y7
-	VPADDD     Y7, Y3, Y8
-	VMOVUPS    Y8, 96(SI)
-	MOVQ       16(AX), R9
-	ADDQ       R9, BX
-	MOVQ       40(AX), R9
-	ADDQ       R9, SI
-	ADDQ       $-1, R8
-	CMPQ       R8, $+0
-	JGT        loop5
-
-skip4:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y5, 32(BX)
-	VMOVUPS Y6, 64(BX)
-	VMOVUPS Y7, 96(BX)
-	ADDQ    $+32, DX
-	ADDQ    $-32, CX
-	CMPQ    CX, $+32
-	JGE     loop2
-
-skip1:
-	CMPQ CX, $+8
-	JLT  skip6
-
-loop7:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
-	VXORPS  X1, X1, X1
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip8
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y1
-
-skip8:
-	MOVQ DX, BX
-	SHLQ $+2, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+2, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip9
-
-loop10:
-	VMOVUPS (BX), Y2
-	VPADDD  Y1, Y2, Y1
-	VPADDD  Y1, Y0, Y2
-	VMOVUPS Y2, (SI)
-	MOVQ    16(AX), R8
-	ADDQ    R8, BX
-	MOVQ    40(AX), R8
-	ADDQ    R8, SI
-	ADDQ    $-1, DI
-	CMPQ    DI, $+0
-	JGT     loop10
-
-skip9:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Y1, (BX)
-	ADDQ    $+8, DX
-	ADDQ    $-8, CX
-	CMPQ    CX, $+8
-	JGE     loop7
-
-skip6:
-	CMPQ    CX, $+0
-	JLE     skip11
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	MOVQ    CX, SI
-	SHLQ    $+2, SI
-	ADDQ    BX, SI
-	VXORPS  X0, X0, X0
-	TESTQ   $+1, CX
-	JEQ     skip12
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X0, X0
-	VPINSRD $+0, (SI), X0, X0
-
-skip12:
-	TESTQ   $+2, CX
-	JEQ     skip13
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X0, X0
-	VPINSRQ $+0, (SI), X0, X0
-
-skip13:
-	TESTQ      $+4, CX
-	JEQ        skip14
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X1
-	VPERM2F128 $+2, Y1, Y0, Y0
-
-skip14:
-	VXORPS  X1, X1, X1
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip15
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	MOVQ    CX, SI
-	SHLQ    $+2, SI
-	ADDQ    BX, SI
-	VXORPS  X2, X2, X2
-	TESTQ   $+1, CX
-	JEQ     skip16
-	ADDQ    $-4, SI
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (SI), X2, X2
-
-skip16:
-	TESTQ   $+2, CX
-	JEQ     skip17
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (SI), X2, X2
-
-skip17:
-	TESTQ      $+4, CX
-	JEQ        skip18
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X3
-	VPERM2F128 $+2, Y3, Y2, Y2
-
-skip18:
-	VMOVAPS Y2, Y1
-
-skip15:
-	MOVQ DX, BX
-	SHLQ $+2, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+2, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip19
-
-loop20:
-	MOVQ    CX, R8
-	SHLQ    $+2, R8
-	ADDQ    BX, R8
-	VXORPS  X2, X2, X2
-	TESTQ   $+1, CX
-	JEQ     skip21
-	ADDQ    $-4, R8
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (R8), X2, X2
+	VPSRLD       $+16, Y6, Y6
+	VPSHUFB      Y2, Y6, Y6
+	VEXTRACTF128 $+1, Y6, X7
+	VORPS        X7, X6, X6
+	MOVQ         SI, R8
+	TESTQ        $+4, CX
+	JEQ          skip21
+	VMOVSD       X6, (R8)
+	VPSRLDQ      $+8, X6, X6
+	ADDQ         $+8, R8
 
 skip21:
 	TESTQ   $+2, CX
 	JEQ     skip22
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (R8), X2, X2
+	VMOVSS  X6, (R8)
+	VPSRLDQ $+4, X6, X6
+	ADDQ    $+4, R8
 
 skip22:
-	TESTQ      $+4, CX
-	JEQ        skip23
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X3
-	VPERM2F128 $+2, Y3, Y2, Y2
+	TESTQ   $+1, CX
+	JEQ     skip23
+	VPEXTRW $+0, X6, (R8)
 
 skip23:
-	VPADDD       Y1, Y2, Y1
-	VPADDD       Y1, Y0, Y2
-	MOVQ         SI, R8
-	TESTQ        $+4, CX
-	JEQ          skip24
-	VMOVUPS      X2, (R8)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, R8
-
-skip24:
-	TESTQ   $+2, CX
-	JEQ     skip25
-	VMOVSD  X2, (R8)
-	VPSRLDQ $+8, X2, X2
-	ADDQ    $+8, R8
-
-skip25:
-	TESTQ  $+1, CX
-	JEQ    skip26
-	VMOVSS X2, (R8)
-
-skip26:
 	MOVQ 16(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
 	ADDQ R8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JGT  loop20
+	JGT  loop17
 
-skip19:
+skip16:
+	VADDPS       Y5, Y4, Y0
+	VSUBPS       Y4, Y0, Y1
+	VSUBPS       Y1, Y0, Y2
+	VSUBPS       Y2, Y4, Y4
+	VSUBPS       Y1, Y5, Y5
+	VADDPS       Y5, Y4, Y4
+	VSUBPS       Y4, Y4, Y1
+	VCMPPS       $+0, Y3, Y1, Y1
+	VANDPS       Y4, Y1, Y1
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	TESTQ        $+4, CX
+	JEQ          skip24
+	VMOVUPS      X0, (BX)
+	VEXTRACTF128 $+1, Y0, X0
+	ADDQ         $+16, BX
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSD  X0, (BX)
+	VPSRLDQ $+8, X0, X0
+	ADDQ    $+8, BX
+
+skip25:
+	TESTQ  $+1, CX
+	JEQ    skip26
+	VMOVSS X0, (BX)
+
+skip26:
 	SHLQ         $+2, DX
-	MOVQ         88(AX), AX
+	MOVQ         96(AX), AX
 	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip27
@@ -19025,476 +21737,7 @@ skip28:
 	VMOVSS X1, (DX)
 
 skip29:
-skip11:
-	VZEROUPPER
-	RET
-
-// func scanAlongI64AVX2(tile *byte)
-TEXT ·scanAlongI64AVX2(SB), NOSPLIT, $0-8
-	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y0
-	VMOVUPS table1096dd64dd343d95<>+0(SB), Y1
-	MOVQ    tile+0(FP), AX
-	MOVQ    (AX), CX
-	MOVQ    24(AX), DX
-	MOVQ    $+0, BX
-	MOVQ    48(AX), SI
-	CMPQ    SI, $+1
-	JLT     skip1
-
-loop2:
-	MOVQ         CX, DI
-	MOVQ         80(AX), R8
-	MOVQ         DX, R9
-	MOVQ         56(AX), R10
-	MOVQ         BX, R11
-	SHLQ         $+3, R11
-	MOVQ         104(AX), R12
-	ADDQ         R12, R11
-	VPBROADCASTQ (R11), Y2
-	VXORPS       X3, X3, X3
-	CMPQ         R10, $+16
-	JLT          skip3
-
-loop4:
-	PREFETCHT0 (DI)(R8*1)
-	PREFETCHT0 64(DI)(R8*1)
-	VPADDQ     Y3, Y2, Y4
-	VMOVUPS    (DI), Y5
-	VPSHUFD    $+78, Y5, Y6
-	VANDPS     Y0, Y6, Y7
-	VPADDQ     Y7, Y5, Y7
-	VPADDQ     Y6, Y5, Y5
-	VPERM2F128 $+1, Y5, Y5, Y6
-	VANDPS     Y1, Y6, Y8
-	VPADDQ     Y8, Y7, Y7
-	VPADDQ     Y6, Y5, Y5
-	VPADDQ     Y4, Y7, Y7
-	VMOVUPS    Y7, (R9)
-	VMOVUPS    32(DI), Y6
-	VPSHUFD    $+78, Y6, Y7
-	VANDPS     Y0, Y7, Y8
-	VPADDQ     Y8, Y6, Y8
-	VPADDQ     Y7, Y6, Y6
-	VPERM2F128 $+1, Y6, Y6, Y7
-	VANDPS     Y1, Y7, Y9
-	VPADDQ     Y9, Y8, Y8
-	VPADDQ     Y7, Y6, Y6
-	VPADDQ     Y5, Y8, Y8
-	VPADDQ     Y5, Y6, Y6
-	VPADDQ     Y4, Y8, Y8
-	VMOVUPS    Y8, 32(R9)
-	VMOVUPS    64(DI), Y5
-	VPSHUFD    $+78, Y5, Y7
-	VANDPS     Y0, Y7, Y8
-	VPADDQ     Y8, Y5, Y8
-	VPADDQ     Y7, Y5, Y5
-	VPERM2F128 $+1, Y5, Y5, Y7
-	VANDPS     Y1, Y7, Y9
-	VPADDQ     Y9, Y8, Y8
-	VPADDQ     Y7, Y5, Y5
-	VPADDQ     Y6, Y8, Y8
-	VPADDQ     Y6, Y5, Y5
-	VPADDQ     Y4, Y8, Y8
-	VMOVUPS    Y8, 64(R9)
-	VMOVUPS    96(DI), Y6
-	VPSHUFD    $+78, Y6, Y7
-	VANDPS     Y0, Y7, Y8
-	VPADDQ     Y8, Y6, Y8
-	VPADDQ     Y7, Y6, Y6
-	VPERM2F128 $+1, Y6, Y6, Y7
-	VANDPS     Y1, Y7, Y9
-	VPADDQ     Y9, Y8, Y8
-	VPADDQ     Y7, Y6, Y6
-	VPADDQ     Y5, Y8, Y8
-	VPADDQ     Y5, Y6, Y6
-	VPADDQ     Y4, Y8, Y8
-	VMOVUPS    Y8, 96(R9)
-	VPADDQ     Y6, Y3, Y3
-	ADDQ       $+128, DI
-	ADDQ       $+128, R9
-	ADDQ       $-16, R10
-	CMPQ       R10, $+16
-	JGE        loop4
-
-skip3:
-	CMPQ   R10, $+0
-	JLE    skip5
-	VPADDQ Y3, Y2, Y2
-	VXORPS X4, X4, X4
-	CMPQ   R10, $+4
-	JLT    skip6
-
-loop7:
-	VPADDQ     Y4, Y2, Y5
-	VMOVUPS    (DI), Y6
-	VPSHUFD    $+78, Y6, Y7
-	VANDPS     Y0, Y7, Y8
-	VPADDQ     Y8, Y6, Y8
-	VPADDQ     Y7, Y6, Y6
-	VPERM2F128 $+1, Y6, Y6, Y7
-	VANDPS     Y1, Y7, Y9
-	VPADDQ     Y9, Y8, Y8
-	VPADDQ     Y7, Y6, Y6
-	VPADDQ     Y5, Y8, Y8
-	VMOVUPS    Y8, (R9)
-	VPADDQ     Y6, Y4, Y4
-	ADDQ       $+32, DI
-	ADDQ       $+32, R9
-	ADDQ       $-4, R10
-	CMPQ       R10, $+4
-	JGE        loop7
-
-skip6:
-	CMPQ    R10, $+0
-	JLE     skip8
-	VPADDQ  Y4, Y2, Y2
-	MOVQ    R10, R8
-	SHLQ    $+3, R8
-	ADDQ    DI, R8
-	VXORPS  X5, X5, X5
-	TESTQ   $+1, R10
-	JEQ     skip9
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X5, X5
-	VPINSRQ $+0, (R8), X5, X5
-
 skip9:
-	TESTQ      $+2, R10
-	JEQ        skip10
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X6
-	VPERM2F128 $+2, Y6, Y5, Y5
-
-skip10:
-	VPSHUFD      $+78, Y5, Y6
-	VANDPS       Y0, Y6, Y7
-	VPADDQ       Y7, Y5, Y7
-	VPADDQ       Y6, Y5, Y5
-	VPERM2F128   $+1, Y5, Y5, Y6
-	VANDPS       Y1, Y6, Y8
-	VPADDQ       Y8, Y7, Y7
-	VPADDQ       Y6, Y5, Y5
-	VPADDQ       Y2, Y7, Y7
-	TESTQ        $+2, R10
-	JEQ          skip11
-	VMOVUPS      X7, (R9)
-	VEXTRACTF128 $+1, Y7, X7
-	ADDQ         $+16, R9
-
-skip11:
-	TESTQ  $+1, R10
-	JEQ    skip12
-	VMOVSD X7, (R9)
-
-skip12:
-	VPADDQ Y5, Y4, Y4
-
-skip8:
-	VPADDQ Y3, Y4, Y3
-
-skip5:
-	MOVQ   BX, DI
-	SHLQ   $+3, DI
-	MOVQ   88(AX), R8
-	ADDQ   R8, DI
-	VMOVSD X3, (DI)
-	MOVQ   8(AX), DI
-	ADDQ   DI, CX
-	MOVQ   32(AX), DI
-	ADDQ   DI, DX
-	ADDQ   $+1, BX
-	ADDQ   $-1, SI
-	CMPQ   SI, $+1
-	JGE    loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func scanAcrossI64AVX2(tile *byte)
-TEXT ·scanAcrossI64AVX2(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+16
-	JLT  skip1
-
-loop2:
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS 32(BX), Y1
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS 64(BX), Y2
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS 96(BX), Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip3
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y4
-	VMOVUPS 32(BX), Y5
-	VMOVUPS 64(BX), Y6
-	VMOVUPS 96(BX), Y7
-
-skip3:
-	MOVQ DX, BX
-	SHLQ $+3, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+3, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
-	JLE  skip4
-
-loop5:
-	PREFETCHT0 (BX)(DI*1)
-	PREFETCHT0 64(BX)(DI*1)
-	VMOVUPS    (BX), Y8
-	VPADDQ     Y4, Y8, Y4
-	VPADDQ     Y4, Y0, Y8
-	VMOVUPS    Y8, (SI)
-	VMOVUPS    32(BX), Y8
-	VPADDQ     Y5, Y8, Y5
-	VPADDQ     Y5, Y1, Y8
-	VMOVUPS    Y8, 32(SI)
-	VMOVUPS    64(BX), Y8
-	VPADDQ     Y6, Y8, Y6
-	VPADDQ     Y6, Y2, Y8
-	VMOVUPS    Y8, 64(SI)
-	VMOVUPS    96(BX), Y8
-	VPADDQ     Y7, Y8, Y7
-	VPADDQ     Y7, Y3, Y8
-	VMOVUPS    Y8, 96(SI)
-	MOVQ       16(AX), R9
-	ADDQ       R9, BX
-	MOVQ       40(AX), R9
-	ADDQ       R9, SI
-	ADDQ       $-1, R8
-	CMPQ       R8, $+0
-	JGT        loop5
-
-skip4:
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y5, 32(BX)
-	VMOVUPS Y6, 64(BX)
-	VMOVUPS Y7, 96(BX)
-	ADDQ    $+16, DX
-	ADDQ    $-16, CX
-	CMPQ    CX, $+16
-	JGE     loop2
-
-skip1:
-	CMPQ CX, $+4
-	JLT  skip6
-
-loop7:
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
-	VXORPS  X1, X1, X1
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip8
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y1
-
-skip8:
-	MOVQ DX, BX
-	SHLQ $+3, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+3, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip9
-
-loop10:
-	VMOVUPS (BX), Y2
-	VPADDQ  Y1, Y2, Y1
-	VPADDQ  Y1, Y0, Y2
-	VMOVUPS Y2, (SI)
-	MOVQ    16(AX), R8
-	ADDQ    R8, BX
-	MOVQ    40(AX), R8
-	ADDQ    R8, SI
-	ADDQ    $-1, DI
-	CMPQ    DI, $+0
-	JGT     loop10
-
-skip9:
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Y1, (BX)
-	ADDQ    $+4, DX
-	ADDQ    $-4, CX
-	CMPQ    CX, $+4
-	JGE     loop7
-
-skip6:
-	CMPQ    CX, $+0
-	JLE     skip11
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	MOVQ    CX, SI
-	SHLQ    $+3, SI
-	ADDQ    BX, SI
-	VXORPS  X0, X0, X0
-	TESTQ   $+1, CX
-	JEQ     skip12
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X0, X0
-	VPINSRQ $+0, (SI), X0, X0
-
-skip12:
-	TESTQ      $+2, CX
-	JEQ        skip13
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X1
-	VPERM2F128 $+2, Y1, Y0, Y0
-
-skip13:
-	VXORPS  X1, X1, X1
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip14
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	MOVQ    CX, SI
-	SHLQ    $+3, SI
-	ADDQ    BX, SI
-	VXORPS  X2, X2, X2
-	TESTQ   $+1, CX
-	JEQ     skip15
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (SI), X2, X2
-
-skip15:
-	TESTQ      $+2, CX
-	JEQ        skip16
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X3
-	VPERM2F128 $+2, Y3, Y2, Y2
-
-skip16:
-	VMOVAPS Y2, Y1
-
-skip14:
-	MOVQ DX, BX
-	SHLQ $+3, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+3, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip17
-
-loop18:
-	MOVQ    CX, R8
-	SHLQ    $+3, R8
-	ADDQ    BX, R8
-	VXORPS  X2, X2, X2
-	TESTQ   $+1, CX
-	JEQ     skip19
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (R8), X2, X2
-
-skip19:
-	TESTQ      $+2, CX
-	JEQ        skip20
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X3
-	VPERM2F128 $+2, Y3, Y2, Y2
-
-skip20:
-	VPADDQ       Y1, Y2, Y1
-	VPADDQ       Y1, Y0, Y2
-	MOVQ         SI, R8
-	TESTQ        $+2, CX
-	JEQ          skip21
-	VMOVUPS      X2, (R8)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, R8
-
-skip21:
-	TESTQ  $+1, CX
-	JEQ    skip22
-	VMOVSD X2, (R8)
-
-skip22:
-	MOVQ 16(AX), R8
-	ADDQ R8, BX
-	MOVQ 40(AX), R8
-	ADDQ R8, SI
-	ADDQ $-1, DI
-	CMPQ DI, $+0
-	JGT  loop18
-
-skip17:
-	SHLQ         $+3, DX
-	MOVQ         88(AX), AX
-	ADDQ         AX, DX
-	TESTQ        $+2, CX
-	JEQ          skip23
-	VMOVUPS      X1, (DX)
-	VEXTRACTF128 $+1, Y1, X1
-	ADDQ         $+16, DX
-
-skip23:
-	TESTQ  $+1, CX
-	JEQ    skip24
-	VMOVSD X1, (DX)
-
-skip24:
-skip11:
 	VZEROUPPER
 	RET
 
@@ -19503,6 +21746,7 @@ TEXT ·scanAlongF32AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splatffffffff00000000<>+0(SB), Y0
 	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y1
 	VMOVUPS table1096dd64dd343d95<>+0(SB), Y2
+	VXORPS  X3, X3, X3
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
@@ -19520,15 +21764,18 @@ loop2:
 	SHLQ         $+2, R11
 	MOVQ         104(AX), R12
 	ADDQ         R12, R11
-	VPBROADCASTD (R11), Y3
-	VXORPS       X4, X4, X4
+	VPBROADCASTD (R11), Y4
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Y5
 	CMPQ         R10, $+32
 	JLT          skip3
 
 loop4:
 	PREFETCHT0 (DI)(R8*1)
 	PREFETCHT0 64(DI)(R8*1)
-	VADDPS     Y4, Y3, Y5
 	VMOVUPS    (DI), Y6
 	VPSHUFD    $+177, Y6, Y7
 	VANDPS     Y0, Y7, Y8
@@ -19543,6 +21790,7 @@ loop4:
 	VADDPS     Y9, Y8, Y8
 	VADDPS     Y7, Y6, Y6
 	VADDPS     Y5, Y8, Y8
+	VADDPS     Y4, Y8, Y8
 	VMOVUPS    Y8, (R9)
 	VMOVUPS    32(DI), Y7
 	VPSHUFD    $+177, Y7, Y8
@@ -19560,6 +21808,7 @@ loop4:
 	VADDPS     Y6, Y9, Y9
 	VADDPS     Y6, Y7, Y7
 	VADDPS     Y5, Y9, Y9
+	VADDPS     Y4, Y9, Y9
 	VMOVUPS    Y9, 32(R9)
 	VMOVUPS    64(DI), Y6
 	VPSHUFD    $+177, Y6, Y8
@@ -19577,6 +21826,7 @@ loop4:
 	VADDPS     Y7, Y9, Y9
 	VADDPS     Y7, Y6, Y6
 	VADDPS     Y5, Y9, Y9
+	VADDPS     Y4, Y9, Y9
 	VMOVUPS    Y9, 64(R9)
 	VMOVUPS    96(DI), Y7
 	VPSHUFD    $+177, Y7, Y8
@@ -19594,8 +21844,9 @@ loop4:
 	VADDPS     Y6, Y9, Y9
 	VADDPS     Y6, Y7, Y7
 	VADDPS     Y5, Y9, Y9
+	VADDPS     Y4, Y9, Y9
 	VMOVUPS    Y9, 96(R9)
-	VADDPS     Y7, Y4, Y4
+	VADDPS     Y7, Y5, Y5
 	ADDQ       $+128, DI
 	ADDQ       $+128, R9
 	ADDQ       $-32, R10
@@ -19603,31 +21854,29 @@ loop4:
 	JGE        loop4
 
 skip3:
-	CMPQ   R10, $+0
-	JLE    skip5
-	VADDPS Y4, Y3, Y3
-	VXORPS X5, X5, X5
-	CMPQ   R10, $+8
-	JLT    skip6
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+8
+	JLT  skip6
 
 loop7:
-	VADDPS     Y5, Y3, Y6
-	VMOVUPS    (DI), Y7
-	VPSHUFD    $+177, Y7, Y8
-	VANDPS     Y0, Y8, Y9
-	VADDPS     Y9, Y7, Y9
-	VADDPS     Y8, Y7, Y7
-	VPSHUFD    $+78, Y7, Y8
-	VANDPS     Y1, Y8, Y10
-	VADDPS     Y10, Y9, Y9
-	VADDPS     Y8, Y7, Y7
-	VPERM2F128 $+1, Y7, Y7, Y8
-	VANDPS     Y2, Y8, Y10
-	VADDPS     Y10, Y9, Y9
-	VADDPS     Y8, Y7, Y7
-	VADDPS     Y6, Y9, Y9
-	VMOVUPS    Y9, (R9)
-	VADDPS     Y7, Y5, Y5
+	VMOVUPS    (DI), Y6
+	VPSHUFD    $+177, Y6, Y7
+	VANDPS     Y0, Y7, Y8
+	VADDPS     Y8, Y6, Y8
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $+78, Y6, Y7
+	VANDPS     Y1, Y7, Y9
+	VADDPS     Y9, Y8, Y8
+	VADDPS     Y7, Y6, Y6
+	VPERM2F128 $+1, Y6, Y6, Y7
+	VANDPS     Y2, Y7, Y9
+	VADDPS     Y9, Y8, Y8
+	VADDPS     Y7, Y6, Y6
+	VADDPS     Y5, Y8, Y8
+	VADDPS     Y4, Y8, Y8
+	VMOVUPS    Y8, (R9)
+	VADDPS     Y6, Y5, Y5
 	ADDQ       $+32, DI
 	ADDQ       $+32, R9
 	ADDQ       $-8, R10
@@ -19637,7 +21886,6 @@ loop7:
 skip6:
 	CMPQ    R10, $+0
 	JLE     skip8
-	VADDPS  Y5, Y3, Y3
 	MOVQ    R10, R8
 	SHLQ    $+2, R8
 	ADDQ    DI, R8
@@ -19675,7 +21923,8 @@ skip11:
 	VANDPS       Y2, Y7, Y9
 	VADDPS       Y9, Y8, Y8
 	VADDPS       Y7, Y6, Y6
-	VADDPS       Y3, Y8, Y8
+	VADDPS       Y5, Y8, Y8
+	VADDPS       Y4, Y8, Y8
 	TESTQ        $+4, R10
 	JEQ          skip12
 	VMOVUPS      X8, (R9)
@@ -19698,14 +21947,26 @@ skip14:
 	VADDPS Y6, Y5, Y5
 
 skip8:
-	VADDPS Y4, Y5, Y4
-
 skip5:
+	VADDPS Y5, Y4, Y6
+	VSUBPS Y4, Y6, Y7
+	VSUBPS Y7, Y6, Y8
+	VSUBPS Y8, Y4, Y4
+	VSUBPS Y7, Y5, Y5
+	VADDPS Y5, Y4, Y4
+	VSUBPS Y4, Y4, Y5
+	VCMPPS $+0, Y3, Y5, Y5
+	VANDPS Y4, Y5, Y5
 	MOVQ   BX, DI
 	SHLQ   $+2, DI
 	MOVQ   88(AX), R8
 	ADDQ   R8, DI
-	VMOVSS X4, (DI)
+	VMOVSS X6, (DI)
+	MOVQ   BX, DI
+	SHLQ   $+2, DI
+	MOVQ   96(AX), R8
+	ADDQ   R8, DI
+	VMOVSS X5, (DI)
 	MOVQ   8(AX), DI
 	ADDQ   DI, CX
 	MOVQ   32(AX), DI
@@ -19721,99 +21982,147 @@ skip1:
 
 // func scanAcrossF32AVX2(tile *byte)
 TEXT ·scanAcrossF32AVX2(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+32
-	JLT  skip1
+	VXORPS X0, X0, X0
+	MOVQ   tile+0(FP), AX
+	MOVQ   48(AX), CX
+	MOVQ   $+0, DX
+	CMPQ   CX, $+32
+	JLT    skip1
 
 loop2:
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
+	VMOVUPS (BX), Y1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y2
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 32(BX), Y1
+	VMOVUPS 32(BX), Y3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 32(BX), Y4
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 64(BX), Y2
+	VMOVUPS 64(BX), Y5
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
-	MOVQ    104(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 96(BX), Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip3
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y4
-	VMOVUPS 32(BX), Y5
 	VMOVUPS 64(BX), Y6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 96(BX), Y7
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 96(BX), Y8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
 
-skip3:
-	MOVQ DX, BX
-	SHLQ $+2, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+2, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
-	JLE  skip4
-
-loop5:
+loop4:
 	PREFETCHT0 (BX)(DI*1)
 	PREFETCHT0 64(BX)(DI*1)
-	VMOVUPS    (BX), Y8
-	VADDPS     Y4, Y8, Y4
-	VADDPS     Y4, Y0, Y8
-	VMOVUPS    Y8, (SI)
-	VMOVUPS    32(BX), Y8
-	VADDPS     Y5, Y8, Y5
-	VADDPS     Y5, Y1, Y8
-	VMOVUPS    Y8, 32(SI)
-	VMOVUPS    64(BX), Y8
-	VADDPS     Y6, Y8, Y6
-	VADDPS     Y6, Y2, Y8
-	VMOVUPS    Y8, 64(SI)
-	VMOVUPS    96(BX), Y8
-	VADDPS     Y7, Y8, Y7
-	VADDPS     Y7, Y3, Y8
-	VMOVUPS    Y8, 96(SI)
+	VMOVUPS    (BX), Y9
+	VADDPS     Y9, Y2, Y2
+	VADDPS     Y2, Y1, Y9
+	VMOVUPS    Y9, (SI)
+	VMOVUPS    32(BX), Y9
+	VADDPS     Y9, Y4, Y4
+	VADDPS     Y4, Y3, Y9
+	VMOVUPS    Y9, 32(SI)
+	VMOVUPS    64(BX), Y9
+	VADDPS     Y9, Y6, Y6
+	VADDPS     Y6, Y5, Y9
+	VMOVUPS    Y9, 64(SI)
+	VMOVUPS    96(BX), Y9
+	VADDPS     Y9, Y8, Y8
+	VADDPS     Y8, Y7, Y9
+	VMOVUPS    Y9, 96(SI)
 	MOVQ       16(AX), R9
 	ADDQ       R9, BX
 	MOVQ       40(AX), R9
 	ADDQ       R9, SI
 	ADDQ       $-1, R8
 	CMPQ       R8, $+0
-	JGT        loop5
+	JGT        loop4
 
-skip4:
+skip3:
+	VADDPS  Y2, Y1, Y9
+	VSUBPS  Y1, Y9, Y10
+	VSUBPS  Y10, Y9, Y11
+	VSUBPS  Y11, Y1, Y1
+	VSUBPS  Y10, Y2, Y2
+	VADDPS  Y2, Y1, Y1
+	VSUBPS  Y1, Y1, Y2
+	VCMPPS  $+0, Y0, Y2, Y2
+	VANDPS  Y1, Y2, Y2
+	VADDPS  Y4, Y3, Y1
+	VSUBPS  Y3, Y1, Y10
+	VSUBPS  Y10, Y1, Y11
+	VSUBPS  Y11, Y3, Y3
+	VSUBPS  Y10, Y4, Y4
+	VADDPS  Y4, Y3, Y3
+	VSUBPS  Y3, Y3, Y4
+	VCMPPS  $+0, Y0, Y4, Y4
+	VANDPS  Y3, Y4, Y4
+	VADDPS  Y6, Y5, Y3
+	VSUBPS  Y5, Y3, Y10
+	VSUBPS  Y10, Y3, Y11
+	VSUBPS  Y11, Y5, Y5
+	VSUBPS  Y10, Y6, Y6
+	VADDPS  Y6, Y5, Y5
+	VSUBPS  Y5, Y5, Y6
+	VCMPPS  $+0, Y0, Y6, Y6
+	VANDPS  Y5, Y6, Y6
+	VADDPS  Y8, Y7, Y5
+	VSUBPS  Y7, Y5, Y10
+	VSUBPS  Y10, Y5, Y11
+	VSUBPS  Y11, Y7, Y7
+	VSUBPS  Y10, Y8, Y8
+	VADDPS  Y8, Y7, Y7
+	VSUBPS  Y7, Y7, Y8
+	VCMPPS  $+0, Y0, Y8, Y8
+	VANDPS  Y7, Y8, Y8
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y5, 32(BX)
+	VMOVUPS Y9, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y3, 64(BX)
+	VMOVUPS Y5, 96(BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y4, 32(BX)
 	VMOVUPS Y6, 64(BX)
-	VMOVUPS Y7, 96(BX)
+	VMOVUPS Y8, 96(BX)
 	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
@@ -19821,65 +22130,73 @@ skip4:
 
 skip1:
 	CMPQ CX, $+8
-	JLT  skip6
+	JLT  skip5
 
-loop7:
+loop6:
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
-	VXORPS  X1, X1, X1
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip8
+	VMOVUPS (BX), Y1
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Y1
-
-skip8:
-	MOVQ DX, BX
-	SHLQ $+2, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+2, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip9
-
-loop10:
 	VMOVUPS (BX), Y2
-	VADDPS  Y1, Y2, Y1
-	VADDPS  Y1, Y0, Y2
-	VMOVUPS Y2, (SI)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
+
+loop8:
+	VMOVUPS (BX), Y3
+	VADDPS  Y3, Y2, Y2
+	VADDPS  Y2, Y1, Y3
+	VMOVUPS Y3, (SI)
 	MOVQ    16(AX), R8
 	ADDQ    R8, BX
 	MOVQ    40(AX), R8
 	ADDQ    R8, SI
 	ADDQ    $-1, DI
 	CMPQ    DI, $+0
-	JGT     loop10
+	JGT     loop8
 
-skip9:
+skip7:
+	VADDPS  Y2, Y1, Y3
+	VSUBPS  Y1, Y3, Y4
+	VSUBPS  Y4, Y3, Y5
+	VSUBPS  Y5, Y1, Y1
+	VSUBPS  Y4, Y2, Y2
+	VADDPS  Y2, Y1, Y1
+	VSUBPS  Y1, Y1, Y2
+	VCMPPS  $+0, Y0, Y2, Y2
+	VANDPS  Y1, Y2, Y2
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS Y1, (BX)
+	VMOVUPS Y3, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
 	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
-	JGE     loop7
+	JGE     loop6
 
-skip6:
+skip5:
 	CMPQ    CX, $+0
-	JLE     skip11
+	JLE     skip9
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
@@ -19887,62 +22204,55 @@ skip6:
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
-	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
 	TESTQ   $+1, CX
-	JEQ     skip12
+	JEQ     skip10
 	ADDQ    $-4, SI
-	VPSLLDQ $+4, X0, X0
-	VPINSRD $+0, (SI), X0, X0
+	VPSLLDQ $+4, X1, X1
+	VPINSRD $+0, (SI), X1, X1
+
+skip10:
+	TESTQ   $+2, CX
+	JEQ     skip11
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip11:
+	TESTQ      $+4, CX
+	JEQ        skip12
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
 
 skip12:
-	TESTQ   $+2, CX
-	JEQ     skip13
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X0, X0
-	VPINSRQ $+0, (SI), X0, X0
-
-skip13:
-	TESTQ      $+4, CX
-	JEQ        skip14
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X1
-	VPERM2F128 $+2, Y1, Y0, Y0
-
-skip14:
-	VXORPS  X1, X1, X1
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip15
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+2, SI
 	ADDQ    BX, SI
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, CX
-	JEQ     skip16
+	JEQ     skip13
 	ADDQ    $-4, SI
 	VPSLLDQ $+4, X2, X2
 	VPINSRD $+0, (SI), X2, X2
 
-skip16:
+skip13:
 	TESTQ   $+2, CX
-	JEQ     skip17
+	JEQ     skip14
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (SI), X2, X2
 
-skip17:
+skip14:
 	TESTQ      $+4, CX
-	JEQ        skip18
+	JEQ        skip15
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
-
-skip18:
-	VMOVAPS Y2, Y1
 
 skip15:
 	MOVQ DX, BX
@@ -19956,88 +22266,120 @@ skip15:
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
-	JLE  skip19
+	JLE  skip16
 
-loop20:
+loop17:
 	MOVQ    CX, R8
 	SHLQ    $+2, R8
 	ADDQ    BX, R8
-	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
 	TESTQ   $+1, CX
-	JEQ     skip21
+	JEQ     skip18
 	ADDQ    $-4, R8
-	VPSLLDQ $+4, X2, X2
-	VPINSRD $+0, (R8), X2, X2
+	VPSLLDQ $+4, X3, X3
+	VPINSRD $+0, (R8), X3, X3
+
+skip18:
+	TESTQ   $+2, CX
+	JEQ     skip19
+	ADDQ    $-8, R8
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (R8), X3, X3
+
+skip19:
+	TESTQ      $+4, CX
+	JEQ        skip20
+	ADDQ       $-16, R8
+	VMOVUPS    (R8), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
+
+skip20:
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y2, Y1, Y3
+	MOVQ         SI, R8
+	TESTQ        $+4, CX
+	JEQ          skip21
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, R8
 
 skip21:
 	TESTQ   $+2, CX
 	JEQ     skip22
-	ADDQ    $-8, R8
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (R8), X2, X2
-
-skip22:
-	TESTQ      $+4, CX
-	JEQ        skip23
-	ADDQ       $-16, R8
-	VMOVUPS    (R8), X3
-	VPERM2F128 $+2, Y3, Y2, Y2
-
-skip23:
-	VADDPS       Y1, Y2, Y1
-	VADDPS       Y1, Y0, Y2
-	MOVQ         SI, R8
-	TESTQ        $+4, CX
-	JEQ          skip24
-	VMOVUPS      X2, (R8)
-	VEXTRACTF128 $+1, Y2, X2
-	ADDQ         $+16, R8
-
-skip24:
-	TESTQ   $+2, CX
-	JEQ     skip25
-	VMOVSD  X2, (R8)
-	VPSRLDQ $+8, X2, X2
+	VMOVSD  X3, (R8)
+	VPSRLDQ $+8, X3, X3
 	ADDQ    $+8, R8
 
-skip25:
+skip22:
 	TESTQ  $+1, CX
-	JEQ    skip26
-	VMOVSS X2, (R8)
+	JEQ    skip23
+	VMOVSS X3, (R8)
 
-skip26:
+skip23:
 	MOVQ 16(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
 	ADDQ R8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JGT  loop20
+	JGT  loop17
 
-skip19:
+skip16:
+	VADDPS       Y2, Y1, Y3
+	VSUBPS       Y1, Y3, Y4
+	VSUBPS       Y4, Y3, Y5
+	VSUBPS       Y5, Y1, Y1
+	VSUBPS       Y4, Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	VSUBPS       Y1, Y1, Y2
+	VCMPPS       $+0, Y0, Y2, Y2
+	VANDPS       Y1, Y2, Y2
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	TESTQ        $+4, CX
+	JEQ          skip24
+	VMOVUPS      X3, (BX)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, BX
+
+skip24:
+	TESTQ   $+2, CX
+	JEQ     skip25
+	VMOVSD  X3, (BX)
+	VPSRLDQ $+8, X3, X3
+	ADDQ    $+8, BX
+
+skip25:
+	TESTQ  $+1, CX
+	JEQ    skip26
+	VMOVSS X3, (BX)
+
+skip26:
 	SHLQ         $+2, DX
-	MOVQ         88(AX), AX
+	MOVQ         96(AX), AX
 	ADDQ         AX, DX
 	TESTQ        $+4, CX
 	JEQ          skip27
-	VMOVUPS      X1, (DX)
-	VEXTRACTF128 $+1, Y1, X1
+	VMOVUPS      X2, (DX)
+	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, DX
 
 skip27:
 	TESTQ   $+2, CX
 	JEQ     skip28
-	VMOVSD  X1, (DX)
-	VPSRLDQ $+8, X1, X1
+	VMOVSD  X2, (DX)
+	VPSRLDQ $+8, X2, X2
 	ADDQ    $+8, DX
 
 skip28:
 	TESTQ  $+1, CX
 	JEQ    skip29
-	VMOVSS X1, (DX)
+	VMOVSS X2, (DX)
 
 skip29:
-skip11:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -20045,6 +22387,7 @@ skip11:
 TEXT ·scanAlongF64AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS tableb23cd15bc934b895<>+0(SB), Y0
 	VMOVUPS table1096dd64dd343d95<>+0(SB), Y1
+	VXORPS  X2, X2, X2
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
@@ -20062,15 +22405,18 @@ loop2:
 	SHLQ         $+3, R11
 	MOVQ         104(AX), R12
 	ADDQ         R12, R11
-	VPBROADCASTQ (R11), Y2
-	VXORPS       X3, X3, X3
+	VPBROADCASTQ (R11), Y3
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTQ (R11), Y4
 	CMPQ         R10, $+16
 	JLT          skip3
 
 loop4:
 	PREFETCHT0 (DI)(R8*1)
 	PREFETCHT0 64(DI)(R8*1)
-	VADDPD     Y3, Y2, Y4
 	VMOVUPS    (DI), Y5
 	VPSHUFD    $+78, Y5, Y6
 	VANDPS     Y0, Y6, Y7
@@ -20081,6 +22427,7 @@ loop4:
 	VADDPD     Y8, Y7, Y7
 	VADDPD     Y6, Y5, Y5
 	VADDPD     Y4, Y7, Y7
+	VADDPD     Y3, Y7, Y7
 	VMOVUPS    Y7, (R9)
 	VMOVUPS    32(DI), Y6
 	VPSHUFD    $+78, Y6, Y7
@@ -20094,6 +22441,7 @@ loop4:
 	VADDPD     Y5, Y8, Y8
 	VADDPD     Y5, Y6, Y6
 	VADDPD     Y4, Y8, Y8
+	VADDPD     Y3, Y8, Y8
 	VMOVUPS    Y8, 32(R9)
 	VMOVUPS    64(DI), Y5
 	VPSHUFD    $+78, Y5, Y7
@@ -20107,6 +22455,7 @@ loop4:
 	VADDPD     Y6, Y8, Y8
 	VADDPD     Y6, Y5, Y5
 	VADDPD     Y4, Y8, Y8
+	VADDPD     Y3, Y8, Y8
 	VMOVUPS    Y8, 64(R9)
 	VMOVUPS    96(DI), Y6
 	VPSHUFD    $+78, Y6, Y7
@@ -20120,8 +22469,9 @@ loop4:
 	VADDPD     Y5, Y8, Y8
 	VADDPD     Y5, Y6, Y6
 	VADDPD     Y4, Y8, Y8
+	VADDPD     Y3, Y8, Y8
 	VMOVUPS    Y8, 96(R9)
-	VADDPD     Y6, Y3, Y3
+	VADDPD     Y6, Y4, Y4
 	ADDQ       $+128, DI
 	ADDQ       $+128, R9
 	ADDQ       $-16, R10
@@ -20129,27 +22479,25 @@ loop4:
 	JGE        loop4
 
 skip3:
-	CMPQ   R10, $+0
-	JLE    skip5
-	VADDPD Y3, Y2, Y2
-	VXORPS X4, X4, X4
-	CMPQ   R10, $+4
-	JLT    skip6
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+4
+	JLT  skip6
 
 loop7:
-	VADDPD     Y4, Y2, Y5
-	VMOVUPS    (DI), Y6
-	VPSHUFD    $+78, Y6, Y7
-	VANDPS     Y0, Y7, Y8
-	VADDPD     Y8, Y6, Y8
-	VADDPD     Y7, Y6, Y6
-	VPERM2F128 $+1, Y6, Y6, Y7
-	VANDPS     Y1, Y7, Y9
-	VADDPD     Y9, Y8, Y8
-	VADDPD     Y7, Y6, Y6
-	VADDPD     Y5, Y8, Y8
-	VMOVUPS    Y8, (R9)
-	VADDPD     Y6, Y4, Y4
+	VMOVUPS    (DI), Y5
+	VPSHUFD    $+78, Y5, Y6
+	VANDPS     Y0, Y6, Y7
+	VADDPD     Y7, Y5, Y7
+	VADDPD     Y6, Y5, Y5
+	VPERM2F128 $+1, Y5, Y5, Y6
+	VANDPS     Y1, Y6, Y8
+	VADDPD     Y8, Y7, Y7
+	VADDPD     Y6, Y5, Y5
+	VADDPD     Y4, Y7, Y7
+	VADDPD     Y3, Y7, Y7
+	VMOVUPS    Y7, (R9)
+	VADDPD     Y5, Y4, Y4
 	ADDQ       $+32, DI
 	ADDQ       $+32, R9
 	ADDQ       $-4, R10
@@ -20159,7 +22507,6 @@ loop7:
 skip6:
 	CMPQ    R10, $+0
 	JLE     skip8
-	VADDPD  Y4, Y2, Y2
 	MOVQ    R10, R8
 	SHLQ    $+3, R8
 	ADDQ    DI, R8
@@ -20186,7 +22533,8 @@ skip10:
 	VANDPS       Y1, Y6, Y8
 	VADDPD       Y8, Y7, Y7
 	VADDPD       Y6, Y5, Y5
-	VADDPD       Y2, Y7, Y7
+	VADDPD       Y4, Y7, Y7
+	VADDPD       Y3, Y7, Y7
 	TESTQ        $+2, R10
 	JEQ          skip11
 	VMOVUPS      X7, (R9)
@@ -20202,14 +22550,26 @@ skip12:
 	VADDPD Y5, Y4, Y4
 
 skip8:
-	VADDPD Y3, Y4, Y3
-
 skip5:
+	VADDPD Y4, Y3, Y5
+	VSUBPD Y3, Y5, Y6
+	VSUBPD Y6, Y5, Y7
+	VSUBPD Y7, Y3, Y3
+	VSUBPD Y6, Y4, Y4
+	VADDPD Y4, Y3, Y3
+	VSUBPD Y3, Y3, Y4
+	VCMPPD $+0, Y2, Y4, Y4
+	VANDPS Y3, Y4, Y4
 	MOVQ   BX, DI
 	SHLQ   $+3, DI
 	MOVQ   88(AX), R8
 	ADDQ   R8, DI
-	VMOVSD X3, (DI)
+	VMOVSD X5, (DI)
+	MOVQ   BX, DI
+	SHLQ   $+3, DI
+	MOVQ   96(AX), R8
+	ADDQ   R8, DI
+	VMOVSD X4, (DI)
 	MOVQ   8(AX), DI
 	ADDQ   DI, CX
 	MOVQ   32(AX), DI
@@ -20225,99 +22585,147 @@ skip1:
 
 // func scanAcrossF64AVX2(tile *byte)
 TEXT ·scanAcrossF64AVX2(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+16
-	JLT  skip1
+	VXORPS X0, X0, X0
+	MOVQ   tile+0(FP), AX
+	MOVQ   48(AX), CX
+	MOVQ   $+0, DX
+	CMPQ   CX, $+16
+	JLT    skip1
 
 loop2:
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
+	VMOVUPS (BX), Y1
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y2
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 32(BX), Y1
+	VMOVUPS 32(BX), Y3
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 32(BX), Y4
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 64(BX), Y2
+	VMOVUPS 64(BX), Y5
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
-	MOVQ    104(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 96(BX), Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip3
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y4
-	VMOVUPS 32(BX), Y5
 	VMOVUPS 64(BX), Y6
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 96(BX), Y7
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 96(BX), Y8
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
 
-skip3:
-	MOVQ DX, BX
-	SHLQ $+3, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+3, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
-	JLE  skip4
-
-loop5:
+loop4:
 	PREFETCHT0 (BX)(DI*1)
 	PREFETCHT0 64(BX)(DI*1)
-	VMOVUPS    (BX), Y8
-	VADDPD     Y4, Y8, Y4
-	VADDPD     Y4, Y0, Y8
-	VMOVUPS    Y8, (SI)
-	VMOVUPS    32(BX), Y8
-	VADDPD     Y5, Y8, Y5
-	VADDPD     Y5, Y1, Y8
-	VMOVUPS    Y8, 32(SI)
-	VMOVUPS    64(BX), Y8
-	VADDPD     Y6, Y8, Y6
-	VADDPD     Y6, Y2, Y8
-	VMOVUPS    Y8, 64(SI)
-	VMOVUPS    96(BX), Y8
-	VADDPD     Y7, Y8, Y7
-	VADDPD     Y7, Y3, Y8
-	VMOVUPS    Y8, 96(SI)
+	VMOVUPS    (BX), Y9
+	VADDPD     Y9, Y2, Y2
+	VADDPD     Y2, Y1, Y9
+	VMOVUPS    Y9, (SI)
+	VMOVUPS    32(BX), Y9
+	VADDPD     Y9, Y4, Y4
+	VADDPD     Y4, Y3, Y9
+	VMOVUPS    Y9, 32(SI)
+	VMOVUPS    64(BX), Y9
+	VADDPD     Y9, Y6, Y6
+	VADDPD     Y6, Y5, Y9
+	VMOVUPS    Y9, 64(SI)
+	VMOVUPS    96(BX), Y9
+	VADDPD     Y9, Y8, Y8
+	VADDPD     Y8, Y7, Y9
+	VMOVUPS    Y9, 96(SI)
 	MOVQ       16(AX), R9
 	ADDQ       R9, BX
 	MOVQ       40(AX), R9
 	ADDQ       R9, SI
 	ADDQ       $-1, R8
 	CMPQ       R8, $+0
-	JGT        loop5
+	JGT        loop4
 
-skip4:
+skip3:
+	VADDPD  Y2, Y1, Y9
+	VSUBPD  Y1, Y9, Y10
+	VSUBPD  Y10, Y9, Y11
+	VSUBPD  Y11, Y1, Y1
+	VSUBPD  Y10, Y2, Y2
+	VADDPD  Y2, Y1, Y1
+	VSUBPD  Y1, Y1, Y2
+	VCMPPD  $+0, Y0, Y2, Y2
+	VANDPS  Y1, Y2, Y2
+	VADDPD  Y4, Y3, Y1
+	VSUBPD  Y3, Y1, Y10
+	VSUBPD  Y10, Y1, Y11
+	VSUBPD  Y11, Y3, Y3
+	VSUBPD  Y10, Y4, Y4
+	VADDPD  Y4, Y3, Y3
+	VSUBPD  Y3, Y3, Y4
+	VCMPPD  $+0, Y0, Y4, Y4
+	VANDPS  Y3, Y4, Y4
+	VADDPD  Y6, Y5, Y3
+	VSUBPD  Y5, Y3, Y10
+	VSUBPD  Y10, Y3, Y11
+	VSUBPD  Y11, Y5, Y5
+	VSUBPD  Y10, Y6, Y6
+	VADDPD  Y6, Y5, Y5
+	VSUBPD  Y5, Y5, Y6
+	VCMPPD  $+0, Y0, Y6, Y6
+	VANDPS  Y5, Y6, Y6
+	VADDPD  Y8, Y7, Y5
+	VSUBPD  Y7, Y5, Y10
+	VSUBPD  Y10, Y5, Y11
+	VSUBPD  Y11, Y7, Y7
+	VSUBPD  Y10, Y8, Y8
+	VADDPD  Y8, Y7, Y7
+	VSUBPD  Y7, Y7, Y8
+	VCMPPD  $+0, Y0, Y8, Y8
+	VANDPS  Y7, Y8, Y8
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y5, 32(BX)
+	VMOVUPS Y9, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y3, 64(BX)
+	VMOVUPS Y5, 96(BX)
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y4, 32(BX)
 	VMOVUPS Y6, 64(BX)
-	VMOVUPS Y7, 96(BX)
+	VMOVUPS Y8, 96(BX)
 	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
@@ -20325,65 +22733,73 @@ skip4:
 
 skip1:
 	CMPQ CX, $+4
-	JLT  skip6
+	JLT  skip5
 
-loop7:
+loop6:
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Y0
-	VXORPS  X1, X1, X1
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip8
+	VMOVUPS (BX), Y1
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
-	MOVQ    88(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Y1
-
-skip8:
-	MOVQ DX, BX
-	SHLQ $+3, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+3, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip9
-
-loop10:
 	VMOVUPS (BX), Y2
-	VADDPD  Y1, Y2, Y1
-	VADDPD  Y1, Y0, Y2
-	VMOVUPS Y2, (SI)
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
+
+loop8:
+	VMOVUPS (BX), Y3
+	VADDPD  Y3, Y2, Y2
+	VADDPD  Y2, Y1, Y3
+	VMOVUPS Y3, (SI)
 	MOVQ    16(AX), R8
 	ADDQ    R8, BX
 	MOVQ    40(AX), R8
 	ADDQ    R8, SI
 	ADDQ    $-1, DI
 	CMPQ    DI, $+0
-	JGT     loop10
+	JGT     loop8
 
-skip9:
+skip7:
+	VADDPD  Y2, Y1, Y3
+	VSUBPD  Y1, Y3, Y4
+	VSUBPD  Y4, Y3, Y5
+	VSUBPD  Y5, Y1, Y1
+	VSUBPD  Y4, Y2, Y2
+	VADDPD  Y2, Y1, Y1
+	VSUBPD  Y1, Y1, Y2
+	VCMPPD  $+0, Y0, Y2, Y2
+	VANDPS  Y1, Y2, Y2
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS Y1, (BX)
+	VMOVUPS Y3, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Y2, (BX)
 	ADDQ    $+4, DX
 	ADDQ    $-4, CX
 	CMPQ    CX, $+4
-	JGE     loop7
+	JGE     loop6
 
-skip6:
+skip5:
 	CMPQ    CX, $+0
-	JLE     skip11
+	JLE     skip9
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
 	MOVQ    104(AX), SI
@@ -20391,50 +22807,43 @@ skip6:
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
-	VXORPS  X0, X0, X0
-	TESTQ   $+1, CX
-	JEQ     skip12
-	ADDQ    $-8, SI
-	VPSLLDQ $+8, X0, X0
-	VPINSRQ $+0, (SI), X0, X0
-
-skip12:
-	TESTQ      $+2, CX
-	JEQ        skip13
-	ADDQ       $-16, SI
-	VMOVUPS    (SI), X1
-	VPERM2F128 $+2, Y1, Y0, Y0
-
-skip13:
 	VXORPS  X1, X1, X1
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip14
+	TESTQ   $+1, CX
+	JEQ     skip10
+	ADDQ    $-8, SI
+	VPSLLDQ $+8, X1, X1
+	VPINSRQ $+0, (SI), X1, X1
+
+skip10:
+	TESTQ      $+2, CX
+	JEQ        skip11
+	ADDQ       $-16, SI
+	VMOVUPS    (SI), X2
+	VPERM2F128 $+2, Y2, Y1, Y1
+
+skip11:
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
-	MOVQ    88(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
 	MOVQ    CX, SI
 	SHLQ    $+3, SI
 	ADDQ    BX, SI
 	VXORPS  X2, X2, X2
 	TESTQ   $+1, CX
-	JEQ     skip15
+	JEQ     skip12
 	ADDQ    $-8, SI
 	VPSLLDQ $+8, X2, X2
 	VPINSRQ $+0, (SI), X2, X2
 
-skip15:
+skip12:
 	TESTQ      $+2, CX
-	JEQ        skip16
+	JEQ        skip13
 	ADDQ       $-16, SI
 	VMOVUPS    (SI), X3
 	VPERM2F128 $+2, Y3, Y2, Y2
 
-skip16:
-	VMOVAPS Y2, Y1
-
-skip14:
+skip13:
 	MOVQ DX, BX
 	SHLQ $+3, BX
 	MOVQ (AX), SI
@@ -20446,67 +22855,92 @@ skip14:
 	MOVQ 80(AX), DI
 	MOVQ 56(AX), DI
 	CMPQ DI, $+0
-	JLE  skip17
+	JLE  skip14
 
-loop18:
+loop15:
 	MOVQ    CX, R8
 	SHLQ    $+3, R8
 	ADDQ    BX, R8
-	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
 	TESTQ   $+1, CX
-	JEQ     skip19
+	JEQ     skip16
 	ADDQ    $-8, R8
-	VPSLLDQ $+8, X2, X2
-	VPINSRQ $+0, (R8), X2, X2
+	VPSLLDQ $+8, X3, X3
+	VPINSRQ $+0, (R8), X3, X3
 
-skip19:
+skip16:
 	TESTQ      $+2, CX
-	JEQ        skip20
+	JEQ        skip17
 	ADDQ       $-16, R8
-	VMOVUPS    (R8), X3
-	VPERM2F128 $+2, Y3, Y2, Y2
+	VMOVUPS    (R8), X4
+	VPERM2F128 $+2, Y4, Y3, Y3
 
-skip20:
-	VADDPD       Y1, Y2, Y1
-	VADDPD       Y1, Y0, Y2
+skip17:
+	VADDPD       Y3, Y2, Y2
+	VADDPD       Y2, Y1, Y3
 	MOVQ         SI, R8
 	TESTQ        $+2, CX
-	JEQ          skip21
-	VMOVUPS      X2, (R8)
-	VEXTRACTF128 $+1, Y2, X2
+	JEQ          skip18
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $+1, Y3, X3
 	ADDQ         $+16, R8
 
-skip21:
+skip18:
 	TESTQ  $+1, CX
-	JEQ    skip22
-	VMOVSD X2, (R8)
+	JEQ    skip19
+	VMOVSD X3, (R8)
 
-skip22:
+skip19:
 	MOVQ 16(AX), R8
 	ADDQ R8, BX
 	MOVQ 40(AX), R8
 	ADDQ R8, SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JGT  loop18
+	JGT  loop15
 
-skip17:
+skip14:
+	VADDPD       Y2, Y1, Y3
+	VSUBPD       Y1, Y3, Y4
+	VSUBPD       Y4, Y3, Y5
+	VSUBPD       Y5, Y1, Y1
+	VSUBPD       Y4, Y2, Y2
+	VADDPD       Y2, Y1, Y1
+	VSUBPD       Y1, Y1, Y2
+	VCMPPD       $+0, Y0, Y2, Y2
+	VANDPS       Y1, Y2, Y2
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	TESTQ        $+2, CX
+	JEQ          skip20
+	VMOVUPS      X3, (BX)
+	VEXTRACTF128 $+1, Y3, X3
+	ADDQ         $+16, BX
+
+skip20:
+	TESTQ  $+1, CX
+	JEQ    skip21
+	VMOVSD X3, (BX)
+
+skip21:
 	SHLQ         $+3, DX
-	MOVQ         88(AX), AX
+	MOVQ         96(AX), AX
 	ADDQ         AX, DX
 	TESTQ        $+2, CX
-	JEQ          skip23
-	VMOVUPS      X1, (DX)
-	VEXTRACTF128 $+1, Y1, X1
+	JEQ          skip22
+	VMOVUPS      X2, (DX)
+	VEXTRACTF128 $+1, Y2, X2
 	ADDQ         $+16, DX
 
-skip23:
+skip22:
 	TESTQ  $+1, CX
-	JEQ    skip24
-	VMOVSD X1, (DX)
+	JEQ    skip23
+	VMOVSD X2, (DX)
 
-skip24:
-skip11:
+skip23:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -21062,17 +23496,65 @@ DATA splat0000000000000001<>+16(SB)/8, $0x0000000000000001
 DATA splat0000000000000001<>+24(SB)/8, $0x0000000000000001
 GLOBL splat0000000000000001<>(SB), RODATA|NOPTR, $32
 
+DATA splat0000000000002000<>+0(SB)/8, $0x0000000000002000
+DATA splat0000000000002000<>+8(SB)/8, $0x0000000000002000
+DATA splat0000000000002000<>+16(SB)/8, $0x0000000000002000
+DATA splat0000000000002000<>+24(SB)/8, $0x0000000000002000
+GLOBL splat0000000000002000<>(SB), RODATA|NOPTR, $32
+
+DATA splat0000000000100000<>+0(SB)/8, $0x0000000000100000
+DATA splat0000000000100000<>+8(SB)/8, $0x0000000000100000
+DATA splat0000000000100000<>+16(SB)/8, $0x0000000000100000
+DATA splat0000000000100000<>+24(SB)/8, $0x0000000000100000
+GLOBL splat0000000000100000<>(SB), RODATA|NOPTR, $32
+
+DATA splat00000000ffffffff<>+0(SB)/8, $0x00000000ffffffff
+DATA splat00000000ffffffff<>+8(SB)/8, $0x00000000ffffffff
+DATA splat00000000ffffffff<>+16(SB)/8, $0x00000000ffffffff
+DATA splat00000000ffffffff<>+24(SB)/8, $0x00000000ffffffff
+GLOBL splat00000000ffffffff<>(SB), RODATA|NOPTR, $32
+
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 DATA splat00000001<>+8(SB)/8, $0x0000000100000001
 DATA splat00000001<>+16(SB)/8, $0x0000000100000001
 DATA splat00000001<>+24(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $32
 
+DATA splat0000000800000000<>+0(SB)/8, $0x0000000800000000
+DATA splat0000000800000000<>+8(SB)/8, $0x0000000800000000
+DATA splat0000000800000000<>+16(SB)/8, $0x0000000800000000
+DATA splat0000000800000000<>+24(SB)/8, $0x0000000800000000
+GLOBL splat0000000800000000<>(SB), RODATA|NOPTR, $32
+
 DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
 DATA splat00007fff<>+8(SB)/8, $0x00007fff00007fff
 DATA splat00007fff<>+16(SB)/8, $0x00007fff00007fff
 DATA splat00007fff<>+24(SB)/8, $0x00007fff00007fff
 GLOBL splat00007fff<>(SB), RODATA|NOPTR, $32
+
+DATA splat0000ffff<>+0(SB)/8, $0x0000ffff0000ffff
+DATA splat0000ffff<>+8(SB)/8, $0x0000ffff0000ffff
+DATA splat0000ffff<>+16(SB)/8, $0x0000ffff0000ffff
+DATA splat0000ffff<>+24(SB)/8, $0x0000ffff0000ffff
+GLOBL splat0000ffff<>(SB), RODATA|NOPTR, $32
+
+DATA splat0010000000000000<>+0(SB)/8, $0x0010000000000000
+DATA splat0010000000000000<>+8(SB)/8, $0x0010000000000000
+DATA splat0010000000000000<>+16(SB)/8, $0x0010000000000000
+DATA splat0010000000000000<>+24(SB)/8, $0x0010000000000000
+GLOBL splat0010000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat00800000<>+0(SB)/8, $0x0080000000800000
+DATA splat00800000<>+8(SB)/8, $0x0080000000800000
+DATA splat00800000<>+16(SB)/8, $0x0080000000800000
+DATA splat00800000<>+24(SB)/8, $0x0080000000800000
+GLOBL splat00800000<>(SB), RODATA|NOPTR, $32
+
+DATA splat00ff00ff<>+0(SB)/8, $0x00ff00ff00ff00ff
+DATA splat00ff00ff<>+8(SB)/8, $0x00ff00ff00ff00ff
+DATA splat00ff00ff<>+16(SB)/8, $0x00ff00ff00ff00ff
+DATA splat00ff00ff<>+24(SB)/8, $0x00ff00ff00ff00ff
+GLOBL splat00ff00ff<>(SB), RODATA|NOPTR, $32
 
 DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+8(SB)/8, $0x3f8000003f800000
@@ -21086,6 +23568,18 @@ DATA splat3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
 DATA splat3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
 GLOBL splat3ff0000000000000<>(SB), RODATA|NOPTR, $32
 
+DATA splat4330000000000000<>+0(SB)/8, $0x4330000000000000
+DATA splat4330000000000000<>+8(SB)/8, $0x4330000000000000
+DATA splat4330000000000000<>+16(SB)/8, $0x4330000000000000
+DATA splat4330000000000000<>+24(SB)/8, $0x4330000000000000
+GLOBL splat4330000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat43300000000003ff<>+0(SB)/8, $0x43300000000003ff
+DATA splat43300000000003ff<>+8(SB)/8, $0x43300000000003ff
+DATA splat43300000000003ff<>+16(SB)/8, $0x43300000000003ff
+DATA splat43300000000003ff<>+24(SB)/8, $0x43300000000003ff
+GLOBL splat43300000000003ff<>(SB), RODATA|NOPTR, $32
+
 DATA splat7f7f7f7f<>+0(SB)/8, $0x7f7f7f7f7f7f7f7f
 DATA splat7f7f7f7f<>+8(SB)/8, $0x7f7f7f7f7f7f7f7f
 DATA splat7f7f7f7f<>+16(SB)/8, $0x7f7f7f7f7f7f7f7f
@@ -21097,6 +23591,18 @@ DATA splat7f800000<>+8(SB)/8, $0x7f8000007f800000
 DATA splat7f800000<>+16(SB)/8, $0x7f8000007f800000
 DATA splat7f800000<>+24(SB)/8, $0x7f8000007f800000
 GLOBL splat7f800000<>(SB), RODATA|NOPTR, $32
+
+DATA splat7fd0000000000000<>+0(SB)/8, $0x7fd0000000000000
+DATA splat7fd0000000000000<>+8(SB)/8, $0x7fd0000000000000
+DATA splat7fd0000000000000<>+16(SB)/8, $0x7fd0000000000000
+DATA splat7fd0000000000000<>+24(SB)/8, $0x7fd0000000000000
+GLOBL splat7fd0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA splat7fe0000000000000<>+0(SB)/8, $0x7fe0000000000000
+DATA splat7fe0000000000000<>+8(SB)/8, $0x7fe0000000000000
+DATA splat7fe0000000000000<>+16(SB)/8, $0x7fe0000000000000
+DATA splat7fe0000000000000<>+24(SB)/8, $0x7fe0000000000000
+GLOBL splat7fe0000000000000<>(SB), RODATA|NOPTR, $32
 
 DATA splat7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
 DATA splat7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000

@@ -6,101 +6,330 @@
 
 // func sumAlongI8AVX512(tile *byte)
 TEXT ·sumAlongI8AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS table8368214f77995ee5<>+0(SB), Z0
-	VXORPS  X1, X1, X1
-	VMOVUPS table9b9b1484e1d03ea5<>+0(SB), Z2
-	VMOVUPS tablebfa8216cf7b53d25<>+0(SB), Z3
-	MOVQ    tile+0(FP), AX
-	MOVQ    (AX), CX
-	MOVQ    24(AX), DX
-	MOVQ    $+0, DX
-	MOVQ    48(AX), BX
-	CMPQ    BX, $+1
-	JLT     skip1
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat80808080<>+0(SB), Z1
+	VBROADCASTSD splat00ff00ff<>+0(SB), Z2
+	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z3
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z4
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z5
+	VMOVUPS      table438382f907280405<>+0(SB), Z6
+	VBROADCASTSD splat0000ffff<>+0(SB), Z7
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z8
+	VBROADCASTSD splat0000000000002000<>+0(SB), Z9
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+1, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+9, R8
+	CMPQ         SI, $+8
+	JGE          skip3
+	MOVQ         $+16, R8
 
-loop2:
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	CMPQ   R11, $+8
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVSXBQ  (R13), Z18
+	VPADDQ     Z10, Z18, Z10
+	ADDQ       DI, R13
+	VPMOVSXBQ  (R13), Z18
+	VPADDQ     Z11, Z18, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVSXBQ  (R13), Z18
+	VPADDQ     Z12, Z18, Z12
+	ADDQ       DI, R13
+	VPMOVSXBQ  (R13), Z18
+	VPADDQ     Z13, Z18, Z13
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVSXBQ  (R13), Z18
+	VPADDQ     Z14, Z18, Z14
+	ADDQ       DI, R13
+	VPMOVSXBQ  (R13), Z18
+	VPADDQ     Z15, Z18, Z15
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVSXBQ  (R13), Z18
+	VPADDQ     Z16, Z18, Z16
+	ADDQ       DI, R13
+	VPMOVSXBQ  (R13), Z18
+	VPADDQ     Z17, Z18, Z17
+	ADDQ       DI, R13
+	ADDQ       $+8, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X18
+	VPBROADCASTQ X18, Z18
+	VPCMPQ       $+1, Z18, Z3, K1
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVSXBQ    (R10), Z18
+	VPBLENDMQ    Z18, Z0, K1, Z18
+	VPADDQ       Z10, Z18, Z10
+	ADDQ         DI, R10
+	VPMOVSXBQ    (R10), Z18
+	VPBLENDMQ    Z18, Z0, K1, Z18
+	VPADDQ       Z11, Z18, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVSXBQ    (R10), Z18
+	VPBLENDMQ    Z18, Z0, K1, Z18
+	VPADDQ       Z12, Z18, Z12
+	ADDQ         DI, R10
+	VPMOVSXBQ    (R10), Z18
+	VPBLENDMQ    Z18, Z0, K1, Z18
+	VPADDQ       Z13, Z18, Z13
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVSXBQ    (R10), Z18
+	VPBLENDMQ    Z18, Z0, K1, Z18
+	VPADDQ       Z14, Z18, Z14
+	ADDQ         DI, R10
+	VPMOVSXBQ    (R10), Z18
+	VPBLENDMQ    Z18, Z0, K1, Z18
+	VPADDQ       Z15, Z18, Z15
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVSXBQ    (R10), Z18
+	VPBLENDMQ    Z18, Z0, K1, Z18
+	VPADDQ       Z16, Z18, Z16
+	ADDQ         DI, R10
+	VPMOVSXBQ    (R10), Z18
+	VPBLENDMQ    Z18, Z0, K1, Z18
+	VPADDQ       Z17, Z18, Z17
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPQ     $+0, Z0, Z4, K1
+	VPBLENDMQ  Z10, Z11, K1, Z18
+	VPBLENDMQ  Z11, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VPADDQ     Z18, Z10, Z10
+	VPBLENDMQ  Z12, Z13, K1, Z11
+	VPBLENDMQ  Z13, Z12, K1, Z12
+	VPSHUFD    $+78, Z12, Z12
+	VPADDQ     Z11, Z12, Z12
+	VPBLENDMQ  Z14, Z15, K1, Z11
+	VPBLENDMQ  Z15, Z14, K1, Z14
+	VPSHUFD    $+78, Z14, Z14
+	VPADDQ     Z11, Z14, Z14
+	VPBLENDMQ  Z16, Z17, K1, Z11
+	VPBLENDMQ  Z17, Z16, K1, Z16
+	VPSHUFD    $+78, Z16, Z16
+	VPADDQ     Z11, Z16, Z16
+	VPCMPQ     $+0, Z0, Z5, K1
+	VPBLENDMQ  Z10, Z12, K1, Z11
+	VPBLENDMQ  Z12, Z10, K1, Z10
+	VSHUFF64X2 $+177, Z10, Z10, Z10
+	VPADDQ     Z11, Z10, Z10
+	VPBLENDMQ  Z14, Z16, K1, Z11
+	VPBLENDMQ  Z16, Z14, K1, Z14
+	VSHUFF64X2 $+177, Z14, Z14, Z14
+	VPADDQ     Z11, Z14, Z14
+	VPCMPQ     $+0, Z0, Z6, K1
+	VPBLENDMQ  Z10, Z14, K1, Z11
+	VPBLENDMQ  Z14, Z10, K1, Z10
+	VSHUFF64X2 $+78, Z10, Z10, Z10
+	VPADDQ     Z11, Z10, Z10
+	VMOVUPS    Z10, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
 	VXORPS X4, X4, X4
-	CMPQ   R8, $+256
-	JLT    skip3
+	CMPQ   R8, $+512
+	JLT    skip11
 
-loop4:
+loop12:
 	PREFETCHT0 (SI)(DI*1)
-	PREFETCHT0 64(SI)(DI*1)
-	PREFETCHT0 128(SI)(DI*1)
-	PREFETCHT0 192(SI)(DI*1)
 	VMOVUPS    (SI), Z5
-	VMOVUPS    64(SI), Z6
-	VPADDB     Z5, Z6, Z6
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z6
+	VPSRLW     $+8, Z5, Z5
+	VPADDW     Z5, Z6, Z6
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    64(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z10
+	VPSRLW     $+8, Z5, Z5
+	VPADDW     Z5, Z10, Z10
+	VPADDW     Z10, Z6, Z6
+	PREFETCHT0 128(SI)(DI*1)
 	VMOVUPS    128(SI), Z5
-	VMOVUPS    192(SI), Z7
-	VPADDB     Z5, Z7, Z7
-	VPADDB     Z6, Z7, Z7
-	VPADDB     Z4, Z7, Z4
-	ADDQ       $+256, SI
-	ADDQ       $-256, R8
-	CMPQ       R8, $+256
-	JGE        loop4
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z10
+	VPSRLW     $+8, Z5, Z5
+	VPADDW     Z5, Z10, Z10
+	VPADDW     Z10, Z6, Z6
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    192(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z10
+	VPSRLW     $+8, Z5, Z5
+	VPADDW     Z5, Z10, Z10
+	VPADDW     Z10, Z6, Z6
+	PREFETCHT0 256(SI)(DI*1)
+	VMOVUPS    256(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z10
+	VPSRLW     $+8, Z5, Z5
+	VPADDW     Z5, Z10, Z10
+	VPADDW     Z10, Z6, Z6
+	PREFETCHT0 320(SI)(DI*1)
+	VMOVUPS    320(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z10
+	VPSRLW     $+8, Z5, Z5
+	VPADDW     Z5, Z10, Z10
+	VPADDW     Z10, Z6, Z6
+	PREFETCHT0 384(SI)(DI*1)
+	VMOVUPS    384(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z10
+	VPSRLW     $+8, Z5, Z5
+	VPADDW     Z5, Z10, Z10
+	VPADDW     Z10, Z6, Z6
+	PREFETCHT0 448(SI)(DI*1)
+	VMOVUPS    448(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z10
+	VPSRLW     $+8, Z5, Z5
+	VPADDW     Z5, Z10, Z10
+	VPADDW     Z10, Z6, Z6
+	VANDPS     Z7, Z6, Z5
+	VPSRLD     $+16, Z6, Z6
+	VPADDD     Z6, Z5, Z5
+	VANDPS     Z8, Z5, Z6
+	VPSRLQ     $+32, Z5, Z5
+	VPADDQ     Z5, Z6, Z6
+	VPSUBQ     Z9, Z6, Z6
+	VPADDQ     Z6, Z4, Z4
+	ADDQ       $+512, SI
+	ADDQ       $-512, R8
+	CMPQ       R8, $+512
+	JGE        loop12
 
-skip3:
+skip11:
+	CMPQ R8, $+32
+	JLT  skip13
+
+loop14:
+	PREFETCHT0 (SI)(DI*1)
+	VPMOVSXBQ  (SI), Z5
+	VPMOVSXBQ  8(SI), Z6
+	VPADDQ     Z5, Z6, Z6
+	VPMOVSXBQ  16(SI), Z5
+	VPMOVSXBQ  24(SI), Z10
+	VPADDQ     Z5, Z10, Z10
+	VPADDQ     Z6, Z10, Z10
+	VPADDQ     Z4, Z10, Z4
+	ADDQ       $+32, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop14
+
+skip13:
 	CMPQ   R8, $+0
-	JLE    skip5
+	JLE    skip15
 	VXORPS X5, X5, X5
-	CMPQ   R8, $+64
-	JLT    skip6
+	CMPQ   R8, $+8
+	JLT    skip16
 
-loop7:
-	VMOVUPS (SI), Z6
-	VPADDB  Z5, Z6, Z5
-	ADDQ    $+64, SI
-	ADDQ    $-64, R8
-	CMPQ    R8, $+64
-	JGE     loop7
+loop17:
+	VPMOVSXBQ (SI), Z6
+	VPADDQ    Z5, Z6, Z5
+	ADDQ      $+8, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop17
 
-skip6:
+skip16:
 	CMPQ         R8, $+0
-	JLE          skip8
+	JLE          skip18
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
-	VMOVDQU8.Z   (SI), K1, Z6
-	VMOVQ        R8, X7
-	VPBROADCASTB X7, Z7
-	VPCMPB       $+1, Z7, Z0, K1
-	VPBLENDMB    Z6, Z1, K1, Z6
-	VPADDB       Z5, Z6, Z5
+	VMOVDQU8.Z   (SI), K1, X6
+	VPMOVSXBQ    X6, Z6
+	VMOVQ        R8, X10
+	VPBROADCASTQ X10, Z10
+	VPCMPQ       $+1, Z10, Z3, K1
+	VPBLENDMQ    Z6, Z0, K1, Z6
+	VPADDQ       Z5, Z6, Z5
 
-skip8:
-	VPADDB Z4, Z5, Z4
+skip18:
+	VPADDQ Z4, Z5, Z4
 
-skip5:
+skip15:
 	VSHUFF64X2 $+78, Z4, Z4, Z5
-	VPADDB     Z4, Z5, Z5
+	VPADDQ     Z4, Z5, Z5
 	VSHUFF64X2 $+177, Z5, Z5, Z4
-	VPADDB     Z5, Z4, Z4
+	VPADDQ     Z5, Z4, Z4
 	VPSHUFD    $+78, Z4, Z5
-	VPADDB     Z4, Z5, Z5
-	VPSHUFD    $+177, Z5, Z4
-	VPADDB     Z5, Z4, Z4
-	VPSHUFB    Z2, Z4, Z5
-	VPADDB     Z4, Z5, Z5
-	VPSHUFB    Z3, Z5, Z4
-	VPADDB     Z5, Z4, Z4
+	VPADDQ     Z4, Z5, Z5
 	MOVQ       DX, SI
-	SHLQ       $+0, SI
+	SHLQ       $+3, SI
 	MOVQ       88(AX), DI
 	ADDQ       DI, SI
-	VPEXTRB    $+0, X4, (SI)
+	VMOVSD     X5, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
 	ADDQ       $+1, DX
 	ADDQ       $-1, BX
 	CMPQ       BX, $+1
-	JGE        loop2
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -109,7 +338,7 @@ TEXT ·sumAcrossI8AVX512(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
-	CMPQ CX, $+256
+	CMPQ CX, $+32
 	JLT  skip1
 
 loop2:
@@ -121,7 +350,7 @@ loop2:
 	TESTQ   $+1, BX
 	JEQ     skip3
 	MOVQ    DX, BX
-	SHLQ    $+0, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
@@ -145,17 +374,14 @@ skip3:
 
 loop5:
 	PREFETCHT0 (BX)(SI*1)
-	PREFETCHT0 64(BX)(SI*1)
-	PREFETCHT0 128(BX)(SI*1)
-	PREFETCHT0 192(BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VPADDB     Z0, Z4, Z0
-	VMOVUPS    64(BX), Z4
-	VPADDB     Z1, Z4, Z1
-	VMOVUPS    128(BX), Z4
-	VPADDB     Z2, Z4, Z2
-	VMOVUPS    192(BX), Z4
-	VPADDB     Z3, Z4, Z3
+	VPMOVSXBQ  (BX), Z4
+	VPADDQ     Z0, Z4, Z0
+	VPMOVSXBQ  8(BX), Z4
+	VPADDQ     Z1, Z4, Z1
+	VPMOVSXBQ  16(BX), Z4
+	VPADDQ     Z2, Z4, Z2
+	VPMOVSXBQ  24(BX), Z4
+	VPADDQ     Z3, Z4, Z3
 	MOVQ       16(AX), R8
 	ADDQ       R8, BX
 	ADDQ       $-1, DI
@@ -164,20 +390,20 @@ loop5:
 
 skip4:
 	MOVQ    DX, BX
-	SHLQ    $+0, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, DX
-	ADDQ    $-256, CX
-	CMPQ    CX, $+256
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
 	JGE     loop2
 
 skip1:
-	CMPQ CX, $+64
+	CMPQ CX, $+8
 	JLT  skip6
 
 loop7:
@@ -186,7 +412,7 @@ loop7:
 	TESTQ   $+1, BX
 	JEQ     skip8
 	MOVQ    DX, BX
-	SHLQ    $+0, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
@@ -206,40 +432,40 @@ skip8:
 	JLE  skip9
 
 loop10:
-	VMOVUPS (BX), Z1
-	VPADDB  Z0, Z1, Z0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop10
+	VPMOVSXBQ (BX), Z1
+	VPADDQ    Z0, Z1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
 	MOVQ    DX, BX
-	SHLQ    $+0, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+64, DX
-	ADDQ    $-64, CX
-	CMPQ    CX, $+64
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
 	JGE     loop7
 
 skip6:
-	CMPQ       CX, $+0
-	JLE        skip11
-	MOVQ       $-1, BX
-	BZHIQ      CX, BX, BX
-	KMOVQ      BX, K1
-	VXORPS     X0, X0, X0
-	MOVQ       72(AX), CX
-	TESTQ      $+1, CX
-	JEQ        skip12
-	MOVQ       DX, CX
-	SHLQ       $+0, CX
-	MOVQ       88(AX), BX
-	ADDQ       BX, CX
-	VMOVDQU8.Z (CX), K1, Z0
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	VXORPS      X0, X0, X0
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU64.Z (CX), K1, Z0
 
 skip12:
 	MOVQ DX, CX
@@ -256,8 +482,9 @@ skip12:
 	JLE  skip13
 
 loop14:
-	VMOVDQU8.Z (CX), K1, Z1
-	VPADDB     Z0, Z1, Z0
+	VMOVDQU8.Z (CX), K1, X1
+	VPMOVSXBQ  X1, Z1
+	VPADDQ     Z0, Z1, Z0
 	MOVQ       16(AX), SI
 	ADDQ       SI, CX
 	ADDQ       $-1, BX
@@ -265,10 +492,10 @@ loop14:
 	JGT        loop14
 
 skip13:
-	SHLQ     $+0, DX
-	MOVQ     88(AX), AX
-	ADDQ     AX, DX
-	VMOVDQU8 Z0, K1, (DX)
+	SHLQ      $+3, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -276,98 +503,326 @@ skip11:
 
 // func sumAlongI16AVX512(tile *byte)
 TEXT ·sumAlongI16AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS table23114a027591cba5<>+0(SB), Z0
-	VXORPS  X1, X1, X1
-	VMOVUPS table9b9b1484e1d03ea5<>+0(SB), Z2
-	MOVQ    tile+0(FP), AX
-	MOVQ    (AX), CX
-	MOVQ    24(AX), DX
-	MOVQ    $+0, DX
-	MOVQ    48(AX), BX
-	CMPQ    BX, $+1
-	JLT     skip1
-
-loop2:
-	MOVQ   CX, SI
-	MOVQ   80(AX), DI
-	MOVQ   56(AX), R8
-	VXORPS X3, X3, X3
-	CMPQ   R8, $+128
-	JLT    skip3
-
-loop4:
-	PREFETCHT0 (SI)(DI*1)
-	PREFETCHT0 64(SI)(DI*1)
-	PREFETCHT0 128(SI)(DI*1)
-	PREFETCHT0 192(SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VMOVUPS    64(SI), Z5
-	VPADDW     Z4, Z5, Z5
-	VMOVUPS    128(SI), Z4
-	VMOVUPS    192(SI), Z6
-	VPADDW     Z4, Z6, Z6
-	VPADDW     Z5, Z6, Z6
-	VPADDW     Z3, Z6, Z3
-	ADDQ       $+256, SI
-	ADDQ       $-128, R8
-	CMPQ       R8, $+128
-	JGE        loop4
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat80008000<>+0(SB), Z1
+	VBROADCASTSD splat0000ffff<>+0(SB), Z2
+	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z3
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z4
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z5
+	VMOVUPS      table438382f907280405<>+0(SB), Z6
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z7
+	VBROADCASTSD splat0000000000100000<>+0(SB), Z8
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+2, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+9, R8
+	CMPQ         SI, $+8
+	JGE          skip3
+	MOVQ         $+16, R8
 
 skip3:
-	CMPQ   R8, $+0
-	JLE    skip5
-	VXORPS X4, X4, X4
-	CMPQ   R8, $+32
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	CMPQ   R11, $+8
 	JLT    skip6
 
 loop7:
-	VMOVUPS (SI), Z5
-	VPADDW  Z4, Z5, Z4
-	ADDQ    $+64, SI
-	ADDQ    $-32, R8
-	CMPQ    R8, $+32
-	JGE     loop7
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVSXWQ  (R13), Z17
+	VPADDQ     Z9, Z17, Z9
+	ADDQ       DI, R13
+	VPMOVSXWQ  (R13), Z17
+	VPADDQ     Z10, Z17, Z10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVSXWQ  (R13), Z17
+	VPADDQ     Z11, Z17, Z11
+	ADDQ       DI, R13
+	VPMOVSXWQ  (R13), Z17
+	VPADDQ     Z12, Z17, Z12
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVSXWQ  (R13), Z17
+	VPADDQ     Z13, Z17, Z13
+	ADDQ       DI, R13
+	VPMOVSXWQ  (R13), Z17
+	VPADDQ     Z14, Z17, Z14
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVSXWQ  (R13), Z17
+	VPADDQ     Z15, Z17, Z15
+	ADDQ       DI, R13
+	VPMOVSXWQ  (R13), Z17
+	VPADDQ     Z16, Z17, Z16
+	ADDQ       DI, R13
+	ADDQ       $+16, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
 
 skip6:
-	CMPQ         R8, $+0
+	CMPQ         R11, $+0
 	JLE          skip8
+	VMOVQ        R11, X17
+	VPBROADCASTQ X17, Z17
+	VPCMPQ       $+1, Z17, Z3, K1
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVSXWQ    (R10), Z17
+	VPBLENDMQ    Z17, Z0, K1, Z17
+	VPADDQ       Z9, Z17, Z9
+	ADDQ         DI, R10
+	VPMOVSXWQ    (R10), Z17
+	VPBLENDMQ    Z17, Z0, K1, Z17
+	VPADDQ       Z10, Z17, Z10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVSXWQ    (R10), Z17
+	VPBLENDMQ    Z17, Z0, K1, Z17
+	VPADDQ       Z11, Z17, Z11
+	ADDQ         DI, R10
+	VPMOVSXWQ    (R10), Z17
+	VPBLENDMQ    Z17, Z0, K1, Z17
+	VPADDQ       Z12, Z17, Z12
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVSXWQ    (R10), Z17
+	VPBLENDMQ    Z17, Z0, K1, Z17
+	VPADDQ       Z13, Z17, Z13
+	ADDQ         DI, R10
+	VPMOVSXWQ    (R10), Z17
+	VPBLENDMQ    Z17, Z0, K1, Z17
+	VPADDQ       Z14, Z17, Z14
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVSXWQ    (R10), Z17
+	VPBLENDMQ    Z17, Z0, K1, Z17
+	VPADDQ       Z15, Z17, Z15
+	ADDQ         DI, R10
+	VPMOVSXWQ    (R10), Z17
+	VPBLENDMQ    Z17, Z0, K1, Z17
+	VPADDQ       Z16, Z17, Z16
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPQ     $+0, Z0, Z4, K1
+	VPBLENDMQ  Z9, Z10, K1, Z17
+	VPBLENDMQ  Z10, Z9, K1, Z9
+	VPSHUFD    $+78, Z9, Z9
+	VPADDQ     Z17, Z9, Z9
+	VPBLENDMQ  Z11, Z12, K1, Z10
+	VPBLENDMQ  Z12, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z11
+	VPADDQ     Z10, Z11, Z11
+	VPBLENDMQ  Z13, Z14, K1, Z10
+	VPBLENDMQ  Z14, Z13, K1, Z13
+	VPSHUFD    $+78, Z13, Z13
+	VPADDQ     Z10, Z13, Z13
+	VPBLENDMQ  Z15, Z16, K1, Z10
+	VPBLENDMQ  Z16, Z15, K1, Z15
+	VPSHUFD    $+78, Z15, Z15
+	VPADDQ     Z10, Z15, Z15
+	VPCMPQ     $+0, Z0, Z5, K1
+	VPBLENDMQ  Z9, Z11, K1, Z10
+	VPBLENDMQ  Z11, Z9, K1, Z9
+	VSHUFF64X2 $+177, Z9, Z9, Z9
+	VPADDQ     Z10, Z9, Z9
+	VPBLENDMQ  Z13, Z15, K1, Z10
+	VPBLENDMQ  Z15, Z13, K1, Z13
+	VSHUFF64X2 $+177, Z13, Z13, Z13
+	VPADDQ     Z10, Z13, Z13
+	VPCMPQ     $+0, Z0, Z6, K1
+	VPBLENDMQ  Z9, Z13, K1, Z10
+	VPBLENDMQ  Z13, Z9, K1, Z9
+	VSHUFF64X2 $+78, Z9, Z9, Z9
+	VPADDQ     Z10, Z9, Z9
+	VMOVUPS    Z9, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+256
+	JLT    skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z6
+	VPSRLD     $+16, Z5, Z5
+	VPADDD     Z5, Z6, Z6
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    64(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z9
+	VPSRLD     $+16, Z5, Z5
+	VPADDD     Z5, Z9, Z9
+	VPADDD     Z9, Z6, Z6
+	PREFETCHT0 128(SI)(DI*1)
+	VMOVUPS    128(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z9
+	VPSRLD     $+16, Z5, Z5
+	VPADDD     Z5, Z9, Z9
+	VPADDD     Z9, Z6, Z6
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    192(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z9
+	VPSRLD     $+16, Z5, Z5
+	VPADDD     Z5, Z9, Z9
+	VPADDD     Z9, Z6, Z6
+	PREFETCHT0 256(SI)(DI*1)
+	VMOVUPS    256(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z9
+	VPSRLD     $+16, Z5, Z5
+	VPADDD     Z5, Z9, Z9
+	VPADDD     Z9, Z6, Z6
+	PREFETCHT0 320(SI)(DI*1)
+	VMOVUPS    320(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z9
+	VPSRLD     $+16, Z5, Z5
+	VPADDD     Z5, Z9, Z9
+	VPADDD     Z9, Z6, Z6
+	PREFETCHT0 384(SI)(DI*1)
+	VMOVUPS    384(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z9
+	VPSRLD     $+16, Z5, Z5
+	VPADDD     Z5, Z9, Z9
+	VPADDD     Z9, Z6, Z6
+	PREFETCHT0 448(SI)(DI*1)
+	VMOVUPS    448(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z9
+	VPSRLD     $+16, Z5, Z5
+	VPADDD     Z5, Z9, Z9
+	VPADDD     Z9, Z6, Z6
+	VANDPS     Z7, Z6, Z5
+	VPSRLQ     $+32, Z6, Z6
+	VPADDQ     Z6, Z5, Z5
+	VPSUBQ     Z8, Z5, Z5
+	VPADDQ     Z5, Z4, Z4
+	ADDQ       $+512, SI
+	ADDQ       $-256, R8
+	CMPQ       R8, $+256
+	JGE        loop12
+
+skip11:
+	CMPQ R8, $+32
+	JLT  skip13
+
+loop14:
+	PREFETCHT0 (SI)(DI*1)
+	VPMOVSXWQ  (SI), Z5
+	VPMOVSXWQ  16(SI), Z6
+	VPADDQ     Z5, Z6, Z6
+	VPMOVSXWQ  32(SI), Z5
+	VPMOVSXWQ  48(SI), Z9
+	VPADDQ     Z5, Z9, Z9
+	VPADDQ     Z6, Z9, Z9
+	VPADDQ     Z4, Z9, Z4
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop14
+
+skip13:
+	CMPQ   R8, $+0
+	JLE    skip15
+	VXORPS X5, X5, X5
+	CMPQ   R8, $+8
+	JLT    skip16
+
+loop17:
+	VPMOVSXWQ (SI), Z6
+	VPADDQ    Z5, Z6, Z5
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop17
+
+skip16:
+	CMPQ         R8, $+0
+	JLE          skip18
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
-	VMOVDQU16.Z  (SI), K1, Z5
-	VMOVQ        R8, X6
-	VPBROADCASTW X6, Z6
-	VPCMPW       $+1, Z6, Z0, K1
-	VPBLENDMW    Z5, Z1, K1, Z5
-	VPADDW       Z4, Z5, Z4
+	VMOVDQU16.Z  (SI), K1, X6
+	VPMOVSXWQ    X6, Z6
+	VMOVQ        R8, X9
+	VPBROADCASTQ X9, Z9
+	VPCMPQ       $+1, Z9, Z3, K1
+	VPBLENDMQ    Z6, Z0, K1, Z6
+	VPADDQ       Z5, Z6, Z5
 
-skip8:
-	VPADDW Z3, Z4, Z3
+skip18:
+	VPADDQ Z4, Z5, Z4
 
-skip5:
-	VSHUFF64X2 $+78, Z3, Z3, Z4
-	VPADDW     Z3, Z4, Z4
-	VSHUFF64X2 $+177, Z4, Z4, Z3
-	VPADDW     Z4, Z3, Z3
-	VPSHUFD    $+78, Z3, Z4
-	VPADDW     Z3, Z4, Z4
-	VPSHUFD    $+177, Z4, Z3
-	VPADDW     Z4, Z3, Z3
-	VPSHUFB    Z2, Z3, Z4
-	VPADDW     Z3, Z4, Z4
+skip15:
+	VSHUFF64X2 $+78, Z4, Z4, Z5
+	VPADDQ     Z4, Z5, Z5
+	VSHUFF64X2 $+177, Z5, Z5, Z4
+	VPADDQ     Z5, Z4, Z4
+	VPSHUFD    $+78, Z4, Z5
+	VPADDQ     Z4, Z5, Z5
 	MOVQ       DX, SI
-	SHLQ       $+1, SI
+	SHLQ       $+3, SI
 	MOVQ       88(AX), DI
 	ADDQ       DI, SI
-	VPEXTRW    $+0, X4, (SI)
+	VMOVSD     X5, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
 	ADDQ       $+1, DX
 	ADDQ       $-1, BX
 	CMPQ       BX, $+1
-	JGE        loop2
+	JGE        loop10
 
-skip1:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -376,7 +831,7 @@ TEXT ·sumAcrossI16AVX512(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
-	CMPQ CX, $+128
+	CMPQ CX, $+32
 	JLT  skip1
 
 loop2:
@@ -388,7 +843,7 @@ loop2:
 	TESTQ   $+1, BX
 	JEQ     skip3
 	MOVQ    DX, BX
-	SHLQ    $+1, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
@@ -412,17 +867,14 @@ skip3:
 
 loop5:
 	PREFETCHT0 (BX)(SI*1)
-	PREFETCHT0 64(BX)(SI*1)
-	PREFETCHT0 128(BX)(SI*1)
-	PREFETCHT0 192(BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VPADDW     Z0, Z4, Z0
-	VMOVUPS    64(BX), Z4
-	VPADDW     Z1, Z4, Z1
-	VMOVUPS    128(BX), Z4
-	VPADDW     Z2, Z4, Z2
-	VMOVUPS    192(BX), Z4
-	VPADDW     Z3, Z4, Z3
+	VPMOVSXWQ  (BX), Z4
+	VPADDQ     Z0, Z4, Z0
+	VPMOVSXWQ  16(BX), Z4
+	VPADDQ     Z1, Z4, Z1
+	VPMOVSXWQ  32(BX), Z4
+	VPADDQ     Z2, Z4, Z2
+	VPMOVSXWQ  48(BX), Z4
+	VPADDQ     Z3, Z4, Z3
 	MOVQ       16(AX), R8
 	ADDQ       R8, BX
 	ADDQ       $-1, DI
@@ -431,20 +883,20 @@ loop5:
 
 skip4:
 	MOVQ    DX, BX
-	SHLQ    $+1, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+128, DX
-	ADDQ    $-128, CX
-	CMPQ    CX, $+128
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
 	JGE     loop2
 
 skip1:
-	CMPQ CX, $+32
+	CMPQ CX, $+8
 	JLT  skip6
 
 loop7:
@@ -453,7 +905,7 @@ loop7:
 	TESTQ   $+1, BX
 	JEQ     skip8
 	MOVQ    DX, BX
-	SHLQ    $+1, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
@@ -473,23 +925,23 @@ skip8:
 	JLE  skip9
 
 loop10:
-	VMOVUPS (BX), Z1
-	VPADDW  Z0, Z1, Z0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop10
+	VPMOVSXWQ (BX), Z1
+	VPADDQ    Z0, Z1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
 	MOVQ    DX, BX
-	SHLQ    $+1, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+32, DX
-	ADDQ    $-32, CX
-	CMPQ    CX, $+32
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
 	JGE     loop7
 
 skip6:
@@ -503,10 +955,10 @@ skip6:
 	TESTQ       $+1, CX
 	JEQ         skip12
 	MOVQ        DX, CX
-	SHLQ        $+1, CX
+	SHLQ        $+3, CX
 	MOVQ        88(AX), BX
 	ADDQ        BX, CX
-	VMOVDQU16.Z (CX), K1, Z0
+	VMOVDQU64.Z (CX), K1, Z0
 
 skip12:
 	MOVQ DX, CX
@@ -523,8 +975,9 @@ skip12:
 	JLE  skip13
 
 loop14:
-	VMOVDQU16.Z (CX), K1, Z1
-	VPADDW      Z0, Z1, Z0
+	VMOVDQU16.Z (CX), K1, X1
+	VPMOVSXWQ   X1, Z1
+	VPADDQ      Z0, Z1, Z0
 	MOVQ        16(AX), SI
 	ADDQ        SI, CX
 	ADDQ        $-1, BX
@@ -532,10 +985,980 @@ loop14:
 	JGT         loop14
 
 skip13:
-	SHLQ      $+1, DX
+	SHLQ      $+3, DX
 	MOVQ      88(AX), AX
 	ADDQ      AX, DX
-	VMOVDQU16 Z0, K1, (DX)
+	VMOVDQU64 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func sumAlongU8AVX512(tile *byte)
+TEXT ·sumAlongU8AVX512(SB), NOSPLIT, $0-8
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat00ff00ff<>+0(SB), Z1
+	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z2
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z3
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z4
+	VMOVUPS      table438382f907280405<>+0(SB), Z5
+	VBROADCASTSD splat0000ffff<>+0(SB), Z6
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z7
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+1, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+9, R8
+	CMPQ         SI, $+8
+	JGE          skip3
+	MOVQ         $+16, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	CMPQ   R11, $+8
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXBQ  (R13), Z16
+	VPADDQ     Z8, Z16, Z8
+	ADDQ       DI, R13
+	VPMOVZXBQ  (R13), Z16
+	VPADDQ     Z9, Z16, Z9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXBQ  (R13), Z16
+	VPADDQ     Z10, Z16, Z10
+	ADDQ       DI, R13
+	VPMOVZXBQ  (R13), Z16
+	VPADDQ     Z11, Z16, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXBQ  (R13), Z16
+	VPADDQ     Z12, Z16, Z12
+	ADDQ       DI, R13
+	VPMOVZXBQ  (R13), Z16
+	VPADDQ     Z13, Z16, Z13
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXBQ  (R13), Z16
+	VPADDQ     Z14, Z16, Z14
+	ADDQ       DI, R13
+	VPMOVZXBQ  (R13), Z16
+	VPADDQ     Z15, Z16, Z15
+	ADDQ       DI, R13
+	ADDQ       $+8, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X16
+	VPBROADCASTQ X16, Z16
+	VPCMPQ       $+1, Z16, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXBQ    (R10), Z16
+	VPBLENDMQ    Z16, Z0, K1, Z16
+	VPADDQ       Z8, Z16, Z8
+	ADDQ         DI, R10
+	VPMOVZXBQ    (R10), Z16
+	VPBLENDMQ    Z16, Z0, K1, Z16
+	VPADDQ       Z9, Z16, Z9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXBQ    (R10), Z16
+	VPBLENDMQ    Z16, Z0, K1, Z16
+	VPADDQ       Z10, Z16, Z10
+	ADDQ         DI, R10
+	VPMOVZXBQ    (R10), Z16
+	VPBLENDMQ    Z16, Z0, K1, Z16
+	VPADDQ       Z11, Z16, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXBQ    (R10), Z16
+	VPBLENDMQ    Z16, Z0, K1, Z16
+	VPADDQ       Z12, Z16, Z12
+	ADDQ         DI, R10
+	VPMOVZXBQ    (R10), Z16
+	VPBLENDMQ    Z16, Z0, K1, Z16
+	VPADDQ       Z13, Z16, Z13
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXBQ    (R10), Z16
+	VPBLENDMQ    Z16, Z0, K1, Z16
+	VPADDQ       Z14, Z16, Z14
+	ADDQ         DI, R10
+	VPMOVZXBQ    (R10), Z16
+	VPBLENDMQ    Z16, Z0, K1, Z16
+	VPADDQ       Z15, Z16, Z15
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPQ     $+0, Z0, Z3, K1
+	VPBLENDMQ  Z8, Z9, K1, Z16
+	VPBLENDMQ  Z9, Z8, K1, Z8
+	VPSHUFD    $+78, Z8, Z8
+	VPADDQ     Z16, Z8, Z8
+	VPBLENDMQ  Z10, Z11, K1, Z9
+	VPBLENDMQ  Z11, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VPADDQ     Z9, Z10, Z10
+	VPBLENDMQ  Z12, Z13, K1, Z9
+	VPBLENDMQ  Z13, Z12, K1, Z12
+	VPSHUFD    $+78, Z12, Z12
+	VPADDQ     Z9, Z12, Z12
+	VPBLENDMQ  Z14, Z15, K1, Z9
+	VPBLENDMQ  Z15, Z14, K1, Z14
+	VPSHUFD    $+78, Z14, Z14
+	VPADDQ     Z9, Z14, Z14
+	VPCMPQ     $+0, Z0, Z4, K1
+	VPBLENDMQ  Z8, Z10, K1, Z9
+	VPBLENDMQ  Z10, Z8, K1, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z8
+	VPADDQ     Z9, Z8, Z8
+	VPBLENDMQ  Z12, Z14, K1, Z9
+	VPBLENDMQ  Z14, Z12, K1, Z12
+	VSHUFF64X2 $+177, Z12, Z12, Z12
+	VPADDQ     Z9, Z12, Z12
+	VPCMPQ     $+0, Z0, Z5, K1
+	VPBLENDMQ  Z8, Z12, K1, Z9
+	VPBLENDMQ  Z12, Z8, K1, Z8
+	VSHUFF64X2 $+78, Z8, Z8, Z8
+	VPADDQ     Z9, Z8, Z8
+	VMOVUPS    Z8, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+512
+	JLT    skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Z4
+	VANDPS     Z1, Z4, Z5
+	VPSRLW     $+8, Z4, Z4
+	VPADDW     Z4, Z5, Z5
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    64(SI), Z4
+	VANDPS     Z1, Z4, Z8
+	VPSRLW     $+8, Z4, Z4
+	VPADDW     Z4, Z8, Z8
+	VPADDW     Z8, Z5, Z5
+	PREFETCHT0 128(SI)(DI*1)
+	VMOVUPS    128(SI), Z4
+	VANDPS     Z1, Z4, Z8
+	VPSRLW     $+8, Z4, Z4
+	VPADDW     Z4, Z8, Z8
+	VPADDW     Z8, Z5, Z5
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    192(SI), Z4
+	VANDPS     Z1, Z4, Z8
+	VPSRLW     $+8, Z4, Z4
+	VPADDW     Z4, Z8, Z8
+	VPADDW     Z8, Z5, Z5
+	PREFETCHT0 256(SI)(DI*1)
+	VMOVUPS    256(SI), Z4
+	VANDPS     Z1, Z4, Z8
+	VPSRLW     $+8, Z4, Z4
+	VPADDW     Z4, Z8, Z8
+	VPADDW     Z8, Z5, Z5
+	PREFETCHT0 320(SI)(DI*1)
+	VMOVUPS    320(SI), Z4
+	VANDPS     Z1, Z4, Z8
+	VPSRLW     $+8, Z4, Z4
+	VPADDW     Z4, Z8, Z8
+	VPADDW     Z8, Z5, Z5
+	PREFETCHT0 384(SI)(DI*1)
+	VMOVUPS    384(SI), Z4
+	VANDPS     Z1, Z4, Z8
+	VPSRLW     $+8, Z4, Z4
+	VPADDW     Z4, Z8, Z8
+	VPADDW     Z8, Z5, Z5
+	PREFETCHT0 448(SI)(DI*1)
+	VMOVUPS    448(SI), Z4
+	VANDPS     Z1, Z4, Z8
+	VPSRLW     $+8, Z4, Z4
+	VPADDW     Z4, Z8, Z8
+	VPADDW     Z8, Z5, Z5
+	VANDPS     Z6, Z5, Z4
+	VPSRLD     $+16, Z5, Z5
+	VPADDD     Z5, Z4, Z4
+	VANDPS     Z7, Z4, Z5
+	VPSRLQ     $+32, Z4, Z4
+	VPADDQ     Z4, Z5, Z5
+	VPSUBQ     Z0, Z5, Z5
+	VPADDQ     Z5, Z3, Z3
+	ADDQ       $+512, SI
+	ADDQ       $-512, R8
+	CMPQ       R8, $+512
+	JGE        loop12
+
+skip11:
+	CMPQ R8, $+32
+	JLT  skip13
+
+loop14:
+	PREFETCHT0 (SI)(DI*1)
+	VPMOVZXBQ  (SI), Z4
+	VPMOVZXBQ  8(SI), Z5
+	VPADDQ     Z4, Z5, Z5
+	VPMOVZXBQ  16(SI), Z4
+	VPMOVZXBQ  24(SI), Z8
+	VPADDQ     Z4, Z8, Z8
+	VPADDQ     Z5, Z8, Z8
+	VPADDQ     Z3, Z8, Z3
+	ADDQ       $+32, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop14
+
+skip13:
+	CMPQ   R8, $+0
+	JLE    skip15
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+8
+	JLT    skip16
+
+loop17:
+	VPMOVZXBQ (SI), Z5
+	VPADDQ    Z4, Z5, Z4
+	ADDQ      $+8, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop17
+
+skip16:
+	CMPQ         R8, $+0
+	JLE          skip18
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU8.Z   (SI), K1, X5
+	VPMOVZXBQ    X5, Z5
+	VMOVQ        R8, X8
+	VPBROADCASTQ X8, Z8
+	VPCMPQ       $+1, Z8, Z2, K1
+	VPBLENDMQ    Z5, Z0, K1, Z5
+	VPADDQ       Z4, Z5, Z4
+
+skip18:
+	VPADDQ Z3, Z4, Z3
+
+skip15:
+	VSHUFF64X2 $+78, Z3, Z3, Z4
+	VPADDQ     Z3, Z4, Z4
+	VSHUFF64X2 $+177, Z4, Z4, Z3
+	VPADDQ     Z4, Z3, Z3
+	VPSHUFD    $+78, Z3, Z4
+	VPADDQ     Z3, Z4, Z4
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func sumAcrossU8AVX512(tile *byte)
+TEXT ·sumAcrossU8AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VPMOVZXBQ  (BX), Z4
+	VPADDQ     Z0, Z4, Z0
+	VPMOVZXBQ  8(BX), Z4
+	VPADDQ     Z1, Z4, Z1
+	VPMOVZXBQ  16(BX), Z4
+	VPADDQ     Z2, Z4, Z2
+	VPMOVZXBQ  24(BX), Z4
+	VPADDQ     Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+0, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXBQ (BX), Z1
+	VPADDQ    Z0, Z1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	VXORPS      X0, X0, X0
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU64.Z (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+0, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+0, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU8.Z (CX), K1, X1
+	VPMOVZXBQ  X1, Z1
+	VPADDQ     Z0, Z1, Z0
+	MOVQ       16(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+0
+	JGT        loop14
+
+skip13:
+	SHLQ      $+3, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func sumAlongU16AVX512(tile *byte)
+TEXT ·sumAlongU16AVX512(SB), NOSPLIT, $0-8
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat0000ffff<>+0(SB), Z1
+	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z2
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z3
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z4
+	VMOVUPS      table438382f907280405<>+0(SB), Z5
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z6
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+2, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+9, R8
+	CMPQ         SI, $+8
+	JGE          skip3
+	MOVQ         $+16, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	CMPQ   R11, $+8
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWQ  (R13), Z15
+	VPADDQ     Z7, Z15, Z7
+	ADDQ       DI, R13
+	VPMOVZXWQ  (R13), Z15
+	VPADDQ     Z8, Z15, Z8
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWQ  (R13), Z15
+	VPADDQ     Z9, Z15, Z9
+	ADDQ       DI, R13
+	VPMOVZXWQ  (R13), Z15
+	VPADDQ     Z10, Z15, Z10
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWQ  (R13), Z15
+	VPADDQ     Z11, Z15, Z11
+	ADDQ       DI, R13
+	VPMOVZXWQ  (R13), Z15
+	VPADDQ     Z12, Z15, Z12
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXWQ  (R13), Z15
+	VPADDQ     Z13, Z15, Z13
+	ADDQ       DI, R13
+	VPMOVZXWQ  (R13), Z15
+	VPADDQ     Z14, Z15, Z14
+	ADDQ       DI, R13
+	ADDQ       $+16, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X15
+	VPBROADCASTQ X15, Z15
+	VPCMPQ       $+1, Z15, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWQ    (R10), Z15
+	VPBLENDMQ    Z15, Z0, K1, Z15
+	VPADDQ       Z7, Z15, Z7
+	ADDQ         DI, R10
+	VPMOVZXWQ    (R10), Z15
+	VPBLENDMQ    Z15, Z0, K1, Z15
+	VPADDQ       Z8, Z15, Z8
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWQ    (R10), Z15
+	VPBLENDMQ    Z15, Z0, K1, Z15
+	VPADDQ       Z9, Z15, Z9
+	ADDQ         DI, R10
+	VPMOVZXWQ    (R10), Z15
+	VPBLENDMQ    Z15, Z0, K1, Z15
+	VPADDQ       Z10, Z15, Z10
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWQ    (R10), Z15
+	VPBLENDMQ    Z15, Z0, K1, Z15
+	VPADDQ       Z11, Z15, Z11
+	ADDQ         DI, R10
+	VPMOVZXWQ    (R10), Z15
+	VPBLENDMQ    Z15, Z0, K1, Z15
+	VPADDQ       Z12, Z15, Z12
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXWQ    (R10), Z15
+	VPBLENDMQ    Z15, Z0, K1, Z15
+	VPADDQ       Z13, Z15, Z13
+	ADDQ         DI, R10
+	VPMOVZXWQ    (R10), Z15
+	VPBLENDMQ    Z15, Z0, K1, Z15
+	VPADDQ       Z14, Z15, Z14
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPQ     $+0, Z0, Z3, K1
+	VPBLENDMQ  Z7, Z8, K1, Z15
+	VPBLENDMQ  Z8, Z7, K1, Z7
+	VPSHUFD    $+78, Z7, Z7
+	VPADDQ     Z15, Z7, Z7
+	VPBLENDMQ  Z9, Z10, K1, Z8
+	VPBLENDMQ  Z10, Z9, K1, Z9
+	VPSHUFD    $+78, Z9, Z9
+	VPADDQ     Z8, Z9, Z9
+	VPBLENDMQ  Z11, Z12, K1, Z8
+	VPBLENDMQ  Z12, Z11, K1, Z11
+	VPSHUFD    $+78, Z11, Z11
+	VPADDQ     Z8, Z11, Z11
+	VPBLENDMQ  Z13, Z14, K1, Z8
+	VPBLENDMQ  Z14, Z13, K1, Z13
+	VPSHUFD    $+78, Z13, Z13
+	VPADDQ     Z8, Z13, Z13
+	VPCMPQ     $+0, Z0, Z4, K1
+	VPBLENDMQ  Z7, Z9, K1, Z8
+	VPBLENDMQ  Z9, Z7, K1, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z7
+	VPADDQ     Z8, Z7, Z7
+	VPBLENDMQ  Z11, Z13, K1, Z8
+	VPBLENDMQ  Z13, Z11, K1, Z11
+	VSHUFF64X2 $+177, Z11, Z11, Z11
+	VPADDQ     Z8, Z11, Z11
+	VPCMPQ     $+0, Z0, Z5, K1
+	VPBLENDMQ  Z7, Z11, K1, Z8
+	VPBLENDMQ  Z11, Z7, K1, Z7
+	VSHUFF64X2 $+78, Z7, Z7, Z7
+	VPADDQ     Z8, Z7, Z7
+	VMOVUPS    Z7, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+256
+	JLT    skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Z4
+	VANDPS     Z1, Z4, Z5
+	VPSRLD     $+16, Z4, Z4
+	VPADDD     Z4, Z5, Z5
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    64(SI), Z4
+	VANDPS     Z1, Z4, Z7
+	VPSRLD     $+16, Z4, Z4
+	VPADDD     Z4, Z7, Z7
+	VPADDD     Z7, Z5, Z5
+	PREFETCHT0 128(SI)(DI*1)
+	VMOVUPS    128(SI), Z4
+	VANDPS     Z1, Z4, Z7
+	VPSRLD     $+16, Z4, Z4
+	VPADDD     Z4, Z7, Z7
+	VPADDD     Z7, Z5, Z5
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    192(SI), Z4
+	VANDPS     Z1, Z4, Z7
+	VPSRLD     $+16, Z4, Z4
+	VPADDD     Z4, Z7, Z7
+	VPADDD     Z7, Z5, Z5
+	PREFETCHT0 256(SI)(DI*1)
+	VMOVUPS    256(SI), Z4
+	VANDPS     Z1, Z4, Z7
+	VPSRLD     $+16, Z4, Z4
+	VPADDD     Z4, Z7, Z7
+	VPADDD     Z7, Z5, Z5
+	PREFETCHT0 320(SI)(DI*1)
+	VMOVUPS    320(SI), Z4
+	VANDPS     Z1, Z4, Z7
+	VPSRLD     $+16, Z4, Z4
+	VPADDD     Z4, Z7, Z7
+	VPADDD     Z7, Z5, Z5
+	PREFETCHT0 384(SI)(DI*1)
+	VMOVUPS    384(SI), Z4
+	VANDPS     Z1, Z4, Z7
+	VPSRLD     $+16, Z4, Z4
+	VPADDD     Z4, Z7, Z7
+	VPADDD     Z7, Z5, Z5
+	PREFETCHT0 448(SI)(DI*1)
+	VMOVUPS    448(SI), Z4
+	VANDPS     Z1, Z4, Z7
+	VPSRLD     $+16, Z4, Z4
+	VPADDD     Z4, Z7, Z7
+	VPADDD     Z7, Z5, Z5
+	VANDPS     Z6, Z5, Z4
+	VPSRLQ     $+32, Z5, Z5
+	VPADDQ     Z5, Z4, Z4
+	VPSUBQ     Z0, Z4, Z4
+	VPADDQ     Z4, Z3, Z3
+	ADDQ       $+512, SI
+	ADDQ       $-256, R8
+	CMPQ       R8, $+256
+	JGE        loop12
+
+skip11:
+	CMPQ R8, $+32
+	JLT  skip13
+
+loop14:
+	PREFETCHT0 (SI)(DI*1)
+	VPMOVZXWQ  (SI), Z4
+	VPMOVZXWQ  16(SI), Z5
+	VPADDQ     Z4, Z5, Z5
+	VPMOVZXWQ  32(SI), Z4
+	VPMOVZXWQ  48(SI), Z7
+	VPADDQ     Z4, Z7, Z7
+	VPADDQ     Z5, Z7, Z7
+	VPADDQ     Z3, Z7, Z3
+	ADDQ       $+64, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop14
+
+skip13:
+	CMPQ   R8, $+0
+	JLE    skip15
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+8
+	JLT    skip16
+
+loop17:
+	VPMOVZXWQ (SI), Z5
+	VPADDQ    Z4, Z5, Z4
+	ADDQ      $+16, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop17
+
+skip16:
+	CMPQ         R8, $+0
+	JLE          skip18
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, X5
+	VPMOVZXWQ    X5, Z5
+	VMOVQ        R8, X7
+	VPBROADCASTQ X7, Z7
+	VPCMPQ       $+1, Z7, Z2, K1
+	VPBLENDMQ    Z5, Z0, K1, Z5
+	VPADDQ       Z4, Z5, Z4
+
+skip18:
+	VPADDQ Z3, Z4, Z3
+
+skip15:
+	VSHUFF64X2 $+78, Z3, Z3, Z4
+	VPADDQ     Z3, Z4, Z4
+	VSHUFF64X2 $+177, Z4, Z4, Z3
+	VPADDQ     Z4, Z3, Z3
+	VPSHUFD    $+78, Z3, Z4
+	VPADDQ     Z3, Z4, Z4
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func sumAcrossU16AVX512(tile *byte)
+TEXT ·sumAcrossU16AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	VPMOVZXWQ  (BX), Z4
+	VPADDQ     Z0, Z4, Z0
+	VPMOVZXWQ  16(BX), Z4
+	VPADDQ     Z1, Z4, Z1
+	VPMOVZXWQ  32(BX), Z4
+	VPADDQ     Z2, Z4, Z2
+	VPMOVZXWQ  48(BX), Z4
+	VPADDQ     Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWQ (BX), Z1
+	VPADDQ    Z0, Z1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	VXORPS      X0, X0, X0
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU64.Z (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, X1
+	VPMOVZXWQ   X1, Z1
+	VPADDQ      Z0, Z1, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+3, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -1647,11 +3070,13 @@ skip11:
 // func sumAlongI32AVX512(tile *byte)
 TEXT ·sumAlongI32AVX512(SB), NOSPLIT, $0-8
 	VXORPS       X0, X0, X0
-	VMOVUPS      table2135120b48416d25<>+0(SB), Z1
-	VBROADCASTSD splatffffffff00000000<>+0(SB), Z2
-	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z3
-	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z4
-	VMOVUPS      table438382f907280405<>+0(SB), Z5
+	VBROADCASTSD splat80000000<>+0(SB), Z1
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z2
+	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z3
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z4
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z5
+	VMOVUPS      table438382f907280405<>+0(SB), Z6
+	VBROADCASTSD splat0000000800000000<>+0(SB), Z7
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
@@ -1665,10 +3090,10 @@ TEXT ·sumAlongI32AVX512(SB), NOSPLIT, $0-8
 	IMULQ        $+4, R8
 	CMPQ         DI, R8
 	JLT          skip2
-	MOVQ         $+17, R8
-	CMPQ         SI, $+16
+	MOVQ         $+9, R8
+	CMPQ         SI, $+8
 	JGE          skip3
-	MOVQ         $+32, R8
+	MOVQ         $+16, R8
 
 skip3:
 	CMPQ BX, R8
@@ -1676,14 +3101,12 @@ skip3:
 
 loop5:
 	MOVQ   DX, R9
-	SHLQ   $+2, R9
+	SHLQ   $+3, R9
 	MOVQ   88(AX), R10
 	ADDQ   R10, R9
 	MOVQ   CX, R10
 	MOVQ   SI, R11
 	MOVQ   80(AX), R12
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
@@ -1692,228 +3115,125 @@ loop5:
 	VXORPS X13, X13, X13
 	VXORPS X14, X14, X14
 	VXORPS X15, X15, X15
-	VXORPS X16, X16, X16
-	VXORPS X17, X17, X17
-	VXORPS X18, X18, X18
-	VXORPS X19, X19, X19
-	VXORPS X20, X20, X20
-	VXORPS X21, X21, X21
-	CMPQ   R11, $+16
+	CMPQ   R11, $+8
 	JLT    skip6
 
 loop7:
 	MOVQ       R10, R13
 	PREFETCHT0 (R13)(R12*1)
-	VMOVUPS    (R13), Z22
-	VPADDD     Z6, Z22, Z6
+	VPMOVSXDQ  (R13), Z16
+	VPADDQ     Z8, Z16, Z8
 	ADDQ       DI, R13
-	VMOVUPS    (R13), Z22
-	VPADDD     Z7, Z22, Z7
-	ADDQ       DI, R13
-	PREFETCHT0 (R13)(R12*1)
-	VMOVUPS    (R13), Z22
-	VPADDD     Z8, Z22, Z8
-	ADDQ       DI, R13
-	VMOVUPS    (R13), Z22
-	VPADDD     Z9, Z22, Z9
+	VPMOVSXDQ  (R13), Z16
+	VPADDQ     Z9, Z16, Z9
 	ADDQ       DI, R13
 	PREFETCHT0 (R13)(R12*1)
-	VMOVUPS    (R13), Z22
-	VPADDD     Z10, Z22, Z10
+	VPMOVSXDQ  (R13), Z16
+	VPADDQ     Z10, Z16, Z10
 	ADDQ       DI, R13
-	VMOVUPS    (R13), Z22
-	VPADDD     Z11, Z22, Z11
-	ADDQ       DI, R13
-	PREFETCHT0 (R13)(R12*1)
-	VMOVUPS    (R13), Z22
-	VPADDD     Z12, Z22, Z12
-	ADDQ       DI, R13
-	VMOVUPS    (R13), Z22
-	VPADDD     Z13, Z22, Z13
+	VPMOVSXDQ  (R13), Z16
+	VPADDQ     Z11, Z16, Z11
 	ADDQ       DI, R13
 	PREFETCHT0 (R13)(R12*1)
-	VMOVUPS    (R13), Z22
-	VPADDD     Z14, Z22, Z14
+	VPMOVSXDQ  (R13), Z16
+	VPADDQ     Z12, Z16, Z12
 	ADDQ       DI, R13
-	VMOVUPS    (R13), Z22
-	VPADDD     Z15, Z22, Z15
-	ADDQ       DI, R13
-	PREFETCHT0 (R13)(R12*1)
-	VMOVUPS    (R13), Z22
-	VPADDD     Z16, Z22, Z16
-	ADDQ       DI, R13
-	VMOVUPS    (R13), Z22
-	VPADDD     Z17, Z22, Z17
+	VPMOVSXDQ  (R13), Z16
+	VPADDQ     Z13, Z16, Z13
 	ADDQ       DI, R13
 	PREFETCHT0 (R13)(R12*1)
-	VMOVUPS    (R13), Z22
-	VPADDD     Z18, Z22, Z18
+	VPMOVSXDQ  (R13), Z16
+	VPADDQ     Z14, Z16, Z14
 	ADDQ       DI, R13
-	VMOVUPS    (R13), Z22
-	VPADDD     Z19, Z22, Z19
+	VPMOVSXDQ  (R13), Z16
+	VPADDQ     Z15, Z16, Z15
 	ADDQ       DI, R13
-	PREFETCHT0 (R13)(R12*1)
-	VMOVUPS    (R13), Z22
-	VPADDD     Z20, Z22, Z20
-	ADDQ       DI, R13
-	VMOVUPS    (R13), Z22
-	VPADDD     Z21, Z22, Z21
-	ADDQ       DI, R13
-	ADDQ       $+64, R10
-	ADDQ       $-16, R11
-	CMPQ       R11, $+16
+	ADDQ       $+32, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
 	JGE        loop7
 
 skip6:
 	CMPQ         R11, $+0
 	JLE          skip8
-	VMOVQ        R11, X22
-	VPBROADCASTD X22, Z22
-	VPCMPD       $+1, Z22, Z1, K1
+	VMOVQ        R11, X16
+	VPBROADCASTQ X16, Z16
+	VPCMPQ       $+1, Z16, Z3, K1
 	PREFETCHT0   (R10)(R12*1)
-	VMOVUPS      (R10), Z22
-	VPBLENDMD    Z22, Z0, K1, Z22
-	VPADDD       Z6, Z22, Z6
+	VPMOVSXDQ    (R10), Z16
+	VPBLENDMQ    Z16, Z0, K1, Z16
+	VPADDQ       Z8, Z16, Z8
 	ADDQ         DI, R10
-	VMOVUPS      (R10), Z22
-	VPBLENDMD    Z22, Z0, K1, Z22
-	VPADDD       Z7, Z22, Z7
-	ADDQ         DI, R10
-	PREFETCHT0   (R10)(R12*1)
-	VMOVUPS      (R10), Z22
-	VPBLENDMD    Z22, Z0, K1, Z22
-	VPADDD       Z8, Z22, Z8
-	ADDQ         DI, R10
-	VMOVUPS      (R10), Z22
-	VPBLENDMD    Z22, Z0, K1, Z22
-	VPADDD       Z9, Z22, Z9
+	VPMOVSXDQ    (R10), Z16
+	VPBLENDMQ    Z16, Z0, K1, Z16
+	VPADDQ       Z9, Z16, Z9
 	ADDQ         DI, R10
 	PREFETCHT0   (R10)(R12*1)
-	VMOVUPS      (R10), Z22
-	VPBLENDMD    Z22, Z0, K1, Z22
-	VPADDD       Z10, Z22, Z10
+	VPMOVSXDQ    (R10), Z16
+	VPBLENDMQ    Z16, Z0, K1, Z16
+	VPADDQ       Z10, Z16, Z10
 	ADDQ         DI, R10
-	VMOVUPS      (R10), Z22
-	VPBLENDMD    Z22, Z0, K1, Z22
-	VPADDD       Z11, Z22, Z11
-	ADDQ         DI, R10
-	PREFETCHT0   (R10)(R12*1)
-	VMOVUPS      (R10), Z22
-	VPBLENDMD    Z22, Z0, K1, Z22
-	VPADDD       Z12, Z22, Z12
-	ADDQ         DI, R10
-	VMOVUPS      (R10), Z22
-	VPBLENDMD    Z22, Z0, K1, Z22
-	VPADDD       Z13, Z22, Z13
+	VPMOVSXDQ    (R10), Z16
+	VPBLENDMQ    Z16, Z0, K1, Z16
+	VPADDQ       Z11, Z16, Z11
 	ADDQ         DI, R10
 	PREFETCHT0   (R10)(R12*1)
-	VMOVUPS      (R10), Z22
-	VPBLENDMD    Z22, Z0, K1, Z22
-	VPADDD       Z14, Z22, Z14
+	VPMOVSXDQ    (R10), Z16
+	VPBLENDMQ    Z16, Z0, K1, Z16
+	VPADDQ       Z12, Z16, Z12
 	ADDQ         DI, R10
-	VMOVUPS      (R10), Z22
-	VPBLENDMD    Z22, Z0, K1, Z22
-	VPADDD       Z15, Z22, Z15
-	ADDQ         DI, R10
-	PREFETCHT0   (R10)(R12*1)
-	VMOVUPS      (R10), Z22
-	VPBLENDMD    Z22, Z0, K1, Z22
-	VPADDD       Z16, Z22, Z16
-	ADDQ         DI, R10
-	VMOVUPS      (R10), Z22
-	VPBLENDMD    Z22, Z0, K1, Z22
-	VPADDD       Z17, Z22, Z17
+	VPMOVSXDQ    (R10), Z16
+	VPBLENDMQ    Z16, Z0, K1, Z16
+	VPADDQ       Z13, Z16, Z13
 	ADDQ         DI, R10
 	PREFETCHT0   (R10)(R12*1)
-	VMOVUPS      (R10), Z22
-	VPBLENDMD    Z22, Z0, K1, Z22
-	VPADDD       Z18, Z22, Z18
+	VPMOVSXDQ    (R10), Z16
+	VPBLENDMQ    Z16, Z0, K1, Z16
+	VPADDQ       Z14, Z16, Z14
 	ADDQ         DI, R10
-	VMOVUPS      (R10), Z22
-	VPBLENDMD    Z22, Z0, K1, Z22
-	VPADDD       Z19, Z22, Z19
-	ADDQ         DI, R10
-	PREFETCHT0   (R10)(R12*1)
-	VMOVUPS      (R10), Z22
-	VPBLENDMD    Z22, Z0, K1, Z22
-	VPADDD       Z20, Z22, Z20
-	ADDQ         DI, R10
-	VMOVUPS      (R10), Z22
-	VPBLENDMD    Z22, Z0, K1, Z22
-	VPADDD       Z21, Z22, Z21
+	VPMOVSXDQ    (R10), Z16
+	VPBLENDMQ    Z16, Z0, K1, Z16
+	VPADDQ       Z15, Z16, Z15
 	ADDQ         DI, R10
 
 skip8:
-	VPCMPD     $+0, Z0, Z2, K1
-	VPBLENDMD  Z6, Z7, K1, Z22
-	VPBLENDMD  Z7, Z6, K1, Z6
-	VPSHUFD    $+177, Z6, Z6
-	VPADDD     Z22, Z6, Z6
-	VPBLENDMD  Z8, Z9, K1, Z7
-	VPBLENDMD  Z9, Z8, K1, Z8
-	VPSHUFD    $+177, Z8, Z8
-	VPADDD     Z7, Z8, Z8
-	VPBLENDMD  Z10, Z11, K1, Z7
-	VPBLENDMD  Z11, Z10, K1, Z10
-	VPSHUFD    $+177, Z10, Z10
-	VPADDD     Z7, Z10, Z10
-	VPBLENDMD  Z12, Z13, K1, Z7
-	VPBLENDMD  Z13, Z12, K1, Z12
-	VPSHUFD    $+177, Z12, Z12
-	VPADDD     Z7, Z12, Z12
-	VPBLENDMD  Z14, Z15, K1, Z7
-	VPBLENDMD  Z15, Z14, K1, Z14
-	VPSHUFD    $+177, Z14, Z14
-	VPADDD     Z7, Z14, Z14
-	VPBLENDMD  Z16, Z17, K1, Z7
-	VPBLENDMD  Z17, Z16, K1, Z16
-	VPSHUFD    $+177, Z16, Z16
-	VPADDD     Z7, Z16, Z16
-	VPBLENDMD  Z18, Z19, K1, Z7
-	VPBLENDMD  Z19, Z18, K1, Z18
-	VPSHUFD    $+177, Z18, Z18
-	VPADDD     Z7, Z18, Z18
-	VPBLENDMD  Z20, Z21, K1, Z7
-	VPBLENDMD  Z21, Z20, K1, Z20
-	VPSHUFD    $+177, Z20, Z20
-	VPADDD     Z7, Z20, Z20
-	VPCMPD     $+0, Z0, Z3, K1
-	VPBLENDMD  Z6, Z8, K1, Z7
-	VPBLENDMD  Z8, Z6, K1, Z6
-	VPSHUFD    $+78, Z6, Z6
-	VPADDD     Z7, Z6, Z6
-	VPBLENDMD  Z10, Z12, K1, Z7
-	VPBLENDMD  Z12, Z10, K1, Z10
+	VPCMPQ     $+0, Z0, Z4, K1
+	VPBLENDMQ  Z8, Z9, K1, Z16
+	VPBLENDMQ  Z9, Z8, K1, Z8
+	VPSHUFD    $+78, Z8, Z8
+	VPADDQ     Z16, Z8, Z8
+	VPBLENDMQ  Z10, Z11, K1, Z9
+	VPBLENDMQ  Z11, Z10, K1, Z10
 	VPSHUFD    $+78, Z10, Z10
-	VPADDD     Z7, Z10, Z10
-	VPBLENDMD  Z14, Z16, K1, Z7
-	VPBLENDMD  Z16, Z14, K1, Z14
+	VPADDQ     Z9, Z10, Z10
+	VPBLENDMQ  Z12, Z13, K1, Z9
+	VPBLENDMQ  Z13, Z12, K1, Z12
+	VPSHUFD    $+78, Z12, Z12
+	VPADDQ     Z9, Z12, Z12
+	VPBLENDMQ  Z14, Z15, K1, Z9
+	VPBLENDMQ  Z15, Z14, K1, Z14
 	VPSHUFD    $+78, Z14, Z14
-	VPADDD     Z7, Z14, Z14
-	VPBLENDMD  Z18, Z20, K1, Z7
-	VPBLENDMD  Z20, Z18, K1, Z18
-	VPSHUFD    $+78, Z18, Z18
-	VPADDD     Z7, Z18, Z18
-	VPCMPD     $+0, Z0, Z4, K1
-	VPBLENDMD  Z6, Z10, K1, Z7
-	VPBLENDMD  Z10, Z6, K1, Z6
-	VSHUFF64X2 $+177, Z6, Z6, Z6
-	VPADDD     Z7, Z6, Z6
-	VPBLENDMD  Z14, Z18, K1, Z7
-	VPBLENDMD  Z18, Z14, K1, Z14
-	VSHUFF64X2 $+177, Z14, Z14, Z14
-	VPADDD     Z7, Z14, Z14
-	VPCMPD     $+0, Z0, Z5, K1
-	VPBLENDMD  Z6, Z14, K1, Z7
-	VPBLENDMD  Z14, Z6, K1, Z6
-	VSHUFF64X2 $+78, Z6, Z6, Z6
-	VPADDD     Z7, Z6, Z6
-	VMOVUPS    Z6, (R9)
+	VPADDQ     Z9, Z14, Z14
+	VPCMPQ     $+0, Z0, Z5, K1
+	VPBLENDMQ  Z8, Z10, K1, Z9
+	VPBLENDMQ  Z10, Z8, K1, Z8
+	VSHUFF64X2 $+177, Z8, Z8, Z8
+	VPADDQ     Z9, Z8, Z8
+	VPBLENDMQ  Z12, Z14, K1, Z9
+	VPBLENDMQ  Z14, Z12, K1, Z12
+	VSHUFF64X2 $+177, Z12, Z12, Z12
+	VPADDQ     Z9, Z12, Z12
+	VPCMPQ     $+0, Z0, Z6, K1
+	VPBLENDMQ  Z8, Z12, K1, Z9
+	VPBLENDMQ  Z12, Z8, K1, Z8
+	VSHUFF64X2 $+78, Z8, Z8, Z8
+	VPADDQ     Z9, Z8, Z8
+	VMOVUPS    Z8, (R9)
 	MOVQ       DI, R9
-	IMULQ      $+16, R9
+	IMULQ      $+8, R9
 	ADDQ       R9, CX
-	ADDQ       $-16, BX
-	ADDQ       $+16, DX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
 	CMPQ       BX, R8
 	JGE        loop5
 
@@ -1927,73 +3247,137 @@ loop10:
 	MOVQ   CX, SI
 	MOVQ   80(AX), DI
 	MOVQ   56(AX), R8
-	VXORPS X2, X2, X2
-	CMPQ   R8, $+64
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+128
 	JLT    skip11
 
 loop12:
 	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z6
+	VPSRLQ     $+32, Z5, Z5
+	VPADDQ     Z5, Z6, Z6
 	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    64(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z8
+	VPSRLQ     $+32, Z5, Z5
+	VPADDQ     Z5, Z8, Z8
+	VPADDQ     Z8, Z6, Z6
 	PREFETCHT0 128(SI)(DI*1)
+	VMOVUPS    128(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z8
+	VPSRLQ     $+32, Z5, Z5
+	VPADDQ     Z5, Z8, Z8
+	VPADDQ     Z8, Z6, Z6
 	PREFETCHT0 192(SI)(DI*1)
-	VMOVUPS    (SI), Z3
-	VMOVUPS    64(SI), Z4
-	VPADDD     Z3, Z4, Z4
-	VMOVUPS    128(SI), Z3
 	VMOVUPS    192(SI), Z5
-	VPADDD     Z3, Z5, Z5
-	VPADDD     Z4, Z5, Z5
-	VPADDD     Z2, Z5, Z2
-	ADDQ       $+256, SI
-	ADDQ       $-64, R8
-	CMPQ       R8, $+64
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z8
+	VPSRLQ     $+32, Z5, Z5
+	VPADDQ     Z5, Z8, Z8
+	VPADDQ     Z8, Z6, Z6
+	PREFETCHT0 256(SI)(DI*1)
+	VMOVUPS    256(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z8
+	VPSRLQ     $+32, Z5, Z5
+	VPADDQ     Z5, Z8, Z8
+	VPADDQ     Z8, Z6, Z6
+	PREFETCHT0 320(SI)(DI*1)
+	VMOVUPS    320(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z8
+	VPSRLQ     $+32, Z5, Z5
+	VPADDQ     Z5, Z8, Z8
+	VPADDQ     Z8, Z6, Z6
+	PREFETCHT0 384(SI)(DI*1)
+	VMOVUPS    384(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z8
+	VPSRLQ     $+32, Z5, Z5
+	VPADDQ     Z5, Z8, Z8
+	VPADDQ     Z8, Z6, Z6
+	PREFETCHT0 448(SI)(DI*1)
+	VMOVUPS    448(SI), Z5
+	VXORPS     Z1, Z5, Z5
+	VANDPS     Z2, Z5, Z8
+	VPSRLQ     $+32, Z5, Z5
+	VPADDQ     Z5, Z8, Z8
+	VPADDQ     Z8, Z6, Z6
+	VPSUBQ     Z7, Z6, Z6
+	VPADDQ     Z6, Z4, Z4
+	ADDQ       $+512, SI
+	ADDQ       $-128, R8
+	CMPQ       R8, $+128
 	JGE        loop12
 
 skip11:
+	CMPQ R8, $+32
+	JLT  skip13
+
+loop14:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VPMOVSXDQ  (SI), Z5
+	VPMOVSXDQ  32(SI), Z6
+	VPADDQ     Z5, Z6, Z6
+	VPMOVSXDQ  64(SI), Z5
+	VPMOVSXDQ  96(SI), Z8
+	VPADDQ     Z5, Z8, Z8
+	VPADDQ     Z6, Z8, Z8
+	VPADDQ     Z4, Z8, Z4
+	ADDQ       $+128, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop14
+
+skip13:
 	CMPQ   R8, $+0
-	JLE    skip13
-	VXORPS X3, X3, X3
-	CMPQ   R8, $+16
-	JLT    skip14
+	JLE    skip15
+	VXORPS X5, X5, X5
+	CMPQ   R8, $+8
+	JLT    skip16
 
-loop15:
-	VMOVUPS (SI), Z4
-	VPADDD  Z3, Z4, Z3
-	ADDQ    $+64, SI
-	ADDQ    $-16, R8
-	CMPQ    R8, $+16
-	JGE     loop15
+loop17:
+	VPMOVSXDQ (SI), Z6
+	VPADDQ    Z5, Z6, Z5
+	ADDQ      $+32, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop17
 
-skip14:
+skip16:
 	CMPQ         R8, $+0
-	JLE          skip16
+	JLE          skip18
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
-	VMOVDQU32.Z  (SI), K1, Z4
-	VMOVQ        R8, X5
-	VPBROADCASTD X5, Z5
-	VPCMPD       $+1, Z5, Z1, K1
-	VPBLENDMD    Z4, Z0, K1, Z4
-	VPADDD       Z3, Z4, Z3
+	VMOVDQU32.Z  (SI), K1, Y6
+	VPMOVSXDQ    Y6, Z6
+	VMOVQ        R8, X8
+	VPBROADCASTQ X8, Z8
+	VPCMPQ       $+1, Z8, Z3, K1
+	VPBLENDMQ    Z6, Z0, K1, Z6
+	VPADDQ       Z5, Z6, Z5
 
-skip16:
-	VPADDD Z2, Z3, Z2
+skip18:
+	VPADDQ Z4, Z5, Z4
 
-skip13:
-	VSHUFF64X2 $+78, Z2, Z2, Z3
-	VPADDD     Z2, Z3, Z3
-	VSHUFF64X2 $+177, Z3, Z3, Z2
-	VPADDD     Z3, Z2, Z2
-	VPSHUFD    $+78, Z2, Z3
-	VPADDD     Z2, Z3, Z3
-	VPSHUFD    $+177, Z3, Z2
-	VPADDD     Z3, Z2, Z2
+skip15:
+	VSHUFF64X2 $+78, Z4, Z4, Z5
+	VPADDQ     Z4, Z5, Z5
+	VSHUFF64X2 $+177, Z5, Z5, Z4
+	VPADDQ     Z5, Z4, Z4
+	VPSHUFD    $+78, Z4, Z5
+	VPADDQ     Z4, Z5, Z5
 	MOVQ       DX, SI
-	SHLQ       $+2, SI
+	SHLQ       $+3, SI
 	MOVQ       88(AX), DI
 	ADDQ       DI, SI
-	VMOVSS     X2, (SI)
+	VMOVSD     X5, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
 	ADDQ       $+1, DX
@@ -2010,7 +3394,7 @@ TEXT ·sumAcrossI32AVX512(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
-	CMPQ CX, $+64
+	CMPQ CX, $+32
 	JLT  skip1
 
 loop2:
@@ -2022,7 +3406,7 @@ loop2:
 	TESTQ   $+1, BX
 	JEQ     skip3
 	MOVQ    DX, BX
-	SHLQ    $+2, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
@@ -2047,16 +3431,14 @@ skip3:
 loop5:
 	PREFETCHT0 (BX)(SI*1)
 	PREFETCHT0 64(BX)(SI*1)
-	PREFETCHT0 128(BX)(SI*1)
-	PREFETCHT0 192(BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VPADDD     Z0, Z4, Z0
-	VMOVUPS    64(BX), Z4
-	VPADDD     Z1, Z4, Z1
-	VMOVUPS    128(BX), Z4
-	VPADDD     Z2, Z4, Z2
-	VMOVUPS    192(BX), Z4
-	VPADDD     Z3, Z4, Z3
+	VPMOVSXDQ  (BX), Z4
+	VPADDQ     Z0, Z4, Z0
+	VPMOVSXDQ  32(BX), Z4
+	VPADDQ     Z1, Z4, Z1
+	VPMOVSXDQ  64(BX), Z4
+	VPADDQ     Z2, Z4, Z2
+	VPMOVSXDQ  96(BX), Z4
+	VPADDQ     Z3, Z4, Z3
 	MOVQ       16(AX), R8
 	ADDQ       R8, BX
 	ADDQ       $-1, DI
@@ -2065,20 +3447,20 @@ loop5:
 
 skip4:
 	MOVQ    DX, BX
-	SHLQ    $+2, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
 	VMOVUPS Z3, 192(BX)
-	ADDQ    $+64, DX
-	ADDQ    $-64, CX
-	CMPQ    CX, $+64
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
 	JGE     loop2
 
 skip1:
-	CMPQ CX, $+16
+	CMPQ CX, $+8
 	JLT  skip6
 
 loop7:
@@ -2087,7 +3469,7 @@ loop7:
 	TESTQ   $+1, BX
 	JEQ     skip8
 	MOVQ    DX, BX
-	SHLQ    $+2, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS (BX), Z0
@@ -2107,23 +3489,23 @@ skip8:
 	JLE  skip9
 
 loop10:
-	VMOVUPS (BX), Z1
-	VPADDD  Z0, Z1, Z0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop10
+	VPMOVSXDQ (BX), Z1
+	VPADDQ    Z0, Z1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
 	MOVQ    DX, BX
-	SHLQ    $+2, BX
+	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
 	VMOVUPS Z0, (BX)
-	ADDQ    $+16, DX
-	ADDQ    $-16, CX
-	CMPQ    CX, $+16
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
 	JGE     loop7
 
 skip6:
@@ -2137,10 +3519,10 @@ skip6:
 	TESTQ       $+1, CX
 	JEQ         skip12
 	MOVQ        DX, CX
-	SHLQ        $+2, CX
+	SHLQ        $+3, CX
 	MOVQ        88(AX), BX
 	ADDQ        BX, CX
-	VMOVDQU32.Z (CX), K1, Z0
+	VMOVDQU64.Z (CX), K1, Z0
 
 skip12:
 	MOVQ DX, CX
@@ -2157,8 +3539,9 @@ skip12:
 	JLE  skip13
 
 loop14:
-	VMOVDQU32.Z (CX), K1, Z1
-	VPADDD      Z0, Z1, Z0
+	VMOVDQU32.Z (CX), K1, Y1
+	VPMOVSXDQ   Y1, Z1
+	VPADDQ      Z0, Z1, Z0
 	MOVQ        16(AX), SI
 	ADDQ        SI, CX
 	ADDQ        $-1, BX
@@ -2166,10 +3549,10 @@ loop14:
 	JGT         loop14
 
 skip13:
-	SHLQ      $+2, DX
+	SHLQ      $+3, DX
 	MOVQ      88(AX), AX
 	ADDQ      AX, DX
-	VMOVDQU32 Z0, K1, (DX)
+	VMOVDQU64 Z0, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -2581,6 +3964,487 @@ skip12:
 
 loop14:
 	VMOVDQU64.Z (CX), K1, Z1
+	VPADDQ      Z0, Z1, Z0
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+3, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func sumAlongU32AVX512(tile *byte)
+TEXT ·sumAlongU32AVX512(SB), NOSPLIT, $0-8
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat00000000ffffffff<>+0(SB), Z1
+	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z2
+	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z3
+	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z4
+	VMOVUPS      table438382f907280405<>+0(SB), Z5
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	MOVQ         56(AX), SI
+	MOVQ         8(AX), DI
+	CMPQ         SI, $+129
+	JGE          skip1
+	MOVQ         SI, R8
+	IMULQ        $+4, R8
+	CMPQ         DI, R8
+	JLT          skip2
+	MOVQ         $+9, R8
+	CMPQ         SI, $+8
+	JGE          skip3
+	MOVQ         $+16, R8
+
+skip3:
+	CMPQ BX, R8
+	JLT  skip4
+
+loop5:
+	MOVQ   DX, R9
+	SHLQ   $+3, R9
+	MOVQ   88(AX), R10
+	ADDQ   R10, R9
+	MOVQ   CX, R10
+	MOVQ   SI, R11
+	MOVQ   80(AX), R12
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	CMPQ   R11, $+8
+	JLT    skip6
+
+loop7:
+	MOVQ       R10, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXDQ  (R13), Z14
+	VPADDQ     Z6, Z14, Z6
+	ADDQ       DI, R13
+	VPMOVZXDQ  (R13), Z14
+	VPADDQ     Z7, Z14, Z7
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXDQ  (R13), Z14
+	VPADDQ     Z8, Z14, Z8
+	ADDQ       DI, R13
+	VPMOVZXDQ  (R13), Z14
+	VPADDQ     Z9, Z14, Z9
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXDQ  (R13), Z14
+	VPADDQ     Z10, Z14, Z10
+	ADDQ       DI, R13
+	VPMOVZXDQ  (R13), Z14
+	VPADDQ     Z11, Z14, Z11
+	ADDQ       DI, R13
+	PREFETCHT0 (R13)(R12*1)
+	VPMOVZXDQ  (R13), Z14
+	VPADDQ     Z12, Z14, Z12
+	ADDQ       DI, R13
+	VPMOVZXDQ  (R13), Z14
+	VPADDQ     Z13, Z14, Z13
+	ADDQ       DI, R13
+	ADDQ       $+32, R10
+	ADDQ       $-8, R11
+	CMPQ       R11, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ         R11, $+0
+	JLE          skip8
+	VMOVQ        R11, X14
+	VPBROADCASTQ X14, Z14
+	VPCMPQ       $+1, Z14, Z2, K1
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXDQ    (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPADDQ       Z6, Z14, Z6
+	ADDQ         DI, R10
+	VPMOVZXDQ    (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPADDQ       Z7, Z14, Z7
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXDQ    (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPADDQ       Z8, Z14, Z8
+	ADDQ         DI, R10
+	VPMOVZXDQ    (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPADDQ       Z9, Z14, Z9
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXDQ    (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPADDQ       Z10, Z14, Z10
+	ADDQ         DI, R10
+	VPMOVZXDQ    (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPADDQ       Z11, Z14, Z11
+	ADDQ         DI, R10
+	PREFETCHT0   (R10)(R12*1)
+	VPMOVZXDQ    (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPADDQ       Z12, Z14, Z12
+	ADDQ         DI, R10
+	VPMOVZXDQ    (R10), Z14
+	VPBLENDMQ    Z14, Z0, K1, Z14
+	VPADDQ       Z13, Z14, Z13
+	ADDQ         DI, R10
+
+skip8:
+	VPCMPQ     $+0, Z0, Z3, K1
+	VPBLENDMQ  Z6, Z7, K1, Z14
+	VPBLENDMQ  Z7, Z6, K1, Z6
+	VPSHUFD    $+78, Z6, Z6
+	VPADDQ     Z14, Z6, Z6
+	VPBLENDMQ  Z8, Z9, K1, Z7
+	VPBLENDMQ  Z9, Z8, K1, Z8
+	VPSHUFD    $+78, Z8, Z8
+	VPADDQ     Z7, Z8, Z8
+	VPBLENDMQ  Z10, Z11, K1, Z7
+	VPBLENDMQ  Z11, Z10, K1, Z10
+	VPSHUFD    $+78, Z10, Z10
+	VPADDQ     Z7, Z10, Z10
+	VPBLENDMQ  Z12, Z13, K1, Z7
+	VPBLENDMQ  Z13, Z12, K1, Z12
+	VPSHUFD    $+78, Z12, Z12
+	VPADDQ     Z7, Z12, Z12
+	VPCMPQ     $+0, Z0, Z4, K1
+	VPBLENDMQ  Z6, Z8, K1, Z7
+	VPBLENDMQ  Z8, Z6, K1, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z6
+	VPADDQ     Z7, Z6, Z6
+	VPBLENDMQ  Z10, Z12, K1, Z7
+	VPBLENDMQ  Z12, Z10, K1, Z10
+	VSHUFF64X2 $+177, Z10, Z10, Z10
+	VPADDQ     Z7, Z10, Z10
+	VPCMPQ     $+0, Z0, Z5, K1
+	VPBLENDMQ  Z6, Z10, K1, Z7
+	VPBLENDMQ  Z10, Z6, K1, Z6
+	VSHUFF64X2 $+78, Z6, Z6, Z6
+	VPADDQ     Z7, Z6, Z6
+	VMOVUPS    Z6, (R9)
+	MOVQ       DI, R9
+	IMULQ      $+8, R9
+	ADDQ       R9, CX
+	ADDQ       $-8, BX
+	ADDQ       $+8, DX
+	CMPQ       BX, R8
+	JGE        loop5
+
+skip4:
+skip2:
+skip1:
+	CMPQ BX, $+1
+	JLT  skip9
+
+loop10:
+	MOVQ   CX, SI
+	MOVQ   80(AX), DI
+	MOVQ   56(AX), R8
+	VXORPS X3, X3, X3
+	CMPQ   R8, $+128
+	JLT    skip11
+
+loop12:
+	PREFETCHT0 (SI)(DI*1)
+	VMOVUPS    (SI), Z4
+	VANDPS     Z1, Z4, Z5
+	VPSRLQ     $+32, Z4, Z4
+	VPADDQ     Z4, Z5, Z5
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    64(SI), Z4
+	VANDPS     Z1, Z4, Z6
+	VPSRLQ     $+32, Z4, Z4
+	VPADDQ     Z4, Z6, Z6
+	VPADDQ     Z6, Z5, Z5
+	PREFETCHT0 128(SI)(DI*1)
+	VMOVUPS    128(SI), Z4
+	VANDPS     Z1, Z4, Z6
+	VPSRLQ     $+32, Z4, Z4
+	VPADDQ     Z4, Z6, Z6
+	VPADDQ     Z6, Z5, Z5
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    192(SI), Z4
+	VANDPS     Z1, Z4, Z6
+	VPSRLQ     $+32, Z4, Z4
+	VPADDQ     Z4, Z6, Z6
+	VPADDQ     Z6, Z5, Z5
+	PREFETCHT0 256(SI)(DI*1)
+	VMOVUPS    256(SI), Z4
+	VANDPS     Z1, Z4, Z6
+	VPSRLQ     $+32, Z4, Z4
+	VPADDQ     Z4, Z6, Z6
+	VPADDQ     Z6, Z5, Z5
+	PREFETCHT0 320(SI)(DI*1)
+	VMOVUPS    320(SI), Z4
+	VANDPS     Z1, Z4, Z6
+	VPSRLQ     $+32, Z4, Z4
+	VPADDQ     Z4, Z6, Z6
+	VPADDQ     Z6, Z5, Z5
+	PREFETCHT0 384(SI)(DI*1)
+	VMOVUPS    384(SI), Z4
+	VANDPS     Z1, Z4, Z6
+	VPSRLQ     $+32, Z4, Z4
+	VPADDQ     Z4, Z6, Z6
+	VPADDQ     Z6, Z5, Z5
+	PREFETCHT0 448(SI)(DI*1)
+	VMOVUPS    448(SI), Z4
+	VANDPS     Z1, Z4, Z6
+	VPSRLQ     $+32, Z4, Z4
+	VPADDQ     Z4, Z6, Z6
+	VPADDQ     Z6, Z5, Z5
+	VPSUBQ     Z0, Z5, Z5
+	VPADDQ     Z5, Z3, Z3
+	ADDQ       $+512, SI
+	ADDQ       $-128, R8
+	CMPQ       R8, $+128
+	JGE        loop12
+
+skip11:
+	CMPQ R8, $+32
+	JLT  skip13
+
+loop14:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VPMOVZXDQ  (SI), Z4
+	VPMOVZXDQ  32(SI), Z5
+	VPADDQ     Z4, Z5, Z5
+	VPMOVZXDQ  64(SI), Z4
+	VPMOVZXDQ  96(SI), Z6
+	VPADDQ     Z4, Z6, Z6
+	VPADDQ     Z5, Z6, Z6
+	VPADDQ     Z3, Z6, Z3
+	ADDQ       $+128, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop14
+
+skip13:
+	CMPQ   R8, $+0
+	JLE    skip15
+	VXORPS X4, X4, X4
+	CMPQ   R8, $+8
+	JLT    skip16
+
+loop17:
+	VPMOVZXDQ (SI), Z5
+	VPADDQ    Z4, Z5, Z4
+	ADDQ      $+32, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop17
+
+skip16:
+	CMPQ         R8, $+0
+	JLE          skip18
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU32.Z  (SI), K1, Y5
+	VPMOVZXDQ    Y5, Z5
+	VMOVQ        R8, X6
+	VPBROADCASTQ X6, Z6
+	VPCMPQ       $+1, Z6, Z2, K1
+	VPBLENDMQ    Z5, Z0, K1, Z5
+	VPADDQ       Z4, Z5, Z4
+
+skip18:
+	VPADDQ Z3, Z4, Z3
+
+skip15:
+	VSHUFF64X2 $+78, Z3, Z3, Z4
+	VPADDQ     Z3, Z4, Z4
+	VSHUFF64X2 $+177, Z4, Z4, Z3
+	VPADDQ     Z4, Z3, Z3
+	VPSHUFD    $+78, Z3, Z4
+	VPADDQ     Z3, Z4, Z4
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X4, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop10
+
+skip9:
+	VZEROUPPER
+	RET
+
+// func sumAcrossU32AVX512(tile *byte)
+TEXT ·sumAcrossU32AVX512(SB), NOSPLIT, $0-8
+	MOVQ tile+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ $+0, DX
+	CMPQ CX, $+32
+	JLT  skip1
+
+loop2:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip3
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VPMOVZXDQ  (BX), Z4
+	VPADDQ     Z0, Z4, Z0
+	VPMOVZXDQ  32(BX), Z4
+	VPADDQ     Z1, Z4, Z1
+	VPMOVZXDQ  64(BX), Z4
+	VPADDQ     Z2, Z4, Z2
+	VPMOVZXDQ  96(BX), Z4
+	VPADDQ     Z3, Z4, Z3
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VXORPS  X0, X0, X0
+	MOVQ    72(AX), BX
+	TESTQ   $+1, BX
+	JEQ     skip8
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z0
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+2, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXDQ (BX), Z1
+	VPADDQ    Z0, Z1, Z0
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ        CX, $+0
+	JLE         skip11
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	VXORPS      X0, X0, X0
+	MOVQ        72(AX), CX
+	TESTQ       $+1, CX
+	JEQ         skip12
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        88(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU64.Z (CX), K1, Z0
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+2, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+2, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU32.Z (CX), K1, Y1
+	VPMOVZXDQ   Y1, Z1
 	VPADDQ      Z0, Z1, Z0
 	MOVQ        16(AX), SI
 	ADDQ        SI, CX
@@ -3552,807 +5416,6 @@ skip11:
 	VZEROUPPER
 	RET
 
-// func prodAlongF16AVX512(tile *byte)
-TEXT ·prodAlongF16AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS      table2135120b48416d25<>+0(SB), Z0
-	VBROADCASTSD splat3f800000<>+0(SB), Z1
-	MOVQ         tile+0(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         $+0, DX
-	MOVQ         48(AX), BX
-	CMPQ         BX, $+1
-	JLT          skip1
-
-loop2:
-	MOVQ    CX, SI
-	MOVQ    80(AX), DI
-	MOVQ    56(AX), R8
-	VMOVAPS Z1, Z2
-	CMPQ    R8, $+64
-	JLT     skip3
-
-loop4:
-	PREFETCHT0 (SI)(DI*1)
-	PREFETCHT0 64(SI)(DI*1)
-	VCVTPH2PS  (SI), Z3
-	VCVTPH2PS  32(SI), Z4
-	VMULPS     Z3, Z4, Z4
-	VCVTPH2PS  64(SI), Z3
-	VCVTPH2PS  96(SI), Z5
-	VMULPS     Z3, Z5, Z5
-	VMULPS     Z4, Z5, Z5
-	VMULPS     Z2, Z5, Z2
-	ADDQ       $+128, SI
-	ADDQ       $-64, R8
-	CMPQ       R8, $+64
-	JGE        loop4
-
-skip3:
-	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Z1, Z3
-	CMPQ    R8, $+16
-	JLT     skip6
-
-loop7:
-	VCVTPH2PS (SI), Z4
-	VMULPS    Z3, Z4, Z3
-	ADDQ      $+32, SI
-	ADDQ      $-16, R8
-	CMPQ      R8, $+16
-	JGE       loop7
-
-skip6:
-	CMPQ         R8, $+0
-	JLE          skip8
-	MOVQ         $-1, DI
-	BZHIQ        R8, DI, DI
-	KMOVQ        DI, K1
-	VMOVDQU16.Z  (SI), K1, Y4
-	VCVTPH2PS    Y4, Z4
-	VMOVQ        R8, X5
-	VPBROADCASTD X5, Z5
-	VPCMPD       $+1, Z5, Z0, K1
-	VPBLENDMD    Z4, Z1, K1, Z4
-	VMULPS       Z3, Z4, Z3
-
-skip8:
-	VMULPS Z2, Z3, Z2
-
-skip5:
-	VSHUFF64X2 $+78, Z2, Z2, Z3
-	VMULPS     Z2, Z3, Z3
-	VSHUFF64X2 $+177, Z3, Z3, Z2
-	VMULPS     Z3, Z2, Z2
-	VPSHUFD    $+78, Z2, Z3
-	VMULPS     Z2, Z3, Z3
-	VPSHUFD    $+177, Z3, Z2
-	VMULPS     Z3, Z2, Z2
-	MOVQ       DX, SI
-	SHLQ       $+2, SI
-	MOVQ       88(AX), DI
-	ADDQ       DI, SI
-	VMOVSS     X2, (SI)
-	MOVQ       8(AX), SI
-	ADDQ       SI, CX
-	ADDQ       $+1, DX
-	ADDQ       $-1, BX
-	CMPQ       BX, $+1
-	JGE        loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func prodAcrossF16AVX512(tile *byte)
-TEXT ·prodAcrossF16AVX512(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+64
-	JLT  skip1
-
-loop2:
-	VBROADCASTSD splat3f800000<>+0(SB), Z0
-	VBROADCASTSD splat3f800000<>+0(SB), Z1
-	VBROADCASTSD splat3f800000<>+0(SB), Z2
-	VBROADCASTSD splat3f800000<>+0(SB), Z3
-	MOVQ         72(AX), BX
-	TESTQ        $+1, BX
-	JEQ          skip3
-	MOVQ         DX, BX
-	SHLQ         $+2, BX
-	MOVQ         88(AX), SI
-	ADDQ         SI, BX
-	VMOVUPS      (BX), Z0
-	VMOVUPS      64(BX), Z1
-	VMOVUPS      128(BX), Z2
-	VMOVUPS      192(BX), Z3
-
-skip3:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip4
-
-loop5:
-	PREFETCHT0 (BX)(SI*1)
-	PREFETCHT0 64(BX)(SI*1)
-	VCVTPH2PS  (BX), Z4
-	VMULPS     Z0, Z4, Z0
-	VCVTPH2PS  32(BX), Z4
-	VMULPS     Z1, Z4, Z1
-	VCVTPH2PS  64(BX), Z4
-	VMULPS     Z2, Z4, Z2
-	VCVTPH2PS  96(BX), Z4
-	VMULPS     Z3, Z4, Z3
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop5
-
-skip4:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    $+64, DX
-	ADDQ    $-64, CX
-	CMPQ    CX, $+64
-	JGE     loop2
-
-skip1:
-	CMPQ CX, $+16
-	JLT  skip6
-
-loop7:
-	VBROADCASTSD splat3f800000<>+0(SB), Z0
-	MOVQ         72(AX), BX
-	TESTQ        $+1, BX
-	JEQ          skip8
-	MOVQ         DX, BX
-	SHLQ         $+2, BX
-	MOVQ         88(AX), SI
-	ADDQ         SI, BX
-	VMOVUPS      (BX), Z0
-
-skip8:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
-	JLE  skip9
-
-loop10:
-	VCVTPH2PS (BX), Z1
-	VMULPS    Z0, Z1, Z0
-	MOVQ      16(AX), DI
-	ADDQ      DI, BX
-	ADDQ      $-1, SI
-	CMPQ      SI, $+0
-	JGT       loop10
-
-skip9:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z0, (BX)
-	ADDQ    $+16, DX
-	ADDQ    $-16, CX
-	CMPQ    CX, $+16
-	JGE     loop7
-
-skip6:
-	CMPQ         CX, $+0
-	JLE          skip11
-	MOVQ         $-1, BX
-	BZHIQ        CX, BX, BX
-	KMOVQ        BX, K1
-	VBROADCASTSD splat3f800000<>+0(SB), Z0
-	MOVQ         72(AX), CX
-	TESTQ        $+1, CX
-	JEQ          skip12
-	MOVQ         DX, CX
-	SHLQ         $+2, CX
-	MOVQ         88(AX), BX
-	ADDQ         BX, CX
-	VMOVDQU32.Z  (CX), K1, Z0
-
-skip12:
-	MOVQ DX, CX
-	SHLQ $+1, CX
-	MOVQ (AX), BX
-	ADDQ BX, CX
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ 24(AX), SI
-	ADDQ SI, BX
-	MOVQ 80(AX), BX
-	MOVQ 56(AX), BX
-	CMPQ BX, $+0
-	JLE  skip13
-
-loop14:
-	VMOVDQU16.Z (CX), K1, Y1
-	VCVTPH2PS   Y1, Z1
-	VMULPS      Z0, Z1, Z0
-	MOVQ        16(AX), SI
-	ADDQ        SI, CX
-	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         loop14
-
-skip13:
-	SHLQ      $+2, DX
-	MOVQ      88(AX), AX
-	ADDQ      AX, DX
-	VMOVDQU32 Z0, K1, (DX)
-
-skip11:
-	VZEROUPPER
-	RET
-
-// func prodAlongBF16AVX512(tile *byte)
-TEXT ·prodAlongBF16AVX512(SB), NOSPLIT, $0-8
-	VBROADCASTSD splatffff0000<>+0(SB), Z0
-	VMOVUPS      table2135120b48416d25<>+0(SB), Z1
-	VBROADCASTSD splat3f800000<>+0(SB), Z2
-	MOVQ         tile+0(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         $+0, DX
-	MOVQ         48(AX), BX
-	CMPQ         BX, $+1
-	JLT          skip1
-
-loop2:
-	MOVQ    CX, SI
-	MOVQ    80(AX), DI
-	MOVQ    56(AX), R8
-	VMOVAPS Z2, Z3
-	CMPQ    R8, $+64
-	JLT     skip3
-
-loop4:
-	PREFETCHT0 (SI)(DI*1)
-	PREFETCHT0 64(SI)(DI*1)
-	VMOVUPS    (SI), Z4
-	VPSLLD     $+16, Z4, Z4
-	VMOVUPS    (SI), Z5
-	VANDPS     Z0, Z5, Z5
-	VMULPS     Z4, Z5, Z5
-	VMOVUPS    64(SI), Z4
-	VPSLLD     $+16, Z4, Z4
-	VMOVUPS    64(SI), Z6
-	VANDPS     Z0, Z6, Z6
-	VMULPS     Z4, Z6, Z6
-	VMULPS     Z5, Z6, Z6
-	VMULPS     Z3, Z6, Z3
-	ADDQ       $+128, SI
-	ADDQ       $-64, R8
-	CMPQ       R8, $+64
-	JGE        loop4
-
-skip3:
-	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Z2, Z4
-	CMPQ    R8, $+16
-	JLT     skip6
-
-loop7:
-	VPMOVZXWD (SI), Z5
-	VPSLLD    $+16, Z5, Z5
-	VMULPS    Z4, Z5, Z4
-	ADDQ      $+32, SI
-	ADDQ      $-16, R8
-	CMPQ      R8, $+16
-	JGE       loop7
-
-skip6:
-	CMPQ         R8, $+0
-	JLE          skip8
-	MOVQ         $-1, DI
-	BZHIQ        R8, DI, DI
-	KMOVQ        DI, K1
-	VMOVDQU16.Z  (SI), K1, Y5
-	VPMOVZXWD    Y5, Z5
-	VPSLLD       $+16, Z5, Z5
-	VMOVQ        R8, X6
-	VPBROADCASTD X6, Z6
-	VPCMPD       $+1, Z6, Z1, K1
-	VPBLENDMD    Z5, Z2, K1, Z5
-	VMULPS       Z4, Z5, Z4
-
-skip8:
-	VMULPS Z3, Z4, Z3
-
-skip5:
-	VSHUFF64X2 $+78, Z3, Z3, Z4
-	VMULPS     Z3, Z4, Z4
-	VSHUFF64X2 $+177, Z4, Z4, Z3
-	VMULPS     Z4, Z3, Z3
-	VPSHUFD    $+78, Z3, Z4
-	VMULPS     Z3, Z4, Z4
-	VPSHUFD    $+177, Z4, Z3
-	VMULPS     Z4, Z3, Z3
-	MOVQ       DX, SI
-	SHLQ       $+2, SI
-	MOVQ       88(AX), DI
-	ADDQ       DI, SI
-	VMOVSS     X3, (SI)
-	MOVQ       8(AX), SI
-	ADDQ       SI, CX
-	ADDQ       $+1, DX
-	ADDQ       $-1, BX
-	CMPQ       BX, $+1
-	JGE        loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func prodAcrossBF16AVX512(tile *byte)
-TEXT ·prodAcrossBF16AVX512(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+64
-	JLT  skip1
-
-loop2:
-	VBROADCASTSD splat3f800000<>+0(SB), Z0
-	VBROADCASTSD splat3f800000<>+0(SB), Z1
-	VBROADCASTSD splat3f800000<>+0(SB), Z2
-	VBROADCASTSD splat3f800000<>+0(SB), Z3
-	MOVQ         72(AX), BX
-	TESTQ        $+1, BX
-	JEQ          skip3
-	MOVQ         DX, BX
-	SHLQ         $+2, BX
-	MOVQ         88(AX), SI
-	ADDQ         SI, BX
-	VMOVUPS      (BX), Z0
-	VMOVUPS      64(BX), Z1
-	VMOVUPS      128(BX), Z2
-	VMOVUPS      192(BX), Z3
-
-skip3:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip4
-
-loop5:
-	PREFETCHT0 (BX)(SI*1)
-	PREFETCHT0 64(BX)(SI*1)
-	VPMOVZXWD  (BX), Z4
-	VPSLLD     $+16, Z4, Z4
-	VMULPS     Z0, Z4, Z0
-	VPMOVZXWD  32(BX), Z4
-	VPSLLD     $+16, Z4, Z4
-	VMULPS     Z1, Z4, Z1
-	VPMOVZXWD  64(BX), Z4
-	VPSLLD     $+16, Z4, Z4
-	VMULPS     Z2, Z4, Z2
-	VPMOVZXWD  96(BX), Z4
-	VPSLLD     $+16, Z4, Z4
-	VMULPS     Z3, Z4, Z3
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop5
-
-skip4:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    $+64, DX
-	ADDQ    $-64, CX
-	CMPQ    CX, $+64
-	JGE     loop2
-
-skip1:
-	CMPQ CX, $+16
-	JLT  skip6
-
-loop7:
-	VBROADCASTSD splat3f800000<>+0(SB), Z0
-	MOVQ         72(AX), BX
-	TESTQ        $+1, BX
-	JEQ          skip8
-	MOVQ         DX, BX
-	SHLQ         $+2, BX
-	MOVQ         88(AX), SI
-	ADDQ         SI, BX
-	VMOVUPS      (BX), Z0
-
-skip8:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
-	JLE  skip9
-
-loop10:
-	VPMOVZXWD (BX), Z1
-	VPSLLD    $+16, Z1, Z1
-	VMULPS    Z0, Z1, Z0
-	MOVQ      16(AX), DI
-	ADDQ      DI, BX
-	ADDQ      $-1, SI
-	CMPQ      SI, $+0
-	JGT       loop10
-
-skip9:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z0, (BX)
-	ADDQ    $+16, DX
-	ADDQ    $-16, CX
-	CMPQ    CX, $+16
-	JGE     loop7
-
-skip6:
-	CMPQ         CX, $+0
-	JLE          skip11
-	MOVQ         $-1, BX
-	BZHIQ        CX, BX, BX
-	KMOVQ        BX, K1
-	VBROADCASTSD splat3f800000<>+0(SB), Z0
-	MOVQ         72(AX), CX
-	TESTQ        $+1, CX
-	JEQ          skip12
-	MOVQ         DX, CX
-	SHLQ         $+2, CX
-	MOVQ         88(AX), BX
-	ADDQ         BX, CX
-	VMOVDQU32.Z  (CX), K1, Z0
-
-skip12:
-	MOVQ DX, CX
-	SHLQ $+1, CX
-	MOVQ (AX), BX
-	ADDQ BX, CX
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ 24(AX), SI
-	ADDQ SI, BX
-	MOVQ 80(AX), BX
-	MOVQ 56(AX), BX
-	CMPQ BX, $+0
-	JLE  skip13
-
-loop14:
-	VMOVDQU16.Z (CX), K1, Y1
-	VPMOVZXWD   Y1, Z1
-	VPSLLD      $+16, Z1, Z1
-	VMULPS      Z0, Z1, Z0
-	MOVQ        16(AX), SI
-	ADDQ        SI, CX
-	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         loop14
-
-skip13:
-	SHLQ      $+2, DX
-	MOVQ      88(AX), AX
-	ADDQ      AX, DX
-	VMOVDQU32 Z0, K1, (DX)
-
-skip11:
-	VZEROUPPER
-	RET
-
-// func prodAlongI32AVX512(tile *byte)
-TEXT ·prodAlongI32AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS      table2135120b48416d25<>+0(SB), Z0
-	VBROADCASTSD splat00000001<>+0(SB), Z1
-	MOVQ         tile+0(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         $+0, DX
-	MOVQ         48(AX), BX
-	CMPQ         BX, $+1
-	JLT          skip1
-
-loop2:
-	MOVQ    CX, SI
-	MOVQ    80(AX), DI
-	MOVQ    56(AX), R8
-	VMOVAPS Z1, Z2
-	CMPQ    R8, $+64
-	JLT     skip3
-
-loop4:
-	PREFETCHT0 (SI)(DI*1)
-	PREFETCHT0 64(SI)(DI*1)
-	PREFETCHT0 128(SI)(DI*1)
-	PREFETCHT0 192(SI)(DI*1)
-	VMOVUPS    (SI), Z3
-	VMOVUPS    64(SI), Z4
-	VPMULLD    Z3, Z4, Z4
-	VMOVUPS    128(SI), Z3
-	VMOVUPS    192(SI), Z5
-	VPMULLD    Z3, Z5, Z5
-	VPMULLD    Z4, Z5, Z5
-	VPMULLD    Z2, Z5, Z2
-	ADDQ       $+256, SI
-	ADDQ       $-64, R8
-	CMPQ       R8, $+64
-	JGE        loop4
-
-skip3:
-	CMPQ    R8, $+0
-	JLE     skip5
-	VMOVAPS Z1, Z3
-	CMPQ    R8, $+16
-	JLT     skip6
-
-loop7:
-	VMOVUPS (SI), Z4
-	VPMULLD Z3, Z4, Z3
-	ADDQ    $+64, SI
-	ADDQ    $-16, R8
-	CMPQ    R8, $+16
-	JGE     loop7
-
-skip6:
-	CMPQ         R8, $+0
-	JLE          skip8
-	MOVQ         $-1, DI
-	BZHIQ        R8, DI, DI
-	KMOVQ        DI, K1
-	VMOVDQU32.Z  (SI), K1, Z4
-	VMOVQ        R8, X5
-	VPBROADCASTD X5, Z5
-	VPCMPD       $+1, Z5, Z0, K1
-	VPBLENDMD    Z4, Z1, K1, Z4
-	VPMULLD      Z3, Z4, Z3
-
-skip8:
-	VPMULLD Z2, Z3, Z2
-
-skip5:
-	VSHUFF64X2 $+78, Z2, Z2, Z3
-	VPMULLD    Z2, Z3, Z3
-	VSHUFF64X2 $+177, Z3, Z3, Z2
-	VPMULLD    Z3, Z2, Z2
-	VPSHUFD    $+78, Z2, Z3
-	VPMULLD    Z2, Z3, Z3
-	VPSHUFD    $+177, Z3, Z2
-	VPMULLD    Z3, Z2, Z2
-	MOVQ       DX, SI
-	SHLQ       $+2, SI
-	MOVQ       88(AX), DI
-	ADDQ       DI, SI
-	VMOVSS     X2, (SI)
-	MOVQ       8(AX), SI
-	ADDQ       SI, CX
-	ADDQ       $+1, DX
-	ADDQ       $-1, BX
-	CMPQ       BX, $+1
-	JGE        loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func prodAcrossI32AVX512(tile *byte)
-TEXT ·prodAcrossI32AVX512(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+64
-	JLT  skip1
-
-loop2:
-	VBROADCASTSD splat00000001<>+0(SB), Z0
-	VBROADCASTSD splat00000001<>+0(SB), Z1
-	VBROADCASTSD splat00000001<>+0(SB), Z2
-	VBROADCASTSD splat00000001<>+0(SB), Z3
-	MOVQ         72(AX), BX
-	TESTQ        $+1, BX
-	JEQ          skip3
-	MOVQ         DX, BX
-	SHLQ         $+2, BX
-	MOVQ         88(AX), SI
-	ADDQ         SI, BX
-	VMOVUPS      (BX), Z0
-	VMOVUPS      64(BX), Z1
-	VMOVUPS      128(BX), Z2
-	VMOVUPS      192(BX), Z3
-
-skip3:
-	MOVQ DX, BX
-	SHLQ $+2, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+2, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip4
-
-loop5:
-	PREFETCHT0 (BX)(SI*1)
-	PREFETCHT0 64(BX)(SI*1)
-	PREFETCHT0 128(BX)(SI*1)
-	PREFETCHT0 192(BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VPMULLD    Z0, Z4, Z0
-	VMOVUPS    64(BX), Z4
-	VPMULLD    Z1, Z4, Z1
-	VMOVUPS    128(BX), Z4
-	VPMULLD    Z2, Z4, Z2
-	VMOVUPS    192(BX), Z4
-	VPMULLD    Z3, Z4, Z3
-	MOVQ       16(AX), R8
-	ADDQ       R8, BX
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JGT        loop5
-
-skip4:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    $+64, DX
-	ADDQ    $-64, CX
-	CMPQ    CX, $+64
-	JGE     loop2
-
-skip1:
-	CMPQ CX, $+16
-	JLT  skip6
-
-loop7:
-	VBROADCASTSD splat00000001<>+0(SB), Z0
-	MOVQ         72(AX), BX
-	TESTQ        $+1, BX
-	JEQ          skip8
-	MOVQ         DX, BX
-	SHLQ         $+2, BX
-	MOVQ         88(AX), SI
-	ADDQ         SI, BX
-	VMOVUPS      (BX), Z0
-
-skip8:
-	MOVQ DX, BX
-	SHLQ $+2, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+2, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
-	JLE  skip9
-
-loop10:
-	VMOVUPS (BX), Z1
-	VPMULLD Z0, Z1, Z0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop10
-
-skip9:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z0, (BX)
-	ADDQ    $+16, DX
-	ADDQ    $-16, CX
-	CMPQ    CX, $+16
-	JGE     loop7
-
-skip6:
-	CMPQ         CX, $+0
-	JLE          skip11
-	MOVQ         $-1, BX
-	BZHIQ        CX, BX, BX
-	KMOVQ        BX, K1
-	VBROADCASTSD splat00000001<>+0(SB), Z0
-	MOVQ         72(AX), CX
-	TESTQ        $+1, CX
-	JEQ          skip12
-	MOVQ         DX, CX
-	SHLQ         $+2, CX
-	MOVQ         88(AX), BX
-	ADDQ         BX, CX
-	VMOVDQU32.Z  (CX), K1, Z0
-
-skip12:
-	MOVQ DX, CX
-	SHLQ $+2, CX
-	MOVQ (AX), BX
-	ADDQ BX, CX
-	MOVQ DX, BX
-	SHLQ $+2, BX
-	MOVQ 24(AX), SI
-	ADDQ SI, BX
-	MOVQ 80(AX), BX
-	MOVQ 56(AX), BX
-	CMPQ BX, $+0
-	JLE  skip13
-
-loop14:
-	VMOVDQU32.Z (CX), K1, Z1
-	VPMULLD     Z0, Z1, Z0
-	MOVQ        16(AX), SI
-	ADDQ        SI, CX
-	ADDQ        $-1, BX
-	CMPQ        BX, $+0
-	JGT         loop14
-
-skip13:
-	SHLQ      $+2, DX
-	MOVQ      88(AX), AX
-	ADDQ      AX, DX
-	VMOVDQU32 Z0, K1, (DX)
-
-skip11:
-	VZEROUPPER
-	RET
-
 // func prodAlongI64AVX512(tile *byte)
 TEXT ·prodAlongI64AVX512(SB), NOSPLIT, $0-8
 	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z0
@@ -4727,10 +5790,13 @@ skip11:
 	VZEROUPPER
 	RET
 
-// func prodAlongF32AVX512(tile *byte)
-TEXT ·prodAlongF32AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS      table2135120b48416d25<>+0(SB), Z0
-	VBROADCASTSD splat3f800000<>+0(SB), Z1
+// func prodAlongF16AVX512(tile *byte)
+TEXT ·prodAlongF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat7fffffff<>+0(SB), Z0
+	VBROADCASTSD splat00800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z3
+	VBROADCASTSD splat3f800000<>+0(SB), Z4
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
@@ -4743,7 +5809,658 @@ loop2:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Z1, Z2
+	VMOVAPS Z4, Z5
+	CMPQ    R8, $+64
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VCVTPH2PS  (SI), Z6
+	VCVTPH2PS  32(SI), Z7
+	VMULPS     Z6, Z7, Z7
+	VANDPS     Z0, Z7, Z6
+	VCMPPS     $+1, Z1, Z6, K1
+	VPBLENDMD  Z2, Z7, K1, Z7
+	VCVTPH2PS  64(SI), Z6
+	VCVTPH2PS  96(SI), Z8
+	VMULPS     Z6, Z8, Z8
+	VANDPS     Z0, Z8, Z6
+	VCMPPS     $+1, Z1, Z6, K1
+	VPBLENDMD  Z2, Z8, K1, Z8
+	VMULPS     Z7, Z8, Z8
+	VANDPS     Z0, Z8, Z6
+	VCMPPS     $+1, Z1, Z6, K1
+	VPBLENDMD  Z2, Z8, K1, Z8
+	VMULPS     Z5, Z8, Z8
+	VANDPS     Z0, Z8, Z6
+	VCMPPS     $+1, Z1, Z6, K1
+	VPBLENDMD  Z2, Z8, K1, Z5
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Z4, Z6
+	CMPQ    R8, $+16
+	JLT     skip6
+
+loop7:
+	VCVTPH2PS (SI), Z7
+	VMULPS    Z6, Z7, Z7
+	VANDPS    Z0, Z7, Z8
+	VCMPPS    $+1, Z1, Z8, K1
+	VPBLENDMD Z2, Z7, K1, Z6
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y7
+	VCVTPH2PS    Y7, Z7
+	VMOVQ        R8, X8
+	VPBROADCASTD X8, Z8
+	VPCMPD       $+1, Z8, Z3, K1
+	VPBLENDMD    Z7, Z4, K1, Z7
+	VMULPS       Z6, Z7, Z7
+	VANDPS       Z0, Z7, Z8
+	VCMPPS       $+1, Z1, Z8, K1
+	VPBLENDMD    Z2, Z7, K1, Z6
+
+skip8:
+	VMULPS    Z5, Z6, Z6
+	VANDPS    Z0, Z6, Z7
+	VCMPPS    $+1, Z1, Z7, K1
+	VPBLENDMD Z2, Z6, K1, Z5
+
+skip5:
+	VSHUFF64X2 $+78, Z5, Z5, Z6
+	VMULPS     Z5, Z6, Z6
+	VANDPS     Z0, Z6, Z5
+	VCMPPS     $+1, Z1, Z5, K1
+	VPBLENDMD  Z2, Z6, K1, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z5
+	VMULPS     Z6, Z5, Z5
+	VANDPS     Z0, Z5, Z6
+	VCMPPS     $+1, Z1, Z6, K1
+	VPBLENDMD  Z2, Z5, K1, Z5
+	VPSHUFD    $+78, Z5, Z6
+	VMULPS     Z5, Z6, Z6
+	VANDPS     Z0, Z6, Z5
+	VCMPPS     $+1, Z1, Z5, K1
+	VPBLENDMD  Z2, Z6, K1, Z6
+	VPSHUFD    $+177, Z6, Z5
+	VMULPS     Z6, Z5, Z5
+	VANDPS     Z0, Z5, Z6
+	VCMPPS     $+1, Z1, Z6, K1
+	VPBLENDMD  Z2, Z5, K1, Z5
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X5, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func prodAcrossF16AVX512(tile *byte)
+TEXT ·prodAcrossF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat7fffffff<>+0(SB), Z0
+	VBROADCASTSD splat00800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	VBROADCASTSD splat3f800000<>+0(SB), Z3
+	VBROADCASTSD splat3f800000<>+0(SB), Z4
+	VBROADCASTSD splat3f800000<>+0(SB), Z5
+	VBROADCASTSD splat3f800000<>+0(SB), Z6
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z3
+	VMOVUPS      64(BX), Z4
+	VMOVUPS      128(BX), Z5
+	VMOVUPS      192(BX), Z6
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VCVTPH2PS  (BX), Z7
+	VMULPS     Z3, Z7, Z7
+	VANDPS     Z0, Z7, Z8
+	VCMPPS     $+1, Z1, Z8, K1
+	VPBLENDMD  Z2, Z7, K1, Z3
+	VCVTPH2PS  32(BX), Z7
+	VMULPS     Z4, Z7, Z7
+	VANDPS     Z0, Z7, Z8
+	VCMPPS     $+1, Z1, Z8, K1
+	VPBLENDMD  Z2, Z7, K1, Z4
+	VCVTPH2PS  64(BX), Z7
+	VMULPS     Z5, Z7, Z7
+	VANDPS     Z0, Z7, Z8
+	VCMPPS     $+1, Z1, Z8, K1
+	VPBLENDMD  Z2, Z7, K1, Z5
+	VCVTPH2PS  96(BX), Z7
+	VMULPS     Z6, Z7, Z7
+	VANDPS     Z0, Z7, Z8
+	VCMPPS     $+1, Z1, Z8, K1
+	VPBLENDMD  Z2, Z7, K1, Z6
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z3, (BX)
+	VMOVUPS Z4, 64(BX)
+	VMOVUPS Z5, 128(BX)
+	VMOVUPS Z6, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splat3f800000<>+0(SB), Z3
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z3
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VCVTPH2PS (BX), Z4
+	VMULPS    Z3, Z4, Z4
+	VANDPS    Z0, Z4, Z5
+	VCMPPS    $+1, Z1, Z5, K1
+	VPBLENDMD Z2, Z4, K1, Z3
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z3, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splat3f800000<>+0(SB), Z3
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z3
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y4
+	VCVTPH2PS   Y4, Z4
+	VMULPS      Z3, Z4, Z4
+	VANDPS      Z0, Z4, Z5
+	VCMPPS      $+1, Z1, Z5, K2
+	VPBLENDMD   Z2, Z4, K2, Z3
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+2, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z3, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func prodAlongBF16AVX512(tile *byte)
+TEXT ·prodAlongBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat7fffffff<>+0(SB), Z0
+	VBROADCASTSD splat00800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	VBROADCASTSD splatffff0000<>+0(SB), Z3
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z4
+	VBROADCASTSD splat3f800000<>+0(SB), Z5
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z5, Z6
+	CMPQ    R8, $+64
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	VMOVUPS    (SI), Z7
+	VPSLLD     $+16, Z7, Z7
+	VMOVUPS    (SI), Z8
+	VANDPS     Z3, Z8, Z8
+	VMULPS     Z7, Z8, Z8
+	VANDPS     Z0, Z8, Z7
+	VCMPPS     $+1, Z1, Z7, K1
+	VPBLENDMD  Z2, Z8, K1, Z8
+	VMOVUPS    64(SI), Z7
+	VPSLLD     $+16, Z7, Z7
+	VMOVUPS    64(SI), Z9
+	VANDPS     Z3, Z9, Z9
+	VMULPS     Z7, Z9, Z9
+	VANDPS     Z0, Z9, Z7
+	VCMPPS     $+1, Z1, Z7, K1
+	VPBLENDMD  Z2, Z9, K1, Z9
+	VMULPS     Z8, Z9, Z9
+	VANDPS     Z0, Z9, Z7
+	VCMPPS     $+1, Z1, Z7, K1
+	VPBLENDMD  Z2, Z9, K1, Z9
+	VMULPS     Z6, Z9, Z9
+	VANDPS     Z0, Z9, Z7
+	VCMPPS     $+1, Z1, Z7, K1
+	VPBLENDMD  Z2, Z9, K1, Z6
+	ADDQ       $+128, SI
+	ADDQ       $-64, R8
+	CMPQ       R8, $+64
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Z5, Z7
+	CMPQ    R8, $+16
+	JLT     skip6
+
+loop7:
+	VPMOVZXWD (SI), Z8
+	VPSLLD    $+16, Z8, Z8
+	VMULPS    Z7, Z8, Z8
+	VANDPS    Z0, Z8, Z9
+	VCMPPS    $+1, Z1, Z9, K1
+	VPBLENDMD Z2, Z8, K1, Z7
+	ADDQ      $+32, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU16.Z  (SI), K1, Y8
+	VPMOVZXWD    Y8, Z8
+	VPSLLD       $+16, Z8, Z8
+	VMOVQ        R8, X9
+	VPBROADCASTD X9, Z9
+	VPCMPD       $+1, Z9, Z4, K1
+	VPBLENDMD    Z8, Z5, K1, Z8
+	VMULPS       Z7, Z8, Z8
+	VANDPS       Z0, Z8, Z9
+	VCMPPS       $+1, Z1, Z9, K1
+	VPBLENDMD    Z2, Z8, K1, Z7
+
+skip8:
+	VMULPS    Z6, Z7, Z7
+	VANDPS    Z0, Z7, Z8
+	VCMPPS    $+1, Z1, Z8, K1
+	VPBLENDMD Z2, Z7, K1, Z6
+
+skip5:
+	VSHUFF64X2 $+78, Z6, Z6, Z7
+	VMULPS     Z6, Z7, Z7
+	VANDPS     Z0, Z7, Z6
+	VCMPPS     $+1, Z1, Z6, K1
+	VPBLENDMD  Z2, Z7, K1, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z6
+	VMULPS     Z7, Z6, Z6
+	VANDPS     Z0, Z6, Z7
+	VCMPPS     $+1, Z1, Z7, K1
+	VPBLENDMD  Z2, Z6, K1, Z6
+	VPSHUFD    $+78, Z6, Z7
+	VMULPS     Z6, Z7, Z7
+	VANDPS     Z0, Z7, Z6
+	VCMPPS     $+1, Z1, Z6, K1
+	VPBLENDMD  Z2, Z7, K1, Z7
+	VPSHUFD    $+177, Z7, Z6
+	VMULPS     Z7, Z6, Z6
+	VANDPS     Z0, Z6, Z7
+	VCMPPS     $+1, Z1, Z7, K1
+	VPBLENDMD  Z2, Z6, K1, Z6
+	MOVQ       DX, SI
+	SHLQ       $+2, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSS     X6, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func prodAcrossBF16AVX512(tile *byte)
+TEXT ·prodAcrossBF16AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat7fffffff<>+0(SB), Z0
+	VBROADCASTSD splat00800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
+
+loop2:
+	VBROADCASTSD splat3f800000<>+0(SB), Z3
+	VBROADCASTSD splat3f800000<>+0(SB), Z4
+	VBROADCASTSD splat3f800000<>+0(SB), Z5
+	VBROADCASTSD splat3f800000<>+0(SB), Z6
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z3
+	VMOVUPS      64(BX), Z4
+	VMOVUPS      128(BX), Z5
+	VMOVUPS      192(BX), Z6
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	VPMOVZXWD  (BX), Z7
+	VPSLLD     $+16, Z7, Z7
+	VMULPS     Z3, Z7, Z7
+	VANDPS     Z0, Z7, Z8
+	VCMPPS     $+1, Z1, Z8, K1
+	VPBLENDMD  Z2, Z7, K1, Z3
+	VPMOVZXWD  32(BX), Z7
+	VPSLLD     $+16, Z7, Z7
+	VMULPS     Z4, Z7, Z7
+	VANDPS     Z0, Z7, Z8
+	VCMPPS     $+1, Z1, Z8, K1
+	VPBLENDMD  Z2, Z7, K1, Z4
+	VPMOVZXWD  64(BX), Z7
+	VPSLLD     $+16, Z7, Z7
+	VMULPS     Z5, Z7, Z7
+	VANDPS     Z0, Z7, Z8
+	VCMPPS     $+1, Z1, Z8, K1
+	VPBLENDMD  Z2, Z7, K1, Z5
+	VPMOVZXWD  96(BX), Z7
+	VPSLLD     $+16, Z7, Z7
+	VMULPS     Z6, Z7, Z7
+	VANDPS     Z0, Z7, Z8
+	VCMPPS     $+1, Z1, Z8, K1
+	VPBLENDMD  Z2, Z7, K1, Z6
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z3, (BX)
+	VMOVUPS Z4, 64(BX)
+	VMOVUPS Z5, 128(BX)
+	VMOVUPS Z6, 192(BX)
+	ADDQ    $+64, DX
+	ADDQ    $-64, CX
+	CMPQ    CX, $+64
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+16
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splat3f800000<>+0(SB), Z3
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+2, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z3
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+1, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VPMOVZXWD (BX), Z4
+	VPSLLD    $+16, Z4, Z4
+	VMULPS    Z3, Z4, Z4
+	VANDPS    Z0, Z4, Z5
+	VCMPPS    $+1, Z1, Z5, K1
+	VPBLENDMD Z2, Z4, K1, Z3
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z3, (BX)
+	ADDQ    $+16, DX
+	ADDQ    $-16, CX
+	CMPQ    CX, $+16
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splat3f800000<>+0(SB), Z3
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+2, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU32.Z  (CX), K1, Z3
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+1, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+1, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU16.Z (CX), K1, Y4
+	VPMOVZXWD   Y4, Z4
+	VPSLLD      $+16, Z4, Z4
+	VMULPS      Z3, Z4, Z4
+	VANDPS      Z0, Z4, Z5
+	VCMPPS      $+1, Z1, Z5, K2
+	VPBLENDMD   Z2, Z4, K2, Z3
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	SHLQ      $+2, DX
+	MOVQ      88(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU32 Z3, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func prodAlongF32AVX512(tile *byte)
+TEXT ·prodAlongF32AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat7fffffff<>+0(SB), Z0
+	VBROADCASTSD splat00800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	VMOVUPS      table2135120b48416d25<>+0(SB), Z3
+	VBROADCASTSD splat3f800000<>+0(SB), Z4
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z4, Z5
 	CMPQ    R8, $+64
 	JLT     skip3
 
@@ -4752,14 +6469,26 @@ loop4:
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
 	PREFETCHT0 192(SI)(DI*1)
-	VMOVUPS    (SI), Z3
-	VMOVUPS    64(SI), Z4
-	VMULPS     Z3, Z4, Z4
-	VMOVUPS    128(SI), Z3
-	VMOVUPS    192(SI), Z5
-	VMULPS     Z3, Z5, Z5
-	VMULPS     Z4, Z5, Z5
-	VMULPS     Z2, Z5, Z2
+	VMOVUPS    (SI), Z6
+	VMOVUPS    64(SI), Z7
+	VMULPS     Z6, Z7, Z7
+	VANDPS     Z0, Z7, Z6
+	VCMPPS     $+1, Z1, Z6, K1
+	VPBLENDMD  Z2, Z7, K1, Z7
+	VMOVUPS    128(SI), Z6
+	VMOVUPS    192(SI), Z8
+	VMULPS     Z6, Z8, Z8
+	VANDPS     Z0, Z8, Z6
+	VCMPPS     $+1, Z1, Z6, K1
+	VPBLENDMD  Z2, Z8, K1, Z8
+	VMULPS     Z7, Z8, Z8
+	VANDPS     Z0, Z8, Z6
+	VCMPPS     $+1, Z1, Z6, K1
+	VPBLENDMD  Z2, Z8, K1, Z8
+	VMULPS     Z5, Z8, Z8
+	VANDPS     Z0, Z8, Z6
+	VCMPPS     $+1, Z1, Z6, K1
+	VPBLENDMD  Z2, Z8, K1, Z5
 	ADDQ       $+256, SI
 	ADDQ       $-64, R8
 	CMPQ       R8, $+64
@@ -4768,17 +6497,20 @@ loop4:
 skip3:
 	CMPQ    R8, $+0
 	JLE     skip5
-	VMOVAPS Z1, Z3
+	VMOVAPS Z4, Z6
 	CMPQ    R8, $+16
 	JLT     skip6
 
 loop7:
-	VMOVUPS (SI), Z4
-	VMULPS  Z3, Z4, Z3
-	ADDQ    $+64, SI
-	ADDQ    $-16, R8
-	CMPQ    R8, $+16
-	JGE     loop7
+	VMOVUPS   (SI), Z7
+	VMULPS    Z6, Z7, Z7
+	VANDPS    Z0, Z7, Z8
+	VCMPPS    $+1, Z1, Z8, K1
+	VPBLENDMD Z2, Z7, K1, Z6
+	ADDQ      $+64, SI
+	ADDQ      $-16, R8
+	CMPQ      R8, $+16
+	JGE       loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -4786,30 +6518,48 @@ skip6:
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
-	VMOVDQU32.Z  (SI), K1, Z4
-	VMOVQ        R8, X5
-	VPBROADCASTD X5, Z5
-	VPCMPD       $+1, Z5, Z0, K1
-	VPBLENDMD    Z4, Z1, K1, Z4
-	VMULPS       Z3, Z4, Z3
+	VMOVDQU32.Z  (SI), K1, Z7
+	VMOVQ        R8, X8
+	VPBROADCASTD X8, Z8
+	VPCMPD       $+1, Z8, Z3, K1
+	VPBLENDMD    Z7, Z4, K1, Z7
+	VMULPS       Z6, Z7, Z7
+	VANDPS       Z0, Z7, Z8
+	VCMPPS       $+1, Z1, Z8, K1
+	VPBLENDMD    Z2, Z7, K1, Z6
 
 skip8:
-	VMULPS Z2, Z3, Z2
+	VMULPS    Z5, Z6, Z6
+	VANDPS    Z0, Z6, Z7
+	VCMPPS    $+1, Z1, Z7, K1
+	VPBLENDMD Z2, Z6, K1, Z5
 
 skip5:
-	VSHUFF64X2 $+78, Z2, Z2, Z3
-	VMULPS     Z2, Z3, Z3
-	VSHUFF64X2 $+177, Z3, Z3, Z2
-	VMULPS     Z3, Z2, Z2
-	VPSHUFD    $+78, Z2, Z3
-	VMULPS     Z2, Z3, Z3
-	VPSHUFD    $+177, Z3, Z2
-	VMULPS     Z3, Z2, Z2
+	VSHUFF64X2 $+78, Z5, Z5, Z6
+	VMULPS     Z5, Z6, Z6
+	VANDPS     Z0, Z6, Z5
+	VCMPPS     $+1, Z1, Z5, K1
+	VPBLENDMD  Z2, Z6, K1, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z5
+	VMULPS     Z6, Z5, Z5
+	VANDPS     Z0, Z5, Z6
+	VCMPPS     $+1, Z1, Z6, K1
+	VPBLENDMD  Z2, Z5, K1, Z5
+	VPSHUFD    $+78, Z5, Z6
+	VMULPS     Z5, Z6, Z6
+	VANDPS     Z0, Z6, Z5
+	VCMPPS     $+1, Z1, Z5, K1
+	VPBLENDMD  Z2, Z6, K1, Z6
+	VPSHUFD    $+177, Z6, Z5
+	VMULPS     Z6, Z5, Z5
+	VANDPS     Z0, Z5, Z6
+	VCMPPS     $+1, Z1, Z6, K1
+	VPBLENDMD  Z2, Z5, K1, Z5
 	MOVQ       DX, SI
 	SHLQ       $+2, SI
 	MOVQ       88(AX), DI
 	ADDQ       DI, SI
-	VMOVSS     X2, (SI)
+	VMOVSS     X5, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
 	ADDQ       $+1, DX
@@ -4823,17 +6573,20 @@ skip1:
 
 // func prodAcrossF32AVX512(tile *byte)
 TEXT ·prodAcrossF32AVX512(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+64
-	JLT  skip1
+	VBROADCASTSD splat7fffffff<>+0(SB), Z0
+	VBROADCASTSD splat00800000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+64
+	JLT          skip1
 
 loop2:
-	VBROADCASTSD splat3f800000<>+0(SB), Z0
-	VBROADCASTSD splat3f800000<>+0(SB), Z1
-	VBROADCASTSD splat3f800000<>+0(SB), Z2
 	VBROADCASTSD splat3f800000<>+0(SB), Z3
+	VBROADCASTSD splat3f800000<>+0(SB), Z4
+	VBROADCASTSD splat3f800000<>+0(SB), Z5
+	VBROADCASTSD splat3f800000<>+0(SB), Z6
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
@@ -4841,10 +6594,10 @@ loop2:
 	SHLQ         $+2, BX
 	MOVQ         88(AX), SI
 	ADDQ         SI, BX
-	VMOVUPS      (BX), Z0
-	VMOVUPS      64(BX), Z1
-	VMOVUPS      128(BX), Z2
-	VMOVUPS      192(BX), Z3
+	VMOVUPS      (BX), Z3
+	VMOVUPS      64(BX), Z4
+	VMOVUPS      128(BX), Z5
+	VMOVUPS      192(BX), Z6
 
 skip3:
 	MOVQ DX, BX
@@ -4865,14 +6618,26 @@ loop5:
 	PREFETCHT0 64(BX)(SI*1)
 	PREFETCHT0 128(BX)(SI*1)
 	PREFETCHT0 192(BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VMULPS     Z0, Z4, Z0
-	VMOVUPS    64(BX), Z4
-	VMULPS     Z1, Z4, Z1
-	VMOVUPS    128(BX), Z4
-	VMULPS     Z2, Z4, Z2
-	VMOVUPS    192(BX), Z4
-	VMULPS     Z3, Z4, Z3
+	VMOVUPS    (BX), Z7
+	VMULPS     Z3, Z7, Z7
+	VANDPS     Z0, Z7, Z8
+	VCMPPS     $+1, Z1, Z8, K1
+	VPBLENDMD  Z2, Z7, K1, Z3
+	VMOVUPS    64(BX), Z7
+	VMULPS     Z4, Z7, Z7
+	VANDPS     Z0, Z7, Z8
+	VCMPPS     $+1, Z1, Z8, K1
+	VPBLENDMD  Z2, Z7, K1, Z4
+	VMOVUPS    128(BX), Z7
+	VMULPS     Z5, Z7, Z7
+	VANDPS     Z0, Z7, Z8
+	VCMPPS     $+1, Z1, Z8, K1
+	VPBLENDMD  Z2, Z7, K1, Z5
+	VMOVUPS    192(BX), Z7
+	VMULPS     Z6, Z7, Z7
+	VANDPS     Z0, Z7, Z8
+	VCMPPS     $+1, Z1, Z8, K1
+	VPBLENDMD  Z2, Z7, K1, Z6
 	MOVQ       16(AX), R8
 	ADDQ       R8, BX
 	ADDQ       $-1, DI
@@ -4884,10 +6649,10 @@ skip4:
 	SHLQ    $+2, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z3, (BX)
+	VMOVUPS Z4, 64(BX)
+	VMOVUPS Z5, 128(BX)
+	VMOVUPS Z6, 192(BX)
 	ADDQ    $+64, DX
 	ADDQ    $-64, CX
 	CMPQ    CX, $+64
@@ -4898,7 +6663,7 @@ skip1:
 	JLT  skip6
 
 loop7:
-	VBROADCASTSD splat3f800000<>+0(SB), Z0
+	VBROADCASTSD splat3f800000<>+0(SB), Z3
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
@@ -4906,7 +6671,7 @@ loop7:
 	SHLQ         $+2, BX
 	MOVQ         88(AX), SI
 	ADDQ         SI, BX
-	VMOVUPS      (BX), Z0
+	VMOVUPS      (BX), Z3
 
 skip8:
 	MOVQ DX, BX
@@ -4923,20 +6688,23 @@ skip8:
 	JLE  skip9
 
 loop10:
-	VMOVUPS (BX), Z1
-	VMULPS  Z0, Z1, Z0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop10
+	VMOVUPS   (BX), Z4
+	VMULPS    Z3, Z4, Z4
+	VANDPS    Z0, Z4, Z5
+	VCMPPS    $+1, Z1, Z5, K1
+	VPBLENDMD Z2, Z4, K1, Z3
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS Z0, (BX)
+	VMOVUPS Z3, (BX)
 	ADDQ    $+16, DX
 	ADDQ    $-16, CX
 	CMPQ    CX, $+16
@@ -4948,7 +6716,7 @@ skip6:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	VBROADCASTSD splat3f800000<>+0(SB), Z0
+	VBROADCASTSD splat3f800000<>+0(SB), Z3
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
@@ -4956,7 +6724,7 @@ skip6:
 	SHLQ         $+2, CX
 	MOVQ         88(AX), BX
 	ADDQ         BX, CX
-	VMOVDQU32.Z  (CX), K1, Z0
+	VMOVDQU32.Z  (CX), K1, Z3
 
 skip12:
 	MOVQ DX, CX
@@ -4973,8 +6741,11 @@ skip12:
 	JLE  skip13
 
 loop14:
-	VMOVDQU32.Z (CX), K1, Z1
-	VMULPS      Z0, Z1, Z0
+	VMOVDQU32.Z (CX), K1, Z4
+	VMULPS      Z3, Z4, Z4
+	VANDPS      Z0, Z4, Z5
+	VCMPPS      $+1, Z1, Z5, K2
+	VPBLENDMD   Z2, Z4, K2, Z3
 	MOVQ        16(AX), SI
 	ADDQ        SI, CX
 	ADDQ        $-1, BX
@@ -4985,7 +6756,7 @@ skip13:
 	SHLQ      $+2, DX
 	MOVQ      88(AX), AX
 	ADDQ      AX, DX
-	VMOVDQU32 Z0, K1, (DX)
+	VMOVDQU32 Z3, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -4993,8 +6764,11 @@ skip11:
 
 // func prodAlongF64AVX512(tile *byte)
 TEXT ·prodAlongF64AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z0
-	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z1
+	VBROADCASTSD splat7fffffffffffffff<>+0(SB), Z0
+	VBROADCASTSD splat0010000000000000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z3
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z4
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
@@ -5007,7 +6781,7 @@ loop2:
 	MOVQ    CX, SI
 	MOVQ    80(AX), DI
 	MOVQ    56(AX), R8
-	VMOVAPS Z1, Z2
+	VMOVAPS Z4, Z5
 	CMPQ    R8, $+32
 	JLT     skip3
 
@@ -5016,14 +6790,26 @@ loop4:
 	PREFETCHT0 64(SI)(DI*1)
 	PREFETCHT0 128(SI)(DI*1)
 	PREFETCHT0 192(SI)(DI*1)
-	VMOVUPS    (SI), Z3
-	VMOVUPS    64(SI), Z4
-	VMULPD     Z3, Z4, Z4
-	VMOVUPS    128(SI), Z3
-	VMOVUPS    192(SI), Z5
-	VMULPD     Z3, Z5, Z5
-	VMULPD     Z4, Z5, Z5
-	VMULPD     Z2, Z5, Z2
+	VMOVUPS    (SI), Z6
+	VMOVUPS    64(SI), Z7
+	VMULPD     Z6, Z7, Z7
+	VANDPS     Z0, Z7, Z6
+	VCMPPD     $+1, Z1, Z6, K1
+	VPBLENDMQ  Z2, Z7, K1, Z7
+	VMOVUPS    128(SI), Z6
+	VMOVUPS    192(SI), Z8
+	VMULPD     Z6, Z8, Z8
+	VANDPS     Z0, Z8, Z6
+	VCMPPD     $+1, Z1, Z6, K1
+	VPBLENDMQ  Z2, Z8, K1, Z8
+	VMULPD     Z7, Z8, Z8
+	VANDPS     Z0, Z8, Z6
+	VCMPPD     $+1, Z1, Z6, K1
+	VPBLENDMQ  Z2, Z8, K1, Z8
+	VMULPD     Z5, Z8, Z8
+	VANDPS     Z0, Z8, Z6
+	VCMPPD     $+1, Z1, Z6, K1
+	VPBLENDMQ  Z2, Z8, K1, Z5
 	ADDQ       $+256, SI
 	ADDQ       $-32, R8
 	CMPQ       R8, $+32
@@ -5032,17 +6818,20 @@ loop4:
 skip3:
 	CMPQ    R8, $+0
 	JLE     skip5
-	VMOVAPS Z1, Z3
+	VMOVAPS Z4, Z6
 	CMPQ    R8, $+8
 	JLT     skip6
 
 loop7:
-	VMOVUPS (SI), Z4
-	VMULPD  Z3, Z4, Z3
-	ADDQ    $+64, SI
-	ADDQ    $-8, R8
-	CMPQ    R8, $+8
-	JGE     loop7
+	VMOVUPS   (SI), Z7
+	VMULPD    Z6, Z7, Z7
+	VANDPS    Z0, Z7, Z8
+	VCMPPD    $+1, Z1, Z8, K1
+	VPBLENDMQ Z2, Z7, K1, Z6
+	ADDQ      $+64, SI
+	ADDQ      $-8, R8
+	CMPQ      R8, $+8
+	JGE       loop7
 
 skip6:
 	CMPQ         R8, $+0
@@ -5050,28 +6839,43 @@ skip6:
 	MOVQ         $-1, DI
 	BZHIQ        R8, DI, DI
 	KMOVQ        DI, K1
-	VMOVDQU64.Z  (SI), K1, Z4
-	VMOVQ        R8, X5
-	VPBROADCASTQ X5, Z5
-	VPCMPQ       $+1, Z5, Z0, K1
-	VPBLENDMQ    Z4, Z1, K1, Z4
-	VMULPD       Z3, Z4, Z3
+	VMOVDQU64.Z  (SI), K1, Z7
+	VMOVQ        R8, X8
+	VPBROADCASTQ X8, Z8
+	VPCMPQ       $+1, Z8, Z3, K1
+	VPBLENDMQ    Z7, Z4, K1, Z7
+	VMULPD       Z6, Z7, Z7
+	VANDPS       Z0, Z7, Z8
+	VCMPPD       $+1, Z1, Z8, K1
+	VPBLENDMQ    Z2, Z7, K1, Z6
 
 skip8:
-	VMULPD Z2, Z3, Z2
+	VMULPD    Z5, Z6, Z6
+	VANDPS    Z0, Z6, Z7
+	VCMPPD    $+1, Z1, Z7, K1
+	VPBLENDMQ Z2, Z6, K1, Z5
 
 skip5:
-	VSHUFF64X2 $+78, Z2, Z2, Z3
-	VMULPD     Z2, Z3, Z3
-	VSHUFF64X2 $+177, Z3, Z3, Z2
-	VMULPD     Z3, Z2, Z2
-	VPSHUFD    $+78, Z2, Z3
-	VMULPD     Z2, Z3, Z3
+	VSHUFF64X2 $+78, Z5, Z5, Z6
+	VMULPD     Z5, Z6, Z6
+	VANDPS     Z0, Z6, Z5
+	VCMPPD     $+1, Z1, Z5, K1
+	VPBLENDMQ  Z2, Z6, K1, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z5
+	VMULPD     Z6, Z5, Z5
+	VANDPS     Z0, Z5, Z6
+	VCMPPD     $+1, Z1, Z6, K1
+	VPBLENDMQ  Z2, Z5, K1, Z5
+	VPSHUFD    $+78, Z5, Z6
+	VMULPD     Z5, Z6, Z6
+	VANDPS     Z0, Z6, Z5
+	VCMPPD     $+1, Z1, Z5, K1
+	VPBLENDMQ  Z2, Z6, K1, Z6
 	MOVQ       DX, SI
 	SHLQ       $+3, SI
 	MOVQ       88(AX), DI
 	ADDQ       DI, SI
-	VMOVSD     X3, (SI)
+	VMOVSD     X6, (SI)
 	MOVQ       8(AX), SI
 	ADDQ       SI, CX
 	ADDQ       $+1, DX
@@ -5085,17 +6889,20 @@ skip1:
 
 // func prodAcrossF64AVX512(tile *byte)
 TEXT ·prodAcrossF64AVX512(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+32
-	JLT  skip1
+	VBROADCASTSD splat7fffffffffffffff<>+0(SB), Z0
+	VBROADCASTSD splat0010000000000000<>+0(SB), Z1
+	VXORPS       X2, X2, X2
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+32
+	JLT          skip1
 
 loop2:
-	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z0
-	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z1
-	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z2
 	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z3
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z4
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z5
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z6
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip3
@@ -5103,10 +6910,10 @@ loop2:
 	SHLQ         $+3, BX
 	MOVQ         88(AX), SI
 	ADDQ         SI, BX
-	VMOVUPS      (BX), Z0
-	VMOVUPS      64(BX), Z1
-	VMOVUPS      128(BX), Z2
-	VMOVUPS      192(BX), Z3
+	VMOVUPS      (BX), Z3
+	VMOVUPS      64(BX), Z4
+	VMOVUPS      128(BX), Z5
+	VMOVUPS      192(BX), Z6
 
 skip3:
 	MOVQ DX, BX
@@ -5127,14 +6934,26 @@ loop5:
 	PREFETCHT0 64(BX)(SI*1)
 	PREFETCHT0 128(BX)(SI*1)
 	PREFETCHT0 192(BX)(SI*1)
-	VMOVUPS    (BX), Z4
-	VMULPD     Z0, Z4, Z0
-	VMOVUPS    64(BX), Z4
-	VMULPD     Z1, Z4, Z1
-	VMOVUPS    128(BX), Z4
-	VMULPD     Z2, Z4, Z2
-	VMOVUPS    192(BX), Z4
-	VMULPD     Z3, Z4, Z3
+	VMOVUPS    (BX), Z7
+	VMULPD     Z3, Z7, Z7
+	VANDPS     Z0, Z7, Z8
+	VCMPPD     $+1, Z1, Z8, K1
+	VPBLENDMQ  Z2, Z7, K1, Z3
+	VMOVUPS    64(BX), Z7
+	VMULPD     Z4, Z7, Z7
+	VANDPS     Z0, Z7, Z8
+	VCMPPD     $+1, Z1, Z8, K1
+	VPBLENDMQ  Z2, Z7, K1, Z4
+	VMOVUPS    128(BX), Z7
+	VMULPD     Z5, Z7, Z7
+	VANDPS     Z0, Z7, Z8
+	VCMPPD     $+1, Z1, Z8, K1
+	VPBLENDMQ  Z2, Z7, K1, Z5
+	VMOVUPS    192(BX), Z7
+	VMULPD     Z6, Z7, Z7
+	VANDPS     Z0, Z7, Z8
+	VCMPPD     $+1, Z1, Z8, K1
+	VPBLENDMQ  Z2, Z7, K1, Z6
 	MOVQ       16(AX), R8
 	ADDQ       R8, BX
 	ADDQ       $-1, DI
@@ -5146,10 +6965,10 @@ skip4:
 	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z3, (BX)
+	VMOVUPS Z4, 64(BX)
+	VMOVUPS Z5, 128(BX)
+	VMOVUPS Z6, 192(BX)
 	ADDQ    $+32, DX
 	ADDQ    $-32, CX
 	CMPQ    CX, $+32
@@ -5160,7 +6979,7 @@ skip1:
 	JLT  skip6
 
 loop7:
-	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z0
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z3
 	MOVQ         72(AX), BX
 	TESTQ        $+1, BX
 	JEQ          skip8
@@ -5168,7 +6987,7 @@ loop7:
 	SHLQ         $+3, BX
 	MOVQ         88(AX), SI
 	ADDQ         SI, BX
-	VMOVUPS      (BX), Z0
+	VMOVUPS      (BX), Z3
 
 skip8:
 	MOVQ DX, BX
@@ -5185,20 +7004,23 @@ skip8:
 	JLE  skip9
 
 loop10:
-	VMOVUPS (BX), Z1
-	VMULPD  Z0, Z1, Z0
-	MOVQ    16(AX), DI
-	ADDQ    DI, BX
-	ADDQ    $-1, SI
-	CMPQ    SI, $+0
-	JGT     loop10
+	VMOVUPS   (BX), Z4
+	VMULPD    Z3, Z4, Z4
+	VANDPS    Z0, Z4, Z5
+	VCMPPD    $+1, Z1, Z5, K1
+	VPBLENDMQ Z2, Z4, K1, Z3
+	MOVQ      16(AX), DI
+	ADDQ      DI, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JGT       loop10
 
 skip9:
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
 	MOVQ    88(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS Z0, (BX)
+	VMOVUPS Z3, (BX)
 	ADDQ    $+8, DX
 	ADDQ    $-8, CX
 	CMPQ    CX, $+8
@@ -5210,7 +7032,7 @@ skip6:
 	MOVQ         $-1, BX
 	BZHIQ        CX, BX, BX
 	KMOVQ        BX, K1
-	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z0
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z3
 	MOVQ         72(AX), CX
 	TESTQ        $+1, CX
 	JEQ          skip12
@@ -5218,7 +7040,7 @@ skip6:
 	SHLQ         $+3, CX
 	MOVQ         88(AX), BX
 	ADDQ         BX, CX
-	VMOVDQU64.Z  (CX), K1, Z0
+	VMOVDQU64.Z  (CX), K1, Z3
 
 skip12:
 	MOVQ DX, CX
@@ -5235,8 +7057,11 @@ skip12:
 	JLE  skip13
 
 loop14:
-	VMOVDQU64.Z (CX), K1, Z1
-	VMULPD      Z0, Z1, Z0
+	VMOVDQU64.Z (CX), K1, Z4
+	VMULPD      Z3, Z4, Z4
+	VANDPS      Z0, Z4, Z5
+	VCMPPD      $+1, Z1, Z5, K2
+	VPBLENDMQ   Z2, Z4, K2, Z3
 	MOVQ        16(AX), SI
 	ADDQ        SI, CX
 	ADDQ        $-1, BX
@@ -5247,7 +7072,902 @@ skip13:
 	SHLQ      $+3, DX
 	MOVQ      88(AX), AX
 	ADDQ      AX, DX
-	VMOVDQU64 Z0, K1, (DX)
+	VMOVDQU64 Z3, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func splitProdAlongF64AVX512(tile *byte)
+TEXT ·splitProdAlongF64AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat7ff0000000000000<>+0(SB), Z0
+	VBROADCASTSD splat0010000000000000<>+0(SB), Z1
+	VBROADCASTSD splat7fd0000000000000<>+0(SB), Z2
+	VBROADCASTSD splat7fe0000000000000<>+0(SB), Z3
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z4
+	VBROADCASTSD splat43300000000003ff<>+0(SB), Z5
+	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z6
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z7
+	VXORPS       X8, X8, X8
+	MOVQ         tile+0(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         $+0, DX
+	MOVQ         48(AX), BX
+	CMPQ         BX, $+1
+	JLT          skip1
+
+loop2:
+	MOVQ    CX, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	VMOVAPS Z7, Z9
+	VXORPS  X10, X10, X10
+	CMPQ    R8, $+32
+	JLT     skip3
+
+loop4:
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 64(SI)(DI*1)
+	PREFETCHT0 128(SI)(DI*1)
+	PREFETCHT0 192(SI)(DI*1)
+	VMOVUPS    (SI), Z11
+	VANDPS     Z0, Z11, Z12
+	VMAXPD     Z12, Z1, Z12
+	VMINPD     Z12, Z2, Z12
+	VPSUBQ     Z12, Z3, Z13
+	VPSRLQ     $+52, Z12, Z12
+	VORPS      Z4, Z12, Z12
+	VSUBPD     Z5, Z12, Z12
+	VMULPD     Z13, Z11, Z11
+	VMOVUPS    64(SI), Z13
+	VANDPS     Z0, Z13, Z14
+	VMAXPD     Z14, Z1, Z14
+	VMINPD     Z14, Z2, Z14
+	VPSUBQ     Z14, Z3, Z15
+	VPSRLQ     $+52, Z14, Z14
+	VORPS      Z4, Z14, Z14
+	VSUBPD     Z5, Z14, Z14
+	VMULPD     Z15, Z13, Z13
+	VMULPD     Z13, Z11, Z11
+	VANDPS     Z0, Z11, Z13
+	VMAXPD     Z13, Z1, Z13
+	VMINPD     Z13, Z2, Z13
+	VPSUBQ     Z13, Z3, Z15
+	VPSRLQ     $+52, Z13, Z13
+	VORPS      Z4, Z13, Z13
+	VSUBPD     Z5, Z13, Z13
+	VMULPD     Z15, Z11, Z11
+	VADDPD     Z14, Z12, Z12
+	VADDPD     Z13, Z12, Z12
+	VMOVUPS    128(SI), Z13
+	VANDPS     Z0, Z13, Z14
+	VMAXPD     Z14, Z1, Z14
+	VMINPD     Z14, Z2, Z14
+	VPSUBQ     Z14, Z3, Z15
+	VPSRLQ     $+52, Z14, Z14
+	VORPS      Z4, Z14, Z14
+	VSUBPD     Z5, Z14, Z14
+	VMULPD     Z15, Z13, Z13
+	VMOVUPS    192(SI), Z15
+	VANDPS     Z0, Z15, Z16
+	VMAXPD     Z16, Z1, Z16
+	VMINPD     Z16, Z2, Z16
+	VPSUBQ     Z16, Z3, Z17
+	VPSRLQ     $+52, Z16, Z16
+	VORPS      Z4, Z16, Z16
+	VSUBPD     Z5, Z16, Z16
+	VMULPD     Z17, Z15, Z15
+	VMULPD     Z15, Z13, Z13
+	VANDPS     Z0, Z13, Z15
+	VMAXPD     Z15, Z1, Z15
+	VMINPD     Z15, Z2, Z15
+	VPSUBQ     Z15, Z3, Z17
+	VPSRLQ     $+52, Z15, Z15
+	VORPS      Z4, Z15, Z15
+	VSUBPD     Z5, Z15, Z15
+	VMULPD     Z17, Z13, Z13
+	VADDPD     Z16, Z14, Z14
+	VADDPD     Z15, Z14, Z14
+	VMULPD     Z13, Z11, Z11
+	VANDPS     Z0, Z11, Z13
+	VMAXPD     Z13, Z1, Z13
+	VMINPD     Z13, Z2, Z13
+	VPSUBQ     Z13, Z3, Z15
+	VPSRLQ     $+52, Z13, Z13
+	VORPS      Z4, Z13, Z13
+	VSUBPD     Z5, Z13, Z13
+	VMULPD     Z15, Z11, Z11
+	VADDPD     Z14, Z12, Z12
+	VADDPD     Z13, Z12, Z12
+	VMULPD     Z11, Z9, Z11
+	VANDPS     Z0, Z11, Z13
+	VMAXPD     Z13, Z1, Z13
+	VMINPD     Z13, Z2, Z13
+	VPSUBQ     Z13, Z3, Z14
+	VPSRLQ     $+52, Z13, Z13
+	VORPS      Z4, Z13, Z13
+	VSUBPD     Z5, Z13, Z13
+	VMULPD     Z14, Z11, Z9
+	VADDPD     Z12, Z10, Z12
+	VADDPD     Z13, Z12, Z10
+	ADDQ       $+256, SI
+	ADDQ       $-32, R8
+	CMPQ       R8, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ    R8, $+0
+	JLE     skip5
+	VMOVAPS Z7, Z11
+	VXORPS  X12, X12, X12
+	CMPQ    R8, $+8
+	JLT     skip6
+
+loop7:
+	VMOVUPS (SI), Z13
+	VANDPS  Z0, Z13, Z14
+	VMAXPD  Z14, Z1, Z14
+	VMINPD  Z14, Z2, Z14
+	VPSUBQ  Z14, Z3, Z15
+	VPSRLQ  $+52, Z14, Z14
+	VORPS   Z4, Z14, Z14
+	VSUBPD  Z5, Z14, Z14
+	VMULPD  Z15, Z13, Z13
+	VMULPD  Z13, Z11, Z13
+	VANDPS  Z0, Z13, Z15
+	VMAXPD  Z15, Z1, Z15
+	VMINPD  Z15, Z2, Z15
+	VPSUBQ  Z15, Z3, Z16
+	VPSRLQ  $+52, Z15, Z15
+	VORPS   Z4, Z15, Z15
+	VSUBPD  Z5, Z15, Z15
+	VMULPD  Z16, Z13, Z11
+	VADDPD  Z14, Z12, Z14
+	VADDPD  Z15, Z14, Z12
+	ADDQ    $+64, SI
+	ADDQ    $-8, R8
+	CMPQ    R8, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ         R8, $+0
+	JLE          skip8
+	MOVQ         $-1, DI
+	BZHIQ        R8, DI, DI
+	KMOVQ        DI, K1
+	VMOVDQU64.Z  (SI), K1, Z13
+	VANDPS       Z0, Z13, Z14
+	VMAXPD       Z14, Z1, Z14
+	VMINPD       Z14, Z2, Z14
+	VPSUBQ       Z14, Z3, Z15
+	VPSRLQ       $+52, Z14, Z14
+	VORPS        Z4, Z14, Z14
+	VSUBPD       Z5, Z14, Z14
+	VMULPD       Z15, Z13, Z13
+	VMOVQ        R8, X15
+	VPBROADCASTQ X15, Z15
+	VPCMPQ       $+1, Z15, Z6, K1
+	VPBLENDMQ    Z13, Z7, K1, Z13
+	VMOVQ        R8, X15
+	VPBROADCASTQ X15, Z15
+	VPCMPQ       $+1, Z15, Z6, K1
+	VPBLENDMQ    Z14, Z8, K1, Z14
+	VMULPD       Z13, Z11, Z13
+	VANDPS       Z0, Z13, Z15
+	VMAXPD       Z15, Z1, Z15
+	VMINPD       Z15, Z2, Z15
+	VPSUBQ       Z15, Z3, Z16
+	VPSRLQ       $+52, Z15, Z15
+	VORPS        Z4, Z15, Z15
+	VSUBPD       Z5, Z15, Z15
+	VMULPD       Z16, Z13, Z11
+	VADDPD       Z14, Z12, Z14
+	VADDPD       Z15, Z14, Z12
+
+skip8:
+	VMULPD Z11, Z9, Z11
+	VANDPS Z0, Z11, Z13
+	VMAXPD Z13, Z1, Z13
+	VMINPD Z13, Z2, Z13
+	VPSUBQ Z13, Z3, Z14
+	VPSRLQ $+52, Z13, Z13
+	VORPS  Z4, Z13, Z13
+	VSUBPD Z5, Z13, Z13
+	VMULPD Z14, Z11, Z9
+	VADDPD Z12, Z10, Z12
+	VADDPD Z13, Z12, Z10
+
+skip5:
+	VSHUFF64X2 $+78, Z9, Z9, Z11
+	VSHUFF64X2 $+78, Z10, Z10, Z12
+	VMULPD     Z11, Z9, Z9
+	VANDPS     Z0, Z9, Z11
+	VMAXPD     Z11, Z1, Z11
+	VMINPD     Z11, Z2, Z11
+	VPSUBQ     Z11, Z3, Z13
+	VPSRLQ     $+52, Z11, Z11
+	VORPS      Z4, Z11, Z11
+	VSUBPD     Z5, Z11, Z11
+	VMULPD     Z13, Z9, Z9
+	VADDPD     Z12, Z10, Z10
+	VADDPD     Z11, Z10, Z10
+	VSHUFF64X2 $+177, Z9, Z9, Z11
+	VSHUFF64X2 $+177, Z10, Z10, Z12
+	VMULPD     Z11, Z9, Z9
+	VANDPS     Z0, Z9, Z11
+	VMAXPD     Z11, Z1, Z11
+	VMINPD     Z11, Z2, Z11
+	VPSUBQ     Z11, Z3, Z13
+	VPSRLQ     $+52, Z11, Z11
+	VORPS      Z4, Z11, Z11
+	VSUBPD     Z5, Z11, Z11
+	VMULPD     Z13, Z9, Z9
+	VADDPD     Z12, Z10, Z10
+	VADDPD     Z11, Z10, Z10
+	VPSHUFD    $+78, Z9, Z11
+	VPSHUFD    $+78, Z10, Z12
+	VMULPD     Z11, Z9, Z9
+	VANDPS     Z0, Z9, Z11
+	VMAXPD     Z11, Z1, Z11
+	VMINPD     Z11, Z2, Z11
+	VPSUBQ     Z11, Z3, Z13
+	VPSRLQ     $+52, Z11, Z11
+	VORPS      Z4, Z11, Z11
+	VSUBPD     Z5, Z11, Z11
+	VMULPD     Z13, Z9, Z9
+	VADDPD     Z12, Z10, Z10
+	VADDPD     Z11, Z10, Z10
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       88(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X9, (SI)
+	MOVQ       DX, SI
+	SHLQ       $+3, SI
+	MOVQ       96(AX), DI
+	ADDQ       DI, SI
+	VMOVSD     X10, (SI)
+	MOVQ       8(AX), SI
+	ADDQ       SI, CX
+	ADDQ       $+1, DX
+	ADDQ       $-1, BX
+	CMPQ       BX, $+1
+	JGE        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func splitProdAcrossF64AVX512(tile *byte)
+TEXT ·splitProdAcrossF64AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat7ff0000000000000<>+0(SB), Z0
+	VBROADCASTSD splat0010000000000000<>+0(SB), Z1
+	VBROADCASTSD splat7fd0000000000000<>+0(SB), Z2
+	VBROADCASTSD splat7fe0000000000000<>+0(SB), Z3
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z4
+	VBROADCASTSD splat43300000000003ff<>+0(SB), Z5
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+32
+	JLT          skip1
+
+loop2:
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z6
+	VXORPS       X7, X7, X7
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z8
+	VXORPS       X9, X9, X9
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z10
+	VXORPS       X11, X11, X11
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z12
+	VXORPS       X13, X13, X13
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z6
+	VMOVUPS      64(BX), Z8
+	VMOVUPS      128(BX), Z10
+	VMOVUPS      192(BX), Z12
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z7
+	VMOVUPS      64(BX), Z9
+	VMOVUPS      128(BX), Z11
+	VMOVUPS      192(BX), Z13
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	VMOVUPS    (BX), Z14
+	VANDPS     Z0, Z14, Z15
+	VMAXPD     Z15, Z1, Z15
+	VMINPD     Z15, Z2, Z15
+	VPSUBQ     Z15, Z3, Z16
+	VPSRLQ     $+52, Z15, Z15
+	VORPS      Z4, Z15, Z15
+	VSUBPD     Z5, Z15, Z15
+	VMULPD     Z16, Z14, Z14
+	VMULPD     Z14, Z6, Z14
+	VANDPS     Z0, Z14, Z16
+	VMAXPD     Z16, Z1, Z16
+	VMINPD     Z16, Z2, Z16
+	VPSUBQ     Z16, Z3, Z17
+	VPSRLQ     $+52, Z16, Z16
+	VORPS      Z4, Z16, Z16
+	VSUBPD     Z5, Z16, Z16
+	VMULPD     Z17, Z14, Z6
+	VADDPD     Z15, Z7, Z15
+	VADDPD     Z16, Z15, Z7
+	VMOVUPS    64(BX), Z14
+	VANDPS     Z0, Z14, Z15
+	VMAXPD     Z15, Z1, Z15
+	VMINPD     Z15, Z2, Z15
+	VPSUBQ     Z15, Z3, Z16
+	VPSRLQ     $+52, Z15, Z15
+	VORPS      Z4, Z15, Z15
+	VSUBPD     Z5, Z15, Z15
+	VMULPD     Z16, Z14, Z14
+	VMULPD     Z14, Z8, Z14
+	VANDPS     Z0, Z14, Z16
+	VMAXPD     Z16, Z1, Z16
+	VMINPD     Z16, Z2, Z16
+	VPSUBQ     Z16, Z3, Z17
+	VPSRLQ     $+52, Z16, Z16
+	VORPS      Z4, Z16, Z16
+	VSUBPD     Z5, Z16, Z16
+	VMULPD     Z17, Z14, Z8
+	VADDPD     Z15, Z9, Z15
+	VADDPD     Z16, Z15, Z9
+	VMOVUPS    128(BX), Z14
+	VANDPS     Z0, Z14, Z15
+	VMAXPD     Z15, Z1, Z15
+	VMINPD     Z15, Z2, Z15
+	VPSUBQ     Z15, Z3, Z16
+	VPSRLQ     $+52, Z15, Z15
+	VORPS      Z4, Z15, Z15
+	VSUBPD     Z5, Z15, Z15
+	VMULPD     Z16, Z14, Z14
+	VMULPD     Z14, Z10, Z14
+	VANDPS     Z0, Z14, Z16
+	VMAXPD     Z16, Z1, Z16
+	VMINPD     Z16, Z2, Z16
+	VPSUBQ     Z16, Z3, Z17
+	VPSRLQ     $+52, Z16, Z16
+	VORPS      Z4, Z16, Z16
+	VSUBPD     Z5, Z16, Z16
+	VMULPD     Z17, Z14, Z10
+	VADDPD     Z15, Z11, Z15
+	VADDPD     Z16, Z15, Z11
+	VMOVUPS    192(BX), Z14
+	VANDPS     Z0, Z14, Z15
+	VMAXPD     Z15, Z1, Z15
+	VMINPD     Z15, Z2, Z15
+	VPSUBQ     Z15, Z3, Z16
+	VPSRLQ     $+52, Z15, Z15
+	VORPS      Z4, Z15, Z15
+	VSUBPD     Z5, Z15, Z15
+	VMULPD     Z16, Z14, Z14
+	VMULPD     Z14, Z12, Z14
+	VANDPS     Z0, Z14, Z16
+	VMAXPD     Z16, Z1, Z16
+	VMINPD     Z16, Z2, Z16
+	VPSUBQ     Z16, Z3, Z17
+	VPSRLQ     $+52, Z16, Z16
+	VORPS      Z4, Z16, Z16
+	VSUBPD     Z5, Z16, Z16
+	VMULPD     Z17, Z14, Z12
+	VADDPD     Z15, Z13, Z15
+	VADDPD     Z16, Z15, Z13
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z6, (BX)
+	VMOVUPS Z8, 64(BX)
+	VMOVUPS Z10, 128(BX)
+	VMOVUPS Z12, 192(BX)
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z7, (BX)
+	VMOVUPS Z9, 64(BX)
+	VMOVUPS Z11, 128(BX)
+	VMOVUPS Z13, 192(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z6
+	VXORPS       X7, X7, X7
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z6
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z7
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Z8
+	VANDPS  Z0, Z8, Z9
+	VMAXPD  Z9, Z1, Z9
+	VMINPD  Z9, Z2, Z9
+	VPSUBQ  Z9, Z3, Z10
+	VPSRLQ  $+52, Z9, Z9
+	VORPS   Z4, Z9, Z9
+	VSUBPD  Z5, Z9, Z9
+	VMULPD  Z10, Z8, Z8
+	VMULPD  Z8, Z6, Z8
+	VANDPS  Z0, Z8, Z10
+	VMAXPD  Z10, Z1, Z10
+	VMINPD  Z10, Z2, Z10
+	VPSUBQ  Z10, Z3, Z11
+	VPSRLQ  $+52, Z10, Z10
+	VORPS   Z4, Z10, Z10
+	VSUBPD  Z5, Z10, Z10
+	VMULPD  Z11, Z8, Z6
+	VADDPD  Z9, Z7, Z9
+	VADDPD  Z10, Z9, Z7
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z6, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z7, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z6
+	VXORPS       X7, X7, X7
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU64.Z  (CX), K1, Z6
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU64.Z  (CX), K1, Z7
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU64.Z (CX), K1, Z8
+	VANDPS      Z0, Z8, Z9
+	VMAXPD      Z9, Z1, Z9
+	VMINPD      Z9, Z2, Z9
+	VPSUBQ      Z9, Z3, Z10
+	VPSRLQ      $+52, Z9, Z9
+	VORPS       Z4, Z9, Z9
+	VSUBPD      Z5, Z9, Z9
+	VMULPD      Z10, Z8, Z8
+	VMULPD      Z8, Z6, Z8
+	VANDPS      Z0, Z8, Z10
+	VMAXPD      Z10, Z1, Z10
+	VMINPD      Z10, Z2, Z10
+	VPSUBQ      Z10, Z3, Z11
+	VPSRLQ      $+52, Z10, Z10
+	VORPS       Z4, Z10, Z10
+	VSUBPD      Z5, Z10, Z10
+	VMULPD      Z11, Z8, Z6
+	VADDPD      Z9, Z7, Z9
+	VADDPD      Z10, Z9, Z7
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
+	VMOVDQU64 Z6, K1, (CX)
+	SHLQ      $+3, DX
+	MOVQ      96(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU64 Z7, K1, (DX)
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func mergeSplitProdAcrossF64AVX512(tile *byte)
+TEXT ·mergeSplitProdAcrossF64AVX512(SB), NOSPLIT, $0-8
+	VBROADCASTSD splat7ff0000000000000<>+0(SB), Z0
+	VBROADCASTSD splat0010000000000000<>+0(SB), Z1
+	VBROADCASTSD splat7fd0000000000000<>+0(SB), Z2
+	VBROADCASTSD splat7fe0000000000000<>+0(SB), Z3
+	VBROADCASTSD splat4330000000000000<>+0(SB), Z4
+	VBROADCASTSD splat43300000000003ff<>+0(SB), Z5
+	MOVQ         tile+0(FP), AX
+	MOVQ         48(AX), CX
+	MOVQ         $+0, DX
+	CMPQ         CX, $+32
+	JLT          skip1
+
+loop2:
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z6
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      64(BX), Z7
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      128(BX), Z8
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      192(BX), Z9
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z10
+	VXORPS       X11, X11, X11
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z12
+	VXORPS       X13, X13, X13
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z14
+	VXORPS       X15, X15, X15
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z16
+	VXORPS       X17, X17, X17
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip3
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z10
+	VMOVUPS      64(BX), Z12
+	VMOVUPS      128(BX), Z14
+	VMOVUPS      192(BX), Z16
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z11
+	VMOVUPS      64(BX), Z13
+	VMOVUPS      128(BX), Z15
+	VMOVUPS      192(BX), Z17
+
+skip3:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), DI
+	CMPQ DI, $+0
+	JLE  skip4
+
+loop5:
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	VMOVUPS    (BX), Z18
+	VMULPD     Z18, Z10, Z18
+	VANDPS     Z0, Z18, Z19
+	VMAXPD     Z19, Z1, Z19
+	VMINPD     Z19, Z2, Z19
+	VPSUBQ     Z19, Z3, Z20
+	VPSRLQ     $+52, Z19, Z19
+	VORPS      Z4, Z19, Z19
+	VSUBPD     Z5, Z19, Z19
+	VMULPD     Z20, Z18, Z10
+	VADDPD     Z6, Z11, Z18
+	VADDPD     Z19, Z18, Z11
+	VMOVUPS    64(BX), Z18
+	VMULPD     Z18, Z12, Z18
+	VANDPS     Z0, Z18, Z19
+	VMAXPD     Z19, Z1, Z19
+	VMINPD     Z19, Z2, Z19
+	VPSUBQ     Z19, Z3, Z20
+	VPSRLQ     $+52, Z19, Z19
+	VORPS      Z4, Z19, Z19
+	VSUBPD     Z5, Z19, Z19
+	VMULPD     Z20, Z18, Z12
+	VADDPD     Z7, Z13, Z18
+	VADDPD     Z19, Z18, Z13
+	VMOVUPS    128(BX), Z18
+	VMULPD     Z18, Z14, Z18
+	VANDPS     Z0, Z18, Z19
+	VMAXPD     Z19, Z1, Z19
+	VMINPD     Z19, Z2, Z19
+	VPSUBQ     Z19, Z3, Z20
+	VPSRLQ     $+52, Z19, Z19
+	VORPS      Z4, Z19, Z19
+	VSUBPD     Z5, Z19, Z19
+	VMULPD     Z20, Z18, Z14
+	VADDPD     Z8, Z15, Z18
+	VADDPD     Z19, Z18, Z15
+	VMOVUPS    192(BX), Z18
+	VMULPD     Z18, Z16, Z18
+	VANDPS     Z0, Z18, Z19
+	VMAXPD     Z19, Z1, Z19
+	VMINPD     Z19, Z2, Z19
+	VPSUBQ     Z19, Z3, Z20
+	VPSRLQ     $+52, Z19, Z19
+	VORPS      Z4, Z19, Z19
+	VSUBPD     Z5, Z19, Z19
+	VMULPD     Z20, Z18, Z16
+	VADDPD     Z9, Z17, Z18
+	VADDPD     Z19, Z18, Z17
+	MOVQ       16(AX), R8
+	ADDQ       R8, BX
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JGT        loop5
+
+skip4:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z10, (BX)
+	VMOVUPS Z12, 64(BX)
+	VMOVUPS Z14, 128(BX)
+	VMOVUPS Z16, 192(BX)
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z11, (BX)
+	VMOVUPS Z13, 64(BX)
+	VMOVUPS Z15, 128(BX)
+	VMOVUPS Z17, 192(BX)
+	ADDQ    $+32, DX
+	ADDQ    $-32, CX
+	CMPQ    CX, $+32
+	JGE     loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip6
+
+loop7:
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         104(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z6
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z7
+	VXORPS       X8, X8, X8
+	MOVQ         72(AX), BX
+	TESTQ        $+1, BX
+	JEQ          skip8
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         88(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z7
+	MOVQ         DX, BX
+	SHLQ         $+3, BX
+	MOVQ         96(AX), SI
+	ADDQ         SI, BX
+	VMOVUPS      (BX), Z8
+
+skip8:
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ (AX), SI
+	ADDQ SI, BX
+	MOVQ DX, SI
+	SHLQ $+3, SI
+	MOVQ 24(AX), DI
+	ADDQ DI, SI
+	MOVQ 80(AX), SI
+	MOVQ 56(AX), SI
+	CMPQ SI, $+0
+	JLE  skip9
+
+loop10:
+	VMOVUPS (BX), Z9
+	VMULPD  Z9, Z7, Z9
+	VANDPS  Z0, Z9, Z10
+	VMAXPD  Z10, Z1, Z10
+	VMINPD  Z10, Z2, Z10
+	VPSUBQ  Z10, Z3, Z11
+	VPSRLQ  $+52, Z10, Z10
+	VORPS   Z4, Z10, Z10
+	VSUBPD  Z5, Z10, Z10
+	VMULPD  Z11, Z9, Z7
+	VADDPD  Z6, Z8, Z9
+	VADDPD  Z10, Z9, Z8
+	MOVQ    16(AX), DI
+	ADDQ    DI, BX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JGT     loop10
+
+skip9:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    88(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z7, (BX)
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    96(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS Z8, (BX)
+	ADDQ    $+8, DX
+	ADDQ    $-8, CX
+	CMPQ    CX, $+8
+	JGE     loop7
+
+skip6:
+	CMPQ         CX, $+0
+	JLE          skip11
+	MOVQ         $-1, BX
+	BZHIQ        CX, BX, BX
+	KMOVQ        BX, K1
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         104(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU64.Z  (CX), K1, Z6
+	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z7
+	VXORPS       X8, X8, X8
+	MOVQ         72(AX), CX
+	TESTQ        $+1, CX
+	JEQ          skip12
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         88(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU64.Z  (CX), K1, Z7
+	MOVQ         DX, CX
+	SHLQ         $+3, CX
+	MOVQ         96(AX), BX
+	ADDQ         BX, CX
+	VMOVDQU64.Z  (CX), K1, Z8
+
+skip12:
+	MOVQ DX, CX
+	SHLQ $+3, CX
+	MOVQ (AX), BX
+	ADDQ BX, CX
+	MOVQ DX, BX
+	SHLQ $+3, BX
+	MOVQ 24(AX), SI
+	ADDQ SI, BX
+	MOVQ 80(AX), BX
+	MOVQ 56(AX), BX
+	CMPQ BX, $+0
+	JLE  skip13
+
+loop14:
+	VMOVDQU64.Z (CX), K1, Z9
+	VMULPD      Z9, Z7, Z9
+	VANDPS      Z0, Z9, Z10
+	VMAXPD      Z10, Z1, Z10
+	VMINPD      Z10, Z2, Z10
+	VPSUBQ      Z10, Z3, Z11
+	VPSRLQ      $+52, Z10, Z10
+	VORPS       Z4, Z10, Z10
+	VSUBPD      Z5, Z10, Z10
+	VMULPD      Z11, Z9, Z7
+	VADDPD      Z6, Z8, Z9
+	VADDPD      Z10, Z9, Z8
+	MOVQ        16(AX), SI
+	ADDQ        SI, CX
+	ADDQ        $-1, BX
+	CMPQ        BX, $+0
+	JGT         loop14
+
+skip13:
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
+	VMOVDQU64 Z7, K1, (CX)
+	SHLQ      $+3, DX
+	MOVQ      96(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU64 Z8, K1, (DX)
 
 skip11:
 	VZEROUPPER
@@ -16425,12 +19145,497 @@ skip11:
 	VZEROUPPER
 	RET
 
+// func scanAlongI64AVX512(tile *byte)
+TEXT ·scanAlongI64AVX512(SB), NOSPLIT, $0-8
+	VMOVUPS tablec8d4ca484339b205<>+0(SB), Z0
+	VMOVUPS table85c0e00ed349be05<>+0(SB), Z1
+	VMOVUPS table438382f907280405<>+0(SB), Z2
+	VXORPS  X3, X3, X3
+	MOVQ    tile+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    $+0, BX
+	MOVQ    48(AX), SI
+	CMPQ    SI, $+1
+	JLT     skip1
+
+loop2:
+	MOVQ         CX, DI
+	MOVQ         80(AX), R8
+	MOVQ         DX, R9
+	MOVQ         56(AX), R10
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         104(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTQ (R11), Z4
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTQ (R11), Z5
+	CMPQ         R10, $+32
+	JLT          skip3
+
+loop4:
+	PREFETCHT0 (DI)(R8*1)
+	PREFETCHT0 64(DI)(R8*1)
+	PREFETCHT0 128(DI)(R8*1)
+	PREFETCHT0 192(DI)(R8*1)
+	VMOVUPS    (DI), Z6
+	VPSHUFD    $+78, Z6, Z7
+	VANDPS     Z0, Z7, Z8
+	VPADDQ     Z8, Z6, Z8
+	VPADDQ     Z7, Z6, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z7
+	VANDPS     Z1, Z7, Z9
+	VPADDQ     Z9, Z8, Z8
+	VPADDQ     Z7, Z6, Z6
+	VSHUFF64X2 $+78, Z6, Z6, Z7
+	VANDPS     Z2, Z7, Z9
+	VPADDQ     Z9, Z8, Z8
+	VPADDQ     Z7, Z6, Z6
+	VPADDQ     Z5, Z8, Z8
+	VPADDQ     Z4, Z8, Z8
+	VMOVUPS    Z8, (R9)
+	VMOVUPS    64(DI), Z7
+	VPSHUFD    $+78, Z7, Z8
+	VANDPS     Z0, Z8, Z9
+	VPADDQ     Z9, Z7, Z9
+	VPADDQ     Z8, Z7, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z8
+	VANDPS     Z1, Z8, Z10
+	VPADDQ     Z10, Z9, Z9
+	VPADDQ     Z8, Z7, Z7
+	VSHUFF64X2 $+78, Z7, Z7, Z8
+	VANDPS     Z2, Z8, Z10
+	VPADDQ     Z10, Z9, Z9
+	VPADDQ     Z8, Z7, Z7
+	VPADDQ     Z6, Z9, Z9
+	VPADDQ     Z6, Z7, Z7
+	VPADDQ     Z5, Z9, Z9
+	VPADDQ     Z4, Z9, Z9
+	VMOVUPS    Z9, 64(R9)
+	VMOVUPS    128(DI), Z6
+	VPSHUFD    $+78, Z6, Z8
+	VANDPS     Z0, Z8, Z9
+	VPADDQ     Z9, Z6, Z9
+	VPADDQ     Z8, Z6, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z8
+	VANDPS     Z1, Z8, Z10
+	VPADDQ     Z10, Z9, Z9
+	VPADDQ     Z8, Z6, Z6
+	VSHUFF64X2 $+78, Z6, Z6, Z8
+	VANDPS     Z2, Z8, Z10
+	VPADDQ     Z10, Z9, Z9
+	VPADDQ     Z8, Z6, Z6
+	VPADDQ     Z7, Z9, Z9
+	VPADDQ     Z7, Z6, Z6
+	VPADDQ     Z5, Z9, Z9
+	VPADDQ     Z4, Z9, Z9
+	VMOVUPS    Z9, 128(R9)
+	VMOVUPS    192(DI), Z7
+	VPSHUFD    $+78, Z7, Z8
+	VANDPS     Z0, Z8, Z9
+	VPADDQ     Z9, Z7, Z9
+	VPADDQ     Z8, Z7, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z8
+	VANDPS     Z1, Z8, Z10
+	VPADDQ     Z10, Z9, Z9
+	VPADDQ     Z8, Z7, Z7
+	VSHUFF64X2 $+78, Z7, Z7, Z8
+	VANDPS     Z2, Z8, Z10
+	VPADDQ     Z10, Z9, Z9
+	VPADDQ     Z8, Z7, Z7
+	VPADDQ     Z6, Z9, Z9
+	VPADDQ     Z6, Z7, Z7
+	VPADDQ     Z5, Z9, Z9
+	VPADDQ     Z4, Z9, Z9
+	VMOVUPS    Z9, 192(R9)
+	VPADDQ     Z7, Z5, Z5
+	ADDQ       $+256, DI
+	ADDQ       $+256, R9
+	ADDQ       $-32, R10
+	CMPQ       R10, $+32
+	JGE        loop4
+
+skip3:
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+8
+	JLT  skip6
+
+loop7:
+	VMOVUPS    (DI), Z6
+	VPSHUFD    $+78, Z6, Z7
+	VANDPS     Z0, Z7, Z8
+	VPADDQ     Z8, Z6, Z8
+	VPADDQ     Z7, Z6, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z7
+	VANDPS     Z1, Z7, Z9
+	VPADDQ     Z9, Z8, Z8
+	VPADDQ     Z7, Z6, Z6
+	VSHUFF64X2 $+78, Z6, Z6, Z7
+	VANDPS     Z2, Z7, Z9
+	VPADDQ     Z9, Z8, Z8
+	VPADDQ     Z7, Z6, Z6
+	VPADDQ     Z5, Z8, Z8
+	VPADDQ     Z4, Z8, Z8
+	VMOVUPS    Z8, (R9)
+	VPADDQ     Z6, Z5, Z5
+	ADDQ       $+64, DI
+	ADDQ       $+64, R9
+	ADDQ       $-8, R10
+	CMPQ       R10, $+8
+	JGE        loop7
+
+skip6:
+	CMPQ        R10, $+0
+	JLE         skip8
+	MOVQ        $-1, R8
+	BZHIQ       R10, R8, R8
+	KMOVQ       R8, K1
+	VMOVDQU64.Z (DI), K1, Z6
+	VPSHUFD     $+78, Z6, Z7
+	VANDPS      Z0, Z7, Z8
+	VPADDQ      Z8, Z6, Z8
+	VPADDQ      Z7, Z6, Z6
+	VSHUFF64X2  $+177, Z6, Z6, Z7
+	VANDPS      Z1, Z7, Z9
+	VPADDQ      Z9, Z8, Z8
+	VPADDQ      Z7, Z6, Z6
+	VSHUFF64X2  $+78, Z6, Z6, Z7
+	VANDPS      Z2, Z7, Z9
+	VPADDQ      Z9, Z8, Z8
+	VPADDQ      Z7, Z6, Z6
+	VPADDQ      Z5, Z8, Z8
+	VPADDQ      Z4, Z8, Z8
+	VMOVDQU64   Z8, K1, (R9)
+	VPADDQ      Z6, Z5, Z5
+
+skip8:
+skip5:
+	VPADDQ    Z5, Z4, Z6
+	VPSUBQ    Z4, Z6, Z7
+	VPSUBQ    Z7, Z6, Z8
+	VPSUBQ    Z8, Z4, Z4
+	VPSUBQ    Z7, Z5, Z5
+	VPADDQ    Z5, Z4, Z4
+	VPSUBQ    Z4, Z4, Z5
+	VPCMPQ    $+0, Z3, Z5, K1
+	VPBLENDMQ Z4, Z3, K1, Z4
+	MOVQ      BX, DI
+	SHLQ      $+3, DI
+	MOVQ      88(AX), R8
+	ADDQ      R8, DI
+	VMOVSD    X6, (DI)
+	MOVQ      BX, DI
+	SHLQ      $+3, DI
+	MOVQ      96(AX), R8
+	ADDQ      R8, DI
+	VMOVSD    X4, (DI)
+	MOVQ      8(AX), DI
+	ADDQ      DI, CX
+	MOVQ      32(AX), DI
+	ADDQ      DI, DX
+	ADDQ      $+1, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+1
+	JGE       loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func scanAcrossI64AVX512(tile *byte)
+TEXT ·scanAcrossI64AVX512(SB), NOSPLIT, $0-8
+	VXORPS X0, X0, X0
+	MOVQ   tile+0(FP), AX
+	MOVQ   48(AX), CX
+	MOVQ   $+0, DX
+	CMPQ   CX, $+32
+	JLT    skip1
+
+loop2:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z1
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z2
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Z3
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Z4
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 128(BX), Z5
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 128(BX), Z6
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 192(BX), Z7
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 192(BX), Z8
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
+
+loop4:
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	VMOVUPS    (BX), Z9
+	VPADDQ     Z9, Z2, Z2
+	VPADDQ     Z2, Z1, Z9
+	VMOVUPS    Z9, (SI)
+	VMOVUPS    64(BX), Z9
+	VPADDQ     Z9, Z4, Z4
+	VPADDQ     Z4, Z3, Z9
+	VMOVUPS    Z9, 64(SI)
+	VMOVUPS    128(BX), Z9
+	VPADDQ     Z9, Z6, Z6
+	VPADDQ     Z6, Z5, Z9
+	VMOVUPS    Z9, 128(SI)
+	VMOVUPS    192(BX), Z9
+	VPADDQ     Z9, Z8, Z8
+	VPADDQ     Z8, Z7, Z9
+	VMOVUPS    Z9, 192(SI)
+	MOVQ       16(AX), R9
+	ADDQ       R9, BX
+	MOVQ       40(AX), R9
+	ADDQ       R9, SI
+	ADDQ       $-1, R8
+	CMPQ       R8, $+0
+	JGT        loop4
+
+skip3:
+	VPADDQ    Z2, Z1, Z9
+	VPSUBQ    Z1, Z9, Z10
+	VPSUBQ    Z10, Z9, Z11
+	VPSUBQ    Z11, Z1, Z1
+	VPSUBQ    Z10, Z2, Z2
+	VPADDQ    Z2, Z1, Z1
+	VPSUBQ    Z1, Z1, Z2
+	VPCMPQ    $+0, Z0, Z2, K1
+	VPBLENDMQ Z1, Z0, K1, Z1
+	VPADDQ    Z4, Z3, Z2
+	VPSUBQ    Z3, Z2, Z10
+	VPSUBQ    Z10, Z2, Z11
+	VPSUBQ    Z11, Z3, Z3
+	VPSUBQ    Z10, Z4, Z4
+	VPADDQ    Z4, Z3, Z3
+	VPSUBQ    Z3, Z3, Z4
+	VPCMPQ    $+0, Z0, Z4, K1
+	VPBLENDMQ Z3, Z0, K1, Z3
+	VPADDQ    Z6, Z5, Z4
+	VPSUBQ    Z5, Z4, Z10
+	VPSUBQ    Z10, Z4, Z11
+	VPSUBQ    Z11, Z5, Z5
+	VPSUBQ    Z10, Z6, Z6
+	VPADDQ    Z6, Z5, Z5
+	VPSUBQ    Z5, Z5, Z6
+	VPCMPQ    $+0, Z0, Z6, K1
+	VPBLENDMQ Z5, Z0, K1, Z5
+	VPADDQ    Z8, Z7, Z6
+	VPSUBQ    Z7, Z6, Z10
+	VPSUBQ    Z10, Z6, Z11
+	VPSUBQ    Z11, Z7, Z7
+	VPSUBQ    Z10, Z8, Z8
+	VPADDQ    Z8, Z7, Z7
+	VPSUBQ    Z7, Z7, Z8
+	VPCMPQ    $+0, Z0, Z8, K1
+	VPBLENDMQ Z7, Z0, K1, Z7
+	MOVQ      DX, BX
+	SHLQ      $+3, BX
+	MOVQ      88(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z9, (BX)
+	VMOVUPS   Z2, 64(BX)
+	VMOVUPS   Z4, 128(BX)
+	VMOVUPS   Z6, 192(BX)
+	MOVQ      DX, BX
+	SHLQ      $+3, BX
+	MOVQ      96(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z1, (BX)
+	VMOVUPS   Z3, 64(BX)
+	VMOVUPS   Z5, 128(BX)
+	VMOVUPS   Z7, 192(BX)
+	ADDQ      $+32, DX
+	ADDQ      $-32, CX
+	CMPQ      CX, $+32
+	JGE       loop2
+
+skip1:
+	CMPQ CX, $+8
+	JLT  skip5
+
+loop6:
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z1
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z2
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
+
+loop8:
+	VMOVUPS (BX), Z3
+	VPADDQ  Z3, Z2, Z2
+	VPADDQ  Z2, Z1, Z3
+	VMOVUPS Z3, (SI)
+	MOVQ    16(AX), R8
+	ADDQ    R8, BX
+	MOVQ    40(AX), R8
+	ADDQ    R8, SI
+	ADDQ    $-1, DI
+	CMPQ    DI, $+0
+	JGT     loop8
+
+skip7:
+	VPADDQ    Z2, Z1, Z3
+	VPSUBQ    Z1, Z3, Z4
+	VPSUBQ    Z4, Z3, Z5
+	VPSUBQ    Z5, Z1, Z1
+	VPSUBQ    Z4, Z2, Z2
+	VPADDQ    Z2, Z1, Z1
+	VPSUBQ    Z1, Z1, Z2
+	VPCMPQ    $+0, Z0, Z2, K1
+	VPBLENDMQ Z1, Z0, K1, Z1
+	MOVQ      DX, BX
+	SHLQ      $+3, BX
+	MOVQ      88(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z3, (BX)
+	MOVQ      DX, BX
+	SHLQ      $+3, BX
+	MOVQ      96(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z1, (BX)
+	ADDQ      $+8, DX
+	ADDQ      $-8, CX
+	CMPQ      CX, $+8
+	JGE       loop6
+
+skip5:
+	CMPQ        CX, $+0
+	JLE         skip9
+	MOVQ        $-1, BX
+	BZHIQ       CX, BX, BX
+	KMOVQ       BX, K1
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        104(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU64.Z (CX), K1, Z1
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        112(AX), BX
+	ADDQ        BX, CX
+	VMOVDQU64.Z (CX), K1, Z2
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        (AX), BX
+	ADDQ        BX, CX
+	MOVQ        DX, BX
+	SHLQ        $+3, BX
+	MOVQ        24(AX), SI
+	ADDQ        SI, BX
+	MOVQ        80(AX), SI
+	MOVQ        56(AX), SI
+	CMPQ        SI, $+0
+	JLE         skip10
+
+loop11:
+	VMOVDQU64.Z (CX), K1, Z3
+	VPADDQ      Z3, Z2, Z2
+	VPADDQ      Z2, Z1, Z3
+	VMOVDQU64   Z3, K1, (BX)
+	MOVQ        16(AX), DI
+	ADDQ        DI, CX
+	MOVQ        40(AX), DI
+	ADDQ        DI, BX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JGT         loop11
+
+skip10:
+	VPADDQ    Z2, Z1, Z3
+	VPSUBQ    Z1, Z3, Z4
+	VPSUBQ    Z4, Z3, Z5
+	VPSUBQ    Z5, Z1, Z1
+	VPSUBQ    Z4, Z2, Z2
+	VPADDQ    Z2, Z1, Z1
+	VPSUBQ    Z1, Z1, Z2
+	VPCMPQ    $+0, Z0, Z2, K2
+	VPBLENDMQ Z1, Z0, K2, Z0
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
+	VMOVDQU64 Z3, K1, (CX)
+	SHLQ      $+3, DX
+	MOVQ      96(AX), AX
+	ADDQ      AX, DX
+	VMOVDQU64 Z0, K1, (DX)
+
+skip9:
+	VZEROUPPER
+	RET
+
 // func scanAlongF16AVX512(tile *byte)
 TEXT ·scanAlongF16AVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSD splatffffffff00000000<>+0(SB), Z0
 	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z1
 	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z2
 	VMOVUPS      table438382f907280405<>+0(SB), Z3
+	VXORPS       X4, X4, X4
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
@@ -16448,15 +19653,18 @@ loop2:
 	SHLQ         $+2, R11
 	MOVQ         104(AX), R12
 	ADDQ         R12, R11
-	VPBROADCASTD (R11), Z4
-	VXORPS       X5, X5, X5
+	VPBROADCASTD (R11), Z5
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Z6
 	CMPQ         R10, $+64
 	JLT          skip3
 
 loop4:
 	PREFETCHT0 (DI)(R8*1)
 	PREFETCHT0 64(DI)(R8*1)
-	VADDPS     Z5, Z4, Z6
 	VCVTPH2PS  (DI), Z7
 	VPSHUFD    $+177, Z7, Z8
 	VANDPS     Z0, Z8, Z9
@@ -16475,6 +19683,7 @@ loop4:
 	VADDPS     Z10, Z9, Z9
 	VADDPS     Z8, Z7, Z7
 	VADDPS     Z6, Z9, Z9
+	VADDPS     Z5, Z9, Z9
 	VCVTPS2PH  $+0, Z9, Y9
 	VMOVUPS    Y9, (R9)
 	VCVTPH2PS  32(DI), Z8
@@ -16497,6 +19706,7 @@ loop4:
 	VADDPS     Z7, Z10, Z10
 	VADDPS     Z7, Z8, Z8
 	VADDPS     Z6, Z10, Z10
+	VADDPS     Z5, Z10, Z10
 	VCVTPS2PH  $+0, Z10, Y10
 	VMOVUPS    Y10, 32(R9)
 	VCVTPH2PS  64(DI), Z7
@@ -16519,6 +19729,7 @@ loop4:
 	VADDPS     Z8, Z10, Z10
 	VADDPS     Z8, Z7, Z7
 	VADDPS     Z6, Z10, Z10
+	VADDPS     Z5, Z10, Z10
 	VCVTPS2PH  $+0, Z10, Y10
 	VMOVUPS    Y10, 64(R9)
 	VCVTPH2PS  96(DI), Z8
@@ -16541,9 +19752,10 @@ loop4:
 	VADDPS     Z7, Z10, Z10
 	VADDPS     Z7, Z8, Z8
 	VADDPS     Z6, Z10, Z10
+	VADDPS     Z5, Z10, Z10
 	VCVTPS2PH  $+0, Z10, Y10
 	VMOVUPS    Y10, 96(R9)
-	VADDPS     Z8, Z5, Z5
+	VADDPS     Z8, Z6, Z6
 	ADDQ       $+128, DI
 	ADDQ       $+128, R9
 	ADDQ       $-64, R10
@@ -16551,36 +19763,34 @@ loop4:
 	JGE        loop4
 
 skip3:
-	CMPQ   R10, $+0
-	JLE    skip5
-	VADDPS Z5, Z4, Z4
-	VXORPS X6, X6, X6
-	CMPQ   R10, $+16
-	JLT    skip6
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+16
+	JLT  skip6
 
 loop7:
-	VADDPS     Z6, Z4, Z7
-	VCVTPH2PS  (DI), Z8
-	VPSHUFD    $+177, Z8, Z9
-	VANDPS     Z0, Z9, Z10
-	VADDPS     Z10, Z8, Z10
-	VADDPS     Z9, Z8, Z8
-	VPSHUFD    $+78, Z8, Z9
-	VANDPS     Z1, Z9, Z11
-	VADDPS     Z11, Z10, Z10
-	VADDPS     Z9, Z8, Z8
-	VSHUFF64X2 $+177, Z8, Z8, Z9
-	VANDPS     Z2, Z9, Z11
-	VADDPS     Z11, Z10, Z10
-	VADDPS     Z9, Z8, Z8
-	VSHUFF64X2 $+78, Z8, Z8, Z9
-	VANDPS     Z3, Z9, Z11
-	VADDPS     Z11, Z10, Z10
-	VADDPS     Z9, Z8, Z8
-	VADDPS     Z7, Z10, Z10
-	VCVTPS2PH  $+0, Z10, Y10
-	VMOVUPS    Y10, (R9)
-	VADDPS     Z8, Z6, Z6
+	VCVTPH2PS  (DI), Z7
+	VPSHUFD    $+177, Z7, Z8
+	VANDPS     Z0, Z8, Z9
+	VADDPS     Z9, Z7, Z9
+	VADDPS     Z8, Z7, Z7
+	VPSHUFD    $+78, Z7, Z8
+	VANDPS     Z1, Z8, Z10
+	VADDPS     Z10, Z9, Z9
+	VADDPS     Z8, Z7, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z8
+	VANDPS     Z2, Z8, Z10
+	VADDPS     Z10, Z9, Z9
+	VADDPS     Z8, Z7, Z7
+	VSHUFF64X2 $+78, Z7, Z7, Z8
+	VANDPS     Z3, Z8, Z10
+	VADDPS     Z10, Z9, Z9
+	VADDPS     Z8, Z7, Z7
+	VADDPS     Z6, Z9, Z9
+	VADDPS     Z5, Z9, Z9
+	VCVTPS2PH  $+0, Z9, Y9
+	VMOVUPS    Y9, (R9)
+	VADDPS     Z7, Z6, Z6
 	ADDQ       $+32, DI
 	ADDQ       $+32, R9
 	ADDQ       $-16, R10
@@ -16593,7 +19803,6 @@ skip6:
 	MOVQ        $-1, R8
 	BZHIQ       R10, R8, R8
 	KMOVQ       R8, K1
-	VADDPS      Z6, Z4, Z4
 	VMOVDQU16.Z (DI), K1, Y7
 	VCVTPH2PS   Y7, Z7
 	VPSHUFD     $+177, Z7, Z8
@@ -16612,28 +19821,41 @@ skip6:
 	VANDPS      Z3, Z8, Z10
 	VADDPS      Z10, Z9, Z9
 	VADDPS      Z8, Z7, Z7
-	VADDPS      Z4, Z9, Z9
+	VADDPS      Z6, Z9, Z9
+	VADDPS      Z5, Z9, Z9
 	VCVTPS2PH   $+0, Z9, Y9
 	VMOVDQU16   Y9, K1, (R9)
 	VADDPS      Z7, Z6, Z6
 
 skip8:
-	VADDPS Z5, Z6, Z5
-
 skip5:
-	MOVQ   BX, DI
-	SHLQ   $+2, DI
-	MOVQ   88(AX), R8
-	ADDQ   R8, DI
-	VMOVSS X5, (DI)
-	MOVQ   8(AX), DI
-	ADDQ   DI, CX
-	MOVQ   32(AX), DI
-	ADDQ   DI, DX
-	ADDQ   $+1, BX
-	ADDQ   $-1, SI
-	CMPQ   SI, $+1
-	JGE    loop2
+	VADDPS    Z6, Z5, Z7
+	VSUBPS    Z5, Z7, Z8
+	VSUBPS    Z8, Z7, Z9
+	VSUBPS    Z9, Z5, Z5
+	VSUBPS    Z8, Z6, Z6
+	VADDPS    Z6, Z5, Z5
+	VSUBPS    Z5, Z5, Z6
+	VCMPPS    $+0, Z4, Z6, K1
+	VPBLENDMD Z5, Z4, K1, Z5
+	MOVQ      BX, DI
+	SHLQ      $+2, DI
+	MOVQ      88(AX), R8
+	ADDQ      R8, DI
+	VMOVSS    X7, (DI)
+	MOVQ      BX, DI
+	SHLQ      $+2, DI
+	MOVQ      96(AX), R8
+	ADDQ      R8, DI
+	VMOVSS    X5, (DI)
+	MOVQ      8(AX), DI
+	ADDQ      DI, CX
+	MOVQ      32(AX), DI
+	ADDQ      DI, DX
+	ADDQ      $+1, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+1
+	JGE       loop2
 
 skip1:
 	VZEROUPPER
@@ -16641,170 +19863,226 @@ skip1:
 
 // func scanAcrossF16AVX512(tile *byte)
 TEXT ·scanAcrossF16AVX512(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+64
-	JLT  skip1
+	VXORPS X0, X0, X0
+	MOVQ   tile+0(FP), AX
+	MOVQ   48(AX), CX
+	MOVQ   $+0, DX
+	CMPQ   CX, $+64
+	JLT    skip1
 
 loop2:
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Z0
+	VMOVUPS (BX), Z1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z2
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 64(BX), Z1
+	VMOVUPS 64(BX), Z3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Z4
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 128(BX), Z2
+	VMOVUPS 128(BX), Z5
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
-	MOVQ    104(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 192(BX), Z3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip3
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z4
-	VMOVUPS 64(BX), Z5
 	VMOVUPS 128(BX), Z6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z7
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 192(BX), Z8
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
 
-skip3:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
-	JLE  skip4
-
-loop5:
+loop4:
 	PREFETCHT0 (BX)(DI*1)
 	PREFETCHT0 64(BX)(DI*1)
-	VCVTPH2PS  (BX), Z8
-	VADDPS     Z4, Z8, Z4
-	VADDPS     Z4, Z0, Z8
-	VCVTPS2PH  $+0, Z8, Y8
-	VMOVUPS    Y8, (SI)
-	VCVTPH2PS  32(BX), Z8
-	VADDPS     Z5, Z8, Z5
-	VADDPS     Z5, Z1, Z8
-	VCVTPS2PH  $+0, Z8, Y8
-	VMOVUPS    Y8, 32(SI)
-	VCVTPH2PS  64(BX), Z8
-	VADDPS     Z6, Z8, Z6
-	VADDPS     Z6, Z2, Z8
-	VCVTPS2PH  $+0, Z8, Y8
-	VMOVUPS    Y8, 64(SI)
-	VCVTPH2PS  96(BX), Z8
-	VADDPS     Z7, Z8, Z7
-	VADDPS     Z7, Z3, Z8
-	VCVTPS2PH  $+0, Z8, Y8
-	VMOVUPS    Y8, 96(SI)
+	VCVTPH2PS  (BX), Z9
+	VADDPS     Z9, Z2, Z2
+	VADDPS     Z2, Z1, Z9
+	VCVTPS2PH  $+0, Z9, Y9
+	VMOVUPS    Y9, (SI)
+	VCVTPH2PS  32(BX), Z9
+	VADDPS     Z9, Z4, Z4
+	VADDPS     Z4, Z3, Z9
+	VCVTPS2PH  $+0, Z9, Y9
+	VMOVUPS    Y9, 32(SI)
+	VCVTPH2PS  64(BX), Z9
+	VADDPS     Z9, Z6, Z6
+	VADDPS     Z6, Z5, Z9
+	VCVTPS2PH  $+0, Z9, Y9
+	VMOVUPS    Y9, 64(SI)
+	VCVTPH2PS  96(BX), Z9
+	VADDPS     Z9, Z8, Z8
+	VADDPS     Z8, Z7, Z9
+	VCVTPS2PH  $+0, Z9, Y9
+	VMOVUPS    Y9, 96(SI)
 	MOVQ       16(AX), R9
 	ADDQ       R9, BX
 	MOVQ       40(AX), R9
 	ADDQ       R9, SI
 	ADDQ       $-1, R8
 	CMPQ       R8, $+0
-	JGT        loop5
+	JGT        loop4
 
-skip4:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, 192(BX)
-	ADDQ    $+64, DX
-	ADDQ    $-64, CX
-	CMPQ    CX, $+64
-	JGE     loop2
+skip3:
+	VADDPS    Z2, Z1, Z9
+	VSUBPS    Z1, Z9, Z10
+	VSUBPS    Z10, Z9, Z11
+	VSUBPS    Z11, Z1, Z1
+	VSUBPS    Z10, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+	VSUBPS    Z1, Z1, Z2
+	VCMPPS    $+0, Z0, Z2, K1
+	VPBLENDMD Z1, Z0, K1, Z1
+	VADDPS    Z4, Z3, Z2
+	VSUBPS    Z3, Z2, Z10
+	VSUBPS    Z10, Z2, Z11
+	VSUBPS    Z11, Z3, Z3
+	VSUBPS    Z10, Z4, Z4
+	VADDPS    Z4, Z3, Z3
+	VSUBPS    Z3, Z3, Z4
+	VCMPPS    $+0, Z0, Z4, K1
+	VPBLENDMD Z3, Z0, K1, Z3
+	VADDPS    Z6, Z5, Z4
+	VSUBPS    Z5, Z4, Z10
+	VSUBPS    Z10, Z4, Z11
+	VSUBPS    Z11, Z5, Z5
+	VSUBPS    Z10, Z6, Z6
+	VADDPS    Z6, Z5, Z5
+	VSUBPS    Z5, Z5, Z6
+	VCMPPS    $+0, Z0, Z6, K1
+	VPBLENDMD Z5, Z0, K1, Z5
+	VADDPS    Z8, Z7, Z6
+	VSUBPS    Z7, Z6, Z10
+	VSUBPS    Z10, Z6, Z11
+	VSUBPS    Z11, Z7, Z7
+	VSUBPS    Z10, Z8, Z8
+	VADDPS    Z8, Z7, Z7
+	VSUBPS    Z7, Z7, Z8
+	VCMPPS    $+0, Z0, Z8, K1
+	VPBLENDMD Z7, Z0, K1, Z7
+	MOVQ      DX, BX
+	SHLQ      $+2, BX
+	MOVQ      88(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z9, (BX)
+	VMOVUPS   Z2, 64(BX)
+	VMOVUPS   Z4, 128(BX)
+	VMOVUPS   Z6, 192(BX)
+	MOVQ      DX, BX
+	SHLQ      $+2, BX
+	MOVQ      96(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z1, (BX)
+	VMOVUPS   Z3, 64(BX)
+	VMOVUPS   Z5, 128(BX)
+	VMOVUPS   Z7, 192(BX)
+	ADDQ      $+64, DX
+	ADDQ      $-64, CX
+	CMPQ      CX, $+64
+	JGE       loop2
 
 skip1:
 	CMPQ CX, $+16
-	JLT  skip6
+	JLT  skip5
 
-loop7:
+loop6:
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Z0
-	VXORPS  X1, X1, X1
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip8
+	VMOVUPS (BX), Z1
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Z1
+	VMOVUPS (BX), Z2
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
 
-skip8:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip9
-
-loop10:
-	VCVTPH2PS (BX), Z2
-	VADDPS    Z1, Z2, Z1
-	VADDPS    Z1, Z0, Z2
-	VCVTPS2PH $+0, Z2, Y2
-	VMOVUPS   Y2, (SI)
+loop8:
+	VCVTPH2PS (BX), Z3
+	VADDPS    Z3, Z2, Z2
+	VADDPS    Z2, Z1, Z3
+	VCVTPS2PH $+0, Z3, Y3
+	VMOVUPS   Y3, (SI)
 	MOVQ      16(AX), R8
 	ADDQ      R8, BX
 	MOVQ      40(AX), R8
 	ADDQ      R8, SI
 	ADDQ      $-1, DI
 	CMPQ      DI, $+0
-	JGT       loop10
+	JGT       loop8
 
-skip9:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z1, (BX)
-	ADDQ    $+16, DX
-	ADDQ    $-16, CX
-	CMPQ    CX, $+16
-	JGE     loop7
+skip7:
+	VADDPS    Z2, Z1, Z3
+	VSUBPS    Z1, Z3, Z4
+	VSUBPS    Z4, Z3, Z5
+	VSUBPS    Z5, Z1, Z1
+	VSUBPS    Z4, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+	VSUBPS    Z1, Z1, Z2
+	VCMPPS    $+0, Z0, Z2, K1
+	VPBLENDMD Z1, Z0, K1, Z1
+	MOVQ      DX, BX
+	SHLQ      $+2, BX
+	MOVQ      88(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z3, (BX)
+	MOVQ      DX, BX
+	SHLQ      $+2, BX
+	MOVQ      96(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z1, (BX)
+	ADDQ      $+16, DX
+	ADDQ      $-16, CX
+	CMPQ      CX, $+16
+	JGE       loop6
 
-skip6:
+skip5:
 	CMPQ        CX, $+0
-	JLE         skip11
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
@@ -16812,53 +20090,61 @@ skip6:
 	SHLQ        $+2, CX
 	MOVQ        104(AX), BX
 	ADDQ        BX, CX
-	VMOVDQU32.Z (CX), K1, Z0
-	VXORPS      X1, X1, X1
-	MOVQ        72(AX), CX
-	TESTQ       $+1, CX
-	JEQ         skip12
+	VMOVDQU32.Z (CX), K1, Z1
 	MOVQ        DX, CX
 	SHLQ        $+2, CX
-	MOVQ        88(AX), BX
+	MOVQ        112(AX), BX
 	ADDQ        BX, CX
-	VMOVDQU32.Z (CX), K1, Z1
+	VMOVDQU32.Z (CX), K1, Z2
+	MOVQ        DX, CX
+	SHLQ        $+1, CX
+	MOVQ        (AX), BX
+	ADDQ        BX, CX
+	MOVQ        DX, BX
+	SHLQ        $+1, BX
+	MOVQ        24(AX), SI
+	ADDQ        SI, BX
+	MOVQ        80(AX), SI
+	MOVQ        56(AX), SI
+	CMPQ        SI, $+0
+	JLE         skip10
 
-skip12:
-	MOVQ DX, CX
-	SHLQ $+1, CX
-	MOVQ (AX), BX
-	ADDQ BX, CX
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ 24(AX), SI
-	ADDQ SI, BX
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
-	JLE  skip13
-
-loop14:
-	VMOVDQU16.Z (CX), K1, Y2
-	VCVTPH2PS   Y2, Z2
-	VADDPS      Z1, Z2, Z1
-	VADDPS      Z1, Z0, Z2
-	VCVTPS2PH   $+0, Z2, Y2
-	VMOVDQU16   Y2, K1, (BX)
+loop11:
+	VMOVDQU16.Z (CX), K1, Y3
+	VCVTPH2PS   Y3, Z3
+	VADDPS      Z3, Z2, Z2
+	VADDPS      Z2, Z1, Z3
+	VCVTPS2PH   $+0, Z3, Y3
+	VMOVDQU16   Y3, K1, (BX)
 	MOVQ        16(AX), DI
 	ADDQ        DI, CX
 	MOVQ        40(AX), DI
 	ADDQ        DI, BX
 	ADDQ        $-1, SI
 	CMPQ        SI, $+0
-	JGT         loop14
+	JGT         loop11
 
-skip13:
+skip10:
+	VADDPS    Z2, Z1, Z3
+	VSUBPS    Z1, Z3, Z4
+	VSUBPS    Z4, Z3, Z5
+	VSUBPS    Z5, Z1, Z1
+	VSUBPS    Z4, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+	VSUBPS    Z1, Z1, Z2
+	VCMPPS    $+0, Z0, Z2, K2
+	VPBLENDMD Z1, Z0, K2, Z0
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
+	VMOVDQU32 Z3, K1, (CX)
 	SHLQ      $+2, DX
-	MOVQ      88(AX), AX
+	MOVQ      96(AX), AX
 	ADDQ      AX, DX
-	VMOVDQU32 Z1, K1, (DX)
+	VMOVDQU32 Z0, K1, (DX)
 
-skip11:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -16870,6 +20156,7 @@ TEXT ·scanAlongBF16AVX512(SB), NOSPLIT, $0-8
 	VMOVUPS      table438382f907280405<>+0(SB), Z3
 	VBROADCASTSD splat00000001<>+0(SB), Z4
 	VBROADCASTSD splat00007fff<>+0(SB), Z5
+	VXORPS       X6, X6, X6
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
@@ -16887,15 +20174,18 @@ loop2:
 	SHLQ         $+2, R11
 	MOVQ         104(AX), R12
 	ADDQ         R12, R11
-	VPBROADCASTD (R11), Z6
-	VXORPS       X7, X7, X7
+	VPBROADCASTD (R11), Z7
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Z8
 	CMPQ         R10, $+64
 	JLT          skip3
 
 loop4:
 	PREFETCHT0 (DI)(R8*1)
 	PREFETCHT0 64(DI)(R8*1)
-	VADDPS     Z7, Z6, Z8
 	VPMOVZXWD  (DI), Z9
 	VPSLLD     $+16, Z9, Z9
 	VPSHUFD    $+177, Z9, Z10
@@ -16915,6 +20205,7 @@ loop4:
 	VADDPS     Z12, Z11, Z11
 	VADDPS     Z10, Z9, Z9
 	VADDPS     Z8, Z11, Z11
+	VADDPS     Z7, Z11, Z11
 	VPSRLD     $+16, Z11, Z10
 	VANDPS     Z4, Z10, Z10
 	VPADDD     Z5, Z11, Z11
@@ -16943,6 +20234,7 @@ loop4:
 	VADDPS     Z9, Z12, Z12
 	VADDPS     Z9, Z10, Z10
 	VADDPS     Z8, Z12, Z12
+	VADDPS     Z7, Z12, Z12
 	VPSRLD     $+16, Z12, Z9
 	VANDPS     Z4, Z9, Z9
 	VPADDD     Z5, Z12, Z12
@@ -16971,6 +20263,7 @@ loop4:
 	VADDPS     Z10, Z12, Z12
 	VADDPS     Z10, Z9, Z9
 	VADDPS     Z8, Z12, Z12
+	VADDPS     Z7, Z12, Z12
 	VPSRLD     $+16, Z12, Z10
 	VANDPS     Z4, Z10, Z10
 	VPADDD     Z5, Z12, Z12
@@ -16999,14 +20292,15 @@ loop4:
 	VADDPS     Z9, Z12, Z12
 	VADDPS     Z9, Z10, Z10
 	VADDPS     Z8, Z12, Z12
-	VPSRLD     $+16, Z12, Z8
-	VANDPS     Z4, Z8, Z8
+	VADDPS     Z7, Z12, Z12
+	VPSRLD     $+16, Z12, Z9
+	VANDPS     Z4, Z9, Z9
 	VPADDD     Z5, Z12, Z12
-	VPADDD     Z8, Z12, Z12
+	VPADDD     Z9, Z12, Z12
 	VPSRLD     $+16, Z12, Z12
 	VPMOVDW    Z12, Y12
 	VMOVUPS    Y12, 96(R9)
-	VADDPS     Z10, Z7, Z7
+	VADDPS     Z10, Z8, Z8
 	ADDQ       $+128, DI
 	ADDQ       $+128, R9
 	ADDQ       $-64, R10
@@ -17014,42 +20308,40 @@ loop4:
 	JGE        loop4
 
 skip3:
-	CMPQ   R10, $+0
-	JLE    skip5
-	VADDPS Z7, Z6, Z6
-	VXORPS X8, X8, X8
-	CMPQ   R10, $+16
-	JLT    skip6
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+16
+	JLT  skip6
 
 loop7:
-	VADDPS     Z8, Z6, Z9
-	VPMOVZXWD  (DI), Z10
-	VPSLLD     $+16, Z10, Z10
-	VPSHUFD    $+177, Z10, Z11
-	VANDPS     Z0, Z11, Z12
-	VADDPS     Z12, Z10, Z12
-	VADDPS     Z11, Z10, Z10
-	VPSHUFD    $+78, Z10, Z11
-	VANDPS     Z1, Z11, Z13
-	VADDPS     Z13, Z12, Z12
-	VADDPS     Z11, Z10, Z10
-	VSHUFF64X2 $+177, Z10, Z10, Z11
-	VANDPS     Z2, Z11, Z13
-	VADDPS     Z13, Z12, Z12
-	VADDPS     Z11, Z10, Z10
-	VSHUFF64X2 $+78, Z10, Z10, Z11
-	VANDPS     Z3, Z11, Z13
-	VADDPS     Z13, Z12, Z12
-	VADDPS     Z11, Z10, Z10
-	VADDPS     Z9, Z12, Z12
-	VPSRLD     $+16, Z12, Z9
-	VANDPS     Z4, Z9, Z9
-	VPADDD     Z5, Z12, Z12
-	VPADDD     Z9, Z12, Z12
-	VPSRLD     $+16, Z12, Z12
-	VPMOVDW    Z12, Y12
-	VMOVUPS    Y12, (R9)
-	VADDPS     Z10, Z8, Z8
+	VPMOVZXWD  (DI), Z9
+	VPSLLD     $+16, Z9, Z9
+	VPSHUFD    $+177, Z9, Z10
+	VANDPS     Z0, Z10, Z11
+	VADDPS     Z11, Z9, Z11
+	VADDPS     Z10, Z9, Z9
+	VPSHUFD    $+78, Z9, Z10
+	VANDPS     Z1, Z10, Z12
+	VADDPS     Z12, Z11, Z11
+	VADDPS     Z10, Z9, Z9
+	VSHUFF64X2 $+177, Z9, Z9, Z10
+	VANDPS     Z2, Z10, Z12
+	VADDPS     Z12, Z11, Z11
+	VADDPS     Z10, Z9, Z9
+	VSHUFF64X2 $+78, Z9, Z9, Z10
+	VANDPS     Z3, Z10, Z12
+	VADDPS     Z12, Z11, Z11
+	VADDPS     Z10, Z9, Z9
+	VADDPS     Z8, Z11, Z11
+	VADDPS     Z7, Z11, Z11
+	VPSRLD     $+16, Z11, Z10
+	VANDPS     Z4, Z10, Z10
+	VPADDD     Z5, Z11, Z11
+	VPADDD     Z10, Z11, Z11
+	VPSRLD     $+16, Z11, Z11
+	VPMOVDW    Z11, Y11
+	VMOVUPS    Y11, (R9)
+	VADDPS     Z9, Z8, Z8
 	ADDQ       $+32, DI
 	ADDQ       $+32, R9
 	ADDQ       $-16, R10
@@ -17062,7 +20354,6 @@ skip6:
 	MOVQ        $-1, R8
 	BZHIQ       R10, R8, R8
 	KMOVQ       R8, K1
-	VADDPS      Z8, Z6, Z6
 	VMOVDQU16.Z (DI), K1, Y9
 	VPMOVZXWD   Y9, Z9
 	VPSLLD      $+16, Z9, Z9
@@ -17082,33 +20373,46 @@ skip6:
 	VANDPS      Z3, Z10, Z12
 	VADDPS      Z12, Z11, Z11
 	VADDPS      Z10, Z9, Z9
-	VADDPS      Z6, Z11, Z11
-	VPSRLD      $+16, Z11, Z6
-	VANDPS      Z4, Z6, Z6
+	VADDPS      Z8, Z11, Z11
+	VADDPS      Z7, Z11, Z11
+	VPSRLD      $+16, Z11, Z10
+	VANDPS      Z4, Z10, Z10
 	VPADDD      Z5, Z11, Z11
-	VPADDD      Z6, Z11, Z11
+	VPADDD      Z10, Z11, Z11
 	VPSRLD      $+16, Z11, Z11
 	VPMOVDW     Z11, Y11
 	VMOVDQU16   Y11, K1, (R9)
 	VADDPS      Z9, Z8, Z8
 
 skip8:
-	VADDPS Z7, Z8, Z7
-
 skip5:
-	MOVQ   BX, DI
-	SHLQ   $+2, DI
-	MOVQ   88(AX), R8
-	ADDQ   R8, DI
-	VMOVSS X7, (DI)
-	MOVQ   8(AX), DI
-	ADDQ   DI, CX
-	MOVQ   32(AX), DI
-	ADDQ   DI, DX
-	ADDQ   $+1, BX
-	ADDQ   $-1, SI
-	CMPQ   SI, $+1
-	JGE    loop2
+	VADDPS    Z8, Z7, Z9
+	VSUBPS    Z7, Z9, Z10
+	VSUBPS    Z10, Z9, Z11
+	VSUBPS    Z11, Z7, Z7
+	VSUBPS    Z10, Z8, Z8
+	VADDPS    Z8, Z7, Z7
+	VSUBPS    Z7, Z7, Z8
+	VCMPPS    $+0, Z6, Z8, K1
+	VPBLENDMD Z7, Z6, K1, Z7
+	MOVQ      BX, DI
+	SHLQ      $+2, DI
+	MOVQ      88(AX), R8
+	ADDQ      R8, DI
+	VMOVSS    X9, (DI)
+	MOVQ      BX, DI
+	SHLQ      $+2, DI
+	MOVQ      96(AX), R8
+	ADDQ      R8, DI
+	VMOVSS    X7, (DI)
+	MOVQ      8(AX), DI
+	ADDQ      DI, CX
+	MOVQ      32(AX), DI
+	ADDQ      DI, DX
+	ADDQ      $+1, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+1
+	JGE       loop2
 
 skip1:
 	VZEROUPPER
@@ -17116,8 +20420,9 @@ skip1:
 
 // func scanAcrossBF16AVX512(tile *byte)
 TEXT ·scanAcrossBF16AVX512(SB), NOSPLIT, $0-8
-	VBROADCASTSD splat00000001<>+0(SB), Z0
-	VBROADCASTSD splat00007fff<>+0(SB), Z1
+	VXORPS       X0, X0, X0
+	VBROADCASTSD splat00000001<>+0(SB), Z1
+	VBROADCASTSD splat00007fff<>+0(SB), Z2
 	MOVQ         tile+0(FP), AX
 	MOVQ         48(AX), CX
 	MOVQ         $+0, DX
@@ -17129,1078 +20434,312 @@ loop2:
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Z2
+	VMOVUPS (BX), Z3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z4
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 64(BX), Z3
+	VMOVUPS 64(BX), Z5
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Z6
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 128(BX), Z4
+	VMOVUPS 128(BX), Z7
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
-	MOVQ    104(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 192(BX), Z5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip3
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	VMOVUPS 64(BX), Z7
 	VMOVUPS 128(BX), Z8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z9
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 192(BX), Z10
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
 
-skip3:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
-	JLE  skip4
-
-loop5:
+loop4:
 	PREFETCHT0 (BX)(DI*1)
 	PREFETCHT0 64(BX)(DI*1)
-	VPMOVZXWD  (BX), Z10
-	VPSLLD     $+16, Z10, Z10
-	VADDPS     Z6, Z10, Z6
-	VADDPS     Z6, Z2, Z10
-	VPSRLD     $+16, Z10, Z11
-	VANDPS     Z0, Z11, Z11
-	VPADDD     Z1, Z10, Z10
-	VPADDD     Z11, Z10, Z10
-	VPSRLD     $+16, Z10, Z10
-	VPMOVDW    Z10, Y10
-	VMOVUPS    Y10, (SI)
-	VPMOVZXWD  32(BX), Z10
-	VPSLLD     $+16, Z10, Z10
-	VADDPS     Z7, Z10, Z7
-	VADDPS     Z7, Z3, Z10
-	VPSRLD     $+16, Z10, Z11
-	VANDPS     Z0, Z11, Z11
-	VPADDD     Z1, Z10, Z10
-	VPADDD     Z11, Z10, Z10
-	VPSRLD     $+16, Z10, Z10
-	VPMOVDW    Z10, Y10
-	VMOVUPS    Y10, 32(SI)
-	VPMOVZXWD  64(BX), Z10
-	VPSLLD     $+16, Z10, Z10
-	VADDPS     Z8, Z10, Z8
-	VADDPS     Z8, Z4, Z10
-	VPSRLD     $+16, Z10, Z11
-	VANDPS     Z0, Z11, Z11
-	VPADDD     Z1, Z10, Z10
-	VPADDD     Z11, Z10, Z10
-	VPSRLD     $+16, Z10, Z10
-	VPMOVDW    Z10, Y10
-	VMOVUPS    Y10, 64(SI)
-	VPMOVZXWD  96(BX), Z10
-	VPSLLD     $+16, Z10, Z10
-	VADDPS     Z9, Z10, Z9
-	VADDPS     Z9, Z5, Z10
-	VPSRLD     $+16, Z10, Z11
-	VANDPS     Z0, Z11, Z11
-	VPADDD     Z1, Z10, Z10
-	VPADDD     Z11, Z10, Z10
-	VPSRLD     $+16, Z10, Z10
-	VPMOVDW    Z10, Y10
-	VMOVUPS    Y10, 96(SI)
+	VPMOVZXWD  (BX), Z11
+	VPSLLD     $+16, Z11, Z11
+	VADDPS     Z11, Z4, Z4
+	VADDPS     Z4, Z3, Z11
+	VPSRLD     $+16, Z11, Z12
+	VANDPS     Z1, Z12, Z12
+	VPADDD     Z2, Z11, Z11
+	VPADDD     Z12, Z11, Z11
+	VPSRLD     $+16, Z11, Z11
+	VPMOVDW    Z11, Y11
+	VMOVUPS    Y11, (SI)
+	VPMOVZXWD  32(BX), Z11
+	VPSLLD     $+16, Z11, Z11
+	VADDPS     Z11, Z6, Z6
+	VADDPS     Z6, Z5, Z11
+	VPSRLD     $+16, Z11, Z12
+	VANDPS     Z1, Z12, Z12
+	VPADDD     Z2, Z11, Z11
+	VPADDD     Z12, Z11, Z11
+	VPSRLD     $+16, Z11, Z11
+	VPMOVDW    Z11, Y11
+	VMOVUPS    Y11, 32(SI)
+	VPMOVZXWD  64(BX), Z11
+	VPSLLD     $+16, Z11, Z11
+	VADDPS     Z11, Z8, Z8
+	VADDPS     Z8, Z7, Z11
+	VPSRLD     $+16, Z11, Z12
+	VANDPS     Z1, Z12, Z12
+	VPADDD     Z2, Z11, Z11
+	VPADDD     Z12, Z11, Z11
+	VPSRLD     $+16, Z11, Z11
+	VPMOVDW    Z11, Y11
+	VMOVUPS    Y11, 64(SI)
+	VPMOVZXWD  96(BX), Z11
+	VPSLLD     $+16, Z11, Z11
+	VADDPS     Z11, Z10, Z10
+	VADDPS     Z10, Z9, Z11
+	VPSRLD     $+16, Z11, Z12
+	VANDPS     Z1, Z12, Z12
+	VPADDD     Z2, Z11, Z11
+	VPADDD     Z12, Z11, Z11
+	VPSRLD     $+16, Z11, Z11
+	VPMOVDW    Z11, Y11
+	VMOVUPS    Y11, 96(SI)
 	MOVQ       16(AX), R9
 	ADDQ       R9, BX
 	MOVQ       40(AX), R9
 	ADDQ       R9, SI
 	ADDQ       $-1, R8
 	CMPQ       R8, $+0
-	JGT        loop5
+	JGT        loop4
 
-skip4:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	VMOVUPS Z8, 128(BX)
-	VMOVUPS Z9, 192(BX)
-	ADDQ    $+64, DX
-	ADDQ    $-64, CX
-	CMPQ    CX, $+64
-	JGE     loop2
+skip3:
+	VADDPS    Z4, Z3, Z11
+	VSUBPS    Z3, Z11, Z12
+	VSUBPS    Z12, Z11, Z13
+	VSUBPS    Z13, Z3, Z3
+	VSUBPS    Z12, Z4, Z4
+	VADDPS    Z4, Z3, Z3
+	VSUBPS    Z3, Z3, Z4
+	VCMPPS    $+0, Z0, Z4, K1
+	VPBLENDMD Z3, Z0, K1, Z3
+	VADDPS    Z6, Z5, Z4
+	VSUBPS    Z5, Z4, Z12
+	VSUBPS    Z12, Z4, Z13
+	VSUBPS    Z13, Z5, Z5
+	VSUBPS    Z12, Z6, Z6
+	VADDPS    Z6, Z5, Z5
+	VSUBPS    Z5, Z5, Z6
+	VCMPPS    $+0, Z0, Z6, K1
+	VPBLENDMD Z5, Z0, K1, Z5
+	VADDPS    Z8, Z7, Z6
+	VSUBPS    Z7, Z6, Z12
+	VSUBPS    Z12, Z6, Z13
+	VSUBPS    Z13, Z7, Z7
+	VSUBPS    Z12, Z8, Z8
+	VADDPS    Z8, Z7, Z7
+	VSUBPS    Z7, Z7, Z8
+	VCMPPS    $+0, Z0, Z8, K1
+	VPBLENDMD Z7, Z0, K1, Z7
+	VADDPS    Z10, Z9, Z8
+	VSUBPS    Z9, Z8, Z12
+	VSUBPS    Z12, Z8, Z13
+	VSUBPS    Z13, Z9, Z9
+	VSUBPS    Z12, Z10, Z10
+	VADDPS    Z10, Z9, Z9
+	VSUBPS    Z9, Z9, Z10
+	VCMPPS    $+0, Z0, Z10, K1
+	VPBLENDMD Z9, Z0, K1, Z9
+	MOVQ      DX, BX
+	SHLQ      $+2, BX
+	MOVQ      88(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z11, (BX)
+	VMOVUPS   Z4, 64(BX)
+	VMOVUPS   Z6, 128(BX)
+	VMOVUPS   Z8, 192(BX)
+	MOVQ      DX, BX
+	SHLQ      $+2, BX
+	MOVQ      96(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z3, (BX)
+	VMOVUPS   Z5, 64(BX)
+	VMOVUPS   Z7, 128(BX)
+	VMOVUPS   Z9, 192(BX)
+	ADDQ      $+64, DX
+	ADDQ      $-64, CX
+	CMPQ      CX, $+64
+	JGE       loop2
 
 skip1:
 	CMPQ CX, $+16
-	JLT  skip6
+	JLT  skip5
 
-loop7:
+loop6:
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Z2
-	VXORPS  X3, X3, X3
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip8
+	VMOVUPS (BX), Z3
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Z3
+	VMOVUPS (BX), Z4
+	MOVQ    DX, BX
+	SHLQ    $+1, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+1, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
 
-skip8:
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+1, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip9
-
-loop10:
-	VPMOVZXWD (BX), Z4
-	VPSLLD    $+16, Z4, Z4
-	VADDPS    Z3, Z4, Z3
-	VADDPS    Z3, Z2, Z4
-	VPSRLD    $+16, Z4, Z5
-	VANDPS    Z0, Z5, Z5
-	VPADDD    Z1, Z4, Z4
-	VPADDD    Z5, Z4, Z4
-	VPSRLD    $+16, Z4, Z4
-	VPMOVDW   Z4, Y4
-	VMOVUPS   Y4, (SI)
+loop8:
+	VPMOVZXWD (BX), Z5
+	VPSLLD    $+16, Z5, Z5
+	VADDPS    Z5, Z4, Z4
+	VADDPS    Z4, Z3, Z5
+	VPSRLD    $+16, Z5, Z6
+	VANDPS    Z1, Z6, Z6
+	VPADDD    Z2, Z5, Z5
+	VPADDD    Z6, Z5, Z5
+	VPSRLD    $+16, Z5, Z5
+	VPMOVDW   Z5, Y5
+	VMOVUPS   Y5, (SI)
 	MOVQ      16(AX), R8
 	ADDQ      R8, BX
 	MOVQ      40(AX), R8
 	ADDQ      R8, SI
 	ADDQ      $-1, DI
 	CMPQ      DI, $+0
-	JGT       loop10
+	JGT       loop8
 
-skip9:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z3, (BX)
-	ADDQ    $+16, DX
-	ADDQ    $-16, CX
-	CMPQ    CX, $+16
-	JGE     loop7
+skip7:
+	VADDPS    Z4, Z3, Z5
+	VSUBPS    Z3, Z5, Z6
+	VSUBPS    Z6, Z5, Z7
+	VSUBPS    Z7, Z3, Z3
+	VSUBPS    Z6, Z4, Z4
+	VADDPS    Z4, Z3, Z3
+	VSUBPS    Z3, Z3, Z4
+	VCMPPS    $+0, Z0, Z4, K1
+	VPBLENDMD Z3, Z0, K1, Z3
+	MOVQ      DX, BX
+	SHLQ      $+2, BX
+	MOVQ      88(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z5, (BX)
+	MOVQ      DX, BX
+	SHLQ      $+2, BX
+	MOVQ      96(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z3, (BX)
+	ADDQ      $+16, DX
+	ADDQ      $-16, CX
+	CMPQ      CX, $+16
+	JGE       loop6
 
-skip6:
+skip5:
 	CMPQ        CX, $+0
-	JLE         skip11
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
 	MOVQ        DX, CX
 	SHLQ        $+2, CX
 	MOVQ        104(AX), BX
-	ADDQ        BX, CX
-	VMOVDQU32.Z (CX), K1, Z2
-	VXORPS      X3, X3, X3
-	MOVQ        72(AX), CX
-	TESTQ       $+1, CX
-	JEQ         skip12
-	MOVQ        DX, CX
-	SHLQ        $+2, CX
-	MOVQ        88(AX), BX
 	ADDQ        BX, CX
 	VMOVDQU32.Z (CX), K1, Z3
-
-skip12:
-	MOVQ DX, CX
-	SHLQ $+1, CX
-	MOVQ (AX), BX
-	ADDQ BX, CX
-	MOVQ DX, BX
-	SHLQ $+1, BX
-	MOVQ 24(AX), SI
-	ADDQ SI, BX
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
-	JLE  skip13
-
-loop14:
-	VMOVDQU16.Z (CX), K1, Y4
-	VPMOVZXWD   Y4, Z4
-	VPSLLD      $+16, Z4, Z4
-	VADDPS      Z3, Z4, Z3
-	VADDPS      Z3, Z2, Z4
-	VPSRLD      $+16, Z4, Z5
-	VANDPS      Z0, Z5, Z5
-	VPADDD      Z1, Z4, Z4
-	VPADDD      Z5, Z4, Z4
-	VPSRLD      $+16, Z4, Z4
-	VPMOVDW     Z4, Y4
-	VMOVDQU16   Y4, K1, (BX)
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	MOVQ        40(AX), DI
-	ADDQ        DI, BX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
-	JGT         loop14
-
-skip13:
-	SHLQ      $+2, DX
-	MOVQ      88(AX), AX
-	ADDQ      AX, DX
-	VMOVDQU32 Z3, K1, (DX)
-
-skip11:
-	VZEROUPPER
-	RET
-
-// func scanAlongI32AVX512(tile *byte)
-TEXT ·scanAlongI32AVX512(SB), NOSPLIT, $0-8
-	VBROADCASTSD splatffffffff00000000<>+0(SB), Z0
-	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z1
-	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z2
-	VMOVUPS      table438382f907280405<>+0(SB), Z3
-	MOVQ         tile+0(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         $+0, BX
-	MOVQ         48(AX), SI
-	CMPQ         SI, $+1
-	JLT          skip1
-
-loop2:
-	MOVQ         CX, DI
-	MOVQ         80(AX), R8
-	MOVQ         DX, R9
-	MOVQ         56(AX), R10
-	MOVQ         BX, R11
-	SHLQ         $+2, R11
-	MOVQ         104(AX), R12
-	ADDQ         R12, R11
-	VPBROADCASTD (R11), Z4
-	VXORPS       X5, X5, X5
-	CMPQ         R10, $+64
-	JLT          skip3
-
-loop4:
-	PREFETCHT0 (DI)(R8*1)
-	PREFETCHT0 64(DI)(R8*1)
-	PREFETCHT0 128(DI)(R8*1)
-	PREFETCHT0 192(DI)(R8*1)
-	VPADDD     Z5, Z4, Z6
-	VMOVUPS    (DI), Z7
-	VPSHUFD    $+177, Z7, Z8
-	VANDPS     Z0, Z8, Z9
-	VPADDD     Z9, Z7, Z9
-	VPADDD     Z8, Z7, Z7
-	VPSHUFD    $+78, Z7, Z8
-	VANDPS     Z1, Z8, Z10
-	VPADDD     Z10, Z9, Z9
-	VPADDD     Z8, Z7, Z7
-	VSHUFF64X2 $+177, Z7, Z7, Z8
-	VANDPS     Z2, Z8, Z10
-	VPADDD     Z10, Z9, Z9
-	VPADDD     Z8, Z7, Z7
-	VSHUFF64X2 $+78, Z7, Z7, Z8
-	VANDPS     Z3, Z8, Z10
-	VPADDD     Z10, Z9, Z9
-	VPADDD     Z8, Z7, Z7
-	VPADDD     Z6, Z9, Z9
-	VMOVUPS    Z9, (R9)
-	VMOVUPS    64(DI), Z8
-	VPSHUFD    $+177, Z8, Z9
-	VANDPS     Z0, Z9, Z10
-	VPADDD     Z10, Z8, Z10
-	VPADDD     Z9, Z8, Z8
-	VPSHUFD    $+78, Z8, Z9
-	VANDPS     Z1, Z9, Z11
-	VPADDD     Z11, Z10, Z10
-	VPADDD     Z9, Z8, Z8
-	VSHUFF64X2 $+177, Z8, Z8, Z9
-	VANDPS     Z2, Z9, Z11
-	VPADDD     Z11, Z10, Z10
-	VPADDD     Z9, Z8, Z8
-	VSHUFF64X2 $+78, Z8, Z8, Z9
-	VANDPS     Z3, Z9, Z11
-	VPADDD     Z11, Z10, Z10
-	VPADDD     Z9, Z8, Z8
-	VPADDD     Z7, Z10, Z10
-	VPADDD     Z7, Z8, Z8
-	VPADDD     Z6, Z10, Z10
-	VMOVUPS    Z10, 64(R9)
-	VMOVUPS    128(DI), Z7
-	VPSHUFD    $+177, Z7, Z9
-	VANDPS     Z0, Z9, Z10
-	VPADDD     Z10, Z7, Z10
-	VPADDD     Z9, Z7, Z7
-	VPSHUFD    $+78, Z7, Z9
-	VANDPS     Z1, Z9, Z11
-	VPADDD     Z11, Z10, Z10
-	VPADDD     Z9, Z7, Z7
-	VSHUFF64X2 $+177, Z7, Z7, Z9
-	VANDPS     Z2, Z9, Z11
-	VPADDD     Z11, Z10, Z10
-	VPADDD     Z9, Z7, Z7
-	VSHUFF64X2 $+78, Z7, Z7, Z9
-	VANDPS     Z3, Z9, Z11
-	VPADDD     Z11, Z10, Z10
-	VPADDD     Z9, Z7, Z7
-	VPADDD     Z8, Z10, Z10
-	VPADDD     Z8, Z7, Z7
-	VPADDD     Z6, Z10, Z10
-	VMOVUPS    Z10, 128(R9)
-	VMOVUPS    192(DI), Z8
-	VPSHUFD    $+177, Z8, Z9
-	VANDPS     Z0, Z9, Z10
-	VPADDD     Z10, Z8, Z10
-	VPADDD     Z9, Z8, Z8
-	VPSHUFD    $+78, Z8, Z9
-	VANDPS     Z1, Z9, Z11
-	VPADDD     Z11, Z10, Z10
-	VPADDD     Z9, Z8, Z8
-	VSHUFF64X2 $+177, Z8, Z8, Z9
-	VANDPS     Z2, Z9, Z11
-	VPADDD     Z11, Z10, Z10
-	VPADDD     Z9, Z8, Z8
-	VSHUFF64X2 $+78, Z8, Z8, Z9
-	VANDPS     Z3, Z9, Z11
-	VPADDD     Z11, Z10, Z10
-	VPADDD     Z9, Z8, Z8
-	VPADDD     Z7, Z10, Z10
-	VPADDD     Z7, Z8, Z8
-	VPADDD     Z6, Z10, Z10
-	VMOVUPS    Z10, 192(R9)
-	VPADDD     Z8, Z5, Z5
-	ADDQ       $+256, DI
-	ADDQ       $+256, R9
-	ADDQ       $-64, R10
-	CMPQ       R10, $+64
-	JGE        loop4
-
-skip3:
-	CMPQ   R10, $+0
-	JLE    skip5
-	VPADDD Z5, Z4, Z4
-	VXORPS X6, X6, X6
-	CMPQ   R10, $+16
-	JLT    skip6
-
-loop7:
-	VPADDD     Z6, Z4, Z7
-	VMOVUPS    (DI), Z8
-	VPSHUFD    $+177, Z8, Z9
-	VANDPS     Z0, Z9, Z10
-	VPADDD     Z10, Z8, Z10
-	VPADDD     Z9, Z8, Z8
-	VPSHUFD    $+78, Z8, Z9
-	VANDPS     Z1, Z9, Z11
-	VPADDD     Z11, Z10, Z10
-	VPADDD     Z9, Z8, Z8
-	VSHUFF64X2 $+177, Z8, Z8, Z9
-	VANDPS     Z2, Z9, Z11
-	VPADDD     Z11, Z10, Z10
-	VPADDD     Z9, Z8, Z8
-	VSHUFF64X2 $+78, Z8, Z8, Z9
-	VANDPS     Z3, Z9, Z11
-	VPADDD     Z11, Z10, Z10
-	VPADDD     Z9, Z8, Z8
-	VPADDD     Z7, Z10, Z10
-	VMOVUPS    Z10, (R9)
-	VPADDD     Z8, Z6, Z6
-	ADDQ       $+64, DI
-	ADDQ       $+64, R9
-	ADDQ       $-16, R10
-	CMPQ       R10, $+16
-	JGE        loop7
-
-skip6:
-	CMPQ        R10, $+0
-	JLE         skip8
-	MOVQ        $-1, R8
-	BZHIQ       R10, R8, R8
-	KMOVQ       R8, K1
-	VPADDD      Z6, Z4, Z4
-	VMOVDQU32.Z (DI), K1, Z7
-	VPSHUFD     $+177, Z7, Z8
-	VANDPS      Z0, Z8, Z9
-	VPADDD      Z9, Z7, Z9
-	VPADDD      Z8, Z7, Z7
-	VPSHUFD     $+78, Z7, Z8
-	VANDPS      Z1, Z8, Z10
-	VPADDD      Z10, Z9, Z9
-	VPADDD      Z8, Z7, Z7
-	VSHUFF64X2  $+177, Z7, Z7, Z8
-	VANDPS      Z2, Z8, Z10
-	VPADDD      Z10, Z9, Z9
-	VPADDD      Z8, Z7, Z7
-	VSHUFF64X2  $+78, Z7, Z7, Z8
-	VANDPS      Z3, Z8, Z10
-	VPADDD      Z10, Z9, Z9
-	VPADDD      Z8, Z7, Z7
-	VPADDD      Z4, Z9, Z9
-	VMOVDQU32   Z9, K1, (R9)
-	VPADDD      Z7, Z6, Z6
-
-skip8:
-	VPADDD Z5, Z6, Z5
-
-skip5:
-	MOVQ   BX, DI
-	SHLQ   $+2, DI
-	MOVQ   88(AX), R8
-	ADDQ   R8, DI
-	VMOVSS X5, (DI)
-	MOVQ   8(AX), DI
-	ADDQ   DI, CX
-	MOVQ   32(AX), DI
-	ADDQ   DI, DX
-	ADDQ   $+1, BX
-	ADDQ   $-1, SI
-	CMPQ   SI, $+1
-	JGE    loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func scanAcrossI32AVX512(tile *byte)
-TEXT ·scanAcrossI32AVX512(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+64
-	JLT  skip1
-
-loop2:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z0
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS 64(BX), Z1
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS 128(BX), Z2
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS 192(BX), Z3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip3
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z4
-	VMOVUPS 64(BX), Z5
-	VMOVUPS 128(BX), Z6
-	VMOVUPS 192(BX), Z7
-
-skip3:
-	MOVQ DX, BX
-	SHLQ $+2, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+2, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
-	JLE  skip4
-
-loop5:
-	PREFETCHT0 (BX)(DI*1)
-	PREFETCHT0 64(BX)(DI*1)
-	PREFETCHT0 128(BX)(DI*1)
-	PREFETCHT0 192(BX)(DI*1)
-	VMOVUPS    (BX), Z8
-	VPADDD     Z4, Z8, Z4
-	VPADDD     Z4, Z0, Z8
-	VMOVUPS    Z8, (SI)
-	VMOVUPS    64(BX), Z8
-	VPADDD     Z5, Z8, Z5
-	VPADDD     Z5, Z1, Z8
-	VMOVUPS    Z8, 64(SI)
-	VMOVUPS    128(BX), Z8
-	VPADDD     Z6, Z8, Z6
-	VPADDD     Z6, Z2, Z8
-	VMOVUPS    Z8, 128(SI)
-	VMOVUPS    192(BX), Z8
-	VPADDD     Z7, Z8, Z7
-	VPADDD     Z7, Z3, Z8
-	VMOVUPS    Z8, 192(SI)
-	MOVQ       16(AX), R9
-	ADDQ       R9, BX
-	MOVQ       40(AX), R9
-	ADDQ       R9, SI
-	ADDQ       $-1, R8
-	CMPQ       R8, $+0
-	JGT        loop5
-
-skip4:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, 192(BX)
-	ADDQ    $+64, DX
-	ADDQ    $-64, CX
-	CMPQ    CX, $+64
-	JGE     loop2
-
-skip1:
-	CMPQ CX, $+16
-	JLT  skip6
-
-loop7:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z0
-	VXORPS  X1, X1, X1
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip8
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z1
-
-skip8:
-	MOVQ DX, BX
-	SHLQ $+2, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+2, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip9
-
-loop10:
-	VMOVUPS (BX), Z2
-	VPADDD  Z1, Z2, Z1
-	VPADDD  Z1, Z0, Z2
-	VMOVUPS Z2, (SI)
-	MOVQ    16(AX), R8
-	ADDQ    R8, BX
-	MOVQ    40(AX), R8
-	ADDQ    R8, SI
-	ADDQ    $-1, DI
-	CMPQ    DI, $+0
-	JGT     loop10
-
-skip9:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z1, (BX)
-	ADDQ    $+16, DX
-	ADDQ    $-16, CX
-	CMPQ    CX, $+16
-	JGE     loop7
-
-skip6:
-	CMPQ        CX, $+0
-	JLE         skip11
-	MOVQ        $-1, BX
-	BZHIQ       CX, BX, BX
-	KMOVQ       BX, K1
 	MOVQ        DX, CX
 	SHLQ        $+2, CX
-	MOVQ        104(AX), BX
+	MOVQ        112(AX), BX
 	ADDQ        BX, CX
-	VMOVDQU32.Z (CX), K1, Z0
-	VXORPS      X1, X1, X1
-	MOVQ        72(AX), CX
-	TESTQ       $+1, CX
-	JEQ         skip12
+	VMOVDQU32.Z (CX), K1, Z4
 	MOVQ        DX, CX
-	SHLQ        $+2, CX
-	MOVQ        88(AX), BX
+	SHLQ        $+1, CX
+	MOVQ        (AX), BX
 	ADDQ        BX, CX
-	VMOVDQU32.Z (CX), K1, Z1
+	MOVQ        DX, BX
+	SHLQ        $+1, BX
+	MOVQ        24(AX), SI
+	ADDQ        SI, BX
+	MOVQ        80(AX), SI
+	MOVQ        56(AX), SI
+	CMPQ        SI, $+0
+	JLE         skip10
 
-skip12:
-	MOVQ DX, CX
-	SHLQ $+2, CX
-	MOVQ (AX), BX
-	ADDQ BX, CX
-	MOVQ DX, BX
-	SHLQ $+2, BX
-	MOVQ 24(AX), SI
-	ADDQ SI, BX
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
-	JLE  skip13
-
-loop14:
-	VMOVDQU32.Z (CX), K1, Z2
-	VPADDD      Z1, Z2, Z1
-	VPADDD      Z1, Z0, Z2
-	VMOVDQU32   Z2, K1, (BX)
+loop11:
+	VMOVDQU16.Z (CX), K1, Y5
+	VPMOVZXWD   Y5, Z5
+	VPSLLD      $+16, Z5, Z5
+	VADDPS      Z5, Z4, Z4
+	VADDPS      Z4, Z3, Z5
+	VPSRLD      $+16, Z5, Z6
+	VANDPS      Z1, Z6, Z6
+	VPADDD      Z2, Z5, Z5
+	VPADDD      Z6, Z5, Z5
+	VPSRLD      $+16, Z5, Z5
+	VPMOVDW     Z5, Y5
+	VMOVDQU16   Y5, K1, (BX)
 	MOVQ        16(AX), DI
 	ADDQ        DI, CX
 	MOVQ        40(AX), DI
 	ADDQ        DI, BX
 	ADDQ        $-1, SI
 	CMPQ        SI, $+0
-	JGT         loop14
+	JGT         loop11
 
-skip13:
+skip10:
+	VADDPS    Z4, Z3, Z1
+	VSUBPS    Z3, Z1, Z2
+	VSUBPS    Z2, Z1, Z5
+	VSUBPS    Z5, Z3, Z3
+	VSUBPS    Z2, Z4, Z4
+	VADDPS    Z4, Z3, Z3
+	VSUBPS    Z3, Z3, Z2
+	VCMPPS    $+0, Z0, Z2, K2
+	VPBLENDMD Z3, Z0, K2, Z0
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
+	VMOVDQU32 Z1, K1, (CX)
 	SHLQ      $+2, DX
-	MOVQ      88(AX), AX
+	MOVQ      96(AX), AX
 	ADDQ      AX, DX
-	VMOVDQU32 Z1, K1, (DX)
-
-skip11:
-	VZEROUPPER
-	RET
-
-// func scanAlongI64AVX512(tile *byte)
-TEXT ·scanAlongI64AVX512(SB), NOSPLIT, $0-8
-	VMOVUPS tablec8d4ca484339b205<>+0(SB), Z0
-	VMOVUPS table85c0e00ed349be05<>+0(SB), Z1
-	VMOVUPS table438382f907280405<>+0(SB), Z2
-	MOVQ    tile+0(FP), AX
-	MOVQ    (AX), CX
-	MOVQ    24(AX), DX
-	MOVQ    $+0, BX
-	MOVQ    48(AX), SI
-	CMPQ    SI, $+1
-	JLT     skip1
-
-loop2:
-	MOVQ         CX, DI
-	MOVQ         80(AX), R8
-	MOVQ         DX, R9
-	MOVQ         56(AX), R10
-	MOVQ         BX, R11
-	SHLQ         $+3, R11
-	MOVQ         104(AX), R12
-	ADDQ         R12, R11
-	VPBROADCASTQ (R11), Z3
-	VXORPS       X4, X4, X4
-	CMPQ         R10, $+32
-	JLT          skip3
-
-loop4:
-	PREFETCHT0 (DI)(R8*1)
-	PREFETCHT0 64(DI)(R8*1)
-	PREFETCHT0 128(DI)(R8*1)
-	PREFETCHT0 192(DI)(R8*1)
-	VPADDQ     Z4, Z3, Z5
-	VMOVUPS    (DI), Z6
-	VPSHUFD    $+78, Z6, Z7
-	VANDPS     Z0, Z7, Z8
-	VPADDQ     Z8, Z6, Z8
-	VPADDQ     Z7, Z6, Z6
-	VSHUFF64X2 $+177, Z6, Z6, Z7
-	VANDPS     Z1, Z7, Z9
-	VPADDQ     Z9, Z8, Z8
-	VPADDQ     Z7, Z6, Z6
-	VSHUFF64X2 $+78, Z6, Z6, Z7
-	VANDPS     Z2, Z7, Z9
-	VPADDQ     Z9, Z8, Z8
-	VPADDQ     Z7, Z6, Z6
-	VPADDQ     Z5, Z8, Z8
-	VMOVUPS    Z8, (R9)
-	VMOVUPS    64(DI), Z7
-	VPSHUFD    $+78, Z7, Z8
-	VANDPS     Z0, Z8, Z9
-	VPADDQ     Z9, Z7, Z9
-	VPADDQ     Z8, Z7, Z7
-	VSHUFF64X2 $+177, Z7, Z7, Z8
-	VANDPS     Z1, Z8, Z10
-	VPADDQ     Z10, Z9, Z9
-	VPADDQ     Z8, Z7, Z7
-	VSHUFF64X2 $+78, Z7, Z7, Z8
-	VANDPS     Z2, Z8, Z10
-	VPADDQ     Z10, Z9, Z9
-	VPADDQ     Z8, Z7, Z7
-	VPADDQ     Z6, Z9, Z9
-	VPADDQ     Z6, Z7, Z7
-	VPADDQ     Z5, Z9, Z9
-	VMOVUPS    Z9, 64(R9)
-	VMOVUPS    128(DI), Z6
-	VPSHUFD    $+78, Z6, Z8
-	VANDPS     Z0, Z8, Z9
-	VPADDQ     Z9, Z6, Z9
-	VPADDQ     Z8, Z6, Z6
-	VSHUFF64X2 $+177, Z6, Z6, Z8
-	VANDPS     Z1, Z8, Z10
-	VPADDQ     Z10, Z9, Z9
-	VPADDQ     Z8, Z6, Z6
-	VSHUFF64X2 $+78, Z6, Z6, Z8
-	VANDPS     Z2, Z8, Z10
-	VPADDQ     Z10, Z9, Z9
-	VPADDQ     Z8, Z6, Z6
-	VPADDQ     Z7, Z9, Z9
-	VPADDQ     Z7, Z6, Z6
-	VPADDQ     Z5, Z9, Z9
-	VMOVUPS    Z9, 128(R9)
-	VMOVUPS    192(DI), Z7
-	VPSHUFD    $+78, Z7, Z8
-	VANDPS     Z0, Z8, Z9
-	VPADDQ     Z9, Z7, Z9
-	VPADDQ     Z8, Z7, Z7
-	VSHUFF64X2 $+177, Z7, Z7, Z8
-	VANDPS     Z1, Z8, Z10
-	VPADDQ     Z10, Z9, Z9
-	VPADDQ     Z8, Z7, Z7
-	VSHUFF64X2 $+78, Z7, Z7, Z8
-	VANDPS     Z2, Z8, Z10
-	VPADDQ     Z10, Z9, Z9
-	VPADDQ     Z8, Z7, Z7
-	VPADDQ     Z6, Z9, Z9
-	VPADDQ     Z6, Z7, Z7
-	VPADDQ     Z5, Z9, Z9
-	VMOVUPS    Z9, 192(R9)
-	VPADDQ     Z7, Z4, Z4
-	ADDQ       $+256, DI
-	ADDQ       $+256, R9
-	ADDQ       $-32, R10
-	CMPQ       R10, $+32
-	JGE        loop4
-
-skip3:
-	CMPQ   R10, $+0
-	JLE    skip5
-	VPADDQ Z4, Z3, Z3
-	VXORPS X5, X5, X5
-	CMPQ   R10, $+8
-	JLT    skip6
-
-loop7:
-	VPADDQ     Z5, Z3, Z6
-	VMOVUPS    (DI), Z7
-	VPSHUFD    $+78, Z7, Z8
-	VANDPS     Z0, Z8, Z9
-	VPADDQ     Z9, Z7, Z9
-	VPADDQ     Z8, Z7, Z7
-	VSHUFF64X2 $+177, Z7, Z7, Z8
-	VANDPS     Z1, Z8, Z10
-	VPADDQ     Z10, Z9, Z9
-	VPADDQ     Z8, Z7, Z7
-	VSHUFF64X2 $+78, Z7, Z7, Z8
-	VANDPS     Z2, Z8, Z10
-	VPADDQ     Z10, Z9, Z9
-	VPADDQ     Z8, Z7, Z7
-	VPADDQ     Z6, Z9, Z9
-	VMOVUPS    Z9, (R9)
-	VPADDQ     Z7, Z5, Z5
-	ADDQ       $+64, DI
-	ADDQ       $+64, R9
-	ADDQ       $-8, R10
-	CMPQ       R10, $+8
-	JGE        loop7
-
-skip6:
-	CMPQ        R10, $+0
-	JLE         skip8
-	MOVQ        $-1, R8
-	BZHIQ       R10, R8, R8
-	KMOVQ       R8, K1
-	VPADDQ      Z5, Z3, Z3
-	VMOVDQU64.Z (DI), K1, Z6
-	VPSHUFD     $+78, Z6, Z7
-	VANDPS      Z0, Z7, Z8
-	VPADDQ      Z8, Z6, Z8
-	VPADDQ      Z7, Z6, Z6
-	VSHUFF64X2  $+177, Z6, Z6, Z7
-	VANDPS      Z1, Z7, Z9
-	VPADDQ      Z9, Z8, Z8
-	VPADDQ      Z7, Z6, Z6
-	VSHUFF64X2  $+78, Z6, Z6, Z7
-	VANDPS      Z2, Z7, Z9
-	VPADDQ      Z9, Z8, Z8
-	VPADDQ      Z7, Z6, Z6
-	VPADDQ      Z3, Z8, Z8
-	VMOVDQU64   Z8, K1, (R9)
-	VPADDQ      Z6, Z5, Z5
-
-skip8:
-	VPADDQ Z4, Z5, Z4
-
-skip5:
-	MOVQ   BX, DI
-	SHLQ   $+3, DI
-	MOVQ   88(AX), R8
-	ADDQ   R8, DI
-	VMOVSD X4, (DI)
-	MOVQ   8(AX), DI
-	ADDQ   DI, CX
-	MOVQ   32(AX), DI
-	ADDQ   DI, DX
-	ADDQ   $+1, BX
-	ADDQ   $-1, SI
-	CMPQ   SI, $+1
-	JGE    loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func scanAcrossI64AVX512(tile *byte)
-TEXT ·scanAcrossI64AVX512(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+32
-	JLT  skip1
-
-loop2:
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z0
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS 64(BX), Z1
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS 128(BX), Z2
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS 192(BX), Z3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip3
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z4
-	VMOVUPS 64(BX), Z5
-	VMOVUPS 128(BX), Z6
-	VMOVUPS 192(BX), Z7
-
-skip3:
-	MOVQ DX, BX
-	SHLQ $+3, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+3, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
-	JLE  skip4
-
-loop5:
-	PREFETCHT0 (BX)(DI*1)
-	PREFETCHT0 64(BX)(DI*1)
-	PREFETCHT0 128(BX)(DI*1)
-	PREFETCHT0 192(BX)(DI*1)
-	VMOVUPS    (BX), Z8
-	VPADDQ     Z4, Z8, Z4
-	VPADDQ     Z4, Z0, Z8
-	VMOVUPS    Z8, (SI)
-	VMOVUPS    64(BX), Z8
-	VPADDQ     Z5, Z8, Z5
-	VPADDQ     Z5, Z1, Z8
-	VMOVUPS    Z8, 64(SI)
-	VMOVUPS    128(BX), Z8
-	VPADDQ     Z6, Z8, Z6
-	VPADDQ     Z6, Z2, Z8
-	VMOVUPS    Z8, 128(SI)
-	VMOVUPS    192(BX), Z8
-	VPADDQ     Z7, Z8, Z7
-	VPADDQ     Z7, Z3, Z8
-	VMOVUPS    Z8, 192(SI)
-	MOVQ       16(AX), R9
-	ADDQ       R9, BX
-	MOVQ       40(AX), R9
-	ADDQ       R9, SI
-	ADDQ       $-1, R8
-	CMPQ       R8, $+0
-	JGT        loop5
-
-skip4:
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, 192(BX)
-	ADDQ    $+32, DX
-	ADDQ    $-32, CX
-	CMPQ    CX, $+32
-	JGE     loop2
-
-skip1:
-	CMPQ CX, $+8
-	JLT  skip6
-
-loop7:
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    104(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z0
-	VXORPS  X1, X1, X1
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip8
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z1
-
-skip8:
-	MOVQ DX, BX
-	SHLQ $+3, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+3, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip9
-
-loop10:
-	VMOVUPS (BX), Z2
-	VPADDQ  Z1, Z2, Z1
-	VPADDQ  Z1, Z0, Z2
-	VMOVUPS Z2, (SI)
-	MOVQ    16(AX), R8
-	ADDQ    R8, BX
-	MOVQ    40(AX), R8
-	ADDQ    R8, SI
-	ADDQ    $-1, DI
-	CMPQ    DI, $+0
-	JGT     loop10
+	VMOVDQU32 Z0, K1, (DX)
 
 skip9:
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z1, (BX)
-	ADDQ    $+8, DX
-	ADDQ    $-8, CX
-	CMPQ    CX, $+8
-	JGE     loop7
-
-skip6:
-	CMPQ        CX, $+0
-	JLE         skip11
-	MOVQ        $-1, BX
-	BZHIQ       CX, BX, BX
-	KMOVQ       BX, K1
-	MOVQ        DX, CX
-	SHLQ        $+3, CX
-	MOVQ        104(AX), BX
-	ADDQ        BX, CX
-	VMOVDQU64.Z (CX), K1, Z0
-	VXORPS      X1, X1, X1
-	MOVQ        72(AX), CX
-	TESTQ       $+1, CX
-	JEQ         skip12
-	MOVQ        DX, CX
-	SHLQ        $+3, CX
-	MOVQ        88(AX), BX
-	ADDQ        BX, CX
-	VMOVDQU64.Z (CX), K1, Z1
-
-skip12:
-	MOVQ DX, CX
-	SHLQ $+3, CX
-	MOVQ (AX), BX
-	ADDQ BX, CX
-	MOVQ DX, BX
-	SHLQ $+3, BX
-	MOVQ 24(AX), SI
-	ADDQ SI, BX
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
-	JLE  skip13
-
-loop14:
-	VMOVDQU64.Z (CX), K1, Z2
-	VPADDQ      Z1, Z2, Z1
-	VPADDQ      Z1, Z0, Z2
-	VMOVDQU64   Z2, K1, (BX)
-	MOVQ        16(AX), DI
-	ADDQ        DI, CX
-	MOVQ        40(AX), DI
-	ADDQ        DI, BX
-	ADDQ        $-1, SI
-	CMPQ        SI, $+0
-	JGT         loop14
-
-skip13:
-	SHLQ      $+3, DX
-	MOVQ      88(AX), AX
-	ADDQ      AX, DX
-	VMOVDQU64 Z1, K1, (DX)
-
-skip11:
 	VZEROUPPER
 	RET
 
@@ -18210,6 +20749,7 @@ TEXT ·scanAlongF32AVX512(SB), NOSPLIT, $0-8
 	VMOVUPS      tablec8d4ca484339b205<>+0(SB), Z1
 	VMOVUPS      table85c0e00ed349be05<>+0(SB), Z2
 	VMOVUPS      table438382f907280405<>+0(SB), Z3
+	VXORPS       X4, X4, X4
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
@@ -18227,8 +20767,12 @@ loop2:
 	SHLQ         $+2, R11
 	MOVQ         104(AX), R12
 	ADDQ         R12, R11
-	VPBROADCASTD (R11), Z4
-	VXORPS       X5, X5, X5
+	VPBROADCASTD (R11), Z5
+	MOVQ         BX, R11
+	SHLQ         $+2, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTD (R11), Z6
 	CMPQ         R10, $+64
 	JLT          skip3
 
@@ -18237,7 +20781,6 @@ loop4:
 	PREFETCHT0 64(DI)(R8*1)
 	PREFETCHT0 128(DI)(R8*1)
 	PREFETCHT0 192(DI)(R8*1)
-	VADDPS     Z5, Z4, Z6
 	VMOVUPS    (DI), Z7
 	VPSHUFD    $+177, Z7, Z8
 	VANDPS     Z0, Z8, Z9
@@ -18256,6 +20799,7 @@ loop4:
 	VADDPS     Z10, Z9, Z9
 	VADDPS     Z8, Z7, Z7
 	VADDPS     Z6, Z9, Z9
+	VADDPS     Z5, Z9, Z9
 	VMOVUPS    Z9, (R9)
 	VMOVUPS    64(DI), Z8
 	VPSHUFD    $+177, Z8, Z9
@@ -18277,6 +20821,7 @@ loop4:
 	VADDPS     Z7, Z10, Z10
 	VADDPS     Z7, Z8, Z8
 	VADDPS     Z6, Z10, Z10
+	VADDPS     Z5, Z10, Z10
 	VMOVUPS    Z10, 64(R9)
 	VMOVUPS    128(DI), Z7
 	VPSHUFD    $+177, Z7, Z9
@@ -18298,6 +20843,7 @@ loop4:
 	VADDPS     Z8, Z10, Z10
 	VADDPS     Z8, Z7, Z7
 	VADDPS     Z6, Z10, Z10
+	VADDPS     Z5, Z10, Z10
 	VMOVUPS    Z10, 128(R9)
 	VMOVUPS    192(DI), Z8
 	VPSHUFD    $+177, Z8, Z9
@@ -18319,8 +20865,9 @@ loop4:
 	VADDPS     Z7, Z10, Z10
 	VADDPS     Z7, Z8, Z8
 	VADDPS     Z6, Z10, Z10
+	VADDPS     Z5, Z10, Z10
 	VMOVUPS    Z10, 192(R9)
-	VADDPS     Z8, Z5, Z5
+	VADDPS     Z8, Z6, Z6
 	ADDQ       $+256, DI
 	ADDQ       $+256, R9
 	ADDQ       $-64, R10
@@ -18328,35 +20875,33 @@ loop4:
 	JGE        loop4
 
 skip3:
-	CMPQ   R10, $+0
-	JLE    skip5
-	VADDPS Z5, Z4, Z4
-	VXORPS X6, X6, X6
-	CMPQ   R10, $+16
-	JLT    skip6
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+16
+	JLT  skip6
 
 loop7:
-	VADDPS     Z6, Z4, Z7
-	VMOVUPS    (DI), Z8
-	VPSHUFD    $+177, Z8, Z9
-	VANDPS     Z0, Z9, Z10
-	VADDPS     Z10, Z8, Z10
-	VADDPS     Z9, Z8, Z8
-	VPSHUFD    $+78, Z8, Z9
-	VANDPS     Z1, Z9, Z11
-	VADDPS     Z11, Z10, Z10
-	VADDPS     Z9, Z8, Z8
-	VSHUFF64X2 $+177, Z8, Z8, Z9
-	VANDPS     Z2, Z9, Z11
-	VADDPS     Z11, Z10, Z10
-	VADDPS     Z9, Z8, Z8
-	VSHUFF64X2 $+78, Z8, Z8, Z9
-	VANDPS     Z3, Z9, Z11
-	VADDPS     Z11, Z10, Z10
-	VADDPS     Z9, Z8, Z8
-	VADDPS     Z7, Z10, Z10
-	VMOVUPS    Z10, (R9)
-	VADDPS     Z8, Z6, Z6
+	VMOVUPS    (DI), Z7
+	VPSHUFD    $+177, Z7, Z8
+	VANDPS     Z0, Z8, Z9
+	VADDPS     Z9, Z7, Z9
+	VADDPS     Z8, Z7, Z7
+	VPSHUFD    $+78, Z7, Z8
+	VANDPS     Z1, Z8, Z10
+	VADDPS     Z10, Z9, Z9
+	VADDPS     Z8, Z7, Z7
+	VSHUFF64X2 $+177, Z7, Z7, Z8
+	VANDPS     Z2, Z8, Z10
+	VADDPS     Z10, Z9, Z9
+	VADDPS     Z8, Z7, Z7
+	VSHUFF64X2 $+78, Z7, Z7, Z8
+	VANDPS     Z3, Z8, Z10
+	VADDPS     Z10, Z9, Z9
+	VADDPS     Z8, Z7, Z7
+	VADDPS     Z6, Z9, Z9
+	VADDPS     Z5, Z9, Z9
+	VMOVUPS    Z9, (R9)
+	VADDPS     Z7, Z6, Z6
 	ADDQ       $+64, DI
 	ADDQ       $+64, R9
 	ADDQ       $-16, R10
@@ -18369,7 +20914,6 @@ skip6:
 	MOVQ        $-1, R8
 	BZHIQ       R10, R8, R8
 	KMOVQ       R8, K1
-	VADDPS      Z6, Z4, Z4
 	VMOVDQU32.Z (DI), K1, Z7
 	VPSHUFD     $+177, Z7, Z8
 	VANDPS      Z0, Z8, Z9
@@ -18387,27 +20931,40 @@ skip6:
 	VANDPS      Z3, Z8, Z10
 	VADDPS      Z10, Z9, Z9
 	VADDPS      Z8, Z7, Z7
-	VADDPS      Z4, Z9, Z9
+	VADDPS      Z6, Z9, Z9
+	VADDPS      Z5, Z9, Z9
 	VMOVDQU32   Z9, K1, (R9)
 	VADDPS      Z7, Z6, Z6
 
 skip8:
-	VADDPS Z5, Z6, Z5
-
 skip5:
-	MOVQ   BX, DI
-	SHLQ   $+2, DI
-	MOVQ   88(AX), R8
-	ADDQ   R8, DI
-	VMOVSS X5, (DI)
-	MOVQ   8(AX), DI
-	ADDQ   DI, CX
-	MOVQ   32(AX), DI
-	ADDQ   DI, DX
-	ADDQ   $+1, BX
-	ADDQ   $-1, SI
-	CMPQ   SI, $+1
-	JGE    loop2
+	VADDPS    Z6, Z5, Z7
+	VSUBPS    Z5, Z7, Z8
+	VSUBPS    Z8, Z7, Z9
+	VSUBPS    Z9, Z5, Z5
+	VSUBPS    Z8, Z6, Z6
+	VADDPS    Z6, Z5, Z5
+	VSUBPS    Z5, Z5, Z6
+	VCMPPS    $+0, Z4, Z6, K1
+	VPBLENDMD Z5, Z4, K1, Z5
+	MOVQ      BX, DI
+	SHLQ      $+2, DI
+	MOVQ      88(AX), R8
+	ADDQ      R8, DI
+	VMOVSS    X7, (DI)
+	MOVQ      BX, DI
+	SHLQ      $+2, DI
+	MOVQ      96(AX), R8
+	ADDQ      R8, DI
+	VMOVSS    X5, (DI)
+	MOVQ      8(AX), DI
+	ADDQ      DI, CX
+	MOVQ      32(AX), DI
+	ADDQ      DI, DX
+	ADDQ      $+1, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+1
+	JGE       loop2
 
 skip1:
 	VZEROUPPER
@@ -18415,167 +20972,223 @@ skip1:
 
 // func scanAcrossF32AVX512(tile *byte)
 TEXT ·scanAcrossF32AVX512(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+64
-	JLT  skip1
+	VXORPS X0, X0, X0
+	MOVQ   tile+0(FP), AX
+	MOVQ   48(AX), CX
+	MOVQ   $+0, DX
+	CMPQ   CX, $+64
+	JLT    skip1
 
 loop2:
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Z0
+	VMOVUPS (BX), Z1
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z2
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 64(BX), Z1
+	VMOVUPS 64(BX), Z3
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Z4
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 128(BX), Z2
+	VMOVUPS 128(BX), Z5
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
-	MOVQ    104(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 192(BX), Z3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip3
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z4
-	VMOVUPS 64(BX), Z5
 	VMOVUPS 128(BX), Z6
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z7
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 192(BX), Z8
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
 
-skip3:
-	MOVQ DX, BX
-	SHLQ $+2, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+2, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
-	JLE  skip4
-
-loop5:
+loop4:
 	PREFETCHT0 (BX)(DI*1)
 	PREFETCHT0 64(BX)(DI*1)
 	PREFETCHT0 128(BX)(DI*1)
 	PREFETCHT0 192(BX)(DI*1)
-	VMOVUPS    (BX), Z8
-	VADDPS     Z4, Z8, Z4
-	VADDPS     Z4, Z0, Z8
-	VMOVUPS    Z8, (SI)
-	VMOVUPS    64(BX), Z8
-	VADDPS     Z5, Z8, Z5
-	VADDPS     Z5, Z1, Z8
-	VMOVUPS    Z8, 64(SI)
-	VMOVUPS    128(BX), Z8
-	VADDPS     Z6, Z8, Z6
-	VADDPS     Z6, Z2, Z8
-	VMOVUPS    Z8, 128(SI)
-	VMOVUPS    192(BX), Z8
-	VADDPS     Z7, Z8, Z7
-	VADDPS     Z7, Z3, Z8
-	VMOVUPS    Z8, 192(SI)
+	VMOVUPS    (BX), Z9
+	VADDPS     Z9, Z2, Z2
+	VADDPS     Z2, Z1, Z9
+	VMOVUPS    Z9, (SI)
+	VMOVUPS    64(BX), Z9
+	VADDPS     Z9, Z4, Z4
+	VADDPS     Z4, Z3, Z9
+	VMOVUPS    Z9, 64(SI)
+	VMOVUPS    128(BX), Z9
+	VADDPS     Z9, Z6, Z6
+	VADDPS     Z6, Z5, Z9
+	VMOVUPS    Z9, 128(SI)
+	VMOVUPS    192(BX), Z9
+	VADDPS     Z9, Z8, Z8
+	VADDPS     Z8, Z7, Z9
+	VMOVUPS    Z9, 192(SI)
 	MOVQ       16(AX), R9
 	ADDQ       R9, BX
 	MOVQ       40(AX), R9
 	ADDQ       R9, SI
 	ADDQ       $-1, R8
 	CMPQ       R8, $+0
-	JGT        loop5
+	JGT        loop4
 
-skip4:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, 192(BX)
-	ADDQ    $+64, DX
-	ADDQ    $-64, CX
-	CMPQ    CX, $+64
-	JGE     loop2
+skip3:
+	VADDPS    Z2, Z1, Z9
+	VSUBPS    Z1, Z9, Z10
+	VSUBPS    Z10, Z9, Z11
+	VSUBPS    Z11, Z1, Z1
+	VSUBPS    Z10, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+	VSUBPS    Z1, Z1, Z2
+	VCMPPS    $+0, Z0, Z2, K1
+	VPBLENDMD Z1, Z0, K1, Z1
+	VADDPS    Z4, Z3, Z2
+	VSUBPS    Z3, Z2, Z10
+	VSUBPS    Z10, Z2, Z11
+	VSUBPS    Z11, Z3, Z3
+	VSUBPS    Z10, Z4, Z4
+	VADDPS    Z4, Z3, Z3
+	VSUBPS    Z3, Z3, Z4
+	VCMPPS    $+0, Z0, Z4, K1
+	VPBLENDMD Z3, Z0, K1, Z3
+	VADDPS    Z6, Z5, Z4
+	VSUBPS    Z5, Z4, Z10
+	VSUBPS    Z10, Z4, Z11
+	VSUBPS    Z11, Z5, Z5
+	VSUBPS    Z10, Z6, Z6
+	VADDPS    Z6, Z5, Z5
+	VSUBPS    Z5, Z5, Z6
+	VCMPPS    $+0, Z0, Z6, K1
+	VPBLENDMD Z5, Z0, K1, Z5
+	VADDPS    Z8, Z7, Z6
+	VSUBPS    Z7, Z6, Z10
+	VSUBPS    Z10, Z6, Z11
+	VSUBPS    Z11, Z7, Z7
+	VSUBPS    Z10, Z8, Z8
+	VADDPS    Z8, Z7, Z7
+	VSUBPS    Z7, Z7, Z8
+	VCMPPS    $+0, Z0, Z8, K1
+	VPBLENDMD Z7, Z0, K1, Z7
+	MOVQ      DX, BX
+	SHLQ      $+2, BX
+	MOVQ      88(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z9, (BX)
+	VMOVUPS   Z2, 64(BX)
+	VMOVUPS   Z4, 128(BX)
+	VMOVUPS   Z6, 192(BX)
+	MOVQ      DX, BX
+	SHLQ      $+2, BX
+	MOVQ      96(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z1, (BX)
+	VMOVUPS   Z3, 64(BX)
+	VMOVUPS   Z5, 128(BX)
+	VMOVUPS   Z7, 192(BX)
+	ADDQ      $+64, DX
+	ADDQ      $-64, CX
+	CMPQ      CX, $+64
+	JGE       loop2
 
 skip1:
 	CMPQ CX, $+16
-	JLT  skip6
+	JLT  skip5
 
-loop7:
+loop6:
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Z0
-	VXORPS  X1, X1, X1
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip8
+	VMOVUPS (BX), Z1
 	MOVQ    DX, BX
 	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Z1
-
-skip8:
-	MOVQ DX, BX
-	SHLQ $+2, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+2, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip9
-
-loop10:
 	VMOVUPS (BX), Z2
-	VADDPS  Z1, Z2, Z1
-	VADDPS  Z1, Z0, Z2
-	VMOVUPS Z2, (SI)
+	MOVQ    DX, BX
+	SHLQ    $+2, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+2, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
+
+loop8:
+	VMOVUPS (BX), Z3
+	VADDPS  Z3, Z2, Z2
+	VADDPS  Z2, Z1, Z3
+	VMOVUPS Z3, (SI)
 	MOVQ    16(AX), R8
 	ADDQ    R8, BX
 	MOVQ    40(AX), R8
 	ADDQ    R8, SI
 	ADDQ    $-1, DI
 	CMPQ    DI, $+0
-	JGT     loop10
+	JGT     loop8
 
-skip9:
-	MOVQ    DX, BX
-	SHLQ    $+2, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z1, (BX)
-	ADDQ    $+16, DX
-	ADDQ    $-16, CX
-	CMPQ    CX, $+16
-	JGE     loop7
+skip7:
+	VADDPS    Z2, Z1, Z3
+	VSUBPS    Z1, Z3, Z4
+	VSUBPS    Z4, Z3, Z5
+	VSUBPS    Z5, Z1, Z1
+	VSUBPS    Z4, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+	VSUBPS    Z1, Z1, Z2
+	VCMPPS    $+0, Z0, Z2, K1
+	VPBLENDMD Z1, Z0, K1, Z1
+	MOVQ      DX, BX
+	SHLQ      $+2, BX
+	MOVQ      88(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z3, (BX)
+	MOVQ      DX, BX
+	SHLQ      $+2, BX
+	MOVQ      96(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z1, (BX)
+	ADDQ      $+16, DX
+	ADDQ      $-16, CX
+	CMPQ      CX, $+16
+	JGE       loop6
 
-skip6:
+skip5:
 	CMPQ        CX, $+0
-	JLE         skip11
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
@@ -18583,51 +21196,59 @@ skip6:
 	SHLQ        $+2, CX
 	MOVQ        104(AX), BX
 	ADDQ        BX, CX
-	VMOVDQU32.Z (CX), K1, Z0
-	VXORPS      X1, X1, X1
-	MOVQ        72(AX), CX
-	TESTQ       $+1, CX
-	JEQ         skip12
+	VMOVDQU32.Z (CX), K1, Z1
 	MOVQ        DX, CX
 	SHLQ        $+2, CX
-	MOVQ        88(AX), BX
+	MOVQ        112(AX), BX
 	ADDQ        BX, CX
-	VMOVDQU32.Z (CX), K1, Z1
-
-skip12:
-	MOVQ DX, CX
-	SHLQ $+2, CX
-	MOVQ (AX), BX
-	ADDQ BX, CX
-	MOVQ DX, BX
-	SHLQ $+2, BX
-	MOVQ 24(AX), SI
-	ADDQ SI, BX
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
-	JLE  skip13
-
-loop14:
 	VMOVDQU32.Z (CX), K1, Z2
-	VADDPS      Z1, Z2, Z1
-	VADDPS      Z1, Z0, Z2
-	VMOVDQU32   Z2, K1, (BX)
+	MOVQ        DX, CX
+	SHLQ        $+2, CX
+	MOVQ        (AX), BX
+	ADDQ        BX, CX
+	MOVQ        DX, BX
+	SHLQ        $+2, BX
+	MOVQ        24(AX), SI
+	ADDQ        SI, BX
+	MOVQ        80(AX), SI
+	MOVQ        56(AX), SI
+	CMPQ        SI, $+0
+	JLE         skip10
+
+loop11:
+	VMOVDQU32.Z (CX), K1, Z3
+	VADDPS      Z3, Z2, Z2
+	VADDPS      Z2, Z1, Z3
+	VMOVDQU32   Z3, K1, (BX)
 	MOVQ        16(AX), DI
 	ADDQ        DI, CX
 	MOVQ        40(AX), DI
 	ADDQ        DI, BX
 	ADDQ        $-1, SI
 	CMPQ        SI, $+0
-	JGT         loop14
+	JGT         loop11
 
-skip13:
+skip10:
+	VADDPS    Z2, Z1, Z3
+	VSUBPS    Z1, Z3, Z4
+	VSUBPS    Z4, Z3, Z5
+	VSUBPS    Z5, Z1, Z1
+	VSUBPS    Z4, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+	VSUBPS    Z1, Z1, Z2
+	VCMPPS    $+0, Z0, Z2, K2
+	VPBLENDMD Z1, Z0, K2, Z0
+	MOVQ      DX, CX
+	SHLQ      $+2, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
+	VMOVDQU32 Z3, K1, (CX)
 	SHLQ      $+2, DX
-	MOVQ      88(AX), AX
+	MOVQ      96(AX), AX
 	ADDQ      AX, DX
-	VMOVDQU32 Z1, K1, (DX)
+	VMOVDQU32 Z0, K1, (DX)
 
-skip11:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -18636,6 +21257,7 @@ TEXT ·scanAlongF64AVX512(SB), NOSPLIT, $0-8
 	VMOVUPS tablec8d4ca484339b205<>+0(SB), Z0
 	VMOVUPS table85c0e00ed349be05<>+0(SB), Z1
 	VMOVUPS table438382f907280405<>+0(SB), Z2
+	VXORPS  X3, X3, X3
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
 	MOVQ    24(AX), DX
@@ -18653,8 +21275,12 @@ loop2:
 	SHLQ         $+3, R11
 	MOVQ         104(AX), R12
 	ADDQ         R12, R11
-	VPBROADCASTQ (R11), Z3
-	VXORPS       X4, X4, X4
+	VPBROADCASTQ (R11), Z4
+	MOVQ         BX, R11
+	SHLQ         $+3, R11
+	MOVQ         112(AX), R12
+	ADDQ         R12, R11
+	VPBROADCASTQ (R11), Z5
 	CMPQ         R10, $+32
 	JLT          skip3
 
@@ -18663,7 +21289,6 @@ loop4:
 	PREFETCHT0 64(DI)(R8*1)
 	PREFETCHT0 128(DI)(R8*1)
 	PREFETCHT0 192(DI)(R8*1)
-	VADDPD     Z4, Z3, Z5
 	VMOVUPS    (DI), Z6
 	VPSHUFD    $+78, Z6, Z7
 	VANDPS     Z0, Z7, Z8
@@ -18678,6 +21303,7 @@ loop4:
 	VADDPD     Z9, Z8, Z8
 	VADDPD     Z7, Z6, Z6
 	VADDPD     Z5, Z8, Z8
+	VADDPD     Z4, Z8, Z8
 	VMOVUPS    Z8, (R9)
 	VMOVUPS    64(DI), Z7
 	VPSHUFD    $+78, Z7, Z8
@@ -18695,6 +21321,7 @@ loop4:
 	VADDPD     Z6, Z9, Z9
 	VADDPD     Z6, Z7, Z7
 	VADDPD     Z5, Z9, Z9
+	VADDPD     Z4, Z9, Z9
 	VMOVUPS    Z9, 64(R9)
 	VMOVUPS    128(DI), Z6
 	VPSHUFD    $+78, Z6, Z8
@@ -18712,6 +21339,7 @@ loop4:
 	VADDPD     Z7, Z9, Z9
 	VADDPD     Z7, Z6, Z6
 	VADDPD     Z5, Z9, Z9
+	VADDPD     Z4, Z9, Z9
 	VMOVUPS    Z9, 128(R9)
 	VMOVUPS    192(DI), Z7
 	VPSHUFD    $+78, Z7, Z8
@@ -18729,8 +21357,9 @@ loop4:
 	VADDPD     Z6, Z9, Z9
 	VADDPD     Z6, Z7, Z7
 	VADDPD     Z5, Z9, Z9
+	VADDPD     Z4, Z9, Z9
 	VMOVUPS    Z9, 192(R9)
-	VADDPD     Z7, Z4, Z4
+	VADDPD     Z7, Z5, Z5
 	ADDQ       $+256, DI
 	ADDQ       $+256, R9
 	ADDQ       $-32, R10
@@ -18738,31 +21367,29 @@ loop4:
 	JGE        loop4
 
 skip3:
-	CMPQ   R10, $+0
-	JLE    skip5
-	VADDPD Z4, Z3, Z3
-	VXORPS X5, X5, X5
-	CMPQ   R10, $+8
-	JLT    skip6
+	CMPQ R10, $+0
+	JLE  skip5
+	CMPQ R10, $+8
+	JLT  skip6
 
 loop7:
-	VADDPD     Z5, Z3, Z6
-	VMOVUPS    (DI), Z7
-	VPSHUFD    $+78, Z7, Z8
-	VANDPS     Z0, Z8, Z9
-	VADDPD     Z9, Z7, Z9
-	VADDPD     Z8, Z7, Z7
-	VSHUFF64X2 $+177, Z7, Z7, Z8
-	VANDPS     Z1, Z8, Z10
-	VADDPD     Z10, Z9, Z9
-	VADDPD     Z8, Z7, Z7
-	VSHUFF64X2 $+78, Z7, Z7, Z8
-	VANDPS     Z2, Z8, Z10
-	VADDPD     Z10, Z9, Z9
-	VADDPD     Z8, Z7, Z7
-	VADDPD     Z6, Z9, Z9
-	VMOVUPS    Z9, (R9)
-	VADDPD     Z7, Z5, Z5
+	VMOVUPS    (DI), Z6
+	VPSHUFD    $+78, Z6, Z7
+	VANDPS     Z0, Z7, Z8
+	VADDPD     Z8, Z6, Z8
+	VADDPD     Z7, Z6, Z6
+	VSHUFF64X2 $+177, Z6, Z6, Z7
+	VANDPS     Z1, Z7, Z9
+	VADDPD     Z9, Z8, Z8
+	VADDPD     Z7, Z6, Z6
+	VSHUFF64X2 $+78, Z6, Z6, Z7
+	VANDPS     Z2, Z7, Z9
+	VADDPD     Z9, Z8, Z8
+	VADDPD     Z7, Z6, Z6
+	VADDPD     Z5, Z8, Z8
+	VADDPD     Z4, Z8, Z8
+	VMOVUPS    Z8, (R9)
+	VADDPD     Z6, Z5, Z5
 	ADDQ       $+64, DI
 	ADDQ       $+64, R9
 	ADDQ       $-8, R10
@@ -18775,7 +21402,6 @@ skip6:
 	MOVQ        $-1, R8
 	BZHIQ       R10, R8, R8
 	KMOVQ       R8, K1
-	VADDPD      Z5, Z3, Z3
 	VMOVDQU64.Z (DI), K1, Z6
 	VPSHUFD     $+78, Z6, Z7
 	VANDPS      Z0, Z7, Z8
@@ -18789,27 +21415,40 @@ skip6:
 	VANDPS      Z2, Z7, Z9
 	VADDPD      Z9, Z8, Z8
 	VADDPD      Z7, Z6, Z6
-	VADDPD      Z3, Z8, Z8
+	VADDPD      Z5, Z8, Z8
+	VADDPD      Z4, Z8, Z8
 	VMOVDQU64   Z8, K1, (R9)
 	VADDPD      Z6, Z5, Z5
 
 skip8:
-	VADDPD Z4, Z5, Z4
-
 skip5:
-	MOVQ   BX, DI
-	SHLQ   $+3, DI
-	MOVQ   88(AX), R8
-	ADDQ   R8, DI
-	VMOVSD X4, (DI)
-	MOVQ   8(AX), DI
-	ADDQ   DI, CX
-	MOVQ   32(AX), DI
-	ADDQ   DI, DX
-	ADDQ   $+1, BX
-	ADDQ   $-1, SI
-	CMPQ   SI, $+1
-	JGE    loop2
+	VADDPD    Z5, Z4, Z6
+	VSUBPD    Z4, Z6, Z7
+	VSUBPD    Z7, Z6, Z8
+	VSUBPD    Z8, Z4, Z4
+	VSUBPD    Z7, Z5, Z5
+	VADDPD    Z5, Z4, Z4
+	VSUBPD    Z4, Z4, Z5
+	VCMPPD    $+0, Z3, Z5, K1
+	VPBLENDMQ Z4, Z3, K1, Z4
+	MOVQ      BX, DI
+	SHLQ      $+3, DI
+	MOVQ      88(AX), R8
+	ADDQ      R8, DI
+	VMOVSD    X6, (DI)
+	MOVQ      BX, DI
+	SHLQ      $+3, DI
+	MOVQ      96(AX), R8
+	ADDQ      R8, DI
+	VMOVSD    X4, (DI)
+	MOVQ      8(AX), DI
+	ADDQ      DI, CX
+	MOVQ      32(AX), DI
+	ADDQ      DI, DX
+	ADDQ      $+1, BX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+1
+	JGE       loop2
 
 skip1:
 	VZEROUPPER
@@ -18817,167 +21456,223 @@ skip1:
 
 // func scanAcrossF64AVX512(tile *byte)
 TEXT ·scanAcrossF64AVX512(SB), NOSPLIT, $0-8
-	MOVQ tile+0(FP), AX
-	MOVQ 48(AX), CX
-	MOVQ $+0, DX
-	CMPQ CX, $+32
-	JLT  skip1
+	VXORPS X0, X0, X0
+	MOVQ   tile+0(FP), AX
+	MOVQ   48(AX), CX
+	MOVQ   $+0, DX
+	CMPQ   CX, $+32
+	JLT    skip1
 
 loop2:
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Z0
+	VMOVUPS (BX), Z1
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z2
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 64(BX), Z1
+	VMOVUPS 64(BX), Z3
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 64(BX), Z4
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 128(BX), Z2
+	VMOVUPS 128(BX), Z5
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
-	MOVQ    104(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS 192(BX), Z3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip3
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z4
-	VMOVUPS 64(BX), Z5
 	VMOVUPS 128(BX), Z6
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    104(AX), SI
+	ADDQ    SI, BX
 	VMOVUPS 192(BX), Z7
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    112(AX), SI
+	ADDQ    SI, BX
+	VMOVUPS 192(BX), Z8
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), R8
+	CMPQ    R8, $+0
+	JLE     skip3
 
-skip3:
-	MOVQ DX, BX
-	SHLQ $+3, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+3, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), R8
-	CMPQ R8, $+0
-	JLE  skip4
-
-loop5:
+loop4:
 	PREFETCHT0 (BX)(DI*1)
 	PREFETCHT0 64(BX)(DI*1)
 	PREFETCHT0 128(BX)(DI*1)
 	PREFETCHT0 192(BX)(DI*1)
-	VMOVUPS    (BX), Z8
-	VADDPD     Z4, Z8, Z4
-	VADDPD     Z4, Z0, Z8
-	VMOVUPS    Z8, (SI)
-	VMOVUPS    64(BX), Z8
-	VADDPD     Z5, Z8, Z5
-	VADDPD     Z5, Z1, Z8
-	VMOVUPS    Z8, 64(SI)
-	VMOVUPS    128(BX), Z8
-	VADDPD     Z6, Z8, Z6
-	VADDPD     Z6, Z2, Z8
-	VMOVUPS    Z8, 128(SI)
-	VMOVUPS    192(BX), Z8
-	VADDPD     Z7, Z8, Z7
-	VADDPD     Z7, Z3, Z8
-	VMOVUPS    Z8, 192(SI)
+	VMOVUPS    (BX), Z9
+	VADDPD     Z9, Z2, Z2
+	VADDPD     Z2, Z1, Z9
+	VMOVUPS    Z9, (SI)
+	VMOVUPS    64(BX), Z9
+	VADDPD     Z9, Z4, Z4
+	VADDPD     Z4, Z3, Z9
+	VMOVUPS    Z9, 64(SI)
+	VMOVUPS    128(BX), Z9
+	VADDPD     Z9, Z6, Z6
+	VADDPD     Z6, Z5, Z9
+	VMOVUPS    Z9, 128(SI)
+	VMOVUPS    192(BX), Z9
+	VADDPD     Z9, Z8, Z8
+	VADDPD     Z8, Z7, Z9
+	VMOVUPS    Z9, 192(SI)
 	MOVQ       16(AX), R9
 	ADDQ       R9, BX
 	MOVQ       40(AX), R9
 	ADDQ       R9, SI
 	ADDQ       $-1, R8
 	CMPQ       R8, $+0
-	JGT        loop5
+	JGT        loop4
 
-skip4:
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, 192(BX)
-	ADDQ    $+32, DX
-	ADDQ    $-32, CX
-	CMPQ    CX, $+32
-	JGE     loop2
+skip3:
+	VADDPD    Z2, Z1, Z9
+	VSUBPD    Z1, Z9, Z10
+	VSUBPD    Z10, Z9, Z11
+	VSUBPD    Z11, Z1, Z1
+	VSUBPD    Z10, Z2, Z2
+	VADDPD    Z2, Z1, Z1
+	VSUBPD    Z1, Z1, Z2
+	VCMPPD    $+0, Z0, Z2, K1
+	VPBLENDMQ Z1, Z0, K1, Z1
+	VADDPD    Z4, Z3, Z2
+	VSUBPD    Z3, Z2, Z10
+	VSUBPD    Z10, Z2, Z11
+	VSUBPD    Z11, Z3, Z3
+	VSUBPD    Z10, Z4, Z4
+	VADDPD    Z4, Z3, Z3
+	VSUBPD    Z3, Z3, Z4
+	VCMPPD    $+0, Z0, Z4, K1
+	VPBLENDMQ Z3, Z0, K1, Z3
+	VADDPD    Z6, Z5, Z4
+	VSUBPD    Z5, Z4, Z10
+	VSUBPD    Z10, Z4, Z11
+	VSUBPD    Z11, Z5, Z5
+	VSUBPD    Z10, Z6, Z6
+	VADDPD    Z6, Z5, Z5
+	VSUBPD    Z5, Z5, Z6
+	VCMPPD    $+0, Z0, Z6, K1
+	VPBLENDMQ Z5, Z0, K1, Z5
+	VADDPD    Z8, Z7, Z6
+	VSUBPD    Z7, Z6, Z10
+	VSUBPD    Z10, Z6, Z11
+	VSUBPD    Z11, Z7, Z7
+	VSUBPD    Z10, Z8, Z8
+	VADDPD    Z8, Z7, Z7
+	VSUBPD    Z7, Z7, Z8
+	VCMPPD    $+0, Z0, Z8, K1
+	VPBLENDMQ Z7, Z0, K1, Z7
+	MOVQ      DX, BX
+	SHLQ      $+3, BX
+	MOVQ      88(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z9, (BX)
+	VMOVUPS   Z2, 64(BX)
+	VMOVUPS   Z4, 128(BX)
+	VMOVUPS   Z6, 192(BX)
+	MOVQ      DX, BX
+	SHLQ      $+3, BX
+	MOVQ      96(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z1, (BX)
+	VMOVUPS   Z3, 64(BX)
+	VMOVUPS   Z5, 128(BX)
+	VMOVUPS   Z7, 192(BX)
+	ADDQ      $+32, DX
+	ADDQ      $-32, CX
+	CMPQ      CX, $+32
+	JGE       loop2
 
 skip1:
 	CMPQ CX, $+8
-	JLT  skip6
+	JLT  skip5
 
-loop7:
+loop6:
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
 	MOVQ    104(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Z0
-	VXORPS  X1, X1, X1
-	MOVQ    72(AX), BX
-	TESTQ   $+1, BX
-	JEQ     skip8
+	VMOVUPS (BX), Z1
 	MOVQ    DX, BX
 	SHLQ    $+3, BX
-	MOVQ    88(AX), SI
+	MOVQ    112(AX), SI
 	ADDQ    SI, BX
-	VMOVUPS (BX), Z1
-
-skip8:
-	MOVQ DX, BX
-	SHLQ $+3, BX
-	MOVQ (AX), SI
-	ADDQ SI, BX
-	MOVQ DX, SI
-	SHLQ $+3, SI
-	MOVQ 24(AX), DI
-	ADDQ DI, SI
-	MOVQ 80(AX), DI
-	MOVQ 56(AX), DI
-	CMPQ DI, $+0
-	JLE  skip9
-
-loop10:
 	VMOVUPS (BX), Z2
-	VADDPD  Z1, Z2, Z1
-	VADDPD  Z1, Z0, Z2
-	VMOVUPS Z2, (SI)
+	MOVQ    DX, BX
+	SHLQ    $+3, BX
+	MOVQ    (AX), SI
+	ADDQ    SI, BX
+	MOVQ    DX, SI
+	SHLQ    $+3, SI
+	MOVQ    24(AX), DI
+	ADDQ    DI, SI
+	MOVQ    80(AX), DI
+	MOVQ    56(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip7
+
+loop8:
+	VMOVUPS (BX), Z3
+	VADDPD  Z3, Z2, Z2
+	VADDPD  Z2, Z1, Z3
+	VMOVUPS Z3, (SI)
 	MOVQ    16(AX), R8
 	ADDQ    R8, BX
 	MOVQ    40(AX), R8
 	ADDQ    R8, SI
 	ADDQ    $-1, DI
 	CMPQ    DI, $+0
-	JGT     loop10
+	JGT     loop8
 
-skip9:
-	MOVQ    DX, BX
-	SHLQ    $+3, BX
-	MOVQ    88(AX), SI
-	ADDQ    SI, BX
-	VMOVUPS Z1, (BX)
-	ADDQ    $+8, DX
-	ADDQ    $-8, CX
-	CMPQ    CX, $+8
-	JGE     loop7
+skip7:
+	VADDPD    Z2, Z1, Z3
+	VSUBPD    Z1, Z3, Z4
+	VSUBPD    Z4, Z3, Z5
+	VSUBPD    Z5, Z1, Z1
+	VSUBPD    Z4, Z2, Z2
+	VADDPD    Z2, Z1, Z1
+	VSUBPD    Z1, Z1, Z2
+	VCMPPD    $+0, Z0, Z2, K1
+	VPBLENDMQ Z1, Z0, K1, Z1
+	MOVQ      DX, BX
+	SHLQ      $+3, BX
+	MOVQ      88(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z3, (BX)
+	MOVQ      DX, BX
+	SHLQ      $+3, BX
+	MOVQ      96(AX), SI
+	ADDQ      SI, BX
+	VMOVUPS   Z1, (BX)
+	ADDQ      $+8, DX
+	ADDQ      $-8, CX
+	CMPQ      CX, $+8
+	JGE       loop6
 
-skip6:
+skip5:
 	CMPQ        CX, $+0
-	JLE         skip11
+	JLE         skip9
 	MOVQ        $-1, BX
 	BZHIQ       CX, BX, BX
 	KMOVQ       BX, K1
@@ -18985,51 +21680,59 @@ skip6:
 	SHLQ        $+3, CX
 	MOVQ        104(AX), BX
 	ADDQ        BX, CX
-	VMOVDQU64.Z (CX), K1, Z0
-	VXORPS      X1, X1, X1
-	MOVQ        72(AX), CX
-	TESTQ       $+1, CX
-	JEQ         skip12
+	VMOVDQU64.Z (CX), K1, Z1
 	MOVQ        DX, CX
 	SHLQ        $+3, CX
-	MOVQ        88(AX), BX
+	MOVQ        112(AX), BX
 	ADDQ        BX, CX
-	VMOVDQU64.Z (CX), K1, Z1
-
-skip12:
-	MOVQ DX, CX
-	SHLQ $+3, CX
-	MOVQ (AX), BX
-	ADDQ BX, CX
-	MOVQ DX, BX
-	SHLQ $+3, BX
-	MOVQ 24(AX), SI
-	ADDQ SI, BX
-	MOVQ 80(AX), SI
-	MOVQ 56(AX), SI
-	CMPQ SI, $+0
-	JLE  skip13
-
-loop14:
 	VMOVDQU64.Z (CX), K1, Z2
-	VADDPD      Z1, Z2, Z1
-	VADDPD      Z1, Z0, Z2
-	VMOVDQU64   Z2, K1, (BX)
+	MOVQ        DX, CX
+	SHLQ        $+3, CX
+	MOVQ        (AX), BX
+	ADDQ        BX, CX
+	MOVQ        DX, BX
+	SHLQ        $+3, BX
+	MOVQ        24(AX), SI
+	ADDQ        SI, BX
+	MOVQ        80(AX), SI
+	MOVQ        56(AX), SI
+	CMPQ        SI, $+0
+	JLE         skip10
+
+loop11:
+	VMOVDQU64.Z (CX), K1, Z3
+	VADDPD      Z3, Z2, Z2
+	VADDPD      Z2, Z1, Z3
+	VMOVDQU64   Z3, K1, (BX)
 	MOVQ        16(AX), DI
 	ADDQ        DI, CX
 	MOVQ        40(AX), DI
 	ADDQ        DI, BX
 	ADDQ        $-1, SI
 	CMPQ        SI, $+0
-	JGT         loop14
+	JGT         loop11
 
-skip13:
+skip10:
+	VADDPD    Z2, Z1, Z3
+	VSUBPD    Z1, Z3, Z4
+	VSUBPD    Z4, Z3, Z5
+	VSUBPD    Z5, Z1, Z1
+	VSUBPD    Z4, Z2, Z2
+	VADDPD    Z2, Z1, Z1
+	VSUBPD    Z1, Z1, Z2
+	VCMPPD    $+0, Z0, Z2, K2
+	VPBLENDMQ Z1, Z0, K2, Z0
+	MOVQ      DX, CX
+	SHLQ      $+3, CX
+	MOVQ      88(AX), BX
+	ADDQ      BX, CX
+	VMOVDQU64 Z3, K1, (CX)
 	SHLQ      $+3, DX
-	MOVQ      88(AX), AX
+	MOVQ      96(AX), AX
 	ADDQ      AX, DX
-	VMOVDQU64 Z1, K1, (DX)
+	VMOVDQU64 Z0, K1, (DX)
 
-skip11:
+skip9:
 	VZEROUPPER
 	RET
 
@@ -19462,11 +22165,35 @@ skip9:
 DATA splat0000000000000001<>+0(SB)/8, $0x0000000000000001
 GLOBL splat0000000000000001<>(SB), RODATA|NOPTR, $8
 
+DATA splat0000000000002000<>+0(SB)/8, $0x0000000000002000
+GLOBL splat0000000000002000<>(SB), RODATA|NOPTR, $8
+
+DATA splat0000000000100000<>+0(SB)/8, $0x0000000000100000
+GLOBL splat0000000000100000<>(SB), RODATA|NOPTR, $8
+
+DATA splat00000000ffffffff<>+0(SB)/8, $0x00000000ffffffff
+GLOBL splat00000000ffffffff<>(SB), RODATA|NOPTR, $8
+
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $8
 
+DATA splat0000000800000000<>+0(SB)/8, $0x0000000800000000
+GLOBL splat0000000800000000<>(SB), RODATA|NOPTR, $8
+
 DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
 GLOBL splat00007fff<>(SB), RODATA|NOPTR, $8
+
+DATA splat0000ffff<>+0(SB)/8, $0x0000ffff0000ffff
+GLOBL splat0000ffff<>(SB), RODATA|NOPTR, $8
+
+DATA splat0010000000000000<>+0(SB)/8, $0x0010000000000000
+GLOBL splat0010000000000000<>(SB), RODATA|NOPTR, $8
+
+DATA splat00800000<>+0(SB)/8, $0x0080000000800000
+GLOBL splat00800000<>(SB), RODATA|NOPTR, $8
+
+DATA splat00ff00ff<>+0(SB)/8, $0x00ff00ff00ff00ff
+GLOBL splat00ff00ff<>(SB), RODATA|NOPTR, $8
 
 DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
 GLOBL splat3f800000<>(SB), RODATA|NOPTR, $8
@@ -19474,11 +22201,23 @@ GLOBL splat3f800000<>(SB), RODATA|NOPTR, $8
 DATA splat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
 GLOBL splat3ff0000000000000<>(SB), RODATA|NOPTR, $8
 
+DATA splat4330000000000000<>+0(SB)/8, $0x4330000000000000
+GLOBL splat4330000000000000<>(SB), RODATA|NOPTR, $8
+
+DATA splat43300000000003ff<>+0(SB)/8, $0x43300000000003ff
+GLOBL splat43300000000003ff<>(SB), RODATA|NOPTR, $8
+
 DATA splat7f7f7f7f<>+0(SB)/8, $0x7f7f7f7f7f7f7f7f
 GLOBL splat7f7f7f7f<>(SB), RODATA|NOPTR, $8
 
 DATA splat7f800000<>+0(SB)/8, $0x7f8000007f800000
 GLOBL splat7f800000<>(SB), RODATA|NOPTR, $8
+
+DATA splat7fd0000000000000<>+0(SB)/8, $0x7fd0000000000000
+GLOBL splat7fd0000000000000<>(SB), RODATA|NOPTR, $8
+
+DATA splat7fe0000000000000<>+0(SB)/8, $0x7fe0000000000000
+GLOBL splat7fe0000000000000<>(SB), RODATA|NOPTR, $8
 
 DATA splat7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
 GLOBL splat7ff0000000000000<>(SB), RODATA|NOPTR, $8

@@ -6,12 +6,20 @@
 
 // func sumAlongI8NEON(tile unsafe.Pointer)
 TEXT ·sumAlongI8NEON(SB), NOSPLIT, $0-8
-	MOVD $table7c84dc9477851775<>(SB), R0
-	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $table8e8d15a5122d1605<>(SB), R0
+	WORD $0x4f04e400 // movi v0.16b, #128
+	MOVD $splat00ff00ff<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD $tablea0bddf1e3b5479a5<>(SB), R0
+	MOVD $table692558b056101a44<>(SB), R0
 	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x4f00e403 // movi v3.16b, #0
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat0000ffff<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $splat0000000000002000<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -19,113 +27,277 @@ TEXT ·sumAlongI8NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $1, R3
-	BLT skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $1, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $3, R6
+	CMP $2, R4
+	BGE skip3
+	MOVD $4, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $3, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4f00e409 // movi v9.16b, #0
+	CMP $2, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x7d40016a // ldr h10, [x11, #0]
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
+	WORD $0x0f20a54a // sxtl v10.2d, v10.2s
+	WORD $0x4ee88548 // add v8.2d, v10.2d, v8.2d
+	ADD R5, R11
+	WORD $0x7d40016a // ldr h10, [x11, #0]
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
+	WORD $0x0f20a54a // sxtl v10.2d, v10.2s
+	WORD $0x4ee98549 // add v9.2d, v10.2d, v9.2d
+	ADD R5, R11
+	ADD $2, R8
+	SUB $2, R9
+	CMP $2, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e080d2a // dup v10.2d, x9
+	WORD $0x4ee2354a // cmgt v10.2d, v10.2d, v2.2d
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x7d40010b // ldr h11, [x8, #0]
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x0f20a56b // sxtl v11.2d, v11.2s
+	WORD $0x4e2b1d4b // and v11.16b, v10.16b, v11.16b
+	WORD $0x4ee88568 // add v8.2d, v11.2d, v8.2d
+	ADD R5, R8
+	WORD $0x7d40010b // ldr h11, [x8, #0]
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x0f20a56b // sxtl v11.2d, v11.2s
+	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
+	WORD $0x4ee98549 // add v9.2d, v10.2d, v9.2d
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ee48c6a // cmeq v10.2d, v3.2d, v4.2d
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6e691d0b // bsl v11.16b, v8.16b, v9.16b
+	WORD $0x6e681d2a // bsl v10.16b, v9.16b, v8.16b
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x4eeb854a // add v10.2d, v10.2d, v11.2d
+	WORD $0x3d8000ea // str q10, [x7, #0]
+	MOVD R5, R7
+	MOVD $2, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $2, R3
+	ADD $2, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R6
 	MOVD (R6), R6
 	WORD $0x4f00e403 // movi v3.16b, #0
-	CMP $64, R6
-	BLT skip3
+	CMP $128, R6
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
-	WORD $0x3dc00485 // ldr q5, [x4, #16]
-	WORD $0x4e2484a5 // add v5.16b, v5.16b, v4.16b
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c88 // and v8.16b, v4.16b, v1.16b
+	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
+	WORD $0x4e648508 // add v8.8h, v8.8h, v4.8h
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c89 // and v9.16b, v4.16b, v1.16b
+	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
+	WORD $0x4e648529 // add v9.8h, v9.8h, v4.8h
+	WORD $0x4e698508 // add v8.8h, v8.8h, v9.8h
 	WORD $0x3dc00884 // ldr q4, [x4, #32]
-	WORD $0x3dc00c86 // ldr q6, [x4, #48]
-	WORD $0x4e2484c6 // add v6.16b, v6.16b, v4.16b
-	WORD $0x4e2584c6 // add v6.16b, v6.16b, v5.16b
-	WORD $0x4e2384c3 // add v3.16b, v6.16b, v3.16b
-	ADD $64, R4
-	SUB $64, R6
-	CMP $64, R6
-	BGE loop4
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c89 // and v9.16b, v4.16b, v1.16b
+	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
+	WORD $0x4e648529 // add v9.8h, v9.8h, v4.8h
+	WORD $0x4e698508 // add v8.8h, v8.8h, v9.8h
+	WORD $0x3dc00c84 // ldr q4, [x4, #48]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c89 // and v9.16b, v4.16b, v1.16b
+	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
+	WORD $0x4e648529 // add v9.8h, v9.8h, v4.8h
+	WORD $0x4e698508 // add v8.8h, v8.8h, v9.8h
+	ADD R5, R4, R7
+	ADD $64, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc01084 // ldr q4, [x4, #64]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c89 // and v9.16b, v4.16b, v1.16b
+	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
+	WORD $0x4e648529 // add v9.8h, v9.8h, v4.8h
+	WORD $0x4e698508 // add v8.8h, v8.8h, v9.8h
+	WORD $0x3dc01484 // ldr q4, [x4, #80]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c89 // and v9.16b, v4.16b, v1.16b
+	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
+	WORD $0x4e648529 // add v9.8h, v9.8h, v4.8h
+	WORD $0x4e698508 // add v8.8h, v8.8h, v9.8h
+	WORD $0x3dc01884 // ldr q4, [x4, #96]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c89 // and v9.16b, v4.16b, v1.16b
+	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
+	WORD $0x4e648529 // add v9.8h, v9.8h, v4.8h
+	WORD $0x4e698508 // add v8.8h, v8.8h, v9.8h
+	WORD $0x3dc01c84 // ldr q4, [x4, #112]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c89 // and v9.16b, v4.16b, v1.16b
+	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
+	WORD $0x4e648529 // add v9.8h, v9.8h, v4.8h
+	WORD $0x4e698508 // add v8.8h, v8.8h, v9.8h
+	WORD $0x4e251d04 // and v4.16b, v8.16b, v5.16b
+	WORD $0x6f300508 // ushr v8.4s, v8.4s, #16
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4e261c88 // and v8.16b, v4.16b, v6.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x4ee48508 // add v8.2d, v8.2d, v4.2d
+	WORD $0x6ee78508 // sub v8.2d, v8.2d, v7.2d
+	WORD $0x4ee88463 // add v3.2d, v3.2d, v8.2d
+	ADD $128, R4
+	SUB $128, R6
+	CMP $128, R6
+	BGE loop12
 
-skip3:
+skip11:
+	CMP $8, R6
+	BLT skip13
+
+loop14:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x7d400084 // ldr h4, [x4, #0]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x7d400488 // ldr h8, [x4, #2]
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x0f20a508 // sxtl v8.2d, v8.2s
+	WORD $0x4ee48508 // add v8.2d, v8.2d, v4.2d
+	WORD $0x7d400884 // ldr h4, [x4, #4]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x7d400c89 // ldr h9, [x4, #6]
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x0f20a529 // sxtl v9.2d, v9.2s
+	WORD $0x4ee48529 // add v9.2d, v9.2d, v4.2d
+	WORD $0x4ee88529 // add v9.2d, v9.2d, v8.2d
+	WORD $0x4ee38523 // add v3.2d, v9.2d, v3.2d
+	ADD $8, R4
+	SUB $8, R6
+	CMP $8, R6
+	BGE loop14
+
+skip13:
 	CMP $0, R6
-	BLE skip5
+	BLE skip15
 	WORD $0x4f00e404 // movi v4.16b, #0
-	CMP $16, R6
-	BLT skip6
+	CMP $2, R6
+	BLT skip16
 
-loop7:
-	WORD $0x3dc00085 // ldr q5, [x4, #0]
-	WORD $0x4e2484a4 // add v4.16b, v5.16b, v4.16b
-	ADD $16, R4
-	SUB $16, R6
-	CMP $16, R6
-	BGE loop7
+loop17:
+	WORD $0x7d400088 // ldr h8, [x4, #0]
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x0f20a508 // sxtl v8.2d, v8.2s
+	WORD $0x4ee48504 // add v4.2d, v8.2d, v4.2d
+	ADD $2, R4
+	SUB $2, R6
+	CMP $2, R6
+	BGE loop17
 
-skip6:
+skip16:
 	CMP $0, R6
-	BLE skip8
+	BLE skip18
 	MOVD R6, R5
 	LSL $0, R5
 	ADD R4, R5
-	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R6, skip9
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R6, skip19
 	SUB $1, R5
-	WORD $0x6e0578a5 // ext v5.16b, v5.16b, v5.16b, #15
-	WORD $0x0d4000a5 // ld1 {v5.b}[0], [x5]
+	WORD $0x6e087908 // ext v8.16b, v8.16b, v8.16b, #15
+	WORD $0x0d4000a8 // ld1 {v8.b}[0], [x5]
 
-skip9:
-	TBZ $1, R6, skip10
-	SUB $2, R5
-	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
-	WORD $0x0d4040a5 // ld1 {v5.h}[0], [x5]
+skip19:
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x0f20a508 // sxtl v8.2d, v8.2s
+	WORD $0x4e080cc9 // dup v9.2d, x6
+	WORD $0x4ee23529 // cmgt v9.2d, v9.2d, v2.2d
+	WORD $0x4e281d29 // and v9.16b, v9.16b, v8.16b
+	WORD $0x4ee48524 // add v4.2d, v9.2d, v4.2d
 
-skip10:
-	TBZ $2, R6, skip11
-	SUB $4, R5
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+skip18:
+	WORD $0x4ee38483 // add v3.2d, v4.2d, v3.2d
 
-skip11:
-	TBZ $3, R6, skip12
-	SUB $8, R5
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d4084a5 // ld1 {v5.d}[0], [x5]
-
-skip12:
-	WORD $0x4e010cc6 // dup v6.16b, w6
-	WORD $0x4e2034c6 // cmgt v6.16b, v6.16b, v0.16b
-	WORD $0x4e251cc6 // and v6.16b, v6.16b, v5.16b
-	WORD $0x4e2484c4 // add v4.16b, v6.16b, v4.16b
-
-skip8:
-	WORD $0x4e238483 // add v3.16b, v4.16b, v3.16b
-
-skip5:
+skip15:
 	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
-	WORD $0x4e238484 // add v4.16b, v4.16b, v3.16b
-	WORD $0x4ea00883 // rev64 v3.4s, v4.4s
-	WORD $0x4e248463 // add v3.16b, v3.16b, v4.16b
-	WORD $0x4e010064 // tbl v4.16b, {v3.16b}, v1.16b
-	WORD $0x4e238484 // add v4.16b, v4.16b, v3.16b
-	WORD $0x4e020083 // tbl v3.16b, {v4.16b}, v2.16b
-	WORD $0x4e248463 // add v3.16b, v3.16b, v4.16b
+	WORD $0x4ee38484 // add v4.2d, v4.2d, v3.2d
 	MOVD R2, R4
-	LSL $0, R4
+	LSL $3, R4
 	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R5, R4
-	WORD $0x3d000083 // str b3, [x4, #0]
+	WORD $0xfd000084 // str d4, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
 	ADD $1, R2
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop2
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func sumAcrossI8NEON(tile unsafe.Pointer)
@@ -134,7 +306,7 @@ TEXT ·sumAcrossI8NEON(SB), NOSPLIT, $0-8
 	ADD $48, R0, R1
 	MOVD (R1), R1
 	MOVD $0, R2
-	CMP $64, R1
+	CMP $8, R1
 	BLT skip1
 
 loop2:
@@ -146,7 +318,7 @@ loop2:
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
 	MOVD R2, R3
-	LSL $0, R3
+	LSL $3, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
@@ -175,14 +347,26 @@ skip3:
 loop5:
 	ADD R4, R3, R6
 	PRFM (R6), PLDL1KEEP
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4e208480 // add v0.16b, v4.16b, v0.16b
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4e218481 // add v1.16b, v4.16b, v1.16b
-	WORD $0x3dc00864 // ldr q4, [x3, #32]
-	WORD $0x4e228482 // add v2.16b, v4.16b, v2.16b
-	WORD $0x3dc00c64 // ldr q4, [x3, #48]
-	WORD $0x4e238483 // add v3.16b, v4.16b, v3.16b
+	WORD $0x7d400064 // ldr h4, [x3, #0]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
+	WORD $0x7d400464 // ldr h4, [x3, #2]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4ee18481 // add v1.2d, v4.2d, v1.2d
+	WORD $0x7d400864 // ldr h4, [x3, #4]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
+	WORD $0x7d400c64 // ldr h4, [x3, #6]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4ee38483 // add v3.2d, v4.2d, v3.2d
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -192,7 +376,7 @@ loop5:
 
 skip4:
 	MOVD R2, R3
-	LSL $0, R3
+	LSL $3, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
@@ -200,13 +384,13 @@ skip4:
 	WORD $0x3d800461 // str q1, [x3, #16]
 	WORD $0x3d800862 // str q2, [x3, #32]
 	WORD $0x3d800c63 // str q3, [x3, #48]
-	ADD $64, R2
-	SUB $64, R1
-	CMP $64, R1
+	ADD $8, R2
+	SUB $8, R1
+	CMP $8, R1
 	BGE loop2
 
 skip1:
-	CMP $16, R1
+	CMP $2, R1
 	BLT skip6
 
 loop7:
@@ -215,7 +399,7 @@ loop7:
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
 	MOVD R2, R3
-	LSL $0, R3
+	LSL $3, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
@@ -239,8 +423,11 @@ skip8:
 	BLE skip9
 
 loop10:
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	WORD $0x4e208420 // add v0.16b, v1.16b, v0.16b
+	WORD $0x7d400061 // ldr h1, [x3, #0]
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	WORD $0x0f20a421 // sxtl v1.2d, v1.2s
+	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
 	ADD $16, R0, R5
 	MOVD (R5), R5
 	ADD R5, R3
@@ -250,14 +437,14 @@ loop10:
 
 skip9:
 	MOVD R2, R3
-	LSL $0, R3
+	LSL $3, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	ADD $16, R2
-	SUB $16, R1
-	CMP $16, R1
+	ADD $2, R2
+	SUB $2, R1
+	CMP $2, R1
 	BGE loop7
 
 skip6:
@@ -268,38 +455,20 @@ skip6:
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
 	MOVD R2, R3
-	LSL $0, R3
+	LSL $3, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
 	MOVD R1, R4
-	LSL $0, R4
+	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e401 // movi v1.16b, #0
 	TBZ $0, R1, skip13
-	SUB $1, R4
-	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
-	WORD $0x0d400081 // ld1 {v1.b}[0], [x4]
-
-skip13:
-	TBZ $1, R1, skip14
-	SUB $2, R4
-	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
-	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
-
-skip14:
-	TBZ $2, R1, skip15
-	SUB $4, R4
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
-
-skip15:
-	TBZ $3, R1, skip16
 	SUB $8, R4
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
 
-skip16:
+skip13:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
@@ -317,82 +486,58 @@ skip12:
 	ADD $56, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BLE skip17
+	BLE skip14
 
-loop18:
+loop15:
 	MOVD R1, R5
 	LSL $0, R5
 	ADD R3, R5
 	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R1, skip19
+	TBZ $0, R1, skip16
 	SUB $1, R5
 	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
 	WORD $0x0d4000a1 // ld1 {v1.b}[0], [x5]
 
-skip19:
-	TBZ $1, R1, skip20
-	SUB $2, R5
-	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
-	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
-
-skip20:
-	TBZ $2, R1, skip21
-	SUB $4, R5
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
-
-skip21:
-	TBZ $3, R1, skip22
-	SUB $8, R5
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
-
-skip22:
-	WORD $0x4e208420 // add v0.16b, v1.16b, v0.16b
+skip16:
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	WORD $0x0f20a421 // sxtl v1.2d, v1.2s
+	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
 	ADD $16, R0, R5
 	MOVD (R5), R5
 	ADD R5, R3
 	SUB $1, R4
 	CMP $0, R4
-	BGT loop18
+	BGT loop15
 
-skip17:
-	LSL $0, R2
+skip14:
+	LSL $3, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
 	ADD R0, R2
-	TBZ $3, R1, skip23
+	TBZ $0, R1, skip17
 	WORD $0xfd000040 // str d0, [x2, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R2
 
-skip23:
-	TBZ $2, R1, skip24
-	WORD $0xbd000040 // str s0, [x2, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R2
-
-skip24:
-	TBZ $1, R1, skip25
-	WORD $0x7d000040 // str h0, [x2, #0]
-	WORD $0x6e001000 // ext v0.16b, v0.16b, v0.16b, #2
-	ADD $2, R2
-
-skip25:
-	TBZ $0, R1, skip26
-	WORD $0x3d000040 // str b0, [x2, #0]
-
-skip26:
+skip17:
 
 skip11:
 	RET
 
 // func sumAlongI16NEON(tile unsafe.Pointer)
 TEXT ·sumAlongI16NEON(SB), NOSPLIT, $0-8
-	MOVD $table327d6f8aac5306a5<>(SB), R0
+	MOVD $splat80008000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $table8e8d15a5122d1605<>(SB), R0
+	MOVD $splat0000ffff<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $table692558b056101a44<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x4f00e403 // movi v3.16b, #0
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat0000000000100000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -400,105 +545,264 @@ TEXT ·sumAlongI16NEON(SB), NOSPLIT, $0-8
 	MOVD $0, R2
 	ADD $48, R0, R3
 	MOVD (R3), R3
-	CMP $1, R3
-	BLT skip1
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $2, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $3, R6
+	CMP $2, R4
+	BGE skip3
+	MOVD $4, R6
 
-loop2:
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $3, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
+	CMP $2, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xbd400169 // ldr s9, [x11, #0]
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x0f20a529 // sxtl v9.2d, v9.2s
+	WORD $0x4ee78527 // add v7.2d, v9.2d, v7.2d
+	ADD R5, R11
+	WORD $0xbd400169 // ldr s9, [x11, #0]
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x0f20a529 // sxtl v9.2d, v9.2s
+	WORD $0x4ee88528 // add v8.2d, v9.2d, v8.2d
+	ADD R5, R11
+	ADD $4, R8
+	SUB $2, R9
+	CMP $2, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e080d29 // dup v9.2d, x9
+	WORD $0x4ee23529 // cmgt v9.2d, v9.2d, v2.2d
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0xbd40010a // ldr s10, [x8, #0]
+	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
+	WORD $0x0f20a54a // sxtl v10.2d, v10.2s
+	WORD $0x4e2a1d2a // and v10.16b, v9.16b, v10.16b
+	WORD $0x4ee78547 // add v7.2d, v10.2d, v7.2d
+	ADD R5, R8
+	WORD $0xbd40010a // ldr s10, [x8, #0]
+	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
+	WORD $0x0f20a54a // sxtl v10.2d, v10.2s
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	WORD $0x4ee88528 // add v8.2d, v9.2d, v8.2d
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ee48c69 // cmeq v9.2d, v3.2d, v4.2d
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x6e681cea // bsl v10.16b, v7.16b, v8.16b
+	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	WORD $0x4eea8529 // add v9.2d, v9.2d, v10.2d
+	WORD $0x3d8000e9 // str q9, [x7, #0]
+	MOVD R5, R7
+	MOVD $2, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $2, R3
+	ADD $2, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
 	MOVD R1, R4
 	ADD $80, R0, R5
 	MOVD (R5), R5
 	ADD $56, R0, R6
 	MOVD (R6), R6
-	WORD $0x4f00e402 // movi v2.16b, #0
-	CMP $32, R6
-	BLT skip3
+	WORD $0x4f00e403 // movi v3.16b, #0
+	CMP $64, R6
+	BLT skip11
 
-loop4:
+loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00083 // ldr q3, [x4, #0]
-	WORD $0x3dc00484 // ldr q4, [x4, #16]
-	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
-	WORD $0x3dc00883 // ldr q3, [x4, #32]
-	WORD $0x3dc00c85 // ldr q5, [x4, #48]
-	WORD $0x4e6384a5 // add v5.8h, v5.8h, v3.8h
-	WORD $0x4e6484a5 // add v5.8h, v5.8h, v4.8h
-	WORD $0x4e6284a2 // add v2.8h, v5.8h, v2.8h
-	ADD $64, R4
-	SUB $32, R6
-	CMP $32, R6
-	BGE loop4
-
-skip3:
-	CMP $0, R6
-	BLE skip5
-	WORD $0x4f00e403 // movi v3.16b, #0
-	CMP $8, R6
-	BLT skip6
-
-loop7:
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
-	WORD $0x4e638483 // add v3.8h, v4.8h, v3.8h
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c87 // and v7.16b, v4.16b, v1.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c88 // and v8.16b, v4.16b, v1.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c88 // and v8.16b, v4.16b, v1.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x3dc00c84 // ldr q4, [x4, #48]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c88 // and v8.16b, v4.16b, v1.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	ADD R5, R4, R7
+	ADD $64, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc01084 // ldr q4, [x4, #64]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c88 // and v8.16b, v4.16b, v1.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x3dc01484 // ldr q4, [x4, #80]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c88 // and v8.16b, v4.16b, v1.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x3dc01884 // ldr q4, [x4, #96]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c88 // and v8.16b, v4.16b, v1.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x3dc01c84 // ldr q4, [x4, #112]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c88 // and v8.16b, v4.16b, v1.16b
+	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
+	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4e251ce4 // and v4.16b, v7.16b, v5.16b
+	WORD $0x6f6004e7 // ushr v7.2d, v7.2d, #32
+	WORD $0x4ee78484 // add v4.2d, v4.2d, v7.2d
+	WORD $0x6ee68484 // sub v4.2d, v4.2d, v6.2d
+	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
+	ADD $128, R4
+	SUB $64, R6
+	CMP $64, R6
+	BGE loop12
+
+skip11:
+	CMP $8, R6
+	BLT skip13
+
+loop14:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xbd400084 // ldr s4, [x4, #0]
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0xbd400487 // ldr s7, [x4, #4]
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4ee484e7 // add v7.2d, v7.2d, v4.2d
+	WORD $0xbd400884 // ldr s4, [x4, #8]
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0xbd400c88 // ldr s8, [x4, #12]
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x0f20a508 // sxtl v8.2d, v8.2s
+	WORD $0x4ee48508 // add v8.2d, v8.2d, v4.2d
+	WORD $0x4ee78508 // add v8.2d, v8.2d, v7.2d
+	WORD $0x4ee38503 // add v3.2d, v8.2d, v3.2d
 	ADD $16, R4
 	SUB $8, R6
 	CMP $8, R6
-	BGE loop7
+	BGE loop14
 
-skip6:
+skip13:
 	CMP $0, R6
-	BLE skip8
+	BLE skip15
+	WORD $0x4f00e404 // movi v4.16b, #0
+	CMP $2, R6
+	BLT skip16
+
+loop17:
+	WORD $0xbd400087 // ldr s7, [x4, #0]
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4ee484e4 // add v4.2d, v7.2d, v4.2d
+	ADD $4, R4
+	SUB $2, R6
+	CMP $2, R6
+	BGE loop17
+
+skip16:
+	CMP $0, R6
+	BLE skip18
 	MOVD R6, R5
 	LSL $1, R5
 	ADD R4, R5
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip9
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R6, skip19
 	SUB $2, R5
-	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
-	WORD $0x0d4040a4 // ld1 {v4.h}[0], [x5]
+	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
+	WORD $0x0d4040a7 // ld1 {v7.h}[0], [x5]
 
-skip9:
-	TBZ $1, R6, skip10
-	SUB $4, R5
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+skip19:
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e080cc8 // dup v8.2d, x6
+	WORD $0x4ee23508 // cmgt v8.2d, v8.2d, v2.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4ee48504 // add v4.2d, v8.2d, v4.2d
 
-skip10:
-	TBZ $2, R6, skip11
-	SUB $8, R5
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
+skip18:
+	WORD $0x4ee38483 // add v3.2d, v4.2d, v3.2d
 
-skip11:
-	WORD $0x4e020cc5 // dup v5.8h, w6
-	WORD $0x4e6034a5 // cmgt v5.8h, v5.8h, v0.8h
-	WORD $0x4e241ca5 // and v5.16b, v5.16b, v4.16b
-	WORD $0x4e6384a3 // add v3.8h, v5.8h, v3.8h
-
-skip8:
-	WORD $0x4e628462 // add v2.8h, v3.8h, v2.8h
-
-skip5:
-	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
-	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
-	WORD $0x4ea00862 // rev64 v2.4s, v3.4s
-	WORD $0x4e638442 // add v2.8h, v2.8h, v3.8h
-	WORD $0x4e010043 // tbl v3.16b, {v2.16b}, v1.16b
-	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
+skip15:
+	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
+	WORD $0x4ee38484 // add v4.2d, v4.2d, v3.2d
 	MOVD R2, R4
-	LSL $1, R4
+	LSL $3, R4
 	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R5, R4
-	WORD $0x7d000083 // str h3, [x4, #0]
+	WORD $0xfd000084 // str d4, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
 	ADD $1, R2
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop2
+	BGE loop10
 
-skip1:
+skip9:
 	RET
 
 // func sumAcrossI16NEON(tile unsafe.Pointer)
@@ -507,7 +811,7 @@ TEXT ·sumAcrossI16NEON(SB), NOSPLIT, $0-8
 	ADD $48, R0, R1
 	MOVD (R1), R1
 	MOVD $0, R2
-	CMP $32, R1
+	CMP $8, R1
 	BLT skip1
 
 loop2:
@@ -519,7 +823,7 @@ loop2:
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
 	MOVD R2, R3
-	LSL $1, R3
+	LSL $3, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
@@ -548,14 +852,22 @@ skip3:
 loop5:
 	ADD R4, R3, R6
 	PRFM (R6), PLDL1KEEP
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4e608480 // add v0.8h, v4.8h, v0.8h
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4e618481 // add v1.8h, v4.8h, v1.8h
-	WORD $0x3dc00864 // ldr q4, [x3, #32]
-	WORD $0x4e628482 // add v2.8h, v4.8h, v2.8h
-	WORD $0x3dc00c64 // ldr q4, [x3, #48]
-	WORD $0x4e638483 // add v3.8h, v4.8h, v3.8h
+	WORD $0xbd400064 // ldr s4, [x3, #0]
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
+	WORD $0xbd400464 // ldr s4, [x3, #4]
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4ee18481 // add v1.2d, v4.2d, v1.2d
+	WORD $0xbd400864 // ldr s4, [x3, #8]
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
+	WORD $0xbd400c64 // ldr s4, [x3, #12]
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4ee38483 // add v3.2d, v4.2d, v3.2d
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -565,7 +877,7 @@ loop5:
 
 skip4:
 	MOVD R2, R3
-	LSL $1, R3
+	LSL $3, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
@@ -573,13 +885,13 @@ skip4:
 	WORD $0x3d800461 // str q1, [x3, #16]
 	WORD $0x3d800862 // str q2, [x3, #32]
 	WORD $0x3d800c63 // str q3, [x3, #48]
-	ADD $32, R2
-	SUB $32, R1
-	CMP $32, R1
+	ADD $8, R2
+	SUB $8, R1
+	CMP $8, R1
 	BGE loop2
 
 skip1:
-	CMP $8, R1
+	CMP $2, R1
 	BLT skip6
 
 loop7:
@@ -588,7 +900,7 @@ loop7:
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
 	MOVD R2, R3
-	LSL $1, R3
+	LSL $3, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
@@ -612,8 +924,10 @@ skip8:
 	BLE skip9
 
 loop10:
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	WORD $0x4e608420 // add v0.8h, v1.8h, v0.8h
+	WORD $0xbd400061 // ldr s1, [x3, #0]
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	WORD $0x0f20a421 // sxtl v1.2d, v1.2s
+	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
 	ADD $16, R0, R5
 	MOVD (R5), R5
 	ADD R5, R3
@@ -623,14 +937,14 @@ loop10:
 
 skip9:
 	MOVD R2, R3
-	LSL $1, R3
+	LSL $3, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	ADD $8, R2
-	SUB $8, R1
-	CMP $8, R1
+	ADD $2, R2
+	SUB $2, R1
+	CMP $2, R1
 	BGE loop7
 
 skip6:
@@ -641,32 +955,20 @@ skip6:
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
 	MOVD R2, R3
-	LSL $1, R3
+	LSL $3, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
 	MOVD R1, R4
-	LSL $1, R4
+	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e401 // movi v1.16b, #0
 	TBZ $0, R1, skip13
-	SUB $2, R4
-	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
-	WORD $0x0d404081 // ld1 {v1.h}[0], [x4]
-
-skip13:
-	TBZ $1, R1, skip14
-	SUB $4, R4
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
-
-skip14:
-	TBZ $2, R1, skip15
 	SUB $8, R4
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
 
-skip15:
+skip13:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
@@ -684,60 +986,1033 @@ skip12:
 	ADD $56, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BLE skip16
+	BLE skip14
 
-loop17:
+loop15:
 	MOVD R1, R5
 	LSL $1, R5
 	ADD R3, R5
 	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R1, skip18
+	TBZ $0, R1, skip16
 	SUB $2, R5
 	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
 	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
 
-skip18:
-	TBZ $1, R1, skip19
-	SUB $4, R5
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
-
-skip19:
-	TBZ $2, R1, skip20
-	SUB $8, R5
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
-
-skip20:
-	WORD $0x4e608420 // add v0.8h, v1.8h, v0.8h
+skip16:
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	WORD $0x0f20a421 // sxtl v1.2d, v1.2s
+	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
 	ADD $16, R0, R5
 	MOVD (R5), R5
 	ADD R5, R3
 	SUB $1, R4
 	CMP $0, R4
-	BGT loop17
+	BGT loop15
 
-skip16:
-	LSL $1, R2
+skip14:
+	LSL $3, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
 	ADD R0, R2
-	TBZ $2, R1, skip21
+	TBZ $0, R1, skip17
 	WORD $0xfd000040 // str d0, [x2, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+
+skip17:
+
+skip11:
+	RET
+
+// func sumAlongU8NEON(tile unsafe.Pointer)
+TEXT ·sumAlongU8NEON(SB), NOSPLIT, $0-8
+	MOVD $splat00ff00ff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table692558b056101a44<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat0000ffff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $1, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $3, R6
+	CMP $2, R4
+	BGE skip3
+	MOVD $4, R6
+
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $3, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f00e406 // movi v6.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
+	CMP $2, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0x7d400168 // ldr h8, [x11, #0]
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x2f20a508 // uxtl v8.2d, v8.2s
+	WORD $0x4ee68506 // add v6.2d, v8.2d, v6.2d
+	ADD R5, R11
+	WORD $0x7d400168 // ldr h8, [x11, #0]
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x2f20a508 // uxtl v8.2d, v8.2s
+	WORD $0x4ee78507 // add v7.2d, v8.2d, v7.2d
+	ADD R5, R11
+	ADD $2, R8
+	SUB $2, R9
+	CMP $2, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e080d28 // dup v8.2d, x9
+	WORD $0x4ee13508 // cmgt v8.2d, v8.2d, v1.2d
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0x7d400109 // ldr h9, [x8, #0]
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x2f20a529 // uxtl v9.2d, v9.2s
+	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
+	WORD $0x4ee68526 // add v6.2d, v9.2d, v6.2d
+	ADD R5, R8
+	WORD $0x7d400109 // ldr h9, [x8, #0]
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x2f20a529 // uxtl v9.2d, v9.2s
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4ee78507 // add v7.2d, v8.2d, v7.2d
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ee38c48 // cmeq v8.2d, v2.2d, v3.2d
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x6e671cc9 // bsl v9.16b, v6.16b, v7.16b
+	WORD $0x6e661ce8 // bsl v8.16b, v7.16b, v6.16b
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x4ee98508 // add v8.2d, v8.2d, v9.2d
+	WORD $0x3d8000e8 // str q8, [x7, #0]
+	MOVD R5, R7
+	MOVD $2, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $2, R3
+	ADD $2, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f00e403 // movi v3.16b, #0
+	CMP $128, R6
+	BLT skip11
+
+loop12:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
+	WORD $0x4e6684e7 // add v7.8h, v7.8h, v6.8h
+	WORD $0x3dc00486 // ldr q6, [x4, #16]
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
+	WORD $0x4e668508 // add v8.8h, v8.8h, v6.8h
+	WORD $0x4e6884e7 // add v7.8h, v7.8h, v8.8h
+	WORD $0x3dc00886 // ldr q6, [x4, #32]
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
+	WORD $0x4e668508 // add v8.8h, v8.8h, v6.8h
+	WORD $0x4e6884e7 // add v7.8h, v7.8h, v8.8h
+	WORD $0x3dc00c86 // ldr q6, [x4, #48]
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
+	WORD $0x4e668508 // add v8.8h, v8.8h, v6.8h
+	WORD $0x4e6884e7 // add v7.8h, v7.8h, v8.8h
+	ADD R5, R4, R7
+	ADD $64, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc01086 // ldr q6, [x4, #64]
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
+	WORD $0x4e668508 // add v8.8h, v8.8h, v6.8h
+	WORD $0x4e6884e7 // add v7.8h, v7.8h, v8.8h
+	WORD $0x3dc01486 // ldr q6, [x4, #80]
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
+	WORD $0x4e668508 // add v8.8h, v8.8h, v6.8h
+	WORD $0x4e6884e7 // add v7.8h, v7.8h, v8.8h
+	WORD $0x3dc01886 // ldr q6, [x4, #96]
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
+	WORD $0x4e668508 // add v8.8h, v8.8h, v6.8h
+	WORD $0x4e6884e7 // add v7.8h, v7.8h, v8.8h
+	WORD $0x3dc01c86 // ldr q6, [x4, #112]
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
+	WORD $0x4e668508 // add v8.8h, v8.8h, v6.8h
+	WORD $0x4e6884e7 // add v7.8h, v7.8h, v8.8h
+	WORD $0x4e241ce6 // and v6.16b, v7.16b, v4.16b
+	WORD $0x6f3004e7 // ushr v7.4s, v7.4s, #16
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4e251cc7 // and v7.16b, v6.16b, v5.16b
+	WORD $0x6f6004c6 // ushr v6.2d, v6.2d, #32
+	WORD $0x4ee684e7 // add v7.2d, v7.2d, v6.2d
+	WORD $0x6ee284e7 // sub v7.2d, v7.2d, v2.2d
+	WORD $0x4ee78463 // add v3.2d, v3.2d, v7.2d
+	ADD $128, R4
+	SUB $128, R6
+	CMP $128, R6
+	BGE loop12
+
+skip11:
+	CMP $8, R6
+	BLT skip13
+
+loop14:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x7d400086 // ldr h6, [x4, #0]
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x2f20a4c6 // uxtl v6.2d, v6.2s
+	WORD $0x7d400487 // ldr h7, [x4, #2]
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x2f20a4e7 // uxtl v7.2d, v7.2s
+	WORD $0x4ee684e7 // add v7.2d, v7.2d, v6.2d
+	WORD $0x7d400886 // ldr h6, [x4, #4]
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x2f20a4c6 // uxtl v6.2d, v6.2s
+	WORD $0x7d400c88 // ldr h8, [x4, #6]
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x2f20a508 // uxtl v8.2d, v8.2s
+	WORD $0x4ee68508 // add v8.2d, v8.2d, v6.2d
+	WORD $0x4ee78508 // add v8.2d, v8.2d, v7.2d
+	WORD $0x4ee38503 // add v3.2d, v8.2d, v3.2d
+	ADD $8, R4
+	SUB $8, R6
+	CMP $8, R6
+	BGE loop14
+
+skip13:
+	CMP $0, R6
+	BLE skip15
+	WORD $0x4f00e406 // movi v6.16b, #0
+	CMP $2, R6
+	BLT skip16
+
+loop17:
+	WORD $0x7d400087 // ldr h7, [x4, #0]
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x2f20a4e7 // uxtl v7.2d, v7.2s
+	WORD $0x4ee684e6 // add v6.2d, v7.2d, v6.2d
+	ADD $2, R4
+	SUB $2, R6
+	CMP $2, R6
+	BGE loop17
+
+skip16:
+	CMP $0, R6
+	BLE skip18
+	MOVD R6, R5
+	LSL $0, R5
+	ADD R4, R5
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R6, skip19
+	SUB $1, R5
+	WORD $0x6e0778e7 // ext v7.16b, v7.16b, v7.16b, #15
+	WORD $0x0d4000a7 // ld1 {v7.b}[0], [x5]
+
+skip19:
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x2f20a4e7 // uxtl v7.2d, v7.2s
+	WORD $0x4e080cc8 // dup v8.2d, x6
+	WORD $0x4ee13508 // cmgt v8.2d, v8.2d, v1.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4ee68506 // add v6.2d, v8.2d, v6.2d
+
+skip18:
+	WORD $0x4ee384c3 // add v3.2d, v6.2d, v3.2d
+
+skip15:
+	WORD $0x6e034066 // ext v6.16b, v3.16b, v3.16b, #8
+	WORD $0x4ee384c6 // add v6.2d, v6.2d, v3.2d
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000086 // str d6, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop10
+
+skip9:
+	RET
+
+// func sumAcrossU8NEON(tile unsafe.Pointer)
+TEXT ·sumAcrossU8NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $8, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0x7d400064 // ldr h4, [x3, #0]
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
+	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
+	WORD $0x7d400464 // ldr h4, [x3, #2]
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
+	WORD $0x4ee18481 // add v1.2d, v4.2d, v1.2d
+	WORD $0x7d400864 // ldr h4, [x3, #4]
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
+	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
+	WORD $0x7d400c64 // ldr h4, [x3, #6]
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
+	WORD $0x4ee38483 // add v3.2d, v4.2d, v3.2d
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
 	ADD $8, R2
+	SUB $8, R1
+	CMP $8, R1
+	BGE loop2
 
-skip21:
-	TBZ $1, R1, skip22
-	WORD $0xbd000040 // str s0, [x2, #0]
-	WORD $0x6e002000 // ext v0.16b, v0.16b, v0.16b, #4
-	ADD $4, R2
+skip1:
+	CMP $2, R1
+	BLT skip6
 
-skip22:
-	TBZ $0, R1, skip23
-	WORD $0x7d000040 // str h0, [x2, #0]
+loop7:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
 
-skip23:
+skip8:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0x7d400061 // ldr h1, [x3, #0]
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f20a421 // uxtl v1.2d, v1.2s
+	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $2, R2
+	SUB $2, R1
+	CMP $2, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip13:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $0, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $0, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip14
+
+loop15:
+	MOVD R1, R5
+	LSL $0, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip16
+	SUB $1, R5
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x0d4000a1 // ld1 {v1.b}[0], [x5]
+
+skip16:
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f20a421 // uxtl v1.2d, v1.2s
+	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop15
+
+skip14:
+	LSL $3, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $0, R1, skip17
+	WORD $0xfd000040 // str d0, [x2, #0]
+
+skip17:
+
+skip11:
+	RET
+
+// func sumAlongU16NEON(tile unsafe.Pointer)
+TEXT ·sumAlongU16NEON(SB), NOSPLIT, $0-8
+	MOVD $splat0000ffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table692558b056101a44<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $2, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $3, R6
+	CMP $2, R4
+	BGE skip3
+	MOVD $4, R6
+
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $3, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
+	CMP $2, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xbd400167 // ldr s7, [x11, #0]
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x2f20a4e7 // uxtl v7.2d, v7.2s
+	WORD $0x4ee584e5 // add v5.2d, v7.2d, v5.2d
+	ADD R5, R11
+	WORD $0xbd400167 // ldr s7, [x11, #0]
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x2f20a4e7 // uxtl v7.2d, v7.2s
+	WORD $0x4ee684e6 // add v6.2d, v7.2d, v6.2d
+	ADD R5, R11
+	ADD $4, R8
+	SUB $2, R9
+	CMP $2, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e080d27 // dup v7.2d, x9
+	WORD $0x4ee134e7 // cmgt v7.2d, v7.2d, v1.2d
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0xbd400108 // ldr s8, [x8, #0]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x2f20a508 // uxtl v8.2d, v8.2s
+	WORD $0x4e281ce8 // and v8.16b, v7.16b, v8.16b
+	WORD $0x4ee58505 // add v5.2d, v8.2d, v5.2d
+	ADD R5, R8
+	WORD $0xbd400108 // ldr s8, [x8, #0]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x2f20a508 // uxtl v8.2d, v8.2s
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4ee684e6 // add v6.2d, v7.2d, v6.2d
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ee38c47 // cmeq v7.2d, v2.2d, v3.2d
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
+	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x4ee884e7 // add v7.2d, v7.2d, v8.2d
+	WORD $0x3d8000e7 // str q7, [x7, #0]
+	MOVD R5, R7
+	MOVD $2, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $2, R3
+	ADD $2, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f00e403 // movi v3.16b, #0
+	CMP $64, R6
+	BLT skip11
+
+loop12:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x4ea584c6 // add v6.4s, v6.4s, v5.4s
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x3dc00885 // ldr q5, [x4, #32]
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x3dc00c85 // ldr q5, [x4, #48]
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	ADD R5, R4, R7
+	ADD $64, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc01085 // ldr q5, [x4, #64]
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x3dc01485 // ldr q5, [x4, #80]
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x3dc01885 // ldr q5, [x4, #96]
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x3dc01c85 // ldr q5, [x4, #112]
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4e241cc5 // and v5.16b, v6.16b, v4.16b
+	WORD $0x6f6004c6 // ushr v6.2d, v6.2d, #32
+	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
+	WORD $0x6ee284a5 // sub v5.2d, v5.2d, v2.2d
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	ADD $128, R4
+	SUB $64, R6
+	CMP $64, R6
+	BGE loop12
+
+skip11:
+	CMP $8, R6
+	BLT skip13
+
+loop14:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xbd400085 // ldr s5, [x4, #0]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x2f20a4a5 // uxtl v5.2d, v5.2s
+	WORD $0xbd400486 // ldr s6, [x4, #4]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x2f20a4c6 // uxtl v6.2d, v6.2s
+	WORD $0x4ee584c6 // add v6.2d, v6.2d, v5.2d
+	WORD $0xbd400885 // ldr s5, [x4, #8]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x2f20a4a5 // uxtl v5.2d, v5.2s
+	WORD $0xbd400c87 // ldr s7, [x4, #12]
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x2f20a4e7 // uxtl v7.2d, v7.2s
+	WORD $0x4ee584e7 // add v7.2d, v7.2d, v5.2d
+	WORD $0x4ee684e7 // add v7.2d, v7.2d, v6.2d
+	WORD $0x4ee384e3 // add v3.2d, v7.2d, v3.2d
+	ADD $16, R4
+	SUB $8, R6
+	CMP $8, R6
+	BGE loop14
+
+skip13:
+	CMP $0, R6
+	BLE skip15
+	WORD $0x4f00e405 // movi v5.16b, #0
+	CMP $2, R6
+	BLT skip16
+
+loop17:
+	WORD $0xbd400086 // ldr s6, [x4, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x2f20a4c6 // uxtl v6.2d, v6.2s
+	WORD $0x4ee584c5 // add v5.2d, v6.2d, v5.2d
+	ADD $4, R4
+	SUB $2, R6
+	CMP $2, R6
+	BGE loop17
+
+skip16:
+	CMP $0, R6
+	BLE skip18
+	MOVD R6, R5
+	LSL $1, R5
+	ADD R4, R5
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R6, skip19
+	SUB $2, R5
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d4040a6 // ld1 {v6.h}[0], [x5]
+
+skip19:
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x2f20a4c6 // uxtl v6.2d, v6.2s
+	WORD $0x4e080cc7 // dup v7.2d, x6
+	WORD $0x4ee134e7 // cmgt v7.2d, v7.2d, v1.2d
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4ee584e5 // add v5.2d, v7.2d, v5.2d
+
+skip18:
+	WORD $0x4ee384a3 // add v3.2d, v5.2d, v3.2d
+
+skip15:
+	WORD $0x6e034065 // ext v5.16b, v3.16b, v3.16b, #8
+	WORD $0x4ee384a5 // add v5.2d, v5.2d, v3.2d
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000085 // str d5, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop10
+
+skip9:
+	RET
+
+// func sumAcrossU16NEON(tile unsafe.Pointer)
+TEXT ·sumAcrossU16NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $8, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xbd400064 // ldr s4, [x3, #0]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
+	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
+	WORD $0xbd400464 // ldr s4, [x3, #4]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
+	WORD $0x4ee18481 // add v1.2d, v4.2d, v1.2d
+	WORD $0xbd400864 // ldr s4, [x3, #8]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
+	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
+	WORD $0xbd400c64 // ldr s4, [x3, #12]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
+	WORD $0x4ee38483 // add v3.2d, v4.2d, v3.2d
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $8, R2
+	SUB $8, R1
+	CMP $8, R1
+	BGE loop2
+
+skip1:
+	CMP $2, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xbd400061 // ldr s1, [x3, #0]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f20a421 // uxtl v1.2d, v1.2s
+	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $2, R2
+	SUB $2, R1
+	CMP $2, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip13:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $1, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $1, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip14
+
+loop15:
+	MOVD R1, R5
+	LSL $1, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip16
+	SUB $2, R5
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+
+skip16:
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f20a421 // uxtl v1.2d, v1.2s
+	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop15
+
+skip14:
+	LSL $3, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $0, R1, skip17
+	WORD $0xfd000040 // str d0, [x2, #0]
+
+skip17:
 
 skip11:
 	RET
@@ -1706,13 +2981,17 @@ skip11:
 
 // func sumAlongI32NEON(tile unsafe.Pointer)
 TEXT ·sumAlongI32NEON(SB), NOSPLIT, $0-8
-	MOVD $table30d77e22c5da0365<>(SB), R0
+	MOVD $splat80000000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	WORD $0x4f00e401 // movi v1.16b, #0
-	MOVD $splatffffffff00000000<>(SB), R0
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $table692558b056101a44<>(SB), R0
 	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x4f00e403 // movi v3.16b, #0
 	MOVD $table821e65573beff6dd<>(SB), R0
-	WORD $0x3dc00003 // ldr q3, [x0]
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat0000000800000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -1731,10 +3010,10 @@ TEXT ·sumAlongI32NEON(SB), NOSPLIT, $0-8
 	MUL R7, R6
 	CMP R6, R5
 	BLT skip2
-	MOVD $5, R6
-	CMP $4, R4
+	MOVD $3, R6
+	CMP $2, R4
 	BGE skip3
-	MOVD $8, R6
+	MOVD $4, R6
 
 skip3:
 	CMP R6, R3
@@ -1742,7 +3021,7 @@ skip3:
 
 loop5:
 	MOVD R2, R7
-	LSL $2, R7
+	LSL $3, R7
 	ADD $88, R0, R8
 	MOVD (R8), R8
 	ADD R8, R7
@@ -1750,88 +3029,60 @@ loop5:
 	MOVD R4, R9
 	ADD $80, R0, R10
 	MOVD (R10), R10
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
 	WORD $0x4f00e406 // movi v6.16b, #0
 	WORD $0x4f00e407 // movi v7.16b, #0
-	CMP $4, R9
+	CMP $2, R9
 	BLT skip6
 
 loop7:
 	MOVD R8, R11
 	ADD R10, R11, R12
 	PRFM (R12), PLDL1KEEP
-	WORD $0x3dc00168 // ldr q8, [x11, #0]
-	WORD $0x4ea48504 // add v4.4s, v8.4s, v4.4s
+	WORD $0xfd400168 // ldr d8, [x11, #0]
+	WORD $0x0f20a508 // sxtl v8.2d, v8.2s
+	WORD $0x4ee68506 // add v6.2d, v8.2d, v6.2d
 	ADD R5, R11
-	WORD $0x3dc00168 // ldr q8, [x11, #0]
-	WORD $0x4ea58505 // add v5.4s, v8.4s, v5.4s
+	WORD $0xfd400168 // ldr d8, [x11, #0]
+	WORD $0x0f20a508 // sxtl v8.2d, v8.2s
+	WORD $0x4ee78507 // add v7.2d, v8.2d, v7.2d
 	ADD R5, R11
-	ADD R10, R11, R12
-	PRFM (R12), PLDL1KEEP
-	WORD $0x3dc00168 // ldr q8, [x11, #0]
-	WORD $0x4ea68506 // add v6.4s, v8.4s, v6.4s
-	ADD R5, R11
-	WORD $0x3dc00168 // ldr q8, [x11, #0]
-	WORD $0x4ea78507 // add v7.4s, v8.4s, v7.4s
-	ADD R5, R11
-	ADD $16, R8
-	SUB $4, R9
-	CMP $4, R9
+	ADD $8, R8
+	SUB $2, R9
+	CMP $2, R9
 	BGE loop7
 
 skip6:
 	CMP $0, R9
 	BLE skip8
-	WORD $0x4e040d28 // dup v8.4s, w9
-	WORD $0x4ea03508 // cmgt v8.4s, v8.4s, v0.4s
-	ADD R10, R8, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x3dc00109 // ldr q9, [x8, #0]
-	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
-	WORD $0x4ea48524 // add v4.4s, v9.4s, v4.4s
-	ADD R5, R8
-	WORD $0x3dc00109 // ldr q9, [x8, #0]
-	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
-	WORD $0x4ea58525 // add v5.4s, v9.4s, v5.4s
-	ADD R5, R8
+	WORD $0x4e080d28 // dup v8.2d, x9
+	WORD $0x4ee23508 // cmgt v8.2d, v8.2d, v2.2d
 	ADD R10, R8, R10
 	PRFM (R10), PLDL1KEEP
-	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0xfd400109 // ldr d9, [x8, #0]
+	WORD $0x0f20a529 // sxtl v9.2d, v9.2s
 	WORD $0x4e291d09 // and v9.16b, v8.16b, v9.16b
-	WORD $0x4ea68526 // add v6.4s, v9.4s, v6.4s
+	WORD $0x4ee68526 // add v6.2d, v9.2d, v6.2d
 	ADD R5, R8
-	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0xfd400109 // ldr d9, [x8, #0]
+	WORD $0x0f20a529 // sxtl v9.2d, v9.2s
 	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
-	WORD $0x4ea78507 // add v7.4s, v8.4s, v7.4s
+	WORD $0x4ee78507 // add v7.2d, v8.2d, v7.2d
 	ADD R5, R8
 
 skip8:
-	WORD $0x6ea28c28 // cmeq v8.4s, v1.4s, v2.4s
+	WORD $0x6ee48c68 // cmeq v8.2d, v3.2d, v4.2d
 	WORD $0x4ea81d09 // mov v9.16b, v8.16b
-	WORD $0x6e651c89 // bsl v9.16b, v4.16b, v5.16b
-	WORD $0x4ea81d0a // mov v10.16b, v8.16b
-	WORD $0x6e641caa // bsl v10.16b, v5.16b, v4.16b
-	WORD $0x4ea0094a // rev64 v10.4s, v10.4s
-	WORD $0x4ea9854a // add v10.4s, v10.4s, v9.4s
-	WORD $0x4ea81d04 // mov v4.16b, v8.16b
-	WORD $0x6e671cc4 // bsl v4.16b, v6.16b, v7.16b
+	WORD $0x6e671cc9 // bsl v9.16b, v6.16b, v7.16b
 	WORD $0x6e661ce8 // bsl v8.16b, v7.16b, v6.16b
-	WORD $0x4ea00908 // rev64 v8.4s, v8.4s
-	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
-	WORD $0x6ea38c24 // cmeq v4.4s, v1.4s, v3.4s
-	WORD $0x4ea41c85 // mov v5.16b, v4.16b
-	WORD $0x6e681d45 // bsl v5.16b, v10.16b, v8.16b
-	WORD $0x6e6a1d04 // bsl v4.16b, v8.16b, v10.16b
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x3d8000e4 // str q4, [x7, #0]
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x4ee98508 // add v8.2d, v8.2d, v9.2d
+	WORD $0x3d8000e8 // str q8, [x7, #0]
 	MOVD R5, R7
-	MOVD $4, R8
+	MOVD $2, R8
 	MUL R8, R7
 	ADD R7, R1
-	SUB $4, R3
-	ADD $4, R2
+	SUB $2, R3
+	ADD $2, R2
 	CMP R6, R3
 	BGE loop5
 
@@ -1849,79 +3100,141 @@ loop10:
 	MOVD (R5), R5
 	ADD $56, R0, R6
 	MOVD (R6), R6
-	WORD $0x4f00e401 // movi v1.16b, #0
-	CMP $16, R6
+	WORD $0x4f00e403 // movi v3.16b, #0
+	CMP $32, R6
 	BLT skip11
 
 loop12:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x3dc00483 // ldr q3, [x4, #16]
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c86 // and v6.16b, v4.16b, v1.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x4ee484c6 // add v6.2d, v6.2d, v4.2d
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c87 // and v7.16b, v4.16b, v1.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x4ee484e7 // add v7.2d, v7.2d, v4.2d
+	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c87 // and v7.16b, v4.16b, v1.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x4ee484e7 // add v7.2d, v7.2d, v4.2d
+	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
 	WORD $0x3dc00c84 // ldr q4, [x4, #48]
-	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
-	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
-	WORD $0x4ea18481 // add v1.4s, v4.4s, v1.4s
-	ADD $64, R4
-	SUB $16, R6
-	CMP $16, R6
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c87 // and v7.16b, v4.16b, v1.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x4ee484e7 // add v7.2d, v7.2d, v4.2d
+	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
+	ADD R5, R4, R7
+	ADD $64, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc01084 // ldr q4, [x4, #64]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c87 // and v7.16b, v4.16b, v1.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x4ee484e7 // add v7.2d, v7.2d, v4.2d
+	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
+	WORD $0x3dc01484 // ldr q4, [x4, #80]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c87 // and v7.16b, v4.16b, v1.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x4ee484e7 // add v7.2d, v7.2d, v4.2d
+	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
+	WORD $0x3dc01884 // ldr q4, [x4, #96]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c87 // and v7.16b, v4.16b, v1.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x4ee484e7 // add v7.2d, v7.2d, v4.2d
+	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
+	WORD $0x3dc01c84 // ldr q4, [x4, #112]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x4e211c87 // and v7.16b, v4.16b, v1.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x4ee484e7 // add v7.2d, v7.2d, v4.2d
+	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
+	WORD $0x6ee584c6 // sub v6.2d, v6.2d, v5.2d
+	WORD $0x4ee68463 // add v3.2d, v3.2d, v6.2d
+	ADD $128, R4
+	SUB $32, R6
+	CMP $32, R6
 	BGE loop12
 
 skip11:
-	CMP $0, R6
-	BLE skip13
-	WORD $0x4f00e402 // movi v2.16b, #0
-	CMP $4, R6
-	BLT skip14
+	CMP $8, R6
+	BLT skip13
 
-loop15:
-	WORD $0x3dc00083 // ldr q3, [x4, #0]
-	WORD $0x4ea28462 // add v2.4s, v3.4s, v2.4s
-	ADD $16, R4
-	SUB $4, R6
-	CMP $4, R6
-	BGE loop15
+loop14:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd400084 // ldr d4, [x4, #0]
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0xfd400486 // ldr d6, [x4, #8]
+	WORD $0x0f20a4c6 // sxtl v6.2d, v6.2s
+	WORD $0x4ee484c6 // add v6.2d, v6.2d, v4.2d
+	WORD $0xfd400884 // ldr d4, [x4, #16]
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0xfd400c87 // ldr d7, [x4, #24]
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4ee484e7 // add v7.2d, v7.2d, v4.2d
+	WORD $0x4ee684e7 // add v7.2d, v7.2d, v6.2d
+	WORD $0x4ee384e3 // add v3.2d, v7.2d, v3.2d
+	ADD $32, R4
+	SUB $8, R6
+	CMP $8, R6
+	BGE loop14
 
-skip14:
+skip13:
 	CMP $0, R6
-	BLE skip16
+	BLE skip15
+	WORD $0x4f00e404 // movi v4.16b, #0
+	CMP $2, R6
+	BLT skip16
+
+loop17:
+	WORD $0xfd400086 // ldr d6, [x4, #0]
+	WORD $0x0f20a4c6 // sxtl v6.2d, v6.2s
+	WORD $0x4ee484c4 // add v4.2d, v6.2d, v4.2d
+	ADD $8, R4
+	SUB $2, R6
+	CMP $2, R6
+	BGE loop17
+
+skip16:
+	CMP $0, R6
+	BLE skip18
 	MOVD R6, R5
 	LSL $2, R5
 	ADD R4, R5
-	WORD $0x4f00e403 // movi v3.16b, #0
-	TBZ $0, R6, skip17
+	WORD $0x4f00e406 // movi v6.16b, #0
+	TBZ $0, R6, skip19
 	SUB $4, R5
-	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
-	WORD $0x0d4080a3 // ld1 {v3.s}[0], [x5]
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d4080a6 // ld1 {v6.s}[0], [x5]
 
-skip17:
-	TBZ $1, R6, skip18
-	SUB $8, R5
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	WORD $0x0d4084a3 // ld1 {v3.d}[0], [x5]
+skip19:
+	WORD $0x0f20a4c6 // sxtl v6.2d, v6.2s
+	WORD $0x4e080cc7 // dup v7.2d, x6
+	WORD $0x4ee234e7 // cmgt v7.2d, v7.2d, v2.2d
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4ee484e4 // add v4.2d, v7.2d, v4.2d
 
 skip18:
-	WORD $0x4e040cc4 // dup v4.4s, w6
-	WORD $0x4ea03484 // cmgt v4.4s, v4.4s, v0.4s
-	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
-	WORD $0x4ea28482 // add v2.4s, v4.4s, v2.4s
+	WORD $0x4ee38483 // add v3.2d, v4.2d, v3.2d
 
-skip16:
-	WORD $0x4ea18441 // add v1.4s, v2.4s, v1.4s
-
-skip13:
-	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
-	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
-	WORD $0x4ea00841 // rev64 v1.4s, v2.4s
-	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+skip15:
+	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
+	WORD $0x4ee38484 // add v4.2d, v4.2d, v3.2d
 	MOVD R2, R4
-	LSL $2, R4
+	LSL $3, R4
 	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R5, R4
-	WORD $0xbd000081 // str s1, [x4, #0]
+	WORD $0xfd000084 // str d4, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
@@ -1939,7 +3252,7 @@ TEXT ·sumAcrossI32NEON(SB), NOSPLIT, $0-8
 	ADD $48, R0, R1
 	MOVD (R1), R1
 	MOVD $0, R2
-	CMP $16, R1
+	CMP $8, R1
 	BLT skip1
 
 loop2:
@@ -1951,7 +3264,7 @@ loop2:
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
 	MOVD R2, R3
-	LSL $2, R3
+	LSL $3, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
@@ -1980,14 +3293,18 @@ skip3:
 loop5:
 	ADD R4, R3, R6
 	PRFM (R6), PLDL1KEEP
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4ea08480 // add v0.4s, v4.4s, v0.4s
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4ea18481 // add v1.4s, v4.4s, v1.4s
-	WORD $0x3dc00864 // ldr q4, [x3, #32]
-	WORD $0x4ea28482 // add v2.4s, v4.4s, v2.4s
-	WORD $0x3dc00c64 // ldr q4, [x3, #48]
-	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
+	WORD $0xfd400464 // ldr d4, [x3, #8]
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4ee18481 // add v1.2d, v4.2d, v1.2d
+	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
+	WORD $0xfd400c64 // ldr d4, [x3, #24]
+	WORD $0x0f20a484 // sxtl v4.2d, v4.2s
+	WORD $0x4ee38483 // add v3.2d, v4.2d, v3.2d
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -1997,7 +3314,7 @@ loop5:
 
 skip4:
 	MOVD R2, R3
-	LSL $2, R3
+	LSL $3, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
@@ -2005,13 +3322,13 @@ skip4:
 	WORD $0x3d800461 // str q1, [x3, #16]
 	WORD $0x3d800862 // str q2, [x3, #32]
 	WORD $0x3d800c63 // str q3, [x3, #48]
-	ADD $16, R2
-	SUB $16, R1
-	CMP $16, R1
+	ADD $8, R2
+	SUB $8, R1
+	CMP $8, R1
 	BGE loop2
 
 skip1:
-	CMP $4, R1
+	CMP $2, R1
 	BLT skip6
 
 loop7:
@@ -2020,7 +3337,7 @@ loop7:
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
 	MOVD R2, R3
-	LSL $2, R3
+	LSL $3, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
@@ -2044,8 +3361,9 @@ skip8:
 	BLE skip9
 
 loop10:
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
+	WORD $0xfd400061 // ldr d1, [x3, #0]
+	WORD $0x0f20a421 // sxtl v1.2d, v1.2s
+	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
 	ADD $16, R0, R5
 	MOVD (R5), R5
 	ADD R5, R3
@@ -2055,14 +3373,14 @@ loop10:
 
 skip9:
 	MOVD R2, R3
-	LSL $2, R3
+	LSL $3, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	ADD $4, R2
-	SUB $4, R1
-	CMP $4, R1
+	ADD $2, R2
+	SUB $2, R1
+	CMP $2, R1
 	BGE loop7
 
 skip6:
@@ -2073,26 +3391,20 @@ skip6:
 	MOVD (R3), R3
 	TBZ $0, R3, skip12
 	MOVD R2, R3
-	LSL $2, R3
+	LSL $3, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
 	MOVD R1, R4
-	LSL $2, R4
+	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e401 // movi v1.16b, #0
 	TBZ $0, R1, skip13
-	SUB $4, R4
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
-
-skip13:
-	TBZ $1, R1, skip14
 	SUB $8, R4
 	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
 	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
 
-skip14:
+skip13:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 
 skip12:
@@ -2110,48 +3422,37 @@ skip12:
 	ADD $56, R0, R4
 	MOVD (R4), R4
 	CMP $0, R4
-	BLE skip15
+	BLE skip14
 
-loop16:
+loop15:
 	MOVD R1, R5
 	LSL $2, R5
 	ADD R3, R5
 	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R1, skip17
+	TBZ $0, R1, skip16
 	SUB $4, R5
 	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
 	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
 
-skip17:
-	TBZ $1, R1, skip18
-	SUB $8, R5
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
-
-skip18:
-	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
+skip16:
+	WORD $0x0f20a421 // sxtl v1.2d, v1.2s
+	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
 	ADD $16, R0, R5
 	MOVD (R5), R5
 	ADD R5, R3
 	SUB $1, R4
 	CMP $0, R4
-	BGT loop16
+	BGT loop15
 
-skip15:
-	LSL $2, R2
+skip14:
+	LSL $3, R2
 	ADD $88, R0, R0
 	MOVD (R0), R0
 	ADD R0, R2
-	TBZ $1, R1, skip19
+	TBZ $0, R1, skip17
 	WORD $0xfd000040 // str d0, [x2, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R2
 
-skip19:
-	TBZ $0, R1, skip20
-	WORD $0xbd000040 // str s0, [x2, #0]
-
-skip20:
+skip17:
 
 skip11:
 	RET
@@ -2527,6 +3828,472 @@ loop15:
 	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
 
 skip16:
+	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop15
+
+skip14:
+	LSL $3, R2
+	ADD $88, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $0, R1, skip17
+	WORD $0xfd000040 // str d0, [x2, #0]
+
+skip17:
+
+skip11:
+	RET
+
+// func sumAlongU32NEON(tile unsafe.Pointer)
+TEXT ·sumAlongU32NEON(SB), NOSPLIT, $0-8
+	MOVD $splat00000000ffffffff<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $table692558b056101a44<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	CMP $129, R4
+	BGE skip1
+	MOVD R4, R6
+	MOVD $4, R7
+	MUL R7, R6
+	CMP R6, R5
+	BLT skip2
+	MOVD $3, R6
+	CMP $2, R4
+	BGE skip3
+	MOVD $4, R6
+
+skip3:
+	CMP R6, R3
+	BLT skip4
+
+loop5:
+	MOVD R2, R7
+	LSL $3, R7
+	ADD $88, R0, R8
+	MOVD (R8), R8
+	ADD R8, R7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD $80, R0, R10
+	MOVD (R10), R10
+	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e405 // movi v5.16b, #0
+	CMP $2, R9
+	BLT skip6
+
+loop7:
+	MOVD R8, R11
+	ADD R10, R11, R12
+	PRFM (R12), PLDL1KEEP
+	WORD $0xfd400166 // ldr d6, [x11, #0]
+	WORD $0x2f20a4c6 // uxtl v6.2d, v6.2s
+	WORD $0x4ee484c4 // add v4.2d, v6.2d, v4.2d
+	ADD R5, R11
+	WORD $0xfd400166 // ldr d6, [x11, #0]
+	WORD $0x2f20a4c6 // uxtl v6.2d, v6.2s
+	WORD $0x4ee584c5 // add v5.2d, v6.2d, v5.2d
+	ADD R5, R11
+	ADD $8, R8
+	SUB $2, R9
+	CMP $2, R9
+	BGE loop7
+
+skip6:
+	CMP $0, R9
+	BLE skip8
+	WORD $0x4e080d26 // dup v6.2d, x9
+	WORD $0x4ee134c6 // cmgt v6.2d, v6.2d, v1.2d
+	ADD R10, R8, R10
+	PRFM (R10), PLDL1KEEP
+	WORD $0xfd400107 // ldr d7, [x8, #0]
+	WORD $0x2f20a4e7 // uxtl v7.2d, v7.2s
+	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
+	WORD $0x4ee484e4 // add v4.2d, v7.2d, v4.2d
+	ADD R5, R8
+	WORD $0xfd400107 // ldr d7, [x8, #0]
+	WORD $0x2f20a4e7 // uxtl v7.2d, v7.2s
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ee584c5 // add v5.2d, v6.2d, v5.2d
+	ADD R5, R8
+
+skip8:
+	WORD $0x6ee38c46 // cmeq v6.2d, v2.2d, v3.2d
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6e651c87 // bsl v7.16b, v4.16b, v5.16b
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
+	WORD $0x3d8000e6 // str q6, [x7, #0]
+	MOVD R5, R7
+	MOVD $2, R8
+	MUL R8, R7
+	ADD R7, R1
+	SUB $2, R3
+	ADD $2, R2
+	CMP R6, R3
+	BGE loop5
+
+skip4:
+
+skip2:
+
+skip1:
+	CMP $1, R3
+	BLT skip9
+
+loop10:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4f00e403 // movi v3.16b, #0
+	CMP $32, R6
+	BLT skip11
+
+loop12:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x4ee484a5 // add v5.2d, v5.2d, v4.2d
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x4ee484c6 // add v6.2d, v6.2d, v4.2d
+	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x4ee484c6 // add v6.2d, v6.2d, v4.2d
+	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
+	WORD $0x3dc00c84 // ldr q4, [x4, #48]
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x4ee484c6 // add v6.2d, v6.2d, v4.2d
+	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
+	ADD R5, R4, R7
+	ADD $64, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc01084 // ldr q4, [x4, #64]
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x4ee484c6 // add v6.2d, v6.2d, v4.2d
+	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
+	WORD $0x3dc01484 // ldr q4, [x4, #80]
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x4ee484c6 // add v6.2d, v6.2d, v4.2d
+	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
+	WORD $0x3dc01884 // ldr q4, [x4, #96]
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x4ee484c6 // add v6.2d, v6.2d, v4.2d
+	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
+	WORD $0x3dc01c84 // ldr q4, [x4, #112]
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f600484 // ushr v4.2d, v4.2d, #32
+	WORD $0x4ee484c6 // add v6.2d, v6.2d, v4.2d
+	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
+	WORD $0x6ee284a5 // sub v5.2d, v5.2d, v2.2d
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	ADD $128, R4
+	SUB $32, R6
+	CMP $32, R6
+	BGE loop12
+
+skip11:
+	CMP $8, R6
+	BLT skip13
+
+loop14:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0xfd400084 // ldr d4, [x4, #0]
+	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
+	WORD $0xfd400485 // ldr d5, [x4, #8]
+	WORD $0x2f20a4a5 // uxtl v5.2d, v5.2s
+	WORD $0x4ee484a5 // add v5.2d, v5.2d, v4.2d
+	WORD $0xfd400884 // ldr d4, [x4, #16]
+	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
+	WORD $0xfd400c86 // ldr d6, [x4, #24]
+	WORD $0x2f20a4c6 // uxtl v6.2d, v6.2s
+	WORD $0x4ee484c6 // add v6.2d, v6.2d, v4.2d
+	WORD $0x4ee584c6 // add v6.2d, v6.2d, v5.2d
+	WORD $0x4ee384c3 // add v3.2d, v6.2d, v3.2d
+	ADD $32, R4
+	SUB $8, R6
+	CMP $8, R6
+	BGE loop14
+
+skip13:
+	CMP $0, R6
+	BLE skip15
+	WORD $0x4f00e404 // movi v4.16b, #0
+	CMP $2, R6
+	BLT skip16
+
+loop17:
+	WORD $0xfd400085 // ldr d5, [x4, #0]
+	WORD $0x2f20a4a5 // uxtl v5.2d, v5.2s
+	WORD $0x4ee484a4 // add v4.2d, v5.2d, v4.2d
+	ADD $8, R4
+	SUB $2, R6
+	CMP $2, R6
+	BGE loop17
+
+skip16:
+	CMP $0, R6
+	BLE skip18
+	MOVD R6, R5
+	LSL $2, R5
+	ADD R4, R5
+	WORD $0x4f00e405 // movi v5.16b, #0
+	TBZ $0, R6, skip19
+	SUB $4, R5
+	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
+	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+
+skip19:
+	WORD $0x2f20a4a5 // uxtl v5.2d, v5.2s
+	WORD $0x4e080cc6 // dup v6.2d, x6
+	WORD $0x4ee134c6 // cmgt v6.2d, v6.2d, v1.2d
+	WORD $0x4e251cc6 // and v6.16b, v6.16b, v5.16b
+	WORD $0x4ee484c4 // add v4.2d, v6.2d, v4.2d
+
+skip18:
+	WORD $0x4ee38483 // add v3.2d, v4.2d, v3.2d
+
+skip15:
+	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
+	WORD $0x4ee38484 // add v4.2d, v4.2d, v3.2d
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000084 // str d4, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop10
+
+skip9:
+	RET
+
+// func sumAcrossU32NEON(tile unsafe.Pointer)
+TEXT ·sumAcrossU32NEON(SB), NOSPLIT, $0-8
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $8, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
+	WORD $0x4ee08480 // add v0.2d, v4.2d, v0.2d
+	WORD $0xfd400464 // ldr d4, [x3, #8]
+	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
+	WORD $0x4ee18481 // add v1.2d, v4.2d, v1.2d
+	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
+	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
+	WORD $0xfd400c64 // ldr d4, [x3, #24]
+	WORD $0x2f20a484 // uxtl v4.2d, v4.2s
+	WORD $0x4ee38483 // add v3.2d, v4.2d, v3.2d
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800862 // str q2, [x3, #32]
+	WORD $0x3d800c63 // str q3, [x3, #48]
+	ADD $8, R2
+	SUB $8, R1
+	CMP $8, R1
+	BGE loop2
+
+skip1:
+	CMP $2, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0xfd400061 // ldr d1, [x3, #0]
+	WORD $0x2f20a421 // uxtl v1.2d, v1.2s
+	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD $2, R2
+	SUB $2, R1
+	CMP $2, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e400 // movi v0.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip13
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip13:
+	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $2, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $2, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip14
+
+loop15:
+	MOVD R1, R5
+	LSL $2, R5
+	ADD R3, R5
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip16
+	SUB $4, R5
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+
+skip16:
+	WORD $0x2f20a421 // uxtl v1.2d, v1.2s
 	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
 	ADD $16, R0, R5
 	MOVD (R5), R5
@@ -3394,10 +5161,15 @@ skip11:
 
 // func prodAlongF16NEON(tile unsafe.Pointer)
 TEXT ·prodAlongF16NEON(SB), NOSPLIT, $0-8
-	MOVD $splat3f800000<>(SB), R0
+	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $table30d77e22c5da0365<>(SB), R0
+	MOVD $splat00800000<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -3414,25 +5186,38 @@ loop2:
 	MOVD (R5), R5
 	ADD $56, R0, R6
 	MOVD (R6), R6
-	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea31c65 // mov v5.16b, v3.16b
 	CMP $16, R6
 	BLT skip3
 
 loop4:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
-	WORD $0xfd400083 // ldr d3, [x4, #0]
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	WORD $0xfd400484 // ldr d4, [x4, #8]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
-	WORD $0xfd400883 // ldr d3, [x4, #16]
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	WORD $0xfd400c85 // ldr d5, [x4, #24]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
-	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
+	WORD $0xfd400086 // ldr d6, [x4, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0xfd400487 // ldr d7, [x4, #8]
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6ea6e426 // fcmgt v6.4s, v1.4s, v6.4s
+	WORD $0x6e671c46 // bsl v6.16b, v2.16b, v7.16b
+	WORD $0xfd400887 // ldr d7, [x4, #16]
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0xfd400c88 // ldr d8, [x4, #24]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x4e201d07 // and v7.16b, v8.16b, v0.16b
+	WORD $0x6ea7e427 // fcmgt v7.4s, v1.4s, v7.4s
+	WORD $0x6e681c47 // bsl v7.16b, v2.16b, v8.16b
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6ea6e426 // fcmgt v6.4s, v1.4s, v6.4s
+	WORD $0x6e671c46 // bsl v6.16b, v2.16b, v7.16b
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6ea7e427 // fcmgt v7.4s, v1.4s, v7.4s
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
 	ADD $32, R4
 	SUB $16, R6
 	CMP $16, R6
@@ -3441,14 +5226,18 @@ loop4:
 skip3:
 	CMP $0, R6
 	BLE skip5
-	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea31c66 // mov v6.16b, v3.16b
 	CMP $4, R6
 	BLT skip6
 
 loop7:
-	WORD $0xfd400084 // ldr d4, [x4, #0]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
+	WORD $0xfd400087 // ldr d7, [x4, #0]
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
+	WORD $0x6ea8e428 // fcmgt v8.4s, v1.4s, v8.4s
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x6e671c46 // bsl v6.16b, v2.16b, v7.16b
 	ADD $8, R4
 	SUB $4, R6
 	CMP $4, R6
@@ -3460,39 +5249,53 @@ skip6:
 	MOVD R6, R5
 	LSL $1, R5
 	ADD R4, R5
-	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
 	TBZ $0, R6, skip9
 	SUB $2, R5
-	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
-	WORD $0x0d4040a4 // ld1 {v4.h}[0], [x5]
+	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
+	WORD $0x0d4040a7 // ld1 {v7.h}[0], [x5]
 
 skip9:
 	TBZ $1, R6, skip10
 	SUB $4, R5
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
+	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
 skip10:
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x4e040cc5 // dup v5.4s, w6
-	WORD $0x4ea134a5 // cmgt v5.4s, v5.4s, v1.4s
-	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
-	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	WORD $0x4e040cc8 // dup v8.4s, w6
+	WORD $0x4ea43508 // cmgt v8.4s, v8.4s, v4.4s
+	WORD $0x6e631ce8 // bsl v8.16b, v7.16b, v3.16b
+	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
+	WORD $0x4e201d07 // and v7.16b, v8.16b, v0.16b
+	WORD $0x6ea7e427 // fcmgt v7.4s, v1.4s, v7.4s
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+	WORD $0x6e681c46 // bsl v6.16b, v2.16b, v8.16b
 
 skip8:
-	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6ea7e427 // fcmgt v7.4s, v1.4s, v7.4s
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
 
 skip5:
-	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4ea00862 // rev64 v2.4s, v3.4s
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
+	WORD $0x6ea5e425 // fcmgt v5.4s, v1.4s, v5.4s
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
+	WORD $0x4ea008a6 // rev64 v6.4s, v5.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
+	WORD $0x6ea5e425 // fcmgt v5.4s, v1.4s, v5.4s
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
 	MOVD R2, R4
 	LSL $2, R4
 	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R5, R4
-	WORD $0xbd000082 // str s2, [x4, #0]
+	WORD $0xbd000085 // str s5, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
@@ -3508,6 +5311,11 @@ skip1:
 TEXT ·prodAcrossF16NEON(SB), NOSPLIT, $0-8
 	MOVD $splat3f800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat00800000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x4f00e403 // movi v3.16b, #0
 	MOVD tile+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
@@ -3516,10 +5324,10 @@ TEXT ·prodAcrossF16NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
@@ -3528,10 +5336,10 @@ loop2:
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x3dc00863 // ldr q3, [x3, #32]
-	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
 
 skip3:
 	MOVD R2, R3
@@ -3553,18 +5361,34 @@ skip3:
 loop5:
 	ADD R4, R3, R6
 	PRFM (R6), PLDL1KEEP
-	WORD $0xfd400065 // ldr d5, [x3, #0]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
-	WORD $0xfd400465 // ldr d5, [x3, #8]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
-	WORD $0xfd400865 // ldr d5, [x3, #16]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
-	WORD $0xfd400c65 // ldr d5, [x3, #24]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	WORD $0xfd400068 // ldr d8, [x3, #0]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
+	WORD $0x6ea9e449 // fcmgt v9.4s, v2.4s, v9.4s
+	WORD $0x4ea91d24 // mov v4.16b, v9.16b
+	WORD $0x6e681c64 // bsl v4.16b, v3.16b, v8.16b
+	WORD $0xfd400468 // ldr d8, [x3, #8]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
+	WORD $0x6ea9e449 // fcmgt v9.4s, v2.4s, v9.4s
+	WORD $0x4ea91d25 // mov v5.16b, v9.16b
+	WORD $0x6e681c65 // bsl v5.16b, v3.16b, v8.16b
+	WORD $0xfd400868 // ldr d8, [x3, #16]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
+	WORD $0x6ea9e449 // fcmgt v9.4s, v2.4s, v9.4s
+	WORD $0x4ea91d26 // mov v6.16b, v9.16b
+	WORD $0x6e681c66 // bsl v6.16b, v3.16b, v8.16b
+	WORD $0xfd400c68 // ldr d8, [x3, #24]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
+	WORD $0x6ea9e449 // fcmgt v9.4s, v2.4s, v9.4s
+	WORD $0x4ea91d27 // mov v7.16b, v9.16b
+	WORD $0x6e681c67 // bsl v7.16b, v3.16b, v8.16b
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -3578,10 +5402,10 @@ skip4:
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
-	WORD $0x3d800462 // str q2, [x3, #16]
-	WORD $0x3d800863 // str q3, [x3, #32]
-	WORD $0x3d800c64 // str q4, [x3, #48]
+	WORD $0x3d800064 // str q4, [x3, #0]
+	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0x3d800866 // str q6, [x3, #32]
+	WORD $0x3d800c67 // str q7, [x3, #48]
 	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
@@ -3592,7 +5416,7 @@ skip1:
 	BLT skip6
 
 loop7:
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
@@ -3601,7 +5425,7 @@ loop7:
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
 
 skip8:
 	MOVD R2, R3
@@ -3621,9 +5445,13 @@ skip8:
 	BLE skip9
 
 loop10:
-	WORD $0xfd400062 // ldr d2, [x3, #0]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	WORD $0xfd400065 // ldr d5, [x3, #0]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e211ca6 // and v6.16b, v5.16b, v1.16b
+	WORD $0x6ea6e446 // fcmgt v6.4s, v2.4s, v6.4s
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x6e651c64 // bsl v4.16b, v3.16b, v5.16b
 	ADD $16, R0, R5
 	MOVD (R5), R5
 	ADD R5, R3
@@ -3637,7 +5465,7 @@ skip9:
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800064 // str q4, [x3, #0]
 	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
@@ -3657,20 +5485,20 @@ skip6:
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
-	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
 	TBZ $0, R1, skip13
 	SUB $4, R4
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
 
 skip13:
 	TBZ $1, R1, skip14
 	SUB $8, R4
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
 
 skip14:
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+	WORD $0x4ea41c80 // mov v0.16b, v4.16b
 
 skip12:
 	MOVD R2, R3
@@ -3693,21 +5521,25 @@ loop16:
 	MOVD R1, R5
 	LSL $1, R5
 	ADD R3, R5
-	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
 	TBZ $0, R1, skip17
 	SUB $2, R5
-	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
-	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040a4 // ld1 {v4.h}[0], [x5]
 
 skip17:
 	TBZ $1, R1, skip18
 	SUB $4, R5
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
 
 skip18:
-	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x4e211c85 // and v5.16b, v4.16b, v1.16b
+	WORD $0x6ea5e445 // fcmgt v5.4s, v2.4s, v5.4s
+	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
+	WORD $0x6e641c60 // bsl v0.16b, v3.16b, v4.16b
 	ADD $16, R0, R5
 	MOVD (R5), R5
 	ADD R5, R3
@@ -3736,12 +5568,17 @@ skip11:
 
 // func prodAlongBF16NEON(tile unsafe.Pointer)
 TEXT ·prodAlongBF16NEON(SB), NOSPLIT, $0-8
-	MOVD $splat3f800000<>(SB), R0
+	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $splatffff0000<>(SB), R0
+	MOVD $splat00800000<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splatffff0000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD $table30d77e22c5da0365<>(SB), R0
-	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x3dc00005 // ldr q5, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -3758,25 +5595,38 @@ loop2:
 	MOVD (R5), R5
 	ADD $56, R0, R6
 	MOVD (R6), R6
-	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea31c66 // mov v6.16b, v3.16b
 	CMP $16, R6
 	BLT skip3
 
 loop4:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00084 // ldr q4, [x4, #0]
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x3dc00085 // ldr q5, [x4, #0]
-	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
-	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
-	WORD $0x3dc00484 // ldr q4, [x4, #16]
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x3dc00486 // ldr q6, [x4, #16]
-	WORD $0x4e211cc6 // and v6.16b, v6.16b, v1.16b
-	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
-	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
-	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
+	WORD $0x3dc00087 // ldr q7, [x4, #0]
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4e241d08 // and v8.16b, v8.16b, v4.16b
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x4e201d07 // and v7.16b, v8.16b, v0.16b
+	WORD $0x6ea7e427 // fcmgt v7.4s, v1.4s, v7.4s
+	WORD $0x6e681c47 // bsl v7.16b, v2.16b, v8.16b
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x3dc00489 // ldr q9, [x4, #16]
+	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	WORD $0x4e201d28 // and v8.16b, v9.16b, v0.16b
+	WORD $0x6ea8e428 // fcmgt v8.4s, v1.4s, v8.4s
+	WORD $0x6e691c48 // bsl v8.16b, v2.16b, v9.16b
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x4e201d07 // and v7.16b, v8.16b, v0.16b
+	WORD $0x6ea7e427 // fcmgt v7.4s, v1.4s, v7.4s
+	WORD $0x6e681c47 // bsl v7.16b, v2.16b, v8.16b
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
+	WORD $0x6ea8e428 // fcmgt v8.4s, v1.4s, v8.4s
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x6e671c46 // bsl v6.16b, v2.16b, v7.16b
 	ADD $32, R4
 	SUB $16, R6
 	CMP $16, R6
@@ -3785,15 +5635,19 @@ loop4:
 skip3:
 	CMP $0, R6
 	BLE skip5
-	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea31c67 // mov v7.16b, v3.16b
 	CMP $4, R6
 	BLT skip6
 
 loop7:
-	WORD $0xfd400085 // ldr d5, [x4, #0]
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	WORD $0xfd400088 // ldr d8, [x4, #0]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6ea9e429 // fcmgt v9.4s, v1.4s, v9.4s
+	WORD $0x4ea91d27 // mov v7.16b, v9.16b
+	WORD $0x6e681c47 // bsl v7.16b, v2.16b, v8.16b
 	ADD $8, R4
 	SUB $4, R6
 	CMP $4, R6
@@ -3805,40 +5659,54 @@ skip6:
 	MOVD R6, R5
 	LSL $1, R5
 	ADD R4, R5
-	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
 	TBZ $0, R6, skip9
 	SUB $2, R5
-	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
-	WORD $0x0d4040a5 // ld1 {v5.h}[0], [x5]
+	WORD $0x6e087108 // ext v8.16b, v8.16b, v8.16b, #14
+	WORD $0x0d4040a8 // ld1 {v8.h}[0], [x5]
 
 skip9:
 	TBZ $1, R6, skip10
 	SUB $4, R5
-	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
-	WORD $0x0d4080a5 // ld1 {v5.s}[0], [x5]
+	WORD $0x6e086108 // ext v8.16b, v8.16b, v8.16b, #12
+	WORD $0x0d4080a8 // ld1 {v8.s}[0], [x5]
 
 skip10:
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x4e040cc6 // dup v6.4s, w6
-	WORD $0x4ea234c6 // cmgt v6.4s, v6.4s, v2.4s
-	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
-	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e040cc9 // dup v9.4s, w6
+	WORD $0x4ea53529 // cmgt v9.4s, v9.4s, v5.4s
+	WORD $0x6e631d09 // bsl v9.16b, v8.16b, v3.16b
+	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
+	WORD $0x4e201d28 // and v8.16b, v9.16b, v0.16b
+	WORD $0x6ea8e428 // fcmgt v8.4s, v1.4s, v8.4s
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	WORD $0x6e691c47 // bsl v7.16b, v2.16b, v9.16b
 
 skip8:
-	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
+	WORD $0x6ea8e428 // fcmgt v8.4s, v1.4s, v8.4s
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x6e671c46 // bsl v6.16b, v2.16b, v7.16b
 
 skip5:
-	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
-	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
-	WORD $0x4ea00883 // rev64 v3.4s, v4.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6e0640c7 // ext v7.16b, v6.16b, v6.16b, #8
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6ea6e426 // fcmgt v6.4s, v1.4s, v6.4s
+	WORD $0x6e671c46 // bsl v6.16b, v2.16b, v7.16b
+	WORD $0x4ea008c7 // rev64 v7.4s, v6.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6ea6e426 // fcmgt v6.4s, v1.4s, v6.4s
+	WORD $0x6e671c46 // bsl v6.16b, v2.16b, v7.16b
 	MOVD R2, R4
 	LSL $2, R4
 	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R5, R4
-	WORD $0xbd000083 // str s3, [x4, #0]
+	WORD $0xbd000086 // str s6, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
@@ -3854,6 +5722,11 @@ skip1:
 TEXT ·prodAcrossBF16NEON(SB), NOSPLIT, $0-8
 	MOVD $splat3f800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat00800000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x4f00e403 // movi v3.16b, #0
 	MOVD tile+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
@@ -3862,10 +5735,10 @@ TEXT ·prodAcrossBF16NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
@@ -3874,10 +5747,10 @@ loop2:
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x3dc00863 // ldr q3, [x3, #32]
-	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
 
 skip3:
 	MOVD R2, R3
@@ -3899,22 +5772,38 @@ skip3:
 loop5:
 	ADD R4, R3, R6
 	PRFM (R6), PLDL1KEEP
-	WORD $0xfd400065 // ldr d5, [x3, #0]
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
-	WORD $0xfd400465 // ldr d5, [x3, #8]
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
-	WORD $0xfd400865 // ldr d5, [x3, #16]
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
-	WORD $0xfd400c65 // ldr d5, [x3, #24]
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	WORD $0xfd400068 // ldr d8, [x3, #0]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
+	WORD $0x6ea9e449 // fcmgt v9.4s, v2.4s, v9.4s
+	WORD $0x4ea91d24 // mov v4.16b, v9.16b
+	WORD $0x6e681c64 // bsl v4.16b, v3.16b, v8.16b
+	WORD $0xfd400468 // ldr d8, [x3, #8]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
+	WORD $0x6ea9e449 // fcmgt v9.4s, v2.4s, v9.4s
+	WORD $0x4ea91d25 // mov v5.16b, v9.16b
+	WORD $0x6e681c65 // bsl v5.16b, v3.16b, v8.16b
+	WORD $0xfd400868 // ldr d8, [x3, #16]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
+	WORD $0x6ea9e449 // fcmgt v9.4s, v2.4s, v9.4s
+	WORD $0x4ea91d26 // mov v6.16b, v9.16b
+	WORD $0x6e681c66 // bsl v6.16b, v3.16b, v8.16b
+	WORD $0xfd400c68 // ldr d8, [x3, #24]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
+	WORD $0x6ea9e449 // fcmgt v9.4s, v2.4s, v9.4s
+	WORD $0x4ea91d27 // mov v7.16b, v9.16b
+	WORD $0x6e681c67 // bsl v7.16b, v3.16b, v8.16b
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -3928,10 +5817,10 @@ skip4:
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
-	WORD $0x3d800462 // str q2, [x3, #16]
-	WORD $0x3d800863 // str q3, [x3, #32]
-	WORD $0x3d800c64 // str q4, [x3, #48]
+	WORD $0x3d800064 // str q4, [x3, #0]
+	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0x3d800866 // str q6, [x3, #32]
+	WORD $0x3d800c67 // str q7, [x3, #48]
 	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
@@ -3942,7 +5831,7 @@ skip1:
 	BLT skip6
 
 loop7:
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
@@ -3951,7 +5840,7 @@ loop7:
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
 
 skip8:
 	MOVD R2, R3
@@ -3971,10 +5860,14 @@ skip8:
 	BLE skip9
 
 loop10:
-	WORD $0xfd400062 // ldr d2, [x3, #0]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	WORD $0xfd400065 // ldr d5, [x3, #0]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e211ca6 // and v6.16b, v5.16b, v1.16b
+	WORD $0x6ea6e446 // fcmgt v6.4s, v2.4s, v6.4s
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x6e651c64 // bsl v4.16b, v3.16b, v5.16b
 	ADD $16, R0, R5
 	MOVD (R5), R5
 	ADD R5, R3
@@ -3988,7 +5881,7 @@ skip9:
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800064 // str q4, [x3, #0]
 	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
@@ -4008,20 +5901,20 @@ skip6:
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
-	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
 	TBZ $0, R1, skip13
 	SUB $4, R4
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
 
 skip13:
 	TBZ $1, R1, skip14
 	SUB $8, R4
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
 
 skip14:
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+	WORD $0x4ea41c80 // mov v0.16b, v4.16b
 
 skip12:
 	MOVD R2, R3
@@ -4044,352 +5937,26 @@ loop16:
 	MOVD R1, R5
 	LSL $1, R5
 	ADD R3, R5
-	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
 	TBZ $0, R1, skip17
 	SUB $2, R5
-	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
-	WORD $0x0d4040a1 // ld1 {v1.h}[0], [x5]
+	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
+	WORD $0x0d4040a4 // ld1 {v4.h}[0], [x5]
 
 skip17:
 	TBZ $1, R1, skip18
-	SUB $4, R5
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
-
-skip18:
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
-	ADD $16, R0, R5
-	MOVD (R5), R5
-	ADD R5, R3
-	SUB $1, R4
-	CMP $0, R4
-	BGT loop16
-
-skip15:
-	LSL $2, R2
-	ADD $88, R0, R0
-	MOVD (R0), R0
-	ADD R0, R2
-	TBZ $1, R1, skip19
-	WORD $0xfd000040 // str d0, [x2, #0]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	ADD $8, R2
-
-skip19:
-	TBZ $0, R1, skip20
-	WORD $0xbd000040 // str s0, [x2, #0]
-
-skip20:
-
-skip11:
-	RET
-
-// func prodAlongI32NEON(tile unsafe.Pointer)
-TEXT ·prodAlongI32NEON(SB), NOSPLIT, $0-8
-	MOVD $splat00000001<>(SB), R0
-	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $table30d77e22c5da0365<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD tile+0(FP), R0
-	MOVD (R0), R1
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	MOVD $0, R2
-	ADD $48, R0, R3
-	MOVD (R3), R3
-	CMP $1, R3
-	BLT skip1
-
-loop2:
-	MOVD R1, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $56, R0, R6
-	MOVD (R6), R6
-	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	CMP $16, R6
-	BLT skip3
-
-loop4:
-	ADD R5, R4, R7
-	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00083 // ldr q3, [x4, #0]
-	WORD $0x3dc00484 // ldr q4, [x4, #16]
-	WORD $0x4ea39c84 // mul v4.4s, v4.4s, v3.4s
-	WORD $0x3dc00883 // ldr q3, [x4, #32]
-	WORD $0x3dc00c85 // ldr q5, [x4, #48]
-	WORD $0x4ea39ca5 // mul v5.4s, v5.4s, v3.4s
-	WORD $0x4ea49ca5 // mul v5.4s, v5.4s, v4.4s
-	WORD $0x4ea29ca2 // mul v2.4s, v5.4s, v2.4s
-	ADD $64, R4
-	SUB $16, R6
-	CMP $16, R6
-	BGE loop4
-
-skip3:
-	CMP $0, R6
-	BLE skip5
-	WORD $0x4ea01c03 // mov v3.16b, v0.16b
-	CMP $4, R6
-	BLT skip6
-
-loop7:
-	WORD $0x3dc00084 // ldr q4, [x4, #0]
-	WORD $0x4ea39c83 // mul v3.4s, v4.4s, v3.4s
-	ADD $16, R4
-	SUB $4, R6
-	CMP $4, R6
-	BGE loop7
-
-skip6:
-	CMP $0, R6
-	BLE skip8
-	MOVD R6, R5
-	LSL $2, R5
-	ADD R4, R5
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R6, skip9
 	SUB $4, R5
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
 
-skip9:
-	TBZ $1, R6, skip10
-	SUB $8, R5
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
-
-skip10:
-	WORD $0x4e040cc5 // dup v5.4s, w6
-	WORD $0x4ea134a5 // cmgt v5.4s, v5.4s, v1.4s
-	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
-	WORD $0x4ea39ca3 // mul v3.4s, v5.4s, v3.4s
-
-skip8:
-	WORD $0x4ea29c62 // mul v2.4s, v3.4s, v2.4s
-
-skip5:
-	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
-	WORD $0x4ea29c63 // mul v3.4s, v3.4s, v2.4s
-	WORD $0x4ea00862 // rev64 v2.4s, v3.4s
-	WORD $0x4ea39c42 // mul v2.4s, v2.4s, v3.4s
-	MOVD R2, R4
-	LSL $2, R4
-	ADD $88, R0, R5
-	MOVD (R5), R5
-	ADD R5, R4
-	WORD $0xbd000082 // str s2, [x4, #0]
-	ADD $8, R0, R4
-	MOVD (R4), R4
-	ADD R4, R1
-	ADD $1, R2
-	SUB $1, R3
-	CMP $1, R3
-	BGE loop2
-
-skip1:
-	RET
-
-// func prodAcrossI32NEON(tile unsafe.Pointer)
-TEXT ·prodAcrossI32NEON(SB), NOSPLIT, $0-8
-	MOVD $splat00000001<>(SB), R0
-	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD tile+0(FP), R0
-	ADD $48, R0, R1
-	MOVD (R1), R1
-	MOVD $0, R2
-	CMP $16, R1
-	BLT skip1
-
-loop2:
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	WORD $0x4ea01c03 // mov v3.16b, v0.16b
-	WORD $0x4ea01c04 // mov v4.16b, v0.16b
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip3
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x3dc00863 // ldr q3, [x3, #32]
-	WORD $0x3dc00c64 // ldr q4, [x3, #48]
-
-skip3:
-	MOVD R2, R3
-	LSL $2, R3
-	MOVD (R0), R4
-	ADD R4, R3
-	MOVD R2, R4
-	LSL $2, R4
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R5, R4
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	ADD $56, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BLE skip4
-
-loop5:
-	ADD R4, R3, R6
-	PRFM (R6), PLDL1KEEP
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
-	WORD $0x4ea19ca1 // mul v1.4s, v5.4s, v1.4s
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
-	WORD $0x4ea29ca2 // mul v2.4s, v5.4s, v2.4s
-	WORD $0x3dc00865 // ldr q5, [x3, #32]
-	WORD $0x4ea39ca3 // mul v3.4s, v5.4s, v3.4s
-	WORD $0x3dc00c65 // ldr q5, [x3, #48]
-	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
-	ADD $16, R0, R6
-	MOVD (R6), R6
-	ADD R6, R3
-	SUB $1, R5
-	CMP $0, R5
-	BGT loop5
-
-skip4:
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
-	WORD $0x3d800462 // str q2, [x3, #16]
-	WORD $0x3d800863 // str q3, [x3, #32]
-	WORD $0x3d800c64 // str q4, [x3, #48]
-	ADD $16, R2
-	SUB $16, R1
-	CMP $16, R1
-	BGE loop2
-
-skip1:
-	CMP $4, R1
-	BLT skip6
-
-loop7:
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip8
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-
-skip8:
-	MOVD R2, R3
-	LSL $2, R3
-	MOVD (R0), R4
-	ADD R4, R3
-	MOVD R2, R4
-	LSL $2, R4
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R5, R4
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	ADD $56, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip9
-
-loop10:
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4ea19c41 // mul v1.4s, v2.4s, v1.4s
-	ADD $16, R0, R5
-	MOVD (R5), R5
-	ADD R5, R3
-	SUB $1, R4
-	CMP $0, R4
-	BGT loop10
-
-skip9:
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $4, R2
-	SUB $4, R1
-	CMP $4, R1
-	BGE loop7
-
-skip6:
-	CMP $0, R1
-	BLE skip11
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip12
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	MOVD R1, R4
-	LSL $2, R4
-	ADD R3, R4
-	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R1, skip13
-	SUB $4, R4
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
-
-skip13:
-	TBZ $1, R1, skip14
-	SUB $8, R4
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
-
-skip14:
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
-
-skip12:
-	MOVD R2, R3
-	LSL $2, R3
-	MOVD (R0), R4
-	ADD R4, R3
-	MOVD R2, R4
-	LSL $2, R4
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R5, R4
-	ADD $80, R0, R4
-	MOVD (R4), R4
-	ADD $56, R0, R4
-	MOVD (R4), R4
-	CMP $0, R4
-	BLE skip15
-
-loop16:
-	MOVD R1, R5
-	LSL $2, R5
-	ADD R3, R5
-	WORD $0x4f00e401 // movi v1.16b, #0
-	TBZ $0, R1, skip17
-	SUB $4, R5
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
-
-skip17:
-	TBZ $1, R1, skip18
-	SUB $8, R5
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
-
 skip18:
-	WORD $0x4ea09c20 // mul v0.4s, v1.4s, v0.4s
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x4e211c85 // and v5.16b, v4.16b, v1.16b
+	WORD $0x6ea5e445 // fcmgt v5.4s, v2.4s, v5.4s
+	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
+	WORD $0x6e641c60 // bsl v0.16b, v3.16b, v4.16b
 	ADD $16, R0, R5
 	MOVD (R5), R5
 	ADD R5, R3
@@ -4418,10 +5985,15 @@ skip11:
 
 // func prodAlongF32NEON(tile unsafe.Pointer)
 TEXT ·prodAlongF32NEON(SB), NOSPLIT, $0-8
-	MOVD $splat3f800000<>(SB), R0
+	MOVD $splat7fffffff<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $table30d77e22c5da0365<>(SB), R0
+	MOVD $splat00800000<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splat3f800000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $table30d77e22c5da0365<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -4438,21 +6010,34 @@ loop2:
 	MOVD (R5), R5
 	ADD $56, R0, R6
 	MOVD (R6), R6
-	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea31c65 // mov v5.16b, v3.16b
 	CMP $16, R6
 	BLT skip3
 
 loop4:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00083 // ldr q3, [x4, #0]
-	WORD $0x3dc00484 // ldr q4, [x4, #16]
-	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
-	WORD $0x3dc00883 // ldr q3, [x4, #32]
-	WORD $0x3dc00c85 // ldr q5, [x4, #48]
-	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
-	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x3dc00487 // ldr q7, [x4, #16]
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6ea6e426 // fcmgt v6.4s, v1.4s, v6.4s
+	WORD $0x6e671c46 // bsl v6.16b, v2.16b, v7.16b
+	WORD $0x3dc00887 // ldr q7, [x4, #32]
+	WORD $0x3dc00c88 // ldr q8, [x4, #48]
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x4e201d07 // and v7.16b, v8.16b, v0.16b
+	WORD $0x6ea7e427 // fcmgt v7.4s, v1.4s, v7.4s
+	WORD $0x6e681c47 // bsl v7.16b, v2.16b, v8.16b
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6ea6e426 // fcmgt v6.4s, v1.4s, v6.4s
+	WORD $0x6e671c46 // bsl v6.16b, v2.16b, v7.16b
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6ea7e427 // fcmgt v7.4s, v1.4s, v7.4s
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
 	ADD $64, R4
 	SUB $16, R6
 	CMP $16, R6
@@ -4461,13 +6046,17 @@ loop4:
 skip3:
 	CMP $0, R6
 	BLE skip5
-	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea31c66 // mov v6.16b, v3.16b
 	CMP $4, R6
 	BLT skip6
 
 loop7:
-	WORD $0x3dc00084 // ldr q4, [x4, #0]
-	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
+	WORD $0x3dc00087 // ldr q7, [x4, #0]
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
+	WORD $0x6ea8e428 // fcmgt v8.4s, v1.4s, v8.4s
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x6e671c46 // bsl v6.16b, v2.16b, v7.16b
 	ADD $16, R4
 	SUB $4, R6
 	CMP $4, R6
@@ -4479,38 +6068,52 @@ skip6:
 	MOVD R6, R5
 	LSL $2, R5
 	ADD R4, R5
-	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
 	TBZ $0, R6, skip9
 	SUB $4, R5
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
+	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
+	WORD $0x0d4080a7 // ld1 {v7.s}[0], [x5]
 
 skip9:
 	TBZ $1, R6, skip10
 	SUB $8, R5
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
 skip10:
-	WORD $0x4e040cc5 // dup v5.4s, w6
-	WORD $0x4ea134a5 // cmgt v5.4s, v5.4s, v1.4s
-	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
-	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	WORD $0x4e040cc8 // dup v8.4s, w6
+	WORD $0x4ea43508 // cmgt v8.4s, v8.4s, v4.4s
+	WORD $0x6e631ce8 // bsl v8.16b, v7.16b, v3.16b
+	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
+	WORD $0x4e201d07 // and v7.16b, v8.16b, v0.16b
+	WORD $0x6ea7e427 // fcmgt v7.4s, v1.4s, v7.4s
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+	WORD $0x6e681c46 // bsl v6.16b, v2.16b, v8.16b
 
 skip8:
-	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6ea7e427 // fcmgt v7.4s, v1.4s, v7.4s
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
 
 skip5:
-	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4ea00862 // rev64 v2.4s, v3.4s
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
+	WORD $0x6ea5e425 // fcmgt v5.4s, v1.4s, v5.4s
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
+	WORD $0x4ea008a6 // rev64 v6.4s, v5.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
+	WORD $0x6ea5e425 // fcmgt v5.4s, v1.4s, v5.4s
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
 	MOVD R2, R4
 	LSL $2, R4
 	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R5, R4
-	WORD $0xbd000082 // str s2, [x4, #0]
+	WORD $0xbd000085 // str s5, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
@@ -4526,6 +6129,11 @@ skip1:
 TEXT ·prodAcrossF32NEON(SB), NOSPLIT, $0-8
 	MOVD $splat3f800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat7fffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat00800000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x4f00e403 // movi v3.16b, #0
 	MOVD tile+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
@@ -4534,10 +6142,10 @@ TEXT ·prodAcrossF32NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
@@ -4546,10 +6154,10 @@ loop2:
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x3dc00863 // ldr q3, [x3, #32]
-	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
 
 skip3:
 	MOVD R2, R3
@@ -4571,14 +6179,30 @@ skip3:
 loop5:
 	ADD R4, R3, R6
 	PRFM (R6), PLDL1KEEP
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
-	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
-	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
-	WORD $0x3dc00865 // ldr q5, [x3, #32]
-	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
-	WORD $0x3dc00c65 // ldr q5, [x3, #48]
-	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
+	WORD $0x6ea9e449 // fcmgt v9.4s, v2.4s, v9.4s
+	WORD $0x4ea91d24 // mov v4.16b, v9.16b
+	WORD $0x6e681c64 // bsl v4.16b, v3.16b, v8.16b
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
+	WORD $0x6ea9e449 // fcmgt v9.4s, v2.4s, v9.4s
+	WORD $0x4ea91d25 // mov v5.16b, v9.16b
+	WORD $0x6e681c65 // bsl v5.16b, v3.16b, v8.16b
+	WORD $0x3dc00868 // ldr q8, [x3, #32]
+	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
+	WORD $0x6ea9e449 // fcmgt v9.4s, v2.4s, v9.4s
+	WORD $0x4ea91d26 // mov v6.16b, v9.16b
+	WORD $0x6e681c66 // bsl v6.16b, v3.16b, v8.16b
+	WORD $0x3dc00c68 // ldr q8, [x3, #48]
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
+	WORD $0x6ea9e449 // fcmgt v9.4s, v2.4s, v9.4s
+	WORD $0x4ea91d27 // mov v7.16b, v9.16b
+	WORD $0x6e681c67 // bsl v7.16b, v3.16b, v8.16b
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -4592,10 +6216,10 @@ skip4:
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
-	WORD $0x3d800462 // str q2, [x3, #16]
-	WORD $0x3d800863 // str q3, [x3, #32]
-	WORD $0x3d800c64 // str q4, [x3, #48]
+	WORD $0x3d800064 // str q4, [x3, #0]
+	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0x3d800866 // str q6, [x3, #32]
+	WORD $0x3d800c67 // str q7, [x3, #48]
 	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
@@ -4606,7 +6230,7 @@ skip1:
 	BLT skip6
 
 loop7:
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
@@ -4615,7 +6239,7 @@ loop7:
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
 
 skip8:
 	MOVD R2, R3
@@ -4635,8 +6259,12 @@ skip8:
 	BLE skip9
 
 loop10:
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e211ca6 // and v6.16b, v5.16b, v1.16b
+	WORD $0x6ea6e446 // fcmgt v6.4s, v2.4s, v6.4s
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x6e651c64 // bsl v4.16b, v3.16b, v5.16b
 	ADD $16, R0, R5
 	MOVD (R5), R5
 	ADD R5, R3
@@ -4650,7 +6278,7 @@ skip9:
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800064 // str q4, [x3, #0]
 	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
@@ -4670,20 +6298,20 @@ skip6:
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
-	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
 	TBZ $0, R1, skip13
 	SUB $4, R4
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
 
 skip13:
 	TBZ $1, R1, skip14
 	SUB $8, R4
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
 
 skip14:
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+	WORD $0x4ea41c80 // mov v0.16b, v4.16b
 
 skip12:
 	MOVD R2, R3
@@ -4706,20 +6334,24 @@ loop16:
 	MOVD R1, R5
 	LSL $2, R5
 	ADD R3, R5
-	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
 	TBZ $0, R1, skip17
 	SUB $4, R5
-	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
-	WORD $0x0d4080a1 // ld1 {v1.s}[0], [x5]
+	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
+	WORD $0x0d4080a4 // ld1 {v4.s}[0], [x5]
 
 skip17:
 	TBZ $1, R1, skip18
 	SUB $8, R5
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
 skip18:
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x4e211c85 // and v5.16b, v4.16b, v1.16b
+	WORD $0x6ea5e445 // fcmgt v5.4s, v2.4s, v5.4s
+	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
+	WORD $0x6e641c60 // bsl v0.16b, v3.16b, v4.16b
 	ADD $16, R0, R5
 	MOVD (R5), R5
 	ADD R5, R3
@@ -4748,10 +6380,15 @@ skip11:
 
 // func prodAlongF64NEON(tile unsafe.Pointer)
 TEXT ·prodAlongF64NEON(SB), NOSPLIT, $0-8
-	MOVD $splat3ff0000000000000<>(SB), R0
+	MOVD $splat7fffffffffffffff<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $table692558b056101a44<>(SB), R0
+	MOVD $splat0010000000000000<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $table692558b056101a44<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -4768,21 +6405,34 @@ loop2:
 	MOVD (R5), R5
 	ADD $56, R0, R6
 	MOVD (R6), R6
-	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea31c65 // mov v5.16b, v3.16b
 	CMP $8, R6
 	BLT skip3
 
 loop4:
 	ADD R5, R4, R7
 	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00083 // ldr q3, [x4, #0]
-	WORD $0x3dc00484 // ldr q4, [x4, #16]
-	WORD $0x6e63dc84 // fmul v4.2d, v4.2d, v3.2d
-	WORD $0x3dc00883 // ldr q3, [x4, #32]
-	WORD $0x3dc00c85 // ldr q5, [x4, #48]
-	WORD $0x6e63dca5 // fmul v5.2d, v5.2d, v3.2d
-	WORD $0x6e64dca5 // fmul v5.2d, v5.2d, v4.2d
-	WORD $0x6e62dca2 // fmul v2.2d, v5.2d, v2.2d
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x3dc00487 // ldr q7, [x4, #16]
+	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6ee6e426 // fcmgt v6.2d, v1.2d, v6.2d
+	WORD $0x6e671c46 // bsl v6.16b, v2.16b, v7.16b
+	WORD $0x3dc00887 // ldr q7, [x4, #32]
+	WORD $0x3dc00c88 // ldr q8, [x4, #48]
+	WORD $0x6e67dd08 // fmul v8.2d, v8.2d, v7.2d
+	WORD $0x4e201d07 // and v7.16b, v8.16b, v0.16b
+	WORD $0x6ee7e427 // fcmgt v7.2d, v1.2d, v7.2d
+	WORD $0x6e681c47 // bsl v7.16b, v2.16b, v8.16b
+	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6ee6e426 // fcmgt v6.2d, v1.2d, v6.2d
+	WORD $0x6e671c46 // bsl v6.16b, v2.16b, v7.16b
+	WORD $0x6e65dcc6 // fmul v6.2d, v6.2d, v5.2d
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6ee7e427 // fcmgt v7.2d, v1.2d, v7.2d
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
 	ADD $64, R4
 	SUB $8, R6
 	CMP $8, R6
@@ -4791,13 +6441,17 @@ loop4:
 skip3:
 	CMP $0, R6
 	BLE skip5
-	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea31c66 // mov v6.16b, v3.16b
 	CMP $2, R6
 	BLT skip6
 
 loop7:
-	WORD $0x3dc00084 // ldr q4, [x4, #0]
-	WORD $0x6e63dc83 // fmul v3.2d, v4.2d, v3.2d
+	WORD $0x3dc00087 // ldr q7, [x4, #0]
+	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
+	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
+	WORD $0x6ee8e428 // fcmgt v8.2d, v1.2d, v8.2d
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x6e671c46 // bsl v6.16b, v2.16b, v7.16b
 	ADD $16, R4
 	SUB $2, R6
 	CMP $2, R6
@@ -4809,30 +6463,41 @@ skip6:
 	MOVD R6, R5
 	LSL $3, R5
 	ADD R4, R5
-	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e407 // movi v7.16b, #0
 	TBZ $0, R6, skip9
 	SUB $8, R5
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d4084a7 // ld1 {v7.d}[0], [x5]
 
 skip9:
-	WORD $0x4e080cc5 // dup v5.2d, x6
-	WORD $0x4ee134a5 // cmgt v5.2d, v5.2d, v1.2d
-	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
-	WORD $0x6e63dca3 // fmul v3.2d, v5.2d, v3.2d
+	WORD $0x4e080cc8 // dup v8.2d, x6
+	WORD $0x4ee43508 // cmgt v8.2d, v8.2d, v4.2d
+	WORD $0x6e631ce8 // bsl v8.16b, v7.16b, v3.16b
+	WORD $0x6e66dd08 // fmul v8.2d, v8.2d, v6.2d
+	WORD $0x4e201d07 // and v7.16b, v8.16b, v0.16b
+	WORD $0x6ee7e427 // fcmgt v7.2d, v1.2d, v7.2d
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+	WORD $0x6e681c46 // bsl v6.16b, v2.16b, v8.16b
 
 skip8:
-	WORD $0x6e62dc62 // fmul v2.2d, v3.2d, v2.2d
+	WORD $0x6e65dcc6 // fmul v6.2d, v6.2d, v5.2d
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6ee7e427 // fcmgt v7.2d, v1.2d, v7.2d
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
 
 skip5:
-	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
-	WORD $0x6e62dc63 // fmul v3.2d, v3.2d, v2.2d
+	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
+	WORD $0x6e65dcc6 // fmul v6.2d, v6.2d, v5.2d
+	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
+	WORD $0x6ee5e425 // fcmgt v5.2d, v1.2d, v5.2d
+	WORD $0x6e661c45 // bsl v5.16b, v2.16b, v6.16b
 	MOVD R2, R4
 	LSL $3, R4
 	ADD $88, R0, R5
 	MOVD (R5), R5
 	ADD R5, R4
-	WORD $0xfd000083 // str d3, [x4, #0]
+	WORD $0xfd000085 // str d5, [x4, #0]
 	ADD $8, R0, R4
 	MOVD (R4), R4
 	ADD R4, R1
@@ -4848,6 +6513,11 @@ skip1:
 TEXT ·prodAcrossF64NEON(SB), NOSPLIT, $0-8
 	MOVD $splat3ff0000000000000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat7fffffffffffffff<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat0010000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	WORD $0x4f00e403 // movi v3.16b, #0
 	MOVD tile+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
@@ -4856,10 +6526,10 @@ TEXT ·prodAcrossF64NEON(SB), NOSPLIT, $0-8
 	BLT skip1
 
 loop2:
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
-	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip3
@@ -4868,10 +6538,10 @@ loop2:
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x3dc00863 // ldr q3, [x3, #32]
-	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
 
 skip3:
 	MOVD R2, R3
@@ -4893,14 +6563,30 @@ skip3:
 loop5:
 	ADD R4, R3, R6
 	PRFM (R6), PLDL1KEEP
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
-	WORD $0x6e61dca1 // fmul v1.2d, v5.2d, v1.2d
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
-	WORD $0x6e62dca2 // fmul v2.2d, v5.2d, v2.2d
-	WORD $0x3dc00865 // ldr q5, [x3, #32]
-	WORD $0x6e63dca3 // fmul v3.2d, v5.2d, v3.2d
-	WORD $0x3dc00c65 // ldr q5, [x3, #48]
-	WORD $0x6e64dca4 // fmul v4.2d, v5.2d, v4.2d
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x6e64dd08 // fmul v8.2d, v8.2d, v4.2d
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
+	WORD $0x6ee9e449 // fcmgt v9.2d, v2.2d, v9.2d
+	WORD $0x4ea91d24 // mov v4.16b, v9.16b
+	WORD $0x6e681c64 // bsl v4.16b, v3.16b, v8.16b
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x6e65dd08 // fmul v8.2d, v8.2d, v5.2d
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
+	WORD $0x6ee9e449 // fcmgt v9.2d, v2.2d, v9.2d
+	WORD $0x4ea91d25 // mov v5.16b, v9.16b
+	WORD $0x6e681c65 // bsl v5.16b, v3.16b, v8.16b
+	WORD $0x3dc00868 // ldr q8, [x3, #32]
+	WORD $0x6e66dd08 // fmul v8.2d, v8.2d, v6.2d
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
+	WORD $0x6ee9e449 // fcmgt v9.2d, v2.2d, v9.2d
+	WORD $0x4ea91d26 // mov v6.16b, v9.16b
+	WORD $0x6e681c66 // bsl v6.16b, v3.16b, v8.16b
+	WORD $0x3dc00c68 // ldr q8, [x3, #48]
+	WORD $0x6e67dd08 // fmul v8.2d, v8.2d, v7.2d
+	WORD $0x4e211d09 // and v9.16b, v8.16b, v1.16b
+	WORD $0x6ee9e449 // fcmgt v9.2d, v2.2d, v9.2d
+	WORD $0x4ea91d27 // mov v7.16b, v9.16b
+	WORD $0x6e681c67 // bsl v7.16b, v3.16b, v8.16b
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -4914,10 +6600,10 @@ skip4:
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
-	WORD $0x3d800462 // str q2, [x3, #16]
-	WORD $0x3d800863 // str q3, [x3, #32]
-	WORD $0x3d800c64 // str q4, [x3, #48]
+	WORD $0x3d800064 // str q4, [x3, #0]
+	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0x3d800866 // str q6, [x3, #32]
+	WORD $0x3d800c67 // str q7, [x3, #48]
 	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
@@ -4928,7 +6614,7 @@ skip1:
 	BLT skip6
 
 loop7:
-	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	ADD $72, R0, R3
 	MOVD (R3), R3
 	TBZ $0, R3, skip8
@@ -4937,7 +6623,7 @@ loop7:
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
 
 skip8:
 	MOVD R2, R3
@@ -4957,8 +6643,12 @@ skip8:
 	BLE skip9
 
 loop10:
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x6e61dc41 // fmul v1.2d, v2.2d, v1.2d
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x6e64dca5 // fmul v5.2d, v5.2d, v4.2d
+	WORD $0x4e211ca6 // and v6.16b, v5.16b, v1.16b
+	WORD $0x6ee6e446 // fcmgt v6.2d, v2.2d, v6.2d
+	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
+	WORD $0x6e651c64 // bsl v4.16b, v3.16b, v5.16b
 	ADD $16, R0, R5
 	MOVD (R5), R5
 	ADD R5, R3
@@ -4972,7 +6662,7 @@ skip9:
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800064 // str q4, [x3, #0]
 	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
@@ -4992,14 +6682,14 @@ skip6:
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
-	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
 	TBZ $0, R1, skip13
 	SUB $8, R4
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
 
 skip13:
-	WORD $0x4ea11c20 // mov v0.16b, v1.16b
+	WORD $0x4ea41c80 // mov v0.16b, v4.16b
 
 skip12:
 	MOVD R2, R3
@@ -5022,14 +6712,18 @@ loop15:
 	MOVD R1, R5
 	LSL $3, R5
 	ADD R3, R5
-	WORD $0x4f00e401 // movi v1.16b, #0
+	WORD $0x4f00e404 // movi v4.16b, #0
 	TBZ $0, R1, skip16
 	SUB $8, R5
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d4084a1 // ld1 {v1.d}[0], [x5]
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d4084a4 // ld1 {v4.d}[0], [x5]
 
 skip16:
-	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
+	WORD $0x6e60dc84 // fmul v4.2d, v4.2d, v0.2d
+	WORD $0x4e211c85 // and v5.16b, v4.16b, v1.16b
+	WORD $0x6ee5e445 // fcmgt v5.2d, v2.2d, v5.2d
+	WORD $0x4ea51ca0 // mov v0.16b, v5.16b
+	WORD $0x6e641c60 // bsl v0.16b, v3.16b, v4.16b
 	ADD $16, R0, R5
 	MOVD (R5), R5
 	ADD R5, R3
@@ -5046,6 +6740,1027 @@ skip14:
 	WORD $0xfd000040 // str d0, [x2, #0]
 
 skip17:
+
+skip11:
+	RET
+
+// func splitProdAlongF64NEON(tile unsafe.Pointer)
+TEXT ·splitProdAlongF64NEON(SB), NOSPLIT, $0-8
+	MOVD $splat7ff0000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat0010000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat7fd0000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat7fe0000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat43300000000003ff<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD $table692558b056101a44<>(SB), R0
+	WORD $0x3dc00007 // ldr q7, [x0]
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R2
+	ADD $48, R0, R3
+	MOVD (R3), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD R1, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
+	WORD $0x4f00e409 // movi v9.16b, #0
+	CMP $8, R6
+	BLT skip3
+
+loop4:
+	ADD R5, R4, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc0008a // ldr q10, [x4, #0]
+	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
+	WORD $0x4e6bf42b // fmax v11.2d, v1.2d, v11.2d
+	WORD $0x4eebf44b // fmin v11.2d, v2.2d, v11.2d
+	WORD $0x6eeb846c // sub v12.2d, v3.2d, v11.2d
+	WORD $0x6f4c056b // ushr v11.2d, v11.2d, #52
+	WORD $0x4ea41d6b // orr v11.16b, v11.16b, v4.16b
+	WORD $0x4ee5d56b // fsub v11.2d, v11.2d, v5.2d
+	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
+	WORD $0x3dc0048c // ldr q12, [x4, #16]
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	WORD $0x4e6df42d // fmax v13.2d, v1.2d, v13.2d
+	WORD $0x4eedf44d // fmin v13.2d, v2.2d, v13.2d
+	WORD $0x6eed846e // sub v14.2d, v3.2d, v13.2d
+	WORD $0x6f4c05ad // ushr v13.2d, v13.2d, #52
+	WORD $0x4ea41dad // orr v13.16b, v13.16b, v4.16b
+	WORD $0x4ee5d5ad // fsub v13.2d, v13.2d, v5.2d
+	WORD $0x6e6edd8c // fmul v12.2d, v12.2d, v14.2d
+	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
+	WORD $0x4e201d4c // and v12.16b, v10.16b, v0.16b
+	WORD $0x4e6cf42c // fmax v12.2d, v1.2d, v12.2d
+	WORD $0x4eecf44c // fmin v12.2d, v2.2d, v12.2d
+	WORD $0x6eec846e // sub v14.2d, v3.2d, v12.2d
+	WORD $0x6f4c058c // ushr v12.2d, v12.2d, #52
+	WORD $0x4ea41d8c // orr v12.16b, v12.16b, v4.16b
+	WORD $0x4ee5d58c // fsub v12.2d, v12.2d, v5.2d
+	WORD $0x6e6edd4a // fmul v10.2d, v10.2d, v14.2d
+	WORD $0x4e6dd56b // fadd v11.2d, v11.2d, v13.2d
+	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
+	WORD $0x3dc0088c // ldr q12, [x4, #32]
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	WORD $0x4e6df42d // fmax v13.2d, v1.2d, v13.2d
+	WORD $0x4eedf44d // fmin v13.2d, v2.2d, v13.2d
+	WORD $0x6eed846e // sub v14.2d, v3.2d, v13.2d
+	WORD $0x6f4c05ad // ushr v13.2d, v13.2d, #52
+	WORD $0x4ea41dad // orr v13.16b, v13.16b, v4.16b
+	WORD $0x4ee5d5ad // fsub v13.2d, v13.2d, v5.2d
+	WORD $0x6e6edd8c // fmul v12.2d, v12.2d, v14.2d
+	WORD $0x3dc00c8e // ldr q14, [x4, #48]
+	WORD $0x4e201dcf // and v15.16b, v14.16b, v0.16b
+	WORD $0x4e6ff42f // fmax v15.2d, v1.2d, v15.2d
+	WORD $0x4eeff44f // fmin v15.2d, v2.2d, v15.2d
+	WORD $0x6eef8470 // sub v16.2d, v3.2d, v15.2d
+	WORD $0x6f4c05ef // ushr v15.2d, v15.2d, #52
+	WORD $0x4ea41def // orr v15.16b, v15.16b, v4.16b
+	WORD $0x4ee5d5ef // fsub v15.2d, v15.2d, v5.2d
+	WORD $0x6e70ddce // fmul v14.2d, v14.2d, v16.2d
+	WORD $0x6e6edd8c // fmul v12.2d, v12.2d, v14.2d
+	WORD $0x4e201d8e // and v14.16b, v12.16b, v0.16b
+	WORD $0x4e6ef42e // fmax v14.2d, v1.2d, v14.2d
+	WORD $0x4eeef44e // fmin v14.2d, v2.2d, v14.2d
+	WORD $0x6eee8470 // sub v16.2d, v3.2d, v14.2d
+	WORD $0x6f4c05ce // ushr v14.2d, v14.2d, #52
+	WORD $0x4ea41dce // orr v14.16b, v14.16b, v4.16b
+	WORD $0x4ee5d5ce // fsub v14.2d, v14.2d, v5.2d
+	WORD $0x6e70dd8c // fmul v12.2d, v12.2d, v16.2d
+	WORD $0x4e6fd5ad // fadd v13.2d, v13.2d, v15.2d
+	WORD $0x4e6ed5ad // fadd v13.2d, v13.2d, v14.2d
+	WORD $0x6e6cdd4a // fmul v10.2d, v10.2d, v12.2d
+	WORD $0x4e201d4c // and v12.16b, v10.16b, v0.16b
+	WORD $0x4e6cf42c // fmax v12.2d, v1.2d, v12.2d
+	WORD $0x4eecf44c // fmin v12.2d, v2.2d, v12.2d
+	WORD $0x6eec846e // sub v14.2d, v3.2d, v12.2d
+	WORD $0x6f4c058c // ushr v12.2d, v12.2d, #52
+	WORD $0x4ea41d8c // orr v12.16b, v12.16b, v4.16b
+	WORD $0x4ee5d58c // fsub v12.2d, v12.2d, v5.2d
+	WORD $0x6e6edd4a // fmul v10.2d, v10.2d, v14.2d
+	WORD $0x4e6dd56b // fadd v11.2d, v11.2d, v13.2d
+	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
+	WORD $0x6e6add0a // fmul v10.2d, v8.2d, v10.2d
+	WORD $0x4e201d4c // and v12.16b, v10.16b, v0.16b
+	WORD $0x4e6cf42c // fmax v12.2d, v1.2d, v12.2d
+	WORD $0x4eecf44c // fmin v12.2d, v2.2d, v12.2d
+	WORD $0x6eec846d // sub v13.2d, v3.2d, v12.2d
+	WORD $0x6f4c058c // ushr v12.2d, v12.2d, #52
+	WORD $0x4ea41d8c // orr v12.16b, v12.16b, v4.16b
+	WORD $0x4ee5d58c // fsub v12.2d, v12.2d, v5.2d
+	WORD $0x6e6ddd48 // fmul v8.2d, v10.2d, v13.2d
+	WORD $0x4e6bd52b // fadd v11.2d, v9.2d, v11.2d
+	WORD $0x4e6cd569 // fadd v9.2d, v11.2d, v12.2d
+	ADD $64, R4
+	SUB $8, R6
+	CMP $8, R6
+	BGE loop4
+
+skip3:
+	CMP $0, R6
+	BLE skip5
+	WORD $0x4ea61cca // mov v10.16b, v6.16b
+	WORD $0x4f00e40b // movi v11.16b, #0
+	CMP $2, R6
+	BLT skip6
+
+loop7:
+	WORD $0x3dc0008c // ldr q12, [x4, #0]
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	WORD $0x4e6df42d // fmax v13.2d, v1.2d, v13.2d
+	WORD $0x4eedf44d // fmin v13.2d, v2.2d, v13.2d
+	WORD $0x6eed846e // sub v14.2d, v3.2d, v13.2d
+	WORD $0x6f4c05ad // ushr v13.2d, v13.2d, #52
+	WORD $0x4ea41dad // orr v13.16b, v13.16b, v4.16b
+	WORD $0x4ee5d5ad // fsub v13.2d, v13.2d, v5.2d
+	WORD $0x6e6edd8c // fmul v12.2d, v12.2d, v14.2d
+	WORD $0x6e6cdd4c // fmul v12.2d, v10.2d, v12.2d
+	WORD $0x4e201d8e // and v14.16b, v12.16b, v0.16b
+	WORD $0x4e6ef42e // fmax v14.2d, v1.2d, v14.2d
+	WORD $0x4eeef44e // fmin v14.2d, v2.2d, v14.2d
+	WORD $0x6eee846f // sub v15.2d, v3.2d, v14.2d
+	WORD $0x6f4c05ce // ushr v14.2d, v14.2d, #52
+	WORD $0x4ea41dce // orr v14.16b, v14.16b, v4.16b
+	WORD $0x4ee5d5ce // fsub v14.2d, v14.2d, v5.2d
+	WORD $0x6e6fdd8a // fmul v10.2d, v12.2d, v15.2d
+	WORD $0x4e6dd56d // fadd v13.2d, v11.2d, v13.2d
+	WORD $0x4e6ed5ab // fadd v11.2d, v13.2d, v14.2d
+	ADD $16, R4
+	SUB $2, R6
+	CMP $2, R6
+	BGE loop7
+
+skip6:
+	CMP $0, R6
+	BLE skip8
+	MOVD R6, R5
+	LSL $3, R5
+	ADD R4, R5
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R6, skip9
+	SUB $8, R5
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d4084ac // ld1 {v12.d}[0], [x5]
+
+skip9:
+	WORD $0x4e201d8d // and v13.16b, v12.16b, v0.16b
+	WORD $0x4e6df42d // fmax v13.2d, v1.2d, v13.2d
+	WORD $0x4eedf44d // fmin v13.2d, v2.2d, v13.2d
+	WORD $0x6eed846e // sub v14.2d, v3.2d, v13.2d
+	WORD $0x6f4c05ad // ushr v13.2d, v13.2d, #52
+	WORD $0x4ea41dad // orr v13.16b, v13.16b, v4.16b
+	WORD $0x4ee5d5ad // fsub v13.2d, v13.2d, v5.2d
+	WORD $0x6e6edd8c // fmul v12.2d, v12.2d, v14.2d
+	WORD $0x4e080cce // dup v14.2d, x6
+	WORD $0x4ee735ce // cmgt v14.2d, v14.2d, v7.2d
+	WORD $0x6e661d8e // bsl v14.16b, v12.16b, v6.16b
+	WORD $0x4e080ccc // dup v12.2d, x6
+	WORD $0x4ee7358c // cmgt v12.2d, v12.2d, v7.2d
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x6e6edd4e // fmul v14.2d, v10.2d, v14.2d
+	WORD $0x4e201dcd // and v13.16b, v14.16b, v0.16b
+	WORD $0x4e6df42d // fmax v13.2d, v1.2d, v13.2d
+	WORD $0x4eedf44d // fmin v13.2d, v2.2d, v13.2d
+	WORD $0x6eed846f // sub v15.2d, v3.2d, v13.2d
+	WORD $0x6f4c05ad // ushr v13.2d, v13.2d, #52
+	WORD $0x4ea41dad // orr v13.16b, v13.16b, v4.16b
+	WORD $0x4ee5d5ad // fsub v13.2d, v13.2d, v5.2d
+	WORD $0x6e6fddca // fmul v10.2d, v14.2d, v15.2d
+	WORD $0x4e6cd56c // fadd v12.2d, v11.2d, v12.2d
+	WORD $0x4e6dd58b // fadd v11.2d, v12.2d, v13.2d
+
+skip8:
+	WORD $0x6e6add0a // fmul v10.2d, v8.2d, v10.2d
+	WORD $0x4e201d4c // and v12.16b, v10.16b, v0.16b
+	WORD $0x4e6cf42c // fmax v12.2d, v1.2d, v12.2d
+	WORD $0x4eecf44c // fmin v12.2d, v2.2d, v12.2d
+	WORD $0x6eec846d // sub v13.2d, v3.2d, v12.2d
+	WORD $0x6f4c058c // ushr v12.2d, v12.2d, #52
+	WORD $0x4ea41d8c // orr v12.16b, v12.16b, v4.16b
+	WORD $0x4ee5d58c // fsub v12.2d, v12.2d, v5.2d
+	WORD $0x6e6ddd48 // fmul v8.2d, v10.2d, v13.2d
+	WORD $0x4e6bd52b // fadd v11.2d, v9.2d, v11.2d
+	WORD $0x4e6cd569 // fadd v9.2d, v11.2d, v12.2d
+
+skip5:
+	WORD $0x6e08410a // ext v10.16b, v8.16b, v8.16b, #8
+	WORD $0x6e09412b // ext v11.16b, v9.16b, v9.16b, #8
+	WORD $0x6e6add08 // fmul v8.2d, v8.2d, v10.2d
+	WORD $0x4e201d0a // and v10.16b, v8.16b, v0.16b
+	WORD $0x4e6af42a // fmax v10.2d, v1.2d, v10.2d
+	WORD $0x4eeaf44a // fmin v10.2d, v2.2d, v10.2d
+	WORD $0x6eea846c // sub v12.2d, v3.2d, v10.2d
+	WORD $0x6f4c054a // ushr v10.2d, v10.2d, #52
+	WORD $0x4ea41d4a // orr v10.16b, v10.16b, v4.16b
+	WORD $0x4ee5d54a // fsub v10.2d, v10.2d, v5.2d
+	WORD $0x6e6cdd08 // fmul v8.2d, v8.2d, v12.2d
+	WORD $0x4e6bd529 // fadd v9.2d, v9.2d, v11.2d
+	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $88, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000088 // str d8, [x4, #0]
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $96, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	WORD $0xfd000089 // str d9, [x4, #0]
+	ADD $8, R0, R4
+	MOVD (R4), R4
+	ADD R4, R1
+	ADD $1, R2
+	SUB $1, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func splitProdAcrossF64NEON(tile unsafe.Pointer)
+TEXT ·splitProdAcrossF64NEON(SB), NOSPLIT, $0-8
+	MOVD $splat7ff0000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat0010000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat7fd0000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat7fe0000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat43300000000003ff<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $8, R1
+	BLT skip1
+
+loop2:
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x4f00e408 // movi v8.16b, #0
+	WORD $0x4ea61cc9 // mov v9.16b, v6.16b
+	WORD $0x4f00e40a // movi v10.16b, #0
+	WORD $0x4ea61ccb // mov v11.16b, v6.16b
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4ea61ccd // mov v13.16b, v6.16b
+	WORD $0x4f00e40e // movi v14.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
+	WORD $0x3dc0086b // ldr q11, [x3, #32]
+	WORD $0x3dc00c6d // ldr q13, [x3, #48]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x3dc0046a // ldr q10, [x3, #16]
+	WORD $0x3dc0086c // ldr q12, [x3, #32]
+	WORD $0x3dc00c6e // ldr q14, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0x3dc0006f // ldr q15, [x3, #0]
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	WORD $0x4e70f430 // fmax v16.2d, v1.2d, v16.2d
+	WORD $0x4ef0f450 // fmin v16.2d, v2.2d, v16.2d
+	WORD $0x6ef08471 // sub v17.2d, v3.2d, v16.2d
+	WORD $0x6f4c0610 // ushr v16.2d, v16.2d, #52
+	WORD $0x4ea41e10 // orr v16.16b, v16.16b, v4.16b
+	WORD $0x4ee5d610 // fsub v16.2d, v16.2d, v5.2d
+	WORD $0x6e71ddef // fmul v15.2d, v15.2d, v17.2d
+	WORD $0x6e6fdcef // fmul v15.2d, v7.2d, v15.2d
+	WORD $0x4e201df1 // and v17.16b, v15.16b, v0.16b
+	WORD $0x4e71f431 // fmax v17.2d, v1.2d, v17.2d
+	WORD $0x4ef1f451 // fmin v17.2d, v2.2d, v17.2d
+	WORD $0x6ef18472 // sub v18.2d, v3.2d, v17.2d
+	WORD $0x6f4c0631 // ushr v17.2d, v17.2d, #52
+	WORD $0x4ea41e31 // orr v17.16b, v17.16b, v4.16b
+	WORD $0x4ee5d631 // fsub v17.2d, v17.2d, v5.2d
+	WORD $0x6e72dde7 // fmul v7.2d, v15.2d, v18.2d
+	WORD $0x4e70d510 // fadd v16.2d, v8.2d, v16.2d
+	WORD $0x4e71d608 // fadd v8.2d, v16.2d, v17.2d
+	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	WORD $0x4e70f430 // fmax v16.2d, v1.2d, v16.2d
+	WORD $0x4ef0f450 // fmin v16.2d, v2.2d, v16.2d
+	WORD $0x6ef08471 // sub v17.2d, v3.2d, v16.2d
+	WORD $0x6f4c0610 // ushr v16.2d, v16.2d, #52
+	WORD $0x4ea41e10 // orr v16.16b, v16.16b, v4.16b
+	WORD $0x4ee5d610 // fsub v16.2d, v16.2d, v5.2d
+	WORD $0x6e71ddef // fmul v15.2d, v15.2d, v17.2d
+	WORD $0x6e6fdd2f // fmul v15.2d, v9.2d, v15.2d
+	WORD $0x4e201df1 // and v17.16b, v15.16b, v0.16b
+	WORD $0x4e71f431 // fmax v17.2d, v1.2d, v17.2d
+	WORD $0x4ef1f451 // fmin v17.2d, v2.2d, v17.2d
+	WORD $0x6ef18472 // sub v18.2d, v3.2d, v17.2d
+	WORD $0x6f4c0631 // ushr v17.2d, v17.2d, #52
+	WORD $0x4ea41e31 // orr v17.16b, v17.16b, v4.16b
+	WORD $0x4ee5d631 // fsub v17.2d, v17.2d, v5.2d
+	WORD $0x6e72dde9 // fmul v9.2d, v15.2d, v18.2d
+	WORD $0x4e70d550 // fadd v16.2d, v10.2d, v16.2d
+	WORD $0x4e71d60a // fadd v10.2d, v16.2d, v17.2d
+	WORD $0x3dc0086f // ldr q15, [x3, #32]
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	WORD $0x4e70f430 // fmax v16.2d, v1.2d, v16.2d
+	WORD $0x4ef0f450 // fmin v16.2d, v2.2d, v16.2d
+	WORD $0x6ef08471 // sub v17.2d, v3.2d, v16.2d
+	WORD $0x6f4c0610 // ushr v16.2d, v16.2d, #52
+	WORD $0x4ea41e10 // orr v16.16b, v16.16b, v4.16b
+	WORD $0x4ee5d610 // fsub v16.2d, v16.2d, v5.2d
+	WORD $0x6e71ddef // fmul v15.2d, v15.2d, v17.2d
+	WORD $0x6e6fdd6f // fmul v15.2d, v11.2d, v15.2d
+	WORD $0x4e201df1 // and v17.16b, v15.16b, v0.16b
+	WORD $0x4e71f431 // fmax v17.2d, v1.2d, v17.2d
+	WORD $0x4ef1f451 // fmin v17.2d, v2.2d, v17.2d
+	WORD $0x6ef18472 // sub v18.2d, v3.2d, v17.2d
+	WORD $0x6f4c0631 // ushr v17.2d, v17.2d, #52
+	WORD $0x4ea41e31 // orr v17.16b, v17.16b, v4.16b
+	WORD $0x4ee5d631 // fsub v17.2d, v17.2d, v5.2d
+	WORD $0x6e72ddeb // fmul v11.2d, v15.2d, v18.2d
+	WORD $0x4e70d590 // fadd v16.2d, v12.2d, v16.2d
+	WORD $0x4e71d60c // fadd v12.2d, v16.2d, v17.2d
+	WORD $0x3dc00c6f // ldr q15, [x3, #48]
+	WORD $0x4e201df0 // and v16.16b, v15.16b, v0.16b
+	WORD $0x4e70f430 // fmax v16.2d, v1.2d, v16.2d
+	WORD $0x4ef0f450 // fmin v16.2d, v2.2d, v16.2d
+	WORD $0x6ef08471 // sub v17.2d, v3.2d, v16.2d
+	WORD $0x6f4c0610 // ushr v16.2d, v16.2d, #52
+	WORD $0x4ea41e10 // orr v16.16b, v16.16b, v4.16b
+	WORD $0x4ee5d610 // fsub v16.2d, v16.2d, v5.2d
+	WORD $0x6e71ddef // fmul v15.2d, v15.2d, v17.2d
+	WORD $0x6e6fddaf // fmul v15.2d, v13.2d, v15.2d
+	WORD $0x4e201df1 // and v17.16b, v15.16b, v0.16b
+	WORD $0x4e71f431 // fmax v17.2d, v1.2d, v17.2d
+	WORD $0x4ef1f451 // fmin v17.2d, v2.2d, v17.2d
+	WORD $0x6ef18472 // sub v18.2d, v3.2d, v17.2d
+	WORD $0x6f4c0631 // ushr v17.2d, v17.2d, #52
+	WORD $0x4ea41e31 // orr v17.16b, v17.16b, v4.16b
+	WORD $0x4ee5d631 // fsub v17.2d, v17.2d, v5.2d
+	WORD $0x6e72dded // fmul v13.2d, v15.2d, v18.2d
+	WORD $0x4e70d5d0 // fadd v16.2d, v14.2d, v16.2d
+	WORD $0x4e71d60e // fadd v14.2d, v16.2d, v17.2d
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800067 // str q7, [x3, #0]
+	WORD $0x3d800469 // str q9, [x3, #16]
+	WORD $0x3d80086b // str q11, [x3, #32]
+	WORD $0x3d800c6d // str q13, [x3, #48]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800068 // str q8, [x3, #0]
+	WORD $0x3d80046a // str q10, [x3, #16]
+	WORD $0x3d80086c // str q12, [x3, #32]
+	WORD $0x3d800c6e // str q14, [x3, #48]
+	ADD $8, R2
+	SUB $8, R1
+	CMP $8, R1
+	BGE loop2
+
+skip1:
+	CMP $2, R1
+	BLT skip6
+
+loop7:
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x4f00e408 // movi v8.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x4e6af42a // fmax v10.2d, v1.2d, v10.2d
+	WORD $0x4eeaf44a // fmin v10.2d, v2.2d, v10.2d
+	WORD $0x6eea846b // sub v11.2d, v3.2d, v10.2d
+	WORD $0x6f4c054a // ushr v10.2d, v10.2d, #52
+	WORD $0x4ea41d4a // orr v10.16b, v10.16b, v4.16b
+	WORD $0x4ee5d54a // fsub v10.2d, v10.2d, v5.2d
+	WORD $0x6e6bdd29 // fmul v9.2d, v9.2d, v11.2d
+	WORD $0x6e69dce9 // fmul v9.2d, v7.2d, v9.2d
+	WORD $0x4e201d2b // and v11.16b, v9.16b, v0.16b
+	WORD $0x4e6bf42b // fmax v11.2d, v1.2d, v11.2d
+	WORD $0x4eebf44b // fmin v11.2d, v2.2d, v11.2d
+	WORD $0x6eeb846c // sub v12.2d, v3.2d, v11.2d
+	WORD $0x6f4c056b // ushr v11.2d, v11.2d, #52
+	WORD $0x4ea41d6b // orr v11.16b, v11.16b, v4.16b
+	WORD $0x4ee5d56b // fsub v11.2d, v11.2d, v5.2d
+	WORD $0x6e6cdd27 // fmul v7.2d, v9.2d, v12.2d
+	WORD $0x4e6ad50a // fadd v10.2d, v8.2d, v10.2d
+	WORD $0x4e6bd548 // fadd v8.2d, v10.2d, v11.2d
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800067 // str q7, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800068 // str q8, [x3, #0]
+	ADD $2, R2
+	SUB $2, R1
+	CMP $2, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	WORD $0x4f00e407 // movi v7.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip12
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R1, skip13
+	SUB $8, R4
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408488 // ld1 {v8.d}[0], [x4]
+
+skip13:
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R1, skip14
+	SUB $8, R4
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408488 // ld1 {v8.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+
+skip12:
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip15
+
+loop16:
+	MOVD R1, R5
+	LSL $3, R5
+	ADD R3, R5
+	WORD $0x4f00e408 // movi v8.16b, #0
+	TBZ $0, R1, skip17
+	SUB $8, R5
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d4084a8 // ld1 {v8.d}[0], [x5]
+
+skip17:
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x4e69f429 // fmax v9.2d, v1.2d, v9.2d
+	WORD $0x4ee9f449 // fmin v9.2d, v2.2d, v9.2d
+	WORD $0x6ee9846a // sub v10.2d, v3.2d, v9.2d
+	WORD $0x6f4c0529 // ushr v9.2d, v9.2d, #52
+	WORD $0x4ea41d29 // orr v9.16b, v9.16b, v4.16b
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x6e6add08 // fmul v8.2d, v8.2d, v10.2d
+	WORD $0x6e68dcc8 // fmul v8.2d, v6.2d, v8.2d
+	WORD $0x4e201d0a // and v10.16b, v8.16b, v0.16b
+	WORD $0x4e6af42a // fmax v10.2d, v1.2d, v10.2d
+	WORD $0x4eeaf44a // fmin v10.2d, v2.2d, v10.2d
+	WORD $0x6eea846b // sub v11.2d, v3.2d, v10.2d
+	WORD $0x6f4c054a // ushr v10.2d, v10.2d, #52
+	WORD $0x4ea41d4a // orr v10.16b, v10.16b, v4.16b
+	WORD $0x4ee5d54a // fsub v10.2d, v10.2d, v5.2d
+	WORD $0x6e6bdd06 // fmul v6.2d, v8.2d, v11.2d
+	WORD $0x4e69d4e9 // fadd v9.2d, v7.2d, v9.2d
+	WORD $0x4e6ad527 // fadd v7.2d, v9.2d, v10.2d
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop16
+
+skip15:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	TBZ $0, R1, skip18
+	WORD $0xfd000066 // str d6, [x3, #0]
+
+skip18:
+	LSL $3, R2
+	ADD $96, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $0, R1, skip19
+	WORD $0xfd000047 // str d7, [x2, #0]
+
+skip19:
+
+skip11:
+	RET
+
+// func mergeSplitProdAcrossF64NEON(tile unsafe.Pointer)
+TEXT ·mergeSplitProdAcrossF64NEON(SB), NOSPLIT, $0-8
+	MOVD $splat3ff0000000000000<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	MOVD $splat7ff0000000000000<>(SB), R0
+	WORD $0x3dc00001 // ldr q1, [x0]
+	MOVD $splat0010000000000000<>(SB), R0
+	WORD $0x3dc00002 // ldr q2, [x0]
+	MOVD $splat7fd0000000000000<>(SB), R0
+	WORD $0x3dc00003 // ldr q3, [x0]
+	MOVD $splat7fe0000000000000<>(SB), R0
+	WORD $0x3dc00004 // ldr q4, [x0]
+	MOVD $splat4330000000000000<>(SB), R0
+	WORD $0x3dc00005 // ldr q5, [x0]
+	MOVD $splat43300000000003ff<>(SB), R0
+	WORD $0x3dc00006 // ldr q6, [x0]
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $8, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00869 // ldr q9, [x3, #32]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c6a // ldr q10, [x3, #48]
+	WORD $0x4ea01c0b // mov v11.16b, v0.16b
+	WORD $0x4f00e40c // movi v12.16b, #0
+	WORD $0x4ea01c0d // mov v13.16b, v0.16b
+	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4ea01c0f // mov v15.16b, v0.16b
+	WORD $0x4f00e410 // movi v16.16b, #0
+	WORD $0x4ea01c11 // mov v17.16b, v0.16b
+	WORD $0x4f00e412 // movi v18.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip3
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
+	WORD $0x3dc0086f // ldr q15, [x3, #32]
+	WORD $0x3dc00c71 // ldr q17, [x3, #48]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x3dc0046e // ldr q14, [x3, #16]
+	WORD $0x3dc00870 // ldr q16, [x3, #32]
+	WORD $0x3dc00c72 // ldr q18, [x3, #48]
+
+skip3:
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip4
+
+loop5:
+	ADD R4, R3, R6
+	PRFM (R6), PLDL1KEEP
+	WORD $0x3dc00073 // ldr q19, [x3, #0]
+	WORD $0x6e73dd73 // fmul v19.2d, v11.2d, v19.2d
+	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
+	WORD $0x4e74f454 // fmax v20.2d, v2.2d, v20.2d
+	WORD $0x4ef4f474 // fmin v20.2d, v3.2d, v20.2d
+	WORD $0x6ef48495 // sub v21.2d, v4.2d, v20.2d
+	WORD $0x6f4c0694 // ushr v20.2d, v20.2d, #52
+	WORD $0x4ea51e94 // orr v20.16b, v20.16b, v5.16b
+	WORD $0x4ee6d694 // fsub v20.2d, v20.2d, v6.2d
+	WORD $0x6e75de6b // fmul v11.2d, v19.2d, v21.2d
+	WORD $0x4e67d593 // fadd v19.2d, v12.2d, v7.2d
+	WORD $0x4e74d66c // fadd v12.2d, v19.2d, v20.2d
+	WORD $0x3dc00473 // ldr q19, [x3, #16]
+	WORD $0x6e73ddb3 // fmul v19.2d, v13.2d, v19.2d
+	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
+	WORD $0x4e74f454 // fmax v20.2d, v2.2d, v20.2d
+	WORD $0x4ef4f474 // fmin v20.2d, v3.2d, v20.2d
+	WORD $0x6ef48495 // sub v21.2d, v4.2d, v20.2d
+	WORD $0x6f4c0694 // ushr v20.2d, v20.2d, #52
+	WORD $0x4ea51e94 // orr v20.16b, v20.16b, v5.16b
+	WORD $0x4ee6d694 // fsub v20.2d, v20.2d, v6.2d
+	WORD $0x6e75de6d // fmul v13.2d, v19.2d, v21.2d
+	WORD $0x4e68d5d3 // fadd v19.2d, v14.2d, v8.2d
+	WORD $0x4e74d66e // fadd v14.2d, v19.2d, v20.2d
+	WORD $0x3dc00873 // ldr q19, [x3, #32]
+	WORD $0x6e73ddf3 // fmul v19.2d, v15.2d, v19.2d
+	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
+	WORD $0x4e74f454 // fmax v20.2d, v2.2d, v20.2d
+	WORD $0x4ef4f474 // fmin v20.2d, v3.2d, v20.2d
+	WORD $0x6ef48495 // sub v21.2d, v4.2d, v20.2d
+	WORD $0x6f4c0694 // ushr v20.2d, v20.2d, #52
+	WORD $0x4ea51e94 // orr v20.16b, v20.16b, v5.16b
+	WORD $0x4ee6d694 // fsub v20.2d, v20.2d, v6.2d
+	WORD $0x6e75de6f // fmul v15.2d, v19.2d, v21.2d
+	WORD $0x4e69d613 // fadd v19.2d, v16.2d, v9.2d
+	WORD $0x4e74d670 // fadd v16.2d, v19.2d, v20.2d
+	WORD $0x3dc00c73 // ldr q19, [x3, #48]
+	WORD $0x6e73de33 // fmul v19.2d, v17.2d, v19.2d
+	WORD $0x4e211e74 // and v20.16b, v19.16b, v1.16b
+	WORD $0x4e74f454 // fmax v20.2d, v2.2d, v20.2d
+	WORD $0x4ef4f474 // fmin v20.2d, v3.2d, v20.2d
+	WORD $0x6ef48495 // sub v21.2d, v4.2d, v20.2d
+	WORD $0x6f4c0694 // ushr v20.2d, v20.2d, #52
+	WORD $0x4ea51e94 // orr v20.16b, v20.16b, v5.16b
+	WORD $0x4ee6d694 // fsub v20.2d, v20.2d, v6.2d
+	WORD $0x6e75de71 // fmul v17.2d, v19.2d, v21.2d
+	WORD $0x4e6ad653 // fadd v19.2d, v18.2d, v10.2d
+	WORD $0x4e74d672 // fadd v18.2d, v19.2d, v20.2d
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop5
+
+skip4:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d80006b // str q11, [x3, #0]
+	WORD $0x3d80046d // str q13, [x3, #16]
+	WORD $0x3d80086f // str q15, [x3, #32]
+	WORD $0x3d800c71 // str q17, [x3, #48]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d80006c // str q12, [x3, #0]
+	WORD $0x3d80046e // str q14, [x3, #16]
+	WORD $0x3d800870 // str q16, [x3, #32]
+	WORD $0x3d800c72 // str q18, [x3, #48]
+	ADD $8, R2
+	SUB $8, R1
+	CMP $8, R1
+	BGE loop2
+
+skip1:
+	CMP $2, R1
+	BLT skip6
+
+loop7:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	WORD $0x4f00e409 // movi v9.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip8
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+
+skip8:
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip9
+
+loop10:
+	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0x6e6add0a // fmul v10.2d, v8.2d, v10.2d
+	WORD $0x4e211d4b // and v11.16b, v10.16b, v1.16b
+	WORD $0x4e6bf44b // fmax v11.2d, v2.2d, v11.2d
+	WORD $0x4eebf46b // fmin v11.2d, v3.2d, v11.2d
+	WORD $0x6eeb848c // sub v12.2d, v4.2d, v11.2d
+	WORD $0x6f4c056b // ushr v11.2d, v11.2d, #52
+	WORD $0x4ea51d6b // orr v11.16b, v11.16b, v5.16b
+	WORD $0x4ee6d56b // fsub v11.2d, v11.2d, v6.2d
+	WORD $0x6e6cdd48 // fmul v8.2d, v10.2d, v12.2d
+	WORD $0x4e67d52a // fadd v10.2d, v9.2d, v7.2d
+	WORD $0x4e6bd549 // fadd v9.2d, v10.2d, v11.2d
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop10
+
+skip9:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800068 // str q8, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800069 // str q9, [x3, #0]
+	ADD $2, R2
+	SUB $2, R1
+	CMP $2, R1
+	BGE loop7
+
+skip6:
+	CMP $0, R1
+	BLE skip11
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e407 // movi v7.16b, #0
+	TBZ $0, R1, skip12
+	SUB $8, R4
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
+
+skip12:
+	WORD $0x4f00e408 // movi v8.16b, #0
+	ADD $72, R0, R3
+	MOVD (R3), R3
+	TBZ $0, R3, skip13
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e409 // movi v9.16b, #0
+	TBZ $0, R1, skip14
+	SUB $8, R4
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	WORD $0x0d408489 // ld1 {v9.d}[0], [x4]
+
+skip14:
+	WORD $0x4ea91d20 // mov v0.16b, v9.16b
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e409 // movi v9.16b, #0
+	TBZ $0, R1, skip15
+	SUB $8, R4
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	WORD $0x0d408489 // ld1 {v9.d}[0], [x4]
+
+skip15:
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+
+skip13:
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R4
+	MOVD (R4), R4
+	ADD $56, R0, R4
+	MOVD (R4), R4
+	CMP $0, R4
+	BLE skip16
+
+loop17:
+	MOVD R1, R5
+	LSL $3, R5
+	ADD R3, R5
+	WORD $0x4f00e409 // movi v9.16b, #0
+	TBZ $0, R1, skip18
+	SUB $8, R5
+	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
+	WORD $0x0d4084a9 // ld1 {v9.d}[0], [x5]
+
+skip18:
+	WORD $0x6e69dc09 // fmul v9.2d, v0.2d, v9.2d
+	WORD $0x4e211d2a // and v10.16b, v9.16b, v1.16b
+	WORD $0x4e6af44a // fmax v10.2d, v2.2d, v10.2d
+	WORD $0x4eeaf46a // fmin v10.2d, v3.2d, v10.2d
+	WORD $0x6eea848b // sub v11.2d, v4.2d, v10.2d
+	WORD $0x6f4c054a // ushr v10.2d, v10.2d, #52
+	WORD $0x4ea51d4a // orr v10.16b, v10.16b, v5.16b
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x6e6bdd20 // fmul v0.2d, v9.2d, v11.2d
+	WORD $0x4e67d509 // fadd v9.2d, v8.2d, v7.2d
+	WORD $0x4e6ad528 // fadd v8.2d, v9.2d, v10.2d
+	ADD $16, R0, R5
+	MOVD (R5), R5
+	ADD R5, R3
+	SUB $1, R4
+	CMP $0, R4
+	BGT loop17
+
+skip16:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	TBZ $0, R1, skip19
+	WORD $0xfd000060 // str d0, [x3, #0]
+
+skip19:
+	LSL $3, R2
+	ADD $96, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $0, R1, skip20
+	WORD $0xfd000048 // str d8, [x2, #0]
+
+skip20:
 
 skip11:
 	RET
@@ -15202,12 +17917,530 @@ skip17:
 skip11:
 	RET
 
+// func scanAlongI64NEON(tile unsafe.Pointer)
+TEXT ·scanAlongI64NEON(SB), NOSPLIT, $0-8
+	MOVD $table821e65573beff6dd<>(SB), R0
+	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
+	MOVD tile+0(FP), R0
+	MOVD (R0), R1
+	ADD $24, R0, R2
+	MOVD (R2), R2
+	MOVD $0, R3
+	ADD $48, R0, R4
+	MOVD (R4), R4
+	CMP $1, R4
+	BLT skip1
+
+loop2:
+	MOVD R1, R5
+	ADD $80, R0, R6
+	MOVD (R6), R6
+	MOVD R2, R7
+	ADD $56, R0, R8
+	MOVD (R8), R8
+	MOVD R3, R9
+	LSL $3, R9
+	ADD $104, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40cd22 // ld1r {v2.2d}, [x9]
+	MOVD R3, R9
+	LSL $3, R9
+	ADD $112, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40cd23 // ld1r {v3.2d}, [x9]
+	CMP $8, R8
+	BLT skip3
+
+loop4:
+	ADD R6, R5, R9
+	PRFM (R9), PLDL1KEEP
+	WORD $0x3dc000a4 // ldr q4, [x5, #0]
+	WORD $0x6e044085 // ext v5.16b, v4.16b, v4.16b, #8
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x4ee68486 // add v6.2d, v4.2d, v6.2d
+	WORD $0x4ee58484 // add v4.2d, v4.2d, v5.2d
+	WORD $0x4ee384c6 // add v6.2d, v6.2d, v3.2d
+	WORD $0x4ee284c6 // add v6.2d, v6.2d, v2.2d
+	WORD $0x3d8000e6 // str q6, [x7, #0]
+	WORD $0x3dc004a5 // ldr q5, [x5, #16]
+	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x4ee784a7 // add v7.2d, v5.2d, v7.2d
+	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
+	WORD $0x4ee484e7 // add v7.2d, v7.2d, v4.2d
+	WORD $0x4ee484a5 // add v5.2d, v5.2d, v4.2d
+	WORD $0x4ee384e7 // add v7.2d, v7.2d, v3.2d
+	WORD $0x4ee284e7 // add v7.2d, v7.2d, v2.2d
+	WORD $0x3d8004e7 // str q7, [x7, #16]
+	WORD $0x3dc008a4 // ldr q4, [x5, #32]
+	WORD $0x6e044086 // ext v6.16b, v4.16b, v4.16b, #8
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x4ee78487 // add v7.2d, v4.2d, v7.2d
+	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
+	WORD $0x4ee584e7 // add v7.2d, v7.2d, v5.2d
+	WORD $0x4ee58484 // add v4.2d, v4.2d, v5.2d
+	WORD $0x4ee384e7 // add v7.2d, v7.2d, v3.2d
+	WORD $0x4ee284e7 // add v7.2d, v7.2d, v2.2d
+	WORD $0x3d8008e7 // str q7, [x7, #32]
+	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
+	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x4ee784a7 // add v7.2d, v5.2d, v7.2d
+	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
+	WORD $0x4ee484e7 // add v7.2d, v7.2d, v4.2d
+	WORD $0x4ee484a5 // add v5.2d, v5.2d, v4.2d
+	WORD $0x4ee384e7 // add v7.2d, v7.2d, v3.2d
+	WORD $0x4ee284e7 // add v7.2d, v7.2d, v2.2d
+	WORD $0x3d800ce7 // str q7, [x7, #48]
+	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
+	ADD $64, R5
+	ADD $64, R7
+	SUB $8, R8
+	CMP $8, R8
+	BGE loop4
+
+skip3:
+	CMP $0, R8
+	BLE skip5
+	CMP $2, R8
+	BLT skip6
+
+loop7:
+	WORD $0x3dc000a4 // ldr q4, [x5, #0]
+	WORD $0x6e044085 // ext v5.16b, v4.16b, v4.16b, #8
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x4ee68486 // add v6.2d, v4.2d, v6.2d
+	WORD $0x4ee58484 // add v4.2d, v4.2d, v5.2d
+	WORD $0x4ee384c6 // add v6.2d, v6.2d, v3.2d
+	WORD $0x4ee284c6 // add v6.2d, v6.2d, v2.2d
+	WORD $0x3d8000e6 // str q6, [x7, #0]
+	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
+	ADD $16, R5
+	ADD $16, R7
+	SUB $2, R8
+	CMP $2, R8
+	BGE loop7
+
+skip6:
+	CMP $0, R8
+	BLE skip8
+	MOVD R8, R6
+	LSL $3, R6
+	ADD R5, R6
+	WORD $0x4f00e404 // movi v4.16b, #0
+	TBZ $0, R8, skip9
+	SUB $8, R6
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0d4084c4 // ld1 {v4.d}[0], [x6]
+
+skip9:
+	WORD $0x6e044085 // ext v5.16b, v4.16b, v4.16b, #8
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x4ee68486 // add v6.2d, v4.2d, v6.2d
+	WORD $0x4ee58484 // add v4.2d, v4.2d, v5.2d
+	WORD $0x4ee384c6 // add v6.2d, v6.2d, v3.2d
+	WORD $0x4ee284c6 // add v6.2d, v6.2d, v2.2d
+	TBZ $0, R8, skip10
+	WORD $0xfd0000e6 // str d6, [x7, #0]
+
+skip10:
+	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
+
+skip8:
+
+skip5:
+	WORD $0x4ee38444 // add v4.2d, v2.2d, v3.2d
+	WORD $0x6ee28485 // sub v5.2d, v4.2d, v2.2d
+	WORD $0x6ee58486 // sub v6.2d, v4.2d, v5.2d
+	WORD $0x6ee68442 // sub v2.2d, v2.2d, v6.2d
+	WORD $0x6ee58463 // sub v3.2d, v3.2d, v5.2d
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+	WORD $0x6ee28443 // sub v3.2d, v2.2d, v2.2d
+	WORD $0x6ee38c23 // cmeq v3.2d, v1.2d, v3.2d
+	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
+	MOVD R3, R5
+	LSL $3, R5
+	ADD $88, R0, R6
+	MOVD (R6), R6
+	ADD R6, R5
+	WORD $0xfd0000a4 // str d4, [x5, #0]
+	MOVD R3, R5
+	LSL $3, R5
+	ADD $96, R0, R6
+	MOVD (R6), R6
+	ADD R6, R5
+	WORD $0xfd0000a3 // str d3, [x5, #0]
+	ADD $8, R0, R5
+	MOVD (R5), R5
+	ADD R5, R1
+	ADD $32, R0, R5
+	MOVD (R5), R5
+	ADD R5, R2
+	ADD $1, R3
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop2
+
+skip1:
+	RET
+
+// func scanAcrossI64NEON(tile unsafe.Pointer)
+TEXT ·scanAcrossI64NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
+	MOVD tile+0(FP), R0
+	ADD $48, R0, R1
+	MOVD (R1), R1
+	MOVD $0, R2
+	CMP $8, R1
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00865 // ldr q5, [x3, #32]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c68 // ldr q8, [x3, #48]
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R6
+	MOVD (R6), R6
+	CMP $0, R6
+	BLE skip3
+
+loop4:
+	ADD R5, R3, R7
+	PRFM (R7), PLDL1KEEP
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0x4ee98442 // add v2.2d, v2.2d, v9.2d
+	WORD $0x4ee28429 // add v9.2d, v1.2d, v2.2d
+	WORD $0x3d800089 // str q9, [x4, #0]
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
+	WORD $0x4ee98484 // add v4.2d, v4.2d, v9.2d
+	WORD $0x4ee48469 // add v9.2d, v3.2d, v4.2d
+	WORD $0x3d800489 // str q9, [x4, #16]
+	WORD $0x3dc00869 // ldr q9, [x3, #32]
+	WORD $0x4ee984c6 // add v6.2d, v6.2d, v9.2d
+	WORD $0x4ee684a9 // add v9.2d, v5.2d, v6.2d
+	WORD $0x3d800889 // str q9, [x4, #32]
+	WORD $0x3dc00c69 // ldr q9, [x3, #48]
+	WORD $0x4ee98508 // add v8.2d, v8.2d, v9.2d
+	WORD $0x4ee884e9 // add v9.2d, v7.2d, v8.2d
+	WORD $0x3d800c89 // str q9, [x4, #48]
+	ADD $16, R0, R7
+	MOVD (R7), R7
+	ADD R7, R3
+	ADD $40, R0, R7
+	MOVD (R7), R7
+	ADD R7, R4
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop4
+
+skip3:
+	WORD $0x4ee28429 // add v9.2d, v1.2d, v2.2d
+	WORD $0x6ee1852a // sub v10.2d, v9.2d, v1.2d
+	WORD $0x6eea852b // sub v11.2d, v9.2d, v10.2d
+	WORD $0x6eeb8421 // sub v1.2d, v1.2d, v11.2d
+	WORD $0x6eea8442 // sub v2.2d, v2.2d, v10.2d
+	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
+	WORD $0x6ee18422 // sub v2.2d, v1.2d, v1.2d
+	WORD $0x6ee28c02 // cmeq v2.2d, v0.2d, v2.2d
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	WORD $0x4ee48461 // add v1.2d, v3.2d, v4.2d
+	WORD $0x6ee3842a // sub v10.2d, v1.2d, v3.2d
+	WORD $0x6eea842b // sub v11.2d, v1.2d, v10.2d
+	WORD $0x6eeb8463 // sub v3.2d, v3.2d, v11.2d
+	WORD $0x6eea8484 // sub v4.2d, v4.2d, v10.2d
+	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
+	WORD $0x6ee38464 // sub v4.2d, v3.2d, v3.2d
+	WORD $0x6ee48c04 // cmeq v4.2d, v0.2d, v4.2d
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4ee684a3 // add v3.2d, v5.2d, v6.2d
+	WORD $0x6ee5846a // sub v10.2d, v3.2d, v5.2d
+	WORD $0x6eea846b // sub v11.2d, v3.2d, v10.2d
+	WORD $0x6eeb84a5 // sub v5.2d, v5.2d, v11.2d
+	WORD $0x6eea84c6 // sub v6.2d, v6.2d, v10.2d
+	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
+	WORD $0x6ee584a6 // sub v6.2d, v5.2d, v5.2d
+	WORD $0x6ee68c06 // cmeq v6.2d, v0.2d, v6.2d
+	WORD $0x4e251cc6 // and v6.16b, v6.16b, v5.16b
+	WORD $0x4ee884e5 // add v5.2d, v7.2d, v8.2d
+	WORD $0x6ee784aa // sub v10.2d, v5.2d, v7.2d
+	WORD $0x6eea84ab // sub v11.2d, v5.2d, v10.2d
+	WORD $0x6eeb84e7 // sub v7.2d, v7.2d, v11.2d
+	WORD $0x6eea8508 // sub v8.2d, v8.2d, v10.2d
+	WORD $0x4ee884e7 // add v7.2d, v7.2d, v8.2d
+	WORD $0x6ee784e8 // sub v8.2d, v7.2d, v7.2d
+	WORD $0x6ee88c08 // cmeq v8.2d, v0.2d, v8.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800069 // str q9, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800863 // str q3, [x3, #32]
+	WORD $0x3d800c65 // str q5, [x3, #48]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	WORD $0x3d800464 // str q4, [x3, #16]
+	WORD $0x3d800866 // str q6, [x3, #32]
+	WORD $0x3d800c68 // str q8, [x3, #48]
+	ADD $8, R2
+	SUB $8, R1
+	CMP $8, R1
+	BGE loop2
+
+skip1:
+	CMP $2, R1
+	BLT skip5
+
+loop6:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip7
+
+loop8:
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+	WORD $0x4ee28423 // add v3.2d, v1.2d, v2.2d
+	WORD $0x3d800083 // str q3, [x4, #0]
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop8
+
+skip7:
+	WORD $0x4ee28423 // add v3.2d, v1.2d, v2.2d
+	WORD $0x6ee18464 // sub v4.2d, v3.2d, v1.2d
+	WORD $0x6ee48465 // sub v5.2d, v3.2d, v4.2d
+	WORD $0x6ee58421 // sub v1.2d, v1.2d, v5.2d
+	WORD $0x6ee48442 // sub v2.2d, v2.2d, v4.2d
+	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
+	WORD $0x6ee18422 // sub v2.2d, v1.2d, v1.2d
+	WORD $0x6ee28c02 // cmeq v2.2d, v0.2d, v2.2d
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800063 // str q3, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	ADD $2, R2
+	SUB $2, R1
+	CMP $2, R1
+	BGE loop6
+
+skip5:
+	CMP $0, R1
+	BLE skip9
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e401 // movi v1.16b, #0
+	TBZ $0, R1, skip10
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip10:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	MOVD R1, R4
+	LSL $3, R4
+	ADD R3, R4
+	WORD $0x4f00e402 // movi v2.16b, #0
+	TBZ $0, R1, skip11
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
+
+skip11:
+	MOVD R2, R3
+	LSL $3, R3
+	MOVD (R0), R4
+	ADD R4, R3
+	MOVD R2, R4
+	LSL $3, R4
+	ADD $24, R0, R5
+	MOVD (R5), R5
+	ADD R5, R4
+	ADD $80, R0, R5
+	MOVD (R5), R5
+	ADD $56, R0, R5
+	MOVD (R5), R5
+	CMP $0, R5
+	BLE skip12
+
+loop13:
+	MOVD R1, R6
+	LSL $3, R6
+	ADD R3, R6
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip14
+	SUB $8, R6
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d4084c3 // ld1 {v3.d}[0], [x6]
+
+skip14:
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+	WORD $0x4ee28423 // add v3.2d, v1.2d, v2.2d
+	MOVD R4, R6
+	TBZ $0, R1, skip15
+	WORD $0xfd0000c3 // str d3, [x6, #0]
+
+skip15:
+	ADD $16, R0, R6
+	MOVD (R6), R6
+	ADD R6, R3
+	ADD $40, R0, R6
+	MOVD (R6), R6
+	ADD R6, R4
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop13
+
+skip12:
+	WORD $0x4ee28423 // add v3.2d, v1.2d, v2.2d
+	WORD $0x6ee18464 // sub v4.2d, v3.2d, v1.2d
+	WORD $0x6ee48465 // sub v5.2d, v3.2d, v4.2d
+	WORD $0x6ee58421 // sub v1.2d, v1.2d, v5.2d
+	WORD $0x6ee48442 // sub v2.2d, v2.2d, v4.2d
+	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
+	WORD $0x6ee18422 // sub v2.2d, v1.2d, v1.2d
+	WORD $0x6ee28c00 // cmeq v0.2d, v0.2d, v2.2d
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	TBZ $0, R1, skip16
+	WORD $0xfd000063 // str d3, [x3, #0]
+
+skip16:
+	LSL $3, R2
+	ADD $96, R0, R0
+	MOVD (R0), R0
+	ADD R0, R2
+	TBZ $0, R1, skip17
+	WORD $0xfd000040 // str d0, [x2, #0]
+
+skip17:
+
+skip9:
+	RET
+
 // func scanAlongF16NEON(tile unsafe.Pointer)
 TEXT ·scanAlongF16NEON(SB), NOSPLIT, $0-8
 	MOVD $splatffffffff00000000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $table821e65573beff6dd<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -15230,15 +18463,19 @@ loop2:
 	ADD $104, R0, R10
 	MOVD (R10), R10
 	ADD R10, R9
-	WORD $0x4d40c922 // ld1r {v2.4s}, [x9]
-	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4d40c923 // ld1r {v3.4s}, [x9]
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $112, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
 	CMP $16, R8
 	BLT skip3
 
 loop4:
 	ADD R6, R5, R9
 	PRFM (R9), PLDL1KEEP
-	WORD $0x4e23d444 // fadd v4.4s, v2.4s, v3.4s
 	WORD $0xfd4000a5 // ldr d5, [x5, #0]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	WORD $0x4ea008a6 // rev64 v6.4s, v5.4s
@@ -15250,6 +18487,7 @@ loop4:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 	WORD $0x4e24d4e7 // fadd v7.4s, v7.4s, v4.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
 	WORD $0x0e2168e7 // fcvtn v7.4h, v7.4s
 	WORD $0xfd0000e7 // str d7, [x7, #0]
 	WORD $0xfd4004a6 // ldr d6, [x5, #8]
@@ -15265,6 +18503,7 @@ loop4:
 	WORD $0x4e25d508 // fadd v8.4s, v8.4s, v5.4s
 	WORD $0x4e25d4c6 // fadd v6.4s, v6.4s, v5.4s
 	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
 	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
 	WORD $0xfd0004e8 // str d8, [x7, #8]
 	WORD $0xfd4008a5 // ldr d5, [x5, #16]
@@ -15280,6 +18519,7 @@ loop4:
 	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
 	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
 	WORD $0xfd0008e8 // str d8, [x7, #16]
 	WORD $0xfd400ca6 // ldr d6, [x5, #24]
@@ -15295,9 +18535,10 @@ loop4:
 	WORD $0x4e25d508 // fadd v8.4s, v8.4s, v5.4s
 	WORD $0x4e25d4c6 // fadd v6.4s, v6.4s, v5.4s
 	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
 	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
 	WORD $0xfd000ce8 // str d8, [x7, #24]
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	ADD $32, R5
 	ADD $32, R7
 	SUB $16, R8
@@ -15307,27 +18548,25 @@ loop4:
 skip3:
 	CMP $0, R8
 	BLE skip5
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x4f00e404 // movi v4.16b, #0
 	CMP $4, R8
 	BLT skip6
 
 loop7:
-	WORD $0x4e24d445 // fadd v5.4s, v2.4s, v4.4s
-	WORD $0xfd4000a6 // ldr d6, [x5, #0]
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0x4ea008c7 // rev64 v7.4s, v6.4s
-	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
-	WORD $0x4e28d4c8 // fadd v8.4s, v6.4s, v8.4s
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x6e0640c7 // ext v7.16b, v6.16b, v6.16b, #8
-	WORD $0x4e211ce9 // and v9.16b, v7.16b, v1.16b
-	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x4e25d508 // fadd v8.4s, v8.4s, v5.4s
-	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
-	WORD $0xfd0000e8 // str d8, [x7, #0]
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0xfd4000a5 // ldr d5, [x5, #0]
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4ea008a6 // rev64 v6.4s, v5.4s
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
+	WORD $0x4e211cc8 // and v8.16b, v6.16b, v1.16b
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e24d4e7 // fadd v7.4s, v7.4s, v4.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	WORD $0x0e2168e7 // fcvtn v7.4h, v7.4s
+	WORD $0xfd0000e7 // str d7, [x7, #0]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	ADD $8, R5
 	ADD $8, R7
 	SUB $4, R8
@@ -15337,7 +18576,6 @@ loop7:
 skip6:
 	CMP $0, R8
 	BLE skip8
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	MOVD R8, R6
 	LSL $1, R6
 	ADD R5, R6
@@ -15363,7 +18601,8 @@ skip10:
 	WORD $0x4e211cc8 // and v8.16b, v6.16b, v1.16b
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	WORD $0x4e22d4e7 // fadd v7.4s, v7.4s, v2.4s
+	WORD $0x4e24d4e7 // fadd v7.4s, v7.4s, v4.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
 	WORD $0x0e2168e7 // fcvtn v7.4h, v7.4s
 	TBZ $1, R8, skip11
 	WORD $0xbd0000e7 // str s7, [x7, #0]
@@ -15378,15 +18617,29 @@ skip12:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
 skip8:
-	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
 
 skip5:
+	WORD $0x4e24d465 // fadd v5.4s, v3.4s, v4.4s
+	WORD $0x4ea3d4a6 // fsub v6.4s, v5.4s, v3.4s
+	WORD $0x4ea6d4a7 // fsub v7.4s, v5.4s, v6.4s
+	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4ea3d464 // fsub v4.4s, v3.4s, v3.4s
+	WORD $0x4e24e444 // fcmeq v4.4s, v2.4s, v4.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
 	MOVD R3, R5
 	LSL $2, R5
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0xbd0000a5 // str s5, [x5, #0]
+	MOVD R3, R5
+	LSL $2, R5
+	ADD $96, R0, R6
+	MOVD (R6), R6
+	ADD R6, R5
+	WORD $0xbd0000a4 // str s4, [x5, #0]
 	ADD $8, R0, R5
 	MOVD (R5), R5
 	ADD R5, R1
@@ -15403,6 +18656,7 @@ skip1:
 
 // func scanAcrossF16NEON(tile unsafe.Pointer)
 TEXT ·scanAcrossF16NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD tile+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
@@ -15416,43 +18670,49 @@ loop2:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00865 // ldr q5, [x3, #32]
 	MOVD R2, R3
 	LSL $2, R3
-	ADD $104, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00c63 // ldr q3, [x3, #48]
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip3
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c67 // ldr q7, [x3, #48]
-
-skip3:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c68 // ldr q8, [x3, #48]
 	MOVD R2, R3
 	LSL $1, R3
 	MOVD (R0), R4
@@ -15467,35 +18727,35 @@ skip3:
 	ADD $56, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip4
+	BLE skip3
 
-loop5:
+loop4:
 	ADD R5, R3, R7
 	PRFM (R7), PLDL1KEEP
-	WORD $0xfd400068 // ldr d8, [x3, #0]
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0x4e24d504 // fadd v4.4s, v8.4s, v4.4s
-	WORD $0x4e24d408 // fadd v8.4s, v0.4s, v4.4s
-	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
-	WORD $0xfd000088 // str d8, [x4, #0]
-	WORD $0xfd400468 // ldr d8, [x3, #8]
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0x4e25d505 // fadd v5.4s, v8.4s, v5.4s
-	WORD $0x4e25d428 // fadd v8.4s, v1.4s, v5.4s
-	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
-	WORD $0xfd000488 // str d8, [x4, #8]
-	WORD $0xfd400868 // ldr d8, [x3, #16]
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0x4e26d506 // fadd v6.4s, v8.4s, v6.4s
-	WORD $0x4e26d448 // fadd v8.4s, v2.4s, v6.4s
-	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
-	WORD $0xfd000888 // str d8, [x4, #16]
-	WORD $0xfd400c68 // ldr d8, [x3, #24]
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0x4e27d507 // fadd v7.4s, v8.4s, v7.4s
-	WORD $0x4e27d468 // fadd v8.4s, v3.4s, v7.4s
-	WORD $0x0e216908 // fcvtn v8.4h, v8.4s
-	WORD $0xfd000c88 // str d8, [x4, #24]
+	WORD $0xfd400069 // ldr d9, [x3, #0]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e22d429 // fadd v9.4s, v1.4s, v2.4s
+	WORD $0x0e216929 // fcvtn v9.4h, v9.4s
+	WORD $0xfd000089 // str d9, [x4, #0]
+	WORD $0xfd400469 // ldr d9, [x3, #8]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	WORD $0x4e24d469 // fadd v9.4s, v3.4s, v4.4s
+	WORD $0x0e216929 // fcvtn v9.4h, v9.4s
+	WORD $0xfd000489 // str d9, [x4, #8]
+	WORD $0xfd400869 // ldr d9, [x3, #16]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	WORD $0x4e26d4a9 // fadd v9.4s, v5.4s, v6.4s
+	WORD $0x0e216929 // fcvtn v9.4h, v9.4s
+	WORD $0xfd000889 // str d9, [x4, #16]
+	WORD $0xfd400c69 // ldr d9, [x3, #24]
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
+	WORD $0x0e216929 // fcvtn v9.4h, v9.4s
+	WORD $0xfd000c89 // str d9, [x4, #24]
 	ADD $16, R0, R7
 	MOVD (R7), R7
 	ADD R7, R3
@@ -15504,18 +18764,63 @@ loop5:
 	ADD R7, R4
 	SUB $1, R6
 	CMP $0, R6
-	BGT loop5
+	BGT loop4
 
-skip4:
+skip3:
+	WORD $0x4e22d429 // fadd v9.4s, v1.4s, v2.4s
+	WORD $0x4ea1d52a // fsub v10.4s, v9.4s, v1.4s
+	WORD $0x4eaad52b // fsub v11.4s, v9.4s, v10.4s
+	WORD $0x4eabd421 // fsub v1.4s, v1.4s, v11.4s
+	WORD $0x4eaad442 // fsub v2.4s, v2.4s, v10.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4ea1d422 // fsub v2.4s, v1.4s, v1.4s
+	WORD $0x4e22e402 // fcmeq v2.4s, v0.4s, v2.4s
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	WORD $0x4e24d461 // fadd v1.4s, v3.4s, v4.4s
+	WORD $0x4ea3d42a // fsub v10.4s, v1.4s, v3.4s
+	WORD $0x4eaad42b // fsub v11.4s, v1.4s, v10.4s
+	WORD $0x4eabd463 // fsub v3.4s, v3.4s, v11.4s
+	WORD $0x4eaad484 // fsub v4.4s, v4.4s, v10.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4ea3d464 // fsub v4.4s, v3.4s, v3.4s
+	WORD $0x4e24e404 // fcmeq v4.4s, v0.4s, v4.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e26d4a3 // fadd v3.4s, v5.4s, v6.4s
+	WORD $0x4ea5d46a // fsub v10.4s, v3.4s, v5.4s
+	WORD $0x4eaad46b // fsub v11.4s, v3.4s, v10.4s
+	WORD $0x4eabd4a5 // fsub v5.4s, v5.4s, v11.4s
+	WORD $0x4eaad4c6 // fsub v6.4s, v6.4s, v10.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4ea5d4a6 // fsub v6.4s, v5.4s, v5.4s
+	WORD $0x4e26e406 // fcmeq v6.4s, v0.4s, v6.4s
+	WORD $0x4e251cc6 // and v6.16b, v6.16b, v5.16b
+	WORD $0x4e28d4e5 // fadd v5.4s, v7.4s, v8.4s
+	WORD $0x4ea7d4aa // fsub v10.4s, v5.4s, v7.4s
+	WORD $0x4eaad4ab // fsub v11.4s, v5.4s, v10.4s
+	WORD $0x4eabd4e7 // fsub v7.4s, v7.4s, v11.4s
+	WORD $0x4eaad508 // fsub v8.4s, v8.4s, v10.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4ea7d4e8 // fsub v8.4s, v7.4s, v7.4s
+	WORD $0x4e28e408 // fcmeq v8.4s, v0.4s, v8.4s
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0x3d800069 // str q9, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800863 // str q3, [x3, #32]
+	WORD $0x3d800c65 // str q5, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	WORD $0x3d800464 // str q4, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
-	WORD $0x3d800c67 // str q7, [x3, #48]
+	WORD $0x3d800c68 // str q8, [x3, #48]
 	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
@@ -15523,27 +18828,21 @@ skip4:
 
 skip1:
 	CMP $4, R1
-	BLT skip6
+	BLT skip5
 
-loop7:
+loop6:
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip8
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	MOVD R2, R3
 	LSL $2, R3
-	ADD $88, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-
-skip8:
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	MOVD R2, R3
 	LSL $1, R3
 	MOVD (R0), R4
@@ -15558,15 +18857,15 @@ skip8:
 	ADD $56, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip9
+	BLE skip7
 
-loop10:
-	WORD $0xfd400062 // ldr d2, [x3, #0]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
-	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
-	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
-	WORD $0xfd000082 // str d2, [x4, #0]
+loop8:
+	WORD $0xfd400063 // ldr d3, [x3, #0]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
+	WORD $0xfd000083 // str d3, [x4, #0]
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -15575,23 +18874,38 @@ loop10:
 	ADD R6, R4
 	SUB $1, R5
 	CMP $0, R5
-	BGT loop10
+	BGT loop8
 
-skip9:
+skip7:
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x4ea1d464 // fsub v4.4s, v3.4s, v1.4s
+	WORD $0x4ea4d465 // fsub v5.4s, v3.4s, v4.4s
+	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4ea1d422 // fsub v2.4s, v1.4s, v1.4s
+	WORD $0x4e22e402 // fcmeq v2.4s, v0.4s, v2.4s
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800063 // str q3, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
 	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
-	BGE loop7
+	BGE loop6
 
-skip6:
+skip5:
 	CMP $0, R1
-	BLE skip11
+	BLE skip9
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $104, R0, R4
@@ -15600,47 +18914,40 @@ skip6:
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
-	WORD $0x4f00e400 // movi v0.16b, #0
-	TBZ $0, R1, skip12
-	SUB $4, R4
-	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
-	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
-
-skip12:
-	TBZ $1, R1, skip13
-	SUB $8, R4
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
-
-skip13:
 	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip14
+	TBZ $0, R1, skip10
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip10:
+	TBZ $1, R1, skip11
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip11:
 	MOVD R2, R3
 	LSL $2, R3
-	ADD $88, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R1, skip15
+	TBZ $0, R1, skip12
 	SUB $4, R4
 	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
 	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
 
-skip15:
-	TBZ $1, R1, skip16
+skip12:
+	TBZ $1, R1, skip13
 	SUB $8, R4
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
-skip16:
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-skip14:
+skip13:
 	MOVD R2, R3
 	LSL $1, R3
 	MOVD (R0), R4
@@ -15655,40 +18962,40 @@ skip14:
 	ADD $56, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip17
+	BLE skip14
 
-loop18:
+loop15:
 	MOVD R1, R6
 	LSL $1, R6
 	ADD R3, R6
-	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R1, skip19
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip16
 	SUB $2, R6
-	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
-	WORD $0x0d4040c2 // ld1 {v2.h}[0], [x6]
+	WORD $0x6e037063 // ext v3.16b, v3.16b, v3.16b, #14
+	WORD $0x0d4040c3 // ld1 {v3.h}[0], [x6]
 
-skip19:
-	TBZ $1, R1, skip20
+skip16:
+	TBZ $1, R1, skip17
 	SUB $4, R6
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d4080c2 // ld1 {v2.s}[0], [x6]
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d4080c3 // ld1 {v3.s}[0], [x6]
 
-skip20:
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
-	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
-	WORD $0x0e216842 // fcvtn v2.4h, v2.4s
+skip17:
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
 	MOVD R4, R6
-	TBZ $1, R1, skip21
-	WORD $0xbd0000c2 // str s2, [x6, #0]
-	WORD $0x6e022042 // ext v2.16b, v2.16b, v2.16b, #4
+	TBZ $1, R1, skip18
+	WORD $0xbd0000c3 // str s3, [x6, #0]
+	WORD $0x6e032063 // ext v3.16b, v3.16b, v3.16b, #4
 	ADD $4, R6
 
-skip21:
-	TBZ $0, R1, skip22
-	WORD $0x7d0000c2 // str h2, [x6, #0]
+skip18:
+	TBZ $0, R1, skip19
+	WORD $0x7d0000c3 // str h3, [x6, #0]
 
-skip22:
+skip19:
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -15697,25 +19004,49 @@ skip22:
 	ADD R6, R4
 	SUB $1, R5
 	CMP $0, R5
-	BGT loop18
+	BGT loop15
 
-skip17:
+skip14:
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x4ea1d464 // fsub v4.4s, v3.4s, v1.4s
+	WORD $0x4ea4d465 // fsub v5.4s, v3.4s, v4.4s
+	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4ea1d422 // fsub v2.4s, v1.4s, v1.4s
+	WORD $0x4e22e400 // fcmeq v0.4s, v0.4s, v2.4s
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	TBZ $1, R1, skip20
+	WORD $0xfd000063 // str d3, [x3, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	ADD $8, R3
+
+skip20:
+	TBZ $0, R1, skip21
+	WORD $0xbd000063 // str s3, [x3, #0]
+
+skip21:
 	LSL $2, R2
-	ADD $88, R0, R0
+	ADD $96, R0, R0
 	MOVD (R0), R0
 	ADD R0, R2
-	TBZ $1, R1, skip23
-	WORD $0xfd000041 // str d1, [x2, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	TBZ $1, R1, skip22
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R2
 
+skip22:
+	TBZ $0, R1, skip23
+	WORD $0xbd000040 // str s0, [x2, #0]
+
 skip23:
-	TBZ $0, R1, skip24
-	WORD $0xbd000041 // str s1, [x2, #0]
 
-skip24:
-
-skip11:
+skip9:
 	RET
 
 // func scanAlongBF16NEON(tile unsafe.Pointer)
@@ -15728,6 +19059,7 @@ TEXT ·scanAlongBF16NEON(SB), NOSPLIT, $0-8
 	WORD $0x3dc00002 // ldr q2, [x0]
 	MOVD $splat00007fff<>(SB), R0
 	WORD $0x3dc00003 // ldr q3, [x0]
+	WORD $0x4f00e404 // movi v4.16b, #0
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -15750,15 +19082,19 @@ loop2:
 	ADD $104, R0, R10
 	MOVD (R10), R10
 	ADD R10, R9
-	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
-	WORD $0x4f00e405 // movi v5.16b, #0
+	WORD $0x4d40c925 // ld1r {v5.4s}, [x9]
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $112, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40c926 // ld1r {v6.4s}, [x9]
 	CMP $16, R8
 	BLT skip3
 
 loop4:
 	ADD R6, R5, R9
 	PRFM (R9), PLDL1KEEP
-	WORD $0x4e25d486 // fadd v6.4s, v4.4s, v5.4s
 	WORD $0xfd4000a7 // ldr d7, [x5, #0]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
@@ -15771,6 +19107,7 @@ loop4:
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x4e26d529 // fadd v9.4s, v9.4s, v6.4s
+	WORD $0x4e25d529 // fadd v9.4s, v9.4s, v5.4s
 	WORD $0x6f300528 // ushr v8.4s, v9.4s, #16
 	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
 	WORD $0x4ea38529 // add v9.4s, v9.4s, v3.4s
@@ -15792,6 +19129,7 @@ loop4:
 	WORD $0x4e27d54a // fadd v10.4s, v10.4s, v7.4s
 	WORD $0x4e27d508 // fadd v8.4s, v8.4s, v7.4s
 	WORD $0x4e26d54a // fadd v10.4s, v10.4s, v6.4s
+	WORD $0x4e25d54a // fadd v10.4s, v10.4s, v5.4s
 	WORD $0x6f300547 // ushr v7.4s, v10.4s, #16
 	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
 	WORD $0x4ea3854a // add v10.4s, v10.4s, v3.4s
@@ -15813,6 +19151,7 @@ loop4:
 	WORD $0x4e28d54a // fadd v10.4s, v10.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x4e26d54a // fadd v10.4s, v10.4s, v6.4s
+	WORD $0x4e25d54a // fadd v10.4s, v10.4s, v5.4s
 	WORD $0x6f300548 // ushr v8.4s, v10.4s, #16
 	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
 	WORD $0x4ea3854a // add v10.4s, v10.4s, v3.4s
@@ -15834,14 +19173,15 @@ loop4:
 	WORD $0x4e27d54a // fadd v10.4s, v10.4s, v7.4s
 	WORD $0x4e27d508 // fadd v8.4s, v8.4s, v7.4s
 	WORD $0x4e26d54a // fadd v10.4s, v10.4s, v6.4s
-	WORD $0x6f300546 // ushr v6.4s, v10.4s, #16
-	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4e25d54a // fadd v10.4s, v10.4s, v5.4s
+	WORD $0x6f300547 // ushr v7.4s, v10.4s, #16
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
 	WORD $0x4ea3854a // add v10.4s, v10.4s, v3.4s
-	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x4ea7854a // add v10.4s, v10.4s, v7.4s
 	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
 	WORD $0x0e61294a // xtn v10.4h, v10.4s
 	WORD $0xfd000cea // str d10, [x7, #24]
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	ADD $32, R5
 	ADD $32, R7
 	SUB $16, R8
@@ -15851,33 +19191,31 @@ loop4:
 skip3:
 	CMP $0, R8
 	BLE skip5
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x4f00e406 // movi v6.16b, #0
 	CMP $4, R8
 	BLT skip6
 
 loop7:
-	WORD $0x4e26d487 // fadd v7.4s, v4.4s, v6.4s
-	WORD $0xfd4000a8 // ldr d8, [x5, #0]
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
-	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
-	WORD $0x4e2ad50a // fadd v10.4s, v8.4s, v10.4s
-	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-	WORD $0x6e084109 // ext v9.16b, v8.16b, v8.16b, #8
-	WORD $0x4e211d2b // and v11.16b, v9.16b, v1.16b
-	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
-	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-	WORD $0x4e27d54a // fadd v10.4s, v10.4s, v7.4s
-	WORD $0x6f300547 // ushr v7.4s, v10.4s, #16
-	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
-	WORD $0x4ea3854a // add v10.4s, v10.4s, v3.4s
-	WORD $0x4ea7854a // add v10.4s, v10.4s, v7.4s
-	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
-	WORD $0x0e61294a // xtn v10.4h, v10.4s
-	WORD $0xfd0000ea // str d10, [x7, #0]
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0xfd4000a7 // ldr d7, [x5, #0]
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4ea008e8 // rev64 v8.4s, v7.4s
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x4e29d4e9 // fadd v9.4s, v7.4s, v9.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x6e0740e8 // ext v8.16b, v7.16b, v7.16b, #8
+	WORD $0x4e211d0a // and v10.16b, v8.16b, v1.16b
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e26d529 // fadd v9.4s, v9.4s, v6.4s
+	WORD $0x4e25d529 // fadd v9.4s, v9.4s, v5.4s
+	WORD $0x6f300528 // ushr v8.4s, v9.4s, #16
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x4ea38529 // add v9.4s, v9.4s, v3.4s
+	WORD $0x4ea88529 // add v9.4s, v9.4s, v8.4s
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0xfd0000e9 // str d9, [x7, #0]
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 	ADD $8, R5
 	ADD $8, R7
 	SUB $4, R8
@@ -15887,7 +19225,6 @@ loop7:
 skip6:
 	CMP $0, R8
 	BLE skip8
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	MOVD R8, R6
 	LSL $1, R6
 	ADD R5, R6
@@ -15914,11 +19251,12 @@ skip10:
 	WORD $0x4e211d0a // and v10.16b, v8.16b, v1.16b
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	WORD $0x4e24d529 // fadd v9.4s, v9.4s, v4.4s
-	WORD $0x6f300524 // ushr v4.4s, v9.4s, #16
-	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	WORD $0x4e26d529 // fadd v9.4s, v9.4s, v6.4s
+	WORD $0x4e25d529 // fadd v9.4s, v9.4s, v5.4s
+	WORD $0x6f300528 // ushr v8.4s, v9.4s, #16
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
 	WORD $0x4ea38529 // add v9.4s, v9.4s, v3.4s
-	WORD $0x4ea48529 // add v9.4s, v9.4s, v4.4s
+	WORD $0x4ea88529 // add v9.4s, v9.4s, v8.4s
 	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
 	WORD $0x0e612929 // xtn v9.4h, v9.4s
 	TBZ $1, R8, skip11
@@ -15934,15 +19272,29 @@ skip12:
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 
 skip8:
-	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
 
 skip5:
+	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
+	WORD $0x4ea5d4e8 // fsub v8.4s, v7.4s, v5.4s
+	WORD $0x4ea8d4e9 // fsub v9.4s, v7.4s, v8.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
+	WORD $0x4ea8d4c6 // fsub v6.4s, v6.4s, v8.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4ea5d4a6 // fsub v6.4s, v5.4s, v5.4s
+	WORD $0x4e26e486 // fcmeq v6.4s, v4.4s, v6.4s
+	WORD $0x4e251cc6 // and v6.16b, v6.16b, v5.16b
 	MOVD R3, R5
 	LSL $2, R5
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	ADD R6, R5
-	WORD $0xbd0000a5 // str s5, [x5, #0]
+	WORD $0xbd0000a7 // str s7, [x5, #0]
+	MOVD R3, R5
+	LSL $2, R5
+	ADD $96, R0, R6
+	MOVD (R6), R6
+	ADD R6, R5
+	WORD $0xbd0000a6 // str s6, [x5, #0]
 	ADD $8, R0, R5
 	MOVD (R5), R5
 	ADD R5, R1
@@ -15963,6 +19315,7 @@ TEXT ·scanAcrossBF16NEON(SB), NOSPLIT, $0-8
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat00007fff<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
 	MOVD tile+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
@@ -15976,43 +19329,49 @@ loop2:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00466 // ldr q6, [x3, #16]
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00864 // ldr q4, [x3, #32]
+	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	MOVD R2, R3
 	LSL $2, R3
-	ADD $104, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00c65 // ldr q5, [x3, #48]
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	WORD $0x4f00e408 // movi v8.16b, #0
-	WORD $0x4f00e409 // movi v9.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip3
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x3dc00868 // ldr q8, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c69 // ldr q9, [x3, #48]
-
-skip3:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c6a // ldr q10, [x3, #48]
 	MOVD R2, R3
 	LSL $1, R3
 	MOVD (R0), R4
@@ -16027,59 +19386,59 @@ skip3:
 	ADD $56, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip4
+	BLE skip3
 
-loop5:
+loop4:
 	ADD R5, R3, R7
 	PRFM (R7), PLDL1KEEP
-	WORD $0xfd40006a // ldr d10, [x3, #0]
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	WORD $0x4e26d546 // fadd v6.4s, v10.4s, v6.4s
-	WORD $0x4e26d44a // fadd v10.4s, v2.4s, v6.4s
-	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
-	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
-	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
-	WORD $0x0e61294a // xtn v10.4h, v10.4s
-	WORD $0xfd00008a // str d10, [x4, #0]
-	WORD $0xfd40046a // ldr d10, [x3, #8]
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	WORD $0x4e27d547 // fadd v7.4s, v10.4s, v7.4s
-	WORD $0x4e27d46a // fadd v10.4s, v3.4s, v7.4s
-	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
-	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
-	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
-	WORD $0x0e61294a // xtn v10.4h, v10.4s
-	WORD $0xfd00048a // str d10, [x4, #8]
-	WORD $0xfd40086a // ldr d10, [x3, #16]
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	WORD $0x4e28d548 // fadd v8.4s, v10.4s, v8.4s
-	WORD $0x4e28d48a // fadd v10.4s, v4.4s, v8.4s
-	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
-	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
-	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
-	WORD $0x0e61294a // xtn v10.4h, v10.4s
-	WORD $0xfd00088a // str d10, [x4, #16]
-	WORD $0xfd400c6a // ldr d10, [x3, #24]
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
-	WORD $0x4e29d4aa // fadd v10.4s, v5.4s, v9.4s
-	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
-	WORD $0x4e201d6b // and v11.16b, v11.16b, v0.16b
-	WORD $0x4ea1854a // add v10.4s, v10.4s, v1.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
-	WORD $0x0e61294a // xtn v10.4h, v10.4s
-	WORD $0xfd000c8a // str d10, [x4, #24]
+	WORD $0xfd40006b // ldr d11, [x3, #0]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e2bd484 // fadd v4.4s, v4.4s, v11.4s
+	WORD $0x4e24d46b // fadd v11.4s, v3.4s, v4.4s
+	WORD $0x6f30056c // ushr v12.4s, v11.4s, #16
+	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
+	WORD $0x4ea1856b // add v11.4s, v11.4s, v1.4s
+	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
+	WORD $0x6f30056b // ushr v11.4s, v11.4s, #16
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0xfd00008b // str d11, [x4, #0]
+	WORD $0xfd40046b // ldr d11, [x3, #8]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
+	WORD $0x4e26d4ab // fadd v11.4s, v5.4s, v6.4s
+	WORD $0x6f30056c // ushr v12.4s, v11.4s, #16
+	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
+	WORD $0x4ea1856b // add v11.4s, v11.4s, v1.4s
+	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
+	WORD $0x6f30056b // ushr v11.4s, v11.4s, #16
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0xfd00048b // str d11, [x4, #8]
+	WORD $0xfd40086b // ldr d11, [x3, #16]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
+	WORD $0x4e28d4eb // fadd v11.4s, v7.4s, v8.4s
+	WORD $0x6f30056c // ushr v12.4s, v11.4s, #16
+	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
+	WORD $0x4ea1856b // add v11.4s, v11.4s, v1.4s
+	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
+	WORD $0x6f30056b // ushr v11.4s, v11.4s, #16
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0xfd00088b // str d11, [x4, #16]
+	WORD $0xfd400c6b // ldr d11, [x3, #24]
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0x4e2ad52b // fadd v11.4s, v9.4s, v10.4s
+	WORD $0x6f30056c // ushr v12.4s, v11.4s, #16
+	WORD $0x4e201d8c // and v12.16b, v12.16b, v0.16b
+	WORD $0x4ea1856b // add v11.4s, v11.4s, v1.4s
+	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
+	WORD $0x6f30056b // ushr v11.4s, v11.4s, #16
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0xfd000c8b // str d11, [x4, #24]
 	ADD $16, R0, R7
 	MOVD (R7), R7
 	ADD R7, R3
@@ -16088,18 +19447,63 @@ loop5:
 	ADD R7, R4
 	SUB $1, R6
 	CMP $0, R6
-	BGT loop5
+	BGT loop4
 
-skip4:
+skip3:
+	WORD $0x4e24d46b // fadd v11.4s, v3.4s, v4.4s
+	WORD $0x4ea3d56c // fsub v12.4s, v11.4s, v3.4s
+	WORD $0x4eacd56d // fsub v13.4s, v11.4s, v12.4s
+	WORD $0x4eadd463 // fsub v3.4s, v3.4s, v13.4s
+	WORD $0x4eacd484 // fsub v4.4s, v4.4s, v12.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4ea3d464 // fsub v4.4s, v3.4s, v3.4s
+	WORD $0x4e24e444 // fcmeq v4.4s, v2.4s, v4.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e26d4a3 // fadd v3.4s, v5.4s, v6.4s
+	WORD $0x4ea5d46c // fsub v12.4s, v3.4s, v5.4s
+	WORD $0x4eacd46d // fsub v13.4s, v3.4s, v12.4s
+	WORD $0x4eadd4a5 // fsub v5.4s, v5.4s, v13.4s
+	WORD $0x4eacd4c6 // fsub v6.4s, v6.4s, v12.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4ea5d4a6 // fsub v6.4s, v5.4s, v5.4s
+	WORD $0x4e26e446 // fcmeq v6.4s, v2.4s, v6.4s
+	WORD $0x4e251cc6 // and v6.16b, v6.16b, v5.16b
+	WORD $0x4e28d4e5 // fadd v5.4s, v7.4s, v8.4s
+	WORD $0x4ea7d4ac // fsub v12.4s, v5.4s, v7.4s
+	WORD $0x4eacd4ad // fsub v13.4s, v5.4s, v12.4s
+	WORD $0x4eadd4e7 // fsub v7.4s, v7.4s, v13.4s
+	WORD $0x4eacd508 // fsub v8.4s, v8.4s, v12.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4ea7d4e8 // fsub v8.4s, v7.4s, v7.4s
+	WORD $0x4e28e448 // fcmeq v8.4s, v2.4s, v8.4s
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
+	WORD $0x4e2ad527 // fadd v7.4s, v9.4s, v10.4s
+	WORD $0x4ea9d4ec // fsub v12.4s, v7.4s, v9.4s
+	WORD $0x4eacd4ed // fsub v13.4s, v7.4s, v12.4s
+	WORD $0x4eadd529 // fsub v9.4s, v9.4s, v13.4s
+	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x4ea9d52a // fsub v10.4s, v9.4s, v9.4s
+	WORD $0x4e2ae44a // fcmeq v10.4s, v2.4s, v10.4s
+	WORD $0x4e291d4a // and v10.16b, v10.16b, v9.16b
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0x3d80006b // str q11, [x3, #0]
+	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0x3d800865 // str q5, [x3, #32]
+	WORD $0x3d800c67 // str q7, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800064 // str q4, [x3, #0]
+	WORD $0x3d800466 // str q6, [x3, #16]
 	WORD $0x3d800868 // str q8, [x3, #32]
-	WORD $0x3d800c69 // str q9, [x3, #48]
+	WORD $0x3d800c6a // str q10, [x3, #48]
 	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
@@ -16107,27 +19511,21 @@ skip4:
 
 skip1:
 	CMP $4, R1
-	BLT skip6
+	BLT skip5
 
-loop7:
+loop6:
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip8
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	MOVD R2, R3
 	LSL $2, R3
-	ADD $88, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00063 // ldr q3, [x3, #0]
-
-skip8:
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	MOVD R2, R3
 	LSL $1, R3
 	MOVD (R0), R4
@@ -16142,21 +19540,21 @@ skip8:
 	ADD $56, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip9
+	BLE skip7
 
-loop10:
-	WORD $0xfd400064 // ldr d4, [x3, #0]
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
-	WORD $0x4e23d444 // fadd v4.4s, v2.4s, v3.4s
-	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
-	WORD $0x0e612884 // xtn v4.4h, v4.4s
-	WORD $0xfd000084 // str d4, [x4, #0]
+loop8:
+	WORD $0xfd400065 // ldr d5, [x3, #0]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e24d465 // fadd v5.4s, v3.4s, v4.4s
+	WORD $0x6f3004a6 // ushr v6.4s, v5.4s, #16
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0xfd000085 // str d5, [x4, #0]
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -16165,23 +19563,38 @@ loop10:
 	ADD R6, R4
 	SUB $1, R5
 	CMP $0, R5
-	BGT loop10
+	BGT loop8
 
-skip9:
+skip7:
+	WORD $0x4e24d465 // fadd v5.4s, v3.4s, v4.4s
+	WORD $0x4ea3d4a6 // fsub v6.4s, v5.4s, v3.4s
+	WORD $0x4ea6d4a7 // fsub v7.4s, v5.4s, v6.4s
+	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4ea3d464 // fsub v4.4s, v3.4s, v3.4s
+	WORD $0x4e24e444 // fcmeq v4.4s, v2.4s, v4.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3d800063 // str q3, [x3, #0]
+	WORD $0x3d800065 // str q5, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800064 // str q4, [x3, #0]
 	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
-	BGE loop7
+	BGE loop6
 
-skip6:
+skip5:
 	CMP $0, R1
-	BLE skip11
+	BLE skip9
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $104, R0, R4
@@ -16190,47 +19603,40 @@ skip6:
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
-	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R1, skip12
-	SUB $4, R4
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
-
-skip12:
-	TBZ $1, R1, skip13
-	SUB $8, R4
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
-
-skip13:
 	WORD $0x4f00e403 // movi v3.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip14
+	TBZ $0, R1, skip10
+	SUB $4, R4
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d408083 // ld1 {v3.s}[0], [x4]
+
+skip10:
+	TBZ $1, R1, skip11
+	SUB $8, R4
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
+
+skip11:
 	MOVD R2, R3
 	LSL $2, R3
-	ADD $88, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R1, skip15
+	TBZ $0, R1, skip12
 	SUB $4, R4
 	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
 	WORD $0x0d408084 // ld1 {v4.s}[0], [x4]
 
-skip15:
-	TBZ $1, R1, skip16
+skip12:
+	TBZ $1, R1, skip13
 	SUB $8, R4
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
 
-skip16:
-	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-
-skip14:
+skip13:
 	MOVD R2, R3
 	LSL $1, R3
 	MOVD (R0), R4
@@ -16245,968 +19651,46 @@ skip14:
 	ADD $56, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip17
+	BLE skip14
 
-loop18:
+loop15:
 	MOVD R1, R6
 	LSL $1, R6
 	ADD R3, R6
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R1, skip19
-	SUB $2, R6
-	WORD $0x6e047084 // ext v4.16b, v4.16b, v4.16b, #14
-	WORD $0x0d4040c4 // ld1 {v4.h}[0], [x6]
-
-skip19:
-	TBZ $1, R1, skip20
-	SUB $4, R6
-	WORD $0x6e046084 // ext v4.16b, v4.16b, v4.16b, #12
-	WORD $0x0d4080c4 // ld1 {v4.s}[0], [x6]
-
-skip20:
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
-	WORD $0x4e23d444 // fadd v4.4s, v2.4s, v3.4s
-	WORD $0x6f300485 // ushr v5.4s, v4.4s, #16
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x6f300484 // ushr v4.4s, v4.4s, #16
-	WORD $0x0e612884 // xtn v4.4h, v4.4s
-	MOVD R4, R6
-	TBZ $1, R1, skip21
-	WORD $0xbd0000c4 // str s4, [x6, #0]
-	WORD $0x6e042084 // ext v4.16b, v4.16b, v4.16b, #4
-	ADD $4, R6
-
-skip21:
-	TBZ $0, R1, skip22
-	WORD $0x7d0000c4 // str h4, [x6, #0]
-
-skip22:
-	ADD $16, R0, R6
-	MOVD (R6), R6
-	ADD R6, R3
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	ADD R6, R4
-	SUB $1, R5
-	CMP $0, R5
-	BGT loop18
-
-skip17:
-	LSL $2, R2
-	ADD $88, R0, R0
-	MOVD (R0), R0
-	ADD R0, R2
-	TBZ $1, R1, skip23
-	WORD $0xfd000043 // str d3, [x2, #0]
-	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
-	ADD $8, R2
-
-skip23:
-	TBZ $0, R1, skip24
-	WORD $0xbd000043 // str s3, [x2, #0]
-
-skip24:
-
-skip11:
-	RET
-
-// func scanAlongI32NEON(tile unsafe.Pointer)
-TEXT ·scanAlongI32NEON(SB), NOSPLIT, $0-8
-	MOVD $splatffffffff00000000<>(SB), R0
-	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD $table821e65573beff6dd<>(SB), R0
-	WORD $0x3dc00001 // ldr q1, [x0]
-	MOVD tile+0(FP), R0
-	MOVD (R0), R1
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	MOVD $0, R3
-	ADD $48, R0, R4
-	MOVD (R4), R4
-	CMP $1, R4
-	BLT skip1
-
-loop2:
-	MOVD R1, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	MOVD R2, R7
-	ADD $56, R0, R8
-	MOVD (R8), R8
-	MOVD R3, R9
-	LSL $2, R9
-	ADD $104, R0, R10
-	MOVD (R10), R10
-	ADD R10, R9
-	WORD $0x4d40c922 // ld1r {v2.4s}, [x9]
-	WORD $0x4f00e403 // movi v3.16b, #0
-	CMP $16, R8
-	BLT skip3
-
-loop4:
-	ADD R6, R5, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x4ea38444 // add v4.4s, v2.4s, v3.4s
-	WORD $0x3dc000a5 // ldr q5, [x5, #0]
-	WORD $0x4ea008a6 // rev64 v6.4s, v5.4s
-	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
-	WORD $0x4ea784a7 // add v7.4s, v5.4s, v7.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
-	WORD $0x4e211cc8 // and v8.16b, v6.16b, v1.16b
-	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
-	WORD $0x3d8000e7 // str q7, [x7, #0]
-	WORD $0x3dc004a6 // ldr q6, [x5, #16]
-	WORD $0x4ea008c7 // rev64 v7.4s, v6.4s
-	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
-	WORD $0x4ea884c8 // add v8.4s, v6.4s, v8.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	WORD $0x6e0640c7 // ext v7.16b, v6.16b, v6.16b, #8
-	WORD $0x4e211ce9 // and v9.16b, v7.16b, v1.16b
-	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	WORD $0x4ea58508 // add v8.4s, v8.4s, v5.4s
-	WORD $0x4ea584c6 // add v6.4s, v6.4s, v5.4s
-	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
-	WORD $0x3d8004e8 // str q8, [x7, #16]
-	WORD $0x3dc008a5 // ldr q5, [x5, #32]
-	WORD $0x4ea008a7 // rev64 v7.4s, v5.4s
-	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
-	WORD $0x4ea884a8 // add v8.4s, v5.4s, v8.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x6e0540a7 // ext v7.16b, v5.16b, v5.16b, #8
-	WORD $0x4e211ce9 // and v9.16b, v7.16b, v1.16b
-	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4ea68508 // add v8.4s, v8.4s, v6.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
-	WORD $0x3d8008e8 // str q8, [x7, #32]
-	WORD $0x3dc00ca6 // ldr q6, [x5, #48]
-	WORD $0x4ea008c7 // rev64 v7.4s, v6.4s
-	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
-	WORD $0x4ea884c8 // add v8.4s, v6.4s, v8.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	WORD $0x6e0640c7 // ext v7.16b, v6.16b, v6.16b, #8
-	WORD $0x4e211ce9 // and v9.16b, v7.16b, v1.16b
-	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	WORD $0x4ea58508 // add v8.4s, v8.4s, v5.4s
-	WORD $0x4ea584c6 // add v6.4s, v6.4s, v5.4s
-	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
-	WORD $0x3d800ce8 // str q8, [x7, #48]
-	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
-	ADD $64, R5
-	ADD $64, R7
-	SUB $16, R8
-	CMP $16, R8
-	BGE loop4
-
-skip3:
-	CMP $0, R8
-	BLE skip5
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	WORD $0x4f00e404 // movi v4.16b, #0
-	CMP $4, R8
-	BLT skip6
-
-loop7:
-	WORD $0x4ea48445 // add v5.4s, v2.4s, v4.4s
-	WORD $0x3dc000a6 // ldr q6, [x5, #0]
-	WORD $0x4ea008c7 // rev64 v7.4s, v6.4s
-	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
-	WORD $0x4ea884c8 // add v8.4s, v6.4s, v8.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	WORD $0x6e0640c7 // ext v7.16b, v6.16b, v6.16b, #8
-	WORD $0x4e211ce9 // and v9.16b, v7.16b, v1.16b
-	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	WORD $0x4ea58508 // add v8.4s, v8.4s, v5.4s
-	WORD $0x3d8000e8 // str q8, [x7, #0]
-	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	ADD $16, R5
-	ADD $16, R7
-	SUB $4, R8
-	CMP $4, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BLE skip8
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	MOVD R8, R6
-	LSL $2, R6
-	ADD R5, R6
 	WORD $0x4f00e405 // movi v5.16b, #0
-	TBZ $0, R8, skip9
+	TBZ $0, R1, skip16
+	SUB $2, R6
+	WORD $0x6e0570a5 // ext v5.16b, v5.16b, v5.16b, #14
+	WORD $0x0d4040c5 // ld1 {v5.h}[0], [x6]
+
+skip16:
+	TBZ $1, R1, skip17
 	SUB $4, R6
 	WORD $0x6e0560a5 // ext v5.16b, v5.16b, v5.16b, #12
 	WORD $0x0d4080c5 // ld1 {v5.s}[0], [x6]
 
-skip9:
-	TBZ $1, R8, skip10
-	SUB $8, R6
-	WORD $0x6e0540a5 // ext v5.16b, v5.16b, v5.16b, #8
-	WORD $0x0d4084c5 // ld1 {v5.d}[0], [x6]
-
-skip10:
-	WORD $0x4ea008a6 // rev64 v6.4s, v5.4s
-	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
-	WORD $0x4ea784a7 // add v7.4s, v5.4s, v7.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
-	WORD $0x4e211cc8 // and v8.16b, v6.16b, v1.16b
-	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x4ea284e7 // add v7.4s, v7.4s, v2.4s
-	TBZ $1, R8, skip11
-	WORD $0xfd0000e7 // str d7, [x7, #0]
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	ADD $8, R7
-
-skip11:
-	TBZ $0, R8, skip12
-	WORD $0xbd0000e7 // str s7, [x7, #0]
-
-skip12:
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-
-skip8:
-	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
-
-skip5:
-	MOVD R3, R5
-	LSL $2, R5
-	ADD $88, R0, R6
-	MOVD (R6), R6
-	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	ADD R5, R1
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD R5, R2
-	ADD $1, R3
-	SUB $1, R4
-	CMP $1, R4
-	BGE loop2
-
-skip1:
-	RET
-
-// func scanAcrossI32NEON(tile unsafe.Pointer)
-TEXT ·scanAcrossI32NEON(SB), NOSPLIT, $0-8
-	MOVD tile+0(FP), R0
-	ADD $48, R0, R1
-	MOVD (R1), R1
-	MOVD $0, R2
-	CMP $16, R1
-	BLT skip1
-
-loop2:
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $104, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $104, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $104, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $104, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00c63 // ldr q3, [x3, #48]
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip3
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
-	WORD $0x3dc00866 // ldr q6, [x3, #32]
-	WORD $0x3dc00c67 // ldr q7, [x3, #48]
-
-skip3:
-	MOVD R2, R3
-	LSL $2, R3
-	MOVD (R0), R4
-	ADD R4, R3
-	MOVD R2, R4
-	LSL $2, R4
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R5, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $56, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BLE skip4
-
-loop5:
-	ADD R5, R3, R7
-	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x4ea48504 // add v4.4s, v8.4s, v4.4s
-	WORD $0x4ea48408 // add v8.4s, v0.4s, v4.4s
-	WORD $0x3d800088 // str q8, [x4, #0]
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4ea58505 // add v5.4s, v8.4s, v5.4s
-	WORD $0x4ea58428 // add v8.4s, v1.4s, v5.4s
-	WORD $0x3d800488 // str q8, [x4, #16]
-	WORD $0x3dc00868 // ldr q8, [x3, #32]
-	WORD $0x4ea68506 // add v6.4s, v8.4s, v6.4s
-	WORD $0x4ea68448 // add v8.4s, v2.4s, v6.4s
-	WORD $0x3d800888 // str q8, [x4, #32]
-	WORD $0x3dc00c68 // ldr q8, [x3, #48]
-	WORD $0x4ea78507 // add v7.4s, v8.4s, v7.4s
-	WORD $0x4ea78468 // add v8.4s, v3.4s, v7.4s
-	WORD $0x3d800c88 // str q8, [x4, #48]
-	ADD $16, R0, R7
-	MOVD (R7), R7
-	ADD R7, R3
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	ADD R7, R4
-	SUB $1, R6
-	CMP $0, R6
-	BGT loop5
-
-skip4:
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
-	WORD $0x3d800866 // str q6, [x3, #32]
-	WORD $0x3d800c67 // str q7, [x3, #48]
-	ADD $16, R2
-	SUB $16, R1
-	CMP $16, R1
-	BGE loop2
-
-skip1:
-	CMP $4, R1
-	BLT skip6
-
-loop7:
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $104, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip8
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-
-skip8:
-	MOVD R2, R3
-	LSL $2, R3
-	MOVD (R0), R4
-	ADD R4, R3
-	MOVD R2, R4
-	LSL $2, R4
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R5, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $56, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BLE skip9
-
-loop10:
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4ea18441 // add v1.4s, v2.4s, v1.4s
-	WORD $0x4ea18402 // add v2.4s, v0.4s, v1.4s
-	WORD $0x3d800082 // str q2, [x4, #0]
-	ADD $16, R0, R6
-	MOVD (R6), R6
-	ADD R6, R3
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	ADD R6, R4
-	SUB $1, R5
-	CMP $0, R5
-	BGT loop10
-
-skip9:
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $4, R2
-	SUB $4, R1
-	CMP $4, R1
-	BGE loop7
-
-skip6:
-	CMP $0, R1
-	BLE skip11
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $104, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	MOVD R1, R4
-	LSL $2, R4
-	ADD R3, R4
-	WORD $0x4f00e400 // movi v0.16b, #0
-	TBZ $0, R1, skip12
-	SUB $4, R4
-	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
-	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
-
-skip12:
-	TBZ $1, R1, skip13
-	SUB $8, R4
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
-
-skip13:
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip14
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	MOVD R1, R4
-	LSL $2, R4
-	ADD R3, R4
-	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R1, skip15
-	SUB $4, R4
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
-
-skip15:
-	TBZ $1, R1, skip16
-	SUB $8, R4
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
-
-skip16:
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-skip14:
-	MOVD R2, R3
-	LSL $2, R3
-	MOVD (R0), R4
-	ADD R4, R3
-	MOVD R2, R4
-	LSL $2, R4
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R5, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $56, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BLE skip17
-
-loop18:
-	MOVD R1, R6
-	LSL $2, R6
-	ADD R3, R6
-	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R1, skip19
-	SUB $4, R6
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d4080c2 // ld1 {v2.s}[0], [x6]
-
-skip19:
-	TBZ $1, R1, skip20
-	SUB $8, R6
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d4084c2 // ld1 {v2.d}[0], [x6]
-
-skip20:
-	WORD $0x4ea18441 // add v1.4s, v2.4s, v1.4s
-	WORD $0x4ea18402 // add v2.4s, v0.4s, v1.4s
-	MOVD R4, R6
-	TBZ $1, R1, skip21
-	WORD $0xfd0000c2 // str d2, [x6, #0]
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	ADD $8, R6
-
-skip21:
-	TBZ $0, R1, skip22
-	WORD $0xbd0000c2 // str s2, [x6, #0]
-
-skip22:
-	ADD $16, R0, R6
-	MOVD (R6), R6
-	ADD R6, R3
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	ADD R6, R4
-	SUB $1, R5
-	CMP $0, R5
-	BGT loop18
-
 skip17:
-	LSL $2, R2
-	ADD $88, R0, R0
-	MOVD (R0), R0
-	ADD R0, R2
-	TBZ $1, R1, skip23
-	WORD $0xfd000041 // str d1, [x2, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	ADD $8, R2
-
-skip23:
-	TBZ $0, R1, skip24
-	WORD $0xbd000041 // str s1, [x2, #0]
-
-skip24:
-
-skip11:
-	RET
-
-// func scanAlongI64NEON(tile unsafe.Pointer)
-TEXT ·scanAlongI64NEON(SB), NOSPLIT, $0-8
-	MOVD $table821e65573beff6dd<>(SB), R0
-	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD tile+0(FP), R0
-	MOVD (R0), R1
-	ADD $24, R0, R2
-	MOVD (R2), R2
-	MOVD $0, R3
-	ADD $48, R0, R4
-	MOVD (R4), R4
-	CMP $1, R4
-	BLT skip1
-
-loop2:
-	MOVD R1, R5
-	ADD $80, R0, R6
-	MOVD (R6), R6
-	MOVD R2, R7
-	ADD $56, R0, R8
-	MOVD (R8), R8
-	MOVD R3, R9
-	LSL $3, R9
-	ADD $104, R0, R10
-	MOVD (R10), R10
-	ADD R10, R9
-	WORD $0x4d40cd21 // ld1r {v1.2d}, [x9]
-	WORD $0x4f00e402 // movi v2.16b, #0
-	CMP $8, R8
-	BLT skip3
-
-loop4:
-	ADD R6, R5, R9
-	PRFM (R9), PLDL1KEEP
-	WORD $0x4ee28423 // add v3.2d, v1.2d, v2.2d
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x6e044085 // ext v5.16b, v4.16b, v4.16b, #8
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x4ee68486 // add v6.2d, v4.2d, v6.2d
-	WORD $0x4ee58484 // add v4.2d, v4.2d, v5.2d
-	WORD $0x4ee384c6 // add v6.2d, v6.2d, v3.2d
-	WORD $0x3d8000e6 // str q6, [x7, #0]
-	WORD $0x3dc004a5 // ldr q5, [x5, #16]
-	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
-	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
-	WORD $0x4ee784a7 // add v7.2d, v5.2d, v7.2d
-	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
-	WORD $0x4ee484e7 // add v7.2d, v7.2d, v4.2d
-	WORD $0x4ee484a5 // add v5.2d, v5.2d, v4.2d
-	WORD $0x4ee384e7 // add v7.2d, v7.2d, v3.2d
-	WORD $0x3d8004e7 // str q7, [x7, #16]
-	WORD $0x3dc008a4 // ldr q4, [x5, #32]
-	WORD $0x6e044086 // ext v6.16b, v4.16b, v4.16b, #8
-	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
-	WORD $0x4ee78487 // add v7.2d, v4.2d, v7.2d
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x4ee584e7 // add v7.2d, v7.2d, v5.2d
-	WORD $0x4ee58484 // add v4.2d, v4.2d, v5.2d
-	WORD $0x4ee384e7 // add v7.2d, v7.2d, v3.2d
-	WORD $0x3d8008e7 // str q7, [x7, #32]
-	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
-	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
-	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
-	WORD $0x4ee784a7 // add v7.2d, v5.2d, v7.2d
-	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
-	WORD $0x4ee484e7 // add v7.2d, v7.2d, v4.2d
-	WORD $0x4ee484a5 // add v5.2d, v5.2d, v4.2d
-	WORD $0x4ee384e7 // add v7.2d, v7.2d, v3.2d
-	WORD $0x3d800ce7 // str q7, [x7, #48]
-	WORD $0x4ee58442 // add v2.2d, v2.2d, v5.2d
-	ADD $64, R5
-	ADD $64, R7
-	SUB $8, R8
-	CMP $8, R8
-	BGE loop4
-
-skip3:
-	CMP $0, R8
-	BLE skip5
-	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
-	WORD $0x4f00e403 // movi v3.16b, #0
-	CMP $2, R8
-	BLT skip6
-
-loop7:
-	WORD $0x4ee38424 // add v4.2d, v1.2d, v3.2d
-	WORD $0x3dc000a5 // ldr q5, [x5, #0]
-	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
-	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
-	WORD $0x4ee784a7 // add v7.2d, v5.2d, v7.2d
-	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
-	WORD $0x4ee484e7 // add v7.2d, v7.2d, v4.2d
-	WORD $0x3d8000e7 // str q7, [x7, #0]
-	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	ADD $16, R5
-	ADD $16, R7
-	SUB $2, R8
-	CMP $2, R8
-	BGE loop7
-
-skip6:
-	CMP $0, R8
-	BLE skip8
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	MOVD R8, R6
-	LSL $3, R6
-	ADD R5, R6
-	WORD $0x4f00e404 // movi v4.16b, #0
-	TBZ $0, R8, skip9
-	SUB $8, R6
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d4084c4 // ld1 {v4.d}[0], [x6]
-
-skip9:
-	WORD $0x6e044085 // ext v5.16b, v4.16b, v4.16b, #8
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x4ee68486 // add v6.2d, v4.2d, v6.2d
-	WORD $0x4ee58484 // add v4.2d, v4.2d, v5.2d
-	WORD $0x4ee184c6 // add v6.2d, v6.2d, v1.2d
-	TBZ $0, R8, skip10
-	WORD $0xfd0000e6 // str d6, [x7, #0]
-
-skip10:
-	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
-
-skip8:
-	WORD $0x4ee28462 // add v2.2d, v3.2d, v2.2d
-
-skip5:
-	MOVD R3, R5
-	LSL $3, R5
-	ADD $88, R0, R6
-	MOVD (R6), R6
-	ADD R6, R5
-	WORD $0xfd0000a2 // str d2, [x5, #0]
-	ADD $8, R0, R5
-	MOVD (R5), R5
-	ADD R5, R1
-	ADD $32, R0, R5
-	MOVD (R5), R5
-	ADD R5, R2
-	ADD $1, R3
-	SUB $1, R4
-	CMP $1, R4
-	BGE loop2
-
-skip1:
-	RET
-
-// func scanAcrossI64NEON(tile unsafe.Pointer)
-TEXT ·scanAcrossI64NEON(SB), NOSPLIT, $0-8
-	MOVD tile+0(FP), R0
-	ADD $48, R0, R1
-	MOVD (R1), R1
-	MOVD $0, R2
-	CMP $8, R1
-	BLT skip1
-
-loop2:
-	MOVD R2, R3
-	LSL $3, R3
-	ADD $104, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	MOVD R2, R3
-	LSL $3, R3
-	ADD $104, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	MOVD R2, R3
-	LSL $3, R3
-	ADD $104, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	MOVD R2, R3
-	LSL $3, R3
-	ADD $104, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00c63 // ldr q3, [x3, #48]
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip3
-	MOVD R2, R3
-	LSL $3, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
-	WORD $0x3dc00866 // ldr q6, [x3, #32]
-	WORD $0x3dc00c67 // ldr q7, [x3, #48]
-
-skip3:
-	MOVD R2, R3
-	LSL $3, R3
-	MOVD (R0), R4
-	ADD R4, R3
-	MOVD R2, R4
-	LSL $3, R4
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R5, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $56, R0, R6
-	MOVD (R6), R6
-	CMP $0, R6
-	BLE skip4
-
-loop5:
-	ADD R5, R3, R7
-	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x4ee48504 // add v4.2d, v8.2d, v4.2d
-	WORD $0x4ee48408 // add v8.2d, v0.2d, v4.2d
-	WORD $0x3d800088 // str q8, [x4, #0]
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4ee58505 // add v5.2d, v8.2d, v5.2d
-	WORD $0x4ee58428 // add v8.2d, v1.2d, v5.2d
-	WORD $0x3d800488 // str q8, [x4, #16]
-	WORD $0x3dc00868 // ldr q8, [x3, #32]
-	WORD $0x4ee68506 // add v6.2d, v8.2d, v6.2d
-	WORD $0x4ee68448 // add v8.2d, v2.2d, v6.2d
-	WORD $0x3d800888 // str q8, [x4, #32]
-	WORD $0x3dc00c68 // ldr q8, [x3, #48]
-	WORD $0x4ee78507 // add v7.2d, v8.2d, v7.2d
-	WORD $0x4ee78468 // add v8.2d, v3.2d, v7.2d
-	WORD $0x3d800c88 // str q8, [x4, #48]
-	ADD $16, R0, R7
-	MOVD (R7), R7
-	ADD R7, R3
-	ADD $40, R0, R7
-	MOVD (R7), R7
-	ADD R7, R4
-	SUB $1, R6
-	CMP $0, R6
-	BGT loop5
-
-skip4:
-	MOVD R2, R3
-	LSL $3, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
-	WORD $0x3d800866 // str q6, [x3, #32]
-	WORD $0x3d800c67 // str q7, [x3, #48]
-	ADD $8, R2
-	SUB $8, R1
-	CMP $8, R1
-	BGE loop2
-
-skip1:
-	CMP $2, R1
-	BLT skip6
-
-loop7:
-	MOVD R2, R3
-	LSL $3, R3
-	ADD $104, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip8
-	MOVD R2, R3
-	LSL $3, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-
-skip8:
-	MOVD R2, R3
-	LSL $3, R3
-	MOVD (R0), R4
-	ADD R4, R3
-	MOVD R2, R4
-	LSL $3, R4
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R5, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $56, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BLE skip9
-
-loop10:
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4ee18441 // add v1.2d, v2.2d, v1.2d
-	WORD $0x4ee18402 // add v2.2d, v0.2d, v1.2d
-	WORD $0x3d800082 // str q2, [x4, #0]
-	ADD $16, R0, R6
-	MOVD (R6), R6
-	ADD R6, R3
-	ADD $40, R0, R6
-	MOVD (R6), R6
-	ADD R6, R4
-	SUB $1, R5
-	CMP $0, R5
-	BGT loop10
-
-skip9:
-	MOVD R2, R3
-	LSL $3, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
-	ADD $2, R2
-	SUB $2, R1
-	CMP $2, R1
-	BGE loop7
-
-skip6:
-	CMP $0, R1
-	BLE skip11
-	MOVD R2, R3
-	LSL $3, R3
-	ADD $104, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	MOVD R1, R4
-	LSL $3, R4
-	ADD R3, R4
-	WORD $0x4f00e400 // movi v0.16b, #0
-	TBZ $0, R1, skip12
-	SUB $8, R4
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
-
-skip12:
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip13
-	MOVD R2, R3
-	LSL $3, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	MOVD R1, R4
-	LSL $3, R4
-	ADD R3, R4
-	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R1, skip14
-	SUB $8, R4
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
-
-skip14:
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-skip13:
-	MOVD R2, R3
-	LSL $3, R3
-	MOVD (R0), R4
-	ADD R4, R3
-	MOVD R2, R4
-	LSL $3, R4
-	ADD $24, R0, R5
-	MOVD (R5), R5
-	ADD R5, R4
-	ADD $80, R0, R5
-	MOVD (R5), R5
-	ADD $56, R0, R5
-	MOVD (R5), R5
-	CMP $0, R5
-	BLE skip15
-
-loop16:
-	MOVD R1, R6
-	LSL $3, R6
-	ADD R3, R6
-	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R1, skip17
-	SUB $8, R6
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d4084c2 // ld1 {v2.d}[0], [x6]
-
-skip17:
-	WORD $0x4ee18441 // add v1.2d, v2.2d, v1.2d
-	WORD $0x4ee18402 // add v2.2d, v0.2d, v1.2d
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e24d465 // fadd v5.4s, v3.4s, v4.4s
+	WORD $0x6f3004a6 // ushr v6.4s, v5.4s, #16
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
 	MOVD R4, R6
-	TBZ $0, R1, skip18
-	WORD $0xfd0000c2 // str d2, [x6, #0]
+	TBZ $1, R1, skip18
+	WORD $0xbd0000c5 // str s5, [x6, #0]
+	WORD $0x6e0520a5 // ext v5.16b, v5.16b, v5.16b, #4
+	ADD $4, R6
 
 skip18:
+	TBZ $0, R1, skip19
+	WORD $0x7d0000c5 // str h5, [x6, #0]
+
+skip19:
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -17215,19 +19699,49 @@ skip18:
 	ADD R6, R4
 	SUB $1, R5
 	CMP $0, R5
-	BGT loop16
+	BGT loop15
 
-skip15:
-	LSL $3, R2
-	ADD $88, R0, R0
+skip14:
+	WORD $0x4e24d460 // fadd v0.4s, v3.4s, v4.4s
+	WORD $0x4ea3d401 // fsub v1.4s, v0.4s, v3.4s
+	WORD $0x4ea1d405 // fsub v5.4s, v0.4s, v1.4s
+	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4ea3d461 // fsub v1.4s, v3.4s, v3.4s
+	WORD $0x4e21e442 // fcmeq v2.4s, v2.4s, v1.4s
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	TBZ $1, R1, skip20
+	WORD $0xfd000060 // str d0, [x3, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	ADD $8, R3
+
+skip20:
+	TBZ $0, R1, skip21
+	WORD $0xbd000060 // str s0, [x3, #0]
+
+skip21:
+	LSL $2, R2
+	ADD $96, R0, R0
 	MOVD (R0), R0
 	ADD R0, R2
-	TBZ $0, R1, skip19
-	WORD $0xfd000041 // str d1, [x2, #0]
+	TBZ $1, R1, skip22
+	WORD $0xfd000042 // str d2, [x2, #0]
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD $8, R2
 
-skip19:
+skip22:
+	TBZ $0, R1, skip23
+	WORD $0xbd000042 // str s2, [x2, #0]
 
-skip11:
+skip23:
+
+skip9:
 	RET
 
 // func scanAlongF32NEON(tile unsafe.Pointer)
@@ -17236,6 +19750,7 @@ TEXT ·scanAlongF32NEON(SB), NOSPLIT, $0-8
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $table821e65573beff6dd<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
+	WORD $0x4f00e402 // movi v2.16b, #0
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -17258,15 +19773,19 @@ loop2:
 	ADD $104, R0, R10
 	MOVD (R10), R10
 	ADD R10, R9
-	WORD $0x4d40c922 // ld1r {v2.4s}, [x9]
-	WORD $0x4f00e403 // movi v3.16b, #0
+	WORD $0x4d40c923 // ld1r {v3.4s}, [x9]
+	MOVD R3, R9
+	LSL $2, R9
+	ADD $112, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40c924 // ld1r {v4.4s}, [x9]
 	CMP $16, R8
 	BLT skip3
 
 loop4:
 	ADD R6, R5, R9
 	PRFM (R9), PLDL1KEEP
-	WORD $0x4e23d444 // fadd v4.4s, v2.4s, v3.4s
 	WORD $0x3dc000a5 // ldr q5, [x5, #0]
 	WORD $0x4ea008a6 // rev64 v6.4s, v5.4s
 	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
@@ -17277,6 +19796,7 @@ loop4:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 	WORD $0x4e24d4e7 // fadd v7.4s, v7.4s, v4.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
 	WORD $0x3d8000e7 // str q7, [x7, #0]
 	WORD $0x3dc004a6 // ldr q6, [x5, #16]
 	WORD $0x4ea008c7 // rev64 v7.4s, v6.4s
@@ -17290,6 +19810,7 @@ loop4:
 	WORD $0x4e25d508 // fadd v8.4s, v8.4s, v5.4s
 	WORD $0x4e25d4c6 // fadd v6.4s, v6.4s, v5.4s
 	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
 	WORD $0x3d8004e8 // str q8, [x7, #16]
 	WORD $0x3dc008a5 // ldr q5, [x5, #32]
 	WORD $0x4ea008a7 // rev64 v7.4s, v5.4s
@@ -17303,6 +19824,7 @@ loop4:
 	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
 	WORD $0x3d8008e8 // str q8, [x7, #32]
 	WORD $0x3dc00ca6 // ldr q6, [x5, #48]
 	WORD $0x4ea008c7 // rev64 v7.4s, v6.4s
@@ -17316,8 +19838,9 @@ loop4:
 	WORD $0x4e25d508 // fadd v8.4s, v8.4s, v5.4s
 	WORD $0x4e25d4c6 // fadd v6.4s, v6.4s, v5.4s
 	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
 	WORD $0x3d800ce8 // str q8, [x7, #48]
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	ADD $64, R5
 	ADD $64, R7
 	SUB $16, R8
@@ -17327,25 +19850,23 @@ loop4:
 skip3:
 	CMP $0, R8
 	BLE skip5
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x4f00e404 // movi v4.16b, #0
 	CMP $4, R8
 	BLT skip6
 
 loop7:
-	WORD $0x4e24d445 // fadd v5.4s, v2.4s, v4.4s
-	WORD $0x3dc000a6 // ldr q6, [x5, #0]
-	WORD $0x4ea008c7 // rev64 v7.4s, v6.4s
-	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
-	WORD $0x4e28d4c8 // fadd v8.4s, v6.4s, v8.4s
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x6e0640c7 // ext v7.16b, v6.16b, v6.16b, #8
-	WORD $0x4e211ce9 // and v9.16b, v7.16b, v1.16b
-	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	WORD $0x4e25d508 // fadd v8.4s, v8.4s, v5.4s
-	WORD $0x3d8000e8 // str q8, [x7, #0]
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x3dc000a5 // ldr q5, [x5, #0]
+	WORD $0x4ea008a6 // rev64 v6.4s, v5.4s
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
+	WORD $0x4e211cc8 // and v8.16b, v6.16b, v1.16b
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e24d4e7 // fadd v7.4s, v7.4s, v4.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	WORD $0x3d8000e7 // str q7, [x7, #0]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	ADD $16, R5
 	ADD $16, R7
 	SUB $4, R8
@@ -17355,7 +19876,6 @@ loop7:
 skip6:
 	CMP $0, R8
 	BLE skip8
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	MOVD R8, R6
 	LSL $2, R6
 	ADD R5, R6
@@ -17380,7 +19900,8 @@ skip10:
 	WORD $0x4e211cc8 // and v8.16b, v6.16b, v1.16b
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	WORD $0x4e22d4e7 // fadd v7.4s, v7.4s, v2.4s
+	WORD $0x4e24d4e7 // fadd v7.4s, v7.4s, v4.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
 	TBZ $1, R8, skip11
 	WORD $0xfd0000e7 // str d7, [x7, #0]
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
@@ -17394,15 +19915,29 @@ skip12:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
 skip8:
-	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
 
 skip5:
+	WORD $0x4e24d465 // fadd v5.4s, v3.4s, v4.4s
+	WORD $0x4ea3d4a6 // fsub v6.4s, v5.4s, v3.4s
+	WORD $0x4ea6d4a7 // fsub v7.4s, v5.4s, v6.4s
+	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4ea3d464 // fsub v4.4s, v3.4s, v3.4s
+	WORD $0x4e24e444 // fcmeq v4.4s, v2.4s, v4.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
 	MOVD R3, R5
 	LSL $2, R5
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	ADD R6, R5
-	WORD $0xbd0000a3 // str s3, [x5, #0]
+	WORD $0xbd0000a5 // str s5, [x5, #0]
+	MOVD R3, R5
+	LSL $2, R5
+	ADD $96, R0, R6
+	MOVD (R6), R6
+	ADD R6, R5
+	WORD $0xbd0000a4 // str s4, [x5, #0]
 	ADD $8, R0, R5
 	MOVD (R5), R5
 	ADD R5, R1
@@ -17419,6 +19954,7 @@ skip1:
 
 // func scanAcrossF32NEON(tile unsafe.Pointer)
 TEXT ·scanAcrossF32NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD tile+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
@@ -17432,43 +19968,49 @@ loop2:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00865 // ldr q5, [x3, #32]
 	MOVD R2, R3
 	LSL $2, R3
-	ADD $104, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00c63 // ldr q3, [x3, #48]
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip3
-	MOVD R2, R3
-	LSL $2, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c67 // ldr q7, [x3, #48]
-
-skip3:
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c68 // ldr q8, [x3, #48]
 	MOVD R2, R3
 	LSL $2, R3
 	MOVD (R0), R4
@@ -17483,27 +20025,27 @@ skip3:
 	ADD $56, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip4
+	BLE skip3
 
-loop5:
+loop4:
 	ADD R5, R3, R7
 	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x4e24d504 // fadd v4.4s, v8.4s, v4.4s
-	WORD $0x4e24d408 // fadd v8.4s, v0.4s, v4.4s
-	WORD $0x3d800088 // str q8, [x4, #0]
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e25d505 // fadd v5.4s, v8.4s, v5.4s
-	WORD $0x4e25d428 // fadd v8.4s, v1.4s, v5.4s
-	WORD $0x3d800488 // str q8, [x4, #16]
-	WORD $0x3dc00868 // ldr q8, [x3, #32]
-	WORD $0x4e26d506 // fadd v6.4s, v8.4s, v6.4s
-	WORD $0x4e26d448 // fadd v8.4s, v2.4s, v6.4s
-	WORD $0x3d800888 // str q8, [x4, #32]
-	WORD $0x3dc00c68 // ldr q8, [x3, #48]
-	WORD $0x4e27d507 // fadd v7.4s, v8.4s, v7.4s
-	WORD $0x4e27d468 // fadd v8.4s, v3.4s, v7.4s
-	WORD $0x3d800c88 // str q8, [x4, #48]
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e22d429 // fadd v9.4s, v1.4s, v2.4s
+	WORD $0x3d800089 // str q9, [x4, #0]
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	WORD $0x4e24d469 // fadd v9.4s, v3.4s, v4.4s
+	WORD $0x3d800489 // str q9, [x4, #16]
+	WORD $0x3dc00869 // ldr q9, [x3, #32]
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	WORD $0x4e26d4a9 // fadd v9.4s, v5.4s, v6.4s
+	WORD $0x3d800889 // str q9, [x4, #32]
+	WORD $0x3dc00c69 // ldr q9, [x3, #48]
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
+	WORD $0x3d800c89 // str q9, [x4, #48]
 	ADD $16, R0, R7
 	MOVD (R7), R7
 	ADD R7, R3
@@ -17512,18 +20054,63 @@ loop5:
 	ADD R7, R4
 	SUB $1, R6
 	CMP $0, R6
-	BGT loop5
+	BGT loop4
 
-skip4:
+skip3:
+	WORD $0x4e22d429 // fadd v9.4s, v1.4s, v2.4s
+	WORD $0x4ea1d52a // fsub v10.4s, v9.4s, v1.4s
+	WORD $0x4eaad52b // fsub v11.4s, v9.4s, v10.4s
+	WORD $0x4eabd421 // fsub v1.4s, v1.4s, v11.4s
+	WORD $0x4eaad442 // fsub v2.4s, v2.4s, v10.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4ea1d422 // fsub v2.4s, v1.4s, v1.4s
+	WORD $0x4e22e402 // fcmeq v2.4s, v0.4s, v2.4s
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	WORD $0x4e24d461 // fadd v1.4s, v3.4s, v4.4s
+	WORD $0x4ea3d42a // fsub v10.4s, v1.4s, v3.4s
+	WORD $0x4eaad42b // fsub v11.4s, v1.4s, v10.4s
+	WORD $0x4eabd463 // fsub v3.4s, v3.4s, v11.4s
+	WORD $0x4eaad484 // fsub v4.4s, v4.4s, v10.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4ea3d464 // fsub v4.4s, v3.4s, v3.4s
+	WORD $0x4e24e404 // fcmeq v4.4s, v0.4s, v4.4s
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e26d4a3 // fadd v3.4s, v5.4s, v6.4s
+	WORD $0x4ea5d46a // fsub v10.4s, v3.4s, v5.4s
+	WORD $0x4eaad46b // fsub v11.4s, v3.4s, v10.4s
+	WORD $0x4eabd4a5 // fsub v5.4s, v5.4s, v11.4s
+	WORD $0x4eaad4c6 // fsub v6.4s, v6.4s, v10.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4ea5d4a6 // fsub v6.4s, v5.4s, v5.4s
+	WORD $0x4e26e406 // fcmeq v6.4s, v0.4s, v6.4s
+	WORD $0x4e251cc6 // and v6.16b, v6.16b, v5.16b
+	WORD $0x4e28d4e5 // fadd v5.4s, v7.4s, v8.4s
+	WORD $0x4ea7d4aa // fsub v10.4s, v5.4s, v7.4s
+	WORD $0x4eaad4ab // fsub v11.4s, v5.4s, v10.4s
+	WORD $0x4eabd4e7 // fsub v7.4s, v7.4s, v11.4s
+	WORD $0x4eaad508 // fsub v8.4s, v8.4s, v10.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4ea7d4e8 // fsub v8.4s, v7.4s, v7.4s
+	WORD $0x4e28e408 // fcmeq v8.4s, v0.4s, v8.4s
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0x3d800069 // str q9, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800863 // str q3, [x3, #32]
+	WORD $0x3d800c65 // str q5, [x3, #48]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	WORD $0x3d800464 // str q4, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
-	WORD $0x3d800c67 // str q7, [x3, #48]
+	WORD $0x3d800c68 // str q8, [x3, #48]
 	ADD $16, R2
 	SUB $16, R1
 	CMP $16, R1
@@ -17531,27 +20118,21 @@ skip4:
 
 skip1:
 	CMP $4, R1
-	BLT skip6
+	BLT skip5
 
-loop7:
+loop6:
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip8
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	MOVD R2, R3
 	LSL $2, R3
-	ADD $88, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-
-skip8:
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	MOVD R2, R3
 	LSL $2, R3
 	MOVD (R0), R4
@@ -17566,13 +20147,13 @@ skip8:
 	ADD $56, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip9
+	BLE skip7
 
-loop10:
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
-	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
-	WORD $0x3d800082 // str q2, [x4, #0]
+loop8:
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x3d800083 // str q3, [x4, #0]
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -17581,23 +20162,38 @@ loop10:
 	ADD R6, R4
 	SUB $1, R5
 	CMP $0, R5
-	BGT loop10
+	BGT loop8
 
-skip9:
+skip7:
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x4ea1d464 // fsub v4.4s, v3.4s, v1.4s
+	WORD $0x4ea4d465 // fsub v5.4s, v3.4s, v4.4s
+	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4ea1d422 // fsub v2.4s, v1.4s, v1.4s
+	WORD $0x4e22e402 // fcmeq v2.4s, v0.4s, v2.4s
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800063 // str q3, [x3, #0]
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
 	ADD $4, R2
 	SUB $4, R1
 	CMP $4, R1
-	BGE loop7
+	BGE loop6
 
-skip6:
+skip5:
 	CMP $0, R1
-	BLE skip11
+	BLE skip9
 	MOVD R2, R3
 	LSL $2, R3
 	ADD $104, R0, R4
@@ -17606,47 +20202,40 @@ skip6:
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
-	WORD $0x4f00e400 // movi v0.16b, #0
-	TBZ $0, R1, skip12
-	SUB $4, R4
-	WORD $0x6e006000 // ext v0.16b, v0.16b, v0.16b, #12
-	WORD $0x0d408080 // ld1 {v0.s}[0], [x4]
-
-skip12:
-	TBZ $1, R1, skip13
-	SUB $8, R4
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
-
-skip13:
 	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip14
+	TBZ $0, R1, skip10
+	SUB $4, R4
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d408081 // ld1 {v1.s}[0], [x4]
+
+skip10:
+	TBZ $1, R1, skip11
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip11:
 	MOVD R2, R3
 	LSL $2, R3
-	ADD $88, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
 	MOVD R1, R4
 	LSL $2, R4
 	ADD R3, R4
 	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R1, skip15
+	TBZ $0, R1, skip12
 	SUB $4, R4
 	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
 	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
 
-skip15:
-	TBZ $1, R1, skip16
+skip12:
+	TBZ $1, R1, skip13
 	SUB $8, R4
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
-skip16:
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-skip14:
+skip13:
 	MOVD R2, R3
 	LSL $2, R3
 	MOVD (R0), R4
@@ -17661,38 +20250,38 @@ skip14:
 	ADD $56, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip17
+	BLE skip14
 
-loop18:
+loop15:
 	MOVD R1, R6
 	LSL $2, R6
 	ADD R3, R6
-	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R1, skip19
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip16
 	SUB $4, R6
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d4080c2 // ld1 {v2.s}[0], [x6]
+	WORD $0x6e036063 // ext v3.16b, v3.16b, v3.16b, #12
+	WORD $0x0d4080c3 // ld1 {v3.s}[0], [x6]
 
-skip19:
-	TBZ $1, R1, skip20
+skip16:
+	TBZ $1, R1, skip17
 	SUB $8, R6
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d4084c2 // ld1 {v2.d}[0], [x6]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d4084c3 // ld1 {v3.d}[0], [x6]
 
-skip20:
-	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
-	WORD $0x4e21d402 // fadd v2.4s, v0.4s, v1.4s
+skip17:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
 	MOVD R4, R6
-	TBZ $1, R1, skip21
-	WORD $0xfd0000c2 // str d2, [x6, #0]
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	TBZ $1, R1, skip18
+	WORD $0xfd0000c3 // str d3, [x6, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
 	ADD $8, R6
 
-skip21:
-	TBZ $0, R1, skip22
-	WORD $0xbd0000c2 // str s2, [x6, #0]
+skip18:
+	TBZ $0, R1, skip19
+	WORD $0xbd0000c3 // str s3, [x6, #0]
 
-skip22:
+skip19:
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -17701,31 +20290,56 @@ skip22:
 	ADD R6, R4
 	SUB $1, R5
 	CMP $0, R5
-	BGT loop18
+	BGT loop15
 
-skip17:
+skip14:
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x4ea1d464 // fsub v4.4s, v3.4s, v1.4s
+	WORD $0x4ea4d465 // fsub v5.4s, v3.4s, v4.4s
+	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4ea1d422 // fsub v2.4s, v1.4s, v1.4s
+	WORD $0x4e22e400 // fcmeq v0.4s, v0.4s, v2.4s
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	MOVD R2, R3
+	LSL $2, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	TBZ $1, R1, skip20
+	WORD $0xfd000063 // str d3, [x3, #0]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	ADD $8, R3
+
+skip20:
+	TBZ $0, R1, skip21
+	WORD $0xbd000063 // str s3, [x3, #0]
+
+skip21:
 	LSL $2, R2
-	ADD $88, R0, R0
+	ADD $96, R0, R0
 	MOVD (R0), R0
 	ADD R0, R2
-	TBZ $1, R1, skip23
-	WORD $0xfd000041 // str d1, [x2, #0]
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	TBZ $1, R1, skip22
+	WORD $0xfd000040 // str d0, [x2, #0]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
 	ADD $8, R2
 
+skip22:
+	TBZ $0, R1, skip23
+	WORD $0xbd000040 // str s0, [x2, #0]
+
 skip23:
-	TBZ $0, R1, skip24
-	WORD $0xbd000041 // str s1, [x2, #0]
 
-skip24:
-
-skip11:
+skip9:
 	RET
 
 // func scanAlongF64NEON(tile unsafe.Pointer)
 TEXT ·scanAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $table821e65573beff6dd<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
+	WORD $0x4f00e401 // movi v1.16b, #0
 	MOVD tile+0(FP), R0
 	MOVD (R0), R1
 	ADD $24, R0, R2
@@ -17748,21 +20362,26 @@ loop2:
 	ADD $104, R0, R10
 	MOVD (R10), R10
 	ADD R10, R9
-	WORD $0x4d40cd21 // ld1r {v1.2d}, [x9]
-	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4d40cd22 // ld1r {v2.2d}, [x9]
+	MOVD R3, R9
+	LSL $3, R9
+	ADD $112, R0, R10
+	MOVD (R10), R10
+	ADD R10, R9
+	WORD $0x4d40cd23 // ld1r {v3.2d}, [x9]
 	CMP $8, R8
 	BLT skip3
 
 loop4:
 	ADD R6, R5, R9
 	PRFM (R9), PLDL1KEEP
-	WORD $0x4e62d423 // fadd v3.2d, v1.2d, v2.2d
 	WORD $0x3dc000a4 // ldr q4, [x5, #0]
 	WORD $0x6e044085 // ext v5.16b, v4.16b, v4.16b, #8
 	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
 	WORD $0x4e66d486 // fadd v6.2d, v4.2d, v6.2d
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 	WORD $0x4e63d4c6 // fadd v6.2d, v6.2d, v3.2d
+	WORD $0x4e62d4c6 // fadd v6.2d, v6.2d, v2.2d
 	WORD $0x3d8000e6 // str q6, [x7, #0]
 	WORD $0x3dc004a5 // ldr q5, [x5, #16]
 	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
@@ -17772,6 +20391,7 @@ loop4:
 	WORD $0x4e64d4e7 // fadd v7.2d, v7.2d, v4.2d
 	WORD $0x4e64d4a5 // fadd v5.2d, v5.2d, v4.2d
 	WORD $0x4e63d4e7 // fadd v7.2d, v7.2d, v3.2d
+	WORD $0x4e62d4e7 // fadd v7.2d, v7.2d, v2.2d
 	WORD $0x3d8004e7 // str q7, [x7, #16]
 	WORD $0x3dc008a4 // ldr q4, [x5, #32]
 	WORD $0x6e044086 // ext v6.16b, v4.16b, v4.16b, #8
@@ -17781,6 +20401,7 @@ loop4:
 	WORD $0x4e65d4e7 // fadd v7.2d, v7.2d, v5.2d
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 	WORD $0x4e63d4e7 // fadd v7.2d, v7.2d, v3.2d
+	WORD $0x4e62d4e7 // fadd v7.2d, v7.2d, v2.2d
 	WORD $0x3d8008e7 // str q7, [x7, #32]
 	WORD $0x3dc00ca5 // ldr q5, [x5, #48]
 	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
@@ -17790,8 +20411,9 @@ loop4:
 	WORD $0x4e64d4e7 // fadd v7.2d, v7.2d, v4.2d
 	WORD $0x4e64d4a5 // fadd v5.2d, v5.2d, v4.2d
 	WORD $0x4e63d4e7 // fadd v7.2d, v7.2d, v3.2d
+	WORD $0x4e62d4e7 // fadd v7.2d, v7.2d, v2.2d
 	WORD $0x3d800ce7 // str q7, [x7, #48]
-	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
 	ADD $64, R5
 	ADD $64, R7
 	SUB $8, R8
@@ -17801,21 +20423,19 @@ loop4:
 skip3:
 	CMP $0, R8
 	BLE skip5
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x4f00e403 // movi v3.16b, #0
 	CMP $2, R8
 	BLT skip6
 
 loop7:
-	WORD $0x4e63d424 // fadd v4.2d, v1.2d, v3.2d
-	WORD $0x3dc000a5 // ldr q5, [x5, #0]
-	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
-	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
-	WORD $0x4e67d4a7 // fadd v7.2d, v5.2d, v7.2d
-	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-	WORD $0x4e64d4e7 // fadd v7.2d, v7.2d, v4.2d
-	WORD $0x3d8000e7 // str q7, [x7, #0]
-	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x3dc000a4 // ldr q4, [x5, #0]
+	WORD $0x6e044085 // ext v5.16b, v4.16b, v4.16b, #8
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x4e66d486 // fadd v6.2d, v4.2d, v6.2d
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+	WORD $0x4e63d4c6 // fadd v6.2d, v6.2d, v3.2d
+	WORD $0x4e62d4c6 // fadd v6.2d, v6.2d, v2.2d
+	WORD $0x3d8000e6 // str q6, [x7, #0]
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 	ADD $16, R5
 	ADD $16, R7
 	SUB $2, R8
@@ -17825,7 +20445,6 @@ loop7:
 skip6:
 	CMP $0, R8
 	BLE skip8
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	MOVD R8, R6
 	LSL $3, R6
 	ADD R5, R6
@@ -17840,7 +20459,8 @@ skip9:
 	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
 	WORD $0x4e66d486 // fadd v6.2d, v4.2d, v6.2d
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
-	WORD $0x4e61d4c6 // fadd v6.2d, v6.2d, v1.2d
+	WORD $0x4e63d4c6 // fadd v6.2d, v6.2d, v3.2d
+	WORD $0x4e62d4c6 // fadd v6.2d, v6.2d, v2.2d
 	TBZ $0, R8, skip10
 	WORD $0xfd0000e6 // str d6, [x7, #0]
 
@@ -17848,15 +20468,29 @@ skip10:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 
 skip8:
-	WORD $0x4e62d462 // fadd v2.2d, v3.2d, v2.2d
 
 skip5:
+	WORD $0x4e63d444 // fadd v4.2d, v2.2d, v3.2d
+	WORD $0x4ee2d485 // fsub v5.2d, v4.2d, v2.2d
+	WORD $0x4ee5d486 // fsub v6.2d, v4.2d, v5.2d
+	WORD $0x4ee6d442 // fsub v2.2d, v2.2d, v6.2d
+	WORD $0x4ee5d463 // fsub v3.2d, v3.2d, v5.2d
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x4ee2d443 // fsub v3.2d, v2.2d, v2.2d
+	WORD $0x4e63e423 // fcmeq v3.2d, v1.2d, v3.2d
+	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
 	MOVD R3, R5
 	LSL $3, R5
 	ADD $88, R0, R6
 	MOVD (R6), R6
 	ADD R6, R5
-	WORD $0xfd0000a2 // str d2, [x5, #0]
+	WORD $0xfd0000a4 // str d4, [x5, #0]
+	MOVD R3, R5
+	LSL $3, R5
+	ADD $96, R0, R6
+	MOVD (R6), R6
+	ADD R6, R5
+	WORD $0xfd0000a3 // str d3, [x5, #0]
 	ADD $8, R0, R5
 	MOVD (R5), R5
 	ADD R5, R1
@@ -17873,6 +20507,7 @@ skip1:
 
 // func scanAcrossF64NEON(tile unsafe.Pointer)
 TEXT ·scanAcrossF64NEON(SB), NOSPLIT, $0-8
+	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD tile+0(FP), R0
 	ADD $48, R0, R1
 	MOVD (R1), R1
@@ -17886,43 +20521,49 @@ loop2:
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	MOVD R2, R3
 	LSL $3, R3
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	MOVD R2, R3
 	LSL $3, R3
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00865 // ldr q5, [x3, #32]
 	MOVD R2, R3
 	LSL $3, R3
-	ADD $104, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00c63 // ldr q3, [x3, #48]
-	WORD $0x4f00e404 // movi v4.16b, #0
-	WORD $0x4f00e405 // movi v5.16b, #0
-	WORD $0x4f00e406 // movi v6.16b, #0
-	WORD $0x4f00e407 // movi v7.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip3
-	MOVD R2, R3
-	LSL $3, R3
-	ADD $88, R0, R4
-	MOVD (R4), R4
-	ADD R4, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $104, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
 	WORD $0x3dc00c67 // ldr q7, [x3, #48]
-
-skip3:
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $112, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3dc00c68 // ldr q8, [x3, #48]
 	MOVD R2, R3
 	LSL $3, R3
 	MOVD (R0), R4
@@ -17937,27 +20578,27 @@ skip3:
 	ADD $56, R0, R6
 	MOVD (R6), R6
 	CMP $0, R6
-	BLE skip4
+	BLE skip3
 
-loop5:
+loop4:
 	ADD R5, R3, R7
 	PRFM (R7), PLDL1KEEP
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x4e64d504 // fadd v4.2d, v8.2d, v4.2d
-	WORD $0x4e64d408 // fadd v8.2d, v0.2d, v4.2d
-	WORD $0x3d800088 // str q8, [x4, #0]
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e65d505 // fadd v5.2d, v8.2d, v5.2d
-	WORD $0x4e65d428 // fadd v8.2d, v1.2d, v5.2d
-	WORD $0x3d800488 // str q8, [x4, #16]
-	WORD $0x3dc00868 // ldr q8, [x3, #32]
-	WORD $0x4e66d506 // fadd v6.2d, v8.2d, v6.2d
-	WORD $0x4e66d448 // fadd v8.2d, v2.2d, v6.2d
-	WORD $0x3d800888 // str q8, [x4, #32]
-	WORD $0x3dc00c68 // ldr q8, [x3, #48]
-	WORD $0x4e67d507 // fadd v7.2d, v8.2d, v7.2d
-	WORD $0x4e67d468 // fadd v8.2d, v3.2d, v7.2d
-	WORD $0x3d800c88 // str q8, [x4, #48]
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0x4e69d442 // fadd v2.2d, v2.2d, v9.2d
+	WORD $0x4e62d429 // fadd v9.2d, v1.2d, v2.2d
+	WORD $0x3d800089 // str q9, [x4, #0]
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
+	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
+	WORD $0x4e64d469 // fadd v9.2d, v3.2d, v4.2d
+	WORD $0x3d800489 // str q9, [x4, #16]
+	WORD $0x3dc00869 // ldr q9, [x3, #32]
+	WORD $0x4e69d4c6 // fadd v6.2d, v6.2d, v9.2d
+	WORD $0x4e66d4a9 // fadd v9.2d, v5.2d, v6.2d
+	WORD $0x3d800889 // str q9, [x4, #32]
+	WORD $0x3dc00c69 // ldr q9, [x3, #48]
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
+	WORD $0x4e68d4e9 // fadd v9.2d, v7.2d, v8.2d
+	WORD $0x3d800c89 // str q9, [x4, #48]
 	ADD $16, R0, R7
 	MOVD (R7), R7
 	ADD R7, R3
@@ -17966,18 +20607,63 @@ loop5:
 	ADD R7, R4
 	SUB $1, R6
 	CMP $0, R6
-	BGT loop5
+	BGT loop4
 
-skip4:
+skip3:
+	WORD $0x4e62d429 // fadd v9.2d, v1.2d, v2.2d
+	WORD $0x4ee1d52a // fsub v10.2d, v9.2d, v1.2d
+	WORD $0x4eead52b // fsub v11.2d, v9.2d, v10.2d
+	WORD $0x4eebd421 // fsub v1.2d, v1.2d, v11.2d
+	WORD $0x4eead442 // fsub v2.2d, v2.2d, v10.2d
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	WORD $0x4ee1d422 // fsub v2.2d, v1.2d, v1.2d
+	WORD $0x4e62e402 // fcmeq v2.2d, v0.2d, v2.2d
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	WORD $0x4e64d461 // fadd v1.2d, v3.2d, v4.2d
+	WORD $0x4ee3d42a // fsub v10.2d, v1.2d, v3.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eebd463 // fsub v3.2d, v3.2d, v11.2d
+	WORD $0x4eead484 // fsub v4.2d, v4.2d, v10.2d
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+	WORD $0x4ee3d464 // fsub v4.2d, v3.2d, v3.2d
+	WORD $0x4e64e404 // fcmeq v4.2d, v0.2d, v4.2d
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4e66d4a3 // fadd v3.2d, v5.2d, v6.2d
+	WORD $0x4ee5d46a // fsub v10.2d, v3.2d, v5.2d
+	WORD $0x4eead46b // fsub v11.2d, v3.2d, v10.2d
+	WORD $0x4eebd4a5 // fsub v5.2d, v5.2d, v11.2d
+	WORD $0x4eead4c6 // fsub v6.2d, v6.2d, v10.2d
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+	WORD $0x4ee5d4a6 // fsub v6.2d, v5.2d, v5.2d
+	WORD $0x4e66e406 // fcmeq v6.2d, v0.2d, v6.2d
+	WORD $0x4e251cc6 // and v6.16b, v6.16b, v5.16b
+	WORD $0x4e68d4e5 // fadd v5.2d, v7.2d, v8.2d
+	WORD $0x4ee7d4aa // fsub v10.2d, v5.2d, v7.2d
+	WORD $0x4eead4ab // fsub v11.2d, v5.2d, v10.2d
+	WORD $0x4eebd4e7 // fsub v7.2d, v7.2d, v11.2d
+	WORD $0x4eead508 // fsub v8.2d, v8.2d, v10.2d
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	WORD $0x4ee7d4e8 // fsub v8.2d, v7.2d, v7.2d
+	WORD $0x4e68e408 // fcmeq v8.2d, v0.2d, v8.2d
+	WORD $0x4e271d08 // and v8.16b, v8.16b, v7.16b
 	MOVD R2, R3
 	LSL $3, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0x3d800069 // str q9, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0x3d800863 // str q3, [x3, #32]
+	WORD $0x3d800c65 // str q5, [x3, #48]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	WORD $0x3d800464 // str q4, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
-	WORD $0x3d800c67 // str q7, [x3, #48]
+	WORD $0x3d800c68 // str q8, [x3, #48]
 	ADD $8, R2
 	SUB $8, R1
 	CMP $8, R1
@@ -17985,27 +20671,21 @@ skip4:
 
 skip1:
 	CMP $2, R1
-	BLT skip6
+	BLT skip5
 
-loop7:
+loop6:
 	MOVD R2, R3
 	LSL $3, R3
 	ADD $104, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip8
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	MOVD R2, R3
 	LSL $3, R3
-	ADD $88, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-
-skip8:
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	MOVD R2, R3
 	LSL $3, R3
 	MOVD (R0), R4
@@ -18020,13 +20700,13 @@ skip8:
 	ADD $56, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip9
+	BLE skip7
 
-loop10:
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4e61d441 // fadd v1.2d, v2.2d, v1.2d
-	WORD $0x4e61d402 // fadd v2.2d, v0.2d, v1.2d
-	WORD $0x3d800082 // str q2, [x4, #0]
+loop8:
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x4e62d423 // fadd v3.2d, v1.2d, v2.2d
+	WORD $0x3d800083 // str q3, [x4, #0]
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -18035,23 +20715,38 @@ loop10:
 	ADD R6, R4
 	SUB $1, R5
 	CMP $0, R5
-	BGT loop10
+	BGT loop8
 
-skip9:
+skip7:
+	WORD $0x4e62d423 // fadd v3.2d, v1.2d, v2.2d
+	WORD $0x4ee1d464 // fsub v4.2d, v3.2d, v1.2d
+	WORD $0x4ee4d465 // fsub v5.2d, v3.2d, v4.2d
+	WORD $0x4ee5d421 // fsub v1.2d, v1.2d, v5.2d
+	WORD $0x4ee4d442 // fsub v2.2d, v2.2d, v4.2d
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	WORD $0x4ee1d422 // fsub v2.2d, v1.2d, v1.2d
+	WORD $0x4e62e402 // fcmeq v2.2d, v0.2d, v2.2d
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
 	MOVD R2, R3
 	LSL $3, R3
 	ADD $88, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800063 // str q3, [x3, #0]
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $96, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
 	ADD $2, R2
 	SUB $2, R1
 	CMP $2, R1
-	BGE loop7
+	BGE loop6
 
-skip6:
+skip5:
 	CMP $0, R1
-	BLE skip11
+	BLE skip9
 	MOVD R2, R3
 	LSL $3, R3
 	ADD $104, R0, R4
@@ -18060,35 +20755,28 @@ skip6:
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
-	WORD $0x4f00e400 // movi v0.16b, #0
-	TBZ $0, R1, skip12
-	SUB $8, R4
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	WORD $0x0d408480 // ld1 {v0.d}[0], [x4]
-
-skip12:
 	WORD $0x4f00e401 // movi v1.16b, #0
-	ADD $72, R0, R3
-	MOVD (R3), R3
-	TBZ $0, R3, skip13
+	TBZ $0, R1, skip10
+	SUB $8, R4
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d408481 // ld1 {v1.d}[0], [x4]
+
+skip10:
 	MOVD R2, R3
 	LSL $3, R3
-	ADD $88, R0, R4
+	ADD $112, R0, R4
 	MOVD (R4), R4
 	ADD R4, R3
 	MOVD R1, R4
 	LSL $3, R4
 	ADD R3, R4
 	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R1, skip14
+	TBZ $0, R1, skip11
 	SUB $8, R4
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
 	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
-skip14:
-	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-
-skip13:
+skip11:
 	MOVD R2, R3
 	LSL $3, R3
 	MOVD (R0), R4
@@ -18103,26 +20791,26 @@ skip13:
 	ADD $56, R0, R5
 	MOVD (R5), R5
 	CMP $0, R5
-	BLE skip15
+	BLE skip12
 
-loop16:
+loop13:
 	MOVD R1, R6
 	LSL $3, R6
 	ADD R3, R6
-	WORD $0x4f00e402 // movi v2.16b, #0
-	TBZ $0, R1, skip17
+	WORD $0x4f00e403 // movi v3.16b, #0
+	TBZ $0, R1, skip14
 	SUB $8, R6
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d4084c2 // ld1 {v2.d}[0], [x6]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d4084c3 // ld1 {v3.d}[0], [x6]
 
-skip17:
-	WORD $0x4e61d441 // fadd v1.2d, v2.2d, v1.2d
-	WORD $0x4e61d402 // fadd v2.2d, v0.2d, v1.2d
+skip14:
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x4e62d423 // fadd v3.2d, v1.2d, v2.2d
 	MOVD R4, R6
-	TBZ $0, R1, skip18
-	WORD $0xfd0000c2 // str d2, [x6, #0]
+	TBZ $0, R1, skip15
+	WORD $0xfd0000c3 // str d3, [x6, #0]
 
-skip18:
+skip15:
 	ADD $16, R0, R6
 	MOVD (R6), R6
 	ADD R6, R3
@@ -18131,19 +20819,37 @@ skip18:
 	ADD R6, R4
 	SUB $1, R5
 	CMP $0, R5
-	BGT loop16
+	BGT loop13
 
-skip15:
+skip12:
+	WORD $0x4e62d423 // fadd v3.2d, v1.2d, v2.2d
+	WORD $0x4ee1d464 // fsub v4.2d, v3.2d, v1.2d
+	WORD $0x4ee4d465 // fsub v5.2d, v3.2d, v4.2d
+	WORD $0x4ee5d421 // fsub v1.2d, v1.2d, v5.2d
+	WORD $0x4ee4d442 // fsub v2.2d, v2.2d, v4.2d
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+	WORD $0x4ee1d422 // fsub v2.2d, v1.2d, v1.2d
+	WORD $0x4e62e400 // fcmeq v0.2d, v0.2d, v2.2d
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	MOVD R2, R3
+	LSL $3, R3
+	ADD $88, R0, R4
+	MOVD (R4), R4
+	ADD R4, R3
+	TBZ $0, R1, skip16
+	WORD $0xfd000063 // str d3, [x3, #0]
+
+skip16:
 	LSL $3, R2
-	ADD $88, R0, R0
+	ADD $96, R0, R0
 	MOVD (R0), R0
 	ADD R0, R2
-	TBZ $0, R1, skip19
-	WORD $0xfd000041 // str d1, [x2, #0]
+	TBZ $0, R1, skip17
+	WORD $0xfd000040 // str d0, [x2, #0]
 
-skip19:
+skip17:
 
-skip11:
+skip9:
 	RET
 
 // func divideAlongF32NEON(tile unsafe.Pointer)
@@ -18684,13 +21390,45 @@ skip10:
 skip9:
 	RET
 
+DATA splat0000000000002000<>+0(SB)/8, $0x0000000000002000
+DATA splat0000000000002000<>+8(SB)/8, $0x0000000000002000
+GLOBL splat0000000000002000<>(SB), RODATA|NOPTR, $16
+
+DATA splat0000000000100000<>+0(SB)/8, $0x0000000000100000
+DATA splat0000000000100000<>+8(SB)/8, $0x0000000000100000
+GLOBL splat0000000000100000<>(SB), RODATA|NOPTR, $16
+
+DATA splat00000000ffffffff<>+0(SB)/8, $0x00000000ffffffff
+DATA splat00000000ffffffff<>+8(SB)/8, $0x00000000ffffffff
+GLOBL splat00000000ffffffff<>(SB), RODATA|NOPTR, $16
+
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 DATA splat00000001<>+8(SB)/8, $0x0000000100000001
 GLOBL splat00000001<>(SB), RODATA|NOPTR, $16
 
+DATA splat0000000800000000<>+0(SB)/8, $0x0000000800000000
+DATA splat0000000800000000<>+8(SB)/8, $0x0000000800000000
+GLOBL splat0000000800000000<>(SB), RODATA|NOPTR, $16
+
 DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
 DATA splat00007fff<>+8(SB)/8, $0x00007fff00007fff
 GLOBL splat00007fff<>(SB), RODATA|NOPTR, $16
+
+DATA splat0000ffff<>+0(SB)/8, $0x0000ffff0000ffff
+DATA splat0000ffff<>+8(SB)/8, $0x0000ffff0000ffff
+GLOBL splat0000ffff<>(SB), RODATA|NOPTR, $16
+
+DATA splat0010000000000000<>+0(SB)/8, $0x0010000000000000
+DATA splat0010000000000000<>+8(SB)/8, $0x0010000000000000
+GLOBL splat0010000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat00800000<>+0(SB)/8, $0x0080000000800000
+DATA splat00800000<>+8(SB)/8, $0x0080000000800000
+GLOBL splat00800000<>(SB), RODATA|NOPTR, $16
+
+DATA splat00ff00ff<>+0(SB)/8, $0x00ff00ff00ff00ff
+DATA splat00ff00ff<>+8(SB)/8, $0x00ff00ff00ff00ff
+GLOBL splat00ff00ff<>(SB), RODATA|NOPTR, $16
 
 DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+8(SB)/8, $0x3f8000003f800000
@@ -18700,9 +21438,25 @@ DATA splat3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
 DATA splat3ff0000000000000<>+8(SB)/8, $0x3ff0000000000000
 GLOBL splat3ff0000000000000<>(SB), RODATA|NOPTR, $16
 
+DATA splat4330000000000000<>+0(SB)/8, $0x4330000000000000
+DATA splat4330000000000000<>+8(SB)/8, $0x4330000000000000
+GLOBL splat4330000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat43300000000003ff<>+0(SB)/8, $0x43300000000003ff
+DATA splat43300000000003ff<>+8(SB)/8, $0x43300000000003ff
+GLOBL splat43300000000003ff<>(SB), RODATA|NOPTR, $16
+
 DATA splat7f800000<>+0(SB)/8, $0x7f8000007f800000
 DATA splat7f800000<>+8(SB)/8, $0x7f8000007f800000
 GLOBL splat7f800000<>(SB), RODATA|NOPTR, $16
+
+DATA splat7fd0000000000000<>+0(SB)/8, $0x7fd0000000000000
+DATA splat7fd0000000000000<>+8(SB)/8, $0x7fd0000000000000
+GLOBL splat7fd0000000000000<>(SB), RODATA|NOPTR, $16
+
+DATA splat7fe0000000000000<>+0(SB)/8, $0x7fe0000000000000
+DATA splat7fe0000000000000<>+8(SB)/8, $0x7fe0000000000000
+GLOBL splat7fe0000000000000<>(SB), RODATA|NOPTR, $16
 
 DATA splat7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
 DATA splat7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000

@@ -62,8 +62,11 @@ func (e *emitter) strip(vectors int, s vec.Span) {
 			return e.visit(c, i, s, element{position: c.position, line: lines[i], weights: weights})
 		})
 		for i := range vectors {
-			if e.accumulate(totals[i], visit(i)); e.scans {
-				e.store(c, i, s, e.Add(lines[i][0], totals[i][0]))
+			if terms := visit(i); e.scans {
+				e.Set(lines[i][1], e.Add(lines[i][1], terms[0]))
+				e.store(c, i, s, e.Add(lines[i][0], lines[i][1]))
+			} else {
+				e.accumulate(totals[i], terms)
 			}
 		}
 		if e.Advance(e.field(srcStep), c.x); e.writes() {
@@ -71,5 +74,8 @@ func (e *emitter) strip(vectors int, s vec.Span) {
 		}
 		e.passPositions(c, 1)
 	})
+	for i := 0; i < vectors && e.scans; i++ {
+		totals[i] = twoSum(e, lines[i][0], lines[i][1])
+	}
 	eachTotal(func(total vec.Vec, at vec.Addr) { e.Store(at, s, total) })
 }

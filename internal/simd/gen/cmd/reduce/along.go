@@ -40,17 +40,19 @@ func (e *emitter) alongLine(c *cursor) {
 		})
 	}
 	totals := e.newTotals()
+	if !e.lane.Float() && e.src.Size() < e.lane.Size() {
+		e.sumPacked(c, left, totals[0])
+	}
 	loop(groupVectors, totals)
 	e.If(left.Greater(vec.Imm(0)), func() {
-		if e.scans {
-			e.Set(line[0], e.Add(line[0], totals[0]))
-		}
 		rest := e.newTotals()
 		loop(1, rest)
 		e.If(left.Greater(vec.Imm(0)), func() { e.group(c, 1, e.First(left, lanes), line, rest) })
 		e.accumulate(totals, rest)
 	})
-	if e.monoid != nil && !e.scans {
+	if e.scans {
+		totals = twoSum(e, line[0], line[1])
+	} else if e.monoid != nil {
 		totals = e.monoid.joinLanes(e, totals)
 	}
 	for i, total := range totals {
@@ -58,10 +60,43 @@ func (e *emitter) alongLine(c *cursor) {
 	}
 }
 
+// sumPacked emits a loop that adds narrow integers to 64-bit lanes. It loads whole vectors and adds neighbouring lanes,
+// which takes far fewer instructions than widening each element. Signed ones are biased to be unsigned.
+func (e *emitter) sumPacked(c *cursor, left vec.Int, total vec.Vec) {
+	const vectors = 8
+	wider := map[vec.Type]vec.Type{vec.U8: vec.U16, vec.U16: vec.U32, vec.U32: vec.U64}
+	addPairs := func(v vec.Vec) vec.Vec {
+		bits, t := 8*v.Type().Size(), wider[v.Type()]
+		return e.Add(e.And(v.As(t), e.Bits(t, 1<<bits-1)), e.Shr(v.As(t), bits))
+	}
+	t, bias := e.src.Uint(), lowestBits(e.src)
+	e.Chunks(left, vectors*e.Lanes(t), func() {
+		var sums vec.Vec
+		for i := range vectors {
+			if i*e.Bytes()%cacheLine == 0 {
+				e.Prefetch(c.x.At(i * e.Bytes()).Plus(c.ahead))
+			}
+			v := e.Load(t, c.x.At(i*e.Bytes()), vec.Whole(e.Lanes(t)))
+			if bias != 0 {
+				v = e.Xor(v, e.Bits(t, bias))
+			}
+			if v = addPairs(v); i > 0 {
+				v = e.Add(sums, v)
+			}
+			sums = v
+		}
+		for sums.Type() != vec.U64 {
+			sums = addPairs(sums)
+		}
+		e.Set(total, e.Add(total, e.Sub(sums.As(e.lane), e.Bits(e.lane, bias*uint64(vectors*8/t.Size())))))
+		e.Advance(vec.Imm(vectors*e.Bytes()), c.x)
+	})
+}
+
 // group emits the work on some vectors from c, and adds them to the totals as one term.
 func (e *emitter) group(c *cursor, vectors int, s vec.Span, line, totals values) {
 	if e.scans {
-		e.scanGroup(c, vectors, s, line[0], totals[0])
+		e.scanGroup(c, vectors, s, line[0], line[1])
 		return
 	}
 	e.paired = e.canPair(vectors)
@@ -102,8 +137,8 @@ func (e *emitter) tree(first, end int, terms func(i int) values) values {
 }
 
 // scanGroup writes running sums for some vectors. total has the same value in every lane.
+// At every level, the sums of a part go on from exactly the last sum before it. So they never move against a term's sign.
 func (e *emitter) scanGroup(c *cursor, vectors int, s vec.Span, base, total vec.Vec) {
-	base = e.Add(base, total)
 	var within vec.Vec
 	for i := range vectors {
 		sums, all := e.scanLanes(e.load(c.x, i, s))
@@ -111,7 +146,7 @@ func (e *emitter) scanGroup(c *cursor, vectors int, s vec.Span, base, total vec.
 			sums, all = e.Add(sums, within), e.Add(all, within)
 		}
 		within = all
-		e.store(c, i, s, e.Add(sums, base))
+		e.store(c, i, s, e.Add(e.Add(sums, total), base))
 	}
 	e.Set(total, e.Add(total, within))
 }

@@ -83,6 +83,9 @@ func (e *emitter) ofLineAs(t vec.Type, array field) vec.Int {
 // prepared returns what the elements of some lines need, given a way to read those lines' values.
 func (e *emitter) prepared(read func(p vec.Int) vec.Vec) values {
 	given := each(e.given, func(i int) vec.Vec { return read(e.ofLine(firstGiven.nth(i))) })
+	if e.scans {
+		given[1] = e.Var(given[1]) // the running sum
+	}
 	if e.prepare == nil {
 		return given
 	}

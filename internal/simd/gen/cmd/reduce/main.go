@@ -54,13 +54,15 @@ func main() {
 // instantiate returns p's entry for a type in the index, and the routines that no other type has provided.
 func (p pass) instantiate(t vec.Type) (entry string, routines []vec.Routine) {
 	stored, stem := t, strings.ToLower(p.name[:1])+p.name[1:]
-	if p.wraps && !t.Float() {
-		stored = t.Int()
+	if p.widens && t == vec.U64 {
+		stored = vec.I64 // which has the same bits
 	}
 	prototype := emitter{pass: p, lane: stored, src: stored, dst: stored}
 	twin := fmt.Sprintf("%sTwin[%s]", stem, goTypes[stored])
 	if slices.Contains(halves, t) {
 		prototype.lane, twin = vec.F32, "nil"
+	} else if p.widens && !t.Float() && t.Size() < 8 {
+		prototype.lane, twin = vec.I64, fmt.Sprintf("%sAs[int64, %s]", stem, goTypes[t])
 	}
 	if p.readsLanes {
 		prototype.src = prototype.lane

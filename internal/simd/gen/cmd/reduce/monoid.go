@@ -22,7 +22,7 @@ type binary = func(f *vec.Func, a, b vec.Vec) vec.Vec
 var (
 	sum     = plain(1, constant(0), (*vec.Func).Add)
 	twoSums = plain(2, constant(0), (*vec.Func).Add)
-	product = plain(1, constant(1), (*vec.Func).Mul)
+	product = plain(1, constant(1), flushedProduct)
 	maximum = plain(1, lowest, (*vec.Func).Max)
 	minimum = plain(1, highest, (*vec.Func).Min)
 	peak    = plain(1, lowest, (*vec.Func).AtLeast)
@@ -30,6 +30,40 @@ var (
 	firstMaximum = search(lowest, (*vec.Func).Max, func(a, b vec.Vec) (low, high vec.Vec) { return a, b })
 	firstMinimum = search(highest, (*vec.Func).Min, func(a, b vec.Vec) (low, high vec.Vec) { return b, a })
 )
+
+func flushedProduct(f *vec.Func, a, b vec.Vec) vec.Vec {
+	p, t := f.Mul(a, b), a.Type()
+	if !t.Float() {
+		return p
+	}
+	leastNormal := map[vec.Type]float64{vec.F32: 0x1p-126, vec.F64: 0x1p-1022}[t]
+	return f.Select(f.Less(f.Abs(p), f.Const(t, leastNormal)), f.Zero(t), p)
+}
+
+var splitProduct = &monoid{
+	identity: func(e *emitter) values { return values{e.Const(e.lane, 1), e.Zero(e.lane)} },
+	join: func(e *emitter, earlier, later values) values {
+		p := split(e, e.Mul(earlier[0], later[0]))
+		return values{p[0], e.Add(e.Add(earlier[1], later[1]), p[1])}
+	},
+}
+
+// split returns a float64 as a fraction between 2⁻⁵² and 4, and an exponent. Zeros, infinities and NaN are their own fractions.
+func split(e *emitter, x vec.Vec) values {
+	power := e.And(x, e.Const(vec.F64, math.Inf(1)))
+	bits := e.AtMost(e.AtLeast(power, e.Const(vec.F64, 0x1p-1022)), e.Const(vec.F64, 0x1p1022)).As(vec.U64)
+	reciprocal := e.Sub(e.Bits(vec.U64, 2*1023<<52), bits).As(vec.F64)
+	exponent := e.Sub(e.Or(e.Shr(bits, 52).As(vec.F64), e.Const(vec.F64, 0x1p52)), e.Const(vec.F64, 0x1p52+1023))
+	return values{e.Mul(x, reciprocal), exponent}
+}
+
+// twoSum is numeric.TwoSum.
+func twoSum(e *emitter, a, b vec.Vec) values {
+	total, zero := e.Add(a, b), e.Zero(e.lane)
+	fromB := e.Sub(total, a)
+	lost := e.Add(e.Sub(a, e.Sub(total, fromB)), e.Sub(b, fromB))
+	return values{total, e.Select(e.Equal(e.Sub(lost, lost), zero), lost, zero)}
+}
 
 // plain returns the monoid that applies one operation to each of count totals.
 func plain(count int, identity func(*vec.Func, vec.Type) vec.Vec, op binary) *monoid {

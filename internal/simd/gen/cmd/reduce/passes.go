@@ -11,7 +11,7 @@ import (
 type pass struct {
 	name, doc string
 	types     []vec.Type
-	wraps     bool // unsigned integers can use the code of signed ones
+	widens    bool // whether integers of any size are totalled in 64 bits
 
 	given   int                                   // how many values come with each line
 	prepare func(e *emitter, given values) values // turns those into what an element needs, if they are not that
@@ -25,7 +25,7 @@ type pass struct {
 
 	bundled  bool // whether short lines go several at a time; for a plain pass with one total
 	numbered bool // whether terms needs positions
-	scans    bool // whether to write running totals, each added to the line's given value
+	scans    bool // whether to write running sums, which go on from the two given values
 	merges   bool // whether it only joins totals, and so only runs across
 }
 
@@ -41,6 +41,8 @@ var (
 	halves     = []vec.Type{vec.F16, vec.BF16}
 	floats     = slices.Concat(halves, floatLanes)
 	reals      = slices.Concat(halves, lanes)
+	wideReals  = append([]vec.Type{vec.I64, vec.U64}, floats...)
+	doubles    = []vec.Type{vec.F64}
 	allReals   = append([]vec.Type{vec.I8, vec.I16, vec.U8, vec.U16}, reals...)
 )
 
@@ -49,13 +51,21 @@ var families = []struct {
 	passes []pass
 }{
 	{"totals", []pass{
-		{name: "Sum", doc: "totals x", types: allReals, wraps: true, monoid: sum, bundled: true},
-		{name: "Prod", doc: "totals the product of x", types: reals, wraps: true, monoid: product},
+		{name: "Sum", doc: "totals x, in 64 bits if it is an integer", types: allReals, widens: true, monoid: sum, bundled: true},
+		{
+			name: "Prod", doc: "totals the product of x. A partial product that is subnormal becomes 0, so that underflow shows",
+			types: wideReals, widens: true, monoid: product,
+		},
+		{
+			name: "SplitProd", doc: "totals the product of x as a fraction and an exponent of 2, which stay in range",
+			types: doubles, monoid: splitProduct, terms: func(e *emitter, el element) values { return split(e, el.x) },
+		},
+		merge("SplitProd", doubles, splitProduct),
 		{name: "Max", doc: "totals the largest x, or NaN if there is one", types: allReals, monoid: maximum, bundled: true},
 		{name: "Min", doc: "totals the smallest x, or NaN if there is one", types: allReals, monoid: minimum, bundled: true},
 		{
-			name: "Scan", doc: "writes Given[0] plus the sum of x so far, and totals x",
-			types: reals, wraps: true, given: 1, monoid: sum, scans: true,
+			name: "Scan", doc: "writes Given[0] + (Given[1] + the sum of x so far). It totals the last of those, and its rounding error",
+			types: wideReals, widens: true, given: 2, scans: true,
 		},
 		{
 			name: "Divide", doc: "writes x / Count", types: floatLanes,
