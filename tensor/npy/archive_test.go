@@ -6,9 +6,12 @@ import (
 	"compress/flate"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/tenon/tenon/device"
@@ -177,6 +180,23 @@ func TestWriteArchiveRefusesBeforeWriting(t *testing.T) {
 		var out bytes.Buffer
 		check.Fails(t, npy.WriteArchive(&out, bad), tensor.ErrArgument, cause)
 		check.Equal(t, "the bytes written", out.Len(), 0)
+	}
+}
+
+// The time for each name should not grow with their number.
+func BenchmarkLoadArraysByName(b *testing.B) {
+	for _, count := range []int{4000, 40_000} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			tensors, path := map[string]*tensor.Tensor{}, filepath.Join(b.TempDir(), "many.npz")
+			for i := range count {
+				tensors[fmt.Sprint("layer.", i)] = tensor.Scalar[int8](1)
+			}
+			check.OK(b, npy.SaveArchive(path, tensors))
+			for names := slices.Collect(maps.Keys(tensors)); b.Loop(); {
+				check.Equal(b, "the number loaded", len(check.Must(npy.LoadArrays(path, names...))), count)
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*count), "ns/name")
+		})
 	}
 }
 

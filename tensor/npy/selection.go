@@ -20,14 +20,16 @@ func numericArrays(members []member) ([]member, error) {
 }
 
 func namedArrays(members []member, names []string) ([]member, error) {
-	present := make([]string, len(members))
+	wanted, present := make(map[string]bool, len(members)), make([]string, len(members))
 	for i, m := range members {
 		present[i] = m.arrayName()
+		wanted[present[i]] = false
 	}
 	for _, name := range names {
-		if !slices.Contains(present, name) {
+		if _, found := wanted[name]; !found {
 			return nil, errs.Argumentf("it has no array %q, but has %d, such as %.200q", name, len(present), present[:min(len(present), 10)])
 		}
+		wanted[name] = true
 	}
-	return slices.DeleteFunc(members, func(m member) bool { return !slices.Contains(names, m.arrayName()) }), nil
+	return slices.DeleteFunc(members, func(m member) bool { return !wanted[m.arrayName()] }), nil
 }

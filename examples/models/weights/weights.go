@@ -20,7 +20,7 @@ type Loader struct {
 	Device *device.Device
 	DType  tensor.DType
 	Owner  *tensor.Scope // of what is placed
-	used   []string
+	used   map[string]bool
 }
 
 // Get returns one of the file's tensors, in float32.
@@ -29,7 +29,10 @@ func (l *Loader) Get(name string) *tensor.Tensor {
 	if !ok {
 		return l.Track(nil, fmt.Errorf("the weights have no tensor %q: are they another model's?", name))
 	}
-	l.used = append(l.used, name)
+	if l.used == nil {
+		l.used = map[string]bool{}
+	}
+	l.used[name] = true
 	return l.Track(ops.Cast(t, tensor.F32))
 }
 
@@ -37,7 +40,7 @@ func (l *Loader) Get(name string) *tensor.Tensor {
 // A deeper model of the same family has every tensor that this one needs, and would give wrong answers.
 func (l *Loader) Finish(spare ...string) error {
 	for _, name := range slices.Sorted(maps.Keys(l.File)) {
-		if !slices.Contains(l.used, name) && !slices.ContainsFunc(spare, func(word string) bool { return strings.Contains(name, word) }) {
+		if !l.used[name] && !slices.ContainsFunc(spare, func(word string) bool { return strings.Contains(name, word) }) {
 			l.Track(nil, fmt.Errorf("the model has no use for the tensor %q: are the weights another model's?", name))
 		}
 	}
