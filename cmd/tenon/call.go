@@ -18,6 +18,7 @@ import (
 const callHelp = `Inputs come in the order that 'tenon kernels op' shows, or by name, as in bias=b.npy. An input is one of:
 
   x.npy, x.npz:name, x.safetensors:name   a tensor in a file; an archive of one needs no name
+  x.safetensors.index.json:name           a tensor of a sharded model
   2.5   1,2,3   3,   [[1,2],[3,4]]        numbers, in the dtype of the inputs that they must match,
                                           or else float32 (int64 for indices); int8:1,2 names the dtype
   -                                       an optional input that is left out
@@ -153,6 +154,7 @@ func (c *call) argument(input int) dispatch.Argument {
 // loadInputs takes numbers without a dtype last, since they follow the other inputs.
 func (c *call) loadInputs(texts []string) error {
 	c.inputs = make([]*tensor.Tensor, len(texts))
+	c.files.expect(texts)
 	for _, bare := range []bool{false, true} {
 		for i, text := range texts {
 			text, place := cutDevice(text)

@@ -16,8 +16,9 @@ var inspectCommand = &command{
 	name:      "inspect",
 	arguments: "file...",
 	summary:   "list the tensors in .npy, .npz and .safetensors files",
-	help: `List the names, dtypes, shapes and metadata in .npy, .npz and .safetensors files. It reads only their headers,
-so it is quick at any size, and does not test an archive's checksums. To see values: tenon run Copy file:name`,
+	help: `List the names, dtypes, shapes and metadata in .npy, .npz and .safetensors files, or in a sharded model's index.
+It reads only headers, so it is quick at any size, and does not test an archive's checksums.
+To see values: tenon run Copy file:name`,
 	action: inspect,
 }
 

@@ -11,6 +11,9 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/tensor"
+	"github.com/tenon/tenon/tensor/npy"
+	"github.com/tenon/tenon/tensor/safetensors"
 )
 
 type inspection struct{ Files []fileResult }
@@ -35,6 +38,30 @@ func TestInspect(t *testing.T) {
 	files := decode[inspection](t, exitOK, "inspect eight odd.npz").Files
 	check.Equal(t, "the listing", fmt.Sprint(files[0].Format, files[0].Tensors), "safetensors[{w F8_E4M3 [2 1] 2 Tenon cannot load it}]")
 	check.Equal(t, "the listing", fmt.Sprint(files[1].Format, files[1].Tensors), "npy[{ int16 [1 2] 4 Fortran order, big-endian}]")
+}
+
+func TestShardedModelsAndTiedWeights(t *testing.T) {
+	inFolder(t)
+	write(t, "model", `{"metadata": {"head": "fc.bias"}, "weight_map": {"fc.bias": "layer.safetensors"}}`)
+	prints(t, "inspect model", "safetensors, 1 tensor", "fc.bias  float32  [2]  8 B  layer.safetensors")
+	gives(t, "Add model model:fc.bias", "float32 [2,-200]")
+	refuses(t, exitUsage, "run Neg model:head", `stored as "fc.bias"`)
+}
+
+// Opening an archive for each input would allocate hundreds of megabytes.
+func TestManyInputsFromOneArchive(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const parts = 400
+	tensors := map[string]*tensor.Tensor{}
+	var inputs strings.Builder
+	for i := range parts {
+		tensors[fmt.Sprint(i)] = tensor.Vector([]int32{int32(i)})
+		fmt.Fprintf(&inputs, " x.npz:%d x.safetensors:%[1]d", i)
+	}
+	check.OK(t, npy.SaveArchive("x.npz", tensors))
+	check.OK(t, safetensors.Save("x.safetensors", tensors, nil))
+	defer check.AllocatesUnder(t, 32<<20)()
+	prints(t, "run Concat axis=0 x.npz:7"+inputs.String(), "int32[801]", "[  7   0   0   1", "398 399 399]")
 }
 
 func TestAnArchiveMayHoldStringsBesideTensors(t *testing.T) {

@@ -21,6 +21,7 @@ type File struct {
 	path     string
 	metadata map[string]string
 	entries  map[string]entry
+	shards   map[string]*File // of an index: the one that holds each tensor
 
 	mu      sync.Mutex
 	data    []byte
@@ -30,24 +31,26 @@ type File struct {
 
 // Open maps a file into memory, copy-on-write: its pages are read when they are first used, other processes share
 // them, and writing to a tensor never changes the file. Where it cannot be mapped, Open reads it.
+// Given the index of a sharded model, it maps every shard.
 //
 // Only [File.Close] frees the mapping. Until then nothing may rewrite or shorten the file in place, which would
 // change the tensors or crash the program. [Save] replaces a file, and so is safe.
 func Open(path string) (*File, error) {
-	return tensorfile.Load(format, path, func(s *tensorfile.Source) (*File, error) {
-		h, err := readHeader(s)
-		if err != nil {
-			return nil, err
-		}
-		f := &File{path: path, metadata: h.metadata, entries: map[string]entry{}, buffers: map[string]*machine.Buffer{}}
-		for _, e := range h.entries {
-			f.entries[e.name] = e
-		}
-		if f.data, f.free, err = mapOrRead(s, h.dataSize); err != nil {
-			return nil, err
-		}
-		return f, nil
-	})
+	return withHeader(path,
+		func(s *tensorfile.Source, h *header) (*File, error) { return open(path, s, h) },
+		func(x *index) (*File, error) { return x.open(path) })
+}
+
+func newFile(path string, h *header) *File {
+	return &File{path: path, metadata: h.metadata, entries: h.byName(), buffers: map[string]*machine.Buffer{}}
+}
+
+func open(path string, s *tensorfile.Source, h *header) (f *File, err error) {
+	f = newFile(path, h)
+	if f.data, f.free, err = mapOrRead(s, h.dataSize); err != nil {
+		return nil, err
+	}
+	return f, nil
 }
 
 func mapOrRead(s *tensorfile.Source, size int64) (data []byte, free func() error, err error) {
@@ -90,6 +93,9 @@ func (f *File) Tensor(name string) (*tensor.Tensor, error) {
 	if f == nil || f.entries == nil {
 		return nil, errs.Argumentf("%s: the file is not from Open", format)
 	}
+	if shard := f.shards[name]; shard != nil {
+		return shard.Tensor(name)
+	}
 	t, err := f.tensor(name)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %s: %w", format, f.path, err)
@@ -105,7 +111,7 @@ func (f *File) tensor(name string) (*tensor.Tensor, error) {
 	case f.buffers == nil:
 		return nil, errs.Newf(errs.ErrReleased, "the file is closed")
 	case !found:
-		return nil, errs.Argumentf("it has no tensor %q among its %d; Names lists them", name, len(f.entries))
+		return nil, missing(name, f.entries, f.metadata)
 	case e.unsupported != nil:
 		return nil, e.unsupported
 	case e.begin == e.end:

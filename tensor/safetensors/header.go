@@ -54,6 +54,24 @@ type entry struct {
 
 	code        string // the dtype and shape as the header has them
 	storedShape []count
+	shard       string // the file that holds it, in a sharded model
+}
+
+func (h *header) byName() map[string]entry {
+	entries := make(map[string]entry, len(h.entries))
+	for _, e := range h.entries {
+		entries[e.name] = e
+	}
+	return entries
+}
+
+// missing is the error for a name that is not among some entries.
+// PyTorch's writers store tied weights once, and map the other names to that one in the metadata.
+func missing(name string, entries map[string]entry, metadata map[string]string) error {
+	if stored, tied := metadata[name]; tied && entries[stored].code != "" {
+		return errs.Argumentf("it has no tensor %.200q, which is a tied weight that is stored as %.200q", name, stored)
+	}
+	return errs.Argumentf("it has no tensor %.200q among its %d; Names lists them", name, len(entries))
 }
 
 // readHeader leaves s at the data. Where s's size is known, all the data is there.

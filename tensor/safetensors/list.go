@@ -3,17 +3,15 @@ package safetensors
 import "github.com/tenon/tenon/internal/file/tensorfile"
 
 func init() {
-	tensorfile.ListSafetensors = func(path string) (*tensorfile.Listing, error) { return tensorfile.Load(format, path, describe) }
+	tensorfile.ListSafetensors = func(path string) (*tensorfile.Listing, error) {
+		return withHeader(path, describe, func(x *index) (*tensorfile.Listing, error) { return describe(nil, &x.header) })
+	}
 }
 
-func describe(s *tensorfile.Source) (*tensorfile.Listing, error) {
-	h, err := readHeader(s)
-	if err != nil {
-		return nil, err
-	}
+func describe(_ *tensorfile.Source, h *header) (*tensorfile.Listing, error) {
 	listing := &tensorfile.Listing{Metadata: h.metadata}
 	for _, e := range h.entries {
-		listed := tensorfile.Entry{Name: e.name, DType: e.dtype.String(), Bytes: e.end - e.begin}
+		listed := tensorfile.Entry{Name: e.name, DType: e.dtype.String(), Bytes: e.end - e.begin, Note: e.shard}
 		for _, dim := range e.storedShape {
 			listed.Shape = append(listed.Shape, int64(dim))
 		}

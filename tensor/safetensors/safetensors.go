@@ -1,7 +1,7 @@
 // Package safetensors reads and writes the safetensors format, in which Hugging Face publishes model weights.
 //
 // [Load] reads a whole file into memory. [Open] maps it instead, which takes no time at any size, and gives
-// its metadata too. [Save] writes one atomically.
+// its metadata too. Both also take the index of a sharded model. [Save] writes a file atomically.
 //
 // The format has every dtype of Tenon's but complex128. Tenon lacks its floats of 8 bits and fewer: Load refuses
 // a file that has one, and Open refuses only that tensor.
@@ -20,15 +20,10 @@ import (
 
 const format = "safetensors"
 
-// Load reads a file's tensors into dense host tensors, by name.
+// Load reads a file's tensors into dense host tensors, by name. The file may be the index of a sharded model,
+// such as model.safetensors.index.json.
 func Load(path string) (map[string]*tensor.Tensor, error) {
-	return tensorfile.Load(format, path, func(s *tensorfile.Source) (map[string]*tensor.Tensor, error) {
-		h, err := readHeader(s)
-		if err != nil {
-			return nil, err
-		}
-		return h.readTensors(s)
-	})
+	return withHeader(path, readTensors, (*index).load)
 }
 
 // Read is [Load] for a stream, and returns the metadata too. It reads no further than the last tensor.
@@ -39,7 +34,7 @@ func Read(r io.Reader) (tensors map[string]*tensor.Tensor, metadata map[string]s
 			return nil, err
 		}
 		metadata = h.metadata
-		return h.readTensors(s)
+		return readTensors(s, h)
 	})
 	if err != nil {
 		return nil, nil, err
@@ -47,23 +42,38 @@ func Read(r io.Reader) (tensors map[string]*tensor.Tensor, metadata map[string]s
 	return tensors, metadata, nil
 }
 
-func (h *header) readTensors(s *tensorfile.Source) (map[string]*tensor.Tensor, error) {
+// checkLoadable takes whether the data is known to be there. A stream's size is only a claim.
+func (h *header) checkLoadable(sized bool) error {
 	for _, e := range h.entries {
 		if e.unsupported != nil {
-			return nil, fmt.Errorf("%w; Open can read the other tensors", e.unsupported)
+			return fmt.Errorf("%w; Open can read the other tensors", e.unsupported)
 		}
 	}
-	if _, known := s.Left(); known {
-		if err := tensorfile.Fits(h.dataSize); err != nil {
-			return nil, fmt.Errorf("%w; Open maps a file of any size", err)
-		}
+	if err := tensorfile.Fits(h.dataSize); err != nil && sized {
+		return fmt.Errorf("%w; Open maps a file of any size", err)
+	}
+	return nil
+}
+
+func (e *entry) read(s *tensorfile.Source) (*tensor.Tensor, error) {
+	t, err := s.Tensor(e.dtype, e.shape...)
+	if err != nil {
+		return nil, fmt.Errorf("tensor %.200q: %w", e.name, err)
+	}
+	return t, nil
+}
+
+func readTensors(s *tensorfile.Source, h *header) (map[string]*tensor.Tensor, error) {
+	_, sized := s.Left()
+	if err := h.checkLoadable(sized); err != nil {
+		return nil, err
 	}
 	tensors := make(map[string]*tensor.Tensor, len(h.entries))
 	for _, e := range h.entries {
-		t, err := s.Tensor(e.dtype, e.shape...)
+		t, err := e.read(s)
 		if err != nil {
 			tensorfile.Release(tensors)
-			return nil, fmt.Errorf("tensor %.200q: %w", e.name, err)
+			return nil, err
 		}
 		tensors[e.name] = t
 	}

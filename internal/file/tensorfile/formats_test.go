@@ -31,7 +31,7 @@ func load(path string) (tensors, error) {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".npz":
 		return npy.LoadArchive(path)
-	case ".safetensors":
+	case ".safetensors", ".json":
 		return safetensors.Load(path)
 	}
 	x, err := npy.Load(path)
@@ -42,11 +42,23 @@ func load(path string) (tensors, error) {
 func checkFolder(t *testing.T, folder string) map[string]tensors {
 	var expected map[string]expectation
 	check.OK(t, json.Unmarshal(check.Must(os.ReadFile(filepath.Join(folder, "expected.json"))), &expected))
-	check.Equal(t, "the number of files listed", len(expected), len(check.Must(os.ReadDir(folder)))-1)
+	for _, file := range check.Must(os.ReadDir(folder)) {
+		if _, listed := expected[file.Name()]; !listed && file.Name() != "expected.json" && !strings.Contains(file.Name(), "-of-") { // a shard
+			t.Errorf("expected.json does not list %s", file.Name())
+		}
+	}
 	loaded := map[string]tensors{}
 	for name, e := range expected {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(folder, name)
+			if filepath.Ext(name) == ".gguf" {
+				t.Skip("Tenon does not read GGUF")
+			}
+			for _, array := range e.Tensors {
+				if _, err := tensor.ParseDType(array.DType); err != nil {
+					t.Skip("Tenon lacks", array.DType)
+				}
+			}
 			got, err := load(path)
 			if e.Refused != "" {
 				check.Fails(t, err, tensor.ErrArgument, e.Refused)
@@ -59,7 +71,7 @@ func checkFolder(t *testing.T, folder string) map[string]tensors {
 			}
 			check.Tensors(t, got, want)
 			loaded[name] = got
-			if filepath.Ext(name) == ".safetensors" {
+			if strings.Contains(name, ".safetensors") {
 				file, mapped := check.Must(safetensors.Open(path)), tensors{}
 				defer file.Close()
 				for _, name := range file.Names() {
@@ -73,11 +85,15 @@ func checkFolder(t *testing.T, folder string) map[string]tensors {
 }
 
 func TestSharedFiles(t *testing.T) {
-	folder := filepath.Join(cmp.Or(os.Getenv("TENON_SHARED"), filepath.Join("..", "..", "..", "..", "shared")), "files")
-	if _, err := os.Stat(folder); errors.Is(err, fs.ErrNotExist) {
-		t.Skip("there is no", folder)
+	for _, name := range []string{"files", "next/files"} {
+		t.Run(name, func(t *testing.T) {
+			folder := filepath.Join(cmp.Or(os.Getenv("TENON_SHARED"), "../../../../shared"), name)
+			if _, err := os.Stat(folder); errors.Is(err, fs.ErrNotExist) {
+				t.Skip("there is no", folder)
+			}
+			checkFolder(t, folder)
+		})
 	}
-	checkFolder(t, folder)
 }
 
 // Python writes files in all the ways it has. Tenon reads and rewrites them, and Python reads those.

@@ -3,6 +3,7 @@ package tensorfile
 import (
 	"bytes"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,6 +24,7 @@ var signatures = []struct {
 	{[]string{"GGUF"}, "a GGUF model, which Tenon does not read"},
 	{[]string{"\x89HDF"}, "an HDF5 file, such as Keras weights, which Tenon does not read"},
 	{[]string{"\x1f\x8b", "\x28\xb5\x2f\xfd", "\xfd7zXZ", "BZh"}, "compressed; decompress it first"},
+	{[]string{"\xff\xfe{\x00", "\xfe\xff\x00{"}, "JSON in UTF-16; if it is the index of a sharded model, save it as UTF-8"},
 	{[]string{"\x89PNG", "\xff\xd8\xff"}, "a picture"},
 	{[]string{strings.Repeat("\x00", 16)}, "zeros at the start, as an unfinished download can be"},
 }
@@ -45,6 +47,11 @@ func WrongFile(extension string, start []byte, rest io.Reader) error {
 // Checkpoint describes what torch.save writes: a zip archive whose first member is data.pkl.
 const Checkpoint = "a PyTorch checkpoint, which is a pickle; " + resave
 
+var indexStart = regexp.MustCompile(`^\x{feff}?\s*\{(\s*"metadata"|[^\x00]*"(weight_map|total_size)")`)
+
+// IsIndex reports whether a file starts as the index of a sharded model does.
+func IsIndex(start []byte) bool { return indexStart.Match(start) }
+
 func identify(start []byte) string {
 	if bytes.HasPrefix(start, []byte("PK")) && bytes.Contains(start, []byte("data.pkl")) {
 		return Checkpoint
@@ -61,8 +68,8 @@ func identify(start []byte) string {
 	case strings.Contains(text, "\x00"):
 	case strings.HasPrefix(text, "<"):
 		return "a web page, not the weights; the download failed, or its address was that of the page about the file"
-	case strings.HasPrefix(text, "{") && (strings.Contains(text, `"weight_map"`) || strings.Contains(text, `"total_size"`)):
-		return "the JSON index of a sharded model; load each file that it names"
+	case IsIndex(start):
+		return "the JSON index of a sharded model, whose path safetensors.Load and Open take"
 	case strings.HasPrefix(text, "{"):
 		return "JSON text, such as a configuration or a server's error"
 	}

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,9 +25,10 @@ import (
 
 // Settings say where a model runs, and where its files are.
 type Settings struct {
-	Device *device.Device
-	DType  tensor.DType
-	Folder string // if it is empty, files are downloaded
+	Device  *device.Device
+	DType   tensor.DType
+	Folder  string // if it is empty, files are downloaded
+	Weights string // the name of the weights in Folder, if it is not the usual one
 }
 
 // Main parses the command line, and calls run with the arguments that are not flags.
@@ -47,11 +49,14 @@ func command(usage string, run func(out io.Writer, s Settings, args []string) er
 		CommandNotFound: func(_ context.Context, c *cli.Command, _ string) { _ = cli.ShowRootCommandHelp(c) }, // -help beside arguments
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "device", Usage: "run on this `device`, such as cpu, cuda:0 or opencl:0", DefaultText: "the best"},
-			&cli.StringFlag{Name: "weights", Usage: "read the model's files from this `folder`, and download nothing"},
+			&cli.StringFlag{Name: "weights", Usage: "read the model's files from this `folder`, or from beside this file of weights or sharded index, and download nothing"},
 			&cli.StringFlag{Name: "dtype", Usage: "compute in this `dtype`: float32, float16, bfloat16 or float64", Value: "float32"},
 		},
 		Action: func(ctx context.Context, c *cli.Command) (err error) {
 			s := Settings{Folder: c.String("weights")}
+			if info, err := os.Stat(s.Folder); err == nil && !info.IsDir() {
+				s.Folder, s.Weights = filepath.Dir(s.Folder), filepath.Base(s.Folder)
+			}
 			if s.DType, err = tensor.ParseDType(c.String("dtype")); err != nil || !tensor.FloatTypes.Has(s.DType) {
 				return misused(ctx, c, errors.New("-dtype wants float32, float16, bfloat16 or float64"), false)
 			}
@@ -78,11 +83,19 @@ func (s Settings) Path(repository, name string) (string, error) {
 	return hub.Fetch(ctx, repository, name, os.Stderr)
 }
 
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
 // Load reads a repository's weights, and gives them to a model's constructor.
 func Load[M any](s Settings, repository string, build func(map[string]*tensor.Tensor, *device.Device, tensor.DType) (*M, error)) (*M, error) {
-	path, err := s.Path(repository, "model.safetensors")
+	path, err := s.Path(repository, cmp.Or(s.Weights, "model.safetensors"))
 	if err != nil {
 		return nil, err
+	}
+	if index := path + ".index.json"; !exists(path) && exists(index) {
+		path = index
 	}
 	file, err := safetensors.Load(path)
 	if errors.Is(err, tensor.ErrArgument) && s.Folder == "" {

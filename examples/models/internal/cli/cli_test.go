@@ -1,14 +1,20 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 
 	"example.com/models/resnet"
+
+	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/tensor"
+	"github.com/tenon/tenon/tensor/safetensors"
 )
 
 func TestADamagedDownloadSaysHowToMendIt(t *testing.T) {
@@ -23,6 +29,29 @@ func TestADamagedDownloadSaysHowToMendIt(t *testing.T) {
 	for _, want := range []string{cache, "cut short", "delete it"} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("the error is %v, want one with %q", err, want)
+		}
+	}
+}
+
+func TestWeightsMayBeSharded(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := errors.Join(
+		safetensors.Save("shard", map[string]*tensor.Tensor{"w": tensor.Scalar(1.5)}, nil),
+		os.WriteFile("model.safetensors.index.json", []byte(`{"weight_map": {"w": "shard"}}`), 0o600),
+	); err != nil {
+		t.Fatal(err)
+	}
+	build := func(file map[string]*tensor.Tensor, _ *device.Device, _ tensor.DType) (*tensor.Tensor, error) {
+		return file["w"], nil
+	}
+	for _, weights := range []string{".", "model.safetensors.index.json", "shard"} {
+		var w *tensor.Tensor
+		err := command("", func(_ io.Writer, s Settings, _ []string) (err error) {
+			w, err = Load(s, "", build)
+			return err
+		}).Run(t.Context(), []string{"embed", "-device", "cpu", "-weights", weights, "text"})
+		if err != nil || w.String() != "1.5" {
+			t.Errorf("-weights %s gives %v and %v, want 1.5", weights, w, err)
 		}
 	}
 }
