@@ -10,8 +10,8 @@
 // When the blocks are too few to fill the device, or the keys too many for an accumulator, the keys are split as well.
 // A second launch joins the splits in a fixed order, so the same call always gives the same bits.
 //
-// Every view is read in place. Nothing at a hidden key reaches a result: tensor cores cannot pass over its value,
-// so a warp whose sums that has made NaN works them out again without them.
+// Every view is read in place. An output whose sum is not finite is computed again by a slow path. That saves one whose
+// values overflowed, and one that tensor cores spoiled by multiplying a hidden NaN by its weight of 0.
 package attention
 
 import (

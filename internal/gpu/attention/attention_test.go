@@ -131,6 +131,11 @@ var edges = map[string]func(p *problem){
 	"rising scores": func(p *problem) {
 		p.q, p.k, p.scale = only(0, -1), func(index [4]int) float64 { return float64(index[2]) }, 1.0/256
 	},
+	"the largest values": func(p *problem) {
+		p.v = func(index [4]int) float64 {
+			return lowest[p.dtype] * []float64{0.99, -0.5 - 0.4*math.Sin(float64(index[2])), 0, 0x1p-10}[index[3]%4]
+		}
+	},
 	"the lowest finite mask": func(p *problem) {
 		p.scale, p.maskKind, p.mask = 0, maskAdded, func([4]int) float64 { return lowest[p.dtype] }
 	},

@@ -238,6 +238,16 @@ func verifyPool(t target, op string, images, channels int, w window, how layout)
 	}
 	attrs := map[string]any{"kernel": w.taps[:], "strides": w.strides[:], "pads": w.pads[:]}
 	t.expect(op, []*tensor.Tensor{t.upload(x, how)}, attrs, want, how, 1e-6) // OpenCL's division may be an ulp or two out
+	if op == "AvgPool2D" {
+		// Now a single 2 is the largest power of two, so most sums overflow.
+		scale := map[tensor.DType]float64{tensor.F16: 0x1p14, tensor.BF16: 0x1p126, tensor.F32: 0x1p126, tensor.F64: 0x1p1022}[t.dtype]
+		for _, a := range []array{x, want} {
+			for i := range a.values {
+				a.values[i] *= scale
+			}
+		}
+		t.expect(op, []*tensor.Tensor{t.upload(x, how)}, attrs, want, how, 1e-6*scale)
+	}
 }
 
 func TestPools(t *testing.T) {

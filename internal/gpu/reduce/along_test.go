@@ -15,7 +15,7 @@ var scanProblems = []problem{
 
 func TestCumSum(t *testing.T) {
 	gputest.Each(t, func(t *testing.T, d *gputest.Device) {
-		for _, dt := range dtypes(tensor.RealTypes, tensor.F32, tensor.F16) {
+		for _, dt := range dtypes(summable, tensor.F32, tensor.F16, tensor.I8, tensor.U8) {
 			for _, p := range scanProblems {
 				call{op: "CumSum"}.try(t, d, dt, p)
 				call{op: "CumSum", src: shifted, inPlace: true}.try(t, d, dt, p)
@@ -23,6 +23,7 @@ func TestCumSum(t *testing.T) {
 		}
 		for _, p := range []problem{along(1, 4, 9, 5), along(1, 2, 8195), along(0, 301, 35), along(0, 301, 16)} {
 			call{op: "CumSum"}.tryViews(t, d, tensor.F32, p)
+			call{op: "CumSum"}.tryViews(t, d, tensor.I8, p)
 		}
 	})
 }

@@ -14,7 +14,7 @@ import (
 // An Op is a way to fold many elements into one.
 type Op int
 
-// The folds. ArgMax and ArgMin take one axis and give int64.
+// The folds. Sum and Prod give 64-bit results from bools and integers. ArgMax and ArgMin take one axis and give int64.
 const (
 	Sum Op = iota
 	Mean
@@ -32,20 +32,32 @@ func (op Op) findsPlace() bool { return op >= ArgMax }
 const foldDepth = 4
 
 // foldKernels are those of kernels/fold.cl for one OP.
-type foldKernels struct{ rows, columns, slabs *kernels }
+type foldKernels struct {
+	rows, columns, slabs *kernels
+	partials             *kernels // for sums and products
+}
 
-func declareFold(name, op string, groupSize int) *foldKernels {
-	f := declare(gpu.Module{
-		Name: name, Source: "fold.cl", Defines: []string{define("OP", op), define("DEPTH", foldDepth)}, GroupSize: groupSize,
-	}, tensor.RealTypes)
-	return &foldKernels{f.kernels("fold_rows"), f.kernels("fold_columns"), f.kernels("fold_slabs")}
+// declareFold halves the groups where accumulators are so much wider than elements that they would fill shared memory.
+func declareFold(name, op string) *foldKernels {
+	f := declareEach(tensor.RealTypes, func(el *element) (gpu.Module, *element) {
+		m := gpu.Module{Name: name, Source: "fold.cl", Defines: []string{define("OP", op), define("DEPTH", foldDepth)}, GroupSize: 128}
+		if op == "GREATEST" || op == "SUM" && el.width > 1 {
+			m.GroupSize = 256
+		}
+		return m, el
+	})
+	k := &foldKernels{rows: f.kernels("fold_rows"), columns: f.kernels("fold_columns"), slabs: f.kernels("fold_slabs")}
+	if op == "SUM" || op == "PRODUCT" {
+		k.partials = f.kernels("fold_partials")
+	}
+	return k
 }
 
 var (
-	sums     = declareFold("sum", "SUM", 256)
-	products = declareFold("prod", "PRODUCT", 256)
-	maxima   = declareFold("max", "GREATEST", 256)
-	places   = declareFold("argmax", "PLACE_OF_GREATEST", 128) // whose accumulators take twice the shared memory
+	sums     = declareFold("sum", "SUM")
+	products = declareFold("prod", "PRODUCT")
+	maxima   = declareFold("max", "GREATEST")
+	places   = declareFold("argmax", "PLACE_OF_GREATEST")
 
 	foldsByOp = [...]*foldKernels{Sum: sums, Mean: sums, Prod: products, Max: maxima, Min: maxima, ArgMax: places, ArgMin: places}
 )
@@ -53,35 +65,44 @@ var (
 // rule mirrors Rule in kernels/fold_op.h.
 type rule struct {
 	flip, blank, count uint64
-	form               uint32
+	partial            uint32
 	_                  uint32
 }
 
-// forms numbers the dtypes other than its own in which a kernel can store a result.
-var forms = [...]uint32{tensor.F32: 1, tensor.F16: 2, tensor.BF16: 3}
-
-// newRule returns the rule for a pass that reads one dtype and stores another.
-func newRule(op Op, from, to tensor.DType) rule {
+func newRule(op Op, from tensor.DType) rule {
 	var r rule
 	el, least := elementOf(from), op == Min || op == ArgMin
 	switch {
-	case op == Prod:
-		r.blank = el.one
-	case op.selects() && el.isFloat():
+	case !op.selects():
+		if op == Prod {
+			r.blank = el.one
+		}
+		if !el.isFloat() {
+			r.flip = signBit(from)
+		}
+	case el.isFloat():
 		if least {
 			r.flip = signBit(from)
 		}
 		r.blank = (signBit(from) | el.infinity) ^ r.flip
-	case op.selects():
+	default:
 		if r.flip = signBit(from); least {
 			r.flip ^= el.allBits()
 		}
 		r.blank = r.flip
 	}
-	if to != from {
-		r.form = forms[to]
-	}
 	return r
+}
+
+// partialSize returns the size of what a pass stores for the next: an element, or an Accumulator of kernels/fold_op.h.
+func (op Op) partialSize(dt tensor.DType) int {
+	switch {
+	case op.selects():
+		return dt.Size()
+	case op == Prod && elementOf(dt).isFloat() || dt == tensor.F64:
+		return 16
+	}
+	return 8
 }
 
 // A folding is a fold under way. Each pass shortens one axis, into scratch memory until none is left.
@@ -92,16 +113,16 @@ type folding struct {
 
 	nest      loop.Nest // the destination has stride 0 along the axes to fold
 	dst       driver.Memory
-	dstType   tensor.DType // of the values, even where places are wanted
 	src       driver.Memory
-	srcType   tensor.DType
+	srcType   tensor.DType  // of the first source
+	partials  bool          // src holds accumulators, after a pass of a sum or product
 	srcPlaces driver.Memory // where src's elements came from, after a pass that finds places
 }
 
 // Fold folds the reduced axes of src into dst, which either lacks those axes or has them with length 1.
 // src can be empty for Sum, Mean and Prod.
 func (e Engine) Fold(op Op, dst, src gpu.Operand, reduced *[loop.MaxRank]bool) error {
-	f := folding{Engine: e, op: op, count: 1, dst: dst.Memory, dstType: src.DType, src: src.Memory, srcType: src.DType}
+	f := folding{Engine: e, op: op, count: 1, dst: dst.Memory, src: src.Memory, srcType: src.DType}
 	n := &f.nest
 	n.Reset(src.Shape)
 	n.Operands, n.Offsets[dstOperand] = 1, dst.Offset
@@ -129,7 +150,7 @@ func (e Engine) Fold(op Op, dst, src gpu.Operand, reduced *[loop.MaxRank]bool) e
 }
 
 func (e Engine) fillEmpty(op Op, dst gpu.Operand) error {
-	el, value := elementOf(dst.DType), newRule(op, dst.DType, dst.DType).blank
+	el, value := elementOf(dst.DType), newRule(op, dst.DType).blank
 	if op == Mean {
 		value = el.allBits() >> 1 // a NaN
 	}
@@ -188,7 +209,7 @@ func (f *folding) pass() (done bool, err error) {
 	if chunks := l.chunks(plan.teams); chunks > 1 || !last {
 		return false, f.partialPass(plan, axis, chunks)
 	}
-	out := foldOutput{rule: newRule(f.op, f.srcType, f.dstType), values: f.dst}
+	out := foldOutput{rule: newRule(f.op, f.srcType), values: f.dst}
 	if f.op == Mean {
 		out.rule.count = uint64(f.count)
 	}
@@ -200,13 +221,12 @@ func (f *folding) pass() (done bool, err error) {
 
 // partialPass folds into scratch memory, which then becomes the source.
 func (f *folding) partialPass(plan foldPlan, axis, chunks int) (err error) {
-	dt := f.srcType
-	if !f.op.selects() {
-		dt = accumulatorOf(dt)
-	}
 	strides, size := f.denseStrides(axis, chunks)
-	out := foldOutput{rule: newRule(f.op, f.srcType, dt)}
-	if out.values, err = f.Scratch.Alloc(size * dt.Size()); err != nil {
+	out := foldOutput{rule: newRule(f.op, f.srcType)}
+	if !f.op.selects() {
+		out.rule.partial = 1
+	}
+	if out.values, err = f.Scratch.Alloc(size * f.op.partialSize(f.srcType)); err != nil {
 		return err
 	}
 	if f.op.findsPlace() {
@@ -218,7 +238,7 @@ func (f *folding) partialPass(plan foldPlan, axis, chunks int) (err error) {
 	f.along(&l, axis, &strides, 0)
 	err = f.launch(plan, &l, &out)
 
-	f.src, f.srcType, f.srcPlaces = out.values, dt, out.places
+	f.src, f.partials, f.srcPlaces = out.values, !f.op.selects(), out.places
 	f.nest.Shape[axis], f.nest.Strides[srcOperand], f.nest.Offsets[srcOperand] = chunks, strides, 0
 	f.nest.Merge()
 	return err

@@ -42,7 +42,7 @@ type foldOutput struct {
 
 // plan picks the kernel. Each is tried only where those before it do not suit.
 func (f *folding) plan(l *lines) (foldPlan, error) {
-	if l.Len()*l.length > smallFold {
+	if l.Len()*l.length > smallFold && !f.partials {
 		if s, ok := slabsOf(l); ok {
 			if plan, ok, err := f.planSlabs(l, s); ok || err != nil {
 				return plan, err
@@ -70,16 +70,18 @@ func launchFold[P any](f *folding, plan foldPlan, groups int, params *P, out *fo
 }
 
 func (f *folding) planRows(l *lines) (foldPlan, error) {
-	function, err := f.function(foldsByOp[f.op].rows, l.dtype)
+	k, piece := foldsByOp[f.op].rows, 1
+	if f.partials {
+		k = foldsByOp[f.op].partials
+	} else if l.step[srcOperand] == 1 {
+		piece = vectorLanes(l.dtype)
+	}
+	function, err := f.function(k, l.dtype)
 	if err != nil {
 		return foldPlan{}, err
 	}
 	const fewRounds, chunkRounds = 2, 8
-	count, piece := l.Len(), 1
-	if l.step[srcOperand] == 1 {
-		piece = vectorLanes(l.dtype)
-	}
-	pieces := numeric.CeilDiv(l.length, piece)
+	count, pieces := l.Len(), numeric.CeilDiv(l.length, piece)
 	lanes := 1
 	if l.neighbours() < warp || count*l.length <= smallFold {
 		lanes = min(powerBelow(pieces/(fewRounds*foldDepth)), function.GroupSize)

@@ -29,15 +29,17 @@ var severalAxes = []problem{
 	{[]int{2, 3, 2, 3, 2, 3, 2, 3}, []int{0, 2, 4, 6}},
 }
 
+var summable = tensor.RealTypes | tensor.SetOf(tensor.Bool)
+
 // Min shares the kernels of Max, Mean those of Sum, and ArgMin those of ArgMax.
 var foldTests = []struct {
 	op    string
 	all   tensor.TypeSet
 	usual []tensor.DType
 }{
-	{"Sum", tensor.RealTypes, []tensor.DType{tensor.F32, tensor.BF16}},
+	{"Sum", summable, []tensor.DType{tensor.F32, tensor.BF16, tensor.I8, tensor.U8, tensor.Bool}},
 	{"Mean", tensor.FloatTypes, []tensor.DType{tensor.BF16}},
-	{"Prod", tensor.RealTypes, []tensor.DType{tensor.I64}},
+	{"Prod", summable, []tensor.DType{tensor.I32}},
 	{"Max", tensor.RealTypes, []tensor.DType{tensor.I8}},
 	{"Min", tensor.RealTypes, []tensor.DType{tensor.U8}},
 	{"ArgMax", tensor.RealTypes, []tensor.DType{tensor.F32}},

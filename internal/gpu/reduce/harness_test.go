@@ -37,10 +37,16 @@ type call struct {
 	axes     []int // for the norms, the trailing ones
 	k        int
 	src, dst layout
-	inPlace  bool
+	inPlace  bool // where the dtypes allow it
+	tiny     bool // the norms have an epsilon of 0
 }
 
-const epsilon = 1e-5
+func (c call) epsilon() float64 {
+	if c.tiny {
+		return 0
+	}
+	return 1e-5
+}
 
 var folds = map[string]reduce.Op{
 	"Sum": reduce.Sum, "Mean": reduce.Mean, "Prod": reduce.Prod, "Max": reduce.Max, "Min": reduce.Min,
@@ -52,7 +58,7 @@ func (c call) attributes() map[string]any {
 	case "Sum", "Mean", "Prod", "Max", "Min":
 		return map[string]any{"axes": c.axes, "keepdims": c.dst&padded != 0}
 	case "LayerNorm", "RMSNorm":
-		return map[string]any{"epsilon": epsilon}
+		return map[string]any{"epsilon": c.epsilon()}
 	case "TopK":
 		return map[string]any{"axis": c.axes[0], "k": c.k}
 	}
@@ -68,7 +74,7 @@ func (c call) launch(e reduce.Engine, out, in []gpu.Operand) error {
 	case "Softmax", "LogSoftmax":
 		return e.Softmax(out[0], in[0], c.axes[0], c.op == "LogSoftmax")
 	case "LayerNorm", "RMSNorm":
-		norm := reduce.Norm{Scale: in[1], Epsilon: epsilon, RMS: c.op == "RMSNorm"}
+		norm := reduce.Norm{Scale: in[1], Epsilon: c.epsilon(), RMS: c.op == "RMSNorm"}
 		if len(in) > 2 {
 			norm.Bias = in[2]
 		}
@@ -97,7 +103,7 @@ func (c call) verify(t *testing.T, d *gputest.Device, inputs ...*tensor.Tensor) 
 	want := check.Must(dispatch.Run(c.op, held, c.attributes(), ops.Kernel("reference")))
 	outputs, out := make([]operand, len(want)), make([]gpu.Operand, len(want))
 	for i := range want {
-		if outputs[i] = source; !c.inPlace {
+		if outputs[i] = source; !c.inPlace || source.DType != want[i].DType() {
 			outputs[i] = newOutput(t, d, want[i], c.dst)
 		}
 		out[i] = outputs[i].Operand
@@ -186,6 +192,9 @@ func (c call) inputs(dt tensor.DType, shape []int) []*tensor.Tensor {
 		var data []byte
 		for range count(shape) {
 			bits := r.Uint64()
+			if dt == tensor.Bool {
+				bits &= 1
+			}
 			if c.op == "Prod" {
 				bits |= 1 // even factors would soon leave only 0
 			}

@@ -24,7 +24,7 @@ type lines struct {
 	length int
 	step   [operands]int
 	memory [operands]driver.Memory
-	dtype  tensor.DType // of the source
+	dtype  tensor.DType // of the source, but for a scan
 
 	bundled bool // each index of the nest stands for a vector of lines
 }

@@ -33,7 +33,7 @@ var elements = [...]element{
 }
 
 var elementNumbers = [...]int{
-	tensor.I8: 0, tensor.U8: 0, tensor.I16: 1, tensor.U16: 1, tensor.I32: 2, tensor.U32: 2, tensor.I64: 3, tensor.U64: 3,
+	tensor.Bool: 0, tensor.I8: 0, tensor.U8: 0, tensor.I16: 1, tensor.U16: 1, tensor.I32: 2, tensor.U32: 2, tensor.I64: 3, tensor.U64: 3,
 	tensor.F16: 4, tensor.BF16: 5, tensor.F32: 6, tensor.F64: 7,
 }
 
@@ -45,13 +45,13 @@ func (el *element) allBits() uint64 { return math.MaxUint64 >> (64 - 8*el.width)
 
 // signBit returns 0 for an unsigned dtype.
 func signBit(dt tensor.DType) uint64 {
-	if tensor.SetOf(tensor.U8, tensor.U16, tensor.U32, tensor.U64).Has(dt) {
+	if tensor.SetOf(tensor.Bool, tensor.U8, tensor.U16, tensor.U32, tensor.U64).Has(dt) {
 		return 0
 	}
 	return 1 << (8*dt.Size() - 1)
 }
 
-// accumulatorOf returns the dtype that partial sums of dt are kept in.
+// accumulatorOf returns the dtype that arithmetic on dt is done in.
 func accumulatorOf(dt tensor.DType) tensor.DType {
 	if dt == tensor.F16 || dt == tensor.BF16 {
 		return tensor.F32
@@ -64,12 +64,18 @@ type family [len(elements)]*gpu.Module
 
 // declare declares m once for the element of each dtype in types.
 func declare(m gpu.Module, types tensor.TypeSet) *family {
+	return declareEach(types, func(el *element) (gpu.Module, *element) { return m, el })
+}
+
+// declareEach is declare for a module that differs by element. describe also returns the element of include/lanes.h.
+func declareEach(types tensor.TypeSet, describe func(*element) (gpu.Module, *element)) *family {
 	var f family
 	for _, dt := range types.List() {
-		if el, own := elementOf(dt), m; f[elementNumbers[dt]] == nil {
-			own.Name, own.Files, own.Source = m.Name+"-"+el.name, sources, "kernels/"+m.Source
-			own.Defines = append([]string{define("WIDTH", el.width), define("FORMAT", el.format)}, m.Defines...)
-			f[elementNumbers[dt]] = gpu.Declare(own)
+		if el := elementOf(dt); f[elementNumbers[dt]] == nil {
+			m, lane := describe(el)
+			m.Name, m.Files, m.Source = m.Name+"-"+el.name, sources, "kernels/"+m.Source
+			m.Defines = append([]string{define("WIDTH", lane.width), define("FORMAT", lane.format)}, m.Defines...)
+			f[elementNumbers[dt]] = gpu.Declare(m)
 		}
 	}
 	return &f

@@ -25,7 +25,7 @@ type rowKernels struct {
 	spread              bool // over several groups
 }
 
-var softmaxes, norms = declareNormalizer("softmax", "SOFTMAX", 2), declareNormalizer("norm", "NORM", 4)
+var softmaxes, norms = declareNormalizer("softmax", "SOFTMAX", 2), declareNormalizer("norm", "NORM", 5)
 
 // The elements that a work-item holds. They take two registers each in float64, which gets half as many.
 const (

@@ -176,7 +176,7 @@ func (n *normalizing) newBoard(chunks int) (driver.Memory, error) {
 	if err != nil {
 		return nil, err
 	}
-	var zeros [gpu.VectorBytes]byte
+	var zeros [8]byte
 	return board, movement.Fill(n.Queue, zeros[:], []int{size / len(zeros)}, driver.Region{Memory: board, Strides: []int{1}})
 }
 

@@ -1,6 +1,8 @@
 package reduce
 
 import (
+	"fmt"
+
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
@@ -14,27 +16,38 @@ const (
 )
 
 var (
-	scans = declare(gpu.Module{
-		Name: "scan", Source: "scan.cl", Defines: []string{define("DEPTH", scanDepth), define("STRIDED_DEPTH", stridedScanDepth)},
-	}, tensor.RealTypes)
+	scans                       = declareScan("scan", "scan.cl", 0, define("DEPTH", scanDepth), define("STRIDED_DEPTH", stridedScanDepth))
 	scanContiguous, scanStrided = scans.kernels("scan_contiguous"), scans.kernels("scan_strided")
 
 	// Small groups spread the few work-items that bundles need over the whole device.
-	scanColumns = declare(gpu.Module{
-		Name: "scan-columns", Source: "scan_columns.cl", Defines: []string{define("DEPTH", stridedScanDepth)}, GroupSize: 64,
-	}, tensor.RealTypes).kernels("scan_columns")
+	scanColumns = declareScan("scan-columns", "scan_columns.cl", 64, define("DEPTH", stridedScanDepth)).kernels("scan_columns")
 )
+
+// declareScan declares a module for each element of the source. Its vectors are those of the destination.
+func declareScan(name, source string, groupSize int, defines ...string) *family {
+	return declareEach(tensor.RealTypes, func(el *element) (gpu.Module, *element) {
+		m := gpu.Module{Name: name, Source: source, GroupSize: groupSize}
+		m.Defines = append([]string{fmt.Sprint("SOURCE=u", 8*el.width)}, defines...)
+		if !el.isFloat() {
+			el = elementOf(tensor.U64)
+		}
+		return m, el
+	})
+}
 
 type scanParams struct {
 	lines         linesParams
+	sign          uint64
 	stage, rounds uint32
 }
 
 // CumSum stores the running sums along an axis of src in dst, which may be the very same view.
+// dst has 64-bit integers if src has bools or integers.
 func (e Engine) CumSum(dst, src gpu.Operand, axis int) error {
 	var l lines
 	l.reset(axis, &src, &dst.Region, nil)
-	return e.scan(&l)
+	l.dtype = dst.DType
+	return e.scan(&l, src.DType)
 }
 
 // A scanPlan says how lines are scanned.
@@ -44,7 +57,7 @@ type scanPlan struct {
 	rounds   int
 }
 
-func (e Engine) planScan(l *lines) (scanPlan, error) {
+func (e Engine) planScan(l *lines, from tensor.DType) (scanPlan, error) {
 	const (
 		fewRounds, chunkRounds = 4, 32
 		wholeRounds            = 16  // up to which more launches would cost more than an idle device
@@ -58,7 +71,7 @@ func (e Engine) planScan(l *lines) (scanPlan, error) {
 	if alone && l.worthAModule() && l.bundle() {
 		k, piece, depth = scanColumns, 1, stridedScanDepth
 	}
-	function, err := e.function(k, l.dtype)
+	function, err := e.function(k, from)
 	if err != nil {
 		return scanPlan{}, err
 	}
@@ -84,41 +97,45 @@ func (e Engine) planScan(l *lines) (scanPlan, error) {
 	return scanPlan{teams{lanes: lanes, span: span}, function, numeric.CeilDiv(span+lead, round)}, nil
 }
 
-func (e Engine) scan(l *lines) error {
-	plan, err := e.planScan(l)
+// scan takes lines whose dtype is the destination's.
+func (e Engine) scan(l *lines, from tensor.DType) error {
+	plan, err := e.planScan(l, from)
 	if err != nil {
 		return err
 	}
 	for pieces := l.split(plan.teams); pieces.Next(&l.Nest); {
-		if err := e.scanPiece(l, plan); err != nil {
+		if err := e.scanPiece(l, from, plan); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (e Engine) scanPiece(l *lines, plan scanPlan) error {
-	p := scanParams{rounds: uint32(plan.rounds)}
+func (e Engine) scanPiece(l *lines, from tensor.DType, plan scanPlan) (err error) {
+	p := scanParams{sign: signBit(from), rounds: uint32(plan.rounds)}
 	groups := p.lines.set(l, plan.teams, plan.function)
-	launch := func(stage uint32, totals driver.Memory) error {
+	var tables [2]driver.Memory // the chunks' totals, and their running sums
+	launch := func(stage uint32) error {
 		p.stage = stage
-		return gpu.Launch(e.Queue, plan.function, groups, &p, l.memory[dstOperand], l.memory[srcOperand], totals)
+		return gpu.Launch(e.Queue, plan.function, groups, &p, l.memory[dstOperand], l.memory[srcOperand], tables[0], tables[1])
 	}
 	chunks := l.chunks(plan.teams)
 	if chunks == 1 {
-		return launch(stageWhole, nil)
+		return launch(stageWhole)
 	}
 	dt := accumulatorOf(l.dtype)
-	totals, err := e.Scratch.Alloc(l.count() * chunks * dt.Size())
-	if err != nil {
+	for i := range tables {
+		if tables[i], err = e.Scratch.Alloc(l.count() * chunks * dt.Size()); err != nil {
+			return err
+		}
+	}
+	if err := launch(stageSummarize); err != nil {
 		return err
 	}
-	if err := launch(stageSummarize, totals); err != nil {
+	table := tableLines(tables[0], l.count(), chunks, dt)
+	table.memory[dstOperand] = tables[1]
+	if err := e.scan(&table, dt); err != nil {
 		return err
 	}
-	table := tableLines(totals, l.count(), chunks, dt)
-	if err := e.scan(&table); err != nil {
-		return err
-	}
-	return launch(stageApply, totals)
+	return launch(stageApply)
 }

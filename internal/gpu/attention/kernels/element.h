@@ -1,6 +1,7 @@
 // The float that a module is built for: WIDTH bytes, and bfloat16 if IS_BF16 is 1.
 
 #include "half.h"
+#include "range.h"
 
 // Element is what memory holds, and Wide what arithmetic is done in.
 #if WIDTH == 8
@@ -21,6 +22,9 @@ INLINE Element narrow(Wide x) { return IS_BF16 ? f32_to_bf16(x) : f32_to_f16(x);
 INLINE Wide widen(Element e) { return e; }
 INLINE Element narrow(Wide x) { return x; }
 #endif
+
+// No sum of float16 values overflows float32.
+#define CAN_OVERFLOW (WIDTH > 2 || IS_BF16)
 
 // A chunk is 16 bytes of a row, which are LANES elements.
 #define LANES (16 / WIDTH)

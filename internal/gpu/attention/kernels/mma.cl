@@ -129,9 +129,10 @@ INLINE void store_partials(float* partials, Sums sums, const float peak[OWN_ROWS
   EACH_ROW(r) {
     if (row + 8 * r >= p->rows) return;
     float* partial = partials + partial_offset(p, t, row + 8 * r);
-    if (own_place(0) == 0) partial[0] = peak[r] * scale, partial[1] = OWN(sums, r, TOTAL);
+    float total = OWN(sums, r, TOTAL);
+    if (own_place(0) == 0) partial[0] = peak[r] * scale, partial[1] = total;
     UNROLL for (int i = 0; i < TOTAL; i++) {
-      if (own_place(i) < p->out.columns) partial[PARTIAL_SUMS + own_place(i)] = OWN(sums, r, i);
+      if (own_place(i) < p->out.columns) partial[PARTIAL_SUMS + own_place(i)] = average(OWN(sums, r, i), total);
     }
   }
 }
@@ -147,15 +148,15 @@ INLINE void put_averages(u8* tile, Sums sums) {
   }
 }
 
-// spoiled reports whether a value, and not a score, has made one of the work-item's sums NaN.
-INLINE bool spoiled(Sums sums) {
+// any_needs_redo tests two sums in each instruction. Sums so large that their product overflows are redone needlessly.
+INLINE bool any_needs_redo(Sums sums) {
   bool found = false;
   EACH_ROW(r) {
     float all = 0;
-    UNROLL for (int i = 0; i < TOTAL; i++) all += fabs(OWN(sums, r, i));
-    found |= all != all && OWN(sums, r, TOTAL) == OWN(sums, r, TOTAL);
+    UNROLL for (int i = 0; i < TOTAL; i += 2) all = fma(OWN(sums, r, i), OWN(sums, r, i + 1), all);
+    found |= needs_redo(all, OWN(sums, r, TOTAL));
   }
-  return found;
+  return any_in_warp(found);
 }
 
 KERNEL_RESIDENT(RESIDENT) void attend(OPERANDS, Params p) {
@@ -201,8 +202,12 @@ KERNEL_RESIDENT(RESIDENT) void attend(OPERANDS, Params p) {
     add_values(sums, s, peak, rate, keys + KEYS * PITCH);
   }
 
-  if (hides_keys(&p) && any_in_warp(spoiled(sums))) {
-    redo_rows(out, partials, q, k, v, mask, &p, &t, warp_row, WARP_ROWS, local_id() % 32, 32);
+  bool hides_keys = p.mask_kind != MASK_NONE || p.reach < p.keys;
+  if ((CAN_OVERFLOW || hides_keys) && any_needs_redo(sums)) {
+    i32 chunks = (p.out.columns + LANES - 1) / LANES;
+    NO_UNROLL for (i32 n = local_id() % 32; n < WARP_ROWS * chunks; n += 32) {
+      redo(out, partials, q, k, v, mask, &p, &t, warp_row + n / chunks, n % chunks * LANES, LANES);
+    }
     return;
   }
   if (p.splits.value > 1) {

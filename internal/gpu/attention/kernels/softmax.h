@@ -42,7 +42,12 @@ INLINE void absorb(Summary* s, Wide peak, Wide total, Wide sum) {
 // average gives 0 for a row with every key masked.
 INLINE Wide average(Wide sum, Wide total) { return total == 0 ? 0 : sum * (1 / total); }
 
-// A partial is a row's peak, its total and then its sums, over one split of the keys.
+// safe_average also takes the sum of the scaled-down values, and uses it if the plain one has overflowed.
+INLINE Wide safe_average(Wide sum, Wide scaled, Wide total) {
+  return is_finite(sum) ? average(sum, total) : scale_up_mean(average(scaled, total));
+}
+
+// A partial is a row's peak, its total and then its averages, over one split of the keys. Unlike sums, those always fit.
 #define PARTIAL_SUMS 2
 
 INLINE i64 partial_offset(const Params* p, const Task* t, i32 row) {
@@ -51,20 +56,20 @@ INLINE i64 partial_offset(const Params* p, const Task* t, i32 row) {
 
 // deliver stores count neighbours, a constant, in a row of the output, or of a partial if the keys are split.
 INLINE void deliver(GLOBAL Element* out, GLOBAL Wide* partials, const Params* p, const Task* t, i32 row, i32 column,
-                    Wide peak, Wide total, const Wide* sums, int count) {
+                    Wide peak, Wide total, const Wide* averages, int count) {
   i32 inside = p->out.columns - column;
   if (row >= p->rows || inside <= 0) return;
   if (p->splits.value == 1) {
     out += row_offset(&p->out, p, t, row) + column * p->out.column;
     UNROLL for (int i = 0; i < count; i++) {
-      Element result = narrow(average(sums[i], total));
+      Element result = narrow(averages[i]);
       if (i < inside) out[i * p->out.column] = result;
     }
     return;
   }
   GLOBAL Wide* partial = partials + partial_offset(p, t, row);
   UNROLL for (int i = 0; i < count; i++) {
-    if (i < inside) partial[PARTIAL_SUMS + column + i] = sums[i];
+    if (i < inside) partial[PARTIAL_SUMS + column + i] = averages[i];
   }
   if (column == 0) partial[0] = peak, partial[1] = total;
 }

@@ -4,6 +4,7 @@
 // Each team has a softmax of its own, and they are joined at the end.
 
 #include "mask.h"
+#include "redo.h"
 #include "softmax.h"
 #include "team.h"
 
@@ -90,6 +91,8 @@ KERNEL_RESIDENT(ROWS > 1 ? 4 : WIDTH == 2 ? 6 : 8) void attend(OPERANDS, Params 
       LOCAL const Wide* partial = shared + (r * teams + i) * partial_length;
       absorb(&s, partial[0], partial[1], partial[PARTIAL_SUMS + c]);
     }
-    deliver(out, partials, &p, &t, t.first_row + r, c, s.peak, s.total, &s.sum, 1);
+    Wide result = average(s.sum, s.total);
+    deliver(out, partials, &p, &t, t.first_row + r, c, s.peak, s.total, &result, 1);
+    if (CAN_OVERFLOW && needs_redo(s.sum, s.total)) redo(out, partials, q, k, v, mask, &p, &t, t.first_row + r, c, 1);
   }
 }

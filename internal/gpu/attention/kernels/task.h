@@ -35,13 +35,7 @@ typedef struct {
   i32 first_row, first_key, end_key;
 } Task;
 
-INLINE Wide scale_of(const Params* p) {
-#if WIDTH == 8
-  return f64_from_bits(p->scale);
-#else
-  return f32_from_bits((u32)p->scale);
-#endif
-}
+INLINE Wide scale_of(const Params* p) { return real_from_bits(p->scale); }
 
 // Rows past the end of a unit stand for its last, so that they need no care until they are stored.
 INLINE u32 existing_row(const Params* p, i32 row) { return min(row, p->rows - 1); }

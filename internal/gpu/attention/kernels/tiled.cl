@@ -5,6 +5,7 @@
 
 #include "cascade.h"
 #include "mask.h"
+#include "redo.h"
 #include "softmax.h"
 #include "team.h"
 
@@ -181,15 +182,24 @@ KERNEL_RESIDENT(WIDTH == 8 || DEEP ? 2 : COLUMNS_EACH > 8 ? 3 : 4) void attend(O
   }
 
   combine_in_team(total, ROWS_EACH, false, TEAM, scratch);
+  const int runs = COLUMNS_EACH / RUN;
+  i32 own_row = t.first_row + team_row, own_column = t.slice * COLUMNS + member * RUN;
+  u32 overflows = 0;  // a bit for each run of each row
   // Rows move up to be delivered, so that the code holds the stores of only one.
   NO_UNROLL for (int r = 0; r < ROWS_EACH; r++) {
+    UNROLL for (int c = 0; c < COLUMNS_EACH; c++) {
+      if (CAN_OVERFLOW && needs_redo(sums[0][c], total[0])) overflows |= 1 << (r * runs + c / RUN);
+      sums[0][c] = average(sums[0][c], total[0]);
+    }
     UNROLL for (int c = 0; c < COLUMNS_EACH; c += RUN) {
-      deliver(out, partials, &p, &t, t.first_row + team_row + r * ROW_STEP, t.slice * COLUMNS + c * TEAM + member * RUN,
-              peak[0], total[0], &sums[0][c], RUN);
+      deliver(out, partials, &p, &t, own_row + r * ROW_STEP, own_column + c * TEAM, peak[0], total[0], &sums[0][c], RUN);
     }
     UNROLL for (int i = 1; i < ROWS_EACH; i++) {
       peak[i - 1] = peak[i], total[i - 1] = total[i];
       UNROLL for (int c = 0; c < COLUMNS_EACH; c++) sums[i - 1][c] = sums[i][c];
     }
+  }
+  NO_UNROLL for (int n = 0; overflows >> n != 0; n++) {
+    if (overflows >> n & 1) redo(out, partials, q, k, v, mask, &p, &t, own_row + n / runs * ROW_STEP, own_column + n % runs * RUN * TEAM, RUN);
   }
 }

@@ -1,5 +1,6 @@
 // Keeps the GREATEST of each window, or else the mean.
 
+#include "range.h"
 #include "microtile.h"
 
 #if GREATEST
@@ -42,6 +43,21 @@ INLINE void take_windows(V* results, GLOBAL const T* plane, const Layer* l, Micr
 }
 #endif
 
+// redo_mean stores one output from its pixels scaled down, for a window whose sum has overflowed.
+INLINE void redo_mean(GLOBAL T* out, GLOBAL const T* plane, const Layer* l, Microtile s, u32 y, u32 x) {
+  if (y >= l->y.places.value || x >= l->x.places.value) return;
+  u32 top, left, height = covered(l->y, y, &top), width = covered(l->x, x, &left);
+  V sum = 0, lost = 0;  // Kahan's summation serves a window of any size
+  NO_UNROLL for (u32 row = top; row < top + height; row++) {
+    NO_UNROLL for (u32 column = left; column < left + width; column++) {
+      V term = scale_down(widen(plane[(i32)(row * l->in.row + column)])) + lost, next = sum + term;
+      lost = is_finite(next) ? term - (next - sum) : 0;
+      sum = next;
+    }
+  }
+  out[l->out.offset + offset_in(l->out, s.image, s.channel, y, x)] = narrow(scale_up_mean(sum / (V)(height * width)));
+}
+
 KERNEL_RESIDENT(WIDTH == 8 ? 4 : 8)
 void pool(GLOBAL T* out, GLOBAL const T* RESTRICT in, MicrotileParams p) {
   const Layer* l = &p.layer;
@@ -49,12 +65,18 @@ void pool(GLOBAL T* out, GLOBAL const T* RESTRICT in, MicrotileParams p) {
   Microtile s = find_microtile(&p);
   V results[MICROTILE];
   UNROLL for (int i = 0; i < MICROTILE; i++) results[i] = NEUTRAL;
-  take_windows(results, in + l->in.offset + offset_in(l->in, s.image, s.channel, 0, 0), l, s);
+  GLOBAL const T* plane = in + l->in.offset + offset_in(l->in, s.image, s.channel, 0, 0);
+  take_windows(results, plane, l, s);
+  u32 overflows = 0;  // a bit for each output
   if (!GREATEST) {
     UNROLL for (int i = 0; i < MICROTILE; i++) {
       u32 first, height = covered(l->y, s.y + i / MICROTILE_WIDTH, &first), width = covered(l->x, s.x + i % MICROTILE_WIDTH, &first);
+      if (!is_finite(results[i])) overflows |= 1 << i;
       results[i] /= (V)(height * width);
     }
   }
   store_microtile(out, l, s, results);
+  NO_UNROLL for (u32 i = 0; overflows >> i != 0; i++) {
+    if (overflows >> i & 1) redo_mean(out, plane, l, s, s.y + i / MICROTILE_WIDTH, s.x + i % MICROTILE_WIDTH);
+  }
 }

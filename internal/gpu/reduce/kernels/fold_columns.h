@@ -51,21 +51,23 @@ KERNEL void fold_columns(FOLD_POINTERS, ColumnsParams p) {
     UNROLL for (int i = 0; i < DEPTH; i++) held[i] = splat((Bits)p.rule.blank);
     load_rows(held, src, origin.at + row * origin.step, origin.step, task.length - row, &p);
     UNROLL for (int j = 0; j < LANES; j++) {
-      Accumulator down[DEPTH];
-      UNROLL for (int i = 0; i < DEPTH; i++) down[i] = lift(lane_of(flipped_vector(held[i], &p.rule), j), row + i);
-      totals[j] = join(totals[j], join_all(down, DEPTH));
+      Bits down[DEPTH];
+      UNROLL for (int i = 0; i < DEPTH; i++) down[i] = lane_of(flipped_vector(held[i], &p.rule), j);
+      totals[j] = join(totals[j], join_elements(down, DEPTH, row, &p.rule));
     }
   }
 
-  i64 at = task.line_at[DST] + task.chunk * p.lines.step[DST] + column * p.dst_stride;
+  i64 at = result_at(&task, &p.lines) + column * p.dst_stride;
   u32 count = task.length > 0 ? min(p.columns - column, (u32)LANES) : 0;
-  bool stores_vector = OP != PLACE_OF_GREATEST && team.lanes == 1 && count == LANES && p.dst_stride == 1 && p.rule.form == AS_ELEMENT;
-  if (stores_vector && misalignment(dst + at) == 0) {
+#if OP != PLACE_OF_GREATEST && !WIDENS
+  if (team.lanes == 1 && count == LANES && p.dst_stride == 1 && !p.rule.partial && misalignment(dst + at) == 0) {
     Wide results[LANES];
-    UNROLL for (int j = 0; j < LANES; j++) results[j] = finished(totals[j], &p.rule);
+    UNROLL for (int j = 0; j < LANES; j++) results[j] = value_of(totals[j], &p.rule);
     store_vector(dst + at, flipped_vector(narrow_all(results), &p.rule));
     count = 0;
-  } else {
+  }
+#endif
+  if (count > 0) {
     UNROLL for (int j = 0; j < LANES; j++) of_members[j][local_id()] = totals[j];
   }
   group_barrier();

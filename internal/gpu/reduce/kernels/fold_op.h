@@ -8,17 +8,17 @@
 #define GREATEST 2
 #define PLACE_OF_GREATEST 3
 
-// The forms in which sums and products of floats are stored. Halves keep partial results in float32.
-#define AS_ELEMENT 0
-#define AS_F32 1
-#define AS_F16 2
-#define AS_BF16 3
+#define WIDENS (OP < GREATEST && FORMAT == INTEGER)
+
+#if FORMAT != INTEGER
+#include "range.h"
+#endif
 
 typedef struct {
-  u64 flip;   // XORed into each element, so that the wanted one is the greatest
-  u64 blank;  // an element that changes no result
-  u64 count;  // divides the result, unless it is 0
-  u32 form;
+  u64 flip;     // XORed into each element, so that the wanted one is the greatest; or the sign bit, if WIDENS
+  u64 blank;    // an element that changes no result
+  u64 count;    // divides the result, unless it is 0
+  u32 partial;  // a sum or product is stored as its Accumulator, for fold_partials
   u32 unused;
 } Rule;
 
@@ -39,7 +39,7 @@ typedef struct {
 
 typedef struct { Wide value; u32 place; } Accumulator;
 
-INLINE Accumulator lift(Bits b, u32 place) {
+INLINE Accumulator lift(Bits b, u32 place, const Rule* rule) {
   Accumulator a = {widen(b), place};
   return a;
 }
@@ -57,27 +57,85 @@ INLINE Accumulator merge(Accumulator a, Accumulator b) {
   return pick(b.place < a.place ? !beats(a.value, b.value) : beats(b.value, a.value), a, b);
 }
 
-INLINE Wide value_of(Accumulator a) { return a.value; }
+INLINE Wide value_of(Accumulator a, const Rule* rule) { return a.value; }
 
-#else
+#elif OP == GREATEST
 
 typedef Wide Accumulator;
 
-INLINE Accumulator lift(Bits b, u32 place) { return widen(b); }
+INLINE Accumulator lift(Bits b, u32 place, const Rule* rule) { return widen(b); }
+INLINE Accumulator join(Accumulator a, Accumulator b) { return a > b || is_nan(a) ? a : b; }
+INLINE Wide value_of(Accumulator a, const Rule* rule) { return a; }
 
-INLINE Accumulator join(Accumulator a, Accumulator b) {
-  return OP == SUM ? a + b : OP == PRODUCT ? a * b : a > b || is_nan(a) ? a : b;
+#elif WIDENS
+
+typedef u64 Accumulator;
+
+// Flipping the sign bit and then subtracting it extends the sign.
+INLINE Accumulator lift(Bits b, u32 place, const Rule* rule) { return b - rule->flip; }
+INLINE Accumulator join(Accumulator a, Accumulator b) { return OP == SUM ? a + b : a * b; }
+
+#elif OP == SUM
+
+// The sum of the scaled-down elements takes over if the plain one overflows. It costs no time, since memory is the limit.
+typedef struct { Wide plain, scaled; } Accumulator;
+
+INLINE Accumulator lift(Bits b, u32 place, const Rule* rule) {
+  Accumulator a = {widen(b), scale_down(widen(b))};
+  return a;
 }
 
+INLINE Accumulator join(Accumulator a, Accumulator b) {
+  Accumulator sum = {a.plain + b.plain, a.scaled + b.scaled};
+  return sum;
+}
+
+INLINE Wide value_of(Accumulator a, const Rule* rule) {
+  bool fits = is_finite(a.plain);
+  Wide x = fits ? a.plain : a.scaled;
+  if (rule->count == 0) return fits ? x : scale_up(x);
+#if HAS_PTX && WIDTH < 8
+  // OpenCL's own division is approximate, and the mean of ones would not be 1.
+  asm("div.rn.f32 %0, %0, %1;" : "+f"(x) : "f"((float)rule->count));
+#else
+  x /= (Wide)rule->count;
+#endif
+  return fits ? x : scale_up_mean(x);
+}
+
+#else
+
+// A product is fraction × 2^exponent. The fraction's magnitude stays in [2^-32, 1], unless it is 0 or not finite.
+typedef struct { Wide fraction; i64 exponent; } Accumulator;
+
+INLINE Accumulator lift(Bits b, u32 place, const Rule* rule) {
+  int exponent;
+  Wide fraction = frexp(widen(b), &exponent);
+  Accumulator a = {fraction, exponent};
+  return a;
+}
+
+INLINE Accumulator join(Accumulator a, Accumulator b) {
+  Wide fraction = a.fraction * b.fraction;
+  bool small = fabs(fraction) < two_to_the(-32);
+  Accumulator product = {small ? fraction * two_to_the(32) : fraction, a.exponent + b.exponent - (small ? 32 : 0)};
+  return product;
+}
+
+INLINE Wide value_of(Accumulator a, const Rule* rule) {
+  const i64 limit = 2 * EXPONENT_BIAS;  // past which any fraction gives 0 or an infinity
+  return ldexp(a.fraction, (int)GREATER(LESSER(a.exponent, limit), -limit));
+}
+
+#endif
+
+#if OP != PLACE_OF_GREATEST
 #define merge join
-
-INLINE Wide value_of(Accumulator a) { return a; }
-
 #endif
 
 DEFINE_FOLD(merge_team, Accumulator, merge)
 
-INLINE Bits flipped(Bits b, const Rule* rule) { return OP >= GREATEST ? b ^ (Bits)rule->flip : b; }
+INLINE Bits flipped(Bits b, const Rule* rule) { return OP >= GREATEST || WIDENS ? b ^ (Bits)rule->flip : b; }
 
 INLINE Vector flipped_vector(Vector v, const Rule* rule) {
   Vector flip = splat(flipped(0, rule));
@@ -86,7 +144,7 @@ INLINE Vector flipped_vector(Vector v, const Rule* rule) {
 }
 
 // nothing is at place 0, which is the answer when no element beats a blank.
-INLINE Accumulator nothing(const Rule* rule) { return lift(flipped((Bits)rule->blank, rule), 0); }
+INLINE Accumulator nothing(const Rule* rule) { return lift(flipped((Bits)rule->blank, rule), 0, rule); }
 
 // join_all joins a power of two of accumulators pairwise, and overwrites them.
 INLINE Accumulator join_all(Accumulator* a, int count) {
@@ -96,20 +154,22 @@ INLINE Accumulator join_all(Accumulator* a, int count) {
   return a[0];
 }
 
-// finished returns the value to store for a.
-INLINE Wide finished(Accumulator a, const Rule* rule) {
-  Wide x = value_of(a);
-#if OP == SUM && FORMAT != INTEGER
-  if (rule->count == 0) return x;
-#if HAS_PTX && WIDTH < 8
-  // OpenCL's own division is approximate, and the mean of ones would not be 1.
-  asm("div.rn.f32 %0, %0, %1;" : "+f"(x) : "f"((float)rule->count));
+// join_elements joins count flipped elements that are at consecutive places. count is a constant power of two.
+INLINE Accumulator join_elements(const Bits* b, int count, u32 place, const Rule* rule) {
+#if WIDENS && OP == SUM && WIDTH < 4
+  // So few narrow integers can be added in 32 bits.
+  u32 sum = 0;
+  UNROLL for (int i = 0; i < count; i++) sum += b[i];
+  return sum - count * rule->flip;
 #else
-  x /= (Wide)rule->count;
+  Accumulator a[GREATER(LANES, DEPTH)];
+  UNROLL for (int i = 0; i < count; i++) a[i] = lift(b[i], place + i, rule);
+  return join_all(a, count);
 #endif
-#endif
-  return x;
 }
+
+// result_at locates a chunk's result in the destination.
+INLINE i64 result_at(const Task* t, const Lines* lines) { return t->line_at[DST] + t->chunk * lines->step[DST]; }
 
 // An Origin says where the elements of an accumulator came from.
 typedef struct {
@@ -123,17 +183,13 @@ INLINE void store_result(GLOBAL Element* dst, GLOBAL i64* places, GLOBAL const i
   places[at] = src_places ? src_places[origin.at + a.place * origin.step] : origin.start + a.place;
   if (!dst) return;
 #endif
-  Wide x = finished(a, rule);
-#if OP < GREATEST && IS_HALF
-  if (rule->form == AS_F32) {
-    ((GLOBAL float*)dst)[at] = x;
-    return;
-  }
-#elif OP < GREATEST && FORMAT == IEEE && WIDTH == 4
-  if (rule->form != AS_ELEMENT) {
-    ((GLOBAL u16*)dst)[at] = rule->form == AS_F16 ? f32_to_f16(x) : f32_to_bf16(x);
-    return;
+#if WIDENS
+  ((GLOBAL u64*)dst)[at] = a;
+#else
+  if (OP < GREATEST && rule->partial) {
+    ((GLOBAL Accumulator*)dst)[at] = a;
+  } else {
+    dst[at] = flipped(narrow(value_of(a, rule)), rule);
   }
 #endif
-  dst[at] = flipped(narrow(x), rule);
 }

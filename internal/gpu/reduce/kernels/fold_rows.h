@@ -18,9 +18,9 @@ INLINE Accumulator fold_vectors(GLOBAL const Element* chunk, Cover cover, Team t
     }
     UNROLL for (int i = 0; i < DEPTH; i++) {
       Vector v = flipped_vector(held[i], rule);
-      Accumulator lanes[LANES];
-      UNROLL for (int j = 0; j < LANES; j++) lanes[j] = lift(lane_of(v, j), vector_place(cover, first + i * team.lanes) + j);
-      total = join(total, join_all(lanes, LANES));
+      Bits lanes[LANES];
+      UNROLL for (int j = 0; j < LANES; j++) lanes[j] = lane_of(v, j);
+      total = join(total, join_elements(lanes, LANES, vector_place(cover, first + i * team.lanes), rule));
     }
   }
   return total;
@@ -32,7 +32,7 @@ INLINE Accumulator fold_edges(GLOBAL const Element* chunk, i64 step, Cover cover
     Accumulator held[DEPTH];
     UNROLL for (int i = 0; i < DEPTH; i++) {
       u32 edge = first + i * team.lanes, place = edge_place(cover, edge);
-      held[i] = lift(flipped(edge < cover.edges ? chunk[place * step] : (Bits)rule->blank, rule), place);
+      held[i] = lift(flipped(edge < cover.edges ? chunk[place * step] : (Bits)rule->blank, rule), place, rule);
     }
     total = join(total, join_all(held, DEPTH));
   }
@@ -50,7 +50,27 @@ KERNEL void fold_rows(FOLD_POINTERS, RowsParams p) {
   Accumulator total = fold_vectors(chunk, cover, team, &p.rule);
   total = merge(total, fold_edges(chunk, origin.step, cover, team, &p.rule));
   total = merge_team(total, team.lanes, scratch);
-  if (team.lane == 0 && task.length > 0) {
-    store_result(dst, places, src_places, task.line_at[DST] + task.chunk * p.lines.step[DST], total, origin, &p.rule);
-  }
+  if (team.lane == 0 && task.length > 0) store_result(dst, places, src_places, result_at(&task, &p.lines), total, origin, &p.rule);
 }
+
+#if OP < GREATEST
+// fold_partials is fold_rows for a source of the Accumulators that an earlier pass has stored.
+KERNEL void fold_partials(FOLD_POINTERS, RowsParams p) {
+  SHARED Accumulator scratch[FOLD_SCRATCH];
+  Team team = find_team(p.lines.lane_bits, 0);
+  Task task = find_task(team.task, &p.lines);
+  Origin origin = {task.start, chunk_at(&task, &p.lines, SRC), p.lines.step[SRC]};
+  Accumulator total = nothing(&p.rule);
+  NO_UNROLL for (u32 first = team.lane; first < task.length; first += DEPTH * team.lanes) {
+    Accumulator held[DEPTH];
+    UNROLL for (int i = 0; i < DEPTH; i++) {
+      u32 place = first + i * team.lanes;
+      held[i] = nothing(&p.rule);
+      if (place < task.length) held[i] = ((GLOBAL const Accumulator*)src)[origin.at + place * origin.step];
+    }
+    total = join(total, join_all(held, DEPTH));
+  }
+  total = merge_team(total, team.lanes, scratch);
+  if (team.lane == 0 && task.length > 0) store_result(dst, places, src_places, result_at(&task, &p.lines), total, origin, &p.rule);
+}
+#endif

@@ -43,7 +43,7 @@ INLINE Accumulator fold_in_slab(LOCAL const u32* slab, u32 first, u32 step, u32 
   Accumulator total = nothing(rule);
   u32 byte = (first + team.lane * step) * WIDTH;
   NO_UNROLL for (u32 place = team.lane; place < length; place += team.lanes, byte += team.lanes * step * WIDTH) {
-    total = join(total, lift(*(LOCAL const Element*)((LOCAL const u8*)slab + PADDED(byte)), place));
+    total = join(total, lift(*(LOCAL const Element*)((LOCAL const u8*)slab + PADDED(byte)), place, rule));
   }
   return total;
 }

@@ -5,7 +5,7 @@
 
 #include "normalize.h"
 
-#define POLLS 256  // about 100 µs
+#define POLLS 256  // the most times that a work-item looks for a summary before its group computes it
 
 // The board starts as zeros. A summary is posted 16 bits to a word, each marked as present, and so needs no fence.
 #define POSTED 0x10000

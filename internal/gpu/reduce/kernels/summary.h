@@ -4,6 +4,7 @@
 //   merge_summary(a, b)          the Summary of two chunks
 //   scaling_of(own, line, …)     what turns the prepared elements of a chunk into results
 
+#include "range.h"
 #include "tile.h"
 
 #define SOFTMAX 0
@@ -30,21 +31,16 @@ INLINE Wide reciprocal(Wide x) {
 
 INLINE Wide add(Wide a, Wide b) { return a + b; }
 DEFINE_TEAM_FOLD(team_sum, Wide, add)
+DEFINE_TEAM_FOLD(team_max, Wide, fmax)
 
 #if FAMILY == SOFTMAX
 
 // The greatest starts here and not at -Inf, so that a chunk of all -Inf has a total of 0 instead of NaN.
-#if WIDTH == 8
-#define LEAST_FINITE -1.7976931348623157e308
-#else
-#define LEAST_FINITE -3.40282347e38f
-#endif
+#define LEAST_FINITE (-MAX_FINITE)
 
 // total is the sum of e^(x - greatest).
 typedef struct { Wide greatest, total; } Summary;
 typedef struct { Wide wide[TEAM_SCRATCH]; } Scratch;
-
-DEFINE_TEAM_FOLD(team_max, Wide, fmax)
 
 // boosted_exp returns BOOST * e^x.
 #if HAS_PTX && IS_HALF
@@ -92,8 +88,8 @@ INLINE Scaling scaling_of(Summary own, Summary line, const Formula* f) {
 #else
 
 // The mean is centre + residue, kept apart so that a large mean costs the deviations no accuracy.
-// squares is the sum of the squared deviations from it.
-typedef struct { Wide centre, residue, squares, count; } Summary;
+// squares is the sum of the squared deviations from it. All are of the elements divided by 2^exponent.
+typedef struct { Wide centre, residue, squares, count, exponent; } Summary;
 typedef struct { Wide sum, squares; } Moments;
 
 typedef struct {
@@ -114,19 +110,50 @@ INLINE Wide mean_of(Wide sum, Wide count, Wide share) {
   return fma(fma(-rough, count, sum), share, rough);
 }
 
+// any_nearby is true if the condition holds for any member, and may be true otherwise.
+// It is the same for all the work-items that share the team's barriers or shuffles.
+INLINE bool any_nearby(bool condition, Team team) {
+#if WARP_SIZE > 1
+  if (team.lanes * team.spacing <= WARP_SIZE) {
+    u32 any;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.any.pred p, p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(any) : "r"((u32)condition));
+    return any;
+  }
+#endif
+#if IS_CUDA
+  return __syncthreads_or(condition);
+#else
+  return true;
+#endif
+}
+
+// choose_exponent returns 0, unless a chunk's squares could overflow, or could underflow where epsilon does not outweigh
+// them. Then it is that of the greatest magnitude. Dividing by a power of two is exact, and joins the next addition.
+INLINE i32 choose_exponent(const Wide* held, Tile tile, const Formula* f, LOCAL Scratch* scratch) {
+  if (IS_HALF && FORMAT == IEEE) return 0;  // every float16 has a square in float32
+  const i32 lowest = -30, highest = 40;
+  Wide epsilon = real_from_bits(f->epsilon), greatest = 0;
+  EACH_HELD(tile, greatest = fmax(greatest, fabs(held[i])));
+  if (!any_nearby(greatest >= two_to_the(highest) || epsilon < two_to_the(2 * lowest), tile.team)) return 0;
+  i32 exponent = exponent_of(team_max(greatest, tile.team, scratch->wide));
+  if (exponent < highest && epsilon >= two_to_the(2 * lowest)) return 0;
+  return epsilon > 0 ? max(exponent, exponent_of(epsilon) / 2) : exponent;  // or epsilon would overflow instead
+}
+
 INLINE Summary summarize(Wide* held, Tile tile, u32 length, const Formula* f, LOCAL Scratch* scratch) {
-  Summary s = {0, 0, 0, (Wide)length};
-  Wide share = reciprocal(s.count), sum = 0;
+  i32 exponent = choose_exponent(held, tile, f, scratch);
+  Summary s = {0, 0, 0, (Wide)length, (Wide)exponent};
+  Wide unit = two_to_the(-exponent), share = reciprocal(s.count), sum = 0;
   Team centring = tile.team;
   if (f->variant) {
     centring.lanes = 1;
   } else {
-    EACH_HELD(tile, sum += held[i]);
+    EACH_HELD(tile, sum += held[i] * unit);
   }
   sum = team_sum(sum, centring, scratch->wide);
   s.centre = mean_of(sum, s.count, share);
   Moments m = {0, 0};
-  EACH_HELD(tile, held[i] -= s.centre; m.sum += held[i]; m.squares += held[i] * held[i]);
+  EACH_HELD(tile, held[i] = held[i] * unit - s.centre; m.sum += held[i]; m.squares += held[i] * held[i]);
 #if IS_HALF
   // The centre has many more digits than the elements already.
   s.squares = team_sum(m.squares, tile.team, scratch->wide);
@@ -144,26 +171,38 @@ INLINE Summary summarize(Wide* held, Tile tile, u32 length, const Formula* f, LO
 }
 
 INLINE Summary empty_summary(void) {
-  Summary s = {0, 0, 0, 0};
+  Summary s = {0, 0, 0, 0, 0};
   return s;
+}
+
+// at_exponent returns s with an exponent that is no less than its own.
+INLINE Summary at_exponent(Summary s, Wide exponent) {
+  Wide ratio = two_to_the((i32)(s.exponent - exponent));
+  Summary scaled = {s.centre * ratio, s.residue * ratio, s.squares * ratio * ratio, s.count, exponent};
+  return scaled;
 }
 
 INLINE Summary merge_summary(Summary a, Summary b) {
   if (b.count == 0) return a;
   if (a.count == 0) return b;
+  a = at_exponent(a, fmax(a.exponent, b.exponent));
+  b = at_exponent(b, a.exponent);
   Wide count = a.count + b.count, gap = (b.centre - a.centre) + (b.residue - a.residue), pull = gap * (b.count / count);
-  Summary s = {a.centre, a.residue + pull, a.squares + b.squares + gap * pull * a.count, count};
+  Summary s = {a.centre, a.residue + pull, a.squares + b.squares + gap * pull * a.count, count, a.exponent};
   return s;
 }
 
 INLINE Scaling scaling_of(Summary own, Summary line, const Formula* f) {
-#if WIDTH == 8
-  Wide epsilon = f64_from_bits(f->epsilon);
-#else
-  Wide epsilon = f32_from_bits((u32)f->epsilon);
-#endif
+  Wide epsilon = real_from_bits(f->epsilon), ratio = 1;
+  if (own.exponent != 0 || line.exponent != 0) {
+    Wide unit = two_to_the(-(i32)line.exponent);
+    // If epsilon underflowed to 0, a constant row would give NaN.
+    if (epsilon > 0) epsilon = fmax(epsilon * unit * unit, two_to_the(-MAX_EXPONENT));
+    ratio = two_to_the((i32)(own.exponent - line.exponent));
+    own = at_exponent(own, line.exponent);
+  }
   Wide factor = rsqrt(line.squares * reciprocal(line.count) + epsilon);
-  Scaling s = {factor, -((line.centre - own.centre) + (line.residue - own.residue)) * factor};
+  Scaling s = {factor * ratio, -((line.centre - own.centre) + (line.residue - own.residue)) * factor};
   return s;
 }
 
