@@ -40,7 +40,8 @@ func (t *Tensor) Bytes() ([]byte, error) {
 }
 
 // Data returns the memory of a dense host tensor, with no copy, once queued work has finished with it.
-// The slice stays valid after t is released: Tenon never reuses memory that Data has exposed.
+// The slice stays valid for as long as the program holds it, even after t is released. If t lies in a mapped file,
+// that means the file stays mapped until the process ends; [Values] has no such cost.
 func Data[T Element](t *Tensor) ([]T, error) {
 	if err := t.holds("Data", DTypeOf[T]()); err != nil {
 		return nil, err
@@ -54,10 +55,9 @@ func Data[T Element](t *Tensor) ([]T, error) {
 	case v.Len == 0:
 		return []T{}, nil
 	}
-	if err := machine.Host().Stream().Before(v.Buffer, machine.Write); err != nil {
+	if err := v.Buffer.Expose(); err != nil {
 		return nil, failed("Data", err)
 	}
-	v.Buffer.Expose()
 	return unsafe.Slice((*T)(v.Data), v.Len), nil
 }
 

@@ -114,17 +114,16 @@ func toDense(t *tensor.Tensor) (*mat.Dense, error) {
 	if rows == 1 {
 		stride = columns
 	}
-	if v.Data == nil || v.Buffer.Borrowed() || stride < columns || columns > 1 && v.Strides[1] != 1 {
+	if v.Data == nil || v.Buffer.Mapped() || stride < columns || columns > 1 && v.Strides[1] != 1 {
 		values, err := tensor.Values[float64](t)
 		if err != nil {
 			return nil, err
 		}
 		return mat.NewDense(rows, columns, values), nil
 	}
-	if err := machine.Host().Stream().Before(v.Buffer, machine.Write); err != nil {
+	if err := v.Buffer.Expose(); err != nil {
 		return nil, err
 	}
-	v.Buffer.Expose()
 	m := new(mat.Dense)
 	m.SetRawMatrix(blas64.General{Rows: rows, Cols: columns, Stride: stride, Data: unsafe.Slice((*float64)(v.Data), (rows-1)*stride+columns)})
 	return m, nil

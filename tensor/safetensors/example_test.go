@@ -22,7 +22,7 @@ func Example() {
 		return
 	}
 
-	file, err := safetensors.Open(path) // or Load, for tensors that need no Close
+	file, err := safetensors.Open(path) // or Load, to read it all at once
 	if err != nil {
 		fmt.Println(err)
 		return

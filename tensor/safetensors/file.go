@@ -1,6 +1,7 @@
 package safetensors
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -25,7 +26,7 @@ type File struct {
 
 	mu      sync.Mutex
 	data    []byte
-	free    func() error
+	mapping *machine.Mapping           // nil if the file was read
 	buffers map[string]*machine.Buffer // of the tensors asked for so far; nil once closed
 }
 
@@ -33,8 +34,9 @@ type File struct {
 // them, and writing to a tensor never changes the file. Where it cannot be mapped, Open reads it.
 // Given the index of a sharded model, it maps every shard.
 //
-// Only [File.Close] frees the mapping. Until then nothing may rewrite or shorten the file in place, which would
-// change the tensors or crash the program. [Save] replaces a file, and so is safe.
+// The mapping lasts while the File or any of its tensors is in use. Meanwhile nothing may rewrite or shorten
+// the file in place, which would change the tensors or crash the program.
+// [Save] replaces a file, and so is safe.
 func Open(path string) (*File, error) {
 	return withHeader(path,
 		func(s *tensorfile.Source, h *header) (*File, error) { return open(path, s, h) },
@@ -47,19 +49,19 @@ func newFile(path string, h *header) *File {
 
 func open(path string, s *tensorfile.Source, h *header) (f *File, err error) {
 	f = newFile(path, h)
-	if f.data, f.free, err = mapOrRead(s, h.dataSize); err != nil {
+	if f.data, f.mapping, err = mapOrRead(s, h.dataSize); err != nil {
 		return nil, err
 	}
 	return f, nil
 }
 
-func mapOrRead(s *tensorfile.Source, size int64) (data []byte, free func() error, err error) {
+func mapOrRead(s *tensorfile.Source, size int64) (data []byte, mapping *machine.Mapping, err error) {
 	if end := s.Offset() + size; end != int64(int(end)) {
 		return nil, nil, tensorfile.Fits(end)
 	}
 	if _, known := s.Left(); known {
 		if whole, unmap, err := hostmem.MapFile(s.Reader.(*os.File), int(s.Offset()+size)); err == nil {
-			return whole[s.Offset():], unmap, nil
+			return whole[s.Offset():], machine.NewMapping(unmap), nil
 		}
 	}
 	t, err := s.Tensor(tensor.U8, int(size))
@@ -68,7 +70,7 @@ func mapOrRead(s *tensorfile.Source, size int64) (data []byte, free func() error
 	}
 	data, err = tensor.Data[byte](t)
 	t.Release() // the data stays valid
-	return data, func() error { return nil }, err
+	return data, nil, err
 }
 
 // Names returns the names of the tensors, sorted.
@@ -118,7 +120,7 @@ func (f *File) tensor(name string) (*tensor.Tensor, error) {
 		return tensor.Zeros(e.dtype, e.shape...)
 	}
 	if f.buffers[name] == nil {
-		b, err := borrow(f.data[e.begin:e.end], e.dtype)
+		b, err := f.wrap(f.data[e.begin:e.end], e.dtype)
 		if err != nil {
 			return nil, err
 		}
@@ -131,25 +133,22 @@ func (f *File) tensor(name string) (*tensor.Tensor, error) {
 	return (*tensor.Tensor)(view.NewHandle(&v)), nil
 }
 
-func borrow(data []byte, dt tensor.DType) (*machine.Buffer, error) {
-	start := unsafe.Pointer(&data[0])
-	if uintptr(start)%uintptr(dt.Size()) != 0 {
-		aligned, err := hostmem.Make[uint64]((len(data) + 7) / 8)
-		if err != nil {
-			return nil, err
+func (f *File) wrap(data []byte, dt tensor.DType) (*machine.Buffer, error) {
+	if uintptr(unsafe.Pointer(&data[0]))%uintptr(dt.Size()) != 0 {
+		aligned, err := machine.Host().Stream().Alloc(len(data))
+		if err == nil {
+			copy(unsafe.Slice((*byte)(aligned.Host()), len(data)), data)
 		}
-		start = unsafe.Pointer(&aligned[0])
-		copy(unsafe.Slice((*byte)(start), len(data)), data)
+		return aligned, err
 	}
 	if dt == tensor.Bool {
 		tensorfile.NormalizeBools(data)
 	}
-	return machine.BorrowHost(start, len(data)), nil
+	return f.mapping.Wrap(data), nil
 }
 
-// Close waits for queued work on the file's tensors and frees their memory. Using one of them, or a view of one,
-// then gives tensor.ErrReleased; a slice from tensor.Data must not be used at all. Copies, such as those on
-// another device, are not affected. No other goroutine may be using a tensor meanwhile. Closing again does nothing.
+// Close gives up f's share of the memory. Tensors from f stay valid, and the file is unmapped when the last of them
+// has been released or collected. After tensor.Data on one of them it is never unmapped. Closing again does nothing.
 func (f *File) Close() error {
 	if f == nil {
 		return nil
@@ -160,11 +159,15 @@ func (f *File) Close() error {
 		return nil
 	}
 	for _, b := range f.buffers {
-		b.Revoke()
+		b.Release()
 	}
-	f.buffers, f.data = nil, nil
-	if err := f.free(); err != nil {
-		return fmt.Errorf("%s: closing %s: %w", format, f.path, err)
+	err := f.mapping.Release()
+	if err != nil {
+		err = fmt.Errorf("%s: closing %s: %w", format, f.path, err)
 	}
-	return nil
+	f.buffers, f.data, f.mapping = nil, nil, nil
+	for _, shard := range f.shards {
+		err = errors.Join(err, shard.Close())
+	}
+	return err
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"runtime"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -29,38 +30,53 @@ func TestWritesStayOutOfTheFile(t *testing.T) {
 	check.Equal(t, "the file", string(check.Must(os.ReadFile(path))), string(counting))
 }
 
-func TestUseAfterCloseIsAnError(t *testing.T) {
-	f := open(t, onDisk(t, counting))
-	x := check.Must(f.Tensor("x"))
-	sum := check.Must(ops.Add(x, x))
-	derived := []*tensor.Tensor{
-		x, check.Must(x.Permute(1, 0)), check.Must(x.To(device.Host())),
-		check.Must(tensor.FromBuffer(check.Must(x.Storage(device.Host().Stream())).Buffer, tensor.F32, 2, 2)),
-	}
-	check.OK(t, f.Close())
-	for _, gone := range derived {
-		check.Fails(t, check.ErrOf(gone.Bytes()), tensor.ErrReleased, "closed")
-		check.Fails(t, check.ErrOf(gone.Flip()), tensor.ErrReleased)
-		check.Fails(t, check.ErrOf(ops.Add(sum, gone)), tensor.ErrReleased)
-		check.Fails(t, check.ErrOf(ops.Add(sum, sum, ops.Into(gone))), tensor.ErrReleased)
-		check.Fails(t, check.ErrOf(ops.Slice(gone, []int{0, 0}, []int{1, 1})), tensor.ErrReleased)
-		check.Fails(t, check.ErrOf(ops.Concat([]*tensor.Tensor{sum, gone}, 0)), tensor.ErrReleased)
-		check.Contains(t, gone.String(), "released")
-		gone.Release()
-	}
-	check.Fails(t, check.ErrOf(f.Tensor("x")), tensor.ErrReleased, "closed")
-	check.Values[float32](t, sum, 0, 2, 4, 6)
-}
-
-func TestCloseWaitsForQueuedWork(t *testing.T) {
-	f := open(t, onDisk(t, counting))
-	x := check.Must(f.Tensor("x"))
+func TestTensorsOutliveClose(t *testing.T) {
 	stream := check.Must(device.Host().NewStream())
 	defer stream.Close()
-	check.OK(t, stream.Callback(func() { time.Sleep(50 * time.Millisecond) }))
-	sum := check.Must(ops.Add(x, x, ops.On(stream)))
+	closed := make(chan struct{})
+	for _, derive := range []func(x *tensor.Tensor) (*tensor.Tensor, error){
+		func(x *tensor.Tensor) (*tensor.Tensor, error) { return x.Reshape(4) },
+		func(x *tensor.Tensor) (*tensor.Tensor, error) { return x.To(device.Host()) },
+		func(x *tensor.Tensor) (*tensor.Tensor, error) {
+			return tensor.FromSlice(check.Must(tensor.Data[float32](x)), 4)
+		},
+		func(x *tensor.Tensor) (*tensor.Tensor, error) {
+			return tensor.FromBuffer(check.Must(x.Storage(device.Host().Stream())).Buffer, tensor.F32, 4)
+		},
+		func(x *tensor.Tensor) (*tensor.Tensor, error) { return ops.Abs(x, ops.On(stream)) },
+	} {
+		check.OK(t, stream.Callback(func() { <-closed }))
+		f := open(t, onDisk(t, counting))
+		x := check.Must(f.Tensor("x"))
+		derived := check.Must(derive(x))
+		x.Release()
+		check.OK(t, f.Close())
+		runtime.GC()
+		closed <- struct{}{}
+		check.Values[float32](t, derived, 0, 1, 2, 3)
+		check.Fails(t, check.ErrOf(f.Tensor("x")), tensor.ErrReleased, "closed")
+	}
+}
+
+func TestTheFileIsUnmappedAfterItsLastTensor(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("it needs /proc")
+	}
+	path := onDisk(t, counting)
+	mapped := func() bool { return strings.Contains(string(check.Must(os.ReadFile("/proc/self/maps"))), path) }
+	f := check.Must(safetensors.Open(path))
+	x := check.Must(f.Tensor("x"))
 	check.OK(t, f.Close())
-	check.Values[float32](t, sum, 0, 2, 4, 6)
+	check.Equal(t, "whether it is mapped under a tensor", mapped(), true)
+	x.Release()
+	check.Equal(t, "whether it is mapped after Release", mapped(), false)
+
+	check.Must(check.Must(safetensors.Open(path)).Tensor("x"))
+	for start := time.Now(); mapped(); runtime.GC() {
+		if time.Since(start) > time.Minute {
+			t.Fatal("a dropped file and tensor were never unmapped")
+		}
+	}
 }
 
 func TestTensorOutlivesADroppedFileAndASaveOverIt(t *testing.T) {

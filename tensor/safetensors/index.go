@@ -174,19 +174,11 @@ func (x *index) load() (map[string]*tensor.Tensor, error) {
 func (x *index) open(path string) (*File, error) {
 	f := newFile(path, &x.header)
 	f.shards = map[string]*File{}
-	var opened []*File
-	f.free = func() (err error) {
-		for _, file := range opened {
-			err = errors.Join(err, file.Close())
-		}
-		return err
-	}
 	for _, shard := range x.shards {
 		file, err := withShard(shard.path, func(s *tensorfile.Source, h *header) (*File, error) { return open(shard.path, s, h) })
 		if err != nil {
 			return nil, errors.Join(err, f.Close())
 		}
-		opened = append(opened, file)
 		for _, name := range shard.names {
 			f.shards[name] = file
 		}

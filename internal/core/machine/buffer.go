@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -20,12 +19,10 @@ type Buffer struct {
 	history atomic.Pointer[history] // nil on the host until queued work uses b
 	block   *block                  // nil for memory that the pool does not track
 	small   *sync.Pool              // where a small host buffer is recycled
+	mapping *Mapping                // nil for memory in Go's heap
 	refs    atomic.Int64            // views need no Release, so those of a long-lived tensor can outnumber 32 bits
 	exposed atomic.Bool             // a user may hold the memory, so it is never recycled
 	zeroed  bool
-
-	borrowed bool // the memory has an owner, such as a mapped file, who will revoke it
-	revoked  atomic.Bool
 }
 
 // WrapHost returns a buffer, with one reference, over a user's memory.
@@ -35,33 +32,8 @@ func WrapHost(data unsafe.Pointer, size int) *Buffer {
 	return b
 }
 
-// BorrowHost is [WrapHost] for memory whose owner calls Revoke before freeing it.
-func BorrowHost(data unsafe.Pointer, size int) *Buffer {
-	b := WrapHost(data, size)
-	b.borrowed = true
-	return b
-}
-
-// Borrowed reports whether b is from BorrowHost.
-func (b *Buffer) Borrowed() bool { return b.borrowed }
-
-// Revoke waits for the queued work that uses b, and makes every handle on b unusable.
-func (b *Buffer) Revoke() {
-	if h := b.history.Load(); h != nil {
-		h.mu.Lock()
-		uses := slices.Clone(h.uses)
-		h.mu.Unlock()
-		for _, u := range uses {
-			if !u.finished() {
-				_ = u.stream.drain() // a failure is for the stream's own Sync to report
-			}
-		}
-	}
-	b.revoked.Store(true)
-}
-
-// Revoked reports whether b's memory is gone.
-func (b *Buffer) Revoked() bool { return b.revoked.Load() }
+// Mapped reports whether b is part of a [Mapping].
+func (b *Buffer) Mapped() bool { return b.mapping != nil }
 
 // WrapMemory returns a buffer over foreign device memory. It has no reference until Claim.
 func (d *Device) WrapMemory(memory driver.Memory, size int) (*Buffer, error) {
@@ -122,8 +94,17 @@ func (b *Buffer) Address() (space, address uint64) {
 	return b.block.space, b.block.address
 }
 
-// Expose notes that a user may keep b's memory, which is therefore never recycled.
-func (b *Buffer) Expose() { b.exposed.Store(true) }
+// Expose waits for the queued work on a host buffer, and notes that a user may keep its memory from now on.
+// The memory is then never recycled or unmapped.
+func (b *Buffer) Expose() error {
+	if err := host.stream.Before(b, Write); err != nil {
+		return err
+	}
+	if !b.exposed.Swap(true) && b.mapping != nil {
+		b.mapping.keepForever()
+	}
+	return nil
+}
 
 // Retain adds a reference.
 func (b *Buffer) Retain() { b.refs.Add(1) }
@@ -139,6 +120,8 @@ func (b *Buffer) Release() {
 	case b.small != nil && !b.exposed.Load():
 		b.reset()
 		b.small.Put(b)
+	case b.mapping != nil:
+		_ = b.mapping.Release() // Release reports nothing
 	}
 }
 

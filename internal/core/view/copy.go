@@ -3,6 +3,7 @@ package view
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"unsafe"
 
 	"github.com/tenon/tenon/device/driver"
@@ -23,6 +24,7 @@ func Copy(s *machine.Stream, dst, src *View) error {
 		return err
 	}
 	defer s.Leave()
+	defer runtime.KeepAlive([2]*machine.Buffer{dst.Buffer, src.Buffer}) // either may be a mapping
 	switch {
 	case dst.Device.IsHost() && src.Device.IsHost():
 		return copyOnHost(s, dst, src)

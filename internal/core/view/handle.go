@@ -17,7 +17,6 @@ type Handle struct {
 
 const (
 	live        = 1 << iota // it has storage
-	borrowed                // it has storage until the owner of that takes it back
 	spec                    // it never had any
 	released                // by its owner
 	destination             // it has been written by Into
@@ -27,11 +26,7 @@ const (
 // NewHandle returns a handle that takes over v's reference.
 func NewHandle(v *View) *Handle {
 	h := &Handle{view: *v}
-	if v.Buffer != nil && v.Buffer.Borrowed() {
-		h.state.Store(borrowed)
-	} else {
-		h.Activate()
-	}
+	h.Activate()
 	return h
 }
 
@@ -60,13 +55,7 @@ func (h *Handle) View() *View { return &h.view }
 func (h *Handle) Activate() { h.state.Store(live) }
 
 // Live reports whether h has storage.
-func (h *Handle) Live() bool {
-	if h == nil {
-		return false
-	}
-	state := h.state.Load()
-	return state&live != 0 || state&borrowed != 0 && !h.view.Buffer.Revoked()
-}
+func (h *Handle) Live() bool { return h != nil && h.state.Load()&live != 0 }
 
 // IsSpec reports whether h only describes a tensor.
 func (h *Handle) IsSpec() bool { return h != nil && h.state.Load()&spec != 0 }
@@ -80,8 +69,6 @@ func (h *Handle) Problem(role string) error {
 		return errs.Argumentf("%s is nil", role)
 	case h.IsSpec():
 		return errs.Argumentf("%s is from tensor.Spec and has no storage; it serves only Explain", role)
-	case h.state.Load()&borrowed != 0:
-		return errs.Newf(errs.ErrReleased, "%s was released when its file was closed", role)
 	case h.state.Load()&released != 0:
 		return errs.Newf(errs.ErrReleased, "%s was released", role)
 	}
@@ -92,7 +79,7 @@ func (h *Handle) Problem(role string) error {
 func (h *Handle) Release() {
 	for {
 		state := h.state.Load()
-		if state&(live|borrowed|spec) == 0 {
+		if state&(live|spec) == 0 {
 			return
 		}
 		if h.state.CompareAndSwap(state, released) {

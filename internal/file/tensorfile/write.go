@@ -3,6 +3,7 @@ package tensorfile
 import (
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 
 	"github.com/tenon/tenon/internal/core/errs"
@@ -43,6 +44,7 @@ func writeView(w io.Writer, v *view.View) error {
 		return nil
 	case v.Data != nil && v.Dense && !v.Buffer.Queued():
 		_, err := w.Write(v.Bytes())
+		runtime.KeepAlive(v.Buffer) // it may be a mapping
 		return err
 	case v.Size() <= pieceSize:
 		dense, err := view.CloneFor("Save", machine.Host().Stream(), machine.Host(), v)
