@@ -1,6 +1,7 @@
 package device_test
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -203,4 +204,48 @@ func TestGoroutinesWriteRowsOnStreamsOfTheirOwn(t *testing.T) {
 			check.Values(t, check.Must(table.Select(0, int(row))), want, want, want)
 		}
 	})
+}
+
+// Each pair is two tensors over one memory. The write through the first waits behind a callback.
+func TestMemoryWrappedTwiceIsOrderedAcrossStreams(t *testing.T) {
+	d, drv := fake.New(t, fake.Full)
+	data, owned := make([]uint8, 6), check.Must(tensor.Zeros(tensor.U8, 4))
+	memory := check.Must(drv.Alloc(4))
+	defer memory.Free()
+	wrap := func() *tensor.Tensor {
+		return check.Must(tensor.FromBuffer(check.Must(d.WrapMemory(memory.(*fake.Memory).Alias(), 4)), tensor.U8, 4))
+	}
+	for name, pair := range map[string][2]*tensor.Tensor{
+		"a slice":       {tensor.Vector(data), tensor.Vector(data[2:])},
+		"Data":          {owned, tensor.Vector(check.Must(tensor.Data[uint8](owned)))},
+		"device memory": {wrap(), wrap()},
+	} {
+		t.Run(name, func(t *testing.T) {
+			writer, reader := check.Must(pair[0].Device().NewStream()), check.Must(pair[0].Device().NewStream())
+			fill := func(value uint8) {
+				check.OK(t, writer.Callback(func() { time.Sleep(20 * time.Millisecond) }))
+				check.Must(ops.Fill(tensor.Scalar(value), pair[0].Shape(), ops.Into(pair[0]), ops.On(writer)))
+			}
+			fill(1)
+			check.Values[uint8](t, check.Must(ops.Copy(pair[1])), 1, 1, 1, 1)
+			fill(2)
+			check.OK(t, reader.Callback(func() { time.Sleep(60 * time.Millisecond) }))
+			before := check.Must(ops.Copy(pair[1], ops.On(reader)))
+			fill(3)
+			check.Values[uint8](t, before, 2, 2, 2, 2)
+			check.OK(t, errors.Join(writer.Close(), reader.Close()))
+		})
+	}
+}
+
+func TestAHeldStreamDoesNotHoldUpOtherPartsOfASlice(t *testing.T) {
+	data, held := []int8{1, 2, 3, 4}, make(chan struct{})
+	s := check.Must(device.Host().NewStream())
+	check.OK(t, s.Callback(func() { <-held }))
+	first := tensor.Vector(data[:2])
+	check.Must(ops.Neg(first, ops.Into(first), ops.On(s)))
+	check.Values[int8](t, check.Must(ops.Neg(tensor.Vector(data[2:]))), -3, -4)
+	close(held)
+	check.Values[int8](t, tensor.Vector(data), -1, -2, 3, 4)
+	check.OK(t, s.Close())
 }

@@ -21,13 +21,14 @@ type Buffer struct {
 	small   *sync.Pool              // where a small host buffer is recycled
 	mapping *Mapping                // nil for memory in Go's heap
 	refs    atomic.Int64            // views need no Release, so those of a long-lived tensor can outnumber 32 bits
-	exposed atomic.Bool             // a user may hold the memory, so it is never recycled
+	exposed atomic.Bool             // a user may hold the memory's address; on the host it is then never recycled
+	wrapped bool                    // the memory came from a user
 	zeroed  bool
 }
 
 // WrapHost returns a buffer, with one reference, over a user's memory.
 func WrapHost(data unsafe.Pointer, size int) *Buffer {
-	b := &Buffer{device: host, host: data, size: size}
+	b := &Buffer{device: host, host: data, size: size, wrapped: true}
 	b.refs.Store(1)
 	return b
 }
@@ -42,7 +43,7 @@ func (d *Device) WrapMemory(memory driver.Memory, size int) (*Buffer, error) {
 	}
 	b, err := d.pool.track(&block{memory: memory, size: size, foreign: true}, 0, nil)
 	if err == nil {
-		b.size = size
+		b.size, b.wrapped = size, true
 		b.refs.Store(unclaimed)
 	}
 	return b, err
@@ -84,7 +85,9 @@ func (b *Buffer) Memory() driver.Memory {
 func (b *Buffer) Zeroed() bool { return b.zeroed }
 
 // Queued reports whether queued work may have used b.
-func (b *Buffer) Queued() bool { return b.history.Load() != nil }
+func (b *Buffer) Queued() bool {
+	return b.history.Load() != nil || b.device.aliases.active.Load() && len(b.aliasUses()) > 0
+}
 
 // Address says where b starts. Two addresses on one device compare if their spaces are equal.
 func (b *Buffer) Address() (space, address uint64) {
@@ -127,7 +130,7 @@ func (b *Buffer) Release() {
 
 // reset readies a host buffer for reuse. Queued host work holds references, so none is left.
 func (b *Buffer) reset() {
-	if b.Queued() {
+	if b.history.Load() != nil {
 		b.history.Store(nil)
 	}
 }

@@ -26,6 +26,7 @@ type Device struct {
 	stream   *Stream
 
 	pool     pool
+	aliases  aliasTable
 	staging  staging
 	programs programs
 	events   sync.Map // a set of the *driver.Event behind users' events

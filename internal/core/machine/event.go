@@ -95,12 +95,7 @@ func (e *Event) Sync() error {
 		return err
 	}
 	waited()
-	s := e.stream
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.failure == nil {
-		s.finish(e.epoch)
-	}
+	_ = e.stream.finishUnlessFailed(e.epoch) // a failure is for the stream's Sync to report
 	return nil
 }
 

@@ -48,6 +48,9 @@ func (s *Stream) mark(epoch uint64, access Access) uint64 {
 // Before makes later work on s wait for the work on other streams that conflicts with an access to b.
 // Queue the work next, and then call After.
 func (s *Stream) Before(b *Buffer, access Access) error {
+	if err := s.followUses(b.aliasUses(), access); err != nil {
+		return err
+	}
 	if h := b.history.Load(); h != nil && h.sole.Load() != s {
 		return s.follow(h, access)
 	}
@@ -59,6 +62,10 @@ func (s *Stream) follow(h *history, access Access) error {
 	h.mu.Lock()
 	uses := append(space[:0], h.uses...)
 	h.mu.Unlock()
+	return s.followUses(uses, access)
+}
+
+func (s *Stream) followUses(uses []use, access Access) error {
 	for _, u := range uses {
 		epoch := u.written
 		if access == Write {
@@ -121,6 +128,9 @@ func (s *Stream) After(b *Buffer, access Access) {
 		return
 	}
 	epoch := s.epoch.Load() + 1
+	if b.mayAlias() {
+		s.noteAliasUse(b, access, epoch)
+	}
 	if h := b.history.Load(); h != nil && h.sole.Load() == s {
 		if known := h.soleMark.Load(); known == s.mark(epoch, access) || known == s.mark(epoch, Write) {
 			return
@@ -137,6 +147,10 @@ func (s *Stream) Share(b *Buffer) error {
 	defer s.Leave()
 	if err := s.Before(b, Write); err != nil {
 		return err
+	}
+	if s.driver != nil {
+		b.exposed.Store(true) // the address may come back by WrapMemory
+		s.noteAliasUse(b, Write, s.epoch.Load()+1)
 	}
 	if !s.inline {
 		s.stamp(b, Write, forever)

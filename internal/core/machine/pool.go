@@ -233,6 +233,7 @@ func (p *pool) put(b *Buffer) {
 		b.reset()
 	} else {
 		b.block.history.endSharing()
+		b.exposed.CompareAndSwap(true, false)
 	}
 	p.mu.Lock()
 	if _, known := p.blocks[b.block]; !known {

@@ -124,13 +124,17 @@ func (s *Stream) drain() error {
 	if err := s.work.Sync(); err != nil {
 		return s.device.wrap("sync", err)
 	}
+	return s.finishUnlessFailed(epoch)
+}
+
+// finishUnlessFailed returns the error of failed work, whose results must not be read, or else finishes an epoch.
+func (s *Stream) finishUnlessFailed(epoch uint64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.failure != nil {
-		return s.failure // what the failed work should have written must not be read
+	if s.failure == nil {
+		s.finish(epoch)
 	}
-	s.finish(epoch)
-	return nil
+	return s.failure
 }
 
 func (s *Stream) finish(epoch uint64) {

@@ -103,10 +103,8 @@ func (v *View) Attach(b *machine.Buffer) {
 	if b.Host() != nil {
 		v.Data = unsafe.Add(b.Host(), v.Offset*v.Width)
 	}
-	const scatter = 0x9e3779b97f4a7c15 // spreads the address spaces along the line, short of its end
-	space, start := v.address()
 	low, high := v.Span()
-	origin := space*scatter>>2 + uint64(start)
+	origin := b.Origin() + uint64(v.Offset*v.Width)
 	v.Low, v.High = origin+uint64(low*v.Width), origin+uint64((high+1)*v.Width)
 }
 

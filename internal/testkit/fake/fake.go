@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"unsafe"
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/device/driver"
@@ -186,20 +187,32 @@ func (d *Device) hold(size int) {
 type Memory struct {
 	device *Device
 	data   []byte
+	alias  bool
 }
 
 const poison = 0xa5
 
 func (d *Device) newMemory(size int) *Memory {
 	d.hold(size)
-	return &Memory{d, bytes.Repeat([]byte{poison}, size)}
+	return &Memory{device: d, data: bytes.Repeat([]byte{poison}, size)}
 }
 
 // Bytes returns the content, which only work queued by Run may use.
 func (m *Memory) Bytes() []byte { return m.data }
 
+// Alias returns another Memory over the same bytes, whose Free does nothing.
+func (m *Memory) Alias() *Memory { return &Memory{m.device, m.data, true} }
+
+// Address implements driver.Addressed.
+func (m *Memory) Address() (space, address uint64) {
+	return uint64(uintptr(unsafe.Pointer(&m.data[0]))), 0
+}
+
 // Free implements driver.Memory.
 func (m *Memory) Free() error {
+	if m.alias {
+		return nil
+	}
 	m.device.hold(-len(m.data))
 	copy(m.data, bytes.Repeat([]byte{poison}, min(len(m.data), 1<<16)))
 	return nil
