@@ -122,6 +122,42 @@ func TestALoopOverManySizesStopsAllocating(t *testing.T) {
 	}
 }
 
+func TestAScopeTakesAResultThatWasUpdatedInPlace(t *testing.T) {
+	const size = 4 * mib
+	update := func(x *tensor.Tensor) (*tensor.Tensor, error) {
+		return ops.Fill(tensor.Scalar[uint8](7), x.Shape(), ops.Into(x))
+	}
+	for name, c := range map[string]struct {
+		layer func(d *device.Device) (*tensor.Tensor, error)
+		peak  int64
+	}{
+		"kept from a scope": {func(d *device.Device) (*tensor.Tensor, error) {
+			var s tensor.Scope
+			defer s.Close()
+			return s.Keep(s.Track(update(s.Track(alloc(d, size))))), s.Err()
+		}, 2 * size},
+		// No scope can tell this one from the cache, so the collector must find it.
+		"in no scope": {func(d *device.Device) (*tensor.Tensor, error) { return update(check.Must(alloc(d, size))) }, 64 * mib},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, _ := fake.New(t, fake.Full)
+			cache := check.Must(c.layer(d))
+			for range 32 {
+				var s tensor.Scope
+				s.Track(c.layer(d))
+				s.Keep(s.Track(update(cache)))
+				s.Track(update(cache))
+				s.Close()
+				check.OK(t, s.Err())
+			}
+			if peak := d.Stats().Peak; peak > c.peak {
+				t.Errorf("the peak is %d bytes, want at most %d", peak, c.peak)
+			}
+			check.Values[uint8](t, check.Must(cache.Select(0, 0)), 7)
+		})
+	}
+}
+
 func TestPinnedMemoryOutlivesItsClose(t *testing.T) {
 	for _, closeDevice := range []bool{false, true} {
 		d, drv := fake.New(t, fake.Full)

@@ -1,7 +1,8 @@
 package tensor
 
 import (
-	"slices"
+	"fmt"
+	"runtime"
 	"sync"
 )
 
@@ -16,8 +17,8 @@ type Scope struct {
 
 // Track takes the results of a call. It notes an error and returns nil, or else returns t.
 //
-// The scope adopts t only if no scope owns it and it has never been an op's destination,
-// so tracking an update of a cache does not release the cache.
+// The scope adopts t unless a scope owns it, or it has been an op's destination since it was made or last kept.
+// So tracking an update of a cache does not release the cache.
 func (s *Scope) Track(t *Tensor, err error) *Tensor {
 	if !s.track(err, t) {
 		return nil
@@ -49,12 +50,13 @@ func (s *Scope) track(err error, results ...*Tensor) bool {
 	defer s.mu.Unlock()
 	if err != nil {
 		if s.err == nil {
-			s.err = err
+			_, file, line, _ := runtime.Caller(2) // the caller of Track, Track2 or TrackAll
+			s.err = fmt.Errorf("%s:%d: %w", file, line, err)
 		}
 		return false
 	}
 	for _, t := range results {
-		if t != nil && t.handle().EnterScope() {
+		if t != nil && t.handle().EnterScope(len(s.owned)) {
 			s.owned = append(s.owned, t)
 		}
 	}
@@ -62,23 +64,24 @@ func (s *Scope) track(err error, results ...*Tensor) bool {
 }
 
 // Keep makes the caller the owner of t again, if s owns it, and returns t.
+// Another scope can then adopt t, even if it was updated in place while s owned it.
 func (s *Scope) Keep(t *Tensor) *Tensor {
-	if s == nil {
+	if s == nil || t == nil {
 		return t
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i, owned := range slices.Backward(s.owned) {
-		if owned == t {
-			s.owned = slices.Delete(s.owned, i, i+1)
-			t.handle().LeaveScope()
-			break
-		}
+	if slot, last := t.handle().Slot(), len(s.owned)-1; uint(slot) < uint(len(s.owned)) && s.owned[slot] == t {
+		s.owned[last].handle().SetSlot(int(slot))
+		s.owned[slot], s.owned[last] = s.owned[last], nil
+		s.owned = s.owned[:last]
+		t.handle().LeaveScope()
 	}
 	return t
 }
 
 // Err returns the first error that s has tracked, also after Close.
+// It begins with the file and line of the Track, and wraps the call's own error.
 func (s *Scope) Err() error {
 	if s == nil {
 		return badArgument("Scope", "the scope is nil")

@@ -3,6 +3,8 @@ package tensor_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
+	"runtime"
 	"testing"
 	"unsafe"
 
@@ -186,6 +188,34 @@ func TestScope(t *testing.T) {
 	other.Close()
 	check.Fails(t, check.ErrOf(kept.Bytes()), tensor.ErrReleased)
 	check.Fails(t, check.ErrOf(borrowed.Bytes()), tensor.ErrReleased)
+}
+
+func TestKeepInAnyOrder(t *testing.T) {
+	var s tensor.Scope
+	parts := make([]*tensor.Tensor, 1000)
+	for i := range parts {
+		parts[i] = s.Track(tensor.Zeros(tensor.I8, 1))
+	}
+	order := rand.Perm(len(parts))
+	for _, i := range order[:600] {
+		s.Keep(s.Keep(parts[i]))
+	}
+	s.Close()
+	for n, i := range order {
+		check.Equal(t, "whether a part is kept", check.ErrOf(parts[i].Bytes()) == nil, n < 600)
+	}
+}
+
+func TestErrNamesTheTrackThatFailed(t *testing.T) {
+	var one, two, all tensor.Scope
+	_, file, line, _ := runtime.Caller(0)
+	one.Track(nil, tensor.ErrReleased)
+	two.Track2(nil, nil, tensor.ErrReleased)
+	all.TrackAll(nil, tensor.ErrReleased)
+	for i, s := range []*tensor.Scope{&one, &two, &all} {
+		s.Track(nil, tensor.ErrArgument)
+		check.Fails(t, s.Err(), tensor.ErrReleased, fmt.Sprintf("%s:%d: ", file, line+1+i))
+	}
 }
 
 func TestNilScope(t *testing.T) {

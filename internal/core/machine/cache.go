@@ -73,6 +73,7 @@ func (p *pool) reuseLarger(s *Stream, size int) *Buffer {
 func (p *pool) cache(b *Buffer) {
 	size := b.block.size
 	p.noteWanted(b.block, 0)
+	b.block.suspect.CompareAndSwap(true, false)
 	p.releases++
 	b.block.released = p.releases
 	p.cached[size] = append(p.cached[size], b)

@@ -22,8 +22,9 @@ type block struct {
 	history        history
 	owner          weak.Pointer[Buffer]
 	cleanup        runtime.Cleanup
-	wanted         int    // the bytes that its tensor asked for; 0 in the cache
-	released       uint64 // the pool's count of releases when it last entered the cache
+	wanted         int         // the bytes that its tensor asked for; 0 in the cache
+	suspect        atomic.Bool // see MayBeDropped
+	released       uint64      // the pool's count of releases when it last entered the cache
 }
 
 // A pool keeps a device's released buffers for reuse, and its accounts.
@@ -32,7 +33,8 @@ type pool struct {
 	starved    atomic.Int32 // the requests that hold it or wait for it
 
 	device      *Device
-	limited     atomic.Bool // by SetMemoryLimit
+	limited     atomic.Bool  // by SetMemoryLimit
+	suspects    atomic.Int64 // the bytes of the blocks that have become suspect since the last collection
 	collecting  sync.Mutex
 	collections atomic.Uint64 // those started
 

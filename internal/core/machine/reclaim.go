@@ -3,13 +3,25 @@ package machine
 import (
 	"errors"
 	"runtime"
+
+	"github.com/tenon/tenon/internal/core/hostmem"
 )
 
 // The collector cannot see device memory, so the pool starts a collection itself
 // whenever the memory in use has doubled and has grown by at least this much.
 const minCollectionGrowth = 1 << 30
 
+// MayBeDropped notes that b is likely to be dropped without Release, which makes the next collection come sooner.
+func (b *Buffer) MayBeDropped() {
+	if blk := b.block; b.host == nil && !blk.foreign && !blk.suspect.Swap(true) {
+		b.device.pool.suspects.Add(int64(blk.size))
+	}
+}
+
 func (p *pool) collectionDue() bool {
+	if suspects := p.suspects.Load(); suspects > 0 && suspects > hostmem.WorthCollecting() {
+		return true
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return !p.device.IsHost() && p.stats.InUse > max(p.collectAt, minCollectionGrowth)
@@ -25,6 +37,7 @@ func (p *pool) collect() {
 	if !p.collections.CompareAndSwap(started, started+1) {
 		return // a whole one has run since this was asked for
 	}
+	p.suspects.Store(0)
 	runtime.GC()
 	p.mu.Lock()
 	var abandoned []*block

@@ -13,6 +13,7 @@ type Handle struct {
 
 	view  View
 	state atomic.Uint32
+	slot  atomic.Uint32 // its index in the scope that owns it
 }
 
 const (
@@ -96,18 +97,32 @@ func (h *Handle) MarkDestination() {
 	}
 }
 
-// EnterScope reports whether a scope may own h, and if so notes that one does.
-func (h *Handle) EnterScope() bool {
+// EnterScope reports whether a scope may own h, and if so notes that one does, in the given slot.
+func (h *Handle) EnterScope(slot int) bool {
 	for {
 		state := h.state.Load()
-		if state&(destination|scoped) != 0 {
+		if state&scoped != 0 {
+			return false
+		}
+		if state&destination != 0 {
+			// It is either a cache that the caller updates, or a result that nobody will release.
+			if b := h.view.Buffer; b != nil {
+				b.MayBeDropped()
+			}
 			return false
 		}
 		if h.state.CompareAndSwap(state, state|scoped) {
+			h.SetSlot(slot)
 			return true
 		}
 	}
 }
 
-// LeaveScope undoes EnterScope.
-func (h *Handle) LeaveScope() { h.state.And(^uint32(scoped)) }
+// Slot returns h's index in the scope that owns it.
+func (h *Handle) Slot() uint32 { return h.slot.Load() }
+
+// SetSlot changes what Slot returns.
+func (h *Handle) SetSlot(slot int) { h.slot.Store(uint32(slot)) }
+
+// LeaveScope makes h a new result again, which any scope may adopt until it is next a destination.
+func (h *Handle) LeaveScope() { h.state.And(^uint32(scoped | destination)) }
