@@ -140,7 +140,7 @@ func TestAScopeTakesAResultThatWasUpdatedInPlace(t *testing.T) {
 		"in no scope": {func(d *device.Device) (*tensor.Tensor, error) { return update(check.Must(alloc(d, size))) }, 64 * mib},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d, _ := fake.New(t, fake.Full)
+			d, _ := fake.NewIdle(t, "opencl")
 			cache := check.Must(c.layer(d))
 			for range 32 {
 				var s tensor.Scope
@@ -153,7 +153,7 @@ func TestAScopeTakesAResultThatWasUpdatedInPlace(t *testing.T) {
 			if peak := d.Stats().Peak; peak > c.peak {
 				t.Errorf("the peak is %d bytes, want at most %d", peak, c.peak)
 			}
-			check.Values[uint8](t, check.Must(cache.Select(0, 0)), 7)
+			check.OK(t, check.ErrOf(update(cache)))
 		})
 	}
 }
