@@ -52,7 +52,7 @@ func (p *Profiler) Stop() (*Summary, error) {
 }
 
 type sink struct {
-	tally  tally
+	totals totals
 	trace  *timeline.Trace // nil if none is wanted
 	buffer *bufio.Writer
 }
@@ -65,7 +65,7 @@ func (s *sink) Take(span *timeline.Span) {
 	if c.time = c.host; span.Stream != nil {
 		c.time, c.untimed = span.Finished.Sub(span.Started), span.Started.IsZero()
 	}
-	s.tally.add(c)
+	s.totals.add(c)
 	if s.trace != nil {
 		s.trace.Take(span)
 	}
@@ -75,8 +75,8 @@ func (s *sink) stop() (*Summary, error) {
 	timeline.Remove(s)
 	if s.trace != nil {
 		if err := cmp.Or(s.trace.Close(), s.buffer.Flush()); err != nil {
-			return s.tally.summary(), fmt.Errorf("profile: write the trace: %w", err)
+			return s.totals.summary(), fmt.Errorf("profile: write the trace: %w", err)
 		}
 	}
-	return s.tally.summary(), nil
+	return s.totals.summary(), nil
 }

@@ -35,7 +35,7 @@ func Read(trace io.Reader) (*Summary, error) {
 	if token, err := decoder.Token(); token != json.Delim('[') {
 		return nil, readError(err, "it does not start with [")
 	}
-	var t tally
+	var t totals
 	for count := 1; ; count++ {
 		var e traceEvent
 		var err error

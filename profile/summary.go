@@ -65,9 +65,9 @@ type call struct {
 	untimed    bool
 }
 
-type tally struct{ rows map[key]*Row }
+type totals struct{ rows map[key]*Row }
 
-func (t *tally) add(c call) {
+func (t *totals) add(c call) {
 	row := t.rows[c.key]
 	if row == nil {
 		if t.rows == nil {
@@ -87,7 +87,7 @@ func (t *tally) add(c call) {
 	row.Calls, row.Bytes, row.HostTime = row.Calls+1, row.Bytes+c.bytes, row.HostTime+c.host
 }
 
-func (t *tally) summary() *Summary {
+func (t *totals) summary() *Summary {
 	s := &Summary{Rows: make([]Row, 0, len(t.rows))}
 	for _, row := range t.rows {
 		s.Rows = append(s.Rows, *row)

@@ -7,7 +7,7 @@ import (
 	"github.com/tenon/tenon/internal/core/view"
 )
 
-// derive returns a view of t, as change leaves a copy of t's own.
+// derive returns a new handle on t's storage, with the view that change makes from a copy of t's.
 func (t *Tensor) derive(function string, change func(v view.View) (view.View, error)) (*Tensor, error) {
 	if !t.handle().IsSpec() {
 		if err := t.usable(function); err != nil {

@@ -1,4 +1,4 @@
-// Package machine is the working half of package device: the platform registry, the pooling
+// Package machine implements package device: the platform registry, the pooling
 // allocator, and the ordering of work between streams. It is written once, above the drivers.
 // Package device publishes the part that users need; tensor and dispatch use the rest.
 package machine

@@ -29,8 +29,8 @@ type block struct {
 
 // A pool keeps a device's released buffers for reuse, and its accounts.
 type pool struct {
-	makingRoom sync.Mutex   // held by one request at a time while the device is full
-	starved    atomic.Int32 // the requests that hold it or wait for it
+	evicting sync.Mutex   // held by one request at a time while the device is full
+	waiting  atomic.Int32 // the requests that hold it or wait for it
 
 	device      *Device
 	limited     atomic.Bool  // by SetMemoryLimit
@@ -66,10 +66,10 @@ func (p *pool) get(s *Stream, size int) (*Buffer, error) {
 	if info.MaxAllocation > 0 {
 		rounded = int(min(int64(rounded), info.MaxAllocation))
 	}
-	if p.starved.Load() > 0 {
+	if p.waiting.Load() > 0 {
 		// Let those who are making room have it first.
-		p.makingRoom.Lock()
-		p.makingRoom.Unlock() //nolint:staticcheck // it is taken only to wait
+		p.evicting.Lock()
+		p.evicting.Unlock() //nolint:staticcheck // it is taken only to wait
 	}
 	if b := p.reuse(s, size, rounded, maxBusyBlocks); b != nil {
 		return b, nil
@@ -95,15 +95,15 @@ func (p *pool) get(s *Stream, size int) (*Buffer, error) {
 	return p.getWhenFull(s, size, rounded)
 }
 
-// getWhenFull tries everything that could make room. Rounding is the first thing to go.
+// getWhenFull tries everything that could make room: the exact size, a collection, and an empty cache.
 func (p *pool) getWhenFull(s *Stream, size, rounded int) (b *Buffer, err error) {
 	if s.queue != nil {
 		_ = s.queue.Sync() // queued host work holds on to released buffers; waiting cannot fail
 	}
-	p.starved.Add(1)
-	defer p.starved.Add(-1)
-	p.makingRoom.Lock()
-	defer p.makingRoom.Unlock()
+	p.waiting.Add(1)
+	defer p.waiting.Add(-1)
+	p.evicting.Lock()
+	defer p.evicting.Unlock()
 	// Requests that were already under way may take the room that this one makes, so it goes on for as long as they get any.
 	const fewestRounds, mostRounds = 3, 100
 	for round, contested := 0, false; round < fewestRounds || contested && round < mostRounds; round++ {
@@ -115,7 +115,7 @@ func (p *pool) getWhenFull(s *Stream, size, rounded int) (b *Buffer, err error) 
 		}
 		if round == 0 {
 			if b, err = p.grow(size, size); !errors.Is(err, errs.ErrOutOfMemory) {
-				return b, err // whoever came before made enough
+				return b, err // an earlier request has made enough room
 			}
 		}
 		if limit := p.device.Stats().Limit; limit == 0 || int64(size) <= limit {

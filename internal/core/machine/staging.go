@@ -44,7 +44,7 @@ func (sl *slots) take(pinner driver.Pinner) *slot {
 	sl.mu.Lock()
 	defer sl.mu.Unlock()
 	for i, candidate := range sl.idle {
-		if candidate.settle() {
+		if candidate.isFree() {
 			sl.idle = slices.Delete(sl.idle, i, i+1)
 			return candidate
 		}
@@ -60,8 +60,8 @@ func (sl *slots) take(pinner driver.Pinner) *slot {
 	return &slot{pinned: pinned}
 }
 
-// settle reports whether the slot is free.
-func (s *slot) settle() bool {
+// isFree reports whether the slot is free.
+func (s *slot) isFree() bool {
 	if s.busy != nil {
 		if done, err := s.busy.Done(); (err != nil || !done) && !s.copy.finished() {
 			return false
@@ -82,7 +82,7 @@ func (sl *slots) trim() (err error) {
 	sl.mu.Lock()
 	defer sl.mu.Unlock()
 	sl.idle = slices.DeleteFunc(sl.idle, func(s *slot) bool {
-		if !s.settle() {
+		if !s.isFree() {
 			return false
 		}
 		sl.allocated--

@@ -44,7 +44,7 @@ func (s *Stream) upload(dst driver.Memory, offset int, src []byte) error {
 		if free := kind.take(st.pinner); free != nil {
 			staged := free.pinned.Bytes()[:len(piece)]
 			copyBytes(staged, piece)
-			err = s.occupy(free, copier.StartUpload(dst, offset, staged))
+			err = s.markBusy(free, copier.StartUpload(dst, offset, staged))
 			kind.put(free)
 		} else {
 			err = s.driver.Upload(dst, offset, piece)
@@ -57,8 +57,8 @@ func (s *Stream) upload(dst driver.Memory, offset int, src []byte) error {
 	return nil
 }
 
-// occupy marks a slot busy until the copy that was just started, with the result err, has run.
-func (s *Stream) occupy(used *slot, err error) error {
+// markBusy marks a slot busy until the copy that was just started, with the result err, has run.
+func (s *Stream) markBusy(used *slot, err error) error {
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (s *Stream) download(dst []byte, src driver.Memory, offset int) error {
 	for i := range pieces + 1 {
 		if filling := pair[i%2]; i < pieces {
 			started := copier.StartDownload(filling.pinned.Bytes()[:len(piece(i))], src, offset+i*size)
-			if err := s.occupy(filling, started); err != nil {
+			if err := s.markBusy(filling, started); err != nil {
 				return err
 			}
 		}
@@ -112,7 +112,7 @@ func (s *Stream) download(dst []byte, src driver.Memory, offset int) error {
 			if err := full.busy.Sync(); err != nil {
 				return err
 			}
-			full.settle()
+			full.isFree() // frees the event
 			copyBytes(piece(i-1), full.pinned.Bytes())
 		}
 	}

@@ -5,45 +5,45 @@ import (
 	"time"
 )
 
-// A helper is a place in the thread budget, which at most one goroutine fills.
+// A helper is one thread of the budget. At most one goroutine serves it at a time.
 type helper struct {
-	mailbox atomic.Pointer[share] // nil with no goroutine, else idle, busy, or a share on offer
-	queued  atomic.Int64          // when its goroutine began to wait for a thread, or 0
-	resting atomic.Int64          // until when it counts as crowded out, after a long wait
+	mailbox atomic.Pointer[partition] // nil with no goroutine, else idle, busy, or a partition on offer
+	queued  atomic.Int64              // when its goroutine began to wait for a thread, or 0
+	backoff atomic.Int64              // until when it counts as contended, after a long wait
 	_       linePadding
 }
 
 var (
 	helpers    [255]helper
-	idle, busy share
+	idle, busy partition
 )
 
 const (
-	spinTime = 150 * time.Microsecond // about twice what it costs to put a thread to sleep and wake it again
-	patience = 8 * time.Microsecond   // the longest that a thread usually ends after another
+	spinTime   = 150 * time.Microsecond // about twice what it costs to put a thread to sleep and wake it again
+	yieldAfter = 8 * time.Microsecond   // the longest that a thread usually ends after another
 
 	longestSpin = time.Millisecond
 
-	// crowdedWait is far longer than an idle thread takes to start a goroutine.
-	crowdedWait = time.Millisecond
-	longestRest = 20 * time.Millisecond
+	// contendedWait is far longer than an idle thread takes to start a goroutine.
+	contendedWait  = time.Millisecond
+	longestBackoff = 20 * time.Millisecond
 )
 
-// crowdedOut reports whether the helper's goroutine is stuck behind others, or lately was: then no thread is idle.
-func (h *helper) crowdedOut() bool {
-	since, until := h.queued.Load(), h.resting.Load()
+// contended reports whether the helper's goroutine is waiting for a thread, or recently had to. That means no thread is idle.
+func (h *helper) contended() bool {
+	since, until := h.queued.Load(), h.backoff.Load()
 	if since == 0 && until == 0 {
 		return false
 	}
 	t := now()
 	if until != 0 && t >= until {
-		h.resting.CompareAndSwap(until, 0)
+		h.backoff.CompareAndSwap(until, 0)
 	}
-	return t < until || since != 0 && t-since > int64(crowdedWait)
+	return t < until || since != 0 && t-since > int64(contendedWait)
 }
 
 // offer hands s to the helper unless it is taken, starting its goroutine if it has none.
-func (h *helper) offer(s *share) (accepted, started bool) {
+func (h *helper) offer(s *partition) (accepted, started bool) {
 	if h.mailbox.CompareAndSwap(&idle, s) {
 		return true, false
 	}
@@ -56,18 +56,18 @@ func (h *helper) offer(s *share) (accepted, started bool) {
 }
 
 // withdraw takes back an offer, and reports whether that was in time.
-func (h *helper) withdraw(s *share) bool {
+func (h *helper) withdraw(s *partition) bool {
 	return h.mailbox.Load() == s && h.mailbox.CompareAndSwap(s, &idle)
 }
 
-// serve yields its CPU while it is idle: on a busy machine, the caller may be queued behind it.
-// If it had to wait for its thread, other goroutines want that too, so it does not idle at all.
+// serve runs the partitions that h is offered. While it spins it yields the CPU, since the caller may be waiting for that CPU.
+// If it had to wait for a thread, other goroutines need threads too, so it does not spin at all.
 func (h *helper) serve() {
 	begun := now()
 	waited := begun - h.queued.Swap(0)
-	late := waited > int64(crowdedWait)
+	late := waited > int64(contendedWait)
 	if late {
-		h.resting.Store(begun + min(2*waited, int64(longestRest)))
+		h.backoff.Store(begun + min(2*waited, int64(longestBackoff)))
 	}
 	for limit := spinTime; ; {
 		if (late || !spinUntil(limit, func() bool { return h.mailbox.Load() != &idle }, yieldCPU)) && h.mailbox.CompareAndSwap(&idle, nil) {
@@ -84,8 +84,8 @@ func (h *helper) serve() {
 	}
 }
 
-// run works on a share. After a failure the goroutine gives up its place, as Goexit would force it to.
-func (h *helper) run(s *share) (ok bool) {
+// run works on a partition. After a failure the goroutine gives up its place, as Goexit would force it to.
+func (h *helper) run(s *partition) (ok bool) {
 	j := s.job
 	defer func() {
 		if ok {
@@ -101,11 +101,11 @@ func (h *helper) run(s *share) (ok bool) {
 }
 
 // exposeNewGoroutines lets idle threads take the goroutines just started. The runtime keeps the
-// newest one for the starting thread, and a thief sleeps for a timer tick before it takes that one.
+// newest one for the starting thread, and another thread sleeps for a timer tick before it takes that one.
 func exposeNewGoroutines() { go func() {}() }
 
-// spinUntil polls done for up to limit, and reports whether it came true. Out of patience, it calls relent between polls.
-func spinUntil(limit time.Duration, done func() bool, relent func()) bool {
+// spinUntil polls done for up to limit, and reports whether it came true. After yieldAfter, it calls yield between polls.
+func spinUntil(limit time.Duration, done func() bool, yield func()) bool {
 	var start time.Time
 	for {
 		for range 64 {
@@ -122,8 +122,8 @@ func spinUntil(limit time.Duration, done func() bool, relent func()) bool {
 		if waited > limit {
 			return false
 		}
-		if waited > patience {
-			relent()
+		if waited > yieldAfter {
+			yield()
 		}
 	}
 }

@@ -6,20 +6,20 @@ import (
 	"sync/atomic"
 )
 
-// A job is one call of For. Its grains are dealt into equal shares, one for each participant,
+// A job is one call of For. Its grains are divided into equal partitions, one for each participant,
 // so that repeated calls give a thread the memory that is already in its cache.
 type job struct {
-	body     func(lo, hi int)
-	n, grain int
-	shares   []share
-	failure  atomic.Pointer[any] // the first panic of a helper
-	woken    chan struct{}
-	_        linePadding
-	pending  atomic.Int32 // helpers that may still touch the job, plus callerAsleep
+	body       func(lo, hi int)
+	n, grain   int
+	partitions []partition
+	failure    atomic.Pointer[any] // the first panic of a helper
+	woken      chan struct{}
+	_          linePadding
+	pending    atomic.Int32 // helpers that may still touch the job, plus callerAsleep
 }
 
-// A share is a range of grains. Its owner takes from the front and the others from the back.
-type share struct {
+// A partition is a range of grains. Its owner takes from the front and the others from the back.
+type partition struct {
 	bounds atomic.Uint64 // first<<32 | end
 	job    *job
 	index  int
@@ -46,31 +46,31 @@ func newJob(n, grain, threads int, body func(lo, hi int)) *job {
 	count := min(threads, grains)
 	j := jobs.Get().(*job)
 	j.body, j.n, j.grain = body, n, grain
-	if cap(j.shares) < count {
-		j.shares = make([]share, count)
+	if cap(j.partitions) < count {
+		j.partitions = make([]partition, count)
 	}
-	j.shares = j.shares[:count]
+	j.partitions = j.partitions[:count]
 	// Plain stores come first because their cache misses overlap, which those of atomic ones do not.
-	for i := range j.shares {
-		s := &j.shares[i]
+	for i := range j.partitions {
+		s := &j.partitions[i]
 		s.job, s.index, s.helper = j, i, nil
 	}
 	first := 0
-	for i := range j.shares {
+	for i := range j.partitions {
 		end := first + (grains-first+count-i-1)/(count-i)
-		j.shares[i].bounds.Store(uint64(first)<<32 | uint64(end))
+		j.partitions[i].bounds.Store(uint64(first)<<32 | uint64(end))
 		first = end
 	}
 	return j
 }
 
-// recruit offers every share but the caller's to an idle helper, and returns how many it found.
+// recruit offers every partition but the caller's to an idle helper, and returns how many it found.
 func (j *job) recruit(candidates []helper) int {
-	wanted := len(j.shares) - 1
+	wanted := len(j.partitions) - 1
 	j.pending.Store(int32(wanted))
 	found, started := 0, false
 	for i := 0; i < len(candidates) && found < wanted; i++ {
-		h, s := &candidates[i], &j.shares[found+1]
+		h, s := &candidates[i], &j.partitions[found+1]
 		accepted, isNew := h.offer(s)
 		if accepted {
 			s.helper = h
@@ -87,10 +87,10 @@ func (j *job) recruit(candidates []helper) int {
 	return found
 }
 
-// work runs one share, and then whatever is left of the others.
+// work runs one partition, and then whatever is left of the others.
 func (j *job) work(own int) {
-	for i := range j.shares {
-		s := &j.shares[(own+i)%len(j.shares)]
+	for i := range j.partitions {
+		s := &j.partitions[(own+i)%len(j.partitions)]
 		for {
 			first, end := s.take(i == 0)
 			if first == end {
@@ -102,8 +102,8 @@ func (j *job) work(own int) {
 	}
 }
 
-// take removes a third of the grains that are left: few calls, yet no thread ends long after the rest.
-func (s *share) take(front bool) (first, end int) {
+// take removes a third of the grains that are left. That makes few calls, and no thread ends long after the rest.
+func (s *partition) take(front bool) (first, end int) {
 	for {
 		old := s.bounds.Load()
 		lo, hi := old>>32, old&(1<<32-1)
@@ -120,9 +120,9 @@ func (s *share) take(front bool) (first, end int) {
 }
 
 func (j *job) abandon() {
-	for i := range j.shares {
-		if old := j.shares[i].bounds.Load(); old>>32 != old&(1<<32-1) {
-			j.shares[i].bounds.Store(0)
+	for i := range j.partitions {
+		if old := j.partitions[i].bounds.Load(); old>>32 != old&(1<<32-1) {
+			j.partitions[i].bounds.Store(0)
 		}
 	}
 }
@@ -147,8 +147,8 @@ func (j *job) leave() {
 // It also runs when the caller's own body panics, so that no helper outlives the call.
 func (j *job) finish() {
 	j.abandon()
-	for i := range j.shares {
-		if s := &j.shares[i]; s.helper != nil && s.helper.withdraw(s) {
+	for i := range j.partitions {
+		if s := &j.partitions[i]; s.helper != nil && s.helper.withdraw(s) {
 			j.pending.Add(-1)
 		}
 	}
@@ -158,7 +158,7 @@ func (j *job) finish() {
 	if failure := j.failure.Load(); failure != nil {
 		panic(*failure)
 	}
-	if j.shares[1].helper != nil {
+	if j.partitions[1].helper != nil {
 		extendBurst()
 	}
 	j.body = nil

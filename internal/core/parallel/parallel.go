@@ -58,30 +58,30 @@ func For(n, grain int, body func(lo, hi int)) {
 	j.work(0)
 }
 
-// These are the least work that repays helpers who are awake, and who are not, as measured on 16 virtual cores.
-const handOver, wakeUp = 4 * time.Microsecond, 150 * time.Microsecond
+// The least work that is worth splitting when helpers are awake, and when they are asleep, as measured on 16 virtual cores.
+const minWorkAwake, minWorkAsleep = 4 * time.Microsecond, 150 * time.Microsecond
 
 // Repays reports whether For would shorten about so much work. Sleeping threads take long to join in,
 // so short work gains only in a burst of calls, which keeps helpers awake.
 // Nor does it gain when the program's other goroutines fill every thread.
 func Repays(work time.Duration) bool {
 	switch {
-	case work < handOver || work >= crowdedWait:
-		return work >= crowdedWait
-	case helpers[0].crowdedOut():
+	case work < minWorkAwake || work >= contendedWait:
+		return work >= contendedWait
+	case helpers[0].contended():
 		return false
-	case work >= wakeUp:
+	case work >= minWorkAsleep:
 		return true
 	}
-	// Waking them costs the caller too, so the burst must first have come to as much as one call that repays it.
+	// Waking them costs the caller too, so the burst's calls must first add up to minWorkAsleep.
 	const slowest = 8 // times the estimate, which is for data in a near cache
 	if t := now(); t-burst.end.Swap(t+slowest*int64(work)) >= int64(spinTime) {
 		burst.work.Store(0)
 	}
-	return burst.work.Add(int64(work)) >= int64(wakeUp)
+	return burst.work.Add(int64(work)) >= int64(minWorkAsleep)
 }
 
-// burst holds when the last call ended, or will have, and the work in those that led up to it with no long pause.
+// A burst is a series of calls with no long pause. This holds when its last call ends, and the work in all of them.
 var burst struct {
 	_         linePadding
 	end, work atomic.Int64
@@ -91,7 +91,7 @@ var burst struct {
 // extendBurst notes that helpers have just been at work, and so are awake.
 func extendBurst() {
 	burst.end.Store(now())
-	burst.work.Store(int64(wakeUp))
+	burst.work.Store(int64(minWorkAsleep))
 }
 
 var epoch = time.Now()

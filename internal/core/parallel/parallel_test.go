@@ -137,7 +137,7 @@ func TestPanicReachesTheCaller(t *testing.T) {
 // calmDown waits until earlier calls have left no trace.
 func calmDown(t *testing.T) {
 	waitForHelpersToExit(t)
-	time.Sleep(longestRest + spinTime)
+	time.Sleep(longestBackoff + spinTime)
 }
 
 func TestRepaysShortWorkOnlyWhileHelpersAreAwake(t *testing.T) {
@@ -149,7 +149,7 @@ func TestRepaysShortWorkOnlyWhileHelpersAreAwake(t *testing.T) {
 	}
 	for range 1000 { // on a busy machine, the helper may start late or the test be held up
 		For(2, 1, func(int, int) {})
-		if helpers[0].resting.Store(0); Repays(handOver) {
+		if helpers[0].backoff.Store(0); Repays(minWorkAwake) {
 			return
 		}
 		time.Sleep(2 * spinTime)
@@ -168,7 +168,7 @@ func TestABurstOfShortWorkRepays(t *testing.T) {
 }
 
 func TestCallsSlowerThanTheirEstimatesAreStillABurst(t *testing.T) {
-	const estimate = wakeUp * 2 / 3
+	const estimate = minWorkAsleep * 2 / 3
 	calmDown(t)
 	for range 1000 { // on a busy machine, the test may be held up
 		if Repays(estimate) {
@@ -195,7 +195,7 @@ func TestOnlyLongWorkRepaysWhileEveryThreadIsTaken(t *testing.T) {
 			}
 		})
 	}
-	for deadline := time.Now().Add(time.Minute); Repays(crowdedWait / 2); For(2, 1, func(int, int) {}) {
+	for deadline := time.Now().Add(time.Minute); Repays(contendedWait / 2); For(2, 1, func(int, int) {}) {
 		if time.Now().After(deadline) {
 			t.Fatal("the crowd went unnoticed")
 		}

@@ -1,4 +1,4 @@
-// Package timeline is the working half of package profile. It times kernels and copies while any sink listens,
+// Package timeline implements package profile. It times kernels and copies while any sink listens,
 // and hands each to the sinks once its device has run it. It is linked into every program, so that
 // TENON_PROFILE needs no import; until a sink is added it does nothing.
 package timeline

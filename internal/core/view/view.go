@@ -1,5 +1,5 @@
-// Package view is the working half of package tensor: a strided window on a buffer,
-// the handle that owns a reference to it, and copies between any two windows.
+// Package view implements package tensor: a strided view of a buffer,
+// the handle that owns a reference to it, and copies between any two views.
 package view
 
 import (
