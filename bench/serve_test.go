@@ -1,11 +1,11 @@
 package bench
 
 import (
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"testing"
 	"time"
@@ -20,8 +20,7 @@ func TestMain(m *testing.M) {
 	if flag.Parse(); *serveOn == "" {
 		m.Run()
 	} else if err := serve(*serveOn, os.Stdin, os.Stdout); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+		log.Fatal(err)
 	}
 }
 
@@ -57,25 +56,20 @@ func serve(name string, requests io.Reader, replies io.Writer) error {
 	if err != nil {
 		return err
 	}
-	answer := reply{Model: d.Info().Model}
+	greeting := reply{Model: d.Info().Model}
 	for _, w := range rows {
 		if w.On == classOf(d) {
-			answer.Workloads = append(answer.Workloads, w)
+			greeting.Workloads = append(greeting.Workloads, w)
 		}
 	}
 	s := server{device: d}
-	for decoder, encoder := json.NewDecoder(requests), json.NewEncoder(replies); ; {
-		if err := encoder.Encode(answer); err != nil || !decoder.More() {
-			return err
+	return workload.Serve(requests, replies, greeting, func(r request) reply {
+		answer, err := s.answer(r)
+		if err != nil {
+			return reply{Error: err.Error(), Skipped: errors.Is(err, errSkipped)}
 		}
-		var r request
-		if err := decoder.Decode(&r); err != nil {
-			return err
-		}
-		if answer, err = s.answer(r); err != nil {
-			answer = reply{Error: err.Error(), Skipped: errors.Is(err, errSkipped)}
-		}
-	}
+		return answer
+	})
 }
 
 type server struct {

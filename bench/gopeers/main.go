@@ -5,10 +5,8 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log"
 	"os"
 	"runtime/debug"
@@ -37,32 +35,22 @@ type reply struct {
 func main() {
 	replies := os.Stdout
 	os.Stdout, _ = os.OpenFile(os.DevNull, os.O_WRONLY, 0) // gomlx/compute prints its settings
-	if err := serve(os.Stdin, replies); err != nil {
+	if err := workload.Serve(os.Stdin, replies, reply{Model: versions()}, new(problem).answer); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func serve(requests io.Reader, replies io.Writer) error {
-	var p problem
-	answer := reply{Model: versions()}
-	for decoder, encoder := json.NewDecoder(requests), json.NewEncoder(replies); ; {
-		if err := encoder.Encode(answer); err != nil || !decoder.More() {
-			return err
-		}
-		var r request
-		err := decoder.Decode(&r)
-		if err != nil {
-			return err
-		}
-		if r.Prepare != nil {
-			answer, err = p.prepare(*r.Prepare)
-		} else {
-			answer, err = p.time(r)
-		}
-		if err != nil {
-			answer = reply{Error: err.Error()}
-		}
+func (p *problem) answer(r request) (answer reply) {
+	var err error
+	if r.Prepare != nil {
+		answer, err = p.prepare(*r.Prepare)
+	} else {
+		answer, err = p.time(r)
 	}
+	if err != nil {
+		return reply{Error: err.Error()}
+	}
+	return answer
 }
 
 func (p *problem) time(r request) (_ reply, err error) {

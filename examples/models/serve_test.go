@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"testing"
@@ -22,12 +21,11 @@ import (
 var serveOn = flag.String("serve", "", "run no tests, but answer the requests of bench/models.py on this `device`")
 
 func TestMain(m *testing.M) {
-	if flag.Parse(); *serveOn == "" {
-		m.Run()
-	} else if err := serve(*serveOn, os.Stdin, os.Stdout); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+	if flag.Parse(); *serveOn != "" {
+		serve(*serveOn)
+		return
 	}
+	m.Run()
 }
 
 // A request loads a model, or takes an input and runs it once, or times some more runs.
@@ -45,22 +43,25 @@ type reply struct {
 }
 
 // serve names the device, and then answers each line of JSON with another.
-func serve(name string, requests io.Reader, replies io.Writer) error {
-	decoder, encoder := json.NewDecoder(requests), json.NewEncoder(replies)
+func serve(name string) {
+	send := func(answer reply, err error) {
+		if err != nil {
+			answer = reply{Error: err.Error()}
+		}
+		fmt.Printf("%s\n", must(json.Marshal(answer)))
+	}
 	d, err := device.Open(name)
 	if err != nil {
-		return encoder.Encode(reply{Error: err.Error()})
+		send(reply{}, err)
+		return
 	}
+	send(reply{Model: d.Info().Model}, nil)
 	var forward model
 	var input *tensor.Tensor
-	for answer := (reply{Model: d.Info().Model}); ; {
-		if err := encoder.Encode(answer); err != nil || !decoder.More() {
-			return err
-		}
+	for requests := json.NewDecoder(os.Stdin); requests.More(); {
 		var r request
-		switch answer, err = (reply{}), decoder.Decode(&r); {
-		case err != nil:
-			return err
+		var answer reply
+		switch must(&r, requests.Decode(&r)); {
 		case r.Model != "":
 			forward, err = load(r.Model, must(safetensors.Load(r.Weights)), d)
 		case r.Input != "":
@@ -69,9 +70,7 @@ func serve(name string, requests io.Reader, replies io.Writer) error {
 		default:
 			answer.Seconds, err = forward.time(input, r.Calls)
 		}
-		if err != nil {
-			answer = reply{Error: err.Error()}
-		}
+		send(answer, err)
 	}
 }
 
