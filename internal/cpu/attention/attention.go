@@ -1,6 +1,6 @@
 // Package attention computes scaled dot-product attention on the host, in memory that does not grow with the sequences.
 //
-// The queries that share a key head are cut into panels. Each panel meets the keys a block at a time, and keeps the
+// The queries that share a key head are cut into panels. Each panel goes through the keys a block at a time, and keeps the
 // state of an online softmax: for each query the greatest score so far, the sum of the weights, and the weighted sum
 // of the values. Blocks depend on the shapes alone, so the result is the same at any thread count.
 //

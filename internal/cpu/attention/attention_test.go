@@ -132,7 +132,7 @@ func TestSpecialValues(t *testing.T) {
 	}
 }
 
-// Each spoilt key is hidden from some queries and seen by others.
+// Each non-finite key is hidden from some queries and seen by others.
 func TestHiddenKeysChangeNoBit(t *testing.T) {
 	// One query reads each arrangement in its own way, so it gets all of them in every dtype.
 	for i, s := range append([]sizes{paths[0], paths[0]}, paths...) {

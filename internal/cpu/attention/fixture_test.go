@@ -129,7 +129,7 @@ func (f *fixture) formula(batch, head, query int) []float64 {
 	if f.Causal {
 		keys = max(0, keys-(f.Queries-1-query))
 	}
-	scores, peak := make([]float64, keys), math.Inf(-1)
+	scores, maximum := make([]float64, keys), math.Inf(-1)
 	for j := range scores {
 		for x := range f.Depth {
 			scores[j] += f.q.get(batch, head, query, x) * f.k.get(batch, keyHead, j, x) * f.Scale
@@ -140,17 +140,17 @@ func (f *fixture) formula(batch, head, query int) []float64 {
 				scores[j] = added
 			}
 		}
-		peak = max(peak, scores[j])
+		maximum = max(maximum, scores[j])
 	}
 	result, sum := make([]float64, f.ValueDepth), 0.0
-	if math.IsInf(peak, -1) {
+	if math.IsInf(maximum, -1) {
 		return result
 	}
 	for j, score := range scores {
 		if math.IsInf(score, -1) {
 			continue
 		}
-		weight := math.Exp(score - peak)
+		weight := math.Exp(score - maximum)
 		sum += weight
 		for x := range result {
 			result[x] += weight * f.v.get(batch, keyHead, j, x)

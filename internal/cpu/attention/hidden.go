@@ -9,32 +9,32 @@ import (
 )
 
 // A hidden key has a weight of zero, which does not stop a value that is not finite. Since such values are rare,
-// a sweep ignores them, and is done again with care if its result is not finite.
+// a sweep ignores them, and is repeated with checks if its result is not finite.
 
-// spoilt reports whether a hidden value may have reached a panel. It would leave no row finite.
-func (w *worker[T]) spoilt(p *panel[T]) bool {
-	if !p.hides {
+// hiddenValueLeaked reports whether a hidden value may have reached a panel. It would leave no row finite.
+func (w *worker[T]) hiddenValueLeaked(p *panel[T]) bool {
+	if !p.masked {
 		return false
 	}
 	step := w.layoutOf(p.rows(), w.ValueDepth).step
 	for x := range w.ValueDepth {
-		if !numeric.IsFinite(p.mixed[x*step]) {
+		if !numeric.IsFinite(p.weighted[x*step]) {
 			return true
 		}
 	}
 	return false
 }
 
-// mixWithCare ends meet with a copy of the values in which those that are not finite are zeros.
+// pvWithFiniteValues does the PV product with non-finite values replaced by zeros.
 // They then go only to the rows that see them. Other rows get the bits that any finite value would give.
-func (w *worker[T]) mixWithCare(p *panel[T], values matrix, scores []T, l layout, count int) {
+func (w *worker[T]) pvWithFiniteValues(p *panel[T], values matrix, scores []T, l layout, count int) {
 	size, rows, factors := w.Cache.Size(), p.rows(), address(w.factors)
 	seen, finite := w.stored.take(len(scores)), address(w.converted.take(count*(w.ValueDepth+1)))
 	copy(seen, scores)
 	w.toWeights(p, scores, l, count)
 
 	bytesAt := func(p unsafe.Pointer, n int) []byte { return unsafe.Slice((*byte)(p), n*size) }
-	eachOddValue := func(visit func(key, x int, value float64)) {
+	eachNonFinite := func(visit func(key, x int, value float64)) {
 		for key := range count {
 			for x := range w.ValueDepth {
 				if value := valueAt(w.Cache, unsafe.Add(values.data, key*values.stride+x*size)); !numeric.IsFinite(value) {
@@ -44,20 +44,20 @@ func (w *worker[T]) mixWithCare(p *panel[T], values matrix, scores []T, l layout
 		}
 	}
 	stride := w.ValueDepth * size
-	if values.stride != stride { // the copy needs gaps too, since Mix may add up rows that have none in another order
+	if values.stride != stride { // the copy needs gaps too, since PV may add up rows that have none in another order
 		stride += size
 	}
 	for key := range count {
 		copy(bytesAt(unsafe.Add(finite, key*stride), w.ValueDepth), bytesAt(unsafe.Add(values.data, key*values.stride), w.ValueDepth))
 	}
-	eachOddValue(func(key, x int, _ float64) { clear(bytesAt(unsafe.Add(finite, key*stride+x*size), 1)) })
-	w.Mix(address(p.mixed), finite, address(scores), factors, count, w.ValueDepth, stride, rows, l.pitch, 0)
+	eachNonFinite(func(key, x int, _ float64) { clear(bytesAt(unsafe.Add(finite, key*stride+x*size), 1)) })
+	w.PV(address(p.weighted), finite, address(scores), factors, count, w.ValueDepth, stride, rows, l.pitch, 0)
 
-	mixed := w.layoutOf(rows, w.ValueDepth)
-	eachOddValue(func(key, x int, value float64) {
+	weighted := w.layoutOf(rows, w.ValueDepth)
+	eachNonFinite(func(key, x int, value float64) {
 		for i := range rows {
 			if at := i*l.row + key*l.step; !math.IsInf(float64(seen[at]), -1) {
-				p.mixed[i*mixed.row+x*mixed.step] += scores[at] * T(value)
+				p.weighted[i*weighted.row+x*weighted.step] += scores[at] * T(value)
 			}
 		}
 	})

@@ -14,7 +14,7 @@ type effect uint8
 const (
 	changesNone effect = iota
 	changesSome
-	hidesAll
+	masksAll
 )
 
 // maskEffect finds the blocks that need no masking or no work, as most do under a padding mask or a banded one.
@@ -40,7 +40,7 @@ func (p *plan) maskEffect(r *region, first, count int) (_ effect, needed int) {
 	uniform := func() bool { return bytes.Equal(model[size:], model[:len(model)-size]) }
 	endsHidden := func() bool { return math.IsInf(valueAt(p.MaskType, address(model[len(model)-size:])), -1) }
 	if endsHidden() && uniform() {
-		return hidesAll, 0
+		return masksAll, 0
 	}
 	for ; count > 1 && endsHidden(); count-- {
 		model = model[:len(model)-size]
@@ -68,7 +68,7 @@ func (w *worker[T]) applyMask(scores []T, l layout, r *region, first, count int)
 	w.gather(address(mask), l, &w.Mask, w.MaskType.Size(), r, first, count)
 	switch w.MaskType {
 	case tensor.Bool:
-		w.Hide(address(scores), address(mask), l.length)
+		w.BoolMask(address(scores), address(mask), l.length)
 	case w.Added:
 		w.Add(address(scores), address(mask), l.length)
 	default:
@@ -78,8 +78,8 @@ func (w *worker[T]) applyMask(scores []T, l layout, r *region, first, count int)
 	}
 }
 
-// hideUnseen sets to -Inf the scores of keys that come after a causal query, and those that pad a narrow row.
-func (w *worker[T]) hideUnseen(scores []T, l layout, r *region, first, count int) {
+// maskCausal sets to -Inf the scores of keys that come after a causal query, and those that pad a narrow row.
+func (w *worker[T]) maskCausal(scores []T, l layout, r *region, first, count int) {
 	end, hidden := count, T(math.Inf(-1))
 	if !w.wide {
 		end = l.pitch

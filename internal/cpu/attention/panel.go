@@ -10,18 +10,18 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// A panel is some queries on their way through the keys.
+// A panel is a group of queries that go through the keys together.
 type panel[T float] struct {
 	region
 	state[T]
 	scaled []T  // the queries times queryScale
-	hides  bool // whether it has met a key that may be hidden from some row
+	masked bool // whether it has seen a key that may be hidden from some row
 }
 
 // A state is a panel's online softmax over the keys so far.
 type state[T float] struct {
-	peaks, sums []T // of each row's scores, and of its weights exp(score - peak)
-	mixed       []T // the values, summed with those weights
+	maxima, sums []T // of each row's scores, and of its weights exp(score - maximum)
+	weighted     []T // the values, summed with those weights
 }
 
 func (p *plan) stateLength() int { return p.Rows * (2 + p.ValueDepth) }
@@ -34,32 +34,32 @@ func (w *worker[T]) stateIn(memory []T, i int) state[T] {
 
 // begin loads a panel's queries and resets its state.
 func (w *worker[T]) begin(p *panel[T]) {
-	// A finite peak makes a masked score's weight exp(-Inf), where -Inf would make it NaN.
+	// A finite maximum makes a masked score's weight exp(-Inf), where -Inf would make it NaN.
 	factors := w.factors.take(w.Rows)
 	for i := range factors {
-		p.peaks[i], p.sums[i], factors[i] = T(-w.largest()), 0, T(w.queryScale)
+		p.maxima[i], p.sums[i], factors[i] = T(-w.largest()), 0, T(w.queryScale)
 	}
-	p.hides = false
-	clear(p.mixed[:w.layoutOf(p.rows(), w.ValueDepth).length])
+	p.masked = false
+	clear(p.weighted[:w.layoutOf(p.rows(), w.ValueDepth).length])
 	if w.Depth > 0 {
 		w.loadQueries(p)
 		w.scaleRows(p.scaled, p.rows(), w.Depth, factors)
 	}
 }
 
-// scaleRows multiplies each row of an array by its factor, as a mix of no values does.
+// scaleRows multiplies each row of an array by its factor, by a PV product over no keys.
 func (w *worker[T]) scaleRows(array []T, rows, n int, factors []T) {
-	w.Mix(address(array), address(array), address(array), address(factors), 0, n, 0, rows, w.layoutOf(rows, n).pitch, 0)
+	w.PV(address(array), address(array), address(array), address(factors), 0, n, 0, rows, w.layoutOf(rows, n).pitch, 0)
 }
 
-// meet takes a block of keys into a panel's state.
-func (w *worker[T]) meet(p *panel[T], b *block, careful bool) {
+// attendBlock takes a block of keys into a panel's state.
+func (w *worker[T]) attendBlock(p *panel[T], b *block, checksValues bool) {
 	count := min(b.count, w.visible(p.query+p.queries-1)-b.first)
 	if count <= 0 {
 		return
 	}
 	effect, count := w.maskEffect(&p.region, b.first, count)
-	if effect == hidesAll {
+	if effect == masksAll {
 		return
 	}
 	if !b.fetched {
@@ -77,20 +77,20 @@ func (w *worker[T]) meet(p *panel[T], b *block, careful bool) {
 	if effect == changesSome {
 		w.applyMask(scores, l, &p.region, b.first, count)
 	}
-	w.hideUnseen(scores, l, &p.region, b.first, count)
-	hides := effect == changesSome || w.visible(p.query) < b.first+count
-	if p.hides = p.hides || hides; hides && careful {
-		w.mixWithCare(p, b.values, scores, l, count)
+	w.maskCausal(scores, l, &p.region, b.first, count)
+	masked := effect == changesSome || w.visible(p.query) < b.first+count
+	if p.masked = p.masked || masked; masked && checksValues {
+		w.pvWithFiniteValues(p, b.values, scores, l, count)
 		return
 	}
 	w.toWeights(p, scores, l, count)
-	w.Mix(address(p.mixed), b.values.data, address(scores), factors, count, w.ValueDepth, b.values.stride, rows, l.pitch, b.values.ahead)
+	w.PV(address(p.weighted), b.values.data, address(scores), factors, count, w.ValueDepth, b.values.stride, rows, l.pitch, b.values.ahead)
 	b.keys.ahead, b.values.ahead = 0, 0 // once is enough
 }
 
 // toWeights turns scores into weights by a step of the online softmax.
 func (w *worker[T]) toWeights(p *panel[T], scores []T, l layout, count int) {
-	w.Soften(address(scores), address(p.peaks), address(p.sums), address(w.factors), count, p.rows(), l.pitch)
+	w.OnlineSoftmax(address(scores), address(p.maxima), address(p.sums), address(w.factors), count, p.rows(), l.pitch)
 	if w.headroom != 0 {
 		multiply(scores, T(1/w.headroom))
 	}
@@ -130,7 +130,7 @@ func (w *worker[T]) scorePairwise(scores []T, p *panel[T], keys matrix, count, l
 	}
 }
 
-// finish writes the results of a panel that has met all its keys.
+// finish writes the results of a panel that has seen all its keys.
 func (w *worker[T]) finish(r *region, s *state[T]) {
 	l := w.layoutOf(r.rows(), w.ValueDepth)
 	results := w.normalize(r, s)[:l.length]
@@ -162,8 +162,8 @@ func (w *worker[T]) normalize(r *region, s *state[T]) []T {
 			factors[i] = 1 / sum
 		}
 	}
-	w.scaleRows(s.mixed, r.rows(), w.ValueDepth, factors)
-	return s.mixed
+	w.scaleRows(s.weighted, r.rows(), w.ValueDepth, factors)
+	return s.weighted
 }
 
 // mergeParts combines the states of each panel's parts, in order, and finishes the panel.
@@ -184,12 +184,12 @@ func (w *worker[T]) mergeParts() {
 // merge takes into s the state of the same rows over other keys.
 func (s *state[T]) merge(other state[T], rows, n int, l layout) {
 	for i := range rows {
-		peak := max(s.peaks[i], other.peaks[i])
-		ours, theirs := T(math.Exp(float64(s.peaks[i]-peak))), T(math.Exp(float64(other.peaks[i]-peak)))
-		s.peaks[i], s.sums[i] = peak, s.sums[i]*ours+other.sums[i]*theirs
+		maximum := max(s.maxima[i], other.maxima[i])
+		ours, theirs := T(math.Exp(float64(s.maxima[i]-maximum))), T(math.Exp(float64(other.maxima[i]-maximum)))
+		s.maxima[i], s.sums[i] = maximum, s.sums[i]*ours+other.sums[i]*theirs
 		for x := range n {
 			at := i*l.row + x*l.step
-			s.mixed[at] = s.mixed[at]*ours + other.mixed[at]*theirs
+			s.weighted[at] = s.weighted[at]*ours + other.weighted[at]*theirs
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 const (
 	wideBlock, narrowBlock = 96, 128 // keys; the first is a multiple of every tier's tile
 
-	mostPanels = 16        // in a bundle
+	mostPanels = 16        // in a bundle, which is panels that read each block of keys together
 	bundleRoom = 128 << 10 // the bytes of queries and results that a bundle should stay within
 
 	// A problem with fewer than enoughTasks for threads has its keys cut into parts.
@@ -28,7 +28,7 @@ const (
 // sweepBlocks is the most blocks that go into one running state. Tests lower it.
 var sweepBlocks = 128
 
-// A plan is how a problem is cut up. A unit of work is one panel's meeting with one part of the keys.
+// A plan is how a problem is cut up. A unit of work is one panel's attention over one part of the keys.
 // Units are numbered by batch, part, key head and panel.
 type plan struct {
 	Problem
@@ -43,7 +43,7 @@ type plan struct {
 	group                    int // the heads that share a key head
 	panelHeads, panelQueries int // the extent of a full panel
 	headPanels, panels       int // how many cover a group at one query, and at all
-	alike                    int // how many consecutive units read the same memory
+	sharingKeys              int // how many consecutive units read the same memory
 	bundle                   int // the most of those that go through it together
 
 	passDepth       int // the most of a dot product that one call computes
@@ -67,13 +67,13 @@ func (p *plan) prepare(problem *Problem) {
 		p.passDepth *= p.Lanes
 	}
 	p.shapePanels()
-	p.alike = p.panels
+	p.sharingKeys = p.panels
 	if p.interleaved = !p.wide && p.KeyHeads > 1 && interleavesHeads(&p.K) && interleavesHeads(&p.V); p.interleaved {
-		p.alike *= p.KeyHeads
+		p.sharingKeys *= p.KeyHeads
 	} else if rows == 1 {
 		p.block = maxTerms // for longer runs of memory
 	}
-	p.bundle = max(1, min(mostPanels, p.alike, bundleRoom/(p.Rows*(p.Depth+p.ValueDepth)*max(p.size, 4))))
+	p.bundle = max(1, min(mostPanels, p.sharingKeys, bundleRoom/(p.Rows*(p.Depth+p.ValueDepth)*max(p.size, 4))))
 	p.cutKeys()
 	p.keysAhead, p.valuesAhead = numeric.CeilDiv(prefetchBytes, max(p.Depth, 1)*p.size), numeric.CeilDiv(prefetchBytes, p.ValueDepth*p.size)
 	if rows > 1 { // the values are read in several passes, each of which fetches its columns of the next block

@@ -84,7 +84,7 @@ func (w *worker[T]) help(first, end int) {
 // work does a range of units, in bundles that have their keys in common.
 func (w *worker[T]) work(first, end int) {
 	for first < end {
-		count := min(end-first, w.alike-first%w.alike)
+		count := min(end-first, w.sharingKeys-first%w.sharingKeys)
 		count = numeric.CeilDiv(count, numeric.CeilDiv(count, w.bundle))
 		w.attend(first, w.bundled[:count])
 		first += count
@@ -116,7 +116,7 @@ func (w *worker[T]) sweepPairwise(panels []panel[T], states []T, first, end, lev
 	if end-first <= span {
 		w.sweep(panels, states, first, end, false)
 		for i := range panels {
-			if w.spoilt(&panels[i]) {
+			if w.hiddenValueLeaked(&panels[i]) {
 				w.sweep(panels, states, first, end, true)
 				break
 			}
@@ -134,7 +134,7 @@ func (w *worker[T]) sweepPairwise(panels []panel[T], states []T, first, end, lev
 }
 
 // sweep takes a bundle through a range of its keys, with its states in some memory.
-func (w *worker[T]) sweep(panels []panel[T], states []T, first, end int, careful bool) {
+func (w *worker[T]) sweep(panels []panel[T], states []T, first, end int, checksValues bool) {
 	queryLength := w.Rows * w.Depth
 	queries := w.queries.take(len(panels) * queryLength)
 	for i := range panels {
@@ -148,7 +148,7 @@ func (w *worker[T]) sweep(panels []panel[T], states []T, first, end int, careful
 			if i > 0 && panels[i].keyHead != panels[i-1].keyHead {
 				b.fetched = false
 			}
-			w.meet(&panels[i], &b, careful)
+			w.attendBlock(&panels[i], &b, checksValues)
 		}
 	}
 }

@@ -29,21 +29,21 @@ func (c cut) next(index *int) span {
 	return part
 }
 
-// An axis is the height or the width of a slide, and how it is staged.
+// An axis is the height or the width of a problem, and how it is staged.
 //
 // Staging makes some phases, each of which holds every stride'th pixel: entry i of phase p is what tap p sees at
-// output i. Later taps see the same pixels some outputs on, so tap t reads phase t%phases, t/phases leaps further.
+// output i. Later taps see the same pixels some outputs on, so tap t reads phase t%phases, t/phases*shift entries further.
 // With a stride of 1, one phase is enough. With a phase for every tap, none needs entries past the last output.
 type axis struct {
 	pixels, outputs             int
 	taps, stride, dilation, pad int
-	phases, leap                int
+	phases, shift               int
 	bands                       cut // of the outputs, into tiles
 	window                      cut // of all the taps, into pieces that are staged apart; taps counts those of one
 }
 
 // axis returns the height, for 0, or the width, with as few phases as it can have, and at most some taps to a piece.
-func (s *Slide) axis(i, taps int) axis {
+func (s *Problem) axis(i, taps int) axis {
 	a := axis{
 		pixels: s.Src.Shape[2+i], outputs: s.Dst.Shape[2+i],
 		window: cutEvenly(s.Kernel[i], taps), stride: s.Strides[i], dilation: s.Dilations[i], pad: s.Pads[i],
@@ -53,12 +53,12 @@ func (s *Slide) axis(i, taps int) axis {
 	for rest := a.dilation; rest != 0; {
 		common, rest = rest, common%rest
 	}
-	a.phases, a.leap = min(a.taps, a.stride/common), a.dilation/common
+	a.phases, a.shift = min(a.taps, a.stride/common), a.dilation/common
 	return a
 }
 
 // halo returns how many more entries a phase has than there are outputs.
-func (a *axis) halo() int { return (a.taps - 1) / a.phases * a.leap }
+func (a *axis) halo() int { return (a.taps - 1) / a.phases * a.shift }
 
 // inside returns the entries of a phase that are not padding, for a band of outputs and a piece of the window,
 // and the pixel of the first.
@@ -90,20 +90,14 @@ func (a *axis) extent() int {
 	return length - shared
 }
 
-// covered returns the pixels under the window at an output, if it is not dilated.
-func (a *axis) covered(output int) span {
-	origin := output*a.stride - a.pad
-	return span{max(origin, 0), min(origin+a.window.total, a.pixels) - max(origin, 0)}
-}
-
 // reach returns the distance that a window spans.
 func (a *axis) reach() int { return (a.window.total-1)*a.dilation + 1 }
 
-// seen returns the pixels from the first window of some outputs to the last.
-func (a *axis) seen(outputs span) span {
-	origin := outputs.first*a.stride - a.pad
+// covered returns the pixels under the windows of count outputs, from the given one on.
+func (a *axis) covered(output, count int) span {
+	origin := output*a.stride - a.pad
 	first := max(origin, 0)
-	return span{first, max(min(origin+(outputs.count-1)*a.stride+a.reach(), a.pixels)-first, 0)}
+	return span{first, max(min(origin+(count-1)*a.stride+a.reach(), a.pixels)-first, 0)}
 }
 
 // tapsInside returns the taps that see no padding at an output.
@@ -114,7 +108,7 @@ func (a *axis) tapsInside(output int) span {
 	return span{}
 }
 
-// products counts those taps over all outputs.
+// products counts the taps that see no padding, over all outputs.
 func (a *axis) products() (n float64) {
 	for tap := range a.window.total {
 		n += float64(a.within(tap*a.dilation-a.pad, a.stride, a.outputs).count)

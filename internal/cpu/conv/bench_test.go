@@ -30,8 +30,8 @@ func BenchmarkResNet(b *testing.B) {
 	}
 }
 
-// BenchmarkWays checks the estimate that chooses between strips and panels.
-func BenchmarkWays(b *testing.B) {
+// BenchmarkAlgorithms checks the estimate that chooses between the direct algorithm and panels.
+func BenchmarkAlgorithms(b *testing.B) {
 	for _, l := range []struct{ batch, channels, side, filters, kernel, stride, dilation int }{
 		{1, 3, 224, 64, 7, 2, 1}, {1, 8, 112, 64, 3, 1, 1}, {1, 16, 112, 64, 3, 1, 1}, {1, 32, 112, 64, 3, 1, 1},
 		{1, 64, 56, 64, 3, 1, 1}, {1, 64, 56, 128, 3, 2, 1}, {1, 128, 28, 128, 3, 1, 1}, {1, 128, 28, 256, 3, 2, 1},
@@ -43,7 +43,7 @@ func BenchmarkWays(b *testing.B) {
 		name := fmt.Sprintf("%dx%dx%d_to%d_%dx%d_by%d_dilated%d", l.batch, l.channels, l.side, l.filters, l.kernel, l.kernel, l.stride, l.dilation)
 		b.Run(name, func(b *testing.B) {
 			call := prepare(layer([4]int{l.batch, l.channels, l.side, l.side}, l.filters, 1, l.kernel, l.stride, l.dilation))
-			takeTurns(b, conv.Ways[:], func(way int) { conv.Prefer(b, way) }, call)
+			takeTurns(b, conv.Algorithms[:], func(way int) { conv.Prefer(b, way) }, call)
 		})
 	}
 }
@@ -68,13 +68,13 @@ func BenchmarkThreads(b *testing.B) {
 
 // takeTurns reports the median time of a call on each of some sides, which a noisy machine then slows alike.
 func takeTurns(b *testing.B, sides []string, choose func(side int), call func()) {
-	const turn = 2 * time.Millisecond
+	const transpose = 2 * time.Millisecond
 	times := make([][]time.Duration, len(sides))
 	for b.Loop() {
 		for _, side := range rand.Perm(len(sides)) {
 			choose(side)
 			start, calls := time.Now(), time.Duration(0)
-			for ; time.Since(start) < turn; calls++ {
+			for ; time.Since(start) < transpose; calls++ {
 				call()
 			}
 			times[side] = append(times[side], time.Since(start)/calls)
@@ -90,7 +90,7 @@ func takeTurns(b *testing.B, sides []string, choose func(side int), call func())
 func prepare(p problem) func() {
 	dst, src, filters := fractions(p)
 	filters.Activation = &elementwise.ReLU
-	s := p.slide(isa.Best(), dst, src)
+	s := p.problem(isa.Best(), dst, src)
 	if p.filters == 0 {
 		return s.MaxPool
 	}

@@ -24,7 +24,7 @@ func (c *clustering) arrange(p *panelPlan, b band) {
 	c.clusters = append(c.clusters, simd.Cluster{})
 }
 
-// appendRuns appends those of a rectangle of taps, for a piece of some channels.
+// appendRuns appends the runs of a rectangle of taps, for a piece of some channels.
 func (p *panelPlan) appendRuns(runs []simd.Run, channels int, down, across span) []simd.Run {
 	pixelBytes, taps := channels*p.laneSize, 1
 	if p.columns.dilation == 1 {
@@ -39,7 +39,7 @@ func (p *panelPlan) appendRuns(runs []simd.Run, channels int, down, across span)
 	return append(runs, simd.Run{})
 }
 
-// addClusters shares a rectangle of each of the band's images evenly among clusters, since small ones are slow.
+// addClusters divides a rectangle of each of the band's images evenly among clusters, since small ones are slow.
 func (c *clustering) addClusters(p *panelPlan, b band, down, across span, firstRun int) {
 	left := b.batch.count * down.count * across.count
 	parts := numeric.CeilDiv(left, p.cluster)

@@ -1,9 +1,10 @@
 // Package conv computes, on the host, the ops that slide a window over images: convolution and pooling.
 //
-// There are two ways. In strips, vectors run along the pixels. In panels, which only convolution has, they run across the filters.
+// There are two algorithms. In the direct one, vectors run along the pixels. With panels, which only convolution has,
+// they run across the filters.
 // Calls that are plain matrix products or reductions are left to gemm and reduce (product.go, pool.go).
 //
-// # Strips
+// # Direct
 //
 // A call cuts the output into tiles (plan.go). The pixels that a tile needs are staged, a few channels at a time,
 // with their padding written out, half types widened and strides undone (axis.go, stage.go). There, each tap of
@@ -23,7 +24,7 @@
 // A band's pixels are staged with their channels innermost and no padding, and each piece of a panel is transposed
 // just before its use (panelworker.go). Outputs whose windows overhang the image in the same way are computed
 // together, and skip the taps that lie outside it (cluster.go). No lane is wasted on a short row, and an image of
-// 7x7 is spared 18% of a 3x3 filter's products. The transposes are the price, so an estimate of both ways chooses.
+// 7x7 is spared 18% of a 3x3 filter's products. The transposes are the price, so an estimate of both costs chooses.
 // Pieces are summed apart here too, and results do not depend on bands or threads.
 package conv
 
@@ -44,8 +45,8 @@ type Array struct {
 	Shape, Strides [4]int
 }
 
-// A Slide is a window's way over some images. Its pairs are height and width.
-type Slide struct {
+// A Problem describes a window that slides over images. Its pairs are height and width.
+type Problem struct {
 	Tier     isa.Tier
 	DType    tensor.DType // of every array: a float
 	Dst, Src Array        // they share no memory, and Dst is not empty
@@ -64,7 +65,7 @@ type Filters struct {
 }
 
 // Convolve correlates the images with filters.
-func (s *Slide) Convolve(f *Filters) {
+func (s *Problem) Convolve(f *Filters) {
 	switch {
 	case s.coversImage(f):
 		s.multiply(f, gemm.Matrix{Data: s.Src.Data, DType: s.DType, Row: s.Src.Strides[0], Col: 1})
@@ -73,15 +74,15 @@ func (s *Slide) Convolve(f *Filters) {
 	case s.mixesChannels(f):
 		s.multiplyEachImage(f)
 	case !s.convolveByPanels(f):
-		s.convolveByStrips(f)
+		s.convolveDirect(f)
 	}
 }
 
 // MaxPool finds the greatest pixel in each window. Every window covers some pixel, and dilations are 1.
-func (s *Slide) MaxPool() { s.pool(&operation{fold: &simd.Max, padding: math.Inf(-1)}) }
+func (s *Problem) MaxPool() { s.pool(&operation{fold: &simd.Max, padding: math.Inf(-1)}) }
 
 // AvgPool is MaxPool for the mean of the pixels covered.
-func (s *Slide) AvgPool() { s.pool(&operation{fold: &simd.Sum, averages: true}) }
+func (s *Problem) AvgPool() { s.pool(&operation{fold: &simd.Sum, averages: true}) }
 
 // An operation is what is done with each window. Pooling has a group for each channel, and no weights.
 type operation struct {
@@ -91,7 +92,7 @@ type operation struct {
 	averages bool
 }
 
-func (op *operation) weighs() bool { return op.fold == &simd.Weigh }
+func (op *operation) hasWeights() bool { return op.fold == &simd.MulAdd }
 
 func (a *Array) offset(image, channel, y, x int) int {
 	return image*a.Strides[0] + channel*a.Strides[1] + y*a.Strides[2] + x*a.Strides[3]

@@ -78,7 +78,7 @@ func TestRandomConvolutions(t *testing.T) {
 	})
 }
 
-// panels is an index in conv.Ways.
+// panels is an index in conv.Algorithms.
 const panels = 1
 
 func TestRandomConvolutionsByPanels(t *testing.T) {
@@ -100,7 +100,7 @@ func TestRandomConvolutionsByPanels(t *testing.T) {
 func TestAWeightThatIsNotFiniteSpoilsThePadding(t *testing.T) {
 	conv.Prefer(t, panels)
 	trial, ones := newTrial(t), func(shape [4]int) []float64 { return slices.Repeat([]float64{1}, count(shape)) }
-	// Panels would skip taps in the first, and strips in the second.
+	// Panels would skip taps in the first, and the direct algorithm in the second.
 	for _, p := range []problem{layer([4]int{1, 40, 5, 5}, 70, 1, 3, 1, 1), layer([4]int{1, 40, 5, 5}, 3, 1, 3, 1, 6)} {
 		for i, filter := range []int{0, p.filters / 2, p.filters - 1, 1} {
 			dt, values := floats[i], ones(p.weights())
@@ -118,7 +118,7 @@ func TestAWeightThatIsNotFiniteSpoilsThePadding(t *testing.T) {
 				}
 				return total
 			})
-			trial.expect("Convolve", p, src, dense, want, func(s *conv.Slide) { s.Convolve(&filters) })
+			trial.prefetchTask("Convolve", p, src, dense, want, func(s *conv.Problem) { s.Convolve(&filters) })
 		}
 	}
 }
@@ -207,14 +207,14 @@ func TestThreadsDoNotChangeBits(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	p := layer([4]int{1, 90, 14, 14}, 70, 1, 3, 1, 1)
 	dst, src, filters := fractions(p)
-	for way, name := range conv.Ways {
+	for way, name := range conv.Algorithms {
 		conv.Prefer(t, way)
 		for _, tier := range isa.Usable() {
 			var first []byte
 			for _, threads := range []int{1, 2, 3, 7} {
 				runtime.GOMAXPROCS(threads)
 				clear(dst.memory)
-				if p.slide(tier, dst, src).Convolve(filters); first == nil {
+				if p.problem(tier, dst, src).Convolve(filters); first == nil {
 					first = slices.Clone(dst.memory)
 				} else if !slices.Equal(dst.memory, first) {
 					t.Errorf("by %s, %v gives other bits on %d threads than on one", name, tier, threads)
@@ -230,11 +230,11 @@ func TestTilesDoNotChangeBits(t *testing.T) {
 		t.Run(fmt.Sprint(groups, " groups"), func(t *testing.T) {
 			p := layer([4]int{2, 40, 9, 37}, 40, groups, 3, 1, 1)
 			dst, src, filters := fractions(p)
-			p.slide(isa.Best(), dst, src).Convolve(filters)
+			p.problem(isa.Best(), dst, src).Convolve(filters)
 			usual := slices.Clone(dst.memory)
 			conv.ShrinkBudget(t, 1024)
 			dst, _, _ = fractions(p)
-			if p.slide(isa.Best(), dst, src).Convolve(filters); !slices.Equal(dst.memory, usual) {
+			if p.problem(isa.Best(), dst, src).Convolve(filters); !slices.Equal(dst.memory, usual) {
 				t.Error("small tiles give other bits")
 			}
 		})
@@ -250,7 +250,7 @@ func TestScratchDoesNotGrowWithTheFilter(t *testing.T) {
 		runtime.GC()
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		p.slide(isa.Best(), dst, src).Convolve(filters)
+		p.problem(isa.Best(), dst, src).Convolve(filters)
 		runtime.ReadMemStats(&after)
 		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 256<<10 {
 			t.Errorf("a window of %v allocates %d bytes", kernel, allocated)
@@ -261,7 +261,7 @@ func TestScratchDoesNotGrowWithTheFilter(t *testing.T) {
 func TestSmallCallsDoNotAllocate(t *testing.T) {
 	p := layer([4]int{1, 4, 6, 6}, 4, 1, 3, 1, 1)
 	dst, src, filters := fractions(p)
-	s := p.slide(isa.Best(), dst, src)
+	s := p.problem(isa.Best(), dst, src)
 	for name, run := range map[string]func(){"Convolve": func() { s.Convolve(filters) }, "MaxPool": s.MaxPool, "AvgPool": s.AvgPool} {
 		// The race detector makes pools drop some of what they are given.
 		least := 1.0

@@ -7,9 +7,9 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// cropped returns the slide without the outer taps that see only padding, and the first tap that it keeps.
+// cropped returns the problem without the outer taps that see only padding, and the first tap that it keeps.
 // Its pads may be negative.
-func (s *Slide) cropped() (c Slide, first [2]int) {
+func (s *Problem) cropped() (c Problem, first [2]int) {
 	c = *s
 	for i := range 2 {
 		lastOrigin := (s.Dst.Shape[2+i]-1)*s.Strides[i] - s.Pads[i]
@@ -21,14 +21,14 @@ func (s *Slide) cropped() (c Slide, first [2]int) {
 	return c, first
 }
 
-// convolveByStrips is Convolve. It crops a window that is much larger than the image.
-func (s *Slide) convolveByStrips(f *Filters) {
-	op := operation{Filters: *f, fold: &simd.Weigh}
+// convolveDirect is Convolve. It crops a window that is much larger than the image.
+func (s *Problem) convolveDirect(f *Filters) {
+	op := operation{Filters: *f, fold: &simd.MulAdd}
 	c, first := s.cropped()
 	all, kept := float64(s.Kernel[0]*s.Kernel[1]), float64(c.Kernel[0]*c.Kernel[1])
 	outputs := float64(s.Dst.Shape[0] * s.Dst.Shape[2] * s.Dst.Shape[3])
 	// The product of the padding and a weight that is not finite is NaN.
-	if outputs*(all-kept) <= turningCost*all+scatteringCost*kept || f.Weights.Shape[1] == 0 || !s.finite(&f.Weights) {
+	if outputs*(all-kept) <= transposeCost*all+scatteringCost*kept || f.Weights.Shape[1] == 0 || !s.finite(&f.Weights) {
 		s.run(&op)
 		return
 	}
@@ -38,7 +38,7 @@ func (s *Slide) convolveByStrips(f *Filters) {
 }
 
 // finite reports whether an array that is not empty has a finite mean.
-func (s *Slide) finite(a *Array) bool {
+func (s *Problem) finite(a *Array) bool {
 	w := borrowWorker()
 	defer w.release()
 	w.starts.reserve(2 * cacheLine)

@@ -11,7 +11,7 @@ func ShrinkBudget(t *testing.T, by int) {
 	usual := budget
 	t.Cleanup(func() { budget = usual })
 	b := &budget
-	for _, size := range []*int{&b.wideStrip, &b.narrowStrip, &b.wideStage, &b.narrowStage, &b.totals, &b.finished, &b.bandStage, &b.bandTotals} {
+	for _, size := range []*int{&b.wideSumsRow, &b.narrowSumsRow, &b.wideStage, &b.narrowStage, &b.totals, &b.finished, &b.bandStage, &b.bandTotals} {
 		*size /= by
 	}
 }
@@ -23,10 +23,10 @@ func ShortenSums(t *testing.T, terms int) {
 	maxTerms = terms
 }
 
-// Ways are the names that Prefer takes.
-var Ways = [...]string{ifFaster: "chosen", always: "panels", never: "strips"}
+// Algorithms are the names that Prefer takes.
+var Algorithms = [...]string{ifFaster: "chosen", always: "panels", never: "direct"}
 
-// Prefer makes every tier that can take the way of an index in Ways, until the test ends.
+// Prefer makes every tier that can use one of Algorithms, by index, until the test ends.
 func Prefer(t testing.TB, way int) {
 	usual := usePanels
 	t.Cleanup(func() { usePanels = usual })

@@ -102,8 +102,8 @@ func (p problem) weights() [4]int {
 	return [4]int{p.filters, p.images[1] / p.groups, p.kernel[0], p.kernel[1]}
 }
 
-func (p problem) slide(tier isa.Tier, dst, src *array) *conv.Slide {
-	return &conv.Slide{
+func (p problem) problem(tier isa.Tier, dst, src *array) *conv.Problem {
+	return &conv.Problem{
 		Tier: tier, DType: src.dtype, Dst: dst.Array, Src: src.Array,
 		Kernel: p.kernel, Strides: p.strides, Dilations: p.dilations, Pads: [2]int(p.pads[:]),
 	}
@@ -141,13 +141,13 @@ func newTrial(t *testing.T) trial { return trial{T: t, Rand: rand.New(rand.NewPC
 
 func (t trial) layout() layout { return layouts[t.IntN(len(layouts))] }
 
-// expect wants exactly the values, once rounded, and the memory around them untouched.
-func (t trial) expect(what string, p problem, src *array, l layout, values []float64, run func(*conv.Slide)) {
+// prefetchTask wants exactly the values, once rounded, and the memory around them untouched.
+func (t trial) prefetchTask(what string, p problem, src *array, l layout, values []float64, run func(*conv.Problem)) {
 	t.Helper()
 	want := newArray(src.dtype, p.outputs(), l, values)
 	for _, tier := range isa.Usable() {
 		got := newArray(src.dtype, p.outputs(), l, nil)
-		run(p.slide(tier, got, src))
+		run(p.problem(tier, got, src))
 		where := fmt.Sprintf("%s of %v on %v, %+v, strides %v from %v", what, src.dtype, tier, p, got.Strides, src.Strides)
 		for i := range values {
 			if a, b := got.stored(i), want.stored(i); a != b && (!math.IsNaN(a) || !math.IsNaN(b)) {
@@ -202,7 +202,7 @@ func (t trial) convolve(p problem, dt tensor.DType, layout func() layout) {
 		}
 		return activate(total)
 	})
-	t.expect("Convolve", p, src, layout(), want, func(s *conv.Slide) { s.Convolve(&filters) })
+	t.prefetchTask("Convolve", p, src, layout(), want, func(s *conv.Problem) { s.Convolve(&filters) })
 }
 
 func (t trial) pool(p problem, dt tensor.DType, layout func() layout) {
@@ -212,14 +212,14 @@ func (t trial) pool(p problem, dt tensor.DType, layout func() layout) {
 		pixels[i] -= 5 // so that padding with zeros would show
 	}
 	src := newArray(dt, p.images, layout(), pixels)
-	t.expect("MaxPool", p, src, layout(), p.windows(pixels, func(channel int, visit func(int, func(int, float64))) float64 {
+	t.prefetchTask("MaxPool", p, src, layout(), p.windows(pixels, func(channel int, visit func(int, func(int, float64))) float64 {
 		greatest := math.Inf(-1)
 		visit(channel, func(_ int, pixel float64) { greatest = max(greatest, pixel) })
 		return greatest
-	}), (*conv.Slide).MaxPool)
-	t.expect("AvgPool", p, src, layout(), p.windows(pixels, func(channel int, visit func(int, func(int, float64))) float64 {
+	}), (*conv.Problem).MaxPool)
+	t.prefetchTask("AvgPool", p, src, layout(), p.windows(pixels, func(channel int, visit func(int, func(int, float64))) float64 {
 		var total, covered float64
 		visit(channel, func(_ int, pixel float64) { total, covered = total+pixel, covered+1 })
 		return total / covered
-	}), (*conv.Slide).AvgPool)
+	}), (*conv.Problem).AvgPool)
 }

@@ -22,23 +22,23 @@ const (
 	never
 )
 
-// usePanels holds the preference of each tier. It is a variable so that tests and benchmarks can take either way.
+// usePanels holds the preference of each tier. It is a variable so that tests and benchmarks can force either algorithm.
 var usePanels = [isa.Count]preference{isa.Generic: never, isa.NEON: never}
 
 // Costs are counted in the multiply-adds of single elements that AVX2 does in the same time.
 const (
-	turningCost    = 8  // of an element that is transposed
+	transposeCost  = 8  // of an element that is transposed
 	scatteringCost = 25 // of one that is moved alone
 	runCost        = 3  // for each total, of beginning a run of taps
 	planningCost   = 20000
 )
 
-// stripOverheads are what a strip's halo and unaligned loads add to its arithmetic, on Zen 3 and on Emerald Rapids.
-var stripOverheads = [isa.Count]float64{isa.Generic: 1.1, isa.AVX2: 1.1, isa.AVX512: 1.05}
+// directOverheads are what the halo and unaligned loads add to the direct algorithm, on Zen 3 and on Emerald Rapids.
+var directOverheads = [isa.Count]float64{isa.Generic: 1.1, isa.AVX2: 1.1, isa.AVX512: 1.05}
 
 // A panelPlan is one convolution, cut into tasks: each applies a panel of filters to a band of rows of some images.
 type panelPlan struct {
-	Slide
+	Problem
 	Filters
 	lane           tensor.DType
 	size, laneSize int
@@ -49,17 +49,17 @@ type panelPlan struct {
 	rows, columns             axis
 	images, channels, filters cut   // the last two of one group
 	places                    []int // where each weight of a whole piece is packed, and then each of the last piece
-	rectifies                 bool
+	fusesReLU                 bool
 
-	use    int         // counts the calls that the plan has served, so that a worker knows what it has staged
-	spoilt atomic.Bool // by a weight that is not finite
+	use       int         // counts the calls that the plan has served, so that a worker knows what it has staged
+	nonFinite atomic.Bool // by a weight that is not finite
 }
 
 var panelPlans = sync.Pool{New: func() any { return new(panelPlan) }}
 
 // convolveByPanels is Convolve, if panels suit the call. It reports whether they did.
 // They do not if some weight is not finite, since its products with the padding are NaN and may not be skipped.
-func (s *Slide) convolveByPanels(f *Filters) bool {
+func (s *Problem) convolveByPanels(f *Filters) bool {
 	const leastProducts = 16 * planningCost // in a call that repays the estimate
 	products := float64(s.Dst.Shape[0]*s.Dst.Shape[1]*s.Dst.Shape[2]*s.Dst.Shape[3]) * float64(f.Weights.Shape[1]*s.Kernel[0]*s.Kernel[1])
 	if usePanels[s.Tier] == never || usePanels[s.Tier] == ifFaster && products < leastProducts {
@@ -70,15 +70,15 @@ func (s *Slide) convolveByPanels(f *Filters) bool {
 		return false
 	}
 	p := panelPlans.Get().(*panelPlan)
-	*p = panelPlan{Slide: *s, Filters: *f, lane: max(s.DType, tensor.F32), cluster: cluster, width: width, places: p.places[:0], use: p.use + 1}
+	*p = panelPlan{Problem: *s, Filters: *f, lane: max(s.DType, tensor.F32), cluster: cluster, width: width, places: p.places[:0], use: p.use + 1}
 	p.size, p.laneSize, p.lanes = p.DType.Size(), p.lane.Size(), simd.Lanes(p.Tier, p.lane)
-	done := p.cutFilters() && p.cutBands() && (usePanels[s.Tier] == always || p.cost() < p.costOfStrips()) && p.run()
+	done := p.cutFilters() && p.cutBands() && (usePanels[s.Tier] == always || p.cost() < p.costOfDirect()) && p.run()
 	*p = panelPlan{places: p.places, use: p.use}
 	panelPlans.Put(p)
 	return done
 }
 
-// cutFilters cuts them into panels and pieces, and reports whether it could.
+// cutFilters cuts the filters into panels and pieces, and reports whether it could.
 func (p *panelPlan) cutFilters() bool {
 	const mostTaps = 128 // a larger window has too many ways to overhang the image
 	channels := p.Weights.Shape[1]
@@ -120,33 +120,33 @@ func (p *panelPlan) tasks() int       { return p.bands() * p.Groups * p.filters.
 // slowness returns how much more than on AVX2 moving an element costs, beside the arithmetic.
 func (p *panelPlan) slowness() float64 { return float64(p.lanes*p.laneSize) / 32 }
 
-// cost estimates that of one group. It must not depend on the threads, since strips give other bits.
+// cost estimates the cost of one group. It must not depend on the threads, since the algorithms give different bits.
 func (p *panelPlan) cost() float64 {
 	rows, columns, images, channels := &p.rows, &p.columns, float64(p.Dst.Shape[0]), float64(p.channels.total)
 	products := images * channels * rows.products() * columns.products()
-	packing := float64(p.bands()) * channels * float64(p.taps*turningCost)
+	packing := float64(p.bands()) * channels * float64(p.taps*transposeCost)
 	finishing := images * float64(rows.outputs) * float64(columns.outputs) * float64(runCost*(p.Kernel[0]+2))
-	staging := images * channels * float64(rows.pixels) * float64(columns.pixels) * turningCost
+	staging := images * channels * float64(rows.pixels) * float64(columns.pixels) * transposeCost
 	if p.channels.size < p.lanes {
-		staging *= float64(scatteringCost) / turningCost
+		staging *= float64(scatteringCost) / transposeCost
 	}
 	filters := float64(p.filters.parts * p.width)
 	return filters*products + p.slowness()*(filters*(packing+finishing)+staging+planningCost/float64(p.Groups))
 }
 
-// costOfStrips is cost for the other way.
-func (p *panelPlan) costOfStrips() float64 {
+// costOfDirect is cost for the direct algorithm.
+func (p *panelPlan) costOfDirect() float64 {
 	outputs := float64(numeric.RoundUp(p.Dst.Shape[0]*p.rows.outputs*p.columns.outputs, p.lanes))
 	staging := p.slowness() * float64(stagingCost*p.rows.phases*p.columns.phases*min(p.columns.stride, 2))
-	return outputs * float64(p.channels.total) * (stripOverheads[p.Tier]*float64(p.filters.total*p.taps) + staging)
+	return outputs * float64(p.channels.total) * (directOverheads[p.Tier]*float64(p.filters.total*p.taps) + staging)
 }
 
-// shrinkBands cuts them smaller, though each packs the weights anew, if threads then end sooner.
+// shrinkBands makes the bands smaller, though each packs the weights anew, if threads then end sooner.
 func (p *panelPlan) shrinkBands(threads int) {
 	best, images, rows := 0, p.images, p.rows.bands
 	for {
 		// Threads that run at different speeds end about a quarter of a task apart.
-		if cost := (4*numeric.CeilDiv(p.tasks(), threads) + 1) * (p.bandOutputs() + 2*turningCost); best == 0 || cost < best {
+		if cost := (4*numeric.CeilDiv(p.tasks(), threads) + 1) * (p.bandOutputs() + 2*transposeCost); best == 0 || cost < best {
 			best, images, rows = cost, p.images, p.rows.bands
 		}
 		smaller := &p.images
@@ -170,7 +170,7 @@ func (p *panelPlan) run() bool {
 			}
 		}
 	}
-	if p.rectifies = p.Activation == &elementwise.ReLU; p.rectifies {
+	if p.fusesReLU = p.Activation == &elementwise.ReLU; p.fusesReLU {
 		p.Activation = nil
 	}
 	duration := time.Duration(p.cost() * float64(p.Groups) / float64(p.lanes*vectorsPerNanosecond))
@@ -180,5 +180,5 @@ func (p *panelPlan) run() bool {
 	} else {
 		p.runTasks(0, p.tasks())
 	}
-	return !p.spoilt.Load()
+	return !p.nonFinite.Load()
 }

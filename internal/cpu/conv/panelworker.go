@@ -16,7 +16,7 @@ type panelWorker struct {
 	clustering
 
 	staged, totals, weights, starts buffer
-	ahead                           []simd.Forecast
+	ahead                           []simd.Prefetch
 
 	// The arguments of assembly are here because they escape.
 	panel   simd.Panel
@@ -42,7 +42,7 @@ func (p *panelPlan) task(index int) (t panelTask) {
 	t.filters, t.group = p.filters.next(&index), groups.next(&index).first
 	t.batch, t.down = p.images.next(&index), p.rows.bands.next(&index)
 	t.filters.first += t.group * p.filters.total
-	t.seen = p.rows.seen(t.down)
+	t.seen = p.rows.covered(t.down.first, t.down.count)
 	return t
 }
 
@@ -56,9 +56,7 @@ func (p *panelPlan) runTasks(lo, hi int) {
 	if w.panelPlan != p || w.planUse != p.use {
 		w.begin(p)
 	}
-	for next := p.task(lo); lo < hi; lo++ {
-		t := next
-		next = p.task(lo + 1)
+	for t, next := range withNext(lo, hi, p.task) {
 		w.apply(t, next)
 	}
 	w.packing, w.box = simd.Packing{}, simd.Box{} // the pool must not keep operands alive
@@ -100,15 +98,15 @@ func (w *panelWorker) apply(t, following panelTask) {
 			w.panel.Start = w.starts.data
 		}
 		if w.ahead = w.ahead[:0]; last {
-			w.expect(following, w.channels.part(0), following.band != t.band)
-			w.expectRows(&w.Dst, t.batch, t.filters, t.down)
+			w.prefetchTask(following, w.channels.part(0), following.band != t.band)
+			w.prefetchRows(&w.Dst, t.batch, t.filters, t.down)
 		} else {
-			w.expect(t, w.channels.part(piece+1), stages)
+			w.prefetchTask(t, w.channels.part(piece+1), stages)
 		}
-		if last && w.rectifies {
-			w.panel.Rectify = 1
+		if last && w.fusesReLU {
+			w.panel.ReLU = 1
 		}
-		w.ahead = append(w.ahead, simd.Forecast{})
+		w.ahead = append(w.ahead, simd.Prefetch{})
 		w.panel.Ahead = &w.ahead[0]
 		w.panel.Run(w.Tier, w.lane)
 	}
@@ -124,12 +122,12 @@ func (w *panelWorker) stage(channels span) {
 	for image := range w.batch.count {
 		src := w.Src.place(w.size, w.batch.first+image, w.group*w.channels.total+channels.first, w.seen.first, 0)
 		dst := simd.Place{Data: unsafe.Add(w.panel.Source, image*w.seen.count*row), Plane: w.laneSize, Row: row, Step: step}
-		w.turn(w.lane, w.DType, simd.Box{Dst: dst, Src: src, Planes: channels.count, Rows: w.seen.count, Columns: w.columns.pixels})
+		w.transpose(w.lane, w.DType, simd.Box{Dst: dst, Src: src, Planes: channels.count, Rows: w.seen.count, Columns: w.columns.pixels})
 	}
 }
 
-// turn copies a box in which either side may have its planes innermost.
-func (w *panelWorker) turn(to, from tensor.DType, b simd.Box) {
+// transpose copies a box in which either side may have its planes innermost.
+func (w *panelWorker) transpose(to, from tensor.DType, b simd.Box) {
 	if b.Dst.Row == b.Columns*b.Dst.Step && b.Src.Row == b.Columns*b.Src.Step {
 		b.Rows, b.Columns = 1, b.Rows*b.Columns
 	}
@@ -152,7 +150,7 @@ func (w *panelWorker) pack(filters, channels span) {
 		Dst: w.weights.data, Places: &places[0], Src: src.Data, SrcRow: w.Weights.Strides[0] * w.size, Rows: w.width, Columns: channels.count * w.taps,
 	}
 	if w.packing.Run(w.Tier, w.DType); w.packing.Finite == 0 {
-		w.spoilt.Store(true)
+		w.nonFinite.Store(true)
 	}
 }
 
@@ -166,6 +164,6 @@ func (w *panelWorker) finish(filters span) {
 		}
 		src := simd.Place{Data: unsafe.Add(totals, (w.width-filters.count)*w.laneSize), Plane: w.laneSize, Row: row, Step: step}
 		dst := w.Dst.place(w.size, w.batch.first+image, filters.first, w.down.first, 0)
-		w.turn(w.DType, w.lane, simd.Box{Dst: dst, Src: src, Planes: filters.count, Rows: w.down.count, Columns: w.columns.outputs})
+		w.transpose(w.DType, w.lane, simd.Box{Dst: dst, Src: src, Planes: filters.count, Rows: w.down.count, Columns: w.columns.outputs})
 	}
 }

@@ -13,11 +13,11 @@ import (
 
 // budget holds sizes in bytes. It is a variable so that tests can cross every boundary with small arrays.
 var budget = struct {
-	wideStrip, narrowStrip int // a row of totals, when a group has many filters or few
-	wideStage, narrowStage int // the staged pixels, likewise: for the L2 cache, or for L1
-	totals                 int // those that wait for more pieces
-	finished               int // those that wait to be written out
-	bandStage, bandTotals  int // for panels
+	wideSumsRow, narrowSumsRow int // a row of totals, when a group has many filters or few
+	wideStage, narrowStage     int // the staged pixels, likewise: for the L2 cache, or for L1
+	totals                     int // those that wait for more pieces
+	finished                   int // those that wait to be written out
+	bandStage, bandTotals      int // for panels
 }{4 << 10, 16 << 10, 128 << 10, 20 << 10, 256 << 10, 8 << 10, 1 << 20, 100 << 10}
 
 // maxTerms is the most taps in a piece of a filter, and the most pieces in a running total. Tests lower it.
@@ -37,7 +37,7 @@ const (
 
 // A plan is one call, cut into tasks: each applies some filters of some groups to a tile of some images.
 type plan struct {
-	Slide
+	Problem
 	operation
 	lane              tensor.DType // what is computed in
 	size, laneSize    int          // of a stored element, and of a computed one
@@ -46,13 +46,13 @@ type plan struct {
 	images, groups    cut
 	channels, filters cut  // of one group
 	pieces            int  // of a filter
-	rectifies         bool // whether the folds apply the activation, which is then nil
+	fusesReLU         bool // whether the folds apply the activation, which is then nil
 
-	// A staged row holds a row of each of the tile's images. Outputs lie the same way in a strip of totals.
+	// A staged row holds a row of each of the tile's images. Outputs lie the same way in a row of totals.
 	extent, pitch int   // the elements from one image to the next, and from one row to the next
 	phaseBytes    int   // from one staged phase to the next
 	channelBytes  int   // from one staged channel to the next
-	stripBytes    int   // from one strip to the next
+	sumsRowBytes  int   // from one row of totals to the next
 	taps          []int // the offset of each element of a filter, for one piece
 
 	use int // counts the calls that the plan has served, so that a worker knows what it has staged
@@ -60,9 +60,9 @@ type plan struct {
 
 var plans = sync.Pool{New: func() any { return new(plan) }}
 
-func (s *Slide) run(op *operation) {
+func (s *Problem) run(op *operation) {
 	p := plans.Get().(*plan)
-	*p = plan{Slide: *s, operation: *op, taps: p.taps[:0], use: p.use + 1, lane: max(s.DType, tensor.F32)}
+	*p = plan{Problem: *s, operation: *op, taps: p.taps[:0], use: p.use + 1, lane: max(s.DType, tensor.F32)}
 	p.size, p.laneSize, p.lanes = s.DType.Size(), p.lane.Size(), simd.Lanes(s.Tier, p.lane)
 	p.joinRows()
 	p.cutPieces()
@@ -80,7 +80,7 @@ func (s *Slide) run(op *operation) {
 	plans.Put(p)
 }
 
-// threadsFor returns how many threads to share some work among.
+// threadsFor returns how many threads to use for some work.
 func threadsFor(work time.Duration) int {
 	const least = 12 * time.Microsecond // each must first fetch the plan from the caller's cache, and stage pixels of its own
 	if work < least || !parallel.Repays(work) {
@@ -120,7 +120,7 @@ func (p *plan) cutPieces() {
 	if p.pieces = 1; p.channels.total > 0 {
 		p.pieces = p.channels.parts * p.rows.window.parts * p.columns.window.parts
 	}
-	if p.rectifies = p.Activation == &elementwise.ReLU && p.pieces <= maxTerms; p.rectifies {
+	if p.fusesReLU = p.Activation == &elementwise.ReLU && p.pieces <= maxTerms; p.fusesReLU {
 		p.Activation = nil
 	}
 }
@@ -128,9 +128,9 @@ func (p *plan) cutPieces() {
 // cutBands chooses the shape of a tile, for the phases that its axes have.
 func (p *plan) cutBands() {
 	rows, columns := &p.rows, &p.columns
-	room := budget.narrowStrip / p.laneSize
+	room := budget.narrowSumsRow / p.laneSize
 	if p.wide() {
-		room = budget.wideStrip / p.laneSize
+		room = budget.wideSumsRow / p.laneSize
 	}
 	if p.wide() && p.pieces > 1 { // filters whose totals do not fit take another staging
 		room = min(room, max(budget.totals/p.laneSize/p.filtersPerGroup(), room/4))
@@ -178,10 +178,10 @@ func (p *plan) cutTiles() {
 	p.phaseBytes = numeric.RoundUp(((rows.bands.size+rows.halo())*p.pitch+sharedPadding)*p.laneSize, cacheLine)
 	// An odd number of lines spreads channels over the sets of the cache.
 	p.channelBytes = rows.phases*columns.phases*p.phaseBytes | cacheLine
-	p.stripBytes = numeric.RoundUp(rows.bands.size*p.pitch*p.laneSize, cacheLine) | cacheLine
+	p.sumsRowBytes = numeric.RoundUp(rows.bands.size*p.pitch*p.laneSize, cacheLine) | cacheLine
 }
 
-// suitsDestination reports whether a strip with no halo would be results, laid out as the destination has them.
+// suitsDestination reports whether totals with no halo would be final results, in the layout of the destination.
 func (p *plan) suitsDestination() bool {
 	return p.pieces == 1 && p.wide() && p.DType == p.lane && p.Activation == nil && p.Dst.denseFrom(2) &&
 		p.images.size == 1 && (p.columns.bands.parts == 1 || p.rows.bands.size == 1)
@@ -200,7 +200,7 @@ func (p *plan) listTaps() {
 	for y := range rows.taps {
 		for x := range columns.taps {
 			phase := y%rows.phases*columns.phases + x%columns.phases
-			entry := y/rows.phases*rows.leap*p.pitch + x/columns.phases*columns.leap
+			entry := y/rows.phases*rows.shift*p.pitch + x/columns.phases*columns.shift
 			p.taps = append(p.taps, phase*p.phaseBytes+entry*p.laneSize)
 		}
 	}
@@ -216,7 +216,7 @@ func (p *plan) duration() time.Duration {
 	return time.Duration(outputs * float64(p.channels.total*p.Kernel[0]*p.Kernel[1]+writing) / float64(p.lanes*vectorsPerNanosecond))
 }
 
-// cutFilters shares a group's filters among tasks, each of which stages the tile anew, so that threads end soonest.
+// cutFilters divides a group's filters among tasks, each of which stages the tile anew, so that threads end soonest.
 func (p *plan) cutFilters(threads int) {
 	total, limit := p.filtersPerGroup(), p.filtersPerGroup()
 	if !p.wide() {
@@ -224,7 +224,7 @@ func (p *plan) cutFilters(threads int) {
 		return
 	}
 	if p.pieces > 1 {
-		limit = max(budget.totals/p.stripBytes, simd.MaxRows)
+		limit = max(budget.totals/p.sumsRowBytes, simd.MaxRows)
 	}
 	staging := numeric.CeilDiv(stagingCost*p.rows.phases*p.columns.phases, p.windowTaps())
 	fewest, best := numeric.CeilDiv(total, limit), 0

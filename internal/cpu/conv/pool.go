@@ -13,7 +13,7 @@ import (
 // maxPoolTaps is the largest window that is pooled tap by tap.
 const maxPoolTaps = 1024
 
-func (s *Slide) pool(op *operation) {
+func (s *Problem) pool(op *operation) {
 	// Vectors run across windows, unless there are few of them, as in global pooling, or they are large.
 	rows, columns := s.Kernel[0], s.Kernel[1]
 	if windows := s.Dst.Shape[2] * s.Dst.Shape[3]; rows > maxPoolTaps/columns || rows*columns >= 16*windows {
@@ -26,7 +26,7 @@ func (s *Slide) pool(op *operation) {
 }
 
 // reduceWindows makes one reduction for each place of the window, over all images and channels.
-func (s *Slide) reduceWindows(op *operation) {
+func (s *Problem) reduceWindows(op *operation) {
 	fold := &reduce.Max
 	if op.averages {
 		fold = &reduce.Mean
@@ -34,13 +34,13 @@ func (s *Slide) reduceWindows(op *operation) {
 	rows, columns := s.axis(0, 1), s.axis(1, 1)
 	for y := range rows.outputs {
 		for x := range columns.outputs {
-			s.reduceWindow(fold, [...]span{{0, s.Src.Shape[0]}, {0, s.Src.Shape[1]}, rows.covered(y), columns.covered(x)}, y, x)
+			s.reduceWindow(fold, [...]span{{0, s.Src.Shape[0]}, {0, s.Src.Shape[1]}, rows.covered(y, 1), columns.covered(x, 1)}, y, x)
 		}
 	}
 }
 
 // reduceWindow folds the rows and columns of a box of the source into output y, x of its images and channels.
-func (s *Slide) reduceWindow(fold *reduce.Op, box [4]span, y, x int) {
+func (s *Problem) reduceWindow(fold *reduce.Op, box [4]span, y, x int) {
 	src, size := reduce.Input{Tier: s.Tier, DType: s.DType, Rank: len(box)}, s.DType.Size()
 	dst := reduce.Array{Data: s.Dst.place(size, box[0].first, box[1].first, y, x).Data}
 	src.Data = s.Src.place(size, box[0].first, box[1].first, box[2].first, box[3].first).Data
@@ -63,7 +63,7 @@ func redoOverflows[T float32 | float64](w *worker, means []T, channel int) {
 				continue
 			}
 			y, x := w.down.first+i, w.across.first+j
-			w.reduceWindow(&reduce.Mean, [...]span{w.batch, {channel, 1}, w.rows.covered(y), w.columns.covered(x)}, y, x)
+			w.reduceWindow(&reduce.Mean, [...]span{w.batch, {channel, 1}, w.rows.covered(y, 1), w.columns.covered(x, 1)}, y, x)
 		}
 	}
 }
@@ -75,9 +75,9 @@ func countPixels[T constraints.Float](w *worker) {
 		counts[i] = 1
 	}
 	for y := range w.down.count {
-		height := w.rows.covered(w.down.first + y).count
+		height := w.rows.covered(w.down.first+y, 1).count
 		for x := range w.across.count {
-			counts[y*w.pitch+x] = T(height * w.columns.covered(w.across.first+x).count)
+			counts[y*w.pitch+x] = T(height * w.columns.covered(w.across.first+x, 1).count)
 		}
 	}
 }

@@ -8,13 +8,13 @@ import (
 )
 
 // coversImage reports whether each filter lies just once on each image, so that both are plain vectors.
-func (s *Slide) coversImage(f *Filters) bool {
+func (s *Problem) coversImage(f *Filters) bool {
 	return f.Groups == 1 && s.Dst.Shape[2]*s.Dst.Shape[3] == 1 && s.Pads == [2]int{} && s.Dilations == [2]int{1, 1} &&
 		s.Kernel == [2]int(s.Src.Shape[2:]) && s.Src.denseFrom(1) && f.Weights.denseFrom(1)
 }
 
 // multiply is Convolve given the patch of pixels under each output, for one image or one output to an image.
-func (s *Slide) multiply(f *Filters, patches gemm.Matrix) {
+func (s *Problem) multiply(f *Filters, patches gemm.Matrix) {
 	outputs, step := s.Dst.Shape[0], s.Dst.Strides[0]
 	if outputs == 1 {
 		outputs, step = s.Dst.Shape[2]*s.Dst.Shape[3], 1
@@ -27,8 +27,8 @@ func (s *Slide) multiply(f *Filters, patches gemm.Matrix) {
 	})
 }
 
-// hasFewOutputs reports whether the output pixels would leave a strip's vectors mostly empty, and their patches are small.
-func (s *Slide) hasFewOutputs(f *Filters) bool {
+// hasFewOutputs reports whether the output pixels would leave the microkernel's vectors mostly empty, and their patches are small.
+func (s *Problem) hasFewOutputs(f *Filters) bool {
 	const mostBytes, leastTaps, leastFilters = 256 << 10, 128, 32
 	lane, images, pixels := max(s.DType, tensor.F32), s.Dst.Shape[0], s.Dst.Shape[2]*s.Dst.Shape[3]
 	taps := s.Src.Shape[1] * s.Kernel[0] * s.Kernel[1]
@@ -37,7 +37,7 @@ func (s *Slide) hasFewOutputs(f *Filters) bool {
 }
 
 // multiplyPatches is Convolve for few outputs. Its vectors run along the filters.
-func (s *Slide) multiplyPatches(f *Filters) {
+func (s *Problem) multiplyPatches(f *Filters) {
 	w, lane, channels := borrowWorker(), max(s.DType, tensor.F32), s.Src.Shape[1]
 	size, width, pixels, taps := lane.Size(), s.Dst.Shape[3], s.Dst.Shape[2]*s.Dst.Shape[3], s.Kernel[0]*s.Kernel[1]
 	outputs, patchBytes := s.Dst.Shape[0]*pixels, channels*taps*size
@@ -63,7 +63,7 @@ func (s *Slide) multiplyPatches(f *Filters) {
 }
 
 // pointwise reports whether the window is a single pixel that visits them all, and images are dense.
-func (s *Slide) pointwise() bool {
+func (s *Problem) pointwise() bool {
 	return s.Kernel == [2]int{1, 1} && s.Strides == [2]int{1, 1} && s.Pads == [2]int{} &&
 		[2]int(s.Src.Shape[2:]) == [2]int(s.Dst.Shape[2:]) && s.Src.denseFrom(2) && s.Dst.denseFrom(2)
 }
@@ -71,7 +71,7 @@ func (s *Slide) pointwise() bool {
 // mixesChannels reports whether a convolution is best done as a matrix product for each image.
 // Small images are not, since a tile holds several side by side. Nor are thin layers on huge ones: their time goes
 // to memory, which tiles prefetch.
-func (s *Slide) mixesChannels(f *Filters) bool {
+func (s *Problem) mixesChannels(f *Filters) bool {
 	const largeImage, hugeImage, thinLayer = 128, 2048, 96
 	pixels, filters := s.Dst.Shape[2]*s.Dst.Shape[3], s.Dst.Shape[1]
 	thin := max(s.Src.Shape[1], filters) <= thinLayer && filters >= manyFilters
@@ -79,7 +79,7 @@ func (s *Slide) mixesChannels(f *Filters) bool {
 }
 
 // multiplyEachImage is Convolve for pointwise filters.
-func (s *Slide) multiplyEachImage(f *Filters) {
+func (s *Problem) multiplyEachImage(f *Filters) {
 	batch := loop.Nest{Rank: 1, Operands: 3}
 	batch.Shape[0], batch.Strides[0][0], batch.Strides[2][0] = s.Dst.Shape[0], s.Dst.Strides[0], s.Src.Strides[0]
 	gemm.MultiplyBatch(s.Tier, &gemm.Product{

@@ -77,26 +77,26 @@ func (w *worker) copy(to, from tensor.DType, dst, src simd.Place, planes, rows, 
 	w.box.Copy(w.Tier, to, from)
 }
 
-// findWeights points the strip at the current piece of some filters, which it converts or compacts if it must.
+// findWeights points the microkernel at the current piece of some filters, which it converts or compacts if it must.
 func (w *worker) findWeights(filters span) {
 	piece, row := &w.piece, w.Weights.Strides[0]*w.size
 	src := w.Weights.place(w.size, filters.first, piece.channels.first, piece.down.first, piece.across.first)
 	if w.denseWeights && w.DType == w.lane {
-		w.strip.Weights, w.strip.WeightsRow, w.strip.WeightsAhead = src.Data, row, filters.count*row
+		w.microkernel.Weights, w.microkernel.WeightsRow, w.microkernel.WeightsAhead = src.Data, row, filters.count*row
 		return
 	}
-	count := w.strip.Count
+	count := w.microkernel.Count
 	w.weights.reserve(filters.count * count * w.laneSize)
-	w.strip.Weights, w.strip.WeightsRow = w.weights.data, count*w.laneSize
+	w.microkernel.Weights, w.microkernel.WeightsRow = w.weights.data, count*w.laneSize
 	if w.denseWeights {
-		dst := simd.Place{Data: w.weights.data, Row: w.strip.WeightsRow, Step: w.laneSize}
+		dst := simd.Place{Data: w.weights.data, Row: w.microkernel.WeightsRow, Step: w.laneSize}
 		w.copy(w.lane, w.DType, dst, simd.Place{Data: src.Data, Row: row, Step: w.size}, 1, filters.count, count)
 		return
 	}
 	dst := simd.Place{Plane: w.windowTaps() * w.laneSize, Row: piece.across.count * w.laneSize, Step: w.laneSize}
 	for i := range filters.count {
 		from := src
-		dst.Data, from.Data = w.weights.at(i*w.strip.WeightsRow), unsafe.Add(src.Data, i*row)
+		dst.Data, from.Data = w.weights.at(i*w.microkernel.WeightsRow), unsafe.Add(src.Data, i*row)
 		w.copy(w.lane, w.DType, dst, from, piece.channels.count, piece.down.count, piece.across.count)
 	}
 }

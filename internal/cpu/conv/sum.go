@@ -10,7 +10,7 @@ import (
 // A piece is the elements of a filter that are staged and summed together.
 type piece struct{ channels, down, across span }
 
-// load stages what a piece of the filters needs from some groups, and points the strip at the first group's.
+// load stages what a piece of the filters needs from some groups, and points the microkernel at the first group's.
 func (w *worker) load(groups span, index int) {
 	down, across := &w.rows.window, &w.columns.window
 	p := piece{w.channels.part(0), down.part(0), across.part(0)}
@@ -21,27 +21,27 @@ func (w *worker) load(groups span, index int) {
 		w.fillWithPadding(&w.staged, w.stagedBytes())
 	}
 	w.stage(span{groups.first*w.channels.total + p.channels.first, groups.count * p.channels.count})
-	w.strip = simd.Strip{
-		SumsRow: w.stripBytes, Vectors: w.vectors, Groups: 1,
+	w.microkernel = simd.Microkernel{
+		SumsRow: w.sumsRowBytes, Vectors: w.vectors, Groups: 1,
 		Source: w.staged.data, SourceGroup: p.channels.count * w.channelBytes,
 		Taps: &w.taps[0], Count: p.channels.count * p.down.count * p.across.count,
 	}
-	if w.strip.Count >= 3 && (w.columns.taps == 3 || w.columns.taps == 1 && (w.rows.taps == 3 || w.rows.taps == 1)) {
-		w.strip.Threes = 1
+	if w.microkernel.Count >= 3 && (w.columns.taps == 3 || w.columns.taps == 1 && (w.rows.taps == 3 || w.rows.taps == 1)) {
+		w.microkernel.InThrees = 1
 	}
-	if w.rectifies && index == w.pieces-1 {
-		w.strip.Rectify = 1
+	if w.fusesReLU && index == w.pieces-1 {
+		w.microkernel.ReLU = 1
 	}
 }
 
-// aim readies the strip to take the piece that is loaded into the totals of some filters.
-func (w *worker) aim(totals unsafe.Pointer, filters span, index int) {
-	s := &w.strip
+// setOperands readies the microkernel to take the piece that is loaded into the totals of some filters.
+func (w *worker) setOperands(totals unsafe.Pointer, filters span, index int) {
+	s := &w.microkernel
 	s.Sums, s.Start, s.Ahead, s.AheadRow = totals, nil, totals, s.SumsRow
 	if index == 0 {
 		s.Start = w.findStart(filters)
 	}
-	if w.weighs() && s.Count > 0 {
+	if w.hasWeights() && s.Count > 0 {
 		w.findWeights(filters)
 	}
 	if index == w.pieces-1 {
@@ -52,8 +52,8 @@ func (w *worker) aim(totals unsafe.Pointer, filters span, index int) {
 
 // apply computes the tile for some filters of some groups. With several groups, it takes all their filters, in one piece.
 func (w *worker) apply(groups, filters span) {
-	if w.suitsDestination() && w.pitch == w.columns.bands.size && w.down.count*w.across.count >= leastDirect*w.lanes {
-		w.applyDirectly(groups, filters)
+	if w.suitsDestination() && w.pitch == w.columns.bands.size && w.down.count*w.across.count >= leastToDestination*w.lanes {
+		w.applyToDestination(groups, filters)
 		return
 	}
 	if w.pieces <= maxTerms {
@@ -66,22 +66,22 @@ func (w *worker) apply(groups, filters span) {
 	w.finish(w.totals.data, span{groups.first*w.filters.total + filters.first, filters.count})
 }
 
-// leastDirect is the fewest vectors that are worth a call of their own for the last.
-const leastDirect = 12
+// leastToDestination is the fewest vectors that are worth a call of their own for the last.
+const leastToDestination = 12
 
-// applyDirectly is apply with the destination for totals. A last vector that is not whole overlaps the one before.
-func (w *worker) applyDirectly(groups, filters span) {
+// applyToDestination is apply with the destination for totals. A last vector that is not whole overlaps the one before.
+func (w *worker) applyToDestination(groups, filters span) {
 	w.load(groups, 0)
-	s, coming, length := &w.strip, w.coming(groups), w.down.count*w.across.count
+	s, nextPixels, length := &w.microkernel, w.nextPixels(groups), w.down.count*w.across.count
 	for some := (span{groups.first*w.filters.total + filters.first, 0}); filters.count > 0; filters.count -= some.count {
 		some = span{some.first + some.count, simd.Rows(w.Tier, filters.count)}
 		dst := w.destination(0, some.first)
-		w.aim(dst.Data, some, 0)
+		w.setOperands(dst.Data, some, 0)
 		s.Source, s.SumsRow, s.Vectors = w.staged.data, dst.Plane, length/w.lanes
 		if some.count < filters.count {
 			s.Ahead = w.destination(0, some.first+some.count).Data
 		}
-		coming.share(s, some.count, length*w.laneSize)
+		nextPixels.assign(s, some.count, length*w.laneSize)
 		w.fold.Run(w.Tier, w.lane, some.count, s)
 		if last := (length - w.lanes) * w.laneSize; length%w.lanes != 0 {
 			s.Source, s.Sums, s.Vectors = w.staged.at(last), unsafe.Add(dst.Data, last), 1
@@ -92,7 +92,7 @@ func (w *worker) applyDirectly(groups, filters span) {
 
 // sumPairwise sets some totals to those of the pieces from lo to hi.
 func (w *worker) sumPairwise(totals buffer, groups, filters span, lo, hi, level int) {
-	bytes := filters.count * w.stripBytes
+	bytes := filters.count * w.sumsRowBytes
 	if hi-lo <= maxTerms {
 		w.fillWithPadding(&totals, bytes)
 		for index := lo; index < hi; index++ {
@@ -116,20 +116,20 @@ func (w *worker) sumPairwise(totals buffer, groups, filters span, lo, hi, level 
 // take takes a piece of some filters into their totals. If it finishes them, it does so while they are in the cache.
 func (w *worker) take(totals unsafe.Pointer, groups, filters span, index int, finishes bool) {
 	w.load(groups, index)
-	coming := w.coming(groups)
+	nextPixels := w.nextPixels(groups)
 
-	// waiting is the output channels whose totals are not yet written, from the row'th strip on.
+	// waiting is the output channels whose totals are not yet written, from that row of totals on.
 	waiting, row := span{groups.first*w.filters.total + filters.first, 0}, 0
 	for group := range groups.count {
-		w.strip.Source = w.staged.at(group * w.strip.SourceGroup)
+		w.microkernel.Source = w.staged.at(group * w.microkernel.SourceGroup)
 		for left := filters.count; left > 0; {
 			some := span{waiting.first + waiting.count, simd.Rows(w.Tier, left)}
-			w.aim(unsafe.Add(totals, (row+waiting.count)*w.stripBytes), some, index)
-			coming.share(&w.strip, some.count, w.vectors*w.lanes*w.laneSize)
-			w.fold.Run(w.Tier, w.lane, some.count, &w.strip)
+			w.setOperands(unsafe.Add(totals, (row+waiting.count)*w.sumsRowBytes), some, index)
+			nextPixels.assign(&w.microkernel, some.count, w.vectors*w.lanes*w.laneSize)
+			w.fold.Run(w.Tier, w.lane, some.count, &w.microkernel)
 			left, waiting.count = left-some.count, waiting.count+some.count
-			if finishes && (waiting.count*w.stripBytes >= budget.finished || left == 0 && group == groups.count-1) {
-				w.finish(unsafe.Add(totals, row*w.stripBytes), waiting)
+			if finishes && (waiting.count*w.sumsRowBytes >= budget.finished || left == 0 && group == groups.count-1) {
+				w.finish(unsafe.Add(totals, row*w.sumsRowBytes), waiting)
 				if index > 0 {
 					row += waiting.count
 				}

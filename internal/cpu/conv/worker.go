@@ -1,6 +1,7 @@
 package conv
 
 import (
+	"iter"
 	"sync"
 	"unsafe"
 
@@ -18,17 +19,17 @@ type worker struct {
 	tile
 	piece        piece
 	following    task // the one that is likely to come next
-	vectors      int  // in a strip of the tile
+	vectors      int  // in a row of totals
 	denseWeights bool
 
 	staged, totals, weights, starts, divisors buffer
 	laterTotals                               []buffer // of the second half of a pairwise sum, at each level
 
 	// The arguments of assembly are here because they escape.
-	strip   simd.Strip
-	box     simd.Box
-	stencil simd.Stencil
-	finite  simdreduce.FiniteCheck
+	microkernel simd.Microkernel
+	box         simd.Box
+	stencil     simd.Stencil
+	finite      simdreduce.FiniteCheck
 }
 
 // A tile is some outputs of some images.
@@ -54,9 +55,7 @@ func (p *plan) runTasks(lo, hi int) {
 	if w.plan != p || w.planUse != p.use {
 		w.begin(p)
 	}
-	for next := p.task(lo); lo < hi; lo++ {
-		t := next
-		next = p.task(lo + 1)
+	for t, next := range withNext(lo, hi, p.task) {
 		if w.moveTo(t.tile); p.depthwise() {
 			w.applyDepthwise(t.groups)
 		} else {
@@ -67,7 +66,20 @@ func (p *plan) runTasks(lo, hi int) {
 	w.release()
 }
 
-// borrowWorker returns one for its buffers alone.
+// withNext yields each task from lo to hi, together with the next one, whose memory it can prefetch.
+func withNext[T any](lo, hi int, task func(index int) T) iter.Seq2[T, T] {
+	return func(yield func(T, T) bool) {
+		for t := task(lo); lo < hi; lo++ {
+			next := task(lo + 1)
+			if !yield(t, next) {
+				return
+			}
+			t = next
+		}
+	}
+}
+
+// borrowWorker returns a worker that has no plan, for its buffers.
 func borrowWorker() *worker {
 	w := workers.Get().(*worker)
 	w.plan = nil
@@ -75,7 +87,7 @@ func borrowWorker() *worker {
 }
 
 func (w *worker) release() {
-	w.strip, w.box, w.stencil = simd.Strip{}, simd.Box{}, simd.Stencil{} // the pool must not keep operands alive
+	w.microkernel, w.box, w.stencil = simd.Microkernel{}, simd.Box{}, simd.Stencil{} // the pool must not keep operands alive
 	workers.Put(w)
 }
 
@@ -84,15 +96,15 @@ func (w *worker) begin(p *plan) {
 	w.staged.reserve(w.stagedBytes())
 	rows := max(simd.MaxRows, p.groups.size)
 	if p.pieces > 1 {
-		w.totals.reserve(p.filters.size * p.stripBytes)
+		w.totals.reserve(p.filters.size * p.sumsRowBytes)
 	} else {
-		w.totals.reserve(budget.finished + rows*p.stripBytes)
+		w.totals.reserve(budget.finished + rows*p.sumsRowBytes)
 	}
 	w.starts.reserve(rows * p.laneSize)
 	w.fillWithPadding(&w.starts, rows*p.laneSize)
 }
 
-// stagedBytes has room for a channel even if there is none, since a strip's pointer still walks along it.
+// stagedBytes has room for a channel even if there is none, since a microkernel's pointer still walks along it.
 func (p *plan) stagedBytes() int {
 	return p.groups.size*max(p.channels.size, 1)*p.channelBytes + cacheLine
 }
@@ -108,7 +120,7 @@ func (w *worker) moveTo(t tile) {
 	if !w.averages {
 		return
 	}
-	if w.divisors.reserve(w.stripBytes); w.lane == tensor.F32 {
+	if w.divisors.reserve(w.sumsRowBytes); w.lane == tensor.F32 {
 		countPixels[float32](w)
 	} else {
 		countPixels[float64](w)
@@ -128,16 +140,16 @@ func (w *worker) finish(totals unsafe.Pointer, channels span) {
 	if op != nil {
 		routine := op[w.lane].Routine(w.Tier)
 		for i := range channels.count {
-			strip := unsafe.Add(totals, i*w.stripBytes)
-			routine(strip, strip, w.divisors.data, nil, w.vectors*w.lanes, false)
+			microkernel := unsafe.Add(totals, i*w.sumsRowBytes)
+			routine(microkernel, microkernel, w.divisors.data, nil, w.vectors*w.lanes, false)
 		}
 	}
 	for image := range w.batch.count {
-		dst, src := w.destination(image, channels.first), w.flat(totals, w.stripBytes, image)
+		dst, src := w.destination(image, channels.first), w.flat(totals, w.sumsRowBytes, image)
 		w.copy(w.DType, w.lane, dst, src, channels.count, w.down.count, w.across.count)
 	}
 	for i := 0; w.averages && i < channels.count; i++ {
-		if means := unsafe.Add(totals, i*w.stripBytes); w.lane == tensor.F32 {
+		if means := unsafe.Add(totals, i*w.sumsRowBytes); w.lane == tensor.F32 {
 			redoOverflows(w, elements[float32](means, w.vectors*w.lanes), channels.first+i)
 		} else {
 			redoOverflows(w, elements[float64](means, w.vectors*w.lanes), channels.first+i)

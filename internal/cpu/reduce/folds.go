@@ -34,8 +34,8 @@ var CumSum = Op{panel: (*worker).scan, ordered: true, serial: true, maps: true, 
 func (w *worker) total(pass *simd.Pass) *totals {
 	visit := read
 	switch {
-	case w.abreast > 1:
-		visit = readAbreast
+	case w.rowsPerVector > 1:
+		visit = readSlabs
 	case w.streamed && w.across:
 		visit = readRowsAsStreams
 	case w.streamed && !w.sumsNarrowIntegers(): // which is much faster along than across
@@ -44,19 +44,19 @@ func (w *worker) total(pass *simd.Pass) *totals {
 	return w.sweep(sweep{visit: visit, pass: pass, merge: pass})
 }
 
-func (w *worker) fold(pass *simd.Pass) { w.deliver(w.total(pass).at(0), w.lane, w.output) }
+func (w *worker) fold(pass *simd.Pass) { w.writeResults(w.total(pass).at(0), w.lane, w.output) }
 
 func (w *worker) sum() {
 	sums := w.total(&simd.Sum).at(0)
 	w.redoSums(sums, func(sum, divisor float64) float64 { return sum * divisor })
-	w.deliver(sums, w.lane, w.output)
+	w.writeResults(sums, w.lane, w.output)
 }
 
 func (w *worker) mean() {
 	means := w.total(&simd.Sum).at(0)
 	w.divide(means, w.panel.count, float64(w.length))
 	w.redoSums(means, func(mean, divisor float64) float64 { return numeric.RestoreMean(mean, divisor, math.MaxFloat64) })
-	w.deliver(means, w.lane, w.output)
+	w.writeResults(means, w.lane, w.output)
 }
 
 // divide divides n lanes in place.
@@ -71,14 +71,14 @@ func (w *worker) prod() {
 	if !w.isRedo() {
 		products := w.total(&simd.Prod).at(0)
 		w.redoProducts(products)
-		w.deliver(products, w.lane, w.output)
+		w.writeResults(products, w.lane, w.output)
 		return
 	}
 	split := w.sweep(sweep{visit: read, pass: &simd.SplitProd, merge: &simd.MergeSplitProd})
 	for i := range w.panel.count {
 		w.set(split.at(0), i, numeric.Ldexp(w.get(split.at(0), i), w.get(split.at(1), i)))
 	}
-	w.deliver(split.at(0), w.lane, w.output)
+	w.writeResults(split.at(0), w.lane, w.output)
 }
 
 func (w *worker) search(pass, merge, extreme *simd.Pass) {
@@ -90,7 +90,7 @@ func (w *worker) search(pass, merge, extreme *simd.Pass) {
 	if w.size == 4 {
 		positionType = tensor.I32
 	}
-	w.deliver(w.sweep(sweep{visit: read, pass: pass, merge: merge}).at(1), positionType, tensor.I64)
+	w.writeResults(w.sweep(sweep{visit: read, pass: pass, merge: merge}).at(1), positionType, tensor.I64)
 }
 
 // searchBytes finds each line's extreme and then its place, which is faster than widening bytes to hold positions.
@@ -100,7 +100,7 @@ func (w *worker) searchBytes(extreme *simd.Pass) {
 		line := unsafe.Add(w.data[source], w.panel.offsets[source]+w.reduced.Offsets[source]+i*w.kept.step(source))
 		positions[0][i] = uint64(bytes.IndexByte(unsafe.Slice((*byte)(line), w.length), value))
 	}
-	w.deliver(positions.at(0), tensor.I64, tensor.I64)
+	w.writeResults(positions.at(0), tensor.I64, tensor.I64)
 }
 
 // scan starts each tile from the last sum of the one before, so that sums never move against the sign of a term.

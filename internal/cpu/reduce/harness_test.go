@@ -175,14 +175,14 @@ func (c call) compare(t *testing.T, tier isa.Tier, got, want []*tensor.Tensor) {
 			continue
 		}
 		tolerance := map[tensor.DType]float64{tensor.F16: 1e-3, tensor.BF16: 8e-3, tensor.F32: 4e-6, tensor.F64: 1e-14}[dt]
-		floor := map[string]float64{"LayerNorm": 4, "LogSoftmax": 1}[c.op]
+		threshold := map[string]float64{"LayerNorm": 4, "LogSoftmax": 1}[c.op]
 		if dt == tensor.F16 {
-			floor = max(floor, 0x1p-14)
+			threshold = max(threshold, 0x1p-14)
 		}
 		wanted := floatsOf(want[i])
 		for at, g := range floatsOf(got[i]) {
 			w := wanted[at]
-			near := !math.IsInf(w, 0) && math.Abs(g-w) <= tolerance*max(math.Abs(w), floor)
+			near := !math.IsInf(w, 0) && math.Abs(g-w) <= tolerance*max(math.Abs(w), threshold)
 			if !near && g != w && (!math.IsNaN(g) || !math.IsNaN(w)) {
 				t.Fatalf("%v on %v: element %d is %v, want %v", c, tier, at, g, w)
 			}

@@ -38,24 +38,24 @@ func (o ordering[W]) key(bits W) W {
 	return o.sign + (magnitude ^ negative) - negative
 }
 
-// readKeys sets keys to those of x's elements, plus lift. It is not inlined, so that all it needs stays in registers.
+// readKeys sets keys to the keys of x's elements, plus lift. It is not inlined, so that all it needs stays in registers.
 //
 //go:noinline
-func readKeys[W word](keys []uint64, o ordering[W], x strand[W], lift uint64) {
+func readKeys[W word](keys []uint64, o ordering[W], x stridedRow[W], lift uint64) {
 	for at := range keys {
 		keys[at] = uint64(o.key(*(*W)(unsafe.Add(x.first, at*x.step)))) + lift
 	}
 }
 
-// A strand is one line of an array.
-type strand[T any] struct {
+// A stridedRow is one line of an array.
+type stridedRow[T any] struct {
 	first unsafe.Pointer
 	step  int // in bytes
 }
 
-func strandOf[T any](data unsafe.Pointer, offset, stride int) strand[T] {
+func rowOf[T any](data unsafe.Pointer, offset, stride int) stridedRow[T] {
 	size := int(unsafe.Sizeof(*new(T)))
-	return strand[T]{unsafe.Add(data, offset*size), stride * size}
+	return stridedRow[T]{unsafe.Add(data, offset*size), stride * size}
 }
 
-func (s strand[T]) at(i int) *T { return (*T)(unsafe.Add(s.first, i*s.step)) }
+func (s stridedRow[T]) at(i int) *T { return (*T)(unsafe.Add(s.first, i*s.step)) }

@@ -16,41 +16,41 @@ var (
 	RMSNorm    = Op{panel: (*worker).rmsNorm, maps: true, short: 16, cost: 3}
 )
 
-// mostParked is the most bytes that a panel's exponentials can take outside the result. Tests lower it.
-var mostParked = 1 << 20
+// mostSavedBytes is the most bytes that a panel's exponentials can take outside the result. Tests lower it.
+var mostSavedBytes = 1 << 20
 
-// softmax parks the exponentials until their sum is known: in the result if that does not round them, or else in
+// softmax saves the exponentials until their sum is known: in the result if that does not round them, or else in
 // a buffer. If they are too many for that, it computes them twice.
 func (w *worker) softmax() {
-	w.tile.Given[0], w.parking = w.total(&simd.Peak).at(0), nil
+	w.tile.Given[0], w.expBuffer = w.total(&simd.FastMax).at(0), nil
 	if !w.direct[result] || w.held != w.lane {
 		bytes := costOf(w.reduced.boxes, w.tileRoom())
-		if bytes > mostParked {
-			w.tile.Given[1] = w.sweep(sweep{visit: discard, pass: &simd.Exp, merge: &simd.Sum, warms: warmsNextSource}).at(0)
-			w.sweep(sweep{visit: redoAndShare, pass: &simd.Share})
+		if bytes > mostSavedBytes {
+			w.tile.Given[1] = w.sweep(sweep{visit: discard, pass: &simd.Exp, merge: &simd.Sum, prefetch: prefetchNextSource}).at(0)
+			w.sweep(sweep{visit: recomputeAndNormalize, pass: &simd.Normalize})
 			return
 		}
-		w.parked = slices.Grow(w.parked[:0], bytes/8+1)[:1]
-		w.parking = unsafe.Pointer(&w.parked[0])
+		w.savedExps = slices.Grow(w.savedExps[:0], bytes/8+1)[:1]
+		w.expBuffer = unsafe.Pointer(&w.savedExps[0])
 	}
-	w.tile.Given[0] = w.sweep(sweep{visit: park, pass: &simd.Exp, merge: &simd.Sum, warms: warmsNextSource}).at(0)
-	w.sweep(sweep{visit: unpark, pass: &simd.Share})
+	w.tile.Given[0] = w.sweep(sweep{visit: saveExps, pass: &simd.Exp, merge: &simd.Sum, prefetch: prefetchNextSource}).at(0)
+	w.sweep(sweep{visit: normalizeExps, pass: &simd.Normalize})
 }
 
-func (w *worker) parkingBlock() simd.Block {
-	if w.parking == nil {
+func (w *worker) expBlock() simd.Block {
+	if w.expBuffer == nil {
 		return w.block(result)
 	}
-	return w.denseBlock(unsafe.Add(w.parking, w.segmentIndex*w.tileRoom()), w.size)
+	return w.denseBlock(unsafe.Add(w.expBuffer, w.segmentIndex*w.tileRoom()), w.size)
 }
 
-func park(w *worker, pass *simd.Pass) {
-	w.tile.Dst = w.parkingBlock()
+func saveExps(w *worker, pass *simd.Pass) {
+	w.tile.Dst = w.expBlock()
 	read(w, pass)
 }
 
-func unpark(w *worker, pass *simd.Pass) {
-	w.tile.Src, w.tile.Ahead = w.parkingBlock(), 0
+func normalizeExps(w *worker, pass *simd.Pass) {
+	w.tile.Src, w.tile.Ahead = w.expBlock(), 0
 	w.produce(pass)
 }
 
@@ -60,22 +60,22 @@ func discard(w *worker, pass *simd.Pass) {
 	read(w, pass)
 }
 
-// redoAndShare has the peaks in Given[0] and the sums in Given[1].
-func redoAndShare(w *worker, pass *simd.Pass) {
+// recomputeAndNormalize has the maxima in Given[0] and the sums in Given[1].
+func recomputeAndNormalize(w *worker, pass *simd.Pass) {
 	t := &w.tile
-	peaks := t.Given[0]
+	maxima := t.Given[0]
 	discard(w, &simd.Exp)
 	t.Src, t.Given[0] = t.Dst, t.Given[1]
 	w.produce(pass)
-	t.Given[0] = peaks
+	t.Given[0] = maxima
 }
 
 func (w *worker) logSoftmax() {
-	w.tile.Given[0] = w.total(&simd.Peak).at(0)
-	sums := w.sweep(sweep{visit: discard, pass: &simd.Exp, merge: &simd.Sum, warms: warmsNextSource}).at(0)
+	w.tile.Given[0] = w.total(&simd.FastMax).at(0)
+	sums := w.sweep(sweep{visit: discard, pass: &simd.Exp, merge: &simd.Sum, prefetch: prefetchNextSource}).at(0)
 	elementwise.Log[w.lane].Routine(w.tier)(sums, sums, nil, nil, w.panel.count, false)
 	w.tile.Given[1] = sums
-	w.sweep(sweep{visit: rewrite, pass: &simd.Shift, warms: warmsNextResult})
+	w.sweep(sweep{visit: rewrite, pass: &simd.Shift, prefetch: prefetchNextResult})
 }
 
 // squares is the index in Given of a norm's sums of squares.
@@ -84,22 +84,22 @@ const squares = 2
 // layerNorm measures deviations from the mean as it was rounded, and then corrects them for that rounding.
 func (w *worker) layerNorm() {
 	w.tile.Given[0] = w.total(&simd.Sum).at(0)
-	deviations := w.sweep(sweep{visit: read, pass: &simd.Deviations, merge: &simd.MergeDeviations, warms: warmsNextSource})
+	deviations := w.sweep(sweep{visit: read, pass: &simd.Deviations, merge: &simd.MergeDeviations, prefetch: prefetchNextSource})
 	w.tile.Given[1], w.tile.Given[squares] = deviations.at(0), deviations.at(1)
 	pass := &simd.Standardize
 	if w.data[biases] != nil {
 		pass = &simd.StandardizeBiased
 	}
-	w.finishNorm(sweep{visit: weigh, pass: pass, warms: warmsNextResult})
+	w.finishNorm(sweep{visit: applyNorm, pass: pass, prefetch: prefetchNextResult})
 }
 
 func (w *worker) rmsNorm() {
 	w.tile.Given[0] = w.sweep(sweep{visit: read, pass: &simd.Squares, merge: &simd.Sum}).at(0)
 	w.tile.Given[squares] = w.tile.Given[0]
-	w.finishNorm(sweep{visit: weigh, pass: &simd.Rescale, warms: warmsNextSource})
+	w.finishNorm(sweep{visit: applyNorm, pass: &simd.Rescale, prefetch: prefetchNextSource})
 }
 
-func weigh(w *worker, pass *simd.Pass) {
+func applyNorm(w *worker, pass *simd.Pass) {
 	w.fetchWeights()
 	rewrite(w, pass)
 }

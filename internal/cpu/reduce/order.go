@@ -3,7 +3,7 @@ package reduce
 import "math/bits"
 
 const (
-	fewEntries = 16 // are quicker to compare in pairs than to deal into buckets
+	fewEntries = 16 // are quicker to compare in pairs than to sort into buckets
 	digitBits  = 8
 )
 
@@ -88,7 +88,7 @@ func sortFew(sorted, entries []entry) {
 
 // sortMany is a stable sort, best first. spare is as long as entries.
 func sortMany(entries, spare []entry) {
-	deal(entries, spare)
+	bucketSort(entries, spare)
 	for i := 1; i < len(entries); i++ {
 		e, place := entries[i], i
 		for ; place > 0 && entries[place-1].key < e.key; place-- {
@@ -98,8 +98,8 @@ func sortMany(entries, spare []entry) {
 	}
 }
 
-// deal sorts entries until each is among a few that belong in one another's places.
-func deal(entries, spare []entry) {
+// bucketSort sorts entries until each is among a few that belong in one another's places.
+func bucketSort(entries, spare []entry) {
 	low, high := entries[0].key, entries[0].key
 	for _, e := range entries {
 		low, high = min(low, e.key), max(high, e.key)
@@ -125,7 +125,7 @@ func deal(entries, spare []entry) {
 	start = 0
 	for _, end := range used {
 		if end-start > fewEntries {
-			deal(entries[start:end], spare[start:end])
+			bucketSort(entries[start:end], spare[start:end])
 		}
 		start = end
 	}

@@ -52,17 +52,17 @@ type plan struct {
 	stored, held, lane tensor.DType // the input's dtype, that of tiles, and the one to compute in
 	output             tensor.DType // the result's, unless it holds positions
 	width, size        int          // of a tile's element, and of a lane
-	short              int          // the length under which lines are turned to lie side by side
+	short              int          // the length under which lines are transposed to lie side by side
 
 	kept, reduced cut              // whose boxes are the panels and the segments
 	lines, length int              // the elements in each
 	across        bool             // whether a tile's lines lie side by side
-	abreast       int              // how many rows of a narrow tile are read as one
+	rowsPerVector int              // how many rows of a narrow tile are read as one
 	streamed      bool             // whether a tile is read in several places at once
 	direct        [result + 1]bool // whether the passes can use an operand's tiles where they lie
 
 	leaf, leaves int // a leaf is as many segments as add to one accumulator
-	parts        int // of a panel, if threads share each; otherwise 1
+	parts        int // of a panel, if each is split among threads; otherwise 1
 }
 
 func (p *plan) make(op *Op, x *Input, arrays [loop.MaxOperands]*Array) {
@@ -83,8 +83,8 @@ func (p *plan) make(op *Op, x *Input, arrays [loop.MaxOperands]*Array) {
 func (p *plan) cut() {
 	p.chooseTypes()
 	p.streamed = p.readsAsStreams()
-	if p.abreast = p.rowsAbreast(); p.abreast > 1 {
-		p.cutAbreast()
+	if p.rowsPerVector = p.chooseRowsPerVector(); p.rowsPerVector > 1 {
+		p.cutSlabs()
 	} else if p.streamed {
 		p.across, p.direct[source] = false, true
 		p.kept.divide(1)
@@ -94,7 +94,7 @@ func (p *plan) cut() {
 		p.cutTiles()
 		p.streamRows()
 	}
-	p.share()
+	p.partition()
 }
 
 func (p *plan) chooseTypes() {
@@ -123,7 +123,7 @@ func (p *plan) chooseTypes() {
 	case isFloat:
 		p.held, p.lane = dt, tensor.F32
 	case p.op.narrow:
-		p.held, p.lane, p.short = dt, dt, 32 // so many lanes are not bundled
+		p.held, p.lane, p.short = dt, dt, 32 // short lines of such narrow lanes are not batched
 	default:
 		p.held, p.lane = tensor.I32, tensor.I32
 	}
@@ -224,11 +224,11 @@ func (p *plan) tileLimits() (lines, length int) {
 		lines, length = p.compactTile(budget)
 	}
 	if p.across {
-		const widestStrip = 64
+		const mostVectors = 64
 		if p.length <= max(2*fewestRows, p.short) {
 			length = p.length
 		}
-		length = min(max(length, min(p.length, fewestRows)), simd.MaxTerms, budget/min(p.lines, widestStrip))
+		length = min(max(length, min(p.length, fewestRows)), simd.MaxTerms, budget/min(p.lines, mostVectors))
 		if length < p.length && length <= fewestRows {
 			budget = bufferBytes / p.size // the lines will not stay in the cache anyway, and long rows stream better
 		}
@@ -262,14 +262,14 @@ func (p *plan) cutTiles() {
 	p.direct[result] = flat && run.step(result) == 1 && p.output == p.held
 }
 
-// share groups segments into leaves, and leaves into parts if there are too few panels to keep threads busy.
-func (p *plan) share() {
+// partition groups segments into leaves, and leaves into parts if there are too few panels to keep threads busy.
+func (p *plan) partition() {
 	const leafBytes, partsPerPanel, enoughPanels = 256 << 10, 2, 16
 	p.leaf, p.leaves, p.parts = 1, p.reduced.boxes, 1
 	if p.leaves == 1 || p.op.serial {
 		return
 	}
-	if p.across && p.abreast == 1 {
+	if p.across && p.rowsPerVector == 1 {
 		p.leaf = min(simd.MaxTerms/p.reduced.largest(), leafBytes/p.tileRoom())
 		p.leaves = (p.reduced.boxes-1)/p.leaf + 1
 	}

@@ -1,22 +1,22 @@
 package reduce
 
-// A warming is what a sweep prefetches if each panel is one tile. Only the first sweep of such a panel would wait
+// A prefetchPlan says what a sweep prefetches if each panel is one tile. Only the first sweep of such a panel would wait
 // for the source, and only the last for the result, so those between fetch for the next panel while they compute.
-type warming uint8
+type prefetchPlan uint8
 
 const (
-	warmsOwnSource warming = iota
-	warmsNextSource
-	warmsNextResult
+	prefetchOwnSource prefetchPlan = iota
+	prefetchNextSource
+	prefetchNextResult
 )
 
 // ahead returns the distance from the tile's Src to what its pass should prefetch.
 func (w *worker) ahead() int {
-	if w.warming == warmsOwnSource || w.reduced.boxes > 1 {
+	if w.prefetchPlan == prefetchOwnSource || w.reduced.boxes > 1 {
 		return w.streamAhead()
 	}
 	operand := source
-	if w.warming == warmsNextResult {
+	if w.prefetchPlan == prefetchNextResult {
 		operand = result
 	}
 	next := w.block(operand)

@@ -129,7 +129,7 @@ func (w *worker) finishNorm(s sweep) {
 		w.sweep(s)
 		return
 	}
-	s.visit = weighLinesInRange
+	s.visit = normalizeLinesInRange
 	w.sweep(s)
 	var highest, lowest []float64
 	if w.stored == tensor.F64 {
@@ -148,8 +148,8 @@ func (w *worker) finishNorm(s sweep) {
 	}
 }
 
-// weighLinesInRange is weigh for those lines alone. The redo needs the others' input, which may be the destination.
-func weighLinesInRange(w *worker, pass *simd.Pass) {
+// normalizeLinesInRange is applyNorm for those lines alone. The redo needs the others' input, which may be the destination.
+func normalizeLinesInRange(w *worker, pass *simd.Pass) {
 	w.fetchWeights()
 	w.fetch()
 	t := &w.tile

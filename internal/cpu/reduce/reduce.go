@@ -46,7 +46,7 @@ type Op struct {
 	widens  bool // whether bools and integers give 64-bit results
 	serial  bool // whether a line's tiles must be visited in order
 	folds   bool // whether it is one sweep of a pass that merges its own totals
-	short   int  // the length under which lines are better turned to lie side by side
+	short   int  // the length under which lines are better transposed to lie side by side
 	cost    int  // of an element, roughly, in reads of one
 }
 

@@ -187,8 +187,8 @@ func (w *worker) weights(operand int, buffer unsafe.Pointer) unsafe.Pointer {
 	return buffer
 }
 
-// deliver writes the result of each line of the current panel, from values of a type to the result's own.
-func (w *worker) deliver(values unsafe.Pointer, from, to tensor.DType) {
+// writeResults writes the result of each line of the current panel, from values of a type to the result's own.
+func (w *worker) writeResults(values unsafe.Pointer, from, to tensor.DType) {
 	r := region{data: w.data[result], dtype: to, count: 1}
 	r.extend(&w.kept, &w.panel, result)
 	w.transfer(out, &r, values, from)

@@ -24,7 +24,7 @@ func (p *plan) readsAsStreams() bool {
 func readAsStreams(w *worker, pass *simd.Pass) {
 	w.fetch()
 	t, wide := &w.overTotals, unsafe.Pointer(&w.buffers.raw)
-	const terms = 128 // for each total, or fold.MaxTerms on the generic tier
+	const terms = 128 // for each total, or simd.MaxTerms on the generic tier
 	// The sixteenth more keeps the runs in different sets of the cache.
 	lines := min(streamedBytes/terms/w.width*17/16, simd.MaxLength(w.tier, w.size), w.tile.Length)
 	run := w.tile.Length / streams / lines * lines

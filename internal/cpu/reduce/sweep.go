@@ -9,10 +9,10 @@ import (
 
 // A sweep is a visit to every tile of a panel.
 type sweep struct {
-	visit func(w *worker, pass *simd.Pass) // fetches what the pass needs, applies it, and delivers what it wrote
-	pass  *simd.Pass
-	merge *simd.Pass // joins the totals of two runs of tiles; nil if there are none
-	warms warming
+	visit    func(w *worker, pass *simd.Pass) // fetches what the pass needs, applies it, and writes back its results
+	pass     *simd.Pass
+	merge    *simd.Pass // joins the totals of two runs of tiles; nil if there are none
+	prefetch prefetchPlan
 }
 
 // sweep visits the current panel and returns its totals, if it has any.
@@ -29,7 +29,7 @@ func (w *worker) sweep(s sweep) *totals {
 	return total
 }
 
-// sweepParts visits the panel's parts, on threads if that repays. Their totals end up joined in the first of partTotal.
+// sweepParts visits the panel's parts, on threads if they are worth it. Their totals end up joined in the first of partTotal.
 func (w *worker) sweepParts(s sweep) {
 	for len(w.partTotal) < w.parts {
 		w.partTotal = append(w.partTotal, new(totals))
@@ -44,7 +44,7 @@ func (w *worker) sweepParts(s sweep) {
 
 func (w *worker) helpWithParts(first, end int) {
 	helper := newWorker(w.plan)
-	helper.panel, helper.tile, helper.parking = w.panel, w.tile, w.parking
+	helper.panel, helper.tile, helper.expBuffer = w.panel, w.tile, w.expBuffer
 	each, spare := w.leaves/w.parts, w.leaves%w.parts
 	for part := first; part < end; part++ {
 		helper.sweepLeaves(&w.sweeping, part*each+min(part, spare), (part+1)*each+min(part+1, spare), w.partTotal[part])
@@ -56,7 +56,7 @@ func (w *worker) helpWithParts(first, end int) {
 }
 
 // joinParts climbs a balanced tree from a part that is done. Of two halves, the thread that ends the second joins them:
-// left for the leader, all the joins would take longer than a part, with totals from other cores' caches.
+// one thread would take longer for all the joins than for a part, since the totals are in other cores' caches.
 func (w *worker) joinParts(helper *worker, part int) {
 	for reach := 1; reach < w.parts; reach *= 2 {
 		first := part &^ (2*reach - 1)
@@ -73,7 +73,7 @@ func (w *worker) joinParts(helper *worker, part int) {
 // sweepLeaves visits a range of leaves in order, and joins their totals as a balanced tree.
 func (w *worker) sweepLeaves(s *sweep, first, end int, total *totals) {
 	if end-first == 1 || s.merge == nil {
-		w.warming = s.warms
+		w.prefetchPlan = s.prefetch
 		w.tile.Totals, w.tile.Resume = [2]unsafe.Pointer{total.at(0), total.at(1)}, 0
 		for segment := first * w.leaf; segment < min(end*w.leaf, w.reduced.boxes); segment++ {
 			w.enter(segment)

@@ -49,7 +49,7 @@ type selection struct {
 type selector struct {
 	selection
 	maxima                 []uint64 // of each chunk of each line of a panel, in the input's dtype
-	bestChunks, bestValues podium
+	bestChunks, bestValues topKBuffer
 	helpFunc               func(first, end int)
 }
 
@@ -151,7 +151,7 @@ func (s *selector) findMaxima(panel *box) {
 	})
 }
 
-// A line is short up to this length, and this many elements in all its passes. Integers of 64 bits have no key to spare for that way.
+// A line is short up to this length, and this many elements in all its passes. Integers of 64 bits have no spare key to mark a taken element.
 const longestScanned, mostScanned = 128, 512
 
 // selectByPasses is selectPanel for short lines. A winner's key becomes 0, which is below all others.
@@ -160,9 +160,9 @@ func selectByPasses[W word](s *selector, panel *box) {
 	o, lift := orderingOf[W](s.dtype), uint64(oneIf(s.dtype.Size() < 8)) // no float has the key 0
 	for line := range panel.count {
 		offset := func(operand int) int { return panel.offsets[operand] + line*s.kept.step(operand) }
-		x, keys := strandOf[W](s.data[source], offset(source), s.steps[source]), room[:s.length]
-		values := strandOf[W](s.data[result], offset(result), s.steps[result])
-		indices := strandOf[int64](s.data[positions], offset(positions), s.steps[positions])
+		x, keys := rowOf[W](s.data[source], offset(source), s.steps[source]), room[:s.length]
+		values := rowOf[W](s.data[result], offset(result), s.steps[result])
+		indices := rowOf[int64](s.data[positions], offset(positions), s.steps[positions])
 		readKeys(keys, o, x, lift)
 		for i := range s.k {
 			at := firstLargest(keys)
@@ -179,20 +179,20 @@ func selectPanel[W word](s *selector, panel *box) {
 	o, best := orderingOf[W](s.dtype), &s.bestValues
 	for line := range panel.count {
 		offset := func(operand int) int { return panel.offsets[operand] + line*s.kept.step(operand) }
-		x := strandOf[W](s.data[source], offset(source), s.steps[source])
+		x := rowOf[W](s.data[source], offset(source), s.steps[source])
 		best.reset(s.k, s.length)
 		if s.chunks > 0 {
 			s.bestChunks.reset(s.k, s.chunks)
-			offer(&s.bestChunks, o, strandOf[W](unsafe.Pointer(&s.maxima[0]), line*s.chunks, 1), 0, s.chunks)
-			best.floor = s.bestChunks.trim()
+			pushRange(&s.bestChunks, o, rowOf[W](unsafe.Pointer(&s.maxima[0]), line*s.chunks, 1), 0, s.chunks)
+			best.threshold = s.bestChunks.trim()
 			for _, c := range s.bestChunks.entries {
-				offer(best, o, x, c.at*s.chunk, (c.at+1)*s.chunk)
+				pushRange(best, o, x, c.at*s.chunk, (c.at+1)*s.chunk)
 			}
 		}
-		offer(best, o, x, s.chunks*s.chunk, s.length)
+		pushRange(best, o, x, s.chunks*s.chunk, s.length)
 
-		values := strandOf[W](s.data[result], offset(result), s.steps[result])
-		indices := strandOf[int64](s.data[positions], offset(positions), s.steps[positions])
+		values := rowOf[W](s.data[result], offset(result), s.steps[result])
+		indices := rowOf[int64](s.data[positions], offset(positions), s.steps[positions])
 		for i, e := range best.ranked() {
 			*values.at(i), *indices.at(i) = *x.at(e.at), int64(e.at)
 		}

@@ -22,11 +22,11 @@ type worker struct {
 	finite         simd.FiniteCheck
 	buffers        *buffers
 	staged         bool // whether buffers.tile holds the source's current tile
-	warming        warming
+	prefetchPlan   prefetchPlan
 	weighted       int // the segment whose weights the tile has, or -1
 
-	parked  []uint64       // a panel's exponentials, when they cannot wait in the result
-	parking unsafe.Pointer // the start of the leader's parked, or nil
+	savedExps []uint64       // a panel's exponentials, when they cannot wait in the result
+	expBuffer unsafe.Pointer // the start of the leading worker's savedExps, or nil
 
 	stack []*totals
 	depth int
@@ -66,7 +66,7 @@ func newWorker(p *plan) *worker {
 
 // release drops w's references to the operands, and pools it.
 func (w *worker) release() {
-	w.plan, w.tile, w.parking, w.depth = nil, simd.Tile{}, nil, 0
+	w.plan, w.tile, w.expBuffer, w.depth = nil, simd.Tile{}, nil, 0
 	clear(w.own.data[:])
 	workers.Put(w)
 }

@@ -9,46 +9,46 @@ import (
 
 func init() {
 	for _, tier := range isa.Built() {
-		s := slider(tier)
+		s := convKernels(tier)
 		dispatch.Register(opdef.Conv2D, withScratch(tier, s.conv2D))
 		dispatch.Register(opdef.MaxPool2D, withScratch(tier, s.maxPool2D))
 		dispatch.Register(opdef.AvgPool2D, withScratch(tier, s.avgPool2D))
 	}
 }
 
-// A slider has the kernels of one tier that slide a window over images.
-type slider isa.Tier
+// convKernels holds the kernels of one tier that slide a window over images.
+type convKernels isa.Tier
 
 func imagesOf(o *dispatch.Operand) conv.Array {
 	return conv.Array{Data: o.Pointer(), Shape: [4]int(o.Shape()), Strides: [4]int(o.Strides())}
 }
 
-func (s slider) slide(c *dispatch.Call, window, strides, pads []int) conv.Slide {
-	return conv.Slide{
+func (s convKernels) problem(c *dispatch.Call, window, strides, pads []int) conv.Problem {
+	return conv.Problem{
 		Tier: isa.Tier(s), DType: c.Input(0).DType(), Dst: imagesOf(c.Output(0)), Src: imagesOf(c.Input(0)),
 		Kernel: [2]int(window), Strides: [2]int(strides), Dilations: [2]int{1, 1}, Pads: [2]int(pads),
 	}
 }
 
-func (s slider) conv2D(c *dispatch.Call, p *opdef.Conv2DParams) error {
+func (s convKernels) conv2D(c *dispatch.Call, p *opdef.Conv2DParams) error {
 	filters := conv.Filters{Weights: imagesOf(c.Input(1)), Groups: p.Groups, Activation: activationNamed(p.Activation)}
 	if bias := c.Input(2); bias != nil {
 		filters.Bias, filters.BiasStride = bias.Pointer(), bias.Strides()[0]
 	}
-	slide := s.slide(c, filters.Weights.Shape[2:], p.Strides, p.Pads)
-	slide.Dilations = [2]int(p.Dilations)
-	slide.Convolve(&filters)
+	problem := s.problem(c, filters.Weights.Shape[2:], p.Strides, p.Pads)
+	problem.Dilations = [2]int(p.Dilations)
+	problem.Convolve(&filters)
 	return nil
 }
 
-func (s slider) maxPool2D(c *dispatch.Call, p *opdef.Pool2DParams) error {
-	slide := s.slide(c, p.Kernel, p.Strides, p.Pads)
-	slide.MaxPool()
+func (s convKernels) maxPool2D(c *dispatch.Call, p *opdef.Pool2DParams) error {
+	problem := s.problem(c, p.Kernel, p.Strides, p.Pads)
+	problem.MaxPool()
 	return nil
 }
 
-func (s slider) avgPool2D(c *dispatch.Call, p *opdef.Pool2DParams) error {
-	slide := s.slide(c, p.Kernel, p.Strides, p.Pads)
-	slide.AvgPool()
+func (s convKernels) avgPool2D(c *dispatch.Call, p *opdef.Pool2DParams) error {
+	problem := s.problem(c, p.Kernel, p.Strides, p.Pads)
+	problem.AvgPool()
 	return nil
 }

@@ -23,10 +23,10 @@ import (
 // It may prefetch what lies ahead bytes from each of them; any value is safe.
 type Product = func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-// A Soften is one step of an online softmax. It raises each row's peak to its greatest score, replaces the scores by
-// exp(score - peak), and sets factor to exp(old peak - peak) and sum to sum*factor plus those weights.
-// Peaks must start finite. A narrow row's scores must be -Inf from keys up to pitch.
-type Soften = func(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
+// An OnlineSoftmax is one step of an online softmax. It raises each row's maximum to its greatest score, replaces the scores by
+// exp(score - maximum), and sets factor to exp(old maximum - maximum) and sum to sum*factor plus those weights.
+// Maxima must start finite. A narrow row's scores must be -Inf from keys up to pitch.
+type OnlineSoftmax = func(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)
 
 // A Mask applies n elements of a mask, a whole number of vectors, to as many scores.
 type Mask = func(scores, mask unsafe.Pointer, n int)
@@ -38,11 +38,11 @@ type Kernels struct {
 	Cache tensor.DType // what the products read: the dtype, or float32 if the caller must convert a half type
 	Added tensor.DType // likewise for Add
 
-	Score  Product // sets dst to the dot products of the panel's queries with the keys
-	Mix    Product // sets each row of dst to itself times its factor, plus the values weighted by the panel
-	Soften Soften
-	Add    Mask // adds floats, of which -Inf replaces any score
-	Hide   Mask // sets a score to -Inf where a bool is false
+	Score         Product // sets dst to the dot products of the panel's queries with the keys
+	PV            Product // sets each row of dst to itself times its factor, plus the values weighted by the panel
+	OnlineSoftmax OnlineSoftmax
+	Add           Mask // adds floats, of which -Inf replaces any score
+	BoolMask      Mask // sets a score to -Inf where a bool is false
 }
 
 const narrowRows = 4
@@ -53,30 +53,30 @@ var shapes = [isa.Count]struct{ bytes, vectors int }{
 }
 
 type (
-	products = [isa.Count]Product
-	softens  = [isa.Count]Soften
-	masks    = [isa.Count]Mask
+	products  = [isa.Count]Product
+	softmaxes = [isa.Count]OnlineSoftmax
+	masks     = [isa.Count]Mask
 )
 
 // readers holds the loops that read a dtype. The generic tier has none for the half types.
 var readers = [...]struct {
-	score, mix *products
-	add        *masks
+	score, pv *products
+	add       *masks
 }{
-	tensor.F16:  {&scoreNarrowF16, &mixNarrowF16, &addF16},
-	tensor.BF16: {&scoreNarrowBF16, &mixNarrowBF16, &addBF16},
-	tensor.F32:  {&scoreNarrowF32, &mixNarrowF32, &addF32},
-	tensor.F64:  {&scoreNarrowF64, &mixNarrowF64, &addF64},
+	tensor.F16:  {&scoreNarrowF16, &pvNarrowF16, &addF16},
+	tensor.BF16: {&scoreNarrowBF16, &pvNarrowBF16, &addBF16},
+	tensor.F32:  {&scoreNarrowF32, &pvNarrowF32, &addF32},
+	tensor.F64:  {&scoreNarrowF64, &pvNarrowF64, &addF64},
 }
 
 // computers holds the loops that see only the type that is computed in.
 var computers = [...]struct {
-	scoreWide, mixWide       *products
-	softenWide, softenNarrow *softens
-	hide                     *masks
+	scoreWide, pvWide          *products
+	softmaxWide, softmaxNarrow *softmaxes
+	boolMask                   *masks
 }{
-	tensor.F32: {&scoreWideF32, &mixWideF32, &softenWideF32, &softenNarrowF32, &hideF32},
-	tensor.F64: {&scoreWideF64, &mixWideF64, &softenWideF64, &softenNarrowF64, &hideF64},
+	tensor.F32: {&scoreWideF32, &pvWideF32, &softmaxWideF32, &softmaxNarrowF32, &boolMaskF32},
+	tensor.F64: {&scoreWideF64, &pvWideF64, &softmaxWideF64, &softmaxNarrowF64, &boolMaskF64},
 }
 
 // Computed returns the type that panels hold for a float dtype.
@@ -96,7 +96,7 @@ func Narrow(tier isa.Tier, dt tensor.DType) Kernels {
 	r, c := &readers[dt], &computers[computed]
 	return Kernels{
 		Rows: narrowRows, Lanes: shapes[tier].bytes / computed.Size(), Cache: dt, Added: dt,
-		Score: r.score[tier], Mix: r.mix[tier], Soften: c.softenNarrow[tier], Add: r.add[tier], Hide: c.hide[tier],
+		Score: r.score[tier], PV: r.pv[tier], OnlineSoftmax: c.softmaxNarrow[tier], Add: r.add[tier], BoolMask: c.boolMask[tier],
 	}
 }
 
@@ -104,6 +104,6 @@ func Narrow(tier isa.Tier, dt tensor.DType) Kernels {
 func Wide(tier isa.Tier, dt tensor.DType) Kernels {
 	k, c := Narrow(tier, dt), &computers[Computed(dt)]
 	k.Rows, k.Cache = shapes[tier].vectors*k.Lanes, Computed(dt)
-	k.Score, k.Mix, k.Soften = c.scoreWide[tier], c.mixWide[tier], c.softenWide[tier]
+	k.Score, k.PV, k.OnlineSoftmax = c.scoreWide[tier], c.pvWide[tier], c.softmaxWide[tier]
 	return k
 }

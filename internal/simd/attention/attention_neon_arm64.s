@@ -83,175 +83,175 @@ loop7:
 
 skip8:
 	WORD $0x3dc00138 // ldr q24, [x9, #0]
-	WORD $0x3dc00539 // ldr q25, [x9, #16]
-	WORD $0x3dc0093a // ldr q26, [x9, #32]
-	WORD $0x3dc00d3b // ldr q27, [x9, #48]
-	WORD $0x4d40c8dc // ld1r {v28.4s}, [x6]
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
-	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
+	WORD $0x4d40c8d9 // ld1r {v25.4s}, [x6]
+	WORD $0x4e38cf20 // fmla v0.4s, v25.4s, v24.4s
+	WORD $0x3dc0053a // ldr q26, [x9, #16]
+	WORD $0x4e3acf21 // fmla v1.4s, v25.4s, v26.4s
+	WORD $0x3dc0093b // ldr q27, [x9, #32]
+	WORD $0x4e3bcf22 // fmla v2.4s, v25.4s, v27.4s
+	WORD $0x3dc00d3c // ldr q28, [x9, #48]
+	WORD $0x4e3ccf23 // fmla v3.4s, v25.4s, v28.4s
 	ADD R5, R6, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
-	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf24 // fmla v4.4s, v25.4s, v24.4s
+	WORD $0x4e3acf25 // fmla v5.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf26 // fmla v6.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf27 // fmla v7.4s, v25.4s, v28.4s
 	ADD R7, R6, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
-	WORD $0x4d40c91c // ld1r {v28.4s}, [x8]
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf28 // fmla v8.4s, v25.4s, v24.4s
+	WORD $0x4e3acf29 // fmla v9.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2a // fmla v10.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2b // fmla v11.4s, v25.4s, v28.4s
+	WORD $0x4d40c919 // ld1r {v25.4s}, [x8]
+	WORD $0x4e38cf2c // fmla v12.4s, v25.4s, v24.4s
+	WORD $0x4e3acf2d // fmla v13.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2e // fmla v14.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2f // fmla v15.4s, v25.4s, v28.4s
 	ADD R5, R8, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
-	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf30 // fmla v16.4s, v25.4s, v24.4s
+	WORD $0x4e3acf31 // fmla v17.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf32 // fmla v18.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf33 // fmla v19.4s, v25.4s, v28.4s
 	ADD R7, R8, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
-	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
-	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0x4e3acf35 // fmla v21.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf36 // fmla v22.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf37 // fmla v23.4s, v25.4s, v28.4s
 	WORD $0x3dc01138 // ldr q24, [x9, #64]
-	WORD $0x3dc01539 // ldr q25, [x9, #80]
-	WORD $0x3dc0193a // ldr q26, [x9, #96]
-	WORD $0x3dc01d3b // ldr q27, [x9, #112]
 	ADD $4, R6, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
-	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf20 // fmla v0.4s, v25.4s, v24.4s
+	WORD $0x3dc0153a // ldr q26, [x9, #80]
+	WORD $0x4e3acf21 // fmla v1.4s, v25.4s, v26.4s
+	WORD $0x3dc0193b // ldr q27, [x9, #96]
+	WORD $0x4e3bcf22 // fmla v2.4s, v25.4s, v27.4s
+	WORD $0x3dc01d3c // ldr q28, [x9, #112]
+	WORD $0x4e3ccf23 // fmla v3.4s, v25.4s, v28.4s
 	ADD R5, R6, R11
 	ADD $4, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
-	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf24 // fmla v4.4s, v25.4s, v24.4s
+	WORD $0x4e3acf25 // fmla v5.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf26 // fmla v6.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf27 // fmla v7.4s, v25.4s, v28.4s
 	ADD R7, R6, R11
 	ADD $4, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf28 // fmla v8.4s, v25.4s, v24.4s
+	WORD $0x4e3acf29 // fmla v9.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2a // fmla v10.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2b // fmla v11.4s, v25.4s, v28.4s
 	ADD $4, R8, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf2c // fmla v12.4s, v25.4s, v24.4s
+	WORD $0x4e3acf2d // fmla v13.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2e // fmla v14.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2f // fmla v15.4s, v25.4s, v28.4s
 	ADD R5, R8, R11
 	ADD $4, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
-	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf30 // fmla v16.4s, v25.4s, v24.4s
+	WORD $0x4e3acf31 // fmla v17.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf32 // fmla v18.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf33 // fmla v19.4s, v25.4s, v28.4s
 	ADD R7, R8, R11
 	ADD $4, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
-	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
-	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0x4e3acf35 // fmla v21.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf36 // fmla v22.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf37 // fmla v23.4s, v25.4s, v28.4s
 	WORD $0x3dc02138 // ldr q24, [x9, #128]
-	WORD $0x3dc02539 // ldr q25, [x9, #144]
-	WORD $0x3dc0293a // ldr q26, [x9, #160]
-	WORD $0x3dc02d3b // ldr q27, [x9, #176]
 	ADD $8, R6, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
-	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf20 // fmla v0.4s, v25.4s, v24.4s
+	WORD $0x3dc0253a // ldr q26, [x9, #144]
+	WORD $0x4e3acf21 // fmla v1.4s, v25.4s, v26.4s
+	WORD $0x3dc0293b // ldr q27, [x9, #160]
+	WORD $0x4e3bcf22 // fmla v2.4s, v25.4s, v27.4s
+	WORD $0x3dc02d3c // ldr q28, [x9, #176]
+	WORD $0x4e3ccf23 // fmla v3.4s, v25.4s, v28.4s
 	ADD R5, R6, R11
 	ADD $8, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
-	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf24 // fmla v4.4s, v25.4s, v24.4s
+	WORD $0x4e3acf25 // fmla v5.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf26 // fmla v6.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf27 // fmla v7.4s, v25.4s, v28.4s
 	ADD R7, R6, R11
 	ADD $8, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf28 // fmla v8.4s, v25.4s, v24.4s
+	WORD $0x4e3acf29 // fmla v9.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2a // fmla v10.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2b // fmla v11.4s, v25.4s, v28.4s
 	ADD $8, R8, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf2c // fmla v12.4s, v25.4s, v24.4s
+	WORD $0x4e3acf2d // fmla v13.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2e // fmla v14.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2f // fmla v15.4s, v25.4s, v28.4s
 	ADD R5, R8, R11
 	ADD $8, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
-	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf30 // fmla v16.4s, v25.4s, v24.4s
+	WORD $0x4e3acf31 // fmla v17.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf32 // fmla v18.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf33 // fmla v19.4s, v25.4s, v28.4s
 	ADD R7, R8, R11
 	ADD $8, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
-	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
-	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0x4e3acf35 // fmla v21.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf36 // fmla v22.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf37 // fmla v23.4s, v25.4s, v28.4s
 	WORD $0x3dc03138 // ldr q24, [x9, #192]
-	WORD $0x3dc03539 // ldr q25, [x9, #208]
-	WORD $0x3dc0393a // ldr q26, [x9, #224]
-	WORD $0x3dc03d3b // ldr q27, [x9, #240]
 	ADD $12, R6, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
-	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf20 // fmla v0.4s, v25.4s, v24.4s
+	WORD $0x3dc0353a // ldr q26, [x9, #208]
+	WORD $0x4e3acf21 // fmla v1.4s, v25.4s, v26.4s
+	WORD $0x3dc0393b // ldr q27, [x9, #224]
+	WORD $0x4e3bcf22 // fmla v2.4s, v25.4s, v27.4s
+	WORD $0x3dc03d3c // ldr q28, [x9, #240]
+	WORD $0x4e3ccf23 // fmla v3.4s, v25.4s, v28.4s
 	ADD R5, R6, R11
 	ADD $12, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
-	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf24 // fmla v4.4s, v25.4s, v24.4s
+	WORD $0x4e3acf25 // fmla v5.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf26 // fmla v6.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf27 // fmla v7.4s, v25.4s, v28.4s
 	ADD R7, R6, R11
 	ADD $12, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf28 // fmla v8.4s, v25.4s, v24.4s
+	WORD $0x4e3acf29 // fmla v9.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2a // fmla v10.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2b // fmla v11.4s, v25.4s, v28.4s
 	ADD $12, R8, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf2c // fmla v12.4s, v25.4s, v24.4s
+	WORD $0x4e3acf2d // fmla v13.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2e // fmla v14.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2f // fmla v15.4s, v25.4s, v28.4s
 	ADD R5, R8, R11
 	ADD $12, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
-	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf30 // fmla v16.4s, v25.4s, v24.4s
+	WORD $0x4e3acf31 // fmla v17.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf32 // fmla v18.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf33 // fmla v19.4s, v25.4s, v28.4s
 	ADD R7, R8, R11
 	ADD $12, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
-	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
-	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0x4e3acf35 // fmla v21.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf36 // fmla v22.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf37 // fmla v23.4s, v25.4s, v28.4s
 	ADD $16, R6
 	ADD $16, R8
 	ADD $256, R9
@@ -265,43 +265,43 @@ skip6:
 
 loop10:
 	WORD $0x3dc00138 // ldr q24, [x9, #0]
-	WORD $0x3dc00539 // ldr q25, [x9, #16]
-	WORD $0x3dc0093a // ldr q26, [x9, #32]
-	WORD $0x3dc00d3b // ldr q27, [x9, #48]
-	WORD $0x4d40c8dc // ld1r {v28.4s}, [x6]
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
-	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
+	WORD $0x4d40c8d9 // ld1r {v25.4s}, [x6]
+	WORD $0x4e38cf20 // fmla v0.4s, v25.4s, v24.4s
+	WORD $0x3dc0053a // ldr q26, [x9, #16]
+	WORD $0x4e3acf21 // fmla v1.4s, v25.4s, v26.4s
+	WORD $0x3dc0093b // ldr q27, [x9, #32]
+	WORD $0x4e3bcf22 // fmla v2.4s, v25.4s, v27.4s
+	WORD $0x3dc00d3c // ldr q28, [x9, #48]
+	WORD $0x4e3ccf23 // fmla v3.4s, v25.4s, v28.4s
 	ADD R5, R6, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
-	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf24 // fmla v4.4s, v25.4s, v24.4s
+	WORD $0x4e3acf25 // fmla v5.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf26 // fmla v6.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf27 // fmla v7.4s, v25.4s, v28.4s
 	ADD R7, R6, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
-	WORD $0x4d40c91c // ld1r {v28.4s}, [x8]
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf28 // fmla v8.4s, v25.4s, v24.4s
+	WORD $0x4e3acf29 // fmla v9.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2a // fmla v10.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2b // fmla v11.4s, v25.4s, v28.4s
+	WORD $0x4d40c919 // ld1r {v25.4s}, [x8]
+	WORD $0x4e38cf2c // fmla v12.4s, v25.4s, v24.4s
+	WORD $0x4e3acf2d // fmla v13.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2e // fmla v14.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2f // fmla v15.4s, v25.4s, v28.4s
 	ADD R5, R8, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
-	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf30 // fmla v16.4s, v25.4s, v24.4s
+	WORD $0x4e3acf31 // fmla v17.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf32 // fmla v18.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf33 // fmla v19.4s, v25.4s, v28.4s
 	ADD R7, R8, R11
-	WORD $0x4d40c97c // ld1r {v28.4s}, [x11]
-	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
-	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
-	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
+	WORD $0x4d40c979 // ld1r {v25.4s}, [x11]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0x4e3acf35 // fmla v21.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf36 // fmla v22.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf37 // fmla v23.4s, v25.4s, v28.4s
 	ADD $4, R6
 	ADD $4, R8
 	ADD $64, R9
@@ -395,121 +395,121 @@ loop14:
 
 skip15:
 	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	WORD $0x4d40c8b4 // ld1r {v20.4s}, [x5]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	WORD $0x4d40c8b1 // ld1r {v17.4s}, [x5]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	WORD $0x3dc00512 // ldr q18, [x8, #16]
+	WORD $0x4e32ce21 // fmla v1.4s, v17.4s, v18.4s
+	WORD $0x3dc00913 // ldr q19, [x8, #32]
+	WORD $0x4e33ce22 // fmla v2.4s, v17.4s, v19.4s
+	WORD $0x3dc00d14 // ldr q20, [x8, #48]
+	WORD $0x4e34ce23 // fmla v3.4s, v17.4s, v20.4s
 	ADD R4, R5, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e32ce25 // fmla v5.4s, v17.4s, v18.4s
+	WORD $0x4e33ce26 // fmla v6.4s, v17.4s, v19.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	ADD R6, R5, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	WORD $0x4d40c8f4 // ld1r {v20.4s}, [x7]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
+	WORD $0x4e32ce29 // fmla v9.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2a // fmla v10.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2b // fmla v11.4s, v17.4s, v20.4s
+	WORD $0x4d40c8f1 // ld1r {v17.4s}, [x7]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0x4e32ce2d // fmla v13.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2e // fmla v14.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2f // fmla v15.4s, v17.4s, v20.4s
 	WORD $0x3dc01110 // ldr q16, [x8, #64]
-	WORD $0x3dc01511 // ldr q17, [x8, #80]
-	WORD $0x3dc01912 // ldr q18, [x8, #96]
-	WORD $0x3dc01d13 // ldr q19, [x8, #112]
 	ADD $4, R5, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	WORD $0x3dc01512 // ldr q18, [x8, #80]
+	WORD $0x4e32ce21 // fmla v1.4s, v17.4s, v18.4s
+	WORD $0x3dc01913 // ldr q19, [x8, #96]
+	WORD $0x4e33ce22 // fmla v2.4s, v17.4s, v19.4s
+	WORD $0x3dc01d14 // ldr q20, [x8, #112]
+	WORD $0x4e34ce23 // fmla v3.4s, v17.4s, v20.4s
 	ADD R4, R5, R10
 	ADD $4, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e32ce25 // fmla v5.4s, v17.4s, v18.4s
+	WORD $0x4e33ce26 // fmla v6.4s, v17.4s, v19.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	ADD R6, R5, R10
 	ADD $4, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
+	WORD $0x4e32ce29 // fmla v9.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2a // fmla v10.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2b // fmla v11.4s, v17.4s, v20.4s
 	ADD $4, R7, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0x4e32ce2d // fmla v13.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2e // fmla v14.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2f // fmla v15.4s, v17.4s, v20.4s
 	WORD $0x3dc02110 // ldr q16, [x8, #128]
-	WORD $0x3dc02511 // ldr q17, [x8, #144]
-	WORD $0x3dc02912 // ldr q18, [x8, #160]
-	WORD $0x3dc02d13 // ldr q19, [x8, #176]
 	ADD $8, R5, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	WORD $0x3dc02512 // ldr q18, [x8, #144]
+	WORD $0x4e32ce21 // fmla v1.4s, v17.4s, v18.4s
+	WORD $0x3dc02913 // ldr q19, [x8, #160]
+	WORD $0x4e33ce22 // fmla v2.4s, v17.4s, v19.4s
+	WORD $0x3dc02d14 // ldr q20, [x8, #176]
+	WORD $0x4e34ce23 // fmla v3.4s, v17.4s, v20.4s
 	ADD R4, R5, R10
 	ADD $8, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e32ce25 // fmla v5.4s, v17.4s, v18.4s
+	WORD $0x4e33ce26 // fmla v6.4s, v17.4s, v19.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	ADD R6, R5, R10
 	ADD $8, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
+	WORD $0x4e32ce29 // fmla v9.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2a // fmla v10.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2b // fmla v11.4s, v17.4s, v20.4s
 	ADD $8, R7, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0x4e32ce2d // fmla v13.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2e // fmla v14.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2f // fmla v15.4s, v17.4s, v20.4s
 	WORD $0x3dc03110 // ldr q16, [x8, #192]
-	WORD $0x3dc03511 // ldr q17, [x8, #208]
-	WORD $0x3dc03912 // ldr q18, [x8, #224]
-	WORD $0x3dc03d13 // ldr q19, [x8, #240]
 	ADD $12, R5, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	WORD $0x3dc03512 // ldr q18, [x8, #208]
+	WORD $0x4e32ce21 // fmla v1.4s, v17.4s, v18.4s
+	WORD $0x3dc03913 // ldr q19, [x8, #224]
+	WORD $0x4e33ce22 // fmla v2.4s, v17.4s, v19.4s
+	WORD $0x3dc03d14 // ldr q20, [x8, #240]
+	WORD $0x4e34ce23 // fmla v3.4s, v17.4s, v20.4s
 	ADD R4, R5, R10
 	ADD $12, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e32ce25 // fmla v5.4s, v17.4s, v18.4s
+	WORD $0x4e33ce26 // fmla v6.4s, v17.4s, v19.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	ADD R6, R5, R10
 	ADD $12, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
+	WORD $0x4e32ce29 // fmla v9.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2a // fmla v10.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2b // fmla v11.4s, v17.4s, v20.4s
 	ADD $12, R7, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0x4e32ce2d // fmla v13.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2e // fmla v14.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2f // fmla v15.4s, v17.4s, v20.4s
 	ADD $16, R5
 	ADD $16, R7
 	ADD $256, R8
@@ -523,31 +523,31 @@ skip13:
 
 loop17:
 	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	WORD $0x4d40c8b4 // ld1r {v20.4s}, [x5]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	WORD $0x4d40c8b1 // ld1r {v17.4s}, [x5]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	WORD $0x3dc00512 // ldr q18, [x8, #16]
+	WORD $0x4e32ce21 // fmla v1.4s, v17.4s, v18.4s
+	WORD $0x3dc00913 // ldr q19, [x8, #32]
+	WORD $0x4e33ce22 // fmla v2.4s, v17.4s, v19.4s
+	WORD $0x3dc00d14 // ldr q20, [x8, #48]
+	WORD $0x4e34ce23 // fmla v3.4s, v17.4s, v20.4s
 	ADD R4, R5, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e32ce25 // fmla v5.4s, v17.4s, v18.4s
+	WORD $0x4e33ce26 // fmla v6.4s, v17.4s, v19.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	ADD R6, R5, R10
-	WORD $0x4d40c954 // ld1r {v20.4s}, [x10]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	WORD $0x4d40c8f4 // ld1r {v20.4s}, [x7]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	WORD $0x4d40c951 // ld1r {v17.4s}, [x10]
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
+	WORD $0x4e32ce29 // fmla v9.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2a // fmla v10.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2b // fmla v11.4s, v17.4s, v20.4s
+	WORD $0x4d40c8f1 // ld1r {v17.4s}, [x7]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0x4e32ce2d // fmla v13.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2e // fmla v14.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2f // fmla v15.4s, v17.4s, v20.4s
 	ADD $4, R5
 	ADD $4, R7
 	ADD $64, R8
@@ -613,71 +613,71 @@ loop21:
 
 skip22:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x4d40c8ac // ld1r {v12.4s}, [x5]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4d40c8a9 // ld1r {v9.4s}, [x5]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
 	ADD R4, R5, R8
-	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x3dc004c8 // ldr q8, [x6, #16]
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	WORD $0x3dc008c8 // ldr q8, [x6, #32]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
 	WORD $0x3dc010c8 // ldr q8, [x6, #64]
-	WORD $0x3dc014c9 // ldr q9, [x6, #80]
-	WORD $0x3dc018ca // ldr q10, [x6, #96]
-	WORD $0x3dc01ccb // ldr q11, [x6, #112]
 	ADD $4, R5, R8
-	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
 	ADD R4, R5, R8
 	ADD $4, R8
-	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x3dc014c8 // ldr q8, [x6, #80]
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	WORD $0x3dc018c8 // ldr q8, [x6, #96]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	WORD $0x3dc01cc8 // ldr q8, [x6, #112]
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
 	WORD $0x3dc020c8 // ldr q8, [x6, #128]
-	WORD $0x3dc024c9 // ldr q9, [x6, #144]
-	WORD $0x3dc028ca // ldr q10, [x6, #160]
-	WORD $0x3dc02ccb // ldr q11, [x6, #176]
 	ADD $8, R5, R8
-	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
 	ADD R4, R5, R8
 	ADD $8, R8
-	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x3dc024c8 // ldr q8, [x6, #144]
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	WORD $0x3dc028c8 // ldr q8, [x6, #160]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	WORD $0x3dc02cc8 // ldr q8, [x6, #176]
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
 	WORD $0x3dc030c8 // ldr q8, [x6, #192]
-	WORD $0x3dc034c9 // ldr q9, [x6, #208]
-	WORD $0x3dc038ca // ldr q10, [x6, #224]
-	WORD $0x3dc03ccb // ldr q11, [x6, #240]
 	ADD $12, R5, R8
-	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
 	ADD R4, R5, R8
 	ADD $12, R8
-	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x3dc034c8 // ldr q8, [x6, #208]
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	WORD $0x3dc038c8 // ldr q8, [x6, #224]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	WORD $0x3dc03cc8 // ldr q8, [x6, #240]
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
 	ADD $16, R5
 	ADD $256, R6
 	SUB $4, R7
@@ -690,20 +690,20 @@ skip20:
 
 loop24:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x4d40c8ac // ld1r {v12.4s}, [x5]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4d40c8a9 // ld1r {v9.4s}, [x5]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
 	ADD R4, R5, R8
-	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x3dc004c8 // ldr q8, [x6, #16]
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	WORD $0x3dc008c8 // ldr q8, [x6, #32]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
 	ADD $4, R5
 	ADD $64, R6
 	SUB $1, R7
@@ -752,45 +752,45 @@ loop28:
 	PRFM (R7), PLDL1KEEP
 
 skip29:
-	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
-	WORD $0x3dc00085 // ldr q5, [x4, #0]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0x3dc00485 // ldr q5, [x4, #16]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0x3dc00885 // ldr q5, [x4, #32]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc00c85 // ldr q5, [x4, #48]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4d40c8a5 // ld1r {v5.4s}, [x5]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x3dc00c84 // ldr q4, [x4, #48]
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	WORD $0x3dc01084 // ldr q4, [x4, #64]
 	ADD $4, R5, R7
-	WORD $0x4d40c8e4 // ld1r {v4.4s}, [x7]
-	WORD $0x3dc01085 // ldr q5, [x4, #64]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0x3dc01485 // ldr q5, [x4, #80]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0x3dc01885 // ldr q5, [x4, #96]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc01c85 // ldr q5, [x4, #112]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x4d40c8e5 // ld1r {v5.4s}, [x7]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc01484 // ldr q4, [x4, #80]
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0x3dc01884 // ldr q4, [x4, #96]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x3dc01c84 // ldr q4, [x4, #112]
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	WORD $0x3dc02084 // ldr q4, [x4, #128]
 	ADD $8, R5, R7
-	WORD $0x4d40c8e4 // ld1r {v4.4s}, [x7]
-	WORD $0x3dc02085 // ldr q5, [x4, #128]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0x3dc02485 // ldr q5, [x4, #144]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0x3dc02885 // ldr q5, [x4, #160]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc02c85 // ldr q5, [x4, #176]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x4d40c8e5 // ld1r {v5.4s}, [x7]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc02484 // ldr q4, [x4, #144]
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0x3dc02884 // ldr q4, [x4, #160]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x3dc02c84 // ldr q4, [x4, #176]
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	WORD $0x3dc03084 // ldr q4, [x4, #192]
 	ADD $12, R5, R7
-	WORD $0x4d40c8e4 // ld1r {v4.4s}, [x7]
-	WORD $0x3dc03085 // ldr q5, [x4, #192]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0x3dc03485 // ldr q5, [x4, #208]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0x3dc03885 // ldr q5, [x4, #224]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc03c85 // ldr q5, [x4, #240]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x4d40c8e5 // ld1r {v5.4s}, [x7]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc03484 // ldr q4, [x4, #208]
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0x3dc03884 // ldr q4, [x4, #224]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x3dc03c84 // ldr q4, [x4, #240]
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	ADD $16, R5
 	ADD $256, R4
 	SUB $4, R6
@@ -802,15 +802,15 @@ skip27:
 	BLT skip30
 
 loop31:
-	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
-	WORD $0x3dc00085 // ldr q5, [x4, #0]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0x3dc00485 // ldr q5, [x4, #16]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0x3dc00885 // ldr q5, [x4, #32]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc00c85 // ldr q5, [x4, #48]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4d40c8a5 // ld1r {v5.4s}, [x5]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x3dc00c84 // ldr q4, [x4, #48]
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	ADD $4, R5
 	ADD $64, R4
 	SUB $1, R6
@@ -901,147 +901,147 @@ loop38:
 
 skip39:
 	WORD $0x3dc00132 // ldr q18, [x9, #0]
-	WORD $0x3dc00533 // ldr q19, [x9, #16]
-	WORD $0x3dc00934 // ldr q20, [x9, #32]
-	WORD $0x4d40c8d5 // ld1r {v21.4s}, [x6]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
+	WORD $0x4d40c8d3 // ld1r {v19.4s}, [x6]
+	WORD $0x4e32ce60 // fmla v0.4s, v19.4s, v18.4s
+	WORD $0x3dc00534 // ldr q20, [x9, #16]
+	WORD $0x4e34ce61 // fmla v1.4s, v19.4s, v20.4s
+	WORD $0x3dc00935 // ldr q21, [x9, #32]
+	WORD $0x4e35ce62 // fmla v2.4s, v19.4s, v21.4s
 	ADD R5, R6, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce63 // fmla v3.4s, v19.4s, v18.4s
+	WORD $0x4e34ce64 // fmla v4.4s, v19.4s, v20.4s
+	WORD $0x4e35ce65 // fmla v5.4s, v19.4s, v21.4s
 	ADD R7, R6, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
-	WORD $0x4d40c915 // ld1r {v21.4s}, [x8]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4d40c913 // ld1r {v19.4s}, [x8]
+	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6b // fmla v11.4s, v19.4s, v21.4s
 	ADD R5, R8, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce6c // fmla v12.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6e // fmla v14.4s, v19.4s, v21.4s
 	ADD R7, R8, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce6f // fmla v15.4s, v19.4s, v18.4s
+	WORD $0x4e34ce70 // fmla v16.4s, v19.4s, v20.4s
+	WORD $0x4e35ce71 // fmla v17.4s, v19.4s, v21.4s
 	WORD $0x3dc00d32 // ldr q18, [x9, #48]
-	WORD $0x3dc01133 // ldr q19, [x9, #64]
-	WORD $0x3dc01534 // ldr q20, [x9, #80]
 	ADD $4, R6, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce60 // fmla v0.4s, v19.4s, v18.4s
+	WORD $0x3dc01134 // ldr q20, [x9, #64]
+	WORD $0x4e34ce61 // fmla v1.4s, v19.4s, v20.4s
+	WORD $0x3dc01535 // ldr q21, [x9, #80]
+	WORD $0x4e35ce62 // fmla v2.4s, v19.4s, v21.4s
 	ADD R5, R6, R11
 	ADD $4, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce63 // fmla v3.4s, v19.4s, v18.4s
+	WORD $0x4e34ce64 // fmla v4.4s, v19.4s, v20.4s
+	WORD $0x4e35ce65 // fmla v5.4s, v19.4s, v21.4s
 	ADD R7, R6, R11
 	ADD $4, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
 	ADD $4, R8, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6b // fmla v11.4s, v19.4s, v21.4s
 	ADD R5, R8, R11
 	ADD $4, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce6c // fmla v12.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6e // fmla v14.4s, v19.4s, v21.4s
 	ADD R7, R8, R11
 	ADD $4, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce6f // fmla v15.4s, v19.4s, v18.4s
+	WORD $0x4e34ce70 // fmla v16.4s, v19.4s, v20.4s
+	WORD $0x4e35ce71 // fmla v17.4s, v19.4s, v21.4s
 	WORD $0x3dc01932 // ldr q18, [x9, #96]
-	WORD $0x3dc01d33 // ldr q19, [x9, #112]
-	WORD $0x3dc02134 // ldr q20, [x9, #128]
 	ADD $8, R6, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce60 // fmla v0.4s, v19.4s, v18.4s
+	WORD $0x3dc01d34 // ldr q20, [x9, #112]
+	WORD $0x4e34ce61 // fmla v1.4s, v19.4s, v20.4s
+	WORD $0x3dc02135 // ldr q21, [x9, #128]
+	WORD $0x4e35ce62 // fmla v2.4s, v19.4s, v21.4s
 	ADD R5, R6, R11
 	ADD $8, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce63 // fmla v3.4s, v19.4s, v18.4s
+	WORD $0x4e34ce64 // fmla v4.4s, v19.4s, v20.4s
+	WORD $0x4e35ce65 // fmla v5.4s, v19.4s, v21.4s
 	ADD R7, R6, R11
 	ADD $8, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
 	ADD $8, R8, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6b // fmla v11.4s, v19.4s, v21.4s
 	ADD R5, R8, R11
 	ADD $8, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce6c // fmla v12.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6e // fmla v14.4s, v19.4s, v21.4s
 	ADD R7, R8, R11
 	ADD $8, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce6f // fmla v15.4s, v19.4s, v18.4s
+	WORD $0x4e34ce70 // fmla v16.4s, v19.4s, v20.4s
+	WORD $0x4e35ce71 // fmla v17.4s, v19.4s, v21.4s
 	WORD $0x3dc02532 // ldr q18, [x9, #144]
-	WORD $0x3dc02933 // ldr q19, [x9, #160]
-	WORD $0x3dc02d34 // ldr q20, [x9, #176]
 	ADD $12, R6, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce60 // fmla v0.4s, v19.4s, v18.4s
+	WORD $0x3dc02934 // ldr q20, [x9, #160]
+	WORD $0x4e34ce61 // fmla v1.4s, v19.4s, v20.4s
+	WORD $0x3dc02d35 // ldr q21, [x9, #176]
+	WORD $0x4e35ce62 // fmla v2.4s, v19.4s, v21.4s
 	ADD R5, R6, R11
 	ADD $12, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce63 // fmla v3.4s, v19.4s, v18.4s
+	WORD $0x4e34ce64 // fmla v4.4s, v19.4s, v20.4s
+	WORD $0x4e35ce65 // fmla v5.4s, v19.4s, v21.4s
 	ADD R7, R6, R11
 	ADD $12, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
 	ADD $12, R8, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6b // fmla v11.4s, v19.4s, v21.4s
 	ADD R5, R8, R11
 	ADD $12, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce6c // fmla v12.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6e // fmla v14.4s, v19.4s, v21.4s
 	ADD R7, R8, R11
 	ADD $12, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce6f // fmla v15.4s, v19.4s, v18.4s
+	WORD $0x4e34ce70 // fmla v16.4s, v19.4s, v20.4s
+	WORD $0x4e35ce71 // fmla v17.4s, v19.4s, v21.4s
 	ADD $16, R6
 	ADD $16, R8
 	ADD $192, R9
@@ -1055,36 +1055,36 @@ skip37:
 
 loop41:
 	WORD $0x3dc00132 // ldr q18, [x9, #0]
-	WORD $0x3dc00533 // ldr q19, [x9, #16]
-	WORD $0x3dc00934 // ldr q20, [x9, #32]
-	WORD $0x4d40c8d5 // ld1r {v21.4s}, [x6]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
+	WORD $0x4d40c8d3 // ld1r {v19.4s}, [x6]
+	WORD $0x4e32ce60 // fmla v0.4s, v19.4s, v18.4s
+	WORD $0x3dc00534 // ldr q20, [x9, #16]
+	WORD $0x4e34ce61 // fmla v1.4s, v19.4s, v20.4s
+	WORD $0x3dc00935 // ldr q21, [x9, #32]
+	WORD $0x4e35ce62 // fmla v2.4s, v19.4s, v21.4s
 	ADD R5, R6, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce63 // fmla v3.4s, v19.4s, v18.4s
+	WORD $0x4e34ce64 // fmla v4.4s, v19.4s, v20.4s
+	WORD $0x4e35ce65 // fmla v5.4s, v19.4s, v21.4s
 	ADD R7, R6, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
-	WORD $0x4d40c915 // ld1r {v21.4s}, [x8]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4d40c913 // ld1r {v19.4s}, [x8]
+	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6b // fmla v11.4s, v19.4s, v21.4s
 	ADD R5, R8, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce6c // fmla v12.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6e // fmla v14.4s, v19.4s, v21.4s
 	ADD R7, R8, R11
-	WORD $0x4d40c975 // ld1r {v21.4s}, [x11]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
+	WORD $0x4d40c973 // ld1r {v19.4s}, [x11]
+	WORD $0x4e32ce6f // fmla v15.4s, v19.4s, v18.4s
+	WORD $0x4e34ce70 // fmla v16.4s, v19.4s, v20.4s
+	WORD $0x4e35ce71 // fmla v17.4s, v19.4s, v21.4s
 	ADD $4, R6
 	ADD $4, R8
 	ADD $48, R9
@@ -1168,101 +1168,101 @@ loop45:
 
 skip46:
 	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	WORD $0x4d40c8af // ld1r {v15.4s}, [x5]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	WORD $0x4d40c8ad // ld1r {v13.4s}, [x5]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc0050e // ldr q14, [x8, #16]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
+	WORD $0x3dc0090f // ldr q15, [x8, #32]
+	WORD $0x4e2fcda2 // fmla v2.4s, v13.4s, v15.4s
 	ADD R4, R5, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
+	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda4 // fmla v4.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	ADD R6, R5, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
-	WORD $0x4d40c8ef // ld1r {v15.4s}, [x7]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
+	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda8 // fmla v8.4s, v13.4s, v15.4s
+	WORD $0x4d40c8ed // ld1r {v13.4s}, [x7]
+	WORD $0x4e2ccda9 // fmla v9.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdaa // fmla v10.4s, v13.4s, v14.4s
+	WORD $0x4e2fcdab // fmla v11.4s, v13.4s, v15.4s
 	WORD $0x3dc00d0c // ldr q12, [x8, #48]
-	WORD $0x3dc0110d // ldr q13, [x8, #64]
-	WORD $0x3dc0150e // ldr q14, [x8, #80]
 	ADD $4, R5, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc0110e // ldr q14, [x8, #64]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
+	WORD $0x3dc0150f // ldr q15, [x8, #80]
+	WORD $0x4e2fcda2 // fmla v2.4s, v13.4s, v15.4s
 	ADD R4, R5, R10
 	ADD $4, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
+	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda4 // fmla v4.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	ADD R6, R5, R10
 	ADD $4, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
+	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda8 // fmla v8.4s, v13.4s, v15.4s
 	ADD $4, R7, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
+	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
+	WORD $0x4e2ccda9 // fmla v9.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdaa // fmla v10.4s, v13.4s, v14.4s
+	WORD $0x4e2fcdab // fmla v11.4s, v13.4s, v15.4s
 	WORD $0x3dc0190c // ldr q12, [x8, #96]
-	WORD $0x3dc01d0d // ldr q13, [x8, #112]
-	WORD $0x3dc0210e // ldr q14, [x8, #128]
 	ADD $8, R5, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc01d0e // ldr q14, [x8, #112]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
+	WORD $0x3dc0210f // ldr q15, [x8, #128]
+	WORD $0x4e2fcda2 // fmla v2.4s, v13.4s, v15.4s
 	ADD R4, R5, R10
 	ADD $8, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
+	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda4 // fmla v4.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	ADD R6, R5, R10
 	ADD $8, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
+	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda8 // fmla v8.4s, v13.4s, v15.4s
 	ADD $8, R7, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
+	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
+	WORD $0x4e2ccda9 // fmla v9.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdaa // fmla v10.4s, v13.4s, v14.4s
+	WORD $0x4e2fcdab // fmla v11.4s, v13.4s, v15.4s
 	WORD $0x3dc0250c // ldr q12, [x8, #144]
-	WORD $0x3dc0290d // ldr q13, [x8, #160]
-	WORD $0x3dc02d0e // ldr q14, [x8, #176]
 	ADD $12, R5, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc0290e // ldr q14, [x8, #160]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
+	WORD $0x3dc02d0f // ldr q15, [x8, #176]
+	WORD $0x4e2fcda2 // fmla v2.4s, v13.4s, v15.4s
 	ADD R4, R5, R10
 	ADD $12, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
+	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda4 // fmla v4.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	ADD R6, R5, R10
 	ADD $12, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
+	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda8 // fmla v8.4s, v13.4s, v15.4s
 	ADD $12, R7, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
+	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
+	WORD $0x4e2ccda9 // fmla v9.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdaa // fmla v10.4s, v13.4s, v14.4s
+	WORD $0x4e2fcdab // fmla v11.4s, v13.4s, v15.4s
 	ADD $16, R5
 	ADD $16, R7
 	ADD $192, R8
@@ -1276,26 +1276,26 @@ skip44:
 
 loop48:
 	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	WORD $0x4d40c8af // ld1r {v15.4s}, [x5]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	WORD $0x4d40c8ad // ld1r {v13.4s}, [x5]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc0050e // ldr q14, [x8, #16]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
+	WORD $0x3dc0090f // ldr q15, [x8, #32]
+	WORD $0x4e2fcda2 // fmla v2.4s, v13.4s, v15.4s
 	ADD R4, R5, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
+	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda4 // fmla v4.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	ADD R6, R5, R10
-	WORD $0x4d40c94f // ld1r {v15.4s}, [x10]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
-	WORD $0x4d40c8ef // ld1r {v15.4s}, [x7]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
+	WORD $0x4d40c94d // ld1r {v13.4s}, [x10]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda8 // fmla v8.4s, v13.4s, v15.4s
+	WORD $0x4d40c8ed // ld1r {v13.4s}, [x7]
+	WORD $0x4e2ccda9 // fmla v9.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdaa // fmla v10.4s, v13.4s, v14.4s
+	WORD $0x4e2fcdab // fmla v11.4s, v13.4s, v15.4s
 	ADD $4, R5
 	ADD $4, R7
 	ADD $48, R8
@@ -1355,59 +1355,59 @@ loop52:
 
 skip53:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x4d40c8a9 // ld1r {v9.4s}, [x5]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4d40c8a7 // ld1r {v7.4s}, [x5]
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
 	ADD R4, R5, R8
-	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
+	WORD $0x4e26cd03 // fmla v3.4s, v8.4s, v6.4s
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
+	WORD $0x3dc008c6 // ldr q6, [x6, #32]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x4e26cd05 // fmla v5.4s, v8.4s, v6.4s
 	WORD $0x3dc00cc6 // ldr q6, [x6, #48]
-	WORD $0x3dc010c7 // ldr q7, [x6, #64]
-	WORD $0x3dc014c8 // ldr q8, [x6, #80]
 	ADD $4, R5, R8
-	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4d40c907 // ld1r {v7.4s}, [x8]
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
 	ADD R4, R5, R8
 	ADD $4, R8
-	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
+	WORD $0x4e26cd03 // fmla v3.4s, v8.4s, v6.4s
+	WORD $0x3dc010c6 // ldr q6, [x6, #64]
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
+	WORD $0x3dc014c6 // ldr q6, [x6, #80]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x4e26cd05 // fmla v5.4s, v8.4s, v6.4s
 	WORD $0x3dc018c6 // ldr q6, [x6, #96]
-	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
-	WORD $0x3dc020c8 // ldr q8, [x6, #128]
 	ADD $8, R5, R8
-	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4d40c907 // ld1r {v7.4s}, [x8]
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
 	ADD R4, R5, R8
 	ADD $8, R8
-	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
+	WORD $0x4e26cd03 // fmla v3.4s, v8.4s, v6.4s
+	WORD $0x3dc01cc6 // ldr q6, [x6, #112]
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
+	WORD $0x3dc020c6 // ldr q6, [x6, #128]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x4e26cd05 // fmla v5.4s, v8.4s, v6.4s
 	WORD $0x3dc024c6 // ldr q6, [x6, #144]
-	WORD $0x3dc028c7 // ldr q7, [x6, #160]
-	WORD $0x3dc02cc8 // ldr q8, [x6, #176]
 	ADD $12, R5, R8
-	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4d40c907 // ld1r {v7.4s}, [x8]
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
 	ADD R4, R5, R8
 	ADD $12, R8
-	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
+	WORD $0x4e26cd03 // fmla v3.4s, v8.4s, v6.4s
+	WORD $0x3dc028c6 // ldr q6, [x6, #160]
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
+	WORD $0x3dc02cc6 // ldr q6, [x6, #176]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x4e26cd05 // fmla v5.4s, v8.4s, v6.4s
 	ADD $16, R5
 	ADD $192, R6
 	SUB $4, R7
@@ -1420,17 +1420,17 @@ skip51:
 
 loop55:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x4d40c8a9 // ld1r {v9.4s}, [x5]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4d40c8a7 // ld1r {v7.4s}, [x5]
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
 	ADD R4, R5, R8
-	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
+	WORD $0x4e26cd03 // fmla v3.4s, v8.4s, v6.4s
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
+	WORD $0x3dc008c6 // ldr q6, [x6, #32]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x4e26cd05 // fmla v5.4s, v8.4s, v6.4s
 	ADD $4, R5
 	ADD $48, R6
 	SUB $1, R7
@@ -1476,37 +1476,37 @@ loop59:
 	PRFM (R7), PLDL1KEEP
 
 skip60:
-	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
-	WORD $0x3dc00084 // ldr q4, [x4, #0]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	WORD $0x3dc00484 // ldr q4, [x4, #16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc00884 // ldr q4, [x4, #32]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x3dc00883 // ldr q3, [x4, #32]
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	WORD $0x3dc00c83 // ldr q3, [x4, #48]
 	ADD $4, R5, R7
-	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
-	WORD $0x3dc00c84 // ldr q4, [x4, #48]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	WORD $0x3dc01084 // ldr q4, [x4, #64]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc01484 // ldr q4, [x4, #80]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x4d40c8e4 // ld1r {v4.4s}, [x7]
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x3dc01083 // ldr q3, [x4, #64]
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x3dc01483 // ldr q3, [x4, #80]
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	WORD $0x3dc01883 // ldr q3, [x4, #96]
 	ADD $8, R5, R7
-	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
-	WORD $0x3dc01884 // ldr q4, [x4, #96]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	WORD $0x3dc01c84 // ldr q4, [x4, #112]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc02084 // ldr q4, [x4, #128]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x4d40c8e4 // ld1r {v4.4s}, [x7]
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x3dc01c83 // ldr q3, [x4, #112]
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x3dc02083 // ldr q3, [x4, #128]
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	WORD $0x3dc02483 // ldr q3, [x4, #144]
 	ADD $12, R5, R7
-	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
-	WORD $0x3dc02484 // ldr q4, [x4, #144]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	WORD $0x3dc02884 // ldr q4, [x4, #160]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc02c84 // ldr q4, [x4, #176]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x4d40c8e4 // ld1r {v4.4s}, [x7]
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x3dc02883 // ldr q3, [x4, #160]
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x3dc02c83 // ldr q3, [x4, #176]
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
 	ADD $16, R5
 	ADD $192, R4
 	SUB $4, R6
@@ -1518,13 +1518,13 @@ skip58:
 	BLT skip61
 
 loop62:
-	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
-	WORD $0x3dc00084 // ldr q4, [x4, #0]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	WORD $0x3dc00484 // ldr q4, [x4, #16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc00884 // ldr q4, [x4, #32]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4d40c8a4 // ld1r {v4.4s}, [x5]
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x3dc00883 // ldr q3, [x4, #32]
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
 	ADD $4, R5
 	ADD $48, R4
 	SUB $1, R6
@@ -1608,119 +1608,119 @@ loop69:
 
 skip70:
 	WORD $0x3dc0012c // ldr q12, [x9, #0]
-	WORD $0x3dc0052d // ldr q13, [x9, #16]
-	WORD $0x4d40c8ce // ld1r {v14.4s}, [x6]
-	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
+	WORD $0x4d40c8cd // ld1r {v13.4s}, [x6]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc0052e // ldr q14, [x9, #16]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
 	ADD R5, R6, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda3 // fmla v3.4s, v13.4s, v14.4s
 	ADD R7, R6, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	WORD $0x4d40c90e // ld1r {v14.4s}, [x8]
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda5 // fmla v5.4s, v13.4s, v14.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
 	ADD R5, R8, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda9 // fmla v9.4s, v13.4s, v14.4s
 	ADD R7, R8, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccdaa // fmla v10.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdab // fmla v11.4s, v13.4s, v14.4s
 	WORD $0x3dc0092c // ldr q12, [x9, #32]
-	WORD $0x3dc00d2d // ldr q13, [x9, #48]
 	ADD $4, R6, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc00d2e // ldr q14, [x9, #48]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
 	ADD R5, R6, R11
 	ADD $4, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda3 // fmla v3.4s, v13.4s, v14.4s
 	ADD R7, R6, R11
 	ADD $4, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda5 // fmla v5.4s, v13.4s, v14.4s
 	ADD $4, R8, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
 	ADD R5, R8, R11
 	ADD $4, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda9 // fmla v9.4s, v13.4s, v14.4s
 	ADD R7, R8, R11
 	ADD $4, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccdaa // fmla v10.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdab // fmla v11.4s, v13.4s, v14.4s
 	WORD $0x3dc0112c // ldr q12, [x9, #64]
-	WORD $0x3dc0152d // ldr q13, [x9, #80]
 	ADD $8, R6, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc0152e // ldr q14, [x9, #80]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
 	ADD R5, R6, R11
 	ADD $8, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda3 // fmla v3.4s, v13.4s, v14.4s
 	ADD R7, R6, R11
 	ADD $8, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda5 // fmla v5.4s, v13.4s, v14.4s
 	ADD $8, R8, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
 	ADD R5, R8, R11
 	ADD $8, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda9 // fmla v9.4s, v13.4s, v14.4s
 	ADD R7, R8, R11
 	ADD $8, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccdaa // fmla v10.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdab // fmla v11.4s, v13.4s, v14.4s
 	WORD $0x3dc0192c // ldr q12, [x9, #96]
-	WORD $0x3dc01d2d // ldr q13, [x9, #112]
 	ADD $12, R6, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc01d2e // ldr q14, [x9, #112]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
 	ADD R5, R6, R11
 	ADD $12, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda3 // fmla v3.4s, v13.4s, v14.4s
 	ADD R7, R6, R11
 	ADD $12, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda5 // fmla v5.4s, v13.4s, v14.4s
 	ADD $12, R8, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
 	ADD R5, R8, R11
 	ADD $12, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda9 // fmla v9.4s, v13.4s, v14.4s
 	ADD R7, R8, R11
 	ADD $12, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccdaa // fmla v10.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdab // fmla v11.4s, v13.4s, v14.4s
 	ADD $16, R6
 	ADD $16, R8
 	ADD $128, R9
@@ -1734,29 +1734,29 @@ skip68:
 
 loop72:
 	WORD $0x3dc0012c // ldr q12, [x9, #0]
-	WORD $0x3dc0052d // ldr q13, [x9, #16]
-	WORD $0x4d40c8ce // ld1r {v14.4s}, [x6]
-	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
+	WORD $0x4d40c8cd // ld1r {v13.4s}, [x6]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc0052e // ldr q14, [x9, #16]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
 	ADD R5, R6, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda3 // fmla v3.4s, v13.4s, v14.4s
 	ADD R7, R6, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	WORD $0x4d40c90e // ld1r {v14.4s}, [x8]
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda5 // fmla v5.4s, v13.4s, v14.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
 	ADD R5, R8, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda9 // fmla v9.4s, v13.4s, v14.4s
 	ADD R7, R8, R11
-	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
-	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
+	WORD $0x4d40c96d // ld1r {v13.4s}, [x11]
+	WORD $0x4e2ccdaa // fmla v10.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdab // fmla v11.4s, v13.4s, v14.4s
 	ADD $4, R6
 	ADD $4, R8
 	ADD $32, R9
@@ -1830,81 +1830,81 @@ loop76:
 
 skip77:
 	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x4d40c8aa // ld1r {v10.4s}, [x5]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	WORD $0x4d40c8a9 // ld1r {v9.4s}, [x5]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0x3dc0050a // ldr q10, [x8, #16]
+	WORD $0x4e2acd21 // fmla v1.4s, v9.4s, v10.4s
 	ADD R4, R5, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
 	ADD R6, R5, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
-	WORD $0x4d40c8ea // ld1r {v10.4s}, [x7]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
+	WORD $0x4d40c8e9 // ld1r {v9.4s}, [x7]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	WORD $0x3dc00908 // ldr q8, [x8, #32]
-	WORD $0x3dc00d09 // ldr q9, [x8, #48]
 	ADD $4, R5, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0x3dc00d0a // ldr q10, [x8, #48]
+	WORD $0x4e2acd21 // fmla v1.4s, v9.4s, v10.4s
 	ADD R4, R5, R10
 	ADD $4, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
 	ADD R6, R5, R10
 	ADD $4, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
+	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	ADD $4, R7, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	WORD $0x3dc01108 // ldr q8, [x8, #64]
-	WORD $0x3dc01509 // ldr q9, [x8, #80]
 	ADD $8, R5, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0x3dc0150a // ldr q10, [x8, #80]
+	WORD $0x4e2acd21 // fmla v1.4s, v9.4s, v10.4s
 	ADD R4, R5, R10
 	ADD $8, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
 	ADD R6, R5, R10
 	ADD $8, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
+	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	ADD $8, R7, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	WORD $0x3dc01908 // ldr q8, [x8, #96]
-	WORD $0x3dc01d09 // ldr q9, [x8, #112]
 	ADD $12, R5, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0x3dc01d0a // ldr q10, [x8, #112]
+	WORD $0x4e2acd21 // fmla v1.4s, v9.4s, v10.4s
 	ADD R4, R5, R10
 	ADD $12, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
 	ADD R6, R5, R10
 	ADD $12, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
+	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	ADD $12, R7, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	ADD $16, R5
 	ADD $16, R7
 	ADD $128, R8
@@ -1918,21 +1918,21 @@ skip75:
 
 loop79:
 	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x4d40c8aa // ld1r {v10.4s}, [x5]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	WORD $0x4d40c8a9 // ld1r {v9.4s}, [x5]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0x3dc0050a // ldr q10, [x8, #16]
+	WORD $0x4e2acd21 // fmla v1.4s, v9.4s, v10.4s
 	ADD R4, R5, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
 	ADD R6, R5, R10
-	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
-	WORD $0x4d40c8ea // ld1r {v10.4s}, [x7]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	WORD $0x4d40c949 // ld1r {v9.4s}, [x10]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
+	WORD $0x4d40c8e9 // ld1r {v9.4s}, [x7]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	ADD $4, R5
 	ADD $4, R7
 	ADD $32, R8
@@ -1986,47 +1986,47 @@ loop83:
 
 skip84:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4d40c8a6 // ld1r {v6.4s}, [x5]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	WORD $0x4d40c8a5 // ld1r {v5.4s}, [x5]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	ADD R4, R5, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	WORD $0x3dc008c4 // ldr q4, [x6, #32]
-	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
 	ADD $4, R5, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc00cc6 // ldr q6, [x6, #48]
+	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	ADD R4, R5, R8
 	ADD $4, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
 	ADD $8, R5, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc014c6 // ldr q6, [x6, #80]
+	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	ADD R4, R5, R8
 	ADD $8, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	WORD $0x3dc018c4 // ldr q4, [x6, #96]
-	WORD $0x3dc01cc5 // ldr q5, [x6, #112]
 	ADD $12, R5, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc01cc6 // ldr q6, [x6, #112]
+	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	ADD R4, R5, R8
 	ADD $12, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	ADD $16, R5
 	ADD $128, R6
 	SUB $4, R7
@@ -2039,14 +2039,14 @@ skip82:
 
 loop86:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4d40c8a6 // ld1r {v6.4s}, [x5]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	WORD $0x4d40c8a5 // ld1r {v5.4s}, [x5]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	ADD R4, R5, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	ADD $4, R5
 	ADD $32, R6
 	SUB $1, R7
@@ -2089,29 +2089,29 @@ loop90:
 	PRFM (R7), PLDL1KEEP
 
 skip91:
-	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
-	WORD $0x3dc00083 // ldr q3, [x4, #0]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x3dc00483 // ldr q3, [x4, #16]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
+	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x3dc00482 // ldr q2, [x4, #16]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	WORD $0x3dc00882 // ldr q2, [x4, #32]
 	ADD $4, R5, R7
-	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
-	WORD $0x3dc00883 // ldr q3, [x4, #32]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x3dc00c82 // ldr q2, [x4, #48]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	WORD $0x3dc01082 // ldr q2, [x4, #64]
 	ADD $8, R5, R7
-	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
-	WORD $0x3dc01083 // ldr q3, [x4, #64]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x3dc01483 // ldr q3, [x4, #80]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x3dc01482 // ldr q2, [x4, #80]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	WORD $0x3dc01882 // ldr q2, [x4, #96]
 	ADD $12, R5, R7
-	WORD $0x4d40c8e2 // ld1r {v2.4s}, [x7]
-	WORD $0x3dc01883 // ldr q3, [x4, #96]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x3dc01c83 // ldr q3, [x4, #112]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x4d40c8e3 // ld1r {v3.4s}, [x7]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x3dc01c82 // ldr q2, [x4, #112]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	ADD $16, R5
 	ADD $128, R4
 	SUB $4, R6
@@ -2123,11 +2123,11 @@ skip89:
 	BLT skip92
 
 loop93:
-	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
-	WORD $0x3dc00083 // ldr q3, [x4, #0]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x3dc00483 // ldr q3, [x4, #16]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
+	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x3dc00482 // ldr q2, [x4, #16]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	ADD $4, R5
 	ADD $32, R4
 	SUB $1, R6
@@ -2591,21 +2591,21 @@ loop121:
 	PRFM (R6), PLDL1KEEP
 
 skip122:
-	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
 	ADD $4, R4, R6
-	WORD $0x4d40c8c1 // ld1r {v1.4s}, [x6]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x4d40c8c2 // ld1r {v2.4s}, [x6]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	WORD $0x3dc00861 // ldr q1, [x3, #32]
 	ADD $8, R4, R6
-	WORD $0x4d40c8c1 // ld1r {v1.4s}, [x6]
-	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x4d40c8c2 // ld1r {v2.4s}, [x6]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	WORD $0x3dc00c61 // ldr q1, [x3, #48]
 	ADD $12, R4, R6
-	WORD $0x4d40c8c1 // ld1r {v1.4s}, [x6]
-	WORD $0x3dc00c62 // ldr q2, [x3, #48]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x4d40c8c2 // ld1r {v2.4s}, [x6]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD $16, R4
 	ADD $64, R3
 	SUB $4, R5
@@ -2617,9 +2617,9 @@ skip120:
 	BLT skip123
 
 loop124:
-	WORD $0x4d40c881 // ld1r {v1.4s}, [x4]
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD $4, R4
 	ADD $16, R3
 	SUB $1, R5
@@ -2718,175 +2718,175 @@ loop7:
 
 skip8:
 	WORD $0x3dc00138 // ldr q24, [x9, #0]
-	WORD $0x3dc00539 // ldr q25, [x9, #16]
-	WORD $0x3dc0093a // ldr q26, [x9, #32]
-	WORD $0x3dc00d3b // ldr q27, [x9, #48]
-	WORD $0x4d40ccdc // ld1r {v28.2d}, [x6]
-	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
-	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
-	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
+	WORD $0x4d40ccd9 // ld1r {v25.2d}, [x6]
+	WORD $0x4e78cf20 // fmla v0.2d, v25.2d, v24.2d
+	WORD $0x3dc0053a // ldr q26, [x9, #16]
+	WORD $0x4e7acf21 // fmla v1.2d, v25.2d, v26.2d
+	WORD $0x3dc0093b // ldr q27, [x9, #32]
+	WORD $0x4e7bcf22 // fmla v2.2d, v25.2d, v27.2d
+	WORD $0x3dc00d3c // ldr q28, [x9, #48]
+	WORD $0x4e7ccf23 // fmla v3.2d, v25.2d, v28.2d
 	ADD R5, R6, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
-	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
-	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf24 // fmla v4.2d, v25.2d, v24.2d
+	WORD $0x4e7acf25 // fmla v5.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf26 // fmla v6.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf27 // fmla v7.2d, v25.2d, v28.2d
 	ADD R7, R6, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
-	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
-	WORD $0x4d40cd1c // ld1r {v28.2d}, [x8]
-	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
-	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf28 // fmla v8.2d, v25.2d, v24.2d
+	WORD $0x4e7acf29 // fmla v9.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2a // fmla v10.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2b // fmla v11.2d, v25.2d, v28.2d
+	WORD $0x4d40cd19 // ld1r {v25.2d}, [x8]
+	WORD $0x4e78cf2c // fmla v12.2d, v25.2d, v24.2d
+	WORD $0x4e7acf2d // fmla v13.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2e // fmla v14.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2f // fmla v15.2d, v25.2d, v28.2d
 	ADD R5, R8, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
-	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
-	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf30 // fmla v16.2d, v25.2d, v24.2d
+	WORD $0x4e7acf31 // fmla v17.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf32 // fmla v18.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf33 // fmla v19.2d, v25.2d, v28.2d
 	ADD R7, R8, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
-	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
-	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf34 // fmla v20.2d, v25.2d, v24.2d
+	WORD $0x4e7acf35 // fmla v21.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf36 // fmla v22.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf37 // fmla v23.2d, v25.2d, v28.2d
 	WORD $0x3dc01138 // ldr q24, [x9, #64]
-	WORD $0x3dc01539 // ldr q25, [x9, #80]
-	WORD $0x3dc0193a // ldr q26, [x9, #96]
-	WORD $0x3dc01d3b // ldr q27, [x9, #112]
 	ADD $8, R6, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
-	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
-	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf20 // fmla v0.2d, v25.2d, v24.2d
+	WORD $0x3dc0153a // ldr q26, [x9, #80]
+	WORD $0x4e7acf21 // fmla v1.2d, v25.2d, v26.2d
+	WORD $0x3dc0193b // ldr q27, [x9, #96]
+	WORD $0x4e7bcf22 // fmla v2.2d, v25.2d, v27.2d
+	WORD $0x3dc01d3c // ldr q28, [x9, #112]
+	WORD $0x4e7ccf23 // fmla v3.2d, v25.2d, v28.2d
 	ADD R5, R6, R11
 	ADD $8, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
-	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
-	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf24 // fmla v4.2d, v25.2d, v24.2d
+	WORD $0x4e7acf25 // fmla v5.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf26 // fmla v6.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf27 // fmla v7.2d, v25.2d, v28.2d
 	ADD R7, R6, R11
 	ADD $8, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
-	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf28 // fmla v8.2d, v25.2d, v24.2d
+	WORD $0x4e7acf29 // fmla v9.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2a // fmla v10.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2b // fmla v11.2d, v25.2d, v28.2d
 	ADD $8, R8, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
-	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf2c // fmla v12.2d, v25.2d, v24.2d
+	WORD $0x4e7acf2d // fmla v13.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2e // fmla v14.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2f // fmla v15.2d, v25.2d, v28.2d
 	ADD R5, R8, R11
 	ADD $8, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
-	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
-	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf30 // fmla v16.2d, v25.2d, v24.2d
+	WORD $0x4e7acf31 // fmla v17.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf32 // fmla v18.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf33 // fmla v19.2d, v25.2d, v28.2d
 	ADD R7, R8, R11
 	ADD $8, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
-	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
-	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf34 // fmla v20.2d, v25.2d, v24.2d
+	WORD $0x4e7acf35 // fmla v21.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf36 // fmla v22.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf37 // fmla v23.2d, v25.2d, v28.2d
 	WORD $0x3dc02138 // ldr q24, [x9, #128]
-	WORD $0x3dc02539 // ldr q25, [x9, #144]
-	WORD $0x3dc0293a // ldr q26, [x9, #160]
-	WORD $0x3dc02d3b // ldr q27, [x9, #176]
 	ADD $16, R6, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
-	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
-	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf20 // fmla v0.2d, v25.2d, v24.2d
+	WORD $0x3dc0253a // ldr q26, [x9, #144]
+	WORD $0x4e7acf21 // fmla v1.2d, v25.2d, v26.2d
+	WORD $0x3dc0293b // ldr q27, [x9, #160]
+	WORD $0x4e7bcf22 // fmla v2.2d, v25.2d, v27.2d
+	WORD $0x3dc02d3c // ldr q28, [x9, #176]
+	WORD $0x4e7ccf23 // fmla v3.2d, v25.2d, v28.2d
 	ADD R5, R6, R11
 	ADD $16, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
-	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
-	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf24 // fmla v4.2d, v25.2d, v24.2d
+	WORD $0x4e7acf25 // fmla v5.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf26 // fmla v6.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf27 // fmla v7.2d, v25.2d, v28.2d
 	ADD R7, R6, R11
 	ADD $16, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
-	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf28 // fmla v8.2d, v25.2d, v24.2d
+	WORD $0x4e7acf29 // fmla v9.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2a // fmla v10.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2b // fmla v11.2d, v25.2d, v28.2d
 	ADD $16, R8, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
-	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf2c // fmla v12.2d, v25.2d, v24.2d
+	WORD $0x4e7acf2d // fmla v13.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2e // fmla v14.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2f // fmla v15.2d, v25.2d, v28.2d
 	ADD R5, R8, R11
 	ADD $16, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
-	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
-	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf30 // fmla v16.2d, v25.2d, v24.2d
+	WORD $0x4e7acf31 // fmla v17.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf32 // fmla v18.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf33 // fmla v19.2d, v25.2d, v28.2d
 	ADD R7, R8, R11
 	ADD $16, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
-	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
-	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf34 // fmla v20.2d, v25.2d, v24.2d
+	WORD $0x4e7acf35 // fmla v21.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf36 // fmla v22.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf37 // fmla v23.2d, v25.2d, v28.2d
 	WORD $0x3dc03138 // ldr q24, [x9, #192]
-	WORD $0x3dc03539 // ldr q25, [x9, #208]
-	WORD $0x3dc0393a // ldr q26, [x9, #224]
-	WORD $0x3dc03d3b // ldr q27, [x9, #240]
 	ADD $24, R6, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
-	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
-	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf20 // fmla v0.2d, v25.2d, v24.2d
+	WORD $0x3dc0353a // ldr q26, [x9, #208]
+	WORD $0x4e7acf21 // fmla v1.2d, v25.2d, v26.2d
+	WORD $0x3dc0393b // ldr q27, [x9, #224]
+	WORD $0x4e7bcf22 // fmla v2.2d, v25.2d, v27.2d
+	WORD $0x3dc03d3c // ldr q28, [x9, #240]
+	WORD $0x4e7ccf23 // fmla v3.2d, v25.2d, v28.2d
 	ADD R5, R6, R11
 	ADD $24, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
-	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
-	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf24 // fmla v4.2d, v25.2d, v24.2d
+	WORD $0x4e7acf25 // fmla v5.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf26 // fmla v6.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf27 // fmla v7.2d, v25.2d, v28.2d
 	ADD R7, R6, R11
 	ADD $24, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
-	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf28 // fmla v8.2d, v25.2d, v24.2d
+	WORD $0x4e7acf29 // fmla v9.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2a // fmla v10.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2b // fmla v11.2d, v25.2d, v28.2d
 	ADD $24, R8, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
-	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf2c // fmla v12.2d, v25.2d, v24.2d
+	WORD $0x4e7acf2d // fmla v13.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2e // fmla v14.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2f // fmla v15.2d, v25.2d, v28.2d
 	ADD R5, R8, R11
 	ADD $24, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
-	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
-	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf30 // fmla v16.2d, v25.2d, v24.2d
+	WORD $0x4e7acf31 // fmla v17.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf32 // fmla v18.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf33 // fmla v19.2d, v25.2d, v28.2d
 	ADD R7, R8, R11
 	ADD $24, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
-	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
-	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf34 // fmla v20.2d, v25.2d, v24.2d
+	WORD $0x4e7acf35 // fmla v21.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf36 // fmla v22.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf37 // fmla v23.2d, v25.2d, v28.2d
 	ADD $32, R6
 	ADD $32, R8
 	ADD $256, R9
@@ -2900,43 +2900,43 @@ skip6:
 
 loop10:
 	WORD $0x3dc00138 // ldr q24, [x9, #0]
-	WORD $0x3dc00539 // ldr q25, [x9, #16]
-	WORD $0x3dc0093a // ldr q26, [x9, #32]
-	WORD $0x3dc00d3b // ldr q27, [x9, #48]
-	WORD $0x4d40ccdc // ld1r {v28.2d}, [x6]
-	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
-	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
-	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
+	WORD $0x4d40ccd9 // ld1r {v25.2d}, [x6]
+	WORD $0x4e78cf20 // fmla v0.2d, v25.2d, v24.2d
+	WORD $0x3dc0053a // ldr q26, [x9, #16]
+	WORD $0x4e7acf21 // fmla v1.2d, v25.2d, v26.2d
+	WORD $0x3dc0093b // ldr q27, [x9, #32]
+	WORD $0x4e7bcf22 // fmla v2.2d, v25.2d, v27.2d
+	WORD $0x3dc00d3c // ldr q28, [x9, #48]
+	WORD $0x4e7ccf23 // fmla v3.2d, v25.2d, v28.2d
 	ADD R5, R6, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
-	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
-	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf24 // fmla v4.2d, v25.2d, v24.2d
+	WORD $0x4e7acf25 // fmla v5.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf26 // fmla v6.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf27 // fmla v7.2d, v25.2d, v28.2d
 	ADD R7, R6, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
-	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
-	WORD $0x4d40cd1c // ld1r {v28.2d}, [x8]
-	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
-	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf28 // fmla v8.2d, v25.2d, v24.2d
+	WORD $0x4e7acf29 // fmla v9.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2a // fmla v10.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2b // fmla v11.2d, v25.2d, v28.2d
+	WORD $0x4d40cd19 // ld1r {v25.2d}, [x8]
+	WORD $0x4e78cf2c // fmla v12.2d, v25.2d, v24.2d
+	WORD $0x4e7acf2d // fmla v13.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2e // fmla v14.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2f // fmla v15.2d, v25.2d, v28.2d
 	ADD R5, R8, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
-	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
-	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf30 // fmla v16.2d, v25.2d, v24.2d
+	WORD $0x4e7acf31 // fmla v17.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf32 // fmla v18.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf33 // fmla v19.2d, v25.2d, v28.2d
 	ADD R7, R8, R11
-	WORD $0x4d40cd7c // ld1r {v28.2d}, [x11]
-	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
-	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
-	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
+	WORD $0x4d40cd79 // ld1r {v25.2d}, [x11]
+	WORD $0x4e78cf34 // fmla v20.2d, v25.2d, v24.2d
+	WORD $0x4e7acf35 // fmla v21.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf36 // fmla v22.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf37 // fmla v23.2d, v25.2d, v28.2d
 	ADD $8, R6
 	ADD $8, R8
 	ADD $64, R9
@@ -3030,121 +3030,121 @@ loop14:
 
 skip15:
 	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	WORD $0x4d40ccb4 // ld1r {v20.2d}, [x5]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
+	WORD $0x4d40ccb1 // ld1r {v17.2d}, [x5]
+	WORD $0x4e70ce20 // fmla v0.2d, v17.2d, v16.2d
+	WORD $0x3dc00512 // ldr q18, [x8, #16]
+	WORD $0x4e72ce21 // fmla v1.2d, v17.2d, v18.2d
+	WORD $0x3dc00913 // ldr q19, [x8, #32]
+	WORD $0x4e73ce22 // fmla v2.2d, v17.2d, v19.2d
+	WORD $0x3dc00d14 // ldr q20, [x8, #48]
+	WORD $0x4e74ce23 // fmla v3.2d, v17.2d, v20.2d
 	ADD R4, R5, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
+	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
+	WORD $0x4e70ce24 // fmla v4.2d, v17.2d, v16.2d
+	WORD $0x4e72ce25 // fmla v5.2d, v17.2d, v18.2d
+	WORD $0x4e73ce26 // fmla v6.2d, v17.2d, v19.2d
+	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
 	ADD R6, R5, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
-	WORD $0x4d40ccf4 // ld1r {v20.2d}, [x7]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
+	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
+	WORD $0x4e70ce28 // fmla v8.2d, v17.2d, v16.2d
+	WORD $0x4e72ce29 // fmla v9.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2a // fmla v10.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2b // fmla v11.2d, v17.2d, v20.2d
+	WORD $0x4d40ccf1 // ld1r {v17.2d}, [x7]
+	WORD $0x4e70ce2c // fmla v12.2d, v17.2d, v16.2d
+	WORD $0x4e72ce2d // fmla v13.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2e // fmla v14.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2f // fmla v15.2d, v17.2d, v20.2d
 	WORD $0x3dc01110 // ldr q16, [x8, #64]
-	WORD $0x3dc01511 // ldr q17, [x8, #80]
-	WORD $0x3dc01912 // ldr q18, [x8, #96]
-	WORD $0x3dc01d13 // ldr q19, [x8, #112]
 	ADD $8, R5, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
+	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
+	WORD $0x4e70ce20 // fmla v0.2d, v17.2d, v16.2d
+	WORD $0x3dc01512 // ldr q18, [x8, #80]
+	WORD $0x4e72ce21 // fmla v1.2d, v17.2d, v18.2d
+	WORD $0x3dc01913 // ldr q19, [x8, #96]
+	WORD $0x4e73ce22 // fmla v2.2d, v17.2d, v19.2d
+	WORD $0x3dc01d14 // ldr q20, [x8, #112]
+	WORD $0x4e74ce23 // fmla v3.2d, v17.2d, v20.2d
 	ADD R4, R5, R10
 	ADD $8, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
+	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
+	WORD $0x4e70ce24 // fmla v4.2d, v17.2d, v16.2d
+	WORD $0x4e72ce25 // fmla v5.2d, v17.2d, v18.2d
+	WORD $0x4e73ce26 // fmla v6.2d, v17.2d, v19.2d
+	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
 	ADD R6, R5, R10
 	ADD $8, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
+	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
+	WORD $0x4e70ce28 // fmla v8.2d, v17.2d, v16.2d
+	WORD $0x4e72ce29 // fmla v9.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2a // fmla v10.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2b // fmla v11.2d, v17.2d, v20.2d
 	ADD $8, R7, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
+	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
+	WORD $0x4e70ce2c // fmla v12.2d, v17.2d, v16.2d
+	WORD $0x4e72ce2d // fmla v13.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2e // fmla v14.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2f // fmla v15.2d, v17.2d, v20.2d
 	WORD $0x3dc02110 // ldr q16, [x8, #128]
-	WORD $0x3dc02511 // ldr q17, [x8, #144]
-	WORD $0x3dc02912 // ldr q18, [x8, #160]
-	WORD $0x3dc02d13 // ldr q19, [x8, #176]
 	ADD $16, R5, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
+	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
+	WORD $0x4e70ce20 // fmla v0.2d, v17.2d, v16.2d
+	WORD $0x3dc02512 // ldr q18, [x8, #144]
+	WORD $0x4e72ce21 // fmla v1.2d, v17.2d, v18.2d
+	WORD $0x3dc02913 // ldr q19, [x8, #160]
+	WORD $0x4e73ce22 // fmla v2.2d, v17.2d, v19.2d
+	WORD $0x3dc02d14 // ldr q20, [x8, #176]
+	WORD $0x4e74ce23 // fmla v3.2d, v17.2d, v20.2d
 	ADD R4, R5, R10
 	ADD $16, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
+	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
+	WORD $0x4e70ce24 // fmla v4.2d, v17.2d, v16.2d
+	WORD $0x4e72ce25 // fmla v5.2d, v17.2d, v18.2d
+	WORD $0x4e73ce26 // fmla v6.2d, v17.2d, v19.2d
+	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
 	ADD R6, R5, R10
 	ADD $16, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
+	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
+	WORD $0x4e70ce28 // fmla v8.2d, v17.2d, v16.2d
+	WORD $0x4e72ce29 // fmla v9.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2a // fmla v10.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2b // fmla v11.2d, v17.2d, v20.2d
 	ADD $16, R7, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
+	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
+	WORD $0x4e70ce2c // fmla v12.2d, v17.2d, v16.2d
+	WORD $0x4e72ce2d // fmla v13.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2e // fmla v14.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2f // fmla v15.2d, v17.2d, v20.2d
 	WORD $0x3dc03110 // ldr q16, [x8, #192]
-	WORD $0x3dc03511 // ldr q17, [x8, #208]
-	WORD $0x3dc03912 // ldr q18, [x8, #224]
-	WORD $0x3dc03d13 // ldr q19, [x8, #240]
 	ADD $24, R5, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
+	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
+	WORD $0x4e70ce20 // fmla v0.2d, v17.2d, v16.2d
+	WORD $0x3dc03512 // ldr q18, [x8, #208]
+	WORD $0x4e72ce21 // fmla v1.2d, v17.2d, v18.2d
+	WORD $0x3dc03913 // ldr q19, [x8, #224]
+	WORD $0x4e73ce22 // fmla v2.2d, v17.2d, v19.2d
+	WORD $0x3dc03d14 // ldr q20, [x8, #240]
+	WORD $0x4e74ce23 // fmla v3.2d, v17.2d, v20.2d
 	ADD R4, R5, R10
 	ADD $24, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
+	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
+	WORD $0x4e70ce24 // fmla v4.2d, v17.2d, v16.2d
+	WORD $0x4e72ce25 // fmla v5.2d, v17.2d, v18.2d
+	WORD $0x4e73ce26 // fmla v6.2d, v17.2d, v19.2d
+	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
 	ADD R6, R5, R10
 	ADD $24, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
+	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
+	WORD $0x4e70ce28 // fmla v8.2d, v17.2d, v16.2d
+	WORD $0x4e72ce29 // fmla v9.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2a // fmla v10.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2b // fmla v11.2d, v17.2d, v20.2d
 	ADD $24, R7, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
+	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
+	WORD $0x4e70ce2c // fmla v12.2d, v17.2d, v16.2d
+	WORD $0x4e72ce2d // fmla v13.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2e // fmla v14.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2f // fmla v15.2d, v17.2d, v20.2d
 	ADD $32, R5
 	ADD $32, R7
 	ADD $256, R8
@@ -3158,31 +3158,31 @@ skip13:
 
 loop17:
 	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	WORD $0x4d40ccb4 // ld1r {v20.2d}, [x5]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
+	WORD $0x4d40ccb1 // ld1r {v17.2d}, [x5]
+	WORD $0x4e70ce20 // fmla v0.2d, v17.2d, v16.2d
+	WORD $0x3dc00512 // ldr q18, [x8, #16]
+	WORD $0x4e72ce21 // fmla v1.2d, v17.2d, v18.2d
+	WORD $0x3dc00913 // ldr q19, [x8, #32]
+	WORD $0x4e73ce22 // fmla v2.2d, v17.2d, v19.2d
+	WORD $0x3dc00d14 // ldr q20, [x8, #48]
+	WORD $0x4e74ce23 // fmla v3.2d, v17.2d, v20.2d
 	ADD R4, R5, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
+	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
+	WORD $0x4e70ce24 // fmla v4.2d, v17.2d, v16.2d
+	WORD $0x4e72ce25 // fmla v5.2d, v17.2d, v18.2d
+	WORD $0x4e73ce26 // fmla v6.2d, v17.2d, v19.2d
+	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
 	ADD R6, R5, R10
-	WORD $0x4d40cd54 // ld1r {v20.2d}, [x10]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
-	WORD $0x4d40ccf4 // ld1r {v20.2d}, [x7]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
+	WORD $0x4d40cd51 // ld1r {v17.2d}, [x10]
+	WORD $0x4e70ce28 // fmla v8.2d, v17.2d, v16.2d
+	WORD $0x4e72ce29 // fmla v9.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2a // fmla v10.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2b // fmla v11.2d, v17.2d, v20.2d
+	WORD $0x4d40ccf1 // ld1r {v17.2d}, [x7]
+	WORD $0x4e70ce2c // fmla v12.2d, v17.2d, v16.2d
+	WORD $0x4e72ce2d // fmla v13.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2e // fmla v14.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2f // fmla v15.2d, v17.2d, v20.2d
 	ADD $8, R5
 	ADD $8, R7
 	ADD $64, R8
@@ -3248,71 +3248,71 @@ loop21:
 
 skip22:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x4d40ccac // ld1r {v12.2d}, [x5]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
+	WORD $0x4d40cca9 // ld1r {v9.2d}, [x5]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
 	ADD R4, R5, R8
-	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
+	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
+	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
+	WORD $0x3dc004c8 // ldr q8, [x6, #16]
+	WORD $0x4e68cd21 // fmla v1.2d, v9.2d, v8.2d
+	WORD $0x4e68cd45 // fmla v5.2d, v10.2d, v8.2d
+	WORD $0x3dc008c8 // ldr q8, [x6, #32]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
+	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
+	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
+	WORD $0x4e68cd47 // fmla v7.2d, v10.2d, v8.2d
 	WORD $0x3dc010c8 // ldr q8, [x6, #64]
-	WORD $0x3dc014c9 // ldr q9, [x6, #80]
-	WORD $0x3dc018ca // ldr q10, [x6, #96]
-	WORD $0x3dc01ccb // ldr q11, [x6, #112]
 	ADD $8, R5, R8
-	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
 	ADD R4, R5, R8
 	ADD $8, R8
-	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
+	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
+	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
+	WORD $0x3dc014c8 // ldr q8, [x6, #80]
+	WORD $0x4e68cd21 // fmla v1.2d, v9.2d, v8.2d
+	WORD $0x4e68cd45 // fmla v5.2d, v10.2d, v8.2d
+	WORD $0x3dc018c8 // ldr q8, [x6, #96]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
+	WORD $0x3dc01cc8 // ldr q8, [x6, #112]
+	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
+	WORD $0x4e68cd47 // fmla v7.2d, v10.2d, v8.2d
 	WORD $0x3dc020c8 // ldr q8, [x6, #128]
-	WORD $0x3dc024c9 // ldr q9, [x6, #144]
-	WORD $0x3dc028ca // ldr q10, [x6, #160]
-	WORD $0x3dc02ccb // ldr q11, [x6, #176]
 	ADD $16, R5, R8
-	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
 	ADD R4, R5, R8
 	ADD $16, R8
-	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
+	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
+	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
+	WORD $0x3dc024c8 // ldr q8, [x6, #144]
+	WORD $0x4e68cd21 // fmla v1.2d, v9.2d, v8.2d
+	WORD $0x4e68cd45 // fmla v5.2d, v10.2d, v8.2d
+	WORD $0x3dc028c8 // ldr q8, [x6, #160]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
+	WORD $0x3dc02cc8 // ldr q8, [x6, #176]
+	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
+	WORD $0x4e68cd47 // fmla v7.2d, v10.2d, v8.2d
 	WORD $0x3dc030c8 // ldr q8, [x6, #192]
-	WORD $0x3dc034c9 // ldr q9, [x6, #208]
-	WORD $0x3dc038ca // ldr q10, [x6, #224]
-	WORD $0x3dc03ccb // ldr q11, [x6, #240]
 	ADD $24, R5, R8
-	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
 	ADD R4, R5, R8
 	ADD $24, R8
-	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
+	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
+	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
+	WORD $0x3dc034c8 // ldr q8, [x6, #208]
+	WORD $0x4e68cd21 // fmla v1.2d, v9.2d, v8.2d
+	WORD $0x4e68cd45 // fmla v5.2d, v10.2d, v8.2d
+	WORD $0x3dc038c8 // ldr q8, [x6, #224]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
+	WORD $0x3dc03cc8 // ldr q8, [x6, #240]
+	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
+	WORD $0x4e68cd47 // fmla v7.2d, v10.2d, v8.2d
 	ADD $32, R5
 	ADD $256, R6
 	SUB $4, R7
@@ -3325,20 +3325,20 @@ skip20:
 
 loop24:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x4d40ccac // ld1r {v12.2d}, [x5]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
+	WORD $0x4d40cca9 // ld1r {v9.2d}, [x5]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
 	ADD R4, R5, R8
-	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
+	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
+	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
+	WORD $0x3dc004c8 // ldr q8, [x6, #16]
+	WORD $0x4e68cd21 // fmla v1.2d, v9.2d, v8.2d
+	WORD $0x4e68cd45 // fmla v5.2d, v10.2d, v8.2d
+	WORD $0x3dc008c8 // ldr q8, [x6, #32]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
+	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
+	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
+	WORD $0x4e68cd47 // fmla v7.2d, v10.2d, v8.2d
 	ADD $8, R5
 	ADD $64, R6
 	SUB $1, R7
@@ -3387,45 +3387,45 @@ loop28:
 	PRFM (R7), PLDL1KEEP
 
 skip29:
-	WORD $0x4d40cca4 // ld1r {v4.2d}, [x5]
-	WORD $0x3dc00085 // ldr q5, [x4, #0]
-	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	WORD $0x3dc00485 // ldr q5, [x4, #16]
-	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	WORD $0x3dc00885 // ldr q5, [x4, #32]
-	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc00c85 // ldr q5, [x4, #48]
-	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4d40cca5 // ld1r {v5.2d}, [x5]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x3dc00c84 // ldr q4, [x4, #48]
+	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
+	WORD $0x3dc01084 // ldr q4, [x4, #64]
 	ADD $8, R5, R7
-	WORD $0x4d40cce4 // ld1r {v4.2d}, [x7]
-	WORD $0x3dc01085 // ldr q5, [x4, #64]
-	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	WORD $0x3dc01485 // ldr q5, [x4, #80]
-	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	WORD $0x3dc01885 // ldr q5, [x4, #96]
-	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc01c85 // ldr q5, [x4, #112]
-	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
+	WORD $0x4d40cce5 // ld1r {v5.2d}, [x7]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc01484 // ldr q4, [x4, #80]
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
+	WORD $0x3dc01884 // ldr q4, [x4, #96]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x3dc01c84 // ldr q4, [x4, #112]
+	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
+	WORD $0x3dc02084 // ldr q4, [x4, #128]
 	ADD $16, R5, R7
-	WORD $0x4d40cce4 // ld1r {v4.2d}, [x7]
-	WORD $0x3dc02085 // ldr q5, [x4, #128]
-	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	WORD $0x3dc02485 // ldr q5, [x4, #144]
-	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	WORD $0x3dc02885 // ldr q5, [x4, #160]
-	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc02c85 // ldr q5, [x4, #176]
-	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
+	WORD $0x4d40cce5 // ld1r {v5.2d}, [x7]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc02484 // ldr q4, [x4, #144]
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
+	WORD $0x3dc02884 // ldr q4, [x4, #160]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x3dc02c84 // ldr q4, [x4, #176]
+	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
+	WORD $0x3dc03084 // ldr q4, [x4, #192]
 	ADD $24, R5, R7
-	WORD $0x4d40cce4 // ld1r {v4.2d}, [x7]
-	WORD $0x3dc03085 // ldr q5, [x4, #192]
-	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	WORD $0x3dc03485 // ldr q5, [x4, #208]
-	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	WORD $0x3dc03885 // ldr q5, [x4, #224]
-	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc03c85 // ldr q5, [x4, #240]
-	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
+	WORD $0x4d40cce5 // ld1r {v5.2d}, [x7]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc03484 // ldr q4, [x4, #208]
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
+	WORD $0x3dc03884 // ldr q4, [x4, #224]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x3dc03c84 // ldr q4, [x4, #240]
+	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
 	ADD $32, R5
 	ADD $256, R4
 	SUB $4, R6
@@ -3437,15 +3437,15 @@ skip27:
 	BLT skip30
 
 loop31:
-	WORD $0x4d40cca4 // ld1r {v4.2d}, [x5]
-	WORD $0x3dc00085 // ldr q5, [x4, #0]
-	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	WORD $0x3dc00485 // ldr q5, [x4, #16]
-	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	WORD $0x3dc00885 // ldr q5, [x4, #32]
-	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc00c85 // ldr q5, [x4, #48]
-	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4d40cca5 // ld1r {v5.2d}, [x5]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x3dc00c84 // ldr q4, [x4, #48]
+	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
 	ADD $8, R5
 	ADD $64, R4
 	SUB $1, R6
@@ -3536,147 +3536,147 @@ loop38:
 
 skip39:
 	WORD $0x3dc00132 // ldr q18, [x9, #0]
-	WORD $0x3dc00533 // ldr q19, [x9, #16]
-	WORD $0x3dc00934 // ldr q20, [x9, #32]
-	WORD $0x4d40ccd5 // ld1r {v21.2d}, [x6]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
+	WORD $0x4d40ccd3 // ld1r {v19.2d}, [x6]
+	WORD $0x4e72ce60 // fmla v0.2d, v19.2d, v18.2d
+	WORD $0x3dc00534 // ldr q20, [x9, #16]
+	WORD $0x4e74ce61 // fmla v1.2d, v19.2d, v20.2d
+	WORD $0x3dc00935 // ldr q21, [x9, #32]
+	WORD $0x4e75ce62 // fmla v2.2d, v19.2d, v21.2d
 	ADD R5, R6, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce63 // fmla v3.2d, v19.2d, v18.2d
+	WORD $0x4e74ce64 // fmla v4.2d, v19.2d, v20.2d
+	WORD $0x4e75ce65 // fmla v5.2d, v19.2d, v21.2d
 	ADD R7, R6, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
-	WORD $0x4d40cd15 // ld1r {v21.2d}, [x8]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce66 // fmla v6.2d, v19.2d, v18.2d
+	WORD $0x4e74ce67 // fmla v7.2d, v19.2d, v20.2d
+	WORD $0x4e75ce68 // fmla v8.2d, v19.2d, v21.2d
+	WORD $0x4d40cd13 // ld1r {v19.2d}, [x8]
+	WORD $0x4e72ce69 // fmla v9.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6a // fmla v10.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6b // fmla v11.2d, v19.2d, v21.2d
 	ADD R5, R8, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce6c // fmla v12.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6e // fmla v14.2d, v19.2d, v21.2d
 	ADD R7, R8, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce6f // fmla v15.2d, v19.2d, v18.2d
+	WORD $0x4e74ce70 // fmla v16.2d, v19.2d, v20.2d
+	WORD $0x4e75ce71 // fmla v17.2d, v19.2d, v21.2d
 	WORD $0x3dc00d32 // ldr q18, [x9, #48]
-	WORD $0x3dc01133 // ldr q19, [x9, #64]
-	WORD $0x3dc01534 // ldr q20, [x9, #80]
 	ADD $8, R6, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce60 // fmla v0.2d, v19.2d, v18.2d
+	WORD $0x3dc01134 // ldr q20, [x9, #64]
+	WORD $0x4e74ce61 // fmla v1.2d, v19.2d, v20.2d
+	WORD $0x3dc01535 // ldr q21, [x9, #80]
+	WORD $0x4e75ce62 // fmla v2.2d, v19.2d, v21.2d
 	ADD R5, R6, R11
 	ADD $8, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce63 // fmla v3.2d, v19.2d, v18.2d
+	WORD $0x4e74ce64 // fmla v4.2d, v19.2d, v20.2d
+	WORD $0x4e75ce65 // fmla v5.2d, v19.2d, v21.2d
 	ADD R7, R6, R11
 	ADD $8, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce66 // fmla v6.2d, v19.2d, v18.2d
+	WORD $0x4e74ce67 // fmla v7.2d, v19.2d, v20.2d
+	WORD $0x4e75ce68 // fmla v8.2d, v19.2d, v21.2d
 	ADD $8, R8, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce69 // fmla v9.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6a // fmla v10.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6b // fmla v11.2d, v19.2d, v21.2d
 	ADD R5, R8, R11
 	ADD $8, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce6c // fmla v12.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6e // fmla v14.2d, v19.2d, v21.2d
 	ADD R7, R8, R11
 	ADD $8, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce6f // fmla v15.2d, v19.2d, v18.2d
+	WORD $0x4e74ce70 // fmla v16.2d, v19.2d, v20.2d
+	WORD $0x4e75ce71 // fmla v17.2d, v19.2d, v21.2d
 	WORD $0x3dc01932 // ldr q18, [x9, #96]
-	WORD $0x3dc01d33 // ldr q19, [x9, #112]
-	WORD $0x3dc02134 // ldr q20, [x9, #128]
 	ADD $16, R6, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce60 // fmla v0.2d, v19.2d, v18.2d
+	WORD $0x3dc01d34 // ldr q20, [x9, #112]
+	WORD $0x4e74ce61 // fmla v1.2d, v19.2d, v20.2d
+	WORD $0x3dc02135 // ldr q21, [x9, #128]
+	WORD $0x4e75ce62 // fmla v2.2d, v19.2d, v21.2d
 	ADD R5, R6, R11
 	ADD $16, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce63 // fmla v3.2d, v19.2d, v18.2d
+	WORD $0x4e74ce64 // fmla v4.2d, v19.2d, v20.2d
+	WORD $0x4e75ce65 // fmla v5.2d, v19.2d, v21.2d
 	ADD R7, R6, R11
 	ADD $16, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce66 // fmla v6.2d, v19.2d, v18.2d
+	WORD $0x4e74ce67 // fmla v7.2d, v19.2d, v20.2d
+	WORD $0x4e75ce68 // fmla v8.2d, v19.2d, v21.2d
 	ADD $16, R8, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce69 // fmla v9.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6a // fmla v10.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6b // fmla v11.2d, v19.2d, v21.2d
 	ADD R5, R8, R11
 	ADD $16, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce6c // fmla v12.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6e // fmla v14.2d, v19.2d, v21.2d
 	ADD R7, R8, R11
 	ADD $16, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce6f // fmla v15.2d, v19.2d, v18.2d
+	WORD $0x4e74ce70 // fmla v16.2d, v19.2d, v20.2d
+	WORD $0x4e75ce71 // fmla v17.2d, v19.2d, v21.2d
 	WORD $0x3dc02532 // ldr q18, [x9, #144]
-	WORD $0x3dc02933 // ldr q19, [x9, #160]
-	WORD $0x3dc02d34 // ldr q20, [x9, #176]
 	ADD $24, R6, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce60 // fmla v0.2d, v19.2d, v18.2d
+	WORD $0x3dc02934 // ldr q20, [x9, #160]
+	WORD $0x4e74ce61 // fmla v1.2d, v19.2d, v20.2d
+	WORD $0x3dc02d35 // ldr q21, [x9, #176]
+	WORD $0x4e75ce62 // fmla v2.2d, v19.2d, v21.2d
 	ADD R5, R6, R11
 	ADD $24, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce63 // fmla v3.2d, v19.2d, v18.2d
+	WORD $0x4e74ce64 // fmla v4.2d, v19.2d, v20.2d
+	WORD $0x4e75ce65 // fmla v5.2d, v19.2d, v21.2d
 	ADD R7, R6, R11
 	ADD $24, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce66 // fmla v6.2d, v19.2d, v18.2d
+	WORD $0x4e74ce67 // fmla v7.2d, v19.2d, v20.2d
+	WORD $0x4e75ce68 // fmla v8.2d, v19.2d, v21.2d
 	ADD $24, R8, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce69 // fmla v9.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6a // fmla v10.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6b // fmla v11.2d, v19.2d, v21.2d
 	ADD R5, R8, R11
 	ADD $24, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce6c // fmla v12.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6e // fmla v14.2d, v19.2d, v21.2d
 	ADD R7, R8, R11
 	ADD $24, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce6f // fmla v15.2d, v19.2d, v18.2d
+	WORD $0x4e74ce70 // fmla v16.2d, v19.2d, v20.2d
+	WORD $0x4e75ce71 // fmla v17.2d, v19.2d, v21.2d
 	ADD $32, R6
 	ADD $32, R8
 	ADD $192, R9
@@ -3690,36 +3690,36 @@ skip37:
 
 loop41:
 	WORD $0x3dc00132 // ldr q18, [x9, #0]
-	WORD $0x3dc00533 // ldr q19, [x9, #16]
-	WORD $0x3dc00934 // ldr q20, [x9, #32]
-	WORD $0x4d40ccd5 // ld1r {v21.2d}, [x6]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
+	WORD $0x4d40ccd3 // ld1r {v19.2d}, [x6]
+	WORD $0x4e72ce60 // fmla v0.2d, v19.2d, v18.2d
+	WORD $0x3dc00534 // ldr q20, [x9, #16]
+	WORD $0x4e74ce61 // fmla v1.2d, v19.2d, v20.2d
+	WORD $0x3dc00935 // ldr q21, [x9, #32]
+	WORD $0x4e75ce62 // fmla v2.2d, v19.2d, v21.2d
 	ADD R5, R6, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce63 // fmla v3.2d, v19.2d, v18.2d
+	WORD $0x4e74ce64 // fmla v4.2d, v19.2d, v20.2d
+	WORD $0x4e75ce65 // fmla v5.2d, v19.2d, v21.2d
 	ADD R7, R6, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
-	WORD $0x4d40cd15 // ld1r {v21.2d}, [x8]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce66 // fmla v6.2d, v19.2d, v18.2d
+	WORD $0x4e74ce67 // fmla v7.2d, v19.2d, v20.2d
+	WORD $0x4e75ce68 // fmla v8.2d, v19.2d, v21.2d
+	WORD $0x4d40cd13 // ld1r {v19.2d}, [x8]
+	WORD $0x4e72ce69 // fmla v9.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6a // fmla v10.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6b // fmla v11.2d, v19.2d, v21.2d
 	ADD R5, R8, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce6c // fmla v12.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6e // fmla v14.2d, v19.2d, v21.2d
 	ADD R7, R8, R11
-	WORD $0x4d40cd75 // ld1r {v21.2d}, [x11]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
+	WORD $0x4d40cd73 // ld1r {v19.2d}, [x11]
+	WORD $0x4e72ce6f // fmla v15.2d, v19.2d, v18.2d
+	WORD $0x4e74ce70 // fmla v16.2d, v19.2d, v20.2d
+	WORD $0x4e75ce71 // fmla v17.2d, v19.2d, v21.2d
 	ADD $8, R6
 	ADD $8, R8
 	ADD $48, R9
@@ -3803,101 +3803,101 @@ loop45:
 
 skip46:
 	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	WORD $0x4d40ccaf // ld1r {v15.2d}, [x5]
-	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
+	WORD $0x4d40ccad // ld1r {v13.2d}, [x5]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc0050e // ldr q14, [x8, #16]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
+	WORD $0x3dc0090f // ldr q15, [x8, #32]
+	WORD $0x4e6fcda2 // fmla v2.2d, v13.2d, v15.2d
 	ADD R4, R5, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
+	WORD $0x4d40cd4d // ld1r {v13.2d}, [x10]
+	WORD $0x4e6ccda3 // fmla v3.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda4 // fmla v4.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	ADD R6, R5, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
-	WORD $0x4d40ccef // ld1r {v15.2d}, [x7]
-	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
-	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
-	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
+	WORD $0x4d40cd4d // ld1r {v13.2d}, [x10]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda8 // fmla v8.2d, v13.2d, v15.2d
+	WORD $0x4d40cced // ld1r {v13.2d}, [x7]
+	WORD $0x4e6ccda9 // fmla v9.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdaa // fmla v10.2d, v13.2d, v14.2d
+	WORD $0x4e6fcdab // fmla v11.2d, v13.2d, v15.2d
 	WORD $0x3dc00d0c // ldr q12, [x8, #48]
-	WORD $0x3dc0110d // ldr q13, [x8, #64]
-	WORD $0x3dc0150e // ldr q14, [x8, #80]
 	ADD $8, R5, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
+	WORD $0x4d40cd4d // ld1r {v13.2d}, [x10]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc0110e // ldr q14, [x8, #64]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
+	WORD $0x3dc0150f // ldr q15, [x8, #80]
+	WORD $0x4e6fcda2 // fmla v2.2d, v13.2d, v15.2d
 	ADD R4, R5, R10
 	ADD $8, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
+	WORD $0x4d40cd4d // ld1r {v13.2d}, [x10]
+	WORD $0x4e6ccda3 // fmla v3.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda4 // fmla v4.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	ADD R6, R5, R10
 	ADD $8, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
+	WORD $0x4d40cd4d // ld1r {v13.2d}, [x10]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda8 // fmla v8.2d, v13.2d, v15.2d
 	ADD $8, R7, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
-	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
-	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
+	WORD $0x4d40cd4d // ld1r {v13.2d}, [x10]
+	WORD $0x4e6ccda9 // fmla v9.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdaa // fmla v10.2d, v13.2d, v14.2d
+	WORD $0x4e6fcdab // fmla v11.2d, v13.2d, v15.2d
 	WORD $0x3dc0190c // ldr q12, [x8, #96]
-	WORD $0x3dc01d0d // ldr q13, [x8, #112]
-	WORD $0x3dc0210e // ldr q14, [x8, #128]
 	ADD $16, R5, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
+	WORD $0x4d40cd4d // ld1r {v13.2d}, [x10]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc01d0e // ldr q14, [x8, #112]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
+	WORD $0x3dc0210f // ldr q15, [x8, #128]
+	WORD $0x4e6fcda2 // fmla v2.2d, v13.2d, v15.2d
 	ADD R4, R5, R10
 	ADD $16, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
+	WORD $0x4d40cd4d // ld1r {v13.2d}, [x10]
+	WORD $0x4e6ccda3 // fmla v3.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda4 // fmla v4.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	ADD R6, R5, R10
 	ADD $16, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
+	WORD $0x4d40cd4d // ld1r {v13.2d}, [x10]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda8 // fmla v8.2d, v13.2d, v15.2d
 	ADD $16, R7, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
-	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
-	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
+	WORD $0x4d40cd4d // ld1r {v13.2d}, [x10]
+	WORD $0x4e6ccda9 // fmla v9.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdaa // fmla v10.2d, v13.2d, v14.2d
+	WORD $0x4e6fcdab // fmla v11.2d, v13.2d, v15.2d
 	WORD $0x3dc0250c // ldr q12, [x8, #144]
-	WORD $0x3dc0290d // ldr q13, [x8, #160]
-	WORD $0x3dc02d0e // ldr q14, [x8, #176]
 	ADD $24, R5, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
+	WORD $0x4d40cd4d // ld1r {v13.2d}, [x10]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc0290e // ldr q14, [x8, #160]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
+	WORD $0x3dc02d0f // ldr q15, [x8, #176]
+	WORD $0x4e6fcda2 // fmla v2.2d, v13.2d, v15.2d
 	ADD R4, R5, R10
 	ADD $24, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
+	WORD $0x4d40cd4d // ld1r {v13.2d}, [x10]
+	WORD $0x4e6ccda3 // fmla v3.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda4 // fmla v4.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	ADD R6, R5, R10
 	ADD $24, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
+	WORD $0x4d40cd4d // ld1r {v13.2d}, [x10]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda8 // fmla v8.2d, v13.2d, v15.2d
 	ADD $24, R7, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
-	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
-	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
+	WORD $0x4d40cd4d // ld1r {v13.2d}, [x10]
+	WORD $0x4e6ccda9 // fmla v9.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdaa // fmla v10.2d, v13.2d, v14.2d
+	WORD $0x4e6fcdab // fmla v11.2d, v13.2d, v15.2d
 	ADD $32, R5
 	ADD $32, R7
 	ADD $192, R8
@@ -3911,26 +3911,26 @@ skip44:
 
 loop48:
 	WORD $0x3dc0010c // ldr q12, [x8, #0]
-	WORD $0x3dc0050d // ldr q13, [x8, #16]
-	WORD $0x3dc0090e // ldr q14, [x8, #32]
-	WORD $0x4d40ccaf // ld1r {v15.2d}, [x5]
-	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
+	WORD $0x4d40ccad // ld1r {v13.2d}, [x5]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc0050e // ldr q14, [x8, #16]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
+	WORD $0x3dc0090f // ldr q15, [x8, #32]
+	WORD $0x4e6fcda2 // fmla v2.2d, v13.2d, v15.2d
 	ADD R4, R5, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
+	WORD $0x4d40cd4d // ld1r {v13.2d}, [x10]
+	WORD $0x4e6ccda3 // fmla v3.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda4 // fmla v4.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	ADD R6, R5, R10
-	WORD $0x4d40cd4f // ld1r {v15.2d}, [x10]
-	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
-	WORD $0x4d40ccef // ld1r {v15.2d}, [x7]
-	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
-	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
-	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
+	WORD $0x4d40cd4d // ld1r {v13.2d}, [x10]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda8 // fmla v8.2d, v13.2d, v15.2d
+	WORD $0x4d40cced // ld1r {v13.2d}, [x7]
+	WORD $0x4e6ccda9 // fmla v9.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdaa // fmla v10.2d, v13.2d, v14.2d
+	WORD $0x4e6fcdab // fmla v11.2d, v13.2d, v15.2d
 	ADD $8, R5
 	ADD $8, R7
 	ADD $48, R8
@@ -3990,59 +3990,59 @@ loop52:
 
 skip53:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x4d40cca9 // ld1r {v9.2d}, [x5]
-	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4d40cca7 // ld1r {v7.2d}, [x5]
+	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
 	ADD R4, R5, R8
-	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
-	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
-	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
-	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
+	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
+	WORD $0x4e66cd03 // fmla v3.2d, v8.2d, v6.2d
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e66cce1 // fmla v1.2d, v7.2d, v6.2d
+	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
+	WORD $0x3dc008c6 // ldr q6, [x6, #32]
+	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x4e66cd05 // fmla v5.2d, v8.2d, v6.2d
 	WORD $0x3dc00cc6 // ldr q6, [x6, #48]
-	WORD $0x3dc010c7 // ldr q7, [x6, #64]
-	WORD $0x3dc014c8 // ldr q8, [x6, #80]
 	ADD $8, R5, R8
-	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
-	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4d40cd07 // ld1r {v7.2d}, [x8]
+	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
 	ADD R4, R5, R8
 	ADD $8, R8
-	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
-	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
-	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
-	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
+	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
+	WORD $0x4e66cd03 // fmla v3.2d, v8.2d, v6.2d
+	WORD $0x3dc010c6 // ldr q6, [x6, #64]
+	WORD $0x4e66cce1 // fmla v1.2d, v7.2d, v6.2d
+	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
+	WORD $0x3dc014c6 // ldr q6, [x6, #80]
+	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x4e66cd05 // fmla v5.2d, v8.2d, v6.2d
 	WORD $0x3dc018c6 // ldr q6, [x6, #96]
-	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
-	WORD $0x3dc020c8 // ldr q8, [x6, #128]
 	ADD $16, R5, R8
-	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
-	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4d40cd07 // ld1r {v7.2d}, [x8]
+	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
 	ADD R4, R5, R8
 	ADD $16, R8
-	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
-	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
-	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
-	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
+	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
+	WORD $0x4e66cd03 // fmla v3.2d, v8.2d, v6.2d
+	WORD $0x3dc01cc6 // ldr q6, [x6, #112]
+	WORD $0x4e66cce1 // fmla v1.2d, v7.2d, v6.2d
+	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
+	WORD $0x3dc020c6 // ldr q6, [x6, #128]
+	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x4e66cd05 // fmla v5.2d, v8.2d, v6.2d
 	WORD $0x3dc024c6 // ldr q6, [x6, #144]
-	WORD $0x3dc028c7 // ldr q7, [x6, #160]
-	WORD $0x3dc02cc8 // ldr q8, [x6, #176]
 	ADD $24, R5, R8
-	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
-	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4d40cd07 // ld1r {v7.2d}, [x8]
+	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
 	ADD R4, R5, R8
 	ADD $24, R8
-	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
-	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
-	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
-	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
+	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
+	WORD $0x4e66cd03 // fmla v3.2d, v8.2d, v6.2d
+	WORD $0x3dc028c6 // ldr q6, [x6, #160]
+	WORD $0x4e66cce1 // fmla v1.2d, v7.2d, v6.2d
+	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
+	WORD $0x3dc02cc6 // ldr q6, [x6, #176]
+	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x4e66cd05 // fmla v5.2d, v8.2d, v6.2d
 	ADD $32, R5
 	ADD $192, R6
 	SUB $4, R7
@@ -4055,17 +4055,17 @@ skip51:
 
 loop55:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x4d40cca9 // ld1r {v9.2d}, [x5]
-	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4d40cca7 // ld1r {v7.2d}, [x5]
+	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
 	ADD R4, R5, R8
-	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
-	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
-	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
-	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
+	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
+	WORD $0x4e66cd03 // fmla v3.2d, v8.2d, v6.2d
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e66cce1 // fmla v1.2d, v7.2d, v6.2d
+	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
+	WORD $0x3dc008c6 // ldr q6, [x6, #32]
+	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x4e66cd05 // fmla v5.2d, v8.2d, v6.2d
 	ADD $8, R5
 	ADD $48, R6
 	SUB $1, R7
@@ -4111,37 +4111,37 @@ loop59:
 	PRFM (R7), PLDL1KEEP
 
 skip60:
-	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
-	WORD $0x3dc00084 // ldr q4, [x4, #0]
-	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
-	WORD $0x3dc00484 // ldr q4, [x4, #16]
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	WORD $0x3dc00884 // ldr q4, [x4, #32]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4d40cca4 // ld1r {v4.2d}, [x5]
+	WORD $0x4e63cc80 // fmla v0.2d, v4.2d, v3.2d
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	WORD $0x3dc00883 // ldr q3, [x4, #32]
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
+	WORD $0x3dc00c83 // ldr q3, [x4, #48]
 	ADD $8, R5, R7
-	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
-	WORD $0x3dc00c84 // ldr q4, [x4, #48]
-	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
-	WORD $0x3dc01084 // ldr q4, [x4, #64]
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	WORD $0x3dc01484 // ldr q4, [x4, #80]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x4d40cce4 // ld1r {v4.2d}, [x7]
+	WORD $0x4e63cc80 // fmla v0.2d, v4.2d, v3.2d
+	WORD $0x3dc01083 // ldr q3, [x4, #64]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	WORD $0x3dc01483 // ldr q3, [x4, #80]
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
+	WORD $0x3dc01883 // ldr q3, [x4, #96]
 	ADD $16, R5, R7
-	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
-	WORD $0x3dc01884 // ldr q4, [x4, #96]
-	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
-	WORD $0x3dc01c84 // ldr q4, [x4, #112]
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	WORD $0x3dc02084 // ldr q4, [x4, #128]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x4d40cce4 // ld1r {v4.2d}, [x7]
+	WORD $0x4e63cc80 // fmla v0.2d, v4.2d, v3.2d
+	WORD $0x3dc01c83 // ldr q3, [x4, #112]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	WORD $0x3dc02083 // ldr q3, [x4, #128]
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
+	WORD $0x3dc02483 // ldr q3, [x4, #144]
 	ADD $24, R5, R7
-	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
-	WORD $0x3dc02484 // ldr q4, [x4, #144]
-	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
-	WORD $0x3dc02884 // ldr q4, [x4, #160]
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	WORD $0x3dc02c84 // ldr q4, [x4, #176]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x4d40cce4 // ld1r {v4.2d}, [x7]
+	WORD $0x4e63cc80 // fmla v0.2d, v4.2d, v3.2d
+	WORD $0x3dc02883 // ldr q3, [x4, #160]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	WORD $0x3dc02c83 // ldr q3, [x4, #176]
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
 	ADD $32, R5
 	ADD $192, R4
 	SUB $4, R6
@@ -4153,13 +4153,13 @@ skip58:
 	BLT skip61
 
 loop62:
-	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
-	WORD $0x3dc00084 // ldr q4, [x4, #0]
-	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
-	WORD $0x3dc00484 // ldr q4, [x4, #16]
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	WORD $0x3dc00884 // ldr q4, [x4, #32]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4d40cca4 // ld1r {v4.2d}, [x5]
+	WORD $0x4e63cc80 // fmla v0.2d, v4.2d, v3.2d
+	WORD $0x3dc00483 // ldr q3, [x4, #16]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	WORD $0x3dc00883 // ldr q3, [x4, #32]
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
 	ADD $8, R5
 	ADD $48, R4
 	SUB $1, R6
@@ -4243,119 +4243,119 @@ loop69:
 
 skip70:
 	WORD $0x3dc0012c // ldr q12, [x9, #0]
-	WORD $0x3dc0052d // ldr q13, [x9, #16]
-	WORD $0x4d40ccce // ld1r {v14.2d}, [x6]
-	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
+	WORD $0x4d40cccd // ld1r {v13.2d}, [x6]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc0052e // ldr q14, [x9, #16]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
 	ADD R5, R6, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda2 // fmla v2.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda3 // fmla v3.2d, v13.2d, v14.2d
 	ADD R7, R6, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
-	WORD $0x4d40cd0e // ld1r {v14.2d}, [x8]
-	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda4 // fmla v4.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda5 // fmla v5.2d, v13.2d, v14.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
 	ADD R5, R8, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda8 // fmla v8.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda9 // fmla v9.2d, v13.2d, v14.2d
 	ADD R7, R8, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccdaa // fmla v10.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdab // fmla v11.2d, v13.2d, v14.2d
 	WORD $0x3dc0092c // ldr q12, [x9, #32]
-	WORD $0x3dc00d2d // ldr q13, [x9, #48]
 	ADD $8, R6, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc00d2e // ldr q14, [x9, #48]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
 	ADD R5, R6, R11
 	ADD $8, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda2 // fmla v2.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda3 // fmla v3.2d, v13.2d, v14.2d
 	ADD R7, R6, R11
 	ADD $8, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda4 // fmla v4.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda5 // fmla v5.2d, v13.2d, v14.2d
 	ADD $8, R8, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
 	ADD R5, R8, R11
 	ADD $8, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda8 // fmla v8.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda9 // fmla v9.2d, v13.2d, v14.2d
 	ADD R7, R8, R11
 	ADD $8, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccdaa // fmla v10.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdab // fmla v11.2d, v13.2d, v14.2d
 	WORD $0x3dc0112c // ldr q12, [x9, #64]
-	WORD $0x3dc0152d // ldr q13, [x9, #80]
 	ADD $16, R6, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc0152e // ldr q14, [x9, #80]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
 	ADD R5, R6, R11
 	ADD $16, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda2 // fmla v2.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda3 // fmla v3.2d, v13.2d, v14.2d
 	ADD R7, R6, R11
 	ADD $16, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda4 // fmla v4.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda5 // fmla v5.2d, v13.2d, v14.2d
 	ADD $16, R8, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
 	ADD R5, R8, R11
 	ADD $16, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda8 // fmla v8.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda9 // fmla v9.2d, v13.2d, v14.2d
 	ADD R7, R8, R11
 	ADD $16, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccdaa // fmla v10.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdab // fmla v11.2d, v13.2d, v14.2d
 	WORD $0x3dc0192c // ldr q12, [x9, #96]
-	WORD $0x3dc01d2d // ldr q13, [x9, #112]
 	ADD $24, R6, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc01d2e // ldr q14, [x9, #112]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
 	ADD R5, R6, R11
 	ADD $24, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda2 // fmla v2.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda3 // fmla v3.2d, v13.2d, v14.2d
 	ADD R7, R6, R11
 	ADD $24, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda4 // fmla v4.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda5 // fmla v5.2d, v13.2d, v14.2d
 	ADD $24, R8, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
 	ADD R5, R8, R11
 	ADD $24, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda8 // fmla v8.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda9 // fmla v9.2d, v13.2d, v14.2d
 	ADD R7, R8, R11
 	ADD $24, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccdaa // fmla v10.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdab // fmla v11.2d, v13.2d, v14.2d
 	ADD $32, R6
 	ADD $32, R8
 	ADD $128, R9
@@ -4369,29 +4369,29 @@ skip68:
 
 loop72:
 	WORD $0x3dc0012c // ldr q12, [x9, #0]
-	WORD $0x3dc0052d // ldr q13, [x9, #16]
-	WORD $0x4d40ccce // ld1r {v14.2d}, [x6]
-	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
+	WORD $0x4d40cccd // ld1r {v13.2d}, [x6]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc0052e // ldr q14, [x9, #16]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
 	ADD R5, R6, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda2 // fmla v2.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda3 // fmla v3.2d, v13.2d, v14.2d
 	ADD R7, R6, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
-	WORD $0x4d40cd0e // ld1r {v14.2d}, [x8]
-	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda4 // fmla v4.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda5 // fmla v5.2d, v13.2d, v14.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
 	ADD R5, R8, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccda8 // fmla v8.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda9 // fmla v9.2d, v13.2d, v14.2d
 	ADD R7, R8, R11
-	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
-	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
+	WORD $0x4d40cd6d // ld1r {v13.2d}, [x11]
+	WORD $0x4e6ccdaa // fmla v10.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdab // fmla v11.2d, v13.2d, v14.2d
 	ADD $8, R6
 	ADD $8, R8
 	ADD $32, R9
@@ -4465,81 +4465,81 @@ loop76:
 
 skip77:
 	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x4d40ccaa // ld1r {v10.2d}, [x5]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
+	WORD $0x4d40cca9 // ld1r {v9.2d}, [x5]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
+	WORD $0x3dc0050a // ldr q10, [x8, #16]
+	WORD $0x4e6acd21 // fmla v1.2d, v9.2d, v10.2d
 	ADD R4, R5, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4d40cd49 // ld1r {v9.2d}, [x10]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e6acd23 // fmla v3.2d, v9.2d, v10.2d
 	ADD R6, R5, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
-	WORD $0x4d40ccea // ld1r {v10.2d}, [x7]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4d40cd49 // ld1r {v9.2d}, [x10]
+	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
+	WORD $0x4d40cce9 // ld1r {v9.2d}, [x7]
+	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
 	WORD $0x3dc00908 // ldr q8, [x8, #32]
-	WORD $0x3dc00d09 // ldr q9, [x8, #48]
 	ADD $8, R5, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
+	WORD $0x4d40cd49 // ld1r {v9.2d}, [x10]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
+	WORD $0x3dc00d0a // ldr q10, [x8, #48]
+	WORD $0x4e6acd21 // fmla v1.2d, v9.2d, v10.2d
 	ADD R4, R5, R10
 	ADD $8, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4d40cd49 // ld1r {v9.2d}, [x10]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e6acd23 // fmla v3.2d, v9.2d, v10.2d
 	ADD R6, R5, R10
 	ADD $8, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
+	WORD $0x4d40cd49 // ld1r {v9.2d}, [x10]
+	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
 	ADD $8, R7, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4d40cd49 // ld1r {v9.2d}, [x10]
+	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
 	WORD $0x3dc01108 // ldr q8, [x8, #64]
-	WORD $0x3dc01509 // ldr q9, [x8, #80]
 	ADD $16, R5, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
+	WORD $0x4d40cd49 // ld1r {v9.2d}, [x10]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
+	WORD $0x3dc0150a // ldr q10, [x8, #80]
+	WORD $0x4e6acd21 // fmla v1.2d, v9.2d, v10.2d
 	ADD R4, R5, R10
 	ADD $16, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4d40cd49 // ld1r {v9.2d}, [x10]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e6acd23 // fmla v3.2d, v9.2d, v10.2d
 	ADD R6, R5, R10
 	ADD $16, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
+	WORD $0x4d40cd49 // ld1r {v9.2d}, [x10]
+	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
 	ADD $16, R7, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4d40cd49 // ld1r {v9.2d}, [x10]
+	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
 	WORD $0x3dc01908 // ldr q8, [x8, #96]
-	WORD $0x3dc01d09 // ldr q9, [x8, #112]
 	ADD $24, R5, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
+	WORD $0x4d40cd49 // ld1r {v9.2d}, [x10]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
+	WORD $0x3dc01d0a // ldr q10, [x8, #112]
+	WORD $0x4e6acd21 // fmla v1.2d, v9.2d, v10.2d
 	ADD R4, R5, R10
 	ADD $24, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4d40cd49 // ld1r {v9.2d}, [x10]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e6acd23 // fmla v3.2d, v9.2d, v10.2d
 	ADD R6, R5, R10
 	ADD $24, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
+	WORD $0x4d40cd49 // ld1r {v9.2d}, [x10]
+	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
 	ADD $24, R7, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4d40cd49 // ld1r {v9.2d}, [x10]
+	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
 	ADD $32, R5
 	ADD $32, R7
 	ADD $128, R8
@@ -4553,21 +4553,21 @@ skip75:
 
 loop79:
 	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x4d40ccaa // ld1r {v10.2d}, [x5]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
+	WORD $0x4d40cca9 // ld1r {v9.2d}, [x5]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
+	WORD $0x3dc0050a // ldr q10, [x8, #16]
+	WORD $0x4e6acd21 // fmla v1.2d, v9.2d, v10.2d
 	ADD R4, R5, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4d40cd49 // ld1r {v9.2d}, [x10]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e6acd23 // fmla v3.2d, v9.2d, v10.2d
 	ADD R6, R5, R10
-	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
-	WORD $0x4d40ccea // ld1r {v10.2d}, [x7]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4d40cd49 // ld1r {v9.2d}, [x10]
+	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
+	WORD $0x4d40cce9 // ld1r {v9.2d}, [x7]
+	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
 	ADD $8, R5
 	ADD $8, R7
 	ADD $32, R8
@@ -4621,47 +4621,47 @@ loop83:
 
 skip84:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4d40cca6 // ld1r {v6.2d}, [x5]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	WORD $0x4d40cca5 // ld1r {v5.2d}, [x5]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
 	ADD R4, R5, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x4e66cca3 // fmla v3.2d, v5.2d, v6.2d
 	WORD $0x3dc008c4 // ldr q4, [x6, #32]
-	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
 	ADD $8, R5, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc00cc6 // ldr q6, [x6, #48]
+	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
 	ADD R4, R5, R8
 	ADD $8, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x4e66cca3 // fmla v3.2d, v5.2d, v6.2d
 	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
 	ADD $16, R5, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc014c6 // ldr q6, [x6, #80]
+	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
 	ADD R4, R5, R8
 	ADD $16, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x4e66cca3 // fmla v3.2d, v5.2d, v6.2d
 	WORD $0x3dc018c4 // ldr q4, [x6, #96]
-	WORD $0x3dc01cc5 // ldr q5, [x6, #112]
 	ADD $24, R5, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc01cc6 // ldr q6, [x6, #112]
+	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
 	ADD R4, R5, R8
 	ADD $24, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x4e66cca3 // fmla v3.2d, v5.2d, v6.2d
 	ADD $32, R5
 	ADD $128, R6
 	SUB $4, R7
@@ -4674,14 +4674,14 @@ skip82:
 
 loop86:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4d40cca6 // ld1r {v6.2d}, [x5]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	WORD $0x4d40cca5 // ld1r {v5.2d}, [x5]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
 	ADD R4, R5, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x4e66cca3 // fmla v3.2d, v5.2d, v6.2d
 	ADD $8, R5
 	ADD $32, R6
 	SUB $1, R7
@@ -4724,29 +4724,29 @@ loop90:
 	PRFM (R7), PLDL1KEEP
 
 skip91:
-	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
-	WORD $0x3dc00083 // ldr q3, [x4, #0]
-	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
-	WORD $0x3dc00483 // ldr q3, [x4, #16]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
+	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
+	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
+	WORD $0x3dc00482 // ldr q2, [x4, #16]
+	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
+	WORD $0x3dc00882 // ldr q2, [x4, #32]
 	ADD $8, R5, R7
-	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
-	WORD $0x3dc00883 // ldr q3, [x4, #32]
-	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
-	WORD $0x3dc00c83 // ldr q3, [x4, #48]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
+	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
+	WORD $0x3dc00c82 // ldr q2, [x4, #48]
+	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
+	WORD $0x3dc01082 // ldr q2, [x4, #64]
 	ADD $16, R5, R7
-	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
-	WORD $0x3dc01083 // ldr q3, [x4, #64]
-	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
-	WORD $0x3dc01483 // ldr q3, [x4, #80]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
+	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
+	WORD $0x3dc01482 // ldr q2, [x4, #80]
+	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
+	WORD $0x3dc01882 // ldr q2, [x4, #96]
 	ADD $24, R5, R7
-	WORD $0x4d40cce2 // ld1r {v2.2d}, [x7]
-	WORD $0x3dc01883 // ldr q3, [x4, #96]
-	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
-	WORD $0x3dc01c83 // ldr q3, [x4, #112]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x4d40cce3 // ld1r {v3.2d}, [x7]
+	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
+	WORD $0x3dc01c82 // ldr q2, [x4, #112]
+	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
 	ADD $32, R5
 	ADD $128, R4
 	SUB $4, R6
@@ -4758,11 +4758,11 @@ skip89:
 	BLT skip92
 
 loop93:
-	WORD $0x4d40cca2 // ld1r {v2.2d}, [x5]
-	WORD $0x3dc00083 // ldr q3, [x4, #0]
-	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
-	WORD $0x3dc00483 // ldr q3, [x4, #16]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
+	WORD $0x4d40cca3 // ld1r {v3.2d}, [x5]
+	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
+	WORD $0x3dc00482 // ldr q2, [x4, #16]
+	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
 	ADD $8, R5
 	ADD $32, R4
 	SUB $1, R6
@@ -5226,21 +5226,21 @@ loop121:
 	PRFM (R6), PLDL1KEEP
 
 skip122:
-	WORD $0x4d40cc81 // ld1r {v1.2d}, [x4]
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
 	ADD $8, R4, R6
-	WORD $0x4d40ccc1 // ld1r {v1.2d}, [x6]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x4d40ccc2 // ld1r {v2.2d}, [x6]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
+	WORD $0x3dc00861 // ldr q1, [x3, #32]
 	ADD $16, R4, R6
-	WORD $0x4d40ccc1 // ld1r {v1.2d}, [x6]
-	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x4d40ccc2 // ld1r {v2.2d}, [x6]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
+	WORD $0x3dc00c61 // ldr q1, [x3, #48]
 	ADD $24, R4, R6
-	WORD $0x4d40ccc1 // ld1r {v1.2d}, [x6]
-	WORD $0x3dc00c62 // ldr q2, [x3, #48]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x4d40ccc2 // ld1r {v2.2d}, [x6]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
 	ADD $32, R4
 	ADD $64, R3
 	SUB $4, R5
@@ -5252,9 +5252,9 @@ skip120:
 	BLT skip123
 
 loop124:
-	WORD $0x4d40cc81 // ld1r {v1.2d}, [x4]
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
 	ADD $8, R4
 	ADD $16, R3
 	SUB $1, R5
@@ -5274,8 +5274,8 @@ skip118:
 skip94:
 	RET
 
-// func mixWideF32NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
-TEXT ·mixWideF32NEON(SB), NOSPLIT, $0-80
+// func pvWideF32NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+TEXT ·pvWideF32NEON(SB), NOSPLIT, $0-80
 	MOVD pitch+64(FP), R0
 	CMP $16, R0
 	BNE skip1
@@ -5341,164 +5341,164 @@ loop7:
 
 skip8:
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
-	WORD $0x3dc004f9 // ldr q25, [x7, #16]
-	WORD $0x3dc008fa // ldr q26, [x7, #32]
-	WORD $0x3dc00cfb // ldr q27, [x7, #48]
-	WORD $0x4d40c8bc // ld1r {v28.4s}, [x5]
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
-	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
+	WORD $0x4d40c8b9 // ld1r {v25.4s}, [x5]
+	WORD $0x4e38cf20 // fmla v0.4s, v25.4s, v24.4s
+	WORD $0x3dc004fa // ldr q26, [x7, #16]
+	WORD $0x4e3acf21 // fmla v1.4s, v25.4s, v26.4s
+	WORD $0x3dc008fb // ldr q27, [x7, #32]
+	WORD $0x4e3bcf22 // fmla v2.4s, v25.4s, v27.4s
+	WORD $0x3dc00cfc // ldr q28, [x7, #48]
+	WORD $0x4e3ccf23 // fmla v3.4s, v25.4s, v28.4s
 	ADD $4, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
-	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf24 // fmla v4.4s, v25.4s, v24.4s
+	WORD $0x4e3acf25 // fmla v5.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf26 // fmla v6.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf27 // fmla v7.4s, v25.4s, v28.4s
 	ADD $8, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf28 // fmla v8.4s, v25.4s, v24.4s
+	WORD $0x4e3acf29 // fmla v9.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2a // fmla v10.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2b // fmla v11.4s, v25.4s, v28.4s
 	ADD $12, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf2c // fmla v12.4s, v25.4s, v24.4s
+	WORD $0x4e3acf2d // fmla v13.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2e // fmla v14.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2f // fmla v15.4s, v25.4s, v28.4s
 	ADD $16, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
-	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf30 // fmla v16.4s, v25.4s, v24.4s
+	WORD $0x4e3acf31 // fmla v17.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf32 // fmla v18.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf33 // fmla v19.4s, v25.4s, v28.4s
 	ADD $20, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
-	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
-	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0x4e3acf35 // fmla v21.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf36 // fmla v22.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf37 // fmla v23.4s, v25.4s, v28.4s
 	WORD $0x3dc010f8 // ldr q24, [x7, #64]
-	WORD $0x3dc014f9 // ldr q25, [x7, #80]
-	WORD $0x3dc018fa // ldr q26, [x7, #96]
-	WORD $0x3dc01cfb // ldr q27, [x7, #112]
 	ADD R6, R5
-	WORD $0x4d40c8bc // ld1r {v28.4s}, [x5]
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
-	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
+	WORD $0x4d40c8b9 // ld1r {v25.4s}, [x5]
+	WORD $0x4e38cf20 // fmla v0.4s, v25.4s, v24.4s
+	WORD $0x3dc014fa // ldr q26, [x7, #80]
+	WORD $0x4e3acf21 // fmla v1.4s, v25.4s, v26.4s
+	WORD $0x3dc018fb // ldr q27, [x7, #96]
+	WORD $0x4e3bcf22 // fmla v2.4s, v25.4s, v27.4s
+	WORD $0x3dc01cfc // ldr q28, [x7, #112]
+	WORD $0x4e3ccf23 // fmla v3.4s, v25.4s, v28.4s
 	ADD $4, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
-	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf24 // fmla v4.4s, v25.4s, v24.4s
+	WORD $0x4e3acf25 // fmla v5.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf26 // fmla v6.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf27 // fmla v7.4s, v25.4s, v28.4s
 	ADD $8, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf28 // fmla v8.4s, v25.4s, v24.4s
+	WORD $0x4e3acf29 // fmla v9.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2a // fmla v10.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2b // fmla v11.4s, v25.4s, v28.4s
 	ADD $12, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf2c // fmla v12.4s, v25.4s, v24.4s
+	WORD $0x4e3acf2d // fmla v13.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2e // fmla v14.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2f // fmla v15.4s, v25.4s, v28.4s
 	ADD $16, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
-	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf30 // fmla v16.4s, v25.4s, v24.4s
+	WORD $0x4e3acf31 // fmla v17.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf32 // fmla v18.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf33 // fmla v19.4s, v25.4s, v28.4s
 	ADD $20, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
-	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
-	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0x4e3acf35 // fmla v21.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf36 // fmla v22.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf37 // fmla v23.4s, v25.4s, v28.4s
 	WORD $0x3dc020f8 // ldr q24, [x7, #128]
-	WORD $0x3dc024f9 // ldr q25, [x7, #144]
-	WORD $0x3dc028fa // ldr q26, [x7, #160]
-	WORD $0x3dc02cfb // ldr q27, [x7, #176]
 	ADD R6, R5
-	WORD $0x4d40c8bc // ld1r {v28.4s}, [x5]
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
-	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
+	WORD $0x4d40c8b9 // ld1r {v25.4s}, [x5]
+	WORD $0x4e38cf20 // fmla v0.4s, v25.4s, v24.4s
+	WORD $0x3dc024fa // ldr q26, [x7, #144]
+	WORD $0x4e3acf21 // fmla v1.4s, v25.4s, v26.4s
+	WORD $0x3dc028fb // ldr q27, [x7, #160]
+	WORD $0x4e3bcf22 // fmla v2.4s, v25.4s, v27.4s
+	WORD $0x3dc02cfc // ldr q28, [x7, #176]
+	WORD $0x4e3ccf23 // fmla v3.4s, v25.4s, v28.4s
 	ADD $4, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
-	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf24 // fmla v4.4s, v25.4s, v24.4s
+	WORD $0x4e3acf25 // fmla v5.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf26 // fmla v6.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf27 // fmla v7.4s, v25.4s, v28.4s
 	ADD $8, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf28 // fmla v8.4s, v25.4s, v24.4s
+	WORD $0x4e3acf29 // fmla v9.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2a // fmla v10.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2b // fmla v11.4s, v25.4s, v28.4s
 	ADD $12, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf2c // fmla v12.4s, v25.4s, v24.4s
+	WORD $0x4e3acf2d // fmla v13.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2e // fmla v14.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2f // fmla v15.4s, v25.4s, v28.4s
 	ADD $16, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
-	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf30 // fmla v16.4s, v25.4s, v24.4s
+	WORD $0x4e3acf31 // fmla v17.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf32 // fmla v18.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf33 // fmla v19.4s, v25.4s, v28.4s
 	ADD $20, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
-	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
-	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0x4e3acf35 // fmla v21.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf36 // fmla v22.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf37 // fmla v23.4s, v25.4s, v28.4s
 	WORD $0x3dc030f8 // ldr q24, [x7, #192]
-	WORD $0x3dc034f9 // ldr q25, [x7, #208]
-	WORD $0x3dc038fa // ldr q26, [x7, #224]
-	WORD $0x3dc03cfb // ldr q27, [x7, #240]
 	ADD R6, R5
-	WORD $0x4d40c8bc // ld1r {v28.4s}, [x5]
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
-	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
+	WORD $0x4d40c8b9 // ld1r {v25.4s}, [x5]
+	WORD $0x4e38cf20 // fmla v0.4s, v25.4s, v24.4s
+	WORD $0x3dc034fa // ldr q26, [x7, #208]
+	WORD $0x4e3acf21 // fmla v1.4s, v25.4s, v26.4s
+	WORD $0x3dc038fb // ldr q27, [x7, #224]
+	WORD $0x4e3bcf22 // fmla v2.4s, v25.4s, v27.4s
+	WORD $0x3dc03cfc // ldr q28, [x7, #240]
+	WORD $0x4e3ccf23 // fmla v3.4s, v25.4s, v28.4s
 	ADD $4, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
-	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf24 // fmla v4.4s, v25.4s, v24.4s
+	WORD $0x4e3acf25 // fmla v5.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf26 // fmla v6.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf27 // fmla v7.4s, v25.4s, v28.4s
 	ADD $8, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf28 // fmla v8.4s, v25.4s, v24.4s
+	WORD $0x4e3acf29 // fmla v9.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2a // fmla v10.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2b // fmla v11.4s, v25.4s, v28.4s
 	ADD $12, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf2c // fmla v12.4s, v25.4s, v24.4s
+	WORD $0x4e3acf2d // fmla v13.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2e // fmla v14.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2f // fmla v15.4s, v25.4s, v28.4s
 	ADD $16, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
-	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf30 // fmla v16.4s, v25.4s, v24.4s
+	WORD $0x4e3acf31 // fmla v17.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf32 // fmla v18.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf33 // fmla v19.4s, v25.4s, v28.4s
 	ADD $20, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
-	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
-	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0x4e3acf35 // fmla v21.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf36 // fmla v22.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf37 // fmla v23.4s, v25.4s, v28.4s
 	ADD R6, R5
 	ADD $256, R7
 	SUB $4, R8
@@ -5511,44 +5511,44 @@ skip6:
 
 loop10:
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
-	WORD $0x3dc004f9 // ldr q25, [x7, #16]
-	WORD $0x3dc008fa // ldr q26, [x7, #32]
-	WORD $0x3dc00cfb // ldr q27, [x7, #48]
-	WORD $0x4d40c8bc // ld1r {v28.4s}, [x5]
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x4e39cf81 // fmla v1.4s, v28.4s, v25.4s
-	WORD $0x4e3acf82 // fmla v2.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf83 // fmla v3.4s, v28.4s, v27.4s
+	WORD $0x4d40c8b9 // ld1r {v25.4s}, [x5]
+	WORD $0x4e38cf20 // fmla v0.4s, v25.4s, v24.4s
+	WORD $0x3dc004fa // ldr q26, [x7, #16]
+	WORD $0x4e3acf21 // fmla v1.4s, v25.4s, v26.4s
+	WORD $0x3dc008fb // ldr q27, [x7, #32]
+	WORD $0x4e3bcf22 // fmla v2.4s, v25.4s, v27.4s
+	WORD $0x3dc00cfc // ldr q28, [x7, #48]
+	WORD $0x4e3ccf23 // fmla v3.4s, v25.4s, v28.4s
 	ADD $4, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x4e39cf85 // fmla v5.4s, v28.4s, v25.4s
-	WORD $0x4e3acf86 // fmla v6.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf87 // fmla v7.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf24 // fmla v4.4s, v25.4s, v24.4s
+	WORD $0x4e3acf25 // fmla v5.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf26 // fmla v6.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf27 // fmla v7.4s, v25.4s, v28.4s
 	ADD $8, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x4e39cf89 // fmla v9.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8a // fmla v10.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8b // fmla v11.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf28 // fmla v8.4s, v25.4s, v24.4s
+	WORD $0x4e3acf29 // fmla v9.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2a // fmla v10.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2b // fmla v11.4s, v25.4s, v28.4s
 	ADD $12, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x4e39cf8d // fmla v13.4s, v28.4s, v25.4s
-	WORD $0x4e3acf8e // fmla v14.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf8f // fmla v15.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf2c // fmla v12.4s, v25.4s, v24.4s
+	WORD $0x4e3acf2d // fmla v13.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf2e // fmla v14.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf2f // fmla v15.4s, v25.4s, v28.4s
 	ADD $16, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x4e39cf91 // fmla v17.4s, v28.4s, v25.4s
-	WORD $0x4e3acf92 // fmla v18.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf93 // fmla v19.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf30 // fmla v16.4s, v25.4s, v24.4s
+	WORD $0x4e3acf31 // fmla v17.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf32 // fmla v18.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf33 // fmla v19.4s, v25.4s, v28.4s
 	ADD $20, R5, R9
-	WORD $0x4d40c93c // ld1r {v28.4s}, [x9]
-	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
-	WORD $0x4e39cf95 // fmla v21.4s, v28.4s, v25.4s
-	WORD $0x4e3acf96 // fmla v22.4s, v28.4s, v26.4s
-	WORD $0x4e3bcf97 // fmla v23.4s, v28.4s, v27.4s
+	WORD $0x4d40c939 // ld1r {v25.4s}, [x9]
+	WORD $0x4e38cf34 // fmla v20.4s, v25.4s, v24.4s
+	WORD $0x4e3acf35 // fmla v21.4s, v25.4s, v26.4s
+	WORD $0x4e3bcf36 // fmla v22.4s, v25.4s, v27.4s
+	WORD $0x4e3ccf37 // fmla v23.4s, v25.4s, v28.4s
 	ADD R6, R5
 	ADD $64, R7
 	SUB $1, R8
@@ -5686,116 +5686,116 @@ loop14:
 
 skip15:
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
-	WORD $0x3dc004d1 // ldr q17, [x6, #16]
-	WORD $0x3dc008d2 // ldr q18, [x6, #32]
-	WORD $0x3dc00cd3 // ldr q19, [x6, #48]
-	WORD $0x4d40c894 // ld1r {v20.4s}, [x4]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	WORD $0x4d40c891 // ld1r {v17.4s}, [x4]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	WORD $0x3dc004d2 // ldr q18, [x6, #16]
+	WORD $0x4e32ce21 // fmla v1.4s, v17.4s, v18.4s
+	WORD $0x3dc008d3 // ldr q19, [x6, #32]
+	WORD $0x4e33ce22 // fmla v2.4s, v17.4s, v19.4s
+	WORD $0x3dc00cd4 // ldr q20, [x6, #48]
+	WORD $0x4e34ce23 // fmla v3.4s, v17.4s, v20.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c914 // ld1r {v20.4s}, [x8]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e32ce25 // fmla v5.4s, v17.4s, v18.4s
+	WORD $0x4e33ce26 // fmla v6.4s, v17.4s, v19.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	ADD $8, R4, R8
-	WORD $0x4d40c914 // ld1r {v20.4s}, [x8]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
+	WORD $0x4e32ce29 // fmla v9.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2a // fmla v10.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2b // fmla v11.4s, v17.4s, v20.4s
 	ADD $12, R4, R8
-	WORD $0x4d40c914 // ld1r {v20.4s}, [x8]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0x4e32ce2d // fmla v13.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2e // fmla v14.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2f // fmla v15.4s, v17.4s, v20.4s
 	WORD $0x3dc010d0 // ldr q16, [x6, #64]
-	WORD $0x3dc014d1 // ldr q17, [x6, #80]
-	WORD $0x3dc018d2 // ldr q18, [x6, #96]
-	WORD $0x3dc01cd3 // ldr q19, [x6, #112]
 	ADD R5, R4
-	WORD $0x4d40c894 // ld1r {v20.4s}, [x4]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	WORD $0x4d40c891 // ld1r {v17.4s}, [x4]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	WORD $0x3dc014d2 // ldr q18, [x6, #80]
+	WORD $0x4e32ce21 // fmla v1.4s, v17.4s, v18.4s
+	WORD $0x3dc018d3 // ldr q19, [x6, #96]
+	WORD $0x4e33ce22 // fmla v2.4s, v17.4s, v19.4s
+	WORD $0x3dc01cd4 // ldr q20, [x6, #112]
+	WORD $0x4e34ce23 // fmla v3.4s, v17.4s, v20.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c914 // ld1r {v20.4s}, [x8]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e32ce25 // fmla v5.4s, v17.4s, v18.4s
+	WORD $0x4e33ce26 // fmla v6.4s, v17.4s, v19.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	ADD $8, R4, R8
-	WORD $0x4d40c914 // ld1r {v20.4s}, [x8]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
+	WORD $0x4e32ce29 // fmla v9.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2a // fmla v10.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2b // fmla v11.4s, v17.4s, v20.4s
 	ADD $12, R4, R8
-	WORD $0x4d40c914 // ld1r {v20.4s}, [x8]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0x4e32ce2d // fmla v13.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2e // fmla v14.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2f // fmla v15.4s, v17.4s, v20.4s
 	WORD $0x3dc020d0 // ldr q16, [x6, #128]
-	WORD $0x3dc024d1 // ldr q17, [x6, #144]
-	WORD $0x3dc028d2 // ldr q18, [x6, #160]
-	WORD $0x3dc02cd3 // ldr q19, [x6, #176]
 	ADD R5, R4
-	WORD $0x4d40c894 // ld1r {v20.4s}, [x4]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	WORD $0x4d40c891 // ld1r {v17.4s}, [x4]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	WORD $0x3dc024d2 // ldr q18, [x6, #144]
+	WORD $0x4e32ce21 // fmla v1.4s, v17.4s, v18.4s
+	WORD $0x3dc028d3 // ldr q19, [x6, #160]
+	WORD $0x4e33ce22 // fmla v2.4s, v17.4s, v19.4s
+	WORD $0x3dc02cd4 // ldr q20, [x6, #176]
+	WORD $0x4e34ce23 // fmla v3.4s, v17.4s, v20.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c914 // ld1r {v20.4s}, [x8]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e32ce25 // fmla v5.4s, v17.4s, v18.4s
+	WORD $0x4e33ce26 // fmla v6.4s, v17.4s, v19.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	ADD $8, R4, R8
-	WORD $0x4d40c914 // ld1r {v20.4s}, [x8]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
+	WORD $0x4e32ce29 // fmla v9.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2a // fmla v10.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2b // fmla v11.4s, v17.4s, v20.4s
 	ADD $12, R4, R8
-	WORD $0x4d40c914 // ld1r {v20.4s}, [x8]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0x4e32ce2d // fmla v13.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2e // fmla v14.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2f // fmla v15.4s, v17.4s, v20.4s
 	WORD $0x3dc030d0 // ldr q16, [x6, #192]
-	WORD $0x3dc034d1 // ldr q17, [x6, #208]
-	WORD $0x3dc038d2 // ldr q18, [x6, #224]
-	WORD $0x3dc03cd3 // ldr q19, [x6, #240]
 	ADD R5, R4
-	WORD $0x4d40c894 // ld1r {v20.4s}, [x4]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	WORD $0x4d40c891 // ld1r {v17.4s}, [x4]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	WORD $0x3dc034d2 // ldr q18, [x6, #208]
+	WORD $0x4e32ce21 // fmla v1.4s, v17.4s, v18.4s
+	WORD $0x3dc038d3 // ldr q19, [x6, #224]
+	WORD $0x4e33ce22 // fmla v2.4s, v17.4s, v19.4s
+	WORD $0x3dc03cd4 // ldr q20, [x6, #240]
+	WORD $0x4e34ce23 // fmla v3.4s, v17.4s, v20.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c914 // ld1r {v20.4s}, [x8]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e32ce25 // fmla v5.4s, v17.4s, v18.4s
+	WORD $0x4e33ce26 // fmla v6.4s, v17.4s, v19.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	ADD $8, R4, R8
-	WORD $0x4d40c914 // ld1r {v20.4s}, [x8]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
+	WORD $0x4e32ce29 // fmla v9.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2a // fmla v10.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2b // fmla v11.4s, v17.4s, v20.4s
 	ADD $12, R4, R8
-	WORD $0x4d40c914 // ld1r {v20.4s}, [x8]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0x4e32ce2d // fmla v13.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2e // fmla v14.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2f // fmla v15.4s, v17.4s, v20.4s
 	ADD R5, R4
 	ADD $256, R6
 	SUB $4, R7
@@ -5808,32 +5808,32 @@ skip13:
 
 loop17:
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
-	WORD $0x3dc004d1 // ldr q17, [x6, #16]
-	WORD $0x3dc008d2 // ldr q18, [x6, #32]
-	WORD $0x3dc00cd3 // ldr q19, [x6, #48]
-	WORD $0x4d40c894 // ld1r {v20.4s}, [x4]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	WORD $0x4d40c891 // ld1r {v17.4s}, [x4]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	WORD $0x3dc004d2 // ldr q18, [x6, #16]
+	WORD $0x4e32ce21 // fmla v1.4s, v17.4s, v18.4s
+	WORD $0x3dc008d3 // ldr q19, [x6, #32]
+	WORD $0x4e33ce22 // fmla v2.4s, v17.4s, v19.4s
+	WORD $0x3dc00cd4 // ldr q20, [x6, #48]
+	WORD $0x4e34ce23 // fmla v3.4s, v17.4s, v20.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c914 // ld1r {v20.4s}, [x8]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e32ce25 // fmla v5.4s, v17.4s, v18.4s
+	WORD $0x4e33ce26 // fmla v6.4s, v17.4s, v19.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	ADD $8, R4, R8
-	WORD $0x4d40c914 // ld1r {v20.4s}, [x8]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
+	WORD $0x4e32ce29 // fmla v9.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2a // fmla v10.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2b // fmla v11.4s, v17.4s, v20.4s
 	ADD $12, R4, R8
-	WORD $0x4d40c914 // ld1r {v20.4s}, [x8]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	WORD $0x4d40c911 // ld1r {v17.4s}, [x8]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0x4e32ce2d // fmla v13.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2e // fmla v14.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2f // fmla v15.4s, v17.4s, v20.4s
 	ADD R5, R4
 	ADD $64, R6
 	SUB $1, R7
@@ -5936,68 +5936,68 @@ loop21:
 
 skip22:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x3dc004c8 // ldr q8, [x6, #16]
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	WORD $0x3dc008c8 // ldr q8, [x6, #32]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
 	WORD $0x3dc010c8 // ldr q8, [x6, #64]
-	WORD $0x3dc014c9 // ldr q9, [x6, #80]
-	WORD $0x3dc018ca // ldr q10, [x6, #96]
-	WORD $0x3dc01ccb // ldr q11, [x6, #112]
 	ADD R5, R4
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x3dc014c8 // ldr q8, [x6, #80]
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	WORD $0x3dc018c8 // ldr q8, [x6, #96]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	WORD $0x3dc01cc8 // ldr q8, [x6, #112]
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
 	WORD $0x3dc020c8 // ldr q8, [x6, #128]
-	WORD $0x3dc024c9 // ldr q9, [x6, #144]
-	WORD $0x3dc028ca // ldr q10, [x6, #160]
-	WORD $0x3dc02ccb // ldr q11, [x6, #176]
 	ADD R5, R4
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x3dc024c8 // ldr q8, [x6, #144]
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	WORD $0x3dc028c8 // ldr q8, [x6, #160]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	WORD $0x3dc02cc8 // ldr q8, [x6, #176]
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
 	WORD $0x3dc030c8 // ldr q8, [x6, #192]
-	WORD $0x3dc034c9 // ldr q9, [x6, #208]
-	WORD $0x3dc038ca // ldr q10, [x6, #224]
-	WORD $0x3dc03ccb // ldr q11, [x6, #240]
 	ADD R5, R4
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x3dc034c8 // ldr q8, [x6, #208]
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	WORD $0x3dc038c8 // ldr q8, [x6, #224]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	WORD $0x3dc03cc8 // ldr q8, [x6, #240]
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
 	ADD R5, R4
 	ADD $256, R6
 	SUB $4, R7
@@ -6010,20 +6010,20 @@ skip20:
 
 loop24:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c90c // ld1r {v12.4s}, [x8]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x3dc004c8 // ldr q8, [x6, #16]
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	WORD $0x3dc008c8 // ldr q8, [x6, #32]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
 	ADD R5, R4
 	ADD $64, R6
 	SUB $1, R7
@@ -6097,45 +6097,45 @@ loop28:
 	PRFM (R8), PLDL1KEEP
 
 skip29:
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
-	WORD $0x3dc000c5 // ldr q5, [x6, #0]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0x3dc008c5 // ldr q5, [x6, #32]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x3dc000c4 // ldr q4, [x6, #0]
+	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc004c4 // ldr q4, [x6, #16]
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0x3dc008c4 // ldr q4, [x6, #32]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x3dc00cc4 // ldr q4, [x6, #48]
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
 	ADD R5, R4
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
-	WORD $0x3dc010c5 // ldr q5, [x6, #64]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0x3dc018c5 // ldr q5, [x6, #96]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc01cc5 // ldr q5, [x6, #112]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc014c4 // ldr q4, [x6, #80]
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0x3dc018c4 // ldr q4, [x6, #96]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x3dc01cc4 // ldr q4, [x6, #112]
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	WORD $0x3dc020c4 // ldr q4, [x6, #128]
 	ADD R5, R4
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
-	WORD $0x3dc020c5 // ldr q5, [x6, #128]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0x3dc024c5 // ldr q5, [x6, #144]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0x3dc028c5 // ldr q5, [x6, #160]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc02cc5 // ldr q5, [x6, #176]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc024c4 // ldr q4, [x6, #144]
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0x3dc028c4 // ldr q4, [x6, #160]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x3dc02cc4 // ldr q4, [x6, #176]
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	WORD $0x3dc030c4 // ldr q4, [x6, #192]
 	ADD R5, R4
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
-	WORD $0x3dc030c5 // ldr q5, [x6, #192]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0x3dc034c5 // ldr q5, [x6, #208]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0x3dc038c5 // ldr q5, [x6, #224]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc03cc5 // ldr q5, [x6, #240]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc034c4 // ldr q4, [x6, #208]
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0x3dc038c4 // ldr q4, [x6, #224]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x3dc03cc4 // ldr q4, [x6, #240]
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	ADD R5, R4
 	ADD $256, R6
 	SUB $4, R7
@@ -6147,15 +6147,15 @@ skip27:
 	BLT skip30
 
 loop31:
-	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
-	WORD $0x3dc000c5 // ldr q5, [x6, #0]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0x3dc008c5 // ldr q5, [x6, #32]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x3dc000c4 // ldr q4, [x6, #0]
+	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc004c4 // ldr q4, [x6, #16]
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0x3dc008c4 // ldr q4, [x6, #32]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x3dc00cc4 // ldr q4, [x6, #48]
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	ADD R5, R4
 	ADD $64, R6
 	SUB $1, R7
@@ -6247,136 +6247,136 @@ loop38:
 
 skip39:
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
-	WORD $0x3dc004f3 // ldr q19, [x7, #16]
-	WORD $0x3dc008f4 // ldr q20, [x7, #32]
-	WORD $0x4d40c8b5 // ld1r {v21.4s}, [x5]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
+	WORD $0x4d40c8b3 // ld1r {v19.4s}, [x5]
+	WORD $0x4e32ce60 // fmla v0.4s, v19.4s, v18.4s
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4e34ce61 // fmla v1.4s, v19.4s, v20.4s
+	WORD $0x3dc008f5 // ldr q21, [x7, #32]
+	WORD $0x4e35ce62 // fmla v2.4s, v19.4s, v21.4s
 	ADD $4, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce63 // fmla v3.4s, v19.4s, v18.4s
+	WORD $0x4e34ce64 // fmla v4.4s, v19.4s, v20.4s
+	WORD $0x4e35ce65 // fmla v5.4s, v19.4s, v21.4s
 	ADD $8, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
 	ADD $12, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6b // fmla v11.4s, v19.4s, v21.4s
 	ADD $16, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce6c // fmla v12.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6e // fmla v14.4s, v19.4s, v21.4s
 	ADD $20, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce6f // fmla v15.4s, v19.4s, v18.4s
+	WORD $0x4e34ce70 // fmla v16.4s, v19.4s, v20.4s
+	WORD $0x4e35ce71 // fmla v17.4s, v19.4s, v21.4s
 	WORD $0x3dc00cf2 // ldr q18, [x7, #48]
-	WORD $0x3dc010f3 // ldr q19, [x7, #64]
-	WORD $0x3dc014f4 // ldr q20, [x7, #80]
 	ADD R6, R5
-	WORD $0x4d40c8b5 // ld1r {v21.4s}, [x5]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
+	WORD $0x4d40c8b3 // ld1r {v19.4s}, [x5]
+	WORD $0x4e32ce60 // fmla v0.4s, v19.4s, v18.4s
+	WORD $0x3dc010f4 // ldr q20, [x7, #64]
+	WORD $0x4e34ce61 // fmla v1.4s, v19.4s, v20.4s
+	WORD $0x3dc014f5 // ldr q21, [x7, #80]
+	WORD $0x4e35ce62 // fmla v2.4s, v19.4s, v21.4s
 	ADD $4, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce63 // fmla v3.4s, v19.4s, v18.4s
+	WORD $0x4e34ce64 // fmla v4.4s, v19.4s, v20.4s
+	WORD $0x4e35ce65 // fmla v5.4s, v19.4s, v21.4s
 	ADD $8, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
 	ADD $12, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6b // fmla v11.4s, v19.4s, v21.4s
 	ADD $16, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce6c // fmla v12.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6e // fmla v14.4s, v19.4s, v21.4s
 	ADD $20, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce6f // fmla v15.4s, v19.4s, v18.4s
+	WORD $0x4e34ce70 // fmla v16.4s, v19.4s, v20.4s
+	WORD $0x4e35ce71 // fmla v17.4s, v19.4s, v21.4s
 	WORD $0x3dc018f2 // ldr q18, [x7, #96]
-	WORD $0x3dc01cf3 // ldr q19, [x7, #112]
-	WORD $0x3dc020f4 // ldr q20, [x7, #128]
 	ADD R6, R5
-	WORD $0x4d40c8b5 // ld1r {v21.4s}, [x5]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
+	WORD $0x4d40c8b3 // ld1r {v19.4s}, [x5]
+	WORD $0x4e32ce60 // fmla v0.4s, v19.4s, v18.4s
+	WORD $0x3dc01cf4 // ldr q20, [x7, #112]
+	WORD $0x4e34ce61 // fmla v1.4s, v19.4s, v20.4s
+	WORD $0x3dc020f5 // ldr q21, [x7, #128]
+	WORD $0x4e35ce62 // fmla v2.4s, v19.4s, v21.4s
 	ADD $4, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce63 // fmla v3.4s, v19.4s, v18.4s
+	WORD $0x4e34ce64 // fmla v4.4s, v19.4s, v20.4s
+	WORD $0x4e35ce65 // fmla v5.4s, v19.4s, v21.4s
 	ADD $8, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
 	ADD $12, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6b // fmla v11.4s, v19.4s, v21.4s
 	ADD $16, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce6c // fmla v12.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6e // fmla v14.4s, v19.4s, v21.4s
 	ADD $20, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce6f // fmla v15.4s, v19.4s, v18.4s
+	WORD $0x4e34ce70 // fmla v16.4s, v19.4s, v20.4s
+	WORD $0x4e35ce71 // fmla v17.4s, v19.4s, v21.4s
 	WORD $0x3dc024f2 // ldr q18, [x7, #144]
-	WORD $0x3dc028f3 // ldr q19, [x7, #160]
-	WORD $0x3dc02cf4 // ldr q20, [x7, #176]
 	ADD R6, R5
-	WORD $0x4d40c8b5 // ld1r {v21.4s}, [x5]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
+	WORD $0x4d40c8b3 // ld1r {v19.4s}, [x5]
+	WORD $0x4e32ce60 // fmla v0.4s, v19.4s, v18.4s
+	WORD $0x3dc028f4 // ldr q20, [x7, #160]
+	WORD $0x4e34ce61 // fmla v1.4s, v19.4s, v20.4s
+	WORD $0x3dc02cf5 // ldr q21, [x7, #176]
+	WORD $0x4e35ce62 // fmla v2.4s, v19.4s, v21.4s
 	ADD $4, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce63 // fmla v3.4s, v19.4s, v18.4s
+	WORD $0x4e34ce64 // fmla v4.4s, v19.4s, v20.4s
+	WORD $0x4e35ce65 // fmla v5.4s, v19.4s, v21.4s
 	ADD $8, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
 	ADD $12, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6b // fmla v11.4s, v19.4s, v21.4s
 	ADD $16, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce6c // fmla v12.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6e // fmla v14.4s, v19.4s, v21.4s
 	ADD $20, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce6f // fmla v15.4s, v19.4s, v18.4s
+	WORD $0x4e34ce70 // fmla v16.4s, v19.4s, v20.4s
+	WORD $0x4e35ce71 // fmla v17.4s, v19.4s, v21.4s
 	ADD R6, R5
 	ADD $192, R7
 	SUB $4, R8
@@ -6389,37 +6389,37 @@ skip37:
 
 loop41:
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
-	WORD $0x3dc004f3 // ldr q19, [x7, #16]
-	WORD $0x3dc008f4 // ldr q20, [x7, #32]
-	WORD $0x4d40c8b5 // ld1r {v21.4s}, [x5]
-	WORD $0x4e32cea0 // fmla v0.4s, v21.4s, v18.4s
-	WORD $0x4e33cea1 // fmla v1.4s, v21.4s, v19.4s
-	WORD $0x4e34cea2 // fmla v2.4s, v21.4s, v20.4s
+	WORD $0x4d40c8b3 // ld1r {v19.4s}, [x5]
+	WORD $0x4e32ce60 // fmla v0.4s, v19.4s, v18.4s
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4e34ce61 // fmla v1.4s, v19.4s, v20.4s
+	WORD $0x3dc008f5 // ldr q21, [x7, #32]
+	WORD $0x4e35ce62 // fmla v2.4s, v19.4s, v21.4s
 	ADD $4, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32cea3 // fmla v3.4s, v21.4s, v18.4s
-	WORD $0x4e33cea4 // fmla v4.4s, v21.4s, v19.4s
-	WORD $0x4e34cea5 // fmla v5.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce63 // fmla v3.4s, v19.4s, v18.4s
+	WORD $0x4e34ce64 // fmla v4.4s, v19.4s, v20.4s
+	WORD $0x4e35ce65 // fmla v5.4s, v19.4s, v21.4s
 	ADD $8, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32cea6 // fmla v6.4s, v21.4s, v18.4s
-	WORD $0x4e33cea7 // fmla v7.4s, v21.4s, v19.4s
-	WORD $0x4e34cea8 // fmla v8.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
 	ADD $12, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32cea9 // fmla v9.4s, v21.4s, v18.4s
-	WORD $0x4e33ceaa // fmla v10.4s, v21.4s, v19.4s
-	WORD $0x4e34ceab // fmla v11.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6a // fmla v10.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6b // fmla v11.4s, v19.4s, v21.4s
 	ADD $16, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32ceac // fmla v12.4s, v21.4s, v18.4s
-	WORD $0x4e33cead // fmla v13.4s, v21.4s, v19.4s
-	WORD $0x4e34ceae // fmla v14.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce6c // fmla v12.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6e // fmla v14.4s, v19.4s, v21.4s
 	ADD $20, R5, R9
-	WORD $0x4d40c935 // ld1r {v21.4s}, [x9]
-	WORD $0x4e32ceaf // fmla v15.4s, v21.4s, v18.4s
-	WORD $0x4e33ceb0 // fmla v16.4s, v21.4s, v19.4s
-	WORD $0x4e34ceb1 // fmla v17.4s, v21.4s, v20.4s
+	WORD $0x4d40c933 // ld1r {v19.4s}, [x9]
+	WORD $0x4e32ce6f // fmla v15.4s, v19.4s, v18.4s
+	WORD $0x4e34ce70 // fmla v16.4s, v19.4s, v20.4s
+	WORD $0x4e35ce71 // fmla v17.4s, v19.4s, v21.4s
 	ADD R6, R5
 	ADD $48, R7
 	SUB $1, R8
@@ -6534,96 +6534,96 @@ loop45:
 
 skip46:
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
-	WORD $0x3dc004cd // ldr q13, [x6, #16]
-	WORD $0x3dc008ce // ldr q14, [x6, #32]
-	WORD $0x4d40c88f // ld1r {v15.4s}, [x4]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	WORD $0x4d40c88d // ld1r {v13.4s}, [x4]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc004ce // ldr q14, [x6, #16]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
+	WORD $0x4e2fcda2 // fmla v2.4s, v13.4s, v15.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda4 // fmla v4.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	ADD $8, R4, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda8 // fmla v8.4s, v13.4s, v15.4s
 	ADD $12, R4, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e2ccda9 // fmla v9.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdaa // fmla v10.4s, v13.4s, v14.4s
+	WORD $0x4e2fcdab // fmla v11.4s, v13.4s, v15.4s
 	WORD $0x3dc00ccc // ldr q12, [x6, #48]
-	WORD $0x3dc010cd // ldr q13, [x6, #64]
-	WORD $0x3dc014ce // ldr q14, [x6, #80]
 	ADD R5, R4
-	WORD $0x4d40c88f // ld1r {v15.4s}, [x4]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	WORD $0x4d40c88d // ld1r {v13.4s}, [x4]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc010ce // ldr q14, [x6, #64]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
+	WORD $0x3dc014cf // ldr q15, [x6, #80]
+	WORD $0x4e2fcda2 // fmla v2.4s, v13.4s, v15.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda4 // fmla v4.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	ADD $8, R4, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda8 // fmla v8.4s, v13.4s, v15.4s
 	ADD $12, R4, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e2ccda9 // fmla v9.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdaa // fmla v10.4s, v13.4s, v14.4s
+	WORD $0x4e2fcdab // fmla v11.4s, v13.4s, v15.4s
 	WORD $0x3dc018cc // ldr q12, [x6, #96]
-	WORD $0x3dc01ccd // ldr q13, [x6, #112]
-	WORD $0x3dc020ce // ldr q14, [x6, #128]
 	ADD R5, R4
-	WORD $0x4d40c88f // ld1r {v15.4s}, [x4]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	WORD $0x4d40c88d // ld1r {v13.4s}, [x4]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc01cce // ldr q14, [x6, #112]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
+	WORD $0x3dc020cf // ldr q15, [x6, #128]
+	WORD $0x4e2fcda2 // fmla v2.4s, v13.4s, v15.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda4 // fmla v4.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	ADD $8, R4, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda8 // fmla v8.4s, v13.4s, v15.4s
 	ADD $12, R4, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e2ccda9 // fmla v9.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdaa // fmla v10.4s, v13.4s, v14.4s
+	WORD $0x4e2fcdab // fmla v11.4s, v13.4s, v15.4s
 	WORD $0x3dc024cc // ldr q12, [x6, #144]
-	WORD $0x3dc028cd // ldr q13, [x6, #160]
-	WORD $0x3dc02cce // ldr q14, [x6, #176]
 	ADD R5, R4
-	WORD $0x4d40c88f // ld1r {v15.4s}, [x4]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	WORD $0x4d40c88d // ld1r {v13.4s}, [x4]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc028ce // ldr q14, [x6, #160]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
+	WORD $0x3dc02ccf // ldr q15, [x6, #176]
+	WORD $0x4e2fcda2 // fmla v2.4s, v13.4s, v15.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda4 // fmla v4.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	ADD $8, R4, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda8 // fmla v8.4s, v13.4s, v15.4s
 	ADD $12, R4, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e2ccda9 // fmla v9.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdaa // fmla v10.4s, v13.4s, v14.4s
+	WORD $0x4e2fcdab // fmla v11.4s, v13.4s, v15.4s
 	ADD R5, R4
 	ADD $192, R6
 	SUB $4, R7
@@ -6636,27 +6636,27 @@ skip44:
 
 loop48:
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
-	WORD $0x3dc004cd // ldr q13, [x6, #16]
-	WORD $0x3dc008ce // ldr q14, [x6, #32]
-	WORD $0x4d40c88f // ld1r {v15.4s}, [x4]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	WORD $0x4d40c88d // ld1r {v13.4s}, [x4]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc004ce // ldr q14, [x6, #16]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
+	WORD $0x4e2fcda2 // fmla v2.4s, v13.4s, v15.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda4 // fmla v4.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
 	ADD $8, R4, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
+	WORD $0x4e2fcda8 // fmla v8.4s, v13.4s, v15.4s
 	ADD $12, R4, R8
-	WORD $0x4d40c90f // ld1r {v15.4s}, [x8]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
+	WORD $0x4d40c90d // ld1r {v13.4s}, [x8]
+	WORD $0x4e2ccda9 // fmla v9.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdaa // fmla v10.4s, v13.4s, v14.4s
+	WORD $0x4e2fcdab // fmla v11.4s, v13.4s, v15.4s
 	ADD R5, R4
 	ADD $48, R6
 	SUB $1, R7
@@ -6744,56 +6744,56 @@ loop52:
 
 skip53:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4d40c887 // ld1r {v7.4s}, [x4]
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
+	WORD $0x4e26cd03 // fmla v3.4s, v8.4s, v6.4s
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
+	WORD $0x3dc008c6 // ldr q6, [x6, #32]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x4e26cd05 // fmla v5.4s, v8.4s, v6.4s
 	WORD $0x3dc00cc6 // ldr q6, [x6, #48]
-	WORD $0x3dc010c7 // ldr q7, [x6, #64]
-	WORD $0x3dc014c8 // ldr q8, [x6, #80]
 	ADD R5, R4
-	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4d40c887 // ld1r {v7.4s}, [x4]
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
+	WORD $0x4e26cd03 // fmla v3.4s, v8.4s, v6.4s
+	WORD $0x3dc010c6 // ldr q6, [x6, #64]
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
+	WORD $0x3dc014c6 // ldr q6, [x6, #80]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x4e26cd05 // fmla v5.4s, v8.4s, v6.4s
 	WORD $0x3dc018c6 // ldr q6, [x6, #96]
-	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
-	WORD $0x3dc020c8 // ldr q8, [x6, #128]
 	ADD R5, R4
-	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4d40c887 // ld1r {v7.4s}, [x4]
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
+	WORD $0x4e26cd03 // fmla v3.4s, v8.4s, v6.4s
+	WORD $0x3dc01cc6 // ldr q6, [x6, #112]
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
+	WORD $0x3dc020c6 // ldr q6, [x6, #128]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x4e26cd05 // fmla v5.4s, v8.4s, v6.4s
 	WORD $0x3dc024c6 // ldr q6, [x6, #144]
-	WORD $0x3dc028c7 // ldr q7, [x6, #160]
-	WORD $0x3dc02cc8 // ldr q8, [x6, #176]
 	ADD R5, R4
-	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4d40c887 // ld1r {v7.4s}, [x4]
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
+	WORD $0x4e26cd03 // fmla v3.4s, v8.4s, v6.4s
+	WORD $0x3dc028c6 // ldr q6, [x6, #160]
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
+	WORD $0x3dc02cc6 // ldr q6, [x6, #176]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x4e26cd05 // fmla v5.4s, v8.4s, v6.4s
 	ADD R5, R4
 	ADD $192, R6
 	SUB $4, R7
@@ -6806,17 +6806,17 @@ skip51:
 
 loop55:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4d40c887 // ld1r {v7.4s}, [x4]
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	WORD $0x4d40c908 // ld1r {v8.4s}, [x8]
+	WORD $0x4e26cd03 // fmla v3.4s, v8.4s, v6.4s
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
+	WORD $0x3dc008c6 // ldr q6, [x6, #32]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x4e26cd05 // fmla v5.4s, v8.4s, v6.4s
 	ADD R5, R4
 	ADD $48, R6
 	SUB $1, R7
@@ -6882,37 +6882,37 @@ loop59:
 	PRFM (R8), PLDL1KEEP
 
 skip60:
-	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc008c4 // ldr q4, [x6, #32]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x3dc000c3 // ldr q3, [x6, #0]
+	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x3dc004c3 // ldr q3, [x6, #16]
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x3dc008c3 // ldr q3, [x6, #32]
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
 	ADD R5, R4
-	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
-	WORD $0x3dc00cc4 // ldr q4, [x6, #48]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc014c4 // ldr q4, [x6, #80]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x3dc010c3 // ldr q3, [x6, #64]
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x3dc014c3 // ldr q3, [x6, #80]
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	WORD $0x3dc018c3 // ldr q3, [x6, #96]
 	ADD R5, R4
-	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
-	WORD $0x3dc018c4 // ldr q4, [x6, #96]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	WORD $0x3dc01cc4 // ldr q4, [x6, #112]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc020c4 // ldr q4, [x6, #128]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x3dc01cc3 // ldr q3, [x6, #112]
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x3dc020c3 // ldr q3, [x6, #128]
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	WORD $0x3dc024c3 // ldr q3, [x6, #144]
 	ADD R5, R4
-	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
-	WORD $0x3dc024c4 // ldr q4, [x6, #144]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	WORD $0x3dc028c4 // ldr q4, [x6, #160]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc02cc4 // ldr q4, [x6, #176]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x3dc028c3 // ldr q3, [x6, #160]
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x3dc02cc3 // ldr q3, [x6, #176]
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
 	ADD R5, R4
 	ADD $192, R6
 	SUB $4, R7
@@ -6924,13 +6924,13 @@ skip58:
 	BLT skip61
 
 loop62:
-	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc008c4 // ldr q4, [x6, #32]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x3dc000c3 // ldr q3, [x6, #0]
+	WORD $0x4d40c884 // ld1r {v4.4s}, [x4]
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x3dc004c3 // ldr q3, [x6, #16]
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x3dc008c3 // ldr q3, [x6, #32]
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
 	ADD R5, R4
 	ADD $48, R6
 	SUB $1, R7
@@ -7012,108 +7012,108 @@ loop69:
 
 skip70:
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x4d40c8ae // ld1r {v14.4s}, [x5]
-	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
+	WORD $0x4d40c8ad // ld1r {v13.4s}, [x5]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc004ee // ldr q14, [x7, #16]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
 	ADD $4, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda3 // fmla v3.4s, v13.4s, v14.4s
 	ADD $8, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda5 // fmla v5.4s, v13.4s, v14.4s
 	ADD $12, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
 	ADD $16, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda9 // fmla v9.4s, v13.4s, v14.4s
 	ADD $20, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccdaa // fmla v10.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdab // fmla v11.4s, v13.4s, v14.4s
 	WORD $0x3dc008ec // ldr q12, [x7, #32]
-	WORD $0x3dc00ced // ldr q13, [x7, #48]
 	ADD R6, R5
-	WORD $0x4d40c8ae // ld1r {v14.4s}, [x5]
-	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
+	WORD $0x4d40c8ad // ld1r {v13.4s}, [x5]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc00cee // ldr q14, [x7, #48]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
 	ADD $4, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda3 // fmla v3.4s, v13.4s, v14.4s
 	ADD $8, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda5 // fmla v5.4s, v13.4s, v14.4s
 	ADD $12, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
 	ADD $16, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda9 // fmla v9.4s, v13.4s, v14.4s
 	ADD $20, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccdaa // fmla v10.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdab // fmla v11.4s, v13.4s, v14.4s
 	WORD $0x3dc010ec // ldr q12, [x7, #64]
-	WORD $0x3dc014ed // ldr q13, [x7, #80]
 	ADD R6, R5
-	WORD $0x4d40c8ae // ld1r {v14.4s}, [x5]
-	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
+	WORD $0x4d40c8ad // ld1r {v13.4s}, [x5]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc014ee // ldr q14, [x7, #80]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
 	ADD $4, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda3 // fmla v3.4s, v13.4s, v14.4s
 	ADD $8, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda5 // fmla v5.4s, v13.4s, v14.4s
 	ADD $12, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
 	ADD $16, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda9 // fmla v9.4s, v13.4s, v14.4s
 	ADD $20, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccdaa // fmla v10.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdab // fmla v11.4s, v13.4s, v14.4s
 	WORD $0x3dc018ec // ldr q12, [x7, #96]
-	WORD $0x3dc01ced // ldr q13, [x7, #112]
 	ADD R6, R5
-	WORD $0x4d40c8ae // ld1r {v14.4s}, [x5]
-	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
+	WORD $0x4d40c8ad // ld1r {v13.4s}, [x5]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc01cee // ldr q14, [x7, #112]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
 	ADD $4, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda3 // fmla v3.4s, v13.4s, v14.4s
 	ADD $8, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda5 // fmla v5.4s, v13.4s, v14.4s
 	ADD $12, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
 	ADD $16, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda9 // fmla v9.4s, v13.4s, v14.4s
 	ADD $20, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccdaa // fmla v10.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdab // fmla v11.4s, v13.4s, v14.4s
 	ADD R6, R5
 	ADD $128, R7
 	SUB $4, R8
@@ -7126,30 +7126,30 @@ skip68:
 
 loop72:
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x4d40c8ae // ld1r {v14.4s}, [x5]
-	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
+	WORD $0x4d40c8ad // ld1r {v13.4s}, [x5]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x3dc004ee // ldr q14, [x7, #16]
+	WORD $0x4e2ecda1 // fmla v1.4s, v13.4s, v14.4s
 	ADD $4, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda3 // fmla v3.4s, v13.4s, v14.4s
 	ADD $8, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda5 // fmla v5.4s, v13.4s, v14.4s
 	ADD $12, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda7 // fmla v7.4s, v13.4s, v14.4s
 	ADD $16, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
+	WORD $0x4e2ecda9 // fmla v9.4s, v13.4s, v14.4s
 	ADD $20, R5, R9
-	WORD $0x4d40c92e // ld1r {v14.4s}, [x9]
-	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
+	WORD $0x4d40c92d // ld1r {v13.4s}, [x9]
+	WORD $0x4e2ccdaa // fmla v10.4s, v13.4s, v12.4s
+	WORD $0x4e2ecdab // fmla v11.4s, v13.4s, v14.4s
 	ADD R6, R5
 	ADD $32, R7
 	SUB $1, R8
@@ -7241,76 +7241,76 @@ loop76:
 
 skip77:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0x3dc004ca // ldr q10, [x6, #16]
+	WORD $0x4e2acd21 // fmla v1.4s, v9.4s, v10.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
 	ADD $8, R4, R8
-	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	ADD $12, R4, R8
-	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
 	ADD R5, R4
-	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0x3dc00cca // ldr q10, [x6, #48]
+	WORD $0x4e2acd21 // fmla v1.4s, v9.4s, v10.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
 	ADD $8, R4, R8
-	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	ADD $12, R4, R8
-	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	WORD $0x3dc010c8 // ldr q8, [x6, #64]
-	WORD $0x3dc014c9 // ldr q9, [x6, #80]
 	ADD R5, R4
-	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0x3dc014ca // ldr q10, [x6, #80]
+	WORD $0x4e2acd21 // fmla v1.4s, v9.4s, v10.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
 	ADD $8, R4, R8
-	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	ADD $12, R4, R8
-	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	WORD $0x3dc018c8 // ldr q8, [x6, #96]
-	WORD $0x3dc01cc9 // ldr q9, [x6, #112]
 	ADD R5, R4
-	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0x3dc01cca // ldr q10, [x6, #112]
+	WORD $0x4e2acd21 // fmla v1.4s, v9.4s, v10.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
 	ADD $8, R4, R8
-	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	ADD $12, R4, R8
-	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	ADD R5, R4
 	ADD $128, R6
 	SUB $4, R7
@@ -7323,22 +7323,22 @@ skip75:
 
 loop79:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0x3dc004ca // ldr q10, [x6, #16]
+	WORD $0x4e2acd21 // fmla v1.4s, v9.4s, v10.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
 	ADD $8, R4, R8
-	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	ADD $12, R4, R8
-	WORD $0x4d40c90a // ld1r {v10.4s}, [x8]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	WORD $0x4d40c909 // ld1r {v9.4s}, [x8]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	ADD R5, R4
 	ADD $32, R6
 	SUB $1, R7
@@ -7411,44 +7411,44 @@ loop83:
 
 skip84:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	WORD $0x3dc008c4 // ldr q4, [x6, #32]
-	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
 	ADD R5, R4
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc00cc6 // ldr q6, [x6, #48]
+	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
 	ADD R5, R4
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc014c6 // ldr q6, [x6, #80]
+	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	WORD $0x3dc018c4 // ldr q4, [x6, #96]
-	WORD $0x3dc01cc5 // ldr q5, [x6, #112]
 	ADD R5, R4
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc01cc6 // ldr q6, [x6, #112]
+	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	ADD R5, R4
 	ADD $128, R6
 	SUB $4, R7
@@ -7461,14 +7461,14 @@ skip82:
 
 loop86:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	ADD $4, R4, R8
-	WORD $0x4d40c906 // ld1r {v6.4s}, [x8]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	WORD $0x4d40c905 // ld1r {v5.4s}, [x8]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	ADD R5, R4
 	ADD $32, R6
 	SUB $1, R7
@@ -7526,29 +7526,29 @@ loop90:
 	PRFM (R8), PLDL1KEEP
 
 skip91:
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
-	WORD $0x3dc000c3 // ldr q3, [x6, #0]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x3dc004c3 // ldr q3, [x6, #16]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x3dc004c2 // ldr q2, [x6, #16]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
 	ADD R5, R4
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
-	WORD $0x3dc008c3 // ldr q3, [x6, #32]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x3dc00cc2 // ldr q2, [x6, #48]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	WORD $0x3dc010c2 // ldr q2, [x6, #64]
 	ADD R5, R4
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
-	WORD $0x3dc010c3 // ldr q3, [x6, #64]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x3dc014c3 // ldr q3, [x6, #80]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x3dc014c2 // ldr q2, [x6, #80]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	WORD $0x3dc018c2 // ldr q2, [x6, #96]
 	ADD R5, R4
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
-	WORD $0x3dc018c3 // ldr q3, [x6, #96]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x3dc01cc3 // ldr q3, [x6, #112]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x3dc01cc2 // ldr q2, [x6, #112]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	ADD R5, R4
 	ADD $128, R6
 	SUB $4, R7
@@ -7560,11 +7560,11 @@ skip89:
 	BLT skip92
 
 loop93:
-	WORD $0x4d40c882 // ld1r {v2.4s}, [x4]
-	WORD $0x3dc000c3 // ldr q3, [x6, #0]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x3dc004c3 // ldr q3, [x6, #16]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	WORD $0x4d40c883 // ld1r {v3.4s}, [x4]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x3dc004c2 // ldr q2, [x6, #16]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	ADD R5, R4
 	ADD $32, R6
 	SUB $1, R7
@@ -8029,21 +8029,21 @@ loop121:
 	PRFM (R7), PLDL1KEEP
 
 skip122:
-	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc000a1 // ldr q1, [x5, #0]
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	WORD $0x3dc004a1 // ldr q1, [x5, #16]
 	ADD R4, R3
-	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
-	WORD $0x3dc004a2 // ldr q2, [x5, #16]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	WORD $0x3dc008a1 // ldr q1, [x5, #32]
 	ADD R4, R3
-	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
-	WORD $0x3dc008a2 // ldr q2, [x5, #32]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	WORD $0x3dc00ca1 // ldr q1, [x5, #48]
 	ADD R4, R3
-	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
-	WORD $0x3dc00ca2 // ldr q2, [x5, #48]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD R4, R3
 	ADD $64, R5
 	SUB $4, R6
@@ -8055,9 +8055,9 @@ skip120:
 	BLT skip123
 
 loop124:
-	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc000a1 // ldr q1, [x5, #0]
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD R4, R3
 	ADD $16, R5
 	SUB $1, R6
@@ -8081,8 +8081,8 @@ skip118:
 skip94:
 	RET
 
-// func mixWideF64NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
-TEXT ·mixWideF64NEON(SB), NOSPLIT, $0-80
+// func pvWideF64NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+TEXT ·pvWideF64NEON(SB), NOSPLIT, $0-80
 	MOVD pitch+64(FP), R0
 	CMP $8, R0
 	BNE skip1
@@ -8148,164 +8148,164 @@ loop7:
 
 skip8:
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
-	WORD $0x3dc004f9 // ldr q25, [x7, #16]
-	WORD $0x3dc008fa // ldr q26, [x7, #32]
-	WORD $0x3dc00cfb // ldr q27, [x7, #48]
-	WORD $0x4d40ccbc // ld1r {v28.2d}, [x5]
-	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
-	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
-	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
+	WORD $0x4d40ccb9 // ld1r {v25.2d}, [x5]
+	WORD $0x4e78cf20 // fmla v0.2d, v25.2d, v24.2d
+	WORD $0x3dc004fa // ldr q26, [x7, #16]
+	WORD $0x4e7acf21 // fmla v1.2d, v25.2d, v26.2d
+	WORD $0x3dc008fb // ldr q27, [x7, #32]
+	WORD $0x4e7bcf22 // fmla v2.2d, v25.2d, v27.2d
+	WORD $0x3dc00cfc // ldr q28, [x7, #48]
+	WORD $0x4e7ccf23 // fmla v3.2d, v25.2d, v28.2d
 	ADD $8, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
-	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
-	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf24 // fmla v4.2d, v25.2d, v24.2d
+	WORD $0x4e7acf25 // fmla v5.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf26 // fmla v6.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf27 // fmla v7.2d, v25.2d, v28.2d
 	ADD $16, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
-	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf28 // fmla v8.2d, v25.2d, v24.2d
+	WORD $0x4e7acf29 // fmla v9.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2a // fmla v10.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2b // fmla v11.2d, v25.2d, v28.2d
 	ADD $24, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
-	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf2c // fmla v12.2d, v25.2d, v24.2d
+	WORD $0x4e7acf2d // fmla v13.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2e // fmla v14.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2f // fmla v15.2d, v25.2d, v28.2d
 	ADD $32, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
-	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
-	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf30 // fmla v16.2d, v25.2d, v24.2d
+	WORD $0x4e7acf31 // fmla v17.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf32 // fmla v18.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf33 // fmla v19.2d, v25.2d, v28.2d
 	ADD $40, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
-	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
-	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf34 // fmla v20.2d, v25.2d, v24.2d
+	WORD $0x4e7acf35 // fmla v21.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf36 // fmla v22.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf37 // fmla v23.2d, v25.2d, v28.2d
 	WORD $0x3dc010f8 // ldr q24, [x7, #64]
-	WORD $0x3dc014f9 // ldr q25, [x7, #80]
-	WORD $0x3dc018fa // ldr q26, [x7, #96]
-	WORD $0x3dc01cfb // ldr q27, [x7, #112]
 	ADD R6, R5
-	WORD $0x4d40ccbc // ld1r {v28.2d}, [x5]
-	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
-	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
-	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
+	WORD $0x4d40ccb9 // ld1r {v25.2d}, [x5]
+	WORD $0x4e78cf20 // fmla v0.2d, v25.2d, v24.2d
+	WORD $0x3dc014fa // ldr q26, [x7, #80]
+	WORD $0x4e7acf21 // fmla v1.2d, v25.2d, v26.2d
+	WORD $0x3dc018fb // ldr q27, [x7, #96]
+	WORD $0x4e7bcf22 // fmla v2.2d, v25.2d, v27.2d
+	WORD $0x3dc01cfc // ldr q28, [x7, #112]
+	WORD $0x4e7ccf23 // fmla v3.2d, v25.2d, v28.2d
 	ADD $8, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
-	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
-	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf24 // fmla v4.2d, v25.2d, v24.2d
+	WORD $0x4e7acf25 // fmla v5.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf26 // fmla v6.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf27 // fmla v7.2d, v25.2d, v28.2d
 	ADD $16, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
-	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf28 // fmla v8.2d, v25.2d, v24.2d
+	WORD $0x4e7acf29 // fmla v9.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2a // fmla v10.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2b // fmla v11.2d, v25.2d, v28.2d
 	ADD $24, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
-	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf2c // fmla v12.2d, v25.2d, v24.2d
+	WORD $0x4e7acf2d // fmla v13.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2e // fmla v14.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2f // fmla v15.2d, v25.2d, v28.2d
 	ADD $32, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
-	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
-	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf30 // fmla v16.2d, v25.2d, v24.2d
+	WORD $0x4e7acf31 // fmla v17.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf32 // fmla v18.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf33 // fmla v19.2d, v25.2d, v28.2d
 	ADD $40, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
-	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
-	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf34 // fmla v20.2d, v25.2d, v24.2d
+	WORD $0x4e7acf35 // fmla v21.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf36 // fmla v22.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf37 // fmla v23.2d, v25.2d, v28.2d
 	WORD $0x3dc020f8 // ldr q24, [x7, #128]
-	WORD $0x3dc024f9 // ldr q25, [x7, #144]
-	WORD $0x3dc028fa // ldr q26, [x7, #160]
-	WORD $0x3dc02cfb // ldr q27, [x7, #176]
 	ADD R6, R5
-	WORD $0x4d40ccbc // ld1r {v28.2d}, [x5]
-	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
-	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
-	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
+	WORD $0x4d40ccb9 // ld1r {v25.2d}, [x5]
+	WORD $0x4e78cf20 // fmla v0.2d, v25.2d, v24.2d
+	WORD $0x3dc024fa // ldr q26, [x7, #144]
+	WORD $0x4e7acf21 // fmla v1.2d, v25.2d, v26.2d
+	WORD $0x3dc028fb // ldr q27, [x7, #160]
+	WORD $0x4e7bcf22 // fmla v2.2d, v25.2d, v27.2d
+	WORD $0x3dc02cfc // ldr q28, [x7, #176]
+	WORD $0x4e7ccf23 // fmla v3.2d, v25.2d, v28.2d
 	ADD $8, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
-	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
-	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf24 // fmla v4.2d, v25.2d, v24.2d
+	WORD $0x4e7acf25 // fmla v5.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf26 // fmla v6.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf27 // fmla v7.2d, v25.2d, v28.2d
 	ADD $16, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
-	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf28 // fmla v8.2d, v25.2d, v24.2d
+	WORD $0x4e7acf29 // fmla v9.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2a // fmla v10.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2b // fmla v11.2d, v25.2d, v28.2d
 	ADD $24, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
-	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf2c // fmla v12.2d, v25.2d, v24.2d
+	WORD $0x4e7acf2d // fmla v13.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2e // fmla v14.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2f // fmla v15.2d, v25.2d, v28.2d
 	ADD $32, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
-	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
-	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf30 // fmla v16.2d, v25.2d, v24.2d
+	WORD $0x4e7acf31 // fmla v17.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf32 // fmla v18.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf33 // fmla v19.2d, v25.2d, v28.2d
 	ADD $40, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
-	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
-	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf34 // fmla v20.2d, v25.2d, v24.2d
+	WORD $0x4e7acf35 // fmla v21.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf36 // fmla v22.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf37 // fmla v23.2d, v25.2d, v28.2d
 	WORD $0x3dc030f8 // ldr q24, [x7, #192]
-	WORD $0x3dc034f9 // ldr q25, [x7, #208]
-	WORD $0x3dc038fa // ldr q26, [x7, #224]
-	WORD $0x3dc03cfb // ldr q27, [x7, #240]
 	ADD R6, R5
-	WORD $0x4d40ccbc // ld1r {v28.2d}, [x5]
-	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
-	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
-	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
+	WORD $0x4d40ccb9 // ld1r {v25.2d}, [x5]
+	WORD $0x4e78cf20 // fmla v0.2d, v25.2d, v24.2d
+	WORD $0x3dc034fa // ldr q26, [x7, #208]
+	WORD $0x4e7acf21 // fmla v1.2d, v25.2d, v26.2d
+	WORD $0x3dc038fb // ldr q27, [x7, #224]
+	WORD $0x4e7bcf22 // fmla v2.2d, v25.2d, v27.2d
+	WORD $0x3dc03cfc // ldr q28, [x7, #240]
+	WORD $0x4e7ccf23 // fmla v3.2d, v25.2d, v28.2d
 	ADD $8, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
-	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
-	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf24 // fmla v4.2d, v25.2d, v24.2d
+	WORD $0x4e7acf25 // fmla v5.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf26 // fmla v6.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf27 // fmla v7.2d, v25.2d, v28.2d
 	ADD $16, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
-	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf28 // fmla v8.2d, v25.2d, v24.2d
+	WORD $0x4e7acf29 // fmla v9.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2a // fmla v10.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2b // fmla v11.2d, v25.2d, v28.2d
 	ADD $24, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
-	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf2c // fmla v12.2d, v25.2d, v24.2d
+	WORD $0x4e7acf2d // fmla v13.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2e // fmla v14.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2f // fmla v15.2d, v25.2d, v28.2d
 	ADD $32, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
-	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
-	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf30 // fmla v16.2d, v25.2d, v24.2d
+	WORD $0x4e7acf31 // fmla v17.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf32 // fmla v18.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf33 // fmla v19.2d, v25.2d, v28.2d
 	ADD $40, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
-	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
-	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf34 // fmla v20.2d, v25.2d, v24.2d
+	WORD $0x4e7acf35 // fmla v21.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf36 // fmla v22.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf37 // fmla v23.2d, v25.2d, v28.2d
 	ADD R6, R5
 	ADD $256, R7
 	SUB $4, R8
@@ -8318,44 +8318,44 @@ skip6:
 
 loop10:
 	WORD $0x3dc000f8 // ldr q24, [x7, #0]
-	WORD $0x3dc004f9 // ldr q25, [x7, #16]
-	WORD $0x3dc008fa // ldr q26, [x7, #32]
-	WORD $0x3dc00cfb // ldr q27, [x7, #48]
-	WORD $0x4d40ccbc // ld1r {v28.2d}, [x5]
-	WORD $0x4e78cf80 // fmla v0.2d, v28.2d, v24.2d
-	WORD $0x4e79cf81 // fmla v1.2d, v28.2d, v25.2d
-	WORD $0x4e7acf82 // fmla v2.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf83 // fmla v3.2d, v28.2d, v27.2d
+	WORD $0x4d40ccb9 // ld1r {v25.2d}, [x5]
+	WORD $0x4e78cf20 // fmla v0.2d, v25.2d, v24.2d
+	WORD $0x3dc004fa // ldr q26, [x7, #16]
+	WORD $0x4e7acf21 // fmla v1.2d, v25.2d, v26.2d
+	WORD $0x3dc008fb // ldr q27, [x7, #32]
+	WORD $0x4e7bcf22 // fmla v2.2d, v25.2d, v27.2d
+	WORD $0x3dc00cfc // ldr q28, [x7, #48]
+	WORD $0x4e7ccf23 // fmla v3.2d, v25.2d, v28.2d
 	ADD $8, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf84 // fmla v4.2d, v28.2d, v24.2d
-	WORD $0x4e79cf85 // fmla v5.2d, v28.2d, v25.2d
-	WORD $0x4e7acf86 // fmla v6.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf87 // fmla v7.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf24 // fmla v4.2d, v25.2d, v24.2d
+	WORD $0x4e7acf25 // fmla v5.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf26 // fmla v6.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf27 // fmla v7.2d, v25.2d, v28.2d
 	ADD $16, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf88 // fmla v8.2d, v28.2d, v24.2d
-	WORD $0x4e79cf89 // fmla v9.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8a // fmla v10.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8b // fmla v11.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf28 // fmla v8.2d, v25.2d, v24.2d
+	WORD $0x4e7acf29 // fmla v9.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2a // fmla v10.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2b // fmla v11.2d, v25.2d, v28.2d
 	ADD $24, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf8c // fmla v12.2d, v28.2d, v24.2d
-	WORD $0x4e79cf8d // fmla v13.2d, v28.2d, v25.2d
-	WORD $0x4e7acf8e // fmla v14.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf8f // fmla v15.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf2c // fmla v12.2d, v25.2d, v24.2d
+	WORD $0x4e7acf2d // fmla v13.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf2e // fmla v14.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf2f // fmla v15.2d, v25.2d, v28.2d
 	ADD $32, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf90 // fmla v16.2d, v28.2d, v24.2d
-	WORD $0x4e79cf91 // fmla v17.2d, v28.2d, v25.2d
-	WORD $0x4e7acf92 // fmla v18.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf93 // fmla v19.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf30 // fmla v16.2d, v25.2d, v24.2d
+	WORD $0x4e7acf31 // fmla v17.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf32 // fmla v18.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf33 // fmla v19.2d, v25.2d, v28.2d
 	ADD $40, R5, R9
-	WORD $0x4d40cd3c // ld1r {v28.2d}, [x9]
-	WORD $0x4e78cf94 // fmla v20.2d, v28.2d, v24.2d
-	WORD $0x4e79cf95 // fmla v21.2d, v28.2d, v25.2d
-	WORD $0x4e7acf96 // fmla v22.2d, v28.2d, v26.2d
-	WORD $0x4e7bcf97 // fmla v23.2d, v28.2d, v27.2d
+	WORD $0x4d40cd39 // ld1r {v25.2d}, [x9]
+	WORD $0x4e78cf34 // fmla v20.2d, v25.2d, v24.2d
+	WORD $0x4e7acf35 // fmla v21.2d, v25.2d, v26.2d
+	WORD $0x4e7bcf36 // fmla v22.2d, v25.2d, v27.2d
+	WORD $0x4e7ccf37 // fmla v23.2d, v25.2d, v28.2d
 	ADD R6, R5
 	ADD $64, R7
 	SUB $1, R8
@@ -8493,116 +8493,116 @@ loop14:
 
 skip15:
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
-	WORD $0x3dc004d1 // ldr q17, [x6, #16]
-	WORD $0x3dc008d2 // ldr q18, [x6, #32]
-	WORD $0x3dc00cd3 // ldr q19, [x6, #48]
-	WORD $0x4d40cc94 // ld1r {v20.2d}, [x4]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
+	WORD $0x4d40cc91 // ld1r {v17.2d}, [x4]
+	WORD $0x4e70ce20 // fmla v0.2d, v17.2d, v16.2d
+	WORD $0x3dc004d2 // ldr q18, [x6, #16]
+	WORD $0x4e72ce21 // fmla v1.2d, v17.2d, v18.2d
+	WORD $0x3dc008d3 // ldr q19, [x6, #32]
+	WORD $0x4e73ce22 // fmla v2.2d, v17.2d, v19.2d
+	WORD $0x3dc00cd4 // ldr q20, [x6, #48]
+	WORD $0x4e74ce23 // fmla v3.2d, v17.2d, v20.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd14 // ld1r {v20.2d}, [x8]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
+	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
+	WORD $0x4e70ce24 // fmla v4.2d, v17.2d, v16.2d
+	WORD $0x4e72ce25 // fmla v5.2d, v17.2d, v18.2d
+	WORD $0x4e73ce26 // fmla v6.2d, v17.2d, v19.2d
+	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
 	ADD $16, R4, R8
-	WORD $0x4d40cd14 // ld1r {v20.2d}, [x8]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
+	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
+	WORD $0x4e70ce28 // fmla v8.2d, v17.2d, v16.2d
+	WORD $0x4e72ce29 // fmla v9.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2a // fmla v10.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2b // fmla v11.2d, v17.2d, v20.2d
 	ADD $24, R4, R8
-	WORD $0x4d40cd14 // ld1r {v20.2d}, [x8]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
+	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
+	WORD $0x4e70ce2c // fmla v12.2d, v17.2d, v16.2d
+	WORD $0x4e72ce2d // fmla v13.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2e // fmla v14.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2f // fmla v15.2d, v17.2d, v20.2d
 	WORD $0x3dc010d0 // ldr q16, [x6, #64]
-	WORD $0x3dc014d1 // ldr q17, [x6, #80]
-	WORD $0x3dc018d2 // ldr q18, [x6, #96]
-	WORD $0x3dc01cd3 // ldr q19, [x6, #112]
 	ADD R5, R4
-	WORD $0x4d40cc94 // ld1r {v20.2d}, [x4]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
+	WORD $0x4d40cc91 // ld1r {v17.2d}, [x4]
+	WORD $0x4e70ce20 // fmla v0.2d, v17.2d, v16.2d
+	WORD $0x3dc014d2 // ldr q18, [x6, #80]
+	WORD $0x4e72ce21 // fmla v1.2d, v17.2d, v18.2d
+	WORD $0x3dc018d3 // ldr q19, [x6, #96]
+	WORD $0x4e73ce22 // fmla v2.2d, v17.2d, v19.2d
+	WORD $0x3dc01cd4 // ldr q20, [x6, #112]
+	WORD $0x4e74ce23 // fmla v3.2d, v17.2d, v20.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd14 // ld1r {v20.2d}, [x8]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
+	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
+	WORD $0x4e70ce24 // fmla v4.2d, v17.2d, v16.2d
+	WORD $0x4e72ce25 // fmla v5.2d, v17.2d, v18.2d
+	WORD $0x4e73ce26 // fmla v6.2d, v17.2d, v19.2d
+	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
 	ADD $16, R4, R8
-	WORD $0x4d40cd14 // ld1r {v20.2d}, [x8]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
+	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
+	WORD $0x4e70ce28 // fmla v8.2d, v17.2d, v16.2d
+	WORD $0x4e72ce29 // fmla v9.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2a // fmla v10.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2b // fmla v11.2d, v17.2d, v20.2d
 	ADD $24, R4, R8
-	WORD $0x4d40cd14 // ld1r {v20.2d}, [x8]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
+	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
+	WORD $0x4e70ce2c // fmla v12.2d, v17.2d, v16.2d
+	WORD $0x4e72ce2d // fmla v13.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2e // fmla v14.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2f // fmla v15.2d, v17.2d, v20.2d
 	WORD $0x3dc020d0 // ldr q16, [x6, #128]
-	WORD $0x3dc024d1 // ldr q17, [x6, #144]
-	WORD $0x3dc028d2 // ldr q18, [x6, #160]
-	WORD $0x3dc02cd3 // ldr q19, [x6, #176]
 	ADD R5, R4
-	WORD $0x4d40cc94 // ld1r {v20.2d}, [x4]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
+	WORD $0x4d40cc91 // ld1r {v17.2d}, [x4]
+	WORD $0x4e70ce20 // fmla v0.2d, v17.2d, v16.2d
+	WORD $0x3dc024d2 // ldr q18, [x6, #144]
+	WORD $0x4e72ce21 // fmla v1.2d, v17.2d, v18.2d
+	WORD $0x3dc028d3 // ldr q19, [x6, #160]
+	WORD $0x4e73ce22 // fmla v2.2d, v17.2d, v19.2d
+	WORD $0x3dc02cd4 // ldr q20, [x6, #176]
+	WORD $0x4e74ce23 // fmla v3.2d, v17.2d, v20.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd14 // ld1r {v20.2d}, [x8]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
+	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
+	WORD $0x4e70ce24 // fmla v4.2d, v17.2d, v16.2d
+	WORD $0x4e72ce25 // fmla v5.2d, v17.2d, v18.2d
+	WORD $0x4e73ce26 // fmla v6.2d, v17.2d, v19.2d
+	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
 	ADD $16, R4, R8
-	WORD $0x4d40cd14 // ld1r {v20.2d}, [x8]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
+	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
+	WORD $0x4e70ce28 // fmla v8.2d, v17.2d, v16.2d
+	WORD $0x4e72ce29 // fmla v9.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2a // fmla v10.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2b // fmla v11.2d, v17.2d, v20.2d
 	ADD $24, R4, R8
-	WORD $0x4d40cd14 // ld1r {v20.2d}, [x8]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
+	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
+	WORD $0x4e70ce2c // fmla v12.2d, v17.2d, v16.2d
+	WORD $0x4e72ce2d // fmla v13.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2e // fmla v14.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2f // fmla v15.2d, v17.2d, v20.2d
 	WORD $0x3dc030d0 // ldr q16, [x6, #192]
-	WORD $0x3dc034d1 // ldr q17, [x6, #208]
-	WORD $0x3dc038d2 // ldr q18, [x6, #224]
-	WORD $0x3dc03cd3 // ldr q19, [x6, #240]
 	ADD R5, R4
-	WORD $0x4d40cc94 // ld1r {v20.2d}, [x4]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
+	WORD $0x4d40cc91 // ld1r {v17.2d}, [x4]
+	WORD $0x4e70ce20 // fmla v0.2d, v17.2d, v16.2d
+	WORD $0x3dc034d2 // ldr q18, [x6, #208]
+	WORD $0x4e72ce21 // fmla v1.2d, v17.2d, v18.2d
+	WORD $0x3dc038d3 // ldr q19, [x6, #224]
+	WORD $0x4e73ce22 // fmla v2.2d, v17.2d, v19.2d
+	WORD $0x3dc03cd4 // ldr q20, [x6, #240]
+	WORD $0x4e74ce23 // fmla v3.2d, v17.2d, v20.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd14 // ld1r {v20.2d}, [x8]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
+	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
+	WORD $0x4e70ce24 // fmla v4.2d, v17.2d, v16.2d
+	WORD $0x4e72ce25 // fmla v5.2d, v17.2d, v18.2d
+	WORD $0x4e73ce26 // fmla v6.2d, v17.2d, v19.2d
+	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
 	ADD $16, R4, R8
-	WORD $0x4d40cd14 // ld1r {v20.2d}, [x8]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
+	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
+	WORD $0x4e70ce28 // fmla v8.2d, v17.2d, v16.2d
+	WORD $0x4e72ce29 // fmla v9.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2a // fmla v10.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2b // fmla v11.2d, v17.2d, v20.2d
 	ADD $24, R4, R8
-	WORD $0x4d40cd14 // ld1r {v20.2d}, [x8]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
+	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
+	WORD $0x4e70ce2c // fmla v12.2d, v17.2d, v16.2d
+	WORD $0x4e72ce2d // fmla v13.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2e // fmla v14.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2f // fmla v15.2d, v17.2d, v20.2d
 	ADD R5, R4
 	ADD $256, R6
 	SUB $4, R7
@@ -8615,32 +8615,32 @@ skip13:
 
 loop17:
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
-	WORD $0x3dc004d1 // ldr q17, [x6, #16]
-	WORD $0x3dc008d2 // ldr q18, [x6, #32]
-	WORD $0x3dc00cd3 // ldr q19, [x6, #48]
-	WORD $0x4d40cc94 // ld1r {v20.2d}, [x4]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
+	WORD $0x4d40cc91 // ld1r {v17.2d}, [x4]
+	WORD $0x4e70ce20 // fmla v0.2d, v17.2d, v16.2d
+	WORD $0x3dc004d2 // ldr q18, [x6, #16]
+	WORD $0x4e72ce21 // fmla v1.2d, v17.2d, v18.2d
+	WORD $0x3dc008d3 // ldr q19, [x6, #32]
+	WORD $0x4e73ce22 // fmla v2.2d, v17.2d, v19.2d
+	WORD $0x3dc00cd4 // ldr q20, [x6, #48]
+	WORD $0x4e74ce23 // fmla v3.2d, v17.2d, v20.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd14 // ld1r {v20.2d}, [x8]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
+	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
+	WORD $0x4e70ce24 // fmla v4.2d, v17.2d, v16.2d
+	WORD $0x4e72ce25 // fmla v5.2d, v17.2d, v18.2d
+	WORD $0x4e73ce26 // fmla v6.2d, v17.2d, v19.2d
+	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
 	ADD $16, R4, R8
-	WORD $0x4d40cd14 // ld1r {v20.2d}, [x8]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
+	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
+	WORD $0x4e70ce28 // fmla v8.2d, v17.2d, v16.2d
+	WORD $0x4e72ce29 // fmla v9.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2a // fmla v10.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2b // fmla v11.2d, v17.2d, v20.2d
 	ADD $24, R4, R8
-	WORD $0x4d40cd14 // ld1r {v20.2d}, [x8]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
+	WORD $0x4d40cd11 // ld1r {v17.2d}, [x8]
+	WORD $0x4e70ce2c // fmla v12.2d, v17.2d, v16.2d
+	WORD $0x4e72ce2d // fmla v13.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2e // fmla v14.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2f // fmla v15.2d, v17.2d, v20.2d
 	ADD R5, R4
 	ADD $64, R6
 	SUB $1, R7
@@ -8743,68 +8743,68 @@ loop21:
 
 skip22:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
+	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
+	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
+	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
+	WORD $0x3dc004c8 // ldr q8, [x6, #16]
+	WORD $0x4e68cd21 // fmla v1.2d, v9.2d, v8.2d
+	WORD $0x4e68cd45 // fmla v5.2d, v10.2d, v8.2d
+	WORD $0x3dc008c8 // ldr q8, [x6, #32]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
+	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
+	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
+	WORD $0x4e68cd47 // fmla v7.2d, v10.2d, v8.2d
 	WORD $0x3dc010c8 // ldr q8, [x6, #64]
-	WORD $0x3dc014c9 // ldr q9, [x6, #80]
-	WORD $0x3dc018ca // ldr q10, [x6, #96]
-	WORD $0x3dc01ccb // ldr q11, [x6, #112]
 	ADD R5, R4
-	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
+	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
+	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
+	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
+	WORD $0x3dc014c8 // ldr q8, [x6, #80]
+	WORD $0x4e68cd21 // fmla v1.2d, v9.2d, v8.2d
+	WORD $0x4e68cd45 // fmla v5.2d, v10.2d, v8.2d
+	WORD $0x3dc018c8 // ldr q8, [x6, #96]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
+	WORD $0x3dc01cc8 // ldr q8, [x6, #112]
+	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
+	WORD $0x4e68cd47 // fmla v7.2d, v10.2d, v8.2d
 	WORD $0x3dc020c8 // ldr q8, [x6, #128]
-	WORD $0x3dc024c9 // ldr q9, [x6, #144]
-	WORD $0x3dc028ca // ldr q10, [x6, #160]
-	WORD $0x3dc02ccb // ldr q11, [x6, #176]
 	ADD R5, R4
-	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
+	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
+	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
+	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
+	WORD $0x3dc024c8 // ldr q8, [x6, #144]
+	WORD $0x4e68cd21 // fmla v1.2d, v9.2d, v8.2d
+	WORD $0x4e68cd45 // fmla v5.2d, v10.2d, v8.2d
+	WORD $0x3dc028c8 // ldr q8, [x6, #160]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
+	WORD $0x3dc02cc8 // ldr q8, [x6, #176]
+	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
+	WORD $0x4e68cd47 // fmla v7.2d, v10.2d, v8.2d
 	WORD $0x3dc030c8 // ldr q8, [x6, #192]
-	WORD $0x3dc034c9 // ldr q9, [x6, #208]
-	WORD $0x3dc038ca // ldr q10, [x6, #224]
-	WORD $0x3dc03ccb // ldr q11, [x6, #240]
 	ADD R5, R4
-	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
+	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
+	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
+	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
+	WORD $0x3dc034c8 // ldr q8, [x6, #208]
+	WORD $0x4e68cd21 // fmla v1.2d, v9.2d, v8.2d
+	WORD $0x4e68cd45 // fmla v5.2d, v10.2d, v8.2d
+	WORD $0x3dc038c8 // ldr q8, [x6, #224]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
+	WORD $0x3dc03cc8 // ldr q8, [x6, #240]
+	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
+	WORD $0x4e68cd47 // fmla v7.2d, v10.2d, v8.2d
 	ADD R5, R4
 	ADD $256, R6
 	SUB $4, R7
@@ -8817,20 +8817,20 @@ skip20:
 
 loop24:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
+	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd0c // ld1r {v12.2d}, [x8]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
+	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
+	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
+	WORD $0x3dc004c8 // ldr q8, [x6, #16]
+	WORD $0x4e68cd21 // fmla v1.2d, v9.2d, v8.2d
+	WORD $0x4e68cd45 // fmla v5.2d, v10.2d, v8.2d
+	WORD $0x3dc008c8 // ldr q8, [x6, #32]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
+	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
+	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
+	WORD $0x4e68cd47 // fmla v7.2d, v10.2d, v8.2d
 	ADD R5, R4
 	ADD $64, R6
 	SUB $1, R7
@@ -8904,45 +8904,45 @@ loop28:
 	PRFM (R8), PLDL1KEEP
 
 skip29:
-	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
-	WORD $0x3dc000c5 // ldr q5, [x6, #0]
-	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	WORD $0x3dc008c5 // ldr q5, [x6, #32]
-	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
-	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
+	WORD $0x3dc000c4 // ldr q4, [x6, #0]
+	WORD $0x4d40cc85 // ld1r {v5.2d}, [x4]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc004c4 // ldr q4, [x6, #16]
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
+	WORD $0x3dc008c4 // ldr q4, [x6, #32]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x3dc00cc4 // ldr q4, [x6, #48]
+	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
+	WORD $0x3dc010c4 // ldr q4, [x6, #64]
 	ADD R5, R4
-	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
-	WORD $0x3dc010c5 // ldr q5, [x6, #64]
-	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
-	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	WORD $0x3dc018c5 // ldr q5, [x6, #96]
-	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc01cc5 // ldr q5, [x6, #112]
-	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
+	WORD $0x4d40cc85 // ld1r {v5.2d}, [x4]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc014c4 // ldr q4, [x6, #80]
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
+	WORD $0x3dc018c4 // ldr q4, [x6, #96]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x3dc01cc4 // ldr q4, [x6, #112]
+	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
+	WORD $0x3dc020c4 // ldr q4, [x6, #128]
 	ADD R5, R4
-	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
-	WORD $0x3dc020c5 // ldr q5, [x6, #128]
-	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	WORD $0x3dc024c5 // ldr q5, [x6, #144]
-	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	WORD $0x3dc028c5 // ldr q5, [x6, #160]
-	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc02cc5 // ldr q5, [x6, #176]
-	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
+	WORD $0x4d40cc85 // ld1r {v5.2d}, [x4]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc024c4 // ldr q4, [x6, #144]
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
+	WORD $0x3dc028c4 // ldr q4, [x6, #160]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x3dc02cc4 // ldr q4, [x6, #176]
+	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
+	WORD $0x3dc030c4 // ldr q4, [x6, #192]
 	ADD R5, R4
-	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
-	WORD $0x3dc030c5 // ldr q5, [x6, #192]
-	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	WORD $0x3dc034c5 // ldr q5, [x6, #208]
-	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	WORD $0x3dc038c5 // ldr q5, [x6, #224]
-	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc03cc5 // ldr q5, [x6, #240]
-	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
+	WORD $0x4d40cc85 // ld1r {v5.2d}, [x4]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc034c4 // ldr q4, [x6, #208]
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
+	WORD $0x3dc038c4 // ldr q4, [x6, #224]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x3dc03cc4 // ldr q4, [x6, #240]
+	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
 	ADD R5, R4
 	ADD $256, R6
 	SUB $4, R7
@@ -8954,15 +8954,15 @@ skip27:
 	BLT skip30
 
 loop31:
-	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
-	WORD $0x3dc000c5 // ldr q5, [x6, #0]
-	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	WORD $0x3dc008c5 // ldr q5, [x6, #32]
-	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
-	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
+	WORD $0x3dc000c4 // ldr q4, [x6, #0]
+	WORD $0x4d40cc85 // ld1r {v5.2d}, [x4]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc004c4 // ldr q4, [x6, #16]
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
+	WORD $0x3dc008c4 // ldr q4, [x6, #32]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x3dc00cc4 // ldr q4, [x6, #48]
+	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
 	ADD R5, R4
 	ADD $64, R6
 	SUB $1, R7
@@ -9054,136 +9054,136 @@ loop38:
 
 skip39:
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
-	WORD $0x3dc004f3 // ldr q19, [x7, #16]
-	WORD $0x3dc008f4 // ldr q20, [x7, #32]
-	WORD $0x4d40ccb5 // ld1r {v21.2d}, [x5]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
+	WORD $0x4d40ccb3 // ld1r {v19.2d}, [x5]
+	WORD $0x4e72ce60 // fmla v0.2d, v19.2d, v18.2d
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4e74ce61 // fmla v1.2d, v19.2d, v20.2d
+	WORD $0x3dc008f5 // ldr q21, [x7, #32]
+	WORD $0x4e75ce62 // fmla v2.2d, v19.2d, v21.2d
 	ADD $8, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce63 // fmla v3.2d, v19.2d, v18.2d
+	WORD $0x4e74ce64 // fmla v4.2d, v19.2d, v20.2d
+	WORD $0x4e75ce65 // fmla v5.2d, v19.2d, v21.2d
 	ADD $16, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce66 // fmla v6.2d, v19.2d, v18.2d
+	WORD $0x4e74ce67 // fmla v7.2d, v19.2d, v20.2d
+	WORD $0x4e75ce68 // fmla v8.2d, v19.2d, v21.2d
 	ADD $24, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce69 // fmla v9.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6a // fmla v10.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6b // fmla v11.2d, v19.2d, v21.2d
 	ADD $32, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce6c // fmla v12.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6e // fmla v14.2d, v19.2d, v21.2d
 	ADD $40, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce6f // fmla v15.2d, v19.2d, v18.2d
+	WORD $0x4e74ce70 // fmla v16.2d, v19.2d, v20.2d
+	WORD $0x4e75ce71 // fmla v17.2d, v19.2d, v21.2d
 	WORD $0x3dc00cf2 // ldr q18, [x7, #48]
-	WORD $0x3dc010f3 // ldr q19, [x7, #64]
-	WORD $0x3dc014f4 // ldr q20, [x7, #80]
 	ADD R6, R5
-	WORD $0x4d40ccb5 // ld1r {v21.2d}, [x5]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
+	WORD $0x4d40ccb3 // ld1r {v19.2d}, [x5]
+	WORD $0x4e72ce60 // fmla v0.2d, v19.2d, v18.2d
+	WORD $0x3dc010f4 // ldr q20, [x7, #64]
+	WORD $0x4e74ce61 // fmla v1.2d, v19.2d, v20.2d
+	WORD $0x3dc014f5 // ldr q21, [x7, #80]
+	WORD $0x4e75ce62 // fmla v2.2d, v19.2d, v21.2d
 	ADD $8, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce63 // fmla v3.2d, v19.2d, v18.2d
+	WORD $0x4e74ce64 // fmla v4.2d, v19.2d, v20.2d
+	WORD $0x4e75ce65 // fmla v5.2d, v19.2d, v21.2d
 	ADD $16, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce66 // fmla v6.2d, v19.2d, v18.2d
+	WORD $0x4e74ce67 // fmla v7.2d, v19.2d, v20.2d
+	WORD $0x4e75ce68 // fmla v8.2d, v19.2d, v21.2d
 	ADD $24, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce69 // fmla v9.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6a // fmla v10.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6b // fmla v11.2d, v19.2d, v21.2d
 	ADD $32, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce6c // fmla v12.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6e // fmla v14.2d, v19.2d, v21.2d
 	ADD $40, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce6f // fmla v15.2d, v19.2d, v18.2d
+	WORD $0x4e74ce70 // fmla v16.2d, v19.2d, v20.2d
+	WORD $0x4e75ce71 // fmla v17.2d, v19.2d, v21.2d
 	WORD $0x3dc018f2 // ldr q18, [x7, #96]
-	WORD $0x3dc01cf3 // ldr q19, [x7, #112]
-	WORD $0x3dc020f4 // ldr q20, [x7, #128]
 	ADD R6, R5
-	WORD $0x4d40ccb5 // ld1r {v21.2d}, [x5]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
+	WORD $0x4d40ccb3 // ld1r {v19.2d}, [x5]
+	WORD $0x4e72ce60 // fmla v0.2d, v19.2d, v18.2d
+	WORD $0x3dc01cf4 // ldr q20, [x7, #112]
+	WORD $0x4e74ce61 // fmla v1.2d, v19.2d, v20.2d
+	WORD $0x3dc020f5 // ldr q21, [x7, #128]
+	WORD $0x4e75ce62 // fmla v2.2d, v19.2d, v21.2d
 	ADD $8, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce63 // fmla v3.2d, v19.2d, v18.2d
+	WORD $0x4e74ce64 // fmla v4.2d, v19.2d, v20.2d
+	WORD $0x4e75ce65 // fmla v5.2d, v19.2d, v21.2d
 	ADD $16, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce66 // fmla v6.2d, v19.2d, v18.2d
+	WORD $0x4e74ce67 // fmla v7.2d, v19.2d, v20.2d
+	WORD $0x4e75ce68 // fmla v8.2d, v19.2d, v21.2d
 	ADD $24, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce69 // fmla v9.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6a // fmla v10.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6b // fmla v11.2d, v19.2d, v21.2d
 	ADD $32, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce6c // fmla v12.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6e // fmla v14.2d, v19.2d, v21.2d
 	ADD $40, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce6f // fmla v15.2d, v19.2d, v18.2d
+	WORD $0x4e74ce70 // fmla v16.2d, v19.2d, v20.2d
+	WORD $0x4e75ce71 // fmla v17.2d, v19.2d, v21.2d
 	WORD $0x3dc024f2 // ldr q18, [x7, #144]
-	WORD $0x3dc028f3 // ldr q19, [x7, #160]
-	WORD $0x3dc02cf4 // ldr q20, [x7, #176]
 	ADD R6, R5
-	WORD $0x4d40ccb5 // ld1r {v21.2d}, [x5]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
+	WORD $0x4d40ccb3 // ld1r {v19.2d}, [x5]
+	WORD $0x4e72ce60 // fmla v0.2d, v19.2d, v18.2d
+	WORD $0x3dc028f4 // ldr q20, [x7, #160]
+	WORD $0x4e74ce61 // fmla v1.2d, v19.2d, v20.2d
+	WORD $0x3dc02cf5 // ldr q21, [x7, #176]
+	WORD $0x4e75ce62 // fmla v2.2d, v19.2d, v21.2d
 	ADD $8, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce63 // fmla v3.2d, v19.2d, v18.2d
+	WORD $0x4e74ce64 // fmla v4.2d, v19.2d, v20.2d
+	WORD $0x4e75ce65 // fmla v5.2d, v19.2d, v21.2d
 	ADD $16, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce66 // fmla v6.2d, v19.2d, v18.2d
+	WORD $0x4e74ce67 // fmla v7.2d, v19.2d, v20.2d
+	WORD $0x4e75ce68 // fmla v8.2d, v19.2d, v21.2d
 	ADD $24, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce69 // fmla v9.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6a // fmla v10.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6b // fmla v11.2d, v19.2d, v21.2d
 	ADD $32, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce6c // fmla v12.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6e // fmla v14.2d, v19.2d, v21.2d
 	ADD $40, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce6f // fmla v15.2d, v19.2d, v18.2d
+	WORD $0x4e74ce70 // fmla v16.2d, v19.2d, v20.2d
+	WORD $0x4e75ce71 // fmla v17.2d, v19.2d, v21.2d
 	ADD R6, R5
 	ADD $192, R7
 	SUB $4, R8
@@ -9196,37 +9196,37 @@ skip37:
 
 loop41:
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
-	WORD $0x3dc004f3 // ldr q19, [x7, #16]
-	WORD $0x3dc008f4 // ldr q20, [x7, #32]
-	WORD $0x4d40ccb5 // ld1r {v21.2d}, [x5]
-	WORD $0x4e72cea0 // fmla v0.2d, v21.2d, v18.2d
-	WORD $0x4e73cea1 // fmla v1.2d, v21.2d, v19.2d
-	WORD $0x4e74cea2 // fmla v2.2d, v21.2d, v20.2d
+	WORD $0x4d40ccb3 // ld1r {v19.2d}, [x5]
+	WORD $0x4e72ce60 // fmla v0.2d, v19.2d, v18.2d
+	WORD $0x3dc004f4 // ldr q20, [x7, #16]
+	WORD $0x4e74ce61 // fmla v1.2d, v19.2d, v20.2d
+	WORD $0x3dc008f5 // ldr q21, [x7, #32]
+	WORD $0x4e75ce62 // fmla v2.2d, v19.2d, v21.2d
 	ADD $8, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72cea3 // fmla v3.2d, v21.2d, v18.2d
-	WORD $0x4e73cea4 // fmla v4.2d, v21.2d, v19.2d
-	WORD $0x4e74cea5 // fmla v5.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce63 // fmla v3.2d, v19.2d, v18.2d
+	WORD $0x4e74ce64 // fmla v4.2d, v19.2d, v20.2d
+	WORD $0x4e75ce65 // fmla v5.2d, v19.2d, v21.2d
 	ADD $16, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72cea6 // fmla v6.2d, v21.2d, v18.2d
-	WORD $0x4e73cea7 // fmla v7.2d, v21.2d, v19.2d
-	WORD $0x4e74cea8 // fmla v8.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce66 // fmla v6.2d, v19.2d, v18.2d
+	WORD $0x4e74ce67 // fmla v7.2d, v19.2d, v20.2d
+	WORD $0x4e75ce68 // fmla v8.2d, v19.2d, v21.2d
 	ADD $24, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72cea9 // fmla v9.2d, v21.2d, v18.2d
-	WORD $0x4e73ceaa // fmla v10.2d, v21.2d, v19.2d
-	WORD $0x4e74ceab // fmla v11.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce69 // fmla v9.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6a // fmla v10.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6b // fmla v11.2d, v19.2d, v21.2d
 	ADD $32, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72ceac // fmla v12.2d, v21.2d, v18.2d
-	WORD $0x4e73cead // fmla v13.2d, v21.2d, v19.2d
-	WORD $0x4e74ceae // fmla v14.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce6c // fmla v12.2d, v19.2d, v18.2d
+	WORD $0x4e74ce6d // fmla v13.2d, v19.2d, v20.2d
+	WORD $0x4e75ce6e // fmla v14.2d, v19.2d, v21.2d
 	ADD $40, R5, R9
-	WORD $0x4d40cd35 // ld1r {v21.2d}, [x9]
-	WORD $0x4e72ceaf // fmla v15.2d, v21.2d, v18.2d
-	WORD $0x4e73ceb0 // fmla v16.2d, v21.2d, v19.2d
-	WORD $0x4e74ceb1 // fmla v17.2d, v21.2d, v20.2d
+	WORD $0x4d40cd33 // ld1r {v19.2d}, [x9]
+	WORD $0x4e72ce6f // fmla v15.2d, v19.2d, v18.2d
+	WORD $0x4e74ce70 // fmla v16.2d, v19.2d, v20.2d
+	WORD $0x4e75ce71 // fmla v17.2d, v19.2d, v21.2d
 	ADD R6, R5
 	ADD $48, R7
 	SUB $1, R8
@@ -9341,96 +9341,96 @@ loop45:
 
 skip46:
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
-	WORD $0x3dc004cd // ldr q13, [x6, #16]
-	WORD $0x3dc008ce // ldr q14, [x6, #32]
-	WORD $0x4d40cc8f // ld1r {v15.2d}, [x4]
-	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
+	WORD $0x4d40cc8d // ld1r {v13.2d}, [x4]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc004ce // ldr q14, [x6, #16]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
+	WORD $0x4e6fcda2 // fmla v2.2d, v13.2d, v15.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e6ccda3 // fmla v3.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda4 // fmla v4.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	ADD $16, R4, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda8 // fmla v8.2d, v13.2d, v15.2d
 	ADD $24, R4, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
-	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
-	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e6ccda9 // fmla v9.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdaa // fmla v10.2d, v13.2d, v14.2d
+	WORD $0x4e6fcdab // fmla v11.2d, v13.2d, v15.2d
 	WORD $0x3dc00ccc // ldr q12, [x6, #48]
-	WORD $0x3dc010cd // ldr q13, [x6, #64]
-	WORD $0x3dc014ce // ldr q14, [x6, #80]
 	ADD R5, R4
-	WORD $0x4d40cc8f // ld1r {v15.2d}, [x4]
-	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
+	WORD $0x4d40cc8d // ld1r {v13.2d}, [x4]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc010ce // ldr q14, [x6, #64]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
+	WORD $0x3dc014cf // ldr q15, [x6, #80]
+	WORD $0x4e6fcda2 // fmla v2.2d, v13.2d, v15.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e6ccda3 // fmla v3.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda4 // fmla v4.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	ADD $16, R4, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda8 // fmla v8.2d, v13.2d, v15.2d
 	ADD $24, R4, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
-	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
-	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e6ccda9 // fmla v9.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdaa // fmla v10.2d, v13.2d, v14.2d
+	WORD $0x4e6fcdab // fmla v11.2d, v13.2d, v15.2d
 	WORD $0x3dc018cc // ldr q12, [x6, #96]
-	WORD $0x3dc01ccd // ldr q13, [x6, #112]
-	WORD $0x3dc020ce // ldr q14, [x6, #128]
 	ADD R5, R4
-	WORD $0x4d40cc8f // ld1r {v15.2d}, [x4]
-	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
+	WORD $0x4d40cc8d // ld1r {v13.2d}, [x4]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc01cce // ldr q14, [x6, #112]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
+	WORD $0x3dc020cf // ldr q15, [x6, #128]
+	WORD $0x4e6fcda2 // fmla v2.2d, v13.2d, v15.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e6ccda3 // fmla v3.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda4 // fmla v4.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	ADD $16, R4, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda8 // fmla v8.2d, v13.2d, v15.2d
 	ADD $24, R4, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
-	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
-	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e6ccda9 // fmla v9.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdaa // fmla v10.2d, v13.2d, v14.2d
+	WORD $0x4e6fcdab // fmla v11.2d, v13.2d, v15.2d
 	WORD $0x3dc024cc // ldr q12, [x6, #144]
-	WORD $0x3dc028cd // ldr q13, [x6, #160]
-	WORD $0x3dc02cce // ldr q14, [x6, #176]
 	ADD R5, R4
-	WORD $0x4d40cc8f // ld1r {v15.2d}, [x4]
-	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
+	WORD $0x4d40cc8d // ld1r {v13.2d}, [x4]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc028ce // ldr q14, [x6, #160]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
+	WORD $0x3dc02ccf // ldr q15, [x6, #176]
+	WORD $0x4e6fcda2 // fmla v2.2d, v13.2d, v15.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e6ccda3 // fmla v3.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda4 // fmla v4.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	ADD $16, R4, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda8 // fmla v8.2d, v13.2d, v15.2d
 	ADD $24, R4, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
-	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
-	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e6ccda9 // fmla v9.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdaa // fmla v10.2d, v13.2d, v14.2d
+	WORD $0x4e6fcdab // fmla v11.2d, v13.2d, v15.2d
 	ADD R5, R4
 	ADD $192, R6
 	SUB $4, R7
@@ -9443,27 +9443,27 @@ skip44:
 
 loop48:
 	WORD $0x3dc000cc // ldr q12, [x6, #0]
-	WORD $0x3dc004cd // ldr q13, [x6, #16]
-	WORD $0x3dc008ce // ldr q14, [x6, #32]
-	WORD $0x4d40cc8f // ld1r {v15.2d}, [x4]
-	WORD $0x4e6ccde0 // fmla v0.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde1 // fmla v1.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde2 // fmla v2.2d, v15.2d, v14.2d
+	WORD $0x4d40cc8d // ld1r {v13.2d}, [x4]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc004ce // ldr q14, [x6, #16]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
+	WORD $0x3dc008cf // ldr q15, [x6, #32]
+	WORD $0x4e6fcda2 // fmla v2.2d, v13.2d, v15.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4e6ccde3 // fmla v3.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde4 // fmla v4.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde5 // fmla v5.2d, v15.2d, v14.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e6ccda3 // fmla v3.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda4 // fmla v4.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda5 // fmla v5.2d, v13.2d, v15.2d
 	ADD $16, R4, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4e6ccde6 // fmla v6.2d, v15.2d, v12.2d
-	WORD $0x4e6dcde7 // fmla v7.2d, v15.2d, v13.2d
-	WORD $0x4e6ecde8 // fmla v8.2d, v15.2d, v14.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
+	WORD $0x4e6fcda8 // fmla v8.2d, v13.2d, v15.2d
 	ADD $24, R4, R8
-	WORD $0x4d40cd0f // ld1r {v15.2d}, [x8]
-	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
-	WORD $0x4e6dcdea // fmla v10.2d, v15.2d, v13.2d
-	WORD $0x4e6ecdeb // fmla v11.2d, v15.2d, v14.2d
+	WORD $0x4d40cd0d // ld1r {v13.2d}, [x8]
+	WORD $0x4e6ccda9 // fmla v9.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdaa // fmla v10.2d, v13.2d, v14.2d
+	WORD $0x4e6fcdab // fmla v11.2d, v13.2d, v15.2d
 	ADD R5, R4
 	ADD $48, R6
 	SUB $1, R7
@@ -9551,56 +9551,56 @@ loop52:
 
 skip53:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
-	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4d40cc87 // ld1r {v7.2d}, [x4]
+	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
-	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
-	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
-	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
+	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
+	WORD $0x4e66cd03 // fmla v3.2d, v8.2d, v6.2d
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e66cce1 // fmla v1.2d, v7.2d, v6.2d
+	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
+	WORD $0x3dc008c6 // ldr q6, [x6, #32]
+	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x4e66cd05 // fmla v5.2d, v8.2d, v6.2d
 	WORD $0x3dc00cc6 // ldr q6, [x6, #48]
-	WORD $0x3dc010c7 // ldr q7, [x6, #64]
-	WORD $0x3dc014c8 // ldr q8, [x6, #80]
 	ADD R5, R4
-	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
-	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4d40cc87 // ld1r {v7.2d}, [x4]
+	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
-	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
-	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
-	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
+	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
+	WORD $0x4e66cd03 // fmla v3.2d, v8.2d, v6.2d
+	WORD $0x3dc010c6 // ldr q6, [x6, #64]
+	WORD $0x4e66cce1 // fmla v1.2d, v7.2d, v6.2d
+	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
+	WORD $0x3dc014c6 // ldr q6, [x6, #80]
+	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x4e66cd05 // fmla v5.2d, v8.2d, v6.2d
 	WORD $0x3dc018c6 // ldr q6, [x6, #96]
-	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
-	WORD $0x3dc020c8 // ldr q8, [x6, #128]
 	ADD R5, R4
-	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
-	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4d40cc87 // ld1r {v7.2d}, [x4]
+	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
-	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
-	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
-	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
+	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
+	WORD $0x4e66cd03 // fmla v3.2d, v8.2d, v6.2d
+	WORD $0x3dc01cc6 // ldr q6, [x6, #112]
+	WORD $0x4e66cce1 // fmla v1.2d, v7.2d, v6.2d
+	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
+	WORD $0x3dc020c6 // ldr q6, [x6, #128]
+	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x4e66cd05 // fmla v5.2d, v8.2d, v6.2d
 	WORD $0x3dc024c6 // ldr q6, [x6, #144]
-	WORD $0x3dc028c7 // ldr q7, [x6, #160]
-	WORD $0x3dc02cc8 // ldr q8, [x6, #176]
 	ADD R5, R4
-	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
-	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4d40cc87 // ld1r {v7.2d}, [x4]
+	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
-	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
-	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
-	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
+	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
+	WORD $0x4e66cd03 // fmla v3.2d, v8.2d, v6.2d
+	WORD $0x3dc028c6 // ldr q6, [x6, #160]
+	WORD $0x4e66cce1 // fmla v1.2d, v7.2d, v6.2d
+	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
+	WORD $0x3dc02cc6 // ldr q6, [x6, #176]
+	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x4e66cd05 // fmla v5.2d, v8.2d, v6.2d
 	ADD R5, R4
 	ADD $192, R6
 	SUB $4, R7
@@ -9613,17 +9613,17 @@ skip51:
 
 loop55:
 	WORD $0x3dc000c6 // ldr q6, [x6, #0]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
-	WORD $0x4e66cd20 // fmla v0.2d, v9.2d, v6.2d
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4d40cc87 // ld1r {v7.2d}, [x4]
+	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
-	WORD $0x4e66cd23 // fmla v3.2d, v9.2d, v6.2d
-	WORD $0x4e67cd24 // fmla v4.2d, v9.2d, v7.2d
-	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
+	WORD $0x4d40cd08 // ld1r {v8.2d}, [x8]
+	WORD $0x4e66cd03 // fmla v3.2d, v8.2d, v6.2d
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e66cce1 // fmla v1.2d, v7.2d, v6.2d
+	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
+	WORD $0x3dc008c6 // ldr q6, [x6, #32]
+	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x4e66cd05 // fmla v5.2d, v8.2d, v6.2d
 	ADD R5, R4
 	ADD $48, R6
 	SUB $1, R7
@@ -9689,37 +9689,37 @@ loop59:
 	PRFM (R8), PLDL1KEEP
 
 skip60:
-	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	WORD $0x3dc008c4 // ldr q4, [x6, #32]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x3dc000c3 // ldr q3, [x6, #0]
+	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
+	WORD $0x4e63cc80 // fmla v0.2d, v4.2d, v3.2d
+	WORD $0x3dc004c3 // ldr q3, [x6, #16]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	WORD $0x3dc008c3 // ldr q3, [x6, #32]
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
+	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
 	ADD R5, R4
-	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
-	WORD $0x3dc00cc4 // ldr q4, [x6, #48]
-	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
-	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	WORD $0x3dc014c4 // ldr q4, [x6, #80]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
+	WORD $0x4e63cc80 // fmla v0.2d, v4.2d, v3.2d
+	WORD $0x3dc010c3 // ldr q3, [x6, #64]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	WORD $0x3dc014c3 // ldr q3, [x6, #80]
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
+	WORD $0x3dc018c3 // ldr q3, [x6, #96]
 	ADD R5, R4
-	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
-	WORD $0x3dc018c4 // ldr q4, [x6, #96]
-	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
-	WORD $0x3dc01cc4 // ldr q4, [x6, #112]
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	WORD $0x3dc020c4 // ldr q4, [x6, #128]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
+	WORD $0x4e63cc80 // fmla v0.2d, v4.2d, v3.2d
+	WORD $0x3dc01cc3 // ldr q3, [x6, #112]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	WORD $0x3dc020c3 // ldr q3, [x6, #128]
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
+	WORD $0x3dc024c3 // ldr q3, [x6, #144]
 	ADD R5, R4
-	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
-	WORD $0x3dc024c4 // ldr q4, [x6, #144]
-	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
-	WORD $0x3dc028c4 // ldr q4, [x6, #160]
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	WORD $0x3dc02cc4 // ldr q4, [x6, #176]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
+	WORD $0x4e63cc80 // fmla v0.2d, v4.2d, v3.2d
+	WORD $0x3dc028c3 // ldr q3, [x6, #160]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	WORD $0x3dc02cc3 // ldr q3, [x6, #176]
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
 	ADD R5, R4
 	ADD $192, R6
 	SUB $4, R7
@@ -9731,13 +9731,13 @@ skip58:
 	BLT skip61
 
 loop62:
-	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
-	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
-	WORD $0x3dc004c4 // ldr q4, [x6, #16]
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	WORD $0x3dc008c4 // ldr q4, [x6, #32]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x3dc000c3 // ldr q3, [x6, #0]
+	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
+	WORD $0x4e63cc80 // fmla v0.2d, v4.2d, v3.2d
+	WORD $0x3dc004c3 // ldr q3, [x6, #16]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	WORD $0x3dc008c3 // ldr q3, [x6, #32]
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
 	ADD R5, R4
 	ADD $48, R6
 	SUB $1, R7
@@ -9819,108 +9819,108 @@ loop69:
 
 skip70:
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x4d40ccae // ld1r {v14.2d}, [x5]
-	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
+	WORD $0x4d40ccad // ld1r {v13.2d}, [x5]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc004ee // ldr q14, [x7, #16]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
 	ADD $8, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda2 // fmla v2.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda3 // fmla v3.2d, v13.2d, v14.2d
 	ADD $16, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda4 // fmla v4.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda5 // fmla v5.2d, v13.2d, v14.2d
 	ADD $24, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
 	ADD $32, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda8 // fmla v8.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda9 // fmla v9.2d, v13.2d, v14.2d
 	ADD $40, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccdaa // fmla v10.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdab // fmla v11.2d, v13.2d, v14.2d
 	WORD $0x3dc008ec // ldr q12, [x7, #32]
-	WORD $0x3dc00ced // ldr q13, [x7, #48]
 	ADD R6, R5
-	WORD $0x4d40ccae // ld1r {v14.2d}, [x5]
-	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
+	WORD $0x4d40ccad // ld1r {v13.2d}, [x5]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc00cee // ldr q14, [x7, #48]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
 	ADD $8, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda2 // fmla v2.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda3 // fmla v3.2d, v13.2d, v14.2d
 	ADD $16, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda4 // fmla v4.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda5 // fmla v5.2d, v13.2d, v14.2d
 	ADD $24, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
 	ADD $32, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda8 // fmla v8.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda9 // fmla v9.2d, v13.2d, v14.2d
 	ADD $40, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccdaa // fmla v10.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdab // fmla v11.2d, v13.2d, v14.2d
 	WORD $0x3dc010ec // ldr q12, [x7, #64]
-	WORD $0x3dc014ed // ldr q13, [x7, #80]
 	ADD R6, R5
-	WORD $0x4d40ccae // ld1r {v14.2d}, [x5]
-	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
+	WORD $0x4d40ccad // ld1r {v13.2d}, [x5]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc014ee // ldr q14, [x7, #80]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
 	ADD $8, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda2 // fmla v2.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda3 // fmla v3.2d, v13.2d, v14.2d
 	ADD $16, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda4 // fmla v4.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda5 // fmla v5.2d, v13.2d, v14.2d
 	ADD $24, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
 	ADD $32, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda8 // fmla v8.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda9 // fmla v9.2d, v13.2d, v14.2d
 	ADD $40, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccdaa // fmla v10.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdab // fmla v11.2d, v13.2d, v14.2d
 	WORD $0x3dc018ec // ldr q12, [x7, #96]
-	WORD $0x3dc01ced // ldr q13, [x7, #112]
 	ADD R6, R5
-	WORD $0x4d40ccae // ld1r {v14.2d}, [x5]
-	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
+	WORD $0x4d40ccad // ld1r {v13.2d}, [x5]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc01cee // ldr q14, [x7, #112]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
 	ADD $8, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda2 // fmla v2.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda3 // fmla v3.2d, v13.2d, v14.2d
 	ADD $16, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda4 // fmla v4.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda5 // fmla v5.2d, v13.2d, v14.2d
 	ADD $24, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
 	ADD $32, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda8 // fmla v8.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda9 // fmla v9.2d, v13.2d, v14.2d
 	ADD $40, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccdaa // fmla v10.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdab // fmla v11.2d, v13.2d, v14.2d
 	ADD R6, R5
 	ADD $128, R7
 	SUB $4, R8
@@ -9933,30 +9933,30 @@ skip68:
 
 loop72:
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x4d40ccae // ld1r {v14.2d}, [x5]
-	WORD $0x4e6ccdc0 // fmla v0.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc1 // fmla v1.2d, v14.2d, v13.2d
+	WORD $0x4d40ccad // ld1r {v13.2d}, [x5]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
+	WORD $0x3dc004ee // ldr q14, [x7, #16]
+	WORD $0x4e6ecda1 // fmla v1.2d, v13.2d, v14.2d
 	ADD $8, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc2 // fmla v2.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda2 // fmla v2.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda3 // fmla v3.2d, v13.2d, v14.2d
 	ADD $16, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc5 // fmla v5.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda4 // fmla v4.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda5 // fmla v5.2d, v13.2d, v14.2d
 	ADD $24, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc7 // fmla v7.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda6 // fmla v6.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda7 // fmla v7.2d, v13.2d, v14.2d
 	ADD $32, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdc8 // fmla v8.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdc9 // fmla v9.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccda8 // fmla v8.2d, v13.2d, v12.2d
+	WORD $0x4e6ecda9 // fmla v9.2d, v13.2d, v14.2d
 	ADD $40, R5, R9
-	WORD $0x4d40cd2e // ld1r {v14.2d}, [x9]
-	WORD $0x4e6ccdca // fmla v10.2d, v14.2d, v12.2d
-	WORD $0x4e6dcdcb // fmla v11.2d, v14.2d, v13.2d
+	WORD $0x4d40cd2d // ld1r {v13.2d}, [x9]
+	WORD $0x4e6ccdaa // fmla v10.2d, v13.2d, v12.2d
+	WORD $0x4e6ecdab // fmla v11.2d, v13.2d, v14.2d
 	ADD R6, R5
 	ADD $32, R7
 	SUB $1, R8
@@ -10048,76 +10048,76 @@ loop76:
 
 skip77:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x4d40cc8a // ld1r {v10.2d}, [x4]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
+	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
+	WORD $0x3dc004ca // ldr q10, [x6, #16]
+	WORD $0x4e6acd21 // fmla v1.2d, v9.2d, v10.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e6acd23 // fmla v3.2d, v9.2d, v10.2d
 	ADD $16, R4, R8
-	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
 	ADD $24, R4, R8
-	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
 	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
 	ADD R5, R4
-	WORD $0x4d40cc8a // ld1r {v10.2d}, [x4]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
+	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
+	WORD $0x3dc00cca // ldr q10, [x6, #48]
+	WORD $0x4e6acd21 // fmla v1.2d, v9.2d, v10.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e6acd23 // fmla v3.2d, v9.2d, v10.2d
 	ADD $16, R4, R8
-	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
 	ADD $24, R4, R8
-	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
 	WORD $0x3dc010c8 // ldr q8, [x6, #64]
-	WORD $0x3dc014c9 // ldr q9, [x6, #80]
 	ADD R5, R4
-	WORD $0x4d40cc8a // ld1r {v10.2d}, [x4]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
+	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
+	WORD $0x3dc014ca // ldr q10, [x6, #80]
+	WORD $0x4e6acd21 // fmla v1.2d, v9.2d, v10.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e6acd23 // fmla v3.2d, v9.2d, v10.2d
 	ADD $16, R4, R8
-	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
 	ADD $24, R4, R8
-	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
 	WORD $0x3dc018c8 // ldr q8, [x6, #96]
-	WORD $0x3dc01cc9 // ldr q9, [x6, #112]
 	ADD R5, R4
-	WORD $0x4d40cc8a // ld1r {v10.2d}, [x4]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
+	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
+	WORD $0x3dc01cca // ldr q10, [x6, #112]
+	WORD $0x4e6acd21 // fmla v1.2d, v9.2d, v10.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e6acd23 // fmla v3.2d, v9.2d, v10.2d
 	ADD $16, R4, R8
-	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
 	ADD $24, R4, R8
-	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
 	ADD R5, R4
 	ADD $128, R6
 	SUB $4, R7
@@ -10130,22 +10130,22 @@ skip75:
 
 loop79:
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x4d40cc8a // ld1r {v10.2d}, [x4]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
+	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
+	WORD $0x3dc004ca // ldr q10, [x6, #16]
+	WORD $0x4e6acd21 // fmla v1.2d, v9.2d, v10.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e6acd23 // fmla v3.2d, v9.2d, v10.2d
 	ADD $16, R4, R8
-	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
 	ADD $24, R4, R8
-	WORD $0x4d40cd0a // ld1r {v10.2d}, [x8]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4d40cd09 // ld1r {v9.2d}, [x8]
+	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
 	ADD R5, R4
 	ADD $32, R6
 	SUB $1, R7
@@ -10218,44 +10218,44 @@ loop83:
 
 skip84:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	WORD $0x4d40cc85 // ld1r {v5.2d}, [x4]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x4e66cca3 // fmla v3.2d, v5.2d, v6.2d
 	WORD $0x3dc008c4 // ldr q4, [x6, #32]
-	WORD $0x3dc00cc5 // ldr q5, [x6, #48]
 	ADD R5, R4
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	WORD $0x4d40cc85 // ld1r {v5.2d}, [x4]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc00cc6 // ldr q6, [x6, #48]
+	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x4e66cca3 // fmla v3.2d, v5.2d, v6.2d
 	WORD $0x3dc010c4 // ldr q4, [x6, #64]
-	WORD $0x3dc014c5 // ldr q5, [x6, #80]
 	ADD R5, R4
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	WORD $0x4d40cc85 // ld1r {v5.2d}, [x4]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc014c6 // ldr q6, [x6, #80]
+	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x4e66cca3 // fmla v3.2d, v5.2d, v6.2d
 	WORD $0x3dc018c4 // ldr q4, [x6, #96]
-	WORD $0x3dc01cc5 // ldr q5, [x6, #112]
 	ADD R5, R4
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	WORD $0x4d40cc85 // ld1r {v5.2d}, [x4]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc01cc6 // ldr q6, [x6, #112]
+	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x4e66cca3 // fmla v3.2d, v5.2d, v6.2d
 	ADD R5, R4
 	ADD $128, R6
 	SUB $4, R7
@@ -10268,14 +10268,14 @@ skip82:
 
 loop86:
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	WORD $0x4d40cc85 // ld1r {v5.2d}, [x4]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
 	ADD $8, R4, R8
-	WORD $0x4d40cd06 // ld1r {v6.2d}, [x8]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4d40cd05 // ld1r {v5.2d}, [x8]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x4e66cca3 // fmla v3.2d, v5.2d, v6.2d
 	ADD R5, R4
 	ADD $32, R6
 	SUB $1, R7
@@ -10333,29 +10333,29 @@ loop90:
 	PRFM (R8), PLDL1KEEP
 
 skip91:
-	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
-	WORD $0x3dc000c3 // ldr q3, [x6, #0]
-	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
-	WORD $0x3dc004c3 // ldr q3, [x6, #16]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
+	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
+	WORD $0x3dc004c2 // ldr q2, [x6, #16]
+	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
 	ADD R5, R4
-	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
-	WORD $0x3dc008c3 // ldr q3, [x6, #32]
-	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
-	WORD $0x3dc00cc3 // ldr q3, [x6, #48]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
+	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
+	WORD $0x3dc00cc2 // ldr q2, [x6, #48]
+	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
+	WORD $0x3dc010c2 // ldr q2, [x6, #64]
 	ADD R5, R4
-	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
-	WORD $0x3dc010c3 // ldr q3, [x6, #64]
-	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
-	WORD $0x3dc014c3 // ldr q3, [x6, #80]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
+	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
+	WORD $0x3dc014c2 // ldr q2, [x6, #80]
+	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
+	WORD $0x3dc018c2 // ldr q2, [x6, #96]
 	ADD R5, R4
-	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
-	WORD $0x3dc018c3 // ldr q3, [x6, #96]
-	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
-	WORD $0x3dc01cc3 // ldr q3, [x6, #112]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
+	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
+	WORD $0x3dc01cc2 // ldr q2, [x6, #112]
+	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
 	ADD R5, R4
 	ADD $128, R6
 	SUB $4, R7
@@ -10367,11 +10367,11 @@ skip89:
 	BLT skip92
 
 loop93:
-	WORD $0x4d40cc82 // ld1r {v2.2d}, [x4]
-	WORD $0x3dc000c3 // ldr q3, [x6, #0]
-	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
-	WORD $0x3dc004c3 // ldr q3, [x6, #16]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	WORD $0x4d40cc83 // ld1r {v3.2d}, [x4]
+	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
+	WORD $0x3dc004c2 // ldr q2, [x6, #16]
+	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
 	ADD R5, R4
 	ADD $32, R6
 	SUB $1, R7
@@ -10836,21 +10836,21 @@ loop121:
 	PRFM (R7), PLDL1KEEP
 
 skip122:
-	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x3dc000a1 // ldr q1, [x5, #0]
+	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
+	WORD $0x3dc004a1 // ldr q1, [x5, #16]
 	ADD R4, R3
-	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
-	WORD $0x3dc004a2 // ldr q2, [x5, #16]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
+	WORD $0x3dc008a1 // ldr q1, [x5, #32]
 	ADD R4, R3
-	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
-	WORD $0x3dc008a2 // ldr q2, [x5, #32]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
+	WORD $0x3dc00ca1 // ldr q1, [x5, #48]
 	ADD R4, R3
-	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
-	WORD $0x3dc00ca2 // ldr q2, [x5, #48]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
 	ADD R4, R3
 	ADD $64, R5
 	SUB $4, R6
@@ -10862,9 +10862,9 @@ skip120:
 	BLT skip123
 
 loop124:
-	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
-	WORD $0x3dc000a2 // ldr q2, [x5, #0]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x3dc000a1 // ldr q1, [x5, #0]
+	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
 	ADD R4, R3
 	ADD $16, R5
 	SUB $1, R6
@@ -10888,8 +10888,8 @@ skip118:
 skip94:
 	RET
 
-// func softenWideF32NEON(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
-TEXT ·softenWideF32NEON(SB), NOSPLIT, $0-56
+// func softmaxWideF32NEON(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)
+TEXT ·softmaxWideF32NEON(SB), NOSPLIT, $0-56
 	MOVD $splat4b40007f<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splatc2b00f34<>(SB), R0
@@ -10918,16 +10918,16 @@ TEXT ·softenWideF32NEON(SB), NOSPLIT, $0-56
 	MOVD $0, R3
 
 loop1:
-	MOVD peaks+8(FP), R4
+	MOVD maxima+8(FP), R4
 	ADD R3, R4
 	WORD $0x3dc0008a // ldr q10, [x4, #0]
-	MOVD peaks+8(FP), R4
+	MOVD maxima+8(FP), R4
 	ADD R3, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
-	MOVD peaks+8(FP), R4
+	MOVD maxima+8(FP), R4
 	ADD R3, R4
 	WORD $0x3dc0008c // ldr q12, [x4, #0]
-	MOVD peaks+8(FP), R4
+	MOVD maxima+8(FP), R4
 	ADD R3, R4
 	WORD $0x3dc0008d // ldr q13, [x4, #0]
 	MOVD R0, R4
@@ -11109,7 +11109,7 @@ loop9:
 	BGE loop9
 
 skip8:
-	MOVD peaks+8(FP), R4
+	MOVD maxima+8(FP), R4
 	ADD R3, R4
 	WORD $0x3dc0008b // ldr q11, [x4, #0]
 	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
@@ -11130,7 +11130,7 @@ skip8:
 	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
 	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
 	WORD $0x6e2cddce // fmul v14.4s, v14.4s, v12.4s
-	MOVD peaks+8(FP), R4
+	MOVD maxima+8(FP), R4
 	ADD R3, R4
 	WORD $0x3d80008d // str q13, [x4, #0]
 	MOVD factors+24(FP), R4
@@ -11149,8 +11149,8 @@ skip8:
 	BLT loop1
 	RET
 
-// func softenWideF64NEON(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
-TEXT ·softenWideF64NEON(SB), NOSPLIT, $0-56
+// func softmaxWideF64NEON(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)
+TEXT ·softmaxWideF64NEON(SB), NOSPLIT, $0-56
 	MOVD $splat43380000000003ff<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat3ff0000000000000<>(SB), R0
@@ -11187,16 +11187,16 @@ TEXT ·softenWideF64NEON(SB), NOSPLIT, $0-56
 	MOVD $0, R3
 
 loop1:
-	MOVD peaks+8(FP), R4
+	MOVD maxima+8(FP), R4
 	ADD R3, R4
 	WORD $0x3dc0008e // ldr q14, [x4, #0]
-	MOVD peaks+8(FP), R4
+	MOVD maxima+8(FP), R4
 	ADD R3, R4
 	WORD $0x3dc0008f // ldr q15, [x4, #0]
-	MOVD peaks+8(FP), R4
+	MOVD maxima+8(FP), R4
 	ADD R3, R4
 	WORD $0x3dc00090 // ldr q16, [x4, #0]
-	MOVD peaks+8(FP), R4
+	MOVD maxima+8(FP), R4
 	ADD R3, R4
 	WORD $0x3dc00091 // ldr q17, [x4, #0]
 	MOVD R0, R4
@@ -11443,7 +11443,7 @@ loop9:
 	BGE loop9
 
 skip8:
-	MOVD peaks+8(FP), R4
+	MOVD maxima+8(FP), R4
 	ADD R3, R4
 	WORD $0x3dc0008f // ldr q15, [x4, #0]
 	WORD $0x4ef1d5ef // fsub v15.2d, v15.2d, v17.2d
@@ -11477,7 +11477,7 @@ skip8:
 	WORD $0x4e6fce72 // fmla v18.2d, v19.2d, v15.2d
 	WORD $0x4f745610 // shl v16.2d, v16.2d, #52
 	WORD $0x6e70de52 // fmul v18.2d, v18.2d, v16.2d
-	MOVD peaks+8(FP), R4
+	MOVD maxima+8(FP), R4
 	ADD R3, R4
 	WORD $0x3d800091 // str q17, [x4, #0]
 	MOVD factors+24(FP), R4
@@ -11556,287 +11556,287 @@ loop5:
 	MOVD R5, R11
 	WORD $0xfd4000f2 // ldr d18, [x7, #0]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0xfc6468f3 // ldr d19, [x7, x4]
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	WORD $0xfc6868f4 // ldr d20, [x7, x8]
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
+	WORD $0xfc6468f4 // ldr d20, [x7, x4]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0xfd400135 // ldr d21, [x9, #0]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	WORD $0xfc6868f5 // ldr d21, [x7, x8]
 	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd400136 // ldr d22, [x9, #0]
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	MOVD R5, R11
 	WORD $0xfd4004f2 // ldr d18, [x7, #8]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x3dc00573 // ldr q19, [x11, #16]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
 	ADD R4, R7, R12
-	ADD $8, R12
-	WORD $0xfd400193 // ldr d19, [x12, #0]
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	ADD R8, R7, R12
 	ADD $8, R12
 	WORD $0xfd400194 // ldr d20, [x12, #0]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0xfd400535 // ldr d21, [x9, #8]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	ADD R8, R7, R12
+	ADD $8, R12
+	WORD $0xfd400195 // ldr d21, [x12, #0]
 	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0x3dc00576 // ldr q22, [x11, #16]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd400536 // ldr d22, [x9, #8]
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00576 // ldr q22, [x11, #16]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc00573 // ldr q19, [x11, #16]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00576 // ldr q22, [x11, #16]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc00573 // ldr q19, [x11, #16]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00576 // ldr q22, [x11, #16]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc00573 // ldr q19, [x11, #16]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	MOVD R5, R11
 	WORD $0xfd4008f2 // ldr d18, [x7, #16]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x3dc00973 // ldr q19, [x11, #32]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
 	ADD R4, R7, R12
-	ADD $16, R12
-	WORD $0xfd400193 // ldr d19, [x12, #0]
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	ADD R8, R7, R12
 	ADD $16, R12
 	WORD $0xfd400194 // ldr d20, [x12, #0]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0xfd400935 // ldr d21, [x9, #16]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	ADD R8, R7, R12
+	ADD $16, R12
+	WORD $0xfd400195 // ldr d21, [x12, #0]
 	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0x3dc00976 // ldr q22, [x11, #32]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd400936 // ldr d22, [x9, #16]
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00976 // ldr q22, [x11, #32]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc00973 // ldr q19, [x11, #32]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00976 // ldr q22, [x11, #32]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc00973 // ldr q19, [x11, #32]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00976 // ldr q22, [x11, #32]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc00973 // ldr q19, [x11, #32]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	MOVD R5, R11
 	WORD $0xfd400cf2 // ldr d18, [x7, #24]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x3dc00d73 // ldr q19, [x11, #48]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
 	ADD R4, R7, R12
-	ADD $24, R12
-	WORD $0xfd400193 // ldr d19, [x12, #0]
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	ADD R8, R7, R12
 	ADD $24, R12
 	WORD $0xfd400194 // ldr d20, [x12, #0]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0xfd400d35 // ldr d21, [x9, #24]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	ADD R8, R7, R12
+	ADD $24, R12
+	WORD $0xfd400195 // ldr d21, [x12, #0]
 	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0x3dc00d76 // ldr q22, [x11, #48]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd400d36 // ldr d22, [x9, #24]
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00d76 // ldr q22, [x11, #48]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc00d73 // ldr q19, [x11, #48]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00d76 // ldr q22, [x11, #48]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc00d73 // ldr q19, [x11, #48]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00d76 // ldr q22, [x11, #48]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc00d73 // ldr q19, [x11, #48]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	MOVD R5, R11
 	WORD $0xfd4010f2 // ldr d18, [x7, #32]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x3dc01173 // ldr q19, [x11, #64]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
 	ADD R4, R7, R12
-	ADD $32, R12
-	WORD $0xfd400193 // ldr d19, [x12, #0]
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	ADD R8, R7, R12
 	ADD $32, R12
 	WORD $0xfd400194 // ldr d20, [x12, #0]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0xfd401135 // ldr d21, [x9, #32]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	ADD R8, R7, R12
+	ADD $32, R12
+	WORD $0xfd400195 // ldr d21, [x12, #0]
 	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0x3dc01176 // ldr q22, [x11, #64]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd401136 // ldr d22, [x9, #32]
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01176 // ldr q22, [x11, #64]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc01173 // ldr q19, [x11, #64]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01176 // ldr q22, [x11, #64]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc01173 // ldr q19, [x11, #64]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01176 // ldr q22, [x11, #64]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc01173 // ldr q19, [x11, #64]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	MOVD R5, R11
 	WORD $0xfd4014f2 // ldr d18, [x7, #40]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x3dc01573 // ldr q19, [x11, #80]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
 	ADD R4, R7, R12
-	ADD $40, R12
-	WORD $0xfd400193 // ldr d19, [x12, #0]
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	ADD R8, R7, R12
 	ADD $40, R12
 	WORD $0xfd400194 // ldr d20, [x12, #0]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0xfd401535 // ldr d21, [x9, #40]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	ADD R8, R7, R12
+	ADD $40, R12
+	WORD $0xfd400195 // ldr d21, [x12, #0]
 	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0x3dc01576 // ldr q22, [x11, #80]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd401536 // ldr d22, [x9, #40]
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01576 // ldr q22, [x11, #80]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc01573 // ldr q19, [x11, #80]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01576 // ldr q22, [x11, #80]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc01573 // ldr q19, [x11, #80]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01576 // ldr q22, [x11, #80]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc01573 // ldr q19, [x11, #80]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	MOVD R5, R11
 	WORD $0xfd4018f2 // ldr d18, [x7, #48]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x3dc01973 // ldr q19, [x11, #96]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
 	ADD R4, R7, R12
-	ADD $48, R12
-	WORD $0xfd400193 // ldr d19, [x12, #0]
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	ADD R8, R7, R12
 	ADD $48, R12
 	WORD $0xfd400194 // ldr d20, [x12, #0]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0xfd401935 // ldr d21, [x9, #48]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	ADD R8, R7, R12
+	ADD $48, R12
+	WORD $0xfd400195 // ldr d21, [x12, #0]
 	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0x3dc01976 // ldr q22, [x11, #96]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd401936 // ldr d22, [x9, #48]
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01976 // ldr q22, [x11, #96]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc01973 // ldr q19, [x11, #96]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01976 // ldr q22, [x11, #96]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc01973 // ldr q19, [x11, #96]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01976 // ldr q22, [x11, #96]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc01973 // ldr q19, [x11, #96]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	MOVD R5, R11
 	WORD $0xfd401cf2 // ldr d18, [x7, #56]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	WORD $0x3dc01d73 // ldr q19, [x11, #112]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
 	ADD R4, R7, R12
-	ADD $56, R12
-	WORD $0xfd400193 // ldr d19, [x12, #0]
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	ADD R8, R7, R12
 	ADD $56, R12
 	WORD $0xfd400194 // ldr d20, [x12, #0]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0xfd401d35 // ldr d21, [x9, #56]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	ADD R8, R7, R12
+	ADD $56, R12
+	WORD $0xfd400195 // ldr d21, [x12, #0]
 	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0x3dc01d76 // ldr q22, [x11, #112]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd401d36 // ldr d22, [x9, #56]
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01d76 // ldr q22, [x11, #112]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc01d73 // ldr q19, [x11, #112]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01d76 // ldr q22, [x11, #112]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc01d73 // ldr q19, [x11, #112]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01d76 // ldr q22, [x11, #112]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc01d73 // ldr q19, [x11, #112]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	ADD $64, R7
 	ADD $64, R9
 	ADD $128, R5
@@ -11861,35 +11861,35 @@ loop7:
 	MOVD R5, R11
 	WORD $0xfd4000f2 // ldr d18, [x7, #0]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0xfc6468f3 // ldr d19, [x7, x4]
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	WORD $0xfc6868f4 // ldr d20, [x7, x8]
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
+	WORD $0xfc6468f4 // ldr d20, [x7, x4]
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0xfd400135 // ldr d21, [x9, #0]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	WORD $0xfc6868f5 // ldr d21, [x7, x8]
 	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd400136 // ldr d22, [x9, #0]
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	ADD $8, R7
 	ADD $8, R9
 	ADD $16, R5
@@ -11918,44 +11918,45 @@ skip9:
 skip10:
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
 	MOVD R10, R11
-	LSL $1, R11
-	ADD R7, R11
-	ADD R4, R11
+	LSL $2, R11
+	ADD R5, R11
 	WORD $0x4f00e413 // movi v19.16b, #0
 	TBZ $0, R10, skip11
-	SUB $2, R11
-	WORD $0x6e137273 // ext v19.16b, v19.16b, v19.16b, #14
-	WORD $0x0d404173 // ld1 {v19.h}[0], [x11]
-
-skip11:
-	TBZ $1, R10, skip12
 	SUB $4, R11
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d408173 // ld1 {v19.s}[0], [x11]
 
+skip11:
+	TBZ $1, R10, skip12
+	SUB $8, R11
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408573 // ld1 {v19.d}[0], [x11]
+
 skip12:
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
+	MOVD R10, R11
+	LSL $1, R11
+	ADD R7, R11
+	ADD R4, R11
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R10, skip13
+	SUB $2, R11
+	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
+	WORD $0x0d404174 // ld1 {v20.h}[0], [x11]
+
+skip13:
+	TBZ $1, R10, skip14
+	SUB $4, R11
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d408174 // ld1 {v20.s}[0], [x11]
+
+skip14:
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
 	MOVD R10, R4
 	LSL $1, R4
 	ADD R7, R4
 	ADD R8, R4
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip13
-	SUB $2, R4
-	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
-	WORD $0x0d404094 // ld1 {v20.h}[0], [x4]
-
-skip13:
-	TBZ $1, R10, skip14
-	SUB $4, R4
-	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d408094 // ld1 {v20.s}[0], [x4]
-
-skip14:
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	MOVD R10, R4
-	LSL $1, R4
-	ADD R9, R4
 	WORD $0x4f00e415 // movi v21.16b, #0
 	TBZ $0, R10, skip15
 	SUB $2, R4
@@ -11970,89 +11971,88 @@ skip15:
 
 skip16:
 	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
 	MOVD R10, R4
-	LSL $2, R4
-	ADD R5, R4
+	LSL $1, R4
+	ADD R9, R4
 	WORD $0x4f00e416 // movi v22.16b, #0
 	TBZ $0, R10, skip17
+	SUB $2, R4
+	WORD $0x6e1672d6 // ext v22.16b, v22.16b, v22.16b, #14
+	WORD $0x0d404096 // ld1 {v22.h}[0], [x4]
+
+skip17:
+	TBZ $1, R10, skip18
 	SUB $4, R4
 	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
 	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
 
-skip17:
-	TBZ $1, R10, skip18
-	SUB $8, R4
-	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
-
 skip18:
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R5
 	MOVD R10, R4
 	LSL $2, R4
 	ADD R5, R4
-	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
 	TBZ $0, R10, skip19
 	SUB $4, R4
-	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
+	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
+	WORD $0x0d408093 // ld1 {v19.s}[0], [x4]
 
 skip19:
 	TBZ $1, R10, skip20
 	SUB $8, R4
-	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408493 // ld1 {v19.d}[0], [x4]
 
 skip20:
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R5
 	MOVD R10, R4
 	LSL $2, R4
 	ADD R5, R4
-	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
 	TBZ $0, R10, skip21
 	SUB $4, R4
-	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
+	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
+	WORD $0x0d408093 // ld1 {v19.s}[0], [x4]
 
 skip21:
 	TBZ $1, R10, skip22
 	SUB $8, R4
-	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408493 // ld1 {v19.d}[0], [x4]
 
 skip22:
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R5
 	MOVD R10, R4
 	LSL $2, R4
 	ADD R5, R4
-	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
 	TBZ $0, R10, skip23
 	SUB $4, R4
-	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
+	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
+	WORD $0x0d408093 // ld1 {v19.s}[0], [x4]
 
 skip23:
 	TBZ $1, R10, skip24
 	SUB $8, R4
-	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408493 // ld1 {v19.d}[0], [x4]
 
 skip24:
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 
 skip8:
 	MOVD R1, R4
@@ -12500,239 +12500,239 @@ loop46:
 	MOVD R5, R11
 	WORD $0xfd4000ee // ldr d14, [x7, #0]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	WORD $0xfc6468ef // ldr d15, [x7, x4]
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	WORD $0xfc6868f0 // ldr d16, [x7, x8]
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0xfd400131 // ldr d17, [x9, #0]
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0016f // ldr q15, [x11, #0]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc00170 // ldr q16, [x11, #0]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc00171 // ldr q17, [x11, #0]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	WORD $0xfc6468ee // ldr d14, [x7, x4]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	WORD $0xfc6868ee // ldr d14, [x7, x8]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd40012e // ldr d14, [x9, #0]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	MOVD R5, R11
 	WORD $0xfd4004ee // ldr d14, [x7, #8]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R4, R7, R12
-	ADD $8, R12
-	WORD $0xfd40018f // ldr d15, [x12, #0]
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	ADD R8, R7, R12
-	ADD $8, R12
-	WORD $0xfd400190 // ldr d16, [x12, #0]
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0xfd400531 // ldr d17, [x9, #8]
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x3dc00572 // ldr q18, [x11, #16]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0056f // ldr q15, [x11, #16]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00572 // ldr q18, [x11, #16]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc00570 // ldr q16, [x11, #16]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00572 // ldr q18, [x11, #16]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc00571 // ldr q17, [x11, #16]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	ADD R4, R7, R11
+	ADD $8, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	ADD R8, R7, R11
+	ADD $8, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd40052e // ldr d14, [x9, #8]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	MOVD R5, R11
 	WORD $0xfd4008ee // ldr d14, [x7, #16]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R4, R7, R12
-	ADD $16, R12
-	WORD $0xfd40018f // ldr d15, [x12, #0]
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	ADD R8, R7, R12
-	ADD $16, R12
-	WORD $0xfd400190 // ldr d16, [x12, #0]
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0xfd400931 // ldr d17, [x9, #16]
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x3dc00972 // ldr q18, [x11, #32]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0096f // ldr q15, [x11, #32]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00972 // ldr q18, [x11, #32]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc00970 // ldr q16, [x11, #32]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00972 // ldr q18, [x11, #32]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc00971 // ldr q17, [x11, #32]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	ADD R4, R7, R11
+	ADD $16, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	ADD R8, R7, R11
+	ADD $16, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd40092e // ldr d14, [x9, #16]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	MOVD R5, R11
 	WORD $0xfd400cee // ldr d14, [x7, #24]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R4, R7, R12
-	ADD $24, R12
-	WORD $0xfd40018f // ldr d15, [x12, #0]
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	ADD R8, R7, R12
-	ADD $24, R12
-	WORD $0xfd400190 // ldr d16, [x12, #0]
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0xfd400d31 // ldr d17, [x9, #24]
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x3dc00d72 // ldr q18, [x11, #48]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc00d6f // ldr q15, [x11, #48]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00d72 // ldr q18, [x11, #48]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc00d70 // ldr q16, [x11, #48]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00d72 // ldr q18, [x11, #48]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc00d71 // ldr q17, [x11, #48]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	ADD R4, R7, R11
+	ADD $24, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	ADD R8, R7, R11
+	ADD $24, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd400d2e // ldr d14, [x9, #24]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	MOVD R5, R11
 	WORD $0xfd4010ee // ldr d14, [x7, #32]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R4, R7, R12
-	ADD $32, R12
-	WORD $0xfd40018f // ldr d15, [x12, #0]
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	ADD R8, R7, R12
-	ADD $32, R12
-	WORD $0xfd400190 // ldr d16, [x12, #0]
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0xfd401131 // ldr d17, [x9, #32]
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x3dc01172 // ldr q18, [x11, #64]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0116f // ldr q15, [x11, #64]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc01172 // ldr q18, [x11, #64]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc01170 // ldr q16, [x11, #64]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc01172 // ldr q18, [x11, #64]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc01171 // ldr q17, [x11, #64]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	ADD R4, R7, R11
+	ADD $32, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	ADD R8, R7, R11
+	ADD $32, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd40112e // ldr d14, [x9, #32]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	MOVD R5, R11
 	WORD $0xfd4014ee // ldr d14, [x7, #40]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R4, R7, R12
-	ADD $40, R12
-	WORD $0xfd40018f // ldr d15, [x12, #0]
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	ADD R8, R7, R12
-	ADD $40, R12
-	WORD $0xfd400190 // ldr d16, [x12, #0]
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0xfd401531 // ldr d17, [x9, #40]
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x3dc01572 // ldr q18, [x11, #80]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0156f // ldr q15, [x11, #80]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc01572 // ldr q18, [x11, #80]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc01570 // ldr q16, [x11, #80]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc01572 // ldr q18, [x11, #80]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc01571 // ldr q17, [x11, #80]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	ADD R4, R7, R11
+	ADD $40, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	ADD R8, R7, R11
+	ADD $40, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd40152e // ldr d14, [x9, #40]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	MOVD R5, R11
 	WORD $0xfd4018ee // ldr d14, [x7, #48]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R4, R7, R12
-	ADD $48, R12
-	WORD $0xfd40018f // ldr d15, [x12, #0]
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	ADD R8, R7, R12
-	ADD $48, R12
-	WORD $0xfd400190 // ldr d16, [x12, #0]
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0xfd401931 // ldr d17, [x9, #48]
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x3dc01972 // ldr q18, [x11, #96]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0196f // ldr q15, [x11, #96]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc01972 // ldr q18, [x11, #96]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc01970 // ldr q16, [x11, #96]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc01972 // ldr q18, [x11, #96]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc01971 // ldr q17, [x11, #96]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	ADD R4, R7, R11
+	ADD $48, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	ADD R8, R7, R11
+	ADD $48, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd40192e // ldr d14, [x9, #48]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	MOVD R5, R11
 	WORD $0xfd401cee // ldr d14, [x7, #56]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	ADD R4, R7, R12
-	ADD $56, R12
-	WORD $0xfd40018f // ldr d15, [x12, #0]
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	ADD R8, R7, R12
-	ADD $56, R12
-	WORD $0xfd400190 // ldr d16, [x12, #0]
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0xfd401d31 // ldr d17, [x9, #56]
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x3dc01d72 // ldr q18, [x11, #112]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc01d6f // ldr q15, [x11, #112]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc01d72 // ldr q18, [x11, #112]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc01d70 // ldr q16, [x11, #112]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc01d72 // ldr q18, [x11, #112]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc01d71 // ldr q17, [x11, #112]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	ADD R4, R7, R11
+	ADD $56, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	ADD R8, R7, R11
+	ADD $56, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd401d2e // ldr d14, [x9, #56]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	ADD $64, R7
 	ADD $64, R9
 	ADD $128, R5
@@ -12757,29 +12757,29 @@ loop48:
 	MOVD R5, R11
 	WORD $0xfd4000ee // ldr d14, [x7, #0]
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	WORD $0xfc6468ef // ldr d15, [x7, x4]
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	WORD $0xfc6868f0 // ldr d16, [x7, x8]
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0xfd400131 // ldr d17, [x9, #0]
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0016f // ldr q15, [x11, #0]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc00170 // ldr q16, [x11, #0]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc00171 // ldr q17, [x11, #0]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	WORD $0xfc6468ee // ldr d14, [x7, x4]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	WORD $0xfc6868ee // ldr d14, [x7, x8]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd40012e // ldr d14, [x9, #0]
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	ADD $8, R7
 	ADD $8, R9
 	ADD $16, R5
@@ -12808,120 +12808,120 @@ skip50:
 skip51:
 	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
 	MOVD R10, R11
-	LSL $1, R11
-	ADD R7, R11
-	ADD R4, R11
+	LSL $2, R11
+	ADD R5, R11
 	WORD $0x4f00e40f // movi v15.16b, #0
 	TBZ $0, R10, skip52
-	SUB $2, R11
-	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
-	WORD $0x0d40416f // ld1 {v15.h}[0], [x11]
-
-skip52:
-	TBZ $1, R10, skip53
 	SUB $4, R11
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
 	WORD $0x0d40816f // ld1 {v15.s}[0], [x11]
 
+skip52:
+	TBZ $1, R10, skip53
+	SUB $8, R11
+	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
+	WORD $0x0d40856f // ld1 {v15.d}[0], [x11]
+
 skip53:
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	ADD R6, R5
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R5, R11
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R10, skip54
+	SUB $4, R11
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d408170 // ld1 {v16.s}[0], [x11]
+
+skip54:
+	TBZ $1, R10, skip55
+	SUB $8, R11
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408570 // ld1 {v16.d}[0], [x11]
+
+skip55:
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	ADD R6, R5
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R5, R6
+	WORD $0x4f00e411 // movi v17.16b, #0
+	TBZ $0, R10, skip56
+	SUB $4, R6
+	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
+	WORD $0x0d4080d1 // ld1 {v17.s}[0], [x6]
+
+skip56:
+	TBZ $1, R10, skip57
+	SUB $8, R6
+	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
+	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
+
+skip57:
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	MOVD R10, R5
+	LSL $1, R5
+	ADD R7, R5
+	ADD R4, R5
+	WORD $0x4f00e40e // movi v14.16b, #0
+	TBZ $0, R10, skip58
+	SUB $2, R5
+	WORD $0x6e0e71ce // ext v14.16b, v14.16b, v14.16b, #14
+	WORD $0x0d4040ae // ld1 {v14.h}[0], [x5]
+
+skip58:
+	TBZ $1, R10, skip59
+	SUB $4, R5
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d4080ae // ld1 {v14.s}[0], [x5]
+
+skip59:
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
 	MOVD R10, R4
 	LSL $1, R4
 	ADD R7, R4
 	ADD R8, R4
-	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R10, skip54
-	SUB $2, R4
-	WORD $0x6e107210 // ext v16.16b, v16.16b, v16.16b, #14
-	WORD $0x0d404090 // ld1 {v16.h}[0], [x4]
-
-skip54:
-	TBZ $1, R10, skip55
-	SUB $4, R4
-	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
-	WORD $0x0d408090 // ld1 {v16.s}[0], [x4]
-
-skip55:
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	MOVD R10, R4
-	LSL $1, R4
-	ADD R9, R4
-	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R10, skip56
-	SUB $2, R4
-	WORD $0x6e117231 // ext v17.16b, v17.16b, v17.16b, #14
-	WORD $0x0d404091 // ld1 {v17.h}[0], [x4]
-
-skip56:
-	TBZ $1, R10, skip57
-	SUB $4, R4
-	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
-	WORD $0x0d408091 // ld1 {v17.s}[0], [x4]
-
-skip57:
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	MOVD R10, R4
-	LSL $2, R4
-	ADD R5, R4
-	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R10, skip58
-	SUB $4, R4
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
-
-skip58:
-	TBZ $1, R10, skip59
-	SUB $8, R4
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
-
-skip59:
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R6, R5
-	MOVD R10, R4
-	LSL $2, R4
-	ADD R5, R4
-	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
 	TBZ $0, R10, skip60
-	SUB $4, R4
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
+	SUB $2, R4
+	WORD $0x6e0e71ce // ext v14.16b, v14.16b, v14.16b, #14
+	WORD $0x0d40408e // ld1 {v14.h}[0], [x4]
 
 skip60:
 	TBZ $1, R10, skip61
-	SUB $8, R4
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
+	SUB $4, R4
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
 
 skip61:
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R6, R5
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
 	MOVD R10, R4
-	LSL $2, R4
-	ADD R5, R4
-	WORD $0x4f00e412 // movi v18.16b, #0
+	LSL $1, R4
+	ADD R9, R4
+	WORD $0x4f00e40e // movi v14.16b, #0
 	TBZ $0, R10, skip62
-	SUB $4, R4
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
+	SUB $2, R4
+	WORD $0x6e0e71ce // ext v14.16b, v14.16b, v14.16b, #14
+	WORD $0x0d40408e // ld1 {v14.h}[0], [x4]
 
 skip62:
 	TBZ $1, R10, skip63
-	SUB $8, R4
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
+	SUB $4, R4
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
 
 skip63:
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 
 skip49:
 	MOVD R1, R4
@@ -13293,191 +13293,191 @@ loop83:
 	MOVD R5, R11
 	WORD $0xfd4000ea // ldr d10, [x7, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	WORD $0xfc6468eb // ldr d11, [x7, x4]
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	WORD $0xfc6868ec // ldr d12, [x7, x8]
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	WORD $0xfd40012d // ldr d13, [x9, #0]
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0016b // ldr q11, [x11, #0]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0016c // ldr q12, [x11, #0]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0xfc6468ea // ldr d10, [x7, x4]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	WORD $0xfc6868ea // ldr d10, [x7, x8]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd40012a // ldr d10, [x9, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	MOVD R5, R11
 	WORD $0xfd4004ea // ldr d10, [x7, #8]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	ADD R4, R7, R12
-	ADD $8, R12
-	WORD $0xfd40018b // ldr d11, [x12, #0]
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	ADD R8, R7, R12
-	ADD $8, R12
-	WORD $0xfd40018c // ldr d12, [x12, #0]
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	WORD $0xfd40052d // ldr d13, [x9, #8]
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	WORD $0x3dc0056e // ldr q14, [x11, #16]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0056b // ldr q11, [x11, #16]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0056e // ldr q14, [x11, #16]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0056c // ldr q12, [x11, #16]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R4, R7, R11
+	ADD $8, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	ADD R8, R7, R11
+	ADD $8, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd40052a // ldr d10, [x9, #8]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	MOVD R5, R11
 	WORD $0xfd4008ea // ldr d10, [x7, #16]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	ADD R4, R7, R12
-	ADD $16, R12
-	WORD $0xfd40018b // ldr d11, [x12, #0]
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	ADD R8, R7, R12
-	ADD $16, R12
-	WORD $0xfd40018c // ldr d12, [x12, #0]
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	WORD $0xfd40092d // ldr d13, [x9, #16]
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	WORD $0x3dc0096e // ldr q14, [x11, #32]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0096b // ldr q11, [x11, #32]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0096e // ldr q14, [x11, #32]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0096c // ldr q12, [x11, #32]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R4, R7, R11
+	ADD $16, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	ADD R8, R7, R11
+	ADD $16, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd40092a // ldr d10, [x9, #16]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	MOVD R5, R11
 	WORD $0xfd400cea // ldr d10, [x7, #24]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	ADD R4, R7, R12
-	ADD $24, R12
-	WORD $0xfd40018b // ldr d11, [x12, #0]
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	ADD R8, R7, R12
-	ADD $24, R12
-	WORD $0xfd40018c // ldr d12, [x12, #0]
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	WORD $0xfd400d2d // ldr d13, [x9, #24]
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	WORD $0x3dc00d6e // ldr q14, [x11, #48]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc00d6b // ldr q11, [x11, #48]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc00d6e // ldr q14, [x11, #48]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc00d6c // ldr q12, [x11, #48]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R4, R7, R11
+	ADD $24, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	ADD R8, R7, R11
+	ADD $24, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd400d2a // ldr d10, [x9, #24]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	MOVD R5, R11
 	WORD $0xfd4010ea // ldr d10, [x7, #32]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	ADD R4, R7, R12
-	ADD $32, R12
-	WORD $0xfd40018b // ldr d11, [x12, #0]
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	ADD R8, R7, R12
-	ADD $32, R12
-	WORD $0xfd40018c // ldr d12, [x12, #0]
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	WORD $0xfd40112d // ldr d13, [x9, #32]
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	WORD $0x3dc0116e // ldr q14, [x11, #64]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0116b // ldr q11, [x11, #64]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0116e // ldr q14, [x11, #64]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0116c // ldr q12, [x11, #64]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R4, R7, R11
+	ADD $32, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	ADD R8, R7, R11
+	ADD $32, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd40112a // ldr d10, [x9, #32]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	MOVD R5, R11
 	WORD $0xfd4014ea // ldr d10, [x7, #40]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	ADD R4, R7, R12
-	ADD $40, R12
-	WORD $0xfd40018b // ldr d11, [x12, #0]
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	ADD R8, R7, R12
-	ADD $40, R12
-	WORD $0xfd40018c // ldr d12, [x12, #0]
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	WORD $0xfd40152d // ldr d13, [x9, #40]
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	WORD $0x3dc0156e // ldr q14, [x11, #80]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0156b // ldr q11, [x11, #80]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0156e // ldr q14, [x11, #80]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0156c // ldr q12, [x11, #80]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R4, R7, R11
+	ADD $40, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	ADD R8, R7, R11
+	ADD $40, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd40152a // ldr d10, [x9, #40]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	MOVD R5, R11
 	WORD $0xfd4018ea // ldr d10, [x7, #48]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	ADD R4, R7, R12
-	ADD $48, R12
-	WORD $0xfd40018b // ldr d11, [x12, #0]
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	ADD R8, R7, R12
-	ADD $48, R12
-	WORD $0xfd40018c // ldr d12, [x12, #0]
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	WORD $0xfd40192d // ldr d13, [x9, #48]
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	WORD $0x3dc0196e // ldr q14, [x11, #96]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0196b // ldr q11, [x11, #96]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0196e // ldr q14, [x11, #96]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0196c // ldr q12, [x11, #96]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R4, R7, R11
+	ADD $48, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	ADD R8, R7, R11
+	ADD $48, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd40192a // ldr d10, [x9, #48]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	MOVD R5, R11
 	WORD $0xfd401cea // ldr d10, [x7, #56]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	ADD R4, R7, R12
-	ADD $56, R12
-	WORD $0xfd40018b // ldr d11, [x12, #0]
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	ADD R8, R7, R12
-	ADD $56, R12
-	WORD $0xfd40018c // ldr d12, [x12, #0]
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	WORD $0xfd401d2d // ldr d13, [x9, #56]
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	WORD $0x3dc01d6e // ldr q14, [x11, #112]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc01d6b // ldr q11, [x11, #112]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc01d6e // ldr q14, [x11, #112]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc01d6c // ldr q12, [x11, #112]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R4, R7, R11
+	ADD $56, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	ADD R8, R7, R11
+	ADD $56, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd401d2a // ldr d10, [x9, #56]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	ADD $64, R7
 	ADD $64, R9
 	ADD $128, R5
@@ -13502,23 +13502,23 @@ loop85:
 	MOVD R5, R11
 	WORD $0xfd4000ea // ldr d10, [x7, #0]
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	WORD $0xfc6468eb // ldr d11, [x7, x4]
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	WORD $0xfc6868ec // ldr d12, [x7, x8]
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	WORD $0xfd40012d // ldr d13, [x9, #0]
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0016b // ldr q11, [x11, #0]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0016c // ldr q12, [x11, #0]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0xfc6468ea // ldr d10, [x7, x4]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	WORD $0xfc6868ea // ldr d10, [x7, x8]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd40012a // ldr d10, [x9, #0]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	ADD $8, R7
 	ADD $8, R9
 	ADD $16, R5
@@ -13547,99 +13547,99 @@ skip87:
 skip88:
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	MOVD R10, R11
-	LSL $1, R11
-	ADD R7, R11
-	ADD R4, R11
+	LSL $2, R11
+	ADD R5, R11
 	WORD $0x4f00e40b // movi v11.16b, #0
 	TBZ $0, R10, skip89
-	SUB $2, R11
-	WORD $0x6e0b716b // ext v11.16b, v11.16b, v11.16b, #14
-	WORD $0x0d40416b // ld1 {v11.h}[0], [x11]
-
-skip89:
-	TBZ $1, R10, skip90
 	SUB $4, R11
 	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
 	WORD $0x0d40816b // ld1 {v11.s}[0], [x11]
 
+skip89:
+	TBZ $1, R10, skip90
+	SUB $8, R11
+	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
+	WORD $0x0d40856b // ld1 {v11.d}[0], [x11]
+
 skip90:
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
+	ADD R6, R5
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R5, R6
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R10, skip91
+	SUB $4, R6
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080cc // ld1 {v12.s}[0], [x6]
+
+skip91:
+	TBZ $1, R10, skip92
+	SUB $8, R6
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d4084cc // ld1 {v12.d}[0], [x6]
+
+skip92:
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	MOVD R10, R5
+	LSL $1, R5
+	ADD R7, R5
+	ADD R4, R5
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R10, skip93
+	SUB $2, R5
+	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
+	WORD $0x0d4040aa // ld1 {v10.h}[0], [x5]
+
+skip93:
+	TBZ $1, R10, skip94
+	SUB $4, R5
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d4080aa // ld1 {v10.s}[0], [x5]
+
+skip94:
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
 	MOVD R10, R4
 	LSL $1, R4
 	ADD R7, R4
 	ADD R8, R4
-	WORD $0x4f00e40c // movi v12.16b, #0
-	TBZ $0, R10, skip91
-	SUB $2, R4
-	WORD $0x6e0c718c // ext v12.16b, v12.16b, v12.16b, #14
-	WORD $0x0d40408c // ld1 {v12.h}[0], [x4]
-
-skip91:
-	TBZ $1, R10, skip92
-	SUB $4, R4
-	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
-	WORD $0x0d40808c // ld1 {v12.s}[0], [x4]
-
-skip92:
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	MOVD R10, R4
-	LSL $1, R4
-	ADD R9, R4
-	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R10, skip93
-	SUB $2, R4
-	WORD $0x6e0d71ad // ext v13.16b, v13.16b, v13.16b, #14
-	WORD $0x0d40408d // ld1 {v13.h}[0], [x4]
-
-skip93:
-	TBZ $1, R10, skip94
-	SUB $4, R4
-	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
-	WORD $0x0d40808d // ld1 {v13.s}[0], [x4]
-
-skip94:
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	MOVD R10, R4
-	LSL $2, R4
-	ADD R5, R4
-	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
 	TBZ $0, R10, skip95
-	SUB $4, R4
-	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
+	SUB $2, R4
+	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
+	WORD $0x0d40408a // ld1 {v10.h}[0], [x4]
 
 skip95:
 	TBZ $1, R10, skip96
-	SUB $8, R4
-	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d40848e // ld1 {v14.d}[0], [x4]
+	SUB $4, R4
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d40808a // ld1 {v10.s}[0], [x4]
 
 skip96:
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R6, R5
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
 	MOVD R10, R4
-	LSL $2, R4
-	ADD R5, R4
-	WORD $0x4f00e40e // movi v14.16b, #0
+	LSL $1, R4
+	ADD R9, R4
+	WORD $0x4f00e40a // movi v10.16b, #0
 	TBZ $0, R10, skip97
-	SUB $4, R4
-	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
+	SUB $2, R4
+	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
+	WORD $0x0d40408a // ld1 {v10.h}[0], [x4]
 
 skip97:
 	TBZ $1, R10, skip98
-	SUB $8, R4
-	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d40848e // ld1 {v14.d}[0], [x4]
+	SUB $4, R4
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d40808a // ld1 {v10.s}[0], [x4]
 
 skip98:
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 
 skip86:
 	MOVD R1, R4
@@ -13933,145 +13933,145 @@ loop116:
 	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
 	MOVD R4, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0xfd4000a7 // ldr d7, [x5, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	WORD $0xfc6368a7 // ldr d7, [x5, x3]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
-	WORD $0xfc6668a7 // ldr d7, [x5, x6]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd4000e7 // ldr d7, [x7, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd4000a6 // ldr d6, [x5, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0xfc6368a6 // ldr d6, [x5, x3]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
+	WORD $0xfc6668a6 // ldr d6, [x5, x6]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd4000e6 // ldr d6, [x7, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	MOVD R4, R9
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
-	WORD $0xfd4004a7 // ldr d7, [x5, #8]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0xfd4004a6 // ldr d6, [x5, #8]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R3, R5, R9
 	ADD $8, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R6, R5, R9
 	ADD $8, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd4004e7 // ldr d7, [x7, #8]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd4004e6 // ldr d6, [x7, #8]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	MOVD R4, R9
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
-	WORD $0xfd4008a7 // ldr d7, [x5, #16]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0xfd4008a6 // ldr d6, [x5, #16]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R3, R5, R9
 	ADD $16, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R6, R5, R9
 	ADD $16, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd4008e7 // ldr d7, [x7, #16]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd4008e6 // ldr d6, [x7, #16]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	MOVD R4, R9
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
-	WORD $0xfd400ca7 // ldr d7, [x5, #24]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0xfd400ca6 // ldr d6, [x5, #24]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x3dc00d27 // ldr q7, [x9, #48]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R3, R5, R9
 	ADD $24, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R6, R5, R9
 	ADD $24, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd400ce7 // ldr d7, [x7, #24]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd400ce6 // ldr d6, [x7, #24]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	MOVD R4, R9
-	WORD $0x3dc01126 // ldr q6, [x9, #64]
-	WORD $0xfd4010a7 // ldr d7, [x5, #32]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0xfd4010a6 // ldr d6, [x5, #32]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x3dc01127 // ldr q7, [x9, #64]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R3, R5, R9
 	ADD $32, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R6, R5, R9
 	ADD $32, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd4010e7 // ldr d7, [x7, #32]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd4010e6 // ldr d6, [x7, #32]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	MOVD R4, R9
-	WORD $0x3dc01526 // ldr q6, [x9, #80]
-	WORD $0xfd4014a7 // ldr d7, [x5, #40]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0xfd4014a6 // ldr d6, [x5, #40]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x3dc01527 // ldr q7, [x9, #80]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R3, R5, R9
 	ADD $40, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R6, R5, R9
 	ADD $40, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd4014e7 // ldr d7, [x7, #40]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd4014e6 // ldr d6, [x7, #40]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	MOVD R4, R9
-	WORD $0x3dc01926 // ldr q6, [x9, #96]
-	WORD $0xfd4018a7 // ldr d7, [x5, #48]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0xfd4018a6 // ldr d6, [x5, #48]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x3dc01927 // ldr q7, [x9, #96]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R3, R5, R9
 	ADD $48, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R6, R5, R9
 	ADD $48, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd4018e7 // ldr d7, [x7, #48]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd4018e6 // ldr d6, [x7, #48]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	MOVD R4, R9
-	WORD $0x3dc01d26 // ldr q6, [x9, #112]
-	WORD $0xfd401ca7 // ldr d7, [x5, #56]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0xfd401ca6 // ldr d6, [x5, #56]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x3dc01d27 // ldr q7, [x9, #112]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R3, R5, R9
 	ADD $56, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R6, R5, R9
 	ADD $56, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd401ce7 // ldr d7, [x7, #56]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd401ce6 // ldr d6, [x7, #56]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	ADD $64, R5
 	ADD $64, R7
 	ADD $128, R4
@@ -14094,19 +14094,19 @@ loop118:
 	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
 	MOVD R4, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0xfd4000a7 // ldr d7, [x5, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	WORD $0xfc6368a7 // ldr d7, [x5, x3]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
-	WORD $0xfc6668a7 // ldr d7, [x5, x6]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd4000e7 // ldr d7, [x7, #0]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd4000a6 // ldr d6, [x5, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0xfc6368a6 // ldr d6, [x5, x3]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
+	WORD $0xfc6668a6 // ldr d6, [x5, x6]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd4000e6 // ldr d6, [x7, #0]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	ADD $8, R5
 	ADD $8, R7
 	ADD $16, R4
@@ -14118,95 +14118,95 @@ skip117:
 	CMP $0, R8
 	BLE skip119
 	MOVD R8, R9
-	LSL $2, R9
-	ADD R4, R9
+	LSL $1, R9
+	ADD R5, R9
 	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip120
+	SUB $2, R9
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d404126 // ld1 {v6.h}[0], [x9]
+
+skip120:
+	TBZ $1, R8, skip121
 	SUB $4, R9
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d408126 // ld1 {v6.s}[0], [x9]
 
-skip120:
-	TBZ $1, R8, skip121
-	SUB $8, R9
-	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
-	WORD $0x0d408526 // ld1 {v6.d}[0], [x9]
-
 skip121:
-	MOVD R8, R4
-	LSL $1, R4
-	ADD R5, R4
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	MOVD R8, R9
+	LSL $2, R9
+	ADD R4, R9
 	WORD $0x4f00e407 // movi v7.16b, #0
 	TBZ $0, R8, skip122
-	SUB $2, R4
-	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
-	WORD $0x0d404087 // ld1 {v7.h}[0], [x4]
+	SUB $4, R9
+	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
+	WORD $0x0d408127 // ld1 {v7.s}[0], [x9]
 
 skip122:
 	TBZ $1, R8, skip123
-	SUB $4, R4
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
+	SUB $8, R9
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d408527 // ld1 {v7.d}[0], [x9]
 
 skip123:
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	MOVD R8, R4
 	LSL $1, R4
 	ADD R5, R4
 	ADD R3, R4
-	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip124
 	SUB $2, R4
-	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
-	WORD $0x0d404087 // ld1 {v7.h}[0], [x4]
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d404086 // ld1 {v6.h}[0], [x4]
 
 skip124:
 	TBZ $1, R8, skip125
 	SUB $4, R4
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d408086 // ld1 {v6.s}[0], [x4]
 
 skip125:
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	MOVD R8, R3
 	LSL $1, R3
 	ADD R5, R3
 	ADD R6, R3
-	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip126
 	SUB $2, R3
-	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
-	WORD $0x0d404067 // ld1 {v7.h}[0], [x3]
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d404066 // ld1 {v6.h}[0], [x3]
 
 skip126:
 	TBZ $1, R8, skip127
 	SUB $4, R3
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408067 // ld1 {v7.s}[0], [x3]
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d408066 // ld1 {v6.s}[0], [x3]
 
 skip127:
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
 	MOVD R8, R3
 	LSL $1, R3
 	ADD R7, R3
-	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip128
 	SUB $2, R3
-	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
-	WORD $0x0d404067 // ld1 {v7.h}[0], [x3]
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d404066 // ld1 {v6.h}[0], [x3]
 
 skip128:
 	TBZ $1, R8, skip129
 	SUB $4, R3
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408067 // ld1 {v7.s}[0], [x3]
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d408066 // ld1 {v6.s}[0], [x3]
 
 skip129:
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 
 skip119:
 	MOVD R0, R3
@@ -14263,45 +14263,45 @@ loop133:
 	ADD R4, R6
 	PRFM (R6), PLDL1KEEP
 	MOVD R3, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	WORD $0xfd400082 // ldr d2, [x4, #0]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd400081 // ldr d1, [x4, #0]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	MOVD R3, R6
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0xfd400482 // ldr d2, [x4, #8]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd400481 // ldr d1, [x4, #8]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x3dc004c2 // ldr q2, [x6, #16]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	MOVD R3, R6
-	WORD $0x3dc008c1 // ldr q1, [x6, #32]
-	WORD $0xfd400882 // ldr d2, [x4, #16]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd400881 // ldr d1, [x4, #16]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	MOVD R3, R6
-	WORD $0x3dc00cc1 // ldr q1, [x6, #48]
-	WORD $0xfd400c82 // ldr d2, [x4, #24]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd400c81 // ldr d1, [x4, #24]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x3dc00cc2 // ldr q2, [x6, #48]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	MOVD R3, R6
-	WORD $0x3dc010c1 // ldr q1, [x6, #64]
-	WORD $0xfd401082 // ldr d2, [x4, #32]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd401081 // ldr d1, [x4, #32]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x3dc010c2 // ldr q2, [x6, #64]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	MOVD R3, R6
-	WORD $0x3dc014c1 // ldr q1, [x6, #80]
-	WORD $0xfd401482 // ldr d2, [x4, #40]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd401481 // ldr d1, [x4, #40]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x3dc014c2 // ldr q2, [x6, #80]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	MOVD R3, R6
-	WORD $0x3dc018c1 // ldr q1, [x6, #96]
-	WORD $0xfd401882 // ldr d2, [x4, #48]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd401881 // ldr d1, [x4, #48]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x3dc018c2 // ldr q2, [x6, #96]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	MOVD R3, R6
-	WORD $0x3dc01cc1 // ldr q1, [x6, #112]
-	WORD $0xfd401c82 // ldr d2, [x4, #56]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd401c81 // ldr d1, [x4, #56]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x3dc01cc2 // ldr q2, [x6, #112]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD $64, R4
 	ADD $128, R3
 	SUB $32, R5
@@ -14317,10 +14317,10 @@ loop135:
 	ADD R4, R6
 	PRFM (R6), PLDL1KEEP
 	MOVD R3, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	WORD $0xfd400082 // ldr d2, [x4, #0]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd400081 // ldr d1, [x4, #0]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD $8, R4
 	ADD $16, R3
 	SUB $4, R5
@@ -14331,39 +14331,39 @@ skip134:
 	CMP $0, R5
 	BLE skip136
 	MOVD R5, R6
-	LSL $2, R6
-	ADD R3, R6
+	LSL $1, R6
+	ADD R4, R6
 	WORD $0x4f00e401 // movi v1.16b, #0
 	TBZ $0, R5, skip137
+	SUB $2, R6
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040c1 // ld1 {v1.h}[0], [x6]
+
+skip137:
+	TBZ $1, R5, skip138
 	SUB $4, R6
 	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
 	WORD $0x0d4080c1 // ld1 {v1.s}[0], [x6]
 
-skip137:
-	TBZ $1, R5, skip138
-	SUB $8, R6
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d4084c1 // ld1 {v1.d}[0], [x6]
-
 skip138:
-	MOVD R5, R3
-	LSL $1, R3
-	ADD R4, R3
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	MOVD R5, R4
+	LSL $2, R4
+	ADD R3, R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	TBZ $0, R5, skip139
-	SUB $2, R3
-	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
-	WORD $0x0d404062 // ld1 {v2.h}[0], [x3]
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
 
 skip139:
 	TBZ $1, R5, skip140
-	SUB $4, R3
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d408062 // ld1 {v2.s}[0], [x3]
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
 skip140:
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 
 skip136:
 	MOVD R0, R3
@@ -14452,318 +14452,318 @@ loop5:
 	WORD $0xfd4000f2 // ldr d18, [x7, #0]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	WORD $0xfc6468f3 // ldr d19, [x7, x4]
-	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
-	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	WORD $0xfc6868f4 // ldr d20, [x7, x8]
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
+	WORD $0xfc6468f4 // ldr d20, [x7, x4]
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0xfd400135 // ldr d21, [x9, #0]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	WORD $0xfc6868f5 // ldr d21, [x7, x8]
 	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
 	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd400136 // ldr d22, [x9, #0]
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	MOVD R5, R11
 	WORD $0xfd4004f2 // ldr d18, [x7, #8]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x3dc00573 // ldr q19, [x11, #16]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
 	ADD R4, R7, R12
-	ADD $8, R12
-	WORD $0xfd400193 // ldr d19, [x12, #0]
-	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
-	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	ADD R8, R7, R12
 	ADD $8, R12
 	WORD $0xfd400194 // ldr d20, [x12, #0]
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0xfd400535 // ldr d21, [x9, #8]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	ADD R8, R7, R12
+	ADD $8, R12
+	WORD $0xfd400195 // ldr d21, [x12, #0]
 	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
 	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
-	WORD $0x3dc00576 // ldr q22, [x11, #16]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd400536 // ldr d22, [x9, #8]
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00576 // ldr q22, [x11, #16]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc00573 // ldr q19, [x11, #16]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00576 // ldr q22, [x11, #16]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc00573 // ldr q19, [x11, #16]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00576 // ldr q22, [x11, #16]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc00573 // ldr q19, [x11, #16]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	MOVD R5, R11
 	WORD $0xfd4008f2 // ldr d18, [x7, #16]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x3dc00973 // ldr q19, [x11, #32]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
 	ADD R4, R7, R12
-	ADD $16, R12
-	WORD $0xfd400193 // ldr d19, [x12, #0]
-	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
-	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	ADD R8, R7, R12
 	ADD $16, R12
 	WORD $0xfd400194 // ldr d20, [x12, #0]
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0xfd400935 // ldr d21, [x9, #16]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	ADD R8, R7, R12
+	ADD $16, R12
+	WORD $0xfd400195 // ldr d21, [x12, #0]
 	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
 	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
-	WORD $0x3dc00976 // ldr q22, [x11, #32]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd400936 // ldr d22, [x9, #16]
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00976 // ldr q22, [x11, #32]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc00973 // ldr q19, [x11, #32]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00976 // ldr q22, [x11, #32]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc00973 // ldr q19, [x11, #32]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00976 // ldr q22, [x11, #32]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc00973 // ldr q19, [x11, #32]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	MOVD R5, R11
 	WORD $0xfd400cf2 // ldr d18, [x7, #24]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x3dc00d73 // ldr q19, [x11, #48]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
 	ADD R4, R7, R12
-	ADD $24, R12
-	WORD $0xfd400193 // ldr d19, [x12, #0]
-	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
-	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	ADD R8, R7, R12
 	ADD $24, R12
 	WORD $0xfd400194 // ldr d20, [x12, #0]
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0xfd400d35 // ldr d21, [x9, #24]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	ADD R8, R7, R12
+	ADD $24, R12
+	WORD $0xfd400195 // ldr d21, [x12, #0]
 	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
 	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
-	WORD $0x3dc00d76 // ldr q22, [x11, #48]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd400d36 // ldr d22, [x9, #24]
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00d76 // ldr q22, [x11, #48]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc00d73 // ldr q19, [x11, #48]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00d76 // ldr q22, [x11, #48]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc00d73 // ldr q19, [x11, #48]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00d76 // ldr q22, [x11, #48]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc00d73 // ldr q19, [x11, #48]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	MOVD R5, R11
 	WORD $0xfd4010f2 // ldr d18, [x7, #32]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x3dc01173 // ldr q19, [x11, #64]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
 	ADD R4, R7, R12
-	ADD $32, R12
-	WORD $0xfd400193 // ldr d19, [x12, #0]
-	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
-	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	ADD R8, R7, R12
 	ADD $32, R12
 	WORD $0xfd400194 // ldr d20, [x12, #0]
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0xfd401135 // ldr d21, [x9, #32]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	ADD R8, R7, R12
+	ADD $32, R12
+	WORD $0xfd400195 // ldr d21, [x12, #0]
 	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
 	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
-	WORD $0x3dc01176 // ldr q22, [x11, #64]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd401136 // ldr d22, [x9, #32]
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01176 // ldr q22, [x11, #64]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc01173 // ldr q19, [x11, #64]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01176 // ldr q22, [x11, #64]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc01173 // ldr q19, [x11, #64]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01176 // ldr q22, [x11, #64]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc01173 // ldr q19, [x11, #64]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	MOVD R5, R11
 	WORD $0xfd4014f2 // ldr d18, [x7, #40]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x3dc01573 // ldr q19, [x11, #80]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
 	ADD R4, R7, R12
-	ADD $40, R12
-	WORD $0xfd400193 // ldr d19, [x12, #0]
-	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
-	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	ADD R8, R7, R12
 	ADD $40, R12
 	WORD $0xfd400194 // ldr d20, [x12, #0]
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0xfd401535 // ldr d21, [x9, #40]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	ADD R8, R7, R12
+	ADD $40, R12
+	WORD $0xfd400195 // ldr d21, [x12, #0]
 	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
 	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
-	WORD $0x3dc01576 // ldr q22, [x11, #80]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd401536 // ldr d22, [x9, #40]
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01576 // ldr q22, [x11, #80]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc01573 // ldr q19, [x11, #80]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01576 // ldr q22, [x11, #80]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc01573 // ldr q19, [x11, #80]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01576 // ldr q22, [x11, #80]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc01573 // ldr q19, [x11, #80]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	MOVD R5, R11
 	WORD $0xfd4018f2 // ldr d18, [x7, #48]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x3dc01973 // ldr q19, [x11, #96]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
 	ADD R4, R7, R12
-	ADD $48, R12
-	WORD $0xfd400193 // ldr d19, [x12, #0]
-	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
-	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	ADD R8, R7, R12
 	ADD $48, R12
 	WORD $0xfd400194 // ldr d20, [x12, #0]
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0xfd401935 // ldr d21, [x9, #48]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	ADD R8, R7, R12
+	ADD $48, R12
+	WORD $0xfd400195 // ldr d21, [x12, #0]
 	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
 	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
-	WORD $0x3dc01976 // ldr q22, [x11, #96]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd401936 // ldr d22, [x9, #48]
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01976 // ldr q22, [x11, #96]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc01973 // ldr q19, [x11, #96]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01976 // ldr q22, [x11, #96]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc01973 // ldr q19, [x11, #96]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01976 // ldr q22, [x11, #96]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc01973 // ldr q19, [x11, #96]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	MOVD R5, R11
 	WORD $0xfd401cf2 // ldr d18, [x7, #56]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	WORD $0x3dc01d73 // ldr q19, [x11, #112]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
 	ADD R4, R7, R12
-	ADD $56, R12
-	WORD $0xfd400193 // ldr d19, [x12, #0]
-	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
-	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	ADD R8, R7, R12
 	ADD $56, R12
 	WORD $0xfd400194 // ldr d20, [x12, #0]
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0xfd401d35 // ldr d21, [x9, #56]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	ADD R8, R7, R12
+	ADD $56, R12
+	WORD $0xfd400195 // ldr d21, [x12, #0]
 	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
 	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
-	WORD $0x3dc01d76 // ldr q22, [x11, #112]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd401d36 // ldr d22, [x9, #56]
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01d76 // ldr q22, [x11, #112]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc01d73 // ldr q19, [x11, #112]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01d76 // ldr q22, [x11, #112]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc01d73 // ldr q19, [x11, #112]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc01d76 // ldr q22, [x11, #112]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc01d73 // ldr q19, [x11, #112]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	ADD $64, R7
 	ADD $64, R9
 	ADD $128, R5
@@ -14789,38 +14789,38 @@ loop7:
 	WORD $0xfd4000f2 // ldr d18, [x7, #0]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	WORD $0xfc6468f3 // ldr d19, [x7, x4]
-	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
-	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	WORD $0xfc6868f4 // ldr d20, [x7, x8]
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
+	WORD $0xfc6468f4 // ldr d20, [x7, x4]
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0xfd400135 // ldr d21, [x9, #0]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	WORD $0xfc6868f5 // ldr d21, [x7, x8]
 	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
 	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0xfd400136 // ldr d22, [x9, #0]
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	ADD $8, R7
 	ADD $8, R9
 	ADD $16, R5
@@ -14850,46 +14850,46 @@ skip10:
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
 	MOVD R10, R11
-	LSL $1, R11
-	ADD R7, R11
-	ADD R4, R11
+	LSL $2, R11
+	ADD R5, R11
 	WORD $0x4f00e413 // movi v19.16b, #0
 	TBZ $0, R10, skip11
-	SUB $2, R11
-	WORD $0x6e137273 // ext v19.16b, v19.16b, v19.16b, #14
-	WORD $0x0d404173 // ld1 {v19.h}[0], [x11]
-
-skip11:
-	TBZ $1, R10, skip12
 	SUB $4, R11
 	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
 	WORD $0x0d408173 // ld1 {v19.s}[0], [x11]
 
+skip11:
+	TBZ $1, R10, skip12
+	SUB $8, R11
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408573 // ld1 {v19.d}[0], [x11]
+
 skip12:
-	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
-	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	MOVD R10, R4
-	LSL $1, R4
-	ADD R7, R4
-	ADD R8, R4
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
+	MOVD R10, R11
+	LSL $1, R11
+	ADD R7, R11
+	ADD R4, R11
 	WORD $0x4f00e414 // movi v20.16b, #0
 	TBZ $0, R10, skip13
-	SUB $2, R4
+	SUB $2, R11
 	WORD $0x6e147294 // ext v20.16b, v20.16b, v20.16b, #14
-	WORD $0x0d404094 // ld1 {v20.h}[0], [x4]
+	WORD $0x0d404174 // ld1 {v20.h}[0], [x11]
 
 skip13:
 	TBZ $1, R10, skip14
-	SUB $4, R4
+	SUB $4, R11
 	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d408094 // ld1 {v20.s}[0], [x4]
+	WORD $0x0d408174 // ld1 {v20.s}[0], [x11]
 
 skip14:
 	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
 	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
 	MOVD R10, R4
 	LSL $1, R4
-	ADD R9, R4
+	ADD R7, R4
+	ADD R8, R4
 	WORD $0x4f00e415 // movi v21.16b, #0
 	TBZ $0, R10, skip15
 	SUB $2, R4
@@ -14905,89 +14905,89 @@ skip15:
 skip16:
 	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
 	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
 	MOVD R10, R4
-	LSL $2, R4
-	ADD R5, R4
+	LSL $1, R4
+	ADD R9, R4
 	WORD $0x4f00e416 // movi v22.16b, #0
 	TBZ $0, R10, skip17
+	SUB $2, R4
+	WORD $0x6e1672d6 // ext v22.16b, v22.16b, v22.16b, #14
+	WORD $0x0d404096 // ld1 {v22.h}[0], [x4]
+
+skip17:
+	TBZ $1, R10, skip18
 	SUB $4, R4
 	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
 	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
 
-skip17:
-	TBZ $1, R10, skip18
-	SUB $8, R4
-	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
-
 skip18:
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R5
 	MOVD R10, R4
 	LSL $2, R4
 	ADD R5, R4
-	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
 	TBZ $0, R10, skip19
 	SUB $4, R4
-	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
+	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
+	WORD $0x0d408093 // ld1 {v19.s}[0], [x4]
 
 skip19:
 	TBZ $1, R10, skip20
 	SUB $8, R4
-	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408493 // ld1 {v19.d}[0], [x4]
 
 skip20:
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R5
 	MOVD R10, R4
 	LSL $2, R4
 	ADD R5, R4
-	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
 	TBZ $0, R10, skip21
 	SUB $4, R4
-	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
+	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
+	WORD $0x0d408093 // ld1 {v19.s}[0], [x4]
 
 skip21:
 	TBZ $1, R10, skip22
 	SUB $8, R4
-	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408493 // ld1 {v19.d}[0], [x4]
 
 skip22:
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R5
 	MOVD R10, R4
 	LSL $2, R4
 	ADD R5, R4
-	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
 	TBZ $0, R10, skip23
 	SUB $4, R4
-	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
+	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
+	WORD $0x0d408093 // ld1 {v19.s}[0], [x4]
 
 skip23:
 	TBZ $1, R10, skip24
 	SUB $8, R4
-	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408493 // ld1 {v19.d}[0], [x4]
 
 skip24:
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 
 skip8:
 	MOVD R1, R4
@@ -15446,270 +15446,270 @@ loop46:
 	WORD $0xfd4000ee // ldr d14, [x7, #0]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	WORD $0xfc6468ef // ldr d15, [x7, x4]
-	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
-	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
-	WORD $0xfc6868f0 // ldr d16, [x7, x8]
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	WORD $0xfd400131 // ldr d17, [x9, #0]
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0016f // ldr q15, [x11, #0]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc00170 // ldr q16, [x11, #0]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc00171 // ldr q17, [x11, #0]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	WORD $0xfc6468ee // ldr d14, [x7, x4]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	WORD $0xfc6868ee // ldr d14, [x7, x8]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd40012e // ldr d14, [x9, #0]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	MOVD R5, R11
 	WORD $0xfd4004ee // ldr d14, [x7, #8]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	ADD R4, R7, R12
-	ADD $8, R12
-	WORD $0xfd40018f // ldr d15, [x12, #0]
-	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
-	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
-	ADD R8, R7, R12
-	ADD $8, R12
-	WORD $0xfd400190 // ldr d16, [x12, #0]
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	WORD $0xfd400531 // ldr d17, [x9, #8]
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	WORD $0x3dc00572 // ldr q18, [x11, #16]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0056f // ldr q15, [x11, #16]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00572 // ldr q18, [x11, #16]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc00570 // ldr q16, [x11, #16]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00572 // ldr q18, [x11, #16]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc00571 // ldr q17, [x11, #16]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	ADD R4, R7, R11
+	ADD $8, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	ADD R8, R7, R11
+	ADD $8, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd40052e // ldr d14, [x9, #8]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	MOVD R5, R11
 	WORD $0xfd4008ee // ldr d14, [x7, #16]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	ADD R4, R7, R12
-	ADD $16, R12
-	WORD $0xfd40018f // ldr d15, [x12, #0]
-	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
-	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
-	ADD R8, R7, R12
-	ADD $16, R12
-	WORD $0xfd400190 // ldr d16, [x12, #0]
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	WORD $0xfd400931 // ldr d17, [x9, #16]
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	WORD $0x3dc00972 // ldr q18, [x11, #32]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0096f // ldr q15, [x11, #32]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00972 // ldr q18, [x11, #32]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc00970 // ldr q16, [x11, #32]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00972 // ldr q18, [x11, #32]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc00971 // ldr q17, [x11, #32]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	ADD R4, R7, R11
+	ADD $16, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	ADD R8, R7, R11
+	ADD $16, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd40092e // ldr d14, [x9, #16]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	MOVD R5, R11
 	WORD $0xfd400cee // ldr d14, [x7, #24]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	ADD R4, R7, R12
-	ADD $24, R12
-	WORD $0xfd40018f // ldr d15, [x12, #0]
-	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
-	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
-	ADD R8, R7, R12
-	ADD $24, R12
-	WORD $0xfd400190 // ldr d16, [x12, #0]
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	WORD $0xfd400d31 // ldr d17, [x9, #24]
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	WORD $0x3dc00d72 // ldr q18, [x11, #48]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc00d6f // ldr q15, [x11, #48]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00d72 // ldr q18, [x11, #48]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc00d70 // ldr q16, [x11, #48]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00d72 // ldr q18, [x11, #48]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc00d71 // ldr q17, [x11, #48]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	ADD R4, R7, R11
+	ADD $24, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	ADD R8, R7, R11
+	ADD $24, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd400d2e // ldr d14, [x9, #24]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	MOVD R5, R11
 	WORD $0xfd4010ee // ldr d14, [x7, #32]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	ADD R4, R7, R12
-	ADD $32, R12
-	WORD $0xfd40018f // ldr d15, [x12, #0]
-	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
-	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
-	ADD R8, R7, R12
-	ADD $32, R12
-	WORD $0xfd400190 // ldr d16, [x12, #0]
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	WORD $0xfd401131 // ldr d17, [x9, #32]
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	WORD $0x3dc01172 // ldr q18, [x11, #64]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0116f // ldr q15, [x11, #64]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc01172 // ldr q18, [x11, #64]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc01170 // ldr q16, [x11, #64]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc01172 // ldr q18, [x11, #64]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc01171 // ldr q17, [x11, #64]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	ADD R4, R7, R11
+	ADD $32, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	ADD R8, R7, R11
+	ADD $32, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd40112e // ldr d14, [x9, #32]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	MOVD R5, R11
 	WORD $0xfd4014ee // ldr d14, [x7, #40]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	ADD R4, R7, R12
-	ADD $40, R12
-	WORD $0xfd40018f // ldr d15, [x12, #0]
-	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
-	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
-	ADD R8, R7, R12
-	ADD $40, R12
-	WORD $0xfd400190 // ldr d16, [x12, #0]
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	WORD $0xfd401531 // ldr d17, [x9, #40]
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	WORD $0x3dc01572 // ldr q18, [x11, #80]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0156f // ldr q15, [x11, #80]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc01572 // ldr q18, [x11, #80]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc01570 // ldr q16, [x11, #80]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc01572 // ldr q18, [x11, #80]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc01571 // ldr q17, [x11, #80]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	ADD R4, R7, R11
+	ADD $40, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	ADD R8, R7, R11
+	ADD $40, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd40152e // ldr d14, [x9, #40]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	MOVD R5, R11
 	WORD $0xfd4018ee // ldr d14, [x7, #48]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	ADD R4, R7, R12
-	ADD $48, R12
-	WORD $0xfd40018f // ldr d15, [x12, #0]
-	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
-	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
-	ADD R8, R7, R12
-	ADD $48, R12
-	WORD $0xfd400190 // ldr d16, [x12, #0]
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	WORD $0xfd401931 // ldr d17, [x9, #48]
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	WORD $0x3dc01972 // ldr q18, [x11, #96]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0196f // ldr q15, [x11, #96]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc01972 // ldr q18, [x11, #96]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc01970 // ldr q16, [x11, #96]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc01972 // ldr q18, [x11, #96]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc01971 // ldr q17, [x11, #96]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	ADD R4, R7, R11
+	ADD $48, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	ADD R8, R7, R11
+	ADD $48, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd40192e // ldr d14, [x9, #48]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	MOVD R5, R11
 	WORD $0xfd401cee // ldr d14, [x7, #56]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	ADD R4, R7, R12
-	ADD $56, R12
-	WORD $0xfd40018f // ldr d15, [x12, #0]
-	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
-	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
-	ADD R8, R7, R12
-	ADD $56, R12
-	WORD $0xfd400190 // ldr d16, [x12, #0]
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	WORD $0xfd401d31 // ldr d17, [x9, #56]
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	WORD $0x3dc01d72 // ldr q18, [x11, #112]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc01d6f // ldr q15, [x11, #112]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc01d72 // ldr q18, [x11, #112]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc01d70 // ldr q16, [x11, #112]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc01d72 // ldr q18, [x11, #112]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc01d71 // ldr q17, [x11, #112]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	ADD R4, R7, R11
+	ADD $56, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	ADD R8, R7, R11
+	ADD $56, R11
+	WORD $0xfd40016e // ldr d14, [x11, #0]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd401d2e // ldr d14, [x9, #56]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	ADD $64, R7
 	ADD $64, R9
 	ADD $128, R5
@@ -15735,32 +15735,32 @@ loop48:
 	WORD $0xfd4000ee // ldr d14, [x7, #0]
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	WORD $0xfc6468ef // ldr d15, [x7, x4]
-	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
-	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
-	WORD $0xfc6868f0 // ldr d16, [x7, x8]
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	WORD $0xfd400131 // ldr d17, [x9, #0]
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0016f // ldr q15, [x11, #0]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc00170 // ldr q16, [x11, #0]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc00171 // ldr q17, [x11, #0]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	WORD $0xfc6468ee // ldr d14, [x7, x4]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	WORD $0xfc6868ee // ldr d14, [x7, x8]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0xfd40012e // ldr d14, [x9, #0]
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	ADD $8, R7
 	ADD $8, R9
 	ADD $16, R5
@@ -15790,123 +15790,123 @@ skip51:
 	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
 	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
 	MOVD R10, R11
-	LSL $1, R11
-	ADD R7, R11
-	ADD R4, R11
+	LSL $2, R11
+	ADD R5, R11
 	WORD $0x4f00e40f // movi v15.16b, #0
 	TBZ $0, R10, skip52
-	SUB $2, R11
-	WORD $0x6e0f71ef // ext v15.16b, v15.16b, v15.16b, #14
-	WORD $0x0d40416f // ld1 {v15.h}[0], [x11]
-
-skip52:
-	TBZ $1, R10, skip53
 	SUB $4, R11
 	WORD $0x6e0f61ef // ext v15.16b, v15.16b, v15.16b, #12
 	WORD $0x0d40816f // ld1 {v15.s}[0], [x11]
 
+skip52:
+	TBZ $1, R10, skip53
+	SUB $8, R11
+	WORD $0x6e0f41ef // ext v15.16b, v15.16b, v15.16b, #8
+	WORD $0x0d40856f // ld1 {v15.d}[0], [x11]
+
 skip53:
-	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
-	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	ADD R6, R5
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R5, R11
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R10, skip54
+	SUB $4, R11
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d408170 // ld1 {v16.s}[0], [x11]
+
+skip54:
+	TBZ $1, R10, skip55
+	SUB $8, R11
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408570 // ld1 {v16.d}[0], [x11]
+
+skip55:
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	ADD R6, R5
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R5, R6
+	WORD $0x4f00e411 // movi v17.16b, #0
+	TBZ $0, R10, skip56
+	SUB $4, R6
+	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
+	WORD $0x0d4080d1 // ld1 {v17.s}[0], [x6]
+
+skip56:
+	TBZ $1, R10, skip57
+	SUB $8, R6
+	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
+	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
+
+skip57:
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	MOVD R10, R5
+	LSL $1, R5
+	ADD R7, R5
+	ADD R4, R5
+	WORD $0x4f00e40e // movi v14.16b, #0
+	TBZ $0, R10, skip58
+	SUB $2, R5
+	WORD $0x6e0e71ce // ext v14.16b, v14.16b, v14.16b, #14
+	WORD $0x0d4040ae // ld1 {v14.h}[0], [x5]
+
+skip58:
+	TBZ $1, R10, skip59
+	SUB $4, R5
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d4080ae // ld1 {v14.s}[0], [x5]
+
+skip59:
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
 	MOVD R10, R4
 	LSL $1, R4
 	ADD R7, R4
 	ADD R8, R4
-	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R10, skip54
-	SUB $2, R4
-	WORD $0x6e107210 // ext v16.16b, v16.16b, v16.16b, #14
-	WORD $0x0d404090 // ld1 {v16.h}[0], [x4]
-
-skip54:
-	TBZ $1, R10, skip55
-	SUB $4, R4
-	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
-	WORD $0x0d408090 // ld1 {v16.s}[0], [x4]
-
-skip55:
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	MOVD R10, R4
-	LSL $1, R4
-	ADD R9, R4
-	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R10, skip56
-	SUB $2, R4
-	WORD $0x6e117231 // ext v17.16b, v17.16b, v17.16b, #14
-	WORD $0x0d404091 // ld1 {v17.h}[0], [x4]
-
-skip56:
-	TBZ $1, R10, skip57
-	SUB $4, R4
-	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
-	WORD $0x0d408091 // ld1 {v17.s}[0], [x4]
-
-skip57:
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	MOVD R10, R4
-	LSL $2, R4
-	ADD R5, R4
-	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R10, skip58
-	SUB $4, R4
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
-
-skip58:
-	TBZ $1, R10, skip59
-	SUB $8, R4
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
-
-skip59:
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R6, R5
-	MOVD R10, R4
-	LSL $2, R4
-	ADD R5, R4
-	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
 	TBZ $0, R10, skip60
-	SUB $4, R4
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
+	SUB $2, R4
+	WORD $0x6e0e71ce // ext v14.16b, v14.16b, v14.16b, #14
+	WORD $0x0d40408e // ld1 {v14.h}[0], [x4]
 
 skip60:
 	TBZ $1, R10, skip61
-	SUB $8, R4
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
+	SUB $4, R4
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
 
 skip61:
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R6, R5
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
 	MOVD R10, R4
-	LSL $2, R4
-	ADD R5, R4
-	WORD $0x4f00e412 // movi v18.16b, #0
+	LSL $1, R4
+	ADD R9, R4
+	WORD $0x4f00e40e // movi v14.16b, #0
 	TBZ $0, R10, skip62
-	SUB $4, R4
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
+	SUB $2, R4
+	WORD $0x6e0e71ce // ext v14.16b, v14.16b, v14.16b, #14
+	WORD $0x0d40408e // ld1 {v14.h}[0], [x4]
 
 skip62:
 	TBZ $1, R10, skip63
-	SUB $8, R4
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
+	SUB $4, R4
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
 
 skip63:
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 
 skip49:
 	MOVD R1, R4
@@ -16289,222 +16289,222 @@ loop83:
 	WORD $0xfd4000ea // ldr d10, [x7, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	WORD $0xfc6468eb // ldr d11, [x7, x4]
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	WORD $0xfc6868ec // ldr d12, [x7, x8]
-	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
-	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
-	WORD $0xfd40012d // ldr d13, [x9, #0]
-	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
-	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
-	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0016b // ldr q11, [x11, #0]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0016c // ldr q12, [x11, #0]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0xfc6468ea // ldr d10, [x7, x4]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	WORD $0xfc6868ea // ldr d10, [x7, x8]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd40012a // ldr d10, [x9, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	MOVD R5, R11
 	WORD $0xfd4004ea // ldr d10, [x7, #8]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	ADD R4, R7, R12
-	ADD $8, R12
-	WORD $0xfd40018b // ldr d11, [x12, #0]
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	ADD R8, R7, R12
-	ADD $8, R12
-	WORD $0xfd40018c // ldr d12, [x12, #0]
-	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
-	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
-	WORD $0xfd40052d // ldr d13, [x9, #8]
-	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
-	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
-	WORD $0x3dc0056e // ldr q14, [x11, #16]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0056b // ldr q11, [x11, #16]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0056e // ldr q14, [x11, #16]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0056c // ldr q12, [x11, #16]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R4, R7, R11
+	ADD $8, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	ADD R8, R7, R11
+	ADD $8, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd40052a // ldr d10, [x9, #8]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	MOVD R5, R11
 	WORD $0xfd4008ea // ldr d10, [x7, #16]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	ADD R4, R7, R12
-	ADD $16, R12
-	WORD $0xfd40018b // ldr d11, [x12, #0]
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	ADD R8, R7, R12
-	ADD $16, R12
-	WORD $0xfd40018c // ldr d12, [x12, #0]
-	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
-	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
-	WORD $0xfd40092d // ldr d13, [x9, #16]
-	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
-	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
-	WORD $0x3dc0096e // ldr q14, [x11, #32]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0096b // ldr q11, [x11, #32]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0096e // ldr q14, [x11, #32]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0096c // ldr q12, [x11, #32]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R4, R7, R11
+	ADD $16, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	ADD R8, R7, R11
+	ADD $16, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd40092a // ldr d10, [x9, #16]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	MOVD R5, R11
 	WORD $0xfd400cea // ldr d10, [x7, #24]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	ADD R4, R7, R12
-	ADD $24, R12
-	WORD $0xfd40018b // ldr d11, [x12, #0]
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	ADD R8, R7, R12
-	ADD $24, R12
-	WORD $0xfd40018c // ldr d12, [x12, #0]
-	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
-	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
-	WORD $0xfd400d2d // ldr d13, [x9, #24]
-	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
-	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
-	WORD $0x3dc00d6e // ldr q14, [x11, #48]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc00d6b // ldr q11, [x11, #48]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc00d6e // ldr q14, [x11, #48]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc00d6c // ldr q12, [x11, #48]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R4, R7, R11
+	ADD $24, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	ADD R8, R7, R11
+	ADD $24, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd400d2a // ldr d10, [x9, #24]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	MOVD R5, R11
 	WORD $0xfd4010ea // ldr d10, [x7, #32]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	ADD R4, R7, R12
-	ADD $32, R12
-	WORD $0xfd40018b // ldr d11, [x12, #0]
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	ADD R8, R7, R12
-	ADD $32, R12
-	WORD $0xfd40018c // ldr d12, [x12, #0]
-	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
-	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
-	WORD $0xfd40112d // ldr d13, [x9, #32]
-	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
-	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
-	WORD $0x3dc0116e // ldr q14, [x11, #64]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0116b // ldr q11, [x11, #64]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0116e // ldr q14, [x11, #64]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0116c // ldr q12, [x11, #64]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R4, R7, R11
+	ADD $32, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	ADD R8, R7, R11
+	ADD $32, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd40112a // ldr d10, [x9, #32]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	MOVD R5, R11
 	WORD $0xfd4014ea // ldr d10, [x7, #40]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	ADD R4, R7, R12
-	ADD $40, R12
-	WORD $0xfd40018b // ldr d11, [x12, #0]
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	ADD R8, R7, R12
-	ADD $40, R12
-	WORD $0xfd40018c // ldr d12, [x12, #0]
-	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
-	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
-	WORD $0xfd40152d // ldr d13, [x9, #40]
-	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
-	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
-	WORD $0x3dc0156e // ldr q14, [x11, #80]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0156b // ldr q11, [x11, #80]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0156e // ldr q14, [x11, #80]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0156c // ldr q12, [x11, #80]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R4, R7, R11
+	ADD $40, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	ADD R8, R7, R11
+	ADD $40, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd40152a // ldr d10, [x9, #40]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	MOVD R5, R11
 	WORD $0xfd4018ea // ldr d10, [x7, #48]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	ADD R4, R7, R12
-	ADD $48, R12
-	WORD $0xfd40018b // ldr d11, [x12, #0]
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	ADD R8, R7, R12
-	ADD $48, R12
-	WORD $0xfd40018c // ldr d12, [x12, #0]
-	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
-	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
-	WORD $0xfd40192d // ldr d13, [x9, #48]
-	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
-	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
-	WORD $0x3dc0196e // ldr q14, [x11, #96]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0196b // ldr q11, [x11, #96]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0196e // ldr q14, [x11, #96]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0196c // ldr q12, [x11, #96]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R4, R7, R11
+	ADD $48, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	ADD R8, R7, R11
+	ADD $48, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd40192a // ldr d10, [x9, #48]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	MOVD R5, R11
 	WORD $0xfd401cea // ldr d10, [x7, #56]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	ADD R4, R7, R12
-	ADD $56, R12
-	WORD $0xfd40018b // ldr d11, [x12, #0]
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	ADD R8, R7, R12
-	ADD $56, R12
-	WORD $0xfd40018c // ldr d12, [x12, #0]
-	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
-	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
-	WORD $0xfd401d2d // ldr d13, [x9, #56]
-	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
-	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
-	WORD $0x3dc01d6e // ldr q14, [x11, #112]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc01d6b // ldr q11, [x11, #112]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc01d6e // ldr q14, [x11, #112]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc01d6c // ldr q12, [x11, #112]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R4, R7, R11
+	ADD $56, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	ADD R8, R7, R11
+	ADD $56, R11
+	WORD $0xfd40016a // ldr d10, [x11, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd401d2a // ldr d10, [x9, #56]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	ADD $64, R7
 	ADD $64, R9
 	ADD $128, R5
@@ -16530,26 +16530,26 @@ loop85:
 	WORD $0xfd4000ea // ldr d10, [x7, #0]
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	WORD $0xfc6468eb // ldr d11, [x7, x4]
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	WORD $0xfc6868ec // ldr d12, [x7, x8]
-	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
-	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
-	WORD $0xfd40012d // ldr d13, [x9, #0]
-	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
-	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
-	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0016b // ldr q11, [x11, #0]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0016c // ldr q12, [x11, #0]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0xfc6468ea // ldr d10, [x7, x4]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	WORD $0xfc6868ea // ldr d10, [x7, x8]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0xfd40012a // ldr d10, [x9, #0]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	ADD $8, R7
 	ADD $8, R9
 	ADD $16, R5
@@ -16579,102 +16579,102 @@ skip88:
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
 	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
 	MOVD R10, R11
-	LSL $1, R11
-	ADD R7, R11
-	ADD R4, R11
+	LSL $2, R11
+	ADD R5, R11
 	WORD $0x4f00e40b // movi v11.16b, #0
 	TBZ $0, R10, skip89
-	SUB $2, R11
-	WORD $0x6e0b716b // ext v11.16b, v11.16b, v11.16b, #14
-	WORD $0x0d40416b // ld1 {v11.h}[0], [x11]
-
-skip89:
-	TBZ $1, R10, skip90
 	SUB $4, R11
 	WORD $0x6e0b616b // ext v11.16b, v11.16b, v11.16b, #12
 	WORD $0x0d40816b // ld1 {v11.s}[0], [x11]
 
+skip89:
+	TBZ $1, R10, skip90
+	SUB $8, R11
+	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
+	WORD $0x0d40856b // ld1 {v11.d}[0], [x11]
+
 skip90:
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
+	ADD R6, R5
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R5, R6
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R10, skip91
+	SUB $4, R6
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080cc // ld1 {v12.s}[0], [x6]
+
+skip91:
+	TBZ $1, R10, skip92
+	SUB $8, R6
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d4084cc // ld1 {v12.d}[0], [x6]
+
+skip92:
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	MOVD R10, R5
+	LSL $1, R5
+	ADD R7, R5
+	ADD R4, R5
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R10, skip93
+	SUB $2, R5
+	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
+	WORD $0x0d4040aa // ld1 {v10.h}[0], [x5]
+
+skip93:
+	TBZ $1, R10, skip94
+	SUB $4, R5
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d4080aa // ld1 {v10.s}[0], [x5]
+
+skip94:
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
 	MOVD R10, R4
 	LSL $1, R4
 	ADD R7, R4
 	ADD R8, R4
-	WORD $0x4f00e40c // movi v12.16b, #0
-	TBZ $0, R10, skip91
-	SUB $2, R4
-	WORD $0x6e0c718c // ext v12.16b, v12.16b, v12.16b, #14
-	WORD $0x0d40408c // ld1 {v12.h}[0], [x4]
-
-skip91:
-	TBZ $1, R10, skip92
-	SUB $4, R4
-	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
-	WORD $0x0d40808c // ld1 {v12.s}[0], [x4]
-
-skip92:
-	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
-	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
-	MOVD R10, R4
-	LSL $1, R4
-	ADD R9, R4
-	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R10, skip93
-	SUB $2, R4
-	WORD $0x6e0d71ad // ext v13.16b, v13.16b, v13.16b, #14
-	WORD $0x0d40408d // ld1 {v13.h}[0], [x4]
-
-skip93:
-	TBZ $1, R10, skip94
-	SUB $4, R4
-	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
-	WORD $0x0d40808d // ld1 {v13.s}[0], [x4]
-
-skip94:
-	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
-	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
-	MOVD R10, R4
-	LSL $2, R4
-	ADD R5, R4
-	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
 	TBZ $0, R10, skip95
-	SUB $4, R4
-	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
+	SUB $2, R4
+	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
+	WORD $0x0d40408a // ld1 {v10.h}[0], [x4]
 
 skip95:
 	TBZ $1, R10, skip96
-	SUB $8, R4
-	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d40848e // ld1 {v14.d}[0], [x4]
+	SUB $4, R4
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d40808a // ld1 {v10.s}[0], [x4]
 
 skip96:
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R6, R5
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
 	MOVD R10, R4
-	LSL $2, R4
-	ADD R5, R4
-	WORD $0x4f00e40e // movi v14.16b, #0
+	LSL $1, R4
+	ADD R9, R4
+	WORD $0x4f00e40a // movi v10.16b, #0
 	TBZ $0, R10, skip97
-	SUB $4, R4
-	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
+	SUB $2, R4
+	WORD $0x6e0a714a // ext v10.16b, v10.16b, v10.16b, #14
+	WORD $0x0d40408a // ld1 {v10.h}[0], [x4]
 
 skip97:
 	TBZ $1, R10, skip98
-	SUB $8, R4
-	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d40848e // ld1 {v14.d}[0], [x4]
+	SUB $4, R4
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d40808a // ld1 {v10.s}[0], [x4]
 
 skip98:
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 
 skip86:
 	MOVD R1, R4
@@ -16978,177 +16978,177 @@ loop116:
 	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
 	MOVD R4, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0xfd4000a7 // ldr d7, [x5, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	WORD $0xfc6368a7 // ldr d7, [x5, x3]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
-	WORD $0xfc6668a7 // ldr d7, [x5, x6]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd4000e7 // ldr d7, [x7, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd4000a6 // ldr d6, [x5, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0xfc6368a6 // ldr d6, [x5, x3]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
+	WORD $0xfc6668a6 // ldr d6, [x5, x6]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd4000e6 // ldr d6, [x7, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	MOVD R4, R9
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
-	WORD $0xfd4004a7 // ldr d7, [x5, #8]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0xfd4004a6 // ldr d6, [x5, #8]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R3, R5, R9
 	ADD $8, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R6, R5, R9
 	ADD $8, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd4004e7 // ldr d7, [x7, #8]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd4004e6 // ldr d6, [x7, #8]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	MOVD R4, R9
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
-	WORD $0xfd4008a7 // ldr d7, [x5, #16]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0xfd4008a6 // ldr d6, [x5, #16]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R3, R5, R9
 	ADD $16, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R6, R5, R9
 	ADD $16, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd4008e7 // ldr d7, [x7, #16]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd4008e6 // ldr d6, [x7, #16]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	MOVD R4, R9
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
-	WORD $0xfd400ca7 // ldr d7, [x5, #24]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0xfd400ca6 // ldr d6, [x5, #24]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x3dc00d27 // ldr q7, [x9, #48]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R3, R5, R9
 	ADD $24, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R6, R5, R9
 	ADD $24, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd400ce7 // ldr d7, [x7, #24]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd400ce6 // ldr d6, [x7, #24]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	MOVD R4, R9
-	WORD $0x3dc01126 // ldr q6, [x9, #64]
-	WORD $0xfd4010a7 // ldr d7, [x5, #32]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0xfd4010a6 // ldr d6, [x5, #32]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x3dc01127 // ldr q7, [x9, #64]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R3, R5, R9
 	ADD $32, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R6, R5, R9
 	ADD $32, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd4010e7 // ldr d7, [x7, #32]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd4010e6 // ldr d6, [x7, #32]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	MOVD R4, R9
-	WORD $0x3dc01526 // ldr q6, [x9, #80]
-	WORD $0xfd4014a7 // ldr d7, [x5, #40]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0xfd4014a6 // ldr d6, [x5, #40]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x3dc01527 // ldr q7, [x9, #80]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R3, R5, R9
 	ADD $40, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R6, R5, R9
 	ADD $40, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd4014e7 // ldr d7, [x7, #40]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd4014e6 // ldr d6, [x7, #40]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	MOVD R4, R9
-	WORD $0x3dc01926 // ldr q6, [x9, #96]
-	WORD $0xfd4018a7 // ldr d7, [x5, #48]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0xfd4018a6 // ldr d6, [x5, #48]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x3dc01927 // ldr q7, [x9, #96]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R3, R5, R9
 	ADD $48, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R6, R5, R9
 	ADD $48, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd4018e7 // ldr d7, [x7, #48]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd4018e6 // ldr d6, [x7, #48]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	MOVD R4, R9
-	WORD $0x3dc01d26 // ldr q6, [x9, #112]
-	WORD $0xfd401ca7 // ldr d7, [x5, #56]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0xfd401ca6 // ldr d6, [x5, #56]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x3dc01d27 // ldr q7, [x9, #112]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R3, R5, R9
 	ADD $56, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R6, R5, R9
 	ADD $56, R9
-	WORD $0xfd400127 // ldr d7, [x9, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd401ce7 // ldr d7, [x7, #56]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd400126 // ldr d6, [x9, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd401ce6 // ldr d6, [x7, #56]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	ADD $64, R5
 	ADD $64, R7
 	ADD $128, R4
@@ -17171,23 +17171,23 @@ loop118:
 	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
 	MOVD R4, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0xfd4000a7 // ldr d7, [x5, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	WORD $0xfc6368a7 // ldr d7, [x5, x3]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
-	WORD $0xfc6668a7 // ldr d7, [x5, x6]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0xfd4000e7 // ldr d7, [x7, #0]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0xfd4000a6 // ldr d6, [x5, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0xfc6368a6 // ldr d6, [x5, x3]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
+	WORD $0xfc6668a6 // ldr d6, [x5, x6]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0xfd4000e6 // ldr d6, [x7, #0]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	ADD $8, R5
 	ADD $8, R7
 	ADD $16, R4
@@ -17199,99 +17199,99 @@ skip117:
 	CMP $0, R8
 	BLE skip119
 	MOVD R8, R9
-	LSL $2, R9
-	ADD R4, R9
+	LSL $1, R9
+	ADD R5, R9
 	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip120
+	SUB $2, R9
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d404126 // ld1 {v6.h}[0], [x9]
+
+skip120:
+	TBZ $1, R8, skip121
 	SUB $4, R9
 	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
 	WORD $0x0d408126 // ld1 {v6.s}[0], [x9]
 
-skip120:
-	TBZ $1, R8, skip121
-	SUB $8, R9
-	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
-	WORD $0x0d408526 // ld1 {v6.d}[0], [x9]
-
 skip121:
-	MOVD R8, R4
-	LSL $1, R4
-	ADD R5, R4
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	MOVD R8, R9
+	LSL $2, R9
+	ADD R4, R9
 	WORD $0x4f00e407 // movi v7.16b, #0
 	TBZ $0, R8, skip122
-	SUB $2, R4
-	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
-	WORD $0x0d404087 // ld1 {v7.h}[0], [x4]
+	SUB $4, R9
+	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
+	WORD $0x0d408127 // ld1 {v7.s}[0], [x9]
 
 skip122:
 	TBZ $1, R8, skip123
-	SUB $4, R4
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
+	SUB $8, R9
+	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
+	WORD $0x0d408527 // ld1 {v7.d}[0], [x9]
 
 skip123:
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	MOVD R8, R4
 	LSL $1, R4
 	ADD R5, R4
 	ADD R3, R4
-	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip124
 	SUB $2, R4
-	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
-	WORD $0x0d404087 // ld1 {v7.h}[0], [x4]
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d404086 // ld1 {v6.h}[0], [x4]
 
 skip124:
 	TBZ $1, R8, skip125
 	SUB $4, R4
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d408086 // ld1 {v6.s}[0], [x4]
 
 skip125:
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	MOVD R8, R3
 	LSL $1, R3
 	ADD R5, R3
 	ADD R6, R3
-	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip126
 	SUB $2, R3
-	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
-	WORD $0x0d404067 // ld1 {v7.h}[0], [x3]
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d404066 // ld1 {v6.h}[0], [x3]
 
 skip126:
 	TBZ $1, R8, skip127
 	SUB $4, R3
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408067 // ld1 {v7.s}[0], [x3]
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d408066 // ld1 {v6.s}[0], [x3]
 
 skip127:
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
 	MOVD R8, R3
 	LSL $1, R3
 	ADD R7, R3
-	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip128
 	SUB $2, R3
-	WORD $0x6e0770e7 // ext v7.16b, v7.16b, v7.16b, #14
-	WORD $0x0d404067 // ld1 {v7.h}[0], [x3]
+	WORD $0x6e0670c6 // ext v6.16b, v6.16b, v6.16b, #14
+	WORD $0x0d404066 // ld1 {v6.h}[0], [x3]
 
 skip128:
 	TBZ $1, R8, skip129
 	SUB $4, R3
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408067 // ld1 {v7.s}[0], [x3]
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d408066 // ld1 {v6.s}[0], [x3]
 
 skip129:
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 
 skip119:
 	MOVD R0, R3
@@ -17348,53 +17348,53 @@ loop133:
 	ADD R4, R6
 	PRFM (R6), PLDL1KEEP
 	MOVD R3, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	WORD $0xfd400082 // ldr d2, [x4, #0]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd400081 // ldr d1, [x4, #0]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	MOVD R3, R6
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0xfd400482 // ldr d2, [x4, #8]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd400481 // ldr d1, [x4, #8]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x3dc004c2 // ldr q2, [x6, #16]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	MOVD R3, R6
-	WORD $0x3dc008c1 // ldr q1, [x6, #32]
-	WORD $0xfd400882 // ldr d2, [x4, #16]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd400881 // ldr d1, [x4, #16]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	MOVD R3, R6
-	WORD $0x3dc00cc1 // ldr q1, [x6, #48]
-	WORD $0xfd400c82 // ldr d2, [x4, #24]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd400c81 // ldr d1, [x4, #24]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x3dc00cc2 // ldr q2, [x6, #48]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	MOVD R3, R6
-	WORD $0x3dc010c1 // ldr q1, [x6, #64]
-	WORD $0xfd401082 // ldr d2, [x4, #32]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd401081 // ldr d1, [x4, #32]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x3dc010c2 // ldr q2, [x6, #64]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	MOVD R3, R6
-	WORD $0x3dc014c1 // ldr q1, [x6, #80]
-	WORD $0xfd401482 // ldr d2, [x4, #40]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd401481 // ldr d1, [x4, #40]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x3dc014c2 // ldr q2, [x6, #80]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	MOVD R3, R6
-	WORD $0x3dc018c1 // ldr q1, [x6, #96]
-	WORD $0xfd401882 // ldr d2, [x4, #48]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd401881 // ldr d1, [x4, #48]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x3dc018c2 // ldr q2, [x6, #96]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	MOVD R3, R6
-	WORD $0x3dc01cc1 // ldr q1, [x6, #112]
-	WORD $0xfd401c82 // ldr d2, [x4, #56]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd401c81 // ldr d1, [x4, #56]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x3dc01cc2 // ldr q2, [x6, #112]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD $64, R4
 	ADD $128, R3
 	SUB $32, R5
@@ -17410,11 +17410,11 @@ loop135:
 	ADD R4, R6
 	PRFM (R6), PLDL1KEEP
 	MOVD R3, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	WORD $0xfd400082 // ldr d2, [x4, #0]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd400081 // ldr d1, [x4, #0]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD $8, R4
 	ADD $16, R3
 	SUB $4, R5
@@ -17425,40 +17425,40 @@ skip134:
 	CMP $0, R5
 	BLE skip136
 	MOVD R5, R6
-	LSL $2, R6
-	ADD R3, R6
+	LSL $1, R6
+	ADD R4, R6
 	WORD $0x4f00e401 // movi v1.16b, #0
 	TBZ $0, R5, skip137
+	SUB $2, R6
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040c1 // ld1 {v1.h}[0], [x6]
+
+skip137:
+	TBZ $1, R5, skip138
 	SUB $4, R6
 	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
 	WORD $0x0d4080c1 // ld1 {v1.s}[0], [x6]
 
-skip137:
-	TBZ $1, R5, skip138
-	SUB $8, R6
-	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
-	WORD $0x0d4084c1 // ld1 {v1.d}[0], [x6]
-
 skip138:
-	MOVD R5, R3
-	LSL $1, R3
-	ADD R4, R3
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	MOVD R5, R4
+	LSL $2, R4
+	ADD R3, R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	TBZ $0, R5, skip139
-	SUB $2, R3
-	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
-	WORD $0x0d404062 // ld1 {v2.h}[0], [x3]
+	SUB $4, R4
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
 
 skip139:
 	TBZ $1, R5, skip140
-	SUB $4, R3
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d408062 // ld1 {v2.s}[0], [x3]
+	SUB $8, R4
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
 skip140:
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 
 skip136:
 	MOVD R0, R3
@@ -17545,128 +17545,128 @@ loop5:
 	PRFM (R11), PLDL1KEEP
 	MOVD R5, R11
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
-	WORD $0x3ce468f3 // ldr q19, [x7, x4]
-	WORD $0x3ce868f4 // ldr q20, [x7, x8]
-	WORD $0x3dc00135 // ldr q21, [x9, #0]
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
+	WORD $0x3ce468f4 // ldr q20, [x7, x4]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	WORD $0x3ce868f5 // ldr q21, [x7, x8]
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0x3dc00136 // ldr q22, [x9, #0]
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	MOVD R5, R11
 	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x3dc00573 // ldr q19, [x11, #16]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
 	ADD R4, R7, R12
 	ADD $16, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
 	ADD R8, R7, R12
 	ADD $16, R12
-	WORD $0x3dc00194 // ldr q20, [x12, #0]
-	WORD $0x3dc00535 // ldr q21, [x9, #16]
-	WORD $0x3dc00576 // ldr q22, [x11, #16]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0x3dc00536 // ldr q22, [x9, #16]
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00576 // ldr q22, [x11, #16]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc00573 // ldr q19, [x11, #16]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00576 // ldr q22, [x11, #16]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc00573 // ldr q19, [x11, #16]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00576 // ldr q22, [x11, #16]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc00573 // ldr q19, [x11, #16]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	MOVD R5, R11
 	WORD $0x3dc008f2 // ldr q18, [x7, #32]
+	WORD $0x3dc00973 // ldr q19, [x11, #32]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
 	ADD R4, R7, R12
 	ADD $32, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
 	ADD R8, R7, R12
 	ADD $32, R12
-	WORD $0x3dc00194 // ldr q20, [x12, #0]
-	WORD $0x3dc00935 // ldr q21, [x9, #32]
-	WORD $0x3dc00976 // ldr q22, [x11, #32]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0x3dc00936 // ldr q22, [x9, #32]
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00976 // ldr q22, [x11, #32]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc00973 // ldr q19, [x11, #32]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00976 // ldr q22, [x11, #32]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc00973 // ldr q19, [x11, #32]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00976 // ldr q22, [x11, #32]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc00973 // ldr q19, [x11, #32]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	MOVD R5, R11
 	WORD $0x3dc00cf2 // ldr q18, [x7, #48]
+	WORD $0x3dc00d73 // ldr q19, [x11, #48]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
 	ADD R4, R7, R12
 	ADD $48, R12
-	WORD $0x3dc00193 // ldr q19, [x12, #0]
+	WORD $0x3dc00194 // ldr q20, [x12, #0]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
 	ADD R8, R7, R12
 	ADD $48, R12
-	WORD $0x3dc00194 // ldr q20, [x12, #0]
-	WORD $0x3dc00d35 // ldr q21, [x9, #48]
-	WORD $0x3dc00d76 // ldr q22, [x11, #48]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x3dc00195 // ldr q21, [x12, #0]
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0x3dc00d36 // ldr q22, [x9, #48]
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00d76 // ldr q22, [x11, #48]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc00d73 // ldr q19, [x11, #48]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00d76 // ldr q22, [x11, #48]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc00d73 // ldr q19, [x11, #48]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00d76 // ldr q22, [x11, #48]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc00d73 // ldr q19, [x11, #48]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	ADD $64, R7
 	ADD $64, R9
 	ADD $64, R5
@@ -17690,32 +17690,32 @@ loop7:
 	PRFM (R11), PLDL1KEEP
 	MOVD R5, R11
 	WORD $0x3dc000f2 // ldr q18, [x7, #0]
-	WORD $0x3ce468f3 // ldr q19, [x7, x4]
-	WORD $0x3ce868f4 // ldr q20, [x7, x8]
-	WORD $0x3dc00135 // ldr q21, [x9, #0]
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
+	WORD $0x3ce468f4 // ldr q20, [x7, x4]
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
+	WORD $0x3ce868f5 // ldr q21, [x7, x8]
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
+	WORD $0x3dc00136 // ldr q22, [x9, #0]
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R11
-	WORD $0x3dc00176 // ldr q22, [x11, #0]
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x3dc00173 // ldr q19, [x11, #0]
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 	ADD $16, R7
 	ADD $16, R9
 	ADD $16, R5
@@ -17744,8 +17744,7 @@ skip9:
 skip10:
 	MOVD R10, R11
 	LSL $2, R11
-	ADD R7, R11
-	ADD R4, R11
+	ADD R5, R11
 	WORD $0x4f00e413 // movi v19.16b, #0
 	TBZ $0, R10, skip11
 	SUB $4, R11
@@ -17759,26 +17758,29 @@ skip11:
 	WORD $0x0d408573 // ld1 {v19.d}[0], [x11]
 
 skip12:
+	WORD $0x4e32ce62 // fmla v2.4s, v19.4s, v18.4s
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R7, R11
+	ADD R4, R11
+	WORD $0x4f00e414 // movi v20.16b, #0
+	TBZ $0, R10, skip13
+	SUB $4, R11
+	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
+	WORD $0x0d408174 // ld1 {v20.s}[0], [x11]
+
+skip13:
+	TBZ $1, R10, skip14
+	SUB $8, R11
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0d408574 // ld1 {v20.d}[0], [x11]
+
+skip14:
+	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
 	MOVD R10, R4
 	LSL $2, R4
 	ADD R7, R4
 	ADD R8, R4
-	WORD $0x4f00e414 // movi v20.16b, #0
-	TBZ $0, R10, skip13
-	SUB $4, R4
-	WORD $0x6e146294 // ext v20.16b, v20.16b, v20.16b, #12
-	WORD $0x0d408094 // ld1 {v20.s}[0], [x4]
-
-skip13:
-	TBZ $1, R10, skip14
-	SUB $8, R4
-	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
-	WORD $0x0d408494 // ld1 {v20.d}[0], [x4]
-
-skip14:
-	MOVD R10, R4
-	LSL $2, R4
-	ADD R9, R4
 	WORD $0x4f00e415 // movi v21.16b, #0
 	TBZ $0, R10, skip15
 	SUB $4, R4
@@ -17792,9 +17794,10 @@ skip15:
 	WORD $0x0d408495 // ld1 {v21.d}[0], [x4]
 
 skip16:
+	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
 	MOVD R10, R4
 	LSL $2, R4
-	ADD R5, R4
+	ADD R9, R4
 	WORD $0x4f00e416 // movi v22.16b, #0
 	TBZ $0, R10, skip17
 	SUB $4, R4
@@ -17808,73 +17811,70 @@ skip17:
 	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
 
 skip18:
-	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
-	WORD $0x4e33cec3 // fmla v3.4s, v22.4s, v19.4s
-	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
-	WORD $0x4e35cec5 // fmla v5.4s, v22.4s, v21.4s
+	WORD $0x4e36ce65 // fmla v5.4s, v19.4s, v22.4s
 	ADD R6, R5
 	MOVD R10, R4
 	LSL $2, R4
 	ADD R5, R4
-	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
 	TBZ $0, R10, skip19
 	SUB $4, R4
-	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
+	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
+	WORD $0x0d408093 // ld1 {v19.s}[0], [x4]
 
 skip19:
 	TBZ $1, R10, skip20
 	SUB $8, R4
-	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408493 // ld1 {v19.d}[0], [x4]
 
 skip20:
-	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
-	WORD $0x4e33cec7 // fmla v7.4s, v22.4s, v19.4s
-	WORD $0x4e34cec8 // fmla v8.4s, v22.4s, v20.4s
-	WORD $0x4e35cec9 // fmla v9.4s, v22.4s, v21.4s
+	WORD $0x4e32ce66 // fmla v6.4s, v19.4s, v18.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e36ce69 // fmla v9.4s, v19.4s, v22.4s
 	ADD R6, R5
 	MOVD R10, R4
 	LSL $2, R4
 	ADD R5, R4
-	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
 	TBZ $0, R10, skip21
 	SUB $4, R4
-	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
+	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
+	WORD $0x0d408093 // ld1 {v19.s}[0], [x4]
 
 skip21:
 	TBZ $1, R10, skip22
 	SUB $8, R4
-	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408493 // ld1 {v19.d}[0], [x4]
 
 skip22:
-	WORD $0x4e32ceca // fmla v10.4s, v22.4s, v18.4s
-	WORD $0x4e33cecb // fmla v11.4s, v22.4s, v19.4s
-	WORD $0x4e34cecc // fmla v12.4s, v22.4s, v20.4s
-	WORD $0x4e35cecd // fmla v13.4s, v22.4s, v21.4s
+	WORD $0x4e32ce6a // fmla v10.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
+	WORD $0x4e35ce6c // fmla v12.4s, v19.4s, v21.4s
+	WORD $0x4e36ce6d // fmla v13.4s, v19.4s, v22.4s
 	ADD R6, R5
 	MOVD R10, R4
 	LSL $2, R4
 	ADD R5, R4
-	WORD $0x4f00e416 // movi v22.16b, #0
+	WORD $0x4f00e413 // movi v19.16b, #0
 	TBZ $0, R10, skip23
 	SUB $4, R4
-	WORD $0x6e1662d6 // ext v22.16b, v22.16b, v22.16b, #12
-	WORD $0x0d408096 // ld1 {v22.s}[0], [x4]
+	WORD $0x6e136273 // ext v19.16b, v19.16b, v19.16b, #12
+	WORD $0x0d408093 // ld1 {v19.s}[0], [x4]
 
 skip23:
 	TBZ $1, R10, skip24
 	SUB $8, R4
-	WORD $0x6e1642d6 // ext v22.16b, v22.16b, v22.16b, #8
-	WORD $0x0d408496 // ld1 {v22.d}[0], [x4]
+	WORD $0x6e134273 // ext v19.16b, v19.16b, v19.16b, #8
+	WORD $0x0d408493 // ld1 {v19.d}[0], [x4]
 
 skip24:
-	WORD $0x4e32cece // fmla v14.4s, v22.4s, v18.4s
-	WORD $0x4e33cecf // fmla v15.4s, v22.4s, v19.4s
-	WORD $0x4e34ced0 // fmla v16.4s, v22.4s, v20.4s
-	WORD $0x4e35ced1 // fmla v17.4s, v22.4s, v21.4s
+	WORD $0x4e32ce6e // fmla v14.4s, v19.4s, v18.4s
+	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
+	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e36ce71 // fmla v17.4s, v19.4s, v22.4s
 
 skip8:
 	MOVD R1, R4
@@ -18259,104 +18259,104 @@ loop46:
 	PRFM (R11), PLDL1KEEP
 	MOVD R5, R11
 	WORD $0x3dc000ee // ldr q14, [x7, #0]
-	WORD $0x3ce468ef // ldr q15, [x7, x4]
-	WORD $0x3ce868f0 // ldr q16, [x7, x8]
-	WORD $0x3dc00131 // ldr q17, [x9, #0]
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0016f // ldr q15, [x11, #0]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc00170 // ldr q16, [x11, #0]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc00171 // ldr q17, [x11, #0]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	WORD $0x3ce468ee // ldr q14, [x7, x4]
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	WORD $0x3ce868ee // ldr q14, [x7, x8]
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	MOVD R5, R11
 	WORD $0x3dc004ee // ldr q14, [x7, #16]
-	ADD R4, R7, R12
-	ADD $16, R12
-	WORD $0x3dc0018f // ldr q15, [x12, #0]
-	ADD R8, R7, R12
-	ADD $16, R12
-	WORD $0x3dc00190 // ldr q16, [x12, #0]
-	WORD $0x3dc00531 // ldr q17, [x9, #16]
-	WORD $0x3dc00572 // ldr q18, [x11, #16]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0056f // ldr q15, [x11, #16]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00572 // ldr q18, [x11, #16]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc00570 // ldr q16, [x11, #16]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00572 // ldr q18, [x11, #16]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc00571 // ldr q17, [x11, #16]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	ADD R4, R7, R11
+	ADD $16, R11
+	WORD $0x3dc0016e // ldr q14, [x11, #0]
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	ADD R8, R7, R11
+	ADD $16, R11
+	WORD $0x3dc0016e // ldr q14, [x11, #0]
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0x3dc0052e // ldr q14, [x9, #16]
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	MOVD R5, R11
 	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	ADD R4, R7, R12
-	ADD $32, R12
-	WORD $0x3dc0018f // ldr q15, [x12, #0]
-	ADD R8, R7, R12
-	ADD $32, R12
-	WORD $0x3dc00190 // ldr q16, [x12, #0]
-	WORD $0x3dc00931 // ldr q17, [x9, #32]
-	WORD $0x3dc00972 // ldr q18, [x11, #32]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0096f // ldr q15, [x11, #32]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00972 // ldr q18, [x11, #32]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc00970 // ldr q16, [x11, #32]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00972 // ldr q18, [x11, #32]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc00971 // ldr q17, [x11, #32]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	ADD R4, R7, R11
+	ADD $32, R11
+	WORD $0x3dc0016e // ldr q14, [x11, #0]
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	ADD R8, R7, R11
+	ADD $32, R11
+	WORD $0x3dc0016e // ldr q14, [x11, #0]
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0x3dc0092e // ldr q14, [x9, #32]
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	MOVD R5, R11
 	WORD $0x3dc00cee // ldr q14, [x7, #48]
-	ADD R4, R7, R12
-	ADD $48, R12
-	WORD $0x3dc0018f // ldr q15, [x12, #0]
-	ADD R8, R7, R12
-	ADD $48, R12
-	WORD $0x3dc00190 // ldr q16, [x12, #0]
-	WORD $0x3dc00d31 // ldr q17, [x9, #48]
-	WORD $0x3dc00d72 // ldr q18, [x11, #48]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc00d6f // ldr q15, [x11, #48]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00d72 // ldr q18, [x11, #48]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc00d70 // ldr q16, [x11, #48]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00d72 // ldr q18, [x11, #48]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc00d71 // ldr q17, [x11, #48]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	ADD R4, R7, R11
+	ADD $48, R11
+	WORD $0x3dc0016e // ldr q14, [x11, #0]
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	ADD R8, R7, R11
+	ADD $48, R11
+	WORD $0x3dc0016e // ldr q14, [x11, #0]
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0x3dc00d2e // ldr q14, [x9, #48]
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	ADD $64, R7
 	ADD $64, R9
 	ADD $64, R5
@@ -18380,26 +18380,26 @@ loop48:
 	PRFM (R11), PLDL1KEEP
 	MOVD R5, R11
 	WORD $0x3dc000ee // ldr q14, [x7, #0]
-	WORD $0x3ce468ef // ldr q15, [x7, x4]
-	WORD $0x3ce868f0 // ldr q16, [x7, x8]
-	WORD $0x3dc00131 // ldr q17, [x9, #0]
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	WORD $0x3dc0016f // ldr q15, [x11, #0]
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	WORD $0x3dc00170 // ldr q16, [x11, #0]
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
 	ADD R6, R11
-	WORD $0x3dc00172 // ldr q18, [x11, #0]
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x3dc00171 // ldr q17, [x11, #0]
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	WORD $0x3ce468ee // ldr q14, [x7, x4]
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
+	WORD $0x3ce868ee // ldr q14, [x7, x8]
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 	ADD $16, R7
 	ADD $16, R9
 	ADD $16, R5
@@ -18428,8 +18428,7 @@ skip50:
 skip51:
 	MOVD R10, R11
 	LSL $2, R11
-	ADD R7, R11
-	ADD R4, R11
+	ADD R5, R11
 	WORD $0x4f00e40f // movi v15.16b, #0
 	TBZ $0, R10, skip52
 	SUB $4, R11
@@ -18443,101 +18442,102 @@ skip52:
 	WORD $0x0d40856f // ld1 {v15.d}[0], [x11]
 
 skip53:
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	ADD R6, R5
+	MOVD R10, R11
+	LSL $2, R11
+	ADD R5, R11
+	WORD $0x4f00e410 // movi v16.16b, #0
+	TBZ $0, R10, skip54
+	SUB $4, R11
+	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
+	WORD $0x0d408170 // ld1 {v16.s}[0], [x11]
+
+skip54:
+	TBZ $1, R10, skip55
+	SUB $8, R11
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0d408570 // ld1 {v16.d}[0], [x11]
+
+skip55:
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	ADD R6, R5
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R5, R6
+	WORD $0x4f00e411 // movi v17.16b, #0
+	TBZ $0, R10, skip56
+	SUB $4, R6
+	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
+	WORD $0x0d4080d1 // ld1 {v17.s}[0], [x6]
+
+skip56:
+	TBZ $1, R10, skip57
+	SUB $8, R6
+	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
+	WORD $0x0d4084d1 // ld1 {v17.d}[0], [x6]
+
+skip57:
+	WORD $0x4e2ece2a // fmla v10.4s, v17.4s, v14.4s
+	MOVD R10, R5
+	LSL $2, R5
+	ADD R7, R5
+	ADD R4, R5
+	WORD $0x4f00e40e // movi v14.16b, #0
+	TBZ $0, R10, skip58
+	SUB $4, R5
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d4080ae // ld1 {v14.s}[0], [x5]
+
+skip58:
+	TBZ $1, R10, skip59
+	SUB $8, R5
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	WORD $0x0d4084ae // ld1 {v14.d}[0], [x5]
+
+skip59:
+	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
+	WORD $0x4e2ece07 // fmla v7.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2b // fmla v11.4s, v17.4s, v14.4s
 	MOVD R10, R4
 	LSL $2, R4
 	ADD R7, R4
 	ADD R8, R4
-	WORD $0x4f00e410 // movi v16.16b, #0
-	TBZ $0, R10, skip54
-	SUB $4, R4
-	WORD $0x6e106210 // ext v16.16b, v16.16b, v16.16b, #12
-	WORD $0x0d408090 // ld1 {v16.s}[0], [x4]
-
-skip54:
-	TBZ $1, R10, skip55
-	SUB $8, R4
-	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
-	WORD $0x0d408490 // ld1 {v16.d}[0], [x4]
-
-skip55:
-	MOVD R10, R4
-	LSL $2, R4
-	ADD R9, R4
-	WORD $0x4f00e411 // movi v17.16b, #0
-	TBZ $0, R10, skip56
-	SUB $4, R4
-	WORD $0x6e116231 // ext v17.16b, v17.16b, v17.16b, #12
-	WORD $0x0d408091 // ld1 {v17.s}[0], [x4]
-
-skip56:
-	TBZ $1, R10, skip57
-	SUB $8, R4
-	WORD $0x6e114231 // ext v17.16b, v17.16b, v17.16b, #8
-	WORD $0x0d408491 // ld1 {v17.d}[0], [x4]
-
-skip57:
-	MOVD R10, R4
-	LSL $2, R4
-	ADD R5, R4
-	WORD $0x4f00e412 // movi v18.16b, #0
-	TBZ $0, R10, skip58
-	SUB $4, R4
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
-
-skip58:
-	TBZ $1, R10, skip59
-	SUB $8, R4
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
-
-skip59:
-	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	WORD $0x4e2fce43 // fmla v3.4s, v18.4s, v15.4s
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
-	ADD R6, R5
-	MOVD R10, R4
-	LSL $2, R4
-	ADD R5, R4
-	WORD $0x4f00e412 // movi v18.16b, #0
+	WORD $0x4f00e40e // movi v14.16b, #0
 	TBZ $0, R10, skip60
 	SUB $4, R4
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
 
 skip60:
 	TBZ $1, R10, skip61
 	SUB $8, R4
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	WORD $0x0d40848e // ld1 {v14.d}[0], [x4]
 
 skip61:
-	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
-	WORD $0x4e2fce47 // fmla v7.4s, v18.4s, v15.4s
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
-	ADD R6, R5
+	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
+	WORD $0x4e2ece08 // fmla v8.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2c // fmla v12.4s, v17.4s, v14.4s
 	MOVD R10, R4
 	LSL $2, R4
-	ADD R5, R4
-	WORD $0x4f00e412 // movi v18.16b, #0
+	ADD R9, R4
+	WORD $0x4f00e40e // movi v14.16b, #0
 	TBZ $0, R10, skip62
 	SUB $4, R4
-	WORD $0x6e126252 // ext v18.16b, v18.16b, v18.16b, #12
-	WORD $0x0d408092 // ld1 {v18.s}[0], [x4]
+	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
+	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
 
 skip62:
 	TBZ $1, R10, skip63
 	SUB $8, R4
-	WORD $0x6e124252 // ext v18.16b, v18.16b, v18.16b, #8
-	WORD $0x0d408492 // ld1 {v18.d}[0], [x4]
+	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
+	WORD $0x0d40848e // ld1 {v14.d}[0], [x4]
 
 skip63:
-	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
-	WORD $0x4e2fce4b // fmla v11.4s, v18.4s, v15.4s
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	WORD $0x4e2ece09 // fmla v9.4s, v16.4s, v14.4s
+	WORD $0x4e2ece2d // fmla v13.4s, v17.4s, v14.4s
 
 skip49:
 	MOVD R1, R4
@@ -18858,80 +18858,80 @@ loop83:
 	PRFM (R11), PLDL1KEEP
 	MOVD R5, R11
 	WORD $0x3dc000ea // ldr q10, [x7, #0]
-	WORD $0x3ce468eb // ldr q11, [x7, x4]
-	WORD $0x3ce868ec // ldr q12, [x7, x8]
-	WORD $0x3dc0012d // ldr q13, [x9, #0]
-	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0016b // ldr q11, [x11, #0]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0016c // ldr q12, [x11, #0]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0x3ce468ea // ldr q10, [x7, x4]
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	WORD $0x3ce868ea // ldr q10, [x7, x8]
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0x3dc0012a // ldr q10, [x9, #0]
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	MOVD R5, R11
 	WORD $0x3dc004ea // ldr q10, [x7, #16]
-	ADD R4, R7, R12
-	ADD $16, R12
-	WORD $0x3dc0018b // ldr q11, [x12, #0]
-	ADD R8, R7, R12
-	ADD $16, R12
-	WORD $0x3dc0018c // ldr q12, [x12, #0]
-	WORD $0x3dc0052d // ldr q13, [x9, #16]
-	WORD $0x3dc0056e // ldr q14, [x11, #16]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0056b // ldr q11, [x11, #16]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0056e // ldr q14, [x11, #16]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0056c // ldr q12, [x11, #16]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R4, R7, R11
+	ADD $16, R11
+	WORD $0x3dc0016a // ldr q10, [x11, #0]
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	ADD R8, R7, R11
+	ADD $16, R11
+	WORD $0x3dc0016a // ldr q10, [x11, #0]
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0x3dc0052a // ldr q10, [x9, #16]
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	MOVD R5, R11
 	WORD $0x3dc008ea // ldr q10, [x7, #32]
-	ADD R4, R7, R12
-	ADD $32, R12
-	WORD $0x3dc0018b // ldr q11, [x12, #0]
-	ADD R8, R7, R12
-	ADD $32, R12
-	WORD $0x3dc0018c // ldr q12, [x12, #0]
-	WORD $0x3dc0092d // ldr q13, [x9, #32]
-	WORD $0x3dc0096e // ldr q14, [x11, #32]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0096b // ldr q11, [x11, #32]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0096e // ldr q14, [x11, #32]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0096c // ldr q12, [x11, #32]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R4, R7, R11
+	ADD $32, R11
+	WORD $0x3dc0016a // ldr q10, [x11, #0]
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	ADD R8, R7, R11
+	ADD $32, R11
+	WORD $0x3dc0016a // ldr q10, [x11, #0]
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0x3dc0092a // ldr q10, [x9, #32]
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	MOVD R5, R11
 	WORD $0x3dc00cea // ldr q10, [x7, #48]
-	ADD R4, R7, R12
-	ADD $48, R12
-	WORD $0x3dc0018b // ldr q11, [x12, #0]
-	ADD R8, R7, R12
-	ADD $48, R12
-	WORD $0x3dc0018c // ldr q12, [x12, #0]
-	WORD $0x3dc00d2d // ldr q13, [x9, #48]
-	WORD $0x3dc00d6e // ldr q14, [x11, #48]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc00d6b // ldr q11, [x11, #48]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc00d6e // ldr q14, [x11, #48]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc00d6c // ldr q12, [x11, #48]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R4, R7, R11
+	ADD $48, R11
+	WORD $0x3dc0016a // ldr q10, [x11, #0]
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	ADD R8, R7, R11
+	ADD $48, R11
+	WORD $0x3dc0016a // ldr q10, [x11, #0]
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0x3dc00d2a // ldr q10, [x9, #48]
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	ADD $64, R7
 	ADD $64, R9
 	ADD $64, R5
@@ -18955,20 +18955,20 @@ loop85:
 	PRFM (R11), PLDL1KEEP
 	MOVD R5, R11
 	WORD $0x3dc000ea // ldr q10, [x7, #0]
-	WORD $0x3ce468eb // ldr q11, [x7, x4]
-	WORD $0x3ce868ec // ldr q12, [x7, x8]
-	WORD $0x3dc0012d // ldr q13, [x9, #0]
-	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	WORD $0x3dc0016b // ldr q11, [x11, #0]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	ADD R6, R11
-	WORD $0x3dc0016e // ldr q14, [x11, #0]
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x3dc0016c // ldr q12, [x11, #0]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0x3ce468ea // ldr q10, [x7, x4]
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
+	WORD $0x3ce868ea // ldr q10, [x7, x8]
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
+	WORD $0x3dc0012a // ldr q10, [x9, #0]
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 	ADD $16, R7
 	ADD $16, R9
 	ADD $16, R5
@@ -18997,8 +18997,7 @@ skip87:
 skip88:
 	MOVD R10, R11
 	LSL $2, R11
-	ADD R7, R11
-	ADD R4, R11
+	ADD R5, R11
 	WORD $0x4f00e40b // movi v11.16b, #0
 	TBZ $0, R10, skip89
 	SUB $4, R11
@@ -19012,80 +19011,81 @@ skip89:
 	WORD $0x0d40856b // ld1 {v11.d}[0], [x11]
 
 skip90:
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
+	ADD R6, R5
+	MOVD R10, R6
+	LSL $2, R6
+	ADD R5, R6
+	WORD $0x4f00e40c // movi v12.16b, #0
+	TBZ $0, R10, skip91
+	SUB $4, R6
+	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
+	WORD $0x0d4080cc // ld1 {v12.s}[0], [x6]
+
+skip91:
+	TBZ $1, R10, skip92
+	SUB $8, R6
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0d4084cc // ld1 {v12.d}[0], [x6]
+
+skip92:
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	MOVD R10, R5
+	LSL $2, R5
+	ADD R7, R5
+	ADD R4, R5
+	WORD $0x4f00e40a // movi v10.16b, #0
+	TBZ $0, R10, skip93
+	SUB $4, R5
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d4080aa // ld1 {v10.s}[0], [x5]
+
+skip93:
+	TBZ $1, R10, skip94
+	SUB $8, R5
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d4084aa // ld1 {v10.d}[0], [x5]
+
+skip94:
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e2acd87 // fmla v7.4s, v12.4s, v10.4s
 	MOVD R10, R4
 	LSL $2, R4
 	ADD R7, R4
 	ADD R8, R4
-	WORD $0x4f00e40c // movi v12.16b, #0
-	TBZ $0, R10, skip91
-	SUB $4, R4
-	WORD $0x6e0c618c // ext v12.16b, v12.16b, v12.16b, #12
-	WORD $0x0d40808c // ld1 {v12.s}[0], [x4]
-
-skip91:
-	TBZ $1, R10, skip92
-	SUB $8, R4
-	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
-	WORD $0x0d40848c // ld1 {v12.d}[0], [x4]
-
-skip92:
-	MOVD R10, R4
-	LSL $2, R4
-	ADD R9, R4
-	WORD $0x4f00e40d // movi v13.16b, #0
-	TBZ $0, R10, skip93
-	SUB $4, R4
-	WORD $0x6e0d61ad // ext v13.16b, v13.16b, v13.16b, #12
-	WORD $0x0d40808d // ld1 {v13.s}[0], [x4]
-
-skip93:
-	TBZ $1, R10, skip94
-	SUB $8, R4
-	WORD $0x6e0d41ad // ext v13.16b, v13.16b, v13.16b, #8
-	WORD $0x0d40848d // ld1 {v13.d}[0], [x4]
-
-skip94:
-	MOVD R10, R4
-	LSL $2, R4
-	ADD R5, R4
-	WORD $0x4f00e40e // movi v14.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
 	TBZ $0, R10, skip95
 	SUB $4, R4
-	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d40808a // ld1 {v10.s}[0], [x4]
 
 skip95:
 	TBZ $1, R10, skip96
 	SUB $8, R4
-	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d40848e // ld1 {v14.d}[0], [x4]
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d40848a // ld1 {v10.d}[0], [x4]
 
 skip96:
-	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
-	ADD R6, R5
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e2acd88 // fmla v8.4s, v12.4s, v10.4s
 	MOVD R10, R4
 	LSL $2, R4
-	ADD R5, R4
-	WORD $0x4f00e40e // movi v14.16b, #0
+	ADD R9, R4
+	WORD $0x4f00e40a // movi v10.16b, #0
 	TBZ $0, R10, skip97
 	SUB $4, R4
-	WORD $0x6e0e61ce // ext v14.16b, v14.16b, v14.16b, #12
-	WORD $0x0d40808e // ld1 {v14.s}[0], [x4]
+	WORD $0x6e0a614a // ext v10.16b, v10.16b, v10.16b, #12
+	WORD $0x0d40808a // ld1 {v10.s}[0], [x4]
 
 skip97:
 	TBZ $1, R10, skip98
 	SUB $8, R4
-	WORD $0x6e0e41ce // ext v14.16b, v14.16b, v14.16b, #8
-	WORD $0x0d40848e // ld1 {v14.d}[0], [x4]
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d40848a // ld1 {v10.d}[0], [x4]
 
 skip98:
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdc7 // fmla v7.4s, v14.4s, v11.4s
-	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
-	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
 
 skip86:
 	MOVD R1, R4
@@ -19341,57 +19341,57 @@ loop116:
 	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
 	MOVD R4, R9
+	WORD $0x3dc000a6 // ldr q6, [x5, #0]
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x3ce368a6 // ldr q6, [x5, x3]
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
+	WORD $0x3ce668a6 // ldr q6, [x5, x6]
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0x3dc000e6 // ldr q6, [x7, #0]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	MOVD R4, R9
+	WORD $0x3dc004a6 // ldr q6, [x5, #16]
+	WORD $0x3dc00527 // ldr q7, [x9, #16]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	ADD R3, R5, R9
+	ADD $16, R9
 	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc000a7 // ldr q7, [x5, #0]
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	WORD $0x3ce368a7 // ldr q7, [x5, x3]
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
-	WORD $0x3ce668a7 // ldr q7, [x5, x6]
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0x3dc000e7 // ldr q7, [x7, #0]
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	MOVD R4, R9
-	WORD $0x3dc00526 // ldr q6, [x9, #16]
-	WORD $0x3dc004a7 // ldr q7, [x5, #16]
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	ADD R3, R5, R9
-	ADD $16, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R6, R5, R9
 	ADD $16, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0x3dc004e6 // ldr q6, [x7, #16]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	MOVD R4, R9
-	WORD $0x3dc00926 // ldr q6, [x9, #32]
-	WORD $0x3dc008a7 // ldr q7, [x5, #32]
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0x3dc008a6 // ldr q6, [x5, #32]
+	WORD $0x3dc00927 // ldr q7, [x9, #32]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R3, R5, R9
 	ADD $32, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R6, R5, R9
 	ADD $32, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0x3dc008e7 // ldr q7, [x7, #32]
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0x3dc008e6 // ldr q6, [x7, #32]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	MOVD R4, R9
-	WORD $0x3dc00d26 // ldr q6, [x9, #48]
-	WORD $0x3dc00ca7 // ldr q7, [x5, #48]
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0x3dc00ca6 // ldr q6, [x5, #48]
+	WORD $0x3dc00d27 // ldr q7, [x9, #48]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	ADD R3, R5, R9
 	ADD $48, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	ADD R6, R5, R9
 	ADD $48, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0x3dc00ce6 // ldr q6, [x7, #48]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	ADD $64, R5
 	ADD $64, R7
 	ADD $64, R4
@@ -19414,15 +19414,15 @@ loop118:
 	ADD R3, R9
 	PRFM (R9), PLDL1KEEP
 	MOVD R4, R9
-	WORD $0x3dc00126 // ldr q6, [x9, #0]
-	WORD $0x3dc000a7 // ldr q7, [x5, #0]
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	WORD $0x3ce368a7 // ldr q7, [x5, x3]
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
-	WORD $0x3ce668a7 // ldr q7, [x5, x6]
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	WORD $0x3dc000e7 // ldr q7, [x7, #0]
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0x3dc000a6 // ldr q6, [x5, #0]
+	WORD $0x3dc00127 // ldr q7, [x9, #0]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x3ce368a6 // ldr q6, [x5, x3]
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
+	WORD $0x3ce668a6 // ldr q6, [x5, x6]
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0x3dc000e6 // ldr q6, [x7, #0]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	ADD $16, R5
 	ADD $16, R7
 	ADD $16, R4
@@ -19435,7 +19435,7 @@ skip117:
 	BLE skip119
 	MOVD R8, R9
 	LSL $2, R9
-	ADD R4, R9
+	ADD R5, R9
 	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip120
 	SUB $4, R9
@@ -19449,76 +19449,76 @@ skip120:
 	WORD $0x0d408526 // ld1 {v6.d}[0], [x9]
 
 skip121:
-	MOVD R8, R4
-	LSL $2, R4
-	ADD R5, R4
+	MOVD R8, R9
+	LSL $2, R9
+	ADD R4, R9
 	WORD $0x4f00e407 // movi v7.16b, #0
 	TBZ $0, R8, skip122
-	SUB $4, R4
+	SUB $4, R9
 	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
+	WORD $0x0d408127 // ld1 {v7.s}[0], [x9]
 
 skip122:
 	TBZ $1, R8, skip123
-	SUB $8, R4
+	SUB $8, R9
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
+	WORD $0x0d408527 // ld1 {v7.d}[0], [x9]
 
 skip123:
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	MOVD R8, R4
 	LSL $2, R4
 	ADD R5, R4
 	ADD R3, R4
-	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip124
 	SUB $4, R4
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408087 // ld1 {v7.s}[0], [x4]
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d408086 // ld1 {v6.s}[0], [x4]
 
 skip124:
 	TBZ $1, R8, skip125
 	SUB $8, R4
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d408486 // ld1 {v6.d}[0], [x4]
 
 skip125:
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	MOVD R8, R3
 	LSL $2, R3
 	ADD R5, R3
 	ADD R6, R3
-	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip126
 	SUB $4, R3
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408067 // ld1 {v7.s}[0], [x3]
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d408066 // ld1 {v6.s}[0], [x3]
 
 skip126:
 	TBZ $1, R8, skip127
 	SUB $8, R3
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d408467 // ld1 {v7.d}[0], [x3]
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d408466 // ld1 {v6.d}[0], [x3]
 
 skip127:
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
 	MOVD R8, R3
 	LSL $2, R3
 	ADD R7, R3
-	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip128
 	SUB $4, R3
-	WORD $0x6e0760e7 // ext v7.16b, v7.16b, v7.16b, #12
-	WORD $0x0d408067 // ld1 {v7.s}[0], [x3]
+	WORD $0x6e0660c6 // ext v6.16b, v6.16b, v6.16b, #12
+	WORD $0x0d408066 // ld1 {v6.s}[0], [x3]
 
 skip128:
 	TBZ $1, R8, skip129
 	SUB $8, R3
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d408467 // ld1 {v7.d}[0], [x3]
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d408466 // ld1 {v6.d}[0], [x3]
 
 skip129:
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 
 skip119:
 	MOVD R0, R3
@@ -19575,21 +19575,21 @@ loop133:
 	ADD R4, R6
 	PRFM (R6), PLDL1KEEP
 	MOVD R3, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc00081 // ldr q1, [x4, #0]
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	MOVD R3, R6
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc00482 // ldr q2, [x4, #16]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc00481 // ldr q1, [x4, #16]
+	WORD $0x3dc004c2 // ldr q2, [x6, #16]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	MOVD R3, R6
-	WORD $0x3dc008c1 // ldr q1, [x6, #32]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc00881 // ldr q1, [x4, #32]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	MOVD R3, R6
-	WORD $0x3dc00cc1 // ldr q1, [x6, #48]
-	WORD $0x3dc00c82 // ldr q2, [x4, #48]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc00c81 // ldr q1, [x4, #48]
+	WORD $0x3dc00cc2 // ldr q2, [x6, #48]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD $64, R4
 	ADD $64, R3
 	SUB $16, R5
@@ -19605,9 +19605,9 @@ loop135:
 	ADD R4, R6
 	PRFM (R6), PLDL1KEEP
 	MOVD R3, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc00081 // ldr q1, [x4, #0]
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD $16, R4
 	ADD $16, R3
 	SUB $4, R5
@@ -19619,7 +19619,7 @@ skip134:
 	BLE skip136
 	MOVD R5, R6
 	LSL $2, R6
-	ADD R3, R6
+	ADD R4, R6
 	WORD $0x4f00e401 // movi v1.16b, #0
 	TBZ $0, R5, skip137
 	SUB $4, R6
@@ -19633,23 +19633,23 @@ skip137:
 	WORD $0x0d4084c1 // ld1 {v1.d}[0], [x6]
 
 skip138:
-	MOVD R5, R3
-	LSL $2, R3
-	ADD R4, R3
+	MOVD R5, R4
+	LSL $2, R4
+	ADD R3, R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	TBZ $0, R5, skip139
-	SUB $4, R3
+	SUB $4, R4
 	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d408062 // ld1 {v2.s}[0], [x3]
+	WORD $0x0d408082 // ld1 {v2.s}[0], [x4]
 
 skip139:
 	TBZ $1, R5, skip140
-	SUB $8, R3
+	SUB $8, R4
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d408462 // ld1 {v2.d}[0], [x3]
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
 skip140:
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 
 skip136:
 	MOVD R0, R3
@@ -19717,82 +19717,82 @@ loop5:
 	PRFM (R9), PLDL1KEEP
 	MOVD R5, R9
 	WORD $0x3dc000e9 // ldr q9, [x7, #0]
-	WORD $0x3ce468ea // ldr q10, [x7, x4]
-	WORD $0x3dc0012b // ldr q11, [x9, #0]
-	WORD $0x4e69cd61 // fmla v1.2d, v11.2d, v9.2d
-	WORD $0x4e6acd62 // fmla v2.2d, v11.2d, v10.2d
+	WORD $0x3dc0012a // ldr q10, [x9, #0]
+	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
+	WORD $0x3ce468eb // ldr q11, [x7, x4]
+	WORD $0x4e6bcd42 // fmla v2.2d, v10.2d, v11.2d
 	ADD R6, R9
-	WORD $0x3dc0012b // ldr q11, [x9, #0]
-	WORD $0x4e69cd63 // fmla v3.2d, v11.2d, v9.2d
-	WORD $0x4e6acd64 // fmla v4.2d, v11.2d, v10.2d
+	WORD $0x3dc0012a // ldr q10, [x9, #0]
+	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd44 // fmla v4.2d, v10.2d, v11.2d
 	ADD R6, R9
-	WORD $0x3dc0012b // ldr q11, [x9, #0]
-	WORD $0x4e69cd65 // fmla v5.2d, v11.2d, v9.2d
-	WORD $0x4e6acd66 // fmla v6.2d, v11.2d, v10.2d
+	WORD $0x3dc0012a // ldr q10, [x9, #0]
+	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd46 // fmla v6.2d, v10.2d, v11.2d
 	ADD R6, R9
-	WORD $0x3dc0012b // ldr q11, [x9, #0]
-	WORD $0x4e69cd67 // fmla v7.2d, v11.2d, v9.2d
-	WORD $0x4e6acd68 // fmla v8.2d, v11.2d, v10.2d
+	WORD $0x3dc0012a // ldr q10, [x9, #0]
+	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd48 // fmla v8.2d, v10.2d, v11.2d
 	MOVD R5, R9
 	WORD $0x3dc004e9 // ldr q9, [x7, #16]
+	WORD $0x3dc0052a // ldr q10, [x9, #16]
+	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
 	ADD R4, R7, R10
 	ADD $16, R10
-	WORD $0x3dc0014a // ldr q10, [x10, #0]
-	WORD $0x3dc0052b // ldr q11, [x9, #16]
-	WORD $0x4e69cd61 // fmla v1.2d, v11.2d, v9.2d
-	WORD $0x4e6acd62 // fmla v2.2d, v11.2d, v10.2d
+	WORD $0x3dc0014b // ldr q11, [x10, #0]
+	WORD $0x4e6bcd42 // fmla v2.2d, v10.2d, v11.2d
 	ADD R6, R9
-	WORD $0x3dc0052b // ldr q11, [x9, #16]
-	WORD $0x4e69cd63 // fmla v3.2d, v11.2d, v9.2d
-	WORD $0x4e6acd64 // fmla v4.2d, v11.2d, v10.2d
+	WORD $0x3dc0052a // ldr q10, [x9, #16]
+	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd44 // fmla v4.2d, v10.2d, v11.2d
 	ADD R6, R9
-	WORD $0x3dc0052b // ldr q11, [x9, #16]
-	WORD $0x4e69cd65 // fmla v5.2d, v11.2d, v9.2d
-	WORD $0x4e6acd66 // fmla v6.2d, v11.2d, v10.2d
+	WORD $0x3dc0052a // ldr q10, [x9, #16]
+	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd46 // fmla v6.2d, v10.2d, v11.2d
 	ADD R6, R9
-	WORD $0x3dc0052b // ldr q11, [x9, #16]
-	WORD $0x4e69cd67 // fmla v7.2d, v11.2d, v9.2d
-	WORD $0x4e6acd68 // fmla v8.2d, v11.2d, v10.2d
+	WORD $0x3dc0052a // ldr q10, [x9, #16]
+	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd48 // fmla v8.2d, v10.2d, v11.2d
 	MOVD R5, R9
 	WORD $0x3dc008e9 // ldr q9, [x7, #32]
+	WORD $0x3dc0092a // ldr q10, [x9, #32]
+	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
 	ADD R4, R7, R10
 	ADD $32, R10
-	WORD $0x3dc0014a // ldr q10, [x10, #0]
-	WORD $0x3dc0092b // ldr q11, [x9, #32]
-	WORD $0x4e69cd61 // fmla v1.2d, v11.2d, v9.2d
-	WORD $0x4e6acd62 // fmla v2.2d, v11.2d, v10.2d
+	WORD $0x3dc0014b // ldr q11, [x10, #0]
+	WORD $0x4e6bcd42 // fmla v2.2d, v10.2d, v11.2d
 	ADD R6, R9
-	WORD $0x3dc0092b // ldr q11, [x9, #32]
-	WORD $0x4e69cd63 // fmla v3.2d, v11.2d, v9.2d
-	WORD $0x4e6acd64 // fmla v4.2d, v11.2d, v10.2d
+	WORD $0x3dc0092a // ldr q10, [x9, #32]
+	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd44 // fmla v4.2d, v10.2d, v11.2d
 	ADD R6, R9
-	WORD $0x3dc0092b // ldr q11, [x9, #32]
-	WORD $0x4e69cd65 // fmla v5.2d, v11.2d, v9.2d
-	WORD $0x4e6acd66 // fmla v6.2d, v11.2d, v10.2d
+	WORD $0x3dc0092a // ldr q10, [x9, #32]
+	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd46 // fmla v6.2d, v10.2d, v11.2d
 	ADD R6, R9
-	WORD $0x3dc0092b // ldr q11, [x9, #32]
-	WORD $0x4e69cd67 // fmla v7.2d, v11.2d, v9.2d
-	WORD $0x4e6acd68 // fmla v8.2d, v11.2d, v10.2d
+	WORD $0x3dc0092a // ldr q10, [x9, #32]
+	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd48 // fmla v8.2d, v10.2d, v11.2d
 	MOVD R5, R9
 	WORD $0x3dc00ce9 // ldr q9, [x7, #48]
+	WORD $0x3dc00d2a // ldr q10, [x9, #48]
+	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
 	ADD R4, R7, R10
 	ADD $48, R10
-	WORD $0x3dc0014a // ldr q10, [x10, #0]
-	WORD $0x3dc00d2b // ldr q11, [x9, #48]
-	WORD $0x4e69cd61 // fmla v1.2d, v11.2d, v9.2d
-	WORD $0x4e6acd62 // fmla v2.2d, v11.2d, v10.2d
+	WORD $0x3dc0014b // ldr q11, [x10, #0]
+	WORD $0x4e6bcd42 // fmla v2.2d, v10.2d, v11.2d
 	ADD R6, R9
-	WORD $0x3dc00d2b // ldr q11, [x9, #48]
-	WORD $0x4e69cd63 // fmla v3.2d, v11.2d, v9.2d
-	WORD $0x4e6acd64 // fmla v4.2d, v11.2d, v10.2d
+	WORD $0x3dc00d2a // ldr q10, [x9, #48]
+	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd44 // fmla v4.2d, v10.2d, v11.2d
 	ADD R6, R9
-	WORD $0x3dc00d2b // ldr q11, [x9, #48]
-	WORD $0x4e69cd65 // fmla v5.2d, v11.2d, v9.2d
-	WORD $0x4e6acd66 // fmla v6.2d, v11.2d, v10.2d
+	WORD $0x3dc00d2a // ldr q10, [x9, #48]
+	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd46 // fmla v6.2d, v10.2d, v11.2d
 	ADD R6, R9
-	WORD $0x3dc00d2b // ldr q11, [x9, #48]
-	WORD $0x4e69cd67 // fmla v7.2d, v11.2d, v9.2d
-	WORD $0x4e6acd68 // fmla v8.2d, v11.2d, v10.2d
+	WORD $0x3dc00d2a // ldr q10, [x9, #48]
+	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd48 // fmla v8.2d, v10.2d, v11.2d
 	ADD $64, R7
 	ADD $64, R5
 	SUB $8, R8
@@ -19811,22 +19811,22 @@ loop7:
 	PRFM (R9), PLDL1KEEP
 	MOVD R5, R9
 	WORD $0x3dc000e9 // ldr q9, [x7, #0]
-	WORD $0x3ce468ea // ldr q10, [x7, x4]
-	WORD $0x3dc0012b // ldr q11, [x9, #0]
-	WORD $0x4e69cd61 // fmla v1.2d, v11.2d, v9.2d
-	WORD $0x4e6acd62 // fmla v2.2d, v11.2d, v10.2d
+	WORD $0x3dc0012a // ldr q10, [x9, #0]
+	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
+	WORD $0x3ce468eb // ldr q11, [x7, x4]
+	WORD $0x4e6bcd42 // fmla v2.2d, v10.2d, v11.2d
 	ADD R6, R9
-	WORD $0x3dc0012b // ldr q11, [x9, #0]
-	WORD $0x4e69cd63 // fmla v3.2d, v11.2d, v9.2d
-	WORD $0x4e6acd64 // fmla v4.2d, v11.2d, v10.2d
+	WORD $0x3dc0012a // ldr q10, [x9, #0]
+	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd44 // fmla v4.2d, v10.2d, v11.2d
 	ADD R6, R9
-	WORD $0x3dc0012b // ldr q11, [x9, #0]
-	WORD $0x4e69cd65 // fmla v5.2d, v11.2d, v9.2d
-	WORD $0x4e6acd66 // fmla v6.2d, v11.2d, v10.2d
+	WORD $0x3dc0012a // ldr q10, [x9, #0]
+	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd46 // fmla v6.2d, v10.2d, v11.2d
 	ADD R6, R9
-	WORD $0x3dc0012b // ldr q11, [x9, #0]
-	WORD $0x4e69cd67 // fmla v7.2d, v11.2d, v9.2d
-	WORD $0x4e6acd68 // fmla v8.2d, v11.2d, v10.2d
+	WORD $0x3dc0012a // ldr q10, [x9, #0]
+	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd48 // fmla v8.2d, v10.2d, v11.2d
 	ADD $16, R7
 	ADD $16, R5
 	SUB $2, R8
@@ -19848,8 +19848,7 @@ skip6:
 skip9:
 	MOVD R8, R9
 	LSL $3, R9
-	ADD R7, R9
-	ADD R4, R9
+	ADD R5, R9
 	WORD $0x4f00e40a // movi v10.16b, #0
 	TBZ $0, R8, skip10
 	SUB $8, R9
@@ -19857,57 +19856,58 @@ skip9:
 	WORD $0x0d40852a // ld1 {v10.d}[0], [x9]
 
 skip10:
-	MOVD R8, R4
-	LSL $3, R4
-	ADD R5, R4
+	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
+	MOVD R8, R9
+	LSL $3, R9
+	ADD R7, R9
+	ADD R4, R9
 	WORD $0x4f00e40b // movi v11.16b, #0
 	TBZ $0, R8, skip11
-	SUB $8, R4
+	SUB $8, R9
 	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
-	WORD $0x0d40848b // ld1 {v11.d}[0], [x4]
+	WORD $0x0d40852b // ld1 {v11.d}[0], [x9]
 
 skip11:
-	WORD $0x4e69cd61 // fmla v1.2d, v11.2d, v9.2d
-	WORD $0x4e6acd62 // fmla v2.2d, v11.2d, v10.2d
+	WORD $0x4e6bcd42 // fmla v2.2d, v10.2d, v11.2d
 	ADD R6, R5
 	MOVD R8, R4
 	LSL $3, R4
 	ADD R5, R4
-	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
 	TBZ $0, R8, skip12
 	SUB $8, R4
-	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
-	WORD $0x0d40848b // ld1 {v11.d}[0], [x4]
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d40848a // ld1 {v10.d}[0], [x4]
 
 skip12:
-	WORD $0x4e69cd63 // fmla v3.2d, v11.2d, v9.2d
-	WORD $0x4e6acd64 // fmla v4.2d, v11.2d, v10.2d
+	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd44 // fmla v4.2d, v10.2d, v11.2d
 	ADD R6, R5
 	MOVD R8, R4
 	LSL $3, R4
 	ADD R5, R4
-	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
 	TBZ $0, R8, skip13
 	SUB $8, R4
-	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
-	WORD $0x0d40848b // ld1 {v11.d}[0], [x4]
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d40848a // ld1 {v10.d}[0], [x4]
 
 skip13:
-	WORD $0x4e69cd65 // fmla v5.2d, v11.2d, v9.2d
-	WORD $0x4e6acd66 // fmla v6.2d, v11.2d, v10.2d
+	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd46 // fmla v6.2d, v10.2d, v11.2d
 	ADD R6, R5
 	MOVD R8, R4
 	LSL $3, R4
 	ADD R5, R4
-	WORD $0x4f00e40b // movi v11.16b, #0
+	WORD $0x4f00e40a // movi v10.16b, #0
 	TBZ $0, R8, skip14
 	SUB $8, R4
-	WORD $0x6e0b416b // ext v11.16b, v11.16b, v11.16b, #8
-	WORD $0x0d40848b // ld1 {v11.d}[0], [x4]
+	WORD $0x6e0a414a // ext v10.16b, v10.16b, v10.16b, #8
+	WORD $0x0d40848a // ld1 {v10.d}[0], [x4]
 
 skip14:
-	WORD $0x4e69cd67 // fmla v7.2d, v11.2d, v9.2d
-	WORD $0x4e6acd68 // fmla v8.2d, v11.2d, v10.2d
+	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4e6bcd48 // fmla v8.2d, v10.2d, v11.2d
 
 skip8:
 	MOVD R1, R4
@@ -20191,66 +20191,66 @@ loop31:
 	PRFM (R9), PLDL1KEEP
 	MOVD R5, R9
 	WORD $0x3dc000e7 // ldr q7, [x7, #0]
-	WORD $0x3ce468e8 // ldr q8, [x7, x4]
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
+	WORD $0x4e67cd01 // fmla v1.2d, v8.2d, v7.2d
+	WORD $0x3ce468e9 // ldr q9, [x7, x4]
+	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
 	ADD R6, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
-	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
-	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
+	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
+	WORD $0x4e69cd04 // fmla v4.2d, v8.2d, v9.2d
 	ADD R6, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
-	WORD $0x4e67cd25 // fmla v5.2d, v9.2d, v7.2d
-	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
+	WORD $0x4e67cd05 // fmla v5.2d, v8.2d, v7.2d
+	WORD $0x4e69cd06 // fmla v6.2d, v8.2d, v9.2d
 	MOVD R5, R9
 	WORD $0x3dc004e7 // ldr q7, [x7, #16]
+	WORD $0x3dc00528 // ldr q8, [x9, #16]
+	WORD $0x4e67cd01 // fmla v1.2d, v8.2d, v7.2d
 	ADD R4, R7, R10
 	ADD $16, R10
-	WORD $0x3dc00148 // ldr q8, [x10, #0]
-	WORD $0x3dc00529 // ldr q9, [x9, #16]
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
 	ADD R6, R9
-	WORD $0x3dc00529 // ldr q9, [x9, #16]
-	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
-	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x3dc00528 // ldr q8, [x9, #16]
+	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
+	WORD $0x4e69cd04 // fmla v4.2d, v8.2d, v9.2d
 	ADD R6, R9
-	WORD $0x3dc00529 // ldr q9, [x9, #16]
-	WORD $0x4e67cd25 // fmla v5.2d, v9.2d, v7.2d
-	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x3dc00528 // ldr q8, [x9, #16]
+	WORD $0x4e67cd05 // fmla v5.2d, v8.2d, v7.2d
+	WORD $0x4e69cd06 // fmla v6.2d, v8.2d, v9.2d
 	MOVD R5, R9
 	WORD $0x3dc008e7 // ldr q7, [x7, #32]
+	WORD $0x3dc00928 // ldr q8, [x9, #32]
+	WORD $0x4e67cd01 // fmla v1.2d, v8.2d, v7.2d
 	ADD R4, R7, R10
 	ADD $32, R10
-	WORD $0x3dc00148 // ldr q8, [x10, #0]
-	WORD $0x3dc00929 // ldr q9, [x9, #32]
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
 	ADD R6, R9
-	WORD $0x3dc00929 // ldr q9, [x9, #32]
-	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
-	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x3dc00928 // ldr q8, [x9, #32]
+	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
+	WORD $0x4e69cd04 // fmla v4.2d, v8.2d, v9.2d
 	ADD R6, R9
-	WORD $0x3dc00929 // ldr q9, [x9, #32]
-	WORD $0x4e67cd25 // fmla v5.2d, v9.2d, v7.2d
-	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x3dc00928 // ldr q8, [x9, #32]
+	WORD $0x4e67cd05 // fmla v5.2d, v8.2d, v7.2d
+	WORD $0x4e69cd06 // fmla v6.2d, v8.2d, v9.2d
 	MOVD R5, R9
 	WORD $0x3dc00ce7 // ldr q7, [x7, #48]
+	WORD $0x3dc00d28 // ldr q8, [x9, #48]
+	WORD $0x4e67cd01 // fmla v1.2d, v8.2d, v7.2d
 	ADD R4, R7, R10
 	ADD $48, R10
-	WORD $0x3dc00148 // ldr q8, [x10, #0]
-	WORD $0x3dc00d29 // ldr q9, [x9, #48]
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
 	ADD R6, R9
-	WORD $0x3dc00d29 // ldr q9, [x9, #48]
-	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
-	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x3dc00d28 // ldr q8, [x9, #48]
+	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
+	WORD $0x4e69cd04 // fmla v4.2d, v8.2d, v9.2d
 	ADD R6, R9
-	WORD $0x3dc00d29 // ldr q9, [x9, #48]
-	WORD $0x4e67cd25 // fmla v5.2d, v9.2d, v7.2d
-	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x3dc00d28 // ldr q8, [x9, #48]
+	WORD $0x4e67cd05 // fmla v5.2d, v8.2d, v7.2d
+	WORD $0x4e69cd06 // fmla v6.2d, v8.2d, v9.2d
 	ADD $64, R7
 	ADD $64, R5
 	SUB $8, R8
@@ -20269,18 +20269,18 @@ loop33:
 	PRFM (R9), PLDL1KEEP
 	MOVD R5, R9
 	WORD $0x3dc000e7 // ldr q7, [x7, #0]
-	WORD $0x3ce468e8 // ldr q8, [x7, x4]
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
+	WORD $0x4e67cd01 // fmla v1.2d, v8.2d, v7.2d
+	WORD $0x3ce468e9 // ldr q9, [x7, x4]
+	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
 	ADD R6, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
-	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
-	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
+	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
+	WORD $0x4e69cd04 // fmla v4.2d, v8.2d, v9.2d
 	ADD R6, R9
-	WORD $0x3dc00129 // ldr q9, [x9, #0]
-	WORD $0x4e67cd25 // fmla v5.2d, v9.2d, v7.2d
-	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x3dc00128 // ldr q8, [x9, #0]
+	WORD $0x4e67cd05 // fmla v5.2d, v8.2d, v7.2d
+	WORD $0x4e69cd06 // fmla v6.2d, v8.2d, v9.2d
 	ADD $16, R7
 	ADD $16, R5
 	SUB $2, R8
@@ -20302,8 +20302,7 @@ skip32:
 skip35:
 	MOVD R8, R9
 	LSL $3, R9
-	ADD R7, R9
-	ADD R4, R9
+	ADD R5, R9
 	WORD $0x4f00e408 // movi v8.16b, #0
 	TBZ $0, R8, skip36
 	SUB $8, R9
@@ -20311,44 +20310,45 @@ skip35:
 	WORD $0x0d408528 // ld1 {v8.d}[0], [x9]
 
 skip36:
-	MOVD R8, R4
-	LSL $3, R4
-	ADD R5, R4
+	WORD $0x4e67cd01 // fmla v1.2d, v8.2d, v7.2d
+	MOVD R8, R9
+	LSL $3, R9
+	ADD R7, R9
+	ADD R4, R9
 	WORD $0x4f00e409 // movi v9.16b, #0
 	TBZ $0, R8, skip37
-	SUB $8, R4
+	SUB $8, R9
 	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
-	WORD $0x0d408489 // ld1 {v9.d}[0], [x4]
+	WORD $0x0d408529 // ld1 {v9.d}[0], [x9]
 
 skip37:
-	WORD $0x4e67cd21 // fmla v1.2d, v9.2d, v7.2d
-	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
 	ADD R6, R5
 	MOVD R8, R4
 	LSL $3, R4
 	ADD R5, R4
-	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
 	TBZ $0, R8, skip38
 	SUB $8, R4
-	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
-	WORD $0x0d408489 // ld1 {v9.d}[0], [x4]
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408488 // ld1 {v8.d}[0], [x4]
 
 skip38:
-	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
-	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
+	WORD $0x4e69cd04 // fmla v4.2d, v8.2d, v9.2d
 	ADD R6, R5
 	MOVD R8, R4
 	LSL $3, R4
 	ADD R5, R4
-	WORD $0x4f00e409 // movi v9.16b, #0
+	WORD $0x4f00e408 // movi v8.16b, #0
 	TBZ $0, R8, skip39
 	SUB $8, R4
-	WORD $0x6e094129 // ext v9.16b, v9.16b, v9.16b, #8
-	WORD $0x0d408489 // ld1 {v9.d}[0], [x4]
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0d408488 // ld1 {v8.d}[0], [x4]
 
 skip39:
-	WORD $0x4e67cd25 // fmla v5.2d, v9.2d, v7.2d
-	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x4e67cd05 // fmla v5.2d, v8.2d, v7.2d
+	WORD $0x4e69cd06 // fmla v6.2d, v8.2d, v9.2d
 
 skip34:
 	MOVD R1, R4
@@ -20590,50 +20590,50 @@ loop55:
 	PRFM (R9), PLDL1KEEP
 	MOVD R5, R9
 	WORD $0x3dc000e5 // ldr q5, [x7, #0]
-	WORD $0x3ce468e6 // ldr q6, [x7, x4]
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
-	WORD $0x4e65cce1 // fmla v1.2d, v7.2d, v5.2d
-	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	WORD $0x3ce468e7 // ldr q7, [x7, x4]
+	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
 	ADD R6, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
-	WORD $0x4e65cce3 // fmla v3.2d, v7.2d, v5.2d
-	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4e67ccc4 // fmla v4.2d, v6.2d, v7.2d
 	MOVD R5, R9
 	WORD $0x3dc004e5 // ldr q5, [x7, #16]
+	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
 	ADD R4, R7, R10
 	ADD $16, R10
-	WORD $0x3dc00146 // ldr q6, [x10, #0]
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
-	WORD $0x4e65cce1 // fmla v1.2d, v7.2d, v5.2d
-	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x3dc00147 // ldr q7, [x10, #0]
+	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
 	ADD R6, R9
-	WORD $0x3dc00527 // ldr q7, [x9, #16]
-	WORD $0x4e65cce3 // fmla v3.2d, v7.2d, v5.2d
-	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
+	WORD $0x3dc00526 // ldr q6, [x9, #16]
+	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4e67ccc4 // fmla v4.2d, v6.2d, v7.2d
 	MOVD R5, R9
 	WORD $0x3dc008e5 // ldr q5, [x7, #32]
+	WORD $0x3dc00926 // ldr q6, [x9, #32]
+	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
 	ADD R4, R7, R10
 	ADD $32, R10
-	WORD $0x3dc00146 // ldr q6, [x10, #0]
-	WORD $0x3dc00927 // ldr q7, [x9, #32]
-	WORD $0x4e65cce1 // fmla v1.2d, v7.2d, v5.2d
-	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x3dc00147 // ldr q7, [x10, #0]
+	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
 	ADD R6, R9
-	WORD $0x3dc00927 // ldr q7, [x9, #32]
-	WORD $0x4e65cce3 // fmla v3.2d, v7.2d, v5.2d
-	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
+	WORD $0x3dc00926 // ldr q6, [x9, #32]
+	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4e67ccc4 // fmla v4.2d, v6.2d, v7.2d
 	MOVD R5, R9
 	WORD $0x3dc00ce5 // ldr q5, [x7, #48]
+	WORD $0x3dc00d26 // ldr q6, [x9, #48]
+	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
 	ADD R4, R7, R10
 	ADD $48, R10
-	WORD $0x3dc00146 // ldr q6, [x10, #0]
-	WORD $0x3dc00d27 // ldr q7, [x9, #48]
-	WORD $0x4e65cce1 // fmla v1.2d, v7.2d, v5.2d
-	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x3dc00147 // ldr q7, [x10, #0]
+	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
 	ADD R6, R9
-	WORD $0x3dc00d27 // ldr q7, [x9, #48]
-	WORD $0x4e65cce3 // fmla v3.2d, v7.2d, v5.2d
-	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
+	WORD $0x3dc00d26 // ldr q6, [x9, #48]
+	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4e67ccc4 // fmla v4.2d, v6.2d, v7.2d
 	ADD $64, R7
 	ADD $64, R5
 	SUB $8, R8
@@ -20652,14 +20652,14 @@ loop57:
 	PRFM (R9), PLDL1KEEP
 	MOVD R5, R9
 	WORD $0x3dc000e5 // ldr q5, [x7, #0]
-	WORD $0x3ce468e6 // ldr q6, [x7, x4]
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
-	WORD $0x4e65cce1 // fmla v1.2d, v7.2d, v5.2d
-	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	WORD $0x3ce468e7 // ldr q7, [x7, x4]
+	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
 	ADD R6, R9
-	WORD $0x3dc00127 // ldr q7, [x9, #0]
-	WORD $0x4e65cce3 // fmla v3.2d, v7.2d, v5.2d
-	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
+	WORD $0x3dc00126 // ldr q6, [x9, #0]
+	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4e67ccc4 // fmla v4.2d, v6.2d, v7.2d
 	ADD $16, R7
 	ADD $16, R5
 	SUB $2, R8
@@ -20681,8 +20681,7 @@ skip56:
 skip59:
 	MOVD R8, R9
 	LSL $3, R9
-	ADD R7, R9
-	ADD R4, R9
+	ADD R5, R9
 	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip60
 	SUB $8, R9
@@ -20690,31 +20689,32 @@ skip59:
 	WORD $0x0d408526 // ld1 {v6.d}[0], [x9]
 
 skip60:
-	MOVD R8, R4
-	LSL $3, R4
-	ADD R5, R4
+	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	MOVD R8, R9
+	LSL $3, R9
+	ADD R7, R9
+	ADD R4, R9
 	WORD $0x4f00e407 // movi v7.16b, #0
 	TBZ $0, R8, skip61
-	SUB $8, R4
+	SUB $8, R9
 	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
+	WORD $0x0d408527 // ld1 {v7.d}[0], [x9]
 
 skip61:
-	WORD $0x4e65cce1 // fmla v1.2d, v7.2d, v5.2d
-	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
 	ADD R6, R5
 	MOVD R8, R4
 	LSL $3, R4
 	ADD R5, R4
-	WORD $0x4f00e407 // movi v7.16b, #0
+	WORD $0x4f00e406 // movi v6.16b, #0
 	TBZ $0, R8, skip62
 	SUB $8, R4
-	WORD $0x6e0740e7 // ext v7.16b, v7.16b, v7.16b, #8
-	WORD $0x0d408487 // ld1 {v7.d}[0], [x4]
+	WORD $0x6e0640c6 // ext v6.16b, v6.16b, v6.16b, #8
+	WORD $0x0d408486 // ld1 {v6.d}[0], [x4]
 
 skip62:
-	WORD $0x4e65cce3 // fmla v3.2d, v7.2d, v5.2d
-	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
+	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4e67ccc4 // fmla v4.2d, v6.2d, v7.2d
 
 skip58:
 	MOVD R1, R4
@@ -20913,35 +20913,35 @@ loop77:
 	ADD R3, R7
 	PRFM (R7), PLDL1KEEP
 	MOVD R4, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	WORD $0x3ce368a4 // ldr q4, [x5, x3]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x3dc000a3 // ldr q3, [x5, #0]
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	WORD $0x3ce368a3 // ldr q3, [x5, x3]
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
 	MOVD R4, R7
-	WORD $0x3dc004e3 // ldr q3, [x7, #16]
-	WORD $0x3dc004a4 // ldr q4, [x5, #16]
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
+	WORD $0x3dc004a3 // ldr q3, [x5, #16]
+	WORD $0x3dc004e4 // ldr q4, [x7, #16]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
 	ADD R3, R5, R7
 	ADD $16, R7
-	WORD $0x3dc000e4 // ldr q4, [x7, #0]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
 	MOVD R4, R7
-	WORD $0x3dc008e3 // ldr q3, [x7, #32]
-	WORD $0x3dc008a4 // ldr q4, [x5, #32]
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
+	WORD $0x3dc008a3 // ldr q3, [x5, #32]
+	WORD $0x3dc008e4 // ldr q4, [x7, #32]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
 	ADD R3, R5, R7
 	ADD $32, R7
-	WORD $0x3dc000e4 // ldr q4, [x7, #0]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
 	MOVD R4, R7
-	WORD $0x3dc00ce3 // ldr q3, [x7, #48]
-	WORD $0x3dc00ca4 // ldr q4, [x5, #48]
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
+	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
+	WORD $0x3dc00ce4 // ldr q4, [x7, #48]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
 	ADD R3, R5, R7
 	ADD $48, R7
-	WORD $0x3dc000e4 // ldr q4, [x7, #0]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
 	ADD $64, R5
 	ADD $64, R4
 	SUB $8, R6
@@ -20959,11 +20959,11 @@ loop79:
 	ADD R3, R7
 	PRFM (R7), PLDL1KEEP
 	MOVD R4, R7
-	WORD $0x3dc000e3 // ldr q3, [x7, #0]
-	WORD $0x3dc000a4 // ldr q4, [x5, #0]
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
-	WORD $0x3ce368a4 // ldr q4, [x5, x3]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x3dc000a3 // ldr q3, [x5, #0]
+	WORD $0x3dc000e4 // ldr q4, [x7, #0]
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
+	WORD $0x3ce368a3 // ldr q3, [x5, x3]
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
 	ADD $16, R5
 	ADD $16, R4
 	SUB $2, R6
@@ -20975,7 +20975,7 @@ skip78:
 	BLE skip80
 	MOVD R6, R7
 	LSL $3, R7
-	ADD R4, R7
+	ADD R5, R7
 	WORD $0x4f00e403 // movi v3.16b, #0
 	TBZ $0, R6, skip81
 	SUB $8, R7
@@ -20983,29 +20983,29 @@ skip78:
 	WORD $0x0d4084e3 // ld1 {v3.d}[0], [x7]
 
 skip81:
-	MOVD R6, R4
-	LSL $3, R4
-	ADD R5, R4
+	MOVD R6, R7
+	LSL $3, R7
+	ADD R4, R7
 	WORD $0x4f00e404 // movi v4.16b, #0
 	TBZ $0, R6, skip82
-	SUB $8, R4
+	SUB $8, R7
 	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
+	WORD $0x0d4084e4 // ld1 {v4.d}[0], [x7]
 
 skip82:
-	WORD $0x4e64cc61 // fmla v1.2d, v3.2d, v4.2d
+	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
 	MOVD R6, R4
 	LSL $3, R4
 	ADD R5, R4
 	ADD R3, R4
-	WORD $0x4f00e404 // movi v4.16b, #0
+	WORD $0x4f00e403 // movi v3.16b, #0
 	TBZ $0, R6, skip83
 	SUB $8, R4
-	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
-	WORD $0x0d408484 // ld1 {v4.d}[0], [x4]
+	WORD $0x6e034063 // ext v3.16b, v3.16b, v3.16b, #8
+	WORD $0x0d408483 // ld1 {v3.d}[0], [x4]
 
 skip83:
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
 
 skip80:
 	MOVD R0, R3
@@ -21050,21 +21050,21 @@ loop87:
 	ADD R4, R6
 	PRFM (R6), PLDL1KEEP
 	MOVD R3, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x3dc00081 // ldr q1, [x4, #0]
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
 	MOVD R3, R6
-	WORD $0x3dc004c1 // ldr q1, [x6, #16]
-	WORD $0x3dc00482 // ldr q2, [x4, #16]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x3dc00481 // ldr q1, [x4, #16]
+	WORD $0x3dc004c2 // ldr q2, [x6, #16]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
 	MOVD R3, R6
-	WORD $0x3dc008c1 // ldr q1, [x6, #32]
-	WORD $0x3dc00882 // ldr q2, [x4, #32]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x3dc00881 // ldr q1, [x4, #32]
+	WORD $0x3dc008c2 // ldr q2, [x6, #32]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
 	MOVD R3, R6
-	WORD $0x3dc00cc1 // ldr q1, [x6, #48]
-	WORD $0x3dc00c82 // ldr q2, [x4, #48]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x3dc00c81 // ldr q1, [x4, #48]
+	WORD $0x3dc00cc2 // ldr q2, [x6, #48]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
 	ADD $64, R4
 	ADD $64, R3
 	SUB $8, R5
@@ -21080,9 +21080,9 @@ loop89:
 	ADD R4, R6
 	PRFM (R6), PLDL1KEEP
 	MOVD R3, R6
-	WORD $0x3dc000c1 // ldr q1, [x6, #0]
-	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x3dc00081 // ldr q1, [x4, #0]
+	WORD $0x3dc000c2 // ldr q2, [x6, #0]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
 	ADD $16, R4
 	ADD $16, R3
 	SUB $2, R5
@@ -21094,7 +21094,7 @@ skip88:
 	BLE skip90
 	MOVD R5, R6
 	LSL $3, R6
-	ADD R3, R6
+	ADD R4, R6
 	WORD $0x4f00e401 // movi v1.16b, #0
 	TBZ $0, R5, skip91
 	SUB $8, R6
@@ -21102,17 +21102,17 @@ skip88:
 	WORD $0x0d4084c1 // ld1 {v1.d}[0], [x6]
 
 skip91:
-	MOVD R5, R3
-	LSL $3, R3
-	ADD R4, R3
+	MOVD R5, R4
+	LSL $3, R4
+	ADD R3, R4
 	WORD $0x4f00e402 // movi v2.16b, #0
 	TBZ $0, R5, skip92
-	SUB $8, R3
+	SUB $8, R4
 	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d408462 // ld1 {v2.d}[0], [x3]
+	WORD $0x0d408482 // ld1 {v2.d}[0], [x4]
 
 skip92:
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
 
 skip90:
 	MOVD R0, R3
@@ -21138,8 +21138,8 @@ skip84:
 skip73:
 	RET
 
-// func mixNarrowF16NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
-TEXT ·mixNarrowF16NEON(SB), NOSPLIT, $0-80
+// func pvNarrowF16NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+TEXT ·pvNarrowF16NEON(SB), NOSPLIT, $0-80
 	MOVD rows+56(FP), R0
 	CMP $4, R0
 	BNE skip1
@@ -21187,34 +21187,34 @@ loop5:
 	PRFM (R12), PLDL1KEEP
 	WORD $0xfd400110 // ldr d16, [x8, #0]
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0xfd400511 // ldr d17, [x8, #8]
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0xfd400912 // ldr d18, [x8, #16]
+	WORD $0x4d40c891 // ld1r {v17.4s}, [x4]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	WORD $0xfd400512 // ldr d18, [x8, #8]
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0xfd400d13 // ldr d19, [x8, #24]
+	WORD $0x4e32ce21 // fmla v1.4s, v17.4s, v18.4s
+	WORD $0xfd400913 // ldr d19, [x8, #16]
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	WORD $0x4d40c894 // ld1r {v20.4s}, [x4]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	WORD $0x4e33ce22 // fmla v2.4s, v17.4s, v19.4s
+	WORD $0xfd400d14 // ldr d20, [x8, #24]
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	WORD $0x4e34ce23 // fmla v3.4s, v17.4s, v20.4s
 	ADD R5, R4, R12
-	WORD $0x4d40c994 // ld1r {v20.4s}, [x12]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	WORD $0x4d40c991 // ld1r {v17.4s}, [x12]
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e32ce25 // fmla v5.4s, v17.4s, v18.4s
+	WORD $0x4e33ce26 // fmla v6.4s, v17.4s, v19.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	ADD R6, R4, R12
-	WORD $0x4d40c994 // ld1r {v20.4s}, [x12]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	WORD $0x4d40c8f4 // ld1r {v20.4s}, [x7]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	WORD $0x4d40c991 // ld1r {v17.4s}, [x12]
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
+	WORD $0x4e32ce29 // fmla v9.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2a // fmla v10.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2b // fmla v11.4s, v17.4s, v20.4s
+	WORD $0x4d40c8f1 // ld1r {v17.4s}, [x7]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0x4e32ce2d // fmla v13.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2e // fmla v14.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2f // fmla v15.4s, v17.4s, v20.4s
 	ADD R9, R8
 	ADD $4, R4
 	ADD $4, R7
@@ -21327,22 +21327,22 @@ loop9:
 	PRFM (R12), PLDL1KEEP
 	WORD $0xfd400108 // ldr d8, [x8, #0]
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0xfd400509 // ldr d9, [x8, #8]
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0xfd40050a // ldr d10, [x8, #8]
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e2acd21 // fmla v1.4s, v9.4s, v10.4s
 	ADD R5, R4, R12
-	WORD $0x4d40c98a // ld1r {v10.4s}, [x12]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	WORD $0x4d40c989 // ld1r {v9.4s}, [x12]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
 	ADD R6, R4, R12
-	WORD $0x4d40c98a // ld1r {v10.4s}, [x12]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
-	WORD $0x4d40c8ea // ld1r {v10.4s}, [x7]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	WORD $0x4d40c989 // ld1r {v9.4s}, [x12]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
+	WORD $0x4d40c8e9 // ld1r {v9.4s}, [x7]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	ADD R9, R8
 	ADD $4, R4
 	ADD $4, R7
@@ -21710,29 +21710,29 @@ loop39:
 	PRFM (R11), PLDL1KEEP
 	WORD $0xfd4000ec // ldr d12, [x7, #0]
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	WORD $0xfd4004ed // ldr d13, [x7, #8]
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	WORD $0xfd4008ee // ldr d14, [x7, #16]
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	WORD $0xfd400cef // ldr d15, [x7, #24]
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	WORD $0x4d40c890 // ld1r {v16.4s}, [x4]
-	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
-	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
-	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	WORD $0x4d40c88d // ld1r {v13.4s}, [x4]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
 	ADD R5, R4, R11
-	WORD $0x4d40c970 // ld1r {v16.4s}, [x11]
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
-	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
-	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	ADD R6, R4, R11
-	WORD $0x4d40c970 // ld1r {v16.4s}, [x11]
-	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
-	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
-	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
+	WORD $0x4e2ccde8 // fmla v8.4s, v15.4s, v12.4s
+	WORD $0xfd4004ec // ldr d12, [x7, #8]
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4e2ccda1 // fmla v1.4s, v13.4s, v12.4s
+	WORD $0x4e2ccdc5 // fmla v5.4s, v14.4s, v12.4s
+	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
+	WORD $0xfd4008ec // ldr d12, [x7, #16]
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2ccdea // fmla v10.4s, v15.4s, v12.4s
+	WORD $0xfd400cec // ldr d12, [x7, #24]
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
+	WORD $0x4e2ccdc7 // fmla v7.4s, v14.4s, v12.4s
+	WORD $0x4e2ccdeb // fmla v11.4s, v15.4s, v12.4s
 	ADD R8, R7
 	ADD $4, R4
 	SUB $1, R10
@@ -21824,19 +21824,19 @@ loop43:
 	PRFM (R11), PLDL1KEEP
 	WORD $0xfd4000e6 // ldr d6, [x7, #0]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	WORD $0xfd4004e7 // ldr d7, [x7, #8]
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
-	WORD $0x4e26cd00 // fmla v0.4s, v8.4s, v6.4s
-	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
+	WORD $0x4d40c887 // ld1r {v7.4s}, [x4]
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
+	WORD $0xfd4004e8 // ldr d8, [x7, #8]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e28cce1 // fmla v1.4s, v7.4s, v8.4s
 	ADD R5, R4, R11
-	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
+	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
 	ADD R6, R4, R11
-	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
-	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
-	WORD $0x4e27cd05 // fmla v5.4s, v8.4s, v7.4s
+	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
 	ADD R8, R7
 	ADD $4, R4
 	SUB $1, R10
@@ -22145,39 +22145,39 @@ loop69:
 	PRFM (R10), PLDL1KEEP
 	WORD $0xfd4000d0 // ldr d16, [x6, #0]
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD $0xfd4004d1 // ldr d17, [x6, #8]
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	WORD $0xfd4008d2 // ldr d18, [x6, #16]
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	WORD $0xfd400cd3 // ldr d19, [x6, #24]
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	WORD $0xfd4010d4 // ldr d20, [x6, #32]
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	WORD $0xfd4014d5 // ldr d21, [x6, #40]
-	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	WORD $0xfd4018d6 // ldr d22, [x6, #48]
-	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
-	WORD $0xfd401cd7 // ldr d23, [x6, #56]
-	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
-	WORD $0x4d40c898 // ld1r {v24.4s}, [x4]
-	WORD $0x4e30cf00 // fmla v0.4s, v24.4s, v16.4s
-	WORD $0x4e31cf01 // fmla v1.4s, v24.4s, v17.4s
-	WORD $0x4e32cf02 // fmla v2.4s, v24.4s, v18.4s
-	WORD $0x4e33cf03 // fmla v3.4s, v24.4s, v19.4s
-	WORD $0x4e34cf04 // fmla v4.4s, v24.4s, v20.4s
-	WORD $0x4e35cf05 // fmla v5.4s, v24.4s, v21.4s
-	WORD $0x4e36cf06 // fmla v6.4s, v24.4s, v22.4s
-	WORD $0x4e37cf07 // fmla v7.4s, v24.4s, v23.4s
+	WORD $0x4d40c891 // ld1r {v17.4s}, [x4]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
 	ADD R5, R4, R10
-	WORD $0x4d40c958 // ld1r {v24.4s}, [x10]
-	WORD $0x4e30cf08 // fmla v8.4s, v24.4s, v16.4s
-	WORD $0x4e31cf09 // fmla v9.4s, v24.4s, v17.4s
-	WORD $0x4e32cf0a // fmla v10.4s, v24.4s, v18.4s
-	WORD $0x4e33cf0b // fmla v11.4s, v24.4s, v19.4s
-	WORD $0x4e34cf0c // fmla v12.4s, v24.4s, v20.4s
-	WORD $0x4e35cf0d // fmla v13.4s, v24.4s, v21.4s
-	WORD $0x4e36cf0e // fmla v14.4s, v24.4s, v22.4s
-	WORD $0x4e37cf0f // fmla v15.4s, v24.4s, v23.4s
+	WORD $0x4d40c952 // ld1r {v18.4s}, [x10]
+	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
+	WORD $0xfd4004d0 // ldr d16, [x6, #8]
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x4e30ce21 // fmla v1.4s, v17.4s, v16.4s
+	WORD $0x4e30ce49 // fmla v9.4s, v18.4s, v16.4s
+	WORD $0xfd4008d0 // ldr d16, [x6, #16]
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x4e30ce22 // fmla v2.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
+	WORD $0xfd400cd0 // ldr d16, [x6, #24]
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x4e30ce23 // fmla v3.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4b // fmla v11.4s, v18.4s, v16.4s
+	WORD $0xfd4010d0 // ldr d16, [x6, #32]
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
+	WORD $0xfd4014d0 // ldr d16, [x6, #40]
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x4e30ce25 // fmla v5.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4d // fmla v13.4s, v18.4s, v16.4s
+	WORD $0xfd4018d0 // ldr d16, [x6, #48]
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x4e30ce26 // fmla v6.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
+	WORD $0xfd401cd0 // ldr d16, [x6, #56]
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x4e30ce27 // fmla v7.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4f // fmla v15.4s, v18.4s, v16.4s
 	ADD R7, R6
 	ADD $4, R4
 	SUB $1, R9
@@ -22278,23 +22278,23 @@ loop73:
 	PRFM (R10), PLDL1KEEP
 	WORD $0xfd4000c8 // ldr d8, [x6, #0]
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	WORD $0xfd4004c9 // ldr d9, [x6, #8]
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	WORD $0xfd4008ca // ldr d10, [x6, #16]
-	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	WORD $0xfd400ccb // ldr d11, [x6, #24]
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
 	ADD R5, R4, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0xfd4004c8 // ldr d8, [x6, #8]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	WORD $0xfd4008c8 // ldr d8, [x6, #16]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	WORD $0xfd400cc8 // ldr d8, [x6, #24]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
 	ADD R7, R6
 	ADD $4, R4
 	SUB $1, R9
@@ -22367,15 +22367,15 @@ loop77:
 	PRFM (R10), PLDL1KEEP
 	WORD $0xfd4000c4 // ldr d4, [x6, #0]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0xfd4004c5 // ldr d5, [x6, #8]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0xfd4004c6 // ldr d6, [x6, #8]
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	ADD R5, R4, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	ADD R7, R6
 	ADD $4, R4
 	SUB $1, R9
@@ -22616,31 +22616,31 @@ loop97:
 loop99:
 	ADD R6, R4, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
-	WORD $0xfd400089 // ldr d9, [x4, #0]
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	WORD $0xfd400489 // ldr d9, [x4, #8]
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
-	WORD $0xfd400889 // ldr d9, [x4, #16]
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	WORD $0xfd400c89 // ldr d9, [x4, #24]
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
-	WORD $0xfd401089 // ldr d9, [x4, #32]
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	WORD $0xfd401489 // ldr d9, [x4, #40]
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	WORD $0xfd401889 // ldr d9, [x4, #48]
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	WORD $0xfd401c89 // ldr d9, [x4, #56]
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
+	WORD $0xfd400088 // ldr d8, [x4, #0]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4d40c869 // ld1r {v9.4s}, [x3]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0xfd400488 // ldr d8, [x4, #8]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0xfd400888 // ldr d8, [x4, #16]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0xfd400c88 // ldr d8, [x4, #24]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0xfd401088 // ldr d8, [x4, #32]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	WORD $0xfd401488 // ldr d8, [x4, #40]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	WORD $0xfd401888 // ldr d8, [x4, #48]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	WORD $0xfd401c88 // ldr d8, [x4, #56]
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
 	ADD R5, R4
 	ADD $4, R3
 	SUB $1, R7
@@ -22708,19 +22708,19 @@ loop101:
 loop103:
 	ADD R6, R4, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
-	WORD $0xfd400085 // ldr d5, [x4, #0]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0xfd400485 // ldr d5, [x4, #8]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0xfd400885 // ldr d5, [x4, #16]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd400c85 // ldr d5, [x4, #24]
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0xfd400084 // ldr d4, [x4, #0]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0xfd400484 // ldr d4, [x4, #8]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0xfd400884 // ldr d4, [x4, #16]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0xfd400c84 // ldr d4, [x4, #24]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	ADD R5, R4
 	ADD $4, R3
 	SUB $1, R7
@@ -22774,13 +22774,13 @@ loop105:
 loop107:
 	ADD R6, R4, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
-	WORD $0xfd400083 // ldr d3, [x4, #0]
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0xfd400483 // ldr d3, [x4, #8]
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0xfd400082 // ldr d2, [x4, #0]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0xfd400482 // ldr d2, [x4, #8]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	ADD R5, R4
 	ADD $4, R3
 	SUB $1, R7
@@ -22827,10 +22827,10 @@ loop109:
 loop111:
 	ADD R6, R4, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
-	WORD $0xfd400082 // ldr d2, [x4, #0]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd400081 // ldr d1, [x4, #0]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD R5, R4
 	ADD $4, R3
 	SUB $1, R7
@@ -22871,25 +22871,25 @@ skip108:
 loop114:
 	ADD R5, R1, R7
 	PRFM (R7), PLDL1KEEP
-	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
 	MOVD R2, R7
 	LSL $1, R7
 	ADD R1, R7
-	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
 	TBZ $0, R2, skip115
 	SUB $2, R7
-	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
-	WORD $0x0d4040e2 // ld1 {v2.h}[0], [x7]
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040e1 // ld1 {v1.h}[0], [x7]
 
 skip115:
 	TBZ $1, R2, skip116
 	SUB $4, R7
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d4080e2 // ld1 {v2.s}[0], [x7]
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080e1 // ld1 {v1.s}[0], [x7]
 
 skip116:
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD R4, R1
 	ADD $4, R3
 	SUB $1, R6
@@ -22938,8 +22938,8 @@ skip112:
 skip95:
 	RET
 
-// func mixNarrowBF16NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
-TEXT ·mixNarrowBF16NEON(SB), NOSPLIT, $0-80
+// func pvNarrowBF16NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+TEXT ·pvNarrowBF16NEON(SB), NOSPLIT, $0-80
 	MOVD rows+56(FP), R0
 	CMP $4, R0
 	BNE skip1
@@ -22988,37 +22988,37 @@ loop5:
 	WORD $0xfd400110 // ldr d16, [x8, #0]
 	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
 	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	WORD $0xfd400511 // ldr d17, [x8, #8]
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	WORD $0xfd400912 // ldr d18, [x8, #16]
+	WORD $0x4d40c891 // ld1r {v17.4s}, [x4]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	WORD $0xfd400512 // ldr d18, [x8, #8]
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	WORD $0xfd400d13 // ldr d19, [x8, #24]
+	WORD $0x4e32ce21 // fmla v1.4s, v17.4s, v18.4s
+	WORD $0xfd400913 // ldr d19, [x8, #16]
 	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
 	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	WORD $0x4d40c894 // ld1r {v20.4s}, [x4]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	WORD $0x4e33ce22 // fmla v2.4s, v17.4s, v19.4s
+	WORD $0xfd400d14 // ldr d20, [x8, #24]
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
+	WORD $0x4e34ce23 // fmla v3.4s, v17.4s, v20.4s
 	ADD R5, R4, R12
-	WORD $0x4d40c994 // ld1r {v20.4s}, [x12]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	WORD $0x4d40c991 // ld1r {v17.4s}, [x12]
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e32ce25 // fmla v5.4s, v17.4s, v18.4s
+	WORD $0x4e33ce26 // fmla v6.4s, v17.4s, v19.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	ADD R6, R4, R12
-	WORD $0x4d40c994 // ld1r {v20.4s}, [x12]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	WORD $0x4d40c8f4 // ld1r {v20.4s}, [x7]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	WORD $0x4d40c991 // ld1r {v17.4s}, [x12]
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
+	WORD $0x4e32ce29 // fmla v9.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2a // fmla v10.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2b // fmla v11.4s, v17.4s, v20.4s
+	WORD $0x4d40c8f1 // ld1r {v17.4s}, [x7]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0x4e32ce2d // fmla v13.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2e // fmla v14.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2f // fmla v15.4s, v17.4s, v20.4s
 	ADD R9, R8
 	ADD $4, R4
 	ADD $4, R7
@@ -23132,23 +23132,23 @@ loop9:
 	WORD $0xfd400108 // ldr d8, [x8, #0]
 	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
 	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	WORD $0xfd400509 // ldr d9, [x8, #8]
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
-	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0xfd40050a // ldr d10, [x8, #8]
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	WORD $0x4e2acd21 // fmla v1.4s, v9.4s, v10.4s
 	ADD R5, R4, R12
-	WORD $0x4d40c98a // ld1r {v10.4s}, [x12]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	WORD $0x4d40c989 // ld1r {v9.4s}, [x12]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
 	ADD R6, R4, R12
-	WORD $0x4d40c98a // ld1r {v10.4s}, [x12]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
-	WORD $0x4d40c8ea // ld1r {v10.4s}, [x7]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	WORD $0x4d40c989 // ld1r {v9.4s}, [x12]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
+	WORD $0x4d40c8e9 // ld1r {v9.4s}, [x7]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	ADD R9, R8
 	ADD $4, R4
 	ADD $4, R7
@@ -23519,32 +23519,32 @@ loop39:
 	WORD $0xfd4000ec // ldr d12, [x7, #0]
 	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
 	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
-	WORD $0xfd4004ed // ldr d13, [x7, #8]
-	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
-	WORD $0x4f3055ad // shl v13.4s, v13.4s, #16
-	WORD $0xfd4008ee // ldr d14, [x7, #16]
-	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
-	WORD $0x4f3055ce // shl v14.4s, v14.4s, #16
-	WORD $0xfd400cef // ldr d15, [x7, #24]
-	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
-	WORD $0x4f3055ef // shl v15.4s, v15.4s, #16
-	WORD $0x4d40c890 // ld1r {v16.4s}, [x4]
-	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
-	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
-	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	WORD $0x4d40c88d // ld1r {v13.4s}, [x4]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
 	ADD R5, R4, R11
-	WORD $0x4d40c970 // ld1r {v16.4s}, [x11]
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
-	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
-	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	ADD R6, R4, R11
-	WORD $0x4d40c970 // ld1r {v16.4s}, [x11]
-	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
-	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
-	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
+	WORD $0x4e2ccde8 // fmla v8.4s, v15.4s, v12.4s
+	WORD $0xfd4004ec // ldr d12, [x7, #8]
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e2ccda1 // fmla v1.4s, v13.4s, v12.4s
+	WORD $0x4e2ccdc5 // fmla v5.4s, v14.4s, v12.4s
+	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
+	WORD $0xfd4008ec // ldr d12, [x7, #16]
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2ccdea // fmla v10.4s, v15.4s, v12.4s
+	WORD $0xfd400cec // ldr d12, [x7, #24]
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x4f30558c // shl v12.4s, v12.4s, #16
+	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
+	WORD $0x4e2ccdc7 // fmla v7.4s, v14.4s, v12.4s
+	WORD $0x4e2ccdeb // fmla v11.4s, v15.4s, v12.4s
 	ADD R8, R7
 	ADD $4, R4
 	SUB $1, R10
@@ -23637,20 +23637,20 @@ loop43:
 	WORD $0xfd4000e6 // ldr d6, [x7, #0]
 	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
 	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	WORD $0xfd4004e7 // ldr d7, [x7, #8]
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
-	WORD $0x4e26cd00 // fmla v0.4s, v8.4s, v6.4s
-	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
+	WORD $0x4d40c887 // ld1r {v7.4s}, [x4]
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
+	WORD $0xfd4004e8 // ldr d8, [x7, #8]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e28cce1 // fmla v1.4s, v7.4s, v8.4s
 	ADD R5, R4, R11
-	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
+	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
 	ADD R6, R4, R11
-	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
-	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
-	WORD $0x4e27cd05 // fmla v5.4s, v8.4s, v7.4s
+	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
 	ADD R8, R7
 	ADD $4, R4
 	SUB $1, R10
@@ -23962,46 +23962,46 @@ loop69:
 	WORD $0xfd4000d0 // ldr d16, [x6, #0]
 	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
 	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	WORD $0xfd4004d1 // ldr d17, [x6, #8]
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	WORD $0xfd4008d2 // ldr d18, [x6, #16]
-	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
-	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	WORD $0xfd400cd3 // ldr d19, [x6, #24]
-	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
-	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	WORD $0xfd4010d4 // ldr d20, [x6, #32]
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x4f305694 // shl v20.4s, v20.4s, #16
-	WORD $0xfd4014d5 // ldr d21, [x6, #40]
-	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
-	WORD $0x4f3056b5 // shl v21.4s, v21.4s, #16
-	WORD $0xfd4018d6 // ldr d22, [x6, #48]
-	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
-	WORD $0x4f3056d6 // shl v22.4s, v22.4s, #16
-	WORD $0xfd401cd7 // ldr d23, [x6, #56]
-	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
-	WORD $0x4f3056f7 // shl v23.4s, v23.4s, #16
-	WORD $0x4d40c898 // ld1r {v24.4s}, [x4]
-	WORD $0x4e30cf00 // fmla v0.4s, v24.4s, v16.4s
-	WORD $0x4e31cf01 // fmla v1.4s, v24.4s, v17.4s
-	WORD $0x4e32cf02 // fmla v2.4s, v24.4s, v18.4s
-	WORD $0x4e33cf03 // fmla v3.4s, v24.4s, v19.4s
-	WORD $0x4e34cf04 // fmla v4.4s, v24.4s, v20.4s
-	WORD $0x4e35cf05 // fmla v5.4s, v24.4s, v21.4s
-	WORD $0x4e36cf06 // fmla v6.4s, v24.4s, v22.4s
-	WORD $0x4e37cf07 // fmla v7.4s, v24.4s, v23.4s
+	WORD $0x4d40c891 // ld1r {v17.4s}, [x4]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
 	ADD R5, R4, R10
-	WORD $0x4d40c958 // ld1r {v24.4s}, [x10]
-	WORD $0x4e30cf08 // fmla v8.4s, v24.4s, v16.4s
-	WORD $0x4e31cf09 // fmla v9.4s, v24.4s, v17.4s
-	WORD $0x4e32cf0a // fmla v10.4s, v24.4s, v18.4s
-	WORD $0x4e33cf0b // fmla v11.4s, v24.4s, v19.4s
-	WORD $0x4e34cf0c // fmla v12.4s, v24.4s, v20.4s
-	WORD $0x4e35cf0d // fmla v13.4s, v24.4s, v21.4s
-	WORD $0x4e36cf0e // fmla v14.4s, v24.4s, v22.4s
-	WORD $0x4e37cf0f // fmla v15.4s, v24.4s, v23.4s
+	WORD $0x4d40c952 // ld1r {v18.4s}, [x10]
+	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
+	WORD $0xfd4004d0 // ldr d16, [x6, #8]
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e30ce21 // fmla v1.4s, v17.4s, v16.4s
+	WORD $0x4e30ce49 // fmla v9.4s, v18.4s, v16.4s
+	WORD $0xfd4008d0 // ldr d16, [x6, #16]
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e30ce22 // fmla v2.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
+	WORD $0xfd400cd0 // ldr d16, [x6, #24]
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e30ce23 // fmla v3.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4b // fmla v11.4s, v18.4s, v16.4s
+	WORD $0xfd4010d0 // ldr d16, [x6, #32]
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
+	WORD $0xfd4014d0 // ldr d16, [x6, #40]
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e30ce25 // fmla v5.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4d // fmla v13.4s, v18.4s, v16.4s
+	WORD $0xfd4018d0 // ldr d16, [x6, #48]
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e30ce26 // fmla v6.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
+	WORD $0xfd401cd0 // ldr d16, [x6, #56]
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	WORD $0x4e30ce27 // fmla v7.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4f // fmla v15.4s, v18.4s, v16.4s
 	ADD R7, R6
 	ADD $4, R4
 	SUB $1, R9
@@ -24103,26 +24103,26 @@ loop73:
 	WORD $0xfd4000c8 // ldr d8, [x6, #0]
 	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
 	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	WORD $0xfd4004c9 // ldr d9, [x6, #8]
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
-	WORD $0xfd4008ca // ldr d10, [x6, #16]
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	WORD $0xfd400ccb // ldr d11, [x6, #24]
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
 	ADD R5, R4, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0xfd4004c8 // ldr d8, [x6, #8]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	WORD $0xfd4008c8 // ldr d8, [x6, #16]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	WORD $0xfd400cc8 // ldr d8, [x6, #24]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
 	ADD R7, R6
 	ADD $4, R4
 	SUB $1, R9
@@ -24196,16 +24196,16 @@ loop77:
 	WORD $0xfd4000c4 // ldr d4, [x6, #0]
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
 	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	WORD $0xfd4004c5 // ldr d5, [x6, #8]
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0xfd4004c6 // ldr d6, [x6, #8]
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	ADD R5, R4, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	ADD R7, R6
 	ADD $4, R4
 	SUB $1, R9
@@ -24448,39 +24448,39 @@ loop97:
 loop99:
 	ADD R6, R4, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
-	WORD $0xfd400089 // ldr d9, [x4, #0]
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
-	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	WORD $0xfd400489 // ldr d9, [x4, #8]
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
-	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
-	WORD $0xfd400889 // ldr d9, [x4, #16]
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	WORD $0xfd400c89 // ldr d9, [x4, #24]
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
-	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
-	WORD $0xfd401089 // ldr d9, [x4, #32]
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
-	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	WORD $0xfd401489 // ldr d9, [x4, #40]
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
-	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	WORD $0xfd401889 // ldr d9, [x4, #48]
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	WORD $0xfd401c89 // ldr d9, [x4, #56]
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
-	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
+	WORD $0xfd400088 // ldr d8, [x4, #0]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4d40c869 // ld1r {v9.4s}, [x3]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0xfd400488 // ldr d8, [x4, #8]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0xfd400888 // ldr d8, [x4, #16]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0xfd400c88 // ldr d8, [x4, #24]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0xfd401088 // ldr d8, [x4, #32]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	WORD $0xfd401488 // ldr d8, [x4, #40]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	WORD $0xfd401888 // ldr d8, [x4, #48]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	WORD $0xfd401c88 // ldr d8, [x4, #56]
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
 	ADD R5, R4
 	ADD $4, R3
 	SUB $1, R7
@@ -24548,23 +24548,23 @@ loop101:
 loop103:
 	ADD R6, R4, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
-	WORD $0xfd400085 // ldr d5, [x4, #0]
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0xfd400485 // ldr d5, [x4, #8]
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0xfd400885 // ldr d5, [x4, #16]
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0xfd400c85 // ldr d5, [x4, #24]
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0xfd400084 // ldr d4, [x4, #0]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0xfd400484 // ldr d4, [x4, #8]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0xfd400884 // ldr d4, [x4, #16]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0xfd400c84 // ldr d4, [x4, #24]
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	ADD R5, R4
 	ADD $4, R3
 	SUB $1, R7
@@ -24618,15 +24618,15 @@ loop105:
 loop107:
 	ADD R6, R4, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
-	WORD $0xfd400083 // ldr d3, [x4, #0]
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0xfd400483 // ldr d3, [x4, #8]
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0xfd400082 // ldr d2, [x4, #0]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0xfd400482 // ldr d2, [x4, #8]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	ADD R5, R4
 	ADD $4, R3
 	SUB $1, R7
@@ -24673,11 +24673,11 @@ loop109:
 loop111:
 	ADD R6, R4, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
-	WORD $0xfd400082 // ldr d2, [x4, #0]
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0xfd400081 // ldr d1, [x4, #0]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD R5, R4
 	ADD $4, R3
 	SUB $1, R7
@@ -24718,26 +24718,26 @@ skip108:
 loop114:
 	ADD R5, R1, R7
 	PRFM (R7), PLDL1KEEP
-	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
 	MOVD R2, R7
 	LSL $1, R7
 	ADD R1, R7
-	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
 	TBZ $0, R2, skip115
 	SUB $2, R7
-	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
-	WORD $0x0d4040e2 // ld1 {v2.h}[0], [x7]
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x0d4040e1 // ld1 {v1.h}[0], [x7]
 
 skip115:
 	TBZ $1, R2, skip116
 	SUB $4, R7
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d4080e2 // ld1 {v2.s}[0], [x7]
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080e1 // ld1 {v1.s}[0], [x7]
 
 skip116:
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD R4, R1
 	ADD $4, R3
 	SUB $1, R6
@@ -24786,8 +24786,8 @@ skip112:
 skip95:
 	RET
 
-// func mixNarrowF32NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
-TEXT ·mixNarrowF32NEON(SB), NOSPLIT, $0-80
+// func pvNarrowF32NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+TEXT ·pvNarrowF32NEON(SB), NOSPLIT, $0-80
 	MOVD rows+56(FP), R0
 	CMP $4, R0
 	BNE skip1
@@ -24834,31 +24834,31 @@ loop5:
 	ADD R10, R8, R12
 	PRFM (R12), PLDL1KEEP
 	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	WORD $0x4d40c894 // ld1r {v20.4s}, [x4]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	WORD $0x4d40c891 // ld1r {v17.4s}, [x4]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	WORD $0x3dc00512 // ldr q18, [x8, #16]
+	WORD $0x4e32ce21 // fmla v1.4s, v17.4s, v18.4s
+	WORD $0x3dc00913 // ldr q19, [x8, #32]
+	WORD $0x4e33ce22 // fmla v2.4s, v17.4s, v19.4s
+	WORD $0x3dc00d14 // ldr q20, [x8, #48]
+	WORD $0x4e34ce23 // fmla v3.4s, v17.4s, v20.4s
 	ADD R5, R4, R12
-	WORD $0x4d40c994 // ld1r {v20.4s}, [x12]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	WORD $0x4d40c991 // ld1r {v17.4s}, [x12]
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e32ce25 // fmla v5.4s, v17.4s, v18.4s
+	WORD $0x4e33ce26 // fmla v6.4s, v17.4s, v19.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
 	ADD R6, R4, R12
-	WORD $0x4d40c994 // ld1r {v20.4s}, [x12]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	WORD $0x4d40c8f4 // ld1r {v20.4s}, [x7]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	WORD $0x4d40c991 // ld1r {v17.4s}, [x12]
+	WORD $0x4e30ce28 // fmla v8.4s, v17.4s, v16.4s
+	WORD $0x4e32ce29 // fmla v9.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2a // fmla v10.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2b // fmla v11.4s, v17.4s, v20.4s
+	WORD $0x4d40c8f1 // ld1r {v17.4s}, [x7]
+	WORD $0x4e30ce2c // fmla v12.4s, v17.4s, v16.4s
+	WORD $0x4e32ce2d // fmla v13.4s, v17.4s, v18.4s
+	WORD $0x4e33ce2e // fmla v14.4s, v17.4s, v19.4s
+	WORD $0x4e34ce2f // fmla v15.4s, v17.4s, v20.4s
 	ADD R9, R8
 	ADD $4, R4
 	ADD $4, R7
@@ -24970,21 +24970,21 @@ loop9:
 	ADD R10, R8, R12
 	PRFM (R12), PLDL1KEEP
 	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x4d40c88a // ld1r {v10.4s}, [x4]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0x3dc0050a // ldr q10, [x8, #16]
+	WORD $0x4e2acd21 // fmla v1.4s, v9.4s, v10.4s
 	ADD R5, R4, R12
-	WORD $0x4d40c98a // ld1r {v10.4s}, [x12]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	WORD $0x4d40c989 // ld1r {v9.4s}, [x12]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
 	ADD R6, R4, R12
-	WORD $0x4d40c98a // ld1r {v10.4s}, [x12]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
-	WORD $0x4d40c8ea // ld1r {v10.4s}, [x7]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	WORD $0x4d40c989 // ld1r {v9.4s}, [x12]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
+	WORD $0x4d40c8e9 // ld1r {v9.4s}, [x7]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	ADD R9, R8
 	ADD $4, R4
 	ADD $4, R7
@@ -25349,26 +25349,26 @@ loop39:
 	ADD R9, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	WORD $0x3dc00cef // ldr q15, [x7, #48]
-	WORD $0x4d40c890 // ld1r {v16.4s}, [x4]
-	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
-	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
-	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	WORD $0x4d40c88d // ld1r {v13.4s}, [x4]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
 	ADD R5, R4, R11
-	WORD $0x4d40c970 // ld1r {v16.4s}, [x11]
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
-	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
-	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	WORD $0x4d40c96e // ld1r {v14.4s}, [x11]
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	ADD R6, R4, R11
-	WORD $0x4d40c970 // ld1r {v16.4s}, [x11]
-	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
-	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
-	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	WORD $0x4d40c96f // ld1r {v15.4s}, [x11]
+	WORD $0x4e2ccde8 // fmla v8.4s, v15.4s, v12.4s
+	WORD $0x3dc004ec // ldr q12, [x7, #16]
+	WORD $0x4e2ccda1 // fmla v1.4s, v13.4s, v12.4s
+	WORD $0x4e2ccdc5 // fmla v5.4s, v14.4s, v12.4s
+	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
+	WORD $0x3dc008ec // ldr q12, [x7, #32]
+	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2ccdea // fmla v10.4s, v15.4s, v12.4s
+	WORD $0x3dc00cec // ldr q12, [x7, #48]
+	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
+	WORD $0x4e2ccdc7 // fmla v7.4s, v14.4s, v12.4s
+	WORD $0x4e2ccdeb // fmla v11.4s, v15.4s, v12.4s
 	ADD R8, R7
 	ADD $4, R4
 	SUB $1, R10
@@ -25459,18 +25459,18 @@ loop43:
 	ADD R9, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	WORD $0x4d40c888 // ld1r {v8.4s}, [x4]
-	WORD $0x4e26cd00 // fmla v0.4s, v8.4s, v6.4s
-	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
+	WORD $0x4d40c887 // ld1r {v7.4s}, [x4]
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
+	WORD $0x3dc004e8 // ldr q8, [x7, #16]
+	WORD $0x4e28cce1 // fmla v1.4s, v7.4s, v8.4s
 	ADD R5, R4, R11
-	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
+	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
 	ADD R6, R4, R11
-	WORD $0x4d40c968 // ld1r {v8.4s}, [x11]
-	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
-	WORD $0x4e27cd05 // fmla v5.4s, v8.4s, v7.4s
+	WORD $0x4d40c967 // ld1r {v7.4s}, [x11]
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
 	ADD R8, R7
 	ADD $4, R4
 	SUB $1, R10
@@ -25779,32 +25779,32 @@ loop69:
 	ADD $64, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
-	WORD $0x3dc004d1 // ldr q17, [x6, #16]
-	WORD $0x3dc008d2 // ldr q18, [x6, #32]
-	WORD $0x3dc00cd3 // ldr q19, [x6, #48]
-	WORD $0x3dc010d4 // ldr q20, [x6, #64]
-	WORD $0x3dc014d5 // ldr q21, [x6, #80]
-	WORD $0x3dc018d6 // ldr q22, [x6, #96]
-	WORD $0x3dc01cd7 // ldr q23, [x6, #112]
-	WORD $0x4d40c898 // ld1r {v24.4s}, [x4]
-	WORD $0x4e30cf00 // fmla v0.4s, v24.4s, v16.4s
-	WORD $0x4e31cf01 // fmla v1.4s, v24.4s, v17.4s
-	WORD $0x4e32cf02 // fmla v2.4s, v24.4s, v18.4s
-	WORD $0x4e33cf03 // fmla v3.4s, v24.4s, v19.4s
-	WORD $0x4e34cf04 // fmla v4.4s, v24.4s, v20.4s
-	WORD $0x4e35cf05 // fmla v5.4s, v24.4s, v21.4s
-	WORD $0x4e36cf06 // fmla v6.4s, v24.4s, v22.4s
-	WORD $0x4e37cf07 // fmla v7.4s, v24.4s, v23.4s
+	WORD $0x4d40c891 // ld1r {v17.4s}, [x4]
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
 	ADD R5, R4, R10
-	WORD $0x4d40c958 // ld1r {v24.4s}, [x10]
-	WORD $0x4e30cf08 // fmla v8.4s, v24.4s, v16.4s
-	WORD $0x4e31cf09 // fmla v9.4s, v24.4s, v17.4s
-	WORD $0x4e32cf0a // fmla v10.4s, v24.4s, v18.4s
-	WORD $0x4e33cf0b // fmla v11.4s, v24.4s, v19.4s
-	WORD $0x4e34cf0c // fmla v12.4s, v24.4s, v20.4s
-	WORD $0x4e35cf0d // fmla v13.4s, v24.4s, v21.4s
-	WORD $0x4e36cf0e // fmla v14.4s, v24.4s, v22.4s
-	WORD $0x4e37cf0f // fmla v15.4s, v24.4s, v23.4s
+	WORD $0x4d40c952 // ld1r {v18.4s}, [x10]
+	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
+	WORD $0x3dc004d0 // ldr q16, [x6, #16]
+	WORD $0x4e30ce21 // fmla v1.4s, v17.4s, v16.4s
+	WORD $0x4e30ce49 // fmla v9.4s, v18.4s, v16.4s
+	WORD $0x3dc008d0 // ldr q16, [x6, #32]
+	WORD $0x4e30ce22 // fmla v2.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
+	WORD $0x3dc00cd0 // ldr q16, [x6, #48]
+	WORD $0x4e30ce23 // fmla v3.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4b // fmla v11.4s, v18.4s, v16.4s
+	WORD $0x3dc010d0 // ldr q16, [x6, #64]
+	WORD $0x4e30ce24 // fmla v4.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
+	WORD $0x3dc014d0 // ldr q16, [x6, #80]
+	WORD $0x4e30ce25 // fmla v5.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4d // fmla v13.4s, v18.4s, v16.4s
+	WORD $0x3dc018d0 // ldr q16, [x6, #96]
+	WORD $0x4e30ce26 // fmla v6.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
+	WORD $0x3dc01cd0 // ldr q16, [x6, #112]
+	WORD $0x4e30ce27 // fmla v7.4s, v17.4s, v16.4s
+	WORD $0x4e30ce4f // fmla v15.4s, v18.4s, v16.4s
 	ADD R7, R6
 	ADD $4, R4
 	SUB $1, R9
@@ -25904,20 +25904,20 @@ loop73:
 	ADD R8, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x4d40c88c // ld1r {v12.4s}, [x4]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4d40c889 // ld1r {v9.4s}, [x4]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
 	ADD R5, R4, R10
-	WORD $0x4d40c94c // ld1r {v12.4s}, [x10]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	WORD $0x4d40c94a // ld1r {v10.4s}, [x10]
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x3dc004c8 // ldr q8, [x6, #16]
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	WORD $0x3dc008c8 // ldr q8, [x6, #32]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0x4e28cd47 // fmla v7.4s, v10.4s, v8.4s
 	ADD R7, R6
 	ADD $4, R4
 	SUB $1, R9
@@ -25989,14 +25989,14 @@ loop77:
 	ADD R8, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4d40c886 // ld1r {v6.4s}, [x4]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	WORD $0x4d40c885 // ld1r {v5.4s}, [x4]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
 	ADD R5, R4, R10
-	WORD $0x4d40c946 // ld1r {v6.4s}, [x10]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	WORD $0x4d40c945 // ld1r {v5.4s}, [x10]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	ADD R7, R6
 	ADD $4, R4
 	SUB $1, R9
@@ -26238,23 +26238,23 @@ loop99:
 	ADD R6, R4, R8
 	ADD $64, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x4d40c868 // ld1r {v8.4s}, [x3]
-	WORD $0x3dc00089 // ldr q9, [x4, #0]
-	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	WORD $0x3dc00489 // ldr q9, [x4, #16]
-	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
-	WORD $0x3dc00889 // ldr q9, [x4, #32]
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	WORD $0x3dc00c89 // ldr q9, [x4, #48]
-	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
-	WORD $0x3dc01089 // ldr q9, [x4, #64]
-	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	WORD $0x3dc01489 // ldr q9, [x4, #80]
-	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	WORD $0x3dc01889 // ldr q9, [x4, #96]
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	WORD $0x3dc01c89 // ldr q9, [x4, #112]
-	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4d40c869 // ld1r {v9.4s}, [x3]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	WORD $0x3dc00888 // ldr q8, [x4, #32]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	WORD $0x3dc00c88 // ldr q8, [x4, #48]
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	WORD $0x3dc01088 // ldr q8, [x4, #64]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	WORD $0x3dc01488 // ldr q8, [x4, #80]
+	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	WORD $0x3dc01888 // ldr q8, [x4, #96]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	WORD $0x3dc01c88 // ldr q8, [x4, #112]
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
 	ADD R5, R4
 	ADD $4, R3
 	SUB $1, R7
@@ -26322,15 +26322,15 @@ loop101:
 loop103:
 	ADD R6, R4, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x4d40c864 // ld1r {v4.4s}, [x3]
-	WORD $0x3dc00085 // ldr q5, [x4, #0]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0x3dc00485 // ldr q5, [x4, #16]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0x3dc00885 // ldr q5, [x4, #32]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc00c85 // ldr q5, [x4, #48]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x3dc00c84 // ldr q4, [x4, #48]
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	ADD R5, R4
 	ADD $4, R3
 	SUB $1, R7
@@ -26384,11 +26384,11 @@ loop105:
 loop107:
 	ADD R6, R4, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
-	WORD $0x3dc00083 // ldr q3, [x4, #0]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x3dc00483 // ldr q3, [x4, #16]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x3dc00482 // ldr q2, [x4, #16]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	ADD R5, R4
 	ADD $4, R3
 	SUB $1, R7
@@ -26435,9 +26435,9 @@ loop109:
 loop111:
 	ADD R6, R4, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
-	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc00081 // ldr q1, [x4, #0]
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD R5, R4
 	ADD $4, R3
 	SUB $1, R7
@@ -26478,24 +26478,24 @@ skip108:
 loop114:
 	ADD R5, R1, R7
 	PRFM (R7), PLDL1KEEP
-	WORD $0x4d40c861 // ld1r {v1.4s}, [x3]
 	MOVD R2, R7
 	LSL $2, R7
 	ADD R1, R7
-	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
 	TBZ $0, R2, skip115
 	SUB $4, R7
-	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
-	WORD $0x0d4080e2 // ld1 {v2.s}[0], [x7]
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x0d4080e1 // ld1 {v1.s}[0], [x7]
 
 skip115:
 	TBZ $1, R2, skip116
 	SUB $8, R7
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d4084e2 // ld1 {v2.d}[0], [x7]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d4084e1 // ld1 {v1.d}[0], [x7]
 
 skip116:
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD R4, R1
 	ADD $4, R3
 	SUB $1, R6
@@ -26544,8 +26544,8 @@ skip112:
 skip95:
 	RET
 
-// func mixNarrowF64NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
-TEXT ·mixNarrowF64NEON(SB), NOSPLIT, $0-80
+// func pvNarrowF64NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+TEXT ·pvNarrowF64NEON(SB), NOSPLIT, $0-80
 	MOVD rows+56(FP), R0
 	CMP $4, R0
 	BNE skip1
@@ -26592,31 +26592,31 @@ loop5:
 	ADD R10, R8, R12
 	PRFM (R12), PLDL1KEEP
 	WORD $0x3dc00110 // ldr q16, [x8, #0]
-	WORD $0x3dc00511 // ldr q17, [x8, #16]
-	WORD $0x3dc00912 // ldr q18, [x8, #32]
-	WORD $0x3dc00d13 // ldr q19, [x8, #48]
-	WORD $0x4d40cc94 // ld1r {v20.2d}, [x4]
-	WORD $0x4e70ce80 // fmla v0.2d, v20.2d, v16.2d
-	WORD $0x4e71ce81 // fmla v1.2d, v20.2d, v17.2d
-	WORD $0x4e72ce82 // fmla v2.2d, v20.2d, v18.2d
-	WORD $0x4e73ce83 // fmla v3.2d, v20.2d, v19.2d
+	WORD $0x4d40cc91 // ld1r {v17.2d}, [x4]
+	WORD $0x4e70ce20 // fmla v0.2d, v17.2d, v16.2d
+	WORD $0x3dc00512 // ldr q18, [x8, #16]
+	WORD $0x4e72ce21 // fmla v1.2d, v17.2d, v18.2d
+	WORD $0x3dc00913 // ldr q19, [x8, #32]
+	WORD $0x4e73ce22 // fmla v2.2d, v17.2d, v19.2d
+	WORD $0x3dc00d14 // ldr q20, [x8, #48]
+	WORD $0x4e74ce23 // fmla v3.2d, v17.2d, v20.2d
 	ADD R5, R4, R12
-	WORD $0x4d40cd94 // ld1r {v20.2d}, [x12]
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	WORD $0x4e71ce85 // fmla v5.2d, v20.2d, v17.2d
-	WORD $0x4e72ce86 // fmla v6.2d, v20.2d, v18.2d
-	WORD $0x4e73ce87 // fmla v7.2d, v20.2d, v19.2d
+	WORD $0x4d40cd91 // ld1r {v17.2d}, [x12]
+	WORD $0x4e70ce24 // fmla v4.2d, v17.2d, v16.2d
+	WORD $0x4e72ce25 // fmla v5.2d, v17.2d, v18.2d
+	WORD $0x4e73ce26 // fmla v6.2d, v17.2d, v19.2d
+	WORD $0x4e74ce27 // fmla v7.2d, v17.2d, v20.2d
 	ADD R6, R4, R12
-	WORD $0x4d40cd94 // ld1r {v20.2d}, [x12]
-	WORD $0x4e70ce88 // fmla v8.2d, v20.2d, v16.2d
-	WORD $0x4e71ce89 // fmla v9.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8a // fmla v10.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8b // fmla v11.2d, v20.2d, v19.2d
-	WORD $0x4d40ccf4 // ld1r {v20.2d}, [x7]
-	WORD $0x4e70ce8c // fmla v12.2d, v20.2d, v16.2d
-	WORD $0x4e71ce8d // fmla v13.2d, v20.2d, v17.2d
-	WORD $0x4e72ce8e // fmla v14.2d, v20.2d, v18.2d
-	WORD $0x4e73ce8f // fmla v15.2d, v20.2d, v19.2d
+	WORD $0x4d40cd91 // ld1r {v17.2d}, [x12]
+	WORD $0x4e70ce28 // fmla v8.2d, v17.2d, v16.2d
+	WORD $0x4e72ce29 // fmla v9.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2a // fmla v10.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2b // fmla v11.2d, v17.2d, v20.2d
+	WORD $0x4d40ccf1 // ld1r {v17.2d}, [x7]
+	WORD $0x4e70ce2c // fmla v12.2d, v17.2d, v16.2d
+	WORD $0x4e72ce2d // fmla v13.2d, v17.2d, v18.2d
+	WORD $0x4e73ce2e // fmla v14.2d, v17.2d, v19.2d
+	WORD $0x4e74ce2f // fmla v15.2d, v17.2d, v20.2d
 	ADD R9, R8
 	ADD $8, R4
 	ADD $8, R7
@@ -26728,21 +26728,21 @@ loop9:
 	ADD R10, R8, R12
 	PRFM (R12), PLDL1KEEP
 	WORD $0x3dc00108 // ldr q8, [x8, #0]
-	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x4d40cc8a // ld1r {v10.2d}, [x4]
-	WORD $0x4e68cd40 // fmla v0.2d, v10.2d, v8.2d
-	WORD $0x4e69cd41 // fmla v1.2d, v10.2d, v9.2d
+	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
+	WORD $0x3dc0050a // ldr q10, [x8, #16]
+	WORD $0x4e6acd21 // fmla v1.2d, v9.2d, v10.2d
 	ADD R5, R4, R12
-	WORD $0x4d40cd8a // ld1r {v10.2d}, [x12]
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4e69cd43 // fmla v3.2d, v10.2d, v9.2d
+	WORD $0x4d40cd89 // ld1r {v9.2d}, [x12]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e6acd23 // fmla v3.2d, v9.2d, v10.2d
 	ADD R6, R4, R12
-	WORD $0x4d40cd8a // ld1r {v10.2d}, [x12]
-	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
-	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
-	WORD $0x4d40ccea // ld1r {v10.2d}, [x7]
-	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
-	WORD $0x4e69cd47 // fmla v7.2d, v10.2d, v9.2d
+	WORD $0x4d40cd89 // ld1r {v9.2d}, [x12]
+	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
+	WORD $0x4d40cce9 // ld1r {v9.2d}, [x7]
+	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x4e6acd27 // fmla v7.2d, v9.2d, v10.2d
 	ADD R9, R8
 	ADD $8, R4
 	ADD $8, R7
@@ -27053,26 +27053,26 @@ loop30:
 	ADD R9, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000ec // ldr q12, [x7, #0]
-	WORD $0x3dc004ed // ldr q13, [x7, #16]
-	WORD $0x3dc008ee // ldr q14, [x7, #32]
-	WORD $0x3dc00cef // ldr q15, [x7, #48]
-	WORD $0x4d40cc90 // ld1r {v16.2d}, [x4]
-	WORD $0x4e6cce00 // fmla v0.2d, v16.2d, v12.2d
-	WORD $0x4e6dce01 // fmla v1.2d, v16.2d, v13.2d
-	WORD $0x4e6ece02 // fmla v2.2d, v16.2d, v14.2d
-	WORD $0x4e6fce03 // fmla v3.2d, v16.2d, v15.2d
+	WORD $0x4d40cc8d // ld1r {v13.2d}, [x4]
+	WORD $0x4e6ccda0 // fmla v0.2d, v13.2d, v12.2d
 	ADD R5, R4, R11
-	WORD $0x4d40cd70 // ld1r {v16.2d}, [x11]
-	WORD $0x4e6cce04 // fmla v4.2d, v16.2d, v12.2d
-	WORD $0x4e6dce05 // fmla v5.2d, v16.2d, v13.2d
-	WORD $0x4e6ece06 // fmla v6.2d, v16.2d, v14.2d
-	WORD $0x4e6fce07 // fmla v7.2d, v16.2d, v15.2d
+	WORD $0x4d40cd6e // ld1r {v14.2d}, [x11]
+	WORD $0x4e6ccdc4 // fmla v4.2d, v14.2d, v12.2d
 	ADD R6, R4, R11
-	WORD $0x4d40cd70 // ld1r {v16.2d}, [x11]
-	WORD $0x4e6cce08 // fmla v8.2d, v16.2d, v12.2d
-	WORD $0x4e6dce09 // fmla v9.2d, v16.2d, v13.2d
-	WORD $0x4e6ece0a // fmla v10.2d, v16.2d, v14.2d
-	WORD $0x4e6fce0b // fmla v11.2d, v16.2d, v15.2d
+	WORD $0x4d40cd6f // ld1r {v15.2d}, [x11]
+	WORD $0x4e6ccde8 // fmla v8.2d, v15.2d, v12.2d
+	WORD $0x3dc004ec // ldr q12, [x7, #16]
+	WORD $0x4e6ccda1 // fmla v1.2d, v13.2d, v12.2d
+	WORD $0x4e6ccdc5 // fmla v5.2d, v14.2d, v12.2d
+	WORD $0x4e6ccde9 // fmla v9.2d, v15.2d, v12.2d
+	WORD $0x3dc008ec // ldr q12, [x7, #32]
+	WORD $0x4e6ccda2 // fmla v2.2d, v13.2d, v12.2d
+	WORD $0x4e6ccdc6 // fmla v6.2d, v14.2d, v12.2d
+	WORD $0x4e6ccdea // fmla v10.2d, v15.2d, v12.2d
+	WORD $0x3dc00cec // ldr q12, [x7, #48]
+	WORD $0x4e6ccda3 // fmla v3.2d, v13.2d, v12.2d
+	WORD $0x4e6ccdc7 // fmla v7.2d, v14.2d, v12.2d
+	WORD $0x4e6ccdeb // fmla v11.2d, v15.2d, v12.2d
 	ADD R8, R7
 	ADD $8, R4
 	SUB $1, R10
@@ -27163,18 +27163,18 @@ loop34:
 	ADD R9, R7, R11
 	PRFM (R11), PLDL1KEEP
 	WORD $0x3dc000e6 // ldr q6, [x7, #0]
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	WORD $0x4d40cc88 // ld1r {v8.2d}, [x4]
-	WORD $0x4e66cd00 // fmla v0.2d, v8.2d, v6.2d
-	WORD $0x4e67cd01 // fmla v1.2d, v8.2d, v7.2d
+	WORD $0x4d40cc87 // ld1r {v7.2d}, [x4]
+	WORD $0x4e66cce0 // fmla v0.2d, v7.2d, v6.2d
+	WORD $0x3dc004e8 // ldr q8, [x7, #16]
+	WORD $0x4e68cce1 // fmla v1.2d, v7.2d, v8.2d
 	ADD R5, R4, R11
-	WORD $0x4d40cd68 // ld1r {v8.2d}, [x11]
-	WORD $0x4e66cd02 // fmla v2.2d, v8.2d, v6.2d
-	WORD $0x4e67cd03 // fmla v3.2d, v8.2d, v7.2d
+	WORD $0x4d40cd67 // ld1r {v7.2d}, [x11]
+	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
+	WORD $0x4e68cce3 // fmla v3.2d, v7.2d, v8.2d
 	ADD R6, R4, R11
-	WORD $0x4d40cd68 // ld1r {v8.2d}, [x11]
-	WORD $0x4e66cd04 // fmla v4.2d, v8.2d, v6.2d
-	WORD $0x4e67cd05 // fmla v5.2d, v8.2d, v7.2d
+	WORD $0x4d40cd67 // ld1r {v7.2d}, [x11]
+	WORD $0x4e66cce4 // fmla v4.2d, v7.2d, v6.2d
+	WORD $0x4e68cce5 // fmla v5.2d, v7.2d, v8.2d
 	ADD R8, R7
 	ADD $8, R4
 	SUB $1, R10
@@ -27441,32 +27441,32 @@ loop53:
 	ADD $64, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000d0 // ldr q16, [x6, #0]
-	WORD $0x3dc004d1 // ldr q17, [x6, #16]
-	WORD $0x3dc008d2 // ldr q18, [x6, #32]
-	WORD $0x3dc00cd3 // ldr q19, [x6, #48]
-	WORD $0x3dc010d4 // ldr q20, [x6, #64]
-	WORD $0x3dc014d5 // ldr q21, [x6, #80]
-	WORD $0x3dc018d6 // ldr q22, [x6, #96]
-	WORD $0x3dc01cd7 // ldr q23, [x6, #112]
-	WORD $0x4d40cc98 // ld1r {v24.2d}, [x4]
-	WORD $0x4e70cf00 // fmla v0.2d, v24.2d, v16.2d
-	WORD $0x4e71cf01 // fmla v1.2d, v24.2d, v17.2d
-	WORD $0x4e72cf02 // fmla v2.2d, v24.2d, v18.2d
-	WORD $0x4e73cf03 // fmla v3.2d, v24.2d, v19.2d
-	WORD $0x4e74cf04 // fmla v4.2d, v24.2d, v20.2d
-	WORD $0x4e75cf05 // fmla v5.2d, v24.2d, v21.2d
-	WORD $0x4e76cf06 // fmla v6.2d, v24.2d, v22.2d
-	WORD $0x4e77cf07 // fmla v7.2d, v24.2d, v23.2d
+	WORD $0x4d40cc91 // ld1r {v17.2d}, [x4]
+	WORD $0x4e70ce20 // fmla v0.2d, v17.2d, v16.2d
 	ADD R5, R4, R10
-	WORD $0x4d40cd58 // ld1r {v24.2d}, [x10]
-	WORD $0x4e70cf08 // fmla v8.2d, v24.2d, v16.2d
-	WORD $0x4e71cf09 // fmla v9.2d, v24.2d, v17.2d
-	WORD $0x4e72cf0a // fmla v10.2d, v24.2d, v18.2d
-	WORD $0x4e73cf0b // fmla v11.2d, v24.2d, v19.2d
-	WORD $0x4e74cf0c // fmla v12.2d, v24.2d, v20.2d
-	WORD $0x4e75cf0d // fmla v13.2d, v24.2d, v21.2d
-	WORD $0x4e76cf0e // fmla v14.2d, v24.2d, v22.2d
-	WORD $0x4e77cf0f // fmla v15.2d, v24.2d, v23.2d
+	WORD $0x4d40cd52 // ld1r {v18.2d}, [x10]
+	WORD $0x4e70ce48 // fmla v8.2d, v18.2d, v16.2d
+	WORD $0x3dc004d0 // ldr q16, [x6, #16]
+	WORD $0x4e70ce21 // fmla v1.2d, v17.2d, v16.2d
+	WORD $0x4e70ce49 // fmla v9.2d, v18.2d, v16.2d
+	WORD $0x3dc008d0 // ldr q16, [x6, #32]
+	WORD $0x4e70ce22 // fmla v2.2d, v17.2d, v16.2d
+	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
+	WORD $0x3dc00cd0 // ldr q16, [x6, #48]
+	WORD $0x4e70ce23 // fmla v3.2d, v17.2d, v16.2d
+	WORD $0x4e70ce4b // fmla v11.2d, v18.2d, v16.2d
+	WORD $0x3dc010d0 // ldr q16, [x6, #64]
+	WORD $0x4e70ce24 // fmla v4.2d, v17.2d, v16.2d
+	WORD $0x4e70ce4c // fmla v12.2d, v18.2d, v16.2d
+	WORD $0x3dc014d0 // ldr q16, [x6, #80]
+	WORD $0x4e70ce25 // fmla v5.2d, v17.2d, v16.2d
+	WORD $0x4e70ce4d // fmla v13.2d, v18.2d, v16.2d
+	WORD $0x3dc018d0 // ldr q16, [x6, #96]
+	WORD $0x4e70ce26 // fmla v6.2d, v17.2d, v16.2d
+	WORD $0x4e70ce4e // fmla v14.2d, v18.2d, v16.2d
+	WORD $0x3dc01cd0 // ldr q16, [x6, #112]
+	WORD $0x4e70ce27 // fmla v7.2d, v17.2d, v16.2d
+	WORD $0x4e70ce4f // fmla v15.2d, v18.2d, v16.2d
 	ADD R7, R6
 	ADD $8, R4
 	SUB $1, R9
@@ -27566,20 +27566,20 @@ loop57:
 	ADD R8, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000c8 // ldr q8, [x6, #0]
-	WORD $0x3dc004c9 // ldr q9, [x6, #16]
-	WORD $0x3dc008ca // ldr q10, [x6, #32]
-	WORD $0x3dc00ccb // ldr q11, [x6, #48]
-	WORD $0x4d40cc8c // ld1r {v12.2d}, [x4]
-	WORD $0x4e68cd80 // fmla v0.2d, v12.2d, v8.2d
-	WORD $0x4e69cd81 // fmla v1.2d, v12.2d, v9.2d
-	WORD $0x4e6acd82 // fmla v2.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd83 // fmla v3.2d, v12.2d, v11.2d
+	WORD $0x4d40cc89 // ld1r {v9.2d}, [x4]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
 	ADD R5, R4, R10
-	WORD $0x4d40cd4c // ld1r {v12.2d}, [x10]
-	WORD $0x4e68cd84 // fmla v4.2d, v12.2d, v8.2d
-	WORD $0x4e69cd85 // fmla v5.2d, v12.2d, v9.2d
-	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
-	WORD $0x4e6bcd87 // fmla v7.2d, v12.2d, v11.2d
+	WORD $0x4d40cd4a // ld1r {v10.2d}, [x10]
+	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
+	WORD $0x3dc004c8 // ldr q8, [x6, #16]
+	WORD $0x4e68cd21 // fmla v1.2d, v9.2d, v8.2d
+	WORD $0x4e68cd45 // fmla v5.2d, v10.2d, v8.2d
+	WORD $0x3dc008c8 // ldr q8, [x6, #32]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x4e68cd46 // fmla v6.2d, v10.2d, v8.2d
+	WORD $0x3dc00cc8 // ldr q8, [x6, #48]
+	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
+	WORD $0x4e68cd47 // fmla v7.2d, v10.2d, v8.2d
 	ADD R7, R6
 	ADD $8, R4
 	SUB $1, R9
@@ -27651,14 +27651,14 @@ loop61:
 	ADD R8, R6, R10
 	PRFM (R10), PLDL1KEEP
 	WORD $0x3dc000c4 // ldr q4, [x6, #0]
-	WORD $0x3dc004c5 // ldr q5, [x6, #16]
-	WORD $0x4d40cc86 // ld1r {v6.2d}, [x4]
-	WORD $0x4e64ccc0 // fmla v0.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	WORD $0x4d40cc85 // ld1r {v5.2d}, [x4]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc004c6 // ldr q6, [x6, #16]
+	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
 	ADD R5, R4, R10
-	WORD $0x4d40cd46 // ld1r {v6.2d}, [x10]
-	WORD $0x4e64ccc2 // fmla v2.2d, v6.2d, v4.2d
-	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	WORD $0x4d40cd45 // ld1r {v5.2d}, [x10]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x4e66cca3 // fmla v3.2d, v5.2d, v6.2d
 	ADD R7, R6
 	ADD $8, R4
 	SUB $1, R9
@@ -27870,23 +27870,23 @@ loop78:
 	ADD R6, R4, R8
 	ADD $64, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x4d40cc68 // ld1r {v8.2d}, [x3]
-	WORD $0x3dc00089 // ldr q9, [x4, #0]
-	WORD $0x4e69cd00 // fmla v0.2d, v8.2d, v9.2d
-	WORD $0x3dc00489 // ldr q9, [x4, #16]
-	WORD $0x4e69cd01 // fmla v1.2d, v8.2d, v9.2d
-	WORD $0x3dc00889 // ldr q9, [x4, #32]
-	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
-	WORD $0x3dc00c89 // ldr q9, [x4, #48]
-	WORD $0x4e69cd03 // fmla v3.2d, v8.2d, v9.2d
-	WORD $0x3dc01089 // ldr q9, [x4, #64]
-	WORD $0x4e69cd04 // fmla v4.2d, v8.2d, v9.2d
-	WORD $0x3dc01489 // ldr q9, [x4, #80]
-	WORD $0x4e69cd05 // fmla v5.2d, v8.2d, v9.2d
-	WORD $0x3dc01889 // ldr q9, [x4, #96]
-	WORD $0x4e69cd06 // fmla v6.2d, v8.2d, v9.2d
-	WORD $0x3dc01c89 // ldr q9, [x4, #112]
-	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
+	WORD $0x3dc00088 // ldr q8, [x4, #0]
+	WORD $0x4d40cc69 // ld1r {v9.2d}, [x3]
+	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
+	WORD $0x3dc00488 // ldr q8, [x4, #16]
+	WORD $0x4e68cd21 // fmla v1.2d, v9.2d, v8.2d
+	WORD $0x3dc00888 // ldr q8, [x4, #32]
+	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
+	WORD $0x3dc00c88 // ldr q8, [x4, #48]
+	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
+	WORD $0x3dc01088 // ldr q8, [x4, #64]
+	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
+	WORD $0x3dc01488 // ldr q8, [x4, #80]
+	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
+	WORD $0x3dc01888 // ldr q8, [x4, #96]
+	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
+	WORD $0x3dc01c88 // ldr q8, [x4, #112]
+	WORD $0x4e68cd27 // fmla v7.2d, v9.2d, v8.2d
 	ADD R5, R4
 	ADD $8, R3
 	SUB $1, R7
@@ -27954,15 +27954,15 @@ loop80:
 loop82:
 	ADD R6, R4, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x4d40cc64 // ld1r {v4.2d}, [x3]
-	WORD $0x3dc00085 // ldr q5, [x4, #0]
-	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
-	WORD $0x3dc00485 // ldr q5, [x4, #16]
-	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
-	WORD $0x3dc00885 // ldr q5, [x4, #32]
-	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc00c85 // ldr q5, [x4, #48]
-	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4d40cc65 // ld1r {v5.2d}, [x3]
+	WORD $0x4e64cca0 // fmla v0.2d, v5.2d, v4.2d
+	WORD $0x3dc00484 // ldr q4, [x4, #16]
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
+	WORD $0x3dc00884 // ldr q4, [x4, #32]
+	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
+	WORD $0x3dc00c84 // ldr q4, [x4, #48]
+	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
 	ADD R5, R4
 	ADD $8, R3
 	SUB $1, R7
@@ -28016,11 +28016,11 @@ loop84:
 loop86:
 	ADD R6, R4, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
-	WORD $0x3dc00083 // ldr q3, [x4, #0]
-	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
-	WORD $0x3dc00483 // ldr q3, [x4, #16]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
+	WORD $0x4d40cc63 // ld1r {v3.2d}, [x3]
+	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
+	WORD $0x3dc00482 // ldr q2, [x4, #16]
+	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
 	ADD R5, R4
 	ADD $8, R3
 	SUB $1, R7
@@ -28067,9 +28067,9 @@ loop88:
 loop90:
 	ADD R6, R4, R8
 	PRFM (R8), PLDL1KEEP
-	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
-	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x3dc00081 // ldr q1, [x4, #0]
+	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
 	ADD R5, R4
 	ADD $8, R3
 	SUB $1, R7
@@ -28110,18 +28110,18 @@ skip87:
 loop93:
 	ADD R5, R1, R7
 	PRFM (R7), PLDL1KEEP
-	WORD $0x4d40cc61 // ld1r {v1.2d}, [x3]
 	MOVD R2, R7
 	LSL $3, R7
 	ADD R1, R7
-	WORD $0x4f00e402 // movi v2.16b, #0
+	WORD $0x4f00e401 // movi v1.16b, #0
 	TBZ $0, R2, skip94
 	SUB $8, R7
-	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
-	WORD $0x0d4084e2 // ld1 {v2.d}[0], [x7]
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+	WORD $0x0d4084e1 // ld1 {v1.d}[0], [x7]
 
 skip94:
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x4d40cc62 // ld1r {v2.2d}, [x3]
+	WORD $0x4e61cc40 // fmla v0.2d, v2.2d, v1.2d
 	ADD R4, R1
 	ADD $8, R3
 	SUB $1, R6
@@ -28158,8 +28158,8 @@ skip91:
 skip74:
 	RET
 
-// func softenNarrowF32NEON(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
-TEXT ·softenNarrowF32NEON(SB), NOSPLIT, $0-56
+// func softmaxNarrowF32NEON(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)
+TEXT ·softmaxNarrowF32NEON(SB), NOSPLIT, $0-56
 	MOVD $splat4b40007f<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splatc2b00f34<>(SB), R0
@@ -28192,16 +28192,16 @@ TEXT ·softenNarrowF32NEON(SB), NOSPLIT, $0-56
 	BLE skip1
 
 loop2:
-	MOVD peaks+8(FP), R5
+	MOVD maxima+8(FP), R5
 	ADD R3, R5
 	WORD $0x4d40c8aa // ld1r {v10.4s}, [x5]
-	MOVD peaks+8(FP), R5
+	MOVD maxima+8(FP), R5
 	ADD R3, R5
 	WORD $0x4d40c8ab // ld1r {v11.4s}, [x5]
-	MOVD peaks+8(FP), R5
+	MOVD maxima+8(FP), R5
 	ADD R3, R5
 	WORD $0x4d40c8ac // ld1r {v12.4s}, [x5]
-	MOVD peaks+8(FP), R5
+	MOVD maxima+8(FP), R5
 	ADD R3, R5
 	WORD $0x4d40c8ad // ld1r {v13.4s}, [x5]
 	MOVD R2, R5
@@ -28387,7 +28387,7 @@ loop10:
 	BGE loop10
 
 skip9:
-	MOVD peaks+8(FP), R5
+	MOVD maxima+8(FP), R5
 	ADD R3, R5
 	WORD $0x4d40c8ac // ld1r {v12.4s}, [x5]
 	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
@@ -28408,7 +28408,7 @@ skip9:
 	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
 	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
 	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
-	MOVD peaks+8(FP), R5
+	MOVD maxima+8(FP), R5
 	ADD R3, R5
 	WORD $0xbd0000ab // str s11, [x5, #0]
 	MOVD factors+24(FP), R5
@@ -28434,8 +28434,8 @@ skip9:
 skip1:
 	RET
 
-// func softenNarrowF64NEON(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
-TEXT ·softenNarrowF64NEON(SB), NOSPLIT, $0-56
+// func softmaxNarrowF64NEON(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)
+TEXT ·softmaxNarrowF64NEON(SB), NOSPLIT, $0-56
 	MOVD $splat43380000000003ff<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat3ff0000000000000<>(SB), R0
@@ -28476,16 +28476,16 @@ TEXT ·softenNarrowF64NEON(SB), NOSPLIT, $0-56
 	BLE skip1
 
 loop2:
-	MOVD peaks+8(FP), R5
+	MOVD maxima+8(FP), R5
 	ADD R3, R5
 	WORD $0x4d40ccae // ld1r {v14.2d}, [x5]
-	MOVD peaks+8(FP), R5
+	MOVD maxima+8(FP), R5
 	ADD R3, R5
 	WORD $0x4d40ccaf // ld1r {v15.2d}, [x5]
-	MOVD peaks+8(FP), R5
+	MOVD maxima+8(FP), R5
 	ADD R3, R5
 	WORD $0x4d40ccb0 // ld1r {v16.2d}, [x5]
-	MOVD peaks+8(FP), R5
+	MOVD maxima+8(FP), R5
 	ADD R3, R5
 	WORD $0x4d40ccb1 // ld1r {v17.2d}, [x5]
 	MOVD R2, R5
@@ -28734,7 +28734,7 @@ loop10:
 	BGE loop10
 
 skip9:
-	MOVD peaks+8(FP), R5
+	MOVD maxima+8(FP), R5
 	ADD R3, R5
 	WORD $0x4d40ccb0 // ld1r {v16.2d}, [x5]
 	WORD $0x4eeed610 // fsub v16.2d, v16.2d, v14.2d
@@ -28768,7 +28768,7 @@ skip9:
 	WORD $0x4e70ce72 // fmla v18.2d, v19.2d, v16.2d
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
 	WORD $0x6e71de52 // fmul v18.2d, v18.2d, v17.2d
-	MOVD peaks+8(FP), R5
+	MOVD maxima+8(FP), R5
 	ADD R3, R5
 	WORD $0xfd0000ae // str d14, [x5, #0]
 	MOVD factors+24(FP), R5
@@ -28899,8 +28899,8 @@ loop2:
 skip1:
 	RET
 
-// func hideF32NEON(scores, mask unsafe.Pointer, n int)
-TEXT ·hideF32NEON(SB), NOSPLIT, $0-24
+// func boolMaskF32NEON(scores, mask unsafe.Pointer, n int)
+TEXT ·boolMaskF32NEON(SB), NOSPLIT, $0-24
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD $splatff800000<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]
@@ -28927,8 +28927,8 @@ loop2:
 skip1:
 	RET
 
-// func hideF64NEON(scores, mask unsafe.Pointer, n int)
-TEXT ·hideF64NEON(SB), NOSPLIT, $0-24
+// func boolMaskF64NEON(scores, mask unsafe.Pointer, n int)
+TEXT ·boolMaskF64NEON(SB), NOSPLIT, $0-24
 	WORD $0x4f00e400 // movi v0.16b, #0
 	MOVD $splatfff0000000000000<>(SB), R0
 	WORD $0x3dc00001 // ldr q1, [x0]

@@ -29,7 +29,7 @@ func fourSums[T float](first unsafe.Pointer, step, count int, panel []T, column,
 	return a, b, c, d
 }
 
-func scoreWideTwin[T float](dst, cache, panel, _ unsafe.Pointer, keys, depth, stride, _, pitch, _ int) {
+func scoreWideFallback[T float](dst, cache, panel, _ unsafe.Pointer, keys, depth, stride, _, pitch, _ int) {
 	scores, queries := elements[T](dst, keys*pitch), elements[T](panel, depth*pitch)
 	for j := range keys {
 		for i := 0; i < pitch; i += 4 {
@@ -39,7 +39,7 @@ func scoreWideTwin[T float](dst, cache, panel, _ unsafe.Pointer, keys, depth, st
 	}
 }
 
-func mixWideTwin[T float](dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, _, pitch, _ int) {
+func pvWideFallback[T float](dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, _, pitch, _ int) {
 	out, weights, factor := elements[T](dst, depth*pitch), elements[T](panel, keys*pitch), elements[T](factors, pitch)
 	for x := range depth {
 		for i := 0; i < pitch; i += 4 {
@@ -50,7 +50,7 @@ func mixWideTwin[T float](dst, cache, panel, factors unsafe.Pointer, keys, depth
 	}
 }
 
-func scoreNarrowTwin[T float](dst, cache, panel, _ unsafe.Pointer, keys, depth, stride, rows, pitch, _ int) {
+func scoreNarrowFallback[T float](dst, cache, panel, _ unsafe.Pointer, keys, depth, stride, rows, pitch, _ int) {
 	scores, queries := elements[T](dst, rows*pitch), elements[T](panel, rows*depth)
 	for j := range keys {
 		key := line[T](cache, j, stride, depth)
@@ -64,7 +64,7 @@ func scoreNarrowTwin[T float](dst, cache, panel, _ unsafe.Pointer, keys, depth, 
 	}
 }
 
-func mixNarrowTwin[T float](dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, _ int) {
+func pvNarrowFallback[T float](dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, _ int) {
 	weights := elements[T](panel, rows*pitch)
 	for i, factor := range elements[T](factors, rows) {
 		out := elements[T](dst, rows*depth)[i*depth:][:depth]
@@ -84,18 +84,18 @@ func mixNarrowTwin[T float](dst, cache, panel, factors unsafe.Pointer, keys, dep
 	}
 }
 
-func softenWideTwin[T float](scores, peaks, sums, factors unsafe.Pointer, keys, _, pitch int) {
-	softenRows(elements[T](scores, keys*pitch), peaks, sums, factors, keys, pitch, 1, pitch)
+func softmaxWideFallback[T float](scores, maxima, sums, factors unsafe.Pointer, keys, _, pitch int) {
+	softmaxRows(elements[T](scores, keys*pitch), maxima, sums, factors, keys, pitch, 1, pitch)
 }
 
-func softenNarrowTwin[T float](scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int) {
-	softenRows(elements[T](scores, rows*pitch), peaks, sums, factors, keys, rows, pitch, 1)
+func softmaxNarrowFallback[T float](scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int) {
+	softmaxRows(elements[T](scores, rows*pitch), maxima, sums, factors, keys, rows, pitch, 1)
 }
 
-func softenRows[T float](scores []T, peaks, sums, factors unsafe.Pointer, keys, rows, rowStep, keyStep int) {
-	peak, sum, factor := elements[T](peaks, rows), elements[T](sums, rows), elements[T](factors, rows)
+func softmaxRows[T float](scores []T, maxima, sums, factors unsafe.Pointer, keys, rows, rowStep, keyStep int) {
+	maximum, sum, factor := elements[T](maxima, rows), elements[T](sums, rows), elements[T](factors, rows)
 	for i := range rows {
-		row, greatest, total := scores[i*rowStep:], peak[i], T(0)
+		row, greatest, total := scores[i*rowStep:], maximum[i], T(0)
 		for j := range keys {
 			greatest = max(greatest, row[j*keyStep])
 		}
@@ -103,12 +103,12 @@ func softenRows[T float](scores []T, peaks, sums, factors unsafe.Pointer, keys, 
 			row[j*keyStep] = T(math.Exp(float64(row[j*keyStep] - greatest)))
 			total += row[j*keyStep]
 		}
-		factor[i] = T(math.Exp(float64(peak[i] - greatest)))
-		peak[i], sum[i] = greatest, sum[i]*factor[i]+total
+		factor[i] = T(math.Exp(float64(maximum[i] - greatest)))
+		maximum[i], sum[i] = greatest, sum[i]*factor[i]+total
 	}
 }
 
-func addTwin[T float](scores, mask unsafe.Pointer, n int) {
+func addFallback[T float](scores, mask unsafe.Pointer, n int) {
 	s := elements[T](scores, n)
 	for i, added := range elements[T](mask, n) {
 		if s[i] += added; math.IsInf(float64(added), -1) {
@@ -117,7 +117,7 @@ func addTwin[T float](scores, mask unsafe.Pointer, n int) {
 	}
 }
 
-func hideTwin[T float](scores, mask unsafe.Pointer, n int) {
+func boolMaskFallback[T float](scores, mask unsafe.Pointer, n int) {
 	s := elements[T](scores, n)
 	for i, attends := range elements[byte](mask, n) {
 		if attends == 0 {

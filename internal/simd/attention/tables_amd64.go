@@ -10,7 +10,7 @@ import (
 	"github.com/tenon/tenon/internal/core/isa"
 )
 
-var scoreWideF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreWideTwin[float32], isa.AVX2: scoreWideF32AVX2, isa.AVX512: scoreWideF32AVX512}
+var scoreWideF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreWideFallback[float32], isa.AVX2: scoreWideF32AVX2, isa.AVX512: scoreWideF32AVX512}
 
 //go:noescape
 func scoreWideF32AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
@@ -18,7 +18,7 @@ func scoreWideF32AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, st
 //go:noescape
 func scoreWideF32AVX512(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-var scoreWideF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreWideTwin[float64], isa.AVX2: scoreWideF64AVX2, isa.AVX512: scoreWideF64AVX512}
+var scoreWideF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreWideFallback[float64], isa.AVX2: scoreWideF64AVX2, isa.AVX512: scoreWideF64AVX512}
 
 //go:noescape
 func scoreWideF64AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
@@ -26,37 +26,37 @@ func scoreWideF64AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, st
 //go:noescape
 func scoreWideF64AVX512(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-var mixWideF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: mixWideTwin[float32], isa.AVX2: mixWideF32AVX2, isa.AVX512: mixWideF32AVX512}
+var pvWideF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: pvWideFallback[float32], isa.AVX2: pvWideF32AVX2, isa.AVX512: pvWideF32AVX512}
 
 //go:noescape
-func mixWideF32AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+func pvWideF32AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
 //go:noescape
-func mixWideF32AVX512(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+func pvWideF32AVX512(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-var mixWideF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: mixWideTwin[float64], isa.AVX2: mixWideF64AVX2, isa.AVX512: mixWideF64AVX512}
-
-//go:noescape
-func mixWideF64AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+var pvWideF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: pvWideFallback[float64], isa.AVX2: pvWideF64AVX2, isa.AVX512: pvWideF64AVX512}
 
 //go:noescape
-func mixWideF64AVX512(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
-
-var softenWideF32 = [isa.Count]func(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softenWideTwin[float32], isa.AVX2: softenWideF32AVX2, isa.AVX512: softenWideF32AVX512}
+func pvWideF64AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
 //go:noescape
-func softenWideF32AVX2(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
+func pvWideF64AVX512(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+
+var softmaxWideF32 = [isa.Count]func(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softmaxWideFallback[float32], isa.AVX2: softmaxWideF32AVX2, isa.AVX512: softmaxWideF32AVX512}
 
 //go:noescape
-func softenWideF32AVX512(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
-
-var softenWideF64 = [isa.Count]func(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softenWideTwin[float64], isa.AVX2: softenWideF64AVX2, isa.AVX512: softenWideF64AVX512}
+func softmaxWideF32AVX2(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)
 
 //go:noescape
-func softenWideF64AVX2(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
+func softmaxWideF32AVX512(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)
+
+var softmaxWideF64 = [isa.Count]func(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softmaxWideFallback[float64], isa.AVX2: softmaxWideF64AVX2, isa.AVX512: softmaxWideF64AVX512}
 
 //go:noescape
-func softenWideF64AVX512(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
+func softmaxWideF64AVX2(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)
+
+//go:noescape
+func softmaxWideF64AVX512(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)
 
 var scoreNarrowF16 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: nil, isa.AVX2: scoreNarrowF16AVX2, isa.AVX512: scoreNarrowF16AVX512}
 
@@ -74,7 +74,7 @@ func scoreNarrowBF16AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth,
 //go:noescape
 func scoreNarrowBF16AVX512(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-var scoreNarrowF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreNarrowTwin[float32], isa.AVX2: scoreNarrowF32AVX2, isa.AVX512: scoreNarrowF32AVX512}
+var scoreNarrowF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreNarrowFallback[float32], isa.AVX2: scoreNarrowF32AVX2, isa.AVX512: scoreNarrowF32AVX512}
 
 //go:noescape
 func scoreNarrowF32AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
@@ -82,7 +82,7 @@ func scoreNarrowF32AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, 
 //go:noescape
 func scoreNarrowF32AVX512(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-var scoreNarrowF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreNarrowTwin[float64], isa.AVX2: scoreNarrowF64AVX2, isa.AVX512: scoreNarrowF64AVX512}
+var scoreNarrowF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreNarrowFallback[float64], isa.AVX2: scoreNarrowF64AVX2, isa.AVX512: scoreNarrowF64AVX512}
 
 //go:noescape
 func scoreNarrowF64AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
@@ -90,53 +90,53 @@ func scoreNarrowF64AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, 
 //go:noescape
 func scoreNarrowF64AVX512(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-var mixNarrowF16 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: nil, isa.AVX2: mixNarrowF16AVX2, isa.AVX512: mixNarrowF16AVX512}
+var pvNarrowF16 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: nil, isa.AVX2: pvNarrowF16AVX2, isa.AVX512: pvNarrowF16AVX512}
 
 //go:noescape
-func mixNarrowF16AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+func pvNarrowF16AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
 //go:noescape
-func mixNarrowF16AVX512(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+func pvNarrowF16AVX512(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-var mixNarrowBF16 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: nil, isa.AVX2: mixNarrowBF16AVX2, isa.AVX512: mixNarrowBF16AVX512}
-
-//go:noescape
-func mixNarrowBF16AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+var pvNarrowBF16 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: nil, isa.AVX2: pvNarrowBF16AVX2, isa.AVX512: pvNarrowBF16AVX512}
 
 //go:noescape
-func mixNarrowBF16AVX512(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
-
-var mixNarrowF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: mixNarrowTwin[float32], isa.AVX2: mixNarrowF32AVX2, isa.AVX512: mixNarrowF32AVX512}
+func pvNarrowBF16AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
 //go:noescape
-func mixNarrowF32AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+func pvNarrowBF16AVX512(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+
+var pvNarrowF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: pvNarrowFallback[float32], isa.AVX2: pvNarrowF32AVX2, isa.AVX512: pvNarrowF32AVX512}
 
 //go:noescape
-func mixNarrowF32AVX512(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
-
-var mixNarrowF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: mixNarrowTwin[float64], isa.AVX2: mixNarrowF64AVX2, isa.AVX512: mixNarrowF64AVX512}
+func pvNarrowF32AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
 //go:noescape
-func mixNarrowF64AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+func pvNarrowF32AVX512(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+
+var pvNarrowF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: pvNarrowFallback[float64], isa.AVX2: pvNarrowF64AVX2, isa.AVX512: pvNarrowF64AVX512}
 
 //go:noescape
-func mixNarrowF64AVX512(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
-
-var softenNarrowF32 = [isa.Count]func(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softenNarrowTwin[float32], isa.AVX2: softenNarrowF32AVX2, isa.AVX512: softenNarrowF32AVX512}
+func pvNarrowF64AVX2(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
 //go:noescape
-func softenNarrowF32AVX2(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
+func pvNarrowF64AVX512(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+
+var softmaxNarrowF32 = [isa.Count]func(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softmaxNarrowFallback[float32], isa.AVX2: softmaxNarrowF32AVX2, isa.AVX512: softmaxNarrowF32AVX512}
 
 //go:noescape
-func softenNarrowF32AVX512(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
-
-var softenNarrowF64 = [isa.Count]func(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softenNarrowTwin[float64], isa.AVX2: softenNarrowF64AVX2, isa.AVX512: softenNarrowF64AVX512}
+func softmaxNarrowF32AVX2(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)
 
 //go:noescape
-func softenNarrowF64AVX2(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
+func softmaxNarrowF32AVX512(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)
+
+var softmaxNarrowF64 = [isa.Count]func(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softmaxNarrowFallback[float64], isa.AVX2: softmaxNarrowF64AVX2, isa.AVX512: softmaxNarrowF64AVX512}
 
 //go:noescape
-func softenNarrowF64AVX512(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
+func softmaxNarrowF64AVX2(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)
+
+//go:noescape
+func softmaxNarrowF64AVX512(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)
 
 var addF16 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: nil, isa.AVX2: addF16AVX2, isa.AVX512: addF16AVX512}
 
@@ -154,7 +154,7 @@ func addBF16AVX2(scores, mask unsafe.Pointer, n int)
 //go:noescape
 func addBF16AVX512(scores, mask unsafe.Pointer, n int)
 
-var addF32 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: addTwin[float32], isa.AVX2: addF32AVX2, isa.AVX512: addF32AVX512}
+var addF32 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: addFallback[float32], isa.AVX2: addF32AVX2, isa.AVX512: addF32AVX512}
 
 //go:noescape
 func addF32AVX2(scores, mask unsafe.Pointer, n int)
@@ -162,7 +162,7 @@ func addF32AVX2(scores, mask unsafe.Pointer, n int)
 //go:noescape
 func addF32AVX512(scores, mask unsafe.Pointer, n int)
 
-var addF64 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: addTwin[float64], isa.AVX2: addF64AVX2, isa.AVX512: addF64AVX512}
+var addF64 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: addFallback[float64], isa.AVX2: addF64AVX2, isa.AVX512: addF64AVX512}
 
 //go:noescape
 func addF64AVX2(scores, mask unsafe.Pointer, n int)
@@ -170,18 +170,18 @@ func addF64AVX2(scores, mask unsafe.Pointer, n int)
 //go:noescape
 func addF64AVX512(scores, mask unsafe.Pointer, n int)
 
-var hideF32 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: hideTwin[float32], isa.AVX2: hideF32AVX2, isa.AVX512: hideF32AVX512}
+var boolMaskF32 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: boolMaskFallback[float32], isa.AVX2: boolMaskF32AVX2, isa.AVX512: boolMaskF32AVX512}
 
 //go:noescape
-func hideF32AVX2(scores, mask unsafe.Pointer, n int)
+func boolMaskF32AVX2(scores, mask unsafe.Pointer, n int)
 
 //go:noescape
-func hideF32AVX512(scores, mask unsafe.Pointer, n int)
+func boolMaskF32AVX512(scores, mask unsafe.Pointer, n int)
 
-var hideF64 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: hideTwin[float64], isa.AVX2: hideF64AVX2, isa.AVX512: hideF64AVX512}
-
-//go:noescape
-func hideF64AVX2(scores, mask unsafe.Pointer, n int)
+var boolMaskF64 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: boolMaskFallback[float64], isa.AVX2: boolMaskF64AVX2, isa.AVX512: boolMaskF64AVX512}
 
 //go:noescape
-func hideF64AVX512(scores, mask unsafe.Pointer, n int)
+func boolMaskF64AVX2(scores, mask unsafe.Pointer, n int)
+
+//go:noescape
+func boolMaskF64AVX512(scores, mask unsafe.Pointer, n int)

@@ -10,35 +10,35 @@ import (
 	"github.com/tenon/tenon/internal/core/isa"
 )
 
-var scoreWideF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreWideTwin[float32], isa.NEON: scoreWideF32NEON}
+var scoreWideF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreWideFallback[float32], isa.NEON: scoreWideF32NEON}
 
 //go:noescape
 func scoreWideF32NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-var scoreWideF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreWideTwin[float64], isa.NEON: scoreWideF64NEON}
+var scoreWideF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreWideFallback[float64], isa.NEON: scoreWideF64NEON}
 
 //go:noescape
 func scoreWideF64NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-var mixWideF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: mixWideTwin[float32], isa.NEON: mixWideF32NEON}
+var pvWideF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: pvWideFallback[float32], isa.NEON: pvWideF32NEON}
 
 //go:noescape
-func mixWideF32NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+func pvWideF32NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-var mixWideF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: mixWideTwin[float64], isa.NEON: mixWideF64NEON}
-
-//go:noescape
-func mixWideF64NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
-
-var softenWideF32 = [isa.Count]func(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softenWideTwin[float32], isa.NEON: softenWideF32NEON}
+var pvWideF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: pvWideFallback[float64], isa.NEON: pvWideF64NEON}
 
 //go:noescape
-func softenWideF32NEON(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
+func pvWideF64NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-var softenWideF64 = [isa.Count]func(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softenWideTwin[float64], isa.NEON: softenWideF64NEON}
+var softmaxWideF32 = [isa.Count]func(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softmaxWideFallback[float32], isa.NEON: softmaxWideF32NEON}
 
 //go:noescape
-func softenWideF64NEON(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
+func softmaxWideF32NEON(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)
+
+var softmaxWideF64 = [isa.Count]func(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softmaxWideFallback[float64], isa.NEON: softmaxWideF64NEON}
+
+//go:noescape
+func softmaxWideF64NEON(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)
 
 var scoreNarrowF16 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: nil, isa.NEON: scoreNarrowF16NEON}
 
@@ -50,45 +50,45 @@ var scoreNarrowBF16 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer,
 //go:noescape
 func scoreNarrowBF16NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-var scoreNarrowF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreNarrowTwin[float32], isa.NEON: scoreNarrowF32NEON}
+var scoreNarrowF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreNarrowFallback[float32], isa.NEON: scoreNarrowF32NEON}
 
 //go:noescape
 func scoreNarrowF32NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-var scoreNarrowF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreNarrowTwin[float64], isa.NEON: scoreNarrowF64NEON}
+var scoreNarrowF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreNarrowFallback[float64], isa.NEON: scoreNarrowF64NEON}
 
 //go:noescape
 func scoreNarrowF64NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-var mixNarrowF16 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: nil, isa.NEON: mixNarrowF16NEON}
+var pvNarrowF16 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: nil, isa.NEON: pvNarrowF16NEON}
 
 //go:noescape
-func mixNarrowF16NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+func pvNarrowF16NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-var mixNarrowBF16 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: nil, isa.NEON: mixNarrowBF16NEON}
-
-//go:noescape
-func mixNarrowBF16NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
-
-var mixNarrowF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: mixNarrowTwin[float32], isa.NEON: mixNarrowF32NEON}
+var pvNarrowBF16 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: nil, isa.NEON: pvNarrowBF16NEON}
 
 //go:noescape
-func mixNarrowF32NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+func pvNarrowBF16NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-var mixNarrowF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: mixNarrowTwin[float64], isa.NEON: mixNarrowF64NEON}
-
-//go:noescape
-func mixNarrowF64NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
-
-var softenNarrowF32 = [isa.Count]func(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softenNarrowTwin[float32], isa.NEON: softenNarrowF32NEON}
+var pvNarrowF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: pvNarrowFallback[float32], isa.NEON: pvNarrowF32NEON}
 
 //go:noescape
-func softenNarrowF32NEON(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
+func pvNarrowF32NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
 
-var softenNarrowF64 = [isa.Count]func(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softenNarrowTwin[float64], isa.NEON: softenNarrowF64NEON}
+var pvNarrowF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: pvNarrowFallback[float64], isa.NEON: pvNarrowF64NEON}
 
 //go:noescape
-func softenNarrowF64NEON(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)
+func pvNarrowF64NEON(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)
+
+var softmaxNarrowF32 = [isa.Count]func(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softmaxNarrowFallback[float32], isa.NEON: softmaxNarrowF32NEON}
+
+//go:noescape
+func softmaxNarrowF32NEON(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)
+
+var softmaxNarrowF64 = [isa.Count]func(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softmaxNarrowFallback[float64], isa.NEON: softmaxNarrowF64NEON}
+
+//go:noescape
+func softmaxNarrowF64NEON(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)
 
 var addF16 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: nil, isa.NEON: addF16NEON}
 
@@ -100,22 +100,22 @@ var addBF16 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: n
 //go:noescape
 func addBF16NEON(scores, mask unsafe.Pointer, n int)
 
-var addF32 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: addTwin[float32], isa.NEON: addF32NEON}
+var addF32 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: addFallback[float32], isa.NEON: addF32NEON}
 
 //go:noescape
 func addF32NEON(scores, mask unsafe.Pointer, n int)
 
-var addF64 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: addTwin[float64], isa.NEON: addF64NEON}
+var addF64 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: addFallback[float64], isa.NEON: addF64NEON}
 
 //go:noescape
 func addF64NEON(scores, mask unsafe.Pointer, n int)
 
-var hideF32 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: hideTwin[float32], isa.NEON: hideF32NEON}
+var boolMaskF32 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: boolMaskFallback[float32], isa.NEON: boolMaskF32NEON}
 
 //go:noescape
-func hideF32NEON(scores, mask unsafe.Pointer, n int)
+func boolMaskF32NEON(scores, mask unsafe.Pointer, n int)
 
-var hideF64 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: hideTwin[float64], isa.NEON: hideF64NEON}
+var boolMaskF64 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: boolMaskFallback[float64], isa.NEON: boolMaskF64NEON}
 
 //go:noescape
-func hideF64NEON(scores, mask unsafe.Pointer, n int)
+func boolMaskF64NEON(scores, mask unsafe.Pointer, n int)

@@ -10,46 +10,46 @@ import (
 	"github.com/tenon/tenon/internal/core/isa"
 )
 
-var scoreWideF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreWideTwin[float32]}
+var scoreWideF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreWideFallback[float32]}
 
-var scoreWideF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreWideTwin[float64]}
+var scoreWideF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreWideFallback[float64]}
 
-var mixWideF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: mixWideTwin[float32]}
+var pvWideF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: pvWideFallback[float32]}
 
-var mixWideF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: mixWideTwin[float64]}
+var pvWideF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: pvWideFallback[float64]}
 
-var softenWideF32 = [isa.Count]func(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softenWideTwin[float32]}
+var softmaxWideF32 = [isa.Count]func(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softmaxWideFallback[float32]}
 
-var softenWideF64 = [isa.Count]func(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softenWideTwin[float64]}
+var softmaxWideF64 = [isa.Count]func(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softmaxWideFallback[float64]}
 
 var scoreNarrowF16 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: nil}
 
 var scoreNarrowBF16 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: nil}
 
-var scoreNarrowF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreNarrowTwin[float32]}
+var scoreNarrowF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreNarrowFallback[float32]}
 
-var scoreNarrowF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreNarrowTwin[float64]}
+var scoreNarrowF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: scoreNarrowFallback[float64]}
 
-var mixNarrowF16 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: nil}
+var pvNarrowF16 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: nil}
 
-var mixNarrowBF16 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: nil}
+var pvNarrowBF16 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: nil}
 
-var mixNarrowF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: mixNarrowTwin[float32]}
+var pvNarrowF32 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: pvNarrowFallback[float32]}
 
-var mixNarrowF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: mixNarrowTwin[float64]}
+var pvNarrowF64 = [isa.Count]func(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int){isa.Generic: pvNarrowFallback[float64]}
 
-var softenNarrowF32 = [isa.Count]func(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softenNarrowTwin[float32]}
+var softmaxNarrowF32 = [isa.Count]func(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softmaxNarrowFallback[float32]}
 
-var softenNarrowF64 = [isa.Count]func(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softenNarrowTwin[float64]}
+var softmaxNarrowF64 = [isa.Count]func(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int){isa.Generic: softmaxNarrowFallback[float64]}
 
 var addF16 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: nil}
 
 var addBF16 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: nil}
 
-var addF32 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: addTwin[float32]}
+var addF32 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: addFallback[float32]}
 
-var addF64 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: addTwin[float64]}
+var addF64 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: addFallback[float64]}
 
-var hideF32 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: hideTwin[float32]}
+var boolMaskF32 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: boolMaskFallback[float32]}
 
-var hideF64 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: hideTwin[float64]}
+var boolMaskF64 = [isa.Count]func(scores, mask unsafe.Pointer, n int){isa.Generic: boolMaskFallback[float64]}

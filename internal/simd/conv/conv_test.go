@@ -22,7 +22,7 @@ func numbers(t *testing.T) []byte {
 	return memory
 }
 
-func TestCopiesMatchTwinsAndStayInside(t *testing.T) {
+func TestCopiesMatchFallbacksAndStayInside(t *testing.T) {
 	src, dst := numbers(t), guard.Pages(t, room)
 	for to := range copies {
 		for from, routines := range copies[to] {
@@ -48,7 +48,7 @@ func TestCopiesMatchTwinsAndStayInside(t *testing.T) {
 							if box.Copy(tier, to, from); tier == isa.Generic {
 								want = bytes.Clone(got)
 							} else if !bytes.Equal(got, want) {
-								t.Fatalf("%v from %v on %v differs from its twin for %+v", to, from, tier, box)
+								t.Fatalf("%v from %v on %v differs from its fallback for %+v", to, from, tier, box)
 							}
 						}
 					}
@@ -67,7 +67,7 @@ func guarded(memory []byte, bytes int, atEnd bool) []byte {
 }
 
 // Boxes that are transposed, and packings that do the same.
-func TestTurnsMatchTwinsAndStayInside(t *testing.T) {
+func TestTransposesMatchFallbacksAndStayInside(t *testing.T) {
 	src, dst := numbers(t), guard.Pages(t, room)
 	for to := range copies {
 		for from, routines := range copies[to] {
@@ -87,7 +87,7 @@ func TestTurnsMatchTwinsAndStayInside(t *testing.T) {
 					for _, tier := range isa.Usable() {
 						clear(got)
 						if box.Copy(tier, to, from); !bytes.Equal(got, want) {
-							t.Fatalf("%v from %v on %v differs from its twin for %+v", to, from, tier, box)
+							t.Fatalf("%v from %v on %v differs from its fallback for %+v", to, from, tier, box)
 						}
 						if to < tensor.F32 || packs[from][tier] == nil || rows < 64 || columns < Lanes(tier, to) {
 							continue
@@ -104,12 +104,12 @@ func TestTurnsMatchTwinsAndStayInside(t *testing.T) {
 	}
 }
 
-func TestFoldsMatchTwins(t *testing.T) {
-	t.Run("float32", foldsMatchTwins[float32])
-	t.Run("float64", foldsMatchTwins[float64])
+func TestFoldsMatchFallbacks(t *testing.T) {
+	t.Run("float32", foldsMatchFallbacks[float32])
+	t.Run("float64", foldsMatchFallbacks[float64])
 }
 
-func foldsMatchTwins[T float32 | float64](t *testing.T) {
+func foldsMatchFallbacks[T float32 | float64](t *testing.T) {
 	const row = 20 * 16 // the elements in the most vectors tried
 	dt, r := tensor.DTypeOf[T](), rand.New(rand.NewPCG(3, 4))
 	size, values := dt.Size(), make([]T, MaxRows*row)
@@ -120,20 +120,20 @@ func foldsMatchTwins[T float32 | float64](t *testing.T) {
 	for i := range 23 { // enough for each loop
 		taps = append(taps, (i/3*11%40+[]int{0, 1, 37}[i%3])*size)
 	}
-	for name, fold := range map[string]*Fold{"Weigh": &Weigh, "Sum": &Sum, "Max": &Max} {
+	for name, fold := range map[string]*Fold{"MulAdd": &MulAdd, "Sum": &Sum, "Max": &Max} {
 		for rows, routines := range fold[dt] {
-			// run returns the totals after a strip is begun and then resumed.
+			// run returns the totals after a sum is begun and then resumed.
 			run := func(tier isa.Tier, length int) []byte {
 				sums := make([]T, MaxRows*row)
-				groups, start, rectify := 3, data, 0
+				groups, start, relu := 3, data, 0
 				for range 2 {
-					fold.Run(tier, dt, rows, &Strip{
+					fold.Run(tier, dt, rows, &Microkernel{
 						Sums: unsafe.Pointer(&sums[0]), SumsRow: row * size, Vectors: length / Lanes(tier, dt),
-						Source: data, Taps: &taps[0], Count: len(taps), Threes: groups / 3, Weights: data, WeightsRow: 7 * size,
-						Start: start, Rectify: rectify, Groups: groups, SourceGroup: 11 * size,
+						Source: data, Taps: &taps[0], Count: len(taps), InThrees: groups / 3, Weights: data, WeightsRow: 7 * size,
+						Start: start, ReLU: relu, Groups: groups, SourceGroup: 11 * size,
 					})
-					if groups, start = 1, nil; fold == &Weigh {
-						rectify = length / Lanes(isa.Best(), dt) % 2
+					if groups, start = 1, nil; fold == &MulAdd {
+						relu = length / Lanes(isa.Best(), dt) % 2
 					}
 				}
 				return unsafe.Slice((*byte)(unsafe.Pointer(&sums[0])), len(sums)*size)
@@ -142,7 +142,7 @@ func foldsMatchTwins[T float32 | float64](t *testing.T) {
 				unit := max(Lanes(tier, dt), genericLanes)
 				for length := unit; routines != nil && length <= 20*unit; length += unit {
 					if !bytes.Equal(run(tier, length), run(isa.Generic, length)) {
-						t.Fatalf("%s on %v differs from its twin for %d rows of %d", name, tier, rows, length)
+						t.Fatalf("%s on %v differs from its fallback for %d rows of %d", name, tier, rows, length)
 					}
 				}
 			}

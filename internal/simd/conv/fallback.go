@@ -14,7 +14,7 @@ type float = constraints.Float
 func at[T any](p unsafe.Pointer, bytes int) *T { return (*T)(unsafe.Add(p, bytes)) }
 
 // begin returns what the totals of a row begin with.
-func begin[T float](s *Strip, row int, identity T) (a, b, c, d T) {
+func begin[T float](s *Microkernel, row int, identity T) (a, b, c, d T) {
 	if a = identity; s.Start != nil {
 		a = *at[T](s.Start, row*int(unsafe.Sizeof(a)))
 	}
@@ -22,7 +22,7 @@ func begin[T float](s *Strip, row int, identity T) (a, b, c, d T) {
 }
 
 // end stores the totals at a position of a row.
-func end[T float](s *Strip, row, position int, totals [genericLanes]T, greatest bool) {
+func end[T float](s *Microkernel, row, position int, totals [genericLanes]T, greatest bool) {
 	sums := at[[genericLanes]T](s.Sums, row*s.SumsRow+position)
 	for i, total := range totals {
 		switch {
@@ -32,16 +32,16 @@ func end[T float](s *Strip, row, position int, totals [genericLanes]T, greatest 
 		default:
 			total += sums[i]
 		}
-		if s.Rectify != 0 {
+		if s.ReLU != 0 {
 			total = max(total, 0)
 		}
 		sums[i] = total
 	}
 }
 
-func weighTwin[T float](rows int) Routine {
-	return func(strip unsafe.Pointer) {
-		s, vector := (*Strip)(strip), int(unsafe.Sizeof([genericLanes]T{}))
+func mulAddFallback[T float](rows int) Routine {
+	return func(microkernel unsafe.Pointer) {
+		s, vector := (*Microkernel)(microkernel), int(unsafe.Sizeof([genericLanes]T{}))
 		taps, count, sourceRow := unsafe.Slice(s.Taps, s.Count), rows, 0
 		if rows == 1 {
 			count, sourceRow = s.Groups, s.SourceGroup
@@ -60,10 +60,14 @@ func weighTwin[T float](rows int) Routine {
 	}
 }
 
-func sumTwin[T float](strip unsafe.Pointer) { poolTwin[T]((*Strip)(strip), 0, false) }
-func maxTwin[T float](strip unsafe.Pointer) { poolTwin((*Strip)(strip), T(math.Inf(-1)), true) }
+func sumFallback[T float](microkernel unsafe.Pointer) {
+	poolFallback[T]((*Microkernel)(microkernel), 0, false)
+}
+func maxFallback[T float](microkernel unsafe.Pointer) {
+	poolFallback((*Microkernel)(microkernel), T(math.Inf(-1)), true)
+}
 
-func poolTwin[T float](s *Strip, identity T, greatest bool) {
+func poolFallback[T float](s *Microkernel, identity T, greatest bool) {
 	vector := int(unsafe.Sizeof([genericLanes]T{}))
 	for row := range s.Groups {
 		for position := 0; position < s.Vectors*vector; position += vector {
@@ -80,7 +84,7 @@ func poolTwin[T float](s *Strip, identity T, greatest bool) {
 	}
 }
 
-func stencilTwin[T float](stencil unsafe.Pointer) {
+func stencilFallback[T float](stencil unsafe.Pointer) {
 	s, size := (*Stencil)(stencil), int(unsafe.Sizeof(T(0)))
 	for plane := range s.Planes {
 		weights, start := at[[3][3]T](s.Weights, plane*s.WeightsPlane), *at[T](s.Start, plane*size)
@@ -92,7 +96,7 @@ func stencilTwin[T float](stencil unsafe.Pointer) {
 					w, first := &weights[y], y*s.Src.Row
 					total = total + w[0]**at[T](p, first) + w[1]**at[T](p, first+s.Middle) + w[2]**at[T](p, first+s.Right)
 				}
-				if s.Rectify != 0 {
+				if s.ReLU != 0 {
 					total = max(total, 0)
 				}
 				results[i] = total
@@ -110,7 +114,7 @@ func (p *Place) row(plane, row int) unsafe.Pointer {
 	return unsafe.Add(p.Data, plane*p.Plane+row*p.Row)
 }
 
-func copyTwin[T float](box unsafe.Pointer) {
+func copyFallback[T float](box unsafe.Pointer) {
 	b := (*Box)(box)
 	for plane := range b.Planes {
 		for row := range b.Rows {
@@ -122,7 +126,7 @@ func copyTwin[T float](box unsafe.Pointer) {
 	}
 }
 
-func convertTwin[To, From any](convert func(From) To) Routine {
+func convertFallback[To, From any](convert func(From) To) Routine {
 	return func(box unsafe.Pointer) {
 		b := (*Box)(box)
 		for plane := range b.Planes {
@@ -136,7 +140,7 @@ func convertTwin[To, From any](convert func(From) To) Routine {
 	}
 }
 
-func panelTwin[T float](panel unsafe.Pointer) {
+func panelFallback[T float](panel unsafe.Pointer) {
 	p, size := (*Panel)(panel), int(unsafe.Sizeof(T(0)))
 	for c := p.Clusters; c.Size > 0; c = after(c, 1) {
 		for i, corner := range c.Corners[:c.Size] {
@@ -154,7 +158,7 @@ func panelTwin[T float](panel unsafe.Pointer) {
 				*sums = *at[[genericLanes]T](p.Start, 0)
 			}
 			for j, total := range totals {
-				if sums[j] += total; p.Rectify != 0 {
+				if sums[j] += total; p.ReLU != 0 {
 					sums[j] = max(sums[j], 0)
 				}
 			}
@@ -166,7 +170,7 @@ func after[T any](p *T, n int) *T { return at[T](unsafe.Pointer(p), n*int(unsafe
 
 func same[T any](x T) T { return x }
 
-func packTwin[To float, From any](convert func(From) To) Routine {
+func packFallback[To float, From any](convert func(From) To) Routine {
 	return func(packing unsafe.Pointer) {
 		p, total := (*Packing)(packing), To(0)
 		places := unsafe.Slice(p.Places, p.Columns)

@@ -4,10 +4,10 @@
 
 #include "textflag.h"
 
-// func weigh1F32AVX2(strip *byte)
-TEXT ·weigh1F32AVX2(SB), NOSPLIT, $0-8
+// func mulAdd1F32AVX2(microkernel *byte)
+TEXT ·mulAdd1F32AVX2(SB), NOSPLIT, $0-8
 	VXORPS X0, X0, X0
-	MOVQ   strip+0(FP), AX
+	MOVQ   microkernel+0(FP), AX
 	MOVQ   128(AX), CX
 
 loop1:
@@ -742,9 +742,9 @@ skip55:
 	VZEROUPPER
 	RET
 
-// func weigh2F32AVX2(strip *byte)
-TEXT ·weigh2F32AVX2(SB), NOSPLIT, $0-8
-	MOVQ  strip+0(FP), AX
+// func mulAdd2F32AVX2(microkernel *byte)
+TEXT ·mulAdd2F32AVX2(SB), NOSPLIT, $0-8
+	MOVQ  microkernel+0(FP), AX
 	MOVQ  56(AX), CX
 	MOVQ  40(AX), DX
 	IMULQ $+4, DX
@@ -1379,9 +1379,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func weigh4F32AVX2(strip *byte)
-TEXT ·weigh4F32AVX2(SB), NOSPLIT, $0-8
-	MOVQ  strip+0(FP), AX
+// func mulAdd4F32AVX2(microkernel *byte)
+TEXT ·mulAdd4F32AVX2(SB), NOSPLIT, $0-8
+	MOVQ  microkernel+0(FP), AX
 	MOVQ  56(AX), CX
 	MOVQ  40(AX), DX
 	IMULQ $+4, DX
@@ -2647,10 +2647,10 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func weigh6F32AVX2(strip *byte)
-TEXT ·weigh6F32AVX2(SB), NOSPLIT, $0-8
+// func mulAdd6F32AVX2(microkernel *byte)
+TEXT ·mulAdd6F32AVX2(SB), NOSPLIT, $0-8
 	VXORPS X0, X0, X0
-	MOVQ   strip+0(FP), AX
+	MOVQ   microkernel+0(FP), AX
 	MOVQ   56(AX), CX
 	MOVQ   40(AX), DX
 	IMULQ  $+4, DX
@@ -3337,9 +3337,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func sumF32AVX2(strip *byte)
+// func sumF32AVX2(microkernel *byte)
 TEXT ·sumF32AVX2(SB), NOSPLIT, $0-8
-	MOVQ strip+0(FP), AX
+	MOVQ microkernel+0(FP), AX
 	MOVQ 128(AX), CX
 
 loop1:
@@ -3997,9 +3997,9 @@ skip48:
 	VZEROUPPER
 	RET
 
-// func maxF32AVX2(strip *byte)
+// func maxF32AVX2(microkernel *byte)
 TEXT ·maxF32AVX2(SB), NOSPLIT, $0-8
-	MOVQ strip+0(FP), AX
+	MOVQ microkernel+0(FP), AX
 	MOVQ 128(AX), CX
 
 loop1:
@@ -5029,10 +5029,10 @@ done1:
 	VZEROUPPER
 	RET
 
-// func weigh1F64AVX2(strip *byte)
-TEXT ·weigh1F64AVX2(SB), NOSPLIT, $0-8
+// func mulAdd1F64AVX2(microkernel *byte)
+TEXT ·mulAdd1F64AVX2(SB), NOSPLIT, $0-8
 	VXORPS X0, X0, X0
-	MOVQ   strip+0(FP), AX
+	MOVQ   microkernel+0(FP), AX
 	MOVQ   128(AX), CX
 
 loop1:
@@ -5767,9 +5767,9 @@ skip55:
 	VZEROUPPER
 	RET
 
-// func weigh2F64AVX2(strip *byte)
-TEXT ·weigh2F64AVX2(SB), NOSPLIT, $0-8
-	MOVQ  strip+0(FP), AX
+// func mulAdd2F64AVX2(microkernel *byte)
+TEXT ·mulAdd2F64AVX2(SB), NOSPLIT, $0-8
+	MOVQ  microkernel+0(FP), AX
 	MOVQ  56(AX), CX
 	MOVQ  40(AX), DX
 	IMULQ $+8, DX
@@ -6404,9 +6404,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func weigh4F64AVX2(strip *byte)
-TEXT ·weigh4F64AVX2(SB), NOSPLIT, $0-8
-	MOVQ  strip+0(FP), AX
+// func mulAdd4F64AVX2(microkernel *byte)
+TEXT ·mulAdd4F64AVX2(SB), NOSPLIT, $0-8
+	MOVQ  microkernel+0(FP), AX
 	MOVQ  56(AX), CX
 	MOVQ  40(AX), DX
 	IMULQ $+8, DX
@@ -7470,10 +7470,10 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func weigh6F64AVX2(strip *byte)
-TEXT ·weigh6F64AVX2(SB), NOSPLIT, $0-8
+// func mulAdd6F64AVX2(microkernel *byte)
+TEXT ·mulAdd6F64AVX2(SB), NOSPLIT, $0-8
 	VXORPS X0, X0, X0
-	MOVQ   strip+0(FP), AX
+	MOVQ   microkernel+0(FP), AX
 	MOVQ   56(AX), CX
 	MOVQ   40(AX), DX
 	IMULQ  $+8, DX
@@ -8160,9 +8160,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func sumF64AVX2(strip *byte)
+// func sumF64AVX2(microkernel *byte)
 TEXT ·sumF64AVX2(SB), NOSPLIT, $0-8
-	MOVQ strip+0(FP), AX
+	MOVQ microkernel+0(FP), AX
 	MOVQ 128(AX), CX
 
 loop1:
@@ -8820,9 +8820,9 @@ skip48:
 	VZEROUPPER
 	RET
 
-// func maxF64AVX2(strip *byte)
+// func maxF64AVX2(microkernel *byte)
 TEXT ·maxF64AVX2(SB), NOSPLIT, $0-8
-	MOVQ strip+0(FP), AX
+	MOVQ microkernel+0(FP), AX
 	MOVQ 128(AX), CX
 
 loop1:

@@ -4,10 +4,10 @@
 
 #include "textflag.h"
 
-// func weigh1F32AVX512(strip *byte)
-TEXT ·weigh1F32AVX512(SB), NOSPLIT, $0-8
+// func mulAdd1F32AVX512(microkernel *byte)
+TEXT ·mulAdd1F32AVX512(SB), NOSPLIT, $0-8
 	VXORPS X0, X0, X0
-	MOVQ   strip+0(FP), AX
+	MOVQ   microkernel+0(FP), AX
 	MOVQ   128(AX), CX
 
 loop1:
@@ -905,10 +905,10 @@ skip62:
 	VZEROUPPER
 	RET
 
-// func weigh2F32AVX512(strip *byte)
-TEXT ·weigh2F32AVX512(SB), NOSPLIT, $0-8
+// func mulAdd2F32AVX512(microkernel *byte)
+TEXT ·mulAdd2F32AVX512(SB), NOSPLIT, $0-8
 	VXORPS X0, X0, X0
-	MOVQ   strip+0(FP), AX
+	MOVQ   microkernel+0(FP), AX
 	MOVQ   56(AX), CX
 	MOVQ   40(AX), DX
 	IMULQ  $+4, DX
@@ -2122,10 +2122,10 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func weigh4F32AVX512(strip *byte)
-TEXT ·weigh4F32AVX512(SB), NOSPLIT, $0-8
+// func mulAdd4F32AVX512(microkernel *byte)
+TEXT ·mulAdd4F32AVX512(SB), NOSPLIT, $0-8
 	VXORPS X0, X0, X0
-	MOVQ   strip+0(FP), AX
+	MOVQ   microkernel+0(FP), AX
 	MOVQ   56(AX), CX
 	MOVQ   40(AX), DX
 	IMULQ  $+4, DX
@@ -4754,10 +4754,10 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func weigh6F32AVX512(strip *byte)
-TEXT ·weigh6F32AVX512(SB), NOSPLIT, $0-8
+// func mulAdd6F32AVX512(microkernel *byte)
+TEXT ·mulAdd6F32AVX512(SB), NOSPLIT, $0-8
 	VXORPS X0, X0, X0
-	MOVQ   strip+0(FP), AX
+	MOVQ   microkernel+0(FP), AX
 	MOVQ   56(AX), CX
 	MOVQ   40(AX), DX
 	IMULQ  $+4, DX
@@ -6229,9 +6229,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func sumF32AVX512(strip *byte)
+// func sumF32AVX512(microkernel *byte)
 TEXT ·sumF32AVX512(SB), NOSPLIT, $0-8
-	MOVQ strip+0(FP), AX
+	MOVQ microkernel+0(FP), AX
 	MOVQ 128(AX), CX
 
 loop1:
@@ -7038,9 +7038,9 @@ skip54:
 	VZEROUPPER
 	RET
 
-// func maxF32AVX512(strip *byte)
+// func maxF32AVX512(microkernel *byte)
 TEXT ·maxF32AVX512(SB), NOSPLIT, $0-8
-	MOVQ strip+0(FP), AX
+	MOVQ microkernel+0(FP), AX
 	MOVQ 128(AX), CX
 
 loop1:
@@ -8251,10 +8251,10 @@ done1:
 	VZEROUPPER
 	RET
 
-// func weigh1F64AVX512(strip *byte)
-TEXT ·weigh1F64AVX512(SB), NOSPLIT, $0-8
+// func mulAdd1F64AVX512(microkernel *byte)
+TEXT ·mulAdd1F64AVX512(SB), NOSPLIT, $0-8
 	VXORPS X0, X0, X0
-	MOVQ   strip+0(FP), AX
+	MOVQ   microkernel+0(FP), AX
 	MOVQ   128(AX), CX
 
 loop1:
@@ -9152,10 +9152,10 @@ skip62:
 	VZEROUPPER
 	RET
 
-// func weigh2F64AVX512(strip *byte)
-TEXT ·weigh2F64AVX512(SB), NOSPLIT, $0-8
+// func mulAdd2F64AVX512(microkernel *byte)
+TEXT ·mulAdd2F64AVX512(SB), NOSPLIT, $0-8
 	VXORPS X0, X0, X0
-	MOVQ   strip+0(FP), AX
+	MOVQ   microkernel+0(FP), AX
 	MOVQ   56(AX), CX
 	MOVQ   40(AX), DX
 	IMULQ  $+8, DX
@@ -10369,10 +10369,10 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func weigh4F64AVX512(strip *byte)
-TEXT ·weigh4F64AVX512(SB), NOSPLIT, $0-8
+// func mulAdd4F64AVX512(microkernel *byte)
+TEXT ·mulAdd4F64AVX512(SB), NOSPLIT, $0-8
 	VXORPS X0, X0, X0
-	MOVQ   strip+0(FP), AX
+	MOVQ   microkernel+0(FP), AX
 	MOVQ   56(AX), CX
 	MOVQ   40(AX), DX
 	IMULQ  $+8, DX
@@ -12619,10 +12619,10 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func weigh6F64AVX512(strip *byte)
-TEXT ·weigh6F64AVX512(SB), NOSPLIT, $0-8
+// func mulAdd6F64AVX512(microkernel *byte)
+TEXT ·mulAdd6F64AVX512(SB), NOSPLIT, $0-8
 	VXORPS X0, X0, X0
-	MOVQ   strip+0(FP), AX
+	MOVQ   microkernel+0(FP), AX
 	MOVQ   56(AX), CX
 	MOVQ   40(AX), DX
 	IMULQ  $+8, DX
@@ -14094,9 +14094,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func sumF64AVX512(strip *byte)
+// func sumF64AVX512(microkernel *byte)
 TEXT ·sumF64AVX512(SB), NOSPLIT, $0-8
-	MOVQ strip+0(FP), AX
+	MOVQ microkernel+0(FP), AX
 	MOVQ 128(AX), CX
 
 loop1:
@@ -14903,9 +14903,9 @@ skip54:
 	VZEROUPPER
 	RET
 
-// func maxF64AVX512(strip *byte)
+// func maxF64AVX512(microkernel *byte)
 TEXT ·maxF64AVX512(SB), NOSPLIT, $0-8
-	MOVQ strip+0(FP), AX
+	MOVQ microkernel+0(FP), AX
 	MOVQ 128(AX), CX
 
 loop1:

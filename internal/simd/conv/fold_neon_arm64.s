@@ -4,10 +4,10 @@
 
 #include "textflag.h"
 
-// func weigh1F32NEON(strip unsafe.Pointer)
-TEXT ·weigh1F32NEON(SB), NOSPLIT, $0-8
+// func mulAdd1F32NEON(microkernel unsafe.Pointer)
+TEXT ·mulAdd1F32NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e400 // movi v0.16b, #0
-	MOVD strip+0(FP), R0
+	MOVD microkernel+0(FP), R0
 	ADD $128, R0, R1
 	MOVD (R1), R1
 
@@ -1005,10 +1005,10 @@ skip62:
 	BGT loop1
 	RET
 
-// func weigh2F32NEON(strip unsafe.Pointer)
-TEXT ·weigh2F32NEON(SB), NOSPLIT, $0-8
+// func mulAdd2F32NEON(microkernel unsafe.Pointer)
+TEXT ·mulAdd2F32NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e400 // movi v0.16b, #0
-	MOVD strip+0(FP), R0
+	MOVD microkernel+0(FP), R0
 	ADD $56, R0, R1
 	MOVD (R1), R1
 	ADD $40, R0, R2
@@ -2300,10 +2300,10 @@ skip54:
 skip1:
 	RET
 
-// func weigh4F32NEON(strip unsafe.Pointer)
-TEXT ·weigh4F32NEON(SB), NOSPLIT, $0-8
+// func mulAdd4F32NEON(microkernel unsafe.Pointer)
+TEXT ·mulAdd4F32NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e400 // movi v0.16b, #0
-	MOVD strip+0(FP), R0
+	MOVD microkernel+0(FP), R0
 	ADD $56, R0, R1
 	MOVD (R1), R1
 	ADD $40, R0, R2
@@ -5422,10 +5422,10 @@ skip54:
 skip1:
 	RET
 
-// func weigh6F32NEON(strip unsafe.Pointer)
-TEXT ·weigh6F32NEON(SB), NOSPLIT, $0-8
+// func mulAdd6F32NEON(microkernel unsafe.Pointer)
+TEXT ·mulAdd6F32NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e400 // movi v0.16b, #0
-	MOVD strip+0(FP), R0
+	MOVD microkernel+0(FP), R0
 	ADD $56, R0, R1
 	MOVD (R1), R1
 	ADD $40, R0, R2
@@ -7183,9 +7183,9 @@ skip32:
 skip1:
 	RET
 
-// func sumF32NEON(strip unsafe.Pointer)
+// func sumF32NEON(microkernel unsafe.Pointer)
 TEXT ·sumF32NEON(SB), NOSPLIT, $0-8
-	MOVD strip+0(FP), R0
+	MOVD microkernel+0(FP), R0
 	ADD $128, R0, R1
 	MOVD (R1), R1
 
@@ -8072,11 +8072,11 @@ skip54:
 	BGT loop1
 	RET
 
-// func maxF32NEON(strip unsafe.Pointer)
+// func maxF32NEON(microkernel unsafe.Pointer)
 TEXT ·maxF32NEON(SB), NOSPLIT, $0-8
 	MOVD $splatff800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD strip+0(FP), R0
+	MOVD microkernel+0(FP), R0
 	ADD $128, R0, R1
 	MOVD (R1), R1
 
@@ -9295,10 +9295,10 @@ skip14:
 done1:
 	RET
 
-// func weigh1F64NEON(strip unsafe.Pointer)
-TEXT ·weigh1F64NEON(SB), NOSPLIT, $0-8
+// func mulAdd1F64NEON(microkernel unsafe.Pointer)
+TEXT ·mulAdd1F64NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e400 // movi v0.16b, #0
-	MOVD strip+0(FP), R0
+	MOVD microkernel+0(FP), R0
 	ADD $128, R0, R1
 	MOVD (R1), R1
 
@@ -10296,10 +10296,10 @@ skip62:
 	BGT loop1
 	RET
 
-// func weigh2F64NEON(strip unsafe.Pointer)
-TEXT ·weigh2F64NEON(SB), NOSPLIT, $0-8
+// func mulAdd2F64NEON(microkernel unsafe.Pointer)
+TEXT ·mulAdd2F64NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e400 // movi v0.16b, #0
-	MOVD strip+0(FP), R0
+	MOVD microkernel+0(FP), R0
 	ADD $56, R0, R1
 	MOVD (R1), R1
 	ADD $40, R0, R2
@@ -11591,10 +11591,10 @@ skip54:
 skip1:
 	RET
 
-// func weigh4F64NEON(strip unsafe.Pointer)
-TEXT ·weigh4F64NEON(SB), NOSPLIT, $0-8
+// func mulAdd4F64NEON(microkernel unsafe.Pointer)
+TEXT ·mulAdd4F64NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e400 // movi v0.16b, #0
-	MOVD strip+0(FP), R0
+	MOVD microkernel+0(FP), R0
 	ADD $56, R0, R1
 	MOVD (R1), R1
 	ADD $40, R0, R2
@@ -14207,10 +14207,10 @@ skip54:
 skip1:
 	RET
 
-// func weigh6F64NEON(strip unsafe.Pointer)
-TEXT ·weigh6F64NEON(SB), NOSPLIT, $0-8
+// func mulAdd6F64NEON(microkernel unsafe.Pointer)
+TEXT ·mulAdd6F64NEON(SB), NOSPLIT, $0-8
 	WORD $0x4f00e400 // movi v0.16b, #0
-	MOVD strip+0(FP), R0
+	MOVD microkernel+0(FP), R0
 	ADD $56, R0, R1
 	MOVD (R1), R1
 	ADD $40, R0, R2
@@ -15968,9 +15968,9 @@ skip32:
 skip1:
 	RET
 
-// func sumF64NEON(strip unsafe.Pointer)
+// func sumF64NEON(microkernel unsafe.Pointer)
 TEXT ·sumF64NEON(SB), NOSPLIT, $0-8
-	MOVD strip+0(FP), R0
+	MOVD microkernel+0(FP), R0
 	ADD $128, R0, R1
 	MOVD (R1), R1
 
@@ -16857,11 +16857,11 @@ skip54:
 	BGT loop1
 	RET
 
-// func maxF64NEON(strip unsafe.Pointer)
+// func maxF64NEON(microkernel unsafe.Pointer)
 TEXT ·maxF64NEON(SB), NOSPLIT, $0-8
 	MOVD $splatfff0000000000000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
-	MOVD strip+0(FP), R0
+	MOVD microkernel+0(FP), R0
 	ADD $128, R0, R1
 	MOVD (R1), R1
 

@@ -18,10 +18,10 @@ type Panel struct {
 	Clusters *Cluster // at least one, and then one of no Size
 	Runs     *Run
 
-	Start   unsafe.Pointer // for each filter, what is added to the products' total; or nil to add what Sums holds
-	Rectify int            // 1 to replace negative results by zero, or 0
+	Start unsafe.Pointer // for each filter, what is added to the products' total; or nil to add what Sums holds
+	ReLU  int            // 1 to replace negative results by zero, or 0
 
-	Ahead *Forecast // any number, and then one of no Bytes. Each run uses up a row
+	Ahead *Prefetch // any number, and then one of no Bytes. Each run uses up a row
 }
 
 // A Cluster is some outputs whose windows have the same taps inside the image.
@@ -40,8 +40,8 @@ type Run struct {
 	Bytes           int // of the pixels
 }
 
-// A Forecast is some rows of memory to prefetch, at least one. They need not be mapped.
-type Forecast struct {
+// A Prefetch is some rows of memory to prefetch, at least one. They need not be mapped.
+type Prefetch struct {
 	First            uintptr
 	Bytes, Rows, Row int
 }
@@ -59,7 +59,7 @@ func PanelShape(tier isa.Tier, dt tensor.DType) (outputs, filters int) {
 
 var panels = [...]*tiers{tensor.F32: &panelF32, tensor.F64: &panelF64}
 
-// Run computes p. It may change Clusters, Ahead and the forecasts.
+// Run computes p. It may change Clusters, Ahead and the prefetches.
 func (p *Panel) Run(tier isa.Tier, dt tensor.DType) { panels[dt][tier](unsafe.Pointer(p)) }
 
 // A Packing turns the dense rows of some filters into a Panel's weights. It has as many rows as a panel has filters,

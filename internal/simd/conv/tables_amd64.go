@@ -10,55 +10,55 @@ import (
 	"github.com/tenon/tenon/internal/core/isa"
 )
 
-var weigh1F32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float32](1), isa.AVX2: weigh1F32AVX2, isa.AVX512: weigh1F32AVX512}
+var mulAdd1F32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float32](1), isa.AVX2: mulAdd1F32AVX2, isa.AVX512: mulAdd1F32AVX512}
 
 //go:noescape
-func weigh1F32AVX2(strip unsafe.Pointer)
+func mulAdd1F32AVX2(microkernel unsafe.Pointer)
 
 //go:noescape
-func weigh1F32AVX512(strip unsafe.Pointer)
+func mulAdd1F32AVX512(microkernel unsafe.Pointer)
 
-var weigh2F32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float32](2), isa.AVX2: weigh2F32AVX2, isa.AVX512: weigh2F32AVX512}
-
-//go:noescape
-func weigh2F32AVX2(strip unsafe.Pointer)
+var mulAdd2F32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float32](2), isa.AVX2: mulAdd2F32AVX2, isa.AVX512: mulAdd2F32AVX512}
 
 //go:noescape
-func weigh2F32AVX512(strip unsafe.Pointer)
-
-var weigh4F32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float32](4), isa.AVX2: weigh4F32AVX2, isa.AVX512: weigh4F32AVX512}
+func mulAdd2F32AVX2(microkernel unsafe.Pointer)
 
 //go:noescape
-func weigh4F32AVX2(strip unsafe.Pointer)
+func mulAdd2F32AVX512(microkernel unsafe.Pointer)
+
+var mulAdd4F32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float32](4), isa.AVX2: mulAdd4F32AVX2, isa.AVX512: mulAdd4F32AVX512}
 
 //go:noescape
-func weigh4F32AVX512(strip unsafe.Pointer)
-
-var weigh6F32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float32](6), isa.AVX2: weigh6F32AVX2, isa.AVX512: weigh6F32AVX512}
+func mulAdd4F32AVX2(microkernel unsafe.Pointer)
 
 //go:noescape
-func weigh6F32AVX2(strip unsafe.Pointer)
+func mulAdd4F32AVX512(microkernel unsafe.Pointer)
+
+var mulAdd6F32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float32](6), isa.AVX2: mulAdd6F32AVX2, isa.AVX512: mulAdd6F32AVX512}
 
 //go:noescape
-func weigh6F32AVX512(strip unsafe.Pointer)
-
-var sumF32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: sumTwin[float32], isa.AVX2: sumF32AVX2, isa.AVX512: sumF32AVX512}
+func mulAdd6F32AVX2(microkernel unsafe.Pointer)
 
 //go:noescape
-func sumF32AVX2(strip unsafe.Pointer)
+func mulAdd6F32AVX512(microkernel unsafe.Pointer)
+
+var sumF32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: sumFallback[float32], isa.AVX2: sumF32AVX2, isa.AVX512: sumF32AVX512}
 
 //go:noescape
-func sumF32AVX512(strip unsafe.Pointer)
-
-var maxF32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: maxTwin[float32], isa.AVX2: maxF32AVX2, isa.AVX512: maxF32AVX512}
+func sumF32AVX2(microkernel unsafe.Pointer)
 
 //go:noescape
-func maxF32AVX2(strip unsafe.Pointer)
+func sumF32AVX512(microkernel unsafe.Pointer)
+
+var maxF32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: maxFallback[float32], isa.AVX2: maxF32AVX2, isa.AVX512: maxF32AVX512}
 
 //go:noescape
-func maxF32AVX512(strip unsafe.Pointer)
+func maxF32AVX2(microkernel unsafe.Pointer)
 
-var stencilF32 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilTwin[float32], isa.AVX2: stencilF32AVX2, isa.AVX512: stencilF32AVX512}
+//go:noescape
+func maxF32AVX512(microkernel unsafe.Pointer)
+
+var stencilF32 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilFallback[float32], isa.AVX2: stencilF32AVX2, isa.AVX512: stencilF32AVX512}
 
 //go:noescape
 func stencilF32AVX2(stencil unsafe.Pointer)
@@ -66,55 +66,55 @@ func stencilF32AVX2(stencil unsafe.Pointer)
 //go:noescape
 func stencilF32AVX512(stencil unsafe.Pointer)
 
-var weigh1F64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float64](1), isa.AVX2: weigh1F64AVX2, isa.AVX512: weigh1F64AVX512}
+var mulAdd1F64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float64](1), isa.AVX2: mulAdd1F64AVX2, isa.AVX512: mulAdd1F64AVX512}
 
 //go:noescape
-func weigh1F64AVX2(strip unsafe.Pointer)
+func mulAdd1F64AVX2(microkernel unsafe.Pointer)
 
 //go:noescape
-func weigh1F64AVX512(strip unsafe.Pointer)
+func mulAdd1F64AVX512(microkernel unsafe.Pointer)
 
-var weigh2F64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float64](2), isa.AVX2: weigh2F64AVX2, isa.AVX512: weigh2F64AVX512}
-
-//go:noescape
-func weigh2F64AVX2(strip unsafe.Pointer)
+var mulAdd2F64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float64](2), isa.AVX2: mulAdd2F64AVX2, isa.AVX512: mulAdd2F64AVX512}
 
 //go:noescape
-func weigh2F64AVX512(strip unsafe.Pointer)
-
-var weigh4F64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float64](4), isa.AVX2: weigh4F64AVX2, isa.AVX512: weigh4F64AVX512}
+func mulAdd2F64AVX2(microkernel unsafe.Pointer)
 
 //go:noescape
-func weigh4F64AVX2(strip unsafe.Pointer)
+func mulAdd2F64AVX512(microkernel unsafe.Pointer)
+
+var mulAdd4F64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float64](4), isa.AVX2: mulAdd4F64AVX2, isa.AVX512: mulAdd4F64AVX512}
 
 //go:noescape
-func weigh4F64AVX512(strip unsafe.Pointer)
-
-var weigh6F64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float64](6), isa.AVX2: weigh6F64AVX2, isa.AVX512: weigh6F64AVX512}
+func mulAdd4F64AVX2(microkernel unsafe.Pointer)
 
 //go:noescape
-func weigh6F64AVX2(strip unsafe.Pointer)
+func mulAdd4F64AVX512(microkernel unsafe.Pointer)
+
+var mulAdd6F64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float64](6), isa.AVX2: mulAdd6F64AVX2, isa.AVX512: mulAdd6F64AVX512}
 
 //go:noescape
-func weigh6F64AVX512(strip unsafe.Pointer)
-
-var sumF64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: sumTwin[float64], isa.AVX2: sumF64AVX2, isa.AVX512: sumF64AVX512}
+func mulAdd6F64AVX2(microkernel unsafe.Pointer)
 
 //go:noescape
-func sumF64AVX2(strip unsafe.Pointer)
+func mulAdd6F64AVX512(microkernel unsafe.Pointer)
+
+var sumF64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: sumFallback[float64], isa.AVX2: sumF64AVX2, isa.AVX512: sumF64AVX512}
 
 //go:noescape
-func sumF64AVX512(strip unsafe.Pointer)
-
-var maxF64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: maxTwin[float64], isa.AVX2: maxF64AVX2, isa.AVX512: maxF64AVX512}
+func sumF64AVX2(microkernel unsafe.Pointer)
 
 //go:noescape
-func maxF64AVX2(strip unsafe.Pointer)
+func sumF64AVX512(microkernel unsafe.Pointer)
+
+var maxF64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: maxFallback[float64], isa.AVX2: maxF64AVX2, isa.AVX512: maxF64AVX512}
 
 //go:noescape
-func maxF64AVX512(strip unsafe.Pointer)
+func maxF64AVX2(microkernel unsafe.Pointer)
 
-var stencilF64 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilTwin[float64], isa.AVX2: stencilF64AVX2, isa.AVX512: stencilF64AVX512}
+//go:noescape
+func maxF64AVX512(microkernel unsafe.Pointer)
+
+var stencilF64 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilFallback[float64], isa.AVX2: stencilF64AVX2, isa.AVX512: stencilF64AVX512}
 
 //go:noescape
 func stencilF64AVX2(stencil unsafe.Pointer)
@@ -122,7 +122,7 @@ func stencilF64AVX2(stencil unsafe.Pointer)
 //go:noescape
 func stencilF64AVX512(stencil unsafe.Pointer)
 
-var copyF32ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyTwin[float32], isa.AVX2: copyF32ToF32AVX2, isa.AVX512: copyF32ToF32AVX512}
+var copyF32ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyFallback[float32], isa.AVX2: copyF32ToF32AVX2, isa.AVX512: copyF32ToF32AVX512}
 
 //go:noescape
 func copyF32ToF32AVX2(box unsafe.Pointer)
@@ -130,7 +130,7 @@ func copyF32ToF32AVX2(box unsafe.Pointer)
 //go:noescape
 func copyF32ToF32AVX512(box unsafe.Pointer)
 
-var copyF64ToF64 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyTwin[float64], isa.AVX2: copyF64ToF64AVX2, isa.AVX512: copyF64ToF64AVX512}
+var copyF64ToF64 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyFallback[float64], isa.AVX2: copyF64ToF64AVX2, isa.AVX512: copyF64ToF64AVX512}
 
 //go:noescape
 func copyF64ToF64AVX2(box unsafe.Pointer)
@@ -138,7 +138,7 @@ func copyF64ToF64AVX2(box unsafe.Pointer)
 //go:noescape
 func copyF64ToF64AVX512(box unsafe.Pointer)
 
-var copyF16ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertTwin(f16ToF32), isa.AVX2: copyF16ToF32AVX2, isa.AVX512: copyF16ToF32AVX512}
+var copyF16ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertFallback(f16ToF32), isa.AVX2: copyF16ToF32AVX2, isa.AVX512: copyF16ToF32AVX512}
 
 //go:noescape
 func copyF16ToF32AVX2(box unsafe.Pointer)
@@ -146,7 +146,7 @@ func copyF16ToF32AVX2(box unsafe.Pointer)
 //go:noescape
 func copyF16ToF32AVX512(box unsafe.Pointer)
 
-var copyF32ToF16 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertTwin(f32ToF16), isa.AVX2: copyF32ToF16AVX2, isa.AVX512: copyF32ToF16AVX512}
+var copyF32ToF16 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertFallback(f32ToF16), isa.AVX2: copyF32ToF16AVX2, isa.AVX512: copyF32ToF16AVX512}
 
 //go:noescape
 func copyF32ToF16AVX2(box unsafe.Pointer)
@@ -154,7 +154,7 @@ func copyF32ToF16AVX2(box unsafe.Pointer)
 //go:noescape
 func copyF32ToF16AVX512(box unsafe.Pointer)
 
-var copyBF16ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertTwin(bf16ToF32), isa.AVX2: copyBF16ToF32AVX2, isa.AVX512: copyBF16ToF32AVX512}
+var copyBF16ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertFallback(bf16ToF32), isa.AVX2: copyBF16ToF32AVX2, isa.AVX512: copyBF16ToF32AVX512}
 
 //go:noescape
 func copyBF16ToF32AVX2(box unsafe.Pointer)
@@ -162,7 +162,7 @@ func copyBF16ToF32AVX2(box unsafe.Pointer)
 //go:noescape
 func copyBF16ToF32AVX512(box unsafe.Pointer)
 
-var copyF32ToBF16 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertTwin(f32ToBF16), isa.AVX2: copyF32ToBF16AVX2, isa.AVX512: copyF32ToBF16AVX512}
+var copyF32ToBF16 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertFallback(f32ToBF16), isa.AVX2: copyF32ToBF16AVX2, isa.AVX512: copyF32ToBF16AVX512}
 
 //go:noescape
 func copyF32ToBF16AVX2(box unsafe.Pointer)
@@ -170,7 +170,7 @@ func copyF32ToBF16AVX2(box unsafe.Pointer)
 //go:noescape
 func copyF32ToBF16AVX512(box unsafe.Pointer)
 
-var panelF32 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelTwin[float32], isa.AVX2: panelF32AVX2, isa.AVX512: panelF32AVX512}
+var panelF32 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelFallback[float32], isa.AVX2: panelF32AVX2, isa.AVX512: panelF32AVX512}
 
 //go:noescape
 func panelF32AVX2(panel unsafe.Pointer)
@@ -178,7 +178,7 @@ func panelF32AVX2(panel unsafe.Pointer)
 //go:noescape
 func panelF32AVX512(panel unsafe.Pointer)
 
-var packF32 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(same[float32]), isa.AVX2: packF32AVX2, isa.AVX512: packF32AVX512}
+var packF32 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(same[float32]), isa.AVX2: packF32AVX2, isa.AVX512: packF32AVX512}
 
 //go:noescape
 func packF32AVX2(packing unsafe.Pointer)
@@ -186,7 +186,7 @@ func packF32AVX2(packing unsafe.Pointer)
 //go:noescape
 func packF32AVX512(packing unsafe.Pointer)
 
-var panelF64 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelTwin[float64], isa.AVX2: panelF64AVX2, isa.AVX512: panelF64AVX512}
+var panelF64 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelFallback[float64], isa.AVX2: panelF64AVX2, isa.AVX512: panelF64AVX512}
 
 //go:noescape
 func panelF64AVX2(panel unsafe.Pointer)
@@ -194,7 +194,7 @@ func panelF64AVX2(panel unsafe.Pointer)
 //go:noescape
 func panelF64AVX512(panel unsafe.Pointer)
 
-var packF64 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(same[float64]), isa.AVX2: packF64AVX2, isa.AVX512: packF64AVX512}
+var packF64 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(same[float64]), isa.AVX2: packF64AVX2, isa.AVX512: packF64AVX512}
 
 //go:noescape
 func packF64AVX2(packing unsafe.Pointer)
@@ -202,7 +202,7 @@ func packF64AVX2(packing unsafe.Pointer)
 //go:noescape
 func packF64AVX512(packing unsafe.Pointer)
 
-var packF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(f16ToF32), isa.AVX2: packF16AVX2, isa.AVX512: packF16AVX512}
+var packF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(f16ToF32), isa.AVX2: packF16AVX2, isa.AVX512: packF16AVX512}
 
 //go:noescape
 func packF16AVX2(packing unsafe.Pointer)
@@ -210,7 +210,7 @@ func packF16AVX2(packing unsafe.Pointer)
 //go:noescape
 func packF16AVX512(packing unsafe.Pointer)
 
-var packBF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(bf16ToF32), isa.AVX2: packBF16AVX2, isa.AVX512: packBF16AVX512}
+var packBF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(bf16ToF32), isa.AVX2: packBF16AVX2, isa.AVX512: packBF16AVX512}
 
 //go:noescape
 func packBF16AVX2(packing unsafe.Pointer)

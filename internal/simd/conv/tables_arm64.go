@@ -10,114 +10,114 @@ import (
 	"github.com/tenon/tenon/internal/core/isa"
 )
 
-var weigh1F32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float32](1), isa.NEON: weigh1F32NEON}
+var mulAdd1F32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float32](1), isa.NEON: mulAdd1F32NEON}
 
 //go:noescape
-func weigh1F32NEON(strip unsafe.Pointer)
+func mulAdd1F32NEON(microkernel unsafe.Pointer)
 
-var weigh2F32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float32](2), isa.NEON: weigh2F32NEON}
-
-//go:noescape
-func weigh2F32NEON(strip unsafe.Pointer)
-
-var weigh4F32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float32](4), isa.NEON: weigh4F32NEON}
+var mulAdd2F32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float32](2), isa.NEON: mulAdd2F32NEON}
 
 //go:noescape
-func weigh4F32NEON(strip unsafe.Pointer)
+func mulAdd2F32NEON(microkernel unsafe.Pointer)
 
-var weigh6F32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float32](6), isa.NEON: weigh6F32NEON}
-
-//go:noescape
-func weigh6F32NEON(strip unsafe.Pointer)
-
-var sumF32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: sumTwin[float32], isa.NEON: sumF32NEON}
+var mulAdd4F32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float32](4), isa.NEON: mulAdd4F32NEON}
 
 //go:noescape
-func sumF32NEON(strip unsafe.Pointer)
+func mulAdd4F32NEON(microkernel unsafe.Pointer)
 
-var maxF32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: maxTwin[float32], isa.NEON: maxF32NEON}
+var mulAdd6F32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float32](6), isa.NEON: mulAdd6F32NEON}
 
 //go:noescape
-func maxF32NEON(strip unsafe.Pointer)
+func mulAdd6F32NEON(microkernel unsafe.Pointer)
 
-var stencilF32 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilTwin[float32], isa.NEON: stencilF32NEON}
+var sumF32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: sumFallback[float32], isa.NEON: sumF32NEON}
+
+//go:noescape
+func sumF32NEON(microkernel unsafe.Pointer)
+
+var maxF32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: maxFallback[float32], isa.NEON: maxF32NEON}
+
+//go:noescape
+func maxF32NEON(microkernel unsafe.Pointer)
+
+var stencilF32 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilFallback[float32], isa.NEON: stencilF32NEON}
 
 //go:noescape
 func stencilF32NEON(stencil unsafe.Pointer)
 
-var weigh1F64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float64](1), isa.NEON: weigh1F64NEON}
+var mulAdd1F64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float64](1), isa.NEON: mulAdd1F64NEON}
 
 //go:noescape
-func weigh1F64NEON(strip unsafe.Pointer)
+func mulAdd1F64NEON(microkernel unsafe.Pointer)
 
-var weigh2F64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float64](2), isa.NEON: weigh2F64NEON}
-
-//go:noescape
-func weigh2F64NEON(strip unsafe.Pointer)
-
-var weigh4F64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float64](4), isa.NEON: weigh4F64NEON}
+var mulAdd2F64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float64](2), isa.NEON: mulAdd2F64NEON}
 
 //go:noescape
-func weigh4F64NEON(strip unsafe.Pointer)
+func mulAdd2F64NEON(microkernel unsafe.Pointer)
 
-var weigh6F64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float64](6), isa.NEON: weigh6F64NEON}
-
-//go:noescape
-func weigh6F64NEON(strip unsafe.Pointer)
-
-var sumF64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: sumTwin[float64], isa.NEON: sumF64NEON}
+var mulAdd4F64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float64](4), isa.NEON: mulAdd4F64NEON}
 
 //go:noescape
-func sumF64NEON(strip unsafe.Pointer)
+func mulAdd4F64NEON(microkernel unsafe.Pointer)
 
-var maxF64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: maxTwin[float64], isa.NEON: maxF64NEON}
+var mulAdd6F64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float64](6), isa.NEON: mulAdd6F64NEON}
 
 //go:noescape
-func maxF64NEON(strip unsafe.Pointer)
+func mulAdd6F64NEON(microkernel unsafe.Pointer)
 
-var stencilF64 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilTwin[float64], isa.NEON: stencilF64NEON}
+var sumF64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: sumFallback[float64], isa.NEON: sumF64NEON}
+
+//go:noescape
+func sumF64NEON(microkernel unsafe.Pointer)
+
+var maxF64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: maxFallback[float64], isa.NEON: maxF64NEON}
+
+//go:noescape
+func maxF64NEON(microkernel unsafe.Pointer)
+
+var stencilF64 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilFallback[float64], isa.NEON: stencilF64NEON}
 
 //go:noescape
 func stencilF64NEON(stencil unsafe.Pointer)
 
-var copyF32ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyTwin[float32], isa.NEON: copyF32ToF32NEON}
+var copyF32ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyFallback[float32], isa.NEON: copyF32ToF32NEON}
 
 //go:noescape
 func copyF32ToF32NEON(box unsafe.Pointer)
 
-var copyF64ToF64 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyTwin[float64], isa.NEON: copyF64ToF64NEON}
+var copyF64ToF64 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyFallback[float64], isa.NEON: copyF64ToF64NEON}
 
 //go:noescape
 func copyF64ToF64NEON(box unsafe.Pointer)
 
-var copyF16ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertTwin(f16ToF32), isa.NEON: copyF16ToF32NEON}
+var copyF16ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertFallback(f16ToF32), isa.NEON: copyF16ToF32NEON}
 
 //go:noescape
 func copyF16ToF32NEON(box unsafe.Pointer)
 
-var copyF32ToF16 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertTwin(f32ToF16), isa.NEON: copyF32ToF16NEON}
+var copyF32ToF16 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertFallback(f32ToF16), isa.NEON: copyF32ToF16NEON}
 
 //go:noescape
 func copyF32ToF16NEON(box unsafe.Pointer)
 
-var copyBF16ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertTwin(bf16ToF32), isa.NEON: copyBF16ToF32NEON}
+var copyBF16ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertFallback(bf16ToF32), isa.NEON: copyBF16ToF32NEON}
 
 //go:noescape
 func copyBF16ToF32NEON(box unsafe.Pointer)
 
-var copyF32ToBF16 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertTwin(f32ToBF16), isa.NEON: copyF32ToBF16NEON}
+var copyF32ToBF16 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertFallback(f32ToBF16), isa.NEON: copyF32ToBF16NEON}
 
 //go:noescape
 func copyF32ToBF16NEON(box unsafe.Pointer)
 
-var panelF32 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelTwin[float32]}
+var panelF32 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelFallback[float32]}
 
-var packF32 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(same[float32])}
+var packF32 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(same[float32])}
 
-var panelF64 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelTwin[float64]}
+var panelF64 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelFallback[float64]}
 
-var packF64 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(same[float64])}
+var packF64 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(same[float64])}
 
-var packF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(f16ToF32)}
+var packF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(f16ToF32)}
 
-var packBF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(bf16ToF32)}
+var packBF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(bf16ToF32)}

@@ -10,54 +10,54 @@ import (
 	"github.com/tenon/tenon/internal/core/isa"
 )
 
-var weigh1F32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float32](1)}
+var mulAdd1F32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float32](1)}
 
-var weigh2F32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float32](2)}
+var mulAdd2F32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float32](2)}
 
-var weigh4F32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float32](4)}
+var mulAdd4F32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float32](4)}
 
-var weigh6F32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float32](6)}
+var mulAdd6F32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float32](6)}
 
-var sumF32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: sumTwin[float32]}
+var sumF32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: sumFallback[float32]}
 
-var maxF32 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: maxTwin[float32]}
+var maxF32 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: maxFallback[float32]}
 
-var stencilF32 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilTwin[float32]}
+var stencilF32 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilFallback[float32]}
 
-var weigh1F64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float64](1)}
+var mulAdd1F64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float64](1)}
 
-var weigh2F64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float64](2)}
+var mulAdd2F64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float64](2)}
 
-var weigh4F64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float64](4)}
+var mulAdd4F64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float64](4)}
 
-var weigh6F64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: weighTwin[float64](6)}
+var mulAdd6F64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: mulAddFallback[float64](6)}
 
-var sumF64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: sumTwin[float64]}
+var sumF64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: sumFallback[float64]}
 
-var maxF64 = [isa.Count]func(strip unsafe.Pointer){isa.Generic: maxTwin[float64]}
+var maxF64 = [isa.Count]func(microkernel unsafe.Pointer){isa.Generic: maxFallback[float64]}
 
-var stencilF64 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilTwin[float64]}
+var stencilF64 = [isa.Count]func(stencil unsafe.Pointer){isa.Generic: stencilFallback[float64]}
 
-var copyF32ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyTwin[float32]}
+var copyF32ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyFallback[float32]}
 
-var copyF64ToF64 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyTwin[float64]}
+var copyF64ToF64 = [isa.Count]func(box unsafe.Pointer){isa.Generic: copyFallback[float64]}
 
-var copyF16ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertTwin(f16ToF32)}
+var copyF16ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertFallback(f16ToF32)}
 
-var copyF32ToF16 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertTwin(f32ToF16)}
+var copyF32ToF16 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertFallback(f32ToF16)}
 
-var copyBF16ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertTwin(bf16ToF32)}
+var copyBF16ToF32 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertFallback(bf16ToF32)}
 
-var copyF32ToBF16 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertTwin(f32ToBF16)}
+var copyF32ToBF16 = [isa.Count]func(box unsafe.Pointer){isa.Generic: convertFallback(f32ToBF16)}
 
-var panelF32 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelTwin[float32]}
+var panelF32 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelFallback[float32]}
 
-var packF32 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(same[float32])}
+var packF32 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(same[float32])}
 
-var panelF64 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelTwin[float64]}
+var panelF64 = [isa.Count]func(panel unsafe.Pointer){isa.Generic: panelFallback[float64]}
 
-var packF64 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(same[float64])}
+var packF64 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(same[float64])}
 
-var packF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(f16ToF32)}
+var packF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(f16ToF32)}
 
-var packBF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packTwin(bf16ToF32)}
+var packBF16 = [isa.Count]func(packing unsafe.Pointer){isa.Generic: packFallback(bf16ToF32)}

@@ -36,7 +36,7 @@ func resumed[T number](t *Tile, which, i int, otherwise T) T {
 	return otherwise
 }
 
-func sumTwin[T number](tile unsafe.Pointer) { sumAs[T, T](tile) }
+func sumFallback[T number](tile unsafe.Pointer) { sumAs[T, T](tile) }
 
 func sumAs[Total, T number](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
@@ -52,7 +52,7 @@ func sumAs[Total, T number](tile unsafe.Pointer) {
 	}
 }
 
-func prodTwin[T number](tile unsafe.Pointer) {
+func prodFallback[T number](tile unsafe.Pointer) {
 	t, leastNormal := (*Tile)(tile), 0x1p-1022
 	if unsafe.Sizeof(T(0)) == 4 {
 		leastNormal = 0x1p-126
@@ -74,7 +74,7 @@ func split(x float64) (fraction, exponent float64) {
 	return x * math.Float64frombits((2046-biased)<<52), float64(int(biased) - 1023)
 }
 
-func splitProdTwin[T float64](tile unsafe.Pointer) {
+func splitProdFallback[T float64](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for i := range t.Lines {
 		x, total, exponent := lineOf[float64](&t.Src, i), resumed(t, 0, i, 1.0), resumed(t, 1, i, 0.0)
@@ -87,9 +87,9 @@ func splitProdTwin[T float64](tile unsafe.Pointer) {
 	}
 }
 
-func mergeSplitProdTwin[T float64](tile unsafe.Pointer) {
+func mergeSplitProdFallback[T float64](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
-	splitProdTwin[T](tile)
+	splitProdFallback[T](tile)
 	for i := range t.Lines {
 		*item[T](t.Totals[1], i) += *item[T](t.Given[0], i)
 	}
@@ -119,9 +119,9 @@ func extreme[T number](t *Tile, largest bool) {
 	}
 }
 
-func maxTwin[T number](tile unsafe.Pointer) { extreme[T]((*Tile)(tile), true) }
-func minTwin[T number](tile unsafe.Pointer) { extreme[T]((*Tile)(tile), false) }
-func peakTwin[T float](tile unsafe.Pointer) { extreme[T]((*Tile)(tile), true) }
+func maxFallback[T number](tile unsafe.Pointer)    { extreme[T]((*Tile)(tile), true) }
+func minFallback[T number](tile unsafe.Pointer)    { extreme[T]((*Tile)(tile), false) }
+func fastMaxFallback[T float](tile unsafe.Pointer) { extreme[T]((*Tile)(tile), true) }
 
 // search is for the passes whose second total is a position. Those that merge take it from Given[0].
 func search[T number](t *Tile, largest, merges bool) {
@@ -140,12 +140,12 @@ func search[T number](t *Tile, largest, merges bool) {
 	}
 }
 
-func argMaxTwin[T number](tile unsafe.Pointer)      { search[T]((*Tile)(tile), true, false) }
-func argMinTwin[T number](tile unsafe.Pointer)      { search[T]((*Tile)(tile), false, false) }
-func mergeArgMaxTwin[T number](tile unsafe.Pointer) { search[T]((*Tile)(tile), true, true) }
-func mergeArgMinTwin[T number](tile unsafe.Pointer) { search[T]((*Tile)(tile), false, true) }
+func argMaxFallback[T number](tile unsafe.Pointer)      { search[T]((*Tile)(tile), true, false) }
+func argMinFallback[T number](tile unsafe.Pointer)      { search[T]((*Tile)(tile), false, false) }
+func mergeArgMaxFallback[T number](tile unsafe.Pointer) { search[T]((*Tile)(tile), true, true) }
+func mergeArgMinFallback[T number](tile unsafe.Pointer) { search[T]((*Tile)(tile), false, true) }
 
-func scanTwin[T int64 | float](tile unsafe.Pointer) {
+func scanFallback[T int64 | float](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for i := range t.Lines {
 		x, y := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i)
@@ -158,7 +158,7 @@ func scanTwin[T int64 | float](tile unsafe.Pointer) {
 	}
 }
 
-func divideTwin[T float](tile unsafe.Pointer) {
+func divideFallback[T float](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for i := range t.Lines {
 		x, y := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i)
@@ -168,20 +168,20 @@ func divideTwin[T float](tile unsafe.Pointer) {
 	}
 }
 
-func expTwin[T float](tile unsafe.Pointer) {
+func expFallback[T float](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for i := range t.Lines {
 		x, y := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i)
-		peak, total := *item[T](t.Given[0], i), resumed[T](t, 0, i, 0)
+		maximum, total := *item[T](t.Given[0], i), resumed[T](t, 0, i, 0)
 		for j := range t.Length {
-			power := T(math.Exp(float64(*x.at(j) - peak)))
+			power := T(math.Exp(float64(*x.at(j) - maximum)))
 			*y.at(j), total = power, total+power
 		}
 		*item[T](t.Totals[0], i) = total
 	}
 }
 
-func shareTwin[T float](tile unsafe.Pointer) {
+func normalizeFallback[T float](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for i := range t.Lines {
 		x, y, factor := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i), 1 / *item[T](t.Given[0], i)
@@ -191,7 +191,7 @@ func shareTwin[T float](tile unsafe.Pointer) {
 	}
 }
 
-func shiftTwin[T float](tile unsafe.Pointer) {
+func shiftFallback[T float](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for i := range t.Lines {
 		x, y := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i)
@@ -202,7 +202,7 @@ func shiftTwin[T float](tile unsafe.Pointer) {
 	}
 }
 
-func squaresTwin[T float](tile unsafe.Pointer) {
+func squaresFallback[T float](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for i := range t.Lines {
 		x, total := lineOf[T](&t.Src, i), resumed[T](t, 0, i, 0)
@@ -218,21 +218,21 @@ func average[T float](t *Tile, which, i int) T {
 	return *item[T](t.Given[which], i) / T(t.Count.double)
 }
 
-func inverseSpread[T float](t *Tile, variance T) T {
+func inverseStdDev[T float](t *Tile, variance T) T {
 	return 1 / T(math.Sqrt(float64(variance+T(t.Epsilon.double))))
 }
 
-func rescaleTwin[T float](tile unsafe.Pointer) {
+func rescaleFallback[T float](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for i := range t.Lines {
-		x, y, factor := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i), inverseSpread(t, average[T](t, 0, i))
+		x, y, factor := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i), inverseStdDev(t, average[T](t, 0, i))
 		for j := range t.Length {
 			*y.at(j) = *x.at(j) * factor * *item[T](t.Scale, j)
 		}
 	}
 }
 
-func deviationsTwin[T float](tile unsafe.Pointer) {
+func deviationsFallback[T float](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
 	for i := range t.Lines {
 		x, mean := lineOf[T](&t.Src, i), average[T](t, 0, i)
@@ -245,9 +245,9 @@ func deviationsTwin[T float](tile unsafe.Pointer) {
 	}
 }
 
-func mergeDeviationsTwin[T float](tile unsafe.Pointer) {
+func mergeDeviationsFallback[T float](tile unsafe.Pointer) {
 	t := (*Tile)(tile)
-	sumTwin[T](tile)
+	sumFallback[T](tile)
 	for i := range t.Lines {
 		*item[T](t.Totals[1], i) = resumed[T](t, 1, i, 0) + *item[T](t.Given[0], i)
 	}
@@ -257,7 +257,7 @@ func standardize[T float](t *Tile, biased bool) {
 	for i := range t.Lines {
 		x, y := lineOf[T](&t.Src, i), lineOf[T](&t.Dst, i)
 		mean, lost := average[T](t, 0, i), average[T](t, 1, i)
-		factor := inverseSpread(t, max(average[T](t, 2, i)-lost*lost, 0))
+		factor := inverseStdDev(t, max(average[T](t, 2, i)-lost*lost, 0))
 		for j := range t.Length {
 			standard, scale := (*x.at(j)-mean-lost)*factor, *item[T](t.Scale, j)
 			v := standard * scale
@@ -272,5 +272,5 @@ func standardize[T float](t *Tile, biased bool) {
 	}
 }
 
-func standardizeTwin[T float](tile unsafe.Pointer)       { standardize[T]((*Tile)(tile), false) }
-func standardizeBiasedTwin[T float](tile unsafe.Pointer) { standardize[T]((*Tile)(tile), true) }
+func standardizeFallback[T float](tile unsafe.Pointer)       { standardize[T]((*Tile)(tile), false) }
+func standardizeBiasedFallback[T float](tile unsafe.Pointer) { standardize[T]((*Tile)(tile), true) }

@@ -132,12 +132,12 @@ var MergeArgMin = Pass{
 	tensor.F64: {nil, &mergeArgMinAcrossF64},
 }
 
-// Peak is a cheaper Max, whose total is unspecified if there is a NaN.
-var Peak = Pass{
-	tensor.F16:  {&peakAlongF16, &peakAcrossF16},
-	tensor.BF16: {&peakAlongBF16, &peakAcrossBF16},
-	tensor.F32:  {&peakAlongF32, &peakAcrossF32},
-	tensor.F64:  {&peakAlongF64, &peakAcrossF64},
+// FastMax is a cheaper Max, whose total is unspecified if there is a NaN.
+var FastMax = Pass{
+	tensor.F16:  {&fastMaxAlongF16, &fastMaxAcrossF16},
+	tensor.BF16: {&fastMaxAlongBF16, &fastMaxAcrossBF16},
+	tensor.F32:  {&fastMaxAlongF32, &fastMaxAcrossF32},
+	tensor.F64:  {&fastMaxAlongF64, &fastMaxAcrossF64},
 }
 
 // Exp writes and totals exp(x - Given[0]), where x is at most Given[0]. It writes no half type, but float32.
@@ -148,12 +148,12 @@ var Exp = Pass{
 	tensor.F64:  {&expAlongF64, &expAcrossF64},
 }
 
-// Share writes x times the reciprocal of Given[0]. It reads what Exp writes.
-var Share = Pass{
-	tensor.F16:  {&shareAlongF16, &shareAcrossF16},
-	tensor.BF16: {&shareAlongBF16, &shareAcrossBF16},
-	tensor.F32:  {&shareAlongF32, &shareAcrossF32},
-	tensor.F64:  {&shareAlongF64, &shareAcrossF64},
+// Normalize writes x times the reciprocal of Given[0]. It reads what Exp writes.
+var Normalize = Pass{
+	tensor.F16:  {&normalizeAlongF16, &normalizeAcrossF16},
+	tensor.BF16: {&normalizeAlongBF16, &normalizeAcrossBF16},
+	tensor.F32:  {&normalizeAlongF32, &normalizeAcrossF32},
+	tensor.F64:  {&normalizeAlongF64, &normalizeAcrossF64},
 }
 
 // Shift writes x - Given[0] - Given[1].

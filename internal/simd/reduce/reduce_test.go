@@ -43,7 +43,7 @@ var halves = map[tensor.DType]struct {
 
 // holdsHalves reports whether an array has a pass's own dtype when that is a half type.
 func (e *listed) holdsHalves(array int) bool {
-	return array >= scale || array == src && e.pass != &Share || array == dst && e.pass != &Exp
+	return array >= scale || array == src && e.pass != &Normalize || array == dst && e.pass != &Exp
 }
 
 // run fills the arrays, applies a pass, and returns what they then hold. For a half type, T is float32.
@@ -107,7 +107,7 @@ func sample[T number](random *rand.Rand, e *listed, array int) T {
 		return T(2*random.Int64N(9) - 9)
 	case e.pass == &Prod || e.pass == &SplitProd || e.pass == &MergeSplitProd:
 		return T([]float64{1, -1, 1, -1, 2, 0.5}[random.IntN(6)])
-	case array == src && e.pass != &Peak && random.IntN(150) == 0:
+	case array == src && e.pass != &FastMax && random.IntN(150) == 0:
 		return T(math.NaN())
 	case array == src:
 		return T(random.IntN(33)-24) / 4
@@ -144,7 +144,7 @@ func compare[T number](t *testing.T, tr *trial, e *listed, tier isa.Tier, dt ten
 	}
 }
 
-func TestRoutinesMatchTwins(t *testing.T) {
+func TestRoutinesMatchFallbacks(t *testing.T) {
 	if len(isa.Usable()) == 1 {
 		t.Skip("no tier with assembly is usable")
 	}
@@ -171,7 +171,7 @@ func TestRoutinesMatchTwins(t *testing.T) {
 						tr.lines, tr.length, tr.resume = n, tr.lines, random.IntN(2)
 					}
 					if !tr.across && random.IntN(4) == 0 {
-						tr.lines += 14 + random.IntN(24) // enough to bundle
+						tr.lines += 14 + random.IntN(24) // enough for a batch
 					}
 					if e.pass[dt].along == nil { // it merges
 						tr.across, tr.lines, tr.length, tr.resume = true, n, 1, 1

@@ -4,8 +4,8 @@
 
 #include "textflag.h"
 
-// func peakAlongF16AVX2(tile *byte)
-TEXT ·peakAlongF16AVX2(SB), NOSPLIT, $0-8
+// func fastMaxAlongF16AVX2(tile *byte)
+TEXT ·fastMaxAlongF16AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splatff800000<>+0(SB), Y0
 	VXORPS  X1, X1, X1
 	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y2
@@ -277,8 +277,8 @@ skip9:
 	VZEROUPPER
 	RET
 
-// func peakAcrossF16AVX2(tile *byte)
-TEXT ·peakAcrossF16AVX2(SB), NOSPLIT, $0-8
+// func fastMaxAcrossF16AVX2(tile *byte)
+TEXT ·fastMaxAcrossF16AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
@@ -508,8 +508,8 @@ skip11:
 	VZEROUPPER
 	RET
 
-// func peakAlongBF16AVX2(tile *byte)
-TEXT ·peakAlongBF16AVX2(SB), NOSPLIT, $0-8
+// func fastMaxAlongBF16AVX2(tile *byte)
+TEXT ·fastMaxAlongBF16AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splatff800000<>+0(SB), Y0
 	VXORPS  X1, X1, X1
 	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y2
@@ -804,8 +804,8 @@ skip9:
 	VZEROUPPER
 	RET
 
-// func peakAcrossBF16AVX2(tile *byte)
-TEXT ·peakAcrossBF16AVX2(SB), NOSPLIT, $0-8
+// func fastMaxAcrossBF16AVX2(tile *byte)
+TEXT ·fastMaxAcrossBF16AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
@@ -1041,8 +1041,8 @@ skip11:
 	VZEROUPPER
 	RET
 
-// func peakAlongF32AVX2(tile *byte)
-TEXT ·peakAlongF32AVX2(SB), NOSPLIT, $0-8
+// func fastMaxAlongF32AVX2(tile *byte)
+TEXT ·fastMaxAlongF32AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splatff800000<>+0(SB), Y0
 	VXORPS  X1, X1, X1
 	VMOVUPS table66b04c3323ce3f25<>+0(SB), Y2
@@ -1314,8 +1314,8 @@ skip9:
 	VZEROUPPER
 	RET
 
-// func peakAcrossF32AVX2(tile *byte)
-TEXT ·peakAcrossF32AVX2(SB), NOSPLIT, $0-8
+// func fastMaxAcrossF32AVX2(tile *byte)
+TEXT ·fastMaxAcrossF32AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
@@ -1545,8 +1545,8 @@ skip11:
 	VZEROUPPER
 	RET
 
-// func peakAlongF64AVX2(tile *byte)
-TEXT ·peakAlongF64AVX2(SB), NOSPLIT, $0-8
+// func fastMaxAlongF64AVX2(tile *byte)
+TEXT ·fastMaxAlongF64AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splatfff0000000000000<>+0(SB), Y0
 	VMOVUPS table64dbcbc3ab5bf1a5<>+0(SB), Y1
 	VXORPS  X2, X2, X2
@@ -1755,8 +1755,8 @@ skip9:
 	VZEROUPPER
 	RET
 
-// func peakAcrossF64AVX2(tile *byte)
-TEXT ·peakAcrossF64AVX2(SB), NOSPLIT, $0-8
+// func fastMaxAcrossF64AVX2(tile *byte)
+TEXT ·fastMaxAcrossF64AVX2(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
@@ -4376,8 +4376,8 @@ skip11:
 	VZEROUPPER
 	RET
 
-// func shareAlongF16AVX2(tile *byte)
-TEXT ·shareAlongF16AVX2(SB), NOSPLIT, $0-8
+// func normalizeAlongF16AVX2(tile *byte)
+TEXT ·normalizeAlongF16AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splat3f800000<>+0(SB), Y0
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
@@ -4507,8 +4507,8 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func shareAcrossF16AVX2(tile *byte)
-TEXT ·shareAcrossF16AVX2(SB), NOSPLIT, $0-8
+// func normalizeAcrossF16AVX2(tile *byte)
+TEXT ·normalizeAcrossF16AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splat3f800000<>+0(SB), Y0
 	MOVQ    tile+0(FP), AX
 	MOVQ    48(AX), CX
@@ -4736,8 +4736,8 @@ skip9:
 	VZEROUPPER
 	RET
 
-// func shareAlongBF16AVX2(tile *byte)
-TEXT ·shareAlongBF16AVX2(SB), NOSPLIT, $0-8
+// func normalizeAlongBF16AVX2(tile *byte)
+TEXT ·normalizeAlongBF16AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splat00000001<>+0(SB), Y0
 	VMOVUPS splat00007fff<>+0(SB), Y1
 	VMOVUPS table6ca7e54a71152c25<>+0(SB), Y2
@@ -4912,8 +4912,8 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func shareAcrossBF16AVX2(tile *byte)
-TEXT ·shareAcrossBF16AVX2(SB), NOSPLIT, $0-8
+// func normalizeAcrossBF16AVX2(tile *byte)
+TEXT ·normalizeAcrossBF16AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splat3f800000<>+0(SB), Y0
 	VMOVUPS splat00000001<>+0(SB), Y1
 	VMOVUPS splat00007fff<>+0(SB), Y2
@@ -5186,8 +5186,8 @@ skip9:
 	VZEROUPPER
 	RET
 
-// func shareAlongF32AVX2(tile *byte)
-TEXT ·shareAlongF32AVX2(SB), NOSPLIT, $0-8
+// func normalizeAlongF32AVX2(tile *byte)
+TEXT ·normalizeAlongF32AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splat3f800000<>+0(SB), Y0
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
@@ -5311,8 +5311,8 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func shareAcrossF32AVX2(tile *byte)
-TEXT ·shareAcrossF32AVX2(SB), NOSPLIT, $0-8
+// func normalizeAcrossF32AVX2(tile *byte)
+TEXT ·normalizeAcrossF32AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splat3f800000<>+0(SB), Y0
 	MOVQ    tile+0(FP), AX
 	MOVQ    48(AX), CX
@@ -5534,8 +5534,8 @@ skip9:
 	VZEROUPPER
 	RET
 
-// func shareAlongF64AVX2(tile *byte)
-TEXT ·shareAlongF64AVX2(SB), NOSPLIT, $0-8
+// func normalizeAlongF64AVX2(tile *byte)
+TEXT ·normalizeAlongF64AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splat3ff0000000000000<>+0(SB), Y0
 	MOVQ    tile+0(FP), AX
 	MOVQ    (AX), CX
@@ -5645,8 +5645,8 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func shareAcrossF64AVX2(tile *byte)
-TEXT ·shareAcrossF64AVX2(SB), NOSPLIT, $0-8
+// func normalizeAcrossF64AVX2(tile *byte)
+TEXT ·normalizeAcrossF64AVX2(SB), NOSPLIT, $0-8
 	VMOVUPS splat3ff0000000000000<>+0(SB), Y0
 	MOVQ    tile+0(FP), AX
 	MOVQ    48(AX), CX

@@ -4,8 +4,8 @@
 
 #include "textflag.h"
 
-// func peakAlongF16AVX512(tile *byte)
-TEXT ·peakAlongF16AVX512(SB), NOSPLIT, $0-8
+// func fastMaxAlongF16AVX512(tile *byte)
+TEXT ·fastMaxAlongF16AVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSD splatff800000<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	VMOVUPS      table2135120b48416d25<>+0(SB), Z2
@@ -365,8 +365,8 @@ skip9:
 	VZEROUPPER
 	RET
 
-// func peakAcrossF16AVX512(tile *byte)
-TEXT ·peakAcrossF16AVX512(SB), NOSPLIT, $0-8
+// func fastMaxAcrossF16AVX512(tile *byte)
+TEXT ·fastMaxAcrossF16AVX512(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
@@ -534,8 +534,8 @@ skip11:
 	VZEROUPPER
 	RET
 
-// func peakAlongBF16AVX512(tile *byte)
-TEXT ·peakAlongBF16AVX512(SB), NOSPLIT, $0-8
+// func fastMaxAlongBF16AVX512(tile *byte)
+TEXT ·fastMaxAlongBF16AVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSD splatff800000<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	VMOVUPS      table2135120b48416d25<>+0(SB), Z2
@@ -934,8 +934,8 @@ skip9:
 	VZEROUPPER
 	RET
 
-// func peakAcrossBF16AVX512(tile *byte)
-TEXT ·peakAcrossBF16AVX512(SB), NOSPLIT, $0-8
+// func fastMaxAcrossBF16AVX512(tile *byte)
+TEXT ·fastMaxAcrossBF16AVX512(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
@@ -1109,8 +1109,8 @@ skip11:
 	VZEROUPPER
 	RET
 
-// func peakAlongF32AVX512(tile *byte)
-TEXT ·peakAlongF32AVX512(SB), NOSPLIT, $0-8
+// func fastMaxAlongF32AVX512(tile *byte)
+TEXT ·fastMaxAlongF32AVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSD splatff800000<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	VMOVUPS      table2135120b48416d25<>+0(SB), Z2
@@ -1471,8 +1471,8 @@ skip9:
 	VZEROUPPER
 	RET
 
-// func peakAcrossF32AVX512(tile *byte)
-TEXT ·peakAcrossF32AVX512(SB), NOSPLIT, $0-8
+// func fastMaxAcrossF32AVX512(tile *byte)
+TEXT ·fastMaxAcrossF32AVX512(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
@@ -1641,8 +1641,8 @@ skip11:
 	VZEROUPPER
 	RET
 
-// func peakAlongF64AVX512(tile *byte)
-TEXT ·peakAlongF64AVX512(SB), NOSPLIT, $0-8
+// func fastMaxAlongF64AVX512(tile *byte)
+TEXT ·fastMaxAlongF64AVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSD splatfff0000000000000<>+0(SB), Z0
 	VXORPS       X1, X1, X1
 	VMOVUPS      tableb0099f969b546f25<>+0(SB), Z2
@@ -1895,8 +1895,8 @@ skip9:
 	VZEROUPPER
 	RET
 
-// func peakAcrossF64AVX512(tile *byte)
-TEXT ·peakAcrossF64AVX512(SB), NOSPLIT, $0-8
+// func fastMaxAcrossF64AVX512(tile *byte)
+TEXT ·fastMaxAcrossF64AVX512(SB), NOSPLIT, $0-8
 	MOVQ tile+0(FP), AX
 	MOVQ 48(AX), CX
 	MOVQ $+0, DX
@@ -4289,8 +4289,8 @@ skip11:
 	VZEROUPPER
 	RET
 
-// func shareAlongF16AVX512(tile *byte)
-TEXT ·shareAlongF16AVX512(SB), NOSPLIT, $0-8
+// func normalizeAlongF16AVX512(tile *byte)
+TEXT ·normalizeAlongF16AVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSD splat3f800000<>+0(SB), Z0
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
@@ -4384,8 +4384,8 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func shareAcrossF16AVX512(tile *byte)
-TEXT ·shareAcrossF16AVX512(SB), NOSPLIT, $0-8
+// func normalizeAcrossF16AVX512(tile *byte)
+TEXT ·normalizeAcrossF16AVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSD splat3f800000<>+0(SB), Z0
 	MOVQ         tile+0(FP), AX
 	MOVQ         48(AX), CX
@@ -4551,8 +4551,8 @@ skip9:
 	VZEROUPPER
 	RET
 
-// func shareAlongBF16AVX512(tile *byte)
-TEXT ·shareAlongBF16AVX512(SB), NOSPLIT, $0-8
+// func normalizeAlongBF16AVX512(tile *byte)
+TEXT ·normalizeAlongBF16AVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSD splat00000001<>+0(SB), Z0
 	VBROADCASTSD splat00007fff<>+0(SB), Z1
 	VBROADCASTSD splat3f800000<>+0(SB), Z2
@@ -4678,8 +4678,8 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func shareAcrossBF16AVX512(tile *byte)
-TEXT ·shareAcrossBF16AVX512(SB), NOSPLIT, $0-8
+// func normalizeAcrossBF16AVX512(tile *byte)
+TEXT ·normalizeAcrossBF16AVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSD splat3f800000<>+0(SB), Z0
 	VBROADCASTSD splat00000001<>+0(SB), Z1
 	VBROADCASTSD splat00007fff<>+0(SB), Z2
@@ -4877,8 +4877,8 @@ skip9:
 	VZEROUPPER
 	RET
 
-// func shareAlongF32AVX512(tile *byte)
-TEXT ·shareAlongF32AVX512(SB), NOSPLIT, $0-8
+// func normalizeAlongF32AVX512(tile *byte)
+TEXT ·normalizeAlongF32AVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSD splat3f800000<>+0(SB), Z0
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
@@ -4966,8 +4966,8 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func shareAcrossF32AVX512(tile *byte)
-TEXT ·shareAcrossF32AVX512(SB), NOSPLIT, $0-8
+// func normalizeAcrossF32AVX512(tile *byte)
+TEXT ·normalizeAcrossF32AVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSD splat3f800000<>+0(SB), Z0
 	MOVQ         tile+0(FP), AX
 	MOVQ         48(AX), CX
@@ -5127,8 +5127,8 @@ skip9:
 	VZEROUPPER
 	RET
 
-// func shareAlongF64AVX512(tile *byte)
-TEXT ·shareAlongF64AVX512(SB), NOSPLIT, $0-8
+// func normalizeAlongF64AVX512(tile *byte)
+TEXT ·normalizeAlongF64AVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z0
 	MOVQ         tile+0(FP), AX
 	MOVQ         (AX), CX
@@ -5216,8 +5216,8 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func shareAcrossF64AVX512(tile *byte)
-TEXT ·shareAcrossF64AVX512(SB), NOSPLIT, $0-8
+// func normalizeAcrossF64AVX512(tile *byte)
+TEXT ·normalizeAcrossF64AVX512(SB), NOSPLIT, $0-8
 	VBROADCASTSD splat3ff0000000000000<>+0(SB), Z0
 	MOVQ         tile+0(FP), AX
 	MOVQ         48(AX), CX

@@ -4,8 +4,8 @@
 
 #include "textflag.h"
 
-// func peakAlongF16NEON(tile unsafe.Pointer)
-TEXT ·peakAlongF16NEON(SB), NOSPLIT, $0-8
+// func fastMaxAlongF16NEON(tile unsafe.Pointer)
+TEXT ·fastMaxAlongF16NEON(SB), NOSPLIT, $0-8
 	MOVD $splatff800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $table30d77e22c5da0365<>(SB), R0
@@ -252,8 +252,8 @@ skip13:
 skip9:
 	RET
 
-// func peakAcrossF16NEON(tile unsafe.Pointer)
-TEXT ·peakAcrossF16NEON(SB), NOSPLIT, $0-8
+// func fastMaxAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·fastMaxAcrossF16NEON(SB), NOSPLIT, $0-8
 	MOVD $splatff800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD tile+0(FP), R0
@@ -482,8 +482,8 @@ skip20:
 skip11:
 	RET
 
-// func peakAlongBF16NEON(tile unsafe.Pointer)
-TEXT ·peakAlongBF16NEON(SB), NOSPLIT, $0-8
+// func fastMaxAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·fastMaxAlongBF16NEON(SB), NOSPLIT, $0-8
 	MOVD $splatff800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $table30d77e22c5da0365<>(SB), R0
@@ -742,8 +742,8 @@ skip13:
 skip9:
 	RET
 
-// func peakAcrossBF16NEON(tile unsafe.Pointer)
-TEXT ·peakAcrossBF16NEON(SB), NOSPLIT, $0-8
+// func fastMaxAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·fastMaxAcrossBF16NEON(SB), NOSPLIT, $0-8
 	MOVD $splatff800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD tile+0(FP), R0
@@ -978,8 +978,8 @@ skip20:
 skip11:
 	RET
 
-// func peakAlongF32NEON(tile unsafe.Pointer)
-TEXT ·peakAlongF32NEON(SB), NOSPLIT, $0-8
+// func fastMaxAlongF32NEON(tile unsafe.Pointer)
+TEXT ·fastMaxAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $splatff800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $table30d77e22c5da0365<>(SB), R0
@@ -1212,8 +1212,8 @@ skip13:
 skip9:
 	RET
 
-// func peakAcrossF32NEON(tile unsafe.Pointer)
-TEXT ·peakAcrossF32NEON(SB), NOSPLIT, $0-8
+// func fastMaxAcrossF32NEON(tile unsafe.Pointer)
+TEXT ·fastMaxAcrossF32NEON(SB), NOSPLIT, $0-8
 	MOVD $splatff800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD tile+0(FP), R0
@@ -1436,8 +1436,8 @@ skip20:
 skip11:
 	RET
 
-// func peakAlongF64NEON(tile unsafe.Pointer)
-TEXT ·peakAlongF64NEON(SB), NOSPLIT, $0-8
+// func fastMaxAlongF64NEON(tile unsafe.Pointer)
+TEXT ·fastMaxAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $splatfff0000000000000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $table692558b056101a44<>(SB), R0
@@ -1626,8 +1626,8 @@ skip13:
 skip9:
 	RET
 
-// func peakAcrossF64NEON(tile unsafe.Pointer)
-TEXT ·peakAcrossF64NEON(SB), NOSPLIT, $0-8
+// func fastMaxAcrossF64NEON(tile unsafe.Pointer)
+TEXT ·fastMaxAcrossF64NEON(SB), NOSPLIT, $0-8
 	MOVD $splatfff0000000000000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD tile+0(FP), R0
@@ -4880,8 +4880,8 @@ skip19:
 skip11:
 	RET
 
-// func shareAlongF16NEON(tile unsafe.Pointer)
-TEXT ·shareAlongF16NEON(SB), NOSPLIT, $0-8
+// func normalizeAlongF16NEON(tile unsafe.Pointer)
+TEXT ·normalizeAlongF16NEON(SB), NOSPLIT, $0-8
 	MOVD $splat3f800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD tile+0(FP), R0
@@ -5002,8 +5002,8 @@ skip5:
 skip1:
 	RET
 
-// func shareAcrossF16NEON(tile unsafe.Pointer)
-TEXT ·shareAcrossF16NEON(SB), NOSPLIT, $0-8
+// func normalizeAcrossF16NEON(tile unsafe.Pointer)
+TEXT ·normalizeAcrossF16NEON(SB), NOSPLIT, $0-8
 	MOVD $splat3f800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD tile+0(FP), R0
@@ -5227,8 +5227,8 @@ skip12:
 skip9:
 	RET
 
-// func shareAlongBF16NEON(tile unsafe.Pointer)
-TEXT ·shareAlongBF16NEON(SB), NOSPLIT, $0-8
+// func normalizeAlongBF16NEON(tile unsafe.Pointer)
+TEXT ·normalizeAlongBF16NEON(SB), NOSPLIT, $0-8
 	MOVD $splat00000001<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat00007fff<>(SB), R0
@@ -5383,8 +5383,8 @@ skip5:
 skip1:
 	RET
 
-// func shareAcrossBF16NEON(tile unsafe.Pointer)
-TEXT ·shareAcrossBF16NEON(SB), NOSPLIT, $0-8
+// func normalizeAcrossBF16NEON(tile unsafe.Pointer)
+TEXT ·normalizeAcrossBF16NEON(SB), NOSPLIT, $0-8
 	MOVD $splat3f800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD $splat00000001<>(SB), R0
@@ -5642,8 +5642,8 @@ skip12:
 skip9:
 	RET
 
-// func shareAlongF32NEON(tile unsafe.Pointer)
-TEXT ·shareAlongF32NEON(SB), NOSPLIT, $0-8
+// func normalizeAlongF32NEON(tile unsafe.Pointer)
+TEXT ·normalizeAlongF32NEON(SB), NOSPLIT, $0-8
 	MOVD $splat3f800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD tile+0(FP), R0
@@ -5758,8 +5758,8 @@ skip5:
 skip1:
 	RET
 
-// func shareAcrossF32NEON(tile unsafe.Pointer)
-TEXT ·shareAcrossF32NEON(SB), NOSPLIT, $0-8
+// func normalizeAcrossF32NEON(tile unsafe.Pointer)
+TEXT ·normalizeAcrossF32NEON(SB), NOSPLIT, $0-8
 	MOVD $splat3f800000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD tile+0(FP), R0
@@ -5977,8 +5977,8 @@ skip12:
 skip9:
 	RET
 
-// func shareAlongF64NEON(tile unsafe.Pointer)
-TEXT ·shareAlongF64NEON(SB), NOSPLIT, $0-8
+// func normalizeAlongF64NEON(tile unsafe.Pointer)
+TEXT ·normalizeAlongF64NEON(SB), NOSPLIT, $0-8
 	MOVD $splat3ff0000000000000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD tile+0(FP), R0
@@ -6081,8 +6081,8 @@ skip5:
 skip1:
 	RET
 
-// func shareAcrossF64NEON(tile unsafe.Pointer)
-TEXT ·shareAcrossF64NEON(SB), NOSPLIT, $0-8
+// func normalizeAcrossF64NEON(tile unsafe.Pointer)
+TEXT ·normalizeAcrossF64NEON(SB), NOSPLIT, $0-8
 	MOVD $splat3ff0000000000000<>(SB), R0
 	WORD $0x3dc00000 // ldr q0, [x0]
 	MOVD tile+0(FP), R0

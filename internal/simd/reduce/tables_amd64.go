@@ -122,7 +122,7 @@ func sumAcrossI32AVX2(tile unsafe.Pointer)
 //go:noescape
 func sumAcrossI32AVX512(tile unsafe.Pointer)
 
-var sumAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int64], isa.AVX2: sumAlongI64AVX2, isa.AVX512: sumAlongI64AVX512}
+var sumAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[int64], isa.AVX2: sumAlongI64AVX2, isa.AVX512: sumAlongI64AVX512}
 
 //go:noescape
 func sumAlongI64AVX2(tile unsafe.Pointer)
@@ -130,7 +130,7 @@ func sumAlongI64AVX2(tile unsafe.Pointer)
 //go:noescape
 func sumAlongI64AVX512(tile unsafe.Pointer)
 
-var sumAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int64], isa.AVX2: sumAcrossI64AVX2, isa.AVX512: sumAcrossI64AVX512}
+var sumAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[int64], isa.AVX2: sumAcrossI64AVX2, isa.AVX512: sumAcrossI64AVX512}
 
 //go:noescape
 func sumAcrossI64AVX2(tile unsafe.Pointer)
@@ -154,7 +154,7 @@ func sumAcrossU32AVX2(tile unsafe.Pointer)
 //go:noescape
 func sumAcrossU32AVX512(tile unsafe.Pointer)
 
-var sumAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[float32], isa.AVX2: sumAlongF32AVX2, isa.AVX512: sumAlongF32AVX512}
+var sumAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[float32], isa.AVX2: sumAlongF32AVX2, isa.AVX512: sumAlongF32AVX512}
 
 //go:noescape
 func sumAlongF32AVX2(tile unsafe.Pointer)
@@ -162,7 +162,7 @@ func sumAlongF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func sumAlongF32AVX512(tile unsafe.Pointer)
 
-var sumAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[float32], isa.AVX2: sumAcrossF32AVX2, isa.AVX512: sumAcrossF32AVX512}
+var sumAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[float32], isa.AVX2: sumAcrossF32AVX2, isa.AVX512: sumAcrossF32AVX512}
 
 //go:noescape
 func sumAcrossF32AVX2(tile unsafe.Pointer)
@@ -170,7 +170,7 @@ func sumAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func sumAcrossF32AVX512(tile unsafe.Pointer)
 
-var sumAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[float64], isa.AVX2: sumAlongF64AVX2, isa.AVX512: sumAlongF64AVX512}
+var sumAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[float64], isa.AVX2: sumAlongF64AVX2, isa.AVX512: sumAlongF64AVX512}
 
 //go:noescape
 func sumAlongF64AVX2(tile unsafe.Pointer)
@@ -178,7 +178,7 @@ func sumAlongF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func sumAlongF64AVX512(tile unsafe.Pointer)
 
-var sumAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[float64], isa.AVX2: sumAcrossF64AVX2, isa.AVX512: sumAcrossF64AVX512}
+var sumAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[float64], isa.AVX2: sumAcrossF64AVX2, isa.AVX512: sumAcrossF64AVX512}
 
 //go:noescape
 func sumAcrossF64AVX2(tile unsafe.Pointer)
@@ -186,7 +186,7 @@ func sumAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func sumAcrossF64AVX512(tile unsafe.Pointer)
 
-var prodAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64], isa.AVX2: prodAlongI64AVX2, isa.AVX512: prodAlongI64AVX512}
+var prodAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[int64], isa.AVX2: prodAlongI64AVX2, isa.AVX512: prodAlongI64AVX512}
 
 //go:noescape
 func prodAlongI64AVX2(tile unsafe.Pointer)
@@ -194,7 +194,7 @@ func prodAlongI64AVX2(tile unsafe.Pointer)
 //go:noescape
 func prodAlongI64AVX512(tile unsafe.Pointer)
 
-var prodAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64], isa.AVX2: prodAcrossI64AVX2, isa.AVX512: prodAcrossI64AVX512}
+var prodAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[int64], isa.AVX2: prodAcrossI64AVX2, isa.AVX512: prodAcrossI64AVX512}
 
 //go:noescape
 func prodAcrossI64AVX2(tile unsafe.Pointer)
@@ -234,7 +234,7 @@ func prodAcrossBF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func prodAcrossBF16AVX512(tile unsafe.Pointer)
 
-var prodAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float32], isa.AVX2: prodAlongF32AVX2, isa.AVX512: prodAlongF32AVX512}
+var prodAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[float32], isa.AVX2: prodAlongF32AVX2, isa.AVX512: prodAlongF32AVX512}
 
 //go:noescape
 func prodAlongF32AVX2(tile unsafe.Pointer)
@@ -242,7 +242,7 @@ func prodAlongF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func prodAlongF32AVX512(tile unsafe.Pointer)
 
-var prodAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float32], isa.AVX2: prodAcrossF32AVX2, isa.AVX512: prodAcrossF32AVX512}
+var prodAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[float32], isa.AVX2: prodAcrossF32AVX2, isa.AVX512: prodAcrossF32AVX512}
 
 //go:noescape
 func prodAcrossF32AVX2(tile unsafe.Pointer)
@@ -250,7 +250,7 @@ func prodAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func prodAcrossF32AVX512(tile unsafe.Pointer)
 
-var prodAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float64], isa.AVX2: prodAlongF64AVX2, isa.AVX512: prodAlongF64AVX512}
+var prodAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[float64], isa.AVX2: prodAlongF64AVX2, isa.AVX512: prodAlongF64AVX512}
 
 //go:noescape
 func prodAlongF64AVX2(tile unsafe.Pointer)
@@ -258,7 +258,7 @@ func prodAlongF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func prodAlongF64AVX512(tile unsafe.Pointer)
 
-var prodAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float64], isa.AVX2: prodAcrossF64AVX2, isa.AVX512: prodAcrossF64AVX512}
+var prodAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[float64], isa.AVX2: prodAcrossF64AVX2, isa.AVX512: prodAcrossF64AVX512}
 
 //go:noescape
 func prodAcrossF64AVX2(tile unsafe.Pointer)
@@ -266,7 +266,7 @@ func prodAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func prodAcrossF64AVX512(tile unsafe.Pointer)
 
-var splitProdAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdTwin[float64], isa.AVX2: splitProdAlongF64AVX2, isa.AVX512: splitProdAlongF64AVX512}
+var splitProdAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdFallback[float64], isa.AVX2: splitProdAlongF64AVX2, isa.AVX512: splitProdAlongF64AVX512}
 
 //go:noescape
 func splitProdAlongF64AVX2(tile unsafe.Pointer)
@@ -274,7 +274,7 @@ func splitProdAlongF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func splitProdAlongF64AVX512(tile unsafe.Pointer)
 
-var splitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdTwin[float64], isa.AVX2: splitProdAcrossF64AVX2, isa.AVX512: splitProdAcrossF64AVX512}
+var splitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdFallback[float64], isa.AVX2: splitProdAcrossF64AVX2, isa.AVX512: splitProdAcrossF64AVX512}
 
 //go:noescape
 func splitProdAcrossF64AVX2(tile unsafe.Pointer)
@@ -282,7 +282,7 @@ func splitProdAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func splitProdAcrossF64AVX512(tile unsafe.Pointer)
 
-var mergeSplitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeSplitProdTwin[float64], isa.AVX2: mergeSplitProdAcrossF64AVX2, isa.AVX512: mergeSplitProdAcrossF64AVX512}
+var mergeSplitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeSplitProdFallback[float64], isa.AVX2: mergeSplitProdAcrossF64AVX2, isa.AVX512: mergeSplitProdAcrossF64AVX512}
 
 //go:noescape
 func mergeSplitProdAcrossF64AVX2(tile unsafe.Pointer)
@@ -290,7 +290,7 @@ func mergeSplitProdAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func mergeSplitProdAcrossF64AVX512(tile unsafe.Pointer)
 
-var maxAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int8], isa.AVX2: maxAlongI8AVX2, isa.AVX512: maxAlongI8AVX512}
+var maxAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int8], isa.AVX2: maxAlongI8AVX2, isa.AVX512: maxAlongI8AVX512}
 
 //go:noescape
 func maxAlongI8AVX2(tile unsafe.Pointer)
@@ -298,7 +298,7 @@ func maxAlongI8AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAlongI8AVX512(tile unsafe.Pointer)
 
-var maxAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int8], isa.AVX2: maxAcrossI8AVX2, isa.AVX512: maxAcrossI8AVX512}
+var maxAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int8], isa.AVX2: maxAcrossI8AVX2, isa.AVX512: maxAcrossI8AVX512}
 
 //go:noescape
 func maxAcrossI8AVX2(tile unsafe.Pointer)
@@ -306,7 +306,7 @@ func maxAcrossI8AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAcrossI8AVX512(tile unsafe.Pointer)
 
-var maxAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int16], isa.AVX2: maxAlongI16AVX2, isa.AVX512: maxAlongI16AVX512}
+var maxAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int16], isa.AVX2: maxAlongI16AVX2, isa.AVX512: maxAlongI16AVX512}
 
 //go:noescape
 func maxAlongI16AVX2(tile unsafe.Pointer)
@@ -314,7 +314,7 @@ func maxAlongI16AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAlongI16AVX512(tile unsafe.Pointer)
 
-var maxAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int16], isa.AVX2: maxAcrossI16AVX2, isa.AVX512: maxAcrossI16AVX512}
+var maxAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int16], isa.AVX2: maxAcrossI16AVX2, isa.AVX512: maxAcrossI16AVX512}
 
 //go:noescape
 func maxAcrossI16AVX2(tile unsafe.Pointer)
@@ -322,7 +322,7 @@ func maxAcrossI16AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAcrossI16AVX512(tile unsafe.Pointer)
 
-var maxAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint8], isa.AVX2: maxAlongU8AVX2, isa.AVX512: maxAlongU8AVX512}
+var maxAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint8], isa.AVX2: maxAlongU8AVX2, isa.AVX512: maxAlongU8AVX512}
 
 //go:noescape
 func maxAlongU8AVX2(tile unsafe.Pointer)
@@ -330,7 +330,7 @@ func maxAlongU8AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAlongU8AVX512(tile unsafe.Pointer)
 
-var maxAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint8], isa.AVX2: maxAcrossU8AVX2, isa.AVX512: maxAcrossU8AVX512}
+var maxAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint8], isa.AVX2: maxAcrossU8AVX2, isa.AVX512: maxAcrossU8AVX512}
 
 //go:noescape
 func maxAcrossU8AVX2(tile unsafe.Pointer)
@@ -338,7 +338,7 @@ func maxAcrossU8AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAcrossU8AVX512(tile unsafe.Pointer)
 
-var maxAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint16], isa.AVX2: maxAlongU16AVX2, isa.AVX512: maxAlongU16AVX512}
+var maxAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint16], isa.AVX2: maxAlongU16AVX2, isa.AVX512: maxAlongU16AVX512}
 
 //go:noescape
 func maxAlongU16AVX2(tile unsafe.Pointer)
@@ -346,7 +346,7 @@ func maxAlongU16AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAlongU16AVX512(tile unsafe.Pointer)
 
-var maxAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint16], isa.AVX2: maxAcrossU16AVX2, isa.AVX512: maxAcrossU16AVX512}
+var maxAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint16], isa.AVX2: maxAcrossU16AVX2, isa.AVX512: maxAcrossU16AVX512}
 
 //go:noescape
 func maxAcrossU16AVX2(tile unsafe.Pointer)
@@ -386,7 +386,7 @@ func maxAcrossBF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAcrossBF16AVX512(tile unsafe.Pointer)
 
-var maxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int32], isa.AVX2: maxAlongI32AVX2, isa.AVX512: maxAlongI32AVX512}
+var maxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int32], isa.AVX2: maxAlongI32AVX2, isa.AVX512: maxAlongI32AVX512}
 
 //go:noescape
 func maxAlongI32AVX2(tile unsafe.Pointer)
@@ -394,7 +394,7 @@ func maxAlongI32AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAlongI32AVX512(tile unsafe.Pointer)
 
-var maxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int32], isa.AVX2: maxAcrossI32AVX2, isa.AVX512: maxAcrossI32AVX512}
+var maxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int32], isa.AVX2: maxAcrossI32AVX2, isa.AVX512: maxAcrossI32AVX512}
 
 //go:noescape
 func maxAcrossI32AVX2(tile unsafe.Pointer)
@@ -402,7 +402,7 @@ func maxAcrossI32AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAcrossI32AVX512(tile unsafe.Pointer)
 
-var maxAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int64], isa.AVX2: maxAlongI64AVX2, isa.AVX512: maxAlongI64AVX512}
+var maxAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int64], isa.AVX2: maxAlongI64AVX2, isa.AVX512: maxAlongI64AVX512}
 
 //go:noescape
 func maxAlongI64AVX2(tile unsafe.Pointer)
@@ -410,7 +410,7 @@ func maxAlongI64AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAlongI64AVX512(tile unsafe.Pointer)
 
-var maxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int64], isa.AVX2: maxAcrossI64AVX2, isa.AVX512: maxAcrossI64AVX512}
+var maxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int64], isa.AVX2: maxAcrossI64AVX2, isa.AVX512: maxAcrossI64AVX512}
 
 //go:noescape
 func maxAcrossI64AVX2(tile unsafe.Pointer)
@@ -418,7 +418,7 @@ func maxAcrossI64AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAcrossI64AVX512(tile unsafe.Pointer)
 
-var maxAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint32], isa.AVX2: maxAlongU32AVX2, isa.AVX512: maxAlongU32AVX512}
+var maxAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint32], isa.AVX2: maxAlongU32AVX2, isa.AVX512: maxAlongU32AVX512}
 
 //go:noescape
 func maxAlongU32AVX2(tile unsafe.Pointer)
@@ -426,7 +426,7 @@ func maxAlongU32AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAlongU32AVX512(tile unsafe.Pointer)
 
-var maxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint32], isa.AVX2: maxAcrossU32AVX2, isa.AVX512: maxAcrossU32AVX512}
+var maxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint32], isa.AVX2: maxAcrossU32AVX2, isa.AVX512: maxAcrossU32AVX512}
 
 //go:noescape
 func maxAcrossU32AVX2(tile unsafe.Pointer)
@@ -434,7 +434,7 @@ func maxAcrossU32AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAcrossU32AVX512(tile unsafe.Pointer)
 
-var maxAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint64], isa.AVX2: maxAlongU64AVX2, isa.AVX512: maxAlongU64AVX512}
+var maxAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint64], isa.AVX2: maxAlongU64AVX2, isa.AVX512: maxAlongU64AVX512}
 
 //go:noescape
 func maxAlongU64AVX2(tile unsafe.Pointer)
@@ -442,7 +442,7 @@ func maxAlongU64AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAlongU64AVX512(tile unsafe.Pointer)
 
-var maxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint64], isa.AVX2: maxAcrossU64AVX2, isa.AVX512: maxAcrossU64AVX512}
+var maxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint64], isa.AVX2: maxAcrossU64AVX2, isa.AVX512: maxAcrossU64AVX512}
 
 //go:noescape
 func maxAcrossU64AVX2(tile unsafe.Pointer)
@@ -450,7 +450,7 @@ func maxAcrossU64AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAcrossU64AVX512(tile unsafe.Pointer)
 
-var maxAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[float32], isa.AVX2: maxAlongF32AVX2, isa.AVX512: maxAlongF32AVX512}
+var maxAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[float32], isa.AVX2: maxAlongF32AVX2, isa.AVX512: maxAlongF32AVX512}
 
 //go:noescape
 func maxAlongF32AVX2(tile unsafe.Pointer)
@@ -458,7 +458,7 @@ func maxAlongF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAlongF32AVX512(tile unsafe.Pointer)
 
-var maxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[float32], isa.AVX2: maxAcrossF32AVX2, isa.AVX512: maxAcrossF32AVX512}
+var maxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[float32], isa.AVX2: maxAcrossF32AVX2, isa.AVX512: maxAcrossF32AVX512}
 
 //go:noescape
 func maxAcrossF32AVX2(tile unsafe.Pointer)
@@ -466,7 +466,7 @@ func maxAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAcrossF32AVX512(tile unsafe.Pointer)
 
-var maxAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[float64], isa.AVX2: maxAlongF64AVX2, isa.AVX512: maxAlongF64AVX512}
+var maxAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[float64], isa.AVX2: maxAlongF64AVX2, isa.AVX512: maxAlongF64AVX512}
 
 //go:noescape
 func maxAlongF64AVX2(tile unsafe.Pointer)
@@ -474,7 +474,7 @@ func maxAlongF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAlongF64AVX512(tile unsafe.Pointer)
 
-var maxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[float64], isa.AVX2: maxAcrossF64AVX2, isa.AVX512: maxAcrossF64AVX512}
+var maxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[float64], isa.AVX2: maxAcrossF64AVX2, isa.AVX512: maxAcrossF64AVX512}
 
 //go:noescape
 func maxAcrossF64AVX2(tile unsafe.Pointer)
@@ -482,7 +482,7 @@ func maxAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func maxAcrossF64AVX512(tile unsafe.Pointer)
 
-var minAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int8], isa.AVX2: minAlongI8AVX2, isa.AVX512: minAlongI8AVX512}
+var minAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int8], isa.AVX2: minAlongI8AVX2, isa.AVX512: minAlongI8AVX512}
 
 //go:noescape
 func minAlongI8AVX2(tile unsafe.Pointer)
@@ -490,7 +490,7 @@ func minAlongI8AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAlongI8AVX512(tile unsafe.Pointer)
 
-var minAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int8], isa.AVX2: minAcrossI8AVX2, isa.AVX512: minAcrossI8AVX512}
+var minAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int8], isa.AVX2: minAcrossI8AVX2, isa.AVX512: minAcrossI8AVX512}
 
 //go:noescape
 func minAcrossI8AVX2(tile unsafe.Pointer)
@@ -498,7 +498,7 @@ func minAcrossI8AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAcrossI8AVX512(tile unsafe.Pointer)
 
-var minAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int16], isa.AVX2: minAlongI16AVX2, isa.AVX512: minAlongI16AVX512}
+var minAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int16], isa.AVX2: minAlongI16AVX2, isa.AVX512: minAlongI16AVX512}
 
 //go:noescape
 func minAlongI16AVX2(tile unsafe.Pointer)
@@ -506,7 +506,7 @@ func minAlongI16AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAlongI16AVX512(tile unsafe.Pointer)
 
-var minAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int16], isa.AVX2: minAcrossI16AVX2, isa.AVX512: minAcrossI16AVX512}
+var minAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int16], isa.AVX2: minAcrossI16AVX2, isa.AVX512: minAcrossI16AVX512}
 
 //go:noescape
 func minAcrossI16AVX2(tile unsafe.Pointer)
@@ -514,7 +514,7 @@ func minAcrossI16AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAcrossI16AVX512(tile unsafe.Pointer)
 
-var minAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint8], isa.AVX2: minAlongU8AVX2, isa.AVX512: minAlongU8AVX512}
+var minAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint8], isa.AVX2: minAlongU8AVX2, isa.AVX512: minAlongU8AVX512}
 
 //go:noescape
 func minAlongU8AVX2(tile unsafe.Pointer)
@@ -522,7 +522,7 @@ func minAlongU8AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAlongU8AVX512(tile unsafe.Pointer)
 
-var minAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint8], isa.AVX2: minAcrossU8AVX2, isa.AVX512: minAcrossU8AVX512}
+var minAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint8], isa.AVX2: minAcrossU8AVX2, isa.AVX512: minAcrossU8AVX512}
 
 //go:noescape
 func minAcrossU8AVX2(tile unsafe.Pointer)
@@ -530,7 +530,7 @@ func minAcrossU8AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAcrossU8AVX512(tile unsafe.Pointer)
 
-var minAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint16], isa.AVX2: minAlongU16AVX2, isa.AVX512: minAlongU16AVX512}
+var minAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint16], isa.AVX2: minAlongU16AVX2, isa.AVX512: minAlongU16AVX512}
 
 //go:noescape
 func minAlongU16AVX2(tile unsafe.Pointer)
@@ -538,7 +538,7 @@ func minAlongU16AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAlongU16AVX512(tile unsafe.Pointer)
 
-var minAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint16], isa.AVX2: minAcrossU16AVX2, isa.AVX512: minAcrossU16AVX512}
+var minAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint16], isa.AVX2: minAcrossU16AVX2, isa.AVX512: minAcrossU16AVX512}
 
 //go:noescape
 func minAcrossU16AVX2(tile unsafe.Pointer)
@@ -578,7 +578,7 @@ func minAcrossBF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAcrossBF16AVX512(tile unsafe.Pointer)
 
-var minAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int32], isa.AVX2: minAlongI32AVX2, isa.AVX512: minAlongI32AVX512}
+var minAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int32], isa.AVX2: minAlongI32AVX2, isa.AVX512: minAlongI32AVX512}
 
 //go:noescape
 func minAlongI32AVX2(tile unsafe.Pointer)
@@ -586,7 +586,7 @@ func minAlongI32AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAlongI32AVX512(tile unsafe.Pointer)
 
-var minAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int32], isa.AVX2: minAcrossI32AVX2, isa.AVX512: minAcrossI32AVX512}
+var minAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int32], isa.AVX2: minAcrossI32AVX2, isa.AVX512: minAcrossI32AVX512}
 
 //go:noescape
 func minAcrossI32AVX2(tile unsafe.Pointer)
@@ -594,7 +594,7 @@ func minAcrossI32AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAcrossI32AVX512(tile unsafe.Pointer)
 
-var minAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int64], isa.AVX2: minAlongI64AVX2, isa.AVX512: minAlongI64AVX512}
+var minAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int64], isa.AVX2: minAlongI64AVX2, isa.AVX512: minAlongI64AVX512}
 
 //go:noescape
 func minAlongI64AVX2(tile unsafe.Pointer)
@@ -602,7 +602,7 @@ func minAlongI64AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAlongI64AVX512(tile unsafe.Pointer)
 
-var minAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int64], isa.AVX2: minAcrossI64AVX2, isa.AVX512: minAcrossI64AVX512}
+var minAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int64], isa.AVX2: minAcrossI64AVX2, isa.AVX512: minAcrossI64AVX512}
 
 //go:noescape
 func minAcrossI64AVX2(tile unsafe.Pointer)
@@ -610,7 +610,7 @@ func minAcrossI64AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAcrossI64AVX512(tile unsafe.Pointer)
 
-var minAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint32], isa.AVX2: minAlongU32AVX2, isa.AVX512: minAlongU32AVX512}
+var minAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint32], isa.AVX2: minAlongU32AVX2, isa.AVX512: minAlongU32AVX512}
 
 //go:noescape
 func minAlongU32AVX2(tile unsafe.Pointer)
@@ -618,7 +618,7 @@ func minAlongU32AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAlongU32AVX512(tile unsafe.Pointer)
 
-var minAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint32], isa.AVX2: minAcrossU32AVX2, isa.AVX512: minAcrossU32AVX512}
+var minAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint32], isa.AVX2: minAcrossU32AVX2, isa.AVX512: minAcrossU32AVX512}
 
 //go:noescape
 func minAcrossU32AVX2(tile unsafe.Pointer)
@@ -626,7 +626,7 @@ func minAcrossU32AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAcrossU32AVX512(tile unsafe.Pointer)
 
-var minAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint64], isa.AVX2: minAlongU64AVX2, isa.AVX512: minAlongU64AVX512}
+var minAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint64], isa.AVX2: minAlongU64AVX2, isa.AVX512: minAlongU64AVX512}
 
 //go:noescape
 func minAlongU64AVX2(tile unsafe.Pointer)
@@ -634,7 +634,7 @@ func minAlongU64AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAlongU64AVX512(tile unsafe.Pointer)
 
-var minAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint64], isa.AVX2: minAcrossU64AVX2, isa.AVX512: minAcrossU64AVX512}
+var minAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint64], isa.AVX2: minAcrossU64AVX2, isa.AVX512: minAcrossU64AVX512}
 
 //go:noescape
 func minAcrossU64AVX2(tile unsafe.Pointer)
@@ -642,7 +642,7 @@ func minAcrossU64AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAcrossU64AVX512(tile unsafe.Pointer)
 
-var minAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[float32], isa.AVX2: minAlongF32AVX2, isa.AVX512: minAlongF32AVX512}
+var minAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[float32], isa.AVX2: minAlongF32AVX2, isa.AVX512: minAlongF32AVX512}
 
 //go:noescape
 func minAlongF32AVX2(tile unsafe.Pointer)
@@ -650,7 +650,7 @@ func minAlongF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAlongF32AVX512(tile unsafe.Pointer)
 
-var minAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[float32], isa.AVX2: minAcrossF32AVX2, isa.AVX512: minAcrossF32AVX512}
+var minAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[float32], isa.AVX2: minAcrossF32AVX2, isa.AVX512: minAcrossF32AVX512}
 
 //go:noescape
 func minAcrossF32AVX2(tile unsafe.Pointer)
@@ -658,7 +658,7 @@ func minAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAcrossF32AVX512(tile unsafe.Pointer)
 
-var minAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[float64], isa.AVX2: minAlongF64AVX2, isa.AVX512: minAlongF64AVX512}
+var minAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[float64], isa.AVX2: minAlongF64AVX2, isa.AVX512: minAlongF64AVX512}
 
 //go:noescape
 func minAlongF64AVX2(tile unsafe.Pointer)
@@ -666,7 +666,7 @@ func minAlongF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAlongF64AVX512(tile unsafe.Pointer)
 
-var minAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[float64], isa.AVX2: minAcrossF64AVX2, isa.AVX512: minAcrossF64AVX512}
+var minAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[float64], isa.AVX2: minAcrossF64AVX2, isa.AVX512: minAcrossF64AVX512}
 
 //go:noescape
 func minAcrossF64AVX2(tile unsafe.Pointer)
@@ -674,7 +674,7 @@ func minAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func minAcrossF64AVX512(tile unsafe.Pointer)
 
-var scanAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64], isa.AVX2: scanAlongI64AVX2, isa.AVX512: scanAlongI64AVX512}
+var scanAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[int64], isa.AVX2: scanAlongI64AVX2, isa.AVX512: scanAlongI64AVX512}
 
 //go:noescape
 func scanAlongI64AVX2(tile unsafe.Pointer)
@@ -682,7 +682,7 @@ func scanAlongI64AVX2(tile unsafe.Pointer)
 //go:noescape
 func scanAlongI64AVX512(tile unsafe.Pointer)
 
-var scanAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64], isa.AVX2: scanAcrossI64AVX2, isa.AVX512: scanAcrossI64AVX512}
+var scanAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[int64], isa.AVX2: scanAcrossI64AVX2, isa.AVX512: scanAcrossI64AVX512}
 
 //go:noescape
 func scanAcrossI64AVX2(tile unsafe.Pointer)
@@ -722,7 +722,7 @@ func scanAcrossBF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func scanAcrossBF16AVX512(tile unsafe.Pointer)
 
-var scanAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[float32], isa.AVX2: scanAlongF32AVX2, isa.AVX512: scanAlongF32AVX512}
+var scanAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[float32], isa.AVX2: scanAlongF32AVX2, isa.AVX512: scanAlongF32AVX512}
 
 //go:noescape
 func scanAlongF32AVX2(tile unsafe.Pointer)
@@ -730,7 +730,7 @@ func scanAlongF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func scanAlongF32AVX512(tile unsafe.Pointer)
 
-var scanAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[float32], isa.AVX2: scanAcrossF32AVX2, isa.AVX512: scanAcrossF32AVX512}
+var scanAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[float32], isa.AVX2: scanAcrossF32AVX2, isa.AVX512: scanAcrossF32AVX512}
 
 //go:noescape
 func scanAcrossF32AVX2(tile unsafe.Pointer)
@@ -738,7 +738,7 @@ func scanAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func scanAcrossF32AVX512(tile unsafe.Pointer)
 
-var scanAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[float64], isa.AVX2: scanAlongF64AVX2, isa.AVX512: scanAlongF64AVX512}
+var scanAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[float64], isa.AVX2: scanAlongF64AVX2, isa.AVX512: scanAlongF64AVX512}
 
 //go:noescape
 func scanAlongF64AVX2(tile unsafe.Pointer)
@@ -746,7 +746,7 @@ func scanAlongF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func scanAlongF64AVX512(tile unsafe.Pointer)
 
-var scanAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[float64], isa.AVX2: scanAcrossF64AVX2, isa.AVX512: scanAcrossF64AVX512}
+var scanAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[float64], isa.AVX2: scanAcrossF64AVX2, isa.AVX512: scanAcrossF64AVX512}
 
 //go:noescape
 func scanAcrossF64AVX2(tile unsafe.Pointer)
@@ -754,7 +754,7 @@ func scanAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func scanAcrossF64AVX512(tile unsafe.Pointer)
 
-var divideAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideTwin[float32], isa.AVX2: divideAlongF32AVX2, isa.AVX512: divideAlongF32AVX512}
+var divideAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideFallback[float32], isa.AVX2: divideAlongF32AVX2, isa.AVX512: divideAlongF32AVX512}
 
 //go:noescape
 func divideAlongF32AVX2(tile unsafe.Pointer)
@@ -762,7 +762,7 @@ func divideAlongF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func divideAlongF32AVX512(tile unsafe.Pointer)
 
-var divideAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideTwin[float32], isa.AVX2: divideAcrossF32AVX2, isa.AVX512: divideAcrossF32AVX512}
+var divideAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideFallback[float32], isa.AVX2: divideAcrossF32AVX2, isa.AVX512: divideAcrossF32AVX512}
 
 //go:noescape
 func divideAcrossF32AVX2(tile unsafe.Pointer)
@@ -770,7 +770,7 @@ func divideAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func divideAcrossF32AVX512(tile unsafe.Pointer)
 
-var divideAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideTwin[float64], isa.AVX2: divideAlongF64AVX2, isa.AVX512: divideAlongF64AVX512}
+var divideAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideFallback[float64], isa.AVX2: divideAlongF64AVX2, isa.AVX512: divideAlongF64AVX512}
 
 //go:noescape
 func divideAlongF64AVX2(tile unsafe.Pointer)
@@ -778,7 +778,7 @@ func divideAlongF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func divideAlongF64AVX512(tile unsafe.Pointer)
 
-var divideAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideTwin[float64], isa.AVX2: divideAcrossF64AVX2, isa.AVX512: divideAcrossF64AVX512}
+var divideAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideFallback[float64], isa.AVX2: divideAcrossF64AVX2, isa.AVX512: divideAcrossF64AVX512}
 
 //go:noescape
 func divideAcrossF64AVX2(tile unsafe.Pointer)
@@ -818,7 +818,7 @@ func argMaxAcrossBF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMaxAcrossBF16AVX512(tile unsafe.Pointer)
 
-var argMaxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[int32], isa.AVX2: argMaxAlongI32AVX2, isa.AVX512: argMaxAlongI32AVX512}
+var argMaxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[int32], isa.AVX2: argMaxAlongI32AVX2, isa.AVX512: argMaxAlongI32AVX512}
 
 //go:noescape
 func argMaxAlongI32AVX2(tile unsafe.Pointer)
@@ -826,7 +826,7 @@ func argMaxAlongI32AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMaxAlongI32AVX512(tile unsafe.Pointer)
 
-var argMaxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[int32], isa.AVX2: argMaxAcrossI32AVX2, isa.AVX512: argMaxAcrossI32AVX512}
+var argMaxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[int32], isa.AVX2: argMaxAcrossI32AVX2, isa.AVX512: argMaxAcrossI32AVX512}
 
 //go:noescape
 func argMaxAcrossI32AVX2(tile unsafe.Pointer)
@@ -834,7 +834,7 @@ func argMaxAcrossI32AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMaxAcrossI32AVX512(tile unsafe.Pointer)
 
-var argMaxAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[int64], isa.AVX2: argMaxAlongI64AVX2, isa.AVX512: argMaxAlongI64AVX512}
+var argMaxAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[int64], isa.AVX2: argMaxAlongI64AVX2, isa.AVX512: argMaxAlongI64AVX512}
 
 //go:noescape
 func argMaxAlongI64AVX2(tile unsafe.Pointer)
@@ -842,7 +842,7 @@ func argMaxAlongI64AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMaxAlongI64AVX512(tile unsafe.Pointer)
 
-var argMaxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[int64], isa.AVX2: argMaxAcrossI64AVX2, isa.AVX512: argMaxAcrossI64AVX512}
+var argMaxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[int64], isa.AVX2: argMaxAcrossI64AVX2, isa.AVX512: argMaxAcrossI64AVX512}
 
 //go:noescape
 func argMaxAcrossI64AVX2(tile unsafe.Pointer)
@@ -850,7 +850,7 @@ func argMaxAcrossI64AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMaxAcrossI64AVX512(tile unsafe.Pointer)
 
-var argMaxAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[uint32], isa.AVX2: argMaxAlongU32AVX2, isa.AVX512: argMaxAlongU32AVX512}
+var argMaxAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[uint32], isa.AVX2: argMaxAlongU32AVX2, isa.AVX512: argMaxAlongU32AVX512}
 
 //go:noescape
 func argMaxAlongU32AVX2(tile unsafe.Pointer)
@@ -858,7 +858,7 @@ func argMaxAlongU32AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMaxAlongU32AVX512(tile unsafe.Pointer)
 
-var argMaxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[uint32], isa.AVX2: argMaxAcrossU32AVX2, isa.AVX512: argMaxAcrossU32AVX512}
+var argMaxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[uint32], isa.AVX2: argMaxAcrossU32AVX2, isa.AVX512: argMaxAcrossU32AVX512}
 
 //go:noescape
 func argMaxAcrossU32AVX2(tile unsafe.Pointer)
@@ -866,7 +866,7 @@ func argMaxAcrossU32AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMaxAcrossU32AVX512(tile unsafe.Pointer)
 
-var argMaxAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[uint64], isa.AVX2: argMaxAlongU64AVX2, isa.AVX512: argMaxAlongU64AVX512}
+var argMaxAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[uint64], isa.AVX2: argMaxAlongU64AVX2, isa.AVX512: argMaxAlongU64AVX512}
 
 //go:noescape
 func argMaxAlongU64AVX2(tile unsafe.Pointer)
@@ -874,7 +874,7 @@ func argMaxAlongU64AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMaxAlongU64AVX512(tile unsafe.Pointer)
 
-var argMaxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[uint64], isa.AVX2: argMaxAcrossU64AVX2, isa.AVX512: argMaxAcrossU64AVX512}
+var argMaxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[uint64], isa.AVX2: argMaxAcrossU64AVX2, isa.AVX512: argMaxAcrossU64AVX512}
 
 //go:noescape
 func argMaxAcrossU64AVX2(tile unsafe.Pointer)
@@ -882,7 +882,7 @@ func argMaxAcrossU64AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMaxAcrossU64AVX512(tile unsafe.Pointer)
 
-var argMaxAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[float32], isa.AVX2: argMaxAlongF32AVX2, isa.AVX512: argMaxAlongF32AVX512}
+var argMaxAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[float32], isa.AVX2: argMaxAlongF32AVX2, isa.AVX512: argMaxAlongF32AVX512}
 
 //go:noescape
 func argMaxAlongF32AVX2(tile unsafe.Pointer)
@@ -890,7 +890,7 @@ func argMaxAlongF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMaxAlongF32AVX512(tile unsafe.Pointer)
 
-var argMaxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[float32], isa.AVX2: argMaxAcrossF32AVX2, isa.AVX512: argMaxAcrossF32AVX512}
+var argMaxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[float32], isa.AVX2: argMaxAcrossF32AVX2, isa.AVX512: argMaxAcrossF32AVX512}
 
 //go:noescape
 func argMaxAcrossF32AVX2(tile unsafe.Pointer)
@@ -898,7 +898,7 @@ func argMaxAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMaxAcrossF32AVX512(tile unsafe.Pointer)
 
-var argMaxAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[float64], isa.AVX2: argMaxAlongF64AVX2, isa.AVX512: argMaxAlongF64AVX512}
+var argMaxAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[float64], isa.AVX2: argMaxAlongF64AVX2, isa.AVX512: argMaxAlongF64AVX512}
 
 //go:noescape
 func argMaxAlongF64AVX2(tile unsafe.Pointer)
@@ -906,7 +906,7 @@ func argMaxAlongF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMaxAlongF64AVX512(tile unsafe.Pointer)
 
-var argMaxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[float64], isa.AVX2: argMaxAcrossF64AVX2, isa.AVX512: argMaxAcrossF64AVX512}
+var argMaxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[float64], isa.AVX2: argMaxAcrossF64AVX2, isa.AVX512: argMaxAcrossF64AVX512}
 
 //go:noescape
 func argMaxAcrossF64AVX2(tile unsafe.Pointer)
@@ -946,7 +946,7 @@ func argMinAcrossBF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMinAcrossBF16AVX512(tile unsafe.Pointer)
 
-var argMinAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[int32], isa.AVX2: argMinAlongI32AVX2, isa.AVX512: argMinAlongI32AVX512}
+var argMinAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[int32], isa.AVX2: argMinAlongI32AVX2, isa.AVX512: argMinAlongI32AVX512}
 
 //go:noescape
 func argMinAlongI32AVX2(tile unsafe.Pointer)
@@ -954,7 +954,7 @@ func argMinAlongI32AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMinAlongI32AVX512(tile unsafe.Pointer)
 
-var argMinAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[int32], isa.AVX2: argMinAcrossI32AVX2, isa.AVX512: argMinAcrossI32AVX512}
+var argMinAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[int32], isa.AVX2: argMinAcrossI32AVX2, isa.AVX512: argMinAcrossI32AVX512}
 
 //go:noescape
 func argMinAcrossI32AVX2(tile unsafe.Pointer)
@@ -962,7 +962,7 @@ func argMinAcrossI32AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMinAcrossI32AVX512(tile unsafe.Pointer)
 
-var argMinAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[int64], isa.AVX2: argMinAlongI64AVX2, isa.AVX512: argMinAlongI64AVX512}
+var argMinAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[int64], isa.AVX2: argMinAlongI64AVX2, isa.AVX512: argMinAlongI64AVX512}
 
 //go:noescape
 func argMinAlongI64AVX2(tile unsafe.Pointer)
@@ -970,7 +970,7 @@ func argMinAlongI64AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMinAlongI64AVX512(tile unsafe.Pointer)
 
-var argMinAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[int64], isa.AVX2: argMinAcrossI64AVX2, isa.AVX512: argMinAcrossI64AVX512}
+var argMinAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[int64], isa.AVX2: argMinAcrossI64AVX2, isa.AVX512: argMinAcrossI64AVX512}
 
 //go:noescape
 func argMinAcrossI64AVX2(tile unsafe.Pointer)
@@ -978,7 +978,7 @@ func argMinAcrossI64AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMinAcrossI64AVX512(tile unsafe.Pointer)
 
-var argMinAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[uint32], isa.AVX2: argMinAlongU32AVX2, isa.AVX512: argMinAlongU32AVX512}
+var argMinAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[uint32], isa.AVX2: argMinAlongU32AVX2, isa.AVX512: argMinAlongU32AVX512}
 
 //go:noescape
 func argMinAlongU32AVX2(tile unsafe.Pointer)
@@ -986,7 +986,7 @@ func argMinAlongU32AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMinAlongU32AVX512(tile unsafe.Pointer)
 
-var argMinAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[uint32], isa.AVX2: argMinAcrossU32AVX2, isa.AVX512: argMinAcrossU32AVX512}
+var argMinAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[uint32], isa.AVX2: argMinAcrossU32AVX2, isa.AVX512: argMinAcrossU32AVX512}
 
 //go:noescape
 func argMinAcrossU32AVX2(tile unsafe.Pointer)
@@ -994,7 +994,7 @@ func argMinAcrossU32AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMinAcrossU32AVX512(tile unsafe.Pointer)
 
-var argMinAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[uint64], isa.AVX2: argMinAlongU64AVX2, isa.AVX512: argMinAlongU64AVX512}
+var argMinAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[uint64], isa.AVX2: argMinAlongU64AVX2, isa.AVX512: argMinAlongU64AVX512}
 
 //go:noescape
 func argMinAlongU64AVX2(tile unsafe.Pointer)
@@ -1002,7 +1002,7 @@ func argMinAlongU64AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMinAlongU64AVX512(tile unsafe.Pointer)
 
-var argMinAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[uint64], isa.AVX2: argMinAcrossU64AVX2, isa.AVX512: argMinAcrossU64AVX512}
+var argMinAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[uint64], isa.AVX2: argMinAcrossU64AVX2, isa.AVX512: argMinAcrossU64AVX512}
 
 //go:noescape
 func argMinAcrossU64AVX2(tile unsafe.Pointer)
@@ -1010,7 +1010,7 @@ func argMinAcrossU64AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMinAcrossU64AVX512(tile unsafe.Pointer)
 
-var argMinAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[float32], isa.AVX2: argMinAlongF32AVX2, isa.AVX512: argMinAlongF32AVX512}
+var argMinAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[float32], isa.AVX2: argMinAlongF32AVX2, isa.AVX512: argMinAlongF32AVX512}
 
 //go:noescape
 func argMinAlongF32AVX2(tile unsafe.Pointer)
@@ -1018,7 +1018,7 @@ func argMinAlongF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMinAlongF32AVX512(tile unsafe.Pointer)
 
-var argMinAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[float32], isa.AVX2: argMinAcrossF32AVX2, isa.AVX512: argMinAcrossF32AVX512}
+var argMinAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[float32], isa.AVX2: argMinAcrossF32AVX2, isa.AVX512: argMinAcrossF32AVX512}
 
 //go:noescape
 func argMinAcrossF32AVX2(tile unsafe.Pointer)
@@ -1026,7 +1026,7 @@ func argMinAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMinAcrossF32AVX512(tile unsafe.Pointer)
 
-var argMinAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[float64], isa.AVX2: argMinAlongF64AVX2, isa.AVX512: argMinAlongF64AVX512}
+var argMinAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[float64], isa.AVX2: argMinAlongF64AVX2, isa.AVX512: argMinAlongF64AVX512}
 
 //go:noescape
 func argMinAlongF64AVX2(tile unsafe.Pointer)
@@ -1034,7 +1034,7 @@ func argMinAlongF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMinAlongF64AVX512(tile unsafe.Pointer)
 
-var argMinAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[float64], isa.AVX2: argMinAcrossF64AVX2, isa.AVX512: argMinAcrossF64AVX512}
+var argMinAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[float64], isa.AVX2: argMinAcrossF64AVX2, isa.AVX512: argMinAcrossF64AVX512}
 
 //go:noescape
 func argMinAcrossF64AVX2(tile unsafe.Pointer)
@@ -1042,7 +1042,7 @@ func argMinAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func argMinAcrossF64AVX512(tile unsafe.Pointer)
 
-var mergeArgMaxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[int32], isa.AVX2: mergeArgMaxAcrossI32AVX2, isa.AVX512: mergeArgMaxAcrossI32AVX512}
+var mergeArgMaxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[int32], isa.AVX2: mergeArgMaxAcrossI32AVX2, isa.AVX512: mergeArgMaxAcrossI32AVX512}
 
 //go:noescape
 func mergeArgMaxAcrossI32AVX2(tile unsafe.Pointer)
@@ -1050,7 +1050,7 @@ func mergeArgMaxAcrossI32AVX2(tile unsafe.Pointer)
 //go:noescape
 func mergeArgMaxAcrossI32AVX512(tile unsafe.Pointer)
 
-var mergeArgMaxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[int64], isa.AVX2: mergeArgMaxAcrossI64AVX2, isa.AVX512: mergeArgMaxAcrossI64AVX512}
+var mergeArgMaxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[int64], isa.AVX2: mergeArgMaxAcrossI64AVX2, isa.AVX512: mergeArgMaxAcrossI64AVX512}
 
 //go:noescape
 func mergeArgMaxAcrossI64AVX2(tile unsafe.Pointer)
@@ -1058,7 +1058,7 @@ func mergeArgMaxAcrossI64AVX2(tile unsafe.Pointer)
 //go:noescape
 func mergeArgMaxAcrossI64AVX512(tile unsafe.Pointer)
 
-var mergeArgMaxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[uint32], isa.AVX2: mergeArgMaxAcrossU32AVX2, isa.AVX512: mergeArgMaxAcrossU32AVX512}
+var mergeArgMaxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[uint32], isa.AVX2: mergeArgMaxAcrossU32AVX2, isa.AVX512: mergeArgMaxAcrossU32AVX512}
 
 //go:noescape
 func mergeArgMaxAcrossU32AVX2(tile unsafe.Pointer)
@@ -1066,7 +1066,7 @@ func mergeArgMaxAcrossU32AVX2(tile unsafe.Pointer)
 //go:noescape
 func mergeArgMaxAcrossU32AVX512(tile unsafe.Pointer)
 
-var mergeArgMaxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[uint64], isa.AVX2: mergeArgMaxAcrossU64AVX2, isa.AVX512: mergeArgMaxAcrossU64AVX512}
+var mergeArgMaxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[uint64], isa.AVX2: mergeArgMaxAcrossU64AVX2, isa.AVX512: mergeArgMaxAcrossU64AVX512}
 
 //go:noescape
 func mergeArgMaxAcrossU64AVX2(tile unsafe.Pointer)
@@ -1074,7 +1074,7 @@ func mergeArgMaxAcrossU64AVX2(tile unsafe.Pointer)
 //go:noescape
 func mergeArgMaxAcrossU64AVX512(tile unsafe.Pointer)
 
-var mergeArgMaxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[float32], isa.AVX2: mergeArgMaxAcrossF32AVX2, isa.AVX512: mergeArgMaxAcrossF32AVX512}
+var mergeArgMaxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[float32], isa.AVX2: mergeArgMaxAcrossF32AVX2, isa.AVX512: mergeArgMaxAcrossF32AVX512}
 
 //go:noescape
 func mergeArgMaxAcrossF32AVX2(tile unsafe.Pointer)
@@ -1082,7 +1082,7 @@ func mergeArgMaxAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func mergeArgMaxAcrossF32AVX512(tile unsafe.Pointer)
 
-var mergeArgMaxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[float64], isa.AVX2: mergeArgMaxAcrossF64AVX2, isa.AVX512: mergeArgMaxAcrossF64AVX512}
+var mergeArgMaxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[float64], isa.AVX2: mergeArgMaxAcrossF64AVX2, isa.AVX512: mergeArgMaxAcrossF64AVX512}
 
 //go:noescape
 func mergeArgMaxAcrossF64AVX2(tile unsafe.Pointer)
@@ -1090,7 +1090,7 @@ func mergeArgMaxAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func mergeArgMaxAcrossF64AVX512(tile unsafe.Pointer)
 
-var mergeArgMinAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[int32], isa.AVX2: mergeArgMinAcrossI32AVX2, isa.AVX512: mergeArgMinAcrossI32AVX512}
+var mergeArgMinAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[int32], isa.AVX2: mergeArgMinAcrossI32AVX2, isa.AVX512: mergeArgMinAcrossI32AVX512}
 
 //go:noescape
 func mergeArgMinAcrossI32AVX2(tile unsafe.Pointer)
@@ -1098,7 +1098,7 @@ func mergeArgMinAcrossI32AVX2(tile unsafe.Pointer)
 //go:noescape
 func mergeArgMinAcrossI32AVX512(tile unsafe.Pointer)
 
-var mergeArgMinAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[int64], isa.AVX2: mergeArgMinAcrossI64AVX2, isa.AVX512: mergeArgMinAcrossI64AVX512}
+var mergeArgMinAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[int64], isa.AVX2: mergeArgMinAcrossI64AVX2, isa.AVX512: mergeArgMinAcrossI64AVX512}
 
 //go:noescape
 func mergeArgMinAcrossI64AVX2(tile unsafe.Pointer)
@@ -1106,7 +1106,7 @@ func mergeArgMinAcrossI64AVX2(tile unsafe.Pointer)
 //go:noescape
 func mergeArgMinAcrossI64AVX512(tile unsafe.Pointer)
 
-var mergeArgMinAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[uint32], isa.AVX2: mergeArgMinAcrossU32AVX2, isa.AVX512: mergeArgMinAcrossU32AVX512}
+var mergeArgMinAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[uint32], isa.AVX2: mergeArgMinAcrossU32AVX2, isa.AVX512: mergeArgMinAcrossU32AVX512}
 
 //go:noescape
 func mergeArgMinAcrossU32AVX2(tile unsafe.Pointer)
@@ -1114,7 +1114,7 @@ func mergeArgMinAcrossU32AVX2(tile unsafe.Pointer)
 //go:noescape
 func mergeArgMinAcrossU32AVX512(tile unsafe.Pointer)
 
-var mergeArgMinAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[uint64], isa.AVX2: mergeArgMinAcrossU64AVX2, isa.AVX512: mergeArgMinAcrossU64AVX512}
+var mergeArgMinAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[uint64], isa.AVX2: mergeArgMinAcrossU64AVX2, isa.AVX512: mergeArgMinAcrossU64AVX512}
 
 //go:noescape
 func mergeArgMinAcrossU64AVX2(tile unsafe.Pointer)
@@ -1122,7 +1122,7 @@ func mergeArgMinAcrossU64AVX2(tile unsafe.Pointer)
 //go:noescape
 func mergeArgMinAcrossU64AVX512(tile unsafe.Pointer)
 
-var mergeArgMinAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[float32], isa.AVX2: mergeArgMinAcrossF32AVX2, isa.AVX512: mergeArgMinAcrossF32AVX512}
+var mergeArgMinAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[float32], isa.AVX2: mergeArgMinAcrossF32AVX2, isa.AVX512: mergeArgMinAcrossF32AVX512}
 
 //go:noescape
 func mergeArgMinAcrossF32AVX2(tile unsafe.Pointer)
@@ -1130,7 +1130,7 @@ func mergeArgMinAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func mergeArgMinAcrossF32AVX512(tile unsafe.Pointer)
 
-var mergeArgMinAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[float64], isa.AVX2: mergeArgMinAcrossF64AVX2, isa.AVX512: mergeArgMinAcrossF64AVX512}
+var mergeArgMinAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[float64], isa.AVX2: mergeArgMinAcrossF64AVX2, isa.AVX512: mergeArgMinAcrossF64AVX512}
 
 //go:noescape
 func mergeArgMinAcrossF64AVX2(tile unsafe.Pointer)
@@ -1138,69 +1138,69 @@ func mergeArgMinAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func mergeArgMinAcrossF64AVX512(tile unsafe.Pointer)
 
-var peakAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: peakAlongF16AVX2, isa.AVX512: peakAlongF16AVX512}
+var fastMaxAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: fastMaxAlongF16AVX2, isa.AVX512: fastMaxAlongF16AVX512}
 
 //go:noescape
-func peakAlongF16AVX2(tile unsafe.Pointer)
+func fastMaxAlongF16AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func peakAlongF16AVX512(tile unsafe.Pointer)
+func fastMaxAlongF16AVX512(tile unsafe.Pointer)
 
-var peakAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: peakAcrossF16AVX2, isa.AVX512: peakAcrossF16AVX512}
-
-//go:noescape
-func peakAcrossF16AVX2(tile unsafe.Pointer)
+var fastMaxAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: fastMaxAcrossF16AVX2, isa.AVX512: fastMaxAcrossF16AVX512}
 
 //go:noescape
-func peakAcrossF16AVX512(tile unsafe.Pointer)
-
-var peakAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: peakAlongBF16AVX2, isa.AVX512: peakAlongBF16AVX512}
+func fastMaxAcrossF16AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func peakAlongBF16AVX2(tile unsafe.Pointer)
+func fastMaxAcrossF16AVX512(tile unsafe.Pointer)
+
+var fastMaxAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: fastMaxAlongBF16AVX2, isa.AVX512: fastMaxAlongBF16AVX512}
 
 //go:noescape
-func peakAlongBF16AVX512(tile unsafe.Pointer)
-
-var peakAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: peakAcrossBF16AVX2, isa.AVX512: peakAcrossBF16AVX512}
+func fastMaxAlongBF16AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func peakAcrossBF16AVX2(tile unsafe.Pointer)
+func fastMaxAlongBF16AVX512(tile unsafe.Pointer)
+
+var fastMaxAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: fastMaxAcrossBF16AVX2, isa.AVX512: fastMaxAcrossBF16AVX512}
 
 //go:noescape
-func peakAcrossBF16AVX512(tile unsafe.Pointer)
-
-var peakAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float32], isa.AVX2: peakAlongF32AVX2, isa.AVX512: peakAlongF32AVX512}
+func fastMaxAcrossBF16AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func peakAlongF32AVX2(tile unsafe.Pointer)
+func fastMaxAcrossBF16AVX512(tile unsafe.Pointer)
+
+var fastMaxAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: fastMaxFallback[float32], isa.AVX2: fastMaxAlongF32AVX2, isa.AVX512: fastMaxAlongF32AVX512}
 
 //go:noescape
-func peakAlongF32AVX512(tile unsafe.Pointer)
-
-var peakAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float32], isa.AVX2: peakAcrossF32AVX2, isa.AVX512: peakAcrossF32AVX512}
+func fastMaxAlongF32AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func peakAcrossF32AVX2(tile unsafe.Pointer)
+func fastMaxAlongF32AVX512(tile unsafe.Pointer)
+
+var fastMaxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: fastMaxFallback[float32], isa.AVX2: fastMaxAcrossF32AVX2, isa.AVX512: fastMaxAcrossF32AVX512}
 
 //go:noescape
-func peakAcrossF32AVX512(tile unsafe.Pointer)
-
-var peakAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float64], isa.AVX2: peakAlongF64AVX2, isa.AVX512: peakAlongF64AVX512}
+func fastMaxAcrossF32AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func peakAlongF64AVX2(tile unsafe.Pointer)
+func fastMaxAcrossF32AVX512(tile unsafe.Pointer)
+
+var fastMaxAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: fastMaxFallback[float64], isa.AVX2: fastMaxAlongF64AVX2, isa.AVX512: fastMaxAlongF64AVX512}
 
 //go:noescape
-func peakAlongF64AVX512(tile unsafe.Pointer)
-
-var peakAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float64], isa.AVX2: peakAcrossF64AVX2, isa.AVX512: peakAcrossF64AVX512}
+func fastMaxAlongF64AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func peakAcrossF64AVX2(tile unsafe.Pointer)
+func fastMaxAlongF64AVX512(tile unsafe.Pointer)
+
+var fastMaxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: fastMaxFallback[float64], isa.AVX2: fastMaxAcrossF64AVX2, isa.AVX512: fastMaxAcrossF64AVX512}
 
 //go:noescape
-func peakAcrossF64AVX512(tile unsafe.Pointer)
+func fastMaxAcrossF64AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func fastMaxAcrossF64AVX512(tile unsafe.Pointer)
 
 var expAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: expAlongF16AVX2, isa.AVX512: expAlongF16AVX512}
 
@@ -1234,7 +1234,7 @@ func expAcrossBF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func expAcrossBF16AVX512(tile unsafe.Pointer)
 
-var expAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[float32], isa.AVX2: expAlongF32AVX2, isa.AVX512: expAlongF32AVX512}
+var expAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expFallback[float32], isa.AVX2: expAlongF32AVX2, isa.AVX512: expAlongF32AVX512}
 
 //go:noescape
 func expAlongF32AVX2(tile unsafe.Pointer)
@@ -1242,7 +1242,7 @@ func expAlongF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func expAlongF32AVX512(tile unsafe.Pointer)
 
-var expAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[float32], isa.AVX2: expAcrossF32AVX2, isa.AVX512: expAcrossF32AVX512}
+var expAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expFallback[float32], isa.AVX2: expAcrossF32AVX2, isa.AVX512: expAcrossF32AVX512}
 
 //go:noescape
 func expAcrossF32AVX2(tile unsafe.Pointer)
@@ -1250,7 +1250,7 @@ func expAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func expAcrossF32AVX512(tile unsafe.Pointer)
 
-var expAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[float64], isa.AVX2: expAlongF64AVX2, isa.AVX512: expAlongF64AVX512}
+var expAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expFallback[float64], isa.AVX2: expAlongF64AVX2, isa.AVX512: expAlongF64AVX512}
 
 //go:noescape
 func expAlongF64AVX2(tile unsafe.Pointer)
@@ -1258,7 +1258,7 @@ func expAlongF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func expAlongF64AVX512(tile unsafe.Pointer)
 
-var expAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[float64], isa.AVX2: expAcrossF64AVX2, isa.AVX512: expAcrossF64AVX512}
+var expAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expFallback[float64], isa.AVX2: expAcrossF64AVX2, isa.AVX512: expAcrossF64AVX512}
 
 //go:noescape
 func expAcrossF64AVX2(tile unsafe.Pointer)
@@ -1266,69 +1266,69 @@ func expAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func expAcrossF64AVX512(tile unsafe.Pointer)
 
-var shareAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: shareAlongF16AVX2, isa.AVX512: shareAlongF16AVX512}
+var normalizeAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: normalizeAlongF16AVX2, isa.AVX512: normalizeAlongF16AVX512}
 
 //go:noescape
-func shareAlongF16AVX2(tile unsafe.Pointer)
+func normalizeAlongF16AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func shareAlongF16AVX512(tile unsafe.Pointer)
+func normalizeAlongF16AVX512(tile unsafe.Pointer)
 
-var shareAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: shareAcrossF16AVX2, isa.AVX512: shareAcrossF16AVX512}
-
-//go:noescape
-func shareAcrossF16AVX2(tile unsafe.Pointer)
+var normalizeAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: normalizeAcrossF16AVX2, isa.AVX512: normalizeAcrossF16AVX512}
 
 //go:noescape
-func shareAcrossF16AVX512(tile unsafe.Pointer)
-
-var shareAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: shareAlongBF16AVX2, isa.AVX512: shareAlongBF16AVX512}
+func normalizeAcrossF16AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func shareAlongBF16AVX2(tile unsafe.Pointer)
+func normalizeAcrossF16AVX512(tile unsafe.Pointer)
+
+var normalizeAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: normalizeAlongBF16AVX2, isa.AVX512: normalizeAlongBF16AVX512}
 
 //go:noescape
-func shareAlongBF16AVX512(tile unsafe.Pointer)
-
-var shareAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: shareAcrossBF16AVX2, isa.AVX512: shareAcrossBF16AVX512}
+func normalizeAlongBF16AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func shareAcrossBF16AVX2(tile unsafe.Pointer)
+func normalizeAlongBF16AVX512(tile unsafe.Pointer)
+
+var normalizeAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: normalizeAcrossBF16AVX2, isa.AVX512: normalizeAcrossBF16AVX512}
 
 //go:noescape
-func shareAcrossBF16AVX512(tile unsafe.Pointer)
-
-var shareAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float32], isa.AVX2: shareAlongF32AVX2, isa.AVX512: shareAlongF32AVX512}
+func normalizeAcrossBF16AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func shareAlongF32AVX2(tile unsafe.Pointer)
+func normalizeAcrossBF16AVX512(tile unsafe.Pointer)
+
+var normalizeAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: normalizeFallback[float32], isa.AVX2: normalizeAlongF32AVX2, isa.AVX512: normalizeAlongF32AVX512}
 
 //go:noescape
-func shareAlongF32AVX512(tile unsafe.Pointer)
-
-var shareAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float32], isa.AVX2: shareAcrossF32AVX2, isa.AVX512: shareAcrossF32AVX512}
+func normalizeAlongF32AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func shareAcrossF32AVX2(tile unsafe.Pointer)
+func normalizeAlongF32AVX512(tile unsafe.Pointer)
+
+var normalizeAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: normalizeFallback[float32], isa.AVX2: normalizeAcrossF32AVX2, isa.AVX512: normalizeAcrossF32AVX512}
 
 //go:noescape
-func shareAcrossF32AVX512(tile unsafe.Pointer)
-
-var shareAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float64], isa.AVX2: shareAlongF64AVX2, isa.AVX512: shareAlongF64AVX512}
+func normalizeAcrossF32AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func shareAlongF64AVX2(tile unsafe.Pointer)
+func normalizeAcrossF32AVX512(tile unsafe.Pointer)
+
+var normalizeAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: normalizeFallback[float64], isa.AVX2: normalizeAlongF64AVX2, isa.AVX512: normalizeAlongF64AVX512}
 
 //go:noescape
-func shareAlongF64AVX512(tile unsafe.Pointer)
-
-var shareAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float64], isa.AVX2: shareAcrossF64AVX2, isa.AVX512: shareAcrossF64AVX512}
+func normalizeAlongF64AVX2(tile unsafe.Pointer)
 
 //go:noescape
-func shareAcrossF64AVX2(tile unsafe.Pointer)
+func normalizeAlongF64AVX512(tile unsafe.Pointer)
+
+var normalizeAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: normalizeFallback[float64], isa.AVX2: normalizeAcrossF64AVX2, isa.AVX512: normalizeAcrossF64AVX512}
 
 //go:noescape
-func shareAcrossF64AVX512(tile unsafe.Pointer)
+func normalizeAcrossF64AVX2(tile unsafe.Pointer)
+
+//go:noescape
+func normalizeAcrossF64AVX512(tile unsafe.Pointer)
 
 var shiftAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.AVX2: shiftAlongF16AVX2, isa.AVX512: shiftAlongF16AVX512}
 
@@ -1362,7 +1362,7 @@ func shiftAcrossBF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func shiftAcrossBF16AVX512(tile unsafe.Pointer)
 
-var shiftAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin[float32], isa.AVX2: shiftAlongF32AVX2, isa.AVX512: shiftAlongF32AVX512}
+var shiftAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftFallback[float32], isa.AVX2: shiftAlongF32AVX2, isa.AVX512: shiftAlongF32AVX512}
 
 //go:noescape
 func shiftAlongF32AVX2(tile unsafe.Pointer)
@@ -1370,7 +1370,7 @@ func shiftAlongF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func shiftAlongF32AVX512(tile unsafe.Pointer)
 
-var shiftAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin[float32], isa.AVX2: shiftAcrossF32AVX2, isa.AVX512: shiftAcrossF32AVX512}
+var shiftAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftFallback[float32], isa.AVX2: shiftAcrossF32AVX2, isa.AVX512: shiftAcrossF32AVX512}
 
 //go:noescape
 func shiftAcrossF32AVX2(tile unsafe.Pointer)
@@ -1378,7 +1378,7 @@ func shiftAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func shiftAcrossF32AVX512(tile unsafe.Pointer)
 
-var shiftAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin[float64], isa.AVX2: shiftAlongF64AVX2, isa.AVX512: shiftAlongF64AVX512}
+var shiftAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftFallback[float64], isa.AVX2: shiftAlongF64AVX2, isa.AVX512: shiftAlongF64AVX512}
 
 //go:noescape
 func shiftAlongF64AVX2(tile unsafe.Pointer)
@@ -1386,7 +1386,7 @@ func shiftAlongF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func shiftAlongF64AVX512(tile unsafe.Pointer)
 
-var shiftAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin[float64], isa.AVX2: shiftAcrossF64AVX2, isa.AVX512: shiftAcrossF64AVX512}
+var shiftAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftFallback[float64], isa.AVX2: shiftAcrossF64AVX2, isa.AVX512: shiftAcrossF64AVX512}
 
 //go:noescape
 func shiftAcrossF64AVX2(tile unsafe.Pointer)
@@ -1426,7 +1426,7 @@ func squaresAcrossBF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func squaresAcrossBF16AVX512(tile unsafe.Pointer)
 
-var squaresAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresTwin[float32], isa.AVX2: squaresAlongF32AVX2, isa.AVX512: squaresAlongF32AVX512}
+var squaresAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresFallback[float32], isa.AVX2: squaresAlongF32AVX2, isa.AVX512: squaresAlongF32AVX512}
 
 //go:noescape
 func squaresAlongF32AVX2(tile unsafe.Pointer)
@@ -1434,7 +1434,7 @@ func squaresAlongF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func squaresAlongF32AVX512(tile unsafe.Pointer)
 
-var squaresAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresTwin[float32], isa.AVX2: squaresAcrossF32AVX2, isa.AVX512: squaresAcrossF32AVX512}
+var squaresAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresFallback[float32], isa.AVX2: squaresAcrossF32AVX2, isa.AVX512: squaresAcrossF32AVX512}
 
 //go:noescape
 func squaresAcrossF32AVX2(tile unsafe.Pointer)
@@ -1442,7 +1442,7 @@ func squaresAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func squaresAcrossF32AVX512(tile unsafe.Pointer)
 
-var squaresAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresTwin[float64], isa.AVX2: squaresAlongF64AVX2, isa.AVX512: squaresAlongF64AVX512}
+var squaresAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresFallback[float64], isa.AVX2: squaresAlongF64AVX2, isa.AVX512: squaresAlongF64AVX512}
 
 //go:noescape
 func squaresAlongF64AVX2(tile unsafe.Pointer)
@@ -1450,7 +1450,7 @@ func squaresAlongF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func squaresAlongF64AVX512(tile unsafe.Pointer)
 
-var squaresAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresTwin[float64], isa.AVX2: squaresAcrossF64AVX2, isa.AVX512: squaresAcrossF64AVX512}
+var squaresAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresFallback[float64], isa.AVX2: squaresAcrossF64AVX2, isa.AVX512: squaresAcrossF64AVX512}
 
 //go:noescape
 func squaresAcrossF64AVX2(tile unsafe.Pointer)
@@ -1490,7 +1490,7 @@ func rescaleAcrossBF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func rescaleAcrossBF16AVX512(tile unsafe.Pointer)
 
-var rescaleAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float32], isa.AVX2: rescaleAlongF32AVX2, isa.AVX512: rescaleAlongF32AVX512}
+var rescaleAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleFallback[float32], isa.AVX2: rescaleAlongF32AVX2, isa.AVX512: rescaleAlongF32AVX512}
 
 //go:noescape
 func rescaleAlongF32AVX2(tile unsafe.Pointer)
@@ -1498,7 +1498,7 @@ func rescaleAlongF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func rescaleAlongF32AVX512(tile unsafe.Pointer)
 
-var rescaleAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float32], isa.AVX2: rescaleAcrossF32AVX2, isa.AVX512: rescaleAcrossF32AVX512}
+var rescaleAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleFallback[float32], isa.AVX2: rescaleAcrossF32AVX2, isa.AVX512: rescaleAcrossF32AVX512}
 
 //go:noescape
 func rescaleAcrossF32AVX2(tile unsafe.Pointer)
@@ -1506,7 +1506,7 @@ func rescaleAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func rescaleAcrossF32AVX512(tile unsafe.Pointer)
 
-var rescaleAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float64], isa.AVX2: rescaleAlongF64AVX2, isa.AVX512: rescaleAlongF64AVX512}
+var rescaleAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleFallback[float64], isa.AVX2: rescaleAlongF64AVX2, isa.AVX512: rescaleAlongF64AVX512}
 
 //go:noescape
 func rescaleAlongF64AVX2(tile unsafe.Pointer)
@@ -1514,7 +1514,7 @@ func rescaleAlongF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func rescaleAlongF64AVX512(tile unsafe.Pointer)
 
-var rescaleAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float64], isa.AVX2: rescaleAcrossF64AVX2, isa.AVX512: rescaleAcrossF64AVX512}
+var rescaleAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleFallback[float64], isa.AVX2: rescaleAcrossF64AVX2, isa.AVX512: rescaleAcrossF64AVX512}
 
 //go:noescape
 func rescaleAcrossF64AVX2(tile unsafe.Pointer)
@@ -1554,7 +1554,7 @@ func deviationsAcrossBF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func deviationsAcrossBF16AVX512(tile unsafe.Pointer)
 
-var deviationsAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsTwin[float32], isa.AVX2: deviationsAlongF32AVX2, isa.AVX512: deviationsAlongF32AVX512}
+var deviationsAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsFallback[float32], isa.AVX2: deviationsAlongF32AVX2, isa.AVX512: deviationsAlongF32AVX512}
 
 //go:noescape
 func deviationsAlongF32AVX2(tile unsafe.Pointer)
@@ -1562,7 +1562,7 @@ func deviationsAlongF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func deviationsAlongF32AVX512(tile unsafe.Pointer)
 
-var deviationsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsTwin[float32], isa.AVX2: deviationsAcrossF32AVX2, isa.AVX512: deviationsAcrossF32AVX512}
+var deviationsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsFallback[float32], isa.AVX2: deviationsAcrossF32AVX2, isa.AVX512: deviationsAcrossF32AVX512}
 
 //go:noescape
 func deviationsAcrossF32AVX2(tile unsafe.Pointer)
@@ -1570,7 +1570,7 @@ func deviationsAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func deviationsAcrossF32AVX512(tile unsafe.Pointer)
 
-var deviationsAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsTwin[float64], isa.AVX2: deviationsAlongF64AVX2, isa.AVX512: deviationsAlongF64AVX512}
+var deviationsAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsFallback[float64], isa.AVX2: deviationsAlongF64AVX2, isa.AVX512: deviationsAlongF64AVX512}
 
 //go:noescape
 func deviationsAlongF64AVX2(tile unsafe.Pointer)
@@ -1578,7 +1578,7 @@ func deviationsAlongF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func deviationsAlongF64AVX512(tile unsafe.Pointer)
 
-var deviationsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsTwin[float64], isa.AVX2: deviationsAcrossF64AVX2, isa.AVX512: deviationsAcrossF64AVX512}
+var deviationsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsFallback[float64], isa.AVX2: deviationsAcrossF64AVX2, isa.AVX512: deviationsAcrossF64AVX512}
 
 //go:noescape
 func deviationsAcrossF64AVX2(tile unsafe.Pointer)
@@ -1586,7 +1586,7 @@ func deviationsAcrossF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func deviationsAcrossF64AVX512(tile unsafe.Pointer)
 
-var mergeDeviationsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeDeviationsTwin[float32], isa.AVX2: mergeDeviationsAcrossF32AVX2, isa.AVX512: mergeDeviationsAcrossF32AVX512}
+var mergeDeviationsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeDeviationsFallback[float32], isa.AVX2: mergeDeviationsAcrossF32AVX2, isa.AVX512: mergeDeviationsAcrossF32AVX512}
 
 //go:noescape
 func mergeDeviationsAcrossF32AVX2(tile unsafe.Pointer)
@@ -1594,7 +1594,7 @@ func mergeDeviationsAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func mergeDeviationsAcrossF32AVX512(tile unsafe.Pointer)
 
-var mergeDeviationsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeDeviationsTwin[float64], isa.AVX2: mergeDeviationsAcrossF64AVX2, isa.AVX512: mergeDeviationsAcrossF64AVX512}
+var mergeDeviationsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeDeviationsFallback[float64], isa.AVX2: mergeDeviationsAcrossF64AVX2, isa.AVX512: mergeDeviationsAcrossF64AVX512}
 
 //go:noescape
 func mergeDeviationsAcrossF64AVX2(tile unsafe.Pointer)
@@ -1634,7 +1634,7 @@ func standardizeAcrossBF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func standardizeAcrossBF16AVX512(tile unsafe.Pointer)
 
-var standardizeAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float32], isa.AVX2: standardizeAlongF32AVX2, isa.AVX512: standardizeAlongF32AVX512}
+var standardizeAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeFallback[float32], isa.AVX2: standardizeAlongF32AVX2, isa.AVX512: standardizeAlongF32AVX512}
 
 //go:noescape
 func standardizeAlongF32AVX2(tile unsafe.Pointer)
@@ -1642,7 +1642,7 @@ func standardizeAlongF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func standardizeAlongF32AVX512(tile unsafe.Pointer)
 
-var standardizeAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float32], isa.AVX2: standardizeAcrossF32AVX2, isa.AVX512: standardizeAcrossF32AVX512}
+var standardizeAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeFallback[float32], isa.AVX2: standardizeAcrossF32AVX2, isa.AVX512: standardizeAcrossF32AVX512}
 
 //go:noescape
 func standardizeAcrossF32AVX2(tile unsafe.Pointer)
@@ -1650,7 +1650,7 @@ func standardizeAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func standardizeAcrossF32AVX512(tile unsafe.Pointer)
 
-var standardizeAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float64], isa.AVX2: standardizeAlongF64AVX2, isa.AVX512: standardizeAlongF64AVX512}
+var standardizeAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeFallback[float64], isa.AVX2: standardizeAlongF64AVX2, isa.AVX512: standardizeAlongF64AVX512}
 
 //go:noescape
 func standardizeAlongF64AVX2(tile unsafe.Pointer)
@@ -1658,7 +1658,7 @@ func standardizeAlongF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func standardizeAlongF64AVX512(tile unsafe.Pointer)
 
-var standardizeAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float64], isa.AVX2: standardizeAcrossF64AVX2, isa.AVX512: standardizeAcrossF64AVX512}
+var standardizeAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeFallback[float64], isa.AVX2: standardizeAcrossF64AVX2, isa.AVX512: standardizeAcrossF64AVX512}
 
 //go:noescape
 func standardizeAcrossF64AVX2(tile unsafe.Pointer)
@@ -1698,7 +1698,7 @@ func standardizeBiasedAcrossBF16AVX2(tile unsafe.Pointer)
 //go:noescape
 func standardizeBiasedAcrossBF16AVX512(tile unsafe.Pointer)
 
-var standardizeBiasedAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedTwin[float32], isa.AVX2: standardizeBiasedAlongF32AVX2, isa.AVX512: standardizeBiasedAlongF32AVX512}
+var standardizeBiasedAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedFallback[float32], isa.AVX2: standardizeBiasedAlongF32AVX2, isa.AVX512: standardizeBiasedAlongF32AVX512}
 
 //go:noescape
 func standardizeBiasedAlongF32AVX2(tile unsafe.Pointer)
@@ -1706,7 +1706,7 @@ func standardizeBiasedAlongF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func standardizeBiasedAlongF32AVX512(tile unsafe.Pointer)
 
-var standardizeBiasedAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedTwin[float32], isa.AVX2: standardizeBiasedAcrossF32AVX2, isa.AVX512: standardizeBiasedAcrossF32AVX512}
+var standardizeBiasedAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedFallback[float32], isa.AVX2: standardizeBiasedAcrossF32AVX2, isa.AVX512: standardizeBiasedAcrossF32AVX512}
 
 //go:noescape
 func standardizeBiasedAcrossF32AVX2(tile unsafe.Pointer)
@@ -1714,7 +1714,7 @@ func standardizeBiasedAcrossF32AVX2(tile unsafe.Pointer)
 //go:noescape
 func standardizeBiasedAcrossF32AVX512(tile unsafe.Pointer)
 
-var standardizeBiasedAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedTwin[float64], isa.AVX2: standardizeBiasedAlongF64AVX2, isa.AVX512: standardizeBiasedAlongF64AVX512}
+var standardizeBiasedAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedFallback[float64], isa.AVX2: standardizeBiasedAlongF64AVX2, isa.AVX512: standardizeBiasedAlongF64AVX512}
 
 //go:noescape
 func standardizeBiasedAlongF64AVX2(tile unsafe.Pointer)
@@ -1722,7 +1722,7 @@ func standardizeBiasedAlongF64AVX2(tile unsafe.Pointer)
 //go:noescape
 func standardizeBiasedAlongF64AVX512(tile unsafe.Pointer)
 
-var standardizeBiasedAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedTwin[float64], isa.AVX2: standardizeBiasedAcrossF64AVX2, isa.AVX512: standardizeBiasedAcrossF64AVX512}
+var standardizeBiasedAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedFallback[float64], isa.AVX2: standardizeBiasedAcrossF64AVX2, isa.AVX512: standardizeBiasedAcrossF64AVX512}
 
 //go:noescape
 func standardizeBiasedAcrossF64AVX2(tile unsafe.Pointer)

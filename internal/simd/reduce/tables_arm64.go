@@ -80,12 +80,12 @@ var sumAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64
 //go:noescape
 func sumAcrossI32NEON(tile unsafe.Pointer)
 
-var sumAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int64], isa.NEON: sumAlongI64NEON}
+var sumAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[int64], isa.NEON: sumAlongI64NEON}
 
 //go:noescape
 func sumAlongI64NEON(tile unsafe.Pointer)
 
-var sumAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int64], isa.NEON: sumAcrossI64NEON}
+var sumAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[int64], isa.NEON: sumAcrossI64NEON}
 
 //go:noescape
 func sumAcrossI64NEON(tile unsafe.Pointer)
@@ -100,29 +100,29 @@ var sumAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64
 //go:noescape
 func sumAcrossU32NEON(tile unsafe.Pointer)
 
-var sumAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[float32], isa.NEON: sumAlongF32NEON}
+var sumAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[float32], isa.NEON: sumAlongF32NEON}
 
 //go:noescape
 func sumAlongF32NEON(tile unsafe.Pointer)
 
-var sumAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[float32], isa.NEON: sumAcrossF32NEON}
+var sumAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[float32], isa.NEON: sumAcrossF32NEON}
 
 //go:noescape
 func sumAcrossF32NEON(tile unsafe.Pointer)
 
-var sumAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[float64], isa.NEON: sumAlongF64NEON}
+var sumAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[float64], isa.NEON: sumAlongF64NEON}
 
 //go:noescape
 func sumAlongF64NEON(tile unsafe.Pointer)
 
-var sumAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[float64], isa.NEON: sumAcrossF64NEON}
+var sumAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[float64], isa.NEON: sumAcrossF64NEON}
 
 //go:noescape
 func sumAcrossF64NEON(tile unsafe.Pointer)
 
-var prodAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64]}
+var prodAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[int64]}
 
-var prodAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64]}
+var prodAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[int64]}
 
 var prodAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: prodAlongF16NEON}
 
@@ -144,77 +144,77 @@ var prodAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.
 //go:noescape
 func prodAcrossBF16NEON(tile unsafe.Pointer)
 
-var prodAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float32], isa.NEON: prodAlongF32NEON}
+var prodAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[float32], isa.NEON: prodAlongF32NEON}
 
 //go:noescape
 func prodAlongF32NEON(tile unsafe.Pointer)
 
-var prodAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float32], isa.NEON: prodAcrossF32NEON}
+var prodAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[float32], isa.NEON: prodAcrossF32NEON}
 
 //go:noescape
 func prodAcrossF32NEON(tile unsafe.Pointer)
 
-var prodAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float64], isa.NEON: prodAlongF64NEON}
+var prodAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[float64], isa.NEON: prodAlongF64NEON}
 
 //go:noescape
 func prodAlongF64NEON(tile unsafe.Pointer)
 
-var prodAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float64], isa.NEON: prodAcrossF64NEON}
+var prodAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[float64], isa.NEON: prodAcrossF64NEON}
 
 //go:noescape
 func prodAcrossF64NEON(tile unsafe.Pointer)
 
-var splitProdAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdTwin[float64], isa.NEON: splitProdAlongF64NEON}
+var splitProdAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdFallback[float64], isa.NEON: splitProdAlongF64NEON}
 
 //go:noescape
 func splitProdAlongF64NEON(tile unsafe.Pointer)
 
-var splitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdTwin[float64], isa.NEON: splitProdAcrossF64NEON}
+var splitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdFallback[float64], isa.NEON: splitProdAcrossF64NEON}
 
 //go:noescape
 func splitProdAcrossF64NEON(tile unsafe.Pointer)
 
-var mergeSplitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeSplitProdTwin[float64], isa.NEON: mergeSplitProdAcrossF64NEON}
+var mergeSplitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeSplitProdFallback[float64], isa.NEON: mergeSplitProdAcrossF64NEON}
 
 //go:noescape
 func mergeSplitProdAcrossF64NEON(tile unsafe.Pointer)
 
-var maxAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int8], isa.NEON: maxAlongI8NEON}
+var maxAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int8], isa.NEON: maxAlongI8NEON}
 
 //go:noescape
 func maxAlongI8NEON(tile unsafe.Pointer)
 
-var maxAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int8], isa.NEON: maxAcrossI8NEON}
+var maxAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int8], isa.NEON: maxAcrossI8NEON}
 
 //go:noescape
 func maxAcrossI8NEON(tile unsafe.Pointer)
 
-var maxAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int16], isa.NEON: maxAlongI16NEON}
+var maxAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int16], isa.NEON: maxAlongI16NEON}
 
 //go:noescape
 func maxAlongI16NEON(tile unsafe.Pointer)
 
-var maxAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int16], isa.NEON: maxAcrossI16NEON}
+var maxAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int16], isa.NEON: maxAcrossI16NEON}
 
 //go:noescape
 func maxAcrossI16NEON(tile unsafe.Pointer)
 
-var maxAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint8], isa.NEON: maxAlongU8NEON}
+var maxAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint8], isa.NEON: maxAlongU8NEON}
 
 //go:noescape
 func maxAlongU8NEON(tile unsafe.Pointer)
 
-var maxAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint8], isa.NEON: maxAcrossU8NEON}
+var maxAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint8], isa.NEON: maxAcrossU8NEON}
 
 //go:noescape
 func maxAcrossU8NEON(tile unsafe.Pointer)
 
-var maxAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint16], isa.NEON: maxAlongU16NEON}
+var maxAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint16], isa.NEON: maxAlongU16NEON}
 
 //go:noescape
 func maxAlongU16NEON(tile unsafe.Pointer)
 
-var maxAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint16], isa.NEON: maxAcrossU16NEON}
+var maxAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint16], isa.NEON: maxAcrossU16NEON}
 
 //go:noescape
 func maxAcrossU16NEON(tile unsafe.Pointer)
@@ -239,102 +239,102 @@ var maxAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.N
 //go:noescape
 func maxAcrossBF16NEON(tile unsafe.Pointer)
 
-var maxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int32], isa.NEON: maxAlongI32NEON}
+var maxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int32], isa.NEON: maxAlongI32NEON}
 
 //go:noescape
 func maxAlongI32NEON(tile unsafe.Pointer)
 
-var maxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int32], isa.NEON: maxAcrossI32NEON}
+var maxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int32], isa.NEON: maxAcrossI32NEON}
 
 //go:noescape
 func maxAcrossI32NEON(tile unsafe.Pointer)
 
-var maxAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int64], isa.NEON: maxAlongI64NEON}
+var maxAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int64], isa.NEON: maxAlongI64NEON}
 
 //go:noescape
 func maxAlongI64NEON(tile unsafe.Pointer)
 
-var maxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int64], isa.NEON: maxAcrossI64NEON}
+var maxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int64], isa.NEON: maxAcrossI64NEON}
 
 //go:noescape
 func maxAcrossI64NEON(tile unsafe.Pointer)
 
-var maxAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint32], isa.NEON: maxAlongU32NEON}
+var maxAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint32], isa.NEON: maxAlongU32NEON}
 
 //go:noescape
 func maxAlongU32NEON(tile unsafe.Pointer)
 
-var maxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint32], isa.NEON: maxAcrossU32NEON}
+var maxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint32], isa.NEON: maxAcrossU32NEON}
 
 //go:noescape
 func maxAcrossU32NEON(tile unsafe.Pointer)
 
-var maxAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint64], isa.NEON: maxAlongU64NEON}
+var maxAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint64], isa.NEON: maxAlongU64NEON}
 
 //go:noescape
 func maxAlongU64NEON(tile unsafe.Pointer)
 
-var maxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint64], isa.NEON: maxAcrossU64NEON}
+var maxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint64], isa.NEON: maxAcrossU64NEON}
 
 //go:noescape
 func maxAcrossU64NEON(tile unsafe.Pointer)
 
-var maxAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[float32], isa.NEON: maxAlongF32NEON}
+var maxAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[float32], isa.NEON: maxAlongF32NEON}
 
 //go:noescape
 func maxAlongF32NEON(tile unsafe.Pointer)
 
-var maxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[float32], isa.NEON: maxAcrossF32NEON}
+var maxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[float32], isa.NEON: maxAcrossF32NEON}
 
 //go:noescape
 func maxAcrossF32NEON(tile unsafe.Pointer)
 
-var maxAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[float64], isa.NEON: maxAlongF64NEON}
+var maxAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[float64], isa.NEON: maxAlongF64NEON}
 
 //go:noescape
 func maxAlongF64NEON(tile unsafe.Pointer)
 
-var maxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[float64], isa.NEON: maxAcrossF64NEON}
+var maxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[float64], isa.NEON: maxAcrossF64NEON}
 
 //go:noescape
 func maxAcrossF64NEON(tile unsafe.Pointer)
 
-var minAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int8], isa.NEON: minAlongI8NEON}
+var minAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int8], isa.NEON: minAlongI8NEON}
 
 //go:noescape
 func minAlongI8NEON(tile unsafe.Pointer)
 
-var minAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int8], isa.NEON: minAcrossI8NEON}
+var minAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int8], isa.NEON: minAcrossI8NEON}
 
 //go:noescape
 func minAcrossI8NEON(tile unsafe.Pointer)
 
-var minAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int16], isa.NEON: minAlongI16NEON}
+var minAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int16], isa.NEON: minAlongI16NEON}
 
 //go:noescape
 func minAlongI16NEON(tile unsafe.Pointer)
 
-var minAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int16], isa.NEON: minAcrossI16NEON}
+var minAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int16], isa.NEON: minAcrossI16NEON}
 
 //go:noescape
 func minAcrossI16NEON(tile unsafe.Pointer)
 
-var minAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint8], isa.NEON: minAlongU8NEON}
+var minAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint8], isa.NEON: minAlongU8NEON}
 
 //go:noescape
 func minAlongU8NEON(tile unsafe.Pointer)
 
-var minAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint8], isa.NEON: minAcrossU8NEON}
+var minAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint8], isa.NEON: minAcrossU8NEON}
 
 //go:noescape
 func minAcrossU8NEON(tile unsafe.Pointer)
 
-var minAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint16], isa.NEON: minAlongU16NEON}
+var minAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint16], isa.NEON: minAlongU16NEON}
 
 //go:noescape
 func minAlongU16NEON(tile unsafe.Pointer)
 
-var minAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint16], isa.NEON: minAcrossU16NEON}
+var minAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint16], isa.NEON: minAcrossU16NEON}
 
 //go:noescape
 func minAcrossU16NEON(tile unsafe.Pointer)
@@ -359,72 +359,72 @@ var minAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.N
 //go:noescape
 func minAcrossBF16NEON(tile unsafe.Pointer)
 
-var minAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int32], isa.NEON: minAlongI32NEON}
+var minAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int32], isa.NEON: minAlongI32NEON}
 
 //go:noescape
 func minAlongI32NEON(tile unsafe.Pointer)
 
-var minAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int32], isa.NEON: minAcrossI32NEON}
+var minAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int32], isa.NEON: minAcrossI32NEON}
 
 //go:noescape
 func minAcrossI32NEON(tile unsafe.Pointer)
 
-var minAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int64], isa.NEON: minAlongI64NEON}
+var minAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int64], isa.NEON: minAlongI64NEON}
 
 //go:noescape
 func minAlongI64NEON(tile unsafe.Pointer)
 
-var minAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int64], isa.NEON: minAcrossI64NEON}
+var minAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int64], isa.NEON: minAcrossI64NEON}
 
 //go:noescape
 func minAcrossI64NEON(tile unsafe.Pointer)
 
-var minAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint32], isa.NEON: minAlongU32NEON}
+var minAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint32], isa.NEON: minAlongU32NEON}
 
 //go:noescape
 func minAlongU32NEON(tile unsafe.Pointer)
 
-var minAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint32], isa.NEON: minAcrossU32NEON}
+var minAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint32], isa.NEON: minAcrossU32NEON}
 
 //go:noescape
 func minAcrossU32NEON(tile unsafe.Pointer)
 
-var minAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint64], isa.NEON: minAlongU64NEON}
+var minAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint64], isa.NEON: minAlongU64NEON}
 
 //go:noescape
 func minAlongU64NEON(tile unsafe.Pointer)
 
-var minAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint64], isa.NEON: minAcrossU64NEON}
+var minAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint64], isa.NEON: minAcrossU64NEON}
 
 //go:noescape
 func minAcrossU64NEON(tile unsafe.Pointer)
 
-var minAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[float32], isa.NEON: minAlongF32NEON}
+var minAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[float32], isa.NEON: minAlongF32NEON}
 
 //go:noescape
 func minAlongF32NEON(tile unsafe.Pointer)
 
-var minAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[float32], isa.NEON: minAcrossF32NEON}
+var minAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[float32], isa.NEON: minAcrossF32NEON}
 
 //go:noescape
 func minAcrossF32NEON(tile unsafe.Pointer)
 
-var minAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[float64], isa.NEON: minAlongF64NEON}
+var minAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[float64], isa.NEON: minAlongF64NEON}
 
 //go:noescape
 func minAlongF64NEON(tile unsafe.Pointer)
 
-var minAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[float64], isa.NEON: minAcrossF64NEON}
+var minAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[float64], isa.NEON: minAcrossF64NEON}
 
 //go:noescape
 func minAcrossF64NEON(tile unsafe.Pointer)
 
-var scanAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64], isa.NEON: scanAlongI64NEON}
+var scanAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[int64], isa.NEON: scanAlongI64NEON}
 
 //go:noescape
 func scanAlongI64NEON(tile unsafe.Pointer)
 
-var scanAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64], isa.NEON: scanAcrossI64NEON}
+var scanAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[int64], isa.NEON: scanAcrossI64NEON}
 
 //go:noescape
 func scanAcrossI64NEON(tile unsafe.Pointer)
@@ -449,42 +449,42 @@ var scanAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.
 //go:noescape
 func scanAcrossBF16NEON(tile unsafe.Pointer)
 
-var scanAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[float32], isa.NEON: scanAlongF32NEON}
+var scanAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[float32], isa.NEON: scanAlongF32NEON}
 
 //go:noescape
 func scanAlongF32NEON(tile unsafe.Pointer)
 
-var scanAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[float32], isa.NEON: scanAcrossF32NEON}
+var scanAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[float32], isa.NEON: scanAcrossF32NEON}
 
 //go:noescape
 func scanAcrossF32NEON(tile unsafe.Pointer)
 
-var scanAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[float64], isa.NEON: scanAlongF64NEON}
+var scanAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[float64], isa.NEON: scanAlongF64NEON}
 
 //go:noescape
 func scanAlongF64NEON(tile unsafe.Pointer)
 
-var scanAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[float64], isa.NEON: scanAcrossF64NEON}
+var scanAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[float64], isa.NEON: scanAcrossF64NEON}
 
 //go:noescape
 func scanAcrossF64NEON(tile unsafe.Pointer)
 
-var divideAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideTwin[float32], isa.NEON: divideAlongF32NEON}
+var divideAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideFallback[float32], isa.NEON: divideAlongF32NEON}
 
 //go:noescape
 func divideAlongF32NEON(tile unsafe.Pointer)
 
-var divideAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideTwin[float32], isa.NEON: divideAcrossF32NEON}
+var divideAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideFallback[float32], isa.NEON: divideAcrossF32NEON}
 
 //go:noescape
 func divideAcrossF32NEON(tile unsafe.Pointer)
 
-var divideAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideTwin[float64], isa.NEON: divideAlongF64NEON}
+var divideAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideFallback[float64], isa.NEON: divideAlongF64NEON}
 
 //go:noescape
 func divideAlongF64NEON(tile unsafe.Pointer)
 
-var divideAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideTwin[float64], isa.NEON: divideAcrossF64NEON}
+var divideAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideFallback[float64], isa.NEON: divideAcrossF64NEON}
 
 //go:noescape
 func divideAcrossF64NEON(tile unsafe.Pointer)
@@ -509,62 +509,62 @@ var argMaxAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, is
 //go:noescape
 func argMaxAcrossBF16NEON(tile unsafe.Pointer)
 
-var argMaxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[int32], isa.NEON: argMaxAlongI32NEON}
+var argMaxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[int32], isa.NEON: argMaxAlongI32NEON}
 
 //go:noescape
 func argMaxAlongI32NEON(tile unsafe.Pointer)
 
-var argMaxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[int32], isa.NEON: argMaxAcrossI32NEON}
+var argMaxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[int32], isa.NEON: argMaxAcrossI32NEON}
 
 //go:noescape
 func argMaxAcrossI32NEON(tile unsafe.Pointer)
 
-var argMaxAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[int64], isa.NEON: argMaxAlongI64NEON}
+var argMaxAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[int64], isa.NEON: argMaxAlongI64NEON}
 
 //go:noescape
 func argMaxAlongI64NEON(tile unsafe.Pointer)
 
-var argMaxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[int64], isa.NEON: argMaxAcrossI64NEON}
+var argMaxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[int64], isa.NEON: argMaxAcrossI64NEON}
 
 //go:noescape
 func argMaxAcrossI64NEON(tile unsafe.Pointer)
 
-var argMaxAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[uint32], isa.NEON: argMaxAlongU32NEON}
+var argMaxAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[uint32], isa.NEON: argMaxAlongU32NEON}
 
 //go:noescape
 func argMaxAlongU32NEON(tile unsafe.Pointer)
 
-var argMaxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[uint32], isa.NEON: argMaxAcrossU32NEON}
+var argMaxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[uint32], isa.NEON: argMaxAcrossU32NEON}
 
 //go:noescape
 func argMaxAcrossU32NEON(tile unsafe.Pointer)
 
-var argMaxAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[uint64], isa.NEON: argMaxAlongU64NEON}
+var argMaxAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[uint64], isa.NEON: argMaxAlongU64NEON}
 
 //go:noescape
 func argMaxAlongU64NEON(tile unsafe.Pointer)
 
-var argMaxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[uint64], isa.NEON: argMaxAcrossU64NEON}
+var argMaxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[uint64], isa.NEON: argMaxAcrossU64NEON}
 
 //go:noescape
 func argMaxAcrossU64NEON(tile unsafe.Pointer)
 
-var argMaxAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[float32], isa.NEON: argMaxAlongF32NEON}
+var argMaxAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[float32], isa.NEON: argMaxAlongF32NEON}
 
 //go:noescape
 func argMaxAlongF32NEON(tile unsafe.Pointer)
 
-var argMaxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[float32], isa.NEON: argMaxAcrossF32NEON}
+var argMaxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[float32], isa.NEON: argMaxAcrossF32NEON}
 
 //go:noescape
 func argMaxAcrossF32NEON(tile unsafe.Pointer)
 
-var argMaxAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[float64], isa.NEON: argMaxAlongF64NEON}
+var argMaxAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[float64], isa.NEON: argMaxAlongF64NEON}
 
 //go:noescape
 func argMaxAlongF64NEON(tile unsafe.Pointer)
 
-var argMaxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[float64], isa.NEON: argMaxAcrossF64NEON}
+var argMaxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[float64], isa.NEON: argMaxAcrossF64NEON}
 
 //go:noescape
 func argMaxAcrossF64NEON(tile unsafe.Pointer)
@@ -589,165 +589,165 @@ var argMinAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, is
 //go:noescape
 func argMinAcrossBF16NEON(tile unsafe.Pointer)
 
-var argMinAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[int32], isa.NEON: argMinAlongI32NEON}
+var argMinAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[int32], isa.NEON: argMinAlongI32NEON}
 
 //go:noescape
 func argMinAlongI32NEON(tile unsafe.Pointer)
 
-var argMinAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[int32], isa.NEON: argMinAcrossI32NEON}
+var argMinAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[int32], isa.NEON: argMinAcrossI32NEON}
 
 //go:noescape
 func argMinAcrossI32NEON(tile unsafe.Pointer)
 
-var argMinAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[int64], isa.NEON: argMinAlongI64NEON}
+var argMinAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[int64], isa.NEON: argMinAlongI64NEON}
 
 //go:noescape
 func argMinAlongI64NEON(tile unsafe.Pointer)
 
-var argMinAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[int64], isa.NEON: argMinAcrossI64NEON}
+var argMinAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[int64], isa.NEON: argMinAcrossI64NEON}
 
 //go:noescape
 func argMinAcrossI64NEON(tile unsafe.Pointer)
 
-var argMinAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[uint32], isa.NEON: argMinAlongU32NEON}
+var argMinAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[uint32], isa.NEON: argMinAlongU32NEON}
 
 //go:noescape
 func argMinAlongU32NEON(tile unsafe.Pointer)
 
-var argMinAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[uint32], isa.NEON: argMinAcrossU32NEON}
+var argMinAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[uint32], isa.NEON: argMinAcrossU32NEON}
 
 //go:noescape
 func argMinAcrossU32NEON(tile unsafe.Pointer)
 
-var argMinAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[uint64], isa.NEON: argMinAlongU64NEON}
+var argMinAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[uint64], isa.NEON: argMinAlongU64NEON}
 
 //go:noescape
 func argMinAlongU64NEON(tile unsafe.Pointer)
 
-var argMinAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[uint64], isa.NEON: argMinAcrossU64NEON}
+var argMinAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[uint64], isa.NEON: argMinAcrossU64NEON}
 
 //go:noescape
 func argMinAcrossU64NEON(tile unsafe.Pointer)
 
-var argMinAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[float32], isa.NEON: argMinAlongF32NEON}
+var argMinAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[float32], isa.NEON: argMinAlongF32NEON}
 
 //go:noescape
 func argMinAlongF32NEON(tile unsafe.Pointer)
 
-var argMinAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[float32], isa.NEON: argMinAcrossF32NEON}
+var argMinAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[float32], isa.NEON: argMinAcrossF32NEON}
 
 //go:noescape
 func argMinAcrossF32NEON(tile unsafe.Pointer)
 
-var argMinAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[float64], isa.NEON: argMinAlongF64NEON}
+var argMinAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[float64], isa.NEON: argMinAlongF64NEON}
 
 //go:noescape
 func argMinAlongF64NEON(tile unsafe.Pointer)
 
-var argMinAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[float64], isa.NEON: argMinAcrossF64NEON}
+var argMinAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[float64], isa.NEON: argMinAcrossF64NEON}
 
 //go:noescape
 func argMinAcrossF64NEON(tile unsafe.Pointer)
 
-var mergeArgMaxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[int32], isa.NEON: mergeArgMaxAcrossI32NEON}
+var mergeArgMaxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[int32], isa.NEON: mergeArgMaxAcrossI32NEON}
 
 //go:noescape
 func mergeArgMaxAcrossI32NEON(tile unsafe.Pointer)
 
-var mergeArgMaxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[int64], isa.NEON: mergeArgMaxAcrossI64NEON}
+var mergeArgMaxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[int64], isa.NEON: mergeArgMaxAcrossI64NEON}
 
 //go:noescape
 func mergeArgMaxAcrossI64NEON(tile unsafe.Pointer)
 
-var mergeArgMaxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[uint32], isa.NEON: mergeArgMaxAcrossU32NEON}
+var mergeArgMaxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[uint32], isa.NEON: mergeArgMaxAcrossU32NEON}
 
 //go:noescape
 func mergeArgMaxAcrossU32NEON(tile unsafe.Pointer)
 
-var mergeArgMaxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[uint64], isa.NEON: mergeArgMaxAcrossU64NEON}
+var mergeArgMaxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[uint64], isa.NEON: mergeArgMaxAcrossU64NEON}
 
 //go:noescape
 func mergeArgMaxAcrossU64NEON(tile unsafe.Pointer)
 
-var mergeArgMaxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[float32], isa.NEON: mergeArgMaxAcrossF32NEON}
+var mergeArgMaxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[float32], isa.NEON: mergeArgMaxAcrossF32NEON}
 
 //go:noescape
 func mergeArgMaxAcrossF32NEON(tile unsafe.Pointer)
 
-var mergeArgMaxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[float64], isa.NEON: mergeArgMaxAcrossF64NEON}
+var mergeArgMaxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[float64], isa.NEON: mergeArgMaxAcrossF64NEON}
 
 //go:noescape
 func mergeArgMaxAcrossF64NEON(tile unsafe.Pointer)
 
-var mergeArgMinAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[int32], isa.NEON: mergeArgMinAcrossI32NEON}
+var mergeArgMinAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[int32], isa.NEON: mergeArgMinAcrossI32NEON}
 
 //go:noescape
 func mergeArgMinAcrossI32NEON(tile unsafe.Pointer)
 
-var mergeArgMinAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[int64], isa.NEON: mergeArgMinAcrossI64NEON}
+var mergeArgMinAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[int64], isa.NEON: mergeArgMinAcrossI64NEON}
 
 //go:noescape
 func mergeArgMinAcrossI64NEON(tile unsafe.Pointer)
 
-var mergeArgMinAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[uint32], isa.NEON: mergeArgMinAcrossU32NEON}
+var mergeArgMinAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[uint32], isa.NEON: mergeArgMinAcrossU32NEON}
 
 //go:noescape
 func mergeArgMinAcrossU32NEON(tile unsafe.Pointer)
 
-var mergeArgMinAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[uint64], isa.NEON: mergeArgMinAcrossU64NEON}
+var mergeArgMinAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[uint64], isa.NEON: mergeArgMinAcrossU64NEON}
 
 //go:noescape
 func mergeArgMinAcrossU64NEON(tile unsafe.Pointer)
 
-var mergeArgMinAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[float32], isa.NEON: mergeArgMinAcrossF32NEON}
+var mergeArgMinAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[float32], isa.NEON: mergeArgMinAcrossF32NEON}
 
 //go:noescape
 func mergeArgMinAcrossF32NEON(tile unsafe.Pointer)
 
-var mergeArgMinAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[float64], isa.NEON: mergeArgMinAcrossF64NEON}
+var mergeArgMinAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[float64], isa.NEON: mergeArgMinAcrossF64NEON}
 
 //go:noescape
 func mergeArgMinAcrossF64NEON(tile unsafe.Pointer)
 
-var peakAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: peakAlongF16NEON}
+var fastMaxAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: fastMaxAlongF16NEON}
 
 //go:noescape
-func peakAlongF16NEON(tile unsafe.Pointer)
+func fastMaxAlongF16NEON(tile unsafe.Pointer)
 
-var peakAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: peakAcrossF16NEON}
-
-//go:noescape
-func peakAcrossF16NEON(tile unsafe.Pointer)
-
-var peakAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: peakAlongBF16NEON}
+var fastMaxAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: fastMaxAcrossF16NEON}
 
 //go:noescape
-func peakAlongBF16NEON(tile unsafe.Pointer)
+func fastMaxAcrossF16NEON(tile unsafe.Pointer)
 
-var peakAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: peakAcrossBF16NEON}
-
-//go:noescape
-func peakAcrossBF16NEON(tile unsafe.Pointer)
-
-var peakAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float32], isa.NEON: peakAlongF32NEON}
+var fastMaxAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: fastMaxAlongBF16NEON}
 
 //go:noescape
-func peakAlongF32NEON(tile unsafe.Pointer)
+func fastMaxAlongBF16NEON(tile unsafe.Pointer)
 
-var peakAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float32], isa.NEON: peakAcrossF32NEON}
-
-//go:noescape
-func peakAcrossF32NEON(tile unsafe.Pointer)
-
-var peakAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float64], isa.NEON: peakAlongF64NEON}
+var fastMaxAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: fastMaxAcrossBF16NEON}
 
 //go:noescape
-func peakAlongF64NEON(tile unsafe.Pointer)
+func fastMaxAcrossBF16NEON(tile unsafe.Pointer)
 
-var peakAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float64], isa.NEON: peakAcrossF64NEON}
+var fastMaxAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: fastMaxFallback[float32], isa.NEON: fastMaxAlongF32NEON}
 
 //go:noescape
-func peakAcrossF64NEON(tile unsafe.Pointer)
+func fastMaxAlongF32NEON(tile unsafe.Pointer)
+
+var fastMaxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: fastMaxFallback[float32], isa.NEON: fastMaxAcrossF32NEON}
+
+//go:noescape
+func fastMaxAcrossF32NEON(tile unsafe.Pointer)
+
+var fastMaxAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: fastMaxFallback[float64], isa.NEON: fastMaxAlongF64NEON}
+
+//go:noescape
+func fastMaxAlongF64NEON(tile unsafe.Pointer)
+
+var fastMaxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: fastMaxFallback[float64], isa.NEON: fastMaxAcrossF64NEON}
+
+//go:noescape
+func fastMaxAcrossF64NEON(tile unsafe.Pointer)
 
 var expAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: expAlongF16NEON}
 
@@ -769,65 +769,65 @@ var expAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.N
 //go:noescape
 func expAcrossBF16NEON(tile unsafe.Pointer)
 
-var expAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[float32], isa.NEON: expAlongF32NEON}
+var expAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expFallback[float32], isa.NEON: expAlongF32NEON}
 
 //go:noescape
 func expAlongF32NEON(tile unsafe.Pointer)
 
-var expAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[float32], isa.NEON: expAcrossF32NEON}
+var expAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expFallback[float32], isa.NEON: expAcrossF32NEON}
 
 //go:noescape
 func expAcrossF32NEON(tile unsafe.Pointer)
 
-var expAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[float64], isa.NEON: expAlongF64NEON}
+var expAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expFallback[float64], isa.NEON: expAlongF64NEON}
 
 //go:noescape
 func expAlongF64NEON(tile unsafe.Pointer)
 
-var expAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[float64], isa.NEON: expAcrossF64NEON}
+var expAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expFallback[float64], isa.NEON: expAcrossF64NEON}
 
 //go:noescape
 func expAcrossF64NEON(tile unsafe.Pointer)
 
-var shareAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: shareAlongF16NEON}
+var normalizeAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: normalizeAlongF16NEON}
 
 //go:noescape
-func shareAlongF16NEON(tile unsafe.Pointer)
+func normalizeAlongF16NEON(tile unsafe.Pointer)
 
-var shareAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: shareAcrossF16NEON}
-
-//go:noescape
-func shareAcrossF16NEON(tile unsafe.Pointer)
-
-var shareAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: shareAlongBF16NEON}
+var normalizeAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: normalizeAcrossF16NEON}
 
 //go:noescape
-func shareAlongBF16NEON(tile unsafe.Pointer)
+func normalizeAcrossF16NEON(tile unsafe.Pointer)
 
-var shareAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: shareAcrossBF16NEON}
-
-//go:noescape
-func shareAcrossBF16NEON(tile unsafe.Pointer)
-
-var shareAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float32], isa.NEON: shareAlongF32NEON}
+var normalizeAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: normalizeAlongBF16NEON}
 
 //go:noescape
-func shareAlongF32NEON(tile unsafe.Pointer)
+func normalizeAlongBF16NEON(tile unsafe.Pointer)
 
-var shareAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float32], isa.NEON: shareAcrossF32NEON}
-
-//go:noescape
-func shareAcrossF32NEON(tile unsafe.Pointer)
-
-var shareAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float64], isa.NEON: shareAlongF64NEON}
+var normalizeAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: normalizeAcrossBF16NEON}
 
 //go:noescape
-func shareAlongF64NEON(tile unsafe.Pointer)
+func normalizeAcrossBF16NEON(tile unsafe.Pointer)
 
-var shareAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float64], isa.NEON: shareAcrossF64NEON}
+var normalizeAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: normalizeFallback[float32], isa.NEON: normalizeAlongF32NEON}
 
 //go:noescape
-func shareAcrossF64NEON(tile unsafe.Pointer)
+func normalizeAlongF32NEON(tile unsafe.Pointer)
+
+var normalizeAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: normalizeFallback[float32], isa.NEON: normalizeAcrossF32NEON}
+
+//go:noescape
+func normalizeAcrossF32NEON(tile unsafe.Pointer)
+
+var normalizeAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: normalizeFallback[float64], isa.NEON: normalizeAlongF64NEON}
+
+//go:noescape
+func normalizeAlongF64NEON(tile unsafe.Pointer)
+
+var normalizeAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: normalizeFallback[float64], isa.NEON: normalizeAcrossF64NEON}
+
+//go:noescape
+func normalizeAcrossF64NEON(tile unsafe.Pointer)
 
 var shiftAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa.NEON: shiftAlongF16NEON}
 
@@ -849,22 +849,22 @@ var shiftAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, isa
 //go:noescape
 func shiftAcrossBF16NEON(tile unsafe.Pointer)
 
-var shiftAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin[float32], isa.NEON: shiftAlongF32NEON}
+var shiftAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftFallback[float32], isa.NEON: shiftAlongF32NEON}
 
 //go:noescape
 func shiftAlongF32NEON(tile unsafe.Pointer)
 
-var shiftAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin[float32], isa.NEON: shiftAcrossF32NEON}
+var shiftAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftFallback[float32], isa.NEON: shiftAcrossF32NEON}
 
 //go:noescape
 func shiftAcrossF32NEON(tile unsafe.Pointer)
 
-var shiftAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin[float64], isa.NEON: shiftAlongF64NEON}
+var shiftAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftFallback[float64], isa.NEON: shiftAlongF64NEON}
 
 //go:noescape
 func shiftAlongF64NEON(tile unsafe.Pointer)
 
-var shiftAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin[float64], isa.NEON: shiftAcrossF64NEON}
+var shiftAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftFallback[float64], isa.NEON: shiftAcrossF64NEON}
 
 //go:noescape
 func shiftAcrossF64NEON(tile unsafe.Pointer)
@@ -889,22 +889,22 @@ var squaresAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, i
 //go:noescape
 func squaresAcrossBF16NEON(tile unsafe.Pointer)
 
-var squaresAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresTwin[float32], isa.NEON: squaresAlongF32NEON}
+var squaresAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresFallback[float32], isa.NEON: squaresAlongF32NEON}
 
 //go:noescape
 func squaresAlongF32NEON(tile unsafe.Pointer)
 
-var squaresAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresTwin[float32], isa.NEON: squaresAcrossF32NEON}
+var squaresAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresFallback[float32], isa.NEON: squaresAcrossF32NEON}
 
 //go:noescape
 func squaresAcrossF32NEON(tile unsafe.Pointer)
 
-var squaresAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresTwin[float64], isa.NEON: squaresAlongF64NEON}
+var squaresAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresFallback[float64], isa.NEON: squaresAlongF64NEON}
 
 //go:noescape
 func squaresAlongF64NEON(tile unsafe.Pointer)
 
-var squaresAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresTwin[float64], isa.NEON: squaresAcrossF64NEON}
+var squaresAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresFallback[float64], isa.NEON: squaresAcrossF64NEON}
 
 //go:noescape
 func squaresAcrossF64NEON(tile unsafe.Pointer)
@@ -929,22 +929,22 @@ var rescaleAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil, i
 //go:noescape
 func rescaleAcrossBF16NEON(tile unsafe.Pointer)
 
-var rescaleAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float32], isa.NEON: rescaleAlongF32NEON}
+var rescaleAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleFallback[float32], isa.NEON: rescaleAlongF32NEON}
 
 //go:noescape
 func rescaleAlongF32NEON(tile unsafe.Pointer)
 
-var rescaleAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float32], isa.NEON: rescaleAcrossF32NEON}
+var rescaleAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleFallback[float32], isa.NEON: rescaleAcrossF32NEON}
 
 //go:noescape
 func rescaleAcrossF32NEON(tile unsafe.Pointer)
 
-var rescaleAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float64], isa.NEON: rescaleAlongF64NEON}
+var rescaleAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleFallback[float64], isa.NEON: rescaleAlongF64NEON}
 
 //go:noescape
 func rescaleAlongF64NEON(tile unsafe.Pointer)
 
-var rescaleAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float64], isa.NEON: rescaleAcrossF64NEON}
+var rescaleAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleFallback[float64], isa.NEON: rescaleAcrossF64NEON}
 
 //go:noescape
 func rescaleAcrossF64NEON(tile unsafe.Pointer)
@@ -969,32 +969,32 @@ var deviationsAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil
 //go:noescape
 func deviationsAcrossBF16NEON(tile unsafe.Pointer)
 
-var deviationsAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsTwin[float32], isa.NEON: deviationsAlongF32NEON}
+var deviationsAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsFallback[float32], isa.NEON: deviationsAlongF32NEON}
 
 //go:noescape
 func deviationsAlongF32NEON(tile unsafe.Pointer)
 
-var deviationsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsTwin[float32], isa.NEON: deviationsAcrossF32NEON}
+var deviationsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsFallback[float32], isa.NEON: deviationsAcrossF32NEON}
 
 //go:noescape
 func deviationsAcrossF32NEON(tile unsafe.Pointer)
 
-var deviationsAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsTwin[float64], isa.NEON: deviationsAlongF64NEON}
+var deviationsAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsFallback[float64], isa.NEON: deviationsAlongF64NEON}
 
 //go:noescape
 func deviationsAlongF64NEON(tile unsafe.Pointer)
 
-var deviationsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsTwin[float64], isa.NEON: deviationsAcrossF64NEON}
+var deviationsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsFallback[float64], isa.NEON: deviationsAcrossF64NEON}
 
 //go:noescape
 func deviationsAcrossF64NEON(tile unsafe.Pointer)
 
-var mergeDeviationsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeDeviationsTwin[float32], isa.NEON: mergeDeviationsAcrossF32NEON}
+var mergeDeviationsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeDeviationsFallback[float32], isa.NEON: mergeDeviationsAcrossF32NEON}
 
 //go:noescape
 func mergeDeviationsAcrossF32NEON(tile unsafe.Pointer)
 
-var mergeDeviationsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeDeviationsTwin[float64], isa.NEON: mergeDeviationsAcrossF64NEON}
+var mergeDeviationsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeDeviationsFallback[float64], isa.NEON: mergeDeviationsAcrossF64NEON}
 
 //go:noescape
 func mergeDeviationsAcrossF64NEON(tile unsafe.Pointer)
@@ -1019,22 +1019,22 @@ var standardizeAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: ni
 //go:noescape
 func standardizeAcrossBF16NEON(tile unsafe.Pointer)
 
-var standardizeAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float32], isa.NEON: standardizeAlongF32NEON}
+var standardizeAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeFallback[float32], isa.NEON: standardizeAlongF32NEON}
 
 //go:noescape
 func standardizeAlongF32NEON(tile unsafe.Pointer)
 
-var standardizeAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float32], isa.NEON: standardizeAcrossF32NEON}
+var standardizeAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeFallback[float32], isa.NEON: standardizeAcrossF32NEON}
 
 //go:noescape
 func standardizeAcrossF32NEON(tile unsafe.Pointer)
 
-var standardizeAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float64], isa.NEON: standardizeAlongF64NEON}
+var standardizeAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeFallback[float64], isa.NEON: standardizeAlongF64NEON}
 
 //go:noescape
 func standardizeAlongF64NEON(tile unsafe.Pointer)
 
-var standardizeAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float64], isa.NEON: standardizeAcrossF64NEON}
+var standardizeAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeFallback[float64], isa.NEON: standardizeAcrossF64NEON}
 
 //go:noescape
 func standardizeAcrossF64NEON(tile unsafe.Pointer)
@@ -1059,22 +1059,22 @@ var standardizeBiasedAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Gener
 //go:noescape
 func standardizeBiasedAcrossBF16NEON(tile unsafe.Pointer)
 
-var standardizeBiasedAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedTwin[float32], isa.NEON: standardizeBiasedAlongF32NEON}
+var standardizeBiasedAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedFallback[float32], isa.NEON: standardizeBiasedAlongF32NEON}
 
 //go:noescape
 func standardizeBiasedAlongF32NEON(tile unsafe.Pointer)
 
-var standardizeBiasedAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedTwin[float32], isa.NEON: standardizeBiasedAcrossF32NEON}
+var standardizeBiasedAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedFallback[float32], isa.NEON: standardizeBiasedAcrossF32NEON}
 
 //go:noescape
 func standardizeBiasedAcrossF32NEON(tile unsafe.Pointer)
 
-var standardizeBiasedAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedTwin[float64], isa.NEON: standardizeBiasedAlongF64NEON}
+var standardizeBiasedAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedFallback[float64], isa.NEON: standardizeBiasedAlongF64NEON}
 
 //go:noescape
 func standardizeBiasedAlongF64NEON(tile unsafe.Pointer)
 
-var standardizeBiasedAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedTwin[float64], isa.NEON: standardizeBiasedAcrossF64NEON}
+var standardizeBiasedAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedFallback[float64], isa.NEON: standardizeBiasedAcrossF64NEON}
 
 //go:noescape
 func standardizeBiasedAcrossF64NEON(tile unsafe.Pointer)

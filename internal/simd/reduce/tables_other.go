@@ -38,25 +38,25 @@ var sumAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64,
 
 var sumAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, int32]}
 
-var sumAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int64]}
+var sumAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[int64]}
 
-var sumAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[int64]}
+var sumAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[int64]}
 
 var sumAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint32]}
 
 var sumAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumAs[int64, uint32]}
 
-var sumAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[float32]}
+var sumAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[float32]}
 
-var sumAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[float32]}
+var sumAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[float32]}
 
-var sumAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[float64]}
+var sumAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[float64]}
 
-var sumAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumTwin[float64]}
+var sumAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: sumFallback[float64]}
 
-var prodAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64]}
+var prodAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[int64]}
 
-var prodAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[int64]}
+var prodAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[int64]}
 
 var prodAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
@@ -66,35 +66,35 @@ var prodAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var prodAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var prodAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float32]}
+var prodAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[float32]}
 
-var prodAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float32]}
+var prodAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[float32]}
 
-var prodAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float64]}
+var prodAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[float64]}
 
-var prodAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodTwin[float64]}
+var prodAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: prodFallback[float64]}
 
-var splitProdAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdTwin[float64]}
+var splitProdAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdFallback[float64]}
 
-var splitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdTwin[float64]}
+var splitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: splitProdFallback[float64]}
 
-var mergeSplitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeSplitProdTwin[float64]}
+var mergeSplitProdAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeSplitProdFallback[float64]}
 
-var maxAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int8]}
+var maxAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int8]}
 
-var maxAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int8]}
+var maxAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int8]}
 
-var maxAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int16]}
+var maxAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int16]}
 
-var maxAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int16]}
+var maxAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int16]}
 
-var maxAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint8]}
+var maxAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint8]}
 
-var maxAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint8]}
+var maxAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint8]}
 
-var maxAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint16]}
+var maxAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint16]}
 
-var maxAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint16]}
+var maxAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint16]}
 
 var maxAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
@@ -104,45 +104,45 @@ var maxAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var maxAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var maxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int32]}
+var maxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int32]}
 
-var maxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int32]}
+var maxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int32]}
 
-var maxAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int64]}
+var maxAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int64]}
 
-var maxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[int64]}
+var maxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[int64]}
 
-var maxAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint32]}
+var maxAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint32]}
 
-var maxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint32]}
+var maxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint32]}
 
-var maxAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint64]}
+var maxAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint64]}
 
-var maxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[uint64]}
+var maxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[uint64]}
 
-var maxAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[float32]}
+var maxAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[float32]}
 
-var maxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[float32]}
+var maxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[float32]}
 
-var maxAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[float64]}
+var maxAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[float64]}
 
-var maxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxTwin[float64]}
+var maxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: maxFallback[float64]}
 
-var minAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int8]}
+var minAlongI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int8]}
 
-var minAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int8]}
+var minAcrossI8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int8]}
 
-var minAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int16]}
+var minAlongI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int16]}
 
-var minAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int16]}
+var minAcrossI16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int16]}
 
-var minAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint8]}
+var minAlongU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint8]}
 
-var minAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint8]}
+var minAcrossU8 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint8]}
 
-var minAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint16]}
+var minAlongU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint16]}
 
-var minAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint16]}
+var minAcrossU16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint16]}
 
 var minAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
@@ -152,33 +152,33 @@ var minAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var minAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var minAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int32]}
+var minAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int32]}
 
-var minAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int32]}
+var minAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int32]}
 
-var minAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int64]}
+var minAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int64]}
 
-var minAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[int64]}
+var minAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[int64]}
 
-var minAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint32]}
+var minAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint32]}
 
-var minAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint32]}
+var minAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint32]}
 
-var minAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint64]}
+var minAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint64]}
 
-var minAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[uint64]}
+var minAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[uint64]}
 
-var minAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[float32]}
+var minAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[float32]}
 
-var minAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[float32]}
+var minAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[float32]}
 
-var minAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[float64]}
+var minAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[float64]}
 
-var minAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minTwin[float64]}
+var minAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: minFallback[float64]}
 
-var scanAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64]}
+var scanAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[int64]}
 
-var scanAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[int64]}
+var scanAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[int64]}
 
 var scanAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
@@ -188,21 +188,21 @@ var scanAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var scanAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var scanAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[float32]}
+var scanAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[float32]}
 
-var scanAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[float32]}
+var scanAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[float32]}
 
-var scanAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[float64]}
+var scanAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[float64]}
 
-var scanAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanTwin[float64]}
+var scanAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: scanFallback[float64]}
 
-var divideAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideTwin[float32]}
+var divideAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideFallback[float32]}
 
-var divideAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideTwin[float32]}
+var divideAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideFallback[float32]}
 
-var divideAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideTwin[float64]}
+var divideAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideFallback[float64]}
 
-var divideAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideTwin[float64]}
+var divideAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: divideFallback[float64]}
 
 var argMaxAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
@@ -212,29 +212,29 @@ var argMaxAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var argMaxAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var argMaxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[int32]}
+var argMaxAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[int32]}
 
-var argMaxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[int32]}
+var argMaxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[int32]}
 
-var argMaxAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[int64]}
+var argMaxAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[int64]}
 
-var argMaxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[int64]}
+var argMaxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[int64]}
 
-var argMaxAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[uint32]}
+var argMaxAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[uint32]}
 
-var argMaxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[uint32]}
+var argMaxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[uint32]}
 
-var argMaxAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[uint64]}
+var argMaxAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[uint64]}
 
-var argMaxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[uint64]}
+var argMaxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[uint64]}
 
-var argMaxAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[float32]}
+var argMaxAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[float32]}
 
-var argMaxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[float32]}
+var argMaxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[float32]}
 
-var argMaxAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[float64]}
+var argMaxAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[float64]}
 
-var argMaxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxTwin[float64]}
+var argMaxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMaxFallback[float64]}
 
 var argMinAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
@@ -244,69 +244,69 @@ var argMinAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var argMinAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var argMinAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[int32]}
+var argMinAlongI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[int32]}
 
-var argMinAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[int32]}
+var argMinAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[int32]}
 
-var argMinAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[int64]}
+var argMinAlongI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[int64]}
 
-var argMinAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[int64]}
+var argMinAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[int64]}
 
-var argMinAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[uint32]}
+var argMinAlongU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[uint32]}
 
-var argMinAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[uint32]}
+var argMinAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[uint32]}
 
-var argMinAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[uint64]}
+var argMinAlongU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[uint64]}
 
-var argMinAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[uint64]}
+var argMinAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[uint64]}
 
-var argMinAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[float32]}
+var argMinAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[float32]}
 
-var argMinAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[float32]}
+var argMinAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[float32]}
 
-var argMinAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[float64]}
+var argMinAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[float64]}
 
-var argMinAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinTwin[float64]}
+var argMinAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: argMinFallback[float64]}
 
-var mergeArgMaxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[int32]}
+var mergeArgMaxAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[int32]}
 
-var mergeArgMaxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[int64]}
+var mergeArgMaxAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[int64]}
 
-var mergeArgMaxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[uint32]}
+var mergeArgMaxAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[uint32]}
 
-var mergeArgMaxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[uint64]}
+var mergeArgMaxAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[uint64]}
 
-var mergeArgMaxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[float32]}
+var mergeArgMaxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[float32]}
 
-var mergeArgMaxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxTwin[float64]}
+var mergeArgMaxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMaxFallback[float64]}
 
-var mergeArgMinAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[int32]}
+var mergeArgMinAcrossI32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[int32]}
 
-var mergeArgMinAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[int64]}
+var mergeArgMinAcrossI64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[int64]}
 
-var mergeArgMinAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[uint32]}
+var mergeArgMinAcrossU32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[uint32]}
 
-var mergeArgMinAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[uint64]}
+var mergeArgMinAcrossU64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[uint64]}
 
-var mergeArgMinAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[float32]}
+var mergeArgMinAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[float32]}
 
-var mergeArgMinAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinTwin[float64]}
+var mergeArgMinAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeArgMinFallback[float64]}
 
-var peakAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+var fastMaxAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var peakAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+var fastMaxAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var peakAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+var fastMaxAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var peakAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+var fastMaxAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var peakAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float32]}
+var fastMaxAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: fastMaxFallback[float32]}
 
-var peakAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float32]}
+var fastMaxAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: fastMaxFallback[float32]}
 
-var peakAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float64]}
+var fastMaxAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: fastMaxFallback[float64]}
 
-var peakAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: peakTwin[float64]}
+var fastMaxAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: fastMaxFallback[float64]}
 
 var expAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
@@ -316,29 +316,29 @@ var expAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var expAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var expAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[float32]}
+var expAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expFallback[float32]}
 
-var expAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[float32]}
+var expAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expFallback[float32]}
 
-var expAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[float64]}
+var expAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expFallback[float64]}
 
-var expAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expTwin[float64]}
+var expAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: expFallback[float64]}
 
-var shareAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+var normalizeAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var shareAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+var normalizeAcrossF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var shareAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+var normalizeAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var shareAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
+var normalizeAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var shareAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float32]}
+var normalizeAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: normalizeFallback[float32]}
 
-var shareAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float32]}
+var normalizeAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: normalizeFallback[float32]}
 
-var shareAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float64]}
+var normalizeAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: normalizeFallback[float64]}
 
-var shareAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shareTwin[float64]}
+var normalizeAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: normalizeFallback[float64]}
 
 var shiftAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
@@ -348,13 +348,13 @@ var shiftAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var shiftAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var shiftAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin[float32]}
+var shiftAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftFallback[float32]}
 
-var shiftAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin[float32]}
+var shiftAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftFallback[float32]}
 
-var shiftAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin[float64]}
+var shiftAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftFallback[float64]}
 
-var shiftAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftTwin[float64]}
+var shiftAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: shiftFallback[float64]}
 
 var squaresAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
@@ -364,13 +364,13 @@ var squaresAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var squaresAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var squaresAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresTwin[float32]}
+var squaresAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresFallback[float32]}
 
-var squaresAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresTwin[float32]}
+var squaresAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresFallback[float32]}
 
-var squaresAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresTwin[float64]}
+var squaresAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresFallback[float64]}
 
-var squaresAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresTwin[float64]}
+var squaresAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: squaresFallback[float64]}
 
 var rescaleAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
@@ -380,13 +380,13 @@ var rescaleAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var rescaleAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var rescaleAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float32]}
+var rescaleAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleFallback[float32]}
 
-var rescaleAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float32]}
+var rescaleAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleFallback[float32]}
 
-var rescaleAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float64]}
+var rescaleAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleFallback[float64]}
 
-var rescaleAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleTwin[float64]}
+var rescaleAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: rescaleFallback[float64]}
 
 var deviationsAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
@@ -396,17 +396,17 @@ var deviationsAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
 var deviationsAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var deviationsAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsTwin[float32]}
+var deviationsAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsFallback[float32]}
 
-var deviationsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsTwin[float32]}
+var deviationsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsFallback[float32]}
 
-var deviationsAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsTwin[float64]}
+var deviationsAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsFallback[float64]}
 
-var deviationsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsTwin[float64]}
+var deviationsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: deviationsFallback[float64]}
 
-var mergeDeviationsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeDeviationsTwin[float32]}
+var mergeDeviationsAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeDeviationsFallback[float32]}
 
-var mergeDeviationsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeDeviationsTwin[float64]}
+var mergeDeviationsAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: mergeDeviationsFallback[float64]}
 
 var standardizeAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
@@ -416,13 +416,13 @@ var standardizeAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil
 
 var standardizeAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var standardizeAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float32]}
+var standardizeAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeFallback[float32]}
 
-var standardizeAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float32]}
+var standardizeAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeFallback[float32]}
 
-var standardizeAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float64]}
+var standardizeAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeFallback[float64]}
 
-var standardizeAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeTwin[float64]}
+var standardizeAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeFallback[float64]}
 
 var standardizeBiasedAlongF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
@@ -432,10 +432,10 @@ var standardizeBiasedAlongBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generi
 
 var standardizeBiasedAcrossBF16 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: nil}
 
-var standardizeBiasedAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedTwin[float32]}
+var standardizeBiasedAlongF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedFallback[float32]}
 
-var standardizeBiasedAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedTwin[float32]}
+var standardizeBiasedAcrossF32 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedFallback[float32]}
 
-var standardizeBiasedAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedTwin[float64]}
+var standardizeBiasedAlongF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedFallback[float64]}
 
-var standardizeBiasedAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedTwin[float64]}
+var standardizeBiasedAcrossF64 = [isa.Count]func(tile unsafe.Pointer){isa.Generic: standardizeBiasedFallback[float64]}

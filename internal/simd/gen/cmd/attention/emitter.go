@@ -40,35 +40,14 @@ func (e emitter) accumulators(rows, columns int) [][]vec.Vec {
 	return sums
 }
 
-// addOuter adds column(i) * row(j) to each sums[i][j].
-func (e emitter) addOuter(sums [][]vec.Vec, column, row func(int) vec.Vec) {
-	if len(sums) == 1 { // no more than one of the row is needed at a time
-		factor := column(0)
-		for j, sum := range sums[0] {
-			e.Set(sum, e.MulAdd(factor, row(j), sum))
-		}
-		return
-	}
-	var held []vec.Vec
-	for j := range sums[0] {
-		held = append(held, row(j))
-	}
-	for i := range sums {
-		factor := column(i)
-		for j, sum := range sums[i] {
-			e.Set(sum, e.MulAdd(factor, held[j], sum))
-		}
-	}
-}
-
-// A comb addresses evenly spaced lines, with a register for every three.
-type comb struct {
+// rowPointers address evenly spaced lines, with a register for every three.
+type rowPointers struct {
 	bases       []vec.Int
 	once, twice vec.Int
 }
 
-func (e emitter) comb(first, stride vec.Int, lines int) comb {
-	c := comb{bases: []vec.Int{e.IntVar(first)}, once: stride}
+func (e emitter) rowPointers(first, stride vec.Int, lines int) rowPointers {
+	c := rowPointers{bases: []vec.Int{e.IntVar(first)}, once: stride}
 	if lines > 2 {
 		c.twice = e.AddInt(stride, stride)
 	}
@@ -78,7 +57,7 @@ func (e emitter) comb(first, stride vec.Int, lines int) comb {
 	return c
 }
 
-func (c comb) at(line, offset int) vec.Addr {
+func (c rowPointers) at(line, offset int) vec.Addr {
 	a := c.bases[line/3].At(offset)
 	switch line % 3 {
 	case 1:

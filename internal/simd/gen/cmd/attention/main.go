@@ -10,10 +10,10 @@ import (
 
 //go:generate go run .
 
-// These are the types Product, Soften and Mask of package attention.
+// These are the types Product, OnlineSoftmax and Mask of package attention.
 const (
 	productSignature = "(dst, cache, panel, factors unsafe.Pointer, keys, depth, stride, rows, pitch, ahead int)"
-	softenSignature  = "(scores, peaks, sums, factors unsafe.Pointer, keys, rows, pitch int)"
+	softmaxSignature = "(scores, maxima, sums, factors unsafe.Pointer, keys, rows, pitch int)"
 	maskSignature    = "(scores, mask unsafe.Pointer, n int)"
 )
 
@@ -30,28 +30,28 @@ var families = []struct {
 	body            func(emitter)
 }{
 	{"scoreWide", productSignature, lanesOnly, emitter.scoreWide},
-	{"mixWide", productSignature, lanesOnly, emitter.mixWide},
-	{"softenWide", softenSignature, lanesOnly, emitter.softenWide},
+	{"pvWide", productSignature, lanesOnly, emitter.pvWide},
+	{"softmaxWide", softmaxSignature, lanesOnly, emitter.softmaxWide},
 	{"scoreNarrow", productSignature, floats, emitter.scoreNarrow},
-	{"mixNarrow", productSignature, floats, emitter.mixNarrow},
-	{"softenNarrow", softenSignature, lanesOnly, emitter.softenNarrow},
+	{"pvNarrow", productSignature, floats, emitter.pvNarrow},
+	{"softmaxNarrow", softmaxSignature, lanesOnly, emitter.softmaxNarrow},
 	{"add", maskSignature, floats, emitter.add},
-	{"hide", maskSignature, lanesOnly, emitter.hide},
+	{"boolMask", maskSignature, lanesOnly, emitter.boolMask},
 }
 
 func main() {
 	group := vec.Group{Name: "attention"}
 	for _, family := range families {
 		for _, stored := range family.types {
-			lane, twin := vec.F32, "nil"
+			lane, fallback := vec.F32, "nil"
 			switch stored {
 			case vec.F32:
-				twin = family.name + "Twin[float32]"
+				fallback = family.name + "Fallback[float32]"
 			case vec.F64:
-				lane, twin = vec.F64, family.name+"Twin[float64]"
+				lane, fallback = vec.F64, family.name+"Fallback[float64]"
 			}
 			group.Routines = append(group.Routines, vec.Routine{
-				Name: fmt.Sprint(family.name, stored), Signature: family.signature, Fallback: twin,
+				Name: fmt.Sprint(family.name, stored), Signature: family.signature, Fallback: fallback,
 				Body: func(f *vec.Func) { family.body(emitter{f, lane, stored}) },
 			})
 		}

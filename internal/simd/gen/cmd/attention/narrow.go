@@ -5,8 +5,8 @@ import "github.com/tenon/tenon/internal/simd/gen/vec"
 // narrowRows is the most rows in a narrow panel, as in package attention.
 const narrowRows = 4
 
-// beside returns how many vectors of the cache to work on at once, so that the accumulators take half the registers.
-func (e emitter) beside(rows int) int {
+// vectorsAtOnce returns how many vectors of the cache to work on at once, so that the accumulators take half the registers.
+func (e emitter) vectorsAtOnce(rows int) int {
 	vectors := 8
 	for vectors*rows > e.Registers()/2 {
 		vectors /= 2
@@ -21,7 +21,7 @@ func (e emitter) scoreNarrow() {
 	e.ifStreamed(e.scoreStreams)
 	e.cases(e.Arg("rows"), 1, narrowRows, func(rows int) {
 		dst, cache, left := e.Arg("dst"), e.Arg("cache"), e.Arg("keys")
-		for _, keys := range []int{min(e.beside(rows), e.lanes(), 4), 1} {
+		for _, keys := range []int{min(e.vectorsAtOnce(rows), e.lanes(), 4), 1} {
 			e.Chunks(left, keys, func() {
 				sums := e.dots(rows, keys, cache, e.Arg("stride"), true)
 				row, pitch := e.IntVar(dst), e.bytes("pitch")
@@ -40,13 +40,13 @@ func (e emitter) scoreNarrow() {
 func (e emitter) dots(rows, count int, cache, apart vec.Int, prefetches bool) [][]vec.Vec {
 	sums := e.accumulators(rows, count)
 	query, pitch := e.Arg("panel"), e.bytes("depth")
-	keys := e.comb(cache, apart, count)
+	keys := e.rowPointers(cache, apart, count)
 	e.Sweep(e.Arg("depth"), e.lanes(), cacheLine/e.storedBytes(), func(at int, s vec.Span) {
 		if prefetches && at == 0 && !s.Partial() {
 			e.prefetch(keys.bases[0], keys.once, count)
 		}
 		row := e.IntVar(query)
-		e.addOuter(sums, func(i int) vec.Vec {
+		e.AddOuter(sums, func(i int) vec.Vec {
 			if i > 0 {
 				e.Advance(pitch, row)
 			}
@@ -79,20 +79,20 @@ func (e emitter) totals(vectors []vec.Vec) vec.Vec {
 	return v
 }
 
-func (e emitter) mixNarrow() {
-	e.ifStreamed(func() { e.mixRows(1, e.weighStreams) })
-	e.cases(e.Arg("rows"), 1, narrowRows, func(rows int) { e.mixRows(rows, e.weigh) })
+func (e emitter) pvNarrow() {
+	e.ifStreamed(func() { e.pvRows(1, e.sumValueStreams) })
+	e.cases(e.Arg("rows"), 1, narrowRows, func(rows int) { e.pvRows(rows, e.sumValues) })
 }
 
-// mixRows emits Mix for some rows, a few columns at a time.
-func (e emitter) mixRows(rows int, weigh func(sums [][]vec.Vec, cache vec.Int, s vec.Span)) {
+// pvRows emits PV for some rows, a few columns at a time.
+func (e emitter) pvRows(rows int, sumValues func(sums [][]vec.Vec, cache vec.Int, s vec.Span)) {
 	dst, cache, left := e.Arg("dst"), e.Arg("cache"), e.Arg("depth")
 	columns := func(vectors int, s vec.Span) {
 		sums := e.accumulators(rows, vectors)
-		weigh(sums, cache, s)
+		sumValues(sums, cache, s)
 		e.addTo(dst, sums, s)
 	}
-	for vectors := e.beside(rows); vectors > 0; vectors /= 2 {
+	for vectors := e.vectorsAtOnce(rows); vectors > 0; vectors /= 2 {
 		e.Chunks(left, vectors*e.lanes(), func() {
 			columns(vectors, e.whole())
 			e.Advance(vec.Imm(vectors*e.Bytes()), dst)
@@ -102,15 +102,15 @@ func (e emitter) mixRows(rows int, weigh func(sums [][]vec.Vec, cache vec.Int, s
 	e.If(left.Greater(vec.Imm(0)), func() { columns(1, e.First(left, e.lanes())) })
 }
 
-// weigh emits the weighted sum of some columns of the values.
-func (e emitter) weigh(sums [][]vec.Vec, cache vec.Int, s vec.Span) {
-	weights := e.comb(e.Arg("panel"), e.bytes("pitch"), len(sums))
+// sumValues emits the weighted sum of some columns of the values.
+func (e emitter) sumValues(sums [][]vec.Vec, cache vec.Int, s vec.Span) {
+	weights := e.rowPointers(e.Arg("panel"), e.bytes("pitch"), len(sums))
 	value, stride, ahead := e.IntVar(cache), e.Arg("stride"), e.Arg("ahead")
 	e.Repeat(e.Arg("keys"), func() {
 		for at := 0; at < len(sums[0])*e.storedBytes(); at += cacheLine {
 			e.Prefetch(value.At(at).Plus(ahead))
 		}
-		e.addOuter(sums,
+		e.AddOuter(sums,
 			func(i int) vec.Vec { return e.Broadcast(e.lane, weights.at(i, 0)) },
 			func(j int) vec.Vec { return e.LoadAs(e.lane, e.stored, value.At(j*e.storedBytes()), s) })
 		e.Advance(stride, value)

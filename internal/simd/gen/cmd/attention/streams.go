@@ -43,7 +43,7 @@ func (e emitter) eachStream(cache, lanes vec.Int, together func(row, lane, rowsA
 func (e emitter) scoreStreams() {
 	e.eachStream(e.Arg("cache"), e.Arg("dst"), func(key, score, keysApart, scoresApart vec.Int) {
 		totals := e.totals(e.dots(1, streams, key, keysApart, false)[0])
-		upper, scores := e.Swap(totals, 2), e.comb(score, scoresApart, streams)
+		upper, scores := e.Swap(totals, 2), e.rowPointers(score, scoresApart, streams)
 		for i, total := range []vec.Vec{totals, e.Swap(totals, 1), upper, e.Swap(upper, 1)} {
 			e.Store(scores.at(i, 0), vec.Whole(1), total)
 		}
@@ -52,10 +52,10 @@ func (e emitter) scoreStreams() {
 	})
 }
 
-// weighStreams is weigh for one row.
-func (e emitter) weighStreams(sums [][]vec.Vec, cache vec.Int, s vec.Span) {
+// sumValueStreams is sumValues for one row.
+func (e emitter) sumValueStreams(sums [][]vec.Vec, cache vec.Int, s vec.Span) {
 	add := func(value, weight vec.Int) {
-		e.addOuter(sums,
+		e.AddOuter(sums,
 			func(int) vec.Vec { return e.Broadcast(e.lane, weight.At(0)) },
 			func(j int) vec.Vec { return e.LoadAs(e.lane, e.stored, value.At(j*e.storedBytes()), s) })
 	}

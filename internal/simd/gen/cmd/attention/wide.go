@@ -40,15 +40,15 @@ func (e emitter) wideBlocks(lines string, fill func(sums [][]vec.Vec, dst, cache
 	})
 }
 
-// A walker goes through the cache in step with the lines of a panel.
-type walker struct {
+// A cacheCursor goes through the cache in step with the lines of a panel.
+type cacheCursor struct {
 	element  func(i, step int) vec.Addr // for line i of the accumulators; they are asked for in order
 	advance  func(steps int)
 	prefetch func() // for an unrolled round
 }
 
 // wideSteps emits a loop that adds, for each of some lines of the panel, its outer product with elements of the cache.
-func (e emitter) wideSteps(sums [][]vec.Vec, lines string, cache walker) {
+func (e emitter) wideSteps(sums [][]vec.Vec, lines string, cache cacheCursor) {
 	panel, left, vectors := e.Arg("panel"), e.Arg(lines), len(sums[0])
 	for _, steps := range []int{unroll, 1} {
 		e.Chunks(left, steps, func() {
@@ -56,7 +56,7 @@ func (e emitter) wideSteps(sums [][]vec.Vec, lines string, cache walker) {
 				e.If(e.Arg("ahead").Equal(vec.Imm(0)).Not(), cache.prefetch)
 			}
 			for step := range steps {
-				e.addOuter(sums,
+				e.AddOuter(sums,
 					func(i int) vec.Vec { return e.Broadcast(e.lane, cache.element(i, step)) },
 					func(j int) vec.Vec { return e.load(panel.At((step*vectors + j) * e.Bytes())) })
 			}
@@ -70,9 +70,9 @@ func (e emitter) scoreWide() {
 	size := e.lane.Size()
 	e.wideBlocks("keys", func(sums [][]vec.Vec, _, cache vec.Int) {
 		stride := e.Arg("stride")
-		keys := e.comb(cache, stride, len(sums))
+		keys := e.rowPointers(cache, stride, len(sums))
 		e.Advance(e.times(stride, len(sums)), cache)
-		e.wideSteps(sums, "depth", walker{
+		e.wideSteps(sums, "depth", cacheCursor{
 			element:  func(i, step int) vec.Addr { return keys.at(i, step*size) },
 			advance:  func(steps int) { e.Advance(vec.Imm(steps*size), keys.bases...) },
 			prefetch: func() { e.prefetch(keys.bases[0], stride, len(sums)) },
@@ -80,12 +80,12 @@ func (e emitter) scoreWide() {
 	})
 }
 
-func (e emitter) mixWide() {
+func (e emitter) pvWide() {
 	size := e.lane.Size()
 	e.wideBlocks("depth", func(sums [][]vec.Vec, dst, cache vec.Int) {
 		value, stride := e.IntVar(cache), e.Arg("stride")
 		e.Advance(vec.Imm(len(sums)*size), cache)
-		e.wideSteps(sums, "keys", walker{
+		e.wideSteps(sums, "keys", cacheCursor{
 			element: func(i, step int) vec.Addr {
 				if i == 0 && step > 0 {
 					e.Advance(stride, value)

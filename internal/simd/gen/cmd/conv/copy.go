@@ -6,19 +6,19 @@ import (
 	"github.com/tenon/tenon/internal/simd/gen/vec"
 )
 
-// boxFields are those of window.Box.
+// boxFields are those of conv.Box.
 var boxFields = []string{"Dst", "DstPlane", "DstRow", "DstStep", "Src", "SrcPlane", "SrcRow", "SrcStep", "Planes", "Rows", "Columns"}
 
-// A transfer is a routine that copies a window.Box.
+// A transfer is a routine that copies a conv.Box.
 type transfer struct{ to, from vec.Type }
 
 func (t transfer) routine() vec.Routine {
-	twin := fmt.Sprintf("copyTwin[%s]", goTypes[t.to])
+	fallback := fmt.Sprintf("copyFallback[%s]", goTypes[t.to])
 	if t.to != t.from {
-		twin = fmt.Sprintf("convertTwin(%s)", t.conversion())
+		fallback = fmt.Sprintf("convertFallback(%s)", t.conversion())
 	}
 	return vec.Routine{
-		Name: fmt.Sprintf("copy%vTo%v", t.from, t.to), Signature: "(box unsafe.Pointer)", Fallback: twin,
+		Name: fmt.Sprintf("copy%vTo%v", t.from, t.to), Signature: "(box unsafe.Pointer)", Fallback: fallback,
 		Body: func(f *vec.Func) {
 			e := copyEmitter{Func: f, transfer: t, box: record{f, f.Arg("box"), boxFields}}
 			e.choose()
@@ -58,7 +58,7 @@ func (e *copyEmitter) choose() {
 	e.If(e.box.get("DstRow").Equal(vec.Imm(e.to.Size())), func() {
 		e.If(e.box.get("SrcStep").Equal(vec.Imm(e.from.Size())), func() {
 			e.If(e.box.get("Rows").AtLeast(vec.Imm(lanes)), func() {
-				e.If(e.box.get("Columns").AtLeast(vec.Imm(lanes)), e.turn)
+				e.If(e.box.get("Columns").AtLeast(vec.Imm(lanes)), e.transpose)
 			})
 		})
 	})

@@ -7,9 +7,9 @@ import (
 	"github.com/tenon/tenon/internal/simd/gen/vec"
 )
 
-// stripFields are those of window.Strip.
-var stripFields = []string{
-	"Sums", "SumsRow", "Vectors", "Source", "Taps", "Count", "Threes", "Weights", "WeightsRow", "WeightsAhead", "Start", "Rectify",
+// microkernelFields are those of conv.Microkernel.
+var microkernelFields = []string{
+	"Sums", "SumsRow", "Vectors", "Source", "Taps", "Count", "InThrees", "Weights", "WeightsRow", "WeightsAhead", "Start", "ReLU",
 	"Ahead", "AheadRow", "Next", "NextRow", "Groups", "SourceGroup",
 }
 
@@ -19,7 +19,7 @@ const (
 	unrolledBytes = 48 // of weights, when taps come in threes
 )
 
-// A fold is a routine that computes a window.Strip.
+// A fold is a routine that takes a conv.Microkernel.
 type fold struct {
 	lane     vec.Type
 	rows     int
@@ -27,11 +27,11 @@ type fold struct {
 	identity float64
 }
 
-func (d fold) routine(stem, twin string) vec.Routine {
+func (d fold) routine(stem, fallback string) vec.Routine {
 	return vec.Routine{
-		Name: fmt.Sprint(stem, d.lane), Signature: "(strip unsafe.Pointer)", Fallback: twin,
+		Name: fmt.Sprint(stem, d.lane), Signature: "(microkernel unsafe.Pointer)", Fallback: fallback,
 		Body: func(f *vec.Func) {
-			e := foldEmitter{Func: f, fold: d, strip: record{f, f.Arg("strip"), stripFields}}
+			e := foldEmitter{Func: f, fold: d, microkernel: record{f, f.Arg("microkernel"), microkernelFields}}
 			if d.rows == 1 {
 				e.eachGroup()
 			} else {
@@ -41,36 +41,36 @@ func (d fold) routine(stem, twin string) vec.Routine {
 	}
 }
 
-// A foldEmitter covers a strip with tiles whose totals stay in registers.
+// A foldEmitter covers the rows with tiles whose totals stay in registers.
 type foldEmitter struct {
 	*vec.Func
 	fold
-	strip    record
-	position vec.Int   // of the tile, in bytes
-	filters  []vec.Int // the end of each row's weights
+	microkernel record
+	position    vec.Int   // of the tile, in bytes
+	filters     []vec.Int // the end of each row's weights
 }
 
 func (e *foldEmitter) eachGroup() {
-	e.strip.repeat("Groups", e.sweep, func() {
+	e.microkernel.repeat("Groups", e.sweep, func() {
 		for _, array := range []string{"Sums", "Weights", "Ahead", "Next"} {
-			e.strip.add(array, e.strip.get(array+"Row"))
+			e.microkernel.add(array, e.microkernel.get(array+"Row"))
 		}
-		e.strip.add("Source", e.strip.get("SourceGroup"))
-		e.strip.add("Start", vec.Imm(e.lane.Size()))
+		e.microkernel.add("Source", e.microkernel.get("SourceGroup"))
+		e.microkernel.add("Start", vec.Imm(e.lane.Size()))
 	})
 }
 
 func (e *foldEmitter) sweep() {
 	if e.combine == nil {
-		end := e.AddInt(e.strip.get("Weights"), e.weightBytes())
+		end := e.AddInt(e.microkernel.get("Weights"), e.weightBytes())
 		for range e.rows {
 			e.filters = append(e.filters, end)
-			end = e.AddInt(end, e.strip.get("WeightsRow"))
+			end = e.AddInt(end, e.microkernel.get("WeightsRow"))
 		}
 	}
 	e.position = e.IntVar(vec.Imm(0))
 	widest := e.widest()
-	left := e.strip.get("Vectors")
+	left := e.microkernel.get("Vectors")
 	e.While(left.Greater(vec.Imm(0)), func() {
 		width := e.IntVar(left)
 		e.If(left.Greater(vec.Imm(widest)), func() {
@@ -92,12 +92,12 @@ func (e *foldEmitter) sweep() {
 func (e *foldEmitter) widest() int { return min(8, (e.Registers()-1)/(e.rows+1)) }
 
 func (e *foldEmitter) weightBytes() vec.Int {
-	return e.MulInt(e.strip.get("Count"), vec.Imm(e.lane.Size()))
+	return e.MulInt(e.microkernel.get("Count"), vec.Imm(e.lane.Size()))
 }
 
 // eachRow calls visit with the tile's address in each row of an array.
 func (e *foldEmitter) eachRow(array string, visit func(row int, p vec.Int)) {
-	p, step := e.AddInt(e.strip.get(array), e.position), e.strip.get(array+"Row")
+	p, step := e.AddInt(e.microkernel.get(array), e.position), e.microkernel.get(array+"Row")
 	for row := range e.rows {
 		if row > 0 {
 			e.Advance(step, p)
@@ -115,9 +115,9 @@ func (e *foldEmitter) tile(vectors int) {
 		}
 	}
 	e.eachRow("Ahead", prefetch)
-	e.If(e.strip.get("Next").Equal(vec.Imm(0)).Not(), func() { e.eachRow("Next", prefetch) })
+	e.If(e.microkernel.get("Next").Equal(vec.Imm(0)).Not(), func() { e.eachRow("Next", prefetch) })
 	e.takeTaps(totals)
-	e.If(e.strip.get("Start").Equal(vec.Imm(0)), func() {
+	e.If(e.microkernel.get("Start").Equal(vec.Imm(0)), func() {
 		combine := e.combine
 		if combine == nil {
 			combine = (*vec.Func).Add
@@ -129,7 +129,7 @@ func (e *foldEmitter) tile(vectors int) {
 		})
 	})
 	if e.combine == nil {
-		e.If(e.strip.get("Rectify").Greater(vec.Imm(0)), func() {
+		e.If(e.microkernel.get("ReLU").Greater(vec.Imm(0)), func() {
 			for _, total := range slices.Concat(totals...) {
 				e.Set(total, e.AtLeast(total, e.Zero(e.lane)))
 			}
@@ -146,15 +146,15 @@ func (e *foldEmitter) tile(vectors int) {
 // Those spare every instruction that they can, since a core that runs two threads is short of slots to issue them.
 func (e *foldEmitter) takeTaps(totals [][]vec.Vec) {
 	size, whole := e.lane.Size(), vec.Whole(e.Lanes(e.lane))
-	source, tap := e.AddInt(e.strip.get("Source"), e.position), e.strip.get("Taps")
+	source, tap := e.AddInt(e.microkernel.get("Source"), e.position), e.microkernel.get("Taps")
 	weight := e.SubInt(vec.Imm(0), e.weightBytes()) // counts up to 0
 
-	// loop takes some taps a turn. One entry of the table serves a tap from each of the sources.
+	// loop takes some taps in each iteration. One entry of the table serves a tap from each of the sources.
 	loop := func(taps int, sources ...vec.Int) {
 		e.While(weight.Less(vec.Imm((1-taps)*size)), func() {
 			if taps > 1 {
 				e.If(e.position.Equal(vec.Imm(0)), func() {
-					ahead := e.AddInt(e.strip.get("WeightsAhead"), weight)
+					ahead := e.AddInt(e.microkernel.get("WeightsAhead"), weight)
 					for _, filter := range e.filters {
 						e.Prefetch(filter.At(0).Plus(ahead))
 					}
@@ -176,7 +176,7 @@ func (e *foldEmitter) takeTaps(totals [][]vec.Vec) {
 	}
 	if e.rows >= 4 && len(totals[0]) >= e.widest()-1 {
 		if e.rows == 4 { // more leave too few registers
-			e.If(e.strip.get("Threes").Greater(vec.Imm(0)), func() {
+			e.If(e.microkernel.get("InThrees").Greater(vec.Imm(0)), func() {
 				loop(unrolledBytes/size, source, e.AddInt(e.LoadInt(tap.At(8)), source), e.AddInt(e.LoadInt(tap.At(16)), source))
 			})
 		}
@@ -201,7 +201,7 @@ func (e *foldEmitter) begin(vectors int) [][]vec.Vec {
 			totals[row] = append(totals[row], e.Var(e.Const(e.lane, e.identity)))
 		}
 	}
-	start := e.strip.get("Start")
+	start := e.microkernel.get("Start")
 	e.If(start.Equal(vec.Imm(0)).Not(), func() {
 		for row := range totals {
 			first := e.Broadcast(e.lane, start.At(row*e.lane.Size()))

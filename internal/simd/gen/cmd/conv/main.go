@@ -18,12 +18,12 @@ func main() {
 	var folds, copies, panels []vec.Routine
 	for _, t := range []vec.Type{vec.F32, vec.F64} {
 		for _, rows := range []int{1, 2, 4, 6} {
-			twin := fmt.Sprintf("weighTwin[%s](%d)", goTypes[t], rows)
-			folds = append(folds, fold{lane: t, rows: rows}.routine(fmt.Sprint("weigh", rows), twin))
+			fallback := fmt.Sprintf("mulAddFallback[%s](%d)", goTypes[t], rows)
+			folds = append(folds, fold{lane: t, rows: rows}.routine(fmt.Sprint("mulAdd", rows), fallback))
 		}
 		folds = append(folds,
-			fold{lane: t, rows: 1, combine: (*vec.Func).Add}.routine("sum", fmt.Sprintf("sumTwin[%s]", goTypes[t])),
-			fold{lane: t, rows: 1, combine: (*vec.Func).Max, identity: math.Inf(-1)}.routine("max", fmt.Sprintf("maxTwin[%s]", goTypes[t])),
+			fold{lane: t, rows: 1, combine: (*vec.Func).Add}.routine("sum", fmt.Sprintf("sumFallback[%s]", goTypes[t])),
+			fold{lane: t, rows: 1, combine: (*vec.Func).Max, identity: math.Inf(-1)}.routine("max", fmt.Sprintf("maxFallback[%s]", goTypes[t])),
 			stencilRoutine(t),
 		)
 		copies = append(copies, transfer{t, t}.routine())
@@ -67,7 +67,7 @@ func (r record) add(field string, n vec.Int) {
 }
 
 // repeat runs body as many times as a field says, at least once, and returns from the routine.
-// advance runs only between two turns, so that no pointer in the record leaves its array.
+// advance runs only between two iterations, so that no pointer in the record leaves its array.
 func (r record) repeat(field string, body, advance func()) {
 	left := r.get(field)
 	r.f.Loop(func() vec.Cond {

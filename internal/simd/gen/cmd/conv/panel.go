@@ -6,22 +6,22 @@ import (
 	"github.com/tenon/tenon/internal/simd/gen/vec"
 )
 
-// These are the fields of window.Panel, Cluster, Forecast and Run. An array's later elements have no names.
+// These are the fields of conv.Panel, Cluster, Prefetch and Run. An array's later elements have no names.
 var (
-	panelFields    = []string{"Sums", "Source", "PixelBytes", "Weights", "Clusters", "Runs", "Start", "Rectify", "Ahead"}
+	panelFields    = []string{"Sums", "Source", "PixelBytes", "Weights", "Clusters", "Runs", "Start", "ReLU", "Ahead"}
 	clusterFields  = []string{"Size", "FirstRun", "Corners", "", "", "", "", "", "Outputs", "", "", "", "", ""}
-	forecastFields = []string{"First", "Bytes", "Rows", "Row"}
+	prefetchFields = []string{"First", "Bytes", "Rows", "Row"}
 	runFields      = []string{"Pixels", "Weights", "Bytes"}
 )
 
-// panelVectors and largestCluster are as window.PanelShape says.
+// panelVectors and largestCluster are as conv.PanelShape says.
 const panelVectors = 4
 
 var largestCluster = map[vec.Tier]int{vec.AVX2: 3, vec.AVX512: 6}
 
 func panelRoutine(lane vec.Type) vec.Routine {
 	return vec.Routine{
-		Name: fmt.Sprint("panel", lane), Signature: "(panel unsafe.Pointer)", Fallback: fmt.Sprintf("panelTwin[%s]", goTypes[lane]), X86Only: true,
+		Name: fmt.Sprint("panel", lane), Signature: "(panel unsafe.Pointer)", Fallback: fmt.Sprintf("panelFallback[%s]", goTypes[lane]), X86Only: true,
 		Body: func(f *vec.Func) {
 			e := panelEmitter{Func: f, lane: lane, panel: record{f, f.Arg("panel"), panelFields}}
 			e.eachCluster()
@@ -46,7 +46,7 @@ func (e *panelEmitter) eachCluster() {
 	})
 }
 
-// cluster returns the current one. No register can be spared to keep it.
+// cluster returns the current cluster. No register can be spared to keep it.
 func (e *panelEmitter) cluster() record {
 	return record{e.Func, e.panel.get("Clusters"), clusterFields}
 }
@@ -56,7 +56,7 @@ func (e *panelEmitter) load(a vec.Addr) vec.Vec { return e.Load(e.lane, a, vec.W
 // sum returns the totals of the cluster's runs, by pixel.
 func (e *panelEmitter) sum(size int) [][]vec.Vec {
 	cluster, source, pixelBytes := e.cluster(), e.panel.get("Source"), e.panel.get("PixelBytes")
-	d := panelDescent{panelEmitter: e, totals: make([][]vec.Vec, size)}
+	d := kLoop{panelEmitter: e, totals: make([][]vec.Vec, size)}
 	for i := range size {
 		d.corners = append(d.corners, e.AddInt(e.MulInt(cluster.element("Corners", i), pixelBytes), source))
 		for range panelVectors {
@@ -73,8 +73,8 @@ func (e *panelEmitter) sum(size int) [][]vec.Vec {
 	return d.totals
 }
 
-// A panelDescent is the loops that take a run into a cluster's totals.
-type panelDescent struct {
+// A kLoop emits the loops that add a run to a cluster's totals.
+type kLoop struct {
 	*panelEmitter
 	totals            [][]vec.Vec
 	corners           []vec.Int
@@ -82,10 +82,10 @@ type panelDescent struct {
 }
 
 // take emits the loops. Unrolled further, they are slower on a core that runs two threads.
-func (d panelDescent) take(run record) {
-	forecast := record{d.Func, d.panel.get("Ahead"), forecastFields}
-	line, end := forecast.get("First"), forecast.get("Bytes")
-	d.If(end.Greater(vec.Imm(0)), func() { d.useRow(forecast, line) })
+func (d kLoop) take(run record) {
+	prefetch := record{d.Func, d.panel.get("Ahead"), prefetchFields}
+	line, end := prefetch.get("First"), prefetch.get("Bytes")
+	d.If(end.Greater(vec.Imm(0)), func() { d.useRow(prefetch, line) })
 	d.weights = d.AddInt(run.get("Weights"), d.panel.get("Weights"))
 	d.at = run.get("Pixels")
 	d.If(end.Greater(vec.Imm(0)), func() { d.takePrefetching(line, end) })
@@ -93,15 +93,15 @@ func (d panelDescent) take(run record) {
 	d.loop(1, func() {})
 }
 
-// useRow moves the forecasts on from a row.
-func (d panelDescent) useRow(forecast record, row vec.Int) {
-	d.StoreInt(forecast.address("First"), d.AddInt(forecast.get("Row"), row))
-	forecast.add("Rows", vec.Imm(-1))
-	d.If(forecast.get("Rows").Less(vec.Imm(1)), func() { d.panel.add("Ahead", vec.Imm(8*len(forecastFields))) })
+// useRow advances the prefetch list by one row.
+func (d kLoop) useRow(prefetch record, row vec.Int) {
+	d.StoreInt(prefetch.address("First"), d.AddInt(prefetch.get("Row"), row))
+	prefetch.add("Rows", vec.Imm(-1))
+	d.If(prefetch.get("Rows").Less(vec.Imm(1)), func() { d.panel.add("Ahead", vec.Imm(8*len(prefetchFields))) })
 }
 
 // takePrefetching asks for some bytes, a few lines at a time, since many at once would stall the core.
-func (d panelDescent) takePrefetching(line, end vec.Int) {
+func (d kLoop) takePrefetching(line, end vec.Int) {
 	d.Advance(line, end)
 	prefetch := func(lines int) {
 		for i := range lines {
@@ -113,8 +113,8 @@ func (d panelDescent) takePrefetching(line, end vec.Int) {
 	d.While(line.Less(end), func() { prefetch(1) })
 }
 
-// loop emits a loop that takes some steps a turn, after before.
-func (d panelDescent) loop(steps int, before func()) {
+// loop emits a loop that takes some steps in each iteration, after calling before.
+func (d kLoop) loop(steps int, before func()) {
 	size, row := d.lane.Size(), panelVectors*d.Bytes()
 	d.Chunks(d.left, steps*size, func() {
 		before()
@@ -144,7 +144,7 @@ func (e *panelEmitter) finish(totals [][]vec.Vec) {
 	e.IfElse(start.Equal(vec.Imm(0)),
 		func() { each(func(i, at int, total vec.Vec) { e.Set(total, e.Add(total, e.load(sums[i].At(at)))) }) },
 		func() { each(func(_, at int, total vec.Vec) { e.Set(total, e.Add(total, e.load(start.At(at)))) }) })
-	e.If(e.panel.get("Rectify").Greater(vec.Imm(0)), func() {
+	e.If(e.panel.get("ReLU").Greater(vec.Imm(0)), func() {
 		zero := e.Var(e.Zero(e.lane))
 		each(func(_, _ int, total vec.Vec) { e.Set(total, e.AtLeast(total, zero)) })
 	})

@@ -7,19 +7,19 @@ import (
 	"github.com/tenon/tenon/internal/simd/gen/vec"
 )
 
-// stencilFields are those of window.Stencil.
+// stencilFields are those of conv.Stencil.
 var stencilFields = slices.Concat(boxFields, []string{
-	"Middle", "Right", "Weights", "WeightsPlane", "Start", "Rectify", "Next", "NextPlane",
+	"Middle", "Right", "Weights", "WeightsPlane", "Start", "ReLU", "Next", "NextPlane",
 })
 
 const stencilSize = 3
 
 func stencilRoutine(lane vec.Type) vec.Routine {
 	return vec.Routine{
-		Name: fmt.Sprint("stencil", lane), Signature: "(stencil unsafe.Pointer)", Fallback: fmt.Sprintf("stencilTwin[%s]", goTypes[lane]),
+		Name: fmt.Sprint("stencil", lane), Signature: "(stencil unsafe.Pointer)", Fallback: fmt.Sprintf("stencilFallback[%s]", goTypes[lane]),
 		Body: func(f *vec.Func) {
 			e := stencilEmitter{Func: f, lane: lane, stencil: record{f, f.Arg("stencil"), stencilFields}}
-			f.IfElse(e.stencil.get("Rectify").Equal(vec.Imm(0)), func() { e.planes(false) }, func() { e.planes(true) })
+			f.IfElse(e.stencil.get("ReLU").Equal(vec.Imm(0)), func() { e.planes(false) }, func() { e.planes(true) })
 		},
 	}
 }
@@ -35,7 +35,7 @@ type stencilEmitter struct {
 	ahead   [2]vec.Int // run through the next plane's destination, and through Next
 }
 
-func (e *stencilEmitter) planes(rectify bool) {
+func (e *stencilEmitter) planes(relu bool) {
 	s, size := e.stencil, e.lane.Size()
 	s.repeat("Planes", func() {
 		weights := s.get("Weights")
@@ -49,7 +49,7 @@ func (e *stencilEmitter) planes(rectify bool) {
 			// The last column overlaps the one before.
 			last := e.AddInt(e.MulInt(s.get("Columns"), vec.Imm(size)), vec.Imm(-e.Bytes()))
 			e.If(position.Greater(last), func() { e.SetInt(position, last) })
-			e.column(position, rectify)
+			e.column(position, relu)
 			e.Advance(vec.Imm(e.Bytes()), position)
 			return position.Less(e.MulInt(s.get("Columns"), vec.Imm(size)))
 		})
@@ -61,7 +61,7 @@ func (e *stencilEmitter) planes(rectify bool) {
 	})
 }
 
-func (e *stencilEmitter) column(position vec.Int, rectify bool) {
+func (e *stencilEmitter) column(position vec.Int, relu bool) {
 	s, whole := e.stencil, vec.Whole(e.Lanes(e.lane))
 	dst, src := e.AddInt(s.get("Dst"), position), e.AddInt(s.get("Src"), position)
 	dstRow, srcRow := s.get("DstRow"), s.get("SrcRow")
@@ -81,7 +81,7 @@ func (e *stencilEmitter) column(position vec.Int, rectify bool) {
 	second, third := e.Var(begun[0]), e.Var(begun[1])
 	e.Repeat(s.get("Rows"), func() {
 		totals := take(e.start, second, third)
-		if rectify {
+		if relu {
 			totals[2] = e.AtLeast(totals[2], e.Zero(e.lane))
 		}
 		e.Store(dst.At(0), whole, totals[2])

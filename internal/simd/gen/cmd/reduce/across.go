@@ -6,17 +6,17 @@ import "github.com/tenon/tenon/internal/simd/gen/vec"
 func (e *emitter) across() {
 	lanes, left := e.Lanes(e.lane), e.field(lineCount)
 	e.line = e.IntVar(vec.Imm(0))
-	for _, vectors := range []int{e.widestStrip(), 1} {
+	for _, vectors := range []int{e.mostVectors(), 1} {
 		e.Chunks(left, vectors*lanes, func() {
-			e.strip(vectors, vec.Whole(lanes))
+			e.columns(vectors, vec.Whole(lanes))
 			e.Advance(vec.Imm(vectors*lanes), e.line)
 		})
 	}
-	e.If(left.Greater(vec.Imm(0)), func() { e.strip(1, e.First(left, lanes)) })
+	e.If(left.Greater(vec.Imm(0)), func() { e.columns(1, e.First(left, lanes)) })
 }
 
-// widestStrip returns how many vectors of lines have their state in registers at once.
-func (e *emitter) widestStrip() int {
+// mostVectors returns how many vectors of lines have their state in registers at once.
+func (e *emitter) mostVectors() int {
 	state := e.given
 	if e.monoid != nil {
 		state += len(e.monoid.identity(e))
@@ -34,8 +34,8 @@ func (e *emitter) broadcastWeight(p vec.Int) vec.Vec {
 	return e.Convert(e.lane, e.Broadcast(e.src, p.At(0)).Low())
 }
 
-// strip emits the walk down some vectors of lines.
-func (e *emitter) strip(vectors int, s vec.Span) {
+// columns emits the walk down some vectors of lines.
+func (e *emitter) columns(vectors int, s vec.Span) {
 	lines := each(vectors, func(i int) values {
 		return e.prepared(func(p vec.Int) vec.Vec { return e.Load(e.lane, p.At(i*e.Bytes()), s) })
 	})

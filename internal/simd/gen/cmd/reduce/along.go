@@ -2,7 +2,7 @@ package main
 
 import "github.com/tenon/tenon/internal/simd/gen/vec"
 
-// groupVectors is how many vectors are joined as a tree before they reach an accumulator. fold.MaxLength relies on it.
+// groupVectors is how many vectors are joined as a tree before they reach an accumulator. reduce.MaxLength relies on it.
 const groupVectors = 4
 
 // along emits a pass over lines whose elements are adjacent. The lanes of a vector belong to one line.
@@ -10,8 +10,8 @@ func (e *emitter) along() {
 	src, dst := e.field(srcData), e.field(dstData)
 	e.line = e.IntVar(vec.Imm(0))
 	lines := e.field(lineCount)
-	if e.bundled && e.lane.Size() >= 4 {
-		e.bundles(src, lines)
+	if e.batched && e.lane.Size() >= 4 {
+		e.batches(src, lines)
 	}
 	e.Chunks(lines, 1, func() {
 		e.alongLine(e.newCursor(src, dst))

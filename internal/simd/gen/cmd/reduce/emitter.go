@@ -6,7 +6,7 @@ import (
 	"github.com/tenon/tenon/internal/simd/gen/vec"
 )
 
-// A field is the offset of a field of fold.Tile.
+// A field is the offset of a field of reduce.Tile.
 type field int
 
 const (
@@ -59,7 +59,7 @@ type cursor struct {
 
 func (e *emitter) field(f field) vec.Int { return e.LoadInt(e.tile.At(int(f))) }
 
-// scalar reads a fold.Scalar.
+// scalar reads a reduce.Scalar.
 func (e *emitter) scalar(f field) vec.Vec {
 	if e.lane == vec.F32 {
 		f += 8

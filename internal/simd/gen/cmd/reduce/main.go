@@ -58,11 +58,11 @@ func (p pass) instantiate(t vec.Type) (entry string, routines []vec.Routine) {
 		stored = vec.I64 // which has the same bits
 	}
 	prototype := emitter{pass: p, lane: stored, src: stored, dst: stored}
-	twin := fmt.Sprintf("%sTwin[%s]", stem, goTypes[stored])
+	fallback := fmt.Sprintf("%sFallback[%s]", stem, goTypes[stored])
 	if slices.Contains(halves, t) {
-		prototype.lane, twin = vec.F32, "nil"
+		prototype.lane, fallback = vec.F32, "nil"
 	} else if p.widens && !t.Float() && t.Size() < 8 {
-		prototype.lane, twin = vec.I64, fmt.Sprintf("%sAs[int64, %s]", stem, goTypes[t])
+		prototype.lane, fallback = vec.I64, fmt.Sprintf("%sAs[int64, %s]", stem, goTypes[t])
 	}
 	if p.readsLanes {
 		prototype.src = prototype.lane
@@ -74,7 +74,7 @@ func (p pass) instantiate(t vec.Type) (entry string, routines []vec.Routine) {
 	table := func(direction string, body func(*emitter)) string {
 		name := fmt.Sprint(stem, direction, stored)
 		if stored == t {
-			routines = append(routines, vec.Routine{Name: name, Signature: "(tile unsafe.Pointer)", Fallback: twin, X86Only: x86Only, Body: func(f *vec.Func) {
+			routines = append(routines, vec.Routine{Name: name, Signature: "(tile unsafe.Pointer)", Fallback: fallback, X86Only: x86Only, Body: func(f *vec.Func) {
 				e := prototype
 				e.Func, e.tile = f, f.Arg("tile")
 				body(&e)

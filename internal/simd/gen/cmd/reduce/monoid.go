@@ -20,12 +20,12 @@ type monoid struct {
 type binary = func(f *vec.Func, a, b vec.Vec) vec.Vec
 
 var (
-	sum     = plain(1, constant(0), (*vec.Func).Add)
-	twoSums = plain(2, constant(0), (*vec.Func).Add)
-	product = plain(1, constant(1), flushedProduct)
-	maximum = plain(1, lowest, (*vec.Func).Max)
-	minimum = plain(1, highest, (*vec.Func).Min)
-	peak    = plain(1, lowest, (*vec.Func).AtLeast)
+	sum         = plain(1, constant(0), (*vec.Func).Add)
+	twoSums     = plain(2, constant(0), (*vec.Func).Add)
+	product     = plain(1, constant(1), flushedProduct)
+	maximum     = plain(1, lowest, (*vec.Func).Max)
+	minimum     = plain(1, highest, (*vec.Func).Min)
+	fastMaximum = plain(1, lowest, (*vec.Func).AtLeast)
 
 	firstMaximum = search(lowest, (*vec.Func).Max, func(a, b vec.Vec) (low, high vec.Vec) { return a, b })
 	firstMinimum = search(highest, (*vec.Func).Min, func(a, b vec.Vec) (low, high vec.Vec) { return b, a })

@@ -23,7 +23,7 @@ type pass struct {
 
 	readsLanes, writesLanes bool // whether Src or Dst holds float32 even for a half type
 
-	bundled  bool // whether short lines go several at a time; for a plain pass with one total
+	batched  bool // whether short lines go several at a time; for a plain pass with one total
 	numbered bool // whether terms needs positions
 	scans    bool // whether to write running sums, which go on from the two given values
 	merges   bool // whether it only joins totals, and so only runs across
@@ -51,7 +51,7 @@ var families = []struct {
 	passes []pass
 }{
 	{"totals", []pass{
-		{name: "Sum", doc: "totals x, in 64 bits if it is an integer", types: allReals, widens: true, monoid: sum, bundled: true},
+		{name: "Sum", doc: "totals x, in 64 bits if it is an integer", types: allReals, widens: true, monoid: sum, batched: true},
 		{
 			name: "Prod", doc: "totals the product of x. A partial product that is subnormal becomes 0, so that underflow shows",
 			types: wideReals, widens: true, monoid: product,
@@ -61,8 +61,8 @@ var families = []struct {
 			types: doubles, monoid: splitProduct, terms: func(e *emitter, el element) values { return split(e, el.x) },
 		},
 		merge("SplitProd", doubles, splitProduct),
-		{name: "Max", doc: "totals the largest x, or NaN if there is one", types: allReals, monoid: maximum, bundled: true},
-		{name: "Min", doc: "totals the smallest x, or NaN if there is one", types: allReals, monoid: minimum, bundled: true},
+		{name: "Max", doc: "totals the largest x, or NaN if there is one", types: allReals, monoid: maximum, batched: true},
+		{name: "Min", doc: "totals the smallest x, or NaN if there is one", types: allReals, monoid: minimum, batched: true},
 		{
 			name: "Scan", doc: "writes Given[0] + (Given[1] + the sum of x so far). It totals the last of those, and its rounding error",
 			types: wideReals, widens: true, given: 2, scans: true,
@@ -83,7 +83,7 @@ var families = []struct {
 		merge("ArgMin", lanes, firstMinimum),
 	}},
 	{"softmax", []pass{
-		{name: "Peak", doc: "is a cheaper Max, whose total is unspecified if there is a NaN", types: floats, monoid: peak, bundled: true},
+		{name: "FastMax", doc: "is a cheaper Max, whose total is unspecified if there is a NaN", types: floats, monoid: fastMaximum, batched: true},
 		{
 			name: "Exp", doc: "writes and totals exp(x - Given[0]), where x is at most Given[0]. It writes no half type, but float32",
 			types: floats, given: 1, monoid: sum, writesLanes: true,
@@ -92,7 +92,7 @@ var families = []struct {
 			},
 		},
 		{
-			name: "Share", doc: "writes x times the reciprocal of Given[0]. It reads what Exp writes",
+			name: "Normalize", doc: "writes x times the reciprocal of Given[0]. It reads what Exp writes",
 			types: floats, given: 1, readsLanes: true,
 			prepare: func(e *emitter, given values) values { return values{e.Div(e.Const(e.lane, 1), given[0])} },
 			result:  func(e *emitter, el element) vec.Vec { return e.Mul(el.x, el.line[0]) },
@@ -101,12 +101,12 @@ var families = []struct {
 	}},
 	{"norm", []pass{
 		{
-			name: "Squares", doc: "totals x²", types: floats, monoid: sum, bundled: true,
+			name: "Squares", doc: "totals x²", types: floats, monoid: sum, batched: true,
 			terms: func(e *emitter, el element) values { return values{e.Mul(el.x, el.x)} },
 		},
 		{
 			name: "Rescale", doc: "writes x / sqrt(Given[0]/Count + Epsilon) * Scale", types: floats, given: 1, weights: 1,
-			prepare: func(e *emitter, given values) values { return values{inverseSpread(e, average(e, given[0]))} },
+			prepare: func(e *emitter, given values) values { return values{inverseStdDev(e, average(e, given[0]))} },
 			result:  func(e *emitter, el element) vec.Vec { return e.Mul(e.Mul(el.x, el.line[0]), el.weights[0]) },
 		},
 		{
@@ -149,7 +149,7 @@ func standardized(e *emitter, el element) vec.Vec { return e.Mul(shifted(e, el),
 
 func average(e *emitter, total vec.Vec) vec.Vec { return e.Div(total, e.scalar(count)) }
 
-func inverseSpread(e *emitter, variance vec.Vec) vec.Vec {
+func inverseStdDev(e *emitter, variance vec.Vec) vec.Vec {
 	return e.Div(e.Const(e.lane, 1), e.Sqrt(e.Add(variance, e.scalar(epsilon))))
 }
 
@@ -157,5 +157,5 @@ func inverseSpread(e *emitter, variance vec.Vec) vec.Vec {
 func moments(e *emitter, given values) values {
 	lost := average(e, given[1])
 	variance := e.AtLeast(e.NegMulAdd(lost, lost, average(e, given[2])), e.Zero(e.lane))
-	return values{average(e, given[0]), lost, inverseSpread(e, variance)}
+	return values{average(e, given[0]), lost, inverseStdDev(e, variance)}
 }

@@ -7,35 +7,35 @@ import (
 	"github.com/tenon/tenon/internal/simd/gen/vec"
 )
 
-// A strand is scores that are softened together: count vectors, step bytes apart.
-type strand struct {
+// A scoreRow is the scores that one softmax step takes: count vectors, step bytes apart.
+type scoreRow struct {
 	first, count, step vec.Int
 	shared             bool // whether all lanes belong to one query, rather than each to its own
 }
 
-func (e emitter) softenWide() {
-	s := strand{first: e.Arg("scores"), count: e.Arg("keys"), step: e.bytes("pitch")}
+func (e emitter) softmaxWide() {
+	s := scoreRow{first: e.Arg("scores"), count: e.Arg("keys"), step: e.bytes("pitch")}
 	at := e.IntVar(vec.Imm(0))
 	e.DoWhile(at.Less(s.step), func() {
-		e.soften(s, at)
+		e.onlineSoftmax(s, at)
 		e.Advance(vec.Imm(e.Bytes()), s.first, at)
 	})
 }
 
-func (e emitter) softenNarrow() {
+func (e emitter) softmaxNarrow() {
 	pitch := e.bytes("pitch")
 	vectors := e.ShrInt(pitch, int(math.Log2(float64(e.Bytes()))))
-	s := strand{first: e.Arg("scores"), count: vectors, step: vec.Imm(e.Bytes()), shared: true}
+	s := scoreRow{first: e.Arg("scores"), count: vectors, step: vec.Imm(e.Bytes()), shared: true}
 	at := e.IntVar(vec.Imm(0))
 	e.Repeat(e.Arg("rows"), func() {
-		e.soften(s, at)
+		e.onlineSoftmax(s, at)
 		e.Advance(pitch, s.first)
 		e.Advance(vec.Imm(e.lane.Size()), at)
 	})
 }
 
-// soften turns a strand into weights, and updates the state that is at an offset in each of its arrays.
-func (e emitter) soften(s strand, offset vec.Int) {
+// onlineSoftmax turns a row of scores into weights, and updates the state that is at an offset in each of its arrays.
+func (e emitter) onlineSoftmax(s scoreRow, offset vec.Int) {
 	state := func(array string) vec.Addr { return e.AddInt(e.Arg(array), offset).At(0) }
 	read, span := e.load, e.whole()
 	gather := func(v vec.Vec, _ func(a, b vec.Vec) vec.Vec) vec.Vec { return v }
@@ -43,23 +43,23 @@ func (e emitter) soften(s strand, offset vec.Int) {
 		read, span, gather = func(a vec.Addr) vec.Vec { return e.Broadcast(e.lane, a) }, vec.Whole(1), e.Fold
 	}
 
-	// A NaN may be lost from the peak, but its weight carries it into the sum.
-	var peaks [4]vec.Vec
-	for i := range peaks {
-		peaks[i] = e.Var(read(state("peaks")))
+	// A NaN may be lost from the maximum, but its weight carries it into the sum.
+	var maxima [4]vec.Vec
+	for i := range maxima {
+		maxima[i] = e.Var(read(state("maxima")))
 	}
-	e.walk(s, len(peaks), func(scores []vec.Addr) {
+	e.walk(s, len(maxima), func(scores []vec.Addr) {
 		for i, at := range scores {
-			e.Set(peaks[i], e.AtLeast(e.load(at), peaks[i]))
+			e.Set(maxima[i], e.AtLeast(e.load(at), maxima[i]))
 		}
 	})
-	peak := gather(e.AtLeast(e.AtLeast(peaks[0], peaks[1]), e.AtLeast(peaks[2], peaks[3])), e.AtLeast)
+	maximum := gather(e.AtLeast(e.AtLeast(maxima[0], maxima[1]), e.AtLeast(maxima[2], maxima[3])), e.AtLeast)
 
 	sum := e.Var(e.Zero(e.lane))
 	e.walk(s, 4, func(scores []vec.Addr) {
 		weights := make([]vec.Vec, len(scores))
 		e.Interleave(len(scores), func(i int) {
-			weights[i] = elementary.ExpWeight(e.Func, e.Sub(e.load(scores[i]), peak))
+			weights[i] = elementary.ExpWeight(e.Func, e.Sub(e.load(scores[i]), maximum))
 			e.Store(scores[i], e.whole(), weights[i])
 		})
 		for len(weights) > 1 {
@@ -68,14 +68,14 @@ func (e emitter) soften(s strand, offset vec.Int) {
 		e.Set(sum, e.Add(sum, weights[0]))
 	})
 
-	factor := elementary.ExpWeight(e.Func, e.Sub(read(state("peaks")), peak))
-	e.Store(state("peaks"), span, peak)
+	factor := elementary.ExpWeight(e.Func, e.Sub(read(state("maxima")), maximum))
+	e.Store(state("maxima"), span, maximum)
 	e.Store(state("factors"), span, factor)
 	e.Store(state("sums"), span, e.MulAdd(read(state("sums")), factor, gather(sum, e.Add)))
 }
 
-// walk emits loops that visit a strand several vectors at a time, and then singly.
-func (e emitter) walk(s strand, together int, visit func([]vec.Addr)) {
+// walk emits loops that visit a row of scores several vectors at a time, and then singly.
+func (e emitter) walk(s scoreRow, together int, visit func([]vec.Addr)) {
 	next, left := e.IntVar(s.first), e.IntVar(s.count)
 	for _, count := range []int{together, 1} {
 		e.Chunks(left, count, func() {
@@ -106,7 +106,7 @@ func (e emitter) add() {
 	})
 }
 
-func (e emitter) hide() {
+func (e emitter) boolMask() {
 	e.masking(1, func(scores vec.Vec, mask vec.Addr) vec.Vec {
 		hidden := e.Equal(e.LoadAs(e.lane.Uint(), vec.U8, mask, e.whole()), e.Zero(e.lane.Uint()))
 		return e.Select(hidden, e.Const(e.lane, math.Inf(-1)), scores)

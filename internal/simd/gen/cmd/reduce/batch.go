@@ -2,19 +2,19 @@ package main
 
 import "github.com/tenon/tenon/internal/simd/gen/vec"
 
-// longestBundled is the length up to which joining a line's lanes costs too much to do for each line alone.
-const longestBundled = 128
+// longestBatched is the length up to which joining a line's lanes costs too much to do for each line alone.
+const longestBatched = 128
 
-// bundles emits the part of a pass along that takes short lines as many at a time as a vector has lanes.
+// batches emits the part of a pass along that takes short lines as many at a time as a vector has lanes.
 // It moves src on and counts lines down. A line's last vector is read whole, so the last lines are always left over.
-func (e *emitter) bundles(src, lines vec.Int) {
+func (e *emitter) batches(src, lines vec.Int) {
 	lanes, length, stride := e.Lanes(e.lane), e.field(lineLength), e.field(srcLine)
-	e.If(length.Less(vec.Imm(longestBundled+1)), func() {
+	e.If(length.Less(vec.Imm(longestBatched+1)), func() {
 		e.If(stride.AtLeast(e.MulInt(length, vec.Imm(e.src.Size()))), func() {
 			fewest := e.IntVar(vec.Imm(lanes + 1))
 			e.If(length.Less(vec.Imm(lanes)), func() { e.SetInt(fewest, vec.Imm(2*lanes)) })
 			e.While(lines.AtLeast(fewest), func() {
-				e.Store(e.ofLine(firstTotal).At(0), vec.Whole(lanes), e.joinEach(e.bundle(src, stride, length)))
+				e.Store(e.ofLine(firstTotal).At(0), vec.Whole(lanes), e.joinEach(e.batch(src, stride, length)))
 				e.Advance(e.MulInt(stride, vec.Imm(lanes)), src)
 				e.Advance(vec.Imm(-lanes), lines)
 				e.Advance(vec.Imm(lanes), e.line)
@@ -23,8 +23,8 @@ func (e *emitter) bundles(src, lines vec.Int) {
 	})
 }
 
-// bundle returns a vector of partial totals for each line of a bundle.
-func (e *emitter) bundle(src, stride, length vec.Int) values {
+// batch returns a vector of partial totals for each line of a batch.
+func (e *emitter) batch(src, stride, length vec.Int) values {
 	lanes := e.Lanes(e.lane)
 	x, left, distance := e.IntVar(src), e.IntVar(length), e.field(ahead)
 	eachLine := func(do func(i int, terms values)) {

@@ -6,7 +6,7 @@ import (
 	"github.com/tenon/tenon/internal/simd/gen/vec"
 )
 
-// packingFields are those of window.Packing.
+// packingFields are those of conv.Packing.
 var packingFields = []string{"Dst", "Places", "Src", "SrcRow", "Rows", "Columns", "Finite"}
 
 // overlapping emits a loop over the first indices of spans that cover a field's count. The last overlaps the one before.
@@ -21,8 +21,8 @@ func (r record) overlapping(field string, span int, body func(first vec.Int)) {
 	})
 }
 
-// turn copies a box whose rows are dense in Src and whose columns are in Dst, by squares, and returns.
-func (e *copyEmitter) turn() {
+// transpose copies a box whose rows are dense in Src and whose columns are in Dst, by squares, and returns.
+func (e *copyEmitter) transpose() {
 	lanes := e.Lanes(e.lane())
 	dstPlane, srcPlane, dstStep, srcRow := e.box.get("Dst"), e.box.get("Src"), e.box.get("DstStep"), e.box.get("SrcRow")
 	e.Repeat(e.box.get("Planes"), func() {
@@ -42,10 +42,10 @@ func (e *copyEmitter) turn() {
 	e.Return()
 }
 
-// packRoutine returns the routine that does a window.Packing.
+// packRoutine returns the routine that does a conv.Packing.
 func (t transfer) packRoutine() vec.Routine {
 	return vec.Routine{
-		Name: fmt.Sprint("pack", t.from), Signature: "(packing unsafe.Pointer)", Fallback: fmt.Sprintf("packTwin(%s)", t.conversion()), X86Only: true,
+		Name: fmt.Sprint("pack", t.from), Signature: "(packing unsafe.Pointer)", Fallback: fmt.Sprintf("packFallback(%s)", t.conversion()), X86Only: true,
 		Body: func(f *vec.Func) {
 			packing, lanes := record{f, f.Arg("packing"), packingFields}, f.Lanes(t.to)
 			total, places, srcRow := f.Var(f.Zero(t.to)), packing.get("Places"), packing.get("SrcRow")

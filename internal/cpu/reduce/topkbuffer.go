@@ -8,29 +8,29 @@ type entry struct {
 	at  int
 }
 
-// A podium keeps the k best of the entries that it is offered in order of position. Of equal keys the first is better.
+// A topKBuffer keeps the k best of the entries that are pushed in order of position. Of equal keys the first is better.
 // Its loops do not branch on keys, since those branches would be mispredicted half the time.
-type podium struct {
-	k       int
-	entries []entry // in order of position; those of them that are not among the best go when it is full
-	room    int
-	floor   uint64 // keys below it cannot be among the best
-	closed  bool   // whether no key at all can be
+type topKBuffer struct {
+	k         int
+	entries   []entry // in order of position; those of them that are not among the best go when it is full
+	room      int
+	threshold uint64 // keys below it cannot be among the best
+	closed    bool   // whether no key at all can be
 
 	spare []entry
 	keys  []uint64
 }
 
 // reset empties p, for the best k of a number of entries.
-func (p *podium) reset(k, offered int) {
+func (p *topKBuffer) reset(k, length int) {
 	const leastRoom, roomPerWinner = 64, 4
-	p.k, p.floor, p.closed = k, 0, false
-	p.room = min(max(costOf(k, roomPerWinner), leastRoom), offered)
+	p.k, p.threshold, p.closed = k, 0, false
+	p.room = min(max(costOf(k, roomPerWinner), leastRoom), length)
 	p.entries = hostmem.Resize(p.entries, p.room)[:0]
 }
 
-// offer shows p the elements of x from first to end.
-func offer[W word](p *podium, o ordering[W], x strand[W], first, end int) {
+// pushRange shows p the elements of x from first to end.
+func pushRange[W word](p *topKBuffer, o ordering[W], x stridedRow[W], first, end int) {
 	for first < end {
 		if len(p.entries) == p.room {
 			p.trim()
@@ -40,23 +40,23 @@ func offer[W word](p *podium, o ordering[W], x strand[W], first, end int) {
 		}
 		space := p.entries[len(p.entries):p.room]
 		space = space[:min(len(space), end-first)]
-		p.entries = p.entries[:len(p.entries)+gather(space, o, x, first, p.floor)]
+		p.entries = p.entries[:len(p.entries)+filterByThreshold(space, o, x, first, p.threshold)]
 		first += len(space)
 	}
 }
 
-// gather looks at as many elements as space can hold, and returns how many it put there.
-func gather[W word](space []entry, o ordering[W], x strand[W], first int, floor uint64) (count int) {
+// filterByThreshold looks at as many elements as space can hold, and returns how many it put there.
+func filterByThreshold[W word](space []entry, o ordering[W], x stridedRow[W], first int, threshold uint64) (count int) {
 	for at := first; at < first+len(space); at++ {
 		key := uint64(o.key(*x.at(at)))
 		space[count] = entry{key, at}
-		count += oneIf(key >= floor)
+		count += oneIf(key >= threshold)
 	}
 	return count
 }
 
 // trim keeps the k best entries, in their order, and returns the least of their keys.
-func (p *podium) trim() uint64 {
+func (p *topKBuffer) trim() uint64 {
 	entries := p.entries
 	keys := hostmem.Resize(p.keys, len(entries))
 	for i, e := range entries {
@@ -69,12 +69,12 @@ func (p *podium) trim() uint64 {
 		entries[kept] = e
 		kept, ties = kept+oneIf(e.key > least)+tied, ties-tied
 	}
-	p.entries, p.keys, p.floor, p.closed = entries[:kept], keys, least+1, least+1 == 0
+	p.entries, p.keys, p.threshold, p.closed = entries[:kept], keys, least+1, least+1 == 0
 	return least
 }
 
 // ranked returns the k best, best first.
-func (p *podium) ranked() []entry {
+func (p *topKBuffer) ranked() []entry {
 	if len(p.entries) > max(p.k+p.k/2, fewEntries) {
 		p.trim()
 	}

@@ -9,8 +9,8 @@ import (
 // A slab is a few lines side by side with no gaps, such as a list of points. To fill vectors, a fold takes several of its
 // rows as one, which gives each line as many totals, and then folds those.
 
-// rowsAbreast returns how many rows to read as one, if a fold's lines lie in slabs; else 1.
-func (p *plan) rowsAbreast() int {
+// chooseRowsPerVector returns how many rows to read as one wider row, if a fold's lines lie in slabs; else 1.
+func (p *plan) chooseRowsPerVector() int {
 	const narrow, wideEnough, longEnough = 128, 256, 768 // bytes
 	row := p.kept.last() * p.size
 	if !p.op.folds || p.converts() || p.kept.step(source) != 1 || p.reduced.step(source) != p.kept.last() ||
@@ -42,27 +42,27 @@ func (p *plan) hasShortSlabs() bool {
 	return p.kept.Rank > 1 && p.reduced.Rank == 1 && p.length <= short/p.size/p.kept.last()
 }
 
-func (p *plan) cutAbreast() {
+func (p *plan) cutSlabs() {
 	lines, slabs := p.kept.last(), 1
 	if p.hasShortSlabs() {
-		slabs = max(1, min(p.kept.Shape[p.kept.Rank-2], totalsBytes/p.size/lines/p.abreast, bufferBytes/p.size/lines/p.length))
+		slabs = max(1, min(p.kept.Shape[p.kept.Rank-2], totalsBytes/p.size/lines/p.rowsPerVector, bufferBytes/p.size/lines/p.length))
 	}
 	p.across, p.direct[source] = true, true
 	p.kept.divide(slabs * lines)
-	p.reduced.divide(min(p.reduced.last(), bufferBytes/p.size/lines, simd.MaxTerms*p.abreast))
+	p.reduced.divide(min(p.reduced.last(), bufferBytes/p.size/lines, simd.MaxTerms*p.rowsPerVector))
 }
 
-// readAbreast is read for a tile of slabs.
-func readAbreast(w *worker, pass *simd.Pass) {
+// readSlabs is read for a tile of slabs.
+func readSlabs(w *worker, pass *simd.Pass) {
 	w.fetch()
 	t, lines, wide := &w.tile, w.kept.last(), unsafe.Pointer(&w.buffers.raw)
 	total, length, slab, step := t.Totals[0], t.Length, t.Src.Data, t.Src.Step
-	if length < w.abreast { // the end of one long slab
+	if length < w.rowsPerVector { // the end of one long slab
 		w.apply(pass)
 		return
 	}
-	slabs, pitch, whole, spare := t.Lines/lines, lines*w.abreast, length/w.abreast, length%w.abreast
-	t.Src.Step *= w.abreast
+	slabs, pitch, whole, spare := t.Lines/lines, lines*w.rowsPerVector, length/w.rowsPerVector, length%w.rowsPerVector
+	t.Src.Step *= w.rowsPerVector
 	for i := range slabs {
 		t.Src.Data, t.Totals[0] = unsafe.Add(slab, i*w.kept.Strides[source][w.kept.axis]*w.width), unsafe.Add(wide, i*pitch*w.size)
 		t.Lines, t.Length, t.Resume = pitch, whole, 0
@@ -71,8 +71,8 @@ func readAbreast(w *worker, pass *simd.Pass) {
 			w.apply(pass)
 		}
 	}
-	// One call halves the totals of every slab. It also spoils those between, which are not read again.
-	for half := w.abreast / 2; half > 0; half /= 2 {
+	// One call halves the totals of every slab. It also overwrites the ones between slabs, which are not read again.
+	for half := w.rowsPerVector / 2; half > 0; half /= 2 {
 		w.mergeArrays(pass, wide, unsafe.Add(wide, half*lines*w.size), (slabs-1)*pitch+half*lines)
 	}
 	t.Totals[0] = total
