@@ -51,10 +51,14 @@ func activationNamed(name string) *simd.Op {
 //go:noinline
 func mapper[P any](tier isa.Tier, op *table.Op, loops []*simd.Op) func(*dispatch.Call, *P) error {
 	last := len(op.Inputs) - 1
-	second := min(1, last)
+	second, choose := min(1, last), table.Chooser[P](op)
 	return func(c *dispatch.Call, p *P) error {
+		row := 0
+		if choose != nil {
+			row = choose(p)
+		}
 		out, x, y, z := c.Output(0), c.Input(0), c.Input(second), c.Input(last)
-		k, n := &loops[op.Choose(p)][z.DType()], out.Len()
+		k, n := &loops[row][z.DType()], out.Len()
 		if out.Dense() && x.Dense() && y.Dense() && z.Dense() && x.Len() == n && y.Len() == n && z.Len() == n && elementwise.Small(k, n) {
 			k.Routine(tier)(out.Pointer(), x.Pointer(), y.Pointer(), z.Pointer(), n, false)
 		} else {

@@ -37,6 +37,7 @@ type Op struct {
 
 	defined any // a *dispatch.Op
 	choose  func(params any) int
+	chooser any // the func(*P) int that choose wraps
 }
 
 // These are filled while ops/opdef is initialized, and do not change afterwards.
@@ -48,7 +49,7 @@ var (
 // Add defines an op and enters its rows. choose returns the row for a call's parameters. It is nil if there is only one.
 func Add[P any](def dispatch.Definition[P], choose func(*P) int, rows ...Row) *dispatch.Op[P] {
 	defined := dispatch.Define(def)
-	op := &Op{Name: def.Name, Inputs: make([]string, len(def.Inputs)), Rows: rows, Guarded: def.Guard.Check != nil, defined: defined}
+	op := &Op{Name: def.Name, Inputs: make([]string, len(def.Inputs)), Rows: rows, Guarded: def.Guard.Check != nil, defined: defined, chooser: choose}
 	for i, input := range def.Inputs {
 		op.Inputs[i] = input.Name
 	}
@@ -71,6 +72,9 @@ func (op *Op) Choose(params any) int {
 	}
 	return op.choose(params)
 }
+
+// Chooser returns [Op.Choose] for parameters of a known type, which saves a call. It is nil if op has one row.
+func Chooser[P any](op *Op) func(*P) int { return op.chooser.(func(*P) int) }
 
 // Find returns the row for a call, given its op's name and a pointer to its checked parameters.
 // It returns nil if the op is not elementwise.
