@@ -36,7 +36,7 @@ func (c *Call) Launch(program driver.Source, function string, grid driver.Grid, 
 	if !ok {
 		return fmt.Errorf("launch %s: the streams of %s launch nothing", function, d)
 	}
-	if err := launch.Submit(launcher, f, grid); err != nil {
+	if err := launch.Submit(launcher, f, &grid); err != nil {
 		return fmt.Errorf("launch %s on %s: %w", function, d, err)
 	}
 	return nil

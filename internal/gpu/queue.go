@@ -58,5 +58,5 @@ func (q *Queue) launch(f *Function, groups, shared int, params []byte, memory []
 		launch.Pointer(m)
 	}
 	launch.Value(params)
-	return launch.Submit(q.launcher, native, driver.Grid{Groups: [3]int{groups}, GroupSize: [3]int{f.GroupSize}, SharedMemory: shared})
+	return launch.Submit(q.launcher, native, &driver.Grid{Groups: [3]int{groups}, GroupSize: [3]int{f.GroupSize}, SharedMemory: shared})
 }

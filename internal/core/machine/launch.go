@@ -18,21 +18,30 @@ var launches = sync.Pool{New: func() any { return &Launch{make([]driver.Arg, 0, 
 // NewLaunch returns a launch with no arguments.
 func NewLaunch() *Launch { return launches.Get().(*Launch) }
 
+// next adds a zero argument. Setting one field of it is much quicker than appending a whole one.
+func (l *Launch) next() *driver.Arg {
+	n := len(l.args)
+	if n == cap(l.args) {
+		l.args = append(l.args, driver.Arg{})
+	}
+	l.args = l.args[:n+1]
+	return &l.args[n]
+}
+
 // Pointer adds a pointer to the start of m, which is null if m is nil.
-func (l *Launch) Pointer(m driver.Memory) { l.args = append(l.args, driver.Arg{Memory: m}) }
+func (l *Launch) Pointer(m driver.Memory) { l.next().Memory = m }
 
 // Value adds a copy of value, aligned for any number.
 func (l *Launch) Value(value []byte) {
-	var padding [7]byte
-	l.values = append(l.values, padding[:-len(l.values)&7]...)
 	start := len(l.values)
 	l.values = append(l.values, value...)
-	l.args = append(l.args, driver.Arg{Value: l.values[start:]})
+	l.next().Value = l.values[start:]
+	l.values = append(l.values, make([]byte, -len(value)&7)...)
 }
 
 // Submit queues f on stream, and recycles l.
-func (l *Launch) Submit(stream driver.Launcher, f driver.Function, grid driver.Grid) error {
-	err := stream.Launch(f, grid, l.args)
+func (l *Launch) Submit(stream driver.Launcher, f driver.Function, grid *driver.Grid) error {
+	err := stream.Launch(f, *grid, l.args)
 	clear(l.args)
 	l.args, l.values = l.args[:0], l.values[:0]
 	launches.Put(l)

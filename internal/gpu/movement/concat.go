@@ -20,44 +20,34 @@ type concatParams struct {
 }
 
 // Concat fills dst with count inputs, joined along an axis. All are dense, and dst has at most [gpu.IndexLimit] bytes.
+// Each launch puts the rows of a few inputs side by side, where a row is the axes from axis on.
 func Concat(q *gpu.Queue, dst gpu.Operand, axis, count int, input func(i int) gpu.Operand) error {
-	var space [maxInputs]gpu.Operand
-	inputs, columns := space[:0], 0
-	for i := range count {
-		if src := input(i); src.Len() > 0 {
-			inputs, columns = append(inputs, src), columns+src.LenFrom(axis)
-		}
-		if len(inputs) == maxInputs || len(inputs) > 0 && i == count-1 {
-			if err := concatRows(q, &dst, axis, inputs); err != nil {
-				return err
+	width, columns := dst.DType.Size(), dst.LenFrom(axis)
+	rows, origin := dst.Len()/columns, dst.Offset*width
+	for i := 0; i < count; {
+		p := concatParams{dstOrigin: int64(origin), dstPitch: uint32(columns * width)}
+		memory, sizes := [1 + maxInputs]driver.Memory{dst.Memory}, columns*width|gpu.Misalignment(dst.Memory, origin)
+		for k := 0; k < maxInputs && i < count; i++ {
+			src := input(i)
+			if rowBytes := src.LenFrom(axis) * width; rowBytes > 0 {
+				memory[1+k], p.origins[k], p.lengths[k] = src.Memory, int64(src.Offset*width), uint32(rowBytes)
+				sizes |= rowBytes | src.Misalignment()
+				origin += rowBytes
+				k++
 			}
-			dst.Offset += columns
-			inputs, columns = space[:0], 0
+		}
+		wide, length := widestDividing(sizes), uint32(0)
+		for k := range maxInputs {
+			p.starts[k], p.lengths[k] = length, p.lengths[k]/uint32(wide)
+			length += p.lengths[k]
+		}
+		if length == 0 { // the last inputs are empty
+			break
+		}
+		p.count, p.row = uint32(rows)*length, gpu.NewDivisor(int(length))
+		if err := launch(q, concatKernels.of(wide), int(p.count), &p, memory[:]...); err != nil {
+			return err
 		}
 	}
 	return nil
-}
-
-// concatRows puts the rows of inputs side by side at the start of those of dst. A row is the axes from axis on.
-func concatRows(q *gpu.Queue, dst *gpu.Operand, axis int, inputs []gpu.Operand) error {
-	width, pitch := dst.DType.Size(), dst.LenFrom(axis)
-	sizes := pitch*width | dst.Misalignment()
-	for k := range inputs {
-		sizes |= inputs[k].LenFrom(axis)*width | inputs[k].Misalignment()
-	}
-	wide := widestDividing(sizes)
-
-	p := concatParams{dstOrigin: int64(dst.Offset * width), dstPitch: uint32(pitch * width)}
-	memory, columns := [1 + maxInputs]driver.Memory{dst.Memory}, 0
-	for k := range maxInputs {
-		p.starts[k] = uint32(columns)
-		if k < len(inputs) {
-			length := inputs[k].LenFrom(axis) * width / wide
-			memory[1+k], p.origins[k], p.lengths[k] = inputs[k].Memory, int64(inputs[k].Offset*width), uint32(length)
-			columns += length
-		}
-	}
-	count := dst.Len() / pitch * columns
-	p.count, p.row = uint32(count), gpu.NewDivisor(columns)
-	return launch(q, concatKernels.of(wide), count, &p, memory[:]...)
 }
