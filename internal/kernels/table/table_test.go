@@ -1,6 +1,7 @@
 package table_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -30,7 +31,7 @@ func TestEveryRowHasItsFormulas(t *testing.T) {
 			if row.Op.Inputs[0] == "condition" {
 				inputs[0] = tensor.Scalar(true)
 			}
-			if _, err := ops.Call(row.Op.Name, inputs, row.Attrs, ops.Kernel("reference")); err != nil {
+			if err := runReference(row, inputs); err != nil {
 				t.Errorf("%s needs a formula for %v in internal/kernels/reference: %v", row.Name, dt, err)
 			}
 		}
@@ -40,6 +41,16 @@ func TestEveryRowHasItsFormulas(t *testing.T) {
 			t.Errorf("the activation %s needs to be in reference.Functions and in internal/gpu/epilogue.go", row.Activation)
 		}
 	}
+}
+
+// runReference turns the panic of a missing formula into an error.
+func runReference(row *table.Row, inputs []*tensor.Tensor) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("%v", p)
+		}
+	}()
+	return check.ErrOf(ops.Call(row.Op.Name, inputs, row.Attrs, ops.Kernel("reference")))
 }
 
 func TestFindGoesByParameters(t *testing.T) {
