@@ -19,6 +19,7 @@ type checker struct {
 	device   *device.Device
 	registry *dispatch.Registry
 	lost     *atomic.Bool // the device fails whatever it is asked
+	flushes  bool         // the device has no float32 subnormals
 	pages    guardedMemory
 }
 
@@ -54,19 +55,13 @@ func (c *checker) runSuite(s *suite) {
 
 func hasElements(a *array) bool { return a.len() > 0 }
 
-// flushes reports whether the device's float32 lacks subnormals, which only OpenCL allows.
-func (c *checker) flushes() bool {
-	info := c.device.Info()
-	return info.Platform == "opencl" && !slices.Contains(info.Features, "subnormals")
-}
-
 func (c *checker) newTrial(s *suite, number int) (*trial, error) {
 	t := &trial{generator: newGenerator(s, number), op: s.op, onHost: c.device == device.Host()}
 	if t.call = s.generate(t.generator); t.err != nil {
 		return t, t.err
 	}
 	for _, a := range t.inputs {
-		if a != nil && c.flushes() {
+		if a != nil && c.flushes {
 			a.flushSubnormals()
 		}
 	}
@@ -149,7 +144,7 @@ func (c *checker) check(t *trial, allowed tolerance, kernel string) error {
 	if err != nil || t.wantErr != nil {
 		return err
 	}
-	allowed.flushes = c.flushes()
+	allowed.flushes = c.flushes
 	for i := range got {
 		if err := allowed.compare(t, got[i], t.want[i]); err != nil {
 			return fmt.Errorf("output %d%w", i, err)

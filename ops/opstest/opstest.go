@@ -84,12 +84,13 @@ func TestDevice(d *device.Device, config Config) error {
 		return errors.New("opstest: the device is nil")
 	}
 	suites, err := plan(d, config)
+	flushes := flushesSubnormals(d)
 	var next atomic.Int64
 	var lost atomic.Bool
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), len(suites)) {
 		workers.Go(func() {
-			c := checker{device: d, registry: config.Registry, lost: &lost}
+			c := checker{device: d, registry: config.Registry, lost: &lost, flushes: flushes}
 			defer c.pages.free()
 			for i := int(next.Add(1)) - 1; i < len(suites); i = int(next.Add(1)) - 1 {
 				c.runSuite(suites[i])

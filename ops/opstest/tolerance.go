@@ -67,8 +67,6 @@ func (tol tolerance) allows(t *trial, gotArray, wantArray *array, i int) bool {
 		return math.IsNaN(got) && math.IsNaN(want)
 	case got == want: // and so they are zeros of different signs
 		return tol.eitherZero
-	case tol.flushes && got == 0 && math.Abs(want) < floatFormats[tensor.F32].smallestNormal():
-		return true
 	case math.IsInf(got, 0) || math.IsInf(want, 0), tol.saturates > 0 && math.Abs(t.inputs[0].float(i)) > tol.saturates:
 		return false
 	}
@@ -81,6 +79,10 @@ func (tol tolerance) allows(t *trial, gotArray, wantArray *array, i int) bool {
 		if slack := t.slack[i]; slack > 0 {
 			allowed += slack * computed.ulp(1) / 2
 		}
+	}
+	// A device may flush before it rounds, and so lose a result that rounds up to the smallest normal.
+	if tol.flushes && hasFloat32Range(dt) && got == 0 && math.Abs(want) <= floatFormats[tensor.F32].smallestNormal()+allowed {
+		return true
 	}
 	if allowed > 0 && dt != tensor.F32 {
 		// A 16-bit float is rounded again, and in float64 the reference kernel has errors of its own.

@@ -147,15 +147,3 @@ func vector(dt tensor.DType, values []int) *array {
 	}
 	return a
 }
-
-// flushSubnormals sets subnormals to zero, for a device whose float32 has none.
-func (a *array) flushSubnormals() {
-	if a = a.parts(); a.dtype != tensor.F32 && a.dtype != tensor.BF16 {
-		return
-	}
-	for i := range a.len() {
-		if math.Abs(a.float(i)) < floatFormats[a.dtype].smallestNormal() {
-			a.setFloat(i, 0)
-		}
-	}
-}

@@ -42,6 +42,15 @@ func GELU(x float64) float64 {
 	if x > -1.5 || !(x > -40) {
 		return 0.5 * x * math.Erfc(-x/math.Sqrt2)
 	}
+	if x < -37 {
+		// Here erfc becomes subnormal before the result does, so this sums the series -φ(x)·(1 - 1/x² + 3/x⁴ - 15/x⁶ + …).
+		square, series := pair{x, 0}.times(pair{x, 0}), 1.0
+		for odd := 13.0; odd > 0; odd -= 2 {
+			series = 1 - odd/square.high*series
+		}
+		root := Exp(-square.high / 4)
+		return -1 / (math.Sqrt2 * math.SqrtPi) * series * (1 - square.low/2) * root * root
+	}
 	// Out here, erfc(z) magnifies an error in z by about 2z, so what rounding took from z is put back.
 	z := pair{-x, 0}.times(pair{math.Sqrt2 / 2, math.Sqrt2/2 - 0x1.6a09e667f3bcdp-1})
 	return 0.5 * x * (1 - 2*z.high*z.low) * math.Erfc(z.high)

@@ -43,13 +43,23 @@ INLINE float tail_ratio(float a) {
   return p * inverse_float(q);
 }
 
+// relu_minus returns max(x, 0) - a·ratio·e, where a·ratio is about |x|/2 for a tiny x.
+INLINE float relu_minus(float x, float a, float ratio, float e) {
+  float step = x > 0 ? 1.0f : 0.0f;
+#if HAS_PTX
+  return fma(x, step, -(a * ratio * e));
+#else
+  // The product is computed four times too large, so that a device which flushes subnormals does not lose it.
+  return fma(-0.25f, a * (4 * ratio) * e, x * step);
+#endif
+}
+
 // gelu_float returns x·Φ(x), as max(x, 0) - a·Φ(-a) for a = |x|.
 INLINE float gelu_float(float x) {
   float a = fmin(fabs(x), 15.0f);
   // Rounding the exponent costs as many ulps as it is large, so what it loses is put back.
   float minus_half = -0.5f * a, exponent = minus_half * a, lost = fma(minus_half, a, -exponent);
-  float tail = fma(a, lost, a) * tail_ratio(a) * exp(-fabs(exponent));
-  return fma(x, x > 0 ? 1.0f : 0.0f, -tail);
+  return relu_minus(x, fma(a, lost, a), tail_ratio(a), exp(-fabs(exponent)));
 }
 
 // The tanh form of GELU is x·sigmoid(x·(linear + cubic·x²)), for linear = 2√(2/π) and cubic = 0.044715·linear.
@@ -66,7 +76,7 @@ INLINE float gelu_tanh_float(float x) {
 // Those have twice the elements to a byte, and would otherwise not keep up with the memory.
 INLINE float fast_gelu(float x) {
   float a = fmin(fabs(x), 15.0f);
-  return fma(x, x > 0 ? 1.0f : 0.0f, -(a * tail_ratio(a) * exp2(-0.72134752f * a * a)));
+  return relu_minus(x, a, tail_ratio(a), exp2(-0.72134752f * a * a));
 }
 
 INLINE float fast_gelu_tanh(float x) {
@@ -79,8 +89,17 @@ INLINE double inverse_double(double x) { return 1 / x; }
 
 DEFINE_SIGMOIDS(double, 64.0, 1.6038108905486378e-28)
 
+// gelu_far_tail is for x below -37, where erfc becomes subnormal before GELU does.
+// There x·Φ(x) is -φ(x)·(1 - 1/x² + 3/x⁴ - 15/x⁶ + …), and eight terms are enough.
+INLINE double gelu_far_tail(double x) {
+  double square = x * x, lost = fma(x, x, -square), inverse = 1 / square, series = 1;
+  NO_UNROLL for (int odd = 13; odd > 0; odd -= 2) series = fma(-odd * inverse, series, 1.0);
+  return -0.3989422804014327 * fma(-0.5 * lost, series, series) * exp(-0.5 * square);
+}
+
 // Far down, erfc(z) magnifies an error in z by about 2z, so what rounding took from z is put back.
 INLINE double gelu_double(double x) {
+  if (x < -37 && x > -40) return gelu_far_tail(x);
   const double root_half = 0.7071067811865476, root_half_low = -4.833646656726457e-17;
   double z = -x * root_half, lost = fma(-x, root_half_low, fma(-x, root_half, -z));
   return x * (z > 1 && z < 30 ? fma(-z, lost, 0.5) : 0.5) * erfc(z);

@@ -141,7 +141,7 @@ func TestLimitsAreReachedExactly(t *testing.T) {
 
 func TestFloat64GELUKeepsItsTail(t *testing.T) {
 	var x []float64
-	for v := -37.0; v < 10; v += 0.0137 { // further down erfc is subnormal, and both sides magnify its rounding
+	for v := -41.0; v < 10; v += 0.0137 {
 		x = append(x, v)
 	}
 	eachGPU(t, func(t *testing.T, d *device.Device) {

@@ -2,6 +2,7 @@ package platformtest
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	cldriver "github.com/tenon/tenon/internal/platform/opencl"
 	"github.com/tenon/tenon/internal/testkit/check"
 	"github.com/tenon/tenon/ops"
+	"github.com/tenon/tenon/ops/opstest"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -206,4 +208,20 @@ func TestOpenCLWidensAKernelThatIsRunning(t *testing.T) {
 			wantWords(t, x, want)
 		}
 	}, "POCL_MAX_PTHREAD_COUNT=6")
+}
+
+func TestOpenCLThatFlushesSubnormals(t *testing.T) {
+	d := open(t, "opencl")
+	if driver := d.Info().Driver; !strings.Contains(driver, "Portable Computing Language") {
+		t.Skipf("%s cannot be made to flush subnormals", driver)
+	}
+	inOwnProcess(t, func() {
+		x := check.Must(tensor.Vector([]float32{0x1p-126, 0x1.ep-126, 0x1p-124}).To(d))
+		check.Values[float32](t, check.Must(ops.Mul(x, tensor.Scalar[float32](0.5))), 0, 0, 0x1p-125)
+		gelu := check.Must(tensor.Values[float32](check.Must(ops.GELU(x))))
+		if gelu[0] != 0 || gelu[1] != 0 || math.Abs(float64(gelu[2])/0x1p-125-1) > 1e-6 {
+			t.Errorf("GELU of %v is %v", x, gelu)
+		}
+		check.OK(t, opstest.TestDevice(d, opstest.Config{Ops: []string{"Mul", "GELU"}, Types: tensor.SetOf(tensor.F32)}))
+	}, "POCL_EXTRA_BUILD_FLAGS=-cl-denorms-are-zero")
 }
