@@ -56,6 +56,12 @@ type Info struct {
 	ComputeUnits  int   // cores or multiprocessors
 	MaxGroupSize  int   // work-items in one group
 	SharedMemory  int   // bytes of shared (local) memory for one group
+
+	UnitItems        int // work-items that one compute unit holds at once
+	UnitSharedMemory int // bytes of shared memory for all the groups on one compute unit
+
+	// Watchdog says that the system ends a launch which runs for seconds, as it does on a GPU that drives a display.
+	Watchdog bool
 }
 
 // A Device is an open device.

@@ -76,7 +76,11 @@ func (e Engine) run(c *Call, plan *plan) error {
 }
 
 func (e Engine) launch(c *Call, plan *plan, p *params, partials driver.Memory) error {
-	return gpu.LaunchShared(e.Queue, plan.function, plan.groups(c), plan.sharedBytes, p,
+	grid := gpu.LongGrid{
+		Groups: plan.groups(c), Shared: plan.sharedBytes,
+		Cycles: 2 * gpu.TileCycles(c.Q.DType.Size(), plan.blockRows, plan.splitKeys, c.head()), // the scores, then the values
+	}
+	return gpu.LaunchLong(e.Queue, plan.function, grid, p, &p.firstGroup,
 		c.Out.Memory, partials, c.Q.Memory, c.K.Memory, c.V.Memory, c.Mask.Memory)
 }
 

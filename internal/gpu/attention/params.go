@@ -15,6 +15,7 @@ type params struct {
 	keyHeads, sharing            gpu.Divisor
 	rows, keys, splitKeys, reach int32
 	maskKind, team               uint32
+	firstGroup, _                uint32
 }
 
 type view struct {

@@ -15,6 +15,7 @@ type plan struct {
 	sharedBytes int
 	team        int // for the stream kernel: the work-items across a key
 
+	blockRows         int
 	blocks, slices    int // of the rows, and of the output's columns
 	splits, splitKeys int
 	longest           int // the most keys in a split
@@ -61,7 +62,7 @@ func (e Engine) planStream(c *Call, s *stream) (plan, error) {
 		return plan{}, err
 	}
 	chunks := numeric.CeilDiv(c.head(), gpu.VectorBytes/c.Q.DType.Size())
-	p := plan{function: f, team: 1 << bits.Len(uint(chunks-1)), blocks: numeric.CeilDiv(c.rows(), s.rows), slices: 1}
+	p := plan{function: f, team: 1 << bits.Len(uint(chunks-1)), blockRows: s.rows, slices: 1}
 	e.split(c, &p, 4, gpu.AccumLength*max(f.GroupSize/p.team, 1)) // each team has sums of its own
 	return p, nil
 }
@@ -91,9 +92,9 @@ func (e Engine) planTiled(c *Call, t *tiled) (plan, error) {
 	}
 	team := min(f.GroupSize, tiledTeam)
 	p := plan{
-		function: f,
-		blocks:   numeric.CeilDiv(c.rows(), f.GroupSize/team*tiledRowsEach),
-		slices:   numeric.CeilDiv(c.width(), team*t.columnsEach),
+		function:  f,
+		blockRows: f.GroupSize / team * tiledRowsEach,
+		slices:    numeric.CeilDiv(c.width(), team*t.columnsEach),
 	}
 	e.split(c, &p, 3, gpu.SplitAccumLength(c.Q.DType.Size(), c.keys()))
 	return p, nil
@@ -119,17 +120,21 @@ func (e Engine) mmaFor(c *Call) *mma {
 
 func (e Engine) planMMA(c *Call, m *mma) (plan, error) {
 	f, err := e.Queue.Function(m.kernels[c.Q.DType])
-	p := plan{function: f, sharedBytes: m.sharedBytes(), blocks: numeric.CeilDiv(c.rows(), m.rows()), slices: 1}
+	if err != nil {
+		return plan{}, err
+	}
+	p := plan{function: f, sharedBytes: m.sharedBytes(), blockRows: m.rows(), slices: 1}
 	e.split(c, &p, m.resident, gpu.SplitAccumLength(c.Q.DType.Size(), c.keys()))
-	return p, err
+	return p, nil
 }
 
-// split cuts the keys until each compute unit has about resident groups, and no split is longer than longest.
+// split divides the rows into blocks. It then splits the keys until each compute unit has up to resident groups,
+// and no split is longer than longest.
 func (e Engine) split(c *Call, p *plan, resident, longest int) {
 	// Shorter or more splits than these save less than their merge costs.
 	const minKeys, maxSplits = 256, 128
-	p.splits, p.longest = 1, longest
-	wanted := e.Queue.DeviceInfo().ComputeUnits * resident / p.groups(c)
+	p.blocks, p.splits, p.longest = numeric.CeilDiv(c.rows(), p.blockRows), 1, longest
+	wanted := e.Queue.GroupsToFill(p.function, resident, p.sharedBytes) / p.groups(c)
 	p.setSplits(c, max(min(wanted, c.keys()/minKeys, maxSplits), numeric.CeilDiv(c.keys(), longest), 1))
 }
 

@@ -122,5 +122,3 @@ func (f *Filter) biasStride() int {
 	}
 	return f.Bias.Strides[0]
 }
-
-func (e Engine) computeUnits() int { return max(e.Queue.DeviceInfo().ComputeUnits, 1) }

@@ -26,7 +26,7 @@ func (c *convolution) suitsDirect(tensorCores bool) bool {
 		return false
 	}
 	_, _, microtiles := anyFilter.cover(&c.dst)
-	return c.groupInputs() == 1 || c.terms() <= shortSum || microtiles >= busyMicrotiles*c.computeUnits()
+	return c.groupInputs() == 1 || c.terms() <= shortSum || microtiles >= busyMicrotiles*c.Queue.ComputeUnits()
 }
 
 func (c *convolution) direct() error {

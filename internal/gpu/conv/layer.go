@@ -19,7 +19,7 @@ type (
 		channels, groupOutputs    gpu.Divisor
 		groupInputs, imageCount   uint32
 		activation                gpu.Activation
-		_                         uint32
+		firstGroup                uint32
 	}
 )
 

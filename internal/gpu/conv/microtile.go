@@ -78,5 +78,7 @@ func (e Engine) launchMicrotiles(list []microtileKernel, dst, src *gpu.Operand, 
 		down, across  gpu.Divisor
 		microtiles, _ uint32
 	}{layer: l, down: gpu.NewDivisor(down), across: gpu.NewDivisor(across), microtiles: uint32(all)}
-	return gpu.Launch(e.Queue, f, numeric.CeilDiv(all, f.GroupSize), &p, memory...)
+	outputs := f.GroupSize * list[0].height * list[0].width
+	grid := gpu.LongGrid{Groups: numeric.CeilDiv(all, f.GroupSize), Cycles: gpu.TileCycles(e.DType.Size(), outputs, 1, terms)}
+	return gpu.LaunchLong(e.Queue, f, grid, &p, &p.firstGroup, memory...)
 }

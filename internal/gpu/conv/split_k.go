@@ -8,11 +8,11 @@ import (
 
 var sumSplits = declare(gpu.Module{Name: "conv_sum_splits", Source: "sum_splits.cl"}, "sum_splits", floats[:])
 
-// splitK divides a sum of some length into splits, so that its tiles become up to resident groups for each compute unit.
+// splitK divides a sum of some length into splits, so that its tiles become up to so many groups.
 // A split's length is a multiple of grain, and its terms are within [gpu.SplitAccumLength].
-func (c *convolution) splitK(length, termsEach, grain, tiles, resident int) (splits, splitLength int) {
+func (c *convolution) splitK(length, termsEach, grain, tiles, groups int) (splits, splitLength int) {
 	longest := c.splitAccumLength() / (termsEach * grain) * grain
-	splits = max(resident*c.computeUnits()/tiles, numeric.CeilDiv(length, longest), 1)
+	splits = max(groups/tiles, numeric.CeilDiv(length, longest), 1)
 	splitLength = max(numeric.CeilDiv(length, splits*grain), 1) * grain
 	return max(numeric.CeilDiv(length, splitLength), 1), splitLength
 }

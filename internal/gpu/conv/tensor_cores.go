@@ -73,7 +73,9 @@ func (c *convolution) onTensorCores(plan *patchPlan) error {
 		return err
 	}
 	tiles := plan.tiles(c.dst.Shape[0]) * c.channelTiles() * c.Groups
-	splits, splitInputs := c.splitK(c.groupInputs(), c.taps(), 2*blockChannels*numeric.CeilDiv(leastSplitSteps, c.taps()), tiles, residentGroups)
+	shared := max(plan.sharedBytes(c.taps()), passingBytes)
+	groups := c.Queue.GroupsToFill(f, residentGroups, shared)
+	splits, splitInputs := c.splitK(c.groupInputs(), c.taps(), 2*blockChannels*numeric.CeilDiv(leastSplitSteps, c.taps()), tiles, groups)
 	p := tensorCoreParams{
 		layer: c.layer(), patch: plan.params(),
 		channelTiles: gpu.NewDivisor(c.channelTiles()), groups: gpu.NewDivisor(c.Groups), splits: gpu.NewDivisor(splits),
@@ -84,8 +86,10 @@ func (c *convolution) onTensorCores(plan *patchPlan) error {
 	if err != nil {
 		return err
 	}
-	shared := max(plan.sharedBytes(c.taps()), passingBytes)
+	grid := gpu.LongGrid{
+		Groups: tiles * splits, Shared: shared, Cycles: gpu.TileCycles(c.DType.Size(), tileChannels, tilePlaces, splitInputs*c.taps()),
+	}
 	return c.inSplits(&p.layer, splits, func(memory driver.Memory) error {
-		return gpu.LaunchShared(c.Queue, f, tiles*splits, shared, &p, c.dst.Memory, c.src.Memory, packed, c.Bias.Memory, memory)
+		return gpu.LaunchLong(c.Queue, f, grid, &p, &p.firstGroup, c.dst.Memory, c.src.Memory, packed, c.Bias.Memory, memory)
 	})
 }

@@ -36,12 +36,13 @@ func (c *convolution) tiled() error {
 	tileChannels := 8 * min(8, f.GroupSize)
 	places, channelTiles := c.dst.Len()/c.dst.Shape[1], numeric.CeilDiv(c.groupOutputs(), tileChannels)
 	tiles := numeric.CeilDiv(places, f.GroupSize) * channelTiles * c.Groups
-	splits, splitTerms := c.splitK(c.terms(), 1, splitGrain, tiles, resident)
+	splits, splitTerms := c.splitK(c.terms(), 1, splitGrain, tiles, c.Queue.GroupsToFill(f, resident, 0))
 	p := tiledParams{
 		c.layer(), gpu.NewDivisor(channelTiles), gpu.NewDivisor(c.Groups), gpu.NewDivisor(splits),
 		uint32(c.terms()), uint32(splitTerms), uint32(places),
 	}
+	grid := gpu.LongGrid{Groups: tiles * splits, Cycles: gpu.TileCycles(c.DType.Size(), tileChannels, f.GroupSize, splitTerms)}
 	return c.inSplits(&p.layer, splits, func(memory driver.Memory) error {
-		return gpu.Launch(c.Queue, f, tiles*splits, &p, c.dst.Memory, c.src.Memory, c.Weights.Memory, c.Bias.Memory, memory)
+		return gpu.LaunchLong(c.Queue, f, grid, &p, &p.firstGroup, c.dst.Memory, c.src.Memory, c.Weights.Memory, c.Bias.Memory, memory)
 	})
 }

@@ -19,7 +19,7 @@ type Flat struct {
 
 // Run is [Map.Run]. It declines operands that are too long for one launch, or that do not start on a vector.
 func (m *Flat) Run(q *gpu.Queue, op *Op, dtype tensor.DType) (accepted bool, err error) {
-	if m.Count > gpu.IndexLimit() {
+	if m.Count > q.ElementLimit() {
 		return false, nil
 	}
 	r := op.routines[dtype]
@@ -36,7 +36,7 @@ func (m *Flat) Run(q *gpu.Queue, op *Op, dtype tensor.DType) (accepted bool, err
 	if err != nil {
 		return true, err
 	}
-	depth := r.depthFor(q, f, m.Count)
+	depth := r.depthFor(q, m.Count)
 	p.formula, p.depth, p.count = r.number, uint32(depth), int32(m.Count)
 	return true, submit(q, f, numeric.CeilDiv(m.Count, depth*r.lanes*f.GroupSize), &p, m.Operands, &m.Memory, m.Fault)
 }

@@ -11,10 +11,10 @@ import (
 
 // tuning holds the sizes that tests lower, to reach every path with small arrays.
 var tuning = struct {
-	groupsPerUnit int // that keep a compute unit busy, before work-items take more than one pack
-	largeMap      int // the positions from which staging an operand repays its launches
-	blockBytes    int // of scratch memory for each staged operand
-}{groupsPerUnit: 16, largeMap: 1 << 20, blockBytes: 64 << 20}
+	waves      int // of work-items that fill the device, before each takes more than one pack
+	largeMap   int // the positions from which staging an operand repays its launches
+	blockBytes int // of scratch memory for each staged operand
+}{waves: 2, largeMap: 1 << 20, blockBytes: 64 << 20}
 
 // params mirrors MapParams in kernels/map.cl, which has only as many views as operands.
 type params[Views any] struct {
@@ -34,7 +34,7 @@ func (m *Map) launch(q *gpu.Queue) error {
 		return err
 	}
 	count, c := m.nest.Len(), m.packing()
-	depth := r.depthFor(q, f, count)
+	depth := r.depthFor(q, count)
 	p := anyParams{
 		formula: r.number, depth: uint32(depth), count: int32(count), lead: int32(c.lead), row: int32(c.row),
 	}
@@ -50,9 +50,9 @@ func (m *Map) launch(q *gpu.Queue) error {
 }
 
 // depthFor returns how many packs each work-item takes.
-func (r routine) depthFor(q *gpu.Queue, f *gpu.Function, count int) int {
+func (r routine) depthFor(q *gpu.Queue, count int) int {
 	depth := r.depth
-	for depth > 1 && count < depth*r.lanes*f.GroupSize*tuning.groupsPerUnit*q.DeviceInfo().ComputeUnits {
+	for depth > 1 && count < depth*r.lanes*tuning.waves*q.ItemsToFill() {
 		depth /= 2
 	}
 	return depth

@@ -59,7 +59,7 @@ func (m *Map) Run(q *gpu.Queue, op *Op, dtype tensor.DType, scratch gpu.Arena) e
 }
 
 func (m *Map) runDirect(q *gpu.Queue) error {
-	limit := gpu.IndexLimit()
+	limit := q.ElementLimit()
 	if gpu.Fits(&m.nest, limit) {
 		return m.launch(q)
 	}

@@ -41,7 +41,7 @@ func eachPlan(t *testing.T, subjects []subject, test func(s subject)) {
 		}
 	}
 	run()
-	tuning.groupsPerUnit = 0
+	tuning.waves = 0
 	run()
 	tuning.largeMap, tuning.blockBytes = 0, 3000
 	run()

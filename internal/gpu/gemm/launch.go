@@ -41,8 +41,6 @@ func (e Engine) multiplyPiece(p Product) error {
 	return e.tiled(&p)
 }
 
-func (e Engine) computeUnits() int { return max(e.Queue.DeviceInfo().ComputeUnits, 1) }
-
 // matrixParams mirrors Matrix in kernels/product.h.
 type matrixParams struct {
 	origin, line, step int64
@@ -60,7 +58,7 @@ type params struct {
 	down, across, batches gpu.Divisor
 	batch                 gpu.Axes
 	batchStrides          [3]gpu.Strides
-	_                     uint32
+	firstGroup            uint32
 }
 
 func (a *params) set(p *Product) {
@@ -141,20 +139,24 @@ func (e Engine) launchSplit(p *Product, pl *plan, split *splitK) error {
 	var a params
 	a.set(p)
 	a.splits, a.splitDepth, a.laneBits = uint32(split.splits), uint32(split.depth), uint32(pl.laneBits)
-	if err := e.cover(p, &a, *pl, split.splits, split.partial); err != nil || split.splits == 1 {
+	if err := e.cover(p, &a, *pl, split.splits, split.depth, split.partial); err != nil || split.splits == 1 {
 		return err
 	}
 	adder, err := e.Queue.Function(sumSplits[p.DType])
 	if err != nil {
 		return err
 	}
-	return e.cover(p, &a, plan{function: adder, height: 1, width: 1}, 1, split.partial)
+	return e.cover(p, &a, plan{function: adder, height: 1, width: 1}, 1, split.splits, split.partial)
 }
 
-// cover launches a plan's kernel for every block of some splits.
-func (e Engine) cover(p *Product, a *params, pl plan, splits int, partial driver.Memory) error {
+// cover launches a plan's kernel for every block of some splits, each of so many terms.
+func (e Engine) cover(p *Product, a *params, pl plan, splits, terms int, partial driver.Memory) error {
 	a.down, a.across = gpu.NewDivisor(numeric.CeilDiv(p.M, pl.height)), gpu.NewDivisor(numeric.CeilDiv(p.N, pl.width))
-	groups := numeric.CeilDiv(splits*p.blocks(pl.height, pl.width), pl.function.GroupSize>>pl.laneBits)
-	return gpu.LaunchShared(e.Queue, pl.function, groups, pl.shared, a,
+	perGroup := pl.function.GroupSize >> pl.laneBits
+	grid := gpu.LongGrid{
+		Groups: numeric.CeilDiv(splits*p.blocks(pl.height, pl.width), perGroup), Shared: pl.shared,
+		Cycles: float64(perGroup) * gpu.TileCycles(p.DType.Size(), pl.height, pl.width, terms),
+	}
+	return gpu.LaunchLong(e.Queue, pl.function, grid, a, &a.firstGroup,
 		p.Matrices[Out].Memory, partial, p.Matrices[A].Memory, p.Matrices[B].Memory, p.Bias.Memory)
 }

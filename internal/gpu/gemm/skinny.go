@@ -49,7 +49,7 @@ func (e Engine) skinny(p *Product) error {
 		pl.width, steps, lanes = steps, 1, 2
 	}
 	// More work-items come from a longer run for each block where that keeps the reads dense, and else from splits.
-	blocks, want := p.blocks(pl.height, pl.width), busyItems*e.computeUnits()
+	blocks, want := p.blocks(pl.height, pl.width), min(busyItems*e.Queue.ComputeUnits(), e.Queue.ItemsToFill())
 	if !across || p.N <= 8*pl.width {
 		lanes = max(lanes, want/blocks)
 	} else {

@@ -50,16 +50,17 @@ func (e Engine) tensor(p *Product) error {
 	t, splits, longest := smallTensorTile, 1, gpu.TileAccumLength(halfBytes)
 	if p.K <= longest && e.prefersLargeTiles(p) && largeTensorTile.sharedBytes(p.K) <= e.Queue.DeviceInfo().SharedMemory {
 		t = largeTensorTile
-	} else {
-		groups := 2 * e.computeUnits()
-		if min(p.M, p.N) <= t.side {
-			groups *= 2 // memory is the limit, and wants more copies in flight
-		}
-		splits = splitsToFill(p.blocks(t.side, t.side), groups, p.K, 512)
 	}
 	f, err := e.Queue.Function(t.kernels[flag(p.Across(A))][flag(p.Across(B))][p.DType])
 	if err != nil {
 		return err
+	}
+	if t == smallTensorTile {
+		resident := 2
+		if min(p.M, p.N) <= t.side {
+			resident = 4 // memory is the limit, and wants more copies in flight
+		}
+		splits = splitsToFill(p.blocks(t.side, t.side), e.Queue.GroupsToFill(f, resident, t.sharedBytes(p.K)), p.K, 512)
 	}
 	return e.launch(p, plan{
 		function: f, height: t.side, width: t.side, laneBits: log2(f.GroupSize), splits: splits, longest: longest, shared: t.sharedBytes(p.K),

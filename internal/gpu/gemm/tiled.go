@@ -35,7 +35,7 @@ func (e Engine) tiled(p *Product) error {
 		return err
 	}
 	side := tileSide(f.GroupSize, span)
-	splits := splitsToFill(p.blocks(side, side), 2*e.computeUnits(), p.K, 128)
+	splits := splitsToFill(p.blocks(side, side), e.Queue.GroupsToFill(f, 2, 0), p.K, 128)
 	return e.launch(p, plan{
 		function: f, height: side, width: side, laneBits: log2(f.GroupSize), splits: splits, longest: gpu.TileAccumLength(p.DType.Size()),
 	})
@@ -44,6 +44,6 @@ func (e Engine) tiled(p *Product) error {
 // prefersLargeTiles compares the work of the busiest compute unit, for tiles of 128×128 and of 64×64.
 func (e Engine) prefersLargeTiles(p *Product) bool {
 	const largeCost = 2.8 // in small tiles, as measured on an H100 with and without tensor cores
-	waves := func(side int) float64 { return float64(numeric.CeilDiv(p.blocks(side, side), e.computeUnits())) }
+	waves := func(side int) float64 { return float64(numeric.CeilDiv(p.blocks(side, side), e.Queue.ComputeUnits())) }
 	return largeCost*waves(128) < waves(64)
 }

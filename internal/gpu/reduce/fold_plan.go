@@ -90,7 +90,7 @@ func (f *folding) planRows(l *lines) (foldPlan, error) {
 	round := lanes * foldDepth * piece
 	rounds := numeric.CeilDiv(l.length, round)
 	// Chunks cost a second launch, so lines stay whole if they are short or can fill the device.
-	if busy := f.busyItems() / lanes; rounds > maxRounds || rounds > chunkRounds && count < busy/2 && count*l.length > smallFold {
+	if busy := f.Queue.ItemsToFill() / lanes; rounds > maxRounds || rounds > chunkRounds && count < busy/2 && count*l.length > smallFold {
 		rounds = clamp(count*rounds/busy, fewRounds, chunkRounds)
 	}
 	return foldPlan{kind: byRows, function: function, teams: teams{lanes: lanes, span: l.evenSpan(rounds*round, round)}}, nil
@@ -118,7 +118,7 @@ func (f *folding) planColumns(l *lines) (foldPlan, error) {
 	}
 	// A group takes a warp's width of vectors from each row, or a cache line's if the device would be idle.
 	const fewRounds, chunkRounds = 8, 16
-	slots, busy := l.Len()/vectorLanes(l.dtype), f.busyItems()
+	slots, busy := l.Len()/vectorLanes(l.dtype), f.Queue.ItemsToFill()
 	lanes := powerBelow(min(l.length/(fewRounds*foldDepth), function.GroupSize/warp))
 	for 2*lanes*cacheLineVectors <= function.GroupSize && 2*lanes*foldDepth <= l.length && slots*lanes < busy/4 {
 		lanes *= 2

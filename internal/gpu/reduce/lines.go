@@ -206,7 +206,7 @@ func (p *linesParams) set(l *lines, t teams, f *gpu.Function) (groups int) {
 // widenTeam doubles lanes while each member still has a piece to take, until a team's accesses
 // fill a cache line and the device is busy.
 func (e Engine) widenTeam(lanes, limit, pieces, lineCount int) int {
-	for busy := e.busyItems(); lanes < limit && 2*lanes <= pieces && (lanes < cacheLineVectors || lineCount < busy/(2*lanes)); {
+	for busy := e.Queue.ItemsToFill(); lanes < limit && 2*lanes <= pieces && (lanes < cacheLineVectors || lineCount < busy/(2*lanes)); {
 		lanes *= 2
 	}
 	return lanes

@@ -22,12 +22,6 @@ type Engine struct {
 	Scratch gpu.Arena
 }
 
-// busyItems returns the number of work-items that fills the device.
-func (e Engine) busyItems() int {
-	const perUnit = 2048
-	return max(e.Queue.DeviceInfo().ComputeUnits, 1) * perUnit
-}
-
 // temporary returns an array like a in scratch memory. It is dense, but for having one axis innermost.
 func (e Engine) temporary(a gpu.Operand, innermost int) (gpu.Operand, error) {
 	strides, size := make([]int, len(a.Shape)), a.Shape[innermost]

@@ -80,7 +80,7 @@ func (e Engine) planScan(l *lines, from tensor.DType) (scanPlan, error) {
 	if limit := min(warp, function.GroupSize); !alone {
 		lanes = e.widenTeam(min(powerAbove(numeric.CeilDiv(pieces, depth)), limit), limit, pieces, count)
 	}
-	round, busy := lanes*depth*piece, e.busyItems()/lanes
+	round, busy := lanes*depth*piece, e.Queue.ItemsToFill()/lanes
 	rounds := numeric.CeilDiv(l.length, round)
 	if rounds > maxRounds || rounds > wholeRounds && count < busy/4 {
 		rounds = clamp(count*rounds/(4*busy), fewRounds, chunkRounds)

@@ -76,7 +76,7 @@ func (r *ranking) byRounds() error {
 		return err
 	}
 	t := teams{lanes: 1, span: l.length}
-	if l.neighbours() < warp || l.Len() < r.busyItems() {
+	if l.neighbours() < warp || l.Len() < r.Queue.ItemsToFill() {
 		t.lanes = min(powerBelow(l.length/perMember), warp, function.GroupSize)
 		t.lanes = r.widenTeam(t.lanes, function.GroupSize, l.length/topDepth, l.Len())
 	}
@@ -98,7 +98,7 @@ func (r *ranking) planSieve(groupSize int) teams {
 		return teams{lanes: groupSize, span: pool}
 	}
 	r.buckets = max(powerAbove(2*r.k), groupSize)
-	chunks := max(r.busyItems()/groupSize/4/l.Len(), 1)
+	chunks := max(r.Queue.ItemsToFill()/groupSize/4/l.Len(), 1)
 	span := clamp(l.length/chunks+pool, fewPools*pool, manyPools*pool)
 	return teams{lanes: groupSize, span: l.evenSpan(span, vectorLanes(l.dtype))}
 }
@@ -134,7 +134,7 @@ func (r *ranking) bySieve() error {
 // fanBits says how many runs to merge at once. Each is searched for every finalist of the others,
 // which pays only while launches are the greater cost.
 func (r *ranking) fanBits(runs, room int) int {
-	if r.lines.Len()*runs*room > r.busyItems() {
+	if r.lines.Len()*runs*room > r.Queue.ItemsToFill() {
 		return 1
 	}
 	return 3
@@ -180,7 +180,7 @@ func (r *ranking) merge(runs, stretch int) error {
 		if left == 1 {
 			to = nil
 		}
-		perLaunch := max(gpu.IndexLimit()/function.GroupSize, 1) * function.GroupSize
+		perLaunch := max(r.Queue.ElementLimit()/function.GroupSize, 1) * function.GroupSize
 		for first := 0; first < items; first += perLaunch {
 			p.first = int64(first)
 			err := gpu.Launch(r.Queue, function, numeric.CeilDiv(min(items-first, perLaunch), function.GroupSize), &p,

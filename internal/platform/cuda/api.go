@@ -64,8 +64,11 @@ var (
 const (
 	deviceMaxThreadsPerBlock  = 1
 	deviceMultiprocessorCount = 16
+	deviceKernelExecTimeout   = 17
+	deviceThreadsPerSM        = 39
 	deviceCapabilityMajor     = 75
 	deviceCapabilityMinor     = 76
+	deviceSharedPerSM         = 81
 	deviceMaxSharedOptIn      = 97
 
 	functionMaxThreadsPerBlock = 0

@@ -148,6 +148,10 @@ func describe(index int) (hardware, error) {
 		ComputeUnits:  attribute(deviceMultiprocessorCount),
 		MaxGroupSize:  attribute(deviceMaxThreadsPerBlock),
 		SharedMemory:  attribute(deviceMaxSharedOptIn),
+
+		UnitItems:        attribute(deviceThreadsPerSM),
+		UnitSharedMemory: attribute(deviceSharedPerSM),
+		Watchdog:         attribute(deviceKernelExecTimeout) != 0,
 	}
 	return h, err
 }

@@ -82,6 +82,7 @@ const (
 	deviceVersion           = 0x102F
 	deviceExtensions        = 0x1030
 	deviceCapabilityMajorNV = 0x4000
+	deviceKernelTimeoutNV   = 0x4005
 	devicePlatform          = 0x1031
 
 	fpDenorm                     = 1 << 0

@@ -165,6 +165,9 @@ func deviceIDs(platform uintptr) ([]uintptr, error) {
 	return ids, nil
 }
 
+// nvidiaQueries is the extension that has the properties whose names end in NV.
+const nvidiaQueries = "cl_nv_device_attribute_query"
+
 func describe(id uintptr) (hardware, error) {
 	q := &query{proc: &clGetDeviceInfo, object: id}
 	extensions := strings.Fields(q.text(deviceExtensions))
@@ -184,6 +187,7 @@ func describe(id uintptr) (hardware, error) {
 			ComputeUnits:  int(value[uint32](q, deviceMaxComputeUnits)),
 			MaxGroupSize:  int(value[uintptr](q, deviceMaxWorkGroupSize)),
 			SharedMemory:  int(value[uint64](q, deviceLocalMemSize)),
+			Watchdog:      slices.Contains(extensions, nvidiaQueries) && value[uint32](q, deviceKernelTimeoutNV) != 0,
 		},
 	}
 	// Kernels lay their groups along the first axis, whose own limit can be the lower one.
@@ -224,6 +228,6 @@ func features(q *query, extensions []string) []string {
 	add("subnormals", single&fpDenorm != 0)
 	add("rounded_divide_sqrt", single&fpCorrectlyRoundedDivideSqrt != 0)
 	// NVIDIA's compiler takes inline PTX, whose bfloat16 instructions start with this generation.
-	add("sm_80", slices.Contains(extensions, "cl_nv_device_attribute_query") && value[uint32](q, deviceCapabilityMajorNV) >= 8)
+	add("sm_80", slices.Contains(extensions, nvidiaQueries) && value[uint32](q, deviceCapabilityMajorNV) >= 8)
 	return names
 }

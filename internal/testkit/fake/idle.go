@@ -11,14 +11,19 @@ import (
 
 // NewIdle is New for a device that passes for a GPU of a platform, "cuda" or "opencl", and so runs that
 // platform's launch plans. It builds and launches anything at once, but its kernels do nothing.
-func NewIdle(t testing.TB, platform string) (*device.Device, *Device) {
+// It is like an H100, unless changes make it otherwise.
+func NewIdle(t testing.TB, platform string, changes ...func(*driver.Info)) (*device.Device, *Device) {
 	t.Helper()
 	info := Info()
 	info.ComputeUnits, info.MaxGroupSize, info.SharedMemory = 132, 1024, 48<<10
 	var ptx func(string) (string, error)
 	if platform == "cuda" {
 		info.Features, info.SharedMemory = append(info.Features, "sm_75", "sm_80"), 227<<10
+		info.UnitItems, info.UnitSharedMemory = 2048, 228<<10
 		ptx = func(string) (string, error) { return "", nil }
+	}
+	for _, change := range changes {
+		change(&info)
 	}
 	d := &idleDevice{fullDevice: fullDevice{&Device{info: info}}}
 	d.library = gpu.NewLibrary(d, info, ptx)

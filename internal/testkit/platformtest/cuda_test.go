@@ -179,6 +179,7 @@ func TestFakeCUDAWithTwoGPUs(t *testing.T) {
 	withFakeDriver(t, func() {
 		first, second := open(t, "cuda:0"), open(t, "cuda:1")
 		check.Fails(t, check.ErrOf(device.Open("cuda:2")), device.ErrUnavailable, "has 2 device(s)", "cuda:0, cuda:1")
+		check.Equal(t, "the watchdogs", [2]bool{first.Info().Watchdog, second.Info().Watchdog}, [2]bool{false, true})
 		churn(t, first, second)
 		before := second.Stats()
 		passAround(t, first, second)

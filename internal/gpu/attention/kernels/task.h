@@ -23,6 +23,7 @@ typedef struct {
   i32 reach;                              // the number of keys that query 0 sees
   u32 mask_kind;
   u32 team;                               // for stream.cl
+  u32 first_group, unused;                // of this launch, where a call takes several
 } Params;
 
 #define OPERANDS                                                                                       \
@@ -53,7 +54,7 @@ INLINE void set_unit(Task* t, const Params* p, u32 unit) {
 // find_task takes the last blocks first, since under a causal mask they are the longest.
 INLINE Task find_task(const Params* p, i32 block_rows) {
   Task t;
-  u32 rest = group_id();
+  u32 rest = p->first_group + group_id();
   t.slice = divmod(&rest, p->slices);
   u32 in_band = divmod(&rest, p->band);
   t.first_row = (p->blocks.value - 1 - divmod(&rest, p->blocks)) * block_rows;

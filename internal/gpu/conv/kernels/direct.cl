@@ -44,7 +44,7 @@ INLINE void activate_microtile(V* sums, u32 activation) {
 KERNEL_RESIDENT(SIDE > 3 || WIDTH == 8 || LONG_SUMS ? 4 : CENTRED ? 8 : 6)
 void convolve(GLOBAL T* out, GLOBAL const T* RESTRICT in, GLOBAL const T* RESTRICT weights, GLOBAL const T* bias, MicrotileParams p) {
   const Layer* l = &p.layer;
-  if (global_id() >= p.microtiles) return;
+  if (layer_item(l) >= p.microtiles) return;
   Microtile s = find_microtile(&p);
   u32 first = divide(s.channel, l->group_outputs) * l->group_inputs, taps = l->y.taps.value * l->x.taps.value;
   V sums[MICROTILE], shift = bias_of(bias, l, s.channel);

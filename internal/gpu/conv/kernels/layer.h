@@ -45,5 +45,9 @@ typedef struct {
   Divisor channels;       // of the output
   Divisor group_outputs;  // output channels in a group
   u32 group_inputs, images;
-  u32 activation, unused;
+  u32 activation;
+  u32 first_group;  // of this launch, where a layer takes several
 } Layer;
+
+INLINE u32 layer_group(const Layer* l) { return l->first_group + group_id(); }
+INLINE u32 layer_item(const Layer* l) { return layer_group(l) * GROUP_SIZE + local_id(); }

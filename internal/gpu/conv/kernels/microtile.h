@@ -36,7 +36,7 @@ typedef struct { u32 image, channel, y, x; } Microtile;
 
 INLINE Microtile find_microtile(const MicrotileParams* p) {
   Microtile s;
-  s.image = global_id();
+  s.image = layer_item(&p->layer);
   s.x = divmod(&s.image, p->across) * MICROTILE_WIDTH;
   s.y = divmod(&s.image, p->down) * MICROTILE_HEIGHT;
   s.channel = divmod(&s.image, p->layer.channels);

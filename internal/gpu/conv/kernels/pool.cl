@@ -61,7 +61,7 @@ INLINE void redo_mean(GLOBAL T* out, GLOBAL const T* plane, const Layer* l, Micr
 KERNEL_RESIDENT(WIDTH == 8 ? 4 : 8)
 void pool(GLOBAL T* out, GLOBAL const T* RESTRICT in, MicrotileParams p) {
   const Layer* l = &p.layer;
-  if (global_id() >= p.microtiles) return;
+  if (layer_item(l) >= p.microtiles) return;
   Microtile s = find_microtile(&p);
   V results[MICROTILE];
   UNROLL for (int i = 0; i < MICROTILE; i++) results[i] = NEUTRAL;

@@ -139,7 +139,7 @@ void convolve(T* out, const T* RESTRICT in, const uint4* RESTRICT packed, const 
   const Layer* l = &p.layer;
   const Patch* patch = &p.patch;
   u32 lane = local_id() % 32, warp = local_id() / 32, taps = l->y.taps.value * l->x.taps.value;
-  u32 tile = group_id(), channel_tile = divmod(&tile, p.channel_tiles), group = divmod(&tile, p.groups), split = divmod(&tile, p.splits);
+  u32 tile = layer_group(&p.layer), channel_tile = divmod(&tile, p.channel_tiles), group = divmod(&tile, p.groups), split = divmod(&tile, p.splits);
   Place first;
   first.x = divmod(&tile, patch->x.tiles) * patch->x.tile.value;
   first.y = divmod(&tile, patch->y.tiles) * patch->y.tile.value;

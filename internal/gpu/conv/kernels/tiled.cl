@@ -43,7 +43,7 @@ void convolve(GLOBAL T* out, GLOBAL const T* RESTRICT in, GLOBAL const T* RESTRI
   SHARED Term terms[DEPTH];
   const Layer* l = &p.layer;
 
-  u32 tile = group_id(), first_output = divmod(&tile, p.channel_tiles) * TILE_CHANNELS;
+  u32 tile = layer_group(&p.layer), first_output = divmod(&tile, p.channel_tiles) * TILE_CHANNELS;
   u32 group = divmod(&tile, p.groups), split = divmod(&tile, p.splits);
   u32 outputs = l->group_outputs.value - first_output, first_channel = group * l->group_outputs.value + first_output;
   u32 begin = split * p.split_terms, end = LESSER(begin + p.split_terms, p.terms);

@@ -40,7 +40,7 @@ BULKY void add_products(Wide* sum, GLOBAL const Element* a, GLOBAL const Element
 KERNEL_RESIDENT(3) void dots(OPERANDS, Product p) {
   SHARED Wide shares[SUMS * PITCH];
   u32 lanes = 1 << p.lane_bits, lane = local_id() & (lanes - 1);
-  u32 slab = group_id() * (GROUP_SIZE >> p.lane_bits) + (local_id() >> p.lane_bits);
+  u32 slab = product_group(&p) * (GROUP_SIZE >> p.lane_bits) + (local_id() >> p.lane_bits);
   u32 row = divmod(&slab, p.down) * ROWS, column = divmod(&slab, p.across) * COLUMNS;
   Block block = block_at(&p, slab, row, column);
   bool idle = slab >= p.splits * p.batches.value;

@@ -18,7 +18,10 @@ typedef struct {
   Divisor batches;
   Axes batch;
   Strides batch_strides[3];
+  u32 first_group;  // of this launch, where a product takes several
 } Product;
+
+INLINE u32 product_group(const Product* p) { return p->first_group + group_id(); }
 
 // A Block is a piece of one product's result, over one split of k.
 typedef struct {
@@ -41,7 +44,7 @@ INLINE Block block_at(const Product* p, u32 slab, u32 row, u32 column) {
 // tile_of_group deals out tiles in bands, so that those which run together share their factors in the cache.
 INLINE Block tile_of_group(const Product* p, u32 side) {
   const u32 band = 16;
-  u32 slab = group_id(), column = divmod(&slab, p->across), row = divmod(&slab, p->down);
+  u32 slab = product_group(p), column = divmod(&slab, p->across), row = divmod(&slab, p->down);
   u32 top = row / band * band, rows = min(band, p->down.value - top), place = (row - top) * p->across.value + column;
   return block_at(p, slab, (top + place % rows) * side, place / rows * side);
 }

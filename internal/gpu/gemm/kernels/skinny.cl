@@ -62,7 +62,7 @@ INLINE void add_steps(Wide sum[ROWS][COLUMNS], const Product* p, Walk w, i32 fir
 KERNEL_RESIDENT(ROWS == 1 ? 4 : 2) void skinny(OPERANDS, Product p) {
   SHARED Wide scratch[FOLD_SCRATCH];
   u32 lanes = 1 << p.lane_bits, lane = local_id() & (lanes - 1);
-  u32 slab = group_id() * (GROUP_SIZE >> p.lane_bits) + (local_id() >> p.lane_bits);
+  u32 slab = product_group(&p) * (GROUP_SIZE >> p.lane_bits) + (local_id() >> p.lane_bits);
   u32 row = divmod(&slab, p.down) * ROWS, column = divmod(&slab, p.across) * COLUMNS;
   Block block = block_at(&p, slab, row, column);
   bool idle = slab >= p.splits * p.batches.value;

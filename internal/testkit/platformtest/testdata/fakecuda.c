@@ -47,7 +47,7 @@ int cuDeviceGetName(char* name, int size, int device) { strncpy(name, "Fake GPU"
 int cuDeviceTotalMem_v2(size_t* size, int device) { *size = MEMORY; return 0; }
 int cuDeviceGetAttribute(int* value, int which, int device) {
 	int capability = setting("FAKE_CUDA_CAPABILITY", 80);
-	*value = which == 75 ? capability / 10 : which == 76 ? capability % 10 : 1024;
+	*value = which == 75 ? capability / 10 : which == 76 ? capability % 10 : which == 17 ? device : 1024;  // GPU 1 has a watchdog
 	return 0;
 }
 
