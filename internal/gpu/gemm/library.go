@@ -7,9 +7,9 @@ import (
 
 // A Library is a vendor's code for products of floats.
 type Library interface {
-	// Accepts says why the library should not be given p, which has no memory yet.
-	Accepts(p Product) error
+	// Accepts says why the library should not be given p. An operand with no memory will lie in a new allocation.
+	Accepts(d driver.Device, p Product) error
 
-	// Multiply queues p without its activation. It may find that it cannot, and then queues nothing.
-	Multiply(d driver.Device, s driver.Stream, scratch gpu.Arena, p Product) (done bool, err error)
+	// Multiply queues a product that Accepts has taken, without its activation.
+	Multiply(d driver.Device, s driver.Stream, scratch gpu.Arena, p Product) error
 }

@@ -14,7 +14,7 @@ type multiplier struct {
 	priority int
 	types    tensor.TypeSet
 	features []string
-	accepts  func(p gemm.Product) error // or nil for all that fits; p has no memory
+	accepts  func(c *dispatch.Call, p gemm.Product) error // or nil for all that fits; p has no memory
 	run      func(c *dispatch.Call, p gemm.Product) error
 }
 
@@ -52,7 +52,7 @@ func registerMultiplier[P any](platform string, m multiplier, op *dispatch.Op[P]
 			if err := p.Fits(); err != nil || m.accepts == nil {
 				return err
 			}
-			return m.accepts(p)
+			return m.accepts(c, p)
 		},
 		Run: func(c *dispatch.Call, params *P) error {
 			p := describe(c, params)

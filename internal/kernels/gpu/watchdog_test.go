@@ -47,8 +47,9 @@ func TestAWatchdogChangesNoBit(t *testing.T) {
 				{op: "Exp", shapes: [][]int{{n, 1001}}},
 			} {
 				inputs := c.inputs(input)
-				run := func() []byte { return check.Must(check.Must(ops.Call(c.op, inputs, c.attrs))[0].Bytes()) }
 				restore := gpu.ForceWatchdog(1 << 12)
+				kernel := ops.Kernel(check.Must(ops.Explain(c.op, inputs, c.attrs)).Kernel) // not a vendor's library
+				run := func() []byte { return check.Must(check.Must(ops.Call(c.op, inputs, c.attrs, kernel))[0].Bytes()) }
 				divided := run()
 				restore()
 				if !bytes.Equal(divided, run()) {

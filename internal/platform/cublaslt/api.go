@@ -11,6 +11,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/platform/cuda"
 	"github.com/tenon/tenon/internal/platform/dynlib"
 	"github.com/tenon/tenon/tensor"
 )
@@ -59,18 +60,22 @@ type heuristic struct {
 }
 
 // load loads the library the first time, which can take most of a second.
-var load = sync.OnceValue(func() error { return open(os.Getenv("TENON_CUBLASLT")) })
+var load = sync.OnceValue(func() error { return open(os.Getenv("TENON_CUBLASLT"), cuda.DriverMajor()) })
 
 // major is the version of the library, once it is loaded.
-var major uintptr
+var major int
 
-func open(setting string) error {
+// open loads a library for a driver that supports the CUDA release of a major version. A newer library loads, but cannot run.
+func open(setting string, driverMajor int) error {
 	names := []string{setting}
 	switch setting {
 	case "off":
 		return errors.New("TENON_CUBLASLT is off")
 	case "":
-		names = libraryNames()
+		names = libraryNames(12)
+		if driverMajor >= 13 {
+			names = append(libraryNames(13), names...)
+		}
 	}
 	library, err := dynlib.Open(names...)
 	if err != nil {
@@ -83,25 +88,26 @@ func open(setting string) error {
 	if err := library.Bind(procs...); err != nil {
 		return err
 	}
-	if major = getVersion.Call() / 10000; major != 12 && major != 13 {
+	switch major = int(getVersion.Call() / 10000); {
+	case major != 12 && major != 13:
 		return fmt.Errorf("cuBLASLt has version %d, want 12 or 13", major)
+	case major > driverMajor:
+		return fmt.Errorf("cuBLASLt %d needs a driver for CUDA %[1]d, and this one is for CUDA %d", major, driverMajor)
 	}
 	return nil
 }
 
-// libraryNames lists the names on the system's search path, and then those in the CUDA toolkit.
-func libraryNames() []string {
-	names, folders := []string{"libcublasLt.so.13", "libcublasLt.so.12"}, []string{"/usr/local/cuda/lib64"}
-	if runtime.GOOS == "windows" {
-		names, folders = []string{"cublasLt64_13.dll", "cublasLt64_12.dll"}, nil
-		if toolkit := os.Getenv("CUDA_PATH"); filepath.IsAbs(toolkit) {
-			folders = []string{filepath.Join(toolkit, "bin", "x64"), filepath.Join(toolkit, "bin")}
-		}
+// libraryNames lists a version's name on the system's search path, and then its paths in the CUDA toolkit.
+func libraryNames(version int) []string {
+	if runtime.GOOS != "windows" {
+		name := fmt.Sprint("libcublasLt.so.", version)
+		return []string{name, "/usr/local/cuda/lib64/" + name}
 	}
-	for _, folder := range folders {
-		names = append(names, filepath.Join(folder, names[0]), filepath.Join(folder, names[1]))
+	name := fmt.Sprintf("cublasLt64_%d.dll", version)
+	if toolkit := os.Getenv("CUDA_PATH"); filepath.IsAbs(toolkit) {
+		return []string{name, filepath.Join(toolkit, "bin", "x64", name), filepath.Join(toolkit, "bin", name)}
 	}
-	return names
+	return []string{name}
 }
 
 // failure returns the error for what a function returned.

@@ -33,6 +33,7 @@ type problem struct {
 
 // A plan runs one problem.
 type plan struct {
+	err       error // why the library cannot run the problem
 	handle    uintptr
 	layouts   [3]*descriptor
 	heuristic heuristic
@@ -46,10 +47,10 @@ type plan struct {
 var cache struct {
 	sync.Mutex
 	handles map[*cuda.Device]uintptr
-	plans   map[problem]*plan // nil where the library has no algorithm
+	plans   map[problem]*plan
 }
 
-// planFor returns nil if the library cannot take pr.
+// planFor returns the plan for pr, which is made the first time.
 func planFor(pr problem) *plan {
 	cache.Lock()
 	defer cache.Unlock()
@@ -84,13 +85,11 @@ func newPlan(pr problem) *plan {
 		set(pl.layouts[i], layoutBatchCount, uint32(pr.batch))
 		set(pl.layouts[i], layoutBatchStride, uint64(l.batchStride))
 	}
-	if pr.device.Within(func() error { return pl.choose(&pr) }) != nil {
-		return nil
-	}
+	pl.err = pr.device.Within(func() error { return pl.choose(&pr) })
 	return pl
 }
 
-var errNoAlgorithm = errors.New("cuBLASLt has no algorithm")
+var errNoAlgorithm = errors.New("it has no algorithm for this product")
 
 // choose asks the library for its best algorithm. The device's context is current, and the cache locked.
 func (pl *plan) choose(pr *problem) (err error) {

@@ -3,6 +3,7 @@ package cublaslt
 import (
 	"errors"
 	"math"
+	"slices"
 	"sync/atomic"
 
 	"github.com/tenon/tenon/device/driver"
@@ -21,7 +22,10 @@ var (
 	errRounds    = errors.New("it may round halves before it adds their bias, unless all are in whole vectors")
 	errOldRounds = errors.New("before version 13 it may round halves before it adds their bias")
 
-	errLong = errors.New("it may give one accumulator all the terms of a long sum")
+	errHuge     = errors.New("it can be wrong where rows are 2 GiB apart, or a matrix spans 2³¹ elements")
+	errWatchdog = errors.New("its single launch might outlast the device's watchdog")
+	errForeign  = errors.New("the device is not one of NVIDIA's driver")
+	errLong     = errors.New("it may give one accumulator all the terms of a long sum")
 
 	errSmall     = errors.New("the product is too small to repay the library's overhead")
 	errSkinny    = errors.New("a skinny product runs at memory speed without it")
@@ -40,30 +44,60 @@ func Eager() (restore func(), err error) {
 }
 
 // Accepts implements [gemm.Library]. It loads the library only for a product that would use it.
-func (Library) Accepts(p gemm.Product) error {
-	if err := worthwhile(&p); err != nil && !eager.Load() {
+func (Library) Accepts(d driver.Device, p gemm.Product) error {
+	info := d.Info()
+	if err := worthwhile(&p, &info); err != nil && !eager.Load() {
 		return err
 	}
-	if _, err := problemOf(&p); err != nil {
-		return err
+	// Unlike Tenon's kernels it runs near the peak rate, so it can have twice their budget.
+	if budget := gpu.Budget(&info); budget > 0 && float64(p.Batch.Len())*gpu.TileCycles(p.DType.Size(), p.M, p.N, p.K) > 2*budget {
+		return errWatchdog
+	}
+	_, _, err := prepare(d, &p)
+	return err
+}
+
+// prepare returns the plan for p, which it may transpose, and the addresses of its operands.
+func prepare(d driver.Device, p *gemm.Product) (*plan, addresses, error) {
+	pr, err := problemOf(p)
+	if err != nil {
+		return nil, addresses{}, err
+	}
+	if pr.device, _ = d.(*cuda.Device); pr.device == nil {
+		return nil, addresses{}, errForeign
 	}
 	if err := load(); err != nil {
-		return err
+		return nil, addresses{}, err
 	}
-	return suitsVersion(&p, major)
+	if err := suitsVersion(p, major); err != nil {
+		return nil, addresses{}, err
+	}
+	origin := func(operand int) uintptr {
+		return pointer(p.Matrices[operand].Memory, p.Batch.Offsets[operand]*p.DType.Size())
+	}
+	at := addresses{a: origin(order[0]), b: origin(order[1]), d: origin(order[2])}
+	if p.HasBias {
+		at.bias = pointer(p.Bias.Memory, p.BiasOrigin*p.DType.Size())
+	}
+	for i, address := range [...]uintptr{at.a, at.b, at.d, at.bias} {
+		pr.alignments[i] = min(address&-address, maxAlignment)
+	}
+	pl := planFor(pr)
+	return pl, at, pl.err
 }
 
 // suitsVersion keeps a layer of halves from version 12, some of whose tensor-core kernels round twice.
-func suitsVersion(p *gemm.Product, major uintptr) error {
+func suitsVersion(p *gemm.Product, major int) error {
 	if major < 13 && p.HasBias && gemm.HalfTypes.Has(p.DType) {
 		return errOldRounds
 	}
 	return nil
 }
 
-// worthwhile says why Tenon's own kernels are at least as fast. Its limits suit an H100.
-func worthwhile(p *gemm.Product) error {
-	halves := gemm.HalfTypes.Has(p.DType)
+// worthwhile says why Tenon's own kernels are at least as fast. Its limits were measured on an H100.
+func worthwhile(p *gemm.Product, info *driver.Info) error {
+	// Before sm_80 only the library uses tensor cores, so Tenon's kernels are no faster on halves than on float32.
+	halves := gemm.HalfTypes.Has(p.DType) && slices.Contains(info.Features, "sm_80")
 	leastWork, skinny, narrow := float64(1<<24), 4, min(p.M, p.N)
 	if halves {
 		leastWork, skinny, narrow = 1<<27, 1, max(narrow, 64) // a few rows cost as much as a whole tile
@@ -122,8 +156,12 @@ func problemOf(p *gemm.Product) (problem, error) {
 			l.columns, l.rows = l.rows, l.columns
 		}
 		var dense bool
-		if l.pitch, dense = p.Pitch(operand); !dense || l.pitch < l.rows || l.pitch > math.MaxInt32 {
+		if l.pitch, dense = p.Pitch(operand); !dense || l.pitch < l.rows {
 			return problem{}, errStrides
+		}
+		// Some of its algorithms count the bytes of a pitch, or the elements of a matrix, in 32 bits.
+		if l.pitch > math.MaxInt32/p.DType.Size() || l.columns > math.MaxInt32/l.pitch {
+			return problem{}, errHuge
 		}
 		if pr.batch > 1 {
 			l.batchStride = p.Batch.Strides[operand][0]
@@ -136,36 +174,25 @@ func problemOf(p *gemm.Product) (problem, error) {
 }
 
 // Multiply implements [gemm.Library].
-func (Library) Multiply(d driver.Device, s driver.Stream, scratch gpu.Arena, p gemm.Product) (done bool, err error) {
-	pr, err := problemOf(&p)
-	if err != nil || load() != nil {
-		return false, nil
-	}
-	origin := func(operand int) uintptr {
-		return pointer(p.Matrices[operand].Memory, p.Batch.Offsets[operand]*p.DType.Size())
-	}
-	at := addresses{a: origin(order[0]), b: origin(order[1]), d: origin(order[2])}
-	if p.HasBias {
-		at.bias = pointer(p.Bias.Memory, p.BiasOrigin*p.DType.Size())
-	}
-	for i, address := range [...]uintptr{at.a, at.b, at.d, at.bias} {
-		pr.alignments[i] = min(address&-address, maxAlignment)
-	}
-	pr.device = d.(*cuda.Device)
-	pl := planFor(pr)
-	if pl == nil {
-		return false, nil
+func (Library) Multiply(d driver.Device, s driver.Stream, scratch gpu.Arena, p gemm.Product) error {
+	pl, at, err := prepare(d, &p)
+	if err != nil {
+		return err
 	}
 	if size := int(pl.heuristic.workspace); size > 0 {
 		workspace, err := scratch.Alloc(size + maxAlignment)
 		if err != nil {
-			return false, err
+			return err
 		}
 		at.workspace = pointer(workspace, maxAlignment-1) &^ (maxAlignment - 1)
 	}
-	return true, cuda.Enqueue(s, func(stream uintptr) error { return pl.run(stream, at) })
+	return cuda.Enqueue(s, func(stream uintptr) error { return pl.run(stream, at) })
 }
 
+// pointer returns the address of a byte of m. Memory that is yet to be allocated gets an address that is aligned as its own will be.
 func pointer(m driver.Memory, offset int) uintptr {
+	if m == nil {
+		return maxAlignment + uintptr(offset)
+	}
 	return m.(*cuda.Memory).Pointer() + uintptr(offset)
 }

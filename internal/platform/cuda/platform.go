@@ -71,6 +71,12 @@ var install = sync.OnceValues(func() (in installation, err error) {
 	return in, nil
 })
 
+// DriverMajor returns the major version of the latest CUDA release that the driver supports, or 0 if there is no driver.
+func DriverMajor() int {
+	in, _ := install()
+	return int(in.version / 1000)
+}
+
 // Count implements [driver.Platform].
 func (Platform) Count() (int, error) {
 	in, err := install()

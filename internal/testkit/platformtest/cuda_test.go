@@ -141,10 +141,14 @@ func TestCUDAFatalErrorReachesEveryCall(t *testing.T) {
 	})
 }
 
-//go:embed testdata/fakecuda.c
-var fakeDriverSource string
+var (
+	//go:embed testdata/fakecuda.c
+	fakeDriverSource string
+	//go:embed testdata/fakecublaslt.c
+	fakeLibrarySource string
+)
 
-// fakeDriver builds testdata/fakecuda.c, and returns the setting that makes a process load it.
+// fakeDriver builds the fake driver and two versions of a fake cuBLASLt, and returns the setting that makes a process load them.
 func fakeDriver(t *testing.T) string {
 	machine, err := exec.Command("cc", "-dumpmachine").Output()
 	arch := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH]
@@ -152,10 +156,16 @@ func fakeDriver(t *testing.T) string {
 		t.Skip("the fake driver needs Linux and a C compiler for this architecture")
 	}
 	folder := t.TempDir()
-	build := exec.Command("cc", "-O1", "-shared", "-fPIC", "-o", filepath.Join(folder, "libcuda.so.1"), "-x", "c", "-")
-	build.Stdin = strings.NewReader(fakeDriverSource)
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
+	for name, source := range map[string]string{
+		"libcuda.so.1":      fakeDriverSource,
+		"libcublasLt.so.12": "#define MAJOR 12\n" + fakeLibrarySource,
+		"libcublasLt.so.13": "#define MAJOR 13\n" + fakeLibrarySource,
+	} {
+		build := exec.Command("cc", "-O1", "-shared", "-fPIC", "-o", filepath.Join(folder, name), "-x", "c", "-")
+		build.Stdin = strings.NewReader(source)
+		if output, err := build.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
 	}
 	return "LD_LIBRARY_PATH=" + folder
 }
