@@ -43,9 +43,7 @@ func Context(d *device.Device) (uintptr, error) {
 // Stream returns s's CUstream, which is valid until s is closed.
 // Work that the caller now queues there follows all the work queued on s so far.
 // To that end Stream waits for s's callbacks, so call it again after queueing one on any stream.
-func Stream(s *device.Stream) (uintptr, error) {
-	return interop.WithStream(platform, s, cudadriver.StreamHandle)
-}
+func Stream(s *device.Stream) (uintptr, error) { return platform.StreamHandle(s) }
 
 // Pointer returns the CUdeviceptr at which b starts. Tensor.Storage gives a tensor's Buffer and its place in it.
 func Pointer(b *device.Buffer) (uintptr, error) {

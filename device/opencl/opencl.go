@@ -56,9 +56,7 @@ func Context(d *device.Device) (uintptr, error) {
 // Queue returns s's cl_command_queue, which is valid until s is closed.
 // Work that the caller now queues there follows all the work queued on s so far.
 // To that end Queue waits for s's callbacks, so call it again after queueing one on any stream.
-func Queue(s *device.Stream) (uintptr, error) {
-	return interop.WithStream(platform, s, cldriver.QueueHandle)
-}
+func Queue(s *device.Stream) (uintptr, error) { return platform.StreamHandle(s) }
 
 // Mem returns b's cl_mem, which may be larger than b. Tensor.Storage gives a tensor's Buffer and its place in it.
 func Mem(b *device.Buffer) (uintptr, error) {

@@ -95,11 +95,11 @@ const (
 	// Splits of k start at whole panels and vectors of every kernel.
 	splitGrain = 64
 
-	// maxSplits, of those that only fill the device, keeps sum_splits short, since one work-item adds all the splits of a sum.
+	// maxSplits limits the splits that are made only to fill the device, because one work-item adds all those of a sum.
 	maxSplits = 128
 )
 
-// splitsToFill returns how many splits of k, none under leastDepth, bring the work that there is up to what is wanted.
+// splitsToFill returns how many splits of k turn have units of work into about want. None is shorter than leastDepth.
 func splitsToFill(have, want, k, leastDepth int) int {
 	return max(min(want/have, k/leastDepth, maxSplits), 1)
 }
@@ -123,7 +123,7 @@ func (e Engine) launch(p *Product, pl plan) (err error) {
 type splitK struct {
 	splits, depth int
 	partial       driver.Memory // if there are several splits
-	results       int           // whose splits it can hold
+	results       int           // how many results partial has room for
 }
 
 // launchSplit halves p, which it changes, until its partial sums fit.

@@ -54,7 +54,7 @@ func (e Engine) packAndMultiply(p *Product) (err error) {
 	return pk.multiply(*p, A)
 }
 
-// multiply packs the factors from one on, and halves the product where that does not fit.
+// multiply packs the given factor and any later one. It halves the product until each fits its scratch memory.
 func (pk *packer) multiply(p Product, factor int) error {
 	if factor > B {
 		return pk.tensor(&p)

@@ -2,7 +2,7 @@
 //
 // A product takes the first of these kernels that suits it:
 //
-//	dots    small float32 layers: many narrow blocks, each of which a team shares out along k
+//	dots    small float32 layers: many narrow blocks, with k divided among the work-items of each
 //	skinny  few rows or few columns: the larger factor is read once, straight from memory
 //	tensor  half types on CUDA's tensor cores; a factor that is not aligned is first packed, in blocks
 //	tiled   everything else
@@ -49,7 +49,7 @@ type Product struct {
 }
 
 // Simplify merges the batch's axes, and makes one tall product of those that share B.
-// It clears the strides that mean nothing. Call it before anything else.
+// It sets to 0 the strides of axes of length 1. Call it before anything else.
 func (p *Product) Simplify() {
 	p.Batch.Merge()
 	out, a, last := &p.Matrices[Out], &p.Matrices[A], p.Batch.Rank-1
@@ -144,13 +144,13 @@ func (p *Product) halve(operand int) Product {
 	return rest
 }
 
-// Across reports whether an operand's nearest neighbours are in different lines.
+// Across reports whether an operand is column-major: its smaller stride is the one between lines.
 func (p *Product) Across(operand int) bool {
 	m := &p.Matrices[operand]
 	return m.Line != 0 && (m.Step == 0 || numeric.Abs(m.Line) < numeric.Abs(m.Step))
 }
 
-// Pitch returns the stride between an operand's runs of nearest neighbours, and whether those runs are dense.
+// Pitch returns an operand's leading dimension, and whether its other stride is 1.
 func (p *Product) Pitch(operand int) (pitch int, dense bool) {
 	m := &p.Matrices[operand]
 	if p.Across(operand) {
@@ -160,7 +160,7 @@ func (p *Product) Pitch(operand int) (pitch int, dense bool) {
 	return m.Line, m.Step == 1 || steps == 1
 }
 
-// Aligned reports whether an operand's runs are dense, and all start at multiples of [gpu.VectorBytes].
+// Aligned reports whether an operand's rows, or its columns if it is column-major, are dense and start at multiples of [gpu.VectorBytes].
 func (p *Product) Aligned(operand int) bool {
 	strides, dense := p.Pitch(operand)
 	for axis, dim := range p.Batch.Shape[:p.Batch.Rank] {

@@ -10,7 +10,8 @@ const (
 	loadsInFlight = 4    // IN_FLIGHT in kernels/skinny.cl
 	busyItems     = 1024 // work-items that keep a compute unit's loads busy
 
-	skinnyAccumLength = gpu.AccumLength - splitGrain // a work-item's share of a split, to which the steps after the last vector may be added
+	// skinnyAccumLength leaves room in an accumulator for the terms after the last whole vector.
+	skinnyAccumLength = gpu.AccumLength - splitGrain
 )
 
 // skinnyKernels are indexed by whether blocks have several rows, and whether B's vectors run across its lines.

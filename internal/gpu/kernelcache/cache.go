@@ -24,6 +24,7 @@ type Compiler interface {
 }
 
 // A Program is a loaded program that can give up its code.
+// The cache asks it for one function at a time, and keeps each.
 type Program interface {
 	driver.Program
 	Binary() ([]byte, error)
@@ -56,8 +57,24 @@ type digest = [sha256.Size]byte
 
 // An entry has its own lock, so that a slow compile holds up only those who need its result.
 type entry struct {
-	mu      sync.Mutex
-	program Program
+	mu        sync.Mutex
+	program   Program
+	name      string
+	functions map[string]driver.Function
+}
+
+// Function implements [driver.Program].
+func (e *entry) Function(name string) (driver.Function, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.functions[name] == nil {
+		f, err := e.program.Function(name)
+		if err != nil {
+			return nil, fmt.Errorf("function %q of %q: %w", name, e.name, err)
+		}
+		e.functions[name] = f
+	}
+	return e.functions[name], nil
 }
 
 // New returns an empty cache over the folder that the environment names.
@@ -80,7 +97,7 @@ func (c *Cache) Load(src driver.Source) (driver.Program, error) {
 	c.mu.Lock()
 	e, imported := c.entries[key], c.imported[key]
 	if e == nil {
-		e = new(entry)
+		e = &entry{name: src.Name, functions: map[string]driver.Function{}}
 		c.entries[key] = e
 	}
 	c.mu.Unlock()
@@ -94,7 +111,7 @@ func (c *Cache) Load(src driver.Source) (driver.Program, error) {
 		}
 		e.program = program
 	}
-	return e.program, nil
+	return e, nil
 }
 
 func (c *Cache) obtain(src driver.Source, key digest, imported []byte) (Program, error) {

@@ -46,7 +46,7 @@ func wantCompiles(t *testing.T, c *Cache, src driver.Source, want int) {
 	t.Helper()
 	before := c.Compiles()
 	got, err := c.Load(src)
-	if fresh, _, _ := c.compiler.Compile(src); err != nil || got != fresh {
+	if fresh, _, _ := c.compiler.Compile(src); err != nil || got.(*entry).program != fresh {
 		t.Errorf("got %v, %v, want %v", got, err, fresh)
 	}
 	if got := c.Compiles() - before; got != want {

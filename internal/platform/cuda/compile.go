@@ -35,7 +35,7 @@ func withJIT(src driver.Source, build func(count, names, values uintptr) error) 
 
 // machineCode compiles PTX for a blob, since the driver API does not give up the code of a loaded module.
 func (d *Device) machineCode(src driver.Source) ([]byte, error) {
-	if cubin := compileWhole(src.PTX, d.capability); cubin != nil {
+	if cubin := compileToCubin(src.PTX, d.capability); cubin != nil {
 		return cubin, nil
 	}
 	return d.link(src)
@@ -76,8 +76,8 @@ var (
 	})
 )
 
-// compileWhole returns the code that loading the PTX would run, or nil if it cannot.
-func compileWhole(ptx string, c capability) []byte {
+// compileToCubin returns the code that loading the PTX would run, or nil if it cannot.
+func compileToCubin(ptx string, c capability) []byte {
 	if !hasCompilerAPI() {
 		return nil
 	}

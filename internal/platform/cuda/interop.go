@@ -61,16 +61,6 @@ func (d *Device) Wrap(pointer uintptr, size int) (*Memory, error) {
 	return &Memory{pointer: pointer, device: d, borrowed: true}, nil
 }
 
-// StreamHandle returns the CUstream, once it has been given all the work queued on s.
-func StreamHandle(s driver.Stream) (uintptr, error) {
-	shared, native, err := gpustream.Of[*stream](s)
-	if err != nil {
-		return 0, err
-	}
-	shared.CatchUp()
-	return native.handle, nil
-}
-
 // Enqueue lets a CUDA library add work to a stream: it calls f with the CUstream, within the device's context.
 // On a held stream f runs later, on another goroutine, so it must own whatever it reads.
 func Enqueue(s driver.Stream, f func(stream uintptr) error) error {

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"sync"
@@ -28,7 +29,7 @@ func (f *function) MaxGroupSize() int { return int(f.maxGroupSize) }
 
 // A frame holds what the driver reads during a call, on the heap, so that the call allocates nothing.
 type frame struct {
-	visit
+	contextGuard
 	args     [11]uintptr
 	pointers []unsafe.Pointer // to each of a kernel's arguments
 }
@@ -83,7 +84,7 @@ func (s *stream) submit(fr *frame) error {
 func setGrid(args *[7]uintptr, grid *driver.Grid, maxGroupSize int) bool {
 	threads := 1
 	for axis := range 3 {
-		groups, size := orOne(grid.Groups[axis]), orOne(grid.GroupSize[axis])
+		groups, size := cmp.Or(grid.Groups[axis], 1), cmp.Or(grid.GroupSize[axis], 1)
 		if uint(groups) > math.MaxInt32 || uint(size) > uint(maxGroupSize) {
 			return false
 		}
@@ -92,13 +93,6 @@ func setGrid(args *[7]uintptr, grid *driver.Grid, maxGroupSize int) bool {
 	}
 	args[6] = uintptr(grid.SharedMemory)
 	return threads <= maxGroupSize && grid.SharedMemory >= 0
-}
-
-func orOne(count int) int {
-	if count == 0 {
-		return 1
-	}
-	return count
 }
 
 var nullPointer uint64

@@ -44,13 +44,13 @@ func (c capability) features() []string {
 // Platform offers NVIDIA's GPUs, in the driver's order.
 type Platform struct{}
 
-// installation is the loaded driver.
-type installation struct {
+// driverState describes the loaded driver.
+type driverState struct {
 	version version
 	devices int32
 }
 
-var install = sync.OnceValues(func() (in installation, err error) {
+var loadDriver = sync.OnceValues(func() (in driverState, err error) {
 	defer dynlib.KeepSignals()()
 	library, err := openLibrary()
 	if err != nil {
@@ -66,20 +66,20 @@ var install = sync.OnceValues(func() (in installation, err error) {
 		err = bindRest(library)
 	}
 	if err != nil {
-		return installation{}, errs.Newf(errs.ErrUnavailable, "%w", err)
+		return driverState{}, errs.Newf(errs.ErrUnavailable, "%w", err)
 	}
 	return in, nil
 })
 
 // DriverMajor returns the major version of the latest CUDA release that the driver supports, or 0 if there is no driver.
 func DriverMajor() int {
-	in, _ := install()
+	in, _ := loadDriver()
 	return int(in.version / 1000)
 }
 
 // Count implements [driver.Platform].
 func (Platform) Count() (int, error) {
-	in, err := install()
+	in, err := loadDriver()
 	return int(in.devices), err
 }
 
@@ -122,7 +122,7 @@ func (h hardware) usable() error {
 }
 
 func describe(index int) (hardware, error) {
-	in, err := install()
+	in, err := loadDriver()
 	if err != nil {
 		return hardware{}, err
 	}

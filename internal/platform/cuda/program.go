@@ -3,7 +3,6 @@ package cuda
 import (
 	"bytes"
 	"fmt"
-	"sync"
 	"unsafe"
 
 	"github.com/tenon/tenon/device/driver"
@@ -19,9 +18,6 @@ type module struct {
 	source  driver.Source
 	cubin   []byte           // if the module was loaded from one
 	entries map[string][]int // the sizes of each kernel's parameters
-
-	mu        sync.Mutex
-	functions map[string]*function
 }
 
 // Load implements [driver.Loader].
@@ -54,7 +50,7 @@ func (d compiler) Restore(src driver.Source, cubin []byte) (kernelcache.Program,
 }
 
 func (d compiler) newModule(src driver.Source) *module {
-	return &module{device: d.Device, source: src, entries: parameterSizes(src.PTX), functions: map[string]*function{}}
+	return &module{device: d.Device, source: src, entries: parameterSizes(src.PTX)}
 }
 
 func (m *module) Binary() ([]byte, error) {
@@ -65,11 +61,6 @@ func (m *module) Binary() ([]byte, error) {
 }
 
 func (m *module) Function(name string) (driver.Function, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if f := m.functions[name]; f != nil {
-		return f, nil
-	}
 	f := &function{device: m.device, name: name}
 	f.parameters, f.checked = m.entries[name]
 	err := m.device.call(&cuModuleGetFunction,
@@ -77,11 +68,7 @@ func (m *module) Function(name string) (driver.Function, error) {
 	if err == nil {
 		err = m.device.call(&cuFuncGetAttribute, uintptr(unsafe.Pointer(&f.maxGroupSize)), functionMaxThreadsPerBlock, f.handle)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("function %q of %q: %w", name, m.source.Name, err)
-	}
-	m.functions[name] = f
-	return f, nil
+	return f, err
 }
 
 func (m *module) Close() error { return m.device.call(&cuModuleUnload, m.handle) }

@@ -17,6 +17,8 @@ type stream struct {
 	borrowed bool // its owner destroys it
 }
 
+func (s *stream) Handle() uintptr { return s.handle }
+
 func (s *stream) StartUpload(dst driver.Memory, offset int, src []byte) error {
 	return s.device.call(&cuMemcpyHtoDAsync,
 		pointerTo(dst, offset), uintptr(unsafe.Pointer(&src[0])), uintptr(len(src)), s.handle)

@@ -10,6 +10,7 @@ import (
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/errs"
 	"github.com/tenon/tenon/internal/core/machine"
+	"github.com/tenon/tenon/internal/gpu/gpustream"
 	"github.com/tenon/tenon/internal/gpu/kernelcache"
 )
 
@@ -24,11 +25,11 @@ type Platform[D Device] string
 
 // WithDevice calls use with the driver's side of d, which stays open meanwhile.
 func WithDevice[D Device, R any](p Platform[D], d *device.Device, use func(D) (R, error)) (R, error) {
-	return WithStream(p, d.Stream(), func(driver.Stream) (R, error) { return use(d.Driver().(D)) })
+	return withStream(p, d.Stream(), func(driver.Stream) (R, error) { return use(d.Driver().(D)) })
 }
 
-// WithStream calls use with the driver's side of s, which stays open meanwhile.
-func WithStream[D Device, R any](p Platform[D], s *device.Stream, use func(driver.Stream) (R, error)) (result R, err error) {
+// withStream calls use with the driver's side of s, which stays open meanwhile.
+func withStream[D Device, R any](p Platform[D], s *device.Stream, use func(driver.Stream) (R, error)) (result R, err error) {
 	if _, ok := s.Device().Driver().(D); !ok {
 		return result, errs.Argumentf("%s: the device is %v, want one of this platform", p, s.Device())
 	}
@@ -38,6 +39,21 @@ func WithStream[D Device, R any](p Platform[D], s *device.Stream, use func(drive
 	}
 	defer stream.Leave()
 	return use(s.Driver())
+}
+
+// StreamHandle returns the CUstream or cl_command_queue of s, once it has been given all the work queued on s.
+func (p Platform[D]) StreamHandle(s *device.Stream) (uintptr, error) {
+	return withStream(p, s, func(s driver.Stream) (uintptr, error) {
+		shared, native, err := gpustream.Of[interface {
+			gpustream.Native
+			Handle() uintptr
+		}](s)
+		if err != nil {
+			return 0, err
+		}
+		shared.CatchUp()
+		return native.Handle(), nil
+	})
 }
 
 // AdoptStream makes a Stream of d from the result of adopt.

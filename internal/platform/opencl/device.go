@@ -15,8 +15,8 @@ import (
 // A Device is an open OpenCL device.
 type Device struct {
 	hardware
-	context uintptr
-	chores  uintptr // a queue for the driver's own commands, which never wait behind users' work
+	context  uintptr
+	ownQueue uintptr // for allocating and mapping memory, which must not wait behind users' work
 
 	firstStream atomic.Pointer[driver.Stream] // an adopted queue, until NewStream hands it out
 
@@ -43,11 +43,11 @@ func open(h hardware) (driver.Device, error) {
 
 // newDevice takes over one reference to context.
 func newDevice(h hardware, context uintptr) (*Device, error) {
-	chores, err := create(&clCreateCommandQueue, context, h.id, 0)
+	ownQueue, err := create(&clCreateCommandQueue, context, h.id, 0)
 	if err != nil {
 		return nil, errors.Join(err, call(&clReleaseContext, context))
 	}
-	d := &Device{hardware: h, context: context, chores: chores}
+	d := &Device{hardware: h, context: context, ownQueue: ownQueue}
 	d.programs = kernelcache.New(compiler{d}, kernelcache.Target{
 		Device: "opencl " + h.info.Model,
 		Driver: h.info.Driver + " " + h.version + " " + h.platformVersion,
@@ -82,5 +82,5 @@ func (d *Device) NewStream() (driver.Stream, error) {
 // Close implements [driver.Device].
 func (d *Device) Close() error {
 	return errors.Join(d.programs.Close(),
-		call(&clReleaseCommandQueue, d.chores), call(&clReleaseContext, d.context), call(&clReleaseDevice, d.id))
+		call(&clReleaseCommandQueue, d.ownQueue), call(&clReleaseContext, d.context), call(&clReleaseDevice, d.id))
 }

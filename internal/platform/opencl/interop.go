@@ -100,13 +100,3 @@ func (d *Device) Wrap(handle uintptr) (m *Memory, size int, err error) {
 	}
 	return m, int(length), call(&clRetainMemObject, handle)
 }
-
-// QueueHandle returns the cl_command_queue, once it has been given all the work queued on s.
-func QueueHandle(s driver.Stream) (uintptr, error) {
-	shared, native, err := gpustream.Of[*queue](s)
-	if err != nil {
-		return 0, err
-	}
-	shared.CatchUp()
-	return native.handle, nil
-}

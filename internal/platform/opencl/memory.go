@@ -67,7 +67,7 @@ func (d *Device) commit(buffer uintptr) error {
 	}
 	var zero byte
 	var filled event
-	err := call(&clEnqueueFillBuffer, d.chores, buffer, uintptr(unsafe.Pointer(&zero)), 1, 0, 1,
+	err := call(&clEnqueueFillBuffer, d.ownQueue, buffer, uintptr(unsafe.Pointer(&zero)), 1, 0, 1,
 		0, 0, uintptr(unsafe.Pointer(&filled.handle)))
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ func (d *Device) AllocPinned(size int) (driver.Pinned, error) {
 	if err != nil {
 		return nil, err
 	}
-	address, err := create(&clEnqueueMapBuffer, d.chores, buffer, blocking, mapReadWrite, 0, uintptr(size), 0, 0, 0)
+	address, err := create(&clEnqueueMapBuffer, d.ownQueue, buffer, blocking, mapReadWrite, 0, uintptr(size), 0, 0, 0)
 	if err != nil {
 		return nil, errors.Join(asOutOfMemory(err), call(&clReleaseMemObject, buffer))
 	}
@@ -107,7 +107,7 @@ func (p *pinned) Bytes() []byte { return dynlib.Bytes(p.address, p.size) }
 
 func (p *pinned) Free() error {
 	return errors.Join(
-		call(&clEnqueueUnmapMemObject, p.device.chores, p.buffer, p.address, 0, 0, 0),
-		call(&clFinish, p.device.chores),
+		call(&clEnqueueUnmapMemObject, p.device.ownQueue, p.buffer, p.address, 0, 0, 0),
+		call(&clFinish, p.device.ownQueue),
 		call(&clReleaseMemObject, p.buffer))
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"unsafe"
 
 	"github.com/tenon/tenon/device/driver"
@@ -20,9 +19,7 @@ type program struct {
 	name   string
 
 	serializer *serializer // nil unless the driver needs one
-
-	mu      sync.Mutex
-	kernels map[string]*kernel
+	kernels    []*kernel   // for Close to release
 }
 
 // Load implements [driver.Loader].
@@ -64,7 +61,7 @@ func (d compiler) Compile(src driver.Source) (p kernelcache.Program, compiled bo
 
 // build takes over a new cl_program and makes it ready to run.
 func (d compiler) build(handle uintptr, src driver.Source) (kernelcache.Program, error) {
-	p := &program{device: d.Device, handle: handle, name: src.Name, kernels: map[string]*kernel{}}
+	p := &program{device: d.Device, handle: handle, name: src.Name}
 	if d.isPoCL() && d.info.Kind == driver.CPU {
 		p.serializer = serializerFor(src)
 	}
@@ -97,16 +94,11 @@ func (p *program) Binary() ([]byte, error) {
 }
 
 func (p *program) Function(name string) (driver.Function, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if k := p.kernels[name]; k != nil {
-		return k, nil
-	}
 	k, err := newKernel(p, name)
 	if err != nil {
-		return nil, fmt.Errorf("function %q of %q: %w", name, p.name, err)
+		return nil, err
 	}
-	p.kernels[name] = k
+	p.kernels = append(p.kernels, k)
 	return k, nil
 }
 

@@ -16,6 +16,8 @@ type queue struct {
 	device *Device
 }
 
+func (q *queue) Handle() uintptr { return q.handle }
+
 func (q *queue) transfer(p *dynlib.Proc, mode uintptr, m driver.Memory, offset int, host []byte) error {
 	return call(p, q.handle, handleOf(m), mode, uintptr(offset), uintptr(len(host)),
 		uintptr(unsafe.Pointer(&host[0])), 0, 0, 0)
