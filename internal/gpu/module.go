@@ -39,6 +39,14 @@ type Module struct {
 // Define returns an element of [Module.Defines].
 func Define(name string, value int) string { return name + "=" + strconv.Itoa(value) }
 
+// DefineFlag is [Define] for a macro that is 1 or 0.
+func DefineFlag(name string, set bool) string {
+	if set {
+		return name + "=1"
+	}
+	return name + "=0"
+}
+
 // A Kernel is an entry point of a module, on no particular device.
 type Kernel struct {
 	Module *Module

@@ -19,7 +19,7 @@ var rounds = flag.Int("rounds", 16, "the number of random problems for each kern
 // A variant is one kernel, with the most that it is tried on.
 type variant struct {
 	name          string
-	kernels       kernels
+	kernels       *gpu.KernelSet
 	queries, head int
 	plan          planner
 }

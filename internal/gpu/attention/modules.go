@@ -13,27 +13,10 @@ var sources embed.FS
 
 const groupSize = 128
 
-var halves, singles = tensor.SetOf(tensor.F16, tensor.BF16), tensor.SetOf(tensor.F32)
-
-// kernels are the same entry point for each of some floats.
-type kernels map[tensor.DType]*gpu.Kernel
-
-// declare declares m once for each of types.
-func declare(m gpu.Module, entry string, types tensor.TypeSet) kernels {
-	k := kernels{}
-	for _, dt := range types.List() {
-		own, isBF16 := m, 0
-		if dt == tensor.BF16 {
-			isBF16 = 1
-		}
-		own.Name, own.Files, own.Source = "attention_"+m.Name+"-"+dt.String(), sources, "kernels/"+m.Source
-		own.Defines = append([]string{gpu.Define("WIDTH", dt.Size()), gpu.Define("IS_BF16", isBF16)}, m.Defines...)
-		if own.GroupSize == 0 {
-			own.GroupSize = groupSize
-		}
-		k[dt] = gpu.Declare(own).Kernel(entry)
-	}
-	return k
+// declare is [gpu.DeclareSet] for a source in the folder kernels.
+func declare(m gpu.Module, entry string, types tensor.TypeSet) *gpu.KernelSet {
+	m.Name, m.Files, m.Source, m.GroupSize = "attention_"+m.Name, sources, "kernels/"+m.Source, groupSize
+	return gpu.DeclareSet(m, entry, types)
 }
 
 var merges = declare(gpu.Module{Name: "merge", Source: "merge.cl"}, "merge", tensor.FloatTypes)
@@ -41,7 +24,7 @@ var merges = declare(gpu.Module{Name: "merge", Source: "merge.cl"}, "merge", ten
 // A stream is kernels/stream.cl for so many rows.
 type stream struct {
 	rows    int
-	kernels kernels
+	kernels *gpu.KernelSet
 }
 
 var streams = [...]stream{declareStream(1), declareStream(4)}
@@ -55,7 +38,7 @@ func declareStream(rows int) stream {
 // A tiled is kernels/tiled.cl for so many columns of the output to a work-item.
 type tiled struct {
 	columnsEach int
-	kernels     kernels
+	kernels     *gpu.KernelSet
 }
 
 const tiledTeam, tiledRowsEach = 8, 4
@@ -67,7 +50,9 @@ var (
 	deepTiled    = declareTiled("deep", 4, tensor.FloatTypes, "DEEP=1")
 )
 
-func singleTiled(columnsEach int) tiled { return declareTiled("tiled", columnsEach, singles, "DEEP=0") }
+func singleTiled(columnsEach int) tiled {
+	return declareTiled("tiled", columnsEach, tensor.SetOf(tensor.F32), "DEEP=0")
+}
 
 func declareTiled(name string, columnsEach int, types tensor.TypeSet, deep string) tiled {
 	return tiled{columnsEach, declare(gpu.Module{
@@ -80,7 +65,7 @@ type mma struct {
 	head, rowTiles, keys int
 	resident             int // the groups that should share a multiprocessor
 	minKeys              int // with fewer, a ragged last block of keys wastes too much
-	kernels              kernels
+	kernels              *gpu.KernelSet
 }
 
 // mmas are in order of preference.
@@ -101,7 +86,7 @@ func declareMMAs(shapes []mma) []mma {
 		shapes[i].kernels = declare(gpu.Module{
 			Name: m.name(), Source: "mma.cl", Capability: 80,
 			Defines: []string{gpu.Define("HEAD", m.head), gpu.Define("ROW_TILES", m.rowTiles), gpu.Define("KEYS", m.keys), gpu.Define("RESIDENT", m.resident)},
-		}, "attend", halves)
+		}, "attend", gpu.HalfTypes)
 	}
 	return shapes
 }

@@ -103,7 +103,7 @@ func (e Engine) planTiled(c *Call, t *tiled) (plan, error) {
 // mmaFor returns the narrowest tensor-core kernel that suits, or nil.
 // Tall blocks serve only where the rows fill them and they fill the device.
 func (e Engine) mmaFor(c *Call) *mma {
-	if !e.TensorCores || !halves.Has(c.Q.DType) {
+	if !e.TensorCores || !gpu.HalfTypes.Has(c.Q.DType) {
 		return nil
 	}
 	info := e.Queue.DeviceInfo()

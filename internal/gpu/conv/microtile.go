@@ -6,6 +6,7 @@ import (
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/tensor"
 )
 
 // A microtile is the block of outputs of one work-item, and the windows that it is compiled for: see kernels/microtile.h and square.h.
@@ -19,16 +20,16 @@ type microtile struct {
 // A microtileKernel is one kind of microtile. A list of them is in order of preference, and the last serves any window.
 type microtileKernel struct {
 	microtile
-	kernels *kernels
+	kernels *gpu.KernelSet
 }
 
 // declareMicrotiles leaves float64 with only the microtiles for any window: its speed is seldom worth the size of the others.
 func declareMicrotiles(m gpu.Module, entry string, microtiles ...microtile) []microtileKernel {
 	list := make([]microtileKernel, len(microtiles))
 	for i, s := range microtiles {
-		own, elements := m, floats[:]
+		own, types := m, tensor.FloatTypes
 		if s.side != 0 {
-			elements = narrowFloats
+			types &^= tensor.SetOf(tensor.F64)
 		}
 		own.Name, own.GroupSize = fmt.Sprintf("%s%d_%d_%dx%d", m.Name, s.side, s.stride, s.height, s.width), 128
 		if s.longSums {
@@ -36,10 +37,10 @@ func declareMicrotiles(m gpu.Module, entry string, microtiles ...microtile) []mi
 		}
 		own.Defines = append([]string{
 			gpu.Define("MICROTILE_HEIGHT", s.height), gpu.Define("MICROTILE_WIDTH", s.width),
-			gpu.Define("SIDE", s.side), gpu.Define("STRIDE", s.stride), gpu.Define("CENTRED", oneIf(s.centred)),
-			gpu.Define("LONG_SUMS", oneIf(s.longSums)),
+			gpu.Define("SIDE", s.side), gpu.Define("STRIDE", s.stride), gpu.DefineFlag("CENTRED", s.centred),
+			gpu.DefineFlag("LONG_SUMS", s.longSums),
 		}, m.Defines...)
-		list[i] = microtileKernel{s, declare(own, entry, elements)}
+		list[i] = microtileKernel{s, declare(own, entry, types)}
 	}
 	return list
 }
@@ -65,7 +66,7 @@ func (s microtile) cover(dst *gpu.Operand) (down, across, all int) {
 
 // launchMicrotiles runs the first of a list that serves the window, and sums of so many terms.
 func (e Engine) launchMicrotiles(list []microtileKernel, dst, src *gpu.Operand, w *Window, terms int, l layer, memory ...driver.Memory) error {
-	for len(list) > 1 && (list[0].kernels.of(e.DType) == nil || !e.serves(list[0].microtile, dst, src, w, terms)) {
+	for len(list) > 1 && (list[0].kernels[e.DType] == nil || !e.serves(list[0].microtile, dst, src, w, terms)) {
 		list = list[1:]
 	}
 	f, err := e.function(list[0].kernels)

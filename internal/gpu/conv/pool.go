@@ -12,7 +12,7 @@ const (
 )
 
 func declarePool(name string, greatest bool, more ...microtile) []microtileKernel {
-	return declareMicrotiles(gpu.Module{Name: name, Source: "pool.cl", Defines: []string{gpu.Define("GREATEST", oneIf(greatest))}}, "pool",
+	return declareMicrotiles(gpu.Module{Name: name, Source: "pool.cl", Defines: []string{gpu.DefineFlag("GREATEST", greatest)}}, "pool",
 		append([]microtile{
 			{height: 8, width: 1, side: 2, stride: 2},
 			{height: 8, width: 2, side: 3, stride: 1},

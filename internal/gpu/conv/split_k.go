@@ -4,9 +4,10 @@ import (
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/tensor"
 )
 
-var sumSplits = declare(gpu.Module{Name: "conv_sum_splits", Source: "sum_splits.cl"}, "sum_splits", floats[:])
+var sumSplits = declare(gpu.Module{Name: "conv_sum_splits", Source: "sum_splits.cl"}, "sum_splits", tensor.FloatTypes)
 
 // splitK divides a sum of some length into splits, so that its tiles become up to so many groups.
 // A split's length is a multiple of grain, and its terms are within [gpu.SplitAccumLength].

@@ -22,12 +22,12 @@ const (
 var (
 	packWeights = declare(gpu.Module{
 		Name: "conv_pack_weights", Source: "pack_weights.cl", GroupSize: 512, Capability: 80,
-	}, "pack_weights", halves)
+	}, "pack_weights", gpu.HalfTypes)
 
 	tensorCoreKernels = declare(gpu.Module{
 		Name: "conv_tensor_cores", Source: "tensor_cores.cl", GroupSize: 32 * tileWarps, Capability: 80,
 		Defines: []string{gpu.Define("WARP_PLACES", warpPlaces), gpu.Define("RESIDENT", residentGroups)},
-	}, "convolve", halves)
+	}, "convolve", gpu.HalfTypes)
 )
 
 func (c *convolution) channelTiles() int { return numeric.CeilDiv(c.groupOutputs(), tileChannels) }

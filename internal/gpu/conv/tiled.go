@@ -4,12 +4,13 @@ import (
 	"github.com/tenon/tenon/device/driver"
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
+	"github.com/tenon/tenon/tensor"
 )
 
-func declareTiled(name string, pointwise bool) *kernels {
+func declareTiled(name string, pointwise bool) *gpu.KernelSet {
 	return declare(gpu.Module{
-		Name: name, Source: "tiled.cl", GroupSize: 128, Heavy: true, Defines: []string{gpu.Define("POINTWISE", oneIf(pointwise))},
-	}, "convolve", floats[:])
+		Name: name, Source: "tiled.cl", GroupSize: 128, Heavy: true, Defines: []string{gpu.DefineFlag("POINTWISE", pointwise)},
+	}, "convolve", tensor.FloatTypes)
 }
 
 var tiledKernels, pointwiseKernels = declareTiled("conv_tiled", false), declareTiled("conv_pointwise", true)

@@ -117,7 +117,7 @@ func withTensorCores(t *testing.T, test func(t *testing.T, d *gputest.Device, dt
 		if d.Platform != "cuda" || !slices.Contains(d.DeviceInfo().Features, "sm_80") {
 			t.Skip("tensor cores need CUDA and capability 8.0")
 		}
-		for _, dt := range gemm.HalfTypes.List() {
+		for _, dt := range gpu.HalfTypes.List() {
 			test(t, d, dt)
 		}
 	})

@@ -15,7 +15,7 @@ const (
 )
 
 // skinnyKernels are indexed by whether blocks have several rows, and whether B's vectors run across its lines.
-var skinnyKernels = [2][2]*family{
+var skinnyKernels = [2][2]*gpu.KernelSet{
 	{declare("skinny", "-1-along", Types, "ROWS=1", "ACROSS=0"), declare("skinny", "-1-across", Types, "ROWS=1", "ACROSS=1")},
 	{
 		declare("skinny", "-4-along", Types, gpu.Define("ROWS", skinnyRows), "ACROSS=0"),

@@ -3,7 +3,6 @@ package gemm
 import (
 	"github.com/tenon/tenon/internal/core/numeric"
 	"github.com/tenon/tenon/internal/gpu"
-	"github.com/tenon/tenon/tensor"
 )
 
 const (
@@ -16,7 +15,7 @@ const (
 // A tensorTile is a variant of kernels/tensor.cu. Four warps each take a quarter of its square.
 type tensorTile struct {
 	side    int
-	kernels [2][2]family // by whether the vectors of A and of B run across their lines
+	kernels [2][2]*gpu.KernelSet // by whether the vectors of A and of B run across their lines
 }
 
 // Tiles of 128×256 were no faster on an H100, and need more shared memory than most GPUs have.
@@ -28,14 +27,12 @@ var (
 func declareTensorTile(name string, side int, defines ...string) *tensorTile {
 	t := &tensorTile{side: side}
 	defines = append(defines, gpu.Define("TILE", side), gpu.Define("DEPTH", tensorDepth), gpu.Define("STAGES", tensorStages))
-	for layout, denseAxes := range []string{"-kk-", "-kn-", "-mk-", "-mn-"} {
-		for isBF16, dt := range []tensor.DType{tensor.F16, tensor.BF16} {
-			t.kernels[layout/2][layout%2][dt] = gpu.Declare(gpu.Module{
-				Name: "gemm-tensor-" + name + denseAxes + formats[dt].name, Files: sources, Source: "kernels/tensor.cu",
-				Defines:   append([]string{gpu.Define("IS_BF16", isBF16), gpu.Define("A_ACROSS", layout/2), gpu.Define("B_ACROSS", layout%2)}, defines...),
-				GroupSize: 128, Capability: 80,
-			}).Kernel("tensor")
-		}
+	for layout, denseAxes := range []string{"-kk", "-kn", "-mk", "-mn"} {
+		t.kernels[layout/2][layout%2] = gpu.DeclareSet(gpu.Module{
+			Name: "gemm-tensor-" + name + denseAxes, Files: sources, Source: "kernels/tensor.cu",
+			Defines:   append([]string{gpu.Define("A_ACROSS", layout/2), gpu.Define("B_ACROSS", layout%2)}, defines...),
+			GroupSize: 128, Capability: 80,
+		}, "tensor", gpu.HalfTypes)
 	}
 	return t
 }

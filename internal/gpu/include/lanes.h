@@ -2,25 +2,15 @@
 // since wrapping sums ignore the sign and comparisons flip its bit first.
 
 #include "half.h"
+#include "unsigned.h"
 
 #define INTEGER 0
 #define IEEE 1
 #define BF16 2
 
-#define LANES (16 / WIDTH)
 #define IS_HALF (FORMAT != INTEGER && WIDTH == 2)
 
 // Element is what memory holds, Bits the same in a register, and Wide what arithmetic is done in.
-#if WIDTH == 1
-typedef u8 Element;
-#elif WIDTH == 2
-typedef u16 Element;
-#elif WIDTH == 4
-typedef u32 Element;
-#else
-typedef u64 Element;
-#endif
-
 #if WIDTH == 8
 typedef u64 Bits;
 #else

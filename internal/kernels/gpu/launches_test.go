@@ -45,6 +45,32 @@ func TestLayersOnFewTokensLaunchOnce(t *testing.T) {
 	}
 }
 
+// smallCalls reach the families of kernels that encoderCalls does not.
+func smallCalls(d *device.Device) map[string]func() error {
+	zeros := func(shape ...int) *tensor.Tensor { return check.Must(tensor.ZerosOn(d, tensor.F32, shape...)) }
+	x, y, row := zeros(1, 16, 4, 4), ops.Into(zeros(1, 16, 4, 4)), zeros(4)
+	weights, bias, halves := zeros(16, 16, 1, 1), zeros(16), []*tensor.Tensor{zeros(1, 8, 4, 4), zeros(1, 8, 4, 4)}
+	transposed := check.Must(x.Permute(0, 1, 3, 2))
+	return map[string]func() error{
+		"Add":       func() error { return check.ErrOf(ops.Add(x, x, y)) },
+		"Broadcast": func() error { return check.ErrOf(ops.Add(x, row, y)) },
+		"Copy":      func() error { return check.ErrOf(ops.Copy(transposed, y)) },
+		"Concat":    func() error { return check.ErrOf(ops.Concat(halves, 1, y)) },
+		"Conv2D":    func() error { return check.ErrOf(ops.Conv2D(x, weights, bias, y)) },
+	}
+}
+
+func TestPlanningAllocatesNothing(t *testing.T) {
+	d, _ := fake.NewIdle(t, "cuda")
+	for _, calls := range []map[string]func() error{encoderCalls(d, 32), smallCalls(d)} {
+		for name, call := range calls {
+			if count := testing.AllocsPerRun(100, func() { check.OK(t, call()) }); count > 0 {
+				t.Errorf("%s: %v allocations", name, count)
+			}
+		}
+	}
+}
+
 // BenchmarkEncoderCalls times a call and its kernel on each GPU, and the planning alone on a device that does nothing.
 func BenchmarkEncoderCalls(b *testing.B) {
 	for _, platform := range []string{"idle", "cuda", "opencl"} {

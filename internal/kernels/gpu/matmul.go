@@ -29,7 +29,7 @@ func registerProducts(platform string) {
 	own("gemm", priority, gemm.Types&^float64s, false)
 	own("gemm-fp64", priority, float64s, false, "fp64")
 	if platform == "cuda" {
-		own("gemm-mma", priority+1, gemm.HalfTypes, true, "sm_80")
+		own("gemm-mma", priority+1, gpu.HalfTypes, true, "sm_80")
 	}
 }
 

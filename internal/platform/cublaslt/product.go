@@ -88,7 +88,7 @@ func prepare(d driver.Device, p *gemm.Product) (*plan, addresses, error) {
 
 // suitsVersion keeps a layer of halves from version 12, some of whose tensor-core kernels round twice.
 func suitsVersion(p *gemm.Product, major int) error {
-	if major < 13 && p.HasBias && gemm.HalfTypes.Has(p.DType) {
+	if major < 13 && p.HasBias && gpu.HalfTypes.Has(p.DType) {
 		return errOldRounds
 	}
 	return nil
@@ -97,7 +97,7 @@ func suitsVersion(p *gemm.Product, major int) error {
 // worthwhile says why Tenon's own kernels are at least as fast. Its limits were measured on an H100.
 func worthwhile(p *gemm.Product, info *driver.Info) error {
 	// Before sm_80 only the library uses tensor cores, so Tenon's kernels are no faster on halves than on float32.
-	halves := gemm.HalfTypes.Has(p.DType) && slices.Contains(info.Features, "sm_80")
+	halves := gpu.HalfTypes.Has(p.DType) && slices.Contains(info.Features, "sm_80")
 	leastWork, skinny, narrow := float64(1<<24), 4, min(p.M, p.N)
 	if halves {
 		leastWork, skinny, narrow = 1<<27, 1, max(narrow, 64) // a few rows cost as much as a whole tile
@@ -143,7 +143,7 @@ func problemOf(p *gemm.Product) (problem, error) {
 	if p.HasBias && (p.Bias.Step != 1 || p.Across(gemm.Out)) {
 		return problem{}, errBias
 	}
-	if p.HasBias && gemm.HalfTypes.Has(p.DType) && !inWholeVectors(p) {
+	if p.HasBias && gpu.HalfTypes.Has(p.DType) && !inWholeVectors(p) {
 		return problem{}, errRounds
 	}
 	if p.Across(gemm.Out) {

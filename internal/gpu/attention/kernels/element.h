@@ -1,27 +1,7 @@
-// The float that a module is built for: WIDTH bytes, and bfloat16 if IS_BF16 is 1.
+// Moving the elements of a row between memory and registers.
 
-#include "half.h"
 #include "range.h"
-
-// Element is what memory holds, and Wide what arithmetic is done in.
-#if WIDTH == 8
-typedef double Element;
-typedef double Wide;
-#elif WIDTH == 4
-typedef float Element;
-typedef float Wide;
-#else
-typedef u16 Element;
-typedef float Wide;
-#endif
-
-#if WIDTH == 2
-INLINE Wide widen(Element e) { return IS_BF16 ? bf16_to_f32(e) : f16_to_f32(e); }
-INLINE Element narrow(Wide x) { return IS_BF16 ? f32_to_bf16(x) : f32_to_f16(x); }
-#else
-INLINE Wide widen(Element e) { return e; }
-INLINE Element narrow(Wide x) { return x; }
-#endif
+#include "real.h"
 
 // No sum of float16 values overflows float32.
 #define CAN_OVERFLOW (WIDTH > 2 || IS_BF16)

@@ -1,24 +1,10 @@
 // What every kernel of the family knows of a call. layer.go fills in these structs.
 
-#include "half.h"
 #include "index.h"
+#include "real.h"
 
-// T is an element in memory, and V is what it is computed in.
-#if WIDTH == 2
-typedef u16 T;
-typedef float V;
-INLINE V widen(T x) { return IS_BF16 ? bf16_to_f32(x) : f16_to_f32(x); }
-INLINE T narrow(V x) { return IS_BF16 ? f32_to_bf16(x) : f32_to_f16(x); }
-#else
-#if WIDTH == 4
-typedef float T;
-#else
-typedef double T;
-#endif
-typedef T V;
-INLINE V widen(T x) { return x; }
-INLINE T narrow(V x) { return x; }
-#endif
+typedef Element T;
+typedef Wide V;
 
 // Images is an NCHW array whose rows have no gaps.
 typedef struct { i64 offset; u32 image, channel, row, unused; } Images;

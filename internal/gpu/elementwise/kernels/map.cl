@@ -20,17 +20,17 @@ typedef struct {
   View views[1 + INPUTS];
 } MapParams;
 
-INLINE Share find_share(const MapParams* p, GLOBAL const u8* output) {
-  Share s;
+INLINE Partition find_partition(const MapParams* p, GLOBAL const u8* output) {
+  Partition s;
   if (p->row == 0) {
-    s.sweep = GROUP_SIZE * LANES;
-    i32 start = group_id() * p->depth * s.sweep - p->lead;
+    s.stride = GROUP_SIZE * LANES;
+    i32 start = group_id() * p->depth * s.stride - p->lead;
     s.first = start + local_id() * LANES;
     s.begin = 0;
-    s.end = min(start + (i32)p->depth * s.sweep, p->count);
+    s.end = min(start + (i32)p->depth * s.stride, p->count);
   } else {
     u32 row = global_id(), item = divmod(&row, p->row_items);
-    s.sweep = p->row_items.value * LANES;
+    s.stride = p->row_items.value * LANES;
     s.begin = row * p->row;
     s.end = s.begin < p->count ? s.begin + p->row : 0;
     u32 lead = (misalignment(output) / WIDTH(0) + find_offset(&p->views[0], s.begin)) & (LANES - 1);
@@ -67,7 +67,7 @@ INLINE Pack compute(u32 formula, const Pack* in, bool* faulted) {
 KERNEL void map(GLOBAL u8* output, GLOBAL const u8* a, GLOBAL const u8* b, GLOBAL const u8* c, GLOBAL u32* fault, MapParams p) {
   GLOBAL const u8* inputs[3] = {a, b, c};
   output += p.views[0].origin;
-  Share s = find_share(&p, output);
+  Partition s = find_partition(&p, output);
   Pack held[INPUTS][DEPTH];
   UNROLL for (int k = 0; k < INPUTS; k++) {
     inputs[k] += p.views[k + 1].origin;
@@ -76,7 +76,7 @@ KERNEL void map(GLOBAL u8* output, GLOBAL const u8* a, GLOBAL const u8* b, GLOBA
 
   // Only the loads need to overlap. Leaving the rest rolled keeps a module small.
   bool faulted = false;
-  NO_UNROLL for (; s.first < s.end; s.first += s.sweep) {
+  NO_UNROLL for (; s.first < s.end; s.first += s.stride) {
     Pack in[INPUTS];
     UNROLL for (int k = 0; k < INPUTS; k++) in[k] = finish_load(held[k][0], inputs[k], &p.views[k + 1], WIDTH(k + 1), s);
     store_pack(compute(p.formula, in, &faulted), output, &p.views[0], WIDTH(0), s);

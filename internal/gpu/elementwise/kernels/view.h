@@ -3,7 +3,7 @@
 #include "index.h"
 #include "pack.h"
 
-// How a pack that lies wholly inside a work-item's share is reached. Any other goes lane by lane.
+// How a pack that lies wholly inside a work-item's partition is reached. Any other goes lane by lane.
 #define BY_VALUE 0  // it is View.value
 #define ALIGNED_PACKS 1
 #define SHIFTED_PACKS 2  // it is cut from the two aligned vectors that cover it, if it is within a row
@@ -47,21 +47,21 @@ INLINE bool within_row(const View* v, u32 first) {
   return v->carries == 0 || divmod(&first, v->carry[0].period) + LANES <= v->carry[0].period.value;
 }
 
-// A work-item's packs start at the positions first, first + sweep and so on, and are cut to [begin, end).
-typedef struct { i32 first, sweep, begin, end; } Share;
+// A work-item's packs start at the positions first, first + stride and so on, and are cut to [begin, end).
+typedef struct { i32 first, stride, begin, end; } Partition;
 
-INLINE bool is_whole(Share s, i32 first) { return (first >= s.begin) & (first <= s.end - LANES); }
+INLINE bool is_whole(Partition s, i32 first) { return (first >= s.begin) & (first <= s.end - LANES); }
 INLINE bool in_reach(const View* v, u32 offset) { return offset - v->low < v->reach; }
 INLINE bool can_shift(int width) { return LANES > 1 && LANES * width == 16; }
 
 // start_loads issues the first load of each of a work-item's packs, and waits for none.
-INLINE void start_loads(Pack* held, GLOBAL const u8* data, const View* v, int width, Share s) {
+INLINE void start_loads(Pack* held, GLOBAL const u8* data, const View* v, int width, Partition s) {
   u32 positions[DEPTH], offsets[DEPTH];
-  UNROLL for (int i = 0; i < DEPTH; i++) positions[i] = s.first + i * s.sweep;
+  UNROLL for (int i = 0; i < DEPTH; i++) positions[i] = s.first + i * s.stride;
   find_offsets(v, DEPTH, positions, offsets);
-  u32 skew = can_shift(width) ? misalignment(data) / width : 0;
+  u32 first_lane = can_shift(width) ? misalignment(data) / width : 0;
   UNROLL for (int i = 0; i < DEPTH; i++) {
-    u32 aligned = can_shift(width) ? offsets[i] - ((offsets[i] + skew) & (LANES - 1)) : offsets[i];
+    u32 aligned = can_shift(width) ? offsets[i] - ((offsets[i] + first_lane) & (LANES - 1)) : offsets[i];
     held[i] = pack_of(make_uint4(v->value[0], v->value[1], v->value[2], v->value[3]));
     if (is_whole(s, positions[i]) & in_reach(v, offsets[i])) held[i] = load_bytes(data + in_bytes(aligned, width), LANES * width);
   }
@@ -70,8 +70,8 @@ INLINE void start_loads(Pack* held, GLOBAL const u8* data, const View* v, int wi
 // BATCH lanes are gathered at once: more would cost registers on every path.
 #define BATCH LESSER(LANES, 4)
 
-// gather reads a pack lane by lane. Lanes outside the share repeat one inside, so that they cause no fault.
-INLINE Pack gather(GLOBAL const u8* data, const View* v, int width, Share s) {
+// gather reads a pack lane by lane. Lanes outside the partition repeat one inside, so that they cause no fault.
+INLINE Pack gather(GLOBAL const u8* data, const View* v, int width, Partition s) {
   Pack p = empty_pack();
   u32 last = min(s.first + LANES, s.end) - 1 - s.begin;
   UNROLL for (int lane = 0; lane < LANES; lane += BATCH) {
@@ -83,8 +83,8 @@ INLINE Pack gather(GLOBAL const u8* data, const View* v, int width, Share s) {
   return p;
 }
 
-// finish_load returns the first pack of a share, given what start_loads left for it.
-INLINE Pack finish_load(Pack held, GLOBAL const u8* data, const View* v, int width, Share s) {
+// finish_load returns the first pack of a partition, given what start_loads left for it.
+INLINE Pack finish_load(Pack held, GLOBAL const u8* data, const View* v, int width, Partition s) {
   bool whole = is_whole(s, s.first);
   if (LANES == 1 || v->access == BY_VALUE || (v->access == ALIGNED_PACKS && whole)) return held;
   if (v->access != BY_LANES && whole && within_row(v, s.first)) {
@@ -97,8 +97,8 @@ INLINE Pack finish_load(Pack held, GLOBAL const u8* data, const View* v, int wid
   return gather(data, v, width, s);
 }
 
-// store_pack writes the first pack of a share.
-INLINE void store_pack(Pack p, GLOBAL u8* data, const View* v, int width, Share s) {
+// store_pack writes the first pack of a partition.
+INLINE void store_pack(Pack p, GLOBAL u8* data, const View* v, int width, Partition s) {
   if (LANES == 1 || (v->access == ALIGNED_PACKS && is_whole(s, s.first))) {
     store_bytes(data + in_bytes(find_offset(v, s.first), width), LANES * width, p);
     return;

@@ -1,19 +1,7 @@
-// Element is any value of WIDTH bytes: kernels that only move data need know no more.
-// Their offsets and strides count bytes.
+// Kernels that only move data know an element by its WIDTH alone. Their offsets and strides count bytes.
 
-#if WIDTH == 1
-typedef u8 Element;
-#elif WIDTH == 2
-typedef u16 Element;
-#elif WIDTH == 4
-typedef u32 Element;
-#elif WIDTH == 8
-typedef u64 Element;
-#else
-typedef uint4 Element;
-#endif
+#include "unsigned.h"
 
-#define LANES (16 / WIDTH)
 typedef VECTOR_OF(Element) Vector;
 
 INLINE Element load_element(GLOBAL const u8* p) { return *(GLOBAL const Element*)p; }
