@@ -26,9 +26,10 @@ func (c *Call) Launch(program driver.Source, function string, grid driver.Grid, 
 	if err != nil {
 		return err
 	}
-	launch := machine.NewLaunch()
+	packed := machine.NewArgs()
+	defer packed.Free()
 	for i, arg := range args {
-		if err := addArgument(launch, arg); err != nil {
+		if err := addArgument(packed, arg); err != nil {
 			return fmt.Errorf("launch %s: argument %d %w", function, i, err)
 		}
 	}
@@ -36,20 +37,20 @@ func (c *Call) Launch(program driver.Source, function string, grid driver.Grid, 
 	if !ok {
 		return fmt.Errorf("launch %s: the streams of %s launch nothing", function, d)
 	}
-	if err := launch.Submit(launcher, f, &grid); err != nil {
+	if err := launcher.Launch(f, grid, packed.List()); err != nil {
 		return fmt.Errorf("launch %s on %s: %w", function, d, err)
 	}
 	return nil
 }
 
 // addArgument must not let arg escape, not even into an error, or callers would allocate every number that they pass.
-func addArgument(launch *machine.Launch, arg any) error {
+func addArgument(packed *machine.Args, arg any) error {
 	switch arg := arg.(type) {
 	case *device.Buffer:
-		launch.Pointer(arg.Driver())
+		packed.Pointer(arg.Driver())
 		return nil
 	case *Operand:
-		return addOperand(launch, arg)
+		return addOperand(packed, arg)
 	}
 	size := fixedSize(arg)
 	if size == 0 {
@@ -57,18 +58,18 @@ func addArgument(launch *machine.Launch, arg any) error {
 	}
 	// The second word of an interface points to its value, if that holds no pointer. Package reflect could only copy it to the heap.
 	value := (*[2]unsafe.Pointer)(unsafe.Pointer(&arg))[1]
-	launch.Value(unsafe.Slice((*byte)(value), size))
+	packed.Value(unsafe.Slice((*byte)(value), size))
 	return nil
 }
 
-func addOperand(launch *machine.Launch, o *Operand) error {
+func addOperand(packed *machine.Args, o *Operand) error {
 	switch {
 	case o == nil || o.Len() == 0:
-		launch.Pointer(nil)
+		packed.Pointer(nil)
 	case !o.OnHost():
-		launch.Pointer(o.Buffer().Driver())
+		packed.Pointer(o.Buffer().Driver())
 	case o.Rank() == 0:
-		launch.Value(o.view().Bytes())
+		packed.Value(o.view().Bytes())
 	default:
 		return errs.Argumentf("is on the host and has shape %v, want rank 0 to pass it by value", slices.Clone(o.Shape()))
 	}

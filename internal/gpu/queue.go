@@ -53,10 +53,12 @@ func (q *Queue) launch(f *Function, groups, shared int, params []byte, memory []
 			return err
 		}
 	}
-	launch := machine.NewLaunch()
+	args := machine.NewArgs()
 	for _, m := range memory {
-		launch.Pointer(m)
+		args.Pointer(m)
 	}
-	launch.Value(params)
-	return launch.Submit(q.launcher, native, &driver.Grid{Groups: [3]int{groups}, GroupSize: [3]int{f.GroupSize}, SharedMemory: shared})
+	args.Value(params)
+	err = q.launcher.Launch(native, driver.Grid{Groups: [3]int{groups}, GroupSize: [3]int{f.GroupSize}, SharedMemory: shared}, args.List())
+	args.Free()
+	return err
 }
