@@ -73,8 +73,8 @@ func (c *Call) inspectInput(i int) error {
 		if h == nil && a.Optional {
 			return nil
 		}
-		if !c.explaining || !h.IsSpec() {
-			return c.failed(h.Problem(label(c.op.inputs, i)))
+		if err := c.usable(h, func() string { return label(c.op.inputs, i) }); err != nil {
+			return c.failed(err)
 		}
 	}
 	c.notePlace(h.View())

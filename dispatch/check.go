@@ -57,7 +57,7 @@ func (c *Call) addOutput(shape []int) {
 	c.declared++
 	if i == 0 && c.destinations > 0 {
 		dst := c.results[0]
-		if dst.Live() && dst.View().Dense && dst.View().Is(uint8(c.types[c.op.firstOutputVariable%maxTypeVariables]), shape) {
+		if dst.Live() && dst.View().Dense && !dst.View().Frozen() && dst.View().Is(uint8(c.types[c.op.firstOutputVariable%maxTypeVariables]), shape) {
 			c.noteOperand(dst.View())
 			return
 		}
@@ -100,15 +100,17 @@ func (c *Call) addResult(i int, dt tensor.DType, shape []int) {
 func (c *Call) inspectDestination(i int, dt tensor.DType, shape []int) {
 	dst := c.results[i]
 	name := func() string { return "the destination for " + label(c.op.outputs, i) }
-	if !dst.Live() && (!c.explaining || !dst.IsSpec()) {
-		c.fail(dst.Problem(name()))
-		return
+	if !dst.Live() {
+		if err := c.usable(dst, name); err != nil {
+			c.fail(err)
+			return
+		}
 	}
 	switch v := dst.View(); {
 	case !v.Is(uint8(dt), shape):
 		c.fail(errs.Argumentf("%s is %v%v, want %v%v", name(), tensor.DType(v.DType), v.Dims(), dt, view.Printable(shape)))
-	case v.Broadcast():
-		c.fail(errs.Argumentf("%s is a broadcast view, want one that repeats no element", name()))
+	case v.Broadcast() || v.Frozen():
+		c.fail(v.WhyUnwritable(name()))
 	default:
 		c.noteOperand(v)
 	}

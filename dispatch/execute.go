@@ -17,10 +17,13 @@ func (c *Call) run(opts []Option) error {
 	for _, dst := range c.into() {
 		dst.MarkDestination()
 	}
-	if c.slow {
-		err = c.execute()
-	} else {
+	switch {
+	case !c.slow:
 		err = c.executeOnHost()
+	case c.tape != nil:
+		return c.record()
+	default:
+		err = c.execute()
 	}
 	if err != nil && !c.hasInto {
 		for _, result := range c.results {
@@ -59,7 +62,9 @@ func (c *Call) execute() error {
 	}
 	if c.fallsBack() {
 		c.registry().counters.fallbacks.Add(1)
-		c.logFallback()
+		if c.bound == nil { // a plan's step was logged when it was recorded
+			c.logFallback()
+		}
 	}
 	if c.guard&guardBefore != 0 {
 		if err := c.guardOnHost(); err != nil {
@@ -99,7 +104,7 @@ func (c *Call) copyIn() error {
 		}
 		c.count(step)
 		if step.output {
-			h, err := c.newTemporary(new(c.results[step.index].View().Like(step.from)))
+			h, err := c.newTemporary(c.results[step.index].View().Like(step.from))
 			if err != nil {
 				return err
 			}
@@ -110,7 +115,7 @@ func (c *Call) copyIn() error {
 			continue
 		}
 		v := c.inputs[step.index].View()
-		h, err := c.newTemporary(new(v.Like(step.to)))
+		h, err := c.newTemporary(v.Like(step.to))
 		if err == nil {
 			err = view.CopyFor(c.op.name, c.stream, h.View(), v)
 		}
@@ -146,7 +151,7 @@ func (c *Call) runInOrder() error {
 	switch {
 	case c.device == host && !c.stream.Inline():
 		c.queueOnHost()
-	case c.guard == guardByFlag:
+	case c.guard == guardByFlag && c.bound == nil: // a plan has one flag for all its steps
 		err = c.runWithFlag()
 	default:
 		err = c.runKernel()
@@ -168,7 +173,13 @@ func (c *Call) runKernel() error {
 			return c.failed(err)
 		}
 	}
-	if err := c.kernel.run(c, c.params); err != nil {
+	var err error
+	if c.bound != nil && c.bound.prepared != nil {
+		err = c.bound.prepared(c)
+	} else {
+		err = c.kernel.run(c, c.params)
+	}
+	if err != nil {
 		return c.kernelFailed(err)
 	}
 	return nil
@@ -180,6 +191,10 @@ func (c *Call) kernelFailed(err error) error {
 			return fault
 		}
 	}
+	return c.errKernel(err)
+}
+
+func (c *Call) errKernel(err error) error {
 	return fmt.Errorf("%s: kernel %s: %w", c.op.name, c.kernel.name, err)
 }
 

@@ -31,6 +31,9 @@ func (c *Call) fetch(i int) (*view.Handle, error) {
 	switch v := h.View(); {
 	case v.Len == 0:
 		return h, nil
+	case h.IsStandIn():
+		return nil, c.badArgument("%s is a stand-in, but the call needs its values while it is recorded, as when they give the output's shape; "+
+			"pass them as Go numbers or an ordinary tensor, and make a plan for each", label(c.op.inputs, i))
 	case h.IsSpec():
 		return nil, c.badArgument("%s is from tensor.Spec, but the shape of the output depends on its values", label(c.op.inputs, i))
 	case v.Device == host:

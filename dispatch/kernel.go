@@ -40,6 +40,10 @@ type Kernel[P any] struct {
 	// on a bad value, and a host's returns any error. Otherwise the guarded input is checked first, on the host.
 	ChecksData bool
 
+	// Replayable says that a device's kernel does nothing but queue work, through [Call.Launch], and does not depend on
+	// anything but its call. A plan then records those launches in a graph, and need not call the kernel again.
+	Replayable bool
+
 	// Accepts, if it is not nil, can decline a call by returning why. Another kernel then gets it.
 	// It sees the dtypes, shapes and strides of the operands as the caller gave them, but none of their data.
 	Accepts func(c *Call, p *P) error
@@ -69,6 +73,7 @@ type kernel struct {
 
 	hostInputs, hostOutputs, inPlace argumentSet
 	strided, byValue, checksData     bool
+	replayable                       bool
 
 	unpromoted tensor.TypeSet // the dtypes that it would take, had it opted in to the op's promotion
 
@@ -101,7 +106,7 @@ func Register[P any](op *Op[P], k Kernel[P]) { RegisterIn(global, op, k) }
 func RegisterIn[P any](r *Registry, op *Op[P], k Kernel[P]) {
 	erased := &kernel{
 		name: k.Name, platform: k.Platform, priority: k.Priority, features: slices.Clone(k.Features),
-		strided: k.Strided, byValue: k.ScalarsByValue, checksData: k.ChecksData,
+		strided: k.Strided, byValue: k.ScalarsByValue, checksData: k.ChecksData, replayable: k.Replayable,
 		accepts: eraseParams(k.Accepts), run: eraseParams(k.Run),
 	}
 	if k.Scratch != nil {

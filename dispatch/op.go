@@ -6,10 +6,12 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/core/errs"
+	"github.com/tenon/tenon/internal/core/record"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -87,6 +89,7 @@ type op struct {
 	attributes      []attribute
 	check           func(*Check, unsafe.Pointer) error
 	newCall         func() *Call
+	paramsType      reflect.Type
 	promotion       Promotion
 
 	hasDTypeAttribute   bool // one that binds a type variable
@@ -112,6 +115,7 @@ type typeVariable struct {
 var defined struct {
 	sync.RWMutex
 	byName map[string]*op
+	count  int
 }
 
 // Define adds an op. It panics if the definition is malformed or the name is taken.
@@ -119,13 +123,13 @@ func Define[P any](def Definition[P]) *Op[P] {
 	typed := &Op[P]{defaults: def.Defaults}
 	o := &typed.op
 	o.name, o.guarded, o.check = def.Name, -1, eraseParams(def.Check)
-	o.promotion = def.Promotion
+	o.promotion, o.paramsType = def.Promotion, reflect.TypeFor[P]()
 	typed.requests.New = typed.makeRequest
 	o.guard = func(c *Call, values *Operand, p unsafe.Pointer) error { return def.Guard.Check(c, values, (*P)(p)) }
 	o.newCall = func() *Call { return &typed.NewRequest().call }
 
 	var err error
-	if o.attributes, err = attributesOf(reflect.TypeFor[P]()); err == nil {
+	if o.attributes, err = attributesOf(o.paramsType); err == nil {
 		err = o.declare(def.Inputs, def.Outputs, def.Types)
 	}
 	if def.Guard.Input != "" || def.Guard.Check != nil {
@@ -149,8 +153,10 @@ func Define[P any](def Definition[P]) *Op[P] {
 	if defined.byName == nil {
 		defined.byName = make(map[string]*op, 128)
 	}
-	o.id = len(defined.byName)
-	defined.byName[o.name] = o
+	o.id = defined.count
+	if defined.count++; !strings.HasPrefix(o.name, record.FusedPrefix) {
+		defined.byName[o.name] = o
+	}
 	return typed
 }
 

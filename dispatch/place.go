@@ -53,7 +53,8 @@ func (c *Call) inputCopy(reason copyReason, i int, to *machine.Device) copyStep 
 }
 
 func (c *Call) outputCopy(reason copyReason, i int, from *machine.Device) copyStep {
-	return copyStep{reason: reason, output: true, index: i, from: from, to: c.device, bytes: c.results[i].View().Size()}
+	v := c.results[i].View()
+	return copyStep{reason: reason, output: true, index: i, from: from, to: v.Device, bytes: v.Size()}
 }
 
 // placeArguments is the fourth step: it lists the copies that give the guard and the kernel what they want.
@@ -90,7 +91,7 @@ func (c *Call) placeArguments() {
 	}
 	for i, result := range c.results {
 		switch want := place(k.hostOutputs.has(c.op.outputs, i), runs); {
-		case want != c.device:
+		case want != result.View().Device:
 			c.copies = append(c.copies, c.outputCopy(transfer, i, want))
 		case !k.strided && !result.View().Dense:
 			c.copies = append(c.copies, c.outputCopy(layout, i, want))
@@ -130,11 +131,11 @@ func (c *Call) separate(inputs []int) {
 				continue
 			}
 			if needed = true; !chosen[i] {
-				chosen[i], ofOutputs = true, append(ofOutputs, c.outputCopy(overlap, i, c.device))
+				chosen[i], ofOutputs = true, append(ofOutputs, c.outputCopy(overlap, i, dst.View().Device))
 			}
 		}
 		if needed {
-			ofInputs = append(ofInputs, c.inputCopy(overlap, input, c.device))
+			ofInputs = append(ofInputs, c.inputCopy(overlap, input, c.inputs[input].View().Device))
 		}
 	}
 	if bytesOf(ofOutputs) < bytesOf(ofInputs) {

@@ -26,8 +26,11 @@ func (c *Call) Scratch(dt tensor.DType, shape ...int) (*Operand, error) {
 		c.usedScratch += numeric.RoundUp(v.Size(), scratchAlignment)
 		return asOperand(view.NewHandle(&v)), nil
 	}
-	h, err := c.newTemporary(&v)
-	if err == nil && v.Len > 0 {
+	var h *view.Handle
+	var err error
+	if c.bound != nil && v.Len > 0 {
+		h, err = c.bound.takeScratch(&v)
+	} else if h, err = c.newTemporary(v); err == nil && v.Len > 0 {
 		err = c.kernelStream().Before(h.View().Buffer, machine.Write)
 	}
 	if err != nil {
@@ -48,11 +51,16 @@ func (c *Call) reserveScratch() error {
 }
 
 // newTemporary gives a dense view storage for the length of the call.
-func (c *Call) newTemporary(v *view.View) (*view.Handle, error) {
-	h, s := view.NewHandle(v), c.stream
-	if v.Device == host {
-		s = host.Stream()
-	}
+func (c *Call) newTemporary(v view.View) (*view.Handle, error) {
+	h := view.NewHandle(&v)
 	c.owned = append(c.owned, h)
-	return h, h.View().Alloc(s)
+	return h, h.View().Alloc(c.streamOf(v.Device))
+}
+
+// streamOf returns the stream to allocate for on the call's device or the host.
+func (c *Call) streamOf(d *machine.Device) *machine.Stream {
+	if d == host {
+		return host.Stream()
+	}
+	return c.stream
 }

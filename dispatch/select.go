@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -197,7 +196,7 @@ func (c *Call) declined(k *kernel, d *machine.Device) error {
 
 // bytesMoved returns what must cross between host and devices if k runs on s.
 func (c *Call) bytesMoved(k *kernel, s *machine.Stream) int {
-	moved, runs, ends := 0, s.Device(), cmp.Or(c.device, s.Device())
+	moved, runs := 0, s.Device()
 	add := func(v *view.View) { moved += min(v.Size(), math.MaxInt-moved) }
 	for i, h := range c.inputs {
 		if h == nil {
@@ -211,6 +210,10 @@ func (c *Call) bytesMoved(k *kernel, s *machine.Stream) int {
 		}
 	}
 	for i, h := range c.results {
+		ends := h.View().Device
+		if c.device == nil { // Prefer is still choosing
+			ends = runs
+		}
 		if place(k.hostOutputs.has(c.op.outputs, i), runs) != ends {
 			add(h.View())
 		}

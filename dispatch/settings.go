@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/device"
+	"github.com/tenon/tenon/internal/core/errs"
 	"github.com/tenon/tenon/internal/core/machine"
 	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/tensor"
@@ -36,7 +37,7 @@ func (c *Call) apply(options []Option) error {
 		err = c.applyOne(&options[i])
 	}
 	if c.hasOn || c.hasPrivate || c.hasKernel || c.deferFaults || c.preferred != nil {
-		c.slow, err = true, cmp.Or(err, c.checkSettings())
+		c.slow, err = true, cmp.Or(err, c.wrap(c.settings.check()))
 	}
 	return err
 }
@@ -78,14 +79,14 @@ func (c *Call) setDestinations(dst ...*tensor.Tensor) {
 	}
 }
 
-func (c *Call) checkSettings() error {
+func (s *settings) check() error {
 	switch {
-	case c.hasOn && (*device.Stream)(c.on).Device() == nil:
-		return c.badArgument("the stream of On is nil")
-	case c.registry() == nil:
-		return c.badArgument("the registry of Using is nil")
-	case c.deferFaults && (c.on == nil || c.on == c.on.Device().Stream()):
-		return c.badArgument("Deferred needs On with a stream from NewStream, since other callers share a default stream")
+	case s.hasOn && (*device.Stream)(s.on).Device() == nil:
+		return errs.Argumentf("the stream of On is nil")
+	case s.hasPrivate && s.private == nil:
+		return errs.Argumentf("the registry of Using is nil")
+	case s.deferFaults && (s.on == nil || s.on == s.on.Device().Stream()):
+		return errs.Argumentf("Deferred needs On with a stream from NewStream, since other callers share a default stream")
 	}
 	return nil
 }

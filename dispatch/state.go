@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/internal/core/errs"
 	"github.com/tenon/tenon/internal/core/hostmem"
 	"github.com/tenon/tenon/internal/core/machine"
+	"github.com/tenon/tenon/internal/core/record"
 	"github.com/tenon/tenon/internal/core/timeline"
 	"github.com/tenon/tenon/internal/core/view"
 	"github.com/tenon/tenon/tensor"
@@ -65,6 +66,8 @@ type slowState struct {
 	reserved    *view.Handle   // the scratch that the kernel declared
 	usedScratch int            // bytes of that
 	flag        *machine.Buffer
+	tape        record.Tape    // if an operand is a stand-in
+	bound       *boundCall     // if the Call is a step of a plan
 	detached    bool           // queued host work still uses the Call
 	span        *timeline.Span // nil unless the call is profiled
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/tenon/tenon/internal/testkit/cases"
 	"github.com/tenon/tenon/internal/testkit/check"
+	"github.com/tenon/tenon/ops"
+	"github.com/tenon/tenon/ops/plan"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -29,14 +31,52 @@ func TestSharedCases(t *testing.T) {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".jsonl.gz"), func(t *testing.T) {
 			t.Parallel()
 			all := check.Must(cases.Load(file))
-			eachTarget(t, func(t *testing.T, g target) { runCases(t, g, all) })
+			eachTarget(t, func(t *testing.T, g target) {
+				t.Run("eager", func(t *testing.T) { runCases(t, g, all, false) })
+				t.Run("plan", func(t *testing.T) { runCases(t, g, all, true) })
+			})
 		})
 	}
 }
 
 var onlyOps = flag.String("ops", "", "run only the shared cases of these ops, with commas between")
 
-func runCases(t *testing.T, g target, all []cases.Case) {
+// callByPlan makes the inputs a plan's arguments, except for the indices that an output's shape depends on.
+func callByPlan(c *cases.Case, inputs, dsts []*tensor.Tensor, options []ops.Option) ([]*tensor.Tensor, error) {
+	var args []*tensor.Tensor
+	record := func(isArgument func(i int) bool) (*plan.Plan, error) {
+		args = nil
+		for i, x := range inputs {
+			if x != nil && isArgument(i) {
+				args = append(args, x)
+			}
+		}
+		return plan.New(func(standIns []*tensor.Tensor) ([]*tensor.Tensor, error) {
+			operands := slices.Clone(inputs)
+			for i, x := range inputs {
+				if x != nil && isArgument(i) {
+					operands[i], standIns = standIns[0], standIns[1:]
+				}
+			}
+			return ops.Call(c.Op, operands, c.Attrs, options...)
+		}, args...)
+	}
+	p, err := record(func(int) bool { return true })
+	if err != nil && strings.Contains(err.Error(), "needs its values") {
+		p, err = record(func(i int) bool { return i == 0 || !tensor.IndexTypes.Has(inputs[i].DType()) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	var into ops.Option
+	if dsts != nil {
+		into = ops.Into(dsts...)
+	}
+	results, err := p.Run(args, into)
+	return results, errors.Join(err, p.Close())
+}
+
+func runCases(t *testing.T, g target, all []cases.Case, byPlan bool) {
 	failures, ran, runner := 0, 0, cases.NewRunner(g.device, g.force)
 	for i := range all {
 		c := &all[i]
@@ -47,6 +87,9 @@ func runCases(t *testing.T, g target, all []cases.Case) {
 		runner := runner
 		if c.Op == "MatMul" || c.Op == "Linear" {
 			runner = cases.NewRunner(g.device, g.products(check.Must(tensor.ParseDType(c.Inputs[0].DType))))
+		}
+		if byPlan {
+			runner.Call = callByPlan
 		}
 		fellBack, err := runner.Run(c, i)
 		if fellBack && g.isGPU() && !strings.HasPrefix(c.Inputs[0].DType, "complex") {

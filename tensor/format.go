@@ -50,6 +50,8 @@ func (t *Tensor) format(custom func(any) string) string {
 		return "<nil>"
 	case t.handle().IsSpec():
 		return "<spec " + t.summary() + ">"
+	case t.handle().IsStandIn():
+		return "<stand-in " + t.summary() + ">"
 	case !t.handle().Live():
 		return "<released " + t.summary() + ">"
 	case t.Len() == 0:

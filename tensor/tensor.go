@@ -118,14 +118,23 @@ func (t *Tensor) ToStream(s *device.Stream) (*Tensor, error) {
 }
 
 func (t *Tensor) to(function string, s *device.Stream) (*Tensor, error) {
-	if err := t.usable(function); err != nil {
-		return nil, err
+	recorder := t.handle().Recorder()
+	if recorder == nil {
+		if err := t.usable(function); err != nil {
+			return nil, err
+		}
 	}
 	stream := (*machine.Stream)(s)
 	if t.Device() == s.Device() {
 		return (*Tensor)(t.handle().Derive(t.view())), nil
 	}
-	clone, err := view.CloneFor(function, stream, stream.Device(), t.view())
+	var clone *view.Handle
+	var err error
+	if recorder != nil {
+		clone, err = recorder.Transfer(stream.Device(), t.handle())
+	} else {
+		clone, err = view.CloneFor(function, stream, stream.Device(), t.view())
+	}
 	if err != nil {
 		return nil, failed(function, err)
 	}

@@ -9,7 +9,7 @@ import (
 
 // derive returns a new handle on t's storage, with the view that change makes from a copy of t's.
 func (t *Tensor) derive(function string, change func(v view.View) (view.View, error)) (*Tensor, error) {
-	if !t.handle().IsSpec() {
+	if !t.handle().IsSpec() && t.handle().Recorder() == nil {
 		if err := t.usable(function); err != nil {
 			return nil, err
 		}

@@ -23,6 +23,7 @@ type Buffer struct {
 	refs    atomic.Int64            // views need no Release, so those of a long-lived tensor can outnumber 32 bits
 	exposed atomic.Bool             // a user may hold the memory's address; on the host it is then never recycled
 	wrapped bool                    // the memory came from a user
+	frozen  atomic.Int32            // the plans that it is a constant of
 	zeroed  bool
 }
 

@@ -25,7 +25,7 @@ func (s *Stream) TakeFlag() (*Buffer, error) {
 		return nil, err
 	}
 	if err = s.Before(flag, Write); err == nil {
-		err = s.clearFlag(flag)
+		err = s.ClearFlag(flag)
 	}
 	if err != nil {
 		flag.Release()
@@ -34,14 +34,15 @@ func (s *Stream) TakeFlag() (*Buffer, error) {
 	return flag, nil
 }
 
-func (s *Stream) clearFlag(flag *Buffer) error {
+// ClearFlag lowers a flag that its holder keeps.
+func (s *Stream) ClearFlag(flag *Buffer) error {
 	defer s.After(flag, Write)
 	return s.device.wrap("clear a fault flag", s.upload(flag.Memory(), 0, make([]byte, flagBytes)))
 }
 
 // ReadFlag waits for the work queued on s, reports whether it set the flag, and takes the flag back.
 func (s *Stream) ReadFlag(flag *Buffer) (bool, error) {
-	set, err := s.flagIsSet(flag)
+	set, err := s.FlagIsSet(flag)
 	if set || err != nil {
 		s.After(flag, Write)
 		flag.Release()
@@ -53,7 +54,8 @@ func (s *Stream) ReadFlag(flag *Buffer) (bool, error) {
 	return false, nil
 }
 
-func (s *Stream) flagIsSet(flag *Buffer) (bool, error) {
+// FlagIsSet is ReadFlag for a flag that its holder keeps.
+func (s *Stream) FlagIsSet(flag *Buffer) (bool, error) {
 	var word [flagBytes]byte
 	epoch := s.epoch.Add(1)
 	if err := s.driver.Download(word[:], flag.Memory(), 0); err != nil {
@@ -106,9 +108,9 @@ func (s *Stream) readDeferredFlags() error {
 	s.mu.Unlock()
 	var faults error
 	for meaning, flag := range flags {
-		set, err := s.flagIsSet(flag)
+		set, err := s.FlagIsSet(flag)
 		if set {
-			err = errors.Join(meaning, s.clearFlag(flag))
+			err = errors.Join(meaning, s.ClearFlag(flag))
 		}
 		faults = errors.Join(faults, err)
 	}

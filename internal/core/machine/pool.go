@@ -19,6 +19,7 @@ type block struct {
 	size           int
 	space, address uint64
 	foreign        bool
+	placeholderOf  any // the owner, if it has no memory
 	history        history
 	owner          weak.Pointer[Buffer]
 	cleanup        runtime.Cleanup

@@ -14,11 +14,13 @@ type Handle struct {
 	view  View
 	state atomic.Uint32
 	slot  atomic.Uint32 // its index in the scope that owns it
+	self  [1]*Handle    // see AsList
 }
 
 const (
 	live        = 1 << iota // it has storage
 	spec                    // it never had any
+	standIn                 // it stands for a tensor while a plan is recorded
 	released                // by its owner
 	destination             // it has been written by Into
 	scoped                  // a Scope owns it
@@ -42,6 +44,11 @@ func NewSpec(v *View) *Handle {
 func (h *Handle) Derive(v *View) *Handle {
 	if h.IsSpec() {
 		return NewSpec(v)
+	}
+	if h.IsStandIn() {
+		derived := &Handle{view: *v}
+		derived.BecomeStandIn(h.view.Buffer)
+		return derived
 	}
 	if v.Buffer != nil {
 		v.Buffer.Retain()
@@ -68,6 +75,8 @@ func (h *Handle) Problem(role string) error {
 		return nil
 	case h == nil:
 		return errs.Argumentf("%s is nil", role)
+	case h.IsStandIn():
+		return h.standInProblem(role)
 	case h.IsSpec():
 		return errs.Argumentf("%s is from tensor.Spec and has no storage; it serves only Explain", role)
 	case h.state.Load()&released != 0:
@@ -80,7 +89,7 @@ func (h *Handle) Problem(role string) error {
 func (h *Handle) Release() {
 	for {
 		state := h.state.Load()
-		if state&(live|spec) == 0 {
+		if state&(live|spec|standIn) == 0 {
 			return
 		}
 		if h.state.CompareAndSwap(state, released) {

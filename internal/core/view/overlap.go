@@ -29,7 +29,7 @@ func Near(a, b *View) bool { return a.Low < b.High && b.Low < a.High }
 // Overlap reports whether a and b share a byte. Where that is very costly to settle, it says that they do.
 // It compares addresses, since two buffers can wrap one piece of memory.
 func Overlap(a, b *View) bool {
-	if a.Device != b.Device || a.Buffer == nil || b.Buffer == nil {
+	if a.Device != b.Device || a.Buffer == nil || b.Buffer == nil || a.Len == 0 || b.Len == 0 {
 		return false
 	}
 	spaceA, startA := a.address()

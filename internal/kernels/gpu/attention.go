@@ -18,7 +18,7 @@ func registerAttention(platform string) {
 		if tensorCores {
 			k.Priority++
 		}
-		dispatch.Register(opdef.Attention, k)
+		registerKernel(opdef.Attention, k)
 	}
 	register("", tensor.SetOf(tensor.F16, tensor.BF16, tensor.F32), false)
 	register("-fp64", tensor.SetOf(tensor.F64), false, "fp64")

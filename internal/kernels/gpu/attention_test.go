@@ -67,7 +67,7 @@ func TestAttentionReadsAndWritesViewsInPlace(t *testing.T) {
 }
 
 func TestSmallAttentionAllocatesNothing(t *testing.T) {
-	skipUnderRace(t)
+	check.SkipUnderRace(t)
 	eachGPU(t, func(t *testing.T, d *device.Device) {
 		q, y := check.Must(tensor.ZerosOn(d, tensor.F32, 1, 2, 20, 8)), check.Must(tensor.ZerosOn(d, tensor.F32, 1, 2, 20, 8))
 		if n := testing.AllocsPerRun(50, func() { check.Must(ops.Attention(q, q, q, nil, ops.Into(y))) }); n != 0 {

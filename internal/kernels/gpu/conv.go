@@ -39,10 +39,10 @@ func registerWindow[P any](platform string, op *dispatch.Op[P], run, inPlace fun
 // so that the dispatcher makes the copies: it counts them, and Strict can refuse them.
 func registerWithDenseTwin[P any](op *dispatch.Op[P], k dispatch.Kernel[P]) {
 	k.Strided = true
-	dispatch.Register(op, k)
+	registerKernel(op, k)
 	k.Name, k.Priority, k.Strided = k.Name+"-dense", k.Priority-1, false
 	k.Accepts = func(c *dispatch.Call, _ *P) error { return indexable(c, false) }
-	dispatch.Register(op, k)
+	registerKernel(op, k)
 }
 
 var (

@@ -37,7 +37,7 @@ func registerCast(platform string) {
 		registerByPrecision(def, k, elementwise.Find(op.Name, tensor.F32))
 
 		k.Name, k.Types, k.Features = k.Name+"-to-fp64", dispatch.Types{"to": double}, []string{"fp64"}
-		dispatch.Register(def, k)
+		registerKernel(def, k)
 	}
 }
 
@@ -56,10 +56,10 @@ func registerByPrecision[P any](def *dispatch.Op[P], k dispatch.Kernel[P], op *e
 		k.Types = dispatch.Types{}
 	}
 	k.Types["T"] = op.DTypes &^ op.FP64DTypes
-	dispatch.Register(def, k)
+	registerKernel(def, k)
 	if op.FP64DTypes != 0 {
 		k.Name, k.Types["T"], k.Features = k.Name+"-fp64", op.FP64DTypes, []string{"fp64"}
-		dispatch.Register(def, k)
+		registerKernel(def, k)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"runtime/debug"
 	"slices"
 	"testing"
 
@@ -276,14 +275,8 @@ func TestFloat64FallsBackWithoutFP64(t *testing.T) {
 	check.Values[float32](t, check.Must(ops.Add(single, single, ops.Strict())), 3)
 }
 
-func skipUnderRace(t *testing.T) {
-	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		t.Skip("the race detector empties pools")
-	}
-}
-
 func TestSmallCallAllocatesNothing(t *testing.T) {
-	skipUnderRace(t)
+	check.SkipUnderRace(t)
 	eachGPU(t, func(t *testing.T, d *device.Device) {
 		x, two := check.Must(check.Iota[float32](16).To(d)), tensor.Scalar[float32](2)
 		for _, b := range []*tensor.Tensor{x, two} {

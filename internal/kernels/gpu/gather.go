@@ -11,7 +11,7 @@ import (
 
 func registerGather(platform string) {
 	register := func(op *dispatch.Op[opdef.GatherParams], gather func(q *gpu.Queue, dst, src, indices gpu.Operand, axis int, fault driver.Memory) error) {
-		dispatch.Register(op, dispatch.Kernel[opdef.GatherParams]{
+		registerKernel(op, dispatch.Kernel[opdef.GatherParams]{
 			Name: platform + "/gather", Platform: platform, Priority: priority, Strided: true, ChecksData: true,
 			Run: func(c *dispatch.Call, p *opdef.GatherParams) error {
 				return gather(queue(c), operand(c.Output(0)), operand(c.Input(0)), operand(c.Input(1)), p.Axis, c.FaultFlag().Driver())

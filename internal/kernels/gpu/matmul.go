@@ -39,7 +39,7 @@ func (m multiplier) register(platform string) {
 }
 
 func registerMultiplier[P any](platform string, m multiplier, op *dispatch.Op[P], types tensor.TypeSet, describe func(*dispatch.Call, *P) gemm.Product) {
-	dispatch.Register(op, dispatch.Kernel[P]{
+	registerKernel(op, dispatch.Kernel[P]{
 		Name: platform + "/" + m.name, Platform: platform, Priority: m.priority,
 		Types: dispatch.Types{"T": types}, Features: m.features, Strided: true,
 		Accepts: func(c *dispatch.Call, params *P) error {

@@ -50,7 +50,7 @@ func TestFloat32ProductsKeepEveryBit(t *testing.T) {
 }
 
 func TestSmallProductsAllocateNothing(t *testing.T) {
-	skipUnderRace(t)
+	check.SkipUnderRace(t)
 	eachGPU(t, func(t *testing.T, d *device.Device) {
 		x, y := smallIntegers(d, tensor.F32, 0, 32, 32), smallIntegers(d, tensor.F32, 0, 32, 32)
 		check.Equal(t, "the number of allocations", testing.AllocsPerRun(50, func() {

@@ -17,7 +17,7 @@ func RegisterMovement(platform string) {
 	engine := movement.Engine{Tier: isa.Best()}
 	engine.Register(movement.Target{Name: platform + "/copy", Platform: platform, Priority: priority})
 
-	dispatch.Register(opdef.Slice, dispatch.Kernel[opdef.SliceParams]{
+	registerKernel(opdef.Slice, dispatch.Kernel[opdef.SliceParams]{
 		Name:       platform + "/slice",
 		Platform:   platform,
 		Priority:   priority + 2,
@@ -26,7 +26,7 @@ func RegisterMovement(platform string) {
 		Run:        engine.Slice,
 	})
 	// Int32 data on the host is often a shape. Slicing it there uploads only the result.
-	dispatch.Register(opdef.Slice, dispatch.Kernel[opdef.SliceParams]{
+	registerKernel(opdef.Slice, dispatch.Kernel[opdef.SliceParams]{
 		Name:       platform + "/slice-on-host",
 		Platform:   platform,
 		Priority:   priority + 1,
@@ -35,7 +35,7 @@ func RegisterMovement(platform string) {
 		Strided:    true,
 		Run:        engine.Slice,
 	})
-	dispatch.Register(opdef.Slice, dispatch.Kernel[opdef.SliceParams]{
+	registerKernel(opdef.Slice, dispatch.Kernel[opdef.SliceParams]{
 		Name:       platform + "/slice-device-offset",
 		Platform:   platform,
 		Priority:   priority,

@@ -17,8 +17,8 @@ func registerOnePass(platform string) {
 	target := copies.Target{Name: platform + "/one-pass", Platform: platform, Priority: priority + 1}
 	pad, concat := copies.Kernel(target, padInOnePass), copies.Kernel(target, concatInOnePass)
 	pad.Accepts, concat.Accepts = acceptsPad, acceptsConcat
-	dispatch.Register(opdef.Pad, pad)
-	dispatch.Register(opdef.Concat, concat)
+	registerKernel(opdef.Pad, pad)
+	registerKernel(opdef.Concat, concat)
 }
 
 // smallOutput is in bytes.

@@ -34,9 +34,9 @@ func registerReduction[P any](platform string, op *dispatch.Op[P], run func(*dis
 	if name := op.Name(); name == "Sum" || name == "Prod" || name == "CumSum" {
 		k.Types = dispatch.Types{"T": k.Types["T"] | tensor.SetOf(tensor.Bool), "Out": tensor.RealTypes}
 	}
-	dispatch.Register(op, k)
+	registerKernel(op, k)
 	k.Name, k.Types, k.Features = k.Name+"-fp64", dispatch.Types{"T": float64s}, []string{"fp64"}
-	dispatch.Register(op, k)
+	registerKernel(op, k)
 }
 
 func foldAxes(op reduce.Op) func(*dispatch.Call, *opdef.ReduceParams) error {

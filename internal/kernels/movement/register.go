@@ -16,7 +16,7 @@ type Target struct {
 func Kernel[P any](t Target, run func(*dispatch.Call, *P) error, hostMemory ...string) dispatch.Kernel[P] {
 	return dispatch.Kernel[P]{
 		Name: t.Name, Platform: t.Platform, Priority: t.Priority, Features: t.Features,
-		HostMemory: hostMemory, Strided: true, Run: run,
+		HostMemory: hostMemory, Strided: true, Replayable: true, Run: run,
 	}
 }
 

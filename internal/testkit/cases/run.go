@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tenon/tenon/device"
 	"github.com/tenon/tenon/dispatch"
@@ -13,6 +14,9 @@ import (
 
 // A Runner runs cases on a device, one at a time.
 type Runner struct {
+	// Call makes a case's call, with some destinations or none. It starts as an eager call.
+	Call func(c *Case, inputs, dsts []*tensor.Tensor, options []ops.Option) ([]*tensor.Tensor, error)
+
 	device   *device.Device
 	options  []ops.Option
 	ops      map[string]bool
@@ -22,7 +26,7 @@ type Runner struct {
 // NewRunner returns a runner that adds options to each call.
 func NewRunner(d *device.Device, options ...ops.Option) *Runner {
 	r := &Runner{device: d, options: append([]ops.Option{ops.On(d.Stream())}, options...), registry: dispatch.NewRegistry()}
-	r.ops = map[string]bool{}
+	r.Call, r.ops = callEagerly, map[string]bool{}
 	for _, op := range dispatch.Ops() {
 		r.ops[op.Name] = true
 	}
@@ -30,6 +34,13 @@ func NewRunner(d *device.Device, options ...ops.Option) *Runner {
 		r.options = append(r.options, dispatch.Using(r.registry))
 	}
 	return r
+}
+
+func callEagerly(c *Case, inputs, dsts []*tensor.Tensor, options []ops.Option) ([]*tensor.Tensor, error) {
+	if dsts != nil {
+		options = append(slices.Clip(options), ops.Into(dsts...))
+	}
+	return ops.Call(c.Op, inputs, c.Attrs, options...)
 }
 
 // A variant is one way to hand a case its operands.
@@ -76,19 +87,17 @@ func (r *Runner) runVariant(c *Case, v variant, seed int) error {
 		}
 	}
 	var dsts, wholes []*tensor.Tensor
-	options := r.options[:len(r.options):len(r.options)]
 	if v.into && c.Error == "" {
 		for i, array := range c.Outputs {
 			view, whole := r.scatter(&s, filler(&s, s.Track(array.Tensor())), seed+i)
 			dsts, wholes = append(dsts, view), append(wholes, whole)
 		}
-		options = append(options, ops.Into(dsts...))
 	}
 	if s.Err() != nil {
 		return s.Err()
 	}
 
-	outputs, err := ops.Call(c.Op, inputs, c.Attrs, options...)
+	outputs, err := r.Call(c, inputs, dsts, r.options)
 	if err := c.judge(s.TrackAll(outputs, err), err); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package check
 
 import (
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -14,4 +15,11 @@ func Need(t testing.TB, name string, err error) {
 		t.Skip(err)
 	}
 	OK(t, err)
+}
+
+// SkipUnderRace skips a test that counts allocations, if the race detector is on.
+func SkipUnderRace(t testing.TB) {
+	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector empties pools")
+	}
 }
