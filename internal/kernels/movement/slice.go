@@ -15,7 +15,7 @@ func (e Engine) Slice(c *dispatch.Call, p *opdef.SliceParams) error {
 	output, input := viewOf(c.Output(0)), viewOf(c.Input(0))
 	begin := p.Begin
 	if len(begin) < input.Rank {
-		return e.sliceFromFetched(c, p)
+		return e.sliceFromFetched(c)
 	}
 	// This reads the operands' strides in place: copying them into windows would add a tenth to the smallest calls.
 	offset := 0
@@ -33,7 +33,7 @@ func (e Engine) Slice(c *dispatch.Call, p *opdef.SliceParams) error {
 }
 
 // sliceFromFetched is for a begin that the shape rule did not read.
-func (e Engine) sliceFromFetched(c *dispatch.Call, p *opdef.SliceParams) error {
+func (e Engine) sliceFromFetched(c *dispatch.Call) error {
 	var begin [view.MaxRank]int
 	for axis := range c.Input(1).Len() {
 		begin[axis] = c.Input(1).Int(axis)
