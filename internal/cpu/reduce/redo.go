@@ -35,10 +35,15 @@ func (w *worker) set(array unsafe.Pointer, i int, value float64) {
 
 // surelyFinite is a quick test of a value for each line. It can fail if they are merely large.
 func (w *worker) surelyFinite(array unsafe.Pointer) bool {
-	if w.panel.count == 1 {
-		return numeric.IsFinite(w.get(array, 0))
+	const fewLines = 8 // a vector load would stall on values that were just stored one by one
+	if w.panel.count > fewLines {
+		return w.finite.Passes(w.tier, w.lane, array, w.panel.count)
 	}
-	return w.finite.Passes(w.tier, w.lane, array, w.panel.count)
+	sum := 0.0
+	for i := range w.panel.count {
+		sum += w.get(array, i)
+	}
+	return numeric.IsFinite(sum)
 }
 
 // redoSums replaces the sums or means that are not finite. restore undoes the division of the input.
