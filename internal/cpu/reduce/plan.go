@@ -251,7 +251,8 @@ func (p *plan) cutTiles() {
 	flatLines, flatLength := min(lines, p.kept.last()), min(length, p.reduced.last())
 	if run.step(source) == 1 && run.last()*p.size >= narrowestRow && flatLines*flatLength*p.size >= minimalTile {
 		lines, length = flatLines, flatLength
-		if p.across && !p.op.maps && !p.converts() && length <= 2*fewestRows { // no buffer limits these
+		// No buffer limits these tiles, and more lines spread the fixed cost of a panel.
+		if (p.across || p.op.folds && length == p.length) && !p.op.maps && !p.converts() && length <= 2*fewestRows {
 			lines = min(p.kept.last(), totalsBytes/p.size)
 		}
 	}
