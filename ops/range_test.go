@@ -105,7 +105,7 @@ func TestProductsThatLeaveTheRangeAndReturn(t *testing.T) {
 
 func TestNormsOfHugeAndTinyValues(t *testing.T) {
 	eachFormat(t, func(t *testing.T, g target, f format, n int) {
-		ones := g.floats(f.dtype, stretch(n, 1), n)
+		ones, twos := g.floats(f.dtype, stretch(n, 1), n), g.floats(f.dtype, stretch(n, 2), n)
 		for epsilon, exponents := range map[float64][]int{1e-5: {f.top - 2, 30, f.top/2 + 1}, 0: {3 - f.top, 0, -f.top/2 - 8}} {
 			var rows [][]float64
 			for _, e := range slices.Repeat(exponents, 3) {
@@ -115,8 +115,8 @@ func TestNormsOfHugeAndTinyValues(t *testing.T) {
 			for _, x := range g.bothLayouts(f.dtype, rows...) {
 				wantNear(t, fmt.Sprint("RMSNorm with ", epsilon), check.Must(ops.RMSNorm(x, ones, epsilon, g.force)), f.epsilon,
 					slices.Repeat(stretch(n, 1.4, -0.2, 1.4, -0.2), len(rows))...)
-				wantNear(t, fmt.Sprint("LayerNorm in place with ", epsilon), check.Must(ops.LayerNorm(x, ones, ones, epsilon, ops.Into(x), g.force)),
-					0, slices.Repeat(stretch(n, 2, 0, 2, 0), len(rows))...)
+				wantNear(t, fmt.Sprint("LayerNorm in place with ", epsilon), check.Must(ops.LayerNorm(x, ones, twos, epsilon, ops.Into(x), g.force)),
+					f.epsilon, slices.Repeat(stretch(n, 3, 1, 3, 1), len(rows))...)
 			}
 		}
 		constant := g.floats(f.dtype, stretch(n, f.largest), n)
